@@ -1,0 +1,1 @@
+"""Thin asset definitions: what each table reads, calls and writes."""

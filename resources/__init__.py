@@ -1,0 +1,1 @@
+"""The project folder, the warehouse and the compute back end."""

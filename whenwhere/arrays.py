@@ -1,0 +1,21 @@
+"""Array types, and index arithmetic on runs of consecutive rows."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
+
+
+def run_offsets(lengths: Ints) -> Ints:
+    """Where each run starts when they are laid end to end, and where the last one ends."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def expand_runs(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
+    """Every position of the runs `start .. start + length - 1`, as (run number, position)."""
+    run = np.repeat(np.arange(len(starts)), lengths)
+    return run, starts[run] + np.arange(len(run)) - run_offsets(lengths)[run]
