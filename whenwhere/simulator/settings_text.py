@@ -1,0 +1,58 @@
+"""The `whenwhere.toml` that describes the simulated files."""
+
+from whenwhere.simulator.clock import TIMEZONE
+
+APPS = 'apps = { path = "inputs/apps.csv", columns = { app_id = "app" } }'
+
+USAGE = f"""
+# A network operator's log: a row each time that an app uses the network, in local time.
+[usage]
+path = "inputs/usage/*.csv"
+# Our name for a column = the file's name for it.
+columns = {{ user_id = "subscriber", time = "local_time", location_id = "tower", \
+app_id = "app", bytes = "traffic_bytes" }}
+locations = {{ path = "inputs/towers.csv", columns = {{ location_id = "tower" }} }}
+pois = "inputs/pois.csv"  # points of interest, each with a category
+{APPS}
+"""
+
+LIFELOG = f"""
+# What the phones recorded themselves: a folder for each sensor, in Unix seconds.
+[lifelog]
+labels = "inputs/labels.csv"  # the names that the first few people give to their places
+{APPS}
+"""
+
+SENSOR_COLUMNS = {
+    "location": {"accuracy_m": "accuracy"},
+    "wifi": {"value": "bssid", "rssi": "level"},
+    "cell": {"value": "tower"},
+    "app": {"value": "app"},
+    "call": {"value": "contact", "end_time": "ended", "direction": "type"},
+    "sms": {"value": "contact", "direction": "type"},
+    "activity": {"value": "activity"},
+}
+
+
+def settings_text(seed: int, *, with_usage: bool, with_lifelog: bool) -> str:
+    sections = [
+        "# A simulated city. What was planted in it is under truth/.\n"
+        f'timezone = "{TIMEZONE}"  # of times of day, nights and dates\n'
+        f"seed = {seed}\n"
+    ]
+    if with_usage:
+        sections.append(USAGE)
+    if with_lifelog:
+        sections += [LIFELOG, *map(_source, SENSOR_COLUMNS)]
+    return "".join(sections)
+
+
+def _source(sensor: str) -> str:
+    columns = {"user_id": "participant", "time": "timestamp", **SENSOR_COLUMNS[sensor]}
+    pairs = ", ".join(f'{ours} = "{theirs}"' for ours, theirs in columns.items())
+    return (
+        "\n[[lifelog.sources]]\n"
+        f'path = "inputs/{sensor}/*.csv"\n'
+        f'sensor = "{sensor}"\n'
+        f"columns = {{ {pairs} }}\n"
+    )
