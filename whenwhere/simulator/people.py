@@ -151,7 +151,7 @@ def draw_people(numbers: range, city: City, store: AppStore, random: Generator) 
             day_off_routine(Activity.SHOPPING, "shop", day=0, distance_m=2_000),
             day_off_routine(Activity.PARK, "park", day=1, distance_m=4_000),
         ),
-        pickups_per_day=np.where(is_example, 40, draw_skewed(18, 1, count, random).clip(max=500)),
+        pickups_per_day=np.where(is_example, 40, draw_skewed(17, 1, count, random).clip(max=500)),
         gaps_per_day=draw_skewed(0.25, 0.7, count, random),
         installed_apps=store.draw_installed(count, random),
         category_weights=draw_category_weights(count, random),
