@@ -31,3 +31,8 @@ def to_degrees() -> list[pl.Expr]:
 def points_m(frame: pl.DataFrame) -> Floats:
     """One row of three coordinates for each `latitude` and `longitude`; NaN where they are null."""
     return np.ascontiguousarray(frame.select(to_axes()).to_numpy(), dtype=np.float64)
+
+
+def distance_m(suffix: str) -> pl.Expr:
+    """From the columns `AXES` to the same with a suffix, as a join leaves them."""
+    return pl.sum_horizontal((pl.col(axis) - pl.col(axis + suffix)) ** 2 for axis in AXES).sqrt()

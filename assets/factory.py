@@ -1,0 +1,117 @@
+"""Makes a Dagster asset, with its description, schema and checks, from a recipe."""
+
+import functools
+import inspect
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import dagster as dg
+
+from resources.recipes import Build, Check, Recipe, Step
+from whenwhere.errors import UserError
+from whenwhere.shards import Shard, all_shards
+from whenwhere.tables.schema import Table
+
+# Dagster is pinned to a minor version, so there is nothing for a user to do about this.
+warnings.filterwarnings("ignore", ".*backfill_policy", dg.BetaWarning)
+
+
+def shard_partitions(shard_count: int) -> dg.StaticPartitionsDefinition:
+    return dg.StaticPartitionsDefinition([shard.key for shard in all_shards(shard_count)])
+
+
+def matches_declaration(step: Step) -> str | None:
+    """The stored columns are the declared ones, and no key is repeated."""
+    table = step.recipe.table
+    rows = step.scan(table)
+    if rows.collect_schema() != table.schema:
+        return "the columns differ"
+    repeats = table.repeated_keys(rows)
+    return f"{repeats} repeated keys" if repeats else None
+
+
+def make_asset(recipe: Recipe, shard_count: int) -> dg.AssetsDefinition:
+    table = recipe.table
+    checks = {check.__name__: check for check in (matches_declaration, *recipe.checks)}
+
+    # One run covers all the selected shards. Otherwise a backfill would run the fit once for each.
+    @dg.asset(
+        name=table.name,
+        description=f"{table.description}\n\n{inspect.getdoc(recipe.builder)}",
+        group_name=recipe.graph or "inputs",
+        deps=[upstream.name for upstream in (*recipe.after, *recipe.reads)],
+        partitions_def=shard_partitions(shard_count) if table.sharded else None,
+        backfill_policy=dg.BackfillPolicy.single_run(),
+        kinds={"parquet"},
+        tags={"personal_data": str(table.personal).lower()},
+        metadata={"dagster/column_schema": _column_schema(table), "dagster/table_name": table.name},
+        check_specs=[
+            dg.AssetCheckSpec(name, asset=table.name, description=check.__doc__, blocking=True)
+            for name, check in checks.items()
+        ],
+        required_resource_keys={"build"},
+        output_required=False,
+    )
+    def asset(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[Any]]:
+        build: Build = context.resources.build
+        parts: list[Shard | None] = [None]
+        if table.sharded:
+            parts = [*map(Shard.from_key, context.partition_keys)]
+        try:
+            if build.project.shard_count != shard_count:
+                raise UserError("The number of shards has changed. Reload the definitions.")
+            rebuilt = build.update(recipe, parts)
+        except UserError as error:
+            raise dg.Failure(str(error), allow_retries=False) from error
+        context.log.info("Built %d of %d parts; the rest were current.", len(rebuilt), len(parts))
+        yield dg.MaterializeResult(
+            metadata=_describe(context, build, table, parts, rebuilt),
+            check_results=[_run_check(build, recipe, check, parts) for check in checks.values()],
+        )
+
+    return asset
+
+
+def _column_schema(table: Table) -> dg.TableSchema:
+    columns = [
+        dg.TableColumn(
+            column.name,
+            table.sql_types[column.name],
+            column.description,
+            dg.TableColumnConstraints(nullable=column.nullable),
+        )
+        for column in table.columns
+    ]
+    return dg.TableSchema(columns)
+
+
+def _describe(
+    context: dg.AssetExecutionContext,
+    build: Build,
+    table: Table,
+    parts: list[Shard | None],
+    rebuilt: list[Shard | None],
+) -> dict[str, str | int]:
+    """Records each shard's figures, and returns the whole table's."""
+    warehouse = build.project.warehouse
+    for shard in filter(None, parts):
+        rows = {"dagster/partition_row_count": warehouse.row_count(table, shard)}
+        context.add_asset_metadata(rows, partition_key=shard.key)
+    return {
+        "dagster/row_count": warehouse.total_rows(table),
+        "parts_rebuilt": len(rebuilt),
+        "fingerprint": build.provenance(table).fingerprint,
+    }
+
+
+def _run_check(
+    build: Build, recipe: Recipe, check: Check, parts: list[Shard | None]
+) -> dg.AssetCheckResult:
+    found = build.compute.map(check, map(functools.partial(Step, build, recipe), parts))
+    problems = {
+        part.key if part else recipe.table.name: problem
+        for part, problem in zip(parts, found, strict=True)
+        if problem
+    }
+    return dg.AssetCheckResult(check_name=check.__name__, passed=not problems, metadata=problems)

@@ -1,0 +1,47 @@
+"""From staged sensor files to events and places."""
+
+import polars as pl
+
+from assets.registry import builds
+from resources.recipes import Step
+from whenwhere.lifelog.actions import list_actions
+from whenwhere.lifelog.events import detect_events
+from whenwhere.lifelog.places import list_places
+from whenwhere.tables.lifelog import EVENTS, LIFELOG_ACTIONS, PLACES
+
+
+@builds(LIFELOG_ACTIONS, graph="lifelog", files=["lifelog.sources", "lifelog.apps"])
+def lifelog_actions(step: Step) -> pl.LazyFrame:
+    """Gathers a shard's readings from the staged files. Repeats count once."""
+    return list_actions(step.log_rows("lifelog.sources"), step.side_table("lifelog.apps"))
+
+
+def events_tile_time(step: Step) -> str | None:
+    """Each event starts where the user's last one ended."""
+    apart = pl.col("start_time") != pl.col("end_time").shift().over("user_id", order_by="event_id")
+    count = step.read(EVENTS).filter(apart).height
+    return f"{count} gaps or overlaps" if count else None
+
+
+@builds(
+    EVENTS,
+    graph="lifelog",
+    reads=[LIFELOG_ACTIONS],
+    settings=["timezone", "lifelog.delta_t_minutes", "lifelog.delta_d_m", "lifelog.place_radius_m"],
+    checks=[events_tile_time],
+)
+def events(step: Step, timezone: str, **thresholds: float) -> pl.DataFrame:
+    """Detects movement from GPS, cells and Wi-Fi (Rawassizadeh et al., section 4.1)."""
+    return detect_events(step.scan(LIFELOG_ACTIONS), timezone, **thresholds)
+
+
+@builds(
+    PLACES,
+    graph="lifelog",
+    reads=[EVENTS],
+    files=["lifelog.labels"],
+    settings=["lifelog.place_radius_m"],
+)
+def places(step: Step, place_radius_m: float) -> pl.DataFrame:
+    """Sums up the stays at each place, and gives it the nearest label."""
+    return list_places(step.read(EVENTS), step.side_table("lifelog.labels"), place_radius_m)

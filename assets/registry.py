@@ -1,0 +1,65 @@
+"""The recipe of every table, and which of them a project's inputs allow."""
+
+import importlib
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from resources.recipes import Builder, Check, Recipe
+from whenwhere.settings import Settings
+from whenwhere.tables.inputs import LIFELOG_FILES, USAGE_FILES
+from whenwhere.tables.schema import Table
+
+_STAGES = (
+    "inputs",
+    "usage.records",
+    "usage.features",
+    "usage.patterns",
+    "usage.predictions",
+    "usage.traces",
+    "lifelog.events",
+    "lifelog.routines",
+)
+_RECIPES: dict[str, Recipe] = {}
+
+
+def builds(
+    table: Table,
+    *,
+    graph: str | None,
+    reads: Iterable[Table] = (),
+    files: Iterable[str] = (),
+    settings: Iterable[str] = (),
+    checks: Iterable[Check] = (),
+) -> Callable[[Builder], Builder]:
+    """Registers a function that returns one part of a table. It stays a plain, picklable one."""
+
+    def register(builder: Builder) -> Builder:
+        _RECIPES[table.name] = Recipe(
+            table, builder, graph, tuple(reads), tuple(files), tuple(settings), tuple(checks)
+        )
+        return builder
+
+    return register
+
+
+def recipes_for(settings: Settings) -> dict[str, Recipe]:
+    """The recipes of the graphs that the settings give inputs for."""
+    for stage in _STAGES:
+        importlib.import_module(f"assets.{stage}")
+    allowed = {
+        name: recipe
+        for name, recipe in _RECIPES.items()
+        if recipe.graph is None or settings.lookup(recipe.graph)
+    }
+    return {name: _after_staging(recipe, allowed) for name, recipe in allowed.items()}
+
+
+def _after_staging(recipe: Recipe, allowed: dict[str, Recipe]) -> Recipe:
+    after = tuple(
+        table
+        for table in (USAGE_FILES, LIFELOG_FILES)
+        if table.name in allowed
+        and table is not recipe.table
+        and set(recipe.files) & set(allowed[table.name].files)
+    )
+    return replace(recipe, after=after)

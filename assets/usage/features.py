@@ -1,0 +1,50 @@
+"""What is known of locations and apps."""
+
+import polars as pl
+
+from assets.registry import builds
+from resources.recipes import Step
+from whenwhere.inputs.sources import cell_resolution
+from whenwhere.tables.usage import (
+    APP_FEATURES,
+    LOCATION_FEATURES,
+    LOCATIONS,
+    USAGE_LOG,
+    USAGE_RECORDS,
+)
+from whenwhere.usage import features
+
+
+@builds(LOCATIONS, graph="usage", reads=[USAGE_LOG], files=["usage", "usage.locations"])
+def locations(step: Step) -> pl.DataFrame:
+    """Lists the locations, with their positions where any input gives them."""
+    are_cells = _h3_resolution(step) is not None
+    listed = step.side_table("usage.locations")
+    return features.list_locations(step.paths(USAGE_LOG), listed, are_cells)
+
+
+@builds(
+    LOCATION_FEATURES,
+    graph="usage",
+    reads=[LOCATIONS],
+    files=["usage", "usage.pois"],
+    settings=["usage.poi_radius_m"],
+)
+def location_features(step: Step, poi_radius_m: float) -> pl.DataFrame:
+    """Weighs the POI categories around each location by TF-IDF (Wang et al., section 5.2)."""
+    pois = step.side_table("usage.pois")
+    if pois is None:
+        return pl.DataFrame(schema=LOCATION_FEATURES.schema)
+    return features.location_features(
+        step.read(LOCATIONS), pois, _h3_resolution(step), poi_radius_m
+    )
+
+
+@builds(APP_FEATURES, graph="usage", reads=[USAGE_RECORDS], files=["usage.apps"])
+def app_features(step: Step) -> pl.DataFrame:
+    """Gives each app its category (Wang et al., section 5.2)."""
+    return features.list_apps(step.paths(USAGE_RECORDS), step.side_table("usage.apps"))
+
+
+def _h3_resolution(step: Step) -> int | None:
+    return cell_resolution([file.source for file in step.files("usage")])

@@ -1,0 +1,158 @@
+"""The `whenwhere` command. Each command imports what it needs, so that `--help` is quick."""
+
+import logging
+import shlex
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from whenwhere.errors import UserError, suggest
+
+app = typer.Typer(
+    help="Turns phone logs into tables of when, where and how people use their phones.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+Folder = Annotated[Path, Argument(metavar="DIR", help="The project folder.")]
+_HERE = Path()
+_DEMO_USERS, _DEMO_DAYS = 100, 14
+
+
+@app.command(epilog="Example: whenwhere demo my-demo")
+def demo(folder: Folder = _HERE) -> None:
+    """Simulate a small city, build every table and print the findings."""
+    from resources.project import Project
+    from resources.sql_prompt import open_tables
+    from whenwhere.findings import findings
+
+    if not (folder / "truth").is_dir():
+        simulate(folder, _DEMO_USERS, _DEMO_DAYS)
+    run(folder)
+    with open_tables(Project(folder)) as connection:
+        print(findings(connection))
+    name = shlex.quote(str(folder))
+    print(
+        f"\nTry next\n  whenwhere ui {name}\n"
+        f'  whenwhere sql {name} "select * from places limit 10"\n'
+        f'  whenwhere sql {name} "show tables"'
+    )
+
+
+@app.command(epilog="Example: whenwhere simulate city --users 1000 --days 7 --only usage")
+def simulate(
+    folder: Folder = _HERE,
+    users: Annotated[int, Option(min=1)] = _DEMO_USERS,
+    days: Annotated[int, Option(min=1)] = _DEMO_DAYS,
+    seed: Annotated[int, Option(min=0)] = 0,
+    only: Annotated[Literal["usage", "lifelog"] | None, Option(help="One kind of log.")] = None,
+) -> None:
+    """Write an invented city's raw logs, the truth behind them, and settings."""
+    from whenwhere import simulator
+
+    rows = simulator.simulate(folder, users=users, days=days, seed=seed, only=only)
+    written = " and ".join(f"{count:,} {kind} rows" for kind, count in rows.items() if count)
+    print(f"Simulated {users:,} people for {days:,} days: {written} in {folder / 'inputs'}.\n")
+
+
+@app.command(epilog="Example: whenwhere run study --select events")
+def run(
+    folder: Folder = _HERE,
+    select: Annotated[
+        list[str] | None, Option(metavar="TABLE", help="Only this table and what it needs.")
+    ] = None,
+) -> None:
+    """Build the tables that are missing or out of date."""
+    from pipelines import run as runner
+    from pipelines.output import run_summary
+    from resources.project import Project
+
+    project = Project(folder)
+    print(run_summary(project, runner.run(project, select or ())))
+
+
+@app.command(epilog="Example: whenwhere ui study --port 3001")
+def ui(folder: Folder = _HERE, port: Annotated[int, Option(min=1, max=65535)] = 3000) -> None:
+    """Start Dagster's UI and its daemon, on this machine only."""
+    from pipelines.graph import start_build
+    from pipelines.instance import serve_ui
+    from resources.project import Project
+
+    project = Project(folder)
+    start_build(project)
+    print(f"Starting on http://127.0.0.1:{port}. Ctrl-C stops it.", file=sys.stderr, flush=True)
+    # A shell's `&` turns interrupts off, and Dagster then cannot stop its children.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    serve_ui(project, port)
+
+
+@app.command(epilog='Example: whenwhere sql study "select * from places" --csv')
+def sql(
+    arguments: Annotated[list[str], Argument(metavar="[DIR] QUERY")],
+    csv: Annotated[bool, Option("--csv", help="Print every row, as CSV.")] = False,
+    verbatim: Annotated[
+        bool, Option("--verbatim", help="In CSV, put no apostrophe before text like =SUM(A1).")
+    ] = False,
+) -> None:
+    """Run a read-only query on the tables."""
+    from pipelines.output import write_csv
+    from resources.project import Project
+    from resources.sql_prompt import open_tables, select, text_batches
+
+    if len(arguments) > 2:
+        raise UserError('Put the query in quotes: whenwhere sql [DIR] "select ..."')
+    *folder, query = arguments
+    with open_tables(Project(Path(*folder))) as connection:
+        result = select(connection, query)
+        if csv:
+            write_csv(text_batches(result), sys.stdout.buffer, verbatim=verbatim)
+        else:
+            result.show(max_rows=100)
+
+
+@app.command(epilog="Example: whenwhere predict city questions.csv --target app --top 5")
+def predict(
+    arguments: Annotated[list[Path], Argument(metavar="[DIR] QUESTIONS")],
+    target: Annotated[Literal["location", "app"], Option(help="What to predict.")],
+    top: Annotated[int, Option(min=1, help="Answers to each question.")] = 3,
+    model: Annotated[str | None, Option(help="paper or own_frequencies.")] = None,
+    out: Annotated[Path | None, Option(help="A .csv or .parquet file to write.")] = None,
+) -> None:
+    """Answer a table of query_id, user_id, time and, optionally, location_id or app_id."""
+    from pipelines.output import write_csv, write_file
+    from resources.project import Project
+    from resources.stored_model import load_model
+    from whenwhere.usage import prediction
+    from whenwhere.usage.predictors import PREDICTORS
+
+    if len(arguments) > 2:
+        raise UserError("Give one file of questions: whenwhere predict [DIR] QUESTIONS")
+    *folder, questions_path = arguments
+    project = Project(Path(*folder))
+    usage = project.settings.usage
+    if usage is None:
+        raise UserError("Predictions need a usage log, and the settings have no [usage].")
+    if (model := model or usage.method) not in PREDICTORS:
+        raise UserError(f"There is no model {model!r}. {suggest(model, PREDICTORS)}")
+    if out and not out.parent.is_dir():
+        raise UserError(f"There is no folder {out.parent} to write {out.name} in.")
+    patterns, user_patterns = load_model(project)
+    questions = prediction.read_questions(questions_path, project.settings.timezone, usage)
+    answers = prediction.predict(patterns, user_patterns, questions, target, top, model)
+    if out:
+        write_file(answers, out)
+    else:
+        write_csv([answers], sys.stdout.buffer)
+
+
+def main() -> None:
+    logging.getLogger("whenwhere").addHandler(logging.StreamHandler())
+    try:
+        app()
+    except (UserError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,15 @@
+"""What Dagster's UI and daemon load: the project in WHENWHERE_PROJECT, or the current folder."""
+
+import os
+from pathlib import Path
+
+import dagster as dg
+
+from pipelines.graph import build_defs
+from pipelines.instance import PROJECT_VARIABLE
+from resources.project import Project
+
+
+@dg.definitions
+def defs() -> dg.Definitions:
+    return build_defs(Project(Path(os.environ.get(PROJECT_VARIABLE, "."))))

@@ -1,0 +1,49 @@
+"""Read-only queries over the stored tables. They never open, or wait for, `whenwhere.duckdb`."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import duckdb
+import polars as pl
+
+from resources.catalog import view_definition
+from resources.project import Project
+from whenwhere.database import connect
+from whenwhere.errors import UserError
+from whenwhere.tables import TABLES
+
+
+@contextmanager
+def open_tables(project: Project) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection with a view of each table that is whole. Its errors become `UserError`."""
+    warehouse = project.last_warehouse()
+    with connect(project.settings.timezone) as connection:
+        for table in filter(warehouse.is_built, TABLES.values()):
+            connection.execute(view_definition(warehouse, table)).fetchall()
+        try:
+            yield connection
+        except duckdb.Error as error:
+            unknown = re.search(r"Table with name \W?(\w+)\W? does not exist", str(error))
+            if unknown and (name := unknown[1].lower()) in TABLES:
+                raise UserError(
+                    f"{name} is not built, or lacks some shards. "
+                    f"Build it with `whenwhere run --select {name}`."
+                ) from error
+            raise UserError(str(error)) from error
+
+
+def select(connection: duckdb.DuckDBPyConnection, text: str) -> duckdb.DuckDBPyRelation:
+    statements = connection.extract_statements(text)
+    # A PIVOT is parsed into several statements, and has the type MULTI.
+    readers = (duckdb.StatementType.SELECT, duckdb.StatementType.MULTI)
+    if len(statements) != 1 or statements[0].type not in readers:
+        raise UserError("Give one query that only reads, such as SELECT, DESCRIBE or SHOW TABLES.")
+    return connection.sql(text)
+
+
+def text_batches(result: duckdb.DuckDBPyRelation) -> Iterator[pl.DataFrame]:
+    """The result as DuckDB spells it, in pieces. The first holds no rows, but has the columns."""
+    reader = result.select("columns(*)::varchar").to_arrow_reader(100_000)
+    yield pl.DataFrame(reader.schema.empty_table())
+    yield from map(pl.DataFrame, reader)

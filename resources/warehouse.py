@@ -1,0 +1,78 @@
+"""The stored tables: a Parquet file per table and shard, replaced in one step."""
+
+import glob
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+import pyarrow.parquet
+
+from resources.provenance import Provenance
+from whenwhere.database import scan
+from whenwhere.files import replacing
+from whenwhere.shards import Shard, all_shards
+from whenwhere.tables.schema import Table
+
+_PROVENANCE_KEY = "whenwhere"
+_WHOLE = "all"
+
+
+@dataclass(frozen=True)
+class Warehouse:
+    """A part is one shard of a sharded table, or None for the whole of another."""
+
+    folder: Path
+    shard_count: int
+
+    def parts(self, table: Table) -> list[Shard | None]:
+        return [*all_shards(self.shard_count)] if table.sharded else [None]
+
+    def path(self, table: Table, part: Shard | None) -> Path:
+        return self.folder / table.name / f"{part.key if part else _WHOLE}.parquet"
+
+    def paths(self, table: Table) -> list[Path]:
+        return [self.path(table, part) for part in self.parts(table)]
+
+    def pattern(self, table: Table) -> str:
+        """A glob of the table's files, which leaves out those of another number of shards."""
+        suffix = Shard(0, self.shard_count).key.lstrip("0") if table.sharded else _WHOLE
+        return str(Path(glob.escape(str(self.folder / table.name))) / f"*{suffix}.parquet")
+
+    def is_built(self, table: Table) -> bool:
+        return all(path.exists() for path in self.paths(table))
+
+    def provenance(self, table: Table, part: Shard | None) -> Provenance | None:
+        path = self.path(table, part)
+        if not path.exists():
+            return None
+        stored = pyarrow.parquet.read_metadata(path).metadata[_PROVENANCE_KEY.encode()]
+        return Provenance.model_validate_json(stored)
+
+    def row_count(self, table: Table, part: Shard | None) -> int:
+        path = self.path(table, part)
+        return int(pyarrow.parquet.read_metadata(path).num_rows) if path.exists() else 0
+
+    def total_rows(self, table: Table) -> int:
+        return sum(self.row_count(table, part) for part in self.parts(table))
+
+    def write(
+        self,
+        table: Table,
+        part: Shard | None,
+        rows: pl.DataFrame | pl.LazyFrame,
+        provenance: Provenance,
+    ) -> None:
+        """Rows that break the declaration raise, and leave the earlier file in place."""
+        path = self.path(table, part)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as temporary:
+            metadata = {_PROVENANCE_KEY: provenance.model_dump_json()}
+            table.conform(rows).sink_parquet(temporary, metadata=metadata)
+            if missing := table.missing_values(scan([temporary])):
+                raise ValueError(f"{table.name} may not have nulls in {', '.join(missing)}")
+
+    def remove_leftovers(self, table: Table) -> None:
+        """Once the table is whole: files of another number of shards, or of a write cut short."""
+        if self.is_built(table):
+            for path in set((self.folder / table.name).iterdir()) - set(self.paths(table)):
+                path.unlink()

@@ -1,0 +1,1 @@
+"""Events, places, routines and contrasts, after Rawassizadeh et al. 2019."""

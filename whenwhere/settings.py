@@ -1,0 +1,176 @@
+"""The settings of a project, as written in `whenwhere.toml`."""
+
+import datetime as dt
+import tomllib
+import zoneinfo
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from whenwhere.errors import UserError, suggest
+
+SETTINGS_FILE = "whenwhere.toml"
+MINUTES_PER_DAY = 24 * 60
+
+
+def _known_zone(name: str) -> str:
+    zones = zoneinfo.available_timezones()
+    if name not in zones:
+        example = "Use an IANA name such as 'Europe/Paris'."
+        raise ValueError(f"{name!r} is not a time zone. {suggest(name, zones, otherwise=example)}")
+    return name
+
+
+def _divides_the_day(minutes: int) -> int:
+    if MINUTES_PER_DAY % minutes:
+        raise ValueError(f"{minutes} does not divide a day of {MINUTES_PER_DAY} minutes")
+    return minutes
+
+
+Zone = Annotated[str, AfterValidator(_known_zone)]
+Text = Annotated[str, Field(min_length=1)]
+Count = Annotated[int, Field(ge=1, strict=True)]
+Positive = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]
+
+
+class Section(BaseModel):
+    """A table of the settings file. An unknown key is an error."""
+
+    model_config = ConfigDict(frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: object) -> object:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in given if isinstance(given, dict) else ():
+            if key not in known:
+                raise ValueError(f"unknown key {key!r}. {suggest(key, known)}")
+        return given
+
+
+class Source(Section):
+    """Files of one kind, and how to read them."""
+
+    path: Text
+    format: Literal["table"] = "table"
+    columns: dict[str, Text] = {}
+
+
+class LogSource(Source):
+    time_format: Text | None = None
+    input_timezone: Zone | None = None
+
+
+class SensorSource(LogSource):
+    sensor: Text | None = None
+
+
+SideTable = Annotated[
+    Source, BeforeValidator(lambda given: {"path": given} if isinstance(given, str) else given)
+]
+
+
+class AumSettings(Section):
+    """The app usage model. Defaults are those of Wang et al., section 5.3."""
+
+    sweeps: Count = 50
+    initial_patterns: Annotated[Count, Field(le=1000)] = 24
+    new_pattern_concentration: Annotated[Positive, Field(le=1000)] = 50.0  # ε
+    location_prior: Positive = 0.1  # β
+    app_prior: Positive = 0.1  # γ
+
+
+class UsageSettings(LogSource):
+    bin_minutes: Annotated[Count, AfterValidator(_divides_the_day)] = 30
+    method: Literal["paper"] = "paper"
+    h3_resolution: Annotated[int, Field(ge=0, le=15, strict=True)] = 8
+    poi_radius_m: Positive = 2000.0
+    locations: SideTable | None = None
+    pois: SideTable | None = None
+    apps: SideTable | None = None
+    aum: AumSettings = AumSettings()
+
+
+class PrivacySettings(Section):
+    epsilon: Positive = 1.0
+    delta: Annotated[Positive, Field(lt=1)] = 1e-9
+    public_side_tables: Annotated[bool, Field(strict=True)] = False
+
+
+class LifelogSettings(Section):
+    """Defaults are those of Rawassizadeh et al., sections 4 and 5."""
+
+    sources: Annotated[list[SensorSource], Field(min_length=1)]
+    method: Literal["paper"] = "paper"
+    delta_t_minutes: Positive = 5.0
+    delta_d_m: Positive = 800.0
+    lambda_minutes: Positive = 30.0
+    omega: Annotated[int, Field(ge=0, strict=True)] = 2
+    place_radius_m: Positive = 200.0
+    labels: SideTable | None = None
+    apps: SideTable | None = None
+
+
+class Settings(Section):
+    timezone: Zone
+    shards: Annotated[Count, Field(le=512)] | None = None
+    threads: Count | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**63, strict=True)] = 0
+    first_date: dt.date | None = Field(None, alias="from")
+    last_date: dt.date | None = Field(None, alias="to")
+    usage: UsageSettings | None = None
+    privacy: PrivacySettings | None = None
+    lifelog: LifelogSettings | None = None
+
+    @model_validator(mode="after")
+    def _refuse_contradictions(self) -> Self:
+        if not (self.usage or self.lifelog):
+            raise ValueError("there is no input. Add a [usage] or [[lifelog.sources]] with a path")
+        if self.first_date and self.last_date and self.first_date > self.last_date:
+            raise ValueError(f"from ({self.first_date}) is after to ({self.last_date})")
+        return self
+
+    def lookup(self, dotted_name: str) -> Any:  # noqa: ANN401
+        """The value of a setting such as `usage.bin_minutes`; None if its section is absent."""
+        value: Any = self
+        for name in dotted_name.split("."):
+            value = value and getattr(value, name)
+        return value
+
+
+def load_settings(folder: Path) -> Settings:
+    path = folder / SETTINGS_FILE
+    if not path.is_file():
+        raise UserError(
+            f"There is no {SETTINGS_FILE} in {folder}. Name a project folder, or make one with "
+            "`whenwhere demo DIR`."
+        )
+    try:
+        return Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UserError(f"{path} is not valid TOML in UTF-8: {error}") from error
+    except ValidationError as error:
+        raise UserError(f"{path}: " + "; ".join(map(_explain, error.errors()))) from error
+
+
+def _explain(error: ErrorDetails) -> str:
+    key = ".".join(str(part + 1 if isinstance(part, int) else part) for part in error["loc"])
+    if error["type"] == "missing":
+        return f"{key} is required"
+    if error["type"] == "value_error":
+        problem = str(error["ctx"]["error"])
+    elif error["type"] == "model_type":
+        problem = f"should be a table of keys, not {error['input']!r}"
+    else:
+        problem = f"{error['msg'].removeprefix('Input ')}, not {error['input']!r}"
+    return f"{key}: {problem}" if key else problem

@@ -1,0 +1,36 @@
+"""Tables about the input files."""
+
+from whenwhere.tables.schema import FILE, INTEGER, LINE, TEXT, Column, Table
+
+_ROLE = Column("role", TEXT, "The setting that names it, such as `usage` or `lifelog.sources.2`.")
+_ACCOUNT = (
+    _ROLE,
+    FILE,
+    Column("content_sha256", TEXT, "The hash of the file's bytes."),
+    Column("rows_read", INTEGER, "Rows below the header: the sum of the next four columns."),
+    Column("rows_kept", INTEGER, "Rows that reached the tables."),
+    Column("rows_skipped", INTEGER, "Blank rows, and rows outside `from` and `to`."),
+    Column("rows_duplicate", INTEGER, "Rows of a file given twice, and repeats that count once."),
+    Column("rows_rejected", INTEGER, "Rows listed in `rejected_rows`."),
+)
+
+USAGE_FILES = Table(
+    "usage_files",
+    "One row per usage log file or side table, with what became of its rows.",
+    key=("role", "file"),
+    columns=_ACCOUNT,
+)
+
+LIFELOG_FILES = Table(
+    "lifelog_files",
+    "One row per sensor file or side table, with what became of its rows.",
+    key=("role", "file"),
+    columns=_ACCOUNT,
+)
+
+REJECTED_ROWS = Table(
+    "rejected_rows",
+    "One row per input row that could not be used.",
+    key=("role", "file", "line"),
+    columns=(FILE, LINE, Column("reason", TEXT, "Why the row was rejected."), _ROLE),
+)

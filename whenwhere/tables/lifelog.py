@@ -1,0 +1,117 @@
+"""Tables of the lifelog graph (Rawassizadeh et al. 2019)."""
+
+import polars as pl
+
+from whenwhere.tables.schema import (
+    FILE,
+    INSTANT,
+    INTEGER,
+    LINE,
+    LOCAL_DATE,
+    LOCAL_TIME,
+    REAL,
+    TEXT,
+    USER_ID,
+    WALL_CLOCK,
+    Column,
+    Table,
+    position,
+)
+
+_EVENT_ID = Column("event_id", INTEGER, "The user's events are numbered from 0 in time order.")
+_CLUSTER_ID = Column("cluster_id", INTEGER, "A user's clusters are numbered from 0, largest first.")
+_STATE = Column("state", TEXT, "`moving`, `stationary` or `unknown`.")
+_ACTIONS = pl.List(TEXT)
+
+LIFELOG_ACTIONS = Table(
+    "lifelog_actions",
+    "One row per distinct sensor reading.",
+    key=("user_id", "time", "sensor", "file", "line"),
+    sharded=True,
+    columns=(
+        USER_ID,
+        Column("time", INSTANT, "When the reading was taken, or the action began."),
+        LOCAL_TIME,
+        LOCAL_DATE,
+        Column("sensor", TEXT, "The sensor's name, in lower case."),
+        Column("value", TEXT, "The app, access point, number or other value.", nullable=True),
+        Column("category", TEXT, "An app's category, from `lifelog.apps`.", nullable=True),
+        *position("of the reading"),
+        Column("end_time", INSTANT, "When the action ended.", nullable=True),
+        Column("accuracy_m", REAL, "The stated error of a fix.", nullable=True),
+        Column("rssi", REAL, "Signal strength in dBm.", nullable=True),
+        Column("direction", TEXT, "Of a call or message, as in the input.", nullable=True),
+        FILE,
+        LINE,
+    ),
+)
+
+EVENTS = Table(
+    "events",
+    "One row per stretch of a user's time in one state. They tile the first to the last reading.",
+    key=("user_id", "event_id"),
+    sharded=True,
+    columns=(
+        USER_ID,
+        _EVENT_ID,
+        _STATE,
+        Column("start_time", INSTANT, "The start, which is the end of the event before."),
+        Column("end_time", INSTANT, "The end."),
+        Column("local_start_time", WALL_CLOCK, "The start on the project's wall clock."),
+        Column("local_end_time", WALL_CLOCK, "The end on the project's wall clock."),
+        Column("local_date", LOCAL_DATE.dtype, "The local date of the start."),
+        Column("duration_minutes", REAL, "Real elapsed time."),
+        *position("of a stay: the median of its fixes, if it has any"),
+        Column("place_id", INTEGER, "The place of a stay that has a position.", nullable=True),
+    ),
+)
+
+PLACES = Table(
+    "places",
+    "One row per user and place: their stays, clustered by distance.",
+    key=("user_id", "place_id"),
+    sharded=True,
+    columns=(
+        USER_ID,
+        Column("place_id", INTEGER, "A user's places are numbered from 0, most time first."),
+        Column("label", TEXT, "From `lifelog.labels`.", nullable=True),
+        *position("of the place: the median of its stays"),
+        Column("stays", INTEGER, "Stays here."),
+        Column("duration_minutes", REAL, "Their total length."),
+        Column("nights", INTEGER, "Nights on which a stay here covered 04:00."),
+    ),
+)
+
+EVENT_CLUSTERS = Table(
+    "event_clusters",
+    "One row per routine: a user's events of one state that start and end at similar times.",
+    key=("user_id", "cluster_id"),
+    sharded=True,
+    columns=(
+        USER_ID,
+        _CLUSTER_ID,
+        _STATE,
+        Column("start_hour", REAL, "The mean local start, from 0 to 24."),
+        Column("end_hour", REAL, "The mean local end, from 0 to 24."),
+        Column("duration_minutes", REAL, "The mean length."),
+        Column("place_id", INTEGER, "The commonest place of its stays.", nullable=True),
+        Column("events", INTEGER, "Events in the cluster."),
+        Column("event_ids", pl.List(INTEGER), "Those events. An event in no list is an anomaly."),
+    ),
+)
+
+CONTRAST_SETS = Table(
+    "contrast_sets",
+    "One row per event whose actions differ in more than ω from another's in its cluster.",
+    key=("user_id", "event_id"),
+    sharded=True,
+    columns=(
+        USER_ID,
+        _CLUSTER_ID,
+        _EVENT_ID,
+        Column("contrasts_with", pl.List(INTEGER), "The events that it contrasts with."),
+        Column("contrast_share", REAL, "Their share of the cluster's other events."),
+        Column("unusual_actions", _ACTIONS, "`sensor:value` done here, and in at most half."),
+        Column("missing_actions", _ACTIONS, "Not done here, but in at least half of the cluster."),
+    ),
+)

@@ -1,0 +1,89 @@
+"""How a table is declared, and how a frame is held to its declaration."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+TEXT = pl.String()
+INTEGER = pl.Int64()
+REAL = pl.Float64()
+DATE = pl.Date()
+INSTANT = pl.Datetime("us", "UTC")
+WALL_CLOCK = pl.Datetime("us")
+_SQL_TYPES = (
+    (TEXT, "VARCHAR"),
+    (INTEGER, "BIGINT"),
+    (REAL, "DOUBLE"),
+    (DATE, "DATE"),
+    (INSTANT, "TIMESTAMPTZ"),
+    (WALL_CLOCK, "TIMESTAMP"),
+)
+
+
+class Column(NamedTuple):
+    """A column's unit is the end of its name: `_m`, `_km`, `_minutes`, `_hour`."""
+
+    name: str
+    dtype: pl.DataType
+    description: str
+    nullable: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    grain: str
+    key: tuple[str, ...]
+    columns: tuple[Column, ...]
+    sharded: bool = False
+    personal: bool = True
+
+    @property
+    def description(self) -> str:
+        return self.grain + (" Holds personal data." if self.personal else "")
+
+    @property
+    def schema(self) -> pl.Schema:
+        return pl.Schema({column.name: column.dtype for column in self.columns})
+
+    @property
+    def sql_types(self) -> dict[str, str]:
+        return {column.name: _sql_type(column.dtype) for column in self.columns}
+
+    def conform(self, rows: pl.DataFrame | pl.LazyFrame) -> pl.LazyFrame:
+        """The declared columns, in order and type. A missing or uncastable one raises."""
+        return rows.lazy().select(pl.col(column.name).cast(column.dtype) for column in self.columns)
+
+    def missing_values(self, rows: pl.LazyFrame) -> list[str]:
+        """The required columns in which `rows` has a null."""
+        required = [column.name for column in self.columns if not column.nullable]
+        nulls = rows.select(pl.col(required).null_count()).collect()
+        return [name for name in required if nulls[name].item()]
+
+    def repeated_keys(self, rows: pl.LazyFrame) -> int:
+        if not self.key:
+            return 0
+        return int(rows.select(pl.len() - pl.struct(self.key).n_unique()).collect().item())
+
+
+def _sql_type(dtype: object) -> str:
+    if isinstance(dtype, pl.List):
+        return f"{_sql_type(dtype.inner)}[]"
+    if isinstance(dtype, pl.Struct):
+        return f"STRUCT({', '.join(f'{f.name} {_sql_type(f.dtype)}' for f in dtype.fields)})"
+    return next(name for known, name in _SQL_TYPES if known == dtype)
+
+
+USER_ID = Column("user_id", TEXT, "The user, exactly as in the input.")
+FILE = Column("file", TEXT, "The input file, relative to the project folder if it is inside.")
+LINE = Column("line", INTEGER, "The line of that file, from 1; in Parquet, the row.")
+LOCAL_TIME = Column("local_time", WALL_CLOCK, "The wall clock in the project's time zone.")
+LOCAL_DATE = Column("local_date", DATE, "The date in the project's time zone.")
+
+
+def position(of_what: str) -> tuple[Column, Column]:
+    return (
+        Column("latitude", REAL, f"Degrees north {of_what}.", nullable=True),
+        Column("longitude", REAL, f"Degrees east {of_what}.", nullable=True),
+    )

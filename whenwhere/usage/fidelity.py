@@ -1,0 +1,116 @@
+"""How closely synthetic traces resemble the real log (section 5.5, figure 7 a to d)."""
+
+from collections.abc import Callable
+
+import numba
+import numpy as np
+import polars as pl
+from scipy.stats import ks_2samp
+
+from whenwhere import geo
+from whenwhere.arrays import Ints, run_offsets
+from whenwhere.usage.comparison import NO_POSITIONS, Comparison, Metric
+
+_BUSIEST_LOCATIONS = 6
+_TOP_APPS = 50
+_WEIGHT = pl.col("weight")
+
+
+def fidelity_metrics(comparison: Comparison) -> list[Metric]:
+    hourly = hourly_visits_bc(comparison)
+    busiest = hourly["bc"].head(_BUSIEST_LOCATIONS).to_numpy()
+    return [
+        Metric("hourly_visits_bc_busiest", busiest.mean()),
+        Metric("hourly_visits_bc_all", np.average(hourly["bc"], weights=hourly["visits"])),
+        *_per_user("location_entropy", comparison, lambda rows: entropy(rows, "location_id")),
+        *_per_user("app_entropy", comparison, lambda rows: entropy(rows, "app_id")),
+        *_per_user("radius_of_gyration_km", comparison, radius_of_gyration_km),
+        *_top_apps(comparison),
+        *_per_user("contact_degree", comparison, contact_degree),
+    ]
+
+
+def hourly_visits_bc(comparison: Comparison) -> pl.DataFrame:
+    """Equation 14 for each real location, busiest first."""
+    real, synthetic = (
+        rows.group_by("location_id", hour=pl.col("local_time").dt.hour())
+        .agg(_WEIGHT.sum())
+        .with_columns(share=_WEIGHT / _WEIGHT.sum().over("location_id"))
+        for rows in comparison
+    )
+    overlap = (pl.col("share") * pl.col("share_right")).sqrt().sum()
+    return (
+        real.join(synthetic, on=["location_id", "hour"], how="left")
+        .group_by("location_id")
+        .agg(bc=overlap, visits=_WEIGHT.sum().round(6))
+        .sort("visits", "location_id", descending=[True, False])
+    )
+
+
+def entropy(rows: pl.DataFrame, column: str) -> pl.Series:
+    """Each user's entropy over locations or apps, in nats."""
+    weights = rows.group_by("user_id", column).agg(_WEIGHT.sum())
+    return weights.group_by("user_id").agg(_WEIGHT.entropy())["weight"]
+
+
+def radius_of_gyration_km(rows: pl.DataFrame) -> pl.Series:
+    """Each user's root mean square distance from their centre of mass."""
+    share = _WEIGHT / _WEIGHT.sum()
+    variances = [
+        (share * (axis - (share * axis).sum()) ** 2).sum() for axis in map(pl.col, geo.AXES)
+    ]
+    radius_km = (variances[0] + variances[1] + variances[2]).sqrt() / 1000
+    return rows.drop_nulls(geo.AXES).group_by("user_id").agg(radius_km=radius_km)["radius_km"]
+
+
+def contact_degree(rows: pl.DataFrame) -> pl.Series:
+    """For each user, how many others were ever at the same location in the same bin."""
+    user = pl.col("user_id").rank("dense").cast(pl.Int64) - 1
+    meetings = (
+        rows.select("location_id", "bin_start", user=user)
+        .group_by("location_id", "bin_start")
+        .agg(pl.col("user").unique())["user"]
+    )
+    starts = run_offsets(meetings.list.len().to_numpy())
+    met = _unite(starts, meetings.explode().to_numpy(), rows["user_id"].n_unique())
+    return pl.Series(np.bitwise_count(met).sum(axis=1) - 1, dtype=pl.Float64)
+
+
+@numba.njit(cache=True, nogil=True)
+def _unite(meeting_start: Ints, members: Ints, users: int) -> Ints:
+    """A row of bits per user for those they met, so a crowd costs its size, not its square."""
+    met = np.zeros((users, users // 64 + 1), np.uint64)
+    present = np.zeros(users // 64 + 1, np.uint64)
+    for meeting in range(len(meeting_start) - 1):
+        group = members[meeting_start[meeting] : meeting_start[meeting + 1]]
+        for user in group:
+            present[user // 64] |= np.uint64(1) << np.uint64(user % 64)
+        for user in group:
+            met[user] |= present
+        present[:] = 0
+    return met
+
+
+def _per_user(
+    name: str, comparison: Comparison, measure: Callable[[pl.DataFrame], pl.Series]
+) -> list[Metric]:
+    """The two means, and the largest gap between the two cumulative distributions."""
+    # Rounded, so that users who tie in truth tie in floats too.
+    real, synthetic = (measure(rows).round(6).sort().to_numpy() for rows in comparison)
+    if not (len(real) and len(synthetic)):
+        return [Metric(f"{name}_{kind}", None, reason=NO_POSITIONS) for kind in ("mean", "ks")]
+    with np.errstate(divide="ignore", invalid="ignore"):  # of the p-value, which is not used
+        gap = ks_2samp(real, synthetic, method="asymp").statistic
+    return [Metric(f"{name}_mean", synthetic.mean(), real.mean()), Metric(f"{name}_ks", gap)]
+
+
+def _top_apps(comparison: Comparison) -> list[Metric]:
+    real, synthetic = (
+        rows.group_by("app_id").agg(_WEIGHT.sum().round(6)).with_columns(_WEIGHT / _WEIGHT.sum())
+        for rows in comparison
+    )
+    top = real.sort("weight", "app_id", descending=[True, False]).head(_TOP_APPS)
+    both = top.join(synthetic, on="app_id", how="left").fill_null(0)
+    real_share, share = both["weight"].to_numpy(), both["weight_right"].to_numpy()
+    overlap = np.sqrt(real_share * share).sum() / np.sqrt(real_share.sum() * (share.sum() or 1))
+    return [Metric("top_apps_share", share.sum(), real_share.sum()), Metric("top_apps_bc", overlap)]

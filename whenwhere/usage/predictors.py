@@ -1,0 +1,87 @@
+"""The models that predict a location or an app, by name."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+from scipy.special import gammaln
+
+from whenwhere.arrays import Floats, Ints, expand_runs
+from whenwhere.usage.forecast import Forecast, Questions, entries
+from whenwhere.usage.model import Patterns, UserCounts
+from whenwhere.usage.records import Side, other_side
+
+Predictor = Callable[[Patterns, UserCounts, Questions, Side], Forecast]
+
+
+def paper(patterns: Patterns, users: UserCounts, questions: Questions, target: Side) -> Forecast:
+    """Equations 10 and 11. The patterns that a user does not occupy are treated as one."""
+    question, row = _occupied_rows(users, questions)
+    pattern, asked = users.pattern_id[row], len(questions.user)
+    hours, hour = np.unique(questions.hour, return_inverse=True)
+    density = patterns.time.density(hours[:, None])
+    shared_mass = patterns.priors.alpha * patterns.records * density
+
+    # Equation 10, which the paper leaves unnormalised.
+    occupied_shared = shared_mass[hour[question], pattern]
+    mass = users.records[row] * density[hour[question], pattern] + occupied_shared
+    rest = shared_mass.sum(axis=1)[hour] - np.bincount(question, occupied_shared, asked)
+    log_odds = _known_log_odds(patterns, users, questions, other_side(target), question, row)
+    with np.errstate(divide="ignore"):
+        log_mass, log_rest = np.log(mass) + log_odds, np.log(np.maximum(rest, 0))
+    best = log_rest.copy()
+    np.maximum.at(best, question, log_mass)
+    mass, rest = np.exp(log_mass - best[question]), np.exp(log_rest - best)
+    total = rest + np.bincount(question, mass, asked)
+
+    # Equation 11.
+    counts, prior = users.counts[target], patterns.prior(target)
+    per_use = mass / total[question] / (counts.sum(axis=1)[row] + prior * counts.shape[1])
+    mixture = sparse.csr_array((per_use, (question, row)), (asked, counts.shape[0]))
+    floor = prior * np.bincount(question, per_use, asked) + rest / total / counts.shape[1]
+    return Forecast(mixture @ counts, floor)
+
+
+def own_frequencies(
+    patterns: Patterns, users: UserCounts, questions: Questions, target: Side
+) -> Forecast:
+    """The user's counts, plus one use spread over everything so that nothing is impossible."""
+    question, row = _occupied_rows(users, questions)
+    counts, asked = users.counts[target], len(questions.user)
+    total = 1 + np.bincount(question, counts.sum(axis=1)[row], asked)
+    rows_of_user = sparse.csr_array((np.ones(len(row)), (question, row)), (asked, counts.shape[0]))
+    own = rows_of_user @ counts
+    own.data /= np.repeat(total, np.diff(own.indptr))
+    return Forecast(own, 1 / total / counts.shape[1])
+
+
+PREDICTORS: dict[str, Predictor] = {"paper": paper, "own_frequencies": own_frequencies}
+
+
+def _occupied_rows(users: UserCounts, questions: Questions) -> tuple[Ints, Ints]:
+    """Each question, paired with each of its user's rows."""
+    # A stranger's -1 picks the appended 0.
+    rows_per_user = np.append(np.diff(users.user_start), 0)
+    return expand_runs(users.user_start[questions.user], rows_per_user[questions.user])
+
+
+def _known_log_odds(
+    patterns: Patterns,
+    users: UserCounts,
+    questions: Questions,
+    side: Side,
+    question: Ints,
+    row: Ints,
+) -> Floats:
+    """Equation 7 for the known side under each row, over the same under an empty pattern."""
+    known, counts, prior = questions.known, users.counts[side], patterns.prior(side)
+
+    def log_gain(start: float, held: Floats, added: Floats) -> Floats:
+        rising = gammaln(start + held + added) - gammaln(start + held)
+        return np.asarray(rising - gammaln(start + added) + gammaln(start))
+
+    pair, entry = expand_runs(known.indptr[question], np.diff(known.indptr)[question])
+    held = entries(counts, row[pair], known.indices[entry])
+    items = np.bincount(pair, log_gain(prior, held, known.data[entry]), len(row))
+    totals = counts.sum(axis=1)[row], known.sum(axis=1)[question]
+    return items - log_gain(prior * counts.shape[1], *totals)

@@ -1,0 +1,105 @@
+"""The paper's records (section 2): binned from the log, and packed into arrays for the sampler."""
+
+from pathlib import Path
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from whenwhere.arrays import Ints, run_offsets
+from whenwhere.database import Rows, query
+from whenwhere.shards import user_keys
+
+Side = Literal["location", "app"]
+SIDES: tuple[Side, Side] = ("location", "app")
+RECORD = ("user_id", "bin_start")
+
+
+def other_side(side: Side) -> Side:
+    return "app" if side == "location" else "location"
+
+
+def bin_records(usage_log: Rows, bin_minutes: int, timezone: str) -> pl.DataFrame:
+    """`usage_records`, sorted by user and bin. Functions that take records rely on that order."""
+    tables = {"usage_log": usage_log}
+    return query("usage/bin_records", tables, timezone=timezone, bin_minutes=bin_minutes)
+
+
+def sample_users(usage_records: Rows, users: int, seed: int) -> pl.DataFrame:
+    tables = {"usage_records": usage_records}
+    return query("usage/sample_users", tables, users=users, seed=str(seed))
+
+
+def read_vocabulary(usage_records: Rows) -> dict[Side, pl.Series]:
+    """Every location and every app, most used first."""
+    rows = query("usage/vocabulary", {"usage_records": usage_records})
+    return {side: rows.filter(side=side)["id"] for side in SIDES}
+
+
+def record_number() -> pl.Expr:
+    """Numbers the records of sorted rows from 0."""
+    user, start = pl.col("user_id"), pl.col("bin_start")
+    is_new = user.ne_missing(user.shift()) | start.ne_missing(start.shift())
+    return (is_new.cum_sum().cast(pl.Int64) - 1).alias("record")
+
+
+def bin_of_day(bin_minutes: int) -> pl.Expr:
+    clock = pl.col("local_time").dt
+    return (clock.hour().cast(pl.Int16) * 60 + clock.minute()) // bin_minutes
+
+
+def bin_hour(bin_minutes: int) -> pl.Expr:
+    """The paper's t: the middle of the bin, in hours from local midnight."""
+    return (bin_of_day(bin_minutes) + 0.5) * bin_minutes / 60
+
+
+class PackedRecords(NamedTuple):
+    """Records as flat arrays.
+
+    User u has the records `user_start[u] : user_start[u + 1]`. Record r has the non-zero counts of
+    its locations at `entry_start[2r] : entry_start[2r + 1]`, and of its apps from there to
+    `entry_start[2r + 2]`. Items are numbered within their user, so count tables stay small.
+    """
+
+    user_key: Ints
+    user_start: Ints
+    bin_of_day: Ints
+    entry_start: Ints
+    entry_item: Ints
+    entry_count: Ints
+
+    def save(self, folder: Path) -> None:
+        for name, array in self._asdict().items():
+            np.save(folder / f"{name}.npy", array)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls(*(np.load(folder / f"{name}.npy") for name in cls._fields))
+
+
+def pack_records(usage_records: pl.DataFrame, bin_minutes: int) -> PackedRecords:
+    rows = usage_records.with_columns(record_number(), user=pl.col("user_id").rle_id())
+    records = rows.filter(pl.col("record").is_first_distinct())
+    users = records.group_by("user_id", maintain_order=True).len()
+    locations = pl.col("location_id").n_unique().over("user")
+    entries = (
+        pl.concat(
+            rows.select(
+                "count",
+                part=pl.col("record") * 2 + number,
+                item=pl.col(f"{side}_id").rank("dense").over("user") - 1 + locations * number,
+            )
+            for number, side in enumerate(SIDES)
+        )
+        .group_by("part", "item")
+        .agg(pl.col("count").sum())
+        .sort("part", "item")
+    )
+    return PackedRecords(
+        user_key=user_keys(users["user_id"]).to_numpy(writable=True),
+        user_start=run_offsets(users["len"].to_numpy()),
+        bin_of_day=records.select(bin_of_day(bin_minutes)).to_series().to_numpy().astype(np.int16),
+        entry_start=run_offsets(np.bincount(entries["part"].to_numpy())),
+        entry_item=entries["item"].to_numpy().astype(np.int32),
+        entry_count=entries["count"].to_numpy().astype(np.int64),
+    )
