@@ -84,7 +84,8 @@ class AumSettings(Section):
     """The app usage model. Defaults are those of Wang et al., section 5.3."""
 
     sweeps: Count = 50
-    initial_patterns: Annotated[Count, Field(le=1000)] = 24
+    initial_patterns: Annotated[Count, Field(le=1000)] = 48
+    merge_patterns: Annotated[bool, Field(strict=True)] = True
     new_pattern_concentration: Annotated[Positive, Field(le=1000)] = 50.0  # ε
     location_prior: Positive = 0.1  # β
     app_prior: Positive = 0.1  # γ

@@ -1,5 +1,6 @@
 """The Markov chain of a fit: the little that all shards share, and one step of it."""
 
+import functools
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -16,6 +17,7 @@ from whenwhere.files import replacing
 from whenwhere.randomness import keyed_uniforms
 from whenwhere.settings import MINUTES_PER_DAY, AumSettings
 from whenwhere.usage import gibbs
+from whenwhere.usage.merging import Overlap, choose_merges, measure_overlap, merge_log_odds
 from whenwhere.usage.priors import Priors, bin_hours, time_log_likelihood
 from whenwhere.usage.records import PackedRecords
 
@@ -28,6 +30,12 @@ _PRIOR_SPREAD_HOURS = 2**0.5
 class ShardTotals(NamedTuple):
     bin_counts: Ints
     log_likelihood_steps: int
+    overlap: Overlap | None
+
+    def plus(self, other: "ShardTotals") -> "ShardTotals":
+        overlap = self.overlap and other.overlap and Overlap(*np.add(self.overlap, other.overlap))
+        steps = self.log_likelihood_steps + other.log_likelihood_steps
+        return ShardTotals(self.bin_counts + other.bin_counts, steps, overlap)
 
 
 class SweepSummary(NamedTuple):
@@ -39,7 +47,10 @@ class SweepSummary(NamedTuple):
 class Chain:
     priors: Priors
     seed: int
+    merging_sweeps: list[int]
     bin_counts: Ints  # [bin of day, pattern]; some columns are empty
+    # Where the last sweep's merges moved each column. Shards apply it at their next visit.
+    destination: Ints
     history: list[SweepSummary] = field(default_factory=list)
 
     @classmethod
@@ -51,7 +62,10 @@ class Chain:
         if not bin_counts.any():
             raise UserError("The usage log has no rows to fit. Check its files, `from` and `to`.")
         priors = Priors.of_paper(int(bin_counts.sum()), locations, apps, settings)
-        return cls(priors, seed, _with_spares(bin_counts))
+        # Records settle for a few sweeps after each merge, and the last third is Algorithm 2 alone.
+        merging = range(4, 2 * settings.sweeps // 3, 3) if settings.merge_patterns else ()
+        unmoved = np.arange(bin_counts.shape[1])
+        return cls(priors, seed, list(merging), _with_spares(bin_counts), unmoved)
 
     @property
     def sweeps(self) -> int:
@@ -64,17 +78,26 @@ class Chain:
         shared = shared or gibbs.shared_factors(self.bin_counts, self.priors)
         sizes = np.diff(records.user_start)
         uniforms = keyed_uniforms(records.user_key, sizes, self.seed, f"sweep {self.sweeps}")
+        z = self.destination[z].astype(np.int16)
         z, steps = gibbs.sweep(records, z, shared, self.priors, uniforms)
-        return z, ShardTotals(gibbs.count_bins(records, z, *self.bin_counts.shape), steps)
+        bins, patterns = self.bin_counts.shape
+        merges = self.sweeps + 1 in self.merging_sweeps
+        overlap = measure_overlap(records, z, patterns, self.priors) if merges else None
+        return z, ShardTotals(gibbs.count_bins(records, z, bins, patterns), steps, overlap)
 
     def advanced(self, shards: Iterable[ShardTotals]) -> Self:
-        bin_counts, steps = np.zeros_like(self.bin_counts), 0
-        for totals in shards:
-            bin_counts += totals.bin_counts
-            steps += totals.log_likelihood_steps
+        bin_counts, steps, overlap = functools.reduce(ShardTotals.plus, shards)
         log_likelihood = steps / gibbs.STEPS_PER_NAT + time_log_likelihood(bin_counts, self.priors)
         summary = SweepSummary(log_likelihood, int(bin_counts.any(axis=0).sum()))
-        return replace(self, bin_counts=_with_spares(bin_counts), history=[*self.history, summary])
+        destination: Ints = np.arange(bin_counts.shape[1])
+        if overlap:
+            destination = choose_merges(merge_log_odds(bin_counts, overlap, self.priors))
+        merged = np.zeros_like(bin_counts)
+        np.add.at(merged.T, destination, bin_counts.T)
+        history = [*self.history, summary]
+        return replace(
+            self, bin_counts=_with_spares(merged), destination=destination, history=history
+        )
 
     def pattern_columns(self) -> Ints:
         """The columns that hold a record, by mean hour. A pattern's id is its place in this."""
@@ -87,26 +110,27 @@ class Chain:
         columns = self.pattern_columns()
         id_of_column = np.full(self.bin_counts.shape[1], -1)
         id_of_column[columns] = np.arange(len(columns))
-        return id_of_column[z]
+        return id_of_column[self.destination[z]]
 
     def sweeps_table(self) -> pl.DataFrame:
         return pl.DataFrame(self.history, SweepSummary._fields).with_row_index("sweep", offset=1)
 
     def save(self, path: Path) -> None:
-        state = {
-            "priors": self.priors._asdict(),
-            "seed": self.seed,
-            "history": self.history,
-            "bin_counts": self.bin_counts.tolist(),
-        }
+        state = vars(self) | {"priors": self.priors._asdict()}
         with replacing(path) as temporary:
-            temporary.write_text(json.dumps(state))
+            temporary.write_text(json.dumps(state, default=np.ndarray.tolist))
 
     @classmethod
     def load(cls, path: Path) -> Self:
         state = json.loads(path.read_text())
-        history = [SweepSummary(*summary) for summary in state["history"]]
-        return cls(Priors(**state["priors"]), state["seed"], np.array(state["bin_counts"]), history)
+        return cls(
+            Priors(**state["priors"]),
+            state["seed"],
+            state["merging_sweeps"],
+            np.array(state["bin_counts"]),
+            np.array(state["destination"]),
+            [SweepSummary(*summary) for summary in state["history"]],
+        )
 
 
 def initial_patterns(

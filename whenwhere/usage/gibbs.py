@@ -35,9 +35,7 @@ class Shared(NamedTuple):
 
 
 class _Dirichlets(NamedTuple):
-    """Rows 0 and 1: β and γ. Rows 2 and 3: their sums over all locations and all apps."""
-
-    prior: Floats
+    prior: Floats  # [row]: `Priors.dirichlets`
     log_gamma: Floats  # [row, n]: ln Γ(prior + n)
 
 
@@ -92,8 +90,7 @@ def count_bins(records: PackedRecords, z: Ints, bins_per_day: int, patterns: int
 
 @functools.lru_cache(maxsize=8)
 def _dirichlets(priors: Priors) -> _Dirichlets:
-    beta, gamma = priors.beta, priors.gamma
-    prior = np.array([beta, gamma, beta * priors.locations, gamma * priors.apps])
+    prior = priors.dirichlets
     return _Dirichlets(prior, gammaln(prior[:, None] + np.arange(_TABULATED_COUNTS)))
 
 

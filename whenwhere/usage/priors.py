@@ -64,6 +64,11 @@ class Priors(NamedTuple):
         )
 
     @property
+    def dirichlets(self) -> Floats:
+        """β and γ, then their sums over all locations and all apps."""
+        return np.array([self.beta, self.gamma, self.beta * self.locations, self.gamma * self.apps])
+
+    @property
     def time(self) -> TimeBelief:
         return TimeBelief(
             *(np.asarray(value) for value in (self.m0, self.kappa0, self.psi0, self.nu0))
