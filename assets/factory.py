@@ -47,11 +47,10 @@ def make_asset(recipe: Recipe, shard_count: int) -> dg.AssetsDefinition:
         tags={"personal_data": str(table.personal).lower()},
         metadata={"dagster/column_schema": _column_schema(table), "dagster/table_name": table.name},
         check_specs=[
-            dg.AssetCheckSpec(name, asset=table.name, description=check.__doc__, blocking=True)
+            dg.AssetCheckSpec(name, asset=table.name, description=check.__doc__)
             for name, check in checks.items()
         ],
         required_resource_keys={"build"},
-        output_required=False,
     )
     def asset(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[Any]]:
         build: Build = context.resources.build
@@ -65,10 +64,11 @@ def make_asset(recipe: Recipe, shard_count: int) -> dg.AssetsDefinition:
         except UserError as error:
             raise dg.Failure(str(error), allow_retries=False) from error
         context.log.info("Built %d of %d parts; the rest were current.", len(rebuilt), len(parts))
-        yield dg.MaterializeResult(
-            metadata=_describe(context, build, table, parts, rebuilt),
-            check_results=[_run_check(build, recipe, check, parts) for check in checks.values()],
-        )
+        results = [_run_check(build, recipe, check, parts) for check in checks.values()]
+        metadata = _describe(context, build, table, parts, rebuilt)
+        yield dg.MaterializeResult(metadata=metadata, check_results=results)
+        if failed := [result.description for result in results if not result.passed]:
+            raise dg.Failure(f"{table.name} fails its checks. {failed[0]}", allow_retries=False)
 
     return asset
 
@@ -109,9 +109,11 @@ def _run_check(
     build: Build, recipe: Recipe, check: Check, parts: list[Shard | None]
 ) -> dg.AssetCheckResult:
     found = build.compute.map(check, map(functools.partial(Step, build, recipe), parts))
-    problems = {
-        part.key if part else recipe.table.name: problem
+    problems = "; ".join(
+        f"{part.key}: {problem}" if part else problem
         for part, problem in zip(parts, found, strict=True)
         if problem
-    }
-    return dg.AssetCheckResult(check_name=check.__name__, passed=not problems, metadata=problems)
+    )
+    return dg.AssetCheckResult(
+        check_name=check.__name__, passed=not problems, description=problems or None
+    )

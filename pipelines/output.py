@@ -13,17 +13,17 @@ from whenwhere.tables.inputs import LIFELOG_FILES, USAGE_FILES
 from whenwhere.tables.schema import Table
 
 # A spreadsheet runs such text as a formula. A signed number, such as +15550100, is harmless.
-_FORMULA = r"^\s*([=@]|[+-].*[^\d .,])"
+_FORMULA = r"^\s*[=@+-]"
+_SIGNED_NUMBER = r"^[+-]([\d .,]*(e[+-]?\d+)?|inf)$"
 
 
 def write_csv(batches: Iterable[pl.DataFrame], file: IO[bytes], *, verbatim: bool = False) -> None:
     """Unless `verbatim`, text that a spreadsheet would run gets an apostrophe before it."""
+    text = pl.col(pl.String)
+    is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
+    defused = pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text)
     for number, batch in enumerate(batches):
-        rows = (
-            batch
-            if verbatim
-            else batch.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$0"))
-        )
+        rows = batch if verbatim else batch.with_columns(defused)
         rows.write_csv(file, include_header=number == 0)
 
 

@@ -6,7 +6,7 @@ import dagster as dg
 
 from assets.registry import recipes_for
 from pipelines.graph import JOB, build_defs, every_shard, start_build
-from pipelines.instance import dagster_home
+from pipelines.instance import open_instance
 from resources.project import Project
 from resources.recipes import Recipe
 from whenwhere.errors import UserError, suggest
@@ -26,7 +26,7 @@ def run(project: Project, selected: Sequence[str] = ()) -> dict[Table, bool]:
             project.input_files(role)
     job = build_defs(project, start_build(project)).resolve_job_def(JOB)
     is_sharded = any(recipe.table.sharded for recipe in recipes)
-    with dg.DagsterInstance.from_config(str(dagster_home(project))) as instance:
+    with open_instance(project) as instance:
         try:
             result = job.execute_in_process(
                 run_config=_QUIET,

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import duckdb
 import polars as pl
@@ -34,10 +34,12 @@ def open_tables(project: Project) -> Iterator[duckdb.DuckDBPyConnection]:
 
 
 def select(connection: duckdb.DuckDBPyConnection, text: str) -> duckdb.DuckDBPyRelation:
-    statements = connection.extract_statements(text)
-    # A PIVOT is parsed into several statements, and has the type MULTI.
-    readers = (duckdb.StatementType.SELECT, duckdb.StatementType.MULTI)
-    if len(statements) != 1 or statements[0].type not in readers:
+    kinds = [statement.type for statement in connection.extract_statements(text)]
+    # Any statement with a PIVOT in it has this type, a COPY too. Only a query fits in brackets.
+    if kinds == [duckdb.StatementType.MULTI]:
+        with suppress(duckdb.ParserException):
+            return connection.sql(f"from ({text.strip().rstrip(';')}\n)")
+    if kinds != [duckdb.StatementType.SELECT]:
         raise UserError("Give one query that only reads, such as SELECT, DESCRIBE or SHOW TABLES.")
     return connection.sql(text)
 

@@ -32,9 +32,9 @@ def all_shards(total: int) -> list[Shard]:
 
 def user_keys(user_ids: pl.Series) -> pl.Series:
     """A number for each id, the same in every release. It sets the shard and the random draws."""
-    distinct = user_ids.unique().to_frame("user_id")
-    keys = query("inputs/user_keys", {"users": distinct})
-    return user_ids.replace_strict(keys["user_id"], keys["user_key"], return_dtype=pl.Int64)
+    users = user_ids.to_frame("user_id")
+    keys = query("inputs/user_keys", {"users": users.unique()})
+    return users.join(keys, on="user_id", maintain_order="left")["user_key"]
 
 
 class Compute(Protocol):

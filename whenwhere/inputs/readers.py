@@ -83,9 +83,10 @@ def _csv_batches(path: Path, fields: Mapping[str, int]) -> Iterator[pl.DataFrame
     fits = trailing and not any(header[usual_width:])
     names = [f"field_{at}" for at in range(usual_width if fits else len(header))]
     lines = _LineCounter(header_newlines="".join(header).count("\n"))
+    decode = codecs.getincrementaldecoder("utf-8")(errors="replace").decode
     with pa.input_stream(path) as stream:
         reader = pyarrow.csv.open_csv(
-            codecs.EncodedFile(stream, "utf-8", errors="replace"),
+            pa.TransformInputStream(stream, lambda chunk: decode(chunk, not chunk).encode()),
             pyarrow.csv.ReadOptions(
                 use_threads=False,
                 block_size=BATCH_BYTES,

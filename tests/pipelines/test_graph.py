@@ -1,0 +1,132 @@
+import ast
+import pickle
+from pathlib import Path
+
+import dagster as dg
+import polars as pl
+import pytest
+
+from pipelines.graph import JOB, build_defs, start_build
+from pipelines.instance import open_instance
+from resources.project import Project
+from tests.support import ask, build, write_project
+from whenwhere.errors import UserError
+from whenwhere.tables import TABLES
+
+ROOT = Path(__file__).parents[2]
+SETTINGS = 'timezone = "UTC"\nshards = 2\n[usage]\npath = "log.csv"\n'
+LOG = "user_id,time,location_id,app_id\n" + "".join(f"u{n},2024-01-01,l,a\n" for n in range(9))
+
+
+def materialise(folder, *tables, shard=None):
+    job = build_defs(Project(folder)).resolve_job_def(JOB)
+    return job.execute_in_process(asset_selection=[*map(dg.AssetKey, tables)], partition_key=shard)
+
+
+def test_the_graph(city):
+    graph = build_defs(Project(city)).resolve_asset_graph()
+    edges = {
+        node.key.path[0] + "[s]" * node.is_partitioned: " ".join(
+            sorted(k.path[0] for k in node.parent_keys)
+        )
+        for node in graph.asset_nodes
+    }
+    compared = "locations personal_synthetic_traces usage_records"
+    assert edges == {
+        "usage_files": "",
+        "lifelog_files": "",
+        "rejected_rows": "lifelog_files usage_files",
+        "usage_log[s]": "usage_files",
+        "usage_records[s]": "usage_log",
+        "locations": "usage_files usage_log",
+        "location_features": "locations usage_files",
+        "app_features": "usage_files usage_records",
+        "patterns": "usage_records",
+        "fit_sweeps": "patterns",
+        "user_patterns[s]": "patterns usage_records",
+        "pattern_profiles": "app_features location_features patterns user_patterns",
+        "predictions[s]": "patterns user_patterns",
+        "prediction_scores": "usage_records",
+        "personal_synthetic_traces[s]": "patterns usage_records user_patterns",
+        "fidelity_metrics": compared,
+        "privacy_metrics": compared,
+        "lifelog_actions[s]": "lifelog_files",
+        "events[s]": "lifelog_actions",
+        "places[s]": "events lifelog_files",
+        "event_clusters[s]": "events",
+        "contrast_sets[s]": "event_clusters events lifelog_actions",
+    }
+    for node in graph.asset_nodes:
+        assert node.backfill_policy == dg.BackfillPolicy.single_run()
+        columns = node.metadata["dagster/column_schema"].columns
+        assert [column.name for column in columns] == TABLES[node.key.path[0]].schema.names()
+
+
+def test_a_run_is_recorded_for_the_ui_with_every_shard_and_its_rows(city):
+    with open_instance(Project(city)) as instance:
+        assert not instance.telemetry_enabled
+        recorded = instance.fetch_materializations(dg.AssetKey("events"), limit=99).records
+    rows = {
+        record.partition_key: record.asset_materialization.metadata[
+            "dagster/partition_row_count"
+        ].value
+        for record in recorded
+    }
+    assert sorted(rows) == ["00of04", "01of04", "02of04", "03of04"]
+    assert sum(rows.values()) == ask(city, "from events").height
+
+
+def test_the_schedule_backfills_every_shard_in_one_run(tmp_path):
+    defs = build_defs(Project(write_project(tmp_path, SETTINGS, log=LOG)))
+    context = dg.build_schedule_context(repository_def=defs.get_repository_def())
+    (request,) = defs.resolve_schedule_def("nightly_backfill").evaluate_tick(context).run_requests
+    result = defs.resolve_job_def(JOB).execute_in_process(tags=request.tags)
+    assert all(check.passed for check in result.get_asset_check_evaluations())
+    assert ask(tmp_path, "select count(distinct user_id) from predictions").item() == 9
+    assert build(tmp_path) == set()
+
+
+def test_the_fit_refuses_shards_that_are_missing_or_stale(tmp_path):
+    write_project(tmp_path, SETTINGS, log=LOG)
+    stages = ("usage_files", "usage_log", "usage_records")
+    materialise(tmp_path, *stages, shard="00of02")
+    with pytest.raises(dg.Failure, match=r"out of date in shards 01of02\."):
+        materialise(tmp_path, "patterns")
+    write_project(tmp_path, SETTINGS, log=LOG + "u9,2024-01-02,l,a\n")
+    materialise(tmp_path, *stages, shard="01of02")
+    with pytest.raises(dg.Failure, match=r"out of date in shards 00of02\."):
+        materialise(tmp_path, "patterns")
+
+
+def test_a_failed_check_names_the_shard_and_fails_the_command(tmp_path):
+    project = Project(write_project(tmp_path, SETTINGS, log=LOG))
+    build(tmp_path, "usage_records")
+    table = TABLES["usage_records"]
+    shard = project.warehouse.parts(table)[1]
+    doubled = pl.concat([pl.read_parquet(project.warehouse.path(table, shard))] * 2)
+    project.warehouse.write(table, shard, doubled, project.warehouse.provenance(table, shard))
+    with pytest.raises(UserError, match=r"usage_records.*01of02: \d+ repeated keys"):
+        build(tmp_path, "usage_records")
+
+
+def test_work_on_a_shard_can_be_sent_to_another_process(tmp_path):
+    started = start_build(Project(write_project(tmp_path, SETTINGS, log=LOG)))
+    copy = pickle.loads(pickle.dumps(started))
+    assert copy.recipes == started.recipes
+
+
+@pytest.mark.parametrize(
+    ("package", "forbidden"),
+    [
+        ("whenwhere", {"dagster", "resources", "assets", "pipelines"}),
+        ("resources", {"assets", "pipelines"}),
+        ("assets", {"pipelines"}),
+    ],
+)
+def test_imports_only_point_down(package, forbidden):
+    nodes = [
+        n for file in (ROOT / package).rglob("*.py") for n in ast.walk(ast.parse(file.read_text()))
+    ]
+    modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+    modules += [name.name for node in nodes if isinstance(node, ast.Import) for name in node.names]
+    assert {module.split(".")[0] for module in modules} & forbidden == set()

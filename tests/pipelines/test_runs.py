@@ -1,0 +1,128 @@
+import shutil
+
+import pytest
+from polars.testing import assert_frame_equal
+
+from tests.support import ask, build, snapshot, write_project
+from whenwhere.errors import UserError
+from whenwhere.inputs import staging
+from whenwhere.tables import TABLES
+
+SETTINGS = """timezone = "UTC"
+shards = 3
+[usage]
+path = "log*.csv"
+apps = "apps.csv"
+[[lifelog.sources]]
+path = "gps.csv"
+sensor = "location"
+"""
+FILES = {
+    "log": "user_id,time,location_id,app_id\nu,2024-01-01 09:00,l,a\n",
+    "apps": "app_id,category\na,chat\n",
+    "gps": "time,latitude,longitude\n2024-01-01 09:00,1,1\n",
+}
+
+
+@pytest.mark.parametrize(("shards", "threads"), [(1, 1), (8, 2)])
+def test_tables_do_not_depend_on_shards_or_threads(city, tmp_path, shards, threads):
+    shutil.copytree(city / "inputs", tmp_path / "inputs")
+    settings = (city / "whenwhere.toml").read_text()
+    build(write_project(tmp_path, f"shards = {shards}\nthreads = {threads}\n{settings}"))
+    for name in TABLES:
+        ours, theirs = (ask(folder, f"from {name} order by all") for folder in (tmp_path, city))
+        assert_frame_equal(ours, theirs, check_exact=True)
+
+
+def test_every_simulated_row_is_in_the_tables(city):
+    def lines(*folders):
+        files = [file for name in folders for file in (city / "inputs" / name).iterdir()]
+        return sum(file.read_text().count("\n") - 1 for file in files)
+
+    sensors = [folder.name for folder in (city / "inputs").glob("*/") if folder.name != "usage"]
+    repeats = ask(city, "select sum(rows_duplicate)::int from lifelog_files").item()
+    assert ask(city, "select sum(count)::int from usage_records").item() == lines("usage")
+    assert ask(city, "select count(*) from lifelog_actions").item() == lines(*sensors) - repeats
+
+
+def test_only_what_changed_is_read_and_rebuilt(tmp_path, monkeypatch):
+    read, clean_batches = [], staging.clean_batches
+    monkeypatch.setattr(
+        staging,
+        "clean_batches",
+        lambda path, how: read.append(path.name) or clean_batches(path, how),
+    )
+    assert build(write_project(tmp_path, SETTINGS, **FILES)) == set(TABLES)
+    assert sorted(read) == ["apps.csv", "gps.csv", "log.csv"]
+    assert build(write_project(tmp_path, SETTINGS, **FILES)) == set()
+
+    changed = SETTINGS + "[lifelog]\nomega = 5"
+    assert build(write_project(tmp_path, changed, apps="app_id,category\na,maps\n")) == {
+        "usage_files",
+        "rejected_rows",
+        "app_features",
+        "pattern_profiles",
+        "contrast_sets",
+    }
+    assert read[3:] == ["apps.csv"]
+    assert (
+        ask(tmp_path, "select name from pattern_profiles where facet = 'app_category'").item()
+        == "maps"
+    )
+
+    (tmp_path / "log.csv").unlink()
+    build(write_project(tmp_path, changed, log2=FILES["log"].replace("u,", "v,")), "predictions")
+    assert ask(tmp_path, "select distinct user_id from predictions").item() == "v"
+    assert len(list((tmp_path / ".whenwhere/staged/usage").glob("*/"))) == 1
+    assert len(list((tmp_path / ".whenwhere/work/patterns").iterdir())) == 1
+
+
+def test_select_builds_a_table_and_what_it_needs(tmp_path):
+    built = build(write_project(tmp_path, SETTINGS, **FILES), "events")
+    assert built == {"lifelog_files", "lifelog_actions", "events"}
+    with pytest.raises(UserError, match="whenwhere run --select places"):
+        ask(tmp_path, "from places")
+
+
+def test_files_with_no_rows_give_empty_lifelog_tables(tmp_path):
+    build(
+        write_project(tmp_path, SETTINGS, **FILES | {"gps": "time,latitude,longitude\n"}),
+        "contrast_sets",
+        "places",
+    )
+    assert ask(tmp_path, "from events").columns == TABLES["events"].schema.names()
+    assert ask(tmp_path, "from events, places, contrast_sets").is_empty()
+
+
+@pytest.mark.parametrize(
+    ("settings", "files", "selected", "message"),
+    [
+        (SETTINGS.replace("gps.csv", "lost.csv"), {}, (), "no file matches 'lost.csv'"),
+        (SETTINGS, {"apps": "name\n"}, (), "apps.csv has no column 'app_id'"),
+        (SETTINGS + "sensr = 1", {}, (), "Did you mean 'sensor'"),
+        (SETTINGS, {}, ("event",), "Did you mean 'events'"),
+        (SETTINGS.split("[[")[0], {}, ("events",), "needs an input"),
+    ],
+)
+def test_a_mistake_changes_nothing(tmp_path, settings, files, selected, message):
+    before = snapshot(write_project(tmp_path, settings, **FILES | files))
+    with pytest.raises(UserError, match=message):
+        build(tmp_path, *selected)
+    assert snapshot(tmp_path) == before
+    assert not (tmp_path / ".whenwhere").exists()
+
+
+def test_a_mostly_broken_file_leaves_the_earlier_tables(tmp_path):
+    build(write_project(tmp_path, SETTINGS, **FILES), "usage_records")
+    before = snapshot(tmp_path / ".whenwhere/tables")
+    write_project(tmp_path, SETTINGS, log=FILES["log"] + "x\n" * 5)
+    with pytest.raises(UserError, match="5 of 6 rows cannot be used"):
+        build(tmp_path, "usage_records")
+    assert snapshot(tmp_path / ".whenwhere/tables") == before
+
+
+def test_the_number_of_shards_is_chosen_once_and_the_store_is_private(tmp_path, monkeypatch):
+    build(write_project(tmp_path, SETTINGS.replace("shards = 3", ""), **FILES), "usage_log")
+    monkeypatch.setattr("resources.project._TEXT_BYTES_PER_SHARD", 1)
+    assert build(tmp_path, "usage_log") == set()
+    assert (tmp_path / ".whenwhere").stat().st_mode & 0o077 == 0

@@ -1,0 +1,94 @@
+"""Builders of small logs and projects."""
+
+import datetime as dt
+
+import numpy as np
+import polars as pl
+
+from pipelines.run import run
+from resources.project import Project
+from resources.sql_prompt import open_tables
+from whenwhere.usage.records import bin_records
+
+MONDAY = dt.datetime(2024, 1, 1, tzinfo=dt.UTC)
+METRES_PER_DEGREE = 111_195.08
+
+
+def at_hours(column):
+    return pl.lit(MONDAY) + pl.duration(seconds=(pl.col(column) * 3600).round().cast(pl.Int64))
+
+
+def records(rows, bin_minutes=60):
+    """`usage_records` in UTC, from (user, hours since Monday, location, app, count)."""
+    names = ["user_id", "hours", "location_id", "app_id", "count"]
+    log = pl.DataFrame(rows, names, orient="row").with_columns(time=at_hours("hours"))
+    log = log.with_columns(
+        local_time=pl.col("time").dt.replace_time_zone(None), bytes=pl.lit(None, pl.Int64)
+    )
+    return bin_records(log, bin_minutes, "UTC")
+
+
+def random_records(seed, users=4, rows=30, locations=4, apps=5):
+    rng = np.random.default_rng(seed)
+    return records(
+        [
+            (
+                f"u{user}",
+                int(rng.choice([8, 9, 14, 21])) + 24 * int(rng.integers(4)),
+                f"l{rng.integers(locations)}",
+                f"a{rng.integers(apps)}",
+                int(rng.integers(1, 4)),
+            )
+            for user in range(users)
+            for _ in range(rows)
+        ]
+    )
+
+
+def planted_records(hours=(4, 12, 20), users=60, days=12, seed=0):
+    """Everyone has one pattern around each hour, with a place and an app of their own for it."""
+    rng = np.random.default_rng(seed)
+    rows = []
+    for user in range(users):
+        places, apps = rng.permutation(30), rng.permutation(20)
+        for day in range(days):
+            for number, hour in enumerate(hours):
+                time = 24 * day + hour + float(np.clip(rng.normal(0, 1.2), -3.9, 3.9))
+                rows.append((f"u{user}", time, f"l{places[number]}", f"a{apps[number]}", 2))
+    return records(rows, 30)
+
+
+def actions(rows, user="me"):
+    """Readings from (minutes since Monday, sensor, a value or metres north of 10°N 20°E)."""
+    table = [
+        (minutes / 60, sensor, what, None, None)
+        if isinstance(what, str)
+        else (minutes / 60, sensor, None, 10 + what / METRES_PER_DEGREE, 20.0)
+        for minutes, sensor, what in rows
+    ]
+    schema = {"hours": float, "sensor": str, "value": str, "latitude": float, "longitude": float}
+    frame = pl.DataFrame(table, schema, orient="row")
+    return frame.with_columns(user_id=pl.lit(user), time=at_hours("hours"))
+
+
+def write_project(folder, settings, **files):
+    """A keyword such as `log` becomes log.csv. `files={...}` gives whole names."""
+    named = files.pop("files", {}) | {f"{stem}.csv": text for stem, text in files.items()}
+    for name, content in {"whenwhere.toml": settings, **named}.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder
+
+
+def build(folder, *tables):
+    """Runs the project, and returns the names of the tables that were out of date."""
+    return {table.name for table, rebuilt in run(Project(folder), tables).items() if rebuilt}
+
+
+def ask(folder, query):
+    with open_tables(Project(folder)) as connection:
+        return connection.sql(query).pl()
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()}

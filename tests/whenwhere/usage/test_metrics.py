@@ -1,0 +1,77 @@
+import math
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.support import METRES_PER_DEGREE, records
+from whenwhere.usage.comparison import Comparison
+from whenwhere.usage.fidelity import contact_degree, fidelity_metrics
+from whenwhere.usage.privacy import privacy_metrics
+
+# y is 4 km north of x.
+LOCATIONS = pl.DataFrame(
+    {"location_id": ["x", "y"], "latitude": [0, 4000 / METRES_PER_DEGREE], "longitude": 180.0},
+    strict=False,
+)
+REAL = [("u", 1, "x", "a", 7), ("u", 2, "x", "a", 1), ("u", 2, "y", "b", 1)]
+SYNTHETIC = [("u", 2, "x", "a", 1), ("u", 5, "x", "a", 1)]
+
+
+def measure(real, synthetic, locations=LOCATIONS):
+    traces = records(synthetic).rename({"bin_start": "time"})
+    comparison = Comparison.of_sample(records(real), traces, locations, 60, "UTC", 0)
+    return {m.metric: m for m in fidelity_metrics(comparison) + privacy_metrics(comparison)}
+
+
+def test_hand_worked_measures():
+    """The real weights are 1 at (1h, x), ½ at (2h, x) and ½ at (2h, y)."""
+    metrics = measure(REAL, SYNTHETIC)
+    at_x = math.sqrt(1 / 3 * 1 / 2)
+    assert {name: metric.value for name, metric in metrics.items()} == pytest.approx(
+        {
+            "hourly_visits_bc_busiest": at_x / 2,
+            "hourly_visits_bc_all": at_x * 3 / 4,
+            "location_entropy_mean": 0,
+            "location_entropy_ks": 1,
+            "app_entropy_mean": 0,
+            "app_entropy_ks": 1,
+            "radius_of_gyration_km_mean": 0,
+            "radius_of_gyration_km_ks": 1,
+            "top_apps_share": 1,
+            "top_apps_bc": math.sqrt(3 / 4),
+            "contact_degree_mean": 0,
+            "contact_degree_ks": 0,
+            "time_gap_hours_mean": 2 / 3,
+            "time_gap_hours_median": 1,
+            "time_gap_unmatched_share": 1 / 4,
+            "distance_gap_km_mean": 2,
+            "distance_gap_km_median": 0,
+        },
+        abs=1e-5,
+    )
+    entropy = -0.75 * math.log(0.75) - 0.25 * math.log(0.25)
+    assert metrics["location_entropy_mean"].real_value == pytest.approx(entropy, abs=1e-5)
+    assert metrics["radius_of_gyration_km_mean"].real_value == pytest.approx(3**0.5, abs=1e-5)
+
+
+def test_without_coordinates_distances_are_null_with_the_reason():
+    unplaced = LOCATIONS.with_columns(
+        pl.lit(None, float).alias(n) for n in ("latitude", "longitude")
+    )
+    nulls = {n: m.reason for n, m in measure(REAL, SYNTHETIC, unplaced).items() if m.value is None}
+    assert {name.split("_km")[0] for name in nulls} == {"radius_of_gyration", "distance_gap"}
+    assert all("usage.locations" in reason for reason in nulls.values())
+
+
+def test_contact_degrees_equal_those_from_every_pair():
+    rng = np.random.default_rng(0)
+    visits = [
+        (f"u{u:03}", int(rng.integers(20)), f"l{rng.integers(9)}") for u in list(range(150)) * 3
+    ]
+    expected = [
+        len({other for other, *b in visits for own, *a in visits if own == user and a == b}) - 1
+        for user in sorted({visit[0] for visit in visits})[:140:20]
+    ]
+    degrees = contact_degree(records([(*visit, "a", 1) for visit in visits]))
+    assert degrees.to_list()[:140:20] == expected

@@ -1,0 +1,67 @@
+import datetime as dt
+
+import polars as pl
+import pytest
+
+from tests.support import records
+from whenwhere.usage.records import bin_records, pack_records, sample_users
+
+
+def bins(zone, bin_minutes, *utc_times):
+    """The UTC start, the local start and the count of each bin."""
+    time = pl.Series(utc_times).str.to_datetime(time_zone="UTC")
+    log = pl.DataFrame(
+        {"time": time, "user_id": "u", "location_id": "l", "app_id": "a", "count": 1}
+    )
+    local_time = time.dt.convert_time_zone(zone).dt.replace_time_zone(None)
+    binned = bin_records(log.with_columns(local_time=local_time, bytes=1), bin_minutes, zone)
+    return binned.select(pl.col("bin_start", "local_time").dt.strftime("%d %H:%M"), "count").rows()
+
+
+def test_bins_follow_the_local_clock():
+    assert bins(
+        "Asia/Kathmandu", 60, "2024-01-01 18:14", "2024-01-01 18:15", "2024-01-01 19:14"
+    ) == [
+        ("01 17:15", "01 23:00", 1),
+        ("01 18:15", "02 00:00", 2),
+    ]
+
+
+def test_a_repeated_hour_is_two_bins():
+    assert bins("America/New_York", 30, "2024-11-03 05:40", "2024-11-03 06:40") == [
+        ("03 05:30", "03 01:30", 1),
+        ("03 06:30", "03 01:30", 1),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("date", "start"), [("2024-03-10", "10 05:00"), ("2024-11-03", "03 04:00")]
+)
+def test_a_long_bin_stays_whole_when_the_clocks_change(date, start):
+    times = f"{date} 05:10", f"{date} 09:10"
+    assert bins("America/New_York", 360, *times) == [(start, f"{date[-2:]} 00:00", 2)]
+
+
+def test_packing_a_hand_worked_log():
+    rows = [
+        ("u", 1, "x", "a", 2),
+        ("u", 1, "y", "a", 3),
+        ("u", 26, "y", "b", 1),
+        ("v", 1, "y", "b", 4),
+    ]
+    packed = pack_records(records(rows), 60)
+    assert [array.tolist() for array in packed[1:]] == [
+        [0, 2, 3],
+        [1, 2, 1],
+        [0, 2, 3, 4, 5, 6, 7],
+        [0, 1, 2, 1, 3, 0, 1],
+        [2, 3, 5, 1, 1, 4, 4],
+    ]
+
+
+def test_a_sample_holds_whole_users_and_follows_the_seed():
+    table = records([(f"u{user}", hour, "l", "a", 1) for user in range(50) for hour in (1, 2)])
+    first, second = (sample_users(table, 10, seed) for seed in (0, 1))
+    assert first.group_by("user_id").len()["len"].to_list() == [2] * 10
+    assert set(first["user_id"]) != set(second["user_id"])
+    assert first["local_date"][0] == dt.date(2024, 1, 1)
