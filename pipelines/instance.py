@@ -31,8 +31,17 @@ def serve_ui(project: Project, port: int) -> NoReturn:
     """Become `dagster dev`. In its home, no `assets/` of the user's can shadow ours."""
     home = _home(project)
     os.chdir(home)
-    command = [sys.executable, "-m", "dagster", "dev", "--module-name", "pipelines.definitions"]
-    options = ["--host", "127.0.0.1", "--port", str(port), "--log-level", "warning"]
+    command = [sys.executable, "-W", "ignore", "-m", "dagster", "dev"]
+    options = [
+        "--module-name",
+        "pipelines.definitions",
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+        "--log-level",
+        "warning",
+    ]
     variables = {
         "DAGSTER_HOME": str(home),
         PROJECT_VARIABLE: str(project.folder),

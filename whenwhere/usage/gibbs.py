@@ -9,7 +9,7 @@ The kernels stay in this one file, because Numba's cache misses changes in other
 
 import functools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -22,6 +22,8 @@ from whenwhere.usage.records import PackedRecords
 # Log-likelihoods are added as integers, so that the order of the shards does not matter.
 STEPS_PER_NAT = 2**16
 _TABULATED_COUNTS = 1 << 15
+# No kernel here allocates, so reference counting is off: it took more time than the sampling.
+_NO_REFERENCE_COUNTS: dict[str, Any] = {"_nrt": False, "forceinline": True}
 
 
 class Shared(NamedTuple):
@@ -47,6 +49,8 @@ class _User(NamedTuple):
     records: Ints  # [seat]: n_k^u
     totals: Ints  # [side, seat]
     counts: Ints  # [item, seat]: equations 8 and 9 without the prior
+    log_fits: Floats  # [seat]: of the record being redrawn
+    masses: Floats  # [seat]: its cumulative chances
 
 
 def shared_factors(bin_counts: Ints, priors: Priors) -> Shared:
@@ -78,6 +82,8 @@ def sweep(
         records=np.zeros(seats, np.int64),
         totals=np.zeros((2, seats), np.int64),
         counts=np.zeros((records.entry_item.max(initial=0) + 1, seats), np.int64),
+        log_fits=np.empty(seats),
+        masses=np.empty(seats),
     )
     new_z = z.copy()
     return new_z, _sweep(records, new_z, shared, _dirichlets(priors), uniforms, user)
@@ -94,7 +100,7 @@ def _dirichlets(priors: Priors) -> _Dirichlets:
     return _Dirichlets(prior, gammaln(prior[:, None] + np.arange(_TABULATED_COUNTS)))
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@numba.njit(cache=True, nogil=True, **_NO_REFERENCE_COUNTS)
 def _log_rising(dirichlets: _Dirichlets, row: int, held: int, added: int) -> float:
     """ln Γ(prior + held + added) − ln Γ(prior + held)."""
     if held + added < _TABULATED_COUNTS:
@@ -103,7 +109,7 @@ def _log_rising(dirichlets: _Dirichlets, row: int, held: int, added: int) -> flo
     return math.lgamma(start + added) - math.lgamma(start)
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@numba.njit(cache=True, nogil=True, **_NO_REFERENCE_COUNTS)
 def _log_fit(
     records: PackedRecords, record: int, user: _User, seat: int, dirichlets: _Dirichlets
 ) -> float:
@@ -121,7 +127,7 @@ def _log_fit(
     return log_fit
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@numba.njit(cache=True, nogil=True, **_NO_REFERENCE_COUNTS)
 def _count(records: PackedRecords, record: int, user: _User, seat: int, sign: int) -> None:
     user.records[seat] += sign
     for side in range(2):
@@ -132,7 +138,7 @@ def _count(records: PackedRecords, record: int, user: _User, seat: int, sign: in
             user.totals[side, seat] += change
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@numba.njit(cache=True, nogil=True, **_NO_REFERENCE_COUNTS)
 def _add(records: PackedRecords, record: int, user: _User, pattern: int, seats: int) -> int:
     """Returns how many seats, free ones among them, must now be looked at."""
     if user.seat[pattern] < 0:
@@ -146,7 +152,7 @@ def _add(records: PackedRecords, record: int, user: _User, pattern: int, seats: 
     return seats
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@numba.njit(cache=True, nogil=True, **_NO_REFERENCE_COUNTS)
 def _remove(records: PackedRecords, record: int, user: _User, pattern: int) -> None:
     seat = user.seat[pattern]
     _count(records, record, user, seat, -1)
@@ -154,7 +160,7 @@ def _remove(records: PackedRecords, record: int, user: _User, pattern: int) -> N
         user.seat[pattern] = -1
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@numba.njit(cache=True, nogil=True, **_NO_REFERENCE_COUNTS)
 def _factors(shared: Shared, time_bin: int, pattern: int, left: int) -> tuple[float, float]:
     """The shared weight and time density, once the record has left the pattern `left`."""
     if pattern == left:
@@ -162,7 +168,7 @@ def _factors(shared: Shared, time_bin: int, pattern: int, left: int) -> tuple[fl
     return shared.weight[pattern], shared.time_density[time_bin, pattern]
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@numba.njit(cache=True, nogil=True, **_NO_REFERENCE_COUNTS)
 def _draw_unoccupied(shared: Shared, time_bin: int, user: _User, left: int, target: float) -> int:
     chosen = left
     for pattern in range(len(shared.weight)):
@@ -175,7 +181,7 @@ def _draw_unoccupied(shared: Shared, time_bin: int, user: _User, left: int, targ
     return chosen
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True, nogil=True, **_NO_REFERENCE_COUNTS)
 def _sweep(
     records: PackedRecords,
     z: Ints,
@@ -185,7 +191,7 @@ def _sweep(
     user: _User,
 ) -> int:
     empty_seat = len(user.records) - 1
-    log_fits, masses = np.empty(empty_seat), np.empty(empty_seat)
+    log_fits, masses = user.log_fits, user.masses
     log_likelihood_steps = 0
     for user_number in range(len(records.user_start) - 1):
         own = range(records.user_start[user_number], records.user_start[user_number + 1])

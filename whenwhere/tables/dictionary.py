@@ -1,0 +1,32 @@
+"""Prints the data dictionary. `make docs` stores it as docs/tables.md."""
+
+from whenwhere.tables import TABLES
+from whenwhere.tables.schema import Table
+
+_PREFACE = """\
+# Tables
+
+`make docs` writes this page from the declarations in `whenwhere/tables/`. A type with `?` may be
+null. Ids are text, exactly as in the input. Instants have the local wall clock beside them, so a
+query is right in any client's time zone.
+"""
+
+
+def data_dictionary() -> str:
+    return "\n".join([_PREFACE, *map(_section, TABLES.values())])
+
+
+def _section(table: Table) -> str:
+    key = f" Key: `{', '.join(table.key)}`." if table.key else ""
+    sharded = " Partitioned by user shard." if table.sharded else ""
+    rows = "".join(
+        f"| `{column.name}` | {table.sql_types[column.name]}{'?' * column.nullable} "
+        f"| {column.description} |\n"
+        for column in table.columns
+    )
+    head = "| Column | Type | Meaning |\n|---|---|---|\n"
+    return f"## {table.name}\n\n{table.description}{key}{sharded}\n\n{head}{rows}"
+
+
+if __name__ == "__main__":
+    print(data_dictionary(), end="")
