@@ -9,7 +9,7 @@ The kernels stay in this one file, because Numba's cache misses changes in other
 
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 import numpy as np
@@ -22,8 +22,7 @@ from whenwhere.usage.records import PackedRecords
 # Log-likelihoods are added as integers, so that the order of the shards does not matter.
 STEPS_PER_NAT = 2**16
 _TABULATED_COUNTS = 1 << 15
-# No kernel here allocates, so reference counting is off: it took more time than the sampling.
-_NO_REFERENCE_COUNTS: dict[str, Any] = {"_nrt": False, "forceinline": True}
+_Function = TypeVar("_Function")
 
 
 class Shared(NamedTuple):
@@ -100,7 +99,13 @@ def _dirichlets(priors: Priors) -> _Dirichlets:
     return _Dirichlets(prior, gammaln(prior[:, None] + np.arange(_TABULATED_COUNTS)))
 
 
-@numba.njit(cache=True, nogil=True, **_NO_REFERENCE_COUNTS)
+def _kernel(function: _Function) -> _Function:
+    """Nothing here allocates, so reference counting is off: it costs more than the sampling."""
+    options: dict[str, Any] = {"cache": True, "nogil": True, "forceinline": True, "_nrt": False}
+    return cast(_Function, numba.njit(**options)(function))
+
+
+@_kernel
 def _log_rising(dirichlets: _Dirichlets, row: int, held: int, added: int) -> float:
     """ln Γ(prior + held + added) − ln Γ(prior + held)."""
     if held + added < _TABULATED_COUNTS:
@@ -109,7 +114,7 @@ def _log_rising(dirichlets: _Dirichlets, row: int, held: int, added: int) -> flo
     return math.lgamma(start + added) - math.lgamma(start)
 
 
-@numba.njit(cache=True, nogil=True, **_NO_REFERENCE_COUNTS)
+@_kernel
 def _log_fit(
     records: PackedRecords, record: int, user: _User, seat: int, dirichlets: _Dirichlets
 ) -> float:
@@ -127,7 +132,7 @@ def _log_fit(
     return log_fit
 
 
-@numba.njit(cache=True, nogil=True, **_NO_REFERENCE_COUNTS)
+@_kernel
 def _count(records: PackedRecords, record: int, user: _User, seat: int, sign: int) -> None:
     user.records[seat] += sign
     for side in range(2):
@@ -138,7 +143,7 @@ def _count(records: PackedRecords, record: int, user: _User, seat: int, sign: in
             user.totals[side, seat] += change
 
 
-@numba.njit(cache=True, nogil=True, **_NO_REFERENCE_COUNTS)
+@_kernel
 def _add(records: PackedRecords, record: int, user: _User, pattern: int, seats: int) -> int:
     """Returns how many seats, free ones among them, must now be looked at."""
     if user.seat[pattern] < 0:
@@ -152,7 +157,7 @@ def _add(records: PackedRecords, record: int, user: _User, pattern: int, seats: 
     return seats
 
 
-@numba.njit(cache=True, nogil=True, **_NO_REFERENCE_COUNTS)
+@_kernel
 def _remove(records: PackedRecords, record: int, user: _User, pattern: int) -> None:
     seat = user.seat[pattern]
     _count(records, record, user, seat, -1)
@@ -160,7 +165,7 @@ def _remove(records: PackedRecords, record: int, user: _User, pattern: int) -> N
         user.seat[pattern] = -1
 
 
-@numba.njit(cache=True, nogil=True, **_NO_REFERENCE_COUNTS)
+@_kernel
 def _factors(shared: Shared, time_bin: int, pattern: int, left: int) -> tuple[float, float]:
     """The shared weight and time density, once the record has left the pattern `left`."""
     if pattern == left:
@@ -168,7 +173,7 @@ def _factors(shared: Shared, time_bin: int, pattern: int, left: int) -> tuple[fl
     return shared.weight[pattern], shared.time_density[time_bin, pattern]
 
 
-@numba.njit(cache=True, nogil=True, **_NO_REFERENCE_COUNTS)
+@_kernel
 def _draw_unoccupied(shared: Shared, time_bin: int, user: _User, left: int, target: float) -> int:
     chosen = left
     for pattern in range(len(shared.weight)):
@@ -181,7 +186,7 @@ def _draw_unoccupied(shared: Shared, time_bin: int, user: _User, left: int, targ
     return chosen
 
 
-@numba.njit(cache=True, nogil=True, **_NO_REFERENCE_COUNTS)
+@_kernel
 def _sweep(
     records: PackedRecords,
     z: Ints,
