@@ -33,7 +33,9 @@ def matches_declaration(step: Step) -> str | None:
 
 def make_asset(recipe: Recipe, shard_count: int) -> dg.AssetsDefinition:
     table = recipe.table
-    checks = {check.__name__: check for check in (matches_declaration, *recipe.checks)}
+    checks = {
+        check.__name__: check for check in (matches_declaration, *recipe.checks, *recipe.warnings)
+    }
 
     # One run covers all the selected shards. Otherwise a backfill would run the fit once for each.
     @dg.asset(
@@ -67,7 +69,8 @@ def make_asset(recipe: Recipe, shard_count: int) -> dg.AssetsDefinition:
         results = [_run_check(build, recipe, check, parts) for check in checks.values()]
         metadata = _describe(context, build, table, parts, rebuilt)
         yield dg.MaterializeResult(metadata=metadata, check_results=results)
-        if failed := [result.description for result in results if not result.passed]:
+        errors = (result for result in results if result.severity == dg.AssetCheckSeverity.ERROR)
+        if failed := [result.description for result in errors if not result.passed]:
             raise dg.Failure(f"{table.name} fails its checks. {failed[0]}", allow_retries=False)
 
     return asset
@@ -114,6 +117,10 @@ def _run_check(
         for part, problem in zip(parts, found, strict=True)
         if problem
     )
+    severity = dg.AssetCheckSeverity("WARN" if check in recipe.warnings else "ERROR")
     return dg.AssetCheckResult(
-        check_name=check.__name__, passed=not problems, description=problems or None
+        severity=severity,
+        check_name=check.__name__,
+        passed=not problems,
+        description=problems or None,
     )

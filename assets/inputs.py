@@ -6,25 +6,39 @@ from assets.registry import builds
 from resources.recipes import Step
 from whenwhere.inputs import accounting
 from whenwhere.inputs.sources import LIFELOG_ROLES, USAGE_ROLES
-from whenwhere.tables.inputs import LIFELOG_FILES, REJECTED_ROWS, USAGE_FILES
+from whenwhere.inputs.volumes import name_unusual_days
+from whenwhere.tables.inputs import LIFELOG_FILES, REJECTED_ROWS, UNMATCHED_HOSTS, USAGE_FILES
 
 
 def every_row_is_accounted_for(step: Step) -> str | None:
     """Rows read = kept + skipped + duplicate + rejected, in every file."""
     fates = pl.sum_horizontal("rows_kept", "rows_skipped", "rows_duplicate", "rows_rejected")
-    return (
-        ", ".join(step.read(step.recipe.table).filter(fates != pl.col("rows_read"))["file"]) or None
-    )
+    unbalanced = step.read(step.recipe.table).filter(fates != pl.col("rows_read"))
+    return ", ".join(unbalanced["file"]) or None
 
 
-@builds(USAGE_FILES, graph="usage", files=USAGE_ROLES, checks=[every_row_is_accounted_for])
-@builds(LIFELOG_FILES, graph="lifelog", files=LIFELOG_ROLES, checks=[every_row_is_accounted_for])
+def files_do_not_overlap(step: Step) -> str | None:
+    """No two files of the log cover the same moments, as a file and its resent copy do."""
+    return accounting.name_overlaps(step.files(step.recipe.files[0]))
+
+
+def days_have_usual_volume(step: Step) -> str | None:
+    """No day has far fewer or more rows than those around it."""
+    return name_unusual_days(step.read(step.recipe.table))
+
+
+_CHECKS, _WARNINGS = [every_row_is_accounted_for], [files_do_not_overlap]
+
+
+@builds(LIFELOG_FILES, graph="lifelog", files=LIFELOG_ROLES, checks=_CHECKS, warnings=_WARNINGS)
+@builds(USAGE_FILES, graph="usage", files=USAGE_ROLES, checks=_CHECKS, warnings=_WARNINGS)
 def staged_files(step: Step) -> pl.DataFrame:
     """Reads new and changed files, and stages their rows by shard."""
     given = {role: step.files(role) for role in step.recipe.files if step.files(role)}
     for role, files in given.items():
         step.staging_area(role).stage(files, step.compute)
         accounting.refuse_mostly_rejected(files)
+        accounting.refuse_long_span(files)
     for role in step.recipe.files:
         step.staging_area(role).keep_only(step.files(role))
     return pl.concat(map(accounting.account_for, given.values()))
@@ -35,3 +49,9 @@ def rejected_rows(step: Step) -> pl.LazyFrame:
     """Gathers the rows that staging rejected."""
     given = filter(None, map(step.files, step.recipe.files))
     return pl.concat(map(accounting.rejected_rows, given))
+
+
+@builds(UNMATCHED_HOSTS, graph="usage", files=["usage"])
+def unmatched_hosts(step: Step) -> pl.LazyFrame:
+    """Shows which rules an access log still lacks (Wang et al., section 5.1)."""
+    return accounting.unmatched_hosts(step.files("usage"))

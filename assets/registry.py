@@ -13,10 +13,12 @@ _STAGES = (
     "inputs",
     "usage.records",
     "usage.features",
+    "usage.quality",
     "usage.patterns",
     "usage.predictions",
     "usage.traces",
     "lifelog.events",
+    "lifelog.quality",
     "lifelog.routines",
 )
 _RECIPES: dict[str, Recipe] = {}
@@ -30,12 +32,20 @@ def builds(
     files: Iterable[str] = (),
     settings: Iterable[str] = (),
     checks: Iterable[Check] = (),
+    warnings: Iterable[Check] = (),
 ) -> Callable[[Builder], Builder]:
     """Registers a function that returns one part of a table. It stays a plain, picklable one."""
 
     def register(builder: Builder) -> Builder:
         _RECIPES[table.name] = Recipe(
-            table, builder, graph, tuple(reads), tuple(files), tuple(settings), tuple(checks)
+            table,
+            builder,
+            graph,
+            tuple(reads),
+            tuple(files),
+            tuple(settings),
+            tuple(checks),
+            tuple(warnings),
         )
         return builder
 

@@ -22,6 +22,7 @@ app = typer.Typer(
 Folder = Annotated[Path, Argument(metavar="DIR", help="The project folder.")]
 _HERE = Path()
 _DEMO_USERS, _DEMO_DAYS = 100, 14
+_FILES_NAMED = 10
 
 
 @app.command(epilog="Example: whenwhere demo my-demo")
@@ -60,6 +61,58 @@ def simulate(
     print(f"Simulated {users:,} people for {days:,} days: {written} in {folder / 'inputs'}.\n")
 
 
+@app.command(epilog="Example: whenwhere init study ~/exports/gps --timezone Europe/Paris")
+def init(
+    folder: Folder,
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Files or folders.")],
+    timezone: Annotated[str | None, Option(help="Needed if no coordinates tell it.")] = None,
+    input_timezone: Annotated[str | None, Option(help="Of times with no offset.")] = None,
+    time_format: Annotated[str | None, Option(help="Such as '%d/%m/%Y %H:%M'.")] = None,
+    column: Annotated[
+        list[str] | None, Option(metavar="OURS=THEIRS", help="Such as time=Local_Time.")
+    ] = None,
+    sensor: Annotated[str | None, Option(help="The sensor of every row.")] = None,
+    encoding: Annotated[str, Option(help="Of text files.")] = "utf-8",
+) -> None:
+    """Look at your files, and write commented settings for them."""
+    from pipelines.output import printable
+    from whenwhere.setup.proposal import init_project
+    from whenwhere.setup.survey import Options
+
+    columns = dict(pair.partition("=")[::2] for pair in column or ())
+    options = Options(timezone, input_timezone, time_format, encoding, sensor, columns)
+    settings, left_out = init_project(folder, files, options)
+    print(settings)
+    for sentence in left_out[:_FILES_NAMED]:
+        print(printable(f"Left out: {sentence}"), file=sys.stderr)
+    if len(left_out) > _FILES_NAMED:
+        print(f"Left out: {len(left_out) - _FILES_NAMED} more files.", file=sys.stderr)
+    print(f"Check these settings, then: whenwhere run {shlex.quote(str(folder))}", file=sys.stderr)
+
+
+@app.command(epilog="Example: whenwhere learn-rules labelled.csv --out rules.csv")
+def learn_rules(
+    sample: Annotated[Path, Argument(help="app_id, with any of host, user_agent, destination.")],
+    out: Annotated[Path, Option(help="A new .csv or .parquet file, for usage.rules.")],
+    seed: Annotated[int, Option(min=0, help="Of the split.")] = 0,
+) -> None:
+    """Learn rules that name the app behind a request, from a labelled sample."""
+    from pipelines.output import write_file
+    from whenwhere.inputs import rule_learning
+    from whenwhere.inputs.shapes import LABELLED_REQUESTS
+    from whenwhere.inputs.small_tables import read_small_table
+
+    if out.exists():
+        raise UserError(f"{out} exists, and may hold rules of your own. Name a new file.")
+    learned = rule_learning.learn_rules(read_small_table(sample, LABELLED_REQUESTS), seed)
+    write_file(learned.rules, out)
+    print(
+        f"{learned.rules.height:,} rules for {learned.rules['app_id'].n_unique():,} apps. Of "
+        f"{learned.held_out_rows:,} held-out requests they identify "
+        f"{learned.identified_share:.1%}, and {learned.precision:.1%} of those rightly."
+    )
+
+
 @app.command(epilog="Example: whenwhere run study --select events")
 def run(
     folder: Folder = _HERE,
@@ -73,7 +126,7 @@ def run(
     from resources.project import Project
 
     project = Project(folder)
-    print(run_summary(project, runner.run(project, select or ())))
+    print(run_summary(project.warehouse, runner.run(project, select or ())))
 
 
 @app.command(epilog="Example: whenwhere ui study --port 3001")
@@ -127,6 +180,9 @@ def predict(
     from pipelines.output import write_csv, write_file
     from resources.project import Project
     from resources.stored_model import load_model
+    from whenwhere.inputs.shapes import QUESTIONS
+    from whenwhere.inputs.small_tables import read_small_table
+    from whenwhere.settings import LogSource
     from whenwhere.usage import prediction
     from whenwhere.usage.predictors import PREDICTORS
 
@@ -139,10 +195,13 @@ def predict(
         raise UserError("Predictions need a usage log, and the settings have no [usage].")
     if (model := model or usage.method) not in PREDICTORS:
         raise UserError(f"There is no model {model!r}. {suggest(model, PREDICTORS)}")
-    if out and not out.parent.is_dir():
-        raise UserError(f"There is no folder {out.parent} to write {out.name} in.")
     patterns, user_patterns = load_model(project)
-    questions = prediction.read_questions(questions_path, project.settings.timezone, usage)
+    as_the_log = LogSource(
+        path=[str(questions_path)],
+        time_format=usage.time_format,
+        input_timezone=usage.input_timezone,
+    )
+    questions = read_small_table(questions_path, QUESTIONS, as_the_log, project.settings.timezone)
     answers = prediction.predict(patterns, user_patterns, questions, target, top, model)
     if out:
         write_file(answers, out)

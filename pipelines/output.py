@@ -1,15 +1,17 @@
 """Results as the command line writes them."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import polars as pl
 
-from resources.project import Project
+from resources.warehouse import Warehouse
 from whenwhere.database import scan
+from whenwhere.errors import UserError
 from whenwhere.files import replacing
-from whenwhere.tables.inputs import LIFELOG_FILES, USAGE_FILES
+from whenwhere.tables.inputs import LIFELOG_FILES, UNMATCHED_HOSTS, USAGE_FILES
 from whenwhere.tables.schema import Table
 
 # A spreadsheet runs such text as a formula. A signed number, such as +15550100, is harmless.
@@ -28,6 +30,8 @@ def write_csv(batches: Iterable[pl.DataFrame], file: IO[bytes], *, verbatim: boo
 
 
 def write_file(rows: pl.DataFrame, path: Path) -> None:
+    if not path.parent.is_dir():
+        raise UserError(f"There is no folder {path.parent} to write {path.name} in.")
     with replacing(path) as temporary, temporary.open("wb") as file:
         if path.suffix.lower() == ".parquet":
             rows.write_parquet(file)
@@ -35,18 +39,48 @@ def write_file(rows: pl.DataFrame, path: Path) -> None:
             write_csv([rows], file)
 
 
-def run_summary(project: Project, rebuilt: Mapping[Table, bool]) -> str:
-    warehouse = project.warehouse
-    lines = [
+class Outcome(NamedTuple):
+    was_rebuilt: dict[Table, bool]
+    warnings: list[str]
+
+
+def run_summary(warehouse: Warehouse, outcome: Outcome) -> str:
+    tables = [
         f"{table.name:<26}{warehouse.total_rows(table):>14,} rows{'' if new else ', unchanged'}"
-        for table, new in rebuilt.items()
+        for table, new in outcome.was_rebuilt.items()
     ]
-    accounts = [warehouse.path(t, None) for t in (USAGE_FILES, LIFELOG_FILES) if t in rebuilt]
-    total = scan(accounts).select(pl.col("^rows_.*$").sum(), pl.len()).collect().row(0, named=True)
-    account = (
+    accounts = [table for table in (USAGE_FILES, LIFELOG_FILES) if table in outcome.was_rebuilt]
+    files = scan([warehouse.path(table, None) for table in accounts]).collect()
+    hosts = (
+        scan(warehouse.paths(UNMATCHED_HOSTS)) if UNMATCHED_HOSTS in outcome.was_rebuilt else None
+    )
+    warnings = [f"Warning: {warning}." for warning in outcome.warnings]
+    sentences = [_account(files), *_identified(files, hosts), *warnings]
+    return "\n".join([*tables, "", *map(printable, sentences)])
+
+
+def printable(text: str) -> str:
+    """Names from a file must not steer the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
+
+
+def _account(files: pl.DataFrame) -> str:
+    total = files.select(pl.col("^rows_.*$").sum(), pl.len()).row(0, named=True)
+    share = total["rows_rejected"] / max(total["rows_read"], 1)
+    return (
         "{rows_read:,} rows in {len:,} input files: {rows_kept:,} kept, {rows_skipped:,} skipped, "
         "{rows_duplicate:,} duplicate, {rows_rejected:,} rejected"
-    ).format(**total)
-    if total["rows_rejected"]:
-        account += f" ({total['rows_rejected'] / total['rows_read']:.2%}; see rejected_rows)"
-    return "\n".join([*lines, "", f"{account}."])
+    ).format(**total) + (f" ({100 * share:.2g}%; see rejected_rows)." if share else ".")
+
+
+def _identified(files: pl.DataFrame, hosts: pl.LazyFrame | None) -> Iterator[str]:
+    counts = pl.col("rows_kept", "rows_unmatched").sum()
+    kept, unmatched = files.filter(role="usage").select(counts).row(0)
+    if unmatched:
+        share = kept / (kept + unmatched)
+        yield f"The rules identified {share:.1%} of requests, and left {unmatched:,}."
+    if unmatched and hosts is not None:
+        commonest = (
+            f"{host or 'none'} ({rows:,})" for host, rows in hosts.head(5).collect().rows()
+        )
+        yield f"The commonest in unmatched_hosts: {', '.join(commonest)}."

@@ -7,18 +7,18 @@ import dagster as dg
 from assets.registry import recipes_for
 from pipelines.graph import JOB, build_defs, every_shard, start_build
 from pipelines.instance import open_instance
+from pipelines.output import Outcome
 from resources.project import Project
 from resources.recipes import Recipe
 from whenwhere.errors import UserError, suggest
 from whenwhere.tables import TABLES
-from whenwhere.tables.schema import Table
 
 # Progress bars and the closing message speak to the user. The UI still gets the whole log.
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
-def run(project: Project, selected: Sequence[str] = ()) -> dict[Table, bool]:
-    """Build the tables and what they need. Returns whether each was out of date."""
+def run(project: Project, selected: Sequence[str] = ()) -> Outcome:
+    """Build the tables and what they need."""
     recipes = _with_upstream(selected, recipes_for(project.settings))
     # A missing file or column is found here, before anything is written.
     for recipe in recipes:
@@ -40,7 +40,14 @@ def run(project: Project, selected: Sequence[str] = ()) -> dict[Table, bool]:
         event.asset_key: event.step_materialization_data.materialization.metadata["parts_rebuilt"]
         for event in result.get_asset_materialization_events()
     }
-    return {recipe.table: bool(rebuilt[dg.AssetKey(recipe.table.name)].value) for recipe in recipes}
+    return Outcome(
+        {recipe.table: bool(rebuilt[dg.AssetKey(recipe.table.name)].value) for recipe in recipes},
+        [
+            str(check.description)
+            for check in result.get_asset_check_evaluations()
+            if not check.passed
+        ],
+    )
 
 
 def _with_upstream(selected: Sequence[str], recipes: Mapping[str, Recipe]) -> list[Recipe]:

@@ -14,7 +14,8 @@ from resources.staging_area import StagingArea
 from resources.warehouse import Warehouse
 from whenwhere.errors import UserError
 from whenwhere.files import replacing
-from whenwhere.inputs.sources import InputFile, find_inputs
+from whenwhere.inputs.reading import InputFile
+from whenwhere.inputs.sources import find_inputs
 from whenwhere.inputs.staging import StagedFile
 from whenwhere.settings import load_settings
 from whenwhere.tables.schema import Table
@@ -23,6 +24,7 @@ FORMAT_VERSION = 1
 _MIN_SHARDS, _MAX_SHARDS = 4, 512
 _TEXT_BYTES_PER_SHARD = 128 << 20
 _TYPICAL_COMPRESSION = 6
+_PACKED = (".gz", ".zst", ".zstd", ".parquet", ".pq", ".xlsx")
 
 
 class Project:
@@ -96,7 +98,7 @@ class Project:
             file.path for role in ("usage", "lifelog.sources") for file in self.input_files(role)
         ]
         text_bytes = sum(
-            path.stat().st_size * (1 if path.suffix.lower() == ".csv" else _TYPICAL_COMPRESSION)
+            path.stat().st_size * (_TYPICAL_COMPRESSION if path.suffix.lower() in _PACKED else 1)
             for path in paths
         )
         wanted = max(text_bytes / _TEXT_BYTES_PER_SHARD, _MIN_SHARDS)

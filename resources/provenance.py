@@ -33,7 +33,7 @@ class Provenance(BaseModel):
 @functools.cache
 def code_fingerprint(graph: str | None) -> str:
     """Of the code that a graph's tables can depend on; with None, the code that reads files."""
-    unrelated = {"simulator", "findings", *(_GRAPHS - {graph})}
+    unrelated = {"simulator", "findings", "setup", *(_GRAPHS - {graph})}
     files = sorted(
         path.relative_to(_ROOT)
         for pattern in ("whenwhere/**/*.py", "assets/**/*.py", "sql/**/*.sql")

@@ -13,7 +13,8 @@ from resources.provenance import Provenance, code_fingerprint, digest
 from resources.staging_area import StagingArea
 from whenwhere.database import scan
 from whenwhere.errors import UserError
-from whenwhere.inputs.staging import StagedFile, kept_rows
+from whenwhere.inputs.repeats import kept_rows
+from whenwhere.inputs.staging import StagedFile
 from whenwhere.progress import track
 from whenwhere.shards import Compute, Shard
 from whenwhere.tables.schema import Table
@@ -37,6 +38,8 @@ class Recipe:
     files: tuple[str, ...] = ()
     settings: tuple[str, ...] = ()
     checks: tuple[Check, ...] = ()
+    # Checks of the user's data. They are reported, and do not stop a run.
+    warnings: tuple[Check, ...] = ()
     # Tables that must be current first, because they stage the files. They are not read.
     after: tuple[Table, ...] = ()
 

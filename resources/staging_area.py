@@ -10,7 +10,7 @@ from pathlib import Path
 from resources.provenance import code_fingerprint, digest
 from whenwhere.errors import UserError
 from whenwhere.files import replacing
-from whenwhere.inputs.sources import InputFile
+from whenwhere.inputs.reading import InputFile
 from whenwhere.inputs.staging import StagedFile, originals, stage
 from whenwhere.progress import track
 from whenwhere.shards import Compute

@@ -8,6 +8,7 @@ import polars as pl
 from pipelines.run import run
 from resources.project import Project
 from resources.sql_prompt import open_tables
+from whenwhere.tables.schema import INSTANT
 from whenwhere.usage.records import bin_records
 
 MONDAY = dt.datetime(2024, 1, 1, tzinfo=dt.UTC)
@@ -58,7 +59,7 @@ def planted_records(hours=(4, 12, 20), users=60, days=12, seed=0):
     return records(rows, 30)
 
 
-def actions(rows, user="me"):
+def actions(rows, user="me", timezone="UTC"):
     """Readings from (minutes since Monday, sensor, a value or metres north of 10°N 20°E)."""
     table = [
         (minutes / 60, sensor, what, None, None)
@@ -68,7 +69,12 @@ def actions(rows, user="me"):
     ]
     schema = {"hours": float, "sensor": str, "value": str, "latitude": float, "longitude": float}
     frame = pl.DataFrame(table, schema, orient="row")
-    return frame.with_columns(user_id=pl.lit(user), time=at_hours("hours"))
+    return frame.with_columns(
+        user_id=pl.lit(user),
+        time=at_hours("hours"),
+        timezone=pl.lit(timezone),
+        end_time=pl.lit(None, INSTANT),
+    )
 
 
 def write_project(folder, settings, **files):
@@ -82,7 +88,9 @@ def write_project(folder, settings, **files):
 
 def build(folder, *tables):
     """Runs the project, and returns the names of the tables that were out of date."""
-    return {table.name for table, rebuilt in run(Project(folder), tables).items() if rebuilt}
+    return {
+        table.name for table, rebuilt in run(Project(folder), tables).was_rebuilt.items() if rebuilt
+    }
 
 
 def ask(folder, query):

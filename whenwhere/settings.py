@@ -23,11 +23,19 @@ SETTINGS_FILE = "whenwhere.toml"
 MINUTES_PER_DAY = 24 * 60
 
 
-def _known_zone(name: str) -> str:
+def check_zone(name: str) -> str:
     zones = zoneinfo.available_timezones()
     if name not in zones:
         example = "Use an IANA name such as 'Europe/Paris'."
         raise ValueError(f"{name!r} is not a time zone. {suggest(name, zones, otherwise=example)}")
+    return name
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        b"x".decode(name, "replace")
+    except LookupError as error:
+        raise ValueError(f"{name!r} is not an encoding, such as 'cp1252' or 'utf-16'") from error
     return name
 
 
@@ -37,7 +45,10 @@ def _divides_the_day(minutes: int) -> int:
     return minutes
 
 
-Zone = Annotated[str, AfterValidator(_known_zone)]
+SensorFormat = Literal[
+    "table", "ubiqlog", "device_analyzer", "studentlife", "aware", "google_timeline", "gpx"
+]
+Zone = Annotated[str, AfterValidator(check_zone)]
 Text = Annotated[str, Field(min_length=1)]
 Count = Annotated[int, Field(ge=1, strict=True)]
 Positive = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]
@@ -61,9 +72,23 @@ class Section(BaseModel):
 class Source(Section):
     """Files of one kind, and how to read them."""
 
-    path: Text
-    format: Literal["table"] = "table"
+    path: Annotated[
+        list[Text],
+        BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+        Field(min_length=1),
+    ]
+    format: Literal["table", "tsinghua"] = "table"
+    encoding: Annotated[Text, AfterValidator(_known_encoding)] = "utf-8"
+    sheet: Text | None = None
     columns: dict[str, Text] = {}
+
+    @model_validator(mode="after")
+    def _refuse_keys_without_effect(self) -> Self:
+        if self.format != "table" and (
+            unused := self.model_fields_set & {"columns", "sensor", "sheet"}
+        ):
+            raise ValueError(f"{min(unused)} is only for tables: {self.format} has its own layout")
+        return self
 
 
 class LogSource(Source):
@@ -72,11 +97,13 @@ class LogSource(Source):
 
 
 class SensorSource(LogSource):
+    format: SensorFormat = "table"  # type: ignore[assignment]
     sensor: Text | None = None
 
 
 SideTable = Annotated[
-    Source, BeforeValidator(lambda given: {"path": given} if isinstance(given, str) else given)
+    Source,
+    BeforeValidator(lambda given: {"path": given} if isinstance(given, str | list) else given),
 ]
 
 
@@ -99,6 +126,7 @@ class UsageSettings(LogSource):
     locations: SideTable | None = None
     pois: SideTable | None = None
     apps: SideTable | None = None
+    rules: SideTable | None = None
     aum: AumSettings = AumSettings()
 
 
@@ -118,6 +146,7 @@ class LifelogSettings(Section):
     lambda_minutes: Positive = 30.0
     omega: Annotated[int, Field(ge=0, strict=True)] = 2
     place_radius_m: Positive = 200.0
+    follow_timezones: Annotated[bool, Field(strict=True)] = True
     labels: SideTable | None = None
     apps: SideTable | None = None
 
@@ -154,14 +183,21 @@ def load_settings(folder: Path) -> Settings:
     if not path.is_file():
         raise UserError(
             f"There is no {SETTINGS_FILE} in {folder}. Name a project folder, or make one with "
-            "`whenwhere demo DIR`."
+            "`whenwhere init DIR FILE...`."
         )
     try:
-        return Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise UserError(f"{path} is not valid TOML in UTF-8: {error}") from error
+        return parse_settings(path.read_text(encoding="utf-8-sig"), str(path))
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} must be saved as UTF-8: {error}") from error
+
+
+def parse_settings(text: str, name: str) -> Settings:
+    try:
+        return Settings.model_validate(tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{name} is not valid TOML: {error}") from error
     except ValidationError as error:
-        raise UserError(f"{path}: " + "; ".join(map(_explain, error.errors()))) from error
+        raise UserError(f"{name}: " + "; ".join(map(_explain, error.errors()))) from error
 
 
 def _explain(error: ErrorDetails) -> str:

@@ -10,10 +10,16 @@ from whenwhere.lifelog.places import list_places
 from whenwhere.tables.lifelog import EVENTS, LIFELOG_ACTIONS, PLACES
 
 
-@builds(LIFELOG_ACTIONS, graph="lifelog", files=["lifelog.sources", "lifelog.apps"])
-def lifelog_actions(step: Step) -> pl.LazyFrame:
+@builds(
+    LIFELOG_ACTIONS,
+    graph="lifelog",
+    files=["lifelog.sources", "lifelog.apps"],
+    settings=["timezone", "lifelog.follow_timezones"],
+)
+def lifelog_actions(step: Step, timezone: str, follow_timezones: bool) -> pl.DataFrame:
     """Gathers a shard's readings from the staged files. Repeats count once."""
-    return list_actions(step.log_rows("lifelog.sources"), step.side_table("lifelog.apps"))
+    inputs = step.log_rows("lifelog.sources"), step.side_table("lifelog.apps")
+    return list_actions(*inputs, timezone, follow_timezones)
 
 
 def events_tile_time(step: Step) -> str | None:
@@ -27,12 +33,12 @@ def events_tile_time(step: Step) -> str | None:
     EVENTS,
     graph="lifelog",
     reads=[LIFELOG_ACTIONS],
-    settings=["timezone", "lifelog.delta_t_minutes", "lifelog.delta_d_m", "lifelog.place_radius_m"],
+    settings=["lifelog.delta_t_minutes", "lifelog.delta_d_m", "lifelog.place_radius_m"],
     checks=[events_tile_time],
 )
-def events(step: Step, timezone: str, **thresholds: float) -> pl.DataFrame:
+def events(step: Step, **thresholds: float) -> pl.DataFrame:
     """Detects movement from GPS, cells and Wi-Fi (Rawassizadeh et al., section 4.1)."""
-    return detect_events(step.scan(LIFELOG_ACTIONS), timezone, **thresholds)
+    return detect_events(step.scan(LIFELOG_ACTIONS), **thresholds)
 
 
 @builds(

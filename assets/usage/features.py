@@ -15,7 +15,32 @@ from whenwhere.tables.usage import (
 from whenwhere.usage import features
 
 
-@builds(LOCATIONS, graph="usage", reads=[USAGE_LOG], files=["usage", "usage.locations"])
+def locations_are_listed(step: Step) -> str | None:
+    """The table of locations, if there is one, has every location of the log."""
+    lack = "locations are not in usage.locations"
+    return features.name_unlisted(step.read(LOCATIONS), ~pl.col("is_listed"), lack)
+
+
+def locations_have_pois(step: Step) -> str | None:
+    """The POIs, if there are any, reach every location of the log."""
+    has_pois = pl.col("location_id").is_in(step.read(LOCATION_FEATURES)["location_id"].implode())
+    is_unlisted = ~has_pois & bool(step.files("usage.pois"))
+    return features.name_unlisted(step.read(LOCATIONS), is_unlisted, "locations have no POI")
+
+
+def apps_have_categories(step: Step) -> str | None:
+    """The table of apps, if there is one, has a category for every app of the log."""
+    is_unlisted = pl.col("category").is_null() & bool(step.files("usage.apps"))
+    return features.name_unlisted(step.read(APP_FEATURES), is_unlisted, "apps have no category")
+
+
+@builds(
+    LOCATIONS,
+    graph="usage",
+    reads=[USAGE_LOG],
+    files=["usage", "usage.locations"],
+    warnings=[locations_are_listed],
+)
 def locations(step: Step) -> pl.DataFrame:
     """Lists the locations, with their positions where any input gives them."""
     are_cells = _h3_resolution(step) is not None
@@ -29,6 +54,7 @@ def locations(step: Step) -> pl.DataFrame:
     reads=[LOCATIONS],
     files=["usage", "usage.pois"],
     settings=["usage.poi_radius_m"],
+    warnings=[locations_have_pois],
 )
 def location_features(step: Step, poi_radius_m: float) -> pl.DataFrame:
     """Weighs the POI categories around each location by TF-IDF (Wang et al., section 5.2)."""
@@ -40,7 +66,13 @@ def location_features(step: Step, poi_radius_m: float) -> pl.DataFrame:
     )
 
 
-@builds(APP_FEATURES, graph="usage", reads=[USAGE_RECORDS], files=["usage.apps"])
+@builds(
+    APP_FEATURES,
+    graph="usage",
+    reads=[USAGE_RECORDS],
+    files=["usage.apps"],
+    warnings=[apps_have_categories],
+)
 def app_features(step: Step) -> pl.DataFrame:
     """Gives each app its category (Wang et al., section 5.2)."""
     return features.list_apps(step.paths(USAGE_RECORDS), step.side_table("usage.apps"))

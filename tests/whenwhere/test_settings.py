@@ -16,7 +16,7 @@ def load(tmp_path, text):
 def test_a_side_table_is_a_path_or_a_table_and_a_bom_is_ignored(tmp_path):
     text = f'\ufefffrom = 2012-04-01\n{BASE}pois = "p.csv"\napps = {{ path = "a.csv" }}'
     settings = load(tmp_path, text)
-    assert (settings.usage.pois.path, settings.usage.apps.path) == ("p.csv", "a.csv")
+    assert (settings.usage.pois.path, settings.usage.apps.path) == (["p.csv"], ["a.csv"])
     assert settings.first_date == dt.date(2012, 4, 1)
 
 
@@ -38,6 +38,8 @@ def test_a_side_table_is_a_path_or_a_table_and_a_bom_is_ignored(tmp_path):
             "lifelog.sources.1.path is required",
         ),
         ("timezone = UTC", "not valid TOML"),
+        (BASE + 'encoding = "zip"', "'zip' is not an encoding"),
+        (BASE + 'format = "tsinghua"\ncolumns = { time = "t" }', "columns is only for tables"),
     ],
 )
 def test_a_wrong_setting_is_named(tmp_path, text, message):

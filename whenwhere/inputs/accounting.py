@@ -7,35 +7,42 @@ from collections.abc import Sequence
 import polars as pl
 
 from whenwhere.errors import UserError
-from whenwhere.inputs.staging import StagedFile, Tally, kept_rows, originals, staged_rows
+from whenwhere.inputs import limits
+from whenwhere.inputs.repeats import find_overlaps, kept_rows
+from whenwhere.inputs.staging import StagedFile, Tally, originals, staged_rows
 from whenwhere.tables.inputs import REJECTED_ROWS, USAGE_FILES
 
 # A smaller file cannot stop a run by itself: one user's two lines may both be broken.
 _MIN_ROWS_TO_CONDEMN_A_FILE = 100
+_LISTED_HOSTS = 1000
+_ADVICE = {
+    "in a known format": " Set time_format, such as '%d/%m/%Y %H:%M'.",
+    " text": ' Set encoding, such as "cp1252".',
+}
 
 
 def account_for(files: Sequence[StagedFile]) -> pl.DataFrame:
     """One row per file. Kept and duplicate rows are counted from what was stored."""
-    shards = range(files[0].shard_count if files[0].source.reading.shape.sharded else 1)
-    valid = _rows_per_file([staged_rows(files, shard) for shard in shards])
-    kept = _rows_per_file([kept_rows(files, shard) for shard in shards])
+    valid = _rows_per_file([staged_rows(files, shard) for shard in files[0].shard_numbers])
+    kept = _rows_per_file([kept_rows(files, shard) for shard in files[0].shard_numbers])
     contradicting = _rows_per_file([_contradictions(files)])
     first_copies = {id(file) for file in originals(files)}
     accounts = []
     for file in files:
-        name = (file.source.role, file.source.name)
-        is_copy = id(file) not in first_copies
-        tally = Tally(file.tally.rows_read, 0, 0) if is_copy else file.tally
-        repeats = valid[name] - kept[name] - contradicting[name]
+        name, tally = (file.source.role, file.source.name), file.tally
+        if id(file) not in first_copies:
+            tally = Tally(tally.rows_read, rows_repeated=tally.rows_read)
         accounts.append(
-            {
+            tally._asdict()
+            | {
                 "role": file.source.role,
                 "file": file.source.name,
                 "content_sha256": file.content_sha256,
-                "rows_read": tally.rows_read,
                 "rows_kept": kept[name],
-                "rows_skipped": tally.rows_skipped,
-                "rows_duplicate": tally.rows_read if is_copy else repeats,
+                "rows_duplicate": tally.rows_repeated
+                + valid[name]
+                - kept[name]
+                - contradicting[name],
                 "rows_rejected": tally.rows_rejected + contradicting[name],
             }
         )
@@ -43,8 +50,28 @@ def account_for(files: Sequence[StagedFile]) -> pl.DataFrame:
 
 
 def rejected_rows(files: Sequence[StagedFile]) -> pl.LazyFrame:
-    parts = [*(file.rejected_rows() for file in originals(files)), _contradictions(files)]
-    return pl.concat(map(REJECTED_ROWS.conform, parts)).sort("role", "file", "line")
+    parts = [*(file.report("rejected") for file in originals(files)), _contradictions(files)]
+    return pl.concat(map(REJECTED_ROWS.conform, parts)).sort("role", "file", "line", "reason")
+
+
+def unmatched_hosts(files: Sequence[StagedFile]) -> pl.LazyFrame:
+    hosts = pl.concat(file.report("unmatched") for file in originals(files))
+    commonest = hosts.group_by("host").agg(pl.col("rows").sum())
+    return commonest.sort("rows", "host", descending=[True, False]).head(_LISTED_HOSTS)
+
+
+def name_overlaps(files: Sequence[StagedFile]) -> str | None:
+    def describe(file: str, other: str, moments: int, differing: int, is_one_export: bool) -> str:
+        counts_once = is_one_export or files[0].source.reading.shape.identity
+        if counts_once and not differing:
+            outcome = "Their common rows count once"
+        else:
+            outcome = (
+                f"They differ in {differing:,}, and both count: remove the one that is outdated"
+            )
+        return f"{file} and {other} cover {moments:,} of the same moments. {outcome}"
+
+    return "; ".join(describe(*overlap) for overlap in find_overlaps(files)[:5]) or None
 
 
 def refuse_mostly_rejected(files: Sequence[StagedFile]) -> None:
@@ -54,16 +81,33 @@ def refuse_mostly_rejected(files: Sequence[StagedFile]) -> None:
     for group in [*sizeable, *sources]:
         tallies = [file.tally for file in group]
         rejected = sum(tally.rows_rejected for tally in tallies)
-        considered = sum(tally.rows_read - tally.rows_skipped for tally in tallies)
+        considered = sum(t.rows_read - t.rows_skipped + t.rows_unmatched for t in tallies)
         if 2 * rejected > considered:
-            rows = pl.concat(file.rejected_rows() for file in group)
+            rows = pl.concat(file.report("rejected") for file in group)
             commonest = rows.filter(pl.col("reason") == pl.col("reason").mode().min())
-            example = commonest.head(1).collect().row(0, named=True)
-            advice = " Set time_format, such as '%d/%m/%Y %H:%M'."
+            line, reason, file, role = commonest.head(1).collect().row(0)
+            advice = "".join(text for ending, text in _ADVICE.items() if reason.endswith(ending))
             raise UserError(
-                f"{example['role']}: {rejected:,} of {considered:,} rows cannot be used. The "
-                f"commonest cause, as in {example['file']} line {example['line']}: "
-                f"{example['reason']}.{advice if 'time is not' in example['reason'] else ''}"
+                f"{role}: {rejected:,} of {considered:,} rows cannot be used. The commonest cause, "
+                f"as in {file} line {line}: {reason}.{advice}"
+            )
+
+
+def refuse_long_span(files: Sequence[StagedFile]) -> None:
+    """No phone log is that long, so a clock or a time format is wrong."""
+    if not files[0].source.reading.shape.is_log:
+        return
+    date = pl.col("local_date")
+    spans = pl.concat(
+        staged_rows(files, shard).group_by("file").agg(first=date.min(), last=date.max()).collect()
+        for shard in files[0].shard_numbers
+    )
+    if spans.height:
+        early, late = spans.sort("first").row(0), spans.sort("last").row(-1)
+        if (late[2] - early[1]).days > 366 * limits.SPAN_YEARS:
+            raise UserError(
+                f"The log runs from {early[1]} (in {early[0]}) to {late[2]} (in {late[0]}), over "
+                f"the limit of {limits.SPAN_YEARS} years. Set `from` and `to` to its true dates."
             )
 
 

@@ -1,88 +1,159 @@
-"""Turns a file's text into typed rows, each with its fate: kept, skipped or rejected."""
+"""Turns the text of any format into typed rows, each with its fate.
 
-from collections.abc import Iterator
+A row is `skipped` by a rule, `repeated`, rejected for a `reason`, or else kept.
+"""
+
+import functools
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import polars as pl
 import polars_h3
 
-from whenwhere.database import connect, instants_in_utc, register, statement
-from whenwhere.inputs.readers import read_batches
-from whenwhere.inputs.shapes import Shape
-from whenwhere.inputs.sources import Reading
+from whenwhere.inputs import dates, shapes
+from whenwhere.inputs.formats import FORMATS
+from whenwhere.inputs.numbers import is_absent, parse_numbers
+from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.rules import identify_apps
+from whenwhere.inputs.shapes import POSITION, Shape
+from whenwhere.inputs.times import parse_times, to_instants
+from whenwhere.inputs.validation import has_position, rejection_reason
 
-_MACROS = (
-    "is_missing",
-    "is_absent_number",
-    "to_number",
-    "to_instant",
-    "bad_value",
-    "bad_position",
-    "bad_time",
-)
+FATES = ("skipped", "repeated", "unmatched", "reason")
+IS_KEPT = ~pl.col("skipped") & ~pl.col("repeated") & pl.col("reason").is_null()
+_TIMES = ("time", "end_time")
+_WHOLE_NUMBERS = ("count", "bytes")
+_NUMBERS = (*_WHOLE_NUMBERS, *POSITION, "accuracy_m", "rssi", "radius_m", "duration_s")
 
 
 def clean_batches(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
-    """Batches with `line`, `skipped`, `reason` (null unless rejected) and the shape's columns."""
-    category_fields = {f"count_{at}": at for at in reading.category_fields.values()}
-    for batch in read_batches(path, reading.fields | category_fields):
-        yield clean(batch, reading)
+    """Batches with `line`, the `FATES` and the shape's columns."""
+
+    def read() -> Iterator[pl.DataFrame]:
+        return FORMATS[reading.format].read(path, reading)
+
+    # Only a file with dates such as 3/4/2012 is read a second time, to settle them.
+    @functools.cache
+    def day_is_first() -> bool:
+        return dates.settle_order(
+            batch[name] for batch in read() for name in _TIMES if name in batch
+        )
+
+    for batch in read():
+        yield _clean(batch, reading, day_is_first)
 
 
 def no_rows(shape: Shape) -> pl.DataFrame:
-    """What `clean` returns for an empty file."""
-    schema = {"line": pl.Int64, "problem": pl.String, "blank": pl.Boolean}
-    return clean(pl.DataFrame(schema=schema), Reading(shape, {}))
+    """What an empty file of a shape cleans to."""
+    return _clean(pl.DataFrame(schema={"line": pl.Int64}), Reading(shape), lambda: True)
 
 
-def clean(batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
-    absent = [name for name in reading.shape.columns if name not in reading.fields]
-    raw = batch.with_columns(
-        pl.lit(reading.constants.get(name), pl.String).alias(name) for name in absent
+def _clean(batch: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool]) -> pl.DataFrame:
+    """While the rows are judged, `NAME_text` keeps what each typed column was read from."""
+    shape = reading.shape
+    given = [name for name in shape.columns if name in batch]
+    rows = _completed(batch, reading)
+    comma_is_decimal = reading.layout.delimiter == ";"
+    for name in shape.columns:
+        if name in (*_NUMBERS, *_TIMES):
+            text = pl.col(name)
+            rows = rows.with_columns(pl.when(~is_absent(text)).then(text).alias(f"{name}_text"))
+        if name in _NUMBERS:
+            numbers = parse_numbers(
+                rows[f"{name}_text"],
+                is_whole=name in _WHOLE_NUMBERS,
+                comma_is_decimal=comma_is_decimal or name in POSITION,
+            )
+            rows = rows.with_columns(numbers.alias(name))
+    if "time" in shape.columns:
+        rows = _timed(rows, reading, day_is_first)
+    if shape in (shapes.POI_COUNTS, shapes.WIDE_POI_COUNTS):
+        rows = _with_poi_counts(rows, reading, comma_is_decimal)
+    is_live = ~pl.col("skipped") & ~pl.col("repeated")
+    rows = rows.with_columns(reason=pl.when(is_live).then(rejection_reason(reading, given)))
+    return _finished(rows, reading)
+
+
+def _completed(batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    """Every column is there, and text is trimmed, composed (NFC) and null where it is empty."""
+    defaults = {
+        name: pl.lit(reading.constants.get(name), pl.String) for name in reading.shape.columns
+    }
+    defaults |= {"problem": pl.lit(None, pl.String)} | dict.fromkeys(FATES[:3], pl.lit(False))
+    rows = batch.with_columns(
+        **{name: value for name, value in defaults.items() if name not in batch}
     )
-    texts = pl.col(reading.shape.columns)
-    undecodable = pl.any_horizontal(texts.str.contains("\ufffd", literal=True))
-    raw = raw.with_columns(
-        problem=pl.coalesce("problem", pl.when(undecodable).then(pl.lit("is not UTF-8 text")))
+    text = pl.col(reading.shape.columns)
+    rows = rows.with_columns(
+        text.cast(pl.String).str.strip_chars(" \t\r\n\0\xa0").replace("", None)
     )
-    if reading.shape.name == "poi_counts":
-        raw = _gather_counts(raw, reading)
-    rows = _typed(raw, reading)
-    if "time" in rows.columns:
-        rows = _localised(rows, reading)
-    if reading.h3_resolution is not None:
-        cell = polars_h3.latlng_to_cell("latitude", "longitude", reading.h3_resolution, pl.String)
-        rows = rows.with_columns(location_id=cell)
-    return rows.with_columns(reason=pl.when(~pl.col("skipped")).then("reason"))
+    is_ascii = rows.select((text.str.len_bytes() == text.str.len_chars()).all()).row(0, named=True)
+    others = pl.col([name for name, plain in is_ascii.items() if not plain])
+    is_garbled = pl.any_horizontal(False, others.str.contains("\ufffd", literal=True))
+    garbled = pl.when(is_garbled).then(pl.lit(f"is not {reading.layout.encoding} text"))
+    rows = rows.with_columns(others.str.normalize("NFC"), problem=pl.coalesce("problem", garbled))
+    return rows.with_columns(pl.selectors.matches("^sensor$").str.to_lowercase())
 
 
-def _typed(raw: pl.DataFrame, reading: Reading) -> pl.DataFrame:
-    sql = statement(f"inputs/clean_{reading.shape.name}")
-    options = {"time_format": reading.time_format, "has_ids": reading.h3_resolution is None}
-    parameters = {name: value for name, value in options.items() if f"${name}" in sql}
-    with connect(reading.input_timezone) as connection:
-        for macro in _MACROS:
-            connection.execute(statement(f"inputs/macros/{macro}")).fetchall()
-        register(connection, "raw", raw)
-        return instants_in_utc(connection.sql(sql, params=parameters or None).pl())
-
-
-def _localised(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+def _timed(rows: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool]) -> pl.DataFrame:
+    zone = reading.input_timezone or reading.timezone
+    writers = [rows[name] for name in ("user_id", "sensor") if name in rows]
+    start = parse_times(rows["time_text"], reading.time_format, day_is_first)
+    rows = rows.with_columns(
+        time=to_instants(start, zone, writers)["instant"],
+        is_wall_clock=~start["is_utc"] & (reading.input_timezone is None),
+    )
+    if "end_time" in rows:
+        end = parse_times(rows["end_time_text"], reading.time_format, day_is_first)
+        first, latest = map(pl.lit, to_instants(end, zone, writers).iter_columns())
+        written = pl.when(first < pl.col("time")).then(latest).otherwise(first)
+        lasting = pl.duration(milliseconds=pl.col("duration_s").clip(-1, 1e9) * 1000)
+        rows = rows.with_columns(end_time=pl.coalesce(written, pl.col("time") + lasting))
     wall_clock = pl.col("time").dt.convert_time_zone(reading.timezone).dt.replace_time_zone(None)
-    date = pl.col("local_date")
-    outside = (date < pl.lit(reading.first_date, pl.Date)) | (
-        date > pl.lit(reading.last_date, pl.Date)
+    rows = rows.with_columns(local_time=wall_clock).with_columns(
+        local_date=pl.col("local_time").dt.date()
     )
-    return rows.with_columns(local_time=wall_clock, local_date=wall_clock.dt.date()).with_columns(
-        skipped=pl.col("skipped") | outside.fill_null(False)
+    first_date, last_date = (
+        pl.lit(date, pl.Date) for date in (reading.first_date, reading.last_date)
     )
+    is_outside = (pl.col("local_date") < first_date) | (pl.col("local_date") > last_date)
+    return rows.with_columns(pl.col("skipped") | is_outside.fill_null(False))
 
 
-def _gather_counts(raw: pl.DataFrame, reading: Reading) -> pl.DataFrame:
-    """One list of (category, count) per row, whether categories were rows or columns."""
-    wide = [
-        pl.struct(category=pl.lit(category), count=f"count_{at}")
-        for category, at in reading.category_fields.items()
-    ]
-    count = pl.col("count") if "count" in reading.fields else pl.lit("1")
-    return raw.with_columns(counts=pl.concat_list(wide or [pl.struct("category", count=count)]))
+def _with_poi_counts(rows: pl.DataFrame, reading: Reading, comma_is_decimal: bool) -> pl.DataFrame:
+    """One list of (category, pois) for each row, whether categories were rows or columns."""
+    if reading.shape is shapes.POI_COUNTS:
+        pois = pl.col("count").fill_null(0.0 if "count" in reading.fields else 1.0)
+        return rows.with_columns(counts=pl.concat_list(pl.struct("category", pois=pois)))
+    entries = [pl.struct(category=pl.lit(""), pois=pl.lit(0.0))]
+    for column, category in reading.categories.items():
+        text = rows[column].str.strip_chars().replace("", None)
+        numbers = parse_numbers(text, is_whole=True, comma_is_decimal=comma_is_decimal)
+        # A column with no number in it is a name or a remark.
+        pois = pl.lit(numbers if numbers.count() else numbers.fill_null(0))
+        is_bad = ~is_absent(pl.lit(text)) & (pois < 0).fill_null(True)
+        problem = pl.when(is_bad).then(pl.lit(f"{category} is not a count"))
+        rows = rows.with_columns(problem=pl.coalesce("problem", problem))
+        entries.append(pl.struct(category=pl.lit(category), pois=pois.fill_null(0)))
+    return rows.with_columns(counts=pl.concat_list(entries).list.slice(1))
+
+
+def _finished(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    shape = reading.shape
+    if "counts" in rows:
+        return rows.select("line", *FATES, "location_id", "counts")
+    if "latitude" in rows:
+        rows = rows.with_columns(pl.when(has_position()).then(pl.col(POSITION)))
+    if reading.h3_resolution is not None:
+        cell = polars_h3.latlng_to_cell(*POSITION, reading.h3_resolution, pl.String)
+        rows = rows.with_columns(location_id=cell)
+    if "bytes" in rows:
+        whole = pl.col("count").fill_null(1), pl.col("bytes").round()
+        rows = rows.with_columns(number.cast(pl.Int64, strict=False) for number in whole)
+    if shape is shapes.ACCESS_LOG:
+        found = identify_apps(rows.select(shapes.REQUEST), reading.rules)
+        rows = rows.with_columns(pl.col("app_id").fill_null(found))
+        is_unmatched = IS_KEPT & pl.col("app_id").is_null()
+        rows = rows.with_columns(pl.col("skipped") | is_unmatched, unmatched=is_unmatched)
+    extras = ("local_time", "local_date", "is_wall_clock") if "time" in rows else ()
+    return rows.select("line", *FATES, *shape.columns, *extras)

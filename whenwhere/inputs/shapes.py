@@ -4,19 +4,21 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from whenwhere.errors import UserError, suggest
+from whenwhere.inputs.containers.layout import find_column
 
-_POSITION = ("latitude", "longitude")
+POSITION = ("latitude", "longitude")
+REQUEST = ("host", "user_agent", "destination")
 
 
 @dataclass(frozen=True)
 class Shape:
-    """`sql/inputs/clean_NAME.sql` types and validates rows of this shape."""
+    """Every row needs the `required` columns, and the file one of each tuple of `choices`."""
 
-    name: str
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
-    one_of: tuple[tuple[str, ...], ...] = ()
-    sharded: bool = False
+    choices: tuple[tuple[tuple[str, ...], ...], ...] = ()
+    # A log is sharded by user, and these columns make one moment of it.
+    moment: tuple[str, ...] = ()
     # Rows that agree in these columns count once. With none, repeats are real.
     identity: tuple[str, ...] = ()
     # Where rows that differ share this column, the first stands and the others are rejected.
@@ -24,60 +26,58 @@ class Shape:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        alternatives = (name for group in self.one_of for name in group)
-        return tuple(dict.fromkeys((*self.required, *alternatives, *self.optional)))
+        chosen = (name for choice in self.choices for group in choice for name in group)
+        return (*self.required, *chosen, *self.optional)
 
+    @property
+    def is_log(self) -> bool:
+        return bool(self.moment)
+
+
+_LOCATED = (("location_id",), POSITION)
+_ANY_OF_REQUEST = tuple((name,) for name in REQUEST)
 
 USAGE_LOG = Shape(
-    "usage_log",
-    required=("time", "app_id"),
-    one_of=(("location_id",), _POSITION),
-    optional=("user_id", "count", "bytes"),
-    sharded=True,
+    required=("user_id", "time", "app_id"),
+    choices=(_LOCATED,),
+    optional=("count", "bytes"),
+    moment=("user_id", "time"),
+)
+ACCESS_LOG = Shape(
+    required=("user_id", "time"),
+    choices=(_LOCATED, _ANY_OF_REQUEST),
+    optional=("app_id", "count", "bytes"),
+    moment=("user_id", "time"),
 )
 SENSOR_LOG = Shape(
-    "sensor_log",
-    required=("time", "sensor"),
-    one_of=(("value",), _POSITION),
-    optional=("user_id", "end_time", "accuracy_m", "rssi", "direction"),
-    sharded=True,
-    identity=("user_id", "time", "sensor", "value", *_POSITION, "end_time", "direction"),
+    required=("user_id", "time", "sensor"),
+    choices=((("value",), POSITION),),
+    optional=("end_time", "duration_s", "accuracy_m", "rssi", "direction", "category"),
+    moment=("user_id", "sensor", "time"),
+    identity=("user_id", "time", "sensor", "value", *POSITION, "end_time", "direction"),
 )
 LOCATIONS = Shape(
-    "locations",
     required=("location_id",),
-    optional=_POSITION,
-    identity=("location_id", *_POSITION),
+    optional=POSITION,
+    identity=("location_id", *POSITION),
     key="location_id",
 )
 POI_POINTS = Shape(
-    "poi_points",
-    required=("category", *_POSITION),
+    required=("category", *POSITION),
     optional=("poi_id",),
-    identity=("poi_id", "category", *_POSITION),
+    identity=("poi_id", "category", *POSITION),
 )
-POI_COUNTS = Shape("poi_counts", required=("location_id",), optional=("category", "count"))
+POI_COUNTS = Shape(required=("location_id", "category"), optional=("count",))
+WIDE_POI_COUNTS = Shape(required=("location_id",), optional=POSITION)
 APPS = Shape(
-    "apps",
-    required=("app_id",),
-    optional=("category",),
-    identity=("app_id", "category"),
-    key="app_id",
+    required=("app_id",), optional=("category",), identity=("app_id", "category"), key="app_id"
 )
-LABELS = Shape("labels", required=("label", *_POSITION), optional=("user_id", "radius_m"))
-QUESTIONS = Shape(
-    "questions", required=("query_id", "user_id", "time"), optional=("location_id", "app_id")
+LABELS = Shape(required=("label", *POSITION), optional=("user_id", "radius_m"))
+QUESTIONS = Shape(required=("query_id", "user_id", "time"), optional=("location_id", "app_id"))
+RULES = Shape(required=("app_id",), choices=(_ANY_OF_REQUEST,))
+LABELLED_REQUESTS = Shape(
+    required=(), choices=((("app_id",),), _ANY_OF_REQUEST), optional=("user_id",)
 )
-
-
-def find_column(header: Sequence[str], name: str) -> int | None:
-    """An exact match wins over one that differs in case or surrounding spaces."""
-    exact = [at for at, given in enumerate(header) if given == name]
-    folded = name.strip().casefold()
-    matches = exact or [at for at, given in enumerate(header) if given.strip().casefold() == folded]
-    if len(matches) > 1:
-        raise UserError(f"has {len(matches)} columns named {name!r}. Rename all but one.")
-    return matches[0] if matches else None
 
 
 def match_header(
@@ -95,22 +95,26 @@ def match_header(
         position = None if name in supplied else find_column(header, mapping.get(name, name))
         if position is not None:
             found[name] = position
-        elif name in mapping and name not in supplied:
-            raise _missing(repr(mapping[name]), name, header)
-    for name in shape.required:
-        if name not in found and name not in supplied:
-            raise _missing(repr(name), name, header)
-    if shape.one_of and not any(found.keys() >= set(group) for group in shape.one_of):
-        wanted = ", nor ".join(" and ".join(map(repr, group)) for group in shape.one_of)
-        raise _missing(wanted, shape.one_of[0][0], header)
-    for name, partner in (_POSITION, _POSITION[::-1]):
+        elif name not in supplied and (name in mapping or name in shape.required):
+            raise _missing(repr(mapping.get(name, name)), name, header)
+    for choice in shape.choices:
+        if not any(found.keys() >= set(group) for group in choice):
+            wanted = ", nor ".join(" and ".join(map(repr, group)) for group in choice)
+            raise _missing(wanted, choice[0][0], header)
+    for name, partner in (POSITION, POSITION[::-1]):
         if partner in found and name not in found:
             raise _missing(repr(name), name, header)
     return found
 
 
 def _missing(wanted: str, name: str, header: Sequence[str]) -> UserError:
+    shown = ", ".join(repr(column[:40]) for column in header[:40])
+    other_ways = {
+        "user_id": ", or {user_id} in the path takes it from the file's name",
+        "sensor": ', or `sensor = "location"` gives one for the whole file',
+        "app_id": ", or usage.rules finds it from a host",
+    }
     return UserError(
-        f"has no column {wanted}. Its columns are {', '.join(map(repr, header))}. "
-        f'In the settings, `columns = {{ {name} = "..." }}` names the right one.'
+        f"has no column {wanted}. Its columns are {shown}. In the settings, "
+        f'`columns = {{ {name} = "..." }}` names the right one{other_ways.get(name, "")}.'
     )

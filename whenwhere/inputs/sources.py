@@ -1,27 +1,24 @@
 """Finds the files that the settings name, and works out how to read each."""
 
-import datetime as dt
-import glob
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+import logging
+from dataclasses import replace
 from pathlib import Path
 
-import duckdb
-
-from whenwhere.database import query
 from whenwhere.errors import UserError
 from whenwhere.inputs import shapes
-from whenwhere.inputs.readers import read_header
-from whenwhere.inputs.shapes import Shape, find_column, match_header
+from whenwhere.inputs.containers.layout import Layout
+from whenwhere.inputs.formats import FORMATS, USER_IN_NAME, table, tsinghua
+from whenwhere.inputs.paths import Found, find_files
+from whenwhere.inputs.reading import InputFile, Reading, about_file
+from whenwhere.inputs.rules import Rule
+from whenwhere.inputs.shapes import Shape
+from whenwhere.inputs.small_tables import read_rules
+from whenwhere.inputs.times import check_time_format
 from whenwhere.settings import LogSource, SensorSource, Settings, Source
 
 USAGE_ROLES = ("usage", "usage.locations", "usage.pois", "usage.apps")
 LIFELOG_ROLES = ("lifelog.sources", "lifelog.labels", "lifelog.apps")
 
-_USER_IN_PATH = "{user_id}"
-_SOLE_USER = "me"
 _SHAPES = {
     "usage": shapes.USAGE_LOG,
     "usage.locations": shapes.LOCATIONS,
@@ -31,40 +28,7 @@ _SHAPES = {
     "lifelog.labels": shapes.LABELS,
     "lifelog.apps": shapes.APPS,
 }
-
-
-@dataclass(frozen=True)
-class Reading:
-    """Everything but a file's bytes that decides which rows come out of it."""
-
-    shape: Shape
-    fields: dict[str, int]
-    constants: dict[str, str] = field(default_factory=dict)
-    # A table of POI counts may have a column for each category.
-    category_fields: dict[str, int] = field(default_factory=dict)
-    time_format: str | None = None
-    input_timezone: str = "UTC"
-    timezone: str = "UTC"
-    first_date: dt.date | None = None
-    last_date: dt.date | None = None
-    h3_resolution: int | None = None
-
-
-@dataclass(frozen=True)
-class InputFile:
-    role: str
-    name: str
-    path: Path
-    reading: Reading
-
-
-@contextmanager
-def about_file(name: str) -> Iterator[None]:
-    """Puts the file's name before the messages of the readers, which do not know it."""
-    try:
-        yield
-    except UserError as error:
-        raise UserError(f"{name} {error}") from error
+_LOG = logging.getLogger("whenwhere")
 
 
 def find_inputs(folder: Path, settings: Settings, role: str) -> list[InputFile]:
@@ -74,115 +38,27 @@ def find_inputs(folder: Path, settings: Settings, role: str) -> list[InputFile]:
         sources = {f"{role}.{number}": source for number, source in enumerate(configured, 1)}
     else:
         sources = {role: configured}
+    rules = _rules(folder, settings.lookup("usage.rules")) if role == "usage" else None
+    shape = _SHAPES[role] if rules is None else shapes.ACCESS_LOG
     files = []
     for setting, source in sources.items():
         if isinstance(source, LogSource) and source.time_format:
-            _check_time_format(source.time_format, setting)
-        for path, user_id in _matches(folder, source.path, setting):
-            name = str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+            with about_file(f"{setting}.time_format:"):
+                check_time_format(source.time_format)
+        for found in _files_of(folder, source, shape, setting):
+            name = shown_name(found.path, folder)
             with about_file(name):
-                reading = _plan(_SHAPES[role], read_header(path), source, user_id, settings)
-            files.append(InputFile(setting, name, path, reading))
+                reading = _plan(found, shape, source)
+            if isinstance(source, LogSource):
+                reading = _for_log(reading, source, settings, rules or ())
+            files.append(InputFile(setting, name, found.path, reading))
     if role == "usage":
         cell_resolution(files)
     return files
 
 
-def _check_time_format(time_format: str, setting: str) -> None:
-    try:
-        query("inputs/check_time_format", {}, time_format=time_format)
-    except duckdb.Error as error:
-        raise UserError(f"{setting}.time_format: {error}") from error
-
-
-def _matches(folder: Path, pattern: str, role: str) -> list[tuple[Path, str | None]]:
-    expanded = str(Path(pattern).expanduser())
-    if (folder / expanded).is_file():
-        return [(folder / expanded, None)]
-    wildcards = expanded.replace(_USER_IN_PATH, "*")
-    found = sorted(glob.glob(wildcards, root_dir=folder, recursive=True))  # noqa: PTH207
-    names = [name for name in found if (folder / name).is_file()]
-    if not names:
-        hint = " It is a folder: add /*.csv or the like." if (folder / expanded).is_dir() else ""
-        raise UserError(f"{role}: no file matches {pattern!r} from {folder}.{hint}")
-    return [(folder / name, _user_in(name, expanded)) for name in names]
-
-
-def _user_in(name: str, pattern: str) -> str | None:
-    if _USER_IN_PATH not in pattern:
-        return None
-    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", _USER_IN_PATH: "([^/]+)"}
-    parts = re.split(r"(\*\*/?|\*|\?|\{user_id\}|\[[^]]+\])", pattern)
-    expression = "".join(
-        "[^/]" if part.startswith("[") else wildcards.get(part, re.escape(part)) for part in parts
-    )
-    match = re.fullmatch(expression, name)
-    if not match:
-        raise UserError(f"{name} has no user id where {pattern!r} expects one.")
-    return match[1]
-
-
-def _plan(
-    shape: Shape, header: list[str], source: Source, user_id: str | None, settings: Settings
-) -> Reading:
-    if not header:
-        return Reading(shape, fields={})
-    if shape is shapes.POI_POINTS and _holds_counts(header, source):
-        return _plan_poi_counts(header, source)
-    constants = {"user_id": user_id} if user_id and "user_id" in shape.columns else {}
-    if isinstance(source, SensorSource) and source.sensor:
-        constants["sensor"] = source.sensor
-    fields = match_header(shape, header, source.columns, supplied=constants)
-    if not isinstance(source, LogSource):
-        return Reading(shape, fields, constants)
-    if "user_id" not in fields.keys() | constants.keys():
-        _refuse_unmapped_users(shape, header)
-        constants["user_id"] = _SOLE_USER
-    needs_cells = shape is shapes.USAGE_LOG and "location_id" not in fields
-    return Reading(
-        shape,
-        fields,
-        constants,
-        time_format=source.time_format,
-        input_timezone=source.input_timezone or settings.timezone,
-        timezone=settings.timezone,
-        first_date=settings.first_date,
-        last_date=settings.last_date,
-        h3_resolution=settings.lookup("usage.h3_resolution") if needs_cells else None,
-    )
-
-
-def _refuse_unmapped_users(shape: Shape, header: list[str]) -> None:
-    """Only a personal export may lack user ids. Anything else would merge people into one."""
-    person = r"(user|u|device|participant|subject|person|subscriber)[ _-]?(id|name)?|imsi|msisdn"
-    if shape is shapes.USAGE_LOG or any(re.fullmatch(person, name, re.I) for name in header):
-        raise UserError(
-            f"has no column 'user_id'. Its columns are {', '.join(map(repr, header))}. In the "
-            'settings, name the right one with `columns = { user_id = "..." }`, or put {user_id} '
-            "in the path."
-        )
-
-
-def _holds_counts(header: list[str], source: Source) -> bool:
-    def has(name: str) -> bool:
-        return name in source.columns or find_column(header, name) is not None
-
-    return has("location_id") and not (has("category") and has("latitude") and not has("count"))
-
-
-def _plan_poi_counts(header: list[str], source: Source) -> Reading:
-    fields = match_header(shapes.POI_COUNTS, header, source.columns)
-    if "category" in fields:
-        return Reading(shapes.POI_COUNTS, fields)
-    others = {
-        fields["location_id"],
-        find_column(header, "latitude"),
-        find_column(header, "longitude"),
-    }
-    categories = {name: at for at, name in enumerate(header) if name and at not in others}
-    if not categories:
-        raise UserError("has neither a column 'category' nor a column of counts for each category.")
-    return Reading(shapes.POI_COUNTS, {"location_id": fields["location_id"]}, {}, categories)
+def shown_name(path: Path, folder: Path) -> str:
+    return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
 
 
 def cell_resolution(usage_files: list[InputFile]) -> int | None:
@@ -197,3 +73,80 @@ def cell_resolution(usage_files: list[InputFile]) -> int | None:
             "has only coordinates. All usage files must give locations in one way."
         )
     return next(iter(by_resolution), None)
+
+
+def _rules(folder: Path, source: Source | None) -> tuple[Rule, ...] | None:
+    if source is None:
+        return None
+    files = _files_of(folder, source, shapes.RULES, "usage.rules")
+    return tuple(rule for found in files for rule in read_rules(found.path, source))
+
+
+def _files_of(folder: Path, source: Source, shape: Shape, setting: str) -> list[Found]:
+    """Of a folder, only the files in the source's format are read. The others are named."""
+    files: dict[Path, Found] = {}
+    for pattern in source.path:
+        found = find_files(folder, pattern)
+        others = {
+            f.path for f in found if f.is_from_folder and not _is_in_format(f.path, source, shape)
+        }
+        if len(others) == len(found):
+            raise UserError(f"{setting}: no file matches {pattern!r} from {folder}.")
+        if others and source.format != "tsinghua":
+            example = shown_name(min(others), folder)
+            _LOG.warning(
+                "%s: %d files are not %s files, such as %s.",
+                setting,
+                len(others),
+                source.format,
+                example,
+            )
+        files |= {file.path: file for file in found if file.path not in others}
+    return list(files.values())
+
+
+def _is_in_format(path: Path, source: Source, shape: Shape) -> bool:
+    with about_file(path):
+        if source.format == "tsinghua":
+            return tsinghua.shape_of(path) is shape
+        return FORMATS[source.format].recognises(path)
+
+
+def _plan(found: Found, shape: Shape, source: Source) -> Reading:
+    path = found.path
+    user_id = found.user_id or USER_IN_NAME.get(source.format, lambda _: None)(path)
+    constants = {"user_id": user_id} if user_id and "user_id" in shape.columns else {}
+    if isinstance(source, SensorSource) and source.sensor:
+        constants["sensor"] = source.sensor
+    is_tsinghua_side_table = (
+        not shape.is_log and not source.columns and tsinghua.shape_of(path) is shape
+    )
+    if source.format == "tsinghua" or is_tsinghua_side_table:
+        reading = tsinghua.plan(path, shape, source)
+    elif source.format == "table":
+        reading = table.plan(path, shape, source, constants)
+    elif path.stat().st_size and not FORMATS[source.format].recognises(path):
+        raise UserError(f"is not in the format {source.format}.")
+    else:
+        reading = Reading(shape, source.format, constants={"user_id": table.SOLE_USER} | constants)
+    return (
+        reading
+        if reading.layout.header
+        else replace(reading, layout=Layout(encoding=source.encoding))
+    )
+
+
+def _for_log(
+    reading: Reading, source: LogSource, settings: Settings, rules: tuple[Rule, ...]
+) -> Reading:
+    needs_cells = "location_id" in reading.shape.columns and "location_id" not in reading.fields
+    return replace(
+        reading,
+        time_format=source.time_format,
+        input_timezone=source.input_timezone,
+        timezone=settings.timezone,
+        first_date=settings.first_date,
+        last_date=settings.last_date,
+        h3_resolution=settings.lookup("usage.h3_resolution") if needs_cells else None,
+        rules=rules,
+    )

@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,18 +14,25 @@ import pyarrow.parquet
 
 from whenwhere.database import scan
 from whenwhere.files import replacing
-from whenwhere.inputs.cleaning import clean_batches, no_rows
-from whenwhere.inputs.sources import InputFile, about_file
+from whenwhere.inputs.cleaning import FATES, IS_KEPT, clean_batches, no_rows
+from whenwhere.inputs.reading import InputFile, about_file
+from whenwhere.inputs.rules import plain_host
+from whenwhere.inputs.shapes import REQUEST
 from whenwhere.shards import user_keys
 
-_REJECTED = "rejected"
-_REJECTED_SCHEMA = {"line": pl.Int64, "reason": pl.String}
+# Beside the shards, a folder has these parts, unless they would be empty.
+_REPORTS = {
+    "rejected": pl.Schema({"line": pl.Int64(), "reason": pl.String()}),
+    "unmatched": pl.Schema({"host": pl.String(), "rows": pl.Int64()}),
+}
 
 
 class Tally(NamedTuple):
-    rows_read: int
-    rows_skipped: int
-    rows_rejected: int
+    rows_read: int = 0
+    rows_skipped: int = 0
+    rows_unmatched: int = 0
+    rows_repeated: int = 0
+    rows_rejected: int = 0
 
 
 @dataclass(frozen=True)
@@ -45,13 +52,17 @@ class StagedFile:
     def tally(self) -> Tally:
         return Tally(**json.loads((self.folder / "tally.json").read_text()))
 
-    def valid_rows(self, shard_number: int = 0) -> pl.LazyFrame | None:
+    @property
+    def shard_numbers(self) -> range:
+        return range(self.shard_count if self.source.reading.shape.is_log else 1)
+
+    def valid_rows(self, shard_number: int) -> pl.LazyFrame | None:
         path = self.folder / f"{shard_number}.parquet"
         return self._named(scan([path])) if path.exists() else None
 
-    def rejected_rows(self) -> pl.LazyFrame:
-        path = self.folder / f"{_REJECTED}.parquet"
-        return self._named(scan([path]) if path.exists() else pl.LazyFrame(schema=_REJECTED_SCHEMA))
+    def report(self, name: str) -> pl.LazyFrame:
+        path = self.folder / f"{name}.parquet"
+        return self._named(scan([path]) if path.exists() else pl.LazyFrame(schema=_REPORTS[name]))
 
     def _named(self, rows: pl.LazyFrame) -> pl.LazyFrame:
         return rows.with_columns(file=pl.lit(self.source.name), role=pl.lit(self.source.role))
@@ -64,11 +75,11 @@ def stage(file: StagedFile) -> None:
     shutil.rmtree(file.folder, ignore_errors=True)
     file.folder.mkdir(parents=True)
     counts: Counter[str] = Counter()
-    with ExitStack() as stack, about_file(file.source.name):
+    with ExitStack() as stack:
         writers: dict[str, pyarrow.parquet.ParquetWriter] = {}
-        for batch in clean_batches(file.source.path, file.source.reading):
-            parts = _split(batch, file)
-            for name, rows in parts.items():
+        batches = clean_batches(file.source.path, file.source.reading)
+        while (batch := _next_batch(batches, file)) is not None:
+            for name, rows in _split(batch, file).items():
                 table = rows.to_arrow()
                 if name not in writers:
                     path = stack.enter_context(replacing(file.folder / f"{name}.parquet"))
@@ -78,22 +89,38 @@ def stage(file: StagedFile) -> None:
             counts.update(
                 rows_read=batch.height,
                 rows_skipped=int(batch["skipped"].sum()),
+                rows_unmatched=int(batch["unmatched"].sum()),
+                rows_repeated=int((batch["repeated"] & ~batch["skipped"]).sum()),
                 rows_rejected=batch["reason"].count(),
             )
     with replacing(file.folder / "tally.json") as path:
-        path.write_text(json.dumps({name: counts[name] for name in Tally._fields}))
+        path.write_text(json.dumps(counts))
+
+
+def _next_batch(batches: Iterator[pl.DataFrame], file: StagedFile) -> pl.DataFrame | None:
+    """Only errors of reading are put down to the file. A full disk is not its fault."""
+    with about_file(file.source.name):
+        return next(batches, None)
+
+
+def _stored(rows: pl.DataFrame) -> pl.DataFrame:
+    """A request's details can be very personal, and have done their work."""
+    return rows.drop(*FATES, *REQUEST, "duration_s", strict=False)
 
 
 def _split(batch: pl.DataFrame, file: StagedFile) -> dict[str, pl.DataFrame]:
-    rejected = batch.filter(pl.col("reason").is_not_null()).select(_REJECTED_SCHEMA.keys())
-    kept = batch.filter(~pl.col("skipped"), pl.col("reason").is_null()).drop("skipped", "reason")
-    if file.source.reading.shape.sharded and kept.height:
+    parts = {"rejected": batch.drop_nulls("reason").select("line", "reason")}
+    if "host" in batch:
+        hosts = batch.filter("unmatched").group_by(plain_host(pl.col("host")))
+        parts["unmatched"] = hosts.agg(rows=pl.len().cast(pl.Int64))
+    kept = _stored(batch.filter(IS_KEPT))
+    if file.source.reading.shape.is_log:
         kept = kept.with_columns(shard=user_keys(kept["user_id"]) % file.shard_count)
         by_shard = kept.partition_by("shard", as_dict=True, include_key=False)
-        parts = {str(number): rows for (number,), rows in by_shard.items()}
+        parts |= {str(number): rows for (number,), rows in by_shard.items()}
     else:
-        parts = {"0": kept}
-    return {name: rows for name, rows in (parts | {_REJECTED: rejected}).items() if rows.height}
+        parts["0"] = kept
+    return {name: rows for name, rows in parts.items() if rows.height}
 
 
 def originals(files: Sequence[StagedFile]) -> list[StagedFile]:
@@ -107,16 +134,7 @@ def originals(files: Sequence[StagedFile]) -> list[StagedFile]:
 def staged_rows(files: Sequence[StagedFile], shard_number: int = 0) -> pl.LazyFrame:
     """The valid rows of some files of one shape, in file order, repeats included."""
     parts = (file.valid_rows(shard_number) for file in originals(files))
-    present = [part for part in parts if part is not None]
-    if present:
+    if present := [part for part in parts if part is not None]:
         return pl.concat(present)
-    empty = no_rows(files[0].source.reading.shape).lazy().drop("skipped", "reason")
-    return empty.with_columns(file=pl.lit(""), role=pl.lit(""))
-
-
-def kept_rows(files: Sequence[StagedFile], shard_number: int = 0) -> pl.LazyFrame:
-    """The rows that reach the tables: `staged_rows` without repeats and contradictions."""
-    shape = files[0].source.reading.shape
-    rows = staged_rows(files, shard_number)
-    unique_by = shape.key or shape.identity
-    return rows.unique(unique_by, keep="first", maintain_order=True) if unique_by else rows
+    empty = _stored(no_rows(files[0].source.reading.shape))
+    return empty.lazy().with_columns(file=pl.lit(""), role=pl.lit(""))

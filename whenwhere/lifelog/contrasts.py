@@ -7,7 +7,7 @@ import polars as pl
 from whenwhere.arrays import Ints, run_offsets
 
 # These say where the phone was, not what its owner did. With them, every pair would contrast.
-_SURROUNDINGS = ["location", "wifi", "cell", "bluetooth", "place"]
+_SURROUNDINGS = ["location", "wifi", "cell", "bluetooth", "place", "trip"]
 _CLUSTER = ["user_id", "cluster_id"]
 _EVENT = ["user_id", "event_id"]
 

@@ -6,28 +6,31 @@ import polars as pl
 from whenwhere import geo
 from whenwhere.lifelog import movement
 from whenwhere.lifelog.places import assign_places
+from whenwhere.lifelog.zones import wall_clocks
 from whenwhere.tables.schema import INSTANT
 
 _US_PER_MINUTE = 60 * 10**6
 _IS_CELL = pl.col("sensor") == "cell"
+_IS_INTERVAL = pl.col("sensor").is_in(["place", "trip"])
 _IS_FIX = pl.col("sensor").is_in(["location", "cell"]) & pl.col("latitude").is_not_null()
 
 
 def detect_events(
     actions: pl.DataFrame | pl.LazyFrame,
-    timezone: str,
     delta_t_minutes: float = 5.0,
     delta_d_m: float = 800.0,
     place_radius_m: float = 200.0,
 ) -> pl.DataFrame:
-    """`events`, from rows of `user_id`, `time`, `sensor`, `value`, `latitude` and `longitude`."""
+    """`events`, from `lifelog_actions`."""
     readings = (
         actions.lazy()
         .select(
             "user_id",
             "sensor",
+            "timezone",
             *geo.to_axes(),
             time_us=pl.col("time").dt.epoch("us"),
+            until_us=pl.when(_IS_INTERVAL).then(pl.col("end_time").dt.epoch("us")),
             is_fix=_IS_FIX,
             is_cell=_IS_CELL,
             beacon=pl.col("value").rank("dense"),
@@ -43,7 +46,7 @@ def detect_events(
         columns = ([user_id] * len(state), state, bounds_us[:-1], bounds_us[1:])
         parts.append(pl.DataFrame(dict(zip(schema, columns, strict=True)), schema))
     events = pl.concat(parts).with_columns(event_id=pl.int_range(pl.len()).over("user_id"))
-    events = _described(_positioned(events, readings.filter("is_fix")), timezone)
+    events = _described(_positioned(events, readings), readings)
     return assign_places(events, place_radius_m)
 
 
@@ -65,27 +68,49 @@ def _user_events(readings: pl.DataFrame, delta_t_us: int, delta_d_m: float) -> m
         judged.append(
             movement.judge_beacons(heard["time_us"].to_numpy(), heard["beacon"].to_numpy())
         )
-    return movement.combine(judged, readings["time_us"][0], readings["time_us"][-1])
+    intervals = readings.drop_nulls("until_us")
+    given = movement.judge_intervals(
+        intervals["time_us"].to_numpy(),
+        intervals["until_us"].to_numpy(),
+        np.where(intervals["sensor"] == "trip", movement.MOVING, movement.STATIONARY),
+    )
+    last_us = int(given.bounds_us.max(initial=readings["time_us"][-1]))
+    return movement.combine(given, judged, readings["time_us"][0], last_us)
 
 
-def _positioned(events: pl.DataFrame, fixes: pl.DataFrame) -> pl.DataFrame:
-    """A stay lies at the median of its fixes, or of its cells if it has no others."""
+def _positioned(events: pl.DataFrame, readings: pl.DataFrame) -> pl.DataFrame:
+    """A stay lies at the median of its visits, or else of its fixes, or else of its cells."""
+    is_visit = pl.col("until_us").is_not_null() & pl.col("x_m").is_not_null()
+    fixes = (
+        readings.filter(pl.col("is_fix") | is_visit)
+        .with_columns(
+            coarseness=pl.when(is_visit).then(-1).otherwise(pl.col("is_cell").cast(pl.Int32)),
+            # A visit that overlaps the one before belongs to the stay in which it ends.
+            time_us=pl.max_horizontal("time_us", pl.col("until_us") - 1),
+        )
+        .sort("user_id", "time_us")
+    )
     stays = events.filter(state=movement.STATIONARY)
     inside = fixes.join_asof(
         stays, left_on="time_us", right_on="start_us", by="user_id", check_sortedness=False
     ).filter(pl.col("time_us") <= pl.col("end_us"))
     key = ["user_id", "event_id"]
-    best = inside.filter(pl.col("is_cell") == pl.col("is_cell").min().over(key))
+    best = inside.filter(pl.col("coarseness") == pl.col("coarseness").min().over(key))
     centres = best.group_by(key).agg(pl.col(geo.AXES).median()).select(*key, *geo.to_degrees())
     return events.join(centres, on=key, how="left", maintain_order="left")
 
 
-def _described(events: pl.DataFrame, timezone: str) -> pl.DataFrame:
-    start, end = pl.col("start_us").cast(INSTANT), pl.col("end_us").cast(INSTANT)
-    local_start, local_end = (
-        instant.dt.convert_time_zone(timezone).dt.replace_time_zone(None)
-        for instant in (start, end)
-    )
+def _described(events: pl.DataFrame, readings: pl.DataFrame) -> pl.DataFrame:
+    zones = readings.filter(pl.struct("user_id", "timezone").rle_id().is_first_distinct())
+
+    def on_both_clocks(column: str) -> tuple[pl.Series, pl.Series]:
+        zoned = events.select("user_id", time_us=column).join_asof(
+            zones, on="time_us", by="user_id", check_sortedness=False
+        )
+        instants = events[column].cast(INSTANT)
+        return instants, wall_clocks(instants, zoned["timezone"])
+
+    (start, local_start), (end, local_end) = on_both_clocks("start_us"), on_both_clocks("end_us")
     return events.with_columns(
         state=pl.lit(pl.Series(movement.STATES)).gather("state"),
         start_time=start,

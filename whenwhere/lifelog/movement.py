@@ -58,15 +58,31 @@ def judge_beacons(time_us: Ints, beacon: Ints) -> Frames:
     return Frames(scan_us[bounds], state)
 
 
-def combine(by_priority: list[Frames], first_us: int, last_us: int) -> Frames:
-    """Events: each moment takes the first known state, and frames of one state are joined."""
+def judge_intervals(start_us: Ints, end_us: Ints, state: Ints) -> Frames:
+    """Visits and trips that the input gives whole. One inside another adds nothing."""
+    order = np.lexsort((-end_us, start_us))
+    start_us, end_us, state = start_us[order], end_us[order], state[order]
+    start_us = np.maximum(start_us, np.maximum.accumulate(np.append(0, end_us))[:-1])
+    is_new = start_us < end_us
+    bounds = np.column_stack([start_us, end_us])[is_new].ravel()
+    with_gaps = np.column_stack([state, np.full_like(state, UNKNOWN)])[is_new].ravel()
+    return Frames(bounds, with_gaps[:-1])
+
+
+def combine(given: Frames, by_priority: list[Frames], first_us: int, last_us: int) -> Frames:
+    """Events: each moment takes the first known state, and frames of one state are joined.
+
+    A `given` visit comes first, and is never joined to its neighbours.
+    """
+    by_priority = [given, *by_priority]
     if first_us == last_us:
         return Frames(np.array([first_us, last_us]), np.array([UNKNOWN]))
     bounds = np.unique(np.concatenate([[first_us, last_us], *(f.bounds_us for f in by_priority)]))
     state = np.full(len(bounds) - 1, UNKNOWN)
     for frames in by_priority:
         state = np.where(state == UNKNOWN, frames.state_after(bounds[:-1]), state)
-    changes = np.flatnonzero(np.diff(state, prepend=-1))
+    is_cut = np.isin(bounds[:-1], given.bounds_us) & (state == STATIONARY)
+    changes = np.flatnonzero(is_cut | (np.diff(state, prepend=-1) != 0))
     return Frames(np.append(bounds[changes], last_us), state[changes])
 
 

@@ -9,9 +9,10 @@ _ACCOUNT = (
     Column("content_sha256", TEXT, "The hash of the file's bytes."),
     Column("rows_read", INTEGER, "Rows below the header: the sum of the next four columns."),
     Column("rows_kept", INTEGER, "Rows that reached the tables."),
-    Column("rows_skipped", INTEGER, "Blank rows, and rows outside `from` and `to`."),
+    Column("rows_skipped", INTEGER, "Rows left out by a rule; docs/inputs.md lists them."),
     Column("rows_duplicate", INTEGER, "Rows of a file given twice, and repeats that count once."),
     Column("rows_rejected", INTEGER, "Rows listed in `rejected_rows`."),
+    Column("rows_unmatched", INTEGER, "Of the skipped rows, requests that no rule matched."),
 )
 
 USAGE_FILES = Table(
@@ -28,9 +29,19 @@ LIFELOG_FILES = Table(
     columns=_ACCOUNT,
 )
 
+UNMATCHED_HOSTS = Table(
+    "unmatched_hosts",
+    "The 1,000 commonest hosts of requests that no rule matched. Empty without `usage.rules`.",
+    key=("host",),
+    columns=(
+        Column("host", TEXT, "Null for requests that name no host.", nullable=True),
+        Column("rows", INTEGER, "Unmatched rows."),
+    ),
+)
+
 REJECTED_ROWS = Table(
     "rejected_rows",
     "One row per input row that could not be used.",
-    key=("role", "file", "line"),
+    key=(),
     columns=(FILE, LINE, Column("reason", TEXT, "Why the row was rejected."), _ROLE),
 )

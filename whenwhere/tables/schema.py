@@ -8,6 +8,7 @@ import polars as pl
 TEXT = pl.String()
 INTEGER = pl.Int64()
 REAL = pl.Float64()
+FLAG = pl.Boolean()
 DATE = pl.Date()
 INSTANT = pl.Datetime("us", "UTC")
 WALL_CLOCK = pl.Datetime("us")
@@ -15,6 +16,7 @@ _SQL_TYPES = (
     (TEXT, "VARCHAR"),
     (INTEGER, "BIGINT"),
     (REAL, "DOUBLE"),
+    (FLAG, "BOOLEAN"),
     (DATE, "DATE"),
     (INSTANT, "TIMESTAMPTZ"),
     (WALL_CLOCK, "TIMESTAMP"),
@@ -77,9 +79,11 @@ def _sql_type(dtype: object) -> str:
 
 USER_ID = Column("user_id", TEXT, "The user, exactly as in the input.")
 FILE = Column("file", TEXT, "The input file, relative to the project folder if it is inside.")
-LINE = Column("line", INTEGER, "The line of that file, from 1; in Parquet, the row.")
-LOCAL_TIME = Column("local_time", WALL_CLOCK, "The wall clock in the project's time zone.")
-LOCAL_DATE = Column("local_date", DATE, "The date in the project's time zone.")
+LINE = Column(
+    "line", INTEGER, "The line of that file, from 1. In Parquet the row, in JSON the entry."
+)
+LOCAL_TIME = Column("local_time", WALL_CLOCK, "The local wall clock.")
+LOCAL_DATE = Column("local_date", DATE, "The local date.")
 
 
 def position(of_what: str) -> tuple[Column, Column]:

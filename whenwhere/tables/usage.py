@@ -4,6 +4,7 @@ import polars as pl
 
 from whenwhere.tables.schema import (
     FILE,
+    FLAG,
     INSTANT,
     INTEGER,
     LINE,
@@ -74,6 +75,7 @@ LOCATIONS = Table(
         _LOCATION_ID,
         *position("from the table of locations, the H3 cell or the log, in that order"),
         Column("uses", INTEGER, "Uses of any app here."),
+        Column("is_listed", FLAG, "Whether `usage.locations` has it; null without one.", True),
     ),
 )
 

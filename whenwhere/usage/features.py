@@ -23,26 +23,30 @@ def list_locations(usage_log: Rows, listed: pl.DataFrame | None, are_cells: bool
     locations = locations.select(
         "location_id", "uses", *(centre if are_cells else geo.to_degrees())
     )
+    locations = locations.with_columns(
+        is_listed=pl.lit(None if listed is None else False, pl.Boolean)
+    )
     if listed is not None:
-        locations = locations.update(
-            listed.select("location_id", *_POSITION), on="location_id", how="full"
-        )
+        listed = listed.select("location_id", *_POSITION, is_listed=True)
+        locations = locations.update(listed, on="location_id", how="full")
     return locations.with_columns(pl.col("uses").fill_null(0)).sort("location_id")
 
 
 def list_apps(usage_records: Rows, listed: pl.DataFrame | None) -> pl.DataFrame:
     """`app_features`. A category stands for the paper's one-hot vector G_w."""
     apps = query("usage/app_uses", {"usage_records": usage_records})
-    return with_categories(apps, "app_id", listed).sort("app_id")
-
-
-def with_categories(
-    rows: pl.DataFrame, app_column: str, listed: pl.DataFrame | None
-) -> pl.DataFrame:
     if listed is None:
-        return rows.with_columns(category=pl.lit(None, pl.String))
-    categories = listed.select(pl.col("app_id").alias(app_column), "category")
-    return rows.join(categories, on=app_column, how="left", maintain_order="left")
+        return apps.with_columns(category=pl.lit(None, pl.String)).sort("app_id")
+    return apps.join(listed.select("app_id", "category"), on="app_id", how="left").sort("app_id")
+
+
+def name_unlisted(items: pl.DataFrame, is_unlisted: pl.Expr, lack: str) -> str | None:
+    """How many locations or apps a side table lacks, and their share of the `uses`."""
+    unlisted = items.filter(is_unlisted, pl.col("uses") > 0)
+    if unlisted.is_empty():
+        return None
+    share = int(unlisted["uses"].sum()) / int(items["uses"].sum())
+    return f"{unlisted.height:,} {lack}. They have {share:.1%} of all uses, and are kept"
 
 
 def location_features(
@@ -57,7 +61,8 @@ def location_features(
         cell = polars_h3.latlng_to_cell(*_POSITION, h3_resolution, pl.String)
         placed = pois.with_columns(location_id=cell, pois=1.0)
     counts = (
-        placed.filter(pl.col("pois") > 0)
+        placed.join(locations, on="location_id", how="semi")
+        .filter(pl.col("pois") > 0)
         .group_by("location_id", "category")
         .agg(pl.col("pois").sort().sum())
         .sort("location_id", "category")

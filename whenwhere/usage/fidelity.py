@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 from scipy.stats import ks_2samp
 
-from whenwhere import geo
 from whenwhere.arrays import Ints, run_offsets
 from whenwhere.usage.comparison import NO_POSITIONS, Comparison, Metric
+from whenwhere.usage.quality import app_entropy, location_entropy, radius_of_gyration_km
 
 _BUSIEST_LOCATIONS = 6
 _TOP_APPS = 50
@@ -22,11 +22,11 @@ def fidelity_metrics(comparison: Comparison) -> list[Metric]:
     return [
         Metric("hourly_visits_bc_busiest", busiest.mean()),
         Metric("hourly_visits_bc_all", np.average(hourly["bc"], weights=hourly["visits"])),
-        *_per_user("location_entropy", comparison, lambda rows: entropy(rows, "location_id")),
-        *_per_user("app_entropy", comparison, lambda rows: entropy(rows, "app_id")),
-        *_per_user("radius_of_gyration_km", comparison, radius_of_gyration_km),
+        *_per_user(comparison, location_entropy),
+        *_per_user(comparison, app_entropy),
+        *_per_user(comparison, radius_of_gyration_km),
         *_top_apps(comparison),
-        *_per_user("contact_degree", comparison, contact_degree),
+        *_per_user(comparison, contact_degree),
     ]
 
 
@@ -47,23 +47,7 @@ def hourly_visits_bc(comparison: Comparison) -> pl.DataFrame:
     )
 
 
-def entropy(rows: pl.DataFrame, column: str) -> pl.Series:
-    """Each user's entropy over locations or apps, in nats."""
-    weights = rows.group_by("user_id", column).agg(_WEIGHT.sum())
-    return weights.group_by("user_id").agg(_WEIGHT.entropy())["weight"]
-
-
-def radius_of_gyration_km(rows: pl.DataFrame) -> pl.Series:
-    """Each user's root mean square distance from their centre of mass."""
-    share = _WEIGHT / _WEIGHT.sum()
-    variances = [
-        (share * (axis - (share * axis).sum()) ** 2).sum() for axis in map(pl.col, geo.AXES)
-    ]
-    radius_km = (variances[0] + variances[1] + variances[2]).sqrt() / 1000
-    return rows.drop_nulls(geo.AXES).group_by("user_id").agg(radius_km=radius_km)["radius_km"]
-
-
-def contact_degree(rows: pl.DataFrame) -> pl.Series:
+def contact_degree(rows: pl.DataFrame) -> pl.DataFrame:
     """For each user, how many others were ever at the same location in the same bin."""
     user = pl.col("user_id").rank("dense").cast(pl.Int64) - 1
     meetings = (
@@ -73,7 +57,7 @@ def contact_degree(rows: pl.DataFrame) -> pl.Series:
     )
     starts = run_offsets(meetings.list.len().to_numpy())
     met = _unite(starts, meetings.explode().to_numpy(), rows["user_id"].n_unique())
-    return pl.Series(np.bitwise_count(met).sum(axis=1) - 1, dtype=pl.Float64)
+    return pl.DataFrame({"contact_degree": np.bitwise_count(met).sum(axis=1) - 1})
 
 
 @numba.njit(cache=True, nogil=True)
@@ -92,11 +76,11 @@ def _unite(meeting_start: Ints, members: Ints, users: int) -> Ints:
 
 
 def _per_user(
-    name: str, comparison: Comparison, measure: Callable[[pl.DataFrame], pl.Series]
+    comparison: Comparison, measure: Callable[[pl.DataFrame], pl.DataFrame]
 ) -> list[Metric]:
     """The two means, and the largest gap between the two cumulative distributions."""
-    # Rounded, so that users who tie in truth tie in floats too.
-    real, synthetic = (measure(rows).round(6).sort().to_numpy() for rows in comparison)
+    name = measure.__name__
+    real, synthetic = (measure(rows)[name].sort().to_numpy() for rows in comparison)
     if not (len(real) and len(synthetic)):
         return [Metric(f"{name}_{kind}", None, reason=NO_POSITIONS) for kind in ("mean", "ks")]
     with np.errstate(divide="ignore", invalid="ignore"):  # of the p-value, which is not used

@@ -2,16 +2,10 @@
 
 import datetime as dt
 from collections.abc import Iterator
-from pathlib import Path
 
 import polars as pl
 
 from whenwhere.errors import UserError
-from whenwhere.inputs import shapes
-from whenwhere.inputs.cleaning import clean_batches, no_rows
-from whenwhere.inputs.readers import read_header
-from whenwhere.inputs.sources import Reading, about_file
-from whenwhere.settings import UsageSettings
 from whenwhere.usage.forecast import Forecast, Questions
 from whenwhere.usage.model import Patterns, UserCounts, count_matrix, positions_in
 from whenwhere.usage.predictors import PREDICTORS
@@ -125,23 +119,3 @@ def _hours_of(date: dt.date, timezone: str) -> pl.DataFrame:
     clock = pl.col("local_time").dt
     hours = pl.DataFrame({"time": instants, "local_time": wall_clock})
     return hours.filter(clock.date() == date, clock.minute() == 0)
-
-
-def read_questions(path: Path, timezone: str, usage: UsageSettings) -> pl.DataFrame:
-    """Times are read as the log's are. A bad row is an error, since it would go unanswered."""
-    with about_file(str(path)):
-        if not path.is_file():
-            raise UserError("is not a file.")
-        fields = shapes.match_header(shapes.QUESTIONS, read_header(path), {})
-        reading = Reading(
-            shapes.QUESTIONS,
-            fields,
-            time_format=usage.time_format,
-            input_timezone=usage.input_timezone or timezone,
-            timezone=timezone,
-        )
-        rows = pl.concat([no_rows(shapes.QUESTIONS), *clean_batches(path, reading)])
-        rejected = rows.filter(pl.col("reason").is_not_null())
-        if rejected.height:
-            raise UserError(f"line {rejected['line'][0]}: {rejected['reason'][0]}.")
-    return rows.filter(~pl.col("skipped"))

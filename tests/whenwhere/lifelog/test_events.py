@@ -1,3 +1,5 @@
+import datetime as dt
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,7 +9,7 @@ from whenwhere.lifelog.events import detect_events
 
 
 def spans(rows, **thresholds):
-    events = detect_events(actions(rows), "UTC", **thresholds)
+    events = detect_events(actions(rows), **thresholds)
     minutes = (pl.col("start_time", "end_time") - MONDAY).dt.total_minutes()
     return events.select("state", minutes).rows()
 
@@ -96,7 +98,7 @@ def test_cell_ids_without_coordinates_are_read_like_access_points():
 
 def test_a_stay_lies_at_the_median_of_its_gps_fixes():
     rows = track("location", [0, 10, 700]) + track("cell", [300] * 5, step=2, start=1)
-    stay = detect_events(actions(rows), "UTC").row(0, named=True)
+    stay = detect_events(actions(rows)).row(0, named=True)
     assert (stay["latitude"] - 10) * METRES_PER_DEGREE == pytest.approx(10, abs=0.1)
 
 
@@ -104,13 +106,15 @@ def test_a_stay_on_both_sides_of_180_degrees():
     fixes = actions(track("location", [0] * 4)).with_columns(
         longitude=pl.Series([179.999, -179.999] * 2)
     )
-    (stay,) = detect_events(fixes, "UTC").rows(named=True)
+    (stay,) = detect_events(fixes).rows(named=True)
     assert (stay["state"], abs(stay["longitude"])) == ("stationary", 180)
 
 
 def test_a_night_on_which_the_clocks_change_is_one_event_of_its_real_length():
     night = 69 * 1440 + 4 * 60  # 23:00 in New York, on the eve of 10 March
-    events = detect_events(actions(track("location", [0] * 85, start=night)), "America/New_York")
+    events = detect_events(
+        actions(track("location", [0] * 85, start=night), timezone="America/New_York")
+    )
     assert events.select(pl.col("^local_.*_time$").dt.hour(), "duration_minutes").rows() == [
         (23, 7, 420)
     ]
@@ -127,9 +131,31 @@ def test_events_tile_the_log_whatever_its_order_and_whoever_else_is_there(seed):
     minutes = np.cumsum(rng.choice([0, 1, 4, 9, 90], 200, p=[0.1, 0.4, 0.3, 0.15, 0.05]))
     choices = [("location", 0), ("location", 2000), ("cell", 900), ("wifi", "x"), ("app", "a")]
     own = actions([(int(minute), *choices[rng.integers(5)]) for minute in minutes])
-    events = detect_events(own, "UTC")
+    events = detect_events(own)
     assert [own["time"].min(), *events["end_time"]] == [*events["start_time"], own["time"].max()]
     assert (events["state"] != events["state"].shift()).all()
     crowd = pl.concat([own, actions(track("location", [0] * 99), "another")])
-    shuffled = detect_events(crowd.sample(fraction=1, shuffle=True, seed=seed), "UTC")
+    shuffled = detect_events(crowd.sample(fraction=1, shuffle=True, seed=seed))
     assert shuffled.filter(user_id="me").equals(events)
+
+
+def test_visits_and_trips_that_the_input_gives_are_events():
+    # A shop inside the first visit, a second visit straight after it, a trip, then silence.
+    given = [
+        (0, 60, "place", 0),
+        (10, 20, "place", 90),
+        (60, 90, "place", 400),
+        (90, 100, "trip", "bus"),
+        (200, 260, "place", 0),
+    ]
+    rows = actions([(start, sensor, what) for start, _, sensor, what in given]).with_columns(
+        end_time=pl.Series([MONDAY + dt.timedelta(minutes=end) for _, end, *_ in given])
+    )
+    events = detect_events(pl.concat([rows, actions(track("location", [0, 5000, 0], start=30))]))
+    assert events.select("state", "duration_minutes", "place_id").rows() == [
+        ("stationary", 60, 0),
+        ("stationary", 30, 1),
+        ("moving", 10, None),
+        ("unknown", 100, None),
+        ("stationary", 60, 0),
+    ]

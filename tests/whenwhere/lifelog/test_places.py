@@ -12,7 +12,7 @@ def stays(*visits, user="me"):
         for start, hours, metres in visits
         for minute in range(0, 60 * hours + 1, 5)
     ]
-    return detect_events(actions(rows, user), "UTC")
+    return detect_events(actions(rows, user))
 
 
 def test_near_stays_share_a_place_and_the_place_with_most_time_is_first():

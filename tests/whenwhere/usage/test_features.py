@@ -24,9 +24,9 @@ def test_tfidf_of_counts_is_scikit_learns():
     lists = [[{"category": f"c{j}", "pois": float(n)} for j, n in enumerate(row)] for row in counts]
     pois = pl.DataFrame({"location_id": [f"l{i}" for i in range(6)], "counts": lists})
     expected = TfidfTransformer(norm="l1").fit_transform(counts).toarray()
-    assert location_features(None, pois, None, 0)["tfidf"].to_list() == pytest.approx(
-        expected[counts > 0]
-    )
+    assert location_features(pois.select("location_id"), pois, None, 0)[
+        "tfidf"
+    ].to_list() == pytest.approx(expected[counts > 0])
 
 
 def test_a_point_counts_at_its_nearest_site_within_reach():
@@ -39,7 +39,7 @@ def test_a_point_counts_at_its_nearest_site_within_reach():
 def test_with_cells_a_point_counts_in_the_cell_that_holds_it():
     pois = north([("bar", 0), ("bar", 1), ("gym", 5000)], "category")
     cells = pois.select(polars_h3.latlng_to_cell("latitude", "longitude", 8, pl.String)).to_series()
-    features = location_features(None, pois, 8, 2000).drop("tfidf")
+    features = location_features(cells.to_frame("location_id"), pois, 8, 2000).drop("tfidf")
     assert set(features.rows()) == {(cells[0], "bar", 2), (cells[2], "gym", 1)}
 
 
@@ -61,7 +61,7 @@ def test_a_listed_position_outranks_the_logs_and_the_mean_survives_180_degrees()
         strict=False,
     )
     listed = pl.DataFrame({"location_id": ["a", "c"], "latitude": 7.0, "longitude": 8.0})
-    a, b, c = list_locations(log, listed, are_cells=False).drop("location_id").rows()
+    a, b, c = list_locations(log, listed, are_cells=False).drop("location_id", "is_listed").rows()
     assert (a, c) == ((2, 7, 8), (0, 7, 8))
     assert b == pytest.approx((4, 1, -179.9), abs=1e-4)
 

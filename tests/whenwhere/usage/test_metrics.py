@@ -74,4 +74,4 @@ def test_contact_degrees_equal_those_from_every_pair():
         for user in sorted({visit[0] for visit in visits})[:140:20]
     ]
     degrees = contact_degree(records([(*visit, "a", 1) for visit in visits]))
-    assert degrees.to_list()[:140:20] == expected
+    assert degrees["contact_degree"].to_list()[:140:20] == expected

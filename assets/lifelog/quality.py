@@ -1,0 +1,23 @@
+"""How good the lifelog is."""
+
+import polars as pl
+
+from assets.inputs import days_have_usual_volume
+from assets.registry import builds
+from resources.recipes import Step
+from whenwhere.inputs.volumes import daily_volumes
+from whenwhere.lifelog.coverage import measure_coverage
+from whenwhere.tables.lifelog import LIFELOG_ACTIONS
+from whenwhere.tables.quality import LIFELOG_COVERAGE, LIFELOG_DAYS
+
+
+@builds(LIFELOG_DAYS, graph="lifelog", reads=[LIFELOG_ACTIONS], warnings=[days_have_usual_volume])
+def lifelog_days(step: Step) -> pl.DataFrame:
+    """Counts each sensor's daily rows, to show a file that is missing, cut short or doubled."""
+    return daily_volumes(step.scan(LIFELOG_ACTIONS))
+
+
+@builds(LIFELOG_COVERAGE, graph="lifelog", reads=[LIFELOG_ACTIONS, LIFELOG_DAYS])
+def lifelog_coverage(step: Step) -> pl.DataFrame:
+    """Counts the hours that each sensor covered."""
+    return measure_coverage(step.paths(LIFELOG_ACTIONS), step.read(LIFELOG_DAYS)["sensor"])

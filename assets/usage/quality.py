@@ -1,0 +1,30 @@
+"""How good the usage log is."""
+
+import polars as pl
+
+from assets.inputs import days_have_usual_volume
+from assets.registry import builds
+from resources.recipes import Step
+from whenwhere.inputs.volumes import daily_volumes
+from whenwhere.tables.quality import USAGE_DAYS, USAGE_QUALITY
+from whenwhere.tables.usage import LOCATIONS, USAGE_LOG, USAGE_RECORDS
+from whenwhere.usage.quality import measure_quality
+
+
+@builds(USAGE_DAYS, graph="usage", reads=[USAGE_LOG], warnings=[days_have_usual_volume])
+def usage_days(step: Step) -> pl.DataFrame:
+    """Counts each day's rows, to show a file that is missing, cut short or doubled."""
+    return daily_volumes(step.scan(USAGE_LOG).with_columns(sensor=pl.lit("usage")))
+
+
+@builds(
+    USAGE_QUALITY,
+    graph="usage",
+    reads=[USAGE_LOG, USAGE_RECORDS, LOCATIONS, USAGE_DAYS],
+    settings=["usage.bin_minutes"],
+)
+def usage_quality(step: Step, bin_minutes: int) -> pl.DataFrame:
+    """Measures each user's gaps, variety and range (Wang et al., figure 3)."""
+    days = step.read(USAGE_DAYS).filter(pl.col("rows") > 0).height
+    tables = step.paths(USAGE_LOG), step.read(USAGE_RECORDS), step.read(LOCATIONS)
+    return measure_quality(*tables, days, bin_minutes)

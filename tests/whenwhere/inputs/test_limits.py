@@ -1,0 +1,60 @@
+import gzip
+
+import pytest
+
+from tests.whenwhere.inputs.staged import HEADER, SENSORS, USAGE, Staged
+from whenwhere.errors import UserError
+from whenwhere.inputs import limits
+from whenwhere.inputs.containers.streams import LineLimit
+
+ROW = "u,2024-01-01,l,a\n"
+GPX, GOOGLE = (SENSORS + f'format = "{name}"' for name in ("gpx", "google_timeline"))
+
+
+@pytest.mark.parametrize(
+    ("settings", "name", "content", "message"),
+    [
+        (
+            USAGE,
+            "log.csv",
+            lambda: HEADER + ROW + "x" * (limits.LINE_BYTES + 1),
+            "has a line of over",
+        ),
+        (
+            USAGE,
+            "log.csv.gz",
+            lambda: gzip.compress((HEADER + ROW * 6_000_000).encode()),
+            "expands to over",
+        ),
+        (GOOGLE, "log.json", lambda: '{"locations": [' + "[" * 50_000, "nested over"),
+        (SENSORS, "log.jsonl", lambda: '{"a":' * 5000, "nested over"),
+        (GPX, "log.gpx", lambda: "<a>" * 5000, "nested over"),
+        (GPX, "log.gpx", lambda: '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "XML entities"),
+        (
+            USAGE,
+            "log.csv",
+            lambda: HEADER + ROW + ROW.replace("2024", "2077"),
+            "to 2077-01-01 .* 30 years",
+        ),
+    ],
+)
+def test_input_past_a_limit_is_refused(tmp_path, settings, name, content, message):
+    with pytest.raises(UserError, match=message):
+        Staged(tmp_path, settings, files={name: content()}).check()
+
+
+def test_a_line_is_measured_across_chunks(monkeypatch):
+    monkeypatch.setattr(limits, "LINE_BYTES", 5)
+    guard = LineLimit()
+    for chunk in (b"12345\n12", b"345", b"\r1", b"2345"):
+        guard(chunk)
+    with pytest.raises(UserError):
+        guard(b"6\n")
+
+
+@pytest.mark.parametrize(
+    "reset", ["0", "86400", "1970-01-01 00:03", "1980-01-06", "2000-01-01 00:02"]
+)
+def test_a_reset_clock_is_a_rejected_row(tmp_path, reset):
+    staged = Staged(tmp_path, log=HEADER + ROW * 2 + f"u,{reset},l,a\n")
+    assert staged.rejected == [(4, "time is not in the years 2001 to 2099")]

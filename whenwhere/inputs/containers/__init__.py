@@ -1,0 +1,5 @@
+"""Kinds of file that hold rows: delimited text, JSON Lines, Parquet and workbooks.
+
+Each streams batches of text. Beside the fields asked for, a batch has `line`, `problem` (why the
+line could not be split into fields) and `skipped`.
+"""

@@ -1,0 +1,157 @@
+"""CSV and its kin. Arrow parses them, because it alone numbers both blank and broken rows."""
+
+import csv
+import io
+import itertools
+import statistics
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.csv
+
+from whenwhere.errors import UserError
+from whenwhere.inputs import limits
+from whenwhere.inputs.containers import streams
+from whenwhere.inputs.containers.layout import Layout, header_position, header_score
+
+_DELIMITERS = ",;\t|"
+_SAMPLE_ROWS = 200
+csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
+
+
+def find_layout(path: Path, wanted: Collection[str], encoding: str) -> Layout:
+    """The delimiter is the one under which a row holds most of the wanted names."""
+    sample = streams.read_sample(path, encoding)
+    if not sample.strip():
+        return Layout()
+    if "\0" in sample.partition("\n")[0]:
+        raise UserError(
+            f'is not {encoding} text. If it was saved as "Unicode text", set encoding = "utf-16".'
+        )
+    layouts = [_layout(sample, delimiter, wanted, encoding) for delimiter in _DELIMITERS]
+    return max(layouts, key=lambda layout: header_score(layout.header, wanted))
+
+
+def _layout(sample: str, delimiter: str, wanted: Collection[str], encoding: str) -> Layout:
+    reader = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=True)
+    rows, lines = zip(
+        *((row, reader.line_num) for row in itertools.islice(reader, _SAMPLE_ROWS)), strict=True
+    )
+    at = header_position(rows, wanted)
+    header, below = rows[at], [row for row in rows[at + 1 :] if any(row)]
+    # Some exporters end every row, but not the header, with a delimiter, or the other way round.
+    usual = statistics.mode([len(row) for row in below] or [len(header)])
+    surplus = [header[usual:], *(row[len(header) :] for row in below if len(row) == usual)]
+    width = len(header) if any(map(any, surplus)) else usual
+    return Layout(tuple(header), lines[at], encoding, delimiter, width)
+
+
+def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+    with streams.open_text(path, layout.encoding, streams.LineLimit()) as stream:
+        yield from _parse(stream, layout, fields, first_line=1)
+
+
+def _parse(
+    stream: pa.NativeFile, layout: Layout, fields: Mapping[str, int], first_line: int
+) -> Iterator[pl.DataFrame]:
+    lines = _LineCounter(layout, first_line)
+    names = [f"field_{at}" for at in range(layout.fields_per_row)]
+    end = pl.DataFrame(schema=dict.fromkeys(names, pl.String))
+    for batch in itertools.chain(_split(stream, layout, names, lines), [end]):
+        rows = batch.select(
+            *(pl.nth(at).alias(name) for name, at in fields.items()),
+            skipped=pl.all_horizontal(pl.all().str.strip_chars() == ""),
+            newlines=pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)),
+        )
+        rows = lines.number(rows, is_last=batch is end)
+        yield rows.drop("swallowed")
+        # A quote that is never closed swallows the lines after it. They get a second reading.
+        for line, text in rows.drop_nulls("swallowed").select("line", "swallowed").iter_rows():
+            if first_line == 1:
+                rest = pa.BufferReader(text.encode())
+                yield from _parse(rest, replace(layout, lines_before_rows=0), fields, line + 1)
+            else:
+                lost = pl.int_range(line + 1, line + 2 + text.count("\n"), eager=True)
+                problem = pl.lit("is inside a quote that is not closed")
+                yield lost.to_frame("line").with_columns(problem=problem, skipped=False)
+
+
+def _split(
+    stream: pa.NativeFile, layout: Layout, names: list[str], lines: "_LineCounter"
+) -> Iterator[pl.DataFrame]:
+    options = (
+        pyarrow.csv.ReadOptions(
+            use_threads=False,
+            block_size=streams.BATCH_BYTES,
+            column_names=names,
+            skip_rows=layout.lines_before_rows,
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=layout.delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=lines.note_broken,
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+    try:
+        yield from map(pl.DataFrame, pyarrow.csv.open_csv(stream, *options))
+    except pa.ArrowInvalid as error:
+        if "straddling" in str(error):
+            raise UserError(
+                f"has a quote that is never closed, after line {lines.line}."
+            ) from error
+        # Arrow takes a file that ends with its header for an error.
+        if not any(words in str(error) for words in ("Could not skip initial", "Empty CSV")):
+            raise
+
+
+class _LineCounter:
+    """Puts the rows that Arrow could not split back among the others, and gives each its line."""
+
+    def __init__(self, layout: Layout, first_line: int) -> None:
+        self._padding = " \t" + layout.delimiter
+        self._broken: list[tuple[int, int, str | None, str | None]] = []
+        self._next_row = layout.lines_before_rows + 1
+        self._lines_ahead_of_rows = first_line - 1
+
+    @property
+    def line(self) -> int:
+        return self._next_row + self._lines_ahead_of_rows - 1
+
+    def note_broken(self, row: pyarrow.csv.InvalidRow) -> str:
+        is_blank = not row.text.strip(self._padding)
+        problem = (
+            None if is_blank else f"has {row.actual_columns} fields, not {row.expected_columns}"
+        )
+        swallowed = row.text.partition("\n")[2] or None
+        self._broken.append((row.number, row.text.count("\n"), problem, swallowed))
+        return "skip"
+
+    def number(self, parsed: pl.DataFrame, *, is_last: bool) -> pl.DataFrame:
+        schema = {"row": pl.Int64, "newlines": pl.UInt32, "problem": str, "swallowed": str}
+        broken = pl.DataFrame(self._broken, schema, orient="row")
+        if not is_last:
+            # The parser may have looked ahead into the next batch.
+            parsed_before = pl.col("row") - self._next_row - pl.int_range(pl.len())
+            broken = broken.filter(parsed_before <= parsed.height)
+        del self._broken[: broken.height]
+        numbers = pl.int_range(parsed.height + broken.height, eager=True) + self._next_row
+        rows = pl.concat(
+            [
+                parsed.with_columns(row=numbers.filter(~numbers.is_in(broken["row"].implode()))),
+                broken.with_columns(skipped=pl.col("problem").is_null()),
+            ],
+            how="diagonal",
+        )
+        rows = rows.sort("row") if broken.height else rows
+        newlines = pl.col("newlines").cast(pl.Int64)
+        rows = rows.with_columns(
+            line=pl.col("row") + self._lines_ahead_of_rows + newlines.cum_sum() - newlines
+        )
+        self._next_row += rows.height
+        self._lines_ahead_of_rows += int(rows["newlines"].sum())
+        return rows.drop("row", "newlines")

@@ -1,0 +1,34 @@
+"""JSON Lines: an object on each line."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import polars as pl
+
+from whenwhere.database import query
+from whenwhere.errors import UserError
+from whenwhere.inputs.containers import streams
+from whenwhere.inputs.containers.layout import Layout
+
+
+def find_layout(path: Path, encoding: str) -> Layout:
+    """The header is every key that the first lines use."""
+    sample = streams.read_sample(path, encoding, streams.NestingLimit())
+    if sample.lstrip().startswith("["):
+        raise UserError("is one JSON array. A table needs JSON Lines: one object on each line.")
+    lines = pl.DataFrame({"text": sample.split("\n")})
+    keys = query("formats/json_keys", {"lines": lines})["key"].unique(maintain_order=True)
+    if keys.is_empty() and sample.strip():
+        raise UserError("is not JSON Lines: none of its first lines is a whole object.")
+    return Layout(tuple(keys), encoding=encoding)
+
+
+def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+    keys = (layout.header[at] for at in fields.values())
+    pointers = ["/" + key.replace("~", "~0").replace("/", "~1") for key in keys]
+    for lines in streams.read_lines(path, layout.encoding):
+        rows = query("formats/json_fields", {"lines": lines}, pointers=pointers)
+        yield rows.with_columns(
+            pl.col("fields").list.get(at, null_on_oob=True).alias(name)
+            for at, name in enumerate(fields)
+        ).drop("fields")

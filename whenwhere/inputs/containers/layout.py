@@ -1,0 +1,50 @@
+"""Where a table's header is, and which of its columns goes by a given name."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from whenwhere.errors import UserError
+
+MAX_ROWS_ABOVE_HEADER = 50
+
+
+@dataclass(frozen=True)
+class Layout:
+    """An empty file has no header."""
+
+    header: tuple[str, ...] = ()
+    lines_before_rows: int = 0
+    encoding: str = "utf-8"
+    delimiter: str = ","
+    fields_per_row: int = 0
+    sheet: str | None = None
+
+
+def folded(name: str) -> str:
+    """`User ID` and `user_id` are one name."""
+    return re.sub(r"[\s_-]", "", name.casefold())
+
+
+def find_column(header: Sequence[str], name: str) -> int | None:
+    """An exact match wins over one that is written differently."""
+    exact = [at for at, given in enumerate(header) if given == name]
+    matches = exact or [at for at, given in enumerate(header) if folded(given) == folded(name)]
+    if len(matches) > 1:
+        raise UserError(f"has {len(matches)} columns named {name!r}. Rename all but one.")
+    return matches[0] if matches else None
+
+
+def header_score(row: Sequence[str], wanted: Collection[str]) -> tuple[int, int]:
+    """Below any titles, the header is the first row with most of the wanted names, then cells."""
+    cells = {folded(cell) for cell in row} - {""}
+    return len(cells & set(map(folded, wanted))), len(cells)
+
+
+def header_position(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int:
+    scores = [header_score(row, wanted) for row in rows[: MAX_ROWS_ABOVE_HEADER + 1]]
+    most_names = max(scores)[0]
+    if most_names > 1:
+        return [names for names, _ in scores].index(most_names)
+    # With so little to go by, it is the first row that has the most names and is not a title.
+    return max(range(len(scores)), key=lambda at: (scores[at][0], min(scores[at][1], 3), -at))

@@ -1,0 +1,38 @@
+"""Parquet. A row's number stands for its line."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import polars as pl
+import pyarrow.parquet
+
+from whenwhere.errors import UserError
+from whenwhere.inputs.containers.layout import Layout
+
+_BATCH_ROWS = 500_000
+
+
+def find_layout(path: Path) -> Layout:
+    return Layout(tuple(pyarrow.parquet.read_schema(path).names))
+
+
+def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+    columns = {name: layout.header[at] for name, at in fields.items()}
+    with pyarrow.parquet.ParquetFile(path) as file:
+        first_line = 1
+        for batch in file.iter_batches(_BATCH_ROWS, columns=sorted(set(columns.values()))):
+            rows = pl.DataFrame(batch)
+            yield rows.select(
+                *(_as_text(rows[column]).alias(name) for name, column in columns.items()),
+                line=pl.int_range(pl.len()) + first_line,
+            )
+            first_line += rows.height
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested():
+        raise UserError(f"has lists or structs in its column {column.name!r}, not plain values.")
+    if column.dtype.is_float():
+        # One missing value makes pandas store whole-number ids as floats.
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return column.cast(pl.String)

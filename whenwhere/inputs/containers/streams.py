@@ -1,0 +1,118 @@
+"""A file as a stream of UTF-8, decompressed and held to the limits."""
+
+import codecs
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from whenwhere.errors import UserError
+from whenwhere.inputs import limits
+
+BATCH_BYTES = 16 << 20
+_SAMPLE_BYTES = 1 << 18
+_COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd"}
+
+Guard = Callable[[bytes], None]
+
+
+def content_suffix(path: Path) -> str:
+    """Such as `.csv` for `log.CSV.gz`."""
+    return (Path(path.stem) if path.suffix.lower() in _COMPRESSIONS else path).suffix.lower()
+
+
+@contextmanager
+def open_text(path: Path, encoding: str, guard: Guard | None = None) -> Iterator[pa.NativeFile]:
+    """Bytes that are not text become U+FFFD, so that they spoil only their own field."""
+    name = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+    decode = codecs.getincrementaldecoder(name)(errors="replace").decode
+    with pa.OSFile(str(path)) as raw:
+        stream = pa.input_stream(raw, compression=_COMPRESSIONS.get(path.suffix.lower()))
+
+        expanded_bytes = 0
+
+        def to_utf8(chunk: pa.Buffer) -> bytes:
+            nonlocal expanded_bytes
+            expanded_bytes += chunk.size
+            if expanded_bytes > max(
+                limits.EXPANSION_FREE_BYTES, limits.EXPANSION_RATIO * raw.tell()
+            ):
+                raise UserError(
+                    f"expands to over {limits.EXPANSION_RATIO} times its size, which is the limit. "
+                    "If it really is a log, decompress it first."
+                )
+            text = decode(chunk, not chunk).encode()
+            if guard:
+                guard(text)
+            return text
+
+        yield pa.TransformInputStream(stream, to_utf8)
+
+
+def read_sample(path: Path, encoding: str = "utf-8", guard: Guard | None = None) -> str:
+    """The start of a file. Its last line may be cut."""
+    with open_text(path, encoding, guard) as stream:
+        return str(stream.read(_SAMPLE_BYTES), "utf-8", "ignore")
+
+
+def first_lines(path: Path, encoding: str = "utf-8") -> list[str]:
+    return [line.strip() for line in read_sample(path, encoding).splitlines() if line.strip()]
+
+
+def read_lines(path: Path, encoding: str) -> Iterator[pl.DataFrame]:
+    """Batches of `line` and `text`, in which blank lines are `skipped`."""
+    first_line, unfinished = 1, b""
+    with open_text(path, encoding, LineLimit()) as stream:
+        while (chunk := stream.read(BATCH_BYTES)) or unfinished:
+            finished, ending, unfinished = (unfinished + (chunk or b"\n")).rpartition(b"\n")
+            if ending:
+                lines = pl.Series("text", [finished.decode()]).str.replace_all("\r\n?", "\n")
+                text = lines.str.strip_suffix("\n" * finished.endswith(b"\r")).str.split("\n")
+                yield (
+                    text.explode()
+                    .str.strip_chars()
+                    .to_frame()
+                    .with_columns(
+                        line=pl.int_range(pl.len()) + first_line, skipped=pl.col("text") == ""
+                    )
+                )
+                first_line += text.list.len()[0]
+
+
+class LineLimit:
+    def __init__(self) -> None:
+        self._line_start = 0
+
+    def __call__(self, chunk: bytes) -> None:
+        while True:
+            stop = self._line_start + limits.LINE_BYTES + 1
+            end = max(chunk.rfind(ending, max(self._line_start, 0), stop) for ending in b"\n\r")
+            if end < 0 and stop <= len(chunk):
+                raise UserError(f"has a line of over {limits.LINE_BYTES:,} bytes, the limit.")
+            if end < 0:
+                break
+            self._line_start = end + 1
+        self._line_start -= len(chunk)
+
+
+class NestingLimit:
+    """For JSON. Brackets inside strings count too, which the limit leaves ample room for."""
+
+    _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+    _OTHERS = bytes(set(range(256)) - set(b"[{]}"))
+
+    def __init__(self) -> None:
+        self._depth = 0
+
+    def __call__(self, chunk: bytes) -> None:
+        steps = np.frombuffer(chunk.translate(self._STEPS, self._OTHERS), np.int8)
+        if self._depth + steps.cumsum().max(initial=0) > limits.NESTING_DEPTH:
+            raise too_deep()
+        self._depth = max(self._depth + int(steps.sum()), 0)
+
+
+def too_deep() -> UserError:
+    return UserError(f"is nested over {limits.NESTING_DEPTH:,} levels deep, the limit.")

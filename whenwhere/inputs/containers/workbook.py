@@ -1,0 +1,53 @@
+"""A sheet of an xlsx workbook. It is read whole, which a sheet's million rows allow."""
+
+import zipfile
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+
+import fastexcel
+import polars as pl
+
+from whenwhere.errors import UserError, suggest
+from whenwhere.inputs import limits
+from whenwhere.inputs.containers.layout import (
+    MAX_ROWS_ABOVE_HEADER,
+    Layout,
+    header_position,
+    header_score,
+)
+
+
+def find_layout(path: Path, wanted: Collection[str], sheet: str | None) -> Layout:
+    with zipfile.ZipFile(path) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > limits.WORKBOOK_BYTES:
+            raise UserError(f"expands to over {limits.WORKBOOK_BYTES:,} bytes. Save it as CSV.")
+    book = fastexcel.read_excel(path)
+    if sheet and sheet not in book.sheet_names:
+        raise UserError(f"has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
+    layouts = []
+    for name in [sheet] if sheet else book.sheet_names:
+        if rows := _cells(book, name, MAX_ROWS_ABOVE_HEADER + 1).fill_null("").rows():
+            at = header_position(rows, wanted)
+            layouts.append(Layout(rows[at], at + 1, sheet=name))
+    names = [header_score(layout.header, wanted)[0] for layout in layouts]
+    best = [layout for layout, count in zip(layouts, names, strict=True) if count == max(names)]
+    if len(best) > 1 and max(names):
+        sheets = ", ".join(repr(layout.sheet) for layout in best)
+        raise UserError(
+            f'has its columns on several sheets: {sheets}. Name one with sheet = "...".'
+        )
+    return best[0] if best else Layout()
+
+
+def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+    rows = _cells(fastexcel.read_excel(path), layout.sheet or 0).select(
+        *(pl.nth(at).alias(name) for name, at in fields.items()),
+        line=pl.int_range(pl.len()) + 1,
+        skipped=pl.all_horizontal(pl.all().is_null()),
+    )
+    yield rows.slice(layout.lines_before_rows)
+
+
+def _cells(book: fastexcel.ExcelReader, sheet: str | int, rows: int | None = None) -> pl.DataFrame:
+    cells = book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes="string")
+    return cells.to_polars()

@@ -1,0 +1,73 @@
+"""Dates as people write them, and whether a file puts the day or the month first."""
+
+import datetime as dt
+import re
+from collections.abc import Callable, Iterable
+
+import dateutil.parser
+import polars as pl
+
+from whenwhere.errors import UserError
+
+CLOCK = (
+    r"(?i)T?(?<hour>\d{1,2}):(?<minute>\d{2})(?::(?<second>\d{2}(?:[.,]\d+)?))?"
+    r"\s*(?<half>[ap]\.?m\b\.?)?\s*(?<utc>Z\b|UTC|GMT)?\s*"
+    r"(?:(?<sign>[+-])(?<offset_hours>\d\d?)(?::?(?<offset_minutes>\d\d))?\b)?"
+)
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})")
+YEAR_LAST = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d{2})")
+_WITH_MONTH_NAME = re.compile(r"(?=.*[A-Za-z]{3})(?=.*\d{4}|\d\d?[- ][A-Za-z]+[- ]\d\d$).{8,40}")
+# Fewer dates than this in the other order are typing errors, and are rejected one by one.
+_MAX_DISSENT = 0.05
+
+
+def date_part(text: pl.Expr) -> pl.Expr:
+    return text.str.normalize("NFKC").str.replace(CLOCK, " ").str.strip_chars(" ,")
+
+
+def parse_date(text: str, day_is_first: Callable[[], bool | None]) -> dt.date | None:
+    """`day_is_first` is asked only where it matters. If it answers None, so does this."""
+    try:
+        if match := _YEAR_FIRST.fullmatch(text):
+            return dt.date(*map(int, match.groups()))
+        if match := YEAR_LAST.fullmatch(text):
+            first, second, year = int(match[1]), int(match[3]), int(match[4])
+            day_first = match[2] == "." or (first == second and year > 99) or day_is_first()
+            day, month = (first, second) if day_first else (second, first)
+            return None if day_first is None else dt.date(_full(year), month, day)
+        if _WITH_MONTH_NAME.fullmatch(text):
+            # The parser fills in what is missing, which two different defaults expose.
+            one, other = (
+                dateutil.parser.parse(text, dayfirst=True, ignoretz=True, default=default)
+                for default in (dt.datetime(2001, 1, 1), dt.datetime(2002, 3, 2))
+            )
+            return one.date() if one == other else None
+    except (ValueError, OverflowError):
+        pass
+    return None
+
+
+def _full(year: int) -> int:
+    return year if year > 99 else year + (2000 if year < 69 else 1900)
+
+
+def settle_order(time_columns: Iterable[pl.Series]) -> bool:
+    """Whether the day comes first, from all the times of a file."""
+    day_first = month_first = 0
+    example = None
+    for texts in time_columns:
+        dates = texts.to_frame().select(date_part(pl.first())).to_series().value_counts()
+        for text, rows in dates.drop_nulls().iter_rows():
+            if (match := YEAR_LAST.fullmatch(text)) and match[2] != ".":
+                first, second = int(match[1]), int(match[3])
+                example = min(example or text, text)
+                # With two digits, 25/04/12 may also begin with its year.
+                day_first += rows * (second <= 12 < first <= 31 and len(match[4]) == 4)
+                month_first += rows * (first <= 12 < second <= 31)
+    if min(day_first, month_first) >= _MAX_DISSENT * (day_first + month_first):
+        cause = "its rows disagree on" if day_first else "no row settles"
+        raise UserError(
+            f"has dates such as {example}, and {cause} the order of day and month. Set "
+            "time_format, such as '%d/%m/%Y %H:%M' or '%m/%d/%Y %H:%M'."
+        )
+    return day_first > month_first

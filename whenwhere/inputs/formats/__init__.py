@@ -1,0 +1,45 @@
+"""The formats that users bring. Each reader yields batches of text in one of the input shapes."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol
+
+import polars as pl
+
+from whenwhere.inputs.formats import (
+    aware,
+    device_analyzer,
+    google_timeline,
+    gpx,
+    studentlife,
+    table,
+    tsinghua,
+    ubiqlog,
+)
+from whenwhere.inputs.reading import Reading
+
+
+class Format(Protocol):
+    def recognises(self, path: Path) -> bool:
+        """From the file's name and its first bytes."""
+
+    def read(self, path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+        """Batches of `line` and any of the shape's columns, `problem`, `skipped` and `repeated`."""
+
+
+# `table` is last, because it recognises most of the others' files too.
+FORMATS: dict[str, Format] = {
+    "tsinghua": tsinghua,
+    "ubiqlog": ubiqlog,
+    "device_analyzer": device_analyzer,
+    "studentlife": studentlife,
+    "aware": aware,
+    "google_timeline": google_timeline,
+    "gpx": gpx,
+    "table": table,
+}
+USER_IN_NAME = {
+    "ubiqlog": ubiqlog.user_of,
+    "device_analyzer": device_analyzer.user_of,
+    "studentlife": studentlife.user_of,
+}

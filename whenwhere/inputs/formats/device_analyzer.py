@@ -1,0 +1,30 @@
+"""Device Analyzer: a file for each device, of `id;milliseconds;wall_clock;key;value`."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from whenwhere.database import query
+from whenwhere.inputs.containers.streams import content_suffix, first_lines, read_lines
+from whenwhere.inputs.reading import Reading
+
+_LINE = re.compile(r"\d+;\d+;(\(invalid date\)|\d{4}-\d\d-\d\dT[^;]+);[^;]*\|[^;]*;")
+
+
+def user_of(path: Path) -> str:
+    return path.name.partition(".")[0]
+
+
+def recognises(path: Path) -> bool:
+    is_text = content_suffix(path) in ("", ".csv", ".txt")
+    return is_text and any(map(_LINE.match, first_lines(path)[:100]))
+
+
+def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+    last_cell_id = None
+    for lines in read_lines(path, reading.layout.encoding):
+        rows = query("formats/device_analyzer", {"lines": lines}, last_cell_id=last_cell_id)
+        last_cell_id = rows["cell_id"][-1]
+        yield rows

@@ -1,0 +1,72 @@
+"""The StudentLife study: a file for each sensor and student."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from whenwhere.inputs.formats import known_tables
+from whenwhere.inputs.formats.known_tables import SensorTable, named_directions, skipping
+from whenwhere.inputs.reading import Reading
+
+_NAME = re.compile(r"(?:gps|wifi|wifi_location|bt|running_app|call_log)_(u\d+)\.", re.I)
+_POLL = {"time": "timestamp"}
+_TABLES = (
+    SensorTable(
+        "location",
+        {"time": "time", "latitude": "latitude", "longitude": "longitude", "_": "provider"},
+        {"accuracy_m": "accuracy"},
+    ),
+    SensorTable("wifi", {"time": "time", "value": "BSSID"}, {"rssi": "level"}),
+    SensorTable("bluetooth", {"time": "time", "value": "MAC"}, {"rssi": "level"}),
+    SensorTable("place", {"time": "time", "value": "location"}),
+    SensorTable("app", _POLL | {"value": "RUNNING_TASKS_topActivity_mPackage"}),
+    SensorTable(
+        "call",
+        {"time": "CALLS_date", "direction": "CALLS_type"},
+        {"value": "CALLS_number", "duration_s": "CALLS_duration"},
+    ),
+    # The log of a phone that never had a call.
+    SensorTable("", _POLL | {"_": "device"}),
+)
+
+
+def user_of(path: Path) -> str | None:
+    name = _NAME.match(path.name)
+    return name[1] if name else None
+
+
+def recognises(path: Path) -> bool:
+    return bool(user_of(path) and known_tables.match(path, _TABLES))
+
+
+def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+    table = known_tables.match(path, _TABLES, reading.layout.encoding)
+    if table and table.sensor == "app":
+        # The polls are unsorted, so a student's file is read whole.
+        if polls := list(table.batches(path)):
+            yield _changes_of_top_task(pl.concat(polls, how="diagonal"))
+    elif table:
+        yield from (_tidied(batch, table.sensor) for batch in table.batches(path))
+
+
+def _changes_of_top_task(rows: pl.DataFrame) -> pl.DataFrame:
+    """A poll lists every open task, top first, around the clock. Only a new top one shows use."""
+    second = pl.col("time").cast(pl.Int64, strict=False)
+    tops = rows.filter(second.is_not_null(), second.is_first_distinct()).sort(second)
+    changes = tops.filter(pl.col("value").ne_missing(pl.col("value").shift()))["line"]
+    return skipping(rows, second.is_not_null() & ~pl.col("line").is_in(changes.implode()))
+
+
+def _tidied(batch: pl.DataFrame, sensor: str) -> pl.DataFrame:
+    value = pl.col("value")
+    if not sensor:
+        return skipping(batch, pl.col("time").is_not_null())
+    if sensor == "place":
+        nearby = value.str.replace(r"^near\[(.*?);? *\]$", "near $1")
+        return batch.with_columns(nearby.str.replace(r"^in\[(.*)\]$", "$1"))
+    if sensor == "call":
+        number = pl.selectors.matches("^value$").str.replace(r'^.*"ONE_WAY_HASH":"(\w+)".*$', "$1")
+        return skipping(named_directions(batch).with_columns(number), pl.col("time") == "")
+    return batch

@@ -1,0 +1,35 @@
+"""UbiqLog: a folder for each person, a file for each day, and a JSON object on each line."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from whenwhere.database import query
+from whenwhere.inputs.containers.streams import first_lines, read_lines
+from whenwhere.inputs.formats.known_tables import named_directions
+from whenwhere.inputs.reading import Reading
+
+_LINE = re.compile(r'\{\s*"(WiFi|Bluetooth|Location|Application|Activity|Call|SMS)"\s*:\s*\{')
+_SCAN_ECHO_S = 10
+
+
+def user_of(path: Path) -> str:
+    return path.parent.name
+
+
+def recognises(path: Path) -> bool:
+    return ".txt" in path.name.lower() and any(map(_LINE.match, first_lines(path)))
+
+
+def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+    """A day's lines are out of order, so its file is read whole."""
+    batches = read_lines(path, reading.layout.encoding)
+    if parsed := [query("formats/ubiqlog", {"lines": lines}) for lines in batches]:
+        rows = pl.concat(parsed).sort("second", "line")
+        since_last_s = pl.col("second").diff().over("sensor", "value")
+        is_scan = pl.col("sensor").is_in(["wifi", "bluetooth"])
+        # The app writes each scan two or three times.
+        is_echo = (is_scan & (since_last_s <= _SCAN_ECHO_S)).fill_null(False)
+        yield named_directions(rows.with_columns(repeated=is_echo).sort("line"))

@@ -1,0 +1,52 @@
+"""The files that a `path` setting names."""
+
+import glob
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from whenwhere.errors import UserError
+
+USER_IN_PATH = "{user_id}"
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", USER_IN_PATH: "([^/]+)"}
+
+
+class Found(NamedTuple):
+    path: Path
+    user_id: str | None = None
+    is_from_folder: bool = False
+
+
+def find_files(folder: Path, pattern: str) -> list[Found]:
+    """A file, every file below a folder, or the matches of a glob."""
+    pattern = str(Path(pattern).expanduser())
+    if (folder / pattern).is_file():
+        return [Found(folder / pattern)]
+    if (folder / pattern).is_dir():
+        return [Found(path, is_from_folder=True) for path in files_below(folder / pattern)]
+    names = _glob(pattern.replace(USER_IN_PATH, "*"), folder)
+    return [Found(folder / name, _user_in(name, pattern)) for name in names]
+
+
+def files_below(folder: Path) -> list[Path]:
+    return [folder / name for name in _glob("**", folder)]
+
+
+def _glob(pattern: str, folder: Path) -> list[str]:
+    """Leaves out hidden files, and what macOS and Excel leave behind."""
+    names = sorted(glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
+    litter = re.compile(r"(^|/)(__MACOSX/|~\$[^/]*$)")
+    return [name for name in names if (folder / name).is_file() and not litter.search(name)]
+
+
+def _user_in(name: str, pattern: str) -> str | None:
+    if USER_IN_PATH not in pattern:
+        return None
+    parts = re.split(r"(\*\*/?|\*|\?|\{user_id\}|\[[^]]+\])", pattern)
+    expression = "".join(
+        "[^/]" if part.startswith("[") else _WILDCARDS.get(part, re.escape(part)) for part in parts
+    )
+    match = re.fullmatch(expression, name)
+    if not match:
+        raise UserError(f"{name} has no user id where {pattern!r} expects one.")
+    return match[1]

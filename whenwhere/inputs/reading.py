@@ -1,0 +1,63 @@
+"""The plan for reading one file."""
+
+import csv
+import datetime as dt
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import fastexcel
+import pyarrow as pa
+
+from whenwhere.errors import UserError
+from whenwhere.inputs.containers.layout import Layout
+from whenwhere.inputs.rules import Rule
+from whenwhere.inputs.shapes import Shape
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Everything but a file's bytes that decides which rows come out of it."""
+
+    shape: Shape
+    format: str = "table"
+    layout: Layout = field(default_factory=Layout)
+    fields: dict[str, int] = field(default_factory=dict)
+    constants: dict[str, str] = field(default_factory=dict)
+    # The names of categories that the file gives by number or by column.
+    categories: dict[str, str] = field(default_factory=dict)
+    time_format: str | None = None
+    input_timezone: str | None = None
+    timezone: str = "UTC"
+    first_date: dt.date | None = None
+    last_date: dt.date | None = None
+    h3_resolution: int | None = None
+    rules: tuple[Rule, ...] = ()
+
+
+@dataclass(frozen=True)
+class InputFile:
+    role: str
+    name: str
+    path: Path
+    reading: Reading
+
+
+@contextmanager
+def about_file(name: str | Path) -> Iterator[None]:
+    """Puts the file's name before the messages of the readers, which do not know it."""
+    unreadable = (
+        OSError,
+        pa.ArrowException,
+        csv.Error,
+        zipfile.BadZipFile,
+        fastexcel.FastExcelError,
+    )
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{name} {error}") from error
+    except (*unreadable, UnicodeError) as error:
+        raise UserError(f"{name} cannot be read: {error}") from error

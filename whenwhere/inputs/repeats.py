@@ -1,0 +1,111 @@
+"""Rows that are given more than once, and files that cover the same moments."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from whenwhere.inputs.staging import StagedFile, originals, staged_rows
+
+_MIN_SHARED = 0.5
+# Below this, equal rows in two files are taken for real repeats that a split has parted.
+_MIN_IDENTICAL = 0.8
+_USE = ("user_id", "time", "location_id", "app_id", "count", "bytes")
+_PAIR = ("role", "file", "file_right")
+_KNOWN: dict[tuple[tuple[str, str], ...], list["Overlap"]] = {}
+
+
+class Overlap(NamedTuple):
+    file: str
+    other_file: str
+    moments: int
+    differing_moments: int
+    is_one_export: bool
+
+
+def kept_rows(files: Sequence[StagedFile], shard_number: int = 0) -> pl.LazyFrame:
+    """The rows that reach the tables: the staged ones without repeats and contradictions.
+
+    A usage row that one file repeats is a real use. One that two copies of an export share is not.
+    """
+    shape = files[0].source.reading.shape
+    rows = staged_rows(files, shard_number)
+    if unique_by := shape.key or shape.identity:
+        return rows.unique(unique_by, keep="first", maintain_order=True)
+    copies = [name for pair in find_overlaps(files) if pair.is_one_export for name in pair[:2]]
+    if not copies:
+        return rows
+    occurrence = pl.int_range(pl.len()).over("file", *_USE)
+    is_copied = pl.col("file").is_in(copies)
+    return rows.filter(~is_copied | pl.struct(*_USE, is_copied, n=occurrence).is_first_distinct())
+
+
+def find_overlaps(files: Sequence[StagedFile]) -> list[Overlap]:
+    """Pairs of one source's files that hold mostly the same moments, in a stretch they share."""
+    files = originals(files)
+    if len(files) < 2 or not files[0].source.reading.shape.is_log:
+        return []
+    # Every shard asks, and a staged folder's name stands for its content.
+    contents = tuple((file.source.name, str(file.folder)) for file in files)
+    if contents not in _KNOWN:
+        _KNOWN[contents] = _judge(files)
+    return _KNOWN[contents]
+
+
+def _judge(files: Sequence[StagedFile]) -> list[Overlap]:
+    pairs = pl.concat(_compare(files, number) for number in files[0].shard_numbers)
+    sizes = {file.source.name: file.tally.rows_read - file.tally.rows_skipped for file in files}
+    smaller_file = pl.min_horizontal(
+        pl.col(name).replace_strict(sizes, return_dtype=pl.Int64) for name in _PAIR[1:]
+    )
+    # One moment in common is no evidence: a file may end in the second in which the next begins.
+    shared, identical, stretch = (
+        pl.col(name) - pl.col("writers") for name in ("shared", "identical", "stretch")
+    )
+    is_contained = pl.col("identical_rows") >= smaller_file
+    is_one_export = is_contained | ((stretch > 0) & (identical >= _MIN_IDENTICAL * stretch))
+    overlaps = (
+        pairs.group_by(_PAIR)
+        .sum()
+        .filter(is_contained | ((stretch > 0) & (shared >= _MIN_SHARED * stretch)))
+        .sort(_PAIR)
+        .select(*_PAIR[1:], "shared", differing=shared - identical, is_one_export=is_one_export)
+    )
+    return [Overlap(*row) for row in overlaps.rows()]
+
+
+def _compare(files: Sequence[StagedFile], shard_number: int) -> pl.DataFrame:
+    """For each pair of files, sums over the shard's writers: a user, or one sensor of theirs."""
+    shape = files[0].source.reading.shape
+    writer, time = ("role", *shape.moment[:-1]), pl.col("time")
+    rows = staged_rows(files, shard_number)
+    reaches_back = pl.col("first") <= pl.col("last").cum_max().shift().over(
+        writer, order_by="first"
+    )
+    suspects = (
+        rows.group_by(*writer, "file").agg(first=time.min(), last=time.max()).filter(reaches_back)
+    )
+    content = pl.struct(shape.identity or _USE).hash() // 2**32
+    moments = (
+        rows.join(suspects.collect().lazy(), on=writer, how="semi")
+        .group_by(*writer, "file", "time")
+        .agg(content=content.sum(), rows=pl.len().cast(pl.Int64))
+        .with_columns(rank=time.rank("dense").over(*writer, "file").cast(pl.Int64))
+        .filter(pl.len().over(*writer, "time") > 1)
+        .collect()
+    )
+    is_same = pl.col("content") == pl.col("content_right")
+    stretches = (pl.col(name).max() - pl.col(name).min() + 1 for name in ("rank", "rank_right"))
+    return (
+        moments.join(moments, on=(*writer, "time"))
+        .filter(pl.col("file") < pl.col("file_right"))
+        .group_by(*writer, "file", "file_right")
+        .agg(
+            shared=pl.len(),
+            identical=is_same.sum(),
+            identical_rows=pl.col("rows").filter(is_same).sum(),
+            stretch=pl.min_horizontal(stretches),
+        )
+        .group_by(_PAIR)
+        .agg(pl.selectors.integer().cast(pl.Int64).sum(), writers=pl.len().cast(pl.Int64))
+    )

@@ -1,0 +1,44 @@
+"""Tables that are read whole, and in which a bad row is an error: questions, rules and samples."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from whenwhere.errors import UserError
+from whenwhere.inputs import shapes
+from whenwhere.inputs.cleaning import IS_KEPT, clean_batches, no_rows
+from whenwhere.inputs.formats import table
+from whenwhere.inputs.reading import about_file
+from whenwhere.inputs.rules import Rule, make_rule
+from whenwhere.inputs.shapes import Shape
+from whenwhere.settings import LogSource, Source
+
+
+def read_small_table(
+    path: Path, shape: Shape, source: Source | None = None, timezone: str = "UTC"
+) -> pl.DataFrame:
+    source = source or Source(path=[str(path)])
+    with about_file(path):
+        if not path.is_file():
+            raise UserError("is not a file.")
+        reading = replace(table.plan(path, shape, source, {}), timezone=timezone)
+        if isinstance(source, LogSource):
+            reading = replace(
+                reading, time_format=source.time_format, input_timezone=source.input_timezone
+            )
+        rows = pl.concat([no_rows(shape), *clean_batches(path, reading)])
+        rejected = rows.drop_nulls("reason")
+        if rejected.height:
+            raise UserError(f"line {rejected['line'][0]}: {rejected['reason'][0]}.")
+    return rows.filter(IS_KEPT)
+
+
+def read_rules(path: Path, source: Source) -> list[Rule]:
+    rules = []
+    for line, *fields in read_small_table(path, shapes.RULES, source)["line", *Rule._fields].rows():
+        try:
+            rules.append(make_rule(*fields))
+        except ValueError as error:
+            raise UserError(f"{path} line {line}: {error}.") from error
+    return rules

@@ -1,0 +1,98 @@
+"""Why a row is rejected. A reason never quotes the row, so it holds no personal data."""
+
+from collections.abc import Collection, Iterator
+
+import polars as pl
+
+from whenwhere.inputs import limits, shapes
+from whenwhere.inputs.reading import Reading
+
+# The lowest and highest value, and how a reason puts that.
+_RANGES = {
+    "count": (1, 1e9, "a whole number from 1 to a billion"),
+    "bytes": (0, 1e15, "a number of bytes"),
+    "accuracy_m": (-1e9, 1e9, "a number"),
+    "rssi": (-1e9, 1e10, "a number"),
+    "duration_s": (0, 1e9, "a number of seconds"),
+    "radius_m": (1e-3, 1e8, "a number above 0"),
+}
+_DEGREES = {"latitude": 90, "longitude": 180}
+
+Fault = tuple[pl.Expr, str]
+
+
+def has_position() -> pl.Expr:
+    return ~pl.any_horizontal(is_wrong for is_wrong, _ in _position_faults())
+
+
+def rejection_reason(reading: Reading, given: Collection[str]) -> pl.Expr:
+    """The first fault of each row. `given` are the columns that the file has."""
+    faults = (pl.when(wrong).then(pl.lit(reason)) for wrong, reason in _faults(reading, given))
+    return pl.coalesce("problem", *faults)
+
+
+def _faults(reading: Reading, given: Collection[str]) -> Iterator[Fault]:
+    shape = reading.shape
+    by_id = "bytes" in shape.columns and reading.h3_resolution is None
+    for name in (*shape.required, *(("location_id",) if by_id else ())):
+        if name == "time":
+            yield pl.col("time_text").is_null(), "time is missing"
+            yield from _time_faults("time")
+        elif name not in shapes.POSITION:
+            yield pl.col(name).is_null(), f"{name} is missing"
+    if "latitude" in shape.columns:
+        needed = _needs_position(reading)
+        yield from ((needed & is_wrong, reason) for is_wrong, reason in _position_faults())
+    if shape is shapes.SENSOR_LOG:
+        yield from _sensor_faults()
+    for name in given:
+        if name in _RANGES:
+            yield _range_fault(name, shape)
+
+
+def _needs_position(reading: Reading) -> pl.Expr:
+    if reading.shape is shapes.SENSOR_LOG:
+        return pl.col("sensor") == "location"
+    if reading.shape is shapes.LOCATIONS:
+        return pl.col("latitude_text").is_not_null() | pl.col("longitude_text").is_not_null()
+    return pl.lit("latitude" in reading.shape.required or reading.h3_resolution is not None)
+
+
+def _position_faults() -> Iterator[Fault]:
+    for name, most in _DEGREES.items():
+        yield pl.col(f"{name}_text").is_null(), f"{name} is missing"
+        yield (
+            (pl.col(name).abs() > most).fill_null(True),
+            f"{name} is not a number from -{most} to {most}",
+        )
+    # Receivers write this when they have no fix.
+    yield (pl.col("latitude") == 0) & (pl.col("longitude") == 0), "position is (0, 0)"
+
+
+def _time_faults(name: str) -> Iterator[Fault]:
+    time, years = pl.col(name), (limits.FIRST_YEAR, limits.LAST_YEAR)
+    yield time.is_null() & pl.col(f"{name}_text").is_not_null(), f"{name} is not in a known format"
+    yield ~time.dt.year().is_between(*years), "{} is not in the years {} to {}".format(name, *years)
+
+
+def _sensor_faults() -> Iterator[Fault]:
+    # A call from a withheld number is still a call.
+    says_nothing = pl.all_horizontal(pl.col("value", "direction", "end_time").is_null())
+    yield says_nothing & ~has_position(), "value is missing"
+    yield from _time_faults("end_time")
+    length = pl.col("end_time") - pl.col("time")
+    yield length < pl.duration(seconds=0), "end_time is before time"
+    yield length > pl.duration(days=limits.ACTION_DAYS), f"lasts over {limits.ACTION_DAYS} days"
+
+
+def _range_fault(name: str, shape: shapes.Shape) -> Fault:
+    number, (lowest, highest, wording) = pl.col(name), _RANGES[name]
+    if shape is shapes.POI_COUNTS:
+        is_good, wording = number >= 0, "a number from 0 up"
+    else:
+        is_good = number.is_between(lowest, highest) & (
+            (name != "count") | (number == number.floor())
+        )
+    return pl.col(f"{name}_text").is_not_null() & ~is_good.fill_null(
+        False
+    ), f"{name} is not {wording}"

@@ -1,0 +1,11 @@
+"""How much of each day each sensor saw."""
+
+import polars as pl
+
+from whenwhere.database import Rows, query
+
+
+def measure_coverage(lifelog_actions: Rows, sensors: pl.Series) -> pl.DataFrame:
+    """`lifelog_coverage`. `sensors` are everyone's, so one that a phone lacks shows as null."""
+    tables = {"lifelog_actions": lifelog_actions, "sensors": sensors.unique().to_frame("sensor")}
+    return query("lifelog/coverage", tables)

@@ -1,0 +1,1 @@
+"""`whenwhere init`: settings proposed from a look at the user's files."""

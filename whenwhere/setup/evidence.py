@@ -1,0 +1,85 @@
+"""What the rows of a group of files say of their dates and their whereabouts."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from whenwhere.errors import UserError
+from whenwhere.inputs import dates, shapes
+from whenwhere.inputs.cleaning import IS_KEPT, clean_batches
+from whenwhere.inputs.containers import tables
+from whenwhere.inputs.reading import Reading, about_file
+from whenwhere.setup.columns import positions
+from whenwhere.setup.survey import Group
+
+_FILES_SAMPLED = 30
+_FIXES = pl.Schema(
+    {
+        "user_id": pl.String(),
+        "time": pl.Datetime("us"),
+        **dict.fromkeys(shapes.POSITION, pl.Float64()),
+    }
+)
+
+
+def sample_fixes(groups: Sequence[Group]) -> pl.DataFrame:
+    """Some positions from any file. Those of a location sensor also have their user and time."""
+    parts = [part for group in groups for part in _fixes(group)]
+    return pl.concat([pl.DataFrame(schema=_FIXES), *parts], how="diagonal")
+
+
+def _fixes(group: Group) -> Iterator[pl.DataFrame]:
+    if group.format == "table" and group.columns.keys() >= set(shapes.POSITION):
+        sample = group.sample
+        if group.kind == "sensors":
+            user = sample[group.columns["user_id"]] if "user_id" in group.columns else pl.lit("")
+            time = next(iter(group.times.values()))["clock"]
+            sample = sample.with_columns(user_id=user, time=time)
+        yield positions(sample, group.columns).select(
+            pl.selectors.by_name(_FIXES, require_all=False)
+        )
+    elif group.kind == "sensors" and group.format != "table":
+        for path in group.files[:: len(group.files) // _FILES_SAMPLED + 1]:
+            reading = Reading(shapes.SENSOR_LOG, group.format, constants={"user_id": str(path)})
+            with about_file(path):
+                batch = next(clean_batches(path, reading), None)
+            if batch is not None:
+                fix_time = pl.when(sensor="location").then("local_time")
+                fixes = batch.filter(IS_KEPT).drop_nulls("latitude").with_columns(time=fix_time)
+                yield fixes.select(_FIXES.names())
+
+
+def propose_time_format(group: Group, encoding: str) -> str | None:
+    """For dates such as 3/4/2012, so that a later file that cannot settle them is read alike."""
+    column = group.columns["time"]
+    example: str = group.sample[column].drop_nulls()[0]
+    date = dates.YEAR_LAST.match(example)
+    if not date or date[2] == ".":
+        return None
+
+    def times() -> Iterator[pl.Series]:
+        for path in group.files:
+            layout = tables.find_layout(path, group.sample.columns, encoding)
+            position = [name.strip() for name in layout.header].index(column)
+            yield from (
+                batch["time"] for batch in tables.read_batches(path, layout, {"time": position})
+            )
+
+    try:
+        day_is_first = dates.settle_order(times())
+    except UserError as error:
+        raise UserError(str(error).replace("Set time_format", "Give --time-format")) from error
+    fields = ("%d", "%m") if day_is_first else ("%m", "%d")
+    clock = example[date.end() :]
+    is_twelve_hour = re.search(r"(?i)[ap]m", clock)
+    directives = {
+        r"(?i)[ap]m": "%p",
+        r"[+-]\d\d:?\d\d$": "%z",
+        r"\d\d?:\d\d": "%I:%M" if is_twelve_hour else "%H:%M",
+        r":\d\d": ":%S",
+        r"\.\d+": ".%f",
+    }
+    for pattern, directive in directives.items():
+        clock = re.sub(pattern, directive, clock, count=1)
+    return date[2].join([*fields, "%Y" if len(date[4]) == 4 else "%y"]) + clock

@@ -1,0 +1,219 @@
+"""Writes commented settings for the groups that a survey found."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import polars as pl
+import tomlkit
+
+from whenwhere.errors import UserError, suggest
+from whenwhere.inputs.containers.layout import folded
+from whenwhere.inputs.formats import USER_IN_NAME
+from whenwhere.inputs.paths import USER_IN_PATH
+from whenwhere.inputs.reading import about_file
+from whenwhere.inputs.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs
+from whenwhere.lifelog.zones import zones_at
+from whenwhere.settings import SETTINGS_FILE, LifelogSettings, check_zone, parse_settings
+from whenwhere.setup import columns as guessing
+from whenwhere.setup.evidence import propose_time_format, sample_fixes
+from whenwhere.setup.patterns import path_setting
+from whenwhere.setup.survey import Group, Options, survey
+
+_MIN_SHARE_IN_ONE_ZONE = 0.8
+_FILES_NAMED = 10
+
+
+def init_project(folder: Path, given: Sequence[Path], options: Options) -> tuple[str, list[str]]:
+    """Writes the settings, once they are known to work. Returns them, and the files left out."""
+    folder = folder.absolute()
+    path = folder / SETTINGS_FILE
+    if path.exists():
+        raise UserError(
+            f"{path} exists, and is never overwritten. Edit it, or name another folder."
+        )
+    for name in options.columns.keys() - set(guessing.COLUMN_NAMES):
+        raise UserError(
+            f"--column: {name!r} is not one of ours. {suggest(name, guessing.COLUMN_NAMES)}"
+        )
+    groups, left_out = survey([path.resolve() for path in given], options)
+    if not any(group.kind in ("usage", "sensors") for group in groups):
+        raise UserError(" ".join(["None of the files is a log.", *left_out[:_FILES_NAMED]]))
+    for name in options.columns.values():
+        if not any(folded(name) in map(folded, group.sample.columns) for group in groups):
+            raise UserError(f"--column: no file has a column {name!r}.")
+    text = "\n".join(_Proposal(folder, groups, options, left_out).lines()) + "\n"
+    settings = parse_settings(text, "The proposed settings")
+    for role in (*USAGE_ROLES, *LIFELOG_ROLES):
+        find_inputs(folder, settings, role)
+    folder.mkdir(parents=True, exist_ok=True)
+    with path.open("x", encoding="utf-8") as file:
+        file.write(text)
+    return text, left_out
+
+
+def _assign(key: str, value: object) -> str:
+    """tomlkit does the quoting, so that no name can break out of its string."""
+    if isinstance(value, dict):
+        return f"{key} = {{ {', '.join(_assign(*item) for item in value.items())} }}"
+    if isinstance(value, list) and len(value) > 1:
+        return "\n".join(
+            [f"{key} = [", *(f"    {tomlkit.item(path).as_string()}," for path in value), "]"]
+        )
+    return f"{key} = {tomlkit.item(value[0] if isinstance(value, list) else value).as_string()}"
+
+
+def _comment(text: str) -> str:
+    return "# " + re.sub(r"[\x00-\x1f\x7f]", " ", text)
+
+
+class _Proposal:
+    def __init__(
+        self, folder: Path, groups: list[Group], options: Options, left_out: list[str]
+    ) -> None:
+        self._folder, self._groups, self._options, self._left_out = (
+            folder,
+            groups,
+            options,
+            left_out,
+        )
+        self._fixes = sample_fixes(groups)
+        self._timezone = self._choose_timezone()
+
+    def lines(self) -> Iterator[str]:
+        found = "" if self._options.timezone else " Found from the coordinates."
+        yield _comment(f"The zone of times of day, nights and dates.{found}")
+        yield _assign("timezone", self._timezone)
+        yield _comment("To keep only some dates: from = 2024-01-01 and to = 2024-03-31.")
+        used = set()
+        if usage := self._only("usage"):
+            yield "\n[usage]"
+            yield from self._source(usage)
+            yield _comment("The width of a record is bin_minutes = 30.")
+            if (
+                "app_id" not in usage.columns
+                and usage.format == "table"
+                and not self._only("rules")
+            ):
+                raise UserError(
+                    f"{usage.files[0]} is an access log, with no apps. Give a table of rules too; "
+                    "`whenwhere learn-rules` makes one from a labelled sample."
+                )
+            used |= {"locations", "pois", "apps", "rules"}
+            yield from self._side_tables("locations", "pois", "apps", "rules")
+        if sensors := [group for group in self._groups if group.kind == "sensors"]:
+            yield "\n[lifelog]"
+            yield from self._delta_t()
+            used |= {"labels", "apps"}
+            yield from self._side_tables("labels", "apps")
+            for group in sensors:
+                yield "\n[[lifelog.sources]]"
+                yield from self._source(group)
+        unused = (g for g in self._groups if g.kind not in {*used, "usage", "sensors"})
+        self._left_out += [
+            f"{g.files[0]} is a table of {g.kind}, which no log here uses." for g in unused
+        ]
+
+    def _only(self, kind: str) -> Group | None:
+        groups = [group for group in self._groups if group.kind == kind]
+        if len(groups) > 1:
+            raise UserError(
+                f"{groups[0].files[0]} and {groups[1].files[0]} both look like {kind}, but their "
+                "columns differ. Give only one of them."
+            )
+        return groups[0] if groups else None
+
+    def _choose_timezone(self) -> str:
+        options = self._options
+        for zone in filter(None, (options.timezone, options.input_timezone)):
+            try:
+                check_zone(zone)
+            except ValueError as error:
+                raise UserError(str(error)) from error
+        zones = zones_at(self._fixes).drop_nulls().value_counts(sort=True, normalize=True)
+        if options.timezone or (zones.height and zones["proportion"][0] >= _MIN_SHARE_IN_ONE_ZONE):
+            return options.timezone or str(zones["timezone"][0])
+        seen = (
+            f" The coordinates lie in {', '.join(zones['timezone'][:3])}." if zones.height else ""
+        )
+        raise UserError(
+            f"The files do not tell the time zone.{seen} Give it, as in --timezone Europe/Paris."
+        )
+
+    def _delta_t(self) -> Iterator[str]:
+        gaps = self._fixes.sort("user_id", "time").select(pl.col("time").diff().over("user_id"))
+        minutes = (gaps.to_series().dt.total_seconds() / 60).quantile(0.75)
+        if minutes and minutes > LifelogSettings.model_fields["delta_t_minutes"].default:
+            yield _comment(
+                f"Fixes are about {minutes:.0f} minutes apart. A longer silence is unknown."
+            )
+            yield _assign("delta_t_minutes", round(1.5 * minutes))
+
+    def _side_tables(self, *kinds: str) -> Iterator[str]:
+        for kind in kinds:
+            if group := self._only(kind):
+                source = self._keys(group)
+                yield _assign(kind, source if len(source) > 1 else source["path"])
+
+    def _source(self, group: Group) -> Iterator[str]:
+        times = list(self._time_settings(group)) if group.times else []
+        keys = self._keys(group)
+        if (
+            group.kind == "sensors"
+            and "user_id" not in group.columns
+            and group.format not in (*USER_IN_NAME, "aware")
+        ):
+            by_name = USER_IN_PATH in str(keys["path"])
+            group.notes.append(
+                "Each file is taken as one person. If all are the same, put * for {user_id}."
+                if by_name
+                else "No column names the user, so these are one person's: `me`."
+            )
+        if (
+            group.kind == "usage"
+            and "latitude" in group.columns
+            and "location_id" not in group.columns
+        ):
+            group.notes.append(
+                "Locations are H3 cells made from the coordinates: h3_resolution = 8."
+            )
+        yield from map(_comment, group.notes)
+        yield from (_assign(*item) for item in keys.items())
+        yield from times
+        if self._options.input_timezone:
+            yield _assign("input_timezone", self._options.input_timezone)
+
+    def _keys(self, group: Group) -> dict[str, object]:
+        lacks_users = (
+            group.format == "table" and bool(group.times) and "user_id" not in group.columns
+        )
+        renamed = {
+            ours: name for ours, name in group.columns.items() if folded(ours) != folded(name)
+        }
+        keys = {
+            "path": path_setting(group.files, self._folder, lacks_users),
+            "format": group.format != "table" and group.format,
+            "encoding": self._options.encoding != "utf-8" and self._options.encoding,
+            "sensor": group.sensor,
+            "columns": renamed,
+        }
+        return {key: value for key, value in keys.items() if value}
+
+    def _time_settings(self, group: Group) -> Iterator[str]:
+        with about_file(group.files[0]):
+            name, why = guessing.choose_time(group.times, self._timezone)
+            group.columns["time"] = name
+            group.notes += filter(None, [why])
+            time_format = self._options.time_format or propose_time_format(
+                group, self._options.encoding
+            )
+        if time_format:
+            yield _assign("time_format", time_format)
+        else:
+            yield _comment(
+                f"Times such as {group.sample[name].drop_nulls()[0]} need no time_format."
+            )
+        if not (group.times[name]["is_utc"].all() or self._options.input_timezone):
+            yield _comment(
+                'They carry no offset, and are taken as local. If not: input_timezone = "UTC".'
+            )

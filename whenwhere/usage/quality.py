@@ -1,0 +1,54 @@
+"""How much, and how varied, each user's data is (section 5.1, figure 3)."""
+
+import polars as pl
+
+from whenwhere import geo
+from whenwhere.database import Rows, query
+from whenwhere.settings import MINUTES_PER_DAY
+from whenwhere.usage.comparison import NO_POSITIONS
+
+_WEIGHT = pl.col("weight")
+
+
+def measure_quality(
+    usage_log: Rows,
+    usage_records: pl.DataFrame,
+    locations: pl.DataFrame,
+    days: int,
+    bin_minutes: int,
+) -> pl.DataFrame:
+    """`usage_quality`. `days` are those with any row, so a stray date adds just one."""
+    tables = {"usage_log": usage_log, "usage_records": usage_records}
+    quality = query("usage/quality", tables, log_bins=max(days, 1) * MINUTES_PER_DAY // bin_minutes)
+    uses = usage_records.with_columns(weight=pl.col("count").cast(pl.Float64)).join(
+        locations.select("location_id", *geo.to_axes()), on="location_id", maintain_order="left"
+    )
+    for measure in (location_entropy, app_entropy, radius_of_gyration_km):
+        quality = quality.join(measure(uses), on="user_id", how="left", maintain_order="left")
+    is_unplaced = pl.col("radius_of_gyration_km").is_null()
+    return quality.with_columns(reason=pl.when(is_unplaced).then(pl.lit(NO_POSITIONS)))
+
+
+# The measures are rounded, so that users who tie in truth tie in floats too.
+def location_entropy(rows: pl.DataFrame) -> pl.DataFrame:
+    return _entropy(rows, "location")
+
+
+def app_entropy(rows: pl.DataFrame) -> pl.DataFrame:
+    return _entropy(rows, "app")
+
+
+def _entropy(rows: pl.DataFrame, side: str) -> pl.DataFrame:
+    """Each user's entropy in nats, from rows with a `weight`."""
+    weights = rows.group_by("user_id", f"{side}_id").agg(_WEIGHT.sum())
+    return weights.group_by("user_id").agg(
+        _WEIGHT.entropy().abs().round(6).alias(f"{side}_entropy")
+    )
+
+
+def radius_of_gyration_km(rows: pl.DataFrame) -> pl.DataFrame:
+    """The root mean square distance from the centre of mass, for each user who has positions."""
+    share = _WEIGHT / _WEIGHT.sum()
+    x, y, z = ((share * (axis - (share * axis).sum()) ** 2).sum() for axis in map(pl.col, geo.AXES))
+    radius_km = ((x + y + z).sqrt() / 1000).round(6)
+    return rows.drop_nulls(geo.AXES).group_by("user_id").agg(radius_of_gyration_km=radius_km)
