@@ -61,3 +61,15 @@ def instants_in_utc(frame: pl.DataFrame) -> pl.DataFrame:
 def scan(paths: Sequence[Path]) -> pl.LazyFrame:
     """Parquet files, whatever characters their folders' names hold."""
     return pl.scan_parquet(list(paths), glob=False, hive_partitioning=False)
+
+
+def repeated_rows(rows: pl.LazyFrame, columns: Sequence[str]) -> pl.Series:
+    """The positions of the rows that equal an earlier one in these columns.
+
+    Only rows that share a hash are ever held whole, so memory stays near 30 bytes a row.
+    """
+    hashes = rows.select(pl.struct(columns).hash()).collect().to_series()
+    suspects = hashes.is_duplicated().arg_true().implode()
+    numbered = rows.select(columns).with_row_index("position")
+    candidates = numbered.filter(pl.col("position").is_in(suspects)).collect()
+    return candidates.filter(~pl.struct(columns).is_first_distinct())["position"]

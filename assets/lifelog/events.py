@@ -16,7 +16,7 @@ from whenwhere.tables.lifelog import EVENTS, LIFELOG_ACTIONS, PLACES
     files=["lifelog.sources", "lifelog.apps"],
     settings=["timezone", "lifelog.follow_timezones"],
 )
-def lifelog_actions(step: Step, timezone: str, follow_timezones: bool) -> pl.DataFrame:
+def lifelog_actions(step: Step, timezone: str, follow_timezones: bool) -> pl.LazyFrame:
     """Gathers a shard's readings from the staged files. Repeats count once."""
     inputs = step.log_rows("lifelog.sources"), step.side_table("lifelog.apps")
     return list_actions(*inputs, timezone, follow_timezones)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from whenwhere.database import repeated_rows
 from whenwhere.inputs.staging import StagedFile, originals, staged_rows
 
 _MIN_SHARED = 0.5
@@ -30,8 +31,9 @@ def kept_rows(files: Sequence[StagedFile], shard_number: int = 0) -> pl.LazyFram
     """
     shape = files[0].source.reading.shape
     rows = staged_rows(files, shard_number)
-    if unique_by := shape.key or shape.identity:
-        return rows.unique(unique_by, keep="first", maintain_order=True)
+    if unique_by := (shape.key,) if shape.key else shape.identity:
+        is_repeat = pl.col("position").is_in(repeated_rows(rows, unique_by).implode())
+        return rows.with_row_index("position").filter(~is_repeat).drop("position")
     copies = [name for pair in find_overlaps(files) if pair.is_one_export for name in pair[:2]]
     if not copies:
         return rows

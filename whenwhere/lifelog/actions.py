@@ -7,17 +7,15 @@ from whenwhere.lifelog.zones import follow_zones, wall_clocks
 
 def list_actions(
     readings: pl.LazyFrame, apps: pl.DataFrame | None, timezone: str, follow_timezones: bool
-) -> pl.DataFrame:
-    """`lifelog_actions`: the readings in time order, with local times and apps' categories."""
+) -> pl.LazyFrame:
+    """`lifelog_actions`: the readings, with local times and apps' categories."""
     categories = dict(apps.select("app_id", "category").iter_rows()) if apps is not None else {}
     of_app = pl.col("value").replace_strict(categories, default=None, return_dtype=pl.String)
-    actions = (
-        readings.with_columns(category=pl.coalesce(pl.when(sensor="app").then(of_app), "category"))
-        .sort("user_id", "time", maintain_order=True)
-        .collect()
-    )
+    category = pl.coalesce(pl.when(sensor="app").then(of_app), "category")
+    actions = readings.with_columns(category=category)
     if not follow_timezones:
         return actions.with_columns(timezone=pl.lit(timezone))
-    zones = follow_zones(actions, timezone)
-    clocks = wall_clocks(actions["time"], zones)
-    return actions.with_columns(timezone=zones, local_time=clocks, local_date=clocks.dt.date())
+    instants, zones = follow_zones(readings, timezone)
+    clocks = wall_clocks(instants, zones)
+    local = pl.LazyFrame({"timezone": zones, "local_time": clocks, "local_date": clocks.dt.date()})
+    return pl.concat([actions.drop("local_time", "local_date"), local], how="horizontal")

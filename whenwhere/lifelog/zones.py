@@ -14,31 +14,41 @@ def zones_at(positions: pl.DataFrame) -> pl.Series:
     rounded = positions.select(pl.col("longitude", "latitude").round(2))
     cells = rounded.unique()
     names = pl.Series("timezone", [tzfpy.get_tz(*cell) for cell in cells.iter_rows()], pl.String)
-    on_land = cells.with_columns(names).filter(~pl.col("timezone").str.contains("^(Etc/|$)"))
+    on_land = cells.with_columns(names.cast(pl.Categorical)).filter(
+        ~names.str.contains("^(Etc/|$)")
+    )
     return rounded.join(on_land, on=cells.columns, how="left", maintain_order="left")["timezone"]
 
 
-def follow_zones(readings: pl.DataFrame, home: str) -> pl.Series:
-    """The zone of each reading, in rows sorted by user and time. With no fix, it is `home`.
+def follow_zones(readings: pl.LazyFrame, home: str) -> pl.DataFrame:
+    """The `time` and `timezone` of each reading. For a user with no fix, the zone is `home`.
 
     A fix whose time is a bare wall clock says nothing: that clock is already the local one.
     """
-    is_fix = pl.col("latitude").is_not_null() & ~pl.col("is_wall_clock")
-    fixes = readings.with_row_index("row").filter(is_fix)
-    fixes = fixes.with_columns(zones_at(fixes)).drop_nulls("timezone")
-    end = pl.max_horizontal("time", "end_time").max()
+    user = pl.col("user_id").cast(pl.Categorical)
+    fixes = (
+        readings.filter(pl.col("latitude").is_not_null(), ~pl.col("is_wall_clock"))
+        .select(user, "time", "latitude", "longitude", end=pl.max_horizontal("time", "end_time"))
+        .collect()
+    )
+    fixes = fixes.select("user_id", "time", "end", zones_at(fixes)).drop_nulls("timezone")
     spells = (
-        fixes.group_by(spell=pl.struct("user_id", "timezone").rle_id())
-        .agg(pl.col("row", "user_id", "timezone").first(), length=end - pl.col("time").min())
-        .filter((pl.col("length") >= _MIN_SPELL) | (pl.len().over("user_id") == 1))
+        fixes.sort("user_id", "time", "timezone")
+        .group_by(spell=pl.struct("user_id", "timezone").rle_id())
+        .agg(pl.col("user_id", "time", "timezone").first(), end=pl.col("end").max())
+        .filter((pl.col("end") - pl.col("time") >= _MIN_SPELL) | (pl.len().over("user_id") == 1))
+        .sort("time", "spell")
     )
-    starts = (
-        readings.select("user_id")
-        .with_row_index("row")
-        .join(spells.select("row", "timezone"), on="row", how="left", maintain_order="left")
+    moments = readings.select(user, "time").with_row_index("row").collect().sort("time")
+    firsts = spells.unique("user_id", keep="first").select("user_id", first_zone="timezone")
+    return (
+        moments.join_asof(
+            spells.drop("spell", "end"), on="time", by="user_id", check_sortedness=False
+        )
+        .join(firsts, on="user_id", how="left")
+        .sort("row")
+        .select("time", pl.coalesce("timezone", "first_zone", pl.lit(home, pl.Categorical)))
     )
-    zone = pl.col("timezone").forward_fill().backward_fill().over("user_id").fill_null(home)
-    return starts.select(zone).to_series()
 
 
 def wall_clocks(times: pl.Series, zones: pl.Series) -> pl.Series:

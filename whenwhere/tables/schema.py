@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from whenwhere.database import repeated_rows
+
 TEXT = pl.String()
 INTEGER = pl.Int64()
 REAL = pl.Float64()
@@ -64,9 +66,7 @@ class Table:
         return [name for name in required if nulls[name].item()]
 
     def repeated_keys(self, rows: pl.LazyFrame) -> int:
-        if not self.key:
-            return 0
-        return int(rows.select(pl.len() - pl.struct(self.key).n_unique()).collect().item())
+        return len(repeated_rows(rows, self.key)) if self.key else 0
 
 
 def _sql_type(dtype: object) -> str:
