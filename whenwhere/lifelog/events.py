@@ -30,7 +30,7 @@ def detect_events(
     delta_d_m: float = 800.0,
     place_radius_m: float = 200.0,
 ) -> pl.DataFrame:
-    """`events`, from `lifelog_actions`. Each kind of evidence is held in just the columns it needs."""
+    """`events`, from `lifelog_actions`. Each kind of evidence is held in its few columns."""
     readings = actions.lazy().with_columns(pl.col("user_id").cast(pl.Categorical), time_us=_TIME_US)
     spans = readings.group_by("user_id").agg(first=_TIME_US.min(), last=_TIME_US.max()).collect()
     is_beacon = _SENSOR.is_in(["wifi", "cell"]) & ~_IS_FIX & pl.col("value").is_not_null()

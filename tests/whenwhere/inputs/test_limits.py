@@ -23,11 +23,12 @@ GPX, GOOGLE = (SENSORS + f'format = "{name}"' for name in ("gpx", "google_timeli
         (
             USAGE,
             "log.csv.gz",
-            lambda: gzip.compress((HEADER + ROW * 6_000_000).encode()),
+            lambda: gzip.compress((HEADER + ROW * 1_500_000).encode()),
             "expands to over",
         ),
         (GOOGLE, "log.json", lambda: '{"locations": [' + "[" * 50_000, "nested over"),
         (SENSORS, "log.jsonl", lambda: '{"a":' * 5000, "nested over"),
+        (USAGE, "log.csv", lambda: HEADER + "x\n" * 300_000, "mostly broken"),
         (GPX, "log.gpx", lambda: "<a>" * 5000, "nested over"),
         (GPX, "log.gpx", lambda: '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "XML entities"),
         (

@@ -19,6 +19,8 @@ from whenwhere.inputs.containers.layout import Layout, header_position, header_s
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_ROWS = 200
+# Past this many, a file that is mostly broken is not worth reading to its end.
+_MAX_BROKEN_ROWS_AT_ONCE = 200_000
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
 
 
@@ -100,6 +102,8 @@ def _split(
     try:
         yield from map(pl.DataFrame, pyarrow.csv.open_csv(stream, *options))
     except pa.ArrowInvalid as error:
+        if lines.fatal_problem:
+            raise UserError(lines.fatal_problem) from error
         if "straddling" in str(error):
             raise UserError(
                 f"has a quote that is never closed, after line {lines.line}."
@@ -113,6 +117,7 @@ class _LineCounter:
     """Puts the rows that Arrow could not split back among the others, and gives each its line."""
 
     def __init__(self, layout: Layout, first_line: int) -> None:
+        self.fatal_problem: str | None = None
         self._padding = " \t" + layout.delimiter
         self._broken: list[tuple[int, int, str | None, str | None]] = []
         self._next_row = layout.lines_before_rows + 1
@@ -129,7 +134,9 @@ class _LineCounter:
         )
         swallowed = row.text.partition("\n")[2] or None
         self._broken.append((row.number, row.text.count("\n"), problem, swallowed))
-        return "skip"
+        mostly = len(self._broken) > max(_MAX_BROKEN_ROWS_AT_ONCE, row.number / 2)
+        self.fatal_problem = f"is mostly broken. Line {row.number} {problem}." if mostly else None
+        return "error" if mostly else "skip"
 
     def number(self, parsed: pl.DataFrame, *, is_last: bool) -> pl.DataFrame:
         schema = {"row": pl.Int64, "newlines": pl.UInt32, "problem": str, "swallowed": str}
