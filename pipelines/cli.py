@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from whenwhere.errors import UserError, suggest
+from whenwhere.errors import UserError
 
 app = typer.Typer(
     help="Turns phone logs into tables of when, where and how people use their phones.",
@@ -72,6 +72,7 @@ def init(
         list[str] | None, Option(metavar="OURS=THEIRS", help="Such as time=Local_Time.")
     ] = None,
     sensor: Annotated[str | None, Option(help="The sensor of every row.")] = None,
+    user: Annotated[str | None, Option(help="The user of every row.")] = None,
     encoding: Annotated[str, Option(help="Of text files.")] = "utf-8",
 ) -> None:
     """Look at your files, and write commented settings for them."""
@@ -80,7 +81,7 @@ def init(
     from whenwhere.setup.survey import Options
 
     columns = dict(pair.partition("=")[::2] for pair in column or ())
-    options = Options(timezone, input_timezone, time_format, encoding, sensor, columns)
+    options = Options(timezone, input_timezone, time_format, encoding, sensor, user, columns)
     settings, left_out = init_project(folder, files, options)
     print(settings)
     for sentence in left_out[:_FILES_NAMED]:
@@ -173,18 +174,17 @@ def predict(
     arguments: Annotated[list[Path], Argument(metavar="[DIR] QUESTIONS")],
     target: Annotated[Literal["location", "app"], Option(help="What to predict.")],
     top: Annotated[int, Option(min=1, help="Answers to each question.")] = 3,
-    model: Annotated[str | None, Option(help="paper or own_frequencies.")] = None,
+    model: Annotated[str | None, Option(help="best, paper, or a baseline such as mm.")] = None,
     out: Annotated[Path | None, Option(help="A .csv or .parquet file to write.")] = None,
 ) -> None:
-    """Answer a table of query_id, user_id, time and, optionally, location_id or app_id."""
+    """Answer a table of query_id, user_id, time and whatever else is known."""
     from pipelines.output import write_csv, write_file
     from resources.project import Project
-    from resources.stored_model import load_model
+    from resources.stored_model import load_forecaster
     from whenwhere.inputs.shapes import QUESTIONS
     from whenwhere.inputs.small_tables import read_small_table
     from whenwhere.settings import LogSource
-    from whenwhere.usage import prediction
-    from whenwhere.usage.predictors import PREDICTORS
+    from whenwhere.usage.predict.answers import answer
 
     if len(arguments) > 2:
         raise UserError("Give one file of questions: whenwhere predict [DIR] QUESTIONS")
@@ -193,16 +193,15 @@ def predict(
     usage = project.settings.usage
     if usage is None:
         raise UserError("Predictions need a usage log, and the settings have no [usage].")
-    if (model := model or usage.method) not in PREDICTORS:
-        raise UserError(f"There is no model {model!r}. {suggest(model, PREDICTORS)}")
-    patterns, user_patterns = load_model(project)
     as_the_log = LogSource(
         path=[str(questions_path)],
         time_format=usage.time_format,
         input_timezone=usage.input_timezone,
     )
     questions = read_small_table(questions_path, QUESTIONS, as_the_log, project.settings.timezone)
-    answers = prediction.predict(patterns, user_patterns, questions, target, top, model)
+    name = (model or usage.method).lower()
+    forecaster, history = load_forecaster(project, name, target, questions["user_id"].unique())
+    answers = answer(forecaster, history, questions, target, top)
     if out:
         write_file(answers, out)
     else:

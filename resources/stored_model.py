@@ -1,26 +1,60 @@
-"""The fitted model that a project holds."""
+"""The fitted model that a project holds, or another fitted on its records."""
 
 import polars as pl
 
 from resources.project import Project
 from whenwhere.database import scan
-from whenwhere.errors import UserError
-from whenwhere.tables.usage import PATTERNS, USER_PATTERNS
+from whenwhere.errors import UserError, suggest
+from whenwhere.shards import user_keys
+from whenwhere.tables.prediction import PREDICTOR_WEIGHTS
+from whenwhere.tables.usage import LOCATIONS, PATTERNS, USAGE_RECORDS
 from whenwhere.usage.fitting import StoredFit
-from whenwhere.usage.model import Patterns
+from whenwhere.usage.predict import stored
+from whenwhere.usage.predict.forecast import Forecaster
+from whenwhere.usage.predict.history import History
+from whenwhere.usage.predict.models import MODELS, Training
+from whenwhere.usage.records import Side
 
 
-def load_model(project: Project) -> tuple[Patterns, pl.LazyFrame]:
-    """The shared patterns and `user_patterns`, provided that all come from one fit."""
+def load_forecaster(
+    project: Project, name: str, target: Side, user_ids: pl.Series
+) -> tuple[Forecaster, History]:
+    """A model other than the stored one is fitted now, on these users and a sample of the rest."""
+    choices = [choice for choice, model in MODELS.items() if target in model.targets]
+    if name not in choices:
+        raise UserError(f"There is no model {name!r} for the {target}. {suggest(name, choices)}")
     warehouse = project.last_warehouse()
-    fit = warehouse.provenance(PATTERNS, None)
-    shards = [warehouse.provenance(USER_PATTERNS, part) for part in warehouse.parts(USER_PATTERNS)]
-    if not fit or not all(
-        shard and shard.inputs[PATTERNS.name] == fit.fingerprint for shard in shards
+    patterns, weights = (
+        warehouse.provenance(table, None) for table in (PATTERNS, PREDICTOR_WEIGHTS)
+    )
+    records = [warehouse.provenance(USAGE_RECORDS, part) for part in warehouse.parts(USAGE_RECORDS)]
+    if not (
+        patterns
+        and weights
+        and weights.inputs[PATTERNS.name] == patterns.fingerprint
+        and all(
+            part and part.fingerprint == patterns.inputs[USAGE_RECORDS.name] for part in records
+        )
     ):
         raise UserError(
             "The model is not fitted, or is being fitted again. "
             "Build it with `whenwhere run --select predictions`."
         )
-    patterns = StoredFit(project.work_folder(PATTERNS, fit)).patterns()
-    return patterns, scan(warehouse.paths(USER_PATTERNS))
+    fit, shards = StoredFit(project.work_folder(PATTERNS, patterns)), warehouse.paths(USAGE_RECORDS)
+    if name == patterns.settings["usage.method"]:
+        numbers = {0, *user_keys(user_ids) % len(shards)}
+        history = stored.history_of(fit, {number: shards[number] for number in numbers}, user_ids)
+        return stored.forecaster(
+            fit, history, project.work_folder(PREDICTOR_WEIGHTS, weights)
+        ), history
+    seed = project.settings.seed
+    history = stored.history_of(
+        fit, dict(enumerate(shards)), pl.concat([user_ids, stored.population_ids(shards, seed)])
+    )
+    locations = (
+        scan(warehouse.paths(LOCATIONS)).collect() if warehouse.is_built(LOCATIONS) else None
+    )
+    training = Training(history, project.settings.lookup("usage.aum"), seed, locations)
+    if lack := MODELS[name].lack(training):
+        raise UserError(f"{name} cannot answer, as {lack} and build the table `locations`.")
+    return MODELS[name].fit(training), history

@@ -9,6 +9,8 @@ from pipelines.run import run
 from resources.project import Project
 from resources.sql_prompt import open_tables
 from whenwhere.tables.schema import INSTANT
+from whenwhere.usage.fitting import fit
+from whenwhere.usage.model import count_user_patterns
 from whenwhere.usage.records import bin_records
 
 MONDAY = dt.datetime(2024, 1, 1, tzinfo=dt.UTC)
@@ -57,6 +59,12 @@ def planted_records(hours=(4, 12, 20), users=60, days=12, seed=0):
                 time = 24 * day + hour + float(np.clip(rng.normal(0, 1.2), -3.9, 3.9))
                 rows.append((f"u{user}", time, f"l{places[number]}", f"a{apps[number]}", 2))
     return records(rows, 30)
+
+
+def fitted(table, bin_minutes, *options, **named):
+    """The shared patterns and `user_patterns`."""
+    patterns, assigned = fit(table, bin_minutes, *options, **named)
+    return patterns, count_user_patterns(assigned)
 
 
 def actions(rows, user="me", timezone="UTC"):

@@ -27,8 +27,8 @@ def _usage(connection: duckdb.DuckDBPyConnection) -> Iterator[str]:
     yield "\nPredicting each person's latest records from their earlier ones"
     for row in _rows(connection, "prediction"):
         yield (
-            "  {target}: the model's first guess covers {paper:.0%} of uses, and the person's "
-            "favourite {own_frequencies:.0%}"
+            "  {target}: the model's first guess covers {best:.0%} of uses, the paper's "
+            "{paper:.0%} and the person's favourite {own_frequencies:.0%}"
         ).format(**row)
     yield "\nSynthetic traces, drawn from each person's patterns (personal data: do not share them)"
     for row in _rows(connection, "traces"):

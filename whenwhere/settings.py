@@ -48,6 +48,7 @@ def _divides_the_day(minutes: int) -> int:
 SensorFormat = Literal[
     "table", "ubiqlog", "device_analyzer", "studentlife", "aware", "google_timeline", "gpx"
 ]
+Method = Literal["best", "paper"]
 Zone = Annotated[str, AfterValidator(check_zone)]
 Text = Annotated[str, Field(min_length=1)]
 Count = Annotated[int, Field(ge=1, strict=True)]
@@ -92,6 +93,7 @@ class Source(Section):
 
 
 class LogSource(Source):
+    user_id: Text | None = None
     time_format: Text | None = None
     input_timezone: Zone | None = None
 
@@ -112,7 +114,7 @@ class AumSettings(Section):
 
     sweeps: Count = 50
     initial_patterns: Annotated[Count, Field(le=1000)] = 48
-    merge_patterns: Annotated[bool, Field(strict=True)] = True
+    merge_patterns: Annotated[bool, Field(strict=True)] | None = None
     new_pattern_concentration: Annotated[Positive, Field(le=1000)] = 50.0  # ε
     location_prior: Positive = 0.1  # β
     app_prior: Positive = 0.1  # γ
@@ -120,7 +122,8 @@ class AumSettings(Section):
 
 class UsageSettings(LogSource):
     bin_minutes: Annotated[Count, AfterValidator(_divides_the_day)] = 30
-    method: Literal["paper"] = "paper"
+    method: Method = "best"
+    slow_baselines: Annotated[bool, Field(strict=True)] = False
     h3_resolution: Annotated[int, Field(ge=0, le=15, strict=True)] = 8
     poi_radius_m: Positive = 2000.0
     locations: SideTable | None = None

@@ -4,7 +4,7 @@ import polars as pl
 
 from assets.registry import builds
 from resources.recipes import Step
-from whenwhere.settings import AumSettings
+from whenwhere.settings import AumSettings, Method
 from whenwhere.tables.usage import (
     APP_FEATURES,
     FIT_SWEEPS,
@@ -15,6 +15,7 @@ from whenwhere.tables.usage import (
     USER_PATTERNS,
 )
 from whenwhere.usage.fitting import StoredFit
+from whenwhere.usage.model import count_user_patterns
 from whenwhere.usage.profiles import profile_patterns
 
 
@@ -26,12 +27,14 @@ def stored_fit(step: Step) -> StoredFit:
     PATTERNS,
     graph="usage",
     reads=[USAGE_RECORDS],
-    settings=["usage.bin_minutes", "usage.aum", "seed"],
+    settings=["usage.bin_minutes", "usage.aum", "usage.method", "seed"],
 )
-def patterns(step: Step, bin_minutes: int, aum: AumSettings, seed: int) -> pl.DataFrame:
+def patterns(
+    step: Step, bin_minutes: int, aum: AumSettings, method: Method, seed: int
+) -> pl.DataFrame:
     """Fits the model to all shards by Gibbs sampling (Wang et al., Algorithm 2)."""
     fit = stored_fit(step)
-    fit.run(step.paths(USAGE_RECORDS), bin_minutes, aum, seed, step.compute)
+    fit.run(step.paths(USAGE_RECORDS), bin_minutes, aum, method, seed, step.compute)
     return fit.patterns().table()
 
 
@@ -44,7 +47,9 @@ def fit_sweeps(step: Step) -> pl.DataFrame:
 @builds(USER_PATTERNS, graph="usage", reads=[PATTERNS, USAGE_RECORDS])
 def user_patterns(step: Step) -> pl.DataFrame:
     """Counts each user's locations and apps within their patterns (equations 8 and 9)."""
-    return stored_fit(step).user_patterns(step.shard_number, step.read(USAGE_RECORDS))
+    return count_user_patterns(
+        stored_fit(step).assigned(step.shard_number, step.read(USAGE_RECORDS))
+    )
 
 
 @builds(

@@ -5,38 +5,68 @@ import polars as pl
 from assets.registry import builds
 from assets.usage.patterns import stored_fit
 from resources.recipes import Step
+from whenwhere.database import scan
 from whenwhere.settings import AumSettings
-from whenwhere.tables.usage import (
-    PATTERNS,
+from whenwhere.tables.prediction import (
+    PREDICTION_BREAKDOWN,
     PREDICTION_SCORES,
     PREDICTIONS,
-    USAGE_RECORDS,
-    USER_PATTERNS,
+    PREDICTOR_WEIGHTS,
 )
-from whenwhere.usage.evaluation import SCORED_USERS, score_predictors
-from whenwhere.usage.prediction import predict_next_day
+from whenwhere.tables.quality import USAGE_QUALITY
+from whenwhere.tables.usage import LOCATIONS, PATTERNS, USAGE_RECORDS
+from whenwhere.usage.predict import evaluation, stored
+from whenwhere.usage.predict.answers import predict_day
+from whenwhere.usage.predict.models import MODELS
 from whenwhere.usage.records import read_vocabulary, sample_users
 
+_USER_SUMS = "user_sums.parquet"
+
+
+@builds(PREDICTOR_WEIGHTS, graph="usage", reads=[PATTERNS, USAGE_RECORDS], settings=["seed"])
+def predictor_weights(step: Step, seed: int) -> pl.DataFrame:
+    """Learns how to weigh patterns, habits and the population, from the ends of users' records."""
+    folder = step.work_folder(PREDICTOR_WEIGHTS)
+    return stored.fit_predictor(stored_fit(step), step.paths(USAGE_RECORDS), seed, folder)
+
 
 @builds(
     PREDICTIONS,
     graph="usage",
-    reads=[PATTERNS, USER_PATTERNS],
-    settings=["timezone", "usage.method"],
+    reads=[PATTERNS, PREDICTOR_WEIGHTS, USAGE_RECORDS],
+    settings=["timezone"],
 )
-def predictions(step: Step, timezone: str, method: str) -> pl.DataFrame:
-    """Predicts from the hour alone (Wang et al., equations 10 and 11)."""
-    return predict_next_day(stored_fit(step).patterns(), step.read(USER_PATTERNS), timezone, method)
+def predictions(step: Step, timezone: str) -> pl.DataFrame:
+    """Predicts from the hour alone."""
+    fit = stored_fit(step)
+    history = stored.history_of(fit, {step.shard_number: step.paths(USAGE_RECORDS)[0]})
+    forecaster = stored.forecaster(fit, history, step.work_folder(PREDICTOR_WEIGHTS))
+    return predict_day(forecaster, history, fit.patterns().next_date, timezone)
 
 
 @builds(
     PREDICTION_SCORES,
     graph="usage",
-    reads=[USAGE_RECORDS],
-    settings=["usage.bin_minutes", "usage.aum", "seed"],
+    reads=[USAGE_RECORDS, LOCATIONS],
+    settings=["usage.bin_minutes", "usage.aum", "usage.slow_baselines", "seed"],
 )
-def prediction_scores(step: Step, bin_minutes: int, aum: AumSettings, seed: int) -> pl.DataFrame:
-    """Fits again without some records, and scores the answers for them (sections 5.3 and 5.4)."""
+def prediction_scores(
+    step: Step, bin_minutes: int, aum: AumSettings, slow_baselines: bool, seed: int
+) -> pl.DataFrame:
+    """Fits every model without some records, and scores its answers for them (sections 5.3, 5.4)."""
     shards = step.paths(USAGE_RECORDS)
-    sample = sample_users(shards, SCORED_USERS, seed)
-    return score_predictors(sample, read_vocabulary(shards), bin_minutes, aum, seed, step.compute)
+    sample = sample_users(shards, evaluation.SCORED_USERS, seed)
+    experiment = evaluation.Experiment(
+        sample, read_vocabulary(shards), bin_minutes, aum, seed, step.read(LOCATIONS)
+    )
+    models = {name: model for name, model in MODELS.items() if slow_baselines or not model.is_slow}
+    user_sums = evaluation.score_users(experiment, models, step.compute)
+    user_sums.write_parquet(step.work_folder(PREDICTION_SCORES) / _USER_SUMS, mkdir=True)
+    return evaluation.summarise(user_sums, seed)
+
+
+@builds(PREDICTION_BREAKDOWN, graph="usage", reads=[PREDICTION_SCORES, USAGE_QUALITY])
+def prediction_breakdown(step: Step) -> pl.DataFrame:
+    """Shows for whom each model does well (figures 5 and 6)."""
+    user_sums = scan([step.work_folder(PREDICTION_SCORES) / _USER_SUMS]).collect()
+    return evaluation.break_down(user_sums, step.read(USAGE_QUALITY))

@@ -67,13 +67,17 @@ def test_predict_says_where_someone_works(whenwhere, city, tmp_path):
     )
     status, out = whenwhere("predict", city, questions, "--target", "location", "--top", 2)
     answers = pl.read_csv(io.StringIO(out), infer_schema=False)
-    assert (status, answers.columns) == (0, ["query_id", "rank", "location_id", "probability"])
+    assert (status, answers.columns) == (
+        0,
+        ["query_id", "rank", "location_id", "probability", "unknown"],
+    )
     assert answers.select("query_id", "rank").rows() == [
         ("007", "1"),
         ("007", "2"),
         ("2", "1"),
         ("2", "2"),
     ]
+    assert answers["unknown"].to_list() == [None, None, "user_id", "user_id"]
     near_work = ask(
         city,
         "select location_id from locations l, places p where user_id = 'u000001' and label = 'Work'"
@@ -104,8 +108,18 @@ def test_no_questions_get_no_answers(whenwhere, city, tmp_path):
         )[0]
         == 0
     )
-    assert pl.read_parquet(tmp_path / "a.parquet").shape == (0, 4)
+    assert pl.read_parquet(tmp_path / "a.parquet").shape == (0, 5)
 
 
 def test_a_folder_without_settings_is_one_message(whenwhere, tmp_path):
     assert whenwhere("run", tmp_path)[0].startswith("Error: There is no whenwhere.toml")
+
+
+@pytest.mark.parametrize("model", ["paper", "repeat_previous", "LAW"])
+def test_predict_takes_another_model_and_the_previous_record(whenwhere, city, tmp_path, model):
+    home = ask(city, "select mode(location_id) from usage_log where user_id = 'u000001'").item()
+    header = "query_id,user_id,time,previous_time,previous_location_id\n"
+    (tmp_path / "q.csv").write_text(f"{header}1,u000001,2025-03-19 23:30,2025-03-19 23:00,{home}")
+    options = "--target", "location", "--top", 1, "--model", model
+    status, out = whenwhere("predict", city, tmp_path / "q.csv", *options)
+    assert (status, out.splitlines()[1].split(",")[:3]) == (0, ["1", "1", home])

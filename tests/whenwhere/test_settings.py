@@ -26,7 +26,7 @@ def test_a_side_table_is_a_path_or_a_table_and_a_bom_is_ignored(tmp_path):
         (BASE + "bin_minute = 5", "usage: unknown key 'bin_minute'. Did you mean 'bin_minutes'?"),
         (BASE + "bin_minutes = 7", "usage.bin_minutes: 7 does not divide a day"),
         (BASE + "bin_minutes = true", "usage.bin_minutes: should be a valid integer, not True"),
-        (BASE + 'method = "best"', "usage.method: should be 'paper', not 'best'"),
+        (BASE + 'method = "x"', "usage.method: should be 'best' or 'paper', not 'x'"),
         (BASE.replace("UTC", "America/Pheonix"), "Did you mean 'America/Phoenix'?"),
         ("shards = 0\n" + BASE, "shards: should be greater than or equal to 1"),
         ("from = 2020-01-02\nto = 2020-01-01\n" + BASE, "from (2020-01-02) is after to"),

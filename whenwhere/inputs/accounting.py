@@ -66,9 +66,7 @@ def name_overlaps(files: Sequence[StagedFile]) -> str | None:
         if counts_once and not differing:
             outcome = "Their common rows count once"
         else:
-            outcome = (
-                f"They differ in {differing:,}, and both count: remove the one that is outdated"
-            )
+            outcome = f"They differ in {differing:,}, and both count: if one is outdated, remove it"
         return f"{file} and {other} cover {moments:,} of the same moments. {outcome}"
 
     return "; ".join(describe(*overlap) for overlap in find_overlaps(files)[:5]) or None

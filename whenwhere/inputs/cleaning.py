@@ -21,7 +21,8 @@ from whenwhere.inputs.validation import has_position, rejection_reason
 
 FATES = ("skipped", "repeated", "unmatched", "reason")
 IS_KEPT = ~pl.col("skipped") & ~pl.col("repeated") & pl.col("reason").is_null()
-_TIMES = ("time", "end_time")
+_TIMES = ("time", "end_time", "previous_time")
+_SENSOR_NAMES = {"gps": "location", "wi-fi": "wifi", "wlan": "wifi"}
 _WHOLE_NUMBERS = ("count", "bytes")
 _NUMBERS = (*_WHOLE_NUMBERS, *POSITION, "accuracy_m", "rssi", "radius_m", "duration_s")
 
@@ -61,7 +62,8 @@ def _clean(batch: pl.DataFrame, reading: Reading, day_is_first: Callable[[], boo
         if name in _NUMBERS:
             numbers = parse_numbers(
                 rows[f"{name}_text"],
-                is_whole=name in _WHOLE_NUMBERS,
+                # Where numbers have a type of their own, a point parts no thousands.
+                is_whole=name in _WHOLE_NUMBERS and reading.layout.fields_per_row > 0,
                 comma_is_decimal=comma_is_decimal or name in POSITION,
             )
             rows = rows.with_columns(numbers.alias(name))
@@ -92,7 +94,9 @@ def _completed(batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     is_garbled = pl.any_horizontal(False, others.str.contains("\ufffd", literal=True))
     garbled = pl.when(is_garbled).then(pl.lit(f"is not {reading.layout.encoding} text"))
     rows = rows.with_columns(others.str.normalize("NFC"), problem=pl.coalesce("problem", garbled))
-    return rows.with_columns(pl.selectors.matches("^sensor$").str.to_lowercase())
+    return rows.with_columns(
+        pl.selectors.matches("^sensor$").str.to_lowercase().replace(_SENSOR_NAMES)
+    )
 
 
 def _timed(rows: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool]) -> pl.DataFrame:
@@ -103,6 +107,9 @@ def _timed(rows: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool
         time=to_instants(start, zone, writers)["instant"],
         is_wall_clock=~start["is_utc"] & (reading.input_timezone is None),
     )
+    if "previous_time" in rows:
+        previous = parse_times(rows["previous_time_text"], reading.time_format, day_is_first)
+        rows = rows.with_columns(previous_time=to_instants(previous, zone, writers)["instant"])
     if "end_time" in rows:
         end = parse_times(rows["end_time_text"], reading.time_format, day_is_first)
         first, latest = map(pl.lit, to_instants(end, zone, writers).iter_columns())

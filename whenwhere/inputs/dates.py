@@ -14,15 +14,28 @@ CLOCK = (
     r"\s*(?<half>[ap]\.?m\b\.?)?\s*(?<utc>Z\b|UTC|GMT)?\s*"
     r"(?:(?<sign>[+-])(?<offset_hours>\d\d?)(?::?(?<offset_minutes>\d\d))?\b)?"
 )
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})")
+# 2024-03-1 has been cut short.
+_YEAR_FIRST = re.compile(r"(?!\d{4}-0\d-\d$)(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})")
 YEAR_LAST = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d{2})")
 _WITH_MONTH_NAME = re.compile(r"(?=.*[A-Za-z]{3})(?=.*\d{4}|\d\d?[- ][A-Za-z]+[- ]\d\d$).{8,40}")
 # Fewer dates than this in the other order are typing errors, and are rejected one by one.
 _MAX_DISSENT = 0.05
 
 
+def tidied(text: pl.Expr) -> pl.Expr:
+    """ISO's basic form, a web server's and `3 PM`, respelt so that `CLOCK` finds their clock."""
+    return (
+        text.str.normalize("NFKC")
+        .str.replace(r"^(\d{4})(\d\d)(\d\d)[T ](\d\d):?(\d\d)", "$1-$2-$3 $4:$5;")
+        .str.replace(r";:?(\d\d)", ":$1")
+        .str.replace(";", "", literal=True)
+        .str.replace(r"^\[?(\d\d)/([A-Za-z]{3})/(\d{4}):([^\]]*)\]?", "$1 $2 $3 $4")
+        .str.replace(r"(?i) (\d\d?) ?([ap]\.?m)\b", " $1:00 $2")
+    )
+
+
 def date_part(text: pl.Expr) -> pl.Expr:
-    return text.str.normalize("NFKC").str.replace(CLOCK, " ").str.strip_chars(" ,")
+    return tidied(text).str.replace(CLOCK, " ").str.strip_chars(" ,")
 
 
 def parse_date(text: str, day_is_first: Callable[[], bool | None]) -> dt.date | None:
@@ -39,9 +52,10 @@ def parse_date(text: str, day_is_first: Callable[[], bool | None]) -> dt.date | 
             # The parser fills in what is missing, which two different defaults expose.
             one, other = (
                 dateutil.parser.parse(text, dayfirst=True, ignoretz=True, default=default)
-                for default in (dt.datetime(2001, 1, 1), dt.datetime(2002, 3, 2))
+                for default in (dt.datetime(2001, 1, 1), dt.datetime(2002, 3, 2, 1))
             )
-            return one.date() if one == other else None
+            # Equal hours mean that it found a clock which we did not.
+            return one.date() if one.date() == other.date() and one != other else None
     except (ValueError, OverflowError):
         pass
     return None

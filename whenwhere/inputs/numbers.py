@@ -2,7 +2,7 @@
 
 import polars as pl
 
-_ABSENT = ["na", "n/a", "#n/a", "nan", "null", "none", r"\n"]
+_ABSENT = ["na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", r"\n"]
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}(MARK\d{3})+$"
 
 

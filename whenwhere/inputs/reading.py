@@ -59,5 +59,7 @@ def about_file(name: str | Path) -> Iterator[None]:
         yield
     except UserError as error:
         raise UserError(f"{name} {error}") from error
+    except UnicodeEncodeError as error:
+        raise UserError(f"{str(name)!a} has a name that is not UTF-8. Rename it.") from error
     except (*unreadable, UnicodeError) as error:
         raise UserError(f"{name} cannot be read: {error}") from error

@@ -11,6 +11,7 @@ from whenwhere.inputs.staging import StagedFile, originals, staged_rows
 _MIN_SHARED = 0.5
 # Below this, equal rows in two files are taken for real repeats that a split has parted.
 _MIN_IDENTICAL = 0.8
+_MANY_USERS = 10
 _USE = ("user_id", "time", "location_id", "app_id", "count", "bytes")
 _PAIR = ("role", "file", "file_right")
 _KNOWN: dict[tuple[tuple[str, str], ...], list["Overlap"]] = {}
@@ -65,6 +66,9 @@ def _judge(files: Sequence[StagedFile]) -> list[Overlap]:
         pl.col(name) - pl.col("writers") for name in ("shared", "identical", "stretch")
     )
     is_contained = pl.col("identical_rows") >= smaller_file
+    # Unless it is so for many users, and all their rows in it are the same.
+    is_widespread = pl.col("identical") >= pl.max_horizontal(0.95 * pl.col("stretch"), _MANY_USERS)
+    is_contained |= is_widespread
     is_one_export = is_contained | ((stretch > 0) & (identical >= _MIN_IDENTICAL * stretch))
     overlaps = (
         pairs.group_by(_PAIR)

@@ -14,6 +14,8 @@ _MIN_USERS_TO_HOLD_OUT_WHOLE = 30
 _MIN_TRAINING_ROWS, _MIN_HELD_OUT_ROWS = 3, 2
 _MIN_PRECISION = 0.98
 _SNIPPET = r"[a-z][a-z0-9._-]{2,}[a-z0-9]"
+# Domains such as com and co.uk are nobody's.
+_PUBLIC_SUFFIX = r"^([^.]*|(com?|org?|net?|ac|edu|gov?)\.[a-z]{2})$"
 _PREFIX_LENGTHS = (24, 32, 48)
 
 
@@ -26,6 +28,8 @@ class LearnedRules(NamedTuple):
 
 def learn_rules(sample: pl.DataFrame, seed: int = 0) -> LearnedRules:
     """`sample` has `user_id`, `app_id` and the request. A null app is traffic of no known app."""
+    if sample.is_empty():
+        raise UserError("The sample has no rows.")
     sample = sample.with_columns(is_held_out=_held_out(sample["user_id"], seed))
     requests = (
         sample.group_by(*REQUEST, "app_id", "is_held_out").len("rows").with_row_index("request")
@@ -34,8 +38,7 @@ def learn_rules(sample: pl.DataFrame, seed: int = 0) -> LearnedRules:
     snippets = sample.filter(~pl.col("is_held_out")).select(words.drop_nulls().unique()).to_series()
     met = (
         conditions_met(requests, snippets.to_list(), _PREFIX_LENGTHS)
-        # A top-level domain is nobody's.
-        .filter(pl.col("host").str.contains(".", literal=True).fill_null(True))
+        .filter(~pl.col("host").str.contains(_PUBLIC_SUFFIX).fill_null(False))
         .filter(pl.any_horizontal(pl.col(REQUEST).is_not_null()))
         .join(requests.drop(REQUEST), on="request")
     )

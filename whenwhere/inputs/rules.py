@@ -1,12 +1,15 @@
 """Conjunctive rules that name the app behind a request (Wang et al., section 5.1)."""
 
 import ipaddress
+import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import polars as pl
 
 from whenwhere.inputs.shapes import REQUEST
+
+_HOST = r"^(?:\w+://)?(?:[^/@]*@)?([^/:?#]*)"
 
 
 class Rule(NamedTuple):
@@ -26,7 +29,7 @@ def make_rule(
         raise ValueError("the rule has no condition")
     return Rule(
         app_id,
-        host and host.lower().removeprefix("*").strip("."),
+        host and re.split(_HOST, host.lower())[1].removeprefix("*").strip("."),
         user_agent and user_agent.lower(),
         destination and str(ipaddress.ip_network(destination, strict=False)),
     )
@@ -34,11 +37,7 @@ def make_rule(
 
 def plain_host(host: pl.Expr) -> pl.Expr:
     """Without scheme, port or path, which may hold personal data."""
-    return (
-        host.str.to_lowercase()
-        .str.extract(r"^(?:\w+://)?(?:[^/@]*@)?([^/:?#]*)")
-        .str.strip_chars(".")
-    )
+    return host.str.to_lowercase().str.extract(_HOST).str.strip_chars(".")
 
 
 def identify_apps(requests: pl.DataFrame, rules: Sequence[Rule]) -> pl.Series:
@@ -70,7 +69,10 @@ def conditions_met(
 ) -> pl.DataFrame:
     """For each `request`, every conjunction that it meets. A null is no condition."""
     labels = plain_host(pl.col("host")).str.split(".")
-    domains = [labels.list.tail(count).list.join(".") for count in range(1, 9)]
+    is_name = labels.list.last().str.contains(r"\D")
+    domains = [
+        pl.when(is_name).then(labels.list.tail(count).list.join(".")) for count in range(1, 9)
+    ]
     addresses = requests["destination"].drop_nulls().unique() if prefix_lengths else ()
     networks = {address: _networks(address, prefix_lengths) for address in addresses}
     options = {
@@ -95,7 +97,7 @@ def conditions_met(
 
 def _networks(address: str, prefix_lengths: Collection[int]) -> list[str]:
     try:
-        parsed = ipaddress.ip_address(address)
+        parsed = ipaddress.ip_address(re.sub(r"^([\d.]+):\d+$|^\[(.*)\](:\d+)?$", r"\1\2", address))
     except ValueError:
         return []
     lengths = (length for length in prefix_lengths if length <= parsed.max_prefixlen)

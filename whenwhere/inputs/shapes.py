@@ -73,7 +73,10 @@ APPS = Shape(
     required=("app_id",), optional=("category",), identity=("app_id", "category"), key="app_id"
 )
 LABELS = Shape(required=("label", *POSITION), optional=("user_id", "radius_m"))
-QUESTIONS = Shape(required=("query_id", "user_id", "time"), optional=("location_id", "app_id"))
+QUESTIONS = Shape(
+    required=("query_id", "user_id", "time"),
+    optional=("location_id", "app_id", "previous_time", "previous_location_id", "previous_app_id"),
+)
 RULES = Shape(required=("app_id",), choices=(_ANY_OF_REQUEST,))
 LABELLED_REQUESTS = Shape(
     required=(), choices=((("app_id",),), _ANY_OF_REQUEST), optional=("user_id",)
@@ -110,7 +113,7 @@ def match_header(
 def _missing(wanted: str, name: str, header: Sequence[str]) -> UserError:
     shown = ", ".join(repr(column[:40]) for column in header[:40])
     other_ways = {
-        "user_id": ", or {user_id} in the path takes it from the file's name",
+        "user_id": ', {user_id} in the path takes it from the name, and `user_id = "me"` gives one',
         "sensor": ', or `sensor = "location"` gives one for the whole file',
         "app_id": ", or usage.rules finds it from a host",
     }

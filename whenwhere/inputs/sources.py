@@ -114,7 +114,11 @@ def _is_in_format(path: Path, source: Source, shape: Shape) -> bool:
 
 def _plan(found: Found, shape: Shape, source: Source) -> Reading:
     path = found.path
-    user_id = found.user_id or USER_IN_NAME.get(source.format, lambda _: None)(path)
+    user_id = (
+        getattr(source, "user_id", None)
+        or found.user_id
+        or USER_IN_NAME.get(source.format, lambda _: None)(path)
+    )
     constants = {"user_id": user_id} if user_id and "user_id" in shape.columns else {}
     if isinstance(source, SensorSource) and source.sensor:
         constants["sensor"] = source.sensor

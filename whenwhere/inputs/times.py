@@ -69,7 +69,8 @@ def to_instants(times: pl.DataFrame, zone: str, writers: Sequence[pl.Series]) ->
         instant=_localised(zone, "earliest"), latest=_localised(zone, "latest")
     )
     repeated = (times["instant"] != times["latest"]).arg_true()
-    if not repeated.is_empty():
+    is_newest_first = times.select((clock.diff().dt.total_seconds() < 0).mean() > 0.5).item()
+    if not (repeated.is_empty() or is_newest_first):
         stepped_back = (clock < clock.shift()).fill_null(False)
         is_second = (stepped_back.cum_max() & (stepped_back.sum() == 1)).over(
             clock.dt.date(), *(writer.gather(repeated) for writer in writers)
@@ -112,9 +113,16 @@ def _numeric(rows: pl.DataFrame) -> pl.DataFrame:
     texts = rows.select(pl.when(~is_rounded & ~_TEXT.str.contains(":", literal=True)).then(_TEXT))
     number = pl.lit(parse_numbers(texts.to_series()))
     digits = number.cast(pl.Int64, strict=False)
+    # YYYYMMDDHH overlaps the Unix seconds of the 2030s, few of which would pass for it.
+    as_hours = (digits * 10**4).cast(pl.String).str.to_datetime("%Y%m%d%H%M%S", strict=False)
+    is_ten_digits = digits.is_between(2001 * 10**6, 2100 * 10**6)
+    are_hours = (
+        pl.select(is_ten_digits.any()).item()
+        and pl.select(as_hours.filter(is_ten_digits).is_not_null().all()).item()
+    )
     packed = pl.coalesce(
         pl.when(digits.is_between(1970 * scale, 2100 * scale)).then(digits * (10**10 // scale))
-        for scale in (10**10, 10**8, 10**4)
+        for scale in (10**10, 10**8, 10**4, *[10**6] * are_hours)
     )
     seconds = ((number - _SPREADSHEET_DAYS_TO_1970) * 86_400).round()
     microseconds = pl.coalesce(
@@ -135,7 +143,7 @@ def _numeric(rows: pl.DataFrame) -> pl.DataFrame:
 def _written(rows: pl.DataFrame, day_is_first: Callable[[], bool | None]) -> pl.DataFrame:
     """A date in any spelling, with a clock before or after it. A log has few distinct dates."""
     parts = rows.select(
-        _TEXT.str.normalize("NFKC").str.extract_groups(dates.CLOCK).struct.unnest(),
+        dates.tidied(_TEXT).str.extract_groups(dates.CLOCK).struct.unnest(),
         date=dates.date_part(_TEXT),
     )
     known = {text: dates.parse_date(text, day_is_first) for text in parts["date"].unique()}

@@ -45,6 +45,8 @@ def _faults(reading: Reading, given: Collection[str]) -> Iterator[Fault]:
         yield from ((needed & is_wrong, reason) for is_wrong, reason in _position_faults())
     if shape is shapes.SENSOR_LOG:
         yield from _sensor_faults()
+    if shape is shapes.QUESTIONS:
+        yield from _time_faults("previous_time")
     for name in given:
         if name in _RANGES:
             yield _range_fault(name, shape)

@@ -93,7 +93,9 @@ def time_candidates(sample: pl.DataFrame, taken: Mapping[str, str]) -> dict[str,
         texts = sample[name]
         # The order of day and month is settled later; either shows that this is a date.
         times = max((parse_times(texts, None, order) for order in _EITHER_ORDER), key=_readable)
-        if "time" in taken or _readable(times) >= max(_MIN_READABLE_SHARE * texts.count(), 1):
+        if ("time" in taken and texts.count()) or _readable(times) >= max(
+            _MIN_READABLE_SHARE * texts.count(), 1
+        ):
             candidates[name] = times
     with_clocks = {
         name: times

@@ -82,4 +82,7 @@ def propose_time_format(group: Group, encoding: str) -> str | None:
     }
     for pattern, directive in directives.items():
         clock = re.sub(pattern, directive, clock, count=1)
+    # A zone's name in a format would be matched and then ignored.
+    if re.search(r"(?<!%)[A-SU-Za-z]", clock):
+        return None
     return date[2].join([*fields, "%Y" if len(date[4]) == 4 else "%y"]) + clock

@@ -9,16 +9,14 @@ import tomlkit
 
 from whenwhere.errors import UserError, suggest
 from whenwhere.inputs.containers.layout import folded
-from whenwhere.inputs.formats import USER_IN_NAME
-from whenwhere.inputs.paths import USER_IN_PATH
 from whenwhere.inputs.reading import about_file
 from whenwhere.inputs.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs
 from whenwhere.lifelog.zones import zones_at
 from whenwhere.settings import SETTINGS_FILE, LifelogSettings, check_zone, parse_settings
 from whenwhere.setup import columns as guessing
 from whenwhere.setup.evidence import propose_time_format, sample_fixes
-from whenwhere.setup.patterns import path_setting
-from whenwhere.setup.survey import Group, Options, survey
+from whenwhere.setup.patterns import owners_by_name, path_setting, paths_by_owner
+from whenwhere.setup.survey import HAS_NO_ROWS, Group, Options, survey
 
 _MIN_SHARE_IN_ONE_ZONE = 0.8
 _FILES_NAMED = 10
@@ -38,7 +36,9 @@ def init_project(folder: Path, given: Sequence[Path], options: Options) -> tuple
         )
     groups, left_out = survey([path.resolve() for path in given], options)
     if not any(group.kind in ("usage", "sensors") for group in groups):
-        raise UserError(" ".join(["None of the files is a log.", *left_out[:_FILES_NAMED]]))
+        raise UserError(
+            " ".join(["None of the files is a log.", *_sentences(left_out)[:_FILES_NAMED]])
+        )
     for name in options.columns.values():
         if not any(folded(name) in map(folded, group.sample.columns) for group in groups):
             raise UserError(f"--column: no file has a column {name!r}.")
@@ -49,7 +49,7 @@ def init_project(folder: Path, given: Sequence[Path], options: Options) -> tuple
     folder.mkdir(parents=True, exist_ok=True)
     with path.open("x", encoding="utf-8") as file:
         file.write(text)
-    return text, left_out
+    return text, _sentences(left_out)
 
 
 def _assign(key: str, value: object) -> str:
@@ -69,7 +69,7 @@ def _comment(text: str) -> str:
 
 class _Proposal:
     def __init__(
-        self, folder: Path, groups: list[Group], options: Options, left_out: list[str]
+        self, folder: Path, groups: list[Group], options: Options, left_out: dict[Path, str]
     ) -> None:
         self._folder, self._groups, self._options, self._left_out = (
             folder,
@@ -79,6 +79,8 @@ class _Proposal:
         )
         self._fixes = sample_fixes(groups)
         self._timezone = self._choose_timezone()
+        anonymous = [path for group in groups if _lacks_users(group) for path in group.files]
+        self._owners = {} if options.user else owners_by_name(anonymous)
 
     def lines(self) -> Iterator[str]:
         found = "" if self._options.timezone else " Found from the coordinates."
@@ -88,7 +90,10 @@ class _Proposal:
         used = set()
         if usage := self._only("usage"):
             yield "\n[usage]"
-            yield from self._source(usage)
+            lines, *others = self._sources(usage)
+            if others:
+                raise UserError(f"No one glob fits {usage.files[0]} and the other usage files.")
+            yield from lines
             yield _comment("The width of a record is bin_minutes = 30.")
             if (
                 "app_id" not in usage.columns
@@ -106,13 +111,12 @@ class _Proposal:
             yield from self._delta_t()
             used |= {"labels", "apps"}
             yield from self._side_tables("labels", "apps")
-            for group in sensors:
-                yield "\n[[lifelog.sources]]"
-                yield from self._source(group)
+            for lines in (source for group in sensors for source in self._sources(group)):
+                yield from ("\n[[lifelog.sources]]", *lines)
         unused = (g for g in self._groups if g.kind not in {*used, "usage", "sensors"})
-        self._left_out += [
-            f"{g.files[0]} is a table of {g.kind}, which no log here uses." for g in unused
-        ]
+        self._left_out |= {
+            g.files[0]: f"is a table of {g.kind}, which no log here uses" for g in unused
+        }
 
     def _only(self, kind: str) -> Group | None:
         groups = [group for group in self._groups if group.kind == kind]
@@ -152,23 +156,14 @@ class _Proposal:
     def _side_tables(self, *kinds: str) -> Iterator[str]:
         for kind in kinds:
             if group := self._only(kind):
-                source = self._keys(group)
+                source = self._keys(group, path_setting(group.files, self._folder))
                 yield _assign(kind, source if len(source) > 1 else source["path"])
 
-    def _source(self, group: Group) -> Iterator[str]:
+    def _sources(self, group: Group) -> list[list[str]]:
+        """The lines of one source, or of one for each person if no glob can tell their files apart."""
         times = list(self._time_settings(group)) if group.times else []
-        keys = self._keys(group)
-        if (
-            group.kind == "sensors"
-            and "user_id" not in group.columns
-            and group.format not in (*USER_IN_NAME, "aware")
-        ):
-            by_name = USER_IN_PATH in str(keys["path"])
-            group.notes.append(
-                "Each file is taken as one person. If all are the same, put * for {user_id}."
-                if by_name
-                else "No column names the user, so these are one person's: `me`."
-            )
+        if self._options.input_timezone:
+            times.append(_assign("input_timezone", self._options.input_timezone))
         if (
             group.kind == "usage"
             and "latitude" in group.columns
@@ -177,21 +172,30 @@ class _Proposal:
             group.notes.append(
                 "Locations are H3 cells made from the coordinates: h3_resolution = 8."
             )
-        yield from map(_comment, group.notes)
-        yield from (_assign(*item) for item in keys.items())
-        yield from times
-        if self._options.input_timezone:
-            yield _assign("input_timezone", self._options.input_timezone)
+        paths: dict[str | None, list[str]] = {
+            self._options.user: path_setting(group.files, self._folder)
+        }
+        if group.files[0] in self._owners:
+            group.notes.append(
+                "The files' names tell people apart. If all are one's, use --user me."
+            )
+            empty = [path for path, why in self._left_out.items() if why == HAS_NO_ROWS]
+            paths = paths_by_owner(group.files, self._owners, self._folder, empty)
+        elif _lacks_users(group) and not self._options.user and group.kind == "sensors":
+            group.notes.append("No column or file name tells people apart, so these are all `me`.")
+        notes = list(map(_comment, group.notes))
+        return [
+            [*notes, *(_assign(*item) for item in self._keys(group, path, user).items()), *times]
+            for user, path in paths.items()
+        ]
 
-    def _keys(self, group: Group) -> dict[str, object]:
-        lacks_users = (
-            group.format == "table" and bool(group.times) and "user_id" not in group.columns
-        )
+    def _keys(self, group: Group, path: list[str], user_id: str | None = None) -> dict[str, object]:
         renamed = {
             ours: name for ours, name in group.columns.items() if folded(ours) != folded(name)
         }
         keys = {
-            "path": path_setting(group.files, self._folder, lacks_users),
+            "path": path,
+            "user_id": user_id,
             "format": group.format != "table" and group.format,
             "encoding": self._options.encoding != "utf-8" and self._options.encoding,
             "sensor": group.sensor,
@@ -217,3 +221,11 @@ class _Proposal:
             yield _comment(
                 'They carry no offset, and are taken as local. If not: input_timezone = "UTC".'
             )
+
+
+def _lacks_users(group: Group) -> bool:
+    return bool(group.times) and "user_id" not in group.columns
+
+
+def _sentences(left_out: dict[Path, str]) -> list[str]:
+    return [f"{path} {why}." for path, why in left_out.items()]

@@ -17,6 +17,7 @@ from whenwhere.inputs.reading import about_file
 from whenwhere.inputs.shapes import POSITION, REQUEST, Shape
 from whenwhere.setup import columns as guessing
 
+HAS_NO_ROWS = "has no rows"
 SHAPES = {
     "usage": shapes.USAGE_LOG,
     "sensors": shapes.SENSOR_LOG,
@@ -47,6 +48,7 @@ class Options:
     time_format: str | None = None
     encoding: str = "utf-8"
     sensor: str | None = None
+    user: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -64,18 +66,23 @@ class Group:
     notes: list[str] = field(default_factory=list)
 
 
-def survey(given: Sequence[Path], options: Options) -> tuple[list[Group], list[str]]:
-    """The groups, and a sentence for each file that is left out."""
+def survey(given: Sequence[Path], options: Options) -> tuple[list[Group], dict[Path, str]]:
+    """The groups, and why each other file is left out."""
     groups: dict[object, Group] = {}
-    left_out = []
+    left_out = {}
     for path in _files(given):
+        try:
+            with about_file(path):
+                format_name = next(
+                    (name for name, kind in FORMATS.items() if kind.recognises(path)), None
+                )
+        except UserError as error:
+            left_out[path] = str(error).removeprefix(f"{path} ").removesuffix(".")
+            continue
         with about_file(path):
-            format_name = next(
-                (name for name, kind in FORMATS.items() if kind.recognises(path)), None
-            )
             group = _identify(path, format_name, options)
         if isinstance(group, str):
-            left_out.append(f"{path} {group}.")
+            left_out[path] = group
         elif group:
             key = (group.kind, group.format, group.sensor, *group.columns.items(), *group.times)
             groups.setdefault(key, group).files.append(path)
@@ -105,6 +112,8 @@ def _identify(path: Path, format_name: str | None, options: Options) -> Group | 
         sample = guessing.read_sample(path, options.encoding)
     except UserError as error:
         return str(error).removesuffix(".")
+    if sample.is_empty():
+        return HAS_NO_ROWS
     columns = guessing.guess_columns(sample, options.columns)
     times = guessing.time_candidates(sample, columns)
     group = _as_log(path, columns, options) if times else _as_side_table(sample, columns)
@@ -124,7 +133,8 @@ def _as_log(path: Path, columns: dict[str, str], options: Options) -> Group | st
             group = _group("usage", columns | {"app_id": columns["category"]})
             group.notes.append("These look like check-ins, so the category stands for the app.")
             return group
-    sensor = options.sensor or ("location" if has_position and "value" not in columns else None)
+    is_radio = re.search("bssid|mac|address", columns.get("value", ""), re.I)
+    sensor = options.sensor or ("location" if has_position and not is_radio else None)
     for stand_in, its_sensor in (("app_id", "app"), ("location_id", "cell")):
         if stand_in in columns and "value" not in columns and not has_position:
             columns["value"], sensor = columns[stand_in], sensor or its_sensor

@@ -23,7 +23,6 @@ _APP_ID = Column("app_id", TEXT, "The app, exactly as in the input.")
 _COUNT = Column("count", INTEGER, "Uses of the app.")
 _BYTES = Column("bytes", INTEGER, "Traffic; null if the log has none.", nullable=True)
 _PATTERN_ID = Column("pattern_id", INTEGER, "The pattern, numbered from 0 by its mean hour.")
-_TARGET = Column("target", TEXT, "What is predicted: `location` or `app`.")
 _REASON = Column("reason", TEXT, "Why the value is null.", nullable=True)
 _TRACES = Column("traces", TEXT, "The table of synthetic traces that was measured.")
 _METRIC = Column("metric", TEXT, "The measure; docs/methods.md defines each.")
@@ -111,8 +110,9 @@ PATTERNS = Table(
         _PATTERN_ID,
         Column("records", INTEGER, "Records in the pattern: n_k."),
         Column("share", REAL, "Its share of all records."),
-        Column("mean_hour", REAL, "The centre of its local time of day: m_k of equation 6."),
-        Column("spread_hours", REAL, "The standard deviation: the root of ψ_k / ν_k."),
+        Column("mean_hour", REAL, "The centre of its local time of day."),
+        Column("spread_hours", REAL, "The standard deviation of that."),
+        Column("weekend_share", REAL, "Its share on Saturday and Sunday; null for `paper`.", True),
     ),
 )
 
@@ -152,43 +152,6 @@ PATTERN_PROFILES = Table(
         Column("facet", TEXT, "`hour`, `poi_category` or `app_category`."),
         Column("name", TEXT, "The local hour, `00` to `23`, or the category.", nullable=True),
         Column("weight", REAL, "Adds up to 1 in a facet. Categories are TF-IDF weighted.", True),
-        _REASON,
-    ),
-)
-
-PREDICTIONS = Table(
-    "predictions",
-    "Each user's three likeliest locations and apps in each hour of the day after the log ends.",
-    key=("user_id", "time", "target", "rank"),
-    sharded=True,
-    columns=(
-        USER_ID,
-        Column("time", INSTANT, "The start of the hour."),
-        LOCAL_TIME,
-        LOCAL_DATE,
-        _TARGET,
-        Column("rank", INTEGER, "1 is the likeliest."),
-        Column("location_id", TEXT, "The location, where that is the target.", nullable=True),
-        Column("app_id", TEXT, "The app, where that is the target.", nullable=True),
-        Column("probability", REAL, "Equation 11, given that the phone is used in that hour."),
-    ),
-)
-
-PREDICTION_SCORES = Table(
-    "prediction_scores",
-    "One row per target, model and split: means over held-out records.",
-    key=("target", "model", "split"),
-    personal=False,
-    columns=(
-        _TARGET,
-        Column("model", TEXT, "`paper` for the AUM as published, or `own_frequencies`."),
-        Column("split", TEXT, "`five_fold` by time, or `forward`: each user's last fifth."),
-        Column("bc", REAL, "Bhattacharyya coefficient (equation 12); higher is better.", True),
-        Column("residual", REAL, "Half the L1 distance (equation 13); lower is better.", True),
-        Column("log_loss", REAL, "Cross-entropy in nats; lower is better.", True),
-        Column("top1", REAL, "Share of a record's uses that the likeliest answer covers.", True),
-        Column("top5", REAL, "The same for the five likeliest.", True),
-        Column("records", INTEGER, "Held-out records that were scored."),
         _REASON,
     ),
 )

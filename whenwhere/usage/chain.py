@@ -15,27 +15,29 @@ from whenwhere.arrays import Ints
 from whenwhere.errors import UserError
 from whenwhere.files import replacing
 from whenwhere.randomness import keyed_uniforms
-from whenwhere.settings import MINUTES_PER_DAY, AumSettings
+from whenwhere.settings import MINUTES_PER_DAY, AumSettings, Method
 from whenwhere.usage import gibbs
+from whenwhere.usage.clocks import PRIOR_SPREAD_HOURS, time_sums
 from whenwhere.usage.merging import Overlap, choose_merges, measure_overlap, merge_log_odds
-from whenwhere.usage.priors import Priors, bin_hours, time_log_likelihood
+from whenwhere.usage.priors import Priors
 from whenwhere.usage.records import PackedRecords
 
 # Enough that patterns born in one sweep, by different users, seldom land in one column.
 SPARE_PATTERNS = 128
+# Until records have sorted themselves by place, every pattern looks like its user as a whole.
+_SWEEPS_BEFORE_LEARNING = 10
 _MAX_PATTERNS = np.iinfo(np.int16).max
-_PRIOR_SPREAD_HOURS = 2**0.5
+_CONCENTRATION_RANGE = (0.01, 100.0)
 
 
 class ShardTotals(NamedTuple):
     bin_counts: Ints
-    log_likelihood_steps: int
+    steps: Ints  # see `gibbs.sweep`
     overlap: Overlap | None
 
     def plus(self, other: "ShardTotals") -> "ShardTotals":
         overlap = self.overlap and other.overlap and Overlap(*np.add(self.overlap, other.overlap))
-        steps = self.log_likelihood_steps + other.log_likelihood_steps
-        return ShardTotals(self.bin_counts + other.bin_counts, steps, overlap)
+        return ShardTotals(self.bin_counts + other.bin_counts, self.steps + other.steps, overlap)
 
 
 class SweepSummary(NamedTuple):
@@ -48,22 +50,29 @@ class Chain:
     priors: Priors
     seed: int
     merging_sweeps: list[int]
-    bin_counts: Ints  # [bin of day, pattern]; some columns are empty
+    bin_counts: Ints  # [slot of time, pattern]; some columns are empty
     # Where the last sweep's merges moved each column. Shards apply it at their next visit.
     destination: Ints
     history: list[SweepSummary] = field(default_factory=list)
 
     @classmethod
     def start(
-        cls, shards: Iterable[Ints], locations: int, apps: int, settings: AumSettings, seed: int
+        cls,
+        shards: Iterable[Ints],
+        locations: int,
+        apps: int,
+        settings: AumSettings,
+        method: Method,
+        seed: int,
     ) -> Self:
         """From each shard's table of its initial patterns."""
         bin_counts = np.sum(list(shards), axis=0)
         if not bin_counts.any():
             raise UserError("The usage log has no rows to fit. Check its files, `from` and `to`.")
-        priors = Priors.of_paper(int(bin_counts.sum()), locations, apps, settings)
+        priors = Priors.initial(int(bin_counts.sum()), locations, apps, settings, method)
+        merges = priors.backs_off if settings.merge_patterns is None else settings.merge_patterns
         # Records settle for a few sweeps after each merge, and the last third is Algorithm 2 alone.
-        merging = range(4, 2 * settings.sweeps // 3, 3) if settings.merge_patterns else ()
+        merging = range(4, 2 * settings.sweeps // 3, 3) if merges else ()
         unmoved = np.arange(bin_counts.shape[1])
         return cls(priors, seed, list(merging), _with_spares(bin_counts), unmoved)
 
@@ -87,7 +96,9 @@ class Chain:
 
     def advanced(self, shards: Iterable[ShardTotals]) -> Self:
         bin_counts, steps, overlap = functools.reduce(ShardTotals.plus, shards)
-        log_likelihood = steps / gibbs.STEPS_PER_NAT + time_log_likelihood(bin_counts, self.priors)
+        clock = self.priors.clock
+        of_times = clock.log_evidence(time_sums(clock, bin_counts)).sum()
+        log_likelihood = float(steps[0] / gibbs.STEPS_PER_NAT + of_times)
         summary = SweepSummary(log_likelihood, int(bin_counts.any(axis=0).sum()))
         destination: Ints = np.arange(bin_counts.shape[1])
         if overlap:
@@ -95,16 +106,24 @@ class Chain:
         merged = np.zeros_like(bin_counts)
         np.add.at(merged.T, destination, bin_counts.T)
         history = [*self.history, summary]
+        priors = self.priors
+        if priors.backs_off and self.sweeps >= _SWEEPS_BEFORE_LEARNING:
+            beta, gamma = np.clip(steps[1::2] / steps[2::2], *_CONCENTRATION_RANGE).tolist()
+            priors = priors._replace(beta=beta, gamma=gamma)
         return replace(
-            self, bin_counts=_with_spares(merged), destination=destination, history=history
+            self,
+            priors=priors,
+            bin_counts=_with_spares(merged),
+            destination=destination,
+            history=history,
         )
 
     def pattern_columns(self) -> Ints:
         """The columns that hold a record, by mean hour. A pattern's id is its place in this."""
         columns = np.flatnonzero(self.bin_counts.any(axis=0))
-        counts = self.bin_counts[:, columns]
-        mean_bin = (counts * np.arange(len(counts))[:, None]).sum(axis=0) / counts.sum(axis=0)
-        return columns[np.argsort(mean_bin, kind="stable")]
+        clock = self.priors.clock
+        timing = clock.timing(time_sums(clock, self.bin_counts[:, columns]))
+        return columns[np.argsort(timing.mean_hour, kind="stable")]
 
     def pattern_ids(self, z: Ints) -> Ints:
         columns = self.pattern_columns()
@@ -134,7 +153,7 @@ class Chain:
 
 
 def initial_patterns(
-    records: PackedRecords, bin_minutes: int, patterns: int, seed: int
+    records: PackedRecords, bin_minutes: int, patterns: int, method: Method, seed: int
 ) -> tuple[Ints, Ints]:
     """A random pattern for each record, and their table. Each pattern starts near an hour.
 
@@ -143,9 +162,16 @@ def initial_patterns(
     """
     bins_per_day = MINUTES_PER_DAY // bin_minutes
     uniforms = keyed_uniforms(records.user_key, np.diff(records.user_start), seed, "start")
-    hours = bin_hours(bins_per_day)[records.bin_of_day] + _PRIOR_SPREAD_HOURS * ndtri(uniforms)
-    z = np.clip(hours * patterns // 24, 0, patterns - 1).astype(np.int16)
-    return z, gibbs.count_bins(records, z, bins_per_day, patterns)
+    is_weekend, time_bin = np.divmod(records.slot, bins_per_day)
+    hours = (time_bin + 0.5) * 24 / bins_per_day + PRIOR_SPREAD_HOURS * ndtri(uniforms)
+    if method == "paper":
+        z = np.clip(hours * patterns // 24, 0, patterns - 1).astype(np.int16)
+        return z, gibbs.count_bins(records, z, bins_per_day, patterns)
+    # A third of the patterns start at the weekend.
+    at_weekend = patterns // 3
+    choices = np.where(is_weekend & (at_weekend > 0), at_weekend, patterns - at_weekend)
+    z = (hours * choices // 24 % choices + is_weekend * (patterns - choices)).astype(np.int16)
+    return z, gibbs.count_bins(records, z, 2 * bins_per_day, patterns)
 
 
 def _with_spares(bin_counts: Ints) -> Ints:

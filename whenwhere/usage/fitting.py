@@ -15,11 +15,11 @@ from whenwhere.arrays import Ints
 from whenwhere.database import scan
 from whenwhere.files import replacing
 from whenwhere.progress import track
-from whenwhere.settings import AumSettings
+from whenwhere.settings import AumSettings, Method
 from whenwhere.shards import Compute
 from whenwhere.usage import gibbs
 from whenwhere.usage.chain import Chain, ShardTotals, initial_patterns
-from whenwhere.usage.model import Patterns, count_user_patterns
+from whenwhere.usage.model import Patterns, with_patterns
 from whenwhere.usage.records import SIDES, PackedRecords, Side, pack_records, read_vocabulary
 
 
@@ -27,20 +27,26 @@ def fit(
     usage_records: pl.DataFrame,
     bin_minutes: int,
     settings: AumSettings = AumSettings(),  # noqa: B008 (it is frozen)
+    method: Method = "best",
     seed: int = 0,
     vocabulary: dict[Side, pl.Series] | None = None,
 ) -> tuple[Patterns, pl.DataFrame]:
-    """The shared patterns and `user_patterns`. The vocabulary defaults to the records' own."""
+    """The shared patterns, and the rows with their `pattern_id`."""
     vocabulary = vocabulary or read_vocabulary(usage_records)
-    records = pack_records(usage_records, bin_minutes)
-    z, bin_counts = initial_patterns(records, bin_minutes, settings.initial_patterns, seed)
+    records = pack_records(usage_records, bin_minutes, method)
+    z, bin_counts = initial_patterns(records, bin_minutes, settings.initial_patterns, method, seed)
     sizes = len(vocabulary["location"]), len(vocabulary["app"])
-    chain = Chain.start([bin_counts], *sizes, settings, seed)
-    for _ in range(settings.sweeps):
+    chain = Chain.start([bin_counts], *sizes, settings, method, seed)
+    chain, z = run_chain(chain, records, z, settings.sweeps)
+    assigned = with_patterns(usage_records, chain.pattern_ids(z))
+    return Patterns.of_chain(chain, vocabulary, _last_date(usage_records.lazy())), assigned
+
+
+def run_chain(chain: Chain, records: PackedRecords, z: Ints, sweeps: int) -> tuple[Chain, Ints]:
+    for _ in range(sweeps):
         z, totals = chain.sweep(records, z)
         chain = chain.advanced([totals])
-    user_patterns = count_user_patterns(usage_records, chain.pattern_ids(z))
-    return Patterns.of_chain(chain, vocabulary, _last_date(usage_records.lazy())), user_patterns
+    return chain, z
 
 
 def _last_date(usage_records: pl.LazyFrame) -> dt.date:
@@ -59,12 +65,13 @@ class StoredFit:
         shards: Sequence[Path],
         bin_minutes: int,
         settings: AumSettings,
+        method: Method,
         seed: int,
         compute: Compute,
     ) -> None:
         """Fit the shards of `usage_records`, going on from the last sweep that was finished."""
         if not self._chain_path.exists():
-            self._start(shards, bin_minutes, settings, seed, compute)
+            self._start(shards, bin_minutes, settings, method, seed, compute)
         chain = self.chain()
         remaining = settings.sweeps - chain.sweeps
         for _ in track(range(remaining), "patterns", remaining, "sweep"):
@@ -82,10 +89,10 @@ class StoredFit:
         vocabulary = {side: pl.Series("id", log[side], pl.String) for side in SIDES}
         return Patterns.of_chain(self.chain(), vocabulary, dt.date.fromisoformat(log["last_date"]))
 
-    def user_patterns(self, shard_number: int, usage_records: pl.DataFrame) -> pl.DataFrame:
+    def assigned(self, shard_number: int, usage_records: pl.DataFrame) -> pl.DataFrame:
         chain = self.chain()
         z = np.load(self._z_path(shard_number, chain.sweeps))
-        return count_user_patterns(usage_records, chain.pattern_ids(z))
+        return with_patterns(usage_records, chain.pattern_ids(z))
 
     @property
     def _chain_path(self) -> Path:
@@ -111,6 +118,7 @@ class StoredFit:
         shards: Sequence[Path],
         bin_minutes: int,
         settings: AumSettings,
+        method: Method,
         seed: int,
         compute: Compute,
     ) -> None:
@@ -119,19 +127,21 @@ class StoredFit:
         log = {side: ids.to_list() for side, ids in vocabulary.items()}
         with replacing(self._log_path) as path:
             path.write_text(json.dumps({**log, "last_date": str(_last_date(scan(shards)))}))
-        work = functools.partial(self._start_shard, bin_minutes, settings.initial_patterns, seed)
+        work = functools.partial(
+            self._start_shard, bin_minutes, settings.initial_patterns, method, seed
+        )
         tables = track(compute.map(work, enumerate(shards)), "packing", len(shards), "shard")
         sizes = len(vocabulary["location"]), len(vocabulary["app"])
-        Chain.start(tables, *sizes, settings, seed).save(self._chain_path)
+        Chain.start(tables, *sizes, settings, method, seed).save(self._chain_path)
 
     def _start_shard(
-        self, bin_minutes: int, patterns: int, seed: int, shard: tuple[int, Path]
+        self, bin_minutes: int, patterns: int, method: Method, seed: int, shard: tuple[int, Path]
     ) -> Ints:
         shard_number, path = shard
-        records = pack_records(scan([path]).collect(), bin_minutes)
+        records = pack_records(scan([path]).collect(), bin_minutes, method)
         self._packed_folder(shard_number).mkdir(parents=True, exist_ok=True)
         records.save(self._packed_folder(shard_number))
-        z, bin_counts = initial_patterns(records, bin_minutes, patterns, seed)
+        z, bin_counts = initial_patterns(records, bin_minutes, patterns, method, seed)
         self._save_z(shard_number, 0, z)
         return bin_counts
 

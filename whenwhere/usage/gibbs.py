@@ -1,6 +1,6 @@
 """One sweep of the collapsed Gibbs sampler (Algorithm 2) over some users.
 
-Users meet only in the table of records by bin of day and pattern. It is held fixed for a sweep,
+Users meet only in the table of records by slot of time and pattern. It is held fixed for a sweep,
 less the record being redrawn, so shards can be swept apart and their tables added. Its empty
 columns share the weight of a new pattern. A user's own counts are always exact.
 
@@ -9,20 +9,20 @@ The kernels stay in this one file, because Numba's cache misses changes in other
 
 import functools
 import math
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import NamedTuple
 
-import numba
 import numpy as np
 from scipy.special import gammaln
 
 from whenwhere.arrays import Floats, Ints
-from whenwhere.usage.priors import Priors, bin_hours, time_sums
+from whenwhere.kernels import allocation_free
+from whenwhere.usage.clocks import slot_times, time_sums
+from whenwhere.usage.priors import Priors
 from whenwhere.usage.records import PackedRecords
 
 # Log-likelihoods are added as integers, so that the order of the shards does not matter.
 STEPS_PER_NAT = 2**16
 _TABULATED_COUNTS = 1 << 15
-_Function = TypeVar("_Function")
 
 
 class Shared(NamedTuple):
@@ -50,29 +50,34 @@ class _User(NamedTuple):
     counts: Ints  # [item, seat]: equations 8 and 9 without the prior
     log_fits: Floats  # [seat]: of the record being redrawn
     masses: Floats  # [seat]: its cumulative chances
+    sums: Floats  # their part of what `sweep` returns
 
 
 def shared_factors(bin_counts: Ints, priors: Priors) -> Shared:
-    records, hour_sum, square_sum = time_sums(bin_counts)
-    hours = bin_hours(len(bin_counts))[:, None]
+    clock = priors.clock
+    times, sums = slot_times(clock, len(bin_counts)), time_sums(clock, bin_counts)
+    records = bin_counts.sum(axis=0)
     is_spare = records == 0
     weight = priors.alpha * np.where(is_spare, priors.epsilon / max(is_spare.sum(), 1), records)
-    density = priors.time.given(records, hour_sum, square_sum).density(hours)
-    one = np.minimum(bin_counts, 1)
-    without = priors.time.given(records - one, hour_sum - one * hours, square_sum - one * hours**2)
+    density = clock.density(sums, *times)
+    without = sums[:, None] - clock.basis(*times) * np.minimum(bin_counts, 1)
     return Shared(
         weight=weight,
         weight_without=priors.alpha * np.maximum(records - 1, 0),
         time_density=density,
-        time_density_without=without.density(hours),
+        time_density_without=clock.density(without, *times),
         total_mass=(weight * density).sum(axis=1),
     )
 
 
 def sweep(
     records: PackedRecords, z: Ints, shared: Shared, priors: Priors, uniforms: Floats
-) -> tuple[Ints, int]:
-    """New patterns for the records, and the log-likelihood of their locations and apps in steps."""
+) -> tuple[Ints, Ints]:
+    """New patterns for the records, and five sums in steps.
+
+    They are the log-likelihood of the locations and apps, and for β and then γ the numerator and
+    denominator of its next value.
+    """
     patterns = len(shared.weight)
     seats = min(patterns, int(np.diff(records.user_start).max(initial=0))) + 1
     user = _User(
@@ -83,29 +88,27 @@ def sweep(
         counts=np.zeros((records.entry_item.max(initial=0) + 1, seats), np.int64),
         log_fits=np.empty(seats),
         masses=np.empty(seats),
+        sums=np.zeros(5),
     )
     new_z = z.copy()
-    return new_z, _sweep(records, new_z, shared, _dirichlets(priors), uniforms, user)
+    steps = np.zeros(5, np.int64)
+    _sweep(records, new_z, shared, _dirichlets(priors), uniforms, user, steps)
+    return new_z, steps
 
 
-def count_bins(records: PackedRecords, z: Ints, bins_per_day: int, patterns: int) -> Ints:
-    cells = records.bin_of_day.astype(np.int64) * patterns + z
-    return np.bincount(cells, minlength=bins_per_day * patterns).reshape(bins_per_day, patterns)
+def count_bins(records: PackedRecords, z: Ints, slots: int, patterns: int) -> Ints:
+    cells = records.slot.astype(np.int64) * patterns + z
+    return np.bincount(cells, minlength=slots * patterns).reshape(slots, patterns)
 
 
 @functools.lru_cache(maxsize=8)
 def _dirichlets(priors: Priors) -> _Dirichlets:
     prior = priors.dirichlets
-    return _Dirichlets(prior, gammaln(prior[:, None] + np.arange(_TABULATED_COUNTS)))
+    counts = np.arange(0 if priors.backs_off else _TABULATED_COUNTS)
+    return _Dirichlets(prior, gammaln(prior[:, None] + counts))
 
 
-def _kernel(function: _Function) -> _Function:
-    """Nothing here allocates, so reference counting is off: it costs more than the sampling."""
-    options: dict[str, Any] = {"cache": True, "nogil": True, "forceinline": True, "_nrt": False}
-    return cast(_Function, numba.njit(**options)(function))
-
-
-@_kernel
+@allocation_free
 def _log_rising(dirichlets: _Dirichlets, row: int, held: int, added: int) -> float:
     """ln Γ(prior + held + added) − ln Γ(prior + held)."""
     if held + added < _TABULATED_COUNTS:
@@ -114,11 +117,48 @@ def _log_rising(dirichlets: _Dirichlets, row: int, held: int, added: int) -> flo
     return math.lgamma(start + added) - math.lgamma(start)
 
 
-@_kernel
+@allocation_free
+def _log_backed_off_fit(
+    records: PackedRecords, record: int, user: _User, seat: int, concentration: Floats
+) -> float:
+    """Equation 7 where every count is 1 and the prior is spread as the user's own items are."""
+    log_fit, fit = 0.0, 1.0
+    for side in range(2):
+        part = 2 * record + side
+        total = concentration[side] + user.totals[side, seat]
+        for entry in range(records.entry_start[part], records.entry_start[part + 1]):
+            held = user.counts[records.entry_item[entry], seat]
+            fit *= (concentration[side] * records.entry_base[entry] + held) / total
+            total += 1
+            if fit < 1e-200:
+                log_fit, fit = log_fit + math.log(fit), 1.0
+    return log_fit + math.log(fit)
+
+
+@allocation_free
+def _weigh_concentrations(
+    records: PackedRecords, record: int, user: _User, seat: int, concentration: Floats
+) -> None:
+    """One record's terms in Minka's fixed point for the concentration of a Dirichlet."""
+    for side in range(2):
+        part = 2 * record + side
+        total = concentration[side] + user.totals[side, seat]
+        for entry in range(records.entry_start[part], records.entry_start[part + 1]):
+            prior = concentration[side] * records.entry_base[entry]
+            user.sums[1 + 2 * side] += prior / (
+                prior + user.counts[records.entry_item[entry], seat]
+            )
+            user.sums[2 + 2 * side] += 1 / total
+            total += 1
+
+
+@allocation_free
 def _log_fit(
     records: PackedRecords, record: int, user: _User, seat: int, dirichlets: _Dirichlets
 ) -> float:
     """Equation 7 for locations, times the same for apps. Only non-zero counts change the ratio."""
+    if len(records.entry_base):
+        return _log_backed_off_fit(records, record, user, seat, dirichlets.prior)
     log_fit = 0.0
     for side in range(2):
         part = 2 * record + side
@@ -132,7 +172,7 @@ def _log_fit(
     return log_fit
 
 
-@_kernel
+@allocation_free
 def _count(records: PackedRecords, record: int, user: _User, seat: int, sign: int) -> None:
     user.records[seat] += sign
     for side in range(2):
@@ -143,7 +183,7 @@ def _count(records: PackedRecords, record: int, user: _User, seat: int, sign: in
             user.totals[side, seat] += change
 
 
-@_kernel
+@allocation_free
 def _add(records: PackedRecords, record: int, user: _User, pattern: int, seats: int) -> int:
     """Returns how many seats, free ones among them, must now be looked at."""
     if user.seat[pattern] < 0:
@@ -157,7 +197,7 @@ def _add(records: PackedRecords, record: int, user: _User, pattern: int, seats: 
     return seats
 
 
-@_kernel
+@allocation_free
 def _remove(records: PackedRecords, record: int, user: _User, pattern: int) -> None:
     seat = user.seat[pattern]
     _count(records, record, user, seat, -1)
@@ -165,7 +205,7 @@ def _remove(records: PackedRecords, record: int, user: _User, pattern: int) -> N
         user.seat[pattern] = -1
 
 
-@_kernel
+@allocation_free
 def _factors(shared: Shared, time_bin: int, pattern: int, left: int) -> tuple[float, float]:
     """The shared weight and time density, once the record has left the pattern `left`."""
     if pattern == left:
@@ -173,7 +213,7 @@ def _factors(shared: Shared, time_bin: int, pattern: int, left: int) -> tuple[fl
     return shared.weight[pattern], shared.time_density[time_bin, pattern]
 
 
-@_kernel
+@allocation_free
 def _draw_unoccupied(shared: Shared, time_bin: int, user: _User, left: int, target: float) -> int:
     chosen = left
     for pattern in range(len(shared.weight)):
@@ -186,7 +226,7 @@ def _draw_unoccupied(shared: Shared, time_bin: int, user: _User, left: int, targ
     return chosen
 
 
-@_kernel
+@allocation_free
 def _sweep(
     records: PackedRecords,
     z: Ints,
@@ -194,10 +234,10 @@ def _sweep(
     dirichlets: _Dirichlets,
     uniforms: Floats,
     user: _User,
-) -> int:
+    steps: Ints,
+) -> None:
     empty_seat = len(user.records) - 1
     log_fits, masses = user.log_fits, user.masses
-    log_likelihood_steps = 0
     for user_number in range(len(records.user_start) - 1):
         own = range(records.user_start[user_number], records.user_start[user_number + 1])
         seats = 0
@@ -205,7 +245,7 @@ def _sweep(
             seats = _add(records, record, user, z[record], seats)
 
         for record in own:
-            left, time_bin = z[record], records.bin_of_day[record]
+            left, time_bin = z[record], records.slot[record]
             _remove(records, record, user, left)
 
             # All patterns that the user does not occupy have the likelihood of an empty seat.
@@ -241,10 +281,12 @@ def _sweep(
             seats = _add(records, record, user, z[record], seats)
 
         # Emptying the tables a record at a time gives the likelihood by the chain rule.
-        log_likelihood = 0.0
         for record in own:
             seat = user.seat[z[record]]
             _remove(records, record, user, z[record])
-            log_likelihood += _log_fit(records, record, user, seat, dirichlets)
-        log_likelihood_steps += round(log_likelihood * STEPS_PER_NAT)
-    return log_likelihood_steps
+            user.sums[0] += _log_fit(records, record, user, seat, dirichlets)
+            if len(records.entry_base):
+                _weigh_concentrations(records, record, user, seat, dirichlets.prior)
+        for at in range(len(steps)):
+            steps[at] += round(user.sums[at] * STEPS_PER_NAT)
+            user.sums[at] = 0.0

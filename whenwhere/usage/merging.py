@@ -16,8 +16,9 @@ import numpy as np
 from scipy.special import gammaln
 
 from whenwhere.arrays import Floats, Ints
+from whenwhere.usage.clocks import time_sums
 from whenwhere.usage.gibbs import STEPS_PER_NAT
-from whenwhere.usage.priors import Priors, time_sums
+from whenwhere.usage.priors import Priors
 from whenwhere.usage.records import PackedRecords
 
 
@@ -36,10 +37,9 @@ def measure_overlap(records: PackedRecords, z: Ints, patterns: int, priors: Prio
 
 def merge_log_odds(bin_counts: Ints, overlap: Overlap, priors: Priors) -> Floats:
     """[pattern, later pattern]; minus infinity elsewhere, and for empty columns."""
-    sums = time_sums(bin_counts)
-    apart = priors.time.given(*sums).log_normaliser()
-    pooled = priors.time.given(*(part[:, None] + part for part in sums)).log_normaliser()
-    hours = pooled + priors.time.log_normaliser() - apart[:, None] - apart
+    sums = time_sums(priors.clock, bin_counts)
+    apart = priors.clock.log_evidence(sums)
+    hours = priors.clock.log_evidence(sums[:, :, None] + sums[:, None]) - apart[:, None] - apart
     # A user who holds both is no argument for merging, or everything would merge.
     users = np.diag(overlap.users)
     first, second = (np.maximum(held - overlap.users, 1) for held in (users[:, None], users))
@@ -85,13 +85,14 @@ def _measure(
             items = max(items, records.entry_item[entry] + 1)
 
         counts = np.zeros((items, seats), np.int64)
-        totals, side_of = np.zeros((2, seats), np.int64), np.zeros(items, np.int64)
+        totals, prior_of = np.zeros((2, seats), np.int64), np.zeros(items)
         for part in range(2 * start, 2 * stop):
             seat, side = seat_of[z[part // 2]], part % 2
             for entry in range(records.entry_start[part], records.entry_start[part + 1]):
                 counts[records.entry_item[entry], seat] += records.entry_count[entry]
                 totals[side, seat] += records.entry_count[entry]
-                side_of[records.entry_item[entry]] = side
+                base = records.entry_base[entry] if len(records.entry_base) else 1.0
+                prior_of[records.entry_item[entry]] = dirichlets[side] * base
 
         for a in range(seats):
             overlap.users[held[a], held[a]] += 1
@@ -101,8 +102,7 @@ def _measure(
                 gain = math.lgamma(size_a + size_b) - math.lgamma(size_a) - math.lgamma(size_b)
                 for item in own_items:
                     if counts[item, b] > 0:
-                        prior = dirichlets[side_of[item]]
-                        gain += _log_pooling(prior, counts[item, a], counts[item, b])
+                        gain += _log_pooling(prior_of[item], counts[item, a], counts[item, b])
                 for side in range(2):
                     gain -= _log_pooling(dirichlets[2 + side], totals[side, a], totals[side, b])
                 overlap.users[held[a], held[b]] += 1

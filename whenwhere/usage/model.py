@@ -3,16 +3,17 @@
 import datetime as dt
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
-from whenwhere.arrays import Floats, Ints, run_offsets
+from whenwhere.arrays import Flags, Floats, Ints, run_offsets
 from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.chain import Chain
-from whenwhere.usage.priors import Priors, TimeBelief, time_sums
+from whenwhere.usage.clocks import Timing, time_sums
+from whenwhere.usage.priors import Priors
 from whenwhere.usage.records import SIDES, Side, record_number
 
 
@@ -21,7 +22,7 @@ class Patterns:
     """What all users share."""
 
     priors: Priors
-    bin_counts: Ints  # [bin of day, pattern id]
+    bin_counts: Ints  # [slot of time, pattern id]
     vocabulary: dict[Side, pl.Series]  # most used first
     last_date: dt.date
 
@@ -31,21 +32,40 @@ class Patterns:
             chain.priors, chain.bin_counts[:, chain.pattern_columns()], vocabulary, last_date
         )
 
+    @classmethod
+    def of_json(cls, state: dict[str, Any]) -> Self:
+        vocabulary = {side: pl.Series("id", state[side], pl.String) for side in SIDES}
+        last_date = dt.date.fromisoformat(state["last_date"])
+        return cls(Priors(**state["priors"]), np.array(state["bin_counts"]), vocabulary, last_date)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "priors": self.priors._asdict(),
+            "bin_counts": self.bin_counts.tolist(),
+            "last_date": str(self.last_date),
+            **{str(side): ids.to_list() for side, ids in self.vocabulary.items()},
+        }
+
+    @property
+    def next_date(self) -> dt.date:
+        return self.last_date + dt.timedelta(days=1)
+
     @property
     def bin_minutes(self) -> int:
-        return MINUTES_PER_DAY // len(self.bin_counts)
+        return self.priors.clock.day_types * MINUTES_PER_DAY // len(self.bin_counts)
 
     @cached_property
     def records(self) -> Ints:
         return np.asarray(self.bin_counts.sum(axis=0))
 
     @cached_property
-    def time(self) -> TimeBelief:
-        return self.priors.time.given(*time_sums(self.bin_counts))
+    def timing(self) -> Timing:
+        return self.priors.clock.timing(time_sums(self.priors.clock, self.bin_counts))
 
-    @property
-    def spread_hours(self) -> Floats:
-        return np.sqrt(self.time.psi / self.time.nu)
+    def density(self, hour: Floats, is_weekend: Flags) -> Floats:
+        """[time, pattern]."""
+        clock = self.priors.clock
+        return clock.density(time_sums(clock, self.bin_counts), hour[:, None], is_weekend[:, None])
 
     def prior(self, side: Side) -> float:
         return self.priors.beta if side == "location" else self.priors.gamma
@@ -54,17 +74,20 @@ class Patterns:
         columns = {
             "records": self.records,
             "share": self.records / self.records.sum(),
-            "mean_hour": self.time.m,
-            "spread_hours": self.spread_hours,
+            **self.timing._asdict(),
         }
         return pl.DataFrame(columns).with_row_index("pattern_id")
 
 
-def count_user_patterns(usage_records: pl.DataFrame, pattern_ids: Ints) -> pl.DataFrame:
-    """`user_patterns`, from the records and the pattern of each."""
-    rows = usage_records.with_columns(record_number()).with_columns(
-        pattern_id=pl.lit(pl.Series(pattern_ids, dtype=pl.Int64)).gather("record")
-    )
+def with_patterns(usage_records: pl.DataFrame, pattern_ids: Ints) -> pl.DataFrame:
+    """The rows, each with the `pattern_id` of its record."""
+    ids = pl.lit(pl.Series("pattern_id", pattern_ids, pl.Int64))
+    return usage_records.with_columns(ids.gather(record_number()))
+
+
+def count_user_patterns(assigned: pl.DataFrame) -> pl.DataFrame:
+    """`user_patterns`, from records with their `pattern_id`."""
+    rows = assigned.with_columns(record_number())
     key = ["user_id", "pattern_id"]
     table = rows.group_by(key).agg(records=pl.col("record").n_unique())
     for side in SIDES:

@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Ints, run_offsets
+from whenwhere.arrays import Floats, Ints, run_offsets
 from whenwhere.database import Rows, query
+from whenwhere.settings import MINUTES_PER_DAY, Method
 from whenwhere.shards import user_keys
 
 Side = Literal["location", "app"]
@@ -63,10 +64,11 @@ class PackedRecords(NamedTuple):
 
     user_key: Ints
     user_start: Ints
-    bin_of_day: Ints
+    slot: Ints  # of time; see `clocks`
     entry_start: Ints
     entry_item: Ints
     entry_count: Ints
+    entry_base: Floats  # the item's share among its user's; empty for the paper's flat prior
 
     def save(self, folder: Path) -> None:
         for name, array in self._asdict().items():
@@ -77,7 +79,14 @@ class PackedRecords(NamedTuple):
         return cls(*(np.load(folder / f"{name}.npy") for name in cls._fields))
 
 
-def pack_records(usage_records: pl.DataFrame, bin_minutes: int) -> PackedRecords:
+def time_slot(bin_minutes: int, day_types: int) -> pl.Expr:
+    is_weekend = (pl.col("local_time").dt.weekday() > 5).cast(pl.Int16)
+    return bin_of_day(bin_minutes) + is_weekend * ((day_types - 1) * MINUTES_PER_DAY // bin_minutes)
+
+
+def pack_records(usage_records: pl.DataFrame, bin_minutes: int, method: Method) -> PackedRecords:
+    """The best method counts an item once in a record: a burst of rows is one piece of evidence."""
+    backs_off = method != "paper"
     rows = usage_records.with_columns(record_number(), user=pl.col("user_id").rle_id())
     records = rows.filter(pl.col("record").is_first_distinct())
     users = records.group_by("user_id", maintain_order=True).len()
@@ -86,20 +95,28 @@ def pack_records(usage_records: pl.DataFrame, bin_minutes: int) -> PackedRecords
         pl.concat(
             rows.select(
                 "count",
+                "user",
                 part=pl.col("record") * 2 + number,
                 item=pl.col(f"{side}_id").rank("dense").over("user") - 1 + locations * number,
             )
             for number, side in enumerate(SIDES)
         )
         .group_by("part", "item")
-        .agg(pl.col("count").sum())
+        .agg(pl.col("user").first(), count=pl.lit(1) if backs_off else pl.col("count").sum())
         .sort("part", "item")
     )
+    share = pl.len().over("user", "item") / pl.len().over("user", pl.col("part") % 2)
     return PackedRecords(
         user_key=user_keys(users["user_id"]).to_numpy(writable=True),
         user_start=run_offsets(users["len"].to_numpy()),
-        bin_of_day=records.select(bin_of_day(bin_minutes)).to_series().to_numpy().astype(np.int16),
+        slot=records.select(time_slot(bin_minutes, 1 + backs_off))
+        .to_series()
+        .to_numpy()
+        .astype(np.int16),
         entry_start=run_offsets(np.bincount(entries["part"].to_numpy())),
         entry_item=entries["item"].to_numpy().astype(np.int32),
         entry_count=entries["count"].to_numpy().astype(np.int64),
+        entry_base=entries.select(share).to_series().to_numpy(writable=True)
+        if backs_off
+        else np.zeros(0),
     )

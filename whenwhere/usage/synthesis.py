@@ -4,7 +4,6 @@ import functools
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 from scipy.special import ndtri
 
 from whenwhere.arrays import Floats, Ints, run_offsets
@@ -12,7 +11,7 @@ from whenwhere.database import query
 from whenwhere.randomness import keyed_uniforms
 from whenwhere.shards import user_keys
 from whenwhere.usage.model import Patterns, UserCounts, positions_in
-from whenwhere.usage.records import RECORD
+from whenwhere.usage.records import RECORD, SIDES, Side
 
 _SECONDS_PER_DAY = 24 * 3600
 
@@ -31,49 +30,61 @@ def synthesise(
     uniforms = functools.partial(
         keyed_uniforms, user_keys(users.user_ids).to_numpy(), np.bincount(user), seed
     )
-    pattern, row = _draw_patterns(patterns, users, user, uniforms("synthetic pattern"))
-    deviation = patterns.spread_hours[pattern] * ndtri(uniforms("synthetic time"))
-    second = ((patterns.time.m[pattern] + deviation) * 3600).astype(np.int64) % _SECONDS_PER_DAY
+    mean_hour, spread_hours, weekend_share = patterns.timing
+    draw = functools.partial(_draw_patterns, patterns, users, user, uniforms("synthetic pattern"))
+    if weekend_share is None:
+        pattern = draw(np.ones(len(mean_hour)))
+    else:
+        is_weekend = records["local_date"].dt.weekday() > 5
+        pattern = np.where(is_weekend, draw(weekend_share), draw(1 - weekend_share))
+    hour = mean_hour[pattern] + spread_hours[pattern] * ndtri(uniforms("synthetic time"))
     # The paper draws the location from c, a misprint for b.
     items = {
         f"{side}_id": ids.gather(
-            _draw_items(
-                users.counts[side], patterns.prior(side), row, uniforms(f"synthetic {side}")
-            )
+            _draw_items(patterns, users, side, user, pattern, uniforms(f"synthetic {side}"))
         )
         for side, ids in patterns.vocabulary.items()
     }
-    drawn = records.with_columns(second=second, **items)
+    drawn = records.with_columns(second=(hour * 3600).astype(np.int64) % _SECONDS_PER_DAY, **items)
     return query("usage/time_traces", {"drawn": drawn}, timezone=timezone)
 
 
 def _draw_patterns(
-    patterns: Patterns, users: UserCounts, user: Ints, uniforms: Floats
-) -> tuple[Ints, Ints]:
-    """Patterns in proportion to n_k^u + α n_k, and the user's row for each, or -1."""
-    before_row = run_offsets(users.records)
+    patterns: Patterns, users: UserCounts, user: Ints, uniforms: Floats, fit_to_day: Floats
+) -> Ints:
+    """In proportion to n_k^u + α n_k, times each pattern's fit to the type of day."""
+    # Whole numbers keep the running sums exact, whoever else is in the shard.
+    fit = np.ceil(fit_to_day * 10**6).astype(np.int64)
+    before_row = run_offsets(users.records * fit[users.pattern_id])
     before_user = before_row[users.user_start]
-    own_records = np.diff(before_user)[user]
-    alpha, population = patterns.priors.alpha, np.cumsum(patterns.records)
-    target = uniforms * (own_records + alpha * population[-1])
-    own_record = before_user[user] + np.minimum(target.astype(np.int64), own_records - 1)
-    own = users.pattern_id[np.searchsorted(before_row, own_record, side="right") - 1]
-    shared = np.searchsorted(population[:-1], (target - own_records) / alpha, side="right")
-    pattern = np.where(target < own_records, own, shared)
+    own_mass = np.diff(before_user)[user]
+    population = np.cumsum(patterns.priors.alpha * patterns.records * fit)
+    target = uniforms * (own_mass + population[-1])
+    own_target = before_user[user] + np.minimum(target.astype(np.int64), own_mass - 1)
+    own = users.pattern_id[np.searchsorted(before_row, own_target, side="right") - 1]
+    shared = np.searchsorted(population[:-1], target - own_mass, side="right")
+    return np.asarray(np.where(target < own_mass, own, shared))
 
+
+def _draw_items(
+    patterns: Patterns, users: UserCounts, side: Side, user: Ints, pattern: Ints, uniforms: Floats
+) -> Ints:
+    """In proportion to the user's counts in the pattern, plus the prior."""
+    counts, size = users.counts[side], len(patterns.records)
     row_user = np.repeat(np.arange(len(users.user_ids)), np.diff(users.user_start))
-    occupied = pl.Series(row_user * len(population) + users.pattern_id)
-    return pattern, positions_in(occupied, pl.Series(user * len(population) + pattern))
-
-
-def _draw_items(counts: sparse.csr_array, prior: float, row: Ints, uniforms: Floats) -> Ints:
-    """Items in proportion to the row's counts plus the prior. Row -1 has no counts."""
+    occupied = pl.Series(row_user * size + users.pattern_id)
+    row = positions_in(occupied, pl.Series(user * size + pattern))
     before_entry = run_offsets(counts.data)
     before_row = before_entry[counts.indptr]
+    # A pattern that the user does not occupy has the row -1, and no uses.
     own_uses = np.append(np.diff(before_row), 0)[row]
-    target = uniforms * (own_uses + prior * counts.shape[1])
+    imagined_uses = patterns.priors.dirichlets[2 + SIDES.index(side)]
+    target = uniforms * (own_uses + imagined_uses)
     is_own = target < own_uses
-    items: Ints = np.minimum((target - own_uses) / prior, counts.shape[1] - 1).astype(np.int64)
-    own_use = before_row[row[is_own]] + target[is_own].astype(np.int64)
-    items[is_own] = counts.indices[np.searchsorted(before_entry, own_use, side="right") - 1]
-    return items
+    along_prior = np.clip((target - own_uses) / imagined_uses, 0, 1 - 1e-12)
+    before_user = before_row[users.user_start]
+    any_use = before_user[user] + (along_prior * np.diff(before_user)[user]).astype(np.int64)
+    use = np.where(is_own, before_row[row] + target.astype(np.int64), any_use)
+    items = counts.indices[np.searchsorted(before_entry, use, side="right") - 1]
+    flat = (along_prior * counts.shape[1]).astype(np.int64)
+    return np.asarray(np.where(is_own | patterns.priors.backs_off, items, flat))

@@ -65,3 +65,10 @@ def test_quiet_weekends_and_a_late_start_are_usual():
 
 def test_a_stray_date_adds_no_empty_days():
     assert volumes([1] + [0] * 5000 + [1000] * 14).filter(rows=0).height <= 7
+
+
+def test_an_overlap_of_one_row_for_each_of_many_users_counts_once(tmp_path):
+    def days(*numbers):
+        return HEADER + "".join(f"u{u},2024-01-0{day},l,a\n" for u in range(50) for day in numbers)
+
+    assert Staged(tmp_path, log1=days(1, 2, 3), log2=days(3, 4, 5)).rows.height == 250

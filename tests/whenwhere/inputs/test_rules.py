@@ -108,3 +108,15 @@ def test_a_rule_that_holds_only_by_chance_is_not_kept():
     sample = pl.concat([traffic(300, 0), pl.DataFrame(noise)], how="diagonal")
     kept = learn_rules(sample).rules.filter(pl.col("app_id").is_in(["a", "b"]))
     assert kept.height <= 1
+
+
+def test_no_rule_claims_a_public_suffix_or_the_end_of_an_address():
+    hosts = {
+        "a.news.co.uk": "news",
+        "b.newsi.co.uk": "news",
+        "10.1.0.1": "game",
+        "10.2.0.1": "game",
+    }
+    sample = pl.DataFrame({"host": [*hosts] * 30, "app_id": [*hosts.values()] * 30})
+    sample = pl.concat([traffic(0, 0), sample], how="diagonal")
+    assert set(learn_rules(sample).rules["host"]) == set(hosts)

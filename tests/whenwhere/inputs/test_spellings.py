@@ -57,6 +57,9 @@ def workbook(**sheets):
         "2024-01-25 15:04:00-05",
         "2024-01-25 20:04 GMT",
         "２０２４/１/２５ １５:０４",
+        "20240125T200400Z",
+        "20240125 15:04:00",
+        "25/Jan/2024:21:04:00 +0100",
         "202401251504",
         "2.02401251504e13",
         "1706213040.0",
@@ -76,6 +79,8 @@ def test_spellings_of_one_time(tmp_path, text):
         "Jan 2024",
         "25 Jan 15:04",
         "2024-02-30",
+        "2024-03-1",
+        "5 March 2024 10h30",
         "2024-01-25 25:00",
         "2024-01-25 10:00 IST",
         "1.70621E+12",
@@ -279,3 +284,25 @@ def test_every_line_has_one_fate_and_no_good_line_is_lost_to_a_broken_one(lines)
     assert sorted(staged.rows["line"]) == [
         n for n, line in enumerate(lines, 2) if line.endswith("l,a")
     ]
+
+
+def test_whole_hours(tmp_path):
+    assert times(tmp_path, "March 5 2024 3 PM", "2024030515") == ["2024-03-05 15:00:00"] * 2
+
+
+@pytest.mark.parametrize(
+    ("rows", "kept"),
+    [(['l,"mail', "l,a", "l,a"], [3, 4]), (['"Free,a', "l,a", '"Free,a', "l,a"], [3, 4, 5])],
+)
+def test_a_stray_quote_that_leaves_the_right_number_of_fields_hides_no_row(tmp_path, rows, kept):
+    staged = Staged(tmp_path, log=HEADER + "".join(f"u,2024-01-01,{row}\n" for row in rows))
+    assert (sorted(staged.rows["line"]), staged.rejected) == (
+        kept,
+        [(2, "has a quote that is not closed")],
+    )
+
+
+def test_quotes_after_a_space_and_typed_decimals(tmp_path):
+    assert Staged(tmp_path, log=HEADER + 'u, 2024-01-01, "l", "a"').rows["app_id"].item() == "a"
+    line = '{"user_id":1,"time":"2024-01-01","location_id":1,"app_id":1,"bytes":512.125}'
+    assert Staged(tmp_path / "json", files={"log.jsonl": line}).rows["bytes"].item() == 512

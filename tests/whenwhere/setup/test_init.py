@@ -1,5 +1,6 @@
 import tomllib
 
+import polars as pl
 import pytest
 
 from tests.support import snapshot, write_project
@@ -17,6 +18,10 @@ def init(tmp_path, files, **options):
     return tomllib.loads(text)
 
 
+def as_proposed(folder):
+    return Staged(folder, "shards = 1\n" + (folder / "whenwhere.toml").read_text())
+
+
 def test_a_simulated_city_is_read_as_its_own_settings_read_it(tmp_path):
     simulate(tmp_path / "city", users=3, days=2)
     given = [
@@ -28,7 +33,7 @@ def test_a_simulated_city_is_read_as_its_own_settings_read_it(tmp_path):
     own = (tmp_path / "city/whenwhere.toml").read_text()
     for role in ("usage", "usage.locations", "usage.pois", "usage.apps"):
         ours, theirs = (
-            Staged(tmp_path / name, settings, role).rows.drop("file")
+            Staged(tmp_path / name, f"shards = 1\n{settings}", role).rows.drop("file")
             for name, settings in (("new", text), ("city", own))
         )
         assert ours.equals(theirs)
@@ -62,6 +67,8 @@ def test_of_two_time_columns_that_agree_the_local_one_is_taken(tmp_path):
         (["gps_u01.csv", "gps_u02.csv"], "in/gps_{user_id}.csv"),
         (["ann/gps.csv", "bo/gps.csv"], "in/{user_id}/gps.csv"),
         (["gps_2024-01.csv", "gps_2024-02.csv"], "in/gps_2024-*.csv"),
+        (["participant1.csv", "participant2.csv"], "in/{user_id}.csv"),
+        (["p1_2024-03-25.csv", "p2_2024-03-25.csv", "p1_2024-03-26.csv"], "in/{user_id}_*.csv"),
         (["[a]/2023.csv", "[a]/2024.csv"], "in/[[]a]/*.csv"),
     ],
 )
@@ -111,6 +118,7 @@ USAGE = "user,{},tower,app\nu,{},l,a\n"
         ),
         (USAGE.format("wann", "2024-01-01"), {}, "--column time=", {"columns": {"time": "wann"}}),
         ("time,value\n2024-01-01,x\n", {}, "--sensor", {"sensor": "mood"}),
+        ("runner_id,time,lat,lon\na,2024-01-01,1,1", {}, "user_id", {"user": "me"}),
     ],
 )
 def test_what_the_files_cannot_tell_is_asked_for(tmp_path, log, options, message, answer):
@@ -118,7 +126,7 @@ def test_what_the_files_cannot_tell_is_asked_for(tmp_path, log, options, message
         init(tmp_path, {"log.csv": log}, **{"timezone": "UTC"} | options)
     assert not (tmp_path / "whenwhere.toml").exists()
     init(tmp_path, {"log.csv": log}, **{"timezone": "UTC"} | answer)
-    assert Staged(tmp_path, (tmp_path / "whenwhere.toml").read_text()).account == [(1, 1, 0, 0, 0)]
+    assert as_proposed(tmp_path).account == [(1, 1, 0, 0, 0)]
 
 
 def test_dates_and_clocks_in_two_columns_are_not_taken_for_midnights(tmp_path):
@@ -131,3 +139,29 @@ def test_settings_are_never_overwritten(tmp_path):
     with pytest.raises(UserError, match="never overwritten"):
         init_project(tmp_path, [tmp_path / "log.csv"], Options(timezone="UTC"))
     assert snapshot(tmp_path) == before
+
+
+FIX = "time,lat,lon\n2024-01-01 10:00,48.85,2.35\n"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"p1.csv": FIX, "p2.csv": FIX, "p3.csv": "time,lat,lon\n", "junk.csv.gz": "x"},
+        {"p1.csv": FIX, "p2.csv": FIX.replace("lat,", "latitude,")},
+        {"p1/gps.csv": FIX, "p2/gps.csv": FIX, "p1/wifi.csv": "time,bssid\n2024-01-01,x"},
+    ],
+)
+def test_people_are_never_merged_or_split(tmp_path, files):
+    init(tmp_path, files)
+    rows = as_proposed(tmp_path).rows
+    assert set(rows.select("user_id", pl.col("file").str.slice(3, 2)).rows()) == {
+        ("p1", "p1"),
+        ("p2", "p2"),
+    }
+
+
+def test_fixes_with_an_activity_beside_them_and_a_zone_after_them(tmp_path):
+    init(tmp_path, {"a.csv": "time,lat,lon,activity\n25/03/2024 10:00:00 UTC,48.85,2.35,still"})
+    staged = as_proposed(tmp_path)
+    assert staged.readings("sensor") == [("2024-03-25 10:00:00", "location")]

@@ -11,6 +11,7 @@ from tests.support import METRES_PER_DEGREE
 from whenwhere.errors import UserError
 from whenwhere.usage.features import list_locations, location_features
 from whenwhere.usage.model import Patterns
+from whenwhere.usage.priors import Priors
 from whenwhere.usage.profiles import profile_patterns
 
 
@@ -83,7 +84,7 @@ def test_profiles_of_a_hand_worked_pattern():
     )
     pois = pl.DataFrame({"location_id": ["x", "y"], "category": ["home", "shop"], "tfidf": 1.0})
     apps = pl.DataFrame({"app_id": ["a", "b"], "category": ["chat", "maps"]})
-    patterns = Patterns(None, bin_counts, {}, dt.date(2024, 1, 1))
+    patterns = Patterns(Priors(*[1] * 10), bin_counts, {}, dt.date(2024, 1, 1))
     profiles = profile_patterns(patterns, user_patterns, pois, apps)
 
     # chat is in all 3 documents and maps in 1, so their IDFs are 1 and 1 + ln 2.

@@ -1,7 +1,9 @@
 import itertools
 
 import numpy as np
+import polars as pl
 import pytest
+from scipy import optimize, special, stats
 
 from tests.support import random_records, records
 from tests.whenwhere.usage import reference
@@ -15,7 +17,7 @@ class Case:
     def __init__(self, table, columns, **priors):
         vocabulary = read_vocabulary(table)
         self.dense = reference.dense_records(table, vocabulary["location"], vocabulary["app"])
-        self.packed, self.columns = pack_records(table, 60), columns
+        self.packed, self.columns = pack_records(table, 60, "paper"), columns
         sizes = len(vocabulary["location"]), len(vocabulary["app"])
         self.priors = Priors(0.3, 1.5, 12.0, 0.1, 8.0, 2.0, 0.4, 0.7, *sizes)._replace(**priors)
 
@@ -145,3 +147,36 @@ def test_log_likelihood_is_the_product_of_each_record_given_the_earlier_ones():
         own = [member for member in members if member.user == record.user]
         expected += np.log(reference.likelihood(record, members, own, case.priors))
     assert chain.advanced([totals]).history[0].log_likelihood == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_backed_off_circular_conditional_against_scipy():
+    table = random_records(2, users=2, rows=12).with_columns(
+        pl.col("local_time") + pl.duration(days=3)
+    )
+    case = Case(table, columns=5, backs_off=True, beta=2.0, gamma=0.5)
+    case.packed = pack_records(table, 60, "best")
+    case.counts = lambda z: gibbs.count_bins(case.packed, np.array(z), 48, 5)
+    dense = [r._replace(locations=np.sign(r.locations), apps=np.sign(r.apps)) for r in case.dense]
+    z, is_weekend = np.arange(len(dense)) % 4, case.packed.slot >= 24
+    own = np.array([record.user == dense[0].user for record in dense])
+    sides, turn = np.array([[*r.locations, *r.apps] for r in dense]), 2 * np.pi / 24
+    angles, cut = np.array([record.hour for record in dense]) * turn, case.priors.locations
+    masses = []
+    for k in range(5):
+        members = (z == k) & (np.arange(len(z)) > 0)
+        n, pull = members.sum(), np.exp(1j * angles[members]).sum()
+        length = (abs(pull) + 4 * np.exp(-(turn**2))) / (n + 4)
+        kappa = optimize.brentq(lambda x, r=length: special.i1e(x) / special.i0e(x) - r, 0.01, 99)
+        weekend = (is_weekend[members].sum() + 8 / 7) / (n + 4)
+        mass = ((members & own).sum() + 0.3 * (n or 1.5)) * (
+            weekend if is_weekend[0] else 1 - weekend
+        )
+        mass *= stats.vonmises.pdf(angles[0], kappa * n / (n + 1) + 1e-12, np.angle(pull))
+        for part, concentration in ((sides[:, :cut], 2.0), (sides[:, cut:], 0.5)):
+            held = concentration * part[own].sum(axis=0) / part[own].sum() + part[
+                members & own
+            ].sum(axis=0)
+            mass *= reference.beta_ratio(held[held > 0], part[0][held > 0])
+        masses.append(mass)
+    measured = case.measured_conditional(z.tolist(), np.full(len(z), 0.5), at=0)
+    assert measured == pytest.approx(np.array(masses) / sum(masses), rel=0.03)

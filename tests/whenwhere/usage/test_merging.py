@@ -24,7 +24,7 @@ def log_likelihood(members):
 def test_odds_are_the_change_in_likelihood_times_the_prior():
     both = [("u", hour, "x", "a", 5) for hour in (8, 9)] + [("u", 12, "y", "b", 5)]
     table = records([*both, ("v", 9, "x", "b", 1), ("w", 10, "x", "a", 1), ("z", 11, "y", "a", 2)])
-    z, packed = np.array([0, 0, 2, 0, 0, 2], np.int16), pack_records(table, 60)
+    z, packed = np.array([0, 0, 2, 0, 0, 2], np.int16), pack_records(table, 60, "paper")
     overlap = measure_overlap(packed, z, 3, PRIORS)
     odds = merge_log_odds(gibbs.count_bins(packed, z, 24, 3), overlap, PRIORS)
 

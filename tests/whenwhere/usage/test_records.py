@@ -49,8 +49,8 @@ def test_packing_a_hand_worked_log():
         ("u", 26, "y", "b", 1),
         ("v", 1, "y", "b", 4),
     ]
-    packed = pack_records(records(rows), 60)
-    assert [array.tolist() for array in packed[1:]] == [
+    packed = pack_records(records(rows), 60, "paper")
+    assert [array.tolist() for array in packed[1:-1]] == [
         [0, 2, 3],
         [1, 2, 1],
         [0, 2, 3, 4, 5, 6, 7],

@@ -5,8 +5,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from tests.support import planted_records, records
-from whenwhere.usage.fitting import fit
+from tests.support import fitted, planted_records, records
 from whenwhere.usage.model import Patterns
 from whenwhere.usage.priors import Priors
 from whenwhere.usage.synthesis import synthesise
@@ -14,7 +13,7 @@ from whenwhere.usage.synthesis import synthesise
 
 def test_each_user_keeps_their_number_of_records_on_each_day():
     table = planted_records(users=5).sample(fraction=0.6, seed=0).sort("user_id", "bin_start")
-    traces = synthesise(*fit(table, 30), table, "UTC", 0)
+    traces = synthesise(*fitted(table, 30), table, "UTC", 0)
     day = ["user_id", "local_date"]
     real = table.group_by(day).agg(pl.col("bin_start").n_unique())
     assert sorted(traces.group_by(day).len().rows()) == sorted(real.rows())
@@ -62,3 +61,11 @@ def test_times_are_normal_and_wrap_at_midnight(drawn):
     late = drawn.filter(~pl.col("hour").is_between(6, 18))["hour"].to_numpy()
     unwrapped = np.where(late < 6, late + 24, late)
     assert stats.kstest(unwrapped, stats.norm(23.5, 0.5**0.5).cdf).pvalue > 0.01
+
+
+def test_backed_off_traces_keep_to_each_users_own_places():
+    table = planted_records(users=10)
+    traces = synthesise(*fitted(table, 30), table, "UTC", 0)
+    assert set(traces["user_id", "location_id"].rows()) == set(
+        table["user_id", "location_id"].rows()
+    )

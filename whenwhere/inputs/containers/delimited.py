@@ -64,10 +64,16 @@ def _parse(
     end = pl.DataFrame(schema=dict.fromkeys(names, pl.String))
     for batch in itertools.chain(_split(stream, layout, names, lines), [end]):
         rows = batch.select(
-            *(pl.nth(at).alias(name) for name, at in fields.items()),
+            # Arrow takes no quote that follows a space for one.
+            *(
+                pl.nth(at).str.replace(r'^ +"(.*)"$', "$1").alias(name)
+                for name, at in fields.items()
+            ),
             skipped=pl.all_horizontal(pl.all().str.strip_chars() == ""),
             newlines=pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)),
         )
+        if rows["newlines"].sum():
+            rows = rows.hstack(batch.select(_swallowed_rows(layout)))
         rows = lines.number(rows, is_last=batch is end)
         yield rows.drop("swallowed")
         # A quote that is never closed swallows the lines after it. They get a second reading.
@@ -76,9 +82,26 @@ def _parse(
                 rest = pa.BufferReader(text.encode())
                 yield from _parse(rest, replace(layout, lines_before_rows=0), fields, line + 1)
             else:
-                lost = pl.int_range(line + 1, line + 2 + text.count("\n"), eager=True)
+                lost = pl.int_range(
+                    line + 1, line + 2 + text.removesuffix("\n").count("\n"), eager=True
+                )
                 problem = pl.lit("is inside a quote that is not closed")
                 yield lost.to_frame("line").with_columns(problem=problem, skipped=False)
+
+
+def _swallowed_rows(layout: Layout) -> list[pl.Expr]:
+    """A stray quote may leave the right number of fields, with other rows inside one of them."""
+    field = pl.all()
+    has_fields = (
+        field.str.count_matches(layout.delimiter, literal=True) >= layout.fields_per_row - 1
+    )
+    has_time = field.str.contains(r"(?s)\n.*(\d:\d\d|\d{4}-\d\d|\d{9})|(\d:\d\d|\d{9}).*\n")
+    is_stray = pl.any_horizontal(has_fields & (has_time | field.str.ends_with("\n")))
+    later_lines = pl.concat_str(field, separator=layout.delimiter).str.extract(r"(?s)\n(.+)")
+    return [
+        pl.when(is_stray).then(pl.lit("has a quote that is not closed")).alias("problem"),
+        pl.when(is_stray).then(later_lines).alias("swallowed"),
+    ]
 
 
 def _split(

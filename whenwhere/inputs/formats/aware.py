@@ -17,7 +17,10 @@ _TABLES = (
         {"accuracy_m": "accuracy"},
     ),
     SensorTable("wifi", _ROW | {"value": "bssid"}, {"rssi": "rssi"}),
-    # These two also have a package_name, but are no use of the app.
+    # These also have a package_name, but are no launch of the app.
+    SensorTable("keyboard", _ROW | {"value": "package_name", "_": "before_text"}),
+    SensorTable("installation", _ROW | {"value": "package_name", "_": "installation_status"}),
+    SensorTable("process", _ROW | {"value": "package_name", "_": "process_importance"}),
     SensorTable("notification", _ROW | {"value": "package_name", "_": "vibrate"}),
     SensorTable("crash", _ROW | {"value": "package_name", "_": "error_short"}),
     SensorTable("app", _ROW | {"value": "package_name"}),

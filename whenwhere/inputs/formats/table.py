@@ -18,9 +18,12 @@ from whenwhere.settings import Source
 
 SOLE_USER = "me"
 PERSON_COLUMN = re.compile(
-    r"(user|participant|subject|person|subscriber|customer|student|patient|member)(id|name)?"
+    r"(user|participant|subject|person|subscriber|customer|student|patient|member|respondent)(id|name)?"
     r"|uid|pid|device(id)?|imsi|imei|msisdn"
 )
+
+
+_OTHER_ID = re.compile(r"(?!b?ssid|cell|place|poi|row|record|event|track|val).+id")
 
 
 def recognises(path: Path) -> bool:
@@ -51,7 +54,10 @@ def plan(path: Path, shape: Shape, source: Source, constants: dict[str, str]) ->
 
 def _is_one_persons(layout: Layout, source: Source) -> bool:
     """Any column that may name people must be mapped, or they would be merged into one."""
-    names_people = any(PERSON_COLUMN.fullmatch(folded(name)) for name in layout.header)
+    unmapped = {folded(name) for name in layout.header} - set(map(folded, source.columns.values()))
+    names_people = any(
+        PERSON_COLUMN.fullmatch(name) or _OTHER_ID.fullmatch(name) for name in unmapped
+    )
     return "user_id" not in source.columns and not names_people
 
 

@@ -28,8 +28,16 @@ def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
     batches = read_lines(path, reading.layout.encoding)
     if parsed := [query("formats/ubiqlog", {"lines": lines}) for lines in batches]:
         rows = pl.concat(parsed).sort("second", "line")
-        since_last_s = pl.col("second").diff().over("sensor", "value")
+        second, heard = pl.col("second"), ("sensor", "value")
+        rows = rows.with_columns(
+            burst=(second.diff() > _SCAN_ECHO_S).cum_sum().fill_null(0).over(heard)
+        )
+        scan = (
+            ((second - second.min()) // (_SCAN_ECHO_S + 1))
+            .is_first_distinct()
+            .over(*heard, "burst")
+        )
         is_scan = pl.col("sensor").is_in(["wifi", "bluetooth"])
         # The app writes each scan two or three times.
-        is_echo = (is_scan & (since_last_s <= _SCAN_ECHO_S)).fill_null(False)
+        is_echo = (is_scan & second.is_not_null() & ~scan).fill_null(False)
         yield named_directions(rows.with_columns(repeated=is_echo).sort("line"))

@@ -1,25 +1,24 @@
-"""The models that predict a location or an app, by name."""
-
-from collections.abc import Callable
+"""The paper's predictor: equations 10 and 11 on the AUM as published."""
 
 import numpy as np
 from scipy import sparse
 from scipy.special import gammaln
 
 from whenwhere.arrays import Floats, Ints, expand_runs
-from whenwhere.usage.forecast import Forecast, Questions, entries
 from whenwhere.usage.model import Patterns, UserCounts
+from whenwhere.usage.predict.forecast import Forecast, entries
+from whenwhere.usage.predict.history import Questions
 from whenwhere.usage.records import Side, other_side
 
-Predictor = Callable[[Patterns, UserCounts, Questions, Side], Forecast]
 
-
-def paper(patterns: Patterns, users: UserCounts, questions: Questions, target: Side) -> Forecast:
+def forecast_by_paper(
+    patterns: Patterns, users: UserCounts, questions: Questions, target: Side
+) -> Forecast:
     """Equations 10 and 11. The patterns that a user does not occupy are treated as one."""
     question, row = _occupied_rows(users, questions)
     pattern, asked = users.pattern_id[row], len(questions.user)
     hours, hour = np.unique(questions.hour, return_inverse=True)
-    density = patterns.time.density(hours[:, None])
+    density = patterns.density(hours, np.zeros(len(hours), bool))
     shared_mass = patterns.priors.alpha * patterns.records * density
 
     # Equation 10, which the paper leaves unnormalised.
@@ -39,23 +38,9 @@ def paper(patterns: Patterns, users: UserCounts, questions: Questions, target: S
     per_use = mass / total[question] / (counts.sum(axis=1)[row] + prior * counts.shape[1])
     mixture = sparse.csr_array((per_use, (question, row)), (asked, counts.shape[0]))
     floor = prior * np.bincount(question, per_use, asked) + rest / total / counts.shape[1]
-    return Forecast(mixture @ counts, floor)
-
-
-def own_frequencies(
-    patterns: Patterns, users: UserCounts, questions: Questions, target: Side
-) -> Forecast:
-    """The user's counts, plus one use spread over everything so that nothing is impossible."""
-    question, row = _occupied_rows(users, questions)
-    counts, asked = users.counts[target], len(questions.user)
-    total = 1 + np.bincount(question, counts.sum(axis=1)[row], asked)
-    rows_of_user = sparse.csr_array((np.ones(len(row)), (question, row)), (asked, counts.shape[0]))
-    own = rows_of_user @ counts
-    own.data /= np.repeat(total, np.diff(own.indptr))
-    return Forecast(own, 1 / total / counts.shape[1])
-
-
-PREDICTORS: dict[str, Predictor] = {"paper": paper, "own_frequencies": own_frequencies}
+    listed = mixture @ counts
+    listed.data += np.repeat(floor, np.diff(listed.indptr))
+    return Forecast(listed, floor, np.ones(counts.shape[1]))
 
 
 def _occupied_rows(users: UserCounts, questions: Questions) -> tuple[Ints, Ints]:

@@ -1,0 +1,40 @@
+"""Every predictor on the forward split, or what each part of the default one adds.
+
+Usage: python benchmarks/prediction.py DIR [--parts], where DIR has `locations` and
+`usage_records` built.
+"""
+
+import functools
+import sys
+from pathlib import Path
+
+import polars as pl
+
+from resources.compute import Threads
+from resources.project import Project
+from whenwhere.database import scan
+from whenwhere.tables.usage import LOCATIONS, USAGE_RECORDS
+from whenwhere.usage.predict import evaluation
+from whenwhere.usage.predict.models import MODELS, Model, fit_best
+from whenwhere.usage.records import read_vocabulary, sample_users
+
+PARTS = ("patterns", "recency", "time", "known", "previous", "population")
+
+project = Project(Path(sys.argv[1]))
+warehouse, setting = project.last_warehouse(), project.settings.lookup
+shards = warehouse.paths(USAGE_RECORDS)
+experiment = evaluation.Experiment(
+    sample_users(shards, evaluation.SCORED_USERS, setting("seed")),
+    read_vocabulary(shards),
+    setting("usage.bin_minutes"),
+    setting("usage.aum"),
+    setting("seed"),
+    scan(warehouse.paths(LOCATIONS)).collect(),
+)
+models = MODELS
+if "--parts" in sys.argv:
+    models = {"best": MODELS["best"]}
+    models |= {f"no {part}": Model(functools.partial(fit_best, without=(part,))) for part in PARTS}
+sums = evaluation.score_users(experiment, models, Threads(), ["forward"])
+means = (pl.col("bc", "log_loss", "top1").sum() / pl.col("records").sum()).round(3)
+print(sums.group_by("target", "model", maintain_order=True).agg(means).write_csv())

@@ -1,0 +1,119 @@
+import datetime as dt
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.support import planted_records, random_records, records
+from tests.whenwhere.usage import reference
+from whenwhere.errors import UserError
+from whenwhere.settings import AumSettings
+from whenwhere.usage.chain import Chain
+from whenwhere.usage.gibbs import count_bins
+from whenwhere.usage.model import Patterns, with_patterns
+from whenwhere.usage.predict.answers import answer, predict_day
+from whenwhere.usage.predict.history import History
+from whenwhere.usage.predict.models import MODELS, Training, of_paper
+from whenwhere.usage.records import pack_records, read_vocabulary
+
+
+def questions(*rows, known="app_id"):
+    table = pl.DataFrame(rows, ["query_id", "user_id", "hour", known], orient="row")
+    clock = pl.datetime(2024, 2, 1, "hour")
+    return table.with_columns(
+        pl.col(known).cast(str), local_time=clock, time=clock.dt.replace_time_zone("UTC")
+    )
+
+
+def trained(name, table, bin_minutes=60):
+    history = History.of_records(table, read_vocabulary(table), bin_minutes)
+    return MODELS[name].fit(Training(history, AumSettings(), 0)), history
+
+
+@pytest.mark.parametrize("target", ["location", "app"])
+@pytest.mark.parametrize("user", ["u0", "u2", "stranger"])
+def test_the_papers_answers_follow_equations_10_and_11(target, user):
+    table = random_records(1, rows=6)
+    vocabulary, packed = read_vocabulary(table), pack_records(table, 60, "paper")
+    z = np.random.default_rng(0).integers(0, 5, len(packed.slot))
+    sizes = len(vocabulary["location"]), len(vocabulary["app"])
+    chain = Chain.start(
+        [count_bins(packed, z, 24, 5)], *sizes, AumSettings(app_prior=0.3), "paper", 0
+    )
+    history = History.of_records(with_patterns(table, chain.pattern_ids(z)), vocabulary, 60)
+    forecaster, priors = of_paper(Patterns.of_chain(chain, vocabulary, None), history), chain.priors
+    side = "app" if target == "location" else "location"
+    given = np.zeros(len(vocabulary[side]))
+    given[[0, 2]] = 2, 1
+    asked = questions(
+        *(("q", user, 10, vocabulary[side][i]) for i in (0, 0, 2)), known=f"{side}_id"
+    )
+    answers = answer(forecaster, history, asked, target, 99)
+
+    dense, expected = reference.dense_records(table, vocabulary["location"], vocabulary["app"]), 0
+    for pattern in set(z):
+        members = [record for record, k in zip(dense, z, strict=True) if k == pattern]
+        own = [member for member in members if member.user == user]
+        counts = dict(zip(["location", "app"], reference.dirichlets(own, priors), strict=True))
+        mass = (len(own) + priors.alpha * len(members)) * reference.time_density(
+            10.5, members, priors
+        )
+        mass *= reference.beta_ratio(counts[side], given)
+        expected += mass * counts[target] / counts[target].sum()
+    by_id = dict(zip(vocabulary[target], expected / expected.sum(), strict=True))
+    assert dict(answers.select(f"{target}_id", "probability").rows()) == pytest.approx(by_id)
+    assert answers["probability"].is_sorted(descending=True)
+
+
+def test_own_frequencies_leave_the_rate_of_firsts_to_popularity():
+    rows = [("u", hour, place, "a", 1) for hour, place in enumerate("xxxy")] + [
+        ("v", 1, "z", "a", 9)
+    ]
+    answers = answer(
+        *trained("own_frequencies", records(rows)), questions(("q", "u", 5, None)), "location", 3
+    )
+    novelty, popularity = 1.5 / 5, np.array([3.3, 1.3, 1.3]) / 5.9
+    assert answers["location_id"].to_list() == ["x", "y", "z"]
+    expected = (1 - novelty) * np.array([0.75, 0.25, 0]) + novelty * popularity
+    assert answers["probability"].to_list() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["best", "paper"])
+def test_an_app_that_the_log_lacks_counts_as_not_given_and_is_flagged(name):
+    asked = questions(("new", "u0", 9, "never seen"), ("none", "u0", 9, None))
+    new, none = answer(*trained(name, random_records(0)), asked, "location", 3).partition_by(
+        "query_id"
+    )
+    assert new.drop("query_id", "unknown").equals(none.drop("query_id", "unknown"))
+    assert (new["unknown"][0], none["unknown"][0]) == ("app_id", None)
+
+
+def test_one_query_id_for_two_users_is_refused():
+    asked = questions(("q", "u0", 9, None), ("q", "u1", 9, None))
+    with pytest.raises(UserError, match="'q' differ in user"):
+        answer(*trained("own_frequencies", random_records(0)), asked, "location", 3)
+
+
+@pytest.mark.parametrize("name", ["best", "paper"])
+def test_a_day_follows_each_users_planted_habits(name):
+    table = planted_records(users=10)
+    predictions = predict_day(*trained(name, table, 30), dt.date(2024, 1, 15), "UTC")
+    assert predictions.height == 10 * 24 * 2 * 3
+    hour = pl.col("local_time").dt.hour()
+    likeliest = predictions.filter(hour == 12, rank=1, target="location")
+    truth = table.filter(hour.is_between(10, 14)).select("user_id", "location_id").unique()
+    assert sorted(likeliest.select(truth.columns).rows()) == sorted(truth.rows())
+
+
+@pytest.mark.parametrize(
+    ("zone", "date", "hours"),
+    [
+        ("America/New_York", dt.date(2024, 3, 10), 23),
+        ("America/New_York", dt.date(2024, 11, 3), 25),
+        ("America/Santiago", dt.date(2024, 9, 8), 23),
+        ("Asia/Kathmandu", dt.date(2024, 1, 1), 24),
+    ],
+)
+def test_a_day_has_the_hours_of_its_zone(zone, date, hours):
+    predictions = predict_day(*trained("own_frequencies", random_records(0, users=1)), date, zone)
+    assert predictions["time"].n_unique() == hours

@@ -1,0 +1,82 @@
+import datetime as dt
+import math
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.whenwhere.usage.predict.habits import KEEPS_PLACE, USUAL_APP, habitual_records
+from whenwhere.errors import UserError
+from whenwhere.usage.predict.estimator import UsagePredictor
+from whenwhere.usage.predict.evidence import FEATURES, Evidence
+from whenwhere.usage.predict.ranker import Ranker
+
+LOG = habitual_records(hours=200).select("user_id", "location_id", "app_id", time="local_time")
+IS_EARLY = pl.col("time") < dt.datetime(2024, 1, 7, 16)
+LATER = LOG.with_columns(
+    pl.col("time", "location_id", "app_id").shift().over("user_id").name.prefix("previous_")
+).filter(~IS_EARLY)
+
+
+@pytest.fixture(scope="module")
+def predictor():
+    return UsagePredictor.fit(LOG.filter(IS_EARLY), "UTC", bin_minutes=60)
+
+
+def test_the_log_loss_is_near_the_planted_entropy(predictor):
+    entropy = -USUAL_APP * math.log(USUAL_APP) - (1 - USUAL_APP) * math.log(1 - USUAL_APP)
+    assert predictor.score(LOG.filter(~IS_EARLY), "app")["log_loss"] == pytest.approx(
+        entropy, abs=0.06
+    )
+
+
+def test_probabilities_are_calibrated(predictor):
+    for asked, chance in ((LATER.drop("app_id"), KEEPS_PLACE), (LATER, None)):
+        best = predictor.predict_proba(asked, "location", top=1)
+        is_right = best["location_id"] == LATER["location_id"]
+        assert best["probability"].mean() == pytest.approx(chance or is_right.mean(), abs=0.04)
+
+
+def test_a_stranger_gets_the_populations_answer(predictor):
+    asked = pl.DataFrame({"user_id": ["x", "y"], "time": dt.datetime(2024, 1, 9, 12)})
+    x, y = predictor.predict_proba(asked, "location").sort("location_id").partition_by("query_id")
+    shares = LOG["location_id"].value_counts(normalize=True).sort("location_id")["proportion"]
+    assert (x["probability"].equals(y["probability"]), x["unknown"][0]) == (True, "user_id")
+    assert np.abs(x["probability"] - shares).sum() / 2 < 0.1
+
+
+def test_samples_follow_the_answers(predictor):
+    moments = pl.DataFrame({"user_id": ["u0"] * 4000, "time": dt.datetime(2024, 1, 9, 12)})
+    drawn = predictor.sample(moments)["location_id"].value_counts(normalize=True)
+    expected = predictor.predict_proba(moments[0], "location").join(drawn, on="location_id")
+    assert expected["proportion"].to_list() == pytest.approx(
+        expected["probability"].to_list(), abs=0.025
+    )
+
+
+def test_a_saved_model_gives_the_same_answers_without_pickle(predictor, tmp_path, monkeypatch):
+    expected = predictor.predict_proba(LATER[:50], "app")
+    predictor.save(tmp_path / "model")
+    monkeypatch.delattr("pickle.load")
+    assert UsagePredictor.load(tmp_path / "model").predict_proba(LATER[:50], "app").equals(expected)
+
+
+def test_a_log_without_real_times_is_refused():
+    with pytest.raises(UserError, match="Datetime"):
+        UsagePredictor.fit(LOG.cast({"time": str}), "UTC")
+
+
+def test_the_rankers_gradient_is_the_slope_of_its_loss():
+    rng = np.random.default_rng(0)
+    shapes = [len(FEATURES), (len(FEATURES), 32), 32, 32]
+    ranker = Ranker(*(rng.normal(0, 0.2, shape).astype(np.float32) for shape in shapes))
+    features = rng.random((7, len(FEATURES)), np.float32)
+    evidence = Evidence(np.array([0, 3, 7]), np.arange(7), features, np.zeros(2))
+    truth = np.array([0, 1, 0, 0.5, 0, 0.5, 0])
+    for part, slopes in zip(ranker, ranker.gradient(evidence, truth, np.arange(2)), strict=True):
+        at, losses = np.abs(slopes).argmax(), []
+        for step in (1e-3, -2e-3):
+            part.flat[at] += step
+            losses.append(-truth @ np.log(ranker.probabilities(evidence)) / 2)
+        part.flat[at] += 1e-3
+        assert (losses[0] - losses[1]) / 2e-3 == pytest.approx(slopes.flat[at], rel=0.03)

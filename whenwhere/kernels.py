@@ -1,0 +1,13 @@
+"""How the innermost loops are compiled."""
+
+from typing import Any, TypeVar, cast
+
+import numba
+
+_Function = TypeVar("_Function")
+
+
+def allocation_free(function: _Function) -> _Function:
+    """Without reference counting, which in a tight loop costs more than the arithmetic."""
+    options: dict[str, Any] = {"cache": True, "nogil": True, "forceinline": True, "_nrt": False}
+    return cast(_Function, numba.njit(**options)(function))

@@ -1,0 +1,90 @@
+"""Tables of predictions and their scores."""
+
+from whenwhere.tables.schema import (
+    INSTANT,
+    INTEGER,
+    LOCAL_DATE,
+    LOCAL_TIME,
+    REAL,
+    TEXT,
+    USER_ID,
+    Column,
+    Table,
+)
+
+_TARGET = Column("target", TEXT, "What is predicted: `location` or `app`.")
+_TRIAL = (
+    _TARGET,
+    Column("model", TEXT, "`best`, `paper` for the AUM as published, or a baseline."),
+    Column("split", TEXT, "`five_fold` by time, or `forward`: each user's last fifth."),
+)
+_MEASURES = (
+    Column("bc", REAL, "Bhattacharyya coefficient (equation 12); higher is better.", True),
+    Column("residual", REAL, "Half the L1 distance (equation 13); lower is better.", True),
+    Column("log_loss", REAL, "Cross-entropy in nats; lower is better.", True),
+    Column("top1", REAL, "Share of a record's uses that the likeliest answer covers.", True),
+    Column("top5", REAL, "The same for the five likeliest.", True),
+)
+
+PREDICTOR_WEIGHTS = Table(
+    "predictor_weights",
+    "One row per target and feature of the default predictor. Empty for the method `paper`.",
+    key=("target", "feature"),
+    personal=False,
+    columns=(
+        _TARGET,
+        Column("feature", TEXT, "A kind of evidence for a candidate."),
+        Column("weight", REAL, "In the linear term. A hidden layer adds to it."),
+    ),
+)
+
+PREDICTIONS = Table(
+    "predictions",
+    "Each user's three likeliest locations and apps in each hour of the day after the log ends.",
+    key=("user_id", "time", "target", "rank"),
+    sharded=True,
+    columns=(
+        USER_ID,
+        Column("time", INSTANT, "The start of the hour."),
+        LOCAL_TIME,
+        LOCAL_DATE,
+        _TARGET,
+        Column("rank", INTEGER, "1 is the likeliest."),
+        Column("location_id", TEXT, "The location, where that is the target.", nullable=True),
+        Column("app_id", TEXT, "The app, where that is the target.", nullable=True),
+        Column("probability", REAL, "Given that the phone is used in that hour."),
+    ),
+)
+
+PREDICTION_SCORES = Table(
+    "prediction_scores",
+    "One row per target, model and split: means over held-out records.",
+    key=("target", "model", "split"),
+    personal=False,
+    columns=(
+        *_TRIAL,
+        *_MEASURES,
+        *(
+            Column(f"{measure.name}_{end}", REAL, f"The {end} end of its 95% interval.", True)
+            for measure in _MEASURES
+            for end in ("low", "high")
+        ),
+        Column("records", INTEGER, "Held-out records that were scored."),
+        Column("reason", TEXT, "Why the scores are null.", nullable=True),
+    ),
+)
+
+PREDICTION_BREAKDOWN = Table(
+    "prediction_breakdown",
+    "One row per target, model, split and quarter of the scored users by some trait.",
+    key=("target", "model", "split", "trait", "quarter"),
+    columns=(
+        *_TRIAL,
+        Column("trait", TEXT, "`records`, `entropy` of the target, `missing_ratio` or `apps`."),
+        Column("quarter", INTEGER, "1 to 4, from the lowest. Users who tie stay together."),
+        Column("lowest", REAL, "The trait's lowest value among them."),
+        Column("highest", REAL, "Its highest."),
+        Column("users", INTEGER, "How many they are."),
+        *_MEASURES,
+    ),
+)

@@ -1,0 +1,231 @@
+"""The baselines that look at one user at a time (sections 5.3 and 5.4). docs/methods.md reads each.
+
+Each returns unnormalised chances, [question, item], over the items that the user has had.
+"""
+
+import warnings
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
+
+from whenwhere.arrays import Floats, Ints
+from whenwhere.usage.predict.forecast import Forecast, Forecaster
+from whenwhere.usage.predict.history import History, Questions, Rows
+from whenwhere.usage.records import SIDES, Side
+
+_LATEST_ROWS = 2000
+_ITERATIONS = 50
+_KNOWN, _PERIOD, _PREVIOUS, _WEEKEND, _GAP = range(5)
+
+
+class Cases(NamedTuple):
+    """One user's rows, or the questions about them."""
+
+    context: Ints  # [case, the five columns above]; a previous item is numbered as `item` is
+    hour: Floats
+
+
+class Own(NamedTuple):
+    cases: Cases
+    item: Ints  # numbered from 0 among the user's own
+    weight: Floats
+    seed: int
+
+    @property
+    def weights_by_item(self) -> Floats:
+        return np.asarray(np.eye(self.item.max() + 1)[self.item] * self.weight[:, None])
+
+    @property
+    def shares(self) -> Floats:
+        return np.asarray(np.bincount(self.item, self.weight) / self.weight.sum())
+
+    def matching(self, asked: Cases, *columns: int) -> Floats:
+        """[question, item]: the weight of the rows that agree with the question in these columns."""
+        same = (asked.context[:, None, columns] == self.cases.context[None, :, columns]).all(axis=2)
+        return np.asarray(same @ self.weights_by_item)
+
+
+Baseline = Callable[[Own, Cases], Floats]
+
+
+def own_frequencies(own: Own, asked: Cases) -> Floats:
+    return np.tile(own.shares, (len(asked.hour), 1))
+
+
+def repeat_previous(own: Own, asked: Cases) -> Floats:
+    """The previous item, with the user's own rate of repeating, and never as less than the best."""
+    rate = np.average(own.cases.context[:, _PREVIOUS] == own.item, weights=own.weight)
+    is_previous = asked.context[:, [_PREVIOUS]] == np.arange(len(own.shares))
+    return np.where(
+        is_previous,
+        max(rate, 1.2 * (1 - rate) * own.shares.max(), 1e-3),
+        (1 - rate + 1e-3) * own.shares,
+    )
+
+
+def mm(own: Own, asked: Cases) -> Floats:
+    return own.matching(asked, _PREVIOUS) + 2 * own.shares
+
+
+def pred(own: Own, asked: Cases) -> Floats:
+    """The user's destinations, times the likelihood of the time taken from the previous one."""
+    context, totals = own.cases.context, own.weights_by_item.sum(axis=0)
+    stayed = context[:, _PREVIOUS] == own.item
+    like_gap = asked.context[:, [_GAP]] == context[:, _GAP]
+    staying, moving = (
+        (like_gap @ (own.weight * kind) + 0.2) / (own.weight @ kind + 1)
+        for kind in (stayed, ~stayed)
+    )
+    stays = asked.context[:, [_PREVIOUS]] == np.arange(len(totals))
+    usual = np.where(stays, staying[:, None], moving[:, None])
+    trips = (own.matching(asked, _PREVIOUS, _GAP) + 2 * usual) / (
+        own.matching(asked, _PREVIOUS) + 2
+    )
+    return np.asarray(totals * trips)
+
+
+def nb(own: Own, asked: Cases) -> Floats:
+    from sklearn.naive_bayes import CategoricalNB
+
+    train, test = _recoded(own, asked, _KNOWN, _PERIOD, _PREVIOUS)
+    model = CategoricalNB(alpha=0.3, min_categories=np.vstack([train, test]).max(axis=0) + 1)
+    return np.asarray(model.fit(train, own.item, own.weight).predict_proba(test))
+
+
+def tan(own: Own, asked: Cases) -> Floats:
+    """Naive Bayes in which each feature also has a parent, along the Chow-Liu tree."""
+    from sklearn.metrics import mutual_info_score
+
+    columns = (_KNOWN, _PERIOD, _PREVIOUS, _WEEKEND)
+    train, _ = _recoded(own, asked, *columns)
+    # I(a; b | item) = I(a; b, item) - I(a; item). The constant makes every edge's weight negative.
+    with_item = train * len(own.shares) + own.item[:, None]
+    distance = np.zeros((4, 4))
+    for a, b in zip(*np.triu_indices(4, 1), strict=True):
+        given_item = mutual_info_score(train[:, a], with_item[:, b]) - mutual_info_score(
+            train[:, a], own.item
+        )
+        distance[a, b] = -1 - given_item
+    _, parents = breadth_first_order(minimum_spanning_tree(distance), 0, directed=False)
+    totals = own.weights_by_item.sum(axis=0)
+    chances = own_frequencies(own, asked)
+    for at, (column, parent) in enumerate(zip(columns, parents, strict=True)):
+        given = (own.matching(asked, column) + 0.3) / (totals + 0.3 * (train[:, at].max() + 2))
+        if parent >= 0:
+            pair = own.matching(asked, column, columns[parent])
+            given = (pair + 30 * given) / (own.matching(asked, columns[parent]) + 30)
+        chances = chances * given
+    return chances
+
+
+def rf(own: Own, asked: Cases) -> Floats:
+    from sklearn.ensemble import RandomForestClassifier
+
+    train, test = (
+        np.column_stack([x, cases.hour])
+        for x, cases in zip(
+            _one_hot(own, asked, _KNOWN, _PREVIOUS), (own.cases, asked), strict=True
+        )
+    )
+    forest = RandomForestClassifier(40, min_samples_leaf=2, max_features=0.4, random_state=own.seed)
+    return np.asarray(forest.fit(train, own.item, own.weight).predict_proba(test))
+
+
+def nn(own: Own, asked: Cases) -> Floats:
+    from sklearn.neural_network import MLPClassifier
+
+    angles = (cases.hour * np.pi / 12 for cases in (own.cases, asked))
+    train, test = (
+        np.column_stack([x, np.sin(a), np.cos(a)])
+        for x, a in zip(_one_hot(own, asked, _PREVIOUS), angles, strict=True)
+    )
+    network = MLPClassifier(
+        (20, 20), solver="lbfgs", alpha=3.0, max_iter=_ITERATIONS, random_state=own.seed
+    )
+    return np.asarray(network.fit(train, own.item, sample_weight=own.weight).predict_proba(test))
+
+
+def hmm(own: Own, asked: Cases) -> Floats:
+    """One step on from the states that the previous item suggests."""
+    from hmmlearn.hmm import CategoricalHMM
+
+    states = int(np.clip(np.sqrt(len(own.item)) // 2, 1, min(len(own.shares), 8)))
+    priors = {"transmat_prior": 1.2, "emissionprob_prior": 1.02}
+    model = CategoricalHMM(
+        states, n_iter=_ITERATIONS, random_state=own.seed, implementation="scaling", **priors
+    )
+    usual = model.fit(own.item[:, None]).predict_proba(own.item[:, None]).mean(axis=0)
+    previous = asked.context[:, _PREVIOUS]
+    state = usual * np.where(previous[:, None] >= 0, model.emissionprob_.T[previous], 1)
+    return np.asarray(state @ model.transmat_ @ model.emissionprob_)
+
+
+def _recoded(own: Own, asked: Cases, *columns: int) -> list[Ints]:
+    both = np.vstack([own.cases.context, asked.context])
+    codes = np.column_stack(
+        [np.unique(both[:, column], return_inverse=True)[1] for column in columns]
+    )
+    return list(np.split(codes, [len(own.item)]))
+
+
+def _one_hot(own: Own, asked: Cases, *columns: int) -> list[Floats]:
+    seen = [(column, np.unique(own.cases.context[:, column])) for column in columns]
+    return [
+        np.hstack([cases.context[:, [column]] == values for column, values in seen]).astype(float)
+        for cases in (own.cases, asked)
+    ]
+
+
+def by_user(baseline: Baseline, history: History, seed: int) -> Forecaster:
+    """Every baseline gets the same smoothing, so that none loses for calling a thing impossible.
+
+    A tenth goes to the user's own frequencies. Something new, in proportion to its popularity, has
+    the chance that the user's rate of firsts suggests.
+    """
+    rows = history.rows
+
+    def forecast(questions: Questions, target: Side) -> Forecast:
+        side, size = SIDES.index(target), len(history.vocabulary[target])
+        popularity = np.bincount(rows.item[side], rows.weight, size).astype(np.float64) + 0.3
+        popularity /= popularity.sum()
+        known, scale = questions.main_known(), np.ones(len(questions.user))
+        cells: list[tuple[Floats, Ints, Ints]] = [(np.zeros(0), np.zeros(0, int), np.zeros(0, int))]
+        for user in np.unique(questions.user[questions.user >= 0]):
+            which, stop = np.flatnonzero(questions.user == user), rows.user_start[user + 1]
+            own_rows = slice(max(rows.user_start[user], stop - _LATEST_ROWS), stop)
+            items, item = np.unique(rows.item[side, own_rows], return_inverse=True)
+            cases = _cases(rows, own_rows, rows.item[1 - side], side, items)
+            own = Own(cases, item, rows.weight[own_rows], seed % 2**32)
+            asked = _cases(questions, which, known, side, items)
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # the papers' 50 iterations need not converge
+                chances = (baseline if len(items) > 1 else own_frequencies)(own, asked)
+            chances = 0.9 * chances / chances.sum(axis=1, keepdims=True) + 0.1 * own.shares
+            novelty = ((np.bincount(item) == 1).sum() + 0.5) / (len(item) + 1)
+            scale[which] = novelty = min(novelty, 0.5)
+            listed = (1 - novelty) * chances + novelty * popularity[items]
+            cells.append((listed.ravel(), np.repeat(which, len(items)), np.tile(items, len(which))))
+        values, question, column = map(np.concatenate, zip(*cells, strict=True))
+        return Forecast(
+            sparse.csr_array((values, (question, column)), (len(scale), size)), scale, popularity
+        )
+
+    return forecast
+
+
+def _cases(
+    source: Rows | Questions, which: Ints | slice, known: Ints, side: int, items: Ints
+) -> Cases:
+    previous, gap_h = source.previous[side, which], source.gap_h[which]
+    own_number = np.minimum(np.searchsorted(items, previous), len(items) - 1)
+    context = (
+        known[which],
+        source.hour[which] // 3,
+        np.where(items[own_number] == previous, own_number, -1),
+        source.weekday[which] > 4,
+        np.where(gap_h < 0, -1, np.digitize(gap_h, [1.01, 3, 8, 24, 72])),
+    )
+    return Cases(np.column_stack(context).astype(np.int64), source.hour[which])

@@ -1,0 +1,142 @@
+"""The default predictor for a notebook: frames in, frames out."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from whenwhere.database import scan
+from whenwhere.errors import UserError
+from whenwhere.inputs.times import to_instants
+from whenwhere.settings import AumSettings
+from whenwhere.tables.schema import INSTANT, WALL_CLOCK
+from whenwhere.usage import fitting
+from whenwhere.usage.model import Patterns
+from whenwhere.usage.predict.answers import answer, as_rows
+from whenwhere.usage.predict.best import BestModel
+from whenwhere.usage.predict.evaluation import measures
+from whenwhere.usage.predict.forecast import in_pieces
+from whenwhere.usage.predict.history import History, held_out
+from whenwhere.usage.records import Side, bin_records
+
+_FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class UsagePredictor:
+    """A log has `user_id`, `time`, `location_id`, `app_id` and, optionally, `count`.
+
+    Times are datetimes. Those without a zone are on the clock of `timezone`.
+    """
+
+    model: BestModel
+    history: History
+    timezone: str
+
+    @classmethod
+    def fit(cls, log: pl.DataFrame, timezone: str, bin_minutes: int = 30, seed: int = 0) -> Self:
+        records = _records(log, timezone, bin_minutes)
+        patterns, assigned = fitting.fit(records, bin_minutes, AumSettings(), "best", seed)
+        history = History.of_records(assigned, patterns.vocabulary, bin_minutes)
+        return cls(BestModel.fit(history, patterns, seed), history, timezone)
+
+    def predict_proba(
+        self, questions: pl.DataFrame, target: Side, top: int | None = None
+    ) -> pl.DataFrame:
+        """Questions and answers are those of `whenwhere predict`. `query_id` defaults to the row."""
+        numbered = questions if "query_id" in questions else questions.with_row_index("query_id")
+        rows, count = (
+            _timed(numbered, self.timezone, "user_id"),
+            top or len(self.history.vocabulary[target]),
+        )
+        return answer(self.model.forecaster(self.history), self.history, rows, target, count)
+
+    def score(self, log: pl.DataFrame, target: Side) -> dict[str, float]:
+        """Means over a later log's records, of those items that the model knows."""
+        known = pl.col(f"{target}_id").is_in(self.history.vocabulary[target].implode())
+        rows = held_out(_records(log, self.timezone, self.history.bin_minutes), known)
+        if rows.is_empty():
+            raise UserError(f"The log has no {target} that the model knows.")
+        questions = self.history.encode(rows, target)
+        truth = self.history.counts(rows, target, len(questions.user))
+        pieces = in_pieces(self.model.forecaster(self.history), questions, target)
+        scores = pl.concat(
+            pl.DataFrame(measures(forecast, truth[which])) for which, forecast in pieces
+        )
+        return scores.mean().row(0, named=True)
+
+    def sample(self, moments: pl.DataFrame, seed: int = 0) -> pl.DataFrame:
+        """For each `user_id` and `time`, a drawn location and then an app. They are personal data."""
+        rng, drawn = np.random.default_rng(seed), moments.select("user_id", "time")
+        for side in self.history.vocabulary:
+            rows = as_rows(
+                _timed(drawn.with_row_index("query_id"), self.timezone, "user_id"),
+                self.history.bin_minutes,
+            )
+            pieces = in_pieces(
+                self.model.forecaster(self.history), self.history.encode(rows, side), side
+            )
+            items = np.concatenate(
+                [np.zeros(0, int), *(forecast.draw(rng) for _, forecast in pieces)]
+            )
+            drawn = drawn.with_columns(
+                self.history.vocabulary[side].gather(items).alias(f"{side}_id")
+            )
+        return drawn
+
+    def save(self, folder: Path) -> None:
+        """Into a new folder, as Parquet, JSON and plain arrays. It holds the log's records."""
+        folder.mkdir(mode=0o700)
+        self.history.records.write_parquet(folder / "records.parquet")
+        self.model.save(folder / "weights.npz")
+        state = {
+            "format_version": _FORMAT_VERSION,
+            "timezone": self.timezone,
+            "patterns": self.model.patterns.as_json(),
+        }
+        (folder / "model.json").write_text(json.dumps(state))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        state = json.loads((folder / "model.json").read_text())
+        if state["format_version"] > _FORMAT_VERSION:
+            raise UserError(f"{folder} was saved by a newer whenwhere. Upgrade to load it.")
+        patterns = Patterns.of_json(state["patterns"])
+        history = History.of_records(
+            scan([folder / "records.parquet"]).collect(), patterns.vocabulary, patterns.bin_minutes
+        )
+        return cls(BestModel.load(folder / "weights.npz", patterns), history, state["timezone"])
+
+
+def _timed(rows: pl.DataFrame, timezone: str, *ids: str) -> pl.DataFrame:
+    for name in (*ids, "time"):
+        if name not in rows or rows[name].has_nulls():
+            raise UserError(f"Every row needs a {name}.")
+    if not isinstance(rows.schema["time"], pl.Datetime):
+        raise UserError(f"time must be a Datetime column, not {rows.schema['time']}.")
+    times = pl.selectors.by_name("time", "previous_time", require_all=False)
+    rows = rows.with_columns(
+        (pl.selectors.ends_with("_id") - pl.selectors.by_name("query_id", require_all=False)).cast(
+            pl.String
+        ),
+        *(
+            to_instants(
+                pl.DataFrame({"clock": column.cast(WALL_CLOCK), "is_utc": False}), timezone, []
+            )["instant"].alias(column.name)
+            for column in rows.select(times & pl.selectors.datetime(time_zone=None))
+        ),
+    ).with_columns(times.cast(INSTANT))
+    return rows.with_columns(
+        local_time=pl.col("time").dt.convert_time_zone(timezone).dt.replace_time_zone(None)
+    )
+
+
+def _records(log: pl.DataFrame, timezone: str, bin_minutes: int) -> pl.DataFrame:
+    rows = _timed(log, timezone, "user_id", "location_id", "app_id")
+    count = pl.col("count") if "count" in rows else pl.lit(1)
+    return bin_records(
+        rows.with_columns(count=count, bytes=pl.lit(None, pl.Int64)), bin_minutes, timezone
+    )

@@ -1,0 +1,195 @@
+"""Scores the predictors on held-out records (sections 5.3 and 5.4)."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from whenwhere.arrays import Floats
+from whenwhere.progress import track
+from whenwhere.settings import AumSettings
+from whenwhere.shards import Compute
+from whenwhere.usage.predict.forecast import Forecast, in_pieces
+from whenwhere.usage.predict.history import History, held_out, is_late
+from whenwhere.usage.predict.models import MODELS, Model, Training
+from whenwhere.usage.records import Side, read_vocabulary, record_number
+
+SCORED_USERS = 1000
+MEASURES = ("bc", "residual", "log_loss", "top1", "top5")
+SPLITS = ("five_fold", "forward")
+_FOLDS = 5
+_KEY = ("target", "model", "split")
+_RESAMPLES = 500
+_TRAITS = ("records", "entropy", "missing_ratio", "apps")
+_USER_SUMS = {
+    **dict.fromkeys((*_KEY, "user_id", "reason"), pl.String),
+    **dict.fromkeys((*MEASURES, "records"), pl.Float64),
+}
+
+
+class Experiment(NamedTuple):
+    """As in the paper, the sets of locations and apps are taken as known."""
+
+    records: pl.DataFrame
+    vocabulary: dict[Side, pl.Series]
+    bin_minutes: int
+    settings: AumSettings
+    seed: int
+    locations: pl.DataFrame | None = None
+
+
+def held_out_rows() -> list[tuple[str, pl.Expr]]:
+    """Each trial's split, and which rows it holds out."""
+    start = pl.col("bin_start")
+    is_first_row = record_number().is_first_distinct()
+    # Folds hold equal numbers of records, but one bin is never divided between two.
+    earlier_records = start.filter(is_first_row).sort().search_sorted(start, "left")
+    fold = earlier_records.cast(pl.Int64) * _FOLDS // is_first_row.sum()
+    return [*(("five_fold", fold == number) for number in range(_FOLDS)), ("forward", is_late(0.8))]
+
+
+def score_users(
+    experiment: Experiment,
+    models: Mapping[str, Model],
+    compute: Compute,
+    splits: Sequence[str] = SPLITS,
+) -> pl.DataFrame:
+    """Each measure, added over each user's held-out records, by target, model and split."""
+    trials = [trial for trial in held_out_rows() if trial[0] in splits]
+    work = functools.partial(_trial, experiment, models)
+    parts = [
+        part
+        for parts in track(compute.map(work, trials), "scoring", len(trials), "fit")
+        for part in parts
+    ]
+    sums = pl.concat([pl.DataFrame(schema=_USER_SUMS), *parts], how="diagonal_relaxed")
+    return sums.group_by(*_KEY, "user_id", "reason", maintain_order=True).sum()
+
+
+def measures(forecast: Forecast, truth: sparse.csr_array) -> dict[str, Floats]:
+    """Each measure for each question. `truth` has their true counts."""
+    question = np.repeat(np.arange(truth.shape[0]), np.diff(truth.indptr))
+    true = truth.data / truth.sum(axis=1)[question]
+    predicted = forecast.probabilities(question, truth.indices)
+    is_ranked = forecast.top(5)[question] == truth.indices[:, None]
+    terms = {
+        "bc": np.sqrt(predicted * true),  # equation 12; the root covers both factors
+        "residual": true - np.minimum(predicted, true),  # equation 13
+        "log_loss": -true * np.log(predicted),
+        "top1": true * is_ranked[:, 0],
+        "top5": true * is_ranked.any(axis=1),
+    }
+    return {name: np.bincount(question, term).astype(np.float64) for name, term in terms.items()}
+
+
+def summarise(user_sums: pl.DataFrame, seed: int) -> pl.DataFrame:
+    """`prediction_scores`: means over records, with 95% intervals from resampling users."""
+    scores = []
+    by_key = user_sums.sort("user_id").partition_by(_KEY, as_dict=True)
+    for name, model in MODELS.items():
+        for key in ((target, name, split) for target in model.targets for split in SPLITS):
+            score: dict[str, object] = dict(zip(_KEY, key, strict=True), records=0)
+            users = by_key.get(key)
+            if users is None:
+                is_left_out = model.is_slow and user_sums.height
+                score["reason"] = (
+                    "set usage.slow_baselines" if is_left_out else "too few records to hold any out"
+                )
+            elif users["reason"][0]:
+                score["reason"] = users["reason"][0]
+            else:
+                score |= _means(users, seed)
+            scores.append(score)
+    bounds = [f"{name}{end}" for name in MEASURES for end in ("", "_low", "_high")]
+    schema = {
+        **dict.fromkeys((*_KEY, "reason"), pl.String),
+        "records": pl.Int64,
+        **dict.fromkeys(bounds, pl.Float64),
+    }
+    return pl.DataFrame(scores, schema)
+
+
+def break_down(user_sums: pl.DataFrame, usage_quality: pl.DataFrame) -> pl.DataFrame:
+    """`prediction_breakdown`: scores by quarters of the users, as in figures 5 and 6."""
+    users = user_sums.join(
+        usage_quality.rename({"records": "own_records"}), on="user_id"
+    ).with_columns(
+        entropy=pl.when(target="location").then("location_entropy").otherwise("app_entropy"),
+        scored=pl.col("records"),
+        records=pl.col("own_records"),
+    )
+    value = pl.col("value")
+    return (
+        users.unpivot(_TRAITS, index=[*_KEY, "user_id", "scored", *MEASURES], variable_name="trait")
+        .sort("user_id")
+        .with_columns(quarter=((value.rank("min") - 1) * 4 // pl.len() + 1).over(*_KEY, "trait"))
+        .group_by(*_KEY, "trait", "quarter")
+        .agg(
+            (pl.col(MEASURES).sum() / pl.col("scored").sum()).round(9),
+            lowest=value.min(),
+            highest=value.max(),
+            users=pl.len(),
+        )
+        .sort(*_KEY, "trait", "quarter")
+    )
+
+
+def _means(users: pl.DataFrame, seed: int) -> dict[str, float]:
+    sums, records = users.select(MEASURES).to_numpy(), users["records"].to_numpy()
+    draws = np.random.default_rng(seed).integers(users.height, size=(_RESAMPLES, users.height))
+    low, high = np.quantile(
+        sums[draws].sum(axis=1) / records[draws].sum(axis=1)[:, None], [0.025, 0.975], axis=0
+    )
+    ends = {"": sums.sum(axis=0) / records.sum(), "_low": low, "_high": high}
+    means = {
+        f"{name}{end}": float(row[at])
+        for end, row in ends.items()
+        for at, name in enumerate(MEASURES)
+    }
+    return means | {"records": int(records.sum())}
+
+
+def _trial(
+    experiment: Experiment, models: Mapping[str, Model], trial: tuple[str, pl.Expr]
+) -> list[pl.DataFrame]:
+    split, is_held_out = trial
+    records, rows = (
+        experiment.records.filter(~is_held_out),
+        held_out(experiment.records, is_held_out),
+    )
+    if records.is_empty() or rows.is_empty():
+        return []
+    # Ties go to the more used item, so that order must come from the training rows alone.
+    seen = read_vocabulary(records)
+    vocabulary = {
+        side: pl.concat([seen[side], ids.sort()]).unique(maintain_order=True)
+        for side, ids in experiment.vocabulary.items()
+    }
+    history = History.of_records(records, vocabulary, experiment.bin_minutes)
+    training = Training(history, experiment.settings, experiment.seed, experiment.locations)
+    user_ids = rows.unique("question", maintain_order=True)["user_id"]
+    asked = {
+        side: (history.encode(rows, side), history.counts(rows, side, len(user_ids)))
+        for side in vocabulary
+    }
+    parts = []
+    for name, model in models.items():
+        lack = model.lack(training)
+        forecaster = None if lack else model.fit(training)
+        for target in model.targets:
+            key = {"target": pl.lit(target), "model": pl.lit(name), "split": pl.lit(split)}
+            if forecaster is None:
+                parts.append(pl.DataFrame({"reason": [lack]}).with_columns(**key))
+                continue
+            questions, truth = asked[target]
+            for which, forecast in in_pieces(forecaster, questions, target):
+                scores = pl.DataFrame(measures(forecast, truth[which])).with_columns(
+                    user_ids.gather(which), records=1.0
+                )
+                parts.append(
+                    scores.group_by("user_id", maintain_order=True).sum().with_columns(**key)
+                )
+    return parts

@@ -1,0 +1,313 @@
+"""The candidates for each question, and the evidence for each, as the ranker's features."""
+
+import math
+from typing import NamedTuple
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from whenwhere.arrays import Flags, Floats, Ints
+from whenwhere.kernels import allocation_free
+from whenwhere.usage.model import Patterns
+from whenwhere.usage.predict.history import Questions, Rows
+from whenwhere.usage.predict.population import Lookup, Population
+
+# Each feature, and the parts of the model that it needs. The first are weighted counts of the
+# user's own rows, in the order in which `_count_own` adds them.
+_OWN = {
+    "own": (),
+    "latest": ("recency",),
+    "recent": ("recency",),
+    "hour": ("time",),
+    "hour and day type": ("time",),
+    "hour and weekday": ("time",),
+    "known": ("known",),
+    "known and hour": ("known", "time"),
+    "known and recent": ("known", "recency"),
+    "after previous": ("previous",),
+    "after previous and known": ("previous", "known"),
+    "after previous and hour": ("previous", "time"),
+    "after other previous": ("previous",),
+    "patterns": ("patterns",),
+    "hour and recent": ("time", "recency"),
+    "known and same hour": ("known", "time"),
+    "known and weekday": ("known", "time"),
+    "known and latest": ("known", "recency"),
+    "after previous and a like gap": ("previous",),
+    "after both previous and known": ("previous", "known"),
+}
+_OTHER = {
+    "is own": (),
+    "popularity": ("population",),
+    "popularity given known": ("population", "known"),
+    "known given item": ("population", "known"),
+    "own known given item": ("known",),
+    "popularity after previous": ("population", "previous"),
+    "popularity at hour": ("population", "time"),
+    "is previous": ("previous",),
+    "is previous and soon": ("previous",),
+    "is previous and known unchanged": ("previous", "known"),
+    "is the rest": (),
+    "has known": ("known",),
+    "has previous": ("previous",),
+    "gap": ("previous",),
+    "known unchanged": ("previous", "known"),
+    "loyalty": ("population",),
+    "staleness": ("recency",),
+    "known history": ("known",),
+}
+FEATURES = {**_OWN, **{f"{name} share": parts for name, parts in _OWN.items()}, **_OTHER}
+_COUNTS, _FEATURES = len(_OWN), len(FEATURES)
+# This many of a user's rows, those nearest in time, are looked at.
+_WINDOW_ROWS = 2000
+_KNOWN_LOOKED_UP = 4
+
+
+class Evidence(NamedTuple):
+    """Question q has the candidates `start[q] : start[q + 1]`. Its last, item -1, is all the rest."""
+
+    start: Ints
+    item: Ints
+    features: NDArray[np.float32]  # [candidate, feature]
+    rest_share: Floats  # [question]: the population's share of the items that are not candidates
+
+
+class _Asked(NamedTuple):
+    user: Ints
+    time_h: Floats
+    hour: Floats
+    weekday: Ints
+    previous: Ints
+    gap_h: Floats
+    known_start: Ints
+    known_item: Ints
+    pattern_density: Floats  # [question, pattern]
+
+
+def gather_evidence(
+    rows: Rows, questions: Questions, side: int, patterns: Patterns, population: Population
+) -> Evidence:
+    known = questions.known
+    times, time = np.unique(questions.hour + 24 * (questions.weekday > 4), return_inverse=True)
+    density = patterns.density(times % 24, times >= 24)[time]
+    asked = _Asked(
+        *questions[:6], known.indptr.astype(np.int64), known.indices.astype(np.int64), density
+    )
+    concentration = (
+        float(patterns.priors.dirichlets[3 - side]) if patterns.priors.backs_off else 1.0
+    )
+    return Evidence(*_gather(rows, asked, side, population, concentration))
+
+
+@allocation_free
+def _weight(lookup: Lookup, context: int, item: int) -> float:
+    low, high = lookup.start[context], lookup.start[context + 1]
+    while low < high:
+        middle = (low + high) // 2
+        if lookup.item[middle] == item:
+            return float(lookup.weight[middle])
+        low, high = (middle + 1, high) if lookup.item[middle] < item else (low, middle)
+    return 0.0
+
+
+@numba.njit(cache=True, nogil=True)
+def _gather(
+    rows: Rows, asked: _Asked, side: int, population: Population, concentration: float
+) -> tuple[Ints, Ints, NDArray[np.float32], Floats]:
+    questions, items = len(asked.user), len(population.share)
+    start, rest_share = np.zeros(questions + 1, np.int64), np.empty(questions)
+    most = min(items, _WINDOW_ROWS + 200) + 1
+    item = np.empty(48 * questions + most, np.int64)
+    features = np.empty((len(item), _FEATURES), np.float32)
+    slot_of, counts = np.full(items, -1), np.zeros((most, _COUNTS))
+    is_known = np.zeros(len(population.by_known.total), np.bool_)
+    decay = np.exp(-np.arange(_WINDOW_ROWS + 1) / np.array([[8.0], [80.0]]))
+    closeness = np.exp(-0.5 * (np.arange(24 * 12 + 1) / 12 / 1.2) ** 2)
+    closeness = closeness + closeness[::-1]
+
+    for question in range(questions):
+        first = start[question]
+        if first + most > len(item):
+            item, features = np.concatenate((item, item)), np.concatenate((features, features))
+        known = asked.known_item[asked.known_start[question] : asked.known_start[question + 1]]
+        is_known[known] = True
+        own_items = item[first:]
+        size, staleness_h = _count_own(
+            rows,
+            asked,
+            question,
+            side,
+            is_known,
+            concentration,
+            decay,
+            closeness,
+            slot_of,
+            own_items,
+            counts,
+        )
+        previous = asked.previous[side, question]
+        if previous >= 0:
+            size = _nominate(
+                asked.previous[side, question : question + 1], slot_of, own_items, size
+            )
+            size = _nominate(population.by_previous.heaviest[previous], slot_of, own_items, size)
+        for context in known[:2]:
+            size = _nominate(population.by_known.heaviest[context], slot_of, own_items, size)
+        size = _nominate(population.commonest, slot_of, own_items, size)
+        own_items[size] = -1
+        start[question + 1] = first + size + 1
+        rest_share[question] = _describe(
+            asked,
+            question,
+            side,
+            known,
+            staleness_h,
+            population,
+            own_items[: size + 1],
+            counts,
+            features[first:],
+        )
+        is_known[known] = False
+        slot_of[own_items[:size]] = -1
+        counts[:size] = 0.0
+    return start, item[: start[-1]], features[: start[-1]], rest_share
+
+
+@numba.njit(cache=True, nogil=True)
+def _nominate(nominees: Ints, slot_of: Ints, candidates: Ints, size: int) -> int:
+    for nominee in nominees:
+        if nominee >= 0 and slot_of[nominee] < 0:
+            slot_of[nominee], candidates[size] = size, nominee
+            size += 1
+    return size
+
+
+@numba.njit(cache=True, nogil=True)
+def _count_own(
+    rows: Rows,
+    asked: _Asked,
+    question: int,
+    side: int,
+    is_known: Flags,
+    concentration: float,
+    decay: Floats,
+    closeness: Floats,
+    slot_of: Ints,
+    candidates: Ints,
+    counts: Floats,
+) -> tuple[int, float]:
+    """Makes the user's items candidates. Returns how many, and the hours to their nearest row."""
+    user, time_h = asked.user[question], asked.time_h[question]
+    if user < 0:
+        return 0, 0.0
+    low, high = rows.user_start[user], rows.user_start[user + 1]
+    nearest = min(low + np.searchsorted(rows.time_h[low:high], time_h), high - 1)
+    low = max(low, min(nearest - _WINDOW_ROWS // 2, high - _WINDOW_ROWS))
+    high = min(high, low + _WINDOW_ROWS)
+
+    # Equations 10 and 11, with the known side backed off from the pattern to the user.
+    sizes, matches = np.zeros((2, asked.pattern_density.shape[1]))
+    for row in range(low, high):
+        sizes[rows.pattern[row]] += rows.weight[row]
+        matches[rows.pattern[row]] += rows.weight[row] * is_known[rows.item[1 - side, row]]
+    prior = concentration * (matches.sum() + 0.5) / (sizes.sum() + 1)
+    per_use = asked.pattern_density[question] * (matches + prior) / (sizes + concentration) + 1e-300
+    per_use *= 10 / (per_use * sizes).sum()
+
+    size, hour, weekday = 0, asked.hour[question], asked.weekday[question]
+    gap_h = asked.gap_h[question]
+    previous, other_previous = asked.previous[side, question], asked.previous[1 - side, question]
+    for row in range(low, high):
+        item, weight = rows.item[side, row], rows.weight[row]
+        if slot_of[item] < 0:
+            slot_of[item], candidates[size] = size, item
+            size += 1
+        slot, records_away = slot_of[item], abs(rows.record[nearest] - rows.record[row])
+        at_hour = weight * closeness[int(abs(rows.hour[row] - hour) * 12)]
+        recent, known = weight * decay[1, records_away], is_known[rows.item[1 - side, row]]
+        follows = previous >= 0 and rows.previous[side, row] == previous
+        counts[slot, 0] += weight
+        counts[slot, 1] += weight * decay[0, records_away]
+        counts[slot, 2] += recent
+        counts[slot, 3] += at_hour
+        counts[slot, 4] += at_hour * ((rows.weekday[row] > 4) == (weekday > 4))
+        counts[slot, 5] += at_hour * (rows.weekday[row] == weekday)
+        counts[slot, 6] += known * weight
+        counts[slot, 7] += known * at_hour
+        counts[slot, 8] += known * recent
+        counts[slot, 9] += follows * weight
+        counts[slot, 10] += (follows and known) * weight
+        counts[slot, 11] += follows * at_hour
+        counts[slot, 12] += (
+            other_previous >= 0 and rows.previous[1 - side, row] == other_previous
+        ) * weight
+        counts[slot, 13] += weight * per_use[rows.pattern[row]]
+        counts[slot, 14] += at_hour * decay[1, records_away]
+        counts[slot, 15] += known * weight * (rows.hour[row] == hour)
+        counts[slot, 16] += known * weight * (rows.weekday[row] == weekday)
+        counts[slot, 17] += known * weight * decay[0, records_away]
+        if follows and gap_h >= 0:
+            shorter, longer = min(rows.gap_h[row], gap_h), max(rows.gap_h[row], gap_h)
+            counts[slot, 18] += weight * ((shorter + 1) / (longer + 1)) ** 2
+            counts[slot, 19] += known * weight * (rows.previous[1 - side, row] == other_previous)
+    return size, abs(rows.time_h[nearest] - time_h)
+
+
+@numba.njit(cache=True, nogil=True)
+def _describe(
+    asked: _Asked,
+    question: int,
+    side: int,
+    known: Ints,
+    staleness_h: float,
+    population: Population,
+    candidates: Ints,
+    counts: Floats,
+    features: NDArray[np.float32],
+) -> float:
+    """Fills in the features, each of a size near 1. Returns the population's share of the rest."""
+    totals = counts[: len(candidates)].sum(axis=0)
+    previous, gap_h = asked.previous[side, question], asked.gap_h[question]
+    is_unchanged = (known == asked.previous[1 - side, question]).any()
+    soon = math.exp(-gap_h / 3) if gap_h >= 0 else 0.0
+    period = int(asked.hour[question]) + 24 * (asked.weekday[question] > 4)
+    by_known = population.by_known
+    contexts = known[:_KNOWN_LOOKED_UP]
+    rest_share = rest_given_known = 1.0
+    for slot, item in enumerate(candidates):
+        row = features[slot]
+        row[:] = 0.0
+        for at in range(_COUNTS):
+            if counts[slot, at] > 1e-3:
+                row[at] = math.log(np.float32(1 + 3 * counts[slot, at])) / 2
+                row[_COUNTS + at] = 2 * counts[slot, at] / (totals[at] + 0.5)
+        other = row[2 * _COUNTS :]
+        share, given_known = max(rest_share, 1e-9), max(rest_given_known, 1e-9)
+        if item >= 0:
+            share, own, own_known = population.share[item], counts[slot, 0], counts[slot, 6]
+            # A user outside the population's sample is added to it.
+            item_weight = max(population.item_weight[item], math.sqrt(own))
+            given_known = explains = 0.0
+            for context in contexts:
+                weight = max(_weight(by_known, context, item), math.sqrt(own_known / len(known)))
+                given_known += (
+                    (weight + 0.5 * share) / (by_known.total[context] + 0.5) / len(contexts)
+                )
+                explains += weight / (item_weight + 0.5)
+            rest_share, rest_given_known = rest_share - share, rest_given_known - given_known
+            other[0], other[15] = own > 0, population.loyalty[item]
+            other[3] = math.log(1 + 100 * explains) / 2
+            other[4] = 2 * own_known / (own + 0.5)
+            if previous >= 0:
+                other[5] = math.log(1 + 3 * _weight(population.by_previous, previous, item)) / 2
+            usual = share * population.by_hour.total[period]
+            other[6] = math.log((_weight(population.by_hour, period, item) + 2) / (usual + 2))
+            if item == previous:
+                other[7], other[8], other[9] = 1.0, 2 * soon, is_unchanged
+        other[1] = math.log(share) / 3 + 2
+        other[2] = math.log(given_known) / 3 + 2 if len(known) else other[1]
+        other[10], other[11], other[12] = item < 0, len(known) > 0, previous >= 0
+        other[13], other[14] = math.log(2 + gap_h) / 3, is_unchanged
+        other[16], other[17] = math.log(1 + staleness_h / 24) / 3, math.log(1 + totals[6]) / 2
+    return max(rest_share, 0.0)

@@ -1,0 +1,148 @@
+"""Records and questions as arrays, in the one form that every predictor takes."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from whenwhere.arrays import Floats, Ints, run_offsets
+from whenwhere.usage.model import count_matrix, positions_in
+from whenwhere.usage.records import SIDES, Side, bin_hour, other_side, record_number
+
+_US_PER_HOUR = 3600 * 10**6
+
+
+class Rows(NamedTuple):
+    """The rows of `usage_records`. User u has `user_start[u] : user_start[u + 1]`, in time order."""
+
+    user_start: Ints
+    record: Ints
+    time_h: Floats  # since 1970
+    hour: Floats  # of the local day
+    weekday: Ints  # Monday is 0
+    pattern: Ints
+    weight: Floats  # its share of its record's uses
+    item: Ints  # [side, row]
+    previous: Ints  # [side, row]: the most used in the user's record before, or -1
+    gap_h: Floats  # since that record, or -1
+
+
+class Questions(NamedTuple):
+    user: Ints  # the user's position in the history, or -1 for a stranger
+    time_h: Floats
+    hour: Floats
+    weekday: Ints
+    previous: Ints  # [side, question], or -1
+    gap_h: Floats  # or -1
+    known: sparse.csr_array  # [question, item of the other side]: counts, if any are given
+
+    def take(self, which: Ints) -> "Questions":
+        taken = (np.ascontiguousarray(array[..., which]) for array in self[:-1])
+        return Questions._make([*taken, self.known[which]])
+
+    def main_known(self) -> Ints:
+        """The most used of each question's known items, or -1."""
+        return np.where(np.diff(self.known.indptr) > 0, self.known.argmax(axis=1), -1)
+
+
+@dataclass(frozen=True)
+class History:
+    """What some users did. `records` may have a `pattern_id`."""
+
+    records: pl.DataFrame
+    vocabulary: dict[Side, pl.Series]
+    bin_minutes: int
+    user_ids: pl.Series
+    rows: Rows
+
+    @classmethod
+    def of_records(
+        cls, records: pl.DataFrame, vocabulary: dict[Side, pl.Series], bin_minutes: int
+    ) -> Self:
+        table = with_previous(records).with_columns(_when(bin_minutes))
+        users = table.group_by("user_id", maintain_order=True).len()
+        weight = table.select(pl.col("count") / pl.col("count").sum().over("question")).to_series()
+        pattern = table.get_column(
+            "pattern_id", default=pl.zeros(table.height, pl.Int64, eager=True)
+        )
+        table = table.with_columns(record="question", weight=weight, pattern=pattern)
+        arrays = {
+            name: table[name].to_numpy(writable=True) for name in Rows._fields if name in table
+        }
+        rows = Rows(
+            user_start=run_offsets(users["len"].to_numpy()),
+            item=_items(table, vocabulary, ""),
+            previous=_items(table, vocabulary, "previous_"),
+            **arrays,
+        )
+        return cls(records, vocabulary, bin_minutes, users["user_id"], rows)
+
+    def encode(self, rows: pl.DataFrame, target: Side) -> Questions:
+        """`rows` are numbered by `question` from 0, and have the columns of `with_previous`."""
+        first = (
+            rows.unique("question", keep="first")
+            .sort("question")
+            .with_columns(_when(self.bin_minutes))
+        )
+        return Questions(
+            positions_in(self.user_ids, first["user_id"]).copy(),
+            first["time_h"].to_numpy(writable=True),
+            first["hour"].to_numpy(writable=True),
+            first["weekday"].to_numpy(writable=True),
+            _items(first, self.vocabulary, "previous_"),
+            first["gap_h"].to_numpy(writable=True),
+            self.counts(rows, other_side(target), first.height),
+        )
+
+    def counts(self, rows: pl.DataFrame, side: Side, questions: int) -> sparse.csr_array:
+        ids = self.vocabulary[side]
+        items = positions_in(ids, rows[f"{side}_id"])
+        return count_matrix(
+            rows["question"].to_numpy(), items, rows["count"].to_numpy(), (questions, len(ids))
+        )
+
+
+def with_previous(records: pl.DataFrame) -> pl.DataFrame:
+    """Each record as a `question`, with the time and the most used items of the one before."""
+    rows = records.with_columns(question=record_number())
+    before = rows.unique("question").select("question", "user_id", previous_time="bin_start")
+    for side in SIDES:
+        uses = rows.group_by("question", id=f"{side}_id").agg(pl.col("count").sum())
+        most = uses.sort("count", "id", descending=[True, False]).unique("question", keep="first")
+        before = before.join(
+            most.select("question", pl.col("id").alias(f"previous_{side}_id")), on="question"
+        )
+    before = before.with_columns(pl.col("question") + 1)
+    return rows.join(before, on=["question", "user_id"], how="left", maintain_order="left")
+
+
+def held_out(records: pl.DataFrame, is_held_out: pl.Expr) -> pl.DataFrame:
+    """Some records as questions. Each is told the record before it, as a live question would be."""
+    return with_previous(records).filter(is_held_out).with_columns(question=record_number())
+
+
+def is_late(start: float, stop: float = 1.0) -> pl.Expr:
+    """Whether a record lies between two shares of the way through its user's."""
+    time = pl.col("bin_start")
+    share = (time.rank("dense").over("user_id") - 1) / time.n_unique().over("user_id")
+    return share.is_between(start, stop, closed="left")
+
+
+def _when(bin_minutes: int) -> list[pl.Expr]:
+    time_h, previous_h = (
+        pl.col(name).dt.epoch("us") / _US_PER_HOUR for name in ("bin_start", "previous_time")
+    )
+    # The earlier time may be exact, while the bin's start is not.
+    gap_h = ((time_h - previous_h) * 60 / bin_minutes).round(6).ceil().clip(0) * bin_minutes / 60
+    return [
+        time_h.alias("time_h"),
+        bin_hour(bin_minutes).cast(pl.Float64).alias("hour"),
+        (pl.col("local_time").dt.weekday().cast(pl.Int64) - 1).alias("weekday"),
+        gap_h.fill_null(-1).alias("gap_h"),
+    ]
+
+
+def _items(rows: pl.DataFrame, vocabulary: dict[Side, pl.Series], prefix: str) -> Ints:
+    return np.stack([positions_in(vocabulary[side], rows[f"{prefix}{side}_id"]) for side in SIDES])

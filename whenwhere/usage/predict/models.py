@@ -1,0 +1,170 @@
+"""Every predictor by name, and how to fit it."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from whenwhere import geo
+from whenwhere.arrays import Floats, run_offsets
+from whenwhere.settings import AumSettings, Method
+from whenwhere.usage import fitting
+from whenwhere.usage.chain import Chain, initial_patterns
+from whenwhere.usage.model import Patterns, UserCounts, count_user_patterns, with_patterns
+from whenwhere.usage.predict import baselines
+from whenwhere.usage.predict.best import BestModel
+from whenwhere.usage.predict.forecast import Forecast, Forecaster
+from whenwhere.usage.predict.history import History, Questions
+from whenwhere.usage.predict.paper import forecast_by_paper
+from whenwhere.usage.records import SIDES, Side, pack_records
+
+_LEVY_EXPONENT, _LEVY_NEAREST_M, _LEVY_LISTED = 1.6, 1000.0, 300
+_SINGLE_INITIAL_PATTERNS = 6
+
+
+@dataclass(frozen=True)
+class Training:
+    history: History
+    settings: AumSettings
+    seed: int
+    locations: pl.DataFrame | None = None
+
+    @functools.cached_property
+    def points_m(self) -> Floats:
+        """Of the vocabulary's locations; NaN where they have no coordinates."""
+        ids = self.history.vocabulary["location"].to_frame("location_id")
+        if self.locations is None:
+            return np.full((ids.height, 3), np.nan)
+        return geo.points_m(
+            ids.join(self.locations, on="location_id", how="left", maintain_order="left")
+        )
+
+
+class Model(NamedTuple):
+    fit: Callable[[Training], Forecaster]
+    targets: tuple[Side, ...] = SIDES
+    is_slow: bool = False
+    needs_positions: bool = False
+
+    def lack(self, training: Training) -> str | None:
+        is_lacking = self.needs_positions and np.isnan(training.points_m).all()
+        return "no location has coordinates: set usage.locations" if is_lacking else None
+
+
+def fit_best(training: Training, without: tuple[str, ...] = ()) -> Forecaster:
+    patterns, history = _fit_aum(training, "best")
+    return BestModel.fit(history, patterns, training.seed, without).forecaster(history)
+
+
+def of_paper(patterns: Patterns, history: History) -> Forecaster:
+    users = UserCounts.of_table(count_user_patterns(history.records), patterns)
+    return functools.partial(forecast_by_paper, patterns, users)
+
+
+def _fit_aum(training: Training, method: Method) -> tuple[Patterns, History]:
+    old = training.history
+    patterns, assigned = fitting.fit(
+        old.records, old.bin_minutes, training.settings, method, training.seed, old.vocabulary
+    )
+    return patterns, History.of_records(assigned, old.vocabulary, old.bin_minutes)
+
+
+def _single(training: Training) -> Forecaster:
+    """The AUM fitted to each user alone: a Dirichlet process with α = 1 and ν₀ = 2."""
+    history, seed = training.history, training.seed
+    sizes = [len(ids) for ids in history.vocabulary.values()]
+
+    @functools.cache
+    def of_user(user: int) -> Forecaster:
+        start, stop = history.rows.user_start[user : user + 2]
+        own = history.records[start:stop]
+        records = pack_records(own, history.bin_minutes, "paper")
+        z, counts = initial_patterns(
+            records, history.bin_minutes, _SINGLE_INITIAL_PATTERNS, "paper", seed
+        )
+        chain = Chain.start([counts], sizes[0], sizes[1], training.settings, "paper", seed)
+        # Equation 3 with no shared weight, and α ε = 1.
+        alone = chain.priors._replace(alpha=1e-9, epsilon=1e9, nu0=2.0, psi0=4.0)
+        chain, z = fitting.run_chain(
+            replace(chain, priors=alone), records, z, training.settings.sweeps
+        )
+        patterns = Patterns.of_chain(chain, history.vocabulary, own["local_date"][-1])
+        users = UserCounts.of_table(
+            count_user_patterns(with_patterns(own, chain.pattern_ids(z))), patterns
+        )
+        return functools.partial(forecast_by_paper, patterns, users)
+
+    def forecast(questions: Questions, target: Side) -> Forecast:
+        parts, order = [], np.argsort(questions.user, kind="stable")
+        for which in np.split(order, np.flatnonzero(np.diff(questions.user[order])) + 1):
+            user = int(questions.user[which[0]])
+            # Alone, the user is the first; a stranger is asked of anyone's model as a stranger.
+            own = questions.take(which)._replace(user=np.full(len(which), min(user, 0)))
+            parts.append(of_user(max(user, 0))(own, target))
+        back = np.argsort(order)
+        listed = sparse.csr_array(sparse.vstack([part.listed for part in parts]))[back]
+        return Forecast(listed, np.concatenate([part.scale for part in parts])[back], parts[0].base)
+
+    return forecast
+
+
+def _law(training: Training) -> Forecaster:
+    """A Lévy flight from the previous location, with everyone's rate of staying put."""
+    rows, points_m = training.history.rows, training.points_m
+    placed = np.flatnonzero(~np.isnan(points_m[:, 0]))
+    tree, size = KDTree(points_m[placed]), len(points_m)
+    stay = np.clip(np.average(rows.previous[0] == rows.item[0], weights=rows.weight), 0.01, 0.98)
+
+    def forecast(questions: Questions, _: Side) -> Forecast:
+        previous = questions.previous[0]
+        can_fly = np.isin(previous, placed)
+        ranks = range(1, min(_LEVY_LISTED, len(placed)) + 1)
+        distance_m, near = tree.query(points_m[previous[can_fly]], list(ranks))
+        is_origin = placed[near] == previous[can_fly, None]
+        flight = (distance_m + _LEVY_NEAREST_M) ** -_LEVY_EXPONENT * ~is_origin + 1e-300
+        chances = (1 - stay) * flight / flight.sum(axis=1, keepdims=True) + stay * is_origin
+        chances *= 0.95 / chances.sum(axis=1, keepdims=True)
+        arrays = (
+            (chances + 0.05 / size).ravel(),
+            placed[near].ravel(),
+            run_offsets(can_fly * len(ranks)),
+        )
+        return Forecast(
+            sparse.csr_array(arrays, (len(previous), size)),
+            np.where(can_fly, 0.05, 1),
+            np.full(size, 1 / size),
+        )
+
+    return forecast
+
+
+def _by_user(baseline: baselines.Baseline, *targets: Side, is_slow: bool = False) -> Model:
+    return Model(
+        lambda training: baselines.by_user(baseline, training.history, training.seed),
+        targets or SIDES,
+        is_slow,
+    )
+
+
+MODELS = {
+    "best": Model(fit_best),
+    "paper": Model(lambda training: of_paper(*_fit_aum(training, "paper"))),
+    "own_frequencies": _by_user(baselines.own_frequencies),
+    "repeat_previous": _by_user(baselines.repeat_previous),
+    "hmm": _by_user(baselines.hmm, "location", is_slow=True),
+    "pred": _by_user(baselines.pred, "location"),
+    "nn": _by_user(baselines.nn, is_slow=True),
+    "law": Model(_law, ("location",), needs_positions=True),
+    "single": Model(_single, ("location",), is_slow=True),
+    "mm": _by_user(baselines.mm, "app"),
+    "nb": _by_user(baselines.nb, "app", is_slow=True),
+    "rf": _by_user(baselines.rf, "app", is_slow=True),
+    "tan": _by_user(baselines.tan, "app", is_slow=True),
+    # The mean of the user's records is their own frequencies, under the paper's name.
+    "mf": _by_user(baselines.own_frequencies, "app"),
+}

@@ -1,0 +1,76 @@
+"""What people in general do, for the answers that a user's own history lacks."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from whenwhere.arrays import Floats, Ints, expand_runs
+from whenwhere.usage.predict.history import History
+from whenwhere.usage.records import SIDES, Side
+
+_DAY = np.eye(24) + 0.5 * (np.roll(np.eye(24), 1, axis=0) + np.roll(np.eye(24), -1, axis=0))
+# An hour borrows from its neighbours, and a little from the other type of day.
+_NEARBY_HOURS = sparse.csr_array(np.kron([[1, 0.15], [0.15, 1]], _DAY))
+
+
+class Lookup(NamedTuple):
+    """Weights by context and target item, as a CSR matrix, with each context's heaviest items."""
+
+    start: Ints
+    item: Ints
+    weight: Floats
+    total: Floats
+    heaviest: Ints  # [context, rank], or -1
+
+    @classmethod
+    def of_matrix(cls, matrix: sparse.csr_array, ranks: int) -> Self:
+        sizes = np.diff(matrix.indptr)
+        by_weight = np.lexsort((-matrix.data, np.repeat(np.arange(len(sizes)), sizes)))
+        context, position = expand_runs(matrix.indptr[:-1], np.minimum(sizes, ranks))
+        heaviest = np.full((len(sizes), ranks), -1)
+        heaviest[context, position - matrix.indptr[context]] = matrix.indices[by_weight[position]]
+        start, item = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
+        return cls(start, item, matrix.data, matrix.sum(axis=1), heaviest)
+
+
+class Population(NamedTuple):
+    """Each user adds the root of their count, so that one person's habit is not everyone's."""
+
+    share: Floats  # [item]
+    by_known: Lookup
+    by_previous: Lookup
+    by_hour: Lookup  # the 24 of a weekday, then those of the weekend
+    loyalty: Floats  # [item]: how far its uses exceed their damped weight
+    item_weight: Floats  # [item]: the column sums of `by_known`
+    commonest: Ints
+
+    @classmethod
+    def of_history(cls, history: History, target: Side) -> Self:
+        rows, side = history.rows, SIDES.index(target)
+        sizes = [len(history.vocabulary[name]) for name in SIDES]
+        user = np.repeat(np.arange(len(history.user_ids)), np.diff(rows.user_start))
+
+        def damped(context: Ints, contexts: int) -> sparse.csr_array:
+            given = context >= 0
+            cell = context[given] * sizes[side] + rows.item[side][given]
+            keys, key = np.unique(
+                user[given] * (contexts * sizes[side]) + cell, return_inverse=True
+            )
+            cells = np.divmod(keys % (contexts * sizes[side]), sizes[side])
+            weights = np.sqrt(np.bincount(key, rows.weight[given]))
+            return sparse.csr_array((weights, cells), (contexts, sizes[side]))
+
+        overall = damped(np.zeros_like(user), 1).toarray()[0] + 0.3
+        by_known = damped(rows.item[1 - side], sizes[1 - side])
+        hourly = damped(rows.hour.astype(np.int64) + 24 * (rows.weekday > 4), 48)
+        uses = np.bincount(rows.item[side], rows.weight, sizes[side])
+        return cls(
+            share=overall / overall.sum(),
+            by_known=Lookup.of_matrix(by_known, 30),
+            by_previous=Lookup.of_matrix(damped(rows.previous[side], sizes[side]), 6),
+            by_hour=Lookup.of_matrix(sparse.csr_array(_NEARBY_HOURS @ hourly).sorted_indices(), 0),
+            loyalty=np.log((uses + 1) / (by_known.sum(axis=0) + 1)),
+            item_weight=by_known.sum(axis=0),
+            commonest=np.argsort(-overall, kind="stable")[:6],
+        )

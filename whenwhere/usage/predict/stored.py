@@ -1,0 +1,58 @@
+"""The predictor over a fit on disk, a shard at a time."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from whenwhere.database import scan
+from whenwhere.tables.prediction import PREDICTOR_WEIGHTS
+from whenwhere.usage.fitting import StoredFit
+from whenwhere.usage.predict.best import BestModel
+from whenwhere.usage.predict.evidence import FEATURES
+from whenwhere.usage.predict.forecast import Forecaster
+from whenwhere.usage.predict.history import History
+from whenwhere.usage.predict.models import of_paper
+from whenwhere.usage.records import sample_users
+
+POPULATION_USERS = 5000
+_WEIGHTS = "weights.npz"
+
+
+def history_of(
+    fit: StoredFit, shards: Mapping[int, Path], user_ids: pl.Series | None = None
+) -> History:
+    """The records of these users, or of all, in some shards of `usage_records`."""
+    is_wanted = pl.lit(True) if user_ids is None else pl.col("user_id").is_in(user_ids.implode())
+    parts = (
+        fit.assigned(number, scan([path]).collect()).filter(is_wanted)
+        for number, path in shards.items()
+    )
+    patterns, records = fit.patterns(), pl.concat(parts).sort("user_id", maintain_order=True)
+    return History.of_records(records, patterns.vocabulary, patterns.bin_minutes)
+
+
+def population_ids(shards: Sequence[Path], seed: int) -> pl.Series:
+    return sample_users(shards, POPULATION_USERS, seed)["user_id"].unique()
+
+
+def fit_predictor(fit: StoredFit, shards: Sequence[Path], seed: int, folder: Path) -> pl.DataFrame:
+    """Saves the weights in `folder`, and returns `predictor_weights`. The paper's needs none."""
+    patterns = fit.patterns()
+    if not patterns.priors.backs_off:
+        return pl.DataFrame(schema=PREDICTOR_WEIGHTS.schema)
+    history = history_of(fit, dict(enumerate(shards)), population_ids(shards, seed))
+    model = BestModel.fit(history, patterns, seed)
+    folder.mkdir(parents=True, exist_ok=True)
+    model.save(folder / _WEIGHTS)
+    return pl.concat(
+        pl.DataFrame({"target": side, "feature": list(FEATURES), "weight": ranker.linear})
+        for side, ranker in model.rankers.items()
+    )
+
+
+def forecaster(fit: StoredFit, history: History, folder: Path) -> Forecaster:
+    patterns = fit.patterns()
+    if not patterns.priors.backs_off:
+        return of_paper(patterns, history)
+    return BestModel.load(folder / _WEIGHTS, patterns).forecaster(history)
