@@ -18,7 +18,7 @@ from whenwhere.usage.predict import evaluation
 from whenwhere.usage.predict.models import MODELS, Model, fit_best
 from whenwhere.usage.records import read_vocabulary, sample_users
 
-PARTS = ("patterns", "recency", "time", "known", "previous", "population")
+PARTS = ("recency", "time", "known", "previous", "population")
 
 project = Project(Path(sys.argv[1]))
 warehouse, setting = project.last_warehouse(), project.settings.lookup

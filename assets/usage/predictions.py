@@ -25,7 +25,7 @@ _USER_SUMS = "user_sums.parquet"
 
 @builds(PREDICTOR_WEIGHTS, graph="usage", reads=[PATTERNS, USAGE_RECORDS], settings=["seed"])
 def predictor_weights(step: Step, seed: int) -> pl.DataFrame:
-    """Learns how to weigh patterns, habits and the population, from the ends of users' records."""
+    """Learns how to weigh own habits and the population's, from the ends of users' records."""
     folder = step.work_folder(PREDICTOR_WEIGHTS)
     return stored.fit_predictor(stored_fit(step), step.paths(USAGE_RECORDS), seed, folder)
 
@@ -53,7 +53,7 @@ def predictions(step: Step, timezone: str) -> pl.DataFrame:
 def prediction_scores(
     step: Step, bin_minutes: int, aum: AumSettings, slow_baselines: bool, seed: int
 ) -> pl.DataFrame:
-    """Fits every model without some records, and scores its answers for them (sections 5.3, 5.4)."""
+    """Fits every model without some records, and scores it on them (sections 5.3 and 5.4)."""
     shards = step.paths(USAGE_RECORDS)
     sample = sample_users(shards, evaluation.SCORED_USERS, seed)
     experiment = evaluation.Experiment(

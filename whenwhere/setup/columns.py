@@ -24,7 +24,7 @@ _NAMES = {
     "latitude": ("latitude", "lat|doublelatitude|.*latitude"),
     "longitude": ("longitude", "lon|lng|long|doublelongitude|.*longitude"),
     "count": ("count", "uses|launches"),
-    "bytes": ("bytes", "traffic|totalbytes"),
+    "bytes": ("bytes", "traffic|(total|traffic)bytes"),
     "host": ("host", "hostname|domain|sni|url"),
     "user_agent": ("useragent", "ua|agent"),
     "destination": ("destination", "(dst|dest|destination|server)(ip|address|addr)"),

@@ -160,7 +160,7 @@ class _Proposal:
                 yield _assign(kind, source if len(source) > 1 else source["path"])
 
     def _sources(self, group: Group) -> list[list[str]]:
-        """The lines of one source, or of one for each person if no glob can tell their files apart."""
+        """The lines of one source, or of one for each person if no glob tells their files apart."""
         times = list(self._time_settings(group)) if group.times else []
         if self._options.input_timezone:
             times.append(_assign("input_timezone", self._options.input_timezone))

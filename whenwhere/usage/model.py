@@ -3,7 +3,7 @@
 import datetime as dt
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -31,20 +31,6 @@ class Patterns:
         return cls(
             chain.priors, chain.bin_counts[:, chain.pattern_columns()], vocabulary, last_date
         )
-
-    @classmethod
-    def of_json(cls, state: dict[str, Any]) -> Self:
-        vocabulary = {side: pl.Series("id", state[side], pl.String) for side in SIDES}
-        last_date = dt.date.fromisoformat(state["last_date"])
-        return cls(Priors(**state["priors"]), np.array(state["bin_counts"]), vocabulary, last_date)
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "priors": self.priors._asdict(),
-            "bin_counts": self.bin_counts.tolist(),
-            "last_date": str(self.last_date),
-            **{str(side): ids.to_list() for side, ids in self.vocabulary.items()},
-        }
 
     @property
     def next_date(self) -> dt.date:

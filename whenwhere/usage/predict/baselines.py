@@ -3,6 +3,7 @@
 Each returns unnormalised chances, [question, item], over the items that the user has had.
 """
 
+import logging
 import warnings
 from collections.abc import Callable
 from typing import NamedTuple
@@ -15,6 +16,9 @@ from whenwhere.arrays import Floats, Ints
 from whenwhere.usage.predict.forecast import Forecast, Forecaster
 from whenwhere.usage.predict.history import History, Questions, Rows
 from whenwhere.usage.records import SIDES, Side
+
+# It logs a warning for every user with few rows.
+logging.getLogger("hmmlearn").setLevel(logging.ERROR)
 
 _LATEST_ROWS = 2000
 _ITERATIONS = 50
@@ -43,7 +47,7 @@ class Own(NamedTuple):
         return np.asarray(np.bincount(self.item, self.weight) / self.weight.sum())
 
     def matching(self, asked: Cases, *columns: int) -> Floats:
-        """[question, item]: the weight of the rows that agree with the question in these columns."""
+        """[question, item]: the weight of the rows that agree with it in these columns."""
         same = (asked.context[:, None, columns] == self.cases.context[None, :, columns]).all(axis=2)
         return np.asarray(same @ self.weights_by_item)
 

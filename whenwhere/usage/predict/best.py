@@ -1,4 +1,7 @@
-"""The default predictor: a ranker over the patterns, the user's habits and the population's."""
+"""The default predictor: a ranker over the user's habits and the population's.
+
+The AUM's patterns are not among its evidence, because they add nothing to it: see docs/results.md.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -10,7 +13,6 @@ from scipy import sparse
 
 from whenwhere.arrays import Floats, Ints, run_offsets
 from whenwhere.files import replacing
-from whenwhere.usage.model import Patterns
 from whenwhere.usage.predict.evidence import FEATURES, Evidence, gather_evidence
 from whenwhere.usage.predict.forecast import Forecast, Forecaster, entries
 from whenwhere.usage.predict.history import History, Questions, held_out, is_late
@@ -33,33 +35,26 @@ _POPULATION = Ranker.linear_in({"popularity given known": 3.0, "popularity at ho
 class BestModel:
     """What is shared by all users. With a user's own history, it answers questions about them."""
 
-    patterns: Patterns
     populations: dict[Side, Population]
     rankers: dict[Side, Ranker]
 
     @classmethod
-    def fit(
-        cls, history: History, patterns: Patterns, seed: int, without: Collection[str] = ()
-    ) -> Self:
-        """`history` has each record's pattern. `without` names parts of the model to switch off."""
+    def fit(cls, history: History, seed: int, without: Collection[str] = ()) -> Self:
+        """`without` names parts of the model to switch off."""
         is_off = np.array([not set(parts).isdisjoint(without) for parts in FEATURES.values()])
-        lessons = [_lessons(history, patterns, *stretch, seed) for stretch in _STRETCHES]
+        lessons = [_lessons(history, *stretch, seed) for stretch in _STRETCHES]
         rankers = {}
         for side in SIDES:
             evidence, truth = _joined([lesson[side] for lesson in lessons])
             evidence.features[:, is_off] = 0
             rankers[side] = ranker = Ranker.fit(evidence, truth, seed)
             ranker.linear[is_off] = ranker.hidden[is_off] = 0
-        return cls(
-            patterns, {side: Population.of_history(history, side) for side in SIDES}, rankers
-        )
+        return cls({side: Population.of_history(history, side) for side in SIDES}, rankers)
 
     def forecaster(self, history: History) -> Forecaster:
         def forecast(questions: Questions, target: Side) -> Forecast:
             population = self.populations[target]
-            evidence = gather_evidence(
-                history.rows, questions, SIDES.index(target), self.patterns, population
-            )
+            evidence = gather_evidence(history.rows, questions, SIDES.index(target), population)
             start, item, _, rest_share = evidence
             chance = self.rankers[target].probabilities(evidence)
             if (questions.user < 0).any():
@@ -79,7 +74,7 @@ class BestModel:
         return forecast
 
     def save(self, path: Path) -> None:
-        """Plain arrays, which load without pickle. The patterns are stored with their fit."""
+        """Plain arrays, which load without pickle."""
         arrays: dict[str, Floats | Ints] = {}
         for side in SIDES:
             for name, part in (
@@ -91,7 +86,7 @@ class BestModel:
             np.savez(file, allow_pickle=False, **arrays)
 
     @classmethod
-    def load(cls, path: Path, patterns: Patterns) -> Self:
+    def load(cls, path: Path) -> Self:
         with np.load(path) as arrays:
 
             def parts(side: Side, names: tuple[str, ...]) -> list[object]:
@@ -106,14 +101,13 @@ class BestModel:
                 side: Population._make(parts(side, Population._fields)) for side in SIDES
             }
             return cls(
-                patterns,
                 populations,
                 {side: Ranker._make(parts(side, Ranker._fields)) for side in SIDES},
             )
 
 
 def _lessons(
-    history: History, patterns: Patterns, start: float, stop: float, seed: int
+    history: History, start: float, stop: float, seed: int
 ) -> dict[Side, tuple[Evidence, Floats]]:
     """The evidence for questions about a stretch, from the records before it, and the truth."""
     earlier = History.of_records(
@@ -130,7 +124,7 @@ def _lessons(
             questions.take(which), rng.random(len(which)) / _WITHHELD_SHARE
         )
         population = Population.of_history(earlier, target)
-        evidence = gather_evidence(earlier.rows, questions, side, patterns, population)
+        evidence = gather_evidence(earlier.rows, questions, side, population)
         lessons[target] = evidence, _shares(evidence, truth)
     return lessons
 

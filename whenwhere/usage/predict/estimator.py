@@ -11,16 +11,13 @@ import polars as pl
 from whenwhere.database import scan
 from whenwhere.errors import UserError
 from whenwhere.inputs.times import to_instants
-from whenwhere.settings import AumSettings
 from whenwhere.tables.schema import INSTANT, WALL_CLOCK
-from whenwhere.usage import fitting
-from whenwhere.usage.model import Patterns
 from whenwhere.usage.predict.answers import answer, as_rows
 from whenwhere.usage.predict.best import BestModel
 from whenwhere.usage.predict.evaluation import measures
 from whenwhere.usage.predict.forecast import in_pieces
 from whenwhere.usage.predict.history import History, held_out
-from whenwhere.usage.records import Side, bin_records
+from whenwhere.usage.records import Side, bin_records, read_vocabulary
 
 _FORMAT_VERSION = 1
 
@@ -39,14 +36,15 @@ class UsagePredictor:
     @classmethod
     def fit(cls, log: pl.DataFrame, timezone: str, bin_minutes: int = 30, seed: int = 0) -> Self:
         records = _records(log, timezone, bin_minutes)
-        patterns, assigned = fitting.fit(records, bin_minutes, AumSettings(), "best", seed)
-        history = History.of_records(assigned, patterns.vocabulary, bin_minutes)
-        return cls(BestModel.fit(history, patterns, seed), history, timezone)
+        if records.is_empty():
+            raise UserError("The log has no rows to fit.")
+        history = History.of_records(records, read_vocabulary(records), bin_minutes)
+        return cls(BestModel.fit(history, seed), history, timezone)
 
     def predict_proba(
         self, questions: pl.DataFrame, target: Side, top: int | None = None
     ) -> pl.DataFrame:
-        """Questions and answers are those of `whenwhere predict`. `query_id` defaults to the row."""
+        """As `whenwhere predict`, but `query_id` defaults to the row and `top` to all."""
         numbered = questions if "query_id" in questions else questions.with_row_index("query_id")
         rows, count = (
             _timed(numbered, self.timezone, "user_id"),
@@ -69,7 +67,7 @@ class UsagePredictor:
         return scores.mean().row(0, named=True)
 
     def sample(self, moments: pl.DataFrame, seed: int = 0) -> pl.DataFrame:
-        """For each `user_id` and `time`, a drawn location and then an app. They are personal data."""
+        """For each `user_id` and `time`, a drawn location and then an app: personal data."""
         rng, drawn = np.random.default_rng(seed), moments.select("user_id", "time")
         for side in self.history.vocabulary:
             rows = as_rows(
@@ -95,7 +93,7 @@ class UsagePredictor:
         state = {
             "format_version": _FORMAT_VERSION,
             "timezone": self.timezone,
-            "patterns": self.model.patterns.as_json(),
+            "bin_minutes": self.history.bin_minutes,
         }
         (folder / "model.json").write_text(json.dumps(state))
 
@@ -104,11 +102,9 @@ class UsagePredictor:
         state = json.loads((folder / "model.json").read_text())
         if state["format_version"] > _FORMAT_VERSION:
             raise UserError(f"{folder} was saved by a newer whenwhere. Upgrade to load it.")
-        patterns = Patterns.of_json(state["patterns"])
-        history = History.of_records(
-            scan([folder / "records.parquet"]).collect(), patterns.vocabulary, patterns.bin_minutes
-        )
-        return cls(BestModel.load(folder / "weights.npz", patterns), history, state["timezone"])
+        records = scan([folder / "records.parquet"]).collect()
+        history = History.of_records(records, read_vocabulary(records), state["bin_minutes"])
+        return cls(BestModel.load(folder / "weights.npz"), history, state["timezone"])
 
 
 def _timed(rows: pl.DataFrame, timezone: str, *ids: str) -> pl.DataFrame:

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from whenwhere.arrays import Flags, Floats, Ints
 from whenwhere.kernels import allocation_free
-from whenwhere.usage.model import Patterns
 from whenwhere.usage.predict.history import Questions, Rows
 from whenwhere.usage.predict.population import Lookup, Population
 
@@ -29,7 +28,6 @@ _OWN = {
     "after previous and known": ("previous", "known"),
     "after previous and hour": ("previous", "time"),
     "after other previous": ("previous",),
-    "patterns": ("patterns",),
     "hour and recent": ("time", "recency"),
     "known and same hour": ("known", "time"),
     "known and weekday": ("known", "time"),
@@ -65,7 +63,7 @@ _KNOWN_LOOKED_UP = 4
 
 
 class Evidence(NamedTuple):
-    """Question q has the candidates `start[q] : start[q + 1]`. Its last, item -1, is all the rest."""
+    """Question q has the candidates `start[q] : start[q + 1]`. Its last, item -1, is the rest."""
 
     start: Ints
     item: Ints
@@ -82,22 +80,13 @@ class _Asked(NamedTuple):
     gap_h: Floats
     known_start: Ints
     known_item: Ints
-    pattern_density: Floats  # [question, pattern]
 
 
 def gather_evidence(
-    rows: Rows, questions: Questions, side: int, patterns: Patterns, population: Population
+    rows: Rows, questions: Questions, side: int, population: Population
 ) -> Evidence:
-    known = questions.known
-    times, time = np.unique(questions.hour + 24 * (questions.weekday > 4), return_inverse=True)
-    density = patterns.density(times % 24, times >= 24)[time]
-    asked = _Asked(
-        *questions[:6], known.indptr.astype(np.int64), known.indices.astype(np.int64), density
-    )
-    concentration = (
-        float(patterns.priors.dirichlets[3 - side]) if patterns.priors.backs_off else 1.0
-    )
-    return Evidence(*_gather(rows, asked, side, population, concentration))
+    known = questions.known.indptr.astype(np.int64), questions.known.indices.astype(np.int64)
+    return Evidence(*_gather(rows, _Asked(*questions[:6], *known), side, population))
 
 
 @allocation_free
@@ -113,7 +102,7 @@ def _weight(lookup: Lookup, context: int, item: int) -> float:
 
 @numba.njit(cache=True, nogil=True)
 def _gather(
-    rows: Rows, asked: _Asked, side: int, population: Population, concentration: float
+    rows: Rows, asked: _Asked, side: int, population: Population
 ) -> tuple[Ints, Ints, NDArray[np.float32], Floats]:
     questions, items = len(asked.user), len(population.share)
     start, rest_share = np.zeros(questions + 1, np.int64), np.empty(questions)
@@ -139,7 +128,6 @@ def _gather(
             question,
             side,
             is_known,
-            concentration,
             decay,
             closeness,
             slot_of,
@@ -190,7 +178,6 @@ def _count_own(
     question: int,
     side: int,
     is_known: Flags,
-    concentration: float,
     decay: Floats,
     closeness: Floats,
     slot_of: Ints,
@@ -205,15 +192,6 @@ def _count_own(
     nearest = min(low + np.searchsorted(rows.time_h[low:high], time_h), high - 1)
     low = max(low, min(nearest - _WINDOW_ROWS // 2, high - _WINDOW_ROWS))
     high = min(high, low + _WINDOW_ROWS)
-
-    # Equations 10 and 11, with the known side backed off from the pattern to the user.
-    sizes, matches = np.zeros((2, asked.pattern_density.shape[1]))
-    for row in range(low, high):
-        sizes[rows.pattern[row]] += rows.weight[row]
-        matches[rows.pattern[row]] += rows.weight[row] * is_known[rows.item[1 - side, row]]
-    prior = concentration * (matches.sum() + 0.5) / (sizes.sum() + 1)
-    per_use = asked.pattern_density[question] * (matches + prior) / (sizes + concentration) + 1e-300
-    per_use *= 10 / (per_use * sizes).sum()
 
     size, hour, weekday = 0, asked.hour[question], asked.weekday[question]
     gap_h = asked.gap_h[question]
@@ -242,15 +220,14 @@ def _count_own(
         counts[slot, 12] += (
             other_previous >= 0 and rows.previous[1 - side, row] == other_previous
         ) * weight
-        counts[slot, 13] += weight * per_use[rows.pattern[row]]
-        counts[slot, 14] += at_hour * decay[1, records_away]
-        counts[slot, 15] += known * weight * (rows.hour[row] == hour)
-        counts[slot, 16] += known * weight * (rows.weekday[row] == weekday)
-        counts[slot, 17] += known * weight * decay[0, records_away]
+        counts[slot, 13] += at_hour * decay[1, records_away]
+        counts[slot, 14] += known * weight * (rows.hour[row] == hour)
+        counts[slot, 15] += known * weight * (rows.weekday[row] == weekday)
+        counts[slot, 16] += known * weight * decay[0, records_away]
         if follows and gap_h >= 0:
             shorter, longer = min(rows.gap_h[row], gap_h), max(rows.gap_h[row], gap_h)
-            counts[slot, 18] += weight * ((shorter + 1) / (longer + 1)) ** 2
-            counts[slot, 19] += known * weight * (rows.previous[1 - side, row] == other_previous)
+            counts[slot, 17] += weight * ((shorter + 1) / (longer + 1)) ** 2
+            counts[slot, 18] += known * weight * (rows.previous[1 - side, row] == other_previous)
     return size, abs(rows.time_h[nearest] - time_h)
 
 

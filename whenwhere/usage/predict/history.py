@@ -15,14 +15,14 @@ _US_PER_HOUR = 3600 * 10**6
 
 
 class Rows(NamedTuple):
-    """The rows of `usage_records`. User u has `user_start[u] : user_start[u + 1]`, in time order."""
+    """The rows of `usage_records`. User u has `user_start[u] : user_start[u + 1]`, by time."""
 
     user_start: Ints
     record: Ints
     time_h: Floats  # since 1970
     hour: Floats  # of the local day
     weekday: Ints  # Monday is 0
-    pattern: Ints
+
     weight: Floats  # its share of its record's uses
     item: Ints  # [side, row]
     previous: Ints  # [side, row]: the most used in the user's record before, or -1
@@ -64,10 +64,8 @@ class History:
         table = with_previous(records).with_columns(_when(bin_minutes))
         users = table.group_by("user_id", maintain_order=True).len()
         weight = table.select(pl.col("count") / pl.col("count").sum().over("question")).to_series()
-        pattern = table.get_column(
-            "pattern_id", default=pl.zeros(table.height, pl.Int64, eager=True)
-        )
-        table = table.with_columns(record="question", weight=weight, pattern=pattern)
+
+        table = table.with_columns(record="question", weight=weight)
         arrays = {
             name: table[name].to_numpy(writable=True) for name in Rows._fields if name in table
         }

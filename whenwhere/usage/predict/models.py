@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from whenwhere import geo
 from whenwhere.arrays import Floats, run_offsets
-from whenwhere.settings import AumSettings, Method
+from whenwhere.settings import AumSettings
 from whenwhere.usage import fitting
 from whenwhere.usage.chain import Chain, initial_patterns
 from whenwhere.usage.model import Patterns, UserCounts, count_user_patterns, with_patterns
@@ -57,8 +57,7 @@ class Model(NamedTuple):
 
 
 def fit_best(training: Training, without: tuple[str, ...] = ()) -> Forecaster:
-    patterns, history = _fit_aum(training, "best")
-    return BestModel.fit(history, patterns, training.seed, without).forecaster(history)
+    return BestModel.fit(training.history, training.seed, without).forecaster(training.history)
 
 
 def of_paper(patterns: Patterns, history: History) -> Forecaster:
@@ -66,12 +65,17 @@ def of_paper(patterns: Patterns, history: History) -> Forecaster:
     return functools.partial(forecast_by_paper, patterns, users)
 
 
-def _fit_aum(training: Training, method: Method) -> tuple[Patterns, History]:
-    old = training.history
+def _paper(training: Training) -> Forecaster:
+    history = training.history
     patterns, assigned = fitting.fit(
-        old.records, old.bin_minutes, training.settings, method, training.seed, old.vocabulary
+        history.records,
+        history.bin_minutes,
+        training.settings,
+        "paper",
+        training.seed,
+        history.vocabulary,
     )
-    return patterns, History.of_records(assigned, old.vocabulary, old.bin_minutes)
+    return of_paper(patterns, replace(history, records=assigned))
 
 
 def _single(training: Training) -> Forecaster:
@@ -153,7 +157,7 @@ def _by_user(baseline: baselines.Baseline, *targets: Side, is_slow: bool = False
 
 MODELS = {
     "best": Model(fit_best),
-    "paper": Model(lambda training: of_paper(*_fit_aum(training, "paper"))),
+    "paper": Model(_paper),
     "own_frequencies": _by_user(baselines.own_frequencies),
     "repeat_previous": _by_user(baselines.repeat_previous),
     "hmm": _by_user(baselines.hmm, "location", is_slow=True),

@@ -23,9 +23,8 @@ _PRIOR_STRENGTH = 8.0
 # With nothing to learn from, these give a plain blend of counts and popularity.
 _PRIOR = {
     "own": 0.5,
-    "hour": 1.0,
+    "hour": 1.5,
     "known": 1.5,
-    "patterns": 1.0,
     "is own": 1.0,
     "popularity given known": 3.0,
     "is previous": 0.5,

@@ -42,7 +42,7 @@ def fit_predictor(fit: StoredFit, shards: Sequence[Path], seed: int, folder: Pat
     if not patterns.priors.backs_off:
         return pl.DataFrame(schema=PREDICTOR_WEIGHTS.schema)
     history = history_of(fit, dict(enumerate(shards)), population_ids(shards, seed))
-    model = BestModel.fit(history, patterns, seed)
+    model = BestModel.fit(history, seed)
     folder.mkdir(parents=True, exist_ok=True)
     model.save(folder / _WEIGHTS)
     return pl.concat(
@@ -55,4 +55,4 @@ def forecaster(fit: StoredFit, history: History, folder: Path) -> Forecaster:
     patterns = fit.patterns()
     if not patterns.priors.backs_off:
         return of_paper(patterns, history)
-    return BestModel.load(folder / _WEIGHTS, patterns).forecaster(history)
+    return BestModel.load(folder / _WEIGHTS).forecaster(history)
