@@ -19,7 +19,7 @@ Weights = NDArray[np.float32]
 _UNITS = 32
 _STEPS, _QUESTIONS_PER_STEP, _LEARNING_RATE = 1600, 96, 0.01
 # The weight of the prior, against one question's log-loss.
-_PRIOR_STRENGTH = 8.0
+_PRIOR_STRENGTH = 3.0
 # With nothing to learn from, these give a plain blend of counts and popularity.
 _PRIOR = {
     "own": 0.5,
