@@ -21,7 +21,7 @@ app = typer.Typer(
 )
 Folder = Annotated[Path, Argument(metavar="DIR", help="The project folder.")]
 _HERE = Path()
-_DEMO_USERS, _DEMO_DAYS = 100, 14
+_DEMO_USERS, _DEMO_DAYS = 40, 14
 _FILES_NAMED = 10
 
 

@@ -52,7 +52,8 @@ class Ranker(NamedTuple):
         average = cls(*map(np.copy, ranker))
         means, squares = ([np.zeros_like(part) for part in ranker] for _ in range(2))
         questions = len(evidence.start) - 1
-        steps = min(_STEPS, questions // 2)
+        # Fewer questions are learned in fewer steps.
+        steps = min(_STEPS, questions // 2, int(12 * questions**0.5))
         for step in range(1, steps + 1):
             batch = rng.integers(questions, size=_QUESTIONS_PER_STEP)
             gradients = ranker.gradient(evidence, truth, batch)
