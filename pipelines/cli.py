@@ -179,6 +179,7 @@ def predict(
 ) -> None:
     """Answer a table of query_id, user_id, time and whatever else is known."""
     from pipelines.output import write_csv, write_file
+    from resources.compute import Threads
     from resources.project import Project
     from resources.stored_model import load_forecaster
     from whenwhere.inputs.shapes import QUESTIONS
@@ -201,7 +202,7 @@ def predict(
     questions = read_small_table(questions_path, QUESTIONS, as_the_log, project.settings.timezone)
     name = (model or usage.method).lower()
     forecaster, history = load_forecaster(project, name, target, questions["user_id"].unique())
-    answers = answer(forecaster, history, questions, target, top)
+    answers = answer(forecaster, history, questions, target, top, Threads(project.settings.threads))
     if out:
         write_file(answers, out)
     else:

@@ -5,10 +5,12 @@ import datetime as dt
 import numpy as np
 import polars as pl
 
+from whenwhere.arrays import Ints
 from whenwhere.errors import UserError
+from whenwhere.shards import Compute
 from whenwhere.tables.schema import INSTANT
 from whenwhere.usage.model import positions_in
-from whenwhere.usage.predict.forecast import Forecaster, in_pieces
+from whenwhere.usage.predict.forecast import Forecaster, pieces
 from whenwhere.usage.predict.history import History
 from whenwhere.usage.records import SIDES, Side, bin_hour, other_side
 
@@ -48,17 +50,28 @@ def as_rows(questions: pl.DataFrame, bin_minutes: int) -> pl.DataFrame:
 
 
 def answer(
-    forecaster: Forecaster, history: History, questions: pl.DataFrame, target: Side, top: int
+    forecaster: Forecaster,
+    history: History,
+    questions: pl.DataFrame,
+    target: Side,
+    top: int,
+    compute: Compute | None = None,
 ) -> pl.DataFrame:
     """The likeliest items for each `query_id`. `unknown` names what the log has never seen."""
     rows, ids = as_rows(questions, history.bin_minutes), history.vocabulary[target]
-    ranked = [pl.DataFrame(schema=_RANKED)]
-    for which, forecast in in_pieces(forecaster, history.encode(rows, target), target):
+    encoded = history.encode(rows, target)
+
+    def rank_piece(which: Ints) -> pl.DataFrame:
+        forecast = forecaster(encoded.take(which), target)
         items = forecast.top(top)
         question, rank = np.indices(items.shape).reshape(2, -1)
         chances = forecast.probabilities(question, items.ravel())
         columns = (which[question], rank + 1, ids.gather(items.ravel()), chances)
-        ranked.append(pl.DataFrame(dict(zip(_RANKED, columns, strict=True))))
+        return pl.DataFrame(dict(zip(_RANKED, columns, strict=True)))
+
+    ranked = (
+        compute.map(rank_piece, pieces(encoded)) if compute else map(rank_piece, pieces(encoded))
+    )
     known = {"user_id": history.user_ids} | {
         f"{prefix}{side}_id": history.vocabulary[side]
         for prefix, side in (("", other_side(target)), *(("previous_", side) for side in SIDES))
@@ -73,7 +86,7 @@ def answer(
         .agg(pl.col("query_id").first(), unknown=unknown.first())
         .sort("question")
     )
-    answers = pl.concat(ranked)
+    answers = pl.concat([pl.DataFrame(schema=_RANKED), *ranked])
     query_id, flag = asked.select("query_id", "unknown")[answers["question"]]
     return answers.select(query_id, "rank", pl.col("id").alias(f"{target}_id"), "probability", flag)
 

@@ -52,9 +52,13 @@ def in_pieces(
     forecaster: Forecaster, questions: Questions, target: Side
 ) -> Iterator[tuple[Ints, Forecast]]:
     """The answers in pieces of bounded size, each with the numbers of its questions."""
-    for start in range(0, len(questions.user), _QUESTIONS_AT_ONCE):
-        which = np.arange(start, min(start + _QUESTIONS_AT_ONCE, len(questions.user)))
+    for which in pieces(questions):
         yield which, forecaster(questions.take(which), target)
+
+
+def pieces(questions: Questions) -> Iterator[Ints]:
+    for start in range(0, len(questions.user), _QUESTIONS_AT_ONCE):
+        yield np.arange(start, min(start + _QUESTIONS_AT_ONCE, len(questions.user)))
 
 
 def entries(matrix: sparse.csr_array, rows: Ints, columns: Ints) -> Floats:

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from resources.compute import Threads
 from tests.support import planted_records, random_records, records
 from tests.whenwhere.usage import reference
 from whenwhere.errors import UserError
@@ -86,6 +87,14 @@ def test_an_app_that_the_log_lacks_counts_as_not_given_and_is_flagged(name):
     )
     assert new.drop("query_id", "unknown").equals(none.drop("query_id", "unknown"))
     assert (new["unknown"][0], none["unknown"][0]) == ("app_id", None)
+
+
+def test_answers_in_pieces_on_threads_are_those_of_one_piece(monkeypatch):
+    asked = questions(*((f"q{hour}", f"u{hour % 2}", hour, None) for hour in range(20)))
+    model = trained("best", random_records(0))
+    whole = answer(*model, asked, "location", 3)
+    monkeypatch.setattr("whenwhere.usage.predict.forecast._QUESTIONS_AT_ONCE", 3)
+    assert answer(*model, asked, "location", 3, Threads(2)).equals(whole)
 
 
 def test_one_query_id_for_two_users_is_refused():
