@@ -119,10 +119,12 @@ def _lessons(
     for side, target in enumerate(SIDES):
         questions = earlier.encode(rows, target)
         which = np.sort(rng.permutation(len(questions.user))[:_QUESTIONS_PER_STRETCH])
+        draw = rng.random(len(which)) / _WITHHELD_SHARE
+        # A small log would have too few withheld questions, so spare room goes to withheld copies.
+        copies = rng.permutation(which)[: _QUESTIONS_PER_STRETCH - len(which)]
+        which, draw = np.append(which, copies), np.append(draw, 1.5 * rng.random(len(copies)))
         truth = earlier.counts(rows, target, len(questions.user))[which]
-        questions = _partly_withheld(
-            questions.take(which), rng.random(len(which)) / _WITHHELD_SHARE
-        )
+        questions = _partly_withheld(questions.take(which), draw)
         population = Population.of_history(earlier, target)
         evidence = gather_evidence(earlier.rows, questions, side, population)
         lessons[target] = evidence, _shares(evidence, truth)
