@@ -2,26 +2,15 @@
 
 import datetime as dt
 import json
-import tempfile
-from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
+from tests.whenwhere.inputs.format_files import ELEVEN, TEN, read, track
 from tests.whenwhere.inputs.staged import Staged
 from whenwhere.errors import UserError
 from whenwhere.inputs.containers import streams
 
-TEN, ELEVEN = "2024-01-02T10:00:00Z", "2024-01-02T11:00:00Z"
 TEN_MS = 1_704_189_600_000
-
-
-def read(tmp_path, format_name, files):
-    settings = (
-        f'timezone = "UTC"\nshards = 1\n[[lifelog.sources]]\npath = "in"\nformat = "{format_name}"'
-    )
-    return Staged(tmp_path, settings, files={f"in/{name}": text for name, text in files.items()})
 
 
 def clocks(staged, *columns):
@@ -326,18 +315,6 @@ def test_google_monthly_takeout(tmp_path):
     assert staged.rows["category"][0] == "work"
 
 
-def track(points):
-    return (
-        '<?xml version="1.0"?>\n<gpx xmlns="http://www.topografix.com/GPX/1/1">'
-        f'<metadata><time>{ELEVEN}</time></metadata><wpt lat="9" lon="9"/><trk><trkseg>\n'
-        + "".join(
-            f'<trkpt lat="{lat}" lon="{lon}"><time>{time}</time></trkpt>\n'
-            for time, lat, lon in points
-        )
-        + "</trkseg></trk></gpx>"
-    )
-
-
 @pytest.mark.parametrize("batch_bytes", [50, 10_000])
 def test_gpx(tmp_path, monkeypatch, batch_bytes):
     monkeypatch.setattr(streams, "BATCH_BYTES", batch_bytes)
@@ -364,63 +341,3 @@ def test_a_file_of_another_format_is_an_error(tmp_path):
     settings = 'timezone = "UTC"\n[[lifelog.sources]]\npath = "log.csv"\nformat = "ubiqlog"'
     with pytest.raises(UserError, match=r"log\.csv is not in the format ubiqlog"):
         Staged(tmp_path, settings, log="time,value\n")
-
-
-WRITERS = {
-    "gpx": (
-        "a.gpx",
-        lambda fixes: track([(f"{t:%FT%T}Z", lat / 1e7, lon / 1e7) for t, lat, lon in fixes]),
-    ),
-    "google_timeline": (
-        "Records.json",
-        lambda fixes: json.dumps(
-            {
-                "locations": [
-                    {"timestamp": f"{t:%FT%T}Z", "latitudeE7": lat, "longitudeE7": lon}
-                    for t, lat, lon in fixes
-                ]
-            }
-        ),
-    ),
-    "ubiqlog": (
-        "1_M/log.txt",
-        lambda fixes: "\n".join(
-            json.dumps(
-                {
-                    "Location": {
-                        "time": f"{t.month}-{t.day}-{t:%Y %T}",
-                        "Latitude": str(lat / 1e7),
-                        "Longtitude": str(lon / 1e7),
-                    }
-                }
-            )
-            for t, lat, lon in fixes
-        ),
-    ),
-    "aware": (
-        "locations.csv",
-        lambda fixes: (
-            "timestamp,device_id,double_latitude,double_longitude\n"
-            + "".join(
-                f"{t.timestamp() * 1000:.0f},d,{lat / 1e7},{lon / 1e7}\n" for t, lat, lon in fixes
-            )
-        ),
-    ),
-}
-moments = st.integers(1_100_000_000, 1_900_000_000).map(
-    lambda s: dt.datetime.fromtimestamp(s, dt.UTC)
-)
-fixes = st.tuples(
-    moments, st.integers(-9 * 10**8, 9 * 10**8).filter(bool), st.integers(-18 * 10**8, 18 * 10**8)
-)
-
-
-@pytest.mark.parametrize("format_name", WRITERS)
-@settings(derandomize=True, max_examples=12, deadline=None, database=None)
-@given(st.lists(fixes, min_size=1, max_size=8, unique=True))
-def test_fixes_come_back_from_every_format(format_name, written):
-    name, write = WRITERS[format_name]
-    with tempfile.TemporaryDirectory() as folder:
-        rows = read(Path(folder), format_name, {name: write(written)}).rows
-    expected = [(time, latitude / 1e7, longitude / 1e7) for time, latitude, longitude in written]
-    assert rows.select("time", "latitude", "longitude").rows() == expected
