@@ -13,7 +13,7 @@ ui: $(INSTALLED)
 	$(BIN)/whenwhere ui demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from resources.recipes import Builder, Check, Recipe
 from whenwhere.settings import Settings
+from whenwhere.tables import TABLES
 from whenwhere.tables.inputs import LIFELOG_FILES, USAGE_FILES
 from whenwhere.tables.schema import Table
 
@@ -16,6 +17,7 @@ _STAGES = (
     "usage.quality",
     "usage.patterns",
     "usage.predictions",
+    "usage.releases",
     "usage.traces",
     "lifelog.events",
     "lifelog.quality",
@@ -33,6 +35,8 @@ def builds(
     settings: Iterable[str] = (),
     checks: Iterable[Check] = (),
     warnings: Iterable[Check] = (),
+    after: Iterable[Table] = (),
+    uses_release: bool = False,
 ) -> Callable[[Builder], Builder]:
     """Registers a function that returns one part of a table. It stays a plain, picklable one."""
 
@@ -46,6 +50,8 @@ def builds(
             tuple(settings),
             tuple(checks),
             tuple(warnings),
+            tuple(after),
+            uses_release,
         )
         return builder
 
@@ -56,9 +62,10 @@ def recipes_for(settings: Settings) -> dict[str, Recipe]:
     """The recipes of the graphs that the settings give inputs for."""
     for stage in _STAGES:
         importlib.import_module(f"assets.{stage}")
+    recipes = (_RECIPES[name] for name in TABLES)
     allowed = {
-        name: recipe
-        for name, recipe in _RECIPES.items()
+        recipe.table.name: recipe
+        for recipe in recipes
         if recipe.graph is None or settings.lookup(recipe.graph)
     }
     return {name: _after_staging(recipe, allowed) for name, recipe in allowed.items()}
@@ -72,4 +79,4 @@ def _after_staging(recipe: Recipe, allowed: dict[str, Recipe]) -> Recipe:
         and table is not recipe.table
         and set(recipe.files) & set(allowed[table.name].files)
     )
-    return replace(recipe, after=after)
+    return replace(recipe, after=(*recipe.after, *after))

@@ -1,5 +1,6 @@
 """The `whenwhere` command. Each command imports what it needs, so that `--help` is quick."""
 
+import datetime as dt
 import logging
 import shlex
 import signal
@@ -20,6 +21,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 Folder = Annotated[Path, Argument(metavar="DIR", help="The project folder.")]
+_DATE = {"formats": ["%Y-%m-%d"], "metavar": "YYYY-MM-DD"}
+FromDate = Annotated[dt.datetime | None, Option("--from", help="The first local date.", **_DATE)]
+ToDate = Annotated[dt.datetime | None, Option("--to", help="The last local date.", **_DATE)]
 _HERE = Path()
 _DEMO_USERS, _DEMO_DAYS = 40, 14
 _FILES_NAMED = 10
@@ -207,6 +211,44 @@ def predict(
         write_file(answers, out)
     else:
         write_csv([answers], sys.stdout.buffer)
+
+
+@app.command(epilog="Example: whenwhere release city --from 2025-03-01 --to 2025-03-31")
+def release(
+    folder: Folder = _HERE,
+    first: FromDate = None,
+    last: ToDate = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what it would cost.")] = False,
+    yes: Annotated[bool, Option("--yes", help="At a terminal, do not ask first.")] = False,
+) -> None:
+    """Draw new private statistics for synthetic_traces. This spends privacy budget."""
+    from pipelines.release import NextRelease
+    from resources.project import Project
+
+    planned = NextRelease(Project(folder), first and first.date(), last and last.date())
+    print(planned.announcement(), flush=True)
+    if dry_run:
+        return
+    if sys.stdin.isatty() and not yes:
+        typer.confirm("Draw it?", abort=True, err=True)
+    planned.draw()
+    run(folder, ["synthetic_traces"])
+
+
+@app.command(epilog="Example: whenwhere export city handout --format csv")
+def export(
+    arguments: Annotated[list[Path], Argument(metavar="[DIR] OUT")],
+    file_format: Annotated[Literal["parquet", "csv"], Option("--format")] = "parquet",
+) -> None:
+    """Write what is safe to hand out: the private traces, their side tables and a datasheet."""
+    from pipelines.export import export_traces
+    from resources.project import Project
+
+    if len(arguments) > 2:
+        raise UserError("Give one folder to write: whenwhere export [DIR] OUT")
+    *folder, out = arguments
+    exported = export_traces(Project(Path(*folder)), out, file_format)
+    print(f"Wrote {exported.people:,} invented people to {out}. Read DATASHEET.md there first.")
 
 
 def main() -> None:

@@ -1,6 +1,5 @@
 """The Dagster definitions of one project: its assets, the job over them and its schedule."""
 
-import logging
 from pathlib import Path
 
 import dagster as dg
@@ -13,14 +12,11 @@ from resources.recipes import Build
 from whenwhere.shards import all_shards
 
 JOB = "build_all"
-_LOG = logging.getLogger("whenwhere")
 
 
 def start_build(project: Project) -> Build:
     recipes = recipes_for(project.settings)
     project.prepare(recipe.table for recipe in recipes.values())
-    if project.settings.privacy:
-        _LOG.warning("[privacy] has no effect: no table is differentially private.")
     return Build(project, recipes, Threads(project.settings.threads))
 
 

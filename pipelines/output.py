@@ -1,11 +1,13 @@
 """Results as the command line writes them."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
 import polars as pl
+from pyarrow.parquet import ParquetWriter
 
 from resources.warehouse import Warehouse
 from whenwhere.database import scan
@@ -32,11 +34,20 @@ def write_csv(batches: Iterable[pl.DataFrame], file: IO[bytes], *, verbatim: boo
 def write_file(rows: pl.DataFrame, path: Path) -> None:
     if not path.parent.is_dir():
         raise UserError(f"There is no folder {path.parent} to write {path.name} in.")
+    write_batches([rows], path)
+
+
+def write_batches(batches: Iterable[pl.DataFrame], path: Path) -> None:
+    """As Parquet if the name says so, or else as CSV. There must be a first batch."""
     with replacing(path) as temporary, temporary.open("wb") as file:
-        if path.suffix.lower() == ".parquet":
-            rows.write_parquet(file)
-        else:
-            write_csv([rows], file)
+        if path.suffix.lower() != ".parquet":
+            write_csv(batches, file)
+            return
+        tables = (batch.to_arrow() for batch in batches)
+        first = next(tables)
+        with ParquetWriter(file, first.schema, compression="zstd") as writer:
+            for table in itertools.chain([first], tables):
+                writer.write_table(table)
 
 
 class Outcome(NamedTuple):

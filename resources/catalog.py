@@ -5,7 +5,7 @@ tables exist, and the file is opened again only when a definition changes.
 """
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 
 import duckdb
@@ -44,7 +44,10 @@ def refresh_catalog(
         stamp.write_text(wanted)
 
 
-def view_definition(warehouse: Warehouse, table: Table) -> str:
+def view_definition(
+    warehouse: Warehouse, table: Table, stored: Container[str] | None = None
+) -> str:
+    """`stored` are the columns in the files, if an earlier version may have written them."""
     files = _literal(warehouse.pattern(table))
     statements = [
         f"create or replace view {table.name} as "
@@ -53,6 +56,7 @@ def view_definition(warehouse: Warehouse, table: Table) -> str:
         *(
             f'comment on column {table.name}."{column.name}" is {_literal(column.description)}'
             for column in table.columns
+            if stored is None or column.name in stored
         ),
     ]
     return ";\n".join(statements)

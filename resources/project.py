@@ -9,11 +9,12 @@ from pathlib import Path
 from filelock import FileLock
 
 from resources.catalog import refresh_catalog
+from resources.ledger import Ledger
 from resources.provenance import Provenance
 from resources.staging_area import StagingArea
 from resources.warehouse import Warehouse
 from whenwhere.errors import UserError
-from whenwhere.files import replacing
+from whenwhere.files import make_private, replacing
 from whenwhere.inputs.reading import InputFile
 from whenwhere.inputs.sources import find_inputs
 from whenwhere.inputs.staging import StagedFile
@@ -41,12 +42,18 @@ class Project:
         self._state = json.loads(self._state_path.read_text()) if self._state_path.exists() else {}
         if self._state.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
             raise UserError(f"{self.folder} was built by a newer whenwhere. Upgrade to open it.")
+        self.ledger = Ledger(self.folder / "whenwhere.releases", self.store / "releases.txt")
         self._inputs: dict[str, list[InputFile]] = {}
         self._staged: dict[str, list[StagedFile]] = {}
 
     @cached_property
     def shard_count(self) -> int:
         return self.settings.shards or self._state.get("shards") or self._shards_for_inputs()
+
+    @cached_property
+    def release_number(self) -> int:
+        """Of the latest release, or of the first if that is yet to be drawn."""
+        return max(len(self.ledger.entries()), 1)
 
     @cached_property
     def warehouse(self) -> Warehouse:
@@ -84,6 +91,7 @@ class Project:
     def prepare(self, tables: Iterable[Table]) -> None:
         """Make the store, remember the number of shards, and give each table its view."""
         state = {"format_version": FORMAT_VERSION, "shards": self.shard_count}
+        make_private(self.folder)
         self.store.mkdir(mode=0o700, exist_ok=True)
         with FileLock(self.store / "prepare.lock"):
             if state != self._state:

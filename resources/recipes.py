@@ -2,12 +2,15 @@
 
 import functools
 import shutil
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar, cast
 
 import polars as pl
 
+from resources.ledger import Ledger
 from resources.project import Project
 from resources.provenance import Provenance, code_fingerprint, digest
 from resources.staging_area import StagingArea
@@ -18,10 +21,14 @@ from whenwhere.inputs.staging import StagedFile
 from whenwhere.progress import track
 from whenwhere.shards import Compute, Shard
 from whenwhere.tables.schema import Table
+from whenwhere.usage.private.release import Release
 
 Builder = Callable[..., pl.DataFrame | pl.LazyFrame]
 Check = Callable[["Step"], str | None]
 """Returns what is wrong with one part of a table, or None."""
+Shared = TypeVar("Shared")
+_SHARED: dict[tuple[Path, str], object] = {}
+_SHARING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -40,8 +47,9 @@ class Recipe:
     checks: tuple[Check, ...] = ()
     # Checks of the user's data. They are reported, and do not stop a run.
     warnings: tuple[Check, ...] = ()
-    # Tables that must be current first, because they stage the files. They are not read.
+    # Tables that must be current first, because they stage files or draw a release. Not read.
     after: tuple[Table, ...] = ()
+    uses_release: bool = False
 
 
 @dataclass(frozen=True)
@@ -95,6 +103,24 @@ class Step:
         files = self.files(role)
         return kept_rows(files).collect() if files else None
 
+    @property
+    def ledger(self) -> Ledger:
+        if not self.recipe.uses_release:
+            raise LookupError(f"{self.recipe.table.name} does not declare that it uses the release")
+        return self.build.project.ledger
+
+    def release(self) -> Release:
+        return self.ledger.release(self.build.project.release_number)
+
+    def once(self, make: Callable[[], Shared]) -> Shared:
+        """What all shards of this table need alike, made by the first of them in each process."""
+        key = self.build.project.folder, self.build.provenance(self.recipe.table).fingerprint
+        with _SHARING:
+            if key not in _SHARED:
+                _SHARED.clear()
+                _SHARED[key] = make()
+            return cast(Shared, _SHARED[key])
+
     def _require_declared(self, table: Table) -> None:
         if table not in (self.recipe.table, *self.recipe.reads):
             raise LookupError(
@@ -114,6 +140,8 @@ class Build:
         if table.name not in self._provenances:
             recipe = self.recipes[table.name]
             tables = {read.name: self.provenance(read).fingerprint for read in recipe.reads}
+            if recipe.uses_release:
+                tables["release"] = str(self.project.release_number)
             self._provenances[table.name] = Provenance(
                 inputs=tables | {role: self._files_digest(role) for role in recipe.files},
                 settings={name: self.project.settings.lookup(name) for name in recipe.settings},
@@ -142,6 +170,7 @@ class Build:
             done = self.compute.map(work, stale) if recipe.table.sharded else map(work, stale)
             for _ in track(done, recipe.table.name, len(stale), "shard"):
                 pass
+            _SHARED.clear()
             self.project.warehouse.remove_leftovers(recipe.table)
             self._remove_earlier_folders(recipe.table)
         return stale

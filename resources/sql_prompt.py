@@ -9,7 +9,7 @@ import polars as pl
 
 from resources.catalog import view_definition
 from resources.project import Project
-from whenwhere.database import connect
+from whenwhere.database import connect, scan
 from whenwhere.errors import UserError
 from whenwhere.tables import TABLES
 
@@ -20,7 +20,8 @@ def open_tables(project: Project) -> Iterator[duckdb.DuckDBPyConnection]:
     warehouse = project.last_warehouse()
     with connect(project.settings.timezone) as connection:
         for table in filter(warehouse.is_built, TABLES.values()):
-            connection.execute(view_definition(warehouse, table)).fetchall()
+            stored = scan(warehouse.paths(table)[:1]).collect_schema()
+            connection.execute(view_definition(warehouse, table, stored)).fetchall()
         try:
             yield connection
         except duckdb.Error as error:

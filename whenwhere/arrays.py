@@ -19,3 +19,7 @@ def expand_runs(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
     """Every position of the runs `start .. start + length - 1`, as (run number, position)."""
     run = np.repeat(np.arange(len(starts)), lengths)
     return run, starts[run] + np.arange(len(run)) - run_offsets(lengths)[run]
+
+
+def sums_by(group: Ints, values: Floats, groups: int = 0) -> Floats:
+    return np.asarray(np.bincount(group.ravel(), values.ravel(), groups), np.float64)

@@ -12,7 +12,7 @@ from whenwhere.settings import MINUTES_PER_DAY
 def findings(connection: duckdb.DuckDBPyConnection) -> str:
     """`connection` has a view of each table that is built."""
     built = {name for (name,) in connection.sql("show tables").fetchall()}
-    usage = _usage(connection) if "fidelity_metrics" in built else ()
+    usage = _usage(connection) if {"fidelity_metrics", "privacy_metrics"} <= built else ()
     lifelog = _lifelog(connection) if "contrast_sets" in built else ()
     return "\n".join([*usage, *lifelog])
 
@@ -30,12 +30,11 @@ def _usage(connection: duckdb.DuckDBPyConnection) -> Iterator[str]:
             "  {target}: the model's first guess covers {best:.0%} of uses, the paper's "
             "{paper:.0%} and the person's favourite {own_frequencies:.0%}"
         ).format(**row)
-    yield "\nSynthetic traces, drawn from each person's patterns (personal data: do not share them)"
+    yield "\nSynthetic traces. Only synthetic_traces are private; `whenwhere export` writes them"
     for row in _rows(connection, "traces"):
         yield (
-            "  overlap with the log: {hourly:.0%} for the busiest places' hours, {apps:.0%} for "
-            "the top apps\n  a person's places have an entropy of {entropy:.1f}, against "
-            "{real_entropy:.1f} in the log"
+            "  {traces}: {locations:.0%} overlap with the log's places and {hours:.0%} with its "
+            "hours; an attack tells who was in it with AUC {auc:.2f} (chance is 0.50)"
         ).format(**row)
 
 

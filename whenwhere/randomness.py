@@ -5,11 +5,24 @@ import numpy as np
 
 from whenwhere.arrays import Floats, Ints
 
+_GOLDEN_STEP = np.uint64(0x9E3779B97F4A7C15)
+
 
 def keyed_uniforms(user_key: Ints, draws_per_user: Ints, seed: int, purpose: str) -> Floats:
     """Each user's first draws in (0, 1), end to end. Each purpose has a stream of its own."""
-    stream = np.random.SeedSequence([seed, *purpose.encode()]).generate_state(1, np.uint64)[0]
+    stream = stream_of(seed, purpose)
     return _splitmix(user_key.astype(np.uint64), draws_per_user.astype(np.int64), stream)
+
+
+def stream_of(seed: int, purpose: str) -> np.uint64:
+    return np.uint64(np.random.SeedSequence([seed, *purpose.encode()]).generate_state(1, "u8")[0])
+
+
+@numba.njit(cache=True, nogil=True)
+def keyed_uniform(key: np.uint64, purpose: int, number: int) -> float:
+    """One draw in (0, 1), for a kernel that needs the same one again."""
+    state = _mix(_mix(key) + np.uint64(purpose)) + np.uint64(number) * _GOLDEN_STEP
+    return float(((_mix(state) >> np.uint64(12)) + 0.5) / 2.0**52)
 
 
 @numba.njit(cache=True, nogil=True)
@@ -27,7 +40,7 @@ def _splitmix(user_key: Ints, draws_per_user: Ints, stream: np.uint64) -> Floats
     for user in range(len(user_key)):
         state = _mix(user_key[user] ^ stream)
         for _ in range(draws_per_user[user]):
-            state += np.uint64(0x9E3779B97F4A7C15)
+            state += _GOLDEN_STEP
             uniforms[position] = ((_mix(state) >> np.uint64(12)) + 0.5) / 2.0**52
             position += 1
     return uniforms

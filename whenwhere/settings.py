@@ -134,7 +134,7 @@ class UsageSettings(LogSource):
 
 
 class PrivacySettings(Section):
-    epsilon: Positive = 1.0
+    epsilon: Annotated[Positive, Field(ge=0.001)] = 1.0
     delta: Annotated[Positive, Field(lt=1)] = 1e-9
     public_side_tables: Annotated[bool, Field(strict=True)] = False
 
@@ -162,7 +162,7 @@ class Settings(Section):
     first_date: dt.date | None = Field(None, alias="from")
     last_date: dt.date | None = Field(None, alias="to")
     usage: UsageSettings | None = None
-    privacy: PrivacySettings | None = None
+    privacy: PrivacySettings = PrivacySettings()
     lifelog: LifelogSettings | None = None
 
     @model_validator(mode="after")

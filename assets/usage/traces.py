@@ -1,25 +1,24 @@
-"""Synthetic traces, and how they compare with the real log."""
+"""The paper's synthetic traces, and the audit of both kinds."""
 
 import polars as pl
 
 from assets.registry import builds
 from assets.usage.patterns import stored_fit
 from resources.recipes import Step
-from whenwhere.tables.usage import (
+from whenwhere.tables.traces import (
     FIDELITY_METRICS,
-    LOCATIONS,
-    PATTERNS,
     PERSONAL_SYNTHETIC_TRACES,
     PRIVACY_METRICS,
-    USAGE_RECORDS,
-    USER_PATTERNS,
+    SYNTHETIC_TRACES,
 )
-from whenwhere.usage import fidelity, privacy
-from whenwhere.usage.comparison import Comparison, metrics_table
+from whenwhere.tables.usage import LOCATIONS, PATTERNS, USAGE_RECORDS, USER_PATTERNS
+from whenwhere.usage.audit import Audit
+from whenwhere.usage.comparison import metrics_table
 from whenwhere.usage.synthesis import synthesise
 
-_COMPARED = (USAGE_RECORDS, PERSONAL_SYNTHETIC_TRACES, LOCATIONS)
-_COMPARISON_SETTINGS = ("usage.bin_minutes", "timezone", "seed")
+_KINDS = (PERSONAL_SYNTHETIC_TRACES.name, SYNTHETIC_TRACES.name)
+_AUDITED = (USAGE_RECORDS, PERSONAL_SYNTHETIC_TRACES, SYNTHETIC_TRACES, LOCATIONS)
+_SETTINGS = ("usage.bin_minutes", "timezone", "seed")
 
 
 @builds(
@@ -34,20 +33,17 @@ def personal_synthetic_traces(step: Step, timezone: str, seed: int) -> pl.DataFr
     return synthesise(stored_fit(step).patterns(), *own, timezone, seed)
 
 
-@builds(FIDELITY_METRICS, graph="usage", reads=_COMPARED, settings=_COMPARISON_SETTINGS)
+@builds(FIDELITY_METRICS, graph="usage", reads=_AUDITED, settings=_SETTINGS, uses_release=True)
 def fidelity_metrics(step: Step, bin_minutes: int, timezone: str, seed: int) -> pl.DataFrame:
-    """Compares hourly visits, entropy, gyration, top apps and contacts (section 5.5)."""
-    metrics = fidelity.fidelity_metrics(_comparison(step, bin_minutes, timezone, seed))
-    return metrics_table(PERSONAL_SYNTHETIC_TRACES.name, metrics)
+    """Compares hourly visits, entropy, gyration, apps, contacts (section 5.5) and joint shares."""
+    audit = Audit(step.paths(USAGE_RECORDS), step.read(LOCATIONS), bin_minutes, timezone, seed)
+    traces = step.paths(PERSONAL_SYNTHETIC_TRACES), step.paths(SYNTHETIC_TRACES)
+    return metrics_table(_KINDS, audit.fidelity(*traces, step.release()))
 
 
-@builds(PRIVACY_METRICS, graph="usage", reads=_COMPARED, settings=_COMPARISON_SETTINGS)
+@builds(PRIVACY_METRICS, graph="usage", reads=_AUDITED, settings=_SETTINGS, uses_release=True)
 def privacy_metrics(step: Step, bin_minutes: int, timezone: str, seed: int) -> pl.DataFrame:
-    """Measures the time and distance gaps (section 5.5). Large gaps do not make traces safe."""
-    metrics = privacy.privacy_metrics(_comparison(step, bin_minutes, timezone, seed))
-    return metrics_table(PERSONAL_SYNTHETIC_TRACES.name, metrics)
-
-
-def _comparison(step: Step, bin_minutes: int, timezone: str, seed: int) -> Comparison:
-    rows = step.paths(USAGE_RECORDS), step.paths(PERSONAL_SYNTHETIC_TRACES)
-    return Comparison.of_sample(*rows, step.read(LOCATIONS), bin_minutes, timezone, seed)
+    """Attacks both kinds of traces, and measures the paper's gaps. Trials spend no budget."""
+    audit = Audit(step.paths(USAGE_RECORDS), step.read(LOCATIONS), bin_minutes, timezone, seed)
+    personal = step.paths(PERSONAL_SYNTHETIC_TRACES)
+    return metrics_table(_KINDS, audit.privacy(personal, step.release(), step.compute))

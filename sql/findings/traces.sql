@@ -1,7 +1,14 @@
--- The headline measures of the synthetic traces.
+-- The headline measures of each kind of synthetic traces.
 select
-    max(value) filter (metric = 'hourly_visits_bc_busiest') as hourly,
-    max(value) filter (metric = 'top_apps_bc') as apps,
-    max(value) filter (metric = 'location_entropy_mean') as entropy,
-    max(real_value) filter (metric = 'location_entropy_mean') as real_entropy
-from fidelity_metrics
+    traces,
+    max(value) filter (metric = 'location_bc') as locations,
+    max(value) filter (metric = 'hour_bc') as hours,
+    max(value) filter (metric = 'membership_auc') as auc
+from (
+    select traces, metric, value from fidelity_metrics
+    union all
+    select traces, metric, value from privacy_metrics
+)
+group by traces
+having auc is not null and locations is not null
+order by traces

@@ -31,7 +31,7 @@ def test_the_graph(city):
         )
         for node in graph.asset_nodes
     }
-    compared = "locations personal_synthetic_traces usage_records"
+    compared = "locations personal_synthetic_traces synthetic_traces usage_records"
     assert edges == {
         "usage_files": "",
         "lifelog_files": "",
@@ -55,6 +55,8 @@ def test_the_graph(city):
         "prediction_scores": "locations usage_records",
         "prediction_breakdown": "prediction_scores usage_quality",
         "personal_synthetic_traces[s]": "patterns usage_records user_patterns",
+        "releases": "app_features locations usage_files usage_records",
+        "synthetic_traces[s]": "releases",
         "fidelity_metrics": compared,
         "privacy_metrics": compared,
         "lifelog_actions[s]": "lifelog_files",
@@ -88,7 +90,8 @@ def test_the_schedule_backfills_every_shard_in_one_run(tmp_path):
     context = dg.build_schedule_context(repository_def=defs.get_repository_def())
     (request,) = defs.resolve_schedule_def("nightly_backfill").evaluate_tick(context).run_requests
     result = defs.resolve_job_def(JOB).execute_in_process(tags=request.tags)
-    assert all(check.passed for check in result.get_asset_check_evaluations())
+    failed = [check for check in result.get_asset_check_evaluations() if not check.passed]
+    assert [check.check_name for check in failed] == ["release_has_enough_users"]
     assert ask(tmp_path, "select count(distinct user_id) from predictions").item() == 9
     assert build(tmp_path) == set()
 

@@ -27,10 +27,15 @@ FILES = {
 @pytest.mark.parametrize(("shards", "threads"), [(1, 1), (8, 2)])
 def test_tables_do_not_depend_on_shards_or_threads(city, tmp_path, shards, threads):
     shutil.copytree(city / "inputs", tmp_path / "inputs")
+    shutil.copytree(city / "whenwhere.releases", tmp_path / "whenwhere.releases")
     settings = (city / "whenwhere.toml").read_text()
     build(write_project(tmp_path, f"shards = {shards}\nthreads = {threads}\n{settings}"))
     for name in TABLES:
-        ours, theirs = (ask(folder, f"from {name} order by all") for folder in (tmp_path, city))
+        # The audit's private trial draws fresh noise.
+        rows = "where traces != 'synthetic_traces'" if name == "privacy_metrics" else ""
+        ours, theirs = (
+            ask(folder, f"from {name} {rows} order by all") for folder in (tmp_path, city)
+        )
         assert_frame_equal(ours, theirs, check_exact=True)
 
 
@@ -62,6 +67,7 @@ def test_only_what_changed_is_read_and_rebuilt(tmp_path, monkeypatch):
         "rejected_rows",
         "app_features",
         "pattern_profiles",
+        "releases",
         "contrast_sets",
     }
     assert read[3:] == ["apps.csv"]

@@ -8,6 +8,7 @@ import polars as pl
 import tomlkit
 
 from whenwhere.errors import UserError, suggest
+from whenwhere.files import make_private
 from whenwhere.inputs.containers.layout import folded
 from whenwhere.inputs.reading import about_file
 from whenwhere.inputs.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs
@@ -46,7 +47,7 @@ def init_project(folder: Path, given: Sequence[Path], options: Options) -> tuple
     settings = parse_settings(text, "The proposed settings")
     for role in (*USAGE_ROLES, *LIFELOG_ROLES):
         find_inputs(folder, settings, role)
-    folder.mkdir(parents=True, exist_ok=True)
+    make_private(folder)
     with path.open("x", encoding="utf-8") as file:
         file.write(text)
     return text, _sentences(left_out)

@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 from typing import Literal
 
 from whenwhere.errors import UserError, suggest
+from whenwhere.files import make_private
 from whenwhere.simulator.settings_text import settings_text
 from whenwhere.simulator.simulation import Simulation
 
@@ -33,7 +34,7 @@ def simulate(
 
     logs = {"with_usage": only != "lifelog", "with_lifelog": only != "usage"}
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        make_private(folder)
         with TemporaryDirectory(prefix=".simulating-", dir=folder) as temporary:
             draft = Path(temporary)
             simulation = Simulation(draft, users, days, seed, **logs)

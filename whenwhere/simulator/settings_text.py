@@ -14,6 +14,9 @@ app_id = "app", bytes = "traffic_bytes" }}
 locations = {{ path = "inputs/towers.csv", columns = {{ location_id = "tower" }} }}
 pois = "inputs/pois.csv"  # points of interest, each with a category
 {APPS}
+
+[privacy]
+public_side_tables = true  # the lists of towers and apps were not made from the log
 """
 
 LIFELOG = f"""

@@ -18,15 +18,12 @@ from whenwhere.tables.schema import (
     position,
 )
 
-_LOCATION_ID = Column("location_id", TEXT, "The location as in the input, or its H3 cell.")
-_APP_ID = Column("app_id", TEXT, "The app, exactly as in the input.")
+LOCATION_ID = Column("location_id", TEXT, "The location as in the input, or its H3 cell.")
+APP_ID = Column("app_id", TEXT, "The app, exactly as in the input.")
 _COUNT = Column("count", INTEGER, "Uses of the app.")
 _BYTES = Column("bytes", INTEGER, "Traffic; null if the log has none.", nullable=True)
 _PATTERN_ID = Column("pattern_id", INTEGER, "The pattern, numbered from 0 by its mean hour.")
-_REASON = Column("reason", TEXT, "Why the value is null.", nullable=True)
-_TRACES = Column("traces", TEXT, "The table of synthetic traces that was measured.")
-_METRIC = Column("metric", TEXT, "The measure; docs/methods.md defines each.")
-_VALUE = Column("value", REAL, "The measure on the synthetic traces.", nullable=True)
+REASON = Column("reason", TEXT, "Why the value is null.", nullable=True)
 _COUNTS = pl.List(pl.Struct({"id": TEXT, "count": INTEGER}))
 
 USAGE_LOG = Table(
@@ -39,8 +36,8 @@ USAGE_LOG = Table(
         Column("time", INSTANT, "When the app was used."),
         LOCAL_TIME,
         LOCAL_DATE,
-        _LOCATION_ID,
-        _APP_ID,
+        LOCATION_ID,
+        APP_ID,
         _COUNT,
         _BYTES,
         *position("as in the log, if it has them"),
@@ -59,8 +56,8 @@ USAGE_RECORDS = Table(
         Column("bin_start", INSTANT, "The start of the bin. Bins follow the local clock."),
         LOCAL_TIME,
         LOCAL_DATE,
-        _LOCATION_ID,
-        _APP_ID,
+        LOCATION_ID,
+        APP_ID,
         _COUNT,
         _BYTES,
     ),
@@ -71,7 +68,7 @@ LOCATIONS = Table(
     "One row per location in the log or in the table of locations.",
     key=("location_id",),
     columns=(
-        _LOCATION_ID,
+        LOCATION_ID,
         *position("from the table of locations, the H3 cell or the log, in that order"),
         Column("uses", INTEGER, "Uses of any app here."),
         Column("is_listed", FLAG, "Whether `usage.locations` has it; null without one.", True),
@@ -83,7 +80,7 @@ LOCATION_FEATURES = Table(
     "One row per location and category of POI found there. Empty without `usage.pois`.",
     key=("location_id", "category"),
     columns=(
-        _LOCATION_ID,
+        LOCATION_ID,
         Column("category", TEXT, "The category of POI."),
         Column("pois", REAL, "POIs of this category at the location."),
         Column("tfidf", REAL, "The paper's H_l. A location's values add up to 1."),
@@ -95,7 +92,7 @@ APP_FEATURES = Table(
     "One row per app in the log.",
     key=("app_id",),
     columns=(
-        _APP_ID,
+        APP_ID,
         Column("category", TEXT, "Null if `usage.apps` does not list the app.", nullable=True),
         Column("uses", INTEGER, "Uses by everyone."),
     ),
@@ -152,43 +149,6 @@ PATTERN_PROFILES = Table(
         Column("facet", TEXT, "`hour`, `poi_category` or `app_category`."),
         Column("name", TEXT, "The local hour, `00` to `23`, or the category.", nullable=True),
         Column("weight", REAL, "Adds up to 1 in a facet. Categories are TF-IDF weighted.", True),
-        _REASON,
+        REASON,
     ),
-)
-
-PERSONAL_SYNTHETIC_TRACES = Table(
-    "personal_synthetic_traces",
-    "One row per real record, drawn from that user's own patterns. Not safe to hand out.",
-    key=(),
-    sharded=True,
-    columns=(
-        USER_ID,
-        Column("time", INSTANT, "The drawn time, on the real record's date."),
-        LOCAL_TIME,
-        LOCAL_DATE,
-        _LOCATION_ID,
-        _APP_ID,
-    ),
-)
-
-FIDELITY_METRICS = Table(
-    "fidelity_metrics",
-    "One row per measure of how closely synthetic traces resemble the real log.",
-    key=("traces", "metric"),
-    personal=False,
-    columns=(
-        _TRACES,
-        _METRIC,
-        _VALUE,
-        Column("real_value", REAL, "The real log's value, where `value` is a mean.", True),
-        _REASON,
-    ),
-)
-
-PRIVACY_METRICS = Table(
-    "privacy_metrics",
-    "One row per measure of how far synthetic traces lie from the real log.",
-    key=("traces", "metric"),
-    personal=False,
-    columns=(_TRACES, _METRIC, _VALUE, _REASON),
 )

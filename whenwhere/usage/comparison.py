@@ -1,14 +1,14 @@
-"""The real log and synthetic traces of the same users, in one form for measuring (section 5.5)."""
+"""The real log and synthetic traces, in one form for measuring (section 5.5)."""
 
-from typing import NamedTuple, Self
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import polars as pl
 
 from whenwhere import geo
 from whenwhere.database import Rows, query
-from whenwhere.usage.records import RECORD, bin_records, sample_users
+from whenwhere.usage.records import RECORD, bin_records
 
-COMPARED_USERS = 10_000
 NO_POSITIONS = "no location has coordinates: set usage.locations"
 
 
@@ -16,47 +16,39 @@ class Metric(NamedTuple):
     metric: str
     value: float | None
     real_value: float | None = None
+    chance_value: float | None = None
     reason: str | None = None
 
 
 class Comparison(NamedTuple):
-    """Both frames have the columns of `usage_records`, a `weight` and `geo.AXES`.
-
-    A synthetic row stands for a whole record, so the real rows of a record share a weight of 1.
-    """
+    """Both frames have the columns of `usage_records`, a `weight` and `geo.AXES`."""
 
     real: pl.DataFrame
     synthetic: pl.DataFrame
 
-    @classmethod
-    def of_sample(
-        cls,
-        usage_records: Rows,
-        traces: Rows,
-        locations: pl.DataFrame,
-        bin_minutes: int,
-        timezone: str,
-        seed: int,
-    ) -> Self:
-        real = sample_users(usage_records, COMPARED_USERS, seed)
-        tables = {"traces": traces, "users": real.select("user_id").unique()}
-        synthetic = bin_records(query("usage/traces_as_log", tables), bin_minutes, timezone)
-        positions = locations.select("location_id", *geo.to_axes())
-        count = pl.col("count")
-        weighted = (
-            real.with_columns(weight=count / count.sum().over(RECORD)),
-            synthetic.with_columns(weight=count.cast(pl.Float64)),
-        )
-        return cls(
-            *(
-                rows.join(positions, on="location_id", how="left", maintain_order="left")
-                for rows in weighted
-            )
-        )
+
+def real_rows(usage_records: pl.DataFrame, locations: pl.DataFrame) -> pl.DataFrame:
+    """A synthetic row stands for a whole record, so the rows of a real one share a weight of 1."""
+    count = pl.col("count")
+    return _placed(usage_records.with_columns(weight=count / count.sum().over(RECORD)), locations)
 
 
-def metrics_table(traces: str, metrics: list[Metric]) -> pl.DataFrame:
+def synthetic_rows(
+    traces: Rows, user_ids: pl.Series, locations: pl.DataFrame, bin_minutes: int, timezone: str
+) -> pl.DataFrame:
+    tables = {"traces": traces, "users": user_ids.unique().to_frame("user_id")}
+    records = bin_records(query("usage/traces_as_log", tables), bin_minutes, timezone)
+    return _placed(records.with_columns(weight=pl.col("count").cast(pl.Float64)), locations)
+
+
+def _placed(rows: pl.DataFrame, locations: pl.DataFrame) -> pl.DataFrame:
+    positions = locations.select("location_id", *geo.to_axes())
+    return rows.join(positions, on="location_id", how="left", maintain_order="left")
+
+
+def metrics_table(kinds: Sequence[str], by_kind: Sequence[list[Metric]]) -> pl.DataFrame:
     """Values are rounded, because sums of floats repeat only to about 15 digits."""
-    schema = dict(zip(Metric._fields, (pl.String, pl.Float64, pl.Float64, pl.String), strict=True))
-    table = pl.DataFrame(metrics, schema, orient="row")
-    return table.with_columns(pl.col(pl.Float64).round(9), traces=pl.lit(traces))
+    names = ("traces", *Metric._fields)
+    schema = {name: pl.Float64 if name.endswith("value") else pl.String for name in names}
+    rows = [(kind, *row) for kind, metrics in zip(kinds, by_kind, strict=True) for row in metrics]
+    return pl.DataFrame(rows, schema, orient="row").with_columns(pl.col(pl.Float64).round(9))

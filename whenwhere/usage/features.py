@@ -15,13 +15,8 @@ _POSITION = ("latitude", "longitude")
 def list_locations(usage_log: Rows, listed: pl.DataFrame | None, are_cells: bool) -> pl.DataFrame:
     """`locations`. With `are_cells`, the log's ids are H3 cells."""
     locations = query("usage/logged_locations", {"usage_log": usage_log})
-    if are_cells:
-        centre = [
-            polars_h3.cell_to_lat("location_id").round(7).alias("latitude"),
-            polars_h3.cell_to_lng("location_id").round(7).alias("longitude"),
-        ]
     locations = locations.select(
-        "location_id", "uses", *(centre if are_cells else geo.to_degrees())
+        "location_id", "uses", *(cell_centres() if are_cells else geo.to_degrees())
     )
     locations = locations.with_columns(
         is_listed=pl.lit(None if listed is None else False, pl.Boolean)
@@ -30,6 +25,13 @@ def list_locations(usage_log: Rows, listed: pl.DataFrame | None, are_cells: bool
         listed = listed.select("location_id", *_POSITION, is_listed=True)
         locations = locations.update(listed, on="location_id", how="full")
     return locations.with_columns(pl.col("uses").fill_null(0)).sort("location_id")
+
+
+def cell_centres() -> list[pl.Expr]:
+    return [
+        polars_h3.cell_to_lat("location_id").round(7).alias("latitude"),
+        polars_h3.cell_to_lng("location_id").round(7).alias("longitude"),
+    ]
 
 
 def list_apps(usage_records: Rows, listed: pl.DataFrame | None) -> pl.DataFrame:

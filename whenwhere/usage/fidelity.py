@@ -1,6 +1,7 @@
 """How closely synthetic traces resemble the real log (section 5.5, figure 7 a to d)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import combinations
 
 import numba
 import numpy as np
@@ -9,10 +10,16 @@ from scipy.stats import ks_2samp
 
 from whenwhere.arrays import Ints, run_offsets
 from whenwhere.usage.comparison import NO_POSITIONS, Comparison, Metric
+from whenwhere.usage.private.release import OTHER
 from whenwhere.usage.quality import app_entropy, location_entropy, radius_of_gyration_km
 
 _BUSIEST_LOCATIONS = 6
 _TOP_APPS = 50
+_AXES = {
+    "hour": pl.col("local_time").dt.hour(),
+    "location": pl.col("location_id"),
+    "app": pl.col("app_id"),
+}
 _WEIGHT = pl.col("weight")
 
 
@@ -22,6 +29,8 @@ def fidelity_metrics(comparison: Comparison) -> list[Metric]:
     return [
         Metric("hourly_visits_bc_busiest", busiest.mean()),
         Metric("hourly_visits_bc_all", np.average(hourly["bc"], weights=hourly["visits"])),
+        *(_joint_bc(comparison, axes) for size in (1, 2, 3) for axes in combinations(_AXES, size)),
+        *_per_user(comparison, records),
         *_per_user(comparison, location_entropy),
         *_per_user(comparison, app_entropy),
         *_per_user(comparison, radius_of_gyration_km),
@@ -47,17 +56,33 @@ def hourly_visits_bc(comparison: Comparison) -> pl.DataFrame:
     )
 
 
+def _joint_bc(comparison: Comparison, axes: Sequence[str]) -> Metric:
+    real, synthetic = (
+        rows.group_by(_AXES[axis].alias(axis) for axis in axes)
+        .agg(_WEIGHT.sum())
+        .with_columns(_WEIGHT / _WEIGHT.sum())
+        for rows in comparison
+    )
+    overlap = (_WEIGHT * pl.col("weight_right")).sqrt().sum()
+    return Metric("_".join([*axes, "bc"]), real.join(synthetic, on=axes).select(overlap).item())
+
+
+def records(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.group_by("user_id").agg(records=_WEIGHT.sum().round(6))
+
+
 def contact_degree(rows: pl.DataFrame) -> pl.DataFrame:
     """For each user, how many others were ever at the same location in the same bin."""
     user = pl.col("user_id").rank("dense").cast(pl.Int64) - 1
     meetings = (
         rows.select("location_id", "bin_start", user=user)
+        .filter(pl.col("location_id") != OTHER)
         .group_by("location_id", "bin_start")
         .agg(pl.col("user").unique())["user"]
     )
     starts = run_offsets(meetings.list.len().to_numpy())
-    met = _unite(starts, meetings.explode().to_numpy(), rows["user_id"].n_unique())
-    return pl.DataFrame({"contact_degree": np.bitwise_count(met).sum(axis=1) - 1})
+    met = _unite(starts, meetings.explode().drop_nulls().to_numpy(), rows["user_id"].n_unique())
+    return pl.DataFrame({"contact_degree": np.maximum(np.bitwise_count(met).sum(axis=1), 1) - 1})
 
 
 @numba.njit(cache=True, nogil=True)
@@ -82,7 +107,8 @@ def _per_user(
     name = measure.__name__
     real, synthetic = (measure(rows)[name].sort().to_numpy() for rows in comparison)
     if not (len(real) and len(synthetic)):
-        return [Metric(f"{name}_{kind}", None, reason=NO_POSITIONS) for kind in ("mean", "ks")]
+        reason = "no trace visits a location with coordinates" if len(real) else NO_POSITIONS
+        return [Metric(f"{name}_{kind}", None, reason=reason) for kind in ("mean", "ks")]
     with np.errstate(divide="ignore", invalid="ignore"):  # of the p-value, which is not used
         gap = ks_2samp(real, synthetic, method="asymp").statistic
     return [Metric(f"{name}_mean", synthetic.mean(), real.mean()), Metric(f"{name}_ks", gap)]

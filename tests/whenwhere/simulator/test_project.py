@@ -28,7 +28,8 @@ def test_leaving_one_log_out_changes_nothing_else(simulated, only, left_out):
     del files["whenwhere.toml"]
     assert files.items() < contents(both.folder).items()
     assert one.rows == {only: both.rows[only], left_out: 0}
-    assert one.settings == {key: part for key, part in both.settings.items() if key != left_out}
+    gone = {left_out, "privacy"} if left_out == "usage" else {left_out}
+    assert one.settings == {key: part for key, part in both.settings.items() if key not in gone}
 
 
 def test_one_person_for_one_day_fills_both_logs(tmp_path):

@@ -5,9 +5,10 @@ import polars as pl
 import pytest
 
 from tests.support import METRES_PER_DEGREE, records
-from whenwhere.usage.comparison import Comparison
+from whenwhere.usage.attacks import privacy_metrics
+from whenwhere.usage.comparison import Comparison, real_rows, synthetic_rows
 from whenwhere.usage.fidelity import contact_degree, fidelity_metrics
-from whenwhere.usage.privacy import privacy_metrics
+from whenwhere.usage.gaps import gap_metrics
 
 # y is 4 km north of x.
 LOCATIONS = pl.DataFrame(
@@ -20,8 +21,11 @@ SYNTHETIC = [("u", 2, "x", "a", 1), ("u", 5, "x", "a", 1)]
 
 def measure(real, synthetic, locations=LOCATIONS):
     traces = records(synthetic).rename({"bin_start": "time"})
-    comparison = Comparison.of_sample(records(real), traces, locations, 60, "UTC", 0)
-    return {m.metric: m for m in fidelity_metrics(comparison) + privacy_metrics(comparison)}
+    comparison = Comparison(
+        real_rows(records(real), locations),
+        synthetic_rows(traces, traces["user_id"], locations, 60, "UTC"),
+    )
+    return {m.metric: m for m in fidelity_metrics(comparison) + gap_metrics(comparison)}
 
 
 def test_hand_worked_measures():
@@ -32,6 +36,15 @@ def test_hand_worked_measures():
         {
             "hourly_visits_bc_busiest": at_x / 2,
             "hourly_visits_bc_all": at_x * 3 / 4,
+            "hour_bc": 0.5,
+            "location_bc": math.sqrt(3 / 4),
+            "app_bc": math.sqrt(3 / 4),
+            "hour_location_bc": math.sqrt(1 / 8),
+            "hour_app_bc": math.sqrt(1 / 8),
+            "location_app_bc": math.sqrt(3 / 4),
+            "hour_location_app_bc": math.sqrt(1 / 8),
+            "records_mean": 2,
+            "records_ks": 0,
             "location_entropy_mean": 0,
             "location_entropy_ks": 1,
             "app_entropy_mean": 0,
@@ -75,3 +88,25 @@ def test_contact_degrees_equal_those_from_every_pair():
     ]
     degrees = contact_degree(records([(*visit, "a", 1) for visit in visits]))
     assert degrees["contact_degree"].to_list()[:140:20] == expected
+
+
+def crowd(seed):
+    rng = np.random.default_rng(seed)
+    rows = [(f"u{n // 8}", n % 8, f"l{rng.integers(60)}", "a", 1) for n in range(8 * 400)]
+    return real_rows(records(rows), LOCATIONS)
+
+
+def test_attacks_find_copies_under_other_names_and_nothing_in_strangers():
+    real = crowd(0)
+
+    def copies(kept_out):
+        kept = real.filter(~pl.col("user_id").is_in(kept_out.implode()))
+        return kept.with_columns(user_id="copy of " + pl.col("user_id"))
+
+    copied = {m.metric: m for m in privacy_metrics(real, copies, 0)}
+    assert copied["membership_auc"].value == 1
+    assert (copied["link_back_share"].value, copied["link_back_share"].chance_value) == (1, 0)
+    assert copied["time_gap_hours_mean"].value == 0 < copied["time_gap_hours_mean"].chance_value
+    for metric in privacy_metrics(real, lambda _: crowd(1), 0):
+        if metric.chance_value is not None:
+            assert metric.value == pytest.approx(metric.chance_value)

@@ -8,16 +8,16 @@ from whenwhere.usage.comparison import NO_POSITIONS, Comparison, Metric
 from whenwhere.usage.records import RECORD
 
 
-def privacy_metrics(comparison: Comparison) -> list[Metric]:
+def gap_metrics(comparison: Comparison) -> list[Metric]:
     time_gaps = time_gaps_hours(comparison)
     has_positions = comparison.real["x_m"].is_not_null().any()
     return [
-        *_summarise("time_gap_hours", time_gaps, "no user's traces visit a location of theirs"),
+        *_summarise("time_gap_hours", time_gaps, "no trace visits a location of its person's"),
         Metric("time_gap_unmatched_share", _mean(time_gaps.with_columns(pl.col("gap").is_null()))),
         *_summarise(
             "distance_gap_km",
             distance_gaps_km(comparison),
-            "no synthetic row falls in a bin of its user's" if has_positions else NO_POSITIONS,
+            "no synthetic row falls in a bin of its person's" if has_positions else NO_POSITIONS,
         ),
     ]
 

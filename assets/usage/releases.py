@@ -1,0 +1,108 @@
+"""The private releases, and the people invented from the latest."""
+
+import datetime as dt
+import operator
+from typing import Any
+
+import polars as pl
+
+from assets.registry import builds
+from resources.provenance import digest
+from resources.recipes import Step
+from whenwhere.errors import UserError
+from whenwhere.inputs.sources import cell_resolution
+from whenwhere.settings import PrivacySettings
+from whenwhere.tables.traces import RELEASES, SYNTHETIC_TRACES
+from whenwhere.tables.usage import APP_FEATURES, LOCATIONS, USAGE_RECORDS
+from whenwhere.usage.private import account
+from whenwhere.usage.private.contributions import in_window
+from whenwhere.usage.private.drawing import draw_release
+from whenwhere.usage.private.people import Population
+from whenwhere.usage.private.release import Listing, Terms
+
+_FILES = ("usage", "usage.locations", "usage.apps")
+_HOW_READ = (
+    "fields",
+    "constants",
+    "input_timezone",
+    "first_date",
+    "last_date",
+    "h3_resolution",
+    "rules",
+)
+_PUBLIC_COLUMNS = {"location": ("latitude", "longitude"), "app": ("category",)}
+
+
+def release_is_as_new_as_the_input(step: Step) -> str | None:
+    """The latest release was drawn from today's input and settings. No run draws another."""
+    return account.name_staleness(step.read(RELEASES).row(-1, named=True))
+
+
+def release_has_enough_users(step: Step) -> str | None:
+    """There are enough users for their habits to show through the noise."""
+    return account.name_shortfall(step.read(RELEASES).row(-1, named=True))
+
+
+@builds(
+    RELEASES,
+    graph="usage",
+    reads=[USAGE_RECORDS, LOCATIONS, APP_FEATURES],
+    files=_FILES,
+    settings=["privacy", "timezone", "usage.bin_minutes", "first_date", "last_date"],
+    uses_release=True,
+    warnings=[release_is_as_new_as_the_input, release_has_enough_users],
+)
+def releases(step: Step, **settings: Any) -> pl.DataFrame:  # noqa: ANN401
+    """Draws the first release. After that it only lists them: `whenwhere release` draws more."""
+    terms = terms_for(step, **settings)
+    if not step.ledger.entries():
+        draw(step, terms)
+    entries = [entry.model_dump() for entry in step.ledger.entries()]
+    uses = {"location": step.read(LOCATIONS)["uses"], "app": step.read(APP_FEATURES)["uses"]}
+    return account.releases_table(entries, step.release().terms, terms, _input(step), uses)
+
+
+@builds(SYNTHETIC_TRACES, graph="usage", after=[RELEASES], settings=["seed"], uses_release=True)
+def synthetic_traces(step: Step, seed: int) -> pl.DataFrame:
+    """Invents people from the latest release. It reads no real data."""
+    population = step.once(lambda: Population(step.release(), seed))
+    return pl.concat(population.batches(step.shard))
+
+
+def terms_for(
+    step: Step,
+    privacy: PrivacySettings,
+    timezone: str,
+    bin_minutes: int,
+    first_date: dt.date | None,
+    last_date: dt.date | None,
+) -> Terms:
+    tables = {side: step.side_table(f"usage.{side}s") for side in _PUBLIC_COLUMNS}
+    return Terms(
+        epsilon=privacy.epsilon,
+        delta=privacy.delta,
+        timezone=timezone,
+        bin_minutes=bin_minutes,
+        first_date=first_date,
+        last_date=last_date,
+        locations_are_cells=cell_resolution([f.source for f in step.files("usage")]) is not None,
+        public={
+            side: Listing.of(table.select(f"{side}_id", *_PUBLIC_COLUMNS[side]))
+            for side, table in tables.items()
+            if privacy.public_side_tables and table is not None
+        },
+    )
+
+
+def draw(step: Step, terms: Terms) -> None:
+    """Spends budget."""
+    if step.scan(USAGE_RECORDS).filter(in_window(terms)).head(1).collect().is_empty():
+        raise UserError("The usage log has no rows in these dates, so no release was drawn.")
+    step.ledger.add(draw_release(step.paths(USAGE_RECORDS), terms, step.compute), _input(step))
+
+
+def _input(step: Step) -> str:
+    """Unlike a table's fingerprint, it stays the same when the code or the shards change."""
+    how_read = operator.attrgetter(*_HOW_READ)
+    logs = {digest([f.content_sha256, how_read(f.source.reading)]) for f in step.files("usage")}
+    return digest(sorted(logs))

@@ -1,0 +1,92 @@
+"""Prints the fidelity of private traces against ε and the number of users, as Markdown.
+
+Usage: python benchmarks/privacy.py DIR, where `usage_records` and `locations` are built.
+Where DIR has too few users, each pretend user is a random 60% of a real one's records.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from resources.compute import Threads
+from resources.project import Project
+from whenwhere.database import scan
+from whenwhere.tables.usage import LOCATIONS, USAGE_RECORDS
+from whenwhere.usage.comparison import Comparison, real_rows, synthetic_rows
+from whenwhere.usage.fidelity import fidelity_metrics
+from whenwhere.usage.private.account import users_needed
+from whenwhere.usage.private.drawing import draw_release
+from whenwhere.usage.private.people import Population
+from whenwhere.usage.private.release import Listing, Terms
+from whenwhere.usage.records import RECORD, SIDES
+
+CASES = [
+    *((users, 1.0, True) for users in (1000, 5000, 20_000, 100_000)),
+    *((20_000, epsilon, True) for epsilon in (0.25, 4.0)),
+    *((users, 1.0, False) for users in (5000, 20_000, 100_000)),
+]
+SHOWN = (
+    "hour_bc",
+    "location_bc",
+    "app_bc",
+    "hour_app_bc",
+    "location_app_bc",
+    "hourly_visits_bc_busiest",
+    "location_entropy_ks",
+    "radius_of_gyration_km_ks",
+)
+COMPARED_USERS = 20_000
+
+
+def crowd(records: pl.DataFrame, users: int) -> pl.DataFrame:
+    rng = np.random.default_rng(0)
+    ids = records["user_id"].unique().sort()
+    chosen = ids.sample(users, with_replacement=users > len(ids), seed=0)
+    rows = chosen.to_frame().with_row_index("copy").join(records, on="user_id")
+    rows = rows.with_columns(user_id=pl.col("copy").cast(pl.String)).sort(*RECORD)
+    if users <= len(ids):
+        return rows
+    record = rows.select(pl.struct(RECORD).rle_id()).to_series().to_numpy()
+    return rows.filter(rng.random(record[-1] + 1)[record] < 0.6)
+
+
+def measure(project: Project, users: int, epsilon: float, is_public: bool) -> list[str]:
+    records, locations = (
+        scan(project.warehouse.paths(table)).collect() for table in (USAGE_RECORDS, LOCATIONS)
+    )
+    public = {
+        "location": Listing.of(locations.select("location_id", "latitude", "longitude")),
+        "app": Listing.of(records.select("app_id").unique()),
+    }
+    clock = project.settings.lookup("usage.bin_minutes"), project.settings.timezone
+    terms = Terms(
+        epsilon=epsilon,
+        delta=1e-9,
+        bin_minutes=clock[0],
+        timezone=clock[1],
+        public=public if is_public else {},
+    )
+    real = crowd(records, users)
+    release = draw_release([real], terms, Threads())
+    traces = Population(release, 0).traces(np.arange(min(release.people, COMPARED_USERS)))
+    comparison = Comparison(
+        real_rows(real.filter(pl.col("copy") < COMPARED_USERS), locations),
+        synthetic_rows(traces, traces["user_id"], locations, *clock),
+    )
+    values = {metric.metric: metric.value for metric in fidelity_metrics(comparison)}
+    uses = {side: real.group_by(f"{side}_id").agg(pl.sum("count"))["count"] for side in SIDES}
+    return [
+        "public" if is_public else "selected",
+        f"{users:,}",
+        f"{epsilon:g}",
+        *("" if values[name] is None else f"{values[name]:.2f}" for name in SHOWN),
+        f"{users_needed(terms, uses):,}",
+    ]
+
+
+if __name__ == "__main__":
+    print("| Lists | Users | ε |", " | ".join(SHOWN), "| users_needed |")
+    for case in CASES:
+        print("|", " | ".join(measure(Project(Path(sys.argv[1])), *case)), "|", flush=True)

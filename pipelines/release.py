@@ -1,0 +1,57 @@
+"""`whenwhere release`: the only way, after the first build, to spend privacy budget."""
+
+import datetime as dt
+from dataclasses import dataclass
+
+from assets.usage.releases import draw, terms_for
+from pipelines.graph import start_build
+from pipelines.run import run
+from resources.project import Project
+from resources.recipes import Step
+from whenwhere.errors import UserError
+from whenwhere.tables.traces import RELEASES
+from whenwhere.tables.usage import USAGE_RECORDS
+from whenwhere.usage.private.account import describe_total
+from whenwhere.usage.private.budget import Budget
+
+
+@dataclass
+class NextRelease:
+    """Making one brings the records up to date, and spends nothing."""
+
+    project: Project
+    first_date: dt.date | None
+    last_date: dt.date | None
+
+    def __post_init__(self) -> None:
+        settings = self.project.settings
+        if settings.usage is None:
+            raise UserError("A release needs a usage log, and the settings have no [usage].")
+        first = max(filter(None, (self.first_date, settings.first_date)), default=None)
+        last = min(filter(None, (self.last_date, settings.last_date)), default=None)
+        if first and last and first > last:
+            raise UserError(f"The release would start on {first}, after its end on {last}.")
+        self._earlier = self.project.ledger.entries()
+        run(self.project, [USAGE_RECORDS.name])
+        self._build = start_build(self.project)
+        self._step = Step(self._build, self._build.recipes[RELEASES.name], None)
+        self._terms = terms_for(
+            self._step, settings.privacy, settings.timezone, settings.usage.bin_minutes, first, last
+        )
+
+    def announcement(self) -> str:
+        cost = Budget(self._terms).cost
+        costs = [*(entry.cost for entry in self._earlier), cost]
+        return (
+            f"Release {len(costs)} spends epsilon = {cost.epsilon:g}, delta = {cost.delta:g}. "
+            f"The total will be {describe_total(costs)}."
+        )
+
+    def draw(self) -> None:
+        with self.project.lock():
+            shards = self.project.warehouse.parts(USAGE_RECORDS)
+            if self.project.ledger.entries() != self._earlier or self._build.stale_parts(
+                USAGE_RECORDS, shards
+            ):
+                raise UserError("Another run has changed the project, so no release was drawn.")
+            draw(self._step, self._terms)

@@ -1,0 +1,82 @@
+"""The releases that a project has drawn. They cannot be rebuilt, so they lie outside the store."""
+
+import datetime as dt
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from whenwhere.errors import UserError
+from whenwhere.files import replacing
+from whenwhere.usage.private.release import Cost, Release
+
+
+class Entry(BaseModel):
+    number: int
+    drawn_at: dt.datetime
+    first_date: dt.date | None
+    last_date: dt.date | None
+    cost: Cost
+    users: int
+    dates_are_invented: bool
+    input_fingerprint: str  # not private, and never exported
+
+
+_ENTRIES = TypeAdapter(list[Entry])
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """`witness`, inside the store, remembers how many releases there were."""
+
+    folder: Path
+    witness: Path
+
+    def entries(self) -> list[Entry]:
+        path = self.folder / "ledger.json"
+        try:
+            entries = _ENTRIES.validate_json(path.read_bytes()) if path.exists() else []
+        except ValidationError as error:
+            raise UserError(f"{path} is damaged. Restore it from a backup.") from error
+        known = int(self.witness.read_text()) if self.witness.exists() else 0
+        if len(entries) < max(known, len(list(self.folder.glob("[0-9]*.json"))) - 1):
+            raise UserError(
+                f"{path} has lost releases, and with them the account of the privacy budget. "
+                f"Restore {self.folder.name} from a backup. If no release was ever handed out, "
+                f"delete it and {self.witness} to start anew."
+            )
+        return entries
+
+    def release(self, number: int) -> Release:
+        try:
+            return Release.model_validate_json(self._path(number).read_bytes())
+        except (FileNotFoundError, ValidationError) as error:
+            raise UserError(
+                f"{self._path(number)} is missing or damaged. Restore it from a backup, or spend "
+                "more budget with `whenwhere release`."
+            ) from error
+
+    def add(self, release: Release, input_fingerprint: str) -> None:
+        """Hold the project's lock. Nothing reads the statistics until the ledger lists them."""
+        entries = self.entries()
+        entry = Entry(
+            number=len(entries) + 1,
+            drawn_at=dt.datetime.now(dt.UTC),
+            first_date=release.terms.first_date,
+            last_date=release.terms.last_date,
+            cost=release.cost,
+            users=release.users,
+            dates_are_invented=release.cells.dates_are_invented,
+            input_fingerprint=input_fingerprint,
+        )
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        for path, content in (
+            (self._path(entry.number), release.model_dump_json().encode()),
+            (self.folder / "ledger.json", _ENTRIES.dump_json([*entries, entry], indent=2)),
+            (self.witness, str(entry.number).encode()),
+        ):
+            with replacing(path) as temporary:
+                temporary.write_bytes(content)
+
+    def _path(self, number: int) -> Path:
+        return self.folder / f"{number:04}.json"

@@ -1,0 +1,85 @@
+import datetime as dt
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from tests.support import records
+from tests.whenwhere.usage.private.town import PUBLIC, release_of, town_rows
+from whenwhere.usage.private.budget import NOMINATIONS, budget_shares
+from whenwhere.usage.private.contributions import (
+    count_joints,
+    count_margins,
+    count_shard,
+    count_sizes,
+)
+from whenwhere.usage.private.drawing import add_up
+from whenwhere.usage.private.release import UNIT
+
+TOWN = town_rows(60)
+_RNG = np.random.default_rng(1)
+# Ids that sort before and after everyone else's, as the user's own does.
+EXTREMES = {
+    "one row": [("a", 200, "n1", "mail", 1)],
+    "one spot for years": [("a", hour, "n1", "mail", 1) for hour in range(30_000)],
+    "a huge count": [("zz", 200, "n1", "mail", 2**61), ("zz", 200, "s2", "alarm", 1)],
+    "everywhere": [("zz", n % 400, f"{'az'[n % 2]}{n}", f"a{n % 999}", 1) for n in range(20_000)],
+    "one crowded bin": [("a", 200, f"n{n % 7}", f"x{n}", 1) for n in range(5000)],
+    "all over town": [
+        ("u30x", int(hour), f"{_RNG.choice(['n', 's'])}{_RNG.integers(6)}", "video", 3)
+        for hour in _RNG.integers(0, 700, 3000)
+    ],
+    "named other": [("a", hour, "other", "other", 1) for hour in range(300)],
+}
+
+
+@pytest.fixture(scope="module", params=[PUBLIC, {}], ids=["public", "selected"])
+def release(request):
+    return release_of(TOWN, epsilon=500, public=request.param)
+
+
+def statistics(release, *shards, kept_out=()):
+    return add_up(
+        count_shard(counter, release.terms, release.cells, list(kept_out), records(rows))
+        for counter in (count_sizes, count_margins, count_joints)
+        for rows in shards
+    )
+
+
+@pytest.mark.parametrize("name", EXTREMES)
+def test_one_user_moves_each_statistic_by_at_most_its_sensitivity(release, name):
+    before, after = statistics(release, TOWN), statistics(release, TOWN + EXTREMES[name])
+    assert before.keys() == budget_shares(release.terms).keys()
+    for statistic, counts in after.items():
+        if isinstance(counts, Counter):
+            assert not before[statistic] - counts
+            change = np.array([*(counts - before[statistic]).values()], object)
+            assert len(change) <= NOMINATIONS
+        else:
+            change = (counts - before[statistic]).astype(object)
+        assert (change**2).sum() <= UNIT**2, statistic
+    assert (after["users"] - before["users"]).item() == UNIT - 1
+
+
+def test_shards_add_up_to_the_whole_and_a_user_can_be_kept_out(release):
+    extreme = EXTREMES["all over town"]
+    whole = statistics(release, TOWN + extreme)
+    np.testing.assert_equal(statistics(release, extreme, TOWN), whole)
+    without = statistics(release, TOWN + extreme, kept_out=["u30x"])
+    np.testing.assert_equal(without, statistics(release, TOWN))
+
+
+def test_a_hand_worked_user(release):
+    """Three records at n1 and four at n2 have length 5."""
+    rows = [("a", 200 + n, "n1" if n < 3 else "n2", "video", 1) for n in range(7)]
+    cells = release.cells.model_copy(update={"bounds": release.cells.bounds | {"locations": 2}})
+    counts = statistics(release.model_copy(update={"cells": cells}), rows)["locations"]
+    found = counts.values() if isinstance(counts, Counter) else counts[counts > 0]
+    assert sorted(found) == [5999, 7999]
+
+
+def test_rows_outside_the_window_count_nowhere(release):
+    window = {"first_date": dt.date(2024, 1, 8), "last_date": dt.date(2024, 1, 14)}
+    release = release.model_copy(update={"terms": release.terms.model_copy(update=window)})
+    outside = [("new", 24 * 7 - 1, "n1", "mail", 1), ("u1", 24 * 14, "s1", "mail", 1)]
+    np.testing.assert_equal(statistics(release, TOWN + outside), statistics(release, TOWN))

@@ -1,0 +1,40 @@
+"""A planted town: two districts 100 km apart, whose people never leave their own."""
+
+import numpy as np
+import polars as pl
+
+from resources.compute import Threads
+from tests.support import METRES_PER_DEGREE, records
+from whenwhere.usage.private.drawing import draw_release
+from whenwhere.usage.private.release import Listing, Terms
+
+LOCATIONS = pl.DataFrame(
+    {
+        "location_id": [f"{district}{n}" for district in "ns" for n in range(6)],
+        "latitude": [(far + 400 * n) / METRES_PER_DEGREE for far in (1e5, 0) for n in range(6)],
+        "longitude": 10.0,
+    }
+)
+APPS = pl.DataFrame({"app_id": ["alarm", "mail", "unused", "video"]})
+PUBLIC = {"location": Listing.of(LOCATIONS), "app": Listing.of(APPS)}
+
+
+def town_rows(users):
+    """Alarms at 6 and video at 21 at home; mail at noon at the district's office, number 0."""
+    rng = np.random.default_rng(0)
+    rows = []
+    for user in range(users):
+        district, home = "ns"[user % 2], rng.integers(1, 6)
+        for day in range(2 if user % 3 else 7):
+            for hour, place, app in ((6, home, "alarm"), (12, 0, "mail"), (21, home, "video")):
+                rows.append((f"u{user}", 24 * (day + 7) + hour, f"{district}{place}", app, 1))
+    return rows
+
+
+def terms(**changes):
+    usual = {"epsilon": 1, "delta": 1e-9, "timezone": "UTC", "bin_minutes": 60, "public": PUBLIC}
+    return Terms(**usual | changes)
+
+
+def release_of(rows, **changes):
+    return draw_release([records(rows)], terms(**changes), Threads())

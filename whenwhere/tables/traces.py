@@ -1,0 +1,104 @@
+"""Synthetic traces of both kinds, the private releases, and the audit."""
+
+from whenwhere.tables.schema import (
+    DATE,
+    FLAG,
+    INSTANT,
+    INTEGER,
+    LOCAL_DATE,
+    LOCAL_TIME,
+    REAL,
+    TEXT,
+    USER_ID,
+    Column,
+    Table,
+)
+from whenwhere.tables.usage import APP_ID, LOCATION_ID, REASON
+
+_TRACES = Column("traces", TEXT, "The table of synthetic traces that was measured.")
+_METRIC = Column("metric", TEXT, "The measure; docs/privacy.md defines each.")
+_VALUE = Column("value", REAL, "The measure on the synthetic traces.", nullable=True)
+
+PERSONAL_SYNTHETIC_TRACES = Table(
+    "personal_synthetic_traces",
+    "One row per real record, drawn from that user's own patterns. Not safe to hand out.",
+    key=(),
+    sharded=True,
+    columns=(
+        USER_ID,
+        Column("time", INSTANT, "The drawn time, on the real record's date."),
+        LOCAL_TIME,
+        LOCAL_DATE,
+        LOCATION_ID,
+        APP_ID,
+    ),
+)
+
+RELEASES = Table(
+    "releases",
+    "One row per draw of private statistics. It shows the ledger, which no rebuild touches.",
+    key=("release",),
+    personal=False,
+    columns=(
+        Column("release", INTEGER, "From 1. `synthetic_traces` come from the latest."),
+        Column("drawn_at", INSTANT, "When the budget was spent."),
+        Column("first_date", DATE, "The start of its window, if one was given.", nullable=True),
+        Column("last_date", DATE, "The end of that.", nullable=True),
+        Column("epsilon", REAL, "Its ε."),
+        Column("delta", REAL, "Its δ."),
+        Column("total_epsilon", REAL, "The ε of it and all earlier releases together."),
+        Column("total_delta", REAL, "Their δ."),
+        Column("users", INTEGER, "The noisy count of users."),
+        Column("users_needed", INTEGER, "Of the latest: users that would clear the noise.", True),
+        Column("dates_are_invented", FLAG, "Whether too few users left the dates to stand-ins."),
+        Column("is_older_than_input", FLAG, "Whether the usage files have changed since."),
+        Column("is_older_than_settings", FLAG, "Of the latest: whether its terms have.", True),
+    ),
+)
+
+SYNTHETIC_TRACES = Table(
+    "synthetic_traces",
+    "One row per record of an invented person, under differential privacy. "
+    "Hand it out with `whenwhere export`.",
+    key=(),
+    sharded=True,
+    personal=False,
+    columns=(
+        Column("user_id", TEXT, "An invented person, such as `invented-042`."),
+        Column("time", INSTANT, "The drawn time."),
+        LOCAL_TIME,
+        LOCAL_DATE,
+        Column("location_id", TEXT, "A public or privately selected location, or `other`."),
+        Column("app_id", TEXT, "A public or privately selected app, or `other`."),
+    ),
+)
+
+FIDELITY_METRICS = Table(
+    "fidelity_metrics",
+    "One row per kind of traces and measure of how closely they resemble the real log. "
+    "Computed outside the privacy budget.",
+    key=("traces", "metric"),
+    personal=False,
+    columns=(
+        _TRACES,
+        _METRIC,
+        _VALUE,
+        Column("real_value", REAL, "The real log's value, where `value` is a mean.", True),
+        REASON,
+    ),
+)
+
+PRIVACY_METRICS = Table(
+    "privacy_metrics",
+    "One row per kind of traces and measure of what they give away. "
+    "Computed outside the privacy budget.",
+    key=("traces", "metric"),
+    personal=False,
+    columns=(
+        _TRACES,
+        _METRIC,
+        _VALUE,
+        Column("chance_value", REAL, "What traces that give nothing away would score.", True),
+        REASON,
+    ),
+)

@@ -1,0 +1,1 @@
+"""Invented people under user-level differential privacy. docs/privacy.md is the overview."""

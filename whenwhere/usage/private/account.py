@@ -1,0 +1,89 @@
+"""What the owner of the log is told about its releases. None of this is exported."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from whenwhere.usage.private.budget import Budget, total_spent
+from whenwhere.usage.private.release import Cost, Terms
+
+_STAND_INS = ". Even the dates are stand-ins, since the release was given no `from` and `to`"
+_COVERED_SHARE = 0.8
+_USERS_PER_SIGMA = 100  # for the spread of activity and variety to show
+
+
+def releases_table(
+    entries: Sequence[Mapping[str, Any]],
+    latest: Terms,
+    wanted: Terms,
+    input_fingerprint: str,
+    uses: Mapping[str, pl.Series],
+) -> pl.DataFrame:
+    """`wanted` are the terms that the settings would give a new release."""
+    costs = [Cost(**entry["cost"]) for entry in entries]
+    totals = [total_spent(costs[: number + 1]) for number in range(len(costs))]
+    window = {"first_date", "last_date"}
+    is_latest = pl.col("release") == len(entries)
+    return (
+        pl.DataFrame(entries, infer_schema_length=None)
+        .unnest("cost")
+        .rename({"number": "release"})
+        .with_columns(
+            total_epsilon=pl.Series([epsilon for epsilon, _ in totals]),
+            total_delta=pl.Series([delta for _, delta in totals]),
+            is_older_than_input=pl.col("input_fingerprint") != input_fingerprint,
+            is_older_than_settings=pl.when(is_latest).then(
+                latest.model_dump(exclude=window) != wanted.model_dump(exclude=window)
+            ),
+            users_needed=pl.when(is_latest).then(users_needed(latest, uses)),
+        )
+    )
+
+
+def users_needed(terms: Terms, uses: Mapping[str, pl.Series]) -> int:
+    """At which the locations and apps with four fifths of the uses would clear the noise.
+
+    A user adds about 1 to a count in all, once the heavy users are cut to length.
+    """
+    budget = Budget(terms)
+    needed = [_USERS_PER_SIGMA * budget.noise_users("records")]
+    for side, counts in uses.items():
+        shares = counts.sort(descending=True).to_numpy() / max(int(counts.sum()), 1)
+        if shares.any():
+            rarest = shares[np.searchsorted(np.cumsum(shares), _COVERED_SHARE)]
+            bar = budget.noise_users(f"{side}s")
+            if side not in terms.public:
+                bar = budget.threshold_users(f"{side}s")
+            needed.append(bar / rarest)
+    return int(float(f"{max(needed):.2g}"))
+
+
+def name_shortfall(release: Mapping[str, Any]) -> str | None:
+    if release["users"] >= release["users_needed"]:
+        return None
+    return (
+        "synthetic_traces are safe, but with so few users they are largely noise. At ε = "
+        "{epsilon:g}, about {users_needed:,} users would be enough"
+    ).format(**release) + (_STAND_INS if release["dates_are_invented"] else "")
+
+
+def name_staleness(release: Mapping[str, Any]) -> str | None:
+    newer = [what for what in ("input", "settings") if release[f"is_older_than_{what}"]]
+    if not newer:
+        return None
+    return (
+        f"synthetic_traces come from release {release['release']} (ε = {release['epsilon']:g}), "
+        f"which is older than the {' and the '.join(newer)}. `whenwhere release` draws a new one, "
+        "and spends more budget"
+    )
+
+
+def describe_total(costs: Sequence[Cost]) -> str:
+    epsilon, delta = total_spent(costs)
+    total = f"epsilon = {epsilon:g}, delta = {delta:g}"
+    plain_sum = sum(cost.epsilon for cost in costs)
+    if plain_sum > epsilon + 0.001:
+        return f"{total} (simply adding them up gives the looser epsilon = {plain_sum:g})"
+    return total

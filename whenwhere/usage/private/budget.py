@@ -1,0 +1,164 @@
+"""The only source of noise, and the account of it. OpenDP does both.
+
+Every statistic has an L2 sensitivity of one `UNIT` to adding or removing a user, and gets discrete
+Gaussian noise. The statistics compose in zero-concentrated differential privacy (zCDP), where
+costs add up even when a statistic is chosen from earlier answers.
+"""
+
+import functools
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from opendp.combinators import make_composition, make_zCDP_to_approxDP
+from opendp.domains import atom_domain, map_domain, vector_domain
+from opendp.measurements import make_gaussian, make_gaussian_threshold
+from opendp.metrics import absolute_distance, l02inf_distance, l2_distance
+from opendp.mod import Measurement, binary_search, enable_features
+
+from whenwhere.arrays import Ints
+from whenwhere.errors import UserError
+from whenwhere.usage.private.release import UNIT, Cost, Noisy, Terms
+
+enable_features("contrib")
+
+NOMINATIONS = 64
+"""The most locations, and the most apps, that one user can put up for selection."""
+
+_PARTS = {
+    "users": 2.5,
+    "records": 3,
+    "lengths": 2.5,
+    "months": 1.5,
+    "days": 1,
+    "hours": 3,
+    "locations": 12,
+    "apps": 4,
+    "others": 0.5,
+    "location_evenness": 2.5,
+    "app_evenness": 2.5,
+    "nearness": 4,
+    "location_times": 12,
+    "app_times": 10,
+    "location_apps": 39,
+}
+# An item must clear about seven times the noise to be selected, so selection gets more.
+_SELECTION_FACTOR = 3
+_SELECTION_DELTA_SHARE = 0.25  # for each side
+_HIGHEST_SELECTION_DELTA = 1e-9  # so that a lax δ still never shows one user's own item
+_LOWEST_SELECTION_DELTA = 1e-14  # OpenDP cannot account for less
+_HIGHEST_EPSILON = 1000  # OpenDP overflows on far higher ones, which protect nobody anyway
+_SELECTION_SENSITIVITY = (NOMINATIONS, UNIT, UNIT)  # L0, L2, L∞
+
+
+def budget_shares(terms: Terms) -> dict[str, float]:
+    parts = _PARTS | {name: _PARTS[name] * _SELECTION_FACTOR for name in _selected(terms)}
+    return {name: part / sum(parts.values()) for name, part in parts.items()}
+
+
+class Budget:
+    """Adds noise to each statistic once. Nothing seeds it."""
+
+    def __init__(self, terms: Terms) -> None:
+        self._selection_delta = _selection_delta(terms)
+        selection_delta = len(_selected(terms)) * self._selection_delta
+        delta = terms.delta - selection_delta
+        scale = _lowest_scale(min(terms.epsilon, _HIGHEST_EPSILON), delta)
+        self.cost = Cost(
+            epsilon=terms.epsilon,
+            delta=terms.delta,
+            rho=_gaussian(float(scale)).map(UNIT),
+            selection_delta=selection_delta,
+        )
+        # The margin covers rounding in the split.
+        self._scales = {
+            name: scale * (1 + 1e-9) / math.sqrt(share)
+            for name, share in budget_shares(terms).items()
+        }
+        self._spent: dict[str, float] = {}
+
+    def noise_users(self, name: str) -> float:
+        """The standard deviation of a statistic's noise, in users' whole weights."""
+        return self._scales[name] / UNIT
+
+    def threshold_users(self, name: str) -> float:
+        return self._threshold(name) / UNIT
+
+    def add_noise(self, name: str, counts: Ints) -> Noisy:
+        mechanism = _gaussian(self._scales[name])
+        self._spend(name, mechanism.map(UNIT))
+        noisy = mechanism(np.ascontiguousarray(counts.ravel(), np.int64))
+        return Noisy.of(np.reshape(noisy, counts.shape), self._scales[name])
+
+    def select(self, name: str, counts: Mapping[str, int]) -> tuple[list[str], Noisy]:
+        """The ids whose noisy counts clear the threshold, in sorted order, and those counts."""
+        mechanism = _thresholded(self._scales[name], self._threshold(name))
+        self._spend(name, mechanism.map(_SELECTION_SENSITIVITY)[0])
+        # OpenDP takes C strings, which an id with a NUL in it would cut short.
+        noisy = mechanism({text.encode().hex(): count for text, count in counts.items()})
+        kept = dict(sorted((bytes.fromhex(key).decode(), count) for key, count in noisy.items()))
+        return list(kept), Noisy.of(np.array([*kept.values()], np.int64), self._scales[name])
+
+    def _threshold(self, name: str) -> int:
+        def is_safe(threshold: float) -> bool:
+            _, delta = _thresholded(self._scales[name], int(threshold)).map(_SELECTION_SENSITIVITY)
+            return bool(delta <= self._selection_delta)
+
+        highest = UNIT + 1 + math.ceil(12 * self._scales[name])
+        return int(binary_search(is_safe, (UNIT + 1, highest + 1)))
+
+    def _spend(self, name: str, rho: float) -> None:
+        if name in self._spent or sum(self._spent.values()) + rho > self.cost.rho:
+            raise RuntimeError(f"the budget has nothing left for {name}")
+        self._spent[name] = rho
+
+
+def total_spent(costs: Sequence[Cost]) -> tuple[float, float]:
+    """The ε and δ of several releases together. The same people may be in all of them."""
+    mechanisms = [_gaussian(UNIT / math.sqrt(2 * cost.rho)) for cost in costs]
+    epsilon = _epsilon(mechanisms, sum(cost.delta - cost.selection_delta for cost in costs))
+    return (
+        min(math.ceil(epsilon * 1000) / 1000, math.fsum(cost.epsilon for cost in costs)),
+        math.fsum(cost.delta for cost in costs),
+    )
+
+
+def _selected(terms: Terms) -> list[str]:
+    return [f"{side}s" for side in ("location", "app") if side not in terms.public]
+
+
+def _selection_delta(terms: Terms) -> float:
+    delta = min(terms.delta * _SELECTION_DELTA_SHARE, _HIGHEST_SELECTION_DELTA)
+    if _selected(terms) and delta < _LOWEST_SELECTION_DELTA:
+        lowest = _LOWEST_SELECTION_DELTA / _SELECTION_DELTA_SHARE
+        raise UserError(f"privacy.delta must be at least {lowest:g} to select locations and apps.")
+    return delta
+
+
+@functools.cache
+def _lowest_scale(epsilon: float, delta: float) -> int:
+    """Of one Gaussian mechanism that takes the whole budget."""
+
+    def is_enough(scale: float) -> bool:
+        return _epsilon([_gaussian(float(scale))], delta) <= epsilon
+
+    # The search starts from the simple bound ε = ρ + 2√(ρ ln 1/δ), which asks for too much.
+    root_rho = math.sqrt(epsilon - math.log(delta)) - math.sqrt(-math.log(delta))
+    enough = math.ceil(UNIT / (math.sqrt(2) * root_rho)) + 1
+    least = enough // 2
+    return least if is_enough(least) else int(binary_search(is_enough, (least, enough)))
+
+
+def _gaussian(scale: float) -> Measurement:
+    return make_gaussian(vector_domain(atom_domain(T="i64")), l2_distance(T="i64"), scale)
+
+
+def _thresholded(scale: float, threshold: int) -> Measurement:
+    counts = map_domain(atom_domain(T="String"), atom_domain(T="i64"))
+    metric = l02inf_distance(absolute_distance(T="i64"))
+    return make_gaussian_threshold(counts, metric, scale, threshold)
+
+
+def _epsilon(mechanisms: list[Measurement], delta: float) -> float:
+    profile = make_zCDP_to_approxDP(make_composition(mechanisms)).map(UNIT)
+    return float(profile.epsilon(min(delta, 1.0)))

@@ -1,0 +1,258 @@
+"""Counts a shard's users so that none of them can move a statistic by more than one `UNIT`.
+
+Every statistic is a sum over users of a vector that depends on that user's records alone, and that
+`_bounded` has cut to length. There are three rounds, since later cells depend on earlier answers.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.sparse import coo_array, csr_array
+
+from whenwhere import geo
+from whenwhere.arrays import Flags, Floats, Ints
+from whenwhere.database import scan
+from whenwhere.inputs.limits import FIRST_YEAR, LAST_YEAR
+from whenwhere.settings import MINUTES_PER_DAY
+from whenwhere.usage.private.budget import NOMINATIONS
+from whenwhere.usage.private.release import (
+    DISTANCE_EDGES_M,
+    EVENNESS_LEVELS,
+    LENGTH_EDGES,
+    OTHER,
+    RANKS,
+    RECORD_EDGES,
+    UNIT,
+    Cells,
+    Listing,
+    Terms,
+)
+from whenwhere.usage.records import SIDES, Side, bin_of_day, record_number
+
+Counts = dict[str, Any]
+"""By statistic: an array or, for a side that is yet to be selected, a `Counter` of ids."""
+Round = Callable[["Tally"], Counts]
+
+LENGTH_KINDS = ("location", "app", "pair")
+MONTHS = 12 * (LAST_YEAR - FIRST_YEAR + 1)
+_COLUMNS = ("user_id", "bin_start", "local_time", "local_date", "location_id", "app_id", "count")
+
+
+def in_window(terms: Terms) -> pl.Expr:
+    date = pl.col("local_date")
+    return date.is_between(terms.first_date or date, terms.last_date or date)
+
+
+def count_shard(
+    counter: Round, terms: Terms, cells: Cells, kept_out: list[str], shard: pl.DataFrame | Path
+) -> Counts:
+    """`shard` holds `usage_records`, in their order, and all those of each of its users."""
+    records = scan([shard]) if isinstance(shard, Path) else shard.lazy()
+    is_kept = ~pl.col("user_id").is_in(pl.Series(kept_out, dtype=pl.String).implode())
+    rows = records.filter(in_window(terms), is_kept).select(_COLUMNS).collect()
+    return counter(Tally(rows, terms, cells))
+
+
+def count_sizes(tally: "Tally") -> Counts:
+    """How many users there are, how active, and in which months."""
+    location, app = (tally.own_items(side)[1] for side in SIDES)
+    pair = location * (app.max(initial=0) + 1) + app
+    lengths = [_lengths(tally.per_user(items)) for items in (location, app, pair)]
+    date = pl.col("local_date").dt
+    month = tally.column((date.year() - FIRST_YEAR) * 12 + date.month() - 1)
+    return {
+        "users": tally.histogram(np.zeros(tally.users, np.int64), size=1),
+        "records": tally.histogram(_bucket(tally.records, RECORD_EDGES), size=len(RECORD_EDGES)),
+        "lengths": tally.histogram(
+            *(_bucket(n, LENGTH_EDGES) + k * len(LENGTH_EDGES) for k, n in enumerate(lengths)),
+            size=len(lengths) * len(LENGTH_EDGES),
+        ).reshape(len(lengths), -1),
+        "months": tally.table("months", (np.clip(month, 0, MONTHS - 1), MONTHS)),
+    }
+
+
+def count_margins(tally: "Tally") -> Counts:
+    """Records by date, by time of day, by location and by app."""
+    dates = pl.Series(tally.cells.dates, dtype=pl.Date)
+    day = tally.column(_position(pl.col("local_date"), dates))
+    is_weekend = tally.column(pl.col("local_date").dt.weekday() > 5)
+    slots = MINUTES_PER_DAY // tally.terms.slot_minutes
+    rank = np.minimum(tally.rank(tally.own_items("location")[1]), RANKS - 1)
+    counts: Counts = {
+        "days": tally.table("days", (day, len(dates)), where=day < len(dates)),
+        "hours": tally.table("hours", (rank, RANKS), (is_weekend, 2), (tally.slot, slots)),
+    }
+    for side in SIDES:
+        if listing := tally.terms.public.get(side):
+            item, size = tally.listed_items(side, listing), len(listing.ids)
+            counts[f"{side}s"] = tally.table(f"{side}s", (item, size), where=item < size)
+        else:
+            counts[f"{side}s"] = _nominate(tally, side)
+    return counts
+
+
+def count_joints(tally: "Tally") -> Counts:
+    """How times, locations and apps go together, and how varied a user's are."""
+    cells = tally.cells
+    items = {side: tally.listed_items(side, cells.listings[side]) for side in SIDES}
+    groups = {
+        side: (np.array(cells.groups[side])[items[side]], max(cells.groups[side]) + 1)
+        for side in SIDES
+    }
+    pattern = np.array(cells.pattern_of_slot)[tally.slot], max(cells.pattern_of_slot) + 1
+    are_others = [(items[side] == len(cells.listings[side].ids), 2) for side in SIDES]
+    counts: Counts = {
+        "others": tally.table("others", *are_others),
+        "location_apps": tally.table("location_apps", *groups.values()),
+        "nearness": _nearness(tally, items["location"], groups["location"][0]),
+    }
+    activity = _bucket(tally.records, np.array(cells.activity_edges))
+    for side in SIDES:
+        counts[f"{side}_times"] = tally.table(f"{side}_times", groups[side], pattern)
+        level = _evenness_level(tally.per_user(items[side]), tally.records)
+        counts[f"{side}_evenness"] = tally.histogram(
+            activity * EVENNESS_LEVELS + level, size=len(cells.activity_edges) * EVENNESS_LEVELS
+        ).reshape(-1, EVENNESS_LEVELS)
+    return counts
+
+
+class Tally:
+    """A shard's rows. Those of one record share a weight of 1."""
+
+    def __init__(self, rows: pl.DataFrame, terms: Terms, cells: Cells) -> None:
+        self.rows, self.terms, self.cells = rows, terms, cells
+        self.user = self.column(pl.col("user_id").rle_id())
+        self.users = int(self.user.max(initial=-1)) + 1
+        record, count = self.column(record_number()), rows["count"].to_numpy().astype(np.float64)
+        self.weight = count / np.maximum(np.bincount(record, count)[record], 1)
+        self.records = np.bincount(self.user[np.diff(record, prepend=-1) > 0])
+
+    @cached_property
+    def slot(self) -> Ints:
+        return self.column(bin_of_day(self.terms.slot_minutes))
+
+    def column(self, expression: pl.Expr) -> Ints:
+        return self.rows.select(expression.cast(pl.Int64)).to_series().to_numpy()
+
+    def own_items(self, side: Side) -> tuple[pl.Series, Ints]:
+        """The shard's ids, and each row's. Sorted, so that other users never change a tie."""
+        ids = self.rows[f"{side}_id"].unique().sort()
+        return ids, self.column(_position(pl.col(f"{side}_id"), ids))
+
+    def listed_items(self, side: Side, listing: Listing) -> Ints:
+        return self.column(_position(pl.col(f"{side}_id"), pl.Series(listing.ids, dtype=pl.String)))
+
+    def per_user(self, cell: Ints, where: Flags | slice = slice(None)) -> csr_array:
+        """Each user's weight in each cell."""
+        entries = self.weight[where], (self.user[where], cell[where])
+        return coo_array(entries, (self.users, cell.max(initial=0) + 1)).tocsr()
+
+    def rank(self, item: Ints) -> Ints:
+        """The place of each row's item among its user's, from 0 for the most used."""
+        weights = self.per_user(item)
+        width = weights.shape[1]
+        entries = _owners(weights) * width + weights.indices
+        return _ranks(weights)[np.searchsorted(entries, self.user * width + item)]
+
+    def table(self, name: str, *axes: tuple[Ints, int], where: Flags | slice = slice(None)) -> Ints:
+        """The bounded weights of the rows, along axes given as each row's index and a size."""
+        cell = np.zeros(len(self.user), np.int64)
+        for index, size in axes:
+            cell = cell * size + index
+        shape = [size for _, size in axes]
+        weights = _bounded(self.per_user(cell, where), self.cells.bounds.get(name, 1.0))
+        return _column_sums(weights, int(np.prod(shape))).reshape(shape)
+
+    def histogram(self, *buckets: Ints, size: int) -> Ints:
+        """Each user counts in one bucket of each array."""
+        users = np.tile(np.arange(self.users), len(buckets))
+        ones = coo_array(
+            (np.ones(len(users)), (users, np.concatenate(buckets))), (self.users, size)
+        )
+        return _column_sums(_bounded(ones.tocsr(), 1.0), size)
+
+
+def _bounded(weights: csr_array, bound: float) -> csr_array:
+    """Whole numbers, with no user's row longer than `UNIT`. This is the sensitivity."""
+    # The margin is far above the rounding of a length, and rounding down only shortens.
+    scale = UNIT * (1 - 1e-9) / np.maximum(_lengths(weights), bound)
+    whole = np.floor(weights.data * scale[_owners(weights)]).astype(np.int64)
+    return csr_array((whole, weights.indices, weights.indptr), weights.shape)
+
+
+def _nominate(tally: Tally, side: Side) -> Counter[str]:
+    ids, item = tally.own_items(side)
+    weights = tally.per_user(item)
+    weights.data[_ranks(weights) >= NOMINATIONS] = 0
+    counts = _column_sums(_bounded(weights, tally.cells.bounds[f"{side}s"]), len(ids))
+    return Counter(
+        {text: int(n) for text, n in zip(ids, counts, strict=True) if n and text != OTHER}
+    )
+
+
+def _nearness(tally: Tally, location: Ints, group: Ints) -> Ints:
+    """From a user's main location to their others: the distances or, failing those, the pairs."""
+    is_main = tally.rank(location) == 0
+    main_row = np.zeros(tally.users, np.int64)
+    main_row[tally.user[is_main]] = np.flatnonzero(is_main)
+    main_row = main_row[tally.user]
+    if size := tally.cells.paired_groups:
+        paired = np.minimum(group, size - 1)
+        return tally.table("nearness", (paired[main_row], size), (paired, size), where=~is_main)
+    points = listed_points_m(tally.cells.listings["location"])
+    distance_m = np.linalg.norm(points[location] - points[location[main_row]], axis=1)
+    axis = _bucket(distance_m, DISTANCE_EDGES_M), len(DISTANCE_EDGES_M)
+    return tally.table("nearness", axis, where=~is_main & np.isfinite(distance_m))
+
+
+def listed_points_m(listing: Listing) -> Floats:
+    """The public position of each location and then of `OTHER`; NaN where there is none."""
+    points = np.full((len(listing.ids) + 1, 3), np.nan)
+    if "latitude" in listing.details:
+        points[:-1] = geo.points_m(listing.table("location_id"))
+    return points
+
+
+def _evenness_level(weights: csr_array, records: Ints) -> Ints:
+    """Entropy, as a share of the most that so many records could have."""
+    owner = _owners(weights)
+    share = weights.data / records[owner]
+    entropy = np.bincount(owner, -share * np.log(share + 1e-300), len(records))
+    evenness = entropy / np.log(np.maximum(records, 2))
+    return np.clip((evenness * EVENNESS_LEVELS).astype(np.int64), 0, EVENNESS_LEVELS - 1)
+
+
+def _position(values: pl.Expr, among: pl.Series) -> pl.Expr:
+    """`len(among)` for a value that is not there."""
+    return values.replace_strict(among, np.arange(len(among)), default=len(among))
+
+
+def _bucket(values: Floats | Ints, edges: Floats | Ints) -> Ints:
+    return np.searchsorted(edges[1:], values, side="right")
+
+
+def _owners(weights: csr_array) -> Ints:
+    return np.repeat(np.arange(weights.shape[0]), np.diff(weights.indptr))
+
+
+def _lengths(weights: csr_array) -> Floats:
+    return np.sqrt(np.bincount(_owners(weights), weights.data**2, weights.shape[0]))
+
+
+def _ranks(weights: csr_array) -> Ints:
+    owner = _owners(weights)
+    ranks = np.empty(len(owner), np.int64)
+    ranks[np.lexsort((-weights.data, owner))] = np.arange(len(owner)) - weights.indptr[owner]
+    return ranks
+
+
+def _column_sums(whole: csr_array, size: int) -> Ints:
+    sums = np.zeros(size, np.int64)
+    is_counted = whole.data > 0
+    np.add.at(sums, whole.indices[is_counted], whole.data[is_counted])
+    return sums

@@ -1,0 +1,71 @@
+"""What the reader of exported traces is told. It comes from the release and the costs alone."""
+
+import math
+from collections.abc import Sequence
+
+from whenwhere.usage.private.account import describe_total
+from whenwhere.usage.private.budget import total_spent
+from whenwhere.usage.private.release import OTHER, Cost, Release
+from whenwhere.usage.records import SIDES
+
+TITLE = "# Synthetic traces from whenwhere"
+_TEXT = """{title}
+
+These {people:,} people are invented. None of them stands for a real person: they were drawn from
+noisy statistics of a real log of phone use.
+
+## The guarantee
+
+The statistics have user-level differential privacy. Take any one person, with all their rows.
+Whatever you conclude from these files was at most {factor} times as likely with that person in the
+log as without, except with a chance of δ. This holds whatever else you know, and counts all
+releases from this project together.
+
+| | |
+|---|---|
+| This release (ε, δ) | epsilon = {cost.epsilon:g}, delta = {cost.delta:g} |
+| Number of releases | {releases} |
+| All releases together | {total} |
+
+It does not hide what is true of many people, such as which places are busy. Releases that other
+projects made from the same people add to the total.
+
+## The files
+
+`synthetic_traces` has a row for each record: one person's use of an app, at a location, in a bin of
+{terms.bin_minutes} minutes. Local times are in {terms.timezone}.
+
+- {dates}
+- {location}
+- {app}
+- Rare locations, apps and combinations are mostly noise, and with fewer than some thousands of real
+  users nearly everything is. The order of a person's rows, and who meets whom, mean nothing.
+"""
+
+
+def datasheet(release: Release, costs: Sequence[Cost]) -> str:
+    epsilon, _ = total_spent(costs)
+    dates = f"The dates lie between {release.cells.dates[0]} and {release.cells.dates[-1]}."
+    if release.cells.dates_are_invented:
+        dates = "The dates are stand-ins: there were too few users to show the real ones."
+    sides = {
+        side: f"`{side}s` is a list that the publisher declared public. Any {side} that it lacks "
+        f"is written as `{OTHER}`."
+        if side in release.terms.public
+        else f"`{side}s` has those that enough users share, chosen within the budget. The rest "
+        f"are written as `{OTHER}`."
+        for side in SIDES
+    }
+    return _TEXT.format(
+        title=TITLE,
+        people=release.people,
+        factor=f"{math.ceil(math.exp(epsilon) * 100) / 100:,g}"
+        if epsilon < 12
+        else f"e^{epsilon:g}",
+        cost=release.cost,
+        releases=len(costs),
+        total=describe_total(costs),
+        terms=release.terms,
+        dates=dates,
+        **sides,
+    )

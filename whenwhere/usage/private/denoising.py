@@ -1,0 +1,74 @@
+"""Turns noisy counts into shares, by empirical Bayes. It sees no real data."""
+
+import itertools
+
+import numpy as np
+from scipy.special import gammainc
+
+from whenwhere.arrays import Floats
+
+# In standard deviations of the noise. A count above the lattice needs no help.
+_CLEAR = 9.0
+_LATTICE = np.concatenate([[0, 0.01, 0.04, 0.12], np.arange(0.25, _CLEAR + 4, 0.25), [np.inf]])
+_SEEN = np.arange(-5, _CLEAR + 0.05, 0.1)
+_STEPS_PER_OCTAVE = 4
+_DISPERSIONS, _POWERS = 2.0 ** np.arange(-4, 9), (1.0, 1.33, 1.67, 2.0)
+_RAKING_ROUNDS = 40
+
+
+def shrink(sigmas: Floats, expected: Floats, power: float = 1.0) -> Floats:
+    """The likely true counts, given noisy ones and a guess at their shares.
+
+    A true count is gamma distributed about its guess, with a variance that grows as a power of it.
+    That is fitted to the table, so that one in which the guess holds is pulled onto it. The result
+    is the posterior's power mean.
+    """
+    guess = np.maximum(expected / expected.sum() * max(sigmas.sum(), 1), 1e-6)
+    steps, level = np.unique(np.round(np.log2(guess) * _STEPS_PER_OCTAVE), return_inverse=True)
+    means = 2 ** (steps / _STEPS_PER_OCTAVE)[:, None]
+    seen = np.searchsorted(_SEEN[1:] - 0.05, sigmas)
+    cells = np.zeros((len(means), len(_SEEN)))
+    np.add.at(cells, (level, seen), 1)
+    priors = (_prior(means, d * means**p) for d, p in itertools.product(_DISPERSIONS, _POWERS))
+    mass, value = max(priors, key=lambda prior: (cells * np.log(_evidence(prior[0]))).sum())
+    posterior = (_evidence(mass * value**power) / _evidence(mass)) ** (1 / power)
+    return np.where(sigmas >= _CLEAR, sigmas, posterior[level, seen]) + 1e-9
+
+
+def _prior(mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+    """For each mean, the mass in each step of the lattice, and the mean value there."""
+    shape, edges = mean**2 / variance, _LATTICE * mean / variance
+    mass = np.maximum(np.diff(gammainc(shape, edges)), 1e-30)
+    value = mean * np.diff(gammainc(shape + 1, edges)) / mass
+    return mass, np.clip(value, _LATTICE[:-1], np.minimum(_LATTICE[1:], _LATTICE[-2]))
+
+
+def _likelihoods() -> Floats:
+    """Of each noisy value, for each step of the lattice. The last value stands for all above."""
+    middles = np.minimum((_LATTICE[:-1] + _LATTICE[1:]) / 2, _LATTICE[-2])[:, None]
+    gap = np.where(_SEEN < _CLEAR - 0.05, _SEEN - middles, np.maximum(_CLEAR - middles, 0))
+    return np.asarray(np.exp(-(gap**2) / 2))
+
+
+_LIKELIHOODS = _likelihoods()
+
+
+def _evidence(mass: Floats) -> Floats:
+    return mass @ _LIKELIHOODS + 1e-300
+
+
+def rake(table: Floats, rows: Floats, columns: Floats) -> Floats:
+    """Scales rows and columns until they have these sums (iterative proportional fitting)."""
+    by_row = np.ones(len(rows))
+    for _ in range(_RAKING_ROUNDS):
+        by_column = columns / (by_row @ table + 1e-300)
+        by_row = rows / (table @ by_column + 1e-300)
+    return by_row[:, None] * table * by_column
+
+
+def joint_shares(sigmas: Floats, rows: Floats, columns: Floats) -> Floats:
+    """A noisy table, pulled towards independence as far as it allows, with known margins.
+
+    The power of ½ gives the least Hellinger distance, and keeps a sparse table sparse.
+    """
+    return rake(shrink(sigmas, np.outer(rows, columns), power=0.5), rows, columns)

@@ -1,0 +1,163 @@
+"""Draws a release in three rounds. Between rounds it sees only noisy statistics."""
+
+import datetime as dt
+import functools
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from whenwhere.arrays import Floats, Ints
+from whenwhere.inputs.limits import FIRST_YEAR
+from whenwhere.shards import Compute
+from whenwhere.usage.features import cell_centres
+from whenwhere.usage.private import estimates
+from whenwhere.usage.private.budget import Budget
+from whenwhere.usage.private.contributions import (
+    LENGTH_KINDS,
+    Counts,
+    Round,
+    count_joints,
+    count_margins,
+    count_shard,
+    count_sizes,
+    listed_points_m,
+)
+from whenwhere.usage.private.release import LENGTH_EDGES, RECORD_EDGES, Listing, Release, Terms
+from whenwhere.usage.records import SIDES
+
+_PATTERNS = 16
+_ACTIVITY_CLASSES = 4
+_SURE_SIGMAS = 5.5  # noise alone takes some run of months that high about once in 1,000 releases
+_OWN_GROUP_SIGMAS = 0.3
+# Exact noise costs about 12 microseconds a cell.
+_MOST_LOCATION_GROUPS, _MOST_JOINT_CELLS, _MOST_PAIRED_GROUPS = 4096, 1_000_000, 256
+_SELECTION_CELLS = 2000  # as a guess at how many items the threshold will weigh on
+_STAND_IN_DATES = (dt.date(FIRST_YEAR, 1, 1), dt.date(FIRST_YEAR, 1, 28))
+
+
+def draw_release(
+    shards: Sequence[pl.DataFrame | Path],
+    terms: Terms,
+    compute: Compute,
+    kept_out: Iterable[str] = (),
+) -> Release:
+    """Spends `terms.epsilon` and `terms.delta` on the `usage_records` in the shards."""
+    budget = Budget(terms)
+    release = Release(terms=terms, cost=budget.cost)
+
+    def measure(counter: Round) -> None:
+        work = functools.partial(count_shard, counter, terms, release.cells, list(kept_out))
+        for name, counts in add_up(compute.map(work, shards)).items():
+            if isinstance(counts, Counter):
+                ids, release.statistics[name] = budget.select(name, counts)
+                release.cells.listings[name.removesuffix("s")] = _selected(name, ids, terms)
+            else:
+                release.statistics[name] = budget.add_noise(name, counts)
+
+    measure(count_sizes)
+    _plan_margins(release, budget)
+    measure(count_margins)
+    _plan_joints(release, budget)
+    measure(count_joints)
+    return release
+
+
+def add_up(shards: Iterable[Counts]) -> Counts:
+    total: Counts = {}
+    for shard in shards:
+        for name, counts in shard.items():
+            total[name] = total[name] + counts if name in total else counts
+    return total
+
+
+def _selected(name: str, ids: list[str], terms: Terms) -> Listing:
+    if name == "locations" and terms.locations_are_cells:
+        cells = pl.DataFrame({"location_id": ids}, {"location_id": pl.String})
+        return Listing.of(cells.with_columns(cell_centres()))
+    return Listing(ids=ids)
+
+
+def _plan_margins(release: Release, budget: Budget) -> None:
+    cells, bound = release.cells, functools.partial(_set_bound, release, budget)
+    _choose_dates(release)
+    cells.listings = dict(release.terms.public)
+    bound("days", "pair", len(cells.dates))
+    bound("hours", "pair", 24)
+    for side in SIDES:
+        listing = release.terms.public.get(side)
+        bound(f"{side}s", side, len(listing.ids) if listing else _SELECTION_CELLS)
+
+
+def _plan_joints(release: Release, budget: Budget) -> None:
+    cells, bound = release.cells, functools.partial(_set_bound, release, budget)
+    locations = _group(release, "location", _MOST_LOCATION_GROUPS)
+    apps = _group(release, "app", _MOST_JOINT_CELLS // locations)
+    if np.isnan(listed_points_m(cells.listings["location"])).all():
+        cells.paired_groups = min(locations, _MOST_PAIRED_GROUPS)
+    cells.pattern_of_slot = _equal_parts(estimates.hours(release).sum(axis=(0, 1)), _PATTERNS)
+    classes = _equal_parts(estimates.records(release), _ACTIVITY_CLASSES)
+    cells.activity_edges = RECORD_EDGES[np.unique(classes, return_index=True)[1]].tolist()
+    bound("others", "location", 4)
+    bound("nearness", "pair", cells.paired_groups**2 or 16)
+    bound("location_times", "pair", locations * _PATTERNS)
+    bound("app_times", "pair", apps * _PATTERNS)
+    bound("location_apps", "pair", locations * apps)
+
+
+def _set_bound(release: Release, budget: Budget, name: str, kind: str, size: int) -> None:
+    """A low bound skews a table towards light users, and a high one drowns it in noise.
+
+    The two errors are alike when as many users are cut as the table has noise in all.
+    """
+    noise_users = size * budget.noise_users(name)
+    cut_share = np.clip(noise_users / max(release.users, 1), 0.03, 0.9)
+    lengths = release.statistics["lengths"].sigmas[LENGTH_KINDS.index(kind)]
+    users_up_to = np.cumsum(np.where(lengths > 3, lengths, 0))
+    bucket = np.searchsorted(users_up_to, (1 - cut_share) * users_up_to[-1])
+    release.cells.bounds[name] = float(LENGTH_EDGES[bucket]) * 2**0.25
+
+
+def _choose_dates(release: Release) -> None:
+    """The days of the months that stand out. Failing those, the window or four fixed weeks."""
+    first, last = release.terms.first_date, release.terms.last_date
+    starts = np.datetime64(str(FIRST_YEAR), "M") + _standing_out(
+        release.statistics["months"].sigmas
+    )
+    days = (np.arange(start, start + 1, dtype="M8[D]").tolist() for start in starts)
+    dates = [day for month in days for day in month if (first or day) <= day <= (last or day)]
+    if not dates:
+        span = _STAND_IN_DATES[1] - _STAND_IN_DATES[0]
+        start = first or (last - span if last else _STAND_IN_DATES[0])
+        dates = pl.date_range(start, last or start + span, eager=True).to_list()
+        release.cells.dates_are_invented = not (first and last)
+    release.cells.dates = dates
+
+
+def _standing_out(sigmas: Floats) -> Ints:
+    """Cells that are clear of the noise alone, and the run of cells that is most so together."""
+    sums = np.append(0, np.cumsum(sigmas))
+    starts, ends = np.triu_indices(len(sums), 1)
+    strength = (sums[ends] - sums[starts]) / np.sqrt(ends - starts)
+    best, is_sure = np.argmax(strength), sigmas > _SURE_SIGMAS
+    is_sure[starts[best] : ends[best]] |= strength[best] > _SURE_SIGMAS
+    return np.flatnonzero(is_sure)
+
+
+def _group(release: Release, side: str, most: int) -> int:
+    """Busiest first, each item that stands out gets a group. Then come the rest, then `OTHER`."""
+    sigmas = release.statistics[f"{side}s"].sigmas
+    rank = np.argsort(np.argsort(-sigmas, kind="stable"))
+    own = min(int((estimates.item_sigmas(release, side) > _OWN_GROUP_SIGMAS).sum()), most - 2)
+    groups: Ints = np.minimum(rank, own)
+    release.cells.groups[side] = [*groups.tolist(), int(groups.max(initial=-1)) + 1]
+    return release.cells.groups[side][-1] + 1
+
+
+def _equal_parts(shares: Floats, parts: int) -> list[int]:
+    """Numbers runs of cells with about equal shares."""
+    middles = (np.cumsum(shares) - shares / 2) / shares.sum()
+    part = np.minimum((middles * parts).astype(np.int64), parts - 1)
+    return list(np.unique(part, return_inverse=True)[1].tolist())

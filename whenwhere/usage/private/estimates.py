@@ -1,0 +1,77 @@
+"""The shares that a release's one-way statistics point to.
+
+Where the noise wins, an estimate falls back on a fixed guess at how people use phones.
+"""
+
+import numpy as np
+
+from whenwhere.arrays import Floats
+from whenwhere.usage.private.denoising import shrink
+from whenwhere.usage.private.release import EVENNESS_LEVELS, RANKS, RECORD_EDGES, Release
+from whenwhere.usage.records import SIDES, Side
+
+_USUAL_RECORDS, _USUAL_EVENNESS = 40, 0.45
+_SIGNIFICANT_SIGMAS = 3
+
+
+def records(release: Release) -> Floats:
+    """Users, by bucket of `RECORD_EDGES`."""
+    guess = _bell(np.log(RECORD_EDGES), np.log(_USUAL_RECORDS), 0.9)
+    return _shares(shrink(release.statistics["records"].sigmas, guess))
+
+
+def evenness(release: Release, side: Side) -> Floats:
+    """Within each class of activity, users by level of evenness."""
+    sigmas = release.statistics[f"{side}_evenness"].sigmas
+    guess = _bell((np.arange(EVENNESS_LEVELS) + 0.5) / EVENNESS_LEVELS, _USUAL_EVENNESS, 0.15)
+    counts = shrink(sigmas, np.tile(guess, (len(sigmas), 1)))
+    return np.asarray(counts / counts.sum(axis=1, keepdims=True))
+
+
+def hours(release: Release) -> Floats:
+    """Records by rank of location, weekday or weekend, and slot of the day."""
+    sigmas = release.statistics["hours"].sigmas
+    hour = (np.arange(sigmas.shape[2]) + 0.5) * 24 / sigmas.shape[2]
+    awake = 1 - 0.9 * _bell(hour, 3.5, 2.5)
+    by_slot = shrink(sigmas.sum(axis=(0, 1)) / np.sqrt(2 * RANKS), awake)
+    by_kind = shrink(sigmas.sum(axis=2) / np.sqrt(len(hour)), np.outer([3, 1, 2], [5, 2]))
+    return _shares(shrink(sigmas, by_kind[:, :, None] * by_slot))
+
+
+def days(release: Release) -> Floats:
+    """Records by date. The empty ends of the first and last month get none."""
+    sigmas = release.statistics["days"].sigmas
+    counts = shrink(sigmas, np.ones(len(sigmas)))
+    # The run of days that best stands above a third of the usual day.
+    usual = (counts**2).sum() / counts.sum()
+    gains = np.append(0, np.cumsum(sigmas - min(usual / 3, _SIGNIFICANT_SIGMAS / 2)))
+    end = int(np.argmax(gains - np.minimum.accumulate(gains)))
+    start = int(np.argmin(gains[: end + 1]))
+    if usual > _SIGNIFICANT_SIGMAS and end > start:
+        is_outside = (np.arange(len(counts)) < start) | (np.arange(len(counts)) >= end)
+        counts[is_outside & (sigmas < 2 * _SIGNIFICANT_SIGMAS)] = 0
+    return _shares(counts)
+
+
+def item_sigmas(release: Release, side: str) -> Floats:
+    """The count of each listed location or app."""
+    sigmas = release.statistics[f"{side}s"].sigmas
+    return shrink(sigmas, np.ones(len(sigmas))) if len(sigmas) else sigmas
+
+
+def items(release: Release, side: Side) -> Floats:
+    """Records by listed location or app, and last at `OTHER`."""
+    counts = item_sigmas(release, side)
+    if not len(counts):
+        return np.ones(1)
+    listed, other = release.statistics["others"].sigmas.sum(axis=1 - SIDES.index(side)) / np.sqrt(2)
+    share = other / (other + max(listed, 1)) if other > _SIGNIFICANT_SIGMAS else 0.0
+    return np.append(_shares(counts) * (1 - share), share)
+
+
+def _bell(values: Floats, centre: float, spread: float) -> Floats:
+    return np.exp(-(((values - centre) / spread) ** 2) / 2)
+
+
+def _shares(counts: Floats) -> Floats:
+    return counts / float(counts.sum())

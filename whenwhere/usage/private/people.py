@@ -1,0 +1,211 @@
+"""Invents people from a release. Each is the same in any shard, for one seed and release."""
+
+import functools
+from collections.abc import Iterator
+
+import numba
+import numpy as np
+import polars as pl
+
+from whenwhere.arrays import Floats, Ints, run_offsets
+from whenwhere.database import query
+from whenwhere.randomness import keyed_uniform, keyed_uniforms, stream_of
+from whenwhere.settings import MINUTES_PER_DAY
+from whenwhere.shards import Shard
+from whenwhere.usage.private import estimates
+from whenwhere.usage.private.release import EVENNESS_LEVELS, OTHER, RANKS, RECORD_EDGES, Release
+from whenwhere.usage.private.society import Haunts, Members, Society, Tastes, cumulative
+from whenwhere.usage.records import SIDES, Side
+
+_BATCH_PEOPLE = 4000
+_SEARCH_STEPS = 9
+_HABIT_SPREAD = 0.5  # the share of a day's activity over which a haunt's hours are blurred
+# Each person's random numbers, by what they decide.
+_ZONE, _LOCATION, _HAUNT, _TASTE, _FAVOURITE, _KEEP, _SUBSTITUTE, _APP = range(8)
+_PHASE, _BLUR, _MOMENT, _DATE = range(8, 12)
+
+
+def invented_ids(release: Release, numbers: Ints) -> pl.Series:
+    return "invented-" + pl.Series(numbers + 1).cast(pl.String).str.zfill(len(str(release.people)))
+
+
+class Population:
+    """The invented people of one release."""
+
+    def __init__(self, release: Release, seed: int) -> None:
+        self.release, self.society = release, Society.of(release)
+        self._levels = {side: cumulative(estimates.evenness(release, side)) for side in SIDES}
+        days = np.count_nonzero(estimates.days(release))
+        self._most_records = days * MINUTES_PER_DAY // release.terms.bin_minutes
+        possible = RECORD_EDGES[:-1] <= self._most_records
+        self._buckets = cumulative(estimates.records(release)[:-1] * possible)
+        # Noise differs between releases, so their people are unrelated.
+        self._seed = seed + abs(release.statistics["users"].values[0])
+
+    def batches(self, shard: Shard | None = None) -> Iterator[pl.DataFrame]:
+        """Everyone in order, or a shard's share of them. There is always a first batch."""
+        number, total = shard or (0, 1)
+        numbers = np.arange(number, self.release.people, total)
+        return map(self.traces, np.array_split(numbers, len(numbers) // _BATCH_PEOPLE + 1))
+
+    def traces(self, numbers: Ints) -> pl.DataFrame:
+        """The rows of `synthetic_traces` for these people, who are numbered from 0."""
+        terms, cells = self.release.terms, self.release.cells
+        draw = functools.partial(keyed_uniforms, numbers, np.ones_like(numbers), self._seed)
+        records = self._records(draw("bucket"), draw("records"))
+        of_locations, of_apps = [
+            self._evenness(side, records, draw(f"{side} level"), draw(side)) * np.log(records)
+            for side in SIDES
+        ]
+        stream = stream_of(self._seed, "people")
+        start = run_offsets(records)
+        location, app, day, slot = _invent(
+            self.society, numbers, start, of_locations, of_apps, stream
+        )
+        within_slot = keyed_uniforms(numbers, records, self._seed, "second")
+        ids = invented_ids(self.release, numbers)
+        drawn = pl.DataFrame(
+            {
+                "user_id": ids.gather(np.repeat(np.arange(len(ids)), records)),
+                "local_date": pl.Series(cells.dates).gather(day),
+                "second": ((slot + within_slot) * terms.slot_minutes * 60).astype(np.int64),
+                "location_id": pl.Series([*cells.listings["location"].ids, OTHER]).gather(location),
+                "app_id": pl.Series([*cells.listings["app"].ids, OTHER]).gather(app),
+            }
+        )
+        return query("usage/time_traces", {"drawn": drawn}, timezone=terms.timezone)
+
+    def _records(self, which_bucket: Floats, within_bucket: Floats) -> Ints:
+        bucket = np.searchsorted(self._buckets, which_bucket)
+        low, high = (
+            RECORD_EDGES[bucket],
+            np.minimum(RECORD_EDGES[bucket + 1], self._most_records + 1),
+        )
+        return np.asarray(low * (high / low) ** within_bucket, np.int64)
+
+    def _evenness(self, side: Side, records: Ints, which_level: Floats, within: Floats) -> Floats:
+        activity = np.searchsorted(self.release.cells.activity_edges[1:], records, side="right")
+        levels = self._levels[side][activity]
+        return np.asarray(((levels < which_level[:, None]).sum(axis=1) + within) / EVENNESS_LEVELS)
+
+
+@numba.njit(cache=True, nogil=True)
+def _invent(
+    society: Society,
+    numbers: Ints,
+    start: Ints,
+    location_entropy: Floats,
+    app_entropy: Floats,
+    stream: np.uint64,
+) -> tuple[Ints, Ints, Ints, Ints]:
+    """Each row's location, app, day and slot.
+
+    A person's haunts, and their tastes in apps, are numbered from the most used. How widely the
+    rows are spread over them is searched for, until the person has the entropy they drew.
+    """
+    haunt, location, app, day, slot = np.empty((5, start[-1]), np.int64)
+    counts = np.zeros(max(len(society.location_group), len(society.app_group)), np.int64)
+    for person in range(len(numbers)):
+        key, rows = stream ^ np.uint64(numbers[person]), slice(start[person], start[person + 1])
+        for side in range(2):
+            wanted = (location_entropy[person], app_entropy[person])[side]
+            low, high = -5.0, np.log(20.0 * len(haunt[rows]))
+            best, best_miss = 0.0, np.inf
+            for step in range(_SEARCH_STEPS + 1):
+                log_spread = (low + high) / 2 if step < _SEARCH_STEPS else best
+                if side == 0:
+                    _place(society.haunts, key, np.exp(log_spread), haunt[rows], location[rows])
+                else:
+                    groups = society.location_group[location[rows]]
+                    _use(society.tastes, key, np.exp(log_spread), groups, app[rows])
+                miss = _entropy(app[rows] if side else location[rows], counts) - wanted
+                if abs(miss) < best_miss:
+                    best, best_miss = log_spread, abs(miss)
+                low, high = (log_spread, high) if miss < 0 else (low, log_spread)
+        _time(society, key, haunt[rows], location[rows], app[rows], day[rows], slot[rows])
+    return location, app, day, slot
+
+
+@numba.njit(cache=True, nogil=True)
+def _place(haunts: Haunts, key: np.uint64, spread: float, haunt: Ints, location: Ints) -> None:
+    main_zone = _pick(haunts.main_zone, keyed_uniform(key, _ZONE, 0))
+    for row in range(len(haunt)):
+        haunt[row] = _skewed((row + keyed_uniform(key, _HAUNT, row)) / len(haunt), spread)
+        if row and haunt[row] == haunt[row - 1]:
+            location[row] = location[row - 1]
+            continue
+        zone = main_zone
+        if haunt[row]:
+            zone = _pick(haunts.other_zone[main_zone], keyed_uniform(key, _ZONE, haunt[row]))
+        location[row] = _member(haunts.locations, zone, keyed_uniform(key, _LOCATION, haunt[row]))
+
+
+@numba.njit(cache=True, nogil=True)
+def _use(tastes: Tastes, key: np.uint64, spread: float, location_group: Ints, app: Ints) -> None:
+    for row in range(len(app)):
+        taste = _skewed(keyed_uniform(key, _TASTE, row), spread)
+        group = _pick(tastes.favourite, keyed_uniform(key, _FAVOURITE, taste))
+        if keyed_uniform(key, _KEEP, taste) > tastes.keeping[location_group[row], group]:
+            substitutes = tastes.substitute[location_group[row]]
+            group = _pick(substitutes, keyed_uniform(key, _SUBSTITUTE, taste))
+        app[row] = _member(tastes.apps, group, keyed_uniform(key, _APP, taste))
+
+
+@numba.njit(cache=True, nogil=True)
+def _time(
+    society: Society, key: np.uint64, haunt: Ints, location: Ints, app: Ints, day: Ints, slot: Ints
+) -> None:
+    """Rows are in the order of their haunts, so each haunt gets its own stretch of the day."""
+    rhythms, phase = society.rhythms, keyed_uniform(key, _PHASE, 0)
+    slots = rhythms.moment.shape[2] // 2
+    weights = np.empty(rhythms.by_rank.shape[1])
+    for row in range(len(haunt)):
+        rank, total = min(haunt[row], RANKS - 1), 0.0
+        for pattern in range(len(weights)):
+            total += (
+                rhythms.by_location[society.location_group[location[row]], pattern]
+                * rhythms.by_app[society.app_group[app[row]], pattern]
+                * rhythms.by_rank[rank, pattern]
+            )
+            weights[pattern] = total
+        along_day = phase + row / len(haunt) + _HABIT_SPREAD * keyed_uniform(key, _BLUR, row)
+        pattern = _pick(weights, along_day % 1 * total)
+        moment = _pick(rhythms.moment[rank, pattern], keyed_uniform(key, _MOMENT, row))
+        slot[row] = moment % slots
+        day[row] = _pick(rhythms.date[moment // slots], keyed_uniform(key, _DATE, row))
+
+
+@numba.njit(cache=True, nogil=True)
+def _skewed(uniform: float, spread: float) -> int:
+    """A Lomax variate: a few numbers take most draws, and a long tail takes the rest."""
+    return int(spread * ((1 - uniform + 1e-12) ** -0.5 - 1))
+
+
+@numba.njit(cache=True, nogil=True)
+def _pick(cumulative_shares: Floats, uniform: float) -> int:
+    low, high = 0, len(cumulative_shares) - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if cumulative_shares[middle] <= uniform else (low, middle)
+    return low
+
+
+@numba.njit(cache=True, nogil=True)
+def _member(members: Members, group: int, uniform: float) -> int:
+    first, end = members.start[group], members.start[group + 1]
+    before, after = members.cumulative[first], members.cumulative[end]
+    along = before + uniform * (after - before)
+    return int(members.item[first + _pick(members.cumulative[first + 1 : end + 1], along)])
+
+
+@numba.njit(cache=True, nogil=True)
+def _entropy(items: Ints, counts: Ints) -> float:
+    """`counts` is all zero before and after."""
+    for item in items:
+        counts[item] += 1
+    entropy = 0.0
+    for item in items:
+        if counts[item]:
+            entropy -= counts[item] / len(items) * np.log(counts[item] / len(items))
+            counts[item] = 0
+    return entropy

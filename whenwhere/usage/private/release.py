@@ -1,0 +1,128 @@
+"""A release: public terms, noisy statistics, and nothing else. It is stored as JSON.
+
+Whatever is computed from a release alone is as private as it is.
+"""
+
+import datetime as dt
+from typing import Self
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel
+
+from whenwhere.arrays import Floats, Ints
+from whenwhere.settings import MINUTES_PER_DAY
+
+OTHER = "other"
+"""Stands for every location or app that is neither public nor selected."""
+
+_FEWEST_PEOPLE = 100
+
+# The cells of the statistics. Stored releases rely on these values.
+UNIT = 10_000  # a user's whole weight in one statistic, since the noise is added to integers
+RECORD_EDGES = np.unique(np.round(1.5 ** np.arange(36))).astype(np.int64)
+LENGTH_EDGES = 2.0 ** np.arange(-2, 18, 0.5)
+DISTANCE_EDGES_M = np.append(0, 200 * 2.0 ** np.arange(16))
+EVENNESS_LEVELS = 20
+RANKS = 3  # a user's main location, the second, and the rest
+
+
+class Listing(BaseModel):
+    """Locations or apps, sorted by id, with what is public about each."""
+
+    ids: list[str]
+    details: dict[str, list[float | str | None]] = {}
+
+    @classmethod
+    def of(cls, table: pl.DataFrame) -> Self:
+        """The first column holds the ids."""
+        rows = table.filter(pl.first() != OTHER).sort(pl.first())
+        ids, *details = rows.get_columns()
+        return cls(ids=ids.to_list(), details={column.name: column.to_list() for column in details})
+
+    def table(self, id_column: str) -> pl.DataFrame:
+        columns = {id_column: self.ids, **self.details}
+        is_degrees = {"latitude", "longitude"}.__contains__
+        return pl.DataFrame(columns, {name: float if is_degrees(name) else str for name in columns})
+
+
+class Terms(BaseModel):
+    """What is settled before the log is looked at."""
+
+    epsilon: float
+    delta: float
+    timezone: str
+    bin_minutes: int
+    first_date: dt.date | None = None
+    last_date: dt.date | None = None
+    locations_are_cells: bool = False
+    public: dict[str, Listing] = {}  # by side; a side without one is selected privately
+
+    @property
+    def slot_minutes(self) -> int:
+        """Time of day is counted in whole bins, of at least an hour together."""
+        lengths = range(self.bin_minutes, MINUTES_PER_DAY + 1, self.bin_minutes)
+        return next(m for m in lengths if m >= 60 and MINUTES_PER_DAY % m == 0)
+
+
+class Cost(BaseModel):
+    """What a release spends. ρ, of zero-concentrated differential privacy, adds up."""
+
+    epsilon: float
+    delta: float
+    rho: float
+    selection_delta: float  # the part of δ that choosing locations and apps takes
+
+
+class Noisy(BaseModel):
+    """One statistic, in `UNIT`s."""
+
+    values: list[int]
+    shape: tuple[int, ...]
+    noise_scale: float
+
+    @classmethod
+    def of(cls, values: Ints, noise_scale: float) -> Self:
+        return cls(values=values.ravel().tolist(), shape=values.shape, noise_scale=noise_scale)
+
+    @property
+    def weights(self) -> Floats:
+        """In users' whole weights."""
+        return np.array(self.values, np.float64).reshape(self.shape) / UNIT
+
+    @property
+    def sigmas(self) -> Floats:
+        """In standard deviations of the noise."""
+        return self.weights * (UNIT / self.noise_scale)
+
+
+class Cells(BaseModel):
+    """What the later statistics are counted in, as chosen from the earlier noisy ones."""
+
+    dates: list[dt.date] = []
+    dates_are_invented: bool = False
+    listings: dict[str, Listing] = {}
+    # By side, the group of each listed item and then of `OTHER`. The rare ones share a group.
+    groups: dict[str, list[int]] = {}
+    paired_groups: int = 0
+    pattern_of_slot: list[int] = []
+    activity_edges: list[int] = []  # the records at which each class of user starts
+    # By statistic, the length in records to which a user's counts are cut. Without one, 1.
+    bounds: dict[str, float] = {}
+
+
+class Release(BaseModel):
+    terms: Terms
+    cost: Cost
+    cells: Cells = Cells()
+    statistics: dict[str, Noisy] = {}
+
+    @property
+    def users(self) -> int:
+        """The noisy count, which may be far off for a small log."""
+        return max(0, round(float(self.statistics["users"].weights[0])))
+
+    @property
+    def people(self) -> int:
+        """How many are invented."""
+        return max(self.users, _FEWEST_PEOPLE)
