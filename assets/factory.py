@@ -52,9 +52,12 @@ def make_asset(recipe: Recipe, shard_count: int) -> dg.AssetsDefinition:
             dg.AssetCheckSpec(name, asset=table.name, description=check.__doc__)
             for name, check in checks.items()
         ],
+        output_required=not recipe.bridged,
         required_resource_keys={"build"},
     )
-    def asset(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[Any]]:
+    def asset(
+        context: dg.AssetExecutionContext,
+    ) -> Iterator[dg.MaterializeResult[Any] | dg.AssetCheckResult]:
         build: Build = context.resources.build
         parts: list[Shard | None] = [None]
         if table.sharded:
@@ -67,6 +70,10 @@ def make_asset(recipe: Recipe, shard_count: int) -> dg.AssetsDefinition:
             raise dg.Failure(str(error), allow_retries=False) from error
         context.log.info("Built %d of %d parts; the rest were current.", len(rebuilt), len(parts))
         results = [_run_check(build, recipe, check, parts) for check in checks.values()]
+        if recipe.bridged and not build.project.warehouse.total_rows(table):
+            context.log.info("No app was used during a stay, so the usage tables are left out.")
+            yield from results
+            return
         metadata = _describe(context, build, table, parts, rebuilt)
         yield dg.MaterializeResult(metadata=metadata, check_results=results)
         errors = (result for result in results if result.severity == dg.AssetCheckSeverity.ERROR)

@@ -41,7 +41,12 @@ def staged_files(step: Step) -> pl.DataFrame:
         accounting.refuse_long_span(files)
     for role in step.recipe.files:
         step.staging_area(role).keep_only(step.files(role))
-    return pl.concat(map(accounting.account_for, given.values()))
+    return pl.concat(
+        [
+            pl.DataFrame(schema=step.recipe.table.schema),
+            *map(accounting.account_for, given.values()),
+        ]
+    )
 
 
 @builds(REJECTED_ROWS, graph=None, files=USAGE_ROLES + LIFELOG_ROLES)
@@ -51,7 +56,7 @@ def rejected_rows(step: Step) -> pl.LazyFrame:
     return pl.concat(map(accounting.rejected_rows, given))
 
 
-@builds(UNMATCHED_HOSTS, graph="usage", files=["usage"])
+@builds(UNMATCHED_HOSTS, graph="usage", files=["usage"], bridged=False)
 def unmatched_hosts(step: Step) -> pl.LazyFrame:
     """Shows which rules an access log still lacks (Wang et al., section 5.1)."""
     return accounting.unmatched_hosts(step.files("usage"))

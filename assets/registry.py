@@ -22,8 +22,9 @@ _STAGES = (
     "lifelog.events",
     "lifelog.quality",
     "lifelog.routines",
+    "lifelog.diary",
 )
-_RECIPES: dict[str, Recipe] = {}
+_RECIPES: list[Recipe] = []
 
 
 def builds(
@@ -37,11 +38,12 @@ def builds(
     warnings: Iterable[Check] = (),
     after: Iterable[Table] = (),
     uses_release: bool = False,
+    bridged: bool | None = None,
 ) -> Callable[[Builder], Builder]:
     """Registers a function that returns one part of a table. It stays a plain, picklable one."""
 
     def register(builder: Builder) -> Builder:
-        _RECIPES[table.name] = Recipe(
+        recipe = Recipe(
             table,
             builder,
             graph,
@@ -52,7 +54,9 @@ def builds(
             tuple(warnings),
             tuple(after),
             uses_release,
+            bridged,
         )
+        _RECIPES.append(recipe)
         return builder
 
     return register
@@ -62,11 +66,12 @@ def recipes_for(settings: Settings) -> dict[str, Recipe]:
     """The recipes of the graphs that the settings give inputs for."""
     for stage in _STAGES:
         importlib.import_module(f"assets.{stage}")
-    recipes = (_RECIPES[name] for name in TABLES)
+    recipes = sorted(_RECIPES, key=lambda recipe: [*TABLES].index(recipe.table.name))
     allowed = {
         recipe.table.name: recipe
         for recipe in recipes
         if recipe.graph is None or settings.lookup(recipe.graph)
+        if recipe.bridged in (None, settings.is_bridged)
     }
     return {name: _after_staging(recipe, allowed) for name, recipe in allowed.items()}
 

@@ -21,6 +21,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 Folder = Annotated[Path, Argument(metavar="DIR", help="The project folder.")]
+AsCsv = Annotated[bool, Option("--csv", help="Print every row, as CSV.")]
+User = Annotated[str | None, Option(help="Only this user.")]
 _DATE = {"formats": ["%Y-%m-%d"], "metavar": "YYYY-MM-DD"}
 FromDate = Annotated[dt.datetime | None, Option("--from", help="The first local date.", **_DATE)]
 ToDate = Annotated[dt.datetime | None, Option("--to", help="The last local date.", **_DATE)]
@@ -44,7 +46,8 @@ def demo(folder: Folder = _HERE) -> None:
     name = shlex.quote(str(folder))
     print(
         f"\nTry next\n  whenwhere ui {name}\n"
-        f'  whenwhere sql {name} "select * from places limit 10"\n'
+        f"  whenwhere places {name} --user u000001\n"
+        f"  whenwhere search {name} --place Gym\n"
         f'  whenwhere sql {name} "show tables"'
     )
 
@@ -152,25 +155,66 @@ def ui(folder: Folder = _HERE, port: Annotated[int, Option(min=1, max=65535)] = 
 @app.command(epilog='Example: whenwhere sql study "select * from places" --csv')
 def sql(
     arguments: Annotated[list[str], Argument(metavar="[DIR] QUERY")],
-    csv: Annotated[bool, Option("--csv", help="Print every row, as CSV.")] = False,
+    csv: AsCsv = False,
     verbatim: Annotated[
         bool, Option("--verbatim", help="In CSV, put no apostrophe before text like =SUM(A1).")
     ] = False,
 ) -> None:
     """Run a read-only query on the tables."""
-    from pipelines.output import write_csv
+    from pipelines.output import show
     from resources.project import Project
-    from resources.sql_prompt import open_tables, select, text_batches
+    from resources.sql_prompt import open_tables, select
 
     if len(arguments) > 2:
         raise UserError('Put the query in quotes: whenwhere sql [DIR] "select ..."')
     *folder, query = arguments
     with open_tables(Project(Path(*folder))) as connection:
-        result = select(connection, query)
-        if csv:
-            write_csv(text_batches(result), sys.stdout.buffer, verbatim=verbatim)
-        else:
-            result.show(max_rows=100)
+        show(select(connection, query), csv=csv, verbatim=verbatim)
+
+
+@app.command(epilog="Example: whenwhere places study --user u15 --csv > labels.csv")
+def places(
+    folder: Folder = _HERE,
+    user: User = None,
+    routines: Annotated[bool, Option("--routines", help="List routines instead.")] = False,
+    csv: AsCsv = False,
+) -> None:
+    """List a person's places, with the ids that lifelog.labels takes."""
+    from pipelines.output import show
+    from resources.project import Project
+    from resources.sql_prompt import open_tables
+    from whenwhere.lifelog.search import list_for_labelling
+
+    with open_tables(Project(folder)) as connection:
+        show(list_for_labelling(connection, "routines" if routines else "places", user), csv=csv)
+
+
+@app.command(epilog="Example: whenwhere search --place Gym --from 2025-03-01 --to 2025-03-31")
+def search(
+    folder: Folder = _HERE,
+    user: User = None,
+    place: Annotated[str | None, Option(help="The label of a place or a routine.")] = None,
+    state: Annotated[Literal["moving", "stationary", "unknown"] | None, Option()] = None,
+    sensor: Annotated[str | None, Option(help="Such as app, call or sms.")] = None,
+    value: Annotated[
+        list[str] | None, Option(help="Or an app category. Repeat it for any of several.")
+    ] = None,
+    direction: Annotated[str | None, Option(help="Of calls and messages.")] = None,
+    first: FromDate = None,
+    last: ToDate = None,
+    hours: Annotated[str | None, Option(help="Local, such as 21-24 or 22-6.")] = None,
+    csv: AsCsv = False,
+) -> None:
+    """Say how often, how long and when: of stays and trips, or of what was done in them."""
+    from pipelines.output import show
+    from resources.project import Project
+    from resources.sql_prompt import open_tables
+    from whenwhere.lifelog.search import Question, ask
+
+    dates = first and first.date(), last and last.date()
+    question = Question(user, place, state, sensor, value or None, direction, *dates, hours)
+    with open_tables(Project(folder)) as connection:
+        show(ask(connection, question), csv=csv)
 
 
 @app.command(epilog="Example: whenwhere predict city questions.csv --target app --top 5")

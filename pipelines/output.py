@@ -2,13 +2,16 @@
 
 import itertools
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
+import duckdb
 import polars as pl
 from pyarrow.parquet import ParquetWriter
 
+from resources.sql_prompt import text_batches
 from resources.warehouse import Warehouse
 from whenwhere.database import scan
 from whenwhere.errors import UserError
@@ -29,6 +32,14 @@ def write_csv(batches: Iterable[pl.DataFrame], file: IO[bytes], *, verbatim: boo
     for number, batch in enumerate(batches):
         rows = batch if verbatim else batch.with_columns(defused)
         rows.write_csv(file, include_header=number == 0)
+
+
+def show(result: duckdb.DuckDBPyRelation, *, csv: bool, verbatim: bool = False) -> None:
+    if csv:
+        write_csv(text_batches(result), sys.stdout.buffer, verbatim=verbatim)
+    else:
+        # DuckDB leaves out the middle columns of a table that is wider than the terminal.
+        result.show(max_rows=100, max_width=None if len(result.columns) > 12 else 200)
 
 
 def write_file(rows: pl.DataFrame, path: Path) -> None:

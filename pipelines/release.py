@@ -25,8 +25,8 @@ class NextRelease:
 
     def __post_init__(self) -> None:
         settings = self.project.settings
-        if settings.usage is None:
-            raise UserError("A release needs a usage log, and the settings have no [usage].")
+        if settings.usage is None or settings.is_bridged:
+            raise UserError("A release needs a usage log, and the settings have no usage.path.")
         first = max(filter(None, (self.first_date, settings.first_date)), default=None)
         last = min(filter(None, (self.last_date, settings.last_date)), default=None)
         if first and last and first > last:

@@ -40,8 +40,11 @@ def run(project: Project, selected: Sequence[str] = ()) -> Outcome:
         event.asset_key: event.step_materialization_data.materialization.metadata["parts_rebuilt"]
         for event in result.get_asset_materialization_events()
     }
+    if left_out := [name for name in selected if dg.AssetKey(name) not in rebuilt]:
+        raise UserError(f"{left_out[0]} needs a usage log, or apps that were used during a stay.")
+    tables = {dg.AssetKey(recipe.table.name): recipe.table for recipe in recipes}
     return Outcome(
-        {recipe.table: bool(rebuilt[dg.AssetKey(recipe.table.name)].value) for recipe in recipes},
+        {table: bool(rebuilt[key].value) for key, table in tables.items() if key in rebuilt},
         [
             str(check.description)
             for check in result.get_asset_check_evaluations()

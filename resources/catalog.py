@@ -1,11 +1,12 @@
-"""`whenwhere.duckdb`: a commented view of each table, for any DuckDB client.
+"""`whenwhere.duckdb`: a commented view of each table, and the macros, for any DuckDB client.
 
 A client that has the file open locks it. So all views are made at the first run, before their
 tables exist, and the file is opened again only when a definition changes.
 """
 
 import logging
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
@@ -13,7 +14,9 @@ import polars as pl
 
 from resources.provenance import digest
 from resources.warehouse import Warehouse
-from whenwhere.database import connect
+from whenwhere.database import connect, statement
+from whenwhere.lifelog.macros import MACROS
+from whenwhere.tables.diary import DIARY
 from whenwhere.tables.schema import Table
 
 _OURS = " [whenwhere]"
@@ -25,19 +28,26 @@ def refresh_catalog(
 ) -> None:
     """`stamp` records the definitions that the catalog was last given."""
     definitions = {table: view_definition(warehouse, table) for table in tables}
-    wanted = digest(list(definitions.values()))
+    macros = MACROS if DIARY in definitions else ()
+    wanted = digest([*definitions.values(), *map(macro_definition, macros)])
     if catalog.exists() and stamp.exists() and stamp.read_text() == wanted:
         return
     try:
         with connect(file=catalog) as connection:
             taken = _names_of_the_users_own(connection)
-            for table, definition in definitions.items():
-                if table.name in taken:
-                    _LOG.warning(
-                        "%s keeps your own %s, and has no view of ours.", catalog, table.name
-                    )
-                else:
-                    _define(connection, warehouse, table, definition)
+            statements = {table.name: text for table, text in definitions.items()}
+            statements |= {Path(macro).name: macro_definition(macro) for macro in macros}
+            with _stand_ins(warehouse, definitions):
+                for name, text in statements.items():
+                    if name in taken:
+                        _LOG.warning("%s keeps your own %s in place of ours.", catalog, name)
+                        continue
+                    try:
+                        connection.execute(text).fetchall()
+                    except (duckdb.BinderException, duckdb.CatalogException):
+                        if not taken:
+                            raise
+                        _LOG.warning("%s has no %s, which needs a name you took.", catalog, name)
     except duckdb.IOException as error:
         _LOG.warning("The views in %s will be updated by a later run: %s", catalog, error)
     else:
@@ -62,6 +72,12 @@ def view_definition(
     return ";\n".join(statements)
 
 
+def macro_definition(macro: str) -> str:
+    text = statement(macro)
+    comment = text.partition("\n")[0].removeprefix("-- ") + _OURS
+    return f"{text};\ncomment on macro table {Path(macro).name} is {_literal(comment)}"
+
+
 def _literal(text: str) -> str:
     """These statements take no parameters."""
     return "'" + text.replace("'", "''") + "'"
@@ -69,20 +85,22 @@ def _literal(text: str) -> str:
 
 def _names_of_the_users_own(connection: duckdb.DuckDBPyConnection) -> set[str]:
     listed = "select lower(table_name), table_comment from information_schema.tables"
-    rows = connection.sql(f"{listed} where table_schema = 'main'").fetchall()
+    macros = "select lower(function_name), comment from duckdb_functions() where not internal"
+    rows = connection.sql(f"{listed} where table_schema = 'main' union all {macros}").fetchall()
     return {name for name, comment in rows if not (comment or "").endswith(_OURS)}
 
 
-def _define(
-    connection: duckdb.DuckDBPyConnection, warehouse: Warehouse, table: Table, definition: str
-) -> None:
+@contextmanager
+def _stand_ins(warehouse: Warehouse, tables: Iterable[Table]) -> Iterator[None]:
     """A view needs a file when it is made. Without one afterwards, a query fails, as it should."""
-    first = warehouse.paths(table)[0]
-    first.parent.mkdir(parents=True, exist_ok=True)
-    # It sorts first, so the view gets the declared columns even if older files have others.
-    stand_in = first.with_name(f"!{first.name}")
-    pl.DataFrame(schema=table.schema).write_parquet(stand_in)
+    # They sort first, so a view gets the declared columns even if older files have others.
+    firsts = {table: warehouse.paths(table)[0] for table in tables}
+    paths = {table: first.with_name(f"!{first.name}") for table, first in firsts.items()}
     try:
-        connection.execute(definition).fetchall()
+        for table, path in paths.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            pl.DataFrame(schema=table.schema).write_parquet(path)
+        yield
     finally:
-        stand_in.unlink(missing_ok=True)
+        for path in paths.values():
+            path.unlink(missing_ok=True)

@@ -50,6 +50,8 @@ class Recipe:
     # Tables that must be current first, because they stage files or draw a release. Not read.
     after: tuple[Table, ...] = ()
     uses_release: bool = False
+    # If set, it is only for projects whose usage log does, or does not, come from a lifelog.
+    bridged: bool | None = None
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,20 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import duckdb
 import polars as pl
 
 from resources.catalog import view_definition
 from resources.project import Project
-from whenwhere.database import connect, scan
+from whenwhere.database import connect, scan, statement
 from whenwhere.errors import UserError
+from whenwhere.lifelog.macros import MACROS
 from whenwhere.tables import TABLES
+from whenwhere.tables.diary import DAILY_FEATURES, DIARY, DIARY_ACTIONS
+
+_SEARCHED = (DIARY, DIARY_ACTIONS, DAILY_FEATURES)
 
 
 @contextmanager
@@ -22,9 +27,16 @@ def open_tables(project: Project) -> Iterator[duckdb.DuckDBPyConnection]:
         for table in filter(warehouse.is_built, TABLES.values()):
             stored = scan(warehouse.paths(table)[:1]).collect_schema()
             connection.execute(view_definition(warehouse, table, stored)).fetchall()
+        if all(map(warehouse.is_built, _SEARCHED)):
+            for macro in MACROS:
+                connection.execute(statement(macro)).fetchall()
         try:
             yield connection
         except duckdb.Error as error:
+            if re.search(
+                f"name .?({'|'.join(Path(m).name for m in MACROS)}).? does not", str(error)
+            ):
+                raise UserError("The diary is not built. Build it with `whenwhere run`.") from error
             unknown = re.search(r"Table with name \W?(\w+)\W? does not exist", str(error))
             if unknown and (name := unknown[1].lower()) in TABLES:
                 raise UserError(
@@ -35,7 +47,7 @@ def open_tables(project: Project) -> Iterator[duckdb.DuckDBPyConnection]:
 
 
 def select(connection: duckdb.DuckDBPyConnection, text: str) -> duckdb.DuckDBPyRelation:
-    kinds = [statement.type for statement in connection.extract_statements(text)]
+    kinds = [parsed.type for parsed in connection.extract_statements(text)]
     # Any statement with a PIVOT in it has this type, a COPY too. Only a query fits in brackets.
     if kinds == [duckdb.StatementType.MULTI]:
         with suppress(duckdb.ParserException):

@@ -76,12 +76,14 @@ def actions(rows, user="me", timezone="UTC"):
         for minutes, sensor, what in rows
     ]
     schema = {"hours": float, "sensor": str, "value": str, "latitude": float, "longitude": float}
-    frame = pl.DataFrame(table, schema, orient="row")
+    frame = pl.DataFrame(table, schema, orient="row", strict=False)
     return frame.with_columns(
         user_id=pl.lit(user),
         time=at_hours("hours"),
         timezone=pl.lit(timezone),
         end_time=pl.lit(None, INSTANT),
+        accuracy_m=pl.lit(None, float),
+        category=pl.lit(None, str),
     )
 
 

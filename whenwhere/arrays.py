@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -23,3 +24,8 @@ def expand_runs(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
 
 def sums_by(group: Ints, values: Floats, groups: int = 0) -> Floats:
     return np.asarray(np.bincount(group.ravel(), values.ravel(), groups), np.float64)
+
+
+def arrays(frame: pl.DataFrame, *names: str) -> list[NDArray[Any]]:
+    """Columns for a kernel, which would be compiled anew for a read-only array."""
+    return [frame[name].to_numpy(writable=True) for name in names]

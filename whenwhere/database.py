@@ -36,12 +36,19 @@ def statement(name: str) -> str:
 
 
 def query(
-    name: str, tables: Mapping[str, Rows], *, timezone: str = "UTC", **parameters: object
+    name: str,
+    tables: Mapping[str, Rows],
+    *,
+    timezone: str = "UTC",
+    macros: Sequence[str] = (),
+    **parameters: object,
 ) -> pl.DataFrame:
     """Run `sql/NAME.sql` over the given tables. Wall-clock casts use `timezone`."""
     with connect(timezone) as connection:
         for table, rows in tables.items():
             register(connection, table, rows)
+        for macro in macros:
+            connection.execute(statement(macro)).fetchall()
         result = connection.sql(statement(name), params=parameters or None).pl()
     return instants_in_utc(result)
 

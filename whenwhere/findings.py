@@ -13,7 +13,7 @@ def findings(connection: duckdb.DuckDBPyConnection) -> str:
     """`connection` has a view of each table that is built."""
     built = {name for (name,) in connection.sql("show tables").fetchall()}
     usage = _usage(connection) if {"fidelity_metrics", "privacy_metrics"} <= built else ()
-    lifelog = _lifelog(connection) if "contrast_sets" in built else ()
+    lifelog = _lifelog(connection) if "action_contrasts" in built else ()
     return "\n".join([*usage, *lifelog])
 
 
@@ -50,12 +50,12 @@ def _lifelog(connection: duckdb.DuckDBPyConnection) -> Iterator[str]:
         if number == 0:
             yield f"  the main routines of {row['user_id']}:"
         span = f"{_clock(row['start_hour'])} to {_clock(row['end_hour'])}"
-        yield f"    {span} {row['doing']}, {row['events']} times"
+        yield f"    {span} {row['doing']}, {row['times_per_week']:.1f} times a week"
     for row in _rows(connection, "contrast"):
         yield (
-            f"  one stay that stood out: {row['user_id']} at {row['place']} on {row['local_date']} "
-            f"from about {_clock(row['start_hour'])}, with {row['actions']}"
-        )
+            "  one contrast: {user_id} has {actions} in {support:.0%} of the routine {label!r}, "
+            "and in {other_support:.0%} of the others"
+        ).format(**row)
 
 
 def _rows(connection: duckdb.DuckDBPyConnection, name: str) -> list[dict[str, Any]]:

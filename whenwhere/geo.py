@@ -33,6 +33,11 @@ def points_m(frame: pl.DataFrame) -> Floats:
     return np.ascontiguousarray(frame.select(to_axes()).to_numpy(), dtype=np.float64)
 
 
+def axes_of(frame: pl.DataFrame) -> Floats:
+    """The columns `AXES` as one array, with NaN for null."""
+    return np.require(frame.select(AXES).to_numpy(order="c"), np.float64, ["C", "W"])
+
+
 def distance_m(suffix: str) -> pl.Expr:
     """From the columns `AXES` to the same with a suffix, as a join leaves them."""
     return pl.sum_horizontal((pl.col(axis) - pl.col(axis + suffix)) ** 2 for axis in AXES).sqrt()

@@ -51,6 +51,11 @@ SensorFormat = Literal[
 Method = Literal["best", "paper"]
 Zone = Annotated[str, AfterValidator(check_zone)]
 Text = Annotated[str, Field(min_length=1)]
+Paths = Annotated[
+    list[Text],
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+    Field(min_length=1),
+]
 Count = Annotated[int, Field(ge=1, strict=True)]
 Positive = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]
 
@@ -73,11 +78,7 @@ class Section(BaseModel):
 class Source(Section):
     """Files of one kind, and how to read them."""
 
-    path: Annotated[
-        list[Text],
-        BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
-        Field(min_length=1),
-    ]
+    path: Paths
     format: Literal["table", "tsinghua"] = "table"
     encoding: Annotated[Text, AfterValidator(_known_encoding)] = "utf-8"
     sheet: Text | None = None
@@ -102,6 +103,12 @@ class SensorSource(LogSource):
     format: SensorFormat = "table"  # type: ignore[assignment]
     sensor: Text | None = None
 
+    @property
+    def may_hold_apps(self) -> bool:
+        if self.sensor:
+            return self.sensor.strip().lower() == "app"
+        return self.format not in ("gpx", "google_timeline")
+
 
 SideTable = Annotated[
     Source,
@@ -121,6 +128,9 @@ class AumSettings(Section):
 
 
 class UsageSettings(LogSource):
+    """With no `path`, the log is made from the lifelog's apps."""
+
+    path: Paths = []
     bin_minutes: Annotated[Count, AfterValidator(_divides_the_day)] = 30
     method: Method = "best"
     slow_baselines: Annotated[bool, Field(strict=True)] = False
@@ -139,19 +149,38 @@ class PrivacySettings(Section):
     public_side_tables: Annotated[bool, Field(strict=True)] = False
 
 
-class LifelogSettings(Section):
-    """Defaults are those of Rawassizadeh et al., sections 4 and 5."""
+class EventSettings(Section):
+    """δt and δd are those of Rawassizadeh et al., and only for their method."""
 
-    sources: Annotated[list[SensorSource], Field(min_length=1)]
-    method: Literal["paper"] = "paper"
+    method: Method = "best"
+    shortest_stay_minutes: Positive = 5.0
+    longest_silence_hours: Positive = 12.0
     delta_t_minutes: Positive = 5.0
     delta_d_m: Positive = 800.0
+    place_radius_m: Positive | None = None
+
+    @property
+    def place_reach_m(self) -> float:
+        return self.place_radius_m or (200.0 if self.method == "paper" else 70.0)
+
+
+class LifelogSettings(EventSettings):
+    sources: Annotated[list[SensorSource], Field(min_length=1)]
     lambda_minutes: Positive = 30.0
     omega: Annotated[int, Field(ge=0, strict=True)] = 2
-    place_radius_m: Positive = 200.0
+    contrast_error_rate: Annotated[Positive, Field(lt=1)] = 0.05
     follow_timezones: Annotated[bool, Field(strict=True)] = True
     labels: SideTable | None = None
     apps: SideTable | None = None
+
+    @property
+    def events(self) -> EventSettings:
+        keys = set(EventSettings.model_fields)
+        return EventSettings(**self.model_dump(include=keys))
+
+    @property
+    def label_radius_m(self) -> float:
+        return self.place_radius_m or 200.0
 
 
 class Settings(Section):
@@ -161,17 +190,33 @@ class Settings(Section):
     seed: Annotated[int, Field(ge=0, lt=2**63, strict=True)] = 0
     first_date: dt.date | None = Field(None, alias="from")
     last_date: dt.date | None = Field(None, alias="to")
-    usage: UsageSettings | None = None
+    given_usage: UsageSettings | None = Field(None, alias="usage")
     privacy: PrivacySettings = PrivacySettings()
     lifelog: LifelogSettings | None = None
 
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> Self:
+        if self.given_usage and not (self.given_usage.path or self.is_bridged):
+            raise ValueError("usage.path is required")
         if not (self.usage or self.lifelog):
             raise ValueError("there is no input. Add a [usage] or [[lifelog.sources]] with a path")
         if self.first_date and self.last_date and self.first_date > self.last_date:
             raise ValueError(f"from ({self.first_date}) is after to ({self.last_date})")
         return self
+
+    @property
+    def is_bridged(self) -> bool:
+        """Whether the usage log is to come from the lifelog."""
+        sources = self.lifelog.sources if self.lifelog else []
+        has_log = self.given_usage is not None and bool(self.given_usage.path)
+        return not has_log and any(source.may_hold_apps for source in sources)
+
+    @property
+    def usage(self) -> UsageSettings | None:
+        if not (self.is_bridged and self.lifelog):
+            return self.given_usage
+        usage = self.given_usage or UsageSettings()
+        return usage.model_copy(update={"apps": usage.apps or self.lifelog.apps})
 
     def lookup(self, dotted_name: str) -> Any:  # noqa: ANN401
         """The value of a setting such as `usage.bin_minutes`; None if its section is absent."""

@@ -6,7 +6,8 @@ from assets.registry import builds
 from resources.recipes import Step
 from whenwhere.lifelog.actions import list_actions
 from whenwhere.lifelog.events import detect_events
-from whenwhere.lifelog.places import list_places
+from whenwhere.lifelog.naming import list_places
+from whenwhere.settings import EventSettings
 from whenwhere.tables.lifelog import EVENTS, LIFELOG_ACTIONS, PLACES
 
 
@@ -33,12 +34,12 @@ def events_tile_time(step: Step) -> str | None:
     EVENTS,
     graph="lifelog",
     reads=[LIFELOG_ACTIONS],
-    settings=["lifelog.delta_t_minutes", "lifelog.delta_d_m", "lifelog.place_radius_m"],
+    settings=["lifelog.events"],
     checks=[events_tile_time],
 )
-def events(step: Step, **thresholds: float) -> pl.DataFrame:
-    """Detects movement from GPS, cells and Wi-Fi (Rawassizadeh et al., section 4.1)."""
-    return detect_events(step.scan(LIFELOG_ACTIONS), **thresholds)
+def events(step: Step, events: EventSettings) -> pl.DataFrame:
+    """Finds stays and trips from GPS, cells and Wi-Fi (after Rawassizadeh et al., section 4.1)."""
+    return detect_events(step.scan(LIFELOG_ACTIONS), events)
 
 
 @builds(
@@ -46,8 +47,8 @@ def events(step: Step, **thresholds: float) -> pl.DataFrame:
     graph="lifelog",
     reads=[EVENTS],
     files=["lifelog.labels"],
-    settings=["lifelog.place_radius_m"],
+    settings=["lifelog.label_radius_m"],
 )
-def places(step: Step, place_radius_m: float) -> pl.DataFrame:
-    """Sums up the stays at each place, and gives it the nearest label."""
-    return list_places(step.read(EVENTS), step.side_table("lifelog.labels"), place_radius_m)
+def places(step: Step, label_radius_m: float) -> pl.DataFrame:
+    """Sums up the stays at each place, infers home and work, and labels it."""
+    return list_places(step.read(EVENTS), step.side_table("lifelog.labels"), label_radius_m)

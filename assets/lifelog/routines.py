@@ -1,18 +1,29 @@
-"""Routines, and the events that stand out within them."""
+"""Routines, and what sets events and groups of them apart."""
 
 import polars as pl
 
 from assets.registry import builds
 from resources.recipes import Step
-from whenwhere.lifelog.clusters import cluster_events
+from whenwhere.lifelog.action_contrasts import find_contrasts
 from whenwhere.lifelog.contrasts import contrast_events
-from whenwhere.tables.lifelog import CONTRAST_SETS, EVENT_CLUSTERS, EVENTS, LIFELOG_ACTIONS
+from whenwhere.lifelog.routines import cluster_events, label_routines
+from whenwhere.settings import Method
+from whenwhere.tables.diary import ACTION_CONTRASTS, DIARY, DIARY_ACTIONS
+from whenwhere.tables.lifelog import CONTRAST_SETS, EVENT_CLUSTERS, EVENTS, LIFELOG_ACTIONS, PLACES
 
 
-@builds(EVENT_CLUSTERS, graph="lifelog", reads=[EVENTS], settings=["lifelog.lambda_minutes"])
-def event_clusters(step: Step, lambda_minutes: float) -> pl.DataFrame:
-    """Clusters events by state and time of day (Rawassizadeh et al., Algorithm 1)."""
-    return cluster_events(step.read(EVENTS), lambda_minutes)
+@builds(
+    EVENT_CLUSTERS,
+    graph="lifelog",
+    reads=[EVENTS, PLACES],
+    files=["lifelog.labels"],
+    settings=["lifelog.lambda_minutes", "lifelog.method"],
+)
+def event_clusters(step: Step, lambda_minutes: float, method: Method) -> pl.DataFrame:
+    """Clusters events by place or route and time of day (after Rawassizadeh et al., 4.2)."""
+    events = step.read(EVENTS)
+    routines = cluster_events(events, lambda_minutes, method)
+    return label_routines(routines, events, step.read(PLACES), step.side_table("lifelog.labels"))
 
 
 @builds(
@@ -25,3 +36,14 @@ def contrast_sets(step: Step, omega: int) -> pl.DataFrame:
     """Compares the actions of the events in each cluster (Algorithm 2)."""
     tables = step.scan(LIFELOG_ACTIONS), step.read(EVENTS), step.read(EVENT_CLUSTERS)
     return contrast_events(*tables, omega)
+
+
+@builds(
+    ACTION_CONTRASTS,
+    graph="lifelog",
+    reads=[DIARY, DIARY_ACTIONS],
+    settings=["lifelog.contrast_error_rate"],
+)
+def action_contrasts(step: Step, contrast_error_rate: float) -> pl.DataFrame:
+    """Tests which actions and pairs separate groups of events (after Bay and Pazzani)."""
+    return find_contrasts(step.read(DIARY), step.read(DIARY_ACTIONS), contrast_error_rate)

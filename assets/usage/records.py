@@ -8,7 +8,7 @@ from whenwhere.tables.usage import USAGE_LOG, USAGE_RECORDS
 from whenwhere.usage.records import bin_records
 
 
-@builds(USAGE_LOG, graph="usage", files=["usage"])
+@builds(USAGE_LOG, graph="usage", files=["usage"], bridged=False)
 def usage_log(step: Step) -> pl.LazyFrame:
     """Gathers a shard's rows from the staged files. Repeats within a file are real uses."""
     return step.log_rows("usage")

@@ -50,6 +50,7 @@ def release_has_enough_users(step: Step) -> str | None:
     files=_FILES,
     settings=["privacy", "timezone", "usage.bin_minutes", "first_date", "last_date"],
     uses_release=True,
+    bridged=False,
     warnings=[release_is_as_new_as_the_input, release_has_enough_users],
 )
 def releases(step: Step, **settings: Any) -> pl.DataFrame:  # noqa: ANN401
@@ -62,7 +63,14 @@ def releases(step: Step, **settings: Any) -> pl.DataFrame:  # noqa: ANN401
     return account.releases_table(entries, step.release().terms, terms, _input(step), uses)
 
 
-@builds(SYNTHETIC_TRACES, graph="usage", after=[RELEASES], settings=["seed"], uses_release=True)
+@builds(
+    SYNTHETIC_TRACES,
+    graph="usage",
+    after=[RELEASES],
+    settings=["seed"],
+    uses_release=True,
+    bridged=False,
+)
 def synthetic_traces(step: Step, seed: int) -> pl.DataFrame:
     """Invents people from the latest release. It reads no real data."""
     population = step.once(lambda: Population(step.release(), seed))

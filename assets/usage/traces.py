@@ -26,6 +26,7 @@ _SETTINGS = ("usage.bin_minutes", "timezone", "seed")
     graph="usage",
     reads=[PATTERNS, USER_PATTERNS, USAGE_RECORDS],
     settings=["timezone", "seed"],
+    bridged=False,
 )
 def personal_synthetic_traces(step: Step, timezone: str, seed: int) -> pl.DataFrame:
     """Draws from the fitted model (Wang et al., Algorithm 3)."""
@@ -33,7 +34,14 @@ def personal_synthetic_traces(step: Step, timezone: str, seed: int) -> pl.DataFr
     return synthesise(stored_fit(step).patterns(), *own, timezone, seed)
 
 
-@builds(FIDELITY_METRICS, graph="usage", reads=_AUDITED, settings=_SETTINGS, uses_release=True)
+@builds(
+    FIDELITY_METRICS,
+    graph="usage",
+    reads=_AUDITED,
+    settings=_SETTINGS,
+    uses_release=True,
+    bridged=False,
+)
 def fidelity_metrics(step: Step, bin_minutes: int, timezone: str, seed: int) -> pl.DataFrame:
     """Compares hourly visits, entropy, gyration, apps, contacts (section 5.5) and joint shares."""
     audit = Audit(step.paths(USAGE_RECORDS), step.read(LOCATIONS), bin_minutes, timezone, seed)
@@ -41,7 +49,14 @@ def fidelity_metrics(step: Step, bin_minutes: int, timezone: str, seed: int) -> 
     return metrics_table(_KINDS, audit.fidelity(*traces, step.release()))
 
 
-@builds(PRIVACY_METRICS, graph="usage", reads=_AUDITED, settings=_SETTINGS, uses_release=True)
+@builds(
+    PRIVACY_METRICS,
+    graph="usage",
+    reads=_AUDITED,
+    settings=_SETTINGS,
+    uses_release=True,
+    bridged=False,
+)
 def privacy_metrics(step: Step, bin_minutes: int, timezone: str, seed: int) -> pl.DataFrame:
     """Attacks both kinds of traces, and measures the paper's gaps. Trials spend no budget."""
     audit = Audit(step.paths(USAGE_RECORDS), step.read(LOCATIONS), bin_minutes, timezone, seed)

@@ -1,26 +1,22 @@
--- The commonest routines of the person who has most events in routines at labelled places.
-with routines as (
-    select event_clusters.*, label
+-- The commonest routines of the person who has given the most labels.
+with chosen as (
+    select user_id
     from event_clusters
     left join places using (user_id, place_id)
-    where state <> 'unknown'
-),
-chosen as (
-    select user_id
-    from routines
     group by user_id
-    order by count(distinct label) desc, max(events) desc, user_id
+    order by count(distinct place_id) filter (label_source = 'given') desc, max(events) desc, user_id
     limit 1
 )
 select * from (
-    select user_id, start_hour, end_hour, events,
+    select user_id, start_hour, end_hour, times_per_week,
         case
-            when state = 'moving' then 'on the move'
-            else 'at ' || coalesce(label, 'place ' || place_id, 'an unknown place')
+            when state = 'moving' then coalesce('from ' || label, 'on the move')
+            else 'at ' || coalesce(label, 'an unnamed place')
         end as doing
-    from routines
+    from event_clusters
     semi join chosen using (user_id)
-    order by cluster_id
+    where state <> 'unknown'
+    order by rank
     limit 6
 )
 order by start_hour

@@ -62,7 +62,11 @@ def test_the_graph(city):
         "lifelog_actions[s]": "lifelog_files",
         "events[s]": "lifelog_actions",
         "places[s]": "events lifelog_files",
-        "event_clusters[s]": "events",
+        "event_clusters[s]": "events lifelog_files places",
+        "diary[s]": "event_clusters events lifelog_files places",
+        "diary_actions[s]": "contrast_sets diary lifelog_actions",
+        "daily_features[s]": "diary lifelog_actions",
+        "action_contrasts[s]": "diary diary_actions",
         "contrast_sets[s]": "event_clusters events lifelog_actions",
     }
     for node in graph.asset_nodes:

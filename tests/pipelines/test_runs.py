@@ -69,6 +69,8 @@ def test_only_what_changed_is_read_and_rebuilt(tmp_path, monkeypatch):
         "pattern_profiles",
         "releases",
         "contrast_sets",
+        "diary_actions",
+        "action_contrasts",
     }
     assert read[3:] == ["apps.csv"]
     assert (
@@ -93,8 +95,8 @@ def test_select_builds_a_table_and_what_it_needs(tmp_path):
 def test_files_with_no_rows_give_empty_lifelog_tables(tmp_path):
     build(
         write_project(tmp_path, SETTINGS, **FILES | {"gps": "time,latitude,longitude\n"}),
-        "contrast_sets",
-        "places",
+        "action_contrasts",
+        "daily_features",
     )
     assert ask(tmp_path, "from events").columns == TABLES["events"].schema.names()
     assert ask(tmp_path, "from events, places, contrast_sets").is_empty()

@@ -23,7 +23,7 @@ FATES = ("skipped", "repeated", "unmatched", "reason")
 IS_KEPT = ~pl.col("skipped") & ~pl.col("repeated") & pl.col("reason").is_null()
 _TIMES = ("time", "end_time", "previous_time")
 _SENSOR_NAMES = {"gps": "location", "wi-fi": "wifi", "wlan": "wifi"}
-_WHOLE_NUMBERS = ("count", "bytes")
+_WHOLE_NUMBERS = ("count", "bytes", *shapes.LABEL_IDS)
 _NUMBERS = (*_WHOLE_NUMBERS, *POSITION, "accuracy_m", "rssi", "radius_m", "duration_s")
 
 
@@ -71,6 +71,11 @@ def _clean(batch: pl.DataFrame, reading: Reading, day_is_first: Callable[[], boo
         rows = _timed(rows, reading, day_is_first)
     if shape in (shapes.POI_COUNTS, shapes.WIDE_POI_COUNTS):
         rows = _with_poi_counts(rows, reading, comma_is_decimal)
+    if shape is shapes.LABELS:
+        # A list of places is labelled by filling in some of its rows.
+        rows = rows.with_columns(
+            pl.col("skipped") | (pl.col("label").is_null() & pl.col("problem").is_null())
+        )
     is_live = ~pl.col("skipped") & ~pl.col("repeated")
     rows = rows.with_columns(reason=pl.when(is_live).then(rejection_reason(reading, given)))
     return _finished(rows, reading)
@@ -157,6 +162,9 @@ def _finished(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     if "bytes" in rows:
         whole = pl.col("count").fill_null(1), pl.col("bytes").round()
         rows = rows.with_columns(number.cast(pl.Int64, strict=False) for number in whole)
+    if shape is shapes.LABELS:
+        ids = pl.col("place_id"), pl.coalesce("cluster_id", "routine_id")
+        rows = rows.with_columns(number.cast(pl.Int64, strict=False) for number in ids)
     if shape is shapes.ACCESS_LOG:
         found = identify_apps(rows.select(shapes.REQUEST), reading.rules)
         rows = rows.with_columns(pl.col("app_id").fill_null(found))

@@ -72,7 +72,12 @@ WIDE_POI_COUNTS = Shape(required=("location_id",), optional=POSITION)
 APPS = Shape(
     required=("app_id",), optional=("category",), identity=("app_id", "category"), key="app_id"
 )
-LABELS = Shape(required=("label", *POSITION), optional=("user_id", "radius_m"))
+LABELS = Shape(
+    required=("label",),
+    choices=((POSITION, ("place_id",), ("cluster_id",), ("routine_id",)),),
+    optional=("user_id", "radius_m"),
+)
+LABEL_IDS = ("place_id", "cluster_id", "routine_id")
 QUESTIONS = Shape(
     required=("query_id", "user_id", "time"),
     optional=("location_id", "app_id", "previous_time", "previous_location_id", "previous_app_id"),

@@ -15,6 +15,7 @@ _RANGES = {
     "rssi": (-1e9, 1e10, "a number"),
     "duration_s": (0, 1e9, "a number of seconds"),
     "radius_m": (1e-3, 1e8, "a number above 0"),
+    **dict.fromkeys(shapes.LABEL_IDS, (0, 1e9, "an id from `whenwhere places`")),
 }
 _DEGREES = {"latitude": 90, "longitude": 180}
 
@@ -55,6 +56,8 @@ def _faults(reading: Reading, given: Collection[str]) -> Iterator[Fault]:
 def _needs_position(reading: Reading) -> pl.Expr:
     if reading.shape is shapes.SENSOR_LOG:
         return pl.col("sensor") == "location"
+    if reading.shape is shapes.LABELS:
+        return pl.all_horizontal(pl.col(f"{name}_text").is_null() for name in shapes.LABEL_IDS)
     if reading.shape is shapes.LOCATIONS:
         return pl.col("latitude_text").is_not_null() | pl.col("longitude_text").is_not_null()
     return pl.lit("latitude" in reading.shape.required or reading.h3_resolution is not None)

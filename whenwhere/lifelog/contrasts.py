@@ -5,9 +5,8 @@ import numpy as np
 import polars as pl
 
 from whenwhere.arrays import Ints, run_offsets
+from whenwhere.lifelog.readings import SURROUNDINGS
 
-# These say where the phone was, not what its owner did. With them, every pair would contrast.
-_SURROUNDINGS = ["location", "wifi", "cell", "bluetooth", "place", "trip"]
 _CLUSTER = ["user_id", "cluster_id"]
 _EVENT = ["user_id", "event_id"]
 
@@ -50,7 +49,8 @@ def contrast_events(
 
 def _actions_of_events(actions: pl.LazyFrame, events: pl.DataFrame) -> pl.DataFrame:
     """The distinct `sensor:value` of each event. An action belongs to the event it began in."""
-    deeds = actions.filter(~pl.col("sensor").is_in(_SURROUNDINGS), pl.col("value").is_not_null())
+    # With readings of the surroundings, every pair would contrast.
+    deeds = actions.filter(~pl.col("sensor").is_in(SURROUNDINGS), pl.col("value").is_not_null())
     return (
         deeds.select("user_id", "time", action=pl.format("{}:{}", "sensor", "value"))
         .sort("time")

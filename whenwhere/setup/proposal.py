@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import polars as pl
 import tomlkit
 
 from whenwhere.errors import UserError, suggest
@@ -13,7 +12,7 @@ from whenwhere.inputs.containers.layout import folded
 from whenwhere.inputs.reading import about_file
 from whenwhere.inputs.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs
 from whenwhere.lifelog.zones import zones_at
-from whenwhere.settings import SETTINGS_FILE, LifelogSettings, check_zone, parse_settings
+from whenwhere.settings import SETTINGS_FILE, check_zone, parse_settings
 from whenwhere.setup import columns as guessing
 from whenwhere.setup.evidence import propose_time_format, sample_fixes
 from whenwhere.setup.patterns import owners_by_name, path_setting, paths_by_owner
@@ -109,7 +108,6 @@ class _Proposal:
             yield from self._side_tables("locations", "pois", "apps", "rules")
         if sensors := [group for group in self._groups if group.kind == "sensors"]:
             yield "\n[lifelog]"
-            yield from self._delta_t()
             used |= {"labels", "apps"}
             yield from self._side_tables("labels", "apps")
             for lines in (source for group in sensors for source in self._sources(group)):
@@ -144,15 +142,6 @@ class _Proposal:
         raise UserError(
             f"The files do not tell the time zone.{seen} Give it, as in --timezone Europe/Paris."
         )
-
-    def _delta_t(self) -> Iterator[str]:
-        gaps = self._fixes.sort("user_id", "time").select(pl.col("time").diff().over("user_id"))
-        minutes = (gaps.to_series().dt.total_seconds() / 60).quantile(0.75)
-        if minutes and minutes > LifelogSettings.model_fields["delta_t_minutes"].default:
-            yield _comment(
-                f"Fixes are about {minutes:.0f} minutes apart. A longer silence is unknown."
-            )
-            yield _assign("delta_t_minutes", round(1.5 * minutes))
 
     def _side_tables(self, *kinds: str) -> Iterator[str]:
         for kind in kinds:

@@ -3,6 +3,7 @@
 import polars as pl
 
 from whenwhere.tables.schema import (
+    DATE,
     FILE,
     INSTANT,
     INTEGER,
@@ -19,7 +20,17 @@ from whenwhere.tables.schema import (
 )
 
 _EVENT_ID = Column("event_id", INTEGER, "The user's events are numbered from 0 in time order.")
-_CLUSTER_ID = Column("cluster_id", INTEGER, "A user's clusters are numbered from 0, largest first.")
+_CLUSTER_ID = Column(
+    "cluster_id", INTEGER, "The routine. A label given to this id outlasts new data."
+)
+_DATES = (
+    Column("first_date", DATE, "The first local date."),
+    Column("last_date", DATE, "The last."),
+)
+_ROUTE = (
+    Column("origin_place_id", INTEGER, "The place of the stay before a trip.", nullable=True),
+    Column("destination_place_id", INTEGER, "That of the stay after it.", nullable=True),
+)
 _STATE = Column("state", TEXT, "`moving`, `stationary` or `unknown`.")
 _ACTIONS = pl.List(TEXT)
 
@@ -61,43 +72,70 @@ EVENTS = Table(
         Column("local_start_time", WALL_CLOCK, "The start on the user's wall clock."),
         Column("local_end_time", WALL_CLOCK, "The end on the user's wall clock."),
         Column("local_date", LOCAL_DATE.dtype, "The local date of the start."),
+        Column("timezone", TEXT, "The user's zone at the start."),
         Column("duration_minutes", REAL, "Real elapsed time."),
-        *position("of a stay: the median of its fixes, if it has any"),
-        Column("place_id", INTEGER, "The place of a stay that has a position.", nullable=True),
+        Column(
+            "observed_minutes", REAL, "The part between readings that came at their usual rhythm."
+        ),
+        Column(
+            "inferred_minutes", REAL, "The rest: silences, and ends between readings. 0 if unknown."
+        ),
+        *position("of a stay: the median of its fixes, or else of its place's"),
+        Column("place_id", INTEGER, "The place of a stay.", nullable=True),
+        Column("place_name", TEXT, "Its commonest `place` reading.", nullable=True),
+        Column("place_category", TEXT, "The type of a visit that the input gives.", nullable=True),
+        *_ROUTE,
+        Column("distance_m", REAL, "Of a trip, along its fixes; null without positions.", True),
     ),
 )
 
 PLACES = Table(
     "places",
-    "One row per user and place: their stays, clustered by distance.",
+    "One row per user and place: their stays, clustered by name, Wi-Fi, position or cell.",
     key=("user_id", "place_id"),
     sharded=True,
     columns=(
         USER_ID,
-        Column("place_id", INTEGER, "A user's places are numbered from 0, most time first."),
-        Column("label", TEXT, "From `lifelog.labels`.", nullable=True),
+        Column("place_id", INTEGER, "The place. A label given to this id outlasts new data."),
+        Column("rank", INTEGER, "A user's places from 0, most time first."),
+        Column("label", TEXT, "From `lifelog.labels`, or else its role, or else its name.", True),
+        Column("label_source", TEXT, "`given`, `role` or `name`.", nullable=True),
+        Column(
+            "role", TEXT, "`home` or `work`, as stated or inferred; null without evidence.", True
+        ),
+        Column("name", TEXT, "The `place` reading with most time here.", nullable=True),
         *position("of the place: the median of its stays"),
         Column("stays", INTEGER, "Stays here."),
         Column("duration_minutes", REAL, "Their total length."),
         Column("nights", INTEGER, "Nights on which a stay here covered 04:00."),
+        *_DATES,
     ),
 )
 
 EVENT_CLUSTERS = Table(
     "event_clusters",
-    "One row per routine: a user's events of one state that start and end at similar times.",
+    "One row per routine: a user's stays at a place, or trips on a route, at similar times.",
     key=("user_id", "cluster_id"),
     sharded=True,
     columns=(
         USER_ID,
         _CLUSTER_ID,
+        Column("rank", INTEGER, "A user's routines from 0, largest first."),
+        Column("label", TEXT, "From `lifelog.labels`, or else its place's, or its route's.", True),
         _STATE,
         Column("start_hour", REAL, "The mean local start, from 0 to 24."),
+        Column("start_spread_minutes", REAL, "The standard deviation of that."),
         Column("end_hour", REAL, "The mean local end, from 0 to 24."),
+        Column("end_spread_minutes", REAL, "The standard deviation of that."),
         Column("duration_minutes", REAL, "The mean length."),
         Column("place_id", INTEGER, "The commonest place of its stays.", nullable=True),
+        *_ROUTE,
+        Column("weekdays", pl.List(INTEGER), "Its usual days. Monday is 1."),
+        Column("days", INTEGER, "Days on which it happened."),
+        Column("times_per_week", REAL, "Those days, per week of the user's known time."),
+        *_DATES,
         Column("events", INTEGER, "Events in the cluster."),
-        Column("event_ids", pl.List(INTEGER), "Those events. An event in no list is an anomaly."),
+        Column("event_ids", pl.List(INTEGER), "Those events. `diary` marks the others."),
     ),
 )
 

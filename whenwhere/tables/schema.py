@@ -55,6 +55,11 @@ class Table:
     def sql_types(self) -> dict[str, str]:
         return {column.name: _sql_type(column.dtype) for column in self.columns}
 
+    def pick(self, *names: str) -> list[Column]:
+        """Some columns, for another table that repeats them."""
+        by_name = {column.name: column for column in self.columns}
+        return [by_name[name] for name in names]
+
     def conform(self, rows: pl.DataFrame | pl.LazyFrame) -> pl.LazyFrame:
         """The declared columns, in order and type. A missing or uncastable one raises."""
         return rows.lazy().select(pl.col(column.name).cast(column.dtype) for column in self.columns)

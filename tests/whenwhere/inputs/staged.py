@@ -17,7 +17,7 @@ HEADER = "user_id,time,location_id,app_id\n"
 class Staged:
     def __init__(self, folder, settings=USAGE, role=None, **files):
         project = Project(write_project(folder, settings, **files))
-        role = role or ("usage" if project.settings.usage else "lifelog.sources")
+        role = role or ("usage" if project.settings.given_usage else "lifelog.sources")
         self.files = project.staged_files(role)
         project.staging_area(role).stage(self.files, Threads())
         self.rows = kept_rows(self.files).collect()

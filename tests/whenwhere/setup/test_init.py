@@ -75,7 +75,7 @@ def test_of_two_time_columns_that_agree_the_local_one_is_taken(tmp_path):
 def test_files_become_a_glob_that_names_users_but_not_dates(tmp_path, names, path):
     fixes = "time,lat,lon\n2024-01-01 10:00,48.85,2.35\n2024-01-01 10:20,48.85,2.35\n"
     lifelog = init(tmp_path, dict.fromkeys(names, fixes))["lifelog"]
-    assert (lifelog["sources"][0]["path"], lifelog["delta_t_minutes"]) == (path, 30)
+    assert lifelog["sources"][0]["path"] == path
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from tests.support import at_hours
-from whenwhere.lifelog.clusters import cluster_events
+from whenwhere.lifelog.routines import cluster_events
 
 
 def cluster(rows, **options):
@@ -15,9 +15,11 @@ def cluster(rows, **options):
         local_start_time=at_hours("start").dt.replace_time_zone(None),
         local_end_time=at_hours("end").dt.replace_time_zone(None),
         duration_minutes=(pl.col("end") - pl.col("start")) * 60,
-        place_id=pl.lit(None, int),
+        start_time=at_hours("start"),
+        end_time=at_hours("end"),
+        **dict.fromkeys(("place_id", "origin_place_id", "destination_place_id"), pl.lit(None, int)),
     )
-    return cluster_events(events, **options)
+    return cluster_events(events, method="paper", **options)
 
 
 def members(rows, **options):

@@ -1,30 +1,48 @@
-"""Section 4.1: whether one user moved, judged from each kind of reading by itself.
+"""Section 4.1 as published: whether one user moved, judged from each kind of reading by itself.
 
 Readings are cut into frames. A frame runs from a reading to the last one within a time limit, where
 the next frame begins. Where there is none within the limit, the time up to the next is unknown.
 """
 
-from typing import NamedTuple
-
 import numba
 import numpy as np
+import polars as pl
 
+from whenwhere import geo
 from whenwhere.arrays import Flags, Floats, Ints
+from whenwhere.lifelog.frames import MINUTE_US, MOVING, STATIONARY, UNKNOWN, Frames
+from whenwhere.lifelog.readings import IS_FIX, SENSOR, ByUser
 
-UNKNOWN, STATIONARY, MOVING = 0, 1, 2
-STATES = ("unknown", "stationary", "moving")
-BEACON_WINDOW_US = 60 * 60 * 10**6
+BEACON_WINDOW_US = 60 * MINUTE_US
 
 
-class Frames(NamedTuple):
-    """Frame i runs from `bounds_us[i]` to `bounds_us[i + 1]`."""
+class PaperRules:
+    def __init__(self, readings: pl.LazyFrame, delta_t_minutes: float, delta_d_m: float) -> None:
+        is_cell = (SENSOR == "cell").alias("is_cell")
+        is_beacon = SENSOR.is_in(["wifi", "cell"]) & ~IS_FIX & pl.col("value").is_not_null()
+        beacon = pl.col("value").cast(pl.Categorical).to_physical()
+        self._fixes = ByUser(readings.filter(IS_FIX), is_cell, *geo.to_axes())
+        self._beacons = ByUser(readings.filter(is_beacon), is_cell, beacon)
+        self._limits = round(delta_t_minutes * MINUTE_US), delta_d_m
 
-    bounds_us: Ints
-    state: Ints
-
-    def state_after(self, time_us: Ints) -> Ints:
-        padded = np.concatenate([[UNKNOWN], self.state, [UNKNOWN]])
-        return np.asarray(padded[np.searchsorted(self.bounds_us, time_us, side="right")])
+    def judge(self, user: int) -> list[Frames]:
+        """By priority: coordinates outrank Wi-Fi, which outranks a bare cell id."""
+        # Of fixes taken at one instant, the sort has put a GPS fix first.
+        fixes = self._fixes[user].filter(pl.col("time_us").diff().ne_missing(0))
+        by_position = judge_fixes(
+            fixes["time_us"].to_numpy(writable=True),
+            geo.axes_of(fixes),
+            fixes["is_cell"].to_numpy(),
+            *self._limits,
+        )
+        heard = (self._beacons[user].filter(is_cell=is_cell) for is_cell in (False, True))
+        return [
+            by_position,
+            *(
+                judge_beacons(rows["time_us"].to_numpy(), rows["value"].to_numpy())
+                for rows in heard
+            ),
+        ]
 
 
 def judge_fixes(
@@ -56,34 +74,6 @@ def judge_beacons(time_us: Ints, beacon: Ints) -> Frames:
     state[frame[earlier >= bounds[frame]]] = STATIONARY
     state[np.diff(scan_us[bounds]) > BEACON_WINDOW_US] = UNKNOWN
     return Frames(scan_us[bounds], state)
-
-
-def judge_intervals(start_us: Ints, end_us: Ints, state: Ints) -> Frames:
-    """Visits and trips that the input gives whole. One inside another adds nothing."""
-    order = np.lexsort((-end_us, start_us))
-    start_us, end_us, state = start_us[order], end_us[order], state[order]
-    start_us = np.maximum(start_us, np.maximum.accumulate(np.append(0, end_us))[:-1])
-    is_new = start_us < end_us
-    bounds = np.column_stack([start_us, end_us])[is_new].ravel()
-    with_gaps = np.column_stack([state, np.full_like(state, UNKNOWN)])[is_new].ravel()
-    return Frames(bounds, with_gaps[:-1])
-
-
-def combine(given: Frames, by_priority: list[Frames], first_us: int, last_us: int) -> Frames:
-    """Events: each moment takes the first known state, and frames of one state are joined.
-
-    A `given` visit comes first, and is never joined to its neighbours.
-    """
-    by_priority = [given, *by_priority]
-    if first_us == last_us:
-        return Frames(np.array([first_us, last_us]), np.array([UNKNOWN]))
-    bounds = np.unique(np.concatenate([[first_us, last_us], *(f.bounds_us for f in by_priority)]))
-    state = np.full(len(bounds) - 1, UNKNOWN)
-    for frames in by_priority:
-        state = np.where(state == UNKNOWN, frames.state_after(bounds[:-1]), state)
-    is_cut = np.isin(bounds[:-1], given.bounds_us) & (state == STATIONARY)
-    changes = np.flatnonzero(is_cut | (np.diff(state, prepend=-1) != 0))
-    return Frames(np.append(bounds[changes], last_us), state[changes])
 
 
 def _distance_m(from_m: Floats, to_m: Floats) -> Floats:

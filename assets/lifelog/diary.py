@@ -1,0 +1,47 @@
+"""The diary, its days, and the index that questions use."""
+
+import polars as pl
+
+from assets.registry import builds
+from resources.recipes import Step
+from whenwhere.lifelog.diary import as_usage_log, index_actions, measure_days, write_diary
+from whenwhere.lifelog.labels import name_unmatched
+from whenwhere.tables.diary import DAILY_FEATURES, DIARY, DIARY_ACTIONS
+from whenwhere.tables.lifelog import CONTRAST_SETS, EVENT_CLUSTERS, EVENTS, LIFELOG_ACTIONS, PLACES
+from whenwhere.tables.usage import USAGE_LOG
+
+
+def labels_find_their_ids(step: Step) -> str | None:
+    """Every label that is given by an id names a place or a routine."""
+    labels = step.side_table("lifelog.labels")
+    return None if labels is None else name_unmatched(labels, step.read(DIARY))
+
+
+@builds(
+    DIARY,
+    graph="lifelog",
+    reads=[EVENTS, PLACES, EVENT_CLUSTERS],
+    files=["lifelog.labels"],
+    warnings=[labels_find_their_ids],
+)
+def diary(step: Step) -> pl.DataFrame:
+    """Spreads labels over events, and marks those that fit no routine (section 4.3)."""
+    return write_diary(step.read(EVENTS), step.read(PLACES), step.read(EVENT_CLUSTERS))
+
+
+@builds(DIARY_ACTIONS, graph="lifelog", reads=[LIFELOG_ACTIONS, DIARY, CONTRAST_SETS])
+def diary_actions(step: Step) -> pl.DataFrame:
+    """Files actions under their routines, in the order of their contrasts (section 5.3.3)."""
+    return index_actions(*map(step.paths, (LIFELOG_ACTIONS, DIARY, CONTRAST_SETS)))
+
+
+@builds(DAILY_FEATURES, graph="lifelog", reads=[LIFELOG_ACTIONS, DIARY])
+def daily_features(step: Step) -> pl.DataFrame:
+    """Measures each day's mobility and contact, and the coverage behind them."""
+    return measure_days(step.paths(LIFELOG_ACTIONS), step.paths(DIARY))
+
+
+@builds(USAGE_LOG, graph="lifelog", reads=[LIFELOG_ACTIONS, EVENTS], bridged=True)
+def usage_log(step: Step) -> pl.DataFrame:
+    """Joins the phones' apps to the places of their stays, as there is no usage log."""
+    return as_usage_log(step.paths(LIFELOG_ACTIONS), step.paths(EVENTS))

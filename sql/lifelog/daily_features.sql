@@ -1,0 +1,118 @@
+-- One row per user and day with a reading or a known state. An event counts by its share of the day.
+-- A measure is null where the phone lacks its sensor, or nothing was seen that it could come from.
+with spans as (from diary_spans()),
+owned as (
+    select
+        user_id,
+        max(0) filter (sensor = 'call') as no_calls,
+        max(0) filter (sensor = 'sms') as no_messages,
+        max(0) filter (sensor = 'bluetooth') as no_devices
+    from lifelog_actions
+    group by user_id
+),
+logged as (
+    select
+        user_id,
+        local_date,
+        count(*) filter (sensor = 'call') as calls,
+        sum(epoch_us(end_time) - epoch_us(time)) filter (sensor = 'call') / 6e7 as call_minutes,
+        count(*) filter (sensor = 'sms') as messages,
+        count(distinct value) filter (sensor in ('call', 'sms')) as contacts,
+        count(distinct value) filter (sensor = 'bluetooth') as nearby_devices,
+        count(distinct hour(local_time)) as hours_with_readings
+    from lifelog_actions
+    group by all
+),
+states as (
+    select
+        user_id,
+        span_date as local_date,
+        coalesce(sum(span_minutes) filter (state = 'stationary'), 0) as stationary_minutes,
+        coalesce(sum(span_minutes) filter (state = 'moving'), 0) as moving_minutes,
+        sum(span_minutes * observed_minutes / duration_minutes) as observed_minutes,
+        coalesce(sum(span_minutes) filter (list_contains(labels, 'home')), 0) as home_minutes,
+        coalesce(sum(distance_m * span_minutes / duration_minutes), max(0) filter (latitude is not null)) / 1000 as distance_km,
+        epoch(timezone(min(timezone), (span_date + 1)::timestamp) - timezone(min(timezone), span_date::timestamp)) / 60 as day_minutes
+    from spans
+    where state != 'unknown'
+    group by user_id, span_date
+),
+homes as (select distinct user_id, true as has_home from diary where list_contains(labels, 'home')),
+visits as (
+    select user_id, span_date as local_date, sum(span_minutes) / sum(sum(span_minutes)) over (partition by user_id, span_date) as share
+    from spans
+    where place_id is not null
+    group by user_id, span_date, place_id
+),
+variety as (
+    select user_id, local_date, count(*) as places_visited, abs(sum(share * ln(share))) as location_entropy
+    from visits
+    group by all
+),
+-- In space, on a sphere of radius 1, so that 180° is no edge.
+points as (
+    select
+        user_id, span_date as local_date,
+        span_minutes / sum(span_minutes) over (partition by user_id, span_date) as share,
+        cos(radians(latitude)) * cos(radians(longitude)) as x,
+        cos(radians(latitude)) * sin(radians(longitude)) as y,
+        sin(radians(latitude)) as z
+    from spans
+    where latitude is not null
+),
+gyration as (
+    select user_id, local_date, 6371.0088 * sqrt(sum(share * squared)) as radius_of_gyration_km
+    from (
+        select *, (x - sum(share * x) over day) ^ 2 + (y - sum(share * y) over day) ^ 2 + (z - sum(share * z) over day) ^ 2 as squared
+        from points
+        window day as (partition by user_id, local_date)
+    )
+    group by all
+),
+-- Where the person was at half past each hour, and on what share of their other days they were there then.
+hourly as (
+    select user_id, span_date as local_date, hour, min(place_id) as place_id
+    from (
+        select *, unnest(range(
+            ceil(epoch(timezone(timezone, span_start) - span_date::timestamp) / 3600 - 0.5)::int,
+            ceil(epoch(timezone(timezone, span_end) - span_date::timestamp) / 3600 - 0.5)::int
+        )) as hour
+        from spans
+        where place_id is not null
+    )
+    group by all
+),
+regular as (
+    select user_id, local_date, avg(share) as regularity
+    from (
+        select *, (count(*) over (partition by user_id, hour, place_id) - 1) / nullif(count(*) over (partition by user_id, hour) - 1, 0) as share
+        from hourly
+    )
+    group by all
+)
+select
+    user_id,
+    local_date,
+    round(case when has_home then home_minutes end, 3) as home_minutes,
+    places_visited,
+    round(distance_km, 4) as distance_km,
+    round(radius_of_gyration_km, 4) as radius_of_gyration_km,
+    round(location_entropy, 6) as location_entropy,
+    round(regularity, 6) as regularity,
+    calls + no_calls as calls,
+    round(case when calls + no_calls = 0 then 0 else call_minutes end, 3) as call_minutes,
+    messages + no_messages as messages,
+    contacts + coalesce(no_calls, no_messages) as contacts,
+    nearby_devices + no_devices as nearby_devices,
+    round(coalesce(stationary_minutes, 0), 3) as stationary_minutes,
+    round(coalesce(moving_minutes, 0), 3) as moving_minutes,
+    round(coalesce(observed_minutes / day_minutes, 0), 6) as observed_share,
+    coalesce(hours_with_readings, 0) as hours_with_readings
+from logged
+full join states using (user_id, local_date)
+left join variety using (user_id, local_date)
+left join gyration using (user_id, local_date)
+left join regular using (user_id, local_date)
+left join owned using (user_id)
+left join homes using (user_id)
+order by user_id, local_date

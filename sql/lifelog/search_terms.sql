@@ -1,0 +1,14 @@
+-- The words of one kind that a question can use, commonest first.
+with terms as (
+    select 'label' as kind, user_id, unnest(labels) as term from diary
+    union all select 'user', null, user_id from diary
+    union all select 'sensor', user_id, sensor from lifelog_actions
+    union all select 'direction', user_id, direction from diary_actions
+    union all select 'value', user_id, unnest([value, category]) from diary_actions
+)
+select term
+from terms
+where kind = $kind and coalesce(user_id = $user_id::varchar, true) and term is not null
+group by term
+order by count(*) desc, term
+limit 5000

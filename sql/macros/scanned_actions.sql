@@ -1,0 +1,19 @@
+-- Every reading with its length and the event in which it began, by a full scan.
+-- An app or activity with no end lasts until the next one, but at most 15 minutes.
+create or replace macro scanned_actions() as table
+with timed as (
+    select
+        user_id, time, local_time, local_date, sensor, value, category, direction,
+        coalesce(
+            epoch_us(end_time) - epoch_us(time),
+            case when sensor in ('app', 'activity') then least(
+                lead(epoch_us(time)) over (partition by user_id, sensor order by time, value, direction)
+                    - epoch_us(time),
+                15 * 6e7
+            ) end
+        ) / 6e7 as duration_minutes
+    from lifelog_actions
+)
+select timed.*, diary.event_id, diary.cluster_id
+from timed
+asof join diary on timed.user_id = diary.user_id and timed.time >= diary.start_time

@@ -1,0 +1,77 @@
+"""One user's time, cut into stretches of one state, and how several such cuts are combined."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from whenwhere.arrays import Ints
+
+UNKNOWN, STATIONARY, MOVING = 0, 1, 2
+STATES = ("unknown", "stationary", "moving")
+SECOND_US = 10**6
+MINUTE_US = 60 * SECOND_US
+_SLIVER_US = 15 * MINUTE_US
+
+
+class Frames(NamedTuple):
+    """Frame i runs from `bounds_us[i]` to `bounds_us[i + 1]`."""
+
+    bounds_us: Ints
+    state: Ints
+
+    def state_after(self, time_us: Ints) -> Ints:
+        padded = np.concatenate([[UNKNOWN], self.state, [UNKNOWN]])
+        return np.asarray(padded[np.searchsorted(self.bounds_us, time_us, side="right")])
+
+    def known_us(self, bounds_us: Ints) -> Ints:
+        """Between each two of these bounds, the time that has a state."""
+        if not len(self.state):
+            return np.zeros(len(bounds_us) - 1, np.int64)
+        is_known = np.append(self.state != UNKNOWN, False)
+        before = np.append(0, np.cumsum(np.diff(self.bounds_us) * is_known[:-1]))
+        within = np.maximum(bounds_us, self.bounds_us[0])
+        frame = np.searchsorted(self.bounds_us, within, side="right") - 1
+        known: Ints = before[frame] + (within - self.bounds_us[frame]) * is_known[frame]
+        return np.diff(known)
+
+
+NO_FRAMES = Frames(np.zeros(0, np.int64), np.zeros(0, np.int64))
+
+
+def judge_intervals(start_us: Ints, end_us: Ints, state: Ints) -> Frames:
+    """Visits and trips that the input gives whole. One inside another adds nothing."""
+    order = np.lexsort((-end_us, start_us))
+    start_us, end_us, state = start_us[order], end_us[order], state[order]
+    start_us = np.maximum(start_us, np.maximum.accumulate(np.append(0, end_us))[:-1])
+    is_new = start_us < end_us
+    bounds = np.column_stack([start_us, end_us])[is_new].ravel()
+    with_gaps = np.column_stack([state, np.full_like(state, UNKNOWN)])[is_new].ravel()
+    return Frames(bounds, with_gaps[:-1])
+
+
+def combine(given: Frames, by_priority: list[Frames], first_us: int, last_us: int) -> Frames:
+    """Events: each moment takes the first known state, and frames of one state are joined.
+
+    A `given` visit comes first. It is joined to no other, only to a sliver of a stay beside it.
+    """
+    by_priority = [given, *by_priority]
+    if first_us == last_us:
+        return Frames(np.array([first_us, last_us]), np.array([UNKNOWN]))
+    bounds = np.unique(np.concatenate([[first_us, last_us], *(f.bounds_us for f in by_priority)]))
+    state = np.full(len(bounds) - 1, UNKNOWN)
+    for frames in by_priority:
+        state = np.where(state == UNKNOWN, frames.state_after(bounds[:-1]), state)
+    is_cut = np.isin(bounds[:-1], given.bounds_us) & (state == STATIONARY)
+    changes = np.flatnonzero(is_cut | (np.diff(state, prepend=-1) != 0))
+    events = Frames(np.append(bounds[changes], last_us), state[changes])
+    return _without_slivers(events, given) if len(given.state) else events
+
+
+def _without_slivers(events: Frames, given: Frames) -> Frames:
+    is_stay = events.state == STATIONARY
+    is_sliver = is_stay & (np.diff(events.bounds_us) < _SLIVER_US)
+    is_sliver &= given.state_after(events.bounds_us[:-1]) == UNKNOWN
+    joins_earlier = is_sliver & np.append(False, is_stay[:-1])
+    takes_earlier = is_stay & np.append(False, (is_sliver & ~joins_earlier)[:-1])
+    starts = ~joins_earlier & ~takes_earlier
+    return Frames(events.bounds_us[np.append(starts, True)], events.state[starts])

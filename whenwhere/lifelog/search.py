@@ -1,0 +1,56 @@
+"""Questions to the diary (section 5.2.4). The answers come from the macro `search_diary`."""
+
+import datetime as dt
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+import duckdb
+
+from whenwhere.database import statement
+from whenwhere.errors import UserError, suggest
+
+
+@dataclass(frozen=True)
+class Question:
+    """Without a sensor, value or direction it counts events; otherwise the actions in them."""
+
+    user_id: str | None = None
+    place: str | None = None
+    state: str | None = None
+    sensor: str | None = None
+    value: Sequence[str] | None = None
+    direction: str | None = None
+    first_date: dt.date | None = None
+    last_date: dt.date | None = None
+    hours: str | None = None
+    full_scan: bool = False
+
+
+def list_for_labelling(
+    connection: duckdb.DuckDBPyConnection, kind: Literal["places", "routines"], user_id: str | None
+) -> duckdb.DuckDBPyRelation:
+    users = [user for (user,) in connection.sql("select distinct user_id from events").fetchall()]
+    if user_id is not None and user_id not in users:
+        raise UserError(f"There is no user {user_id!r}. {_suggestion(user_id, sorted(users))}")
+    return connection.sql(statement(f"lifelog/{kind}"), params={"user_id": user_id})
+
+
+def ask(connection: duckdb.DuckDBPyConnection, question: Question) -> duckdb.DuckDBPyRelation:
+    """One row for each user that the question is about. A mistake in it raises."""
+    try:
+        answers = connection.sql(statement("lifelog/search"), params=asdict(question))
+        return connection.from_arrow(answers.to_arrow_table())
+    except duckdb.InvalidInputException as error:
+        message = str(error).removeprefix("Invalid Input Error: ").splitlines()[0]
+        if unknown := re.match(r"There is no (label|sensor|value|direction|user) '(.*)'", message):
+            parameters = {"kind": unknown[1], "user_id": question.user_id}
+            known = connection.sql(statement("lifelog/search_terms"), params=parameters).fetchall()
+            message += " " + _suggestion(unknown[2], [name for (name,) in known])
+        raise UserError(message) from error
+
+
+def _suggestion(word: str, known: list[str]) -> str:
+    some = ", ".join(map(repr, known[:12]))
+    return suggest(word, known, f"Some are: {some}." if known else "There are none.")
