@@ -1,14 +1,16 @@
 """Makes a Dagster asset, with its description, schema and checks, from a recipe."""
 
-import functools
 import inspect
 import warnings
 from collections.abc import Iterator
 from typing import Any
 
 import dagster as dg
+import duckdb
 
-from resources.recipes import Build, Check, Recipe, Step
+from resources.build import Build
+from resources.checks import checks_of, run_checks
+from resources.recipes import Recipe
 from whenwhere.errors import UserError
 from whenwhere.shards import Shard, all_shards
 from whenwhere.tables.schema import Table
@@ -21,21 +23,9 @@ def shard_partitions(shard_count: int) -> dg.StaticPartitionsDefinition:
     return dg.StaticPartitionsDefinition([shard.key for shard in all_shards(shard_count)])
 
 
-def matches_declaration(step: Step) -> str | None:
-    """The stored columns are the declared ones, and no key is repeated."""
-    table = step.recipe.table
-    rows = step.scan(table)
-    if rows.collect_schema() != table.schema:
-        return "the columns differ"
-    repeats = table.repeated_keys(rows)
-    return f"{repeats} repeated keys" if repeats else None
-
-
 def make_asset(recipe: Recipe, shard_count: int) -> dg.AssetsDefinition:
     table = recipe.table
-    checks = {
-        check.__name__: check for check in (matches_declaration, *recipe.checks, *recipe.warnings)
-    }
+    checks = checks_of(recipe)
 
     # One run covers all the selected shards. Otherwise a backfill would run the fit once for each.
     @dg.asset(
@@ -66,10 +56,19 @@ def make_asset(recipe: Recipe, shard_count: int) -> dg.AssetsDefinition:
             if build.project.shard_count != shard_count:
                 raise UserError("The number of shards has changed. Reload the definitions.")
             rebuilt = build.update(recipe, parts)
-        except UserError as error:
+            problems = run_checks(build, recipe, parts)
+        except (UserError, OSError, duckdb.IOException) as error:
             raise dg.Failure(str(error), allow_retries=False) from error
         context.log.info("Built %d of %d parts; the rest were current.", len(rebuilt), len(parts))
-        results = [_run_check(build, recipe, check, parts) for check in checks.values()]
+        results = [
+            dg.AssetCheckResult(
+                severity=dg.AssetCheckSeverity("WARN" if check in recipe.warnings else "ERROR"),
+                check_name=name,
+                passed=name not in problems,
+                description=problems.get(name),
+            )
+            for name, check in checks.items()
+        ]
         if recipe.bridged and not build.project.warehouse.total_rows(table):
             context.log.info("No app was used during a stay, so the usage tables are left out.")
             yield from results
@@ -111,23 +110,5 @@ def _describe(
     return {
         "dagster/row_count": warehouse.total_rows(table),
         "parts_rebuilt": len(rebuilt),
-        "fingerprint": build.provenance(table).fingerprint,
+        "fingerprint": build.fingerprint(table),
     }
-
-
-def _run_check(
-    build: Build, recipe: Recipe, check: Check, parts: list[Shard | None]
-) -> dg.AssetCheckResult:
-    found = build.compute.map(check, map(functools.partial(Step, build, recipe), parts))
-    problems = "; ".join(
-        f"{part.key}: {problem}" if part else problem
-        for part, problem in zip(parts, found, strict=True)
-        if problem
-    )
-    severity = dg.AssetCheckSeverity("WARN" if check in recipe.warnings else "ERROR")
-    return dg.AssetCheckResult(
-        severity=severity,
-        check_name=check.__name__,
-        passed=not problems,
-        description=problems or None,
-    )

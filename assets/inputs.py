@@ -5,6 +5,7 @@ import polars as pl
 from assets.registry import builds
 from resources.recipes import Step
 from whenwhere.inputs import accounting
+from whenwhere.inputs.repeats import find_overlaps
 from whenwhere.inputs.sources import LIFELOG_ROLES, USAGE_ROLES
 from whenwhere.inputs.volumes import name_unusual_days
 from whenwhere.tables.inputs import LIFELOG_FILES, REJECTED_ROWS, UNMATCHED_HOSTS, USAGE_FILES
@@ -39,12 +40,13 @@ def staged_files(step: Step) -> pl.DataFrame:
         step.staging_area(role).stage(files, step.compute)
         accounting.refuse_mostly_rejected(files)
         accounting.refuse_long_span(files)
+        find_overlaps(files)
     for role in step.recipe.files:
         step.staging_area(role).keep_only(step.files(role))
     return pl.concat(
         [
             pl.DataFrame(schema=step.recipe.table.schema),
-            *map(accounting.account_for, given.values()),
+            *(accounting.account_for(files, step.compute) for files in given.values()),
         ]
     )
 

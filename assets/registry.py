@@ -4,6 +4,8 @@ import importlib
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from resources.build import Build
+from resources.project import Project
 from resources.recipes import Builder, Check, Recipe
 from whenwhere.settings import Settings
 from whenwhere.tables import TABLES
@@ -15,6 +17,7 @@ _STAGES = (
     "usage.records",
     "usage.features",
     "usage.quality",
+    "usage.network",
     "usage.patterns",
     "usage.predictions",
     "usage.releases",
@@ -39,6 +42,7 @@ def builds(
     after: Iterable[Table] = (),
     uses_release: bool = False,
     bridged: bool | None = None,
+    on_worker: bool = False,
 ) -> Callable[[Builder], Builder]:
     """Registers a function that returns one part of a table. It stays a plain, picklable one."""
 
@@ -55,11 +59,18 @@ def builds(
             tuple(after),
             uses_release,
             bridged,
+            on_worker,
         )
         _RECIPES.append(recipe)
         return builder
 
     return register
+
+
+def start_build(project: Project) -> Build:
+    recipes = recipes_for(project.settings)
+    project.prepare(recipe.table for recipe in recipes.values())
+    return Build(project, recipes, project.compute)
 
 
 def recipes_for(settings: Settings) -> dict[str, Recipe]:

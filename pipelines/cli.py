@@ -127,6 +127,9 @@ def run(
     select: Annotated[
         list[str] | None, Option(metavar="TABLE", help="Only this table and what it needs.")
     ] = None,
+    shard: Annotated[
+        list[str] | None, Option(metavar="N", help="Only this shard, counted from 0.")
+    ] = None,
 ) -> None:
     """Build the tables that are missing or out of date."""
     from pipelines import run as runner
@@ -134,18 +137,52 @@ def run(
     from resources.project import Project
 
     project = Project(folder)
-    print(run_summary(project.warehouse, runner.run(project, select or ())))
+    print(run_summary(project.warehouse, runner.run(project, select or (), shard or ())))
+
+
+@app.command(epilog="Example: whenwhere status study")
+def status(folder: Folder = _HERE) -> None:
+    """Say what is built, what is stale and why."""
+    from assets.registry import recipes_for
+    from resources.build import Build
+    from resources.project import Project
+    from resources.status import describe_state
+
+    project = Project(folder)
+    stored = project.last_warehouse()
+    build = Build(project, recipes_for(project.settings), project.compute)
+    print(f"Format {project.format_version}, {stored.shard_count} shards.\n")
+    for recipe in build.recipes.values():
+        rows = stored.as_stored(recipe.table).total_rows(recipe.table)
+        print(f"{recipe.table.name:<26}{rows:>14,} rows  {describe_state(build, recipe)}")
+
+
+@app.command(epilog="Example: whenwhere forget study u15")
+def forget(folder: Folder, users: Annotated[list[str], Argument(metavar="USER...")]) -> None:
+    """Erase people from all that is stored, keep them out of later runs, and rebuild."""
+    from pipelines import forget as forgetting
+    from pipelines.output import printable
+
+    files, tables = forgetting.forget(folder, users)
+    print("Erased. Releases that were drawn stay as they are.")
+    if files:
+        print("These raw files still hold them:", *map(printable, files), sep="\n  ", end="\n\n")
+    else:
+        print("No input file has such a user now. Check the spelling.\n")
+    if tables:
+        run(folder, tables)
 
 
 @app.command(epilog="Example: whenwhere ui study --port 3001")
 def ui(folder: Folder = _HERE, port: Annotated[int, Option(min=1, max=65535)] = 3000) -> None:
     """Start Dagster's UI and its daemon, on this machine only."""
-    from pipelines.graph import start_build
+    from assets.registry import start_build
     from pipelines.instance import serve_ui
     from resources.project import Project
 
     project = Project(folder)
-    start_build(project)
+    if not project.store.exists():
+        start_build(project)
     print(f"Starting on http://127.0.0.1:{port}. Ctrl-C stops it.", file=sys.stderr, flush=True)
     # A shell's `&` turns interrupts off, and Dagster then cannot stop its children.
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,28 +1,23 @@
-"""The Dagster definitions of one project: its assets, the job over them and its schedule."""
+"""The Dagster definitions of one project: its assets, their job, its schedule and its sensor."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import dagster as dg
 
 from assets.factory import make_asset
-from assets.registry import recipes_for
-from resources.compute import Threads
+from assets.registry import recipes_for, start_build
+from resources.build import Build
 from resources.project import Project
-from resources.recipes import Build
-from whenwhere.shards import all_shards
+from whenwhere.errors import UserError
+from whenwhere.shards import Shard, all_shards
 
 JOB = "build_all"
+_SENSOR_INTERVAL_S = 60
 
 
-def start_build(project: Project) -> Build:
-    recipes = recipes_for(project.settings)
-    project.prepare(recipe.table for recipe in recipes.values())
-    return Build(project, recipes, Threads(project.settings.threads))
-
-
-def every_shard(shard_count: int) -> dict[str, str]:
-    """The tags that make one run cover all shards."""
-    shards = all_shards(shard_count)
+def shard_range(shards: Sequence[Shard]) -> dict[str, str]:
+    """The tags that make one run cover these consecutive shards."""
     return {
         "dagster/asset_partition_range_start": shards[0].key,
         "dagster/asset_partition_range_end": shards[-1].key,
@@ -32,6 +27,7 @@ def every_shard(shard_count: int) -> dict[str, str]:
 def build_defs(project: Project, build: Build | None = None) -> dg.Definitions:
     """Unless a `build` is given, each run starts its own, and so sees the folder as it then is."""
     shard_count, folder = project.shard_count, project.folder
+    every_shard = shard_range(all_shards(shard_count))
     job = dg.define_asset_job(
         JOB, description="Builds every table that is missing or out of date, in one run."
     )
@@ -44,7 +40,25 @@ def build_defs(project: Project, build: Build | None = None) -> dg.Definitions:
     )
     def nightly_backfill() -> dg.RunRequest:
         """Backfills every shard of both graphs at 03:30 local time."""
-        return dg.RunRequest(tags=every_shard(shard_count))
+        return dg.RunRequest(tags=every_shard)
+
+    @dg.sensor(
+        job=job,
+        minimum_interval_seconds=_SENSOR_INTERVAL_S,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def changed_inputs(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        """Starts a run once the input files have changed, and then lain still for a minute."""
+        try:
+            current = Project(folder)
+            unread = current.unread_inputs()
+        except UserError as error:
+            return dg.SkipReason(str(error))
+        earlier = context.cursor
+        context.update_cursor(unread)
+        if unread is None or unread != earlier:
+            return dg.SkipReason("The files are changing." if unread else "No file has changed.")
+        return dg.RunRequest(run_key=unread, tags=every_shard)
 
     return dg.Definitions(
         assets=[
@@ -52,6 +66,7 @@ def build_defs(project: Project, build: Build | None = None) -> dg.Definitions:
         ],
         jobs=[job],
         schedules=[nightly_backfill],
+        sensors=[changed_inputs],
         resources={"build": build or _build_resource(folder)},
         # A process for each step would cost seconds. Shards are spread over threads instead.
         executor=dg.in_process_executor,
@@ -59,7 +74,10 @@ def build_defs(project: Project, build: Build | None = None) -> dg.Definitions:
 
 
 def _build_resource(folder: Path) -> dg.ResourceDefinition:
+    def held_for_the_run(_: dg.InitResourceContext) -> Iterator[Build]:
+        with Project(folder).lock():
+            yield start_build(Project(folder))
+
     return dg.ResourceDefinition(
-        lambda _: start_build(Project(folder)),
-        description="The project folder, its warehouse and the threads.",
+        held_for_the_run, description="The project folder, its warehouse and the compute back end."
     )

@@ -9,6 +9,7 @@ from typing import NoReturn
 import dagster as dg
 
 from resources.project import Project
+from whenwhere.files import replacing
 
 PROJECT_VARIABLE = "WHENWHERE_PROJECT"
 _SEND_NOTHING = {"telemetry": {"enabled": False}, "nux": {"enabled": False}}
@@ -23,7 +24,8 @@ def _home(project: Project) -> Path:
     home = project.store / "dagster"
     home.mkdir(exist_ok=True)
     if not (home / "dagster.yaml").exists():
-        (home / "dagster.yaml").write_text(json.dumps(_SEND_NOTHING))
+        with replacing(home / "dagster.yaml") as path:
+            path.write_text(json.dumps(_SEND_NOTHING))
     return home
 
 

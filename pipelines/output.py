@@ -78,6 +78,8 @@ def run_summary(warehouse: Warehouse, outcome: Outcome) -> str:
     )
     warnings = [f"Warning: {warning}." for warning in outcome.warnings]
     sentences = [_account(files), *_identified(files, hosts), *warnings]
+    if not any(outcome.was_rebuilt.values()):
+        tables = [f"Nothing to do: all {len(tables)} tables are up to date."]
     return "\n".join([*tables, "", *map(printable, sentences)])
 
 

@@ -3,8 +3,8 @@
 import datetime as dt
 from dataclasses import dataclass
 
+from assets.registry import start_build
 from assets.usage.releases import draw, terms_for
-from pipelines.graph import start_build
 from pipelines.run import run
 from resources.project import Project
 from resources.recipes import Step

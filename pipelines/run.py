@@ -1,56 +1,77 @@
-"""`whenwhere run`: one Dagster run in this process, recorded for the UI."""
+"""`whenwhere run`: works out what is stale, and has Dagster build that in this process."""
 
 from collections.abc import Mapping, Sequence
 
-import dagster as dg
-
-from assets.registry import recipes_for
-from pipelines.graph import JOB, build_defs, every_shard, start_build
-from pipelines.instance import open_instance
+from assets.registry import recipes_for, start_build
 from pipelines.output import Outcome
+from resources.build import Build, Part
+from resources.checks import recorded_problems
 from resources.project import Project
 from resources.recipes import Recipe
+from resources.status import is_left_out
 from whenwhere.errors import UserError, suggest
+from whenwhere.shards import Shard, all_shards
 from whenwhere.tables import TABLES
 
-# Progress bars and the closing message speak to the user. The UI still gets the whole log.
-_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
-
-def run(project: Project, selected: Sequence[str] = ()) -> Outcome:
-    """Build the tables and what they need."""
-    recipes = _with_upstream(selected, recipes_for(project.settings))
+def run(project: Project, selected: Sequence[str] = (), shards: Sequence[str] = ()) -> Outcome:
+    """Build the tables and what they need, in all shards or in those named."""
+    recipes = recipes_for(project.settings)
+    chosen = _choose_shards(shards, project.shard_count)
+    if shards and not selected:
+        selected = [name for name in recipes if _stands_alone(recipes[name], recipes)]
+    needed = _with_upstream(selected, recipes)
     # A missing file or column is found here, before anything is written.
-    for recipe in recipes:
+    for recipe in needed:
         for role in recipe.files:
             project.input_files(role)
-    job = build_defs(project, start_build(project)).resolve_job_def(JOB)
-    is_sharded = any(recipe.table.sharded for recipe in recipes)
-    with open_instance(project) as instance:
-        try:
-            result = job.execute_in_process(
-                run_config=_QUIET,
-                instance=instance,
-                asset_selection=[dg.AssetKey(recipe.table.name) for recipe in recipes],
-                tags=every_shard(project.shard_count) if is_sharded else None,
+    with project.lock():
+        build = start_build(project)
+        parts: dict[Recipe, list[Part]] = {
+            r: [*chosen] if r.table.sharded else [None] for r in needed
+        }
+        due = [recipe for recipe in needed if _is_due(build, recipe, parts[recipe])]
+        rebuilt: set[str] = set()
+        if due:
+            # Dagster takes seconds to import, which a run with nothing to do is spared.
+            from pipelines.execution import execute
+
+            rebuilt = execute(build, due, chosen)
+        built = [recipe for recipe in needed if not is_left_out(build, recipe.table)]
+        if left_out := [name for name in selected if recipes[name] not in built]:
+            raise UserError(
+                f"{left_out[0]} needs a usage log, or apps that were used during a stay."
             )
-        except dg.Failure as failure:
-            raise UserError(failure.description) from failure
-    rebuilt = {
-        event.asset_key: event.step_materialization_data.materialization.metadata["parts_rebuilt"]
-        for event in result.get_asset_materialization_events()
-    }
-    if left_out := [name for name in selected if dg.AssetKey(name) not in rebuilt]:
-        raise UserError(f"{left_out[0]} needs a usage log, or apps that were used during a stay.")
-    tables = {dg.AssetKey(recipe.table.name): recipe.table for recipe in recipes}
-    return Outcome(
-        {table: bool(rebuilt[key].value) for key, table in tables.items() if key in rebuilt},
-        [
-            str(check.description)
-            for check in result.get_asset_check_evaluations()
-            if not check.passed
-        ],
+        problems = (recorded_problems(build, recipe, parts[recipe]) or {} for recipe in built)
+        return Outcome(
+            {recipe.table: recipe.table.name in rebuilt for recipe in built},
+            [warning for found in problems for warning in found.values()],
+        )
+
+
+def _is_due(build: Build, recipe: Recipe, parts: list[Part]) -> bool:
+    if is_left_out(build, recipe.table):
+        return False
+    problems = recorded_problems(build, recipe, parts)
+    warnings = {check.__name__ for check in recipe.warnings}
+    return problems is None or bool(
+        problems.keys() - warnings or build.stale_parts(recipe.table, parts)
     )
+
+
+def _choose_shards(names: Sequence[str], count: int) -> list[Shard]:
+    known = {name: shard for shard in all_shards(count) for name in (shard.key, str(shard.number))}
+    for name in names:
+        if name not in known:
+            raise UserError(f"There is no shard {name!r}. They are numbered from 0 to {count - 1}.")
+    return sorted({known[name] for name in names}) or all_shards(count)
+
+
+def _stands_alone(recipe: Recipe, recipes: Mapping[str, Recipe]) -> bool:
+    """Whether a shard of it can be built without the other shards of any table."""
+    upstream = _with_upstream([recipe.table.name], recipes)
+    spans_shards = (read.sharded for r in upstream if not r.table.sharded for read in r.reads)
+    return recipe.table.sharded and not recipe.bridged and not any(spans_shards)
 
 
 def _with_upstream(selected: Sequence[str], recipes: Mapping[str, Recipe]) -> list[Recipe]:

@@ -58,10 +58,13 @@ def view_definition(
     warehouse: Warehouse, table: Table, stored: Container[str] | None = None
 ) -> str:
     """`stored` are the columns in the files, if an earlier version may have written them."""
-    files = _literal(warehouse.pattern(table))
+    files, guard = _literal(warehouse.pattern(table)), ""
+    if table.sharded:
+        shards = _literal(warehouse.pattern(table, "[0-9]*"))
+        guard = " " + statement("views/whole").format(table=table.name, shards=shards)
     statements = [
         f"create or replace view {table.name} as "
-        f"select * from read_parquet({files}, hive_partitioning = false)",
+        f"select * from read_parquet({files}, hive_partitioning = false){guard}",
         f"comment on view {table.name} is {_literal(table.description + _OURS)}",
         *(
             f'comment on column {table.name}."{column.name}" is {_literal(column.description)}'

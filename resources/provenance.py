@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,12 @@ class Provenance(BaseModel):
     @property
     def fingerprint(self) -> str:
         return digest(self)
+
+
+def of_parts(parts: Iterable[Provenance]) -> str:
+    """The fingerprint of a whole table."""
+    fingerprints = [part.fingerprint for part in parts]
+    return fingerprints[0] if len(set(fingerprints)) == 1 else digest(fingerprints)
 
 
 @functools.cache

@@ -24,10 +24,11 @@ def open_tables(project: Project) -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection with a view of each table that is whole. Its errors become `UserError`."""
     warehouse = project.last_warehouse()
     with connect(project.settings.timezone) as connection:
-        for table in filter(warehouse.is_built, TABLES.values()):
-            stored = scan(warehouse.paths(table)[:1]).collect_schema()
+        built = [table for table in TABLES.values() if warehouse.as_stored(table).is_built(table)]
+        for table in built:
+            stored = scan(warehouse.as_stored(table).paths(table)[:1]).collect_schema()
             connection.execute(view_definition(warehouse, table, stored)).fetchall()
-        if all(map(warehouse.is_built, _SEARCHED)):
+        if set(_SEARCHED) <= set(built):
             for macro in MACROS:
                 connection.execute(statement(macro)).fetchall()
         try:

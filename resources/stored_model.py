@@ -3,6 +3,7 @@
 import polars as pl
 
 from resources.project import Project
+from resources.provenance import of_parts
 from whenwhere.database import scan
 from whenwhere.errors import UserError, suggest
 from whenwhere.shards import user_keys
@@ -32,20 +33,22 @@ def load_forecaster(
         patterns
         and weights
         and weights.inputs[PATTERNS.name] == patterns.fingerprint
-        and all(
-            part and part.fingerprint == patterns.inputs[USAGE_RECORDS.name] for part in records
-        )
+        and all(records)
+        and of_parts(filter(None, records)) == patterns.inputs[USAGE_RECORDS.name]
     ):
         raise UserError(
             "The model is not fitted, or is being fitted again. "
             "Build it with `whenwhere run --select predictions`."
         )
-    fit, shards = StoredFit(project.work_folder(PATTERNS, patterns)), warehouse.paths(USAGE_RECORDS)
+    fit, shards = (
+        StoredFit(project.work_folder(PATTERNS, patterns.fingerprint)),
+        warehouse.paths(USAGE_RECORDS),
+    )
     if name == patterns.settings["usage.method"]:
         numbers = {0, *user_keys(user_ids) % len(shards)}
         history = stored.history_of(fit, {number: shards[number] for number in numbers}, user_ids)
         return stored.forecaster(
-            fit, history, project.work_folder(PREDICTOR_WEIGHTS, weights)
+            fit, history, project.work_folder(PREDICTOR_WEIGHTS, weights.fingerprint)
         ), history
     seed = project.settings.seed
     history = stored.history_of(

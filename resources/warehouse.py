@@ -1,6 +1,12 @@
-"""The stored tables: a Parquet file per table and shard, replaced in one step."""
+"""The stored tables: a Parquet file per table and shard.
+
+New parts wait in `pending/` until all that were asked for are written, so that a run which is cut
+short leaves each table as it was, and the next run finds its work.
+"""
 
 import glob
+import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +30,10 @@ class Warehouse:
     folder: Path
     shard_count: int
 
+    @property
+    def pending(self) -> "Warehouse":
+        return Warehouse(self.folder.with_name("pending"), self.shard_count)
+
     def parts(self, table: Table) -> list[Shard | None]:
         return [*all_shards(self.shard_count)] if table.sharded else [None]
 
@@ -33,13 +43,16 @@ class Warehouse:
     def paths(self, table: Table) -> list[Path]:
         return [self.path(table, part) for part in self.parts(table)]
 
-    def pattern(self, table: Table) -> str:
-        """A glob of the table's files, which leaves out those of another number of shards."""
-        suffix = Shard(0, self.shard_count).key.lstrip("0") if table.sharded else _WHOLE
-        return str(Path(glob.escape(str(self.folder / table.name))) / f"*{suffix}.parquet")
+    def pattern(self, table: Table, names: str = "*") -> str:
+        return str(Path(glob.escape(str(self.folder / table.name))) / f"{names}.parquet")
 
     def is_built(self, table: Table) -> bool:
         return all(path.exists() for path in self.paths(table))
+
+    def as_stored(self, table: Table) -> "Warehouse":
+        """With the number of shards that the table was last built for."""
+        shard = next((self.folder / table.name).glob("[0-9]*of*.parquet"), None)
+        return Warehouse(self.folder, Shard.from_key(shard.stem).total) if shard else self
 
     def provenance(self, table: Table, part: Shard | None) -> Provenance | None:
         path = self.path(table, part)
@@ -67,12 +80,17 @@ class Warehouse:
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as temporary:
             metadata = {_PROVENANCE_KEY: provenance.model_dump_json()}
-            table.conform(rows).sink_parquet(temporary, metadata=metadata)
+            table.conform(rows).sink_parquet(temporary, compression="snappy", metadata=metadata)
             if missing := table.missing_values(scan([temporary])):
                 raise ValueError(f"{table.name} may not have nulls in {', '.join(missing)}")
 
-    def remove_leftovers(self, table: Table) -> None:
-        """Once the table is whole: files of another number of shards, or of a write cut short."""
-        if self.is_built(table):
-            for path in set((self.folder / table.name).iterdir()) - set(self.paths(table)):
-                path.unlink()
+    def publish(self, table: Table, parts: Iterable[Shard | None]) -> None:
+        """Moves pending parts into place. Files of another number of shards go."""
+        folder = self.folder / table.name
+        folder.mkdir(parents=True, exist_ok=True)
+        leftovers = set(folder.iterdir()) - set(self.paths(table))
+        for part in parts:
+            self.pending.path(table, part).replace(self.path(table, part))
+        for path in leftovers:
+            path.unlink(missing_ok=True)
+        shutil.rmtree(self.pending.folder / table.name, ignore_errors=True)

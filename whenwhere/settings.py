@@ -185,8 +185,9 @@ class LifelogSettings(EventSettings):
 
 class Settings(Section):
     timezone: Zone
-    shards: Annotated[Count, Field(le=512)] | None = None
+    shards: Annotated[Count, Field(le=1024)] | None = None
     threads: Count | None = None
+    scheduler: Text | None = None
     seed: Annotated[int, Field(ge=0, lt=2**63, strict=True)] = 0
     first_date: dt.date | None = Field(None, alias="from")
     last_date: dt.date | None = Field(None, alias="to")

@@ -23,7 +23,13 @@ from whenwhere.usage.records import read_vocabulary, sample_users
 _USER_SUMS = "user_sums.parquet"
 
 
-@builds(PREDICTOR_WEIGHTS, graph="usage", reads=[PATTERNS, USAGE_RECORDS], settings=["seed"])
+@builds(
+    PREDICTOR_WEIGHTS,
+    graph="usage",
+    reads=[PATTERNS, USAGE_RECORDS],
+    settings=["seed"],
+    on_worker=True,
+)
 def predictor_weights(step: Step, seed: int) -> pl.DataFrame:
     """Learns how to weigh own habits and the population's, from the ends of users' records."""
     folder = step.work_folder(PREDICTOR_WEIGHTS)
@@ -49,6 +55,7 @@ def predictions(step: Step, timezone: str) -> pl.DataFrame:
     graph="usage",
     reads=[USAGE_RECORDS, LOCATIONS],
     settings=["usage.bin_minutes", "usage.aum", "usage.slow_baselines", "seed"],
+    on_worker=True,
 )
 def prediction_scores(
     step: Step, bin_minutes: int, aum: AumSettings, slow_baselines: bool, seed: int

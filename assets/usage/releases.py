@@ -29,6 +29,7 @@ _HOW_READ = (
     "last_date",
     "h3_resolution",
     "rules",
+    "forgotten",
 )
 _PUBLIC_COLUMNS = {"location": ("latitude", "longitude"), "app": ("category",)}
 

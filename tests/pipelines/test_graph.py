@@ -6,7 +6,8 @@ import dagster as dg
 import polars as pl
 import pytest
 
-from pipelines.graph import JOB, build_defs, start_build
+from assets.registry import start_build
+from pipelines.graph import JOB, build_defs
 from pipelines.instance import open_instance
 from resources.project import Project
 from tests.support import ask, build, write_project
@@ -41,6 +42,9 @@ def test_the_graph(city):
         "locations": "usage_files usage_log",
         "location_features": "locations usage_files",
         "app_features": "usage_files usage_records",
+        "location_load": "usage_records",
+        "busy_hours": "location_load",
+        "location_flows": "usage_records",
         "unmatched_hosts": "usage_files",
         "usage_days": "usage_log",
         "usage_quality[s]": "locations usage_days usage_log usage_records",

@@ -1,6 +1,8 @@
 """What became of every input row. Each function takes the staged files of one kind."""
 
+import functools
 import itertools
+import operator
 from collections import Counter
 from collections.abc import Sequence
 
@@ -10,6 +12,7 @@ from whenwhere.errors import UserError
 from whenwhere.inputs import limits
 from whenwhere.inputs.repeats import find_overlaps, kept_rows
 from whenwhere.inputs.staging import StagedFile, Tally, originals, staged_rows
+from whenwhere.shards import Compute
 from whenwhere.tables.inputs import REJECTED_ROWS, USAGE_FILES
 
 # A smaller file cannot stop a run by itself: one user's two lines may both be broken.
@@ -21,11 +24,11 @@ _ADVICE = {
 }
 
 
-def account_for(files: Sequence[StagedFile]) -> pl.DataFrame:
+def account_for(files: Sequence[StagedFile], compute: Compute) -> pl.DataFrame:
     """One row per file. Kept and duplicate rows are counted from what was stored."""
-    valid = _rows_per_file([staged_rows(files, shard) for shard in files[0].shard_numbers])
-    kept = _rows_per_file([kept_rows(files, shard) for shard in files[0].shard_numbers])
-    contradicting = _rows_per_file([_contradictions(files)])
+    shards = compute.map(functools.partial(_count_shard, files), files[0].shard_numbers)
+    valid, kept = (functools.reduce(operator.add, counts) for counts in zip(*shards, strict=True))
+    contradicting = _rows_per_file(_contradictions(files))
     first_copies = {id(file) for file in originals(files)}
     accounts = []
     for file in files:
@@ -93,20 +96,12 @@ def refuse_mostly_rejected(files: Sequence[StagedFile]) -> None:
 
 def refuse_long_span(files: Sequence[StagedFile]) -> None:
     """No phone log is that long, so a clock or a time format is wrong."""
-    if not files[0].source.reading.shape.is_log:
-        return
-    date = pl.col("local_date")
-    spans = pl.concat(
-        staged_rows(files, shard).group_by("file").agg(first=date.min(), last=date.max()).collect()
-        for shard in files[0].shard_numbers
-    )
-    if spans.height:
-        early, late = spans.sort("first").row(0), spans.sort("last").row(-1)
-        if (late[2] - early[1]).days > 366 * limits.SPAN_YEARS:
-            raise UserError(
-                f"The log runs from {early[1]} (in {early[0]}) to {late[2]} (in {late[0]}), over "
-                f"the limit of {limits.SPAN_YEARS} years. Set `from` and `to` to its true dates."
-            )
+    dated = sorted((date, file.source.name) for file in originals(files) for date in file.dates)
+    if dated and (dated[-1][0] - dated[0][0]).days > 366 * limits.SPAN_YEARS:
+        raise UserError(
+            "The log runs from {} (in {}) to {} (in {}), ".format(*dated[0], *dated[-1])
+            + f"over the limit of {limits.SPAN_YEARS} years. Set `from` and `to` to its true dates."
+        )
 
 
 def _contradictions(files: Sequence[StagedFile]) -> pl.LazyFrame:
@@ -118,9 +113,11 @@ def _contradictions(files: Sequence[StagedFile]) -> pl.LazyFrame:
     return differing.with_columns(reason=pl.lit(f"contradicts an earlier row of its {shape.key}"))
 
 
-def _rows_per_file(parts: Sequence[pl.LazyFrame]) -> Counter[tuple[str, str]]:
-    counts: Counter[tuple[str, str]] = Counter()
-    for part in parts:
-        for role, file, rows in part.group_by("role", "file").len().collect().iter_rows():
-            counts[role, file] += rows
-    return counts
+def _count_shard(files: Sequence[StagedFile], shard_number: int) -> list[Counter[tuple[str, str]]]:
+    """Its valid rows and its kept ones."""
+    return [_rows_per_file(rows(files, shard_number)) for rows in (staged_rows, kept_rows)]
+
+
+def _rows_per_file(rows: pl.LazyFrame) -> Counter[tuple[str, str]]:
+    counts = rows.group_by("role", "file").len().collect()
+    return Counter({(role, file): count for role, file, count in counts.iter_rows()})

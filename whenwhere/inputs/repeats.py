@@ -1,11 +1,13 @@
 """Rows that are given more than once, and files that cover the same moments."""
 
+import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
 
 from whenwhere.database import repeated_rows
+from whenwhere.files import replacing
 from whenwhere.inputs.staging import StagedFile, originals, staged_rows
 
 _MIN_SHARED = 0.5
@@ -14,7 +16,6 @@ _MIN_IDENTICAL = 0.8
 _MANY_USERS = 10
 _USE = ("user_id", "time", "location_id", "app_id", "count", "bytes")
 _PAIR = ("role", "file", "file_right")
-_KNOWN: dict[tuple[tuple[str, str], ...], list["Overlap"]] = {}
 
 
 class Overlap(NamedTuple):
@@ -35,7 +36,7 @@ def kept_rows(files: Sequence[StagedFile], shard_number: int = 0) -> pl.LazyFram
     if unique_by := (shape.key,) if shape.key else shape.identity:
         is_repeat = pl.col("position").is_in(repeated_rows(rows, unique_by).implode())
         return rows.with_row_index("position").filter(~is_repeat).drop("position")
-    copies = [name for pair in find_overlaps(files) if pair.is_one_export for name in pair[:2]]
+    copies = sorted(copied_files(files))
     if not copies:
         return rows
     occurrence = pl.int_range(pl.len()).over("file", *_USE)
@@ -43,16 +44,27 @@ def kept_rows(files: Sequence[StagedFile], shard_number: int = 0) -> pl.LazyFram
     return rows.filter(~is_copied | pl.struct(*_USE, is_copied, n=occurrence).is_first_distinct())
 
 
+def copied_files(files: Sequence[StagedFile]) -> set[str]:
+    """The usage files that are copies of one export with another."""
+    if files[0].source.reading.shape.identity:
+        return set()
+    return {name for pair in find_overlaps(files) if pair.is_one_export for name in pair[:2]}
+
+
 def find_overlaps(files: Sequence[StagedFile]) -> list[Overlap]:
     """Pairs of one source's files that hold mostly the same moments, in a stretch they share."""
     files = originals(files)
     if len(files) < 2 or not files[0].source.reading.shape.is_log:
         return []
-    # Every shard asks, and a staged folder's name stands for its content.
-    contents = tuple((file.source.name, str(file.folder)) for file in files)
-    if contents not in _KNOWN:
-        _KNOWN[contents] = _judge(files)
-    return _KNOWN[contents]
+    # Every shard and every run asks, and a staged folder's name stands for its content.
+    contents = [[file.source.name, file.folder.name] for file in files]
+    path = files[0].folder.with_name("overlaps.json")
+    known = json.loads(path.read_text()) if path.exists() else {}
+    if known.get("files") != contents:
+        known = {"files": contents, "overlaps": _judge(files)}
+        with replacing(path) as temporary:
+            temporary.write_text(json.dumps(known))
+    return [Overlap(*overlap) for overlap in known["overlaps"]]
 
 
 def _judge(files: Sequence[StagedFile]) -> list[Overlap]:
@@ -92,8 +104,10 @@ def _compare(files: Sequence[StagedFile], shard_number: int) -> pl.DataFrame:
         rows.group_by(*writer, "file").agg(first=time.min(), last=time.max()).filter(reaches_back)
     )
     content = pl.struct(shape.identity or _USE).hash() // 2**32
+    suspects = suspects.collect().lazy()
     moments = (
-        rows.join(suspects.collect().lazy(), on=writer, how="semi")
+        (rows if suspects.collect().height else rows.head(0))
+        .join(suspects, on=writer, how="semi")
         .group_by(*writer, "file", "time")
         .agg(content=content.sum(), rows=pl.len().cast(pl.Int64))
         .with_columns(rank=time.rank("dense").over(*writer, "file").cast(pl.Int64))

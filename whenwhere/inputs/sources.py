@@ -4,6 +4,8 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
+import polars as pl
+
 from whenwhere.errors import UserError
 from whenwhere.inputs import shapes
 from whenwhere.inputs.containers.layout import Layout
@@ -15,6 +17,7 @@ from whenwhere.inputs.shapes import Shape
 from whenwhere.inputs.small_tables import read_rules
 from whenwhere.inputs.times import check_time_format
 from whenwhere.settings import LogSource, SensorSource, Settings, Source
+from whenwhere.shards import user_keys
 
 USAGE_ROLES = ("usage", "usage.locations", "usage.pois", "usage.apps")
 LIFELOG_ROLES = ("lifelog.sources", "lifelog.labels", "lifelog.apps")
@@ -55,6 +58,21 @@ def find_inputs(folder: Path, settings: Settings, role: str) -> list[InputFile]:
     if role == "usage":
         cell_resolution(files)
     return files
+
+
+def without_users(files: list[InputFile], keys: tuple[int, ...]) -> list[InputFile]:
+    """A file that is one user's is left out whole, since its name may hold their id."""
+    if not keys:
+        return files
+    owners = pl.Series([file.reading.constants.get("user_id") for file in files], dtype=pl.String)
+    is_theirs = user_keys(owners.fill_null("")).is_in(keys)
+    return [
+        replace(file, reading=replace(file.reading, forgotten=keys))
+        if "user_id" in file.reading.shape.columns
+        else file
+        for file, is_left_out in zip(files, is_theirs, strict=True)
+        if not is_left_out
+    ]
 
 
 def shown_name(path: Path, folder: Path) -> str:

@@ -1,13 +1,16 @@
 """Reads each input file once, into a folder of Parquet files: one for each shard."""
 
+import datetime as dt
+import hashlib
 import json
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import polars as pl
 import pyarrow.parquet
@@ -48,9 +51,28 @@ class StagedFile:
     def is_staged(self) -> bool:
         return (self.folder / "tally.json").exists()
 
+    @cached_property
+    def _notes(self) -> dict[str, Any]:
+        return dict(json.loads((self.folder / "tally.json").read_text()))
+
     @property
     def tally(self) -> Tally:
-        return Tally(**json.loads((self.folder / "tally.json").read_text()))
+        return Tally(**self._notes["counts"])
+
+    @property
+    def part_hashes(self) -> dict[str, str]:
+        """By shard. A shard whose rows stay the same in a changed file need not be rebuilt."""
+        return cast(dict[str, str], self._notes["hashes"])
+
+    @property
+    def forgotten_keys(self) -> list[int]:
+        """Of the forgotten users who have rows in it."""
+        return list(self._notes["forgotten"])
+
+    @property
+    def dates(self) -> list[dt.date]:
+        """The first and last of a log's valid rows, if it has any."""
+        return [*map(dt.date.fromisoformat, self._notes["dates"])]
 
     @property
     def shard_numbers(self) -> range:
@@ -75,10 +97,17 @@ def stage(file: StagedFile) -> None:
     shutil.rmtree(file.folder, ignore_errors=True)
     file.folder.mkdir(parents=True)
     counts: Counter[str] = Counter()
+    forgotten: set[int] = set()
+    dates: list[dt.date] = []
     with ExitStack() as stack:
         writers: dict[str, pyarrow.parquet.ParquetWriter] = {}
         batches = clean_batches(file.source.path, file.source.reading)
         while (batch := _next_batch(batches, file)) is not None:
+            batch = _keyed(batch, file)
+            forgotten.update(batch.filter("is_forgotten")["user_key"].unique())
+            if file.source.reading.shape.is_log:
+                date = pl.col("local_date").filter(IS_KEPT)
+                dates += filter(None, batch.select(date.min(), last=date.max()).row(0))
             for name, rows in _split(batch, file).items():
                 table = rows.to_arrow()
                 if name not in writers:
@@ -93,8 +122,34 @@ def stage(file: StagedFile) -> None:
                 rows_repeated=int((batch["repeated"] & ~batch["skipped"]).sum()),
                 rows_rejected=batch["reason"].count(),
             )
+    notes = {
+        "counts": counts,
+        "hashes": {part.stem: sha256_of(part) for part in file.folder.glob("[0-9]*.parquet")},
+        "forgotten": sorted(forgotten),
+        "dates": [str(min(dates)), str(max(dates))] if dates else [],
+    }
     with replacing(file.folder / "tally.json") as path:
-        path.write_text(json.dumps(counts))
+        path.write_text(json.dumps(notes))
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _keyed(batch: pl.DataFrame, file: StagedFile) -> pl.DataFrame:
+    """Adds `user_key` and `is_forgotten`. Such rows are skipped, even if they are invalid."""
+    keys = user_keys(batch["user_id"].fill_null("")) if "user_id" in batch else pl.lit(-1)
+    batch = batch.with_columns(user_key=keys)
+    if not file.source.reading.forgotten:
+        return batch.with_columns(is_forgotten=False)
+    is_forgotten = pl.col("user_key").is_in(file.source.reading.forgotten)
+    return batch.with_columns(
+        pl.col("skipped") | is_forgotten,
+        pl.col("unmatched") & ~is_forgotten,
+        pl.when(~is_forgotten).then("reason"),
+        is_forgotten=is_forgotten,
+    )
 
 
 def _next_batch(batches: Iterator[pl.DataFrame], file: StagedFile) -> pl.DataFrame | None:
@@ -113,13 +168,13 @@ def _split(batch: pl.DataFrame, file: StagedFile) -> dict[str, pl.DataFrame]:
     if "host" in batch:
         hosts = batch.filter("unmatched").group_by(plain_host(pl.col("host")))
         parts["unmatched"] = hosts.agg(rows=pl.len().cast(pl.Int64))
-    kept = _stored(batch.filter(IS_KEPT))
+    kept = _stored(batch.filter(IS_KEPT)).drop("is_forgotten")
     if file.source.reading.shape.is_log:
-        kept = kept.with_columns(shard=user_keys(kept["user_id"]) % file.shard_count)
-        by_shard = kept.partition_by("shard", as_dict=True, include_key=False)
+        kept = kept.with_columns(pl.col("user_key") % file.shard_count)
+        by_shard = kept.partition_by("user_key", as_dict=True, include_key=False)
         parts |= {str(number): rows for (number,), rows in by_shard.items()}
     else:
-        parts["0"] = kept
+        parts["0"] = kept.drop("user_key")
     return {name: rows for name, rows in parts.items() if rows.height}
 
 

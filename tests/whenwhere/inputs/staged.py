@@ -24,7 +24,7 @@ class Staged:
         self.rejected = (
             accounting.rejected_rows(self.files).select("line", "reason").collect().rows()
         )
-        self.account = accounting.account_for(self.files).select(FATES).rows()
+        self.account = accounting.account_for(self.files, Threads()).select(FATES).rows()
 
     def readings(self, *columns):
         return self.rows.select(pl.col("time").dt.strftime("%F %T"), *columns).rows()

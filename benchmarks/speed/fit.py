@@ -1,0 +1,39 @@
+"""The whole fit on two cores against one. Each is a process that is tied to its cores.
+
+Usage: python benchmarks/speed/fit.py DIR, where `usage_records` is built. Linux only.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from resources.compute import Threads
+from resources.project import Project
+from whenwhere.settings import AumSettings
+from whenwhere.tables.usage import USAGE_RECORDS
+from whenwhere.usage.fitting import StoredFit
+
+
+def fit_s(shards: list[Path], settings: AumSettings) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        started = time.perf_counter()
+        StoredFit(Path(folder)).run(shards, 30, settings, "best", 0, Threads())
+        return time.perf_counter() - started
+
+
+def on_cores(count: int) -> float:
+    cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:count]))
+    command = ["taskset", "--cpu-list", cores, sys.executable, *sys.argv, "here"]
+    return float(subprocess.check_output(command))
+
+
+if __name__ == "__main__" and sys.argv[2:]:
+    shards = Project(Path(sys.argv[1])).warehouse.paths(USAGE_RECORDS)
+    fit_s(shards[:1], AumSettings(sweeps=8))  # loads the kernels
+    print(fit_s(shards, AumSettings()))
+elif __name__ == "__main__":
+    one, two = on_cores(1), on_cores(2)
+    print(f"One core {one:.1f} s, two {two:.1f} s: {one / two:.2f} times faster")

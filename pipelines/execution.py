@@ -1,0 +1,40 @@
+"""Dagster runs in this process, recorded for the UI."""
+
+import itertools
+from collections.abc import Sequence
+
+import dagster as dg
+
+from pipelines.graph import JOB, build_defs, shard_range
+from pipelines.instance import open_instance
+from resources.build import Build
+from resources.recipes import Recipe
+from whenwhere.errors import UserError
+from whenwhere.shards import Shard
+
+# Progress bars and the closing message speak to the user. The UI still gets the whole log.
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+def execute(build: Build, recipes: Sequence[Recipe], shards: Sequence[Shard]) -> set[str]:
+    """Returns the tables that were rebuilt. A run covers one unbroken range of shards."""
+    job = build_defs(build.project, build).resolve_job_def(JOB)
+    is_sharded = any(recipe.table.sharded for recipe in recipes)
+    ranges = itertools.groupby(enumerate(shards), lambda pair: pair[1].number - pair[0])
+    rebuilt = set()
+    with open_instance(build.project) as instance:
+        for _, numbered in ranges:
+            try:
+                result = job.execute_in_process(
+                    run_config=_QUIET,
+                    instance=instance,
+                    asset_selection=[dg.AssetKey(recipe.table.name) for recipe in recipes],
+                    tags=shard_range([shard for _, shard in numbered]) if is_sharded else None,
+                )
+            except dg.Failure as failure:
+                raise UserError(failure.description) from failure
+            for event in result.get_asset_materialization_events():
+                made = event.step_materialization_data.materialization
+                if made.metadata["parts_rebuilt"].value:
+                    rebuilt.add(made.asset_key.path[0])
+    return rebuilt

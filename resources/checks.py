@@ -1,0 +1,78 @@
+"""Runs a table's checks, once for each version of each part."""
+
+import functools
+import json
+from pathlib import Path
+
+from resources.build import Build, Part
+from resources.recipes import Check, Recipe, Step
+from whenwhere.files import replacing
+
+Problems = dict[str, str]
+"""By the name of a check that failed: what is wrong, and in which shards."""
+
+
+def matches_declaration(step: Step) -> str | None:
+    """The stored columns are the declared ones, and no key is repeated."""
+    table = step.recipe.table
+    rows = step.scan(table)
+    if rows.collect_schema() != table.schema:
+        return "the columns differ"
+    repeats = table.repeated_keys(rows)
+    return f"{repeats} repeated keys" if repeats else None
+
+
+def checks_of(recipe: Recipe) -> dict[str, Check]:
+    checks = (matches_declaration, *recipe.checks, *recipe.warnings)
+    return {check.__name__: check for check in checks}
+
+
+def run_checks(build: Build, recipe: Recipe, parts: list[Part]) -> Problems:
+    stamps, known = _stamps(build, recipe, parts), _known(build, recipe)
+    new = [part for part in parts if stamps[part] not in known]
+    found = build.compute.map(functools.partial(_check_part, build, recipe), new)
+    known |= {stamps[part]: problems for part, problems in zip(new, found, strict=True)}
+    if new:
+        stored = _stamps(build, recipe, build.project.warehouse.parts(recipe.table)).values()
+        _record(build, recipe).parent.mkdir(exist_ok=True)
+        with replacing(_record(build, recipe)) as path:
+            path.write_text(json.dumps({stamp: known[stamp] for stamp in stored if stamp in known}))
+    return _gathered({part: known[stamps[part]] for part in parts})
+
+
+def recorded_problems(build: Build, recipe: Recipe, parts: list[Part]) -> Problems | None:
+    """None if a part has not been checked as it now is."""
+    stamps, known = _stamps(build, recipe, parts), _known(build, recipe)
+    if not known.keys() >= set(stamps.values()):
+        return None
+    return _gathered({part: known[stamp] for part, stamp in stamps.items()})
+
+
+def _check_part(build: Build, recipe: Recipe, part: Part) -> Problems:
+    step = Step(build, recipe, part)
+    return {name: problem for name, check in checks_of(recipe).items() if (problem := check(step))}
+
+
+def _gathered(by_part: dict[Part, Problems]) -> Problems:
+    lines: dict[str, list[str]] = {}
+    for part, problems in by_part.items():
+        for name, problem in problems.items():
+            lines.setdefault(name, []).append(f"{part.key}: {problem}" if part else problem)
+    return {name: "; ".join(found) for name, found in lines.items()}
+
+
+def _stamps(build: Build, recipe: Recipe, parts: list[Part]) -> dict[Part, str]:
+    def stamp(path: Path) -> str:
+        status = path.stat() if path.exists() else None
+        return f"{path.stem}:{status and (status.st_size, status.st_mtime_ns)}"
+
+    return {part: stamp(build.project.warehouse.path(recipe.table, part)) for part in parts}
+
+
+def _record(build: Build, recipe: Recipe) -> Path:
+    return build.project.store / "checked" / f"{recipe.table.name}.json"
+
+
+def _known(build: Build, recipe: Recipe) -> dict[str, Problems]:
+    path = _record(build, recipe)
+    return dict(json.loads(path.read_text())) if path.exists() else {}

@@ -1,0 +1,61 @@
+"""What is built, what is stale, and why."""
+
+from collections.abc import Iterator
+
+from resources.build import Build, Part
+from resources.provenance import digest
+from resources.recipes import Recipe
+from whenwhere.tables.schema import Table
+
+
+def is_left_out(build: Build, table: Table) -> bool:
+    """Whether it rests on a usage log that the lifelog turned out to have no apps for."""
+    recipe, warehouse = build.recipes[table.name], build.project.warehouse
+    for read in recipe.reads:
+        is_empty = build.recipes[read.name].bridged and not warehouse.total_rows(read)
+        if is_left_out(build, read) or (
+            is_empty and not build.stale_parts(read, warehouse.parts(read))
+        ):
+            return True
+    return False
+
+
+def describe_state(build: Build, recipe: Recipe) -> str:
+    table, warehouse = recipe.table, build.project.warehouse
+    parts = warehouse.parts(table)
+    stale = build.stale_parts(table, parts)
+    if not stale:
+        return "current"
+    if is_left_out(build, table):
+        return "left out: no app was used during a stay"
+    if table.sharded and warehouse.as_stored(table) != warehouse:
+        return "stale: the number of shards has changed"
+    if not any(path.exists() for path in warehouse.paths(table)):
+        return "not built"
+    reasons = dict.fromkeys(reason for part in stale for reason in _reasons(build, table, part))
+    some = f" in {len(stale)} of {len(parts)} shards" if len(stale) < len(parts) else ""
+    return f"stale{some}: {', '.join(reasons)}"
+
+
+def _reasons(build: Build, table: Table, part: Part) -> Iterator[str]:
+    stored, wanted = build.project.warehouse.provenance(table, part), build.provenance(table, part)
+    if stored is None:
+        yield "a shard is missing"
+        return
+    if stored.code != wanted.code:
+        yield "whenwhere has changed"
+        return
+    for name, value in wanted.settings.items():
+        if digest(stored.settings.get(name)) != digest(value):
+            yield f"the setting {name} has changed"
+    for name, fingerprint in wanted.inputs.items():
+        if stored.inputs.get(name) == fingerprint:
+            continue
+        if name in build.recipes:
+            yield f"{name} is newer or stale"
+        else:
+            yield (
+                "there is a new release"
+                if name == "release"
+                else f"the files of {name} have changed"
+            )

@@ -1,0 +1,47 @@
+"""An operator's own tables. A count of one user can single them out, so all are personal."""
+
+from whenwhere.tables.schema import INTEGER, REAL, TEXT, Column, Table
+from whenwhere.tables.usage import LOCATION_ID, USAGE_RECORDS
+
+_USES = Column("uses", INTEGER, "Uses of any app.")
+(_BYTES,) = USAGE_RECORDS.pick("bytes")
+
+LOCATION_LOAD = Table(
+    "location_load",
+    "One row per location and time bin with any use.",
+    key=("location_id", "bin_start"),
+    columns=(
+        *USAGE_RECORDS.pick("location_id", "bin_start", "local_time", "local_date"),
+        Column("users", INTEGER, "Distinct users."),
+        _USES,
+        _BYTES,
+    ),
+)
+
+BUSY_HOURS = Table(
+    "busy_hours",
+    "One row per location and local hour of the day with any use, over all days.",
+    key=("location_id", "local_hour"),
+    columns=(
+        LOCATION_ID,
+        Column("local_hour", INTEGER, "The hour in which the bins start, from 0 to 23."),
+        Column("rank", INTEGER, "1 for the location's busiest hour, by uses."),
+        _USES,
+        Column("share", REAL, "Of the location's uses."),
+        _BYTES,
+        Column("peak_users", INTEGER, "The most users in one of the bins."),
+    ),
+)
+
+LOCATION_FLOWS = Table(
+    "location_flows",
+    "One row per pair of locations between which anyone moved. A move is a change of the most "
+    "used location from one record to the user's next, if that is the next bin or within 3 hours.",
+    key=("origin_id", "destination_id"),
+    columns=(
+        Column("origin_id", TEXT, "The location before."),
+        Column("destination_id", TEXT, "The location after."),
+        Column("moves", INTEGER, "Such moves."),
+        Column("users", INTEGER, "Distinct users who made them."),
+    ),
+)

@@ -1,0 +1,40 @@
+"""Tables of counts that add up over shards, since no user is in two."""
+
+import functools
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from whenwhere.database import query, scan
+from whenwhere.files import replacing
+from whenwhere.shards import Compute
+from whenwhere.tables.schema import Table
+
+_SHARDS_AT_ONCE = 8
+
+
+def add_up_shards(
+    usage_records: Sequence[Path], compute: Compute, table: Table, scratch: Path, **parameters: int
+) -> pl.DataFrame:
+    """Runs `sql/usage/TABLE.sql` on each shard. Only the sum and a few shards are held at once."""
+    scratch.mkdir(parents=True, exist_ok=True)
+    parts = list(compute.map(functools.partial(_count, table, scratch, parameters), usage_records))
+    counts = [c.name for c in table.columns if c.dtype == pl.Int64 and c.name not in table.key]
+    sums = (pl.when(pl.col(name).count() > 0).then(pl.sum(name)) for name in counts)
+    aggregates, total = list(sums), pl.DataFrame(schema=table.schema)
+    for start in range(0, len(parts), _SHARDS_AT_ONCE):
+        rows = pl.concat(
+            [total.lazy(), table.conform(scan(parts[start : start + _SHARDS_AT_ONCE]))]
+        )
+        total = table.conform(rows.group_by(pl.exclude(counts)).agg(aggregates)).collect()
+    shutil.rmtree(scratch)
+    return total.sort(table.key)
+
+
+def _count(table: Table, scratch: Path, parameters: Mapping[str, object], shard: Path) -> Path:
+    rows = query(f"usage/{table.name}", {"usage_records": [shard]}, **parameters)  # type: ignore[arg-type]
+    with replacing(scratch / shard.name) as path:
+        rows.write_parquet(path, compression="lz4")
+    return scratch / shard.name
