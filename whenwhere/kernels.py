@@ -9,5 +9,11 @@ _Function = TypeVar("_Function")
 
 def allocation_free(function: _Function) -> _Function:
     """Without reference counting, which in a tight loop costs more than the arithmetic."""
-    options: dict[str, Any] = {"cache": True, "nogil": True, "forceinline": True, "_nrt": False}
+    options: dict[str, Any] = {
+        "cache": True,
+        "nogil": True,
+        "forceinline": True,
+        "error_model": "numpy",
+        "_nrt": False,
+    }
     return cast(_Function, numba.njit(**options)(function))

@@ -4,7 +4,7 @@ Usage: python benchmarks/speed/stays.py DIR, on a simulated project with `lifelo
 """
 
 import sys
-import timeit
+import time
 from pathlib import Path
 
 import fastmob
@@ -30,8 +30,9 @@ if __name__ == "__main__":
     }
     print(f"{len(fixes):,} fixes")
     for name, work in tools.items():
-        stays = []
-        seconds = timeit.repeat(
-            lambda: stays.append(work()), number=1, repeat=1 if name == "trackintel" else 5
-        )
-        print(f"{name}: {min(seconds):.3f} s, {len(stays[0]):,} stays", flush=True)
+        seconds = []
+        for _ in range(1 if name == "trackintel" else 5):
+            started = time.perf_counter()
+            stays = work()
+            seconds.append(time.perf_counter() - started)
+        print(f"{name}: {min(seconds):.3f} s, {len(stays):,} stays", flush=True)

@@ -2,7 +2,7 @@
 with binned as (
     select
         user_id,
-        time_bucket(to_minutes($bin_minutes), local_time) as local_bin,
+        make_timestamp(epoch_us(local_time) - epoch_us(local_time) % (60000000::bigint * $bin_minutes)) as local_bin,
         -- Bins that divide an hour tell the two passes through a repeated hour apart.
         case when 60 % $bin_minutes = 0 then epoch_us(time) - epoch_us(local_time) end as shift_us,
         location_id,

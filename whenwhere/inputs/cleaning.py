@@ -16,7 +16,7 @@ from whenwhere.inputs.numbers import is_absent, parse_numbers
 from whenwhere.inputs.reading import Reading
 from whenwhere.inputs.rules import identify_apps
 from whenwhere.inputs.shapes import POSITION, Shape
-from whenwhere.inputs.times import parse_times, to_instants
+from whenwhere.inputs.times import on_the_wall, parse_times, to_instants
 from whenwhere.inputs.validation import has_position, rejection_reason
 
 FATES = ("skipped", "repeated", "unmatched", "reason")
@@ -121,7 +121,7 @@ def _timed(rows: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool
         written = pl.when(first < pl.col("time")).then(latest).otherwise(first)
         lasting = pl.duration(milliseconds=pl.col("duration_s").clip(-1, 1e9) * 1000)
         rows = rows.with_columns(end_time=pl.coalesce(written, pl.col("time") + lasting))
-    wall_clock = pl.col("time").dt.convert_time_zone(reading.timezone).dt.replace_time_zone(None)
+    wall_clock = on_the_wall(rows["time"], reading.timezone)
     rows = rows.with_columns(local_time=wall_clock).with_columns(
         local_date=pl.col("local_time").dt.date()
     )

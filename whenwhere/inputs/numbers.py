@@ -2,13 +2,13 @@
 
 import polars as pl
 
-_ABSENT = ["na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", r"\n"]
+_ABSENT = r"(?i-u)^(?:na|#?n/a|nan|null|none|unknown|-|\\n)$"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}(MARK\d{3})+$"
 
 
 def is_absent(text: pl.Expr) -> pl.Expr:
     """Whether a number or a time was left out. An id such as NA is an id."""
-    return text.is_null() | text.str.to_lowercase().is_in(_ABSENT)
+    return text.is_null() | text.str.contains(_ABSENT)
 
 
 def parse_numbers(

@@ -112,7 +112,14 @@ def stage(file: StagedFile) -> None:
                 table = rows.to_arrow()
                 if name not in writers:
                     path = stack.enter_context(replacing(file.folder / f"{name}.parquet"))
-                    writer = pyarrow.parquet.ParquetWriter(path, table.schema)
+                    writer = pyarrow.parquet.ParquetWriter(
+                        path,
+                        table.schema,
+                        compression="lz4",
+                        # Dictionaries of times and lines cost more than the rest of the writing.
+                        use_dictionary=rows.select(pl.col(pl.String)).columns,
+                        write_statistics=False,
+                    )
                     writers[name] = stack.enter_context(writer)
                 writers[name].write_table(table)
             counts.update(

@@ -1,5 +1,6 @@
 """Times in any of the spellings that logs use, as instants."""
 
+import datetime as dt
 import re
 from collections.abc import Callable, Sequence
 
@@ -13,6 +14,7 @@ from whenwhere.inputs.numbers import parse_numbers
 from whenwhere.tables.schema import INSTANT, WALL_CLOCK
 
 _TEXT = pl.col("text")
+_DAY_US, _STEADY_DAYS = 86_400 * 10**6, 1000
 _SPREADSHEET_DAYS_TO_1970 = 25_569
 _SPREADSHEET_DAYS = (36_892, 73_051)  # 2001 to 2099
 
@@ -25,6 +27,7 @@ def parse_times(
 ) -> pl.DataFrame:
     """`clock` and `is_utc` for each text. Each parser gets only what those before it left."""
     parsers: list[Parser] = [
+        _whole_seconds,
         _plain_iso,
         _numeric,
         lambda rows: _written(
@@ -65,6 +68,9 @@ def to_instants(times: pl.DataFrame, zone: str, writers: Sequence[pl.Series]) ->
     clock = pl.col("clock")
     if times["is_utc"].all():
         return times.select(instant=clock.cast(INSTANT), latest=clock.cast(INSTANT))
+    if (offset := _steady_offset(times["clock"], zone)) is not None:
+        instant = pl.when("is_utc").then(clock).otherwise(clock - offset).cast(INSTANT)
+        return times.select(instant=instant, latest=instant)
     times = times.with_columns(
         instant=_localised(zone, "earliest"), latest=_localised(zone, "latest")
     )
@@ -78,6 +84,25 @@ def to_instants(times: pl.DataFrame, zone: str, writers: Sequence[pl.Series]) ->
         chosen = times[repeated].select(pl.when(is_second).then("latest").otherwise("instant"))
         times = times.with_columns(times["instant"].scatter(repeated, chosen.to_series()))
     return times.select("instant", "latest")
+
+
+def on_the_wall(instants: pl.Series, zone: str) -> pl.Series:
+    if (offset := _steady_offset(instants.cast(WALL_CLOCK), zone)) is not None:
+        return instants.cast(WALL_CLOCK) + offset
+    return instants.dt.convert_time_zone(zone).dt.replace_time_zone(None)
+
+
+def _steady_offset(clocks: pl.Series, zone: str) -> dt.timedelta | None:
+    """The zone's offset if it is the same around all these times, which spares converting each."""
+    first_us, last_us = (
+        clocks.to_physical().to_frame().select(pl.all().min(), last=pl.all().max())
+    ).row(0)
+    if first_us is None or last_us - first_us > _STEADY_DAYS * _DAY_US:
+        return None
+    days = pl.int_range(first_us - _DAY_US, last_us + 2 * _DAY_US, _DAY_US, eager=True)
+    local = days.cast(INSTANT).dt.convert_time_zone(zone).dt.replace_time_zone(None)
+    offsets = (local.to_physical() - days).unique()
+    return dt.timedelta(microseconds=offsets[0]) if len(offsets) == 1 else None
 
 
 def _localised(zone: str, ambiguous: str) -> pl.Expr:
@@ -98,8 +123,19 @@ def _formatted(rows: pl.DataFrame, time_format: str) -> pl.DataFrame:
     return clock.cast(WALL_CLOCK).to_frame().with_columns(is_utc=is_utc)
 
 
+def _whole_seconds(rows: pl.DataFrame) -> pl.DataFrame:
+    """The commonest spelling of all, which Polars reads by position if the first row has it."""
+    clock = pl.repeat(None, pl.len(), dtype=WALL_CLOCK)
+    first = re.fullmatch(r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d:\d\d(Z?)", rows["text"][0])
+    if first:
+        text = pl.when(_TEXT.str.len_bytes() == len(first[0])).then(_TEXT)
+        pattern = f"%Y-%m-%d{first[1]}%H:%M:%S{first[2]}"
+        clock = text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
+    return rows.select(clock=clock.cast(WALL_CLOCK), is_utc=bool(first and first[2]))
+
+
 def _plain_iso(rows: pl.DataFrame) -> pl.DataFrame:
-    """The commonest spelling, at a tenth of the cost of `_written`."""
+    """Plain ISO, at a tenth of the cost of `_written`."""
     is_plain = _TEXT.str.contains(r"^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?Z?$")
     text = pl.when(is_plain).then(_TEXT.str.strip_suffix("Z").str.replace("T", " ", literal=True))
     clock = text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False, cache=False)

@@ -9,7 +9,7 @@ The kernels stay in this one file, because Numba's cache misses changes in other
 
 import functools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import gammaln
@@ -23,6 +23,8 @@ from whenwhere.usage.records import PackedRecords
 # Log-likelihoods are added as integers, so that the order of the shards does not matter.
 STEPS_PER_NAT = 2**16
 _TABULATED_COUNTS = 1 << 15
+_BLOCK = 8
+_MOST_PLAIN_FACTORS = 24  # more could overflow, and go through logarithms
 
 
 class Shared(NamedTuple):
@@ -46,9 +48,9 @@ class _User(NamedTuple):
     pattern: Ints  # [seat]
     seat: Ints  # [pattern], or -1
     records: Ints  # [seat]: n_k^u
-    totals: Ints  # [side, seat]
-    counts: Ints  # [item, seat]: equations 8 and 9 without the prior
-    log_fits: Floats  # [seat]: of the record being redrawn
+    totals: Floats  # [side, seat]
+    counts: Floats  # [item, seat]: equations 8 and 9 without the prior
+    fits: Floats  # [seat]: of the record being redrawn
     masses: Floats  # [seat]: its cumulative chances
     sums: Floats  # their part of what `sweep` returns
 
@@ -79,14 +81,14 @@ def sweep(
     denominator of its next value.
     """
     patterns = len(shared.weight)
-    seats = min(patterns, int(np.diff(records.user_start).max(initial=0))) + 1
+    seats = min(patterns, int(np.diff(records.user_start).max(initial=0))) + _BLOCK
     user = _User(
         pattern=np.zeros(seats, np.int64),
         seat=np.full(patterns, -1, np.int64),
         records=np.zeros(seats, np.int64),
-        totals=np.zeros((2, seats), np.int64),
-        counts=np.zeros((records.entry_item.max(initial=0) + 1, seats), np.int64),
-        log_fits=np.empty(seats),
+        totals=np.zeros((2, seats)),
+        counts=np.zeros((records.entry_item.max(initial=0) + 1, seats)),
+        fits=np.empty(seats),
         masses=np.empty(seats),
         sums=np.zeros(5),
     )
@@ -136,20 +138,38 @@ def _log_backed_off_fit(
 
 
 @allocation_free
-def _weigh_concentrations(
+def _retire(
     records: PackedRecords, record: int, user: _User, seat: int, concentration: Floats
-) -> None:
-    """One record's terms in Minka's fixed point for the concentration of a Dirichlet."""
-    for side in range(2):
-        part = 2 * record + side
-        total = concentration[side] + user.totals[side, seat]
-        for entry in range(records.entry_start[part], records.entry_start[part + 1]):
-            prior = concentration[side] * records.entry_base[entry]
-            user.sums[1 + 2 * side] += prior / (
-                prior + user.counts[records.entry_item[entry], seat]
-            )
-            user.sums[2 + 2 * side] += 1 / total
-            total += 1
+) -> float:
+    """Takes a record out for good, and returns its likelihood given those that are left.
+
+    It also adds its terms to Minka's fixed point for the concentration of each Dirichlet.
+    """
+    first, middle, end = _entries(records, record)
+    fit = 1.0
+    for entry in range(first, end):
+        side, item = np.uint64(entry >= middle), np.uint64(records.entry_item[entry])
+        user.counts[item, seat] -= 1
+        user.totals[side, seat] -= 1
+        prior = concentration[side] * records.entry_base[entry]
+        above, below = (
+            prior + user.counts[item, seat],
+            1 / (concentration[side] + user.totals[side, seat]),
+        )
+        user.sums[1 + 2 * side] += prior / above
+        user.sums[2 + 2 * side] += below
+        fit *= above * below
+        if fit < 1e-100:
+            user.sums[0], fit = user.sums[0] + math.log(fit), 1.0
+    return fit
+
+
+@allocation_free
+def _entries(records: PackedRecords, record: int) -> tuple[int, int, int]:
+    """Where its locations start, its apps start, and they end. Unsigned, an index is quicker."""
+    at, one = np.uint64(2 * record), np.uint64(1)
+    starts: Any = records.entry_start
+    return np.uint64(starts[at]), np.uint64(starts[at + one]), np.uint64(starts[at + one + one])  # type: ignore[return-value]
 
 
 @allocation_free
@@ -165,22 +185,57 @@ def _log_fit(
         uses = 0
         for entry in range(records.entry_start[part], records.entry_start[part + 1]):
             count = records.entry_count[entry]
-            held = user.counts[records.entry_item[entry], seat]
+            held = int(user.counts[records.entry_item[entry], seat])
             log_fit += _log_rising(dirichlets, side, held, count)
             uses += count
-        log_fit -= _log_rising(dirichlets, 2 + side, user.totals[side, seat], uses)
+        log_fit -= _log_rising(dirichlets, 2 + side, int(user.totals[side, seat]), uses)
     return log_fit
+
+
+@allocation_free
+def _relative_fits(
+    records: PackedRecords, record: int, user: _User, seats: int, dirichlets: _Dirichlets
+) -> float:
+    """Fills `user.fits`, and returns an empty seat's, all up to one factor.
+
+    All patterns that the user does not occupy have the likelihood of an empty seat.
+    """
+    first, middle, end = _entries(records, record)
+    if len(records.entry_base) and end - first <= _MOST_PLAIN_FACTORS:
+        # Whole blocks, so that the loops over seats become vector instructions.
+        lanes = (seats + _BLOCK - 1) // _BLOCK * _BLOCK
+        for seat in range(lanes):
+            user.fits[seat] = 1.0
+        empty_fit = 1.0
+        for entry in range(first, end):
+            side = np.uint64(entry >= middle)
+            item, concentration = np.uint64(records.entry_item[entry]), dirichlets.prior[side]
+            prior = concentration * records.entry_base[entry]
+            earlier = concentration + (entry - (middle if side else first))
+            empty_fit *= prior / earlier
+            for seat in range(lanes):
+                held, total = user.counts[item, seat], user.totals[side, seat]
+                user.fits[seat] *= (prior + held) / (earlier + total)
+        return empty_fit
+    best = empty = _log_fit(records, record, user, len(user.records) - 1, dirichlets)
+    for seat in range(seats):
+        user.fits[seat] = empty
+        if user.records[seat] > 0:
+            user.fits[seat] = _log_fit(records, record, user, seat, dirichlets)
+            best = max(best, user.fits[seat])
+    for seat in range(seats):
+        user.fits[seat] = math.exp(user.fits[seat] - best)
+    return math.exp(empty - best)
 
 
 @allocation_free
 def _count(records: PackedRecords, record: int, user: _User, seat: int, sign: int) -> None:
     user.records[seat] += sign
-    for side in range(2):
-        part = 2 * record + side
-        for entry in range(records.entry_start[part], records.entry_start[part + 1]):
-            change = sign * records.entry_count[entry]
-            user.counts[records.entry_item[entry], seat] += change
-            user.totals[side, seat] += change
+    first, middle, end = _entries(records, record)
+    for entry in range(first, end):
+        change = sign * records.entry_count[entry]
+        user.counts[np.uint64(records.entry_item[entry]), np.uint64(seat)] += change
+        user.totals[np.uint64(entry >= middle), np.uint64(seat)] += change
 
 
 @allocation_free
@@ -208,9 +263,10 @@ def _remove(records: PackedRecords, record: int, user: _User, pattern: int) -> N
 @allocation_free
 def _factors(shared: Shared, time_bin: int, pattern: int, left: int) -> tuple[float, float]:
     """The shared weight and time density, once the record has left the pattern `left`."""
-    if pattern == left:
-        return shared.weight_without[pattern], shared.time_density_without[time_bin, pattern]
-    return shared.weight[pattern], shared.time_density[time_bin, pattern]
+    row, column = np.uint64(time_bin), np.uint64(pattern)
+    weights = shared.weight[column], shared.weight_without[column]
+    densities = shared.time_density[row, column], shared.time_density_without[row, column]
+    return (weights[1], densities[1]) if pattern == left else (weights[0], densities[0])
 
 
 @allocation_free
@@ -236,8 +292,7 @@ def _sweep(
     user: _User,
     steps: Ints,
 ) -> None:
-    empty_seat = len(user.records) - 1
-    log_fits, masses = user.log_fits, user.masses
+    fits, masses = user.fits, user.masses
     for user_number in range(len(records.user_start) - 1):
         own = range(records.user_start[user_number], records.user_start[user_number + 1])
         seats = 0
@@ -248,32 +303,24 @@ def _sweep(
             left, time_bin = z[record], records.slot[record]
             _remove(records, record, user, left)
 
-            # All patterns that the user does not occupy have the likelihood of an empty seat.
-            best = unoccupied_log_fit = _log_fit(records, record, user, empty_seat, dirichlets)
-            for seat in range(seats):
-                if user.records[seat] > 0:
-                    log_fits[seat] = _log_fit(records, record, user, seat, dirichlets)
-                    best = max(best, log_fits[seat])
-
+            unoccupied_fit = _relative_fits(records, record, user, seats, dirichlets)
             weight, density = _factors(shared, time_bin, left, left)
             with_record = shared.weight[left] * shared.time_density[time_bin, left]
             unoccupied_mass = shared.total_mass[time_bin] - with_record + weight * density
             occupied_mass = 0.0
             for seat in range(seats):
-                if user.records[seat] > 0:
-                    weight, density = _factors(shared, time_bin, user.pattern[seat], left)
-                    unoccupied_mass -= weight * density
-                    fit = math.exp(log_fits[seat] - best)
-                    occupied_mass += (user.records[seat] + weight) * density * fit  # equation 3
+                weight, density = _factors(shared, time_bin, user.pattern[seat], left)
+                density *= user.records[seat] > 0
+                unoccupied_mass -= weight * density
+                occupied_mass += (user.records[seat] + weight) * density * fits[seat]  # equation 3
                 masses[seat] = occupied_mass
 
-            unoccupied_fit = math.exp(unoccupied_log_fit - best)
             total = occupied_mass + max(unoccupied_mass, 0.0) * unoccupied_fit
             target = uniforms[record] * total
             if target < occupied_mass:
                 seat = 0
-                while masses[seat] <= target:
-                    seat += 1
+                for passed in range(seats):
+                    seat += masses[passed] <= target
                 z[record] = user.pattern[seat]
             elif total > occupied_mass:
                 target = (target - occupied_mass) / unoccupied_fit
@@ -281,12 +328,19 @@ def _sweep(
             seats = _add(records, record, user, z[record], seats)
 
         # Emptying the tables a record at a time gives the likelihood by the chain rule.
+        likelihood = 1.0
         for record in own:
             seat = user.seat[z[record]]
-            _remove(records, record, user, z[record])
-            user.sums[0] += _log_fit(records, record, user, seat, dirichlets)
             if len(records.entry_base):
-                _weigh_concentrations(records, record, user, seat, dirichlets.prior)
+                likelihood *= _retire(records, record, user, seat, dirichlets.prior)
+            else:
+                _count(records, record, user, seat, -1)
+                user.sums[0] += _log_fit(records, record, user, seat, dirichlets)
+            if likelihood < 1e-100:
+                user.sums[0], likelihood = user.sums[0] + math.log(likelihood), 1.0
+        user.sums[0] += math.log(likelihood)
+        for seat in range(seats):
+            user.seat[user.pattern[seat]], user.records[seat] = -1, 0
         for at in range(len(steps)):
             steps[at] += round(user.sums[at] * STEPS_PER_NAT)
             user.sums[at] = 0.0

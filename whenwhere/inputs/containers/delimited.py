@@ -4,7 +4,7 @@ import csv
 import io
 import itertools
 import statistics
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -52,26 +52,29 @@ def _layout(sample: str, delimiter: str, wanted: Collection[str], encoding: str)
 
 
 def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Iterator[pl.DataFrame]:
-    with streams.open_text(path, layout.encoding, streams.LineLimit()) as stream:
-        yield from _parse(stream, layout, fields, first_line=1)
+    line_limit, has_quotes = streams.LineLimit(), False
+
+    def guard(chunk: bytes) -> None:
+        nonlocal has_quotes
+        line_limit(chunk)
+        has_quotes = has_quotes or b'"' in chunk
+
+    with streams.open_text(path, layout.encoding, guard) as stream:
+        yield from _parse(stream, layout, fields, 1, lambda: has_quotes)
 
 
 def _parse(
-    stream: pa.NativeFile, layout: Layout, fields: Mapping[str, int], first_line: int
+    stream: pa.NativeFile,
+    layout: Layout,
+    fields: Mapping[str, int],
+    first_line: int,
+    has_quotes: Callable[[], bool],
 ) -> Iterator[pl.DataFrame]:
     lines = _LineCounter(layout, first_line)
     names = [f"field_{at}" for at in range(layout.fields_per_row)]
     end = pl.DataFrame(schema=dict.fromkeys(names, pl.String))
     for batch in itertools.chain(_split(stream, layout, names, lines), [end]):
-        rows = batch.select(
-            # Arrow takes no quote that follows a space for one.
-            *(
-                pl.nth(at).str.replace(r'^ +"(.*)"$', "$1").alias(name)
-                for name, at in fields.items()
-            ),
-            skipped=pl.all_horizontal(pl.all().str.strip_chars() == ""),
-            newlines=pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)),
-        )
+        rows = _picked(batch, fields, has_quotes())
         if rows["newlines"].sum():
             rows = rows.hstack(batch.select(_swallowed_rows(layout)))
         rows = lines.number(rows, is_last=batch is end)
@@ -80,13 +83,28 @@ def _parse(
         for line, text in rows.drop_nulls("swallowed").select("line", "swallowed").iter_rows():
             if first_line == 1:
                 rest = pa.BufferReader(text.encode())
-                yield from _parse(rest, replace(layout, lines_before_rows=0), fields, line + 1)
+                yield from _parse(
+                    rest, replace(layout, lines_before_rows=0), fields, line + 1, has_quotes
+                )
             else:
                 lost = pl.int_range(
                     line + 1, line + 2 + text.removesuffix("\n").count("\n"), eager=True
                 )
                 problem = pl.lit("is inside a quote that is not closed")
                 yield lost.to_frame("line").with_columns(problem=problem, skipped=False)
+
+
+def _picked(batch: pl.DataFrame, fields: Mapping[str, int], has_quotes: bool) -> pl.DataFrame:
+    """The fields, whether the row is blank, and its inner `newlines`, which take a quote."""
+    texts = {name: pl.nth(at) for name, at in fields.items()}
+    newlines = pl.repeat(0, pl.len(), dtype=pl.UInt32)
+    if has_quotes:
+        # Arrow takes no quote that follows a space for one.
+        texts = {name: text.str.replace(r'^ +"(.*)"$', "$1") for name, text in texts.items()}
+        newlines = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
+    some_start_blank = (batch.to_series().str.strip_chars() == "").any()
+    is_blank = pl.all_horizontal(pl.all().str.strip_chars() == "") if some_start_blank else False
+    return batch.select(**texts, skipped=is_blank, newlines=newlines)
 
 
 def _swallowed_rows(layout: Layout) -> list[pl.Expr]:
@@ -120,7 +138,9 @@ def _split(
             ignore_empty_lines=False,
             invalid_row_handler=lines.note_broken,
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+        ),
     )
     try:
         yield from map(pl.DataFrame, pyarrow.csv.open_csv(stream, *options))
@@ -170,9 +190,11 @@ class _LineCounter:
             broken = broken.filter(parsed_before <= parsed.height)
         del self._broken[: broken.height]
         numbers = pl.int_range(parsed.height + broken.height, eager=True) + self._next_row
+        if broken.height:
+            numbers = numbers.filter(~numbers.is_in(broken["row"].implode()))
         rows = pl.concat(
             [
-                parsed.with_columns(row=numbers.filter(~numbers.is_in(broken["row"].implode()))),
+                parsed.with_columns(row=numbers),
                 broken.with_columns(skipped=pl.col("problem").is_null()),
             ],
             how="diagonal",
