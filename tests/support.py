@@ -1,9 +1,14 @@
 """Builders of small logs and projects."""
 
 import datetime as dt
+import shutil
+import subprocess
+import sys
+import time
 
 import numpy as np
 import polars as pl
+from polars.testing import assert_frame_equal
 
 from pipelines.run import run
 from resources.project import Project
@@ -106,6 +111,35 @@ def build(folder, *tables):
 def ask(folder, query):
     with open_tables(Project(folder)) as connection:
         return connection.sql(query).pl()
+
+
+def copy_inputs(project, folder, more_settings):
+    """The same inputs and releases, with nothing built."""
+    for name in ("inputs", "whenwhere.releases"):
+        shutil.copytree(project / name, folder / name)
+    return write_project(folder, more_settings + (project / "whenwhere.toml").read_text())
+
+
+def assert_same_tables(folder, other, names):
+    with open_tables(Project(folder)) as ours, open_tables(Project(other)) as theirs:
+        for name in names:
+            # The audit's private trial draws fresh noise.
+            rows = "where traces != 'synthetic_traces'" if name == "privacy_metrics" else ""
+            query = f"from {name} {rows} order by all"
+            assert_frame_equal(ours.sql(query).pl(), theirs.sql(query).pl(), check_exact=True)
+
+
+def start(*arguments, **options):
+    """The command, in a process of its own."""
+    command = [sys.executable, "-c", "from pipelines.cli import main; main()", *map(str, arguments)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(command, **pipes | options)
+
+
+def wait_for(is_there, process):
+    while not is_there():
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.002)
 
 
 def snapshot(folder):

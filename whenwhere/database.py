@@ -11,6 +11,8 @@ import duckdb
 import polars as pl
 
 SQL_FOLDER = Path(__file__).parents[1] / "sql"
+# Past this a query spills to disk, so that an outsized shard costs time and not memory.
+_QUERY_MEMORY_MB = max(1500, 256 * pl.thread_pool_size())
 
 Rows = pl.DataFrame | Sequence[Path]
 """A table: a frame, or the Parquet files that hold it."""
@@ -45,6 +47,7 @@ def query(
 ) -> pl.DataFrame:
     """Run `sql/NAME.sql` over the given tables. Wall-clock casts use `timezone`."""
     with connect(timezone) as connection:
+        connection.execute(f"set memory_limit = '{_QUERY_MEMORY_MB}MB'").fetchall()
         for table, rows in tables.items():
             register(connection, table, rows)
         for macro in macros:

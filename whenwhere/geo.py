@@ -35,7 +35,7 @@ def points_m(frame: pl.DataFrame) -> Floats:
 
 def axes_of(frame: pl.DataFrame) -> Floats:
     """The columns `AXES` as one array, with NaN for null."""
-    return np.require(frame.select(AXES).to_numpy(order="c"), np.float64, ["C", "W"])
+    return np.column_stack([frame[axis].to_numpy() for axis in AXES]).astype(np.float64, copy=False)
 
 
 def distance_m(suffix: str) -> pl.Expr:

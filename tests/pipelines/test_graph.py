@@ -110,7 +110,7 @@ def test_the_fit_refuses_shards_that_are_missing_or_stale(tmp_path):
     materialise(tmp_path, *stages, shard="00of02")
     with pytest.raises(dg.Failure, match=r"out of date in shards 01of02\."):
         materialise(tmp_path, "patterns")
-    write_project(tmp_path, SETTINGS, log=LOG + "u9,2024-01-02,l,a\n")
+    write_project(tmp_path, SETTINGS, log=LOG.replace("01-01", "01-02"))
     materialise(tmp_path, *stages, shard="01of02")
     with pytest.raises(dg.Failure, match=r"out of date in shards 00of02\."):
         materialise(tmp_path, "patterns")

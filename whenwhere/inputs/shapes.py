@@ -29,6 +29,10 @@ class Shape:
         chosen = (name for choice in self.choices for group in choice for name in group)
         return (*self.required, *chosen, *self.optional)
 
+    def __reduce__(self) -> str:
+        """Shapes are told apart by identity, so another process must get its own of each."""
+        return next(name for name, shape in globals().items() if shape is self)
+
     @property
     def is_log(self) -> bool:
         return bool(self.moment)

@@ -6,6 +6,7 @@ import polars as pl
 
 from whenwhere import geo
 from whenwhere.arrays import Flags, Floats, Ints, arrays
+from whenwhere.kernels import allocation_free
 from whenwhere.lifelog.frames import MINUTE_US
 
 HAUNT_RADIUS_M = 40.0
@@ -41,13 +42,13 @@ def read_cell_fixes(readings: pl.LazyFrame) -> pl.DataFrame:
     return read_fixes(readings, _CELL_ERROR_M)
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def tolerance_m(error_m: float, other_error_m: float) -> float:
     """How far apart two positions of one stay can be. An error is a radius that holds 68%."""
     return float(np.sqrt(HAUNT_RADIUS_M**2 + 3 * (error_m**2 + other_error_m**2)))
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def apart_m(points_m: Floats, at: int, others_m: Floats, other: int) -> float:
     return float(
         np.sqrt(

@@ -57,11 +57,14 @@ def combine(given: Frames, by_priority: list[Frames], first_us: int, last_us: in
     by_priority = [given, *by_priority]
     if first_us == last_us:
         return Frames(np.array([first_us, last_us]), np.array([UNKNOWN]))
-    bounds = np.unique(np.concatenate([[first_us, last_us], *(f.bounds_us for f in by_priority)]))
+    bounds = np.sort(np.concatenate([[first_us, last_us], *(f.bounds_us for f in by_priority)]))
+    bounds = bounds[np.append(True, bounds[1:] > bounds[:-1])]
     state = np.full(len(bounds) - 1, UNKNOWN)
     for frames in by_priority:
         state = np.where(state == UNKNOWN, frames.state_after(bounds[:-1]), state)
-    is_cut = np.isin(bounds[:-1], given.bounds_us) & (state == STATIONARY)
+    is_cut = np.zeros(len(bounds), np.bool_)
+    is_cut[np.searchsorted(bounds, given.bounds_us)] = True
+    is_cut = is_cut[:-1] & (state == STATIONARY)
     changes = np.flatnonzero(is_cut | (np.diff(state, prepend=-1) != 0))
     events = Frames(np.append(bounds[changes], last_us), state[changes])
     return _without_slivers(events, given) if len(given.state) else events

@@ -8,6 +8,7 @@ import polars as pl
 
 from whenwhere import geo
 from whenwhere.arrays import Floats, Ints, expand_runs
+from whenwhere.kernels import allocation_free
 from whenwhere.lifelog.beacons import TRAVELLING
 from whenwhere.lifelog.evidence import BUILDING, CELL, CELL_FIX, WIFI, Evidence
 from whenwhere.lifelog.fixes import apart_m
@@ -186,7 +187,7 @@ def _founders(stays: _Stays, radius_m: float) -> Ints:
     return founder
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def _likeness(stays: _Stays, stay: int, other: int, radius_m: float) -> float:
     """Above 0 for one place. Names outrank Wi-Fi, then come positions, then cells."""
     distance_m = apart_m(stays.point_m, stay, stays.point_m, other)
@@ -208,7 +209,7 @@ def _likeness(stays: _Stays, stay: int, other: int, radius_m: float) -> float:
     return 2 - distance_m / reach_m if distance_m <= reach_m else 0.0
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def _cosine(stays: _Stays, stay: int, other: int, kind: int) -> float:
     """NaN unless both have such a fingerprint."""
     if stays.beacon[stay, kind, 0] == _NONE or stays.beacon[other, kind, 0] == _NONE:
@@ -221,7 +222,7 @@ def _cosine(stays: _Stays, stay: int, other: int, kind: int) -> float:
     return cosine
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def _lend(stays: _Stays, stay: int, founder: int) -> None:
     """A place learns from its later stays whatever its founder lacks."""
     if np.isnan(stays.error_m[founder]):

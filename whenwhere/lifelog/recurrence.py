@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from whenwhere.arrays import Flags, Floats, Ints, run_offsets
+from whenwhere.kernels import allocation_free
 from whenwhere.lifelog.spans import NONE, Spans, shift_minutes, whole_days
 from whenwhere.settings import MINUTES_PER_DAY
 
@@ -117,12 +118,12 @@ def _find(
     return routine
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def _tolerance(spans: Spans, at: int, slack_minutes: float) -> float:
     return slack_minutes + _SLACK * float(spans.end_minute[at] - spans.start_minute[at])
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def _centre(
     spans: Spans,
     days: Floats,
@@ -153,7 +154,7 @@ def _centre(
     return crowd
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def _follow(
     spans: Spans,
     days: Floats,
@@ -180,7 +181,7 @@ def _follow(
     return count
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def _recurs(days: Floats, members: Ints, count: int, fewest: int) -> bool:
     first, last = days[members[0]], days[members[0]]
     for member in members[:count]:
@@ -188,7 +189,7 @@ def _recurs(days: Floats, members: Ints, count: int, fewest: int) -> bool:
     return bool(count >= fewest and last - first <= _RAREST_DAYS * (count - 1))
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def _host(
     spans: Spans,
     days: Floats,

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple, Self
 
-import numba
 import polars as pl
 
 from whenwhere.arrays import Floats, Ints
+from whenwhere.kernels import allocation_free
 from whenwhere.settings import MINUTES_PER_DAY
 
 NONE = -1
@@ -36,12 +36,12 @@ def on_the_clock(events: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def whole_days(minutes: float) -> float:
     return round(minutes / MINUTES_PER_DAY) * MINUTES_PER_DAY
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def shift_minutes(spans: Spans, at: int, others: Spans, other: int) -> tuple[float, float]:
     """How much later the other starts and ends, the short way round the clock."""
     start = others.start_minute[other] - spans.start_minute[at]

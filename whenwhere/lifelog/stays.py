@@ -11,6 +11,7 @@ import numba
 import numpy as np
 
 from whenwhere.arrays import Floats, Ints
+from whenwhere.kernels import allocation_free
 from whenwhere.lifelog.beacons import TRAVELLING
 from whenwhere.lifelog.evidence import BUILDING, CELL, CELL_FIX, FIX, WIFI, Observations
 from whenwhere.lifelog.fixes import HAUNT_RADIUS_M, apart_m, tolerance_m
@@ -83,7 +84,8 @@ def find_spells(
         )
         row = FIX if portrait.fixes[FIX] else CELL_FIX
         if is_stay and portrait.fixes[FIX]:
-            first, last = _without_approaches(seen, portrait, first, last, shortest_us)
+            first = _inner_end(seen, portrait, first, last, shortest_us)
+            last = _inner_end(seen, portrait, last, first, shortest_us)
         if first > start:
             # What came before the stay was still on the way.
             count = _add_passing(spells, count, seen, start, first)
@@ -107,7 +109,7 @@ def find_spells(
     )
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def _add_passing(spells: Spells, count: int, seen: Observations, start: int, end: int) -> int:
     for at in range(start, end):
         spells.first[count], spells.last[count], spells.is_stay[count] = at, at, False
@@ -117,7 +119,7 @@ def _add_passing(spells: Spells, count: int, seen: Observations, start: int, end
     return count
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def _grow(
     seen: Observations,
     portrait: Portrait,
@@ -156,7 +158,7 @@ def _grow(
     return (first, last, True) if is_stay else (start, last, False)
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def _resumes(seen: Observations, at: int, longest_silence_us: int) -> bool:
     """Whether the next track starts where this one ends, so that the stay speaks for itself."""
     return bool(
@@ -166,7 +168,7 @@ def _resumes(seen: Observations, at: int, longest_silence_us: int) -> bool:
     )
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def _shortest_us(seen: Observations, at: int, shortest_us: int) -> float:
     if seen.source[at] == CELL:
         return max(shortest_us, _SHORTEST_CELL_STAY_US)
@@ -175,7 +177,7 @@ def _shortest_us(seen: Observations, at: int, shortest_us: int) -> float:
     return shortest_us
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def _voice(seen: Observations, portrait: Portrait, at: int) -> float:
     """Above 0 for the portrait's spot, below 0 against it, and 0 with nothing to go by."""
     source = seen.source[at]
@@ -184,7 +186,7 @@ def _voice(seen: Observations, portrait: Portrait, at: int) -> float:
         if not portrait.fixes[row]:
             return 0.0
         # A coarse position is off in the same way each time, so its mean gets little better.
-        centre_error_m = (portrait.fixes[row] ** 0.5 / portrait.weight[row]) ** 0.5
+        centre_error_m = np.sqrt(np.sqrt(portrait.fixes[row]) / portrait.weight[row])
         reach_m = tolerance_m(seen.error_m[at], centre_error_m)
         ratio = apart_m(seen.point_m, at, portrait.centre_m, row) / reach_m
         if ratio > 1:
@@ -210,16 +212,18 @@ def _voice(seen: Observations, portrait: Portrait, at: int) -> float:
     return 0.3 if known else -0.4
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def _forget(portrait: Portrait) -> None:
     portrait.number[0] += 1
-    portrait.began_us[:] = 0
+    for source in range(_SOURCES):
+        portrait.began_us[source] = 0
     for row in range(2):
         portrait.weight[row], portrait.fixes[row] = 0.0, 0
-        portrait.centre_m[row] = 0.0
+        for axis in range(3):
+            portrait.centre_m[row, axis] = 0.0
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def _take(seen: Observations, portrait: Portrait, at: int) -> None:
     source = seen.source[at]
     if not portrait.began_us[source]:
@@ -238,29 +242,22 @@ def _take(seen: Observations, portrait: Portrait, at: int) -> None:
             portrait.first_heard_us[beacon] = seen.time_us[at]
 
 
-@numba.njit(cache=True, nogil=True)
-def _without_approaches(
-    seen: Observations, portrait: Portrait, first: int, last: int, shortest_us: int
-) -> tuple[int, int]:
+@allocation_free
+def _inner_end(
+    seen: Observations, portrait: Portrait, end: int, other_end: int, shortest_us: int
+) -> int:
     """Dense fixes enter a spot's reach before the person arrives, and leave it after they go."""
-    ends = [first, last]
-    for end, step in ((0, 1), (1, -1)):
-        at = ends[end]
-        while ends[0] < at + step < ends[1] or ends[0] > at + step > ends[1]:
-            is_outer = apart_m(seen.point_m, at, portrait.centre_m, FIX) > max(
-                HAUNT_RADIUS_M / 2, 2 * seen.error_m[at]
-            )
-            if (
-                not is_outer
-                or abs(seen.time_us[at + step] - seen.time_us[ends[end]]) > shortest_us / 4
-            ):
-                break
-            at += step
-        ends[end] = at
-    return ends[0], ends[1]
+    at, step = end, 1 if end < other_end else -1
+    while abs(other_end - at) > 1:
+        core_m = max(HAUNT_RADIUS_M / 2, 2 * seen.error_m[at])
+        is_outer = apart_m(seen.point_m, at, portrait.centre_m, FIX) > core_m
+        if not is_outer or abs(seen.time_us[at + step] - seen.time_us[end]) > shortest_us / 4:
+            break
+        at += step
+    return at
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def _goes_on(
     seen: Observations,
     portrait: Portrait,
@@ -285,9 +282,7 @@ def _goes_on(
         return False
     first_away_us, last_away_us, farthest_m = 0, 0, 0.0
     for at in range(left + 1, back):
-        if _voice(seen, portrait, at) < -0.7 or (
-            seen.source[at] >= WIFI and _voice(seen, portrait, at) < -0.3
-        ):
+        if _voice(seen, portrait, at) < (-0.3 if seen.source[at] >= WIFI else -0.7):
             first_away_us, last_away_us = first_away_us or seen.time_us[at], seen.time_us[at]
             if seen.source[at] == FIX and portrait.fixes[FIX]:
                 farthest_m = max(farthest_m, apart_m(seen.point_m, at, portrait.centre_m, FIX))

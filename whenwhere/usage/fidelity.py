@@ -95,8 +95,9 @@ def _unite(meeting_start: Ints, members: Ints, users: int) -> Ints:
         for user in group:
             present[user // 64] |= np.uint64(1) << np.uint64(user % 64)
         for user in group:
-            met[user] |= present
-        present[:] = 0
+            for word in range(len(present)):
+                met[user, word] |= present[word]
+        present.fill(0)
     return met
 
 

@@ -99,7 +99,8 @@ def _probabilities(ranker: Ranker, evidence: Evidence) -> Floats:
     chances = np.empty(len(evidence.item))
     for question in range(len(evidence.start) - 1):
         start, stop = evidence.start[question], evidence.start[question + 1]
-        chances[start:stop] = _forward(ranker, evidence.features[start:stop].copy())[1]
+        for at, chance in enumerate(_forward(ranker, evidence.features[start:stop])[1]):
+            chances[start + at] = chance
     return chances
 
 

@@ -9,6 +9,7 @@ import polars as pl
 
 from whenwhere.arrays import Floats, Ints, run_offsets
 from whenwhere.database import query
+from whenwhere.kernels import allocation_free
 from whenwhere.randomness import keyed_uniform, keyed_uniforms, stream_of
 from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.shards import Shard
@@ -126,7 +127,7 @@ def _invent(
     return location, app, day, slot
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def _place(haunts: Haunts, key: np.uint64, spread: float, haunt: Ints, location: Ints) -> None:
     main_zone = _pick(haunts.main_zone, keyed_uniform(key, _ZONE, 0))
     for row in range(len(haunt)):
@@ -140,7 +141,7 @@ def _place(haunts: Haunts, key: np.uint64, spread: float, haunt: Ints, location:
         location[row] = _member(haunts.locations, zone, keyed_uniform(key, _LOCATION, haunt[row]))
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def _use(tastes: Tastes, key: np.uint64, spread: float, location_group: Ints, app: Ints) -> None:
     for row in range(len(app)):
         taste = _skewed(keyed_uniform(key, _TASTE, row), spread)
@@ -175,13 +176,13 @@ def _time(
         day[row] = _pick(rhythms.date[moment // slots], keyed_uniform(key, _DATE, row))
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def _skewed(uniform: float, spread: float) -> int:
     """A Lomax variate: a few numbers take most draws, and a long tail takes the rest."""
     return int(spread * ((1 - uniform + 1e-12) ** -0.5 - 1))
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def _pick(cumulative_shares: Floats, uniform: float) -> int:
     low, high = 0, len(cumulative_shares) - 1
     while low < high:
@@ -190,7 +191,7 @@ def _pick(cumulative_shares: Floats, uniform: float) -> int:
     return low
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def _member(members: Members, group: int, uniform: float) -> int:
     first, end = members.start[group], members.start[group + 1]
     before, after = members.cumulative[first], members.cumulative[end]
@@ -198,7 +199,7 @@ def _member(members: Members, group: int, uniform: float) -> int:
     return int(members.item[first + _pick(members.cumulative[first + 1 : end + 1], along)])
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def _entropy(items: Ints, counts: Ints) -> float:
     """`counts` is all zero before and after."""
     for item in items:

@@ -1,0 +1,83 @@
+"""Crashes, a full disk and rival runs, with real processes."""
+
+import json
+import resource
+import shutil
+
+import duckdb
+import pytest
+
+from resources.project import Project
+from tests.support import ask, assert_same_tables, build, start, wait_for, write_project
+
+SETTINGS = 'timezone = "UTC"\nshards = 24\n[usage]\npath = "*.csv"\n[usage.aum]\nsweeps = 60\n'
+USES = "select sum(count)::int from usage_records"
+
+
+def day(number, rows=600):
+    lines = (
+        f"u{n % 150},2024-01-0{number} {n % 23:02}:00,l{n % 7},a{n % 5}\n" for n in range(rows)
+    )
+    return "user_id,time,location_id,app_id\n" + "".join(lines)
+
+
+@pytest.fixture(scope="module")
+def before_and_after(tmp_path_factory):
+    """A project with one day built and a second waiting, and the same with both built."""
+    before, after = (tmp_path_factory.mktemp(name) for name in ("before", "after"))
+    build(write_project(before, SETTINGS, monday=day(1)), "usage_records")
+    write_project(before, SETTINGS, tuesday=day(2))
+    build(write_project(after, SETTINGS, monday=day(1), tuesday=day(2)), "patterns")
+    return before, after
+
+
+@pytest.fixture
+def folder(before_and_after, tmp_path):
+    return shutil.copytree(before_and_after[0], tmp_path / "moved")
+
+
+def test_kills_leave_tables_whole_and_the_fit_goes_on(folder, before_and_after):
+    store = folder / ".whenwhere"
+    with start("run", folder, "--select", "patterns") as process:
+        wait_for(lambda: any(store.glob("pending/usage_records/0*")), process)
+        process.kill()
+    with duckdb.connect(folder / "whenwhere.duckdb", read_only=True) as client:
+        assert client.sql(USES).fetchall() in ([(600,)], [(1200,)])
+
+    def sweeps():
+        chains = store.glob("work/patterns/*/chain.json")
+        return sum(len(json.loads(chain.read_text())["history"]) for chain in chains)
+
+    with start("run", folder, "--select", "patterns") as process:
+        wait_for(lambda: sweeps() >= 3, process)
+        process.kill()
+    # A fit that began again would write this anew.
+    (vocabulary,) = store.glob("work/patterns/*/log.json")
+    written = vocabulary.stat().st_mtime_ns
+    assert build(folder, "patterns") == {"patterns"}
+    assert vocabulary.stat().st_mtime_ns == written
+    assert_same_tables(folder, before_and_after[1], ["usage_records", "patterns"])
+
+
+def test_a_full_disk_gets_a_message_and_loses_nothing(folder):
+    """No file may grow past a limit, which to a writer is the same."""
+    write_project(folder, SETTINGS.replace("24", "1"), wednesday=day(3, 300_000))
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+
+    process = start("run", folder, "--select", "usage_records", preexec_fn=limit)
+    message = process.communicate()[1]
+    assert (process.returncode, "Traceback" in message) == (1, False), message
+    assert "Error: " in message
+    assert ask(folder, USES).item() == 600
+    build(folder, "usage_records")
+    assert ask(folder, USES).item() == 301_200
+
+
+def test_a_second_run_waits_for_the_first(folder):
+    with Project(folder).lock():
+        second = start("run", folder, "--select", "usage_records")
+        assert "Waiting for it to finish" in second.stderr.readline()
+        build(folder, "usage_records")
+    assert second.communicate()[0].startswith("Nothing to do")
