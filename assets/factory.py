@@ -11,7 +11,9 @@ import duckdb
 from resources.build import Build
 from resources.checks import checks_of, run_checks
 from resources.recipes import Recipe
+from whenwhere.database import scan
 from whenwhere.errors import UserError
+from whenwhere.report.highlights import key_figures, key_plot
 from whenwhere.shards import Shard, all_shards
 from whenwhere.tables.schema import Table
 
@@ -42,12 +44,11 @@ def make_asset(recipe: Recipe, shard_count: int) -> dg.AssetsDefinition:
             dg.AssetCheckSpec(name, asset=table.name, description=check.__doc__)
             for name, check in checks.items()
         ],
-        output_required=not recipe.bridged,
         required_resource_keys={"build"},
     )
     def asset(
         context: dg.AssetExecutionContext,
-    ) -> Iterator[dg.MaterializeResult[Any] | dg.AssetCheckResult]:
+    ) -> Iterator[dg.MaterializeResult[Any]]:
         build: Build = context.resources.build
         parts: list[Shard | None] = [None]
         if table.sharded:
@@ -55,6 +56,9 @@ def make_asset(recipe: Recipe, shard_count: int) -> dg.AssetsDefinition:
         try:
             if build.project.shard_count != shard_count:
                 raise UserError("The number of shards has changed. Reload the definitions.")
+            if build.is_left_out(table):
+                context.log.info("No app was used during a stay, so there is nothing to build.")
+                parts = []
             rebuilt = build.update(recipe, parts)
             problems = run_checks(build, recipe, parts)
         except (UserError, OSError, duckdb.IOException) as error:
@@ -69,10 +73,6 @@ def make_asset(recipe: Recipe, shard_count: int) -> dg.AssetsDefinition:
             )
             for name, check in checks.items()
         ]
-        if recipe.bridged and not build.project.warehouse.total_rows(table):
-            context.log.info("No app was used during a stay, so the usage tables are left out.")
-            yield from results
-            return
         metadata = _describe(context, build, table, parts, rebuilt)
         yield dg.MaterializeResult(metadata=metadata, check_results=results)
         errors = (result for result in results if result.severity == dg.AssetCheckSeverity.ERROR)
@@ -101,13 +101,20 @@ def _describe(
     table: Table,
     parts: list[Shard | None],
     rebuilt: list[Shard | None],
-) -> dict[str, str | int]:
+) -> dict[str, Any]:
     """Records each shard's figures, and returns the whole table's."""
     warehouse = build.project.warehouse
     for shard in filter(None, parts):
-        rows = {"dagster/partition_row_count": warehouse.row_count(table, shard)}
-        context.add_asset_metadata(rows, partition_key=shard.key)
-    return {
+        count = {"dagster/partition_row_count": warehouse.row_count(table, shard)}
+        context.add_asset_metadata(count, partition_key=shard.key)
+    highlights: dict[str, Any] = {}
+    if parts and warehouse.is_built(table):
+        rows = scan(warehouse.paths(table))
+        plot = key_plot(table.name, rows)
+        highlights = key_figures(table.name, rows) | (
+            {"plot": dg.MetadataValue.md(plot)} if plot else {}
+        )
+    return highlights | {
         "dagster/row_count": warehouse.total_rows(table),
         "parts_rebuilt": len(rebuilt),
         "fingerprint": build.fingerprint(table),

@@ -26,6 +26,7 @@ _STAGES = (
     "lifelog.quality",
     "lifelog.routines",
     "lifelog.diary",
+    "report",
 )
 _RECIPES: list[Recipe] = []
 
@@ -40,28 +41,25 @@ def builds(
     checks: Iterable[Check] = (),
     warnings: Iterable[Check] = (),
     after: Iterable[Table] = (),
-    uses_release: bool = False,
-    bridged: bool | None = None,
-    on_worker: bool = False,
+    **flags: bool,
 ) -> Callable[[Builder], Builder]:
     """Registers a function that returns one part of a table. It stays a plain, picklable one."""
 
     def register(builder: Builder) -> Builder:
-        recipe = Recipe(
-            table,
-            builder,
-            graph,
-            tuple(reads),
-            tuple(files),
-            tuple(settings),
-            tuple(checks),
-            tuple(warnings),
-            tuple(after),
-            uses_release,
-            bridged,
-            on_worker,
+        _RECIPES.append(
+            Recipe(
+                table,
+                builder,
+                graph,
+                tuple(reads),
+                tuple(files),
+                tuple(settings),
+                tuple(checks),
+                tuple(warnings),
+                tuple(after),
+                **flags,
+            )
         )
-        _RECIPES.append(recipe)
         return builder
 
     return register
@@ -81,13 +79,16 @@ def recipes_for(settings: Settings) -> dict[str, Recipe]:
     allowed = {
         recipe.table.name: recipe
         for recipe in recipes
-        if recipe.graph is None or settings.lookup(recipe.graph)
+        if recipe.graph in (None, "report") or settings.lookup(recipe.graph)
         if recipe.bridged in (None, settings.is_bridged)
     }
-    return {name: _after_staging(recipe, allowed) for name, recipe in allowed.items()}
+    return {name: _connected(recipe, allowed) for name, recipe in allowed.items()}
 
 
-def _after_staging(recipe: Recipe, allowed: dict[str, Recipe]) -> Recipe:
+def _connected(recipe: Recipe, allowed: dict[str, Recipe]) -> Recipe:
+    """With the links that depend on which other tables there are."""
+    if recipe.sums_up:
+        return replace(recipe, reads=tuple(r.table for r in allowed.values() if r is not recipe))
     after = tuple(
         table
         for table in (USAGE_FILES, LIFELOG_FILES)

@@ -36,16 +36,17 @@ def demo(folder: Folder = _HERE) -> None:
     """Simulate a small city, build every table and print the findings."""
     from resources.project import Project
     from resources.sql_prompt import open_tables
-    from whenwhere.findings import findings
 
     if not (folder / "truth").is_dir():
         simulate(folder, _DEMO_USERS, _DEMO_DAYS)
     run(folder)
     with open_tables(Project(folder)) as connection:
-        print(findings(connection))
+        findings = connection.table("report").pl()
+    for (topic,), sentences in findings.group_by("topic", maintain_order=True):
+        print(f"\n{topic}", *sentences["sentence"], sep="\n  ")
     name = shlex.quote(str(folder))
     print(
-        f"\nTry next\n  whenwhere ui {name}\n"
+        f"\nOpen {folder / 'report.html'} in a browser. Try next\n  whenwhere ui {name}\n"
         f"  whenwhere places {name} --user u000001\n"
         f"  whenwhere search {name} --place Gym\n"
         f'  whenwhere sql {name} "show tables"'
@@ -155,6 +156,24 @@ def status(folder: Folder = _HERE) -> None:
     for recipe in build.recipes.values():
         rows = stored.as_stored(recipe.table).total_rows(recipe.table)
         print(f"{recipe.table.name:<26}{rows:>14,} rows  {describe_state(build, recipe)}")
+
+
+@app.command(epilog="Example: whenwhere report study --user u15 --out u15.html")
+def report(
+    folder: Folder = _HERE,
+    user: User = None,
+    out: Annotated[Path | None, Option(help="For that user's page.")] = None,
+) -> None:
+    """Bring report.html up to date, or draw the page of one person."""
+    from pipelines.person_report import write_person_page
+    from resources.project import Project
+
+    if user is None:
+        if out:
+            raise UserError("--out is for one person's page: add --user.")
+        run(folder)
+    project = Project(folder)
+    print(f"Open {project.report_path if user is None else write_person_page(project, user, out)}")
 
 
 @app.command(epilog="Example: whenwhere forget study u15")
@@ -319,16 +338,28 @@ def release(
 @app.command(epilog="Example: whenwhere export city handout --format csv")
 def export(
     arguments: Annotated[list[Path], Argument(metavar="[DIR] OUT")],
-    file_format: Annotated[Literal["parquet", "csv"], Option("--format")] = "parquet",
+    file_format: Annotated[Literal["parquet", "csv", "geojson"], Option("--format")] = "parquet",
+    table: Annotated[list[str] | None, Option(help="Write this table instead.")] = None,
+    personal: Annotated[bool, Option("--personal", help="Allow a personal table.")] = False,
 ) -> None:
     """Write what is safe to hand out: the private traces, their side tables and a datasheet."""
     from pipelines.export import export_traces
+    from pipelines.table_export import export_tables
     from resources.project import Project
 
     if len(arguments) > 2:
         raise UserError("Give one folder to write: whenwhere export [DIR] OUT")
     *folder, out = arguments
-    exported = export_traces(Project(Path(*folder)), out, file_format)
+    project = Project(Path(*folder))
+    if table:
+        paths = export_tables(project, out, table, file_format, personal=personal)
+        print(
+            "Wrote", ", ".join(map(str, paths)), "from the real data, with no guarantee of privacy."
+        )
+        return
+    if file_format == "geojson":
+        raise UserError("GeoJSON is for places and stays: add --table places --personal.")
+    exported = export_traces(project, out, file_format)
     print(f"Wrote {exported.people:,} invented people to {out}. Read DATASHEET.md there first.")
 
 

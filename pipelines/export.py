@@ -12,7 +12,7 @@ from whenwhere.usage.private.people import Population
 from whenwhere.usage.private.release import Release
 from whenwhere.usage.records import SIDES
 
-_DATASHEET = "DATASHEET.md"
+DATASHEET = "DATASHEET.md"
 _STEMS = (SYNTHETIC_TRACES.name, *(f"{side}s" for side in SIDES))
 
 
@@ -38,7 +38,7 @@ def export_traces(project: Project, out: Path, suffix: str) -> Release:
         for side, listing in release.cells.listings.items():
             write_batches([listing.table(f"{side}_id")], new / f"{side}s.{suffix}")
         text = datasheet(release, [entry.cost for entry in entries])
-        (new / _DATASHEET).write_text(text, encoding="utf-8")
+        (new / DATASHEET).write_text(text, encoding="utf-8")
         for path in earlier:
             path.unlink()
         for path in new.iterdir():
@@ -51,8 +51,8 @@ def _earlier_export(out: Path) -> list[Path]:
     if out.exists() and not out.is_dir():
         raise UserError(f"{out} is a file. Name a new or empty folder.")
     files = list(out.glob("*"))
-    ours = {_DATASHEET, *(f"{stem}.{suffix}" for stem in _STEMS for suffix in ("csv", "parquet"))}
-    sheet = out / _DATASHEET
+    ours = {DATASHEET, *(f"{stem}.{suffix}" for stem in _STEMS for suffix in ("csv", "parquet"))}
+    sheet = out / DATASHEET
     is_ours = sheet.is_file() and sheet.read_bytes().startswith(TITLE.encode())
     if files and not (is_ours and all(file.name in ours for file in files)):
         raise UserError(f"{out} holds other files. Name a new or empty folder.")

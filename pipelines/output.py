@@ -17,6 +17,7 @@ from whenwhere.database import scan
 from whenwhere.errors import UserError
 from whenwhere.files import replacing
 from whenwhere.tables.inputs import LIFELOG_FILES, UNMATCHED_HOSTS, USAGE_FILES
+from whenwhere.tables.report import REPORT
 from whenwhere.tables.schema import Table
 
 # A spreadsheet runs such text as a formula. A signed number, such as +15550100, is harmless.
@@ -80,6 +81,8 @@ def run_summary(warehouse: Warehouse, outcome: Outcome) -> str:
     sentences = [_account(files), *_identified(files, hosts), *warnings]
     if not any(outcome.was_rebuilt.values()):
         tables = [f"Nothing to do: all {len(tables)} tables are up to date."]
+    if REPORT in outcome.was_rebuilt:
+        sentences.append(f"The findings are in {warehouse.folder.parents[1] / 'report.html'}.")
     return "\n".join([*tables, "", *map(printable, sentences)])
 
 

@@ -8,7 +8,6 @@ from resources.build import Build, Part
 from resources.checks import recorded_problems
 from resources.project import Project
 from resources.recipes import Recipe
-from resources.status import is_left_out
 from whenwhere.errors import UserError, suggest
 from whenwhere.shards import Shard, all_shards
 from whenwhere.tables import TABLES
@@ -37,7 +36,7 @@ def run(project: Project, selected: Sequence[str] = (), shards: Sequence[str] = 
             from pipelines.execution import execute
 
             rebuilt = execute(build, due, chosen)
-        built = [recipe for recipe in needed if not is_left_out(build, recipe.table)]
+        built = [recipe for recipe in needed if not build.is_left_out(recipe.table)]
         if left_out := [name for name in selected if recipes[name] not in built]:
             raise UserError(
                 f"{left_out[0]} needs a usage log, or apps that were used during a stay."
@@ -50,7 +49,7 @@ def run(project: Project, selected: Sequence[str] = (), shards: Sequence[str] = 
 
 
 def _is_due(build: Build, recipe: Recipe, parts: list[Part]) -> bool:
-    if is_left_out(build, recipe.table):
+    if build.is_left_out(recipe.table):
         return False
     problems = recorded_problems(build, recipe, parts)
     warnings = {check.__name__ for check in recipe.warnings}

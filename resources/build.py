@@ -55,12 +55,24 @@ class Build:
         self, table: Table, parts: list[Part], warehouse: Warehouse | None = None
     ) -> list[Part]:
         """Those that are missing, or were made from something else."""
+        if self.recipes[table.name].sums_up and not self.project.report_path.exists():
+            return parts
         stored = ((warehouse or self.project.warehouse).provenance(table, part) for part in parts)
         return [
             part
             for part, found in zip(parts, stored, strict=True)
             if found is None or found.fingerprint != self.provenance(table, part).fingerprint
         ]
+
+    def is_left_out(self, table: Table) -> bool:
+        """Whether it rests on a usage log that the lifelog turned out to have no apps for."""
+        recipe, warehouse = self.recipes[table.name], self.project.warehouse
+        if recipe.bridged:
+            return not (
+                warehouse.total_rows(table) or self.stale_parts(table, warehouse.parts(table))
+            )
+        is_bridged = self.project.settings.is_bridged and not recipe.sums_up
+        return is_bridged and any(map(self.is_left_out, recipe.reads))
 
     def update(self, recipe: Recipe, parts: list[Part]) -> list[Part]:
         """Build the stale ones among `parts`, and return them."""
@@ -105,7 +117,7 @@ class Build:
         for table in (*recipe.after, *recipe.reads):
             by_shard = table.sharded and recipe.table.sharded
             needed = parts if by_shard else self.project.warehouse.parts(table)
-            if stale := self.stale_parts(table, needed):
+            if (stale := self.stale_parts(table, needed)) and not self.is_left_out(table):
                 shards = ", ".join(part.key for part in stale if part)
                 raise UserError(
                     f"{recipe.table.name} needs {table.name}, which is missing or out of date"

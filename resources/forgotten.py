@@ -25,7 +25,7 @@ def erase(project: Project, user_ids: Sequence[str]) -> None:
         path.write_text(
             _HEADER + "".join(f"{key}\n" for key in sorted({*project.forgotten, *keys}))
         )
-    (project.folder / "report.html").unlink(missing_ok=True)
+    project.report_path.unlink(missing_ok=True)
     for folder in set(project.store.glob("*/")) - {project.warehouse.folder}:
         shutil.rmtree(folder)
     for path in project.warehouse.folder.glob("*/*"):

@@ -26,7 +26,7 @@ from whenwhere.shards import Compute
 from whenwhere.tables.schema import Table
 
 FORMAT_VERSION = 1
-_MIN_SHARDS, _MAX_SHARDS = 4, 1024
+_MIN_SHARDS, _MAX_SHARDS = 4, 512
 _TEXT_BYTES_PER_SHARD = 128 << 20
 _TYPICAL_COMPRESSION = 6
 _LOG = logging.getLogger("whenwhere")
@@ -46,6 +46,7 @@ class Project:
         self._state_path = self.store / "state.json"
         self.ledger = Ledger(self.folder / "whenwhere.releases", self.store / "releases.txt")
         self.forgotten_path = self.folder / "whenwhere.forgotten"
+        self.report_path = self.folder / "report.html"
         self._look()
 
     def _look(self) -> None:

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 import whenwhere
 
 _ROOT = Path(whenwhere.__file__).parents[1]
-_GRAPHS = {"usage", "lifelog"}
+_GRAPHS = {"usage", "lifelog", "report"}
 
 
 def digest(value: object) -> str:
@@ -40,10 +40,15 @@ def of_parts(parts: Iterable[Provenance]) -> str:
 @functools.cache
 def code_fingerprint(graph: str | None) -> str:
     """Of the code that a graph's tables can depend on; with None, the code that reads files."""
-    unrelated = {"simulator", "findings", "setup", *(_GRAPHS - {graph})}
+    unrelated = {"simulator", "setup", *(_GRAPHS - {graph})}
     files = sorted(
         path.relative_to(_ROOT)
-        for pattern in ("whenwhere/**/*.py", "assets/**/*.py", "sql/**/*.sql")
+        for pattern in (
+            "whenwhere/**/*.py",
+            "assets/**/*.py",
+            "sql/**/*.sql",
+            "whenwhere/**/*.html",
+        )
         for path in _ROOT.glob(pattern)
     )
     related = (file for file in files if unrelated.isdisjoint(file.with_suffix("").parts))

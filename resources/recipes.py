@@ -51,6 +51,8 @@ class Recipe:
     bridged: bool | None = None
     # A whole table that a cluster builds on one worker. Others are built where the run is.
     on_worker: bool = False
+    # It reads every other table, does without those that are left out, and writes the report.
+    sums_up: bool = False
 
 
 @dataclass(frozen=True)

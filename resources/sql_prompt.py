@@ -1,7 +1,7 @@
 """Read-only queries over the stored tables. They never open, or wait for, `whenwhere.duckdb`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -15,16 +15,20 @@ from whenwhere.errors import UserError
 from whenwhere.lifelog.macros import MACROS
 from whenwhere.tables import TABLES
 from whenwhere.tables.diary import DAILY_FEATURES, DIARY, DIARY_ACTIONS
+from whenwhere.tables.schema import Table
 
+BATCH_ROWS = 100_000
 _SEARCHED = (DIARY, DIARY_ACTIONS, DAILY_FEATURES)
 
 
 @contextmanager
-def open_tables(project: Project) -> Iterator[duckdb.DuckDBPyConnection]:
+def open_tables(
+    project: Project, tables: Iterable[Table] = TABLES.values()
+) -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection with a view of each table that is whole. Its errors become `UserError`."""
     warehouse = project.last_warehouse()
     with connect(project.settings.timezone) as connection:
-        built = [table for table in TABLES.values() if warehouse.as_stored(table).is_built(table)]
+        built = [table for table in tables if warehouse.as_stored(table).is_built(table)]
         for table in built:
             stored = scan(warehouse.as_stored(table).paths(table)[:1]).collect_schema()
             connection.execute(view_definition(warehouse, table, stored)).fetchall()
@@ -60,6 +64,6 @@ def select(connection: duckdb.DuckDBPyConnection, text: str) -> duckdb.DuckDBPyR
 
 def text_batches(result: duckdb.DuckDBPyRelation) -> Iterator[pl.DataFrame]:
     """The result as DuckDB spells it, in pieces. The first holds no rows, but has the columns."""
-    reader = result.select("columns(*)::varchar").to_arrow_reader(100_000)
+    reader = result.select("columns(*)::varchar").to_arrow_reader(BATCH_ROWS)
     yield pl.DataFrame(reader.schema.empty_table())
     yield from map(pl.DataFrame, reader)

@@ -8,33 +8,21 @@ from resources.recipes import Recipe
 from whenwhere.tables.schema import Table
 
 
-def is_left_out(build: Build, table: Table) -> bool:
-    """Whether it rests on a usage log that the lifelog turned out to have no apps for."""
-    recipe, warehouse = build.recipes[table.name], build.project.warehouse
-    for read in recipe.reads:
-        is_empty = build.recipes[read.name].bridged and not warehouse.total_rows(read)
-        if is_left_out(build, read) or (
-            is_empty and not build.stale_parts(read, warehouse.parts(read))
-        ):
-            return True
-    return False
-
-
 def describe_state(build: Build, recipe: Recipe) -> str:
     table, warehouse = recipe.table, build.project.warehouse
     parts = warehouse.parts(table)
     stale = build.stale_parts(table, parts)
+    if build.is_left_out(table):
+        return "left out: no app was used during a stay"
     if not stale:
         return "current"
-    if is_left_out(build, table):
-        return "left out: no app was used during a stay"
     if table.sharded and warehouse.as_stored(table) != warehouse:
         return "stale: the number of shards has changed"
     if not any(path.exists() for path in warehouse.paths(table)):
         return "not built"
     reasons = dict.fromkeys(reason for part in stale for reason in _reasons(build, table, part))
     some = f" in {len(stale)} of {len(parts)} shards" if len(stale) < len(parts) else ""
-    return f"stale{some}: {', '.join(reasons)}"
+    return f"stale{some}: {', '.join([*reasons][:3]) or 'its file is missing'}"
 
 
 def _reasons(build: Build, table: Table, part: Part) -> Iterator[str]:

@@ -125,6 +125,7 @@ def assert_same_tables(folder, other, names):
         for name in names:
             # The audit's private trial draws fresh noise.
             rows = "where traces != 'synthetic_traces'" if name == "privacy_metrics" else ""
+            rows = "where topic != 'Synthetic traces'" if name == "report" else rows
             query = f"from {name} {rows} order by all"
             assert_frame_equal(ours.sql(query).pl(), theirs.sql(query).pl(), check_exact=True)
 

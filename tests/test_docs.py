@@ -2,13 +2,15 @@ import re
 from pathlib import Path
 
 from whenwhere import settings
+from whenwhere.settings_page import settings_page
 from whenwhere.tables.dictionary import data_dictionary
 
 ROOT = Path(__file__).parents[1]
 
 
-def test_the_data_dictionary_is_current():
+def test_the_generated_pages_are_current():
     assert (ROOT / "docs/tables.md").read_text() == data_dictionary(), "run `make docs`"
+    assert (ROOT / "docs/settings.md").read_text() == settings_page(), "run `make docs`"
 
 
 def test_every_setting_is_documented():

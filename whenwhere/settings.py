@@ -63,7 +63,7 @@ Positive = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]
 class Section(BaseModel):
     """A table of the settings file. An unknown key is an error."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -79,10 +79,15 @@ class Source(Section):
     """Files of one kind, and how to read them."""
 
     path: Paths
+    """A file, a folder, a glob, or a list of them. `{user_id}` in a glob names the user."""
     format: Literal["table", "tsinghua"] = "table"
+    """See [Inputs](inputs.md)."""
     encoding: Annotated[Text, AfterValidator(_known_encoding)] = "utf-8"
+    """Of text, such as `"cp1252"` or `"utf-16"`."""
     sheet: Text | None = None
+    """Of a workbook. Left out: the one with the columns."""
     columns: dict[str, Text] = {}
+    """Our name to the file's, where they differ: `{ user_id = "UserId" }`."""
 
     @model_validator(mode="after")
     def _refuse_keys_without_effect(self) -> Self:
@@ -95,13 +100,18 @@ class Source(Section):
 
 class LogSource(Source):
     user_id: Text | None = None
+    """The user of every row, if no column has it."""
     time_format: Text | None = None
+    """A `strptime` format, where the times are ambiguous."""
     input_timezone: Zone | None = None
+    """The zone of times that carry no offset. Left out: `timezone`."""
 
 
 class SensorSource(LogSource):
     format: SensorFormat = "table"  # type: ignore[assignment]
+    """See [Inputs](inputs.md)."""
     sensor: Text | None = None
+    """The sensor of every row, if no column has it."""
 
     @property
     def may_hold_apps(self) -> bool:
@@ -120,44 +130,65 @@ class AumSettings(Section):
     """The app usage model. Defaults are those of Wang et al., section 5.3."""
 
     sweeps: Count = 50
+    """M in the paper."""
     initial_patterns: Annotated[Count, Field(le=1000)] = 48
+    """K₀."""
     merge_patterns: Annotated[bool, Field(strict=True)] | None = None
-    new_pattern_concentration: Annotated[Positive, Field(le=1000)] = 50.0  # ε
-    location_prior: Positive = 0.1  # β
-    app_prior: Positive = 0.1  # γ
+    """See [Methods](methods.md#the-number-of-patterns). Left out: on, but off for `"paper"`."""
+    new_pattern_concentration: Annotated[Positive, Field(le=1000)] = 50.0
+    """ε."""
+    location_prior: Positive = 0.1
+    """β. Only for `"paper"`: the default learns its own."""
+    app_prior: Positive = 0.1
+    """γ, likewise."""
 
 
 class UsageSettings(LogSource):
-    """With no `path`, the log is made from the lifelog's apps."""
-
     path: Paths = []
+    """As for any log. Left out: the log is made from the lifelog's apps."""
     bin_minutes: Annotated[Count, AfterValidator(_divides_the_day)] = 30
+    """The width of a record. It must divide a day."""
     method: Method = "best"
+    """Of patterns, predictions and personal traces. `"paper"` is the AUM as published."""
     slow_baselines: Annotated[bool, Field(strict=True)] = False
+    """Also score `hmm`, `nn`, `single`, `nb`, `rf` and `tan`."""
     h3_resolution: Annotated[int, Field(ge=0, le=15, strict=True)] = 8
+    """Of the cells made from coordinates; 8 is about 0.7 km²."""
     poi_radius_m: Positive = 2000.0
+    """A POI farther than this from every tower counts nowhere."""
     locations: SideTable | None = None
+    """A side table of towers and their positions."""
     pois: SideTable | None = None
+    """A side table of points of interest."""
     apps: SideTable | None = None
+    """A side table of apps' categories."""
     rules: SideTable | None = None
+    """A side table that names the app behind each request of an access log."""
     aum: AumSettings = AumSettings()
 
 
 class PrivacySettings(Section):
     epsilon: Annotated[Positive, Field(ge=0.001)] = 1.0
+    """What one release spends; at least 0.001."""
     delta: Annotated[Positive, Field(lt=1)] = 1e-9
+    """Its δ."""
     public_side_tables: Annotated[bool, Field(strict=True)] = False
+    """`usage.locations` and `usage.apps` were not made from the log, and may be exported whole."""
 
 
 class EventSettings(Section):
-    """δt and δd are those of Rawassizadeh et al., and only for their method."""
-
     method: Method = "best"
+    """Of events and routines. `"paper"` is section 4 as published."""
     shortest_stay_minutes: Positive = 5.0
+    """A shorter halt is part of a trip."""
     longest_silence_hours: Positive = 12.0
+    """A longer silence at one place is `unknown`."""
     delta_t_minutes: Positive = 5.0
+    """δt, only for `"paper"`: the length of a frame, and the longest silence between fixes."""
     delta_d_m: Positive = 800.0
+    """δd, only for `"paper"`: a frame that covers more is moving."""
     place_radius_m: Positive | None = None
+    """From stay to place, and place to label. Left out: 70 (`"paper"`: 200), and 200."""
 
     @property
     def place_reach_m(self) -> float:
@@ -166,12 +197,19 @@ class EventSettings(Section):
 
 class LifelogSettings(EventSettings):
     sources: Annotated[list[SensorSource], Field(min_length=1)]
+    """One `[[lifelog.sources]]` for each set of files."""
     lambda_minutes: Positive = 30.0
+    """λ: how far the starts and the ends of one routine may differ."""
     omega: Annotated[int, Field(ge=0, strict=True)] = 2
+    """ω: events contrast if more actions than this differ."""
     contrast_error_rate: Annotated[Positive, Field(lt=1)] = 0.05
+    """A user's chance of any false row in `action_contrasts`."""
     follow_timezones: Annotated[bool, Field(strict=True)] = True
+    """Local time moves with a person's fixes. Turn it off if coordinates are disguised."""
     labels: SideTable | None = None
+    """A side table of [labels](diary.md#labels)."""
     apps: SideTable | None = None
+    """A side table of apps' categories."""
 
     @property
     def events(self) -> EventSettings:
@@ -185,12 +223,19 @@ class LifelogSettings(EventSettings):
 
 class Settings(Section):
     timezone: Zone
-    shards: Annotated[Count, Field(le=1024)] | None = None
+    """The IANA zone of times of day, nights and dates."""
+    shards: Annotated[Count, Field(le=512)] | None = None
+    """Partitions of users, up to 512. Left out: chosen once, from the input's size."""
     threads: Count | None = None
+    """Shards worked on at once. Left out: one for each core."""
     scheduler: Text | None = None
+    """The address of a [Dask scheduler](operation.md#a-cluster), such as `"tcp://head:8786"`."""
     seed: Annotated[int, Field(ge=0, lt=2**63, strict=True)] = 0
+    """Of the fit, the samples of users and the synthetic traces; never of the privacy noise."""
     first_date: dt.date | None = Field(None, alias="from")
+    """The first local date to keep."""
     last_date: dt.date | None = Field(None, alias="to")
+    """The last."""
     given_usage: UsageSettings | None = Field(None, alias="usage")
     privacy: PrivacySettings = PrivacySettings()
     lifelog: LifelogSettings | None = None

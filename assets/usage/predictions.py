@@ -9,6 +9,7 @@ from whenwhere.database import scan
 from whenwhere.settings import AumSettings
 from whenwhere.tables.prediction import (
     PREDICTION_BREAKDOWN,
+    PREDICTION_CALIBRATION,
     PREDICTION_SCORES,
     PREDICTIONS,
     PREDICTOR_WEIGHTS,
@@ -17,6 +18,7 @@ from whenwhere.tables.quality import USAGE_QUALITY
 from whenwhere.tables.usage import LOCATIONS, PATTERNS, USAGE_RECORDS
 from whenwhere.usage.predict import evaluation, stored
 from whenwhere.usage.predict.answers import predict_day
+from whenwhere.usage.predict.calibration import calibrate
 from whenwhere.usage.predict.models import MODELS
 from whenwhere.usage.records import read_vocabulary, sample_users
 
@@ -77,3 +79,9 @@ def prediction_breakdown(step: Step) -> pl.DataFrame:
     """Shows for whom each model does well (figures 5 and 6)."""
     user_sums = scan([step.work_folder(PREDICTION_SCORES) / _USER_SUMS]).collect()
     return evaluation.break_down(user_sums, step.read(USAGE_QUALITY))
+
+
+@builds(PREDICTION_CALIBRATION, graph="usage", reads=[PREDICTION_SCORES])
+def prediction_calibration(step: Step) -> pl.DataFrame:
+    """Shows whether each model's probabilities can be taken at their word."""
+    return calibrate(scan([step.work_folder(PREDICTION_SCORES) / _USER_SUMS]).collect())

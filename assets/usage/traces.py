@@ -5,17 +5,21 @@ import polars as pl
 from assets.registry import builds
 from assets.usage.patterns import stored_fit
 from resources.recipes import Step
+from whenwhere.database import scan
 from whenwhere.tables.traces import (
+    FIDELITY_CURVES,
     FIDELITY_METRICS,
     PERSONAL_SYNTHETIC_TRACES,
     PRIVACY_METRICS,
     SYNTHETIC_TRACES,
 )
 from whenwhere.tables.usage import LOCATIONS, PATTERNS, USAGE_RECORDS, USER_PATTERNS
+from whenwhere.usage import fidelity
 from whenwhere.usage.audit import Audit
 from whenwhere.usage.comparison import metrics_table
 from whenwhere.usage.synthesis import synthesise
 
+_CURVES = "curves.parquet"
 _KINDS = (PERSONAL_SYNTHETIC_TRACES.name, SYNTHETIC_TRACES.name)
 _AUDITED = (USAGE_RECORDS, PERSONAL_SYNTHETIC_TRACES, SYNTHETIC_TRACES, LOCATIONS)
 _SETTINGS = ("usage.bin_minutes", "timezone", "seed")
@@ -46,7 +50,22 @@ def fidelity_metrics(step: Step, bin_minutes: int, timezone: str, seed: int) -> 
     """Compares hourly visits, entropy, gyration, apps, contacts (section 5.5) and joint shares."""
     audit = Audit(step.paths(USAGE_RECORDS), step.read(LOCATIONS), bin_minutes, timezone, seed)
     traces = step.paths(PERSONAL_SYNTHETIC_TRACES), step.paths(SYNTHETIC_TRACES)
-    return metrics_table(_KINDS, audit.fidelity(*traces, step.release()))
+    comparisons = audit.comparisons(*traces, step.release())
+    real = comparisons[0].real
+    sources = zip(
+        (USAGE_RECORDS.name, *_KINDS), (real, *(c.synthetic for c in comparisons)), strict=True
+    )
+    curves = pl.concat(
+        fidelity.curves(rows, real).with_columns(source=pl.lit(name)) for name, rows in sources
+    )
+    curves.write_parquet(step.work_folder(FIDELITY_METRICS) / _CURVES, mkdir=True)
+    return metrics_table(_KINDS, [*map(fidelity.fidelity_metrics, comparisons)])
+
+
+@builds(FIDELITY_CURVES, graph="usage", reads=[FIDELITY_METRICS], bridged=False)
+def fidelity_curves(step: Step) -> pl.LazyFrame:
+    """Keeps the distributions that were compared, for the report."""
+    return scan([step.work_folder(FIDELITY_METRICS) / _CURVES])
 
 
 @builds(

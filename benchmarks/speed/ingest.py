@@ -12,7 +12,8 @@ from pathlib import Path
 import duckdb
 
 import pipelines.execution  # noqa: F401 (start-up is not timed)
-from assets.registry import recipes_for
+from assets.registry import start_build
+from pipelines.instance import open_instance
 from pipelines.run import run
 from resources.project import Project
 
@@ -31,7 +32,8 @@ if __name__ == "__main__":
         Path("inputs").symlink_to(source / "inputs")
         Path("whenwhere.toml").write_text((source / "whenwhere.toml").read_text())
         project = Project(Path())
-        recipes_for(project.settings)
+        start_build(project)
+        open_instance(project).dispose()
         started = time.perf_counter()
         duckdb.execute(f"set enable_progress_bar = false; {BARE}").fetchall()
         bare_s, started = time.perf_counter() - started, time.perf_counter()

@@ -32,6 +32,7 @@ def test_the_graph(city):
         )
         for node in graph.asset_nodes
     }
+    assert set(edges.pop("report").split()) == set(TABLES) - {"report"}
     compared = "locations personal_synthetic_traces synthetic_traces usage_records"
     assert edges == {
         "usage_files": "",
@@ -62,6 +63,8 @@ def test_the_graph(city):
         "releases": "app_features locations usage_files usage_records",
         "synthetic_traces[s]": "releases",
         "fidelity_metrics": compared,
+        "fidelity_curves": "fidelity_metrics",
+        "prediction_calibration": "prediction_scores",
         "privacy_metrics": compared,
         "lifelog_actions[s]": "lifelog_files",
         "events[s]": "lifelog_actions",

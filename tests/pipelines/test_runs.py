@@ -1,4 +1,3 @@
-
 import pytest
 
 from tests.support import ask, assert_same_tables, build, copy_inputs, snapshot, write_project
@@ -56,6 +55,7 @@ def test_only_what_changed_is_read_and_rebuilt(tmp_path, monkeypatch):
         "app_features",
         "pattern_profiles",
         "releases",
+        "report",
         "contrast_sets",
         "diary_actions",
         "action_contrasts",

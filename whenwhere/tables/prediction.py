@@ -88,3 +88,17 @@ PREDICTION_BREAKDOWN = Table(
         *_MEASURES,
     ),
 )
+
+PREDICTION_CALIBRATION = Table(
+    "prediction_calibration",
+    "One row per target, model, split and tenth of the first guess's probability.",
+    key=("target", "model", "split", "tenth"),
+    personal=False,
+    columns=(
+        *_TRIAL,
+        Column("tenth", INTEGER, "0 for probabilities under 0.1, up to 9."),
+        Column("records", INTEGER, "Held-out records with such a first guess."),
+        Column("probability", REAL, "Its mean probability."),
+        Column("top1", REAL, "The share of their uses that it covers."),
+    ),
+)

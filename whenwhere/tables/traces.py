@@ -88,6 +88,21 @@ FIDELITY_METRICS = Table(
     ),
 )
 
+FIDELITY_CURVES = Table(
+    "fidelity_curves",
+    "The distributions behind `fidelity_metrics`, as points to draw.",
+    key=(),
+    columns=(
+        Column("source", TEXT, "`usage_records`, or a table of traces."),
+        Column("measure", TEXT, "Such as `hour`, `app_rank` or `location_entropy`."),
+        Column(
+            "is_cumulative", FLAG, "Whether `share` is of people up to the value, or of records."
+        ),
+        Column("value", REAL, "The measure's value. Apps are ranked by their real use."),
+        Column("share", REAL, "See `is_cumulative`."),
+    ),
+)
+
 PRIVACY_METRICS = Table(
     "privacy_metrics",
     "One row per kind of traces and measure of what they give away. "

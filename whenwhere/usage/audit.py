@@ -11,7 +11,6 @@ from whenwhere.database import Rows
 from whenwhere.shards import Compute
 from whenwhere.usage.attacks import privacy_metrics
 from whenwhere.usage.comparison import Comparison, Metric, real_rows, synthetic_rows
-from whenwhere.usage.fidelity import fidelity_metrics
 from whenwhere.usage.private.contributions import in_window
 from whenwhere.usage.private.drawing import draw_release
 from whenwhere.usage.private.people import Population, invented_ids
@@ -19,7 +18,6 @@ from whenwhere.usage.private.release import Release
 from whenwhere.usage.records import sample_users
 
 _COMPARED_USERS, _ATTACKED_USERS = 10_000, 4000
-_NOTHING_LEFT = Metric("audited_users", 0, reason="the log has no rows in the release's window")
 
 
 @dataclass(frozen=True)
@@ -30,16 +28,14 @@ class Audit:
     timezone: str
     seed: int
 
-    def fidelity(self, personal: Rows, private: Rows, release: Release) -> list[list[Metric]]:
+    def comparisons(self, personal: Rows, private: Rows, release: Release) -> list[Comparison]:
         """Of the personal traces, then of the private ones."""
         real = self._real(_COMPARED_USERS)
         # As many invented people as real ones, since contacts grow with the crowd.
-        people = np.arange(min(release.people, _COMPARED_USERS))
-        invented = self._synthetic(private, invented_ids(release, people))
-        released = real.filter(in_window(release.terms))
+        people = invented_ids(release, np.arange(min(release.people, _COMPARED_USERS)))
         return [
-            fidelity_metrics(Comparison(real, self._synthetic(personal, real["user_id"]))),
-            fidelity_metrics(Comparison(released, invented)) if len(released) else [_NOTHING_LEFT],
+            Comparison(real, self._synthetic(personal, real["user_id"])),
+            Comparison(real.filter(in_window(release.terms)), self._synthetic(private, people)),
         ]
 
     def privacy(self, personal: Rows, release: Release, compute: Compute) -> list[list[Metric]]:

@@ -24,19 +24,51 @@ _WEIGHT = pl.col("weight")
 
 
 def fidelity_metrics(comparison: Comparison) -> list[Metric]:
+    if comparison.real.is_empty():
+        return [Metric("hour_bc", None, reason="the log has no rows in the release's window")]
     hourly = hourly_visits_bc(comparison)
     busiest = hourly["bc"].head(_BUSIEST_LOCATIONS).to_numpy()
     return [
         Metric("hourly_visits_bc_busiest", busiest.mean()),
         Metric("hourly_visits_bc_all", np.average(hourly["bc"], weights=hourly["visits"])),
         *(_joint_bc(comparison, axes) for size in (1, 2, 3) for axes in combinations(_AXES, size)),
-        *_per_user(comparison, records),
-        *_per_user(comparison, location_entropy),
-        *_per_user(comparison, app_entropy),
-        *_per_user(comparison, radius_of_gyration_km),
+        *(metric for measure in _user_measures() for metric in _per_user(comparison, measure)),
         *_top_apps(comparison),
-        *_per_user(comparison, contact_degree),
     ]
+
+
+def curves(rows: pl.DataFrame, real: pl.DataFrame) -> pl.DataFrame:
+    """`fidelity_curves` of one source, whose apps and locations are ranked by `real`."""
+    apps, locations = (
+        real.group_by(name).agg(_WEIGHT.sum().round(6)).sort(-_WEIGHT, name)[name]
+        for name in ("app_id", "location_id")
+    )
+    rank = pl.col("app_id").replace_strict(apps, np.arange(1, len(apps) + 1), default=len(apps) + 1)
+    at_busiest = rows.filter(
+        pl.col("location_id").is_in(locations.head(_BUSIEST_LOCATIONS).implode())
+    )
+    parts = [
+        some.group_by(value=axis.cast(pl.Float64))
+        .agg(share=_WEIGHT.sum() / (some["weight"].sum() or 1))
+        .filter(pl.col("value") <= min(_TOP_APPS, len(apps)) if axis is rank else True)
+        .with_columns(measure=pl.lit(name), is_cumulative=False)
+        for name, some, axis in (
+            ("hour", rows, _AXES["hour"]),
+            ("hour_at_the_busiest_locations", at_busiest, _AXES["hour"]),
+            ("app_rank", rows, rank),
+        )
+    ]
+    shares = np.linspace(0, 0.99, 34)
+    for measure in _user_measures():
+        if len(values := measure(rows)[measure.__name__].to_numpy()):
+            points = pl.DataFrame({"value": np.quantile(values, shares), "share": shares})
+            parts.append(points.with_columns(measure=pl.lit(measure.__name__), is_cumulative=True))
+    points = pl.concat(parts).with_columns(pl.col("value", "share").round(6))
+    return points.sort("measure", "value", "share")
+
+
+def _user_measures() -> tuple[Callable[[pl.DataFrame], pl.DataFrame], ...]:
+    return records, location_entropy, app_entropy, radius_of_gyration_km, contact_degree
 
 
 def hourly_visits_bc(comparison: Comparison) -> pl.DataFrame:

@@ -12,6 +12,7 @@ from whenwhere.arrays import Floats
 from whenwhere.progress import track
 from whenwhere.settings import AumSettings
 from whenwhere.shards import Compute
+from whenwhere.usage.predict.calibration import TENTH_COLUMNS, tenth_sums
 from whenwhere.usage.predict.forecast import Forecast, in_pieces
 from whenwhere.usage.predict.history import History, held_out, is_late
 from whenwhere.usage.predict.models import MODELS, Model, Training
@@ -26,7 +27,7 @@ _RESAMPLES = 500
 _TRAITS = ("records", "entropy", "missing_ratio", "apps")
 _USER_SUMS = {
     **dict.fromkeys((*_KEY, "user_id", "reason"), pl.String),
-    **dict.fromkeys((*MEASURES, "records"), pl.Float64),
+    **dict.fromkeys((*MEASURES, "records", *TENTH_COLUMNS), pl.Float64),
 }
 
 
@@ -186,7 +187,8 @@ def _trial(
                 continue
             questions, truth = asked[target]
             for which, forecast in in_pieces(forecaster, questions, target):
-                scores = pl.DataFrame(measures(forecast, truth[which])).with_columns(
+                found = measures(forecast, truth[which])
+                scores = pl.DataFrame(found | tenth_sums(forecast, found["top1"])).with_columns(
                     user_ids.gather(which), records=1.0
                 )
                 parts.append(

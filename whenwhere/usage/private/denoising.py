@@ -13,6 +13,7 @@ _LATTICE = np.concatenate([[0, 0.01, 0.04, 0.12], np.arange(0.25, _CLEAR + 4, 0.
 _SEEN = np.arange(-5, _CLEAR + 0.05, 0.1)
 _STEPS_PER_OCTAVE = 4
 _DISPERSIONS, _POWERS = 2.0 ** np.arange(-4, 9), (1.0, 1.33, 1.67, 2.0)
+_LEAST_GAIN_NATS = 6  # over pure noise, below which a table shows nothing and the guess stands
 _RAKING_ROUNDS = 40
 
 
@@ -31,6 +32,9 @@ def shrink(sigmas: Floats, expected: Floats, power: float = 1.0) -> Floats:
     np.add.at(cells, (level, seen), 1)
     priors = (_prior(means, d * means**p) for d, p in itertools.product(_DISPERSIONS, _POWERS))
     mass, value = max(priors, key=lambda prior: (cells * np.log(_evidence(prior[0]))).sum())
+    gain = (cells * np.log(_evidence(mass) / (_LIKELIHOODS[0] + 1e-300))).sum()
+    if gain < _LEAST_GAIN_NATS:
+        return np.asarray(guess)
     posterior = (_evidence(mass * value**power) / _evidence(mass)) ** (1 / power)
     return np.where(sigmas >= _CLEAR, sigmas, posterior[level, seen]) + 1e-9
 

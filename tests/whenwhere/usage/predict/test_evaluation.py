@@ -10,6 +10,7 @@ from tests.support import records
 from tests.whenwhere.usage.predict.habits import KEEPS_PLACE, USUAL_APP, habitual_records
 from whenwhere.settings import AumSettings
 from whenwhere.usage.predict import evaluation
+from whenwhere.usage.predict.calibration import calibrate, tenth_sums
 from whenwhere.usage.predict.forecast import Forecast
 from whenwhere.usage.predict.history import History, held_out, is_late
 from whenwhere.usage.predict.models import MODELS, Model, Training
@@ -182,3 +183,11 @@ def test_what_was_not_scored_is_null_with_the_reason():
     assert "slow_baselines" in reasons["hmm"]
     nothing = evaluation.summarise(user_sums(records([("u", 9, "l", "a", 1)])), 0)
     assert nothing["bc", "reason"].unique().rows() == [(None, "too few records to hold any out")]
+
+
+def test_calibration_by_hand():
+    listed = sparse.csr_array([[0.65, 0.35], [0.31, 0.69], [0.05, 0.95]])
+    sums = tenth_sums(Forecast(listed, np.zeros(3), np.full(2, 0.5)), np.array([1, 0, 0.5]))
+    table = calibrate(pl.DataFrame(sums).with_columns(target=1, model=1, split=1))
+    rows = table.select("tenth", "records", "probability", "top1").rows()
+    assert rows == [(6, 2, 0.67, 0.5), (9, 1, 0.95, 0.5)]

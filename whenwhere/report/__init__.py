@@ -1,0 +1,1 @@
+"""The HTML report, and the findings that it and the demo open with."""

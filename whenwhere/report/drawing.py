@@ -1,0 +1,74 @@
+"""Draws Vega-Lite charts as still pictures, so that a page needs no script."""
+
+import json
+from typing import Any, NamedTuple
+
+import polars as pl
+
+Spec = dict[str, Any]
+BLUE, ORANGE, GREEN, GREY = "#2b6cb0", "#dd6b20", "#2f855a", "#a0aec0"
+_INK = "#2d3748"
+_STYLE = {
+    "font": "sans-serif",
+    "aria": False,
+    "view": {"stroke": None},
+    "mark": {"color": BLUE},
+    "axis": {
+        "labelColor": _INK,
+        "titleColor": _INK,
+        "titleFontWeight": 400,
+        "gridColor": "#edf2f7",
+        "labelLimit": 330,
+    },
+    "legend": {"labelLimit": 220, "titleFontWeight": 400},
+    "header": {"labelFontSize": 12, "labelFontWeight": 700, "labelColor": _INK},
+}
+
+
+class Chart(NamedTuple):
+    title: str
+    rows: pl.DataFrame
+    spec: Spec
+    note: str = ""
+
+    def svg(self) -> str:
+        """Vega escapes every text that it draws."""
+        import vl_convert  # It starts a JavaScript engine, which most commands can do without.
+
+        return vl_convert.vegalite_to_svg(self._whole(), allowed_base_urls=[])
+
+    def png(self) -> bytes:
+        import vl_convert
+
+        return vl_convert.vegalite_to_png(self._whole(), allowed_base_urls=[])
+
+    def _whole(self) -> Spec:
+        # SVG cannot hold control characters.
+        rows = self.rows.with_columns(pl.col(pl.String).str.replace_all(r"\p{Cc}", "\ufffd"))
+        return {"data": {"values": json.loads(rows.write_json())}, "config": _STYLE, **self.spec}
+
+
+def number(field: str, title: str | None, **options: object) -> Spec:
+    return {"field": field, "type": "quantitative", "title": title, **options}
+
+
+def name(field: str, title: str | None = None, **options: object) -> Spec:
+    """Unless told otherwise, in the order of the rows."""
+    return {"field": field, "type": "nominal", "title": title, "sort": None, **options}
+
+
+def mark(kind: str | Spec, **encoding: object) -> Spec:
+    return {"mark": kind, "encoding": encoding}
+
+
+def panels(field: str, spec: Spec, columns: int, *own_scales: str) -> Spec:
+    resolve = {"scale": dict.fromkeys(own_scales, "independent")}
+    return {"facet": name(field), "columns": columns, "spec": spec, "resolve": resolve}
+
+
+def sized(spec: Spec, width: int, height: int | None = None) -> Spec:
+    return spec | {"width": width, "height": height or {"step": 16}}
+
+
+PERCENT = {"axis": {"format": ".0%"}}
+HOURS = {"scale": {"domain": [0, 24]}, "axis": {"values": [*range(0, 25, 3)]}}

@@ -1,0 +1,105 @@
+"""What the tables say, in sentences."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from whenwhere.report.source import Tables
+from whenwhere.settings import MINUTES_PER_DAY
+
+_TRACES = {
+    "synthetic_traces": "The private traces",
+    "personal_synthetic_traces": "The paper's personal traces",
+}
+
+
+def findings(tables: Tables) -> pl.DataFrame:
+    """The table `report`."""
+    topics = {
+        "Patterns": (_patterns, ("pattern_profiles",)),
+        "Prediction": (_prediction, ("prediction_scores",)),
+        "Synthetic traces": (_traces, ("fidelity_metrics", "privacy_metrics")),
+        "Diaries": (_diaries, ("action_contrasts",)),
+    }
+    rows = [
+        (topic, sentence)
+        for topic, (write, needs) in topics.items()
+        if tables.has(*needs)
+        for sentence in write(tables)
+    ]
+    schema = {"topic": pl.String, "sentence": pl.String}
+    return pl.DataFrame(rows, schema, orient="row").with_row_index("number")
+
+
+def clock(hour: float) -> str:
+    return "{:02}:{:02}".format(*divmod(round(hour * 60) % MINUTES_PER_DAY, 60))
+
+
+def _patterns(tables: Tables) -> Iterator[str]:
+    patterns = tables.ask("patterns")
+    yield f"Phone use falls into {len(patterns)} pattern" + "s" * (len(patterns) > 1) + "."
+    for row in patterns.sort("share", descending=True, maintain_order=True).head(3).to_dicts():
+        yield (
+            f"“{row['name']}” holds {row['share']:.0%} of records, around {clock(row['mean_hour'])}."
+        )
+
+
+def _prediction(tables: Tables) -> Iterator[str]:
+    for row in tables.ask("prediction").to_dicts():
+        yield (
+            "The model's first guess of the {target} is right for {best:.0%} of later uses, "
+            "against {paper:.0%} for the paper's model and {own_frequencies:.0%} for each "
+            "person's favourite."
+        ).format(**row)
+
+
+def _traces(tables: Tables) -> Iterator[str]:
+    for row in tables.ask("traces").to_dicts():
+        yield _TRACES[row["traces"]] + (
+            " match the log's locations by {locations:.0%}. An attack tells who was in the log "
+            "with an AUC of {auc:.2f}, where 0.50 is chance."
+        ).format(**row)
+    yield "Only the private traces may be shared, as the export command writes them."
+
+
+def _diaries(tables: Tables) -> Iterator[str]:
+    for row in tables.ask("events").to_dicts():
+        whose = "The diary has" if row["users"] == 1 else "The diaries of {users:,} people have"
+        yield (
+            whose + " {stays:,} stays at {places:,} places, {trips:,} trips and {routines:,} "
+            "routines."
+        ).format(**row)
+        if row["nights_at_home"]:
+            yield f"{row['nights_at_home']:.0%} of the observed nights were spent at home."
+    for user_id in tables.ask("people", most=1)["user_id"]:
+        for row in tables.ask("routines", user_id=user_id).head(3).to_dicts():
+            yield (
+                f"{user_id} is {row['doing']} between {clock(row['start_hour'])} and "
+                f"{clock(row['end_hour'])}, about {row['times_per_week']:.1f} times a week."
+            )
+        yield from (f"{user_id}: {text}" for text in contrasts(tables, user_id)[:1])
+
+
+def contrasts(tables: Tables, user_id: str) -> list[str]:
+    """The surest first."""
+    sentences = []
+    for row in tables.ask("contrasts", user_id=user_id).to_dicts():
+        actions = " with ".join(
+            action.replace(":", " “", 1) + "”" * (":" in action) for action in row["actions"]
+        )
+        routine = row["doing"] and f"times {row['doing']} around {clock(row['start_hour'])}"
+        group = (
+            row["group_name"]
+            if "half" in row["group_name"]
+            else row["group_name"].removesuffix("s")
+        )
+        where, others = {
+            "between_routines": (routine, "other routines"),
+            "within_routine": (f"{routine} ({group})", "the other such times"),
+            "weekday_weekend": (f"{group} events", "the others"),
+        }[row["comparison"]]
+        sentences.append(
+            f"Of the {row['events']} {where}, {row['support']:.0%} have {actions}, against "
+            f"{row['other_support']:.0%} of {others}."
+        )
+    return sentences

@@ -1,0 +1,52 @@
+"""The key plot or figures of a table, for Dagster's UI."""
+
+import base64
+from collections.abc import Callable
+
+import polars as pl
+
+from whenwhere.report import usage_charts
+from whenwhere.report.drawing import Chart
+
+_PLOTS: dict[str, Callable[[pl.DataFrame], Chart]] = {
+    "usage_days": usage_charts.daily_rows,
+    "lifelog_days": usage_charts.daily_rows,
+    "patterns": usage_charts.pattern_hours,
+    "fit_sweeps": usage_charts.convergence,
+    "prediction_scores": usage_charts.scores,
+    "prediction_calibration": usage_charts.calibration,
+}
+_FILES = [pl.len().alias("files"), pl.col("^rows_.*$").sum()]
+
+
+def _metric(name: str) -> pl.Expr:
+    is_private = (pl.col("traces") == "synthetic_traces") & (pl.col("metric") == name)
+    return pl.col("value").filter(is_private).first().alias(f"private_{name}")
+
+
+_FIGURES = {
+    "usage_files": _FILES,
+    "lifelog_files": _FILES,
+    "usage_quality": [pl.col("records", "locations", "apps").median().name.prefix("median_")],
+    "releases": [pl.col("total_epsilon", "users", "users_needed").last()],
+    "fidelity_metrics": [_metric(name) for name in ("hour_bc", "location_bc", "app_bc")],
+    "privacy_metrics": [_metric("membership_auc")],
+    "events": [(pl.col("state") == state).sum().alias(state) for state in ("stationary", "moving")],
+    "places": [(pl.col("role") == role).sum().alias(f"{role}_places") for role in ("home", "work")],
+    "event_clusters": [pl.col("events").sum().alias("events_in_routines")],
+    "diary": [pl.col("is_anomaly").mean().alias("anomaly_share")],
+    "daily_features": [pl.col("observed_share", "home_minutes").median().name.prefix("median_")],
+}
+
+
+def key_figures(table: str, rows: pl.LazyFrame) -> dict[str, float]:
+    figures = rows.select(_FIGURES.get(table, [])).collect()
+    return {column.name: column[0] for column in figures if column[0] is not None}
+
+
+def key_plot(table: str, rows: pl.LazyFrame) -> str | None:
+    """As Markdown."""
+    chart = _PLOTS[table](rows.collect()) if table in _PLOTS else None
+    if chart is None or chart.rows.is_empty():
+        return None
+    return f"![{chart.title}](data:image/png;base64,{base64.b64encode(chart.png()).decode()})"

@@ -1,0 +1,198 @@
+"""Charts of the inputs, the patterns, the predictions and the traces."""
+
+import polars as pl
+
+from whenwhere.report.drawing import (
+    BLUE,
+    GREEN,
+    GREY,
+    HOURS,
+    ORANGE,
+    PERCENT,
+    Chart,
+    mark,
+    name,
+    number,
+    panels,
+    sized,
+)
+
+_MOST_SENSORS = 12
+_FORWARD = (pl.col("split") == "forward") & pl.col("top1").is_not_null()
+_MODELS = {"domain": ["best", "paper", "own_frequencies"], "range": [BLUE, ORANGE, GREY]}
+_KINDS = {"domain": ["real", "private", "personal"], "range": ["#1a202c", GREEN, ORANGE]}
+_FACETS = {
+    "hour": ("Each pattern's hours", "The share of its records in each local hour."),
+    "poi_category": ("Where", "Blue: more of that kind of place than in all patterns together."),
+    "app_category": ("Which apps", "Blue: more of that category than in all patterns together."),
+}
+
+
+def daily_rows(days: pl.DataFrame) -> Chart:
+    """Of `usage_days` or `lifelog_days`."""
+    days = days if "sensor" in days else days.with_columns(sensor=pl.lit("usage"))
+    busiest = days.group_by("sensor").agg(pl.sum("rows")).sort("rows", "sensor").tail(_MOST_SENSORS)
+    rows = days.join(busiest, on="sensor", how="semi").sort("sensor", "local_date")
+    # A bar for each day of ten years would be too thin to see, and too many to store.
+    if is_long := rows["local_date"].n_unique() > 400:
+        weeks = rows.group_by("sensor", pl.col("local_date").dt.truncate("1w"), maintain_order=True)
+        rows = weeks.agg(pl.sum("rows"), pl.col("is_unusual").any())
+    bars = mark(
+        {"type": "bar", "binSpacing": int(rows["local_date"].n_unique() < 40)},
+        x={
+            "field": "local_date",
+            "timeUnit": "utcyearmonthdate",
+            "title": None,
+            "axis": {"format": "%e %b %y", "labelOverlap": True, "labelSeparation": 12},
+        },
+        y=number("rows", None, axis={"format": "~s", "tickCount": 3}),
+        color={"condition": {"test": "datum.is_unusual", "value": ORANGE}, "value": BLUE},
+    )
+    is_one = len(busiest) == 1
+    spec = sized(bars, 820, 110) if is_one else panels("sensor", sized(bars, 250, 60), 3, "x", "y")
+    title = f"{'Rows' if is_one else 'Readings'} per {'week' if is_long else 'day'}"
+    return Chart(
+        title, rows.select("sensor", "local_date", "rows", "is_unusual"), spec, "Orange is unusual."
+    )
+
+
+def spreads(quantiles: pl.DataFrame, title: str) -> Chart:
+    """From `measure`, `share` and `value`, with `kind` if there are several lines."""
+    colour = {"color": name("kind", scale=_KINDS)} if "kind" in quantiles else {}
+    line = mark(
+        {"type": "line", "interpolate": "step-after"},
+        x=number("value", None, axis={"tickCount": 5}),
+        y=number("share", None, **PERCENT),
+        order=number("share", None),
+        **colour,
+    )
+    spec = panels("measure", sized(line, 230, 110), 3, "x")
+    return Chart(title, quantiles, spec, "The share of people at or below each value.")
+
+
+def pattern_hours(patterns: pl.DataFrame) -> Chart:
+    dots = mark(
+        {"type": "circle", "opacity": 0.8, "size": 80},
+        x=number("mean_hour", "Local hour", **HOURS),
+        y=number("share", "Share of records", **PERCENT),
+    )
+    return Chart("Patterns", patterns, sized(dots, 520, 200))
+
+
+def pattern_heat(profiles: pl.DataFrame, facet: str) -> Chart:
+    is_hours = facet == "hour"
+    colour = (
+        {"range": ["white", BLUE]}
+        if is_hours
+        else {"range": [ORANGE, "white", BLUE], "domain": [-0.15, 0, 0.15], "clamp": True}
+    )
+    cells = mark(
+        "rect",
+        x=name(
+            "name", sort="ascending", axis={"labelAngle": 0 if is_hours else -40, "labelLimit": 110}
+        ),
+        y=name("pattern"),
+        color=number(
+            "weight" if is_hours else "excess",
+            None,
+            scale=colour | {"interpolate": "rgb"},
+            legend={"format": ".0%"},
+        ),
+    )
+    title, note = _FACETS[facet]
+    return Chart(title, profiles.filter(facet=facet), sized(cells, 480), note)
+
+
+def convergence(fit_sweeps: pl.DataFrame) -> Chart:
+    rows = fit_sweeps.rename({"log_likelihood": "Log-likelihood", "patterns": "Patterns"})
+    rows = rows.gather_every(len(rows) // 500 + 1).unpivot(index="sweep")
+    line = mark(
+        "line",
+        x=number("sweep", "Sweep"),
+        y=number("value", None, scale={"zero": False}, axis={"format": "~s"}),
+    )
+    spec = panels("variable", sized(line, 380, 130), 2, "y")
+    return Chart("How the fit settled", rows, spec, "Both lines should end flat.")
+
+
+def scores(prediction_scores: pl.DataFrame, measure: str = "top1") -> Chart:
+    is_loss = measure == "log_loss"
+    rows = prediction_scores.filter(_FORWARD).sort(
+        pl.col("target") == "app", pl.col(measure) * (1 if is_loss else -1)
+    )
+    colour = {"condition": {"test": "datum.model == 'best'", "value": BLUE}, "value": GREY}
+    axis = {} if is_loss else PERCENT
+    layers = [
+        mark("bar", x=number(measure, None, **axis), y=name("model"), color=colour),
+        mark(
+            {"type": "rule", "color": "black"},
+            x=number(f"{measure}_low", None),
+            x2={"field": f"{measure}_high"},
+            y=name("model"),
+        ),
+    ]
+    title = "Log-loss: lower is better" if is_loss else "How often the first guess is right"
+    spec = panels("target", sized({"layer": layers}, 300), 2, "y")
+    return Chart(title, rows, spec, "On each person's last fifth. Lines are 95% intervals.")
+
+
+def breakdown(prediction_breakdown: pl.DataFrame) -> Chart:
+    rows = prediction_breakdown.filter(_FORWARD, pl.col("model").is_in(_MODELS["domain"]))
+    panel = pl.format("{}, by {}", "target", pl.col("trait").str.replace("_", " "))
+    line = mark(
+        {"type": "line", "point": True},
+        x=name("quarter", sort="ascending", axis={"labelAngle": 0}),
+        y=number("top1", None, **PERCENT),
+        color=name("model", scale=_MODELS),
+    )
+    spec = panels("panel", sized(line, 160, 100), 4)
+    note = "First guesses that are right, for each quarter of the people, from the lowest."
+    return Chart("For whom it works", rows.with_columns(panel=panel).sort("panel"), spec, note)
+
+
+def calibration(prediction_calibration: pl.DataFrame) -> Chart:
+    rows = prediction_calibration.filter(
+        pl.col("model").is_in(_MODELS["domain"]), pl.col("records") >= 10, split="forward"
+    )
+    whole = {"scale": {"domain": [0, 1]}, **PERCENT}
+    layers = [
+        mark(
+            {"type": "rule", "strokeDash": [4, 4], "color": GREY},
+            x={"datum": 0},
+            y={"datum": 0},
+            x2={"datum": 1},
+            y2={"datum": 1},
+        ),
+        mark(
+            {"type": "line", "point": True},
+            x=number("probability", "Said", **whole),
+            y=number("top1", "Right", **whole),
+            color=name("model", scale=_MODELS),
+        ),
+    ]
+    spec = panels("target", sized({"layer": layers}, 240, 200), 2)
+    return Chart(
+        "Calibration", rows, spec, "On the dashed line, a guess is right as often as it says."
+    )
+
+
+def real_and_synthetic(fidelity_curves: pl.DataFrame) -> list[Chart]:
+    kinds = {
+        "usage_records": "real",
+        "synthetic_traces": "private",
+        "personal_synthetic_traces": "personal",
+    }
+    rows = fidelity_curves.with_columns(
+        pl.col("measure").str.replace_all("_", " "), kind=pl.col("source").replace(kinds)
+    )
+    line = mark(
+        "line",
+        x=number("value", None),
+        y=number("share", None, axis={"format": ".1%"}),
+        color=name("kind", scale=_KINDS),
+    )
+    spec = panels("measure", sized(line, 230, 110), 3, "x", "y")
+    return [
+        Chart("Hours and apps", rows.filter(~pl.col("is_cumulative")), spec, "Shares of records."),
+        spreads(rows.filter("is_cumulative"), "People, real and synthetic"),
+    ]

@@ -1,0 +1,14 @@
+"""The table that stands for `report.html`."""
+
+from whenwhere.tables.schema import INTEGER, TEXT, Column, Table
+
+REPORT = Table(
+    "report",
+    "One row per sentence of the findings that `report.html` opens with.",
+    key=("number",),
+    columns=(
+        Column("number", INTEGER, "From 0."),
+        Column("topic", TEXT, "Such as `Patterns` or `Diaries`."),
+        Column("sentence", TEXT, "The finding."),
+    ),
+)
