@@ -59,6 +59,8 @@ def make_asset(recipe: Recipe, shard_count: int) -> dg.AssetsDefinition:
             if build.is_left_out(table):
                 context.log.info("No app was used during a stay, so there is nothing to build.")
                 parts = []
+                if not recipe.bridged:
+                    build.discard(table)
             rebuilt = build.update(recipe, parts)
             problems = run_checks(build, recipe, parts)
         except (UserError, OSError, duckdb.IOException) as error:

@@ -31,8 +31,17 @@ def days_have_usual_volume(step: Step) -> str | None:
 _CHECKS, _WARNINGS = [every_row_is_accounted_for], [files_do_not_overlap]
 
 
-@builds(LIFELOG_FILES, graph="lifelog", files=LIFELOG_ROLES, checks=_CHECKS, warnings=_WARNINGS)
-@builds(USAGE_FILES, graph="usage", files=USAGE_ROLES, checks=_CHECKS, warnings=_WARNINGS)
+@builds(
+    LIFELOG_FILES,
+    graph="lifelog",
+    files=LIFELOG_ROLES,
+    checks=_CHECKS,
+    warnings=_WARNINGS,
+    stages=True,
+)
+@builds(
+    USAGE_FILES, graph="usage", files=USAGE_ROLES, checks=_CHECKS, warnings=_WARNINGS, stages=True
+)
 def staged_files(step: Step) -> pl.DataFrame:
     """Reads new and changed files, and stages their rows by shard."""
     given = {role: step.files(role) for role in step.recipe.files if step.files(role)}

@@ -18,7 +18,7 @@ from whenwhere.usage.comparison import Comparison, real_rows, synthetic_rows
 from whenwhere.usage.fidelity import fidelity_metrics
 from whenwhere.usage.private.account import users_needed
 from whenwhere.usage.private.drawing import draw_release
-from whenwhere.usage.private.people import Population
+from whenwhere.usage.private.people import InventedPeople
 from whenwhere.usage.private.release import Listing, Terms
 from whenwhere.usage.records import RECORD, SIDES
 
@@ -70,7 +70,7 @@ def measure(project: Project, users: int, epsilon: float, is_public: bool) -> li
     )
     real = crowd(records, users)
     release = draw_release([real], terms, Threads())
-    traces = Population(release, 0).traces(np.arange(min(release.people, COMPARED_USERS)))
+    traces = InventedPeople(release, 0).traces(np.arange(min(release.people, COMPARED_USERS)))
     comparison = Comparison(
         real_rows(real.filter(pl.col("copy") < COMPARED_USERS), locations),
         synthetic_rows(traces, traces["user_id"], locations, *clock),

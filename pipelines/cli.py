@@ -188,8 +188,11 @@ def forget(folder: Folder, users: Annotated[list[str], Argument(metavar="USER...
         print("These raw files still hold them:", *map(printable, files), sep="\n  ", end="\n\n")
     else:
         print("No input file has such a user now. Check the spelling.\n")
-    if tables:
-        run(folder, tables)
+    try:
+        if tables:
+            run(folder, tables)
+    except UserError as error:
+        print(f"The tables could not be built again. {error}", file=sys.stderr)
 
 
 @app.command(epilog="Example: whenwhere ui study --port 3001")

@@ -8,7 +8,7 @@ from resources.project import Project
 from whenwhere.errors import UserError
 from whenwhere.tables.traces import SYNTHETIC_TRACES
 from whenwhere.usage.private.datasheet import TITLE, datasheet
-from whenwhere.usage.private.people import Population
+from whenwhere.usage.private.people import InventedPeople
 from whenwhere.usage.private.release import Release
 from whenwhere.usage.records import SIDES
 
@@ -29,11 +29,11 @@ def export_traces(project: Project, out: Path, suffix: str) -> Release:
             "are not now. Draw one without them: `whenwhere release`."
         )
     earlier = _earlier_export(out)
-    population = Population(release, project.settings.seed)
+    invented = InventedPeople(release, project.settings.seed)
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=out) as name:
         new = Path(name)
-        traces = (SYNTHETIC_TRACES.conform(rows).collect() for rows in population.batches())
+        traces = (SYNTHETIC_TRACES.conform(rows).collect() for rows in invented.batches())
         write_batches(traces, new / f"{SYNTHETIC_TRACES.name}.{suffix}")
         for side, listing in release.cells.listings.items():
             write_batches([listing.table(f"{side}_id")], new / f"{side}s.{suffix}")

@@ -37,7 +37,7 @@ class Build:
             }
             inputs |= {role: self._files_digest(role, part) for role in recipe.files}
             if recipe.uses_release:
-                inputs["release"] = str(self.project.release_number)
+                inputs["release"] = digest([e.drawn_at for e in self.project.ledger.entries()])
             self._provenances[table.name, part] = Provenance(
                 inputs=inputs,
                 settings={name: self.project.settings.lookup(name) for name in recipe.settings},
@@ -55,7 +55,7 @@ class Build:
         self, table: Table, parts: list[Part], warehouse: Warehouse | None = None
     ) -> list[Part]:
         """Those that are missing, or were made from something else."""
-        if self.recipes[table.name].sums_up and not self.project.report_path.exists():
+        if self._has_lost_its_files(self.recipes[table.name]):
             return parts
         stored = ((warehouse or self.project.warehouse).provenance(table, part) for part in parts)
         return [
@@ -92,11 +92,25 @@ class Build:
             current = self.project.work_folder(table, self.fingerprint(table))
             for folder in set(current.parent.glob("*/")) - {current}:
                 shutil.rmtree(folder)
-            if recipe.files and not table.sharded:
-                # It may have staged files, and only then is it known which shards they touch.
-                self._provenances.clear()
-                self._fingerprints.clear()
+            if recipe.stages:
+                # Only now is it known which shards the new files touch.
+                self._look_again()
         return stale
+
+    def discard(self, table: Table) -> None:
+        """What an earlier log left in a table that is now left out."""
+        for folder in (self.project.warehouse.folder, self.project.store / "work"):
+            shutil.rmtree(folder / table.name, ignore_errors=True)
+
+    def _has_lost_its_files(self, recipe: Recipe) -> bool:
+        if recipe.stages:
+            files = (file for role in recipe.files for file in self.project.staged_files(role))
+            return not all(file.is_staged for file in files)
+        return recipe.sums_up and not self.project.report_path.exists()
+
+    def _look_again(self) -> None:
+        self._provenances.clear()
+        self._fingerprints.clear()
 
     def _files_digest(self, role: str, part: Part) -> str:
         files = self.project.staged_files(role)
@@ -128,4 +142,8 @@ class Build:
         provenance = self.provenance(recipe.table, part)
         settings = {name.rpartition(".")[2]: value for name, value in provenance.settings.items()}
         rows = recipe.builder(Step(self, recipe, part), **settings)
+        if recipe.uses_release and not recipe.table.sharded:
+            # It may have drawn the first release.
+            self._look_again()
+            provenance = self.provenance(recipe.table, part)
         self.project.warehouse.pending.write(recipe.table, part, rows, provenance)

@@ -8,7 +8,7 @@ import polars as pl
 
 from resources.project import Project
 from whenwhere.files import replacing
-from whenwhere.inputs.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs
+from whenwhere.inputs.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs, without_users
 from whenwhere.shards import Shard, user_keys
 from whenwhere.tables import TABLES
 
@@ -48,7 +48,7 @@ def files_that_hold(project: Project, user_ids: Sequence[str]) -> list[str]:
     for role in (*USAGE_ROLES, *LIFELOG_ROLES):
         everyones = find_inputs(project.folder, project.settings, role)
         names += [f.name for f in everyones if f.reading.constants.get("user_id") in user_ids]
-        files = project.staged_files(role)
+        files = project.staged_files(role) if without_users(everyones, project.forgotten) else []
         project.staging_area(role).stage(files, project.compute)
         names += [file.source.name for file in files if not keys.isdisjoint(file.forgotten_keys)]
     return sorted(set(names))

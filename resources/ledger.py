@@ -38,8 +38,7 @@ class Ledger:
             entries = _ENTRIES.validate_json(path.read_bytes()) if path.exists() else []
         except ValidationError as error:
             raise UserError(f"{path} is damaged. Restore it from a backup.") from error
-        known = int(self.witness.read_text()) if self.witness.exists() else 0
-        if len(entries) < max(known, len(list(self.folder.glob("[0-9]*.json"))) - 1):
+        if len(entries) < max(self._witnessed(), len(list(self.folder.glob("[0-9]*.json"))) - 1):
             raise UserError(
                 f"{path} has lost releases, and with them the account of the privacy budget. "
                 f"Restore {self.folder.name} from a backup. If no release was ever handed out, "
@@ -73,10 +72,18 @@ class Ledger:
         for path, content in (
             (self._path(entry.number), release.model_dump_json().encode()),
             (self.folder / "ledger.json", _ENTRIES.dump_json([*entries, entry], indent=2)),
-            (self.witness, str(entry.number).encode()),
         ):
             with replacing(path) as temporary:
                 temporary.write_bytes(content)
+        self.update_witness()
+
+    def update_witness(self) -> None:
+        if (count := len(self.entries())) > self._witnessed():
+            with replacing(self.witness) as temporary:
+                temporary.write_text(str(count))
+
+    def _witnessed(self) -> int:
+        return int(self.witness.read_text()) if self.witness.exists() else 0
 
     def _path(self, number: int) -> Path:
         return self.folder / f"{number:04}.json"

@@ -73,11 +73,6 @@ class Project:
         return self.settings.shards or self._state.get("shards") or self._shards_for_inputs()
 
     @cached_property
-    def release_number(self) -> int:
-        """Of the latest release, or of the first if that is yet to be drawn."""
-        return max(len(self.ledger.entries()), 1)
-
-    @cached_property
     def warehouse(self) -> Warehouse:
         """Where a run writes."""
         return Warehouse(self.store / "tables", self.shard_count)
@@ -99,6 +94,9 @@ class Project:
         if role not in self._inputs:
             files = find_inputs(self.folder, self.settings, role)
             self._inputs[role] = without_users(files, self.forgotten)
+            if files and not self._inputs[role]:
+                del self._inputs[role]
+                raise UserError(f"Every file of {role} is a forgotten user's, so nothing is left.")
         return self._inputs[role]
 
     def staged_files(self, role: str) -> list[StagedFile]:
@@ -141,6 +139,7 @@ class Project:
                 with replacing(self._state_path) as path:
                     path.write_text(json.dumps(state))
                 self._state = state
+            self.ledger.update_witness()
             catalog = self.folder / "whenwhere.duckdb"
             refresh_catalog(catalog, self.store / "catalog.txt", self.warehouse, tables)
 

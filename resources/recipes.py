@@ -53,6 +53,8 @@ class Recipe:
     on_worker: bool = False
     # It reads every other table, does without those that are left out, and writes the report.
     sums_up: bool = False
+    # Its builder stages its files, so it is stale while one of them is not staged.
+    stages: bool = False
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,7 @@ class Step:
         return self.build.project.ledger
 
     def release(self) -> Release:
-        return self.ledger.release(self.build.project.release_number)
+        return self.ledger.release(len(self.ledger.entries()))
 
     def once(self, make: Callable[[], Shared]) -> Shared:
         """What all shards of this table need alike, made by the first of them in each process."""

@@ -88,9 +88,9 @@ class Warehouse:
         """Moves pending parts into place. Files of another number of shards go."""
         folder = self.folder / table.name
         folder.mkdir(parents=True, exist_ok=True)
-        leftovers = set(folder.iterdir()) - set(self.paths(table))
+        # These go first: after a crash in between, a missing part makes the next run finish.
+        for path in set(folder.iterdir()) - set(self.paths(table)):
+            path.unlink(missing_ok=True)
         for part in parts:
             self.pending.path(table, part).replace(self.path(table, part))
-        for path in leftovers:
-            path.unlink(missing_ok=True)
         shutil.rmtree(self.pending.folder / table.name, ignore_errors=True)

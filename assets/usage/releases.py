@@ -17,7 +17,7 @@ from whenwhere.tables.usage import APP_FEATURES, LOCATIONS, USAGE_RECORDS
 from whenwhere.usage.private import account
 from whenwhere.usage.private.contributions import in_window
 from whenwhere.usage.private.drawing import draw_release
-from whenwhere.usage.private.people import Population
+from whenwhere.usage.private.people import InventedPeople
 from whenwhere.usage.private.release import Listing, Terms
 
 _FILES = ("usage", "usage.locations", "usage.apps")
@@ -74,8 +74,8 @@ def releases(step: Step, **settings: Any) -> pl.DataFrame:  # noqa: ANN401
 )
 def synthetic_traces(step: Step, seed: int) -> pl.DataFrame:
     """Invents people from the latest release. It reads no real data."""
-    population = step.once(lambda: Population(step.release(), seed))
-    return pl.concat(population.batches(step.shard))
+    invented = step.once(lambda: InventedPeople(step.release(), seed))
+    return pl.concat(invented.batches(step.shard))
 
 
 def terms_for(

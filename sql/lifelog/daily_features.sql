@@ -31,8 +31,15 @@ states as (
         coalesce(sum(span_minutes) filter (state = 'moving'), 0) as moving_minutes,
         sum(span_minutes * observed_minutes / duration_minutes) as observed_minutes,
         coalesce(sum(span_minutes) filter (list_contains(labels, 'home')), 0) as home_minutes,
-        coalesce(sum(distance_m * span_minutes / duration_minutes), max(0) filter (latitude is not null)) / 1000 as distance_km,
-        epoch(timezone(min(timezone), (span_date + 1)::timestamp) - timezone(min(timezone), span_date::timestamp)) / 60 as day_minutes
+        if(
+            bool_or(state = 'moving'),
+            sum(distance_m * span_minutes / duration_minutes),
+            max(0) filter (latitude is not null)
+        ) / 1000 as distance_km,
+        (
+            epoch(timezone(arg_max(timezone, span_start), (span_date + 1)::timestamp))
+            - epoch(timezone(arg_min(timezone, span_start), span_date::timestamp))
+        ) / 60 as day_minutes
     from spans
     where state != 'unknown'
     group by user_id, span_date
@@ -106,7 +113,7 @@ select
     nearby_devices + no_devices as nearby_devices,
     round(coalesce(stationary_minutes, 0), 3) as stationary_minutes,
     round(coalesce(moving_minutes, 0), 3) as moving_minutes,
-    round(coalesce(observed_minutes / day_minutes, 0), 6) as observed_share,
+    round(least(coalesce(observed_minutes / day_minutes, 0), 1), 6) as observed_share,
     coalesce(hours_with_readings, 0) as hours_with_readings
 from logged
 full join states using (user_id, local_date)

@@ -84,7 +84,13 @@ periods as (
     from daily_features as f, question
     where (user_id is null or f.user_id = user_id::varchar)
         and (place is null or f.user_id in (select d.user_id from own_diary as d where list_contains(d.labels, lower(place))))
-        and (not is_about_actions or f.user_id in (select a.user_id from readings as a))
+        and (not is_about_actions or f.user_id in (
+            select a.user_id from readings as a where sensor is not null or a.sensor in (
+                select b.sensor from readings as b, question
+                where (value is null or list_has_any(wanted_values, [lower(b.value), lower(b.category)]))
+                    and (direction is null or lower(b.direction) = lower(direction))
+            )
+        ))
     group by all
 ),
 observed as (

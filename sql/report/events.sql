@@ -5,5 +5,5 @@ select
     count(*) filter (state = 'moving') as trips,
     (select count(*) from places) as places,
     (select count(*) from event_clusters) as routines,
-    (select sum(nights) filter (role = 'home') / sum(nights) from places) as nights_at_home
+    (select sum(nights) filter (role = 'home') / nullif(sum(nights), 0) from places) as nights_at_home
 from events

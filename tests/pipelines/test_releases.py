@@ -53,6 +53,7 @@ def test_no_rebuild_spends_budget(folder):
     assert any("older than the input and the settings" in warning for warning in warnings)
     assert snapshot(folder / "whenwhere.releases") == ledger
     assert_frame_equal(ask(folder, TRACES), traces)
+    assert (folder / ".whenwhere/releases.txt").read_text() == "1"
     assert ask(folder, "select epsilon, is_older_than_input from releases").rows() == [(1, True)]
 
 
@@ -78,6 +79,10 @@ def test_a_lost_ledger_is_not_started_again(folder, lost):
     shutil.rmtree(path) if path.is_dir() else path.unlink()
     with pytest.raises(UserError, match="has lost releases"):
         build(folder, "synthetic_traces")
+    if lost == ".":
+        (folder / ".whenwhere/releases.txt").unlink()
+        assert build(folder, "synthetic_traces") == {"releases", "synthetic_traces"}
+        assert build(folder, "synthetic_traces") == set()
 
 
 def test_the_export_equals_the_table_and_needs_nothing_real(folder, tmp_path):

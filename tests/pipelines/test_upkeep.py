@@ -124,3 +124,19 @@ def test_a_forgotten_user_is_nowhere_and_stays_out(folder):
     shutil.rmtree(folder / ".whenwhere")
     build(write_project(folder, SETTINGS, log2=HEADER + "zebedee,2024-01-05,x,a,1\n"), "usage_log")
     assert ask(folder, "select count(*) from usage_log").item() == 7
+
+
+def test_lost_staged_files_are_read_again(folder):
+    shutil.rmtree(folder / ".whenwhere/staged")
+    assert build(folder, "usage_log") == {"usage_files"}
+    assert ask(folder, "select count(*) from usage_log").item() == 8
+
+
+def test_forgetting_everyone_or_no_one(tmp_path):
+    settings = SETTINGS.replace('[usage]\npath = "log*.csv"\n', "")
+    build(write_project(tmp_path, settings, gps_ann=FIXES), "lifelog_actions")
+    with pytest.raises(UserError, match="cannot be empty"):
+        command("forget", tmp_path, "")
+    assert "gps_ann.csv" in command("forget", tmp_path, "ann")
+    with pytest.raises(UserError, match="nothing is left"):
+        build(tmp_path)

@@ -65,7 +65,7 @@ def without_users(files: list[InputFile], keys: tuple[int, ...]) -> list[InputFi
     if not keys:
         return files
     owners = pl.Series([file.reading.constants.get("user_id") for file in files], dtype=pl.String)
-    is_theirs = user_keys(owners.fill_null("")).is_in(keys)
+    is_theirs = user_keys(owners.fill_null("")).is_in(keys) & owners.is_not_null()
     return [
         replace(file, reading=replace(file.reading, forgotten=keys))
         if "user_id" in file.reading.shape.columns

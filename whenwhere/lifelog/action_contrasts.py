@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.stats import binom, hypergeom
+import scipy  # loads scipy.stats, which is slow, only when it is used
 
 from whenwhere.arrays import Flags, Floats
 
@@ -183,16 +183,18 @@ class _Test:
             # One term of Fisher's sum is quick, and rules out nearly everything.
             tried = np.flatnonzero(support - other_support >= least)
             tried = tried[
-                hypergeom.logpmf(hits[tried], size, totals[tried], events)
+                scipy.stats.hypergeom.logpmf(hits[tried], size, totals[tried], events)
                 < -np.log(2 * self.counts.sum() + 1)
             ]
             for at in tried:
                 chance = self._chances() if chance is None else chance
                 members = sorted({int(self._first[at]), int(self._second[at])})
-                by_length = binom.sf(
+                by_length = scipy.stats.binom.sf(
                     hits[at] - 1, events, chance[inside][:, members].prod(axis=1).mean()
                 )
-                p_value = max(hypergeom.sf(hits[at] - 1, size, totals[at], events), by_length)
+                p_value = max(
+                    scipy.stats.hypergeom.sf(hits[at] - 1, size, totals[at], events), by_length
+                )
                 others = totals[at] - hits[at]
                 odds = (
                     (hits[at] + 0.5)

@@ -7,6 +7,7 @@ import polars as pl
 from whenwhere.arrays import Ints, run_offsets
 from whenwhere.lifelog.readings import SURROUNDINGS
 
+_NEAREST = 100  # events on each side, or ten years of a daily routine would make 13 million pairs
 _CLUSTER = ["user_id", "cluster_id"]
 _EVENT = ["user_id", "event_id"]
 
@@ -23,6 +24,12 @@ def contrast_events(
         .explode("event_id")
         .sort(*_CLUSTER, "event_id")
         .with_row_index("member")
+        .with_columns(
+            compared=pl.sum_horizontal(
+                pl.int_range(pl.len()).clip(0, _NEAREST),
+                (pl.len() - 1 - pl.int_range(pl.len())).clip(0, _NEAREST),
+            ).over(_CLUSTER)
+        )
     )
     done = (
         _actions_of_events(actions.lazy(), events)
@@ -43,7 +50,7 @@ def contrast_events(
         }
     )
     contrasting = members.join(pairs.group_by("member").agg("contrasts_with"), on="member")
-    share = pl.col("contrasts_with").list.len() / (pl.col("events") - 1)
+    share = pl.col("contrasts_with").list.len() / pl.col("compared")
     return _explained(contrasting.with_columns(contrast_share=share), done).sort(_EVENT)
 
 
@@ -92,7 +99,8 @@ def _contrasting_pairs(
         for member in members:
             own = actions[action_start[member] : action_start[member + 1]]
             last_done_in[own] = member
-            for other in members:
+            nearby = max(members.start, member - _NEAREST), min(members.stop, member + _NEAREST + 1)
+            for other in range(nearby[0], nearby[1]):
                 differing = len(own)
                 for action in actions[action_start[other] : action_start[other + 1]]:
                     differing += -1 if last_done_in[action] == member else 1

@@ -16,7 +16,7 @@ from whenwhere.lifelog.readings import IS_FIX, IS_GIVEN, SENSOR, rows_of
 FIX, CELL_FIX, WIFI, BUILDING, CELL = range(5)
 
 _IS_PLACED_POINT = (SENSOR == "place") & pl.col("latitude").is_not_null() & ~IS_GIVEN
-_NO_SILENCE_US, _SURE_SILENCE_US = 10 * MINUTE_US, 180 * MINUTE_US
+NO_SILENCE_US, _SURE_SILENCE_US = 10 * MINUTE_US, 180 * MINUTE_US
 _MISSED_READINGS = 2.2
 _RHYTHM_STEPS = 7
 
@@ -91,7 +91,7 @@ def _rhythm(user: Ints, time_us: Ints) -> tuple[Ints, Ints]:
         if user[at + 1] != user[at]:
             continue
         previous_us[at + 1], wait_us = time_us[at], time_us[at + 1] - time_us[at]
-        if wait_us > _NO_SILENCE_US:
+        if wait_us > NO_SILENCE_US:
             # Three waits nearby that are about as long make it the rhythm.
             alike = others = 0
             for other in range(
@@ -101,7 +101,7 @@ def _rhythm(user: Ints, time_us: Ints) -> tuple[Ints, Ints]:
                     other_us = time_us[other + 1] - time_us[other]
                     others += 1
                     alike += wait_us <= (1 + _MISSED_READINGS) * other_us <= 4 * _SURE_SILENCE_US
-            is_rhythm = alike >= min(3, others) if others else wait_us <= 3 * _NO_SILENCE_US
+            is_rhythm = alike >= min(3, others) if others else wait_us <= 3 * NO_SILENCE_US
             if wait_us > _SURE_SILENCE_US or not is_rhythm:
                 continue
         covers_us[at] = time_us[at + 1]

@@ -20,6 +20,7 @@ def list_places(
     night_of_start, night_of_end = (
         (time - pl.duration(hours=_NIGHT_HOUR)).dt.date() for time in (_START, _END)
     )
+    nights = (night_of_end - night_of_start).dt.total_days()
     length = pl.col("end_time") - pl.col("start_time")
     places = (
         stays.with_columns(*geo.to_axes(), named_for=length.sum().over(*_PLACE, "place_name"))
@@ -28,7 +29,7 @@ def list_places(
             pl.col(geo.AXES).median(),
             stays=pl.len(),
             duration_minutes=length.sum().dt.total_seconds() / 60,
-            nights=(night_of_end - night_of_start).dt.total_days().sum(),
+            nights=nights.sum(),
             first_date=_START.dt.date().min(),
             last_date=_END.dt.date().max(),
             name=pl.col("place_name").sort_by("named_for", "event_id").drop_nulls().last(),
@@ -37,10 +38,28 @@ def list_places(
         .with_columns(geo.to_degrees())
         .sort("user_id", "duration_minutes", "place_id", descending=[False, True, False])
         .with_columns(rank=pl.int_range(pl.len()).over("user_id"))
+        .join(
+            _months_lived(stays.with_columns(nights=nights)),
+            on=_PLACE,
+            how="left",
+            maintain_order="left",
+        )
         .join(_workdays(stays), on=_PLACE, maintain_order="left")
     )
     matches = None if labels is None else given.of_places(labels, stays, places, reach_m)
     return _with_roles(given.with_labels(places, matches, "place_id"))
+
+
+def _months_lived(stays: pl.DataFrame) -> pl.DataFrame:
+    """The months in which a place had half of the nights, and more time than any other."""
+    minutes = pl.col("duration_minutes")
+    return (
+        stays.group_by(*_PLACE, month=_START.dt.truncate("1mo"))
+        .agg(pl.sum("nights"), minutes.round().sum())
+        .filter(pl.col("nights") >= 15, minutes == minutes.max().over("user_id", "month"))
+        .group_by(_PLACE)
+        .len("months_lived")
+    )
 
 
 def _workdays(stays: pl.DataFrame) -> pl.DataFrame:
@@ -73,7 +92,11 @@ def _with_roles(places: pl.DataFrame) -> pl.DataFrame:
         pl.col("category").str.extract("(?:^|[ _])(home|work)$"),
         pl.col("name").str.to_lowercase().str.extract("^(home|work)$"),
     )
-    places = places.with_columns(role=stated)
+    # Someone who has moved has had several homes.
+    is_long_lived_in = (pl.col("months_lived") >= 2) & label.is_null()
+    places = places.with_columns(role=stated).with_columns(
+        role=pl.coalesce("role", pl.when(is_long_lived_in).then(pl.lit("home")))
+    )
     # A night worker's nights are mostly at work, but they spend far more time at home.
     minutes = pl.col("duration_minutes")
     is_lived_in = is_slept_in & (minutes * _HOME_TIME_RATIO >= minutes.filter(is_slept_in).max())

@@ -46,7 +46,10 @@ def place_stays(
     events = events.with_row_index("event")
     seen = evidence.rows.with_columns(event=_stay_at(events, evidence.rows)).drop_nulls("event")
     # A visit that overlaps the one before belongs to the stay in which it ends.
-    visits = given.filter(state=STATIONARY).with_columns(time_us=pl.col("until_us") - 1)
+    until_us = pl.col("until_us")
+    visits = given.filter(state=STATIONARY).sort("user", "time_us", -until_us, maintain_order=True)
+    is_nested = until_us <= until_us.cum_max().shift(fill_value=0).over("user")
+    visits = visits.filter(~is_nested).with_columns(time_us=until_us - 1)
     visits = visits.sort("user", "time_us", maintain_order=True)
     visits = visits.with_columns(event=_stay_at(events, visits)).drop_nulls("event")
     beacons = _commonest_beacons(seen.filter(pl.col("size") > 0), evidence.beacon)

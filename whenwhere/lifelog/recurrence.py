@@ -183,10 +183,12 @@ def _follow(
 
 @allocation_free
 def _recurs(days: Floats, members: Ints, count: int, fewest: int) -> bool:
-    first, last = days[members[0]], days[members[0]]
-    for member in members[:count]:
-        first, last = min(first, days[member]), max(last, days[member])
-    return bool(count >= fewest and last - first <= _RAREST_DAYS * (count - 1))
+    """Rare events may join a routine, but cannot make one. Members lead away from the seed."""
+    seed, close = members[0], 0
+    for at in range(1, count):
+        before = seed if members[at] < seed < members[at - 1] else members[at - 1]
+        close += abs(days[members[at]] - days[before]) <= _RAREST_DAYS
+    return bool(close >= max(fewest - 1, (count - 1) / 4))
 
 
 @allocation_free

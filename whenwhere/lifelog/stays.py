@@ -13,7 +13,15 @@ import numpy as np
 from whenwhere.arrays import Floats, Ints
 from whenwhere.kernels import allocation_free
 from whenwhere.lifelog.beacons import TRAVELLING
-from whenwhere.lifelog.evidence import BUILDING, CELL, CELL_FIX, FIX, WIFI, Observations
+from whenwhere.lifelog.evidence import (
+    BUILDING,
+    CELL,
+    CELL_FIX,
+    FIX,
+    NO_SILENCE_US,
+    WIFI,
+    Observations,
+)
 from whenwhere.lifelog.fixes import HAUNT_RADIUS_M, apart_m, tolerance_m
 from whenwhere.lifelog.frames import MINUTE_US, SECOND_US
 
@@ -25,6 +33,7 @@ _KNOWN_SHARE = 0.4
 _SHORTEST_CELL_STAY_US = 20 * MINUTE_US
 _CROSSING_M_PER_S = 0.7  # so slowly may a walker cross what a coarse fix leaves open
 _GLITCH_US, _GLITCH_M_PER_S = 3 * MINUTE_US, 40.0
+_HIDDEN_TRIP_US = 30 * MINUTE_US  # in which a few readings elsewhere can be a real errand
 _COMPARED_OBSERVATIONS = 40
 
 
@@ -130,10 +139,15 @@ def _grow(
 ) -> tuple[int, int, bool]:
     """The spell from `start`: its first and last observation, and whether it is a stay."""
     _forget(portrait)
+    covered_us = 0
     first, last, taken, doubt, is_stay = len(seen.time_us), start, start, 0.0, False
     for at in range(start, len(seen.time_us)):
-        if at > start and seen.time_us[at] - seen.time_us[at - 1] > longest_silence_us:
+        wait_us = seen.time_us[at] - seen.time_us[at - 1] if at > start else 0
+        is_silence = wait_us > NO_SILENCE_US and seen.time_us[at] > covered_us
+        # After a silence, a source that is new here cannot say that this is the same spot.
+        if wait_us > longest_silence_us or (is_silence and not portrait.began_us[seen.source[at]]):
             break
+        covered_us = max(covered_us, seen.covers_us[at])
         source, voice = seen.source[at], _voice(seen, portrait, at)
         doubt = max(
             doubt - voice * min((seen.time_us[at] - seen.previous_us[at]) / _FULL_VOICE_US, 1), 0
@@ -280,11 +294,17 @@ def _goes_on(
         agreement += voice if seen.source[at] != CELL and seen.source[at] != CELL_FIX else voice / 4
     if agreement <= 0:
         return False
-    first_away_us, last_away_us, farthest_m = 0, 0, 0.0
+    first_away_us, last_away_us, sure_readings, nearest_m = 0, 0, 0, np.inf
     for at in range(left + 1, back):
-        if _voice(seen, portrait, at) < (-0.3 if seen.source[at] >= WIFI else -0.7):
+        source = seen.source[at]
+        if _voice(seen, portrait, at) < (-0.3 if source >= WIFI else -0.7):
             first_away_us, last_away_us = first_away_us or seen.time_us[at], seen.time_us[at]
-            if seen.source[at] == FIX and portrait.fixes[FIX]:
-                farthest_m = max(farthest_m, apart_m(seen.point_m, at, portrait.centre_m, FIX))
-    is_too_fast = 2 * farthest_m > _GLITCH_M_PER_S * away_us / SECOND_US
-    return last_away_us - first_away_us < _GLITCH_US or is_too_fast
+            sure_readings += source <= WIFI and source != CELL_FIX
+            if source == FIX and portrait.fixes[FIX]:
+                nearest_m = min(nearest_m, apart_m(seen.point_m, at, portrait.centre_m, FIX))
+        elif not portrait.began_us[source]:
+            # A source that saw only the outing can still show that it went somewhere.
+            _take(seen, portrait, at)
+    is_brief = last_away_us - first_away_us < _GLITCH_US
+    is_too_fast = _GLITCH_M_PER_S * away_us / SECOND_US < 2 * nearest_m < np.inf
+    return bool(is_too_fast or (is_brief and (sure_readings < 2 or away_us < _HIDDEN_TRIP_US)))

@@ -4,7 +4,7 @@ import numba
 import numpy as np
 
 from whenwhere.arrays import Flags, Ints
-from whenwhere.lifelog.evidence import Evidence, Observations
+from whenwhere.lifelog.evidence import NO_SILENCE_US, Evidence, Observations
 from whenwhere.lifelog.fixes import apart_m
 from whenwhere.lifelog.frames import MINUTE_US, MOVING, SECOND_US, STATIONARY, UNKNOWN, Frames
 from whenwhere.lifelog.stays import Spells, blank_portrait, find_spells
@@ -40,7 +40,7 @@ def _lay_out(seen: Observations, spells: Spells, shortest_us: int) -> tuple[Ints
     covered_us = 0
     for at in range(len(time_us) - 1):
         covered_us = max(covered_us, seen.covers_us[at])
-        is_silent[at] = time_us[at + 1] > max(covered_us, time_us[at] + 10 * MINUTE_US)
+        is_silent[at] = time_us[at + 1] > max(covered_us, time_us[at] + NO_SILENCE_US)
     is_stay = _with_brief_stays(time_us, is_silent, spells, shortest_us)
     frames = [(np.int64(0), UNKNOWN, UNKNOWN)][:0]
     for spell in range(len(is_stay)):

@@ -49,6 +49,15 @@ def without_fidgets(events: pl.DataFrame) -> pl.DataFrame:
 
 
 @numba.njit(cache=True, nogil=True)
+def _way_m(points_m: Floats, at: int, others_m: Floats, other: int) -> float:
+    """Along the ground, which on a flight is longer than the straight line."""
+    diameter_m = 2 * geo.EARTH_RADIUS_M
+    return float(
+        diameter_m * np.arcsin(min(apart_m(points_m, at, others_m, other) / diameter_m, 1.0))
+    )
+
+
+@numba.njit(cache=True, nogil=True)
 def _distances_m(
     user: Ints,
     state: Ints,
@@ -78,13 +87,13 @@ def _distances_m(
         for step in range(fix, len(fix_us)):
             if fix_user[step] != user[trip] or fix_us[step] > end_us[trip]:
                 break
-            step_m = apart_m(points_m, at, point_m, step) if points else 0.0
+            step_m = _way_m(points_m, at, point_m, step) if points else 0.0
             if not points or step_m > max(_LEAST_STEP_M, 5 * error_m[step]):
                 points_m, at, total_m = point_m, step, total_m + step_m
             points, last = points + 1, step
         goes_on = trip + 1 < len(user) and user[trip + 1] == user[trip]
         if points and goes_on and np.isfinite(centre_m[trip + 1, 0]):
-            distance_m[trip] = total_m + apart_m(points_m, at, centre_m, trip + 1)
+            distance_m[trip] = total_m + _way_m(points_m, at, centre_m, trip + 1)
         elif points > 1:
-            distance_m[trip] = total_m + apart_m(points_m, at, point_m, last)
+            distance_m[trip] = total_m + _way_m(points_m, at, point_m, last)
     return distance_m

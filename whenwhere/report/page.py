@@ -23,7 +23,7 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-class Listing(NamedTuple):
+class Grid(NamedTuple):
     title: str
     rows: pl.DataFrame
 
@@ -33,7 +33,7 @@ class Sentences(NamedTuple):
     rows: list[str]
 
 
-Block = Chart | Listing | Sentences
+Block = Chart | Grid | Sentences
 
 
 def project_page(tables: Tables, findings: pl.DataFrame) -> str:
@@ -70,14 +70,14 @@ def _inputs(tables: Tables) -> Iterator[Block]:
     files = [tables.read(name) for name in ("usage_files", "lifelog_files") if tables.has(name)]
     counts = pl.col("^rows_(read|kept|skipped|duplicate|rejected)$").sum()
     roles = pl.concat(files).group_by(setting="role", maintain_order=True)
-    yield Listing("What became of the rows", roles.agg(pl.len().alias("files"), counts).head(40))
-    yield Listing("Why rows were rejected", tables.ask("rejections"))
+    yield Grid("What became of the rows", roles.agg(pl.len().alias("files"), counts).head(40))
+    yield Grid("Why rows were rejected", tables.ask("rejections"))
     if tables.has("usage_quality"):
         yield usage_charts.daily_rows(tables.read("usage_days"))
         yield usage_charts.spreads(tables.ask("usage_quality"), "How much each person has")
     if tables.has("daily_features", "lifelog_days"):
         yield usage_charts.daily_rows(tables.read("lifelog_days"))
-        yield Listing("Coverage of each sensor", tables.ask("coverage"))
+        yield Grid("Coverage of each sensor", tables.ask("coverage"))
 
 
 def _patterns(tables: Tables) -> Iterator[Block]:
@@ -106,7 +106,7 @@ def _prediction(tables: Tables) -> Iterator[Block]:
             .drop_nulls("reason")
             .group_by("reason", maintain_order=True)
         )
-        yield Listing(
+        yield Grid(
             "Not scored",
             unscored.agg(models=pl.col("model").unique(maintain_order=True).str.join(", ")),
         )
@@ -129,9 +129,9 @@ def _traces(tables: Tables) -> Iterator[Block]:
                 )
             )
         yield Sentences("What may be shared", verdict)
-        yield Listing("The audit", tables.ask("audit"))
+        yield Grid("The audit", tables.ask("audit"))
         yield from usage_charts.real_and_synthetic(tables.read("fidelity_curves"))
-        yield Listing("Overlap with the log: 1 is the same", tables.ask("overlaps"))
+        yield Grid("Overlap with the log: 1 is the same", tables.ask("overlaps"))
 
 
 def _person(tables: Tables, user_id: str, days: int) -> Iterator[Block]:
@@ -148,7 +148,7 @@ def _person(tables: Tables, user_id: str, days: int) -> Iterator[Block]:
             }
             for row in routines
         ]
-        yield Listing("Routines", pl.DataFrame(rows))
+        yield Grid("Routines", pl.DataFrame(rows))
         yield Sentences("Contrasts", contrasts(tables, user_id))
         yield diary_charts.place_map(tables.ask("place_map", user_id=user_id))
 
@@ -157,7 +157,7 @@ def _own_use(tables: Tables, user_id: str) -> Iterator[Block]:
     if tables.has("user_patterns", "pattern_profiles"):
         own = tables.ask("own_patterns", user_id=user_id)
         names = tables.ask("patterns").select("pattern_id", pattern="name")
-        yield Listing(
+        yield Grid(
             "Their patterns",
             names.join(own, on="pattern_id", maintain_order="right").drop("pattern_id"),
         )

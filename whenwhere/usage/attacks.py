@@ -8,9 +8,6 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import polars as pl
 from scipy.sparse import coo_array, csr_array
-from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.metrics import roc_auc_score
-from sklearn.neighbors import NearestNeighbors
 
 from whenwhere.arrays import Flags, Floats, Ints
 from whenwhere.usage.comparison import Comparison, Metric
@@ -56,6 +53,10 @@ class _People:
         self, is_in: Flags, trial: Trial
     ) -> tuple[tuple[float, float, float], Comparison, Comparison]:
         """The scores, and those who were in and out, each beside their most alike trace."""
+        # scikit-learn takes a second to import, which every run would otherwise pay.
+        from sklearn.feature_extraction.text import TfidfTransformer
+        from sklearn.metrics import roc_auc_score
+
         traces = trial(self.ids.filter(~is_in))
         trace_ids = traces["user_id"].unique().sort()
         weighting = TfidfTransformer().fit(self._visits(self.real, self.ids))
@@ -95,6 +96,8 @@ class _People:
 
 def _nearest(among: csr_array, queries: csr_array | None) -> tuple[Floats, Ints]:
     """Without queries, each one's nearest other. Rounded, so that ties are ties."""
+    from sklearn.neighbors import NearestNeighbors
+
     distance, index = (
         NearestNeighbors(n_neighbors=1, metric="cosine").fit(among).kneighbors(queries)
     )

@@ -13,7 +13,7 @@ from whenwhere.usage.attacks import privacy_metrics
 from whenwhere.usage.comparison import Comparison, Metric, real_rows, synthetic_rows
 from whenwhere.usage.private.contributions import in_window
 from whenwhere.usage.private.drawing import draw_release
-from whenwhere.usage.private.people import Population, invented_ids
+from whenwhere.usage.private.people import InventedPeople, invented_ids
 from whenwhere.usage.private.release import Release
 from whenwhere.usage.records import sample_users
 
@@ -57,7 +57,7 @@ class Audit:
         def private_trial(kept_out: pl.Series) -> pl.DataFrame:
             trial = draw_release(self.usage_records, terms, compute, kept_out)
             people = np.arange(min(trial.people, _ATTACKED_USERS // 2))
-            traces = Population(trial, self.seed).traces(people)
+            traces = InventedPeople(trial, self.seed).traces(people)
             return self._synthetic(traces, traces["user_id"])
 
         return [

@@ -6,7 +6,7 @@ from itertools import combinations
 import numba
 import numpy as np
 import polars as pl
-from scipy.stats import ks_2samp
+import scipy  # loads scipy.stats, which is slow, only when it is used
 
 from whenwhere.arrays import Ints, run_offsets
 from whenwhere.usage.comparison import NO_POSITIONS, Comparison, Metric
@@ -143,7 +143,7 @@ def _per_user(
         reason = "no trace visits a location with coordinates" if len(real) else NO_POSITIONS
         return [Metric(f"{name}_{kind}", None, reason=reason) for kind in ("mean", "ks")]
     with np.errstate(divide="ignore", invalid="ignore"):  # of the p-value, which is not used
-        gap = ks_2samp(real, synthetic, method="asymp").statistic
+        gap = scipy.stats.ks_2samp(real, synthetic, method="asymp").statistic
     return [Metric(f"{name}_mean", synthetic.mean(), real.mean()), Metric(f"{name}_ks", gap)]
 
 

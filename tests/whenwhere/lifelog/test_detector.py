@@ -135,3 +135,29 @@ def test_a_trip_across_180_degrees_is_short():
     east = (pl.col("latitude") - 10 + 359.99) % 360 - 180
     events = detect_events(fixes.with_columns(longitude=east, latitude=0.0))
     assert events["distance_m"].to_list() == [None, pytest.approx(3200, abs=1), None]
+
+
+def test_an_outing_that_only_another_source_saw():
+    home = track("wifi", "x" * 13) + track("wifi", "x" * 13, start=120)
+    states = [state for state, *_ in spans(home + walked([(62, 100), (90, 2500), (118, 100)]))]
+    assert states == STAY_TRIP_STAY
+
+
+def test_a_new_source_after_a_silence_is_not_the_same_stay():
+    rows = track("wifi", "x" * 13) + track("location", [0] * 13, start=660)
+    assert spans(rows) == [("stationary", 0, 60), ("unknown", 60, 660), ("stationary", 660, 720)]
+
+
+def test_a_few_fixes_far_away_between_two_silences_end_the_stay():
+    home = track("location", [0] * 13) + track("location", [0] * 13, start=660)
+    assert len(spans(home + track("location", [30_000] * 3, 1, 300))) > 2
+
+
+def test_a_given_flight_reaches_its_visit_over_the_ground():
+    quarter_m = 6_371_008.8 * np.pi / 2
+    rows = actions(
+        [(0, "place", -quarter_m / 2), (60, "trip", "flying"), (601, "place", quarter_m / 2)]
+    )
+    ends = pl.Series([60, 600, 700]) * 60 * 10**6 + rows["time"].dt.epoch("us")[0]
+    events = detect_events(rows.with_columns(end_time=ends.cast(rows.schema["time"])))
+    assert events["distance_m"].to_list() == [None, pytest.approx(quarter_m, abs=10), None]

@@ -76,3 +76,8 @@ def test_long_and_short_days_at_one_place_are_two_routines():
     ends = [17, 17.1, 16.9, 17, 15.5] * 3
     routines, _ = outings(*((24 * day + 9, 24 * day + end, 2000) for day, end in enumerate(ends)))
     assert routines.select("days", pl.col("end_hour").round(1)).rows() == [(12, 17), (3, 15.5)]
+
+
+def test_rare_later_visits_do_not_undo_a_routine():
+    days = [*range(0, 42, 7), *range(100, 400, 60)]
+    assert outings(*((24 * d + 18, 24 * d + 19, 2000) for d in days))[0]["days"].to_list() == [11]

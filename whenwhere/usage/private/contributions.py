@@ -36,7 +36,7 @@ from whenwhere.usage.records import SIDES, Side, bin_of_day, record_number
 
 Counts = dict[str, Any]
 """By statistic: an array or, for a side that is yet to be selected, a `Counter` of ids."""
-Round = Callable[["Tally"], Counts]
+Round = Callable[["Census"], Counts]
 
 LENGTH_KINDS = ("location", "app", "pair")
 MONTHS = 12 * (LAST_YEAR - FIRST_YEAR + 1)
@@ -55,73 +55,73 @@ def count_shard(
     records = scan([shard]) if isinstance(shard, Path) else shard.lazy()
     is_kept = ~pl.col("user_id").is_in(pl.Series(kept_out, dtype=pl.String).implode())
     rows = records.filter(in_window(terms), is_kept).select(_COLUMNS).collect()
-    return counter(Tally(rows, terms, cells))
+    return counter(Census(rows, terms, cells))
 
 
-def count_sizes(tally: "Tally") -> Counts:
+def count_sizes(census: "Census") -> Counts:
     """How many users there are, how active, and in which months."""
-    location, app = (tally.own_items(side)[1] for side in SIDES)
+    location, app = (census.own_items(side)[1] for side in SIDES)
     pair = location * (app.max(initial=0) + 1) + app
-    lengths = [_lengths(tally.per_user(items)) for items in (location, app, pair)]
+    lengths = [_lengths(census.per_user(items)) for items in (location, app, pair)]
     date = pl.col("local_date").dt
-    month = tally.column((date.year() - FIRST_YEAR) * 12 + date.month() - 1)
+    month = census.column((date.year() - FIRST_YEAR) * 12 + date.month() - 1)
     return {
-        "users": tally.histogram(np.zeros(tally.users, np.int64), size=1),
-        "records": tally.histogram(_bucket(tally.records, RECORD_EDGES), size=len(RECORD_EDGES)),
-        "lengths": tally.histogram(
+        "users": census.histogram(np.zeros(census.users, np.int64), size=1),
+        "records": census.histogram(_bucket(census.records, RECORD_EDGES), size=len(RECORD_EDGES)),
+        "lengths": census.histogram(
             *(_bucket(n, LENGTH_EDGES) + k * len(LENGTH_EDGES) for k, n in enumerate(lengths)),
             size=len(lengths) * len(LENGTH_EDGES),
         ).reshape(len(lengths), -1),
-        "months": tally.table("months", (np.clip(month, 0, MONTHS - 1), MONTHS)),
+        "months": census.table("months", (np.clip(month, 0, MONTHS - 1), MONTHS)),
     }
 
 
-def count_margins(tally: "Tally") -> Counts:
+def count_margins(census: "Census") -> Counts:
     """Records by date, by time of day, by location and by app."""
-    dates = pl.Series(tally.cells.dates, dtype=pl.Date)
-    day = tally.column(_position(pl.col("local_date"), dates))
-    is_weekend = tally.column(pl.col("local_date").dt.weekday() > 5)
-    slots = MINUTES_PER_DAY // tally.terms.slot_minutes
-    rank = np.minimum(tally.rank(tally.own_items("location")[1]), RANKS - 1)
+    dates = pl.Series(census.cells.dates, dtype=pl.Date)
+    day = census.column(_position(pl.col("local_date"), dates))
+    is_weekend = census.column(pl.col("local_date").dt.weekday() > 5)
+    slots = MINUTES_PER_DAY // census.terms.slot_minutes
+    rank = np.minimum(census.rank(census.own_items("location")[1]), RANKS - 1)
     counts: Counts = {
-        "days": tally.table("days", (day, len(dates)), where=day < len(dates)),
-        "hours": tally.table("hours", (rank, RANKS), (is_weekend, 2), (tally.slot, slots)),
+        "days": census.table("days", (day, len(dates)), where=day < len(dates)),
+        "hours": census.table("hours", (rank, RANKS), (is_weekend, 2), (census.slot, slots)),
     }
     for side in SIDES:
-        if listing := tally.terms.public.get(side):
-            item, size = tally.listed_items(side, listing), len(listing.ids)
-            counts[f"{side}s"] = tally.table(f"{side}s", (item, size), where=item < size)
+        if listing := census.terms.public.get(side):
+            item, size = census.listed_items(side, listing), len(listing.ids)
+            counts[f"{side}s"] = census.table(f"{side}s", (item, size), where=item < size)
         else:
-            counts[f"{side}s"] = _nominate(tally, side)
+            counts[f"{side}s"] = _nominate(census, side)
     return counts
 
 
-def count_joints(tally: "Tally") -> Counts:
+def count_joints(census: "Census") -> Counts:
     """How times, locations and apps go together, and how varied a user's are."""
-    cells = tally.cells
-    items = {side: tally.listed_items(side, cells.listings[side]) for side in SIDES}
+    cells = census.cells
+    items = {side: census.listed_items(side, cells.listings[side]) for side in SIDES}
     groups = {
         side: (np.array(cells.groups[side])[items[side]], max(cells.groups[side]) + 1)
         for side in SIDES
     }
-    pattern = np.array(cells.pattern_of_slot)[tally.slot], max(cells.pattern_of_slot) + 1
+    pattern = np.array(cells.pattern_of_slot)[census.slot], max(cells.pattern_of_slot) + 1
     are_others = [(items[side] == len(cells.listings[side].ids), 2) for side in SIDES]
     counts: Counts = {
-        "others": tally.table("others", *are_others),
-        "location_apps": tally.table("location_apps", *groups.values()),
-        "nearness": _nearness(tally, items["location"], groups["location"][0]),
+        "others": census.table("others", *are_others),
+        "location_apps": census.table("location_apps", *groups.values()),
+        "nearness": _nearness(census, items["location"], groups["location"][0]),
     }
-    activity = _bucket(tally.records, np.array(cells.activity_edges))
+    activity = _bucket(census.records, np.array(cells.activity_edges))
     for side in SIDES:
-        counts[f"{side}_times"] = tally.table(f"{side}_times", groups[side], pattern)
-        level = _evenness_level(tally.per_user(items[side]), tally.records)
-        counts[f"{side}_evenness"] = tally.histogram(
+        counts[f"{side}_times"] = census.table(f"{side}_times", groups[side], pattern)
+        level = _evenness_level(census.per_user(items[side]), census.records)
+        counts[f"{side}_evenness"] = census.histogram(
             activity * EVENNESS_LEVELS + level, size=len(cells.activity_edges) * EVENNESS_LEVELS
         ).reshape(-1, EVENNESS_LEVELS)
     return counts
 
 
-class Tally:
+class Census:
     """A shard's rows. Those of one record share a weight of 1."""
 
     def __init__(self, rows: pl.DataFrame, terms: Terms, cells: Cells) -> None:
@@ -185,29 +185,29 @@ def _bounded(weights: csr_array, bound: float) -> csr_array:
     return csr_array((whole, weights.indices, weights.indptr), weights.shape)
 
 
-def _nominate(tally: Tally, side: Side) -> Counter[str]:
-    ids, item = tally.own_items(side)
-    weights = tally.per_user(item)
+def _nominate(census: Census, side: Side) -> Counter[str]:
+    ids, item = census.own_items(side)
+    weights = census.per_user(item)
     weights.data[_ranks(weights) >= NOMINATIONS] = 0
-    counts = _column_sums(_bounded(weights, tally.cells.bounds[f"{side}s"]), len(ids))
+    counts = _column_sums(_bounded(weights, census.cells.bounds[f"{side}s"]), len(ids))
     return Counter(
         {text: int(n) for text, n in zip(ids, counts, strict=True) if n and text != OTHER}
     )
 
 
-def _nearness(tally: Tally, location: Ints, group: Ints) -> Ints:
+def _nearness(census: Census, location: Ints, group: Ints) -> Ints:
     """From a user's main location to their others: the distances or, failing those, the pairs."""
-    is_main = tally.rank(location) == 0
-    main_row = np.zeros(tally.users, np.int64)
-    main_row[tally.user[is_main]] = np.flatnonzero(is_main)
-    main_row = main_row[tally.user]
-    if size := tally.cells.paired_groups:
+    is_main = census.rank(location) == 0
+    main_row = np.zeros(census.users, np.int64)
+    main_row[census.user[is_main]] = np.flatnonzero(is_main)
+    main_row = main_row[census.user]
+    if size := census.cells.paired_groups:
         paired = np.minimum(group, size - 1)
-        return tally.table("nearness", (paired[main_row], size), (paired, size), where=~is_main)
-    points = listed_points_m(tally.cells.listings["location"])
+        return census.table("nearness", (paired[main_row], size), (paired, size), where=~is_main)
+    points = listed_points_m(census.cells.listings["location"])
     distance_m = np.linalg.norm(points[location] - points[location[main_row]], axis=1)
     axis = _bucket(distance_m, DISTANCE_EDGES_M), len(DISTANCE_EDGES_M)
-    return tally.table("nearness", axis, where=~is_main & np.isfinite(distance_m))
+    return census.table("nearness", axis, where=~is_main & np.isfinite(distance_m))
 
 
 def listed_points_m(listing: Listing) -> Floats:

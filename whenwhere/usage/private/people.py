@@ -30,7 +30,7 @@ def invented_ids(release: Release, numbers: Ints) -> pl.Series:
     return "invented-" + pl.Series(numbers + 1).cast(pl.String).str.zfill(len(str(release.people)))
 
 
-class Population:
+class InventedPeople:
     """The invented people of one release."""
 
     def __init__(self, release: Release, seed: int) -> None:

@@ -7,7 +7,7 @@ from scipy.stats import norm
 from tests.whenwhere.usage.private.town import PUBLIC, release_of, terms, town_rows
 from whenwhere.errors import UserError
 from whenwhere.usage.private.budget import NOMINATIONS, Budget, total_spent
-from whenwhere.usage.private.people import Population
+from whenwhere.usage.private.people import InventedPeople
 from whenwhere.usage.private.release import UNIT
 
 
@@ -62,7 +62,7 @@ def test_with_public_lists_what_they_lack_is_other():
         (user, hour, place, app.replace("mail", "new"), 1)
         for user, hour, place, app, _ in town_rows(600)
     ]
-    traces = Population(release_of(rows, epsilon=200), 0).traces(np.arange(600))
+    traces = InventedPeople(release_of(rows, epsilon=200), 0).traces(np.arange(600))
     assert (traces["app_id"] == "other").mean() == pytest.approx(1 / 3, abs=0.08)
     assert "new" not in traces["app_id"]
 

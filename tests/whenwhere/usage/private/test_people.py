@@ -10,19 +10,19 @@ from polars.testing import assert_frame_equal
 from tests.whenwhere.usage.private.town import PUBLIC, release_of, town_rows
 from whenwhere.shards import all_shards
 from whenwhere.usage.private.denoising import joint_shares, shrink
-from whenwhere.usage.private.people import Population
+from whenwhere.usage.private.people import InventedPeople
 
 HOUR = pl.col("local_time").dt.hour()
 
 
 @pytest.fixture(scope="module", params=[PUBLIC, {}], ids=["by distance", "by pairs"])
-def population(request):
-    return Population(release_of(town_rows(3000), epsilon=60, public=request.param), 0)
+def invented(request):
+    return InventedPeople(release_of(town_rows(3000), epsilon=60, public=request.param), 0)
 
 
 @pytest.fixture(scope="module")
-def traces(population):
-    return pl.concat(population.batches())
+def traces(invented):
+    return pl.concat(invented.batches())
 
 
 def share(traces, condition):
@@ -54,11 +54,11 @@ def test_a_person_has_a_few_haunts_near_each_other(traces):
     assert share(people, pl.col("districts") == 1) > 0.97
 
 
-def test_people_do_not_depend_on_shards(population, traces):
-    parts = [batch for shard in all_shards(3) for batch in population.batches(shard)]
+def test_people_do_not_depend_on_shards(invented, traces):
+    parts = [batch for shard in all_shards(3) for batch in invented.batches(shard)]
     assert_frame_equal(pl.concat(parts).sort(pl.all()), traces.sort(pl.all()))
     some = np.arange(9)
-    assert not Population(population.release, 1).traces(some).equals(population.traces(some))
+    assert not InventedPeople(invented.release, 1).traces(some).equals(invented.traces(some))
 
 
 @pytest.mark.parametrize("public", [PUBLIC, {}])
@@ -66,7 +66,7 @@ def test_people_do_not_depend_on_shards(population, traces):
 def test_one_user_still_gives_a_hundred_people_in_the_given_window(public, bin_minutes):
     days = {"first_date": dt.date(2024, 1, 6), "last_date": dt.date(2024, 1, 9)}
     release = release_of(town_rows(1), public=public, bin_minutes=bin_minutes, **days)
-    traces = pl.concat(Population(release, 0).batches())
+    traces = pl.concat(InventedPeople(release, 0).batches())
     assert traces["user_id"].n_unique() >= 100
     assert traces["local_date"].is_between(*days.values()).all()
     assert public or set(traces["location_id"]) | set(traces["app_id"]) == {"other"}
