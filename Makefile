@@ -1,15 +1,16 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 INSTALLED := .venv/installed
+RUNNABLE := .venv/runnable
 
 .PHONY: install demo ui test lint docs lock
 
 install: $(INSTALLED)
 
-demo: $(INSTALLED)
+demo: $(RUNNABLE)
 	$(BIN)/whenwhere demo demo
 
-ui: $(INSTALLED)
+ui: $(RUNNABLE)
 	$(BIN)/whenwhere ui demo
 
 test: $(INSTALLED)
@@ -31,6 +32,10 @@ lock: $(BIN)/uv
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint requirements.lock uv
+
+$(RUNNABLE): pyproject.toml requirements.lock | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable .
+	touch $@
 
 $(INSTALLED): pyproject.toml requirements.lock | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode \

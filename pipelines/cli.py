@@ -34,11 +34,15 @@ _FILES_NAMED = 10
 @app.command(epilog="Example: whenwhere demo my-demo")
 def demo(folder: Folder = _HERE) -> None:
     """Simulate a small city, build every table and print the findings."""
+    from pipelines import run as runner
+    from pipelines.warm_up import warming_up
     from resources.project import Project
     from resources.sql_prompt import open_tables
 
     if not (folder / "truth").is_dir():
-        simulate(folder, _DEMO_USERS, _DEMO_DAYS)
+        with warming_up():
+            simulate(folder, _DEMO_USERS, _DEMO_DAYS)
+            runner.run(Project(folder), ["predictions", "prediction_scores"])
     run(folder)
     with open_tables(Project(folder)) as connection:
         findings = connection.table("report").pl()
