@@ -79,7 +79,8 @@ class Ranker(NamedTuple):
         return gradient
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+# No fastmath: with it, code that is freshly compiled and code from the cache round differently.
+@numba.njit(cache=True, nogil=True)
 def _forward(ranker: Ranker, features: Weights) -> tuple[Weights, Floats]:
     """The hidden units and the chances of one question's candidates."""
     units, scores = features @ ranker.hidden, (features @ ranker.linear).astype(np.float64)
@@ -104,7 +105,7 @@ def _probabilities(ranker: Ranker, evidence: Evidence) -> Floats:
     return chances
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@numba.njit(cache=True, nogil=True)
 def _add_gradient(
     ranker: Ranker, evidence: Evidence, truth: Floats, questions: Ints, gradient: Ranker
 ) -> None:
