@@ -24,7 +24,8 @@ IS_KEPT = ~pl.col("skipped") & ~pl.col("repeated") & pl.col("reason").is_null()
 _TIMES = ("time", "end_time", "previous_time")
 _SENSOR_NAMES = {"gps": "location", "wi-fi": "wifi", "wlan": "wifi"}
 _WHOLE_NUMBERS = ("count", "bytes", *shapes.LABEL_IDS)
-_NUMBERS = (*_WHOLE_NUMBERS, *POSITION, "accuracy_m", "rssi", "radius_m", "duration_s")
+_MEASURES = ("accuracy_m", "rssi", "radius_m", "duration_s", "distance_m")
+_NUMBERS = (*_WHOLE_NUMBERS, *POSITION, *_MEASURES)
 
 
 def clean_batches(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
