@@ -4,9 +4,8 @@ import polars as pl
 
 from assets.registry import builds
 from resources.recipes import Step
-from whenwhere.inputs import accounting
-from whenwhere.inputs.repeats import find_overlaps
 from whenwhere.inputs.sources import LIFELOG_ROLES, USAGE_ROLES
+from whenwhere.inputs.staging import accounting
 from whenwhere.inputs.volumes import name_unusual_days
 from whenwhere.tables.inputs import LIFELOG_FILES, REJECTED_ROWS, UNMATCHED_HOSTS, USAGE_FILES
 
@@ -43,19 +42,12 @@ _CHECKS, _WARNINGS = [every_row_is_accounted_for], [files_do_not_overlap]
     USAGE_FILES, graph="usage", files=USAGE_ROLES, checks=_CHECKS, warnings=_WARNINGS, stages=True
 )
 def staged_files(step: Step) -> pl.DataFrame:
-    """Reads new and changed files, and stages their rows by shard."""
-    given = {role: step.files(role) for role in step.recipe.files if step.files(role)}
-    for role, files in given.items():
-        step.staging_area(role).stage(files, step.compute)
-        accounting.refuse_mostly_rejected(files)
-        accounting.refuse_long_span(files)
-        find_overlaps(files)
-    for role in step.recipe.files:
-        step.staging_area(role).keep_only(step.files(role))
+    """Accounts for the rows of every file, once the new and changed ones are staged."""
+    given = filter(None, map(step.files, step.recipe.files))
     return pl.concat(
         [
             pl.DataFrame(schema=step.recipe.table.schema),
-            *(accounting.account_for(files, step.compute) for files in given.values()),
+            *(accounting.account_for(files, step.compute) for files in given),
         ]
     )
 
@@ -64,7 +56,9 @@ def staged_files(step: Step) -> pl.DataFrame:
 def rejected_rows(step: Step) -> pl.LazyFrame:
     """Gathers the rows that staging rejected."""
     given = filter(None, map(step.files, step.recipe.files))
-    return pl.concat(map(accounting.rejected_rows, given))
+    return pl.concat(
+        [pl.LazyFrame(schema=REJECTED_ROWS.schema), *map(accounting.rejected_rows, given)]
+    )
 
 
 @builds(UNMATCHED_HOSTS, graph="usage", files=["usage"], bridged=False)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from resources.build import Build
+from resources.forgotten import erase
 from resources.project import Project
 from resources.recipes import Builder, Check, Recipe
 from whenwhere.settings import Settings
@@ -65,10 +66,13 @@ def builds(
     return register
 
 
-def start_build(project: Project) -> Build:
+def start_build(project: Project, is_unattended: bool = False) -> Build:
+    """Prepares the store, and erases anyone whom a `forget` that was cut short left in it."""
     recipes = recipes_for(project.settings)
-    project.prepare(recipe.table for recipe in recipes.values())
-    return Build(project, recipes, project.compute)
+    with project.lock():
+        erase(project, recipes)
+        project.prepare(recipe.table for recipe in recipes.values())
+    return Build(project, recipes, project.compute, is_unattended)
 
 
 def recipes_for(settings: Settings) -> dict[str, Recipe]:

@@ -15,7 +15,12 @@ from whenwhere.tables.report import REPORT
 @builds(REPORT, graph="report", sums_up=True)
 def report(step: Step) -> pl.DataFrame:
     """Writes `report.html` in the project folder, and keeps the findings that it opens with."""
-    current = [table for table in step.recipe.reads if not step.build.is_left_out(table)]
+    build = step.build
+    current = [
+        table
+        for table in step.recipe.reads
+        if not (build.is_left_out(table) or build.waits_for_release(table))
+    ]
     with open_tables(step.build.project, current) as connection:
         tables = Tables(connection)
         sentences = findings(tables)

@@ -35,16 +35,16 @@ _FILES_NAMED = 10
 def demo(folder: Folder = _HERE) -> None:
     """Simulate a small city, build every table and print the findings."""
     from pipelines import run as runner
+    from pipelines.opening import open_project
     from pipelines.warm_up import warming_up
-    from resources.project import Project
     from resources.sql_prompt import open_tables
 
     if not (folder / "truth").is_dir():
         with warming_up():
             simulate(folder, _DEMO_USERS, _DEMO_DAYS)
-            runner.run(Project(folder), ["predictions", "prediction_scores"])
+            runner.run(open_project(folder), ["predictions", "prediction_scores"])
     run(folder)
-    with open_tables(Project(folder)) as connection:
+    with open_tables(open_project(folder)) as connection:
         findings = connection.table("report").pl()
     for (topic,), sentences in findings.group_by("topic", maintain_order=True):
         print(f"\n{topic}", *sentences["sentence"], sep="\n  ")
@@ -135,13 +135,19 @@ def run(
     shard: Annotated[
         list[str] | None, Option(metavar="N", help="Only this shard, counted from 0.")
     ] = None,
+    drop: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Withdraw the kept rows of a file or glob.")
+    ] = None,
 ) -> None:
     """Build the tables that are missing or out of date."""
+    from pipelines import drop as dropping
     from pipelines import run as runner
+    from pipelines.opening import open_project
     from pipelines.output import run_summary
-    from resources.project import Project
 
-    project = Project(folder)
+    project = open_project(folder)
+    if drop:
+        print(dropping.drop(project, drop), flush=True)
     print(run_summary(project.warehouse, runner.run(project, select or (), shard or ())))
 
 
@@ -149,17 +155,17 @@ def run(
 def status(folder: Folder = _HERE) -> None:
     """Say what is built, what is stale and why."""
     from assets.registry import recipes_for
+    from pipelines.opening import open_project
     from resources.build import Build
-    from resources.project import Project
     from resources.status import describe_state
 
-    project = Project(folder)
+    project = open_project(folder)
     stored = project.last_warehouse()
     build = Build(project, recipes_for(project.settings), project.compute)
+    states = {recipe.table: describe_state(build, recipe) for recipe in build.recipes.values()}
     print(f"Format {project.format_version}, {stored.shard_count} shards.\n")
-    for recipe in build.recipes.values():
-        rows = stored.as_stored(recipe.table).total_rows(recipe.table)
-        print(f"{recipe.table.name:<26}{rows:>14,} rows  {describe_state(build, recipe)}")
+    for table, state in states.items():
+        print(f"{table.name:<26}{stored.as_stored(table).total_rows(table):>14,} rows  {state}")
 
 
 @app.command(epilog="Example: whenwhere report study --user u15 --out u15.html")
@@ -169,14 +175,14 @@ def report(
     out: Annotated[Path | None, Option(help="For that user's page.")] = None,
 ) -> None:
     """Bring report.html up to date, or draw the page of one person."""
+    from pipelines.opening import open_project
     from pipelines.person_report import write_person_page
-    from resources.project import Project
 
     if user is None:
         if out:
             raise UserError("--out is for one person's page: add --user.")
         run(folder)
-    project = Project(folder)
+    project = open_project(folder)
     print(f"Open {project.report_path if user is None else write_person_page(project, user, out)}")
 
 
@@ -186,17 +192,12 @@ def forget(folder: Folder, users: Annotated[list[str], Argument(metavar="USER...
     from pipelines import forget as forgetting
     from pipelines.output import printable
 
-    files, tables = forgetting.forget(folder, users)
+    files = forgetting.forget(folder, users)
     print("Erased. Releases that were drawn stay as they are.")
     if files:
-        print("These raw files still hold them:", *map(printable, files), sep="\n  ", end="\n\n")
-    else:
-        print("No input file has such a user now. Check the spelling.\n")
-    try:
-        if tables:
-            run(folder, tables)
-    except UserError as error:
-        print(f"The tables could not be built again. {error}", file=sys.stderr)
+        print("These raw files still hold them:", *map(printable, files), sep="\n  ")
+    elif files is not None:
+        print("No raw file that is still there has such a user. Check the spelling.")
 
 
 @app.command(epilog="Example: whenwhere ui study --port 3001")
@@ -204,9 +205,9 @@ def ui(folder: Folder = _HERE, port: Annotated[int, Option(min=1, max=65535)] = 
     """Start Dagster's UI and its daemon, on this machine only."""
     from assets.registry import start_build
     from pipelines.instance import serve_ui
-    from resources.project import Project
+    from pipelines.opening import open_project
 
-    project = Project(folder)
+    project = open_project(folder)
     if not project.store.exists():
         start_build(project)
     print(f"Starting on http://127.0.0.1:{port}. Ctrl-C stops it.", file=sys.stderr, flush=True)
@@ -224,14 +225,14 @@ def sql(
     ] = False,
 ) -> None:
     """Run a read-only query on the tables."""
+    from pipelines.opening import open_project
     from pipelines.output import show
-    from resources.project import Project
     from resources.sql_prompt import open_tables, select
 
     if len(arguments) > 2:
         raise UserError('Put the query in quotes: whenwhere sql [DIR] "select ..."')
     *folder, query = arguments
-    with open_tables(Project(Path(*folder))) as connection:
+    with open_tables(open_project(Path(*folder))) as connection:
         show(select(connection, query), csv=csv, verbatim=verbatim)
 
 
@@ -243,12 +244,12 @@ def places(
     csv: AsCsv = False,
 ) -> None:
     """List a person's places, with the ids that lifelog.labels takes."""
+    from pipelines.opening import open_project
     from pipelines.output import show
-    from resources.project import Project
     from resources.sql_prompt import open_tables
     from whenwhere.lifelog.search import list_for_labelling
 
-    with open_tables(Project(folder)) as connection:
+    with open_tables(open_project(folder)) as connection:
         show(list_for_labelling(connection, "routines" if routines else "places", user), csv=csv)
 
 
@@ -269,14 +270,14 @@ def search(
     csv: AsCsv = False,
 ) -> None:
     """Say how often, how long and when: of stays and trips, or of what was done in them."""
+    from pipelines.opening import open_project
     from pipelines.output import show
-    from resources.project import Project
     from resources.sql_prompt import open_tables
     from whenwhere.lifelog.search import Question, ask
 
     dates = first and first.date(), last and last.date()
     question = Question(user, place, state, sensor, value or None, direction, *dates, hours)
-    with open_tables(Project(folder)) as connection:
+    with open_tables(open_project(folder)) as connection:
         show(ask(connection, question), csv=csv)
 
 
@@ -289,9 +290,9 @@ def predict(
     out: Annotated[Path | None, Option(help="A .csv or .parquet file to write.")] = None,
 ) -> None:
     """Answer a table of query_id, user_id, time and whatever else is known."""
+    from pipelines.opening import open_project
     from pipelines.output import write_csv, write_file
     from resources.compute import Threads
-    from resources.project import Project
     from resources.stored_model import load_forecaster
     from whenwhere.inputs.shapes import QUESTIONS
     from whenwhere.inputs.small_tables import read_small_table
@@ -301,7 +302,7 @@ def predict(
     if len(arguments) > 2:
         raise UserError("Give one file of questions: whenwhere predict [DIR] QUESTIONS")
     *folder, questions_path = arguments
-    project = Project(Path(*folder))
+    project = open_project(Path(*folder))
     usage = project.settings.usage
     if usage is None:
         raise UserError("Predictions need a usage log, and the settings have no [usage].")
@@ -329,10 +330,10 @@ def release(
     yes: Annotated[bool, Option("--yes", help="At a terminal, do not ask first.")] = False,
 ) -> None:
     """Draw new private statistics for synthetic_traces. This spends privacy budget."""
+    from pipelines.opening import open_project
     from pipelines.release import NextRelease
-    from resources.project import Project
 
-    planned = NextRelease(Project(folder), first and first.date(), last and last.date())
+    planned = NextRelease(open_project(folder), first and first.date(), last and last.date())
     print(planned.announcement(), flush=True)
     if dry_run:
         return
@@ -351,13 +352,13 @@ def export(
 ) -> None:
     """Write what is safe to hand out: the private traces, their side tables and a datasheet."""
     from pipelines.export import export_traces
+    from pipelines.opening import open_project
     from pipelines.table_export import export_tables
-    from resources.project import Project
 
     if len(arguments) > 2:
         raise UserError("Give one folder to write: whenwhere export [DIR] OUT")
     *folder, out = arguments
-    project = Project(Path(*folder))
+    project = open_project(Path(*folder))
     if table:
         paths = export_tables(project, out, table, file_format, personal=personal)
         print(
@@ -372,6 +373,7 @@ def export(
 
 def main() -> None:
     logging.getLogger("whenwhere").addHandler(logging.StreamHandler())
+    logging.getLogger("whenwhere.progress").setLevel(logging.INFO)
     try:
         app()
     except (UserError, OSError) as error:

@@ -65,6 +65,7 @@ def write_batches(batches: Iterable[pl.DataFrame], path: Path) -> None:
 class Outcome(NamedTuple):
     was_rebuilt: dict[Table, bool]
     warnings: list[str]
+    notices: list[str]
 
 
 def run_summary(warehouse: Warehouse, outcome: Outcome) -> str:
@@ -78,7 +79,8 @@ def run_summary(warehouse: Warehouse, outcome: Outcome) -> str:
         scan(warehouse.paths(UNMATCHED_HOSTS)) if UNMATCHED_HOSTS in outcome.was_rebuilt else None
     )
     warnings = [f"Warning: {warning}." for warning in outcome.warnings]
-    sentences = [_account(files), *_identified(files, hosts), *warnings]
+    notices = [f"{notice}." for notice in outcome.notices]
+    sentences = [_account(files), *_identified(files, hosts), *notices, *warnings]
     if not any(outcome.was_rebuilt.values()):
         tables = [f"Nothing to do: all {len(tables)} tables are up to date."]
     if REPORT in outcome.was_rebuilt:

@@ -13,19 +13,25 @@ from whenwhere.shards import Shard, all_shards
 from whenwhere.tables import TABLES
 
 
-def run(project: Project, selected: Sequence[str] = (), shards: Sequence[str] = ()) -> Outcome:
+def run(
+    project: Project,
+    selected: Sequence[str] = (),
+    shards: Sequence[str] = (),
+    is_unattended: bool = False,
+) -> Outcome:
     """Build the tables and what they need, in all shards or in those named."""
     recipes = recipes_for(project.settings)
     chosen = _choose_shards(shards, project.shard_count)
     if shards and not selected:
         selected = [name for name in recipes if _stands_alone(recipes[name], recipes)]
     needed = _with_upstream(selected, recipes)
+    roles = dict.fromkeys(role for recipe in needed for role in recipe.files)
     # A missing file or column is found here, before anything is written.
-    for recipe in needed:
-        for role in recipe.files:
-            project.input_files(role)
+    for role in roles:
+        project.staging_area(role).survey.present  # noqa: B018
     with project.lock():
-        build = start_build(project)
+        build = start_build(project, is_unattended)
+        needed = [recipe for recipe in needed if not build.waits_for_release(recipe.table)]
         parts: dict[Recipe, list[Part]] = {
             r: [*chosen] if r.table.sharded else [None] for r in needed
         }
@@ -37,7 +43,8 @@ def run(project: Project, selected: Sequence[str] = (), shards: Sequence[str] = 
 
             rebuilt = execute(build, due, chosen)
         built = [recipe for recipe in needed if not build.is_left_out(recipe.table)]
-        if left_out := [name for name in selected if recipes[name] not in built]:
+        left_out = [name for name in selected if recipes[name] not in built]
+        if left_out and not is_unattended:
             raise UserError(
                 f"{left_out[0]} needs a usage log, or apps that were used during a stay."
             )
@@ -45,6 +52,7 @@ def run(project: Project, selected: Sequence[str] = (), shards: Sequence[str] = 
         return Outcome(
             {recipe.table: recipe.table.name in rebuilt for recipe in built},
             [warning for found in problems for warning in found.values()],
+            [notice for role in roles for notice in project.staging_area(role).notices()],
         )
 
 

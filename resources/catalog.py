@@ -12,9 +12,9 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
-from resources.provenance import digest
 from resources.warehouse import Warehouse
 from whenwhere.database import connect, statement
+from whenwhere.fingerprints import digest
 from whenwhere.lifelog.macros import MACROS
 from whenwhere.tables.diary import DIARY
 from whenwhere.tables.schema import Table

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import joblib
 
-from resources.provenance import code_fingerprint
 from whenwhere.errors import UserError
+from whenwhere.fingerprints import code_fingerprint
 from whenwhere.shards import Item, Result
 
 if TYPE_CHECKING:

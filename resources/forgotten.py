@@ -1,54 +1,93 @@
 """The people whom a project keeps out, and the removal of what it has stored about them."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import polars as pl
 
-from resources.project import Project
-from whenwhere.files import replacing
-from whenwhere.inputs.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs, without_users
-from whenwhere.shards import Shard, user_keys
-from whenwhere.tables import TABLES
+from resources.project import ROLES, Project
+from resources.provenance import Provenance
+from resources.recipes import Recipe, spans_users
+from resources.warehouse import Warehouse
+from whenwhere.database import scan
+from whenwhere.files import replacing, sync
+from whenwhere.inputs.staging.removal import erase_users
+from whenwhere.shards import user_keys
 
 _HEADER = "# The keys of forgotten users, whose rows every run skips. Keep this file.\n"
+_ERASED = Provenance(inputs={}, settings={}, code="")
 
 
-def erase(project: Project, user_ids: Sequence[str]) -> None:
-    """Hold the project's lock. It can be repeated, so a crash half way does no harm.
-
-    Only other users' shards of the tables stay. Anything else may hold them, and is deleted.
-    """
+def keep_out(project: Project, user_ids: Sequence[str]) -> None:
+    """Hold the lock. From this step on, no command reads the store until `erase` has finished."""
     keys = user_keys(pl.Series(user_ids)).to_list()
+    if project.state:
+        project.update_state(erased=tuple(set(project.state.erased) - set(keys)))
     with replacing(project.forgotten_path) as path:
         path.write_text(
             _HEADER + "".join(f"{key}\n" for key in sorted({*project.forgotten, *keys}))
         )
-    project.report_path.unlink(missing_ok=True)
-    for folder in set(project.store.glob("*/")) - {project.warehouse.folder}:
+    project.look_again()
+
+
+def erase(project: Project, recipes: Mapping[str, Recipe]) -> None:
+    """Hold the lock. It needs no raw file, and can be repeated after a kill at any point.
+
+    Tables of each user's own rows lose those users. Whatever mixes users is deleted, and the
+    state lists it to be built again.
+    """
+    if not (project.state and project.is_erasing):
+        return
+    stored = Warehouse(project.store / "tables", project.state.shards or 1)
+    built = [name for name, r in recipes.items() if stored.as_stored(r.table).is_built(r.table)]
+    project.update_state(to_rebuild=tuple(sorted({*project.state.to_rebuild, *built})))
+    for path in (project.report_path, *project.folder.glob(".*.tmp")):
+        path.unlink(missing_ok=True)
+    for folder in set(project.store.glob("*/")) - {stored.folder, project.staged}:
         shutil.rmtree(folder)
-    for path in project.warehouse.folder.glob("*/*"):
-        if not _is_other_users(path, keys):
-            path.unlink()
-
-
-def _is_other_users(path: Path, keys: list[int]) -> bool:
-    if path.parent.name not in TABLES or not (path.name[0].isdigit() and "of" in path.stem):
-        return False
-    shard = Shard.from_key(path.stem)
-    # These are drawn from a fit that knew every location and app.
-    is_shared = path.parent.name in ("predictions", "personal_synthetic_traces")
-    return not is_shared and all(key % shard.total != shard.number for key in keys)
+    for folder in stored.folder.glob("*/"):
+        recipe = recipes.get(folder.name)
+        if recipe and recipe.table.sharded and not spans_users(recipe, recipes):
+            _erase_from_table(stored.as_stored(recipe.table), recipe, project.forgotten)
+        else:
+            shutil.rmtree(folder)
+    for area in project.staged.glob("*/"):
+        erase_users(area, project.forgotten)
+    for folder in filter(Path.exists, (project.folder, stored.folder, project.staged)):
+        sync(folder)
+    project.update_state(erased=project.forgotten)
+    project.look_again()
 
 
 def files_that_hold(project: Project, user_ids: Sequence[str]) -> list[str]:
-    """The raw files with rows of these forgotten users, or named after them. It reads new ones."""
-    keys, names = set(user_keys(pl.Series(user_ids))), []
-    for role in (*USAGE_ROLES, *LIFELOG_ROLES):
-        everyones = find_inputs(project.folder, project.settings, role)
-        names += [f.name for f in everyones if f.reading.constants.get("user_id") in user_ids]
-        files = project.staged_files(role) if without_users(everyones, project.forgotten) else []
-        project.staging_area(role).stage(files, project.compute)
-        names += [file.source.name for file in files if not keys.isdisjoint(file.forgotten_keys)]
-    return sorted(set(names))
+    """The raw files that had rows of these forgotten users when read, or are named after them."""
+    keys, names = set(user_keys(pl.Series(user_ids))), set()
+    for survey in (project.staging_area(role).survey for role in ROLES):
+        present = {file.name for file, _ in survey.found}
+        names |= {file.name for file, owner_key in survey.found if owner_key in keys}
+        names |= present & {f.name for f in survey.claimed if keys.intersection(f.forgotten_keys)}
+    return sorted(names)
+
+
+def _erase_from_table(warehouse: Warehouse, recipe: Recipe, keys: Collection[int]) -> None:
+    table, folder = recipe.table, warehouse.folder / recipe.table.name
+    for path in set(folder.iterdir()) - set(warehouse.paths(table)):
+        path.unlink()
+    for shard in filter(None, warehouse.parts(table)):
+        path = warehouse.path(table, shard)
+        if not recipe.uses_release and any(key % shard.total == shard.number for key in keys):
+            if warehouse.provenance(table, shard):
+                _rewrite_without(path, keys)
+            else:
+                path.unlink(missing_ok=True)
+    sync(folder)
+
+
+def _rewrite_without(path: Path, keys: Collection[int]) -> None:
+    users = scan([path]).select(pl.col("user_id").unique()).collect().to_series()
+    theirs = users.filter(user_keys(users).is_in(list(keys)))
+    if len(theirs):
+        with replacing(path) as temporary:
+            others = scan([path]).filter(~pl.col("user_id").is_in(theirs.implode()))
+            Warehouse.write_file(temporary, others, _ERASED)

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from whenwhere.errors import UserError
-from whenwhere.files import replacing
+from whenwhere.files import make_folder, replacing, sync
 from whenwhere.usage.private.release import Cost, Release
 
 
@@ -38,7 +38,7 @@ class Ledger:
             entries = _ENTRIES.validate_json(path.read_bytes()) if path.exists() else []
         except ValidationError as error:
             raise UserError(f"{path} is damaged. Restore it from a backup.") from error
-        if len(entries) < max(self._witnessed(), len(list(self.folder.glob("[0-9]*.json"))) - 1):
+        if len(entries) < max(self._witnessed(), self._highest_release()):
             raise UserError(
                 f"{path} has lost releases, and with them the account of the privacy budget. "
                 f"Restore {self.folder.name} from a backup. If no release was ever handed out, "
@@ -48,7 +48,9 @@ class Ledger:
 
     def release(self, number: int) -> Release:
         try:
-            return Release.model_validate_json(self._path(number).read_bytes())
+            unsettled = self._unsettled_path(number)
+            path = unsettled if unsettled.exists() else self._path(number)
+            return Release.model_validate_json(path.read_bytes())
         except (FileNotFoundError, ValidationError) as error:
             raise UserError(
                 f"{self._path(number)} is missing or damaged. Restore it from a backup, or spend "
@@ -68,9 +70,9 @@ class Ledger:
             dates_are_invented=release.cells.dates_are_invented,
             input_fingerprint=input_fingerprint,
         )
-        self.folder.mkdir(mode=0o700, exist_ok=True)
+        make_folder(self.folder)
         for path, content in (
-            (self._path(entry.number), release.model_dump_json().encode()),
+            (self._unsettled_path(entry.number), release.model_dump_json().encode()),
             (self.folder / "ledger.json", _ENTRIES.dump_json([*entries, entry], indent=2)),
         ):
             with replacing(path) as temporary:
@@ -78,12 +80,25 @@ class Ledger:
         self.update_witness()
 
     def update_witness(self) -> None:
-        if (count := len(self.entries())) > self._witnessed():
+        count = len(self.entries())
+        if self._unsettled_path(count).exists():
+            self._unsettled_path(count).replace(self._path(count))
+            sync(self.folder)
+        if count > self._witnessed():
             with replacing(self.witness) as temporary:
                 temporary.write_text(str(count))
 
     def _witnessed(self) -> int:
-        return int(self.witness.read_text()) if self.witness.exists() else 0
+        text = self.witness.read_bytes() if self.witness.exists() else b""
+        return int(text) if text.isdigit() else 0
+
+    def _highest_release(self) -> int:
+        stems = (path.stem for path in self.folder.glob("*.json"))
+        return max((int(stem) for stem in stems if stem.isdigit()), default=0)
+
+    def _unsettled_path(self, number: int) -> Path:
+        """A release gets its number only once the ledger lists it, so a number proves an entry."""
+        return self._path(number).with_suffix(".new")
 
     def _path(self, number: int) -> Path:
         return self.folder / f"{number:04}.json"

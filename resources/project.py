@@ -1,6 +1,5 @@
 """A project folder: its settings, its input files and what is stored in it."""
 
-import json
 import logging
 import math
 from collections.abc import Iterable, Iterator
@@ -13,19 +12,24 @@ from filelock import FileLock, Timeout
 from resources.catalog import refresh_catalog
 from resources.compute import Cluster, Threads
 from resources.ledger import Ledger
-from resources.provenance import digest
-from resources.staging_area import StagingArea, stamp_of
+from resources.migration import migrate_staged_files
+from resources.provenance import Provenance
+from resources.state import FORMAT_VERSION, State
 from resources.warehouse import Warehouse
+from whenwhere.database import scan
 from whenwhere.errors import UserError
-from whenwhere.files import make_private, replacing
-from whenwhere.inputs.reading import InputFile
-from whenwhere.inputs.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs, without_users
-from whenwhere.inputs.staging import StagedFile
+from whenwhere.files import make_folder, make_private
+from whenwhere.fingerprints import digest
+from whenwhere.inputs.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs
+from whenwhere.inputs.staging.area import StagingArea
+from whenwhere.inputs.staging.manifest import Manifest
 from whenwhere.settings import load_settings
 from whenwhere.shards import Compute
+from whenwhere.tables.inputs import LIFELOG_FILES, USAGE_FILES
 from whenwhere.tables.schema import Table
 
-FORMAT_VERSION = 1
+ROLES = (*USAGE_ROLES, *LIFELOG_ROLES)
+LOG_ROLES = {"usage": USAGE_FILES, "lifelog.sources": LIFELOG_FILES}
 _MIN_SHARDS, _MAX_SHARDS = 4, 512
 _TEXT_BYTES_PER_SHARD = 128 << 20
 _TYPICAL_COMPRESSION = 6
@@ -36,41 +40,51 @@ _PACKED = (".gz", ".zst", ".zstd", ".parquet", ".pq", ".xlsx")
 class Project:
     """The folder as it is when first looked at, so that one run sees one set of inputs.
 
-    Nothing is written until `prepare`.
+    Nothing is written until `lock`.
     """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.expanduser().resolve()
         self.settings = load_settings(self.folder)
         self.store = self.folder / ".whenwhere"
-        self._state_path = self.store / "state.json"
+        self.staged = self.store / "staged"
         self.ledger = Ledger(self.folder / "whenwhere.releases", self.store / "releases.txt")
         self.forgotten_path = self.folder / "whenwhere.forgotten"
         self.report_path = self.folder / "report.html"
-        self._look()
+        self.look_again()
 
-    def _look(self) -> None:
-        """At what another run may have changed."""
-        self._state = json.loads(self._state_path.read_text()) if self._state_path.exists() else {}
+    def look_again(self) -> None:
+        """At what another run, or this one, may have changed."""
+        self.state = State.load(self.store)
         if self.format_version > FORMAT_VERSION:
             raise UserError(f"{self.folder} was built by a newer whenwhere. Upgrade to open it.")
         lines = self.forgotten_path.read_text().splitlines() if self.forgotten_path.exists() else []
         self.forgotten = tuple(int(line) for line in lines if line.strip().isdigit())
-        self._inputs: dict[str, list[InputFile]] = {}
-        self._staged: dict[str, list[StagedFile]] = {}
+        self._areas: dict[str, StagingArea] = {}
 
     @property
     def format_version(self) -> int:
-        return int(self._state.get("format_version", FORMAT_VERSION))
+        """That of the store, until `lock` brings it up to date."""
+        return self.state.format_version if self.state else FORMAT_VERSION
+
+    @property
+    def is_erasing(self) -> bool:
+        """Whether the store may still hold a forgotten user."""
+        if self.state is None or self.format_version == 1:
+            return False
+        return not set(self.forgotten) <= set(self.state.erased)
 
     @property
     def compute(self) -> Compute:
+        """Threads, or the cluster that the settings name."""
         address = self.settings.scheduler
         return Cluster(address, self.folder) if address else Threads(self.settings.threads)
 
     @cached_property
     def shard_count(self) -> int:
-        return self.settings.shards or self._state.get("shards") or self._shards_for_inputs()
+        """As set, or as chosen by the first run."""
+        stored = self.state.shards if self.state else None
+        return self.settings.shards or stored or self._shards_for_inputs()
 
     @cached_property
     def warehouse(self) -> Warehouse:
@@ -79,77 +93,126 @@ class Project:
 
     def last_warehouse(self) -> Warehouse:
         """Where the last run wrote, whatever the settings now say."""
-        if not self._state:
+        if not self.state:
             raise UserError(f"Nothing is built in {self.folder} yet. Start with `whenwhere run`.")
-        return Warehouse(self.store / "tables", self._state["shards"])
+        if self.is_erasing:
+            raise UserError(f"A `forget` in {self.folder} is unfinished. `whenwhere run` ends it.")
+        return Warehouse(self.store / "tables", self.state.shards or 1)
 
     def work_folder(self, table: Table, fingerprint: str) -> Path:
         """For what belongs to one version of a table beside its rows, such as a fit's state."""
         return self.store / "work" / table.name / fingerprint
 
+    def has_lost_work(self, table: Table, made_from: Provenance) -> bool:
+        """Whether a file that the table's builder left in its work folder is missing or cut."""
+        paths = {
+            self.work_folder(table, made_from.fingerprint) / name: size
+            for name, size in made_from.work_bytes.items()
+        }
+        return any(not path.exists() or path.stat().st_size != size for path, size in paths.items())
+
     def staging_area(self, role: str) -> StagingArea:
-        return StagingArea(self.store / "staged" / role, self.shard_count)
+        """The raw and staged files of a role, such as `usage` or `lifelog.labels`."""
+        if self.format_version < FORMAT_VERSION:
+            with self.lock():
+                pass
+        if role not in self._areas:
+            area = StagingArea(
+                self.staged / role,
+                self.folder,
+                self.settings,
+                role,
+                self.shard_count,
+                self.forgotten,
+                Threads(),
+            )
+            self._refuse_lost_history(area)
+            self._areas[role] = area
+        return self._areas[role]
 
-    def input_files(self, role: str) -> list[InputFile]:
-        if role not in self._inputs:
-            files = find_inputs(self.folder, self.settings, role)
-            self._inputs[role] = without_users(files, self.forgotten)
-            if files and not self._inputs[role]:
-                del self._inputs[role]
-                raise UserError(f"Every file of {role} is a forgotten user's, so nothing is left.")
-        return self._inputs[role]
-
-    def staged_files(self, role: str) -> list[StagedFile]:
-        """Where each input file is staged, or will be."""
-        if role not in self._staged:
-            self._staged[role] = self.staging_area(role).locate(self.input_files(role))
-        return self._staged[role]
+    def stage(self, role: str, compute: Compute) -> None:
+        """Reads the role's new files. Hold the lock."""
+        if not self.staging_area(role).is_current:
+            self._areas[role].update(compute)
+            self._areas[role] = self._areas[role].after_update()
 
     def unread_inputs(self) -> str | None:
         """A name for the state of the input files, if a run has yet to see it. It reads no rows."""
-        paths = {role: self.input_files(role) for role in (*USAGE_ROLES, *LIFELOG_ROLES)}
-        if not self._state or all(
-            self.staging_area(r).has_seen(files) for r, files in paths.items()
-        ):
+        areas = [*map(self.staging_area, ROLES)]
+        stamps = [[*area.survey.stamps.values()] for area in areas]
+        if not self.state or all(area.has_seen_its_files() for area in areas):
             return None
-        return digest([stamp_of(file.path) for files in paths.values() for file in files])
+        return digest(stamps)
 
     @contextmanager
     def lock(self) -> Iterator[None]:
         """Held for a whole run, so that runs take turns. The system frees it if its holder dies."""
         make_private(self.folder)
-        self.store.mkdir(mode=0o700, exist_ok=True)
+        make_folder(self.store)
         lock = FileLock(self.store / "lock", is_singleton=True)
         try:
             lock.acquire(blocking=False)
         except Timeout:
             _LOG.warning("Another run is using %s. Waiting for it to finish.", self.folder)
             lock.acquire()
-            self._look()
+            self.look_again()
         try:
+            self._migrate()
             yield
         finally:
             lock.release()
 
+    def update_state(self, **changes: object) -> None:
+        """Hold the lock. A new store holds nobody, so it has nobody to erase."""
+        new = State(format_version=FORMAT_VERSION, shards=None, erased=self.forgotten)
+        self.state = (self.state or new).model_copy(update=changes)
+        self.state.save(self.store)
+
     def prepare(self, tables: Iterable[Table]) -> None:
         """Make the store, remember the number of shards, and give each table its view."""
-        state = {"format_version": FORMAT_VERSION, "shards": self.shard_count}
         with self.lock():
-            if state != self._state:
-                with replacing(self._state_path) as path:
-                    path.write_text(json.dumps(state))
-                self._state = state
+            self.update_state(shards=self.shard_count)
             self.ledger.update_witness()
             catalog = self.folder / "whenwhere.duckdb"
             refresh_catalog(catalog, self.store / "catalog.txt", self.warehouse, tables)
 
-    def _shards_for_inputs(self) -> int:
-        paths = [
-            file.path for role in ("usage", "lifelog.sources") for file in self.input_files(role)
+    def _migrate(self) -> None:
+        if self.format_version == FORMAT_VERSION:
+            return
+        self.look_again()
+        if self.format_version == 1:
+            _LOG.warning("Bringing %s to format %d.", self.store, FORMAT_VERSION)
+            migrate_staged_files(self.staged, self.last_warehouse(), self.settings, self.forgotten)
+            self.update_state(format_version=FORMAT_VERSION, erased=self.forgotten)
+
+    def _refuse_lost_history(self, area: StagingArea) -> None:
+        """Without its manifest, a run would quietly drop the rows of every file that is gone."""
+        table, stored = LOG_ROLES.get(area.role), Warehouse(self.store / "tables", 1)
+        if not table or Manifest.load(area.folder) or not stored.provenance(table, None):
+            return
+        listed = scan(stored.paths(table)).select("role", "file", "rows_kept").collect()
+        lost = [
+            name
+            for role, name, rows in listed.iter_rows()
+            if rows and role.rstrip(".0123456789") == area.role
+            if not (self.folder / name).exists()
         ]
+        if lost:
+            raise UserError(
+                f"{area.folder} is missing or damaged. It held the only copy of the rows of "
+                f"{len(lost):,} raw files that are gone, such as {lost[0]}. Restore it from a "
+                f"backup. To go on without those rows, delete {stored.folder / table.name}."
+            )
+
+    def _shards_for_inputs(self) -> int:
+        files = (
+            file
+            for role in LOG_ROLES
+            for file in find_inputs(self.folder, self.settings, role, lambda _: bool(self.state))
+        )
         text_bytes = sum(
             path.stat().st_size * (_TYPICAL_COMPRESSION if path.suffix.lower() in _PACKED else 1)
-            for path in paths
+            for path in (file.path for file in files)
         )
         wanted = max(text_bytes / _TEXT_BYTES_PER_SHARD, _MIN_SHARDS)
         return min(1 << math.ceil(math.log2(wanted)), _MAX_SHARDS)

@@ -1,22 +1,11 @@
 """What a table is made from: its inputs, its settings and the code."""
 
-import functools
-import hashlib
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
-import pydantic_core
 from pydantic import BaseModel
 
-import whenwhere
-
-_ROOT = Path(whenwhere.__file__).parents[1]
-_GRAPHS = {"usage", "lifelog", "report"}
-
-
-def digest(value: object) -> str:
-    return hashlib.sha256(pydantic_core.to_json(value)).hexdigest()[:24]
+from whenwhere.fingerprints import digest
 
 
 class Provenance(BaseModel):
@@ -25,31 +14,16 @@ class Provenance(BaseModel):
     inputs: dict[str, str]
     settings: dict[str, Any]
     code: str
+    # The files that its builder left in its work folder. They are results, not inputs.
+    work_bytes: dict[str, int] = {}
 
     @property
     def fingerprint(self) -> str:
-        return digest(self)
+        """Equal for two parts that were made from the same."""
+        return digest(self.model_dump(exclude={"work_bytes"}))
 
 
 def of_parts(parts: Iterable[Provenance]) -> str:
     """The fingerprint of a whole table."""
     fingerprints = [part.fingerprint for part in parts]
     return fingerprints[0] if len(set(fingerprints)) == 1 else digest(fingerprints)
-
-
-@functools.cache
-def code_fingerprint(graph: str | None) -> str:
-    """Of the code that a graph's tables can depend on; with None, the code that reads files."""
-    unrelated = {"simulator", "setup", *(_GRAPHS - {graph})}
-    files = sorted(
-        path.relative_to(_ROOT)
-        for pattern in (
-            "whenwhere/**/*.py",
-            "assets/**/*.py",
-            "sql/**/*.sql",
-            "whenwhere/**/*.html",
-        )
-        for path in _ROOT.glob(pattern)
-    )
-    related = (file for file in files if unrelated.isdisjoint(file.with_suffix("").parts))
-    return digest([(_ROOT / file).read_text(encoding="utf-8") for file in related])

@@ -1,7 +1,7 @@
 """How a table is built, and what its builder may use."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, TypeVar, cast
 import polars as pl
 
 from resources.ledger import Ledger
-from resources.staging_area import StagingArea
 from whenwhere.database import scan
-from whenwhere.inputs.repeats import kept_rows
-from whenwhere.inputs.staging import StagedFile
+from whenwhere.inputs.staging.fates import kept_rows
+from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.shards import Compute, Shard
 from whenwhere.tables.schema import Table
 from whenwhere.usage.private.release import Release
@@ -53,8 +52,15 @@ class Recipe:
     on_worker: bool = False
     # It reads every other table, does without those that are left out, and writes the report.
     sums_up: bool = False
-    # Its builder stages its files, so it is stale while one of them is not staged.
+    # Its files are staged before it is built.
     stages: bool = False
+
+
+def spans_users(recipe: Recipe, recipes: Mapping[str, Recipe]) -> bool:
+    """Whether a sharded table rests on one that is made from all shards, such as the fit."""
+    return any(
+        not read.sharded or spans_users(recipes[read.name], recipes) for read in recipe.reads
+    )
 
 
 @dataclass(frozen=True)
@@ -92,13 +98,11 @@ class Step:
         self._require_declared(table)
         return self.build.project.work_folder(table, self.build.fingerprint(table))
 
-    def files(self, role: str) -> list[StagedFile]:
+    def files(self, role: str) -> StagedFiles:
+        """The staged files of a role."""
         if role not in self.recipe.files:
             raise LookupError(f"{self.recipe.table.name} does not declare the files {role}")
-        return self.build.project.staged_files(role)
-
-    def staging_area(self, role: str) -> StagingArea:
-        return self.build.project.staging_area(role)
+        return self.build.project.staging_area(role).files
 
     def log_rows(self, role: str) -> pl.LazyFrame:
         """This shard's kept rows of a log."""

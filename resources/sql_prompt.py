@@ -45,7 +45,7 @@ def open_tables(
             unknown = re.search(r"Table with name \W?(\w+)\W? does not exist", str(error))
             if unknown and (name := unknown[1].lower()) in TABLES:
                 raise UserError(
-                    f"{name} is not built, or lacks some shards. "
+                    f"{name} is not built, is damaged, or lacks some shards. "
                     f"Build it with `whenwhere run --select {name}`."
                 ) from error
             raise UserError(str(error)) from error

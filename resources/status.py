@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from resources.build import Build, Part
-from resources.provenance import digest
 from resources.recipes import Recipe
+from whenwhere.fingerprints import digest
 from whenwhere.tables.schema import Table
 
 
@@ -28,8 +28,11 @@ def describe_state(build: Build, recipe: Recipe) -> str:
 def _reasons(build: Build, table: Table, part: Part) -> Iterator[str]:
     stored, wanted = build.project.warehouse.provenance(table, part), build.provenance(table, part)
     if stored is None:
-        yield "a shard is missing"
+        is_damaged = build.project.warehouse.is_damaged(table, part)
+        yield "a file is damaged" if is_damaged else "a shard is missing"
         return
+    if build.project.has_lost_work(table, stored):
+        yield "its working files are lost"
     if stored.code != wanted.code:
         yield "whenwhere has changed"
         return

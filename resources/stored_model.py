@@ -33,11 +33,13 @@ def load_forecaster(
         patterns
         and weights
         and weights.inputs[PATTERNS.name] == patterns.fingerprint
+        and not project.has_lost_work(PATTERNS, patterns)
+        and not project.has_lost_work(PREDICTOR_WEIGHTS, weights)
         and all(records)
         and of_parts(filter(None, records)) == patterns.inputs[USAGE_RECORDS.name]
     ):
         raise UserError(
-            "The model is not fitted, or is being fitted again. "
+            "The model is not fitted, is damaged, or is being fitted again. "
             "Build it with `whenwhere run --select predictions`."
         )
     fit, shards = (

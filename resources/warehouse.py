@@ -15,7 +15,7 @@ import pyarrow.parquet
 
 from resources.provenance import Provenance
 from whenwhere.database import scan
-from whenwhere.files import replacing
+from whenwhere.files import make_folder, replacing, sync
 from whenwhere.shards import Shard, all_shards
 from whenwhere.tables.schema import Table
 
@@ -47,7 +47,12 @@ class Warehouse:
         return str(Path(glob.escape(str(self.folder / table.name))) / f"{names}.parquet")
 
     def is_built(self, table: Table) -> bool:
-        return all(path.exists() for path in self.paths(table))
+        """Whether every part is there and can be opened."""
+        return all(_metadata(path) for path in self.paths(table))
+
+    def is_damaged(self, table: Table, part: Shard | None) -> bool:
+        """Whether the part is there, but is cut short or is none of ours."""
+        return self.path(table, part).exists() and not self.provenance(table, part)
 
     def as_stored(self, table: Table) -> "Warehouse":
         """With the number of shards that the table was last built for."""
@@ -55,15 +60,14 @@ class Warehouse:
         return Warehouse(self.folder, Shard.from_key(shard.stem).total) if shard else self
 
     def provenance(self, table: Table, part: Shard | None) -> Provenance | None:
-        path = self.path(table, part)
-        if not path.exists():
-            return None
-        stored = pyarrow.parquet.read_metadata(path).metadata[_PROVENANCE_KEY.encode()]
-        return Provenance.model_validate_json(stored)
+        """None if the part is missing or damaged."""
+        metadata = _metadata(self.path(table, part))
+        stored = metadata.metadata[_PROVENANCE_KEY.encode()] if metadata else None
+        return Provenance.model_validate_json(stored) if stored else None
 
     def row_count(self, table: Table, part: Shard | None) -> int:
-        path = self.path(table, part)
-        return int(pyarrow.parquet.read_metadata(path).num_rows) if path.exists() else 0
+        metadata = _metadata(self.path(table, part))
+        return int(metadata.num_rows) if metadata else 0
 
     def total_rows(self, table: Table) -> int:
         return sum(self.row_count(table, part) for part in self.parts(table))
@@ -79,18 +83,34 @@ class Warehouse:
         path = self.path(table, part)
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as temporary:
-            metadata = {_PROVENANCE_KEY: provenance.model_dump_json()}
-            table.conform(rows).sink_parquet(temporary, compression="snappy", metadata=metadata)
+            self.write_file(temporary, table.conform(rows), provenance)
             if missing := table.missing_values(scan([temporary])):
                 raise ValueError(f"{table.name} may not have nulls in {', '.join(missing)}")
+
+    @staticmethod
+    def write_file(path: Path, rows: pl.LazyFrame, provenance: Provenance) -> None:
+        """Writes rows as a part is written, with no check."""
+        metadata = {_PROVENANCE_KEY: provenance.model_dump_json()}
+        rows.sink_parquet(path, compression="snappy", metadata=metadata)
 
     def publish(self, table: Table, parts: Iterable[Shard | None]) -> None:
         """Moves pending parts into place. Files of another number of shards go."""
         folder = self.folder / table.name
-        folder.mkdir(parents=True, exist_ok=True)
+        make_folder(folder)
         # These go first: after a crash in between, a missing part makes the next run finish.
         for path in set(folder.iterdir()) - set(self.paths(table)):
             path.unlink(missing_ok=True)
         for part in parts:
             self.pending.path(table, part).replace(self.path(table, part))
+        sync(folder)
         shutil.rmtree(self.pending.folder / table.name, ignore_errors=True)
+
+
+def _metadata(path: Path) -> pyarrow.parquet.FileMetaData | None:
+    try:
+        metadata = pyarrow.parquet.read_metadata(path)
+    except PermissionError:
+        raise
+    except (OSError, pyarrow.ArrowInvalid):
+        return None
+    return metadata if _PROVENANCE_KEY.encode() in (metadata.metadata or {}) else None

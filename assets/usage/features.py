@@ -4,7 +4,6 @@ import polars as pl
 
 from assets.registry import builds
 from resources.recipes import Step
-from whenwhere.inputs.sources import cell_resolution
 from whenwhere.tables.usage import (
     APP_FEATURES,
     LOCATION_FEATURES,
@@ -43,7 +42,7 @@ def apps_have_categories(step: Step) -> str | None:
 )
 def locations(step: Step) -> pl.DataFrame:
     """Lists the locations, with their positions where any input gives them."""
-    are_cells = _h3_resolution(step) is not None
+    are_cells = step.files("usage").h3_resolution is not None
     listed = step.side_table("usage.locations")
     return features.list_locations(step.paths(USAGE_LOG), listed, are_cells)
 
@@ -62,7 +61,7 @@ def location_features(step: Step, poi_radius_m: float) -> pl.DataFrame:
     if pois is None:
         return pl.DataFrame(schema=LOCATION_FEATURES.schema)
     return features.location_features(
-        step.read(LOCATIONS), pois, _h3_resolution(step), poi_radius_m
+        step.read(LOCATIONS), pois, step.files("usage").h3_resolution, poi_radius_m
     )
 
 
@@ -76,7 +75,3 @@ def location_features(step: Step, poi_radius_m: float) -> pl.DataFrame:
 def app_features(step: Step) -> pl.DataFrame:
     """Gives each app its category (Wang et al., section 5.2)."""
     return features.list_apps(step.paths(USAGE_RECORDS), step.side_table("usage.apps"))
-
-
-def _h3_resolution(step: Step) -> int | None:
-    return cell_resolution([file.source for file in step.files("usage")])

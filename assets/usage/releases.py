@@ -1,16 +1,14 @@
 """The private releases, and the people invented from the latest."""
 
 import datetime as dt
-import operator
 from typing import Any
 
 import polars as pl
 
 from assets.registry import builds
-from resources.provenance import digest
 from resources.recipes import Step
 from whenwhere.errors import UserError
-from whenwhere.inputs.sources import cell_resolution
+from whenwhere.fingerprints import digest
 from whenwhere.settings import PrivacySettings
 from whenwhere.tables.traces import RELEASES, SYNTHETIC_TRACES
 from whenwhere.tables.usage import APP_FEATURES, LOCATIONS, USAGE_RECORDS
@@ -21,16 +19,6 @@ from whenwhere.usage.private.people import InventedPeople
 from whenwhere.usage.private.release import Listing, Terms
 
 _FILES = ("usage", "usage.locations", "usage.apps")
-_HOW_READ = (
-    "fields",
-    "constants",
-    "input_timezone",
-    "first_date",
-    "last_date",
-    "h3_resolution",
-    "rules",
-    "forgotten",
-)
 _PUBLIC_COLUMNS = {"location": ("latitude", "longitude"), "app": ("category",)}
 
 
@@ -94,7 +82,7 @@ def terms_for(
         bin_minutes=bin_minutes,
         first_date=first_date,
         last_date=last_date,
-        locations_are_cells=cell_resolution([f.source for f in step.files("usage")]) is not None,
+        locations_are_cells=step.files("usage").h3_resolution is not None,
         public={
             side: Listing.of(table.select(f"{side}_id", *_PUBLIC_COLUMNS[side]))
             for side, table in tables.items()
@@ -112,6 +100,6 @@ def draw(step: Step, terms: Terms) -> None:
 
 def _input(step: Step) -> str:
     """Unlike a table's fingerprint, it stays the same when the code or the shards change."""
-    how_read = operator.attrgetter(*_HOW_READ)
-    logs = {digest([f.content_sha256, how_read(f.source.reading)]) for f in step.files("usage")}
-    return digest(sorted(logs))
+    log = step.files("usage")
+    files = {digest([f.content_sha256, f.settings, f.contents.rows_valid]) for f in log.originals}
+    return digest([sorted(files), log.dates, log.h3_resolution])

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support import ask, assert_same_tables, build, copy_inputs, snapshot, write_project
 from whenwhere.errors import UserError
-from whenwhere.inputs import staging
+from whenwhere.inputs.staging import segments as staging
 from whenwhere.tables import TABLES
 
 SETTINGS = """timezone = "UTC"

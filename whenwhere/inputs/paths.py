@@ -1,5 +1,6 @@
 """The files that a `path` setting names."""
 
+import fnmatch
 import glob
 import re
 from pathlib import Path
@@ -39,14 +40,21 @@ def _glob(pattern: str, folder: Path) -> list[str]:
     return [name for name in names if (folder / name).is_file() and not litter.search(name)]
 
 
+def pattern_expression(pattern: str) -> str:
+    """A glob as a regular expression, with a group for `{user_id}`."""
+    parts = re.split(r"(\*\*/?|\*|\?|\{user_id\}|\[[^]]+\])", pattern)
+    return "".join(
+        fnmatch.translate(part).removesuffix(r"\Z")
+        if part.startswith("[")
+        else _WILDCARDS.get(part, re.escape(part))
+        for part in parts
+    )
+
+
 def _user_in(name: str, pattern: str) -> str | None:
     if USER_IN_PATH not in pattern:
         return None
-    parts = re.split(r"(\*\*/?|\*|\?|\{user_id\}|\[[^]]+\])", pattern)
-    expression = "".join(
-        "[^/]" if part.startswith("[") else _WILDCARDS.get(part, re.escape(part)) for part in parts
-    )
-    match = re.fullmatch(expression, name)
+    match = re.fullmatch(pattern_expression(pattern), name)
     if not match:
         raise UserError(f"{name} has no user id where {pattern!r} expects one.")
     return match[1]

@@ -35,8 +35,6 @@ class Reading:
     last_date: dt.date | None = None
     h3_resolution: int | None = None
     rules: tuple[Rule, ...] = ()
-    # The keys of users whose rows are skipped.
-    forgotten: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

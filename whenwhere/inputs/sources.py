@@ -1,10 +1,9 @@
 """Finds the files that the settings name, and works out how to read each."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-
-import polars as pl
 
 from whenwhere.errors import UserError
 from whenwhere.inputs import shapes
@@ -17,12 +16,11 @@ from whenwhere.inputs.shapes import Shape
 from whenwhere.inputs.small_tables import read_rules
 from whenwhere.inputs.times import check_time_format
 from whenwhere.settings import LogSource, SensorSource, Settings, Source
-from whenwhere.shards import user_keys
 
 USAGE_ROLES = ("usage", "usage.locations", "usage.pois", "usage.apps")
 LIFELOG_ROLES = ("lifelog.sources", "lifelog.labels", "lifelog.apps")
 
-_SHAPES = {
+SHAPES = {
     "usage": shapes.USAGE_LOG,
     "usage.locations": shapes.LOCATIONS,
     "usage.pois": shapes.POI_POINTS,
@@ -34,15 +32,30 @@ _SHAPES = {
 _LOG = logging.getLogger("whenwhere")
 
 
-def find_inputs(folder: Path, settings: Settings, role: str) -> list[InputFile]:
-    """The files of one setting. Raises if there are none, or if one lacks a column."""
+def sources_of(settings: Settings, role: str) -> dict[str, Source]:
+    """The sources of a role, by the setting that names each, such as `lifelog.sources.2`."""
     configured = settings.lookup(role) or []
     if isinstance(configured, list):
-        sources = {f"{role}.{number}": source for number, source in enumerate(configured, 1)}
-    else:
-        sources = {role: configured}
+        return {f"{role}.{number}": source for number, source in enumerate(configured, 1)}
+    return {role: configured}
+
+
+def find_inputs(
+    folder: Path,
+    settings: Settings,
+    role: str,
+    has_had_files: Callable[[str], bool] = lambda _: False,
+) -> list[InputFile]:
+    """The files of one role. Raises if one lacks a column, or a pattern has never had a file."""
+    sources = {
+        setting: source.model_copy(update={"path": patterns})
+        for setting, source in sources_of(settings, role).items()
+        if (patterns := [p for p in source.path if find_files(folder, p) or not has_had_files(p)])
+    }
+    if not sources:
+        return []
     rules = _rules(folder, settings.lookup("usage.rules")) if role == "usage" else None
-    shape = _SHAPES[role] if rules is None else shapes.ACCESS_LOG
+    shape = SHAPES[role] if rules is None else shapes.ACCESS_LOG
     files = []
     for setting, source in sources.items():
         if isinstance(source, LogSource) and source.time_format:
@@ -55,42 +68,11 @@ def find_inputs(folder: Path, settings: Settings, role: str) -> list[InputFile]:
             if isinstance(source, LogSource):
                 reading = _for_log(reading, source, settings, rules or ())
             files.append(InputFile(setting, name, found.path, reading))
-    if role == "usage":
-        cell_resolution(files)
     return files
-
-
-def without_users(files: list[InputFile], keys: tuple[int, ...]) -> list[InputFile]:
-    """A file that is one user's is left out whole, since its name may hold their id."""
-    if not keys:
-        return files
-    owners = pl.Series([file.reading.constants.get("user_id") for file in files], dtype=pl.String)
-    is_theirs = user_keys(owners.fill_null("")).is_in(keys) & owners.is_not_null()
-    return [
-        replace(file, reading=replace(file.reading, forgotten=keys))
-        if "user_id" in file.reading.shape.columns
-        else file
-        for file, is_left_out in zip(files, is_theirs, strict=True)
-        if not is_left_out
-    ]
 
 
 def shown_name(path: Path, folder: Path) -> str:
     return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
-
-
-def cell_resolution(usage_files: list[InputFile]) -> int | None:
-    """The H3 resolution if the log's locations are cells; None if they are ids."""
-    by_resolution = {
-        file.reading.h3_resolution: file for file in usage_files if file.reading.fields
-    }
-    if len(by_resolution) > 1:
-        with_ids = by_resolution.pop(None)
-        raise UserError(
-            f"{with_ids.name} has a column of location ids, but {by_resolution.popitem()[1].name} "
-            "has only coordinates. All usage files must give locations in one way."
-        )
-    return next(iter(by_resolution), None)
 
 
 def _rules(folder: Path, source: Source | None) -> tuple[Rule, ...] | None:

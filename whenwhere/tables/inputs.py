@@ -1,16 +1,19 @@
 """Tables about the input files."""
 
-from whenwhere.tables.schema import FILE, INTEGER, LINE, TEXT, Column, Table
+from whenwhere.tables.schema import FILE, FLAG, INTEGER, LINE, TEXT, Column, Table
 
 _ROLE = Column("role", TEXT, "The setting that names it, such as `usage` or `lifelog.sources.2`.")
 _ACCOUNT = (
     _ROLE,
     FILE,
-    Column("content_sha256", TEXT, "The hash of the file's bytes."),
-    Column("rows_read", INTEGER, "Rows below the header: the sum of the next four columns."),
+    Column("content_sha256", TEXT, "The hash of the file's bytes, as last read."),
+    Column("is_gone", FLAG, "The raw file is no longer there, and its rows are kept."),
+    Column("rows_read", INTEGER, "Rows of every kept version: the sum of the next four columns."),
     Column("rows_kept", INTEGER, "Rows that reached the tables."),
     Column("rows_skipped", INTEGER, "Rows left out by a rule; docs/inputs.md lists them."),
-    Column("rows_duplicate", INTEGER, "Rows of a file given twice, and repeats that count once."),
+    Column(
+        "rows_duplicate", INTEGER, "Repeats that count once, and rows that a correction replaced."
+    ),
     Column("rows_rejected", INTEGER, "Rows listed in `rejected_rows`."),
     Column("rows_unmatched", INTEGER, "Of the skipped rows, requests that no rule matched."),
 )

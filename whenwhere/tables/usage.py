@@ -29,7 +29,7 @@ _COUNTS = pl.List(pl.Struct({"id": TEXT, "count": INTEGER}))
 USAGE_LOG = Table(
     "usage_log",
     "One row per kept row of the usage files.",
-    key=("file", "line"),
+    key=("file", "line", "user_id", "time"),
     sharded=True,
     columns=(
         USER_ID,

@@ -1,25 +1,31 @@
 """Stages a project's files without Dagster."""
 
+import contextlib
+from unittest import mock
+
 import polars as pl
 
 from resources.compute import Threads
 from resources.project import Project
 from tests.support import write_project
-from whenwhere.inputs import accounting
-from whenwhere.inputs.repeats import kept_rows
+from whenwhere.inputs.staging import accounting
+from whenwhere.inputs.staging.fates import kept_rows
 
 USAGE = 'timezone = "America/New_York"\nshards = 1\n[usage]\npath = "log*"\n'
 SENSORS = 'timezone = "UTC"\nshards = 1\n[[lifelog.sources]]\npath = "log*"\n'
 FATES = [f"rows_{fate}" for fate in ("read", "kept", "skipped", "duplicate", "rejected")]
 HEADER = "user_id,time,location_id,app_id\n"
+# A few odd rows are a whole file here, which a run would refuse. `check` asks whether it would.
+UNCHECKED = {"refuse_mostly_rejected": mock.DEFAULT, "refuse_long_span": mock.DEFAULT}
 
 
 class Staged:
-    def __init__(self, folder, settings=USAGE, role=None, **files):
+    def __init__(self, folder, settings=USAGE, role=None, refusing=False, **files):
         project = Project(write_project(folder, settings, **files))
         role = role or ("usage" if project.settings.given_usage else "lifelog.sources")
-        self.files = project.staged_files(role)
-        project.staging_area(role).stage(self.files, Threads())
+        with contextlib.nullcontext() if refusing else mock.patch.multiple(accounting, **UNCHECKED):
+            project.stage(role, Threads())
+        self.files = project.staging_area(role).files
         self.rows = kept_rows(self.files).collect()
         self.rejected = (
             accounting.rejected_rows(self.files).select("line", "reason").collect().rows()

@@ -8,8 +8,8 @@ import pytest
 
 from tests.whenwhere.inputs.staged import HEADER, SENSORS, USAGE, Staged
 from whenwhere.errors import UserError
-from whenwhere.inputs import accounting
 from whenwhere.inputs.containers import streams
+from whenwhere.inputs.staging import accounting
 
 ROW = "u,2024-01-01 10:00,l,a\n"
 

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from tests.whenwhere.inputs.staged import HEADER, Staged
-from whenwhere.inputs.accounting import name_overlaps
+from whenwhere.inputs.staging.accounting import name_overlaps
 from whenwhere.inputs.volumes import daily_volumes, name_unusual_days
 
 

@@ -6,10 +6,10 @@ import pytest
 
 from tests.whenwhere.inputs.staged import USAGE, Staged
 from whenwhere.errors import UserError
-from whenwhere.inputs.accounting import unmatched_hosts
 from whenwhere.inputs.rule_learning import learn_rules
 from whenwhere.inputs.rules import Rule, identify_apps, make_rule
 from whenwhere.inputs.shapes import REQUEST
+from whenwhere.inputs.staging.accounting import unmatched_hosts
 
 WITH_RULES = USAGE + 'rules = "rules.csv"'
 

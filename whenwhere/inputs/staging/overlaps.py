@@ -1,24 +1,25 @@
-"""Rows that are given more than once, and files that cover the same moments."""
+"""Files that cover the same moments."""
 
-import json
-from collections.abc import Sequence
+from collections import Counter
 from typing import NamedTuple
 
 import polars as pl
 
-from whenwhere.database import repeated_rows
-from whenwhere.files import replacing
-from whenwhere.inputs.staging import StagedFile, originals, staged_rows
+from whenwhere.files import read_cache, write_json
+from whenwhere.inputs.staging.rows import StagedFiles
 
+OVERLAPS_FILE = "overlaps.json"
 _MIN_SHARED = 0.5
 # Below this, equal rows in two files are taken for real repeats that a split has parted.
 _MIN_IDENTICAL = 0.8
 _MANY_USERS = 10
-_USE = ("user_id", "time", "location_id", "app_id", "count", "bytes")
+USE = ("user_id", "time", "location_id", "app_id", "count", "bytes")
 _PAIR = ("role", "file", "file_right")
 
 
 class Overlap(NamedTuple):
+    """Two files, and how far they agree in the moments that both cover."""
+
     file: str
     other_file: str
     moments: int
@@ -26,50 +27,31 @@ class Overlap(NamedTuple):
     is_one_export: bool
 
 
-def kept_rows(files: Sequence[StagedFile], shard_number: int = 0) -> pl.LazyFrame:
-    """The rows that reach the tables: the staged ones without repeats and contradictions.
-
-    A usage row that one file repeats is a real use. One that two copies of an export share is not.
-    """
-    shape = files[0].source.reading.shape
-    rows = staged_rows(files, shard_number)
-    if unique_by := (shape.key,) if shape.key else shape.identity:
-        is_repeat = pl.col("position").is_in(repeated_rows(rows, unique_by).implode())
-        return rows.with_row_index("position").filter(~is_repeat).drop("position")
-    copies = sorted(copied_files(files))
-    if not copies:
-        return rows
-    occurrence = pl.int_range(pl.len()).over("file", *_USE)
-    is_copied = pl.col("file").is_in(copies)
-    return rows.filter(~is_copied | pl.struct(*_USE, is_copied, n=occurrence).is_first_distinct())
-
-
-def copied_files(files: Sequence[StagedFile]) -> set[str]:
+def copied_files(files: StagedFiles) -> set[str]:
     """The usage files that are copies of one export with another."""
-    if files[0].source.reading.shape.identity:
+    if files.shape.identity:
         return set()
     return {name for pair in find_overlaps(files) if pair.is_one_export for name in pair[:2]}
 
 
-def find_overlaps(files: Sequence[StagedFile]) -> list[Overlap]:
+def find_overlaps(files: StagedFiles) -> list[Overlap]:
     """Pairs of one source's files that hold mostly the same moments, in a stretch they share."""
-    files = originals(files)
-    if len(files) < 2 or not files[0].source.reading.shape.is_log:
+    if len(files.originals) < 2 or not files.shape.is_log:
         return []
-    # Every shard and every run asks, and a staged folder's name stands for its content.
-    contents = [[file.source.name, file.folder.name] for file in files]
-    path = files[0].folder.with_name("overlaps.json")
-    known = json.loads(path.read_text()) if path.exists() else {}
-    if known.get("files") != contents:
-        known = {"files": contents, "overlaps": _judge(files)}
-        with replacing(path) as temporary:
-            temporary.write_text(json.dumps(known))
+    # Every shard and every run asks.
+    path = files.area / OVERLAPS_FILE
+    known = read_cache(path)
+    if known.get("files") != files.fingerprint:
+        known = {"files": files.fingerprint, "overlaps": _judge(files)}
+        write_json(path, known)
     return [Overlap(*overlap) for overlap in known["overlaps"]]
 
 
-def _judge(files: Sequence[StagedFile]) -> list[Overlap]:
-    pairs = pl.concat(_compare(files, number) for number in files[0].shard_numbers)
-    sizes = {file.source.name: file.tally.rows_read - file.tally.rows_skipped for file in files}
+def _judge(files: StagedFiles) -> list[Overlap]:
+    pairs = pl.concat(_compare(files, number) for number in files.shard_numbers)
+    sizes: Counter[str] = Counter()
+    for file in files.originals:
+        sizes[file.name] += file.contents.rows_valid
     smaller_file = pl.min_horizontal(
         pl.col(name).replace_strict(sizes, return_dtype=pl.Int64) for name in _PAIR[1:]
     )
@@ -92,18 +74,18 @@ def _judge(files: Sequence[StagedFile]) -> list[Overlap]:
     return [Overlap(*row) for row in overlaps.rows()]
 
 
-def _compare(files: Sequence[StagedFile], shard_number: int) -> pl.DataFrame:
+def _compare(files: StagedFiles, shard_number: int) -> pl.DataFrame:
     """For each pair of files, sums over the shard's writers: a user, or one sensor of theirs."""
-    shape = files[0].source.reading.shape
+    shape = files.shape
     writer, time = ("role", *shape.moment[:-1]), pl.col("time")
-    rows = staged_rows(files, shard_number)
+    rows = files.valid_rows(shard_number)
     reaches_back = pl.col("first") <= pl.col("last").cum_max().shift().over(
         writer, order_by="first"
     )
     suspects = (
         rows.group_by(*writer, "file").agg(first=time.min(), last=time.max()).filter(reaches_back)
     )
-    content = pl.struct(shape.identity or _USE).hash() // 2**32
+    content = pl.struct(shape.identity or USE).hash() // 2**32
     suspects = suspects.collect().lazy()
     moments = (
         (rows if suspects.collect().height else rows.head(0))

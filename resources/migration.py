@@ -1,0 +1,146 @@
+"""Brings a store of format 1 to format 2, without its raw files.
+
+Format 1 staged each file in a folder of its own, whose name it could work out only from the raw
+file. The names come from `overlaps.json` and from the tables `usage_files` and `lifelog_files`.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import polars_h3
+import pyarrow.parquet
+
+from resources.warehouse import Warehouse
+from whenwhere.database import scan
+from whenwhere.files import read_cache
+from whenwhere.fingerprints import digest
+from whenwhere.inputs.sources import LIFELOG_ROLES, SHAPES, USAGE_ROLES
+from whenwhere.inputs.staging.manifest import Form, Manifest, Segment, StagedFile
+from whenwhere.inputs.staging.removal import commit
+from whenwhere.inputs.staging.writer import REPORTS, SegmentWriter, keyed
+from whenwhere.settings import Settings
+from whenwhere.shards import Shard
+from whenwhere.tables.inputs import LIFELOG_FILES, USAGE_FILES
+from whenwhere.tables.lifelog import LIFELOG_ACTIONS
+from whenwhere.tables.usage import USAGE_RECORDS
+
+_FILES_OF_A_SEGMENT = 100
+_H3_RESOLUTIONS = range(16)
+
+
+def migrate_staged_files(
+    staged: Path, warehouse: Warehouse, settings: Settings, forgotten: tuple[int, ...]
+) -> None:
+    """Each role is committed in one step, so it can be repeated after a kill."""
+    graphs = (
+        (USAGE_ROLES, USAGE_FILES, USAGE_RECORDS),
+        (LIFELOG_ROLES, LIFELOG_FILES, LIFELOG_ACTIONS),
+    )
+    for roles, files_table, timed_table in graphs:
+        is_listed = warehouse.provenance(files_table, None) is not None
+        accounts = scan(warehouse.paths(files_table)).collect().to_dicts() if is_listed else []
+        timed = warehouse.provenance(timed_table, Shard(0, warehouse.shard_count))
+        timezone = timed.settings["timezone"] if timed else settings.timezone
+        for role in roles:
+            area = staged / role
+            if not any(area.glob("*/tally.json")):
+                continue
+            if (manifest := Manifest.load(area)) is None:
+                own = [row for row in accounts if row["role"].rstrip(".0123456789") == role]
+                folders = [*_named_folders(area, role, own)]
+                is_log = SHAPES[role].is_log
+                form = (
+                    Form(warehouse.shard_count, timezone, None) if is_log else Form(1, "UTC", None)
+                )
+                segments = [
+                    _segment(area, role, form, folders[start : start + _FILES_OF_A_SEGMENT])
+                    for start in range(0, len(folders), _FILES_OF_A_SEGMENT)
+                ]
+                manifest = Manifest(segments=segments, forgotten=forgotten)
+            commit(area, manifest)
+
+
+def _named_folders(
+    area: Path, role: str, accounts: list[dict[str, Any]]
+) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """Each staged folder with its file's account, in the order of names."""
+    tallies = {path.parent: read_cache(path) for path in sorted(area.glob("*/tally.json"))}
+    unused = {
+        folder: tally["counts"].get("rows_read", 0) for folder, tally in tallies.items() if tally
+    }
+    by_name: dict[str, list[Path]] = {}
+    for name, folder_name in read_cache(area / "overlaps.json").get("files", []):
+        if area / folder_name in unused:
+            by_name.setdefault(name, []).append(area / folder_name)
+    # A run that stopped before its table of files knew some that the table does not.
+    newer = by_name.keys() - {account["file"] for account in accounts}
+    accounts = [*accounts, *({"file": name, "role": role, "content_sha256": ""} for name in newer)]
+    spoken_for = {folder for folders in by_name.values() for folder in folders}
+    for account in sorted(accounts, key=lambda account: account["file"]):
+        # A side table, and a log of one file, have no list of overlaps.
+        fitting = by_name.get(account["file"]) or [
+            folder
+            for folder, rows in unused.items()
+            if rows == account["rows_read"] and folder not in spoken_for
+        ]
+        if folder := next((folder for folder in fitting if folder in unused), None):
+            del unused[folder]
+            yield folder, account
+
+
+def _segment(
+    area: Path, role: str, form: Form, folders: list[tuple[Path, dict[str, Any]]]
+) -> Segment:
+    with SegmentWriter(area / f"migrated-{folders[0][0].name}", form) as writer:
+        segment = writer.finish(
+            [_copy(folder, role, account, writer) for folder, account in folders]
+        )
+    resolutions = (file.h3_resolution for file in segment.files if file.h3_resolution is not None)
+    segment.form = form._replace(h3_resolution=next(resolutions, None))
+    return segment
+
+
+def _copy(folder: Path, role: str, account: dict[str, Any], writer: SegmentWriter) -> StagedFile:
+    tally = read_cache(folder / "tally.json")
+    file = StagedFile(
+        file_id=int(digest([folder.name, account["file"]])[:15], 16),
+        name=account["file"],
+        role=account["role"],
+        content_sha256=account["content_sha256"],
+        settings=None,
+        reader=folder.name,
+        shape=SHAPES[role].__reduce__(),
+        forgotten_keys=tally["forgotten"],
+        **{key: rows for key, rows in tally["counts"].items() if key != "rows_rejected"},
+    )
+    users: set[tuple[str, int]] = set()
+    for path in sorted(folder.glob("*.parquet")):
+        with pyarrow.parquet.ParquetFile(path) as part:
+            for batch in map(pl.DataFrame, part.iter_batches()):
+                rows = batch.with_columns(file_id=pl.lit(file.file_id, pl.Int64))
+                if path.stem in REPORTS:
+                    writer.add_report(path.stem, rows.with_columns(user_key=None))
+                    continue
+                rows = keyed(rows)
+                writer.add_rows(rows)
+                if "counts" in rows:
+                    file.shape = "POI_COUNTS"
+                if "user_id" in rows and len(users) < 2:
+                    users.update(rows.select("user_id", "user_key").unique().head(2).rows())
+                if role == "usage" and file.h3_resolution is None:
+                    file.h3_resolution = _cell_resolution(rows.head(1))
+    if len(users) == 1 and SHAPES[role].is_log:
+        user_id, key = users.pop()
+        file.owner_key = key if user_id in file.name else None
+    return file
+
+
+def _cell_resolution(row: pl.DataFrame) -> int | None:
+    """That at which the row's position gives its location, if there is one."""
+    for resolution in _H3_RESOLUTIONS if row["latitude"].count() else ():
+        cell = polars_h3.latlng_to_cell("latitude", "longitude", resolution, pl.String)
+        if row.select(cell == pl.col("location_id")).item():
+            return resolution
+    return None

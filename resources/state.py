@@ -1,0 +1,55 @@
+"""`.whenwhere/state.json`: the store's format, its shards, and what `forget` has finished."""
+
+import logging
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ValidationError
+
+from whenwhere.files import replacing
+from whenwhere.inputs.staging.manifest import MANIFEST_FILE
+from whenwhere.shards import Shard
+
+FORMAT_VERSION = 2
+_FILE = "state.json"
+_LOG = logging.getLogger("whenwhere")
+
+
+class State(BaseModel):
+    """What a store knows of itself."""
+
+    format_version: int
+    # None where a damaged state left nothing to tell it by.
+    shards: int | None
+    # The keys of the forgotten users of whom nothing is stored any more.
+    erased: tuple[int, ...] = ()
+    # The tables that were built before a `forget`, until they are built again.
+    to_rebuild: tuple[str, ...] = ()
+
+    @classmethod
+    def load(cls, store: Path) -> Self | None:
+        """None if nothing is built. A lost or damaged state is worked out from the store."""
+        try:
+            return cls.model_validate_json((store / _FILE).read_bytes())
+        except (FileNotFoundError, ValidationError):
+            if not ((store / _FILE).exists() or (store / "tables").exists()):
+                return None
+        is_first_format = any(store.glob("staged/*/*/tally.json")) and not any(
+            store.glob(f"staged/*/{MANIFEST_FILE}")
+        )
+        shard = next(store.glob("tables/*/[0-9]*of*.parquet"), None)
+        return cls(
+            format_version=1 if is_first_format else FORMAT_VERSION,
+            shards=Shard.from_key(shard.stem).total if shard else None,
+        )
+
+    def save(self, store: Path) -> None:
+        """Writes it, unless the file already says the same."""
+        path, text = store / _FILE, self.model_dump_json(exclude_defaults=True).encode()
+        earlier = path.read_bytes() if path.exists() else text[:0]
+        if earlier == text:
+            return
+        if (store / "tables").exists() and not earlier.rstrip().endswith(b"}"):
+            _LOG.warning("%s was missing or damaged, and is written again.", path)
+        with replacing(path) as temporary:
+            temporary.write_bytes(text)

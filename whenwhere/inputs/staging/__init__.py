@@ -1,0 +1,1 @@
+"""The cleaned rows of every input file, which a project keeps after the file itself is gone."""

@@ -1,0 +1,264 @@
+"""One role's staged files, and bringing them up to date with its raw files."""
+
+import functools
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from whenwhere.errors import UserError
+from whenwhere.files import make_folder, read_cache, write_json
+from whenwhere.fingerprints import digest
+from whenwhere.inputs.sources import SHAPES
+from whenwhere.inputs.staging import accounting, corrections
+from whenwhere.inputs.staging.changes import Changes, damaged_files, work_out_changes
+from whenwhere.inputs.staging.manifest import Form, Manifest, Segment, StagedFile
+from whenwhere.inputs.staging.overlaps import find_overlaps
+from whenwhere.inputs.staging.removal import HASHES_FILE, commit, without_files, without_users
+from whenwhere.inputs.staging.rows import StagedFiles
+from whenwhere.inputs.staging.segments import Unread, read_files, rewrite, sha256_of
+from whenwhere.inputs.staging.survey import Survey
+from whenwhere.progress import announce, track
+from whenwhere.settings import Settings
+from whenwhere.shards import Compute
+
+_SEGMENTS_OF_A_RUN = 16
+_LEAST_SEGMENT_BYTES, _MOST_SEGMENT_BYTES = 4 << 20, 256 << 20
+# Opening a file takes about as long as reading this much of it.
+_OPENING_BYTES = 100_000
+_LOG = logging.getLogger("whenwhere")
+
+
+@dataclass(frozen=True)
+class StagingArea:
+    """The folder of one role, such as `usage.pois`, as it is when first looked at."""
+
+    folder: Path
+    project_folder: Path
+    settings: Settings
+    role: str
+    shard_count: int
+    forgotten: tuple[int, ...]
+    # Hashes new files, on this machine.
+    threads: Compute
+
+    @cached_property
+    def survey(self) -> Survey:
+        """The raw files beside the manifest."""
+        manifest = Manifest.load(self.folder) or Manifest()
+        return Survey(self.project_folder, self.settings, self.role, manifest, self.forgotten)
+
+    @cached_property
+    def files(self) -> StagedFiles:
+        """What is staged, as far as the settings name it."""
+        return self._view(self.survey.manifest.segments, self.survey.claimed)
+
+    @cached_property
+    def is_current(self) -> bool:
+        """Whether `update` has nothing to do. It hashes the files that are new or were touched."""
+        manifest = self.survey.manifest
+        return not (
+            self._changes
+            or self._damaged[0]
+            or any(segment.form != self._form for segment in manifest.segments)
+            or (manifest.segments and not set(self.forgotten) <= set(manifest.forgotten))
+        )
+
+    def has_seen_its_files(self) -> bool:
+        """`is_current`, but False at once if a file would have to be hashed."""
+        known = read_cache(self.folder / HASHES_FILE)
+        return known.keys() >= set(self.survey.stamps.values()) and self.is_current
+
+    def update(self, compute: Compute) -> None:
+        """Reads what is new, and commits it in one step. This object is out of date afterwards."""
+        if self.is_current:
+            return
+        changes, manifest = self._changes, self.survey.manifest
+        self._report_damage()
+        make_folder(self.folder)
+        if changes.to_read:
+            announce(f"Reading {self.role}: {_files({f.entry.name for f in changes.to_read})} new")
+        groups = list(_grouped(changes.to_read))
+        read = functools.partial(read_files, self.folder, self._form, self.forgotten)
+        new = list(track(compute.map(read, groups), "reading", len(groups), "batch"))
+        old = compute.map(
+            functools.partial(
+                _revised,
+                self.folder,
+                self._form,
+                changes.to_remove | self._unclaimed_side_tables,
+                changes.states,
+                tuple(set(self.forgotten) - set(manifest.forgotten)),
+            ),
+            manifest.segments,
+        )
+        segments = [segment for segment in (*old, *new) if segment.files]
+        files = self._view(segments, self._named(segments))
+        accounting.refuse_mostly_rejected(files)
+        accounting.refuse_mixed_locations(files)
+        accounting.refuse_long_span(files)
+        if files.shape.is_log:
+            segments = self._corrected(files)
+        patterns = {digest(p) for source in self.survey.sources.values() for p in source.path}
+        patterns.update(manifest.patterns)
+        commit(
+            self.folder,
+            Manifest(segments=segments, forgotten=self.forgotten, patterns=sorted(patterns)),
+        )
+
+    def after_update(self) -> "StagingArea":
+        """The area as `update` left it. Raw files that came since are for the next run."""
+        area, manifest = replace(self), Manifest.load(self.folder) or Manifest()
+        vars(area)["survey"] = self.survey.beside(manifest)
+        return area
+
+    def notices(self) -> Iterator[str]:
+        """What the user should know of files that are gone. They name no file."""
+        survey, claimed = self.survey, self.survey.claimed
+        present = {file.name for file in claimed if file.state == "present"}
+        if gone := {file.name for file in claimed} - present:
+            yield f"{self.role}: {_files(gone)} gone, and the rows are kept"
+        rules = {(f.settings or {}).get("rules") for f in claimed if f.state == "present"}
+        unapplied: dict[str, set[str]] = {}
+        for file in (file for file in claimed if file.state != "present"):
+            keys = survey.unapplied_settings(file)
+            if rules and file.settings is not None and file.settings.get("rules") not in rules:
+                keys.add("usage.rules")
+            for key in keys:
+                unapplied.setdefault(key, set()).add(file.name)
+        for key, names in sorted(unapplied.items()):
+            yield (
+                f"{key} has changed, but {_files(names)} gone or overwritten and cannot be read "
+                "again; the rows stay as they were read"
+            )
+        if unnamed := {file.name for file in survey.manifest.files} - present - gone:
+            yield (
+                f"{self.role}: {_files(unnamed)} kept, but left out of the tables, since no `path` "
+                "in the settings fits"
+            )
+
+    @property
+    def _form(self) -> Form:
+        if not SHAPES[self.role].is_log:
+            return Form(1, "UTC", None)
+        resolution = self.settings.lookup("usage.h3_resolution") if self.role == "usage" else None
+        return Form(self.shard_count, self.settings.timezone, resolution)
+
+    @cached_property
+    def _damaged(self) -> tuple[set[int], set[int]]:
+        return damaged_files(self.folder, self.survey.manifest)
+
+    @cached_property
+    def _changes(self) -> Changes:
+        known = read_cache(self.folder / HASHES_FILE)
+        hashes = {stamp: known.get(stamp) for stamp in self.survey.stamps.values()}
+        new = {stamp: path for path, stamp in self.survey.stamps.items() if not hashes[stamp]}
+        found = track(self.threads.map(sha256_of, new.values()), "hashing", len(new), "file")
+        hashes |= dict(zip(new, found, strict=True))
+        if hashes != known:
+            write_json(self.folder / HASHES_FILE, hashes)
+        present = self.survey.describe({stamp: str(sha256) for stamp, sha256 in hashes.items()})
+        is_log = SHAPES[self.role].is_log
+        claimed, damaged = self.survey.claimed, self._damaged[0]
+        return work_out_changes(present, claimed, damaged, self.forgotten, is_log)
+
+    @property
+    def _unclaimed_side_tables(self) -> set[int]:
+        """A side table has no history: other files under its setting take its place."""
+        if SHAPES[self.role].is_log or not self.survey.present:
+            return set()
+        claimed = {file.file_id for file in self.survey.claimed}
+        return {file.file_id for file in self.survey.manifest.files} - claimed
+
+    def _view(self, segments: list[Segment], files: list[StagedFile]) -> StagedFiles:
+        shape, shard_count = SHAPES[self.role].__reduce__(), self._form.shard_count
+        return StagedFiles(self.folder, segments, files, shape, shard_count, self.survey.dates)
+
+    def _named(self, segments: Sequence[Segment]) -> list[StagedFile]:
+        entries = (*self.survey.claimed, *(file.entry for file in self._changes.to_read))
+        roles = {file.file_id: file.role for file in entries}
+        return [
+            file.model_copy(update={"role": roles[file.file_id]})
+            for segment in segments
+            for file in segment.files
+            if file.file_id in roles
+        ]
+
+    def _report_damage(self) -> None:
+        touched, lost = self._damaged
+        lost = lost - self._changes.to_remove - self._unclaimed_side_tables
+        if names := {file.name for file in self.survey.manifest.files if file.file_id in lost}:
+            raise UserError(
+                f"{self.folder} has lost rows, and {_files(names)} not there to be read again, "
+                f"such as {min(names)}. Restore that folder from a backup, or put the raw files "
+                "back. To go on without them: `whenwhere run --drop NAME`."
+            )
+        if touched:
+            _LOG.warning("Some staged rows of %s were damaged, and are read again.", self.role)
+
+    def _corrected(self, files: StagedFiles) -> list[Segment]:
+        """The segments without replaced rows, and without the old files that have none left."""
+        changes = self._changes
+        old = [file for file in files.files if file.state != "present"]
+        new = [file for file in files.files if file.file_id in changes.new]
+        pairs = pl.concat([corrections.pair_files(old, new), *self._outdated_copies(files)])
+        touched = set(pairs["old_id"])
+        segments = []
+        for segment in files.segments:
+            rest = corrections.without_replaced(self.folder, files.segments, pairs, segment)
+            emptied = {
+                file.file_id
+                for file in rest.files
+                if not file.contents.rows_valid
+                and (file.state == "overwritten" or file.file_id in touched)
+            }
+            segments.append(without_files(self.folder, rest, emptied))
+        return [segment for segment in segments if segment.files]
+
+    def _outdated_copies(self, files: StagedFiles) -> Iterator[pl.DataFrame]:
+        """Of two files that cover the same moments, the one that stays corrects one that goes."""
+        leaving = {f.name: f for f in files.files if self._changes.states.get(f.file_id) == "gone"}
+        staying = {file.name: file for file in files.files if file.state == "present"}
+        for overlap in find_overlaps(files) if leaving else ():
+            for one, other in (overlap[:2], overlap[1::-1]):
+                if one in leaving and other in staying:
+                    yield corrections.pair_files([leaving[one]], [staying[other]])
+
+
+def _revised(
+    area: Path,
+    form: Form,
+    removed: set[int],
+    states: dict[int, str],
+    newly_forgotten: tuple[int, ...],
+    segment: Segment,
+) -> Segment:
+    files = [f.model_copy(update={"state": states.get(f.file_id, f.state)}) for f in segment.files]
+    segment = without_files(area, segment.model_copy(update={"files": files}), removed)
+    if segment.files and (segment.form != form or segment.damaged_parts(area)):
+        segment = rewrite(area, segment, form)
+    return without_users(area, segment, newly_forgotten)
+
+
+def _grouped(files: Sequence[Unread]) -> Iterator[list[Unread]]:
+    """Small files share a segment, so that thousands of them make few Parquet files."""
+    ordered = sorted(files, key=lambda file: (file.entry.name, file.entry.file_id))
+    sizes = [file.source.path.stat().st_size + _OPENING_BYTES for file in ordered]
+    most = min(max(sum(sizes) / _SEGMENTS_OF_A_RUN, _LEAST_SEGMENT_BYTES), _MOST_SEGMENT_BYTES)
+    group: list[Unread] = []
+    total = 0
+    for file, size in zip(ordered, sizes, strict=True):
+        if group and (total + size > most or file.entry.shape != group[0].entry.shape):
+            yield group
+            group, total = [], 0
+        group.append(file)
+        total += size
+    if group:
+        yield group
+
+
+def _files(names: set[str]) -> str:
+    return "1 file is" if len(names) == 1 else f"{len(names):,} files are"

@@ -1,0 +1,89 @@
+"""What must be done to bring one role's staged files up to date."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from whenwhere.inputs.staging.manifest import Manifest, StagedFile
+from whenwhere.inputs.staging.segments import Unread
+
+
+@dataclass
+class Changes:
+    """Staged files are given by their `file_id`."""
+
+    to_read: list[Unread] = field(default_factory=list)
+    # Of those, the ones whose content is new, and which may therefore correct older rows.
+    new: set[int] = field(default_factory=set)
+    to_remove: set[int] = field(default_factory=set)
+    states: dict[int, str] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.to_read or self.to_remove or self.states)
+
+
+def work_out_changes(
+    present: Sequence[Unread],
+    claimed: Sequence[StagedFile],
+    damaged: Collection[int],
+    forgotten: Collection[int],
+    is_log: bool,
+) -> Changes:
+    """A log keeps its gone files. A side table is its present files, unless it has none."""
+    changes = Changes()
+    unmatched = {(file.role, file.name, file.content_sha256): file for file in claimed}
+    states = {}
+    for file in present:
+        entry = file.entry
+        known = unmatched.pop((entry.role, entry.name, entry.content_sha256), None)
+        if known and (known.is_dropped or _is_as_wanted(known, entry, damaged, forgotten)):
+            states[known.file_id] = "present"
+            continue
+        if known:
+            changes.to_remove.add(known.file_id)
+            firsts, lasts = zip(known.dates_read, entry.dates_read, strict=True)
+            entry = entry.model_copy(update={"dates_read": (min(firsts), max(lasts))})
+        if not known or known.rows_replaced:
+            changes.new.add(entry.file_id)
+        changes.to_read.append(file._replace(entry=entry))
+    names = {(file.entry.role, file.entry.name) for file in present}
+    for old in claimed:
+        if old.file_id in states or old.file_id in changes.to_remove:
+            continue
+        if old.is_dropped or (present and not is_log):
+            changes.to_remove.add(old.file_id)
+        elif old.state != "overwritten":
+            states[old.file_id] = "overwritten" if (old.role, old.name) in names else "gone"
+    changes.states = {
+        old.file_id: states[old.file_id]
+        for old in claimed
+        if states.get(old.file_id, old.state) != old.state
+    }
+    return changes
+
+
+def damaged_files(area: Path, manifest: Manifest) -> tuple[set[int], set[int]]:
+    """The files of damaged segments, and those among them that have lost valid rows."""
+    touched, lost = set(), set()
+    for segment in manifest.segments:
+        if parts := segment.damaged_parts(area):
+            touched |= {file.file_id for file in segment.files}
+            lost |= {
+                file.file_id
+                for file in segment.files
+                if not parts.isdisjoint(map(str, file.contents.shard_hashes))
+            }
+    return touched, lost
+
+
+def _is_as_wanted(
+    known: StagedFile, wanted: StagedFile, damaged: Collection[int], forgotten: Collection[int]
+) -> bool:
+    (first, last), (wanted_first, wanted_last) = known.dates_read, wanted.dates_read
+    return (
+        known.file_id == wanted.file_id
+        and known.file_id not in damaged
+        and not known.rows_replaced
+        and (not known.rows_skipped or (first <= wanted_first and wanted_last <= last))
+        and all(key in forgotten for key in known.forgotten_keys)
+    )

@@ -1,0 +1,67 @@
+"""Which of the staged rows reach the tables."""
+
+import polars as pl
+
+from whenwhere.database import repeated_rows
+from whenwhere.inputs import shapes
+from whenwhere.inputs.staging.manifest import ALL_DATES
+from whenwhere.inputs.staging.overlaps import USE, copied_files
+from whenwhere.inputs.staging.rows import StagedFiles
+from whenwhere.inputs.staging.strays import stray_positions
+
+_WRONG_CLOCK = "time is far from the rest of the log; if it is right, set `from` and `to`"
+
+
+def judged_rows(files: StagedFiles, shard_number: int = 0) -> pl.LazyFrame:
+    """The valid rows from `from` to `to`, with the `reason` of those that others contradict."""
+    shape, rows = files.shape, files.valid_rows(shard_number)
+    reasons = [pl.lit(None, pl.String)]
+    if files.dates != ALL_DATES and shape.is_log:
+        rows = rows.filter(pl.col("local_date").is_between(*files.dates))
+    # The first of some repeats stands, whichever run happened to read it.
+    if len(files.segments) > 1 and (shape.identity or copied_files(files)):
+        rows = rows.sort("file_rank", maintain_order=True)
+    if files.plausible_dates != ALL_DATES:
+        is_stray = ~pl.col("local_date").is_between(*files.plausible_dates)
+        reasons.append(pl.when(is_stray).then(pl.lit(_WRONG_CLOCK)))
+    if shape.key:
+        values = pl.struct(shape.identity)
+        differs = values.ne_missing(values.first().over(shape.key))
+        reasons.append(
+            pl.when(differs).then(pl.lit(f"contradicts an earlier row of its {shape.key}"))
+        )
+    if (strays := _stray_positions(files, rows.with_row_index("row"))).height:
+        rows = rows.with_row_index("row")
+        reasons.append(pl.col("row").replace_strict(*strays.unique("row"), default=None))
+    return rows.with_columns(reason=pl.coalesce(reasons)).drop("row", strict=False)
+
+
+def kept_rows(files: StagedFiles, shard_number: int = 0) -> pl.LazyFrame:
+    """The rows that reach the tables."""
+    return without_repeats(files, judged_rows(files, shard_number))
+
+
+def without_repeats(files: StagedFiles, judged: pl.LazyFrame) -> pl.LazyFrame:
+    """The judged rows that stand, each once.
+
+    A usage row that one file repeats is a real use. One that two copies of an export share is not.
+    """
+    shape = files.shape
+    rows = judged.filter(pl.col("reason").is_null()).drop("reason")
+    if unique_by := (shape.key,) if shape.key else shape.identity:
+        is_repeat = pl.col("row").is_in(repeated_rows(rows, unique_by).implode())
+        return rows.with_row_index("row").filter(~is_repeat).drop("row")
+    copies = sorted(copied_files(files))
+    if not copies:
+        return rows
+    occurrence = pl.int_range(pl.len()).over("file", *USE)
+    is_copied = pl.col("file").is_in(copies)
+    return rows.filter(~is_copied | pl.struct(*USE, is_copied, n=occurrence).is_first_distinct())
+
+
+def _stray_positions(files: StagedFiles, rows: pl.LazyFrame) -> pl.DataFrame:
+    if files.shape is shapes.SENSOR_LOG:
+        return stray_positions(rows.filter(sensor="location"), are_fixes=True)
+    if files.h3_resolution is not None or files.shape in (shapes.LOCATIONS, shapes.POI_POINTS):
+        return stray_positions(rows, are_fixes=False)
+    return pl.DataFrame()

@@ -1,0 +1,122 @@
+"""Takes people, or whole files, out of what is staged. It needs no raw file and no settings."""
+
+import fnmatch
+import shutil
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from whenwhere.database import scan
+from whenwhere.files import sync
+from whenwhere.inputs.staging.manifest import MANIFEST_FILE, Manifest, Segment, StagedFile
+from whenwhere.inputs.staging.segments import remove_description, rewrite
+from whenwhere.inputs.staging.writer import REPORTS, keyed
+
+HASHES_FILE = "hashes.json"
+
+
+def commit(area: Path, manifest: Manifest) -> None:
+    """Makes the manifest the truth, and deletes whatever it does not list."""
+    manifest.save(area)
+    listed = {MANIFEST_FILE, HASHES_FILE, *(segment.name for segment in manifest.segments)}
+    for path in [path for path in area.iterdir() if path.name not in listed]:
+        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+    for segment in manifest.segments:
+        remove_description(area, segment)
+    sync(area)
+
+
+def without_files(area: Path, segment: Segment, file_ids: Collection[int]) -> Segment:
+    """The segment without these files and their rows."""
+    files = [file for file in segment.files if file.file_id not in file_ids]
+    if len(files) == len(segment.files):
+        return segment
+    rest = segment.model_copy(update={"files": files})
+    return rewrite(area, rest, rest.form) if files else rest
+
+
+def without_users(area: Path, segment: Segment, keys: Collection[int]) -> Segment:
+    """The segment without these users' rows, which count as skipped, and without their files."""
+    theirs = {file.file_id for file in segment.files if file.owner_key in keys}
+    segment = without_files(area, segment, theirs)
+    if not (segment.files and keys):
+        return segment
+    damaged = segment.damaged_parts(area)
+    met = _files_with_users(area, segment, keys, damaged)
+    if not (met or damaged):
+        return segment
+
+    def keep(rows: pl.DataFrame, part: str) -> pl.DataFrame:
+        # Format 1 did not note whose requests went to a host, so any may be theirs.
+        return rows.filter(~pl.col("user_key").is_in(list(keys)).fill_null(part == "unmatched"))
+
+    copy = rewrite(area, segment, segment.form, keep)
+    for file in copy.files:
+        file.forgotten_keys = sorted({*file.forgotten_keys, *met.get(file.file_id, ())})
+    return _still_damaged(copy, segment, damaged)
+
+
+def erase_users(area: Path, keys: Sequence[int]) -> None:
+    """`keys` are those of all forgotten users. It can be repeated."""
+    manifest = Manifest.load(area)
+    if manifest is None:
+        shutil.rmtree(area)
+        return
+    segments = (without_users(area, segment, keys) for segment in manifest.segments)
+    kept = [segment for segment in segments if segment.files]
+    commit(area, manifest.model_copy(update={"segments": kept, "forgotten": tuple(keys)}))
+
+
+def matching_files(area: Path, patterns: Sequence[str]) -> list[StagedFile]:
+    """The staged files with one of these names, or that one of these globs fits."""
+    files = (Manifest.load(area) or Manifest()).files
+    return [
+        file
+        for file in files
+        if any(file.name == p or fnmatch.fnmatchcase(file.name, p) for p in patterns)
+    ]
+
+
+def drop_files(area: Path, file_ids: Collection[int]) -> None:
+    """Withdraws their rows. Their entries stay, so that the same content is not read again."""
+    manifest = Manifest.load(area) or Manifest()
+
+    def keep(rows: pl.DataFrame, _: str) -> pl.DataFrame:
+        return rows.filter(~pl.col("file_id").is_in(list(file_ids)))
+
+    segments = []
+    for segment in manifest.segments:
+        if any(file.file_id in file_ids for file in segment.files):
+            copy = rewrite(area, segment, segment.form, keep)
+            for file in copy.files:
+                file.is_dropped |= file.file_id in file_ids
+            segment = _still_damaged(copy, segment, segment.damaged_parts(area))
+        segments.append(segment)
+    commit(area, manifest.model_copy(update={"segments": segments}))
+
+
+def _files_with_users(
+    area: Path, segment: Segment, keys: Collection[int], damaged: Collection[str]
+) -> dict[int, list[int]]:
+    met: dict[int, list[int]] = {}
+    shards = {str(key % segment.form.shard_count) for key in keys}
+    for name in {*REPORTS, *shards}.difference(damaged):
+        if path := segment.part(area, name):
+            users = scan([path]).select(pl.selectors.matches("^(file_id|user_id|user_key)$"))
+            rows = users.unique().collect()
+            rows = rows if name in REPORTS else keyed(rows)
+            found = rows.filter(pl.col("user_key").is_in(list(keys)))
+            for file_id, key in found.select("file_id", "user_key").iter_rows():
+                met.setdefault(file_id, []).append(key)
+    return met
+
+
+def _still_damaged(copy: Segment, old: Segment, damaged: Collection[str]) -> Segment:
+    """A copy must not pass for whole: the next run reads its files again, or says what is lost."""
+    for file, before in zip(copy.files, old.files, strict=True):
+        for shard, content in before.contents.shard_hashes.items():
+            if str(shard) in damaged and not file.is_dropped:
+                file.contents.shard_hashes[shard] = content
+    copy.part_bytes |= {name: old.part_bytes[name] for name in damaged}
+    return copy

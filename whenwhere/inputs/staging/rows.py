@@ -1,0 +1,127 @@
+"""The staged files that the settings name, and their rows."""
+
+import datetime as dt
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from whenwhere.fingerprints import digest
+from whenwhere.inputs import shapes
+from whenwhere.inputs.staging.manifest import DateRange, Segment, StagedFile
+from whenwhere.inputs.staging.segments import stored_schema
+from whenwhere.inputs.staging.strays import plausible_dates
+from whenwhere.inputs.staging.writer import REPORTS
+
+
+@dataclass(frozen=True)
+class StagedFiles:
+    """Those of one role. Each of `files` has the `role` of the source that names it now."""
+
+    area: Path
+    segments: list[Segment]
+    files: list[StagedFile]
+    # The shape where there are no files.
+    usual_shape: str
+    shard_count: int
+    # From `from` to `to`.
+    dates: DateRange
+
+    def __bool__(self) -> bool:
+        return bool(self.files)
+
+    @property
+    def shape(self) -> shapes.Shape:
+        """The shape of the rows."""
+        shape: shapes.Shape = getattr(shapes, self._shape_name)
+        return shape
+
+    @property
+    def shard_numbers(self) -> range:
+        """A side table has one shard."""
+        return range(self.shard_count)
+
+    @property
+    def h3_resolution(self) -> int | None:
+        """That of a usage log whose locations are cells; None if they are ids."""
+        return next((file.h3_resolution for file in self.files if file.rows_read), None)
+
+    @cached_property
+    def originals(self) -> list[StagedFile]:
+        """The files without those that are an exact copy of another, in the order of names."""
+        first: dict[object, StagedFile] = {}
+        for file in sorted(self.files, key=lambda f: (f.is_dropped, f.state != "present", f.name)):
+            first.setdefault((file.content_sha256, file.reader), file)
+        return sorted(first.values(), key=lambda file: (file.name, file.file_id))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with the files' names and rows."""
+        return digest([(f.role, f.name, f.file_id, f.contents) for f in self.originals])
+
+    @cached_property
+    def rows_by_date(self) -> dict[dt.date, int]:
+        """A log's valid rows on each local date from `from` to `to`."""
+        counts: Counter[dt.date] = Counter()
+        for file in self.originals:
+            counts.update(file.contents.rows_by_date)
+        return {
+            day: n for day, n in sorted(counts.items()) if self.dates[0] <= day <= self.dates[1]
+        }
+
+    @cached_property
+    def plausible_dates(self) -> DateRange:
+        """Rows outside them come from a wrong clock. A given `from` or `to` settles its end."""
+        first, last = plausible_dates(self.rows_by_date, self.shape is shapes.SENSOR_LOG)
+        return (
+            first if self.dates[0] == dt.date.min else dt.date.min,
+            last if self.dates[1] == dt.date.max else dt.date.max,
+        )
+
+    def valid_rows(self, shard_number: int = 0) -> pl.LazyFrame:
+        """With `role` and `file`; repeats and the rows outside `dates` are still among them."""
+        return self._scan(shard_number, stored_schema(self._shape_name))
+
+    def report(self, name: str) -> pl.LazyFrame:
+        """The `rejected` rows, or the counts of `unmatched` hosts."""
+        return self._scan(name, REPORTS[name])
+
+    @property
+    def _shape_name(self) -> str:
+        return next((file.shape for file in self.files if file.rows_read), self.usual_shape)
+
+    @cached_property
+    def _names(self) -> pl.DataFrame:
+        return pl.DataFrame(
+            [(file.file_id, file.role, file.name) for file in self.originals],
+            {"file_id": pl.Int64, "role": pl.String, "file": pl.String},
+            orient="row",
+        ).with_row_index("file_rank")
+
+    def _scan(self, part: str | int, schema: pl.Schema) -> pl.LazyFrame:
+        ids, file_id = set(self._names["file_id"]), pl.col("file_id")
+        segments = [s for s in self.segments if any(file.file_id in ids for file in s.files)]
+        paths = [path for segment in segments if (path := segment.part(self.area, part))]
+        rows = scan_parts(paths, schema)
+        if sum(len(segment.files) for segment in segments) > len(ids):
+            rows = rows.filter(file_id.is_in(self._names["file_id"].implode()))
+        return rows.with_columns(
+            file_id.replace_strict(self._names["file_id"], values, default=None).alias(values.name)
+            for values in self._names.drop("file_id")
+        )
+
+
+def scan_parts(paths: list[Path], schema: pl.Schema) -> pl.LazyFrame:
+    """Parts of segments. Those that an earlier version wrote may lack a column."""
+    if not paths:
+        return pl.LazyFrame(schema=schema)
+    return pl.scan_parquet(
+        paths,
+        glob=False,
+        hive_partitioning=False,
+        schema=schema,
+        missing_columns="insert",
+        extra_columns="ignore",
+    )

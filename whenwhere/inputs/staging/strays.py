@@ -1,0 +1,126 @@
+"""Rows that are valid taken alone, but that the many around them contradict."""
+
+import datetime as dt
+import itertools
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from whenwhere import geo
+from whenwhere.inputs.shapes import POSITION
+
+_EDGE_SHARE = 0.05
+_THIN_DAY_SHARE = 0.2
+_SHORTEST_GAP_DAYS = 7
+# One person's recording may pause for months, so only a handful of readings can be strays.
+_SHORTEST_SENSOR_GAP_DAYS, _MOST_STRAY_READINGS = 30, 10
+# Time zones put a true date up to this far ahead of ours.
+_AHEAD_DAYS = 2
+# It takes this many positions to overrule one.
+_MANY = 5
+_NEAR_ZERO_DEGREES = 0.1
+_JUMP_M, _FASTEST_M_PER_S, _MOST_STRAY_FIXES = 50_000, 350, 20
+
+
+def plausible_dates(
+    rows_by_date: Mapping[dt.date, int], is_sensor_log: bool
+) -> tuple[dt.date, dt.date]:
+    """The first and last date that is not a stray; `date.min` and `date.max` if none is.
+
+    Strays lie beyond a long silence of the whole log, and are far fewer than on a usual day, or
+    else they lie in the future. `rows_by_date` is in order.
+    """
+    dates, counts = list(rows_by_date), np.array(list(rows_by_date.values()))
+    if not dates:
+        return dt.date.min, dt.date.max
+    through = np.cumsum(counts)
+    shares = np.array([_EDGE_SHARE, 0.5, 1 - _EDGE_SHARE])
+    early, middle, late = np.searchsorted(through, shares * through[-1], "right").tolist()
+    body_days = (dates[late] - dates[early]).days
+    gap_days = (
+        max(_SHORTEST_SENSOR_GAP_DAYS, body_days)
+        if is_sensor_log
+        else max(_SHORTEST_GAP_DAYS, body_days / 10)
+    )
+    ordered = np.sort(counts)
+    usual_rows = ordered[np.searchsorted(np.cumsum(ordered), through[-1] / 2)]
+
+    def last_before_strays(outwards: Sequence[int]) -> dt.date | None:
+        for step, (inner, outer) in enumerate(itertools.pairwise(outwards), 1):
+            if abs(dates[outer] - dates[inner]).days > gap_days:
+                beyond = counts[outwards[step:]]
+                is_few = beyond.sum() <= _MOST_STRAY_READINGS or not is_sensor_log
+                if is_few and beyond.max() <= _THIN_DAY_SHARE * usual_rows:
+                    return dates[inner]
+        return None
+
+    latest = dt.date.today() + dt.timedelta(_AHEAD_DAYS)
+    before_future = (
+        inner
+        for inner, outer in itertools.pairwise(dates[middle:])
+        if inner <= latest < outer and (outer - inner).days > 1
+    )
+    first = last_before_strays(range(early, -1, -1)) or dt.date.min
+    last = last_before_strays(range(late, len(dates))) or dt.date.max
+    return first, min(last, next(before_future, dt.date.max))
+
+
+def stray_positions(rows: pl.LazyFrame, are_fixes: bool) -> pl.DataFrame:
+    """The `row` and `reason` of each wrong position, among rows that have a `row` and a position.
+
+    Only fixes, which have times, are held to a possible speed.
+    """
+    owners = [name for name in ("user_id", "device") if name in rows.collect_schema()]
+    zeros = pl.concat(_lost_coordinates(rows, name, owners) for name in POSITION)
+    if not are_fixes:
+        return zeros
+    fixes = rows.filter(~pl.col("row").is_in(zeros["row"].implode()))
+    too_fast = _unreachable(fixes.select("row", *owners, "time", *geo.to_axes()).collect(), owners)
+    reason = pl.lit("position cannot be reached in time from the fixes around it")
+    return pl.concat([zeros, too_fast.to_frame().with_columns(reason=reason)])
+
+
+def _lost_coordinates(rows: pl.LazyFrame, name: str, owners: list[str]) -> pl.DataFrame:
+    """A coordinate of exactly 0 is real only where its owner's others come near 0, or are rare."""
+    is_zero = pl.col(name) == 0
+    is_far = pl.col(name).abs().filter(~is_zero).min() > _NEAR_ZERO_DEGREES
+    is_outnumbered = (~is_zero).sum() > is_zero.sum() + _MANY
+    is_lost = is_zero & (is_far & is_outnumbered).over(owners or pl.lit(0))
+    if not rows.select(is_zero.any()).collect().item():
+        rows = rows.head(0)
+    reason = f"{name} is 0, far from the other positions"
+    return rows.filter(is_lost).select("row", reason=pl.lit(reason)).collect()
+
+
+def _unreachable(fixes: pl.DataFrame, owners: list[str]) -> pl.Series:
+    """Jumps cut a track into runs. The fixes of a short run must fit the long runs beside it."""
+    place = (*geo.AXES, "time")
+
+    def is_too_fast(one: str, other: str) -> pl.Expr:
+        apart_m = sum((pl.col(a + one) - pl.col(a + other)) ** 2 for a in geo.AXES) ** 0.5
+        apart_s = (pl.col(f"time{one}") - pl.col(f"time{other}")).dt.total_seconds().abs()
+        return apart_m > (apart_s * _FASTEST_M_PER_S).clip(_JUMP_M)
+
+    fixes = fixes.sort(*owners, "time", "row").with_columns(track=pl.struct(owners).rle_id())
+    is_jump = pl.sum_horizontal(pl.col(geo.AXES).diff() ** 2) > _JUMP_M**2
+    run = (is_jump | pl.col("track").diff().ne_missing(0)).cum_sum()
+    fixes = fixes.with_columns(run=run).with_columns(run_fixes=pl.len().over("run"))
+    longest = pl.col("run_fixes").max().over("track")
+    is_long = pl.col("run_fixes") >= (longest / _MANY).clip(upper_bound=_MOST_STRAY_FIXES + 1)
+    fixes = fixes.with_columns(is_long=is_long)
+    if fixes["is_long"].all():
+        return fixes["row"].clear()
+    trusted = pl.when("is_long").then(pl.col(place))
+    fixes = fixes.with_columns(
+        trusted.forward_fill().over("track").name.suffix("_before"),
+        trusted.backward_fill().over("track").name.suffix("_after"),
+    )
+    from_before, to_after = is_too_fast("", "_before"), is_too_fast("", "_after")
+    # Where the long runs contradict each other too, it is enough to fit one of them.
+    is_stray = (
+        pl.when(is_too_fast("_before", "_after"))
+        .then(from_before & to_after)
+        .otherwise(from_before | to_after)
+    )
+    return fixes.filter(~pl.col("is_long") & is_stray)["row"]

@@ -1,0 +1,178 @@
+"""Compares the raw files and the settings with what is staged. It reads no rows."""
+
+import datetime as dt
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from whenwhere.errors import UserError
+from whenwhere.fingerprints import digest, reader_version
+from whenwhere.inputs.reading import InputFile
+from whenwhere.inputs.sources import find_inputs, sources_of
+from whenwhere.inputs.staging.manifest import DateRange, Manifest, StagedFile
+from whenwhere.inputs.staging.names import name_matcher
+from whenwhere.inputs.staging.segments import Unread, stamp_of
+from whenwhere.settings import SensorSource, Settings, Source
+from whenwhere.shards import user_keys
+
+# A source that differs in one of these is another source, even with the same `path`.
+_KIND = ("format", "sensor")
+
+
+@dataclass(frozen=True)
+class Survey:
+    """One role's raw files as they are when first looked at, beside its manifest."""
+
+    project_folder: Path
+    settings: Settings
+    role: str
+    manifest: Manifest
+    forgotten: tuple[int, ...]
+
+    @cached_property
+    def sources(self) -> dict[str, Source]:
+        """By the setting that names each, such as `lifelog.sources.2`."""
+        return sources_of(self.settings, self.role)
+
+    @property
+    def dates(self) -> DateRange:
+        """From `from` to `to`."""
+        return self.settings.first_date or dt.date.min, self.settings.last_date or dt.date.max
+
+    @cached_property
+    def found(self) -> list[tuple[InputFile, int | None]]:
+        """Every raw file, with the key of its owner if it is one user's. Raises if one is unfit."""
+        files = find_inputs(self.project_folder, self.settings, self.role, self._has_had_files)
+        owners = pl.Series([f.reading.constants.get("user_id") for f in files], dtype=pl.String)
+        keys = user_keys(owners.fill_null("")) if owners.count() else owners
+        return [
+            (file, key if owner else None)
+            for file, owner, key in zip(files, owners, keys, strict=True)
+        ]
+
+    @cached_property
+    def present(self) -> list[tuple[InputFile, int | None]]:
+        """Without the files of forgotten users, whose names may hold their ids."""
+        files = [(file, key) for file, key in self.found if key not in self.forgotten]
+        if self.found and not files and not self.claimed:
+            raise UserError(f"Every file of {self.role} is a forgotten user's, so nothing is left.")
+        return files
+
+    @cached_property
+    def claimed(self) -> list[StagedFile]:
+        """The staged files that a source names, each with that source's `role`.
+
+        A file belongs to the source whose `path` fits its name, so their order does not matter.
+        """
+        found = {(file.role, file.name) for file, _ in self.found}
+        fitting = {
+            file.file_id: [
+                role
+                for role, fits in self._matchers.items()
+                if (role, file.name) in found or fits(file.name)
+            ]
+            for file in self.manifest.files
+        }
+        roles = {
+            file.file_id: role
+            for file in self.manifest.files
+            for role in reversed(fitting[file.file_id])
+            if file.settings is not None and not self._changed_keys(file, role)
+        }
+        taken = {
+            (roles[file.file_id], file.name, file.content_sha256)
+            for file in self.manifest.files
+            if file.file_id in roles
+        }
+        for file in self.manifest.files:
+            alike = [
+                role
+                for role in fitting[file.file_id]
+                if self._changed_keys(file, role).isdisjoint(_KIND)
+                and (role, file.name, file.content_sha256) not in taken
+            ]
+            if alike:
+                roles.setdefault(file.file_id, file.role if file.role in alike else alike[0])
+        return [
+            file.model_copy(update={"role": roles[file.file_id]})
+            for file in self.manifest.files
+            if file.file_id in roles
+        ]
+
+    def describe(self, hashes: Mapping[str, str]) -> list[Unread]:
+        """Each present file as it would be staged. `hashes` is by stamp, and has them all."""
+        files: dict[int, Unread] = {}
+        for file, owner_key in self.present:
+            stamp = self.stamps[file.path]
+            reading = replace(file.reading, first_date=None, last_date=None)
+            reader = digest([reading, reader_version()])
+            settings = self._settings[file.role] | (
+                {"rules": digest(reading.rules)} if reading.rules else {}
+            )
+            file_id = int(digest([file.name, hashes[stamp], reader, settings])[:15], 16)
+            entry = StagedFile(
+                file_id=file_id,
+                name=file.name,
+                role=file.role,
+                content_sha256=hashes[stamp],
+                settings=settings,
+                reader=reader,
+                shape=reading.shape.__reduce__(),
+                h3_resolution=reading.h3_resolution,
+                owner_key=owner_key,
+                dates_read=self.dates,
+            )
+            files.setdefault(file_id, Unread(file, stamp, entry))
+        return list(files.values())
+
+    @cached_property
+    def stamps(self) -> dict[Path, str]:
+        """Of the present files."""
+        return {file.path: stamp_of(file.path) for file, _ in self.present}
+
+    def beside(self, manifest: Manifest) -> "Survey":
+        """The same raw files, as they were found, beside another manifest."""
+        survey = replace(self, manifest=manifest)
+        vars(survey).update(found=self.found, stamps=self.stamps)
+        return survey
+
+    def unapplied_settings(self, file: StagedFile) -> set[str]:
+        """The settings that have changed since a claimed file was read, and that need it."""
+        keys = {f"{file.role}.{key}" for key in self._changed_keys(file, file.role)}
+        first, last = file.dates_read
+        wider = {"from": self.dates[0] < first, "to": self.dates[1] > last}
+        return keys | {key for key, is_wider in wider.items() if is_wider and file.rows_skipped}
+
+    @cached_property
+    def _settings(self) -> dict[str, dict[str, str]]:
+        keys = set(SensorSource.model_fields) - {"path"}
+        return {
+            role: {
+                key: digest(value)
+                for key, value in source.model_dump(include=keys, exclude_defaults=True).items()
+            }
+            for role, source in self.sources.items()
+        }
+
+    def _changed_keys(self, file: StagedFile, role: str) -> set[str]:
+        if file.settings is None:
+            return set()
+        wanted = self._settings[role]
+        keys = (file.settings.keys() | wanted.keys()) - {"rules"}
+        return {key for key in keys if file.settings.get(key) != wanted.get(key)}
+
+    @cached_property
+    def _matchers(self) -> dict[str, Callable[[str], bool]]:
+        return {
+            role: name_matcher(self.project_folder, source.path)
+            for role, source in self.sources.items()
+        }
+
+    def _has_had_files(self, pattern: str) -> bool:
+        fits = name_matcher(self.project_folder, [pattern])
+        return digest(pattern) in self.manifest.patterns or any(
+            fits(file.name) for file in self.manifest.files
+        )
