@@ -14,6 +14,7 @@ ui: $(RUNNABLE)
 	$(BIN)/whenwhere ui demo
 
 test: $(INSTALLED)
+	tests/get-browser.sh .venv
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: $(INSTALLED)
