@@ -9,6 +9,7 @@ from typing import IO, NamedTuple
 
 import duckdb
 import polars as pl
+import polars.selectors as cs
 from pyarrow.parquet import ParquetWriter
 
 from resources.sql_prompt import text_batches
@@ -21,18 +22,26 @@ from whenwhere.tables.report import REPORT
 from whenwhere.tables.schema import Table
 
 # A spreadsheet runs such text as a formula. A signed number, such as +15550100, is harmless.
-_FORMULA = r"^\s*[=@+-]"
+_FORMULA = r"^([\t\r]|\s*[=@+\-＝＠＋－])"
 _SIGNED_NUMBER = r"^[+-]([\d .,]*(e[+-]?\d+)?|inf)$"
 
 
 def write_csv(batches: Iterable[pl.DataFrame], file: IO[bytes], *, verbatim: bool = False) -> None:
     """Unless `verbatim`, text that a spreadsheet would run gets an apostrophe before it."""
-    text = pl.col(pl.String)
+    for number, batch in enumerate(batches):
+        # Names come from the data too, as in a pivot, so they are written as a row of text.
+        header = [pl.DataFrame([batch.columns], orient="row")] if number == 0 else []
+        for rows in (*header, batch):
+            (rows if verbatim else _defused(rows)).write_csv(file, include_header=False)
+
+
+def _defused(rows: pl.DataFrame) -> pl.DataFrame:
+    # Polars would take a name such as `*` for a pattern.
+    numbered = pl.DataFrame({str(number): column for number, column in enumerate(rows)})
+    text = (cs.string(include_categorical=True) | cs.enum()).cast(pl.String)
     is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
     defused = pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text)
-    for number, batch in enumerate(batches):
-        rows = batch if verbatim else batch.with_columns(defused)
-        rows.write_csv(file, include_header=number == 0)
+    return numbered.with_columns(defused)
 
 
 def show(result: duckdb.DuckDBPyRelation, *, csv: bool, verbatim: bool = False) -> None:

@@ -1,3 +1,4 @@
+import csv
 import io
 import sys
 
@@ -5,6 +6,7 @@ import polars as pl
 import pytest
 
 from pipelines.cli import main
+from pipelines.output import write_csv
 from tests.support import ask, snapshot
 
 
@@ -39,6 +41,25 @@ def test_csv_keeps_formulas_from_running(whenwhere, city):
     safe = "t\n'=SUM(A1)\n'@x\n'-2+cmd\n+15550100\n-1.5e-07\na=b\n"
     assert whenwhere("sql", city, query, "--csv") == (0, safe)
     assert whenwhere("sql", city, query, "--csv", "--verbatim") == (0, safe.replace("'", ""))
+
+
+@pytest.mark.parametrize(
+    "dtype", [pl.String, pl.Categorical, pl.Enum(["=1+1", "\tx", "\rx", "-4"])]
+)
+def test_csv_guards_names_and_every_kind_of_text(dtype):
+    values = pl.Series(["=1+1", "\tx", "\rx", "-4"], dtype=dtype)
+    rows, file = pl.DataFrame(dict.fromkeys(["=a", "'=a", "*", "^b$", "+49"], values)), io.BytesIO()
+    write_csv([rows, rows.head(0)], file)
+    assert [*csv.reader(io.StringIO(file.getvalue().decode(), newline=""))] == [
+        ["'=a", "'=a", "*", "^b$", "+49"],
+        *([value] * 5 for value in ("'=1+1", "'\tx", "'\rx", "-4")),
+    ]
+
+
+def test_a_pivot_writes_no_formula(whenwhere, city):
+    query = "pivot (select '=cmd()' as app_id) on app_id"
+    assert whenwhere("sql", city, query, "--csv") == (0, "'=cmd()\n1\n")
+    assert whenwhere("sql", city, query, "--csv", "--verbatim") == (0, "=cmd()\n1\n")
 
 
 @pytest.mark.parametrize(
