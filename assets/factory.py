@@ -6,16 +6,17 @@ from collections.abc import Iterator
 from typing import Any
 
 import dagster as dg
-import duckdb
 
+from assets.failures import summarising_errors
 from resources.build import Build
-from resources.checks import checks_of, run_checks
+from resources.checks import Problems, checks_of, run_checks
 from resources.recipes import Recipe
 from whenwhere.database import scan
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, impersonal, summarised, summary_of
 from whenwhere.report.highlights import key_figures, key_plot
 from whenwhere.shards import Shard, all_shards
 from whenwhere.tables.schema import Table
+from whenwhere.tables.traces import RELEASE_TABLES
 
 # Dagster is pinned to a minor version, so there is nothing for a user to do about this.
 warnings.filterwarnings("ignore", ".*backfill_policy", dg.BetaWarning)
@@ -25,24 +26,27 @@ def shard_partitions(shard_count: int) -> dg.StaticPartitionsDefinition:
     return dg.StaticPartitionsDefinition([shard.key for shard in all_shards(shard_count)])
 
 
-def make_asset(recipe: Recipe, shard_count: int) -> dg.AssetsDefinition:
+def make_asset(recipe: Recipe, shard_count: int, why_personal: str | None) -> dg.AssetsDefinition:
+    """`why_personal` says why what comes from the releases counts as personal data, if it does."""
     table = recipe.table
-    checks = checks_of(recipe)
+    command = f"whenwhere run --select {table.name}"
+    is_exposed = why_personal is not None and table in RELEASE_TABLES
+    notice = f" It counts as personal data: {why_personal}." if is_exposed else ""
 
     # One run covers all the selected shards. Otherwise a backfill would run the fit once for each.
     @dg.asset(
         name=table.name,
-        description=f"{table.description}\n\n{inspect.getdoc(recipe.builder)}",
+        description=f"{table.description}{notice}\n\n{inspect.getdoc(recipe.builder)}",
         group_name=recipe.graph or "inputs",
         deps=[upstream.name for upstream in (*recipe.after, *recipe.reads)],
         partitions_def=shard_partitions(shard_count) if table.sharded else None,
         backfill_policy=dg.BackfillPolicy.single_run(),
         kinds={"parquet"},
-        tags={"personal_data": str(table.personal).lower()},
+        tags={"personal_data": str(table.personal or is_exposed).lower()},
         metadata={"dagster/column_schema": _column_schema(table), "dagster/table_name": table.name},
         check_specs=[
             dg.AssetCheckSpec(name, asset=table.name, description=check.__doc__)
-            for name, check in checks.items()
+            for name, check in checks_of(recipe).items()
         ],
         required_resource_keys={"build"},
     )
@@ -53,9 +57,13 @@ def make_asset(recipe: Recipe, shard_count: int) -> dg.AssetsDefinition:
         parts: list[Shard | None] = [None]
         if table.sharded:
             parts = [*map(Shard.from_key, context.partition_keys)]
-        try:
+        files: set[str] = set()
+        with summarising_errors(f"{table.name} could not be built", command, files):
             if build.project.shard_count != shard_count:
-                raise UserError("The number of shards has changed. Reload the definitions.")
+                raise UserError(
+                    impersonal("The number of shards has changed. Reload the definitions.")
+                )
+            files.update(f.name for role in recipe.files for f in build.project.input_files(role))
             if build.is_left_out(table):
                 context.log.info("No app was used during a stay, so there is nothing to build.")
                 parts = []
@@ -63,25 +71,38 @@ def make_asset(recipe: Recipe, shard_count: int) -> dg.AssetsDefinition:
                     build.discard(table)
             rebuilt = build.update(recipe, parts)
             problems = run_checks(build, recipe, parts)
-        except (UserError, OSError, duckdb.IOException) as error:
-            raise dg.Failure(str(error), allow_retries=False) from error
+            metadata = _describe(context, build, table, parts, rebuilt)
         context.log.info("Built %d of %d parts; the rest were current.", len(rebuilt), len(parts))
-        results = [
-            dg.AssetCheckResult(
-                severity=dg.AssetCheckSeverity("WARN" if check in recipe.warnings else "ERROR"),
-                check_name=name,
-                passed=name not in problems,
-                description=problems.get(name),
-            )
-            for name, check in checks.items()
-        ]
-        metadata = _describe(context, build, table, parts, rebuilt)
+        results = _check_results(recipe, problems, command)
         yield dg.MaterializeResult(metadata=metadata, check_results=results)
-        errors = (result for result in results if result.severity == dg.AssetCheckSeverity.ERROR)
-        if failed := [result.description for result in errors if not result.passed]:
-            raise dg.Failure(f"{table.name} fails its checks. {failed[0]}", allow_retries=False)
+        with summarising_errors(f"{table.name} fails its checks", command):
+            _refuse_failed_checks(recipe, problems, command)
 
     return asset
+
+
+def _check_results(recipe: Recipe, problems: Problems, command: str) -> list[dg.AssetCheckResult]:
+    return [
+        dg.AssetCheckResult(
+            severity=dg.AssetCheckSeverity("WARN" if check in recipe.warnings else "ERROR"),
+            check_name=name,
+            passed=name not in problems,
+            description=_shown(problems[name], command) if name in problems else None,
+        )
+        for name, check in checks_of(recipe).items()
+    ]
+
+
+def _refuse_failed_checks(recipe: Recipe, problems: Problems, command: str) -> None:
+    for name, check in checks_of(recipe).items():
+        if name in problems and check not in recipe.warnings:
+            start, problem = f"{recipe.table.name} fails its checks. ", problems[name]
+            raise UserError(summarised(start + problem, start + _shown(problem, command)))
+
+
+def _shown(problem: str, command: str) -> str:
+    summary = summary_of(problem)
+    return str(problem) if summary == problem else f"{summary}. `{command}` gives the details."
 
 
 def _column_schema(table: Table) -> dg.TableSchema:

@@ -3,7 +3,6 @@
 import datetime as dt
 import logging
 import shlex
-import signal
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -203,15 +202,12 @@ def forget(folder: Folder, users: Annotated[list[str], Argument(metavar="USER...
 def ui(folder: Folder = _HERE, port: Annotated[int, Option(min=1, max=65535)] = 3000) -> None:
     """Start Dagster's UI and its daemon, on this machine only."""
     from assets.registry import start_build
-    from pipelines.instance import serve_ui
+    from pipelines.ui import serve_ui
     from resources.project import Project
 
     project = Project(folder)
     if not project.store.exists():
         start_build(project)
-    print(f"Starting on http://127.0.0.1:{port}. Ctrl-C stops it.", file=sys.stderr, flush=True)
-    # A shell's `&` turns interrupts off, and Dagster then cannot stop its children.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     serve_ui(project, port)
 
 
@@ -347,10 +343,10 @@ def export(
     arguments: Annotated[list[Path], Argument(metavar="[DIR] OUT")],
     file_format: Annotated[Literal["parquet", "csv", "geojson"], Option("--format")] = "parquet",
     table: Annotated[list[str] | None, Option(help="Write this table instead.")] = None,
-    personal: Annotated[bool, Option("--personal", help="Allow a personal table.")] = False,
+    personal: Annotated[bool, Option("--personal", help="Allow personal data.")] = False,
 ) -> None:
-    """Write what is safe to hand out: the private traces, their side tables and a datasheet."""
-    from pipelines.export import export_traces
+    """Write the private traces, their side tables and a datasheet, to hand out."""
+    from pipelines.export import export_traces, why_traces_are_personal
     from pipelines.table_export import export_tables
     from resources.project import Project
 
@@ -366,8 +362,10 @@ def export(
         return
     if file_format == "geojson":
         raise UserError("GeoJSON is for places and stays: add --table places --personal.")
-    exported = export_traces(project, out, file_format)
+    exported = export_traces(project, out, file_format, personal=personal)
     print(f"Wrote {exported.people:,} invented people to {out}. Read DATASHEET.md there first.")
+    if reason := why_traces_are_personal(project):
+        print(f"Do not hand them out. They count as personal data: {reason}.")
 
 
 def main() -> None:

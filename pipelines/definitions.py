@@ -5,6 +5,7 @@ from pathlib import Path
 
 import dagster as dg
 
+from assets.failures import summarising_errors
 from pipelines.graph import build_defs
 from pipelines.instance import PROJECT_VARIABLE
 from resources.project import Project
@@ -12,4 +13,5 @@ from resources.project import Project
 
 @dg.definitions
 def defs() -> dg.Definitions:
-    return build_defs(Project(Path(os.environ.get(PROJECT_VARIABLE, "."))))
+    with summarising_errors("The project could not be loaded", "whenwhere status"):
+        return build_defs(Project(Path(os.environ.get(PROJECT_VARIABLE, "."))))

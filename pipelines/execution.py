@@ -4,7 +4,9 @@ import itertools
 from collections.abc import Sequence
 
 import dagster as dg
+import duckdb
 
+from assets.failures import SummarisedFailure
 from pipelines.graph import JOB, build_defs, shard_range
 from pipelines.instance import open_instance
 from resources.build import Build
@@ -12,7 +14,7 @@ from resources.recipes import Recipe
 from whenwhere.errors import UserError
 from whenwhere.shards import Shard
 
-# Progress bars and the closing message speak to the user. The UI still gets the whole log.
+# Progress bars and the closing message speak to the user. The UI still gets Dagster's log.
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
@@ -31,8 +33,10 @@ def execute(build: Build, recipes: Sequence[Recipe], shards: Sequence[Shard]) ->
                     asset_selection=[dg.AssetKey(recipe.table.name) for recipe in recipes],
                     tags=shard_range([shard for _, shard in numbered]) if is_sharded else None,
                 )
-            except dg.Failure as failure:
-                raise UserError(failure.description) from failure
+            except SummarisedFailure as failure:
+                if isinstance(failure.error, OSError | duckdb.IOException):
+                    raise UserError(str(failure.error)) from failure.error
+                raise failure.error from failure.error.__cause__
             for event in result.get_asset_materialization_events():
                 made = event.step_materialization_data.materialization
                 if made.metadata["parts_rebuilt"].value:

@@ -1,4 +1,4 @@
-"""`whenwhere export`. It opens the releases and no table, so it has nothing real to leak."""
+"""`whenwhere export`. It opens the releases and no table, so it leaks no more than they do."""
 
 import tempfile
 from pathlib import Path
@@ -7,6 +7,8 @@ from pipelines.output import write_batches
 from resources.project import Project
 from whenwhere.errors import UserError
 from whenwhere.tables.traces import SYNTHETIC_TRACES
+from whenwhere.usage.private.account import why_personal
+from whenwhere.usage.private.budget import total_spent
 from whenwhere.usage.private.datasheet import TITLE, datasheet
 from whenwhere.usage.private.people import InventedPeople
 from whenwhere.usage.private.release import Release
@@ -16,7 +18,16 @@ DATASHEET = "DATASHEET.md"
 _STEMS = (SYNTHETIC_TRACES.name, *(f"{side}s" for side in SIDES))
 
 
-def export_traces(project: Project, out: Path, suffix: str) -> Release:
+def why_traces_are_personal(project: Project) -> str | None:
+    """By the ledger or, while that is empty, by the settings of the first release."""
+    entries, privacy = project.ledger.entries(), project.settings.privacy
+    if not entries:
+        return why_personal(privacy.epsilon, privacy.delta, users=1)
+    return why_personal(*total_spent([entry.cost for entry in entries]), entries[-1].users)
+
+
+def export_traces(project: Project, out: Path, suffix: str, *, personal: bool = False) -> Release:
+    """Writes the latest release's traces. Those that count as personal data need `personal`."""
     entries = project.ledger.entries()
     if not entries:
         raise UserError(
@@ -28,9 +39,15 @@ def export_traces(project: Project, out: Path, suffix: str) -> Release:
             f"Release {len(entries)} holds the side tables, which were declared public then and "
             "are not now. Draw one without them: `whenwhere release`."
         )
+    reason = why_traces_are_personal(project)
+    if reason and not personal:
+        raise UserError(
+            f"The traces count as personal data: {reason}. "
+            "Add --personal to write them all the same."
+        )
     earlier = _earlier_export(out)
     invented = InventedPeople(release, project.settings.seed)
-    out.mkdir(parents=True, exist_ok=True)
+    out.mkdir(mode=0o700 if reason else 0o777, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=out) as name:
         new = Path(name)
         traces = (SYNTHETIC_TRACES.conform(rows).collect() for rows in invented.batches())
@@ -42,6 +59,8 @@ def export_traces(project: Project, out: Path, suffix: str) -> Release:
         for path in earlier:
             path.unlink()
         for path in new.iterdir():
+            if reason:
+                path.chmod(0o600)
             path.replace(out / path.name)
     return release
 

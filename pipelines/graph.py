@@ -6,7 +6,9 @@ from pathlib import Path
 import dagster as dg
 
 from assets.factory import make_asset
+from assets.failures import SummarisedFailure, summarising_errors
 from assets.registry import recipes_for, start_build
+from pipelines.export import why_traces_are_personal
 from resources.build import Build
 from resources.project import Project
 from whenwhere.errors import UserError
@@ -50,20 +52,19 @@ def build_defs(project: Project, build: Build | None = None) -> dg.Definitions:
     def changed_inputs(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Starts a run once the input files have changed, and then lain still for a minute."""
         try:
-            current = Project(folder)
-            unread = current.unread_inputs()
-        except UserError as error:
-            return dg.SkipReason(str(error))
+            with summarising_errors("The input files could not be listed", "whenwhere status"):
+                unread = Project(folder).unread_inputs()
+        except SummarisedFailure as failure:
+            return dg.SkipReason(failure.description)
         earlier = context.cursor
         context.update_cursor(unread)
         if unread is None or unread != earlier:
             return dg.SkipReason("The files are changing." if unread else "No file has changed.")
         return dg.RunRequest(run_key=unread, tags=every_shard)
 
+    recipes, why_personal = recipes_for(project.settings), _why_personal(project)
     return dg.Definitions(
-        assets=[
-            make_asset(recipe, shard_count) for recipe in recipes_for(project.settings).values()
-        ],
+        assets=[make_asset(recipe, shard_count, why_personal) for recipe in recipes.values()],
         jobs=[job],
         schedules=[nightly_backfill],
         sensors=[changed_inputs],
@@ -73,9 +74,19 @@ def build_defs(project: Project, build: Build | None = None) -> dg.Definitions:
     )
 
 
+def _why_personal(project: Project) -> str | None:
+    try:
+        return why_traces_are_personal(project)
+    except UserError:
+        return "the ledger of releases cannot be read"
+
+
 def _build_resource(folder: Path) -> dg.ResourceDefinition:
     def held_for_the_run(_: dg.InitResourceContext) -> Iterator[Build]:
-        with Project(folder).lock():
+        with (
+            summarising_errors("The run could not start", "whenwhere run"),
+            Project(folder).lock(),
+        ):
             yield start_build(Project(folder))
 
     return dg.ResourceDefinition(

@@ -1,10 +1,10 @@
-"""A project's own Dagster instance, which holds the history of runs, and the UI on it."""
+"""A project's own Dagster instance, which holds the history of runs and no personal data."""
 
+import datetime as dt
 import json
-import os
-import sys
+import logging
+import shutil
 from pathlib import Path
-from typing import NoReturn
 
 import dagster as dg
 
@@ -12,41 +12,53 @@ from resources.project import Project
 from whenwhere.files import replacing
 
 PROJECT_VARIABLE = "WHENWHERE_PROJECT"
-_SEND_NOTHING = {"telemetry": {"enabled": False}, "nux": {"enabled": False}}
+_CONFIG = {
+    "telemetry": {"enabled": False},
+    "nux": {"enabled": False},
+    # What a run prints may name people, so it goes to the terminal alone.
+    "compute_logs": {
+        "module": "dagster._core.storage.noop_compute_log_manager",
+        "class": "NoOpComputeLogManager",
+    },
+}
+_IMPERSONAL_MARK = "impersonal"
+_LOG = logging.getLogger("whenwhere")
 
 
 def open_instance(project: Project) -> dg.DagsterInstance:
-    return dg.DagsterInstance.local_temp(str(_home(project)), overrides=_SEND_NOTHING)
-
-
-def _home(project: Project) -> Path:
-    """Dagster reads this path as a glob, so it misses the file if a folder has [ in its name."""
+    """The instance in the project's store, which is made if need be."""
     home = project.store / "dagster"
+    if not (home / _IMPERSONAL_MARK).exists():
+        with project.lock():
+            _start_history(home)
+    return _instance(home)
+
+
+def _instance(home: Path) -> dg.DagsterInstance:
+    # Dagster reads the path as a glob, so it misses dagster.yaml if a folder has [ in its name.
+    return dg.DagsterInstance.local_temp(str(home), overrides=_CONFIG)
+
+
+def _start_history(home: Path) -> None:
+    """A history without the mark may name people. It is kept where the UI does not look."""
+    if (home / _IMPERSONAL_MARK).exists():
+        return
+    earlier = home.with_name(f"dagster-until-{dt.datetime.now():%Y%m%d-%H%M%S}")
+    if (home / "history").exists():
+        home.rename(earlier)
+        _LOG.warning("The earlier history of runs may name people, so it moved to %s.", earlier)
     home.mkdir(exist_ok=True)
-    if not (home / "dagster.yaml").exists():
-        with replacing(home / "dagster.yaml") as path:
-            path.write_text(json.dumps(_SEND_NOTHING))
-    return home
+    with replacing(home / "dagster.yaml") as path:
+        path.write_text(json.dumps(_CONFIG))
+    if earlier.exists():
+        _keep_choices(earlier, home)
+    (home / _IMPERSONAL_MARK).touch()
 
 
-def serve_ui(project: Project, port: int) -> NoReturn:
-    """Become `dagster dev`. In its home, no `assets/` of the user's can shadow ours."""
-    home = _home(project)
-    os.chdir(home)
-    command = [sys.executable, "-W", "ignore", "-m", "dagster", "dev"]
-    options = [
-        "--module-name",
-        "pipelines.definitions",
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "--log-level",
-        "warning",
-    ]
-    variables = {
-        "DAGSTER_HOME": str(home),
-        PROJECT_VARIABLE: str(project.folder),
-        "DAGSTER_DISABLE_TELEMETRY": "1",
-    }
-    os.execve(sys.executable, [*command, *options], os.environ | variables)
+def _keep_choices(earlier: Path, home: Path) -> None:
+    """The instance's settings, and whether the schedule and the sensor were turned off."""
+    if (earlier / "dagster.yaml").exists():
+        shutil.copy(earlier / "dagster.yaml", home)
+    with _instance(earlier) as old, _instance(home) as new:
+        for state in old.all_instigator_state():
+            new.add_instigator_state(state)

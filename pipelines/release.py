@@ -11,8 +11,8 @@ from resources.recipes import Step
 from whenwhere.errors import UserError
 from whenwhere.tables.traces import RELEASES
 from whenwhere.tables.usage import USAGE_RECORDS
-from whenwhere.usage.private.account import describe_total
-from whenwhere.usage.private.budget import Budget
+from whenwhere.usage.private.account import describe_total, why_personal
+from whenwhere.usage.private.budget import Budget, total_spent
 
 
 @dataclass
@@ -42,10 +42,12 @@ class NextRelease:
     def announcement(self) -> str:
         cost = Budget(self._terms).cost
         costs = [*(entry.cost for entry in self._earlier), cost]
+        users = self._earlier[-1].users if self._earlier else 1
+        reason = why_personal(*total_spent(costs), users)
         return (
             f"Release {len(costs)} spends epsilon = {cost.epsilon:g}, delta = {cost.delta:g}. "
             f"The total will be {describe_total(costs)}."
-        )
+        ) + (f" The traces will count as personal data: {reason}." if reason else "")
 
     def draw(self) -> None:
         with self.project.lock():

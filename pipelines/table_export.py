@@ -7,7 +7,7 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
-from pipelines.export import DATASHEET
+from pipelines.export import DATASHEET, why_traces_are_personal
 from pipelines.output import write_batches
 from resources.project import Project
 from resources.sql_prompt import BATCH_ROWS, open_tables, text_batches
@@ -15,13 +15,14 @@ from whenwhere.database import statement
 from whenwhere.errors import UserError, suggest
 from whenwhere.files import replacing
 from whenwhere.tables import TABLES
+from whenwhere.tables.traces import RELEASE_TABLES
 
 
 def export_tables(
     project: Project, out: Path, names: Sequence[str], suffix: str, *, personal: bool
 ) -> list[Path]:
     for name in names:
-        _refuse_mistakes(name, suffix, personal)
+        _refuse_mistakes(project, name, suffix, personal)
     if (out / DATASHEET).exists():
         raise UserError(f"{out} holds traces that are to be handed out. Name another folder.")
     paths = [out / f"{name}.{suffix}" for name in names]
@@ -43,11 +44,16 @@ def export_tables(
     return paths
 
 
-def _refuse_mistakes(name: str, suffix: str, personal: bool) -> None:
+def _refuse_mistakes(project: Project, name: str, suffix: str, personal: bool) -> None:
     if name not in TABLES:
         raise UserError(f"There is no table {name!r}. {suggest(name, TABLES)}")
     if TABLES[name].personal and not personal:
         raise UserError(f"{name} holds personal data. Add --personal to write it all the same.")
+    is_guarded = TABLES[name] in RELEASE_TABLES and not personal
+    if is_guarded and (reason := why_traces_are_personal(project)):
+        raise UserError(
+            f"{name} counts as personal data: {reason}. Add --personal to write it all the same."
+        )
     if suffix == "geojson" and "latitude" not in TABLES[name].schema:
         raise UserError(f"{name} has no positions. For GeoJSON, take places, or diary for stays.")
 

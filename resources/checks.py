@@ -1,15 +1,19 @@
 """Runs a table's checks, once for each version of each part."""
 
 import functools
-import json
 from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
 
 from resources.build import Build, Part
 from resources.recipes import Check, Recipe, Step
+from whenwhere.errors import impersonal, summarised, summary_of
 from whenwhere.files import replacing
 
 Problems = dict[str, str]
-"""By the name of a check that failed: what is wrong, and in which shards."""
+"""By the name of a check that failed: what is wrong, and in which shards. Each has a summary."""
+_Found = dict[str, tuple[str, str]]  # the same for one part, as the message and its summary
+_RECORD = TypeAdapter(dict[str, _Found])
 
 
 def matches_declaration(step: Step) -> str | None:
@@ -17,9 +21,9 @@ def matches_declaration(step: Step) -> str | None:
     table = step.recipe.table
     rows = step.scan(table)
     if rows.collect_schema() != table.schema:
-        return "the columns differ"
+        return impersonal("the columns differ")
     repeats = table.repeated_keys(rows)
-    return f"{repeats} repeated keys" if repeats else None
+    return impersonal(f"{repeats} repeated keys") if repeats else None
 
 
 def checks_of(recipe: Recipe) -> dict[str, Check]:
@@ -36,7 +40,7 @@ def run_checks(build: Build, recipe: Recipe, parts: list[Part]) -> Problems:
         stored = _stamps(build, recipe, build.project.warehouse.parts(recipe.table)).values()
         _record(build, recipe).parent.mkdir(exist_ok=True)
         with replacing(_record(build, recipe)) as path:
-            path.write_text(json.dumps({stamp: known[stamp] for stamp in stored if stamp in known}))
+            path.write_bytes(_RECORD.dump_json({s: known[s] for s in stored if s in known}))
     return _gathered({part: known[stamps[part]] for part in parts})
 
 
@@ -48,17 +52,24 @@ def recorded_problems(build: Build, recipe: Recipe, parts: list[Part]) -> Proble
     return _gathered({part: known[stamp] for part, stamp in stamps.items()})
 
 
-def _check_part(build: Build, recipe: Recipe, part: Part) -> Problems:
+def _check_part(build: Build, recipe: Recipe, part: Part) -> _Found:
     step = Step(build, recipe, part)
-    return {name: problem for name, check in checks_of(recipe).items() if (problem := check(step))}
+    return {
+        name: (str(problem), summary_of(problem) or "the check fails")
+        for name, check in checks_of(recipe).items()
+        if (problem := check(step))
+    }
 
 
-def _gathered(by_part: dict[Part, Problems]) -> Problems:
-    lines: dict[str, list[str]] = {}
+def _gathered(by_part: dict[Part, _Found]) -> Problems:
+    lines: dict[str, list[list[str]]] = {}
     for part, problems in by_part.items():
-        for name, problem in problems.items():
-            lines.setdefault(name, []).append(f"{part.key}: {problem}" if part else problem)
-    return {name: "; ".join(found) for name, found in lines.items()}
+        shard = f"{part.key}: " if part else ""
+        for name, texts in problems.items():
+            lines.setdefault(name, []).append([shard + text for text in texts])
+    return {
+        name: summarised(*map("; ".join, zip(*found, strict=True))) for name, found in lines.items()
+    }
 
 
 def _stamps(build: Build, recipe: Recipe, parts: list[Part]) -> dict[Part, str]:
@@ -73,6 +84,9 @@ def _record(build: Build, recipe: Recipe) -> Path:
     return build.project.store / "checked" / f"{recipe.table.name}.json"
 
 
-def _known(build: Build, recipe: Recipe) -> dict[str, Problems]:
-    path = _record(build, recipe)
-    return dict(json.loads(path.read_text())) if path.exists() else {}
+def _known(build: Build, recipe: Recipe) -> dict[str, _Found]:
+    """A record that cannot be read counts as none, so the checks run again."""
+    try:
+        return _RECORD.validate_json(_record(build, recipe).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return {}

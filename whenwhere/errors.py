@@ -1,4 +1,4 @@
-"""The error that a user can put right."""
+"""The error that a user can put right, and how much of a message the UI may show."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,34 @@ from collections.abc import Iterable
 
 class UserError(Exception):
     """A mistake in the settings, inputs or command. Shown as one message, with no traceback."""
+
+
+class _Summarised(str):
+    """Text that is made from this is a plain `str` again, which the UI does not show."""
+
+    summary: str
+
+
+def summarised(message: str, summary: str) -> str:
+    """An error's or a check's message, with what the UI shows in its place, such as a count."""
+    text = _Summarised(message)
+    text.summary = summary
+    return text
+
+
+def impersonal(message: str) -> str:
+    """A message that the UI may show whole: it has no id, position, file name or input text."""
+    return summarised(message, message)
+
+
+def summary_of(message: object) -> str | None:
+    """What the UI may show of a message. By default, that is nothing."""
+    return message.summary if isinstance(message, _Summarised) else None
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as `1 file` or `2,000 files`."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def suggest(word: str, known: Iterable[str], otherwise: str | None = None) -> str:

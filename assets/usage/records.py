@@ -4,6 +4,7 @@ import polars as pl
 
 from assets.registry import builds
 from resources.recipes import Step
+from whenwhere.errors import impersonal
 from whenwhere.tables.usage import USAGE_LOG, USAGE_RECORDS
 from whenwhere.usage.records import bin_records
 
@@ -20,7 +21,7 @@ def every_use_is_binned(step: Step) -> str | None:
         step.scan(table).select(pl.col("count").sum()).collect().item()
         for table in (USAGE_LOG, USAGE_RECORDS)
     )
-    return None if logged == binned else f"{logged} uses logged, {binned} binned"
+    return None if logged == binned else impersonal(f"{logged} uses logged, {binned} binned")
 
 
 @builds(

@@ -1,17 +1,25 @@
 import datetime as dt
 import shutil
 
+import dagster as dg
 import polars as pl
 import pyarrow.parquet
 import pytest
 from polars.testing import assert_frame_equal
 
 from pipelines.export import export_traces
+from pipelines.graph import build_defs
 from pipelines.release import NextRelease
 from pipelines.run import run
+from pipelines.table_export import export_tables
 from resources.project import Project
+from resources.sql_prompt import open_tables
 from tests.support import ask, build, snapshot, write_project
 from whenwhere.errors import UserError
+from whenwhere.report.findings import findings
+from whenwhere.report.page import project_page
+from whenwhere.report.source import Tables
+from whenwhere.usage.private.account import why_personal
 
 SETTINGS = """timezone = "Europe/Paris"
 shards = 2
@@ -116,6 +124,55 @@ def test_export_refusals(folder, tmp_path):
     with pytest.raises(UserError, match="no release to export"):
         export_traces(Project(write_project(tmp_path / "new", SETTINGS)), tmp_path / "out", "csv")
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("epsilon", "delta", "users", "reason"),
+    [
+        (10, 1e-9, 100_000_000, None),
+        (10.001, 1e-9, 5, "ε is 10.001"),
+        (1, 1e-5, 50_000, None),
+        (1, 1e-5, 200_000, "above 1 in 200,000 users"),
+        (1, 0.01, 0, "δ is 0.01"),
+    ],
+)
+def test_when_traces_count_as_personal(epsilon, delta, users, reason):
+    found = why_personal(epsilon, delta, users)
+    assert reason in found if reason else found is None
+
+
+@pytest.mark.parametrize(("setting", "spent"), [("epsilon = 10.0", "ε"), ("delta = 0.6", "δ")])
+def test_the_total_makes_the_traces_personal_everywhere(folder, tmp_path, setting, spent):
+    def tag():
+        graph = build_defs(Project(folder)).resolve_asset_graph()
+        return graph.get(dg.AssetKey("synthetic_traces")).tags["personal_data"]
+
+    out, reason = tmp_path / "out", f"personal data: the total {spent} is"
+    write_project(folder, SETTINGS + setting)
+    assert tag() == "false"
+    export_tables(Project(folder), tmp_path / "safe", ["synthetic_traces"], "csv", personal=False)
+    planned = NextRelease(Project(folder), None, None)
+    assert reason in planned.announcement()
+    planned.draw()
+    # Neither stricter settings nor a modest release take back what was spent.
+    NextRelease(Project(write_project(folder, SETTINGS)), None, None).draw()
+    assert tag() == "true"
+    with pytest.raises(UserError, match=reason):
+        export_traces(Project(folder), out, "csv")
+    for table in ("synthetic_traces", "releases", "privacy_metrics"):
+        with pytest.raises(UserError, match=reason):
+            export_tables(Project(folder), out, [table], "csv", personal=False)
+    assert not out.exists()
+    export_traces(Project(folder), out, "csv", personal=True)
+    assert {path.stat().st_mode & 0o077 for path in (out, *out.iterdir())} == {0}
+    sheet = (out / "DATASHEET.md").read_text()
+    assert ("Do not hand them out" in sheet, "None of them stands" in sheet) == (True, False)
+
+    build(folder, "releases", "personal_synthetic_traces", "rejected_rows")
+    with open_tables(Project(folder)) as connection:
+        page = project_page(Tables(connection), findings(Tables(connection)))
+    assert page.count(reason) == 2
+    assert "Share synthetic_traces" not in page
 
 
 def test_side_tables_are_not_used_unless_declared_public(tmp_path):

@@ -1,15 +1,19 @@
 import json
-import shutil
 
 import polars as pl
 import pytest
-from playwright.sync_api import sync_playwright
 
 from pipelines.person_report import write_person_page
 from pipelines.table_export import export_tables
 from resources.project import Project
+from resources.sql_prompt import open_tables
+from tests.browser import chromium
 from tests.support import ask, build, write_project
 from whenwhere.errors import UserError
+from whenwhere.report.findings import findings
+from whenwhere.report.page import project_page
+from whenwhere.report.source import Tables
+from whenwhere.tables import TABLES
 
 NASTY = "<script>alert(1)</script>"
 SETTINGS = 'timezone = "UTC"\nshards = 1\n[usage]\npath = "log.csv"\napps = "apps.csv"\n'
@@ -18,8 +22,7 @@ SETTINGS = 'timezone = "UTC"\nshards = 1\n[usage]\npath = "log.csv"\napps = "app
 @pytest.fixture(scope="module")
 def visit():
     """Opens a page, and fails on any error, dialog or request."""
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    with chromium() as browser:
 
         def open_page(path):
             page, events = browser.new_page(), []
@@ -67,6 +70,18 @@ def test_the_page_of_any_one_person(city, tmp_path, visit):
     assert page.locator("h3").all_inner_texts()[:2] == ["Days", "Routines"]
     with pytest.raises(UserError, match="no user 'nobody'"):
         write_person_page(Project(city), "nobody", None)
+
+
+def test_the_report_does_without_a_release_and_says_what_waits(city):
+    drawn = ("releases", "synthetic_traces", "fidelity_", "privacy_metrics")
+    others = [table for name, table in TABLES.items() if not name.startswith(drawn)]
+    with open_tables(Project(city), others) as connection:
+        sentences = findings(Tables(connection))
+        page = project_page(Tables(connection), sentences)
+    (waiting,) = sentences.filter(topic="Synthetic traces")["sentence"]
+    assert "wait for `whenwhere run`, or a run launched in the UI" in waiting
+    assert ">Prediction</h2>" in page
+    assert "may be shared" not in page
 
 
 def test_tables_leave_in_three_formats_and_personal_ones_need_the_flag(city, tmp_path):

@@ -6,6 +6,7 @@ import polars as pl
 
 from whenwhere.report.source import Tables
 from whenwhere.settings import MINUTES_PER_DAY
+from whenwhere.usage.private.account import name_exposure
 
 _TRACES = {
     "synthetic_traces": "The private traces",
@@ -18,7 +19,7 @@ def findings(tables: Tables) -> pl.DataFrame:
     topics = {
         "Patterns": (_patterns, ("pattern_profiles",)),
         "Prediction": (_prediction, ("prediction_scores",)),
-        "Synthetic traces": (_traces, ("fidelity_metrics", "privacy_metrics")),
+        "Synthetic traces": (_traces, ("personal_synthetic_traces",)),
         "Diaries": (_diaries, ("action_contrasts",)),
     }
     rows = [
@@ -53,12 +54,22 @@ def _prediction(tables: Tables) -> Iterator[str]:
 
 
 def _traces(tables: Tables) -> Iterator[str]:
-    for row in tables.ask("traces").to_dicts():
+    if not tables.has("releases"):
+        yield (
+            "The private traces and their audit wait for `whenwhere run`, or a run launched in the "
+            "UI. Drawing them spends privacy budget, so choose privacy.epsilon first."
+        )
+        return
+    is_audited = tables.has("fidelity_metrics", "privacy_metrics")
+    for row in tables.ask("traces").to_dicts() if is_audited else []:
         yield _TRACES[row["traces"]] + (
             " match the log's locations by {locations:.0%}. An attack tells who was in the log "
             "with an AUC of {auc:.2f}, where 0.50 is chance."
         ).format(**row)
-    yield "Only the private traces may be shared, as the export command writes them."
+    if exposure := name_exposure(tables.read("releases").row(-1, named=True)):
+        yield f"No traces may be shared. Even {exposure}."
+    else:
+        yield "Only the private traces may be shared, as the export command writes them."
 
 
 def _diaries(tables: Tables) -> Iterator[str]:

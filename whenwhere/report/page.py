@@ -4,7 +4,7 @@ Every query is bounded, so the page's size does not grow with the population.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jinja2
 import polars as pl
@@ -13,6 +13,7 @@ from whenwhere.report import diary_charts, usage_charts
 from whenwhere.report.drawing import Chart
 from whenwhere.report.findings import clock, contrasts
 from whenwhere.report.source import Tables
+from whenwhere.usage.private.account import name_exposure
 
 _PEOPLE, _DAYS_OF_EACH, _DAYS_OF_ONE = 3, 21, 120
 _LEAST_SHOWN_SHARE = 0.002
@@ -113,25 +114,28 @@ def _prediction(tables: Tables) -> Iterator[Block]:
 
 
 def _traces(tables: Tables) -> Iterator[Block]:
-    if tables.has("privacy_metrics", "fidelity_curves"):
-        release = tables.read("releases").row(-1, named=True)
-        verdict = [
-            "Share synthetic_traces, as the export command writes them. All releases so far have "
-            "differential privacy with ε = {total_epsilon:g} and δ = {total_delta:g}.".format(
-                **release
-            ),
-            "Do not share personal_synthetic_traces, this page, or any other table.",
-        ]
-        if release["users"] < release["users_needed"]:
-            verdict.append(
-                "The private traces are largely noise, and need {users_needed:,} users.".format(
-                    **release
-                )
-            )
-        yield Sentences("What may be shared", verdict)
+    if tables.has("releases"):
+        yield Sentences("What may be shared", _verdict(tables.read("releases").row(-1, named=True)))
+    if tables.has("privacy_metrics", "fidelity_metrics", "fidelity_curves"):
         yield Grid("The audit", tables.ask("audit"))
         yield from usage_charts.real_and_synthetic(tables.read("fidelity_curves"))
         yield Grid("Overlap with the log: 1 is the same", tables.ask("overlaps"))
+
+
+def _verdict(release: dict[str, Any]) -> list[str]:
+    total = "ε = {total_epsilon:g} and δ = {total_delta:g}".format(**release)
+    if exposure := name_exposure(release):
+        return [f"Nothing. Even {exposure}.", f"All releases so far add up to {total}."]
+    verdict = [
+        "Share synthetic_traces, as the export command writes them. All releases so far have "
+        f"differential privacy with {total}.",
+        "Do not share personal_synthetic_traces, this page, or any other table.",
+    ]
+    if release["users"] < release["users_needed"]:
+        verdict.append(
+            f"The private traces are largely noise, and need {release['users_needed']:,} users."
+        )
+    return verdict
 
 
 def _person(tables: Tables, user_id: str, days: int) -> Iterator[Block]:

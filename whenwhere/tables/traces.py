@@ -59,7 +59,8 @@ RELEASES = Table(
 SYNTHETIC_TRACES = Table(
     "synthetic_traces",
     "One row per record of an invented person, under differential privacy. "
-    "Hand it out with `whenwhere export`.",
+    "`whenwhere export` hands it out. It counts as personal data if the releases' total ε is "
+    "above 10, or their total δ is large.",
     key=(),
     sharded=True,
     personal=False,
@@ -117,3 +118,6 @@ PRIVACY_METRICS = Table(
         REASON,
     ),
 )
+
+RELEASE_TABLES = (RELEASES, SYNTHETIC_TRACES, FIDELITY_METRICS, PRIVACY_METRICS)
+"""They rest on the releases, and count as personal data once those have spent too much."""

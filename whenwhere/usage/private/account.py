@@ -1,4 +1,4 @@
-"""What the owner of the log is told about its releases. None of this is exported."""
+"""What the owner of the log is told about its releases. Only the totals are exported."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from whenwhere.errors import impersonal
 from whenwhere.usage.private.budget import Budget, total_spent
 from whenwhere.usage.private.release import Cost, Terms
 
 _STAND_INS = ". Even the dates are stand-ins, since the release was given no `from` and `to`"
 _COVERED_SHARE = 0.8
 _USERS_PER_SIGMA = 100  # for the spread of activity and variety to show
+_HIGHEST_SAFE_EPSILON = 10
+_HIGHEST_SAFE_DELTA = 1e-3
 
 
 def releases_table(
@@ -60,20 +63,42 @@ def users_needed(terms: Terms, uses: Mapping[str, pl.Series]) -> int:
     return int(float(f"{max(needed):.2g}"))
 
 
+def why_personal(total_epsilon: float, total_delta: float, users: int) -> str | None:
+    """Why traces count as personal data after releases of that total cost, if they do.
+
+    Publishing a share δ of the users whole would meet the guarantee. So δ must be below one user's
+    share, by the noisy count.
+    """
+    if total_epsilon > _HIGHEST_SAFE_EPSILON:
+        return f"the total ε is {total_epsilon:g}, which is above {_HIGHEST_SAFE_EPSILON}"
+    if total_delta > _HIGHEST_SAFE_DELTA:
+        return f"the total δ is {total_delta:g}, which is above {_HIGHEST_SAFE_DELTA:g}"
+    if total_delta * users > 1:
+        return f"the total δ is {total_delta:g}, which is above 1 in {users:,} users"
+    return None
+
+
+def name_exposure(release: Mapping[str, Any]) -> str | None:
+    """From a row of `releases`: that the traces count as personal data, and why."""
+    reason = why_personal(release["total_epsilon"], release["total_delta"], release["users"])
+    return reason and impersonal(f"synthetic_traces count as personal data: {reason}")
+
+
 def name_shortfall(release: Mapping[str, Any]) -> str | None:
     if release["users"] >= release["users_needed"]:
         return None
-    return (
-        "synthetic_traces are safe, but with so few users they are largely noise. At ε = "
-        "{epsilon:g}, about {users_needed:,} users would be enough"
-    ).format(**release) + (_STAND_INS if release["dates_are_invented"] else "")
+    shortfall = (
+        "With so few users, synthetic_traces are largely noise. At ε = {epsilon:g}, about "
+        "{users_needed:,} users would be enough"
+    ).format(**release)
+    return impersonal(shortfall + (_STAND_INS if release["dates_are_invented"] else ""))
 
 
 def name_staleness(release: Mapping[str, Any]) -> str | None:
     newer = [what for what in ("input", "settings") if release[f"is_older_than_{what}"]]
     if not newer:
         return None
-    return (
+    return impersonal(
         f"synthetic_traces come from release {release['release']} (ε = {release['epsilon']:g}), "
         f"which is older than the {' and the '.join(newer)}. `whenwhere release` draws a new one, "
         "and spends more budget"

@@ -3,23 +3,29 @@
 import math
 from collections.abc import Sequence
 
-from whenwhere.usage.private.account import describe_total
+from whenwhere.usage.private.account import describe_total, why_personal
 from whenwhere.usage.private.budget import total_spent
 from whenwhere.usage.private.release import OTHER, Cost, Release
 from whenwhere.usage.records import SIDES
 
 TITLE = "# Synthetic traces from whenwhere"
+_SAFE = """\
+These {people:,} people are invented. None of them stands for a real person: they were drawn from
+noisy statistics of a real log of phone use."""
+_PERSONAL = """\
+**These files count as personal data. Do not hand them out:** {reason}.
+These {people:,} people were drawn from statistics of a real log of phone use, and the guarantee
+below is too weak to protect those who are in it. Guard the files like the log."""
 _TEXT = """{title}
 
-These {people:,} people are invented. None of them stands for a real person: they were drawn from
-noisy statistics of a real log of phone use.
+{opening}
 
 ## The guarantee
 
 The statistics have user-level differential privacy. Take any one person, with all their rows.
 Whatever you conclude from these files was at most {factor} times as likely with that person in the
-log as without, except with a chance of δ. This holds whatever else you know, and counts all
-releases from this project together.
+log as without, except with a chance of δ = {delta:g}. This holds whatever else you know, and counts
+all releases from this project together.
 
 | | |
 |---|---|
@@ -44,7 +50,8 @@ projects made from the same people add to the total.
 
 
 def datasheet(release: Release, costs: Sequence[Cost]) -> str:
-    epsilon, _ = total_spent(costs)
+    epsilon, delta = total_spent(costs)
+    reason = why_personal(epsilon, delta, release.users)
     dates = f"The dates lie between {release.cells.dates[0]} and {release.cells.dates[-1]}."
     if release.cells.dates_are_invented:
         dates = "The dates are stand-ins: there were too few users to show the real ones."
@@ -58,7 +65,8 @@ def datasheet(release: Release, costs: Sequence[Cost]) -> str:
     }
     return _TEXT.format(
         title=TITLE,
-        people=release.people,
+        opening=(_PERSONAL if reason else _SAFE).format(people=release.people, reason=reason),
+        delta=delta,
         factor=f"{math.ceil(math.exp(epsilon) * 100) / 100:,g}"
         if epsilon < 12
         else f"e^{epsilon:g}",
