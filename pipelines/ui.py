@@ -15,8 +15,8 @@ from dagster._core.workspace.context import WorkspaceProcessContext
 from dagster._core.workspace.load_target import ModuleTarget
 from dagster._daemon.controller import DagsterDaemonController, create_daemons_from_instance
 from dagster._utils.log import configure_loggers
-from dagster_webserver import __version__
 from dagster_webserver.app import create_app_from_workspace_process_context
+from dagster_webserver.version import __version__
 
 from pipelines.instance import PROJECT_VARIABLE, open_instance
 from pipelines.loopback import LoopbackOnly

@@ -141,7 +141,9 @@ def test_when_traces_count_as_personal(epsilon, delta, users, reason):
     assert reason in found if reason else found is None
 
 
-@pytest.mark.parametrize(("setting", "spent"), [("epsilon = 10.0", "ε"), ("delta = 0.6", "δ")])
+@pytest.mark.parametrize(
+    ("setting", "spent"), [("epsilon = 10.1", "ε"), ("epsilon = 1000.0", "ε"), ("delta = 0.6", "δ")]
+)
 def test_the_total_makes_the_traces_personal_everywhere(folder, tmp_path, setting, spent):
     def tag():
         graph = build_defs(Project(folder)).resolve_asset_graph()

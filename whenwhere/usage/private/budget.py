@@ -6,6 +6,7 @@ costs add up even when a statistic is chosen from earlier answers.
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 
@@ -114,13 +115,20 @@ class Budget:
 
 
 def total_spent(costs: Sequence[Cost]) -> tuple[float, float]:
-    """The ε and δ of several releases together. The same people may be in all of them."""
-    mechanisms = [_gaussian(UNIT / math.sqrt(2 * cost.rho)) for cost in costs]
-    epsilon = _epsilon(mechanisms, sum(cost.delta - cost.selection_delta for cost in costs))
-    return (
-        min(math.ceil(epsilon * 1000) / 1000, math.fsum(cost.epsilon for cost in costs)),
-        math.fsum(cost.delta for cost in costs),
-    )
+    """The ε and δ of several releases together. The same people may be in all of them.
+
+    The ε never falls, though at the larger δ that another release brings a smaller one would hold.
+    """
+    rhos = itertools.accumulate(cost.rho for cost in costs)
+    deltas = itertools.accumulate(cost.delta - cost.selection_delta for cost in costs)
+    own = [cost.epsilon for cost in costs]
+    epsilon = max(*map(_epsilon_of, rhos, deltas), *own)
+    return min(epsilon, math.fsum(own)), math.fsum(cost.delta for cost in costs)
+
+
+@functools.cache
+def _epsilon_of(rho: float, delta: float) -> float:
+    return math.ceil(_epsilon([_gaussian(UNIT / math.sqrt(2 * rho))], delta) * 1000) / 1000
 
 
 def _selected(terms: Terms) -> list[str]:
