@@ -3,3 +3,7 @@ telemetry:
   enabled: false
 nux:
   enabled: false
+# What a run prints may name people.
+compute_logs:
+  module: dagster._core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager

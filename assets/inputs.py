@@ -4,6 +4,7 @@ import polars as pl
 
 from assets.registry import builds
 from resources.recipes import Step
+from whenwhere.errors import counted, impersonal, summarised
 from whenwhere.inputs import accounting
 from whenwhere.inputs.repeats import find_overlaps
 from whenwhere.inputs.sources import LIFELOG_ROLES, USAGE_ROLES
@@ -15,17 +16,21 @@ def every_row_is_accounted_for(step: Step) -> str | None:
     """Rows read = kept + skipped + duplicate + rejected, in every file."""
     fates = pl.sum_horizontal("rows_kept", "rows_skipped", "rows_duplicate", "rows_rejected")
     unbalanced = step.read(step.recipe.table).filter(fates != pl.col("rows_read"))
-    return ", ".join(unbalanced["file"]) or None
+    names = ", ".join(unbalanced["file"])
+    return summarised(names, counted(unbalanced.height, "file")) if names else None
 
 
 def files_do_not_overlap(step: Step) -> str | None:
     """No two files of the log cover the same moments, as a file and its resent copy do."""
-    return accounting.name_overlaps(step.files(step.recipe.files[0]))
+    files = step.files(step.recipe.files[0])
+    names = accounting.name_overlaps(files)
+    return names and summarised(names, counted(len(find_overlaps(files)), "overlap") + " of files")
 
 
 def days_have_usual_volume(step: Step) -> str | None:
     """No day has far fewer or more rows than those around it."""
-    return name_unusual_days(step.read(step.recipe.table))
+    days = name_unusual_days(step.read(step.recipe.table))
+    return days and impersonal(days)
 
 
 _CHECKS, _WARNINGS = [every_row_is_accounted_for], [files_do_not_overlap]

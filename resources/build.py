@@ -8,7 +8,7 @@ from resources.project import Project
 from resources.provenance import Provenance, code_fingerprint, digest, of_parts
 from resources.recipes import Recipe, Step
 from resources.warehouse import Warehouse
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, impersonal
 from whenwhere.inputs.repeats import copied_files
 from whenwhere.progress import track
 from whenwhere.shards import Compute, Shard
@@ -134,8 +134,10 @@ class Build:
             if (stale := self.stale_parts(table, needed)) and not self.is_left_out(table):
                 shards = ", ".join(part.key for part in stale if part)
                 raise UserError(
-                    f"{recipe.table.name} needs {table.name}, which is missing or out of date"
-                    f"{f' in shards {shards}' if shards else ''}. Materialise that first."
+                    impersonal(
+                        f"{recipe.table.name} needs {table.name}, which is missing or out of date"
+                        f"{f' in shards {shards}' if shards else ''}. Materialise that first."
+                    )
                 )
 
     def _build_part(self, recipe: Recipe, part: Part) -> None:

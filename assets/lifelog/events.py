@@ -4,6 +4,7 @@ import polars as pl
 
 from assets.registry import builds
 from resources.recipes import Step
+from whenwhere.errors import impersonal
 from whenwhere.lifelog.actions import list_actions
 from whenwhere.lifelog.events import detect_events
 from whenwhere.lifelog.naming import list_places
@@ -27,7 +28,7 @@ def events_tile_time(step: Step) -> str | None:
     """Each event starts where the user's last one ended."""
     apart = pl.col("start_time") != pl.col("end_time").shift().over("user_id", order_by="event_id")
     count = step.read(EVENTS).filter(apart).height
-    return f"{count} gaps or overlaps" if count else None
+    return impersonal(f"{count} gaps or overlaps") if count else None
 
 
 @builds(

@@ -44,6 +44,11 @@ def release_has_enough_users(step: Step) -> str | None:
     return account.name_shortfall(step.read(RELEASES).row(-1, named=True))
 
 
+def release_protects_people(step: Step) -> str | None:
+    """The total ε and δ are small enough for the traces to be handed out."""
+    return account.name_exposure(step.read(RELEASES).row(-1, named=True))
+
+
 @builds(
     RELEASES,
     graph="usage",
@@ -52,7 +57,7 @@ def release_has_enough_users(step: Step) -> str | None:
     settings=["privacy", "timezone", "usage.bin_minutes", "first_date", "last_date"],
     uses_release=True,
     bridged=False,
-    warnings=[release_is_as_new_as_the_input, release_has_enough_users],
+    warnings=[release_is_as_new_as_the_input, release_has_enough_users, release_protects_people],
 )
 def releases(step: Step, **settings: Any) -> pl.DataFrame:  # noqa: ANN401
     """Draws the first release. After that it only lists them: `whenwhere release` draws more."""

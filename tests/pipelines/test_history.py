@@ -60,10 +60,10 @@ def history(folder):
 def test_warnings_reach_the_terminal_alone(folder):
     warnings = " ".join(run(Project(folder), ["diary"]).warnings)
     assert "gps/zebedee_again.csv" in warnings
-    assert "zebedee_labels.csv line 2" in warnings
+    assert "zebedee_labels.csv line 8" in warnings
     shown = history(folder)
-    assert "`whenwhere run --select lifelog_files` gives the details" in shown
-    assert "`whenwhere run --select diary` gives the details" in shown
+    assert "1 overlap of files. `whenwhere run --select lifelog_files` gives the details" in shown
+    assert "in 7 labels. `whenwhere run --select diary` gives the details" in shown
 
 
 def test_a_refused_file_is_counted(folder):

@@ -3,6 +3,7 @@
 import polars as pl
 
 from whenwhere import geo
+from whenwhere.errors import counted, summarised
 from whenwhere.inputs.formats.table import SOLE_USER
 from whenwhere.lifelog.identifiers import instant_us
 
@@ -87,5 +88,6 @@ def name_unmatched(labels: pl.DataFrame, diary: pl.DataFrame) -> str | None:
     lost = labels.filter(users, has_id, pl.col("latitude").is_null())
     for id_column in ("place_id", "cluster_id"):
         lost = lost.join(by_id(labels, diary, id_column), on=["file", "line"], how="anti")
-    lines = ", ".join(f"{file} line {line}" for file, line in lost.head(5)["file", "line"].rows())
-    return f"no place or routine has the id in {lines}" if lines else None
+    lines = ", ".join(f"{file} line {line}" for file, line in lost["file", "line"].rows())
+    start = "no place or routine has the id in "
+    return summarised(start + lines, start + counted(lost.height, "label")) if lines else None
