@@ -9,7 +9,7 @@ from resources.project import Project
 from resources.provenance import Provenance, of_parts
 from resources.recipes import Recipe, Step
 from resources.warehouse import Warehouse
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, impersonal
 from whenwhere.fingerprints import code_fingerprint, digest
 from whenwhere.inputs.staging.overlaps import copied_files
 from whenwhere.progress import announce, track
@@ -17,6 +17,10 @@ from whenwhere.shards import Compute, Shard
 from whenwhere.tables.schema import Table
 
 Part = Shard | None
+WAITING = (
+    "the first release spends privacy budget, so only `whenwhere run` or a run launched in the UI "
+    "draws it. Choose privacy.epsilon first."
+)
 # What reading a missing, empty or cut-off working file raises.
 _DAMAGE = (FileNotFoundError, ValueError, EOFError)
 _LOG = logging.getLogger("whenwhere")
@@ -103,6 +107,8 @@ class Build:
     def update(self, recipe: Recipe, parts: list[Part]) -> list[Part]:
         """Build the stale ones among `parts`, and return them."""
         table, warehouse = recipe.table, self.project.warehouse
+        if self.waits_for_release(table):
+            raise UserError(impersonal(f"{table.name} waits: {WAITING}"))
         with self.project.lock():
             if recipe.stages and parts:
                 for role in recipe.files:
@@ -185,8 +191,10 @@ class Build:
             if stale := self.stale_parts(table, needed):
                 shards = ", ".join(part.key for part in stale if part)
                 raise UserError(
-                    f"{recipe.table.name} needs {table.name}, which is missing or out of date"
-                    f"{f' in shards {shards}' if shards else ''}. Materialise that first."
+                    impersonal(
+                        f"{recipe.table.name} needs {table.name}, which is missing or out of date"
+                        f"{f' in shards {shards}' if shards else ''}. Materialise that first."
+                    )
                 )
 
     def _build_part(self, recipe: Recipe, part: Part) -> None:

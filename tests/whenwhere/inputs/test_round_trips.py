@@ -52,11 +52,14 @@ WRITERS = {
         ),
     ),
 }
-moments = st.integers(1_100_000_000, 1_900_000_000).map(
+# A time in the future, or a coordinate of exactly 0, would be a stray.
+moments = st.integers(1_100_000_000, 1_700_000_000).map(
     lambda s: dt.datetime.fromtimestamp(s, dt.UTC)
 )
 fixes = st.tuples(
-    moments, st.integers(-9 * 10**8, 9 * 10**8).filter(bool), st.integers(-18 * 10**8, 18 * 10**8)
+    moments,
+    st.integers(-9 * 10**8, 9 * 10**8).filter(bool),
+    st.integers(-18 * 10**8, 18 * 10**8).filter(bool),
 )
 
 
