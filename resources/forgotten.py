@@ -56,7 +56,7 @@ def erase(project: Project, recipes: Mapping[str, Recipe]) -> None:
         erase_users(area, project.forgotten)
     for folder in filter(Path.exists, (project.folder, stored.folder, project.staged)):
         sync(folder)
-    project.update_state(erased=project.forgotten)
+    project.update_state(erased=project.forgotten, release_inputs={})
     project.look_again()
 
 

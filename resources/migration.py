@@ -12,6 +12,7 @@ import polars as pl
 import polars_h3
 import pyarrow.parquet
 
+from resources.ledger import Ledger
 from resources.warehouse import Warehouse
 from whenwhere.database import scan
 from whenwhere.files import read_cache
@@ -24,6 +25,7 @@ from whenwhere.settings import Settings
 from whenwhere.shards import Shard
 from whenwhere.tables.inputs import LIFELOG_FILES, USAGE_FILES
 from whenwhere.tables.lifelog import LIFELOG_ACTIONS
+from whenwhere.tables.traces import RELEASES
 from whenwhere.tables.usage import USAGE_RECORDS
 
 _FILES_OF_A_SEGMENT = 100
@@ -60,6 +62,17 @@ def migrate_staged_files(
                 ]
                 manifest = Manifest(segments=segments, forgotten=forgotten)
             commit(area, manifest)
+
+
+def current_release_input(warehouse: Warehouse, ledger: Ledger) -> dict[str, str]:
+    """For `State.release_inputs`: the latest release's input, if it was still the input."""
+    if not (warehouse.is_built(RELEASES) and warehouse.is_built(USAGE_FILES) and ledger.entries()):
+        return {}
+    releases, files = (scan(warehouse.paths(t)).collect() for t in (RELEASES, USAGE_FILES))
+    if releases["is_older_than_input"][-1]:
+        return {}
+    hashes = sorted(set(files.filter(role="usage")["content_sha256"]))
+    return {digest(hashes): ledger.entries()[releases.height - 1].input_fingerprint}
 
 
 def _named_folders(

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from resources.catalog import refresh_catalog
 from resources.compute import Cluster, Threads
 from resources.ledger import Ledger
-from resources.migration import migrate_staged_files
+from resources.migration import current_release_input, migrate_staged_files
 from resources.provenance import Provenance
 from resources.state import FORMAT_VERSION, State
 from resources.warehouse import Warehouse
@@ -183,7 +183,11 @@ class Project:
         if self.format_version == 1:
             _LOG.warning("Bringing %s to format %d.", self.store, FORMAT_VERSION)
             migrate_staged_files(self.staged, self.last_warehouse(), self.settings, self.forgotten)
-            self.update_state(format_version=FORMAT_VERSION, erased=self.forgotten)
+            self.update_state(
+                format_version=FORMAT_VERSION,
+                erased=self.forgotten,
+                release_inputs=current_release_input(self.last_warehouse(), self.ledger),
+            )
 
     def _refuse_lost_history(self, area: StagingArea) -> None:
         """Without its manifest, a run would quietly drop the rows of every file that is gone."""

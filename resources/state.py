@@ -23,6 +23,8 @@ class State(BaseModel):
     shards: int | None
     # The keys of the forgotten users of whom nothing is stored any more.
     erased: tuple[int, ...] = ()
+    # The input of a release that format 1 drew, under its name then: by the hashes of its files.
+    release_inputs: dict[str, str] = {}
     # The tables that were built before a `forget`, until they are built again.
     to_rebuild: tuple[str, ...] = ()
 

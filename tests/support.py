@@ -9,7 +9,9 @@ import time
 import numpy as np
 import polars as pl
 from polars.testing import assert_frame_equal
+from typer.testing import CliRunner
 
+from pipelines.cli import app
 from pipelines.run import run
 from resources.project import Project
 from resources.sql_prompt import open_tables
@@ -106,6 +108,12 @@ def build(folder, *tables):
     return {
         table.name for table, rebuilt in run(Project(folder), tables).was_rebuilt.items() if rebuilt
     }
+
+
+def command(*arguments):
+    """What the command prints, on one line."""
+    result = CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
+    return " ".join(result.stdout.split())
 
 
 def ask(folder, query):

@@ -105,6 +105,9 @@ def draw(step: Step, terms: Terms) -> None:
 
 def _input(step: Step) -> str:
     """Unlike a table's fingerprint, it stays the same when the code or the shards change."""
-    log = step.files("usage")
+    log, state = step.files("usage"), step.build.project.state
+    hashes = digest(sorted({file.content_sha256 for file in log.files}))
+    if state and hashes in state.release_inputs:
+        return state.release_inputs[hashes]
     files = {digest([f.content_sha256, f.settings, f.contents.rows_valid]) for f in log.originals}
     return digest([sorted(files), log.dates, log.h3_resolution])

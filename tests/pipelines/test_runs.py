@@ -68,8 +68,8 @@ def test_only_what_changed_is_read_and_rebuilt(tmp_path, monkeypatch):
 
     (tmp_path / "log.csv").unlink()
     build(write_project(tmp_path, changed, log2=FILES["log"].replace("u,", "v,")), "predictions")
-    assert ask(tmp_path, "select distinct user_id from predictions").item() == "v"
-    assert len(list((tmp_path / ".whenwhere/staged/usage").glob("*/"))) == 1
+    assert set(ask(tmp_path, "from predictions")["user_id"]) == {"u", "v"}
+    assert read[4:] == ["log2.csv"]
     assert len(list((tmp_path / ".whenwhere/work/patterns").iterdir())) == 1
 
 

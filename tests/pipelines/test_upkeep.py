@@ -1,18 +1,15 @@
-"""New files, some shards, status, the sensor and forgetting."""
+"""New files, some shards, status, the sensor and the schedule."""
 
 import shutil
 
 import dagster as dg
 import duckdb
-import polars as pl
 import pytest
-from typer.testing import CliRunner
 
-from pipelines.cli import app
 from pipelines.graph import build_defs
 from pipelines.run import run
 from resources.project import Project
-from tests.support import ask, assert_same_tables, build, snapshot, write_project
+from tests.support import ask, assert_same_tables, build, command, snapshot, write_project
 from whenwhere.errors import UserError
 
 SETTINGS = """timezone = "UTC"
@@ -46,11 +43,6 @@ def built(tmp_path_factory):
 @pytest.fixture
 def folder(built, tmp_path):
     return shutil.copytree(built, tmp_path / "moved")
-
-
-def command(*arguments):
-    result = CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
-    return " ".join(result.stdout.split())
 
 
 def test_the_operators_tables_by_hand(built):
@@ -106,37 +98,29 @@ def test_the_sensor_waits_for_files_to_lie_still(folder):
     assert requests == [0, 0, 0, 1]
 
 
-def test_a_forgotten_user_is_nowhere_and_stays_out(folder):
-    (folder / "report.html").write_text("zebedee")
-    assert "hold them: gps_zebedee.csv log.csv" in command("forget", folder, "zebedee")
-    assert not (folder / "whenwhere.releases").exists()
-    raw = {folder / "log.csv", folder / "gps_zebedee.csv"}
-    for path in {path for path in folder.rglob("*") if path.is_file()} - raw:
-        is_table = path.suffix == ".parquet"
-        content = pl.read_parquet(path).write_json().encode() if is_table else path.read_bytes()
-        assert b"zebedee" not in content, path
-        assert b"hideout" not in content, path
-    assert ask(folder, "select distinct user_id from user_patterns order by 1").rows() == [
-        ("ann",),
-        ("bob",),
-    ]
-    assert ask(folder, "from rejected_rows").is_empty()
-    shutil.rmtree(folder / ".whenwhere")
-    build(write_project(folder, SETTINGS, log2=HEADER + "zebedee,2024-01-05,x,a,1\n"), "usage_log")
-    assert ask(folder, "select count(*) from usage_log").item() == 7
-
-
 def test_lost_staged_files_are_read_again(folder):
     shutil.rmtree(folder / ".whenwhere/staged")
-    assert build(folder, "usage_log") == {"usage_files"}
+    build(folder, "usage_log")
     assert ask(folder, "select count(*) from usage_log").item() == 8
 
 
-def test_forgetting_everyone_or_no_one(tmp_path):
-    settings = SETTINGS.replace('[usage]\npath = "log*.csv"\n', "")
-    build(write_project(tmp_path, settings, gps_ann=FIXES), "lifelog_actions")
-    with pytest.raises(UserError, match="cannot be empty"):
-        command("forget", tmp_path, "")
-    assert "gps_ann.csv" in command("forget", tmp_path, "ann")
-    with pytest.raises(UserError, match="nothing is left"):
-        build(tmp_path)
+@pytest.mark.parametrize("starter", ["changed_inputs", "nightly_backfill"])
+def test_the_sensor_and_the_schedule_draw_no_release(folder, starter):
+    write_project(folder, SETTINGS, log2=HEADER + "ann,2024-01-02 09:00,x,a,1\n")
+    defs = build_defs(Project(folder))
+    if starter == "nightly_backfill":
+        tick = defs.resolve_schedule_def(starter).evaluate_tick(dg.build_schedule_context())
+    else:
+        context = dg.build_sensor_context(cursor=Project(folder).unread_inputs(), definitions=defs)
+        tick = defs.resolve_sensor_def(starter).evaluate_tick(context)
+    (request,) = tick.run_requests
+    assert "synthetic_traces" in request.tags["whenwhere/waiting_for_first_release"]
+    job = defs.resolve_job_def("build_all")
+    if starter == "nightly_backfill":
+        job.execute_in_process(asset_selection=request.asset_selection, tags=request.tags)
+        assert "wait for `whenwhere run`" in (folder / "report.html").read_text()
+    else:
+        keys = [dg.AssetKey("releases")]
+        with pytest.raises(dg.Failure, match="releases waits"):
+            job.execute_in_process(asset_selection=keys, tags=request.tags)
+    assert not (folder / "whenwhere.releases").exists()

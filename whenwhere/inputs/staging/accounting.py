@@ -104,16 +104,6 @@ def refuse_mostly_rejected(files: StagedFiles) -> None:
             )
 
 
-def refuse_mixed_locations(files: StagedFiles) -> None:
-    """Ids and cells cannot be the locations of one usage log."""
-    examples = {file.h3_resolution is None: file.name for file in files.files if file.rows_read}
-    if len(examples) > 1:
-        raise UserError(
-            f"{examples[True]} has a column of location ids, but {examples[False]} has only "
-            "coordinates. All usage files must give locations in one way."
-        )
-
-
 def refuse_long_span(files: StagedFiles) -> None:
     """No phone log is that long, so a clock or a time format is wrong."""
     first, last = files.plausible_dates

@@ -98,7 +98,6 @@ class StagingArea:
         segments = [segment for segment in (*old, *new) if segment.files]
         files = self._view(segments, self._named(segments))
         accounting.refuse_mostly_rejected(files)
-        accounting.refuse_mixed_locations(files)
         accounting.refuse_long_span(files)
         if files.shape.is_log:
             segments = self._corrected(files)

@@ -59,6 +59,10 @@ class Survey:
         files = [(file, key) for file, key in self.found if key not in self.forgotten]
         if self.found and not files and not self.claimed:
             raise UserError(f"Every file of {self.role} is a forgotten user's, so nothing is left.")
+        if self.role == "usage":
+            kept = {f.name: f.h3_resolution for f in self.claimed if f.contents.rows_valid}
+            given = {f.name: f.reading.h3_resolution for f, _ in files if f.reading.fields}
+            _refuse_mixed_locations(kept | given)
         return files
 
     @cached_property
@@ -175,4 +179,13 @@ class Survey:
         fits = name_matcher(self.project_folder, [pattern])
         return digest(pattern) in self.manifest.patterns or any(
             fits(file.name) for file in self.manifest.files
+        )
+
+
+def _refuse_mixed_locations(h3_resolutions: Mapping[str, int | None]) -> None:
+    by_ids = {resolution is None: name for name, resolution in h3_resolutions.items()}
+    if len(by_ids) > 1:
+        raise UserError(
+            f"{by_ids[True]} has a column of location ids, but {by_ids[False]} has only "
+            "coordinates. All usage files must give locations in one way."
         )

@@ -1,0 +1,103 @@
+"""Damage to the store: what can be built again is, with one line that says so."""
+
+import os
+import shutil
+
+import pytest
+
+from resources.project import Project
+from tests.support import ask, assert_same_tables, build, write_project
+from whenwhere import files
+from whenwhere.errors import UserError
+
+SETTINGS = 'timezone = "UTC"\n[usage]\npath = "log*.csv"\n[usage.aum]\nsweeps = 2\n'
+LOG = "user_id,time,location_id,app_id\n" + "".join(
+    f"u{n % 9},2024-01-01 {n % 23:02}:00,l{n % 7},a{n % 5}\n" for n in range(200)
+)
+TABLES = ("usage_records", "patterns", "user_patterns")
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    folder = write_project(tmp_path_factory.mktemp("whole"), SETTINGS, log=LOG)
+    build(folder, "user_patterns")
+    return folder
+
+
+@pytest.fixture
+def folder(built, tmp_path):
+    return shutil.copytree(built, tmp_path / "damaged")
+
+
+def cut_short(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+
+def overwrite_the_middle(path):
+    content = path.read_bytes()
+    path.write_bytes(content[:4] + bytes(200) + content[204:])
+
+
+@pytest.mark.parametrize(
+    ("pattern", "damage", "line"),
+    [
+        ("tables/usage_records/0*", cut_short, "usage_records was damaged"),
+        ("tables/usage_records/0*", overwrite_the_middle, "usage_records was damaged"),
+        ("state.json", lambda path: path.write_text(""), "state.json was missing or damaged"),
+        ("staged/usage/*/0.parquet", os.remove, "staged rows of usage were damaged"),
+        ("work/patterns/*/chain.json", cut_short, "patterns had lost its working files"),
+        ("dagster/history/runs.db", cut_short, "history of runs was damaged"),
+    ],
+)
+def test_what_is_damaged_is_built_again(folder, built, caplog, pattern, damage, line):
+    damage(next(folder.glob(f".whenwhere/{pattern}")))
+    shutil.rmtree(folder / ".whenwhere/tables/user_patterns")
+    build(folder, "user_patterns")
+    (warning,) = [record for record in caplog.records if record.name == "whenwhere"]
+    assert line in warning.getMessage()
+    assert_same_tables(folder, built, TABLES)
+
+
+def test_every_other_file_of_the_store_may_be_empty(folder, built):
+    for pattern in ("*.txt", "checked/*", "staged/*/*.json", "work/patterns/*/*"):
+        for path in folder.glob(f".whenwhere/{pattern}"):
+            path.write_text("")
+    # With its table gone too, the fit looks like one that was interrupted.
+    shutil.rmtree(folder / ".whenwhere/tables/patterns")
+    build(folder, "user_patterns")
+    assert_same_tables(folder, built, TABLES)
+
+
+def test_a_query_of_a_damaged_table_gets_a_message(folder):
+    cut_short(next(folder.glob(".whenwhere/tables/usage_records/00*")))
+    with pytest.raises(UserError, match="whenwhere run --select usage_records"):
+        ask(folder, "from usage_records")
+    assert ask(folder, "select count(*) from usage_log").item() == 200
+
+
+def test_the_only_copy_of_rows_is_not_given_up_in_silence(folder):
+    (folder / "log.csv").rename(folder / "elsewhere")
+    shutil.rmtree(folder / ".whenwhere/staged")
+    with pytest.raises(UserError, match="held the only copy"):
+        build(write_project(folder, SETTINGS, log2=LOG.replace("01-01", "01-02")), "usage_log")
+    assert ask(folder, "select count(*) from usage_log").item() == 200
+
+
+def test_a_rename_is_followed_by_a_sync_of_its_folder(tmp_path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(files, "sync", lambda path: synced.append((path, target.exists())))
+    target = tmp_path / "new/ledger.json"
+    files.write_json(target, {})
+    assert (synced[0], synced[-1]) == ((tmp_path, False), (target.parent, True))
+
+
+@pytest.mark.parametrize("name", ["why? [2025] *", "50% #1 {x}"])
+def test_signs_in_the_name_of_the_folder(tmp_path, name):
+    build(write_project(tmp_path / name, SETTINGS, log=LOG), "usage_records")
+    assert ask(tmp_path / name, "select sum(count)::int from usage_records").item() == 200
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_a_sign_that_cannot_work_is_named(tmp_path):
+    with pytest.raises(UserError, match="backslash"):
+        Project(write_project(tmp_path / "old\\new", SETTINGS, log=LOG))

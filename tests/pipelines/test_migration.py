@@ -1,0 +1,62 @@
+"""A project of format 1 opens whole, even without its raw files.
+
+`format_1.tar.gz` was written by commit 5656045, from three days of three invented users: `run`,
+`forget` of `cyd`, and `run` again. Its Dagster history and its catalog, which hold paths, are cut.
+"""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from polars.testing import assert_frame_equal
+
+from resources.project import Project
+from tests.support import ask, build, command, write_project
+
+TABLES = ("releases", "places", "rejected_rows")
+QUERIES = (
+    "from usage_log",
+    "select user_id, time, local_time, latitude, file, line from lifelog_actions",
+    "from rejected_rows",
+    "from app_features",
+    "select user_id, place_id, label from places",
+    "select release, drawn_at, total_epsilon, is_older_than_input from releases",
+    "select role, file, columns('rows_.*') from usage_files",
+)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("format_1.tar.gz"), tmp_path)
+    return tmp_path / "project"
+
+
+def clear_away_raw_files(folder):
+    for path in folder.rglob("*.csv"):
+        path.unlink()
+
+
+@pytest.mark.parametrize("has_raw_files", [True, False])
+def test_its_tables_are_the_same_after_a_run(folder, has_raw_files):
+    before = [ask(folder, f"{query} order by all") for query in QUERIES]
+    ledger = (folder / "whenwhere.releases/ledger.json").read_bytes()
+    if not has_raw_files:
+        clear_away_raw_files(folder)
+    assert "usage_log" in build(folder, *TABLES)
+    assert Project(folder).format_version == 2
+    for query, rows in zip(QUERIES, before, strict=True):
+        assert_frame_equal(ask(folder, f"{query} order by all"), rows)
+    assert (folder / "whenwhere.releases/ledger.json").read_bytes() == ledger
+    assert "Bakery" in before[4]["label"]
+
+
+def test_it_goes_on_forgetting_and_taking_new_days(folder):
+    fourth = (folder / "logs/3.csv").read_text().replace("01-03", "01-04")
+    settings = (folder / "whenwhere.toml").read_text().replace("shards = 2", "shards = 3")
+    clear_away_raw_files(folder)
+    command("forget", write_project(folder, settings, files={"logs/4.csv": fourth}), "bob")
+    rows = "select user_id, count(distinct local_date), count(*) from usage_log group by all"
+    assert ask(folder, rows).rows() == [("ann", 4, 32)]
+    assert (
+        ask(folder, "select file from lifelog_files where role like '%.1'").item() == "gps/ann.csv"
+    )
