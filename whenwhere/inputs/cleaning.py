@@ -16,8 +16,9 @@ from whenwhere.inputs.numbers import is_absent, parse_numbers
 from whenwhere.inputs.reading import Reading
 from whenwhere.inputs.rules import identify_apps
 from whenwhere.inputs.shapes import POSITION, Shape
-from whenwhere.inputs.times import on_the_wall, parse_times, to_instants
+from whenwhere.inputs.times import parse_times, to_instants
 from whenwhere.inputs.validation import has_position, rejection_reason
+from whenwhere.timezones import on_the_wall
 
 FATES = ("skipped", "repeated", "unmatched", "reason")
 IS_KEPT = ~pl.col("skipped") & ~pl.col("repeated") & pl.col("reason").is_null()

@@ -1,6 +1,5 @@
 """Times in any of the spellings that logs use, as instants."""
 
-import datetime as dt
 import re
 from collections.abc import Callable, Sequence
 
@@ -12,9 +11,9 @@ from whenwhere.errors import UserError
 from whenwhere.inputs import dates
 from whenwhere.inputs.numbers import parse_numbers
 from whenwhere.tables.schema import INSTANT, WALL_CLOCK
+from whenwhere.timezones import from_the_wall
 
 _TEXT = pl.col("text")
-_DAY_US, _STEADY_DAYS = 86_400 * 10**6, 1000
 _SPREADSHEET_DAYS_TO_1970 = 25_569
 _SPREADSHEET_DAYS = (36_892, 73_051)  # 2001 to 2099
 
@@ -68,15 +67,14 @@ def to_instants(times: pl.DataFrame, zone: str, writers: Sequence[pl.Series]) ->
     clock = pl.col("clock")
     if times["is_utc"].all():
         return times.select(instant=clock.cast(INSTANT), latest=clock.cast(INSTANT))
-    if (offset := _steady_offset(times["clock"], zone)) is not None:
-        instant = pl.when("is_utc").then(clock).otherwise(clock - offset).cast(INSTANT)
-        return times.select(instant=instant, latest=instant)
+    instant = pl.when("is_utc").then(clock.cast(INSTANT))
     times = times.with_columns(
-        instant=_localised(zone, "earliest"), latest=_localised(zone, "latest")
+        instant=instant.otherwise(from_the_wall(times["clock"], zone)),
+        latest=instant.otherwise(from_the_wall(times["clock"], zone, "latest")),
     )
     repeated = (times["instant"] != times["latest"]).arg_true()
-    is_newest_first = times.select((clock.diff().dt.total_seconds() < 0).mean() > 0.5).item()
-    if not (repeated.is_empty() or is_newest_first):
+    is_newest_first = (clock.diff().dt.total_seconds() < 0).mean() > 0.5
+    if not (repeated.is_empty() or times.select(is_newest_first).item()):
         stepped_back = (clock < clock.shift()).fill_null(False)
         is_second = (stepped_back.cum_max() & (stepped_back.sum() == 1)).over(
             clock.dt.date(), *(writer.gather(repeated) for writer in writers)
@@ -84,37 +82,6 @@ def to_instants(times: pl.DataFrame, zone: str, writers: Sequence[pl.Series]) ->
         chosen = times[repeated].select(pl.when(is_second).then("latest").otherwise("instant"))
         times = times.with_columns(times["instant"].scatter(repeated, chosen.to_series()))
     return times.select("instant", "latest")
-
-
-def on_the_wall(instants: pl.Series, zone: str) -> pl.Series:
-    if (offset := _steady_offset(instants.cast(WALL_CLOCK), zone)) is not None:
-        return instants.cast(WALL_CLOCK) + offset
-    return instants.dt.convert_time_zone(zone).dt.replace_time_zone(None)
-
-
-def _steady_offset(clocks: pl.Series, zone: str) -> dt.timedelta | None:
-    """The zone's offset if it is the same around all these times, which spares converting each."""
-    first_us, last_us = (
-        clocks.to_physical().to_frame().select(pl.all().min(), last=pl.all().max())
-    ).row(0)
-    if first_us is None or last_us - first_us > _STEADY_DAYS * _DAY_US:
-        return None
-    days = pl.int_range(first_us - _DAY_US, last_us + 2 * _DAY_US, _DAY_US, eager=True)
-    local = days.cast(INSTANT).dt.convert_time_zone(zone).dt.replace_time_zone(None)
-    offsets = (local.to_physical() - days).unique()
-    return dt.timedelta(microseconds=offsets[0]) if len(offsets) == 1 else None
-
-
-def _localised(zone: str, ambiguous: str) -> pl.Expr:
-    def instant(clock: pl.Expr) -> pl.Expr:
-        zoned = clock.dt.replace_time_zone(zone, ambiguous=pl.lit(ambiguous), non_existent="null")
-        return zoned.dt.convert_time_zone("UTC")
-
-    # A time that the clocks skipped is read on the clock of a little earlier.
-    clock, earlier = pl.col("clock"), pl.duration(hours=3)
-    exact = instant(clock)
-    skipped = instant(pl.when(exact.is_null()).then(clock - earlier)) + earlier
-    return pl.when("is_utc").then(clock.cast(INSTANT)).otherwise(pl.coalesce(exact, skipped))
 
 
 def _formatted(rows: pl.DataFrame, time_format: str) -> pl.DataFrame:

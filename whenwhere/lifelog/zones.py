@@ -5,6 +5,8 @@ import datetime as dt
 import polars as pl
 import tzfpy
 
+from whenwhere.timezones import known_zones, on_the_wall
+
 # A shorter spell in a zone is a stray fix.
 _MIN_SPELL = dt.timedelta(minutes=10)
 
@@ -14,8 +16,9 @@ def zones_at(positions: pl.DataFrame) -> pl.Series:
     rounded = positions.select(pl.col("longitude", "latitude").round(2))
     cells = rounded.unique()
     names = pl.Series("timezone", [tzfpy.get_tz(*cell) for cell in cells.iter_rows()], pl.String)
+    # The map may be newer than DuckDB, and name a zone whose rules are not known.
     on_land = cells.with_columns(names.cast(pl.Categorical)).filter(
-        ~names.str.contains("^(Etc/|$)")
+        ~names.str.starts_with("Etc/") & names.is_in(known_zones())
     )
     return rounded.join(on_land, on=cells.columns, how="left", maintain_order="left")["timezone"]
 
@@ -56,7 +59,5 @@ def wall_clocks(times: pl.Series, zones: pl.Series) -> pl.Series:
     clocks = times.dt.replace_time_zone(None)
     for zone in zones.unique():
         rows = (zones == zone).arg_true()
-        clocks.scatter(
-            rows, times.gather(rows).dt.convert_time_zone(zone).dt.replace_time_zone(None)
-        )
+        clocks.scatter(rows, on_the_wall(times.gather(rows), zone))
     return clocks
