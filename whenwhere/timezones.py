@@ -27,9 +27,8 @@ def check_zone(name: str) -> str:
     """Returns the name, or raises `ValueError` with the nearest known one."""
     if name not in known_zones():
         example = "Use an IANA name such as 'Europe/Paris'."
-        raise ValueError(
-            f"{name!r} is not a time zone. {suggest(name, sorted(known_zones()), otherwise=example)}"
-        )
+        hint = suggest(name, sorted(known_zones()), otherwise=example)
+        raise ValueError(f"{name!r} is not a time zone. {hint}")
     return name
 
 

@@ -1,5 +1,5 @@
--- Device Analyzer's lines as sensor readings. Keys about the hardware are skipped. A cell is
--- logged as two lines, its id and then its area, and is read at the second.
+-- Device Analyzer's lines as sensor readings. Keys about the hardware are skipped. A line that
+-- `is_part` of a call, a cell or a fix is read together with its neighbours, by another statement.
 with fields as (
     select
         line,
@@ -12,17 +12,12 @@ with fields as (
 named as (
     select
         *,
-        coalesce(
-            last_value(case when key = 'phone|celllocation|cid' then logged end ignore nulls)
-                over (order by line),
-            $last_cell_id::varchar
-        ) as cell_id,
         case
-            when key like 'wifi|scan|%|level' then 'wifi'
+            when key like 'wifi|scan|%|level' or key like 'wifi|connected|%|rssi' then 'wifi'
             when key like 'bluetooth|found|%|rssi' then 'bluetooth'
-            -- Android reports -1 when it has no cell.
-            when key = 'phone|celllocation|lac' and cell_id <> '-1' then 'cell'
-            when key in ('phone|calling', 'phone|ringing') then 'call'
+            when regexp_full_match(key, '(phone\|)?celllocation\|(cid|lac|basestationid)') then 'cell'
+            when regexp_full_match(key, 'location\|(latitude|longitude|latlon)') then 'location'
+            when regexp_full_match(key, 'phone\|(calling|ringing|offhook|idle)|startup') then 'call'
             when key in ('sms|sent', 'sms|received') then 'sms'
             when key = 'hf|app' then 'app'
             when key = 'screen|power' then 'screen'
@@ -33,19 +28,18 @@ select
     line,
     case when coalesce(key, '') = '' then 'has fewer than 5 fields' end as problem,
     skipped or (sensor is null and problem is null) as skipped,
-    cell_id,
+    coalesce(sensor in ('call', 'cell', 'location'), false) as is_part,
     sensor,
     time,
+    string_split(key, '|')[-1] as key,
+    logged,
     case
-        when sensor in ('wifi', 'bluetooth') then split_part(key, '|', 3)
-        when sensor = 'cell' then logged || '-' || cell_id
+        when sensor in ('wifi', 'bluetooth') then split_part(named.key, '|', 3)
         -- What follows is the kind of number, or the app's screen.
         else regexp_extract(logged, '^[^,/]*')
     end as value,
     case when sensor in ('wifi', 'bluetooth') then logged end as rssi,
-    case
-        when key in ('phone|calling', 'sms|sent') then 'outgoing'
-        when key in ('phone|ringing', 'sms|received') then 'incoming'
-    end as direction
+    case when named.key like 'wifi|connected|%' then 'connected' end as category,
+    case named.key when 'sms|sent' then 'outgoing' when 'sms|received' then 'incoming' end as direction
 from named
 order by line

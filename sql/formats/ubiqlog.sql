@@ -1,39 +1,49 @@
--- UbiqLog's lines as sensor readings. The misspelt key is the app's. Both forms of date are the
--- phone's wall clock, so the zone's name is dropped.
+-- UbiqLog's lines as sensor readings, with their times as written. The misspelt key is the app's.
 with objects as (
     select line, skipped, case when json_valid(text) then text::json end as object from lines
 ),
 readings as (
-    select line, skipped, lower(json_keys(object)[1]) as kind, (object -> '$.*')[1] as body
-    from objects
-),
-timed as (
     select
-        *,
-        case kind
-            when 'application' then body ->> 'Start'
-            -- An activity's type is the one that begins at its end.
-            when 'activity' then body ->> 'end'
-            else coalesce(body ->> 'time', body ->> 'Time', body ->> 'date')
-        end as written,
-        try_strptime(
-            regexp_extract(written, '^.*?\d:\d\d:\d\d( [AP]M)?'),
-            ['%m-%d-%Y %H:%M:%S', '%A, %B %d, %Y %I:%M:%S %p', '%A, %d %B %Y %H:%M:%S']
-        ) as clock
-    from readings
+        line,
+        skipped,
+        lower(coalesce(object ->> 'sensor_name', json_keys(object)[1])) as kind,
+        (object -> '$.*')[1] as body,
+        case
+            when kind in ('wifi', 'bluetooth', 'location', 'activity', 'call', 'sms') then kind
+            when kind in ('application', 'applicationsensor') then 'app'
+            when kind = 'screen_interaction' then 'screen'
+            when kind = 'sleepsensor' then 'sleep'
+        end as sensor,
+        kind in (
+            'accelerometer', 'movement', 'ambientlight', 'battery', 'audio', 'rawaudio', 'picture'
+        ) as is_unread
+    from objects
 )
 select
     line,
-    skipped,
-    case when kind is null then 'is not a JSON object' end as problem,
-    case kind when 'application' then 'app' else kind end as sensor,
-    coalesce(clock::varchar, written) as time,
-    epoch(clock) as second,
+    skipped or coalesce(is_unread, false) as skipped,
+    case
+        when kind is null then 'is not a JSON object'
+        when sensor is null then 'is not a known kind of record'
+    end as problem,
+    sensor,
+    case kind
+        when 'application' then body ->> 'Start'
+        -- An activity's type is the one that begins at its end.
+        when 'activity' then body ->> 'end'
+        when 'applicationsensor' then body ->> 'timestamp'
+        when 'screen_interaction' then body ->> 'start_timestamp'
+        when 'sleepsensor' then body ->> 'starttimestamp'
+        else coalesce(body ->> 'time', body ->> 'Time', body ->> 'date')
+    end as time,
+    coalesce(body ->> 'End', body ->> 'end_timestamp', body ->> 'endtimestamp') as end_time,
     case kind
         when 'wifi' then body ->> 'BSSID'
         when 'bluetooth' then body ->> 'address'
         -- A name after a colon is a helper process of the same app.
         when 'application' then split_part(body ->> 'ProcessName', ':', 1)
+        when 'applicationsensor' then body ->> 'appname'
+        when 'screen_interaction' then 'on'
         when 'activity' then body ->> 'type'
         when 'call' then body ->> 'Number'
         when 'sms' then body ->> 'Address'
@@ -42,8 +52,7 @@ select
     coalesce(body ->> 'Longtitude', body ->> 'Longitude') as longitude,
     body ->> 'Accuracy' as accuracy_m,
     body ->> 'level' as rssi,
-    try_strptime(body ->> 'End', '%m-%d-%Y %H:%M:%S')::varchar as end_time,
     body ->> 'Duration' as duration_s,
     case when kind in ('call', 'sms') then coalesce(body ->> 'Type', body ->> 'type') end as direction
-from timed
+from readings
 order by line

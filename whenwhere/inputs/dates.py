@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 
 import dateutil.parser
@@ -11,7 +12,7 @@ from whenwhere.errors import UserError
 
 CLOCK = (
     r"(?i)T?(?<hour>\d{1,2}):(?<minute>\d{2})(?::(?<second>\d{2}(?:[.,]\d+)?))?"
-    r"\s*(?<half>[ap]\.?m\b\.?)?\s*(?<utc>Z\b|UTC|GMT)?\s*"
+    r"\s*(?<half>[ap]\.? ?m\b\.?)?\s*(?<utc>Z\b|UTC|GMT)?\s*"
     r"(?:(?<sign>[+-])(?<offset_hours>\d\d?)(?::?(?<offset_minutes>\d\d))?\b)?"
 )
 # 2024-03-1 has been cut short.
@@ -20,12 +21,21 @@ YEAR_LAST = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d{2})")
 _WITH_MONTH_NAME = re.compile(r"(?=.*[A-Za-z]{3})(?=.*\d{4}|\d\d?[- ][A-Za-z]+[- ]\d\d$).{8,40}")
 # Fewer dates than this in the other order are typing errors, and are rejected one by one.
 _MAX_DISSENT = 0.05
+_PLAIN = {
+    character: str(unicodedata.decimal(character))
+    for character in filter(str.isdecimal, map(chr, range(0x80, 0x2000)))
+} | dict.fromkeys("\u061c\u200e\u200f", "")
+
+
+def plain_characters(text: pl.Expr) -> pl.Expr:
+    """With Latin digits and ordinary spaces, and without the marks of right-to-left text."""
+    return text.str.normalize("NFKC").str.replace_many(_PLAIN)
 
 
 def tidied(text: pl.Expr) -> pl.Expr:
     """ISO's basic form, a web server's and `3 PM`, respelt so that `CLOCK` finds their clock."""
     return (
-        text.str.normalize("NFKC")
+        plain_characters(text)
         .str.replace(r"^(\d{4})(\d\d)(\d\d)[T ](\d\d):?(\d\d)", "$1-$2-$3 $4:$5;")
         .str.replace(r";:?(\d\d)", ":$1")
         .str.replace(";", "", literal=True)

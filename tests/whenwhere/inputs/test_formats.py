@@ -132,7 +132,7 @@ def test_device_analyzer(tmp_path, monkeypatch, batch_bytes):
     lines = [f"{n};{n};2013-05-01T12:00:00.000+0100;{entry}" for n, entry in enumerate(logged)]
     text = "\n".join([*lines, "9;9;(invalid date);screen|power;off", "cut"])
     staged = read(tmp_path, "device_analyzer", {"dev1.csv": text})
-    assert staged.rows.select("sensor", "value", "rssi", "direction").rows() == [
+    assert staged.rows.sort("line").select("sensor", "value", "rssi", "direction").rows() == [
         ("wifi", "ab12", -70, None),
         ("cell", "l1-c1", None, None),
         ("call", "n1", None, "outgoing"),

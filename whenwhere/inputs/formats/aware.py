@@ -5,41 +5,133 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.inputs.formats import known_tables
-from whenwhere.inputs.formats.known_tables import SensorTable, named_directions
+from whenwhere.database import query
+from whenwhere.inputs.containers.layout import Layout
+from whenwhere.inputs.formats import android_codes, iphone_calls, known_tables
+from whenwhere.inputs.formats.known_tables import Match, SensorTable, skipping
 from whenwhere.inputs.reading import Reading
 
 _ROW = {"user_id": "device_id", "time": "timestamp"}
+_POINT = _ROW | {"latitude": "double_latitude", "longitude": "double_longitude"}
+_PACKAGE = _ROW | {"value": "package_name"}
+_LABEL = {"marker": "label"}
+# An iPhone's activities in Android's words. The first wins: a car at a red light is stationary too.
+_IPHONE_ACTIVITIES = {
+    "automotive": "in_vehicle",
+    "cycling": "on_bicycle",
+    "running": "running",
+    "walking": "walking",
+    "stationary": "still",
+    "unknown": "unknown",
+}
+_IPHONE_COLUMNS = {name: name for name in (*_IPHONE_ACTIVITIES, "activities")}
+_UNREAD, _IN_JSON = "", "json"
 _TABLES = (
-    SensorTable(
-        "location",
-        _ROW | {"latitude": "double_latitude", "longitude": "double_longitude"},
-        {"accuracy_m": "accuracy"},
-    ),
-    SensorTable("wifi", _ROW | {"value": "bssid"}, {"rssi": "rssi"}),
-    # These also have a package_name, but are no launch of the app.
-    SensorTable("keyboard", _ROW | {"value": "package_name", "_": "before_text"}),
-    SensorTable("installation", _ROW | {"value": "package_name", "_": "installation_status"}),
-    SensorTable("process", _ROW | {"value": "package_name", "_": "process_importance"}),
-    SensorTable("notification", _ROW | {"value": "package_name", "_": "vibrate"}),
-    SensorTable("crash", _ROW | {"value": "package_name", "_": "error_short"}),
-    SensorTable("app", _ROW | {"value": "package_name"}),
+    # A geofence's centre, and an iPhone's report of a past visit, are not where the phone is.
+    SensorTable(_UNREAD, _POINT | {"_": "geofence_label"}),
+    SensorTable(_UNREAD, _POINT | {"_": "double_arrival"}),
+    SensorTable("location", _POINT, _LABEL | {"accuracy_m": "accuracy"}),
+    SensorTable("wifi", _ROW | {"value": "bssid"}, _LABEL | {"rssi": "rssi", "own": "mac_address"}),
+    SensorTable("keyboard", _PACKAGE | {"_": "before_text"}),
+    SensorTable("installation", _PACKAGE | {"_": "installation_status"}),
+    SensorTable("process", _PACKAGE | {"_": "process_importance"}),
+    SensorTable("notification", _PACKAGE | {"_": "vibrate"}),
+    SensorTable("crash", _PACKAGE | {"_": "error_short"}),
+    SensorTable("crash", _PACKAGE, file_name="crash"),
+    SensorTable("screen_text", _PACKAGE | {"_": "user_action"}),
+    SensorTable("screen_text", _PACKAGE | {"_": "class_name", "__": "text"}),
+    SensorTable("screen_text", _PACKAGE, file_name="screen_?text"),
+    SensorTable("app", _PACKAGE | {"_": "is_system_app"}),
+    SensorTable("app", _PACKAGE, file_name="foreground"),
+    SensorTable(_UNREAD, _PACKAGE),
     SensorTable(
         "call", _ROW | {"direction": "call_type"}, {"value": "trace", "duration_s": "call_duration"}
     ),
     SensorTable("sms", _ROW | {"direction": "message_type"}, {"value": "trace"}),
-    SensorTable("bluetooth", _ROW | {"value": "bt_address"}, {"rssi": "bt_rssi"}),
+    SensorTable("bluetooth", _ROW | {"value": "bt_address", "rssi": "bt_rssi"}, _LABEL),
+    # The phone's own address.
+    SensorTable(_UNREAD, _ROW | {"value": "bt_address"}, file_name="sensor_bluetooth"),
+    SensorTable("bluetooth", _ROW | {"value": "bt_address"}, _LABEL),
     SensorTable("activity", _ROW | {"value": "activity_name"}),
+    SensorTable("activity", _ROW | {"_": "automotive"}, _IPHONE_COLUMNS),
+    SensorTable("activity", _ROW | {"activities": "activities", "_": "confidence"}),
+    # AWARE Micro keeps a table's own columns in one of JSON.
+    SensorTable(_IN_JSON, _ROW | {"text": "data"}),
 )
+_SAMPLE_ROWS = 10_000
 
 
 def recognises(path: Path) -> bool:
-    return known_tables.match(path, _TABLES) is not None
+    table = _match(path)[0]
+    return table is not None and table.sensor != _UNREAD
+
+
+def is_unread_table(path: Path) -> bool:
+    """Whether it is a table of AWARE's whose columns would pass for readings that they are not."""
+    table = _match(path)[0]
+    return table is not None and table.sensor == _UNREAD
 
 
 def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
-    if table := known_tables.match(path, _TABLES, reading.layout.encoding):
-        for batch in map(named_directions, table.batches(path)):
-            # A scan that found nothing is logged as a row with no address.
-            is_scan = table.sensor in ("wifi", "bluetooth")
-            yield known_tables.skipping(batch, pl.col("value") == "") if is_scan else batch
+    table, packed = _match(path, reading.layout.encoding)
+    if table is None:
+        return
+    batches = _unpacked(packed.batches(path), table) if packed else table.batches(path)
+    if table.sensor == "call":
+        # The rows of an iPhone's call may lie far apart, so the table is read whole.
+        if calls := list(batches):
+            yield android_codes.decoded(iphone_calls.merged(pl.concat(calls, how="diagonal")))
+    else:
+        yield from (android_codes.decoded(_tidied(batch, table.sensor)) for batch in batches)
+
+
+def _match(path: Path, encoding: str = "utf-8") -> tuple[Match | None, Match | None]:
+    """The file's table and, if that is packed in a column of JSON, the table that holds it."""
+    table = known_tables.match(path, _TABLES, encoding)
+    if table is None or table.sensor != _IN_JSON:
+        return table, None
+    first = next(table.batches(path), None)
+    if first is None or first.is_empty():
+        return table, None
+    keys = query("formats/json_keys", {"lines": first.head(_SAMPLE_ROWS)})["key"]
+    header = Layout(tuple(sorted({*_ROW.values(), *keys} - {"data"})))
+    return known_tables.match_layout(path.name, header, _TABLES), table
+
+
+def _unpacked(batches: Iterator[pl.DataFrame], table: Match) -> Iterator[pl.DataFrame]:
+    keys = {ours: table.layout.header[at] for ours, at in table.fields.items() if ours not in _ROW}
+    pointers = [f"/{key}" for key in keys.values()]
+    for batch in batches:
+        objects = query("formats/json_fields", {"lines": batch}, pointers=pointers)
+        fields = objects["fields"].list
+        rows = batch.drop("text").with_columns(
+            *(fields.get(at, null_on_oob=True).alias(ours) for at, ours in enumerate(keys)),
+            sensor=pl.lit(table.sensor),
+        )
+        is_broken = pl.lit(objects["problem"].is_not_null())
+        yield known_tables.rejecting(rows, is_broken, "data is not a JSON object")
+
+
+def _tidied(batch: pl.DataFrame, sensor: str) -> pl.DataFrame:
+    if "marker" in batch:
+        # The sensor was switched off, or the fix lay outside the area that the study may record.
+        batch = skipping(batch, pl.col("marker").is_in(["disabled", "outofbounds"]))
+    if sensor == "wifi" and "own" in batch:
+        # Only the table of connections has the phone's own address.
+        batch = batch.with_columns(category=pl.lit("connected"))
+    if sensor == "activity" and "value" not in batch:
+        batch = batch.with_columns(value=_iphone_activity(batch.columns))
+    if sensor in ("wifi", "bluetooth", "activity"):
+        batch = skipping(batch, pl.col("value").fill_null("") == "")
+    return batch
+
+
+def _iphone_activity(columns: list[str]) -> pl.Expr:
+    """From a flag for each activity, or from the list of those that are set."""
+    listed = pl.col("activities") if "activities" in columns else pl.lit("")
+    choices = []
+    for theirs, ours in _IPHONE_ACTIVITIES.items():
+        flag = pl.col(theirs) if theirs in columns else pl.lit("")
+        is_set = flag.str.contains(r"(?i)^\s*(1|true)") | listed.str.contains(theirs, literal=True)
+        choices.append(pl.when(is_set).then(pl.lit(ours)))
+    return pl.coalesce(choices)

@@ -8,6 +8,7 @@ import polars as pl
 
 from whenwhere.database import query
 from whenwhere.inputs.containers.streams import content_suffix, first_lines, read_lines
+from whenwhere.inputs.formats import android_codes
 from whenwhere.inputs.reading import Reading
 
 _LINE = re.compile(r"\d+;\d+;(\(invalid date\)|\d{4}-\d\d-\d\dT[^;]+);[^;]*\|[^;]*;")
@@ -23,8 +24,13 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
-    last_cell_id = None
+    """Calls, cells and fixes take several lines each. Those lines wait for the end of the file."""
+    waiting = []
     for lines in read_lines(path, reading.layout.encoding):
-        rows = query("formats/device_analyzer", {"lines": lines}, last_cell_id=last_cell_id)
-        last_cell_id = rows["cell_id"][-1]
-        yield rows
+        rows = query("formats/device_analyzer", {"lines": lines})
+        waiting.append(rows.filter("is_part").select("line", "sensor", "time", "key", "logged"))
+        yield android_codes.decoded(rows.filter(~pl.col("is_part")))
+    if waiting:
+        parts = {"parts": pl.concat(waiting)}
+        yield android_codes.decoded(query("formats/device_analyzer_calls", parts))
+        yield query("formats/device_analyzer_positions", parts)

@@ -1,5 +1,6 @@
 """For formats that keep each sensor in a table of its own, told apart by its columns."""
 
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -10,14 +11,12 @@ from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout, find_column
 from whenwhere.inputs.containers.streams import content_suffix
 
-# Android's codes, which are the same for calls and messages as far as they go.
-_DIRECTIONS = {"1": "incoming", "2": "outgoing", "3": "missed"}
-
 
 class SensorTable(NamedTuple):
     sensor: str
     required: Mapping[str, str]  # our name to the file's
     optional: Mapping[str, str] = {}
+    file_name: str = ""  # a pattern, where the columns alone cannot tell
 
 
 class Match(NamedTuple):
@@ -32,26 +31,34 @@ class Match(NamedTuple):
 
 def match(path: Path, known: tuple[SensorTable, ...], encoding: str = "utf-8") -> Match | None:
     """The first of the known tables whose required columns the file has."""
-    if content_suffix(path) not in (".csv", ".tsv", ".parquet"):
+    if content_suffix(path) not in (".csv", ".tsv", ".parquet", ".xlsx"):
         return None
     wanted = {name for table in known for name in table.required.values()}
-    layout = tables.find_layout(path, wanted, encoding)
-    for sensor, required, optional in known:
+    return match_layout(path.name, tables.find_layout(path, wanted, encoding), known)
+
+
+def match_layout(name: str, layout: Layout, known: tuple[SensorTable, ...]) -> Match | None:
+    """The same, from a file's name and header."""
+    for sensor, required, optional, file_name in known:
         found = {
-            ours: find_column(layout.header, name)
-            for ours, name in {**required, **optional}.items()
+            ours: find_column(layout.header, theirs)
+            for ours, theirs in {**required, **optional}.items()
         }
         fields = {ours: at for ours, at in found.items() if at is not None}
-        if fields.keys() >= required.keys():
+        if fields.keys() >= required.keys() and re.search(file_name, name, re.I):
             return Match(sensor, layout, fields)
     return None
 
 
-def named_directions(batch: pl.DataFrame) -> pl.DataFrame:
-    return batch.with_columns(pl.selectors.matches("^direction$").replace(_DIRECTIONS))
-
-
 def skipping(batch: pl.DataFrame, rule: pl.Expr) -> pl.DataFrame:
-    """Skips the rows that meet a rule. A broken line has no fields, and stays rejected."""
+    """Skips the rows that meet a rule. A broken line stays rejected."""
+    if "problem" in batch:
+        rule &= pl.col("problem").is_null()
     already = pl.col("skipped") if "skipped" in batch else pl.lit(False)
     return batch.with_columns(skipped=already | rule.fill_null(False))
+
+
+def rejecting(batch: pl.DataFrame, rule: pl.Expr, problem: str) -> pl.DataFrame:
+    """Gives a problem to the rows that meet a rule, unless they have one."""
+    already = pl.col("problem") if "problem" in batch else pl.lit(None, pl.String)
+    return batch.with_columns(problem=pl.coalesce(already, pl.when(rule).then(pl.lit(problem))))

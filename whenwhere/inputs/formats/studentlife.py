@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.inputs.formats import known_tables
-from whenwhere.inputs.formats.known_tables import SensorTable, named_directions, skipping
+from whenwhere.inputs.formats import android_codes, known_tables
+from whenwhere.inputs.formats.known_tables import SensorTable, skipping
 from whenwhere.inputs.reading import Reading
 
 _NAME = re.compile(r"(?:gps|wifi|wifi_location|bt|running_app|call_log)_(u\d+)\.", re.I)
@@ -68,5 +68,5 @@ def _tidied(batch: pl.DataFrame, sensor: str) -> pl.DataFrame:
         return batch.with_columns(nearby.str.replace(r"^in\[(.*)\]$", "$1"))
     if sensor == "call":
         number = pl.selectors.matches("^value$").str.replace(r'^.*"ONE_WAY_HASH":"(\w+)".*$', "$1")
-        return skipping(named_directions(batch).with_columns(number), pl.col("time") == "")
-    return batch
+        batch = skipping(batch.with_columns(number), pl.col("time") == "")
+    return android_codes.decoded(batch)

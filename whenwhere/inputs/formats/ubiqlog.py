@@ -1,5 +1,6 @@
 """UbiqLog: a folder for each person, a file for each day, and a JSON object on each line."""
 
+import datetime as dt
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,10 +9,15 @@ import polars as pl
 
 from whenwhere.database import query
 from whenwhere.inputs.containers.streams import first_lines, read_lines
-from whenwhere.inputs.formats.known_tables import named_directions
+from whenwhere.inputs.formats import android_codes
+from whenwhere.inputs.formats.ubiqlog_times import wall_clocks
 from whenwhere.inputs.reading import Reading
 
-_LINE = re.compile(r'\{\s*"(WiFi|Bluetooth|Location|Application|Activity|Call|SMS)"\s*:\s*\{')
+_LINE = re.compile(
+    r'\{\s*"(WiFi|Bluetooth|Location|Application(Sensor)?|Activity|Call|SMS|Screen_Interaction'
+    r'|SleepSensor|AmbientLight|Accelerometer)"\s*:\s*\{'
+    r'|\{.*"sensor_name"\s*:\s*"(Battery|Accelerometer|RawAudio)"'
+)
 _SCAN_ECHO_S = 10
 
 
@@ -27,7 +33,7 @@ def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
     """A day's lines are out of order, so its file is read whole."""
     batches = read_lines(path, reading.layout.encoding)
     if parsed := [query("formats/ubiqlog", {"lines": lines}) for lines in batches]:
-        rows = pl.concat(parsed).sort("second", "line")
+        rows = _timed(pl.concat(parsed), _date_of(path)).sort("second", "line")
         second, heard = pl.col("second"), ("sensor", "value")
         rows = rows.with_columns(
             burst=(second.diff() > _SCAN_ECHO_S).cum_sum().fill_null(0).over(heard)
@@ -40,4 +46,21 @@ def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
         is_scan = pl.col("sensor").is_in(["wifi", "bluetooth"])
         # The app writes each scan two or three times.
         is_echo = (is_scan & second.is_not_null() & ~scan).fill_null(False)
-        yield named_directions(rows.with_columns(repeated=is_echo).sort("line"))
+        yield android_codes.decoded(rows.with_columns(repeated=is_echo).sort("line"))
+
+
+def _date_of(path: Path) -> dt.date | None:
+    try:
+        return dt.datetime.strptime(path.name.lower().partition(".")[0], "log_%m-%d-%Y").date()
+    except ValueError:
+        return None
+
+
+def _timed(rows: pl.DataFrame, file_date: dt.date | None) -> pl.DataFrame:
+    """Times are respelt as ISO. One that is not understood stays, for `time_format` to read."""
+    start, end = (wall_clocks(rows[name], file_date) for name in ("time", "end_time"))
+    return rows.with_columns(
+        time=pl.coalesce(start.dt.strftime("%F %T"), "time"),
+        end_time=pl.coalesce(end.dt.strftime("%F %T"), "end_time"),
+        second=start.dt.epoch("s"),
+    )

@@ -1,0 +1,51 @@
+"""What Android's own codes mean. Every study's app passes them on as they are."""
+
+import polars as pl
+
+from whenwhere.inputs.formats.known_tables import rejecting, skipping
+
+# CallLog.Calls.TYPE and Telephony.TextBasedSmsColumns.TYPE
+_CALLS = {
+    1: "incoming",
+    2: "outgoing",
+    3: "missed",
+    4: "voicemail",
+    5: "rejected",
+    6: "blocked",
+    7: "answered_elsewhere",
+}
+_MESSAGES = {1: "incoming", 2: "outgoing"}
+_UNSENT_MESSAGES = (3, 4, 5, 6)  # a draft, in the outbox, failed, queued
+# In place of a number that is unknown, withheld or a pay phone's.
+_NO_NUMBER = r"^(-[123]|null)$"
+# The second address is given to an app that may not see the real one.
+_NO_ADDRESS = r"(?i)^\s*(0?[02](:0?0){5}|disabled|any|null|\\N|)\s*$"
+
+_SENSOR, _VALUE = pl.col("sensor"), pl.col("value")
+
+
+def code_in(column: str) -> pl.Expr:
+    """The column's whole numbers, even if they were saved again as `1.0`. Null for other text."""
+    digits = pl.col(column).cast(pl.String).str.extract(r"^\s*(-?\d+)(?:[.,]0*)?\s*$")
+    return digits.cast(pl.Int64, strict=False)
+
+
+def decoded(rows: pl.DataFrame) -> pl.DataFrame:
+    """Names the `direction` of calls and messages, and skips rows that record no event."""
+    missing = (name for name in ("value", "direction", "duration_s") if name not in rows)
+    rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in missing)
+    code, is_call, is_message = code_in("direction"), _SENSOR == "call", _SENSOR == "sms"
+    name = pl.coalesce(
+        pl.when(applies).then(code.replace_strict(names, default=None, return_dtype=pl.String))
+        for applies, names in ((is_call, _CALLS), (is_message, _MESSAGES))
+    )
+    is_empty_scan = _SENSOR.is_in(["wifi", "bluetooth"]) & _VALUE.str.contains(_NO_ADDRESS)
+    rows = skipping(rows, is_empty_scan | (is_message & code.is_in(_UNSENT_MESSAGES)))
+    rows = rejecting(rows, code.is_not_null() & name.is_null(), "direction is not a known code")
+    has_no_number = (is_call | is_message) & _VALUE.str.contains(_NO_NUMBER)
+    return rows.with_columns(
+        value=pl.when(~has_no_number).then(_VALUE),
+        direction=pl.coalesce(name, "direction"),
+        # Some phones log how long a call rang, or a voicemail's length. Nobody talked.
+        duration_s=pl.when(is_call & (code > 2)).then(pl.lit("0")).otherwise("duration_s"),
+    )
