@@ -3,6 +3,7 @@
 import polars as pl
 
 from whenwhere.inputs.formats.known_tables import rejecting, skipping
+from whenwhere.inputs.numbers import parse_numbers
 
 # CallLog.Calls.TYPE and Telephony.TextBasedSmsColumns.TYPE
 _CALLS = {
@@ -15,7 +16,7 @@ _CALLS = {
     7: "answered_elsewhere",
 }
 _MESSAGES = {1: "incoming", 2: "outgoing"}
-_UNSENT_MESSAGES = (3, 4, 5, 6)  # a draft, in the outbox, failed, queued
+_UNSENT_MESSAGES = (3.0, 4.0, 5.0, 6.0)  # a draft, in the outbox, failed, queued
 # In place of a number that is unknown, withheld or a pay phone's.
 _NO_NUMBER = r"^(-[123]|null)$"
 # The second address is given to an app that may not see the real one.
@@ -24,28 +25,24 @@ _NO_ADDRESS = r"(?i)^\s*(0?[02](:0?0){5}|disabled|any|null|\\N|)\s*$"
 _SENSOR, _VALUE = pl.col("sensor"), pl.col("value")
 
 
-def code_in(column: str) -> pl.Expr:
-    """The column's whole numbers, even if they were saved again as `1.0`. Null for other text."""
-    digits = pl.col(column).cast(pl.String).str.extract(r"^\s*(-?\d+)(?:[.,]0*)?\s*$")
-    return digits.cast(pl.Int64, strict=False)
-
-
 def decoded(rows: pl.DataFrame) -> pl.DataFrame:
     """Names the `direction` of calls and messages, and skips rows that record no event."""
     missing = (name for name in ("value", "direction", "duration_s") if name not in rows)
     rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in missing)
-    code, is_call, is_message = code_in("direction"), _SENSOR == "call", _SENSOR == "sms"
+    written = rows["direction"].str.strip_chars().str.to_lowercase()
+    code, is_call, is_message = pl.lit(parse_numbers(written)), _SENSOR == "call", _SENSOR == "sms"
     name = pl.coalesce(
-        pl.when(applies).then(code.replace_strict(names, default=None, return_dtype=pl.String))
-        for applies, names in ((is_call, _CALLS), (is_message, _MESSAGES))
+        pl.when(applies & ((code == number) | (pl.lit(written) == word))).then(pl.lit(word))
+        for applies, words in ((is_call, _CALLS), (is_message, _MESSAGES))
+        for number, word in words.items()
     )
     is_empty_scan = _SENSOR.is_in(["wifi", "bluetooth"]) & _VALUE.str.contains(_NO_ADDRESS)
     rows = skipping(rows, is_empty_scan | (is_message & code.is_in(_UNSENT_MESSAGES)))
-    rows = rejecting(rows, code.is_not_null() & name.is_null(), "direction is not a known code")
+    rows = rejecting(rows, (is_call | is_message) & name.is_null(), "direction is not a known code")
     has_no_number = (is_call | is_message) & _VALUE.str.contains(_NO_NUMBER)
     return rows.with_columns(
         value=pl.when(~has_no_number).then(_VALUE),
-        direction=pl.coalesce(name, "direction"),
+        direction=name,
         # Some phones log how long a call rang, or a voicemail's length. Nobody talked.
         duration_s=pl.when(is_call & (code > 2)).then(pl.lit("0")).otherwise("duration_s"),
     )

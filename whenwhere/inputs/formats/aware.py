@@ -115,7 +115,7 @@ def _unpacked(batches: Iterator[pl.DataFrame], table: Match) -> Iterator[pl.Data
 def _tidied(batch: pl.DataFrame, sensor: str) -> pl.DataFrame:
     if "marker" in batch:
         # The sensor was switched off, or the fix lay outside the area that the study may record.
-        batch = skipping(batch, pl.col("marker").is_in(["disabled", "outofbounds"]))
+        batch = skipping(batch, pl.col("marker").str.contains(r"^\s*(disabled|outofbounds)\s*$"))
     if sensor == "wifi" and "own" in batch:
         # Only the table of connections has the phone's own address.
         batch = batch.with_columns(category=pl.lit("connected"))

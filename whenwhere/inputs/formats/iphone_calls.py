@@ -6,7 +6,6 @@ table for whole calls, so a phone's kind is told from its rows.
 
 import polars as pl
 
-from whenwhere.inputs.formats.android_codes import code_in
 from whenwhere.inputs.formats.known_tables import rejecting, skipping
 from whenwhere.inputs.numbers import parse_numbers
 from whenwhere.inputs.times import parse_times
@@ -40,8 +39,8 @@ def _states(rows: pl.DataFrame) -> pl.DataFrame:
     clock = parse_times(rows["time"].str.strip_chars(), None, lambda: True)["clock"]
     states = rows.select(
         "line",
-        pl.col("user_id", "value").str.strip_chars(),
-        state=code_in("direction"),
+        pl.col("user_id", "value").str.strip_chars().str.normalize("NFC"),
+        state=parse_numbers(rows["direction"].str.strip_chars()).cast(pl.Int64, strict=False),
         second=clock.dt.epoch("ms") / 1000,
         lasted_s=parse_numbers(rows["duration_s"].str.strip_chars()),
     ).filter(_STATE > 0, _SECOND.is_not_null())

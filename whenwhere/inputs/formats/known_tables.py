@@ -10,6 +10,9 @@ import polars as pl
 from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout, find_column
 from whenwhere.inputs.containers.streams import content_suffix
+from whenwhere.inputs.numbers import parse_numbers
+
+_MEASURES = ("accuracy_m", "duration_s")
 
 
 class SensorTable(NamedTuple):
@@ -26,7 +29,17 @@ class Match(NamedTuple):
 
     def batches(self, path: Path) -> Iterator[pl.DataFrame]:
         for batch in tables.read_batches(path, self.layout, self.fields):
-            yield batch.with_columns(sensor=pl.lit(self.sensor))
+            numbers = (self._respelt(batch[name]) for name in _MEASURES if name in batch)
+            yield batch.with_columns(*numbers, sensor=pl.lit(self.sensor))
+
+    def _respelt(self, texts: pl.Series) -> pl.Expr:
+        """Only here is it known that seconds are whole, and what a comma means in this file."""
+        numbers = parse_numbers(
+            texts.cast(pl.String).str.strip_chars(),
+            is_whole=texts.name == "duration_s" and self.layout.fields_per_row > 0,
+            comma_is_decimal=self.layout.delimiter == ";",
+        )
+        return pl.coalesce(numbers.cast(pl.String), texts.cast(pl.String)).alias(texts.name)
 
 
 def match(path: Path, known: tuple[SensorTable, ...], encoding: str = "utf-8") -> Match | None:

@@ -111,6 +111,19 @@ def test_markers_are_no_readings(tmp_path, in_json):
     assert staged.rejected == []
 
 
+def test_a_table_saved_again_by_a_spreadsheet(tmp_path):
+    files = {
+        "calls.csv": f"timestamp;device_id;call_type;call_duration\n{TEN_MS};p;2,0;1.300\n"
+        f"{TEN_MS};p;#N/A;5\n",
+        "gps.csv": "timestamp;device_id;double_latitude;double_longitude;accuracy\n"
+        f"{TEN_MS};p;1,5;2,5;41,642\n",
+    }
+    staged = read(tmp_path, "aware", files)
+    assert staged.utc("end_time") == ["2024-01-02 10:21:40", None]
+    assert staged.rows["accuracy_m"].to_list() == [None, 41.642]
+    assert staged.rejected == [(3, "direction is not a known code")]
+
+
 def test_broken_json_is_rejected(tmp_path):
     text = table("bssid", (0, "p", "w"), in_json=True) + f"{TEN_MS},p,{{cut\n"
     staged = read(tmp_path, "aware", {"wifi.csv": text})
