@@ -9,7 +9,8 @@ import dagster as dg
 
 from assets.failures import summarising_errors
 from resources.build import Build
-from resources.checks import Problems, checks_of, run_checks
+from resources.checks import Problems, checks_of, run_checks, unchecked_paths
+from resources.damage import looking_for_damage, set_aside_unreadable
 from resources.recipes import Recipe
 from whenwhere.database import scan
 from whenwhere.errors import UserError, impersonal, summarised, summary_of
@@ -70,8 +71,10 @@ def make_asset(recipe: Recipe, shard_count: int, why_personal: str | None) -> dg
                 parts = []
                 if not recipe.bridged:
                     build.discard(table)
-            rebuilt = build.update(recipe, parts)
-            problems = run_checks(build, recipe, parts)
+            with looking_for_damage(build.project):
+                set_aside_unreadable(unchecked_paths(build, recipe, parts))
+                rebuilt = build.update(recipe, parts)
+                problems = run_checks(build, recipe, parts)
             metadata = _describe(context, build, table, parts, rebuilt)
         context.log.info("Built %d of %d parts; the rest were current.", len(rebuilt), len(parts))
         results = _check_results(recipe, problems, command)

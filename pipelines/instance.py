@@ -4,6 +4,8 @@ import datetime as dt
 import json
 import logging
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import dagster as dg
@@ -22,16 +24,32 @@ _CONFIG = {
     },
 }
 _IMPERSONAL_MARK = "impersonal"
+_DATABASES = (("history", "runs.db"), ("history", "runs/index.db"), ("schedules", "schedules.db"))
 _LOG = logging.getLogger("whenwhere")
 
 
 def open_instance(project: Project) -> dg.DagsterInstance:
     """The instance in the project's store, which is made if need be."""
     home = project.store / "dagster"
+    if damaged := [name for name, file in _DATABASES if not _opens(home / name / file)]:
+        _LOG.warning("The history of runs was damaged, and starts again.")
+        for name in set(damaged):
+            shutil.rmtree(home / name)
     if not (home / _IMPERSONAL_MARK).exists():
         with project.lock():
             _start_history(home)
     return _instance(home)
+
+
+def _opens(database: Path) -> bool:
+    """One that is not there yet does: Dagster makes it."""
+    try:
+        if database.exists():
+            with closing(sqlite3.connect(database)) as connection:
+                connection.execute("select count(*) from sqlite_master").fetchall()
+    except sqlite3.DatabaseError as error:
+        return error.sqlite_errorname not in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+    return True
 
 
 def _instance(home: Path) -> dg.DagsterInstance:

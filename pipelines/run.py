@@ -6,6 +6,7 @@ from assets.registry import recipes_for, start_build
 from pipelines.output import Outcome
 from resources.build import Build, Part
 from resources.checks import recorded_problems
+from resources.damage import DamageFoundError
 from resources.project import Project
 from resources.recipes import Recipe
 from whenwhere.errors import UserError, suggest
@@ -20,6 +21,16 @@ def run(
     is_unattended: bool = False,
 ) -> Outcome:
     """Build the tables and what they need, in all shards or in those named."""
+    try:
+        return _run(project, selected, shards, is_unattended)
+    except DamageFoundError:
+        project.look_again()
+        return _run(project, selected, shards, is_unattended)
+
+
+def _run(
+    project: Project, selected: Sequence[str], shards: Sequence[str], is_unattended: bool
+) -> Outcome:
     recipes = recipes_for(project.settings)
     chosen = _choose_shards(shards, project.shard_count)
     if shards and not selected:

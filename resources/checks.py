@@ -44,6 +44,12 @@ def run_checks(build: Build, recipe: Recipe, parts: list[Part]) -> Problems:
     return _gathered({part: known[stamps[part]] for part in parts})
 
 
+def unchecked_paths(build: Build, recipe: Recipe, parts: list[Part]) -> list[Path]:
+    """The files of the parts that have changed since they were checked."""
+    stamps, known = _stamps(build, recipe, parts), _known(build, recipe)
+    return [build.project.warehouse.path(recipe.table, p) for p in parts if stamps[p] not in known]
+
+
 def recorded_problems(build: Build, recipe: Recipe, parts: list[Part]) -> Problems | None:
     """None if a part has not been checked as it now is."""
     stamps, known = _stamps(build, recipe, parts), _known(build, recipe)

@@ -41,17 +41,19 @@ def overwrite_the_middle(path):
 @pytest.mark.parametrize(
     ("pattern", "damage", "line"),
     [
-        ("tables/usage_records/0*", cut_short, "usage_records was damaged"),
-        ("tables/usage_records/0*", overwrite_the_middle, "usage_records was damaged"),
+        ("tables/usage_records/00*", cut_short, "usage_records was damaged"),
+        ("tables/usage_records/00*", overwrite_the_middle, "usage_records was damaged"),
         ("state.json", lambda path: path.write_text(""), "state.json was missing or damaged"),
         ("staged/usage/*/0.parquet", os.remove, "staged rows of usage were damaged"),
+        ("staged/usage/*/0.parquet", overwrite_the_middle, "staged rows of usage were damaged"),
         ("work/patterns/*/chain.json", cut_short, "patterns had lost its working files"),
         ("dagster/history/runs.db", cut_short, "history of runs was damaged"),
     ],
 )
 def test_what_is_damaged_is_built_again(folder, built, caplog, pattern, damage, line):
     damage(next(folder.glob(f".whenwhere/{pattern}")))
-    shutil.rmtree(folder / ".whenwhere/tables/user_patterns")
+    for table in ("usage_log", "user_patterns"):
+        shutil.rmtree(folder / ".whenwhere/tables" / table)
     build(folder, "user_patterns")
     (warning,) = [record for record in caplog.records if record.name == "whenwhere"]
     assert line in warning.getMessage()

@@ -93,6 +93,23 @@ def test_a_lost_ledger_is_not_started_again(folder, lost):
         assert build(folder, "synthetic_traces") == set()
 
 
+def test_a_release_is_not_drawn_over_one_whose_ledger_and_store_are_lost(folder):
+    release = (folder / "whenwhere.releases/0001.json").read_bytes()
+    shutil.rmtree(folder / ".whenwhere")
+    (folder / "whenwhere.releases/ledger.json").unlink()
+    with pytest.raises(UserError, match="has lost releases"):
+        build(folder, "synthetic_traces")
+    assert (folder / "whenwhere.releases/0001.json").read_bytes() == release
+
+
+def test_a_release_that_a_kill_left_unnumbered_is_the_one_in_the_ledger(folder):
+    path = folder / "whenwhere.releases/0001.json"
+    release = path.read_bytes()
+    path.rename(path.with_suffix(".new"))
+    build(folder, "synthetic_traces")
+    assert (path.read_bytes(), len(Project(folder).ledger.entries())) == (release, 1)
+
+
 def test_the_export_equals_the_table_and_needs_nothing_real(folder, tmp_path):
     traces, out = ask(folder, TRACES), tmp_path / "out"
     shutil.rmtree(folder / ".whenwhere")

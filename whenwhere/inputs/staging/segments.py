@@ -22,7 +22,8 @@ from whenwhere.inputs.reading import InputFile, about_file
 from whenwhere.inputs.rules import plain_host
 from whenwhere.inputs.staging.manifest import ALL_DATES, Form, Segment, StagedFile
 from whenwhere.inputs.staging.writer import REPORTS, SegmentWriter, keyed
-from whenwhere.inputs.times import on_the_wall, to_instants
+from whenwhere.inputs.times import to_instants
+from whenwhere.timezones import on_the_wall
 
 _DESCRIPTION = "segment.json"
 _ROWS_AT_ONCE = 500_000
