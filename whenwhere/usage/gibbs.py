@@ -3,8 +3,6 @@
 Users meet only in the table of records by slot of time and pattern. It is held fixed for a sweep,
 less the record being redrawn, so shards can be swept apart and their tables added. Its empty
 columns share the weight of a new pattern. A user's own counts are always exact.
-
-The kernels stay in this one file, because Numba's cache misses changes in other files.
 """
 
 import functools
