@@ -1,17 +1,23 @@
-"""Runs the statements in `sql/` on a private, in-memory DuckDB."""
+"""Runs the statements in `sql/` on an in-memory DuckDB, of which a process has one."""
 
+import atexit
 import functools
 import glob
 import tempfile
+import threading
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import duckdb
 import polars as pl
 
+from whenwhere.errors import UserError
+
 SQL_FOLDER = Path(__file__).parents[1] / "sql"
-# Past this a query spills to disk, so that an outsized shard costs time and not memory.
+# For all queries together. Past it they spill to disk, so that an outsized shard costs time and
+# not memory. DuckDB has a thread for each core, and each needs some room.
 _QUERY_MEMORY_MB = max(1500, 256 * pl.thread_pool_size())
 
 Rows = pl.DataFrame | Sequence[Path]
@@ -20,16 +26,66 @@ Rows = pl.DataFrame | Sequence[Path]
 
 @contextmanager
 def connect(timezone: str = "UTC", file: Path | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A connection that downloads nothing, and spills only to a folder of its owner's."""
+    """A database of its own that downloads nothing, and spills only to a folder of its owner's."""
     with tempfile.TemporaryDirectory(prefix="whenwhere-") as spill_folder:
         config: dict[str, str | bool | int | float | list[str]] = {
             "autoinstall_known_extensions": False,
             "temp_directory": spill_folder,
         }
         with duckdb.connect(file or ":memory:", config=config) as connection:
-            connection.execute("set enable_progress_bar = false").fetchall()
-            connection.execute("set TimeZone = $zone", {"zone": timezone}).fetchall()
+            _start_session(connection, timezone)
             yield connection
+
+
+def _start_session(connection: duckdb.DuckDBPyConnection, timezone: str) -> None:
+    connection.execute("set enable_progress_bar = false").fetchall()
+    connection.execute("set session TimeZone = $zone", {"zone": timezone}).fetchall()
+
+
+class _SharedDatabase:
+    """DuckDB limits the memory of a database, so all threads have their sessions on one."""
+
+    def __init__(self) -> None:
+        self._connection: duckdb.DuckDBPyConnection | None = None
+        self._entrance = threading.Lock()
+        self._session_ended = threading.Condition()
+        self._sessions = 0
+
+    @contextmanager
+    def session(self, timezone: str, *, alone: bool) -> Iterator[duckdb.DuckDBPyConnection]:
+        """A connection with its own views, macros and time zone. `alone` makes all others wait."""
+        with ExitStack() as stack:
+            with ExitStack() as entering:
+                (stack if alone else entering).enter_context(self._entrance)
+                with self._session_ended:
+                    self._session_ended.wait_for(lambda: not (alone and self._sessions))
+                    self._sessions += 1
+                stack.callback(self._end_session)
+                self._connection = self._connection or self._open()
+                cursor = stack.enter_context(self._connection.cursor())
+            _start_session(cursor, timezone)
+            # Never committed, so the schema and all that is in it go with the cursor.
+            schema = f"session_{uuid.uuid4().hex}"
+            cursor.execute(f"begin; create schema {schema}; use {schema}").fetchall()
+            yield cursor
+
+    def _end_session(self) -> None:
+        with self._session_ended:
+            self._sessions -= 1
+            self._session_ended.notify()
+
+    @staticmethod
+    def _open() -> duckdb.DuckDBPyConnection:
+        until_exit = ExitStack()
+        atexit.register(until_exit.close)
+        connection = until_exit.enter_context(connect())
+        connection.execute(f"set memory_limit = '{_QUERY_MEMORY_MB}MB'").fetchall()
+        # It would hold on to the bytes of files that have since been replaced or erased.
+        connection.execute("set enable_external_file_cache = false").fetchall()
+        return connection
+
+
+_DATABASE = _SharedDatabase()
 
 
 @functools.cache
@@ -46,22 +102,36 @@ def query(
     **parameters: object,
 ) -> pl.DataFrame:
     """Run `sql/NAME.sql` over the given tables. Wall-clock casts use `timezone`."""
-    with connect(timezone) as connection:
-        connection.execute(f"set memory_limit = '{_QUERY_MEMORY_MB}MB'").fetchall()
-        for table, rows in tables.items():
-            register(connection, table, rows)
-        for macro in macros:
-            connection.execute(statement(macro)).fetchall()
-        result = connection.sql(statement(name), params=parameters or None).pl()
-    return instants_in_utc(result)
+
+    def run(*, alone: bool) -> pl.DataFrame:
+        with _DATABASE.session(timezone, alone=alone) as connection:
+            for table, rows in tables.items():
+                register(connection, table, rows)
+            for macro in macros:
+                connection.execute(statement(macro)).fetchall()
+            return instants_in_utc(connection.sql(statement(name), params=parameters or None).pl())
+
+    # Not every step can spill, so a query may need the memory that others hold.
+    with suppress(duckdb.OutOfMemoryException):
+        return run(alone=False)
+    return run(alone=True)
 
 
 def register(connection: duckdb.DuckDBPyConnection, table: str, rows: Rows) -> None:
     if isinstance(rows, pl.DataFrame):
         connection.register(table, rows.to_arrow())
     else:
-        patterns = [glob.escape(str(path)) for path in rows]
+        patterns = [parquet_pattern(path) for path in rows]
         connection.read_parquet(patterns, hive_partitioning=False).create_view(table)
+
+
+def parquet_pattern(path: Path) -> str:
+    """The pattern by which DuckDB finds this file or folder, and no other."""
+    # Absolute, because DuckDB takes a leading ~ for the home folder.
+    whole = path.absolute()
+    if any("\\" in name for name in whole.parts[1:]):
+        raise UserError(f"DuckDB cannot read {whole}, because of the backslash. Rename the folder.")
+    return glob.escape(str(whole))
 
 
 def instants_in_utc(frame: pl.DataFrame) -> pl.DataFrame:

@@ -1,13 +1,11 @@
 """Users are spread over shards, and work is spread over the shards."""
 
-import functools
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol, Self, TypeVar
 
-import duckdb
 import polars as pl
 
-from whenwhere.database import register, statement
+from whenwhere.database import query
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -35,16 +33,8 @@ def all_shards(total: int) -> list[Shard]:
 def user_keys(user_ids: pl.Series) -> pl.Series:
     """A number for each id, the same in every release. It sets the shard and the random draws."""
     users = user_ids.to_frame("user_id")
-    # Every batch of every file asks, and a new database would cost more than the hashing.
-    with _database().cursor() as cursor:
-        register(cursor, "users", users.unique())
-        keys = cursor.sql(statement("inputs/user_keys")).pl()
+    keys = query("inputs/user_keys", {"users": users.unique()})
     return users.join(keys, on="user_id", maintain_order="left")["user_key"]
-
-
-@functools.cache
-def _database() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
 
 
 class Compute(Protocol):
