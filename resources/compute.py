@@ -1,8 +1,10 @@
 """The compute back ends: threads, since the kernels and both engines release the GIL, or Dask."""
 
 import functools
+import logging
+import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,9 +16,11 @@ from whenwhere.errors import UserError
 from whenwhere.shards import Item, Result
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from distributed import Client, Future
 
-_WAIT_S = 30
+_WAIT_S = 30  # for a scheduler with a worker, before a run stops
+_LOOK_S = 2.0
+_LOG = logging.getLogger("whenwhere")
 
 
 @dataclass(frozen=True)
@@ -43,14 +47,17 @@ class Cluster:
         if _is_worker():
             yield from map(work, items)
             return
-        client = _connect(self)
+        link = _link(self)
+        client = link.ready_client()
         # Inside a partial, Dask neither takes a tuple for a task nor looks for futures in it.
         futures = [client.submit(functools.partial(work, item), pure=False) for item in items]
         try:
             for future in futures:
-                yield future.result()
+                yield link.result(future)
         finally:
-            client.cancel(futures)
+            # Unlike cancelling, this waits for no answer from a scheduler that may be gone.
+            for future in futures:
+                future.release()
 
 
 def _is_worker() -> bool:
@@ -65,24 +72,92 @@ def _is_worker() -> bool:
     return True
 
 
-@functools.cache
-def _connect(cluster: Cluster) -> "Client":
-    from distributed import Client
+class _Link:
+    """The connection to a scheduler. Once the wait is over, later tables do not wait again."""
 
-    try:
-        client = Client(cluster.address, timeout=_WAIT_S, set_as_default=False)
-        client.wait_for_workers(1, timeout=_WAIT_S)
-    except (OSError, ValueError) as error:
-        raise UserError(
-            f"There is no Dask scheduler with a worker at {cluster.address}."
-        ) from error
-    for worker, view in client.run(_view_of, cluster.folder, on_error="return").items():
-        if view != _view_of(cluster.folder):
-            raise UserError(
-                f"The worker {worker} needs this version of whenwhere, and {cluster.folder} at "
-                "that path."
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._client: Client | None = None
+        self._checked_workers: set[str] = set()
+        self._lacking_since_s: float | None = None
+
+    def ready_client(self) -> "Client":
+        """Waits, and says so, until the scheduler answers and has a worker."""
+        address = self._cluster.address
+        while True:
+            try:
+                client = self._connected_client()
+                if self._has_workers(client):
+                    self._lacking_since_s = None
+                    return client
+                lack, remedy = f"The Dask scheduler at {address} has no worker", "Start one"
+            except OSError:
+                lack, remedy = f"There is no Dask scheduler that answers at {address}", "Start it"
+            if self._lacking_since_s is None:
+                self._lacking_since_s = time.monotonic()
+                _LOG.warning("%s. Waiting for up to %d s.", lack, _WAIT_S)
+            if time.monotonic() - self._lacking_since_s > _WAIT_S:
+                raise UserError(
+                    f"{lack}, after a wait of {_WAIT_S} s. {remedy}, or take `scheduler` out of "
+                    "the settings, and run again. What was built is kept."
+                )
+            time.sleep(_LOOK_S / 4)
+
+    def result(self, future: "Future[Result]") -> Result:
+        """Dask would wait for ever for a worker, so the cluster is looked at meanwhile."""
+        from distributed import KilledWorker
+
+        while True:
+            try:
+                return future.result(timeout=_WAIT_S if future.done() else _LOOK_S)
+            except TimeoutError:
+                if future.status == "error":
+                    raise
+            except CancelledError as error:
+                raise UserError(
+                    f"The Dask scheduler at {self._cluster.address} was lost, or dropped the work. "
+                    "Run again when it is back. What was built is kept."
+                ) from error
+            except KilledWorker as error:
+                raise UserError(
+                    "Several Dask workers died on one task, and may lack memory. See the log of "
+                    f"the last, {error.last_worker.address}."
+                ) from error
+            self.ready_client()
+
+    def _connected_client(self) -> "Client":
+        from distributed import Client
+
+        if self._client is None or self._client.status == "closed":
+            address = self._cluster.address
+            try:
+                self._client = Client(address, timeout=2 * _LOOK_S, set_as_default=False)
+            except ValueError as error:
+                raise UserError(f"There is no Dask scheduler at {address}: {error}") from error
+        return self._client
+
+    def _has_workers(self, client: "Client") -> bool:
+        """Each is checked when it is first seen, since workers come and go during a run."""
+        if client.status != "running" or client.scheduler is None:
+            raise ConnectionError
+        folder = self._cluster.folder
+        workers = client.sync(client.scheduler.ncores_running, callback_timeout=2 * _LOOK_S)
+        if new := [*set(workers) - self._checked_workers]:
+            views = client.run(
+                _view_of, folder, workers=new, on_error="return", callback_timeout=_WAIT_S
             )
-    return client
+            for worker, view in views.items():
+                if view == _view_of(folder):
+                    self._checked_workers.add(worker)
+                elif not isinstance(view, OSError):
+                    raise UserError(
+                        f"The worker {worker} needs this version of whenwhere, and {folder} at "
+                        "that path."
+                    )
+        return not self._checked_workers.isdisjoint(workers)
+
+
+_link = functools.cache(_Link)
 
 
 def _view_of(folder: Path) -> tuple[bool, str, str]:
