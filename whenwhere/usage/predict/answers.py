@@ -69,9 +69,7 @@ def answer(
         columns = (which[question], rank + 1, ids.gather(items.ravel()), chances)
         return pl.DataFrame(dict(zip(_RANKED, columns, strict=True)))
 
-    ranked = (
-        compute.map(rank_piece, pieces(encoded)) if compute else map(rank_piece, pieces(encoded))
-    )
+    ranked = (compute.map if compute else map)(rank_piece, pieces(history, encoded, target))
     known = {"user_id": history.user_ids} | {
         f"{prefix}{side}_id": history.vocabulary[side]
         for prefix, side in (("", other_side(target)), *(("previous_", side) for side in SIDES))

@@ -40,7 +40,9 @@ class Own(NamedTuple):
 
     @property
     def weights_by_item(self) -> Floats:
-        return np.asarray(np.eye(self.item.max() + 1)[self.item] * self.weight[:, None])
+        weights = np.zeros((len(self.item), self.item.max() + 1))
+        weights[np.arange(len(self.item)), self.item] = self.weight
+        return weights
 
     @property
     def shares(self) -> Floats:
@@ -48,7 +50,7 @@ class Own(NamedTuple):
 
     def matching(self, asked: Cases, *columns: int) -> Floats:
         """[question, item]: the weight of the rows that agree with it in these columns."""
-        same = (asked.context[:, None, columns] == self.cases.context[None, :, columns]).all(axis=2)
+        same = np.all([asked.context[:, [at]] == self.cases.context[:, at] for at in columns], 0)
         return np.asarray(same @ self.weights_by_item)
 
 

@@ -3,17 +3,17 @@
 The AUM's patterns are not among its evidence, because they add nothing to it: see docs/results.md.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
-from whenwhere.arrays import Floats, Ints, run_offsets
+from whenwhere.arrays import Flags, Floats, Ints, run_offsets
 from whenwhere.files import replacing
-from whenwhere.usage.predict.evidence import FEATURES, Evidence, gather_evidence
+from whenwhere.usage.predict.evidence import FEATURES, Evidence, feature_room, gather_evidence
 from whenwhere.usage.predict.forecast import Forecast, Forecaster, entries
 from whenwhere.usage.predict.history import History, Questions, held_out, is_late
 from whenwhere.usage.predict.population import Lookup, Population
@@ -23,6 +23,10 @@ from whenwhere.usage.records import SIDES, Side
 # The weights are learned by answering each of these stretches of a user's records from the earlier.
 _STRETCHES = ((0.8, 1.0), (0.65, 0.85), (0.5, 0.7), (0.3, 0.5))
 _QUESTIONS_PER_STRETCH = 6000
+# A candidate's features take 224 bytes. Where users have hundreds of locations or apps each, fewer
+# questions are learned from.
+_CANDIDATES_PER_STRETCH = 750_000
+_CANDIDATES_AT_ONCE = 50_000  # in answering
 # Questions may leave out the known side or the previous record, so some are learned that way too.
 _WITHHELD_SHARE = 0.1
 
@@ -43,35 +47,45 @@ class BestModel:
         """`without` names parts of the model to switch off."""
         is_off = np.array([not set(parts).isdisjoint(without) for parts in FEATURES.values()])
         lessons = [_lessons(history, *stretch, seed) for stretch in _STRETCHES]
-        rankers = {}
-        for side in SIDES:
-            evidence, truth = _joined([lesson[side] for lesson in lessons])
-            evidence.features[:, is_off] = 0
-            rankers[side] = ranker = Ranker.fit(evidence, truth, seed)
-            ranker.linear[is_off] = ranker.hidden[is_off] = 0
+        rankers = {
+            side: _learn([lesson[side] for lesson in lessons], side, is_off, seed) for side in SIDES
+        }
         return cls({side: Population.of_history(history, side) for side in SIDES}, rankers)
 
     def forecaster(self, history: History) -> Forecaster:
         def forecast(questions: Questions, target: Side) -> Forecast:
-            population = self.populations[target]
-            evidence = gather_evidence(history.rows, questions, SIDES.index(target), population)
+            share, blocks = self.populations[target].share, self._blocks(history, questions, target)
+            listed, item, sizes, scale = map(np.concatenate, zip(*blocks, strict=True))
+            shape = (len(sizes), len(share))
+            return Forecast(
+                sparse.csr_array((listed, item, run_offsets(sizes)), shape), scale, share
+            )
+
+        return forecast
+
+    def _blocks(
+        self, history: History, questions: Questions, target: Side
+    ) -> Iterator[tuple[Floats, Ints, Ints, Floats]]:
+        """The candidates' chances and items, then each question's number of them and its scale."""
+        population, room = self.populations[target], feature_room(_CANDIDATES_AT_ONCE)
+        side = SIDES.index(target)
+        while True:
+            evidence = gather_evidence(history.rows, questions, side, population, room)
             start, item, _, rest_share = evidence
+            is_stranger = questions.user[: len(rest_share)] < 0
             chance = self.rankers[target].probabilities(evidence)
-            if (questions.user < 0).any():
-                is_strangers = np.repeat(questions.user < 0, np.diff(start))
+            if is_stranger.any():
+                is_strangers = np.repeat(is_stranger, np.diff(start))
                 chance = np.where(is_strangers, _POPULATION.probabilities(evidence), chance)
             rest, sizes = chance[start[1:] - 1], np.diff(start) - 1
             # Where every item is a candidate, there is no rest.
             has_rest = sizes < len(population.share)
             listed = chance[item >= 0] / np.repeat(np.where(has_rest, 1, 1 - rest), sizes)
-            shape = (len(sizes), len(population.share))
-            return Forecast(
-                sparse.csr_array((listed, item[item >= 0], run_offsets(sizes)), shape),
-                np.where(has_rest, rest / np.maximum(rest_share, 1e-300), 0),
-                population.share,
-            )
-
-        return forecast
+            scale = np.where(has_rest, rest / np.maximum(rest_share, 1e-300), 0)
+            yield listed, item[item >= 0], sizes, scale
+            if len(sizes) == len(questions.user):
+                return
+            questions = questions.take(np.arange(len(sizes), len(questions.user)))
 
     def save(self, path: Path) -> None:
         """Plain arrays, which load without pickle."""
@@ -106,17 +120,22 @@ class BestModel:
             )
 
 
-def _lessons(
-    history: History, start: float, stop: float, seed: int
-) -> dict[Side, tuple[Evidence, Floats]]:
-    """The evidence for questions about a stretch, from the records before it, and the truth."""
+class _Lesson(NamedTuple):
+    """Questions about a stretch, the records before it, and the true counts."""
+
+    earlier: History
+    questions: Questions
+    truth: sparse.csr_array
+
+
+def _lessons(history: History, start: float, stop: float, seed: int) -> dict[Side, _Lesson]:
     earlier = History.of_records(
         history.records.filter(is_late(0, start)), history.vocabulary, history.bin_minutes
     )
     rows = held_out(history.records, is_late(start, stop))
     rng = np.random.default_rng(seed)
     lessons = {}
-    for side, target in enumerate(SIDES):
+    for target in SIDES:
         questions = earlier.encode(rows, target)
         which = np.sort(rng.permutation(len(questions.user))[:_QUESTIONS_PER_STRETCH])
         draw = rng.random(len(which)) / _WITHHELD_SHARE
@@ -125,10 +144,32 @@ def _lessons(
         which, draw = np.append(which, copies), np.append(draw, 1.5 * rng.random(len(copies)))
         truth = earlier.counts(rows, target, len(questions.user))[which]
         questions = _partly_withheld(questions.take(which), draw)
-        population = Population.of_history(earlier, target)
-        evidence = gather_evidence(earlier.rows, questions, side, population)
-        lessons[target] = evidence, _shares(evidence, truth)
+        lessons[target] = _Lesson(earlier, questions, truth)
     return lessons
+
+
+def _learn(lessons: list[_Lesson], target: Side, is_off: Flags, seed: int) -> Ranker:
+    """The lessons' features lie end to end in one array, so that joining them copies nothing."""
+    features, used = feature_room(len(lessons) * _CANDIDATES_PER_STRETCH), 0
+    side, parts = SIDES.index(target), []
+    for earlier, questions, truth in lessons:
+        population = Population.of_history(earlier, target)
+        room, asked = features[used : used + _CANDIDATES_PER_STRETCH], len(questions.user)
+        part = gather_evidence(earlier.rows, questions, side, population, room)
+        if len(part.rest_share) < asked:
+            # They are in the order of their users, so the first to fit would be no fair sample.
+            order = np.random.default_rng(seed).permutation(asked)
+            part = gather_evidence(earlier.rows, questions.take(order), side, population, room)
+            truth = truth[order[: len(part.rest_share)]]
+        parts.append((np.diff(part.start), part.item, part.rest_share, _shares(part, truth)))
+        used += len(part.item)
+    sizes, item, rest_share, shares = map(np.concatenate, zip(*parts, strict=True))
+    features[:used, is_off] = 0
+    ranker = Ranker.fit(
+        Evidence(run_offsets(sizes), item, features[:used], rest_share), shares, seed
+    )
+    ranker.linear[is_off] = ranker.hidden[is_off] = 0
+    return ranker
 
 
 def _partly_withheld(questions: Questions, draw: Floats) -> Questions:
@@ -153,10 +194,3 @@ def _shares(evidence: Evidence, truth: sparse.csr_array) -> Floats:
     )
     shares[~is_item] = 1 - np.bincount(question, shares, truth.shape[0])
     return shares
-
-
-def _joined(lessons: list[tuple[Evidence, Floats]]) -> tuple[Evidence, Floats]:
-    parts, truths = zip(*lessons, strict=True)
-    start = run_offsets(np.concatenate([np.diff(part.start) for part in parts]))
-    _, item, features, rest_share = (np.concatenate(column) for column in zip(*parts, strict=True))
-    return Evidence(start, item, features, rest_share), np.concatenate(truths)

@@ -60,7 +60,7 @@ class UsagePredictor:
             raise UserError(f"The log has no {target} that the model knows.")
         questions = self.history.encode(rows, target)
         truth = self.history.counts(rows, target, len(questions.user))
-        pieces = in_pieces(self.model.forecaster(self.history), questions, target)
+        pieces = in_pieces(self.model.forecaster(self.history), self.history, questions, target)
         scores = pl.concat(
             pl.DataFrame(measures(forecast, truth[which])) for which, forecast in pieces
         )
@@ -74,9 +74,8 @@ class UsagePredictor:
                 _timed(drawn.with_row_index("query_id"), self.timezone, "user_id"),
                 self.history.bin_minutes,
             )
-            pieces = in_pieces(
-                self.model.forecaster(self.history), self.history.encode(rows, side), side
-            )
+            questions = self.history.encode(rows, side)
+            pieces = in_pieces(self.model.forecaster(self.history), self.history, questions, side)
             items = np.concatenate(
                 [np.zeros(0, int), *(forecast.draw(rng) for _, forecast in pieces)]
             )

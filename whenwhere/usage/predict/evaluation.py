@@ -186,7 +186,7 @@ def _trial(
                 parts.append(pl.DataFrame({"reason": [lack]}).with_columns(**key))
                 continue
             questions, truth = asked[target]
-            for which, forecast in in_pieces(forecaster, questions, target):
+            for which, forecast in in_pieces(forecaster, history, questions, target):
                 found = measures(forecast, truth[which])
                 scores = pl.DataFrame(found | tenth_sums(forecast, found["top1"])).with_columns(
                     user_ids.gather(which), records=1.0

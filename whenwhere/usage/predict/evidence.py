@@ -82,11 +82,17 @@ class _Asked(NamedTuple):
     known_item: Ints
 
 
+def feature_room(candidates: int) -> NDArray[np.float32]:
+    """For `gather_evidence` to fill."""
+    return np.empty((candidates, _FEATURES), np.float32)
+
+
 def gather_evidence(
-    rows: Rows, questions: Questions, side: int, population: Population
+    rows: Rows, questions: Questions, side: int, population: Population, room: NDArray[np.float32]
 ) -> Evidence:
+    """For as many of the first questions as `room` holds. Its features are the start of `room`."""
     known = questions.known.indptr.astype(np.int64), questions.known.indices.astype(np.int64)
-    return Evidence(*_gather(rows, _Asked(*questions[:6], *known), side, population))
+    return Evidence(*_gather(rows, _Asked(*questions[:6], *known), side, population, room))
 
 
 @allocation_free
@@ -102,13 +108,12 @@ def _weight(lookup: Lookup, context: int, item: int) -> float:
 
 @numba.njit(cache=True, nogil=True)
 def _gather(
-    rows: Rows, asked: _Asked, side: int, population: Population
+    rows: Rows, asked: _Asked, side: int, population: Population, features: NDArray[np.float32]
 ) -> tuple[Ints, Ints, NDArray[np.float32], Floats]:
     questions, items = len(asked.user), len(population.share)
     start, rest_share = np.zeros(questions + 1, np.int64), np.empty(questions)
     most = min(items, _WINDOW_ROWS + 200) + 1
-    item = np.empty(48 * questions + most, np.int64)
-    features = np.empty((len(item), _FEATURES), np.float32)
+    item = np.empty(len(features), np.int64)
     slot_of, counts = np.full(items, -1), np.zeros((most, _COUNTS))
     is_known = np.zeros(len(population.by_known.total), np.bool_)
     decay = np.exp(-np.arange(_WINDOW_ROWS + 1) / np.array([[8.0], [80.0]]))
@@ -118,7 +123,8 @@ def _gather(
     for question in range(questions):
         first = start[question]
         if first + most > len(item):
-            item, features = np.concatenate((item, item)), np.concatenate((features, features))
+            start, rest_share = start[: question + 1], rest_share[:question]
+            break
         known = asked.known_item[asked.known_start[question] : asked.known_start[question + 1]]
         is_known[known] = True
         own_items = item[first:]

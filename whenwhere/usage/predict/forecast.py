@@ -7,12 +7,12 @@ import numba
 import numpy as np
 from scipy import sparse
 
-from whenwhere.arrays import Floats, Ints
-from whenwhere.usage.predict.history import Questions
+from whenwhere.arrays import Floats, Ints, run_offsets
+from whenwhere.usage.predict.history import History, Questions
 from whenwhere.usage.records import Side
 
 _QUESTIONS_AT_ONCE = 4000
-_CELLS_AT_ONCE = 4_000_000
+_CELLS_AT_ONCE = 2_000_000  # of [question, item]
 
 
 class Forecast(NamedTuple):
@@ -49,16 +49,22 @@ Forecaster = Callable[[Questions, Side], Forecast]
 
 
 def in_pieces(
-    forecaster: Forecaster, questions: Questions, target: Side
+    forecaster: Forecaster, history: History, questions: Questions, target: Side
 ) -> Iterator[tuple[Ints, Forecast]]:
     """The answers in pieces of bounded size, each with the numbers of its questions."""
-    for which in pieces(questions):
+    for which in pieces(history, questions, target):
         yield which, forecaster(questions.take(which), target)
 
 
-def pieces(questions: Questions) -> Iterator[Ints]:
-    for start in range(0, len(questions.user), _QUESTIONS_AT_ONCE):
-        yield np.arange(start, min(start + _QUESTIONS_AT_ONCE, len(questions.user)))
+def pieces(history: History, questions: Questions, target: Side) -> Iterator[Ints]:
+    """An answer may list every item that its user has had, so a piece bounds their number too."""
+    cells_before = run_offsets(history.distinct_items[target][questions.user])
+    start = 0
+    while start < len(questions.user):
+        fitting = np.searchsorted(cells_before, cells_before[start] + _CELLS_AT_ONCE, "right") - 1
+        stop = int(np.clip(fitting, start + 1, start + _QUESTIONS_AT_ONCE))
+        yield np.arange(start, stop)
+        start = stop
 
 
 def entries(matrix: sparse.csr_array, rows: Ints, columns: Ints) -> Floats:

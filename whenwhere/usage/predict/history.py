@@ -1,6 +1,7 @@
 """Records and questions as arrays, in the one form that every predictor takes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -76,6 +77,13 @@ class History:
             **arrays,
         )
         return cls(records, vocabulary, bin_minutes, users["user_id"], rows)
+
+    @cached_property
+    def distinct_items(self) -> dict[Side, Ints]:
+        """How many locations and apps each user has had. The last, 0, is a stranger's."""
+        users = self.records.group_by("user_id", maintain_order=True)
+        counts = users.agg(pl.col(f"{side}_id").n_unique().alias(side) for side in SIDES)
+        return {side: np.append(counts[side].to_numpy(), 0) for side in SIDES}
 
     def encode(self, rows: pl.DataFrame, target: Side) -> Questions:
         """`rows` are numbered by `question` from 0, and have the columns of `with_previous`."""

@@ -104,15 +104,17 @@ def _single(training: Training) -> Forecaster:
         return functools.partial(forecast_by_paper, patterns, users)
 
     def forecast(questions: Questions, target: Side) -> Forecast:
-        parts, order = [], np.argsort(questions.user, kind="stable")
+        parts, scales, order = [], [], np.argsort(questions.user, kind="stable")
         for which in np.split(order, np.flatnonzero(np.diff(questions.user[order])) + 1):
             user = int(questions.user[which[0]])
             # Alone, the user is the first; a stranger is asked of anyone's model as a stranger.
             own = questions.take(which)._replace(user=np.full(len(which), min(user, 0)))
-            parts.append(of_user(max(user, 0))(own, target))
+            listed, scale, base = of_user(max(user, 0))(own, target)
+            parts.append(listed)
+            scales.append(scale)
         back = np.argsort(order)
-        listed = sparse.csr_array(sparse.vstack([part.listed for part in parts]))[back]
-        return Forecast(listed, np.concatenate([part.scale for part in parts])[back], parts[0].base)
+        listed = sparse.csr_array(sparse.vstack(parts))[back]
+        return Forecast(listed, np.concatenate(scales)[back], base)
 
     return forecast
 

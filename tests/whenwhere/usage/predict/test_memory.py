@@ -1,0 +1,73 @@
+"""Memory is bounded however many locations users have. The bounds are scaled down to be quick."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from tests.support import records
+from tests.whenwhere.usage.predict.habits import habitual_records
+from whenwhere.settings import AumSettings
+from whenwhere.usage.predict import best, forecast, ranker
+from whenwhere.usage.predict.evaluation import measures
+from whenwhere.usage.predict.history import History, held_out, is_late
+from whenwhere.usage.predict.models import MODELS, Training
+from whenwhere.usage.records import read_vocabulary
+
+
+def roaming_records(towers):
+    """The same number of rows, whatever the number of towers."""
+    rng = np.random.default_rng(0)
+    hours = [(user, hour) for user in range(12) for hour in range(300)]
+    return records([(f"u{u}", h, f"l{rng.integers(towers)}", f"a{h % 3}", 1) for u, h in hours])
+
+
+def scores(name, log):
+    history = History.of_records(log.filter(is_late(0, 0.7)), read_vocabulary(log), 60)
+    forecaster = MODELS[name].fit(Training(history, AumSettings(sweeps=2), 0))
+    rows = held_out(log, is_late(0.7))
+    questions = history.encode(rows, "location")
+    truth = history.counts(rows, "location", len(questions.user))
+    pieces = forecast.in_pieces(forecaster, history, questions, "location")
+    found = [measures(answers, truth[which]) for which, answers in pieces]
+    return {name: np.concatenate([piece[name] for piece in found]) for name in found[0]}
+
+
+def peak_bytes(name, log):
+    tracemalloc.start()
+    try:
+        scores(name, log)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.fixture
+def small_bounds(monkeypatch):
+    monkeypatch.setattr(best, "_CANDIDATES_PER_STRETCH", 4000)
+    monkeypatch.setattr(best, "_CANDIDATES_AT_ONCE", 3000)
+    monkeypatch.setattr(forecast, "_CELLS_AT_ONCE", 10_000)
+    monkeypatch.setattr(ranker, "_STEPS", 5)
+
+
+@pytest.mark.parametrize("name", ["best", "paper", "repeat_previous", "pred"])
+def test_memory_does_not_grow_with_questions_times_towers(name, small_bounds):
+    few, many = roaming_records(10), roaming_records(50_000)
+    scores(name, few)  # compiling takes memory too
+    # 1,000 questions of users with 200 towers each. The margin is for what has a row per tower.
+    assert peak_bytes(name, many) < peak_bytes(name, few) + 3_000_000
+
+
+def test_answers_do_not_depend_on_the_size_of_pieces_and_blocks(monkeypatch):
+    log = habitual_records(users=8)
+    whole = scores("best", log)
+    monkeypatch.setattr(best, "_CANDIDATES_AT_ONCE", 100)
+    monkeypatch.setattr(forecast, "_CELLS_AT_ONCE", 150)
+    np.testing.assert_equal(scores("best", log), whole)
+
+
+def test_habits_are_learned_from_the_share_of_the_questions_that_fits(monkeypatch):
+    log = habitual_records()
+    whole = scores("best", log)["log_loss"].mean()
+    monkeypatch.setattr(best, "_CANDIDATES_PER_STRETCH", 10_000)
+    assert whole != scores("best", log)["log_loss"].mean() < whole + 0.05
