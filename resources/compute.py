@@ -126,12 +126,10 @@ class _Link:
             self.ready_client()
 
     def _connected_client(self) -> "Client":
-        from distributed import Client
-
         if self._client is None or self._client.status == "closed":
             address = self._cluster.address
             try:
-                self._client = Client(address, timeout=2 * _LOOK_S, set_as_default=False)
+                self._client = _connect(address)
             except ValueError as error:
                 raise UserError(f"There is no Dask scheduler at {address}: {error}") from error
         return self._client
@@ -158,6 +156,17 @@ class _Link:
 
 
 _link = functools.cache(_Link)
+
+
+def _connect(address: str) -> "Client":
+    from distributed import Client
+
+    class TimedClient(Client):
+        def start(self, **options: object) -> None:
+            # `timeout` does not cover a port that takes the connection and then says nothing.
+            super().start(callback_timeout=4 * _LOOK_S, **options)
+
+    return TimedClient(address, timeout=2 * _LOOK_S, set_as_default=False)
 
 
 def _view_of(folder: Path) -> tuple[bool, str, str]:

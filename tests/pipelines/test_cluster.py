@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -99,3 +100,12 @@ def test_a_run_says_what_the_cluster_lacks_and_stops(start, tmp_path, monkeypatc
         list(results)
     with pytest.raises(UserError, match="no Dask scheduler that answers"):
         list(cluster.map(abs, [-1]))
+
+
+def test_a_port_that_never_answers_is_no_scheduler(tmp_path, monkeypatch):
+    monkeypatch.setattr(compute, "_WAIT_S", 0)
+    monkeypatch.setattr(compute, "_LOOK_S", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        cluster = Cluster(f"tcp://127.0.0.1:{silent.getsockname()[1]}", tmp_path)
+        with pytest.raises(UserError, match="no Dask scheduler that answers"):
+            list(cluster.map(abs, [-1]))
