@@ -164,9 +164,9 @@ def _connect(address: str) -> "Client":
     class TimedClient(Client):
         def start(self, **options: object) -> None:
             # `timeout` does not cover a port that takes the connection and then says nothing.
-            super().start(callback_timeout=4 * _LOOK_S, **options)
+            super().start(callback_timeout=4 * _LOOK_S, **options)  # type: ignore[no-untyped-call]
 
-    return TimedClient(address, timeout=2 * _LOOK_S, set_as_default=False)
+    return TimedClient(address, timeout=2 * _LOOK_S, set_as_default=False)  # type: ignore[no-untyped-call]
 
 
 def _view_of(folder: Path) -> tuple[bool, str, str]:

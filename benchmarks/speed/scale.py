@@ -22,7 +22,8 @@ def measure(*arguments: object) -> str:
     process = subprocess.Popen([*COMMAND, *map(str, arguments)], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     outcome = "" if status == 0 else ", FAILED"
-    return f"{time.perf_counter() - started:.0f} s, {usage.ru_maxrss / 1e6:.1f} GB{outcome}"
+    wall_s, cpu_s = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
+    return f"{wall_s:.0f} s ({cpu_s:.0f} s of CPU), {usage.ru_maxrss / 1e6:.1f} GB{outcome}"
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 
 from whenwhere.arrays import Floats, Ints
+from whenwhere.usage.predict.blas import one_blas_thread
 from whenwhere.usage.predict.forecast import Forecast, Forecaster
 from whenwhere.usage.predict.history import History, Questions, Rows
 from whenwhere.usage.records import SIDES, Side
@@ -193,6 +194,7 @@ def by_user(baseline: Baseline, history: History, seed: int) -> Forecaster:
     """
     rows = history.rows
 
+    @one_blas_thread()
     def forecast(questions: Questions, target: Side) -> Forecast:
         side, size = SIDES.index(target), len(history.vocabulary[target])
         popularity = np.bincount(rows.item[side], rows.weight, size).astype(np.float64) + 0.3

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from whenwhere.arrays import Flags, Floats, Ints, run_offsets
 from whenwhere.files import replacing
+from whenwhere.usage.predict.blas import one_blas_thread
 from whenwhere.usage.predict.evidence import FEATURES, Evidence, feature_room, gather_evidence
 from whenwhere.usage.predict.forecast import Forecast, Forecaster, entries
 from whenwhere.usage.predict.history import History, Questions, held_out, is_late
@@ -53,6 +54,7 @@ class BestModel:
         return cls({side: Population.of_history(history, side) for side in SIDES}, rankers)
 
     def forecaster(self, history: History) -> Forecaster:
+        @one_blas_thread()
         def forecast(questions: Questions, target: Side) -> Forecast:
             share, blocks = self.populations[target].share, self._blocks(history, questions, target)
             listed, item, sizes, scale = map(np.concatenate, zip(*blocks, strict=True))
@@ -148,6 +150,7 @@ def _lessons(history: History, start: float, stop: float, seed: int) -> dict[Sid
     return lessons
 
 
+@one_blas_thread()
 def _learn(lessons: list[_Lesson], target: Side, is_off: Flags, seed: int) -> Ranker:
     """The lessons' features lie end to end in one array, so that joining them copies nothing."""
     features, used = feature_room(len(lessons) * _CANDIDATES_PER_STRETCH), 0

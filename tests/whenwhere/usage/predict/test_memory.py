@@ -4,6 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from tests.support import records
 from tests.whenwhere.usage.predict.habits import habitual_records
@@ -71,3 +72,13 @@ def test_habits_are_learned_from_the_share_of_the_questions_that_fits(monkeypatc
     whole = scores("best", log)["log_loss"].mean()
     monkeypatch.setattr(best, "_CANDIDATES_PER_STRETCH", 10_000)
     assert whole != scores("best", log)["log_loss"].mean() < whole + 0.05
+
+
+def test_wide_answers_do_not_depend_on_the_threads_of_blas_which_are_restored(small_bounds):
+    log, found = roaming_records(50_000), []
+    for threads in (1, 4):
+        with threadpool_limits(threads, "blas"):
+            before = threadpool_info()
+            found.append(scores("best", log))
+            assert threadpool_info() == before
+    np.testing.assert_equal(*found)

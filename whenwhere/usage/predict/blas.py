@@ -1,0 +1,34 @@
+"""Keeps matrix products on the thread that asks for them.
+
+The predictors make very many small ones, on every core at once. BLAS would spread those of a user
+with many locations over threads of its own, which can be 20 times slower, and rounds differently
+for each number of cores.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import scipy.linalg  # noqa: F401 (it loads the BLAS that kernels use)
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
+
+_LIBRARIES = ThreadpoolController()
+_LOCK, _LIMIT = threading.Lock(), ExitStack()
+_holders = 0
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The limit is the whole process's, so it is lifted when the last thread has left."""
+    global _holders
+    with _LOCK:
+        if not _holders:
+            _LIMIT.enter_context(_LIBRARIES.limit(limits=1, user_api="blas"))
+        _holders += 1
+    try:
+        yield
+    finally:
+        with _LOCK:
+            _holders -= 1
+            if not _holders:
+                _LIMIT.close()
