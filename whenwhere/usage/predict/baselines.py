@@ -13,6 +13,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 
 from whenwhere.arrays import Floats, Ints
+from whenwhere.usage.predict.blas import one_blas_thread
 from whenwhere.usage.predict.forecast import Forecast, Forecaster
 from whenwhere.usage.predict.history import History, Questions, Rows
 from whenwhere.usage.records import SIDES, Side
@@ -40,7 +41,9 @@ class Own(NamedTuple):
 
     @property
     def weights_by_item(self) -> Floats:
-        return np.asarray(np.eye(self.item.max() + 1)[self.item] * self.weight[:, None])
+        weights = np.zeros((len(self.item), self.item.max() + 1))
+        weights[np.arange(len(self.item)), self.item] = self.weight
+        return weights
 
     @property
     def shares(self) -> Floats:
@@ -48,7 +51,7 @@ class Own(NamedTuple):
 
     def matching(self, asked: Cases, *columns: int) -> Floats:
         """[question, item]: the weight of the rows that agree with it in these columns."""
-        same = (asked.context[:, None, columns] == self.cases.context[None, :, columns]).all(axis=2)
+        same = np.all([asked.context[:, [at]] == self.cases.context[:, at] for at in columns], 0)
         return np.asarray(same @ self.weights_by_item)
 
 
@@ -191,6 +194,7 @@ def by_user(baseline: Baseline, history: History, seed: int) -> Forecaster:
     """
     rows = history.rows
 
+    @one_blas_thread()
     def forecast(questions: Questions, target: Side) -> Forecast:
         side, size = SIDES.index(target), len(history.vocabulary[target])
         popularity = np.bincount(rows.item[side], rows.weight, size).astype(np.float64) + 0.3
