@@ -5,22 +5,38 @@ with segments as (
         segment ->> 'endTime' as end_time
     from entries
 ),
-visits as (select *, segment -> '$.visit.topCandidate' as place from segments),
+spans as (
+    select
+        *,
+        segment -> '$.visit.topCandidate' as place,
+        coalesce(place ->> 'placeId', place ->> 'placeID') as place_id,
+        code(segment ->> '$.activity.topCandidate.type') as mode
+    from segments
+),
+-- Android's profile says which of the places are home and work.
+labelled as (
+    select entry::json ->> 'placeId' as place_id, min(code(entry::json ->> 'label')) as label
+    from frequent_places
+    group by all
+),
 steps as (select line, start_time, unnest(segment -> '$.timelinePath[*]') as step from segments)
 select
     line,
     case
-        when json_exists(segment, '$.visit') then 'place'
+        when json_exists(segment, '$.visit') or mode = 'still' then 'place'
         when json_exists(segment, '$.activity') then 'trip'
     end as sensor,
     start_time as time,
     end_time,
-    coalesce(
-        place ->> 'placeId', place ->> 'placeID', lower(segment ->> '$.activity.topCandidate.type')
-    ) as value,
-    nullif(lower(place ->> 'semanticType'), 'unknown') as category,
-    coalesce(place ->> '$.placeLocation.latLng', place ->> 'placeLocation') as point
-from visits
+    coalesce(place_id, nullif(mode, 'still')) as value,
+    coalesce(code(place ->> 'semanticType'), label) as category,
+    case when sensor = 'place' then coalesce(
+        place ->> '$.placeLocation.latLng', place ->> 'placeLocation',
+        segment ->> '$.activity.start.latLng', segment ->> '$.activity.start'
+    ) end as point,
+    case when sensor = 'trip' then metres(segment ->> '$.activity.distanceMeters') end as distance_m
+from spans
+left join labelled using (place_id)
 where sensor is not null or coalesce(json_array_length(segment, '$.timelinePath'), 0) = 0
 union all by name
 select

@@ -56,9 +56,12 @@ ACCESS_LOG = Shape(
 SENSOR_LOG = Shape(
     required=("user_id", "time", "sensor"),
     choices=((("value",), POSITION),),
-    optional=("end_time", "duration_s", "accuracy_m", "rssi", "direction", "category"),
+    optional=(
+        *("end_time", "duration_s", "accuracy_m", "rssi", "direction", "category"),
+        *("place_name", "distance_m", "device"),
+    ),
     moment=("user_id", "sensor", "time"),
-    identity=("user_id", "time", "sensor", "value", *POSITION, "end_time", "direction"),
+    identity=("user_id", "time", "sensor", "value", *POSITION, "end_time", "direction", "device"),
 )
 LOCATIONS = Shape(
     required=("location_id",),
@@ -102,9 +105,12 @@ def match_header(
                 f"cannot map {name!r}: `columns` goes from our name to the file's. "
                 + suggest(name, shape.columns)
             )
-    found = {}
+    found: dict[str, int] = {}
     for name in shape.columns:
-        position = None if name in supplied else find_column(header, mapping.get(name, name))
+        if name == "device" and name not in mapping:
+            position = _device_column(header, found.values())
+        else:
+            position = None if name in supplied else find_column(header, mapping.get(name, name))
         if position is not None:
             found[name] = position
         elif name not in supplied and (name in mapping or name in shape.required):
@@ -117,6 +123,12 @@ def match_header(
         if partner in found and name not in found:
             raise _missing(repr(name), name, header)
     return found
+
+
+def _device_column(header: Sequence[str], taken: Collection[int]) -> int | None:
+    """Where such a column is the person, or what a scan found, it is not the recording device."""
+    positions = (find_column(header, name) for name in ("device_id", "device"))
+    return next((at for at in positions if at is not None and at not in taken), None)
 
 
 def _missing(wanted: str, name: str, header: Sequence[str]) -> UserError:

@@ -14,6 +14,7 @@ _RANGES = {
     "accuracy_m": (-1e9, 1e9, "a number"),
     "rssi": (-1e9, 1e10, "a number"),
     "duration_s": (0, 1e9, "a number of seconds"),
+    "distance_m": (0, 1e9, "a number of metres"),
     "radius_m": (1e-3, 1e8, "a number above 0"),
     **dict.fromkeys(shapes.LABEL_IDS, (0, 1e9, "an id from `whenwhere places`")),
 }
@@ -98,6 +99,9 @@ def _range_fault(name: str, shape: shapes.Shape) -> Fault:
         is_good = number.is_between(lowest, highest) & (
             (name != "count") | (number == number.floor())
         )
+    if name == "distance_m":
+        # Only a trip's distance is used, so no other reading is lost for its sake.
+        is_good |= pl.col("sensor") != "trip"
     return pl.col(f"{name}_text").is_not_null() & ~is_good.fill_null(
         False
     ), f"{name} is not {wording}"

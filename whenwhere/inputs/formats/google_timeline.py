@@ -1,10 +1,12 @@
 """Google's location history, in each of its shapes. An entry's number stands for its line."""
 
+import contextlib
 import itertools
 import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import ijson
 import polars as pl
@@ -15,33 +17,70 @@ from whenwhere.inputs.containers import streams
 from whenwhere.inputs.reading import Reading
 
 _ENTRIES_AT_ONCE = 20_000
-_PHONE_EXPORT = {"semanticSegments.item": "segments", "rawSignals.item": "signals"}
-# How a file begins, where its entries are, and the statement that reads them.
-_SHAPES = {
-    r'\{\s*"locations"': {"locations.item": "records"},
-    r'\{\s*"timelineObjects"': {"timelineObjects.item": "objects"},
-    r'\{\s*"(semanticSegments|rawSignals|userLocationProfile)"': _PHONE_EXPORT,
-    r'\[\s*\{(?s:.)*"(geo:|timelinePath|topCandidate)': {"item": "segments"},
-}
+_MACROS = [f"formats/google_{name}" for name in ("codes", "likeliest", "metres")]
 _TO_JSON = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
-def _arrays(path: Path) -> dict[str, str]:
-    start = streams.read_sample(path).lstrip() if streams.content_suffix(path) == ".json" else ""
-    return next((arrays for begins, arrays in _SHAPES.items() if re.match(begins, start)), {})
+class _Shape(NamedTuple):
+    marks: tuple[str, ...]  # patterns of paths within the JSON, which must all occur
+    arrays: dict[str, str]  # where the entries are, and the statement that reads them
+    frequent_places: str | None = None
+
+
+_RECORDS = _Shape(
+    (r"locations\.item\.latitudeE7", r"locations\.item\.timestamp(Ms)?"),
+    {"locations.item": "records"},
+)
+_SHAPES = (
+    _RECORDS,
+    _Shape(("timelineObjects",), {"timelineObjects.item": "objects"}),
+    _Shape(
+        ("semanticSegments|rawSignals|userLocationProfile",),
+        {"semanticSegments.item": "segments", "rawSignals.item": "signals"},
+        "userLocationProfile.frequentPlaces.item",
+    ),
+    _Shape(
+        (r"item\.((visit|activity)\.topCandidate|timelinePath|timelineMemory)",),
+        {"item": "segments"},
+    ),
+)
 
 
 def recognises(path: Path) -> bool:
-    return bool(_arrays(path))
+    """By keys that only Google uses, in any order. Other apps write `locations` too."""
+    return _shape_of(path) is not None
 
 
 def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
-    first_line = 1
-    for prefix, name in _arrays(path).items():
-        for entries in _entries(path, prefix, reading.layout.encoding):
+    """Fixes, visits, trips, Wi-Fi scans and activities. Any other entry is skipped."""
+    if (shape := _shape_of(path)) is None:
+        return
+    encoding, first_line = reading.layout.encoding, 1
+    places = _entries(path, shape.frequent_places, encoding) if shape.frequent_places else ()
+    frequent_places = pl.concat([pl.Series("entry", [], pl.String), *places]).to_frame()
+    for prefix, name in shape.arrays.items():
+        for entries in _entries(path, prefix, encoding):
             numbered = entries.to_frame().with_columns(line=pl.int_range(pl.len()) + first_line)
-            yield _with_degrees(query(f"formats/google_{name}", {"entries": numbered}))
+            tables = {"entries": numbered, "frequent_places": frequent_places}
+            yield _with_degrees(query(f"formats/google_{name}", tables, macros=_MACROS))
             first_line += len(entries)
+
+
+def _shape_of(path: Path) -> _Shape | None:
+    if streams.content_suffix(path) != ".json":
+        return None
+    start = streams.read_sample(path, guard=streams.NestingLimit())
+    if "".join(start.split()) == '{"locations":[]}':
+        return _RECORDS
+    paths = set()
+    # The start of a long file is not valid JSON, and `read` reports any other fault.
+    with contextlib.suppress(ijson.JSONError):
+        for prefix, _, _ in ijson.parse(start.encode()):
+            paths.add(prefix)
+    for shape in _SHAPES:
+        if all(any(re.fullmatch(mark, prefix) for prefix in paths) for mark in shape.marks):
+            return shape
+    return None
 
 
 def _entries(path: Path, prefix: str, encoding: str) -> Iterator[pl.Series]:
