@@ -89,6 +89,10 @@ def actions(rows, user="me", timezone="UTC"):
         end_time=pl.lit(None, INSTANT),
         accuracy_m=pl.lit(None, float),
         category=pl.lit(None, str),
+        place_name=pl.lit(None, str),
+        distance_m=pl.lit(None, float),
+        device=pl.lit(None, str),
+        is_carried=True,
     )
 
 

@@ -12,7 +12,9 @@ with timed as (
                 15 * 6e7
             ) end
         ) / 6e7 as duration_minutes
-    from lifelog_actions
+    -- A device that was left behind is still, whatever its owner does. A stored table may not say.
+    from (from lifelog_actions union all by name select true as is_carried where false)
+    where sensor != 'activity' or is_carried is not false
 )
 select timed.*, diary.event_id, diary.cluster_id
 from timed

@@ -37,14 +37,15 @@ def detect_events(
 ) -> pl.DataFrame:
     """`events`, from `lifelog_actions`."""
     settings = settings or EventSettings()
-    readings, users = numbered(actions.lazy())
+    all_readings, users = numbered(actions.lazy())
+    readings = all_readings.filter("is_carried")
     evidence = Evidence(readings)
     given = ByUser(
         readings.filter(IS_GIVEN),
         pl.col("end_time").dt.epoch("us").alias("until_us"),
         pl.when(SENSOR == "trip").then(MOVING).otherwise(STATIONARY).alias("state"),
         *geo.to_axes(),
-        pl.col("value", "category"),
+        pl.col("value", "category", "place_name", "distance_m"),
     )
     judge = _judge(readings, evidence, settings)
     rows: list[Ints] = [np.zeros((len(_COLUMNS), 0), np.int64)]
@@ -54,10 +55,10 @@ def detect_events(
         {"user": pl.Int32}
     )
     events = place_stays(events, evidence, given.rows, settings.place_reach_m)
-    events = describe_trips(events, evidence)
+    events = describe_trips(events, evidence, given.rows)
     if settings.method == "best":
         events = without_fidgets(events)
-    return _described(events, users["user_id"], readings)
+    return _described(events, users["user_id"], all_readings)
 
 
 def _judge(readings: pl.LazyFrame, evidence: Evidence, settings: EventSettings) -> _Judge:

@@ -10,7 +10,7 @@ UNKNOWN, STATIONARY, MOVING = 0, 1, 2
 STATES = ("unknown", "stationary", "moving")
 SECOND_US = 10**6
 MINUTE_US = 60 * SECOND_US
-_SEAM_US = 2 * MINUTE_US  # between given intervals, a shorter gap is rounding
+SEAM_US = 2 * MINUTE_US  # between given intervals, a shorter gap is rounding
 _SLIVER_US = 15 * MINUTE_US
 
 
@@ -46,7 +46,7 @@ def judge_intervals(start_us: Ints, end_us: Ints, state: Ints) -> Frames:
     start_us = np.maximum(start_us, np.maximum.accumulate(np.append(0, end_us))[:-1])
     is_new = start_us < end_us
     start_us, end_us, state = start_us[is_new], end_us[is_new], state[is_new]
-    end_us[:-1] = np.where(start_us[1:] - end_us[:-1] <= _SEAM_US, start_us[1:], end_us[:-1])
+    end_us[:-1] = np.where(start_us[1:] - end_us[:-1] <= SEAM_US, start_us[1:], end_us[:-1])
     bounds = np.column_stack([start_us, end_us]).ravel()
     with_gaps = np.column_stack([state, np.full_like(state, UNKNOWN)]).ravel()
     return Frames(bounds, with_gaps[:-1])

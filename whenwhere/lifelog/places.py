@@ -47,7 +47,9 @@ def place_stays(
     seen = evidence.rows.with_columns(event=_stay_at(events, evidence.rows)).drop_nulls("event")
     # A visit that overlaps the one before belongs to the stay in which it ends.
     until_us = pl.col("until_us")
-    visits = given.filter(state=STATIONARY).sort("user", "time_us", -until_us, maintain_order=True)
+    # Of a building and a flat in it with the same times, the one with a type may be the home.
+    order = "user", "time_us", -until_us, pl.col("category").is_null()
+    visits = given.filter(state=STATIONARY).sort(order, maintain_order=True)
     is_nested = until_us <= until_us.cum_max().shift(fill_value=0).over("user")
     visits = visits.filter(~is_nested).with_columns(time_us=until_us - 1)
     visits = visits.sort("user", "time_us", maintain_order=True)
@@ -68,6 +70,7 @@ def place_stays(
             pl.col(geo.AXES).median().name.suffix("_of_place"),
             place_id=inner_minute(pl.col("start_us"), pl.col("end_us")).min(),
             first_event=pl.col("event").min(),
+            name_of_place=pl.col("stated_name").drop_nulls().first(),
         )
         .sort("first_event")
         .with_columns(made_distinct(pl.col("place_id")).over("user"))
@@ -77,18 +80,23 @@ def place_stays(
         events.join(placed, on="event", how="left", maintain_order="left")
         .with_columns(pl.coalesce(axis, f"{axis}_of_place") for axis in geo.AXES)
         .with_columns(geo.to_degrees())
-        .drop("event", "founder", "first_event", "error_m", "^.*_of_place$")
+        .with_columns(place_name=pl.coalesce("stated_name", "name_of_place", "place_name"))
+        .drop("event", "founder", "first_event", "error_m", "stated_name", "^.*_of_place$")
     )
 
 
 def _with_neighbours_joined(stays: pl.DataFrame, radius_m: float) -> pl.DataFrame:
-    """Once many stays have fixed their positions, places this close are one under any names."""
+    """Once many stays have fixed their positions, places this close are one under any ids.
+
+    Those that the input names, such as two shops in one street, stay apart.
+    """
+    own_name = pl.col("place_name").filter(pl.col("stated_name").is_not_null()).first()
     places = (
         stays.filter(pl.col("error_m") <= _ERROR_TIERS_M[0])
         .group_by("user", "founder")
-        .agg(pl.col(geo.AXES).median(), pl.col("event").first())
+        .agg(pl.col(geo.AXES).median(), pl.col("event").first(), own_name)
         .sort("founder")
-        .with_columns(error_m=0.0, place_name=pl.lit(None, pl.String))
+        .with_columns(error_m=0.0)
     )
     joined = places["founder"].gather(_founders(_as_arrays(places, _NO_BEACONS), radius_m))
     return stays.with_columns(pl.col("founder").replace(places["founder"], joined))
@@ -143,7 +151,12 @@ def _commonest_beacons(scans: pl.DataFrame, beacon: Ints) -> pl.DataFrame:
 def _names(beacons: pl.DataFrame, names: pl.Series, visits: pl.DataFrame) -> pl.DataFrame:
     buildings = beacons.filter(source=BUILDING, rank=0)
     named = (
-        visits.reverse().select("event", place_name="value", place_category="category"),
+        visits.reverse().select(
+            "event",
+            place_name=pl.coalesce("value", "place_name"),
+            stated_name="place_name",
+            place_category="category",
+        ),
         buildings.select("event", place_name=names.gather(buildings["beacon"])),
     )
     return pl.concat(named, how="diagonal").unique("event", keep="first")

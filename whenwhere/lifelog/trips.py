@@ -8,14 +8,14 @@ from whenwhere import geo
 from whenwhere.arrays import Floats, Ints, arrays
 from whenwhere.lifelog.evidence import CELL_FIX, Evidence
 from whenwhere.lifelog.fixes import apart_m
-from whenwhere.lifelog.frames import MINUTE_US, MOVING
+from whenwhere.lifelog.frames import MINUTE_US, MOVING, SEAM_US
 
 _LEAST_STEP_M = 20.0
 _FIDGET_US, _FIDGET_M = 10 * MINUTE_US, 150.0
 _IS_TRIP = pl.col("state") == MOVING
 
 
-def describe_trips(events: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
+def describe_trips(events: pl.DataFrame, evidence: Evidence, given: pl.DataFrame) -> pl.DataFrame:
     """Adds `origin_place_id`, `destination_place_id` and `distance_m`."""
     fixes = evidence.rows.filter(pl.col("source") <= CELL_FIX)
     user, state, start_us, end_us = arrays(events, "user", "state", "start_us", "end_us")
@@ -27,11 +27,47 @@ def describe_trips(events: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
     origin, destination = (
         pl.when(_IS_TRIP).then(pl.col("place_id").shift(step).over("user")) for step in (1, -1)
     )
-    return events.drop(geo.AXES).with_columns(
-        origin_place_id=origin,
-        destination_place_id=destination,
-        distance_m=pl.Series(distance_m.round(1), nan_to_null=True),
+    stated = _stated_distances(events, given)
+    measured_m, stated_m = pl.Series(distance_m, nan_to_null=True), pl.lit(stated["distance_m"])
+    is_all_stated = pl.lit(stated["stated_us"]) >= pl.col("end_us") - pl.col("start_us")
+    # Each of the two can only fall short of a trip that the input states in part.
+    best_m = (
+        pl.when(is_all_stated).then(stated_m).otherwise(pl.max_horizontal(stated_m, measured_m))
     )
+    return events.drop(geo.AXES).with_columns(
+        origin_place_id=origin, destination_place_id=destination, distance_m=best_m.round(1)
+    )
+
+
+def _stated_distances(events: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame:
+    """For each event, the sum of its given trips' `distance_m`, and the `stated_us` they cover.
+
+    What two trips share, as those of two exports do, counts once. The later keeps its part by time.
+    """
+    start_us, until_us, distance_m = pl.col("time_us"), pl.col("until_us"), pl.col("distance_m")
+    trips = given.filter(_IS_TRIP, distance_m.is_not_null(), until_us > start_us)
+    covered_us = until_us.cum_max().shift().over("user")
+    own_us = (until_us - pl.max_horizontal(start_us, covered_us)).clip(0)
+    numbered = events.select("user", "state", "start_us").with_row_index("event")
+    sums = (
+        trips.sort("user", "time_us", -until_us, maintain_order=True)
+        .select("user", "until_us", distance_m * own_us / (until_us - start_us), own_us=own_us)
+        .filter(pl.col("own_us") > 0)
+        # A trip that overlaps the visit before it belongs to the event in which it ends.
+        .join_asof(
+            numbered,
+            left_on="until_us",
+            right_on="start_us",
+            by="user",
+            allow_exact_matches=False,
+            check_sortedness=False,
+        )
+        .filter(_IS_TRIP)
+        .group_by("event")
+        # A sum of whole millimetres is the same in any order.
+        .agg((distance_m * 1000).round().sum() / 1000, stated_us=(pl.col("own_us") + SEAM_US).sum())
+    )
+    return numbered.join(sums, on="event", how="left", maintain_order="left")
 
 
 def without_fidgets(events: pl.DataFrame) -> pl.DataFrame:

@@ -5,6 +5,7 @@ import polars as pl
 from whenwhere.tables.schema import (
     DATE,
     FILE,
+    FLAG,
     INSTANT,
     INTEGER,
     LINE,
@@ -37,7 +38,10 @@ _ACTIONS = pl.List(TEXT)
 LIFELOG_ACTIONS = Table(
     "lifelog_actions",
     "One row per distinct sensor reading.",
-    key=("user_id", "time", "sensor", "value", "latitude", "longitude", "end_time", "direction"),
+    key=(
+        *("user_id", "time", "sensor", "value", "latitude", "longitude", "end_time"),
+        *("direction", "device"),
+    ),
     sharded=True,
     columns=(
         USER_ID,
@@ -53,6 +57,10 @@ LIFELOG_ACTIONS = Table(
         Column("accuracy_m", REAL, "The stated error of a fix.", nullable=True),
         Column("rssi", REAL, "Signal strength in dBm.", nullable=True),
         Column("direction", TEXT, "Of a call or message.", nullable=True),
+        Column("place_name", TEXT, "What the input calls the place of a visit.", nullable=True),
+        Column("distance_m", REAL, "The length that the input states for a trip.", nullable=True),
+        Column("device", TEXT, "The device that took the reading.", nullable=True),
+        Column("is_carried", FLAG, "False if events follow another device at that time."),
         FILE,
         LINE,
     ),
@@ -82,10 +90,20 @@ EVENTS = Table(
         ),
         *position("of a stay: the median of its fixes, or else of its place's"),
         Column("place_id", INTEGER, "The place of a stay.", nullable=True),
-        Column("place_name", TEXT, "Its commonest `place` reading.", nullable=True),
+        Column(
+            "place_name",
+            TEXT,
+            "Its stated name, or else its commonest `place` reading.",
+            nullable=True,
+        ),
         Column("place_category", TEXT, "The type of a visit that the input gives.", nullable=True),
         *_ROUTE,
-        Column("distance_m", REAL, "Of a trip, along its fixes; null without positions.", True),
+        Column(
+            "distance_m",
+            REAL,
+            "Of a trip: as stated, or else along its fixes, if it has any.",
+            True,
+        ),
     ),
 )
 
@@ -103,7 +121,7 @@ PLACES = Table(
         Column(
             "role", TEXT, "`home` or `work`, as stated or inferred; null without evidence.", True
         ),
-        Column("name", TEXT, "The `place` reading with most time here.", nullable=True),
+        Column("name", TEXT, "The `place_name` with most time here.", nullable=True),
         *position("of the place: the median of its stays"),
         Column("stays", INTEGER, "Stays here."),
         Column("duration_minutes", REAL, "Their total length."),
