@@ -3,6 +3,7 @@
 import datetime as dt
 import tomllib
 import zoneinfo
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -21,6 +22,8 @@ from whenwhere.errors import UserError, suggest
 
 SETTINGS_FILE = "whenwhere.toml"
 MINUTES_PER_DAY = 24 * 60
+USER_IN_PATH = "{user_id}"
+_ONLY_FOR_PAPER = 'is only for method = "paper". Set that, or remove it'
 
 
 def check_zone(name: str) -> str:
@@ -31,7 +34,8 @@ def check_zone(name: str) -> str:
     return name
 
 
-def _known_encoding(name: str) -> str:
+def check_encoding(name: str) -> str:
+    """Returns the name, or raises `ValueError`."""
     try:
         b"x".decode(name, "replace")
     except LookupError as error:
@@ -74,6 +78,10 @@ class Section(BaseModel):
                 raise ValueError(f"unknown key {key!r}. {suggest(key, known)}")
         return given
 
+    def _refuse_given(self, keys: Iterable[str], why: str) -> None:
+        if given := self.model_fields_set.intersection(keys):
+            raise ValueError(f"{min(given)} {why}")
+
 
 class Source(Section):
     """Files of one kind, and how to read them."""
@@ -82,7 +90,7 @@ class Source(Section):
     """A file, a folder, a glob, or a list of them. `{user_id}` in a glob names the user."""
     format: Literal["table", "tsinghua"] = "table"
     """See [Inputs](inputs.md)."""
-    encoding: Annotated[Text, AfterValidator(_known_encoding)] = "utf-8"
+    encoding: Annotated[Text, AfterValidator(check_encoding)] = "utf-8"
     """Of text, such as `"cp1252"` or `"utf-16"`."""
     sheet: Text | None = None
     """Of a workbook. Left out: the one with the columns."""
@@ -91,27 +99,51 @@ class Source(Section):
 
     @model_validator(mode="after")
     def _refuse_keys_without_effect(self) -> Self:
-        if self.format != "table" and (
-            unused := self.model_fields_set & {"columns", "sensor", "sheet"}
-        ):
-            raise ValueError(f"{min(unused)} is only for tables: {self.format} has its own layout")
+        if self.format != "table":
+            why = f"is only for tables: {self.format} has its own layout"
+            self._refuse_given(["columns", "sensor", "sheet"], why)
+        if self.names_user_in_path and "user_id" in self.columns:
+            raise ValueError(
+                f"columns.user_id and {USER_IN_PATH} in path both name the user. Keep one"
+            )
         return self
+
+    @property
+    def names_user_in_path(self) -> bool:
+        """Whether a glob takes the user from a file's name."""
+        return any(USER_IN_PATH in pattern for pattern in self.path)
 
 
 class LogSource(Source):
     user_id: Text | None = None
-    """The user of every row, if no column has it."""
+    """The user of every row, whatever the files say."""
     time_format: Text | None = None
     """A `strptime` format, where the times are ambiguous."""
     input_timezone: Zone | None = None
-    """The zone of times that carry no offset. Left out: `timezone`."""
+    """The zone of times that carry no offset. Left out: what the table says, or `timezone`."""
+
+    @model_validator(mode="after")
+    def _refuse_fixed_times_and_two_users(self) -> Self:
+        if self.format in ("tsinghua", "device_analyzer", "google_timeline", "gpx"):
+            self._refuse_given(["time_format"], f"is fixed by {self.format}. Remove it")
+        if self.names_user_in_path:
+            self._refuse_given(
+                ["user_id"], f"and {USER_IN_PATH} in path both name the user. Keep one"
+            )
+        return self
 
 
 class SensorSource(LogSource):
     format: SensorFormat = "table"  # type: ignore[assignment]
     """See [Inputs](inputs.md)."""
     sensor: Text | None = None
-    """The sensor of every row, if no column has it."""
+    """The sensor of every row of a table, whatever the files say."""
+
+    @model_validator(mode="after")
+    def _refuse_two_sensors(self) -> Self:
+        if "sensor" in self.columns:
+            self._refuse_given(["sensor"], "and columns.sensor both name the sensor. Keep one")
+        return self
 
     @property
     def may_hold_apps(self) -> bool:
@@ -124,6 +156,13 @@ SideTable = Annotated[
     Source,
     BeforeValidator(lambda given: {"path": given} if isinstance(given, str | list) else given),
 ]
+
+
+def _refuse_user_in_path(name: str, side_table: Source | None) -> None:
+    if side_table and side_table.names_user_in_path:
+        raise ValueError(
+            f"{name} is the same for all users. In its path, write * for {USER_IN_PATH}"
+        )
 
 
 class AumSettings(Section):
@@ -166,6 +205,18 @@ class UsageSettings(LogSource):
     """A side table that names the app behind each request of an access log."""
     aum: AumSettings = AumSettings()
 
+    @model_validator(mode="after")
+    def _refuse_keys_that_lack_another(self) -> Self:
+        if self.method != "paper":
+            self.aum._refuse_given(["location_prior", "app_prior"], _ONLY_FOR_PAPER)
+        if not self.pois:
+            self._refuse_given(["poi_radius_m"], "needs pois. Add that table, or remove it")
+        if self.rules and self.rules.format != "table":
+            raise ValueError("rules.format: rules are always a table. Remove it")
+        for name in ("locations", "pois", "apps", "rules"):
+            _refuse_user_in_path(name, getattr(self, name))
+        return self
+
 
 class PrivacySettings(Section):
     epsilon: Annotated[Positive, Field(ge=0.001)] = 1.0
@@ -180,9 +231,9 @@ class EventSettings(Section):
     method: Method = "best"
     """Of events and routines. `"paper"` is section 4 as published."""
     shortest_stay_minutes: Positive = 5.0
-    """A shorter halt is part of a trip."""
+    """A shorter halt is part of a trip. Not for `"paper"`."""
     longest_silence_hours: Positive = 12.0
-    """A longer silence at one place is `unknown`."""
+    """A longer silence at one place is `unknown`. Not for `"paper"`."""
     delta_t_minutes: Positive = 5.0
     """δt, only for `"paper"`: the length of a frame, and the longest silence between fixes."""
     delta_d_m: Positive = 800.0
@@ -210,6 +261,16 @@ class LifelogSettings(EventSettings):
     """A side table of [labels](diary.md#labels)."""
     apps: SideTable | None = None
     """A side table of apps' categories."""
+
+    @model_validator(mode="after")
+    def _refuse_keys_of_the_other_method(self) -> Self:
+        if self.method == "paper":
+            keys = ["shortest_stay_minutes", "longest_silence_hours"]
+            self._refuse_given(keys, 'is not for method = "paper". Remove one of them')
+        else:
+            self._refuse_given(["delta_t_minutes", "delta_d_m"], _ONLY_FOR_PAPER)
+        _refuse_user_in_path("apps", self.apps)
+        return self
 
     @property
     def events(self) -> EventSettings:
@@ -248,6 +309,22 @@ class Settings(Section):
             raise ValueError("there is no input. Add a [usage] or [[lifelog.sources]] with a path")
         if self.first_date and self.last_date and self.first_date > self.last_date:
             raise ValueError(f"from ({self.first_date}) is after to ({self.last_date})")
+        return self
+
+    @model_validator(mode="after")
+    def _refuse_keys_without_their_input(self) -> Self:
+        usage = self.usage
+        if self.is_bridged and self.given_usage:
+            self.given_usage._refuse_given(
+                [*LogSource.model_fields.keys() - {"path"}, "h3_resolution", "rules"],
+                "in [usage] needs usage.path: without it, the usage log is made from the lifelog",
+            )
+        if self.privacy.model_fields_set and (self.is_bridged or not usage):
+            raise ValueError("[privacy] is for the release of a usage log, and needs usage.path")
+        if self.privacy.public_side_tables and usage and not (usage.locations or usage.apps):
+            raise ValueError("privacy.public_side_tables needs usage.locations or usage.apps")
+        if self.scheduler:
+            self._refuse_given(["threads"], "has no effect with a scheduler: its workers decide")
         return self
 
     @property

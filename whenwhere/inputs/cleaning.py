@@ -10,12 +10,13 @@ from pathlib import Path
 import polars as pl
 import polars_h3
 
-from whenwhere.inputs import dates, shapes
+from whenwhere.inputs import app_events, dates, shapes
 from whenwhere.inputs.formats import FORMATS
-from whenwhere.inputs.numbers import is_absent, parse_numbers
+from whenwhere.inputs.numbers import is_absent, parse_clock_durations, parse_degrees, parse_numbers
 from whenwhere.inputs.reading import Reading
 from whenwhere.inputs.rules import identify_apps
 from whenwhere.inputs.shapes import POSITION, Shape
+from whenwhere.inputs.stated_zones import to_stated_instants
 from whenwhere.inputs.times import on_the_wall, parse_times, to_instants
 from whenwhere.inputs.validation import has_position, rejection_reason
 
@@ -61,17 +62,13 @@ def _clean(batch: pl.DataFrame, reading: Reading, day_is_first: Callable[[], boo
             text = pl.col(name)
             rows = rows.with_columns(pl.when(~is_absent(text)).then(text).alias(f"{name}_text"))
         if name in _NUMBERS:
-            numbers = parse_numbers(
-                rows[f"{name}_text"],
-                # Where numbers have a type of their own, a point parts no thousands.
-                is_whole=name in _WHOLE_NUMBERS and reading.layout.fields_per_row > 0,
-                comma_is_decimal=comma_is_decimal or name in POSITION,
-            )
-            rows = rows.with_columns(numbers.alias(name))
+            rows = rows.with_columns(_numbers(rows, name, reading, comma_is_decimal).alias(name))
     if "time" in shape.columns:
         rows = _timed(rows, reading, day_is_first)
     if shape in (shapes.POI_COUNTS, shapes.WIDE_POI_COUNTS):
         rows = _with_poi_counts(rows, reading, comma_is_decimal)
+    if shape.is_log:
+        rows = _with_uses_only(rows)
     if shape is shapes.LABELS:
         # A list of places is labelled by filling in some of its rows.
         rows = rows.with_columns(
@@ -89,7 +86,11 @@ def _completed(batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     }
     defaults |= {"problem": pl.lit(None, pl.String)} | dict.fromkeys(FATES[:3], pl.lit(False))
     rows = batch.with_columns(
-        **{name: value for name, value in defaults.items() if name not in batch}
+        **{
+            name: value
+            for name, value in defaults.items()
+            if name not in batch or name in reading.constants
+        }
     )
     text = pl.col(reading.shape.columns)
     rows = rows.with_columns(
@@ -105,20 +106,58 @@ def _completed(batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     )
 
 
-def _timed(rows: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool]) -> pl.DataFrame:
-    zone = reading.input_timezone or reading.timezone
-    writers = [rows[name] for name in ("user_id", "sensor") if name in rows]
-    start = parse_times(rows["time_text"], reading.time_format, day_is_first)
-    rows = rows.with_columns(
-        time=to_instants(start, zone, writers)["instant"],
-        is_wall_clock=~start["is_utc"] & (reading.input_timezone is None),
+def _numbers(rows: pl.DataFrame, name: str, reading: Reading, comma_is_decimal: bool) -> pl.Series:
+    """A column of numbers, in our unit."""
+    texts, scale = rows[f"{name}_text"], reading.scales.get(name)
+    if name in POSITION:
+        return parse_degrees(texts, name, scale, rows.get_column(f"{name}_side", default=None))
+    # Where numbers have a type of their own, a point parts no thousands.
+    is_whole = name in _WHOLE_NUMBERS and reading.layout.fields_per_row > 0 and not scale
+    numbers = parse_numbers(texts, is_whole=is_whole, comma_is_decimal=comma_is_decimal)
+    numbers = numbers * scale if scale else numbers
+    if name == "duration_s" and numbers.count() < texts.count():
+        return numbers.fill_null(parse_clock_durations(texts))
+    return numbers
+
+
+def _with_uses_only(rows: pl.DataFrame) -> pl.DataFrame:
+    """An app's other events, such as going to the background, are skipped."""
+    if "sensor" in rows:
+        is_no_use = app_events.is_no_use(rows.columns, pl.col("value"))
+        is_no_use &= pl.col("sensor").eq_missing("app")
+    else:
+        is_no_use = app_events.is_no_use(rows.columns, pl.col("app_id").fill_null(""))
+    return rows.with_columns(pl.col("skipped") | (is_no_use & pl.col("problem").is_null()))
+
+
+def _instants(
+    rows: pl.DataFrame, name: str, reading: Reading, day_is_first: Callable[[], bool]
+) -> pl.DataFrame:
+    """A time's zone is its own, or else the source's, header's, row's or project's."""
+    writers = [rows[column] for column in ("user_id", "sensor") if column in rows]
+    times = parse_times(rows[f"{name}_text"], reading.time_format, day_is_first)
+    column = next((column for column in ("utc_offset", "zone") if column in rows), None)
+    if reading.input_timezone or not (column or name in reading.zones):
+        instants = to_instants(times, reading.input_timezone or reading.timezone, writers)
+        return instants.with_columns(is_certain=times["is_utc"] | bool(reading.input_timezone))
+    if column and name not in reading.zones:
+        stated = rows[column].str.strip_chars()
+    else:
+        stated = pl.repeat(reading.zones[name], rows.height, eager=True)
+    return to_stated_instants(
+        times, stated, reading.timezone, writers, numbers_are_offsets=column == "utc_offset"
     )
+
+
+def _timed(rows: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool]) -> pl.DataFrame:
+    start = _instants(rows, "time", reading, day_is_first)
+    rows = rows.with_columns(time=start["instant"], is_wall_clock=~start["is_certain"])
     if "previous_time" in rows:
-        previous = parse_times(rows["previous_time_text"], reading.time_format, day_is_first)
-        rows = rows.with_columns(previous_time=to_instants(previous, zone, writers)["instant"])
+        previous = _instants(rows, "previous_time", reading, day_is_first)
+        rows = rows.with_columns(previous_time=previous["instant"])
     if "end_time" in rows:
-        end = parse_times(rows["end_time_text"], reading.time_format, day_is_first)
-        first, latest = map(pl.lit, to_instants(end, zone, writers).iter_columns())
+        end = _instants(rows, "end_time", reading, day_is_first)
+        first, latest = pl.lit(end["instant"]), pl.lit(end["latest"])
         written = pl.when(first < pl.col("time")).then(latest).otherwise(first)
         lasting = pl.duration(milliseconds=pl.col("duration_s").clip(-1, 1e9) * 1000)
         rows = rows.with_columns(end_time=pl.coalesce(written, pl.col("time") + lasting))

@@ -4,6 +4,11 @@ import polars as pl
 
 _ABSENT = r"(?i-u)^(?:na|#?n/a|nan|null|none|unknown|-|\\n)$"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}(MARK\d{3})+$"
+_SIDES = {"latitude": ("N", "S"), "longitude": ("E", "W")}
+_ANGLE = (
+    r"(?i)^(SIDE)? *([+-])?([0-9]+(?:[.,][0-9]+)?) *(?:[°º ] *(?:([0-5]?[0-9](?:[.,][0-9]+)?) *"
+    r"""(?:['′’ ] *(?:([0-5]?[0-9](?:[.,][0-9]+)?) *(?:["″”]|'')?)?)?)?)? *(SIDE)?$"""
+)
 
 
 def is_absent(text: pl.Expr) -> pl.Expr:
@@ -28,6 +33,45 @@ def parse_numbers(
         odd = pl.select(plain.cast(pl.Float64, strict=False)).to_series()
         numbers = numbers.scatter(is_odd.arg_true(), odd)
     return pl.select(pl.when(numbers.is_finite()).then(numbers).alias(texts.name)).to_series()
+
+
+def parse_degrees(
+    texts: pl.Series, name: str, scale: float | None = None, sides: pl.Series | None = None
+) -> pl.Series:
+    """A `latitude` or `longitude`: signed, with N, S, E or W, or in degrees, minutes and seconds.
+
+    `scale` is that of whole numbers such as E7. `sides` are letters from a column of their own.
+    """
+    degrees = parse_numbers(texts, comma_is_decimal=True)
+    positive, negative = _SIDES[name]
+    is_odd = degrees.is_null() & texts.is_not_null()
+    if is_odd.any():
+        side = f"[{positive}{negative}]"
+        parts = texts.filter(is_odd).str.extract_groups(_ANGLE.replace("SIDE", side))
+        before, sign, *sizes, after = parts.struct.unnest()
+        whole, minutes, seconds = (size.str.replace(",", ".").cast(pl.Float64) for size in sizes)
+        size = whole + minutes.fill_null(0) / 60 + seconds.fill_null(0) / 3600
+        # Two numbers in one cell are no degrees and minutes.
+        size = size.set(minutes.is_not_null() & (whole != whole.floor()).fill_null(False), None)
+        is_negative = (sign == "-") | (before.fill_null(after).str.to_uppercase() == negative)
+        angles = (-size).zip_with(is_negative.fill_null(False), size)
+        degrees = degrees.scatter(is_odd.arg_true(), angles)
+    number = pl.lit(degrees)
+    if scale:
+        # Some exports wrote negative numbers as unsigned.
+        signed = pl.when(number >= 2**31).then(number - 2**32).otherwise(number)
+        number = pl.when(number == number.floor()).then((signed * scale).round(7)).otherwise(number)
+    if sides is not None:
+        is_beyond = sides.str.strip_chars().str.to_uppercase().str.starts_with(negative)
+        number = pl.when(is_beyond).then(-number.abs()).otherwise(number)
+    return pl.select(number.alias(name)).to_series()
+
+
+def parse_clock_durations(texts: pl.Series) -> pl.Series:
+    """The seconds in `1:02:03`. `1:02` is null, since it may be hours or minutes."""
+    parts = texts.str.extract_groups(r"^([0-9]+):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)$")
+    hours, minutes, seconds = parts.struct.unnest().cast(pl.Float64)
+    return hours * 3600 + minutes * 60 + seconds
 
 
 def _plain(text: pl.Expr, is_whole: bool, comma_is_decimal: bool) -> pl.Expr:

@@ -6,22 +6,27 @@ from pathlib import Path
 from typing import NamedTuple
 
 from whenwhere.errors import UserError
+from whenwhere.settings import USER_IN_PATH
 
-USER_IN_PATH = "{user_id}"
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", USER_IN_PATH: "([^/]+)"}
+_LITTER = re.compile(
+    r"(^|/)(__MACOSX/|whenwhere\.releases/|(~\$[^/]*|whenwhere\.(toml|duckdb|forgotten))$)"
+)
 
 
 class Found(NamedTuple):
     path: Path
     user_id: str | None = None
     is_from_folder: bool = False
+    # The setting names this very file, so it is never left out.
+    is_named: bool = False
 
 
 def find_files(folder: Path, pattern: str) -> list[Found]:
     """A file, every file below a folder, or the matches of a glob."""
     pattern = str(Path(pattern).expanduser())
     if (folder / pattern).is_file():
-        return [Found(folder / pattern)]
+        return [Found(folder / pattern, is_named=True)]
     if (folder / pattern).is_dir():
         return [Found(path, is_from_folder=True) for path in files_below(folder / pattern)]
     names = _glob(pattern.replace(USER_IN_PATH, "*"), folder)
@@ -33,10 +38,9 @@ def files_below(folder: Path) -> list[Path]:
 
 
 def _glob(pattern: str, folder: Path) -> list[str]:
-    """Leaves out hidden files, and what macOS and Excel leave behind."""
+    """Leaves out hidden files, a project's own, and what macOS and Excel leave behind."""
     names = sorted(glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
-    litter = re.compile(r"(^|/)(__MACOSX/|~\$[^/]*$)")
-    return [name for name in names if (folder / name).is_file() and not litter.search(name)]
+    return [name for name in names if (folder / name).is_file() and not _LITTER.search(name)]
 
 
 def _user_in(name: str, pattern: str) -> str | None:

@@ -16,6 +16,15 @@ from whenwhere.inputs.containers.layout import Layout
 from whenwhere.inputs.rules import Rule
 from whenwhere.inputs.shapes import Shape
 
+UNREADABLE = (
+    OSError,
+    UnicodeDecodeError,
+    pa.ArrowException,
+    csv.Error,
+    zipfile.BadZipFile,
+    fastexcel.FastExcelError,
+)
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -25,7 +34,11 @@ class Reading:
     format: str = "table"
     layout: Layout = field(default_factory=Layout)
     fields: dict[str, int] = field(default_factory=dict)
+    # Values of every row. They replace any that the file has.
     constants: dict[str, str] = field(default_factory=dict)
+    # What the header says of a column: the zone of its times, or the size of its unit in ours.
+    zones: dict[str, str] = field(default_factory=dict)
+    scales: dict[str, float] = field(default_factory=dict)
     # The names of categories that the file gives by number or by column.
     categories: dict[str, str] = field(default_factory=dict)
     time_format: str | None = None
@@ -50,18 +63,11 @@ class InputFile:
 @contextmanager
 def about_file(name: str | Path) -> Iterator[None]:
     """Puts the file's name before the messages of the readers, which do not know it."""
-    unreadable = (
-        OSError,
-        pa.ArrowException,
-        csv.Error,
-        zipfile.BadZipFile,
-        fastexcel.FastExcelError,
-    )
     try:
         yield
     except UserError as error:
         raise UserError(f"{name} {error}") from error
     except UnicodeEncodeError as error:
         raise UserError(f"{str(name)!a} has a name that is not UTF-8. Rename it.") from error
-    except (*unreadable, UnicodeError) as error:
+    except (*UNREADABLE, UnicodeError) as error:
         raise UserError(f"{name} cannot be read: {error}") from error

@@ -1,15 +1,18 @@
 """Finds the files that the settings name, and works out how to read each."""
 
 import logging
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
 from whenwhere.errors import UserError
-from whenwhere.inputs import shapes
-from whenwhere.inputs.containers.layout import Layout
-from whenwhere.inputs.formats import FORMATS, USER_IN_NAME, table, tsinghua
+from whenwhere.inputs import idle_settings, shapes
+from whenwhere.inputs.containers.layout import Layout, UnknownFileError
+from whenwhere.inputs.formats import FORMATS, USER_IN_NAME, USER_IN_ROWS, table, tsinghua
+from whenwhere.inputs.misfits import WrongColumnsError, is_foreign
 from whenwhere.inputs.paths import Found, find_files
 from whenwhere.inputs.reading import InputFile, Reading, about_file
 from whenwhere.inputs.rules import Rule
@@ -27,37 +30,136 @@ _SHAPES = {
     "usage.locations": shapes.LOCATIONS,
     "usage.pois": shapes.POI_POINTS,
     "usage.apps": shapes.APPS,
+    "usage.rules": shapes.RULES,
     "lifelog.sources": shapes.SENSOR_LOG,
     "lifelog.labels": shapes.LABELS,
     "lifelog.apps": shapes.APPS,
 }
+_FILES_NAMED = 10
 _LOG = logging.getLogger("whenwhere")
 
 
+class Misfit(NamedTuple):
+    """Why a source cannot read a file. A foreign file is left out, and any other stops a run."""
+
+    error: UserError
+    is_foreign: bool
+
+
 def find_inputs(folder: Path, settings: Settings, role: str) -> list[InputFile]:
-    """The files of one setting. Raises if there are none, or if one lacks a column."""
-    configured = settings.lookup(role) or []
-    if isinstance(configured, list):
-        sources = {f"{role}.{number}": source for number, source in enumerate(configured, 1)}
-    else:
-        sources = {role: configured}
-    rules = _rules(folder, settings.lookup("usage.rules")) if role == "usage" else None
-    shape = _SHAPES[role] if rules is None else shapes.ACCESS_LOG
-    files = []
-    for setting, source in sources.items():
-        if isinstance(source, LogSource) and source.time_format:
-            with about_file(f"{setting}.time_format:"):
-                check_time_format(source.time_format)
-        for found in _files_of(folder, source, shape, setting):
-            name = shown_name(found.path, folder)
-            with about_file(name):
-                reading = _plan(found, shape, source)
-            if isinstance(source, LogSource):
-                reading = _for_log(reading, source, settings, rules or ())
-            files.append(InputFile(setting, name, found.path, reading))
+    """The files of one setting. Raises if there are none, or if one lacks a column.
+
+    A file of another kind in its folder or glob is named in a warning, and left out.
+    """
+    files, left_out = _inputs(folder, settings, role)
+    for sentence in left_out[:_FILES_NAMED]:
+        _LOG.warning("Left out: %s", sentence)
+    if len(left_out) > _FILES_NAMED:
+        _LOG.warning("Left out: %d more files.", len(left_out) - _FILES_NAMED)
+    return files
+
+
+def check_inputs(folder: Path, settings: Settings) -> None:
+    """Raises whatever would stop a run before it reads a row."""
+    for role in (*USAGE_ROLES, *LIFELOG_ROLES):
+        _inputs(folder, settings, role)
+
+
+def _inputs(folder: Path, settings: Settings, role: str) -> tuple[list[InputFile], list[str]]:
+    """The files, and a sentence on each that is left out."""
+    rules: tuple[Rule, ...] = ()
+    if role == "usage":
+        source = settings.lookup("usage.rules")
+        rule_files = find_inputs(folder, settings, "usage.rules")
+        rules = tuple(rule for file in rule_files for rule in read_rules(file.path, source))
+    files: list[InputFile] = []
+    misfits: dict[tuple[str, Path], Misfit] = {}
+    for setting, source in _sources(settings, role).items():
+        readings, unread = plan_source(folder, source, _shape(settings, role), setting)
+        misfits |= {(setting, path): misfit for path, misfit in unread.items()}
+        if isinstance(source, LogSource):
+            readings = {path: _for_log(r, source, settings, rules) for path, r in readings.items()}
+        own = [InputFile(setting, shown_name(p, folder), p, r) for p, r in readings.items()]
+        idle_settings.check_source(setting, source, own)
+        files += own
+    read = {file.path for file in files}
+    if any(path not in read for _, path in misfits):
+        read |= _read_by_other_roles(folder, settings, role)
+    left_out = {}
+    for (_, path), misfit in misfits.items():
+        if path not in read:
+            if not misfit.is_foreign:
+                raise misfit.error
+            left_out[path] = misfit.error
     if role == "usage":
         cell_resolution(files)
-    return files
+    if role in ("usage", "usage.pois") and settings.usage:
+        idle_settings.check_locations(settings.usage, files)
+    # Tables come first: they are likelier to be missed than pictures and notes.
+    errors = sorted(left_out.values(), key=lambda e: isinstance(e.__cause__, UnknownFileError))
+    return files, list(map(str, errors))
+
+
+def plan_source(
+    folder: Path, source: Source, shape: Shape, setting: str
+) -> tuple[dict[Path, Reading], dict[Path, Misfit]]:
+    """How to read each file of a source, and why others cannot be. Each path must have one."""
+    if isinstance(source, LogSource) and source.time_format:
+        with about_file(f"{setting}.time_format:"):
+            check_time_format(source.time_format)
+    readings: dict[Path, Reading] = {}
+    errors: dict[Path, UserError] = {}
+    for pattern in source.path:
+        found = [
+            file for file in find_files(folder, pattern) if file.path != folder / "report.html"
+        ]
+        if not found:
+            raise UserError(f"{setting}: no file matches {pattern!r} from {folder}.")
+        for file in found:
+            try:
+                with about_file(shown_name(file.path, folder)):
+                    readings[file.path] = _plan(file, shape, source)
+            except UserError as error:
+                errors[file.path] = error
+        failed = [errors[file.path] for file in found if file.path in errors]
+        if failed and (found[0].is_named or not any(_fits(readings, f.path) for f in found)):
+            # A table with other columns says more about a wrong setting than a README does.
+            raise max(failed, key=lambda error: isinstance(error.__cause__, WrongColumnsError))
+    fitting = {reading.layout.header: reading for reading in readings.values()}.values()
+    return readings, {
+        path: Misfit(error, is_foreign(error, fitting))
+        for path, error in errors.items()
+        if path not in readings and not tsinghua.CATEGORY_NAMES.fullmatch(path.name)
+    }
+
+
+def _fits(readings: dict[Path, Reading], path: Path) -> bool:
+    """An empty file suits any settings, and so speaks for none."""
+    reading = readings.get(path)
+    return bool(reading and (reading.fields or (reading.format != "table" and path.stat().st_size)))
+
+
+def _sources(settings: Settings, role: str) -> dict[str, Source]:
+    configured = settings.lookup(role) or []
+    if isinstance(configured, list):
+        return {f"{role}.{number}": source for number, source in enumerate(configured, 1)}
+    return {role: configured}
+
+
+def _shape(settings: Settings, role: str) -> Shape:
+    return (
+        shapes.ACCESS_LOG if role == "usage" and settings.lookup("usage.rules") else _SHAPES[role]
+    )
+
+
+def _read_by_other_roles(folder: Path, settings: Settings, role: str) -> set[Path]:
+    paths: set[Path] = set()
+    for other in _SHAPES.keys() - {role}:
+        for setting, source in _sources(settings, other).items():
+            # Its own turn reports what is wrong with it.
+            with suppress(UserError):
+                paths.update(plan_source(folder, source, _shape(settings, other), setting)[0])
+    return paths
 
 
 def without_users(files: list[InputFile], keys: tuple[int, ...]) -> list[InputFile]:
@@ -93,45 +195,23 @@ def cell_resolution(usage_files: list[InputFile]) -> int | None:
     return next(iter(by_resolution), None)
 
 
-def _rules(folder: Path, source: Source | None) -> tuple[Rule, ...] | None:
-    if source is None:
-        return None
-    files = _files_of(folder, source, shapes.RULES, "usage.rules")
-    return tuple(rule for found in files for rule in read_rules(found.path, source))
-
-
-def _files_of(folder: Path, source: Source, shape: Shape, setting: str) -> list[Found]:
-    """Of a folder, only the files in the source's format are read. The others are named."""
-    files: dict[Path, Found] = {}
-    for pattern in source.path:
-        found = find_files(folder, pattern)
-        others = {
-            f.path for f in found if f.is_from_folder and not _is_in_format(f.path, source, shape)
-        }
-        if len(others) == len(found):
-            raise UserError(f"{setting}: no file matches {pattern!r} from {folder}.")
-        if others and source.format != "tsinghua":
-            example = shown_name(min(others), folder)
-            _LOG.warning(
-                "%s: %d files are not %s files, such as %s.",
-                setting,
-                len(others),
-                source.format,
-                example,
-            )
-        files |= {file.path: file for file in found if file.path not in others}
-    return list(files.values())
-
-
-def _is_in_format(path: Path, source: Source, shape: Shape) -> bool:
-    with about_file(path):
-        if source.format == "tsinghua":
-            return tsinghua.shape_of(path) is shape
-        return FORMATS[source.format].recognises(path)
+def _is_in_format(found: Found, source: Source, shape: Shape) -> bool:
+    """A table's suffix counts only in a folder, since a glob or a name may ask for any."""
+    path = found.path
+    if source.format == "table":
+        return not found.is_from_folder or table.recognises(path)
+    if not (found.is_from_folder or path.stat().st_size):
+        return True
+    if source.format == "tsinghua":
+        is_likely = not found.is_from_folder and shape is not shapes.USAGE_LOG
+        return found.is_named or is_likely or tsinghua.shape_of(path) is shape
+    return FORMATS[source.format].recognises(path)
 
 
 def _plan(found: Found, shape: Shape, source: Source) -> Reading:
     path = found.path
+    if not _is_in_format(found, source, shape):
+        raise UnknownFileError(f"is not in the format {source.format}.")
     user_id = (
         getattr(source, "user_id", None)
         or found.user_id
@@ -144,13 +224,12 @@ def _plan(found: Found, shape: Shape, source: Source) -> Reading:
         not shape.is_log and not source.columns and tsinghua.shape_of(path) is shape
     )
     if source.format == "tsinghua" or is_tsinghua_side_table:
-        reading = tsinghua.plan(path, shape, source)
+        reading = replace(tsinghua.plan(path, shape, source), constants=constants)
     elif source.format == "table":
         reading = table.plan(path, shape, source, constants)
-    elif path.stat().st_size and not FORMATS[source.format].recognises(path):
-        raise UserError(f"is not in the format {source.format}.")
     else:
-        reading = Reading(shape, source.format, constants={"user_id": table.SOLE_USER} | constants)
+        default = {} if source.format in USER_IN_ROWS else {"user_id": table.SOLE_USER}
+        reading = Reading(shape, source.format, constants=default | constants)
     return (
         reading
         if reading.layout.header

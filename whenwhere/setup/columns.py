@@ -7,32 +7,40 @@ from pathlib import Path
 import polars as pl
 
 from whenwhere.errors import UserError
-from whenwhere.inputs import dates, limits
+from whenwhere.inputs import app_events, dates, headers, limits, shapes
 from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import find_column, folded
-from whenwhere.inputs.formats.table import PERSON_COLUMN
-from whenwhere.inputs.numbers import parse_numbers
+from whenwhere.inputs.formats.table import PERSON_COLUMN, SIDE_COLUMNS
+from whenwhere.inputs.numbers import parse_degrees
+from whenwhere.inputs.stated_zones import to_stated_instants
 from whenwhere.inputs.times import parse_times
 
 _SAMPLE_ROWS = 5000
 _MIN_READABLE_SHARE = 0.5
 # For each of our columns, patterns of names that tools give it, the likeliest first.
 _NAMES = {
-    "user_id": ("user(id)?", PERSON_COLUMN.pattern),
-    "app_id": ("app(lication)?(id)?", "app(lication)?name|package(name)?|bundleid"),
+    "user_id": ("user(id)?", "(participant|subject|person)(id)?", PERSON_COLUMN.pattern),
+    "app_id": (
+        "app(lication)?(id)?",
+        "(app)?package(name|id)?|pkg(name)?|bundleid|appfullname",
+        "app(lication)?(name|label)",
+    ),
     "location_id": ("location(id)?", "(tower|cell|base|basestation|bs|site|sector|antenna)(id)?"),
     "latitude": ("latitude", "lat|doublelatitude|.*latitude"),
     "longitude": ("longitude", "lon|lng|long|doublelongitude|.*longitude"),
     "count": ("count", "uses|launches"),
-    "bytes": ("bytes", "traffic|(total|traffic)bytes"),
+    "bytes": ("bytes", "traffic|(total|traffic|data|volume|size)bytes"),
     "host": ("host", "hostname|domain|sni|url"),
     "user_agent": ("useragent", "ua|agent"),
     "destination": ("destination", "(dst|dest|destination|server)(ip|address|addr)"),
     "sensor": ("sensor", "sensor(name|type)"),
     "value": ("value", "bssid", "mac|(bt|mac)?address|activity(name|type)?|number|contact"),
     "end_time": ("endtime", "end|ended(at)?|endtimestamp|stop(time)?"),
-    "duration_s": ("duration(s|sec|seconds)",),
-    "accuracy_m": ("accuracy(m)?", "horizontalaccuracy|acc"),
+    "duration_s": (
+        "durations",
+        "(.*duration|length|elapsed|timespent|.*foreground(time)?|usage(time)?)s",
+    ),
+    "accuracy_m": ("accuracy(m)?", "(horizontalaccuracy|acc)m?"),
     "rssi": ("rssi", "level|signal(strength)?"),
     "direction": ("direction",),
     "category": ("category", ".*categoryname|.*catename|.*category|genre"),
@@ -40,10 +48,16 @@ _NAMES = {
     "label": ("label",),
     "radius_m": ("radius(m)?",),
 }
-_TIME_NAME = re.compile(r"time|date|stamp|^ts$|^when$|^start|at$|^epoch|^utc$")
+_TIME_NAME = re.compile(r"time|date|stamp|^ts$|^when$|^start|at$|^epoch")
 _EITHER_ORDER = (lambda: True, lambda: False)
-COLUMN_NAMES = ("time", *_NAMES)
+COLUMN_NAMES = tuple(
+    dict.fromkeys(("time", *_NAMES, *shapes.SENSOR_LOG.columns, app_events.EVENT_TYPE))
+)
 _LIKELY_IN_HEADER = (*COLUMN_NAMES, "timestamp", "date", "user", "app", "location", "lat", "lon")
+
+
+class DoubtError(UserError):
+    """A table may be a log, but only the user can say how to read it."""
 
 
 def read_sample(path: Path, encoding: str) -> pl.DataFrame:
@@ -68,13 +82,22 @@ def guess_columns(sample: pl.DataFrame, chosen: Mapping[str, str]) -> dict[str, 
     }
     for ours, patterns in _NAMES.items():
         free = [name for name in sample.columns if name not in guessed.values()]
-        by_pattern = ([name for name in free if re.fullmatch(p, folded(name))] for p in patterns)
+        by_pattern = ([name for name in free if _is_named(ours, name, p)] for p in patterns)
         candidates = next(filter(None, by_pattern), [])
         if ours not in guessed and candidates:
             if len(candidates) > 1:
                 raise _undecided(ours, candidates)
             guessed[ours] = candidates[0]
     return guessed
+
+
+def _is_named(ours: str, name: str, pattern: str) -> bool:
+    plain = headers.plain_name(ours, name)
+    if ours == "duration_s" and headers.stated_scale(ours, name) is None:
+        return plain == folded(ours)
+    if ours == "duration_s" and folded(name) in ("minutes", "mins"):
+        return True
+    return bool(re.fullmatch(pattern, plain))
 
 
 def time_candidates(sample: pl.DataFrame, taken: Mapping[str, str]) -> dict[str, pl.DataFrame]:
@@ -85,7 +108,8 @@ def time_candidates(sample: pl.DataFrame, taken: Mapping[str, str]) -> dict[str,
         else [
             name
             for name in sample.columns
-            if _TIME_NAME.search(folded(name)) and name not in taken.values()
+            if (_TIME_NAME.search(headers.plain_name("time", name)) or headers.stated_zone(name))
+            and name not in taken.values()
         ]
     )
     candidates = {}
@@ -106,11 +130,23 @@ def time_candidates(sample: pl.DataFrame, taken: Mapping[str, str]) -> dict[str,
         name for name in names if sample[name].str.contains(rf"^(?:{dates.CLOCK})$").any()
     ]
     if candidates and not with_clocks and clocks_alone:
-        raise UserError(
+        raise DoubtError(
             f"has its dates in {next(iter(candidates))!r} and its times of day in "
             f"{clocks_alone[0]!r}. Join them into one column."
         )
-    return with_clocks or candidates
+    return {name: _as_stated(name, times) for name, times in (with_clocks or candidates).items()}
+
+
+def _as_stated(name: str, times: pl.DataFrame) -> pl.DataFrame:
+    if not (zone := headers.stated_zone(name)):
+        return times
+    instants = to_stated_instants(times, pl.repeat(zone, times.height, eager=True), "UTC", [])
+    return instants.select(clock=pl.col("instant").dt.replace_time_zone(None), is_utc="is_certain")
+
+
+def is_zoned(times: pl.DataFrame) -> bool:
+    """Whether the file itself says which instants its parsed times are."""
+    return bool(times.drop_nulls("clock")["is_utc"].all())
 
 
 def choose_time(candidates: Mapping[str, pl.DataFrame], timezone: str) -> tuple[str, str | None]:
@@ -120,9 +156,14 @@ def choose_time(candidates: Mapping[str, pl.DataFrame], timezone: str) -> tuple[
         clock, other_clock = (candidates[column]["clock"] for column in (name, other))
         from_utc = other_clock.dt.replace_time_zone("UTC").dt.convert_time_zone(timezone)
         agreeing = (clock == other_clock) | (clock == from_utc.dt.replace_time_zone(None))
+        if is_zoned(candidates[name]) and not is_zoned(candidates[other]):
+            # The other is the clock of wherever the person was.
+            apart_s = (other_clock - clock).dt.total_seconds()
+            agreeing |= ((apart_s + 1) % 900 <= 2) & (apart_s.abs() <= 14 * 3600)
         return bool(agreeing.sum() >= 0.95 * agreeing.count())
 
-    for name in candidates:
+    # An instant is certain, even in the hour that the clocks repeat.
+    for name in sorted(candidates, key=lambda name: not is_zoned(candidates[name])):
         others = [other for other in candidates if other != name]
         if all(tells_the_same(name, other) for other in others):
             why = f"{name} is the time: {', '.join(others)} tell the same, locally or in UTC."
@@ -131,11 +172,21 @@ def choose_time(candidates: Mapping[str, pl.DataFrame], timezone: str) -> tuple[
 
 
 def positions(sample: pl.DataFrame, columns: Mapping[str, str]) -> pl.DataFrame:
+    """The rows that have a position, as `latitude` and `longitude`."""
+    side_of = {
+        name: next((c for c in sample.columns if pattern.fullmatch(folded(c))), "")
+        for name, pattern in SIDE_COLUMNS.items()
+    }
     degrees = {
-        name: parse_numbers(sample[columns[name]], comma_is_decimal=True)
+        name: parse_degrees(
+            sample[columns[name]],
+            name,
+            headers.stated_scale(name, columns[name]),
+            sample.get_column(side_of[name], default=None),
+        )
         for name in ("latitude", "longitude")
     }
-    return sample.with_columns(**degrees).filter(
+    return pl.DataFrame(degrees).filter(
         pl.col("latitude").abs() <= 90, pl.col("longitude").abs() <= 180
     )
 
@@ -144,8 +195,8 @@ def _readable(times: pl.DataFrame) -> int:
     return int(times["clock"].dt.year().is_between(limits.FIRST_YEAR, limits.LAST_YEAR).sum())
 
 
-def _undecided(ours: str, candidates: list[str]) -> UserError:
-    return UserError(
+def _undecided(ours: str, candidates: list[str]) -> DoubtError:
+    return DoubtError(
         f"has {len(candidates)} columns that could be the {ours}: {', '.join(candidates)}. "
         f"Choose one, as in --column {ours}={candidates[0]}."
     )

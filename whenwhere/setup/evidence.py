@@ -9,45 +9,32 @@ from whenwhere.errors import UserError
 from whenwhere.inputs import dates, shapes
 from whenwhere.inputs.cleaning import IS_KEPT, clean_batches
 from whenwhere.inputs.containers import tables
+from whenwhere.inputs.containers.layout import Layout
 from whenwhere.inputs.reading import Reading, about_file
 from whenwhere.setup.columns import positions
 from whenwhere.setup.survey import Group
 
 _FILES_SAMPLED = 30
-_FIXES = pl.Schema(
-    {
-        "user_id": pl.String(),
-        "time": pl.Datetime("us"),
-        **dict.fromkeys(shapes.POSITION, pl.Float64()),
-    }
-)
+_POSITIONS = pl.Schema(dict.fromkeys(shapes.POSITION, pl.Float64()))
 
 
-def sample_fixes(groups: Sequence[Group]) -> pl.DataFrame:
-    """Some positions from any file. Those of a location sensor also have their user and time."""
-    parts = [part for group in groups for part in _fixes(group)]
-    return pl.concat([pl.DataFrame(schema=_FIXES), *parts], how="diagonal")
+def sample_positions(groups: Sequence[Group], encoding: str) -> pl.DataFrame:
+    """Some positions from any file."""
+    parts = [part for group in groups for part in _positions(group, encoding)]
+    return pl.concat([pl.DataFrame(schema=_POSITIONS), *parts])
 
 
-def _fixes(group: Group) -> Iterator[pl.DataFrame]:
+def _positions(group: Group, encoding: str) -> Iterator[pl.DataFrame]:
     if group.format == "table" and group.columns.keys() >= set(shapes.POSITION):
-        sample = group.sample
-        if group.kind == "sensors":
-            user = sample[group.columns["user_id"]] if "user_id" in group.columns else pl.lit("")
-            time = next(iter(group.times.values()))["clock"]
-            sample = sample.with_columns(user_id=user, time=time)
-        yield positions(sample, group.columns).select(
-            pl.selectors.by_name(_FIXES, require_all=False)
-        )
+        yield positions(group.sample, group.columns)
     elif group.kind == "sensors" and group.format != "table":
+        layout = Layout(encoding=encoding)
+        reading = Reading(shapes.SENSOR_LOG, group.format, layout, constants={"user_id": "any"})
         for path in group.files[:: len(group.files) // _FILES_SAMPLED + 1]:
-            reading = Reading(shapes.SENSOR_LOG, group.format, constants={"user_id": str(path)})
             with about_file(path):
                 batch = next(clean_batches(path, reading), None)
             if batch is not None:
-                fix_time = pl.when(sensor="location").then("local_time")
-                fixes = batch.filter(IS_KEPT).drop_nulls("latitude").with_columns(time=fix_time)
-                yield fixes.select(_FIXES.names())
+                yield batch.filter(IS_KEPT).select(shapes.POSITION).drop_nulls()
 
 
 def propose_time_format(group: Group, encoding: str) -> str | None:

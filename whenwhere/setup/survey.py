@@ -8,14 +8,17 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.errors import UserError
-from whenwhere.inputs import shapes
-from whenwhere.inputs.containers.layout import folded
+from whenwhere.errors import UserError, suggest
+from whenwhere.inputs import app_events, shapes
+from whenwhere.inputs.containers.layout import find_column, folded
 from whenwhere.inputs.formats import FORMATS, tsinghua
+from whenwhere.inputs.numbers import parse_numbers
 from whenwhere.inputs.paths import files_below
 from whenwhere.inputs.reading import about_file
 from whenwhere.inputs.shapes import POSITION, REQUEST, Shape
+from whenwhere.settings import check_encoding, check_zone
 from whenwhere.setup import columns as guessing
+from whenwhere.setup.names import SENSOR_WORDS
 
 HAS_NO_ROWS = "has no rows"
 SHAPES = {
@@ -26,16 +29,6 @@ SHAPES = {
     "apps": shapes.APPS,
     "labels": shapes.LABELS,
     "rules": shapes.RULES,
-}
-_SENSOR_WORDS = {
-    "wifi": "wi-?fi|bssid|wlan",
-    "bluetooth": "bluetooth|bt",
-    "call": "calls?",
-    "sms": "sms|messages?",
-    "cell": "cells?|towers?",
-    "activity": "activity|activities",
-    "app": "apps?|applications?",
-    "place": "places?|buildings?",
 }
 
 
@@ -51,6 +44,33 @@ class Options:
     user: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
 
+    def check(self) -> None:
+        """Raises if an option is wrong whatever the files hold."""
+        for name, value in vars(self).items():
+            if value == "":
+                raise UserError(
+                    f"--{name.replace('_', '-')} is empty. Give a value, or leave it out."
+                )
+        for ours, theirs in self.columns.items():
+            if ours not in guessing.COLUMN_NAMES:
+                raise UserError(
+                    f"--column: {ours!r} is not one of ours. {suggest(ours, guessing.COLUMN_NAMES)}"
+                )
+            if not theirs:
+                raise UserError(f"--column needs the file's name too, as in {ours}=NAME.")
+        for option, value, ours in (
+            ("user", self.user, "user_id"),
+            ("sensor", self.sensor, "sensor"),
+        ):
+            if value and ours in self.columns:
+                raise UserError(f"--{option} and --column {ours} say the same thing. Give one.")
+        try:
+            check_encoding(self.encoding)
+            for zone in filter(None, (self.timezone, self.input_timezone)):
+                check_zone(zone)
+        except ValueError as error:
+            raise UserError(str(error)) from error
+
 
 @dataclass
 class Group:
@@ -63,30 +83,50 @@ class Group:
     sensor: str | None = None
     sample: pl.DataFrame = field(default_factory=pl.DataFrame)
     times: dict[str, pl.DataFrame] = field(default_factory=dict)
+    time_format: str | None = None
     notes: list[str] = field(default_factory=list)
+    # Only the files' names say which sensor it is.
+    sensor_is_in_name: bool = False
+
+    @property
+    def is_log(self) -> bool:
+        """Not a side table."""
+        return self.kind in ("usage", "sensors")
+
+    @property
+    def renamed(self) -> dict[str, str]:
+        """The `columns` that the settings must give."""
+        return {
+            ours: name
+            for ours, name in self.columns.items()
+            if folded(ours) != folded(name) or ours == app_events.EVENT_TYPE
+        }
 
 
 def survey(given: Sequence[Path], options: Options) -> tuple[list[Group], dict[Path, str]]:
-    """The groups, and why each other file is left out."""
+    """The groups, and why each other file is left out. A doubt about a file `given` raises."""
     groups: dict[object, Group] = {}
     left_out = {}
     for path in _files(given):
         try:
             with about_file(path):
-                format_name = next(
-                    (name for name, kind in FORMATS.items() if kind.recognises(path)), None
-                )
+                group = _identify(path, options)
         except UserError as error:
-            left_out[path] = str(error).removeprefix(f"{path} ").removesuffix(".")
-            continue
-        with about_file(path):
-            group = _identify(path, format_name, options)
+            if path in given and isinstance(error.__cause__, guessing.DoubtError):
+                raise
+            group = reason_of(error, path)
         if isinstance(group, str):
             left_out[path] = group
         elif group:
-            key = (group.kind, group.format, group.sensor, *group.columns.items(), *group.times)
-            groups.setdefault(key, group).files.append(path)
+            needed = group.columns.keys() - SHAPES[group.kind].optional
+            key = (group.kind, group.format, group.sensor, *group.renamed.items(), *group.times)
+            groups.setdefault((*key, *sorted(needed)), group).files.append(path)
     return list(groups.values()), left_out
+
+
+def reason_of(error: UserError, path: Path) -> str:
+    """An error from `about_file`, without the file's name."""
+    return str(error).removeprefix(f"{path} ").removesuffix(".")
 
 
 def _files(given: Sequence[Path]) -> Iterator[Path]:
@@ -97,10 +137,11 @@ def _files(given: Sequence[Path]) -> Iterator[Path]:
     yield from dict.fromkeys(itertools.chain.from_iterable(found))
 
 
-def _identify(path: Path, format_name: str | None, options: Options) -> Group | str | None:
+def _identify(path: Path, options: Options) -> Group | str | None:
     """A group with no files yet, why there is none, or None for a file that another brings in."""
     if tsinghua.CATEGORY_NAMES.fullmatch(path.name):
         return None
+    format_name = next((name for name, kind in FORMATS.items() if kind.recognises(path)), None)
     if format_name is None:
         return "is in no known format"
     if format_name == "tsinghua":
@@ -108,10 +149,7 @@ def _identify(path: Path, format_name: str | None, options: Options) -> Group | 
         return Group(kind, format_name, [])
     if format_name != "table":
         return Group("sensors", format_name, [])
-    try:
-        sample = guessing.read_sample(path, options.encoding)
-    except UserError as error:
-        return str(error).removesuffix(".")
+    sample = guessing.read_sample(path, options.encoding)
     if sample.is_empty():
         return HAS_NO_ROWS
     columns = guessing.guess_columns(sample, options.columns)
@@ -119,17 +157,37 @@ def _identify(path: Path, format_name: str | None, options: Options) -> Group | 
     group = _as_log(path, columns, options) if times else _as_side_table(sample, columns)
     if isinstance(group, Group):
         group.sample, group.times = sample, times
+        if group.is_log:
+            _find_app_events(group, options)
     return group
 
 
+def _find_app_events(group: Group, options: Options) -> None:
+    """Words are understood wherever they stand, but a column of codes is best named."""
+    header = group.sample.columns
+    chosen = find_column(header, options.columns.get(app_events.EVENT_TYPE, ""))
+    has_apps = group.kind == "usage" or group.sensor in ("app", None)
+    taken = [header.index(name) for name in group.columns.values()]
+    for at in app_events.event_fields(header, taken).values() if has_apps else ():
+        if chosen is None and app_events.holds_android_codes(group.sample[header[at]]):
+            chosen = at
+    if chosen is not None and has_apps:
+        group.columns[app_events.EVENT_TYPE] = header[chosen]
+        group.notes.append(
+            f"{header[chosen]} is the kind of event. Only an app's opening is a use."
+        )
+
+
 def _as_log(path: Path, columns: dict[str, str], options: Options) -> Group | str:
+    overruled = {"sensor": options.sensor, "user_id": options.user}
+    columns = {ours: name for ours, name in columns.items() if not overruled.get(ours)}
     has_position = columns.keys() >= set(POSITION)
     is_located = has_position or "location_id" in columns
     if is_located and "sensor" not in columns and not options.sensor:
         if "app_id" in columns or columns.keys() & set(REQUEST):
             shape = shapes.USAGE_LOG if "app_id" in columns else shapes.ACCESS_LOG
             return _group("usage", columns, shape)
-        if "category" in columns and "user_id" in columns:
+        if "category" in columns and ("user_id" in columns or options.user):
             group = _group("usage", columns | {"app_id": columns["category"]})
             group.notes.append("These look like check-ins, so the category stands for the app.")
             return group
@@ -142,26 +200,33 @@ def _as_log(path: Path, columns: dict[str, str], options: Options) -> Group | st
         return "has times, but no column that looks like an app, a position or a value"
     group = _group("sensors", columns)
     if "sensor" not in columns:
-        group.sensor = sensor or _named_sensor(path, columns["value"])
+        group.sensor = sensor or _named_sensor(columns["value"])
+        if not group.sensor:
+            group.sensor_is_in_name = True
+            group.sensor = _named_sensor(path.name) or _named_sensor(path.parent.name)
+        if not group.sensor:
+            raise guessing.DoubtError(
+                "does not say which sensor its values are from. Give it, as in --sensor wifi."
+            )
     return group
 
 
-def _named_sensor(path: Path, value_column: str) -> str:
-    for name in (value_column, path.name, path.parent.name):
-        for sensor, words in _SENSOR_WORDS.items():
-            if re.search(rf"(?<![a-z])({words})(?![a-z])", name.lower()):
-                return sensor
-    raise UserError("does not say which sensor its values are from. Give it, as in --sensor wifi.")
+def _named_sensor(name: str) -> str | None:
+    for sensor, words in SENSOR_WORDS.items():
+        if re.search(rf"(?<![a-z])({words})(?![a-z])", name.lower()):
+            return sensor
+    return None
 
 
 def _as_side_table(sample: pl.DataFrame, columns: dict[str, str]) -> Group | str:
     names, position = columns.keys(), set(POSITION)
+    others = set(sample.columns) - {columns.get("location_id")}
     is_about_time = any(re.search("time|date|hour|day", folded(name)) for name in sample.columns)
     if is_about_time or ("user_id" in names and "label" not in names):
         return "has no column of dates with times. If it has, name it with --column time=NAME"
     if "app_id" in names and names & set(REQUEST):
         return _group("rules", columns)
-    if "app_id" in names:
+    if names >= {"app_id", "category"} or list(names) == ["app_id"] * sample.width:
         return _group("apps", columns)
     if names >= {"label", *position}:
         return _group("labels", columns)
@@ -171,7 +236,7 @@ def _as_side_table(sample: pl.DataFrame, columns: dict[str, str]) -> Group | str
         return _group("pois", columns, shapes.POI_COUNTS)
     if names >= {"location_id", *position} or list(names) == ["location_id"] * sample.width:
         return _group("locations", columns)
-    if "location_id" in names:
+    if "location_id" in names and any(parse_numbers(sample[name]).count() for name in others):
         return _group("pois", columns, shapes.WIDE_POI_COUNTS)
     return "is neither a log nor a table of locations, POIs, apps, labels or rules"
 

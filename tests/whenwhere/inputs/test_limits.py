@@ -1,5 +1,9 @@
 import gzip
+import io
+import json
+import zipfile
 
+import polars as pl
 import pytest
 
 from tests.whenwhere.inputs.staged import HEADER, SENSORS, USAGE, Staged
@@ -42,6 +46,31 @@ GPX, GOOGLE = (SENSORS + f'format = "{name}"' for name in ("gpx", "google_timeli
 def test_input_past_a_limit_is_refused(tmp_path, settings, name, content, message):
     with pytest.raises(UserError, match=message):
         Staged(tmp_path, settings, files={name: content()}).check()
+
+
+def with_app(suffix, app):
+    row = {"user_id": "u", "time": "2024-01-01", "location_id": "l", "app_id": app}
+    if suffix == "jsonl":
+        return json.dumps(row | {"app_id": "a"}) + "\n" + json.dumps(row)
+    file, table = io.BytesIO(), pl.DataFrame(row)
+    if suffix != "xlsx":
+        getattr(table, f"write_{suffix}")(file)
+        return file.getvalue()
+    # Spreadsheet programs cut a cell short, so the text goes in afterwards.
+    table.with_columns(app_id=pl.lit("APP")).write_excel(short := io.BytesIO())
+    with zipfile.ZipFile(short) as source, zipfile.ZipFile(file, "w") as target:
+        for name in source.namelist():
+            target.writestr(name, source.read(name).replace(b">APP<", f">{app}<".encode()))
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet", "xlsx"])
+def test_a_field_of_many_lines_has_the_limit_of_one(tmp_path, suffix):
+    line = "x" * 999 + "\n"
+    kept = Staged(tmp_path, files={f"log.{suffix}": with_app(suffix, line * 900 + "x")})
+    assert kept.rows["app_id"].str.len_bytes().max() == 900_001
+    with pytest.raises(UserError, match="of over 1,048,576 bytes"):
+        Staged(tmp_path, files={f"log.{suffix}": with_app(suffix, line * 3000 + "x")})
 
 
 def test_a_line_is_measured_across_chunks(monkeypatch):

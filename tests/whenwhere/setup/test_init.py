@@ -4,22 +4,13 @@ import polars as pl
 import pytest
 
 from tests.support import snapshot, write_project
+from tests.whenwhere.inputs.format_files import TEN, track
 from tests.whenwhere.inputs.staged import Staged
+from tests.whenwhere.setup.proposed import as_proposed, init
 from whenwhere.errors import UserError
 from whenwhere.setup.proposal import init_project
 from whenwhere.setup.survey import Options
 from whenwhere.simulator import simulate
-
-
-def init(tmp_path, files, **options):
-    write_project(tmp_path, "", files={f"in/{name}": text for name, text in files.items()})
-    (tmp_path / "whenwhere.toml").unlink()
-    text, _ = init_project(tmp_path, [tmp_path / "in"], Options(**options))
-    return tomllib.loads(text)
-
-
-def as_proposed(folder):
-    return Staged(folder, "shards = 1\n" + (folder / "whenwhere.toml").read_text())
 
 
 def test_a_simulated_city_is_read_as_its_own_settings_read_it(tmp_path):
@@ -45,7 +36,7 @@ def test_columns_and_the_order_of_dates_are_proposed(tmp_path):
         "1;3/4/2012 1:05 PM;c;a\n1;25/4/2012 2:05 AM;c;a\n"
     )
     assert init(tmp_path, {"log.csv": log}, timezone="UTC")["usage"] == {
-        "path": "in/log.csv",
+        "path": "in",
         "columns": {
             "user_id": "IMSI",
             "time": 'Start "Time"',
@@ -56,33 +47,16 @@ def test_columns_and_the_order_of_dates_are_proposed(tmp_path):
     }
 
 
-def test_of_two_time_columns_that_agree_the_local_one_is_taken(tmp_path):
-    log = "user,utc_time,time2,lat,lon,app\nu,2024-01-01 17:00,2024-01-01 10:00,33.4,-112,a\n"
-    assert init(tmp_path, {"log.csv": log})["usage"]["columns"]["time"] == "time2"
-
-
-@pytest.mark.parametrize(
-    ("names", "path"),
-    [
-        (["gps_u01.csv", "gps_u02.csv"], "in/gps_{user_id}.csv"),
-        (["ann/gps.csv", "bo/gps.csv"], "in/{user_id}/gps.csv"),
-        (["gps_2024-01.csv", "gps_2024-02.csv"], "in/gps_2024-*.csv"),
-        (["participant1.csv", "participant2.csv"], "in/{user_id}.csv"),
-        (["p1_2024-03-25.csv", "p2_2024-03-25.csv", "p1_2024-03-26.csv"], "in/{user_id}_*.csv"),
-        (["[a]/2023.csv", "[a]/2024.csv"], "in/[[]a]/*.csv"),
-    ],
-)
-def test_files_become_a_glob_that_names_users_but_not_dates(tmp_path, names, path):
-    fixes = "time,lat,lon\n2024-01-01 10:00,48.85,2.35\n2024-01-01 10:20,48.85,2.35\n"
-    lifelog = init(tmp_path, dict.fromkeys(names, fixes))["lifelog"]
-    assert lifelog["sources"][0]["path"] == path
+def test_of_two_time_columns_that_agree_the_one_in_utc_is_taken(tmp_path):
+    log = "user,time2,utc_time,lat,lon,app\nu,2024-01-01 10:00,2024-01-01 17:00,33.4,-112,a\n"
+    assert init(tmp_path, {"log.csv": log})["usage"]["columns"]["time"] == "utc_time"
 
 
 @pytest.mark.parametrize(
     ("name", "text", "format_name"),
     [
-        ("a.gpx", "<gpx/>", "gpx"),
-        ("Records.json", '{"locations": []}', "google_timeline"),
+        ("a.gpx", track([(TEN, 1, 1)]), "gpx"),
+        ("Records.json", '{"locations": [{"latitudeE7": 1, "longitudeE7": 1}]}', "google_timeline"),
         ("location-history.json", '[{"timelinePath": []}]', "google_timeline"),
         ("1_M/log_1-1-2014.txt", '{"Call": {}}', "ubiqlog"),
         ("abc.csv", "1;2;(invalid date);screen|power;on", "device_analyzer"),
@@ -165,3 +139,62 @@ def test_fixes_with_an_activity_beside_them_and_a_zone_after_them(tmp_path):
     init(tmp_path, {"a.csv": "time,lat,lon,activity\n25/03/2024 10:00:00 UTC,48.85,2.35,still"})
     staged = as_proposed(tmp_path)
     assert staged.readings("sensor") == [("2024-03-25 10:00:00", "location")]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("README.txt", "time,lat,lon\nare the columns"),
+        ("broken.parquet", "PAR1"),
+        ("steps.json", '{\n"steps": [\n{"time": "2024-01-01T10:00Z", "lat": 1, "lon": 1}\n]}'),
+        ("notes.csv", "location,remark\nhome,cold"),
+        ("moods.csv", "time,value\n2024-01-01 10:00,x"),
+        ("jobs.csv", "sent_time,seen_time,app\n2024-01-01 10:00,2024-01-01 10:09,a"),
+    ],
+)
+def test_an_odd_file_in_a_folder_is_named_and_left_out(tmp_path, name, text):
+    write_project(tmp_path, "", files={"in/2024.csv": FIX, f"in/{name}": text})
+    _, left_out = init_project(tmp_path / "new", [tmp_path / "in"], Options())
+    assert [sentence.split()[0] for sentence in left_out] == [str(tmp_path / "in" / name)]
+    assert as_proposed(tmp_path / "new").account == [(1, 1, 0, 0, 0)]
+
+
+def test_a_log_of_app_events_gives_its_uses(tmp_path):
+    log = "participant_id,username,application_label,package_name,event_type,event_timestamp\n"
+    rows = (f"p,child,Mail,mail,{code},2024-01-01 10:0{at}\n" for at, code in enumerate([1, 2, 12]))
+    init(tmp_path, {"log.csv": log + "".join(rows)}, timezone="UTC")
+    assert as_proposed(tmp_path).readings("user_id", "value") == [
+        ("2024-01-01 10:00:00", "p", "mail")
+    ]
+
+
+def test_the_zone_and_units_in_a_header_are_proposed(tmp_path):
+    log = "Start (UTC),End (UTC),LatitudeE7,Longitude E/W\n"
+    log += "2024-01-01 10:00,2024-01-01 11:00,407000000,74W"
+    assert init(tmp_path, {"log.csv": log})["timezone"] == "America/New_York"
+    staged = as_proposed(tmp_path)
+    assert staged.readings("latitude", "longitude") == [("2024-01-01 10:00:00", 40.7, -74)]
+    assert staged.utc("end_time") == ["2024-01-01 11:00:00"]
+
+
+@pytest.mark.parametrize(
+    ("files", "options", "message"),
+    [
+        ({"a.gpx": track([(TEN, 1, 1)])}, {"sensor": "wifi"}, "--sensor is for plain tables"),
+        ({"a.gpx": track([(TEN, 1, 1)])}, {"time_format": "%Y"}, "--time-format is for plain"),
+        ({"a.csv": FIX.replace(":00", ":00Z")}, {"input_timezone": "UTC"}, "have none"),
+        ({"a.csv": USAGE.format("time,x", "2024-01-01,1")}, {"columns": {"rssi": "x"}}, "no rssi"),
+        ({"a.csv": FIX}, {"columns": {"user_id": "lat"}, "user": "me"}, "Give one"),
+        ({"a.csv": FIX}, {"encoding": "zip"}, "not an encoding"),
+        ({"a.csv": FIX}, {"user": ""}, "--user is empty"),
+    ],
+)
+def test_an_option_that_would_do_nothing_is_refused(tmp_path, files, options, message):
+    with pytest.raises(UserError, match=message):
+        init(tmp_path, files, timezone="UTC", **options)
+
+
+def test_the_user_and_sensor_that_are_given_overrule_columns(tmp_path):
+    log = "device,sensor,time,value\nd,s,2024-01-01,x"
+    init(tmp_path, {"log.csv": log}, timezone="UTC", user="ann", sensor="mood")
+    assert as_proposed(tmp_path).rows.select("user_id", "sensor").rows() == [("ann", "mood")]

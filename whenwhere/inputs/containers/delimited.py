@@ -15,7 +15,12 @@ import pyarrow.csv
 from whenwhere.errors import UserError
 from whenwhere.inputs import limits
 from whenwhere.inputs.containers import streams
-from whenwhere.inputs.containers.layout import Layout, header_position, header_score
+from whenwhere.inputs.containers.layout import (
+    Layout,
+    UnknownFileError,
+    header_position,
+    header_score,
+)
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_ROWS = 200
@@ -30,7 +35,7 @@ def find_layout(path: Path, wanted: Collection[str], encoding: str) -> Layout:
     if not sample.strip():
         return Layout()
     if "\0" in sample.partition("\n")[0]:
-        raise UserError(
+        raise UnknownFileError(
             f'is not {encoding} text. If it was saved as "Unicode text", set encoding = "utf-16".'
         )
     layouts = [_layout(sample, delimiter, wanted, encoding) for delimiter in _DELIMITERS]

@@ -6,20 +6,25 @@ from pathlib import Path
 import polars as pl
 
 from whenwhere.database import query
-from whenwhere.errors import UserError
 from whenwhere.inputs.containers import streams
-from whenwhere.inputs.containers.layout import Layout
+from whenwhere.inputs.containers.layout import Layout, UnknownFileError
 
 
 def find_layout(path: Path, encoding: str) -> Layout:
     """The header is every key that the first lines use."""
     sample = streams.read_sample(path, encoding, streams.NestingLimit())
     if sample.lstrip().startswith("["):
-        raise UserError("is one JSON array. A table needs JSON Lines: one object on each line.")
+        raise UnknownFileError(
+            "is one JSON array. A table needs JSON Lines: one object on each line."
+        )
     lines = pl.DataFrame({"text": sample.split("\n")})
     keys = query("formats/json_keys", {"lines": lines})["key"].unique(maintain_order=True)
-    if keys.is_empty() and sample.strip():
-        raise UserError("is not JSON Lines: none of its first lines is a whole object.")
+    # One document may have whole objects on some of its lines too.
+    is_document = sample.lstrip().partition("\n")[0].rstrip().endswith(("{", "[", ","))
+    if is_document or (keys.is_empty() and sample.strip()):
+        raise UnknownFileError(
+            "is in no known format. As a table, JSON needs an object on each line."
+        )
     return Layout(tuple(keys), encoding=encoding)
 
 

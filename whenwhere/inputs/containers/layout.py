@@ -9,6 +9,10 @@ from whenwhere.errors import UserError
 MAX_ROWS_ABOVE_HEADER = 50
 
 
+class UnknownFileError(UserError):
+    """A file is not of the kind that its name or its source says."""
+
+
 @dataclass(frozen=True)
 class Layout:
     """An empty file has no header."""

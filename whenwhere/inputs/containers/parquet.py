@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import polars as pl
+import pyarrow as pa
 import pyarrow.parquet
 
 from whenwhere.errors import UserError
@@ -18,15 +19,23 @@ def find_layout(path: Path) -> Layout:
 
 def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Iterator[pl.DataFrame]:
     columns = {name: layout.header[at] for name, at in fields.items()}
-    with pyarrow.parquet.ParquetFile(path) as file:
+    wanted = sorted(set(columns.values()))
+    with pyarrow.parquet.ParquetFile(path, read_dictionary=wanted) as file:
         first_line = 1
-        for batch in file.iter_batches(_BATCH_ROWS, columns=sorted(set(columns.values()))):
-            rows = pl.DataFrame(batch)
+        for batch in file.iter_batches(_BATCH_ROWS, columns=wanted):
+            rows = pl.DataFrame({name: _decoded(batch[name]) for name in wanted})
             yield rows.select(
                 *(_as_text(rows[column]).alias(name) for name, column in columns.items()),
                 line=pl.int_range(pl.len()) + first_line,
             )
             first_line += rows.height
+
+
+def _decoded(column: pa.Array) -> pl.Series:
+    """Polars shares the bytes of a repeated text, where Arrow would copy them for every row."""
+    if pa.types.is_dictionary(column.type):
+        return pl.Series(column.dictionary).gather(pl.Series(column.indices))
+    return pl.Series(column)
 
 
 def _as_text(column: pl.Series) -> pl.Series:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
+from whenwhere.errors import UserError
+from whenwhere.inputs import limits
 from whenwhere.inputs.containers import delimited, json_lines, parquet, workbook
 from whenwhere.inputs.containers.layout import Layout
 from whenwhere.inputs.containers.streams import content_suffix
@@ -18,6 +20,16 @@ def has_rows_with_own_keys(path: Path) -> bool:
     return content_suffix(path) in _JSON_LINES
 
 
+def is_workbook(path: Path) -> bool:
+    """Whether a file has sheets."""
+    return content_suffix(path) == ".xlsx"
+
+
+def is_text(path: Path) -> bool:
+    """Whether a file has an encoding."""
+    return not is_workbook(path) and content_suffix(path) not in _PARQUET
+
+
 def find_layout(
     path: Path, wanted: Collection[str], encoding: str = "utf-8", sheet: str | None = None
 ) -> Layout:
@@ -25,7 +37,7 @@ def find_layout(
     suffix = content_suffix(path)
     if suffix in _PARQUET:
         return parquet.find_layout(path)
-    if suffix == ".xlsx":
+    if is_workbook(path):
         return workbook.find_layout(path, wanted, sheet)
     if suffix in _JSON_LINES:
         return json_lines.find_layout(path, encoding)
@@ -40,4 +52,19 @@ def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Itera
         **dict.fromkeys(_JSON_LINES, json_lines.read_batches),
     }
     if layout.header:
-        yield from readers.get(content_suffix(path), delimited.read_batches)(path, layout, fields)
+        for batch in readers.get(content_suffix(path), delimited.read_batches)(
+            path, layout, fields
+        ):
+            _refuse_long_rows(batch, fields)
+            yield batch
+
+
+def _refuse_long_rows(batch: pl.DataFrame, fields: Collection[str]) -> None:
+    """A row has the limit of a line, however many lines it takes. A broken row is never kept."""
+    lengths = (pl.col(name).str.len_bytes() for name in fields if name in batch)
+    is_long = pl.sum_horizontal(0, *lengths) > limits.LINE_BYTES
+    long = batch.filter(is_long & pl.col("problem").is_null() if "problem" in batch else is_long)
+    if long.height:
+        raise UserError(
+            f"has a row of over {limits.LINE_BYTES:,} bytes, the limit, at line {long['line'][0]}."
+        )

@@ -12,6 +12,7 @@ from whenwhere.inputs import limits
 from whenwhere.inputs.containers.layout import (
     MAX_ROWS_ABOVE_HEADER,
     Layout,
+    UnknownFileError,
     header_position,
     header_score,
 )
@@ -23,7 +24,7 @@ def find_layout(path: Path, wanted: Collection[str], sheet: str | None) -> Layou
             raise UserError(f"expands to over {limits.WORKBOOK_BYTES:,} bytes. Save it as CSV.")
     book = fastexcel.read_excel(path)
     if sheet and sheet not in book.sheet_names:
-        raise UserError(f"has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
+        raise UnknownFileError(f"has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
     layouts = []
     for name in [sheet] if sheet else book.sheet_names:
         if rows := _cells(book, name, MAX_ROWS_ABOVE_HEADER + 1).fill_null("").rows():

@@ -38,6 +38,9 @@ FORMATS: dict[str, Format] = {
     "gpx": gpx,
     "table": table,
 }
+# Formats whose rows name their user, and those whose times never need `input_timezone`.
+USER_IN_ROWS = ("aware", "tsinghua")
+WITH_OFFSETS = ("aware", "studentlife", "google_timeline")
 USER_IN_NAME = {
     "ubiqlog": ubiqlog.user_of,
     "device_analyzer": device_analyzer.user_of,

@@ -8,12 +8,14 @@ from pathlib import Path
 import polars as pl
 
 from whenwhere.errors import UserError
-from whenwhere.inputs import shapes
+from whenwhere.inputs import app_events, headers, shapes
 from whenwhere.inputs.containers import tables
-from whenwhere.inputs.containers.layout import Layout, find_column, folded
+from whenwhere.inputs.containers.layout import Layout, UnknownFileError, find_column, folded
 from whenwhere.inputs.containers.streams import content_suffix
+from whenwhere.inputs.misfits import WrongColumnsError
 from whenwhere.inputs.reading import Reading
 from whenwhere.inputs.shapes import Shape, match_header
+from whenwhere.inputs.stated_zones import OFFSET_COLUMN, ZONE_COLUMN
 from whenwhere.settings import Source
 
 SOLE_USER = "me"
@@ -23,11 +25,22 @@ PERSON_COLUMN = re.compile(
 )
 
 
-_OTHER_ID = re.compile(r"(?!b?ssid|cell|place|poi|row|record|event|track|val).+id")
+_OTHER_ID = re.compile(r"(?!b?ssid|cell|place|poi|row|record|event|track|val|timezone|tz).+id")
+_PROSE = re.compile(r"(readme|licen[cs]e)(\..*)?|.*\.md", re.I)
+SIDE_COLUMNS = {
+    "latitude": re.compile(r"n/?s|(gps)?lat(itude)?(ref|dir|direction|hemisphere)"),
+    "longitude": re.compile(r"e/?w|(gps)?lon(gitude)?(ref|dir|direction|hemisphere)"),
+}
+# Columns that qualify one of ours, as fields: the column that each needs, and its own name.
+_QUALIFIERS = {
+    "utc_offset": ("time", OFFSET_COLUMN),
+    "zone": ("time", ZONE_COLUMN),
+    **{f"{name}_side": (name, pattern) for name, pattern in SIDE_COLUMNS.items()},
+}
 
 
 def recognises(path: Path) -> bool:
-    return content_suffix(path) in tables.SUFFIXES
+    return content_suffix(path) in tables.SUFFIXES and not _PROSE.fullmatch(path.name)
 
 
 def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
@@ -36,20 +49,74 @@ def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
 
 def plan(path: Path, shape: Shape, source: Source, constants: dict[str, str]) -> Reading:
     """Finds the header and matches it to the shape."""
+    if _PROSE.fullmatch(path.name):
+        raise UnknownFileError("is not a table.")
     wanted = [*shape.columns, *source.columns.values(), "location_id"]
     layout = tables.find_layout(path, wanted, source.encoding, source.sheet)
     if not layout.header:
         return Reading(shape)
     if shape is shapes.POI_POINTS:
         shape = _poi_shape(layout, source)
+    columns = _qualified_columns(shape, layout) | source.columns
     if shape is shapes.SENSOR_LOG:
         if _is_one_persons(layout, source):
             constants = {"user_id": SOLE_USER} | constants
         if tables.has_rows_with_own_keys(path):
-            layout = _with_keys_of_later_rows(layout, source)
-    fields = match_header(shape, layout.header, source.columns, supplied=constants)
+            layout = _with_keys_of_later_rows(layout, columns)
+    events = columns.pop(app_events.EVENT_TYPE, None) if shape.is_log else None
+    try:
+        fields = match_header(shape, layout.header, columns, supplied=constants)
+        if shape.is_log:
+            fields |= _event_fields(layout, fields, events)
+    except UserError as error:
+        raise WrongColumnsError(str(error), layout.header) from error
     reading = Reading(shape, layout=layout, fields=fields, constants=constants)
-    return _with_category_columns(reading) if shape is shapes.WIDE_POI_COUNTS else reading
+    if shape is shapes.WIDE_POI_COUNTS:
+        reading = _with_category_columns(reading)
+    return _with_statements(reading)
+
+
+def _qualified_columns(shape: Shape, layout: Layout) -> dict[str, str]:
+    """Our columns that the file has only with a zone or a unit in their name."""
+    found = {}
+    for ours in shape.columns:
+        names = [name for name in layout.header if headers.plain_name(ours, name) == folded(ours)]
+        if len(names) == 1 and folded(ours) not in map(folded, layout.header):
+            found[ours] = names[0]
+    return found
+
+
+def _event_fields(layout: Layout, fields: dict[str, int], name: str | None) -> dict[str, int]:
+    if name is None:
+        return app_events.event_fields(layout.header, list(fields.values()))
+    if (at := find_column(layout.header, name)) is None:
+        raise UserError(f"has no column {name!r}, which `columns` gives as the event_type.")
+    return {app_events.EVENT_TYPE: at}
+
+
+def _with_statements(reading: Reading) -> Reading:
+    """Adds what the header and the other columns say of our columns' zones and units."""
+    header = reading.layout.header
+    names = {ours: header[at] for ours, at in reading.fields.items()}
+    zones = {
+        ours: zone
+        for ours, name in names.items()
+        if ours.endswith("time") and (zone := headers.stated_zone(name))
+    }
+    if "time" in zones and "local" not in names.get("end_time", "local").casefold():
+        zones.setdefault("end_time", zones["time"])
+    scales = {
+        ours: scale
+        for ours, name in names.items()
+        if (scale := headers.stated_scale(ours, name)) not in (None, 1)
+    }
+    qualifiers = {
+        field: at
+        for field, (qualified, pattern) in _QUALIFIERS.items()
+        for at, name in enumerate(header)
+        if qualified in names and pattern.fullmatch(folded(name))
+    }
+    return replace(reading, fields=reading.fields | qualifiers, zones=zones, scales=scales)
 
 
 def _is_one_persons(layout: Layout, source: Source) -> bool:
@@ -61,17 +128,19 @@ def _is_one_persons(layout: Layout, source: Source) -> bool:
     return "user_id" not in source.columns and not names_people
 
 
-def _with_keys_of_later_rows(layout: Layout, source: Source) -> Layout:
+def _with_keys_of_later_rows(layout: Layout, columns: dict[str, str]) -> Layout:
     """A sensor that first reports late in the file brings keys that the first rows lack."""
     some_sensors = ("value", *shapes.POSITION, *shapes.SENSOR_LOG.optional)
-    keys = [source.columns.get(name, name) for name in some_sensors]
+    keys = [columns.get(name, name) for name in some_sensors]
     unseen = [key for key in keys if find_column(layout.header, key) is None]
-    return replace(layout, header=(*layout.header, *unseen))
+    return layout if unseen == keys else replace(layout, header=(*layout.header, *unseen))
 
 
 def _poi_shape(layout: Layout, source: Source) -> Shape:
+    given = _qualified_columns(shapes.POI_POINTS, layout) | source.columns
+
     def has(name: str) -> bool:
-        return name in source.columns or find_column(layout.header, name) is not None
+        return name in given or find_column(layout.header, name) is not None
 
     if not has("location_id") or (has("category") and has("latitude") and not has("count")):
         return shapes.POI_POINTS

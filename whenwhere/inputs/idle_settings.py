@@ -1,0 +1,46 @@
+"""Keys of a source that have no effect on the files that it turns out to have."""
+
+import logging
+from collections.abc import Sequence
+
+from whenwhere.errors import UserError
+from whenwhere.inputs import shapes
+from whenwhere.inputs.containers import tables
+from whenwhere.inputs.formats import WITH_OFFSETS
+from whenwhere.inputs.reading import InputFile
+from whenwhere.settings import LogSource, Source, UsageSettings
+
+_LOG = logging.getLogger("whenwhere")
+
+
+def check_source(setting: str, source: Source, files: Sequence[InputFile]) -> None:
+    """Refuses a key that does nothing, or warns of one that does no harm by it."""
+    if source.sheet and not any(tables.is_workbook(file.path) for file in files):
+        raise UserError(f"{setting}.sheet: none of the files is a workbook. Remove it.")
+    idle = {}
+    if source.encoding != "utf-8" and not any(tables.is_text(file.path) for file in files):
+        idle["encoding"] = "none of the files is text"
+    if isinstance(source, LogSource):
+        if source.input_timezone and source.format in WITH_OFFSETS:
+            idle["input_timezone"] = f"the times of {source.format} carry their own offset"
+        if source.user_id and "user_id" in source.columns:
+            idle["columns.user_id"] = f"{setting}.user_id gives every row to one user"
+    for key, why in idle.items():
+        _LOG.warning("%s.%s has no effect: %s. Remove it.", setting, key, why)
+
+
+def check_locations(usage: UsageSettings, files: Sequence[InputFile]) -> None:
+    """`files` are those of the usage log, or of its POIs."""
+    read = [file.reading for file in files if file.reading.fields]
+    are_cells = any(reading.h3_resolution is not None for reading in read)
+    are_ids = not are_cells and any(reading.shape.is_log for reading in read)
+    are_counts = bool(read) and all(
+        reading.shape in (shapes.POI_COUNTS, shapes.WIDE_POI_COUNTS) for reading in read
+    )
+    if are_ids and "h3_resolution" in usage.model_fields_set:
+        raise UserError(
+            "usage.h3_resolution: the log has location ids, so no cells are made. Remove it."
+        )
+    if (are_cells or are_counts) and "poi_radius_m" in usage.model_fields_set:
+        why = "a POI counts in its own cell" if are_cells else "the POIs are counted already"
+        raise UserError(f"usage.poi_radius_m has no effect: {why}. Remove it.")

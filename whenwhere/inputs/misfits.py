@@ -1,0 +1,46 @@
+"""Files that a source's folder or glob holds, but that the source cannot read."""
+
+import re
+from collections.abc import Collection
+
+from whenwhere.errors import UserError
+from whenwhere.inputs.containers.layout import UnknownFileError, folded
+from whenwhere.inputs.reading import UNREADABLE, Reading
+
+_TIME = re.compile(r"\d{4}-\d\d-\d\d|\d:\d\d|\d{9}")
+
+
+class WrongColumnsError(UserError):
+    """A table whose `header` does not match its source."""
+
+    def __init__(self, message: str, header: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.header = header
+
+
+def is_foreign(error: UserError, fitting: Collection[Reading]) -> bool:
+    """Whether the file of an error from `about_file` is something else than the `fitting` files.
+
+    If not, it is one of them with a fault, and leaving it out would lose rows.
+    """
+    cause = error.__cause__
+    if isinstance(cause, WrongColumnsError):
+        return not any(_resembles(cause.header, reading) for reading in fitting)
+    is_unknown = isinstance(cause, (UnknownFileError, *UNREADABLE))
+    return is_unknown and not isinstance(cause, PermissionError)
+
+
+def _resembles(header: tuple[str, ...], reading: Reading) -> bool:
+    """It lacks one of the columns that the other file needs, or only the header itself."""
+    theirs, shape = reading.layout.header, reading.shape
+    if not theirs:
+        return False
+    used = {ours: folded(theirs[at]) for ours, at in reading.fields.items()}
+    chosen = (
+        next((group for group in choice if used.keys() >= set(group)), ())
+        for choice in shape.choices
+    )
+    needed = {used[ours] for ours in sum(chosen, shape.required) if ours in used}
+    names = set(map(folded, header))
+    begins_with_a_row = len(header) == len(theirs) and any(map(_TIME.search, header))
+    return begins_with_a_row or (len(needed - names) <= 1 and not names.isdisjoint(used.values()))

@@ -1,0 +1,77 @@
+"""Whose the files are, where no column says so."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from whenwhere.errors import UserError
+from whenwhere.setup.names import CALENDAR, telling_words
+
+_NUMBERED_PERSON = re.compile(r"(p|u|s|id|user|participant|subject|person)\d+", re.I)
+
+
+def owners_by_name(formats: Mapping[Path, str], roots: Sequence[Path]) -> dict[Path, str]:
+    """The word or folder that tells each file's path from the others', dates and sensors apart.
+
+    Files that are one person's have none, unless a folder of `roots` has room for more people.
+    """
+    words = {path: _words(path, name, reads_names=False) for path, name in formats.items()}
+    with suppress(UserError):
+        named = {path: _words(path, name, reads_names=True) for path, name in formats.items()}
+        if owners := _differing(named):
+            return owners
+    with suppress(UserError):
+        return _differing(words) or _sole_owner(words, roots)
+    tables = {path: words.pop(path) for path, name in formats.items() if name == "table"}
+    return _differing(tables) | _differing(words)
+
+
+def _words(path: Path, format_name: str, *, reads_names: bool) -> set[str]:
+    """A track's name is a title, and Google's name for an export stays unless someone changed it."""
+    if format_name == "table":
+        return telling_words(str(path))
+    folders, takeout, _ = f"{path.parent}/".partition("/Takeout/")
+    in_name = telling_words(path.name)
+    if takeout or format_name == "gpx" or not reads_names:
+        in_name = set(filter(_NUMBERED_PERSON.fullmatch, in_name))
+    return telling_words(folders) | in_name
+
+
+def _differing(words: Mapping[Path, set[str]]) -> dict[Path, str]:
+    common = set.intersection(*words.values()) if words else set()
+    own = {path: names - common for path, names in words.items()}
+    undated = {path: _undated(names) for path, names in own.items()}
+    if not any(undated.values()):
+        return {}
+    # Beside other people, Jan and April are people too.
+    owners = {path: _owner(path, undated[path] or names) for path, names in own.items()}
+    if unclear := [path for path, owner in owners.items() if not owner]:
+        raise UserError(
+            f"No column names the user, and the name of {unclear[0]} does not clearly either. If "
+            "all files are one person's, give --user me. If not, put each person's in a folder."
+        )
+    return owners
+
+
+def _sole_owner(words: Mapping[Path, set[str]], roots: Sequence[Path]) -> dict[Path, str]:
+    """A study's first participant keeps their name, so that the second is not merged with them."""
+    owners = {}
+    for path, names in words.items():
+        root = next((root for root in roots if path.is_relative_to(root)), path)
+        below = _undated(names & telling_words(str(path.relative_to(root))))
+        numbered = set(filter(_NUMBERED_PERSON.fullmatch, below))
+        owners[path] = _owner(path, numbered or below)
+    return owners if all(owners.values()) and len(set(owners.values())) == 1 else {}
+
+
+def _undated(words: Collection[str]) -> set[str]:
+    return {word for word in words if not CALENDAR.fullmatch(word)}
+
+
+def _owner(path: Path, words: set[str]) -> str:
+    """The folder whose name is these words and no date or sensor, or else the one word, if any."""
+    for folder in reversed(path.parent.parts):
+        if words and words <= telling_words(folder) == set(re.findall(r"[^\W_]+", folder)):
+            return folder
+    return next(iter(words)) if len(words) == 1 else ""
