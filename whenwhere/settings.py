@@ -140,7 +140,10 @@ class SensorSource(LogSource):
     """The sensor of every row of a table, whatever the files say."""
 
     @model_validator(mode="after")
-    def _refuse_two_sensors(self) -> Self:
+    def _refuse_two_sensors_and_wide_text(self) -> Self:
+        is_known_by_ascii = self.format in ("aware", "studentlife", "ubiqlog", "device_analyzer")
+        if is_known_by_ascii and not "ab".encode(self.encoding).endswith(b"ab"):
+            raise ValueError(f"{self.format} cannot be read in {self.encoding}. Save it as UTF-8")
         if "sensor" in self.columns:
             self._refuse_given(["sensor"], "and columns.sensor both name the sensor. Keep one")
         return self

@@ -51,6 +51,7 @@ def test_a_side_table_is_a_path_or_a_table_and_a_bom_is_ignored(tmp_path):
         (BASE.replace("log", "{user_id}") + 'columns.user_id = "u"', "both name the user"),
         ('threads = 2\nscheduler = "tcp://head"\n' + BASE, "threads has no effect"),
         (LIFELOG + 'sensor = "app"\ncolumns.sensor = "s"', "both name the sensor"),
+        (LIFELOG + 'format = "aware"\nencoding = "utf-16"', "aware cannot be read in utf-16"),
         (LIFELOG + "[lifelog]\ndelta_d_m = 5", 'delta_d_m is only for method = "paper"'),
         (
             LIFELOG + '[lifelog]\nmethod = "paper"\nshortest_stay_minutes = 9',

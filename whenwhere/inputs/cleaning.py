@@ -12,7 +12,13 @@ import polars_h3
 
 from whenwhere.inputs import app_events, dates, shapes
 from whenwhere.inputs.formats import FORMATS
-from whenwhere.inputs.numbers import is_absent, parse_clock_durations, parse_degrees, parse_numbers
+from whenwhere.inputs.numbers import (
+    is_absent,
+    parse_clock_durations,
+    parse_degrees,
+    parse_numbers,
+    without_thousands_points,
+)
 from whenwhere.inputs.reading import Reading
 from whenwhere.inputs.rules import identify_apps
 from whenwhere.inputs.shapes import POSITION, Shape
@@ -57,6 +63,8 @@ def _clean(batch: pl.DataFrame, reading: Reading, day_is_first: Callable[[], boo
     given = [name for name in shape.columns if name in batch]
     rows = _completed(batch, reading)
     comma_is_decimal = reading.layout.delimiter == ";"
+    if comma_is_decimal:
+        rows = without_thousands_points(rows, [n for n in given if n in _NUMBERS], _MEASURES)
     for name in shape.columns:
         if name in (*_NUMBERS, *_TIMES):
             text = pl.col(name)
@@ -69,6 +77,10 @@ def _clean(batch: pl.DataFrame, reading: Reading, day_is_first: Callable[[], boo
         rows = _with_poi_counts(rows, reading, comma_is_decimal)
     if shape.is_log:
         rows = _with_uses_only(rows)
+    if "location_id" in shape.required:
+        is_total = pl.col("location_id").str.contains(r"(?i)^(grand )?(totals?|sum):?$")
+        total = pl.when(is_total).then(pl.lit("is a row of totals"))
+        rows = rows.with_columns(problem=pl.coalesce("problem", total))
     if shape is shapes.LABELS:
         # A list of places is labelled by filling in some of its rows.
         rows = rows.with_columns(
@@ -100,10 +112,14 @@ def _completed(batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     others = pl.col([name for name, plain in is_ascii.items() if not plain])
     is_garbled = pl.any_horizontal(False, others.str.contains("\ufffd", literal=True))
     garbled = pl.when(is_garbled).then(pl.lit(f"is not {reading.layout.encoding} text"))
-    rows = rows.with_columns(others.str.normalize("NFC"), problem=pl.coalesce("problem", garbled))
-    return rows.with_columns(
-        pl.selectors.matches("^sensor$").str.to_lowercase().replace(_SENSOR_NAMES)
+    rows = rows.with_columns(
+        others.str.normalize("NFC").str.replace_all("\xa0", " "),
+        problem=pl.coalesce("problem", garbled),
     )
+    if "sensor" not in rows:
+        return rows
+    sensor = pl.col("sensor") if is_ascii.get("sensor") else pl.col("sensor").str.normalize("NFKC")
+    return rows.with_columns(sensor.str.to_lowercase().str.strip_suffix(".").replace(_SENSOR_NAMES))
 
 
 def _numbers(rows: pl.DataFrame, name: str, reading: Reading, comma_is_decimal: bool) -> pl.Series:

@@ -1,5 +1,7 @@
 """Numbers as people and spreadsheets write them."""
 
+from collections.abc import Collection
+
 import polars as pl
 
 _ABSENT = r"(?i-u)^(?:na|#?n/a|nan|null|none|unknown|-|\\n)$"
@@ -33,6 +35,22 @@ def parse_numbers(
         odd = pl.select(plain.cast(pl.Float64, strict=False)).to_series()
         numbers = numbers.scatter(is_odd.arg_true(), odd)
     return pl.select(pl.when(numbers.is_finite()).then(numbers).alias(texts.name)).to_series()
+
+
+def without_thousands_points(
+    rows: pl.DataFrame, numbers: Collection[str], names: Collection[str]
+) -> pl.DataFrame:
+    """Where any of the columns `numbers` has a decimal comma, `1.200` in `names` is 1200."""
+    has_comma = (rows[name].str.contains(r"\d,(\d\d?|\d{4,})$").any() for name in numbers)
+    if not any(has_comma):
+        return rows
+    texts = [pl.col(name) for name in numbers if name in names]
+    return rows.with_columns(
+        pl.when(text.str.contains(_THOUSANDS.replace("MARK", r"\.")))
+        .then(text.str.replace_all(".", "", literal=True))
+        .otherwise(text)
+        for text in texts
+    )
 
 
 def parse_degrees(

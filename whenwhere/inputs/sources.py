@@ -11,6 +11,7 @@ import polars as pl
 from whenwhere.errors import UserError
 from whenwhere.inputs import idle_settings, shapes
 from whenwhere.inputs.containers.layout import Layout, UnknownFileError
+from whenwhere.inputs.containers.streams import content_suffix
 from whenwhere.inputs.formats import FORMATS, USER_IN_NAME, USER_IN_ROWS, table, tsinghua
 from whenwhere.inputs.misfits import WrongColumnsError, is_foreign
 from whenwhere.inputs.paths import Found, find_files
@@ -203,8 +204,10 @@ def _is_in_format(found: Found, source: Source, shape: Shape) -> bool:
     if not (found.is_from_folder or path.stat().st_size):
         return True
     if source.format == "tsinghua":
-        is_likely = not found.is_from_folder and shape is not shapes.USAGE_LOG
-        return found.is_named or is_likely or tsinghua.shape_of(path) is shape
+        # Only a trace in a .txt file can be told by its lines, and a side table only by its name.
+        is_tested = shape is shapes.USAGE_LOG and content_suffix(path) in (".txt", ".md")
+        is_trusted = found.is_named or not (found.is_from_folder or is_tested)
+        return is_trusted or tsinghua.shape_of(path) is shape
     return FORMATS[source.format].recognises(path)
 
 

@@ -28,7 +28,7 @@ def owners_by_name(formats: Mapping[Path, str], roots: Sequence[Path]) -> dict[P
 
 
 def _words(path: Path, format_name: str, *, reads_names: bool) -> set[str]:
-    """A track's name is a title, and Google's name for an export stays unless someone changed it."""
+    """A track's name is a title, and Google names its exports in the account's language."""
     if format_name == "table":
         return telling_words(str(path))
     folders, takeout, _ = f"{path.parent}/".partition("/Takeout/")

@@ -40,10 +40,10 @@ class Surroundings:
         claimed = {path for other in others for path in other.files}
         wanted = {path: self.owners.get(path) for path in group.files}
         fitting = []
-        for paths in dict.fromkeys(map(tuple, self._candidates(group))):
+        for paths in map(list, dict.fromkeys(map(tuple, self._candidates(group)))):
             found = {f.path: f.user_id for path in paths for f in find_files(self.folder, path)}
             if wanted.items() <= found.items():
-                fitting.append((list(paths), found.keys() - wanted.keys()))
+                fitting.append((paths, found.keys() - wanted.keys()))
         if group.format == "table":
             # A later file of another log might have this one's columns too.
             fitting.sort(key=lambda candidate: not logs.isdisjoint(candidate[1]))

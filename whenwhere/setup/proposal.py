@@ -29,6 +29,7 @@ from whenwhere.setup.survey import HAS_NO_ROWS, SHAPES, Group, Options, reason_o
 
 _MIN_SHARE_IN_ONE_ZONE = 0.8
 _FILES_NAMED = 10
+_LOG_SOURCES: dict[str, type[Source]] = {"usage": LogSource, "sensors": SensorSource}
 _SIDE_TABLES = {"usage": ("locations", "pois", "apps", "rules"), "sensors": ("labels", "apps")}
 
 
@@ -245,7 +246,7 @@ class _Proposal:
 
         def plan(paths: list[str]) -> tuple[dict[Path, Reading], dict[Path, Misfit]]:
             keys = self._keys(group, paths, self._options.user if group.is_log else None)
-            model = {"usage": LogSource, "sensors": SensorSource}.get(group.kind, Source)
+            model = _LOG_SOURCES.get(group.kind, Source)
             return plan_source(self._folder, model.model_validate(keys), shape, group.kind)
 
         return self._surroundings.widest_paths(group, plan)

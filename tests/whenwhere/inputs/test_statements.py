@@ -148,3 +148,24 @@ def test_numbers_beside_other_names_are_androids_only_if_the_settings_say(tmp_pa
 def test_other_sensors_keep_their_types(tmp_path):
     log = "time,sensor,value,type\n2024-01-01,door,front,closed\n2024-01-01,call,a.b,2"
     assert Staged(tmp_path, SENSORS, log=log).rows.height == 2
+
+
+@pytest.mark.parametrize(("latitude", "accuracy_m"), [("48,85", 1200), ("48.85", 1.2)])
+def test_a_decimal_comma_says_that_points_part_thousands(tmp_path, latitude, accuracy_m):
+    log = f"time;sensor;latitude;longitude;accuracy_m\n2024-01-01;location;{latitude};2.350;1.200"
+    rows = Staged(tmp_path, SENSORS, log=log).rows
+    assert rows.select("longitude", "accuracy_m").rows() == [(2.35, accuracy_m)]
+
+
+def test_a_row_of_totals_is_no_location(tmp_path):
+    pois = "location_id,bar\nl,2\nm,1\nTotal,3"
+    staged = Staged(tmp_path, USAGE + 'pois = "pois.csv"', "usage.pois", pois=pois)
+    assert staged.rejected == [(4, "is a row of totals")]
+
+
+def test_typed_text_and_old_line_ends_in_json_lines(tmp_path):
+    row = '{"time": "2024-01-01", "sensor": "%s", "value": "a\xa0%s"}\r'
+    staged = Staged(
+        tmp_path, SENSORS, files={"log.jsonl": row % ("App.", 1) + row % ("\uff41pp", 2)}
+    )
+    assert staged.rows.select("sensor", "value").rows() == [("app", "a 1"), ("app", "a 2")]

@@ -1,5 +1,6 @@
 """JSON Lines: an object on each line."""
 
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -17,10 +18,11 @@ def find_layout(path: Path, encoding: str) -> Layout:
         raise UnknownFileError(
             "is one JSON array. A table needs JSON Lines: one object on each line."
         )
-    lines = pl.DataFrame({"text": sample.split("\n")})
+    texts = re.split("[\r\n]", sample.strip())
+    lines = pl.DataFrame({"text": texts})
     keys = query("formats/json_keys", {"lines": lines})["key"].unique(maintain_order=True)
     # One document may have whole objects on some of its lines too.
-    is_document = sample.lstrip().partition("\n")[0].rstrip().endswith(("{", "[", ","))
+    is_document = texts[0].rstrip().endswith(("{", "[", ","))
     if is_document or (keys.is_empty() and sample.strip()):
         raise UnknownFileError(
             "is in no known format. As a table, JSON needs an object on each line."

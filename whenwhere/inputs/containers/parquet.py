@@ -20,7 +20,9 @@ def find_layout(path: Path) -> Layout:
 def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Iterator[pl.DataFrame]:
     columns = {name: layout.header[at] for name, at in fields.items()}
     wanted = sorted(set(columns.values()))
-    with pyarrow.parquet.ParquetFile(path, read_dictionary=wanted) as file:
+    # Times seldom repeat, and a dictionary of them would take five times as long to read.
+    repeating = [column for name, column in columns.items() if not name.endswith("time")]
+    with pyarrow.parquet.ParquetFile(path, read_dictionary=repeating) as file:
         first_line = 1
         for batch in file.iter_batches(_BATCH_ROWS, columns=wanted):
             rows = pl.DataFrame({name: _decoded(batch[name]) for name in wanted})
