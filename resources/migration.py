@@ -124,7 +124,7 @@ def _copy(folder: Path, role: str, account: dict[str, Any], writer: SegmentWrite
         content_sha256=account["content_sha256"],
         settings=None,
         reader=folder.name,
-        shape=SHAPES[role].__reduce__(),
+        shape=SHAPES[role].name,
         forgotten_keys=tally["forgotten"],
         **{key: rows for key, rows in tally["counts"].items() if key != "rows_rejected"},
     )

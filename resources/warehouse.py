@@ -4,7 +4,6 @@ New parts wait in `pending/` until all that were asked for are written, so that 
 short leaves each table as it was, and the next run finds its work.
 """
 
-import glob
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ import polars as pl
 import pyarrow.parquet
 
 from resources.provenance import Provenance
-from whenwhere.database import scan
+from whenwhere.database import parquet_pattern, scan
 from whenwhere.files import make_folder, replacing, sync
 from whenwhere.shards import Shard, all_shards
 from whenwhere.tables.schema import Table
@@ -44,7 +43,7 @@ class Warehouse:
         return [self.path(table, part) for part in self.parts(table)]
 
     def pattern(self, table: Table, names: str = "*") -> str:
-        return str(Path(glob.escape(str(self.folder / table.name))) / f"{names}.parquet")
+        return f"{parquet_pattern(self.folder / table.name)}/{names}.parquet"
 
     def is_built(self, table: Table) -> bool:
         """Whether every part is there and can be opened."""

@@ -31,6 +31,11 @@ class Shape:
 
     def __reduce__(self) -> str:
         """Shapes are told apart by identity, so another process must get its own of each."""
+        return self.name
+
+    @property
+    def name(self) -> str:
+        """That of its constant in this module. Staged files store it."""
         return next(name for name, shape in globals().items() if shape is self)
 
     @property

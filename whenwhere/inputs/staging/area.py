@@ -173,7 +173,7 @@ class StagingArea:
         return {file.file_id for file in self.survey.manifest.files} - claimed
 
     def _view(self, segments: list[Segment], files: list[StagedFile]) -> StagedFiles:
-        shape, shard_count = SHAPES[self.role].__reduce__(), self._form.shard_count
+        shape, shard_count = SHAPES[self.role].name, self._form.shard_count
         return StagedFiles(self.folder, segments, files, shape, shard_count, self.survey.dates)
 
     def _named(self, segments: Sequence[Segment]) -> list[StagedFile]:

@@ -124,7 +124,7 @@ class Survey:
                 content_sha256=hashes[stamp],
                 settings=settings,
                 reader=reader,
-                shape=reading.shape.__reduce__(),
+                shape=reading.shape.name,
                 h3_resolution=reading.h3_resolution,
                 owner_key=owner_key,
                 dates_read=self.dates,

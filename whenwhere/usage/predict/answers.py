@@ -9,6 +9,7 @@ from whenwhere.arrays import Ints
 from whenwhere.errors import UserError
 from whenwhere.shards import Compute
 from whenwhere.tables.schema import INSTANT
+from whenwhere.timezones import on_the_wall
 from whenwhere.usage.model import positions_in
 from whenwhere.usage.predict.forecast import Forecaster, pieces
 from whenwhere.usage.predict.history import History
@@ -114,7 +115,7 @@ def _hours_of(date: dt.date, timezone: str) -> pl.DataFrame:
     # Midnight itself is skipped or repeated in some zones, so look through the days around it.
     start = dt.datetime.combine(date - dt.timedelta(days=1), dt.time(), dt.UTC)
     instants = pl.datetime_range(start, start + dt.timedelta(days=3), "15m", eager=True)
-    wall_clock = instants.dt.convert_time_zone(timezone).dt.replace_time_zone(None)
+    wall_clock = on_the_wall(instants, timezone)
     clock = pl.col("local_time").dt
     hours = pl.DataFrame({"time": instants, "local_time": wall_clock})
     return hours.filter(clock.date() == date, clock.minute() == 0)

@@ -12,6 +12,7 @@ from whenwhere.database import scan
 from whenwhere.errors import UserError
 from whenwhere.inputs.times import to_instants
 from whenwhere.tables.schema import INSTANT, WALL_CLOCK
+from whenwhere.timezones import on_the_wall
 from whenwhere.usage.predict.answers import answer, as_rows
 from whenwhere.usage.predict.best import BestModel
 from whenwhere.usage.predict.evaluation import measures
@@ -124,9 +125,7 @@ def _timed(rows: pl.DataFrame, timezone: str, *ids: str) -> pl.DataFrame:
             for column in rows.select(times & pl.selectors.datetime(time_zone=None))
         ),
     ).with_columns(times.cast(INSTANT))
-    return rows.with_columns(
-        local_time=pl.col("time").dt.convert_time_zone(timezone).dt.replace_time_zone(None)
-    )
+    return rows.with_columns(local_time=on_the_wall(rows["time"], timezone))
 
 
 def _records(log: pl.DataFrame, timezone: str, bin_minutes: int) -> pl.DataFrame:
