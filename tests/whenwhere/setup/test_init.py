@@ -56,7 +56,11 @@ def test_of_two_time_columns_that_agree_the_one_in_utc_is_taken(tmp_path):
     ("name", "text", "format_name"),
     [
         ("a.gpx", track([(TEN, 1, 1)]), "gpx"),
-        ("Records.json", '{"locations": [{"latitudeE7": 1, "longitudeE7": 1}]}', "google_timeline"),
+        (
+            "Records.json",
+            '{"locations": [{"latitudeE7": 1, "longitudeE7": 1, "timestampMs": "1"}]}',
+            "google_timeline",
+        ),
         ("location-history.json", '[{"timelinePath": []}]', "google_timeline"),
         ("1_M/log_1-1-2014.txt", '{"Call": {}}', "ubiqlog"),
         ("abc.csv", "1;2;(invalid date);screen|power;on", "device_analyzer"),
