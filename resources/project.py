@@ -34,6 +34,7 @@ _MIN_SHARDS, _MAX_SHARDS = 4, 512
 _TEXT_BYTES_PER_SHARD = 128 << 20
 _TYPICAL_COMPRESSION = 6
 _LOG = logging.getLogger("whenwhere")
+_UNUSABLE_SIGNS = {"?": "question mark", "\\": "backslash"}
 _PACKED = (".gz", ".zst", ".zstd", ".parquet", ".pq", ".xlsx")
 
 
@@ -45,6 +46,11 @@ class Project:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.expanduser().resolve()
+        for sign, name in _UNUSABLE_SIGNS.items():
+            if sign in self.folder.as_posix():
+                raise UserError(
+                    f"DuckDB cannot work in {self.folder}, because of the {name}. Rename the folder."
+                )
         self.settings = load_settings(self.folder)
         self.store = self.folder / ".whenwhere"
         self.staged = self.store / "staged"

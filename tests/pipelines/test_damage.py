@@ -93,13 +93,14 @@ def test_a_rename_is_followed_by_a_sync_of_its_folder(tmp_path, monkeypatch):
     assert (synced[0], synced[-1]) == ((tmp_path, False), (target.parent, True))
 
 
-@pytest.mark.parametrize("name", ["why? [2025] *", "50% #1 {x}"])
+@pytest.mark.parametrize("name", ["[2025] * 50% #1 {x}"])
 def test_signs_in_the_name_of_the_folder(tmp_path, name):
     build(write_project(tmp_path / name, SETTINGS, log=LOG), "usage_records")
     assert ask(tmp_path / name, "select sum(count)::int from usage_records").item() == 200
     assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
-def test_a_sign_that_cannot_work_is_named(tmp_path):
-    with pytest.raises(UserError, match="backslash"):
-        Project(write_project(tmp_path / "old\\new", SETTINGS, log=LOG))
+@pytest.mark.parametrize(("name", "sign"), [("old\\new", "backslash"), ("why?", "question mark")])
+def test_a_sign_that_cannot_work_is_named(tmp_path, name, sign):
+    with pytest.raises(UserError, match=sign):
+        Project(write_project(tmp_path / name, SETTINGS, log=LOG))

@@ -10,8 +10,7 @@ from resources.project import Project
 from tests.support import METRES_PER_DEGREE, ask, build, write_project
 
 LIFELOG = (
-    'timezone = "Europe/Paris"\nshards = 2\n[lifelog]\ndelta_t_minutes = 30\n'
-    '[[lifelog.sources]]\npath = "log.csv"\n'
+    'timezone = "Europe/Paris"\nshards = 2\n[lifelog]\n[[lifelog.sources]]\npath = "log.csv"\n'
 )
 PARIS, NEW_YORK = "48.85,2.35", "40.71,-74.0"
 

@@ -10,6 +10,7 @@ from whenwhere.errors import UserError
 from whenwhere.settings import USER_IN_PATH
 
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", USER_IN_PATH: "([^/]+)"}
+_UNFINISHED_OR_SPARE = (".part", ".tmp", ".bak", "~")
 _LITTER = re.compile(
     r"(^|/)(__MACOSX/|whenwhere\.releases/|(~\$[^/]*|whenwhere\.(toml|duckdb|forgotten))$)"
 )
@@ -41,6 +42,8 @@ def files_below(folder: Path) -> list[Path]:
 def _glob(pattern: str, folder: Path) -> list[str]:
     """Leaves out hidden files, a project's own, and what macOS and Excel leave behind."""
     names = sorted(glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
+    if pattern.endswith("*"):
+        names = [name for name in names if not name.endswith(_UNFINISHED_OR_SPARE)]
     return [name for name in names if (folder / name).is_file() and not _LITTER.search(name)]
 
 

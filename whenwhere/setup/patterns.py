@@ -18,6 +18,7 @@ from whenwhere.setup.survey import Group
 
 Planner = Callable[[list[str]], tuple[dict[Path, Reading], dict[Path, Misfit]]]
 """What a run would make of a group's source, with these paths."""
+_PACKABLE = (".csv", ".tsv", ".txt", ".jsonl", ".json", ".gpx")
 _LETTERS = r"[^\W\d_]+"
 # These stand for the wildcards while a name is worked on. No path can hold the first.
 _USER, _ANY = "\0", "\1"
@@ -127,14 +128,19 @@ def _widened(parts: list[str], sensors: set[str], is_deep: bool, keeps_suffix: b
         name = name.removesuffix(_ANY) + _ANY
     while is_deep and folders and folders[-1] == _ANY:
         folders.pop()
-    return [*folders, *["**"] * is_deep, name + suffix * (keeps_suffix or _USER in name)]
+    if suffix and (keeps_suffix or _USER in name):
+        # Older files are often compressed later.
+        name += content_suffix(Path(parts[-1])) if suffix.islower() else suffix
+        name += _ANY * (name.endswith(_PACKABLE))
+    return [*folders, *["**"] * is_deep, name]
 
 
 def _masked(part: str, fixed: set[str], keeps_marks: bool, is_wide: bool) -> str:
     """A glob in which numbers, and words that are not `fixed`, may be any."""
     if part == "**":
         return part
-    stem, suffix = _split_suffix(part)
+    stem, suffix = _split_suffix(part.removesuffix(_ANY))
+    stem, suffix = (stem, suffix + part[len(stem + suffix) :]) if suffix else (part, "")
     is_numbered = stem[:1].isdigit() and not is_wide
     stem = re.sub(rf"{_LETTERS}|\d+", lambda word: word[0] if word[0] in fixed else _ANY, stem)
     between = "" if keeps_marks else rf"(?:[^\w{_USER}]|_)*"

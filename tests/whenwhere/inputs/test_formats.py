@@ -330,7 +330,14 @@ def test_gpx(tmp_path, monkeypatch, batch_bytes):
 
 @pytest.mark.parametrize(
     ("format_name", "name", "text"),
-    [("gpx", "a.gpx", track([])[:-9]), ("google_timeline", "a.json", '{"locations": [{"a": 1}, {')],
+    [
+        ("gpx", "a.gpx", track([(TEN, 1, 2)])[:-9]),
+        (
+            "google_timeline",
+            "a.json",
+            '{"locations": [{"latitudeE7": 1, "longitudeE7": 2, "timestampMs": "1"}, {',
+        ),
+    ],
 )
 def test_a_document_that_is_cut_short_is_an_error(tmp_path, format_name, name, text):
     with pytest.raises(UserError, match=f"in/{name} .*cut short"):

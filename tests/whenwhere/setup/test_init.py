@@ -24,7 +24,7 @@ def test_a_simulated_city_is_read_as_its_own_settings_read_it(tmp_path):
     own = (tmp_path / "city/whenwhere.toml").read_text()
     for role in ("usage", "usage.locations", "usage.pois", "usage.apps"):
         ours, theirs = (
-            Staged(tmp_path / name, f"shards = 1\n{settings}", role).rows.drop("file")
+            Staged(tmp_path / name, f"shards = 1\n{settings}", role).rows.drop("file", "file_id")
             for name, settings in (("new", text), ("city", own))
         )
         assert ours.equals(theirs)

@@ -1,6 +1,8 @@
 """The settings that `init` writes read the files that arrive afterwards, each as its owner's."""
 
+import gzip
 import json
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +15,8 @@ from whenwhere.setup.survey import Options
 
 def content(name, day):
     time = f"2024-01-{day + 1:02}T10:00:00Z"
+    if name.endswith(".gz"):
+        return gzip.compress(content(name[:-3], day).encode())
     if name.endswith(".gpx"):
         return track([(time, 1, 1)])
     if name.endswith(".json"):
@@ -38,6 +42,7 @@ def content(name, day):
         ("2024/11.csv 2024/12.csv", "2025/01.csv", "me me me"),
         ("march.csv april.csv", "may.csv", "me me me"),
         ("jan.csv bo.csv", "cy.csv", "jan bo cy"),
+        ("u01.csv u02.csv", "u10.csv.gz u01.csv.bak", "u01 u02 u10"),
         ("gps_u01.csv gps_u02.csv", "gps_u10.csv", "u01 u02 u10"),
         ("p1_2024-12-30.csv p2_2024-12-30.csv", "p3_2025-01-01.csv", "p1 p2 p3"),
         ("p1_2024_12_30.csv p2_2024_12_30.csv", "p3_2025_01_01.csv", "p1 p2 p3"),
@@ -65,7 +70,8 @@ def test_later_files_are_read_once_and_as_their_owners(tmp_path, first, later, o
     files = {name: content(name, day) for day, name in enumerate(names)}
     init(tmp_path, {name: files[name] for name in first.split()}, timezone="UTC")
     staged = as_proposed(tmp_path, files={f"in/{name}": files[name] for name in later.split()})
-    expected = [(f"in/{name}", owner) for name, owner in zip(names, owners.split(), strict=True)]
+    read = [name for name in names if not name.endswith(".bak")]
+    expected = [(f"in/{name}", owner) for name, owner in zip(read, owners.split(), strict=True)]
     assert sorted(staged.rows.select("file", "user_id").rows()) == sorted(expected)
 
 
@@ -85,7 +91,7 @@ def test_files_that_were_not_given_are_not_taken(tmp_path, given, read):
     write_project(tmp_path, "", files=files)
     paths = [tmp_path / name for name in given.split()]
     init_project(tmp_path / "new", paths, Options(timezone="UTC"))
-    assert "".join(file.source.path.stem for file in as_proposed(tmp_path / "new").files) == read
+    assert "".join(Path(f.name).stem for f in as_proposed(tmp_path / "new").files.files) == read
 
 
 def test_folders_that_are_given_one_by_one_leave_room_for_another(tmp_path):
