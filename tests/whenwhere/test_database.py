@@ -65,20 +65,18 @@ def test_threads_share_one_limit_and_a_query_that_lacks_memory_runs_again_alone(
     # With nowhere to spill, the table of one query fits and those of two do not.
     hold = "create table held as select hash(range) as value from range(7_000_000)"
     query("select 1", {}, macros=["set max_temp_directory_size = '0B'", "set threads = 1"])
-    attempts, arrived = [], threading.Semaphore(0)
-    first_holds = threading.Event()
+    attempts, first_holds, second_ended = [], threading.Event(), threading.Event()
+
+    def second_waits_to_be_alone():
+        return len(attempts) == 2 and database._DATABASE._entrance.locked()
 
     def statement(name):
         if name == hold:
             attempts.append(name)
-            arrived.release()
         elif not first_holds.is_set():
             first_holds.set()
-            # The first keeps its table until the second has failed, and waits to be alone.
-            for _ in range(2):
-                arrived.acquire()
-            while not database._DATABASE._entrance.locked() and not second.done():
-                threading.Event().wait(0.01)
+            while not (second_waits_to_be_alone() or second_ended.wait(0.01)):
+                pass
         return name
 
     monkeypatch.setattr(database, "statement", statement)
@@ -86,6 +84,7 @@ def test_threads_share_one_limit_and_a_query_that_lacks_memory_runs_again_alone(
         first = pool.submit(query, "select count(*) from held", {}, macros=[hold])
         assert first_holds.wait(60)
         second = pool.submit(query, "select count(*) from held", {}, macros=[hold])
+        second.add_done_callback(lambda _: second_ended.set())
     assert [first.result().item(), second.result().item()] == [7_000_000] * 2
     assert len(attempts) == 3
 
