@@ -156,15 +156,19 @@ def status(folder: Folder = _HERE) -> None:
     from assets.registry import recipes_for
     from pipelines.opening import open_project
     from resources.build import Build
+    from resources.project import ROLES
     from resources.status import describe_state
 
     project = open_project(folder)
     stored = project.last_warehouse()
     build = Build(project, recipes_for(project.settings), project.compute)
+    notices = [notice for role in ROLES for notice in project.staging_area(role).notices()]
     states = {recipe.table: describe_state(build, recipe) for recipe in build.recipes.values()}
     print(f"Format {project.format_version}, {stored.shard_count} shards.\n")
     for table, state in states.items():
         print(f"{table.name:<26}{stored.as_stored(table).total_rows(table):>14,} rows  {state}")
+    for notice in notices:
+        print(f"\n{notice}.")
 
 
 @app.command(epilog="Example: whenwhere report study --user u15 --out u15.html")

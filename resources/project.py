@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -34,7 +35,12 @@ _MIN_SHARDS, _MAX_SHARDS = 4, 512
 _TEXT_BYTES_PER_SHARD = 128 << 20
 _TYPICAL_COMPRESSION = 6
 _LOG = logging.getLogger("whenwhere")
-_UNUSABLE_SIGNS = {"?": "question mark", "\\": "backslash"}
+_UNUSABLE_SIGNS = {
+    r"\?": "a question mark",
+    r"\\": "a backslash",
+    r"%[0-9a-fA-F]{2}": "a percent sign before two digits",
+    r"[\ud800-\udfff]": "bytes that are not UTF-8",
+}
 _PACKED = (".gz", ".zst", ".zstd", ".parquet", ".pq", ".xlsx")
 
 
@@ -47,9 +53,10 @@ class Project:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.expanduser().resolve()
         for sign, name in _UNUSABLE_SIGNS.items():
-            if sign in self.folder.as_posix():
+            if re.search(sign, self.folder.as_posix()):
                 raise UserError(
-                    f"DuckDB cannot work in {self.folder}, because of the {name}. Rename the folder."
+                    f"The path {str(self.folder)!a} has {name} in it, which DuckDB or Dagster "
+                    "cannot work with. Rename the folder."
                 )
         self.settings = load_settings(self.folder)
         self.store = self.folder / ".whenwhere"

@@ -100,7 +100,9 @@ def test_signs_in_the_name_of_the_folder(tmp_path, name):
     assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
-@pytest.mark.parametrize(("name", "sign"), [("old\\new", "backslash"), ("why?", "question mark")])
+@pytest.mark.parametrize(
+    ("name", "sign"), [("old\\new", "backslash"), ("why?", "question mark"), ("a%20b", "percent")]
+)
 def test_a_sign_that_cannot_work_is_named(tmp_path, name, sign):
     with pytest.raises(UserError, match=sign):
         Project(write_project(tmp_path / name, SETTINGS, log=LOG))

@@ -100,11 +100,17 @@ def test_the_schedule_backfills_every_shard_in_one_run(tmp_path):
     defs = build_defs(Project(write_project(tmp_path, SETTINGS, log=LOG)))
     context = dg.build_schedule_context(repository_def=defs.get_repository_def())
     (request,) = defs.resolve_schedule_def("nightly_backfill").evaluate_tick(context).run_requests
-    result = defs.resolve_job_def(JOB).execute_in_process(tags=request.tags)
-    failed = [check for check in result.get_asset_check_evaluations() if not check.passed]
-    assert [check.check_name for check in failed] == ["release_has_enough_users"]
+    result = defs.resolve_job_def(JOB).execute_in_process(
+        tags=request.tags, asset_selection=request.asset_selection
+    )
+    assert all(check.passed for check in result.get_asset_check_evaluations())
     assert ask(tmp_path, "select count(distinct user_id) from predictions").item() == 9
-    assert build(tmp_path) == set()
+    assert "wait for `whenwhere run`" in (tmp_path / "report.html").read_text()
+    assert not (tmp_path / "whenwhere.releases").exists()
+    waiting = request.tags["whenwhere/waiting_for_first_release"].split(", ")
+    assert build(tmp_path) == {*waiting, "report"}
+    (request,) = defs.resolve_schedule_def("nightly_backfill").evaluate_tick(context).run_requests
+    assert "whenwhere/waiting_for_first_release" not in request.tags
 
 
 def test_the_fit_refuses_shards_that_are_missing_or_stale(tmp_path):

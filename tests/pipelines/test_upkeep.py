@@ -104,23 +104,14 @@ def test_lost_staged_files_are_read_again(folder):
     assert ask(folder, "select count(*) from usage_log").item() == 8
 
 
-@pytest.mark.parametrize("starter", ["changed_inputs", "nightly_backfill"])
-def test_the_sensor_and_the_schedule_draw_no_release(folder, starter):
+def test_the_sensor_draws_no_release(folder):
     write_project(folder, SETTINGS, log2=HEADER + "ann,2024-01-02 09:00,x,a,1\n")
     defs = build_defs(Project(folder))
-    if starter == "nightly_backfill":
-        tick = defs.resolve_schedule_def(starter).evaluate_tick(dg.build_schedule_context())
-    else:
-        context = dg.build_sensor_context(cursor=Project(folder).unread_inputs(), definitions=defs)
-        tick = defs.resolve_sensor_def(starter).evaluate_tick(context)
-    (request,) = tick.run_requests
-    assert "synthetic_traces" in request.tags["whenwhere/waiting_for_first_release"]
-    job = defs.resolve_job_def("build_all")
-    if starter == "nightly_backfill":
-        job.execute_in_process(asset_selection=request.asset_selection, tags=request.tags)
-        assert "wait for `whenwhere run`" in (folder / "report.html").read_text()
-    else:
-        keys = [dg.AssetKey("releases")]
-        with pytest.raises(dg.Failure, match="releases waits"):
-            job.execute_in_process(asset_selection=keys, tags=request.tags)
+    context = dg.build_sensor_context(cursor=Project(folder).unread_inputs(), definitions=defs)
+    (request,) = defs.resolve_sensor_def("changed_inputs").evaluate_tick(context).run_requests
+    assert dg.AssetKey("releases") not in request.asset_selection
+    with pytest.raises(dg.Failure, match="releases waits"):
+        defs.resolve_job_def("build_all").execute_in_process(
+            asset_selection=[dg.AssetKey("releases")], tags=request.tags
+        )
     assert not (folder / "whenwhere.releases").exists()

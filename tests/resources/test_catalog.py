@@ -38,7 +38,14 @@ def test_a_client_that_holds_the_catalog_sees_what_a_run_writes_meanwhile(tmp_pa
         done = subprocess.run(
             [sys.executable, *command, "--select", "usage_records"], capture_output=True
         )
-        assert (done.returncode, done.stderr) == (0, b"")
+        # Standard error is no terminal here, so it has a line for each step, after the time.
+        assert (done.returncode, [line[9:] for line in done.stderr.decode().splitlines()]) == (
+            0,
+            [
+                "Reading usage: 1 file is new",
+                *(f"Building usage_{name}" for name in ("files", "log", "records")),
+            ],
+        )
         assert connection.sql("select count(*) from usage_records").fetchall() == [(2,)]
         assert ask(tmp_path, "from usage_records").height == 2
 

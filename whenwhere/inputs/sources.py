@@ -133,7 +133,11 @@ def plan_source(
             except UserError as error:
                 errors[file.path] = error
         failed = [errors[file.path] for file in found if file.path in errors]
-        are_notes = all(isinstance(error.__cause__, UnknownFileError) for error in failed)
+        are_notes = not any(
+            _is_in_format(file._replace(is_from_folder=True), source, shape)
+            for file in found
+            if file.path in errors
+        )
         has_logs = any(_fits(readings, f.path) for f in found)
         if failed and (
             found[0].is_named or not (has_logs or (are_notes and has_had_files(pattern)))

@@ -13,11 +13,11 @@ from whenwhere.inputs.shapes import POSITION
 _EDGE_SHARE = 0.05
 _THIN_DAY_SHARE = 0.2
 _SHORTEST_GAP_DAYS = 7
-# One person's recording may pause for months, so only a handful of readings can be strays.
-_SHORTEST_SENSOR_GAP_DAYS, _MOST_STRAY_READINGS = 30, 10
+# One person's recording may pause for months, and so may a log whose few dates show no rhythm.
+_SHORTEST_PAUSE_DAYS, _FEWEST_DATES, _MOST_STRAY_READINGS = 30, 3, 10
 # Time zones put a true date up to this far ahead of ours.
 _AHEAD_DAYS = 2
-# It takes this many positions to overrule one.
+# It takes this many rows to overrule one.
 _MANY = 5
 _NEAR_ZERO_DEGREES = 0.1
 _JUMP_M, _FASTEST_M_PER_S, _MOST_STRAY_FIXES = 50_000, 350, 20
@@ -35,14 +35,12 @@ def plausible_dates(
     if not dates:
         return dt.date.min, dt.date.max
     through = np.cumsum(counts)
-    shares = np.array([_EDGE_SHARE, 0.5, 1 - _EDGE_SHARE])
-    early, middle, late = np.searchsorted(through, shares * through[-1], "right").tolist()
+    shares = np.array([_EDGE_SHARE, 1 - _EDGE_SHARE])
+    early, late = np.searchsorted(through, shares * through[-1], "right").tolist()
     body_days = (dates[late] - dates[early]).days
-    gap_days = (
-        max(_SHORTEST_SENSOR_GAP_DAYS, body_days)
-        if is_sensor_log
-        else max(_SHORTEST_GAP_DAYS, body_days / 10)
-    )
+    gap_days = max(_SHORTEST_GAP_DAYS, body_days / 10)
+    if is_sensor_log or late - early < _FEWEST_DATES - 1:
+        gap_days = max(_SHORTEST_PAUSE_DAYS, body_days)
     ordered = np.sort(counts)
     usual_rows = ordered[np.searchsorted(np.cumsum(ordered), through[-1] / 2)]
 
@@ -58,8 +56,9 @@ def plausible_dates(
     latest = dt.date.today() + dt.timedelta(_AHEAD_DAYS)
     before_future = (
         inner
-        for inner, outer in itertools.pairwise(dates[middle:])
+        for at, (inner, outer) in enumerate(itertools.pairwise(dates))
         if inner <= latest < outer and (outer - inner).days > 1
+        if 2 * through[at] > through[-1] + _MANY
     )
     first = last_before_strays(range(early, -1, -1)) or dt.date.min
     last = last_before_strays(range(late, len(dates))) or dt.date.max
