@@ -54,6 +54,7 @@ class Build:
                 else self.fingerprint(read)
                 for read in recipe.reads
             }
+            inputs |= {read.name: "waits" for read in recipe.reads if self.waits_for_release(read)}
             inputs |= {role: self._files_digest(recipe, role, part) for role in recipe.files}
             if recipe.uses_release:
                 inputs["release"] = digest([e.drawn_at for e in self.project.ledger.entries()])
