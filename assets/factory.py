@@ -8,10 +8,10 @@ from typing import Any
 import dagster as dg
 
 from assets.failures import summarising_errors
-from resources.build import Build
-from resources.checks import Problems, checks_of, run_checks, unchecked_paths
-from resources.damage import looking_for_damage, set_aside_unreadable
-from resources.recipes import Recipe
+from resources.build.checks import Problems, checks_of, run_checks, unchecked_paths
+from resources.build.damage import looking_for_damage, set_aside_unreadable
+from resources.build.engine import Build
+from resources.build.recipes import Recipe
 from whenwhere.database import scan
 from whenwhere.errors import UserError, impersonal, summarised, summary_of
 from whenwhere.report.highlights import key_figures, key_plot

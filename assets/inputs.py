@@ -3,9 +3,9 @@
 import polars as pl
 
 from assets.registry import builds
-from resources.recipes import Step
+from resources.build.step import Step
 from whenwhere.errors import counted, impersonal, summarised
-from whenwhere.inputs.sources import LIFELOG_ROLES, USAGE_ROLES
+from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES
 from whenwhere.inputs.staging import accounting
 from whenwhere.inputs.staging.overlaps import find_overlaps
 from whenwhere.inputs.volumes import name_unusual_days

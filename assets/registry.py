@@ -4,10 +4,10 @@ import importlib
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from resources.build import Build
+from resources.build.engine import Build
+from resources.build.recipes import Builder, Check, Recipe
 from resources.forgotten import erase
 from resources.project import Project
-from resources.recipes import Builder, Check, Recipe
 from whenwhere.settings import Settings
 from whenwhere.tables import TABLES
 from whenwhere.tables.inputs import LIFELOG_FILES, USAGE_FILES
@@ -91,7 +91,7 @@ def recipes_for(settings: Settings) -> dict[str, Recipe]:
 
 def _connected(recipe: Recipe, allowed: dict[str, Recipe]) -> Recipe:
     """With the links that depend on which other tables there are."""
-    if recipe.sums_up:
+    if recipe.is_report:
         return replace(recipe, reads=tuple(r.table for r in allowed.values() if r is not recipe))
     after = tuple(
         table

@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score, f1_score
 
 from resources.project import Project
 from whenwhere.database import scan
-from whenwhere.lifelog.events import detect_events
+from whenwhere.lifelog.events.detection import detect_events
 from whenwhere.settings import EventSettings
 from whenwhere.tables.lifelog import LIFELOG_ACTIONS
 

@@ -14,10 +14,10 @@ from resources.compute import Threads
 from resources.project import Project
 from whenwhere.database import scan
 from whenwhere.tables.usage import LOCATIONS, USAGE_RECORDS
-from whenwhere.usage.comparison import Comparison, real_rows, synthetic_rows
-from whenwhere.usage.fidelity import fidelity_metrics
+from whenwhere.usage.audit.comparison import Comparison, real_rows, synthetic_rows
+from whenwhere.usage.audit.fidelity import fidelity_metrics
 from whenwhere.usage.private.account import users_needed
-from whenwhere.usage.private.drawing import draw_release
+from whenwhere.usage.private.mechanism import draw_release
 from whenwhere.usage.private.people import InventedPeople
 from whenwhere.usage.private.release import Listing, Terms
 from whenwhere.usage.records import RECORD, SIDES

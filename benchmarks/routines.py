@@ -21,9 +21,9 @@ from sklearn.metrics import pair_confusion_matrix
 from resources.project import Project
 from whenwhere.arrays import Floats, Ints
 from whenwhere.database import scan
-from whenwhere.lifelog.contrasts import contrast_events
-from whenwhere.lifelog.routines import cluster_events, with_routines
-from whenwhere.lifelog.spans import on_the_clock
+from whenwhere.lifelog.contrasts.paper_contrasts import contrast_events
+from whenwhere.lifelog.routines.spans import on_the_clock
+from whenwhere.lifelog.routines.summary import cluster_events, with_routines
 from whenwhere.tables.lifelog import EVENTS, LIFELOG_ACTIONS
 
 Clusterer = Callable[[pl.DataFrame], Ints]

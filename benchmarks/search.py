@@ -12,9 +12,9 @@ from pathlib import Path
 import duckdb
 
 from resources.project import Project
-from resources.sql_prompt import open_tables
 from whenwhere.database import statement
-from whenwhere.lifelog.search import Question, ask
+from whenwhere.lifelog.diary.search import Question, ask
+from whenwhere.store.queries import open_tables
 
 QUESTIONS = {
     "Time, place, sensor, value": Question(

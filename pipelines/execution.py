@@ -9,8 +9,8 @@ import duckdb
 from assets.failures import SummarisedFailure
 from pipelines.graph import JOB, build_defs, shard_range
 from pipelines.instance import open_instance
-from resources.build import Build
-from resources.recipes import Recipe
+from resources.build.engine import Build
+from resources.build.recipes import Recipe
 from whenwhere.errors import UserError
 from whenwhere.shards import Shard
 

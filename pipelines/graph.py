@@ -9,8 +9,9 @@ import dagster as dg
 from assets.factory import make_asset
 from assets.failures import SummarisedFailure, summarising_errors
 from assets.registry import recipes_for, start_build
-from pipelines.export import why_traces_are_personal
-from resources.build import WAITING, Build
+from pipelines.commands.export import why_traces_are_personal
+from resources.build.engine import Build
+from resources.build.plan import WAITING
 from resources.project import Project
 from whenwhere.errors import UserError
 from whenwhere.shards import Shard, all_shards

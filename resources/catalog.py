@@ -5,21 +5,21 @@ tables exist, and the file is opened again only when a definition changes.
 """
 
 import logging
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
 import polars as pl
 
-from resources.warehouse import Warehouse
-from whenwhere.database import connect, statement
+from whenwhere.database import connect
 from whenwhere.fingerprints import digest
-from whenwhere.lifelog.macros import MACROS
+from whenwhere.lifelog.diary.macros import MACROS
+from whenwhere.store.views import OURS, macro_definition, view_definition
+from whenwhere.store.warehouse import Warehouse
 from whenwhere.tables.diary import DIARY
 from whenwhere.tables.schema import Table
 
-_OURS = " [whenwhere]"
 _LOG = logging.getLogger("whenwhere")
 
 
@@ -54,43 +54,11 @@ def refresh_catalog(
         stamp.write_text(wanted)
 
 
-def view_definition(
-    warehouse: Warehouse, table: Table, stored: Container[str] | None = None
-) -> str:
-    """`stored` are the columns in the files, if an earlier version may have written them."""
-    files, guard = _literal(warehouse.pattern(table)), ""
-    if table.sharded:
-        shards = _literal(warehouse.pattern(table, "[0-9]*"))
-        guard = " " + statement("views/whole").format(table=table.name, shards=shards)
-    statements = [
-        f"create or replace view {table.name} as "
-        f"select * from read_parquet({files}, hive_partitioning = false){guard}",
-        f"comment on view {table.name} is {_literal(table.description + _OURS)}",
-        *(
-            f'comment on column {table.name}."{column.name}" is {_literal(column.description)}'
-            for column in table.columns
-            if stored is None or column.name in stored
-        ),
-    ]
-    return ";\n".join(statements)
-
-
-def macro_definition(macro: str) -> str:
-    text = statement(macro)
-    comment = text.partition("\n")[0].removeprefix("-- ") + _OURS
-    return f"{text};\ncomment on macro table {Path(macro).name} is {_literal(comment)}"
-
-
-def _literal(text: str) -> str:
-    """These statements take no parameters."""
-    return "'" + text.replace("'", "''") + "'"
-
-
 def _names_of_the_users_own(connection: duckdb.DuckDBPyConnection) -> set[str]:
     listed = "select lower(table_name), table_comment from information_schema.tables"
     macros = "select lower(function_name), comment from duckdb_functions() where not internal"
     rows = connection.sql(f"{listed} where table_schema = 'main' union all {macros}").fetchall()
-    return {name for name, comment in rows if not (comment or "").endswith(_OURS)}
+    return {name for name, comment in rows if not (comment or "").endswith(OURS)}
 
 
 @contextmanager

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 import joblib
 
+from whenwhere.code_versions import installed_source
 from whenwhere.errors import UserError
-from whenwhere.fingerprints import code_fingerprint
 from whenwhere.shards import Item, Result
 
 if TYPE_CHECKING:
@@ -169,5 +169,5 @@ def _connect(address: str) -> "Client":
     return TimedClient(address, timeout=2 * _LOOK_S, set_as_default=False)  # type: ignore[no-untyped-call]
 
 
-def _view_of(folder: Path) -> tuple[bool, str, str]:
-    return (folder / ".whenwhere").is_dir(), code_fingerprint("usage"), code_fingerprint("lifelog")
+def _view_of(folder: Path) -> tuple[bool, str]:
+    return (folder / ".whenwhere").is_dir(), installed_source().fingerprint

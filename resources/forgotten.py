@@ -6,14 +6,14 @@ from pathlib import Path
 
 import polars as pl
 
+from resources.build.recipes import Recipe, spans_users
 from resources.project import ROLES, Project
-from resources.provenance import Provenance
-from resources.recipes import Recipe, spans_users
-from resources.warehouse import Warehouse
 from whenwhere.database import scan
 from whenwhere.files import replacing, sync
 from whenwhere.inputs.staging.removal import erase_users
 from whenwhere.shards import user_keys
+from whenwhere.store.provenance import Provenance
+from whenwhere.store.warehouse import Warehouse
 
 _HEADER = "# The keys of forgotten users, whose rows every run skips. Keep this file.\n"
 _ERASED = Provenance(inputs={}, settings={}, code="")

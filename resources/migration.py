@@ -13,16 +13,16 @@ import polars_h3
 import pyarrow.parquet
 
 from resources.ledger import Ledger
-from resources.warehouse import Warehouse
 from whenwhere.database import scan
 from whenwhere.files import read_cache
 from whenwhere.fingerprints import digest
-from whenwhere.inputs.sources import LIFELOG_ROLES, SHAPES, USAGE_ROLES
+from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, SHAPES, USAGE_ROLES
 from whenwhere.inputs.staging.manifest import Form, Manifest, Segment, StagedFile
 from whenwhere.inputs.staging.removal import commit
 from whenwhere.inputs.staging.writer import REPORTS, SegmentWriter, keyed
 from whenwhere.settings import Settings
 from whenwhere.shards import Shard
+from whenwhere.store.warehouse import Warehouse
 from whenwhere.tables.inputs import LIFELOG_FILES, USAGE_FILES
 from whenwhere.tables.lifelog import LIFELOG_ACTIONS
 from whenwhere.tables.traces import RELEASES

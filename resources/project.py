@@ -2,7 +2,6 @@
 
 import logging
 import math
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -14,18 +13,18 @@ from resources.catalog import refresh_catalog
 from resources.compute import Cluster, Threads
 from resources.ledger import Ledger
 from resources.migration import current_release_input, migrate_staged_files
-from resources.provenance import Provenance
-from resources.state import FORMAT_VERSION, State
-from resources.warehouse import Warehouse
 from whenwhere.database import scan
 from whenwhere.errors import UserError
 from whenwhere.files import make_folder, make_private
 from whenwhere.fingerprints import digest
-from whenwhere.inputs.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs
+from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs
 from whenwhere.inputs.staging.area import StagingArea
 from whenwhere.inputs.staging.manifest import Manifest
-from whenwhere.settings import load_settings
 from whenwhere.shards import Compute
+from whenwhere.store.folder import ProjectFolder
+from whenwhere.store.provenance import Provenance
+from whenwhere.store.state import FORMAT_VERSION, State
+from whenwhere.store.warehouse import Warehouse
 from whenwhere.tables.inputs import LIFELOG_FILES, USAGE_FILES
 from whenwhere.tables.schema import Table
 
@@ -35,57 +34,20 @@ _MIN_SHARDS, _MAX_SHARDS = 4, 512
 _TEXT_BYTES_PER_SHARD = 128 << 20
 _TYPICAL_COMPRESSION = 6
 _LOG = logging.getLogger("whenwhere")
-_UNUSABLE_SIGNS = {
-    r"\?": "a question mark",
-    r"\\": "a backslash",
-    r"%[0-9a-fA-F]{2}": "a percent sign before two digits",
-    r"[\ud800-\udfff]": "bytes that are not UTF-8",
-}
 _PACKED = (".gz", ".zst", ".zstd", ".parquet", ".pq", ".xlsx")
 
 
-class Project:
+class Project(ProjectFolder):
     """The folder as it is when first looked at, so that one run sees one set of inputs.
 
     Nothing is written until `lock`.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder.expanduser().resolve()
-        for sign, name in _UNUSABLE_SIGNS.items():
-            if re.search(sign, self.folder.as_posix()):
-                raise UserError(
-                    f"The path {str(self.folder)!a} has {name} in it, which DuckDB or Dagster "
-                    "cannot work with. Rename the folder."
-                )
-        self.settings = load_settings(self.folder)
-        self.store = self.folder / ".whenwhere"
-        self.staged = self.store / "staged"
-        self.ledger = Ledger(self.folder / "whenwhere.releases", self.store / "releases.txt")
-        self.forgotten_path = self.folder / "whenwhere.forgotten"
-        self.report_path = self.folder / "report.html"
-        self.look_again()
-
     def look_again(self) -> None:
         """At what another run, or this one, may have changed."""
-        self.state = State.load(self.store)
-        if self.format_version > FORMAT_VERSION:
-            raise UserError(f"{self.folder} was built by a newer whenwhere. Upgrade to open it.")
-        lines = self.forgotten_path.read_text().splitlines() if self.forgotten_path.exists() else []
-        self.forgotten = tuple(int(line) for line in lines if line.strip().isdigit())
+        super().look_again()
+        self.ledger = Ledger(self.folder / "whenwhere.releases", self.store / "releases.txt")
         self._areas: dict[str, StagingArea] = {}
-
-    @property
-    def format_version(self) -> int:
-        """That of the store, until `lock` brings it up to date."""
-        return self.state.format_version if self.state else FORMAT_VERSION
-
-    @property
-    def is_erasing(self) -> bool:
-        """Whether the store may still hold a forgotten user."""
-        if self.state is None or self.format_version == 1:
-            return False
-        return not set(self.forgotten) <= set(self.state.erased)
 
     @property
     def compute(self) -> Compute:
@@ -103,14 +65,6 @@ class Project:
     def warehouse(self) -> Warehouse:
         """Where a run writes."""
         return Warehouse(self.store / "tables", self.shard_count)
-
-    def last_warehouse(self) -> Warehouse:
-        """Where the last run wrote, whatever the settings now say."""
-        if not self.state:
-            raise UserError(f"Nothing is built in {self.folder} yet. Start with `whenwhere run`.")
-        if self.is_erasing:
-            raise UserError(f"A `forget` in {self.folder} is unfinished. `whenwhere run` ends it.")
-        return Warehouse(self.store / "tables", self.state.shards or 1)
 
     def work_folder(self, table: Table, fingerprint: str) -> Path:
         """For what belongs to one version of a table beside its rows, such as a fit's state."""

@@ -3,13 +3,13 @@
 import polars as pl
 
 from resources.project import Project
-from resources.provenance import of_parts
 from whenwhere.database import scan
 from whenwhere.errors import UserError, suggest
 from whenwhere.shards import user_keys
+from whenwhere.store.provenance import of_parts
 from whenwhere.tables.prediction import PREDICTOR_WEIGHTS
 from whenwhere.tables.usage import LOCATIONS, PATTERNS, USAGE_RECORDS
-from whenwhere.usage.fitting import StoredFit
+from whenwhere.usage.aum.fitting import StoredFit
 from whenwhere.usage.predict import stored
 from whenwhere.usage.predict.forecast import Forecaster
 from whenwhere.usage.predict.history import History

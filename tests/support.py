@@ -12,12 +12,12 @@ from polars.testing import assert_frame_equal
 from typer.testing import CliRunner
 
 from pipelines.cli import app
-from pipelines.run import run
+from pipelines.commands.run import run
 from resources.project import Project
-from resources.sql_prompt import open_tables
+from whenwhere.store.queries import open_tables
 from whenwhere.tables.schema import INSTANT
-from whenwhere.usage.fitting import fit
-from whenwhere.usage.model import count_user_patterns
+from whenwhere.usage.aum.fitting import fit
+from whenwhere.usage.aum.model import count_user_patterns
 from whenwhere.usage.records import bin_records
 
 MONDAY = dt.datetime(2024, 1, 1, tzinfo=dt.UTC)

@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 
 from pipelines.cli import app
 from resources.project import Project
-from resources.sql_prompt import open_tables
 from tests.support import write_project
+from whenwhere.store.queries import open_tables
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}

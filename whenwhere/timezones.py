@@ -14,6 +14,7 @@ import polars as pl
 from whenwhere.arrays import Ints
 from whenwhere.database import query
 from whenwhere.errors import UserError, suggest
+from whenwhere.fingerprints import digest
 from whenwhere.tables.schema import INSTANT, WALL_CLOCK
 
 
@@ -49,6 +50,12 @@ def from_the_wall(
     before_us, after_us = offsets_us[:-1], offsets_us[1:]
     shown_us = changes_us + (after_us if repeated == "latest" else np.maximum(before_us, after_us))
     return _shifted(clocks.cast(WALL_CLOCK), shown_us, -offsets_us).cast(INSTANT)
+
+
+@functools.cache
+def zone_rules(zone: str) -> str:
+    """A digest of the zone's offsets, which changes when a new DuckDB knows of a change."""
+    return digest([part.tolist() for part in _rules(zone)])
 
 
 @functools.cache

@@ -3,9 +3,9 @@
 import polars as pl
 
 from assets.registry import builds
-from resources.recipes import Step
-from whenwhere.lifelog.diary import as_usage_log, index_actions, measure_days, write_diary
-from whenwhere.lifelog.labels import name_unmatched
+from resources.build.step import Step
+from whenwhere.lifelog.diary.tables import as_usage_log, index_actions, measure_days, write_diary
+from whenwhere.lifelog.places.labels import name_unmatched
 from whenwhere.tables.diary import DAILY_FEATURES, DIARY, DIARY_ACTIONS
 from whenwhere.tables.lifelog import CONTRAST_SETS, EVENT_CLUSTERS, EVENTS, LIFELOG_ACTIONS, PLACES
 from whenwhere.tables.usage import USAGE_LOG

@@ -3,11 +3,11 @@
 import polars as pl
 
 from assets.registry import builds
-from resources.recipes import Step
+from resources.build.step import Step
 from whenwhere.errors import impersonal
-from whenwhere.lifelog.actions import list_actions
-from whenwhere.lifelog.events import detect_events
-from whenwhere.lifelog.naming import list_places
+from whenwhere.lifelog.actions.listing import list_actions
+from whenwhere.lifelog.events.detection import detect_events
+from whenwhere.lifelog.places.naming import list_places
 from whenwhere.settings import EventSettings
 from whenwhere.tables.lifelog import EVENTS, LIFELOG_ACTIONS, PLACES
 

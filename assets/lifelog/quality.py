@@ -4,9 +4,9 @@ import polars as pl
 
 from assets.inputs import days_have_usual_volume
 from assets.registry import builds
-from resources.recipes import Step
+from resources.build.step import Step
 from whenwhere.inputs.volumes import daily_volumes
-from whenwhere.lifelog.coverage import measure_coverage
+from whenwhere.lifelog.actions.coverage import measure_coverage
 from whenwhere.tables.lifelog import LIFELOG_ACTIONS
 from whenwhere.tables.quality import LIFELOG_COVERAGE, LIFELOG_DAYS
 

@@ -3,10 +3,10 @@
 import polars as pl
 
 from assets.registry import builds
-from resources.recipes import Step
-from whenwhere.lifelog.action_contrasts import find_contrasts
-from whenwhere.lifelog.contrasts import contrast_events
-from whenwhere.lifelog.routines import cluster_events, label_routines
+from resources.build.step import Step
+from whenwhere.lifelog.contrasts.action_contrasts import find_contrasts
+from whenwhere.lifelog.contrasts.paper_contrasts import contrast_events
+from whenwhere.lifelog.routines.summary import cluster_events, label_routines
 from whenwhere.settings import Method
 from whenwhere.tables.diary import ACTION_CONTRASTS, DIARY, DIARY_ACTIONS
 from whenwhere.tables.lifelog import CONTRAST_SETS, EVENT_CLUSTERS, EVENTS, LIFELOG_ACTIONS, PLACES

@@ -5,11 +5,11 @@ import functools
 import polars as pl
 
 from assets.registry import builds
-from resources.recipes import Step
+from resources.build.step import Step
 from whenwhere.database import query
 from whenwhere.tables.network import BUSY_HOURS, LOCATION_FLOWS, LOCATION_LOAD
 from whenwhere.tables.usage import USAGE_RECORDS
-from whenwhere.usage.network import add_up_shards
+from whenwhere.usage.network.totals import add_up_shards
 
 
 @builds(LOCATION_LOAD, graph="usage", bridged=False, reads=[USAGE_RECORDS])

@@ -3,7 +3,7 @@
 import polars as pl
 
 from assets.registry import builds
-from resources.recipes import Step
+from resources.build.step import Step
 from whenwhere.settings import AumSettings, Method
 from whenwhere.tables.usage import (
     APP_FEATURES,
@@ -14,9 +14,9 @@ from whenwhere.tables.usage import (
     USAGE_RECORDS,
     USER_PATTERNS,
 )
-from whenwhere.usage.fitting import StoredFit
-from whenwhere.usage.model import count_user_patterns
-from whenwhere.usage.profiles import profile_patterns
+from whenwhere.usage.aum.fitting import StoredFit
+from whenwhere.usage.aum.model import count_user_patterns
+from whenwhere.usage.aum.profiles import profile_patterns
 
 
 def stored_fit(step: Step) -> StoredFit:

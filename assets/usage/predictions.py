@@ -4,7 +4,7 @@ import polars as pl
 
 from assets.registry import builds
 from assets.usage.patterns import stored_fit
-from resources.recipes import Step
+from resources.build.step import Step
 from whenwhere.database import scan
 from whenwhere.settings import AumSettings
 from whenwhere.tables.prediction import (

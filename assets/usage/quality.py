@@ -4,7 +4,7 @@ import polars as pl
 
 from assets.inputs import days_have_usual_volume
 from assets.registry import builds
-from resources.recipes import Step
+from resources.build.step import Step
 from whenwhere.inputs.volumes import daily_volumes
 from whenwhere.tables.quality import USAGE_DAYS, USAGE_QUALITY
 from whenwhere.tables.usage import LOCATIONS, USAGE_LOG, USAGE_RECORDS

@@ -3,7 +3,7 @@
 import polars as pl
 
 from assets.registry import builds
-from resources.recipes import Step
+from resources.build.step import Step
 from whenwhere.errors import impersonal
 from whenwhere.tables.usage import USAGE_LOG, USAGE_RECORDS
 from whenwhere.usage.records import bin_records

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from assets.registry import builds
-from resources.recipes import Step
+from resources.build.step import Step
 from whenwhere.errors import UserError
 from whenwhere.fingerprints import digest
 from whenwhere.settings import PrivacySettings
@@ -14,7 +14,7 @@ from whenwhere.tables.traces import RELEASES, SYNTHETIC_TRACES
 from whenwhere.tables.usage import APP_FEATURES, LOCATIONS, USAGE_RECORDS
 from whenwhere.usage.private import account
 from whenwhere.usage.private.contributions import in_window
-from whenwhere.usage.private.drawing import draw_release
+from whenwhere.usage.private.mechanism import draw_release
 from whenwhere.usage.private.people import InventedPeople
 from whenwhere.usage.private.release import Listing, Terms
 
@@ -105,7 +105,7 @@ def draw(step: Step, terms: Terms) -> None:
 
 def _input(step: Step) -> str:
     """Unlike a table's fingerprint, it stays the same when the code or the shards change."""
-    log, state = step.files("usage"), step.build.project.state
+    log, state = step.files("usage"), step.plan.project.state
     hashes = digest(sorted({file.content_sha256 for file in log.files}))
     if state and hashes in state.release_inputs:
         return state.release_inputs[hashes]

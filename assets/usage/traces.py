@@ -4,7 +4,7 @@ import polars as pl
 
 from assets.registry import builds
 from assets.usage.patterns import stored_fit
-from resources.recipes import Step
+from resources.build.step import Step
 from whenwhere.database import scan
 from whenwhere.tables.traces import (
     FIDELITY_CURVES,
@@ -14,10 +14,10 @@ from whenwhere.tables.traces import (
     SYNTHETIC_TRACES,
 )
 from whenwhere.tables.usage import LOCATIONS, PATTERNS, USAGE_RECORDS, USER_PATTERNS
-from whenwhere.usage import fidelity
-from whenwhere.usage.audit import Audit
-from whenwhere.usage.comparison import metrics_table
-from whenwhere.usage.synthesis import synthesise
+from whenwhere.usage.audit import fidelity
+from whenwhere.usage.audit.comparison import metrics_table
+from whenwhere.usage.audit.trials import Audit
+from whenwhere.usage.aum.personal_traces import synthesise
 
 _CURVES = "curves.parquet"
 _KINDS = (PERSONAL_SYNTHETIC_TRACES.name, SYNTHETIC_TRACES.name)

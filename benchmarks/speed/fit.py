@@ -14,7 +14,7 @@ from resources.compute import Threads
 from resources.project import Project
 from whenwhere.settings import AumSettings
 from whenwhere.tables.usage import USAGE_RECORDS
-from whenwhere.usage.fitting import StoredFit
+from whenwhere.usage.aum.fitting import StoredFit
 
 
 def fit_s(shards: list[Path], settings: AumSettings) -> float:

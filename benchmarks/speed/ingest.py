@@ -13,8 +13,8 @@ import duckdb
 
 import pipelines.execution  # noqa: F401 (start-up is not timed)
 from assets.registry import start_build
+from pipelines.commands.run import run
 from pipelines.instance import open_instance
-from pipelines.run import run
 from resources.project import Project
 
 BARE = """

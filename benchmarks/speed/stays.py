@@ -13,7 +13,7 @@ import trackintel
 
 from resources.project import Project
 from whenwhere.database import scan
-from whenwhere.lifelog.events import detect_events
+from whenwhere.lifelog.events.detection import detect_events
 from whenwhere.tables.lifelog import LIFELOG_ACTIONS
 
 if __name__ == "__main__":

@@ -14,8 +14,8 @@ from resources.project import Project
 from whenwhere.database import scan
 from whenwhere.settings import AumSettings
 from whenwhere.tables.usage import USAGE_RECORDS
-from whenwhere.usage.chain import Chain, initial_patterns
-from whenwhere.usage.fitting import run_chain
+from whenwhere.usage.aum.chain import Chain, initial_patterns
+from whenwhere.usage.aum.fitting import run_chain
 from whenwhere.usage.records import RECORD, SIDES, pack_records
 
 PATTERNS, SETTLING_SWEEPS, TIMED_SWEEPS, USERS = 44, 20, 10, 2000

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from whenwhere.errors import UserError
-from whenwhere.lifelog.zones import wall_clocks
+from whenwhere.lifelog.actions.zones import wall_clocks
 from whenwhere.timezones import from_the_wall, known_zones, on_the_wall
 
 # Rules changed lately, half an hour of saving, a change at 00:01, a skipped day, no change at all.

@@ -12,8 +12,8 @@ import fastexcel
 import pyarrow as pa
 
 from whenwhere.errors import UserError
+from whenwhere.inputs.app_rules.matching import Rule
 from whenwhere.inputs.containers.layout import Layout
-from whenwhere.inputs.rules import Rule
 from whenwhere.inputs.shapes import Shape
 
 UNREADABLE = (

@@ -7,10 +7,10 @@ import polars as pl
 
 from whenwhere.errors import UserError
 from whenwhere.inputs import shapes
-from whenwhere.inputs.cleaning import IS_KEPT, clean_batches, no_rows
+from whenwhere.inputs.app_rules.matching import Rule, make_rule
 from whenwhere.inputs.formats import table
+from whenwhere.inputs.parsing.cleaning import IS_KEPT, clean_batches, no_rows
 from whenwhere.inputs.reading import about_file
-from whenwhere.inputs.rules import Rule, make_rule
 from whenwhere.inputs.shapes import Shape
 from whenwhere.settings import LogSource, Source
 

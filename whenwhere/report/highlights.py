@@ -6,7 +6,7 @@ from collections.abc import Callable
 import polars as pl
 
 from whenwhere.report import usage_charts
-from whenwhere.report.drawing import Chart
+from whenwhere.report.svg import Chart
 
 _PLOTS: dict[str, Callable[[pl.DataFrame], Chart]] = {
     "usage_days": usage_charts.daily_rows,

@@ -10,9 +10,9 @@ import jinja2
 import polars as pl
 
 from whenwhere.report import diary_charts, usage_charts
-from whenwhere.report.drawing import Chart
 from whenwhere.report.findings import clock, contrasts
 from whenwhere.report.source import Tables
+from whenwhere.report.svg import Chart
 from whenwhere.usage.private.account import name_exposure
 
 _PEOPLE, _DAYS_OF_EACH, _DAYS_OF_ONE = 3, 21, 120

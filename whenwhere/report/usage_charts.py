@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from whenwhere.report.drawing import (
+from whenwhere.report.svg import (
     BLUE,
     GREEN,
     GREY,

@@ -7,13 +7,14 @@ from pathlib import Path
 import polars as pl
 
 from whenwhere.errors import UserError
-from whenwhere.inputs import app_events, dates, headers, limits, shapes
+from whenwhere.inputs import limits, shapes
 from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import find_column, folded
 from whenwhere.inputs.formats.table import PERSON_COLUMN, SIDE_COLUMNS
-from whenwhere.inputs.numbers import parse_degrees
-from whenwhere.inputs.stated_zones import to_stated_instants
-from whenwhere.inputs.times import parse_times
+from whenwhere.inputs.parsing import app_events, dates, headers
+from whenwhere.inputs.parsing.numbers import parse_degrees
+from whenwhere.inputs.parsing.stated_zones import to_stated_instants
+from whenwhere.inputs.parsing.times import parse_times
 from whenwhere.timezones import on_the_wall
 
 _SAMPLE_ROWS = 5000

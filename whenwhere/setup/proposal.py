@@ -11,20 +11,20 @@ from whenwhere.files import make_private
 from whenwhere.inputs import shapes
 from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import folded
-from whenwhere.inputs.formats import USER_IN_NAME, USER_IN_ROWS, WITH_OFFSETS
-from whenwhere.inputs.reading import Reading, about_file
-from whenwhere.inputs.sources import (
+from whenwhere.inputs.discovery.sources import (
     Misfit,
     check_inputs,
     plan_source,
     shown_name,
 )
-from whenwhere.lifelog.zones import zones_at
+from whenwhere.inputs.formats import USER_IN_NAME, USER_IN_ROWS, WITH_OFFSETS
+from whenwhere.inputs.reading import Reading, about_file
+from whenwhere.lifelog.actions.zones import zones_at
 from whenwhere.settings import SETTINGS_FILE, LogSource, SensorSource, Source, parse_settings
 from whenwhere.setup import columns as guessing
-from whenwhere.setup.evidence import propose_time_format, sample_positions
+from whenwhere.setup.globs import Surroundings
 from whenwhere.setup.owners import owners_by_name
-from whenwhere.setup.patterns import Surroundings
+from whenwhere.setup.sampling import propose_time_format, sample_positions
 from whenwhere.setup.survey import HAS_NO_ROWS, SHAPES, Group, Options, reason_of, survey
 
 _MIN_SHARE_IN_ONE_ZONE = 0.8

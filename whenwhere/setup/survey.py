@@ -9,11 +9,12 @@ from pathlib import Path
 import polars as pl
 
 from whenwhere.errors import UserError, suggest
-from whenwhere.inputs import app_events, shapes
+from whenwhere.inputs import shapes
 from whenwhere.inputs.containers.layout import find_column, folded
+from whenwhere.inputs.discovery.paths import files_below
 from whenwhere.inputs.formats import FORMATS, aware, tsinghua
-from whenwhere.inputs.numbers import parse_numbers
-from whenwhere.inputs.paths import files_below
+from whenwhere.inputs.parsing import app_events
+from whenwhere.inputs.parsing.numbers import parse_numbers
 from whenwhere.inputs.reading import about_file
 from whenwhere.inputs.shapes import POSITION, REQUEST, Shape
 from whenwhere.settings import check_encoding

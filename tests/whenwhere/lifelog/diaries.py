@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from tests.support import MONDAY, actions
-from whenwhere.lifelog.events import detect_events
+from whenwhere.lifelog.events.detection import detect_events
 from whenwhere.settings import EventSettings
 
 

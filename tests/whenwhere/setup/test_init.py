@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from tests.support import snapshot, write_project
-from tests.whenwhere.inputs.format_files import TEN, track
+from tests.whenwhere.inputs.formats.format_files import TEN, track
 from tests.whenwhere.inputs.staged import Staged
 from tests.whenwhere.setup.proposed import as_proposed, init
 from whenwhere.errors import UserError

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import write_project
-from tests.whenwhere.inputs.format_files import track
+from tests.whenwhere.inputs.formats.format_files import track
 from tests.whenwhere.setup.proposed import as_proposed, init
 from whenwhere.setup.proposal import init_project
 from whenwhere.setup.survey import Options

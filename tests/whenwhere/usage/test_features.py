@@ -9,10 +9,10 @@ from sklearn.feature_extraction.text import TfidfTransformer
 
 from tests.support import METRES_PER_DEGREE
 from whenwhere.errors import UserError
+from whenwhere.usage.aum.model import Patterns
+from whenwhere.usage.aum.priors import Priors
+from whenwhere.usage.aum.profiles import profile_patterns
 from whenwhere.usage.features import list_locations, location_features
-from whenwhere.usage.model import Patterns
-from whenwhere.usage.priors import Priors
-from whenwhere.usage.profiles import profile_patterns
 
 
 def north(rows, name):

@@ -3,7 +3,7 @@
 import polars as pl
 
 from whenwhere.inputs.formats.known_tables import rejecting, skipping
-from whenwhere.inputs.numbers import parse_numbers
+from whenwhere.inputs.parsing.numbers import parse_numbers
 
 # CallLog.Calls.TYPE and Telephony.TextBasedSmsColumns.TYPE
 _CALLS = {

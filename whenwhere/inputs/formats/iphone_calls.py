@@ -7,8 +7,8 @@ table for whole calls, so a phone's kind is told from its rows.
 import polars as pl
 
 from whenwhere.inputs.formats.known_tables import rejecting, skipping
-from whenwhere.inputs.numbers import parse_numbers
-from whenwhere.inputs.times import parse_times
+from whenwhere.inputs.parsing.numbers import parse_numbers
+from whenwhere.inputs.parsing.times import parse_times
 
 _RINGING, _CONNECTED, _DIALLING, _ENDED = 1, 2, 3, 4
 _LONGEST_RING_S = 300

@@ -10,7 +10,7 @@ import polars as pl
 from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout, find_column
 from whenwhere.inputs.containers.streams import content_suffix
-from whenwhere.inputs.numbers import parse_numbers
+from whenwhere.inputs.parsing.numbers import parse_numbers
 
 _MEASURES = ("accuracy_m", "duration_s")
 

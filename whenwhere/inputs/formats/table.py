@@ -8,14 +8,15 @@ from pathlib import Path
 import polars as pl
 
 from whenwhere.errors import UserError
-from whenwhere.inputs import app_events, headers, shapes
+from whenwhere.inputs import shapes
 from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout, UnknownFileError, find_column, folded
 from whenwhere.inputs.containers.streams import content_suffix
-from whenwhere.inputs.misfits import WrongColumnsError
+from whenwhere.inputs.discovery.misfits import WrongColumnsError
+from whenwhere.inputs.parsing import app_events, headers
+from whenwhere.inputs.parsing.stated_zones import OFFSET_COLUMN, ZONE_COLUMN
 from whenwhere.inputs.reading import Reading
 from whenwhere.inputs.shapes import Shape, match_header
-from whenwhere.inputs.stated_zones import OFFSET_COLUMN, ZONE_COLUMN
 from whenwhere.settings import Source
 
 SOLE_USER = "me"

@@ -4,7 +4,7 @@ import datetime as dt
 
 import polars as pl
 
-from whenwhere.inputs.dates import plain_characters
+from whenwhere.inputs.parsing.dates import plain_characters
 from whenwhere.tables.schema import WALL_CLOCK
 
 _OFFSET = r"[+\u2212-]\d\d?:\d\d|(gmt|utc)[+\u2212-]\d+([:.]\d\d)?"

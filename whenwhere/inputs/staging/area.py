@@ -12,7 +12,7 @@ import polars as pl
 from whenwhere.errors import UserError
 from whenwhere.files import make_folder, read_cache, write_json
 from whenwhere.fingerprints import digest
-from whenwhere.inputs.sources import SHAPES
+from whenwhere.inputs.discovery.sources import SHAPES
 from whenwhere.inputs.staging import accounting, corrections
 from whenwhere.inputs.staging.changes import Changes, damaged_files, work_out_changes
 from whenwhere.inputs.staging.manifest import Form, Manifest, Segment, StagedFile
@@ -24,6 +24,7 @@ from whenwhere.inputs.staging.survey import Survey
 from whenwhere.progress import announce, track
 from whenwhere.settings import Settings
 from whenwhere.shards import Compute
+from whenwhere.timezones import zone_rules
 
 _SEGMENTS_OF_A_RUN = 16
 _LEAST_SEGMENT_BYTES, _MOST_SEGMENT_BYTES = 4 << 20, 256 << 20
@@ -144,7 +145,8 @@ class StagingArea:
         if not SHAPES[self.role].is_log:
             return Form(1, "UTC", None)
         resolution = self.settings.lookup("usage.h3_resolution") if self.role == "usage" else None
-        return Form(self.shard_count, self.settings.timezone, resolution)
+        zone = self.settings.timezone
+        return Form(self.shard_count, zone, resolution, zone_rules(zone))
 
     @cached_property
     def _damaged(self) -> tuple[set[int], set[int]]:

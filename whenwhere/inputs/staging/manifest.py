@@ -58,6 +58,8 @@ class Form(NamedTuple):
     shard_count: int
     timezone: str
     h3_resolution: int | None
+    # A digest of the zone's offsets, which governments change.
+    zone_rules: str = ""
 
 
 class Segment(BaseModel):

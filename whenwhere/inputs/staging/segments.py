@@ -17,12 +17,12 @@ from whenwhere.errors import UserError
 from whenwhere.files import replacing
 from whenwhere.fingerprints import digest
 from whenwhere.inputs import shapes
-from whenwhere.inputs.cleaning import FATES, IS_KEPT, clean_batches, no_rows
+from whenwhere.inputs.app_rules.matching import plain_host
+from whenwhere.inputs.parsing.cleaning import FATES, IS_KEPT, clean_batches, no_rows
+from whenwhere.inputs.parsing.times import to_instants
 from whenwhere.inputs.reading import InputFile, about_file
-from whenwhere.inputs.rules import plain_host
 from whenwhere.inputs.staging.manifest import ALL_DATES, Form, Segment, StagedFile
 from whenwhere.inputs.staging.writer import REPORTS, SegmentWriter, keyed
-from whenwhere.inputs.times import to_instants
 from whenwhere.timezones import on_the_wall
 
 _DESCRIPTION = "segment.json"
@@ -174,13 +174,14 @@ def _in_form(rows: pl.DataFrame, segment: Segment, form: Form) -> pl.DataFrame:
     if has_cells and form.h3_resolution != segment.form.h3_resolution:
         cells = polars_h3.latlng_to_cell(*shapes.POSITION, form.h3_resolution, pl.String)
         rows = rows.with_columns(location_id=cells)
-    if "time" not in rows or form.timezone == segment.form.timezone:
+    if "time" not in rows or form.zone_rules == segment.form.zone_rules:
         return rows
     # A time that was written without an offset keeps its wall clock. Any other keeps its instant.
     clocks = rows.select(clock="local_time", is_utc=False)
     writers = [rows[name] for name in ("user_id", "sensor") if name in rows]
     moved = pl.lit(to_instants(clocks, form.timezone, writers)["instant"]) - pl.col("time")
-    shift = pl.when("is_wall_clock").then(moved).otherwise(pl.duration(seconds=0))
+    is_misplaced = pl.col("local_time") != on_the_wall(rows["time"], form.timezone)
+    shift = pl.when("is_wall_clock", is_misplaced).then(moved).otherwise(pl.duration(seconds=0))
     rows = rows.with_columns(pl.selectors.matches("^(end_)?time$") + shift)
     wall_clock = on_the_wall(rows["time"], form.timezone)
     return rows.with_columns(local_time=wall_clock, local_date=wall_clock.dt.date())

@@ -8,15 +8,18 @@ from pathlib import Path
 
 import polars as pl
 
+from whenwhere.code_versions import code_version
 from whenwhere.errors import UserError
-from whenwhere.fingerprints import digest, reader_version
+from whenwhere.fingerprints import digest
+from whenwhere.inputs.discovery.paths import name_matcher
+from whenwhere.inputs.discovery.sources import find_inputs, sources_of
+from whenwhere.inputs.parsing.cleaning import clean_batches
 from whenwhere.inputs.reading import InputFile
-from whenwhere.inputs.sources import find_inputs, sources_of
 from whenwhere.inputs.staging.manifest import DateRange, Manifest, StagedFile
-from whenwhere.inputs.staging.names import name_matcher
 from whenwhere.inputs.staging.segments import Unread, stamp_of
 from whenwhere.settings import SensorSource, Settings, Source
 from whenwhere.shards import user_keys
+from whenwhere.timezones import zone_rules
 
 # A source that differs in one of these is another source, even with the same `path`.
 _KIND = ("format", "sensor")
@@ -109,10 +112,13 @@ class Survey:
     def describe(self, hashes: Mapping[str, str]) -> list[Unread]:
         """Each present file as it would be staged. `hashes` is by stamp, and has them all."""
         files: dict[int, Unread] = {}
+        # Reading a billion rows again is dear, so of a library only a major release counts.
+        parser = code_version(clean_batches, release_parts=1)
         for file, owner_key in self.present:
             stamp = self.stamps[file.path]
             reading = replace(file.reading, first_date=None, last_date=None)
-            reader = digest([reading, reader_version()])
+            zones = filter(None, (reading.timezone, reading.input_timezone))
+            reader = digest([reading, parser, *map(zone_rules, zones)])
             settings = self._settings[file.role] | (
                 {"rules": digest(reading.rules)} if reading.rules else {}
             )

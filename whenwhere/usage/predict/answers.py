@@ -10,7 +10,7 @@ from whenwhere.errors import UserError
 from whenwhere.shards import Compute
 from whenwhere.tables.schema import INSTANT
 from whenwhere.timezones import on_the_wall
-from whenwhere.usage.model import positions_in
+from whenwhere.usage.aum.model import positions_in
 from whenwhere.usage.predict.forecast import Forecaster, pieces
 from whenwhere.usage.predict.history import History
 from whenwhere.usage.records import SIDES, Side, bin_hour, other_side

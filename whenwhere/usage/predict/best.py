@@ -14,7 +14,7 @@ from scipy import sparse
 from whenwhere.arrays import Flags, Floats, Ints, run_offsets
 from whenwhere.files import replacing
 from whenwhere.usage.predict.blas import one_blas_thread
-from whenwhere.usage.predict.evidence import FEATURES, Evidence, feature_room, gather_evidence
+from whenwhere.usage.predict.candidates import FEATURES, Evidence, feature_room, gather_evidence
 from whenwhere.usage.predict.forecast import Forecast, Forecaster, entries
 from whenwhere.usage.predict.history import History, Questions, held_out, is_late
 from whenwhere.usage.predict.population import Lookup, Population

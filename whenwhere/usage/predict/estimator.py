@@ -10,7 +10,7 @@ import polars as pl
 
 from whenwhere.database import scan
 from whenwhere.errors import UserError
-from whenwhere.inputs.times import to_instants
+from whenwhere.inputs.parsing.times import to_instants
 from whenwhere.tables.schema import INSTANT, WALL_CLOCK
 from whenwhere.timezones import on_the_wall
 from whenwhere.usage.predict.answers import answer, as_rows

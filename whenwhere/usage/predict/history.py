@@ -9,7 +9,7 @@ import polars as pl
 from scipy import sparse
 
 from whenwhere.arrays import Floats, Ints, run_offsets
-from whenwhere.usage.model import count_matrix, positions_in
+from whenwhere.usage.aum.model import count_matrix, positions_in
 from whenwhere.usage.records import SIDES, Side, bin_hour, other_side, record_number
 
 _US_PER_HOUR = 3600 * 10**6

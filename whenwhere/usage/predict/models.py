@@ -13,9 +13,9 @@ from scipy.spatial import KDTree
 from whenwhere import geo
 from whenwhere.arrays import Floats, run_offsets
 from whenwhere.settings import AumSettings
-from whenwhere.usage import fitting
-from whenwhere.usage.chain import Chain, initial_patterns
-from whenwhere.usage.model import Patterns, UserCounts, count_user_patterns, with_patterns
+from whenwhere.usage.aum import fitting
+from whenwhere.usage.aum.chain import Chain, initial_patterns
+from whenwhere.usage.aum.model import Patterns, UserCounts, count_user_patterns, with_patterns
 from whenwhere.usage.predict import baselines
 from whenwhere.usage.predict.best import BestModel
 from whenwhere.usage.predict.forecast import Forecast, Forecaster

@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.special import gammaln
 
 from whenwhere.arrays import Floats, Ints, expand_runs
-from whenwhere.usage.model import Patterns, UserCounts
+from whenwhere.usage.aum.model import Patterns, UserCounts
 from whenwhere.usage.predict.forecast import Forecast, entries
 from whenwhere.usage.predict.history import Questions
 from whenwhere.usage.records import Side, other_side

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whenwhere.arrays import Floats, Ints
-from whenwhere.usage.predict.evidence import FEATURES, Evidence
+from whenwhere.usage.predict.candidates import FEATURES, Evidence
 
 Weights = NDArray[np.float32]
 

@@ -7,9 +7,9 @@ import polars as pl
 
 from whenwhere.database import scan
 from whenwhere.tables.prediction import PREDICTOR_WEIGHTS
-from whenwhere.usage.fitting import StoredFit
+from whenwhere.usage.aum.fitting import StoredFit
 from whenwhere.usage.predict.best import BestModel
-from whenwhere.usage.predict.evidence import FEATURES
+from whenwhere.usage.predict.candidates import FEATURES
 from whenwhere.usage.predict.forecast import Forecaster
 from whenwhere.usage.predict.history import History
 from whenwhere.usage.predict.models import of_paper

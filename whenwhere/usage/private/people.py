@@ -14,8 +14,8 @@ from whenwhere.randomness import keyed_uniform, keyed_uniforms, stream_of
 from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.shards import Shard
 from whenwhere.usage.private import estimates
+from whenwhere.usage.private.generative_model import Haunts, Members, Society, Tastes, cumulative
 from whenwhere.usage.private.release import EVENNESS_LEVELS, OTHER, RANKS, RECORD_EDGES, Release
-from whenwhere.usage.private.society import Haunts, Members, Society, Tastes, cumulative
 from whenwhere.usage.records import SIDES, Side
 
 _BATCH_PEOPLE = 4000

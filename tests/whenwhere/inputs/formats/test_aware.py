@@ -8,7 +8,7 @@ import random
 import polars as pl
 import pytest
 
-from tests.whenwhere.inputs.format_files import read
+from tests.whenwhere.inputs.formats.format_files import read
 from whenwhere.inputs.formats import aware
 
 TEN_MS = 1_704_189_600_000

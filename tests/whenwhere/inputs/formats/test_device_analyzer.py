@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from tests.whenwhere.inputs.format_files import read
+from tests.whenwhere.inputs.formats.format_files import read
 from whenwhere.inputs.containers import streams
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.whenwhere.inputs.format_files import ELEVEN, TEN, read
+from tests.whenwhere.inputs.formats.format_files import ELEVEN, TEN, read
 from whenwhere.errors import UserError
 from whenwhere.inputs.formats import google_timeline
 

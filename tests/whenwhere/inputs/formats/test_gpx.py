@@ -2,7 +2,7 @@ import codecs
 
 import pytest
 
-from tests.whenwhere.inputs.format_files import ELEVEN, TEN, read, track
+from tests.whenwhere.inputs.formats.format_files import ELEVEN, TEN, read, track
 from whenwhere.errors import UserError
 from whenwhere.inputs.containers import streams
 from whenwhere.inputs.formats import gpx

@@ -6,9 +6,9 @@ import json
 import polars as pl
 import pytest
 
-from tests.whenwhere.inputs.format_files import read
+from tests.whenwhere.inputs.formats.format_files import read
 from whenwhere.inputs.formats.ubiqlog_times import wall_clocks
-from whenwhere.inputs.times import parse_times
+from whenwhere.inputs.parsing.times import parse_times
 
 PERSIAN = str.maketrans("0123456789", "".join(map(chr, range(0x6F0, 0x6FA))))
 ARABIC = str.maketrans("0123456789", "".join(map(chr, range(0x660, 0x66A))))

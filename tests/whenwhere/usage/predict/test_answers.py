@@ -6,12 +6,12 @@ import pytest
 
 from resources.compute import Threads
 from tests.support import planted_records, random_records, records
-from tests.whenwhere.usage import reference
+from tests.whenwhere.usage.aum import reference
 from whenwhere.errors import UserError
 from whenwhere.settings import AumSettings
-from whenwhere.usage.chain import Chain
-from whenwhere.usage.gibbs import count_bins
-from whenwhere.usage.model import Patterns, with_patterns
+from whenwhere.usage.aum.chain import Chain
+from whenwhere.usage.aum.gibbs import count_bins
+from whenwhere.usage.aum.model import Patterns, with_patterns
 from whenwhere.usage.predict.answers import answer, predict_day
 from whenwhere.usage.predict.history import History
 from whenwhere.usage.predict.models import MODELS, Training, of_paper

@@ -7,8 +7,8 @@ import pytest
 
 from tests.whenwhere.usage.predict.habits import KEEPS_PLACE, USUAL_APP, habitual_records
 from whenwhere.errors import UserError
+from whenwhere.usage.predict.candidates import FEATURES, Evidence
 from whenwhere.usage.predict.estimator import UsagePredictor
-from whenwhere.usage.predict.evidence import FEATURES, Evidence
 from whenwhere.usage.predict.ranker import Ranker
 
 LOG = habitual_records(hours=200).select("user_id", "location_id", "app_id", time="local_time")

@@ -13,7 +13,7 @@ from whenwhere.usage.private.contributions import (
     count_shard,
     count_sizes,
 )
-from whenwhere.usage.private.drawing import add_up
+from whenwhere.usage.private.mechanism import add_up
 from whenwhere.usage.private.release import UNIT
 
 TOWN = town_rows(60)

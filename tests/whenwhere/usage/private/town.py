@@ -5,7 +5,7 @@ import polars as pl
 
 from resources.compute import Threads
 from tests.support import METRES_PER_DEGREE, records
-from whenwhere.usage.private.drawing import draw_release
+from whenwhere.usage.private.mechanism import draw_release
 from whenwhere.usage.private.release import Listing, Terms
 
 LOCATIONS = pl.DataFrame(

@@ -1,0 +1,29 @@
+"""The `whenwhere` command. Each command imports what it needs, so that `--help` is quick."""
+
+import logging
+import sys
+
+import typer
+
+from pipelines.cli import building, querying, sharing, starting
+from whenwhere.errors import UserError
+
+app = typer.Typer(
+    help="Turns phone logs into tables of when, where and how people use their phones.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for group in (starting, building, querying, sharing):
+    app.add_typer(group.app)
+
+
+def main() -> None:
+    """Runs a command. A mistake of the user's gets one message, and no traceback."""
+    logging.getLogger("whenwhere").addHandler(logging.StreamHandler())
+    logging.getLogger("whenwhere.progress").setLevel(logging.INFO)
+    try:
+        app()
+    except (UserError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,103 @@
+"""Commands that build a project and look after it."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from pipelines.cli.options import HERE, Folder, User
+from whenwhere.errors import UserError
+
+app = typer.Typer()
+
+
+@app.command(epilog="Example: whenwhere run study --select events")
+def run(
+    folder: Folder = HERE,
+    select: Annotated[
+        list[str] | None, Option(metavar="TABLE", help="Only this table and what it needs.")
+    ] = None,
+    shard: Annotated[
+        list[str] | None, Option(metavar="N", help="Only this shard, counted from 0.")
+    ] = None,
+    drop: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Withdraw the kept rows of a file or glob.")
+    ] = None,
+) -> None:
+    """Build the tables that are missing or out of date."""
+    from pipelines.commands import drop as dropping
+    from pipelines.commands import run as runner
+    from pipelines.commands.opening import open_project
+    from pipelines.commands.output import run_summary
+
+    project = open_project(folder)
+    if drop:
+        print(dropping.drop(project, drop), flush=True)
+    print(run_summary(project.warehouse, runner.run(project, select or (), shard or ())))
+
+
+@app.command(epilog="Example: whenwhere status study")
+def status(folder: Folder = HERE) -> None:
+    """Say what is built, what is stale and why."""
+    from assets.registry import recipes_for
+    from pipelines.commands.opening import open_project
+    from resources.build.engine import Build
+    from resources.build.status import describe_state
+    from resources.project import ROLES
+
+    project = open_project(folder)
+    stored = project.last_warehouse()
+    build = Build(project, recipes_for(project.settings), project.compute)
+    notices = [notice for role in ROLES for notice in project.staging_area(role).notices()]
+    states = {recipe.table: describe_state(build, recipe) for recipe in build.recipes.values()}
+    print(f"Format {project.format_version}, {stored.shard_count} shards.\n")
+    for table, state in states.items():
+        print(f"{table.name:<26}{stored.as_stored(table).total_rows(table):>14,} rows  {state}")
+    for notice in notices:
+        print(f"\n{notice}.")
+
+
+@app.command(epilog="Example: whenwhere ui study --port 3001")
+def ui(folder: Folder = HERE, port: Annotated[int, Option(min=1, max=65535)] = 3000) -> None:
+    """Start Dagster's UI and its daemon, on this machine only."""
+    from assets.registry import start_build
+    from pipelines.commands.opening import open_project
+    from pipelines.ui import serve_ui
+
+    project = open_project(folder)
+    if not project.store.exists():
+        start_build(project)
+    serve_ui(project, port)
+
+
+@app.command(epilog="Example: whenwhere report study --user u15 --out u15.html")
+def report(
+    folder: Folder = HERE,
+    user: User = None,
+    out: Annotated[Path | None, Option(help="For that user's page.")] = None,
+) -> None:
+    """Bring report.html up to date, or draw the page of one person."""
+    from pipelines.commands.opening import open_project
+    from pipelines.commands.person_report import write_person_page
+
+    if user is None:
+        if out:
+            raise UserError("--out is for one person's page: add --user.")
+        run(folder)
+    project = open_project(folder)
+    print(f"Open {project.report_path if user is None else write_person_page(project, user, out)}")
+
+
+@app.command(epilog="Example: whenwhere forget study u15")
+def forget(folder: Folder, users: Annotated[list[str], Argument(metavar="USER...")]) -> None:
+    """Erase people from all that is stored, keep them out of later runs, and rebuild."""
+    from pipelines.commands import forget as forgetting
+    from pipelines.commands.output import printable
+
+    files = forgetting.forget(folder, users)
+    print("Erased. Releases that were drawn stay as they are.")
+    if files:
+        print("These raw files still hold them:", *map(printable, files), sep="\n  ")
+    elif files is not None:
+        print("No raw file that is still there has such a user. Check the spelling.")

@@ -1,0 +1,15 @@
+"""Arguments and options that several commands take."""
+
+import datetime as dt
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Folder = Annotated[Path, Argument(metavar="DIR", help="The project folder.")]
+AsCsv = Annotated[bool, Option("--csv", help="Print every row, as CSV.")]
+User = Annotated[str | None, Option(help="Only this user.")]
+_DATE = {"formats": ["%Y-%m-%d"], "metavar": "YYYY-MM-DD"}
+FromDate = Annotated[dt.datetime | None, Option("--from", help="The first local date.", **_DATE)]
+ToDate = Annotated[dt.datetime | None, Option("--to", help="The last local date.", **_DATE)]
+HERE = Path()

@@ -1,0 +1,118 @@
+"""Commands that ask questions of a built project."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from pipelines.cli.options import HERE, AsCsv, Folder, FromDate, ToDate, User
+from whenwhere.errors import UserError
+
+app = typer.Typer()
+
+
+@app.command(epilog='Example: whenwhere sql study "select * from places" --csv')
+def sql(
+    arguments: Annotated[list[str], Argument(metavar="[DIR] QUERY")],
+    csv: AsCsv = False,
+    verbatim: Annotated[
+        bool, Option("--verbatim", help="In CSV, put no apostrophe before text like =SUM(A1).")
+    ] = False,
+) -> None:
+    """Run a read-only query on the tables."""
+    from pipelines.commands.opening import open_project
+    from pipelines.commands.output import show
+    from whenwhere.store.queries import open_tables, select
+
+    if len(arguments) > 2:
+        raise UserError('Put the query in quotes: whenwhere sql [DIR] "select ..."')
+    *folder, query = arguments
+    with open_tables(open_project(Path(*folder))) as connection:
+        show(select(connection, query), csv=csv, verbatim=verbatim)
+
+
+@app.command(epilog="Example: whenwhere places study --user u15 --csv > labels.csv")
+def places(
+    folder: Folder = HERE,
+    user: User = None,
+    routines: Annotated[bool, Option("--routines", help="List routines instead.")] = False,
+    csv: AsCsv = False,
+) -> None:
+    """List a person's places, with the ids that lifelog.labels takes."""
+    from pipelines.commands.opening import open_project
+    from pipelines.commands.output import show
+    from whenwhere.lifelog.diary.search import list_for_labelling
+    from whenwhere.store.queries import open_tables
+
+    with open_tables(open_project(folder)) as connection:
+        show(list_for_labelling(connection, "routines" if routines else "places", user), csv=csv)
+
+
+@app.command(epilog="Example: whenwhere search --place Gym --from 2025-03-01 --to 2025-03-31")
+def search(
+    folder: Folder = HERE,
+    user: User = None,
+    place: Annotated[str | None, Option(help="The label of a place or a routine.")] = None,
+    state: Annotated[Literal["moving", "stationary", "unknown"] | None, Option()] = None,
+    sensor: Annotated[str | None, Option(help="Such as app, call or sms.")] = None,
+    value: Annotated[
+        list[str] | None, Option(help="Or an app category. Repeat it for any of several.")
+    ] = None,
+    direction: Annotated[str | None, Option(help="Of calls and messages.")] = None,
+    first: FromDate = None,
+    last: ToDate = None,
+    hours: Annotated[str | None, Option(help="Local, such as 21-24 or 22-6.")] = None,
+    csv: AsCsv = False,
+) -> None:
+    """Say how often, how long and when: of stays and trips, or of what was done in them."""
+    from pipelines.commands.opening import open_project
+    from pipelines.commands.output import show
+    from whenwhere.lifelog.diary.search import Question, ask
+    from whenwhere.store.queries import open_tables
+
+    dates = first and first.date(), last and last.date()
+    question = Question(user, place, state, sensor, value or None, direction, *dates, hours)
+    with open_tables(open_project(folder)) as connection:
+        show(ask(connection, question), csv=csv)
+
+
+@app.command(epilog="Example: whenwhere predict city questions.csv --target app --top 5")
+def predict(
+    arguments: Annotated[list[Path], Argument(metavar="[DIR] QUESTIONS")],
+    target: Annotated[Literal["location", "app"], Option(help="What to predict.")],
+    top: Annotated[int, Option(min=1, help="Answers to each question.")] = 3,
+    model: Annotated[str | None, Option(help="best, paper, or a baseline such as mm.")] = None,
+    out: Annotated[Path | None, Option(help="A .csv or .parquet file to write.")] = None,
+) -> None:
+    """Answer a table of query_id, user_id, time and whatever else is known."""
+    from pipelines.commands.opening import open_project
+    from pipelines.commands.output import write_csv, write_file
+    from resources.compute import Threads
+    from resources.stored_model import load_forecaster
+    from whenwhere.inputs.shapes import QUESTIONS
+    from whenwhere.inputs.small_tables import read_small_table
+    from whenwhere.settings import LogSource
+    from whenwhere.usage.predict.answers import answer
+
+    if len(arguments) > 2:
+        raise UserError("Give one file of questions: whenwhere predict [DIR] QUESTIONS")
+    *folder, questions_path = arguments
+    project = open_project(Path(*folder))
+    usage = project.settings.usage
+    if usage is None:
+        raise UserError("Predictions need a usage log, and the settings have no [usage].")
+    as_the_log = LogSource(
+        path=[str(questions_path)],
+        time_format=usage.time_format,
+        input_timezone=usage.input_timezone,
+    )
+    questions = read_small_table(questions_path, QUESTIONS, as_the_log, project.settings.timezone)
+    name = (model or usage.method).lower()
+    forecaster, history = load_forecaster(project, name, target, questions["user_id"].unique())
+    answers = answer(forecaster, history, questions, target, top, Threads(project.settings.threads))
+    if out:
+        write_file(answers, out)
+    else:
+        write_csv([answers], sys.stdout.buffer)

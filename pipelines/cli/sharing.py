@@ -1,0 +1,66 @@
+"""Commands by which results leave a project."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from pipelines.cli.building import run
+from pipelines.cli.options import HERE, Folder, FromDate, ToDate
+from whenwhere.errors import UserError
+
+app = typer.Typer()
+
+
+@app.command(epilog="Example: whenwhere release city --from 2025-03-01 --to 2025-03-31")
+def release(
+    folder: Folder = HERE,
+    first: FromDate = None,
+    last: ToDate = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what it would cost.")] = False,
+    yes: Annotated[bool, Option("--yes", help="At a terminal, do not ask first.")] = False,
+) -> None:
+    """Draw new private statistics for synthetic_traces. This spends privacy budget."""
+    from pipelines.commands.opening import open_project
+    from pipelines.commands.release import NextRelease
+
+    planned = NextRelease(open_project(folder), first and first.date(), last and last.date())
+    print(planned.announcement(), flush=True)
+    if dry_run:
+        return
+    if sys.stdin.isatty() and not yes:
+        typer.confirm("Draw it?", abort=True, err=True)
+    planned.draw()
+    run(folder, ["synthetic_traces"])
+
+
+@app.command(epilog="Example: whenwhere export city handout --format csv")
+def export(
+    arguments: Annotated[list[Path], Argument(metavar="[DIR] OUT")],
+    file_format: Annotated[Literal["parquet", "csv", "geojson"], Option("--format")] = "parquet",
+    table: Annotated[list[str] | None, Option(help="Write this table instead.")] = None,
+    personal: Annotated[bool, Option("--personal", help="Allow personal data.")] = False,
+) -> None:
+    """Write the private traces, their side tables and a datasheet, to hand out."""
+    from pipelines.commands.export import export_traces, why_traces_are_personal
+    from pipelines.commands.opening import open_project
+    from pipelines.commands.table_export import export_tables
+
+    if len(arguments) > 2:
+        raise UserError("Give one folder to write: whenwhere export [DIR] OUT")
+    *folder, out = arguments
+    project = open_project(Path(*folder))
+    if table:
+        paths = export_tables(project, out, table, file_format, personal=personal)
+        print(
+            "Wrote", ", ".join(map(str, paths)), "from the real data, with no guarantee of privacy."
+        )
+        return
+    if file_format == "geojson":
+        raise UserError("GeoJSON is for places and stays: add --table places --personal.")
+    exported = export_traces(project, out, file_format, personal=personal)
+    print(f"Wrote {exported.people:,} invented people to {out}. Read DATASHEET.md there first.")
+    if reason := why_traces_are_personal(project):
+        print(f"Do not hand them out. They count as personal data: {reason}.")

@@ -1,0 +1,47 @@
+"""`whenwhere forget`, and finishing one that was cut short."""
+
+import logging
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+from assets.registry import recipes_for
+from pipelines.commands.run import run
+from resources.forgotten import erase, files_that_hold, keep_out
+from resources.project import LOG_ROLES, Project
+from whenwhere.errors import UserError
+
+_LOG = logging.getLogger("whenwhere")
+
+
+def forget(folder: Path, user_ids: Sequence[str]) -> list[str] | None:
+    """Erases the users, and builds the tables again.
+
+    Returns the raw files that hold them, or None if the raw files cannot be read.
+    """
+    user_ids = [unicodedata.normalize("NFC", user.strip()) for user in user_ids]
+    if not all(user_ids):
+        raise UserError("A user's id cannot be empty.")
+    project = Project(folder)
+    with project.lock():
+        keep_out(project, user_ids)
+        finish_forgetting(project)
+        try:
+            return files_that_hold(project, user_ids)
+        except UserError:
+            return None
+
+
+def finish_forgetting(project: Project) -> None:
+    """Erases whoever is left to erase, and builds what was built before. It draws no release."""
+    with project.lock():
+        recipes = recipes_for(project.settings)
+        erase(project, recipes)
+        earlier = project.state.to_rebuild if project.state else ()
+        # Reading the new files shows which of them hold these users.
+        wanted = {*earlier, *(table.name for table in LOG_ROLES.values())}
+        try:
+            run(project, [name for name in recipes if name in wanted], is_unattended=True)
+        except UserError as error:
+            _LOG.warning("The tables could not be built again. %s", error)
+        project.update_state(to_rebuild=())

@@ -1,0 +1,124 @@
+"""Results as the command line writes them."""
+
+import itertools
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import duckdb
+import polars as pl
+import polars.selectors as cs
+from pyarrow.parquet import ParquetWriter
+
+from whenwhere.database import scan
+from whenwhere.errors import UserError
+from whenwhere.files import replacing
+from whenwhere.store.queries import text_batches
+from whenwhere.store.warehouse import Warehouse
+from whenwhere.tables.inputs import LIFELOG_FILES, UNMATCHED_HOSTS, USAGE_FILES
+from whenwhere.tables.report import REPORT
+from whenwhere.tables.schema import Table
+
+# A spreadsheet runs such text as a formula. A signed number, such as +15550100, is harmless.
+_FORMULA = r"^([\t\r]|\s*[=@+\-＝＠＋－])"
+_SIGNED_NUMBER = r"^[+-]([\d .,]*(e[+-]?\d+)?|inf)$"
+
+
+def write_csv(batches: Iterable[pl.DataFrame], file: IO[bytes], *, verbatim: bool = False) -> None:
+    """Unless `verbatim`, text that a spreadsheet would run gets an apostrophe before it."""
+    for number, batch in enumerate(batches):
+        # Names come from the data too, as in a pivot, so they are written as a row of text.
+        header = [pl.DataFrame([batch.columns], orient="row")] if number == 0 else []
+        for rows in (*header, batch):
+            (rows if verbatim else _defused(rows)).write_csv(file, include_header=False)
+
+
+def _defused(rows: pl.DataFrame) -> pl.DataFrame:
+    # Polars would take a name such as `*` for a pattern.
+    numbered = pl.DataFrame({str(number): column for number, column in enumerate(rows)})
+    text = (cs.string(include_categorical=True) | cs.enum()).cast(pl.String)
+    is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
+    defused = pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text)
+    return numbered.with_columns(defused)
+
+
+def show(result: duckdb.DuckDBPyRelation, *, csv: bool, verbatim: bool = False) -> None:
+    if csv:
+        write_csv(text_batches(result), sys.stdout.buffer, verbatim=verbatim)
+    else:
+        # DuckDB leaves out the middle columns of a table that is wider than the terminal.
+        result.show(max_rows=100, max_width=None if len(result.columns) > 12 else 200)
+
+
+def write_file(rows: pl.DataFrame, path: Path) -> None:
+    if not path.parent.is_dir():
+        raise UserError(f"There is no folder {path.parent} to write {path.name} in.")
+    write_batches([rows], path)
+
+
+def write_batches(batches: Iterable[pl.DataFrame], path: Path) -> None:
+    """As Parquet if the name says so, or else as CSV. There must be a first batch."""
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        if path.suffix.lower() != ".parquet":
+            write_csv(batches, file)
+            return
+        tables = (batch.to_arrow() for batch in batches)
+        first = next(tables)
+        with ParquetWriter(file, first.schema, compression="zstd") as writer:
+            for table in itertools.chain([first], tables):
+                writer.write_table(table)
+
+
+class Outcome(NamedTuple):
+    was_rebuilt: dict[Table, bool]
+    warnings: list[str]
+    notices: list[str]
+
+
+def run_summary(warehouse: Warehouse, outcome: Outcome) -> str:
+    tables = [
+        f"{table.name:<26}{warehouse.total_rows(table):>14,} rows{'' if new else ', unchanged'}"
+        for table, new in outcome.was_rebuilt.items()
+    ]
+    accounts = [table for table in (USAGE_FILES, LIFELOG_FILES) if table in outcome.was_rebuilt]
+    files = scan([warehouse.path(table, None) for table in accounts]).collect()
+    hosts = (
+        scan(warehouse.paths(UNMATCHED_HOSTS)) if UNMATCHED_HOSTS in outcome.was_rebuilt else None
+    )
+    warnings = [f"Warning: {warning}." for warning in outcome.warnings]
+    notices = [f"{notice}." for notice in outcome.notices]
+    sentences = [_account(files), *_identified(files, hosts), *notices, *warnings]
+    if not any(outcome.was_rebuilt.values()):
+        tables = [f"Nothing to do: all {len(tables)} tables are up to date."]
+    if REPORT in outcome.was_rebuilt:
+        sentences.append(f"The findings are in {warehouse.folder.parents[1] / 'report.html'}.")
+    return "\n".join([*tables, "", *map(printable, sentences)])
+
+
+def printable(text: str) -> str:
+    """Names from a file must not steer the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
+
+
+def _account(files: pl.DataFrame) -> str:
+    total = files.select(pl.col("^rows_.*$").sum(), pl.len()).row(0, named=True)
+    share = total["rows_rejected"] / max(total["rows_read"], 1)
+    return (
+        "{rows_read:,} rows in {len:,} input files: {rows_kept:,} kept, {rows_skipped:,} skipped, "
+        "{rows_duplicate:,} duplicate, {rows_rejected:,} rejected"
+    ).format(**total) + (f" ({100 * share:.2g}%; see rejected_rows)." if share else ".")
+
+
+def _identified(files: pl.DataFrame, hosts: pl.LazyFrame | None) -> Iterator[str]:
+    counts = pl.col("rows_kept", "rows_unmatched").sum()
+    kept, unmatched = files.filter(role="usage").select(counts).row(0)
+    if unmatched:
+        share = kept / (kept + unmatched)
+        yield f"The rules identified {share:.1%} of requests, and left {unmatched:,}."
+    if unmatched and hosts is not None:
+        commonest = (
+            f"{host or 'none'} ({rows:,})" for host, rows in hosts.head(5).collect().rows()
+        )
+        yield f"The commonest in unmatched_hosts: {', '.join(commonest)}."

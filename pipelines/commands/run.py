@@ -1,0 +1,107 @@
+"""`whenwhere run`: works out what is stale, and has Dagster build that in this process."""
+
+from collections.abc import Mapping, Sequence
+
+from assets.registry import recipes_for, start_build
+from pipelines.commands.output import Outcome
+from resources.build.checks import recorded_problems
+from resources.build.damage import DamageFoundError
+from resources.build.engine import Build
+from resources.build.plan import Part
+from resources.build.recipes import Recipe
+from resources.project import Project
+from whenwhere.errors import UserError, suggest
+from whenwhere.shards import Shard, all_shards
+from whenwhere.tables import TABLES
+
+
+def run(
+    project: Project,
+    selected: Sequence[str] = (),
+    shards: Sequence[str] = (),
+    is_unattended: bool = False,
+) -> Outcome:
+    """Build the tables and what they need, in all shards or in those named."""
+    try:
+        return _run(project, selected, shards, is_unattended)
+    except DamageFoundError:
+        project.look_again()
+        return _run(project, selected, shards, is_unattended)
+
+
+def _run(
+    project: Project, selected: Sequence[str], shards: Sequence[str], is_unattended: bool
+) -> Outcome:
+    recipes = recipes_for(project.settings)
+    chosen = _choose_shards(shards, project.shard_count)
+    if shards and not selected:
+        selected = [name for name in recipes if _stands_alone(recipes[name], recipes)]
+    needed = _with_upstream(selected, recipes)
+    roles = dict.fromkeys(role for recipe in needed for role in recipe.files)
+    # A missing file or column is found here, before anything is written.
+    for role in roles:
+        project.staging_area(role).survey.present  # noqa: B018
+    with project.lock():
+        build = start_build(project, is_unattended)
+        needed = [recipe for recipe in needed if not build.waits_for_release(recipe.table)]
+        parts: dict[Recipe, list[Part]] = {
+            r: [*chosen] if r.table.sharded else [None] for r in needed
+        }
+        due = [recipe for recipe in needed if _is_due(build, recipe, parts[recipe])]
+        rebuilt: set[str] = set()
+        if due:
+            # Dagster takes seconds to import, which a run with nothing to do is spared.
+            from pipelines.execution import execute
+
+            rebuilt = execute(build, due, chosen)
+        built = [recipe for recipe in needed if not build.is_left_out(recipe.table)]
+        left_out = [name for name in selected if recipes[name] not in built]
+        if left_out and not is_unattended:
+            raise UserError(
+                f"{left_out[0]} needs a usage log, or apps that were used during a stay."
+            )
+        problems = (recorded_problems(build, recipe, parts[recipe]) or {} for recipe in built)
+        return Outcome(
+            {recipe.table: recipe.table.name in rebuilt for recipe in built},
+            [warning for found in problems for warning in found.values()],
+            [notice for role in roles for notice in project.staging_area(role).notices()],
+        )
+
+
+def _is_due(build: Build, recipe: Recipe, parts: list[Part]) -> bool:
+    if build.is_left_out(recipe.table):
+        return False
+    problems = recorded_problems(build, recipe, parts)
+    warnings = {check.__name__ for check in recipe.warnings}
+    return problems is None or bool(
+        problems.keys() - warnings or build.stale_parts(recipe.table, parts)
+    )
+
+
+def _choose_shards(names: Sequence[str], count: int) -> list[Shard]:
+    known = {name: shard for shard in all_shards(count) for name in (shard.key, str(shard.number))}
+    for name in names:
+        if name not in known:
+            raise UserError(f"There is no shard {name!r}. They are numbered from 0 to {count - 1}.")
+    return sorted({known[name] for name in names}) or all_shards(count)
+
+
+def _stands_alone(recipe: Recipe, recipes: Mapping[str, Recipe]) -> bool:
+    """Whether a shard of it can be built without the other shards of any table."""
+    upstream = _with_upstream([recipe.table.name], recipes)
+    spans_shards = (read.sharded for r in upstream if not r.table.sharded for read in r.reads)
+    return recipe.table.sharded and not recipe.bridged and not any(spans_shards)
+
+
+def _with_upstream(selected: Sequence[str], recipes: Mapping[str, Recipe]) -> list[Recipe]:
+    for name in selected:
+        if name not in TABLES:
+            raise UserError(f"There is no table {name!r}. {suggest(name, recipes)}")
+        if name not in recipes:
+            raise UserError(f"{name} needs an input that the settings do not name.")
+    needed, waiting = set(), list(selected or recipes)
+    while waiting:
+        recipe = recipes[waiting.pop()]
+        needed.add(recipe.table.name)
+        waiting += {table.name for table in (*recipe.after, *recipe.reads)} - needed
+    return [recipe for name, recipe in recipes.items() if name in needed]

@@ -1,0 +1,67 @@
+"""`whenwhere export --table`: results that are for their owner, and not for handing out."""
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+
+import duckdb
+import polars as pl
+
+from pipelines.commands.export import DATASHEET, why_traces_are_personal
+from pipelines.commands.output import write_batches
+from resources.project import Project
+from whenwhere.database import statement
+from whenwhere.errors import UserError, suggest
+from whenwhere.files import replacing
+from whenwhere.store.queries import BATCH_ROWS, open_tables, text_batches
+from whenwhere.tables import TABLES
+from whenwhere.tables.traces import RELEASE_TABLES
+
+
+def export_tables(
+    project: Project, out: Path, names: Sequence[str], suffix: str, *, personal: bool
+) -> list[Path]:
+    for name in names:
+        _refuse_mistakes(project, name, suffix, personal)
+    if (out / DATASHEET).exists():
+        raise UserError(f"{out} holds traces that are to be handed out. Name another folder.")
+    paths = [out / f"{name}.{suffix}" for name in names]
+    with open_tables(project) as connection:
+        results = [connection.sql(f"from {name}") for name in names]
+        out.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for rows, path in zip(results, paths, strict=True):
+            if suffix == "geojson":
+                rows.create_view("exported")
+                _write_geojson(connection.sql(statement("export/geojson")), path)
+            elif suffix == "csv":
+                write_batches(text_batches(rows), path)
+            else:
+                reader = rows.to_arrow_reader(BATCH_ROWS)
+                write_batches(
+                    map(pl.DataFrame, itertools.chain([reader.schema.empty_table()], reader)), path
+                )
+            path.chmod(0o600)
+    return paths
+
+
+def _refuse_mistakes(project: Project, name: str, suffix: str, personal: bool) -> None:
+    if name not in TABLES:
+        raise UserError(f"There is no table {name!r}. {suggest(name, TABLES)}")
+    if TABLES[name].personal and not personal:
+        raise UserError(f"{name} holds personal data. Add --personal to write it all the same.")
+    is_guarded = TABLES[name] in RELEASE_TABLES and not personal
+    if is_guarded and (reason := why_traces_are_personal(project)):
+        raise UserError(
+            f"{name} counts as personal data: {reason}. Add --personal to write it all the same."
+        )
+    if suffix == "geojson" and "latitude" not in TABLES[name].schema:
+        raise UserError(f"{name} has no positions. For GeoJSON, take places, or diary for stays.")
+
+
+def _write_geojson(features: duckdb.DuckDBPyRelation, path: Path) -> None:
+    reader = features.to_arrow_reader(BATCH_ROWS)
+    with replacing(path) as temporary, temporary.open("w", encoding="utf-8") as file:
+        file.write('{"type": "FeatureCollection", "features": [\n')
+        for number, batch in enumerate(filter(len, reader)):
+            file.write(",\n" * bool(number) + pl.DataFrame(batch)["feature"].str.join(",\n").item())
+        file.write("\n]}\n")

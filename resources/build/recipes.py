@@ -1,0 +1,59 @@
+"""How a table is built."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from whenwhere.code_versions import code_version
+from whenwhere.fingerprints import digest
+from whenwhere.inputs.staging.fates import kept_rows
+from whenwhere.tables.schema import Table
+
+Builder = Callable[..., pl.DataFrame | pl.LazyFrame]
+"""Takes a `Step` and the declared settings, and returns one part of a table."""
+Check = Callable[..., str | None]
+"""Takes a `Step`, and returns what is wrong with one part of a table, or None."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A builder sees only the tables, files and settings named here, so all are fingerprinted.
+
+    It is called with a `Step`, and with each setting under the last part of its name.
+    """
+
+    table: Table
+    builder: Builder
+    graph: str | None
+    reads: tuple[Table, ...] = ()
+    files: tuple[str, ...] = ()
+    settings: tuple[str, ...] = ()
+    checks: tuple[Check, ...] = ()
+    # Checks of the user's data. They are reported, and do not stop a run.
+    warnings: tuple[Check, ...] = ()
+    # Tables that must be current first, because they stage files or draw a release. Not read.
+    after: tuple[Table, ...] = ()
+    uses_release: bool = False
+    # If set, it is only for projects whose usage log does, or does not, come from a lifelog.
+    bridged: bool | None = None
+    # A whole table that a cluster builds on one worker. Others are built where the run is.
+    on_worker: bool = False
+    # It reads every other table, does without those that are left out, and writes the report.
+    is_report: bool = False
+    # Its files are staged before it is built.
+    stages: bool = False
+
+    @cached_property
+    def code_version(self) -> str:
+        """Changes with the table's columns, and with whatever its builder can reach."""
+        functions = (self.builder, kept_rows) if self.files else (self.builder,)
+        return digest([code_version(*functions), self.table.sql_types])
+
+
+def spans_users(recipe: Recipe, recipes: Mapping[str, Recipe]) -> bool:
+    """Whether a sharded table rests on one that is made from all shards, such as the fit."""
+    return any(
+        not read.sharded or spans_users(recipes[read.name], recipes) for read in recipe.reads
+    )

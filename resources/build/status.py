@@ -1,0 +1,53 @@
+"""What is built, what is stale, and why."""
+
+from collections.abc import Iterator
+
+from resources.build.engine import Build
+from resources.build.plan import Part
+from resources.build.recipes import Recipe
+from whenwhere.fingerprints import digest
+from whenwhere.tables.schema import Table
+
+
+def describe_state(build: Build, recipe: Recipe) -> str:
+    table, warehouse = recipe.table, build.project.warehouse
+    parts = warehouse.parts(table)
+    stale = build.stale_parts(table, parts)
+    if build.is_left_out(table):
+        return "left out: no app was used during a stay"
+    if not stale:
+        return "current"
+    if table.sharded and warehouse.as_stored(table) != warehouse:
+        return "stale: the number of shards has changed"
+    if not any(path.exists() for path in warehouse.paths(table)):
+        return "not built"
+    reasons = dict.fromkeys(reason for part in stale for reason in _reasons(build, table, part))
+    some = f" in {len(stale)} of {len(parts)} shards" if len(stale) < len(parts) else ""
+    return f"stale{some}: {', '.join([*reasons][:3]) or 'its file is missing'}"
+
+
+def _reasons(build: Build, table: Table, part: Part) -> Iterator[str]:
+    stored, wanted = build.project.warehouse.provenance(table, part), build.provenance(table, part)
+    if stored is None:
+        is_damaged = build.project.warehouse.is_damaged(table, part)
+        yield "a file is damaged" if is_damaged else "a shard is missing"
+        return
+    if build.project.has_lost_work(table, stored):
+        yield "its working files are lost"
+    if stored.code != wanted.code:
+        yield "whenwhere has changed"
+        return
+    for name, value in wanted.settings.items():
+        if digest(stored.settings.get(name)) != digest(value):
+            yield f"the setting {name} has changed"
+    for name, fingerprint in wanted.inputs.items():
+        if stored.inputs.get(name) == fingerprint:
+            continue
+        if name in build.recipes:
+            yield f"{name} is newer or stale"
+        else:
+            yield (
+                "there is a new release"
+                if name == "release"
+                else f"the files of {name} have changed"
+            )

@@ -1,0 +1,97 @@
+"""What a builder or a check may use."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar, cast
+
+import polars as pl
+
+from resources.build.plan import Plan
+from resources.build.recipes import Recipe
+from resources.ledger import Ledger
+from whenwhere.database import scan
+from whenwhere.inputs.staging.fates import kept_rows
+from whenwhere.inputs.staging.rows import StagedFiles
+from whenwhere.shards import Compute, Shard
+from whenwhere.tables.schema import Table
+from whenwhere.usage.private.release import Release
+
+Shared = TypeVar("Shared")
+_SHARED: dict[tuple[Path, str], object] = {}
+_SHARING = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Step:
+    """What the builder or a check of one part of one table may use."""
+
+    plan: Plan
+    recipe: Recipe
+    shard: Shard | None
+
+    @property
+    def compute(self) -> Compute:
+        return self.plan.compute
+
+    @property
+    def shard_number(self) -> int:
+        return self.shard.number if self.shard else 0
+
+    def paths(self, table: Table) -> list[Path]:
+        """This step's shard of a table, or all of it if either is not sharded."""
+        self._require_declared(table)
+        warehouse = self.plan.project.warehouse
+        if self.shard and table.sharded:
+            return [warehouse.path(table, self.shard)]
+        return warehouse.paths(table)
+
+    def scan(self, table: Table) -> pl.LazyFrame:
+        return scan(self.paths(table))
+
+    def read(self, table: Table) -> pl.DataFrame:
+        return self.scan(table).collect()
+
+    def work_folder(self, table: Table) -> Path:
+        """A folder that belongs to the current version of a table."""
+        self._require_declared(table)
+        return self.plan.project.work_folder(table, self.plan.fingerprint(table))
+
+    def files(self, role: str) -> StagedFiles:
+        """The staged files of a role."""
+        if role not in self.recipe.files:
+            raise LookupError(f"{self.recipe.table.name} does not declare the files {role}")
+        return self.plan.project.staging_area(role).files
+
+    def log_rows(self, role: str) -> pl.LazyFrame:
+        """This shard's kept rows of a log."""
+        return kept_rows(self.files(role), self.shard_number)
+
+    def side_table(self, role: str) -> pl.DataFrame | None:
+        files = self.files(role)
+        return kept_rows(files).collect() if files else None
+
+    @property
+    def ledger(self) -> Ledger:
+        if not self.recipe.uses_release:
+            raise LookupError(f"{self.recipe.table.name} does not declare that it uses the release")
+        return self.plan.project.ledger
+
+    def release(self) -> Release:
+        return self.ledger.release(len(self.ledger.entries()))
+
+    def once(self, make: Callable[[], Shared]) -> Shared:
+        """What all shards of this table need alike, made by the first of them in each process."""
+        key = self.plan.project.folder, self.plan.fingerprint(self.recipe.table)
+        with _SHARING:
+            if key not in _SHARED:
+                _SHARED.clear()
+                _SHARED[key] = make()
+            return cast(Shared, _SHARED[key])
+
+    def _require_declared(self, table: Table) -> None:
+        if table not in (self.recipe.table, *self.recipe.reads):
+            raise LookupError(
+                f"{self.recipe.table.name} does not declare that it reads {table.name}"
+            )

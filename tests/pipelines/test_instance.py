@@ -1,0 +1,139 @@
+"""The history that the UI shows names nobody, while the terminal gets every detail."""
+
+import re
+import traceback
+
+import dagster as dg
+import polars as pl
+import pytest
+from dagster._core.definitions.run_request import InstigatorType
+from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteRepositoryOrigin
+from dagster._core.scheduler.instigation import (
+    InstigatorState,
+    InstigatorStatus,
+    ScheduleInstigatorData,
+)
+
+from assets.registry import start_build
+from pipelines import definitions
+from pipelines.commands.run import run
+from pipelines.execution import execute
+from pipelines.graph import JOB, build_defs
+from pipelines.instance import PROJECT_VARIABLE, open_instance
+from resources.project import Project
+from tests.support import snapshot, start, write_project
+from whenwhere.errors import UserError
+from whenwhere.shards import all_shards
+
+SETTINGS = """timezone = "UTC"
+shards = 1
+[lifelog]
+labels = "zebedee_labels.csv"
+[[lifelog.sources]]
+path = "gps/*.csv"
+sensor = "location"
+"""
+FIXES = "user_id,time,latitude,longitude\n" + "".join(
+    f"zebedee,2024-01-01 {9 + n // 60:02}:{n % 60:02},47.123456,8.654321\n" for n in range(200)
+)
+FILES = {
+    "gps/zebedee.csv": FIXES,
+    "gps/zebedee_again.csv": FIXES + "zebedee,2024-01-01 13:00,47.123456,8.654321\n",
+    "zebedee_labels.csv": "user_id,place_id,label\n"
+    + "".join(f"zebedee,{number},Clinic\n" for number in range(70, 77)),
+}
+PLANTED = re.compile(rb"zebedee|47\.123456|8\.654321|Clinic")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return write_project(tmp_path, SETTINGS, files=dict(FILES))
+
+
+def history(folder):
+    """Every byte of it, once it is seen to hold nothing that was planted."""
+    files = snapshot(folder / ".whenwhere/dagster")
+    assert [path for path, content in files.items() if PLANTED.search(content)] == []
+    return b"".join(files.values()).decode(errors="replace")
+
+
+def test_warnings_reach_the_terminal_alone(folder):
+    warnings = " ".join(run(Project(folder), ["diary"]).warnings)
+    assert "gps/zebedee_again.csv" in warnings
+    assert "zebedee_labels.csv line 8" in warnings
+    shown = history(folder)
+    assert "1 overlap of files. `whenwhere run --select lifelog_files` gives the details" in shown
+    assert "in 7 labels. `whenwhere run --select diary` gives the details" in shown
+
+
+def test_a_refused_file_is_counted(folder):
+    write_project(folder, SETTINGS, files={"gps/zebedee.csv": FIXES.replace("2024-", "zebedee")})
+    with start("run", folder, "--select", "lifelog_files") as process:
+        message = process.communicate()[1]
+    assert ("gps/zebedee.csv" in message, "Traceback" in message) == (True, False)
+    assert "lifelog_files could not be built, because of a problem with 1 input file" in history(
+        folder
+    )
+
+
+@pytest.mark.parametrize("kind", [UserError, OSError, KeyError, pl.exceptions.PanicException])
+def test_no_error_cause_or_output_of_a_step_is_recorded(folder, monkeypatch, capfd, kind):
+    user = FIXES.splitlines()[1]
+
+    def fail(*_):
+        print(user, flush=True)
+        raise kind(user) from ValueError(user)
+
+    started = start_build(Project(folder))
+    monkeypatch.setattr(started, "update", fail)
+    try:
+        raise LookupError(user)
+    except LookupError:
+        with pytest.raises(UserError if kind is OSError else kind, match="zebedee"):
+            execute(started, [started.recipes["lifelog_files"]], all_shards(1))
+    assert user in capfd.readouterr().out
+    assert "`whenwhere run --select lifelog_files` gives them" in history(folder)
+
+
+def test_the_sensor_a_run_and_loading_keep_a_mistake_in_the_settings_to_themselves(
+    folder, monkeypatch
+):
+    defs = build_defs(start_build(Project(folder)).project)
+    write_project(folder, SETTINGS.replace("gps/*", "zebedee/*"))
+    context = dg.build_sensor_context(definitions=defs)
+    reason = defs.resolve_sensor_def("changed_inputs").evaluate_tick(context).skip_message
+    assert ("whenwhere status" in reason, "zebedee" in reason) == (True, False)
+    with start("status", folder) as process:
+        assert "zebedee" in process.communicate()[1]
+
+    with open_instance(Project(folder)) as instance:
+        write_project(folder, "zebedee = 1\n" + SETTINGS)
+        defs.resolve_job_def(JOB).execute_in_process(
+            instance=instance, asset_selection=[dg.AssetKey("lifelog_files")], raise_on_error=False
+        )
+    assert "The run could not start" in history(folder)
+
+    monkeypatch.setenv(PROJECT_VARIABLE, str(folder))
+    with pytest.raises(dg.Failure, match="whenwhere status") as failure:
+        definitions.defs()
+    assert "zebedee" not in "".join(traceback.format_exception(failure.value))
+
+
+def test_an_earlier_history_is_set_aside_and_a_stopped_schedule_stays_stopped(folder):
+    home = start_build(Project(folder)).project.store / "dagster"
+    home.mkdir()
+    with dg.DagsterInstance.local_temp(str(home), {"telemetry": {"enabled": False}}) as earlier:
+        earlier.report_runless_asset_event(dg.AssetObservation("diary", description="zebedee"))
+        earlier.add_instigator_state(stopped_schedule())
+    with open_instance(Project(folder)) as instance:
+        assert instance.all_instigator_state() == [stopped_schedule()]
+    history(folder)
+    (kept,) = home.parent.glob("dagster-until-*")
+    assert any(map(PLANTED.search, snapshot(kept).values()))
+
+
+def stopped_schedule():
+    location = RegisteredCodeLocationOrigin("pipelines.definitions")
+    origin = RemoteRepositoryOrigin(location, "__repository__").get_instigator_origin("nightly")
+    data = ScheduleInstigatorData("30 3 * * *")
+    return InstigatorState(origin, InstigatorType.SCHEDULE, InstigatorStatus.STOPPED, data)

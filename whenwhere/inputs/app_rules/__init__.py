@@ -1,0 +1,1 @@
+"""Rules that name the app behind a request of an access log."""

@@ -1,0 +1,79 @@
+"""The files that a `path` setting names."""
+
+import fnmatch
+import glob
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from whenwhere.errors import UserError
+from whenwhere.settings import USER_IN_PATH
+
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", USER_IN_PATH: "([^/]+)"}
+_UNFINISHED_OR_SPARE = (".part", ".tmp", ".bak", "~")
+_LITTER = re.compile(
+    r"(^|/)(__MACOSX/|whenwhere\.releases/|(~\$[^/]*|whenwhere\.(toml|duckdb|forgotten))$)"
+)
+
+
+class Found(NamedTuple):
+    path: Path
+    user_id: str | None = None
+    is_from_folder: bool = False
+    # The setting names this very file, so it is never left out.
+    is_named: bool = False
+
+
+def find_files(folder: Path, pattern: str) -> list[Found]:
+    """A file, every file below a folder, or the matches of a glob."""
+    pattern = str(Path(pattern).expanduser())
+    if (folder / pattern).is_file():
+        return [Found(folder / pattern, is_named=True)]
+    if (folder / pattern).is_dir():
+        return [Found(path, is_from_folder=True) for path in files_below(folder / pattern)]
+    names = _glob(pattern.replace(USER_IN_PATH, "*"), folder)
+    return [Found(folder / name, _user_in(name, pattern)) for name in names]
+
+
+def files_below(folder: Path) -> list[Path]:
+    return [folder / name for name in _glob("**", folder)]
+
+
+def _glob(pattern: str, folder: Path) -> list[str]:
+    """Leaves out hidden files, a project's own, and what macOS and Excel leave behind."""
+    names = sorted(glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
+    if pattern.endswith("*"):
+        names = [name for name in names if not name.endswith(_UNFINISHED_OR_SPARE)]
+    return [name for name in names if (folder / name).is_file() and not _LITTER.search(name)]
+
+
+def _expression(pattern: str) -> str:
+    """A glob as a regular expression, with a group for `{user_id}`."""
+    parts = re.split(r"(\*\*/?|\*|\?|\{user_id\}|\[[^]]+\])", pattern)
+    return "".join(
+        fnmatch.translate(part).removesuffix(r"\Z")
+        if part.startswith("[")
+        else _WILDCARDS.get(part, re.escape(part))
+        for part in parts
+    )
+
+
+def _user_in(name: str, pattern: str) -> str | None:
+    if USER_IN_PATH not in pattern:
+        return None
+    match = re.fullmatch(_expression(pattern), name)
+    if not match:
+        raise UserError(f"{name} has no user id where {pattern!r} expects one.")
+    return match[1]
+
+
+def name_matcher(folder: Path, patterns: Iterable[str]) -> Callable[[str], bool]:
+    """Tests the name of a file that need not be there. Inside `folder`, it is relative to that."""
+    choices = []
+    for pattern in (Path(text).expanduser() for text in patterns):
+        base = "" if pattern.is_absolute() else re.escape(f"{folder}/")
+        literal = re.escape(str(folder / pattern))
+        choices += [f"{literal}(?:/.*)?", base + _expression(str(pattern))]
+    expression = re.compile("|".join(choices), re.DOTALL)
+    return lambda name: bool(expression.fullmatch(name if name[0] == "/" else f"{folder}/{name}"))

@@ -1,0 +1,245 @@
+"""Finds the files that the settings name, and works out how to read each."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from whenwhere.errors import UserError
+from whenwhere.inputs import shapes
+from whenwhere.inputs.app_rules.matching import Rule
+from whenwhere.inputs.containers.layout import Layout, UnknownFileError
+from whenwhere.inputs.containers.streams import content_suffix
+from whenwhere.inputs.discovery import idle_settings
+from whenwhere.inputs.discovery.misfits import WrongColumnsError, is_foreign
+from whenwhere.inputs.discovery.paths import Found, find_files
+from whenwhere.inputs.formats import FORMATS, USER_IN_NAME, USER_IN_ROWS, table, tsinghua
+from whenwhere.inputs.parsing.times import check_time_format
+from whenwhere.inputs.reading import InputFile, Reading, about_file
+from whenwhere.inputs.shapes import Shape
+from whenwhere.inputs.small_tables import read_rules
+from whenwhere.settings import LogSource, SensorSource, Settings, Source
+
+USAGE_ROLES = ("usage", "usage.locations", "usage.pois", "usage.apps")
+LIFELOG_ROLES = ("lifelog.sources", "lifelog.labels", "lifelog.apps")
+
+SHAPES = {
+    "usage": shapes.USAGE_LOG,
+    "usage.locations": shapes.LOCATIONS,
+    "usage.pois": shapes.POI_POINTS,
+    "usage.apps": shapes.APPS,
+    "usage.rules": shapes.RULES,
+    "lifelog.sources": shapes.SENSOR_LOG,
+    "lifelog.labels": shapes.LABELS,
+    "lifelog.apps": shapes.APPS,
+}
+HasHadFiles = Callable[[str], bool]
+"""Of a `path` pattern. One that has had files may now match none."""
+_FILES_NAMED = 10
+_LOG = logging.getLogger("whenwhere")
+
+
+class Misfit(NamedTuple):
+    """Why a source cannot read a file. A foreign file is left out, and any other stops a run."""
+
+    error: UserError
+    is_foreign: bool
+
+
+def _never(_: str) -> bool:
+    return False
+
+
+def find_inputs(
+    folder: Path, settings: Settings, role: str, has_had_files: HasHadFiles = _never
+) -> list[InputFile]:
+    """The files of one setting. Raises if there are none, or if one lacks a column.
+
+    A file of another kind in its folder or glob is named in a warning, and left out.
+    """
+    files, left_out = _inputs(folder, settings, role, has_had_files)
+    for sentence in left_out[:_FILES_NAMED]:
+        _LOG.warning("Left out: %s", sentence)
+    if len(left_out) > _FILES_NAMED:
+        _LOG.warning("Left out: %d more files.", len(left_out) - _FILES_NAMED)
+    return files
+
+
+def check_inputs(folder: Path, settings: Settings) -> None:
+    """Raises whatever would stop a run before it reads a row."""
+    for role in (*USAGE_ROLES, *LIFELOG_ROLES):
+        _inputs(folder, settings, role, _never)
+
+
+def _inputs(
+    folder: Path, settings: Settings, role: str, has_had_files: HasHadFiles
+) -> tuple[list[InputFile], list[str]]:
+    """The files, and a sentence on each that is left out."""
+    files: list[InputFile] = []
+    misfits: dict[tuple[str, Path], Misfit] = {}
+    for setting, source in sources_of(settings, role).items():
+        shape = _shape(settings, role)
+        readings, unread = plan_source(folder, source, shape, setting, has_had_files)
+        misfits |= {(setting, path): misfit for path, misfit in unread.items()}
+        if not readings:
+            continue
+        if isinstance(source, LogSource):
+            rules = _rules(folder, settings) if role == "usage" else ()
+            readings = {path: _for_log(r, source, settings, rules) for path, r in readings.items()}
+        own = [InputFile(setting, shown_name(p, folder), p, r) for p, r in readings.items()]
+        idle_settings.check_source(setting, source, own)
+        files += own
+    read = {file.path for file in files}
+    if any(path not in read for _, path in misfits):
+        read |= _read_by_other_roles(folder, settings, role)
+    left_out = {}
+    for (_, path), misfit in misfits.items():
+        if path not in read:
+            if not misfit.is_foreign:
+                raise misfit.error
+            left_out[path] = misfit.error
+    if role in ("usage", "usage.pois") and settings.usage:
+        idle_settings.check_locations(settings.usage, files)
+    # Tables come first: they are likelier to be missed than pictures and notes.
+    errors = sorted(left_out.values(), key=lambda e: isinstance(e.__cause__, UnknownFileError))
+    return files, list(map(str, errors))
+
+
+def _rules(folder: Path, settings: Settings) -> tuple[Rule, ...]:
+    files, source = find_inputs(folder, settings, "usage.rules"), settings.lookup("usage.rules")
+    return tuple(rule for file in files for rule in read_rules(file.path, source))
+
+
+def plan_source(
+    folder: Path, source: Source, shape: Shape, setting: str, has_had_files: HasHadFiles = _never
+) -> tuple[dict[Path, Reading], dict[Path, Misfit]]:
+    """How to read each file of a source, and why others cannot be. Each path must have one."""
+    if isinstance(source, LogSource) and source.time_format:
+        with about_file(f"{setting}.time_format:"):
+            check_time_format(source.time_format)
+    readings: dict[Path, Reading] = {}
+    errors: dict[Path, UserError] = {}
+    for pattern in source.path:
+        found = [
+            file for file in find_files(folder, pattern) if file.path != folder / "report.html"
+        ]
+        if not (found or has_had_files(pattern)):
+            raise UserError(f"{setting}: no file matches {pattern!r} from {folder}.")
+        for file in found:
+            try:
+                with about_file(shown_name(file.path, folder)):
+                    readings[file.path] = _plan(file, shape, source)
+            except UserError as error:
+                errors[file.path] = error
+        failed = [errors[file.path] for file in found if file.path in errors]
+        are_notes = not any(
+            _is_in_format(file._replace(is_from_folder=True), source, shape)
+            for file in found
+            if file.path in errors
+        )
+        has_logs = any(_fits(readings, f.path) for f in found)
+        if failed and (
+            found[0].is_named or not (has_logs or (are_notes and has_had_files(pattern)))
+        ):
+            # A table with other columns says more about a wrong setting than a README does.
+            raise max(failed, key=lambda error: isinstance(error.__cause__, WrongColumnsError))
+    fitting = {reading.layout.header: reading for reading in readings.values()}.values()
+    return readings, {
+        path: Misfit(error, is_foreign(error, fitting))
+        for path, error in errors.items()
+        if path not in readings and not tsinghua.CATEGORY_NAMES.fullmatch(path.name)
+    }
+
+
+def _fits(readings: dict[Path, Reading], path: Path) -> bool:
+    """An empty file suits any settings, and so speaks for none."""
+    reading = readings.get(path)
+    return bool(reading and (reading.fields or (reading.format != "table" and path.stat().st_size)))
+
+
+def sources_of(settings: Settings, role: str) -> dict[str, Source]:
+    """The sources of a role, by the setting that names each, such as `lifelog.sources.2`."""
+    configured = settings.lookup(role) or []
+    if isinstance(configured, list):
+        return {f"{role}.{number}": source for number, source in enumerate(configured, 1)}
+    return {role: configured}
+
+
+def _shape(settings: Settings, role: str) -> Shape:
+    return shapes.ACCESS_LOG if role == "usage" and settings.lookup("usage.rules") else SHAPES[role]
+
+
+def _read_by_other_roles(folder: Path, settings: Settings, role: str) -> set[Path]:
+    paths: set[Path] = set()
+    for other in SHAPES.keys() - {role}:
+        for setting, source in sources_of(settings, other).items():
+            # Its own turn reports what is wrong with it.
+            with suppress(UserError):
+                paths.update(plan_source(folder, source, _shape(settings, other), setting)[0])
+    return paths
+
+
+def shown_name(path: Path, folder: Path) -> str:
+    return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+
+
+def _is_in_format(found: Found, source: Source, shape: Shape) -> bool:
+    """A table's suffix counts only in a folder, since a glob or a name may ask for any."""
+    path = found.path
+    if source.format == "table":
+        return not found.is_from_folder or table.recognises(path)
+    if not (found.is_from_folder or path.stat().st_size):
+        return True
+    if source.format == "tsinghua":
+        # Only a trace in a .txt file can be told by its lines, and a side table only by its name.
+        is_tested = shape is shapes.USAGE_LOG and content_suffix(path) in (".txt", ".md")
+        is_trusted = found.is_named or not (found.is_from_folder or is_tested)
+        return is_trusted or tsinghua.shape_of(path) is shape
+    return FORMATS[source.format].recognises(path)
+
+
+def _plan(found: Found, shape: Shape, source: Source) -> Reading:
+    path = found.path
+    if not _is_in_format(found, source, shape):
+        raise UnknownFileError(f"is not in the format {source.format}.")
+    user_id = (
+        getattr(source, "user_id", None)
+        or found.user_id
+        or USER_IN_NAME.get(source.format, lambda _: None)(path)
+    )
+    constants = {"user_id": user_id} if user_id and "user_id" in shape.columns else {}
+    if isinstance(source, SensorSource) and source.sensor:
+        constants["sensor"] = source.sensor
+    is_tsinghua_side_table = (
+        not shape.is_log and not source.columns and tsinghua.shape_of(path) is shape
+    )
+    if source.format == "tsinghua" or is_tsinghua_side_table:
+        reading = replace(tsinghua.plan(path, shape, source), constants=constants)
+    elif source.format == "table":
+        reading = table.plan(path, shape, source, constants)
+    else:
+        default = {} if source.format in USER_IN_ROWS else {"user_id": table.SOLE_USER}
+        reading = Reading(shape, source.format, constants=default | constants)
+    return (
+        reading
+        if reading.layout.header
+        else replace(reading, layout=Layout(encoding=source.encoding))
+    )
+
+
+def _for_log(
+    reading: Reading, source: LogSource, settings: Settings, rules: tuple[Rule, ...]
+) -> Reading:
+    needs_cells = "location_id" in reading.shape.columns and "location_id" not in reading.fields
+    return replace(
+        reading,
+        time_format=source.time_format,
+        input_timezone=source.input_timezone,
+        timezone=settings.timezone,
+        first_date=settings.first_date,
+        last_date=settings.last_date,
+        h3_resolution=settings.lookup("usage.h3_resolution") if needs_cells else None,
+        rules=rules,
+    )

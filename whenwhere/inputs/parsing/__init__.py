@@ -1,0 +1,1 @@
+"""Turns the text that a format yields into typed, validated rows."""

@@ -1,0 +1,232 @@
+"""Turns the text of any format into typed rows, each with its fate.
+
+A row is `skipped` by a rule, `repeated`, rejected for a `reason`, or else kept.
+"""
+
+import functools
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import polars as pl
+import polars_h3
+
+from whenwhere.inputs import shapes
+from whenwhere.inputs.app_rules.matching import identify_apps
+from whenwhere.inputs.formats import FORMATS
+from whenwhere.inputs.parsing import app_events, dates
+from whenwhere.inputs.parsing.numbers import (
+    is_absent,
+    parse_clock_durations,
+    parse_degrees,
+    parse_numbers,
+    without_thousands_points,
+)
+from whenwhere.inputs.parsing.stated_zones import to_stated_instants
+from whenwhere.inputs.parsing.times import parse_times, to_instants
+from whenwhere.inputs.parsing.validation import has_position, rejection_reason
+from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.shapes import POSITION, Shape
+from whenwhere.timezones import on_the_wall
+
+FATES = ("skipped", "repeated", "unmatched", "reason")
+IS_KEPT = ~pl.col("skipped") & ~pl.col("repeated") & pl.col("reason").is_null()
+_TIMES = ("time", "end_time", "previous_time")
+_SENSOR_NAMES = {"gps": "location", "wi-fi": "wifi", "wlan": "wifi"}
+_WHOLE_NUMBERS = ("count", "bytes", *shapes.LABEL_IDS)
+_MEASURES = ("accuracy_m", "rssi", "radius_m", "duration_s", "distance_m")
+_NUMBERS = (*_WHOLE_NUMBERS, *POSITION, *_MEASURES)
+
+
+def clean_batches(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+    """Batches with `line`, the `FATES` and the shape's columns."""
+
+    def read() -> Iterator[pl.DataFrame]:
+        return FORMATS[reading.format].read(path, reading)
+
+    # Only a file with dates such as 3/4/2012 is read a second time, to settle them.
+    @functools.cache
+    def day_is_first() -> bool:
+        return dates.settle_order(
+            batch[name] for batch in read() for name in _TIMES if name in batch
+        )
+
+    for batch in read():
+        yield _clean(batch, reading, day_is_first)
+
+
+def no_rows(shape: Shape) -> pl.DataFrame:
+    """What an empty file of a shape cleans to."""
+    return _clean(pl.DataFrame(schema={"line": pl.Int64}), Reading(shape), lambda: True)
+
+
+def _clean(batch: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool]) -> pl.DataFrame:
+    """While the rows are judged, `NAME_text` keeps what each typed column was read from."""
+    shape = reading.shape
+    given = [name for name in shape.columns if name in batch]
+    rows = _completed(batch, reading)
+    comma_is_decimal = reading.layout.delimiter == ";"
+    if comma_is_decimal:
+        rows = without_thousands_points(rows, [n for n in given if n in _NUMBERS], _MEASURES)
+    for name in shape.columns:
+        if name in (*_NUMBERS, *_TIMES):
+            text = pl.col(name)
+            rows = rows.with_columns(pl.when(~is_absent(text)).then(text).alias(f"{name}_text"))
+        if name in _NUMBERS:
+            rows = rows.with_columns(_numbers(rows, name, reading, comma_is_decimal).alias(name))
+    if "time" in shape.columns:
+        rows = _timed(rows, reading, day_is_first)
+    if shape in (shapes.POI_COUNTS, shapes.WIDE_POI_COUNTS):
+        rows = _with_poi_counts(rows, reading, comma_is_decimal)
+    if shape.is_log:
+        rows = _with_uses_only(rows)
+    if "location_id" in shape.required:
+        is_total = pl.col("location_id").str.contains(r"(?i)^(grand )?(totals?|sum):?$")
+        total = pl.when(is_total).then(pl.lit("is a row of totals"))
+        rows = rows.with_columns(problem=pl.coalesce("problem", total))
+    if shape is shapes.LABELS:
+        # A list of places is labelled by filling in some of its rows.
+        rows = rows.with_columns(
+            pl.col("skipped") | (pl.col("label").is_null() & pl.col("problem").is_null())
+        )
+    is_live = ~pl.col("skipped") & ~pl.col("repeated")
+    rows = rows.with_columns(reason=pl.when(is_live).then(rejection_reason(reading, given)))
+    return _finished(rows, reading)
+
+
+def _completed(batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    """Every column is there, and text is trimmed, composed (NFC) and null where it is empty."""
+    defaults = {
+        name: pl.lit(reading.constants.get(name), pl.String) for name in reading.shape.columns
+    }
+    defaults |= {"problem": pl.lit(None, pl.String)} | dict.fromkeys(FATES[:3], pl.lit(False))
+    rows = batch.with_columns(
+        **{
+            name: value
+            for name, value in defaults.items()
+            if name not in batch or name in reading.constants
+        }
+    )
+    text = pl.col(reading.shape.columns)
+    rows = rows.with_columns(
+        text.cast(pl.String).str.strip_chars(" \t\r\n\0\xa0").replace("", None)
+    )
+    is_ascii = rows.select((text.str.len_bytes() == text.str.len_chars()).all()).row(0, named=True)
+    others = pl.col([name for name, plain in is_ascii.items() if not plain])
+    is_garbled = pl.any_horizontal(False, others.str.contains("\ufffd", literal=True))
+    garbled = pl.when(is_garbled).then(pl.lit(f"is not {reading.layout.encoding} text"))
+    rows = rows.with_columns(
+        others.str.normalize("NFC").str.replace_all("\xa0", " "),
+        problem=pl.coalesce("problem", garbled),
+    )
+    if "sensor" not in rows:
+        return rows
+    sensor = pl.col("sensor") if is_ascii.get("sensor") else pl.col("sensor").str.normalize("NFKC")
+    return rows.with_columns(sensor.str.to_lowercase().str.strip_suffix(".").replace(_SENSOR_NAMES))
+
+
+def _numbers(rows: pl.DataFrame, name: str, reading: Reading, comma_is_decimal: bool) -> pl.Series:
+    """A column of numbers, in our unit."""
+    texts, scale = rows[f"{name}_text"], reading.scales.get(name)
+    if name in POSITION:
+        return parse_degrees(texts, name, scale, rows.get_column(f"{name}_side", default=None))
+    # Where numbers have a type of their own, a point parts no thousands.
+    is_whole = name in _WHOLE_NUMBERS and reading.layout.fields_per_row > 0 and not scale
+    numbers = parse_numbers(texts, is_whole=is_whole, comma_is_decimal=comma_is_decimal)
+    numbers = numbers * scale if scale else numbers
+    if name == "duration_s" and numbers.count() < texts.count():
+        return numbers.fill_null(parse_clock_durations(texts))
+    return numbers
+
+
+def _with_uses_only(rows: pl.DataFrame) -> pl.DataFrame:
+    """An app's other events, such as going to the background, are skipped."""
+    if "sensor" in rows:
+        is_no_use = app_events.is_no_use(rows.columns, pl.col("value"))
+        is_no_use &= pl.col("sensor").eq_missing("app")
+    else:
+        is_no_use = app_events.is_no_use(rows.columns, pl.col("app_id").fill_null(""))
+    return rows.with_columns(pl.col("skipped") | (is_no_use & pl.col("problem").is_null()))
+
+
+def _instants(
+    rows: pl.DataFrame, name: str, reading: Reading, day_is_first: Callable[[], bool]
+) -> pl.DataFrame:
+    """A time's zone is its own, or else the source's, header's, row's or project's."""
+    writers = [rows[column] for column in ("user_id", "sensor") if column in rows]
+    times = parse_times(rows[f"{name}_text"], reading.time_format, day_is_first)
+    column = next((column for column in ("utc_offset", "zone") if column in rows), None)
+    if reading.input_timezone or not (column or name in reading.zones):
+        instants = to_instants(times, reading.input_timezone or reading.timezone, writers)
+        return instants.with_columns(is_certain=times["is_utc"] | bool(reading.input_timezone))
+    if column and name not in reading.zones:
+        stated = rows[column].str.strip_chars()
+    else:
+        stated = pl.repeat(reading.zones[name], rows.height, eager=True)
+    return to_stated_instants(
+        times, stated, reading.timezone, writers, numbers_are_offsets=column == "utc_offset"
+    )
+
+
+def _timed(rows: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool]) -> pl.DataFrame:
+    start = _instants(rows, "time", reading, day_is_first)
+    rows = rows.with_columns(time=start["instant"], is_wall_clock=~start["is_certain"])
+    if "previous_time" in rows:
+        previous = _instants(rows, "previous_time", reading, day_is_first)
+        rows = rows.with_columns(previous_time=previous["instant"])
+    if "end_time" in rows:
+        end = _instants(rows, "end_time", reading, day_is_first)
+        first, latest = pl.lit(end["instant"]), pl.lit(end["latest"])
+        written = pl.when(first < pl.col("time")).then(latest).otherwise(first)
+        lasting = pl.duration(milliseconds=pl.col("duration_s").clip(-1, 1e9) * 1000)
+        rows = rows.with_columns(end_time=pl.coalesce(written, pl.col("time") + lasting))
+    wall_clock = on_the_wall(rows["time"], reading.timezone)
+    rows = rows.with_columns(local_time=wall_clock).with_columns(
+        local_date=pl.col("local_time").dt.date()
+    )
+    first_date, last_date = (
+        pl.lit(date, pl.Date) for date in (reading.first_date, reading.last_date)
+    )
+    is_outside = (pl.col("local_date") < first_date) | (pl.col("local_date") > last_date)
+    return rows.with_columns(pl.col("skipped") | is_outside.fill_null(False))
+
+
+def _with_poi_counts(rows: pl.DataFrame, reading: Reading, comma_is_decimal: bool) -> pl.DataFrame:
+    """One list of (category, pois) for each row, whether categories were rows or columns."""
+    if reading.shape is shapes.POI_COUNTS:
+        pois = pl.col("count").fill_null(0.0 if "count" in reading.fields else 1.0)
+        return rows.with_columns(counts=pl.concat_list(pl.struct("category", pois=pois)))
+    entries = [pl.struct(category=pl.lit(""), pois=pl.lit(0.0))]
+    for column, category in reading.categories.items():
+        text = rows[column].str.strip_chars().replace("", None)
+        numbers = parse_numbers(text, is_whole=True, comma_is_decimal=comma_is_decimal)
+        # A column with no number in it is a name or a remark.
+        pois = pl.lit(numbers if numbers.count() else numbers.fill_null(0))
+        is_bad = ~is_absent(pl.lit(text)) & (pois < 0).fill_null(True)
+        problem = pl.when(is_bad).then(pl.lit(f"{category} is not a count"))
+        rows = rows.with_columns(problem=pl.coalesce("problem", problem))
+        entries.append(pl.struct(category=pl.lit(category), pois=pois.fill_null(0)))
+    return rows.with_columns(counts=pl.concat_list(entries).list.slice(1))
+
+
+def _finished(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    shape = reading.shape
+    if "counts" in rows:
+        return rows.select("line", *FATES, "location_id", "counts")
+    if "latitude" in rows:
+        rows = rows.with_columns(pl.when(has_position()).then(pl.col(POSITION)))
+    if reading.h3_resolution is not None:
+        cell = polars_h3.latlng_to_cell(*POSITION, reading.h3_resolution, pl.String)
+        rows = rows.with_columns(location_id=cell)
+    if "bytes" in rows:
+        whole = pl.col("count").fill_null(1), pl.col("bytes").round()
+        rows = rows.with_columns(number.cast(pl.Int64, strict=False) for number in whole)
+    if shape is shapes.LABELS:
+        ids = pl.col("place_id"), pl.coalesce("cluster_id", "routine_id")
+        rows = rows.with_columns(number.cast(pl.Int64, strict=False) for number in ids)
+    if shape is shapes.ACCESS_LOG:
+        found = identify_apps(rows.select(shapes.REQUEST), reading.rules)
+        rows = rows.with_columns(pl.col("app_id").fill_null(found))
+        is_unmatched = IS_KEPT & pl.col("app_id").is_null()
+        rows = rows.with_columns(pl.col("skipped") | is_unmatched, unmatched=is_unmatched)
+    extras = ("local_time", "local_date", "is_wall_clock") if "time" in rows else ()
+    return rows.select("line", *FATES, *shape.columns, *extras)

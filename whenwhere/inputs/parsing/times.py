@@ -1,0 +1,166 @@
+"""Times in any of the spellings that logs use, as instants."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import duckdb
+import polars as pl
+
+from whenwhere.database import query
+from whenwhere.errors import UserError
+from whenwhere.inputs.parsing import dates
+from whenwhere.inputs.parsing.numbers import parse_numbers
+from whenwhere.tables.schema import INSTANT, WALL_CLOCK
+from whenwhere.timezones import from_the_wall
+
+_TEXT = pl.col("text")
+_SPREADSHEET_DAYS_TO_1970 = 25_569
+_SPREADSHEET_DAYS = (36_892, 73_051)  # 2001 to 2099
+
+Parser = Callable[[pl.DataFrame], pl.DataFrame]
+"""From `text` to `clock`, and whether that clock `is_utc` rather than somewhere's wall clock."""
+
+
+def parse_times(
+    texts: pl.Series, time_format: str | None, day_is_first: Callable[[], bool]
+) -> pl.DataFrame:
+    """`clock` and `is_utc` for each text. Each parser gets only what those before it left."""
+    parsers: list[Parser] = [
+        _whole_seconds,
+        _plain_iso,
+        _numeric,
+        lambda rows: _written(
+            rows, (lambda: _order_in(time_format)) if time_format else day_is_first
+        ),
+    ]
+    if time_format:
+        parsers.insert(0, lambda rows: _formatted(rows, time_format))
+    clock = pl.repeat(None, len(texts), dtype=WALL_CLOCK, eager=True)
+    is_utc = pl.repeat(False, len(texts), eager=True)
+    for parser in parsers:
+        left = (clock.is_null() & texts.is_not_null()).arg_true()
+        if left.is_empty():
+            break
+        parsed = parser(texts.gather(left).to_frame("text"))
+        clock, is_utc = clock.scatter(left, parsed["clock"]), is_utc.scatter(left, parsed["is_utc"])
+    return pl.DataFrame({"clock": clock, "is_utc": is_utc})
+
+
+def _order_in(time_format: str) -> bool | None:
+    """A row that differs from the format in its clock still has its order of day and month."""
+    order = re.match(r"%-?([dm])\W+%-?[dm]", time_format)
+    return order[1] == "d" if order else None
+
+
+def check_time_format(time_format: str) -> None:
+    try:
+        _formatted(pl.DataFrame({"text": [""]}), time_format)
+    except duckdb.Error as error:
+        raise UserError(str(error)) from error
+
+
+def to_instants(times: pl.DataFrame, zone: str, writers: Sequence[pl.Series]) -> pl.DataFrame:
+    """`instant`, and `latest`, which differs from it only in an hour that the clocks repeat.
+
+    There, a writer's times belong to the second pass once they have stepped back, if they do once.
+    """
+    clock = pl.col("clock")
+    if times["is_utc"].all():
+        return times.select(instant=clock.cast(INSTANT), latest=clock.cast(INSTANT))
+    instant = pl.when("is_utc").then(clock.cast(INSTANT))
+    times = times.with_columns(
+        instant=instant.otherwise(from_the_wall(times["clock"], zone)),
+        latest=instant.otherwise(from_the_wall(times["clock"], zone, "latest")),
+    )
+    repeated = (times["instant"] != times["latest"]).arg_true()
+    is_newest_first = (clock.diff().dt.total_seconds() < 0).mean() > 0.5
+    if not (repeated.is_empty() or times.select(is_newest_first).item()):
+        stepped_back = (clock < clock.shift()).fill_null(False)
+        is_second = (stepped_back.cum_max() & (stepped_back.sum() == 1)).over(
+            clock.dt.date(), *(writer.gather(repeated) for writer in writers)
+        )
+        chosen = times[repeated].select(pl.when(is_second).then("latest").otherwise("instant"))
+        times = times.with_columns(times["instant"].scatter(repeated, chosen.to_series()))
+    return times.select("instant", "latest")
+
+
+def _formatted(rows: pl.DataFrame, time_format: str) -> pl.DataFrame:
+    clock = query("inputs/parse_times", {"texts": rows}, time_format=time_format)["clock"]
+    is_utc = isinstance(clock.dtype, pl.Datetime) and clock.dtype.time_zone is not None
+    return clock.cast(WALL_CLOCK).to_frame().with_columns(is_utc=is_utc)
+
+
+def _whole_seconds(rows: pl.DataFrame) -> pl.DataFrame:
+    """The commonest spelling of all, which Polars reads by position if the first row has it."""
+    clock = pl.repeat(None, pl.len(), dtype=WALL_CLOCK)
+    first = re.fullmatch(r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d:\d\d(Z?)", rows["text"][0])
+    if first:
+        text = pl.when(_TEXT.str.len_bytes() == len(first[0])).then(_TEXT)
+        pattern = f"%Y-%m-%d{first[1]}%H:%M:%S{first[2]}"
+        clock = text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
+    return rows.select(clock=clock.cast(WALL_CLOCK), is_utc=bool(first and first[2]))
+
+
+def _plain_iso(rows: pl.DataFrame) -> pl.DataFrame:
+    """Plain ISO, at a tenth of the cost of `_written`."""
+    is_plain = _TEXT.str.contains(r"^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?Z?$")
+    text = pl.when(is_plain).then(_TEXT.str.strip_suffix("Z").str.replace("T", " ", literal=True))
+    clock = text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False, cache=False)
+    return rows.select(clock=clock, is_utc=_TEXT.str.ends_with("Z"))
+
+
+def _numeric(rows: pl.DataFrame) -> pl.DataFrame:
+    """Within the years that we accept, each kind of number has a range of its own."""
+    # A spreadsheet that shows 1.36441E+12 has thrown the last digits away.
+    is_rounded = _TEXT.str.contains(r"(?i)^\d([.,]\d{0,5})?e")
+    texts = rows.select(pl.when(~is_rounded & ~_TEXT.str.contains(":", literal=True)).then(_TEXT))
+    number = pl.lit(parse_numbers(texts.to_series()))
+    digits = number.cast(pl.Int64, strict=False)
+    # YYYYMMDDHH overlaps the Unix seconds of the 2030s, few of which would pass for it.
+    as_hours = (digits * 10**4).cast(pl.String).str.to_datetime("%Y%m%d%H%M%S", strict=False)
+    is_ten_digits = digits.is_between(2001 * 10**6, 2100 * 10**6)
+    are_hours = (
+        pl.select(is_ten_digits.any()).item()
+        and pl.select(as_hours.filter(is_ten_digits).is_not_null().all()).item()
+    )
+    packed = pl.coalesce(
+        pl.when(digits.is_between(1970 * scale, 2100 * scale)).then(digits * (10**10 // scale))
+        for scale in (10**10, 10**8, 10**4, *[10**6] * are_hours)
+    )
+    seconds = ((number - _SPREADSHEET_DAYS_TO_1970) * 86_400).round()
+    microseconds = pl.coalesce(
+        pl.when(number.is_between(*_SPREADSHEET_DAYS)).then(seconds * 1e6),
+        *(
+            pl.when(number.abs() < 1e11 * unit).then(number * (1e6 / unit))
+            for unit in (1, 1e3, 1e6, 1e9)
+        ),
+    )
+    return rows.select(
+        clock=pl.when(packed.is_not_null())
+        .then(packed.cast(pl.String).str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False))
+        .otherwise(microseconds.round().cast(pl.Int64).cast(WALL_CLOCK)),
+        is_utc=(packed.is_null() & ~number.is_between(*_SPREADSHEET_DAYS)).fill_null(False),
+    )
+
+
+def _written(rows: pl.DataFrame, day_is_first: Callable[[], bool | None]) -> pl.DataFrame:
+    """A date in any spelling, with a clock before or after it. A log has few distinct dates."""
+    parts = rows.select(
+        dates.tidied(_TEXT).str.extract_groups(dates.CLOCK).struct.unnest(),
+        date=dates.date_part(_TEXT),
+    )
+    known = {text: dates.parse_date(text, day_is_first) for text in parts["date"].unique()}
+    hour, minute, second, offset_hours, offset_minutes = (
+        pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
+        for name in ("hour", "minute", "second", "offset_hours", "offset_minutes")
+    )
+    is_afternoon = pl.col("half").str.to_lowercase().str.starts_with("p")
+    hour_of_day = pl.coalesce(hour % 12 + 12 * is_afternoon, hour)
+    offset_s = (offset_hours * 60 + offset_minutes) * pl.when(sign="-").then(-60).otherwise(60)
+    microseconds = ((hour_of_day * 3600 + minute * 60 + second - offset_s) * 1e6).round()
+    midnight = pl.col("date").replace_strict(known, return_dtype=pl.Date).cast(WALL_CLOCK)
+    is_valid = (hour * 60 + minute <= 24 * 60) & (minute < 60) & (second < 61) & (offset_hours < 15)
+    return parts.select(
+        clock=pl.when(is_valid).then(midnight + pl.duration(microseconds=microseconds)),
+        is_utc=pl.col("utc").is_not_null() | pl.col("sign").is_not_null(),
+    )

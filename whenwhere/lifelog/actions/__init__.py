@@ -1,0 +1,1 @@
+"""First stage: readings with their local time and their device."""

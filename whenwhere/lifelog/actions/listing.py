@@ -1,0 +1,23 @@
+"""The paper's actions (section 2.1): a sensor, a value and a time."""
+
+import polars as pl
+
+from whenwhere.lifelog.actions.devices import with_carried
+from whenwhere.lifelog.actions.zones import follow_zones, wall_clocks
+
+
+def list_actions(
+    readings: pl.LazyFrame, apps: pl.DataFrame | None, timezone: str, follow_timezones: bool
+) -> pl.LazyFrame:
+    """`lifelog_actions`: the readings, with local times, apps' categories and `is_carried`."""
+    categories = dict(apps.select("app_id", "category").iter_rows()) if apps is not None else {}
+    of_app = pl.col("value").replace_strict(categories, default=None, return_dtype=pl.String)
+    category = pl.coalesce(pl.when(sensor="app").then(of_app), "category")
+    actions = with_carried(readings).with_columns(category=category)
+    if not follow_timezones:
+        return actions.with_columns(timezone=pl.lit(timezone))
+    own_position = pl.when("is_carried").then(pl.col("latitude", "longitude"))
+    instants, zones = follow_zones(actions.with_columns(own_position), timezone)
+    clocks = wall_clocks(instants, zones)
+    local = pl.LazyFrame({"timezone": zones, "local_time": clocks, "local_date": clocks.dt.date()})
+    return pl.concat([actions.drop("local_time", "local_date"), local], how="horizontal")

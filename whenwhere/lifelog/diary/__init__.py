@@ -1,0 +1,1 @@
+"""Last stage: the diary, its days, and questions to it."""

@@ -1,0 +1,44 @@
+"""Events with their labels and routines, and the tables made from those in SQL."""
+
+import polars as pl
+
+from whenwhere.database import Rows, query
+from whenwhere.lifelog.diary.macros import DIARY_SPANS, SCANNED_ACTIONS
+from whenwhere.lifelog.events.readings import SURROUNDINGS
+from whenwhere.lifelog.routines.summary import with_routines
+
+
+def write_diary(events: pl.DataFrame, places: pl.DataFrame, routines: pl.DataFrame) -> pl.DataFrame:
+    named_places = places.select("user_id", "place_id", "role", "name", place_label="label")
+    named_routines = routines.select("user_id", "cluster_id", routine_label="label")
+    names = pl.concat_list(
+        pl.col("place_label", "role", "name", "routine_label").str.to_lowercase()
+    )
+    return (
+        with_routines(events, routines)
+        .join(named_places, on=["user_id", "place_id"], how="left", maintain_order="left")
+        .join(named_routines, on=["user_id", "cluster_id"], how="left", maintain_order="left")
+        .with_columns(
+            is_anomaly=pl.when(pl.col("state") != "unknown").then(pl.col("cluster_id").is_null()),
+            labels=names.list.drop_nulls().list.unique().list.sort(),
+        )
+    )
+
+
+def index_actions(lifelog_actions: Rows, diary: Rows, contrast_sets: Rows) -> pl.DataFrame:
+    """`diary_actions`."""
+    tables = {"lifelog_actions": lifelog_actions, "diary": diary, "contrast_sets": contrast_sets}
+    return query(
+        "lifelog/index_actions", tables, macros=[SCANNED_ACTIONS], surroundings=SURROUNDINGS
+    )
+
+
+def measure_days(lifelog_actions: Rows, diary: Rows) -> pl.DataFrame:
+    """`daily_features`."""
+    tables = {"lifelog_actions": lifelog_actions, "diary": diary}
+    return query("lifelog/daily_features", tables, macros=[DIARY_SPANS])
+
+
+def as_usage_log(lifelog_actions: Rows, events: Rows) -> pl.DataFrame:
+    """`usage_log`, from the apps that were used during stays."""
+    return query("lifelog/as_usage_log", {"lifelog_actions": lifelog_actions, "events": events})

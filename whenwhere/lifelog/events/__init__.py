@@ -1,0 +1,1 @@
+"""Second stage: readings cut into stays, trips and unknown time."""

@@ -1,0 +1,127 @@
+"""From one user's spells to stays, trips and unknown time."""
+
+import numba
+import numpy as np
+
+from whenwhere.arrays import Flags, Ints
+from whenwhere.lifelog.events.fixes import apart_m
+from whenwhere.lifelog.events.frames import (
+    MINUTE_US,
+    MOVING,
+    SECOND_US,
+    STATIONARY,
+    UNKNOWN,
+    Frames,
+)
+from whenwhere.lifelog.events.observations import NO_SILENCE_US, Evidence, Observations
+from whenwhere.lifelog.events.stays import Spells, blank_portrait, find_spells
+
+_DETOUR = 1.3
+_WALK_M_PER_S, _STROLL_M_PER_S, _DRIVE_M_PER_S = 1.4, 0.6, 12.0
+_BOARDING_S, _SHORTEST_TRIP_S, _UNMEASURED_TRIP_S = 600.0, 60.0, 300.0
+_LONGEST_SILENT_TRIP_US = 60 * MINUTE_US
+
+
+class Detector:
+    """The default, for any mix of fixes, cells, Wi-Fi and buildings."""
+
+    def __init__(
+        self, evidence: Evidence, shortest_stay_minutes: float, longest_silence_hours: float
+    ) -> None:
+        self._evidence, self._portrait = evidence, blank_portrait(len(evidence.names))
+        self._shortest_us = round(shortest_stay_minutes * MINUTE_US)
+        self._longest_silence_us = round(longest_silence_hours * 60 * MINUTE_US)
+
+    def judge(self, user: int) -> tuple[Frames, Frames]:
+        """The states, and the same with `UNKNOWN` wherever a state is only inferred."""
+        seen = self._evidence[user]
+        spells = find_spells(seen, self._portrait, self._shortest_us, self._longest_silence_us)
+        bounds_us, state, observed = _lay_out(seen, spells, self._shortest_us)
+        return Frames(bounds_us, state), Frames(bounds_us, observed)
+
+
+@numba.njit(cache=True, nogil=True)
+def _lay_out(seen: Observations, spells: Spells, shortest_us: int) -> tuple[Ints, Ints, Ints]:
+    time_us = seen.time_us
+    is_silent = np.zeros(len(time_us), np.bool_)
+    covered_us = 0
+    for at in range(len(time_us) - 1):
+        covered_us = max(covered_us, seen.covers_us[at])
+        is_silent[at] = time_us[at + 1] > max(covered_us, time_us[at] + NO_SILENCE_US)
+    is_stay = _with_brief_stays(time_us, is_silent, spells, shortest_us)
+    frames = [(np.int64(0), UNKNOWN, UNKNOWN)][:0]
+    for spell in range(len(is_stay)):
+        last, state = spells.last[spell], STATIONARY if is_stay[spell] else MOVING
+        for at in range(spells.first[spell], last):
+            is_unknown = is_silent[at] and not is_stay[spell]
+            _extend(frames, time_us[at], UNKNOWN if is_unknown else state, not is_silent[at])
+        if spell + 1 == len(is_stay):
+            break
+        left_us, wait_us = time_us[last], time_us[last + 1] - time_us[last]
+        trip_us = _trip_us(apart_m(spells.centre_m, spell, spells.centre_m, spell + 1))
+        if is_silent[last]:
+            # A tunnel, or a phone in a pocket: the way there takes about all of the silence.
+            is_trip = wait_us <= min(1.5 * trip_us, _LONGEST_SILENT_TRIP_US)
+            _extend(frames, left_us, MOVING if is_trip else UNKNOWN, False)
+            continue
+        # The time that the way does not need goes to the stays on either side.
+        sharers = is_stay[spell] + is_stay[spell + 1]
+        spare_us = max(wait_us - trip_us, min(wait_us // 2, sharers * 15 * SECOND_US)) // max(
+            sharers, 1
+        )
+        if is_stay[spell]:
+            _extend(frames, left_us, STATIONARY, False)
+        # Two stays always have a trip between them.
+        setting_out_us = min(
+            left_us + spare_us * is_stay[spell], left_us + wait_us - (sharers == 2)
+        )
+        _extend(frames, setting_out_us, MOVING, True)
+        if is_stay[spell + 1]:
+            _extend(frames, left_us + wait_us - spare_us, STATIONARY, False)
+    bounds_us = np.empty(len(frames) + min(len(time_us), 1), np.int64)
+    states = np.empty((2, len(frames)), np.int64)
+    for number, (start_us, state, observed) in enumerate(frames):
+        bounds_us[number], states[0, number], states[1, number] = start_us, state, observed
+    if len(time_us):
+        bounds_us[-1] = time_us[-1]
+    return bounds_us, states[0], states[1]
+
+
+@numba.njit(cache=True, nogil=True)
+def _extend(
+    frames: list[tuple[np.int64, int, int]], start_us: int, state: int, is_observed: bool
+) -> None:
+    observed = state if is_observed else UNKNOWN
+    while frames and frames[-1][0] >= start_us:
+        frames.pop()
+    if not frames or frames[-1][1] != state or frames[-1][2] != observed:
+        frames.append((np.int64(start_us), state, observed))
+
+
+@numba.njit(cache=True, nogil=True)
+def _trip_us(distance_m: float) -> int:
+    """From door to door, on foot or by vehicle, whichever is quicker."""
+    if np.isnan(distance_m):
+        return int(_UNMEASURED_TRIP_S * SECOND_US)
+    way_m = _DETOUR * distance_m
+    seconds = min(way_m / _WALK_M_PER_S, _BOARDING_S + way_m / _DRIVE_M_PER_S)
+    return int(max(seconds, _SHORTEST_TRIP_S) * SECOND_US)
+
+
+@numba.njit(cache=True, nogil=True)
+def _with_brief_stays(time_us: Ints, is_silent: Flags, spells: Spells, shortest_us: int) -> Ints:
+    """A sparse source sees a brief stay once. It shows in time that even a stroll leaves over."""
+    is_stay = spells.is_stay.copy()
+    for spell in range(1, len(is_stay) - 1):
+        first, last = spells.first[spell], spells.last[spell]
+        if is_silent[first - 1] or is_silent[last]:
+            continue
+        least_spare_us = np.inf
+        for other, before in ((spell - 1, first - 1), (spell + 1, last)):
+            distance_m = apart_m(spells.centre_m, spell, spells.centre_m, other)
+            spare_us = (
+                time_us[before + 1] - time_us[before] - distance_m / _STROLL_M_PER_S * SECOND_US
+            )
+            least_spare_us = min(least_spare_us, spare_us if distance_m > 100 else 0.0)
+        is_stay[spell] |= least_spare_us >= shortest_us
+    return is_stay

@@ -1,0 +1,135 @@
+"""Where trips start and end, and how far they go."""
+
+import numba
+import numpy as np
+import polars as pl
+
+from whenwhere import geo
+from whenwhere.arrays import Floats, Ints, arrays
+from whenwhere.lifelog.events.fixes import apart_m
+from whenwhere.lifelog.events.frames import MINUTE_US, MOVING, SEAM_US
+from whenwhere.lifelog.events.observations import CELL_FIX, Evidence
+
+_LEAST_STEP_M = 20.0
+_FIDGET_US, _FIDGET_M = 10 * MINUTE_US, 150.0
+_IS_TRIP = pl.col("state") == MOVING
+
+
+def describe_trips(events: pl.DataFrame, evidence: Evidence, given: pl.DataFrame) -> pl.DataFrame:
+    """Adds `origin_place_id`, `destination_place_id` and `distance_m`."""
+    fixes = evidence.rows.filter(pl.col("source") <= CELL_FIX)
+    user, state, start_us, end_us = arrays(events, "user", "state", "start_us", "end_us")
+    fix_user, fix_us, error_m = arrays(fixes, "user", "time_us", "error_m")
+    centre_m, point_m = geo.axes_of(events), geo.axes_of(fixes)
+    distance_m = _distances_m(
+        user, state, start_us, end_us, centre_m, fix_user, fix_us, error_m, point_m
+    )
+    origin, destination = (
+        pl.when(_IS_TRIP).then(pl.col("place_id").shift(step).over("user")) for step in (1, -1)
+    )
+    stated = _stated_distances(events, given)
+    measured_m, stated_m = pl.Series(distance_m, nan_to_null=True), pl.lit(stated["distance_m"])
+    is_all_stated = pl.lit(stated["stated_us"]) >= pl.col("end_us") - pl.col("start_us")
+    # Each of the two can only fall short of a trip that the input states in part.
+    best_m = (
+        pl.when(is_all_stated).then(stated_m).otherwise(pl.max_horizontal(stated_m, measured_m))
+    )
+    return events.drop(geo.AXES).with_columns(
+        origin_place_id=origin, destination_place_id=destination, distance_m=best_m.round(1)
+    )
+
+
+def _stated_distances(events: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame:
+    """For each event, the sum of its given trips' `distance_m`, and the `stated_us` they cover.
+
+    What two trips share, as those of two exports do, counts once. The later keeps its part by time.
+    """
+    start_us, until_us, distance_m = pl.col("time_us"), pl.col("until_us"), pl.col("distance_m")
+    trips = given.filter(_IS_TRIP, distance_m.is_not_null(), until_us > start_us)
+    covered_us = until_us.cum_max().shift().over("user")
+    own_us = (until_us - pl.max_horizontal(start_us, covered_us)).clip(0)
+    numbered = events.select("user", "state", "start_us").with_row_index("event")
+    sums = (
+        trips.sort("user", "time_us", -until_us, maintain_order=True)
+        .select("user", "until_us", distance_m * own_us / (until_us - start_us), own_us=own_us)
+        .filter(pl.col("own_us") > 0)
+        # A trip that overlaps the visit before it belongs to the event in which it ends.
+        .join_asof(
+            numbered,
+            left_on="until_us",
+            right_on="start_us",
+            by="user",
+            allow_exact_matches=False,
+            check_sortedness=False,
+        )
+        .filter(_IS_TRIP)
+        .group_by("event")
+        # A sum of whole millimetres is the same in any order.
+        .agg((distance_m * 1000).round().sum() / 1000, stated_us=(pl.col("own_us") + SEAM_US).sum())
+    )
+    return numbered.join(sums, on="event", how="left", maintain_order="left")
+
+
+def without_fidgets(events: pl.DataFrame) -> pl.DataFrame:
+    """Joins the stays around a short trip that never left their place."""
+    is_fidget = (
+        (pl.col("origin_place_id") == pl.col("destination_place_id"))
+        & (pl.col("end_us") - pl.col("start_us") < _FIDGET_US)
+        & (pl.col("distance_m").fill_null(0) < _FIDGET_M)
+    ).fill_null(False)
+    is_new = ~is_fidget & ~is_fidget.shift(fill_value=False)
+    joined = events.with_columns(whole=is_new.cum_sum()).with_columns(
+        pl.col("end_us").last().over("whole"), pl.col("observed_us").sum().over("whole")
+    )
+    return joined.filter(pl.col("whole").is_first_distinct()).drop("whole")
+
+
+@numba.njit(cache=True, nogil=True)
+def _way_m(points_m: Floats, at: int, others_m: Floats, other: int) -> float:
+    """Along the ground, which on a flight is longer than the straight line."""
+    diameter_m = 2 * geo.EARTH_RADIUS_M
+    return float(
+        diameter_m * np.arcsin(min(apart_m(points_m, at, others_m, other) / diameter_m, 1.0))
+    )
+
+
+@numba.njit(cache=True, nogil=True)
+def _distances_m(
+    user: Ints,
+    state: Ints,
+    start_us: Ints,
+    end_us: Ints,
+    centre_m: Floats,
+    fix_user: Ints,
+    fix_us: Ints,
+    error_m: Floats,
+    point_m: Floats,
+) -> Floats:
+    """From the stay before, along the fixes, to the stay after. NaN with fewer than two points.
+
+    A step within a few errors of a fix is skipped, or noise would add up to a distance.
+    """
+    distance_m, fix = np.full(len(user), np.nan), 0
+    for trip in range(len(user)):
+        if state[trip] != MOVING:
+            continue
+        while fix < len(fix_us) and (fix_user[fix], fix_us[fix]) < (user[trip], start_us[trip]):
+            fix += 1
+        has_origin = (
+            trip > 0 and user[trip - 1] == user[trip] and np.isfinite(centre_m[trip - 1, 0])
+        )
+        points_m, at, points = centre_m, trip - 1, int(has_origin)
+        total_m, last = 0.0, -1
+        for step in range(fix, len(fix_us)):
+            if fix_user[step] != user[trip] or fix_us[step] > end_us[trip]:
+                break
+            step_m = _way_m(points_m, at, point_m, step) if points else 0.0
+            if not points or step_m > max(_LEAST_STEP_M, 5 * error_m[step]):
+                points_m, at, total_m = point_m, step, total_m + step_m
+            points, last = points + 1, step
+        goes_on = trip + 1 < len(user) and user[trip + 1] == user[trip]
+        if points and goes_on and np.isfinite(centre_m[trip + 1, 0]):
+            distance_m[trip] = total_m + _way_m(points_m, at, centre_m, trip + 1)
+        elif points > 1:
+            distance_m[trip] = total_m + _way_m(points_m, at, point_m, last)
+    return distance_m

@@ -1,0 +1,1 @@
+"""Third stage: stays gathered into places, with their labels."""

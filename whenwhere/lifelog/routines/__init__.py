@@ -1,0 +1,1 @@
+"""Fourth stage: events that recur at a time of day."""

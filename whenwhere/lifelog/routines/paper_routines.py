@@ -1,0 +1,102 @@
+"""Section 4.2, Algorithm 1: events of one state that recur at the same time of day."""
+
+import math
+
+import numba
+import numpy as np
+import polars as pl
+
+from whenwhere.arrays import Floats, Ints, run_offsets
+from whenwhere.lifelog.routines.spans import NONE, Spans, shift_minutes
+
+
+def cluster_by_paper(timed: pl.DataFrame, lambda_minutes: float, cluster_orphans: bool) -> Ints:
+    """Each event's cluster. Without `cluster_orphans`, only consecutive days are compared."""
+    spans = Spans.of(timed, timed["state"].rank("dense"))
+    user_start = run_offsets(timed["user_id"].rle().struct.field("len").to_numpy())
+    start_days = timed["start_days"].to_numpy(writable=True)
+    return _cluster(user_start, spans, start_days, lambda_minutes, cluster_orphans)
+
+
+@numba.njit(cache=True, nogil=True)
+def _gap_minutes(spans: Spans, at: int, others: Spans, other: int) -> float:
+    """Equation 2: two spans are similar if this is at most λ."""
+    if spans.kind[at] != others.kind[other]:
+        return math.inf
+    start, end = shift_minutes(spans, at, others, other)
+    return max(abs(start), abs(end))
+
+
+@numba.njit(cache=True, nogil=True)
+def _partner(
+    spans: Spans,
+    start_days: Floats,
+    cluster: Ints,
+    event: int,
+    stop: int,
+    max_days: float,
+    lambda_minutes: float,
+) -> int:
+    """The most similar free event on the first later day that has one.
+
+    Days are counted from the event's start, so 23:55 and 00:05 a day later are a day apart.
+    """
+    partner, partner_gap = NONE, lambda_minutes
+    for other in range(event + 1, stop):
+        days = round(start_days[other] - start_days[event])
+        if days > max_days:
+            break
+        if days > 0 and cluster[other] == NONE:
+            gap = _gap_minutes(spans, event, spans, other)
+            if gap <= partner_gap:
+                partner, partner_gap, max_days = other, gap, days
+    return partner
+
+
+@numba.njit(cache=True, nogil=True)
+def _similar_cluster(
+    spans: Spans, event: int, bounds: Spans, first: int, stop: int, lambda_minutes: float
+) -> int:
+    """The paper's existsSim: the nearest cluster within λ, or else the next new one, `stop`."""
+    nearest, nearest_gap = stop, lambda_minutes
+    for candidate in range(first, stop):
+        gap = _gap_minutes(spans, event, bounds, candidate)
+        if gap <= nearest_gap:
+            nearest, nearest_gap = candidate, gap
+    return nearest
+
+
+@numba.njit(cache=True, nogil=True)
+def _cluster(
+    user_start: Ints,
+    spans: Spans,
+    start_days: Floats,
+    lambda_minutes: float,
+    cluster_orphans: bool,
+) -> Ints:
+    events = len(start_days)
+    cluster = np.full(events, NONE)
+    bounds = Spans(np.empty(events, np.int64), np.empty(events), np.empty(events))
+    clusters = 0
+    for user in range(len(user_start) - 1):
+        start, stop, first_cluster = user_start[user], user_start[user + 1], clusters
+        # Lines 1 to 12 pair consecutive days; lines 14 to 23 pair the orphans across any days.
+        for max_days in np.array([1.0, math.inf])[: 2 if cluster_orphans else 1]:
+            for event in start + np.flatnonzero(cluster[start:stop] == NONE):
+                partner = _partner(
+                    spans, start_days, cluster, event, stop, max_days, lambda_minutes
+                )
+                if partner == NONE:
+                    continue
+                if cluster[event] == NONE:
+                    cluster[event] = _similar_cluster(
+                        spans, event, bounds, first_cluster, clusters, lambda_minutes
+                    )
+                    clusters = max(clusters, cluster[event] + 1)
+                joined = cluster[partner] = cluster[event]
+                # The moving λ: the cluster's bounds become the average of its latest pair's.
+                start_shift, end_shift = shift_minutes(spans, event, spans, partner)
+                bounds.kind[joined] = spans.kind[event]
+                bounds.start_minute[joined] = spans.start_minute[event] + start_shift / 2
+                bounds.end_minute[joined] = spans.end_minute[event] + end_shift / 2
+    return cluster

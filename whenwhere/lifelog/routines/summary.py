@@ -1,0 +1,123 @@
+"""Routines (section 4.2): clusters of events, and what each is like."""
+
+import math
+
+import polars as pl
+
+from whenwhere.lifelog.places import labels as given
+from whenwhere.lifelog.places.identifiers import inner_minute, made_distinct
+from whenwhere.lifelog.routines.paper_routines import cluster_by_paper
+from whenwhere.lifelog.routines.recurrence import find_routines
+from whenwhere.lifelog.routines.spans import NONE, on_the_clock
+from whenwhere.settings import MINUTES_PER_DAY, Method
+
+_ROUTINE = ("user_id", "cluster")
+_PLACES = ("place_id", "origin_place_id", "destination_place_id")
+_USUAL_WEEKDAY_SHARE = 0.3  # of the commonest weekday's events
+
+
+def cluster_events(
+    events: pl.DataFrame,
+    lambda_minutes: float = 30.0,
+    method: Method = "best",
+    *,
+    cluster_orphans: bool = True,
+) -> pl.DataFrame:
+    """`event_clusters`, without labels. `cluster_orphans` is the paper's second pass."""
+    timed = on_the_clock(events.sort("user_id", "event_id"))
+    if method == "paper":
+        cluster = cluster_by_paper(timed, float(lambda_minutes), cluster_orphans)
+    else:
+        cluster = find_routines(timed, float(lambda_minutes))
+    is_known = pl.col("state") != "unknown"
+    is_whole = (is_known.shift() & is_known.shift(-1)).over("user_id").fill_null(False)
+    known_days = (pl.col("duration_minutes").round() * is_known).sum() / MINUTES_PER_DAY
+    timed = timed.with_columns(
+        cluster=cluster,
+        is_whole=is_whole | (method == "paper"),
+        known_weeks=known_days.over("user_id").clip(1) / 7,
+    )
+    return _summarise(timed.filter(pl.col("cluster") != NONE))
+
+
+def label_routines(
+    routines: pl.DataFrame, events: pl.DataFrame, places: pl.DataFrame, labels: pl.DataFrame | None
+) -> pl.DataFrame:
+    """Adds `label`: the one given, or else its place's, or such as "Home to Work"."""
+    for column in _PLACES:
+        named = places.select(
+            "user_id", pl.col("place_id").alias(column), **{f"{column}_label": "label"}
+        )
+        routines = routines.join(named, on=["user_id", column], how="left", maintain_order="left")
+    matches = (
+        None
+        if labels is None
+        else given.by_id(labels, with_routines(events, routines), "cluster_id")
+    )
+    route = pl.format("{} to {}", "origin_place_id_label", "destination_place_id_label")
+    return given.with_labels(routines, matches, "cluster_id").with_columns(
+        label=pl.coalesce("given_label", "place_id_label", route)
+    )
+
+
+def with_routines(events: pl.DataFrame, routines: pl.DataFrame) -> pl.DataFrame:
+    """Adds each event's `cluster_id`."""
+    members = routines.select("user_id", "cluster_id", event_id="event_ids").explode("event_id")
+    return events.join(members, on=["user_id", "event_id"], how="left", maintain_order="left")
+
+
+def _summarise(members: pl.DataFrame) -> pl.DataFrame:
+    # Times come from the events whose two ends were seen, if there are any.
+    counts = pl.col("is_whole") | ~pl.col("is_whole").any().over(_ROUTINE)
+    members = members.with_columns(counts=counts)
+    for end in ("start", "end"):
+        members = members.with_columns(_mean_minute(f"{end}_minute").alias(f"usual_{end}"))
+        shift = pl.col(f"{end}_minute") - pl.col(f"usual_{end}") + MINUTES_PER_DAY / 2
+        members = members.with_columns(
+            (shift % MINUTES_PER_DAY - MINUTES_PER_DAY / 2).alias(f"{end}_shift")
+        )
+    # A night that starts at 00:10 belongs to the evening before, if that is when it usually does.
+    day = (pl.col("start_days") - pl.col("usual_start") / MINUTES_PER_DAY).round().cast(pl.Int32)
+    members = members.with_columns(day=day.cast(pl.Date)).with_columns(
+        on_weekday=pl.col("day").n_unique().over(*_ROUTINE, pl.col("day").dt.weekday())
+    )
+    is_usual_day = pl.col("on_weekday") >= _USUAL_WEEKDAY_SHARE * pl.col("on_weekday").max()
+    minute = inner_minute(*(pl.col(name).dt.epoch("us") for name in ("start_time", "end_time")))
+    miss = pl.max_horizontal(pl.col("start_shift", "end_shift").abs()).round()
+    return (
+        members.group_by(_ROUTINE)
+        .agg(
+            pl.col("state").first(),
+            *(pl.col(place).drop_nulls().mode().min() for place in _PLACES),
+            *(_hour_and_spread(end)[kind] for end in ("start", "end") for kind in (0, 1)),
+            duration_minutes=pl.col("duration_minutes").filter("counts").mean().round(4),
+            weekdays=pl.col("day").dt.weekday().filter(is_usual_day).unique().sort(),
+            days=pl.col("day").n_unique(),
+            times_per_week=(pl.col("day").n_unique() / pl.col("known_weeks").first())
+            .clip(0, 7)
+            .round(2),
+            first_date=pl.col("day").min(),
+            last_date=pl.col("day").max(),
+            events=pl.len(),
+            event_ids=pl.col("event_id").sort(),
+            # Of an early event, which new days leave alone, and a typical one, which stays in.
+            cluster_id=minute.filter("counts").head(3).get(miss.filter("counts").head(3).arg_min()),
+        )
+        .sort("user_id", "cluster_id", "cluster")
+        .with_columns(made_distinct(pl.col("cluster_id")).over("user_id"))
+        .sort("user_id", "events", "cluster_id", descending=[False, True, False])
+        .with_columns(rank=pl.int_range(pl.len()).over("user_id"))
+        .drop("cluster")
+    )
+
+
+def _mean_minute(column: str) -> pl.Expr:
+    angle = pl.col(column).filter("counts") * (2 * math.pi / MINUTES_PER_DAY)
+    turn = pl.arctan2(angle.sin().mean(), angle.cos().mean()).over(_ROUTINE) / (2 * math.pi)
+    return (turn * MINUTES_PER_DAY).round(3) % MINUTES_PER_DAY
+
+
+def _hour_and_spread(end: str) -> tuple[pl.Expr, pl.Expr]:
+    hour = ((pl.col(f"usual_{end}").first() / 60).round(4) % 24).alias(f"{end}_hour")
+    spread = (pl.col(f"{end}_shift").filter("counts") ** 2).mean().sqrt().round(1)
+    return hour, spread.alias(f"{end}_spread_minutes")

@@ -1,0 +1,156 @@
+"""The widest `path` for a group of files, so that next month's and a newcomer's are read too."""
+
+import glob
+import os
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from whenwhere.errors import UserError
+from whenwhere.inputs.containers.streams import content_suffix
+from whenwhere.inputs.discovery.paths import find_files
+from whenwhere.inputs.discovery.sources import Misfit, shown_name
+from whenwhere.inputs.reading import Reading
+from whenwhere.settings import USER_IN_PATH
+from whenwhere.setup.names import CALENDAR, SENSOR
+from whenwhere.setup.survey import Group
+
+Planner = Callable[[list[str]], tuple[dict[Path, Reading], dict[Path, Misfit]]]
+"""What a run would make of a group's source, with these paths."""
+_PACKABLE = (".csv", ".tsv", ".txt", ".jsonl", ".json", ".gpx")
+_LETTERS = r"[^\W\d_]+"
+# These stand for the wildcards while a name is worked on. No path can hold the first.
+_USER, _ANY = "\0", "\1"
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """The project `folder`, the folders that the user gave, and what was found in them."""
+
+    folder: Path
+    roots: Sequence[Path]
+    groups: Sequence[Group]
+    owners: Mapping[Path, str]
+    empty: Collection[Path]
+
+    def widest_paths(self, group: Group, plan: Planner) -> list[str] | None:
+        """Paths from which a run reads just this group's files, and each as its owner's."""
+        others = [other for other in self.groups if other is not group]
+        logs = {path for other in others if other.is_log for path in other.files}
+        claimed = {path for other in others for path in other.files}
+        wanted = {path: self.owners.get(path) for path in group.files}
+        fitting = []
+        for paths in map(list, dict.fromkeys(map(tuple, self._candidates(group)))):
+            found = {f.path: f.user_id for path in paths for f in find_files(self.folder, path)}
+            if wanted.items() <= found.items():
+                fitting.append((paths, found.keys() - wanted.keys()))
+        if group.format == "table":
+            # A later file of another log might have this one's columns too.
+            fitting.sort(key=lambda candidate: not logs.isdisjoint(candidate[1]))
+        for paths, extras in fitting:
+            if not extras or self._leaves_alone(plan, paths, extras, claimed):
+                return paths
+        return None
+
+    def _leaves_alone(
+        self, plan: Planner, paths: list[str], extras: set[Path], claimed: set[Path]
+    ) -> bool:
+        try:
+            readings, misfits = plan(paths)
+        except UserError:
+            return False
+        stops = any(not m.is_foreign and path not in claimed for path, m in misfits.items())
+        read = (extras & readings.keys()).difference(self.empty)
+        return not (stops or any(path.stat().st_size for path in read))
+
+    def _candidates(self, group: Group) -> Iterator[list[str]]:
+        """From whole folders down to names that differ from these only where these do."""
+        roots = {path: self._root_of(path) for path in group.files}
+        has_owners = group.files[0] in self.owners
+        if group.is_log and all(root.is_dir() for root in roots.values()):
+            # What the user saves in the project's folder must not be read as a log.
+            holds_project = any(map(self.folder.resolve().is_relative_to, roots.values()))
+            is_deep = group.format != "table" or not holds_project
+            if is_deep and not (has_owners or group.sensor_is_in_name):
+                yield sorted({shown_name(root, self.folder) for root in roots.values()})
+            bases = [roots]
+            if has_owners and len({root.parent for root in self.roots}) == 1 < len(self.roots):
+                bases.append({path: root.parent for path, root in roots.items()})
+            for base in bases:
+                yield from self._globs(group, base, is_wide=True, is_deep=is_deep)
+        if len(group.files) > 1 or has_owners or (group.is_log and roots[group.files[0]].is_dir()):
+            tops = map(self._root_of, self.owners if has_owners else group.files)
+            top = Path(os.path.commonpath([top if top.is_dir() else top.parent for top in tops]))
+            yield from self._globs(group, dict.fromkeys(roots, top), is_wide=False, is_deep=False)
+
+    def _root_of(self, path: Path) -> Path:
+        return next((root for root in self.roots if path.is_relative_to(root)), path)
+
+    def _globs(
+        self, group: Group, bases: Mapping[Path, Path], *, is_wide: bool, is_deep: bool
+    ) -> Iterator[list[str]]:
+        """`{user_id}` takes all that it can, so the second keeps the marks between other words."""
+        names = {path: str(path.relative_to(base)) for path, base in bases.items()}
+        common = set.intersection(*(set(re.findall(_LETTERS, name)) for name in names.values()))
+        fixed = {word for word in common if not CALENDAR.fullmatch(word)}
+        sensors = set(filter(SENSOR.fullmatch, fixed)) if group.format == "table" else set()
+        for keeps_marks in (False, True):
+            globs = set()
+            for path, name in names.items():
+                parts = _parts(name, self.owners.get(path))
+                if is_wide:
+                    parts = _widened(parts, sensors, is_deep, group.format == "table")
+                tail = "/".join(_masked(part, fixed, keeps_marks, is_wide) for part in parts)
+                globs.add(str(Path(glob.escape(shown_name(bases[path], self.folder)), tail)))
+            yield sorted(globs)
+
+
+def _parts(name: str, owner: str | None) -> list[str]:
+    if owner:
+        word = rf"(?<![^\W_]){re.escape(owner)}(?![^\W_])"
+        name = re.sub(word, _ANY, re.sub(word, _USER, name, count=1))
+    return name.split("/")
+
+
+def _widened(parts: list[str], sensors: set[str], is_deep: bool, keeps_suffix: bool) -> list[str]:
+    """Of the folders and the name, only the user, the sensor and the kind of file stay."""
+
+    def widened(part: str) -> str:
+        words = [word for word in re.findall(_LETTERS, part) if word in sensors]
+        if _USER in part or [part] == words:
+            return part
+        return _ANY * (not words or not part.startswith(words[0])) + _ANY.join([*words, ""])
+
+    stem, suffix = _split_suffix(parts[-1])
+    folders, name = [widened(part) for part in parts[:-1]], widened(stem)
+    if _USER not in name:
+        name = name.removesuffix(_ANY) + _ANY
+    while is_deep and folders and folders[-1] == _ANY:
+        folders.pop()
+    if suffix and (keeps_suffix or _USER in name):
+        # Older files are often compressed later.
+        name += content_suffix(Path(parts[-1])) if suffix.islower() else suffix
+        name += _ANY * (name.endswith(_PACKABLE))
+    return [*folders, *["**"] * is_deep, name]
+
+
+def _masked(part: str, fixed: set[str], keeps_marks: bool, is_wide: bool) -> str:
+    """A glob in which numbers, and words that are not `fixed`, may be any."""
+    if part == "**":
+        return part
+    stem, suffix = _split_suffix(part.removesuffix(_ANY))
+    stem, suffix = (stem, suffix + part[len(stem + suffix) :]) if suffix else (part, "")
+    is_numbered = stem[:1].isdigit() and not is_wide
+    stem = re.sub(rf"{_LETTERS}|\d+", lambda word: word[0] if word[0] in fixed else _ANY, stem)
+    between = "" if keeps_marks else rf"(?:[^\w{_USER}]|_)*"
+    stem = re.sub(rf"{_ANY}(?:{between}{_ANY})+", _ANY, stem)
+    masked = glob.escape(stem + suffix).replace(_ANY, "*").replace(_USER, USER_IN_PATH)
+    return "[0-9]" * is_numbered + masked
+
+
+def _split_suffix(name: str) -> tuple[str, str]:
+    """Such as `.csv.gz`."""
+    suffix = content_suffix(Path(name))
+    at = name.lower().rfind(suffix) if re.fullmatch(r"\.[a-z]+", suffix) else len(name)
+    return name[:at], name[at:]

@@ -1,0 +1,76 @@
+"""What the rows of a group of files say of their dates and their whereabouts."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from whenwhere.errors import UserError
+from whenwhere.inputs import shapes
+from whenwhere.inputs.containers import tables
+from whenwhere.inputs.containers.layout import Layout
+from whenwhere.inputs.parsing import dates
+from whenwhere.inputs.parsing.cleaning import IS_KEPT, clean_batches
+from whenwhere.inputs.reading import Reading, about_file
+from whenwhere.setup.columns import positions
+from whenwhere.setup.survey import Group
+
+_FILES_SAMPLED = 30
+_POSITIONS = pl.Schema(dict.fromkeys(shapes.POSITION, pl.Float64()))
+
+
+def sample_positions(groups: Sequence[Group], encoding: str) -> pl.DataFrame:
+    """Some positions from any file."""
+    parts = [part for group in groups for part in _positions(group, encoding)]
+    return pl.concat([pl.DataFrame(schema=_POSITIONS), *parts])
+
+
+def _positions(group: Group, encoding: str) -> Iterator[pl.DataFrame]:
+    if group.format == "table" and group.columns.keys() >= set(shapes.POSITION):
+        yield positions(group.sample, group.columns)
+    elif group.kind == "sensors" and group.format != "table":
+        layout = Layout(encoding=encoding)
+        reading = Reading(shapes.SENSOR_LOG, group.format, layout, constants={"user_id": "any"})
+        for path in group.files[:: len(group.files) // _FILES_SAMPLED + 1]:
+            with about_file(path):
+                batch = next(clean_batches(path, reading), None)
+            if batch is not None:
+                yield batch.filter(IS_KEPT).select(shapes.POSITION).drop_nulls()
+
+
+def propose_time_format(group: Group, encoding: str) -> str | None:
+    """For dates such as 3/4/2012, so that a later file that cannot settle them is read alike."""
+    column = group.columns["time"]
+    example: str = group.sample[column].drop_nulls()[0]
+    date = dates.YEAR_LAST.match(example)
+    if not date or date[2] == ".":
+        return None
+
+    def times() -> Iterator[pl.Series]:
+        for path in group.files:
+            layout = tables.find_layout(path, group.sample.columns, encoding)
+            position = [name.strip() for name in layout.header].index(column)
+            yield from (
+                batch["time"] for batch in tables.read_batches(path, layout, {"time": position})
+            )
+
+    try:
+        day_is_first = dates.settle_order(times())
+    except UserError as error:
+        raise UserError(str(error).replace("Set time_format", "Give --time-format")) from error
+    fields = ("%d", "%m") if day_is_first else ("%m", "%d")
+    clock = example[date.end() :]
+    is_twelve_hour = re.search(r"(?i)[ap]m", clock)
+    directives = {
+        r"(?i)[ap]m": "%p",
+        r"[+-]\d\d:?\d\d$": "%z",
+        r"\d\d?:\d\d": "%I:%M" if is_twelve_hour else "%H:%M",
+        r":\d\d": ":%S",
+        r"\.\d+": ".%f",
+    }
+    for pattern, directive in directives.items():
+        clock = re.sub(pattern, directive, clock, count=1)
+    # A zone's name in a format would be matched and then ignored.
+    if re.search(r"(?<!%)[A-SU-Za-z]", clock):
+        return None
+    return date[2].join([*fields, "%Y" if len(date[4]) == 4 else "%y"]) + clock

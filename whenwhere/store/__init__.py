@@ -1,0 +1,1 @@
+"""A project's stored tables, as anything that only reads them needs them."""

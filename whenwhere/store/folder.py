@@ -1,0 +1,63 @@
+"""A project folder's settings and stored state. Looking at it changes nothing."""
+
+import re
+from pathlib import Path
+
+from whenwhere.errors import UserError
+from whenwhere.settings import load_settings
+from whenwhere.store.state import FORMAT_VERSION, State
+from whenwhere.store.warehouse import Warehouse
+
+_UNUSABLE_SIGNS = {
+    r"\?": "a question mark",
+    r"\\": "a backslash",
+    r"%[0-9a-fA-F]{2}": "a percent sign before two digits",
+    r"[\ud800-\udfff]": "bytes that are not UTF-8",
+}
+
+
+class ProjectFolder:
+    """The folder as it is when first looked at."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.expanduser().resolve()
+        for sign, name in _UNUSABLE_SIGNS.items():
+            if re.search(sign, self.folder.as_posix()):
+                raise UserError(
+                    f"The path {str(self.folder)!a} has {name} in it, which DuckDB or Dagster "
+                    "cannot work with. Rename the folder."
+                )
+        self.settings = load_settings(self.folder)
+        self.store = self.folder / ".whenwhere"
+        self.staged = self.store / "staged"
+        self.forgotten_path = self.folder / "whenwhere.forgotten"
+        self.report_path = self.folder / "report.html"
+        self.look_again()
+
+    def look_again(self) -> None:
+        """At what another run, or this one, may have changed."""
+        self.state = State.load(self.store)
+        if self.format_version > FORMAT_VERSION:
+            raise UserError(f"{self.folder} was built by a newer whenwhere. Upgrade to open it.")
+        lines = self.forgotten_path.read_text().splitlines() if self.forgotten_path.exists() else []
+        self.forgotten = tuple(int(line) for line in lines if line.strip().isdigit())
+
+    @property
+    def format_version(self) -> int:
+        """That of the store, until a run brings it up to date."""
+        return self.state.format_version if self.state else FORMAT_VERSION
+
+    @property
+    def is_erasing(self) -> bool:
+        """Whether the store may still hold a forgotten user."""
+        if self.state is None or self.format_version == 1:
+            return False
+        return not set(self.forgotten) <= set(self.state.erased)
+
+    def last_warehouse(self) -> Warehouse:
+        """Where the last run wrote, whatever the settings now say."""
+        if not self.state:
+            raise UserError(f"Nothing is built in {self.folder} yet. Start with `whenwhere run`.")
+        if self.is_erasing:
+            raise UserError(f"A `forget` in {self.folder} is unfinished. `whenwhere run` ends it.")
+        return Warehouse(self.store / "tables", self.state.shards or 1)

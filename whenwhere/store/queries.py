@@ -1,0 +1,70 @@
+"""Read-only queries over the stored tables. They never open, or wait for, `whenwhere.duckdb`."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import duckdb
+import polars as pl
+
+from whenwhere.database import connect, scan, statement
+from whenwhere.errors import UserError
+from whenwhere.lifelog.diary.macros import MACROS
+from whenwhere.store.folder import ProjectFolder
+from whenwhere.store.views import view_definition
+from whenwhere.tables import TABLES
+from whenwhere.tables.diary import DAILY_FEATURES, DIARY, DIARY_ACTIONS
+from whenwhere.tables.schema import Table
+
+BATCH_ROWS = 100_000
+_SEARCHED = (DIARY, DIARY_ACTIONS, DAILY_FEATURES)
+
+
+@contextmanager
+def open_tables(
+    project: ProjectFolder, tables: Iterable[Table] = TABLES.values()
+) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection with a view of each table that is whole. Its errors become `UserError`."""
+    warehouse = project.last_warehouse()
+    with connect(project.settings.timezone) as connection:
+        built = [table for table in tables if warehouse.as_stored(table).is_built(table)]
+        for table in built:
+            stored = scan(warehouse.as_stored(table).paths(table)[:1]).collect_schema()
+            connection.execute(view_definition(warehouse, table, stored)).fetchall()
+        if set(_SEARCHED) <= set(built):
+            for macro in MACROS:
+                connection.execute(statement(macro)).fetchall()
+        try:
+            yield connection
+        except duckdb.Error as error:
+            if re.search(
+                f"name .?({'|'.join(Path(m).name for m in MACROS)}).? does not", str(error)
+            ):
+                raise UserError("The diary is not built. Build it with `whenwhere run`.") from error
+            unknown = re.search(r"Table with name \W?(\w+)\W? does not exist", str(error))
+            if unknown and (name := unknown[1].lower()) in TABLES:
+                raise UserError(
+                    f"{name} is not built, is damaged, or lacks some shards. "
+                    f"Build it with `whenwhere run --select {name}`."
+                ) from error
+            raise UserError(str(error)) from error
+
+
+def select(connection: duckdb.DuckDBPyConnection, text: str) -> duckdb.DuckDBPyRelation:
+    """The result of a user's query, which may only read."""
+    kinds = [parsed.type for parsed in connection.extract_statements(text)]
+    # Any statement with a PIVOT in it has this type, a COPY too. Only a query fits in brackets.
+    if kinds == [duckdb.StatementType.MULTI]:
+        with suppress(duckdb.ParserException):
+            return connection.sql(f"from ({text.strip().rstrip(';')}\n)")
+    if kinds != [duckdb.StatementType.SELECT]:
+        raise UserError("Give one query that only reads, such as SELECT, DESCRIBE or SHOW TABLES.")
+    return connection.sql(text)
+
+
+def text_batches(result: duckdb.DuckDBPyRelation) -> Iterator[pl.DataFrame]:
+    """The result as DuckDB spells it, in pieces. The first holds no rows, but has the columns."""
+    reader = result.select("columns(*)::varchar").to_arrow_reader(BATCH_ROWS)
+    yield pl.DataFrame(reader.schema.empty_table())
+    yield from map(pl.DataFrame, reader)

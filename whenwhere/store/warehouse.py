@@ -1,0 +1,115 @@
+"""The stored tables: a Parquet file per table and shard.
+
+New parts wait in `pending/` until all that were asked for are written, so that a run which is cut
+short leaves each table as it was, and the next run finds its work.
+"""
+
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+import pyarrow.parquet
+
+from whenwhere.database import parquet_pattern, scan
+from whenwhere.files import make_folder, replacing, sync
+from whenwhere.shards import Shard, all_shards
+from whenwhere.store.provenance import Provenance
+from whenwhere.tables.schema import Table
+
+_PROVENANCE_KEY = "whenwhere"
+_WHOLE = "all"
+
+
+@dataclass(frozen=True)
+class Warehouse:
+    """A part is one shard of a sharded table, or None for the whole of another."""
+
+    folder: Path
+    shard_count: int
+
+    @property
+    def pending(self) -> "Warehouse":
+        return Warehouse(self.folder.with_name("pending"), self.shard_count)
+
+    def parts(self, table: Table) -> list[Shard | None]:
+        return [*all_shards(self.shard_count)] if table.sharded else [None]
+
+    def path(self, table: Table, part: Shard | None) -> Path:
+        return self.folder / table.name / f"{part.key if part else _WHOLE}.parquet"
+
+    def paths(self, table: Table) -> list[Path]:
+        return [self.path(table, part) for part in self.parts(table)]
+
+    def pattern(self, table: Table, names: str = "*") -> str:
+        return f"{parquet_pattern(self.folder / table.name)}/{names}.parquet"
+
+    def is_built(self, table: Table) -> bool:
+        """Whether every part is there and can be opened."""
+        return all(_metadata(path) for path in self.paths(table))
+
+    def is_damaged(self, table: Table, part: Shard | None) -> bool:
+        """Whether the part is there, but is cut short or is none of ours."""
+        return self.path(table, part).exists() and not self.provenance(table, part)
+
+    def as_stored(self, table: Table) -> "Warehouse":
+        """With the number of shards that the table was last built for."""
+        shard = next((self.folder / table.name).glob("[0-9]*of*.parquet"), None)
+        return Warehouse(self.folder, Shard.from_key(shard.stem).total) if shard else self
+
+    def provenance(self, table: Table, part: Shard | None) -> Provenance | None:
+        """None if the part is missing or damaged."""
+        metadata = _metadata(self.path(table, part))
+        stored = metadata.metadata[_PROVENANCE_KEY.encode()] if metadata else None
+        return Provenance.model_validate_json(stored) if stored else None
+
+    def row_count(self, table: Table, part: Shard | None) -> int:
+        metadata = _metadata(self.path(table, part))
+        return int(metadata.num_rows) if metadata else 0
+
+    def total_rows(self, table: Table) -> int:
+        return sum(self.row_count(table, part) for part in self.parts(table))
+
+    def write(
+        self,
+        table: Table,
+        part: Shard | None,
+        rows: pl.DataFrame | pl.LazyFrame,
+        provenance: Provenance,
+    ) -> None:
+        """Rows that break the declaration raise, and leave the earlier file in place."""
+        path = self.path(table, part)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as temporary:
+            self.write_file(temporary, table.conform(rows), provenance)
+            if missing := table.missing_values(scan([temporary])):
+                raise ValueError(f"{table.name} may not have nulls in {', '.join(missing)}")
+
+    @staticmethod
+    def write_file(path: Path, rows: pl.LazyFrame, provenance: Provenance) -> None:
+        """Writes rows as a part is written, with no check."""
+        metadata = {_PROVENANCE_KEY: provenance.model_dump_json()}
+        rows.sink_parquet(path, compression="snappy", metadata=metadata)
+
+    def publish(self, table: Table, parts: Iterable[Shard | None]) -> None:
+        """Moves pending parts into place. Files of another number of shards go."""
+        folder = self.folder / table.name
+        make_folder(folder)
+        # These go first: after a crash in between, a missing part makes the next run finish.
+        for path in set(folder.iterdir()) - set(self.paths(table)):
+            path.unlink(missing_ok=True)
+        for part in parts:
+            self.pending.path(table, part).replace(self.path(table, part))
+        sync(folder)
+        shutil.rmtree(self.pending.folder / table.name, ignore_errors=True)
+
+
+def _metadata(path: Path) -> pyarrow.parquet.FileMetaData | None:
+    try:
+        metadata = pyarrow.parquet.read_metadata(path)
+    except PermissionError:
+        raise
+    except (OSError, pyarrow.ArrowInvalid):
+        return None
+    return metadata if _PROVENANCE_KEY.encode() in (metadata.metadata or {}) else None

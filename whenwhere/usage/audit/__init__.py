@@ -1,0 +1,1 @@
+"""How faithful, and how revealing, both kinds of synthetic traces are."""

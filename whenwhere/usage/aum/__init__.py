@@ -1,0 +1,1 @@
+"""The app usage model (AUM): a mixture of usage patterns, fitted by Gibbs sampling."""

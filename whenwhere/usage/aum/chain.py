@@ -1,0 +1,180 @@
+"""The Markov chain of a fit: the little that all shards share, and one step of it."""
+
+import functools
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtri
+
+from whenwhere.arrays import Ints
+from whenwhere.errors import UserError
+from whenwhere.files import replacing
+from whenwhere.randomness import keyed_uniforms
+from whenwhere.settings import MINUTES_PER_DAY, AumSettings, Method
+from whenwhere.usage.aum import gibbs
+from whenwhere.usage.aum.merging import Overlap, choose_merges, measure_overlap, merge_log_odds
+from whenwhere.usage.aum.priors import Priors
+from whenwhere.usage.aum.time_models import PRIOR_SPREAD_HOURS, time_sums
+from whenwhere.usage.records import PackedRecords
+
+# Enough that patterns born in one sweep, by different users, seldom land in one column.
+SPARE_PATTERNS = 128
+# Until records have sorted themselves by place, every pattern looks like its user as a whole.
+_SWEEPS_BEFORE_LEARNING = 10
+_MAX_PATTERNS = np.iinfo(np.int16).max
+_CONCENTRATION_RANGE = (0.01, 100.0)
+
+
+class ShardTotals(NamedTuple):
+    bin_counts: Ints
+    steps: Ints  # see `gibbs.sweep`
+    overlap: Overlap | None
+
+    def plus(self, other: "ShardTotals") -> "ShardTotals":
+        overlap = self.overlap and other.overlap and Overlap(*np.add(self.overlap, other.overlap))
+        return ShardTotals(self.bin_counts + other.bin_counts, self.steps + other.steps, overlap)
+
+
+class SweepSummary(NamedTuple):
+    log_likelihood: float
+    patterns: int
+
+
+@dataclass(frozen=True)
+class Chain:
+    priors: Priors
+    seed: int
+    merging_sweeps: list[int]
+    bin_counts: Ints  # [slot of time, pattern]; some columns are empty
+    # Where the last sweep's merges moved each column. Shards apply it at their next visit.
+    destination: Ints
+    history: list[SweepSummary] = field(default_factory=list)
+
+    @classmethod
+    def start(
+        cls,
+        shards: Iterable[Ints],
+        locations: int,
+        apps: int,
+        settings: AumSettings,
+        method: Method,
+        seed: int,
+    ) -> Self:
+        """From each shard's table of its initial patterns."""
+        bin_counts = np.sum(list(shards), axis=0)
+        if not bin_counts.any():
+            raise UserError("The usage log has no rows to fit. Check its files, `from` and `to`.")
+        priors = Priors.initial(int(bin_counts.sum()), locations, apps, settings, method)
+        merges = priors.backs_off if settings.merge_patterns is None else settings.merge_patterns
+        # Records settle for a few sweeps after each merge, and the last third is Algorithm 2 alone.
+        merging = range(4, 2 * settings.sweeps // 3, 3) if merges else ()
+        unmoved = np.arange(bin_counts.shape[1])
+        return cls(priors, seed, list(merging), _with_spares(bin_counts), unmoved)
+
+    @property
+    def sweeps(self) -> int:
+        return len(self.history)
+
+    def sweep(
+        self, records: PackedRecords, z: Ints, shared: gibbs.Shared | None = None
+    ) -> tuple[Ints, ShardTotals]:
+        """One shard's part of the next sweep."""
+        shared = shared or gibbs.shared_factors(self.bin_counts, self.priors)
+        sizes = np.diff(records.user_start)
+        uniforms = keyed_uniforms(records.user_key, sizes, self.seed, f"sweep {self.sweeps}")
+        z = self.destination[z].astype(np.int16)
+        z, steps = gibbs.sweep(records, z, shared, self.priors, uniforms)
+        bins, patterns = self.bin_counts.shape
+        merges = self.sweeps + 1 in self.merging_sweeps
+        overlap = measure_overlap(records, z, patterns, self.priors) if merges else None
+        return z, ShardTotals(gibbs.count_bins(records, z, bins, patterns), steps, overlap)
+
+    def advanced(self, shards: Iterable[ShardTotals]) -> Self:
+        bin_counts, steps, overlap = functools.reduce(ShardTotals.plus, shards)
+        clock = self.priors.clock
+        of_times = clock.log_evidence(time_sums(clock, bin_counts)).sum()
+        log_likelihood = float(steps[0] / gibbs.STEPS_PER_NAT + of_times)
+        summary = SweepSummary(log_likelihood, int(bin_counts.any(axis=0).sum()))
+        destination: Ints = np.arange(bin_counts.shape[1])
+        if overlap:
+            destination = choose_merges(merge_log_odds(bin_counts, overlap, self.priors))
+        merged = np.zeros_like(bin_counts)
+        np.add.at(merged.T, destination, bin_counts.T)
+        history = [*self.history, summary]
+        priors = self.priors
+        if priors.backs_off and self.sweeps >= _SWEEPS_BEFORE_LEARNING:
+            beta, gamma = np.clip(steps[1::2] / steps[2::2], *_CONCENTRATION_RANGE).tolist()
+            priors = priors._replace(beta=beta, gamma=gamma)
+        return replace(
+            self,
+            priors=priors,
+            bin_counts=_with_spares(merged),
+            destination=destination,
+            history=history,
+        )
+
+    def pattern_columns(self) -> Ints:
+        """The columns that hold a record, by mean hour. A pattern's id is its place in this."""
+        columns = np.flatnonzero(self.bin_counts.any(axis=0))
+        clock = self.priors.clock
+        timing = clock.timing(time_sums(clock, self.bin_counts[:, columns]))
+        return columns[np.argsort(timing.mean_hour, kind="stable")]
+
+    def pattern_ids(self, z: Ints) -> Ints:
+        columns = self.pattern_columns()
+        id_of_column = np.full(self.bin_counts.shape[1], -1)
+        id_of_column[columns] = np.arange(len(columns))
+        return id_of_column[self.destination[z]]
+
+    def sweeps_table(self) -> pl.DataFrame:
+        return pl.DataFrame(self.history, SweepSummary._fields).with_row_index("sweep", offset=1)
+
+    def save(self, path: Path) -> None:
+        state = vars(self) | {"priors": self.priors._asdict()}
+        with replacing(path) as temporary:
+            temporary.write_text(json.dumps(state, default=np.ndarray.tolist))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        state = json.loads(path.read_text())
+        return cls(
+            Priors(**state["priors"]),
+            state["seed"],
+            state["merging_sweeps"],
+            np.array(state["bin_counts"]),
+            np.array(state["destination"]),
+            [SweepSummary(*summary) for summary in state["history"]],
+        )
+
+
+def initial_patterns(
+    records: PackedRecords, bin_minutes: int, patterns: int, method: Method, seed: int
+) -> tuple[Ints, Ints]:
+    """A random pattern for each record, and their table. Each pattern starts near an hour.
+
+    From a uniform start, all patterns have the same hours, and each user's records settle into
+    arbitrary ones long before that symmetry breaks.
+    """
+    bins_per_day = MINUTES_PER_DAY // bin_minutes
+    uniforms = keyed_uniforms(records.user_key, np.diff(records.user_start), seed, "start")
+    is_weekend, time_bin = np.divmod(records.slot, bins_per_day)
+    hours = (time_bin + 0.5) * 24 / bins_per_day + PRIOR_SPREAD_HOURS * ndtri(uniforms)
+    if method == "paper":
+        z = np.clip(hours * patterns // 24, 0, patterns - 1).astype(np.int16)
+        return z, gibbs.count_bins(records, z, bins_per_day, patterns)
+    # A third of the patterns start at the weekend.
+    at_weekend = patterns // 3
+    choices = np.where(is_weekend & (at_weekend > 0), at_weekend, patterns - at_weekend)
+    z = (hours * choices // 24 % choices + is_weekend * (patterns - choices)).astype(np.int16)
+    return z, gibbs.count_bins(records, z, 2 * bins_per_day, patterns)
+
+
+def _with_spares(bin_counts: Ints) -> Ints:
+    lacking = SPARE_PATTERNS - int((~bin_counts.any(axis=0)).sum())
+    added = min(max(lacking, 0), _MAX_PATTERNS - bin_counts.shape[1])
+    return np.pad(bin_counts, ((0, 0), (0, added)))

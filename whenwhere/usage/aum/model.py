@@ -1,0 +1,134 @@
+"""A fitted AUM: the shared patterns, and each user's counts within them."""
+
+import datetime as dt
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from whenwhere.arrays import Flags, Floats, Ints, run_offsets
+from whenwhere.settings import MINUTES_PER_DAY
+from whenwhere.usage.aum.chain import Chain
+from whenwhere.usage.aum.priors import Priors
+from whenwhere.usage.aum.time_models import Timing, time_sums
+from whenwhere.usage.records import SIDES, Side, record_number
+
+
+@dataclass(frozen=True)
+class Patterns:
+    """What all users share."""
+
+    priors: Priors
+    bin_counts: Ints  # [slot of time, pattern id]
+    vocabulary: dict[Side, pl.Series]  # most used first
+    last_date: dt.date
+
+    @classmethod
+    def of_chain(cls, chain: Chain, vocabulary: dict[Side, pl.Series], last_date: dt.date) -> Self:
+        return cls(
+            chain.priors, chain.bin_counts[:, chain.pattern_columns()], vocabulary, last_date
+        )
+
+    @property
+    def next_date(self) -> dt.date:
+        return self.last_date + dt.timedelta(days=1)
+
+    @property
+    def bin_minutes(self) -> int:
+        return self.priors.clock.day_types * MINUTES_PER_DAY // len(self.bin_counts)
+
+    @cached_property
+    def records(self) -> Ints:
+        return np.asarray(self.bin_counts.sum(axis=0))
+
+    @cached_property
+    def timing(self) -> Timing:
+        return self.priors.clock.timing(time_sums(self.priors.clock, self.bin_counts))
+
+    def density(self, hour: Floats, is_weekend: Flags) -> Floats:
+        """[time, pattern]."""
+        clock = self.priors.clock
+        return clock.density(time_sums(clock, self.bin_counts), hour[:, None], is_weekend[:, None])
+
+    def prior(self, side: Side) -> float:
+        return self.priors.beta if side == "location" else self.priors.gamma
+
+    def table(self) -> pl.DataFrame:
+        columns = {
+            "records": self.records,
+            "share": self.records / self.records.sum(),
+            **self.timing._asdict(),
+        }
+        return pl.DataFrame(columns).with_row_index("pattern_id")
+
+
+def with_patterns(usage_records: pl.DataFrame, pattern_ids: Ints) -> pl.DataFrame:
+    """The rows, each with the `pattern_id` of its record."""
+    ids = pl.lit(pl.Series("pattern_id", pattern_ids, pl.Int64))
+    return usage_records.with_columns(ids.gather(record_number()))
+
+
+def count_user_patterns(assigned: pl.DataFrame) -> pl.DataFrame:
+    """`user_patterns`, from records with their `pattern_id`."""
+    rows = assigned.with_columns(record_number())
+    key = ["user_id", "pattern_id"]
+    table = rows.group_by(key).agg(records=pl.col("record").n_unique())
+    for side in SIDES:
+        counts = (
+            rows.group_by(*key, id=f"{side}_id")
+            .agg(pl.col("count").sum())
+            .sort("count", "id", descending=[True, False])
+            .group_by(key)
+            .agg(pl.struct("id", "count").alias(f"{side}s"))
+        )
+        table = table.join(counts, on=key)
+    share = pl.col("records") / pl.col("records").sum().over("user_id")
+    return table.with_columns(share=share).sort(key)
+
+
+def positions_in(known: pl.Series, ids: pl.Series) -> Ints:
+    """Where each id stands among the distinct `known` ones, or -1."""
+    numbered = known.to_frame("id").with_row_index("position").cast({"position": pl.Int64})
+    joined = ids.to_frame("id").join(numbered, on="id", how="left", maintain_order="left")
+    return joined["position"].fill_null(-1).to_numpy()
+
+
+def count_matrix(rows: Ints, items: Ints, counts: Ints, shape: tuple[int, int]) -> sparse.csr_array:
+    """Adds up the counts by row and item. An item of -1 is left out."""
+    known = items >= 0
+    cells = (rows[known].astype(np.int64), items[known].astype(np.int64))
+    return sparse.csr_array((counts[known].astype(np.int64), cells), shape)
+
+
+class UserCounts(NamedTuple):
+    """`user_patterns` as arrays. User u has the rows `user_start[u] : user_start[u + 1]`."""
+
+    user_ids: pl.Series
+    user_start: Ints
+    pattern_id: Ints
+    records: Ints
+    counts: dict[Side, sparse.csr_array]  # [row, position in the vocabulary]
+
+    @classmethod
+    def of_table(cls, user_patterns: pl.DataFrame, patterns: Patterns) -> Self:
+        table = user_patterns.sort("user_id", "pattern_id").with_row_index("row")
+        users = table.group_by("user_id", maintain_order=True).len()
+        counts = {}
+        for side, vocabulary in patterns.vocabulary.items():
+            entries = table.select("row", f"{side}s").explode(f"{side}s").unnest(f"{side}s")
+            counts[side] = count_matrix(
+                entries["row"].to_numpy(),
+                positions_in(vocabulary, entries["id"]),
+                entries["count"].to_numpy(),
+                (table.height, len(vocabulary)),
+            )
+        return cls(
+            users["user_id"],
+            run_offsets(users["len"].to_numpy()),
+            table["pattern_id"].to_numpy(),
+            table["records"].to_numpy(),
+            counts,
+        )

@@ -1,0 +1,90 @@
+"""Algorithm 3: traces drawn from each user's own patterns. They are not private."""
+
+import functools
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtri
+
+from whenwhere.arrays import Floats, Ints, run_offsets
+from whenwhere.database import query
+from whenwhere.randomness import keyed_uniforms
+from whenwhere.shards import user_keys
+from whenwhere.usage.aum.model import Patterns, UserCounts, positions_in
+from whenwhere.usage.records import RECORD, SIDES, Side
+
+_SECONDS_PER_DAY = 24 * 3600
+
+
+def synthesise(
+    patterns: Patterns,
+    user_patterns: pl.DataFrame,
+    usage_records: pl.DataFrame,
+    timezone: str,
+    seed: int,
+) -> pl.DataFrame:
+    """One row for each real record, so every user keeps their number of records on each day."""
+    users = UserCounts.of_table(user_patterns, patterns)
+    records = usage_records.select(*RECORD, "local_date").unique(RECORD).sort(RECORD)
+    user = positions_in(users.user_ids, records["user_id"])
+    uniforms = functools.partial(
+        keyed_uniforms, user_keys(users.user_ids).to_numpy(), np.bincount(user), seed
+    )
+    mean_hour, spread_hours, weekend_share = patterns.timing
+    draw = functools.partial(_draw_patterns, patterns, users, user, uniforms("synthetic pattern"))
+    if weekend_share is None:
+        pattern = draw(np.ones(len(mean_hour)))
+    else:
+        is_weekend = records["local_date"].dt.weekday() > 5
+        pattern = np.where(is_weekend, draw(weekend_share), draw(1 - weekend_share))
+    hour = mean_hour[pattern] + spread_hours[pattern] * ndtri(uniforms("synthetic time"))
+    # The paper draws the location from c, a misprint for b.
+    items = {
+        f"{side}_id": ids.gather(
+            _draw_items(patterns, users, side, user, pattern, uniforms(f"synthetic {side}"))
+        )
+        for side, ids in patterns.vocabulary.items()
+    }
+    drawn = records.with_columns(second=(hour * 3600).astype(np.int64) % _SECONDS_PER_DAY, **items)
+    return query("usage/time_traces", {"drawn": drawn}, timezone=timezone)
+
+
+def _draw_patterns(
+    patterns: Patterns, users: UserCounts, user: Ints, uniforms: Floats, fit_to_day: Floats
+) -> Ints:
+    """In proportion to n_k^u + α n_k, times each pattern's fit to the type of day."""
+    # Whole numbers keep the running sums exact, whoever else is in the shard.
+    fit = np.ceil(fit_to_day * 10**6).astype(np.int64)
+    before_row = run_offsets(users.records * fit[users.pattern_id])
+    before_user = before_row[users.user_start]
+    own_mass = np.diff(before_user)[user]
+    population = np.cumsum(patterns.priors.alpha * patterns.records * fit)
+    target = uniforms * (own_mass + population[-1])
+    own_target = before_user[user] + np.minimum(target.astype(np.int64), own_mass - 1)
+    own = users.pattern_id[np.searchsorted(before_row, own_target, side="right") - 1]
+    shared = np.searchsorted(population[:-1], target - own_mass, side="right")
+    return np.asarray(np.where(target < own_mass, own, shared))
+
+
+def _draw_items(
+    patterns: Patterns, users: UserCounts, side: Side, user: Ints, pattern: Ints, uniforms: Floats
+) -> Ints:
+    """In proportion to the user's counts in the pattern, plus the prior."""
+    counts, size = users.counts[side], len(patterns.records)
+    row_user = np.repeat(np.arange(len(users.user_ids)), np.diff(users.user_start))
+    occupied = pl.Series(row_user * size + users.pattern_id)
+    row = positions_in(occupied, pl.Series(user * size + pattern))
+    before_entry = run_offsets(counts.data)
+    before_row = before_entry[counts.indptr]
+    # A pattern that the user does not occupy has the row -1, and no uses.
+    own_uses = np.append(np.diff(before_row), 0)[row]
+    imagined_uses = patterns.priors.dirichlets[2 + SIDES.index(side)]
+    target = uniforms * (own_uses + imagined_uses)
+    is_own = target < own_uses
+    along_prior = np.clip((target - own_uses) / imagined_uses, 0, 1 - 1e-12)
+    before_user = before_row[users.user_start]
+    any_use = before_user[user] + (along_prior * np.diff(before_user)[user]).astype(np.int64)
+    use = np.where(is_own, before_row[row] + target.astype(np.int64), any_use)
+    items = counts.indices[np.searchsorted(before_entry, use, side="right") - 1]
+    flat = (along_prior * counts.shape[1]).astype(np.int64)
+    return np.asarray(np.where(is_own | patterns.priors.backs_off, items, flat))

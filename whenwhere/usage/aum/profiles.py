@@ -1,0 +1,59 @@
+"""What each pattern is like (section 5.2): its hours, its POIs and its apps."""
+
+import numpy as np
+import polars as pl
+
+from whenwhere.database import Rows, query, scan
+from whenwhere.usage.aum.model import Patterns
+from whenwhere.usage.features import inverse_document_frequency
+
+
+def profile_patterns(
+    patterns: Patterns,
+    user_patterns: Rows,
+    location_features: pl.DataFrame,
+    app_features: pl.DataFrame,
+) -> pl.DataFrame:
+    """`pattern_profiles`. Mixes come from the counts alone: β and γ would flatten them all."""
+    pois = location_features.select("category", id="location_id", weight="tfidf")
+    apps = app_features.drop_nulls("category").select("category", id="app_id", weight=pl.lit(1.0))
+    poi_mix, app_mix = (
+        query("usage/category_mix", {"user_patterns": user_patterns, "features": table}, side=side)
+        for side, table in (("location", pois), ("app", apps))
+    )
+    # For apps, a document is one user's pattern, as a location is for POIs.
+    rows = user_patterns.lazy() if isinstance(user_patterns, pl.DataFrame) else scan(user_patterns)
+    documents = pl.lit(rows.select(pl.len()).collect().item())
+    idf = inverse_document_frequency(documents, pl.col("users").sum().over("category"))
+    mass = pl.col("mass").cast(pl.Float64)
+    facets = {
+        "hour": (_hours(patterns), ""),
+        "poi_category": (
+            poi_mix.select("pattern_id", name="category", weight=mass),
+            "usage.pois has no POI at the pattern's locations, or is not set",
+        ),
+        "app_category": (
+            app_mix.select("pattern_id", name="category", weight=mass * idf),
+            "usage.apps has no category for the pattern's apps, or is not set",
+        ),
+    }
+    every_pattern = pl.DataFrame({"pattern_id": range(len(patterns.records))})
+    profiles = pl.concat(
+        every_pattern.join(weights, on="pattern_id", how="left").with_columns(
+            facet=pl.lit(facet), reason=pl.when(pl.col("name").is_null()).then(pl.lit(reason))
+        )
+        for facet, (weights, reason) in facets.items()
+    ).sort("pattern_id", "facet", "name")
+    weight = pl.col("weight")
+    return profiles.with_columns(weight / weight.sum().over("pattern_id", "facet"))
+
+
+def _hours(patterns: Patterns) -> pl.DataFrame:
+    """Records per hour of the day. A bin that spans several hours is spread over them."""
+    days = patterns.bin_counts.reshape(patterns.priors.clock.day_types, -1, len(patterns.records))
+    by_minute = np.repeat(days.sum(axis=0), patterns.bin_minutes, axis=0)
+    by_hour = by_minute.reshape(24, 60, -1).sum(axis=1)
+    hour, pattern = np.indices(by_hour.shape).reshape(2, -1)
+    return pl.DataFrame(
+        {"pattern_id": pattern, "name": hour, "weight": by_hour.ravel()}
+    ).with_columns(pl.col("name").cast(pl.String).str.zfill(2), pl.col("weight").cast(pl.Float64))
