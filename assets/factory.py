@@ -24,6 +24,7 @@ warnings.filterwarnings("ignore", ".*backfill_policy", dg.BetaWarning)
 
 
 def shard_partitions(shard_count: int) -> dg.StaticPartitionsDefinition:
+    """One partition for each shard. Their keys hold the count, so a new count makes new ones."""
     return dg.StaticPartitionsDefinition([shard.key for shard in all_shards(shard_count)])
 
 

@@ -13,5 +13,6 @@ from resources.project import Project
 
 @dg.definitions
 def defs() -> dg.Definitions:
+    """Loaded anew at each Reload, so that changed settings take effect."""
     with summarising_errors("The project could not be loaded", "whenwhere status"):
         return build_defs(Project(Path(os.environ.get(PROJECT_VARIABLE, "."))))

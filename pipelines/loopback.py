@@ -19,6 +19,7 @@ class LoopbackOnly:
     app: ASGIApp
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Passes a request on, or refuses it before Dagster sees it."""
         answer = self.app
         if scope["type"] != "lifespan" and not _is_own(Headers(scope=scope)):
             is_http = scope["type"] == "http"

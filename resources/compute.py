@@ -25,9 +25,12 @@ _LOG = logging.getLogger("whenwhere")
 
 @dataclass(frozen=True)
 class Threads:
+    """A pool on this machine; without a `count`, one thread for each core."""
+
     count: int | None = None
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """The results in the items' order. Work that has not begun is cancelled on an error."""
         # Unlike os.cpu_count, this knows that a container may have fewer cores than its machine.
         pool = ThreadPoolExecutor(self.count or joblib.cpu_count())
         try:
@@ -44,6 +47,7 @@ class Cluster:
     folder: Path
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """The results in the items' order. On a worker, nested work stays on that worker."""
         if _is_worker():
             yield from map(work, items)
             return

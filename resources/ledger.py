@@ -12,6 +12,8 @@ from whenwhere.usage.private.release import Cost, Release
 
 
 class Entry(BaseModel):
+    """What the ledger records of one release."""
+
     number: int
     drawn_at: dt.datetime
     first_date: dt.date | None
@@ -27,26 +29,28 @@ _ENTRIES = TypeAdapter(list[Entry])
 
 @dataclass(frozen=True)
 class Ledger:
-    """`witness`, inside the store, remembers how many releases there were."""
+    """`count_path`, inside the store, remembers how many releases there were."""
 
     folder: Path
-    witness: Path
+    count_path: Path
 
     def entries(self) -> list[Entry]:
+        """In order. Raises if the ledger is damaged, or lists fewer releases than were drawn."""
         path = self.folder / "ledger.json"
         try:
             entries = _ENTRIES.validate_json(path.read_bytes()) if path.exists() else []
         except ValidationError as error:
             raise UserError(f"{path} is damaged. Restore it from a backup.") from error
-        if len(entries) < max(self._witnessed(), self._highest_release()):
+        if len(entries) < max(self._noted_count(), self._highest_release()):
             raise UserError(
                 f"{path} has lost releases, and with them the account of the privacy budget. "
                 f"Restore {self.folder.name} from a backup. If no release was ever handed out, "
-                f"delete it and {self.witness} to start anew."
+                f"delete it and {self.count_path} to start anew."
             )
         return entries
 
     def release(self, number: int) -> Release:
+        """The noisy statistics of a release, counted from 1."""
         try:
             unsettled = self._unsettled_path(number)
             path = unsettled if unsettled.exists() else self._path(number)
@@ -77,19 +81,20 @@ class Ledger:
         ):
             with replacing(path) as temporary:
                 temporary.write_bytes(content)
-        self.update_witness()
+        self.settle()
 
-    def update_witness(self) -> None:
+    def settle(self) -> None:
+        """Finishes an `add` that was cut short, and notes the number of releases in the store."""
         count = len(self.entries())
         if self._unsettled_path(count).exists():
             self._unsettled_path(count).replace(self._path(count))
             sync(self.folder)
-        if count > self._witnessed():
-            with replacing(self.witness) as temporary:
+        if count > self._noted_count():
+            with replacing(self.count_path) as temporary:
                 temporary.write_text(str(count))
 
-    def _witnessed(self) -> int:
-        text = self.witness.read_bytes() if self.witness.exists() else b""
+    def _noted_count(self) -> int:
+        text = self.count_path.read_bytes() if self.count_path.exists() else b""
         return int(text) if text.isdigit() else 0
 
     def _highest_release(self) -> int:

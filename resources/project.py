@@ -139,7 +139,7 @@ class Project(ProjectFolder):
         """Make the store, remember the number of shards, and give each table its view."""
         with self.lock():
             self.update_state(shards=self.shard_count)
-            self.ledger.update_witness()
+            self.ledger.settle()
             catalog = self.folder / "whenwhere.duckdb"
             refresh_catalog(catalog, self.store / "catalog.txt", self.warehouse, tables)
 

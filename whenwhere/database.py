@@ -90,6 +90,7 @@ _DATABASE = _SharedDatabase()
 
 @functools.cache
 def statement(name: str) -> str:
+    """The text of `sql/NAME.sql`."""
     return (SQL_FOLDER / f"{name}.sql").read_text(encoding="utf-8")
 
 
@@ -118,6 +119,7 @@ def query(
 
 
 def register(connection: duckdb.DuckDBPyConnection, table: str, rows: Rows) -> None:
+    """Gives a frame, or Parquet files, a table's name in this connection."""
     if isinstance(rows, pl.DataFrame):
         connection.register(table, rows.to_arrow())
     else:
@@ -135,6 +137,7 @@ def parquet_pattern(path: Path) -> str:
 
 
 def instants_in_utc(frame: pl.DataFrame) -> pl.DataFrame:
+    """DuckDB returns instants in the session's zone, and our tables hold them in UTC."""
     return frame.with_columns(pl.selectors.datetime(time_zone="*").dt.convert_time_zone("UTC"))
 
 

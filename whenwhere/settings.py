@@ -107,6 +107,8 @@ class Source(Section):
 
 
 class LogSource(Source):
+    """A source whose rows have a user and a time."""
+
     user_id: Text | None = None
     """The user of every row, whatever the files say."""
     time_format: Text | None = None
@@ -126,6 +128,8 @@ class LogSource(Source):
 
 
 class SensorSource(LogSource):
+    """One `[[lifelog.sources]]`."""
+
     format: SensorFormat = "table"  # type: ignore[assignment]
     """See [Inputs](inputs.md)."""
     sensor: Text | None = None
@@ -142,6 +146,7 @@ class SensorSource(LogSource):
 
     @property
     def may_hold_apps(self) -> bool:
+        """Whether it could give a usage log, as far as the settings alone can tell."""
         if self.sensor:
             return self.sensor.strip().lower() == "app"
         return self.format not in ("gpx", "google_timeline")
@@ -178,6 +183,8 @@ class AumSettings(Section):
 
 
 class UsageSettings(LogSource):
+    """`[usage]`: the log, its side tables and its model."""
+
     path: Paths = []
     """As for any log. Left out: the log is made from the lifelog's apps."""
     bin_minutes: Annotated[Count, AfterValidator(_divides_the_day)] = 30
@@ -214,6 +221,8 @@ class UsageSettings(LogSource):
 
 
 class PrivacySettings(Section):
+    """`[privacy]`: the terms of the next release."""
+
     epsilon: Annotated[Positive, Field(ge=0.001)] = 1.0
     """What one release spends; at least 0.001."""
     delta: Annotated[Positive, Field(lt=1)] = 1e-9
@@ -223,6 +232,8 @@ class PrivacySettings(Section):
 
 
 class EventSettings(Section):
+    """The keys of `[lifelog]` that decide its events."""
+
     method: Method = "best"
     """Of events and routines. `"paper"` is section 4 as published."""
     shortest_stay_minutes: Positive = 5.0
@@ -238,10 +249,13 @@ class EventSettings(Section):
 
     @property
     def place_reach_m(self) -> float:
+        """How far a stay may lie from its place."""
         return self.place_radius_m or (200.0 if self.method == "paper" else 70.0)
 
 
 class LifelogSettings(EventSettings):
+    """`[lifelog]`: the sources, and how the diary is made from them."""
+
     sources: Annotated[list[SensorSource], Field(min_length=1)]
     """One `[[lifelog.sources]]` for each set of files."""
     lambda_minutes: Positive = 30.0
@@ -269,15 +283,19 @@ class LifelogSettings(EventSettings):
 
     @property
     def events(self) -> EventSettings:
+        """Apart, so that a change of another key leaves the events current."""
         keys = set(EventSettings.model_fields)
         return EventSettings(**self.model_dump(include=keys))
 
     @property
     def label_radius_m(self) -> float:
+        """How far a label that is given by coordinates may lie from its place."""
         return self.place_radius_m or 200.0
 
 
 class Settings(Section):
+    """The whole of `whenwhere.toml`."""
+
     timezone: Zone
     """The IANA zone of times of day, nights and dates."""
     shards: Annotated[Count, Field(le=512)] | None = None
@@ -331,6 +349,7 @@ class Settings(Section):
 
     @property
     def usage(self) -> UsageSettings | None:
+        """`[usage]` as given or, for a log that is made from the lifelog, as implied."""
         if not (self.is_bridged and self.lifelog):
             return self.given_usage
         usage = self.given_usage or UsageSettings()
@@ -345,6 +364,7 @@ class Settings(Section):
 
 
 def load_settings(folder: Path) -> Settings:
+    """Those of a project folder. Any mistake in them is a `UserError`."""
     path = folder / SETTINGS_FILE
     if not path.is_file():
         raise UserError(
@@ -358,6 +378,7 @@ def load_settings(folder: Path) -> Settings:
 
 
 def parse_settings(text: str, name: str) -> Settings:
+    """From TOML. `name` stands for the file in messages."""
     try:
         return Settings.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:

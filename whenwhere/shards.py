@@ -12,6 +12,8 @@ Result = TypeVar("Result")
 
 
 class Shard(NamedTuple):
+    """The users whose key, divided by `total`, leaves `number`."""
+
     number: int
     total: int
 
@@ -23,10 +25,12 @@ class Shard(NamedTuple):
 
     @classmethod
     def from_key(cls, key: str) -> Self:
+        """The inverse of `key`."""
         return cls(*map(int, key.split("of")))
 
 
 def all_shards(total: int) -> list[Shard]:
+    """In the order of their numbers."""
     return [Shard(number, total) for number in range(total)]
 
 
@@ -40,4 +44,5 @@ def user_keys(user_ids: pl.Series) -> pl.Series:
 class Compute(Protocol):
     """Where work runs. Functions and items must be picklable; results keep the items' order."""
 
-    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterable[Result]: ...
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterable[Result]:
+        """Applies `work` to each item."""

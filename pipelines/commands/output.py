@@ -45,6 +45,7 @@ def _defused(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def show(result: duckdb.DuckDBPyRelation, *, csv: bool, verbatim: bool = False) -> None:
+    """Prints a query's result: every row as CSV, or else the first hundred as a table."""
     if csv:
         write_csv(text_batches(result), sys.stdout.buffer, verbatim=verbatim)
     else:
@@ -53,6 +54,7 @@ def show(result: duckdb.DuckDBPyRelation, *, csv: bool, verbatim: bool = False) 
 
 
 def write_file(rows: pl.DataFrame, path: Path) -> None:
+    """Writes one frame as `write_batches` does, into a folder that must exist."""
     if not path.parent.is_dir():
         raise UserError(f"There is no folder {path.parent} to write {path.name} in.")
     write_batches([rows], path)
@@ -72,12 +74,15 @@ def write_batches(batches: Iterable[pl.DataFrame], path: Path) -> None:
 
 
 class Outcome(NamedTuple):
+    """What a run did, and what its user should know."""
+
     was_rebuilt: dict[Table, bool]
     warnings: list[str]
     notices: list[str]
 
 
 def run_summary(warehouse: Warehouse, outcome: Outcome) -> str:
+    """What `whenwhere run` prints: the tables, the account of rows, and any warnings."""
     tables = [
         f"{table.name:<26}{warehouse.total_rows(table):>14,} rows{'' if new else ', unchanged'}"
         for table, new in outcome.was_rebuilt.items()

@@ -40,6 +40,7 @@ class NextRelease:
         )
 
     def announcement(self) -> str:
+        """What it would spend, and what the total would then be."""
         cost = Budget(self._terms).cost
         costs = [*(entry.cost for entry in self._earlier), cost]
         users = self._earlier[-1].users if self._earlier else 1
@@ -50,6 +51,7 @@ class NextRelease:
         ) + (f" The traces will count as personal data: {reason}." if reason else "")
 
     def draw(self) -> None:
+        """Spends the budget, unless another run has changed what was announced."""
         with self.project.lock():
             shards = self.project.warehouse.parts(USAGE_RECORDS)
             if self.project.ledger.entries() != self._earlier or self._build.stale_parts(

@@ -21,6 +21,7 @@ from whenwhere.tables.traces import RELEASE_TABLES
 def export_tables(
     project: Project, out: Path, names: Sequence[str], suffix: str, *, personal: bool
 ) -> list[Path]:
+    """Writes a file for each table, which only its owner can read, and returns their paths."""
     for name in names:
         _refuse_mistakes(project, name, suffix, personal)
     if (out / DATASHEET).exists():

@@ -29,11 +29,13 @@ def matches_declaration(step: Step) -> str | None:
 
 
 def checks_of(recipe: Recipe) -> dict[str, Check]:
+    """By name: the check that every table gets, then the recipe's checks and warnings."""
     checks = (matches_declaration, *recipe.checks, *recipe.warnings)
     return {check.__name__: check for check in checks}
 
 
 def run_checks(build: Build, recipe: Recipe, parts: list[Part]) -> Problems:
+    """Checks the parts that changed since their last check, and returns the problems of all."""
     stamps, known = _stamps(build, recipe, parts), _known(build, recipe)
     new = [part for part in parts if stamps[part] not in known]
     found = build.compute.map(functools.partial(_check_part, build, recipe), new)

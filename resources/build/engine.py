@@ -95,8 +95,8 @@ class Build(Plan):
         provenance = self.provenance(recipe.table, part)
         settings = {name.rpartition(".")[2]: value for name, value in provenance.settings.items()}
         rows = recipe.builder(Step(self, recipe, part), **settings)
-        if recipe.uses_release and not recipe.table.sharded:
-            # It may have drawn the first release.
+        if recipe.uses_release and not self.release_times:
+            # It has drawn the first release.
             self.look_again()
             provenance = self.provenance(recipe.table, part)
         if not recipe.table.sharded:

@@ -1,6 +1,8 @@
 """What each part of each table should be made from, and which stored parts are not."""
 
+import datetime as dt
 from collections.abc import Mapping
+from functools import cached_property
 
 from resources.build.recipes import Recipe
 from resources.project import Project
@@ -49,7 +51,7 @@ class Plan:
             inputs |= {read.name: "waits" for read in recipe.reads if self.waits_for_release(read)}
             inputs |= {role: self._files_digest(recipe, role, part) for role in recipe.files}
             if recipe.uses_release:
-                inputs["release"] = digest([e.drawn_at for e in self.project.ledger.entries()])
+                inputs["release"] = digest(self.release_times)
             self._provenances[table.name, part] = Provenance(
                 inputs=inputs,
                 settings={name: self.project.settings.lookup(name) for name in recipe.settings},
@@ -58,6 +60,7 @@ class Plan:
         return self._provenances[table.name, part]
 
     def fingerprint(self, table: Table) -> str:
+        """Of a whole current table. It does not depend on what is stored."""
         if table.name not in self._fingerprints:
             parts = self.project.warehouse.parts(table)
             self._fingerprints[table.name] = of_parts(self.provenance(table, p) for p in parts)
@@ -78,13 +81,18 @@ class Plan:
             or self.project.has_lost_work(table, found)
         ]
 
+    @cached_property
+    def release_times(self) -> list[dt.datetime]:
+        """When each release was drawn."""
+        return [entry.drawn_at for entry in self.project.ledger.entries()]
+
     def waits_for_release(self, table: Table) -> bool:
         """Whether it needs the first release, and this run may not draw it."""
         recipe = self.recipes[table.name]
         if not self.is_unattended or recipe.is_report:
             return False
         if recipe.uses_release:
-            return not self.project.ledger.entries()
+            return not self.release_times
         return any(map(self.waits_for_release, recipe.reads))
 
     def is_left_out(self, table: Table) -> bool:
@@ -99,6 +107,7 @@ class Plan:
 
     def look_again(self) -> None:
         """After files were staged, or a release was drawn."""
+        vars(self).pop("release_times", None)
         self._provenances.clear()
         self._fingerprints.clear()
 

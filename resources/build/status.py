@@ -10,6 +10,7 @@ from whenwhere.tables.schema import Table
 
 
 def describe_state(build: Build, recipe: Recipe) -> str:
+    """`current`, `not built`, or `stale` with up to three causes."""
     table, warehouse = recipe.table, build.project.warehouse
     parts = warehouse.parts(table)
     stale = build.stale_parts(table, parts)

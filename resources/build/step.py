@@ -33,10 +33,12 @@ class Step:
 
     @property
     def compute(self) -> Compute:
+        """For a builder that spreads its own work over the shards."""
         return self.plan.compute
 
     @property
     def shard_number(self) -> int:
+        """0 for a table that is not sharded."""
         return self.shard.number if self.shard else 0
 
     def paths(self, table: Table) -> list[Path]:
@@ -48,9 +50,11 @@ class Step:
         return warehouse.paths(table)
 
     def scan(self, table: Table) -> pl.LazyFrame:
+        """The rows in `paths`, lazily."""
         return scan(self.paths(table))
 
     def read(self, table: Table) -> pl.DataFrame:
+        """The rows in `paths`, in memory."""
         return self.scan(table).collect()
 
     def work_folder(self, table: Table) -> Path:
@@ -69,16 +73,19 @@ class Step:
         return kept_rows(self.files(role), self.shard_number)
 
     def side_table(self, role: str) -> pl.DataFrame | None:
+        """The kept rows of a side table; None if the settings name none."""
         files = self.files(role)
         return kept_rows(files).collect() if files else None
 
     @property
     def ledger(self) -> Ledger:
+        """Only for a recipe that declares `uses_release`."""
         if not self.recipe.uses_release:
             raise LookupError(f"{self.recipe.table.name} does not declare that it uses the release")
         return self.plan.project.ledger
 
     def release(self) -> Release:
+        """The latest one."""
         return self.ledger.release(len(self.ledger.entries()))
 
     def once(self, make: Callable[[], Shared]) -> Shared:

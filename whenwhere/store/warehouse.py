@@ -31,18 +31,23 @@ class Warehouse:
 
     @property
     def pending(self) -> "Warehouse":
+        """Where new parts wait for the rest of their table."""
         return Warehouse(self.folder.with_name("pending"), self.shard_count)
 
     def parts(self, table: Table) -> list[Shard | None]:
+        """Every shard, or the single None of a table that is not sharded."""
         return [*all_shards(self.shard_count)] if table.sharded else [None]
 
     def path(self, table: Table, part: Shard | None) -> Path:
+        """Where a part is stored, whether or not it is there."""
         return self.folder / table.name / f"{part.key if part else _WHOLE}.parquet"
 
     def paths(self, table: Table) -> list[Path]:
+        """Of all parts, in order."""
         return [self.path(table, part) for part in self.parts(table)]
 
     def pattern(self, table: Table, names: str = "*") -> str:
+        """A glob for DuckDB. Signs in the folder's own name are escaped."""
         return f"{parquet_pattern(self.folder / table.name)}/{names}.parquet"
 
     def is_built(self, table: Table) -> bool:
@@ -65,10 +70,12 @@ class Warehouse:
         return Provenance.model_validate_json(stored) if stored else None
 
     def row_count(self, table: Table, part: Shard | None) -> int:
+        """From the file's footer; 0 if the part is missing or damaged."""
         metadata = _metadata(self.path(table, part))
         return int(metadata.num_rows) if metadata else 0
 
     def total_rows(self, table: Table) -> int:
+        """Over the parts that are there."""
         return sum(self.row_count(table, part) for part in self.parts(table))
 
     def write(

@@ -182,6 +182,7 @@ def _read_by_other_roles(folder: Path, settings: Settings, role: str) -> set[Pat
 
 
 def shown_name(path: Path, folder: Path) -> str:
+    """A file's name in tables and messages: relative to the project folder, if it is inside."""
     return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
 
 
