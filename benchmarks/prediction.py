@@ -15,7 +15,7 @@ from resources.project import Project
 from whenwhere.database import scan
 from whenwhere.tables.usage import LOCATIONS, USAGE_RECORDS
 from whenwhere.usage.predict import evaluation
-from whenwhere.usage.predict.models import MODELS, Model, fit_best
+from whenwhere.usage.predict.predictors import MODELS, Model, fit_best
 from whenwhere.usage.records import read_vocabulary, sample_users
 
 PARTS = ("recency", "time", "known", "previous", "population")

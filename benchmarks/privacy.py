@@ -16,10 +16,10 @@ from whenwhere.database import scan
 from whenwhere.tables.usage import LOCATIONS, USAGE_RECORDS
 from whenwhere.usage.audit.comparison import Comparison, real_rows, synthetic_rows
 from whenwhere.usage.audit.fidelity import fidelity_metrics
-from whenwhere.usage.private.account import users_needed
+from whenwhere.usage.private.invented_people import InventedPeople
 from whenwhere.usage.private.mechanism import draw_release
-from whenwhere.usage.private.people import InventedPeople
 from whenwhere.usage.private.release import Listing, Terms
+from whenwhere.usage.private.release_summary import users_needed
 from whenwhere.usage.records import RECORD, SIDES
 
 CASES = [
@@ -40,7 +40,7 @@ SHOWN = (
 COMPARED_USERS = 20_000
 
 
-def crowd(records: pl.DataFrame, users: int) -> pl.DataFrame:
+def resample_users(records: pl.DataFrame, users: int) -> pl.DataFrame:
     rng = np.random.default_rng(0)
     ids = records["user_id"].unique().sort()
     chosen = ids.sample(users, with_replacement=users > len(ids), seed=0)
@@ -68,7 +68,7 @@ def measure(project: Project, users: int, epsilon: float, is_public: bool) -> li
         timezone=clock[1],
         public=public if is_public else {},
     )
-    real = crowd(records, users)
+    real = resample_users(records, users)
     release = draw_release([real], terms, Threads())
     traces = InventedPeople(release, 0).traces(np.arange(min(release.people, COMPARED_USERS)))
     comparison = Comparison(

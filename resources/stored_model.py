@@ -10,10 +10,10 @@ from whenwhere.store.provenance import of_parts
 from whenwhere.tables.prediction import PREDICTOR_WEIGHTS
 from whenwhere.tables.usage import LOCATIONS, PATTERNS, USAGE_RECORDS
 from whenwhere.usage.aum.fitting import StoredFit
-from whenwhere.usage.predict import stored
+from whenwhere.usage.predict import stored_predictor
 from whenwhere.usage.predict.forecast import Forecaster
 from whenwhere.usage.predict.history import History
-from whenwhere.usage.predict.models import MODELS, Training
+from whenwhere.usage.predict.predictors import MODELS, Training
 from whenwhere.usage.records import Side
 
 
@@ -48,18 +48,22 @@ def load_forecaster(
     )
     if name == patterns.settings["usage.method"]:
         numbers = {0, *user_keys(user_ids) % len(shards)}
-        history = stored.history_of(fit, {number: shards[number] for number in numbers}, user_ids)
-        return stored.forecaster(
+        history = stored_predictor.history_of(
+            fit, {number: shards[number] for number in numbers}, user_ids
+        )
+        return stored_predictor.forecaster(
             fit, history, project.work_folder(PREDICTOR_WEIGHTS, weights.fingerprint)
         ), history
     seed = project.settings.seed
-    history = stored.history_of(
-        fit, dict(enumerate(shards)), pl.concat([user_ids, stored.population_ids(shards, seed)])
+    history = stored_predictor.history_of(
+        fit,
+        dict(enumerate(shards)),
+        pl.concat([user_ids, stored_predictor.population_ids(shards, seed)]),
     )
     locations = (
         scan(warehouse.paths(LOCATIONS)).collect() if warehouse.is_built(LOCATIONS) else None
     )
     training = Training(history, project.settings.lookup("usage.aum"), seed, locations)
-    if lack := MODELS[name].lack(training):
-        raise UserError(f"{name} cannot answer, as {lack} and build the table `locations`.")
+    if missing := MODELS[name].missing_input(training):
+        raise UserError(f"{name} cannot answer, as {missing} and build the table `locations`.")
     return MODELS[name].fit(training), history

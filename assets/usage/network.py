@@ -9,7 +9,7 @@ from resources.build.step import Step
 from whenwhere.database import query
 from whenwhere.tables.network import BUSY_HOURS, LOCATION_FLOWS, LOCATION_LOAD
 from whenwhere.tables.usage import USAGE_RECORDS
-from whenwhere.usage.network.totals import add_up_shards
+from whenwhere.usage.network.shard_totals import add_up_shards
 
 
 @builds(LOCATION_LOAD, graph="usage", bridged=False, reads=[USAGE_RECORDS])

@@ -16,10 +16,10 @@ from whenwhere.tables.prediction import (
 )
 from whenwhere.tables.quality import USAGE_QUALITY
 from whenwhere.tables.usage import LOCATIONS, PATTERNS, USAGE_RECORDS
-from whenwhere.usage.predict import evaluation, stored
+from whenwhere.usage.predict import evaluation, stored_predictor
 from whenwhere.usage.predict.answers import predict_day
 from whenwhere.usage.predict.calibration import calibrate
-from whenwhere.usage.predict.models import MODELS
+from whenwhere.usage.predict.predictors import MODELS
 from whenwhere.usage.records import read_vocabulary, sample_users
 
 _USER_SUMS = "user_sums.parquet"
@@ -35,7 +35,7 @@ _USER_SUMS = "user_sums.parquet"
 def predictor_weights(step: Step, seed: int) -> pl.DataFrame:
     """Learns how to weigh own habits and the population's, from the ends of users' records."""
     folder = step.work_folder(PREDICTOR_WEIGHTS)
-    return stored.fit_predictor(stored_fit(step), step.paths(USAGE_RECORDS), seed, folder)
+    return stored_predictor.fit_predictor(stored_fit(step), step.paths(USAGE_RECORDS), seed, folder)
 
 
 @builds(
@@ -47,8 +47,8 @@ def predictor_weights(step: Step, seed: int) -> pl.DataFrame:
 def predictions(step: Step, timezone: str) -> pl.DataFrame:
     """Predicts from the hour alone."""
     fit = stored_fit(step)
-    history = stored.history_of(fit, {step.shard_number: step.paths(USAGE_RECORDS)[0]})
-    forecaster = stored.forecaster(fit, history, step.work_folder(PREDICTOR_WEIGHTS))
+    history = stored_predictor.history_of(fit, {step.shard_number: step.paths(USAGE_RECORDS)[0]})
+    forecaster = stored_predictor.forecaster(fit, history, step.work_folder(PREDICTOR_WEIGHTS))
     return predict_day(forecaster, history, fit.patterns().next_date, timezone)
 
 

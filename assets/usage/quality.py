@@ -8,7 +8,7 @@ from resources.build.step import Step
 from whenwhere.inputs.volumes import daily_volumes
 from whenwhere.tables.quality import USAGE_DAYS, USAGE_QUALITY
 from whenwhere.tables.usage import LOCATIONS, USAGE_LOG, USAGE_RECORDS
-from whenwhere.usage.quality import measure_quality
+from whenwhere.usage.user_quality import measure_quality
 
 
 @builds(USAGE_DAYS, graph="usage", reads=[USAGE_LOG], warnings=[days_have_usual_volume])

@@ -12,10 +12,10 @@ from whenwhere.fingerprints import digest
 from whenwhere.settings import PrivacySettings
 from whenwhere.tables.traces import RELEASES, SYNTHETIC_TRACES
 from whenwhere.tables.usage import APP_FEATURES, LOCATIONS, USAGE_RECORDS
-from whenwhere.usage.private import account
+from whenwhere.usage.private import release_summary
 from whenwhere.usage.private.contributions import in_window
+from whenwhere.usage.private.invented_people import InventedPeople
 from whenwhere.usage.private.mechanism import draw_release
-from whenwhere.usage.private.people import InventedPeople
 from whenwhere.usage.private.release import Listing, Terms
 
 _FILES = ("usage", "usage.locations", "usage.apps")
@@ -24,17 +24,17 @@ _PUBLIC_COLUMNS = {"location": ("latitude", "longitude"), "app": ("category",)}
 
 def release_is_as_new_as_the_input(step: Step) -> str | None:
     """The latest release was drawn from today's input and settings. No run draws another."""
-    return account.name_staleness(step.read(RELEASES).row(-1, named=True))
+    return release_summary.name_staleness(step.read(RELEASES).row(-1, named=True))
 
 
 def release_has_enough_users(step: Step) -> str | None:
     """There are enough users for their habits to show through the noise."""
-    return account.name_shortfall(step.read(RELEASES).row(-1, named=True))
+    return release_summary.name_shortfall(step.read(RELEASES).row(-1, named=True))
 
 
 def release_protects_people(step: Step) -> str | None:
     """The total ε and δ are small enough for the traces to be handed out."""
-    return account.name_exposure(step.read(RELEASES).row(-1, named=True))
+    return release_summary.name_exposure(step.read(RELEASES).row(-1, named=True))
 
 
 @builds(
@@ -54,7 +54,7 @@ def releases(step: Step, **settings: Any) -> pl.DataFrame:  # noqa: ANN401
         draw(step, terms)
     entries = [entry.model_dump() for entry in step.ledger.entries()]
     uses = {"location": step.read(LOCATIONS)["uses"], "app": step.read(APP_FEATURES)["uses"]}
-    return account.releases_table(entries, step.release().terms, terms, _input(step), uses)
+    return release_summary.releases_table(entries, step.release().terms, terms, _input(step), uses)
 
 
 @builds(

@@ -16,7 +16,7 @@ from whenwhere.tables.traces import (
 from whenwhere.tables.usage import LOCATIONS, PATTERNS, USAGE_RECORDS, USER_PATTERNS
 from whenwhere.usage.audit import fidelity
 from whenwhere.usage.audit.comparison import metrics_table
-from whenwhere.usage.audit.trials import Audit
+from whenwhere.usage.audit.sampled_audit import Audit
 from whenwhere.usage.aum.personal_traces import synthesise
 
 _CURVES = "curves.parquet"

@@ -7,11 +7,11 @@ from pipelines.commands.output import write_batches
 from resources.project import Project
 from whenwhere.errors import UserError
 from whenwhere.tables.traces import SYNTHETIC_TRACES
-from whenwhere.usage.private.account import why_personal
 from whenwhere.usage.private.budget import total_spent
 from whenwhere.usage.private.datasheet import TITLE, datasheet
-from whenwhere.usage.private.people import InventedPeople
+from whenwhere.usage.private.invented_people import InventedPeople
 from whenwhere.usage.private.release import Release
+from whenwhere.usage.private.release_summary import why_personal
 from whenwhere.usage.records import SIDES
 
 DATASHEET = "DATASHEET.md"

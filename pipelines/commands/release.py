@@ -11,8 +11,8 @@ from resources.project import Project
 from whenwhere.errors import UserError
 from whenwhere.tables.traces import RELEASES
 from whenwhere.tables.usage import USAGE_RECORDS
-from whenwhere.usage.private.account import describe_total, why_personal
 from whenwhere.usage.private.budget import Budget, total_spent
+from whenwhere.usage.private.release_summary import describe_total, why_personal
 
 
 @dataclass

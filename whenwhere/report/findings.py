@@ -6,7 +6,7 @@ import polars as pl
 
 from whenwhere.report.source import Tables
 from whenwhere.settings import MINUTES_PER_DAY
-from whenwhere.usage.private.account import name_exposure
+from whenwhere.usage.private.release_summary import name_exposure
 
 _TRACES = {
     "synthetic_traces": "The private traces",

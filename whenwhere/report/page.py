@@ -13,7 +13,7 @@ from whenwhere.report import diary_charts, usage_charts
 from whenwhere.report.findings import clock, contrasts
 from whenwhere.report.source import Tables
 from whenwhere.report.svg import Chart
-from whenwhere.usage.private.account import name_exposure
+from whenwhere.usage.private.release_summary import name_exposure
 
 _PEOPLE, _DAYS_OF_EACH, _DAYS_OF_ONE = 3, 21, 120
 _LEAST_SHOWN_SHARE = 0.002

@@ -64,7 +64,7 @@ class PackedRecords(NamedTuple):
 
     user_key: Ints
     user_start: Ints
-    slot: Ints  # of time; see `clocks`
+    slot: Ints  # of time; see `aum.time_models`
     entry_start: Ints
     entry_item: Ints
     entry_count: Ints

@@ -19,7 +19,7 @@ from whenwhere.report.findings import findings
 from whenwhere.report.page import project_page
 from whenwhere.report.source import Tables
 from whenwhere.store.queries import open_tables
-from whenwhere.usage.private.account import why_personal
+from whenwhere.usage.private.release_summary import why_personal
 
 SETTINGS = """timezone = "Europe/Paris"
 shards = 2

@@ -11,7 +11,7 @@ from scipy.sparse import coo_array, csr_array
 
 from whenwhere.arrays import Flags, Floats, Ints
 from whenwhere.usage.audit.comparison import Comparison, Metric
-from whenwhere.usage.audit.gaps import gap_metrics
+from whenwhere.usage.audit.trace_gaps import gap_metrics
 
 Trial = Callable[[pl.Series], pl.DataFrame]
 """From the ids of the people to keep out, to traces in the form of a `Comparison`."""
@@ -25,7 +25,7 @@ def privacy_metrics(
     real: pl.DataFrame, trial: Trial, seed: int, own_traces: pl.DataFrame | None = None
 ) -> list[Metric]:
     """Gaps are to a person's `own_traces` or, where traces have no owner, to the most alike."""
-    people = _People(real)
+    people = _RealUsers(real)
     size = Metric("audited_users", len(people.ids))
     if len(people.ids) < 2:
         gaps = [] if own_traces is None else gap_metrics(Comparison(real, own_traces))
@@ -44,7 +44,7 @@ def privacy_metrics(
     ]
 
 
-class _People:
+class _RealUsers:
     def __init__(self, real: pl.DataFrame) -> None:
         self.real, self.ids = real, real["user_id"].unique().sort()
         self._locations = real["location_id"].unique().sort()

@@ -11,7 +11,7 @@ import scipy  # loads scipy.stats, which is slow, only when it is used
 from whenwhere.arrays import Ints, run_offsets
 from whenwhere.usage.audit.comparison import NO_POSITIONS, Comparison, Metric
 from whenwhere.usage.private.release import OTHER
-from whenwhere.usage.quality import app_entropy, location_entropy, radius_of_gyration_km
+from whenwhere.usage.user_quality import app_entropy, location_entropy, radius_of_gyration_km
 
 _BUSIEST_LOCATIONS = 6
 _TOP_APPS = 50
@@ -113,12 +113,14 @@ def contact_degree(rows: pl.DataFrame) -> pl.DataFrame:
         .agg(pl.col("user").unique())["user"]
     )
     starts = run_offsets(meetings.list.len().to_numpy())
-    met = _unite(starts, meetings.explode().drop_nulls().to_numpy(), rows["user_id"].n_unique())
+    met = _contact_bits(
+        starts, meetings.explode().drop_nulls().to_numpy(), rows["user_id"].n_unique()
+    )
     return pl.DataFrame({"contact_degree": np.maximum(np.bitwise_count(met).sum(axis=1), 1) - 1})
 
 
 @numba.njit(cache=True, nogil=True)
-def _unite(meeting_start: Ints, members: Ints, users: int) -> Ints:
+def _contact_bits(meeting_start: Ints, members: Ints, users: int) -> Ints:
     """A row of bits per user for those they met, so a crowd costs its size, not its square."""
     met = np.zeros((users, users // 64 + 1), np.uint64)
     present = np.zeros(users // 64 + 1, np.uint64)

@@ -81,7 +81,7 @@ class Chain:
         return len(self.history)
 
     def sweep(
-        self, records: PackedRecords, z: Ints, shared: gibbs.Shared | None = None
+        self, records: PackedRecords, z: Ints, shared: gibbs.SharedFactors | None = None
     ) -> tuple[Ints, ShardTotals]:
         """One shard's part of the next sweep."""
         shared = shared or gibbs.shared_factors(self.bin_counts, self.priors)
@@ -96,8 +96,8 @@ class Chain:
 
     def advanced(self, shards: Iterable[ShardTotals]) -> Self:
         bin_counts, steps, overlap = functools.reduce(ShardTotals.plus, shards)
-        clock = self.priors.clock
-        of_times = clock.log_evidence(time_sums(clock, bin_counts)).sum()
+        time_model = self.priors.time_model
+        of_times = time_model.log_evidence(time_sums(time_model, bin_counts)).sum()
         log_likelihood = float(steps[0] / gibbs.STEPS_PER_NAT + of_times)
         summary = SweepSummary(log_likelihood, int(bin_counts.any(axis=0).sum()))
         destination: Ints = np.arange(bin_counts.shape[1])
@@ -121,8 +121,8 @@ class Chain:
     def pattern_columns(self) -> Ints:
         """The columns that hold a record, by mean hour. A pattern's id is its place in this."""
         columns = np.flatnonzero(self.bin_counts.any(axis=0))
-        clock = self.priors.clock
-        timing = clock.timing(time_sums(clock, self.bin_counts[:, columns]))
+        time_model = self.priors.time_model
+        timing = time_model.timing(time_sums(time_model, self.bin_counts[:, columns]))
         return columns[np.argsort(timing.mean_hour, kind="stable")]
 
     def pattern_ids(self, z: Ints) -> Ints:

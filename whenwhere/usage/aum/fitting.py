@@ -145,7 +145,9 @@ class StoredFit:
         self._save_z(shard_number, 0, z)
         return bin_counts
 
-    def _sweep_shard(self, chain: Chain, shared: gibbs.Shared, shard_number: int) -> ShardTotals:
+    def _sweep_shard(
+        self, chain: Chain, shared: gibbs.SharedFactors, shard_number: int
+    ) -> ShardTotals:
         records = PackedRecords.load(self._packed_folder(shard_number))
         z = np.load(self._z_path(shard_number, chain.sweeps))
         z, totals = chain.sweep(records, z, shared)

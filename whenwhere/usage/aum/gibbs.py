@@ -25,7 +25,7 @@ _BLOCK = 8
 _MOST_PLAIN_FACTORS = 24  # more could overflow, and go through logarithms
 
 
-class Shared(NamedTuple):
+class SharedFactors(NamedTuple):
     """The factors of equation 3 that users share. `_without` lacks one record of the bin."""
 
     weight: Floats  # [pattern]: α n_k, or a share of α ε
@@ -53,25 +53,25 @@ class _User(NamedTuple):
     sums: Floats  # their part of what `sweep` returns
 
 
-def shared_factors(bin_counts: Ints, priors: Priors) -> Shared:
-    clock = priors.clock
-    times, sums = slot_times(clock, len(bin_counts)), time_sums(clock, bin_counts)
+def shared_factors(bin_counts: Ints, priors: Priors) -> SharedFactors:
+    time_model = priors.time_model
+    times, sums = slot_times(time_model, len(bin_counts)), time_sums(time_model, bin_counts)
     records = bin_counts.sum(axis=0)
     is_spare = records == 0
     weight = priors.alpha * np.where(is_spare, priors.epsilon / max(is_spare.sum(), 1), records)
-    density = clock.density(sums, *times)
-    without = sums[:, None] - clock.basis(*times) * np.minimum(bin_counts, 1)
-    return Shared(
+    density = time_model.density(sums, *times)
+    without = sums[:, None] - time_model.basis(*times) * np.minimum(bin_counts, 1)
+    return SharedFactors(
         weight=weight,
         weight_without=priors.alpha * np.maximum(records - 1, 0),
         time_density=density,
-        time_density_without=clock.density(without, *times),
+        time_density_without=time_model.density(without, *times),
         total_mass=(weight * density).sum(axis=1),
     )
 
 
 def sweep(
-    records: PackedRecords, z: Ints, shared: Shared, priors: Priors, uniforms: Floats
+    records: PackedRecords, z: Ints, shared: SharedFactors, priors: Priors, uniforms: Floats
 ) -> tuple[Ints, Ints]:
     """New patterns for the records, and five sums in steps.
 
@@ -136,7 +136,7 @@ def _log_backed_off_fit(
 
 
 @allocation_free
-def _retire(
+def _remove_and_score(
     records: PackedRecords, record: int, user: _User, seat: int, concentration: Floats
 ) -> float:
     """Takes a record out for good, and returns its likelihood given those that are left.
@@ -259,7 +259,7 @@ def _remove(records: PackedRecords, record: int, user: _User, pattern: int) -> N
 
 
 @allocation_free
-def _factors(shared: Shared, time_bin: int, pattern: int, left: int) -> tuple[float, float]:
+def _factors(shared: SharedFactors, time_bin: int, pattern: int, left: int) -> tuple[float, float]:
     """The shared weight and time density, once the record has left the pattern `left`."""
     row, column = np.uint64(time_bin), np.uint64(pattern)
     weights = shared.weight[column], shared.weight_without[column]
@@ -268,7 +268,9 @@ def _factors(shared: Shared, time_bin: int, pattern: int, left: int) -> tuple[fl
 
 
 @allocation_free
-def _draw_unoccupied(shared: Shared, time_bin: int, user: _User, left: int, target: float) -> int:
+def _draw_unoccupied(
+    shared: SharedFactors, time_bin: int, user: _User, left: int, target: float
+) -> int:
     chosen = left
     for pattern in range(len(shared.weight)):
         weight, density = _factors(shared, time_bin, pattern, left)
@@ -284,7 +286,7 @@ def _draw_unoccupied(shared: Shared, time_bin: int, user: _User, left: int, targ
 def _sweep(
     records: PackedRecords,
     z: Ints,
-    shared: Shared,
+    shared: SharedFactors,
     dirichlets: _Dirichlets,
     uniforms: Floats,
     user: _User,
@@ -330,7 +332,7 @@ def _sweep(
         for record in own:
             seat = user.seat[z[record]]
             if len(records.entry_base):
-                likelihood *= _retire(records, record, user, seat, dirichlets.prior)
+                likelihood *= _remove_and_score(records, record, user, seat, dirichlets.prior)
             else:
                 _count(records, record, user, seat, -1)
                 user.sums[0] += _log_fit(records, record, user, seat, dirichlets)

@@ -37,9 +37,11 @@ def measure_overlap(records: PackedRecords, z: Ints, patterns: int, priors: Prio
 
 def merge_log_odds(bin_counts: Ints, overlap: Overlap, priors: Priors) -> Floats:
     """[pattern, later pattern]; minus infinity elsewhere, and for empty columns."""
-    sums = time_sums(priors.clock, bin_counts)
-    apart = priors.clock.log_evidence(sums)
-    hours = priors.clock.log_evidence(sums[:, :, None] + sums[:, None]) - apart[:, None] - apart
+    sums = time_sums(priors.time_model, bin_counts)
+    apart = priors.time_model.log_evidence(sums)
+    hours = (
+        priors.time_model.log_evidence(sums[:, :, None] + sums[:, None]) - apart[:, None] - apart
+    )
     # A user who holds both is no argument for merging, or everything would merge.
     users = np.diag(overlap.users)
     first, second = (np.maximum(held - overlap.users, 1) for held in (users[:, None], users))

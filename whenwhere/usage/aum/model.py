@@ -38,7 +38,7 @@ class Patterns:
 
     @property
     def bin_minutes(self) -> int:
-        return self.priors.clock.day_types * MINUTES_PER_DAY // len(self.bin_counts)
+        return self.priors.time_model.day_types * MINUTES_PER_DAY // len(self.bin_counts)
 
     @cached_property
     def records(self) -> Ints:
@@ -46,12 +46,14 @@ class Patterns:
 
     @cached_property
     def timing(self) -> Timing:
-        return self.priors.clock.timing(time_sums(self.priors.clock, self.bin_counts))
+        return self.priors.time_model.timing(time_sums(self.priors.time_model, self.bin_counts))
 
     def density(self, hour: Floats, is_weekend: Flags) -> Floats:
         """[time, pattern]."""
-        clock = self.priors.clock
-        return clock.density(time_sums(clock, self.bin_counts), hour[:, None], is_weekend[:, None])
+        time_model = self.priors.time_model
+        return time_model.density(
+            time_sums(time_model, self.bin_counts), hour[:, None], is_weekend[:, None]
+        )
 
     def prior(self, side: Side) -> float:
         return self.priors.beta if side == "location" else self.priors.gamma

@@ -6,7 +6,7 @@ import numpy as np
 
 from whenwhere.arrays import Floats
 from whenwhere.settings import AumSettings, Method
-from whenwhere.usage.aum.time_models import CircularClock, Clock, LinearClock
+from whenwhere.usage.aum.time_models import NormalTimeModel, TimeModel, VonMisesTimeModel
 
 
 class Priors(NamedTuple):
@@ -54,7 +54,7 @@ class Priors(NamedTuple):
         return np.array([self.beta, self.gamma, self.beta * sizes[0], self.gamma * sizes[1]])
 
     @property
-    def clock(self) -> Clock:
+    def time_model(self) -> TimeModel:
         if self.backs_off:
-            return CircularClock(2 * self.nu0)
-        return LinearClock(self.m0, self.kappa0, self.psi0, self.nu0)
+            return VonMisesTimeModel(2 * self.nu0)
+        return NormalTimeModel(self.m0, self.kappa0, self.psi0, self.nu0)

@@ -50,7 +50,9 @@ def profile_patterns(
 
 def _hours(patterns: Patterns) -> pl.DataFrame:
     """Records per hour of the day. A bin that spans several hours is spread over them."""
-    days = patterns.bin_counts.reshape(patterns.priors.clock.day_types, -1, len(patterns.records))
+    days = patterns.bin_counts.reshape(
+        patterns.priors.time_model.day_types, -1, len(patterns.records)
+    )
     by_minute = np.repeat(days.sum(axis=0), patterns.bin_minutes, axis=0)
     by_hour = by_minute.reshape(24, 60, -1).sum(axis=1)
     hour, pattern = np.indices(by_hour.shape).reshape(2, -1)

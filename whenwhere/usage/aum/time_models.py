@@ -22,7 +22,7 @@ class Timing(NamedTuple):
     weekend_share: Floats | None
 
 
-class LinearClock(NamedTuple):
+class NormalTimeModel(NamedTuple):
     """The paper's: normal hours, with a normal-inverse-gamma prior on their mean and variance."""
 
     m: float
@@ -67,7 +67,7 @@ class LinearClock(NamedTuple):
         return m, kappa, psi, self.nu + records / 2
 
 
-class CircularClock(NamedTuple):
+class VonMisesTimeModel(NamedTuple):
     """Von Mises hours, so that 23:30 is near 00:30, and a share of records at the weekend.
 
     As in the paper, each pattern's spread is held near √2 hours by `prior_records` imagined ones.
@@ -115,20 +115,22 @@ class CircularClock(NamedTuple):
         return np.asarray((sums[3] + _WEEKEND_PRIOR[0]) / (sums[0] + sum(_WEEKEND_PRIOR)))
 
 
-Clock = LinearClock | CircularClock
+TimeModel = NormalTimeModel | VonMisesTimeModel
 _PRIOR_RESULTANT = np.exp(-((np.asarray(PRIOR_SPREAD_HOURS) * _RADIANS_PER_HOUR) ** 2) / 2)
 
 
-def slot_times(clock: Clock, slots: int) -> tuple[Floats, Flags]:
+def slot_times(time_model: TimeModel, slots: int) -> tuple[Floats, Flags]:
     """The middle hour of each slot, and whether it is at the weekend, as columns."""
-    bins = slots // clock.day_types
+    bins = slots // time_model.day_types
     is_weekend, time_bin = np.divmod(np.arange(slots)[:, None], bins)
     return (time_bin + 0.5) * 24 / bins, is_weekend > 0
 
 
-def time_sums(clock: Clock, slot_counts: Ints) -> Floats:
+def time_sums(time_model: TimeModel, slot_counts: Ints) -> Floats:
     """[sum, pattern], from counts by slot and pattern."""
-    return np.asarray((clock.basis(*slot_times(clock, len(slot_counts))) * slot_counts).sum(axis=1))
+    return np.asarray(
+        (time_model.basis(*slot_times(time_model, len(slot_counts))) * slot_counts).sum(axis=1)
+    )
 
 
 def _concentration(resultant: Floats) -> Floats:

@@ -15,7 +15,7 @@ from whenwhere.usage.predict.forecast import Forecaster, pieces
 from whenwhere.usage.predict.history import History
 from whenwhere.usage.records import SIDES, Side, bin_hour, other_side
 
-LIKELIEST = 3
+PREDICTED_RANKS = 3
 _OPTIONAL = {
     **dict.fromkeys(
         ("location_id", "app_id", "previous_location_id", "previous_app_id"), pl.String()
@@ -44,7 +44,7 @@ def as_rows(questions: pl.DataFrame, bin_minutes: int) -> pl.DataFrame:
         )
         if mixed.height:
             raise UserError(
-                f"The rows of query_id {mixed['query_id'][0]!r} differ in user or time bin. Rows "
+                f"The rows of query_id {mixed['query_id'][0]!r} differ in user or time bin. HistoryRows "
                 "with one query_id are one question: give each question its own."
             )
     return rows
@@ -101,7 +101,7 @@ def predict_day(
     questions = hours.with_columns(pl.col("time", "local_time") + pl.duration(minutes=29))
     answers = pl.concat(
         (
-            answer(forecaster, history, questions, side, LIKELIEST).with_columns(
+            answer(forecaster, history, questions, side, PREDICTED_RANKS).with_columns(
                 target=pl.lit(side)
             )
             for side in SIDES

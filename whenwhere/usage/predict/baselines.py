@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 from whenwhere.arrays import Floats, Ints
 from whenwhere.usage.predict.blas import one_blas_thread
 from whenwhere.usage.predict.forecast import Forecast, Forecaster
-from whenwhere.usage.predict.history import History, Questions, Rows
+from whenwhere.usage.predict.history import History, HistoryRows, Questions
 from whenwhere.usage.records import SIDES, Side
 
 # It logs a warning for every user with few rows.
@@ -26,15 +26,15 @@ _ITERATIONS = 50
 _KNOWN, _PERIOD, _PREVIOUS, _WEEKEND, _GAP = range(5)
 
 
-class Cases(NamedTuple):
+class Contexts(NamedTuple):
     """One user's rows, or the questions about them."""
 
-    context: Ints  # [case, the five columns above]; a previous item is numbered as `item` is
+    context: Ints  # [row, the five columns above]; a previous item is numbered as `item` is
     hour: Floats
 
 
-class Own(NamedTuple):
-    cases: Cases
+class UserRows(NamedTuple):
+    contexts: Contexts
     item: Ints  # numbered from 0 among the user's own
     weight: Floats
     seed: int
@@ -49,22 +49,22 @@ class Own(NamedTuple):
     def shares(self) -> Floats:
         return np.asarray(np.bincount(self.item, self.weight) / self.weight.sum())
 
-    def matching(self, asked: Cases, *columns: int) -> Floats:
+    def matching(self, asked: Contexts, *columns: int) -> Floats:
         """[question, item]: the weight of the rows that agree with it in these columns."""
-        same = np.all([asked.context[:, [at]] == self.cases.context[:, at] for at in columns], 0)
+        same = np.all([asked.context[:, [at]] == self.contexts.context[:, at] for at in columns], 0)
         return np.asarray(same @ self.weights_by_item)
 
 
-Baseline = Callable[[Own, Cases], Floats]
+Baseline = Callable[[UserRows, Contexts], Floats]
 
 
-def own_frequencies(own: Own, asked: Cases) -> Floats:
+def own_frequencies(own: UserRows, asked: Contexts) -> Floats:
     return np.tile(own.shares, (len(asked.hour), 1))
 
 
-def repeat_previous(own: Own, asked: Cases) -> Floats:
+def repeat_previous(own: UserRows, asked: Contexts) -> Floats:
     """The previous item, with the user's own rate of repeating, and never as less than the best."""
-    rate = np.average(own.cases.context[:, _PREVIOUS] == own.item, weights=own.weight)
+    rate = np.average(own.contexts.context[:, _PREVIOUS] == own.item, weights=own.weight)
     is_previous = asked.context[:, [_PREVIOUS]] == np.arange(len(own.shares))
     return np.where(
         is_previous,
@@ -73,13 +73,13 @@ def repeat_previous(own: Own, asked: Cases) -> Floats:
     )
 
 
-def mm(own: Own, asked: Cases) -> Floats:
+def markov_model(own: UserRows, asked: Contexts) -> Floats:
     return own.matching(asked, _PREVIOUS) + 2 * own.shares
 
 
-def pred(own: Own, asked: Cases) -> Floats:
+def travel_time_model(own: UserRows, asked: Contexts) -> Floats:
     """The user's destinations, times the likelihood of the time taken from the previous one."""
-    context, totals = own.cases.context, own.weights_by_item.sum(axis=0)
+    context, totals = own.contexts.context, own.weights_by_item.sum(axis=0)
     stayed = context[:, _PREVIOUS] == own.item
     like_gap = asked.context[:, [_GAP]] == context[:, _GAP]
     staying, moving = (
@@ -94,7 +94,7 @@ def pred(own: Own, asked: Cases) -> Floats:
     return np.asarray(totals * trips)
 
 
-def nb(own: Own, asked: Cases) -> Floats:
+def naive_bayes(own: UserRows, asked: Contexts) -> Floats:
     from sklearn.naive_bayes import CategoricalNB
 
     train, test = _recoded(own, asked, _KNOWN, _PERIOD, _PREVIOUS)
@@ -102,7 +102,7 @@ def nb(own: Own, asked: Cases) -> Floats:
     return np.asarray(model.fit(train, own.item, own.weight).predict_proba(test))
 
 
-def tan(own: Own, asked: Cases) -> Floats:
+def tree_augmented_bayes(own: UserRows, asked: Contexts) -> Floats:
     """Naive Bayes in which each feature also has a parent, along the Chow-Liu tree."""
     from sklearn.metrics import mutual_info_score
 
@@ -128,23 +128,23 @@ def tan(own: Own, asked: Cases) -> Floats:
     return chances
 
 
-def rf(own: Own, asked: Cases) -> Floats:
+def random_forest(own: UserRows, asked: Contexts) -> Floats:
     from sklearn.ensemble import RandomForestClassifier
 
     train, test = (
-        np.column_stack([x, cases.hour])
-        for x, cases in zip(
-            _one_hot(own, asked, _KNOWN, _PREVIOUS), (own.cases, asked), strict=True
+        np.column_stack([x, contexts.hour])
+        for x, contexts in zip(
+            _one_hot(own, asked, _KNOWN, _PREVIOUS), (own.contexts, asked), strict=True
         )
     )
     forest = RandomForestClassifier(40, min_samples_leaf=2, max_features=0.4, random_state=own.seed)
     return np.asarray(forest.fit(train, own.item, own.weight).predict_proba(test))
 
 
-def nn(own: Own, asked: Cases) -> Floats:
+def neural_network(own: UserRows, asked: Contexts) -> Floats:
     from sklearn.neural_network import MLPClassifier
 
-    angles = (cases.hour * np.pi / 12 for cases in (own.cases, asked))
+    angles = (contexts.hour * np.pi / 12 for contexts in (own.contexts, asked))
     train, test = (
         np.column_stack([x, np.sin(a), np.cos(a)])
         for x, a in zip(_one_hot(own, asked, _PREVIOUS), angles, strict=True)
@@ -155,7 +155,7 @@ def nn(own: Own, asked: Cases) -> Floats:
     return np.asarray(network.fit(train, own.item, sample_weight=own.weight).predict_proba(test))
 
 
-def hmm(own: Own, asked: Cases) -> Floats:
+def hidden_markov_model(own: UserRows, asked: Contexts) -> Floats:
     """One step on from the states that the previous item suggests."""
     from hmmlearn.hmm import CategoricalHMM
 
@@ -170,19 +170,21 @@ def hmm(own: Own, asked: Cases) -> Floats:
     return np.asarray(state @ model.transmat_ @ model.emissionprob_)
 
 
-def _recoded(own: Own, asked: Cases, *columns: int) -> list[Ints]:
-    both = np.vstack([own.cases.context, asked.context])
+def _recoded(own: UserRows, asked: Contexts, *columns: int) -> list[Ints]:
+    both = np.vstack([own.contexts.context, asked.context])
     codes = np.column_stack(
         [np.unique(both[:, column], return_inverse=True)[1] for column in columns]
     )
     return list(np.split(codes, [len(own.item)]))
 
 
-def _one_hot(own: Own, asked: Cases, *columns: int) -> list[Floats]:
-    seen = [(column, np.unique(own.cases.context[:, column])) for column in columns]
+def _one_hot(own: UserRows, asked: Contexts, *columns: int) -> list[Floats]:
+    seen = [(column, np.unique(own.contexts.context[:, column])) for column in columns]
     return [
-        np.hstack([cases.context[:, [column]] == values for column, values in seen]).astype(float)
-        for cases in (own.cases, asked)
+        np.hstack([contexts.context[:, [column]] == values for column, values in seen]).astype(
+            float
+        )
+        for contexts in (own.contexts, asked)
     ]
 
 
@@ -205,9 +207,9 @@ def by_user(baseline: Baseline, history: History, seed: int) -> Forecaster:
             which, stop = np.flatnonzero(questions.user == user), rows.user_start[user + 1]
             own_rows = slice(max(rows.user_start[user], stop - _LATEST_ROWS), stop)
             items, item = np.unique(rows.item[side, own_rows], return_inverse=True)
-            cases = _cases(rows, own_rows, rows.item[1 - side], side, items)
-            own = Own(cases, item, rows.weight[own_rows], seed % 2**32)
-            asked = _cases(questions, which, known, side, items)
+            contexts = _contexts(rows, own_rows, rows.item[1 - side], side, items)
+            own = UserRows(contexts, item, rows.weight[own_rows], seed % 2**32)
+            asked = _contexts(questions, which, known, side, items)
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # the papers' 50 iterations need not converge
                 chances = (baseline if len(items) > 1 else own_frequencies)(own, asked)
@@ -224,9 +226,9 @@ def by_user(baseline: Baseline, history: History, seed: int) -> Forecaster:
     return forecast
 
 
-def _cases(
-    source: Rows | Questions, which: Ints | slice, known: Ints, side: int, items: Ints
-) -> Cases:
+def _contexts(
+    source: HistoryRows | Questions, which: Ints | slice, known: Ints, side: int, items: Ints
+) -> Contexts:
     previous, gap_h = source.previous[side, which], source.gap_h[which]
     own_number = np.minimum(np.searchsorted(items, previous), len(items) - 1)
     context = (
@@ -236,4 +238,4 @@ def _cases(
         source.weekday[which] > 4,
         np.where(gap_h < 0, -1, np.digitize(gap_h, [1.01, 3, 8, 24, 72])),
     )
-    return Cases(np.column_stack(context).astype(np.int64), source.hour[which])
+    return Contexts(np.column_stack(context).astype(np.int64), source.hour[which])

@@ -1,4 +1,4 @@
-"""The candidates for each question, and the evidence for each, as the ranker's features."""
+"""The candidates for each question, and the ranker's features of each."""
 
 import math
 from typing import NamedTuple
@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from whenwhere.arrays import Flags, Floats, Ints
 from whenwhere.kernels import allocation_free
-from whenwhere.usage.predict.history import Questions, Rows
-from whenwhere.usage.predict.population import Lookup, Population
+from whenwhere.usage.predict.history import HistoryRows, Questions
+from whenwhere.usage.predict.population import ContextWeights, Population
 
 # Each feature, and the parts of the model that it needs. The first are weighted counts of the
 # user's own rows, in the order in which `_count_own` adds them.
@@ -62,7 +62,7 @@ _WINDOW_ROWS = 2000
 _KNOWN_LOOKED_UP = 4
 
 
-class Evidence(NamedTuple):
+class Candidates(NamedTuple):
     """Question q has the candidates `start[q] : start[q + 1]`. Its last, item -1, is the rest."""
 
     start: Ints
@@ -71,7 +71,7 @@ class Evidence(NamedTuple):
     rest_share: Floats  # [question]: the population's share of the items that are not candidates
 
 
-class _Asked(NamedTuple):
+class _QuestionArrays(NamedTuple):
     user: Ints
     time_h: Floats
     hour: Floats
@@ -82,21 +82,27 @@ class _Asked(NamedTuple):
     known_item: Ints
 
 
-def feature_room(candidates: int) -> NDArray[np.float32]:
-    """For `gather_evidence` to fill."""
+def feature_buffer(candidates: int) -> NDArray[np.float32]:
+    """For `find_candidates` to fill."""
     return np.empty((candidates, _FEATURES), np.float32)
 
 
-def gather_evidence(
-    rows: Rows, questions: Questions, side: int, population: Population, room: NDArray[np.float32]
-) -> Evidence:
-    """For as many of the first questions as `room` holds. Its features are the start of `room`."""
+def find_candidates(
+    rows: HistoryRows,
+    questions: Questions,
+    side: int,
+    population: Population,
+    buffer: NDArray[np.float32],
+) -> Candidates:
+    """For as many of the first questions as `buffer` holds. Its features are the start of `buffer`."""
     known = questions.known.indptr.astype(np.int64), questions.known.indices.astype(np.int64)
-    return Evidence(*_gather(rows, _Asked(*questions[:6], *known), side, population, room))
+    return Candidates(
+        *_gather(rows, _QuestionArrays(*questions[:6], *known), side, population, buffer)
+    )
 
 
 @allocation_free
-def _weight(lookup: Lookup, context: int, item: int) -> float:
+def _weight(lookup: ContextWeights, context: int, item: int) -> float:
     low, high = lookup.start[context], lookup.start[context + 1]
     while low < high:
         middle = (low + high) // 2
@@ -108,7 +114,11 @@ def _weight(lookup: Lookup, context: int, item: int) -> float:
 
 @numba.njit(cache=True, nogil=True)
 def _gather(
-    rows: Rows, asked: _Asked, side: int, population: Population, features: NDArray[np.float32]
+    rows: HistoryRows,
+    asked: _QuestionArrays,
+    side: int,
+    population: Population,
+    features: NDArray[np.float32],
 ) -> tuple[Ints, Ints, NDArray[np.float32], Floats]:
     questions, items = len(asked.user), len(population.share)
     start, rest_share = np.zeros(questions + 1, np.int64), np.empty(questions)
@@ -142,16 +152,18 @@ def _gather(
         )
         previous = asked.previous[side, question]
         if previous >= 0:
-            size = _nominate(
+            size = _add_candidates(
                 asked.previous[side, question : question + 1], slot_of, own_items, size
             )
-            size = _nominate(population.by_previous.heaviest[previous], slot_of, own_items, size)
+            size = _add_candidates(
+                population.by_previous.heaviest[previous], slot_of, own_items, size
+            )
         for context in known[:2]:
-            size = _nominate(population.by_known.heaviest[context], slot_of, own_items, size)
-        size = _nominate(population.commonest, slot_of, own_items, size)
+            size = _add_candidates(population.by_known.heaviest[context], slot_of, own_items, size)
+        size = _add_candidates(population.commonest, slot_of, own_items, size)
         own_items[size] = -1
         start[question + 1] = first + size + 1
-        rest_share[question] = _describe(
+        rest_share[question] = _fill_features(
             asked,
             question,
             side,
@@ -169,18 +181,18 @@ def _gather(
 
 
 @numba.njit(cache=True, nogil=True)
-def _nominate(nominees: Ints, slot_of: Ints, candidates: Ints, size: int) -> int:
-    for nominee in nominees:
-        if nominee >= 0 and slot_of[nominee] < 0:
-            slot_of[nominee], candidates[size] = size, nominee
+def _add_candidates(items: Ints, slot_of: Ints, candidates: Ints, size: int) -> int:
+    for item in items:
+        if item >= 0 and slot_of[item] < 0:
+            slot_of[item], candidates[size] = size, item
             size += 1
     return size
 
 
 @numba.njit(cache=True, nogil=True)
 def _count_own(
-    rows: Rows,
-    asked: _Asked,
+    rows: HistoryRows,
+    asked: _QuestionArrays,
     question: int,
     side: int,
     is_known: Flags,
@@ -238,8 +250,8 @@ def _count_own(
 
 
 @numba.njit(cache=True, nogil=True)
-def _describe(
-    asked: _Asked,
+def _fill_features(
+    asked: _QuestionArrays,
     question: int,
     side: int,
     known: Ints,

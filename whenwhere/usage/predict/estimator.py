@@ -14,7 +14,7 @@ from whenwhere.inputs.parsing.times import to_instants
 from whenwhere.tables.schema import INSTANT, WALL_CLOCK
 from whenwhere.timezones import on_the_wall
 from whenwhere.usage.predict.answers import answer, as_rows
-from whenwhere.usage.predict.best import BestModel
+from whenwhere.usage.predict.default_model import BestModel
 from whenwhere.usage.predict.evaluation import measures
 from whenwhere.usage.predict.forecast import in_pieces
 from whenwhere.usage.predict.history import History, held_out

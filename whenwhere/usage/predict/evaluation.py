@@ -15,7 +15,7 @@ from whenwhere.shards import Compute
 from whenwhere.usage.predict.calibration import TENTH_COLUMNS, tenth_sums
 from whenwhere.usage.predict.forecast import Forecast, in_pieces
 from whenwhere.usage.predict.history import History, held_out, is_late
-from whenwhere.usage.predict.models import MODELS, Model, Training
+from whenwhere.usage.predict.predictors import MODELS, Model, Training
 from whenwhere.usage.records import Side, read_vocabulary, record_number
 
 SCORED_USERS = 1000
@@ -178,12 +178,12 @@ def _trial(
     }
     parts = []
     for name, model in models.items():
-        lack = model.lack(training)
-        forecaster = None if lack else model.fit(training)
+        missing = model.missing_input(training)
+        forecaster = None if missing else model.fit(training)
         for target in model.targets:
             key = {"target": pl.lit(target), "model": pl.lit(name), "split": pl.lit(split)}
             if forecaster is None:
-                parts.append(pl.DataFrame({"reason": [lack]}).with_columns(**key))
+                parts.append(pl.DataFrame({"reason": [missing]}).with_columns(**key))
                 continue
             questions, truth = asked[target]
             for which, forecast in in_pieces(forecaster, history, questions, target):

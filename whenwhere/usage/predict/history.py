@@ -15,7 +15,7 @@ from whenwhere.usage.records import SIDES, Side, bin_hour, other_side, record_nu
 _US_PER_HOUR = 3600 * 10**6
 
 
-class Rows(NamedTuple):
+class HistoryRows(NamedTuple):
     """The rows of `usage_records`. User u has `user_start[u] : user_start[u + 1]`, by time."""
 
     user_start: Ints
@@ -31,7 +31,7 @@ class Rows(NamedTuple):
 
 
 class Questions(NamedTuple):
-    user: Ints  # the user's position in the history, or -1 for a stranger
+    user: Ints  # the user's position in the history, or -1 for a new user
     time_h: Floats
     hour: Floats
     weekday: Ints
@@ -56,7 +56,7 @@ class History:
     vocabulary: dict[Side, pl.Series]
     bin_minutes: int
     user_ids: pl.Series
-    rows: Rows
+    rows: HistoryRows
 
     @classmethod
     def of_records(
@@ -68,9 +68,11 @@ class History:
 
         table = table.with_columns(record="question", weight=weight)
         arrays = {
-            name: table[name].to_numpy(writable=True) for name in Rows._fields if name in table
+            name: table[name].to_numpy(writable=True)
+            for name in HistoryRows._fields
+            if name in table
         }
-        rows = Rows(
+        rows = HistoryRows(
             user_start=run_offsets(users["len"].to_numpy()),
             item=_items(table, vocabulary, ""),
             previous=_items(table, vocabulary, "previous_"),
@@ -80,7 +82,7 @@ class History:
 
     @cached_property
     def distinct_items(self) -> dict[Side, Ints]:
-        """How many locations and apps each user has had. The last, 0, is a stranger's."""
+        """How many locations and apps each user has had. The last, 0, is a new user's."""
         users = self.records.group_by("user_id", maintain_order=True)
         counts = users.agg(pl.col(f"{side}_id").n_unique().alias(side) for side in SIDES)
         return {side: np.append(counts[side].to_numpy(), 0) for side in SIDES}

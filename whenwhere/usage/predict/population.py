@@ -14,7 +14,7 @@ _DAY = np.eye(24) + 0.5 * (np.roll(np.eye(24), 1, axis=0) + np.roll(np.eye(24), 
 _NEARBY_HOURS = sparse.csr_array(np.kron([[1, 0.15], [0.15, 1]], _DAY))
 
 
-class Lookup(NamedTuple):
+class ContextWeights(NamedTuple):
     """Weights by context and target item, as a CSR matrix, with each context's heaviest items."""
 
     start: Ints
@@ -38,9 +38,9 @@ class Population(NamedTuple):
     """Each user adds the root of their count, so that one person's habit is not everyone's."""
 
     share: Floats  # [item]
-    by_known: Lookup
-    by_previous: Lookup
-    by_hour: Lookup  # the 24 of a weekday, then those of the weekend
+    by_known: ContextWeights
+    by_previous: ContextWeights
+    by_hour: ContextWeights  # the 24 of a weekday, then those of the weekend
     loyalty: Floats  # [item]: how far its uses exceed their damped weight
     item_weight: Floats  # [item]: the column sums of `by_known`
     commonest: Ints
@@ -67,9 +67,11 @@ class Population(NamedTuple):
         uses = np.bincount(rows.item[side], rows.weight, sizes[side])
         return cls(
             share=overall / overall.sum(),
-            by_known=Lookup.of_matrix(by_known, 30),
-            by_previous=Lookup.of_matrix(damped(rows.previous[side], sizes[side]), 6),
-            by_hour=Lookup.of_matrix(sparse.csr_array(_NEARBY_HOURS @ hourly).sorted_indices(), 0),
+            by_known=ContextWeights.of_matrix(by_known, 30),
+            by_previous=ContextWeights.of_matrix(damped(rows.previous[side], sizes[side]), 6),
+            by_hour=ContextWeights.of_matrix(
+                sparse.csr_array(_NEARBY_HOURS @ hourly).sorted_indices(), 0
+            ),
             loyalty=np.log((uses + 1) / (by_known.sum(axis=0) + 1)),
             item_weight=by_known.sum(axis=0),
             commonest=np.argsort(-overall, kind="stable")[:6],

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whenwhere.arrays import Floats, Ints
-from whenwhere.usage.predict.candidates import FEATURES, Evidence
+from whenwhere.usage.predict.candidates import FEATURES, Candidates
 
 Weights = NDArray[np.float32]
 
@@ -44,19 +44,19 @@ class Ranker(NamedTuple):
         return cls(linear, hidden, *np.zeros((2, _UNITS), np.float32))
 
     @classmethod
-    def fit(cls, evidence: Evidence, truth: Floats, seed: int) -> Self:
+    def fit(cls, candidates: Candidates, truth: Floats, seed: int) -> Self:
         """Minimises log-loss by Adam. `truth` is each candidate's share of its question's uses."""
         rng = np.random.default_rng(seed)
         prior, ranker = cls.linear_in(_PRIOR), cls.linear_in(_PRIOR)
         ranker.hidden[:] = rng.normal(0, 0.2, ranker.hidden.shape)
         average = cls(*map(np.copy, ranker))
         means, squares = ([np.zeros_like(part) for part in ranker] for _ in range(2))
-        questions = len(evidence.start) - 1
+        questions = len(candidates.start) - 1
         # Fewer questions are learned in fewer steps.
         steps = min(_STEPS, questions // 2, int(12 * questions**0.5))
         for step in range(1, steps + 1):
             batch = rng.integers(questions, size=_QUESTIONS_PER_STEP)
-            gradients = ranker.gradient(evidence, truth, batch)
+            gradients = ranker.gradient(candidates, truth, batch)
             rate = _LEARNING_RATE / (1 - 0.9**step)
             for at, (part, gradient) in enumerate(zip(ranker, gradients, strict=True)):
                 gradient += _PRIOR_STRENGTH / questions * (part - prior[at])
@@ -69,13 +69,13 @@ class Ranker(NamedTuple):
                 average[at][:] += (part - average[at]) / max(step - steps // 2, 1)
         return average
 
-    def probabilities(self, evidence: Evidence) -> Floats:
-        return _probabilities(self, evidence)
+    def probabilities(self, candidates: Candidates) -> Floats:
+        return _probabilities(self, candidates)
 
-    def gradient(self, evidence: Evidence, truth: Floats, questions: Ints) -> "Ranker":
+    def gradient(self, candidates: Candidates, truth: Floats, questions: Ints) -> "Ranker":
         """Of the mean log-loss of some questions."""
         gradient = Ranker(*map(np.zeros_like, self))
-        _add_gradient(self, evidence, truth, questions, gradient)
+        _add_gradient(self, candidates, truth, questions, gradient)
         return gradient
 
 
@@ -96,23 +96,23 @@ def _forward(ranker: Ranker, features: Weights) -> tuple[Weights, Floats]:
 
 
 @numba.njit(cache=True, nogil=True)
-def _probabilities(ranker: Ranker, evidence: Evidence) -> Floats:
-    chances = np.empty(len(evidence.item))
-    for question in range(len(evidence.start) - 1):
-        start, stop = evidence.start[question], evidence.start[question + 1]
-        for at, chance in enumerate(_forward(ranker, evidence.features[start:stop])[1]):
+def _probabilities(ranker: Ranker, candidates: Candidates) -> Floats:
+    chances = np.empty(len(candidates.item))
+    for question in range(len(candidates.start) - 1):
+        start, stop = candidates.start[question], candidates.start[question + 1]
+        for at, chance in enumerate(_forward(ranker, candidates.features[start:stop])[1]):
             chances[start + at] = chance
     return chances
 
 
 @numba.njit(cache=True, nogil=True)
 def _add_gradient(
-    ranker: Ranker, evidence: Evidence, truth: Floats, questions: Ints, gradient: Ranker
+    ranker: Ranker, candidates: Candidates, truth: Floats, questions: Ints, gradient: Ranker
 ) -> None:
     linear, hidden, bias, output = gradient
     for question in questions:
-        start, stop = evidence.start[question], evidence.start[question + 1]
-        features = evidence.features[start:stop]
+        start, stop = candidates.start[question], candidates.start[question + 1]
+        features = candidates.features[start:stop]
         units, chances = _forward(ranker, features)
         errors = ((chances - truth[start:stop]) / len(questions)).astype(np.float32)
         linear += errors @ features

@@ -19,14 +19,14 @@ from opendp.mod import Measurement, binary_search, enable_features
 
 from whenwhere.arrays import Ints
 from whenwhere.errors import UserError
-from whenwhere.usage.private.release import UNIT, Cost, Noisy, Terms
+from whenwhere.usage.private.release import UNIT, Cost, NoisyCounts, Terms
 
 enable_features("contrib")
 
-NOMINATIONS = 64
+MOST_ITEMS_PER_USER = 64
 """The most locations, and the most apps, that one user can put up for selection."""
 
-_PARTS = {
+_BUDGET_WEIGHTS = {
     "users": 2.5,
     "records": 3,
     "lengths": 2.5,
@@ -49,11 +49,13 @@ _SELECTION_DELTA_SHARE = 0.25  # for each side
 _HIGHEST_SELECTION_DELTA = 1e-9  # so that a lax δ still never shows one user's own item
 _LOWEST_SELECTION_DELTA = 1e-14  # OpenDP cannot account for less
 _HIGHEST_EPSILON = 1000  # OpenDP overflows on far higher ones, which protect nobody anyway
-_SELECTION_SENSITIVITY = (NOMINATIONS, UNIT, UNIT)  # L0, L2, L∞
+_SELECTION_SENSITIVITY = (MOST_ITEMS_PER_USER, UNIT, UNIT)  # L0, L2, L∞
 
 
 def budget_shares(terms: Terms) -> dict[str, float]:
-    parts = _PARTS | {name: _PARTS[name] * _SELECTION_FACTOR for name in _selected(terms)}
+    parts = _BUDGET_WEIGHTS | {
+        name: _BUDGET_WEIGHTS[name] * _SELECTION_FACTOR for name in _selected(terms)
+    }
     return {name: part / sum(parts.values()) for name, part in parts.items()}
 
 
@@ -85,20 +87,20 @@ class Budget:
     def threshold_users(self, name: str) -> float:
         return self._threshold(name) / UNIT
 
-    def add_noise(self, name: str, counts: Ints) -> Noisy:
+    def add_noise(self, name: str, counts: Ints) -> NoisyCounts:
         mechanism = _gaussian(self._scales[name])
         self._spend(name, mechanism.map(UNIT))
         noisy = mechanism(np.ascontiguousarray(counts.ravel(), np.int64))
-        return Noisy.of(np.reshape(noisy, counts.shape), self._scales[name])
+        return NoisyCounts.of(np.reshape(noisy, counts.shape), self._scales[name])
 
-    def select(self, name: str, counts: Mapping[str, int]) -> tuple[list[str], Noisy]:
+    def select(self, name: str, counts: Mapping[str, int]) -> tuple[list[str], NoisyCounts]:
         """The ids whose noisy counts clear the threshold, in sorted order, and those counts."""
         mechanism = _thresholded(self._scales[name], self._threshold(name))
         self._spend(name, mechanism.map(_SELECTION_SENSITIVITY)[0])
         # OpenDP takes C strings, which an id with a NUL in it would cut short.
         noisy = mechanism({text.encode().hex(): count for text, count in counts.items()})
         kept = dict(sorted((bytes.fromhex(key).decode(), count) for key, count in noisy.items()))
-        return list(kept), Noisy.of(np.array([*kept.values()], np.int64), self._scales[name])
+        return list(kept), NoisyCounts.of(np.array([*kept.values()], np.int64), self._scales[name])
 
     def _threshold(self, name: str) -> int:
         def is_safe(threshold: float) -> bool:

@@ -19,7 +19,7 @@ from whenwhere.arrays import Flags, Floats, Ints
 from whenwhere.database import scan
 from whenwhere.inputs.limits import FIRST_YEAR, LAST_YEAR
 from whenwhere.settings import MINUTES_PER_DAY
-from whenwhere.usage.private.budget import NOMINATIONS
+from whenwhere.usage.private.budget import MOST_ITEMS_PER_USER
 from whenwhere.usage.private.release import (
     DISTANCE_EDGES_M,
     EVENNESS_LEVELS,
@@ -36,7 +36,7 @@ from whenwhere.usage.records import SIDES, Side, bin_of_day, record_number
 
 Counts = dict[str, Any]
 """By statistic: an array or, for a side that is yet to be selected, a `Counter` of ids."""
-Round = Callable[["Census"], Counts]
+Round = Callable[["WeightedRows"], Counts]
 
 LENGTH_KINDS = ("location", "app", "pair")
 MONTHS = 12 * (LAST_YEAR - FIRST_YEAR + 1)
@@ -55,73 +55,73 @@ def count_shard(
     records = scan([shard]) if isinstance(shard, Path) else shard.lazy()
     is_kept = ~pl.col("user_id").is_in(pl.Series(kept_out, dtype=pl.String).implode())
     rows = records.filter(in_window(terms), is_kept).select(_COLUMNS).collect()
-    return counter(Census(rows, terms, cells))
+    return counter(WeightedRows(rows, terms, cells))
 
 
-def count_sizes(census: "Census") -> Counts:
+def count_sizes(shard: "WeightedRows") -> Counts:
     """How many users there are, how active, and in which months."""
-    location, app = (census.own_items(side)[1] for side in SIDES)
+    location, app = (shard.own_items(side)[1] for side in SIDES)
     pair = location * (app.max(initial=0) + 1) + app
-    lengths = [_lengths(census.per_user(items)) for items in (location, app, pair)]
+    lengths = [_lengths(shard.per_user(items)) for items in (location, app, pair)]
     date = pl.col("local_date").dt
-    month = census.column((date.year() - FIRST_YEAR) * 12 + date.month() - 1)
+    month = shard.column((date.year() - FIRST_YEAR) * 12 + date.month() - 1)
     return {
-        "users": census.histogram(np.zeros(census.users, np.int64), size=1),
-        "records": census.histogram(_bucket(census.records, RECORD_EDGES), size=len(RECORD_EDGES)),
-        "lengths": census.histogram(
+        "users": shard.histogram(np.zeros(shard.users, np.int64), size=1),
+        "records": shard.histogram(_bucket(shard.records, RECORD_EDGES), size=len(RECORD_EDGES)),
+        "lengths": shard.histogram(
             *(_bucket(n, LENGTH_EDGES) + k * len(LENGTH_EDGES) for k, n in enumerate(lengths)),
             size=len(lengths) * len(LENGTH_EDGES),
         ).reshape(len(lengths), -1),
-        "months": census.table("months", (np.clip(month, 0, MONTHS - 1), MONTHS)),
+        "months": shard.table("months", (np.clip(month, 0, MONTHS - 1), MONTHS)),
     }
 
 
-def count_margins(census: "Census") -> Counts:
+def count_margins(shard: "WeightedRows") -> Counts:
     """Records by date, by time of day, by location and by app."""
-    dates = pl.Series(census.cells.dates, dtype=pl.Date)
-    day = census.column(_position(pl.col("local_date"), dates))
-    is_weekend = census.column(pl.col("local_date").dt.weekday() > 5)
-    slots = MINUTES_PER_DAY // census.terms.slot_minutes
-    rank = np.minimum(census.rank(census.own_items("location")[1]), RANKS - 1)
+    dates = pl.Series(shard.cells.dates, dtype=pl.Date)
+    day = shard.column(_position(pl.col("local_date"), dates))
+    is_weekend = shard.column(pl.col("local_date").dt.weekday() > 5)
+    slots = MINUTES_PER_DAY // shard.terms.slot_minutes
+    rank = np.minimum(shard.rank(shard.own_items("location")[1]), RANKS - 1)
     counts: Counts = {
-        "days": census.table("days", (day, len(dates)), where=day < len(dates)),
-        "hours": census.table("hours", (rank, RANKS), (is_weekend, 2), (census.slot, slots)),
+        "days": shard.table("days", (day, len(dates)), where=day < len(dates)),
+        "hours": shard.table("hours", (rank, RANKS), (is_weekend, 2), (shard.slot, slots)),
     }
     for side in SIDES:
-        if listing := census.terms.public.get(side):
-            item, size = census.listed_items(side, listing), len(listing.ids)
-            counts[f"{side}s"] = census.table(f"{side}s", (item, size), where=item < size)
+        if listing := shard.terms.public.get(side):
+            item, size = shard.listed_items(side, listing), len(listing.ids)
+            counts[f"{side}s"] = shard.table(f"{side}s", (item, size), where=item < size)
         else:
-            counts[f"{side}s"] = _nominate(census, side)
+            counts[f"{side}s"] = _selection_counts(shard, side)
     return counts
 
 
-def count_joints(census: "Census") -> Counts:
+def count_joints(shard: "WeightedRows") -> Counts:
     """How times, locations and apps go together, and how varied a user's are."""
-    cells = census.cells
-    items = {side: census.listed_items(side, cells.listings[side]) for side in SIDES}
+    cells = shard.cells
+    items = {side: shard.listed_items(side, cells.listings[side]) for side in SIDES}
     groups = {
         side: (np.array(cells.groups[side])[items[side]], max(cells.groups[side]) + 1)
         for side in SIDES
     }
-    pattern = np.array(cells.pattern_of_slot)[census.slot], max(cells.pattern_of_slot) + 1
+    pattern = np.array(cells.pattern_of_slot)[shard.slot], max(cells.pattern_of_slot) + 1
     are_others = [(items[side] == len(cells.listings[side].ids), 2) for side in SIDES]
     counts: Counts = {
-        "others": census.table("others", *are_others),
-        "location_apps": census.table("location_apps", *groups.values()),
-        "nearness": _nearness(census, items["location"], groups["location"][0]),
+        "others": shard.table("others", *are_others),
+        "location_apps": shard.table("location_apps", *groups.values()),
+        "nearness": _nearness(shard, items["location"], groups["location"][0]),
     }
-    activity = _bucket(census.records, np.array(cells.activity_edges))
+    activity = _bucket(shard.records, np.array(cells.activity_edges))
     for side in SIDES:
-        counts[f"{side}_times"] = census.table(f"{side}_times", groups[side], pattern)
-        level = _evenness_level(census.per_user(items[side]), census.records)
-        counts[f"{side}_evenness"] = census.histogram(
+        counts[f"{side}_times"] = shard.table(f"{side}_times", groups[side], pattern)
+        level = _evenness_level(shard.per_user(items[side]), shard.records)
+        counts[f"{side}_evenness"] = shard.histogram(
             activity * EVENNESS_LEVELS + level, size=len(cells.activity_edges) * EVENNESS_LEVELS
         ).reshape(-1, EVENNESS_LEVELS)
     return counts
 
 
-class Census:
+class WeightedRows:
     """A shard's rows. Those of one record share a weight of 1."""
 
     def __init__(self, rows: pl.DataFrame, terms: Terms, cells: Cells) -> None:
@@ -156,7 +156,7 @@ class Census:
         """The place of each row's item among its user's, from 0 for the most used."""
         weights = self.per_user(item)
         width = weights.shape[1]
-        entries = _owners(weights) * width + weights.indices
+        entries = _entry_users(weights) * width + weights.indices
         return _ranks(weights)[np.searchsorted(entries, self.user * width + item)]
 
     def table(self, name: str, *axes: tuple[Ints, int], where: Flags | slice = slice(None)) -> Ints:
@@ -181,33 +181,33 @@ def _bounded(weights: csr_array, bound: float) -> csr_array:
     """Whole numbers, with no user's row longer than `UNIT`. This is the sensitivity."""
     # The margin is far above the rounding of a length, and rounding down only shortens.
     scale = UNIT * (1 - 1e-9) / np.maximum(_lengths(weights), bound)
-    whole = np.floor(weights.data * scale[_owners(weights)]).astype(np.int64)
+    whole = np.floor(weights.data * scale[_entry_users(weights)]).astype(np.int64)
     return csr_array((whole, weights.indices, weights.indptr), weights.shape)
 
 
-def _nominate(census: Census, side: Side) -> Counter[str]:
-    ids, item = census.own_items(side)
-    weights = census.per_user(item)
-    weights.data[_ranks(weights) >= NOMINATIONS] = 0
-    counts = _column_sums(_bounded(weights, census.cells.bounds[f"{side}s"]), len(ids))
+def _selection_counts(shard: WeightedRows, side: Side) -> Counter[str]:
+    ids, item = shard.own_items(side)
+    weights = shard.per_user(item)
+    weights.data[_ranks(weights) >= MOST_ITEMS_PER_USER] = 0
+    counts = _column_sums(_bounded(weights, shard.cells.bounds[f"{side}s"]), len(ids))
     return Counter(
         {text: int(n) for text, n in zip(ids, counts, strict=True) if n and text != OTHER}
     )
 
 
-def _nearness(census: Census, location: Ints, group: Ints) -> Ints:
+def _nearness(shard: WeightedRows, location: Ints, group: Ints) -> Ints:
     """From a user's main location to their others: the distances or, failing those, the pairs."""
-    is_main = census.rank(location) == 0
-    main_row = np.zeros(census.users, np.int64)
-    main_row[census.user[is_main]] = np.flatnonzero(is_main)
-    main_row = main_row[census.user]
-    if size := census.cells.paired_groups:
+    is_main = shard.rank(location) == 0
+    main_row = np.zeros(shard.users, np.int64)
+    main_row[shard.user[is_main]] = np.flatnonzero(is_main)
+    main_row = main_row[shard.user]
+    if size := shard.cells.paired_groups:
         paired = np.minimum(group, size - 1)
-        return census.table("nearness", (paired[main_row], size), (paired, size), where=~is_main)
-    points = listed_points_m(census.cells.listings["location"])
+        return shard.table("nearness", (paired[main_row], size), (paired, size), where=~is_main)
+    points = listed_points_m(shard.cells.listings["location"])
     distance_m = np.linalg.norm(points[location] - points[location[main_row]], axis=1)
     axis = _bucket(distance_m, DISTANCE_EDGES_M), len(DISTANCE_EDGES_M)
-    return census.table("nearness", axis, where=~is_main & np.isfinite(distance_m))
+    return shard.table("nearness", axis, where=~is_main & np.isfinite(distance_m))
 
 
 def listed_points_m(listing: Listing) -> Floats:
@@ -220,9 +220,9 @@ def listed_points_m(listing: Listing) -> Floats:
 
 def _evenness_level(weights: csr_array, records: Ints) -> Ints:
     """Entropy, as a share of the most that so many records could have."""
-    owner = _owners(weights)
-    share = weights.data / records[owner]
-    entropy = np.bincount(owner, -share * np.log(share + 1e-300), len(records))
+    user = _entry_users(weights)
+    share = weights.data / records[user]
+    entropy = np.bincount(user, -share * np.log(share + 1e-300), len(records))
     evenness = entropy / np.log(np.maximum(records, 2))
     return np.clip((evenness * EVENNESS_LEVELS).astype(np.int64), 0, EVENNESS_LEVELS - 1)
 
@@ -236,18 +236,18 @@ def _bucket(values: Floats | Ints, edges: Floats | Ints) -> Ints:
     return np.searchsorted(edges[1:], values, side="right")
 
 
-def _owners(weights: csr_array) -> Ints:
+def _entry_users(weights: csr_array) -> Ints:
     return np.repeat(np.arange(weights.shape[0]), np.diff(weights.indptr))
 
 
 def _lengths(weights: csr_array) -> Floats:
-    return np.sqrt(np.bincount(_owners(weights), weights.data**2, weights.shape[0]))
+    return np.sqrt(np.bincount(_entry_users(weights), weights.data**2, weights.shape[0]))
 
 
 def _ranks(weights: csr_array) -> Ints:
-    owner = _owners(weights)
-    ranks = np.empty(len(owner), np.int64)
-    ranks[np.lexsort((-weights.data, owner))] = np.arange(len(owner)) - weights.indptr[owner]
+    user = _entry_users(weights)
+    ranks = np.empty(len(user), np.int64)
+    ranks[np.lexsort((-weights.data, user))] = np.arange(len(user)) - weights.indptr[user]
     return ranks
 
 

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from whenwhere.usage.private.account import describe_total, why_personal
 from whenwhere.usage.private.budget import total_spent
 from whenwhere.usage.private.release import OTHER, Cost, Release
+from whenwhere.usage.private.release_summary import describe_total, why_personal
 from whenwhere.usage.records import SIDES
 
 TITLE = "# Synthetic traces from whenwhere"

@@ -8,9 +8,11 @@ from scipy.special import gammainc
 from whenwhere.arrays import Floats
 
 # In standard deviations of the noise. A count above the lattice needs no help.
-_CLEAR = 9.0
-_LATTICE = np.concatenate([[0, 0.01, 0.04, 0.12], np.arange(0.25, _CLEAR + 4, 0.25), [np.inf]])
-_SEEN = np.arange(-5, _CLEAR + 0.05, 0.1)
+_CLEAR_SIGMAS = 9.0
+_LATTICE = np.concatenate(
+    [[0, 0.01, 0.04, 0.12], np.arange(0.25, _CLEAR_SIGMAS + 4, 0.25), [np.inf]]
+)
+_NOISY_VALUES = np.arange(-5, _CLEAR_SIGMAS + 0.05, 0.1)
 _STEPS_PER_OCTAVE = 4
 _DISPERSIONS, _POWERS = 2.0 ** np.arange(-4, 9), (1.0, 1.33, 1.67, 2.0)
 _LEAST_GAIN_NATS = 6  # over pure noise, below which a table shows nothing and the guess stands
@@ -27,16 +29,20 @@ def shrink(sigmas: Floats, expected: Floats, power: float = 1.0) -> Floats:
     guess = np.maximum(expected / expected.sum() * max(sigmas.sum(), 1), 1e-6)
     steps, level = np.unique(np.round(np.log2(guess) * _STEPS_PER_OCTAVE), return_inverse=True)
     means = 2 ** (steps / _STEPS_PER_OCTAVE)[:, None]
-    seen = np.searchsorted(_SEEN[1:] - 0.05, sigmas)
-    cells = np.zeros((len(means), len(_SEEN)))
+    seen = np.searchsorted(_NOISY_VALUES[1:] - 0.05, sigmas)
+    cells = np.zeros((len(means), len(_NOISY_VALUES)))
     np.add.at(cells, (level, seen), 1)
     priors = (_prior(means, d * means**p) for d, p in itertools.product(_DISPERSIONS, _POWERS))
-    mass, value = max(priors, key=lambda prior: (cells * np.log(_evidence(prior[0]))).sum())
-    gain = (cells * np.log(_evidence(mass) / (_LIKELIHOODS[0] + 1e-300))).sum()
+    mass, value = max(
+        priors, key=lambda prior: (cells * np.log(_marginal_likelihood(prior[0]))).sum()
+    )
+    gain = (cells * np.log(_marginal_likelihood(mass) / (_LIKELIHOODS[0] + 1e-300))).sum()
     if gain < _LEAST_GAIN_NATS:
         return np.asarray(guess)
-    posterior = (_evidence(mass * value**power) / _evidence(mass)) ** (1 / power)
-    return np.where(sigmas >= _CLEAR, sigmas, posterior[level, seen]) + 1e-9
+    posterior = (_marginal_likelihood(mass * value**power) / _marginal_likelihood(mass)) ** (
+        1 / power
+    )
+    return np.where(sigmas >= _CLEAR_SIGMAS, sigmas, posterior[level, seen]) + 1e-9
 
 
 def _prior(mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
@@ -50,14 +56,18 @@ def _prior(mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
 def _likelihoods() -> Floats:
     """Of each noisy value, for each step of the lattice. The last value stands for all above."""
     middles = np.minimum((_LATTICE[:-1] + _LATTICE[1:]) / 2, _LATTICE[-2])[:, None]
-    gap = np.where(_SEEN < _CLEAR - 0.05, _SEEN - middles, np.maximum(_CLEAR - middles, 0))
+    gap = np.where(
+        _NOISY_VALUES < _CLEAR_SIGMAS - 0.05,
+        _NOISY_VALUES - middles,
+        np.maximum(_CLEAR_SIGMAS - middles, 0),
+    )
     return np.asarray(np.exp(-(gap**2) / 2))
 
 
 _LIKELIHOODS = _likelihoods()
 
 
-def _evidence(mass: Floats) -> Floats:
+def _marginal_likelihood(mass: Floats) -> Floats:
     return mass @ _LIKELIHOODS + 1e-300
 
 

@@ -1,6 +1,6 @@
 """The model that invented people are drawn from, estimated from a release alone.
 
-As in the app usage model, patterns in time are shared, and places and apps are personal.
+As in the app usage model, patterns in time are shared, and each person has their own places and apps.
 """
 
 from typing import NamedTuple, Self
@@ -8,16 +8,16 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from whenwhere.arrays import Floats, Ints, run_offsets, sums_by
-from whenwhere.usage.private import estimates
+from whenwhere.usage.private import marginals
 from whenwhere.usage.private.denoising import joint_shares
-from whenwhere.usage.private.nearness import zones_and_pairs
+from whenwhere.usage.private.location_pairs import zones_and_pairs
 from whenwhere.usage.private.release import Release
 
 _FITTING_ROUNDS = 10
-_RANK_TILT = 3
+_HIGHEST_RANK_FACTOR = 3
 
 
-class Members(NamedTuple):
+class GroupedItems(NamedTuple):
     """The items of each group, to be drawn by their shares."""
 
     start: Ints
@@ -30,22 +30,22 @@ class Members(NamedTuple):
         return cls(run_offsets(np.bincount(group)), order, np.append(0, np.cumsum(shares[order])))
 
 
-class Haunts(NamedTuple):
+class LocationModel(NamedTuple):
     main_zone: Floats  # cumulative
-    other_zone: Floats  # cumulative, by the main haunt's zone
-    locations: Members  # by zone
+    other_zone: Floats  # cumulative, by the main location's zone
+    locations: GroupedItems  # by zone
 
 
-class Tastes(NamedTuple):
+class AppModel(NamedTuple):
     """A person keeps a favourite app wherever the location's own shares of apps allow it."""
 
     favourite: Floats  # cumulative, over groups of apps
     keeping: Floats  # its chance, by group of locations and of apps
     substitute: Floats  # cumulative, by group of locations
-    apps: Members  # by group
+    apps: GroupedItems  # by group
 
 
-class Rhythms(NamedTuple):
+class TimeFactors(NamedTuple):
     """A pattern's weight for a record is the product of three factors."""
 
     by_location: Floats
@@ -55,16 +55,16 @@ class Rhythms(NamedTuple):
     date: Floats  # cumulative, by type of day
 
 
-class Society(NamedTuple):
+class GenerativeModel(NamedTuple):
     location_group: Ints
     app_group: Ints
-    haunts: Haunts
-    tastes: Tastes
-    rhythms: Rhythms
+    locations: LocationModel
+    apps: AppModel
+    times: TimeFactors
 
     @classmethod
     def of(cls, release: Release) -> Self:
-        locations, apps = estimates.items(release, "location"), estimates.items(release, "app")
+        locations, apps = marginals.items(release, "location"), marginals.items(release, "app")
         location_group, app_group = (np.array(release.cells.groups[s]) for s in ("location", "app"))
         margins = sums_by(location_group, locations), sums_by(app_group, apps)
         uses = joint_shares(release.statistics["location_apps"].sigmas, *margins)
@@ -73,14 +73,16 @@ class Society(NamedTuple):
         return cls(
             location_group,
             app_group,
-            Haunts(cumulative(pairs.sum(axis=1)), cumulative(pairs), Members.of(zone, locations)),
-            Tastes(
+            LocationModel(
+                cumulative(pairs.sum(axis=1)), cumulative(pairs), GroupedItems.of(zone, locations)
+            ),
+            AppModel(
                 cumulative(margins[1]),
                 local / (margins[1] + 1e-300),
                 cumulative(np.maximum(local - margins[1], 0) + 1e-12 * local),
-                Members.of(app_group, apps),
+                GroupedItems.of(app_group, apps),
             ),
-            _rhythms(release, uses),
+            _time_factors(release, uses),
         )
 
 
@@ -90,10 +92,10 @@ def cumulative(shares: Floats) -> Floats:
     return np.divide(sums, sums[..., -1:], out=np.ones_like(sums), where=sums[..., -1:] > 0)
 
 
-def _rhythms(release: Release, uses: Floats) -> Rhythms:
+def _time_factors(release: Release, uses: Floats) -> TimeFactors:
     is_weekend = np.array([date.weekday() > 4 for date in release.cells.dates])
-    days = estimates.days(release) * np.array([~is_weekend, is_weekend])
-    hours = estimates.hours(release)
+    days = marginals.days(release) * np.array([~is_weekend, is_weekend])
+    hours = marginals.hours(release)
     hours *= (days.sum(axis=1) / hours.sum(axis=(0, 2)))[:, None]
     in_pattern = np.equal.outer(
         np.unique(release.cells.pattern_of_slot), release.cells.pattern_of_slot
@@ -105,7 +107,7 @@ def _rhythms(release: Release, uses: Floats) -> Rhythms:
     )
     moments = (hours[:, None] * in_pattern[:, None]).reshape(*rank_times.shape, -1)
     factors = _factors(uses, location_times, app_times, rank_times)
-    return Rhythms(*factors, cumulative(moments), cumulative(days))
+    return TimeFactors(*factors, cumulative(moments), cumulative(days))
 
 
 def _factors(
@@ -113,8 +115,8 @@ def _factors(
 ) -> tuple[Floats, Floats, Floats]:
     """Proportional fitting, so that patterns meet all three tables at once.
 
-    Haunts are ranked at random, which an office that is nobody's main haunt belies. So the rank
-    only tilts the hours, and the location and the app have the last word.
+    A person's locations are ranked at random, though a real office may be nobody's main one. So the
+    rank only tilts the hours, and the location and the app have the last word.
     """
     by_location, by_app = np.ones_like(location_times), np.ones_like(app_times)
     by_rank = np.ones_like(rank_times)
@@ -128,7 +130,7 @@ def _factors(
 
     for _ in range(_FITTING_ROUNDS):
         by_rank *= (rank_times + 1e-30) / (fitted()[2] + 1e-30)
-        np.clip(by_rank, 1 / _RANK_TILT, _RANK_TILT, out=by_rank)
+        np.clip(by_rank, 1 / _HIGHEST_RANK_FACTOR, _HIGHEST_RANK_FACTOR, out=by_rank)
         by_location *= (location_times + 1e-30) / (fitted()[0] + 1e-30)
         by_app *= (app_times + 1e-30) / (fitted()[1] + 1e-30)
     return by_location, by_app, by_rank

@@ -13,7 +13,7 @@ from whenwhere.arrays import Floats, Ints
 from whenwhere.inputs.limits import FIRST_YEAR
 from whenwhere.shards import Compute
 from whenwhere.usage.features import cell_centres
-from whenwhere.usage.private import estimates
+from whenwhere.usage.private import marginals
 from whenwhere.usage.private.budget import Budget
 from whenwhere.usage.private.contributions import (
     LENGTH_KINDS,
@@ -35,7 +35,7 @@ _OWN_GROUP_SIGMAS = 0.3
 # Exact noise costs about 12 microseconds a cell.
 _MOST_LOCATION_GROUPS, _MOST_JOINT_CELLS, _MOST_PAIRED_GROUPS = 4096, 1_000_000, 256
 _SELECTION_CELLS = 2000  # as a guess at how many items the threshold will weigh on
-_STAND_IN_DATES = (dt.date(FIRST_YEAR, 1, 1), dt.date(FIRST_YEAR, 1, 28))
+_PLACEHOLDER_DATES = (dt.date(FIRST_YEAR, 1, 1), dt.date(FIRST_YEAR, 1, 28))
 
 
 def draw_release(
@@ -97,8 +97,8 @@ def _plan_joints(release: Release, budget: Budget) -> None:
     apps = _group(release, "app", _MOST_JOINT_CELLS // locations)
     if np.isnan(listed_points_m(cells.listings["location"])).all():
         cells.paired_groups = min(locations, _MOST_PAIRED_GROUPS)
-    cells.pattern_of_slot = _equal_parts(estimates.hours(release).sum(axis=(0, 1)), _PATTERNS)
-    classes = _equal_parts(estimates.records(release), _ACTIVITY_CLASSES)
+    cells.pattern_of_slot = _equal_parts(marginals.hours(release).sum(axis=(0, 1)), _PATTERNS)
+    classes = _equal_parts(marginals.records(release), _ACTIVITY_CLASSES)
     cells.activity_edges = RECORD_EDGES[np.unique(classes, return_index=True)[1]].tolist()
     bound("others", "location", 4)
     bound("nearness", "pair", cells.paired_groups**2 or 16)
@@ -123,20 +123,20 @@ def _set_bound(release: Release, budget: Budget, name: str, kind: str, size: int
 def _choose_dates(release: Release) -> None:
     """The days of the months that stand out. Failing those, the window or four fixed weeks."""
     first, last = release.terms.first_date, release.terms.last_date
-    starts = np.datetime64(str(FIRST_YEAR), "M") + _standing_out(
+    starts = np.datetime64(str(FIRST_YEAR), "M") + _significant_cells(
         release.statistics["months"].sigmas
     )
     days = (np.arange(start, start + 1, dtype="M8[D]").tolist() for start in starts)
     dates = [day for month in days for day in month if (first or day) <= day <= (last or day)]
     if not dates:
-        span = _STAND_IN_DATES[1] - _STAND_IN_DATES[0]
-        start = first or (last - span if last else _STAND_IN_DATES[0])
+        span = _PLACEHOLDER_DATES[1] - _PLACEHOLDER_DATES[0]
+        start = first or (last - span if last else _PLACEHOLDER_DATES[0])
         dates = pl.date_range(start, last or start + span, eager=True).to_list()
         release.cells.dates_are_invented = not (first and last)
     release.cells.dates = dates
 
 
-def _standing_out(sigmas: Floats) -> Ints:
+def _significant_cells(sigmas: Floats) -> Ints:
     """Cells that are clear of the noise alone, and the run of cells that is most so together."""
     sums = np.append(0, np.cumsum(sigmas))
     starts, ends = np.triu_indices(len(sums), 1)
@@ -150,7 +150,7 @@ def _group(release: Release, side: str, most: int) -> int:
     """Busiest first, each item that stands out gets a group. Then come the rest, then `OTHER`."""
     sigmas = release.statistics[f"{side}s"].sigmas
     rank = np.argsort(np.argsort(-sigmas, kind="stable"))
-    own = min(int((estimates.item_sigmas(release, side) > _OWN_GROUP_SIGMAS).sum()), most - 2)
+    own = min(int((marginals.item_sigmas(release, side) > _OWN_GROUP_SIGMAS).sum()), most - 2)
     groups: Ints = np.minimum(rank, own)
     release.cells.groups[side] = [*groups.tolist(), int(groups.max(initial=-1)) + 1]
     return release.cells.groups[side][-1] + 1

@@ -74,7 +74,7 @@ class Cost(BaseModel):
     selection_delta: float  # the part of δ that choosing locations and apps takes
 
 
-class Noisy(BaseModel):
+class NoisyCounts(BaseModel):
     """One statistic, in `UNIT`s."""
 
     values: list[int]
@@ -115,7 +115,7 @@ class Release(BaseModel):
     terms: Terms
     cost: Cost
     cells: Cells = Cells()
-    statistics: dict[str, Noisy] = {}
+    statistics: dict[str, NoisyCounts] = {}
 
     @property
     def users(self) -> int:

@@ -8,7 +8,7 @@ from tests.support import METRES_PER_DEGREE, records
 from whenwhere.usage.audit.attacks import privacy_metrics
 from whenwhere.usage.audit.comparison import Comparison, real_rows, synthetic_rows
 from whenwhere.usage.audit.fidelity import contact_degree, fidelity_metrics
-from whenwhere.usage.audit.gaps import gap_metrics
+from whenwhere.usage.audit.trace_gaps import gap_metrics
 
 # y is 4 km north of x.
 LOCATIONS = pl.DataFrame(

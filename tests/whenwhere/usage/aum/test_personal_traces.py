@@ -38,9 +38,11 @@ def drawn():
     )
     table = records([("u", hour, "x", "a", 1) for hour in range(20_000)])
     patterns = Patterns(priors, bin_counts, vocabulary, dt.date(2024, 1, 1))
-    clock = pl.col("local_time").dt
+    time_model = pl.col("local_time").dt
     traces = synthesise(patterns, user_patterns, table, "UTC", 0)
-    return traces.with_columns(hour=clock.hour() + clock.minute() / 60 + clock.second() / 3600)
+    return traces.with_columns(
+        hour=time_model.hour() + time_model.minute() / 60 + time_model.second() / 3600
+    )
 
 
 def test_draws_follow_algorithm_3(drawn):

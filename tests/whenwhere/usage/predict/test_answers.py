@@ -14,7 +14,7 @@ from whenwhere.usage.aum.gibbs import count_bins
 from whenwhere.usage.aum.model import Patterns, with_patterns
 from whenwhere.usage.predict.answers import answer, predict_day
 from whenwhere.usage.predict.history import History
-from whenwhere.usage.predict.models import MODELS, Training, of_paper
+from whenwhere.usage.predict.predictors import MODELS, Training, of_paper
 from whenwhere.usage.records import pack_records, read_vocabulary
 
 

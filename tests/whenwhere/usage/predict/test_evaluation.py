@@ -13,7 +13,7 @@ from whenwhere.usage.predict import evaluation
 from whenwhere.usage.predict.calibration import calibrate, tenth_sums
 from whenwhere.usage.predict.forecast import Forecast
 from whenwhere.usage.predict.history import History, held_out, is_late
-from whenwhere.usage.predict.models import MODELS, Model, Training
+from whenwhere.usage.predict.predictors import MODELS, Model, Training
 from whenwhere.usage.records import read_vocabulary
 
 LOCATIONS = pl.DataFrame(

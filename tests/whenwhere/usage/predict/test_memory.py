@@ -9,10 +9,10 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from tests.support import records
 from tests.whenwhere.usage.predict.habits import habitual_records
 from whenwhere.settings import AumSettings
-from whenwhere.usage.predict import best, forecast, ranker
+from whenwhere.usage.predict import default_model, forecast, ranker
 from whenwhere.usage.predict.evaluation import measures
 from whenwhere.usage.predict.history import History, held_out, is_late
-from whenwhere.usage.predict.models import MODELS, Training
+from whenwhere.usage.predict.predictors import MODELS, Training
 from whenwhere.usage.records import read_vocabulary
 
 
@@ -45,8 +45,8 @@ def peak_bytes(name, log):
 
 @pytest.fixture
 def small_bounds(monkeypatch):
-    monkeypatch.setattr(best, "_CANDIDATES_PER_STRETCH", 4000)
-    monkeypatch.setattr(best, "_CANDIDATES_AT_ONCE", 3000)
+    monkeypatch.setattr(default_model, "_CANDIDATES_PER_WINDOW", 4000)
+    monkeypatch.setattr(default_model, "_CANDIDATES_AT_ONCE", 3000)
     monkeypatch.setattr(forecast, "_CELLS_AT_ONCE", 10_000)
     monkeypatch.setattr(ranker, "_STEPS", 5)
 
@@ -62,7 +62,7 @@ def test_memory_does_not_grow_with_questions_times_towers(name, small_bounds):
 def test_answers_do_not_depend_on_the_size_of_pieces_and_blocks(monkeypatch):
     log = habitual_records(users=8)
     whole = scores("best", log)
-    monkeypatch.setattr(best, "_CANDIDATES_AT_ONCE", 100)
+    monkeypatch.setattr(default_model, "_CANDIDATES_AT_ONCE", 100)
     monkeypatch.setattr(forecast, "_CELLS_AT_ONCE", 150)
     np.testing.assert_equal(scores("best", log), whole)
 
@@ -70,7 +70,7 @@ def test_answers_do_not_depend_on_the_size_of_pieces_and_blocks(monkeypatch):
 def test_habits_are_learned_from_the_share_of_the_questions_that_fits(monkeypatch):
     log = habitual_records()
     whole = scores("best", log)["log_loss"].mean()
-    monkeypatch.setattr(best, "_CANDIDATES_PER_STRETCH", 10_000)
+    monkeypatch.setattr(default_model, "_CANDIDATES_PER_WINDOW", 10_000)
     assert whole != scores("best", log)["log_loss"].mean() < whole + 0.05
 
 

@@ -6,8 +6,8 @@ from scipy.stats import norm
 
 from tests.whenwhere.usage.private.town import PUBLIC, release_of, terms, town_rows
 from whenwhere.errors import UserError
-from whenwhere.usage.private.budget import NOMINATIONS, Budget, total_spent
-from whenwhere.usage.private.people import InventedPeople
+from whenwhere.usage.private.budget import MOST_ITEMS_PER_USER, Budget, total_spent
+from whenwhere.usage.private.invented_people import InventedPeople
 from whenwhere.usage.private.release import UNIT
 
 
@@ -24,7 +24,7 @@ def test_the_noise_that_was_added_pays_for_the_guarantee(epsilon, delta, public)
     release = release_of(town_rows(5), epsilon=epsilon, delta=delta, public=public)
     budget = Budget(release.terms)
     leaks = sum(
-        NOMINATIONS * norm.sf((budget.threshold_users(name) - 1) / budget.noise_users(name))
+        MOST_ITEMS_PER_USER * norm.sf((budget.threshold_users(name) - 1) / budget.noise_users(name))
         for name in ([] if public else ["locations", "apps"])
     )
     assert exact_delta(epsilon, release) + leaks <= delta < exact_delta(0.8 * epsilon, release)

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import records
 from tests.whenwhere.usage.private.town import PUBLIC, release_of, town_rows
-from whenwhere.usage.private.budget import NOMINATIONS, budget_shares
+from whenwhere.usage.private.budget import MOST_ITEMS_PER_USER, budget_shares
 from whenwhere.usage.private.contributions import (
     count_joints,
     count_margins,
@@ -54,7 +54,7 @@ def test_one_user_moves_each_statistic_by_at_most_its_sensitivity(release, name)
         if isinstance(counts, Counter):
             assert not before[statistic] - counts
             change = np.array([*(counts - before[statistic]).values()], object)
-            assert len(change) <= NOMINATIONS
+            assert len(change) <= MOST_ITEMS_PER_USER
         else:
             change = (counts - before[statistic]).astype(object)
         assert (change**2).sum() <= UNIT**2, statistic

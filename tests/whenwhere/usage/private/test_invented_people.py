@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 from tests.whenwhere.usage.private.town import PUBLIC, release_of, town_rows
 from whenwhere.shards import all_shards
 from whenwhere.usage.private.denoising import joint_shares, shrink
-from whenwhere.usage.private.people import InventedPeople
+from whenwhere.usage.private.invented_people import InventedPeople
 
 HOUR = pl.col("local_time").dt.hour()
 
@@ -45,12 +45,12 @@ def test_times_places_and_apps_go_together(traces):
     assert share(traces, pl.col("app_id") == "mail") == pytest.approx(1 / 3, abs=0.05)
 
 
-def test_a_person_has_a_few_haunts_near_each_other(traces):
+def test_a_person_has_a_few_locations_near_each_other(traces):
     people = traces.group_by("user_id").agg(
-        haunts=pl.col("location_id").n_unique(),
+        locations=pl.col("location_id").n_unique(),
         districts=pl.col("location_id").str.head(1).n_unique(),
     )
-    assert 1.7 < people["haunts"].mean() < 3
+    assert 1.7 < people["locations"].mean() < 3
     assert share(people, pl.col("districts") == 1) > 0.97
 
 

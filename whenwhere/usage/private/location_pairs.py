@@ -1,4 +1,4 @@
-"""Where a person's other haunts lie, given their main one. Every location keeps its share."""
+"""Where a person's other locations lie, given their main one. Every location keeps its share."""
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -16,7 +16,7 @@ _FITTING_ROUNDS = 8
 
 
 def zones_and_pairs(release: Release, location_shares: Floats) -> tuple[Ints, Floats]:
-    """Each location's zone, and the joint shares of the zones of a main haunt and another."""
+    """Each location's zone, and the joint shares of the zones of a main location and another."""
     sigmas = release.statistics["nearness"].sigmas
     if size := release.cells.paired_groups:
         zone = np.minimum(release.cells.groups["location"], size - 1)
@@ -41,7 +41,7 @@ def _zones(points: Floats, shares: Floats) -> tuple[Ints, Floats]:
     zone[placed] = tree.query(points[placed])[1]
     distance_m = cdist(centres, centres)
     if len(centres) > 1:
-        # Another haunt in the same zone is not at the same spot.
+        # Another location in the same zone is not at the same spot.
         np.fill_diagonal(distance_m, np.partition(distance_m, 1)[:, 1])
     return zone, distance_m
 

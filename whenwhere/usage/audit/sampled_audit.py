@@ -12,8 +12,8 @@ from whenwhere.shards import Compute
 from whenwhere.usage.audit.attacks import privacy_metrics
 from whenwhere.usage.audit.comparison import Comparison, Metric, real_rows, synthetic_rows
 from whenwhere.usage.private.contributions import in_window
+from whenwhere.usage.private.invented_people import InventedPeople, invented_ids
 from whenwhere.usage.private.mechanism import draw_release
-from whenwhere.usage.private.people import InventedPeople, invented_ids
 from whenwhere.usage.private.release import Release
 from whenwhere.usage.records import sample_users
 

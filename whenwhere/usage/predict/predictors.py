@@ -17,10 +17,10 @@ from whenwhere.usage.aum import fitting
 from whenwhere.usage.aum.chain import Chain, initial_patterns
 from whenwhere.usage.aum.model import Patterns, UserCounts, count_user_patterns, with_patterns
 from whenwhere.usage.predict import baselines
-from whenwhere.usage.predict.best import BestModel
+from whenwhere.usage.predict.default_model import BestModel
 from whenwhere.usage.predict.forecast import Forecast, Forecaster
 from whenwhere.usage.predict.history import History, Questions
-from whenwhere.usage.predict.paper import forecast_by_paper
+from whenwhere.usage.predict.paper_model import forecast_by_paper
 from whenwhere.usage.records import SIDES, Side, pack_records
 
 _LEVY_EXPONENT, _LEVY_NEAREST_M, _LEVY_LISTED = 1.6, 1000.0, 300
@@ -51,7 +51,7 @@ class Model(NamedTuple):
     is_slow: bool = False
     needs_positions: bool = False
 
-    def lack(self, training: Training) -> str | None:
+    def missing_input(self, training: Training) -> str | None:
         is_lacking = self.needs_positions and np.isnan(training.points_m).all()
         return "no location has coordinates: set usage.locations" if is_lacking else None
 
@@ -78,7 +78,7 @@ def _paper(training: Training) -> Forecaster:
     return of_paper(patterns, replace(history, records=assigned))
 
 
-def _single(training: Training) -> Forecaster:
+def _single_user_aum(training: Training) -> Forecaster:
     """The AUM fitted to each user alone: a Dirichlet process with α = 1 and ν₀ = 2."""
     history, seed = training.history, training.seed
     sizes = [len(ids) for ids in history.vocabulary.values()]
@@ -107,7 +107,7 @@ def _single(training: Training) -> Forecaster:
         parts, scales, order = [], [], np.argsort(questions.user, kind="stable")
         for which in np.split(order, np.flatnonzero(np.diff(questions.user[order])) + 1):
             user = int(questions.user[which[0]])
-            # Alone, the user is the first; a stranger is asked of anyone's model as a stranger.
+            # Alone, the user is the first; a new user is asked of anyone's model as a new user.
             own = questions.take(which)._replace(user=np.full(len(which), min(user, 0)))
             listed, scale, base = of_user(max(user, 0))(own, target)
             parts.append(listed)
@@ -119,7 +119,7 @@ def _single(training: Training) -> Forecaster:
     return forecast
 
 
-def _law(training: Training) -> Forecaster:
+def _levy_flight(training: Training) -> Forecaster:
     """A Lévy flight from the previous location, with everyone's rate of staying put."""
     rows, points_m = training.history.rows, training.points_m
     placed = np.flatnonzero(~np.isnan(points_m[:, 0]))
@@ -162,15 +162,15 @@ MODELS = {
     "paper": Model(_paper),
     "own_frequencies": _by_user(baselines.own_frequencies),
     "repeat_previous": _by_user(baselines.repeat_previous),
-    "hmm": _by_user(baselines.hmm, "location", is_slow=True),
-    "pred": _by_user(baselines.pred, "location"),
-    "nn": _by_user(baselines.nn, is_slow=True),
-    "law": Model(_law, ("location",), needs_positions=True),
-    "single": Model(_single, ("location",), is_slow=True),
-    "mm": _by_user(baselines.mm, "app"),
-    "nb": _by_user(baselines.nb, "app", is_slow=True),
-    "rf": _by_user(baselines.rf, "app", is_slow=True),
-    "tan": _by_user(baselines.tan, "app", is_slow=True),
+    "hmm": _by_user(baselines.hidden_markov_model, "location", is_slow=True),
+    "pred": _by_user(baselines.travel_time_model, "location"),
+    "nn": _by_user(baselines.neural_network, is_slow=True),
+    "law": Model(_levy_flight, ("location",), needs_positions=True),
+    "single": Model(_single_user_aum, ("location",), is_slow=True),
+    "mm": _by_user(baselines.markov_model, "app"),
+    "nb": _by_user(baselines.naive_bayes, "app", is_slow=True),
+    "rf": _by_user(baselines.random_forest, "app", is_slow=True),
+    "tan": _by_user(baselines.tree_augmented_bayes, "app", is_slow=True),
     # The mean of the user's records is their own frequencies, under the paper's name.
     "mf": _by_user(baselines.own_frequencies, "app"),
 }

@@ -8,11 +8,11 @@ import polars as pl
 from whenwhere.database import scan
 from whenwhere.tables.prediction import PREDICTOR_WEIGHTS
 from whenwhere.usage.aum.fitting import StoredFit
-from whenwhere.usage.predict.best import BestModel
 from whenwhere.usage.predict.candidates import FEATURES
+from whenwhere.usage.predict.default_model import BestModel
 from whenwhere.usage.predict.forecast import Forecaster
 from whenwhere.usage.predict.history import History
-from whenwhere.usage.predict.models import of_paper
+from whenwhere.usage.predict.predictors import of_paper
 from whenwhere.usage.records import sample_users
 
 POPULATION_USERS = 5000

@@ -10,7 +10,7 @@ from whenwhere.errors import impersonal
 from whenwhere.usage.private.budget import Budget, total_spent
 from whenwhere.usage.private.release import Cost, Terms
 
-_STAND_INS = ". Even the dates are stand-ins, since the release was given no `from` and `to`"
+_PLACEHOLDER_NOTE = ". Even the dates are stand-ins, since the release was given no `from` and `to`"
 _COVERED_SHARE = 0.8
 _USERS_PER_SIGMA = 100  # for the spread of activity and variety to show
 _HIGHEST_SAFE_EPSILON = 10
@@ -91,7 +91,7 @@ def name_shortfall(release: Mapping[str, Any]) -> str | None:
         "With so few users, synthetic_traces are largely noise. At ε = {epsilon:g}, about "
         "{users_needed:,} users would be enough"
     ).format(**release)
-    return impersonal(shortfall + (_STAND_INS if release["dates_are_invented"] else ""))
+    return impersonal(shortfall + (_PLACEHOLDER_NOTE if release["dates_are_invented"] else ""))
 
 
 def name_staleness(release: Mapping[str, Any]) -> str | None:

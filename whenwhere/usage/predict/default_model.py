@@ -1,6 +1,6 @@
 """The default predictor: a ranker over the user's habits and the population's.
 
-The AUM's patterns are not among its evidence, because they add nothing to it: see docs/results.md.
+The AUM's patterns are not among its features, because they add nothing to it: see docs/results.md.
 """
 
 from collections.abc import Collection, Iterator
@@ -14,26 +14,26 @@ from scipy import sparse
 from whenwhere.arrays import Flags, Floats, Ints, run_offsets
 from whenwhere.files import replacing
 from whenwhere.usage.predict.blas import one_blas_thread
-from whenwhere.usage.predict.candidates import FEATURES, Evidence, feature_room, gather_evidence
+from whenwhere.usage.predict.candidates import FEATURES, Candidates, feature_buffer, find_candidates
 from whenwhere.usage.predict.forecast import Forecast, Forecaster, entries
 from whenwhere.usage.predict.history import History, Questions, held_out, is_late
-from whenwhere.usage.predict.population import Lookup, Population
+from whenwhere.usage.predict.population import ContextWeights, Population
 from whenwhere.usage.predict.ranker import Ranker
 from whenwhere.usage.records import SIDES, Side
 
-# The weights are learned by answering each of these stretches of a user's records from the earlier.
-_STRETCHES = ((0.8, 1.0), (0.65, 0.85), (0.5, 0.7), (0.3, 0.5))
-_QUESTIONS_PER_STRETCH = 6000
+# The weights are learned by answering each of these windows of a user's records from the earlier.
+_TRAINING_WINDOWS = ((0.8, 1.0), (0.65, 0.85), (0.5, 0.7), (0.3, 0.5))
+_QUESTIONS_PER_WINDOW = 6000
 # A candidate's features take 224 bytes. Where users have hundreds of locations or apps each, fewer
 # questions are learned from.
-_CANDIDATES_PER_STRETCH = 750_000
+_CANDIDATES_PER_WINDOW = 750_000
 _CANDIDATES_AT_ONCE = 50_000  # in answering
 # Questions may leave out the known side or the previous record, so some are learned that way too.
 _WITHHELD_SHARE = 0.1
 
 
-# For a stranger: the population's shares, given the known side and the hour.
-_POPULATION = Ranker.linear_in({"popularity given known": 3.0, "popularity at hour": 1.0})
+# For a new user: the population's shares, given the known side and the hour.
+_NEW_USER_RANKER = Ranker.linear_in({"popularity given known": 3.0, "popularity at hour": 1.0})
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,10 @@ class BestModel:
     def fit(cls, history: History, seed: int, without: Collection[str] = ()) -> Self:
         """`without` names parts of the model to switch off."""
         is_off = np.array([not set(parts).isdisjoint(without) for parts in FEATURES.values()])
-        lessons = [_lessons(history, *stretch, seed) for stretch in _STRETCHES]
+        training_sets = [_training_sets(history, *window, seed) for window in _TRAINING_WINDOWS]
         rankers = {
-            side: _learn([lesson[side] for lesson in lessons], side, is_off, seed) for side in SIDES
+            side: _fit_ranker([by_side[side] for by_side in training_sets], side, is_off, seed)
+            for side in SIDES
         }
         return cls({side: Population.of_history(history, side) for side in SIDES}, rankers)
 
@@ -69,16 +70,18 @@ class BestModel:
         self, history: History, questions: Questions, target: Side
     ) -> Iterator[tuple[Floats, Ints, Ints, Floats]]:
         """The candidates' chances and items, then each question's number of them and its scale."""
-        population, room = self.populations[target], feature_room(_CANDIDATES_AT_ONCE)
+        population, buffer = self.populations[target], feature_buffer(_CANDIDATES_AT_ONCE)
         side = SIDES.index(target)
         while True:
-            evidence = gather_evidence(history.rows, questions, side, population, room)
-            start, item, _, rest_share = evidence
-            is_stranger = questions.user[: len(rest_share)] < 0
-            chance = self.rankers[target].probabilities(evidence)
-            if is_stranger.any():
-                is_strangers = np.repeat(is_stranger, np.diff(start))
-                chance = np.where(is_strangers, _POPULATION.probabilities(evidence), chance)
+            candidates = find_candidates(history.rows, questions, side, population, buffer)
+            start, item, _, rest_share = candidates
+            is_new_user = questions.user[: len(rest_share)] < 0
+            chance = self.rankers[target].probabilities(candidates)
+            if is_new_user.any():
+                is_of_new_user = np.repeat(is_new_user, np.diff(start))
+                chance = np.where(
+                    is_of_new_user, _NEW_USER_RANKER.probabilities(candidates), chance
+                )
             rest, sizes = chance[start[1:] - 1], np.diff(start) - 1
             # Where every item is a candidate, there is no rest.
             has_rest = sizes < len(population.share)
@@ -96,7 +99,9 @@ class BestModel:
             for name, part in (
                 self.populations[side]._asdict() | self.rankers[side]._asdict()
             ).items():
-                nested = part._asdict().items() if isinstance(part, Lookup) else [("", part)]
+                nested = (
+                    part._asdict().items() if isinstance(part, ContextWeights) else [("", part)]
+                )
                 arrays |= {f"{side}.{name}.{inner}": array for inner, array in nested}
         with replacing(path) as temporary, temporary.open("wb") as file:
             np.savez(file, allow_pickle=False, **arrays)
@@ -107,7 +112,9 @@ class BestModel:
 
             def parts(side: Side, names: tuple[str, ...]) -> list[object]:
                 return [
-                    Lookup(*(arrays[f"{side}.{name}.{inner}"] for inner in Lookup._fields))
+                    ContextWeights(
+                        *(arrays[f"{side}.{name}.{inner}"] for inner in ContextWeights._fields)
+                    )
                     if name.startswith("by_")
                     else arrays[f"{side}.{name}."]
                     for name in names
@@ -122,54 +129,58 @@ class BestModel:
             )
 
 
-class _Lesson(NamedTuple):
-    """Questions about a stretch, the records before it, and the true counts."""
+class _TrainingSet(NamedTuple):
+    """Questions about a window, the records before it, and the true counts."""
 
     earlier: History
     questions: Questions
     truth: sparse.csr_array
 
 
-def _lessons(history: History, start: float, stop: float, seed: int) -> dict[Side, _Lesson]:
+def _training_sets(
+    history: History, start: float, stop: float, seed: int
+) -> dict[Side, _TrainingSet]:
     earlier = History.of_records(
         history.records.filter(is_late(0, start)), history.vocabulary, history.bin_minutes
     )
     rows = held_out(history.records, is_late(start, stop))
     rng = np.random.default_rng(seed)
-    lessons = {}
+    training_sets = {}
     for target in SIDES:
         questions = earlier.encode(rows, target)
-        which = np.sort(rng.permutation(len(questions.user))[:_QUESTIONS_PER_STRETCH])
+        which = np.sort(rng.permutation(len(questions.user))[:_QUESTIONS_PER_WINDOW])
         draw = rng.random(len(which)) / _WITHHELD_SHARE
-        # A small log would have too few withheld questions, so spare room goes to withheld copies.
-        copies = rng.permutation(which)[: _QUESTIONS_PER_STRETCH - len(which)]
+        # A small log would have too few withheld questions, so the spare quota goes to withheld copies.
+        copies = rng.permutation(which)[: _QUESTIONS_PER_WINDOW - len(which)]
         which, draw = np.append(which, copies), np.append(draw, 1.5 * rng.random(len(copies)))
         truth = earlier.counts(rows, target, len(questions.user))[which]
         questions = _partly_withheld(questions.take(which), draw)
-        lessons[target] = _Lesson(earlier, questions, truth)
-    return lessons
+        training_sets[target] = _TrainingSet(earlier, questions, truth)
+    return training_sets
 
 
 @one_blas_thread()
-def _learn(lessons: list[_Lesson], target: Side, is_off: Flags, seed: int) -> Ranker:
-    """The lessons' features lie end to end in one array, so that joining them copies nothing."""
-    features, used = feature_room(len(lessons) * _CANDIDATES_PER_STRETCH), 0
+def _fit_ranker(
+    training_sets: list[_TrainingSet], target: Side, is_off: Flags, seed: int
+) -> Ranker:
+    """The training sets' features lie end to end in one array, so that joining them copies nothing."""
+    features, used = feature_buffer(len(training_sets) * _CANDIDATES_PER_WINDOW), 0
     side, parts = SIDES.index(target), []
-    for earlier, questions, truth in lessons:
+    for earlier, questions, truth in training_sets:
         population = Population.of_history(earlier, target)
-        room, asked = features[used : used + _CANDIDATES_PER_STRETCH], len(questions.user)
-        part = gather_evidence(earlier.rows, questions, side, population, room)
+        buffer, asked = features[used : used + _CANDIDATES_PER_WINDOW], len(questions.user)
+        part = find_candidates(earlier.rows, questions, side, population, buffer)
         if len(part.rest_share) < asked:
             # They are in the order of their users, so the first to fit would be no fair sample.
             order = np.random.default_rng(seed).permutation(asked)
-            part = gather_evidence(earlier.rows, questions.take(order), side, population, room)
+            part = find_candidates(earlier.rows, questions.take(order), side, population, buffer)
             truth = truth[order[: len(part.rest_share)]]
         parts.append((np.diff(part.start), part.item, part.rest_share, _shares(part, truth)))
         used += len(part.item)
     sizes, item, rest_share, shares = map(np.concatenate, zip(*parts, strict=True))
     features[:used, is_off] = 0
     ranker = Ranker.fit(
-        Evidence(run_offsets(sizes), item, features[:used], rest_share), shares, seed
+        Candidates(run_offsets(sizes), item, features[:used], rest_share), shares, seed
     )
     ranker.linear[is_off] = ranker.hidden[is_off] = 0
     return ranker
@@ -187,12 +198,12 @@ def _partly_withheld(questions: Questions, draw: Floats) -> Questions:
     )
 
 
-def _shares(evidence: Evidence, truth: sparse.csr_array) -> Floats:
-    question: Ints = np.repeat(np.arange(truth.shape[0]), np.diff(evidence.start))
-    is_item = evidence.item >= 0
+def _shares(candidates: Candidates, truth: sparse.csr_array) -> Floats:
+    question: Ints = np.repeat(np.arange(truth.shape[0]), np.diff(candidates.start))
+    is_item = candidates.item >= 0
     shares = np.zeros(len(question))
     shares[is_item] = (
-        entries(truth, question[is_item], evidence.item[is_item])
+        entries(truth, question[is_item], candidates.item[is_item])
         / truth.sum(axis=1)[question[is_item]]
     )
     shares[~is_item] = 1 - np.bincount(question, shares, truth.shape[0])

@@ -13,16 +13,22 @@ from whenwhere.kernels import allocation_free
 from whenwhere.randomness import keyed_uniform, keyed_uniforms, stream_of
 from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.shards import Shard
-from whenwhere.usage.private import estimates
-from whenwhere.usage.private.generative_model import Haunts, Members, Society, Tastes, cumulative
+from whenwhere.usage.private import marginals
+from whenwhere.usage.private.generative_model import (
+    AppModel,
+    GenerativeModel,
+    GroupedItems,
+    LocationModel,
+    cumulative,
+)
 from whenwhere.usage.private.release import EVENNESS_LEVELS, OTHER, RANKS, RECORD_EDGES, Release
 from whenwhere.usage.records import SIDES, Side
 
 _BATCH_PEOPLE = 4000
 _SEARCH_STEPS = 9
-_HABIT_SPREAD = 0.5  # the share of a day's activity over which a haunt's hours are blurred
+_HOURS_BLUR_SHARE = 0.5  # the share of a day's activity over which a location's hours are blurred
 # Each person's random numbers, by what they decide.
-_ZONE, _LOCATION, _HAUNT, _TASTE, _FAVOURITE, _KEEP, _SUBSTITUTE, _APP = range(8)
+_ZONE, _LOCATION, _LOCATION_RANK, _APP_RANK, _FAVOURITE, _KEEP, _SUBSTITUTE, _APP = range(8)
 _PHASE, _BLUR, _MOMENT, _DATE = range(8, 12)
 
 
@@ -34,12 +40,12 @@ class InventedPeople:
     """The invented people of one release."""
 
     def __init__(self, release: Release, seed: int) -> None:
-        self.release, self.society = release, Society.of(release)
-        self._levels = {side: cumulative(estimates.evenness(release, side)) for side in SIDES}
-        days = np.count_nonzero(estimates.days(release))
+        self.release, self.model = release, GenerativeModel.of(release)
+        self._levels = {side: cumulative(marginals.evenness(release, side)) for side in SIDES}
+        days = np.count_nonzero(marginals.days(release))
         self._most_records = days * MINUTES_PER_DAY // release.terms.bin_minutes
         possible = RECORD_EDGES[:-1] <= self._most_records
-        self._buckets = cumulative(estimates.records(release)[:-1] * possible)
+        self._buckets = cumulative(marginals.records(release)[:-1] * possible)
         # Noise differs between releases, so their people are unrelated.
         self._seed = seed + abs(release.statistics["users"].values[0])
 
@@ -61,7 +67,7 @@ class InventedPeople:
         stream = stream_of(self._seed, "people")
         start = run_offsets(records)
         location, app, day, slot = _invent(
-            self.society, numbers, start, of_locations, of_apps, stream
+            self.model, numbers, start, of_locations, of_apps, stream
         )
         within_slot = keyed_uniforms(numbers, records, self._seed, "second")
         ids = invented_ids(self.release, numbers)
@@ -92,7 +98,7 @@ class InventedPeople:
 
 @numba.njit(cache=True, nogil=True)
 def _invent(
-    society: Society,
+    model: GenerativeModel,
     numbers: Ints,
     start: Ints,
     location_entropy: Floats,
@@ -101,83 +107,107 @@ def _invent(
 ) -> tuple[Ints, Ints, Ints, Ints]:
     """Each row's location, app, day and slot.
 
-    A person's haunts, and their tastes in apps, are numbered from the most used. How widely the
+    A person's own locations and apps are ranked from the most used. How widely the
     rows are spread over them is searched for, until the person has the entropy they drew.
     """
-    haunt, location, app, day, slot = np.empty((5, start[-1]), np.int64)
-    counts = np.zeros(max(len(society.location_group), len(society.app_group)), np.int64)
+    location_rank, location, app, day, slot = np.empty((5, start[-1]), np.int64)
+    counts = np.zeros(max(len(model.location_group), len(model.app_group)), np.int64)
     for person in range(len(numbers)):
         key, rows = stream ^ np.uint64(numbers[person]), slice(start[person], start[person + 1])
         for side in range(2):
             wanted = (location_entropy[person], app_entropy[person])[side]
-            low, high = -5.0, np.log(20.0 * len(haunt[rows]))
+            low, high = -5.0, np.log(20.0 * len(location_rank[rows]))
             best, best_miss = 0.0, np.inf
             for step in range(_SEARCH_STEPS + 1):
                 log_spread = (low + high) / 2 if step < _SEARCH_STEPS else best
                 if side == 0:
-                    _place(society.haunts, key, np.exp(log_spread), haunt[rows], location[rows])
+                    _draw_locations(
+                        model.locations,
+                        key,
+                        np.exp(log_spread),
+                        location_rank[rows],
+                        location[rows],
+                    )
                 else:
-                    groups = society.location_group[location[rows]]
-                    _use(society.tastes, key, np.exp(log_spread), groups, app[rows])
+                    groups = model.location_group[location[rows]]
+                    _draw_apps(model.apps, key, np.exp(log_spread), groups, app[rows])
                 miss = _entropy(app[rows] if side else location[rows], counts) - wanted
                 if abs(miss) < best_miss:
                     best, best_miss = log_spread, abs(miss)
                 low, high = (log_spread, high) if miss < 0 else (low, log_spread)
-        _time(society, key, haunt[rows], location[rows], app[rows], day[rows], slot[rows])
+        _draw_times(
+            model, key, location_rank[rows], location[rows], app[rows], day[rows], slot[rows]
+        )
     return location, app, day, slot
 
 
 @allocation_free
-def _place(haunts: Haunts, key: np.uint64, spread: float, haunt: Ints, location: Ints) -> None:
-    main_zone = _pick(haunts.main_zone, keyed_uniform(key, _ZONE, 0))
-    for row in range(len(haunt)):
-        haunt[row] = _skewed((row + keyed_uniform(key, _HAUNT, row)) / len(haunt), spread)
-        if row and haunt[row] == haunt[row - 1]:
+def _draw_locations(
+    model: LocationModel, key: np.uint64, spread: float, location_rank: Ints, location: Ints
+) -> None:
+    main_zone = _pick(model.main_zone, keyed_uniform(key, _ZONE, 0))
+    for row in range(len(location_rank)):
+        location_rank[row] = _lomax(
+            (row + keyed_uniform(key, _LOCATION_RANK, row)) / len(location_rank), spread
+        )
+        if row and location_rank[row] == location_rank[row - 1]:
             location[row] = location[row - 1]
             continue
         zone = main_zone
-        if haunt[row]:
-            zone = _pick(haunts.other_zone[main_zone], keyed_uniform(key, _ZONE, haunt[row]))
-        location[row] = _member(haunts.locations, zone, keyed_uniform(key, _LOCATION, haunt[row]))
+        if location_rank[row]:
+            zone = _pick(model.other_zone[main_zone], keyed_uniform(key, _ZONE, location_rank[row]))
+        location[row] = _draw_item(
+            model.locations, zone, keyed_uniform(key, _LOCATION, location_rank[row])
+        )
 
 
 @allocation_free
-def _use(tastes: Tastes, key: np.uint64, spread: float, location_group: Ints, app: Ints) -> None:
+def _draw_apps(
+    model: AppModel, key: np.uint64, spread: float, location_group: Ints, app: Ints
+) -> None:
     for row in range(len(app)):
-        taste = _skewed(keyed_uniform(key, _TASTE, row), spread)
-        group = _pick(tastes.favourite, keyed_uniform(key, _FAVOURITE, taste))
-        if keyed_uniform(key, _KEEP, taste) > tastes.keeping[location_group[row], group]:
-            substitutes = tastes.substitute[location_group[row]]
-            group = _pick(substitutes, keyed_uniform(key, _SUBSTITUTE, taste))
-        app[row] = _member(tastes.apps, group, keyed_uniform(key, _APP, taste))
+        app_rank = _lomax(keyed_uniform(key, _APP_RANK, row), spread)
+        group = _pick(model.favourite, keyed_uniform(key, _FAVOURITE, app_rank))
+        if keyed_uniform(key, _KEEP, app_rank) > model.keeping[location_group[row], group]:
+            substitutes = model.substitute[location_group[row]]
+            group = _pick(substitutes, keyed_uniform(key, _SUBSTITUTE, app_rank))
+        app[row] = _draw_item(model.apps, group, keyed_uniform(key, _APP, app_rank))
 
 
 @numba.njit(cache=True, nogil=True)
-def _time(
-    society: Society, key: np.uint64, haunt: Ints, location: Ints, app: Ints, day: Ints, slot: Ints
+def _draw_times(
+    model: GenerativeModel,
+    key: np.uint64,
+    location_rank: Ints,
+    location: Ints,
+    app: Ints,
+    day: Ints,
+    slot: Ints,
 ) -> None:
-    """Rows are in the order of their haunts, so each haunt gets its own stretch of the day."""
-    rhythms, phase = society.rhythms, keyed_uniform(key, _PHASE, 0)
-    slots = rhythms.moment.shape[2] // 2
-    weights = np.empty(rhythms.by_rank.shape[1])
-    for row in range(len(haunt)):
-        rank, total = min(haunt[row], RANKS - 1), 0.0
+    """Rows are in the order of their locations' ranks, so each location gets its own stretch of the day."""
+    times, phase = model.times, keyed_uniform(key, _PHASE, 0)
+    slots = times.moment.shape[2] // 2
+    weights = np.empty(times.by_rank.shape[1])
+    for row in range(len(location_rank)):
+        rank, total = min(location_rank[row], RANKS - 1), 0.0
         for pattern in range(len(weights)):
             total += (
-                rhythms.by_location[society.location_group[location[row]], pattern]
-                * rhythms.by_app[society.app_group[app[row]], pattern]
-                * rhythms.by_rank[rank, pattern]
+                times.by_location[model.location_group[location[row]], pattern]
+                * times.by_app[model.app_group[app[row]], pattern]
+                * times.by_rank[rank, pattern]
             )
             weights[pattern] = total
-        along_day = phase + row / len(haunt) + _HABIT_SPREAD * keyed_uniform(key, _BLUR, row)
+        along_day = (
+            phase + row / len(location_rank) + _HOURS_BLUR_SHARE * keyed_uniform(key, _BLUR, row)
+        )
         pattern = _pick(weights, along_day % 1 * total)
-        moment = _pick(rhythms.moment[rank, pattern], keyed_uniform(key, _MOMENT, row))
+        moment = _pick(times.moment[rank, pattern], keyed_uniform(key, _MOMENT, row))
         slot[row] = moment % slots
-        day[row] = _pick(rhythms.date[moment // slots], keyed_uniform(key, _DATE, row))
+        day[row] = _pick(times.date[moment // slots], keyed_uniform(key, _DATE, row))
 
 
 @allocation_free
-def _skewed(uniform: float, spread: float) -> int:
+def _lomax(uniform: float, spread: float) -> int:
     """A Lomax variate: a few numbers take most draws, and a long tail takes the rest."""
     return int(spread * ((1 - uniform + 1e-12) ** -0.5 - 1))
 
@@ -192,11 +222,11 @@ def _pick(cumulative_shares: Floats, uniform: float) -> int:
 
 
 @allocation_free
-def _member(members: Members, group: int, uniform: float) -> int:
-    first, end = members.start[group], members.start[group + 1]
-    before, after = members.cumulative[first], members.cumulative[end]
+def _draw_item(grouped: GroupedItems, group: int, uniform: float) -> int:
+    first, end = grouped.start[group], grouped.start[group + 1]
+    before, after = grouped.cumulative[first], grouped.cumulative[end]
     along = before + uniform * (after - before)
-    return int(members.item[first + _pick(members.cumulative[first + 1 : end + 1], along)])
+    return int(grouped.item[first + _pick(grouped.cumulative[first + 1 : end + 1], along)])
 
 
 @allocation_free

@@ -45,7 +45,7 @@ def forecast_by_paper(
 
 def _occupied_rows(users: UserCounts, questions: Questions) -> tuple[Ints, Ints]:
     """Each question, paired with each of its user's rows."""
-    # A stranger's -1 picks the appended 0.
+    # A new user's -1 picks the appended 0.
     rows_per_user = np.append(np.diff(users.user_start), 0)
     return expand_runs(users.user_start[questions.user], rows_per_user[questions.user])
 

@@ -16,14 +16,14 @@ _SIGNIFICANT_SIGMAS = 3
 
 def records(release: Release) -> Floats:
     """Users, by bucket of `RECORD_EDGES`."""
-    guess = _bell(np.log(RECORD_EDGES), np.log(_USUAL_RECORDS), 0.9)
+    guess = _gaussian(np.log(RECORD_EDGES), np.log(_USUAL_RECORDS), 0.9)
     return _shares(shrink(release.statistics["records"].sigmas, guess))
 
 
 def evenness(release: Release, side: Side) -> Floats:
     """Within each class of activity, users by level of evenness."""
     sigmas = release.statistics[f"{side}_evenness"].sigmas
-    guess = _bell((np.arange(EVENNESS_LEVELS) + 0.5) / EVENNESS_LEVELS, _USUAL_EVENNESS, 0.15)
+    guess = _gaussian((np.arange(EVENNESS_LEVELS) + 0.5) / EVENNESS_LEVELS, _USUAL_EVENNESS, 0.15)
     counts = shrink(sigmas, np.tile(guess, (len(sigmas), 1)))
     return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 
@@ -32,7 +32,7 @@ def hours(release: Release) -> Floats:
     """Records by rank of location, weekday or weekend, and slot of the day."""
     sigmas = release.statistics["hours"].sigmas
     hour = (np.arange(sigmas.shape[2]) + 0.5) * 24 / sigmas.shape[2]
-    awake = 1 - 0.9 * _bell(hour, 3.5, 2.5)
+    awake = 1 - 0.9 * _gaussian(hour, 3.5, 2.5)
     by_slot = shrink(sigmas.sum(axis=(0, 1)) / np.sqrt(2 * RANKS), awake)
     by_kind = shrink(sigmas.sum(axis=2) / np.sqrt(len(hour)), np.outer([3, 1, 2], [5, 2]))
     return _shares(shrink(sigmas, by_kind[:, :, None] * by_slot))
@@ -69,7 +69,7 @@ def items(release: Release, side: Side) -> Floats:
     return np.append(_shares(counts) * (1 - share), share)
 
 
-def _bell(values: Floats, centre: float, spread: float) -> Floats:
+def _gaussian(values: Floats, centre: float, spread: float) -> Floats:
     return np.exp(-(((values - centre) / spread) ** 2) / 2)
 
 
