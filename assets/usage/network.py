@@ -1,7 +1,5 @@
 """An operator's own tables: load on each location, and flows between them."""
 
-import functools
-
 import polars as pl
 
 from assets.registry import builds
@@ -15,8 +13,8 @@ from whenwhere.usage.network.shard_totals import add_up_shards
 @builds(LOCATION_LOAD, graph="usage", bridged=False, reads=[USAGE_RECORDS])
 def location_load(step: Step) -> pl.DataFrame:
     """Counts users, uses and bytes in each shard, and adds the shards up."""
-    add_up = functools.partial(add_up_shards, step.paths(USAGE_RECORDS), step.compute)
-    return add_up(LOCATION_LOAD, step.work_folder(LOCATION_LOAD))
+    shards, scratch = step.paths(USAGE_RECORDS), step.work_folder(LOCATION_LOAD)
+    return add_up_shards(shards, step.compute, LOCATION_LOAD, scratch)
 
 
 @builds(BUSY_HOURS, graph="usage", bridged=False, reads=[LOCATION_LOAD])
@@ -34,5 +32,5 @@ def busy_hours(step: Step) -> pl.DataFrame:
 )
 def location_flows(step: Step, bin_minutes: int) -> pl.DataFrame:
     """Counts moves between the main locations of consecutive records."""
-    add_up = functools.partial(add_up_shards, step.paths(USAGE_RECORDS), step.compute)
-    return add_up(LOCATION_FLOWS, step.work_folder(LOCATION_FLOWS), bin_minutes=bin_minutes)
+    shards, scratch = step.paths(USAGE_RECORDS), step.work_folder(LOCATION_FLOWS)
+    return add_up_shards(shards, step.compute, LOCATION_FLOWS, scratch, bin_minutes=bin_minutes)

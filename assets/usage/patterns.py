@@ -20,7 +20,7 @@ from whenwhere.usage.aum.profiles import profile_patterns
 
 
 def stored_fit(step: Step) -> StoredFit:
-    return StoredFit(step.work_folder(PATTERNS))
+    return step.once(lambda: StoredFit(step.work_folder(PATTERNS)))
 
 
 @builds(

@@ -9,6 +9,7 @@ from whenwhere import geo
 from whenwhere.database import Rows, query
 from whenwhere.errors import UserError
 
+NO_POSITIONS = "no location has coordinates: set usage.locations"
 _POSITION = ("latitude", "longitude")
 
 

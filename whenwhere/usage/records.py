@@ -8,6 +8,7 @@ import polars as pl
 
 from whenwhere.arrays import Floats, Ints, run_offsets
 from whenwhere.database import Rows, query
+from whenwhere.ordering import require_sorted
 from whenwhere.settings import MINUTES_PER_DAY, Method
 from whenwhere.shards import user_keys
 
@@ -86,6 +87,7 @@ def time_slot(bin_minutes: int, day_types: int) -> pl.Expr:
 
 def pack_records(usage_records: pl.DataFrame, bin_minutes: int, method: Method) -> PackedRecords:
     """The best method counts an item once in a record: a burst of rows is one piece of evidence."""
+    require_sorted(usage_records, *RECORD)
     backs_off = method != "paper"
     rows = usage_records.with_columns(record_number(), user=pl.col("user_id").rle_id())
     records = rows.filter(pl.col("record").is_first_distinct())

@@ -5,7 +5,7 @@ import polars as pl
 from whenwhere import geo
 from whenwhere.database import Rows, query
 from whenwhere.settings import MINUTES_PER_DAY
-from whenwhere.usage.audit.comparison import NO_POSITIONS
+from whenwhere.usage.features import NO_POSITIONS
 
 _WEIGHT = pl.col("weight")
 

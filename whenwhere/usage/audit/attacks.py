@@ -12,6 +12,7 @@ from scipy.sparse import coo_array, csr_array
 from whenwhere.arrays import Flags, Floats, Ints
 from whenwhere.usage.audit.comparison import Comparison, Metric
 from whenwhere.usage.audit.trace_gaps import gap_metrics
+from whenwhere.usage.aum.model import positions_in
 
 Trial = Callable[[pl.Series], pl.DataFrame]
 """From the ids of the people to keep out, to traces in the form of a `Comparison`."""
@@ -86,11 +87,9 @@ class _RealUsers:
     def _visits(self, rows: pl.DataFrame, ids: pl.Series) -> csr_array:
         """The last column holds the locations that no real person has."""
         width = len(self._locations)
-        cells = rows.select(
-            pl.col("user_id").replace_strict(ids, np.arange(len(ids))),
-            pl.col("location_id").replace_strict(self._locations, np.arange(width), default=width),
-        )
-        entries = rows["weight"].to_numpy(), (cells[:, 0].to_numpy(), cells[:, 1].to_numpy())
+        location = positions_in(self._locations, rows["location_id"])
+        cells = positions_in(ids, rows["user_id"]), np.where(location < 0, width, location)
+        entries = rows["weight"].to_numpy(), cells
         return coo_array(entries, (len(ids), width + 1)).tocsr()
 
 

@@ -9,8 +9,6 @@ from whenwhere import geo
 from whenwhere.database import Rows, query
 from whenwhere.usage.records import RECORD, bin_records
 
-NO_POSITIONS = "no location has coordinates: set usage.locations"
-
 
 class Metric(NamedTuple):
     metric: str

@@ -9,7 +9,8 @@ import polars as pl
 import scipy  # loads scipy.stats, which is slow, only when it is used
 
 from whenwhere.arrays import Ints, run_offsets
-from whenwhere.usage.audit.comparison import NO_POSITIONS, Comparison, Metric
+from whenwhere.usage.audit.comparison import Comparison, Metric
+from whenwhere.usage.features import NO_POSITIONS
 from whenwhere.usage.private.release import OTHER
 from whenwhere.usage.user_quality import app_entropy, location_entropy, radius_of_gyration_km
 

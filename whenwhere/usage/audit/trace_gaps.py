@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from whenwhere import geo
-from whenwhere.usage.audit.comparison import NO_POSITIONS, Comparison, Metric
+from whenwhere.usage.audit.comparison import Comparison, Metric
+from whenwhere.usage.features import NO_POSITIONS
 from whenwhere.usage.records import RECORD
 
 

@@ -71,7 +71,12 @@ class StoredFit:
     ) -> None:
         """Fit the shards of `usage_records`, going on from the last sweep that was finished."""
         if not self._chain_path.exists():
-            self._start(shards, bin_minutes, settings, method, seed, compute)
+            sizes = self._save_log(shards)
+            pack = functools.partial(
+                self._start_shard, bin_minutes, settings.initial_patterns, method, seed
+            )
+            tables = track(compute.map(pack, enumerate(shards)), "packing", len(shards), "shard")
+            Chain.start(tables, *sizes, settings, method, seed).save(self._chain_path)
         chain = self.chain()
         remaining = settings.sweeps - chain.sweeps
         for _ in track(range(remaining), "patterns", remaining, "sweep"):
@@ -79,6 +84,7 @@ class StoredFit:
             work = functools.partial(self._sweep_shard, chain, shared)
             chain = chain.advanced(compute.map(work, range(len(shards))))
             chain.save(self._chain_path)
+        vars(self).pop("_finished_chain", None)  # it may have been read before these sweeps
         shutil.rmtree(self.folder / "packed", ignore_errors=True)
 
     def chain(self) -> Chain:
@@ -87,12 +93,18 @@ class StoredFit:
     def patterns(self) -> Patterns:
         log = json.loads(self._log_path.read_text())
         vocabulary = {side: pl.Series("id", log[side], pl.String) for side in SIDES}
-        return Patterns.of_chain(self.chain(), vocabulary, dt.date.fromisoformat(log["last_date"]))
+        return Patterns.of_chain(
+            self._finished_chain, vocabulary, dt.date.fromisoformat(log["last_date"])
+        )
 
     def assigned(self, shard_number: int, usage_records: pl.DataFrame) -> pl.DataFrame:
-        chain = self.chain()
+        chain = self._finished_chain
         z = np.load(self._z_path(shard_number, chain.sweeps))
         return with_patterns(usage_records, chain.pattern_ids(z))
+
+    @functools.cached_property
+    def _finished_chain(self) -> Chain:
+        return self.chain()
 
     @property
     def _chain_path(self) -> Path:
@@ -113,26 +125,14 @@ class StoredFit:
         with replacing(self._z_path(shard_number, sweeps)) as path, path.open("wb") as file:
             np.save(file, z)
 
-    def _start(
-        self,
-        shards: Sequence[Path],
-        bin_minutes: int,
-        settings: AumSettings,
-        method: Method,
-        seed: int,
-        compute: Compute,
-    ) -> None:
+    def _save_log(self, shards: Sequence[Path]) -> tuple[int, int]:
+        """Saves the vocabulary and the last date. Returns the numbers of locations and apps."""
         self.folder.mkdir(parents=True, exist_ok=True)
         vocabulary = read_vocabulary(shards)
         log = {side: ids.to_list() for side, ids in vocabulary.items()}
         with replacing(self._log_path) as path:
             path.write_text(json.dumps({**log, "last_date": str(_last_date(scan(shards)))}))
-        work = functools.partial(
-            self._start_shard, bin_minutes, settings.initial_patterns, method, seed
-        )
-        tables = track(compute.map(work, enumerate(shards)), "packing", len(shards), "shard")
-        sizes = len(vocabulary["location"]), len(vocabulary["app"])
-        Chain.start(tables, *sizes, settings, method, seed).save(self._chain_path)
+        return len(vocabulary["location"]), len(vocabulary["app"])
 
     def _start_shard(
         self, bin_minutes: int, patterns: int, method: Method, seed: int, shard: tuple[int, Path]

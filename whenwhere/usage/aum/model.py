@@ -10,11 +10,12 @@ import polars as pl
 from scipy import sparse
 
 from whenwhere.arrays import Flags, Floats, Ints, run_offsets
+from whenwhere.ordering import require_sorted
 from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.aum.chain import Chain
 from whenwhere.usage.aum.priors import Priors
 from whenwhere.usage.aum.time_models import Timing, time_sums
-from whenwhere.usage.records import SIDES, Side, record_number
+from whenwhere.usage.records import RECORD, SIDES, Side, record_number
 
 
 @dataclass(frozen=True)
@@ -69,18 +70,18 @@ class Patterns:
 
 def with_patterns(usage_records: pl.DataFrame, pattern_ids: Ints) -> pl.DataFrame:
     """The rows, each with the `pattern_id` of its record."""
+    require_sorted(usage_records, *RECORD)
     ids = pl.lit(pl.Series("pattern_id", pattern_ids, pl.Int64))
     return usage_records.with_columns(ids.gather(record_number()))
 
 
 def count_user_patterns(assigned: pl.DataFrame) -> pl.DataFrame:
     """`user_patterns`, from records with their `pattern_id`."""
-    rows = assigned.with_columns(record_number())
     key = ["user_id", "pattern_id"]
-    table = rows.group_by(key).agg(records=pl.col("record").n_unique())
+    table = assigned.group_by(key).agg(records=pl.col("bin_start").n_unique())
     for side in SIDES:
         counts = (
-            rows.group_by(*key, id=f"{side}_id")
+            assigned.group_by(*key, id=f"{side}_id")
             .agg(pl.col("count").sum())
             .sort("count", "id", descending=[True, False])
             .group_by(key)

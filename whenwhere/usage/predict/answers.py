@@ -1,13 +1,14 @@
 """Tables of answers to tables of questions (section 4)."""
 
 import datetime as dt
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import polars as pl
 
 from whenwhere.arrays import Ints
 from whenwhere.errors import UserError
-from whenwhere.shards import Compute
+from whenwhere.shards import Compute, Item, Result
 from whenwhere.tables.schema import INSTANT
 from whenwhere.timezones import on_the_wall
 from whenwhere.usage.aum.model import positions_in
@@ -24,6 +25,14 @@ _OPTIONAL = {
     "count": pl.Int64(),
 }
 _RANKED = {"question": pl.Int64, "rank": pl.Int64, "id": pl.String, "probability": pl.Float64}
+
+
+class _OnThisThread:
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterable[Result]:
+        return map(work, items)
+
+
+_ON_THIS_THREAD = _OnThisThread()
 
 
 def as_rows(questions: pl.DataFrame, bin_minutes: int) -> pl.DataFrame:
@@ -56,7 +65,7 @@ def answer(
     questions: pl.DataFrame,
     target: Side,
     top: int,
-    compute: Compute | None = None,
+    compute: Compute = _ON_THIS_THREAD,
 ) -> pl.DataFrame:
     """The likeliest items for each `query_id`. `unknown` names what the log has never seen."""
     rows, ids = as_rows(questions, history.bin_minutes), history.vocabulary[target]
@@ -70,7 +79,7 @@ def answer(
         columns = (which[question], rank + 1, ids.gather(items.ravel()), chances)
         return pl.DataFrame(dict(zip(_RANKED, columns, strict=True)))
 
-    ranked = (compute.map if compute else map)(rank_piece, pieces(history, encoded, target))
+    ranked = compute.map(rank_piece, pieces(history, encoded, target))
     known = {"user_id": history.user_ids} | {
         f"{prefix}{side}_id": history.vocabulary[side]
         for prefix, side in (("", other_side(target)), *(("previous_", side) for side in SIDES))

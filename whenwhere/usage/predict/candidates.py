@@ -1,7 +1,9 @@
 """The candidates for each question, and the ranker's features of each."""
 
 import math
-from typing import NamedTuple
+from collections import namedtuple
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -13,7 +15,7 @@ from whenwhere.usage.predict.history import HistoryRows, Questions
 from whenwhere.usage.predict.population import ContextWeights, Population
 
 # Each feature, and the parts of the model that it needs. The first are weighted counts of the
-# user's own rows, in the order in which `_count_own` adds them.
+# user's own rows. The names are those of `predictor_weights` and of saved weights.
 _OWN = {
     "own": (),
     "latest": ("recency",),
@@ -62,6 +64,17 @@ _WINDOW_ROWS = 2000
 _KNOWN_LOOKED_UP = 4
 
 
+def _numbered(names: Collection[str]) -> Any:  # noqa: ANN401
+    """Gives each name's position as an attribute, which a kernel compiles to a constant."""
+    fields = [name.replace(" ", "_") for name in names]
+    return namedtuple("Positions", fields)(*range(len(fields)))
+
+
+_COUNT, _COLUMN = _numbered(_OWN), _numbered(FEATURES)
+_LOG_COLUMNS = np.array([list(FEATURES).index(name) for name in _OWN])
+_SHARE_COLUMNS = np.array([list(FEATURES).index(f"{name} share") for name in _OWN])
+
+
 class Candidates(NamedTuple):
     """Question q has the candidates `start[q] : start[q + 1]`. Its last, item -1, is the rest."""
 
@@ -95,10 +108,14 @@ def find_candidates(
     buffer: NDArray[np.float32],
 ) -> Candidates:
     """For as many of the first questions as `buffer` holds. Its features are the start of `buffer`."""
-    known = questions.known.indptr.astype(np.int64), questions.known.indices.astype(np.int64)
-    return Candidates(
-        *_gather(rows, _QuestionArrays(*questions[:6], *known), side, population, buffer)
+    arrays = questions._asdict()
+    known = arrays.pop("known")
+    asked = _QuestionArrays(
+        **arrays,
+        known_start=known.indptr.astype(np.int64),
+        known_item=known.indices.astype(np.int64),
     )
+    return Candidates(*_gather(rows, asked, side, population, buffer))
 
 
 @allocation_free
@@ -223,29 +240,35 @@ def _count_own(
         at_hour = weight * closeness[int(abs(rows.hour[row] - hour) * 12)]
         recent, known = weight * decay[1, records_away], is_known[rows.item[1 - side, row]]
         follows = previous >= 0 and rows.previous[side, row] == previous
-        counts[slot, 0] += weight
-        counts[slot, 1] += weight * decay[0, records_away]
-        counts[slot, 2] += recent
-        counts[slot, 3] += at_hour
-        counts[slot, 4] += at_hour * ((rows.weekday[row] > 4) == (weekday > 4))
-        counts[slot, 5] += at_hour * (rows.weekday[row] == weekday)
-        counts[slot, 6] += known * weight
-        counts[slot, 7] += known * at_hour
-        counts[slot, 8] += known * recent
-        counts[slot, 9] += follows * weight
-        counts[slot, 10] += (follows and known) * weight
-        counts[slot, 11] += follows * at_hour
-        counts[slot, 12] += (
+        counts[slot, _COUNT.own] += weight
+        counts[slot, _COUNT.latest] += weight * decay[0, records_away]
+        counts[slot, _COUNT.recent] += recent
+        counts[slot, _COUNT.hour] += at_hour
+        counts[slot, _COUNT.hour_and_day_type] += at_hour * (
+            (rows.weekday[row] > 4) == (weekday > 4)
+        )
+        counts[slot, _COUNT.hour_and_weekday] += at_hour * (rows.weekday[row] == weekday)
+        counts[slot, _COUNT.known] += known * weight
+        counts[slot, _COUNT.known_and_hour] += known * at_hour
+        counts[slot, _COUNT.known_and_recent] += known * recent
+        counts[slot, _COUNT.after_previous] += follows * weight
+        counts[slot, _COUNT.after_previous_and_known] += (follows and known) * weight
+        counts[slot, _COUNT.after_previous_and_hour] += follows * at_hour
+        counts[slot, _COUNT.after_other_previous] += (
             other_previous >= 0 and rows.previous[1 - side, row] == other_previous
         ) * weight
-        counts[slot, 13] += at_hour * decay[1, records_away]
-        counts[slot, 14] += known * weight * (rows.hour[row] == hour)
-        counts[slot, 15] += known * weight * (rows.weekday[row] == weekday)
-        counts[slot, 16] += known * weight * decay[0, records_away]
+        counts[slot, _COUNT.hour_and_recent] += at_hour * decay[1, records_away]
+        counts[slot, _COUNT.known_and_same_hour] += known * weight * (rows.hour[row] == hour)
+        counts[slot, _COUNT.known_and_weekday] += known * weight * (rows.weekday[row] == weekday)
+        counts[slot, _COUNT.known_and_latest] += known * weight * decay[0, records_away]
         if follows and gap_h >= 0:
             shorter, longer = min(rows.gap_h[row], gap_h), max(rows.gap_h[row], gap_h)
-            counts[slot, 17] += weight * ((shorter + 1) / (longer + 1)) ** 2
-            counts[slot, 18] += known * weight * (rows.previous[1 - side, row] == other_previous)
+            counts[slot, _COUNT.after_previous_and_a_like_gap] += (
+                weight * ((shorter + 1) / (longer + 1)) ** 2
+            )
+            counts[slot, _COUNT.after_both_previous_and_known] += (
+                known * weight * (rows.previous[1 - side, row] == other_previous)
+            )
     return size, abs(rows.time_h[nearest] - time_h)
 
 
@@ -275,12 +298,15 @@ def _fill_features(
         row[:] = 0.0
         for at in range(_COUNTS):
             if counts[slot, at] > 1e-3:
-                row[at] = math.log(np.float32(1 + 3 * counts[slot, at])) / 2
-                row[_COUNTS + at] = 2 * counts[slot, at] / (totals[at] + 0.5)
-        other = row[2 * _COUNTS :]
+                row[_LOG_COLUMNS[at]] = math.log(np.float32(1 + 3 * counts[slot, at])) / 2
+                row[_SHARE_COLUMNS[at]] = 2 * counts[slot, at] / (totals[at] + 0.5)
         share, given_known = max(rest_share, 1e-9), max(rest_given_known, 1e-9)
         if item >= 0:
-            share, own, own_known = population.share[item], counts[slot, 0], counts[slot, 6]
+            share, own, own_known = (
+                population.share[item],
+                counts[slot, _COUNT.own],
+                counts[slot, _COUNT.known],
+            )
             # A user outside the population's sample is added to it.
             item_weight = max(population.item_weight[item], math.sqrt(own))
             given_known = explains = 0.0
@@ -291,18 +317,31 @@ def _fill_features(
                 )
                 explains += weight / (item_weight + 0.5)
             rest_share, rest_given_known = rest_share - share, rest_given_known - given_known
-            other[0], other[15] = own > 0, population.loyalty[item]
-            other[3] = math.log(1 + 100 * explains) / 2
-            other[4] = 2 * own_known / (own + 0.5)
+            row[_COLUMN.is_own] = own > 0
+            row[_COLUMN.loyalty] = population.loyalty[item]
+            row[_COLUMN.known_given_item] = math.log(1 + 100 * explains) / 2
+            row[_COLUMN.own_known_given_item] = 2 * own_known / (own + 0.5)
             if previous >= 0:
-                other[5] = math.log(1 + 3 * _weight(population.by_previous, previous, item)) / 2
+                row[_COLUMN.popularity_after_previous] = (
+                    math.log(1 + 3 * _weight(population.by_previous, previous, item)) / 2
+                )
             usual = share * population.by_hour.total[period]
-            other[6] = math.log((_weight(population.by_hour, period, item) + 2) / (usual + 2))
+            row[_COLUMN.popularity_at_hour] = math.log(
+                (_weight(population.by_hour, period, item) + 2) / (usual + 2)
+            )
             if item == previous:
-                other[7], other[8], other[9] = 1.0, 2 * soon, is_unchanged
-        other[1] = math.log(share) / 3 + 2
-        other[2] = math.log(given_known) / 3 + 2 if len(known) else other[1]
-        other[10], other[11], other[12] = item < 0, len(known) > 0, previous >= 0
-        other[13], other[14] = math.log(2 + gap_h) / 3, is_unchanged
-        other[16], other[17] = math.log(1 + staleness_h / 24) / 3, math.log(1 + totals[6]) / 2
+                row[_COLUMN.is_previous] = 1.0
+                row[_COLUMN.is_previous_and_soon] = 2 * soon
+                row[_COLUMN.is_previous_and_known_unchanged] = is_unchanged
+        row[_COLUMN.popularity] = math.log(share) / 3 + 2
+        row[_COLUMN.popularity_given_known] = (
+            math.log(given_known) / 3 + 2 if len(known) else row[_COLUMN.popularity]
+        )
+        row[_COLUMN.is_the_rest] = item < 0
+        row[_COLUMN.has_known] = len(known) > 0
+        row[_COLUMN.has_previous] = previous >= 0
+        row[_COLUMN.gap] = math.log(2 + gap_h) / 3
+        row[_COLUMN.known_unchanged] = is_unchanged
+        row[_COLUMN.staleness] = math.log(1 + staleness_h / 24) / 3
+        row[_COLUMN.known_history] = math.log(1 + totals[_COUNT.known]) / 2
     return max(rest_share, 0.0)

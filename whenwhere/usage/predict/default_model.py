@@ -12,13 +12,13 @@ import numpy as np
 from scipy import sparse
 
 from whenwhere.arrays import Flags, Floats, Ints, run_offsets
-from whenwhere.files import replacing
 from whenwhere.usage.predict.blas import one_blas_thread
 from whenwhere.usage.predict.candidates import FEATURES, Candidates, feature_buffer, find_candidates
 from whenwhere.usage.predict.forecast import Forecast, Forecaster, entries
 from whenwhere.usage.predict.history import History, Questions, held_out, is_late
-from whenwhere.usage.predict.population import ContextWeights, Population
+from whenwhere.usage.predict.population import Population
 from whenwhere.usage.predict.ranker import Ranker
+from whenwhere.usage.predict.weights_file import load_weights, save_weights
 from whenwhere.usage.records import SIDES, Side
 
 # The weights are learned by answering each of these windows of a user's records from the earlier.
@@ -93,40 +93,13 @@ class BestModel:
             questions = questions.take(np.arange(len(sizes), len(questions.user)))
 
     def save(self, path: Path) -> None:
-        """Plain arrays, which load without pickle."""
-        arrays: dict[str, Floats | Ints] = {}
-        for side in SIDES:
-            for name, part in (
-                self.populations[side]._asdict() | self.rankers[side]._asdict()
-            ).items():
-                nested = (
-                    part._asdict().items() if isinstance(part, ContextWeights) else [("", part)]
-                )
-                arrays |= {f"{side}.{name}.{inner}": array for inner, array in nested}
-        with replacing(path) as temporary, temporary.open("wb") as file:
-            np.savez(file, allow_pickle=False, **arrays)
+        """Writes what all users share, and none of their records."""
+        save_weights(path, self.populations, self.rankers)
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        with np.load(path) as arrays:
-
-            def parts(side: Side, names: tuple[str, ...]) -> list[object]:
-                return [
-                    ContextWeights(
-                        *(arrays[f"{side}.{name}.{inner}"] for inner in ContextWeights._fields)
-                    )
-                    if name.startswith("by_")
-                    else arrays[f"{side}.{name}."]
-                    for name in names
-                ]
-
-            populations = {
-                side: Population._make(parts(side, Population._fields)) for side in SIDES
-            }
-            return cls(
-                populations,
-                {side: Ranker._make(parts(side, Ranker._fields)) for side in SIDES},
-            )
+        """Reads a file that `save` wrote, in this version or an earlier one."""
+        return cls(*load_weights(path))
 
 
 class _TrainingSet(NamedTuple):

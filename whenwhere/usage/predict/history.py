@@ -9,8 +9,9 @@ import polars as pl
 from scipy import sparse
 
 from whenwhere.arrays import Floats, Ints, run_offsets
+from whenwhere.ordering import require_sorted
 from whenwhere.usage.aum.model import count_matrix, positions_in
-from whenwhere.usage.records import SIDES, Side, bin_hour, other_side, record_number
+from whenwhere.usage.records import RECORD, SIDES, Side, bin_hour, other_side, record_number
 
 _US_PER_HOUR = 3600 * 10**6
 
@@ -114,6 +115,7 @@ class History:
 
 def with_previous(records: pl.DataFrame) -> pl.DataFrame:
     """Each record as a `question`, with the time and the most used items of the one before."""
+    require_sorted(records, *RECORD)
     rows = records.with_columns(question=record_number())
     before = rows.unique("question").select("question", "user_id", previous_time="bin_start")
     for side in SIDES:

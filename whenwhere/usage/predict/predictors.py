@@ -16,6 +16,7 @@ from whenwhere.settings import AumSettings
 from whenwhere.usage.aum import fitting
 from whenwhere.usage.aum.chain import Chain, initial_patterns
 from whenwhere.usage.aum.model import Patterns, UserCounts, count_user_patterns, with_patterns
+from whenwhere.usage.features import NO_POSITIONS
 from whenwhere.usage.predict import baselines
 from whenwhere.usage.predict.default_model import BestModel
 from whenwhere.usage.predict.forecast import Forecast, Forecaster
@@ -53,7 +54,7 @@ class Model(NamedTuple):
 
     def missing_input(self, training: Training) -> str | None:
         is_lacking = self.needs_positions and np.isnan(training.points_m).all()
-        return "no location has coordinates: set usage.locations" if is_lacking else None
+        return NO_POSITIONS if is_lacking else None
 
 
 def fit_best(training: Training, without: tuple[str, ...] = ()) -> Forecaster:

@@ -18,7 +18,9 @@ from whenwhere import geo
 from whenwhere.arrays import Flags, Floats, Ints
 from whenwhere.database import scan
 from whenwhere.inputs.limits import FIRST_YEAR, LAST_YEAR
+from whenwhere.ordering import require_sorted
 from whenwhere.settings import MINUTES_PER_DAY
+from whenwhere.usage.aum.model import positions_in
 from whenwhere.usage.private.budget import MOST_ITEMS_PER_USER
 from whenwhere.usage.private.release import (
     DISTANCE_EDGES_M,
@@ -32,7 +34,7 @@ from whenwhere.usage.private.release import (
     Listing,
     Terms,
 )
-from whenwhere.usage.records import SIDES, Side, bin_of_day, record_number
+from whenwhere.usage.records import RECORD, SIDES, Side, bin_of_day, record_number
 
 Counts = dict[str, Any]
 """By statistic: an array or, for a side that is yet to be selected, a `Counter` of ids."""
@@ -79,12 +81,12 @@ def count_sizes(shard: "WeightedRows") -> Counts:
 def count_margins(shard: "WeightedRows") -> Counts:
     """Records by date, by time of day, by location and by app."""
     dates = pl.Series(shard.cells.dates, dtype=pl.Date)
-    day = shard.column(_position(pl.col("local_date"), dates))
+    day = positions_in(dates, shard.rows["local_date"])
     is_weekend = shard.column(pl.col("local_date").dt.weekday() > 5)
     slots = MINUTES_PER_DAY // shard.terms.slot_minutes
     rank = np.minimum(shard.rank(shard.own_items("location")[1]), RANKS - 1)
     counts: Counts = {
-        "days": shard.table("days", (day, len(dates)), where=day < len(dates)),
+        "days": shard.table("days", (day, len(dates)), where=day >= 0),
         "hours": shard.table("hours", (rank, RANKS), (is_weekend, 2), (shard.slot, slots)),
     }
     for side in SIDES:
@@ -125,6 +127,7 @@ class WeightedRows:
     """A shard's rows. Those of one record share a weight of 1."""
 
     def __init__(self, rows: pl.DataFrame, terms: Terms, cells: Cells) -> None:
+        require_sorted(rows, *RECORD)
         self.rows, self.terms, self.cells = rows, terms, cells
         self.user = self.column(pl.col("user_id").rle_id())
         self.users = int(self.user.max(initial=-1)) + 1
@@ -142,10 +145,11 @@ class WeightedRows:
     def own_items(self, side: Side) -> tuple[pl.Series, Ints]:
         """The shard's ids, and each row's. Sorted, so that other users never change a tie."""
         ids = self.rows[f"{side}_id"].unique().sort()
-        return ids, self.column(_position(pl.col(f"{side}_id"), ids))
+        return ids, positions_in(ids, self.rows[f"{side}_id"])
 
     def listed_items(self, side: Side, listing: Listing) -> Ints:
-        return self.column(_position(pl.col(f"{side}_id"), pl.Series(listing.ids, dtype=pl.String)))
+        item = positions_in(pl.Series(listing.ids, dtype=pl.String), self.rows[f"{side}_id"])
+        return np.where(item < 0, len(listing.ids), item)
 
     def per_user(self, cell: Ints, where: Flags | slice = slice(None)) -> csr_array:
         """Each user's weight in each cell."""
@@ -225,11 +229,6 @@ def _evenness_level(weights: csr_array, records: Ints) -> Ints:
     entropy = np.bincount(user, -share * np.log(share + 1e-300), len(records))
     evenness = entropy / np.log(np.maximum(records, 2))
     return np.clip((evenness * EVENNESS_LEVELS).astype(np.int64), 0, EVENNESS_LEVELS - 1)
-
-
-def _position(values: pl.Expr, among: pl.Series) -> pl.Expr:
-    """`len(among)` for a value that is not there."""
-    return values.replace_strict(among, np.arange(len(among)), default=len(among))
 
 
 def _bucket(values: Floats | Ints, edges: Floats | Ints) -> Ints:
