@@ -1,4 +1,4 @@
-"""Prints the fidelity of private traces against ε and the number of users, as Markdown.
+"""Prints as Markdown the fidelity of private traces, which may be handed out, by ε and users.
 
 Usage: python benchmarks/privacy.py DIR, where `usage_records` and `locations` are built.
 Where DIR has too few users, each pretend user is a random 60% of a real one's records.
@@ -41,6 +41,7 @@ COMPARED_USERS = 20_000
 
 
 def resample_users(records: pl.DataFrame, users: int) -> pl.DataFrame:
+    """Draws that many users. If some must repeat, each keeps a random 60% of their records."""
     rng = np.random.default_rng(0)
     ids = records["user_id"].unique().sort()
     chosen = ids.sample(users, with_replacement=users > len(ids), seed=0)
@@ -53,6 +54,7 @@ def resample_users(records: pl.DataFrame, users: int) -> pl.DataFrame:
 
 
 def measure(project: Project, users: int, epsilon: float, is_public: bool) -> list[str]:
+    """Draws one release, and returns the cells of its row in the printed table."""
     records, locations = (
         scan(project.warehouse.paths(table)).collect() for table in (USAGE_RECORDS, LOCATIONS)
     )

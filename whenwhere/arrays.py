@@ -23,9 +23,10 @@ def expand_runs(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
 
 
 def sums_by(group: Ints, values: Floats, groups: int = 0) -> Floats:
+    """Adds up the values of each group number. The result has at least `groups` entries."""
     return np.asarray(np.bincount(group.ravel(), values.ravel(), groups), np.float64)
 
 
 def arrays(frame: pl.DataFrame, *names: str) -> list[NDArray[Any]]:
-    """Columns for a kernel, which would be compiled anew for a read-only array."""
+    """Returns writable columns, since a kernel would be compiled anew for a read-only array."""
     return [frame[name].to_numpy(writable=True) for name in names]

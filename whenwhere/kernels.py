@@ -8,7 +8,7 @@ _Function = TypeVar("_Function")
 
 
 def allocation_free(function: _Function) -> _Function:
-    """Without reference counting, which in a tight loop costs more than the arithmetic."""
+    """Compiles without reference counting, which in a tight loop costs more than the arithmetic."""
     options: dict[str, Any] = {
         "cache": True,
         "nogil": True,

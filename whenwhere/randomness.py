@@ -15,6 +15,7 @@ def keyed_uniforms(user_key: Ints, draws_per_user: Ints, seed: int, purpose: str
 
 
 def stream_of(seed: int, purpose: str) -> np.uint64:
+    """Derives a 64-bit key, so that each purpose gets unrelated draws from one seed."""
     return np.uint64(np.random.SeedSequence([seed, *purpose.encode()]).generate_state(1, "u8")[0])
 
 

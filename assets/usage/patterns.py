@@ -20,6 +20,7 @@ from whenwhere.usage.aum.profiles import profile_patterns
 
 
 def stored_fit(step: Step) -> StoredFit:
+    """Opens the fit behind `patterns`. All shards of a table share it, and so its chain."""
     return step.once(lambda: StoredFit(step.work_folder(PATTERNS)))
 
 

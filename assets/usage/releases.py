@@ -1,4 +1,4 @@
-"""The private releases, and the people invented from the latest."""
+"""The private releases, and the people invented from the latest, who may be handed out."""
 
 import datetime as dt
 from typing import Any
@@ -66,7 +66,7 @@ def releases(step: Step, **settings: Any) -> pl.DataFrame:  # noqa: ANN401
     bridged=False,
 )
 def synthetic_traces(step: Step, seed: int) -> pl.DataFrame:
-    """Invents people from the latest release. It reads no real data."""
+    """Invents the private traces, which may be handed out. It reads only the latest release."""
     invented = step.once(lambda: InventedPeople(step.release(), seed))
     return pl.concat(invented.batches(step.shard))
 
@@ -79,6 +79,7 @@ def terms_for(
     first_date: dt.date | None,
     last_date: dt.date | None,
 ) -> Terms:
+    """Gathers what today's settings and public side tables would fix for a new release."""
     tables = {side: step.side_table(f"usage.{side}s") for side in _PUBLIC_COLUMNS}
     return Terms(
         epsilon=privacy.epsilon,
@@ -97,7 +98,7 @@ def terms_for(
 
 
 def draw(step: Step, terms: Terms) -> None:
-    """Spends budget."""
+    """Draws a release and adds it to the ledger. This spends budget for good."""
     if step.scan(USAGE_RECORDS).filter(in_window(terms)).head(1).collect().is_empty():
         raise UserError("The usage log has no rows in these dates, so no release was drawn.")
     step.ledger.add(draw_release(step.paths(USAGE_RECORDS), terms, step.compute), _input(step))

@@ -1,4 +1,4 @@
-"""The paper's synthetic traces, and the audit of both kinds."""
+"""The paper's personal traces, which must not be handed out, and the audit of both kinds."""
 
 import polars as pl
 
@@ -33,7 +33,7 @@ _SETTINGS = ("usage.bin_minutes", "timezone", "seed")
     bridged=False,
 )
 def personal_synthetic_traces(step: Step, timezone: str, seed: int) -> pl.DataFrame:
-    """Draws from the fitted model (Wang et al., Algorithm 3)."""
+    """Draws real users' traces (Wang et al., Algorithm 3). They must not be handed out."""
     own = step.read(USER_PATTERNS), step.read(USAGE_RECORDS)
     return synthesise(stored_fit(step).patterns(), *own, timezone, seed)
 

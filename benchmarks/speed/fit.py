@@ -18,6 +18,7 @@ from whenwhere.usage.aum.fitting import StoredFit
 
 
 def fit_s(shards: list[Path], settings: AumSettings) -> float:
+    """Times a fit of the default method in a temporary folder."""
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
         StoredFit(Path(folder)).run(shards, 30, settings, "best", 0, Threads())
@@ -25,6 +26,7 @@ def fit_s(shards: list[Path], settings: AumSettings) -> float:
 
 
 def on_cores(count: int) -> float:
+    """Runs this script again on that many cores, and returns the seconds of its fit."""
     cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:count]))
     command = ["taskset", "--cpu-list", cores, sys.executable, *sys.argv, "here"]
     return float(subprocess.check_output(command))

@@ -22,6 +22,7 @@ PATTERNS, SETTLING_SWEEPS, TIMED_SWEEPS, USERS = 44, 20, 10, 2000
 
 
 def our_sweep_s(records: pl.DataFrame, method: str) -> float:
+    """Times the mean sweep once the chain has settled, with merging switched off."""
     packed = pack_records(records, 30, method)
     z, bin_counts = initial_patterns(packed, 30, PATTERNS, method, 0)
     sizes = (records[f"{side}_id"].n_unique() for side in SIDES)

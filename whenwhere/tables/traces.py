@@ -1,4 +1,8 @@
-"""Synthetic traces of both kinds, the private releases, and the audit."""
+"""Synthetic traces of both kinds, the private releases, and the audit.
+
+Private traces are of invented people, and may be handed out. Personal ones are of real users, and
+must not be.
+"""
 
 from whenwhere.tables.schema import (
     DATE,
@@ -15,13 +19,19 @@ from whenwhere.tables.schema import (
 )
 from whenwhere.tables.usage import APP_ID, LOCATION_ID, REASON
 
-_TRACES = Column("traces", TEXT, "The table of synthetic traces that was measured.")
+_TRACES = Column(
+    "traces",
+    TEXT,
+    "The table that was measured: `synthetic_traces`, which may be handed out, or "
+    "`personal_synthetic_traces`, which must not be.",
+)
 _METRIC = Column("metric", TEXT, "The measure; docs/privacy.md defines each.")
 _VALUE = Column("value", REAL, "The measure on the synthetic traces.", nullable=True)
 
 PERSONAL_SYNTHETIC_TRACES = Table(
     "personal_synthetic_traces",
-    "One row per real record, drawn from that user's own patterns. Not safe to hand out.",
+    "Personal traces, which must not be handed out: one row per real record, drawn from that "
+    "user's own patterns. `synthetic_traces` are the ones to share.",
     key=(),
     sharded=True,
     columns=(
@@ -58,9 +68,9 @@ RELEASES = Table(
 
 SYNTHETIC_TRACES = Table(
     "synthetic_traces",
-    "One row per record of an invented person, under differential privacy. "
-    "`whenwhere export` hands it out. It counts as personal data if the releases' total ε is "
-    "above 10, or their total δ is large.",
+    "Private traces, which may be handed out with `whenwhere export`: one row per record of an "
+    "invented person, under differential privacy. They count as personal data, and must not be "
+    "handed out, if the releases' total ε is above 10 or their total δ is large.",
     key=(),
     sharded=True,
     personal=False,

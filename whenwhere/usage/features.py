@@ -29,6 +29,7 @@ def list_locations(usage_log: Rows, listed: pl.DataFrame | None, are_cells: bool
 
 
 def cell_centres() -> list[pl.Expr]:
+    """Gives the latitude and longitude of each `location_id`, which must be an H3 cell."""
     return [
         polars_h3.cell_to_lat("location_id").round(7).alias("latitude"),
         polars_h3.cell_to_lng("location_id").round(7).alias("longitude"),

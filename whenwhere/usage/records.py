@@ -18,6 +18,7 @@ RECORD = ("user_id", "bin_start")
 
 
 def other_side(side: Side) -> Side:
+    """Returns the side that may be known when this one is predicted."""
     return "app" if side == "location" else "location"
 
 
@@ -28,6 +29,7 @@ def bin_records(usage_log: Rows, bin_minutes: int, timezone: str) -> pl.DataFram
 
 
 def sample_users(usage_records: Rows, users: int, seed: int) -> pl.DataFrame:
+    """Returns all records of a seeded sample of users, sorted, and the same for any sharding."""
     tables = {"usage_records": usage_records}
     return query("usage/sample_users", tables, users=users, seed=str(seed))
 
@@ -39,13 +41,14 @@ def read_vocabulary(usage_records: Rows) -> dict[Side, pl.Series]:
 
 
 def record_number() -> pl.Expr:
-    """Numbers the records of sorted rows from 0."""
+    """Numbers the records from 0. Check first that the rows are sorted by `RECORD`."""
     user, start = pl.col("user_id"), pl.col("bin_start")
     is_new = user.ne_missing(user.shift()) | start.ne_missing(start.shift())
     return (is_new.cum_sum().cast(pl.Int64) - 1).alias("record")
 
 
 def bin_of_day(bin_minutes: int) -> pl.Expr:
+    """Numbers each row's bin from 0 at local midnight."""
     clock = pl.col("local_time").dt
     return (clock.hour().cast(pl.Int16) * 60 + clock.minute()) // bin_minutes
 
@@ -72,21 +75,27 @@ class PackedRecords(NamedTuple):
     entry_base: Floats  # the item's share among its user's; empty for the paper's flat prior
 
     def save(self, folder: Path) -> None:
+        """Writes each array as a `.npy` file, into a folder that exists."""
         for name, array in self._asdict().items():
             np.save(folder / f"{name}.npy", array)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        """Reads back the arrays that `save` wrote, so that a sweep need not pack them again."""
         return cls(*(np.load(folder / f"{name}.npy") for name in cls._fields))
 
 
 def time_slot(bin_minutes: int, day_types: int) -> pl.Expr:
+    """Numbers the bins of the day. With two types of day, the weekend's follow a weekday's."""
     is_weekend = (pl.col("local_time").dt.weekday() > 5).cast(pl.Int16)
     return bin_of_day(bin_minutes) + is_weekend * ((day_types - 1) * MINUTES_PER_DAY // bin_minutes)
 
 
 def pack_records(usage_records: pl.DataFrame, bin_minutes: int, method: Method) -> PackedRecords:
-    """The best method counts an item once in a record: a burst of rows is one piece of evidence."""
+    """Packs rows that are sorted by user and bin.
+
+    The best method counts an item once in a record: a burst of rows is one piece of evidence.
+    """
     require_sorted(usage_records, *RECORD)
     backs_off = method != "paper"
     rows = usage_records.with_columns(record_number(), user=pl.col("user_id").rle_id())

@@ -31,10 +31,12 @@ def measure_quality(
 
 # The measures are rounded, so that users who tie in truth tie in floats too.
 def location_entropy(rows: pl.DataFrame) -> pl.DataFrame:
+    """Measures in nats how evenly each user's `weight` is spread over locations."""
     return _entropy(rows, "location")
 
 
 def app_entropy(rows: pl.DataFrame) -> pl.DataFrame:
+    """Measures in nats how evenly each user's `weight` is spread over apps."""
     return _entropy(rows, "app")
 
 

@@ -11,6 +11,8 @@ from whenwhere.usage.records import RECORD, bin_records
 
 
 class Metric(NamedTuple):
+    """This is one row of `fidelity_metrics` or `privacy_metrics`. `reason` explains a null."""
+
     metric: str
     value: float | None
     real_value: float | None = None
@@ -34,6 +36,7 @@ def real_rows(usage_records: pl.DataFrame, locations: pl.DataFrame) -> pl.DataFr
 def synthetic_rows(
     traces: Rows, user_ids: pl.Series, locations: pl.DataFrame, bin_minutes: int, timezone: str
 ) -> pl.DataFrame:
+    """Bins these users' traces as the real log is binned, and gives each row a weight of 1."""
     tables = {"traces": traces, "users": user_ids.unique().to_frame("user_id")}
     records = bin_records(query("usage/traces_as_log", tables), bin_minutes, timezone)
     return _placed(records.with_columns(weight=pl.col("count").cast(pl.Float64)), locations)

@@ -25,6 +25,7 @@ _WEIGHT = pl.col("weight")
 
 
 def fidelity_metrics(comparison: Comparison) -> list[Metric]:
+    """Compares the shares of hours, locations and apps, and the spread of per-user measures."""
     if comparison.real.is_empty():
         return [Metric("hour_bc", None, reason="the log has no rows in the release's window")]
     hourly = hourly_visits_bc(comparison)
@@ -101,6 +102,7 @@ def _joint_bc(comparison: Comparison, axes: Sequence[str]) -> Metric:
 
 
 def records(rows: pl.DataFrame) -> pl.DataFrame:
+    """Counts each user's records, as the sum of their rows' weights."""
     return rows.group_by("user_id").agg(records=_WEIGHT.sum().round(6))
 
 

@@ -22,6 +22,12 @@ _COMPARED_USERS, _ATTACKED_USERS = 10_000, 4000
 
 @dataclass(frozen=True)
 class Audit:
+    """It holds the real log, and compares samples of it with each kind of traces.
+
+    `personal` traces are of real users and must not be handed out. `private` ones are of invented
+    people and may be.
+    """
+
     usage_records: Sequence[Path]
     locations: pl.DataFrame
     bin_minutes: int
@@ -29,7 +35,7 @@ class Audit:
     seed: int
 
     def comparisons(self, personal: Rows, private: Rows, release: Release) -> list[Comparison]:
-        """Of the personal traces, then of the private ones."""
+        """Pairs the real rows with the personal traces, then with the shareable private ones."""
         real = self._real(_COMPARED_USERS)
         # As many invented people as real ones, since contacts grow with the crowd.
         people = invented_ids(release, np.arange(min(release.people, _COMPARED_USERS)))
@@ -39,7 +45,10 @@ class Audit:
         ]
 
     def privacy(self, personal: Rows, release: Release, compute: Compute) -> list[list[Metric]]:
-        """The private trial is drawn afresh on the release's terms, and never leaves memory."""
+        """Attacks real users' personal traces, then the private ones that may be handed out.
+
+        The private trial is drawn afresh on the release's terms, and never leaves memory.
+        """
         real = self._real(_ATTACKED_USERS)
         own = self._synthetic(personal, real["user_id"])
         released = real.filter(in_window(release.terms))

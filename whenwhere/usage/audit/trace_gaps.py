@@ -10,6 +10,7 @@ from whenwhere.usage.records import RECORD
 
 
 def gap_metrics(comparison: Comparison) -> list[Metric]:
+    """Summarises how far, in time and in space, real rows lie from their user's synthetic ones."""
     time_gaps = time_gaps_hours(comparison)
     has_positions = comparison.real["x_m"].is_not_null().any()
     return [

@@ -31,22 +31,32 @@ _CONCENTRATION_RANGE = (0.01, 100.0)
 
 
 class ShardTotals(NamedTuple):
+    """These are the sums that one shard's sweep adds to the next state of the chain."""
+
     bin_counts: Ints
     steps: Ints  # see `gibbs.sweep`
     overlap: Overlap | None
 
     def plus(self, other: "ShardTotals") -> "ShardTotals":
+        """Adds two shards' totals. They are integers, so the order does not matter."""
         overlap = self.overlap and other.overlap and Overlap(*np.add(self.overlap, other.overlap))
         return ShardTotals(self.bin_counts + other.bin_counts, self.steps + other.steps, overlap)
 
 
 class SweepSummary(NamedTuple):
+    """This is one row of `fit_sweeps`. It counts the patterns before the sweep's merges."""
+
     log_likelihood: float
     patterns: int
 
 
 @dataclass(frozen=True)
 class Chain:
+    """This is the state that all shards share between sweeps.
+
+    Each record's column in `bin_counts`, the paper's z, stays with its shard.
+    """
+
     priors: Priors
     seed: int
     merging_sweeps: list[int]
@@ -65,7 +75,7 @@ class Chain:
         method: Method,
         seed: int,
     ) -> Self:
-        """From each shard's table of its initial patterns."""
+        """Starts from each shard's table of its initial patterns. An empty log is refused."""
         bin_counts = np.sum(list(shards), axis=0)
         if not bin_counts.any():
             raise UserError("The usage log has no rows to fit. Check its files, `from` and `to`.")
@@ -78,12 +88,13 @@ class Chain:
 
     @property
     def sweeps(self) -> int:
+        """This many sweeps are finished."""
         return len(self.history)
 
     def sweep(
         self, records: PackedRecords, z: Ints, shared: gibbs.SharedFactors | None = None
     ) -> tuple[Ints, ShardTotals]:
-        """One shard's part of the next sweep."""
+        """Redraws the pattern of each of a shard's records, and returns them with their totals."""
         shared = shared or gibbs.shared_factors(self.bin_counts, self.priors)
         sizes = np.diff(records.user_start)
         uniforms = keyed_uniforms(records.user_key, sizes, self.seed, f"sweep {self.sweeps}")
@@ -95,6 +106,7 @@ class Chain:
         return z, ShardTotals(gibbs.count_bins(records, z, bins, patterns), steps, overlap)
 
     def advanced(self, shards: Iterable[ShardTotals]) -> Self:
+        """Ends a sweep: adds up the shards, merges patterns and, by default, learns β and γ."""
         bin_counts, steps, overlap = functools.reduce(ShardTotals.plus, shards)
         time_model = self.priors.time_model
         of_times = time_model.log_evidence(time_sums(time_model, bin_counts)).sum()
@@ -126,21 +138,25 @@ class Chain:
         return columns[np.argsort(timing.mean_hour, kind="stable")]
 
     def pattern_ids(self, z: Ints) -> Ints:
+        """Turns the columns that the last sweep drew into the tables' `pattern_id`."""
         columns = self.pattern_columns()
         id_of_column = np.full(self.bin_counts.shape[1], -1)
         id_of_column[columns] = np.arange(len(columns))
         return id_of_column[self.destination[z]]
 
     def sweeps_table(self) -> pl.DataFrame:
+        """Returns `fit_sweeps`, with the sweeps numbered from 1."""
         return pl.DataFrame(self.history, SweepSummary._fields).with_row_index("sweep", offset=1)
 
     def save(self, path: Path) -> None:
+        """Writes JSON atomically, so an interrupted fit finds a whole checkpoint."""
         state = vars(self) | {"priors": self.priors._asdict()}
         with replacing(path) as temporary:
             temporary.write_text(json.dumps(state, default=np.ndarray.tolist))
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        """Reads a checkpoint, from which a fit goes on exactly as if it had never stopped."""
         state = json.loads(path.read_text())
         return cls(
             Priors(**state["priors"]),

@@ -31,7 +31,10 @@ def fit(
     seed: int = 0,
     vocabulary: dict[Side, pl.Series] | None = None,
 ) -> tuple[Patterns, pl.DataFrame]:
-    """The shared patterns, and the rows with their `pattern_id`."""
+    """Returns the shared patterns, and the rows with their `pattern_id`.
+
+    The rows must be sorted by user and bin, as `bin_records` gives them.
+    """
     vocabulary = vocabulary or read_vocabulary(usage_records)
     records = pack_records(usage_records, bin_minutes, method)
     z, bin_counts = initial_patterns(records, bin_minutes, settings.initial_patterns, method, seed)
@@ -43,6 +46,7 @@ def fit(
 
 
 def run_chain(chain: Chain, records: PackedRecords, z: Ints, sweeps: int) -> tuple[Chain, Ints]:
+    """Sweeps records that are all in memory. `z` is each record's column in the chain."""
     for _ in range(sweeps):
         z, totals = chain.sweep(records, z)
         chain = chain.advanced([totals])
@@ -88,9 +92,11 @@ class StoredFit:
         shutil.rmtree(self.folder / "packed", ignore_errors=True)
 
     def chain(self) -> Chain:
+        """Reads the checkpoint of the last sweep that was finished."""
         return Chain.load(self._chain_path)
 
     def patterns(self) -> Patterns:
+        """Returns what all users share, once `run` has finished."""
         log = json.loads(self._log_path.read_text())
         vocabulary = {side: pl.Series("id", log[side], pl.String) for side in SIDES}
         return Patterns.of_chain(
@@ -98,6 +104,7 @@ class StoredFit:
         )
 
     def assigned(self, shard_number: int, usage_records: pl.DataFrame) -> pl.DataFrame:
+        """Adds `pattern_id` to a shard's rows, which must be the very ones that were fitted."""
         chain = self._finished_chain
         z = np.load(self._z_path(shard_number, chain.sweeps))
         return with_patterns(usage_records, chain.pattern_ids(z))

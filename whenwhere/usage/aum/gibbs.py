@@ -54,6 +54,7 @@ class _User(NamedTuple):
 
 
 def shared_factors(bin_counts: Ints, priors: Priors) -> SharedFactors:
+    """Works out, once for a sweep, the terms that do not depend on the user."""
     time_model = priors.time_model
     times, sums = slot_times(time_model, len(bin_counts)), time_sums(time_model, bin_counts)
     records = bin_counts.sum(axis=0)
@@ -97,6 +98,7 @@ def sweep(
 
 
 def count_bins(records: PackedRecords, z: Ints, slots: int, patterns: int) -> Ints:
+    """Counts the records by slot of time and by the pattern that `z` gives them."""
     cells = records.slot.astype(np.int64) * patterns + z
     return np.bincount(cells, minlength=slots * patterns).reshape(slots, patterns)
 

@@ -30,6 +30,7 @@ class Overlap(NamedTuple):
 
 
 def measure_overlap(records: PackedRecords, z: Ints, patterns: int, priors: Priors) -> Overlap:
+    """Finds, for each pair of patterns, the users who hold both and what merging costs them."""
     overlap = Overlap(*np.zeros((2, patterns, patterns), np.int64))
     _measure(records, z, priors.dirichlets, STEPS_PER_NAT, overlap)
     return overlap

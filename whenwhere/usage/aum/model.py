@@ -29,37 +29,44 @@ class Patterns:
 
     @classmethod
     def of_chain(cls, chain: Chain, vocabulary: dict[Side, pl.Series], last_date: dt.date) -> Self:
+        """Keeps the chain's occupied columns, in the order of their mean hours."""
         return cls(
             chain.priors, chain.bin_counts[:, chain.pattern_columns()], vocabulary, last_date
         )
 
     @property
     def next_date(self) -> dt.date:
+        """This is the day after the log ends, which `predictions` is about."""
         return self.last_date + dt.timedelta(days=1)
 
     @property
     def bin_minutes(self) -> int:
+        """The length of a time bin follows from the number of slots."""
         return self.priors.time_model.day_types * MINUTES_PER_DAY // len(self.bin_counts)
 
     @cached_property
     def records(self) -> Ints:
+        """Each pattern has this many records of all users, the paper's n_k."""
         return np.asarray(self.bin_counts.sum(axis=0))
 
     @cached_property
     def timing(self) -> Timing:
+        """This gives each pattern's mean hour, spread and share at the weekend."""
         return self.priors.time_model.timing(time_sums(self.priors.time_model, self.bin_counts))
 
     def density(self, hour: Floats, is_weekend: Flags) -> Floats:
-        """[time, pattern]."""
+        """Returns each pattern's density per hour at these times, as [time, pattern]."""
         time_model = self.priors.time_model
         return time_model.density(
             time_sums(time_model, self.bin_counts), hour[:, None], is_weekend[:, None]
         )
 
     def prior(self, side: Side) -> float:
+        """Returns the Dirichlet parameter: β for locations, γ for apps."""
         return self.priors.beta if side == "location" else self.priors.gamma
 
     def table(self) -> pl.DataFrame:
+        """Returns the rows of `patterns`."""
         columns = {
             "records": self.records,
             "share": self.records / self.records.sum(),
@@ -69,7 +76,7 @@ class Patterns:
 
 
 def with_patterns(usage_records: pl.DataFrame, pattern_ids: Ints) -> pl.DataFrame:
-    """The rows, each with the `pattern_id` of its record."""
+    """Gives each row the `pattern_id` of its record. Rows must be sorted by user and bin."""
     require_sorted(usage_records, *RECORD)
     ids = pl.lit(pl.Series("pattern_id", pattern_ids, pl.Int64))
     return usage_records.with_columns(ids.gather(record_number()))
@@ -117,6 +124,7 @@ class UserCounts(NamedTuple):
 
     @classmethod
     def of_table(cls, user_patterns: pl.DataFrame, patterns: Patterns) -> Self:
+        """Takes rows in any order, and leaves out items that the patterns' vocabulary lacks."""
         table = user_patterns.sort("user_id", "pattern_id").with_row_index("row")
         users = table.group_by("user_id", maintain_order=True).len()
         counts = {}

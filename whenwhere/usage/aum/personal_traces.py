@@ -1,4 +1,4 @@
-"""Algorithm 3: traces drawn from each user's own patterns. They are not private."""
+"""Algorithm 3: personal traces, drawn from each real user's patterns. Never hand them out."""
 
 import functools
 

@@ -31,7 +31,7 @@ class Priors(NamedTuple):
     def initial(
         cls, records: int, locations: int, apps: int, settings: AumSettings, method: Method
     ) -> Self:
-        """Section 5.3."""
+        """Sets the values of section 5.3, some of which scale with the number of records."""
         nu0, backs_off = records / 40, method != "paper"
         return cls(
             alpha=1 / records,
@@ -55,6 +55,7 @@ class Priors(NamedTuple):
 
     @property
     def time_model(self) -> TimeModel:
+        """The paper's method has normal hours. The default has hours that wrap at midnight."""
         if self.backs_off:
             return VonMisesTimeModel(2 * self.nu0)
         return NormalTimeModel(self.m0, self.kappa0, self.psi0, self.nu0)

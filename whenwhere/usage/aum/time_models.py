@@ -17,6 +17,8 @@ _WEEKEND_PRIOR = (2 / 7 * 4, 5 / 7 * 4)
 
 
 class Timing(NamedTuple):
+    """This says when each pattern occurs. The paper's model has no `weekend_share`."""
+
     mean_hour: Floats
     spread_hours: Floats
     weekend_share: Floats | None
@@ -32,9 +34,11 @@ class NormalTimeModel(NamedTuple):
 
     @property
     def day_types(self) -> int:
+        """There is one, since the paper treats all days alike."""
         return 1
 
     def basis(self, hour: Floats, is_weekend: Flags) -> Floats:
+        """Returns what a record adds to the sufficient statistics: 1, t and t²."""
         return np.stack([np.ones_like(hour), hour, hour**2])
 
     def density(self, sums: Floats, hour: Floats, is_weekend: Flags) -> Floats:
@@ -45,7 +49,7 @@ class NormalTimeModel(NamedTuple):
         return np.asarray(np.exp(log_height - (nu + 0.5) * np.log1p((hour - m) ** 2 / width)))
 
     def log_evidence(self, sums: Floats) -> Floats:
-        """Of each pattern's hours, with their mean and variance integrated out."""
+        """Integrates the mean and variance out of the likelihood of each pattern's hours."""
 
         def log_normaliser(sums: Floats) -> Floats:
             _, kappa, psi, nu = self._posterior(sums)
@@ -55,6 +59,7 @@ class NormalTimeModel(NamedTuple):
         return np.asarray(change - sums[0] * np.log(2 * np.pi) / 2)
 
     def timing(self, sums: Floats) -> Timing:
+        """Returns the posterior's mean hour and spread."""
         m, _, psi, nu = self._posterior(sums)
         return Timing(m, np.sqrt(psi / nu), None)
 
@@ -77,13 +82,16 @@ class VonMisesTimeModel(NamedTuple):
 
     @property
     def day_types(self) -> int:
+        """There are two: weekdays and the weekend."""
         return 2
 
     def basis(self, hour: Floats, is_weekend: Flags) -> Floats:
+        """Returns what a record adds to the sufficient statistics: 1, cos, sin and is-weekend."""
         angle = hour * _RADIANS_PER_HOUR
         return np.stack([np.ones_like(hour), np.cos(angle), np.sin(angle), is_weekend * 1.0])
 
     def density(self, sums: Floats, hour: Floats, is_weekend: Flags) -> Floats:
+        """Multiplies the density of the hour by the chance of the type of day."""
         timing = self.timing(sums)
         # The mean is uncertain while records are few. With none, every hour is alike.
         kappa = _concentration(self._resultant(sums)) * sums[0] / (sums[0] + 1)
@@ -103,6 +111,7 @@ class VonMisesTimeModel(NamedTuple):
         return np.asarray(hours + self.prior_records * spread + days)
 
     def timing(self, sums: Floats) -> Timing:
+        """Returns the circular mean and standard deviation, and the smoothed weekend share."""
         mean_hour = np.arctan2(sums[2], sums[1]) / _RADIANS_PER_HOUR % 24
         spread_hours = np.sqrt(-2 * np.log(self._resultant(sums))) / _RADIANS_PER_HOUR
         return Timing(mean_hour, spread_hours, self._weekend_share(sums))

@@ -53,7 +53,7 @@ def as_rows(questions: pl.DataFrame, bin_minutes: int) -> pl.DataFrame:
         )
         if mixed.height:
             raise UserError(
-                f"The rows of query_id {mixed['query_id'][0]!r} differ in user or time bin. HistoryRows "
+                f"The rows of query_id {mixed['query_id'][0]!r} differ in user or time bin. Rows "
                 "with one query_id are one question: give each question its own."
             )
     return rows
@@ -67,7 +67,10 @@ def answer(
     top: int,
     compute: Compute = _ON_THIS_THREAD,
 ) -> pl.DataFrame:
-    """The likeliest items for each `query_id`. `unknown` names what the log has never seen."""
+    """Ranks the likeliest items for each `query_id`. `unknown` names what the log never saw.
+
+    Pieces of the questions are answered on `compute`, by default one after another.
+    """
     rows, ids = as_rows(questions, history.bin_minutes), history.vocabulary[target]
     encoded = history.encode(rows, target)
 

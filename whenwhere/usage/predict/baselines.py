@@ -34,6 +34,8 @@ class Contexts(NamedTuple):
 
 
 class UserRows(NamedTuple):
+    """These are the rows of one user that a baseline is fitted to."""
+
     contexts: Contexts
     item: Ints  # numbered from 0 among the user's own
     weight: Floats
@@ -41,12 +43,14 @@ class UserRows(NamedTuple):
 
     @property
     def weights_by_item(self) -> Floats:
+        """In this [row, item] matrix, each row has its weight at its own item."""
         weights = np.zeros((len(self.item), self.item.max() + 1))
         weights[np.arange(len(self.item)), self.item] = self.weight
         return weights
 
     @property
     def shares(self) -> Floats:
+        """Each item has this share of the user's weight."""
         return np.asarray(np.bincount(self.item, self.weight) / self.weight.sum())
 
     def matching(self, asked: Contexts, *columns: int) -> Floats:
@@ -59,6 +63,7 @@ Baseline = Callable[[UserRows, Contexts], Floats]
 
 
 def own_frequencies(own: UserRows, asked: Contexts) -> Floats:
+    """Answers every question with the user's overall shares, whatever its context."""
     return np.tile(own.shares, (len(asked.hour), 1))
 
 
@@ -74,11 +79,12 @@ def repeat_previous(own: UserRows, asked: Contexts) -> Floats:
 
 
 def markov_model(own: UserRows, asked: Contexts) -> Floats:
+    """Counts what followed the previous item, smoothed by the user's shares. It is `mm`."""
     return own.matching(asked, _PREVIOUS) + 2 * own.shares
 
 
 def travel_time_model(own: UserRows, asked: Contexts) -> Floats:
-    """The user's destinations, times the likelihood of the time taken from the previous one."""
+    """Weighs the user's destinations by the time taken from the previous one. It is `pred`."""
     context, totals = own.contexts.context, own.weights_by_item.sum(axis=0)
     stayed = context[:, _PREVIOUS] == own.item
     like_gap = asked.context[:, [_GAP]] == context[:, _GAP]
@@ -95,6 +101,7 @@ def travel_time_model(own: UserRows, asked: Contexts) -> Floats:
 
 
 def naive_bayes(own: UserRows, asked: Contexts) -> Floats:
+    """Classifies by the known item, the period of the day and the previous item. It is `nb`."""
     from sklearn.naive_bayes import CategoricalNB
 
     train, test = _recoded(own, asked, _KNOWN, _PERIOD, _PREVIOUS)
@@ -103,7 +110,7 @@ def naive_bayes(own: UserRows, asked: Contexts) -> Floats:
 
 
 def tree_augmented_bayes(own: UserRows, asked: Contexts) -> Floats:
-    """Naive Bayes in which each feature also has a parent, along the Chow-Liu tree."""
+    """Gives each feature of naive Bayes a parent, along the Chow-Liu tree. It is `tan`."""
     from sklearn.metrics import mutual_info_score
 
     columns = (_KNOWN, _PERIOD, _PREVIOUS, _WEEKEND)
@@ -129,6 +136,7 @@ def tree_augmented_bayes(own: UserRows, asked: Contexts) -> Floats:
 
 
 def random_forest(own: UserRows, asked: Contexts) -> Floats:
+    """Fits 40 trees to the known item, the previous item and the hour. It is `rf`."""
     from sklearn.ensemble import RandomForestClassifier
 
     train, test = (
@@ -142,6 +150,7 @@ def random_forest(own: UserRows, asked: Contexts) -> Floats:
 
 
 def neural_network(own: UserRows, asked: Contexts) -> Floats:
+    """Fits two hidden layers of 20 units to the previous item and the hour. It is `nn`."""
     from sklearn.neural_network import MLPClassifier
 
     angles = (contexts.hour * np.pi / 12 for contexts in (own.contexts, asked))
@@ -156,7 +165,7 @@ def neural_network(own: UserRows, asked: Contexts) -> Floats:
 
 
 def hidden_markov_model(own: UserRows, asked: Contexts) -> Floats:
-    """One step on from the states that the previous item suggests."""
+    """Goes one step on from the states that the previous item suggests. It is `hmm`."""
     from hmmlearn.hmm import CategoricalHMM
 
     states = int(np.clip(np.sqrt(len(own.item)) // 2, 1, min(len(own.shares), 8)))

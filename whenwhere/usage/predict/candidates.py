@@ -96,7 +96,7 @@ class _QuestionArrays(NamedTuple):
 
 
 def feature_buffer(candidates: int) -> NDArray[np.float32]:
-    """For `find_candidates` to fill."""
+    """Allocates the features of that many candidates, for `find_candidates` to fill."""
     return np.empty((candidates, _FEATURES), np.float32)
 
 
@@ -107,7 +107,10 @@ def find_candidates(
     population: Population,
     buffer: NDArray[np.float32],
 ) -> Candidates:
-    """For as many of the first questions as `buffer` holds. Its features are the start of `buffer`."""
+    """Lists the candidates of as many of the first questions as `buffer` holds.
+
+    Their features are written to the start of `buffer`, and are not copied.
+    """
     arrays = questions._asdict()
     known = arrays.pop("known")
     asked = _QuestionArrays(

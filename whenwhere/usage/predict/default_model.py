@@ -55,6 +55,8 @@ class BestModel:
         return cls({side: Population.of_history(history, side) for side in SIDES}, rankers)
 
     def forecaster(self, history: History) -> Forecaster:
+        """Binds the model to the records of the users who will be asked about."""
+
         @one_blas_thread()
         def forecast(questions: Questions, target: Side) -> Forecast:
             share, blocks = self.populations[target].share, self._blocks(history, questions, target)
@@ -123,7 +125,7 @@ def _training_sets(
         questions = earlier.encode(rows, target)
         which = np.sort(rng.permutation(len(questions.user))[:_QUESTIONS_PER_WINDOW])
         draw = rng.random(len(which)) / _WITHHELD_SHARE
-        # A small log would have too few withheld questions, so the spare quota goes to withheld copies.
+        # A small log would have too few withheld questions, so withheld copies fill its quota.
         copies = rng.permutation(which)[: _QUESTIONS_PER_WINDOW - len(which)]
         which, draw = np.append(which, copies), np.append(draw, 1.5 * rng.random(len(copies)))
         truth = earlier.counts(rows, target, len(questions.user))[which]
@@ -136,7 +138,7 @@ def _training_sets(
 def _fit_ranker(
     training_sets: list[_TrainingSet], target: Side, is_off: Flags, seed: int
 ) -> Ranker:
-    """The training sets' features lie end to end in one array, so that joining them copies nothing."""
+    """The training sets' features lie end to end in one array, so joining them copies nothing."""
     features, used = feature_buffer(len(training_sets) * _CANDIDATES_PER_WINDOW), 0
     side, parts = SIDES.index(target), []
     for earlier, questions, truth in training_sets:

@@ -36,6 +36,7 @@ class UsagePredictor:
 
     @classmethod
     def fit(cls, log: pl.DataFrame, timezone: str, bin_minutes: int = 30, seed: int = 0) -> Self:
+        """Learns from a log whose rows may be in any order. An empty log is refused."""
         records = _records(log, timezone, bin_minutes)
         if records.is_empty():
             raise UserError("The log has no rows to fit.")
@@ -68,7 +69,10 @@ class UsagePredictor:
         return scores.mean().row(0, named=True)
 
     def sample(self, moments: pl.DataFrame, seed: int = 0) -> pl.DataFrame:
-        """For each `user_id` and `time`, a drawn location and then an app: personal data."""
+        """Draws a location and then an app for each `user_id` and `time`.
+
+        The result is personal data, and must not be handed out.
+        """
         rng, drawn = np.random.default_rng(seed), moments.select("user_id", "time")
         for side in self.history.vocabulary:
             rows = as_rows(
@@ -99,6 +103,7 @@ class UsagePredictor:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        """Reads a folder that `save` wrote, in this version or an earlier one."""
         state = json.loads((folder / "model.json").read_text())
         if state["format_version"] > _FORMAT_VERSION:
             raise UserError(f"{folder} was saved by a newer whenwhere. Upgrade to load it.")

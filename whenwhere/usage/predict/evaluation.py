@@ -43,7 +43,7 @@ class Experiment(NamedTuple):
 
 
 def held_out_rows() -> list[tuple[str, pl.Expr]]:
-    """Each trial's split, and which rows it holds out."""
+    """Lists each trial's split, and which rows it holds out of records sorted by user and bin."""
     start = pl.col("bin_start")
     is_first_row = record_number().is_first_distinct()
     # Folds hold equal numbers of records, but one bin is never divided between two.

@@ -23,6 +23,7 @@ class Forecast(NamedTuple):
     base: Floats
 
     def probabilities(self, questions: Ints, items: Ints) -> Floats:
+        """Looks up the probability of each pair of a question's number and an item."""
         listed = entries(self.listed, questions, items)
         return np.where(listed > 0, listed, self.scale[questions] * self.base[items])
 

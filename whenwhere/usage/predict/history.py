@@ -32,6 +32,8 @@ class HistoryRows(NamedTuple):
 
 
 class Questions(NamedTuple):
+    """These arrays have an entry for each question: who, when, and what else is known."""
+
     user: Ints  # the user's position in the history, or -1 for a new user
     time_h: Floats
     hour: Floats
@@ -41,6 +43,7 @@ class Questions(NamedTuple):
     known: sparse.csr_array  # [question, item of the other side]: counts, if any are given
 
     def take(self, which: Ints) -> "Questions":
+        """Keeps the questions with these numbers, in that order."""
         taken = (np.ascontiguousarray(array[..., which]) for array in self[:-1])
         return Questions._make([*taken, self.known[which]])
 
@@ -63,6 +66,7 @@ class History:
     def of_records(
         cls, records: pl.DataFrame, vocabulary: dict[Side, pl.Series], bin_minutes: int
     ) -> Self:
+        """Encodes `usage_records`, which must be sorted by user and bin."""
         table = with_previous(records).with_columns(_when(bin_minutes))
         users = table.group_by("user_id", maintain_order=True).len()
         weight = table.select(pl.col("count") / pl.col("count").sum().over("question")).to_series()
@@ -106,6 +110,7 @@ class History:
         )
 
     def counts(self, rows: pl.DataFrame, side: Side, questions: int) -> sparse.csr_array:
+        """Adds up the uses as [question, item], without items that the vocabulary lacks."""
         ids = self.vocabulary[side]
         items = positions_in(ids, rows[f"{side}_id"])
         return count_matrix(
@@ -114,7 +119,10 @@ class History:
 
 
 def with_previous(records: pl.DataFrame) -> pl.DataFrame:
-    """Each record as a `question`, with the time and the most used items of the one before."""
+    """Numbers each record as a `question`, with the time and main items of the one before.
+
+    The rows must be sorted by user and bin.
+    """
     require_sorted(records, *RECORD)
     rows = records.with_columns(question=record_number())
     before = rows.unique("question").select("question", "user_id", previous_time="bin_start")

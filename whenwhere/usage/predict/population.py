@@ -25,6 +25,7 @@ class ContextWeights(NamedTuple):
 
     @classmethod
     def of_matrix(cls, matrix: sparse.csr_array, ranks: int) -> Self:
+        """Lists `ranks` items for each context. The matrix must have sorted indices."""
         sizes = np.diff(matrix.indptr)
         by_weight = np.lexsort((-matrix.data, np.repeat(np.arange(len(sizes)), sizes)))
         context, position = expand_runs(matrix.indptr[:-1], np.minimum(sizes, ranks))
@@ -47,6 +48,7 @@ class Population(NamedTuple):
 
     @classmethod
     def of_history(cls, history: History, target: Side) -> Self:
+        """Counts the target's items overall, and by known item, previous item and hour."""
         rows, side = history.rows, SIDES.index(target)
         sizes = [len(history.vocabulary[name]) for name in SIDES]
         user = np.repeat(np.arange(len(history.user_ids)), np.diff(rows.user_start))

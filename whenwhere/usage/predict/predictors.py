@@ -30,6 +30,8 @@ _SINGLE_INITIAL_PATTERNS = 6
 
 @dataclass(frozen=True)
 class Training:
+    """This is all that a predictor may be fitted on."""
+
     history: History
     settings: AumSettings
     seed: int
@@ -47,21 +49,26 @@ class Training:
 
 
 class Model(NamedTuple):
+    """An entry of `MODELS` says how to fit a predictor, and what it answers and needs."""
+
     fit: Callable[[Training], Forecaster]
     targets: tuple[Side, ...] = SIDES
     is_slow: bool = False
     needs_positions: bool = False
 
     def missing_input(self, training: Training) -> str | None:
+        """Says why the model cannot be fitted on this input, or returns None if it can."""
         is_lacking = self.needs_positions and np.isnan(training.points_m).all()
         return NO_POSITIONS if is_lacking else None
 
 
 def fit_best(training: Training, without: tuple[str, ...] = ()) -> Forecaster:
+    """Fits the default predictor. `without` names parts of it to switch off."""
     return BestModel.fit(training.history, training.seed, without).forecaster(training.history)
 
 
 def of_paper(patterns: Patterns, history: History) -> Forecaster:
+    """Answers by equations 10 and 11, from a history whose records have a `pattern_id`."""
     users = UserCounts.of_table(count_user_patterns(history.records), patterns)
     return functools.partial(forecast_by_paper, patterns, users)
 

@@ -32,6 +32,8 @@ _PRIOR = {
 
 
 class Ranker(NamedTuple):
+    """These are the weights of the network. Rows follow the order of `FEATURES`."""
+
     linear: Weights  # [feature]
     hidden: Weights  # [feature, unit]
     bias: Weights
@@ -39,6 +41,7 @@ class Ranker(NamedTuple):
 
     @classmethod
     def linear_in(cls, weights: Mapping[str, float]) -> Self:
+        """Makes a ranker with these weights by feature name, and a hidden layer of zeros."""
         linear = np.array([weights.get(name, 0) for name in FEATURES], np.float32)
         hidden = np.zeros((len(FEATURES), _UNITS), np.float32)
         return cls(linear, hidden, *np.zeros((2, _UNITS), np.float32))
@@ -70,10 +73,11 @@ class Ranker(NamedTuple):
         return average
 
     def probabilities(self, candidates: Candidates) -> Floats:
+        """Returns each candidate's chance. Those of one question add up to 1."""
         return _probabilities(self, candidates)
 
     def gradient(self, candidates: Candidates, truth: Floats, questions: Ints) -> "Ranker":
-        """Of the mean log-loss of some questions."""
+        """Returns the gradient of the mean log-loss of some questions."""
         gradient = Ranker(*map(np.zeros_like, self))
         _add_gradient(self, candidates, truth, questions, gradient)
         return gradient

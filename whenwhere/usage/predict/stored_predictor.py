@@ -33,6 +33,7 @@ def history_of(
 
 
 def population_ids(shards: Sequence[Path], seed: int) -> pl.Series:
+    """Picks the seeded sample of users that the shared weights are learned from."""
     return sample_users(shards, POPULATION_USERS, seed)["user_id"].unique()
 
 
@@ -52,6 +53,7 @@ def fit_predictor(fit: StoredFit, shards: Sequence[Path], seed: int, folder: Pat
 
 
 def forecaster(fit: StoredFit, history: History, folder: Path) -> Forecaster:
+    """Loads the default predictor from `folder`, unless the fit is by the paper's method."""
     patterns = fit.patterns()
     if not patterns.priors.backs_off:
         return of_paper(patterns, history)

@@ -53,6 +53,7 @@ _SELECTION_SENSITIVITY = (MOST_ITEMS_PER_USER, UNIT, UNIT)  # L0, L2, L∞
 
 
 def budget_shares(terms: Terms) -> dict[str, float]:
+    """Splits ρ among the statistics. A side that is not public gets more, for its selection."""
     parts = _BUDGET_WEIGHTS | {
         name: _BUDGET_WEIGHTS[name] * _SELECTION_FACTOR for name in _selected(terms)
     }
@@ -85,9 +86,11 @@ class Budget:
         return self._scales[name] / UNIT
 
     def threshold_users(self, name: str) -> float:
+        """Returns the noisy count, in users' whole weights, that an item needs to be selected."""
         return self._threshold(name) / UNIT
 
     def add_noise(self, name: str, counts: Ints) -> NoisyCounts:
+        """Spends the statistic's share on discrete Gaussian noise. A second call for it raises."""
         mechanism = _gaussian(self._scales[name])
         self._spend(name, mechanism.map(UNIT))
         noisy = mechanism(np.ascontiguousarray(counts.ravel(), np.int64))

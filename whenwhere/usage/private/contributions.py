@@ -46,6 +46,7 @@ _COLUMNS = ("user_id", "bin_start", "local_time", "local_date", "location_id", "
 
 
 def in_window(terms: Terms) -> pl.Expr:
+    """Tells whether a row's local date lies within the release's dates, ends included."""
     date = pl.col("local_date")
     return date.is_between(terms.first_date or date, terms.last_date or date)
 
@@ -53,7 +54,10 @@ def in_window(terms: Terms) -> pl.Expr:
 def count_shard(
     counter: Round, terms: Terms, cells: Cells, kept_out: list[str], shard: pl.DataFrame | Path
 ) -> Counts:
-    """`shard` holds `usage_records`, in their order, and all those of each of its users."""
+    """Runs one round of counting on the users of a shard who are not `kept_out`.
+
+    `shard` holds `usage_records`, sorted by user and bin, and all those of each of its users.
+    """
     records = scan([shard]) if isinstance(shard, Path) else shard.lazy()
     is_kept = ~pl.col("user_id").is_in(pl.Series(kept_out, dtype=pl.String).implode())
     rows = records.filter(in_window(terms), is_kept).select(_COLUMNS).collect()
@@ -137,9 +141,11 @@ class WeightedRows:
 
     @cached_property
     def slot(self) -> Ints:
+        """Each row falls in this slot of the day, which is `Terms.slot_minutes` long."""
         return self.column(bin_of_day(self.terms.slot_minutes))
 
     def column(self, expression: pl.Expr) -> Ints:
+        """Evaluates an expression on the rows, as 64-bit integers."""
         return self.rows.select(expression.cast(pl.Int64)).to_series().to_numpy()
 
     def own_items(self, side: Side) -> tuple[pl.Series, Ints]:
@@ -148,6 +154,7 @@ class WeightedRows:
         return ids, positions_in(ids, self.rows[f"{side}_id"])
 
     def listed_items(self, side: Side, listing: Listing) -> Ints:
+        """Finds each row's position in the listing. Unlisted items come last, as `OTHER`."""
         item = positions_in(pl.Series(listing.ids, dtype=pl.String), self.rows[f"{side}_id"])
         return np.where(item < 0, len(listing.ids), item)
 

@@ -50,6 +50,7 @@ projects made from the same people add to the total.
 
 
 def datasheet(release: Release, costs: Sequence[Cost]) -> str:
+    """Writes the Markdown that goes with an export. It says whether that may be handed out."""
     epsilon, delta = total_spent(costs)
     reason = why_personal(epsilon, delta, release.users)
     dates = f"The dates lie between {release.cells.dates[0]} and {release.cells.dates[-1]}."

@@ -1,6 +1,7 @@
 """The model that invented people are drawn from, estimated from a release alone.
 
-As in the app usage model, patterns in time are shared, and each person has their own places and apps.
+As in the app usage model, patterns in time are shared, and each person has their own places and
+apps.
 """
 
 from typing import NamedTuple, Self
@@ -26,11 +27,14 @@ class GroupedItems(NamedTuple):
 
     @classmethod
     def of(cls, group: Ints, shares: Floats) -> Self:
+        """Sorts the items by group, and accumulates their shares in that order."""
         order = np.argsort(group, kind="stable")
         return cls(run_offsets(np.bincount(group)), order, np.append(0, np.cumsum(shares[order])))
 
 
 class LocationModel(NamedTuple):
+    """A person draws a main zone, zones near it, and then a location within each."""
+
     main_zone: Floats  # cumulative
     other_zone: Floats  # cumulative, by the main location's zone
     locations: GroupedItems  # by zone
@@ -56,6 +60,8 @@ class TimeFactors(NamedTuple):
 
 
 class GenerativeModel(NamedTuple):
+    """These are all the distributions that a person is drawn from, as arrays for a kernel."""
+
     location_group: Ints
     app_group: Ints
     locations: LocationModel
@@ -64,6 +70,7 @@ class GenerativeModel(NamedTuple):
 
     @classmethod
     def of(cls, release: Release) -> Self:
+        """Denoises the release's statistics. It reads no real data, and so spends no budget."""
         locations, apps = marginals.items(release, "location"), marginals.items(release, "app")
         location_group, app_group = (np.array(release.cells.groups[s]) for s in ("location", "app"))
         margins = sums_by(location_group, locations), sums_by(app_group, apps)
@@ -87,7 +94,7 @@ class GenerativeModel(NamedTuple):
 
 
 def cumulative(shares: Floats) -> Floats:
-    """Along the last axis, ending at 1."""
+    """Accumulates shares along the last axis, scaled to end at 1."""
     sums = np.cumsum(shares, axis=-1)
     return np.divide(sums, sums[..., -1:], out=np.ones_like(sums), where=sums[..., -1:] > 0)
 

@@ -33,11 +33,12 @@ _PHASE, _BLUR, _MOMENT, _DATE = range(8, 12)
 
 
 def invented_ids(release: Release, numbers: Ints) -> pl.Series:
+    """Names people, numbered from 0, as `invented-001` and on, padded so that the ids sort."""
     return "invented-" + pl.Series(numbers + 1).cast(pl.String).str.zfill(len(str(release.people)))
 
 
 class InventedPeople:
-    """The invented people of one release."""
+    """It draws the private traces of one release, which may be handed out."""
 
     def __init__(self, release: Release, seed: int) -> None:
         self.release, self.model = release, GenerativeModel.of(release)
@@ -184,7 +185,7 @@ def _draw_times(
     day: Ints,
     slot: Ints,
 ) -> None:
-    """Rows are in the order of their locations' ranks, so each location gets its own stretch of the day."""
+    """Rows come in the order of their locations, so each location gets its own part of the day."""
     times, phase = model.times, keyed_uniform(key, _PHASE, 0)
     slots = times.moment.shape[2] // 2
     weights = np.empty(times.by_rank.shape[1])

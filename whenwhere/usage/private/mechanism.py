@@ -66,6 +66,7 @@ def draw_release(
 
 
 def add_up(shards: Iterable[Counts]) -> Counts:
+    """Sums each statistic over the shards, which is valid because no user is in two."""
     total: Counts = {}
     for shard in shards:
         for name, counts in shard.items():

@@ -35,12 +35,13 @@ class Listing(BaseModel):
 
     @classmethod
     def of(cls, table: pl.DataFrame) -> Self:
-        """The first column holds the ids."""
+        """Takes the ids from the first column and the details from the rest, and drops `OTHER`."""
         rows = table.filter(pl.first() != OTHER).sort(pl.first())
         ids, *details = rows.get_columns()
         return cls(ids=ids.to_list(), details={column.name: column.to_list() for column in details})
 
     def table(self, id_column: str) -> pl.DataFrame:
+        """Returns a row for each id, with coordinates as floats and other details as text."""
         columns = {id_column: self.ids, **self.details}
         is_degrees = {"latitude", "longitude"}.__contains__
         return pl.DataFrame(columns, {name: float if is_degrees(name) else str for name in columns})
@@ -83,6 +84,7 @@ class NoisyCounts(BaseModel):
 
     @classmethod
     def of(cls, values: Ints, noise_scale: float) -> Self:
+        """Flattens an array into a list that JSON can hold, and keeps its shape."""
         return cls(values=values.ravel().tolist(), shape=values.shape, noise_scale=noise_scale)
 
     @property
@@ -112,6 +114,8 @@ class Cells(BaseModel):
 
 
 class Release(BaseModel):
+    """This is all that one spending of budget lets out. Invented people come from it alone."""
+
     terms: Terms
     cost: Cost
     cells: Cells = Cells()
@@ -124,5 +128,5 @@ class Release(BaseModel):
 
     @property
     def people(self) -> int:
-        """How many are invented."""
+        """This many people are invented: the noisy count of users, but at least 100."""
         return max(self.users, _FEWEST_PEOPLE)

@@ -24,7 +24,7 @@ def releases_table(
     input_fingerprint: str,
     uses: Mapping[str, pl.Series],
 ) -> pl.DataFrame:
-    """`wanted` are the terms that the settings would give a new release."""
+    """Returns `releases`. `wanted` are the terms that the settings would give a new release."""
     costs = [Cost(**entry["cost"]) for entry in entries]
     totals = [total_spent(costs[: number + 1]) for number in range(len(costs))]
     window = {"first_date", "last_date"}
@@ -46,7 +46,7 @@ def releases_table(
 
 
 def users_needed(terms: Terms, uses: Mapping[str, pl.Series]) -> int:
-    """At which the locations and apps with four fifths of the uses would clear the noise.
+    """Estimates how many users lift the items with four fifths of the uses clear of the noise.
 
     A user adds about 1 to a count in all, once the heavy users are cut to length.
     """
@@ -79,12 +79,13 @@ def why_personal(total_epsilon: float, total_delta: float, users: int) -> str | 
 
 
 def name_exposure(release: Mapping[str, Any]) -> str | None:
-    """From a row of `releases`: that the traces count as personal data, and why."""
+    """Warns, from a row of `releases`, if even the private traces must not be handed out."""
     reason = why_personal(release["total_epsilon"], release["total_delta"], release["users"])
     return reason and impersonal(f"synthetic_traces count as personal data: {reason}")
 
 
 def name_shortfall(release: Mapping[str, Any]) -> str | None:
+    """Warns, from a row of `releases`, if too few users leave the traces largely noise."""
     if release["users"] >= release["users_needed"]:
         return None
     shortfall = (
@@ -95,6 +96,7 @@ def name_shortfall(release: Mapping[str, Any]) -> str | None:
 
 
 def name_staleness(release: Mapping[str, Any]) -> str | None:
+    """Warns, from a row of `releases`, if the input or the settings have changed since."""
     newer = [what for what in ("input", "settings") if release[f"is_older_than_{what}"]]
     if not newer:
         return None
@@ -106,6 +108,7 @@ def name_staleness(release: Mapping[str, Any]) -> str | None:
 
 
 def describe_total(costs: Sequence[Cost]) -> str:
+    """Words the composed ε and δ, with the plain sum of the εs where that is larger."""
     epsilon, delta = total_spent(costs)
     total = f"epsilon = {epsilon:g}, delta = {delta:g}"
     plain_sum = sum(cost.epsilon for cost in costs)

@@ -92,6 +92,18 @@ def test_an_interrupted_fit_over_shards_resumes_to_the_fit_in_memory(tmp_path, r
     assert_frame_equal(by_shard, user_patterns, check_row_order=False)
 
 
+def test_a_stored_fit_reads_its_chain_once_until_it_is_run_further(tmp_path):
+    table, paths = planted_records(users=3, days=2), [tmp_path / "0.parquet"]
+    table.write_parquet(paths[0])
+    stored = StoredFit(tmp_path / "fit")
+    for sweeps in (1, 3):
+        stored.run(paths, 30, AumSettings(sweeps=sweeps), "best", 7, Threads(1))
+        assigned = stored.assigned(0, table)
+    assert_frame_equal(assigned, StoredFit(tmp_path / "fit").assigned(0, table))
+    (tmp_path / "fit" / "chain.json").unlink()
+    assert_frame_equal(stored.assigned(0, table), assigned)
+
+
 def test_another_seed_gives_another_fit():
     first, second = (fitted(planted_records(users=5, days=3), 30, seed=seed)[1] for seed in (0, 1))
     assert not first.equals(second)

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+
+from tests.whenwhere.usage.predict.habits import habitual_records
+from whenwhere.errors import UserError
+from whenwhere.usage.predict.candidates import FEATURES
+from whenwhere.usage.predict.history import History
+from whenwhere.usage.predict.population import Population
+from whenwhere.usage.predict.ranker import Ranker
+from whenwhere.usage.predict.weights_file import load_weights, save_weights
+from whenwhere.usage.records import SIDES, read_vocabulary
+
+BY_FEATURE = [f"{side}.{part}." for side in SIDES for part in ("linear", "hidden")]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """The arrays of a file in which each feature's weights are its position."""
+    rows = habitual_records(users=2, hours=10)
+    history = History.of_records(rows, read_vocabulary(rows), 60)
+    ranker = Ranker.linear_in({name: at for at, name in enumerate(FEATURES)})
+    ranker.hidden[:] = ranker.linear[:, None]
+    populations = {side: Population.of_history(history, side) for side in SIDES}
+    save_weights(tmp_path / "saved.npz", populations, dict.fromkeys(SIDES, ranker))
+    with np.load(tmp_path / "saved.npz") as file:
+        return dict(file)
+
+
+def loaded(arrays, folder):
+    np.savez(folder / "edited.npz", **arrays)
+    return load_weights(folder / "edited.npz")[1]["app"]
+
+
+def test_weights_saved_in_another_order_find_their_features(saved, tmp_path):
+    order = np.random.default_rng(0).permutation(len(FEATURES))
+    shuffled = {name: saved[name][order] for name in ("features", *BY_FEATURE)}
+    ranker = loaded(saved | shuffled, tmp_path)
+    assert ranker.linear.tolist() == ranker.hidden[:, 0].tolist() == list(range(len(FEATURES)))
+
+
+def test_a_file_without_names_has_the_first_versions_order(saved, tmp_path):
+    del saved["features"]
+    weights = dict(zip(FEATURES, loaded(saved, tmp_path).linear, strict=True))
+    names = ("own", "known", "own share", "is own", "loyalty", "known history")
+    assert [weights[name] for name in names] == [0, 6, 19, 38, 53, 55]
+
+
+def test_a_file_with_another_feature_is_refused(saved, tmp_path):
+    saved["features"][0] = "weather"
+    with pytest.raises(UserError, match="own, weather"):
+        loaded(saved, tmp_path)
