@@ -35,7 +35,7 @@ class Audit:
     seed: int
 
     def comparisons(self, personal: Rows, private: Rows, release: Release) -> list[Comparison]:
-        """Pairs the real rows with the personal traces, then with the shareable private ones."""
+        """Compares the personal traces (never to hand out), then the private ones (to share)."""
         real = self._real(_COMPARED_USERS)
         # As many invented people as real ones, since contacts grow with the crowd.
         people = invented_ids(release, np.arange(min(release.people, _COMPARED_USERS)))

@@ -49,7 +49,7 @@ class NormalTimeModel(NamedTuple):
         return np.asarray(np.exp(log_height - (nu + 0.5) * np.log1p((hour - m) ** 2 / width)))
 
     def log_evidence(self, sums: Floats) -> Floats:
-        """Integrates the mean and variance out of the likelihood of each pattern's hours."""
+        """Integrates the mean and variance out of each pattern's likelihood, in logarithms."""
 
         def log_normaliser(sums: Floats) -> Floats:
             _, kappa, psi, nu = self._posterior(sums)

@@ -115,7 +115,7 @@ def _single_user_aum(training: Training) -> Forecaster:
         parts, scales, order = [], [], np.argsort(questions.user, kind="stable")
         for which in np.split(order, np.flatnonzero(np.diff(questions.user[order])) + 1):
             user = int(questions.user[which[0]])
-            # Alone, the user is the first; a new user is asked of anyone's model as a new user.
+            # Alone, the user is the first; a new user stays unknown to any one user's model.
             own = questions.take(which)._replace(user=np.full(len(which), min(user, 0)))
             listed, scale, base = of_user(max(user, 0))(own, target)
             parts.append(listed)

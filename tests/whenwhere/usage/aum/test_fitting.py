@@ -96,9 +96,12 @@ def test_a_stored_fit_reads_its_chain_once_until_it_is_run_further(tmp_path):
     table, paths = planted_records(users=3, days=2), [tmp_path / "0.parquet"]
     table.write_parquet(paths[0])
     stored = StoredFit(tmp_path / "fit")
-    for sweeps in (1, 3):
-        stored.run(paths, 30, AumSettings(sweeps=sweeps), "best", 7, Threads(1))
-        assigned = stored.assigned(0, table)
+    with pytest.raises(KeyboardInterrupt):
+        stored.run(paths, 30, AumSettings(sweeps=5), "best", 7, FailsMidway(2))
+    early = stored.assigned(0, table)
+    stored.run(paths, 30, AumSettings(sweeps=5), "best", 7, Threads(1))
+    assigned = stored.assigned(0, table)
+    assert not assigned.equals(early)
     assert_frame_equal(assigned, StoredFit(tmp_path / "fit").assigned(0, table))
     (tmp_path / "fit" / "chain.json").unlink()
     assert_frame_equal(stored.assigned(0, table), assigned)
