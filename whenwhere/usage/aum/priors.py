@@ -6,7 +6,7 @@ import numpy as np
 
 from whenwhere.arrays import Floats
 from whenwhere.settings import AumSettings, Method
-from whenwhere.usage.aum.time_models import CircularClock, Clock, LinearClock
+from whenwhere.usage.aum.time_models import NormalTimeModel, TimeModel, VonMisesTimeModel
 
 
 class Priors(NamedTuple):
@@ -31,7 +31,7 @@ class Priors(NamedTuple):
     def initial(
         cls, records: int, locations: int, apps: int, settings: AumSettings, method: Method
     ) -> Self:
-        """Section 5.3."""
+        """Sets the values of section 5.3, some of which scale with the number of records."""
         nu0, backs_off = records / 40, method != "paper"
         return cls(
             alpha=1 / records,
@@ -54,7 +54,8 @@ class Priors(NamedTuple):
         return np.array([self.beta, self.gamma, self.beta * sizes[0], self.gamma * sizes[1]])
 
     @property
-    def clock(self) -> Clock:
+    def time_model(self) -> TimeModel:
+        """The paper's method has normal hours. The default has hours that wrap at midnight."""
         if self.backs_off:
-            return CircularClock(2 * self.nu0)
-        return LinearClock(self.m0, self.kappa0, self.psi0, self.nu0)
+            return VonMisesTimeModel(2 * self.nu0)
+        return NormalTimeModel(self.m0, self.kappa0, self.psi0, self.nu0)
