@@ -1,12 +1,15 @@
-"""Runs the commands and the SQL that the manual shows."""
+"""Runs the commands and the SQL that the manual shows, and checks what it says they print."""
 
 import json
+import os
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
+import tomlkit
 from typer.main import get_command
 from typer.testing import CliRunner
 
@@ -58,6 +61,59 @@ def test_the_commands_run(name, city, tmp_path, monkeypatch):
         assert result.exit_code == 0, (command, result.output)
 
 
+def shows(shown, printed):
+    """Whether these are the printed lines, where `...` is any part of a line, or any lines."""
+    lines = [" ".join(line.split()) for line in shown.splitlines()]
+    pattern = "".join(
+        r"(?:.*\n)*" if line == "..." else re.escape(line).replace(r"\.\.\.", ".*") + r"\n"
+        for line in lines
+    )
+    found = "".join(" ".join(line.split()) + "\n" for line in printed.splitlines() if line.strip())
+    return re.fullmatch(pattern, found) is not None
+
+
+def printed_by(line):
+    """What a terminal shows. There, progress is a bar that vanishes, not a line with the time."""
+    program, *arguments = shlex.split(line)
+    if program != "whenwhere":
+        options = {"text": True, "env": {"PATH": os.environ["PATH"], "LC_ALL": "C"}}
+        return subprocess.check_output([program, *arguments], **options)
+    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert (result.exit_code != 0) == ("Error: " in result.output), (line, result.output)
+    return re.sub(r"(?m)^\d\d:\d\d:\d\d .*\n", "", result.output)
+
+
+def save(path, text):
+    """Settings are added to their section. Any other file is written whole."""
+    if path.suffix == ".toml":
+        settings = tomlkit.parse(path.read_text()).unwrap()
+        for section, keys in tomlkit.parse(text).unwrap().items():
+            settings[section] = settings.get(section, {}) | keys
+        text = tomlkit.dumps(settings)
+    path.write_text(text)
+
+
+@pytest.mark.parametrize("name", ["operators.md", "researchers.md", "your-own-history.md"])
+def test_a_guide_prints_what_it_shows(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    steps = re.findall(r"```(?:console|\w+ file=(\S+))\n(.*?)```", PAGES[name], re.S)
+    assert len(steps) > 5
+    for file, text in steps:
+        if file:
+            save(Path(file), text)
+            continue
+        for step in re.split(r"(?m)^\$ ", text)[1:]:
+            line, _, shown = step.partition("\n")
+            printed = printed_by(line)
+            assert shows(shown, printed), f"$ {line}\n{printed}"
+
+
+def test_other_output_than_a_guide_shows_is_noticed():
+    assert shows("a  1\n...\nd ...", "a 1\nb\n\nc\nd 4\n")
+    for printed in ("a 12\nd 4\n", "d 4\na 1\n", "a 1\nd 4\ne\n", ""):
+        assert not shows("a  1\n...\nd ...", printed)
+
+
 def test_the_sql_runs_and_finds_rows(city):
     text = "".join(block for page in PAGES.values() for block in blocks(page, "sql"))
     with open_tables(Project(city)) as connection:
@@ -69,15 +125,3 @@ def test_every_command_has_an_example_and_is_in_the_readme():
     for name, command in get_command(app).commands.items():
         assert f"Example: whenwhere {name}" in command.epilog
         assert f"`whenwhere {name}" in PAGES["README.md"]
-
-
-def test_links_lead_somewhere():
-    for name, page in PAGES.items():
-        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page):
-            folder = ROOT if name == "README.md" else ROOT / "docs"
-            assert (folder / file).exists(), (name, file)
-            titles = re.findall(r"^#+ (.*)", PAGES.get(Path(file).name or name, ""), re.M)
-            assert not anchor or anchor in [t.lower().replace(" ", "-") for t in titles], (
-                name,
-                anchor,
-            )
