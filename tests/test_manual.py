@@ -16,6 +16,7 @@ from typer.testing import CliRunner
 from pipelines.cli import app
 from resources.project import Project
 from tests.support import write_project
+from whenwhere.errors import UserError
 from whenwhere.store.queries import open_tables
 
 ROOT = Path(__file__).parents[1]
@@ -78,8 +79,11 @@ def printed_by(line):
     if program != "whenwhere":
         options = {"text": True, "env": {"PATH": os.environ["PATH"], "LC_ALL": "C"}}
         return subprocess.check_output([program, *arguments], **options)
-    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
-    assert (result.exit_code != 0) == ("Error: " in result.output), (line, result.output)
+    try:
+        result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    except UserError as error:
+        return f"Error: {error}"
+    assert result.exit_code == 0, (line, result.output)
     return re.sub(r"(?m)^\d\d:\d\d:\d\d .*\n", "", result.output)
 
 
