@@ -9,13 +9,14 @@ import polars as pl
 from scipy import sparse
 
 from whenwhere.arrays import Floats, Ints, run_offsets
+from whenwhere.ordering import require_sorted
 from whenwhere.usage.aum.model import count_matrix, positions_in
-from whenwhere.usage.records import SIDES, Side, bin_hour, other_side, record_number
+from whenwhere.usage.records import RECORD, SIDES, Side, bin_hour, other_side, record_number
 
 _US_PER_HOUR = 3600 * 10**6
 
 
-class Rows(NamedTuple):
+class HistoryRows(NamedTuple):
     """The rows of `usage_records`. User u has `user_start[u] : user_start[u + 1]`, by time."""
 
     user_start: Ints
@@ -31,7 +32,9 @@ class Rows(NamedTuple):
 
 
 class Questions(NamedTuple):
-    user: Ints  # the user's position in the history, or -1 for a stranger
+    """These arrays have an entry for each question: who, when, and what else is known."""
+
+    user: Ints  # the user's position in the history, or -1 for a new user
     time_h: Floats
     hour: Floats
     weekday: Ints
@@ -40,6 +43,7 @@ class Questions(NamedTuple):
     known: sparse.csr_array  # [question, item of the other side]: counts, if any are given
 
     def take(self, which: Ints) -> "Questions":
+        """Keeps the questions with these numbers, in that order."""
         taken = (np.ascontiguousarray(array[..., which]) for array in self[:-1])
         return Questions._make([*taken, self.known[which]])
 
@@ -56,21 +60,24 @@ class History:
     vocabulary: dict[Side, pl.Series]
     bin_minutes: int
     user_ids: pl.Series
-    rows: Rows
+    rows: HistoryRows
 
     @classmethod
     def of_records(
         cls, records: pl.DataFrame, vocabulary: dict[Side, pl.Series], bin_minutes: int
     ) -> Self:
+        """Encodes `usage_records`, which must be sorted by user and bin."""
         table = with_previous(records).with_columns(_when(bin_minutes))
         users = table.group_by("user_id", maintain_order=True).len()
         weight = table.select(pl.col("count") / pl.col("count").sum().over("question")).to_series()
 
         table = table.with_columns(record="question", weight=weight)
         arrays = {
-            name: table[name].to_numpy(writable=True) for name in Rows._fields if name in table
+            name: table[name].to_numpy(writable=True)
+            for name in HistoryRows._fields
+            if name in table
         }
-        rows = Rows(
+        rows = HistoryRows(
             user_start=run_offsets(users["len"].to_numpy()),
             item=_items(table, vocabulary, ""),
             previous=_items(table, vocabulary, "previous_"),
@@ -80,7 +87,7 @@ class History:
 
     @cached_property
     def distinct_items(self) -> dict[Side, Ints]:
-        """How many locations and apps each user has had. The last, 0, is a stranger's."""
+        """How many locations and apps each user has had. The last, 0, is a new user's."""
         users = self.records.group_by("user_id", maintain_order=True)
         counts = users.agg(pl.col(f"{side}_id").n_unique().alias(side) for side in SIDES)
         return {side: np.append(counts[side].to_numpy(), 0) for side in SIDES}
@@ -103,6 +110,7 @@ class History:
         )
 
     def counts(self, rows: pl.DataFrame, side: Side, questions: int) -> sparse.csr_array:
+        """Adds up the uses as [question, item], without items that the vocabulary lacks."""
         ids = self.vocabulary[side]
         items = positions_in(ids, rows[f"{side}_id"])
         return count_matrix(
@@ -111,7 +119,11 @@ class History:
 
 
 def with_previous(records: pl.DataFrame) -> pl.DataFrame:
-    """Each record as a `question`, with the time and the most used items of the one before."""
+    """Numbers each record as a `question`, with the time and main items of the one before.
+
+    The rows must be sorted by user and bin.
+    """
+    require_sorted(records, *RECORD)
     rows = records.with_columns(question=record_number())
     before = rows.unique("question").select("question", "user_id", previous_time="bin_start")
     for side in SIDES:

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from whenwhere.usage.private.account import describe_total, why_personal
 from whenwhere.usage.private.budget import total_spent
 from whenwhere.usage.private.release import OTHER, Cost, Release
+from whenwhere.usage.private.release_summary import describe_total, why_personal
 from whenwhere.usage.records import SIDES
 
 TITLE = "# Synthetic traces from whenwhere"
@@ -50,6 +50,7 @@ projects made from the same people add to the total.
 
 
 def datasheet(release: Release, costs: Sequence[Cost]) -> str:
+    """Writes the Markdown that goes with an export. It says whether that may be handed out."""
     epsilon, delta = total_spent(costs)
     reason = why_personal(epsilon, delta, release.users)
     dates = f"The dates lie between {release.cells.dates[0]} and {release.cells.dates[-1]}."
