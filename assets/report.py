@@ -5,9 +5,9 @@ import polars as pl
 from assets.registry import builds
 from resources.build.step import Step
 from whenwhere.files import replacing
+from whenwhere.report.built_tables import Tables
 from whenwhere.report.findings import findings
 from whenwhere.report.page import project_page
-from whenwhere.report.source import Tables
 from whenwhere.store.queries import open_tables
 from whenwhere.tables.report import REPORT
 

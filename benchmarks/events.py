@@ -32,6 +32,7 @@ MIXES = {
 
 
 def at_moments(moments: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
+    """The event that each moment falls in. Before a user's first event the state is unknown."""
     events = events.with_columns(pl.col("start_time", "end_time").dt.cast_time_unit("us"))
     found = moments.join_asof(
         events.sort("start_time"),

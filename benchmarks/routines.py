@@ -23,7 +23,7 @@ from whenwhere.arrays import Floats, Ints
 from whenwhere.database import scan
 from whenwhere.lifelog.contrasts.paper_contrasts import contrast_events
 from whenwhere.lifelog.routines.spans import on_the_clock
-from whenwhere.lifelog.routines.summary import cluster_events, with_routines
+from whenwhere.lifelog.routines.summary import find_routines, with_routines
 from whenwhere.tables.lifelog import EVENTS, LIFELOG_ACTIONS
 
 Clusterer = Callable[[pl.DataFrame], Ints]
@@ -38,14 +38,18 @@ def features(events: pl.DataFrame) -> Floats:
 
 
 def ours(**options: object) -> Clusterer:
+    """Our own `find_routines` with these options, called as the baselines are."""
+
     def cluster(events: pl.DataFrame) -> Ints:
-        members = with_routines(events, cluster_events(events, **options))
+        members = with_routines(events, find_routines(events, **options))
         return members["cluster_id"].fill_null(-1).to_numpy()
 
     return cluster
 
 
 def per_user(make: Callable[[int], object]) -> Clusterer:
+    """Fits a scikit-learn model to each user. `make` is given their number of events."""
+
     def cluster(events: pl.DataFrame) -> Ints:
         users = events.partition_by("user_id", maintain_order=True)
         return np.concatenate([make(len(own)).fit_predict(features(own)) for own in users])
@@ -92,6 +96,7 @@ def planted_f1(events: pl.DataFrame) -> float:
 
 
 def compare_clusterers(events: pl.DataFrame) -> None:
+    """Prints a table of each method's quality, time and memory."""
     print("| Method | Clustered | Dunn | Entropy | Within / between | Planted F1 | Time | Memory |")
     for name, clusterer in CLUSTERERS.items():
         clusterer(events.head(50))
@@ -116,7 +121,8 @@ def compare_clusterers(events: pl.DataFrame) -> None:
 
 
 def describe_contrasts(events: pl.DataFrame, actions: pl.LazyFrame) -> None:
-    routines = cluster_events(events)
+    """Prints how many events contrast at each ω, and if that depends on their hour and length."""
+    routines = find_routines(events)
     members = with_routines(events, routines).drop_nulls("cluster_id")
     found = {omega: contrast_events(actions, events, routines, omega) for omega in range(1, 6)}
     shares = ", ".join(f"{len(rows) / len(members):.0%}" for rows in found.values())

@@ -37,6 +37,7 @@ def rows_scanned(operator: object) -> int:
 
 
 def measure(connection: duckdb.DuckDBPyConnection, question: Question) -> str:
+    """Two cells of a Markdown table: the best of three times, and the rows that were scanned."""
     seconds = min(timeit.repeat(lambda: ask(connection, question).fetchall(), number=1, repeat=3))
     explain = f"explain (analyze, format json) {statement('lifelog/search')}"
     ((_, profile),) = connection.execute(explain, asdict(question)).fetchall()

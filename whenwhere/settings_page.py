@@ -29,6 +29,7 @@ _SECTIONS: dict[str, tuple[type[settings.Section], type[settings.Section]]] = {
 
 
 def settings_page() -> str:
+    """The text of docs/settings.md, made from the settings' own descriptions."""
     parts = [_PREFACE]
     for title, (section, base) in _SECTIONS.items():
         inherited = {field.description for field in base.model_fields.values()}

@@ -6,7 +6,7 @@ from assets.registry import builds
 from resources.build.step import Step
 from whenwhere.lifelog.contrasts.action_contrasts import find_contrasts
 from whenwhere.lifelog.contrasts.paper_contrasts import contrast_events
-from whenwhere.lifelog.routines.summary import cluster_events, label_routines
+from whenwhere.lifelog.routines.summary import find_routines, label_routines
 from whenwhere.settings import Method
 from whenwhere.tables.diary import ACTION_CONTRASTS, DIARY, DIARY_ACTIONS
 from whenwhere.tables.lifelog import CONTRAST_SETS, EVENT_CLUSTERS, EVENTS, LIFELOG_ACTIONS, PLACES
@@ -20,9 +20,9 @@ from whenwhere.tables.lifelog import CONTRAST_SETS, EVENT_CLUSTERS, EVENTS, LIFE
     settings=["lifelog.lambda_minutes", "lifelog.method"],
 )
 def event_clusters(step: Step, lambda_minutes: float, method: Method) -> pl.DataFrame:
-    """Clusters events by place or route and time of day (after Rawassizadeh et al., 4.2)."""
+    """Groups events by place or route and time of day (after Rawassizadeh et al., 4.2)."""
     events = step.read(EVENTS)
-    routines = cluster_events(events, lambda_minutes, method)
+    routines = find_routines(events, lambda_minutes, method)
     return label_routines(routines, events, step.read(PLACES), step.side_table("lifelog.labels"))
 
 
@@ -33,7 +33,7 @@ def event_clusters(step: Step, lambda_minutes: float, method: Method) -> pl.Data
     settings=["lifelog.omega"],
 )
 def contrast_sets(step: Step, omega: int) -> pl.DataFrame:
-    """Compares the actions of the events in each cluster (Algorithm 2)."""
+    """Compares the actions of the events in each routine (Algorithm 2)."""
     tables = step.scan(LIFELOG_ACTIONS), step.read(EVENTS), step.read(EVENT_CLUSTERS)
     return contrast_events(*tables, omega)
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from resources.project import Project
 from whenwhere.errors import UserError
 from whenwhere.files import replacing
+from whenwhere.report.built_tables import Tables
 from whenwhere.report.page import person_page
-from whenwhere.report.source import Tables
 from whenwhere.store.queries import open_tables
 
 

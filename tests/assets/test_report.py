@@ -9,9 +9,9 @@ from resources.project import Project
 from tests.browser import chromium
 from tests.support import ask, build, write_project
 from whenwhere.errors import UserError
+from whenwhere.report.built_tables import Tables
 from whenwhere.report.findings import findings
 from whenwhere.report.page import project_page
-from whenwhere.report.source import Tables
 from whenwhere.store.queries import open_tables
 from whenwhere.tables import TABLES
 

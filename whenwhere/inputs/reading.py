@@ -52,6 +52,8 @@ class Reading:
 
 @dataclass(frozen=True)
 class InputFile:
+    """A file to read. `role` is the setting that names it, and `name` is how messages show it."""
+
     role: str
     name: str
     path: Path

@@ -26,6 +26,7 @@ class Shape:
 
     @property
     def columns(self) -> tuple[str, ...]:
+        """Every column that such an input may have, the required ones first."""
         chosen = (name for choice in self.choices for group in choice for name in group)
         return (*self.required, *chosen, *self.optional)
 
@@ -40,6 +41,7 @@ class Shape:
 
     @property
     def is_log(self) -> bool:
+        """Whether its rows happen at a time, unlike those of a side table."""
         return bool(self.moment)
 
 

@@ -18,6 +18,7 @@ from whenwhere.settings import LogSource, Source
 def read_small_table(
     path: Path, shape: Shape, source: Source | None = None, timezone: str = "UTC"
 ) -> pl.DataFrame:
+    """Reads and cleans a whole file. A bad row raises `UserError`."""
     source = source or Source(path=[str(path)])
     with about_file(path):
         if not path.is_file():
@@ -35,6 +36,7 @@ def read_small_table(
 
 
 def read_rules(path: Path, source: Source) -> list[Rule]:
+    """Reads a table of app rules. A wrong rule raises `UserError` with its line."""
     rules = []
     for line, *fields in read_small_table(path, shapes.RULES, source)["line", *Rule._fields].rows():
         try:

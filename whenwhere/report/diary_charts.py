@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from whenwhere.report.svg import HOURS, Chart, Spec, mark, name, number, sized
+from whenwhere.report.vega_lite import HOURS, Chart, Spec, mark, name, number, sized
 
 _PLACE_COLOURS = ["#2b6cb0", "#dd6b20", "#2f855a", "#9f7aea", "#d69e2e", "#38b2ac", "#ed64a6"]
 _OTHER_COLOURS = {"Elsewhere": "#b7c4d3", "Moving": "#1a202c", "Unknown": "#f1f4f8"}

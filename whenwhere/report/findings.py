@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from whenwhere.report.source import Tables
+from whenwhere.report.built_tables import Tables
 from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.private.account import name_exposure
 
@@ -33,6 +33,7 @@ def findings(tables: Tables) -> pl.DataFrame:
 
 
 def clock(hour: float) -> str:
+    """Writes an hour such as 8.5 as 08:30, wrapping at midnight."""
     return "{:02}:{:02}".format(*divmod(round(hour * 60) % MINUTES_PER_DAY, 60))
 
 
@@ -54,6 +55,7 @@ def _prediction(tables: Tables) -> Iterator[str]:
 
 
 def _traces(tables: Tables) -> Iterator[str]:
+    """Private traces may be handed out. Personal ones imitate real people, and never may."""
     if not tables.has("releases"):
         yield (
             "The private traces and their audit wait for `whenwhere run`, or a run launched in the "

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import polars as pl
 
 from whenwhere.report import usage_charts
-from whenwhere.report.svg import Chart
+from whenwhere.report.vega_lite import Chart
 
 _PLOTS: dict[str, Callable[[pl.DataFrame], Chart]] = {
     "usage_days": usage_charts.daily_rows,
@@ -20,6 +20,7 @@ _FILES = [pl.len().alias("files"), pl.col("^rows_.*$").sum()]
 
 
 def _metric(name: str) -> pl.Expr:
+    """A metric of the private traces, the only ones that may be handed out."""
     is_private = (pl.col("traces") == "synthetic_traces") & (pl.col("metric") == name)
     return pl.col("value").filter(is_private).first().alias(f"private_{name}")
 
@@ -40,6 +41,7 @@ _FIGURES = {
 
 
 def key_figures(table: str, rows: pl.LazyFrame) -> dict[str, float]:
+    """A few numbers that sum up a table, by name. Many tables have none."""
     figures = rows.select(_FIGURES.get(table, [])).collect()
     return {column.name: column[0] for column in figures if column[0] is not None}
 

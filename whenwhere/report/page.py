@@ -10,9 +10,9 @@ import jinja2
 import polars as pl
 
 from whenwhere.report import diary_charts, usage_charts
+from whenwhere.report.built_tables import Tables
 from whenwhere.report.findings import clock, contrasts
-from whenwhere.report.source import Tables
-from whenwhere.report.svg import Chart
+from whenwhere.report.vega_lite import Chart
 from whenwhere.usage.private.account import name_exposure
 
 _PEOPLE, _DAYS_OF_EACH, _DAYS_OF_ONE = 3, 21, 120
@@ -25,11 +25,15 @@ _TEMPLATES = jinja2.Environment(
 
 
 class Grid(NamedTuple):
+    """A block of the page that is shown as a table."""
+
     title: str
     rows: pl.DataFrame
 
 
 class Sentences(NamedTuple):
+    """A block of the page that is shown as text."""
+
     title: str
     rows: list[str]
 
@@ -38,6 +42,7 @@ Block = Chart | Grid | Sentences
 
 
 def project_page(tables: Tables, findings: pl.DataFrame) -> str:
+    """The HTML report on a whole project. It holds personal data, and is not for sharing."""
     sections = {
         "The input": _inputs(tables),
         "Patterns": _patterns(tables),
@@ -52,6 +57,7 @@ def project_page(tables: Tables, findings: pl.DataFrame) -> str:
 
 
 def person_page(tables: Tables, user_id: str) -> str:
+    """The HTML report on one person: their diary, and their patterns of phone use."""
     sections = {
         "Diary": _person(tables, user_id, _DAYS_OF_ONE),
         "Phone use": _own_use(tables, user_id),
@@ -75,7 +81,9 @@ def _inputs(tables: Tables) -> Iterator[Block]:
     yield Grid("Why rows were rejected", tables.ask("rejections"))
     if tables.has("usage_quality"):
         yield usage_charts.daily_rows(tables.read("usage_days"))
-        yield usage_charts.spreads(tables.ask("usage_quality"), "How much each person has")
+        yield usage_charts.cumulative_shares(
+            tables.ask("usage_quality"), "How much each person has"
+        )
     if tables.has("daily_features", "lifelog_days"):
         yield usage_charts.daily_rows(tables.read("lifelog_days"))
         yield Grid("Coverage of each sensor", tables.ask("coverage"))
@@ -92,7 +100,7 @@ def _patterns(tables: Tables) -> Iterator[Block]:
         label = pl.format("{}: {} ({}%)", "pattern_id", "name", (100 * pl.col("share")).round(1))
         profiles = profiles.select("facet", "weight", "excess", pattern=label, name="item")
         for facet in ("hour", "poi_category", "app_category"):
-            yield usage_charts.pattern_heat(profiles, facet)
+            yield usage_charts.pattern_heatmap(profiles, facet)
         yield usage_charts.convergence(tables.read("fit_sweeps"))
 
 
@@ -114,28 +122,32 @@ def _prediction(tables: Tables) -> Iterator[Block]:
 
 
 def _traces(tables: Tables) -> Iterator[Block]:
+    """Audits the private traces, which may be handed out, and the personal ones, which may not."""
     if tables.has("releases"):
-        yield Sentences("What may be shared", _verdict(tables.read("releases").row(-1, named=True)))
+        yield Sentences(
+            "What may be shared", _sharing_advice(tables.read("releases").row(-1, named=True))
+        )
     if tables.has("privacy_metrics", "fidelity_metrics", "fidelity_curves"):
         yield Grid("The audit", tables.ask("audit"))
         yield from usage_charts.real_and_synthetic(tables.read("fidelity_curves"))
         yield Grid("Overlap with the log: 1 is the same", tables.ask("overlaps"))
 
 
-def _verdict(release: dict[str, Any]) -> list[str]:
+def _sharing_advice(release: dict[str, Any]) -> list[str]:
+    """Only `synthetic_traces`, the differentially private ones, may ever be handed out."""
     total = "ε = {total_epsilon:g} and δ = {total_delta:g}".format(**release)
     if exposure := name_exposure(release):
         return [f"Nothing. Even {exposure}.", f"All releases so far add up to {total}."]
-    verdict = [
+    advice = [
         "Share synthetic_traces, as the export command writes them. All releases so far have "
         f"differential privacy with {total}.",
         "Do not share personal_synthetic_traces, this page, or any other table.",
     ]
     if release["users"] < release["users_needed"]:
-        verdict.append(
+        advice.append(
             f"The private traces are largely noise, and need {release['users_needed']:,} users."
         )
-    return verdict
+    return advice
 
 
 def _person(tables: Tables, user_id: str, days: int) -> Iterator[Block]:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from whenwhere.report.svg import (
+from whenwhere.report.vega_lite import (
     BLUE,
     GREEN,
     GREY,
@@ -56,7 +56,7 @@ def daily_rows(days: pl.DataFrame) -> Chart:
     )
 
 
-def spreads(quantiles: pl.DataFrame, title: str) -> Chart:
+def cumulative_shares(quantiles: pl.DataFrame, title: str) -> Chart:
     """From `measure`, `share` and `value`, with `kind` if there are several lines."""
     colour = {"color": name("kind", scale=_KINDS)} if "kind" in quantiles else {}
     line = mark(
@@ -71,6 +71,7 @@ def spreads(quantiles: pl.DataFrame, title: str) -> Chart:
 
 
 def pattern_hours(patterns: pl.DataFrame) -> Chart:
+    """A dot for each pattern, at its mean hour and its share of the records."""
     dots = mark(
         {"type": "circle", "opacity": 0.8, "size": 80},
         x=number("mean_hour", "Local hour", **HOURS),
@@ -79,7 +80,8 @@ def pattern_hours(patterns: pl.DataFrame) -> Chart:
     return Chart("Patterns", patterns, sized(dots, 520, 200))
 
 
-def pattern_heat(profiles: pl.DataFrame, facet: str) -> Chart:
+def pattern_heatmap(profiles: pl.DataFrame, facet: str) -> Chart:
+    """A row for each pattern, over the hours, POI categories or app categories."""
     is_hours = facet == "hour"
     colour = (
         {"range": ["white", BLUE]}
@@ -104,6 +106,7 @@ def pattern_heat(profiles: pl.DataFrame, facet: str) -> Chart:
 
 
 def convergence(fit_sweeps: pl.DataFrame) -> Chart:
+    """The log-likelihood and the number of patterns, sweep by sweep."""
     rows = fit_sweeps.rename({"log_likelihood": "Log-likelihood", "patterns": "Patterns"})
     rows = rows.gather_every(len(rows) // 500 + 1).unpivot(index="sweep")
     line = mark(
@@ -116,6 +119,7 @@ def convergence(fit_sweeps: pl.DataFrame) -> Chart:
 
 
 def scores(prediction_scores: pl.DataFrame, measure: str = "top1") -> Chart:
+    """A bar for each model, with its interval. `measure` is `top1` or `log_loss`."""
     is_loss = measure == "log_loss"
     rows = prediction_scores.filter(_FORWARD).sort(
         pl.col("target") == "app", pl.col(measure) * (1 if is_loss else -1)
@@ -137,6 +141,7 @@ def scores(prediction_scores: pl.DataFrame, measure: str = "top1") -> Chart:
 
 
 def breakdown(prediction_breakdown: pl.DataFrame) -> Chart:
+    """Accuracy for each quarter of the people, ranked by each trait."""
     rows = prediction_breakdown.filter(_FORWARD, pl.col("model").is_in(_MODELS["domain"]))
     panel = pl.format("{}, by {}", "target", pl.col("trait").str.replace("_", " "))
     line = mark(
@@ -151,6 +156,7 @@ def breakdown(prediction_breakdown: pl.DataFrame) -> Chart:
 
 
 def calibration(prediction_calibration: pl.DataFrame) -> Chart:
+    """How often a first guess is right, against the probability that it was given."""
     rows = prediction_calibration.filter(
         pl.col("model").is_in(_MODELS["domain"]), pl.col("records") >= 10, split="forward"
     )
@@ -177,6 +183,11 @@ def calibration(prediction_calibration: pl.DataFrame) -> Chart:
 
 
 def real_and_synthetic(fidelity_curves: pl.DataFrame) -> list[Chart]:
+    """Holds the real log against both kinds of synthetic traces.
+
+    The "private" ones have differential privacy, and may be handed out. The "personal" ones imitate
+    real people, and may not.
+    """
     kinds = {
         "usage_records": "real",
         "synthetic_traces": "private",
@@ -194,5 +205,5 @@ def real_and_synthetic(fidelity_curves: pl.DataFrame) -> list[Chart]:
     spec = panels("measure", sized(line, 230, 110), 3, "x", "y")
     return [
         Chart("Hours and apps", rows.filter(~pl.col("is_cumulative")), spec, "Shares of records."),
-        spreads(rows.filter("is_cumulative"), "People, real and synthetic"),
+        cumulative_shares(rows.filter("is_cumulative"), "People, real and synthetic"),
     ]

@@ -58,7 +58,7 @@ COLUMN_NAMES = tuple(
 _LIKELY_IN_HEADER = (*COLUMN_NAMES, "timestamp", "date", "user", "app", "location", "lat", "lon")
 
 
-class DoubtError(UserError):
+class AmbiguityError(UserError):
     """A table may be a log, but only the user can say how to read it."""
 
 
@@ -132,7 +132,7 @@ def time_candidates(sample: pl.DataFrame, taken: Mapping[str, str]) -> dict[str,
         name for name in names if sample[name].str.contains(rf"^(?:{dates.CLOCK})$").any()
     ]
     if candidates and not with_clocks and clocks_alone:
-        raise DoubtError(
+        raise AmbiguityError(
             f"has its dates in {next(iter(candidates))!r} and its times of day in "
             f"{clocks_alone[0]!r}. Join them into one column."
         )
@@ -197,8 +197,8 @@ def _readable(times: pl.DataFrame) -> int:
     return int(times["clock"].dt.year().is_between(limits.FIRST_YEAR, limits.LAST_YEAR).sum())
 
 
-def _undecided(ours: str, candidates: list[str]) -> DoubtError:
-    return DoubtError(
+def _undecided(ours: str, candidates: list[str]) -> AmbiguityError:
+    return AmbiguityError(
         f"has {len(candidates)} columns that could be the {ours}: {', '.join(candidates)}. "
         f"Choose one, as in --column {ours}={candidates[0]}."
     )

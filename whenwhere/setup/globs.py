@@ -13,7 +13,7 @@ from whenwhere.inputs.discovery.paths import find_files
 from whenwhere.inputs.discovery.sources import Misfit, shown_name
 from whenwhere.inputs.reading import Reading
 from whenwhere.settings import USER_IN_PATH
-from whenwhere.setup.names import CALENDAR, SENSOR
+from whenwhere.setup.path_words import CALENDAR, SENSOR
 from whenwhere.setup.survey import Group
 
 Planner = Callable[[list[str]], tuple[dict[Path, Reading], dict[Path, Misfit]]]
@@ -25,7 +25,7 @@ _USER, _ANY = "\0", "\1"
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class GlobSearch:
     """The project `folder`, the folders that the user gave, and what was found in them."""
 
     folder: Path

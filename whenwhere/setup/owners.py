@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from whenwhere.errors import UserError
-from whenwhere.setup.names import CALENDAR, telling_words
+from whenwhere.setup.path_words import CALENDAR, identifying_words
 
 _NUMBERED_PERSON = re.compile(r"(p|u|s|id|user|participant|subject|person)\d+", re.I)
 
@@ -30,12 +30,12 @@ def owners_by_name(formats: Mapping[Path, str], roots: Sequence[Path]) -> dict[P
 def _words(path: Path, format_name: str, *, reads_names: bool) -> set[str]:
     """A track's name is a title, and Google names its exports in the account's language."""
     if format_name == "table":
-        return telling_words(str(path))
+        return identifying_words(str(path))
     folders, takeout, _ = f"{path.parent}/".partition("/Takeout/")
-    in_name = telling_words(path.name)
+    in_name = identifying_words(path.name)
     if takeout or format_name == "gpx" or not reads_names:
         in_name = set(filter(_NUMBERED_PERSON.fullmatch, in_name))
-    return telling_words(folders) | in_name
+    return identifying_words(folders) | in_name
 
 
 def _differing(words: Mapping[Path, set[str]]) -> dict[Path, str]:
@@ -59,7 +59,7 @@ def _sole_owner(words: Mapping[Path, set[str]], roots: Sequence[Path]) -> dict[P
     owners = {}
     for path, names in words.items():
         root = next((root for root in roots if path.is_relative_to(root)), path)
-        below = _undated(names & telling_words(str(path.relative_to(root))))
+        below = _undated(names & identifying_words(str(path.relative_to(root))))
         numbered = set(filter(_NUMBERED_PERSON.fullmatch, below))
         owners[path] = _owner(path, numbered or below)
     return owners if all(owners.values()) and len(set(owners.values())) == 1 else {}
@@ -72,6 +72,6 @@ def _undated(words: Collection[str]) -> set[str]:
 def _owner(path: Path, words: set[str]) -> str:
     """The folder whose name is these words and no date or sensor, or else the one word, if any."""
     for folder in reversed(path.parent.parts):
-        if words and words <= telling_words(folder) == set(re.findall(r"[^\W_]+", folder)):
+        if words and words <= identifying_words(folder) == set(re.findall(r"[^\W_]+", folder)):
             return folder
     return next(iter(words)) if len(words) == 1 else ""

@@ -19,7 +19,7 @@ from whenwhere.inputs.reading import about_file
 from whenwhere.inputs.shapes import POSITION, REQUEST, Shape
 from whenwhere.settings import check_encoding
 from whenwhere.setup import columns as guessing
-from whenwhere.setup.names import SENSOR_WORDS
+from whenwhere.setup.path_words import SENSOR_WORDS
 from whenwhere.timezones import check_zone
 
 HAS_NO_ROWS = "has no rows"
@@ -114,7 +114,7 @@ def survey(given: Sequence[Path], options: Options) -> tuple[list[Group], dict[P
             with about_file(path):
                 group = _identify(path, options)
         except UserError as error:
-            if path in given and isinstance(error.__cause__, guessing.DoubtError):
+            if path in given and isinstance(error.__cause__, guessing.AmbiguityError):
                 raise
             group = reason_of(error, path)
         if isinstance(group, str):
@@ -210,7 +210,7 @@ def _as_log(path: Path, columns: dict[str, str], options: Options) -> Group | st
             group.sensor_is_in_name = True
             group.sensor = _named_sensor(path.name) or _named_sensor(path.parent.name)
         if not group.sensor:
-            raise guessing.DoubtError(
+            raise guessing.AmbiguityError(
                 "does not say which sensor its values are from. Give it, as in --sensor wifi."
             )
     return group

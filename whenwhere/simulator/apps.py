@@ -36,6 +36,8 @@ class Situation(IntEnum):
 
 @dataclass(frozen=True)
 class Category:
+    """A kind of app: how its apps are named, how much they send, and when they are used."""
+
     noun: str  # ends the names of its apps
     usual_bytes: int
     appeal: tuple[float, ...]  # in each `Situation`

@@ -77,6 +77,7 @@ class City:
         return self._districts[np.asarray(self._neighbourhoods.query(position_m)[1])]
 
     def draw_homes_m(self, count: int, random: Generator) -> Floats:
+        """Positions, most of them in the districts that have much housing."""
         plots_m = self._scatter_m(20 * count + 100, random)
         housing = np.array([kind.housing for kind in DISTRICTS.values()])[self.district_at(plots_m)]
         return plots_m[random.choice(len(plots_m), count, replace=False, p=housing / housing.sum())]

@@ -18,10 +18,12 @@ FIRST_MONDAY = datetime(2025, 3, 3, tzinfo=ZoneInfo(TIMEZONE))
 
 
 def unix_s(time_s: Ints) -> Ints:
+    """Simulated times as seconds since 1970."""
     return time_s + int(FIRST_MONDAY.timestamp())
 
 
 def instants(time_s: Ints) -> pl.Series:
+    """Simulated times as a column of UTC datetimes."""
     return pl.Series(unix_s(time_s) * 1_000_000).cast(pl.Datetime("us", "UTC"))
 
 

@@ -45,13 +45,16 @@ class Diary:
     destination_m: Floats  # of a stay: the same as its origin
 
     def event_at(self, person: Ints, time_s: Ints) -> Ints:
+        """The row of the stay or trip that each person is in at each time."""
         starts = timeline_key(self.person, self.start_s)
         return np.searchsorted(starts, timeline_key(person, time_s), side="right") - 1
 
     def activity_at(self, person: Ints, time_s: Ints) -> Ints:
+        """The `Activity` of each person at each time."""
         return self.activity[self.event_at(person, time_s)]
 
     def position_at_m(self, person: Ints, time_s: Ints) -> Floats:
+        """Where each person truly is. A trip follows the streets at a steady speed."""
         event = self.event_at(person, time_s)
         progress = (time_s - self.start_s[event]) / (self.end_s[event] - self.start_s[event])
         return position_on_the_way_m(self.origin_m[event], self.destination_m[event], progress)

@@ -26,12 +26,14 @@ class Gaps:
         return np.searchsorted(starts, timeline_key(person, time_s), side="right")
 
     def cover(self, person: Ints, time_s: Ints) -> Flags:
+        """Whether each person's phone is off at each time."""
         ends = timeline_key(self.person, self.end_s)
         ended = np.searchsorted(ends, timeline_key(person, time_s), side="right")
         return self.started_by(person, time_s) > ended
 
 
 def draw_gaps(people: People, diary: Diary, random: Generator) -> Gaps:
+    """Gaps start at random, and last from a quarter of an hour to two days."""
     person, start_s = diary.draw_moments(people.gaps_per_day, random)
     duration_s = draw_skewed(2 * HOUR_S, 0.9, len(person), random).clip(15 * MINUTE_S, 48 * HOUR_S)
     end_s = np.minimum(start_s + duration_s.astype(np.int64), diary.until_s[person])

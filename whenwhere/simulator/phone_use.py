@@ -63,10 +63,12 @@ class Phones:
     gaps: Gaps
 
     def are_recording(self, person: Ints, time_s: Ints) -> Flags:
+        """Whether each time lies within the period, and outside the phone's gaps."""
         in_period = (self.diary.from_s[person] <= time_s) & (time_s < self.diary.until_s[person])
         return in_period & ~self.gaps.cover(person, time_s)
 
     def situation_at(self, person: Ints, time_s: Ints) -> Ints:
+        """The `Situation` of each person. At home it depends on the time since they woke."""
         activity = self.diary.activity_at(person, time_s)
         is_day_off = ~self.people.weekday_routine.on_weekday[person, time_s // DAY_S % 7]
         since_waking_s = (time_s - self.people.wake_s[person] - is_day_off * LIE_IN_S) % DAY_S
@@ -87,6 +89,7 @@ class Phones:
 
 
 def draw_requests(phones: Phones, random: Generator) -> Requests:
+    """Each pickup gives a burst of requests, and some of those switch to another app."""
     person, pickup_s = phones.draw_pickups(phones.people.pickups_per_day, random)
     lengths = random.geometric(1 / REQUESTS_PER_PICKUP, len(person))
     pickup, number_in_pickup = expand_runs(np.zeros_like(lengths), lengths)

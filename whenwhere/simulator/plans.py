@@ -47,6 +47,7 @@ def everyone_at_home(people: People, day: int) -> Stays:
 
 
 def draw_plans(people: People, days: range, city: City, random: Generator) -> Stays:
+    """The visits of everyone's weekly routines, and some outings. They may still clash."""
     routines = (people.weekday_routine, people.gym, *people.days_off_routines)
     return Stays.in_order(
         *(_draw_routine_visits(routine, people, days, random) for routine in routines),

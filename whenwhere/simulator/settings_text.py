@@ -38,6 +38,7 @@ SENSOR_COLUMNS = {
 
 
 def settings_text(seed: int, *, with_usage: bool, with_lifelog: bool) -> str:
+    """Commented settings that read the logs which were simulated."""
     sections = [
         "# A simulated city. What was planted in it is under truth/.\n"
         f'timezone = "{TIMEZONE}"  # of times of day, nights and dates\n'

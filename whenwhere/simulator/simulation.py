@@ -44,6 +44,7 @@ class Simulation:
         self.rows = {"usage": 0, "lifelog": 0}
 
     def run(self) -> None:
+        """Writes every file, and holds only one batch's period in memory at a time."""
         _write(truth.towers(self._city), self._truth / "towers.parquet")
         _write(side_tables.apps(self._store), self._inputs / "apps.csv")
         if self._with_usage:

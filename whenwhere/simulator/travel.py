@@ -10,14 +10,17 @@ SETTING_OFF_S = 120
 
 
 def street_distance_m(origin_m: Floats, destination_m: Floats) -> Floats:
+    """The Manhattan distance, as no street runs diagonally."""
     return np.asarray(np.abs(destination_m - origin_m).sum(axis=1))
 
 
 def is_walked(origin_m: Floats, destination_m: Floats, longest_walk_m: Floats) -> Flags:
+    """People walk up to their own limit, and take a vehicle beyond it."""
     return street_distance_m(origin_m, destination_m) <= longest_walk_m
 
 
 def trip_duration_s(origin_m: Floats, destination_m: Floats, longest_walk_m: Floats) -> Floats:
+    """The time from door to door in usual traffic, on foot or by vehicle."""
     walked = is_walked(origin_m, destination_m, longest_walk_m)
     speed_m_per_s = np.where(walked, WALK_M_PER_S, VEHICLE_M_PER_S)
     return SETTING_OFF_S + street_distance_m(origin_m, destination_m) / speed_m_per_s

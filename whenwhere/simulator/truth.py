@@ -10,6 +10,7 @@ from whenwhere.simulator.phone_use import Phones
 
 
 def towers(city: City) -> pl.DataFrame:
+    """Each tower's position, and the kind of district that it stands in."""
     district = pl.Series(list(DISTRICTS)).gather(city.district_at(city.towers_m))
     return pl.DataFrame(
         {"location_id": city.tower_ids, **in_degrees(city.towers_m), "district": district}
@@ -17,6 +18,7 @@ def towers(city: City) -> pl.DataFrame:
 
 
 def population(people: People) -> pl.DataFrame:
+    """A row for each person: their job, places, weekdays and sensors."""
     work, gym = people.weekday_routine, people.gym
     has_work = (work.activity != Activity.CAFE)[:, None]
     has_gym = gym.on_weekday.any(axis=1, keepdims=True)
@@ -39,6 +41,7 @@ def population(people: People) -> pl.DataFrame:
 
 
 def events(phones: Phones) -> pl.DataFrame:
+    """The true stays and trips, cut to the period, each with its planted routine if it has one."""
     diary = phones.diary
     is_trip = diary.activity >= Activity.WALK
     start_s = np.maximum(diary.start_s, diary.from_s[diary.person])
@@ -63,6 +66,7 @@ def events(phones: Phones) -> pl.DataFrame:
 
 
 def gaps(phones: Phones) -> pl.DataFrame:
+    """When each phone was off, and recorded nothing."""
     return pl.DataFrame(
         {
             "user_id": phones.people.user_ids.gather(phones.gaps.person),

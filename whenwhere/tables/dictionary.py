@@ -13,6 +13,7 @@ query is right in any client's time zone.
 
 
 def data_dictionary() -> str:
+    """The text of docs/tables.md, made from the tables' declarations."""
     return "\n".join([_PREFACE, *map(_section, TABLES.values())])
 
 

@@ -152,14 +152,14 @@ EVENT_CLUSTERS = Table(
         Column("days", INTEGER, "Days on which it happened."),
         Column("times_per_week", REAL, "Those days, per week of the user's known time."),
         *_DATES,
-        Column("events", INTEGER, "Events in the cluster."),
+        Column("events", INTEGER, "Events in the routine."),
         Column("event_ids", pl.List(INTEGER), "Those events. `diary` marks the others."),
     ),
 )
 
 CONTRAST_SETS = Table(
     "contrast_sets",
-    "One row per event whose actions differ in more than ω from another's in its cluster.",
+    "One row per event whose actions differ in more than ω from another's in its routine.",
     key=("user_id", "event_id"),
     sharded=True,
     columns=(
@@ -169,6 +169,6 @@ CONTRAST_SETS = Table(
         Column("contrasts_with", pl.List(INTEGER), "Those, of the 100 before and the 100 after."),
         Column("contrast_share", REAL, "Their share of the events compared."),
         Column("unusual_actions", _ACTIONS, "`sensor:value` done here, and in at most half."),
-        Column("missing_actions", _ACTIONS, "Not done here, but in at least half of the cluster."),
+        Column("missing_actions", _ACTIONS, "Not done here, but in at least half of the routine."),
     ),
 )

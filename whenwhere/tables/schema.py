@@ -36,6 +36,12 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
+    """The declaration of a table, from which its checks, its view and its docs are made.
+
+    `grain` says what one row is, and no two rows share a `key`. A `sharded` table is stored in
+    shards of users. A `personal` one holds personal data.
+    """
+
     name: str
     grain: str
     key: tuple[str, ...]
@@ -45,14 +51,17 @@ class Table:
 
     @property
     def description(self) -> str:
+        """The grain, with a warning if the table holds personal data."""
         return self.grain + (" Holds personal data." if self.personal else "")
 
     @property
     def schema(self) -> pl.Schema:
+        """The columns' Polars types, in the stored order."""
         return pl.Schema({column.name: column.dtype for column in self.columns})
 
     @property
     def sql_types(self) -> dict[str, str]:
+        """The DuckDB type of each column, by name."""
         return {column.name: _sql_type(column.dtype) for column in self.columns}
 
     def pick(self, *names: str) -> list[Column]:
@@ -71,6 +80,7 @@ class Table:
         return [name for name in required if nulls[name].item()]
 
     def repeated_keys(self, rows: pl.LazyFrame) -> int:
+        """Counts the rows whose key an earlier row has. A table without a key has none."""
         return len(repeated_rows(rows, self.key)) if self.key else 0
 
 
@@ -92,6 +102,7 @@ LOCAL_DATE = Column("local_date", DATE, "The local date.")
 
 
 def position(of_what: str) -> tuple[Column, Column]:
+    """The nullable columns `latitude` and `longitude`. `of_what` ends their descriptions."""
     return (
         Column("latitude", REAL, f"Degrees north {of_what}.", nullable=True),
         Column("longitude", REAL, f"Degrees east {of_what}.", nullable=True),

@@ -15,9 +15,9 @@ from pipelines.graph import build_defs
 from resources.project import Project
 from tests.support import ask, build, snapshot, write_project
 from whenwhere.errors import UserError
+from whenwhere.report.built_tables import Tables
 from whenwhere.report.findings import findings
 from whenwhere.report.page import project_page
-from whenwhere.report.source import Tables
 from whenwhere.store.queries import open_tables
 from whenwhere.usage.private.account import why_personal
 

@@ -8,7 +8,7 @@ from tests.support import METRES_PER_DEGREE, ask
 
 @pytest.fixture(scope="module")
 def matched(city):
-    """Each planted stay of an hour or more, with the event and cluster at its middle."""
+    """Each planted stay of an hour or more, with the event and routine at its middle."""
     diary = pl.read_parquet(list((city / "truth/diary").iterdir()), glob=False)
     length = pl.col("end_time") - pl.col("start_time")
     stays = diary.filter(length >= pl.duration(hours=1), state="stationary").select(
@@ -30,7 +30,7 @@ def test_planted_stays_are_found_where_they_were(matched):
     assert error_m.median() < 10
 
 
-def test_planted_working_days_fall_in_one_cluster(matched):
+def test_planted_working_days_fall_in_one_routine(matched):
     office = matched.filter(pl.col("user_id") <= "u000003", routine="work")
     largest = office.group_by("user_id", "cluster_id").len().drop_nulls().group_by("user_id").max()
     assert largest["len"].sum() > 0.6 * office.height > 12

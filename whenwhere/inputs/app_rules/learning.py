@@ -20,6 +20,8 @@ _PREFIX_LENGTHS = (24, 32, 48)
 
 
 class LearnedRules(NamedTuple):
+    """The rules, the share of held-out rows that they name, and how often they are right there."""
+
     rules: pl.DataFrame
     held_out_rows: int
     identified_share: float

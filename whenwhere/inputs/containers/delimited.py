@@ -57,6 +57,7 @@ def _layout(sample: str, delimiter: str, wanted: Collection[str], encoding: str)
 
 
 def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+    """Streams the fields as text. A broken row is reported with its line number."""
     line_limit, has_quotes = streams.LineLimit(), False
 
     def guard(chunk: bytes) -> None:

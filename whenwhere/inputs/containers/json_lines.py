@@ -31,6 +31,7 @@ def find_layout(path: Path, encoding: str) -> Layout:
 
 
 def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+    """Streams the fields as text. Each is looked up by its key, so keys may come in any order."""
     keys = (layout.header[at] for at in fields.values())
     pointers = ["/" + key.replace("~", "~0").replace("/", "~1") for key in keys]
     for lines in streams.read_lines(path, layout.encoding):

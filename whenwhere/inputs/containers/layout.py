@@ -46,6 +46,7 @@ def header_score(row: Sequence[str], wanted: Collection[str]) -> tuple[int, int]
 
 
 def header_position(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int:
+    """Which of the first rows is the header, judged by how many `wanted` names it has."""
     scores = [header_score(row, wanted) for row in rows[: MAX_ROWS_ABOVE_HEADER + 1]]
     most_names = max(scores)[0]
     if most_names > 1:

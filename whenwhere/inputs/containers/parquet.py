@@ -14,10 +14,12 @@ _BATCH_ROWS = 500_000
 
 
 def find_layout(path: Path) -> Layout:
+    """The header is the schema's names, so no row is read."""
     return Layout(tuple(pyarrow.parquet.read_schema(path).names))
 
 
 def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+    """Streams only the columns that `fields` asks for."""
     columns = {name: layout.header[at] for name, at in fields.items()}
     wanted = sorted(set(columns.values()))
     # Times seldom repeat, and a dictionary of them would take five times as long to read.

@@ -59,6 +59,7 @@ def read_sample(path: Path, encoding: str = "utf-8", guard: Guard | None = None)
 
 
 def first_lines(path: Path, encoding: str = "utf-8") -> list[str]:
+    """The lines of the file's first bytes, stripped and without the blank ones."""
     return [line.strip() for line in read_sample(path, encoding).splitlines() if line.strip()]
 
 
@@ -83,10 +84,13 @@ def read_lines(path: Path, encoding: str) -> Iterator[pl.DataFrame]:
 
 
 class LineLimit:
+    """Refuses a stream as soon as one of its lines passes `limits.LINE_BYTES`."""
+
     def __init__(self) -> None:
         self._line_start = 0
 
     def __call__(self, chunk: bytes) -> None:
+        """Checks the next chunk. A line may have begun in an earlier one."""
         while True:
             stop = self._line_start + limits.LINE_BYTES + 1
             end = max(chunk.rfind(ending, max(self._line_start, 0), stop) for ending in b"\n\r")
@@ -108,6 +112,7 @@ class NestingLimit:
         self._depth = 0
 
     def __call__(self, chunk: bytes) -> None:
+        """Checks the next chunk, starting from the depth at which the last one ended."""
         steps = np.frombuffer(chunk.translate(self._STEPS, self._OTHERS), np.int8)
         if self._depth + steps.cumsum().max(initial=0) > limits.NESTING_DEPTH:
             raise too_deep()
@@ -115,4 +120,5 @@ class NestingLimit:
 
 
 def too_deep() -> UserError:
+    """The error to raise for a file that passes `limits.NESTING_DEPTH`."""
     return UserError(f"is nested over {limits.NESTING_DEPTH:,} levels deep, the limit.")

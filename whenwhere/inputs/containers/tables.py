@@ -17,6 +17,7 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", *_PARQUET, *_JSON_LINES)
 
 
 def has_rows_with_own_keys(path: Path) -> bool:
+    """Whether a later row may bring a column that the first rows lack, as in JSON Lines."""
     return content_suffix(path) in _JSON_LINES
 
 

@@ -19,6 +19,7 @@ from whenwhere.inputs.containers.layout import (
 
 
 def find_layout(path: Path, wanted: Collection[str], sheet: str | None) -> Layout:
+    """The header of the named `sheet`, or else of the one that best fits the `wanted` names."""
     with zipfile.ZipFile(path) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > limits.WORKBOOK_BYTES:
             raise UserError(f"expands to over {limits.WORKBOOK_BYTES:,} bytes. Save it as CSV.")
@@ -41,6 +42,7 @@ def find_layout(path: Path, wanted: Collection[str], sheet: str | None) -> Layou
 
 
 def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+    """Yields the sheet as one batch, in which empty rows are marked as skipped."""
     rows = _cells(fastexcel.read_excel(path), layout.sheet or 0).select(
         *(pl.nth(at).alias(name) for name, at in fields.items()),
         line=pl.int_range(pl.len()) + 1,

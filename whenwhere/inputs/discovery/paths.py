@@ -18,6 +18,8 @@ _LITTER = re.compile(
 
 
 class Found(NamedTuple):
+    """A file that a `path` setting matched, with the user that its `{user_id}` stood for."""
+
     path: Path
     user_id: str | None = None
     is_from_folder: bool = False
@@ -37,6 +39,7 @@ def find_files(folder: Path, pattern: str) -> list[Found]:
 
 
 def files_below(folder: Path) -> list[Path]:
+    """What the glob `**` finds in the folder, at any depth."""
     return [folder / name for name in _glob("**", folder)]
 
 

@@ -20,6 +20,8 @@ from whenwhere.inputs.reading import Reading
 
 
 class Format(Protocol):
+    """What a reader's module must offer. To add a reader, write one and list it in `FORMATS`."""
+
     def recognises(self, path: Path) -> bool:
         """From the file's name and its first bytes."""
 

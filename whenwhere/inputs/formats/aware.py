@@ -62,6 +62,7 @@ _SAMPLE_ROWS = 10_000
 
 
 def recognises(path: Path) -> bool:
+    """Whether the file is one of the AWARE tables that are read."""
     table = _match(path)[0]
     return table is not None and table.sensor != _UNREAD
 
@@ -73,6 +74,7 @@ def is_unread_table(path: Path) -> bool:
 
 
 def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+    """Yields one sensor's readings. The states of an iPhone's call become one row."""
     table, packed = _match(path, reading.layout.encoding)
     if table is None:
         return

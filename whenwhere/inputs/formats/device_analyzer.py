@@ -15,10 +15,12 @@ _LINE = re.compile(r"\d+;\d+;(\(invalid date\)|\d{4}-\d\d-\d\dT[^;]+);[^;]*\|[^;
 
 
 def user_of(path: Path) -> str:
+    """The file's name up to its first dot."""
     return path.name.partition(".")[0]
 
 
 def recognises(path: Path) -> bool:
+    """Whether it is text, and one of its first 100 lines has Device Analyzer's fields."""
     is_text = content_suffix(path) in ("", ".csv", ".txt")
     return is_text and any(map(_LINE.match, first_lines(path)[:100]))
 

@@ -47,12 +47,12 @@ def _states(rows: pl.DataFrame) -> pl.DataFrame:
     # States that share a moment are logged in any order.
     stage = pl.when(_IS_OPENING).then(0).otherwise(_STATE)
     is_other_trace = pl.struct("user_id", "value").is_first_distinct()
-    is_echo = ~is_other_trace & (_STATE.diff() == 0) & (_SECOND.diff() <= _SAME_MOMENT_S)
+    is_repeat = ~is_other_trace & (_STATE.diff() == 0) & (_SECOND.diff() <= _SAME_MOMENT_S)
     is_new = is_other_trace | _IS_OPENING | (_STATE.shift() == _ENDED)
     return (
         states.sort("user_id", "value", "second", stage, "line")
-        .with_columns(is_echo=is_echo)
-        .with_columns(call=(is_new & ~pl.col("is_echo")).cum_sum())
+        .with_columns(is_repeat=is_repeat)
+        .with_columns(call=(is_new & ~pl.col("is_repeat")).cum_sum())
     )
 
 
@@ -60,7 +60,7 @@ def _calls(states: pl.DataFrame) -> pl.DataFrame:
     """For each `line` of an iPhone, what its call was."""
     is_connected = _STATE == _CONNECTED
     calls = (
-        states.filter(~pl.col("is_echo"))
+        states.filter(~pl.col("is_repeat"))
         .group_by("call", "user_id")
         .agg(
             first_line=pl.col("line").first(),

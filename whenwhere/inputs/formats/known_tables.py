@@ -16,6 +16,8 @@ _MEASURES = ("accuracy_m", "duration_s")
 
 
 class SensorTable(NamedTuple):
+    """The columns by which one table of a known format is recognised."""
+
     sensor: str
     required: Mapping[str, str]  # our name to the file's
     optional: Mapping[str, str] = {}
@@ -23,11 +25,14 @@ class SensorTable(NamedTuple):
 
 
 class Match(NamedTuple):
+    """A file that fits a `SensorTable`, with the position of each of our columns in it."""
+
     sensor: str
     layout: Layout
     fields: dict[str, int]
 
     def batches(self, path: Path) -> Iterator[pl.DataFrame]:
+        """Streams the rows with their `sensor`, and with numbers in one plain spelling."""
         for batch in tables.read_batches(path, self.layout, self.fields):
             numbers = (self._respelt(batch[name]) for name in _MEASURES if name in batch)
             yield batch.with_columns(*numbers, sensor=pl.lit(self.sensor))

@@ -33,15 +33,18 @@ _TABLES = (
 
 
 def user_of(path: Path) -> str | None:
+    """The student's id in the file's name, or None if it is not named as StudentLife's are."""
     name = _NAME.match(path.name)
     return name[1] if name else None
 
 
 def recognises(path: Path) -> bool:
+    """The name must give a student, and the header must be that of a known table."""
     return bool(user_of(path) and known_tables.match(path, _TABLES))
 
 
 def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+    """Yields one sensor's readings. Of the polled apps, only a change of the top one is kept."""
     table = known_tables.match(path, _TABLES, reading.layout.encoding)
     if table and table.sensor == "app":
         # The polls are unsorted, so a student's file is read whole.

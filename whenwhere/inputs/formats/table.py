@@ -41,10 +41,12 @@ _QUALIFIERS = {
 
 
 def recognises(path: Path) -> bool:
+    """Goes by the suffix alone, but leaves out prose such as a README."""
     return content_suffix(path) in tables.SUFFIXES and not _PROSE.fullmatch(path.name)
 
 
 def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+    """Yields the columns that `plan` matched, from whichever container holds them."""
     return tables.read_batches(path, reading.layout, reading.fields)
 
 

@@ -20,6 +20,7 @@ CATEGORY_NAMES = re.compile(r"categor(y|ie)s\.txt", re.I)
 
 
 def shape_of(path: Path) -> Shape | None:
+    """Whether the file is the data set's trace, its apps or its POIs. None if it is not theirs."""
     name = path.name.lower()
     if name.startswith("app2category."):
         return shapes.APPS
@@ -30,10 +31,12 @@ def shape_of(path: Path) -> Shape | None:
 
 
 def recognises(path: Path) -> bool:
+    """The trace is known by its first lines, and the side tables by their names."""
     return shape_of(path) is not None
 
 
 def plan(path: Path, shape: Shape, source: Source) -> Reading:
+    """How to read the trace, the apps or the POIs. Any other shape is refused."""
     if shape is shapes.POI_POINTS:
         by_base = source.model_copy(update={"columns": {"location_id": "BaseID"} | source.columns})
         return table.plan(path, shape, by_base, {})
@@ -52,6 +55,7 @@ def _category_names(folder: Path, encoding: str) -> dict[str, str]:
 
 
 def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+    """Splits the lines of the trace, or of the apps' categories, at white space."""
     names = _TRACE_FIELDS if reading.shape is shapes.USAGE_LOG else ("app_id", "category")
     fields = pl.col("text").str.extract_all(r"\S+")
     is_header = (pl.col("line") == 1) & ~pl.col("text").str.contains(r"\d")

@@ -18,14 +18,16 @@ _LINE = re.compile(
     r'|SleepSensor|AmbientLight|Accelerometer)"\s*:\s*\{'
     r'|\{.*"sensor_name"\s*:\s*"(Battery|Accelerometer|RawAudio)"'
 )
-_SCAN_ECHO_S = 10
+_SCAN_REPEAT_S = 10
 
 
 def user_of(path: Path) -> str:
+    """UbiqLog keeps each person's days in a folder that is named after them."""
     return path.parent.name
 
 
 def recognises(path: Path) -> bool:
+    """Whether it is a `.txt` file that starts with some of UbiqLog's JSON lines."""
     return ".txt" in path.name.lower() and any(map(_LINE.match, first_lines(path)))
 
 
@@ -36,17 +38,17 @@ def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
         rows = _timed(pl.concat(parsed), _date_of(path)).sort("second", "line")
         second, heard = pl.col("second"), ("sensor", "value")
         rows = rows.with_columns(
-            burst=(second.diff() > _SCAN_ECHO_S).cum_sum().fill_null(0).over(heard)
+            burst=(second.diff() > _SCAN_REPEAT_S).cum_sum().fill_null(0).over(heard)
         )
         scan = (
-            ((second - second.min()) // (_SCAN_ECHO_S + 1))
+            ((second - second.min()) // (_SCAN_REPEAT_S + 1))
             .is_first_distinct()
             .over(*heard, "burst")
         )
         is_scan = pl.col("sensor").is_in(["wifi", "bluetooth"])
         # The app writes each scan two or three times.
-        is_echo = (is_scan & second.is_not_null() & ~scan).fill_null(False)
-        yield android_codes.decoded(rows.with_columns(repeated=is_echo).sort("line"))
+        is_repeat = (is_scan & second.is_not_null() & ~scan).fill_null(False)
+        yield android_codes.decoded(rows.with_columns(repeated=is_repeat).sort("line"))
 
 
 def _date_of(path: Path) -> dt.date | None:

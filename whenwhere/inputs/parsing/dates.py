@@ -45,6 +45,7 @@ def tidied(text: pl.Expr) -> pl.Expr:
 
 
 def date_part(text: pl.Expr) -> pl.Expr:
+    """What is left of a written time once its time of day is taken out."""
     return tidied(text).str.replace(CLOCK, " ").str.strip_chars(" ,")
 
 

@@ -53,6 +53,7 @@ def _order_in(time_format: str) -> bool | None:
 
 
 def check_time_format(time_format: str) -> None:
+    """Raises `UserError` if DuckDB cannot parse times with this format."""
     try:
         _formatted(pl.DataFrame({"text": [""]}), time_format)
     except duckdb.Error as error:

@@ -24,6 +24,7 @@ Fault = tuple[pl.Expr, str]
 
 
 def has_position() -> pl.Expr:
+    """True for a row whose coordinates have none of the faults that reject a position."""
     return ~pl.any_horizontal(is_wrong for is_wrong, _ in _position_faults())
 
 

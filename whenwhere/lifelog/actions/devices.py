@@ -10,11 +10,16 @@ import polars as pl
 
 from whenwhere import geo
 from whenwhere.arrays import Flags, Floats, Ints, arrays
-from whenwhere.lifelog.events.fixes import apart_m
+from whenwhere.lifelog.events.fixes import chord_m
 from whenwhere.lifelog.events.frames import MINUTE_US
-from whenwhere.lifelog.events.observations import Evidence, Observations
+from whenwhere.lifelog.events.observations import Observations, ObservationsByUser
 from whenwhere.lifelog.events.readings import IS_GIVEN, SENSOR
-from whenwhere.lifelog.events.stays import Portrait, Spells, blank_portrait, find_spells
+from whenwhere.lifelog.events.segmentation import (
+    Segments,
+    Signature,
+    empty_signature,
+    find_segments,
+)
 
 _LOCATING = SENSOR.is_in(["location", "wifi", "cell", "place"]) & ~IS_GIVEN
 _MOST_DEVICES = 100  # a column with more values for one person names something else
@@ -34,9 +39,9 @@ def with_carried(readings: pl.LazyFrame) -> pl.LazyFrame:
     if not readings.select(pl.col("device").count()).collect().item():
         return readings.with_columns(is_carried=True)
     # Readings that name no device are one of their own, if others of their sensor name one.
-    has_rival = pl.col("device").count().over("user_id", "sensor") > 0
+    names_devices = pl.col("device").count().over("user_id", "sensor") > 0
     named = readings.with_columns(
-        device=pl.when(has_rival & ~IS_GIVEN).then(pl.col("device").fill_null("")),
+        device=pl.when(names_devices & ~IS_GIVEN).then(pl.col("device").fill_null("")),
         time_us=pl.col("time").dt.epoch("us"),
     )
     devices = (
@@ -52,10 +57,12 @@ def with_carried(readings: pl.LazyFrame) -> pl.LazyFrame:
         return readings.with_columns(is_carried=True)
     numbered = named.join(devices.lazy(), on=_KEY, how="left", maintain_order="left")
     # The detector takes each device for a user.
-    evidence = Evidence(numbered.rename({"number": "user"}).filter(pl.col("user") >= 0, _LOCATING))
-    portrait = blank_portrait(len(evidence.names))
+    observations = ObservationsByUser(
+        numbered.rename({"number": "user"}).filter(pl.col("user") >= 0, _LOCATING)
+    )
+    signature = empty_signature(len(observations.names))
     followed = pl.concat(
-        _follow([_slots(evidence[number], portrait) for number in own["number"]]).select(
+        _follow([_slots(observations[number], signature) for number in own["number"]]).select(
             "slot", user_id=pl.lit(own["user_id"][0]), followed=pl.col("device") + own["number"][0]
         )
         for own in devices.partition_by("user_id")
@@ -74,18 +81,20 @@ def with_carried(readings: pl.LazyFrame) -> pl.LazyFrame:
     return pl.concat([readings, is_carried.lazy()], how="horizontal")
 
 
-def _slots(seen: Observations, portrait: Portrait) -> pl.DataFrame:
+def _slots(seen: Observations, signature: Signature) -> pl.DataFrame:
     """Each `slot` in which one device reports, its `geo.AXES`, and its `movement` to the next."""
-    spells = find_spells(seen, portrait, _SHORTEST_STAY_US, _LONGEST_SILENCE_US)
-    spell = np.searchsorted(spells.first, np.arange(len(seen.time_us)), side="right") - 1
-    beacon = np.full(len(spell), -1)
-    beacon[seen.beacons > 0] = seen.beacon[seen.first_beacon[seen.beacons > 0]]
+    segments = find_segments(seen, signature, _SHORTEST_STAY_US, _LONGEST_SILENCE_US)
+    segment = np.searchsorted(segments.first, np.arange(len(seen.time_us)), side="right") - 1
+    transmitter = np.full(len(segment), -1)
+    transmitter[seen.transmitters > 0] = seen.transmitter[
+        seen.first_transmitter[seen.transmitters > 0]
+    ]
     rows = pl.DataFrame(
         {
             "slot": seen.time_us // _SLOT_US,
-            "beacon": beacon,
-            "movement": _movement(seen, spells),
-            **dict(zip(geo.AXES, spells.centre_m[spell].T, strict=True)),
+            "transmitter": transmitter,
+            "movement": _movement(seen, segments),
+            **dict(zip(geo.AXES, segments.centre_m[segment].T, strict=True)),
         },
         nan_to_null=True,
     )
@@ -93,26 +102,26 @@ def _slots(seen: Observations, portrait: Portrait) -> pl.DataFrame:
     # An idle device's position can flip between the same few spots, so each counts once a day.
     spot = pl.struct(
         (axes / _TOGETHER_M).round(),
-        pl.when(pl.col("x_m").is_null()).then("beacon"),
+        pl.when(pl.col("x_m").is_null()).then("transmitter"),
         day=pl.col("slot") // _DAY_SLOTS,
         has_moved=movement > 0,
     )
     onward = (movement * spot.is_first_distinct()).shift(-1, fill_value=0)
     return (
         rows.group_by("slot", maintain_order=True)
-        .agg(axes.last(), pl.col("beacon").last(), movement.sum().clip(0, 1))
+        .agg(axes.last(), pl.col("transmitter").last(), movement.sum().clip(0, 1))
         .select("slot", axes, onward + _SWITCHING_ON * (pl.int_range(pl.len()) == 0))
     )
 
 
-def _movement(seen: Observations, spells: Spells) -> Floats:
-    """For each observation that begins a spell: the way there, or its time if that counts less."""
-    time_us, left = seen.time_us, np.where(spells.is_stay, spells.last, spells.first)
-    way_slots = (time_us[spells.first[1:]] - time_us[left[:-1]]) / _SLOT_US
-    step = np.linalg.norm(np.diff(spells.centre_m, axis=0), axis=1) / _FULL_MOVE_M
+def _movement(seen: Observations, segments: Segments) -> Floats:
+    """For the first observation of each segment: the way there, or its time if that counts less."""
+    time_us, left = seen.time_us, np.where(segments.is_stay, segments.last, segments.first)
+    way_slots = (time_us[segments.first[1:]] - time_us[left[:-1]]) / _SLOT_US
+    step = np.linalg.norm(np.diff(segments.centre_m, axis=0), axis=1) / _FULL_MOVE_M
     step = np.where(np.isnan(step), _UNMEASURED_MOVE * (way_slots <= _DAY_SLOTS), step)
     movement = np.zeros(len(time_us))
-    movement[spells.first[1:]] = np.minimum(step, way_slots)
+    movement[segments.first[1:]] = np.minimum(step, way_slots)
     return movement
 
 
@@ -124,15 +133,15 @@ def _follow(slots_by_device: list[pl.DataFrame]) -> pl.DataFrame:
     ).sort("slot", "device")
     slot, device, next_slot, movement = arrays(rows, "slot", "device", "next_slot", "movement")
     point_m = geo.axes_of(rows)
-    is_kept = _best_course(slot, device, next_slot, point_m, movement, len(slots_by_device))
+    is_kept = _best_path(slot, device, next_slot, point_m, movement, len(slots_by_device))
     for other in range(len(slots_by_device)):
         own = np.flatnonzero((device == other) & ~is_kept)
-        is_kept[own] = _stands_in(slot[own], point_m[own], slot[is_kept], point_m[is_kept])
+        is_kept[own] = _fills_silence(slot[own], point_m[own], slot[is_kept], point_m[is_kept])
     return rows.filter(is_kept).unique("slot", keep="last", maintain_order=True)
 
 
 @numba.njit(cache=True, nogil=True)
-def _best_course(
+def _best_path(
     slot: Ints, device: Ints, next_slot: Ints, point_m: Floats, movement: Floats, devices: int
 ) -> Flags:
     """The rows of the course with most movement less costs, by Viterbi's algorithm."""
@@ -149,20 +158,20 @@ def _best_course(
             if other == own or left < 0:
                 continue
             is_retired = next_slot[left] - slot[row] > _DAY_SLOTS
-            is_easy = is_retired or apart_m(point_m, row, point_m, left) <= _TOGETHER_M
+            is_easy = is_retired or chord_m(point_m, row, point_m, left) <= _TOGETHER_M
             changed = score[other] - (_CHANGE_COST if is_easy else _DISTANT_CHANGE_COST)
             # On a tie the change comes late: nobody is known to hold a device until it moves.
             if changed >= score[own]:
                 score[own], came_from[row] = changed, left
         score[own] += movement[row]
         latest[own] = row
-    is_on_course, row = np.zeros(len(slot), np.bool_), latest[np.argmax(score - unusual_cost)]
+    is_on_path, row = np.zeros(len(slot), np.bool_), latest[np.argmax(score - unusual_cost)]
     while row >= 0:
-        is_on_course[row], row = True, came_from[row]
-    return is_on_course
+        is_on_path[row], row = True, came_from[row]
+    return is_on_path
 
 
-def _stands_in(slot: Ints, point_m: Floats, kept_slot: Ints, kept_point_m: Floats) -> Flags:
+def _fills_silence(slot: Ints, point_m: Floats, kept_slot: Ints, kept_point_m: Floats) -> Flags:
     """Whether each slot is in a silence, and the person was not elsewhere within a day of it."""
     bounds = np.concatenate([[-_NEVER // 2], kept_slot, [_NEVER // 2]])
     bounds_m = np.pad(kept_point_m, ((1, 1), (0, 0)), constant_values=np.nan)

@@ -7,8 +7,8 @@ import tzfpy
 
 from whenwhere.timezones import known_zones, on_the_wall
 
-# A shorter spell in a zone is a stray fix.
-_MIN_SPELL = dt.timedelta(minutes=10)
+# A shorter period in a zone is an outlier.
+_MIN_PERIOD = dt.timedelta(minutes=10)
 
 
 def zones_at(positions: pl.DataFrame) -> pl.Series:
@@ -35,18 +35,18 @@ def follow_zones(readings: pl.LazyFrame, home: str) -> pl.DataFrame:
         .collect()
     )
     fixes = fixes.select("user_id", "time", "end", zones_at(fixes)).drop_nulls("timezone")
-    spells = (
+    periods = (
         fixes.sort("user_id", "time", "timezone")
-        .group_by(spell=pl.struct("user_id", "timezone").rle_id())
+        .group_by(period=pl.struct("user_id", "timezone").rle_id())
         .agg(pl.col("user_id", "time", "timezone").first(), end=pl.col("end").max())
-        .filter((pl.col("end") - pl.col("time") >= _MIN_SPELL) | (pl.len().over("user_id") == 1))
-        .sort("time", "spell")
+        .filter((pl.col("end") - pl.col("time") >= _MIN_PERIOD) | (pl.len().over("user_id") == 1))
+        .sort("time", "period")
     )
     moments = readings.select(user, "time").with_row_index("row").collect().sort("time")
-    firsts = spells.unique("user_id", keep="first").select("user_id", first_zone="timezone")
+    firsts = periods.unique("user_id", keep="first").select("user_id", first_zone="timezone")
     return (
         moments.join_asof(
-            spells.drop("spell", "end"), on="time", by="user_id", check_sortedness=False
+            periods.drop("period", "end"), on="time", by="user_id", check_sortedness=False
         )
         .join(firsts, on="user_id", how="left")
         .sort("row")

@@ -1,4 +1,4 @@
-"""Section 4.3, Algorithm 2: events of one cluster in which the user did different things."""
+"""Section 4.3, Algorithm 2: events of one routine in which the user did different things."""
 
 import numba
 import numpy as np
@@ -8,7 +8,7 @@ from whenwhere.arrays import Ints, run_offsets
 from whenwhere.lifelog.events.readings import SURROUNDINGS
 
 _NEAREST = 100  # events on each side, or ten years of a daily routine would make 13 million pairs
-_CLUSTER = ["user_id", "cluster_id"]
+_ROUTINE = ["user_id", "cluster_id"]
 _EVENT = ["user_id", "event_id"]
 
 
@@ -20,25 +20,25 @@ def contrast_events(
 ) -> pl.DataFrame:
     """`contrast_sets`. Equation 3 counts shared actions; this follows Algorithm 2 instead."""
     members = (
-        event_clusters.select(*_CLUSTER, "events", event_id="event_ids")
+        event_clusters.select(*_ROUTINE, "events", event_id="event_ids")
         .explode("event_id")
-        .sort(*_CLUSTER, "event_id")
+        .sort(*_ROUTINE, "event_id")
         .with_row_index("member")
         .with_columns(
             compared=pl.sum_horizontal(
                 pl.int_range(pl.len()).clip(0, _NEAREST),
                 (pl.len() - 1 - pl.int_range(pl.len())).clip(0, _NEAREST),
-            ).over(_CLUSTER)
+            ).over(_ROUTINE)
         )
     )
     done = (
         _actions_of_events(actions.lazy(), events)
         .join(members, on=_EVENT)
-        .with_columns(support=pl.len().over(*_CLUSTER, "action") / pl.col("events"))
+        .with_columns(support=pl.len().over(*_ROUTINE, "action") / pl.col("events"))
         .sort("member", "action")
     )
     first, second = _contrasting_pairs(
-        run_offsets(members.group_by(_CLUSTER, maintain_order=True).len()["len"].to_numpy()),
+        run_offsets(members.group_by(_ROUTINE, maintain_order=True).len()["len"].to_numpy()),
         run_offsets(np.bincount(done["member"].to_numpy(), minlength=members.height)),
         done["action"].rank("dense").to_numpy(),
         omega,
@@ -56,10 +56,12 @@ def contrast_events(
 
 def _actions_of_events(actions: pl.LazyFrame, events: pl.DataFrame) -> pl.DataFrame:
     """The distinct `sensor:value` of each event. An action belongs to the event it began in."""
-    # With readings of the surroundings, every pair would contrast.
-    deeds = actions.filter(~pl.col("sensor").is_in(SURROUNDINGS), pl.col("value").is_not_null())
+    # With the readings of context sensors, such as Wi-Fi, every pair would contrast.
+    own_actions = actions.filter(
+        ~pl.col("sensor").is_in(SURROUNDINGS), pl.col("value").is_not_null()
+    )
     return (
-        deeds.select("user_id", "time", action=pl.format("{}:{}", "sensor", "value"))
+        own_actions.select("user_id", "time", action=pl.format("{}:{}", "sensor", "value"))
         .sort("time")
         .collect()
         .join_asof(
@@ -74,11 +76,11 @@ def _actions_of_events(actions: pl.LazyFrame, events: pl.DataFrame) -> pl.DataFr
 
 
 def _explained(contrasting: pl.DataFrame, done: pl.DataFrame) -> pl.DataFrame:
-    usual = done.filter(pl.col("support") >= 0.5).select(*_CLUSTER, "action").unique()
+    usual = done.filter(pl.col("support") >= 0.5).select(*_ROUTINE, "action").unique()
     lists = {
         "unusual_actions": done.filter(pl.col("support") <= 0.5),
-        "missing_actions": contrasting.select("member", *_CLUSTER)
-        .join(usual, on=_CLUSTER)
+        "missing_actions": contrasting.select("member", *_ROUTINE)
+        .join(usual, on=_ROUTINE)
         .join(done, on=["member", "action"], how="anti"),
     }
     for name, rows in lists.items():
@@ -89,13 +91,13 @@ def _explained(contrasting: pl.DataFrame, done: pl.DataFrame) -> pl.DataFrame:
 
 @numba.njit(cache=True, nogil=True)
 def _contrasting_pairs(
-    cluster_start: Ints, action_start: Ints, actions: Ints, omega: int
+    routine_start: Ints, action_start: Ints, actions: Ints, omega: int
 ) -> tuple[Ints, Ints]:
-    """Both ways round, the members of one cluster whose sets of actions differ in more than ω."""
+    """Both ways round, the members of one routine whose sets of actions differ in more than ω."""
     first, second = [], []
     last_done_in = np.full(len(actions) + 1, -1)
-    for cluster in range(len(cluster_start) - 1):
-        members = range(cluster_start[cluster], cluster_start[cluster + 1])
+    for routine in range(len(routine_start) - 1):
+        members = range(routine_start[routine], routine_start[routine + 1])
         for member in members:
             own = actions[action_start[member] : action_start[member + 1]]
             last_done_in[own] = member

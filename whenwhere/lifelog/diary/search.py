@@ -31,6 +31,7 @@ class Question:
 def list_for_labelling(
     connection: duckdb.DuckDBPyConnection, kind: Literal["places", "routines"], user_id: str | None
 ) -> duckdb.DuckDBPyRelation:
+    """The places or routines, with the ids that a label can name. An unknown user raises."""
     users = [user for (user,) in connection.sql("select distinct user_id from events").fetchall()]
     if user_id is not None and user_id not in users:
         raise UserError(f"There is no user {user_id!r}. {_suggestion(user_id, sorted(users))}")

@@ -9,6 +9,7 @@ from whenwhere.lifelog.routines.summary import with_routines
 
 
 def write_diary(events: pl.DataFrame, places: pl.DataFrame, routines: pl.DataFrame) -> pl.DataFrame:
+    """The table `diary`: events with their place, routine and labels. Nothing is stored here."""
     named_places = places.select("user_id", "place_id", "role", "name", place_label="label")
     named_routines = routines.select("user_id", "cluster_id", routine_label="label")
     names = pl.concat_list(
@@ -26,7 +27,7 @@ def write_diary(events: pl.DataFrame, places: pl.DataFrame, routines: pl.DataFra
 
 
 def index_actions(lifelog_actions: Rows, diary: Rows, contrast_sets: Rows) -> pl.DataFrame:
-    """`diary_actions`."""
+    """The table `diary_actions`: what people did, ordered so that a search reads little."""
     tables = {"lifelog_actions": lifelog_actions, "diary": diary, "contrast_sets": contrast_sets}
     return query(
         "lifelog/index_actions", tables, macros=[SCANNED_ACTIONS], surroundings=SURROUNDINGS
@@ -34,7 +35,7 @@ def index_actions(lifelog_actions: Rows, diary: Rows, contrast_sets: Rows) -> pl
 
 
 def measure_days(lifelog_actions: Rows, diary: Rows) -> pl.DataFrame:
-    """`daily_features`."""
+    """The table `daily_features`: each day's mobility and contact."""
     tables = {"lifelog_actions": lifelog_actions, "diary": diary}
     return query("lifelog/daily_features", tables, macros=[DIARY_SPANS])
 

@@ -18,18 +18,18 @@ from whenwhere.lifelog.events.frames import (
     combine,
     judge_intervals,
 )
-from whenwhere.lifelog.events.observations import Evidence
+from whenwhere.lifelog.events.observations import ObservationsByUser
 from whenwhere.lifelog.events.paper_rules import PaperRules
 from whenwhere.lifelog.events.readings import IS_GIVEN, SENSOR, ByUser, numbered
 from whenwhere.lifelog.events.timeline import Detector
-from whenwhere.lifelog.events.trips import describe_trips, without_fidgets
+from whenwhere.lifelog.events.trips import describe_trips, without_trips_within_places
 from whenwhere.lifelog.places.clustering import place_stays
 from whenwhere.settings import EventSettings
 from whenwhere.tables.schema import INSTANT
 
 _COLUMNS = ("user", "state", "start_us", "end_us", "observed_us")
-_Judge = Callable[[int], tuple[list[Frames], list[Frames]]]
-"""For one user, by priority: the states, and those of them that were observed."""
+_Judge = Callable[[int], tuple[list[Frames], Frames | None]]
+"""For one user: the states by priority and, if some are only inferred, those that were observed."""
 
 
 def detect_events(
@@ -39,7 +39,7 @@ def detect_events(
     settings = settings or EventSettings()
     all_readings, users = numbered(actions.lazy())
     readings = all_readings.filter("is_carried")
-    evidence = Evidence(readings)
+    observations = ObservationsByUser(readings)
     given = ByUser(
         readings.filter(IS_GIVEN),
         pl.col("end_time").dt.epoch("us").alias("until_us"),
@@ -47,29 +47,33 @@ def detect_events(
         *geo.to_axes(),
         pl.col("value", "category", "place_name", "distance_m"),
     )
-    judge = _judge(readings, evidence, settings)
+    judge = _judge(readings, observations, settings)
     rows: list[Ints] = [np.zeros((len(_COLUMNS), 0), np.int64)]
     for user, span_us in enumerate(users.select("first_us", "last_us").iter_rows()):
         rows.append(_user_events(user, judge, given, *span_us))
     events = pl.DataFrame(dict(zip(_COLUMNS, np.hstack(rows), strict=True))).cast(
         {"user": pl.Int32}
     )
-    events = place_stays(events, evidence, given.rows, settings.place_reach_m)
-    events = describe_trips(events, evidence, given.rows)
+    events = place_stays(events, observations, given.rows, settings.place_reach_m)
+    events = describe_trips(events, observations, given.rows)
     if settings.method == "best":
-        events = without_fidgets(events)
+        events = without_trips_within_places(events)
     return _described(events, users["user_id"], all_readings)
 
 
-def _judge(readings: pl.LazyFrame, evidence: Evidence, settings: EventSettings) -> _Judge:
+def _judge(
+    readings: pl.LazyFrame, observations: ObservationsByUser, settings: EventSettings
+) -> _Judge:
     if settings.method == "paper":
         rules = PaperRules(readings, settings.delta_t_minutes, settings.delta_d_m)
-        return lambda user: (judged := rules.judge(user), judged)
-    detector = Detector(evidence, settings.shortest_stay_minutes, settings.longest_silence_hours)
+        return lambda user: (rules.judge(user), None)
+    detector = Detector(
+        observations, settings.shortest_stay_minutes, settings.longest_silence_hours
+    )
 
-    def judge(user: int) -> tuple[list[Frames], list[Frames]]:
+    def judge(user: int) -> tuple[list[Frames], Frames]:
         states, observed = detector.judge(user)
-        return [states], [observed]
+        return [states], observed
 
     return judge
 
@@ -81,7 +85,10 @@ def _user_events(user: int, judge: _Judge, given: ByUser, first_us: int, last_us
             *given[user].select("time_us", "until_us", "state").to_numpy().T
         )
     span_us = first_us, int(intervals.bounds_us.max(initial=last_us))
-    (bounds_us, state), observed = (combine(intervals, frames, *span_us) for frames in judge(user))
+    states, observed = judge(user)
+    events = combine(intervals, states, *span_us)
+    observed = events if observed is None else combine(intervals, [observed], *span_us)
+    bounds_us, state = events
     known_us = observed.known_us(bounds_us)
     return np.array([np.full_like(state, user), state, bounds_us[:-1], bounds_us[1:], known_us])
 

@@ -10,8 +10,8 @@ UNKNOWN, STATIONARY, MOVING = 0, 1, 2
 STATES = ("unknown", "stationary", "moving")
 SECOND_US = 10**6
 MINUTE_US = 60 * SECOND_US
-SEAM_US = 2 * MINUTE_US  # between given intervals, a shorter gap is rounding
-_SLIVER_US = 15 * MINUTE_US
+ROUNDING_GAP_US = 2 * MINUTE_US  # between given intervals, a shorter gap is rounding
+_FRAGMENT_US = 15 * MINUTE_US
 
 
 class Frames(NamedTuple):
@@ -21,6 +21,7 @@ class Frames(NamedTuple):
     state: Ints
 
     def state_after(self, time_us: Ints) -> Ints:
+        """The state that holds just after each time, which is unknown outside the frames."""
         padded = np.concatenate([[UNKNOWN], self.state, [UNKNOWN]])
         return np.asarray(padded[np.searchsorted(self.bounds_us, time_us, side="right")])
 
@@ -46,7 +47,7 @@ def judge_intervals(start_us: Ints, end_us: Ints, state: Ints) -> Frames:
     start_us = np.maximum(start_us, np.maximum.accumulate(np.append(0, end_us))[:-1])
     is_new = start_us < end_us
     start_us, end_us, state = start_us[is_new], end_us[is_new], state[is_new]
-    end_us[:-1] = np.where(start_us[1:] - end_us[:-1] <= SEAM_US, start_us[1:], end_us[:-1])
+    end_us[:-1] = np.where(start_us[1:] - end_us[:-1] <= ROUNDING_GAP_US, start_us[1:], end_us[:-1])
     bounds = np.column_stack([start_us, end_us]).ravel()
     with_gaps = np.column_stack([state, np.full_like(state, UNKNOWN)]).ravel()
     return Frames(bounds, with_gaps[:-1])
@@ -55,7 +56,7 @@ def judge_intervals(start_us: Ints, end_us: Ints, state: Ints) -> Frames:
 def combine(given: Frames, by_priority: list[Frames], first_us: int, last_us: int) -> Frames:
     """Events: each moment takes the first known state, and frames of one state are joined.
 
-    A `given` visit comes first. It is joined to no other, only to a sliver of a stay beside it.
+    A `given` visit comes first. It is joined to no other, only to a fragment of a stay beside it.
     """
     by_priority = [given, *by_priority]
     if first_us == last_us:
@@ -70,14 +71,14 @@ def combine(given: Frames, by_priority: list[Frames], first_us: int, last_us: in
     is_cut = is_cut[:-1] & (state == STATIONARY)
     changes = np.flatnonzero(is_cut | (np.diff(state, prepend=-1) != 0))
     events = Frames(np.append(bounds[changes], last_us), state[changes])
-    return _without_slivers(events, given) if len(given.state) else events
+    return _without_fragments(events, given) if len(given.state) else events
 
 
-def _without_slivers(events: Frames, given: Frames) -> Frames:
+def _without_fragments(events: Frames, given: Frames) -> Frames:
     is_stay = events.state == STATIONARY
-    is_sliver = is_stay & (np.diff(events.bounds_us) < _SLIVER_US)
-    is_sliver &= given.state_after(events.bounds_us[:-1]) == UNKNOWN
-    joins_earlier = is_sliver & np.append(False, is_stay[:-1])
-    takes_earlier = is_stay & np.append(False, (is_sliver & ~joins_earlier)[:-1])
+    is_fragment = is_stay & (np.diff(events.bounds_us) < _FRAGMENT_US)
+    is_fragment &= given.state_after(events.bounds_us[:-1]) == UNKNOWN
+    joins_earlier = is_fragment & np.append(False, is_stay[:-1])
+    takes_earlier = is_stay & np.append(False, (is_fragment & ~joins_earlier)[:-1])
     starts = ~joins_earlier & ~takes_earlier
     return Frames(events.bounds_us[np.append(starts, True)], events.state[starts])

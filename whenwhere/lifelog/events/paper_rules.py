@@ -13,16 +13,18 @@ from whenwhere.arrays import Flags, Floats, Ints
 from whenwhere.lifelog.events.frames import MINUTE_US, MOVING, STATIONARY, UNKNOWN, Frames
 from whenwhere.lifelog.events.readings import IS_FIX, SENSOR, ByUser
 
-BEACON_WINDOW_US = 60 * MINUTE_US
+TRANSMITTER_WINDOW_US = 60 * MINUTE_US
 
 
 class PaperRules:
+    """The detector of `method = "paper"`, with the paper's thresholds δt and δd."""
+
     def __init__(self, readings: pl.LazyFrame, delta_t_minutes: float, delta_d_m: float) -> None:
         is_cell = (SENSOR == "cell").alias("is_cell")
-        is_beacon = SENSOR.is_in(["wifi", "cell"]) & ~IS_FIX & pl.col("value").is_not_null()
-        beacon = pl.col("value").cast(pl.Categorical).to_physical()
+        is_transmitter = SENSOR.is_in(["wifi", "cell"]) & ~IS_FIX & pl.col("value").is_not_null()
+        transmitter = pl.col("value").cast(pl.Categorical).to_physical()
         self._fixes = ByUser(readings.filter(IS_FIX), is_cell, *geo.to_axes())
-        self._beacons = ByUser(readings.filter(is_beacon), is_cell, beacon)
+        self._transmitters = ByUser(readings.filter(is_transmitter), is_cell, transmitter)
         self._limits = round(delta_t_minutes * MINUTE_US), delta_d_m
 
     def judge(self, user: int) -> list[Frames]:
@@ -35,11 +37,11 @@ class PaperRules:
             fixes["is_cell"].to_numpy(),
             *self._limits,
         )
-        heard = (self._beacons[user].filter(is_cell=is_cell) for is_cell in (False, True))
+        heard = (self._transmitters[user].filter(is_cell=is_cell) for is_cell in (False, True))
         return [
             by_position,
             *(
-                judge_beacons(rows["time_us"].to_numpy(), rows["value"].to_numpy())
+                judge_transmitters(rows["time_us"].to_numpy(), rows["value"].to_numpy())
                 for rows in heard
             ),
         ]
@@ -61,18 +63,18 @@ def judge_fixes(
     return Frames(time_us[bounds], state)
 
 
-def judge_beacons(time_us: Ints, beacon: Ints) -> Frames:
+def judge_transmitters(time_us: Ints, transmitter: Ints) -> Frames:
     """A frame of up to an hour is stationary if one access point or cell is heard twice in it."""
     scan_us, scan = np.unique(time_us, return_inverse=True)
-    bounds = _frame_bounds(scan_us, BEACON_WINDOW_US)
-    order = np.lexsort((scan, beacon))
-    scan, beacon = scan[order], beacon[order]
-    is_repeat = (beacon[1:] == beacon[:-1]) & (scan[1:] > scan[:-1])
+    bounds = _frame_bounds(scan_us, TRANSMITTER_WINDOW_US)
+    order = np.lexsort((scan, transmitter))
+    scan, transmitter = scan[order], transmitter[order]
+    is_repeat = (transmitter[1:] == transmitter[:-1]) & (scan[1:] > scan[:-1])
     earlier, later = scan[:-1][is_repeat], scan[1:][is_repeat]
     frame = np.searchsorted(bounds, later) - 1
     state = np.full(max(len(bounds) - 1, 0), MOVING)
     state[frame[earlier >= bounds[frame]]] = STATIONARY
-    state[np.diff(scan_us[bounds]) > BEACON_WINDOW_US] = UNKNOWN
+    state[np.diff(scan_us[bounds]) > TRANSMITTER_WINDOW_US] = UNKNOWN
     return Frames(scan_us[bounds], state)
 
 

@@ -34,4 +34,5 @@ class ByUser:
 
 
 def rows_of(sorted_users: Ints, user: int) -> slice:
+    """The slice that holds one user's rows, found by binary search."""
     return slice(*np.searchsorted(sorted_users, np.array([user, user + 1], sorted_users.dtype)))

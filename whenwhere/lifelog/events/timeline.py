@@ -1,10 +1,10 @@
-"""From one user's spells to stays, trips and unknown time."""
+"""From one user's segments to stays, trips and unknown time."""
 
 import numba
 import numpy as np
 
 from whenwhere.arrays import Flags, Ints
-from whenwhere.lifelog.events.fixes import apart_m
+from whenwhere.lifelog.events.fixes import chord_m
 from whenwhere.lifelog.events.frames import (
     MINUTE_US,
     MOVING,
@@ -13,8 +13,8 @@ from whenwhere.lifelog.events.frames import (
     UNKNOWN,
     Frames,
 )
-from whenwhere.lifelog.events.observations import NO_SILENCE_US, Evidence, Observations
-from whenwhere.lifelog.events.stays import Spells, blank_portrait, find_spells
+from whenwhere.lifelog.events.observations import NO_SILENCE_US, Observations, ObservationsByUser
+from whenwhere.lifelog.events.segmentation import Segments, empty_signature, find_segments
 
 _DETOUR = 1.3
 _WALK_M_PER_S, _STROLL_M_PER_S, _DRIVE_M_PER_S = 1.4, 0.6, 12.0
@@ -26,57 +26,60 @@ class Detector:
     """The default, for any mix of fixes, cells, Wi-Fi and buildings."""
 
     def __init__(
-        self, evidence: Evidence, shortest_stay_minutes: float, longest_silence_hours: float
+        self,
+        observations: ObservationsByUser,
+        shortest_stay_minutes: float,
+        longest_silence_hours: float,
     ) -> None:
-        self._evidence, self._portrait = evidence, blank_portrait(len(evidence.names))
+        self._observations, self._signature = observations, empty_signature(len(observations.names))
         self._shortest_us = round(shortest_stay_minutes * MINUTE_US)
         self._longest_silence_us = round(longest_silence_hours * 60 * MINUTE_US)
 
     def judge(self, user: int) -> tuple[Frames, Frames]:
         """The states, and the same with `UNKNOWN` wherever a state is only inferred."""
-        seen = self._evidence[user]
-        spells = find_spells(seen, self._portrait, self._shortest_us, self._longest_silence_us)
-        bounds_us, state, observed = _lay_out(seen, spells, self._shortest_us)
+        seen = self._observations[user]
+        segments = find_segments(seen, self._signature, self._shortest_us, self._longest_silence_us)
+        bounds_us, state, observed = _lay_out(seen, segments, self._shortest_us)
         return Frames(bounds_us, state), Frames(bounds_us, observed)
 
 
 @numba.njit(cache=True, nogil=True)
-def _lay_out(seen: Observations, spells: Spells, shortest_us: int) -> tuple[Ints, Ints, Ints]:
+def _lay_out(seen: Observations, segments: Segments, shortest_us: int) -> tuple[Ints, Ints, Ints]:
     time_us = seen.time_us
     is_silent = np.zeros(len(time_us), np.bool_)
     covered_us = 0
     for at in range(len(time_us) - 1):
         covered_us = max(covered_us, seen.covers_us[at])
         is_silent[at] = time_us[at + 1] > max(covered_us, time_us[at] + NO_SILENCE_US)
-    is_stay = _with_brief_stays(time_us, is_silent, spells, shortest_us)
+    is_stay = _with_brief_stays(time_us, is_silent, segments, shortest_us)
     frames = [(np.int64(0), UNKNOWN, UNKNOWN)][:0]
-    for spell in range(len(is_stay)):
-        last, state = spells.last[spell], STATIONARY if is_stay[spell] else MOVING
-        for at in range(spells.first[spell], last):
-            is_unknown = is_silent[at] and not is_stay[spell]
+    for segment in range(len(is_stay)):
+        last, state = segments.last[segment], STATIONARY if is_stay[segment] else MOVING
+        for at in range(segments.first[segment], last):
+            is_unknown = is_silent[at] and not is_stay[segment]
             _extend(frames, time_us[at], UNKNOWN if is_unknown else state, not is_silent[at])
-        if spell + 1 == len(is_stay):
+        if segment + 1 == len(is_stay):
             break
         left_us, wait_us = time_us[last], time_us[last + 1] - time_us[last]
-        trip_us = _trip_us(apart_m(spells.centre_m, spell, spells.centre_m, spell + 1))
+        trip_us = _trip_us(chord_m(segments.centre_m, segment, segments.centre_m, segment + 1))
         if is_silent[last]:
             # A tunnel, or a phone in a pocket: the way there takes about all of the silence.
             is_trip = wait_us <= min(1.5 * trip_us, _LONGEST_SILENT_TRIP_US)
             _extend(frames, left_us, MOVING if is_trip else UNKNOWN, False)
             continue
         # The time that the way does not need goes to the stays on either side.
-        sharers = is_stay[spell] + is_stay[spell + 1]
+        sharers = is_stay[segment] + is_stay[segment + 1]
         spare_us = max(wait_us - trip_us, min(wait_us // 2, sharers * 15 * SECOND_US)) // max(
             sharers, 1
         )
-        if is_stay[spell]:
+        if is_stay[segment]:
             _extend(frames, left_us, STATIONARY, False)
         # Two stays always have a trip between them.
         setting_out_us = min(
-            left_us + spare_us * is_stay[spell], left_us + wait_us - (sharers == 2)
+            left_us + spare_us * is_stay[segment], left_us + wait_us - (sharers == 2)
         )
         _extend(frames, setting_out_us, MOVING, True)
-        if is_stay[spell + 1]:
+        if is_stay[segment + 1]:
             _extend(frames, left_us + wait_us - spare_us, STATIONARY, False)
     bounds_us = np.empty(len(frames) + min(len(time_us), 1), np.int64)
     states = np.empty((2, len(frames)), np.int64)
@@ -109,19 +112,21 @@ def _trip_us(distance_m: float) -> int:
 
 
 @numba.njit(cache=True, nogil=True)
-def _with_brief_stays(time_us: Ints, is_silent: Flags, spells: Spells, shortest_us: int) -> Ints:
+def _with_brief_stays(
+    time_us: Ints, is_silent: Flags, segments: Segments, shortest_us: int
+) -> Ints:
     """A sparse source sees a brief stay once. It shows in time that even a stroll leaves over."""
-    is_stay = spells.is_stay.copy()
-    for spell in range(1, len(is_stay) - 1):
-        first, last = spells.first[spell], spells.last[spell]
+    is_stay = segments.is_stay.copy()
+    for segment in range(1, len(is_stay) - 1):
+        first, last = segments.first[segment], segments.last[segment]
         if is_silent[first - 1] or is_silent[last]:
             continue
         least_spare_us = np.inf
-        for other, before in ((spell - 1, first - 1), (spell + 1, last)):
-            distance_m = apart_m(spells.centre_m, spell, spells.centre_m, other)
+        for other, before in ((segment - 1, first - 1), (segment + 1, last)):
+            distance_m = chord_m(segments.centre_m, segment, segments.centre_m, other)
             spare_us = (
                 time_us[before + 1] - time_us[before] - distance_m / _STROLL_M_PER_S * SECOND_US
             )
             least_spare_us = min(least_spare_us, spare_us if distance_m > 100 else 0.0)
-        is_stay[spell] |= least_spare_us >= shortest_us
+        is_stay[segment] |= least_spare_us >= shortest_us
     return is_stay

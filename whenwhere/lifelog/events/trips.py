@@ -6,18 +6,22 @@ import polars as pl
 
 from whenwhere import geo
 from whenwhere.arrays import Floats, Ints, arrays
-from whenwhere.lifelog.events.fixes import apart_m
-from whenwhere.lifelog.events.frames import MINUTE_US, MOVING, SEAM_US
-from whenwhere.lifelog.events.observations import CELL_FIX, Evidence
+from whenwhere.lifelog.events.fixes import chord_m
+from whenwhere.lifelog.events.frames import MINUTE_US, MOVING, ROUNDING_GAP_US
+from whenwhere.lifelog.events.observations import CELL_FIX, ObservationsByUser
+from whenwhere.ordering import require_sorted
 
 _LEAST_STEP_M = 20.0
-_FIDGET_US, _FIDGET_M = 10 * MINUTE_US, 150.0
+_WITHIN_PLACE_US, _WITHIN_PLACE_M = 10 * MINUTE_US, 150.0
 _IS_TRIP = pl.col("state") == MOVING
 
 
-def describe_trips(events: pl.DataFrame, evidence: Evidence, given: pl.DataFrame) -> pl.DataFrame:
-    """Adds `origin_place_id`, `destination_place_id` and `distance_m`."""
-    fixes = evidence.rows.filter(pl.col("source") <= CELL_FIX)
+def describe_trips(
+    events: pl.DataFrame, observations: ObservationsByUser, given: pl.DataFrame
+) -> pl.DataFrame:
+    """Adds `origin_place_id`, `destination_place_id` and `distance_m` to events in time order."""
+    require_sorted(events, "user", "start_us")
+    fixes = observations.rows.filter(pl.col("source") <= CELL_FIX)
     user, state, start_us, end_us = arrays(events, "user", "state", "start_us", "end_us")
     fix_user, fix_us, error_m = arrays(fixes, "user", "time_us", "error_m")
     centre_m, point_m = geo.axes_of(events), geo.axes_of(fixes)
@@ -65,19 +69,23 @@ def _stated_distances(events: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame
         .filter(_IS_TRIP)
         .group_by("event")
         # A sum of whole millimetres is the same in any order.
-        .agg((distance_m * 1000).round().sum() / 1000, stated_us=(pl.col("own_us") + SEAM_US).sum())
+        .agg(
+            (distance_m * 1000).round().sum() / 1000,
+            stated_us=(pl.col("own_us") + ROUNDING_GAP_US).sum(),
+        )
     )
     return numbered.join(sums, on="event", how="left", maintain_order="left")
 
 
-def without_fidgets(events: pl.DataFrame) -> pl.DataFrame:
-    """Joins the stays around a short trip that never left their place."""
-    is_fidget = (
+def without_trips_within_places(events: pl.DataFrame) -> pl.DataFrame:
+    """Joins the stays around a short trip that never left their place. Events are in order."""
+    require_sorted(events, "user", "start_us")
+    is_within_place = (
         (pl.col("origin_place_id") == pl.col("destination_place_id"))
-        & (pl.col("end_us") - pl.col("start_us") < _FIDGET_US)
-        & (pl.col("distance_m").fill_null(0) < _FIDGET_M)
+        & (pl.col("end_us") - pl.col("start_us") < _WITHIN_PLACE_US)
+        & (pl.col("distance_m").fill_null(0) < _WITHIN_PLACE_M)
     ).fill_null(False)
-    is_new = ~is_fidget & ~is_fidget.shift(fill_value=False)
+    is_new = ~is_within_place & ~is_within_place.shift(fill_value=False)
     joined = events.with_columns(whole=is_new.cum_sum()).with_columns(
         pl.col("end_us").last().over("whole"), pl.col("observed_us").sum().over("whole")
     )
@@ -85,11 +93,11 @@ def without_fidgets(events: pl.DataFrame) -> pl.DataFrame:
 
 
 @numba.njit(cache=True, nogil=True)
-def _way_m(points_m: Floats, at: int, others_m: Floats, other: int) -> float:
+def _great_circle_m(points_m: Floats, at: int, others_m: Floats, other: int) -> float:
     """Along the ground, which on a flight is longer than the straight line."""
     diameter_m = 2 * geo.EARTH_RADIUS_M
     return float(
-        diameter_m * np.arcsin(min(apart_m(points_m, at, others_m, other) / diameter_m, 1.0))
+        diameter_m * np.arcsin(min(chord_m(points_m, at, others_m, other) / diameter_m, 1.0))
     )
 
 
@@ -123,13 +131,13 @@ def _distances_m(
         for step in range(fix, len(fix_us)):
             if fix_user[step] != user[trip] or fix_us[step] > end_us[trip]:
                 break
-            step_m = _way_m(points_m, at, point_m, step) if points else 0.0
+            step_m = _great_circle_m(points_m, at, point_m, step) if points else 0.0
             if not points or step_m > max(_LEAST_STEP_M, 5 * error_m[step]):
                 points_m, at, total_m = point_m, step, total_m + step_m
             points, last = points + 1, step
         goes_on = trip + 1 < len(user) and user[trip + 1] == user[trip]
         if points and goes_on and np.isfinite(centre_m[trip + 1, 0]):
-            distance_m[trip] = total_m + _way_m(points_m, at, centre_m, trip + 1)
+            distance_m[trip] = total_m + _great_circle_m(points_m, at, centre_m, trip + 1)
         elif points > 1:
-            distance_m[trip] = total_m + _way_m(points_m, at, point_m, last)
+            distance_m[trip] = total_m + _great_circle_m(points_m, at, point_m, last)
     return distance_m

@@ -9,20 +9,21 @@ import polars as pl
 from whenwhere import geo
 from whenwhere.arrays import Floats, Ints, expand_runs
 from whenwhere.kernels import allocation_free
-from whenwhere.lifelog.events.beacons import TRAVELLING
-from whenwhere.lifelog.events.fixes import apart_m
+from whenwhere.lifelog.events.fixes import chord_m
 from whenwhere.lifelog.events.frames import STATIONARY
-from whenwhere.lifelog.events.observations import BUILDING, CELL, CELL_FIX, WIFI, Evidence
+from whenwhere.lifelog.events.observations import BUILDING, CELL, CELL_FIX, WIFI, ObservationsByUser
 from whenwhere.lifelog.events.readings import rows_of
+from whenwhere.lifelog.events.scans import MOBILE
 from whenwhere.lifelog.places.identifiers import inner_minute, made_distinct
+from whenwhere.ordering import require_sorted
 
 _ERROR_TIERS_M = (100.0, 300.0)
-_FINGERPRINT_BEACONS = 12
-_ALIKE = 0.4  # the cosine of two fingerprints of one place
-_NAMESAKE_M = 500.0  # farther apart, one name is two branches
+_FINGERPRINT_TRANSMITTERS = 12
+_LEAST_COSINE = 0.4  # the cosine of two fingerprints of one place
+_SAME_NAME_M = 500.0  # farther apart, one name is two branches
 _NONE = -1
-_NO_BEACONS = pl.DataFrame(
-    schema=dict.fromkeys(("event", "source", "beacon", "rank", "weight"), pl.UInt32)
+_NO_TRANSMITTERS = pl.DataFrame(
+    schema=dict.fromkeys(("event", "source", "transmitter", "rank", "weight"), pl.UInt32)
 )
 
 
@@ -31,20 +32,23 @@ class _Stays(NamedTuple):
     point_m: Floats
     error_m: Floats
     name: Ints
-    beacon: Ints  # by stay, Wi-Fi or cell, and rank
-    weight: Floats  # of those beacons, with length 1
+    transmitter: Ints  # by stay, Wi-Fi or cell, and rank
+    weight: Floats  # of those transmitters, with length 1
 
 
 def place_stays(
-    events: pl.DataFrame, evidence: Evidence, given: pl.DataFrame, radius_m: float
+    events: pl.DataFrame, observations: ObservationsByUser, given: pl.DataFrame, radius_m: float
 ) -> pl.DataFrame:
-    """Adds `geo.AXES`, degrees, `place_id`, `place_name` and `place_category`.
+    """Adds `geo.AXES`, degrees, `place_id`, `place_name` and `place_category` to sorted events.
 
-    Longest first, a stay joins the most alike place or founds one. A place stays anchored where it
-    was founded, so a chain of stays cannot stretch it across a town.
+    This is leader clustering: longest first, a stay joins the most alike place or leads a new one.
+    A place keeps its leader's position, so a chain of stays cannot stretch it across a town.
     """
+    require_sorted(events, "user", "start_us")
     events = events.with_row_index("event")
-    seen = evidence.rows.with_columns(event=_stay_at(events, evidence.rows)).drop_nulls("event")
+    seen = observations.rows.with_columns(event=_stay_at(events, observations.rows)).drop_nulls(
+        "event"
+    )
     # A visit that overlaps the one before belongs to the stay in which it ends.
     until_us = pl.col("until_us")
     # Of a building and a flat in it with the same times, the one with a type may be the home.
@@ -54,18 +58,21 @@ def place_stays(
     visits = visits.filter(~is_nested).with_columns(time_us=until_us - 1)
     visits = visits.sort("user", "time_us", maintain_order=True)
     visits = visits.with_columns(event=_stay_at(events, visits)).drop_nulls("event")
-    beacons = _commonest_beacons(seen.filter(pl.col("size") > 0), evidence.beacon)
-    for found in (_centres(seen, visits), _names(beacons, evidence.names, visits)):
+    transmitters = _commonest_transmitters(
+        seen.filter(pl.col("size") > 0), observations.transmitter
+    )
+    for found in (_centres(seen, visits), _names(transmitters, observations.names, visits)):
         events = events.join(found, on="event", how="left", maintain_order="left")
-    has_clue = pl.any_horizontal(
-        pl.col("x_m", "place_name").is_not_null(), pl.col("event").is_in(beacons["event"].implode())
+    is_locatable = pl.any_horizontal(
+        pl.col("x_m", "place_name").is_not_null(),
+        pl.col("event").is_in(transmitters["event"].implode()),
     )
     length_us = pl.col("end_us") - pl.col("start_us")
-    stays = events.filter(has_clue).sort("user", -length_us, "event")
-    stays = stays.with_columns(founder=_founders(_as_arrays(stays, beacons), radius_m))
+    stays = events.filter(is_locatable).sort("user", -length_us, "event")
+    stays = stays.with_columns(leader=_leaders(_as_arrays(stays, transmitters), radius_m))
     stays = _with_neighbours_joined(stays, radius_m / 2)
     places = (
-        stays.group_by("user", "founder")
+        stays.group_by("user", "leader")
         .agg(
             pl.col(geo.AXES).median().name.suffix("_of_place"),
             place_id=inner_minute(pl.col("start_us"), pl.col("end_us")).min(),
@@ -75,13 +82,13 @@ def place_stays(
         .sort("first_event")
         .with_columns(made_distinct(pl.col("place_id")).over("user"))
     )
-    placed = stays.select("event", "founder").join(places.drop("user"), on="founder")
+    placed = stays.select("event", "leader").join(places.drop("user"), on="leader")
     return (
         events.join(placed, on="event", how="left", maintain_order="left")
         .with_columns(pl.coalesce(axis, f"{axis}_of_place") for axis in geo.AXES)
         .with_columns(geo.to_degrees())
         .with_columns(place_name=pl.coalesce("stated_name", "name_of_place", "place_name"))
-        .drop("event", "founder", "first_event", "error_m", "stated_name", "^.*_of_place$")
+        .drop("event", "leader", "first_event", "error_m", "stated_name", "^.*_of_place$")
     )
 
 
@@ -93,13 +100,13 @@ def _with_neighbours_joined(stays: pl.DataFrame, radius_m: float) -> pl.DataFram
     own_name = pl.col("place_name").filter(pl.col("stated_name").is_not_null()).first()
     places = (
         stays.filter(pl.col("error_m") <= _ERROR_TIERS_M[0])
-        .group_by("user", "founder")
+        .group_by("user", "leader")
         .agg(pl.col(geo.AXES).median(), pl.col("event").first(), own_name)
-        .sort("founder")
+        .sort("leader")
         .with_columns(error_m=0.0)
     )
-    joined = places["founder"].gather(_founders(_as_arrays(places, _NO_BEACONS), radius_m))
-    return stays.with_columns(pl.col("founder").replace(places["founder"], joined))
+    joined = places["leader"].gather(_leaders(_as_arrays(places, _NO_TRANSMITTERS), radius_m))
+    return stays.with_columns(pl.col("leader").replace(places["leader"], joined))
 
 
 def _stay_at(events: pl.DataFrame, moments: pl.DataFrame) -> pl.Series:
@@ -131,25 +138,25 @@ def _centres(seen: pl.DataFrame, visits: pl.DataFrame) -> pl.DataFrame:
     return best.drop("tier")
 
 
-def _commonest_beacons(scans: pl.DataFrame, beacon: Ints) -> pl.DataFrame:
-    """`event, source, beacon, rank`, and a `weight` that makes each fingerprint's length 1."""
+def _commonest_transmitters(scans: pl.DataFrame, transmitter: Ints) -> pl.DataFrame:
+    """`event, source, transmitter, rank`, and a `weight` that makes each fingerprint's length 1."""
     scan, position = expand_runs(scans["first"].to_numpy(), scans["size"].to_numpy())
     fingerprint, count = ("event", "source"), pl.col("len").cast(pl.Float64)
     return (
         scans.select(fingerprint)[scan]
-        .with_columns(beacon=beacon[position])
-        .filter(pl.col("beacon") != TRAVELLING)
-        .group_by(*fingerprint, "beacon")
+        .with_columns(transmitter=transmitter[position])
+        .filter(pl.col("transmitter") != MOBILE)
+        .group_by(*fingerprint, "transmitter")
         .len()
-        .sort(*fingerprint, -count, "beacon")
+        .sort(*fingerprint, -count, "transmitter")
         .with_columns(rank=pl.int_range(pl.len()).over(fingerprint))
-        .filter(pl.col("rank") < _FINGERPRINT_BEACONS)
+        .filter(pl.col("rank") < _FINGERPRINT_TRANSMITTERS)
         .with_columns(weight=count / (count**2).sum().over(fingerprint).sqrt())
     )
 
 
-def _names(beacons: pl.DataFrame, names: pl.Series, visits: pl.DataFrame) -> pl.DataFrame:
-    buildings = beacons.filter(source=BUILDING, rank=0)
+def _names(transmitters: pl.DataFrame, names: pl.Series, visits: pl.DataFrame) -> pl.DataFrame:
+    buildings = transmitters.filter(source=BUILDING, rank=0)
     named = (
         visits.reverse().select(
             "event",
@@ -157,70 +164,70 @@ def _names(beacons: pl.DataFrame, names: pl.Series, visits: pl.DataFrame) -> pl.
             stated_name="place_name",
             place_category="category",
         ),
-        buildings.select("event", place_name=names.gather(buildings["beacon"])),
+        buildings.select("event", place_name=names.gather(buildings["transmitter"])),
     )
     return pl.concat(named, how="diagonal").unique("event", keep="first")
 
 
-def _as_arrays(stays: pl.DataFrame, beacons: pl.DataFrame) -> _Stays:
-    heard = beacons.filter(pl.col("source").is_in([WIFI, CELL])).join(
+def _as_arrays(stays: pl.DataFrame, transmitters: pl.DataFrame) -> _Stays:
+    heard = transmitters.filter(pl.col("source").is_in([WIFI, CELL])).join(
         stays.select("event").with_row_index("stay"), on="event"
     )
     cells = tuple(
         heard.select("stay", pl.col("source") == CELL, "rank").cast(pl.Int64).to_numpy().T
     )
-    shape = (len(stays), 2, _FINGERPRINT_BEACONS)
-    beacon, weight = np.full(shape, _NONE), np.zeros(shape)
-    beacon[cells], weight[cells] = heard["beacon"], heard["weight"]
+    shape = (len(stays), 2, _FINGERPRINT_TRANSMITTERS)
+    transmitter, weight = np.full(shape, _NONE), np.zeros(shape)
+    transmitter[cells], weight[cells] = heard["transmitter"], heard["weight"]
     return _Stays(
         stays["user"].to_numpy(writable=True),
         geo.axes_of(stays),
         stays["error_m"].to_numpy(writable=True),
         stays["place_name"].rank("dense").cast(pl.Int64).fill_null(_NONE).to_numpy(writable=True),
-        beacon,
+        transmitter,
         weight,
     )
 
 
 @numba.njit(cache=True, nogil=True)
-def _founders(stays: _Stays, radius_m: float) -> Ints:
-    """For each stay, the position of the stay that founded its place."""
-    founder = np.arange(len(stays.user))
-    founders, places = np.empty(len(founder), np.int64), 0
-    for stay in range(len(founder)):
+def _leaders(stays: _Stays, radius_m: float) -> Ints:
+    """For each stay, the position of the stay that leads its place."""
+    leader = np.arange(len(stays.user))
+    leaders, places = np.empty(len(leader), np.int64), 0
+    for stay in range(len(leader)):
         if stay and stays.user[stay] != stays.user[stay - 1]:
             places = 0
         most = 0.0
-        for other in founders[:places]:
-            likeness = _likeness(stays, stay, other, radius_m)
-            if likeness > most:
-                founder[stay], most = other, likeness
-        if founder[stay] == stay:
-            founders[places] = stay
+        for other in leaders[:places]:
+            similarity = _similarity(stays, stay, other, radius_m)
+            if similarity > most:
+                leader[stay], most = other, similarity
+        if leader[stay] == stay:
+            leaders[places] = stay
             places += 1
         else:
-            _lend(stays, stay, founder[stay])
-    return founder
+            _fill_in_leader(stays, stay, leader[stay])
+    return leader
 
 
 @allocation_free
-def _likeness(stays: _Stays, stay: int, other: int, radius_m: float) -> float:
+def _similarity(stays: _Stays, stay: int, other: int, radius_m: float) -> float:
     """Above 0 for one place. Names outrank Wi-Fi, then come positions, then cells."""
-    distance_m = apart_m(stays.point_m, stay, stays.point_m, other)
+    distance_m = chord_m(stays.point_m, stay, stays.point_m, other)
     error_m = max(stays.error_m[stay], stays.error_m[other])
-    if distance_m > max(_NAMESAKE_M, radius_m, 3 * error_m):
+    if distance_m > max(_SAME_NAME_M, radius_m, 3 * error_m):
         return 0.0
     if stays.name[stay] != _NONE and stays.name[other] != _NONE:
         return 4.0 if stays.name[stay] == stays.name[other] else 0.0
     by_wifi, by_cell = _cosine(stays, stay, other, 0), _cosine(stays, stay, other, 1)
-    if by_wifi >= _ALIKE:
+    if by_wifi >= _LEAST_COSINE:
         return 2 + by_wifi
     # Under the same masts, different access points are still different places.
     is_vague = np.isnan(distance_m) or error_m > _ERROR_TIERS_M[1]
     if is_vague and not np.isnan(by_wifi):
         return 0.0
     if is_vague and not np.isnan(by_cell):
-        return by_cell if by_cell >= _ALIKE else 0.0
+        return by_cell if by_cell >= _LEAST_COSINE else 0.0
     reach_m = max(radius_m, 1.5 * error_m)
     return 2 - distance_m / reach_m if distance_m <= reach_m else 0.0
 
@@ -228,27 +235,27 @@ def _likeness(stays: _Stays, stay: int, other: int, radius_m: float) -> float:
 @allocation_free
 def _cosine(stays: _Stays, stay: int, other: int, kind: int) -> float:
     """NaN unless both have such a fingerprint."""
-    if stays.beacon[stay, kind, 0] == _NONE or stays.beacon[other, kind, 0] == _NONE:
+    if stays.transmitter[stay, kind, 0] == _NONE or stays.transmitter[other, kind, 0] == _NONE:
         return np.nan
     cosine = 0.0
-    for rank in range(_FINGERPRINT_BEACONS):
-        for other_rank in range(_FINGERPRINT_BEACONS):
-            if stays.beacon[stay, kind, rank] == stays.beacon[other, kind, other_rank]:
+    for rank in range(_FINGERPRINT_TRANSMITTERS):
+        for other_rank in range(_FINGERPRINT_TRANSMITTERS):
+            if stays.transmitter[stay, kind, rank] == stays.transmitter[other, kind, other_rank]:
                 cosine += stays.weight[stay, kind, rank] * stays.weight[other, kind, other_rank]
     return cosine
 
 
 @allocation_free
-def _lend(stays: _Stays, stay: int, founder: int) -> None:
-    """A place learns from its later stays whatever its founder lacks."""
-    if np.isnan(stays.error_m[founder]):
-        stays.error_m[founder] = stays.error_m[stay]
+def _fill_in_leader(stays: _Stays, stay: int, leader: int) -> None:
+    """A place learns from its later stays whatever its leader lacks."""
+    if np.isnan(stays.error_m[leader]):
+        stays.error_m[leader] = stays.error_m[stay]
         for axis in range(3):
-            stays.point_m[founder, axis] = stays.point_m[stay, axis]
-    if stays.name[founder] == _NONE:
-        stays.name[founder] = stays.name[stay]
+            stays.point_m[leader, axis] = stays.point_m[stay, axis]
+    if stays.name[leader] == _NONE:
+        stays.name[leader] = stays.name[stay]
     for kind in range(2):
-        if stays.beacon[founder, kind, 0] == _NONE:
-            for rank in range(_FINGERPRINT_BEACONS):
-                stays.beacon[founder, kind, rank] = stays.beacon[stay, kind, rank]
-                stays.weight[founder, kind, rank] = stays.weight[stay, kind, rank]
+        if stays.transmitter[leader, kind, 0] == _NONE:
+            for rank in range(_FINGERPRINT_TRANSMITTERS):
+                stays.transmitter[leader, kind, rank] = stays.transmitter[stay, kind, rank]
+                stays.weight[leader, kind, rank] = stays.weight[stay, kind, rank]

@@ -26,4 +26,5 @@ def made_distinct(minute: pl.Expr) -> pl.Expr:
 
 
 def instant_us(identifier: pl.Expr) -> pl.Expr:
+    """The middle of the minute that an id stands for, in Unix microseconds."""
     return identifier * MINUTE_US + _EPOCH_US + MINUTE_US // 2

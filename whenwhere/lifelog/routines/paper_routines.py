@@ -8,14 +8,19 @@ import polars as pl
 
 from whenwhere.arrays import Floats, Ints, run_offsets
 from whenwhere.lifelog.routines.spans import NONE, Spans, shift_minutes
+from whenwhere.ordering import require_sorted
 
 
-def cluster_by_paper(timed: pl.DataFrame, lambda_minutes: float, cluster_orphans: bool) -> Ints:
-    """Each event's cluster. Without `cluster_orphans`, only consecutive days are compared."""
+def assign_by_paper(timed: pl.DataFrame, lambda_minutes: float, cluster_orphans: bool) -> Ints:
+    """Each event's routine. Without `cluster_orphans`, only consecutive days are compared.
+
+    `timed` must be sorted by `user_id` and `event_id`.
+    """
+    require_sorted(timed, "user_id", "event_id")
     spans = Spans.of(timed, timed["state"].rank("dense"))
     user_start = run_offsets(timed["user_id"].rle().struct.field("len").to_numpy())
     start_days = timed["start_days"].to_numpy(writable=True)
-    return _cluster(user_start, spans, start_days, lambda_minutes, cluster_orphans)
+    return _assign(user_start, spans, start_days, lambda_minutes, cluster_orphans)
 
 
 @numba.njit(cache=True, nogil=True)
@@ -31,7 +36,7 @@ def _gap_minutes(spans: Spans, at: int, others: Spans, other: int) -> float:
 def _partner(
     spans: Spans,
     start_days: Floats,
-    cluster: Ints,
+    routine: Ints,
     event: int,
     stop: int,
     max_days: float,
@@ -46,7 +51,7 @@ def _partner(
         days = round(start_days[other] - start_days[event])
         if days > max_days:
             break
-        if days > 0 and cluster[other] == NONE:
+        if days > 0 and routine[other] == NONE:
             gap = _gap_minutes(spans, event, spans, other)
             if gap <= partner_gap:
                 partner, partner_gap, max_days = other, gap, days
@@ -54,10 +59,10 @@ def _partner(
 
 
 @numba.njit(cache=True, nogil=True)
-def _similar_cluster(
+def _similar_routine(
     spans: Spans, event: int, bounds: Spans, first: int, stop: int, lambda_minutes: float
 ) -> int:
-    """The paper's existsSim: the nearest cluster within λ, or else the next new one, `stop`."""
+    """The paper's existsSim: the nearest routine within λ, or else the next new one, `stop`."""
     nearest, nearest_gap = stop, lambda_minutes
     for candidate in range(first, stop):
         gap = _gap_minutes(spans, event, bounds, candidate)
@@ -67,7 +72,7 @@ def _similar_cluster(
 
 
 @numba.njit(cache=True, nogil=True)
-def _cluster(
+def _assign(
     user_start: Ints,
     spans: Spans,
     start_days: Floats,
@@ -75,28 +80,28 @@ def _cluster(
     cluster_orphans: bool,
 ) -> Ints:
     events = len(start_days)
-    cluster = np.full(events, NONE)
+    routine = np.full(events, NONE)
     bounds = Spans(np.empty(events, np.int64), np.empty(events), np.empty(events))
-    clusters = 0
+    routines = 0
     for user in range(len(user_start) - 1):
-        start, stop, first_cluster = user_start[user], user_start[user + 1], clusters
+        start, stop, first_routine = user_start[user], user_start[user + 1], routines
         # Lines 1 to 12 pair consecutive days; lines 14 to 23 pair the orphans across any days.
         for max_days in np.array([1.0, math.inf])[: 2 if cluster_orphans else 1]:
-            for event in start + np.flatnonzero(cluster[start:stop] == NONE):
+            for event in start + np.flatnonzero(routine[start:stop] == NONE):
                 partner = _partner(
-                    spans, start_days, cluster, event, stop, max_days, lambda_minutes
+                    spans, start_days, routine, event, stop, max_days, lambda_minutes
                 )
                 if partner == NONE:
                     continue
-                if cluster[event] == NONE:
-                    cluster[event] = _similar_cluster(
-                        spans, event, bounds, first_cluster, clusters, lambda_minutes
+                if routine[event] == NONE:
+                    routine[event] = _similar_routine(
+                        spans, event, bounds, first_routine, routines, lambda_minutes
                     )
-                    clusters = max(clusters, cluster[event] + 1)
-                joined = cluster[partner] = cluster[event]
-                # The moving λ: the cluster's bounds become the average of its latest pair's.
+                    routines = max(routines, routine[event] + 1)
+                joined = routine[partner] = routine[event]
+                # The moving λ: the routine's bounds become the average of its latest pair's.
                 start_shift, end_shift = shift_minutes(spans, event, spans, partner)
                 bounds.kind[joined] = spans.kind[event]
                 bounds.start_minute[joined] = spans.start_minute[event] + start_shift / 2
                 bounds.end_minute[joined] = spans.end_minute[event] + end_shift / 2
-    return cluster
+    return routine

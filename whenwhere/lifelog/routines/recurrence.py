@@ -1,7 +1,7 @@
-"""The default clustering: events at one place, or on one route, that recur at a time of day.
+"""The default routines: events at one place, or on one route, that recur at a time of day.
 
-A routine grows from the event with most look-alikes, day by day in both directions. Its usual start
-and end follow its members, so it can drift, but it cannot chain through the whole day.
+A routine grows from the event with most similar ones, day by day in both directions. Its usual
+start and end follow its members, so it can drift, but it cannot chain through the whole day.
 """
 
 import numba
@@ -11,18 +11,20 @@ import polars as pl
 from whenwhere.arrays import Flags, Floats, Ints, run_offsets
 from whenwhere.kernels import allocation_free
 from whenwhere.lifelog.routines.spans import NONE, Spans, shift_minutes, whole_days
+from whenwhere.ordering import require_sorted
 from whenwhere.settings import MINUTES_PER_DAY
 
 _SLACK = 0.2  # of its length, by which an event's ends may differ beyond λ
-_FOLLOWING = 0.2  # of each new member's shift, by which the usual times move
+_DRIFT_RATE = 0.2  # of each new member's shift, by which the usual times move
 _NEARBY_DAYS, _LAPSED_DAYS, _RAREST_DAYS = 21, 120, 15
 _CLEAR_SPREADS = 4
 _SHORT_LOG_DAYS = 21  # in which something weekly happens only twice
 _KEY = ("user_id", "state", "place_id", "origin_place_id", "destination_place_id")
 
 
-def find_routines(timed: pl.DataFrame, lambda_minutes: float) -> Ints:
-    """Each event's routine. `timed` is in order of user and time."""
+def assign_by_recurrence(timed: pl.DataFrame, lambda_minutes: float) -> Ints:
+    """Each event's routine. `timed` must be sorted by `user_id` and `event_id`."""
+    require_sorted(timed, "user_id", "event_id")
     state, days = pl.col("state"), pl.col("start_days")
     events = (
         timed.with_row_index("row")
@@ -85,7 +87,7 @@ def _find(
     slack_minutes: float,
 ) -> Ints:
     """A routine is known by the position of its seed."""
-    routine, crowd = np.full(len(days), NONE), np.zeros(len(days))
+    routine, density = np.full(len(days), NONE), np.zeros(len(days))
     is_free, members = np.zeros(len(days), np.bool_), np.empty(len(days), np.int64)
     usual = Spans(np.zeros(1, np.int64), np.zeros(1), np.zeros(1))
     for kind in range(len(kind_start) - 1):
@@ -95,16 +97,16 @@ def _find(
             for at in range(first, end):
                 is_cut = is_unseen[at, 0] or is_unseen[at, 1]
                 if takes_cut and is_cut:
-                    routine[at] = _host(
+                    routine[at] = _enclosing_routine(
                         spans, days, is_unseen, routine, at, first, end, slack_minutes
                     )
                 is_free[at] = routine[at] == NONE and (takes_cut or not is_cut)
             for at in range(first, end):
-                crowd[at] = is_free[at] and _centre(
+                density[at] = is_free[at] and _centre(
                     spans, days, is_free, at, first, end, usual, slack_minutes
                 )
-            for seed in first + np.argsort(-crowd[first:end], kind="mergesort"):
-                if not is_free[seed] or crowd[seed] <= 1:
+            for seed in first + np.argsort(-density[first:end], kind="mergesort"):
+                if not is_free[seed] or density[seed] <= 1:
                     continue
                 members[0], count = seed, 1
                 for stop in (end, first - 1):
@@ -134,8 +136,8 @@ def _centre(
     usual: Spans,
     slack_minutes: float,
 ) -> float:
-    """Sets `usual` to the mean of an event's look-alikes, and returns their number by likeness."""
-    crowd, start_sum, end_sum = 1.0, 0.0, 0.0
+    """Sets `usual` to the mean of an event's similar events, and returns their weighted count."""
+    density, start_sum, end_sum = 1.0, 0.0, 0.0
     for step, stop in ((1, end), (-1, first - 1)):
         for other in range(at + step, stop, step):
             if abs(days[other] - days[at]) > _NEARBY_DAYS:
@@ -143,15 +145,15 @@ def _centre(
             start_shift, end_shift = shift_minutes(spans, at, spans, other)
             miss = max(abs(start_shift), abs(end_shift)) / _tolerance(spans, at, slack_minutes)
             if is_free[other] and miss <= 1 and abs(days[other] - days[at]) > 0.5:
-                likeness = 1 - miss**2 / 2
-                crowd += likeness
+                similarity = 1 - miss**2 / 2
+                density += similarity
                 start_sum, end_sum = (
-                    start_sum + likeness * start_shift,
-                    end_sum + likeness * end_shift,
+                    start_sum + similarity * start_shift,
+                    end_sum + similarity * end_shift,
                 )
-    usual.start_minute[0] = spans.start_minute[at] + start_sum / crowd
-    usual.end_minute[0] = spans.end_minute[at] + end_sum / crowd
-    return crowd
+    usual.start_minute[0] = spans.start_minute[at] + start_sum / density
+    usual.end_minute[0] = spans.end_minute[at] + end_sum / density
+    return density
 
 
 @allocation_free
@@ -176,8 +178,8 @@ def _follow(
         if is_free[at] and miss <= 1 and (days_on > 0.5 or miss < latest_miss):
             count += days_on > 0.5
             members[count - 1], latest, latest_miss = at, at, miss
-            usual.start_minute[0] += _FOLLOWING * start_shift
-            usual.end_minute[0] += _FOLLOWING * end_shift
+            usual.start_minute[0] += _DRIFT_RATE * start_shift
+            usual.end_minute[0] += _DRIFT_RATE * end_shift
     return count
 
 
@@ -192,7 +194,7 @@ def _recurs(days: Floats, members: Ints, count: int, fewest: int) -> bool:
 
 
 @allocation_free
-def _host(
+def _enclosing_routine(
     spans: Spans,
     days: Floats,
     is_unseen: Flags,
@@ -203,7 +205,7 @@ def _host(
     slack_minutes: float,
 ) -> int:
     """The routine of the whole event nearby that a cut one could best be a part of."""
-    host, least_miss = NONE, 1.0
+    enclosing, least_miss = NONE, 1.0
     for step, stop in ((1, end), (-1, first - 1)):
         for other in range(at + step, stop, step):
             if abs(days[other] - days[at]) > _NEARBY_DAYS:
@@ -219,5 +221,5 @@ def _host(
             end_miss = max(finish, -finish / 50 if is_unseen[at, 1] else -finish)
             miss = max(start_miss, end_miss) / _tolerance(spans, other, slack_minutes)
             if miss < least_miss:
-                host, least_miss = routine[other], miss
-    return host
+                enclosing, least_miss = routine[other], miss
+    return enclosing

@@ -1,4 +1,4 @@
-"""Events as stretches of the clock, which both ways of clustering compare."""
+"""Events as stretches of the clock, which both ways of finding routines compare."""
 
 from typing import NamedTuple, Self
 
@@ -9,11 +9,11 @@ from whenwhere.kernels import allocation_free
 from whenwhere.settings import MINUTES_PER_DAY
 
 NONE = -1
-"""The cluster of an event that has none."""
+"""The routine of an event that has none."""
 
 
 class Spans(NamedTuple):
-    """Events, or the moving bounds of clusters. An end lies past 24:00 if it is on a later day."""
+    """Events, or the moving bounds of routines. An end lies past 24:00 if it is on a later day."""
 
     kind: Ints
     start_minute: Floats
@@ -21,6 +21,7 @@ class Spans(NamedTuple):
 
     @classmethod
     def of(cls, timed: pl.DataFrame, kind: pl.Series) -> Self:
+        """From the columns that `on_the_clock` adds. Only events of one `kind` can be alike."""
         columns = kind.cast(pl.Int64), timed["start_minute"], timed["end_minute"]
         return cls(*(column.to_numpy(writable=True) for column in columns))
 
@@ -38,6 +39,7 @@ def on_the_clock(events: pl.DataFrame) -> pl.DataFrame:
 
 @allocation_free
 def whole_days(minutes: float) -> float:
+    """Rounds to the nearest whole number of days, and gives it in minutes."""
     return round(minutes / MINUTES_PER_DAY) * MINUTES_PER_DAY
 
 

@@ -1,4 +1,4 @@
-"""Routines (section 4.2): clusters of events, and what each is like."""
+"""Routines, which the paper calls clusters (section 4.2), and what each is like."""
 
 import math
 
@@ -6,38 +6,38 @@ import polars as pl
 
 from whenwhere.lifelog.places import labels as given
 from whenwhere.lifelog.places.identifiers import inner_minute, made_distinct
-from whenwhere.lifelog.routines.paper_routines import cluster_by_paper
-from whenwhere.lifelog.routines.recurrence import find_routines
+from whenwhere.lifelog.routines.paper_routines import assign_by_paper
+from whenwhere.lifelog.routines.recurrence import assign_by_recurrence
 from whenwhere.lifelog.routines.spans import NONE, on_the_clock
 from whenwhere.settings import MINUTES_PER_DAY, Method
 
-_ROUTINE = ("user_id", "cluster")
+_ROUTINE = ("user_id", "routine")
 _PLACES = ("place_id", "origin_place_id", "destination_place_id")
 _USUAL_WEEKDAY_SHARE = 0.3  # of the commonest weekday's events
 
 
-def cluster_events(
+def find_routines(
     events: pl.DataFrame,
     lambda_minutes: float = 30.0,
     method: Method = "best",
     *,
     cluster_orphans: bool = True,
 ) -> pl.DataFrame:
-    """`event_clusters`, without labels. `cluster_orphans` is the paper's second pass."""
+    """The table `event_clusters`, without labels. `cluster_orphans` is the paper's second pass."""
     timed = on_the_clock(events.sort("user_id", "event_id"))
     if method == "paper":
-        cluster = cluster_by_paper(timed, float(lambda_minutes), cluster_orphans)
+        routine = assign_by_paper(timed, float(lambda_minutes), cluster_orphans)
     else:
-        cluster = find_routines(timed, float(lambda_minutes))
+        routine = assign_by_recurrence(timed, float(lambda_minutes))
     is_known = pl.col("state") != "unknown"
     is_whole = (is_known.shift() & is_known.shift(-1)).over("user_id").fill_null(False)
     known_days = (pl.col("duration_minutes").round() * is_known).sum() / MINUTES_PER_DAY
     timed = timed.with_columns(
-        cluster=cluster,
+        routine=routine,
         is_whole=is_whole | (method == "paper"),
         known_weeks=known_days.over("user_id").clip(1) / 7,
     )
-    return _summarise(timed.filter(pl.col("cluster") != NONE))
+    return _summarise(timed.filter(pl.col("routine") != NONE))
 
 
 def label_routines(
@@ -103,11 +103,11 @@ def _summarise(members: pl.DataFrame) -> pl.DataFrame:
             # Of an early event, which new days leave alone, and a typical one, which stays in.
             cluster_id=minute.filter("counts").head(3).get(miss.filter("counts").head(3).arg_min()),
         )
-        .sort("user_id", "cluster_id", "cluster")
+        .sort("user_id", "cluster_id", "routine")
         .with_columns(made_distinct(pl.col("cluster_id")).over("user_id"))
         .sort("user_id", "events", "cluster_id", descending=[False, True, False])
         .with_columns(rank=pl.int_range(pl.len()).over("user_id"))
-        .drop("cluster")
+        .drop("routine")
     )
 
 

@@ -6,14 +6,14 @@ from tests.support import actions, at_hours
 from whenwhere.lifelog.contrasts.paper_contrasts import contrast_events
 
 
-def contrast(days, omega, clusters=None):
+def contrast(days, omega, routines=None):
     """Each day is an event, and a list of `sensor:value`."""
     rows = [(1440 * day + 5, *done.split(":")) for day, deeds in enumerate(days) for done in deeds]
     events = pl.DataFrame({"user_id": "me", "event_id": range(len(days))})
     events = events.with_columns(hours=24 * pl.col("event_id")).with_columns(
         start_time=at_hours("hours")
     )
-    table = pl.DataFrame({"event_ids": clusters or [list(range(len(days)))]}).with_columns(
+    table = pl.DataFrame({"event_ids": routines or [list(range(len(days)))]}).with_columns(
         user_id=pl.lit("me"),
         cluster_id=pl.int_range(pl.len()),
         events=pl.col("event_ids").list.len(),
@@ -43,9 +43,9 @@ def test_surroundings_and_repeats_are_no_difference():
 def test_pairs_are_those_of_algorithm_2(omega):
     rng = np.random.default_rng(omega)
     days = [{f"app:{app}" for app in rng.integers(0, 7, rng.integers(0, 6))} for _ in range(30)]
-    clusters = [list(range(0, 28, 2)), list(range(1, 28, 2))]
+    routines = [list(range(0, 28, 2)), list(range(1, 28, 2))]
     expected = {
-        (a, b) for ids in clusters for a in ids for b in ids if len(days[a] ^ days[b]) > omega
+        (a, b) for ids in routines for a in ids for b in ids if len(days[a] ^ days[b]) > omega
     }
-    found = contrast(days, omega, clusters).select("event_id", "contrasts_with")
+    found = contrast(days, omega, routines).select("event_id", "contrasts_with")
     assert set(found.explode("contrasts_with").rows()) == expected

@@ -2,10 +2,10 @@ import polars as pl
 import pytest
 
 from tests.support import at_hours
-from whenwhere.lifelog.routines.summary import cluster_events
+from whenwhere.lifelog.routines.summary import find_routines
 
 
-def cluster(rows, **options):
+def routines_of(rows, **options):
     """From (day, start hour, end hour, state), in time order."""
     events = pl.DataFrame(rows, ["day", "start", "end", "state"], orient="row", strict=False)
     events = events.with_columns(pl.col("start", "end") + 24 * pl.col("day")).select(
@@ -19,11 +19,11 @@ def cluster(rows, **options):
         end_time=at_hours("end"),
         **dict.fromkeys(("place_id", "origin_place_id", "destination_place_id"), pl.lit(None, int)),
     )
-    return cluster_events(events, method="paper", **options)
+    return find_routines(events, method="paper", **options)
 
 
 def members(rows, **options):
-    return cluster(rows, **options)["event_ids"].to_list()
+    return routines_of(rows, **options)["event_ids"].to_list()
 
 
 def test_the_papers_coffee_breaks_are_one_routine():
@@ -57,7 +57,7 @@ def test_the_pass_over_orphans_finds_the_gym_twice_a_week():
     assert members(rows) == [[0, 1, 2, 3, 4]]
 
 
-def test_orphans_join_the_cluster_that_the_first_pass_made():
+def test_orphans_join_the_routine_that_the_first_pass_made():
     rows = [(day, 18, 19, "moving") for day in (0, 1, 4, 7)]
     assert members(rows, cluster_orphans=False) == [[0, 1]]
     assert members(rows) == [[0, 1, 2, 3]]
@@ -70,7 +70,7 @@ def test_days_are_paired_by_time_and_not_by_position():
 
 def test_sleep_that_starts_on_either_side_of_midnight_is_one_routine():
     rows = [(0, 23.9, 31, "stationary"), (2, 0.1, 7, "stationary"), (2, 24, 31, "stationary")]
-    routines = cluster(rows, cluster_orphans=False)
+    routines = routines_of(rows, cluster_orphans=False)
     assert routines.select("start_hour", "end_hour", "events").rows() == [(0, 7, 3)]
 
 

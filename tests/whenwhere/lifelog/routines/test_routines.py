@@ -7,13 +7,13 @@ from tests.whenwhere.lifelog.diaries import lived, working_weeks
 from whenwhere.lifelog.diary.tables import write_diary
 from whenwhere.lifelog.events.detection import detect_events
 from whenwhere.lifelog.places.naming import list_places
-from whenwhere.lifelog.routines.summary import cluster_events, label_routines
+from whenwhere.lifelog.routines.summary import find_routines, label_routines
 
 
 def found(rows):
     events = detect_events(actions(rows))
     places = list_places(events)
-    routines = label_routines(cluster_events(events), events, places, None)
+    routines = label_routines(find_routines(events), events, places, None)
     return routines, write_diary(events, places, routines)
 
 

@@ -28,7 +28,7 @@ DATE_OR_PART = re.compile(
     r")(?![^\W_])|\(\d+\)",
     re.I,
 )
-_NOBODY = re.compile(
+_GENERIC_WORD = re.compile(
     f"{SENSOR.pattern}|csv|tsv|txt|jsonl?|ndjson|parquet|pq|xlsx|gpx|gz|zstd?|data|logs?|raw"
     "|exports?|backups?|archive|old|new|my|all|phone|sensors?|readings?|events?|usage|scans?|fixes"
     "|points?|positions?|tracks?|traces?|routes?|trips?|workouts?|runs?|running|walks?|walking"
@@ -37,7 +37,7 @@ _NOBODY = re.compile(
 )
 
 
-def telling_words(text: str) -> set[str]:
+def identifying_words(text: str) -> set[str]:
     """The words that may name a person."""
     words = re.findall(r"[^\W_]+", DATE_OR_PART.sub(" ", text))
-    return {word for word in words if not _NOBODY.fullmatch(word)}
+    return {word for word in words if not _GENERIC_WORD.fullmatch(word)}

@@ -26,6 +26,8 @@ _STYLE = {
 
 
 class Chart(NamedTuple):
+    """A block of the page: rows, the Vega-Lite `spec` that draws them, and a caption."""
+
     title: str
     rows: pl.DataFrame
     spec: Spec
@@ -38,6 +40,7 @@ class Chart(NamedTuple):
         return vl_convert.vegalite_to_svg(self._whole(), allowed_base_urls=[])
 
     def png(self) -> bytes:
+        """Draws it as a bitmap, for Dagster's UI."""
         import vl_convert
 
         return vl_convert.vegalite_to_png(self._whole(), allowed_base_urls=[])
@@ -49,6 +52,7 @@ class Chart(NamedTuple):
 
 
 def number(field: str, title: str | None, **options: object) -> Spec:
+    """Encodes a column as a quantity, on an axis or as a size or colour."""
     return {"field": field, "type": "quantitative", "title": title, **options}
 
 
@@ -58,15 +62,18 @@ def name(field: str, title: str | None = None, **options: object) -> Spec:
 
 
 def mark(kind: str | Spec, **encoding: object) -> Spec:
+    """One layer of a chart, with the column that each channel shows."""
     return {"mark": kind, "encoding": encoding}
 
 
 def panels(field: str, spec: Spec, columns: int, *own_scales: str) -> Spec:
+    """Repeats a chart for each value of `field`. Panels share every scale but `own_scales`."""
     resolve = {"scale": dict.fromkeys(own_scales, "independent")}
     return {"facet": name(field), "columns": columns, "spec": spec, "resolve": resolve}
 
 
 def sized(spec: Spec, width: int, height: int | None = None) -> Spec:
+    """Sets the size in pixels. Without a height, the chart grows with its rows."""
     return spec | {"width": width, "height": height or {"step": 16}}
 
 

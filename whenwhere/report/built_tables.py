@@ -17,9 +17,11 @@ class Tables:
 
     @cached_property
     def names(self) -> set[str]:
+        """The tables that were built when this was first asked."""
         return {name for (name,) in self.connection.sql("show tables").fetchall()}
 
     def has(self, *names: str) -> bool:
+        """Whether all of these tables are built."""
         return self.names >= set(names)
 
     def read(self, name: str) -> pl.DataFrame:
@@ -27,5 +29,6 @@ class Tables:
         return pl.DataFrame(self.connection.table(name).pl())
 
     def ask(self, name: str, **parameters: object) -> pl.DataFrame:
+        """Runs `sql/report/NAME.sql` with these parameters."""
         rows = self.connection.sql(statement(f"report/{name}"), params=parameters or None)
         return pl.DataFrame(rows.pl())

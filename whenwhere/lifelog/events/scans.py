@@ -1,0 +1,125 @@
+"""Scans: the transmitters that a phone heard at one moment.
+
+A transmitter is a Wi-Fi access point or a serving cell. A building's name is treated as one too.
+"""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+import polars as pl
+
+from whenwhere.arrays import Flags, Ints, arrays
+from whenwhere.lifelog.events.frames import MINUTE_US, SECOND_US
+
+MOBILE = -1
+"""In place of an access point that moves with the phone, as a train's does."""
+
+_SCAN_US = 5 * SECOND_US  # some apps give each access point of a scan its own millisecond
+_CONTACT_BREAK_US, _LONG_CONTACT_US = 65 * MINUTE_US, 4 * MINUTE_US
+_APPROACH_US, _LONGEST_RIDE_US = 90 * SECOND_US, 360 * MINUTE_US
+_TRANSIENT_EVERY_US, _TRANSIENT_SHARE, _OTHERS_ON_BOARD = 20 * MINUTE_US, 1 / 3, 1
+_PING_PONG_US, _PING_PONG_SHARE = 45 * MINUTE_US, 0.25
+
+
+class Scans(NamedTuple):
+    """Scan i heard `transmitter[first : first + size]`. Each user has transmitters of their own."""
+
+    rows: pl.DataFrame  # user, time_us, first, size
+    transmitter: Ints
+    names: pl.Series  # of the transmitters
+
+
+def read_scans(readings: pl.LazyFrame, *, is_wifi: bool) -> Scans:
+    """Groups readings into scans. Marks mobile access points, or else undoes ping-pong."""
+    rows = readings.select("user", "time_us", "value").drop_nulls().collect()
+    values = rows["value"].unique().sort()
+    value = pl.col("value").cast(pl.Enum(values)).to_physical()
+    keys = rows.select("user", "time_us", key=pl.col("user").cast(pl.Int64) * len(values) + value)
+    keys = keys.sort(keys.columns)
+    known = keys["key"].unique().sort()
+    transmitter = known.search_sorted(keys["key"]).cast(pl.Int32).to_numpy(writable=True)
+    user, time_us = arrays(keys, "user", "time_us")
+    first = np.flatnonzero(_starts_scan(user, time_us, _SCAN_US if is_wifi else 0))
+    size = np.diff(first, append=len(transmitter))
+    if is_wifi:
+        transmitter[_mobile(time_us, transmitter, first, size, len(known))] = MOBILE
+    else:
+        transmitter = _without_ping_pong(user, time_us, transmitter, len(known))[transmitter]
+    scans = keys[first].select("user", "time_us").with_columns(first=first, size=size)
+    return Scans(scans, transmitter, values.gather(known % max(len(values), 1)))
+
+
+@numba.njit(cache=True, nogil=True)
+def _starts_scan(user: Ints, time_us: Ints, length_us: int) -> Flags:
+    starts, first = np.ones(len(user), np.bool_), 0
+    for at in range(1, len(user)):
+        starts[at] = user[at] != user[first] or time_us[at] - time_us[first] > length_us
+        if starts[at]:
+            first = at
+    return starts
+
+
+@numba.njit(cache=True, nogil=True)
+def _mobile(time_us: Ints, transmitter: Ints, first: Ints, size: Ints, transmitters: int) -> Flags:
+    """The readings of a contact in which an access point stays while others keep passing by.
+
+    A contact is a run of one access point's readings, and a transient one is never heard for long.
+    A fixed one has steady neighbours or none. A train's, or a hotspot, has mostly transient ones.
+    """
+    contact, latest = np.empty(len(transmitter), np.int32), np.full(transmitters, -1)
+    is_lasting, end_us = np.zeros(transmitters, np.bool_), time_us.copy()
+    for at in range(len(transmitter)):
+        before = latest[transmitter[at]]
+        goes_on = before >= 0 and time_us[at] - time_us[before] <= _CONTACT_BREAK_US
+        contact[at], latest[transmitter[at]] = contact[before] if goes_on else at, at
+        is_lasting[transmitter[at]] |= time_us[at] - time_us[contact[at]] >= _LONG_CONTACT_US
+        end_us[contact[at]] = time_us[at]
+    passed, neighbours = np.zeros(len(transmitter), np.int32), np.zeros(len(transmitter), np.int32)
+    for scan in range(len(first)):
+        heard, transients = range(first[scan], first[scan] + size[scan]), 0
+        for at in heard:
+            transients += not is_lasting[transmitter[at]]
+        for at in heard:
+            # Anyone who walks up to a house hears transients beside its access point.
+            if (
+                time_us[contact[at]] + _APPROACH_US
+                < time_us[at]
+                < end_us[contact[at]] - _APPROACH_US
+            ):
+                passed[contact[at]] += transients
+                # A vehicle's walls shut out all steady neighbours but one or two of its own.
+                neighbours[contact[at]] += max(size[scan] - 1 - _OTHERS_ON_BOARD, 0)
+    is_mobile = np.zeros(len(transmitter), np.bool_)
+    for at in range(len(transmitter)):
+        own = contact[at]
+        length_us = end_us[own] - time_us[own]
+        fewest = max(2, length_us / _TRANSIENT_EVERY_US, _TRANSIENT_SHARE * neighbours[own])
+        is_mobile[at] = passed[own] >= fewest and length_us <= _LONGEST_RIDE_US
+    return is_mobile
+
+
+def _without_ping_pong(user: Ints, time_us: Ints, transmitter: Ints, transmitters: int) -> Ints:
+    """A cell or building that often interrupts a commoner one (ping-pong) counts as that one."""
+    runs = pl.DataFrame(
+        {"user": user, "time_us": time_us, "transmitter": transmitter}
+    ).with_columns(readings=pl.len().over("transmitter"))
+    runs = runs.filter(pl.col("transmitter").diff().ne_missing(0)).with_columns(
+        runs=pl.len().over("transmitter"),
+        dominant=pl.col("transmitter").shift(),
+        is_ping_pong=(pl.col("transmitter").shift() == pl.col("transmitter").shift(-1))
+        & (pl.col("user") == pl.col("user").shift())
+        & (pl.col("time_us").shift(-1) - pl.col("time_us") <= _PING_PONG_US)
+        & (pl.col("readings").shift() + (pl.col("transmitter").diff() > 0) > pl.col("readings")),
+    )
+    dominants = (
+        runs.filter("is_ping_pong")
+        .group_by("transmitter", "dominant")
+        .agg(share=pl.len() / pl.col("runs").first())
+        .filter(pl.col("share") >= _PING_PONG_SHARE)
+        .sort("share", "dominant")
+        .unique("transmitter", keep="last")
+    )
+    steady = np.arange(transmitters, dtype=np.int32)
+    steady[dominants["transmitter"].to_numpy()] = dominants["dominant"].to_numpy()
+    return steady[steady]

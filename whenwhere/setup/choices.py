@@ -1,0 +1,121 @@
+"""Settles what a survey leaves open: the time zone, the time columns and the groups to use."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from whenwhere.errors import UserError
+from whenwhere.inputs.containers import tables
+from whenwhere.inputs.containers.layout import folded
+from whenwhere.inputs.formats import WITH_OFFSETS
+from whenwhere.inputs.reading import about_file
+from whenwhere.lifelog.actions.zones import zones_at
+from whenwhere.setup import columns as guessing
+from whenwhere.setup.sampling import propose_time_format, sample_positions
+from whenwhere.setup.survey import Group, Options, reason_of
+
+_MIN_SHARE_IN_ONE_ZONE = 0.8
+_FILES_NAMED = 10
+SIDE_TABLES = {"usage": ("locations", "pois", "apps", "rules"), "sensors": ("labels", "apps")}
+"""For each kind of log, the kinds of side table that it can use."""
+
+
+def usable_groups(
+    groups: list[Group],
+    given: Sequence[Path],
+    options: Options,
+    timezone: str,
+    left_out: dict[Path, str],
+) -> list[Group]:
+    """The logs whose times can be read, and their side tables. Others are added to `left_out`."""
+    groups = [group for group in groups if _settle_time(group, given, options, timezone, left_out)]
+    require_a_log(groups, left_out)
+    groups = _without_unused_tables(groups, left_out)
+    _refuse_idle_options(groups, options)
+    return groups
+
+
+def require_a_log(groups: list[Group], left_out: dict[Path, str]) -> None:
+    """Raises `UserError`, with the reasons that files were left out, if no group is a log."""
+    if not any(group.is_log for group in groups):
+        # Those that an option would settle come first.
+        reasons = sorted(name_left_out(left_out), key=lambda reason: " --" not in reason)
+        raise UserError(
+            " ".join(["None of the files can be read as a log.", *reasons[:_FILES_NAMED]])
+        )
+
+
+def _settle_time(
+    group: Group, given: Sequence[Path], options: Options, timezone: str, left_out: dict[Path, str]
+) -> bool:
+    """Chooses a table's time column and its format. If it cannot, the files are left out."""
+    if not group.times:
+        return True
+    try:
+        with about_file(group.files[0]):
+            group.columns["time"], why = guessing.choose_time(group.times, timezone)
+            group.time_format = options.time_format or propose_time_format(group, options.encoding)
+    except UserError as error:
+        if group.files[0] in given:
+            raise
+        left_out |= dict.fromkeys(group.files, reason_of(error, group.files[0]))
+        return False
+    group.notes += filter(None, [why])
+    return True
+
+
+def _without_unused_tables(groups: list[Group], left_out: dict[Path, str]) -> list[Group]:
+    used = {kind for g in groups if g.is_log for kind in (g.kind, *SIDE_TABLES[g.kind])}
+    for group in (group for group in groups if group.kind not in used):
+        why = f"is a table of {group.kind}, which no log here uses"
+        left_out |= dict.fromkeys(group.files, why)
+    return [group for group in groups if group.kind in used]
+
+
+def _refuse_idle_options(groups: list[Group], options: Options) -> None:
+    idle = {
+        "--time-format is for plain tables, and no log here is one": options.time_format
+        and not any(group.times for group in groups),
+        "--sensor is for plain tables, and no log here is one": options.sensor
+        and not any(group.sensor for group in groups),
+        "--input-timezone is for times with no offset, and these logs have none": (
+            options.input_timezone and not any(map(has_bare_times, groups))
+        ),
+        "--encoding is for text, and no file here is": options.encoding != "utf-8"
+        and not any(map(has_text_files, groups)),
+    }
+    for ours, name in options.columns.items():
+        is_used = any(folded(g.columns.get(ours, "")) == folded(name) for g in groups)
+        idle[f"--column {ours}={name}: the file that has it needs no {ours}"] = not is_used
+    for why in filter(idle.get, idle):
+        raise UserError(f"{why}. Leave the option out.")
+
+
+def choose_timezone(groups: list[Group], options: Options) -> str:
+    """The zone that the user gave, or else the one that holds most of the sampled positions."""
+    if options.timezone:
+        return options.timezone
+    positions = sample_positions(groups, options.encoding)
+    zones = zones_at(positions).drop_nulls().value_counts(sort=True, normalize=True)
+    if zones.height and zones["proportion"][0] >= _MIN_SHARE_IN_ONE_ZONE:
+        return str(zones["timezone"][0])
+    seen = f" The coordinates lie in {', '.join(zones['timezone'][:3])}." if zones.height else ""
+    raise UserError(
+        f"The files do not tell the time zone.{seen} Give it, as in --timezone Europe/Paris."
+    )
+
+
+def has_bare_times(group: Group) -> bool:
+    """Whether it is a log whose times state no offset or zone."""
+    if group.format == "table":
+        return group.is_log and not guessing.is_zoned(group.times[group.columns["time"]])
+    return group.is_log and group.format not in WITH_OFFSETS
+
+
+def has_text_files(group: Group) -> bool:
+    """Whether an encoding could matter to any of the group's files."""
+    return any(map(tables.is_text, group.files))
+
+
+def name_left_out(left_out: dict[Path, str]) -> list[str]:
+    """A sentence for each file, which says why it is not read."""
+    return [f"{path} {why}." for path, why in left_out.items()]
