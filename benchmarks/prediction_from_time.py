@@ -17,7 +17,7 @@ from whenwhere.tables.usage import USAGE_RECORDS
 from whenwhere.usage.predict import evaluation
 from whenwhere.usage.predict.forecast import Forecast, Forecaster
 from whenwhere.usage.predict.history import Questions
-from whenwhere.usage.predict.models import MODELS, Model, Training
+from whenwhere.usage.predict.predictors import MODELS, Model, Training
 from whenwhere.usage.records import Side, read_vocabulary, sample_users
 
 

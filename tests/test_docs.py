@@ -58,7 +58,7 @@ def test_the_paths_that_the_manual_names_exist():
     named = {
         path
         for page in PAGES
-        for path in re.findall(rf"(?:`|python )((?:{folders})/[\w./-]*)", page.read_text())
+        for path in re.findall(rf"(?:`|python\s)((?:{folders})/[\w./-]*)", page.read_text())
     }
     assert "assets/registry.py" in named
     assert {path for path in named if not (ROOT / path).exists()} == set()
