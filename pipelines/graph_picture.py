@@ -49,7 +49,8 @@ def graph_picture() -> str:
     columns = _columns(parents)
     boxes = _boxes(columns)
     width = max(box.right for box in boxes.values()) + 12
-    shapes, middles, top = [], {}, 0
+    middles: dict[str, int] = {}
+    shapes, top = [], 0
     for (stage, names), fill in zip(_stages(recipes, columns).items(), cycle(("#edf2f7", "#fff"))):
         rows = _rows(names, parents)
         height = (max(rows.values()) + 1) * _ROW_PX + 8
