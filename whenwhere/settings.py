@@ -363,7 +363,12 @@ def parse_settings(text: str, name: str) -> Settings:
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{name} is not valid TOML: {error}") from error
     except ValidationError as error:
-        raise UserError(f"{name}: " + "; ".join(map(_explain, error.errors()))) from error
+        raise UserError(f"{name}: {explain_invalid(error)}") from error
+
+
+def explain_invalid(error: ValidationError) -> str:
+    """Each wrong setting, and what is wrong with it."""
+    return "; ".join(map(_explain, error.errors()))
 
 
 def _explain(error: ErrorDetails) -> str:
