@@ -1,6 +1,52 @@
-"""The whenwhere library: readers, models, metrics and the simulator. It needs no Dagster."""
+"""Phone logs to tables: frames in, frames out. docs/api.md is the guide.
+
+import whenwhere as ww
+
+readings = ww.read_lifelog("Timeline.json", timezone="Europe/Paris")
+ww.Diary.from_readings(readings).places
+"""
+
+import importlib
+from typing import TYPE_CHECKING
 
 from whenwhere.imports import import_after
 
 # It must be in place before any kernel is declared, but Numba is slow to import.
 import_after("numba", "whenwhere.kernel_cache")
+
+__all__ = [
+    "Diary",
+    "UsagePatterns",
+    "UsagePredictor",
+    "UserError",
+    "open",
+    "read_lifelog",
+    "read_usage",
+]
+
+if TYPE_CHECKING:
+    from whenwhere.api.diary import Diary
+    from whenwhere.api.patterns import UsagePatterns
+    from whenwhere.api.project import open  # noqa: A004
+    from whenwhere.api.readers import read_lifelog, read_usage
+    from whenwhere.errors import UserError
+    from whenwhere.usage.predict.estimator import UsagePredictor
+else:
+    # Each is imported when first used, since every command imports this package.
+    _MODULES = {
+        "Diary": "api.diary",
+        "UsagePatterns": "api.patterns",
+        "UsagePredictor": "usage.predict.estimator",
+        "UserError": "errors",
+        "open": "api.project",
+        "read_lifelog": "api.readers",
+        "read_usage": "api.readers",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, *(name for name in globals() if name.startswith("__"))]

@@ -10,9 +10,9 @@ import polars as pl
 
 from whenwhere.database import scan
 from whenwhere.errors import UserError
-from whenwhere.inputs.parsing.times import to_instants
-from whenwhere.tables.schema import INSTANT, WALL_CLOCK
-from whenwhere.timezones import on_the_wall
+from whenwhere.frames import Frame, to_polars, usage_log_of, usage_rows, with_user
+from whenwhere.inputs.formats.table import SOLE_USER
+from whenwhere.inputs.shapes import QUESTIONS
 from whenwhere.usage.predict.answers import answer, as_rows
 from whenwhere.usage.predict.best import BestModel
 from whenwhere.usage.predict.evaluation import measures
@@ -35,25 +35,20 @@ class UsagePredictor:
     timezone: str
 
     @classmethod
-    def fit(cls, log: pl.DataFrame, timezone: str, bin_minutes: int = 30, seed: int = 0) -> Self:
+    def fit(cls, log: Frame, timezone: str, bin_minutes: int = 30, seed: int = 0) -> Self:
         records = _records(log, timezone, bin_minutes)
         if records.is_empty():
             raise UserError("The log has no rows to fit.")
         history = History.of_records(records, read_vocabulary(records), bin_minutes)
         return cls(BestModel.fit(history, seed), history, timezone)
 
-    def predict_proba(
-        self, questions: pl.DataFrame, target: Side, top: int | None = None
-    ) -> pl.DataFrame:
+    def predict_proba(self, questions: Frame, target: Side, top: int | None = None) -> pl.DataFrame:
         """As `whenwhere predict`, but `query_id` defaults to the row and `top` to all."""
-        numbered = questions if "query_id" in questions else questions.with_row_index("query_id")
-        rows, count = (
-            _timed(numbered, self.timezone, "user_id"),
-            top or len(self.history.vocabulary[target]),
-        )
+        rows = self._asked(questions, *QUESTIONS.columns, "count")
+        count = top or len(self.history.vocabulary[target])
         return answer(self.model.forecaster(self.history), self.history, rows, target, count)
 
-    def score(self, log: pl.DataFrame, target: Side) -> dict[str, float]:
+    def score(self, log: Frame, target: Side) -> dict[str, float]:
         """Means over a later log's records, of those items that the model knows."""
         known = pl.col(f"{target}_id").is_in(self.history.vocabulary[target].implode())
         rows = held_out(_records(log, self.timezone, self.history.bin_minutes), known)
@@ -67,13 +62,13 @@ class UsagePredictor:
         )
         return scores.mean().row(0, named=True)
 
-    def sample(self, moments: pl.DataFrame, seed: int = 0) -> pl.DataFrame:
+    def sample(self, moments: Frame, seed: int = 0) -> pl.DataFrame:
         """For each `user_id` and `time`, a drawn location and then an app: personal data."""
-        rng, drawn = np.random.default_rng(seed), moments.select("user_id", "time")
+        rng, asked = np.random.default_rng(seed), self._asked(moments)
+        drawn = with_user(to_polars(moments, ["time"], ["user_id"]), moments)["user_id", "time"]
         for side in self.history.vocabulary:
             rows = as_rows(
-                _timed(drawn.with_row_index("query_id"), self.timezone, "user_id"),
-                self.history.bin_minutes,
+                asked.with_columns(drawn.drop("user_id", "time")), self.history.bin_minutes
             )
             questions = self.history.encode(rows, side)
             pieces = in_pieces(self.model.forecaster(self.history), self.history, questions, side)
@@ -106,31 +101,13 @@ class UsagePredictor:
         history = History.of_records(records, read_vocabulary(records), state["bin_minutes"])
         return cls(BestModel.load(folder / "weights.npz"), history, state["timezone"])
 
-
-def _timed(rows: pl.DataFrame, timezone: str, *ids: str) -> pl.DataFrame:
-    for name in (*ids, "time"):
-        if name not in rows or rows[name].has_nulls():
-            raise UserError(f"Every row needs a {name}.")
-    if not isinstance(rows.schema["time"], pl.Datetime):
-        raise UserError(f"time must be a Datetime column, not {rows.schema['time']}.")
-    times = pl.selectors.by_name("time", "previous_time", require_all=False)
-    rows = rows.with_columns(
-        (pl.selectors.ends_with("_id") - pl.selectors.by_name("query_id", require_all=False)).cast(
-            pl.String
-        ),
-        *(
-            to_instants(
-                pl.DataFrame({"clock": column.cast(WALL_CLOCK), "is_utc": False}), timezone, []
-            )["instant"].alias(column.name)
-            for column in rows.select(times & pl.selectors.datetime(time_zone=None))
-        ),
-    ).with_columns(times.cast(INSTANT))
-    return rows.with_columns(local_time=on_the_wall(rows["time"], timezone))
+    def _asked(self, frame: Frame, *optional: str) -> pl.DataFrame:
+        """Only a model of one unnamed person can do without `user_id`."""
+        is_unnamed = self.history.user_ids.to_list() == [SOLE_USER]
+        required = ["time"] if is_unnamed else ["user_id", "time"]
+        rows = usage_rows(frame, self.timezone, required, optional)
+        return rows if "query_id" in rows else rows.with_row_index("query_id")
 
 
-def _records(log: pl.DataFrame, timezone: str, bin_minutes: int) -> pl.DataFrame:
-    rows = _timed(log, timezone, "user_id", "location_id", "app_id")
-    count = pl.col("count") if "count" in rows else pl.lit(1)
-    return bin_records(
-        rows.with_columns(count=count, bytes=pl.lit(None, pl.Int64)), bin_minutes, timezone
-    )
+def _records(log: Frame, timezone: str, bin_minutes: int) -> pl.DataFrame:
+    return bin_records(usage_log_of(log, timezone), bin_minutes, timezone)

@@ -1,0 +1,85 @@
+"""From sensor readings to stays and trips, places, routines and days."""
+
+import os
+from dataclasses import dataclass
+from typing import Self, TypedDict, Unpack
+
+import polars as pl
+
+from whenwhere.api.keywords import refuse_unknown, validated, warn
+from whenwhere.api.readings import as_actions, as_labels
+from whenwhere.api.staging import as_table
+from whenwhere.frames import Frame
+from whenwhere.lifelog.diary.tables import measure_days, write_diary
+from whenwhere.lifelog.events.detection import detect_events
+from whenwhere.lifelog.places.labels import name_unmatched
+from whenwhere.lifelog.places.naming import list_places
+from whenwhere.lifelog.routines.summary import cluster_events, label_routines
+from whenwhere.settings import LifelogSettings, Method, Settings
+from whenwhere.tables.diary import DAILY_FEATURES, DIARY
+from whenwhere.tables.lifelog import EVENT_CLUSTERS, EVENTS, PLACES
+
+
+class DiaryKeywords(TypedDict, total=False):
+    """The keys of `[lifelog]` that shape a diary. docs/settings.md gives their defaults."""
+
+    method: Method
+    shortest_stay_minutes: float
+    longest_silence_hours: float
+    place_radius_m: float
+    lambda_minutes: float
+    follow_timezones: bool
+    delta_t_minutes: float
+    delta_d_m: float
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Diary:
+    """Where each user was, and what recurs. Make one with `from_readings`."""
+
+    events: pl.DataFrame
+    """The table `events`: stays, trips and unknown stretches."""
+    places: pl.DataFrame
+    """The table `places`."""
+    routines: pl.DataFrame
+    """The table `event_clusters`."""
+    days: pl.DataFrame
+    """The table `daily_features`."""
+
+    @classmethod
+    def from_readings(
+        cls,
+        readings: Frame,
+        timezone: str | None = None,
+        *,
+        labels: Frame | str | os.PathLike[str] | None = None,
+        **settings: Unpack[DiaryKeywords],
+    ) -> Self:
+        """From what `read_lifelog` gives, or a frame with `time`, `latitude` and `longitude`.
+
+        Other sensors need `sensor` and `value`, and several people need `user_id`. Times with no
+        zone are on the clock of `timezone`. `labels` names places and routines. The settings are
+        `method`, `shortest_stay_minutes`, `longest_silence_hours`, `place_radius_m`,
+        `lambda_minutes`, `follow_timezones`, and for the paper's method `delta_t_minutes` and
+        `delta_d_m`.
+        """
+        refuse_unknown(settings, [*DiaryKeywords.__annotations__, "timezone", "labels"])
+        section = {"sources": [{"path": "readings"}], **settings}
+        checked = validated(Settings, {"timezone": timezone or "UTC", "lifelog": section})
+        lifelog: LifelogSettings = checked.lookup("lifelog")
+        names = None if labels is None else as_labels(labels)
+        actions, notices = as_actions(readings, timezone, lifelog.follow_timezones)
+
+        events = as_table(EVENTS, detect_events(actions, lifelog.events))
+        places = as_table(PLACES, list_places(events, names, lifelog.label_radius_m))
+        found = cluster_events(events, lifelog.lambda_minutes, lifelog.method)
+        routines = as_table(EVENT_CLUSTERS, label_routines(found, events, places, names))
+        diary = as_table(DIARY, write_diary(events, places, routines))
+        if names is not None and (unmatched := name_unmatched(names, diary)):
+            notices.append(f"Some labels are not used: {unmatched}.")
+        warn(notices)
+        return cls(events, places, routines, as_table(DAILY_FEATURES, measure_days(actions, diary)))
+
+    def __repr__(self) -> str:
+        sizes = (f"{name}: {rows.height:,}" for name, rows in vars(self).items())
+        return f"<Diary of {', '.join(sizes)}>"

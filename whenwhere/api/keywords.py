@@ -1,0 +1,63 @@
+"""Settings that come as keywords, and messages that name them so."""
+
+import re
+import warnings
+from collections.abc import Collection, Iterable, Mapping
+from typing import TypeVar
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from whenwhere.errors import UserError, suggest
+from whenwhere.settings import explain_invalid
+
+Model = TypeVar("Model", bound=BaseModel)
+# How `init` and the settings file spell what is a keyword here. The first that fits applies.
+_SPELLINGS = {
+    r"--column (\w+)=(.+?)(?=: |\.?$|\. )": r'columns={"\1": "\2"}',
+    r"--column\b": "columns",
+    r"--(timezone|user|sensor) (Europe/Paris|me|wifi)\b": r'\1="\2"',
+    r"--(input|time)-(timezone|format)\b": r"\1_\2",
+    r"--(timezone|user|sensor|encoding)\b": r"\1",
+    r"`from` and `to`": "first_date and last_date",
+    r"from(?=: | \(\d{4}-)": "first_date",
+    r"to(?=: | \(\d{4}-)": "last_date",
+    r"(?:lifelog\.sources\.\d+|usage|aum): ": "",
+    r"(?:lifelog\.sources\.\d+|lifelog|usage|aum)\.(?=[a-z0-9_]+: )": "",
+    r"Leave the option out": "Leave the keyword out",
+}
+
+
+def in_keywords(message: str) -> str:
+    """A message of `init` or of a run, with keywords in place of options and settings."""
+    for spelling, keyword in _SPELLINGS.items():
+        message = re.sub(rf"(?<!\S){spelling}", keyword, message)
+    return message
+
+
+def refuse_unknown(given: Iterable[str], known: Collection[str]) -> None:
+    """Raises with the nearest known keyword."""
+    for name in given:
+        if name not in known:
+            raise UserError(f"There is no keyword {name!r}. {suggest(name, sorted(known))}")
+
+
+def validated(model: type[Model], values: Mapping[str, object]) -> Model:
+    """Settings that have passed the same checks as those of a project."""
+    try:
+        return model.model_validate(_plain(values))
+    except ValidationError as error:
+        raise UserError(in_keywords(explain_invalid(error))) from None
+
+
+def warn(notices: Iterable[str]) -> None:
+    """Warnings that point at the line which called the caller."""
+    for notice in notices:
+        warnings.warn(in_keywords(notice), stacklevel=3)
+
+
+def _plain(value: object) -> object:
+    """A loop over an array of values gives NumPy's numbers."""
+    if isinstance(value, Mapping):
+        return {key: _plain(inner) for key, inner in value.items()}
+    return value.item() if isinstance(value, np.generic) else value

@@ -1,0 +1,86 @@
+"""The app usage model, fitted to a frame."""
+
+from dataclasses import dataclass
+from typing import Self, TypedDict, Unpack
+
+import polars as pl
+
+from whenwhere.api.keywords import refuse_unknown, validated
+from whenwhere.api.staging import as_table
+from whenwhere.errors import UserError
+from whenwhere.frames import Frame, usage_log_of
+from whenwhere.settings import AumSettings, Method, Settings, UsageSettings
+from whenwhere.tables.usage import PATTERNS, USAGE_RECORDS, USER_PATTERNS
+from whenwhere.usage.aum import fitting
+from whenwhere.usage.aum.assignment import likeliest_patterns
+from whenwhere.usage.aum.model import Patterns, count_user_patterns
+from whenwhere.usage.records import bin_records
+
+
+class PatternKeywords(TypedDict, total=False):
+    """The settings that shape a fit. docs/settings.md gives their defaults."""
+
+    bin_minutes: int
+    method: Method
+    seed: int
+    sweeps: int
+    initial_patterns: int
+    merge_patterns: bool
+    new_pattern_concentration: float
+    location_prior: float
+    app_prior: float
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class UsagePatterns:
+    """Times of day that all users share, each with a user's own locations and apps."""
+
+    patterns: pl.DataFrame
+    """The table `patterns`."""
+    user_patterns: pl.DataFrame
+    """The table `user_patterns`."""
+    _model: Patterns
+    _assigned: pl.DataFrame
+    _timezone: str
+
+    @classmethod
+    def fit(cls, log: Frame, timezone: str, **settings: Unpack[PatternKeywords]) -> Self:
+        """To what `read_usage` gives, or a frame with `user_id`, `time`, `location_id`, `app_id`.
+
+        Times with no zone are on the clock of `timezone`. The settings are `bin_minutes`, `method`,
+        `seed`, and those of `[usage.aum]`, such as `sweeps` and `initial_patterns`.
+        """
+        refuse_unknown(settings, PatternKeywords.__annotations__)
+        given = dict(settings)
+        top = {"seed": given.pop("seed")} if "seed" in given else {}
+        aum = {name: given.pop(name) for name in AumSettings.model_fields if name in given}
+        section = {"path": "log", "aum": aum, **given}
+        checked = validated(Settings, {"timezone": timezone, "usage": section, **top})
+        usage: UsageSettings = checked.lookup("usage")
+
+        records = _records(log, timezone, usage.bin_minutes)
+        if records.is_empty():
+            raise UserError("The log has no rows to fit.")
+        model, assigned = fitting.fit(
+            records, usage.bin_minutes, usage.aum, usage.method, checked.seed
+        )
+        user_patterns = as_table(USER_PATTERNS, count_user_patterns(assigned))
+        return cls(as_table(PATTERNS, model.table()), user_patterns, model, assigned, timezone)
+
+    def transform(self, later: Frame) -> pl.DataFrame:
+        """The `usage_records` of a log, with each record's likeliest `pattern_id`.
+
+        `probability` is that pattern's chance. Each record is judged alone, and the fit does not
+        change. For a user that the fit never saw, only the time tells.
+        """
+        records = _records(later, self._timezone, self._model.bin_minutes)
+        return likeliest_patterns(self._model, self._assigned, records)
+
+    def __repr__(self) -> str:
+        users = self.user_patterns["user_id"].n_unique()
+        return f"<UsagePatterns of patterns: {self.patterns.height:,}, users: {users:,}>"
+
+
+def _records(log: Frame, timezone: str, bin_minutes: int) -> pl.DataFrame:
+    records = bin_records(usage_log_of(log, timezone), bin_minutes, timezone)
+    return USAGE_RECORDS.conform(records).collect()

@@ -1,0 +1,186 @@
+"""Files in any format that `init` knows, read into the rows that a project would hold."""
+
+import datetime as dt
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from whenwhere.api.keywords import validated, warn
+from whenwhere.api.staging import (
+    actions_of,
+    as_table,
+    name_left_out,
+    name_rejections,
+    scratch_folder,
+    stage,
+)
+from whenwhere.errors import UserError, counted
+from whenwhere.inputs.discovery.paths import find_files
+from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs
+from whenwhere.inputs.staging import accounting
+from whenwhere.inputs.staging.fates import kept_rows
+from whenwhere.inputs.staging.rows import StagedFiles
+from whenwhere.lifelog.diary.tables import as_usage_log
+from whenwhere.lifelog.events.detection import detect_events
+from whenwhere.settings import USER_IN_PATH, Settings, load_settings
+from whenwhere.setup.proposal import init_project
+from whenwhere.setup.survey import Options
+from whenwhere.tables.lifelog import EVENTS
+from whenwhere.tables.usage import USAGE_LOG
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+_UNREAD = {
+    "usage": "is a usage log, which `read_usage` reads",
+    "lifelog.sources": "is a lifelog, which `read_lifelog` reads",
+    "lifelog.labels": "holds labels, which `Diary.from_readings` takes",
+}
+
+
+def read_lifelog(
+    paths: Paths,
+    timezone: str | None = None,
+    *,
+    input_timezone: str | None = None,
+    time_format: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    sensor: str | None = None,
+    user: str | None = None,
+    encoding: str = "utf-8",
+    first_date: dt.date | str | None = None,
+    last_date: dt.date | str | None = None,
+    follow_timezones: bool = True,
+) -> pl.DataFrame:
+    """The table `lifelog_actions`, from a file, a folder, a glob or a list of them.
+
+    `timezone` is needed if no coordinates tell it. `columns` goes from our name to the file's.
+    `sensor` and `user` are those of every row. Rejected rows and left-out files give a warning.
+    """
+    options = Options(timezone, input_timezone, time_format, encoding, sensor, user, columns or {})
+    with scratch_folder() as folder:
+        inputs = _Inputs.recognise(folder, paths, options)
+        if not inputs.settings.lifelog:
+            raise UserError(inputs.why_none_is("a lifelog"))
+        inputs.change(first_date, last_date, "lifelog", follow_timezones=follow_timezones)
+        readings = inputs.readings()
+        warn(inputs.notices())
+    return readings
+
+
+def read_usage(
+    paths: Paths,
+    timezone: str | None = None,
+    *,
+    input_timezone: str | None = None,
+    time_format: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    sensor: str | None = None,
+    user: str | None = None,
+    encoding: str = "utf-8",
+    first_date: dt.date | str | None = None,
+    last_date: dt.date | str | None = None,
+    h3_resolution: int | None = None,
+) -> pl.DataFrame:
+    """The table `usage_log`. It takes what `read_lifelog` takes.
+
+    Coordinates become H3 cells, of resolution 8 unless another is given. If the files are a
+    lifelog, the log is that of the apps which were used during stays.
+    """
+    options = Options(timezone, input_timezone, time_format, encoding, sensor, user, columns or {})
+    cells = {} if h3_resolution is None else {"h3_resolution": h3_resolution}
+    with scratch_folder() as folder:
+        inputs = _Inputs.recognise(folder, paths, options)
+        if not inputs.settings.usage:
+            raise UserError(inputs.why_none_is("a usage log"))
+        inputs.change(first_date, last_date, "usage", **cells)
+        rows = _apps_in_stays(inputs) if inputs.settings.is_bridged else inputs.usage()
+        log = as_table(USAGE_LOG, rows, ("user_id", "time", "file", "line"))
+        warn(inputs.notices())
+    return log
+
+
+@dataclass
+class _Inputs:
+    """The settings that `init` proposes for some files, and the roles that have been read."""
+
+    folder: Path
+    settings: Settings
+    left_out: list[str]
+    staged: dict[str, StagedFiles]
+
+    @classmethod
+    def recognise(cls, folder: Path, paths: Paths, options: Options) -> "_Inputs":
+        _, left_out = init_project(folder, _expanded(paths), options)
+        return cls(folder, load_settings(folder), left_out, {})
+
+    def change(self, first_date: object, last_date: object, section: str, **keys: object) -> None:
+        values = self.settings.model_dump(by_alias=True, exclude_unset=True)
+        if keys:
+            values[section] = values.get(section, {}) | keys
+        self.settings = validated(Settings, values | {"from": first_date, "to": last_date})
+
+    def readings(self) -> pl.DataFrame:
+        return actions_of(self._read("lifelog.sources"), self._read("lifelog.apps"), self.settings)
+
+    def usage(self) -> pl.LazyFrame:
+        return kept_rows(self._read("usage"))
+
+    def why_none_is(self, wanted: str) -> str:
+        return " ".join([f"None of the files is {wanted}.", *name_left_out(self._unread())])
+
+    def notices(self) -> Iterator[str]:
+        yield from name_left_out(self._unread())
+        for files in filter(None, self.staged.values()):
+            if (rejected := accounting.rejected_rows(files).collect()).height:
+                reasons = name_rejections(rejected, pl.format("in {} line {}", "file", "line"))
+                yield f"Rejected {counted(rejected.height, 'row')}: {reasons}."
+            if unmatched := sum(file.rows_unmatched for file in files.originals):
+                yield f"Left out {counted(unmatched, 'request')} that no rule matched."
+            if files.shape.is_log and (overlaps := accounting.name_overlaps(files)):
+                yield f"{overlaps}."
+
+    def _read(self, role: str) -> StagedFiles:
+        self.staged[role] = stage(self.folder, self.settings, role)
+        return self.staged[role]
+
+    def _unread(self) -> list[str]:
+        read = {file.name for files in self.staged.values() for file in files.files}
+        others = {
+            file.name: _UNREAD.get(role, "is a side table, which only a project uses")
+            for role in (*USAGE_ROLES, *LIFELOG_ROLES)
+            if role not in self.staged
+            for file in find_inputs(self.folder, self.settings, role)
+            if file.name not in read
+        }
+        return [*self.left_out, *(f"{name} {why}." for name, why in others.items())]
+
+
+def _apps_in_stays(inputs: _Inputs) -> pl.DataFrame:
+    readings = inputs.readings()
+    log = as_usage_log(readings, as_table(EVENTS, detect_events(readings)))
+    if log.is_empty():
+        raise UserError(
+            "The files are a lifelog in which no app was used during a stay, so they give no usage "
+            "log. `read_lifelog` reads them. A usage log has a user, a time, a location and an "
+            "app: name them with `columns` if it is one."
+        )
+    return log
+
+
+def _expanded(paths: Paths) -> list[Path]:
+    """Globs become their files, as a shell makes them for `init`."""
+    given = [paths] if isinstance(paths, str | os.PathLike) else paths
+    given = list(given) if isinstance(given, Iterable) else []
+    if not given or not all(isinstance(path, str | os.PathLike) and path for path in given):
+        raise UserError("Give the path of a file or a folder, a glob, or a list of them.")
+    found = []
+    for path in (Path(name).expanduser() for name in given):
+        if USER_IN_PATH in str(path):
+            raise UserError(f"Write * for {USER_IN_PATH}: the files' names tell people apart.")
+        files = [path] if path.exists() else [f.path for f in find_files(Path.cwd(), str(path))]
+        if not files:
+            raise UserError(f"No file or folder matches {str(path)!r}.")
+        found += files
+    return found

@@ -1,0 +1,122 @@
+"""A caller's frames of readings and labels, held to the same rules as files."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from whenwhere import frames
+from whenwhere.api.keywords import validated
+from whenwhere.api.staging import actions_of, name_rejections, scratch_folder, stage
+from whenwhere.errors import UserError, counted
+from whenwhere.inputs import shapes
+from whenwhere.inputs.formats import table
+from whenwhere.inputs.parsing.cleaning import clean_batches
+from whenwhere.inputs.small_tables import read_small_table
+from whenwhere.inputs.staging import accounting
+from whenwhere.lifelog.actions.zones import wall_clocks, zones_at
+from whenwhere.settings import Settings, Source
+from whenwhere.tables.lifelog import LIFELOG_ACTIONS
+from whenwhere.tables.schema import INSTANT
+
+_FILE = "frame.parquet"
+_ROW = pl.format("row {}", pl.col("line") - 1)
+
+
+def as_actions(
+    readings: frames.Frame, timezone: str | None, follow_timezones: bool
+) -> tuple[pl.DataFrame, list[str]]:
+    """`lifelog_actions`, and notices of what was left out or overruled."""
+    rows = frames.to_polars(
+        readings, ["time"], [*LIFELOG_ACTIONS.schema, *shapes.SENSOR_LOG.columns]
+    )
+    if rows.is_empty():
+        raise UserError("The frame has no readings.")
+    is_read = set(rows.columns) >= set(LIFELOG_ACTIONS.schema)
+    # Rows that were added to those of `read_lifelog` have yet to be checked.
+    if is_read and not rows["is_carried"].has_nulls() and (follow_timezones or not timezone):
+        return _already_read(rows, timezone)
+    if not timezone:
+        raise UserError('Give the time zone of the readings, as in timezone="Europe/Paris".')
+    return _staged(frames.with_user(rows, readings), timezone, follow_timezones)
+
+
+def as_labels(labels: frames.Frame | str | os.PathLike[str]) -> pl.DataFrame:
+    """The rows of a table of labels, which is a frame or a file."""
+    if isinstance(labels, str | os.PathLike):
+        path = Path(labels).expanduser()
+        return read_small_table(path, shapes.LABELS).with_columns(file=pl.lit(str(path)))
+    rows = frames.to_polars(labels, shapes.LABELS.required, shapes.LABELS.columns)
+    if not any(set(rows.columns) >= set(group) for group in shapes.LABELS.choices[0]):
+        raise UserError("labels needs place_id, cluster_id, or latitude and longitude.")
+    with scratch_folder() as folder:
+        rows.write_parquet(folder / _FILE)
+        try:
+            rows = read_small_table(folder / _FILE, shapes.LABELS)
+        except UserError as error:
+            raise UserError(str(error).replace(str(folder / _FILE), "labels")) from None
+    return rows.with_columns(file=pl.lit("labels"))
+
+
+def _already_read(rows: pl.DataFrame, timezone: str | None) -> tuple[pl.DataFrame, list[str]]:
+    """They keep their zones, since only the files tell which times were bare wall clocks."""
+    frames.require_values(rows, "user_id", "time", "timezone", "sensor")
+    rows = frames.ids_as_text(rows, "user_id")
+    rows = frames.with_instants(rows, timezone or rows["timezone"][0], "time", "end_time")
+    clocks = wall_clocks(rows["time"], rows["timezone"])
+    rows = rows.with_columns(local_time=clocks, local_date=clocks.dt.date())
+    try:
+        actions = LIFELOG_ACTIONS.conform(rows).collect()
+    except pl.exceptions.InvalidOperationError as error:
+        raise UserError(f"A column has the wrong type: {error}") from None
+    actions = actions.unique(LIFELOG_ACTIONS.key, keep="first", maintain_order=True)
+    others = set(actions["timezone"].unique()) - {timezone} if timezone else set()
+    if others and (others := others - set(zones_at(actions.drop_nulls("latitude")).unique())):
+        return actions, [
+            f"The readings were read in {min(others)}, and keep that clock. To have them in "
+            f"{timezone}, read them so, or give follow_timezones=False."
+        ]
+    return actions, []
+
+
+def _staged(
+    rows: pl.DataFrame, timezone: str, follow_timezones: bool
+) -> tuple[pl.DataFrame, list[str]]:
+    has_position = set(rows.columns) >= set(shapes.POSITION)
+    if not (has_position or {"sensor", "value"} <= set(rows.columns)):
+        raise UserError(
+            "Readings need the columns latitude and longitude, or sensor and value. Of ours, the "
+            f"frame has {', '.join(rows.columns)}."
+        )
+    if "sensor" not in rows:
+        rows = rows.with_columns(sensor=pl.lit("location"))
+    rows = rows.select(
+        pl.selectors.by_name(*shapes.SENSOR_LOG.columns, "timezone", require_all=False)
+    )
+    lifelog = {"sources": [{"path": _FILE}], "follow_timezones": follow_timezones}
+    settings = validated(Settings, {"timezone": timezone, "lifelog": lifelog})
+    with scratch_folder() as folder:
+        zoned = pl.selectors.datetime(time_zone="*")
+        rows.with_columns(zoned.cast(INSTANT)).write_parquet(folder / _FILE)
+        _refuse_invalid(folder / _FILE, timezone)
+        files = stage(folder, settings, "lifelog.sources")
+        actions, strays = (
+            actions_of(files, None, settings),
+            accounting.rejected_rows(files).collect(),
+        )
+    if strays.is_empty():
+        return actions, []
+    reasons = name_rejections(strays, _ROW).replace("; if it is right, set `from` and `to`", "")
+    return actions, [f"Rejected {counted(strays.height, 'row')}: {reasons}."]
+
+
+def _refuse_invalid(path: Path, timezone: str) -> None:
+    """Unlike a file, a frame is easily mended, so a row that is wrong in itself is an error."""
+    reading = table.plan(path, shapes.SENSOR_LOG, Source(path=[_FILE]), {})
+    batches = clean_batches(path, replace(reading, timezone=timezone))
+    invalid = pl.concat(batch.select("line", "reason").drop_nulls() for batch in batches)
+    if invalid.height:
+        raise UserError(
+            f"Some readings cannot be used: {name_rejections(invalid, _ROW)}. Mend or drop them."
+        )

@@ -1,0 +1,82 @@
+"""Stages files as a project does, in a private folder that is gone afterwards."""
+
+import logging
+import tempfile
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import joblib
+import polars as pl
+
+from whenwhere.api.keywords import in_keywords
+from whenwhere.errors import UserError, counted
+from whenwhere.inputs.staging.area import StagingArea
+from whenwhere.inputs.staging.fates import kept_rows
+from whenwhere.inputs.staging.rows import StagedFiles
+from whenwhere.lifelog.actions.listing import list_actions
+from whenwhere.settings import Settings
+from whenwhere.tables.lifelog import LIFELOG_ACTIONS
+from whenwhere.tables.schema import Table
+
+_NAMED = 10
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Errors raised within it name keywords, not options."""
+
+    def is_news(record: logging.LogRecord) -> bool:
+        # The readers give these as warnings of their own.
+        return not record.getMessage().startswith("Left out:")
+
+    log = logging.getLogger("whenwhere")
+    log.addFilter(is_news)
+    try:
+        # Hidden, in case it lies below a folder that is being read.
+        with tempfile.TemporaryDirectory(prefix=".whenwhere-") as folder:
+            yield Path(folder).resolve()
+    except UserError as error:
+        raise UserError(in_keywords(str(error))) from None
+    finally:
+        log.removeFilter(is_news)
+
+
+def stage(folder: Path, settings: Settings, role: str) -> StagedFiles:
+    """Reads the files of a role, such as `usage`, into one shard."""
+    with ThreadPoolExecutor(joblib.cpu_count()) as threads:
+        area = StagingArea(folder / ".staged" / role, folder, settings, role, 1, (), threads)
+        area.update(threads)
+        return area.after_update().files
+
+
+def actions_of(files: StagedFiles, apps: StagedFiles | None, settings: Settings) -> pl.DataFrame:
+    """`lifelog_actions`, from staged sensor files and any table of apps."""
+    categories = kept_rows(apps).collect() if apps else None
+    follows = settings.lookup("lifelog.follow_timezones")
+    actions = list_actions(kept_rows(files), categories, settings.timezone, follows)
+    return as_table(LIFELOG_ACTIONS, actions, ("user_id", "time", "file", "line"))
+
+
+def as_table(
+    table: Table, rows: pl.DataFrame | pl.LazyFrame, order: Sequence[str] = ()
+) -> pl.DataFrame:
+    """With the table's columns and types, in `order` or else that of its key."""
+    return table.conform(rows).sort(order or table.key, maintain_order=True).collect()
+
+
+def name_rejections(rejected: pl.DataFrame, first: pl.Expr) -> str:
+    """How many rows have each `reason`. `first` says where a row is."""
+    reasons = rejected.group_by("reason", maintain_order=True).agg(pl.len(), first.first())
+    return "; ".join(
+        f"{reason} ({counted(rows, 'row')}, first {where})"
+        for reason, rows, where in reasons.sort("len", descending=True, maintain_order=True).rows()
+    )
+
+
+def name_left_out(sentences: Sequence[str]) -> list[str]:
+    """One notice on the files that were not read, if there are any."""
+    more = [f"And {len(sentences) - _NAMED:,} more."] * (len(sentences) > _NAMED)
+    lines = [f"Left out {counted(len(sentences), 'file')}:", *sentences[:_NAMED], *more]
+    return ["\n  ".join(lines)] if sentences else []

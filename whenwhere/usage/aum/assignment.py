@@ -1,0 +1,84 @@
+"""The patterns of records that a fit has not seen: equation 3, with the fit's counts held fixed."""
+
+import numpy as np
+import polars as pl
+from scipy.special import gammaln, softmax
+
+from whenwhere.arrays import Floats
+from whenwhere.usage.aum.model import Patterns
+from whenwhere.usage.records import SIDES, Side, bin_hour, record_number
+
+_CELLS_AT_ONCE = 5_000_000  # of records by patterns
+_OWN = ("user_id", "pattern_id")
+
+
+def likeliest_patterns(
+    patterns: Patterns, assigned: pl.DataFrame, usage_records: pl.DataFrame
+) -> pl.DataFrame:
+    """Sorted records with `pattern_id` and its `probability`. `assigned` are those of the fit."""
+    rows = usage_records.with_columns(record_number())
+    fitted = assigned.join(rows.select("user_id").unique(), on="user_id", how="semi")
+    occupied = fitted.group_by(_OWN).agg(records=pl.col("bin_start").n_unique())
+    held = {side: _held(patterns, fitted, side) for side in SIDES}
+    ids, chances = [np.zeros(0, np.int64)], [np.zeros(0)]
+    size = max(_CELLS_AT_ONCE // len(patterns.records), 1)
+    numbered = rows.with_columns(piece=pl.col("record") // size, record=pl.col("record") % size)
+    for piece in numbered.partition_by("piece"):
+        log_mass = _log_prior_mass(patterns, occupied, piece)
+        for side in SIDES:
+            _add_log_fit(log_mass, patterns, held[side], piece, side)
+        ids.append(log_mass.argmax(axis=1))
+        chances.append(softmax(log_mass, axis=1).max(axis=1))
+    found = pl.DataFrame(
+        {"pattern_id": np.concatenate(ids), "probability": np.concatenate(chances)}
+    )
+    return usage_records.hstack(found[rows["record"]])
+
+
+def _entries(patterns: Patterns, rows: pl.DataFrame, side: Side, *keys: str) -> pl.DataFrame:
+    """The `count` of each `item` in each record, as the sampler counts it."""
+    count = pl.lit(1) if patterns.priors.backs_off else pl.col("count").sum()
+    by = rows.group_by(*keys, "bin_start", item=f"{side}_id", maintain_order=True)
+    return by.agg(count=count.cast(pl.Int64))
+
+
+def _held(patterns: Patterns, fitted: pl.DataFrame, side: Side) -> pl.DataFrame:
+    """Equations 8 and 9: each user's count of an item in a pattern, and the item's `prior`."""
+    held, prior = pl.col("held"), pl.lit(patterns.prior(side))
+    if patterns.priors.backs_off:
+        prior *= held.sum().over("user_id", "item") / held.sum().over("user_id")
+    counts = _entries(patterns, fitted, side, *_OWN).group_by(*_OWN, "item")
+    return counts.agg(held=pl.col("count").sum()).with_columns(prior=prior)
+
+
+def _log_prior_mass(patterns: Patterns, occupied: pl.DataFrame, rows: pl.DataFrame) -> Floats:
+    """[record, pattern]: the user's and everyone's records in it, times the time's density."""
+    records = rows.filter(pl.col("record").is_first_distinct())
+    is_weekend = pl.col("local_time").dt.weekday() > 5
+    times = records.select(bin_hour(patterns.bin_minutes), is_weekend.alias("is_weekend"))
+    slots, slot = np.unique(times.to_numpy(), axis=0, return_inverse=True)
+    density = patterns.density(slots[:, 0], slots[:, 1] > 0)[slot]
+    weight = np.tile(patterns.priors.alpha * patterns.records, (records.height, 1))
+    own = records.join(occupied, on="user_id")
+    weight[own["record"], own["pattern_id"]] += own["records"].to_numpy()
+    return np.asarray(np.log(np.maximum(weight * density, np.finfo(float).tiny)))
+
+
+def _add_log_fit(
+    log_mass: Floats, patterns: Patterns, held: pl.DataFrame, rows: pl.DataFrame, side: Side
+) -> None:
+    """Equation 7, over its value in a pattern that the user does not occupy."""
+    entries = _entries(patterns, rows, side, "user_id", "record")
+    sizes = entries.group_by("user_id", "record").agg(pl.col("count").sum())
+    whole_prior = patterns.priors.dirichlets[2 + SIDES.index(side)]
+    totals = held.group_by(_OWN).agg(pl.col("held").sum(), prior=pl.lit(whole_prior))
+    for sign, pairs in (
+        (1, entries.join(held, on=["user_id", "item"], maintain_order="left")),
+        (-1, sizes.join(totals, on="user_id")),
+    ):
+        prior, old, new = (pairs[name].to_numpy() for name in ("prior", "held", "count"))
+        gain = gammaln(prior + old + new) - gammaln(prior + old)
+        gain -= gammaln(prior + new) - gammaln(prior)
+        np.add.at(
+            log_mass, (pairs["record"].to_numpy(), pairs["pattern_id"].to_numpy()), sign * gain
+        )
