@@ -92,8 +92,8 @@ def require_values(rows: pl.DataFrame, *names: str) -> None:
     for name in names:
         if rows[name].has_nulls():
             raise UserError(
-                f"Every row needs a {name}, but it is missing in {rows[name].null_count():,} of "
-                f"{rows.height:,}, first in row {rows[name].is_null().arg_max()}."
+                f"{name} is missing in {rows[name].null_count():,} of {rows.height:,} rows, first "
+                f"in row {rows[name].is_null().arg_max()}. Every row needs one."
             )
 
 

@@ -22,8 +22,8 @@ _SPELLINGS = {
     r"`from` and `to`": "first_date and last_date",
     r"from(?=: | \(\d{4}-)": "first_date",
     r"to(?=: | \(\d{4}-)": "last_date",
-    r"(?:lifelog\.sources\.\d+|usage|aum): ": "",
-    r"(?:lifelog\.sources\.\d+|lifelog|usage|aum)\.(?=[a-z0-9_]+: )": "",
+    r"(?:lifelog\.sources\.\d+|lifelog|usage): ": "",
+    r"(?:lifelog\.sources\.\d+|lifelog|usage\.aum|usage)\.(?=[a-z0-9_]+: )": "",
     r"Leave the option out": "Leave the keyword out",
 }
 

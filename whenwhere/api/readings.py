@@ -33,6 +33,8 @@ def as_actions(
     )
     if rows.is_empty():
         raise UserError("The frame has no readings.")
+    if rows.schema["time"] == pl.Date:
+        raise UserError("time must have the time of day, and holds only dates.")
     is_read = set(rows.columns) >= set(LIFELOG_ACTIONS.schema)
     # Rows that were added to those of `read_lifelog` have yet to be checked.
     if is_read and not rows["is_carried"].has_nulls() and (follow_timezones or not timezone):

@@ -1,0 +1,20 @@
+import pytest
+
+from tests.support import build
+from whenwhere.setup.proposal import init_project
+from whenwhere.setup.survey import Options
+from whenwhere.simulator import simulate
+from whenwhere.simulator.clock import TIMEZONE
+
+
+@pytest.fixture(scope="package")
+def town(tmp_path_factory):
+    """A small project that `init` made of simulated files, with the tables that the API gives."""
+    base = tmp_path_factory.mktemp("api")
+    simulate(base / "raw", users=3, days=8, seed=2)
+    folder = base / "demo"
+    folder.mkdir()
+    (base / "raw/inputs").rename(folder / "inputs")
+    init_project(folder, [folder / "inputs"], Options(TIMEZONE))
+    build(folder, "daily_features", "user_patterns")
+    return folder
