@@ -11,7 +11,8 @@ from scipy.sparse import coo_array, csr_array
 
 from whenwhere.arrays import Flags, Floats, Ints
 from whenwhere.usage.audit.comparison import Comparison, Metric
-from whenwhere.usage.audit.gaps import gap_metrics
+from whenwhere.usage.audit.trace_gaps import gap_metrics
+from whenwhere.usage.aum.model import positions_in
 
 Trial = Callable[[pl.Series], pl.DataFrame]
 """From the ids of the people to keep out, to traces in the form of a `Comparison`."""
@@ -25,7 +26,7 @@ def privacy_metrics(
     real: pl.DataFrame, trial: Trial, seed: int, own_traces: pl.DataFrame | None = None
 ) -> list[Metric]:
     """Gaps are to a person's `own_traces` or, where traces have no owner, to the most alike."""
-    people = _People(real)
+    people = _RealUsers(real)
     size = Metric("audited_users", len(people.ids))
     if len(people.ids) < 2:
         gaps = [] if own_traces is None else gap_metrics(Comparison(real, own_traces))
@@ -44,7 +45,7 @@ def privacy_metrics(
     ]
 
 
-class _People:
+class _RealUsers:
     def __init__(self, real: pl.DataFrame) -> None:
         self.real, self.ids = real, real["user_id"].unique().sort()
         self._locations = real["location_id"].unique().sort()
@@ -86,11 +87,9 @@ class _People:
     def _visits(self, rows: pl.DataFrame, ids: pl.Series) -> csr_array:
         """The last column holds the locations that no real person has."""
         width = len(self._locations)
-        cells = rows.select(
-            pl.col("user_id").replace_strict(ids, np.arange(len(ids))),
-            pl.col("location_id").replace_strict(self._locations, np.arange(width), default=width),
-        )
-        entries = rows["weight"].to_numpy(), (cells[:, 0].to_numpy(), cells[:, 1].to_numpy())
+        location = positions_in(self._locations, rows["location_id"])
+        cells = positions_in(ids, rows["user_id"]), np.where(location < 0, width, location)
+        entries = rows["weight"].to_numpy(), cells
         return coo_array(entries, (len(ids), width + 1)).tocsr()
 
 

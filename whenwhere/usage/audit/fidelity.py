@@ -9,9 +9,10 @@ import polars as pl
 import scipy  # loads scipy.stats, which is slow, only when it is used
 
 from whenwhere.arrays import Ints, run_offsets
-from whenwhere.usage.audit.comparison import NO_POSITIONS, Comparison, Metric
+from whenwhere.usage.audit.comparison import Comparison, Metric
+from whenwhere.usage.features import NO_POSITIONS
 from whenwhere.usage.private.release import OTHER
-from whenwhere.usage.quality import app_entropy, location_entropy, radius_of_gyration_km
+from whenwhere.usage.user_quality import app_entropy, location_entropy, radius_of_gyration_km
 
 _BUSIEST_LOCATIONS = 6
 _TOP_APPS = 50
@@ -24,6 +25,7 @@ _WEIGHT = pl.col("weight")
 
 
 def fidelity_metrics(comparison: Comparison) -> list[Metric]:
+    """Compares the shares of hours, locations and apps, and the spread of per-user measures."""
     if comparison.real.is_empty():
         return [Metric("hour_bc", None, reason="the log has no rows in the release's window")]
     hourly = hourly_visits_bc(comparison)
@@ -100,6 +102,7 @@ def _joint_bc(comparison: Comparison, axes: Sequence[str]) -> Metric:
 
 
 def records(rows: pl.DataFrame) -> pl.DataFrame:
+    """Counts each user's records, as the sum of their rows' weights."""
     return rows.group_by("user_id").agg(records=_WEIGHT.sum().round(6))
 
 
@@ -113,12 +116,14 @@ def contact_degree(rows: pl.DataFrame) -> pl.DataFrame:
         .agg(pl.col("user").unique())["user"]
     )
     starts = run_offsets(meetings.list.len().to_numpy())
-    met = _unite(starts, meetings.explode().drop_nulls().to_numpy(), rows["user_id"].n_unique())
+    met = _contact_bits(
+        starts, meetings.explode().drop_nulls().to_numpy(), rows["user_id"].n_unique()
+    )
     return pl.DataFrame({"contact_degree": np.maximum(np.bitwise_count(met).sum(axis=1), 1) - 1})
 
 
 @numba.njit(cache=True, nogil=True)
-def _unite(meeting_start: Ints, members: Ints, users: int) -> Ints:
+def _contact_bits(meeting_start: Ints, members: Ints, users: int) -> Ints:
     """A row of bits per user for those they met, so a crowd costs its size, not its square."""
     met = np.zeros((users, users // 64 + 1), np.uint64)
     present = np.zeros(users // 64 + 1, np.uint64)

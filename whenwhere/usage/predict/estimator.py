@@ -14,7 +14,7 @@ from whenwhere.frames import Frame, to_polars, usage_log_of, usage_rows, with_us
 from whenwhere.inputs.formats.table import SOLE_USER
 from whenwhere.inputs.shapes import QUESTIONS
 from whenwhere.usage.predict.answers import answer, as_rows
-from whenwhere.usage.predict.best import BestModel
+from whenwhere.usage.predict.default_model import BestModel
 from whenwhere.usage.predict.evaluation import measures
 from whenwhere.usage.predict.forecast import in_pieces
 from whenwhere.usage.predict.history import History, held_out
@@ -36,6 +36,7 @@ class UsagePredictor:
 
     @classmethod
     def fit(cls, log: Frame, timezone: str, bin_minutes: int = 30, seed: int = 0) -> Self:
+        """Learns from a log whose rows may be in any order. An empty log is refused."""
         records = _records(log, timezone, bin_minutes)
         if records.is_empty():
             raise UserError("The log has no rows to fit.")
@@ -63,7 +64,10 @@ class UsagePredictor:
         return scores.mean().row(0, named=True)
 
     def sample(self, moments: Frame, seed: int = 0) -> pl.DataFrame:
-        """For each `user_id` and `time`, a drawn location and then an app: personal data."""
+        """Draws a location and then an app for each `user_id` and `time`.
+
+        The result is personal data, and must not be handed out.
+        """
         rng, asked = np.random.default_rng(seed), self._asked(moments)
         drawn = with_user(to_polars(moments, ["time"], ["user_id"]), moments)["user_id", "time"]
         for side in self.history.vocabulary:
@@ -94,6 +98,7 @@ class UsagePredictor:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        """Reads a folder that `save` wrote, in this version or an earlier one."""
         state = json.loads((folder / "model.json").read_text())
         if state["format_version"] > _FORMAT_VERSION:
             raise UserError(f"{folder} was saved by a newer whenwhere. Upgrade to load it.")

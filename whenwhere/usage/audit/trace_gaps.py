@@ -4,11 +4,13 @@ import numpy as np
 import polars as pl
 
 from whenwhere import geo
-from whenwhere.usage.audit.comparison import NO_POSITIONS, Comparison, Metric
+from whenwhere.usage.audit.comparison import Comparison, Metric
+from whenwhere.usage.features import NO_POSITIONS
 from whenwhere.usage.records import RECORD
 
 
 def gap_metrics(comparison: Comparison) -> list[Metric]:
+    """Summarises how far, in time and in space, real rows lie from their user's synthetic ones."""
     time_gaps = time_gaps_hours(comparison)
     has_positions = comparison.real["x_m"].is_not_null().any()
     return [
