@@ -14,7 +14,7 @@ from whenwhere.lifelog.diary.tables import measure_days, write_diary
 from whenwhere.lifelog.events.detection import detect_events
 from whenwhere.lifelog.places.labels import name_unmatched
 from whenwhere.lifelog.places.naming import list_places
-from whenwhere.lifelog.routines.summary import cluster_events, label_routines
+from whenwhere.lifelog.routines.summary import find_routines, label_routines
 from whenwhere.settings import LifelogSettings, Method, Settings
 from whenwhere.tables.diary import DAILY_FEATURES, DIARY
 from whenwhere.tables.lifelog import EVENT_CLUSTERS, EVENTS, PLACES
@@ -72,7 +72,7 @@ class Diary:
 
         events = as_table(EVENTS, detect_events(actions, lifelog.events))
         places = as_table(PLACES, list_places(events, names, lifelog.label_radius_m))
-        found = cluster_events(events, lifelog.lambda_minutes, lifelog.method)
+        found = find_routines(events, lifelog.lambda_minutes, lifelog.method)
         routines = as_table(EVENT_CLUSTERS, label_routines(found, events, places, names))
         diary = as_table(DIARY, write_diary(events, places, routines))
         if names is not None and (unmatched := name_unmatched(names, diary)):

@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import TypeVar
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from whenwhere.errors import UserError, suggest
 from whenwhere.settings import explain_invalid
 
-Model = TypeVar("Model", bound=BaseModel)
+Model = TypeVar("Model")
 # How `init` and the settings file spell what is a keyword here. The first that fits applies.
 _SPELLINGS = {
     r"--column (\w+)=(.+?)(?=: |\.?$|\. )": r'columns={"\1": "\2"}',
@@ -45,7 +45,7 @@ def refuse_unknown(given: Iterable[str], known: Collection[str]) -> None:
 def validated(model: type[Model], values: Mapping[str, object]) -> Model:
     """Settings that have passed the same checks as those of a project."""
     try:
-        return model.model_validate(_plain(values))
+        return TypeAdapter(model).validate_python(_plain(values))
     except ValidationError as error:
         raise UserError(in_keywords(explain_invalid(error))) from None
 

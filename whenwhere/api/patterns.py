@@ -12,7 +12,7 @@ from whenwhere.frames import Frame, usage_log_of
 from whenwhere.settings import AumSettings, Method, Settings, UsageSettings
 from whenwhere.tables.usage import PATTERNS, USAGE_RECORDS, USER_PATTERNS
 from whenwhere.usage.aum import fitting
-from whenwhere.usage.aum.assignment import likeliest_patterns
+from whenwhere.usage.aum.later_records import likeliest_patterns
 from whenwhere.usage.aum.model import Patterns, count_user_patterns
 from whenwhere.usage.records import bin_records
 

@@ -22,6 +22,7 @@ from whenwhere.inputs.discovery.paths import find_files
 from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs
 from whenwhere.inputs.staging import accounting
 from whenwhere.inputs.staging.fates import kept_rows
+from whenwhere.inputs.staging.manifest import StagedFile
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.lifelog.diary.tables import as_usage_log
 from whenwhere.lifelog.events.detection import detect_events
@@ -112,7 +113,7 @@ class _Inputs:
 
     @classmethod
     def recognise(cls, folder: Path, paths: Paths, options: Options) -> "_Inputs":
-        _, left_out = init_project(folder, _expanded(paths), options)
+        _, left_out = init_project(folder, _expanded(paths), validated(Options, vars(options)))
         return cls(folder, load_settings(folder), left_out, {})
 
     def change(self, first_date: object, last_date: object, section: str, **keys: object) -> None:
@@ -136,6 +137,11 @@ class _Inputs:
             if (rejected := accounting.rejected_rows(files).collect()).height:
                 reasons = name_rejections(rejected, pl.format("in {} line {}", "file", "line"))
                 yield f"Rejected {counted(rejected.height, 'row')}: {reasons}."
+            if unused := [file.name for file in files.originals if _gives_nothing(file)]:
+                yield (
+                    f"No row of {counted(len(unused), 'file')} is a reading or a use, such as "
+                    f"{unused[0]}. docs/inputs.md lists the rows that are skipped."
+                )
             if unmatched := sum(file.rows_unmatched for file in files.originals):
                 yield f"Left out {counted(unmatched, 'request')} that no rule matched."
             if files.shape.is_log and (overlaps := accounting.name_overlaps(files)):
@@ -155,6 +161,10 @@ class _Inputs:
             if file.name not in read
         }
         return [*self.left_out, *(f"{name} {why}." for name, why in others.items())]
+
+
+def _gives_nothing(file: StagedFile) -> bool:
+    return 0 < file.rows_read == file.rows_skipped
 
 
 def _apps_in_stays(inputs: _Inputs) -> pl.DataFrame:

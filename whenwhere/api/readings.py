@@ -72,6 +72,9 @@ def _already_read(rows: pl.DataFrame, timezone: str | None) -> tuple[pl.DataFram
         actions = LIFELOG_ACTIONS.conform(rows).collect()
     except pl.exceptions.InvalidOperationError as error:
         raise UserError(f"A column has the wrong type: {error}") from None
+    is_off_the_map = (pl.col("latitude").abs() > 90) | (pl.col("longitude").abs() > 180)
+    if actions.select(is_off_the_map.any()).item():
+        raise UserError("latitude must be from -90 to 90, and longitude from -180 to 180.")
     actions = actions.unique(LIFELOG_ACTIONS.key, keep="first", maintain_order=True)
     others = set(actions["timezone"].unique()) - {timezone} if timezone else set()
     if others and (others := others - set(zones_at(actions.drop_nulls("latitude")).unique())):

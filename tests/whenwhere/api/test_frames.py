@@ -92,6 +92,8 @@ def test_readings_keep_their_clock_and_say_so(tmp_path):
         assert ww.Diary.from_readings(readings, ZONE).events["local_start_time"][0].hour == 9
     moved = ww.Diary.from_readings(readings, ZONE, follow_timezones=False)
     assert moved.events["local_start_time"][0].hour == 11
+    with pytest.raises(ww.UserError, match="latitude must be"):
+        ww.Diary.from_readings(readings.with_columns(latitude=91.0))
 
 
 @pytest.mark.parametrize(

@@ -62,6 +62,12 @@ def test_what_is_not_read_is_named(files):
     assert caught[0].filename == __file__
 
 
+def test_a_file_whose_rows_are_all_skipped_is_named(files):
+    files({"gps.csv": FIXES, "a.csv": "time,app,event_type\n2024-01-01 09:15,a,ACTIVITY_PAUSED\n"})
+    with pytest.warns(UserWarning, match=r"No row of 1 file .*a\.csv"):
+        assert ww.read_lifelog("*.csv", user="me").height == 12
+
+
 def test_a_lifelogs_usage_is_its_apps_during_stays(files):
     files({"gps.csv": FIXES, "apps.csv": "time,app\n2024-01-01 09:15,maps\n"})
     assert ww.read_usage(["gps.csv", "apps.csv"])["app_id"].to_list() == ["maps"]
@@ -79,6 +85,7 @@ def test_a_lifelogs_usage_is_its_apps_during_stays(files):
         ("read_lifelog", "gps.csv", {"columns": {"tim": "x"}}, "^columns: 'tim'"),
         ("read_lifelog", "gps.csv", {"time_format": ""}, "^time_format is empty"),
         ("read_lifelog", "gps.csv", {"first_date": "May"}, "^first_date: "),
+        ("read_lifelog", "gps.csv", {"columns": ["time"]}, "^columns: "),
         ("read_lifelog", "*.gpx", {}, "No file or folder matches"),
         ("read_lifelog", [], {}, "Give the path"),
     ],

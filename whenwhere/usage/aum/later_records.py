@@ -5,8 +5,9 @@ import polars as pl
 from scipy.special import gammaln, softmax
 
 from whenwhere.arrays import Floats
+from whenwhere.ordering import require_sorted
 from whenwhere.usage.aum.model import Patterns
-from whenwhere.usage.records import SIDES, Side, bin_hour, record_number
+from whenwhere.usage.records import RECORD, SIDES, Side, bin_hour, record_number
 
 _CELLS_AT_ONCE = 5_000_000  # of records by patterns
 _OWN = ("user_id", "pattern_id")
@@ -16,6 +17,7 @@ def likeliest_patterns(
     patterns: Patterns, assigned: pl.DataFrame, usage_records: pl.DataFrame
 ) -> pl.DataFrame:
     """Sorted records with `pattern_id` and its `probability`. `assigned` are those of the fit."""
+    require_sorted(usage_records, *RECORD)
     rows = usage_records.with_columns(record_number())
     fitted = assigned.join(rows.select("user_id").unique(), on="user_id", how="semi")
     occupied = fitted.group_by(_OWN).agg(records=pl.col("bin_start").n_unique())
