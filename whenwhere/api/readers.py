@@ -22,7 +22,7 @@ from whenwhere.inputs.discovery.paths import find_files
 from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs
 from whenwhere.inputs.staging import accounting
 from whenwhere.inputs.staging.fates import kept_rows
-from whenwhere.inputs.staging.manifest import StagedFile
+from whenwhere.inputs.staging.manifest import ALL_DATES
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.lifelog.diary.tables import as_usage_log
 from whenwhere.lifelog.events.detection import detect_events
@@ -137,7 +137,9 @@ class _Inputs:
             if (rejected := accounting.rejected_rows(files).collect()).height:
                 reasons = name_rejections(rejected, pl.format("in {} line {}", "file", "line"))
                 yield f"Rejected {counted(rejected.height, 'row')}: {reasons}."
-            if unused := [file.name for file in files.originals if _gives_nothing(file)]:
+            unused = [f.name for f in files.originals if 0 < f.rows_read == f.rows_skipped]
+            # Rows outside the dates that were asked for count as skipped too.
+            if unused and files.dates == ALL_DATES:
                 yield (
                     f"No row of {counted(len(unused), 'file')} is a reading or a use, such as "
                     f"{unused[0]}. docs/inputs.md lists the rows that are skipped."
@@ -161,10 +163,6 @@ class _Inputs:
             if file.name not in read
         }
         return [*self.left_out, *(f"{name} {why}." for name, why in others.items())]
-
-
-def _gives_nothing(file: StagedFile) -> bool:
-    return 0 < file.rows_read == file.rows_skipped
 
 
 def _apps_in_stays(inputs: _Inputs) -> pl.DataFrame:

@@ -66,6 +66,7 @@ def test_a_file_whose_rows_are_all_skipped_is_named(files):
     files({"gps.csv": FIXES, "a.csv": "time,app,event_type\n2024-01-01 09:15,a,ACTIVITY_PAUSED\n"})
     with pytest.warns(UserWarning, match=r"No row of 1 file .*a\.csv"):
         assert ww.read_lifelog("*.csv", user="me").height == 12
+    assert ww.read_lifelog("gps.csv", first_date="2025-01-01").is_empty()
 
 
 def test_a_lifelogs_usage_is_its_apps_during_stays(files):
