@@ -26,7 +26,7 @@ def readings():
     scans = track("wifi", "a" * 40 + "b" * 40) + track("cell", "ccdcc" * 8 + "e" * 40)
     return pl.concat(
         actions(rows).with_columns(user_id=pl.lit(user))
-        for user, rows in (("ann", working_weeks(9)), ("bob", scans))
+        for user, rows in (("ann", working_weeks(9, office_m=15_000)), ("bob", scans))
     )
 
 
