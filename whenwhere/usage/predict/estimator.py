@@ -23,7 +23,7 @@ from whenwhere.usage.records import Side, bin_records, read_vocabulary
 _FORMAT_VERSION = 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class UsagePredictor:
     """A log has `user_id`, `time`, `location_id`, `app_id` and, optionally, `count`.
 
@@ -37,6 +37,8 @@ class UsagePredictor:
     @classmethod
     def fit(cls, log: Frame, timezone: str, bin_minutes: int = 30, seed: int = 0) -> Self:
         """Learns from a log whose rows may be in any order. An empty log is refused."""
+        if bin_minutes < 1 or MINUTES_PER_DAY % bin_minutes:
+            raise UserError(f"bin_minutes must divide a day, and {bin_minutes} does not.")
         records = _records(log, timezone, bin_minutes)
         if records.is_empty():
             raise UserError("The log has no rows to fit.")
