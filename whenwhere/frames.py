@@ -22,7 +22,8 @@ class PandasFrame(Protocol):
     """A `pandas.DataFrame`, named without importing pandas."""
 
     @property
-    def iloc(self) -> Any: ...  # noqa: ANN401
+    def iloc(self) -> Any:  # noqa: ANN401
+        """What tells it from a Polars frame."""
 
 
 Frame = pl.DataFrame | pl.LazyFrame | PandasFrame

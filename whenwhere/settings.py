@@ -190,7 +190,7 @@ class UsageSettings(LogSource):
     bin_minutes: Annotated[Count, AfterValidator(_divides_the_day)] = 30
     """The width of a record. It must divide a day."""
     method: Method = "best"
-    """Of patterns, predictions and personal traces. `"paper"` is the AUM as published."""
+    """Of patterns, predictions and personal traces (not to hand out); `"paper"` is as published."""
     slow_baselines: Annotated[bool, Field(strict=True)] = False
     """Also score `hmm`, `nn`, `single`, `nb`, `rf` and `tan`."""
     h3_resolution: Annotated[int, Field(ge=0, le=15, strict=True)] = 8

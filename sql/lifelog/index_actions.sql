@@ -9,5 +9,5 @@ with contrasting as (
 select actions.*
 from scanned_actions() as actions
 left join contrasting using (user_id, cluster_id)
-where sensor not in $surroundings
+where not is_context_sensor(sensor)
 order by user_id, share, cluster_id, time, sensor, value, direction, duration_minutes

@@ -25,7 +25,7 @@ chosen as (
     from own_diary as d
     where (place is null or list_contains(d.labels, lower(place))) and (state is null or d.state = lower(state))
 ),
--- Readings of the surroundings are not in the index, and count only when their sensor is named.
+-- Readings of context sensors are not in the index, and count only when their sensor is named.
 readings as (
     select a.* from (
         from diary_actions
@@ -33,8 +33,8 @@ readings as (
         union all by name
         from scanned_actions() as s
         where case
-            when lower(sensor) in ('location', 'wifi', 'cell', 'bluetooth', 'place', 'trip') then true
-            else full_scan and s.sensor not in ('location', 'wifi', 'cell', 'bluetooth', 'place', 'trip')
+            when is_context_sensor(lower(sensor)) then true
+            else full_scan and not is_context_sensor(s.sensor)
         end
     ) as a
     where coalesce(sensor::varchar, value::varchar, direction::varchar) is not null

@@ -36,7 +36,8 @@ def macro_definition(macro: str) -> str:
     """The statements that make a macro of `sql/`, with its first line as its comment."""
     text = statement(macro)
     comment = text.partition("\n")[0].removeprefix("-- ") + OURS
-    return f"{text};\ncomment on macro table {Path(macro).name} is {_literal(comment)}"
+    kind = "macro table" if ") as table\n" in text else "macro"
+    return f"{text};\ncomment on {kind} {Path(macro).name} is {_literal(comment)}"
 
 
 def _literal(text: str) -> str:

@@ -5,7 +5,8 @@ import numpy as np
 import polars as pl
 
 from whenwhere.arrays import Ints, run_offsets
-from whenwhere.lifelog.events.readings import SURROUNDINGS
+from whenwhere.database import query
+from whenwhere.lifelog.diary.macros import IS_CONTEXT_SENSOR
 
 _NEAREST = 100  # events on each side, or ten years of a daily routine would make 13 million pairs
 _ROUTINE = ["user_id", "cluster_id"]
@@ -57,8 +58,10 @@ def contrast_events(
 def _actions_of_events(actions: pl.LazyFrame, events: pl.DataFrame) -> pl.DataFrame:
     """The distinct `sensor:value` of each event. An action belongs to the event it began in."""
     # With the readings of context sensors, such as Wi-Fi, every pair would contrast.
+    sensors = actions.select(pl.col("sensor").unique().cast(pl.String)).collect()
+    kept = query("lifelog/action_sensors", {"sensors": sensors}, macros=[IS_CONTEXT_SENSOR])
     own_actions = actions.filter(
-        ~pl.col("sensor").is_in(SURROUNDINGS), pl.col("value").is_not_null()
+        pl.col("sensor").is_in(kept["sensor"].to_list()), pl.col("value").is_not_null()
     )
     return (
         own_actions.select("user_id", "time", action=pl.format("{}:{}", "sensor", "value"))

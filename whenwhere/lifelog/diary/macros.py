@@ -1,5 +1,6 @@
 """The DuckDB macros in `sql/macros/`, which the catalog offers to SQL users too."""
 
 DIARY_SPANS, SCANNED_ACTIONS = "macros/diary_spans", "macros/scanned_actions"
-MACROS = (DIARY_SPANS, SCANNED_ACTIONS, "macros/search_diary")
+IS_CONTEXT_SENSOR = "macros/is_context_sensor"
+MACROS = (IS_CONTEXT_SENSOR, DIARY_SPANS, SCANNED_ACTIONS, "macros/search_diary")
 """Each may use those before it."""

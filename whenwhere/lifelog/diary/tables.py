@@ -3,8 +3,7 @@
 import polars as pl
 
 from whenwhere.database import Rows, query
-from whenwhere.lifelog.diary.macros import DIARY_SPANS, SCANNED_ACTIONS
-from whenwhere.lifelog.events.readings import SURROUNDINGS
+from whenwhere.lifelog.diary.macros import DIARY_SPANS, IS_CONTEXT_SENSOR, SCANNED_ACTIONS
 from whenwhere.lifelog.routines.summary import with_routines
 
 
@@ -29,9 +28,7 @@ def write_diary(events: pl.DataFrame, places: pl.DataFrame, routines: pl.DataFra
 def index_actions(lifelog_actions: Rows, diary: Rows, contrast_sets: Rows) -> pl.DataFrame:
     """The table `diary_actions`: what people did, ordered so that a search reads little."""
     tables = {"lifelog_actions": lifelog_actions, "diary": diary, "contrast_sets": contrast_sets}
-    return query(
-        "lifelog/index_actions", tables, macros=[SCANNED_ACTIONS], surroundings=SURROUNDINGS
-    )
+    return query("lifelog/index_actions", tables, macros=[IS_CONTEXT_SENSOR, SCANNED_ACTIONS])
 
 
 def measure_days(lifelog_actions: Rows, diary: Rows) -> pl.DataFrame:

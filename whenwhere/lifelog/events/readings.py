@@ -8,8 +8,6 @@ from whenwhere.arrays import Ints
 SENSOR = pl.col("sensor")
 IS_FIX = SENSOR.is_in(["location", "cell"]) & pl.col("latitude").is_not_null()
 IS_GIVEN = SENSOR.is_in(["place", "trip"]) & pl.col("end_time").is_not_null()
-SURROUNDINGS = ("location", "wifi", "cell", "bluetooth", "place", "trip")
-"""These say where the phone was. Any other sensor says what its owner did."""
 
 
 def numbered(actions: pl.LazyFrame) -> tuple[pl.LazyFrame, pl.DataFrame]:

@@ -13,12 +13,13 @@ from whenwhere.errors import UserError
 from whenwhere.frames import Frame, to_polars, usage_log_of, usage_rows, with_user
 from whenwhere.inputs.formats.table import SOLE_USER
 from whenwhere.inputs.shapes import QUESTIONS
+from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.predict.answers import answer, as_rows
 from whenwhere.usage.predict.default_model import BestModel
 from whenwhere.usage.predict.evaluation import measures
 from whenwhere.usage.predict.forecast import in_pieces
 from whenwhere.usage.predict.history import History, held_out
-from whenwhere.usage.records import Side, bin_records, read_vocabulary
+from whenwhere.usage.records import SIDES, Side, bin_records, read_vocabulary
 
 _FORMAT_VERSION = 1
 
@@ -47,12 +48,14 @@ class UsagePredictor:
 
     def predict_proba(self, questions: Frame, target: Side, top: int | None = None) -> pl.DataFrame:
         """As `whenwhere predict`, but `query_id` defaults to the row and `top` to all."""
+        _check_target(target)
         rows = self._asked(questions, *QUESTIONS.columns, "count")
         count = top or len(self.history.vocabulary[target])
         return answer(self.model.forecaster(self.history), self.history, rows, target, count)
 
     def score(self, log: Frame, target: Side) -> dict[str, float]:
         """Means over a later log's records, of those items that the model knows."""
+        _check_target(target)
         known = pl.col(f"{target}_id").is_in(self.history.vocabulary[target].implode())
         rows = held_out(_records(log, self.timezone, self.history.bin_minutes), known)
         if rows.is_empty():
@@ -114,6 +117,11 @@ class UsagePredictor:
         required = ["time"] if is_unnamed else ["user_id", "time"]
         rows = usage_rows(frame, self.timezone, required, optional)
         return rows if "query_id" in rows else rows.with_row_index("query_id")
+
+
+def _check_target(target: str) -> None:
+    if target not in SIDES:
+        raise UserError(f"target must be 'location' or 'app', not {target!r}.")
 
 
 def _records(log: Frame, timezone: str, bin_minutes: int) -> pl.DataFrame:
