@@ -44,7 +44,7 @@ def erase(project: Project, recipes: Mapping[str, Recipe]) -> None:
     project.update_state(to_rebuild=tuple(sorted({*project.state.to_rebuild, *built})))
     for path in (project.report_path, *project.folder.glob(".*.tmp")):
         path.unlink(missing_ok=True)
-    for folder in set(project.store.glob("*/")) - {stored.folder, project.staged}:
+    for folder in set(project.store.glob("*/")) - {stored.folder, project.staged, project.carried}:
         shutil.rmtree(folder)
     for folder in stored.folder.glob("*/"):
         recipe = recipes.get(folder.name)
@@ -52,6 +52,8 @@ def erase(project: Project, recipes: Mapping[str, Recipe]) -> None:
             _erase_from_table(stored.as_stored(recipe.table), recipe, project.forgotten)
         else:
             shutil.rmtree(folder)
+    for path in [path for path in project.carried.rglob("*") if path.is_file()]:
+        _erase_from_carried(path, project.forgotten)
     for area in project.staged.glob("*/"):
         erase_users(area, project.forgotten)
     for folder in filter(Path.exists, (project.folder, stored.folder, project.staged)):
@@ -82,6 +84,17 @@ def _erase_from_table(warehouse: Warehouse, recipe: Recipe, keys: Collection[int
             else:
                 path.unlink(missing_ok=True)
     sync(folder)
+
+
+def _erase_from_carried(path: Path, keys: Collection[int]) -> None:
+    """A file that was left half written, or that cannot be read, may hold anyone."""
+    try:
+        if path.suffix == ".tmp":
+            path.unlink()
+        elif path.suffix == ".parquet" and "user_id" in scan([path]).collect_schema():
+            _rewrite_without(path, keys)
+    except pl.exceptions.PolarsError:
+        path.unlink()
 
 
 def _rewrite_without(path: Path, keys: Collection[int]) -> None:

@@ -135,6 +135,12 @@ class Project(ProjectFolder):
         self.state = (self.state or new).model_copy(update=changes)
         self.state.save(self.store)
 
+    def ask_for_refit(self) -> None:
+        """The next fit starts from nothing, and the periodic tables are built again with it."""
+        with self.lock():
+            if self.state:
+                self.update_state(refits_asked=self.state.refits_done + 1)
+
     def prepare(self, tables: Iterable[Table]) -> None:
         """Make the store, remember the number of shards, and give each table its view."""
         with self.lock():

@@ -32,7 +32,7 @@ def load_forecaster(
     if not (
         patterns
         and weights
-        and weights.inputs[PATTERNS.name] == patterns.fingerprint
+        and weights.settings["usage.method"] == patterns.settings["usage.method"]
         and not project.has_lost_work(PATTERNS, patterns)
         and not project.has_lost_work(PREDICTOR_WEIGHTS, weights)
         and all(records)

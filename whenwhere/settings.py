@@ -310,6 +310,8 @@ class Settings(Section):
     """The first local date to keep."""
     last_date: dt.date | None = Field(None, alias="to")
     """The last."""
+    keep_days: Annotated[Count, Field(le=36500)] | None = None
+    """[Retention](history.md#retention): earlier dates than a log's last so many are deleted."""
     given_usage: UsageSettings | None = Field(None, alias="usage")
     privacy: PrivacySettings = PrivacySettings()
     lifelog: LifelogSettings | None = None

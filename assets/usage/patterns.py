@@ -28,6 +28,7 @@ def stored_fit(step: Step) -> StoredFit:
     graph="usage",
     reads=[USAGE_RECORDS],
     settings=["usage.bin_minutes", "usage.aum", "usage.method", "seed"],
+    is_fit=True,
 )
 def patterns(
     step: Step, bin_minutes: int, aum: AumSettings, method: Method, seed: int

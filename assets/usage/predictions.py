@@ -6,7 +6,7 @@ from assets.registry import builds
 from assets.usage.patterns import stored_fit
 from resources.build.step import Step
 from whenwhere.database import scan
-from whenwhere.settings import AumSettings
+from whenwhere.settings import AumSettings, Method
 from whenwhere.tables.prediction import (
     PREDICTION_BREAKDOWN,
     PREDICTION_CALIBRATION,
@@ -29,11 +29,14 @@ _USER_SUMS = "user_sums.parquet"
     PREDICTOR_WEIGHTS,
     graph="usage",
     reads=[PATTERNS, USAGE_RECORDS],
-    settings=["seed"],
+    settings=["seed", "usage.method"],
     on_worker=True,
+    is_periodic=True,
 )
-def predictor_weights(step: Step, seed: int) -> pl.DataFrame:
+def predictor_weights(step: Step, seed: int, method: Method) -> pl.DataFrame:
     """Learns how to weigh own habits and the population's, from the ends of users' records."""
+    if method == "paper":
+        return pl.DataFrame(schema=PREDICTOR_WEIGHTS.schema)
     folder = step.work_folder(PREDICTOR_WEIGHTS)
     return stored.fit_predictor(stored_fit(step), step.paths(USAGE_RECORDS), seed, folder)
 
@@ -58,6 +61,7 @@ def predictions(step: Step, timezone: str) -> pl.DataFrame:
     reads=[USAGE_RECORDS, LOCATIONS],
     settings=["usage.bin_minutes", "usage.aum", "usage.slow_baselines", "seed"],
     on_worker=True,
+    is_periodic=True,
 )
 def prediction_scores(
     step: Step, bin_minutes: int, aum: AumSettings, slow_baselines: bool, seed: int

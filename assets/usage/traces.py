@@ -44,6 +44,7 @@ def personal_synthetic_traces(step: Step, timezone: str, seed: int) -> pl.DataFr
     reads=_AUDITED,
     settings=_SETTINGS,
     uses_release=True,
+    is_periodic=True,
     bridged=False,
 )
 def fidelity_metrics(step: Step, bin_minutes: int, timezone: str, seed: int) -> pl.DataFrame:
@@ -74,6 +75,7 @@ def fidelity_curves(step: Step) -> pl.LazyFrame:
     reads=_AUDITED,
     settings=_SETTINGS,
     uses_release=True,
+    is_periodic=True,
     bridged=False,
 )
 def privacy_metrics(step: Step, bin_minutes: int, timezone: str, seed: int) -> pl.DataFrame:

@@ -24,6 +24,9 @@ def run(
     drop: Annotated[
         list[str] | None, Option(metavar="NAME", help="Withdraw the kept rows of a file or glob.")
     ] = None,
+    refit: Annotated[
+        bool, Option("--refit", help="Fit the patterns afresh, and match them to the old ids.")
+    ] = False,
 ) -> None:
     """Build the tables that are missing or out of date."""
     from pipelines.commands import drop as dropping
@@ -32,6 +35,8 @@ def run(
     from pipelines.commands.output import run_summary
 
     project = open_project(folder)
+    if refit:
+        project.ask_for_refit()
     if drop:
         print(dropping.drop(project, drop), flush=True)
     print(run_summary(project.warehouse, runner.run(project, select or (), shard or ())))

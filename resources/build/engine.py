@@ -4,7 +4,7 @@ import functools
 import logging
 import shutil
 
-from resources.build.plan import WAITING, Part, Plan
+from resources.build.plan import FIT_NUMBER, REFITS, WAITING, Part, Plan
 from resources.build.recipes import Recipe
 from resources.build.step import Step
 from whenwhere.errors import UserError, impersonal
@@ -46,6 +46,9 @@ class Build(Plan):
                 self._clear_work(table)
                 self._build_parts(recipe, stale)
             warehouse.publish(table, stale)
+            if recipe.is_fit:
+                made = self.provenance(table, None).inputs
+                self.project.update_state(fits=int(made[FIT_NUMBER]), refits_done=int(made[REFITS]))
             current = self.project.work_folder(table, self.fingerprint(table))
             for folder in set(current.parent.glob("*/")) - {current}:
                 shutil.rmtree(folder)

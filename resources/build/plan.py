@@ -4,8 +4,9 @@ import datetime as dt
 from collections.abc import Mapping
 from functools import cached_property
 
+from resources.build.periodic import MOST_CHANGED_SHARE, LogDays, changed_share
 from resources.build.recipes import Recipe
-from resources.project import Project
+from resources.project import LOG_ROLES, Project
 from whenwhere.fingerprints import digest
 from whenwhere.inputs.staging.overlaps import copied_files
 from whenwhere.shards import Compute, Shard
@@ -14,6 +15,7 @@ from whenwhere.store.warehouse import Warehouse
 from whenwhere.tables.schema import Table
 
 Part = Shard | None
+FIT_NUMBER, REFITS = "fit", "refits"
 WAITING = (
     "the first release spends privacy budget, so only `whenwhere run` or a run launched in the UI "
     "draws it. Choose privacy.epsilon first."
@@ -52,15 +54,18 @@ class Plan:
             inputs |= {role: self._files_digest(recipe, role, part) for role in recipe.files}
             if recipe.uses_release:
                 inputs["release"] = digest(self.release_times)
-            self._provenances[table.name, part] = Provenance(
-                inputs=inputs,
-                settings={name: self.project.settings.lookup(name) for name in recipe.settings},
-                code=recipe.code_version,
+            wanted = Provenance(
+                inputs=inputs, settings=self._settings(recipe), code=recipe.code_version
             )
+            if recipe.is_fit:
+                wanted = self._numbered(table, wanted)
+            if recipe.is_periodic:
+                wanted = self._unless_recent(table, wanted)
+            self._provenances[table.name, part] = wanted
         return self._provenances[table.name, part]
 
     def fingerprint(self, table: Table) -> str:
-        """Of a whole current table. It does not depend on what is stored."""
+        """Of a whole current table. It is equal for tables that were made from the same."""
         if table.name not in self._fingerprints:
             parts = self.project.warehouse.parts(table)
             self._fingerprints[table.name] = of_parts(self.provenance(table, p) for p in parts)
@@ -110,6 +115,63 @@ class Plan:
         vars(self).pop("release_times", None)
         self._provenances.clear()
         self._fingerprints.clear()
+
+    def log_days(self, table: Table) -> LogDays:
+        """The staged days of the logs that the table rests on."""
+        roles = {role for recipe in self._upstream(table) for role in recipe.files}
+        areas = map(self.project.staging_area, sorted(roles & LOG_ROLES.keys()))
+        return {area.role: area.files.day_summaries for area in areas}
+
+    def _settings(self, recipe: Recipe) -> dict[str, object]:
+        return {name: self.project.settings.lookup(name) for name in recipe.settings}
+
+    def _upstream(self, table: Table) -> list[Recipe]:
+        """The table's recipe, and those of all that it reads, however indirectly."""
+        found, waiting = {}, [table]
+        while waiting:
+            recipe = self.recipes[waiting.pop().name]
+            if recipe.table.name not in found:
+                found[recipe.table.name] = recipe
+                waiting += recipe.reads
+        return [found[name] for name in sorted(found)]
+
+    def _numbered(self, table: Table, wanted: Provenance) -> Provenance:
+        """With the stored fit's number if that fit is still good, and else with the next."""
+        state, stored = self.project.state, self.project.warehouse.provenance(table, None)
+        last = int(stored.inputs.get(FIT_NUMBER, 0)) if stored else 0
+
+        def with_number(number: int) -> Provenance:
+            numbers = {FIT_NUMBER: str(number), REFITS: str(state.refits_asked if state else 0)}
+            return wanted.model_copy(update={"inputs": wanted.inputs | numbers})
+
+        is_good = stored and stored.fingerprint == with_number(last).fingerprint
+        if stored and is_good and not self.project.has_lost_work(table, stored):
+            return with_number(last)
+        return with_number(max(last, state.fits if state else 0) + 1)
+
+    def _unless_recent(self, table: Table, wanted: Provenance) -> Provenance:
+        """What the stored table was made from, if only a little of the log has changed since."""
+        upstream, state = self._upstream(table), self.project.state
+        areas = [self.project.staging_area(role) for recipe in upstream for role in recipe.files]
+        if not all(area.is_current for area in areas):
+            return wanted
+        basis = digest(
+            [
+                [(recipe.code_version, self._settings(recipe)) for recipe in upstream],
+                [a.files.dates if a.role in LOG_ROLES else a.files.fingerprint for a in areas],
+                wanted.inputs.get("release"),
+                state.refits_asked if state else 0,
+            ]
+        )
+        stored, days = self.project.warehouse.provenance(table, None), self.log_days(table)
+        if (
+            stored
+            and stored.basis == basis
+            and changed_share(stored.log_days, days) < MOST_CHANGED_SHARE
+            and not self.project.has_lost_work(table, stored)
+        ):
+            return stored
+        return wanted.model_copy(update={"basis": basis, "log_days": days})
 
     def _files_digest(self, recipe: Recipe, role: str, part: Part) -> str:
         area = self.project.staging_area(role)

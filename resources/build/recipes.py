@@ -44,6 +44,10 @@ class Recipe:
     is_report: bool = False
     # Its files are staged before it is built.
     stages: bool = False
+    # It goes on from its last result, so each build of it is a new version, whatever its inputs.
+    is_fit: bool = False
+    # A whole table that one more day hardly changes. It stays until enough of the log is new.
+    is_periodic: bool = False
 
     @cached_property
     def code_version(self) -> str:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from resources.build.engine import Build
-from resources.build.plan import Part
+from resources.build.periodic import MOST_CHANGED_SHARE, changed_share
+from resources.build.plan import FIT_NUMBER, REFITS, Part
 from resources.build.recipes import Recipe
 from whenwhere.fingerprints import digest
 from whenwhere.tables.schema import Table
@@ -17,7 +18,7 @@ def describe_state(build: Build, recipe: Recipe) -> str:
     if build.is_left_out(table):
         return "left out: no app was used during a stay"
     if not stale:
-        return "current"
+        return "current" + (_age(build, table) if recipe.is_periodic else "")
     if table.sharded and warehouse.as_stored(table) != warehouse:
         return "stale: the number of shards has changed"
     if not any(path.exists() for path in warehouse.paths(table)):
@@ -25,6 +26,17 @@ def describe_state(build: Build, recipe: Recipe) -> str:
     reasons = dict.fromkeys(reason for part in stale for reason in _reasons(build, table, part))
     some = f" in {len(stale)} of {len(parts)} shards" if len(stale) < len(parts) else ""
     return f"stale{some}: {', '.join([*reasons][:3]) or 'its file is missing'}"
+
+
+def _age(build: Build, table: Table) -> str:
+    then, now = build.provenance(table, None).log_days, build.log_days(table)
+    if not (share := changed_share(then, now)):
+        return ""
+    dates = [date for days in then.values() for date in days]
+    return (
+        f", from the log up to {max(dates, default='its start')}: {share:.1%} of it has changed, "
+        f"and at {MOST_CHANGED_SHARE:.0%} it is built again"
+    )
 
 
 def _reasons(build: Build, table: Table, part: Part) -> Iterator[str]:
@@ -44,7 +56,9 @@ def _reasons(build: Build, table: Table, part: Part) -> Iterator[str]:
     for name, fingerprint in wanted.inputs.items():
         if stored.inputs.get(name) == fingerprint:
             continue
-        if name in build.recipes:
+        if name in (FIT_NUMBER, REFITS):
+            yield from ["a refit was asked for"] * (name == REFITS)
+        elif name in build.recipes:
             yield f"{name} is newer or stale"
         else:
             yield (

@@ -12,6 +12,7 @@ from resources.build.plan import Plan
 from resources.build.recipes import Recipe
 from resources.ledger import Ledger
 from whenwhere.database import scan
+from whenwhere.files import make_folder
 from whenwhere.inputs.staging.fates import kept_rows
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.shards import Compute, Shard
@@ -61,6 +62,22 @@ class Step:
         """A folder that belongs to the current version of a table."""
         self._require_declared(table)
         return self.plan.project.work_folder(table, self.plan.fingerprint(table))
+
+    def carried_folder(self, table: Table) -> Path:
+        """A folder that outlasts the table's versions, for what one night hands to the next.
+
+        What is about people goes in Parquet files with a `user_id`, which is how `forget` finds
+        it. Their number of shards may have changed since they were written.
+        """
+        self._require_declared(table)
+        make_folder(folder := self.plan.project.carried / table.name)
+        return folder
+
+    @property
+    def is_refit(self) -> bool:
+        """Whether `run --refit` has asked for a fit from nothing."""
+        state = self.plan.project.state
+        return state is not None and state.refits_asked > state.refits_done
 
     def files(self, role: str) -> StagedFiles:
         """The staged files of a role."""

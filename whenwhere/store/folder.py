@@ -30,6 +30,7 @@ class ProjectFolder:
         self.settings = load_settings(self.folder)
         self.store = self.folder / ".whenwhere"
         self.staged = self.store / "staged"
+        self.carried = self.store / "carried"
         self.forgotten_path = self.folder / "whenwhere.forgotten"
         self.report_path = self.folder / "report.html"
         self.look_again()

@@ -1,5 +1,6 @@
 """What a table is made from: its inputs, its settings and the code."""
 
+import datetime as dt
 from collections.abc import Iterable
 from typing import Any
 
@@ -16,11 +17,15 @@ class Provenance(BaseModel):
     code: str
     # The files that its builder left in its work folder. They are results, not inputs.
     work_bytes: dict[str, int] = {}
+    # For a periodic table: a digest of all that it is made from but the logs' rows, and the rows
+    # and hash of each of the logs' dates when it was built.
+    basis: str = ""
+    log_days: dict[str, dict[dt.date, tuple[int, int]]] = {}
 
     @property
     def fingerprint(self) -> str:
         """Equal for two parts that were made from the same."""
-        return digest(self.model_dump(exclude={"work_bytes"}))
+        return digest(self.model_dump(include={"inputs", "settings", "code"}))
 
 
 def of_parts(parts: Iterable[Provenance]) -> str:

@@ -25,6 +25,10 @@ class State(BaseModel):
     erased: tuple[int, ...] = ()
     # The input of a release that format 1 drew, under its name then: by the hashes of its files.
     release_inputs: dict[str, str] = {}
+    # How many fits were finished, how often `--refit` was asked for, and how often that was done.
+    fits: int = 0
+    refits_asked: int = 0
+    refits_done: int = 0
     # The tables that were built before a `forget`, until they are built again.
     to_rebuild: tuple[str, ...] = ()
 

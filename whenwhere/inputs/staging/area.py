@@ -1,5 +1,6 @@
 """One role's staged files, and bringing them up to date with its raw files."""
 
+import datetime as dt
 import functools
 import logging
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,7 @@ from whenwhere.inputs.staging.changes import Changes, damaged_files, work_out_ch
 from whenwhere.inputs.staging.manifest import Form, Manifest, Segment, StagedFile
 from whenwhere.inputs.staging.overlaps import find_overlaps
 from whenwhere.inputs.staging.removal import HASHES_FILE, commit, without_files, without_users
+from whenwhere.inputs.staging.retention import first_kept_date, has_expired_rows, without_expired
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.inputs.staging.segments import Unread, read_files, rewrite, sha256_of
 from whenwhere.inputs.staging.survey import Survey
@@ -64,6 +66,7 @@ class StagingArea:
         return not (
             self._changes
             or self._damaged[0]
+            or any(has_expired_rows(segment, self._first_date) for segment in manifest.segments)
             or any(segment.form != self._form for segment in manifest.segments)
             or (manifest.segments and not set(self.forgotten) <= set(manifest.forgotten))
         )
@@ -102,6 +105,10 @@ class StagingArea:
         accounting.refuse_long_span(files)
         if files.shape.is_log:
             segments = self._corrected(files)
+            files = self._view(segments, self._named(segments))
+            first_date = first_kept_date(files, self.settings.keep_days)
+            expire = functools.partial(without_expired, self.folder, first_date)
+            segments = [segment for segment in compute.map(expire, segments) if segment.files]
         patterns = {digest(p) for source in self.survey.sources.values() for p in source.path}
         patterns.update(manifest.patterns)
         commit(
@@ -149,6 +156,10 @@ class StagingArea:
         return Form(self.shard_count, zone, resolution, zone_rules(zone))
 
     @cached_property
+    def _first_date(self) -> dt.date:
+        return first_kept_date(self.files, self.settings.keep_days)
+
+    @cached_property
     def _damaged(self) -> tuple[set[int], set[int]]:
         return damaged_files(self.folder, self.survey.manifest)
 
@@ -164,7 +175,7 @@ class StagingArea:
         present = self.survey.describe({stamp: str(sha256) for stamp, sha256 in hashes.items()})
         is_log = SHAPES[self.role].is_log
         claimed, damaged = self.survey.claimed, self._damaged[0]
-        return work_out_changes(present, claimed, damaged, self.forgotten, is_log)
+        return work_out_changes(present, claimed, damaged, self.forgotten, self._first_date, is_log)
 
     @property
     def _unclaimed_side_tables(self) -> set[int]:

@@ -1,5 +1,6 @@
 """What must be done to bring one role's staged files up to date."""
 
+import datetime as dt
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,6 +28,7 @@ def work_out_changes(
     claimed: Sequence[StagedFile],
     damaged: Collection[int],
     forgotten: Collection[int],
+    first_kept_date: dt.date,
     is_log: bool,
 ) -> Changes:
     """A log keeps its gone files. A side table is its present files, unless it has none."""
@@ -36,7 +38,9 @@ def work_out_changes(
     for file in present:
         entry = file.entry
         known = unmatched.pop((entry.role, entry.name, entry.content_sha256), None)
-        if known and (known.is_dropped or _is_as_wanted(known, entry, damaged, forgotten)):
+        needed = max(entry.dates_read[0], first_kept_date), entry.dates_read[1]
+        wanted = entry.model_copy(update={"dates_read": needed})
+        if known and (known.is_dropped or _is_as_wanted(known, wanted, damaged, forgotten)):
             states[known.file_id] = "present"
             continue
         if known:
@@ -50,7 +54,8 @@ def work_out_changes(
     for old in claimed:
         if old.file_id in states or old.file_id in changes.to_remove:
             continue
-        if old.is_dropped or (present and not is_log):
+        has_nothing_to_keep = not old.contents.shard_hashes if is_log else bool(present)
+        if has_nothing_to_keep:
             changes.to_remove.add(old.file_id)
         elif old.state != "overwritten":
             states[old.file_id] = "overwritten" if (old.role, old.name) in names else "gone"

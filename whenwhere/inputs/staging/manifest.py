@@ -19,8 +19,9 @@ class Contents(BaseModel):
     rows_valid: int = 0
     rows_rejected: int = 0
     shard_hashes: dict[int, int] = {}
-    # These two are of a log's valid rows. The span leaves out a thin scatter at either end.
+    # These three are of a log's valid rows. The span leaves out a thin scatter at either end.
     rows_by_date: dict[dt.date, int] = {}
+    hashes_by_date: dict[dt.date, int] = {}
     span: tuple[dt.datetime, dt.datetime] | None = None
 
 

@@ -72,6 +72,14 @@ class StagedFiles:
         }
 
     @cached_property
+    def day_summaries(self) -> dict[dt.date, tuple[int, int]]:
+        """For each of those dates, its rows and a hash of them."""
+        hashes: Counter[dt.date] = Counter()
+        for file in self.originals:
+            hashes.update(file.contents.hashes_by_date)
+        return {date: (rows, hashes[date]) for date, rows in self.rows_by_date.items()}
+
+    @cached_property
     def plausible_dates(self) -> DateRange:
         """Rows outside them come from a wrong clock. A given `from` or `to` settles its end."""
         first, last = plausible_dates(self.rows_by_date, self.shape is shapes.SENSOR_LOG)

@@ -153,7 +153,8 @@ class Survey:
         """The settings that have changed since a claimed file was read, and that need it."""
         keys = {f"{file.role}.{key}" for key in self._changed_keys(file, file.role)}
         first, last = file.dates_read
-        wider = {"from": self.dates[0] < first, "to": self.dates[1] > last}
+        has_expired = bool(self.settings.keep_days)
+        wider = {"from": self.dates[0] < first and not has_expired, "to": self.dates[1] > last}
         return keys | {key for key, is_wider in wider.items() if is_wider and file.rows_skipped}
 
     @cached_property

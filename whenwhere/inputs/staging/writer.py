@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import polars as pl
 import pyarrow.parquet
@@ -69,6 +69,7 @@ class SegmentWriter(ExitStack):
         for file_id, contents in self._contents.items():
             contents.shard_hashes = dict(sorted(contents.shard_hashes.items()))
             contents.rows_by_date = dict(sorted(contents.rows_by_date.items()))
+            contents.hashes_by_date = dict(sorted(contents.hashes_by_date.items()))
             contents.span = spans.get(file_id)
         described = [f.model_copy(update={"contents": self._contents[f.file_id]}) for f in files]
         sizes = {name: (self._folder / f"{name}.parquet").stat().st_size for name in self._writers}
@@ -81,17 +82,17 @@ class SegmentWriter(ExitStack):
         rows = pl.concat(waiting).with_columns(shard=pl.col("user_key") % self._form.shard_count)
         rows = rows.drop("user_key")
         # A sum of hashes is the same however the rows are ordered and batched.
-        content = pl.struct(pl.exclude("file_id", "shard")).hash() // 2**32
-        sums = rows.group_by("file_id", "shard").agg(pl.len(), content=content.sum())
-        for file_id, shard, count, total in sums.iter_rows():
+        hashed = rows.with_columns(hash=pl.struct(pl.exclude("file_id", "shard")).hash() // 2**32)
+        for file_id, shard, count, total in _sums(hashed, "shard"):
             contents = self._contents[file_id]
             contents.rows_valid += count
             contents.shard_hashes[shard] = contents.shard_hashes.get(shard, 0) + total
         if "time" in rows:
             self._bins.append(count_in_bins(rows))
-            for file_id, date, count in rows.group_by("file_id", "local_date").len().iter_rows():
-                by_date = self._contents[file_id].rows_by_date
-                by_date[date] = by_date.get(date, 0) + count
+            for file_id, date, count, total in _sums(hashed, "local_date"):
+                contents = self._contents[file_id]
+                contents.rows_by_date[date] = contents.rows_by_date.get(date, 0) + count
+                contents.hashes_by_date[date] = contents.hashes_by_date.get(date, 0) + total
         for (shard,), part in rows.partition_by("shard", as_dict=True, include_key=False).items():
             self._write(str(shard), part)
 
@@ -110,3 +111,7 @@ class SegmentWriter(ExitStack):
             )
             self._writers[name] = self.enter_context(writer)
         self._writers[name].write_table(table)
+
+
+def _sums(hashed: pl.DataFrame, column: str) -> list[tuple[Any, ...]]:
+    return hashed.group_by("file_id", column).agg(pl.len(), pl.sum("hash")).rows()

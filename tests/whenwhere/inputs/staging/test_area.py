@@ -2,6 +2,7 @@
 
 import gzip
 
+import polars as pl
 import pytest
 
 from pipelines.commands.drop import drop
@@ -159,3 +160,17 @@ def test_lost_rows_are_read_again_or_named(tmp_path):
         night(tmp_path, "log1", log2=day(2))
     drop(Project(tmp_path), ["log1.csv"])
     assert counts(night(tmp_path), "file") == [("log2.csv", 48)]
+
+
+def test_only_the_last_dates_are_kept_and_no_wrong_clock_hurries_that(tmp_path):
+    settings = "keep_days = 2\n" + USAGE
+    night(tmp_path, settings=settings, log1=day(1), log2=day(2) + day(3).removeprefix(HEADER))
+    wrong_clocks = "u,2024-01-09 00:00,l,a\nu,2025-01-01 00:00,l,a\n"
+    staged = night(tmp_path, "log1", settings=settings, log4=day(4) + wrong_clocks)
+    assert sorted(set(staged.rows["local_date"].dt.day())) == [3, 4, 9]
+    assert staged.account == [(96, 48, 48, 0, 0), (50, 49, 0, 0, 1)]
+    stored = pl.read_parquet(tmp_path / ".whenwhere/staged/usage/*/0.parquet")
+    assert str(stored["local_date"].min()) == "2024-01-03"
+    assert Project(tmp_path).staging_area("usage").is_current
+    # What is still in a raw file comes back with a longer retention.
+    assert night(tmp_path, settings="keep_days = 9\n" + USAGE).rows.height == 3 * 48 + 1

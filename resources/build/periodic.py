@@ -1,0 +1,20 @@
+"""When a table that one more day hardly changes is due again."""
+
+import datetime as dt
+from collections.abc import Mapping
+
+LogDays = Mapping[str, Mapping[dt.date, tuple[int, int]]]
+"""By role and local date: the number of rows, and a hash of them."""
+MOST_CHANGED_SHARE = 0.1
+
+
+def changed_share(then: LogDays, now: LogDays) -> float:
+    """The rows on dates that were added, changed or deleted, as a share of those there were."""
+    changed = total = 0
+    for role in then.keys() | now.keys():
+        old, new = then.get(role, {}), now.get(role, {})
+        total += sum(rows for rows, _ in old.values())
+        for date in old.keys() | new.keys():
+            if old.get(date) != new.get(date):
+                changed += max(days[date][0] for days in (old, new) if date in days)
+    return changed / max(total, 1)
