@@ -7,9 +7,10 @@ from pathlib import Path
 import polars as pl
 
 from resources.build.recipes import Recipe, spans_users
-from resources.project import ROLES, Project
+from resources.project import LOG_ROLES, ROLES, Project
 from whenwhere.database import scan
 from whenwhere.files import replacing, sync
+from whenwhere.inputs.staging.manifest import Manifest
 from whenwhere.inputs.staging.removal import erase_users
 from whenwhere.shards import user_keys
 from whenwhere.store.provenance import Provenance
@@ -39,6 +40,8 @@ def erase(project: Project, recipes: Mapping[str, Recipe]) -> None:
     """
     if not (project.state and project.is_erasing):
         return
+    for role in LOG_ROLES:
+        project.refuse_lost_history(role)
     stored = Warehouse(project.store / "tables", project.state.shards or 1)
     built = [name for name, r in recipes.items() if stored.as_stored(r.table).is_built(r.table)]
     project.update_state(to_rebuild=tuple(sorted({*project.state.to_rebuild, *built})))
@@ -60,6 +63,12 @@ def erase(project: Project, recipes: Mapping[str, Recipe]) -> None:
         sync(folder)
     project.update_state(erased=project.forgotten, release_inputs={})
     project.look_again()
+
+
+def count_kept_rows(project: Project) -> int:
+    """Those of every staged file."""
+    manifests = filter(None, map(Manifest.load, project.staged.glob("*/")))
+    return sum(file.contents.rows_valid for manifest in manifests for file in manifest.files)
 
 
 def files_that_hold(project: Project, user_ids: Sequence[str]) -> list[str]:

@@ -21,20 +21,18 @@ from whenwhere.inputs.staging.manifest import Form, Manifest, Segment, StagedFil
 from whenwhere.inputs.staging.removal import commit
 from whenwhere.inputs.staging.writer import REPORTS, SegmentWriter, keyed
 from whenwhere.settings import Settings
-from whenwhere.shards import Shard
+from whenwhere.shards import Shard, user_keys
 from whenwhere.store.warehouse import Warehouse
 from whenwhere.tables.inputs import LIFELOG_FILES, USAGE_FILES
 from whenwhere.tables.lifelog import LIFELOG_ACTIONS
 from whenwhere.tables.traces import RELEASES
-from whenwhere.tables.usage import USAGE_RECORDS
+from whenwhere.tables.usage import USAGE_LOG, USAGE_RECORDS
 
 _FILES_OF_A_SEGMENT = 100
 _H3_RESOLUTIONS = range(16)
 
 
-def migrate_staged_files(
-    staged: Path, warehouse: Warehouse, settings: Settings, forgotten: tuple[int, ...]
-) -> None:
+def migrate_staged_files(staged: Path, warehouse: Warehouse, settings: Settings) -> None:
     """Each role is committed in one step, so it can be repeated after a kill."""
     graphs = (
         (USAGE_ROLES, USAGE_FILES, USAGE_RECORDS),
@@ -60,8 +58,20 @@ def migrate_staged_files(
                     _segment(area, role, form, folders[start : start + _FILES_OF_A_SEGMENT])
                     for start in range(0, len(folders), _FILES_OF_A_SEGMENT)
                 ]
-                manifest = Manifest(segments=segments, forgotten=forgotten)
+                manifest = Manifest(segments=segments)
             commit(area, manifest)
+
+
+def erased_users(warehouse: Warehouse, forgotten: tuple[int, ...]) -> tuple[int, ...]:
+    """Those whom the tables of rows no longer hold. A `forget` may have been cut short."""
+    left = set[int]()
+    for table in (USAGE_LOG, LIFELOG_ACTIONS) if forgotten else ():
+        stored = warehouse.as_stored(table)
+        for shard in filter(None, stored.parts(table)):
+            if stored.provenance(table, shard):
+                users = scan([stored.path(table, shard)]).select(pl.col("user_id").unique())
+                left.update(user_keys(users.collect().to_series()))
+    return tuple(key for key in forgotten if key not in left)
 
 
 def current_release_input(warehouse: Warehouse, ledger: Ledger) -> dict[str, str]:

@@ -12,9 +12,9 @@ from filelock import FileLock, Timeout
 from resources.catalog import refresh_catalog
 from resources.compute import Cluster, Threads
 from resources.ledger import Ledger
-from resources.migration import current_release_input, migrate_staged_files
+from resources.migration import current_release_input, erased_users, migrate_staged_files
 from whenwhere.database import scan
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, counted
 from whenwhere.files import make_folder, make_private
 from whenwhere.fingerprints import digest
 from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs
@@ -30,6 +30,8 @@ from whenwhere.tables.schema import Table
 
 ROLES = (*USAGE_ROLES, *LIFELOG_ROLES)
 LOG_ROLES = {"usage": USAGE_FILES, "lifelog.sources": LIFELOG_FILES}
+COMMITS = "commits"
+"""The input of a table of files that says which manifest of the log it was built from."""
 _MIN_SHARDS, _MAX_SHARDS = 4, 512
 _TEXT_BYTES_PER_SHARD = 128 << 20
 _TYPICAL_COMPRESSION = 6
@@ -80,9 +82,7 @@ class Project(ProjectFolder):
 
     def staging_area(self, role: str) -> StagingArea:
         """The raw and staged files of a role, such as `usage` or `lifelog.labels`."""
-        if self.format_version < FORMAT_VERSION:
-            with self.lock():
-                pass
+        self.migrate()
         if role not in self._areas:
             area = StagingArea(
                 self.staged / role,
@@ -93,7 +93,7 @@ class Project(ProjectFolder):
                 self.forgotten,
                 Threads(),
             )
-            self._refuse_lost_history(area)
+            self.refuse_lost_history(role)
             self._areas[role] = area
         return self._areas[role]
 
@@ -149,36 +149,47 @@ class Project(ProjectFolder):
             catalog = self.folder / "whenwhere.duckdb"
             refresh_catalog(catalog, self.store / "catalog.txt", self.warehouse, tables)
 
+    def migrate(self) -> None:
+        """Brings a store of an earlier format up to date."""
+        if self.format_version < FORMAT_VERSION:
+            with self.lock():
+                self.look_again()
+
     def _migrate(self) -> None:
         if self.format_version == FORMAT_VERSION:
             return
         self.look_again()
         if self.format_version == 1:
             _LOG.warning("Bringing %s to format %d.", self.store, FORMAT_VERSION)
-            migrate_staged_files(self.staged, self.last_warehouse(), self.settings, self.forgotten)
+            migrate_staged_files(self.staged, self.last_warehouse(), self.settings)
             self.update_state(
                 format_version=FORMAT_VERSION,
-                erased=self.forgotten,
+                erased=erased_users(self.last_warehouse(), self.forgotten),
                 release_inputs=current_release_input(self.last_warehouse(), self.ledger),
             )
 
-    def _refuse_lost_history(self, area: StagingArea) -> None:
-        """Without its manifest, a run would quietly drop the rows of every file that is gone."""
-        table, stored = LOG_ROLES.get(area.role), Warehouse(self.store / "tables", 1)
-        if not table or Manifest.load(area.folder) or not stored.provenance(table, None):
+    def refuse_lost_history(self, role: str) -> None:
+        """With its manifest lost, or an older one, a run would quietly give up kept rows."""
+        table, stored = LOG_ROLES.get(role), Warehouse(self.store / "tables", 1)
+        if not (table and (made_from := stored.provenance(table, None))):
             return
-        listed = scan(stored.paths(table)).select("role", "file", "rows_kept").collect()
+        manifest = Manifest.load(self.staged / role)
+        if manifest and manifest.commits >= int(made_from.inputs.get(COMMITS, 0)):
+            return
+        staged = {(file.name, file.content_sha256) for file in (manifest or Manifest()).files}
         lost = [
-            name
-            for role, name, rows in listed.iter_rows()
-            if rows and role.rstrip(".0123456789") == area.role
-            if not (self.folder / name).exists()
+            row["file"]
+            for row in scan(stored.paths(table)).collect().to_dicts()
+            if row["rows_kept"] and row["role"].rstrip(".0123456789") == role
+            if (row["file"], row["content_sha256"]) not in staged
+            if row.get("versions", 1) > 1 or not (self.folder / row["file"]).exists()
         ]
         if lost:
             raise UserError(
-                f"{area.folder} is missing or damaged. It held the only copy of the rows of "
-                f"{len(lost):,} raw files that are gone, such as {lost[0]}. Restore it from a "
-                f"backup. To go on without those rows, delete {stored.folder / table.name}."
+                f"{self.staged / role} is missing, damaged, or older than the tables. It held the "
+                f"only copy of the rows of {counted(len(lost), 'raw file')}, such as {lost[0]}. "
+                "Restore it from a backup, or put the raw files back. To go on without those "
+                f"rows, delete {stored.folder / table.name}."
             )
 
     def _shards_for_inputs(self) -> int:

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from pipelines.cli.options import HERE, Folder, User
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, counted
 
 app = typer.Typer()
 
@@ -100,9 +100,9 @@ def forget(folder: Folder, users: Annotated[list[str], Argument(metavar="USER...
     from pipelines.commands import forget as forgetting
     from pipelines.commands.output import printable
 
-    files = forgetting.forget(folder, users)
-    print("Erased. Releases that were drawn stay as they are.")
+    rows, files = forgetting.forget(folder, users)
+    print(f"Erased, with {counted(rows, 'kept row')}. Releases that were drawn stay as they are.")
     if files:
         print("These raw files still hold them:", *map(printable, files), sep="\n  ")
-    elif files is not None:
-        print("No raw file that is still there has such a user. Check the spelling.")
+    elif files is not None and not rows:
+        print("No raw file has such a user. Unless they were forgotten before, check the spelling.")

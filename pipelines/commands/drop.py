@@ -4,29 +4,41 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from resources.project import LOG_ROLES, Project
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, counted
 from whenwhere.inputs.discovery.sources import shown_name
+from whenwhere.inputs.staging.manifest import StagedFile
 from whenwhere.inputs.staging.removal import drop_files, matching_files
 
 
-def drop(project: Project, names: Sequence[str]) -> str:
-    """Withdraws the kept rows of the files with these names or globs, and says how many."""
-    patterns = {
-        name: shown_name(project.folder / Path(name).expanduser(), project.folder) for name in names
-    }
-    areas = [project.staged / role for role in LOG_ROLES]
+def drop(project: Project, patterns: Sequence[str]) -> str:
+    """Withdraws the kept rows of some files, and says how many.
+
+    A name withdraws its latest version only, since the earlier ones are other nights. A glob or
+    a folder withdraws every version.
+    """
     with project.lock():
-        for name, pattern in patterns.items():
-            if not any(matching_files(area, [pattern]) for area in areas):
+        chosen = {role: dict[int, StagedFile]() for role in LOG_ROLES}
+        spared = set[int]()
+        for pattern in patterns:
+            name = shown_name(project.folder / Path(pattern).expanduser(), project.folder)
+            found = {r: matching_files(project.staged / r, project.folder, pattern) for r in chosen}
+            if not any(found.values()):
                 raise UserError(
-                    f"No kept file is called {name!r}, so nothing was dropped. The column `file` "
-                    "of usage_files and lifelog_files has the names."
+                    f"No kept file is called {pattern!r}, so nothing was dropped. The column "
+                    "`file` of usage_files and lifelog_files has the names."
                 )
-        dropped = []
-        for area in areas:
-            if files := matching_files(area, [*patterns.values()]):
-                drop_files(area, {file.file_id for file in files})
-                dropped += files
+            for role, files in found.items():
+                latest = max((file.arrival for file in files), default=0)
+                earlier = {f.file_id for f in files if f.name == name and f.arrival < latest}
+                chosen[role] |= {f.file_id: f for f in files if f.file_id not in earlier}
+                spared |= earlier
+        for role, by_id in chosen.items():
+            if by_id:
+                drop_files(project.staged / role, by_id)
         project.look_again()
-    rows, count = sum(f.contents.rows_valid for f in dropped), len({f.name for f in dropped})
-    return f"Dropped {rows:,} rows of {count:,} file{'s' * (count > 1)}."
+    dropped = [file for by_id in chosen.values() for file in by_id.values()]
+    rows, names = sum(f.contents.rows_valid for f in dropped), {f.name for f in dropped}
+    sentence = f"Dropped {counted(rows, 'row')} of {counted(len(names), 'file')}."
+    if spared := spared - {file.file_id for file in dropped}:
+        sentence += f" It keeps {counted(len(spared), 'earlier version')}, which a glob would drop."
+    return sentence

@@ -7,29 +7,32 @@ from pathlib import Path
 
 from assets.registry import recipes_for
 from pipelines.commands.run import run
-from resources.forgotten import erase, files_that_hold, keep_out
+from resources.forgotten import count_kept_rows, erase, files_that_hold, keep_out
 from resources.project import LOG_ROLES, Project
 from whenwhere.errors import UserError
 
 _LOG = logging.getLogger("whenwhere")
 
 
-def forget(folder: Path, user_ids: Sequence[str]) -> list[str] | None:
+def forget(folder: Path, user_ids: Sequence[str]) -> tuple[int, list[str] | None]:
     """Erases the users, and builds the tables again.
 
-    Returns the raw files that hold them, or None if the raw files cannot be read.
+    Returns how many kept rows went, and the raw files that hold them (None if unreadable).
     """
     user_ids = [unicodedata.normalize("NFC", user.strip()) for user in user_ids]
     if not all(user_ids):
         raise UserError("A user's id cannot be empty.")
     project = Project(folder)
     with project.lock():
+        rows = count_kept_rows(project)
         keep_out(project, user_ids)
+        erase(project, recipes_for(project.settings))
+        rows -= count_kept_rows(project)
         finish_forgetting(project)
         try:
-            return files_that_hold(project, user_ids)
+            return rows, files_that_hold(project, user_ids)
         except UserError:
-            return None
+            return rows, None
 
 
 def finish_forgetting(project: Project) -> None:

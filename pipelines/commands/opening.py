@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 from resources.project import Project
+from whenwhere.store.state import FORMAT_VERSION
 
 _LOG = logging.getLogger("whenwhere")
 
@@ -11,6 +12,8 @@ _LOG = logging.getLogger("whenwhere")
 def open_project(folder: Path) -> Project:
     """The project, after finishing any `forget` that was cut short."""
     project = Project(folder)
+    if project.format_version < FORMAT_VERSION and project.forgotten:
+        project.migrate()
     if _is_forgetting(project):
         # It imports every model, which a query is otherwise spared.
         from pipelines.commands.forget import finish_forgetting

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from resources.build.periodic import MOST_CHANGED_SHARE, LogDays, changed_share
 from resources.build.recipes import Recipe
-from resources.project import LOG_ROLES, Project
+from resources.project import COMMITS, LOG_ROLES, Project
 from whenwhere.fingerprints import digest
 from whenwhere.inputs.staging.overlaps import copied_files
 from whenwhere.shards import Compute, Shard
@@ -52,6 +52,9 @@ class Plan:
             }
             inputs |= {read.name: "waits" for read in recipe.reads if self.waits_for_release(read)}
             inputs |= {role: self._files_digest(recipe, role, part) for role in recipe.files}
+            if recipe.stages:
+                role = recipe.files[0]
+                inputs[COMMITS] = str(self.project.staging_area(role).survey.manifest.commits)
             if recipe.uses_release:
                 inputs["release"] = digest(self.release_times)
             wanted = Provenance(

@@ -6,6 +6,7 @@ from resources.build.engine import Build
 from resources.build.periodic import MOST_CHANGED_SHARE, changed_share
 from resources.build.plan import FIT_NUMBER, REFITS, Part
 from resources.build.recipes import Recipe
+from resources.project import COMMITS
 from whenwhere.fingerprints import digest
 from whenwhere.tables.schema import Table
 
@@ -56,7 +57,7 @@ def _reasons(build: Build, table: Table, part: Part) -> Iterator[str]:
     for name, fingerprint in wanted.inputs.items():
         if stored.inputs.get(name) == fingerprint:
             continue
-        if name in (FIT_NUMBER, REFITS):
+        if name in (FIT_NUMBER, REFITS, COMMITS):
             yield from ["a refit was asked for"] * (name == REFITS)
         elif name in build.recipes:
             yield f"{name} is newer or stale"

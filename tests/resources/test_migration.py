@@ -7,11 +7,13 @@
 import shutil
 from pathlib import Path
 
+import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 from resources.project import Project
 from tests.support import ask, build, command, write_project
+from whenwhere.shards import user_keys
 
 TABLES = ("releases", "places", "rejected_rows")
 QUERIES = (
@@ -59,4 +61,13 @@ def test_it_goes_on_forgetting_and_taking_new_days(folder):
     assert ask(folder, rows).rows() == [("ann", 4, 32)]
     assert (
         ask(folder, "select file from lifelog_files where role like '%.1'").item() == "gps/ann.csv"
+    )
+
+
+def test_a_forget_that_was_cut_short_before_the_upgrade_is_finished(folder):
+    with (folder / "whenwhere.forgotten").open("a") as file:
+        file.write(f"{user_keys(pl.Series(['bob'])).item()}\n")
+    clear_away_raw_files(folder)
+    assert (
+        command("sql", folder, "select distinct user_id from usage_log", "--csv") == "user_id ann"
     )

@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import BaseModel, ValidationError
 
 from whenwhere.files import replacing
-from whenwhere.inputs.staging.manifest import MANIFEST_FILE
+from whenwhere.inputs.staging.manifest import MANIFEST_FILE, Manifest
 from whenwhere.shards import Shard
 
 FORMAT_VERSION = 2
@@ -38,15 +38,17 @@ class State(BaseModel):
         try:
             return cls.model_validate_json((store / _FILE).read_bytes())
         except (FileNotFoundError, ValidationError):
-            if not ((store / _FILE).exists() or (store / "tables").exists()):
+            if not any((store / name).exists() for name in (_FILE, "tables")) and not any(
+                store.glob(f"staged/*/{MANIFEST_FILE}")
+            ):
                 return None
-        is_first_format = any(store.glob("staged/*/*/tally.json")) and not any(
-            store.glob(f"staged/*/{MANIFEST_FILE}")
-        )
-        shard = next(store.glob("tables/*/[0-9]*of*.parquet"), None)
+        manifests = [*filter(None, map(Manifest.load, store.glob("staged/*/")))]
+        is_first_format = any(store.glob("staged/*/*/tally.json")) and not manifests
+        stored = (Shard.from_key(p.stem).total for p in store.glob("tables/*/[0-9]*of*.parquet"))
+        staged = (segment.form.shard_count for m in manifests for segment in m.segments)
         return cls(
             format_version=1 if is_first_format else FORMAT_VERSION,
-            shards=Shard.from_key(shard.stem).total if shard else None,
+            shards=next(stored, None) or max(staged, default=None),
         )
 
     def save(self, store: Path) -> None:

@@ -7,6 +7,7 @@ _ACCOUNT = (
     _ROLE,
     FILE,
     Column("content_sha256", TEXT, "The hash of the file's bytes, as last read."),
+    Column("versions", INTEGER, "How many of the contents that it has had have kept rows."),
     Column("is_gone", FLAG, "The raw file is no longer there, and its rows are kept."),
     Column("rows_read", INTEGER, "Rows of every kept version: the sum of the next four columns."),
     Column("rows_kept", INTEGER, "Rows that reached the tables."),

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from resources.project import Project
-from tests.support import ask, assert_same_tables, build, write_project
+from tests.support import ask, assert_same_tables, build, command, snapshot, write_project
 from whenwhere import files
 from whenwhere.errors import UserError
 
@@ -83,6 +83,30 @@ def test_the_only_copy_of_rows_is_not_given_up_in_silence(folder):
     with pytest.raises(UserError, match="held the only copy"):
         build(write_project(folder, SETTINGS, log2=LOG.replace("01-01", "01-02")), "usage_log")
     assert ask(folder, "select count(*) from usage_log").item() == 200
+
+
+@pytest.mark.parametrize("is_older", [False, True])
+def test_a_damaged_or_older_manifest_stops_a_run_and_a_forget(folder, tmp_path, is_older):
+    staged = folder / ".whenwhere/staged"
+    backup = shutil.copytree(staged, tmp_path / "backup")
+    build(write_project(folder, SETTINGS, log=LOG.replace("01-01", "01-02")), "usage_log")
+    if is_older:
+        shutil.rmtree(staged)
+        backup.rename(staged)
+    else:
+        (staged / "usage/manifest.json").write_text("")
+    before = snapshot(staged)
+    for arguments in (["run", folder], ["forget", folder, "u1"]):
+        with pytest.raises(UserError, match="held the only copy"):
+            command(*arguments)
+    assert snapshot(staged) == before
+
+
+def test_the_staged_rows_and_the_settings_are_a_whole_backup(built, tmp_path):
+    shutil.copytree(built / ".whenwhere/staged", tmp_path / ".whenwhere/staged")
+    assert "with 23 kept rows" in command("forget", write_project(tmp_path, SETTINGS), "u1")
+    build(tmp_path, "usage_log")
+    assert ask(tmp_path, "select count(*) from usage_log").item() == 177
 
 
 def test_a_rename_is_followed_by_a_sync_of_its_folder(tmp_path, monkeypatch):

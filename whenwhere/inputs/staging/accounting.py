@@ -52,7 +52,12 @@ def account_for(files: StagedFiles, compute: Compute) -> pl.DataFrame:
             }
         accounts.append(account)
     by_name = pl.DataFrame(accounts, USAGE_FILES.schema).group_by("role", "file")
-    totals = by_name.agg(pl.last("content_sha256"), pl.all("is_gone"), pl.sum("^rows_.*$"))
+    totals = by_name.agg(
+        pl.last("content_sha256"),
+        pl.all("is_gone"),
+        pl.len().alias("versions"),
+        pl.sum("^rows_.*$"),
+    )
     return USAGE_FILES.conform(totals).sort("role", "file").collect()
 
 
@@ -77,7 +82,7 @@ def name_overlaps(files: StagedFiles) -> str | None:
         if (is_one_export or files.shape.identity) and not differing:
             outcome = "Their common rows count once"
         else:
-            outcome = f"They differ in {differing:,}, and both count: if one is outdated, remove it"
+            outcome = f"They differ in {differing:,}, and both count: --drop any outdated one"
         return f"{file} and {other} cover {moments:,} of the same moments. {outcome}"
 
     return "; ".join(describe(*overlap) for overlap in find_overlaps(files)[:5]) or None

@@ -28,6 +28,7 @@ from whenwhere.settings import Settings
 from whenwhere.shards import Compute
 from whenwhere.timezones import zone_rules
 
+_MOST_DIFFERING_SHARE = 0.75
 _SEGMENTS_OF_A_RUN = 16
 _LEAST_SEGMENT_BYTES, _MOST_SEGMENT_BYTES = 4 << 20, 256 << 20
 # Opening a file takes about as long as reading this much of it.
@@ -113,7 +114,12 @@ class StagingArea:
         patterns.update(manifest.patterns)
         commit(
             self.folder,
-            Manifest(segments=segments, forgotten=self.forgotten, patterns=sorted(patterns)),
+            Manifest(
+                segments=segments,
+                forgotten=self.forgotten,
+                patterns=sorted(patterns),
+                commits=manifest.commits,
+            ),
         )
 
     def after_update(self) -> "StagingArea":
@@ -219,8 +225,7 @@ class StagingArea:
         pairs = pl.concat([corrections.pair_files(old, new), *self._outdated_copies(files)])
         touched = set(pairs["old_id"])
         segments = []
-        for segment in files.segments:
-            rest = corrections.without_replaced(self.folder, files.segments, pairs, segment)
+        for rest in corrections.without_replaced(self.folder, files.segments, pairs):
             emptied = {
                 file.file_id
                 for file in rest.files
@@ -231,13 +236,19 @@ class StagingArea:
         return [segment for segment in segments if segment.files]
 
     def _outdated_copies(self, files: StagedFiles) -> Iterator[pl.DataFrame]:
-        """Of two files that cover the same moments, the one that stays corrects one that goes."""
+        """A file that goes is corrected by a later one that covers the same moments.
+
+        Files that came together may be parallel feeds, unless they agree in many of their rows.
+        """
         leaving = {f.name: f for f in files.files if self._changes.states.get(f.file_id) == "gone"}
-        staying = {file.name: file for file in files.files if file.state == "present"}
+        latest = {file.name: file for file in files.files if file.state != "overwritten"}
         for overlap in find_overlaps(files) if leaving else ():
+            agree = overlap.differing_moments <= _MOST_DIFFERING_SHARE * overlap.moments
             for one, other in (overlap[:2], overlap[1::-1]):
-                if one in leaving and other in staying:
-                    yield corrections.pair_files([leaving[one]], [staying[other]])
+                if (old := leaving.get(one)) and (new := latest.get(other)):
+                    is_twin = new.arrival == old.arrival and agree and new.state == "present"
+                    if new.arrival > old.arrival or is_twin:
+                        yield corrections.pair_files([old], [new])
 
 
 def _revised(

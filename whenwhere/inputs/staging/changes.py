@@ -34,6 +34,8 @@ def work_out_changes(
     """A log keeps its gone files. A side table is its present files, unless it has none."""
     changes = Changes()
     unmatched = {(file.role, file.name, file.content_sha256): file for file in claimed}
+    # A dropped file stays dropped when it is rotated to another name.
+    dropped = {file.content_sha256: file.rows_read for file in claimed if file.is_dropped}
     states = {}
     for file in present:
         entry = file.entry
@@ -47,7 +49,11 @@ def work_out_changes(
             changes.to_remove.add(known.file_id)
             firsts, lasts = zip(known.dates_read, entry.dates_read, strict=True)
             entry = entry.model_copy(update={"dates_read": (min(firsts), max(lasts))})
-        if not known or known.rows_replaced:
+            entry.arrival = entry.arrival if known.rows_replaced else known.arrival
+        if rows := dropped.get(entry.content_sha256):
+            counts = {"is_dropped": True, "rows_read": rows, "rows_skipped": rows}
+            entry = entry.model_copy(update=counts)
+        elif not known or known.rows_replaced:
             changes.new.add(entry.file_id)
         changes.to_read.append(file._replace(entry=entry))
     names = {(file.entry.role, file.entry.name) for file in present}

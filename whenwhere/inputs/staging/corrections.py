@@ -1,12 +1,13 @@
 """The rows of gone and overwritten files that a newer file replaces."""
 
 import datetime as dt
+import tempfile
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import polars as pl
 
-from whenwhere.database import query
+from whenwhere.database import query, scan
 from whenwhere.inputs.staging.manifest import Segment, StagedFile
 from whenwhere.inputs.staging.rows import scan_parts
 from whenwhere.inputs.staging.segments import rewrite, stored_schema
@@ -14,6 +15,8 @@ from whenwhere.tables.schema import INSTANT
 
 # Two files overlap by design, and not by rows that came late, past any one of these.
 _SHARE_OF_NEW, _SHARE_OF_OLD, _LONG_OVERLAP = 0.1, 0.5, dt.timedelta(hours=12)
+# Whose row it is: a user's, or that of one sensor on one of their devices.
+_WRITER = pl.struct(pl.selectors.matches("^(user_id|sensor|device)$")).hash()
 _SPANS: dict[str, pl.DataType | type[pl.DataType]] = {
     "file_id": pl.Int64,
     "role": pl.String,
@@ -31,6 +34,7 @@ def pair_files(old: Sequence[StagedFile], new: Sequence[StagedFile]) -> pl.DataF
     """
     first, last, new_first, new_last = map(pl.col, ("first", "last", "first_new", "last_new"))
     shared = pl.min_horizontal(last, new_last) - pl.max_horizontal(first, new_first)
+    is_same_name = pl.col("name") == pl.col("name_new")
     is_correction = (
         (shared >= _SHARE_OF_NEW * (new_last - new_first))
         | (shared >= _SHARE_OF_OLD * (last - first))
@@ -41,13 +45,13 @@ def pair_files(old: Sequence[StagedFile], new: Sequence[StagedFile]) -> pl.DataF
         .join_where(_spans(new), first <= new_last, last >= new_first, suffix="_new")
         .filter(
             pl.col("role") == pl.col("role_new"),
-            (pl.col("owner_key") == pl.col("owner_key_new")).fill_null(True),
+            is_same_name | (pl.col("owner_key") == pl.col("owner_key_new")).fill_null(True),
             is_correction | (shared > dt.timedelta(0)),
         )
         .select(
             old_id="file_id",
             new_id="file_id_new",
-            is_same_name=pl.col("name") == pl.col("name_new"),
+            is_same_name=is_same_name,
             is_correction=is_correction,
             new_first=new_first,
             new_last=new_last,
@@ -55,35 +59,54 @@ def pair_files(old: Sequence[StagedFile], new: Sequence[StagedFile]) -> pl.DataF
     )
 
 
-def without_replaced(
-    area: Path, segments: Sequence[Segment], pairs: pl.DataFrame, segment: Segment
-) -> Segment:
-    """One of `segments`, which are all in one form, without the rows that `pairs` replace."""
-    pairs = pairs.filter(pl.col("old_id").is_in([file.file_id for file in segment.files]))
+def without_replaced(area: Path, segments: Sequence[Segment], pairs: pl.DataFrame) -> list[Segment]:
+    """The segments, which are all in one form, without the rows that `pairs` replace."""
     if pairs.is_empty():
-        return segment
-    replaced = {
-        str(shard): query(
-            "inputs/replaced_rows",
-            {
-                "pairs": pairs,
-                "old_rows": _moments(area, [segment], shard, set(pairs["old_id"])),
-                "new_rows": _moments(area, segments, shard, set(pairs["new_id"])),
-            },
-        )
-        for shard in range(segment.form.shard_count)
-        if segment.part(area, shard)
-    }
-    if not any(rows.height for rows in replaced.values()):
-        return segment
+        return list(segments)
+    shards = range(segments[0].form.shard_count)
 
-    def keep(rows: pl.DataFrame, part: str) -> pl.DataFrame:
-        if part not in replaced:
-            return rows
-        moment = [name for name in replaced[part].columns if name in rows]
-        return rows.join(replaced[part], on=moment, how="anti", maintain_order="left")
+    def ask(statement: str, shard: int, **tables: pl.DataFrame) -> pl.DataFrame:
+        rows = {
+            f"{age}_rows": _moments(area, segments, shard, set(pairs[f"{age}_id"]))
+            for age in ("old", "new")
+        }
+        return query(f"inputs/{statement}", {"pairs": pairs, **rows, **tables})
 
-    return rewrite(area, segment, segment.form, keep, "rows_replaced")
+    evidence = pl.concat(ask("correction_evidence", shard) for shard in shards)
+    overwritten = _corrected_dates(evidence).join(pairs, on=("old_id", "new_id"))
+    with tempfile.TemporaryDirectory(dir=area) as folder:
+        paths = {str(shard): Path(folder, f"{shard}.parquet") for shard in shards}
+        touched: set[int] = set()
+        for shard in shards:
+            replaced = ask("replaced_rows", shard, overwritten=overwritten)
+            replaced.write_parquet(paths[str(shard)])
+            touched.update(replaced["file_id"].unique())
+
+        def keep(rows: pl.DataFrame, part: str) -> pl.DataFrame:
+            if part not in paths:
+                return rows
+            moments = rows.lazy().with_columns(writer=_WRITER)
+            on = ("file_id", "writer", "time")
+            rest = moments.join(scan([paths[part]]), on=on, how="anti", maintain_order="left")
+            return rest.drop("writer").collect()
+
+        return [
+            rewrite(area, segment, segment.form, keep, "rows_replaced")
+            if any(file.file_id in touched for file in segment.files)
+            else segment
+            for segment in segments
+        ]
+
+
+def _corrected_dates(evidence: pl.DataFrame) -> pl.DataFrame:
+    """For each pair, from the first to the last date on which the new file is no mere backlog."""
+    old, new, common = (pl.col(f"{name}_count") for name in ("old", "new", "common"))
+    pair = ("old_id", "new_id")
+    is_corrected = (new > 0) & (
+        (2 * new >= old) | (10 * common >= old) | (2 * common >= new.sum().over(pair))
+    )
+    days = evidence.group_by(*pair, "local_date").sum().filter(is_corrected)
+    return days.group_by(pair).agg(first_date=pl.min("local_date"), last_date=pl.max("local_date"))
 
 
 def _spans(files: Sequence[StagedFile]) -> pl.DataFrame:
@@ -97,6 +120,6 @@ def _moments(
     holding = [s for s in segments if any(file.file_id in ids for file in s.files)]
     schema = stored_schema(holding[0].files[0].shape)
     rows = scan_parts([path for s in holding if (path := s.part(area, shard))], schema)
-    sensor = pl.col("sensor") if "sensor" in schema else pl.lit("usage")
+    content = pl.struct(pl.exclude("file_id", "line")).hash()
     wanted = rows.filter(pl.col("file_id").is_in(list(ids)))
-    return wanted.select("file_id", "user_id", "time", sensor=sensor).collect()
+    return wanted.select("file_id", "time", "local_date", writer=_WRITER, content=content).collect()

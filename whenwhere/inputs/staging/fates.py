@@ -9,7 +9,7 @@ from whenwhere.inputs.staging.overlaps import USE, copied_files
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.inputs.staging.strays import stray_positions
 
-_WRONG_CLOCK = "time is far from the rest of the log; if it is right, set `from` and `to`"
+_WRONG_CLOCK = "time is far from the rest of the log"
 
 
 def judged_rows(files: StagedFiles, shard_number: int = 0) -> pl.LazyFrame:

@@ -42,6 +42,8 @@ class StagedFile(BaseModel):
     owner_key: int | None = None
     dates_read: DateRange = ALL_DATES
     state: Literal["present", "gone", "overwritten"] = "present"
+    # The commit that first brought its content.
+    arrival: int = 0
     is_dropped: bool = False
     rows_read: int = 0
     rows_skipped: int = 0
@@ -93,6 +95,8 @@ class Manifest(BaseModel):
     forgotten: tuple[int, ...] = ()
     # Digests of the `path` patterns that have had files. They may match none later.
     patterns: list[str] = []
+    # Counts up, which tells an older copy of it from the one that the tables were built from.
+    commits: int = 0
 
     @property
     def files(self) -> list[StagedFile]:

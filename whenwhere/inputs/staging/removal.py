@@ -1,6 +1,5 @@
 """Takes people, or whole files, out of what is staged. It needs no raw file and no settings."""
 
-import fnmatch
 import shutil
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -9,6 +8,7 @@ import polars as pl
 
 from whenwhere.database import scan
 from whenwhere.files import sync
+from whenwhere.inputs.discovery.paths import name_matcher
 from whenwhere.inputs.staging.manifest import MANIFEST_FILE, Manifest, Segment, StagedFile
 from whenwhere.inputs.staging.segments import remove_description, rewrite
 from whenwhere.inputs.staging.writer import REPORTS, keyed
@@ -18,7 +18,7 @@ HASHES_FILE = "hashes.json"
 
 def commit(area: Path, manifest: Manifest) -> None:
     """Makes the manifest the truth, and deletes whatever it does not list."""
-    manifest.save(area)
+    manifest.model_copy(update={"commits": manifest.commits + 1}).save(area)
     listed = {MANIFEST_FILE, HASHES_FILE, *(segment.name for segment in manifest.segments)}
     for path in [path for path in area.iterdir() if path.name not in listed]:
         shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
@@ -54,7 +54,11 @@ def without_users(area: Path, segment: Segment, keys: Collection[int]) -> Segmen
     copy = rewrite(area, segment, segment.form, keep)
     for file in copy.files:
         file.forgotten_keys = sorted({*file.forgotten_keys, *met.get(file.file_id, ())})
-    return _still_damaged(copy, segment, damaged)
+    if damaged:
+        return _still_damaged(copy, segment, damaged)
+    # A gone file that was theirs alone may be named after them.
+    emptied = {f.file_id for f in copy.files if not f.contents.rows_valid and f.state != "present"}
+    return without_files(area, copy, emptied & met.keys())
 
 
 def erase_users(area: Path, keys: Sequence[int]) -> None:
@@ -68,14 +72,10 @@ def erase_users(area: Path, keys: Sequence[int]) -> None:
     commit(area, manifest.model_copy(update={"segments": kept, "forgotten": tuple(keys)}))
 
 
-def matching_files(area: Path, patterns: Sequence[str]) -> list[StagedFile]:
-    """The staged files with one of these names, or that one of these globs fits."""
-    files = (Manifest.load(area) or Manifest()).files
-    return [
-        file
-        for file in files
-        if any(file.name == p or fnmatch.fnmatchcase(file.name, p) for p in patterns)
-    ]
+def matching_files(area: Path, project_folder: Path, pattern: str) -> list[StagedFile]:
+    """The staged files that a name, a folder or a glob fits, as it would in `path`."""
+    fits = name_matcher(project_folder, [pattern])
+    return [file for file in (Manifest.load(area) or Manifest()).files if fits(file.name)]
 
 
 def drop_files(area: Path, file_ids: Collection[int]) -> None:
@@ -114,8 +114,9 @@ def _files_with_users(
 
 def _still_damaged(copy: Segment, old: Segment, damaged: Collection[str]) -> Segment:
     """A copy must not pass for whole: the next run reads its files again, or says what is lost."""
-    for file, before in zip(copy.files, old.files, strict=True):
-        for shard, content in before.contents.shard_hashes.items():
+    earlier = {file.file_id: file for file in old.files}
+    for file in copy.files:
+        for shard, content in earlier[file.file_id].contents.shard_hashes.items():
             if str(shard) in damaged and not file.is_dropped:
                 file.contents.shard_hashes[shard] = content
     copy.part_bytes |= {name: old.part_bytes[name] for name in damaged}

@@ -117,6 +117,8 @@ def remove_description(area: Path, segment: Segment) -> None:
 
 def _read(file: Unread, writer: SegmentWriter, forgotten: Collection[int]) -> StagedFile:
     entry = file.entry.model_copy()
+    if entry.is_dropped:
+        return entry
     first, last = (None if end in ALL_DATES else end for end in entry.dates_read)
     reading = replace(file.source.reading, first_date=first, last_date=last)
     batches, met = clean_batches(file.source.path, reading), set[int]()

@@ -17,6 +17,7 @@ _SHORTEST_GAP_DAYS = 7
 _SHORTEST_PAUSE_DAYS, _FEWEST_DATES, _MOST_STRAY_READINGS = 30, 3, 10
 # Time zones put a true date up to this far ahead of ours.
 _AHEAD_DAYS = 2
+_LONGEST_PILOT_PAUSE_DAYS = 300
 # It takes this many rows to overrule one.
 _MANY = 5
 _NEAR_ZERO_DEGREES = 0.1
@@ -46,9 +47,11 @@ def plausible_dates(
 
     def last_before_strays(outwards: Sequence[int]) -> dt.date | None:
         for step, (inner, outer) in enumerate(itertools.pairwise(outwards), 1):
-            if abs(dates[outer] - dates[inner]).days > gap_days:
+            if (silence_days := abs(dates[outer] - dates[inner]).days) > gap_days:
                 beyond = counts[outwards[step:]]
-                is_few = beyond.sum() <= _MOST_STRAY_READINGS or not is_sensor_log
+                # Several days within months of the rest may be a pilot, with a few of the users.
+                is_brief = len(beyond) < _FEWEST_DATES or silence_days > _LONGEST_PILOT_PAUSE_DAYS
+                is_few = beyond.sum() <= _MOST_STRAY_READINGS or (is_brief and not is_sensor_log)
                 if is_few and beyond.max() <= _THIN_DAY_SHARE * usual_rows:
                     return dates[inner]
         return None

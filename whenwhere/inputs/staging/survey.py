@@ -134,6 +134,7 @@ class Survey:
                 h3_resolution=reading.h3_resolution,
                 owner_key=owner_key,
                 dates_read=self.dates,
+                arrival=self.manifest.commits + 1,
             )
             files.setdefault(file_id, Unread(file, stamp, entry))
         return list(files.values())

@@ -97,6 +97,51 @@ def test_a_file_that_is_renamed_and_packed_counts_once(tmp_path):
     assert counts(staged, "file") == [("log.1.csv.gz", 48), ("log.csv", 48)]
 
 
+def body(text):
+    return text.removeprefix(HEADER)
+
+
+@pytest.mark.parametrize("name", ["log", "log_later"])
+def test_one_phones_backlog_replaces_nobody_elses_rows(tmp_path, name):
+    night(tmp_path, log=day(1, "uvwxy") + body(day(2, "uvwxy")))
+    backlog = body(day(1, "z") + body(day(2, "z"))) + "u,2024-01-01 03:30,l,a\n"
+    assert night(tmp_path, "log", **{name: day(3, "uvwxyz") + backlog}).rows.height == 18 * 24 + 1
+
+
+@pytest.mark.parametrize("name", ["log_b", "log_renamed"])
+def test_a_file_that_only_repeats_itself_leaves_a_parallel_feed_alone(tmp_path, name):
+    night(tmp_path, log_a=day(1), log_b=day(1, app="b"))
+    night(tmp_path, "log_a")
+    staged = night(tmp_path, "log_b", **{name: day(1, app="b") + "u,2024-01-01 12:30,l,b\n"})
+    assert counts(staged, "app_id") == [("a", 48), ("b", 49)]
+
+
+@pytest.mark.parametrize("order", [[("log", "log_v2")], [("log_v2",), ("log",)]])
+def test_the_later_of_two_files_wins_whichever_goes_first(tmp_path, order):
+    night(tmp_path, log=day(1))
+    night(tmp_path, log_v2=day(1, app="b"))
+    assert counts([night(tmp_path, *gone) for gone in order][-1], "app_id") == [("b", 48)]
+
+
+def test_another_devices_file_is_no_correction(tmp_path):
+    settings = 'timezone = "UTC"\nshards = 1\n[[lifelog.sources]]\npath = "log*"\nsensor = "app"'
+    phone, tablet = (
+        "user_id,time,device,value\n"
+        + "".join(f"u,2024-01-01 0{h}:00,{name},a\n" for h in range(9))
+        for name in ("phone", "tablet")
+    )
+    night(tmp_path, settings=settings, log1=phone)
+    assert night(tmp_path, "log1", settings=settings, log2=tablet).rows.height == 18
+
+
+def test_a_name_drops_its_latest_night_which_stays_dropped_when_rotated(tmp_path):
+    night(tmp_path, log=day(1))
+    night(tmp_path, log=day(2))
+    assert "48 rows of 1 file. It keeps 1 earlier version" in drop(Project(tmp_path), ["log.csv"])
+    staged = night(tmp_path, log=day(3), log_1=day(2))
+    assert sorted(set(staged.rows["time"].dt.day())) == [1, 3]
+
+
 def test_a_mostly_broken_rewrite_replaces_nothing(tmp_path):
     night(tmp_path, log=day(1))
     with pytest.raises(UserError, match="cannot be used"):

@@ -19,6 +19,7 @@ IN_TEN_YEARS = (dt.date.today() - START).days + 3650
         ({-3000: 2, 40: 1, 41: 3}, False, {-3000, 40, 41}),
         # The feed comes back after a pause; a quiet day follows the rest.
         ({60: 150}, False, set()),
+        ({-30: 20, -29: 20, -28: 20}, False, set()),
         ({16: 2}, False, set()),
         # One busy phone is years ahead.
         ({IN_TEN_YEARS: 300, IN_TEN_YEARS + 1: 300}, False, {IN_TEN_YEARS, IN_TEN_YEARS + 1}),
