@@ -7,9 +7,10 @@ from pathlib import Path
 import polars as pl
 
 from resources.build.recipes import Recipe, spans_users
-from resources.project import ROLES, Project
+from resources.project import LOG_ROLES, ROLES, Project
 from whenwhere.database import scan
 from whenwhere.files import replacing, sync
+from whenwhere.inputs.staging.manifest import Manifest
 from whenwhere.inputs.staging.removal import erase_users
 from whenwhere.shards import user_keys
 from whenwhere.store.provenance import Provenance
@@ -39,12 +40,14 @@ def erase(project: Project, recipes: Mapping[str, Recipe]) -> None:
     """
     if not (project.state and project.is_erasing):
         return
+    for role in LOG_ROLES:
+        project.refuse_lost_history(role)
     stored = Warehouse(project.store / "tables", project.state.shards or 1)
     built = [name for name, r in recipes.items() if stored.as_stored(r.table).is_built(r.table)]
     project.update_state(to_rebuild=tuple(sorted({*project.state.to_rebuild, *built})))
     for path in (project.report_path, *project.folder.glob(".*.tmp")):
         path.unlink(missing_ok=True)
-    for folder in set(project.store.glob("*/")) - {stored.folder, project.staged}:
+    for folder in set(project.store.glob("*/")) - {stored.folder, project.staged, project.carried}:
         shutil.rmtree(folder)
     for folder in stored.folder.glob("*/"):
         recipe = recipes.get(folder.name)
@@ -52,12 +55,20 @@ def erase(project: Project, recipes: Mapping[str, Recipe]) -> None:
             _erase_from_table(stored.as_stored(recipe.table), recipe, project.forgotten)
         else:
             shutil.rmtree(folder)
+    for path in [path for path in project.carried.rglob("*") if path.is_file()]:
+        _erase_from_carried(path, project.forgotten)
     for area in project.staged.glob("*/"):
         erase_users(area, project.forgotten)
     for folder in filter(Path.exists, (project.folder, stored.folder, project.staged)):
         sync(folder)
     project.update_state(erased=project.forgotten, release_inputs={})
     project.look_again()
+
+
+def count_kept_rows(project: Project) -> int:
+    """Those of every staged file."""
+    manifests = filter(None, map(Manifest.load, project.staged.glob("*/")))
+    return sum(file.contents.rows_valid for manifest in manifests for file in manifest.files)
 
 
 def files_that_hold(project: Project, user_ids: Sequence[str]) -> list[str]:
@@ -82,6 +93,17 @@ def _erase_from_table(warehouse: Warehouse, recipe: Recipe, keys: Collection[int
             else:
                 path.unlink(missing_ok=True)
     sync(folder)
+
+
+def _erase_from_carried(path: Path, keys: Collection[int]) -> None:
+    """A file that was left half written, or that cannot be read, may hold anyone."""
+    try:
+        if path.suffix == ".tmp":
+            path.unlink()
+        elif path.suffix == ".parquet" and "user_id" in scan([path]).collect_schema():
+            _rewrite_without(path, keys)
+    except pl.exceptions.PolarsError:
+        path.unlink()
 
 
 def _rewrite_without(path: Path, keys: Collection[int]) -> None:

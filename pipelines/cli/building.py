@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from pipelines.cli.options import HERE, Folder, User
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, counted
 
 app = typer.Typer()
 
@@ -24,6 +24,9 @@ def run(
     drop: Annotated[
         list[str] | None, Option(metavar="NAME", help="Withdraw the kept rows of a file or glob.")
     ] = None,
+    refit: Annotated[
+        bool, Option("--refit", help="Fit the patterns afresh, and match them to the old ids.")
+    ] = False,
 ) -> None:
     """Build the tables that are missing or out of date."""
     from pipelines.commands import drop as dropping
@@ -32,6 +35,8 @@ def run(
     from pipelines.commands.output import run_summary
 
     project = open_project(folder)
+    if refit:
+        project.ask_for_refit()
     if drop:
         print(dropping.drop(project, drop), flush=True)
     print(run_summary(project.warehouse, runner.run(project, select or (), shard or ())))
@@ -95,9 +100,9 @@ def forget(folder: Folder, users: Annotated[list[str], Argument(metavar="USER...
     from pipelines.commands import forget as forgetting
     from pipelines.commands.output import printable
 
-    files = forgetting.forget(folder, users)
-    print("Erased. Releases that were drawn stay as they are.")
+    rows, files = forgetting.forget(folder, users)
+    print(f"Erased, with {counted(rows, 'kept row')}. Releases that were drawn stay as they are.")
     if files:
         print("These raw files still hold them:", *map(printable, files), sep="\n  ")
-    elif files is not None:
-        print("No raw file that is still there has such a user. Check the spelling.")
+    elif files is not None and not rows:
+        print("No raw file has such a user. Unless they were forgotten before, check the spelling.")

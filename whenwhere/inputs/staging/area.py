@@ -1,5 +1,6 @@
 """One role's staged files, and bringing them up to date with its raw files."""
 
+import datetime as dt
 import functools
 import logging
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,7 @@ from whenwhere.inputs.staging.changes import Changes, damaged_files, work_out_ch
 from whenwhere.inputs.staging.manifest import Form, Manifest, Segment, StagedFile
 from whenwhere.inputs.staging.overlaps import find_overlaps
 from whenwhere.inputs.staging.removal import HASHES_FILE, commit, without_files, without_users
+from whenwhere.inputs.staging.retention import first_kept_date, has_expired_rows, without_expired
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.inputs.staging.segments import Unread, read_files, rewrite, sha256_of
 from whenwhere.inputs.staging.survey import Survey
@@ -26,6 +28,7 @@ from whenwhere.settings import Settings
 from whenwhere.shards import Compute
 from whenwhere.timezones import zone_rules
 
+_MOST_DIFFERING_SHARE = 0.75
 _SEGMENTS_OF_A_RUN = 16
 _LEAST_SEGMENT_BYTES, _MOST_SEGMENT_BYTES = 4 << 20, 256 << 20
 # Opening a file takes about as long as reading this much of it.
@@ -64,6 +67,7 @@ class StagingArea:
         return not (
             self._changes
             or self._damaged[0]
+            or any(has_expired_rows(segment, self._first_date) for segment in manifest.segments)
             or any(segment.form != self._form for segment in manifest.segments)
             or (manifest.segments and not set(self.forgotten) <= set(manifest.forgotten))
         )
@@ -102,11 +106,20 @@ class StagingArea:
         accounting.refuse_long_span(files)
         if files.shape.is_log:
             segments = self._corrected(files)
+            files = self._view(segments, self._named(segments))
+            first_date = first_kept_date(files, self.settings.keep_days)
+            expire = functools.partial(without_expired, self.folder, first_date)
+            segments = [segment for segment in compute.map(expire, segments) if segment.files]
         patterns = {digest(p) for source in self.survey.sources.values() for p in source.path}
         patterns.update(manifest.patterns)
         commit(
             self.folder,
-            Manifest(segments=segments, forgotten=self.forgotten, patterns=sorted(patterns)),
+            Manifest(
+                segments=segments,
+                forgotten=self.forgotten,
+                patterns=sorted(patterns),
+                commits=manifest.commits,
+            ),
         )
 
     def after_update(self) -> "StagingArea":
@@ -149,6 +162,10 @@ class StagingArea:
         return Form(self.shard_count, zone, resolution, zone_rules(zone))
 
     @cached_property
+    def _first_date(self) -> dt.date:
+        return first_kept_date(self.files, self.settings.keep_days)
+
+    @cached_property
     def _damaged(self) -> tuple[set[int], set[int]]:
         return damaged_files(self.folder, self.survey.manifest)
 
@@ -164,7 +181,7 @@ class StagingArea:
         present = self.survey.describe({stamp: str(sha256) for stamp, sha256 in hashes.items()})
         is_log = SHAPES[self.role].is_log
         claimed, damaged = self.survey.claimed, self._damaged[0]
-        return work_out_changes(present, claimed, damaged, self.forgotten, is_log)
+        return work_out_changes(present, claimed, damaged, self.forgotten, self._first_date, is_log)
 
     @property
     def _unclaimed_side_tables(self) -> set[int]:
@@ -208,8 +225,7 @@ class StagingArea:
         pairs = pl.concat([corrections.pair_files(old, new), *self._outdated_copies(files)])
         touched = set(pairs["old_id"])
         segments = []
-        for segment in files.segments:
-            rest = corrections.without_replaced(self.folder, files.segments, pairs, segment)
+        for rest in corrections.without_replaced(self.folder, files.segments, pairs):
             emptied = {
                 file.file_id
                 for file in rest.files
@@ -220,13 +236,19 @@ class StagingArea:
         return [segment for segment in segments if segment.files]
 
     def _outdated_copies(self, files: StagedFiles) -> Iterator[pl.DataFrame]:
-        """Of two files that cover the same moments, the one that stays corrects one that goes."""
+        """A file that goes is corrected by a later one that covers the same moments.
+
+        Files that came together may be parallel feeds, unless they agree in many of their rows.
+        """
         leaving = {f.name: f for f in files.files if self._changes.states.get(f.file_id) == "gone"}
-        staying = {file.name: file for file in files.files if file.state == "present"}
+        latest = {file.name: file for file in files.files if file.state != "overwritten"}
         for overlap in find_overlaps(files) if leaving else ():
+            agree = overlap.differing_moments <= _MOST_DIFFERING_SHARE * overlap.moments
             for one, other in (overlap[:2], overlap[1::-1]):
-                if one in leaving and other in staying:
-                    yield corrections.pair_files([leaving[one]], [staying[other]])
+                if (old := leaving.get(one)) and (new := latest.get(other)):
+                    is_twin = new.arrival == old.arrival and agree and new.state == "present"
+                    if new.arrival > old.arrival or is_twin:
+                        yield corrections.pair_files([old], [new])
 
 
 def _revised(

@@ -1,5 +1,6 @@
 """What must be done to bring one role's staged files up to date."""
 
+import datetime as dt
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,30 +28,40 @@ def work_out_changes(
     claimed: Sequence[StagedFile],
     damaged: Collection[int],
     forgotten: Collection[int],
+    first_kept_date: dt.date,
     is_log: bool,
 ) -> Changes:
     """A log keeps its gone files. A side table is its present files, unless it has none."""
     changes = Changes()
     unmatched = {(file.role, file.name, file.content_sha256): file for file in claimed}
+    # A dropped file stays dropped when it is rotated to another name.
+    dropped = {file.content_sha256: file.rows_read for file in claimed if file.is_dropped}
     states = {}
     for file in present:
         entry = file.entry
         known = unmatched.pop((entry.role, entry.name, entry.content_sha256), None)
-        if known and (known.is_dropped or _is_as_wanted(known, entry, damaged, forgotten)):
+        needed = max(entry.dates_read[0], first_kept_date), entry.dates_read[1]
+        wanted = entry.model_copy(update={"dates_read": needed})
+        if known and (known.is_dropped or _is_as_wanted(known, wanted, damaged, forgotten)):
             states[known.file_id] = "present"
             continue
         if known:
             changes.to_remove.add(known.file_id)
             firsts, lasts = zip(known.dates_read, entry.dates_read, strict=True)
             entry = entry.model_copy(update={"dates_read": (min(firsts), max(lasts))})
-        if not known or known.rows_replaced:
+            entry.arrival = entry.arrival if known.rows_replaced else known.arrival
+        if rows := dropped.get(entry.content_sha256):
+            counts = {"is_dropped": True, "rows_read": rows, "rows_skipped": rows}
+            entry = entry.model_copy(update=counts)
+        elif not known or known.rows_replaced:
             changes.new.add(entry.file_id)
         changes.to_read.append(file._replace(entry=entry))
     names = {(file.entry.role, file.entry.name) for file in present}
     for old in claimed:
         if old.file_id in states or old.file_id in changes.to_remove:
             continue
-        if old.is_dropped or (present and not is_log):
+        has_nothing_to_keep = not old.contents.shard_hashes if is_log else bool(present)
+        if has_nothing_to_keep:
             changes.to_remove.add(old.file_id)
         elif old.state != "overwritten":
             states[old.file_id] = "overwritten" if (old.role, old.name) in names else "gone"

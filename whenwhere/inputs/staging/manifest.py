@@ -19,8 +19,9 @@ class Contents(BaseModel):
     rows_valid: int = 0
     rows_rejected: int = 0
     shard_hashes: dict[int, int] = {}
-    # These two are of a log's valid rows. The span leaves out a thin scatter at either end.
+    # These three are of a log's valid rows. The span leaves out a thin scatter at either end.
     rows_by_date: dict[dt.date, int] = {}
+    hashes_by_date: dict[dt.date, int] = {}
     span: tuple[dt.datetime, dt.datetime] | None = None
 
 
@@ -41,6 +42,8 @@ class StagedFile(BaseModel):
     owner_key: int | None = None
     dates_read: DateRange = ALL_DATES
     state: Literal["present", "gone", "overwritten"] = "present"
+    # The commit that first brought its content.
+    arrival: int = 0
     is_dropped: bool = False
     rows_read: int = 0
     rows_skipped: int = 0
@@ -92,6 +95,8 @@ class Manifest(BaseModel):
     forgotten: tuple[int, ...] = ()
     # Digests of the `path` patterns that have had files. They may match none later.
     patterns: list[str] = []
+    # Counts up, which tells an older copy of it from the one that the tables were built from.
+    commits: int = 0
 
     @property
     def files(self) -> list[StagedFile]:

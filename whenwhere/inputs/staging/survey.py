@@ -134,6 +134,7 @@ class Survey:
                 h3_resolution=reading.h3_resolution,
                 owner_key=owner_key,
                 dates_read=self.dates,
+                arrival=self.manifest.commits + 1,
             )
             files.setdefault(file_id, Unread(file, stamp, entry))
         return list(files.values())
@@ -153,7 +154,8 @@ class Survey:
         """The settings that have changed since a claimed file was read, and that need it."""
         keys = {f"{file.role}.{key}" for key in self._changed_keys(file, file.role)}
         first, last = file.dates_read
-        wider = {"from": self.dates[0] < first, "to": self.dates[1] > last}
+        has_expired = bool(self.settings.keep_days)
+        wider = {"from": self.dates[0] < first and not has_expired, "to": self.dates[1] > last}
         return keys | {key for key, is_wider in wider.items() if is_wider and file.rows_skipped}
 
     @cached_property
