@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from assets.lifelog.labels import current_labels
 from assets.registry import builds
 from resources.build.step import Step
 from whenwhere.lifelog.diary.tables import as_usage_log, index_actions, measure_days, write_diary
@@ -13,8 +14,9 @@ from whenwhere.tables.usage import USAGE_LOG
 
 def labels_find_their_ids(step: Step) -> str | None:
     """Every label that is given by an id names a place or a routine."""
-    labels = step.side_table("lifelog.labels")
-    return None if labels is None else name_unmatched(labels, step.read(DIARY))
+    diary = step.read(DIARY)
+    labels = current_labels(step, diary, {PLACES: "place_id", EVENT_CLUSTERS: "cluster_id"})
+    return None if labels is None else name_unmatched(labels, diary)
 
 
 @builds(

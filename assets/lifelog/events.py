@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from assets.lifelog.labels import carry_labels
 from assets.registry import builds
 from resources.build.step import Step
 from whenwhere.errors import impersonal
@@ -52,4 +53,5 @@ def events(step: Step, events: EventSettings) -> pl.DataFrame:
 )
 def places(step: Step, label_radius_m: float) -> pl.DataFrame:
     """Sums up the stays at each place, infers home and work, and labels it."""
-    return list_places(step.read(EVENTS), step.side_table("lifelog.labels"), label_radius_m)
+    events = step.read(EVENTS)
+    return list_places(events, carry_labels(step, events, "place_id"), label_radius_m)

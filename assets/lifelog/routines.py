@@ -2,11 +2,12 @@
 
 import polars as pl
 
+from assets.lifelog.labels import carry_labels
 from assets.registry import builds
 from resources.build.step import Step
 from whenwhere.lifelog.contrasts.action_contrasts import find_contrasts
 from whenwhere.lifelog.contrasts.paper_contrasts import contrast_events
-from whenwhere.lifelog.routines.summary import find_routines, label_routines
+from whenwhere.lifelog.routines.summary import find_routines, label_routines, with_routines
 from whenwhere.settings import Method
 from whenwhere.tables.diary import ACTION_CONTRASTS, DIARY, DIARY_ACTIONS
 from whenwhere.tables.lifelog import CONTRAST_SETS, EVENT_CLUSTERS, EVENTS, LIFELOG_ACTIONS, PLACES
@@ -23,7 +24,8 @@ def event_clusters(step: Step, lambda_minutes: float, method: Method) -> pl.Data
     """Groups events by place or route and time of day (after Rawassizadeh et al., 4.2)."""
     events = step.read(EVENTS)
     routines = find_routines(events, lambda_minutes, method)
-    return label_routines(routines, events, step.read(PLACES), step.side_table("lifelog.labels"))
+    labels = carry_labels(step, with_routines(events, routines), "cluster_id")
+    return label_routines(routines, events, step.read(PLACES), labels)
 
 
 @builds(

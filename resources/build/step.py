@@ -12,10 +12,10 @@ from resources.build.plan import Plan
 from resources.build.recipes import Recipe
 from resources.ledger import Ledger
 from whenwhere.database import scan
-from whenwhere.files import make_folder
+from whenwhere.files import make_folder, replacing
 from whenwhere.inputs.staging.fates import kept_rows
 from whenwhere.inputs.staging.rows import StagedFiles
-from whenwhere.shards import Compute, Shard
+from whenwhere.shards import Compute, Shard, user_keys
 from whenwhere.tables.schema import Table
 from whenwhere.usage.private.release import Release
 
@@ -72,6 +72,35 @@ class Step:
         self._require_declared(table)
         make_folder(folder := self.plan.project.carried / table.name)
         return folder
+
+    def carry(self, rows: pl.DataFrame) -> None:
+        """Hands rows of this shard's users to the table's next build."""
+        folder, warehouse = self.carried_folder(self.recipe.table), self.plan.project.warehouse
+        with replacing(folder / self.paths(self.recipe.table)[0].name) as path:
+            rows.write_parquet(path)
+        current = {folder / path.name for path in warehouse.paths(self.recipe.table)}
+        if all(path.exists() for path in current):
+            for path in set(folder.glob("*.parquet")) - current:
+                path.unlink(missing_ok=True)
+
+    def carried_rows(self, table: Table) -> pl.DataFrame | None:
+        """What `carry` last had for this shard's users; None if that is lost or damaged."""
+        folder = self.carried_folder(table)
+        own = folder / self.paths(table)[0].name
+        paths = [own] if own.exists() else [*folder.glob("*.parquet")]
+        try:
+            rows = scan(paths).collect() if paths else None
+        except pl.exceptions.PolarsError:
+            return None
+        if rows is None or paths == [own] or not self.shard:
+            return rows
+        rows = rows.filter(user_keys(rows["user_id"]) % self.shard.total == self.shard.number)
+        return rows if rows.height else None
+
+    def earlier_rows(self) -> pl.DataFrame | None:
+        """This part as it was last built, if it was."""
+        table, warehouse = self.recipe.table, self.plan.project.warehouse
+        return self.read(table) if warehouse.provenance(table, self.shard) else None
 
     @property
     def is_refit(self) -> bool:

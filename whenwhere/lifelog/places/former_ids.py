@@ -1,0 +1,80 @@
+"""Lets a label keep its place or routine after `keep_days` deletes the minute behind its id.
+
+An anchor is an id with the latest minute, and position, of whatever that id last stood for.
+"""
+
+import polars as pl
+
+from whenwhere.lifelog.places.identifiers import inner_minute, instant_us
+
+ANCHORS = pl.Schema(
+    {
+        "user_id": pl.String(),
+        "id": pl.Int64(),
+        "minute": pl.Int64(),
+        "latitude": pl.Float64(),
+        "longitude": pl.Float64(),
+    }
+)
+_KEY = ("user_id", "id")
+# For so long after its minute is deleted, an id that was once listed can still be given a label.
+_GRACE_MINUTES = 60 * 24 * 60
+
+
+def move_anchors(
+    anchors: pl.DataFrame | None, members: pl.DataFrame, labels: pl.DataFrame | None, id_column: str
+) -> pl.DataFrame:
+    """The anchors of today's ids and of earlier ones. `members` are events, with that id."""
+    start_us, end_us = (pl.col(f"{end}_time").dt.epoch("us") for end in ("start", "end"))
+    position = pl.col("latitude", "longitude").median()
+    spans = members.drop_nulls(id_column).with_columns(start_us=start_us, end_us=end_us)
+    current = spans.group_by("user_id", id=id_column).agg(
+        position, minute=inner_minute(start_us, end_us).max()
+    )
+    if anchors is None:
+        return current.select(ANCHORS.names())
+    earlier = (
+        anchors.join(current, on=_KEY, how="anti")
+        .with_columns(time_us=instant_us(pl.col("minute")))
+        .sort("time_us")
+        .join_asof(
+            spans.select("user_id", "start_us", "end_us", holder=id_column).sort("start_us"),
+            left_on="time_us",
+            right_on="start_us",
+            by="user_id",
+            check_sortedness=False,
+        )
+        .with_columns(pl.when(pl.col("time_us") <= pl.col("end_us")).then("holder"))
+        .join(current, left_on=("user_id", "holder"), right_on=_KEY, how="left", suffix="_now")
+        .with_columns(pl.coalesce(f"{name}_now", name).alias(name) for name in ANCHORS.names()[2:])
+    )
+    is_recent = pl.col("holder") - pl.col("id") <= _GRACE_MINUTES
+    labelled = [] if labels is None else labels[id_column].drop_nulls().to_list()
+    kept = earlier.filter(is_recent | pl.col("id").is_in(labelled))
+    return pl.concat(rows.select(ANCHORS.names()) for rows in (current, kept))
+
+
+def renew_labels(
+    labels: pl.DataFrame | None, anchors: pl.DataFrame | None, events: pl.DataFrame, id_column: str
+) -> pl.DataFrame | None:
+    """The labels, with each id from before its user's first event replaced by its anchor.
+
+    A place's label also gets its position, which finds it when it is visited again after all its
+    stays were deleted.
+    """
+    if labels is None or anchors is None:
+        return labels
+    starts = events.group_by("user_id").agg(first_us=pl.col("start_time").min().dt.epoch("us"))
+    expired = anchors.join(starts, on="user_id").filter(
+        instant_us(pl.col("id")) < pl.col("first_us")
+    )
+    renewed = labels.join(expired, left_on=id_column, right_on="id", suffix="_anchor").filter(
+        pl.col("user_id").fill_null(pl.col("user_id_anchor")) == pl.col("user_id_anchor")
+    )
+    renewed = renewed.with_columns(pl.col("minute").alias(id_column), user_id="user_id_anchor")
+    if id_column == "place_id":
+        renewed = renewed.with_columns(
+            pl.coalesce(name, f"{name}_anchor") for name in ("latitude", "longitude")
+        )
+    others = labels.join(renewed, on=("file", "line"), how="anti")
+    return pl.concat([others, renewed.select(labels.columns)]).sort("file", "line")
