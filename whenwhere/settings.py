@@ -311,7 +311,7 @@ class Settings(Section):
     last_date: dt.date | None = Field(None, alias="to")
     """The last."""
     keep_days: Annotated[Count, Field(le=36500)] | None = None
-    """[Retention](history.md#retention): earlier dates than a log's last so many are deleted."""
+    """[Retention](history.md#retention): how many of a log's last dates to keep. Left out: all."""
     given_usage: UsageSettings | None = Field(None, alias="usage")
     privacy: PrivacySettings = PrivacySettings()
     lifelog: LifelogSettings | None = None

@@ -26,15 +26,19 @@ class Recipe:
 
     table: Table
     builder: Builder
+    # The section of the settings that it needs; None, or "report", if it needs neither.
     graph: str | None
     reads: tuple[Table, ...] = ()
+    # The roles whose staged rows it reads, such as `usage.pois`.
     files: tuple[str, ...] = ()
     settings: tuple[str, ...] = ()
+    # Checks of our own work. A failure stops the run.
     checks: tuple[Check, ...] = ()
     # Checks of the user's data. They are reported, and do not stop a run.
     warnings: tuple[Check, ...] = ()
     # Tables that must be current first, because they stage files or draw a release. Not read.
     after: tuple[Table, ...] = ()
+    # It reads the latest private release, and is stale once another is drawn.
     uses_release: bool = False
     # If set, it is only for projects whose usage log does, or does not, come from a lifelog.
     bridged: bool | None = None
@@ -46,7 +50,7 @@ class Recipe:
     stages: bool = False
     # It goes on from its last result, so each build of it is a new version, whatever its inputs.
     is_fit: bool = False
-    # A whole table that one more day hardly changes. It stays until enough of the log is new.
+    # It is built only every so many nights, when enough of the log is new. It cannot be sharded.
     is_periodic: bool = False
 
     @cached_property
