@@ -17,6 +17,7 @@ from whenwhere.database import scan
 from whenwhere.errors import UserError, counted
 from whenwhere.files import make_folder, make_private
 from whenwhere.fingerprints import digest
+from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE, KnownLayouts
 from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs
 from whenwhere.inputs.staging.area import StagingArea
 from whenwhere.inputs.staging.manifest import Manifest
@@ -50,6 +51,7 @@ class Project(ProjectFolder):
         super().look_again()
         self.ledger = Ledger(self.folder / "whenwhere.releases", self.store / "releases.txt")
         self._areas: dict[str, StagingArea] = {}
+        self._layouts = {role: KnownLayouts(self.staged / role / LAYOUTS_FILE) for role in ROLES}
 
     @property
     def compute(self) -> Compute:
@@ -92,6 +94,7 @@ class Project(ProjectFolder):
                 self.shard_count,
                 self.forgotten,
                 Threads(),
+                self._layouts[role],
             )
             self.refuse_lost_history(role)
             self._areas[role] = area
@@ -196,7 +199,9 @@ class Project(ProjectFolder):
         files = (
             file
             for role in LOG_ROLES
-            for file in find_inputs(self.folder, self.settings, role, lambda _: bool(self.state))
+            for file in find_inputs(
+                self.folder, self.settings, role, lambda _: bool(self.state), self._layouts[role]
+            )
         )
         text_bytes = sum(
             path.stat().st_size * (_TYPICAL_COMPRESSION if path.suffix.lower() in _PACKED else 1)

@@ -60,6 +60,12 @@ class InputFile:
     reading: Reading
 
 
+def stamp_of(path: Path) -> str:
+    """Changes whenever the file may have."""
+    status = path.stat()
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
 @contextmanager
 def about_file(name: str | Path) -> Iterator[None]:
     """Puts the file's name before the messages of the readers, which do not know it."""

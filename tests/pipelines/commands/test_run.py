@@ -38,11 +38,11 @@ def test_every_simulated_row_is_in_the_tables(city):
 
 
 def test_only_what_changed_is_read_and_rebuilt(tmp_path, monkeypatch):
-    read, clean_batches = [], staging.clean_batches
+    read, clean_files = [], staging.clean_files
     monkeypatch.setattr(
         staging,
-        "clean_batches",
-        lambda path, how: read.append(path.name) or clean_batches(path, how),
+        "clean_files",
+        lambda files: read.extend(file.name for file in files) or clean_files(files),
     )
     assert build(write_project(tmp_path, SETTINGS, **FILES)) == set(TABLES)
     assert sorted(read) == ["apps.csv", "gps.csv", "log.csv"]

@@ -3,11 +3,13 @@
 import csv
 import io
 import itertools
+import re
 import statistics
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.csv
@@ -38,8 +40,14 @@ def find_layout(path: Path, wanted: Collection[str], encoding: str) -> Layout:
         raise UnknownFileError(
             f'is not {encoding} text. If it was saved as "Unicode text", set encoding = "utf-16".'
         )
-    layouts = [_layout(sample, delimiter, wanted, encoding) for delimiter in _DELIMITERS]
-    return max(layouts, key=lambda layout: header_score(layout.header, wanted))
+
+    def best(delimiters: Iterable[str]) -> Layout:
+        layouts = (_layout(sample, delimiter, wanted, encoding) for delimiter in delimiters)
+        return max(layouts, key=lambda layout: header_score(layout.header, wanted))
+
+    # A delimiter that never occurs gives one column, which any header of two names beats.
+    layout = best([mark for mark in _DELIMITERS if mark in sample] or _DELIMITERS)
+    return layout if header_score(layout.header, wanted) > (1, 1) else best(_DELIMITERS)
 
 
 def _layout(sample: str, delimiter: str, wanted: Collection[str], encoding: str) -> Layout:
@@ -67,6 +75,30 @@ def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Itera
 
     with streams.open_text(path, layout.encoding, guard) as stream:
         yield from _parse(stream, layout, fields, 1, lambda: has_quotes)
+
+
+def row_lines(path: Path, layout: Layout, most_bytes: int) -> list[bytes] | None:
+    """The lines below the header, if the file is that short and each line is one row."""
+    with streams.open_text(path, layout.encoding) as stream:
+        text = stream.read(most_bytes)
+        if stream.read(1):
+            return None
+    lines = text.splitlines()[layout.lines_before_rows :]
+    quoted_field = rf'(?<![^\n{layout.delimiter}])"(?:[^"\n]++|"")*+"'.encode()
+    has_odd_quotes = b'"' in text and b'"' in re.sub(quoted_field, b"", b"\n".join(lines))
+    return None if has_odd_quotes or len(lines) > _MAX_BROKEN_ROWS_AT_ONCE else lines
+
+
+def read_together(
+    files: Sequence[Sequence[bytes]], layout: Layout, fields: Mapping[str, int]
+) -> pl.DataFrame:
+    """What `read_batches` gives for the `row_lines` of each file, with its position as `batch`."""
+    text = b"\n".join([b"header", *itertools.chain.from_iterable(files), b""])
+    joined = replace(layout, lines_before_rows=1)
+    rows = pl.concat(_parse(pa.BufferReader(text), joined, fields, 1, lambda: b'"' in text))
+    batches = np.repeat(np.arange(len(files)), [len(lines) for lines in files])
+    line = pl.int_range(pl.len()).over("batch") + layout.lines_before_rows + 1
+    return rows.with_columns(batch=batches).with_columns(line=line)
 
 
 def _parse(

@@ -1,6 +1,6 @@
 """Where a table's header is, and which of its columns goes by a given name."""
 
-import re
+import functools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -27,7 +27,7 @@ class Layout:
 
 def folded(name: str) -> str:
     """`User ID` and `user_id` are one name."""
-    return re.sub(r"[\s_-]", "", name.casefold())
+    return "".join(name.casefold().split()).replace("_", "").replace("-", "")
 
 
 def find_column(header: Sequence[str], name: str) -> int | None:
@@ -41,15 +41,25 @@ def find_column(header: Sequence[str], name: str) -> int | None:
 
 def header_score(row: Sequence[str], wanted: Collection[str]) -> tuple[int, int]:
     """Below any titles, the header is the first row with most of the wanted names, then cells."""
-    cells = {folded(cell) for cell in row} - {""}
-    return len(cells & set(map(folded, wanted))), len(cells)
+    return _score(row, _folded_names(tuple(wanted)))
 
 
 def header_position(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int:
     """Which of the first rows is the header, judged by how many `wanted` names it has."""
-    scores = [header_score(row, wanted) for row in rows[: MAX_ROWS_ABOVE_HEADER + 1]]
+    names = _folded_names(tuple(wanted))
+    scores = [_score(row, names) for row in rows[: MAX_ROWS_ABOVE_HEADER + 1]]
     most_names = max(scores)[0]
     if most_names > 1:
-        return [names for names, _ in scores].index(most_names)
+        return [count for count, _ in scores].index(most_names)
     # With so little to go by, it is the first row that has the most names and is not a title.
     return max(range(len(scores)), key=lambda at: (scores[at][0], min(scores[at][1], 3), -at))
+
+
+def _score(row: Sequence[str], names: frozenset[str]) -> tuple[int, int]:
+    cells = set(map(folded, row)) - {""}
+    return len(cells & names), len(cells)
+
+
+@functools.cache
+def _folded_names(names: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(folded, names))

@@ -31,6 +31,11 @@ def is_text(path: Path) -> bool:
     return not is_workbook(path) and content_suffix(path) not in _PARQUET
 
 
+def is_delimited(path: Path) -> bool:
+    """Whether a table is CSV or its kin."""
+    return is_text(path) and not has_rows_with_own_keys(path)
+
+
 def find_layout(
     path: Path, wanted: Collection[str], encoding: str = "utf-8", sheet: str | None = None
 ) -> Layout:

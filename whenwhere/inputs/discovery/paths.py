@@ -1,6 +1,7 @@
 """The files that a `path` setting names."""
 
 import fnmatch
+import functools
 import glob
 import re
 from collections.abc import Callable, Iterable
@@ -51,6 +52,7 @@ def _glob(pattern: str, folder: Path) -> list[str]:
     return [name for name in names if (folder / name).is_file() and not _LITTER.search(name)]
 
 
+@functools.cache
 def _expression(pattern: str) -> str:
     """A glob as a regular expression, with a group for `{user_id}`."""
     parts = re.split(r"(\*\*/?|\*|\?|\{user_id\}|\[[^]]+\])", pattern)

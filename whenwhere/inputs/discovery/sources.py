@@ -1,5 +1,6 @@
 """Finds the files that the settings name, and works out how to read each."""
 
+import functools
 import logging
 from collections.abc import Callable
 from contextlib import suppress
@@ -7,12 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from whenwhere.code_versions import code_version
 from whenwhere.errors import UserError
+from whenwhere.fingerprints import digest
 from whenwhere.inputs import shapes
 from whenwhere.inputs.app_rules.matching import Rule
+from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout, UnknownFileError
 from whenwhere.inputs.containers.streams import content_suffix
 from whenwhere.inputs.discovery import idle_settings
+from whenwhere.inputs.discovery.known_layouts import KnownLayouts
 from whenwhere.inputs.discovery.misfits import WrongColumnsError, is_foreign
 from whenwhere.inputs.discovery.paths import Found, find_files
 from whenwhere.inputs.formats import FORMATS, USER_IN_NAME, USER_IN_ROWS, table, tsinghua
@@ -53,13 +58,17 @@ def _never(_: str) -> bool:
 
 
 def find_inputs(
-    folder: Path, settings: Settings, role: str, has_had_files: HasHadFiles = _never
+    folder: Path,
+    settings: Settings,
+    role: str,
+    has_had_files: HasHadFiles = _never,
+    layouts: KnownLayouts | None = None,
 ) -> list[InputFile]:
     """The files of one setting. Raises if there are none, or if one lacks a column.
 
     A file of another kind in its folder or glob is named in a warning, and left out.
     """
-    files, left_out = _inputs(folder, settings, role, has_had_files)
+    files, left_out = _inputs(folder, settings, role, has_had_files, layouts or KnownLayouts())
     for sentence in left_out[:_FILES_NAMED]:
         _LOG.warning("Left out: %s", sentence)
     if len(left_out) > _FILES_NAMED:
@@ -69,19 +78,20 @@ def find_inputs(
 
 def check_inputs(folder: Path, settings: Settings) -> None:
     """Raises whatever would stop a run before it reads a row."""
+    layouts = KnownLayouts()
     for role in (*USAGE_ROLES, *LIFELOG_ROLES):
-        _inputs(folder, settings, role, _never)
+        _inputs(folder, settings, role, _never, layouts)
 
 
 def _inputs(
-    folder: Path, settings: Settings, role: str, has_had_files: HasHadFiles
+    folder: Path, settings: Settings, role: str, has_had_files: HasHadFiles, layouts: KnownLayouts
 ) -> tuple[list[InputFile], list[str]]:
     """The files, and a sentence on each that is left out."""
     files: list[InputFile] = []
     misfits: dict[tuple[str, Path], Misfit] = {}
     for setting, source in sources_of(settings, role).items():
         shape = _shape(settings, role)
-        readings, unread = plan_source(folder, source, shape, setting, has_had_files)
+        readings, unread = plan_source(folder, source, shape, setting, has_had_files, layouts)
         misfits |= {(setting, path): misfit for path, misfit in unread.items()}
         if not readings:
             continue
@@ -93,7 +103,7 @@ def _inputs(
         files += own
     read = {file.path for file in files}
     if any(path not in read for _, path in misfits):
-        read |= _read_by_other_roles(folder, settings, role)
+        read |= _read_by_other_roles(folder, settings, role, layouts)
     left_out = {}
     for (_, path), misfit in misfits.items():
         if path not in read:
@@ -113,7 +123,12 @@ def _rules(folder: Path, settings: Settings) -> tuple[Rule, ...]:
 
 
 def plan_source(
-    folder: Path, source: Source, shape: Shape, setting: str, has_had_files: HasHadFiles = _never
+    folder: Path,
+    source: Source,
+    shape: Shape,
+    setting: str,
+    has_had_files: HasHadFiles = _never,
+    layouts: KnownLayouts | None = None,
 ) -> tuple[dict[Path, Reading], dict[Path, Misfit]]:
     """How to read each file of a source, and why others cannot be. Each path must have one."""
     if isinstance(source, LogSource) and source.time_format:
@@ -121,16 +136,15 @@ def plan_source(
             check_time_format(source.time_format)
     readings: dict[Path, Reading] = {}
     errors: dict[Path, UserError] = {}
+    planner, report = _Planner(shape, source, layouts or KnownLayouts()), folder / "report.html"
     for pattern in source.path:
-        found = [
-            file for file in find_files(folder, pattern) if file.path != folder / "report.html"
-        ]
+        found = [file for file in find_files(folder, pattern) if file.path != report]
         if not (found or has_had_files(pattern)):
             raise UserError(f"{setting}: no file matches {pattern!r} from {folder}.")
         for file in found:
             try:
                 with about_file(shown_name(file.path, folder)):
-                    readings[file.path] = _plan(file, shape, source)
+                    readings[file.path] = planner.plan(file)
             except UserError as error:
                 errors[file.path] = error
         failed = [errors[file.path] for file in found if file.path in errors]
@@ -171,19 +185,22 @@ def _shape(settings: Settings, role: str) -> Shape:
     return shapes.ACCESS_LOG if role == "usage" and settings.lookup("usage.rules") else SHAPES[role]
 
 
-def _read_by_other_roles(folder: Path, settings: Settings, role: str) -> set[Path]:
+def _read_by_other_roles(
+    folder: Path, settings: Settings, role: str, layouts: KnownLayouts
+) -> set[Path]:
     paths: set[Path] = set()
     for other in SHAPES.keys() - {role}:
         for setting, source in sources_of(settings, other).items():
             # Its own turn reports what is wrong with it.
             with suppress(UserError):
-                paths.update(plan_source(folder, source, _shape(settings, other), setting)[0])
+                shape = _shape(settings, other)
+                paths.update(plan_source(folder, source, shape, setting, layouts=layouts)[0])
     return paths
 
 
 def shown_name(path: Path, folder: Path) -> str:
     """A file's name in tables and messages: relative to the project folder, if it is inside."""
-    return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+    return str(path).removeprefix(f"{str(folder).rstrip('/')}/") if path != folder else "."
 
 
 def _is_in_format(found: Found, source: Source, shape: Shape) -> bool:
@@ -201,33 +218,59 @@ def _is_in_format(found: Found, source: Source, shape: Shape) -> bool:
     return FORMATS[source.format].recognises(path)
 
 
-def _plan(found: Found, shape: Shape, source: Source) -> Reading:
-    path = found.path
+class _Planner:
+    """Plans the files of one source. Those with one header share most of the work."""
+
+    def __init__(self, shape: Shape, source: Source, layouts: KnownLayouts) -> None:
+        self._shape, self._source, self._layouts = shape, source, layouts
+        settings = source.model_dump(include={"format", "columns", "encoding", "sheet"})
+        self._method = digest([shape.name, settings, code_version(_look, release_parts=1)])
+        self._match = functools.cache(self._matched)
+
+    def plan(self, found: Found) -> Reading:
+        path, shape, source = found.path, self._shape, self._source
+        layout = self._layouts.layout_of(
+            path,
+            f"{self._method} {found.is_from_folder} {found.is_named}",
+            lambda: _look(found, shape, source),
+        )
+        user_id = (
+            getattr(source, "user_id", None)
+            or found.user_id
+            or USER_IN_NAME.get(source.format, lambda _: None)(path)
+        )
+        constants = {"user_id": user_id} if user_id and "user_id" in shape.columns else {}
+        if isinstance(source, SensorSource) and source.sensor:
+            constants["sensor"] = source.sensor
+        if source.format == "tsinghua" or _is_tsinghua_side_table(path, shape, source):
+            reading = replace(tsinghua.plan(path, shape, source), constants=constants)
+        elif source.format == "table":
+            reading = self._match(layout, tables.has_rows_with_own_keys(path), tuple(constants))
+            if layout.header:
+                reading = replace(reading, constants=reading.constants | constants)
+        else:
+            default = {} if source.format in USER_IN_ROWS else {"user_id": table.SOLE_USER}
+            reading = Reading(shape, source.format, constants=default | constants)
+        if reading.layout.header:
+            return reading
+        return replace(reading, layout=Layout(encoding=source.encoding))
+
+    def _matched(self, layout: Layout, has_own_keys: bool, supplied: tuple[str, ...]) -> Reading:
+        constants = dict.fromkeys(supplied, "")
+        return table.match_layout(layout, has_own_keys, self._shape, self._source, constants)
+
+
+def _is_tsinghua_side_table(path: Path, shape: Shape, source: Source) -> bool:
+    return not shape.is_log and not source.columns and tsinghua.shape_of(path) is shape
+
+
+def _look(found: Found, shape: Shape, source: Source) -> Layout:
+    """Opens the file. Only a table has a layout."""
     if not _is_in_format(found, source, shape):
         raise UnknownFileError(f"is not in the format {source.format}.")
-    user_id = (
-        getattr(source, "user_id", None)
-        or found.user_id
-        or USER_IN_NAME.get(source.format, lambda _: None)(path)
-    )
-    constants = {"user_id": user_id} if user_id and "user_id" in shape.columns else {}
-    if isinstance(source, SensorSource) and source.sensor:
-        constants["sensor"] = source.sensor
-    is_tsinghua_side_table = (
-        not shape.is_log and not source.columns and tsinghua.shape_of(path) is shape
-    )
-    if source.format == "tsinghua" or is_tsinghua_side_table:
-        reading = replace(tsinghua.plan(path, shape, source), constants=constants)
-    elif source.format == "table":
-        reading = table.plan(path, shape, source, constants)
-    else:
-        default = {} if source.format in USER_IN_ROWS else {"user_id": table.SOLE_USER}
-        reading = Reading(shape, source.format, constants=default | constants)
-    return (
-        reading
-        if reading.layout.header
-        else replace(reading, layout=Layout(encoding=source.encoding))
-    )
+    if source.format != "table" or _is_tsinghua_side_table(found.path, shape, source):
+        return Layout()
+    return table.find_layout(found.path, shape, source)
 
 
 def _for_log(

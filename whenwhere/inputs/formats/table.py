@@ -52,10 +52,22 @@ def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
 
 def plan(path: Path, shape: Shape, source: Source, constants: dict[str, str]) -> Reading:
     """Finds the header and matches it to the shape."""
+    layout = find_layout(path, shape, source)
+    return match_layout(layout, tables.has_rows_with_own_keys(path), shape, source, constants)
+
+
+def find_layout(path: Path, shape: Shape, source: Source) -> Layout:
+    """The part of `plan` that opens the file."""
     if _PROSE.fullmatch(path.name):
         raise UnknownFileError("is not a table.")
     wanted = [*shape.columns, *source.columns.values(), "location_id"]
-    layout = tables.find_layout(path, wanted, source.encoding, source.sheet)
+    return tables.find_layout(path, wanted, source.encoding, source.sheet)
+
+
+def match_layout(
+    layout: Layout, has_own_keys: bool, shape: Shape, source: Source, constants: dict[str, str]
+) -> Reading:
+    """The rest of `plan`. With `has_own_keys`, a later row may bring a new column."""
     if not layout.header:
         return Reading(shape)
     if shape is shapes.POI_POINTS:
@@ -64,7 +76,7 @@ def plan(path: Path, shape: Shape, source: Source, constants: dict[str, str]) ->
     if shape is shapes.SENSOR_LOG:
         if _is_one_persons(layout, source):
             constants = {"user_id": SOLE_USER} | constants
-        if tables.has_rows_with_own_keys(path):
+        if has_own_keys:
             layout = _with_keys_of_later_rows(layout, columns)
     events = columns.pop(app_events.EVENT_TYPE, None) if shape.is_log else None
     try:

@@ -51,22 +51,27 @@ def clean_batches(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
         )
 
     for batch in read():
-        yield _clean(batch, reading, day_is_first)
+        yield clean(batch.with_columns(batch=0), reading, day_is_first).drop("batch")
 
 
 def no_rows(shape: Shape) -> pl.DataFrame:
     """What an empty file of a shape cleans to."""
-    return _clean(pl.DataFrame(schema={"line": pl.Int64}), Reading(shape), lambda: True)
+    empty = pl.DataFrame(schema={"line": pl.Int64, "batch": pl.Int32})
+    return clean(empty, Reading(shape), lambda: True).drop("batch")
 
 
-def _clean(batch: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool]) -> pl.DataFrame:
-    """While the rows are judged, `NAME_text` keeps what each typed column was read from."""
+def clean(batch: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool]) -> pl.DataFrame:
+    """Rows of text with a `batch` number. What is inferred from a log's rows stays in their batch.
+
+    While the rows are judged, `NAME_text` keeps what each typed column was read from.
+    """
     shape = reading.shape
     given = [name for name in shape.columns if name in batch]
     rows = _completed(batch, reading)
     comma_is_decimal = reading.layout.delimiter == ";"
     if comma_is_decimal:
-        rows = without_thousands_points(rows, [n for n in given if n in _NUMBERS], _MEASURES)
+        numbers = [name for name in given if name in _NUMBERS]
+        rows = without_thousands_points(rows, numbers, _MEASURES, rows["batch"])
     for name in shape.columns:
         if name in (*_NUMBERS, *_TIMES):
             text = pl.col(name)
@@ -153,7 +158,8 @@ def _instants(
 ) -> pl.DataFrame:
     """A time's zone is its own, or else the source's, header's, row's or project's."""
     writers = [rows[column] for column in ("user_id", "sensor") if column in rows]
-    times = parse_times(rows[f"{name}_text"], reading.time_format, day_is_first)
+    times = parse_times(rows[f"{name}_text"], reading.time_format, day_is_first, rows["batch"])
+    times = times.with_columns(rows["batch"])
     column = next((column for column in ("utc_offset", "zone") if column in rows), None)
     if reading.input_timezone or not (column or name in reading.zones):
         instants = to_instants(times, reading.input_timezone or reading.timezone, writers)
@@ -211,7 +217,7 @@ def _with_poi_counts(rows: pl.DataFrame, reading: Reading, comma_is_decimal: boo
 def _finished(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     shape = reading.shape
     if "counts" in rows:
-        return rows.select("line", *FATES, "location_id", "counts")
+        return rows.select("batch", "line", *FATES, "location_id", "counts")
     if "latitude" in rows:
         rows = rows.with_columns(pl.when(has_position()).then(pl.col(POSITION)))
     if reading.h3_resolution is not None:
@@ -229,4 +235,4 @@ def _finished(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
         is_unmatched = IS_KEPT & pl.col("app_id").is_null()
         rows = rows.with_columns(pl.col("skipped") | is_unmatched, unmatched=is_unmatched)
     extras = ("local_time", "local_date", "is_wall_clock") if "time" in rows else ()
-    return rows.select("line", *FATES, *shape.columns, *extras)
+    return rows.select("batch", "line", *FATES, *shape.columns, *extras)

@@ -38,15 +38,17 @@ def parse_numbers(
 
 
 def without_thousands_points(
-    rows: pl.DataFrame, numbers: Collection[str], names: Collection[str]
+    rows: pl.DataFrame, numbers: Collection[str], names: Collection[str], batches: pl.Series
 ) -> pl.DataFrame:
-    """Where any of the columns `numbers` has a decimal comma, `1.200` in `names` is 1200."""
-    has_comma = (rows[name].str.contains(r"\d,(\d\d?|\d{4,})$").any() for name in numbers)
-    if not any(has_comma):
-        return rows
+    """Where any of the columns `numbers` has a decimal comma, `1.200` in `names` is 1200.
+
+    Each of the rows' `batches` is judged by itself.
+    """
+    commas = (pl.col(name).str.contains(r"\d,(\d\d?|\d{4,})$") for name in numbers)
+    has_comma = pl.any_horizontal(False, *commas).any().over(batches)
     texts = [pl.col(name) for name in numbers if name in names]
     return rows.with_columns(
-        pl.when(text.str.contains(_THOUSANDS.replace("MARK", r"\.")))
+        pl.when(has_comma, text.str.contains(_THOUSANDS.replace("MARK", r"\.")))
         .then(text.str.replace_all(".", "", literal=True))
         .otherwise(text)
         for text in texts

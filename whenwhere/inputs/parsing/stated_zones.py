@@ -31,7 +31,7 @@ def to_stated_instants(
     offsets = {text: _offset(text, numbers_are_offsets) for text in texts}
     offset = pl.lit(stated.replace_strict(offsets, default=None, return_dtype=pl.Duration("us")))
     is_shifted = ~pl.col("is_utc") & offset.is_not_null()
-    times = times.select(
+    times = times.with_columns(
         clock=pl.when(is_shifted).then(pl.col("clock") - offset).otherwise("clock"),
         is_utc=pl.col("is_utc") | is_shifted,
     )

@@ -14,17 +14,25 @@ from whenwhere.tables.schema import INSTANT, WALL_CLOCK
 from whenwhere.timezones import from_the_wall
 
 _TEXT = pl.col("text")
+_WHOLE_SECONDS = "^[0-9]{{4}}-[0-9][0-9]-[0-9][0-9]{}[0-9][0-9]:[0-9][0-9]:[0-9][0-9]{}$"
 _SPREADSHEET_DAYS_TO_1970 = 25_569
 _SPREADSHEET_DAYS = (36_892, 73_051)  # 2001 to 2099
 
 Parser = Callable[[pl.DataFrame], pl.DataFrame]
-"""From `text` to `clock`, and whether that clock `is_utc` rather than somewhere's wall clock."""
+"""From `text` and `batch` to `clock`, and whether that `is_utc` rather than a wall clock."""
 
 
 def parse_times(
-    texts: pl.Series, time_format: str | None, day_is_first: Callable[[], bool]
+    texts: pl.Series,
+    time_format: str | None,
+    day_is_first: Callable[[], bool],
+    batches: pl.Series | None = None,
 ) -> pl.DataFrame:
-    """`clock` and `is_utc` for each text. Each parser gets only what those before it left."""
+    """`clock` and `is_utc` for each text. Each parser gets only what those before it left.
+
+    Where the texts are those of several `batches`, none has a say in how another is read.
+    """
+    rows = texts.to_frame("text").with_columns(batch=0 if batches is None else batches)
     parsers: list[Parser] = [
         _whole_seconds,
         _plain_iso,
@@ -41,7 +49,7 @@ def parse_times(
         left = (clock.is_null() & texts.is_not_null()).arg_true()
         if left.is_empty():
             break
-        parsed = parser(texts.gather(left).to_frame("text"))
+        parsed = parser(rows[left])
         clock, is_utc = clock.scatter(left, parsed["clock"]), is_utc.scatter(left, parsed["is_utc"])
     return pl.DataFrame({"clock": clock, "is_utc": is_utc})
 
@@ -64,6 +72,7 @@ def to_instants(times: pl.DataFrame, zone: str, writers: Sequence[pl.Series]) ->
     """`instant`, and `latest`, which differs from it only in an hour that the clocks repeat.
 
     There, a writer's times belong to the second pass once they have stepped back, if they do once.
+    If the times have a `batch`, each is judged by itself.
     """
     clock = pl.col("clock")
     if times["is_utc"].all():
@@ -74,11 +83,15 @@ def to_instants(times: pl.DataFrame, zone: str, writers: Sequence[pl.Series]) ->
         latest=instant.otherwise(from_the_wall(times["clock"], zone, "latest")),
     )
     repeated = (times["instant"] != times["latest"]).arg_true()
-    is_newest_first = (clock.diff().dt.total_seconds() < 0).mean() > 0.5
-    if not (repeated.is_empty() or times.select(is_newest_first).item()):
+    batch = ["batch"] if "batch" in times else []
+    if not repeated.is_empty():
+        is_newest_first = (clock.diff().dt.total_seconds() < 0).mean() > 0.5
+        backwards = times.with_columns(is_newest_first.over(batch or pl.lit(0)))["clock"]
+        repeated = repeated.filter(~backwards.gather(repeated).fill_null(False))
+    if not repeated.is_empty():
         stepped_back = (clock < clock.shift()).fill_null(False)
         is_second = (stepped_back.cum_max() & (stepped_back.sum() == 1)).over(
-            clock.dt.date(), *(writer.gather(repeated) for writer in writers)
+            clock.dt.date(), *batch, *(writer.gather(repeated) for writer in writers)
         )
         chosen = times[repeated].select(pl.when(is_second).then("latest").otherwise("instant"))
         times = times.with_columns(times["instant"].scatter(repeated, chosen.to_series()))
@@ -94,9 +107,9 @@ def _formatted(rows: pl.DataFrame, time_format: str) -> pl.DataFrame:
 def _whole_seconds(rows: pl.DataFrame) -> pl.DataFrame:
     """The commonest spelling of all, which Polars reads by position if the first row has it."""
     clock = pl.repeat(None, pl.len(), dtype=WALL_CLOCK)
-    first = re.fullmatch(r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d:\d\d(Z?)", rows["text"][0])
+    first = re.fullmatch(_WHOLE_SECONDS.format("([ T])", "(Z?)"), rows["text"][0])
     if first:
-        text = pl.when(_TEXT.str.len_bytes() == len(first[0])).then(_TEXT)
+        text = pl.when(_TEXT.str.contains(_WHOLE_SECONDS.format(*first.groups()))).then(_TEXT)
         pattern = f"%Y-%m-%d{first[1]}%H:%M:%S{first[2]}"
         clock = text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
     return rows.select(clock=clock.cast(WALL_CLOCK), is_utc=bool(first and first[2]))
@@ -120,13 +133,16 @@ def _numeric(rows: pl.DataFrame) -> pl.DataFrame:
     # YYYYMMDDHH overlaps the Unix seconds of the 2030s, few of which would pass for it.
     as_hours = (digits * 10**4).cast(pl.String).str.to_datetime("%Y%m%d%H%M%S", strict=False)
     is_ten_digits = digits.is_between(2001 * 10**6, 2100 * 10**6)
-    are_hours = (
-        pl.select(is_ten_digits.any()).item()
-        and pl.select(as_hours.filter(is_ten_digits).is_not_null().all()).item()
-    )
+    are_hours = pl.lit(False)
+    if pl.select(is_ten_digits.any()).item():
+        fits = rows.select("batch", is_hour=pl.when(is_ten_digits).then(as_hours.is_not_null()))
+        is_hour = pl.col("is_hour")
+        are_hours = pl.lit(fits.select((is_hour.any() & is_hour.all()).over("batch")).to_series())
     packed = pl.coalesce(
-        pl.when(digits.is_between(1970 * scale, 2100 * scale)).then(digits * (10**10 // scale))
-        for scale in (10**10, 10**8, 10**4, *[10**6] * are_hours)
+        pl.when(digits.is_between(1970 * scale, 2100 * scale), are_hours | (scale != 10**6)).then(
+            digits * (10**10 // scale)
+        )
+        for scale in (10**10, 10**8, 10**4, 10**6)
     )
     seconds = ((number - _SPREADSHEET_DAYS_TO_1970) * 86_400).round()
     microseconds = pl.coalesce(

@@ -13,10 +13,12 @@ import polars as pl
 from whenwhere.errors import UserError
 from whenwhere.files import make_folder, read_cache, write_json
 from whenwhere.fingerprints import digest
+from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE, KnownLayouts
 from whenwhere.inputs.discovery.sources import SHAPES
 from whenwhere.inputs.staging import accounting, corrections
 from whenwhere.inputs.staging.changes import Changes, damaged_files, work_out_changes
 from whenwhere.inputs.staging.manifest import Form, Manifest, Segment, StagedFile
+from whenwhere.inputs.staging.merging import merge_small
 from whenwhere.inputs.staging.overlaps import find_overlaps
 from whenwhere.inputs.staging.removal import HASHES_FILE, commit, without_files, without_users
 from whenwhere.inputs.staging.retention import first_kept_date, has_expired_rows, without_expired
@@ -32,7 +34,7 @@ _MOST_DIFFERING_SHARE = 0.75
 _SEGMENTS_OF_A_RUN = 16
 _LEAST_SEGMENT_BYTES, _MOST_SEGMENT_BYTES = 4 << 20, 256 << 20
 # Opening a file takes about as long as reading this much of it.
-_OPENING_BYTES = 100_000
+_OPENING_BYTES = 10_000
 _LOG = logging.getLogger("whenwhere")
 
 
@@ -48,12 +50,17 @@ class StagingArea:
     forgotten: tuple[int, ...]
     # Hashes new files, on this machine.
     threads: Compute
+    # Those of an earlier look at the same raw files.
+    layouts: KnownLayouts | None = None
 
     @cached_property
     def survey(self) -> Survey:
         """The raw files beside the manifest."""
         manifest = Manifest.load(self.folder) or Manifest()
-        return Survey(self.project_folder, self.settings, self.role, manifest, self.forgotten)
+        layouts = self.layouts or KnownLayouts(self.folder / LAYOUTS_FILE)
+        return Survey(
+            self.project_folder, self.settings, self.role, manifest, self.forgotten, layouts
+        )
 
     @cached_property
     def files(self) -> StagedFiles:
@@ -110,6 +117,7 @@ class StagingArea:
             first_date = first_kept_date(files, self.settings.keep_days)
             expire = functools.partial(without_expired, self.folder, first_date)
             segments = [segment for segment in compute.map(expire, segments) if segment.files]
+            segments = merge_small(self.folder, segments)
         patterns = {digest(p) for source in self.survey.sources.values() for p in source.path}
         patterns.update(manifest.patterns)
         commit(
@@ -178,6 +186,7 @@ class StagingArea:
         hashes |= dict(zip(new, found, strict=True))
         if hashes != known:
             write_json(self.folder / HASHES_FILE, hashes)
+        self.survey.layouts.save()
         present = self.survey.describe({stamp: str(sha256) for stamp, sha256 in hashes.items()})
         is_log = SHAPES[self.role].is_log
         claimed, damaged = self.survey.claimed, self._damaged[0]
@@ -199,7 +208,7 @@ class StagingArea:
         entries = (*self.survey.claimed, *(file.entry for file in self._changes.to_read))
         roles = {file.file_id: file.role for file in entries}
         return [
-            file.model_copy(update={"role": roles[file.file_id]})
+            file.in_role(roles[file.file_id])
             for segment in segments
             for file in segment.files
             if file.file_id in roles
@@ -259,7 +268,10 @@ def _revised(
     newly_forgotten: tuple[int, ...],
     segment: Segment,
 ) -> Segment:
-    files = [f.model_copy(update={"state": states.get(f.file_id, f.state)}) for f in segment.files]
+    files = [
+        file.model_copy(update={"state": states[file.file_id]}) if file.file_id in states else file
+        for file in segment.files
+    ]
     segment = without_files(area, segment.model_copy(update={"files": files}), removed)
     if segment.files and (segment.form != form or segment.damaged_parts(area)):
         segment = rewrite(area, segment, form)

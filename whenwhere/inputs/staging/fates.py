@@ -19,7 +19,7 @@ def judged_rows(files: StagedFiles, shard_number: int = 0) -> pl.LazyFrame:
     if files.dates != ALL_DATES and shape.is_log:
         rows = rows.filter(pl.col("local_date").is_between(*files.dates))
     # The first of some repeats stands, whichever run happened to read it.
-    if len(files.segments) > 1 and (shape.identity or copied_files(files)):
+    if not files.are_stored_in_order and (shape.identity or copied_files(files)):
         rows = rows.sort("file_rank", maintain_order=True)
     if files.plausible_dates != ALL_DATES:
         is_stray = ~pl.col("local_date").is_between(*files.plausible_dates)

@@ -4,7 +4,7 @@ import datetime as dt
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from whenwhere.files import replacing
 
@@ -52,7 +52,11 @@ class StagedFile(BaseModel):
     rows_replaced: int = 0
     # Of the forgotten users who had rows in it.
     forgotten_keys: list[int] = []
-    contents: Contents = Contents()
+    contents: Contents = Field(default_factory=Contents)
+
+    def in_role(self, role: str) -> Self:
+        """As the file of the source that names it now."""
+        return self if role == self.role else self.model_copy(update={"role": role})
 
 
 class Form(NamedTuple):

@@ -1,14 +1,21 @@
 """Files that cover the same moments."""
 
-from collections import Counter
-from typing import NamedTuple
+import datetime as dt
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import polars as pl
 
+from whenwhere.code_versions import code_version
 from whenwhere.files import read_cache, write_json
+from whenwhere.fingerprints import digest
+from whenwhere.inputs.staging.manifest import StagedFile
 from whenwhere.inputs.staging.rows import StagedFiles
 
-OVERLAPS_FILE = "overlaps.json"
+COMPARISONS_FILE = "comparisons.json"
 _MIN_SHARED = 0.5
 # Below this, equal rows in two files are taken for real repeats that a split has parted.
 _MIN_IDENTICAL = 0.8
@@ -27,6 +34,9 @@ class Overlap(NamedTuple):
     is_one_export: bool
 
 
+_FOUND: WeakKeyDictionary[StagedFiles, list[Overlap]] = WeakKeyDictionary()
+
+
 def copied_files(files: StagedFiles) -> set[str]:
     """The usage files that are copies of one export with another."""
     if files.shape.identity:
@@ -38,16 +48,53 @@ def find_overlaps(files: StagedFiles) -> list[Overlap]:
     """Pairs of one source's files that hold mostly the same moments, in a stretch they share."""
     if len(files.originals) < 2 or not files.shape.is_log:
         return []
-    # Every shard and every run asks.
-    path = files.area / OVERLAPS_FILE
-    known = read_cache(path)
-    if known.get("files") != files.fingerprint:
-        known = {"files": files.fingerprint, "overlaps": _judge(files)}
-        write_json(path, known)
-    return [Overlap(*overlap) for overlap in known["overlaps"]]
+    # Every shard asks, several times.
+    if files not in _FOUND:
+        _FOUND[files] = _updated_overlaps(files)
+    return _FOUND[files]
 
 
-def _judge(files: StagedFiles) -> list[Overlap]:
+def _updated_overlaps(files: StagedFiles) -> list[Overlap]:
+    """Two files alone decide their overlap, so only new and changed ones are compared."""
+    versions: dict[tuple[str, str], list[StagedFile]] = defaultdict(list)
+    for file in files.originals:
+        versions[file.role, file.name].append(file)
+    keys = {
+        name: digest([name, [(file.file_id, file.contents) for file in own]])
+        for name, own in versions.items()
+    }
+    path, method = files.area / COMPARISONS_FILE, code_version(_judge, release_parts=1)
+    known = read_cache(path).get(method, {"files": [], "overlaps": []})
+    names = {key: name for name, key in keys.items()}
+    pairs = {
+        (one, other): counts
+        for one, other, *counts in known["overlaps"]
+        if one in names and other in names
+    }
+    if changed := names.keys() - set(known["files"]):
+        near = _sharing_dates(versions, {names[key] for key in changed})
+        for role, one, other, *counts in _judge(replace(files, files=near)) if near else ():
+            pairs[keys[role, one], keys[role, other]] = counts
+        overlaps = [(*pair, *counts) for pair, counts in pairs.items()]
+        write_json(path, {method: {"files": list(names), "overlaps": overlaps}})
+    ordered = sorted(pairs, key=lambda pair: (names[pair[0]], names[pair[1]]))
+    return [Overlap(names[one][1], names[other][1], *pairs[one, other]) for one, other in ordered]
+
+
+def _sharing_dates(
+    versions: Mapping[tuple[str, str], Sequence[StagedFile]], changed: set[tuple[str, str]]
+) -> list[StagedFile]:
+    """Every version of the files that have a date in common, of which one is `changed`."""
+    by_date: dict[tuple[str, dt.date], set[tuple[str, str]]] = defaultdict(set)
+    for name, own in versions.items():
+        for date in (date for file in own for date in file.contents.rows_by_date):
+            by_date[name[0], date].add(name)
+    sharing = (names for names in by_date.values() if len(names) > 1 and names & changed)
+    return [file for name in set().union(*sharing) for file in versions[name]]
+
+
+def _judge(files: StagedFiles) -> list[tuple[Any, ...]]:
+    """The role of each pair, and the fields of its `Overlap`."""
     pairs = pl.concat(_compare(files, number) for number in files.shard_numbers)
     sizes: Counter[str] = Counter()
     for file in files.originals:
@@ -68,10 +115,9 @@ def _judge(files: StagedFiles) -> list[Overlap]:
         pairs.group_by(_PAIR)
         .sum()
         .filter(is_contained | ((stretch > 0) & (shared >= _MIN_SHARED * stretch)))
-        .sort(_PAIR)
-        .select(*_PAIR[1:], "shared", differing=shared - identical, is_one_export=is_one_export)
+        .select(*_PAIR, "shared", differing=shared - identical, is_one_export=is_one_export)
     )
-    return [Overlap(*row) for row in overlaps.rows()]
+    return overlaps.rows()
 
 
 def _compare(files: StagedFiles, shard_number: int) -> pl.DataFrame:

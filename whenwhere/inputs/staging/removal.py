@@ -8,18 +8,27 @@ import polars as pl
 
 from whenwhere.database import scan
 from whenwhere.files import sync
+from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE
 from whenwhere.inputs.discovery.paths import name_matcher
 from whenwhere.inputs.staging.manifest import MANIFEST_FILE, Manifest, Segment, StagedFile
+from whenwhere.inputs.staging.overlaps import COMPARISONS_FILE
 from whenwhere.inputs.staging.segments import remove_description, rewrite
 from whenwhere.inputs.staging.writer import REPORTS, keyed
 
 HASHES_FILE = "hashes.json"
+# They hold no row and no name, and are worked out again if they are missing.
+_DERIVED = (LAYOUTS_FILE, COMPARISONS_FILE)
 
 
 def commit(area: Path, manifest: Manifest) -> None:
     """Makes the manifest the truth, and deletes whatever it does not list."""
     manifest.model_copy(update={"commits": manifest.commits + 1}).save(area)
-    listed = {MANIFEST_FILE, HASHES_FILE, *(segment.name for segment in manifest.segments)}
+    listed = {
+        MANIFEST_FILE,
+        HASHES_FILE,
+        *_DERIVED,
+        *(segment.name for segment in manifest.segments),
+    }
     for path in [path for path in area.iterdir() if path.name not in listed]:
         shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
     for segment in manifest.segments:
@@ -67,6 +76,8 @@ def erase_users(area: Path, keys: Sequence[int]) -> None:
     if manifest is None:
         shutil.rmtree(area)
         return
+    for name in _DERIVED:
+        (area / name).unlink(missing_ok=True)
     segments = (without_users(area, segment, keys) for segment in manifest.segments)
     kept = [segment for segment in segments if segment.files]
     commit(area, manifest.model_copy(update={"segments": kept, "forgotten": tuple(keys)}))

@@ -16,7 +16,7 @@ from whenwhere.inputs.staging.strays import plausible_dates
 from whenwhere.inputs.staging.writer import REPORTS
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class StagedFiles:
     """Those of one role. Each of `files` has the `role` of the source that names it now."""
 
@@ -55,6 +55,14 @@ class StagedFiles:
         for file in sorted(self.files, key=lambda f: (f.is_dropped, f.state != "present", f.name)):
             first.setdefault((file.content_sha256, file.reader), file)
         return sorted(first.values(), key=lambda file: (file.name, file.file_id))
+
+    @cached_property
+    def are_stored_in_order(self) -> bool:
+        """Whether the rows of `originals` are scanned in their order."""
+        ranks = {file.file_id: rank for rank, file in enumerate(self.originals)}
+        ids = (file.file_id for segment in self.segments for file in segment.files)
+        stored = [ranks[file_id] for file_id in ids if file_id in ranks]
+        return stored == sorted(stored)
 
     @cached_property
     def fingerprint(self) -> str:

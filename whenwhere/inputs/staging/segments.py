@@ -18,9 +18,10 @@ from whenwhere.files import replacing
 from whenwhere.fingerprints import digest
 from whenwhere.inputs import shapes
 from whenwhere.inputs.app_rules.matching import plain_host
-from whenwhere.inputs.parsing.cleaning import FATES, IS_KEPT, clean_batches, no_rows
+from whenwhere.inputs.parsing.cleaning import FATES, IS_KEPT, no_rows
+from whenwhere.inputs.parsing.small_files import clean_files
 from whenwhere.inputs.parsing.times import to_instants
-from whenwhere.inputs.reading import InputFile, about_file
+from whenwhere.inputs.reading import InputFile, stamp_of
 from whenwhere.inputs.staging.manifest import ALL_DATES, Form, Segment, StagedFile
 from whenwhere.inputs.staging.writer import REPORTS, SegmentWriter, keyed
 from whenwhere.timezones import on_the_wall
@@ -45,12 +46,6 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def stamp_of(path: Path) -> str:
-    """Changes whenever the file may have."""
-    status = path.stat()
-    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-
-
 @functools.cache
 def stored_schema(shape: str) -> pl.Schema:
     """The columns of the staged rows of a shape, which is given by its name."""
@@ -66,7 +61,7 @@ def read_files(
     if finished := _finished(folder):
         return finished
     with SegmentWriter(folder, form) as writer:
-        segment = writer.finish([_read(file, writer, forgotten) for file in files])
+        segment = writer.finish(_read(files, writer, forgotten))
     with replacing(folder / _DESCRIPTION) as path:
         path.write_text(segment.model_dump_json(), encoding="utf-8")
     return segment
@@ -115,46 +110,58 @@ def remove_description(area: Path, segment: Segment) -> None:
     (area / segment.name / _DESCRIPTION).unlink(missing_ok=True)
 
 
-def _read(file: Unread, writer: SegmentWriter, forgotten: Collection[int]) -> StagedFile:
-    entry = file.entry.model_copy()
-    if entry.is_dropped:
-        return entry
-    first, last = (None if end in ALL_DATES else end for end in entry.dates_read)
-    reading = replace(file.source.reading, first_date=first, last_date=last)
-    batches, met = clean_batches(file.source.path, reading), set[int]()
-    while (batch := _next_batch(batches, entry.name)) is not None:
-        batch = keyed(batch).with_columns(file_id=pl.lit(entry.file_id, pl.Int64))
-        entry.rows_read += batch.height
-        if forgotten:
-            # Their rows are skipped, even if they are invalid.
-            is_forgotten = batch["user_key"].is_in(forgotten)
-            met.update(batch["user_key"].filter(is_forgotten).unique())
-            entry.rows_skipped += int(is_forgotten.sum())
-            batch = batch.filter(~is_forgotten)
-        entry.rows_skipped += int(batch["skipped"].sum())
-        entry.rows_unmatched += int(batch["unmatched"].sum())
-        entry.rows_repeated += int((batch["repeated"] & ~batch["skipped"]).sum())
-        writer.add_rows(_stored(batch.filter(IS_KEPT)))
-        if batch["reason"].count():
-            writer.add_report("rejected", batch.drop_nulls("reason"))
-        if "host" in batch:
-            hosts = batch.filter("unmatched").group_by(
-                "file_id", "user_key", plain_host(pl.col("host"))
-            )
-            writer.add_report("unmatched", hosts.len("rows"))
-    # Rows must never be stored under the hash of other bytes.
-    if stamp_of(file.source.path) != file.stamp:
-        raise UserError(
-            f"{entry.name} changed while it was being read. Run again once it is complete."
+def _read(
+    files: Sequence[Unread], writer: SegmentWriter, forgotten: Collection[int]
+) -> list[StagedFile]:
+    entries = {file.entry.file_id: file.entry.model_copy() for file in files}
+    wanted = [file for file in files if not file.entry.is_dropped]
+    ids = pl.Series([file.entry.file_id for file in wanted], dtype=pl.Int64)
+    is_forgotten, is_skipped = pl.col("is_forgotten"), pl.col("skipped")
+    for cleaned in clean_files([_within_dates(file) for file in wanted]):
+        batch = keyed(cleaned.drop("position")).with_columns(
+            file_id=ids.gather(cleaned["position"])
         )
-    entry.forgotten_keys = sorted(met)
-    return entry
+        # A forgotten user's rows are skipped, even if they are invalid.
+        marked = batch.with_columns(is_forgotten=pl.col("user_key").is_in(list(forgotten)))
+        tallies = marked.group_by("file_id").agg(
+            read=pl.len(),
+            skipped=(is_skipped | is_forgotten).sum(),
+            unmatched=(pl.col("unmatched") & ~is_forgotten).sum(),
+            repeated=(pl.col("repeated") & ~is_skipped & ~is_forgotten).sum(),
+            keys=pl.col("user_key").filter(is_forgotten).unique(),
+        )
+        for file_id, read, skipped, unmatched, repeated, keys in tallies.iter_rows():
+            entry = entries[file_id]
+            entry.rows_read += read
+            entry.rows_skipped += skipped
+            entry.rows_unmatched += unmatched
+            entry.rows_repeated += repeated
+            entry.forgotten_keys = sorted({*entry.forgotten_keys, *keys})
+        _write(batch.filter(~marked["is_forgotten"]), writer)
+    for file in wanted:
+        # Rows must never be stored under the hash of other bytes.
+        if stamp_of(file.source.path) != file.stamp:
+            raise UserError(
+                f"{file.entry.name} changed while it was being read. Run again once it is complete."
+            )
+    return list(entries.values())
 
 
-def _next_batch(batches: Iterator[pl.DataFrame], name: str) -> pl.DataFrame | None:
-    """Only errors of reading are put down to the file. A full disk is not its fault."""
-    with about_file(name):
-        return next(batches, None)
+def _within_dates(file: Unread) -> InputFile:
+    first, last = (None if end in ALL_DATES else end for end in file.entry.dates_read)
+    reading = replace(file.source.reading, first_date=first, last_date=last)
+    return replace(file.source, reading=reading)
+
+
+def _write(batch: pl.DataFrame, writer: SegmentWriter) -> None:
+    writer.add_rows(_stored(batch.filter(IS_KEPT)))
+    if batch["reason"].count():
+        writer.add_report("rejected", batch.drop_nulls("reason"))
+    if "host" in batch:
+        hosts = batch.filter("unmatched").group_by(
+            "file_id", "user_key", plain_host(pl.col("host"))
+        )
+        writer.add_report("unmatched", hosts.len("rows"))
 
 
 def _stored(rows: pl.DataFrame) -> pl.DataFrame:

@@ -11,12 +11,13 @@ import polars as pl
 from whenwhere.code_versions import code_version
 from whenwhere.errors import UserError
 from whenwhere.fingerprints import digest
+from whenwhere.inputs.discovery.known_layouts import KnownLayouts
 from whenwhere.inputs.discovery.paths import name_matcher
 from whenwhere.inputs.discovery.sources import find_inputs, sources_of
-from whenwhere.inputs.parsing.cleaning import clean_batches
-from whenwhere.inputs.reading import InputFile
+from whenwhere.inputs.parsing.small_files import clean_files
+from whenwhere.inputs.reading import InputFile, stamp_of
 from whenwhere.inputs.staging.manifest import DateRange, Manifest, StagedFile
-from whenwhere.inputs.staging.segments import Unread, stamp_of
+from whenwhere.inputs.staging.segments import Unread
 from whenwhere.settings import SensorSource, Settings, Source
 from whenwhere.shards import user_keys
 from whenwhere.timezones import zone_rules
@@ -34,6 +35,7 @@ class Survey:
     role: str
     manifest: Manifest
     forgotten: tuple[int, ...]
+    layouts: KnownLayouts
 
     @cached_property
     def sources(self) -> dict[str, Source]:
@@ -48,7 +50,9 @@ class Survey:
     @cached_property
     def found(self) -> list[tuple[InputFile, int | None]]:
         """Every raw file, with the key of its owner if it is one user's. Raises if one is unfit."""
-        files = find_inputs(self.project_folder, self.settings, self.role, self._has_had_files)
+        files = find_inputs(
+            self.project_folder, self.settings, self.role, self._has_had_files, self.layouts
+        )
         owners = pl.Series([f.reading.constants.get("user_id") for f in files], dtype=pl.String)
         keys = user_keys(owners.fill_null("")) if owners.count() else owners
         return [
@@ -94,7 +98,7 @@ class Survey:
             for file in self.manifest.files
             if file.file_id in roles
         }
-        for file in self.manifest.files:
+        for file in (file for file in self.manifest.files if file.file_id not in roles):
             alike = [
                 role
                 for role in fitting[file.file_id]
@@ -102,9 +106,9 @@ class Survey:
                 and (role, file.name, file.content_sha256) not in taken
             ]
             if alike:
-                roles.setdefault(file.file_id, file.role if file.role in alike else alike[0])
+                roles[file.file_id] = file.role if file.role in alike else alike[0]
         return [
-            file.model_copy(update={"role": roles[file.file_id]})
+            file.in_role(roles[file.file_id])
             for file in self.manifest.files
             if file.file_id in roles
         ]
@@ -113,15 +117,16 @@ class Survey:
         """Each present file as it would be staged. `hashes` is by stamp, and has them all."""
         files: dict[int, Unread] = {}
         # Reading a billion rows again is dear, so of a library only a major release counts.
-        parser = code_version(clean_batches, release_parts=1)
+        parser = code_version(clean_files, release_parts=1)
+        # All the files of a role have the same rules, of which there may be thousands.
+        rules = next((file.reading.rules for file, _ in self.present), ())
+        of_rules = {"rules": digest(rules)} if rules else {}
         for file, owner_key in self.present:
             stamp = self.stamps[file.path]
-            reading = replace(file.reading, first_date=None, last_date=None)
+            reading = replace(file.reading, first_date=None, last_date=None, rules=())
             zones = filter(None, (reading.timezone, reading.input_timezone))
-            reader = digest([reading, parser, *map(zone_rules, zones)])
-            settings = self._settings[file.role] | (
-                {"rules": digest(reading.rules)} if reading.rules else {}
-            )
+            reader = digest([reading, of_rules, parser, *map(zone_rules, zones)])
+            settings = self._settings[file.role] | of_rules
             file_id = int(digest([file.name, hashes[stamp], reader, settings])[:15], 16)
             entry = StagedFile(
                 file_id=file_id,
@@ -173,6 +178,8 @@ class Survey:
         if file.settings is None:
             return set()
         wanted = self._settings[role]
+        if file.settings == wanted:
+            return set()
         keys = (file.settings.keys() | wanted.keys()) - {"rules"}
         return {key for key in keys if file.settings.get(key) != wanted.get(key)}
 

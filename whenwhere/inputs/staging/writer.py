@@ -56,7 +56,9 @@ class SegmentWriter(ExitStack):
 
     def add_report(self, name: str, rows: pl.DataFrame) -> None:
         """Rows of one of the `REPORTS`."""
-        self._write(name, rows.select(pl.col(c).cast(dtype) for c, dtype in REPORTS[name].items()))
+        self.add_part(
+            name, rows.select(pl.col(c).cast(dtype) for c, dtype in REPORTS[name].items())
+        )
         if name == "rejected":
             for file_id, count in rows.group_by("file_id").len().iter_rows():
                 self._contents[file_id].rows_rejected += count
@@ -94,9 +96,10 @@ class SegmentWriter(ExitStack):
                 contents.rows_by_date[date] = contents.rows_by_date.get(date, 0) + count
                 contents.hashes_by_date[date] = contents.hashes_by_date.get(date, 0) + total
         for (shard,), part in rows.partition_by("shard", as_dict=True, include_key=False).items():
-            self._write(str(shard), part)
+            self.add_part(str(shard), part)
 
-    def _write(self, name: str, rows: pl.DataFrame) -> None:
+    def add_part(self, name: str, rows: pl.DataFrame) -> None:
+        """Rows of one part, as they are stored. They add nothing to their files' `contents`."""
         if rows.is_empty():
             return
         table = rows.to_arrow()

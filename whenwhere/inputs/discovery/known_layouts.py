@@ -1,0 +1,53 @@
+"""Remembers what opening each file showed, so that an untouched file is not opened again."""
+
+import dataclasses
+import os
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from whenwhere.files import write_json
+from whenwhere.fingerprints import digest
+from whenwhere.inputs.containers.layout import Layout
+from whenwhere.inputs.reading import stamp_of
+
+LAYOUTS_FILE = "layouts.json"
+
+
+class _Stored(BaseModel):
+    layouts: list[Layout] = []
+    # By a digest of the file's path, its stamp, and how it was looked at.
+    positions: dict[str, int] = {}
+
+
+class KnownLayouts:
+    """Only files that opened without an error are remembered, so every error comes again."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self._path = path
+        self._seen: dict[str, Layout] = {}
+
+    def layout_of(self, path: Path, method: str, look: Callable[[], Layout]) -> Layout:
+        """`method` changes with any setting or code that decides what `look` finds."""
+        key = digest([os.fsencode(path).hex(), stamp_of(path), method])
+        self._seen[key] = self._seen.get(key) or self._earlier.get(key) or look()
+        return self._seen[key]
+
+    def save(self) -> None:
+        """Keeps those that were asked for, and lets the others go."""
+        if self._path and self._seen.keys() != self._earlier.keys():
+            distinct = {layout: at for at, layout in enumerate(dict.fromkeys(self._seen.values()))}
+            positions = {key: distinct[layout] for key, layout in self._seen.items()}
+            layouts = list(map(dataclasses.asdict, distinct))
+            write_json(self._path, {"layouts": layouts, "positions": positions})
+            self._earlier = dict(self._seen)
+
+    @cached_property
+    def _earlier(self) -> dict[str, Layout]:
+        try:
+            stored = _Stored.model_validate_json(self._path.read_bytes() if self._path else "{}")
+            return {key: stored.layouts[at] for key, at in stored.positions.items()}
+        except (FileNotFoundError, ValidationError, IndexError):
+            return {}
