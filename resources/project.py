@@ -96,7 +96,7 @@ class Project(ProjectFolder):
                 Threads(),
                 self._layouts[role],
             )
-            self.refuse_lost_history(role)
+            self.refuse_lost_history(role, area.survey.manifest)
             self._areas[role] = area
         return self._areas[role]
 
@@ -171,15 +171,15 @@ class Project(ProjectFolder):
                 release_inputs=current_release_input(self.last_warehouse(), self.ledger),
             )
 
-    def refuse_lost_history(self, role: str) -> None:
+    def refuse_lost_history(self, role: str, manifest: Manifest | None = None) -> None:
         """With its manifest lost, or an older one, a run would quietly give up kept rows."""
         table, stored = LOG_ROLES.get(role), Warehouse(self.store / "tables", 1)
         if not (table and (made_from := stored.provenance(table, None))):
             return
-        manifest = Manifest.load(self.staged / role)
-        if manifest and manifest.commits >= int(made_from.inputs.get(COMMITS, 0)):
+        manifest = manifest or Manifest.load(self.staged / role) or Manifest()
+        if manifest.commits and manifest.commits >= int(made_from.inputs.get(COMMITS, 0)):
             return
-        staged = {(file.name, file.content_sha256) for file in (manifest or Manifest()).files}
+        staged = {(file.name, file.content_sha256) for file in manifest.files}
         lost = [
             row["file"]
             for row in scan(stored.paths(table)).collect().to_dicts()

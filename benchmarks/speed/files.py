@@ -48,8 +48,8 @@ def write(rows: pl.DataFrame, logs: Path, name: str, suffix: str) -> None:
 def make_project(folder: Path, file_count: int, suffix: str) -> None:
     """With one file, it holds the rows that 2,000 files would."""
     rows = fixes(DAYS if file_count == 1 else file_count)
-    for number, part in enumerate(rows.iter_slices(rows.height // file_count)):
-        write(part, folder / "logs", f"{number:05}", suffix)
+    for part in rows.iter_slices(rows.height // file_count):
+        write(part, folder / "logs", part["time"][0][:10], suffix)
     kind = 'format = "gpx"' if suffix == "gpx" else 'sensor = "location"'
     (folder / "whenwhere.toml").write_text(
         f'timezone = "Europe/Paris"\n[[lifelog.sources]]\n'
@@ -82,10 +82,9 @@ def main() -> None:
             first = timed(folder, *run)
             next_day = str(dt.date(2015, 1, 1) + dt.timedelta(DAYS))
             night = fixes(1).head(2).with_columns(pl.col("time").str.replace("^.{10}", next_day))
-            write(night, folder / "logs", "night", options.format)
-            print(
-                f"| {file_count:,} | {first} | {timed(folder, *run)} | {timed(folder, 'status')} |"
-            )
+            write(night, folder / "logs", next_day, options.format)
+            later, status = timed(folder, *run), timed(folder, "status")
+            print(f"| {file_count:,} | {first} | {later} | {status} |")
 
 
 if __name__ == "__main__":

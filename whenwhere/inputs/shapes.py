@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from whenwhere.errors import UserError, suggest
 from whenwhere.inputs.containers.layout import find_column
@@ -24,7 +25,7 @@ class Shape:
     # Where rows that differ share this column, the first stands and the others are rejected.
     key: str | None = None
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         """Every column that such an input may have, the required ones first."""
         chosen = (name for choice in self.choices for group in choice for name in group)

@@ -9,7 +9,7 @@ import polars as pl
 from whenwhere.errors import UserError
 from whenwhere.inputs import limits, shapes
 from whenwhere.inputs.containers import tables
-from whenwhere.inputs.containers.layout import find_column, folded
+from whenwhere.inputs.containers.layout import Layout, find_column, folded
 from whenwhere.inputs.formats.table import PERSON_COLUMN, SIDE_COLUMNS
 from whenwhere.inputs.parsing import app_events, dates, headers
 from whenwhere.inputs.parsing.numbers import parse_degrees
@@ -62,9 +62,13 @@ class AmbiguityError(UserError):
     """A table may be a log, but only the user can say how to read it."""
 
 
-def read_sample(path: Path, encoding: str) -> pl.DataFrame:
+def find_layout(path: Path, encoding: str) -> Layout:
+    """That of a table whose columns are not known yet."""
+    return tables.find_layout(path, _LIKELY_IN_HEADER, encoding)
+
+
+def read_sample(path: Path, layout: Layout) -> pl.DataFrame:
     """The first rows of the named columns, as text."""
-    layout = tables.find_layout(path, _LIKELY_IN_HEADER, encoding)
     fields = {
         f"column {name.strip()}": at
         for at, name in enumerate(layout.header)

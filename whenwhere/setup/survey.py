@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +11,9 @@ import polars as pl
 
 from whenwhere.errors import UserError, suggest
 from whenwhere.inputs import shapes
-from whenwhere.inputs.containers.layout import find_column, folded
+from whenwhere.inputs.containers import tables
+from whenwhere.inputs.containers.layout import Layout, find_column, folded
+from whenwhere.inputs.containers.streams import first_lines
 from whenwhere.inputs.discovery.paths import files_below
 from whenwhere.inputs.formats import FORMATS, aware, tsinghua
 from whenwhere.inputs.parsing import app_events
@@ -23,6 +26,8 @@ from whenwhere.setup.path_words import SENSOR_WORDS
 from whenwhere.timezones import check_zone
 
 HAS_NO_ROWS = "has no rows"
+# After so many tables of one header that agree, the others are known by that header.
+_TABLES_SAMPLED = 30
 SHAPES = {
     "usage": shapes.USAGE_LOG,
     "sensors": shapes.SENSOR_LOG,
@@ -104,15 +109,26 @@ class Group:
             if folded(ours) != folded(name) or ours == app_events.EVENT_TYPE
         }
 
+    @property
+    def key(self) -> tuple[object, ...]:
+        """Equal for groups that one source can read."""
+        needed = sorted(self.columns.keys() - SHAPES[self.kind].optional)
+        return (self.kind, self.format, self.sensor, *self.renamed.items(), *self.times, *needed)
+
+
+_Samples = dict[object, list[tuple[Layout, Group]]]
+"""By name, numbers apart: the latest tables that had one header and were taken for one log."""
+
 
 def survey(given: Sequence[Path], options: Options) -> tuple[list[Group], dict[Path, str]]:
     """The groups, and why each other file is left out. A doubt about a file `given` raises."""
     groups: dict[object, Group] = {}
     left_out = {}
+    samples: _Samples = defaultdict(list)
     for path in _files(given):
         try:
             with about_file(path):
-                group = _identify(path, options)
+                group = _identify(path, options, samples)
         except UserError as error:
             if path in given and isinstance(error.__cause__, guessing.AmbiguityError):
                 raise
@@ -120,9 +136,7 @@ def survey(given: Sequence[Path], options: Options) -> tuple[list[Group], dict[P
         if isinstance(group, str):
             left_out[path] = group
         elif group:
-            needed = group.columns.keys() - SHAPES[group.kind].optional
-            key = (group.kind, group.format, group.sensor, *group.renamed.items(), *group.times)
-            groups.setdefault((*key, *sorted(needed)), group).files.append(path)
+            groups.setdefault(group.key, group).files.append(path)
     return list(groups.values()), left_out
 
 
@@ -139,10 +153,14 @@ def _files(given: Sequence[Path]) -> Iterator[Path]:
     yield from dict.fromkeys(itertools.chain.from_iterable(found))
 
 
-def _identify(path: Path, options: Options) -> Group | str | None:
+def _identify(path: Path, options: Options, samples: _Samples) -> Group | str | None:
     """A group with no files yet, why there is none, or None for a file that another brings in."""
     if tsinghua.CATEGORY_NAMES.fullmatch(path.name):
         return None
+    unnumbered = re.sub(r"[^\W_]*\d[^\W_]*", "", path.name)
+    earlier = samples[unnumbered, _named_sensor(path.name), _named_sensor(path.parent.name)]
+    if len(earlier) >= _TABLES_SAMPLED and _has_rows_in(path, earlier[0][0], options.encoding):
+        return earlier[0][1]
     format_name = next((name for name, kind in FORMATS.items() if kind.recognises(path)), None)
     if format_name is None:
         return "is in no known format"
@@ -151,9 +169,24 @@ def _identify(path: Path, options: Options) -> Group | str | None:
         return Group(kind, format_name, [])
     if format_name != "table":
         return Group("sensors", format_name, [])
-    sample = guessing.read_sample(path, options.encoding)
+    layout = guessing.find_layout(path, options.encoding)
+    sample = guessing.read_sample(path, layout)
     if sample.is_empty():
         return HAS_NO_ROWS
+    group = _as_table(path, sample, options)
+    if isinstance(group, Group) and group.is_log:
+        if earlier and (earlier[0][0], earlier[0][1].key) != (layout, group.key):
+            earlier.clear()
+        earlier.append((layout, group))
+    return group
+
+
+def _has_rows_in(path: Path, layout: Layout, encoding: str) -> bool:
+    has_rows = tables.is_text(path) and len(first_lines(path, encoding)) > layout.lines_before_rows
+    return has_rows and guessing.find_layout(path, encoding) == layout
+
+
+def _as_table(path: Path, sample: pl.DataFrame, options: Options) -> Group | str:
     columns = guessing.guess_columns(sample, options.columns)
     times = guessing.time_candidates(sample, columns)
     group = _as_log(path, columns, options) if times else _as_side_table(sample, columns)

@@ -5,7 +5,7 @@ import io
 import itertools
 import re
 import statistics
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -40,14 +40,14 @@ def find_layout(path: Path, wanted: Collection[str], encoding: str) -> Layout:
         raise UnknownFileError(
             f'is not {encoding} text. If it was saved as "Unicode text", set encoding = "utf-16".'
         )
-
-    def best(delimiters: Iterable[str]) -> Layout:
-        layouts = (_layout(sample, delimiter, wanted, encoding) for delimiter in delimiters)
-        return max(layouts, key=lambda layout: header_score(layout.header, wanted))
-
-    # A delimiter that never occurs gives one column, which any header of two names beats.
-    layout = best([mark for mark in _DELIMITERS if mark in sample] or _DELIMITERS)
-    return layout if header_score(layout.header, wanted) > (1, 1) else best(_DELIMITERS)
+    layouts = {m: _layout(sample, m, wanted, encoding) for m in _DELIMITERS if m in sample}
+    scores = {mark: header_score(layout.header, wanted) for mark, layout in layouts.items()}
+    # The delimiters that never occur all give one column, which a header of two names beats.
+    absent = next((mark for mark in _DELIMITERS if mark not in layouts), None)
+    if absent and max(scores.values(), default=(0, 0)) <= (1, 1):
+        layouts[absent] = _layout(sample, absent, wanted, encoding)
+        scores[absent] = header_score(layouts[absent].header, wanted)
+    return layouts[max((mark for mark in _DELIMITERS if mark in scores), key=scores.__getitem__)]
 
 
 def _layout(sample: str, delimiter: str, wanted: Collection[str], encoding: str) -> Layout:

@@ -2,7 +2,8 @@
 
 import dataclasses
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -23,17 +24,19 @@ class _Stored(BaseModel):
 
 
 class KnownLayouts:
-    """Only files that opened without an error are remembered, so every error comes again."""
+    """A file is remembered only if it fits, since the header of any other may be somebody's row."""
 
     def __init__(self, path: Path | None = None) -> None:
         self._path = path
         self._seen: dict[str, Layout] = {}
 
-    def layout_of(self, path: Path, method: str, look: Callable[[], Layout]) -> Layout:
+    @contextmanager
+    def layout_of(self, path: Path, method: str, look: Callable[[], Layout]) -> Iterator[Layout]:
         """`method` changes with any setting or code that decides what `look` finds."""
         key = digest([os.fsencode(path).hex(), stamp_of(path), method])
-        self._seen[key] = self._seen.get(key) or self._earlier.get(key) or look()
-        return self._seen[key]
+        layout = self._seen.get(key) or self._earlier.get(key) or look()
+        yield layout
+        self._seen[key] = layout
 
     def save(self) -> None:
         """Keeps those that were asked for, and lets the others go."""

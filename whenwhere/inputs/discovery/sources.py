@@ -228,12 +228,13 @@ class _Planner:
         self._match = functools.cache(self._matched)
 
     def plan(self, found: Found) -> Reading:
+        method = f"{self._method} {found.is_from_folder} {found.is_named}"
+        look = functools.partial(_look, found, self._shape, self._source)
+        with self._layouts.layout_of(found.path, method, look) as layout:
+            return self._reading(found, layout)
+
+    def _reading(self, found: Found, layout: Layout) -> Reading:
         path, shape, source = found.path, self._shape, self._source
-        layout = self._layouts.layout_of(
-            path,
-            f"{self._method} {found.is_from_folder} {found.is_named}",
-            lambda: _look(found, shape, source),
-        )
         user_id = (
             getattr(source, "user_id", None)
             or found.user_id

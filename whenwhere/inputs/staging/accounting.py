@@ -2,12 +2,14 @@
 
 import functools
 import itertools
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
 from whenwhere.errors import UserError
 from whenwhere.inputs import limits
-from whenwhere.inputs.staging.fates import judged_rows, without_repeats
+from whenwhere.inputs.staging.fates import all_rows_stand, judged_rows, without_repeats
+from whenwhere.inputs.staging.manifest import DateRange, StagedFile
 from whenwhere.inputs.staging.overlaps import find_overlaps
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.shards import Compute
@@ -23,9 +25,8 @@ _ADVICE = {
 
 
 def account_for(files: StagedFiles, compute: Compute) -> pl.DataFrame:
-    """One row per name, over all its versions. Kept rows are counted from what is stored."""
-    shards = compute.map(functools.partial(_count_shard, files), files.shard_numbers)
-    counts = pl.concat(shards).group_by("file_id").sum().rows_by_key("file_id", unique=True)
+    """One row per name, over all its versions. Kept rows are counted as they are stored."""
+    counts = _count_files(files, compute)
     originals, accounts = {file.file_id for file in files.originals}, []
     for file in sorted(files.files, key=lambda file: file.state != "overwritten"):
         account = {
@@ -38,14 +39,9 @@ def account_for(files: StagedFiles, compute: Compute) -> pl.DataFrame:
         }
         if file.file_id in originals:
             judged, strays, kept = counts.get(file.file_id, (0, 0, 0))
-            outside = sum(
-                rows
-                for date, rows in file.contents.rows_by_date.items()
-                if not files.dates[0] <= date <= files.dates[1]
-            )
             account |= {
                 "rows_kept": kept,
-                "rows_skipped": file.rows_skipped + outside,
+                "rows_skipped": file.rows_skipped + _rows_outside(file, files.dates),
                 "rows_duplicate": file.rows_repeated + file.rows_replaced + judged - strays - kept,
                 "rows_rejected": file.contents.rows_rejected + strays,
                 "rows_unmatched": file.rows_unmatched,
@@ -63,10 +59,11 @@ def account_for(files: StagedFiles, compute: Compute) -> pl.DataFrame:
 
 def rejected_rows(files: StagedFiles) -> pl.LazyFrame:
     """Those that are invalid, and those that the other rows contradict."""
-    strays = (judged_rows(files, number).drop_nulls("reason") for number in files.shard_numbers)
-    parts = (REJECTED_ROWS.conform(rows).collect() for rows in strays)
+    shards = () if all_rows_stand(files) else files.shard_numbers
+    strays = (judged_rows(files, number).drop_nulls("reason") for number in shards)
+    parts = (REJECTED_ROWS.conform(rows).collect().lazy() for rows in strays)
     invalid = REJECTED_ROWS.conform(files.report("rejected"))
-    return pl.concat([invalid, pl.concat(parts).lazy()]).sort("role", "file", "line", "reason")
+    return pl.concat([invalid, *parts]).sort("role", "file", "line", "reason")
 
 
 def unmatched_hosts(files: StagedFiles) -> pl.LazyFrame:
@@ -122,8 +119,21 @@ def refuse_long_span(files: StagedFiles) -> None:
         )
 
 
-def _count_shard(files: StagedFiles, shard_number: int) -> pl.DataFrame:
+def _rows_outside(file: StagedFile, dates: DateRange) -> int:
+    by_date = file.contents.rows_by_date
+    return sum(rows for date, rows in by_date.items() if not dates[0] <= date <= dates[1])
+
+
+def _count_files(files: StagedFiles, compute: Compute) -> Mapping[int, Sequence[int]]:
     """By file: the rows that were judged, the strays among them, and the kept ones."""
+    if all_rows_stand(files):
+        kept = ((f, f.contents.rows_valid - _rows_outside(f, files.dates)) for f in files.originals)
+        return {file.file_id: (rows, 0, rows) for file, rows in kept}
+    shards = compute.map(functools.partial(_count_shard, files), files.shard_numbers)
+    return pl.concat(shards).group_by("file_id").sum().rows_by_key("file_id", unique=True)
+
+
+def _count_shard(files: StagedFiles, shard_number: int) -> pl.DataFrame:
     judged = judged_rows(files, shard_number)
     counts = judged.group_by("file_id").agg(judged=pl.len(), strays=pl.count("reason"))
     kept = without_repeats(files, judged).group_by("file_id").len("kept")

@@ -59,6 +59,12 @@ def without_repeats(files: StagedFiles, judged: pl.LazyFrame) -> pl.LazyFrame:
     return rows.filter(~is_copied | pl.struct(*USE, is_copied, n=occurrence).is_first_distinct())
 
 
+def all_rows_stand(files: StagedFiles) -> bool:
+    """Whether it is known without reading them that no row is contradicted or repeated."""
+    may_differ = files.shape.identity or files.h3_resolution is not None
+    return not (may_differ or files.plausible_dates != ALL_DATES or copied_files(files))
+
+
 def _stray_positions(files: StagedFiles, rows: pl.LazyFrame) -> pl.DataFrame:
     if files.shape is shapes.SENSOR_LOG:
         return stray_positions(rows.filter(sensor="location"), are_fixes=True)

@@ -18,10 +18,10 @@ class Contents(BaseModel):
 
     rows_valid: int = 0
     rows_rejected: int = 0
-    shard_hashes: dict[int, int] = {}
+    shard_hashes: dict[int, int] = Field(default_factory=dict)
     # These three are of a log's valid rows. The span leaves out a thin scatter at either end.
-    rows_by_date: dict[dt.date, int] = {}
-    hashes_by_date: dict[dt.date, int] = {}
+    rows_by_date: dict[dt.date, int] = Field(default_factory=dict)
+    hashes_by_date: dict[dt.date, int] = Field(default_factory=dict)
     span: tuple[dt.datetime, dt.datetime] | None = None
 
 
@@ -51,7 +51,7 @@ class StagedFile(BaseModel):
     rows_repeated: int = 0
     rows_replaced: int = 0
     # Of the forgotten users who had rows in it.
-    forgotten_keys: list[int] = []
+    forgotten_keys: list[int] = Field(default_factory=list)
     contents: Contents = Field(default_factory=Contents)
 
     def in_role(self, role: str) -> Self:

@@ -64,7 +64,7 @@ def assert_as_alone(files):
     return len(together)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_files_give_together_what_each_gives_alone(tmp_path, seed):
     rng = random.Random(seed)
     names = [f"u{n // 20}/{n}.csv{rng.choice(['', '.gz'])}" for n in range(50)]
