@@ -26,10 +26,11 @@ def merge_small(area: Path, segments: Sequence[Segment]) -> list[Segment]:
 
 def _groups(area: Path, segments: Sequence[Segment]) -> Iterator[list[Segment]]:
     """A damaged segment is left as it is, since its copy would pass for whole."""
-    small: dict[tuple[Form, str], list[Segment]] = defaultdict(list)
+    small: dict[tuple[Form, str, bool], list[Segment]] = defaultdict(list)
     for segment in segments:
         if sum(segment.part_bytes.values()) < _SMALL_BYTES and not segment.damaged_parts(area):
-            small[segment.form, segment.files[0].shape].append(segment)
+            has_cells = any(file.h3_resolution is not None for file in segment.files)
+            small[segment.form, segment.files[0].shape, has_cells].append(segment)
     for alike in small.values():
         if len(alike) > _MOST_SMALL_SEGMENTS:
             groups: dict[int, list[Segment]] = defaultdict(list)

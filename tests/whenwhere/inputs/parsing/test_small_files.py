@@ -99,3 +99,8 @@ def test_tracks_are_cleaned_together_and_a_broken_one_is_named(tmp_path):
     files = planned(tmp_path, {"u1/3.gpx": contents["u1/3.gpx"][:-3]}, settings)
     with pytest.raises(UserError, match=r"logs/u1/3\.gpx is not valid XML"):
         list(small_files.clean_files(files))
+
+
+def test_files_with_only_a_header_give_no_rows(tmp_path):
+    files = planned(tmp_path, {"u/1.csv": b"time,value", "u/2.csv": b"time,value\n"})
+    assert pl.concat(small_files.clean_files(files)).is_empty()

@@ -65,5 +65,5 @@ def test_overlaps_are_looked_for_only_around_new_files(tmp_path, monkeypatch):
     ]
     assert overlaps.find_overlaps(staged.files) == [
         ("log1.csv", "log1_resent.csv", 24, 0, True),
-        ("log2.csv", "log2_resent.csv", 48, 46, False),
+        ("log2.csv", "log2_resent.csv", 48, 48, False),
     ]
