@@ -19,7 +19,7 @@ def judged_rows(files: StagedFiles, shard_number: int = 0) -> pl.LazyFrame:
     if files.dates != ALL_DATES and shape.is_log:
         rows = rows.filter(pl.col("local_date").is_between(*files.dates))
     # The first of some repeats stands, whichever run happened to read it.
-    if len(files.segments) > 1 and (shape.identity or copied_files(files)):
+    if not files.are_stored_in_order and (shape.identity or copied_files(files)):
         rows = rows.sort("file_rank", maintain_order=True)
     if files.plausible_dates != ALL_DATES:
         is_stray = ~pl.col("local_date").is_between(*files.plausible_dates)
@@ -57,6 +57,12 @@ def without_repeats(files: StagedFiles, judged: pl.LazyFrame) -> pl.LazyFrame:
     occurrence = pl.int_range(pl.len()).over("file", *USE)
     is_copied = pl.col("file").is_in(copies)
     return rows.filter(~is_copied | pl.struct(*USE, is_copied, n=occurrence).is_first_distinct())
+
+
+def all_rows_stand(files: StagedFiles) -> bool:
+    """Whether it is known without reading them that no row is contradicted or repeated."""
+    may_differ = files.shape.identity or files.h3_resolution is not None
+    return not (may_differ or files.plausible_dates != ALL_DATES or copied_files(files))
 
 
 def _stray_positions(files: StagedFiles, rows: pl.LazyFrame) -> pl.DataFrame:
