@@ -11,12 +11,17 @@ from whenwhere.tables.usage import (
     LOCATION_FEATURES,
     PATTERN_PROFILES,
     PATTERNS,
+    RECORD_PATTERNS,
     USAGE_RECORDS,
     USER_PATTERNS,
+    USER_SEGMENTS,
 )
 from whenwhere.usage.aum.fitting import StoredFit
 from whenwhere.usage.aum.model import count_user_patterns
+from whenwhere.usage.aum.names import find_marks, name_patterns, sample_user_patterns
+from whenwhere.usage.aum.nightly import FitSettings, fit_night
 from whenwhere.usage.aum.profiles import profile_patterns
+from whenwhere.usage.aum.segments import segment_night
 
 
 def stored_fit(step: Step) -> StoredFit:
@@ -27,17 +32,20 @@ def stored_fit(step: Step) -> StoredFit:
 @builds(
     PATTERNS,
     graph="usage",
-    reads=[USAGE_RECORDS],
-    settings=["usage.bin_minutes", "usage.aum", "usage.method", "seed"],
+    reads=[USAGE_RECORDS, LOCATION_FEATURES, APP_FEATURES],
+    settings=["usage.bin_minutes", "timezone", "usage.aum", "usage.method", "seed"],
     is_fit=True,
 )
 def patterns(
-    step: Step, bin_minutes: int, aum: AumSettings, method: Method, seed: int
+    step: Step, bin_minutes: int, timezone: str, aum: AumSettings, method: Method, seed: int
 ) -> pl.DataFrame:
-    """Fits the model to all shards by Gibbs sampling (Wang et al., Algorithm 2)."""
-    fit = stored_fit(step)
-    fit.run(step.paths(USAGE_RECORDS), bin_minutes, aum, method, seed, step.compute)
-    return fit.patterns().table()
+    """Goes on from the last fit (Wang et al., Algorithm 2). The features only name patterns."""
+    fit, shards = stored_fit(step), step.paths(USAGE_RECORDS)
+    settings = FitSettings(bin_minutes, timezone, aum, method, seed)
+    fit_night(fit, step.carried_folder(PATTERNS), shards, settings, step.compute, step.is_refit)
+    features = step.read(LOCATION_FEATURES), step.read(APP_FEATURES)
+    marks = find_marks(sample_user_patterns(fit, shards, step.compute), *features)
+    return name_patterns(fit.patterns(), marks)
 
 
 @builds(FIT_SWEEPS, graph="usage", reads=[PATTERNS])
@@ -52,6 +60,19 @@ def user_patterns(step: Step) -> pl.DataFrame:
     return count_user_patterns(
         stored_fit(step).assigned(step.shard_number, step.read(USAGE_RECORDS))
     )
+
+
+@builds(RECORD_PATTERNS, graph="usage", reads=[PATTERNS])
+def record_patterns(step: Step) -> pl.DataFrame:
+    """Gives each record the pattern that the fit left it in, and that pattern's chance."""
+    return stored_fit(step).record_patterns(step.shard_number)
+
+
+@builds(USER_SEGMENTS, graph="usage", reads=[PATTERNS, USER_PATTERNS])
+def user_segments(step: Step) -> pl.DataFrame:
+    """Groups users by their mix of patterns, going on from the last segments."""
+    mixes = step.scan(USER_PATTERNS).select("user_id", "pattern_id", "share").collect()
+    return segment_night(mixes, step.read(PATTERNS), step.carried_folder(USER_SEGMENTS))
 
 
 @builds(

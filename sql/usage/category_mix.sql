@@ -9,7 +9,7 @@ with items as (
 select
     pattern_id,
     category,
-    sum((1e12 * share * count / uses * weight)::bigint)::decimal(38, 0) as mass,
+    sum(($mass_per_user::double * share * count / uses * weight)::bigint)::decimal(38, 0) as mass,
     count(distinct user_id) as users
 from items
 join features using (id)

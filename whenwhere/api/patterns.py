@@ -1,6 +1,7 @@
 """The app usage model, fitted to a frame."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self, TypedDict, Unpack
 
 import polars as pl
@@ -10,10 +11,18 @@ from whenwhere.api.staging import as_table
 from whenwhere.errors import UserError
 from whenwhere.frames import Frame, usage_log_of
 from whenwhere.settings import AumSettings, Method, Settings, UsageSettings
-from whenwhere.tables.usage import PATTERNS, USAGE_RECORDS, USER_PATTERNS
+from whenwhere.tables.usage import (
+    PATTERNS,
+    RECORD_PATTERNS,
+    USAGE_RECORDS,
+    USER_PATTERNS,
+    USER_SEGMENTS,
+)
 from whenwhere.usage.aum import fitting
 from whenwhere.usage.aum.later_records import likeliest_patterns
 from whenwhere.usage.aum.model import Patterns, count_user_patterns
+from whenwhere.usage.aum.names import name_patterns
+from whenwhere.usage.aum.segments import segment_users
 from whenwhere.usage.records import bin_records
 
 
@@ -36,7 +45,7 @@ class UsagePatterns:
     """Times of day that all users share, each with a user's own locations and apps."""
 
     patterns: pl.DataFrame
-    """The table `patterns`."""
+    """The table `patterns`. With no tables of POIs and apps, a name says only when."""
     user_patterns: pl.DataFrame
     """The table `user_patterns`."""
     _model: Patterns
@@ -65,7 +74,19 @@ class UsagePatterns:
             records, usage.bin_minutes, usage.aum, usage.method, checked.seed
         )
         user_patterns = as_table(USER_PATTERNS, count_user_patterns(assigned))
-        return cls(as_table(PATTERNS, model.table()), user_patterns, model, assigned, timezone)
+        return cls(
+            as_table(PATTERNS, name_patterns(model)), user_patterns, model, assigned, timezone
+        )
+
+    @cached_property
+    def record_patterns(self) -> pl.DataFrame:
+        """The table `record_patterns`."""
+        return as_table(RECORD_PATTERNS, fitting.record_patterns(self._model, self._assigned))
+
+    @cached_property
+    def user_segments(self) -> pl.DataFrame:
+        """The table `user_segments`."""
+        return as_table(USER_SEGMENTS, segment_users(self.user_patterns, self.patterns))
 
     def transform(self, later: Frame) -> pl.DataFrame:
         """The `usage_records` of a log, with each record's likeliest `pattern_id`.

@@ -41,8 +41,7 @@ def _patterns(tables: Tables) -> Iterator[str]:
     patterns = tables.ask("patterns")
     yield f"Phone use falls into {len(patterns)} pattern" + "s" * (len(patterns) > 1) + "."
     for row in patterns.sort("share", descending=True, maintain_order=True).head(3).to_dicts():
-        when = clock(row["mean_hour"])
-        yield f"“{row['name']}” holds {row['share']:.0%} of records, around {when}."
+        yield f"“{row['name']}” holds {row['share']:.0%} of records."
 
 
 def _prediction(tables: Tables) -> Iterator[str]:

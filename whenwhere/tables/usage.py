@@ -22,7 +22,7 @@ LOCATION_ID = Column("location_id", TEXT, "The location as in the input, or its 
 APP_ID = Column("app_id", TEXT, "The app, exactly as in the input.")
 _COUNT = Column("count", INTEGER, "Uses of the app.")
 _BYTES = Column("bytes", INTEGER, "Traffic; null if the log has none.", nullable=True)
-_PATTERN_ID = Column("pattern_id", INTEGER, "The pattern, numbered from 0 by its mean hour.")
+_PATTERN_ID = Column("pattern_id", INTEGER, "The pattern. Its id lasts, and is never used again.")
 REASON = Column("reason", TEXT, "Why the value is null.", nullable=True)
 _COUNTS = pl.List(pl.Struct({"id": TEXT, "count": INTEGER}))
 
@@ -110,12 +110,13 @@ PATTERNS = Table(
         Column("mean_hour", REAL, "The centre of its local time of day."),
         Column("spread_hours", REAL, "The standard deviation of that."),
         Column("weekend_share", REAL, "Its share on Saturday and Sunday; null for `paper`.", True),
+        Column("name", TEXT, "Unique: its days and hour, and any place or app that marks it."),
     ),
 )
 
 FIT_SWEEPS = Table(
     "fit_sweeps",
-    "One row per Gibbs sweep of the fit.",
+    "One row per Gibbs sweep of the latest fit. A night's fit has few.",
     key=("sweep",),
     personal=False,
     columns=(
@@ -137,6 +138,29 @@ USER_PATTERNS = Table(
         Column("share", REAL, "Its share of the user's records."),
         Column("locations", _COUNTS, "Uses per location, most used first: b_k^u without β."),
         Column("apps", _COUNTS, "Uses per app, most used first: c_k^u without γ."),
+    ),
+)
+
+RECORD_PATTERNS = Table(
+    "record_patterns",
+    "One row per record, with its pattern. It joins to `usage_records` on its key.",
+    key=("user_id", "bin_start"),
+    sharded=True,
+    columns=(
+        *USAGE_RECORDS.pick("user_id", "bin_start"),
+        _PATTERN_ID,
+        Column("probability", REAL, "The chance of this pattern, given all other records."),
+    ),
+)
+
+USER_SEGMENTS = Table(
+    "user_segments",
+    "One row per user. A segment is a group of users with a similar mix of patterns.",
+    key=("user_id",),
+    columns=(
+        USER_ID,
+        Column("segment_id", INTEGER, "The segment. Its id lasts, and is never used again."),
+        Column("name", TEXT, "Unique to the segment, after the pattern that most sets it apart."),
     ),
 )
 

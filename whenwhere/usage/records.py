@@ -47,6 +47,16 @@ def record_number() -> pl.Expr:
     return (is_new.cum_sum().cast(pl.Int64) - 1).alias("record")
 
 
+def list_records(usage_records: pl.DataFrame) -> pl.DataFrame:
+    """One row per record of sorted rows. Its `checksum` changes with its locations and apps."""
+    first = usage_records.select(record_number().is_first_distinct()).to_series()
+    # Unlike Polars' hashes, these keys are the same in every release.
+    location, app = (user_keys(usage_records[f"{side}_id"]).to_numpy() % 2**31 for side in SIDES)
+    checksum = np.add.reduceat(location * app, first.arg_true().to_numpy()) % (2**31 - 1)
+    records = usage_records.select(*RECORD, "local_time").filter(first)
+    return records.with_columns(checksum=checksum.astype(np.int32))
+
+
 def bin_of_day(bin_minutes: int) -> pl.Expr:
     """Numbers each row's bin from 0 at local midnight."""
     clock = pl.col("local_time").dt

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from whenwhere.arrays import Ints
+from whenwhere.arrays import Flags, Ints
 from whenwhere.errors import UserError
 from whenwhere.files import replacing
 from whenwhere.randomness import keyed_uniforms
@@ -64,6 +64,13 @@ class Chain:
     # Where the last sweep's merges moved each column. Shards apply it at their next visit.
     destination: Ints
     history: list[SweepSummary] = field(default_factory=list)
+    planned_sweeps: int = 0
+    # A night's fit (see `warm_start`) redraws only this share of the old records in a sweep,
+    # and never merges two of these columns.
+    redrawn_share: float = 1.0
+    established: list[int] = field(default_factory=list)
+    # The `pattern_id` of each of `pattern_columns`, if they were matched to an earlier fit's.
+    lasting_ids: list[int] | None = None
 
     @classmethod
     def start(
@@ -84,7 +91,9 @@ class Chain:
         # Records settle for a few sweeps after each merge, and the last third is Algorithm 2 alone.
         merging = range(4, 2 * settings.sweeps // 3, 3) if merges else ()
         unmoved = np.arange(bin_counts.shape[1])
-        return cls(priors, seed, list(merging), _with_spares(bin_counts), unmoved)
+        return cls(
+            priors, seed, list(merging), _with_spares(bin_counts), unmoved, [], settings.sweeps
+        )
 
     @property
     def sweeps(self) -> int:
@@ -92,12 +101,19 @@ class Chain:
         return len(self.history)
 
     def sweep(
-        self, records: PackedRecords, z: Ints, shared: gibbs.SharedFactors | None = None
+        self,
+        records: PackedRecords,
+        z: Ints,
+        shared: gibbs.SharedFactors | None = None,
+        is_old: Flags | None = None,
     ) -> tuple[Ints, ShardTotals]:
         """Redraws the pattern of each of a shard's records, and returns them with their totals."""
         shared = shared or gibbs.shared_factors(self.bin_counts, self.priors)
         sizes = np.diff(records.user_start)
         uniforms = keyed_uniforms(records.user_key, sizes, self.seed, f"sweep {self.sweeps}")
+        if is_old is not None:
+            turns = keyed_uniforms(records.user_key, sizes, self.seed, f"turn {self.sweeps}")
+            uniforms[is_old & (turns > self.redrawn_share)] = gibbs.HELD
         z = self.destination[z].astype(np.int16)
         z, steps = gibbs.sweep(records, z, shared, self.priors, uniforms)
         bins, patterns = self.bin_counts.shape
@@ -114,7 +130,9 @@ class Chain:
         summary = SweepSummary(log_likelihood, int(bin_counts.any(axis=0).sum()))
         destination: Ints = np.arange(bin_counts.shape[1])
         if overlap:
-            destination = choose_merges(merge_log_odds(bin_counts, overlap, self.priors))
+            log_odds = merge_log_odds(bin_counts, overlap, self.priors)
+            log_odds[np.ix_(self.established, self.established)] = -np.inf
+            destination = choose_merges(log_odds)
         merged = np.zeros_like(bin_counts)
         np.add.at(merged.T, destination, bin_counts.T)
         history = [*self.history, summary]
@@ -131,17 +149,21 @@ class Chain:
         )
 
     def pattern_columns(self) -> Ints:
-        """The columns that hold a record, by mean hour. A pattern's id is its place in this."""
+        """The columns that hold a record, by mean hour."""
         columns = np.flatnonzero(self.bin_counts.any(axis=0))
         time_model = self.priors.time_model
         timing = time_model.timing(time_sums(time_model, self.bin_counts[:, columns]))
         return columns[np.argsort(timing.mean_hour, kind="stable")]
 
+    def ids(self) -> Ints:
+        """The `pattern_id` of each of `pattern_columns`. A first fit numbers them from 0."""
+        return np.array(self.lasting_ids or range(len(self.pattern_columns())))
+
     def pattern_ids(self, z: Ints) -> Ints:
         """Turns the columns that the last sweep drew into the tables' `pattern_id`."""
         columns = self.pattern_columns()
         id_of_column = np.full(self.bin_counts.shape[1], -1)
-        id_of_column[columns] = np.arange(len(columns))
+        id_of_column[columns] = self.ids()
         return id_of_column[self.destination[z]]
 
     def sweeps_table(self) -> pl.DataFrame:
@@ -165,6 +187,10 @@ class Chain:
             np.array(state["bin_counts"]),
             np.array(state["destination"]),
             [SweepSummary(*summary) for summary in state["history"]],
+            state["planned_sweeps"],
+            state["redrawn_share"],
+            state["established"],
+            state["lasting_ids"],
         )
 
 

@@ -5,22 +5,33 @@ import functools
 import json
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Ints
+from whenwhere.arrays import Floats, Ints
 from whenwhere.database import scan
 from whenwhere.files import replacing
 from whenwhere.progress import track
+from whenwhere.randomness import stream_of
 from whenwhere.settings import AumSettings, Method
-from whenwhere.shards import Compute
-from whenwhere.usage.aum import gibbs
+from whenwhere.shards import Compute, Shard
+from whenwhere.usage.aum import gibbs, warm_start
 from whenwhere.usage.aum.chain import Chain, ShardTotals, initial_patterns
 from whenwhere.usage.aum.model import Patterns, with_patterns
-from whenwhere.usage.records import SIDES, PackedRecords, Side, pack_records, read_vocabulary
+from whenwhere.usage.aum.warm_start import LastFit
+from whenwhere.usage.records import (
+    RECORD,
+    SIDES,
+    PackedRecords,
+    Side,
+    list_records,
+    pack_records,
+    read_vocabulary,
+    record_number,
+)
 
 
 def fit(
@@ -53,9 +64,25 @@ def run_chain(chain: Chain, records: PackedRecords, z: Ints, sweeps: int) -> tup
     return chain, z
 
 
+def record_patterns(patterns: Patterns, assigned: pl.DataFrame) -> pl.DataFrame:
+    """`record_patterns`, from what `fit` returns."""
+    method: Method = "best" if patterns.priors.backs_off else "paper"
+    packed = pack_records(assigned, patterns.bin_minutes, method)
+    records = assigned.filter(record_number().is_first_distinct()).select(*RECORD, "pattern_id")
+    z = patterns.columns_of(records["pattern_id"]).astype(np.int16)
+    return records.with_columns(
+        probability=gibbs.chances(packed, z, patterns.bin_counts, patterns.priors)
+    )
+
+
 def _last_date(usage_records: pl.LazyFrame) -> dt.date:
     last: dt.date = usage_records.select(pl.col("local_date").max()).collect().item()
     return last
+
+
+def _save_array(path: Path, array: Ints | Floats) -> None:
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        np.save(file, array)
 
 
 @dataclass(frozen=True)
@@ -72,24 +99,30 @@ class StoredFit:
         method: Method,
         seed: int,
         compute: Compute,
+        last: LastFit | None = None,
     ) -> None:
-        """Fit the shards of `usage_records`, going on from the last sweep that was finished."""
+        """Fits the shards of `usage_records`, going on from the last sweep that was finished.
+
+        It starts from `last`, a fit with the same settings, unless most records are new.
+        """
         if not self._chain_path.exists():
-            sizes = self._save_log(shards)
-            pack = functools.partial(
-                self._start_shard, bin_minutes, settings.initial_patterns, method, seed
-            )
-            tables = track(compute.map(pack, enumerate(shards)), "packing", len(shards), "shard")
-            Chain.start(tables, *sizes, settings, method, seed).save(self._chain_path)
+            self._start(shards, bin_minutes, settings, method, seed, compute, last)
         chain = self.chain()
-        remaining = settings.sweeps - chain.sweeps
+        remaining = chain.planned_sweeps - chain.sweeps
         for _ in track(range(remaining), "patterns", remaining, "sweep"):
             shared = gibbs.shared_factors(chain.bin_counts, chain.priors)
             work = functools.partial(self._sweep_shard, chain, shared)
             chain = chain.advanced(compute.map(work, range(len(shards))))
             chain.save(self._chain_path)
         vars(self).pop("_finished_chain", None)  # it may have been read before these sweeps
+        unfinished = [n for n in range(len(shards)) if not self._chances_path(n).exists()]
+        list(compute.map(functools.partial(self._save_chances, chain), unfinished))
         shutil.rmtree(self.folder / "packed", ignore_errors=True)
+
+    def renumber(self, ids: Ints) -> None:
+        """Gives the finished fit's patterns, in the order of their mean hours, these ids."""
+        replace(self.chain(), lasting_ids=ids.tolist()).save(self._chain_path)
+        vars(self).pop("_finished_chain", None)
 
     def chain(self) -> Chain:
         """Reads the checkpoint of the last sweep that was finished."""
@@ -105,9 +138,19 @@ class StoredFit:
 
     def assigned(self, shard_number: int, usage_records: pl.DataFrame) -> pl.DataFrame:
         """Adds `pattern_id` to a shard's rows, which must be the very ones that were fitted."""
+        return with_patterns(usage_records, self._pattern_ids(shard_number))
+
+    def record_patterns(self, shard_number: int) -> pl.DataFrame:
+        """A shard's `list_records`, with each one's `pattern_id` and its `probability`."""
+        records = scan([self._records_path(shard_number)]).collect()
+        return records.with_columns(
+            pattern_id=self._pattern_ids(shard_number),
+            probability=np.load(self._chances_path(shard_number)),
+        )
+
+    def _pattern_ids(self, shard_number: int) -> Ints:
         chain = self._finished_chain
-        z = np.load(self._z_path(shard_number, chain.sweeps))
-        return with_patterns(usage_records, chain.pattern_ids(z))
+        return chain.pattern_ids(np.load(self._z_path(shard_number, chain.sweeps)))
 
     @functools.cached_property
     def _finished_chain(self) -> Chain:
@@ -124,13 +167,29 @@ class StoredFit:
     def _packed_folder(self, shard_number: int) -> Path:
         return self.folder / "packed" / str(shard_number)
 
+    def _records_path(self, shard_number: int) -> Path:
+        return self.folder / f"records_{shard_number}.parquet"
+
+    def _chances_path(self, shard_number: int) -> Path:
+        return self.folder / f"chances_{shard_number}.npy"
+
+    def _last_columns_path(self, shard_number: int) -> Path:
+        return self._packed_folder(shard_number) / "last_columns.npy"
+
     def _z_path(self, shard_number: int, sweeps: int) -> Path:
         # Two files take turns, so a sweep that is cut short leaves the last one's whole.
         return self.folder / f"z_{shard_number}_{sweeps % 2}.npy"
 
     def _save_z(self, shard_number: int, sweeps: int, z: Ints) -> None:
-        with replacing(self._z_path(shard_number, sweeps)) as path, path.open("wb") as file:
-            np.save(file, z)
+        _save_array(self._z_path(shard_number, sweeps), z)
+
+    def _save_chances(self, chain: Chain, shard_number: int) -> None:
+        records = PackedRecords.load(self._packed_folder(shard_number))
+        z = chain.destination[np.load(self._z_path(shard_number, chain.sweeps))].astype(np.int16)
+        _save_array(
+            self._chances_path(shard_number),
+            gibbs.chances(records, z, chain.bin_counts, chain.priors),
+        )
 
     def _save_log(self, shards: Sequence[Path]) -> tuple[int, int]:
         """Saves the vocabulary and the last date. Returns the numbers of locations and apps."""
@@ -141,14 +200,69 @@ class StoredFit:
             path.write_text(json.dumps({**log, "last_date": str(_last_date(scan(shards)))}))
         return len(vocabulary["location"]), len(vocabulary["app"])
 
-    def _start_shard(
-        self, bin_minutes: int, patterns: int, method: Method, seed: int, shard: tuple[int, Path]
-    ) -> Ints:
+    def _start(
+        self,
+        shards: Sequence[Path],
+        bin_minutes: int,
+        settings: AumSettings,
+        method: Method,
+        seed: int,
+        compute: Compute,
+        last: LastFit | None,
+    ) -> None:
+        sizes = self._save_log(shards)
+        pack = functools.partial(self._pack_shard, bin_minutes, method, last, len(shards))
+        counts = track(compute.map(pack, enumerate(shards)), "packing", len(shards), "shard")
+        records, new = np.sum(list(counts), axis=0).tolist()
+        if last and new <= warm_start.MOST_NEW_SHARE * records:
+            # Each night has draws of its own, or the same old records would always have the turn.
+            seed = int(stream_of(seed, f"night {records} {new} {_last_date(scan(shards))}"))
+        else:
+            last = None
+        begin = functools.partial(self._start_shard, bin_minutes, settings, method, seed, last)
+        tables = compute.map(begin, range(len(shards)))
+        chain = Chain.start(tables, *sizes, settings, method, seed)
+        (last.continued(chain, new / records) if last else chain).save(self._chain_path)
+
+    def _pack_shard(
+        self,
+        bin_minutes: int,
+        method: Method,
+        last: LastFit | None,
+        shards: int,
+        shard: tuple[int, Path],
+    ) -> tuple[int, int]:
+        """Returns the numbers of its records, and of those that are new."""
         shard_number, path = shard
-        records = pack_records(scan([path]).collect(), bin_minutes, method)
+        rows = scan([path]).collect()
         self._packed_folder(shard_number).mkdir(parents=True, exist_ok=True)
-        records.save(self._packed_folder(shard_number))
-        z, bin_counts = initial_patterns(records, bin_minutes, patterns, method, seed)
+        pack_records(rows, bin_minutes, method).save(self._packed_folder(shard_number))
+        records = list_records(rows)
+        with replacing(self._records_path(shard_number)) as temporary:
+            records.write_parquet(temporary, compression="lz4")
+        if not last:
+            return records.height, records.height
+        columns = last.columns_of(records, Shard(shard_number, shards))
+        _save_array(self._last_columns_path(shard_number), columns)
+        return records.height, int((columns < 0).sum())
+
+    def _start_shard(
+        self,
+        bin_minutes: int,
+        settings: AumSettings,
+        method: Method,
+        seed: int,
+        last: LastFit | None,
+        shard_number: int,
+    ) -> Ints:
+        records = PackedRecords.load(self._packed_folder(shard_number))
+        if last:
+            columns = np.load(self._last_columns_path(shard_number))
+            z, bin_counts = last.initial_patterns(records, columns, bin_minutes, seed)
+        else:
+            z, bin_counts = initial_patterns(
+                records, bin_minutes, settings.initial_patterns, method, seed
+            )
         self._save_z(shard_number, 0, z)
         return bin_counts
 
@@ -157,6 +271,9 @@ class StoredFit:
     ) -> ShardTotals:
         records = PackedRecords.load(self._packed_folder(shard_number))
         z = np.load(self._z_path(shard_number, chain.sweeps))
-        z, totals = chain.sweep(records, z, shared)
+        is_old = (
+            np.load(self._last_columns_path(shard_number)) >= 0 if chain.redrawn_share < 1 else None
+        )
+        z, totals = chain.sweep(records, z, shared, is_old)
         self._save_z(shard_number, chain.sweeps + 1, z)
         return totals

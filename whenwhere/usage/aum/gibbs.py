@@ -20,6 +20,7 @@ from whenwhere.usage.records import PackedRecords
 
 # Log-likelihoods are added as integers, so that the order of the shards does not matter.
 STEPS_PER_NAT = 2**16
+HELD = -1.0
 _TABULATED_COUNTS = 1 << 15
 _BLOCK = 8
 _MOST_PLAIN_FACTORS = 24  # more could overflow, and go through logarithms
@@ -77,11 +78,33 @@ def sweep(
     """New patterns for the records, and five sums in steps.
 
     They are the log-likelihood of the locations and apps, and for β and then γ the numerator and
-    denominator of its next value.
+    denominator of its next value. A record whose uniform is `HELD` keeps its pattern.
     """
+    new_z = z.copy()
+    steps = np.zeros(5, np.int64)
+    _sweep(records, new_z, shared, _dirichlets(priors), uniforms, _no_user(records, shared), steps)
+    return new_z, steps
+
+
+def chances(records: PackedRecords, z: Ints, bin_counts: Ints, priors: Priors) -> Floats:
+    """Each record's chance of the pattern that it has, given those of all other records."""
+    bin_counts = np.pad(bin_counts, ((0, 0), (0, 1)))  # so that a new pattern has a column
+    shared, found = shared_factors(bin_counts, priors), np.empty(len(z))
+    new_mass = (shared.weight * shared.time_density)[:, ~bin_counts.any(axis=0)].sum(axis=1)
+    _chances(records, z, shared, _dirichlets(priors), new_mass, _no_user(records, shared), found)
+    return np.round(found, 4)
+
+
+def count_bins(records: PackedRecords, z: Ints, slots: int, patterns: int) -> Ints:
+    """Counts the records by slot of time and by the pattern that `z` gives them."""
+    cells = records.slot.astype(np.int64) * patterns + z
+    return np.bincount(cells, minlength=slots * patterns).reshape(slots, patterns)
+
+
+def _no_user(records: PackedRecords, shared: SharedFactors) -> _User:
     patterns = len(shared.weight)
     seats = min(patterns, int(np.diff(records.user_start).max(initial=0))) + _BLOCK
-    user = _User(
+    return _User(
         pattern=np.zeros(seats, np.int64),
         seat=np.full(patterns, -1, np.int64),
         records=np.zeros(seats, np.int64),
@@ -91,16 +114,6 @@ def sweep(
         masses=np.empty(seats),
         sums=np.zeros(5),
     )
-    new_z = z.copy()
-    steps = np.zeros(5, np.int64)
-    _sweep(records, new_z, shared, _dirichlets(priors), uniforms, user, steps)
-    return new_z, steps
-
-
-def count_bins(records: PackedRecords, z: Ints, slots: int, patterns: int) -> Ints:
-    """Counts the records by slot of time and by the pattern that `z` gives them."""
-    cells = records.slot.astype(np.int64) * patterns + z
-    return np.bincount(cells, minlength=slots * patterns).reshape(slots, patterns)
 
 
 @functools.lru_cache(maxsize=8)
@@ -285,6 +298,66 @@ def _draw_unoccupied(
 
 
 @allocation_free
+def _weigh(
+    records: PackedRecords,
+    record: int,
+    user: _User,
+    seats: int,
+    left: int,
+    shared: SharedFactors,
+    dirichlets: _Dirichlets,
+) -> tuple[float, float, float]:
+    """Fills `user.masses`. Returns the seats' mass, an empty seat's fit, and the whole mass."""
+    time_bin, fits, masses = records.slot[record], user.fits, user.masses
+    unoccupied_fit = _relative_fits(records, record, user, seats, dirichlets)
+    weight, density = _factors(shared, time_bin, left, left)
+    with_record = shared.weight[left] * shared.time_density[time_bin, left]
+    unoccupied_mass = shared.total_mass[time_bin] - with_record + weight * density
+    occupied_mass = 0.0
+    for seat in range(seats):
+        weight, density = _factors(shared, time_bin, user.pattern[seat], left)
+        density *= user.records[seat] > 0
+        unoccupied_mass -= weight * density
+        occupied_mass += (user.records[seat] + weight) * density * fits[seat]  # equation 3
+        masses[seat] = occupied_mass
+
+    total = occupied_mass + max(unoccupied_mass, 0.0) * unoccupied_fit
+    return occupied_mass, unoccupied_fit, total
+
+
+@allocation_free
+def _chances(
+    records: PackedRecords,
+    z: Ints,
+    shared: SharedFactors,
+    dirichlets: _Dirichlets,
+    new_mass: Floats,
+    user: _User,
+    found: Floats,
+) -> None:
+    for user_number in range(len(records.user_start) - 1):
+        own = range(records.user_start[user_number], records.user_start[user_number + 1])
+        seats = 0
+        for record in own:
+            seats = _add(records, record, user, z[record], seats)
+        for record in own:
+            left, time_bin = z[record], records.slot[record]
+            _remove(records, record, user, left)
+            _, fit, total = _weigh(records, record, user, seats, left, shared, dirichlets)
+            weight, density = _factors(shared, time_bin, left, left)
+            seat = user.seat[left]
+            if seat >= 0:
+                mass = (user.records[seat] + weight) * density * user.fits[seat]
+            else:
+                # A record that is alone in its pattern has the chance of a new one.
+                mass = (weight * density if weight > 0 else new_mass[time_bin]) * fit
+            found[record] = mass / total if total > 0 else 1.0
+            seats = _add(records, record, user, left, seats)
+        for record in own:
+            _remove(records, record, user, z[record])
+
+
+@allocation_free
 def _sweep(
     records: PackedRecords,
     z: Ints,
@@ -294,7 +367,7 @@ def _sweep(
     user: _User,
     steps: Ints,
 ) -> None:
-    fits, masses = user.fits, user.masses
+    masses = user.masses
     for user_number in range(len(records.user_start) - 1):
         own = range(records.user_start[user_number], records.user_start[user_number + 1])
         seats = 0
@@ -302,22 +375,14 @@ def _sweep(
             seats = _add(records, record, user, z[record], seats)
 
         for record in own:
+            if uniforms[record] == HELD:
+                continue
             left, time_bin = z[record], records.slot[record]
             _remove(records, record, user, left)
 
-            unoccupied_fit = _relative_fits(records, record, user, seats, dirichlets)
-            weight, density = _factors(shared, time_bin, left, left)
-            with_record = shared.weight[left] * shared.time_density[time_bin, left]
-            unoccupied_mass = shared.total_mass[time_bin] - with_record + weight * density
-            occupied_mass = 0.0
-            for seat in range(seats):
-                weight, density = _factors(shared, time_bin, user.pattern[seat], left)
-                density *= user.records[seat] > 0
-                unoccupied_mass -= weight * density
-                occupied_mass += (user.records[seat] + weight) * density * fits[seat]  # equation 3
-                masses[seat] = occupied_mass
-
-            total = occupied_mass + max(unoccupied_mass, 0.0) * unoccupied_fit
+            occupied_mass, unoccupied_fit, total = _weigh(
+                records, record, user, seats, left, shared, dirichlets
+            )
             target = uniforms[record] * total
             if target < occupied_mass:
                 seat = 0

@@ -1,10 +1,12 @@
 """The patterns of records that a fit has not seen: equation 3, with the fit's counts held fixed."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
-from scipy.special import gammaln, softmax
+from scipy.special import gammaln, logsumexp, softmax
 
-from whenwhere.arrays import Floats
+from whenwhere.arrays import Floats, sums_by
 from whenwhere.ordering import require_sorted
 from whenwhere.usage.aum.model import Patterns
 from whenwhere.usage.records import RECORD, SIDES, Side, bin_hour, record_number
@@ -17,24 +19,64 @@ def likeliest_patterns(
     patterns: Patterns, assigned: pl.DataFrame, usage_records: pl.DataFrame
 ) -> pl.DataFrame:
     """Sorted records with `pattern_id` and its `probability`. `assigned` are those of the fit."""
+    ids, chances = [np.zeros(0, np.int64)], [np.zeros(0)]
+    for log_mass in _log_masses(patterns, assigned, usage_records):
+        ids.append(patterns.ids[log_mass.argmax(axis=1)])
+        chances.append(softmax(log_mass, axis=1).max(axis=1))
+    found = pl.DataFrame(
+        {"pattern_id": np.concatenate(ids), "probability": np.concatenate(chances)}
+    )
+    return usage_records.hstack(found[usage_records.select(record_number()).to_series()])
+
+
+def log_likelihoods(
+    patterns: Patterns, assigned: pl.DataFrame, usage_records: pl.DataFrame
+) -> Floats:
+    """Of each later record's time, locations and apps, under the default method.
+
+    It leaves out locations and apps that the user never had, to which no fit gives any chance.
+    """
+    rows = usage_records.with_columns(record_number())
+    masses = _log_masses(patterns, assigned, usage_records, only_known=True)
+    scores = np.concatenate([logsumexp(log_mass, axis=1) for log_mass in masses])
+    sizes = assigned.group_by("user_id").agg(size=pl.col("bin_start").n_unique())
+    users = rows.unique("record", maintain_order=True).join(
+        sizes, on="user_id", how="left", maintain_order="left"
+    )
+    scores -= np.log1p(users["size"].fill_null(0).to_numpy())
+    for side in SIDES:
+        priors = _held(patterns, assigned, side).select("user_id", "item", "prior").unique()
+        known = _entries(patterns, rows, side, "user_id", "record").join(
+            priors, on=["user_id", "item"]
+        )
+        earlier = pl.int_range(pl.len()).over("record")
+        terms = known.select((pl.col("prior") / (patterns.prior(side) + earlier)).log())
+        scores += sums_by(known["record"].to_numpy(), terms.to_numpy(), len(scores))
+    return np.asarray(scores)
+
+
+def _log_masses(
+    patterns: Patterns,
+    assigned: pl.DataFrame,
+    usage_records: pl.DataFrame,
+    only_known: bool = False,
+) -> Iterator[Floats]:
+    """[record, pattern], some records at a time, over the fit of an unoccupied pattern."""
     require_sorted(usage_records, *RECORD)
     rows = usage_records.with_columns(record_number())
     fitted = assigned.join(rows.select("user_id").unique(), on="user_id", how="semi")
+    fitted = fitted.with_columns(pattern_id=patterns.columns_of(fitted["pattern_id"]))
     occupied = fitted.group_by(_OWN).agg(records=pl.col("bin_start").n_unique())
     held = {side: _held(patterns, fitted, side) for side in SIDES}
-    ids, chances = [np.zeros(0, np.int64)], [np.zeros(0)]
     size = max(_CELLS_AT_ONCE // len(patterns.records), 1)
     numbered = rows.with_columns(piece=pl.col("record") // size, record=pl.col("record") % size)
     for piece in numbered.partition_by("piece"):
         log_mass = _log_prior_mass(patterns, occupied, piece)
         for side in SIDES:
-            _add_log_fit(log_mass, patterns, held[side], piece, side)
-        ids.append(log_mass.argmax(axis=1))
-        chances.append(softmax(log_mass, axis=1).max(axis=1))
-    found = pl.DataFrame(
-        {"pattern_id": np.concatenate(ids), "probability": np.concatenate(chances)}
-    )
-    return usage_records.hstack(found[rows["record"]])
+            keys = ["user_id", f"{side}_id"]
+            scored = piece.join(fitted, on=keys, how="semi") if only_known else piece
+            _add_log_fit(log_mass, patterns, held[side], scored, side)
+        yield log_mass
 
 
 def _entries(patterns: Patterns, rows: pl.DataFrame, side: Side, *keys: str) -> pl.DataFrame:

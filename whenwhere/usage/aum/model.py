@@ -23,16 +23,25 @@ class Patterns:
     """What all users share."""
 
     priors: Priors
-    bin_counts: Ints  # [slot of time, pattern id]
+    bin_counts: Ints  # [slot of time, pattern]
     vocabulary: dict[Side, pl.Series]  # most used first
     last_date: dt.date
+    lasting_ids: Ints | None = None  # see `ids`
 
     @classmethod
     def of_chain(cls, chain: Chain, vocabulary: dict[Side, pl.Series], last_date: dt.date) -> Self:
         """Keeps the chain's occupied columns, in the order of their mean hours."""
-        return cls(
-            chain.priors, chain.bin_counts[:, chain.pattern_columns()], vocabulary, last_date
-        )
+        bin_counts = chain.bin_counts[:, chain.pattern_columns()]
+        return cls(chain.priors, bin_counts, vocabulary, last_date, chain.ids())
+
+    @property
+    def ids(self) -> Ints:
+        """The `pattern_id` of each column of `bin_counts`. They count from 0 unless given."""
+        return np.arange(len(self.records)) if self.lasting_ids is None else self.lasting_ids
+
+    def columns_of(self, pattern_ids: pl.Series) -> Ints:
+        """Finds each pattern's column in `bin_counts`, which is its place in every array here."""
+        return positions_in(pl.Series(self.ids), pattern_ids.cast(pl.Int64))
 
     @property
     def next_date(self) -> dt.date:
@@ -66,13 +75,14 @@ class Patterns:
         return self.priors.beta if side == "location" else self.priors.gamma
 
     def table(self) -> pl.DataFrame:
-        """Returns the rows of `patterns`."""
+        """Returns the rows of `patterns` by mean hour, without their names."""
         columns = {
+            "pattern_id": self.ids,
             "records": self.records,
             "share": self.records / self.records.sum(),
             **self.timing._asdict(),
         }
-        return pl.DataFrame(columns).with_row_index("pattern_id")
+        return pl.DataFrame(columns)
 
 
 def with_patterns(usage_records: pl.DataFrame, pattern_ids: Ints) -> pl.DataFrame:
@@ -118,7 +128,7 @@ class UserCounts(NamedTuple):
 
     user_ids: pl.Series
     user_start: Ints
-    pattern_id: Ints
+    pattern_id: Ints  # as a position: `Patterns.columns_of`
     records: Ints
     counts: dict[Side, sparse.csr_array]  # [row, position in the vocabulary]
 
@@ -139,7 +149,7 @@ class UserCounts(NamedTuple):
         return cls(
             users["user_id"],
             run_offsets(users["len"].to_numpy()),
-            table["pattern_id"].to_numpy(),
+            patterns.columns_of(table["pattern_id"]),
             table["records"].to_numpy(),
             counts,
         )

@@ -7,6 +7,26 @@ from whenwhere.database import Rows, query, scan
 from whenwhere.usage.aum.model import Patterns
 from whenwhere.usage.features import inverse_document_frequency
 
+MASS_PER_USER = 10**12
+
+
+def category_mixes(
+    user_patterns: Rows, location_features: pl.DataFrame, app_features: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The `mass` and the `users` of each category in each pattern, for POIs and for apps."""
+    pois = location_features.select("category", id="location_id", weight="tfidf")
+    apps = app_features.drop_nulls("category").select("category", id="app_id", weight=pl.lit(1.0))
+    poi_mix, app_mix = (
+        query(
+            "usage/category_mix",
+            {"user_patterns": user_patterns, "features": table},
+            side=side,
+            mass_per_user=MASS_PER_USER,
+        )
+        for side, table in (("location", pois), ("app", apps))
+    )
+    return poi_mix, app_mix
+
 
 def profile_patterns(
     patterns: Patterns,
@@ -15,12 +35,7 @@ def profile_patterns(
     app_features: pl.DataFrame,
 ) -> pl.DataFrame:
     """`pattern_profiles`. Mixes come from the counts alone: β and γ would flatten them all."""
-    pois = location_features.select("category", id="location_id", weight="tfidf")
-    apps = app_features.drop_nulls("category").select("category", id="app_id", weight=pl.lit(1.0))
-    poi_mix, app_mix = (
-        query("usage/category_mix", {"user_patterns": user_patterns, "features": table}, side=side)
-        for side, table in (("location", pois), ("app", apps))
-    )
+    poi_mix, app_mix = category_mixes(user_patterns, location_features, app_features)
     # For apps, a document is one user's pattern, as a location is for POIs.
     rows = user_patterns.lazy() if isinstance(user_patterns, pl.DataFrame) else scan(user_patterns)
     documents = pl.lit(rows.select(pl.len()).collect().item())
@@ -37,7 +52,7 @@ def profile_patterns(
             "usage.apps has no category for the pattern's apps, or is not set",
         ),
     }
-    every_pattern = pl.DataFrame({"pattern_id": range(len(patterns.records))})
+    every_pattern = pl.DataFrame({"pattern_id": patterns.ids})
     profiles = pl.concat(
         every_pattern.join(weights, on="pattern_id", how="left").with_columns(
             facet=pl.lit(facet), reason=pl.when(pl.col("name").is_null()).then(pl.lit(reason))
@@ -57,5 +72,5 @@ def _hours(patterns: Patterns) -> pl.DataFrame:
     by_hour = by_minute.reshape(24, 60, -1).sum(axis=1)
     hour, pattern = np.indices(by_hour.shape).reshape(2, -1)
     return pl.DataFrame(
-        {"pattern_id": pattern, "name": hour, "weight": by_hour.ravel()}
+        {"pattern_id": patterns.ids[pattern], "name": hour, "weight": by_hour.ravel()}
     ).with_columns(pl.col("name").cast(pl.String).str.zfill(2), pl.col("weight").cast(pl.Float64))

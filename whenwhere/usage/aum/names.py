@@ -1,0 +1,99 @@
+"""Short names for patterns: their days and hour, and any kind of place or app that marks them."""
+
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from whenwhere.database import scan
+from whenwhere.shards import Compute, user_keys
+from whenwhere.usage.aum.fitting import StoredFit
+from whenwhere.usage.aum.model import Patterns, count_user_patterns
+from whenwhere.usage.aum.profiles import MASS_PER_USER, category_mixes
+from whenwhere.usage.aum.time_models import slot_times
+
+# A category marks a pattern if it has this share of its uses, and this many times its usual share.
+_LEAST_SHARE, _LEAST_LIFT = 1 / 3, 1.5
+# Fewer would make the name a statement about a person.
+_FEWEST_USERS = 5
+_LONGEST_CATEGORY = 30
+_SAMPLED_USERS = 500
+_NEAR_HOURS = 2.5
+
+
+def name_patterns(patterns: Patterns, marks: pl.DataFrame | None = None) -> pl.DataFrame:
+    """`patterns`. Without the `marks` that `find_marks` gives, a name says only when."""
+    table = patterns.table().with_columns(name=pl.Series(_times(patterns)))
+    if marks is not None:
+        table = table.join(marks, on="pattern_id", how="left").with_columns(
+            name=pl.concat_str("name", "mark", separator=", ", ignore_nulls=True)
+        )
+    return table.sort("pattern_id").with_columns(unique_name("pattern_id"))
+
+
+def unique_name(id_column: str) -> pl.Expr:
+    """Adds the id to each `name` that several rows have."""
+    name = pl.col("name")
+    numbered = pl.format("{} #{}", name, id_column)
+    return pl.when(name.is_duplicated()).then(numbered).otherwise(name).alias("name")
+
+
+def find_marks(
+    user_patterns: pl.DataFrame, location_features: pl.DataFrame, app_features: pl.DataFrame
+) -> pl.DataFrame:
+    """Each marked pattern's `mark`, such as "near office, news apps".
+
+    Shares are of all the pattern's uses, those of no known category included.
+    """
+    sizes = user_patterns.group_by("pattern_id").agg(
+        size=(pl.col("share") * MASS_PER_USER).cast(pl.Int64).sum()
+    )
+    fewest_users = min(_FEWEST_USERS, user_patterns["user_id"].n_unique())
+    mass, category = pl.col("mass"), pl.col("category")
+    share, usual = mass / pl.col("size"), mass.sum().over("category") / sizes["size"].sum()
+    short = category.str.slice(0, _LONGEST_CATEGORY)
+    mixes = category_mixes(user_patterns, location_features, app_features)
+    marks = pl.concat(
+        mix.cast({"mass": pl.Int64})
+        .join(sizes, on="pattern_id")
+        .filter(
+            share >= _LEAST_SHARE, share >= _LEAST_LIFT * usual, pl.col("users") >= fewest_users
+        )
+        .sort(mass, category, descending=True)
+        .unique("pattern_id", keep="first")
+        .select("pattern_id", mark=pl.format(wording, short))
+        for mix, wording in zip(mixes, ("near {}", "{} apps"), strict=True)
+    )
+    return marks.group_by("pattern_id").agg(pl.col("mark").str.join(", "))
+
+
+def sample_user_patterns(fit: StoredFit, shards: Sequence[Path], compute: Compute) -> pl.DataFrame:
+    """`user_patterns` of enough users to name the patterns by, the same for any sharding."""
+    users = pl.concat(scan([path]).select(pl.col("user_id").unique()).collect() for path in shards)
+    sample = users.sort(user_keys(users["user_id"]), "user_id").head(_SAMPLED_USERS)
+    return pl.concat(compute.map(functools.partial(_count_shard, fit, sample), enumerate(shards)))
+
+
+def _count_shard(fit: StoredFit, users: pl.DataFrame, shard: tuple[int, Path]) -> pl.DataFrame:
+    shard_number, path = shard
+    assigned = fit.assigned(shard_number, scan([path]).collect())
+    return count_user_patterns(assigned.join(users, on="user_id", how="semi"))
+
+
+def _times(patterns: Patterns) -> list[str]:
+    """From the records themselves: the model's prior would lend a small pattern a narrow hour."""
+    hour, is_weekend = slot_times(patterns.priors.time_model, len(patterns.bin_counts))
+    shares = patterns.bin_counts / patterns.records
+    centre = np.round(patterns.timing.mean_hour).astype(int) % 24
+    is_near = np.abs((hour - centre + 12) % 24 - 12) <= _NEAR_HOURS
+    # A long bin does not say when within it a record was.
+    has_hour = ((shares * is_near).sum(axis=0) > 0.5) & (patterns.bin_minutes <= 120 * _NEAR_HOURS)
+    weekend = (shares * is_weekend).sum(axis=0)
+    days = np.select([weekend <= 0.1, weekend >= 0.75], ["weekdays ", "weekends "], "")
+    return [
+        (day if is_weekend.any() else "")
+        + (f"around {at:02}:00" if is_timed else "at various hours")
+        for day, at, is_timed in zip(days, centre, has_hour, strict=True)
+    ]

@@ -1,0 +1,117 @@
+"""A fit whose patterns last: it goes on from the last one, takes over its ids, and hands them on.
+
+Each step can be repeated after a kill. A fit that was already handed on matches itself.
+"""
+
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from whenwhere.arrays import Ints
+from whenwhere.settings import AumSettings, Method
+from whenwhere.shards import Compute, Shard, all_shards
+from whenwhere.usage.aum.carried import Carried, next_free_id, next_version, write_part
+from whenwhere.usage.aum.fitting import StoredFit
+from whenwhere.usage.aum.matching import count_shared, match_ids
+from whenwhere.usage.aum.warm_start import LastFit
+from whenwhere.usage.records import RECORD
+
+# What a record of the last fit must share with one of this fit to be taken for the same.
+_Pairing = Literal["bin", "instant", "wall clock", "time of day"]
+
+
+class FitSettings(NamedTuple):
+    """A fit goes on from the last one only if all of these are as they were."""
+
+    bin_minutes: int
+    timezone: str
+    aum: AumSettings
+    method: Method
+    seed: int
+
+
+def fit_night(
+    fit: StoredFit,
+    carried_folder: Path,
+    shards: Sequence[Path],
+    settings: FitSettings,
+    compute: Compute,
+    is_refit: bool = False,
+) -> None:
+    """Fits the shards of `usage_records`. The paper's method always starts from nothing."""
+    bin_minutes, _, aum, method, seed = settings
+    stated = settings._asdict() | {"aum": aum.model_dump(mode="json")}
+    carried = Carried.load(carried_folder, "patterns")
+    goes_on = carried and carried.facts["settings"] == stated and method != "paper" and not is_refit
+    last = LastFit(carried) if carried and goes_on else None
+    fit.run(shards, bin_minutes, aum, method, seed, compute, last)
+
+    next_id = next_free_id(carried_folder)
+    if carried:
+        shared = _shared_records(fit, carried, settings, len(shards), compute)
+        ids = match_ids(shared, np.array(carried.facts["ids"]), next_id)
+    else:
+        ids = next_id + np.arange(len(fit.chain().ids()))
+    fit.renumber(ids)
+
+    priors = fit.chain().priors
+    facts = {"settings": stated, "ids": ids.tolist(), "beta": priors.beta, "gamma": priors.gamma}
+    with next_version(carried_folder, len(shards), facts, int(ids.max())) as version:
+        list(compute.map(functools.partial(_hand_on, fit, version), range(len(shards))))
+
+
+def _hand_on(fit: StoredFit, version: Path, shard_number: int) -> None:
+    rows = fit.record_patterns(shard_number).select(*RECORD, "checksum", "pattern_id")
+    write_part(version, shard_number, rows)
+
+
+def _shared_records(
+    fit: StoredFit, carried: Carried, settings: FitSettings, shards: int, compute: Compute
+) -> Ints:
+    """[new pattern, old pattern]: the records that both hold."""
+
+    def by(pairing: _Pairing) -> Ints:
+        work = functools.partial(_shared_in_shard, fit, carried, settings.bin_minutes, pairing)
+        return functools.reduce(np.add, compute.map(work, all_shards(shards)))
+
+    before = carried.facts["settings"]
+    if before["timezone"] != settings.timezone:
+        # A logged time keeps one or the other, depending on how it was written.
+        shared = max(by("instant"), by("wall clock"), key=lambda table: table.max(axis=1).sum())
+    else:
+        shared = by("bin" if before["bin_minutes"] == settings.bin_minutes else "instant")
+    return shared if shared.any() else by("time of day")
+
+
+def _shared_in_shard(
+    fit: StoredFit, carried: Carried, bin_minutes: int, pairing: _Pairing, shard: Shard
+) -> Ints:
+    new = fit.record_patterns(shard.number)
+    old = carried.rows_of(new["user_id"], shard).select(*RECORD, old_id="pattern_id")
+    if pairing == "bin":
+        pairs = new.join(old, on=RECORD)
+    else:
+        before = carried.facts["settings"]
+        clock = pl.col("bin_start").dt.convert_time_zone(before["timezone"])
+        old = old.with_columns(local_time=clock.dt.replace_time_zone(None))
+        pairs = _by_middle(new, bin_minutes, pairing).join_asof(
+            _by_middle(old, before["bin_minutes"], pairing),
+            on="middle_s",
+            by="user_id",
+            strategy="nearest",
+            tolerance=30 * max(bin_minutes, before["bin_minutes"]),
+            check_sortedness=False,
+        )
+    ids = fit.chain().ids(), np.array(carried.facts["ids"])
+    return count_shared(*ids, pairs["pattern_id"], pairs["old_id"])
+
+
+def _by_middle(records: pl.DataFrame, bin_minutes: int, pairing: _Pairing) -> pl.DataFrame:
+    start_s = pl.col("bin_start" if pairing == "instant" else "local_time").dt.epoch("s")
+    if pairing == "time of day":
+        start_s %= 24 * 3600
+    return records.with_columns(middle_s=start_s + 30 * bin_minutes).sort("middle_s", "bin_start")

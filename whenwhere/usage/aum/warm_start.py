@@ -1,0 +1,70 @@
+"""A night's fit: old records start where the last fit left them, and most of them stay there.
+
+Redrawing them all would cost a whole fit, and the sampler's noise alone would change many users'
+main pattern. So a sweep redraws the new records, and about as many old ones, taken at random.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from whenwhere.arrays import Ints
+from whenwhere.shards import Shard
+from whenwhere.usage.aum import gibbs
+from whenwhere.usage.aum.carried import Carried
+from whenwhere.usage.aum.chain import Chain, initial_patterns
+from whenwhere.usage.aum.model import positions_in
+from whenwhere.usage.records import RECORD, PackedRecords
+
+MOST_NEW_SHARE = 0.5
+"""With more of the records new than this, the fit starts from nothing."""
+_FEWEST_SWEEPS = 10
+# Algorithm 2 alone hardly ever starts a pattern in a large log. So the new records start in
+# trial patterns, which stay only if the old ones cannot explain them.
+_TRIAL_PATTERNS = 12
+_LEAST_ESTABLISHED_SHARE = 0.005
+_OLD_PER_NEW = 1.0
+
+
+@dataclass(frozen=True)
+class LastFit:
+    """The fit that a night's starts from. Its patterns take the chain's first columns."""
+
+    carried: Carried
+
+    def columns_of(self, records: pl.DataFrame, shard: Shard) -> Ints:
+        """The column of each of a shard's `list_records`, or -1 if it is new or was corrected."""
+        last = self.carried.rows_of(records["user_id"], shard)
+        joined = records.join(last, on=[*RECORD, "checksum"], how="left", maintain_order="left")
+        ids = pl.Series(self.carried.facts["ids"], dtype=pl.Int64)
+        return positions_in(ids, joined["pattern_id"]).astype(np.int16)
+
+    def initial_patterns(
+        self, records: PackedRecords, columns: Ints, bin_minutes: int, seed: int
+    ) -> tuple[Ints, Ints]:
+        """Each record's first column, and their table."""
+        old = len(self.carried.facts["ids"])
+        trial, table = initial_patterns(records, bin_minutes, _TRIAL_PATTERNS, "best", seed)
+        z = np.where(columns < 0, old + trial, columns).astype(np.int16)
+        return z, gibbs.count_bins(records, z, len(table), old + _TRIAL_PATTERNS)
+
+    def continued(self, chain: Chain, new_share: float) -> Chain:
+        """Turns a chain that was planned as a fresh fit into a night's.
+
+        With nothing new, its one sweep moves no record, and only measures the likelihood.
+        """
+        facts, whole = self.carried.facts, chain.planned_sweeps
+        sweeps = min(max(math.ceil(whole * new_share), _FEWEST_SWEEPS), whole) if new_share else 1
+        sizes = chain.bin_counts.sum(axis=0)
+        is_large = sizes[: len(facts["ids"])] >= _LEAST_ESTABLISHED_SHARE * sizes.sum()
+        merges = new_share and chain.merging_sweeps
+        return replace(
+            chain,
+            priors=chain.priors._replace(beta=facts["beta"], gamma=facts["gamma"]),
+            planned_sweeps=sweeps,
+            merging_sweeps=list(range(sweeps - 1, 3, -2))[:3] if merges else [],
+            redrawn_share=_OLD_PER_NEW * new_share,
+            established=np.flatnonzero(is_large).tolist(),
+        )
