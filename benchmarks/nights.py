@@ -1,7 +1,8 @@
 """Thirty nights of fits against one fresh fit, with a new pattern planted from night ten.
 
-Usage: python benchmarks/nights.py DIR, where `usage_records` is built. The last 3 days are held
-out, the 30 before them arrive one a night, and the first fit has the rest.
+Usage: python benchmarks/nights.py DIR [quiet], where `usage_records` is built. The last 3 days
+are held out, the 30 before them arrive one a night, and the first fit has the rest. `quiet` leaves
+out the log's own records from 01:00 to 06:00, so that the planted pattern's hours are new too.
 """
 
 import datetime as dt
@@ -78,12 +79,14 @@ def describe(stored: StoredFit, assigned: pl.DataFrame, held_out: pl.DataFrame) 
     )
 
 
-def main(project: Path, folder: Path) -> None:
+def main(project: Path, folder: Path, is_quiet: bool) -> None:
     """Prints a line for each night, and then the two models side by side."""
     records, date = (
         scan(Project(project).warehouse.paths(USAGE_RECORDS)).collect(),
         pl.col("local_date"),
     )
+    if is_quiet:
+        records = records.filter(~pl.col("local_time").dt.hour().is_between(1, 5))
     dates = records["local_date"].unique().sort()[-NIGHTS - HELD_OUT_DAYS - 1 : -HELD_OUT_DAYS]
     records = with_planted(records, dates[PLANTED_NIGHT])
     mains = []
@@ -104,4 +107,4 @@ def main(project: Path, folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        main(Path(sys.argv[1]), Path(temporary))
+        main(Path(sys.argv[1]), Path(temporary), "quiet" in sys.argv[2:])

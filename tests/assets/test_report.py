@@ -48,14 +48,17 @@ def test_every_section_draws(city, visit):
     assert titles[:4] == ["The input", "Patterns", "Prediction", "Synthetic traces"]
     assert [title[:9] for title in titles[4:]] == ["Diary of "] * 3
     assert page.locator("figure").count() == 19
-    assert "weekday mornings, near " in page.inner_text("body")
+    assert "weekday mornings around " in page.inner_text("body")
 
 
 def test_text_stays_text_and_only_what_the_inputs_allow_is_shown(tmp_path, visit):
-    log = "user_id,time,location_id,app_id\n" + f"<b>,2024-01-01 09:00,l,{NASTY}\n"
+    log = "user_id,time,location_id,app_id\n" + "".join(
+        f"<b>,2024-01-0{day} 09:00,l,{NASTY}\n<b>,2024-01-0{day} 21:00,m,other\n"
+        for day in range(1, 6)
+    )
     build(write_project(tmp_path, SETTINGS, log=log, apps=f"app_id,category\n{NASTY},{NASTY}\n"))
     page = visit(tmp_path / "report.html")
-    assert f"mornings, {NASTY} apps" in page.locator("li").all_inner_texts()[1]
+    assert f"around 09:00, {NASTY} apps" in " ".join(page.locator("li").all_inner_texts())
     assert NASTY in page.locator("svg text").all_text_contents()
     assert "Diary" not in page.inner_text("body")
     own = visit(write_person_page(Project(tmp_path), "<b>", None))

@@ -160,7 +160,7 @@ USER_SEGMENTS = Table(
     columns=(
         USER_ID,
         Column("segment_id", INTEGER, "The segment. Its id lasts, and is never used again."),
-        Column("name", TEXT, "Unique to the segment, after the pattern that most sets it apart."),
+        Column("name", TEXT, "Unique to the segment, after the part of the week that marks it."),
     ),
 )
 

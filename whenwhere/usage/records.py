@@ -49,11 +49,12 @@ def record_number() -> pl.Expr:
 
 def list_records(usage_records: pl.DataFrame) -> pl.DataFrame:
     """One row per record of sorted rows. Its `checksum` changes with its locations and apps."""
-    first = usage_records.select(record_number().is_first_distinct()).to_series()
+    starts = _run_starts(usage_records.select(record_number()).to_series().to_numpy())
+    encoded = (_encode(usage_records[f"{side}_id"]) for side in SIDES)
     # Unlike Polars' hashes, these keys are the same in every release.
-    location, app = (user_keys(usage_records[f"{side}_id"]).to_numpy() % 2**31 for side in SIDES)
-    checksum = np.add.reduceat(location * app, first.arg_true().to_numpy()) % (2**31 - 1)
-    records = usage_records.select(*RECORD, "local_time").filter(first)
+    location, app = ((user_keys(ids).to_numpy() % 2**31)[codes] for ids, codes in encoded)
+    checksum = np.add.reduceat(location * (app + 2**31), starts) % (2**31 - 1)
+    records = usage_records.select(*RECORD, "local_time")[starts]
     return records.with_columns(checksum=checksum.astype(np.int32))
 
 
@@ -108,36 +109,49 @@ def pack_records(usage_records: pl.DataFrame, bin_minutes: int, method: Method) 
     """
     require_sorted(usage_records, *RECORD)
     backs_off = method != "paper"
-    rows = usage_records.with_columns(record_number(), user=pl.col("user_id").rle_id())
-    records = rows.filter(pl.col("record").is_first_distinct())
-    users = records.group_by("user_id", maintain_order=True).len()
-    locations = pl.col("location_id").n_unique().over("user")
-    entries = (
-        pl.concat(
-            rows.select(
-                "count",
-                "user",
-                part=pl.col("record") * 2 + number,
-                item=pl.col(f"{side}_id").rank("dense").over("user") - 1 + locations * number,
-            )
-            for number, side in enumerate(SIDES)
+    record = usage_records.select(record_number()).to_series().to_numpy()
+    records = usage_records.select("user_id", "local_time")[_run_starts(record)]
+    user = records["user_id"].rle_id().to_numpy().astype(np.int64)
+    user_start = np.append(_run_starts(user), len(user))
+
+    # A user's apps are numbered after their locations.
+    first_item, sides = np.zeros(len(user_start) - 1, np.int64), []
+    for number, side in enumerate(SIDES):
+        ids, codes = _encode(usage_records[f"{side}_id"])
+        cells = record * len(ids) + codes
+        order = np.argsort(cells, kind="stable")
+        starts = _run_starts(cells[order])
+        entry_record, code = np.divmod(cells[order[starts]], len(ids))
+        count = np.add.reduceat(usage_records["count"].to_numpy()[order], starts)
+        entry_user = user[entry_record]
+        owned, item, uses = np.unique(
+            entry_user * len(ids) + code, return_inverse=True, return_counts=True
         )
-        .group_by("part", "item")
-        .agg(pl.col("user").first(), count=pl.lit(1) if backs_off else pl.col("count").sum())
-        .sort("part", "item")
-    )
-    share = pl.len().over("user", "item") / pl.len().over("user", pl.col("part") % 2)
+        items = np.bincount(owned // len(ids))
+        numbered = item + (first_item - run_offsets(items)[:-1])[entry_user]
+        base = uses[item] / np.bincount(entry_user)[entry_user]
+        sides.append((2 * entry_record + number, numbered, count, base))
+        first_item = first_item + items
+
+    part, item, count, base = map(np.concatenate, zip(*sides, strict=True))
+    order = np.argsort(part, kind="stable")
+    slot = records.select(time_slot(bin_minutes, 1 + backs_off)).to_series()
     return PackedRecords(
-        user_key=user_keys(users["user_id"]).to_numpy(writable=True),
-        user_start=run_offsets(users["len"].to_numpy()),
-        slot=records.select(time_slot(bin_minutes, 1 + backs_off))
-        .to_series()
-        .to_numpy()
-        .astype(np.int16),
-        entry_start=run_offsets(np.bincount(entries["part"].to_numpy())),
-        entry_item=entries["item"].to_numpy().astype(np.int32),
-        entry_count=entries["count"].to_numpy().astype(np.int64),
-        entry_base=entries.select(share).to_series().to_numpy(writable=True)
-        if backs_off
-        else np.zeros(0),
+        user_key=user_keys(records["user_id"].gather(user_start[:-1])).to_numpy(writable=True),
+        user_start=user_start,
+        slot=slot.to_numpy().astype(np.int16),
+        entry_start=run_offsets(np.bincount(part)),
+        entry_item=item[order].astype(np.int32),
+        entry_count=np.ones(len(part), np.int64) if backs_off else count[order].astype(np.int64),
+        entry_base=base[order] if backs_off else np.zeros(0),
     )
+
+
+def _encode(values: pl.Series) -> tuple[pl.Series, Ints]:
+    """The distinct values in order, and each value's position among them."""
+    ids = values.unique().sort()
+    return ids, values.cast(pl.Enum(ids)).to_physical().to_numpy()
+
+
+def _run_starts(ascending: Ints) -> Ints:
+    return np.flatnonzero(np.diff(ascending, prepend=-1))

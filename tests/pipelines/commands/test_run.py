@@ -48,12 +48,24 @@ def test_only_what_changed_is_read_and_rebuilt(tmp_path, monkeypatch):
     assert sorted(read) == ["apps.csv", "gps.csv", "log.csv"]
     assert build(write_project(tmp_path, SETTINGS, **FILES)) == set()
 
-    changed = SETTINGS + "[lifelog]\nomega = 5"
+    changed, fit = SETTINGS + "[lifelog]\nomega = 5", ask(tmp_path, "from record_patterns")
     assert build(write_project(tmp_path, changed, apps="app_id,category\na,maps\n")) == {
         "usage_files",
         "rejected_rows",
         "app_features",
+        # The patterns are named again, and what reads them follows.
+        "patterns",
+        "fit_sweeps",
+        "user_patterns",
+        "record_patterns",
+        "user_segments",
         "pattern_profiles",
+        "predictor_weights",
+        "predictions",
+        "personal_synthetic_traces",
+        "fidelity_metrics",
+        "fidelity_curves",
+        "privacy_metrics",
         "releases",
         "report",
         "contrast_sets",
@@ -61,6 +73,7 @@ def test_only_what_changed_is_read_and_rebuilt(tmp_path, monkeypatch):
         "action_contrasts",
     }
     assert read[3:] == ["apps.csv"]
+    assert ask(tmp_path, "from record_patterns").equals(fit)
     assert (
         ask(tmp_path, "select name from pattern_profiles where facet = 'app_category'").item()
         == "maps"

@@ -55,7 +55,9 @@ def test_the_operators_tables_by_hand(built):
     assert ask(built, "from location_flows").rows() == [("x", "y", 2, 2)]
 
 
-def test_a_new_row_rebuilds_its_own_shard_and_equals_a_fresh_build(folder, tmp_path):
+def test_a_new_row_rebuilds_its_own_shard_and_only_the_fit_differs_from_a_fresh_build(
+    folder, tmp_path
+):
     tables = folder / ".whenwhere/tables"
     before = snapshot(tables)
     files = {"log": LOG + "bob,2024-01-02,x,a,1\n", "gps_ann": FIXES, "gps_zebedee": FIXES}
@@ -68,7 +70,9 @@ def test_a_new_row_rebuilds_its_own_shard_and_equals_a_fresh_build(folder, tmp_p
     changed = [path.parent.name for path, old in before.items() if path.read_bytes() != old]
     assert [changed.count(name) for name in ("usage_log", "usage_records", "events")] == [1, 1, 0]
     build(write_project(tmp_path / "fresh", SETTINGS, **files), *BUILT)
-    assert_same_tables(folder, tmp_path / "fresh", BUILT)
+    assert_same_tables(folder, tmp_path / "fresh", set(BUILT) - {"user_patterns"})
+    records = "select user_id, sum(records)::int from user_patterns group by all order by all"
+    assert ask(folder, records).equals(ask(tmp_path / "fresh", records))
 
 
 def test_some_shards_can_be_backfilled_but_make_no_whole_table(folder):

@@ -60,6 +60,23 @@ def test_what_is_damaged_is_built_again(folder, built, caplog, pattern, damage, 
     assert_same_tables(folder, built, TABLES)
 
 
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [("facts.json", cut_short), ("0.parquet", os.remove), ("0.parquet", overwrite_the_middle)],
+)
+def test_damaged_carried_patterns_are_fitted_afresh_with_new_ids(
+    folder, built, caplog, name, damage
+):
+    damage(next(folder.glob(f".whenwhere/carried/patterns/*/{name}")))
+    shutil.rmtree(folder / ".whenwhere/tables/patterns")
+    build(folder, "patterns")
+    (warning,) = [record for record in caplog.records if record.name == "whenwhere"]
+    assert "carried patterns were damaged" in warning.getMessage()
+    old, new = (ask(project, "from patterns order by all") for project in (built, folder))
+    assert new["pattern_id"].min() > old["pattern_id"].max()
+    assert new["records"].equals(old["records"])
+
+
 def test_every_other_file_of_the_store_may_be_empty(folder, built):
     for pattern in ("*.txt", "checked/*", "staged/*/*.json", "work/patterns/*/*"):
         for path in folder.glob(f".whenwhere/{pattern}"):

@@ -45,7 +45,13 @@ def test_the_patterns_are_the_projects(town):
     log = ww.read_usage(f"{town}/inputs/usage/*.csv", TIMEZONE)
     assert_is_table(log, town, "usage_log")
     fit = ww.UsagePatterns.fit(log, TIMEZONE)
-    assert_is_table(fit.patterns, town, "patterns")
+    # Only the project has the tables of POIs and apps, which add to a name.
+    names = ww.open(town).table("patterns").sort("pattern_id")["name"]
+    when = r"^[^,#]*[^,# ]"
+    assert fit.patterns["name"].str.extract(when, 0).equals(names.str.extract(when, 0))
+    assert_is_table(fit.patterns.with_columns(names), town, "patterns")
+    assert_is_table(fit.record_patterns, town, "record_patterns")
+    assert_is_table(fit.user_segments, town, "user_segments")
     assert_is_table(fit.user_patterns, town, "user_patterns")
     assert_is_table(fit.transform(log).drop("pattern_id", "probability"), town, "usage_records")
 

@@ -43,7 +43,7 @@ class Carried:
                 scan([path]).collect()
             return cls(parts, stored["facts"])
         except (*_DAMAGE, pl.exceptions.PolarsError, pl.exceptions.PanicException):
-            _LOG.warning("The last %s were damaged. They are fitted afresh, with new ids.", what)
+            _LOG.warning("The carried %s were damaged. They are fitted afresh, with new ids.", what)
             return None
 
     def rows_of(self, user_ids: pl.Series, shard: Shard) -> pl.DataFrame:

@@ -135,7 +135,12 @@ class UserCounts(NamedTuple):
     @classmethod
     def of_table(cls, user_patterns: pl.DataFrame, patterns: Patterns) -> Self:
         """Takes rows in any order, and leaves out items that the patterns' vocabulary lacks."""
-        table = user_patterns.sort("user_id", "pattern_id").with_row_index("row")
+        columns = patterns.columns_of(user_patterns["pattern_id"])
+        table = (
+            user_patterns.with_columns(pattern_id=columns)
+            .sort("user_id", "pattern_id")
+            .with_row_index("row")
+        )
         users = table.group_by("user_id", maintain_order=True).len()
         counts = {}
         for side, vocabulary in patterns.vocabulary.items():
@@ -149,7 +154,7 @@ class UserCounts(NamedTuple):
         return cls(
             users["user_id"],
             run_offsets(users["len"].to_numpy()),
-            patterns.columns_of(table["pattern_id"]),
+            table["pattern_id"].to_numpy(),
             table["records"].to_numpy(),
             counts,
         )

@@ -15,12 +15,20 @@ from whenwhere.usage.aum.profiles import MASS_PER_USER, category_mixes
 from whenwhere.usage.aum.time_models import slot_times
 
 # A category marks a pattern if it has this share of its uses, and this many times its usual share.
-_LEAST_SHARE, _LEAST_LIFT = 1 / 3, 1.5
+_LEAST_SHARE, _LEAST_LIFT = 0.25, 1.5
 # Fewer would make the name a statement about a person.
 _FEWEST_USERS = 5
 _LONGEST_CATEGORY = 30
 _SAMPLED_USERS = 500
 _NEAR_HOURS = 2.5
+_PARTS_OF_DAY = {
+    5: "nights",
+    12: "mornings",
+    14: "middays",
+    18: "afternoons",
+    23: "evenings",
+    24: "nights",
+}
 
 
 def name_patterns(patterns: Patterns, marks: pl.DataFrame | None = None) -> pl.DataFrame:
@@ -38,6 +46,11 @@ def unique_name(id_column: str) -> pl.Expr:
     name = pl.col("name")
     numbered = pl.format("{} #{}", name, id_column)
     return pl.when(name.is_duplicated()).then(numbered).otherwise(name).alias("name")
+
+
+def part_of_day(hour: int) -> str:
+    """Such as "mornings", for an hour from 0 to 23."""
+    return next(name for end, name in _PARTS_OF_DAY.items() if hour < end)
 
 
 def find_marks(
@@ -91,9 +104,9 @@ def _times(patterns: Patterns) -> list[str]:
     # A long bin does not say when within it a record was.
     has_hour = ((shares * is_near).sum(axis=0) > 0.5) & (patterns.bin_minutes <= 120 * _NEAR_HOURS)
     weekend = (shares * is_weekend).sum(axis=0)
-    days = np.select([weekend <= 0.1, weekend >= 0.75], ["weekdays ", "weekends "], "")
+    days = np.select([weekend <= 0.1, weekend >= 0.75], ["weekday ", "weekend "], "")
     return [
         (day if is_weekend.any() else "")
-        + (f"around {at:02}:00" if is_timed else "at various hours")
+        + (f"{part_of_day(at)} around {at:02}:00" if is_timed else "hours that vary")
         for day, at, is_timed in zip(days, centre, has_hour, strict=True)
     ]

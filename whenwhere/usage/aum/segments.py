@@ -1,5 +1,7 @@
-"""Groups users by their mix of patterns, by k-means on the square roots of their shares.
+"""Groups users by their mix of patterns, with k-means.
 
+Users share only a pattern's time, so two patterns of the same hours are alike: which of them a
+user holds is chance. Mixes are therefore compared by the hours of the week that they add up to.
 The segments go on from the last ones, until a fresh grouping is clearly better.
 """
 
@@ -8,8 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from scipy import sparse
-from sklearn.cluster import KMeans
-from sklearn.metrics import pairwise_distances, pairwise_distances_argmin, silhouette_score
+from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
 from whenwhere.arrays import Floats, Ints
@@ -18,7 +19,7 @@ from whenwhere.shards import user_keys
 from whenwhere.usage.aum.carried import Carried, next_free_id, next_version, write_part
 from whenwhere.usage.aum.matching import count_shared, match_ids
 from whenwhere.usage.aum.model import positions_in
-from whenwhere.usage.aum.names import unique_name
+from whenwhere.usage.aum.names import part_of_day, unique_name
 
 _SAMPLED_USERS = 2000
 _MOST_SEGMENTS = 8
@@ -50,6 +51,7 @@ def segment_users(
     users = user_patterns.select(pl.col("user_id").unique())
     # In this order the first users are a random sample, and nearly the same one each night.
     users = users.sort(user_keys(users["user_id"]), "user_id")
+    user_patterns = user_patterns.sort("pattern_id")  # so that sums have a fixed order
     rows = positions_in(users["user_id"], user_patterns["user_id"]).astype(np.int32)
     columns = positions_in(patterns["pattern_id"], user_patterns["pattern_id"]).astype(np.int32)
     shape = users.height, patterns.height
@@ -59,45 +61,63 @@ def segment_users(
     if last is not None:
         joined = users.join(last, on="user_id", how="left", maintain_order="left")
         earlier = joined["segment_id"].fill_null(-1)
-    roots = shares.sqrt()
-    # With several threads, sums would be added in no fixed order.
-    with threadpool_limits(1):
-        centres = _centres(roots[:_SAMPLED_USERS].toarray(), earlier.to_numpy()[:_SAMPLED_USERS])
-        nearest = pairwise_distances_argmin(roots, centres)
+    hours = shares @ _hours_of(patterns)
+    roots = np.sqrt(hours)  # so that distances are Hellinger's
+    centres = _centres(roots[:_SAMPLED_USERS], earlier.to_numpy()[:_SAMPLED_USERS])
+    nearest = np.argmin([((roots - centre) ** 2).sum(axis=1) for centre in centres], axis=0)
     groups, group = np.unique(nearest, return_inverse=True)
     old_ids = earlier.filter(earlier >= 0).unique().sort().to_numpy()
     ids = match_ids(count_shared(groups, old_ids, pl.Series(nearest), earlier), old_ids, next_id)
-    named = pl.DataFrame({"segment_id": ids, "name": _names(shares, group, patterns["name"])})
+    named = pl.DataFrame({"segment_id": ids, "name": _names(hours, group)})
     return users.hstack(named.with_columns(unique_name("segment_id"))[group])
 
 
+def _hours_of(patterns: pl.DataFrame) -> Floats:
+    """[pattern, hour]: its share in each hour of the day, or of weekdays and then the weekend."""
+    mean, spread = (patterns[name].to_numpy()[:, None] for name in ("mean_hour", "spread_hours"))
+    hours = softmax(-((((np.arange(24) + 0.5 - mean + 12) % 24 - 12) / spread) ** 2) / 2, axis=1)
+    if patterns["weekend_share"].has_nulls():
+        return np.asarray(hours)
+    weekend = patterns["weekend_share"].to_numpy()[:, None]
+    return np.hstack([hours * (1 - weekend), hours * weekend])
+
+
 def _centres(roots: Floats, earlier: Ints) -> Floats:
-    distances = pairwise_distances(roots)
+    from sklearn.cluster import KMeans
+    from sklearn.metrics import pairwise_distances, silhouette_score
 
     def silhouette(model: KMeans) -> float:
         if not 1 < len(set(model.labels_)) < len(roots):
             return -1.0
         return float(silhouette_score(distances, model.labels_, metric="precomputed"))
 
-    distinct = len(np.unique(roots, axis=0))
+    distinct = len(np.unique(roots.round(6), axis=0))
     most = max(min(_MOST_SEGMENTS, len(roots) // _USERS_PER_SEGMENT, distinct), 1)
-    counts = range(min(2, most), most + 1)
-    fresh = (KMeans(count, n_init=3, tol=0, random_state=0).fit(roots) for count in counts)
-    best = max(fresh, key=silhouette)
     start = [roots[earlier == segment].mean(axis=0) for segment in np.unique(earlier[earlier >= 0])]
-    if 0 < len(start) <= distinct:
-        continued = KMeans(len(start), init=np.array(start), n_init=1, tol=0).fit(roots)
-        if silhouette(best) < silhouette(continued) + _CLEAR_GAIN:
-            best = continued
-    return np.asarray(best.cluster_centers_)
+    # With several threads, sums would be added in no fixed order.
+    with threadpool_limits(1):
+        distances = pairwise_distances(roots)
+        counts = range(min(2, most), most + 1)
+        models = [KMeans(count, n_init=3, tol=0, random_state=0).fit(roots) for count in counts]
+        if 0 < len(start) <= distinct:
+            models.append(KMeans(len(start), init=np.array(start), n_init=1, tol=0).fit(roots))
+        scores = np.array([*map(silhouette, models)])
+    # The last segments stay unless they are clearly worse. Otherwise more segments tell more.
+    margins = np.where(np.arange(len(models)) < len(counts), _CLEAR_GAIN / 2, _CLEAR_GAIN)
+    return np.asarray(models[np.flatnonzero(scores >= scores.max() - margins)[-1]].cluster_centers_)
 
 
-def _names(shares: sparse.csr_array, group: Ints, pattern_names: pl.Series) -> list[str]:
-    """After the pattern whose share in the segment most exceeds its share among all users."""
+def _names(hours: Floats, group: Ints) -> list[str]:
+    """After the part of the week whose share in a segment is furthest above all users'."""
     if not group.any():
         return ["everyone"]
-    means = np.array([shares[group == number].mean(axis=0) for number in range(group.max() + 1)])
-    return [
-        f"often {name}"
-        for name in pattern_names.gather((means - shares.mean(axis=0)).argmax(axis=1))
-    ]
+    days = ["weekday ", "weekend "] if hours.shape[1] > 24 else [""]
+    parts, part = np.unique(
+        [day + part_of_day(hour) for day in days for hour in range(24)], return_inverse=True
+    )
+    usual = np.bincount(part, hours.mean(axis=0))
+    names = []
+    for number in range(group.max() + 1):
+        own = np.bincount(part, hours[group == number].mean(axis=0))
+        names.append(f"more on {parts[(np.sqrt(own) - np.sqrt(usual)).argmax()]}")
+    return names

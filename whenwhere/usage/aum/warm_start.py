@@ -24,8 +24,8 @@ _FEWEST_SWEEPS = 10
 # Algorithm 2 alone hardly ever starts a pattern in a large log. So the new records start in
 # trial patterns, which stay only if the old ones cannot explain them.
 _TRIAL_PATTERNS = 12
+# Patterns with this share of the records are never merged with each other, so their ids stay.
 _LEAST_ESTABLISHED_SHARE = 0.005
-_OLD_PER_NEW = 1.0
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,6 @@ class LastFit:
             priors=chain.priors._replace(beta=facts["beta"], gamma=facts["gamma"]),
             planned_sweeps=sweeps,
             merging_sweeps=list(range(sweeps - 1, 3, -2))[:3] if merges else [],
-            redrawn_share=_OLD_PER_NEW * new_share,
+            redrawn_share=new_share,
             established=np.flatnonzero(is_large).tolist(),
         )

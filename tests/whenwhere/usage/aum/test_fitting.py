@@ -71,7 +71,7 @@ class FailsMidway:
                 raise KeyboardInterrupt
 
 
-@pytest.mark.parametrize("rounds", [0, 5, 6])
+@pytest.mark.parametrize("rounds", [0, 5, 6, 14])
 def test_an_interrupted_fit_over_shards_resumes_to_the_fit_in_memory(tmp_path, rounds):
     table, settings = planted_records(users=9, days=5), AumSettings(sweeps=12)
     shards = [table.filter(pl.col("user_id").str.slice(1).cast(int) % 3 == n) for n in range(3)]
@@ -81,7 +81,8 @@ def test_an_interrupted_fit_over_shards_resumes_to_the_fit_in_memory(tmp_path, r
     stored = StoredFit(tmp_path / "fit")
     with pytest.raises(KeyboardInterrupt):
         stored.run(paths, 30, settings, "best", 7, FailsMidway(rounds))
-    remaining = FailsMidway(13 - rounds)
+    # Two rounds start the fit, and one ends it.
+    remaining = FailsMidway(15 - rounds)
     stored.run(paths, 30, settings, "best", 7, remaining if rounds else Threads(2))
 
     patterns, user_patterns = fitted(table, 30, settings, seed=7)
@@ -97,7 +98,7 @@ def test_a_stored_fit_reads_its_chain_once_until_it_is_run_further(tmp_path):
     table.write_parquet(paths[0])
     stored = StoredFit(tmp_path / "fit")
     with pytest.raises(KeyboardInterrupt):
-        stored.run(paths, 30, AumSettings(sweeps=5), "best", 7, FailsMidway(2))
+        stored.run(paths, 30, AumSettings(sweeps=5), "best", 7, FailsMidway(3))
     early = stored.assigned(0, table)
     stored.run(paths, 30, AumSettings(sweeps=5), "best", 7, Threads(1))
     assigned = stored.assigned(0, table)

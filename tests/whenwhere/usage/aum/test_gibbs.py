@@ -69,6 +69,17 @@ def test_later_draws_see_the_users_own_moves_but_not_those_of_others():
     assert case.measured_conditional(z, uniforms, at) == pytest.approx(expected, abs=1e-9)
 
 
+def test_a_records_chance_is_equation_3_and_alone_that_of_a_new_pattern():
+    case = Case(random_records(1, users=3, rows=12), columns=7)
+    z = [5, *np.random.default_rng(1).integers(0, 5, len(case.dense) - 1).tolist()]
+    found = gibbs.chances(case.packed, np.array(z, np.int16), case.counts(z), case.priors)
+    drawn = [6, *z[1:]]
+    expected = [
+        reference.conditional(case.dense, at, z, case.priors, 7)[k] for at, k in enumerate(drawn)
+    ]
+    assert found == pytest.approx(expected, abs=0.00005)
+
+
 def test_a_record_alone_in_its_pattern_cannot_stay():
     case = Case(random_records(0, users=2, rows=5), columns=4)
     z = [2] + [0] * (len(case.dense) - 1)
