@@ -146,6 +146,7 @@ class Chain:
             bin_counts=_with_spares(merged),
             destination=destination,
             history=history,
+            established=destination[self.established].tolist(),
         )
 
     def pattern_columns(self) -> Ints:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 from scipy.special import softmax
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from whenwhere.arrays import Floats, Ints
 from whenwhere.database import scan

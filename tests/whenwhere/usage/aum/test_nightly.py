@@ -3,6 +3,7 @@
 import datetime as dt
 import shutil
 import uuid
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -15,13 +16,15 @@ from tests.whenwhere.usage.aum.test_fitting import FailsMidway
 from whenwhere.settings import AumSettings
 from whenwhere.shards import user_keys
 from whenwhere.usage.aum import fitting
+from whenwhere.usage.aum.chain import Chain
 from whenwhere.usage.aum.fitting import StoredFit
+from whenwhere.usage.aum.gibbs import count_bins
 from whenwhere.usage.aum.later_records import likeliest_patterns, log_likelihoods
 from whenwhere.usage.aum.matching import match_ids
 from whenwhere.usage.aum.model import count_user_patterns
 from whenwhere.usage.aum.nightly import FitSettings, fit_night
 from whenwhere.usage.aum.personal_traces import synthesise
-from whenwhere.usage.records import RECORD, bin_records
+from whenwhere.usage.records import RECORD, bin_records, pack_records
 
 SETTINGS = FitSettings(30, "UTC", AumSettings(), "best", 0)
 LOG = planted_records((8, 20), users=120, days=14)
@@ -129,6 +132,23 @@ def test_ids_follow_records_into_other_bins_and_zones(
 def test_ids_outlast_a_log_that_is_wholly_replaced(folder, first_night):
     _, assigned = night(folder, LOG.filter(DAY > 10))
     assert kept_share(first_night[1], assigned, ["user_id", "location_id"]) > 0.9
+
+
+def test_established_patterns_do_not_merge_even_by_way_of_a_small_one():
+    packed = pack_records(planted_records((8,), users=60, days=4), 30, "best")
+    user = np.repeat(np.arange(60), np.diff(packed.user_start))
+    z = np.where(user < 2, 0, 1 + user % 2).astype(np.int16)
+    start = Chain.start([count_bins(packed, z, 96, 3)], 30, 20, AumSettings(), "best", 0)
+
+    def patterns_left(established):
+        chain = replace(start, merging_sweeps=[1, 2, 3], redrawn_share=0, established=established)
+        columns = z
+        for _ in range(3):
+            columns, totals = chain.sweep(packed, columns, is_old=user >= 0)
+            chain = chain.advanced([totals])
+        return len(chain.pattern_columns())
+
+    assert (patterns_left([]), patterns_left([1, 2])) == (1, 2)
 
 
 def test_corrected_records_are_drawn_again(folder):
