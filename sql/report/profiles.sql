@@ -2,7 +2,7 @@
 with weighted as (
     select pattern_id, facet, name, weight, sum(weight * share) over (partition by facet, name) as overall
     from pattern_profiles
-    join patterns using (pattern_id)
+    join (select pattern_id, share from patterns) using (pattern_id)
     where name is not null
 )
 select pattern_id, facet, left(name, 60) as item, weight, round(weight - overall, 6) as excess
