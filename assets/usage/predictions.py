@@ -1,24 +1,31 @@
 """What the model expects, and how often it is right."""
 
+import datetime as dt
+
 import polars as pl
 
 from assets.registry import builds
 from assets.usage.patterns import stored_fit
 from resources.build.step import Step
 from whenwhere.database import scan
+from whenwhere.errors import impersonal
+from whenwhere.inputs.staging.retention import first_kept_date
 from whenwhere.settings import AumSettings, Method
+from whenwhere.shards import Shard
 from whenwhere.tables.prediction import (
     PREDICTION_BREAKDOWN,
     PREDICTION_CALIBRATION,
+    PREDICTION_HISTORY,
     PREDICTION_SCORES,
     PREDICTIONS,
     PREDICTOR_WEIGHTS,
 )
 from whenwhere.tables.quality import USAGE_QUALITY
 from whenwhere.tables.usage import LOCATIONS, PATTERNS, USAGE_RECORDS
-from whenwhere.usage.predict import evaluation, stored_predictor
-from whenwhere.usage.predict.answers import predict_day
+from whenwhere.usage.predict import evaluation, nightly_scores, stored_predictor
+from whenwhere.usage.predict.answers import forecast_day, likeliest
 from whenwhere.usage.predict.calibration import calibrate
+from whenwhere.usage.predict.kept_forecasts import KEPT_RANKS, KeptForecasts
 from whenwhere.usage.predict.predictors import MODELS
 from whenwhere.usage.records import read_vocabulary, sample_users
 
@@ -45,14 +52,45 @@ def predictor_weights(step: Step, seed: int, method: Method) -> pl.DataFrame:
     PREDICTIONS,
     graph="usage",
     reads=[PATTERNS, PREDICTOR_WEIGHTS, USAGE_RECORDS],
-    settings=["timezone"],
+    settings=["timezone", "keep_days"],
 )
-def predictions(step: Step, timezone: str) -> pl.DataFrame:
-    """Predicts from the hour alone."""
-    fit = stored_fit(step)
+def predictions(step: Step, timezone: str, keep_days: int | None) -> pl.DataFrame:
+    """Predicts from the hour alone, and keeps the predictions for `prediction_history`."""
+    fit, folder = stored_fit(step), step.work_folder(PREDICTOR_WEIGHTS)
+    patterns, kept = fit.patterns(), KeptForecasts(step.carried_folder(PREDICTIONS))
+    model = step.once(lambda: stored_predictor.load_model(patterns, folder))
     history = stored_predictor.history_of(fit, {step.shard_number: step.paths(USAGE_RECORDS)[0]})
-    forecaster = stored_predictor.forecaster(fit, history, step.work_folder(PREDICTOR_WEIGHTS))
-    return predict_day(forecaster, history, fit.patterns().next_date, timezone)
+    forecaster = stored_predictor.forecaster(patterns, model, history)
+    forecasts = forecast_day(forecaster, history, patterns.next_date, timezone, KEPT_RANKS)
+    kept.mark_seen(history.records["local_date"].unique())
+    kept.keep(patterns.next_date, forecasts, step.shard or Shard(0, 1))
+    kept.expire(_first_kept_date(step, keep_days))
+    return likeliest(forecasts)
+
+
+def predictions_hold_up(step: Step) -> str | None:
+    """The latest date's score is not well below those before it."""
+    fall = nightly_scores.describe_fall(step.read(PREDICTION_HISTORY))
+    return fall and impersonal(fall)
+
+
+@builds(
+    PREDICTION_HISTORY,
+    graph="usage",
+    reads=[PREDICTIONS, USAGE_RECORDS],
+    settings=["usage.bin_minutes", "keep_days"],
+    warnings=[predictions_hold_up],
+)
+def prediction_history(step: Step, bin_minutes: int, keep_days: int | None) -> pl.DataFrame:
+    """Scores earlier nights' predictions on the records that have arrived since."""
+    return nightly_scores.update_history(
+        KeptForecasts(step.carried_folder(PREDICTIONS)),
+        step.carried_folder(PREDICTION_HISTORY),
+        step.paths(USAGE_RECORDS),
+        bin_minutes,
+        _first_kept_date(step, keep_days),
+        step.compute,
+    )
 
 
 @builds(
@@ -89,3 +127,8 @@ def prediction_breakdown(step: Step) -> pl.DataFrame:
 def prediction_calibration(step: Step) -> pl.DataFrame:
     """Shows whether each model's probabilities can be taken at their word."""
     return calibrate(scan([step.work_folder(PREDICTION_SCORES) / _USER_SUMS]).collect())
+
+
+def _first_kept_date(step: Step, keep_days: int | None) -> dt.date:
+    areas = map(step.plan.project.staging_area, step.plan.log_days(USAGE_RECORDS))
+    return min(first_kept_date(area.files, keep_days) for area in areas)

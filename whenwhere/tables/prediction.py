@@ -16,7 +16,12 @@ _TARGET = Column("target", TEXT, "What is predicted: `location` or `app`.")
 _TRIAL = (
     _TARGET,
     Column("model", TEXT, "`best`, `paper` for the AUM as published, or a baseline."),
-    Column("split", TEXT, "`five_fold` by time, or `forward`: each user's last fifth."),
+    Column(
+        "split",
+        TEXT,
+        "`five_fold` by time, `forward` for each user's last fifth, or `day_ahead` for the log's "
+        "last dates, with only who and when given.",
+    ),
 )
 _MEASURES = (
     Column("bc", REAL, "Bhattacharyya coefficient (equation 12); higher is better.", True),
@@ -33,7 +38,7 @@ PREDICTOR_WEIGHTS = Table(
     personal=False,
     columns=(
         _TARGET,
-        Column("feature", TEXT, "A kind of evidence for a candidate."),
+        Column("feature", TEXT, "A kind of evidence. A prefix names a special kind of question."),
         Column("weight", REAL, "In the linear term. A hidden layer adds to it."),
     ),
 )
@@ -53,6 +58,23 @@ PREDICTIONS = Table(
         Column("location_id", TEXT, "The location, where that is the target.", nullable=True),
         Column("app_id", TEXT, "The app, where that is the target.", nullable=True),
         Column("probability", REAL, "Given that the phone is used in that hour."),
+    ),
+)
+
+PREDICTION_HISTORY = Table(
+    "prediction_history",
+    "One row per date and target: how the predictions made before that date fared on its records.",
+    key=("local_date", "target"),
+    personal=False,
+    columns=(
+        LOCAL_DATE,
+        _TARGET,
+        Column("top1", REAL, "Share of a record's uses that the likeliest answer covered."),
+        Column("top5", REAL, "The same for the five likeliest."),
+        Column(
+            "log_loss", REAL, "In nats. Answers after the 20 likeliest count as equally likely."
+        ),
+        Column("records", INTEGER, "The date's records of users who had predictions."),
     ),
 )
 

@@ -12,7 +12,7 @@ from whenwhere.shards import Compute, Item, Result
 from whenwhere.tables.schema import INSTANT
 from whenwhere.timezones import on_the_wall
 from whenwhere.usage.aum.model import positions_in
-from whenwhere.usage.predict.forecast import Forecaster, pieces
+from whenwhere.usage.predict.forecast import Forecaster, in_pieces, pieces
 from whenwhere.usage.predict.history import History
 from whenwhere.usage.records import SIDES, Side, bin_hour, other_side
 
@@ -25,6 +25,12 @@ _OPTIONAL = {
     "count": pl.Int64(),
 }
 _RANKED = {"question": pl.Int64, "rank": pl.Int64, "id": pl.String, "probability": pl.Float64}
+_LISTED = {
+    "target": pl.String(),
+    "ids": pl.List(pl.String),
+    "probabilities": pl.List(pl.Float64),
+    "unlisted": pl.Float64(),
+}
 
 
 class _OnThisThread:
@@ -102,25 +108,54 @@ def answer(
     return answers.select(query_id, "rank", pl.col("id").alias(f"{target}_id"), "probability", flag)
 
 
-def predict_day(
-    forecaster: Forecaster, history: History, date: dt.date, timezone: str
+def forecast_day(
+    forecaster: Forecaster, history: History, date: dt.date, timezone: str, ranks: int
 ) -> pl.DataFrame:
-    """`predictions`: every user in every hour of a day, which may have 23 or 25."""
+    """A row for every user, hour and target of a day, which may have 23 hours or 25.
+
+    `ids` and `probabilities` list the likeliest items. `unlisted` is an even share of what is left,
+    for each other item and for one that is new.
+    """
     hours = history.user_ids.to_frame().join(
         _hours_of(date, timezone), how="cross", maintain_order="left_right"
     )
-    hours = hours.with_row_index("query_id").with_columns(local_date=date)
     questions = hours.with_columns(pl.col("time", "local_time") + pl.duration(minutes=29))
-    answers = pl.concat(
-        (
-            answer(forecaster, history, questions, side, PREDICTED_RANKS).with_columns(
-                target=pl.lit(side)
+    rows = as_rows(questions.with_row_index("query_id"), history.bin_minutes)
+    parts = [pl.DataFrame(schema=hours.schema | _LISTED)]
+    for target, ids in history.vocabulary.items():
+        for which, forecast in in_pieces(forecaster, history, history.encode(rows, target), target):
+            items = forecast.top(ranks)
+            question = np.repeat(np.arange(len(items)), items.shape[1])
+            chances = forecast.probabilities(question, items.ravel()).reshape(items.shape)
+            columns = (
+                [target] * len(which),
+                ids.gather(items.ravel()).reshape(items.shape).arr.to_list(),
+                pl.Series(chances).arr.to_list(),
+                (1 - chances.sum(axis=1)) / (len(ids) - items.shape[1] + 1),
             )
-            for side in SIDES
-        ),
-        how="diagonal",
+            parts.append(
+                hours[which].hstack(pl.DataFrame(dict(zip(_LISTED, columns, strict=True))))
+            )
+    return pl.concat(parts)
+
+
+def likeliest(forecasts: pl.DataFrame) -> pl.DataFrame:
+    """`predictions`, from the rows of `forecast_day`."""
+    return (
+        forecasts.with_columns(pl.col("ids", "probabilities").list.head(PREDICTED_RANKS))
+        .with_columns(rank=pl.int_ranges(1, pl.col("ids").list.len() + 1))
+        .explode("ids", "probabilities", "rank")
+        .select(
+            "user_id",
+            "time",
+            "local_time",
+            "target",
+            "rank",
+            *(pl.when(target=side).then("ids").alias(f"{side}_id") for side in SIDES),
+            local_date=pl.col("local_time").dt.date(),
+            probability="probabilities",
+        )
     )
-    return hours.join(answers, on="query_id").sort("query_id", "target", "rank")
 
 
 def _hours_of(date: dt.date, timezone: str) -> pl.DataFrame:

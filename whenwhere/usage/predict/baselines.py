@@ -67,6 +67,14 @@ def own_frequencies(own: UserRows, asked: Contexts) -> Floats:
     return np.tile(own.shares, (len(asked.hour), 1))
 
 
+def habits(own: UserRows, asked: Contexts) -> Floats:
+    """Counts the user's rows, by half for each hour apart, and more on the same type of day."""
+    hours = np.abs(asked.hour[:, None] - own.contexts.hour)
+    is_like_day = asked.context[:, [_WEEKEND]] == own.contexts.context[:, _WEEKEND]
+    weights = (0.02 + 0.5 ** np.minimum(hours, 24 - hours)) * (0.3 + is_like_day)
+    return np.asarray(weights @ own.weights_by_item)
+
+
 def repeat_previous(own: UserRows, asked: Contexts) -> Floats:
     """The previous item, with the user's own rate of repeating, and never as less than the best."""
     rate = np.average(own.contexts.context[:, _PREVIOUS] == own.item, weights=own.weight)

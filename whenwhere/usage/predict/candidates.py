@@ -2,7 +2,7 @@
 
 import math
 from collections import namedtuple
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import numba
@@ -13,6 +13,7 @@ from whenwhere.arrays import Flags, Floats, Ints
 from whenwhere.kernels import allocation_free
 from whenwhere.usage.predict.history import HistoryRows, Questions
 from whenwhere.usage.predict.population import ContextWeights, Population
+from whenwhere.usage.records import SIDES, Side
 
 # Each feature, and the parts of the model that it needs. The first are weighted counts of the
 # user's own rows. The names are those of `predictor_weights` and of saved weights.
@@ -58,19 +59,19 @@ _OTHER = {
     "known history": ("known",),
 }
 FEATURES = {**_OWN, **{f"{name} share": parts for name, parts in _OWN.items()}, **_OTHER}
-_COUNTS, _FEATURES = len(_OWN), len(FEATURES)
+_COUNTS = len(_OWN)
 # This many of a user's rows, those nearest in time, are looked at.
-_WINDOW_ROWS = 2000
+WINDOW_ROWS = 2000
 _KNOWN_LOOKED_UP = 4
 
 
-def _numbered(names: Collection[str]) -> Any:  # noqa: ANN401
+def numbered(names: Collection[str]) -> Any:  # noqa: ANN401
     """Gives each name's position as an attribute, which a kernel compiles to a constant."""
     fields = [name.replace(" ", "_") for name in names]
     return namedtuple("Positions", fields)(*range(len(fields)))
 
 
-_COUNT, _COLUMN = _numbered(_OWN), _numbered(FEATURES)
+_COUNT, _COLUMN = numbered(_OWN), numbered(FEATURES)
 _LOG_COLUMNS = np.array([list(FEATURES).index(name) for name in _OWN])
 _SHARE_COLUMNS = np.array([list(FEATURES).index(f"{name} share") for name in _OWN])
 
@@ -95,16 +96,11 @@ class _QuestionArrays(NamedTuple):
     known_item: Ints
 
 
-def feature_buffer(candidates: int) -> NDArray[np.float32]:
-    """Allocates the features of that many candidates, for `find_candidates` to fill."""
-    return np.empty((candidates, _FEATURES), np.float32)
-
-
 def find_candidates(
     rows: HistoryRows,
     questions: Questions,
     side: int,
-    population: Population,
+    populations: Mapping[Side, Population],
     buffer: NDArray[np.float32],
 ) -> Candidates:
     """Lists the candidates of as many of the first questions as `buffer` holds.
@@ -118,11 +114,12 @@ def find_candidates(
         known_start=known.indptr.astype(np.int64),
         known_item=known.indices.astype(np.int64),
     )
-    return Candidates(*_gather(rows, asked, side, population, buffer))
+    return Candidates(*_gather(rows, asked, side, populations[SIDES[side]], buffer))
 
 
 @allocation_free
-def _weight(lookup: ContextWeights, context: int, item: int) -> float:
+def context_weight(lookup: ContextWeights, context: int, item: int) -> float:
+    """Looks up an item's weight in a context, which is 0 if it has none."""
     low, high = lookup.start[context], lookup.start[context + 1]
     while low < high:
         middle = (low + high) // 2
@@ -142,11 +139,11 @@ def _gather(
 ) -> tuple[Ints, Ints, NDArray[np.float32], Floats]:
     questions, items = len(asked.user), len(population.share)
     start, rest_share = np.zeros(questions + 1, np.int64), np.empty(questions)
-    most = min(items, _WINDOW_ROWS + 200) + 1
+    most = min(items, WINDOW_ROWS + 200) + 1
     item = np.empty(len(features), np.int64)
     slot_of, counts = np.full(items, -1), np.zeros((most, _COUNTS))
     is_known = np.zeros(len(population.by_known.total), np.bool_)
-    decay = np.exp(-np.arange(_WINDOW_ROWS + 1) / np.array([[8.0], [80.0]]))
+    decay = np.exp(-np.arange(WINDOW_ROWS + 1) / np.array([[8.0], [80.0]]))
     closeness = np.exp(-0.5 * (np.arange(24 * 12 + 1) / 12 / 1.2) ** 2)
     closeness = closeness + closeness[::-1]
 
@@ -172,15 +169,15 @@ def _gather(
         )
         previous = asked.previous[side, question]
         if previous >= 0:
-            size = _add_candidates(
+            size = add_candidates(
                 asked.previous[side, question : question + 1], slot_of, own_items, size
             )
-            size = _add_candidates(
+            size = add_candidates(
                 population.by_previous.heaviest[previous], slot_of, own_items, size
             )
         for context in known[:2]:
-            size = _add_candidates(population.by_known.heaviest[context], slot_of, own_items, size)
-        size = _add_candidates(population.commonest, slot_of, own_items, size)
+            size = add_candidates(population.by_known.heaviest[context], slot_of, own_items, size)
+        size = add_candidates(population.commonest, slot_of, own_items, size)
         own_items[size] = -1
         start[question + 1] = first + size + 1
         rest_share[question] = _fill_features(
@@ -201,7 +198,8 @@ def _gather(
 
 
 @numba.njit(cache=True, nogil=True)
-def _add_candidates(items: Ints, slot_of: Ints, candidates: Ints, size: int) -> int:
+def add_candidates(items: Ints, slot_of: Ints, candidates: Ints, size: int) -> int:
+    """Appends the items that have no slot yet to `size` candidates, and returns their number."""
     for item in items:
         if item >= 0 and slot_of[item] < 0:
             slot_of[item], candidates[size] = size, item
@@ -228,8 +226,8 @@ def _count_own(
         return 0, 0.0
     low, high = rows.user_start[user], rows.user_start[user + 1]
     nearest = min(low + np.searchsorted(rows.time_h[low:high], time_h), high - 1)
-    low = max(low, min(nearest - _WINDOW_ROWS // 2, high - _WINDOW_ROWS))
-    high = min(high, low + _WINDOW_ROWS)
+    low = max(low, min(nearest - WINDOW_ROWS // 2, high - WINDOW_ROWS))
+    high = min(high, low + WINDOW_ROWS)
 
     size, hour, weekday = 0, asked.hour[question], asked.weekday[question]
     gap_h = asked.gap_h[question]
@@ -314,7 +312,9 @@ def _fill_features(
             item_weight = max(population.item_weight[item], math.sqrt(own))
             given_known = explains = 0.0
             for context in contexts:
-                weight = max(_weight(by_known, context, item), math.sqrt(own_known / len(known)))
+                weight = max(
+                    context_weight(by_known, context, item), math.sqrt(own_known / len(known))
+                )
                 given_known += (
                     (weight + 0.5 * share) / (by_known.total[context] + 0.5) / len(contexts)
                 )
@@ -326,11 +326,11 @@ def _fill_features(
             row[_COLUMN.own_known_given_item] = 2 * own_known / (own + 0.5)
             if previous >= 0:
                 row[_COLUMN.popularity_after_previous] = (
-                    math.log(1 + 3 * _weight(population.by_previous, previous, item)) / 2
+                    math.log(1 + 3 * context_weight(population.by_previous, previous, item)) / 2
                 )
             usual = share * population.by_hour.total[period]
             row[_COLUMN.popularity_at_hour] = math.log(
-                (_weight(population.by_hour, period, item) + 2) / (usual + 2)
+                (context_weight(population.by_hour, period, item) + 2) / (usual + 2)
             )
             if item == previous:
                 row[_COLUMN.is_previous] = 1.0

@@ -16,11 +16,13 @@ from whenwhere.usage.predict.calibration import TENTH_COLUMNS, tenth_sums
 from whenwhere.usage.predict.forecast import Forecast, in_pieces
 from whenwhere.usage.predict.history import History, held_out, is_late
 from whenwhere.usage.predict.predictors import MODELS, Model, Training
+from whenwhere.usage.predict.question_kinds import FITTED_KINDS, kinds_of
 from whenwhere.usage.records import Side, read_vocabulary, record_number
 
 SCORED_USERS = 1000
 MEASURES = ("bc", "residual", "log_loss", "top1", "top5")
-SPLITS = ("five_fold", "forward")
+SPLITS = ("five_fold", "forward", "day_ahead")
+_DAY_AHEAD_SHARE = 0.1
 _FOLDS = 5
 _KEY = ("target", "model", "split")
 _RESAMPLES = 500
@@ -49,7 +51,14 @@ def held_out_rows() -> list[tuple[str, pl.Expr]]:
     # Folds hold equal numbers of records, but one bin is never divided between two.
     earlier_records = start.filter(is_first_row).sort().search_sorted(start, "left")
     fold = earlier_records.cast(pl.Int64) * _FOLDS // is_first_row.sum()
-    return [*(("five_fold", fold == number) for number in range(_FOLDS)), ("forward", is_late(0.8))]
+    date = pl.col("local_date")
+    before_cut = (is_first_row.sum() * (1 - _DAY_AHEAD_SHARE)).cast(pl.Int64)
+    cut = date.filter(is_first_row).sort().head(before_cut + 1).max()
+    return [
+        *(("five_fold", fold == number) for number in range(_FOLDS)),
+        ("forward", is_late(0.8)),
+        ("day_ahead", (date >= cut) & (date > date.min())),
+    ]
 
 
 def score_users(
@@ -161,6 +170,10 @@ def _trial(
         experiment.records.filter(~is_held_out),
         held_out(experiment.records, is_held_out),
     )
+    if split == "day_ahead":
+        # `predictions` is only about users whom the log already has.
+        rows = rows.join(records, on="user_id", how="semi", maintain_order="left")
+        rows = rows.with_columns(question=record_number())
     if records.is_empty() or rows.is_empty():
         return []
     # Ties go to the more used item, so that order must come from the training rows alone.
@@ -170,12 +183,15 @@ def _trial(
         for side, ids in experiment.vocabulary.items()
     }
     history = History.of_records(records, vocabulary, experiment.bin_minutes)
-    training = Training(history, experiment.settings, experiment.seed, experiment.locations)
     user_ids = rows.unique("question", maintain_order=True)["user_id"]
-    asked = {
-        side: (history.encode(rows, side), history.counts(rows, side, len(user_ids)))
-        for side in vocabulary
-    }
+    asked = {side: history.encode(rows, side) for side in vocabulary}
+    if split == "day_ahead":
+        asked = {side: questions.bare() for side, questions in asked.items()}
+    kinds = tuple(
+        kind for kind in FITTED_KINDS if any(kinds_of(own)[kind].any() for own in asked.values())
+    )
+    training = Training(history, experiment.settings, experiment.seed, experiment.locations, kinds)
+    truths = {side: history.counts(rows, side, len(user_ids)) for side in vocabulary}
     parts = []
     for name, model in models.items():
         missing = model.missing_input(training)
@@ -185,7 +201,7 @@ def _trial(
             if forecaster is None:
                 parts.append(pl.DataFrame({"reason": [missing]}).with_columns(**key))
                 continue
-            questions, truth = asked[target]
+            questions, truth = asked[target], truths[target]
             for which, forecast in in_pieces(forecaster, history, questions, target):
                 found = measures(forecast, truth[which])
                 scores = pl.DataFrame(found | tenth_sums(forecast, found["top1"])).with_columns(

@@ -47,6 +47,14 @@ class Questions(NamedTuple):
         taken = (np.ascontiguousarray(array[..., which]) for array in self[:-1])
         return Questions._make([*taken, self.known[which]])
 
+    def bare(self) -> "Questions":
+        """The same questions, with only who and when."""
+        return self._replace(
+            previous=np.full_like(self.previous, -1),
+            gap_h=np.full_like(self.gap_h, -1),
+            known=sparse.csr_array(self.known.shape, dtype=self.known.dtype),
+        )
+
     def main_known(self) -> Ints:
         """The most used of each question's known items, or -1."""
         return np.where(np.diff(self.known.indptr) > 0, self.known.argmax(axis=1), -1)

@@ -9,6 +9,7 @@ from whenwhere.arrays import Floats, Ints, expand_runs
 from whenwhere.usage.predict.history import History
 from whenwhere.usage.records import SIDES, Side
 
+_COMMONEST = 6
 _DAY = np.eye(24) + 0.5 * (np.roll(np.eye(24), 1, axis=0) + np.roll(np.eye(24), -1, axis=0))
 # An hour borrows from its neighbours, and a little from the other type of day.
 _NEARBY_HOURS = sparse.csr_array(np.kron([[1, 0.15], [0.15, 1]], _DAY))
@@ -33,6 +34,13 @@ class ContextWeights(NamedTuple):
         heaviest[context, position - matrix.indptr[context]] = matrix.indices[by_weight[position]]
         start, item = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
         return cls(start, item, matrix.data, matrix.sum(axis=1), heaviest)
+
+    def renumbered(self, contexts: Ints, items: Ints, former_items: int) -> Self:
+        """Takes the former number of each context and item. That of a new one is -1."""
+        # -1 picks an empty row and column, which are added at the end.
+        arrays = self.weight, self.item, np.append(self.start, self.start[-1])
+        matrix = sparse.csr_array(arrays, (len(self.start), former_items + 1))
+        return self.of_matrix(matrix[contexts][:, items].sorted_indices(), self.heaviest.shape[1])
 
 
 class Population(NamedTuple):
@@ -76,5 +84,24 @@ class Population(NamedTuple):
             ),
             loyalty=np.log((uses + 1) / (by_known.sum(axis=0) + 1)),
             item_weight=by_known.sum(axis=0),
-            commonest=np.argsort(-overall, kind="stable")[:6],
+            commonest=np.argsort(-overall, kind="stable")[:_COMMONEST],
         )
+
+    def renumbered(self, items: Ints, known_items: Ints) -> Self:
+        """Takes the former number of each item of either side. A new one, -1, counts as rare."""
+        former = len(self.share)
+        share = np.append(self.share, self.share.min())[items]
+        return self._replace(
+            share=share / share.sum(),
+            by_known=self.by_known.renumbered(known_items, items, former),
+            by_previous=self.by_previous.renumbered(items, items, former),
+            by_hour=self.by_hour.renumbered(np.arange(len(self.by_hour.total)), items, former),
+            loyalty=np.append(self.loyalty, 0.0)[items],
+            item_weight=np.append(self.item_weight, 0.0)[items],
+            commonest=np.argsort(-share, kind="stable")[:_COMMONEST],
+        )
+
+
+def populations_of(history: History) -> dict[Side, Population]:
+    """Counts the population for either target."""
+    return {side: Population.of_history(history, side) for side in SIDES}

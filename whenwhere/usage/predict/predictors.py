@@ -22,6 +22,7 @@ from whenwhere.usage.predict.default_model import BestModel
 from whenwhere.usage.predict.forecast import Forecast, Forecaster
 from whenwhere.usage.predict.history import History, Questions
 from whenwhere.usage.predict.paper_model import forecast_by_paper
+from whenwhere.usage.predict.question_kinds import FITTED_KINDS, Kind
 from whenwhere.usage.records import SIDES, Side, pack_records
 
 _LEVY_EXPONENT, _LEVY_NEAREST_M, _LEVY_LISTED = 1.6, 1000.0, 300
@@ -36,6 +37,7 @@ class Training:
     settings: AumSettings
     seed: int
     locations: pl.DataFrame | None = None
+    kinds: tuple[Kind, ...] = FITTED_KINDS  # of the questions that will be asked
 
     @functools.cached_property
     def points_m(self) -> Floats:
@@ -64,7 +66,8 @@ class Model(NamedTuple):
 
 def fit_best(training: Training, without: tuple[str, ...] = ()) -> Forecaster:
     """Fits the default predictor. `without` names parts of it to switch off."""
-    return BestModel.fit(training.history, training.seed, without).forecaster(training.history)
+    model = BestModel.fit(training.history, training.seed, without, training.kinds)
+    return model.forecaster(training.history)
 
 
 def of_paper(patterns: Patterns, history: History) -> Forecaster:
@@ -169,6 +172,7 @@ MODELS = {
     "best": Model(fit_best),
     "paper": Model(_paper),
     "own_frequencies": _by_user(baselines.own_frequencies),
+    "habits": _by_user(baselines.habits),
     "repeat_previous": _by_user(baselines.repeat_previous),
     "hmm": _by_user(baselines.hidden_markov_model, "location", is_slow=True),
     "pred": _by_user(baselines.travel_time_model, "location"),

@@ -4,7 +4,7 @@ scikit-learn has no loss over a list of candidates, and a loss for each alone is
 Each question has a matrix product of its own, since BLAS's rounding depends on a row's neighbours.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple, Self
 
 import numba
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whenwhere.arrays import Floats, Ints
-from whenwhere.usage.predict.candidates import FEATURES, Candidates
+from whenwhere.usage.predict.candidates import Candidates
 
 Weights = NDArray[np.float32]
 
@@ -20,19 +20,10 @@ _UNITS = 32
 _STEPS, _QUESTIONS_PER_STEP, _LEARNING_RATE = 1600, 96, 0.01
 # The weight of the prior, against one question's log-loss.
 _PRIOR_STRENGTH = 3.0
-# With nothing to learn from, these give a plain blend of counts and popularity.
-_PRIOR = {
-    "own": 0.5,
-    "hour": 1.5,
-    "known": 1.5,
-    "is own": 1.0,
-    "popularity given known": 3.0,
-    "is previous": 0.5,
-}
 
 
 class Ranker(NamedTuple):
-    """These are the weights of the network. Rows follow the order of `FEATURES`."""
+    """These are the weights of the network. Rows follow the order of its features."""
 
     linear: Weights  # [feature]
     hidden: Weights  # [feature, unit]
@@ -40,19 +31,20 @@ class Ranker(NamedTuple):
     output: Weights
 
     @classmethod
-    def linear_in(cls, weights: Mapping[str, float]) -> Self:
+    def linear_in(cls, weights: Mapping[str, float], features: Collection[str]) -> Self:
         """Makes a ranker with these weights by feature name, and a hidden layer of zeros."""
-        linear = np.array([weights.get(name, 0) for name in FEATURES], np.float32)
-        hidden = np.zeros((len(FEATURES), _UNITS), np.float32)
+        linear = np.array([weights.get(name, 0) for name in features], np.float32)
+        hidden = np.zeros((len(features), _UNITS), np.float32)
         return cls(linear, hidden, *np.zeros((2, _UNITS), np.float32))
 
-    @classmethod
-    def fit(cls, candidates: Candidates, truth: Floats, seed: int) -> Self:
-        """Minimises log-loss by Adam. `truth` is each candidate's share of its question's uses."""
-        rng = np.random.default_rng(seed)
-        prior, ranker = cls.linear_in(_PRIOR), cls.linear_in(_PRIOR)
+    def fitted(self, candidates: Candidates, truth: Floats, seed: int) -> "Ranker":
+        """Minimises log-loss by Adam, with these weights as the prior.
+
+        `truth` is each candidate's share of its question's uses.
+        """
+        rng, ranker = np.random.default_rng(seed), Ranker(*map(np.copy, self))
         ranker.hidden[:] = rng.normal(0, 0.2, ranker.hidden.shape)
-        average = cls(*map(np.copy, ranker))
+        average = Ranker(*map(np.copy, ranker))
         means, squares = ([np.zeros_like(part) for part in ranker] for _ in range(2))
         questions = len(candidates.start) - 1
         # Fewer questions are learned in fewer steps.
@@ -62,7 +54,7 @@ class Ranker(NamedTuple):
             gradients = ranker.gradient(candidates, truth, batch)
             rate = _LEARNING_RATE / (1 - 0.9**step)
             for at, (part, gradient) in enumerate(zip(ranker, gradients, strict=True)):
-                gradient += _PRIOR_STRENGTH / questions * (part - prior[at])
+                gradient += _PRIOR_STRENGTH / questions * (part - self[at])
                 means[at] += 0.1 * (gradient - means[at])
                 squares[at] += 0.01 * (gradient**2 - squares[at])
                 part -= rate * means[at] / (np.sqrt(squares[at] / (1 - 0.99**step)) + 1e-6)

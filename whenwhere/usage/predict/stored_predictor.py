@@ -8,15 +8,17 @@ import polars as pl
 from whenwhere.database import scan
 from whenwhere.tables.prediction import PREDICTOR_WEIGHTS
 from whenwhere.usage.aum.fitting import StoredFit
-from whenwhere.usage.predict.candidates import FEATURES
+from whenwhere.usage.aum.model import Patterns
 from whenwhere.usage.predict.default_model import BestModel
 from whenwhere.usage.predict.forecast import Forecaster
 from whenwhere.usage.predict.history import History
 from whenwhere.usage.predict.predictors import of_paper
-from whenwhere.usage.records import sample_users
+from whenwhere.usage.predict.question_kinds import FEATURES_OF
+from whenwhere.usage.records import SIDES, sample_users
 
 POPULATION_USERS = 5000
-_WEIGHTS = "weights.npz"
+_WEIGHTS, _VOCABULARY = "weights.npz", "vocabulary.parquet"
+_PREFIX = {"in_context": "", "day_ahead": "day ahead: ", "new_user": "new user: "}
 
 
 def history_of(
@@ -46,15 +48,31 @@ def fit_predictor(fit: StoredFit, shards: Sequence[Path], seed: int, folder: Pat
     model = BestModel.fit(history, seed)
     folder.mkdir(parents=True, exist_ok=True)
     model.save(folder / _WEIGHTS)
+    vocabulary = {side: ids.implode() for side, ids in history.vocabulary.items()}
+    pl.DataFrame(vocabulary).write_parquet(folder / _VOCABULARY)
     return pl.concat(
-        pl.DataFrame({"target": side, "feature": list(FEATURES), "weight": ranker.linear})
-        for side, ranker in model.rankers.items()
+        pl.DataFrame(
+            {
+                "target": side,
+                "feature": [_PREFIX[kind] + name for name in FEATURES_OF[kind]],
+                "weight": ranker.linear,
+            }
+        )
+        for (side, kind), ranker in model.rankers.items()
     )
 
 
-def forecaster(fit: StoredFit, history: History, folder: Path) -> Forecaster:
-    """Loads the default predictor from `folder`, unless the fit is by the paper's method."""
-    patterns = fit.patterns()
+def load_model(patterns: Patterns, folder: Path) -> BestModel | None:
+    """The weights in `folder`, for the log that `patterns` are of. The paper's method has none."""
     if not patterns.priors.backs_off:
-        return of_paper(patterns, history)
-    return BestModel.load(folder / _WEIGHTS).forecaster(history)
+        return None
+    model = BestModel.load(folder / _WEIGHTS)
+    if not (folder / _VOCABULARY).exists():  # format version 1 fitted both on the same log
+        return model
+    fitted = scan([folder / _VOCABULARY]).collect()
+    return model.renumbered({side: fitted[side][0] for side in SIDES}, patterns.vocabulary)
+
+
+def forecaster(patterns: Patterns, model: BestModel | None, history: History) -> Forecaster:
+    """Answers by what `load_model` gave."""
+    return model.forecaster(history) if model else of_paper(patterns, history)

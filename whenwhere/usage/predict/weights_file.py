@@ -8,11 +8,12 @@ import numpy as np
 
 from whenwhere.errors import UserError
 from whenwhere.files import replacing
-from whenwhere.usage.predict.candidates import FEATURES
 from whenwhere.usage.predict.population import ContextWeights, Population
+from whenwhere.usage.predict.question_kinds import FEATURES_OF, FITTED_KINDS, Kind
 from whenwhere.usage.predict.ranker import Ranker
 from whenwhere.usage.records import SIDES, Side
 
+_SUFFIX = {kind: "" if kind == "in_context" else kind for kind in FITTED_KINDS}
 # A file that does not name its features has these, in this order. Never edit the lists.
 _UNNAMED_COUNTS = (
     "own",
@@ -60,39 +61,51 @@ _UNNAMED_FEATURES = (
 
 
 def save_weights(
-    path: Path, populations: Mapping[Side, Population], rankers: Mapping[Side, Ranker]
+    path: Path, populations: Mapping[Side, Population], rankers: Mapping[tuple[Side, Kind], Ranker]
 ) -> None:
     """Writes one `.npz` file, which also names the feature of each of the rankers' rows."""
-    arrays: dict[str, Any] = {"features": np.array(list(FEATURES))}
-    for side in SIDES:
-        for name, part in (populations[side]._asdict() | rankers[side]._asdict()).items():
+    arrays: dict[str, Any] = {}
+    for side, population in populations.items():
+        for name, part in population._asdict().items():
             nested = part._asdict().items() if isinstance(part, ContextWeights) else [("", part)]
             arrays |= {f"{side}.{name}.{inner}": array for inner, array in nested}
+    for (side, kind), ranker in rankers.items():
+        arrays[f"features{_SUFFIX[kind]}"] = np.array(FEATURES_OF[kind])
+        arrays |= {f"{side}.{n}.{_SUFFIX[kind]}": array for n, array in ranker._asdict().items()}
     with replacing(path) as temporary, temporary.open("wb") as file:
         np.savez(file, allow_pickle=False, **arrays)
 
 
-def load_weights(path: Path) -> tuple[dict[Side, Population], dict[Side, Ranker]]:
-    """Matches the weights to `FEATURES` by name, and refuses a file with other features."""
+def load_weights(path: Path) -> tuple[dict[Side, Population], dict[tuple[Side, Kind], Ranker]]:
+    """Reads the rankers that the file has, by their features' names. Other features are refused."""
     with np.load(path) as file:
         arrays = dict(file)
-    saved = list(map(str, arrays.get("features", _UNNAMED_FEATURES)))
-    if differing := sorted(set(saved) ^ set(FEATURES)):
-        raise UserError(
-            f"{path} was fitted with other features than this whenwhere has "
-            f"({', '.join(differing)}). Fit the predictor again."
-        )
-    rows = [saved.index(name) for name in FEATURES]
 
-    def part(side: Side, name: str) -> object:
+    def population_part(side: Side, name: str) -> object:
         if name.startswith("by_"):
             return ContextWeights._make(
                 arrays[f"{side}.{name}.{inner}"] for inner in ContextWeights._fields
             )
-        array = arrays[f"{side}.{name}."]
-        return array[rows] if name in ("linear", "hidden") else array
+        return arrays[f"{side}.{name}."]
 
-    return (
-        {side: Population._make(part(side, name) for name in Population._fields) for side in SIDES},
-        {side: Ranker._make(part(side, name) for name in Ranker._fields) for side in SIDES},
-    )
+    def ranker(side: Side, kind: Kind) -> Ranker:
+        saved = list(map(str, arrays.get(f"features{_SUFFIX[kind]}", _UNNAMED_FEATURES)))
+        if differing := sorted(set(saved) ^ set(FEATURES_OF[kind])):
+            raise UserError(
+                f"{path} was fitted with other features than this whenwhere has "
+                f"({', '.join(differing)}). Fit the predictor again."
+            )
+        rows = [saved.index(name) for name in FEATURES_OF[kind]]
+        found = Ranker._make(arrays[f"{side}.{name}.{_SUFFIX[kind]}"] for name in Ranker._fields)
+        return found._replace(linear=found.linear[rows], hidden=found.hidden[rows])
+
+    populations = {
+        side: Population._make(population_part(side, name) for name in Population._fields)
+        for side in SIDES
+    }
+    return populations, {
+        (side, kind): ranker(side, kind)
+        for kind in FITTED_KINDS
+        for side in SIDES
+        if f"{side}.linear.{_SUFFIX[kind]}" in arrays
+    }

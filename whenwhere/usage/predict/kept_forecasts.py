@@ -1,0 +1,72 @@
+"""Each night's forecasts, kept until their day has arrived and has been scored."""
+
+import datetime as dt
+import shutil
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from whenwhere.database import scan
+from whenwhere.files import make_folder, replacing
+from whenwhere.shards import Shard
+
+KEPT_RANKS = 20
+# Forecasts that nothing scores are deleted after this many nights.
+_MOST_NIGHTS = 30
+
+
+@dataclass(frozen=True)
+class KeptForecasts:
+    """A folder for each date, with a file from each shard that forecast it."""
+
+    folder: Path
+
+    def keep(self, date: dt.date, forecasts: pl.DataFrame, shard: Shard) -> None:
+        """Replaces the shard's earlier forecasts of the date, unless the log has had that date."""
+        if not (self._seen / str(date)).exists():
+            make_folder(folder := self._days / str(date))
+            with replacing(folder / f"{shard.number}-of-{shard.count}.parquet") as path:
+                smaller = forecasts.cast({"probabilities": pl.List(pl.Float32)})
+                smaller.with_columns(made_ns=time.time_ns()).write_parquet(path)
+        self.delete(self._all_dates()[:-_MOST_NIGHTS])
+
+    def mark_seen(self, dates: Iterable[dt.date]) -> None:
+        """Notes dates of the log. If they are withdrawn, a forecast of them is no longer blind."""
+        make_folder(self._seen)
+        for name in set(map(str, dates)) - {path.name for path in self._seen.iterdir()}:
+            (self._seen / name).touch()
+
+    def dates(self) -> list[dt.date]:
+        """The dates that have forecasts, in order. Older ones may be half deleted."""
+        return [date for date in self._all_dates()[-_MOST_NIGHTS:] if self._paths(date)]
+
+    def read(self, date: dt.date) -> pl.DataFrame:
+        """Each user's latest forecasts of a date. A change of `shards` leaves earlier ones too."""
+        is_latest = pl.col("made_ns") == pl.col("made_ns").max().over("user_id")
+        return scan(self._paths(date)).filter(is_latest).drop("made_ns").collect()
+
+    def delete(self, dates: Iterable[dt.date]) -> None:
+        """Several shards may do this at once."""
+        for date in dates:
+            shutil.rmtree(self._days / str(date), ignore_errors=True)
+
+    def expire(self, first_kept: dt.date) -> None:
+        """Deletes the forecasts of earlier dates."""
+        self.delete(date for date in self._all_dates() if date < first_kept)
+
+    @property
+    def _days(self) -> Path:
+        return self.folder / "days"
+
+    @property
+    def _seen(self) -> Path:
+        return self.folder / "seen"
+
+    def _all_dates(self) -> list[dt.date]:
+        return sorted(dt.date.fromisoformat(path.name) for path in self._days.glob("*/"))
+
+    def _paths(self, date: dt.date) -> list[Path]:
+        return sorted((self._days / str(date)).glob("*.parquet"))

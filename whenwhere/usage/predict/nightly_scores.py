@@ -1,0 +1,136 @@
+"""Scores the kept forecasts on the records that came after them, and notices a fall."""
+
+import datetime as dt
+import functools
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from whenwhere.database import scan
+from whenwhere.files import replacing
+from whenwhere.shards import Compute
+from whenwhere.tables.prediction import PREDICTION_HISTORY
+from whenwhere.usage.predict.kept_forecasts import KeptForecasts
+from whenwhere.usage.records import RECORD, SIDES
+
+# The latest dates are scored afresh in each run, as their rows may still come or be corrected.
+_OPEN_DATES = 7
+_MEASURES = ("top1", "top5", "log_loss")
+# A forecast that lists every known item leaves no chance for a new one.
+_LEAST_CHANCE = 1e-6
+_PAST_DATES, _FEWEST_PAST_DATES = 28, 3
+_LEAST_FALL, _LEAST_DEVIATIONS = 0.2, 3
+
+
+def update_history(
+    kept: KeptForecasts,
+    folder: Path,
+    shards: Sequence[Path],
+    bin_minutes: int,
+    first_kept: dt.date,
+    compute: Compute,
+) -> pl.DataFrame:
+    """`prediction_history`. The scores of closed dates move to `folder`, and their forecasts go."""
+    log_dates = scan(shards).select(pl.col("local_date").unique()).collect().to_series()
+    path, schema = folder / "closed.parquet", PREDICTION_HISTORY.schema
+    stored = scan([path]).collect() if path.exists() else pl.DataFrame(schema=schema)
+    closed = stored.filter(pl.col("local_date") >= first_kept)
+    # Forecasts of closed dates are what a killed run left.
+    kept.delete(set(kept.dates()) & set(closed["local_date"]))
+    due = sorted(set(kept.dates()) & set(log_dates))
+    scored = compute.map(functools.partial(_score_date, kept, shards, bin_minutes), due)
+    scores = pl.concat([pl.DataFrame(schema=schema), *scored])
+    is_closing = pl.col("local_date").is_in(due[:-_OPEN_DATES])
+    closed = pl.concat([closed, scores.filter(is_closing)])
+    if not closed.equals(stored):
+        with replacing(path) as temporary:
+            closed.write_parquet(temporary)
+    kept.delete(due[:-_OPEN_DATES])
+    history = pl.concat([closed, scores.filter(~is_closing)])
+    return history.filter(pl.col("local_date").is_in(log_dates.implode()))
+
+
+def score_day(forecasts: pl.DataFrame, records: pl.DataFrame, bin_minutes: int) -> pl.DataFrame:
+    """Means over the records that have a forecast, which is that of the hour of their middle."""
+    half_bin = pl.duration(seconds=30 * bin_minutes)
+    middle = pl.col("local_time") + half_bin
+    uses = records.lazy().with_columns(
+        time=pl.col("bin_start") + half_bin - (middle - middle.dt.truncate("1h")),
+        share=pl.col("count") / pl.col("count").sum().over(RECORD),
+    )
+    truths = pl.concat(
+        uses.select(*RECORD, "local_date", "time", "share", target=pl.lit(side), id=f"{side}_id")
+        for side in SIDES
+    )
+    hour = ["user_id", "time", "target"]
+    asked = truths.join(forecasts.lazy(), on=hour).with_row_index("use")
+    found = (
+        asked.select(
+            "use", "id", "ids", "probabilities", rank=pl.int_ranges(pl.col("ids").list.len())
+        )
+        .explode("ids", "probabilities", "rank")
+        .filter(pl.col("ids") == pl.col("id"))
+        .select("use", "rank", listed="probabilities")
+    )
+    return (
+        asked.join(found, on="use", how="left")
+        .with_columns(
+            top1=pl.col("rank") < 1,
+            top5=pl.col("rank") < 5,
+            log_loss=-pl.coalesce("listed", "unlisted").cast(pl.Float64).clip(_LEAST_CHANCE).log(),
+        )
+        .group_by("local_date", "target")
+        .agg((pl.col(_MEASURES) * pl.col("share")).sum(), records=pl.struct(RECORD).n_unique())
+        .with_columns((pl.col(_MEASURES) / pl.col("records")).round(9))
+        .select(PREDICTION_HISTORY.schema.names())
+        .cast(PREDICTION_HISTORY.schema)
+        .collect()
+    )
+
+
+def describe_fall(history: pl.DataFrame) -> str | None:
+    """Says which targets' latest top-1 is lower than their past and chance can explain."""
+    falls = []
+    for (target,), rows in history.sort("target", "local_date").group_by(
+        "target", maintain_order=True
+    ):
+        # A date that has only begun to arrive must not hide the one before it.
+        is_begun = rows.select(pl.col("records").last() < pl.col("records").median() / 2).item()
+        falls += [
+            f"{target}: {fall}"
+            for stop in range(rows.height - is_begun, rows.height + 1)
+            if (fall := _fall_at_end(rows[:stop]))
+        ]
+    advice = ". Check that day's logs. If habits have changed, run with --refit"
+    return "; ".join(falls) + advice if falls else None
+
+
+def _fall_at_end(rows: pl.DataFrame) -> str | None:
+    past, last = rows[:-1].tail(_PAST_DATES), rows.row(-1, named=True)
+    if past.height < _FEWEST_PAST_DATES:
+        return None
+    top1 = pl.col("top1")
+    # The median deviation, scaled to a standard one, is not thrown by earlier bad days.
+    usual, spread = past.select(
+        top1.median(), spread=1.48 * (top1 - top1.median()).abs().median()
+    ).row(0)
+    by_chance = ((usual * (1 - usual) + 1 / last["records"]) / last["records"]) ** 0.5
+    if usual - last["top1"] <= max(_LEAST_FALL * usual, _LEAST_DEVIATIONS * max(spread, by_chance)):
+        return None
+    return (
+        f"the first guess was right for {last['top1']:.0%} of uses on {last['local_date']}, "
+        f"against {usual:.0%} on the {past.height} dates before"
+    )
+
+
+def _score_date(
+    kept: KeptForecasts, shards: Sequence[Path], bin_minutes: int, date: dt.date
+) -> pl.DataFrame:
+    try:
+        forecasts = kept.read(date)
+    except pl.exceptions.PolarsError:
+        logging.getLogger("whenwhere").warning("The predictions kept for %s are damaged.", date)
+        return pl.DataFrame(schema=PREDICTION_HISTORY.schema)
+    return score_day(forecasts, scan(shards).filter(local_date=date).collect(), bin_minutes)
