@@ -51,9 +51,9 @@ def load_forecaster(
         history = stored_predictor.history_of(
             fit, {number: shards[number] for number in numbers}, user_ids
         )
-        folder, shared = project.work_folder(PREDICTOR_WEIGHTS, weights.fingerprint), fit.patterns()
-        model = stored_predictor.load_model(shared, folder)
-        return stored_predictor.forecaster(shared, model, history), history
+        return stored_predictor.forecaster(
+            fit, history, project.work_folder(PREDICTOR_WEIGHTS, weights.fingerprint)
+        ), history
     seed = project.settings.seed
     history = stored_predictor.history_of(
         fit,

@@ -56,14 +56,13 @@ def predictor_weights(step: Step, seed: int, method: Method) -> pl.DataFrame:
 )
 def predictions(step: Step, timezone: str, keep_days: int | None) -> pl.DataFrame:
     """Predicts from the hour alone, and keeps the predictions for `prediction_history`."""
-    fit, folder = stored_fit(step), step.work_folder(PREDICTOR_WEIGHTS)
-    patterns, kept = fit.patterns(), KeptForecasts(step.carried_folder(PREDICTIONS))
-    model = step.once(lambda: stored_predictor.load_model(patterns, folder))
+    fit, kept = stored_fit(step), KeptForecasts(step.carried_folder(PREDICTIONS))
     history = stored_predictor.history_of(fit, {step.shard_number: step.paths(USAGE_RECORDS)[0]})
-    forecaster = stored_predictor.forecaster(patterns, model, history)
-    forecasts = forecast_day(forecaster, history, patterns.next_date, timezone, KEPT_RANKS)
+    forecaster = stored_predictor.forecaster(fit, history, step.work_folder(PREDICTOR_WEIGHTS))
+    date = fit.patterns().next_date
+    forecasts = forecast_day(forecaster, history, date, timezone, KEPT_RANKS)
     kept.mark_seen(history.records["local_date"].unique())
-    kept.keep(patterns.next_date, forecasts, step.shard or Shard(0, 1))
+    kept.keep(date, forecasts, step.shard or Shard(0, 1))
     kept.expire(_first_kept_date(step, keep_days))
     return likeliest(forecasts)
 

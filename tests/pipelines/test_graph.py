@@ -57,6 +57,7 @@ def test_the_graph(city):
         "pattern_profiles": "app_features location_features patterns user_patterns",
         "predictor_weights": "patterns usage_records",
         "predictions[s]": "patterns predictor_weights usage_records",
+        "prediction_history": "predictions usage_records",
         "prediction_scores": "locations usage_records",
         "prediction_breakdown": "prediction_scores usage_quality",
         "personal_synthetic_traces[s]": "patterns usage_records user_patterns",

@@ -45,8 +45,8 @@ class BestModel:
         kinds: Collection[Kind] = FITTED_KINDS,
     ) -> Self:
         """`without` names parts of the model to switch off, and `kinds` what it will be asked."""
-        populations = populations_of(history)
-        return cls(populations, fit_rankers(history, kinds, seed, without))
+        rankers = fit_rankers(history, kinds, seed, without)
+        return cls(populations_of(history), rankers)
 
     def renumbered(self, fitted: dict[Side, pl.Series], vocabulary: dict[Side, pl.Series]) -> Self:
         """The same model for a log whose vocabulary is no longer the `fitted` one."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
+import numba
 import numpy as np
 import polars as pl
 from scipy import sparse
@@ -77,9 +78,10 @@ class History:
         """Encodes `usage_records`, which must be sorted by user and bin."""
         table = with_previous(records).with_columns(_when(bin_minutes))
         users = table.group_by("user_id", maintain_order=True).len()
-        weight = table.select(pl.col("count") / pl.col("count").sum().over("question")).to_series()
-
-        table = table.with_columns(record="question", weight=weight)
+        record, count = table["question"].to_numpy(), table["count"].to_numpy()
+        table = table.with_columns(
+            record="question", weight=count / np.bincount(record, count)[record]
+        )
         arrays = {
             name: table[name].to_numpy(writable=True)
             for name in HistoryRows._fields
@@ -133,15 +135,34 @@ def with_previous(records: pl.DataFrame) -> pl.DataFrame:
     """
     require_sorted(records, *RECORD)
     rows = records.with_columns(question=record_number())
-    before = rows.unique("question").select("question", "user_id", previous_time="bin_start")
+    record, count = (rows[name].to_numpy().astype(np.int64) for name in ("question", "count"))
+    main = {}
     for side in SIDES:
-        uses = rows.group_by("question", id=f"{side}_id").agg(pl.col("count").sum())
-        most = uses.sort("count", "id", descending=[True, False]).unique("question", keep="first")
-        before = before.join(
-            most.select("question", pl.col("id").alias(f"previous_{side}_id")), on="question"
-        )
-    before = before.with_columns(pl.col("question") + 1)
-    return rows.join(before, on=["question", "user_id"], how="left", maintain_order="left")
+        ids = rows[f"{side}_id"].unique().sort()
+        item = positions_in(ids, rows[f"{side}_id"]).copy()
+        main[f"previous_{side}_id"] = ids.gather(_most_used(record, item, count, len(ids)))
+    firsts = rows.select("user_id", "bin_start").filter(np.diff(record, prepend=-1) > 0)
+    before = pl.DataFrame({"previous_time": firsts["bin_start"], **main})
+    is_same_user = firsts["user_id"] == firsts["user_id"].shift()
+    return rows.hstack(before.select(pl.when(is_same_user).then(pl.all().shift()))[record])
+
+
+@numba.njit(cache=True, nogil=True)
+def _most_used(record: Ints, item: Ints, count: Ints, items: int) -> Ints:
+    """Each record's most used item. A tie goes to the lowest."""
+    most = np.empty(record[-1] + 1 if len(record) else 0, np.int64)
+    uses, stop = np.zeros(items, np.int64), 0
+    for number in range(len(most)):
+        start, best = stop, item[stop]
+        while stop < len(record) and record[stop] == number:
+            uses[item[stop]] += count[stop]
+            if (uses[item[stop]], best) > (uses[best], item[stop]):
+                best = item[stop]
+            stop += 1
+        most[number] = best
+        for row in range(start, stop):
+            uses[item[row]] = 0
+    return most
 
 
 def held_out(records: pl.DataFrame, is_held_out: pl.Expr) -> pl.DataFrame:

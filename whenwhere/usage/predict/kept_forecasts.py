@@ -28,7 +28,7 @@ class KeptForecasts:
         """Replaces the shard's earlier forecasts of the date, unless the log has had that date."""
         if not (self._seen / str(date)).exists():
             make_folder(folder := self._days / str(date))
-            with replacing(folder / f"{shard.number}-of-{shard.count}.parquet") as path:
+            with replacing(folder / f"{shard.key}.parquet") as path:
                 smaller = forecasts.cast({"probabilities": pl.List(pl.Float32)})
                 smaller.with_columns(made_ns=time.time_ns()).write_parquet(path)
         self.delete(self._all_dates()[:-_MOST_NIGHTS])

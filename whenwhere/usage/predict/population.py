@@ -26,8 +26,9 @@ class ContextWeights(NamedTuple):
 
     @classmethod
     def of_matrix(cls, matrix: sparse.csr_array, ranks: int) -> Self:
-        """Lists `ranks` items for each context. The matrix must have sorted indices."""
+        """Lists up to `ranks` items for each context. The matrix must have sorted indices."""
         sizes = np.diff(matrix.indptr)
+        ranks = min(ranks, sizes.max(initial=0))
         by_weight = np.lexsort((-matrix.data, np.repeat(np.arange(len(sizes)), sizes)))
         context, position = expand_runs(matrix.indptr[:-1], np.minimum(sizes, ranks))
         heaviest = np.full((len(sizes), ranks), -1)

@@ -8,7 +8,6 @@ import polars as pl
 from whenwhere.database import scan
 from whenwhere.tables.prediction import PREDICTOR_WEIGHTS
 from whenwhere.usage.aum.fitting import StoredFit
-from whenwhere.usage.aum.model import Patterns
 from whenwhere.usage.predict.default_model import BestModel
 from whenwhere.usage.predict.forecast import Forecaster
 from whenwhere.usage.predict.history import History
@@ -62,17 +61,16 @@ def fit_predictor(fit: StoredFit, shards: Sequence[Path], seed: int, folder: Pat
     )
 
 
-def load_model(patterns: Patterns, folder: Path) -> BestModel | None:
-    """The weights in `folder`, for the log that `patterns` are of. The paper's method has none."""
+def forecaster(fit: StoredFit, history: History, folder: Path) -> Forecaster:
+    """Loads the default predictor from `folder`, unless the fit is by the paper's method.
+
+    Its weights may have been fitted on an earlier log, with other locations and apps.
+    """
+    patterns = fit.patterns()
     if not patterns.priors.backs_off:
-        return None
+        return of_paper(patterns, history)
     model = BestModel.load(folder / _WEIGHTS)
-    if not (folder / _VOCABULARY).exists():  # format version 1 fitted both on the same log
-        return model
-    fitted = scan([folder / _VOCABULARY]).collect()
-    return model.renumbered({side: fitted[side][0] for side in SIDES}, patterns.vocabulary)
-
-
-def forecaster(patterns: Patterns, model: BestModel | None, history: History) -> Forecaster:
-    """Answers by what `load_model` gave."""
-    return model.forecaster(history) if model else of_paper(patterns, history)
+    if (folder / _VOCABULARY).exists():  # in format version 1, they are of the present log
+        fitted = scan([folder / _VOCABULARY]).collect()
+        model = model.renumbered({side: fitted[side][0] for side in SIDES}, history.vocabulary)
+    return model.forecaster(history)

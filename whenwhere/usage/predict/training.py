@@ -48,22 +48,29 @@ _Finder = Callable[[_TrainingSet, Questions, NDArray[np.float32]], Candidates]
 def fit_rankers(
     history: History, kinds: Collection[Kind], seed: int, without: Collection[str] = ()
 ) -> dict[tuple[Side, Kind], Ranker]:
-    """Fits a ranker for each target and kind of question. `without` names parts to switch off."""
+    """Fits a ranker for each target and kind of question.
+
+    `without` names parts to switch off, for questions that give more than who and when.
+    """
     windows = [_of_window(history, *window, seed) for window in _TRAINING_WINDOWS]
-    rankers = {}
-    for kind in kinds:
-        sets = [_of_new_users(history, seed)] if kind == "new_user" else windows
+
+    @one_blas_thread()
+    def fit(sets: list[_TrainingSet], target: Side, kind: Kind) -> Ranker:
         is_off = np.zeros(len(FEATURES_OF[kind]), np.bool_)
         if kind != "day_ahead":
             is_off[:] = [not set(parts).isdisjoint(without) for parts in FEATURES.values()]
-        for target in SIDES:
-            find = _finder(history, target, kind, seed)
-            candidates, shares = _examples([own[target] for own in sets], find, len(is_off), seed)
-            candidates.features[:, is_off] = 0
-            with one_blas_thread():
-                ranker = prior_ranker(kind).fitted(candidates, shares, seed)
-            ranker.linear[is_off] = ranker.hidden[is_off] = 0
-            rankers[target, kind] = ranker
+        candidates, shares = _examples(
+            sets, _finder(history, target, kind, seed), len(is_off), seed
+        )
+        candidates.features[:, is_off] = 0
+        ranker = prior_ranker(kind).fitted(candidates, shares, seed)
+        ranker.linear[is_off] = ranker.hidden[is_off] = 0
+        return ranker
+
+    rankers = {}
+    for kind in kinds:
+        sets = [_of_new_users(history, seed)] if kind == "new_user" else windows
+        rankers |= {(side, kind): fit([own[side] for own in sets], side, kind) for side in SIDES}
     return rankers
 
 

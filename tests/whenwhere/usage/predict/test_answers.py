@@ -12,7 +12,7 @@ from whenwhere.settings import AumSettings
 from whenwhere.usage.aum.chain import Chain
 from whenwhere.usage.aum.gibbs import count_bins
 from whenwhere.usage.aum.model import Patterns, with_patterns
-from whenwhere.usage.predict.answers import answer, predict_day
+from whenwhere.usage.predict.answers import answer, forecast_day, likeliest
 from whenwhere.usage.predict.history import History
 from whenwhere.usage.predict.predictors import MODELS, Training, of_paper
 from whenwhere.usage.records import pack_records, read_vocabulary
@@ -97,6 +97,25 @@ def test_answers_in_pieces_on_threads_are_those_of_one_piece(monkeypatch):
     assert answer(*model, asked, "location", 3, Threads(2)).equals(whole)
 
 
+def test_questions_of_different_kinds_get_the_answers_that_each_gets_alone():
+    asked = questions(
+        (0, "new", 9, None), (1, "u0", 9, None), (2, "u1", 9, "a1"), (3, "u2", 5, None)
+    )
+    model = trained("best", random_records(0))
+    alone = [answer(*model, row, "location", 3) for row in asked.iter_slices(1)]
+    assert answer(*model, asked, "location", 3).equals(pl.concat(alone))
+
+
+def test_habits_weigh_rows_by_their_hour_and_type_of_day():
+    # The question is about 9:00 on a Thursday. Hour 129 is 9:00 on a Saturday.
+    visits = ((9, "x"), (33, "x"), (11, "y"), (35, "y"), (129, "z"), (153, "z"))
+    model = trained("habits", records([("u", *visit, "a", 1) for visit in visits]))
+    answers = answer(*model, questions(("q", "u", 9, None)), "location", 3)
+    weights, novelty = np.array([1.02 * 1.3, 0.27 * 1.3, 1.02 * 0.3]), 0.5 / 7
+    expected = (1 - novelty) * (0.9 * weights / weights.sum() + 0.1 / 3) + novelty / 3
+    assert answers["probability"].to_list() == pytest.approx(expected)
+
+
 def test_one_query_id_for_two_users_is_refused():
     asked = questions(("q", "u0", 9, None), ("q", "u1", 9, None))
     with pytest.raises(UserError, match="'q' differ in user"):
@@ -106,12 +125,12 @@ def test_one_query_id_for_two_users_is_refused():
 @pytest.mark.parametrize("name", ["best", "paper"])
 def test_a_day_follows_each_users_planted_habits(name):
     table = planted_records(users=10)
-    predictions = predict_day(*trained(name, table, 30), dt.date(2024, 1, 15), "UTC")
+    predictions = likeliest(forecast_day(*trained(name, table, 30), dt.date(2024, 1, 15), "UTC", 5))
     assert predictions.height == 10 * 24 * 2 * 3
     hour = pl.col("local_time").dt.hour()
-    likeliest = predictions.filter(hour == 12, rank=1, target="location")
+    first = predictions.filter(hour == 12, rank=1, target="location")
     truth = table.filter(hour.is_between(10, 14)).select("user_id", "location_id").unique()
-    assert sorted(likeliest.select(truth.columns).rows()) == sorted(truth.rows())
+    assert sorted(first.select(truth.columns).rows()) == sorted(truth.rows())
 
 
 @pytest.mark.parametrize(
@@ -124,5 +143,7 @@ def test_a_day_follows_each_users_planted_habits(name):
     ],
 )
 def test_a_day_has_the_hours_of_its_zone(zone, date, hours):
-    predictions = predict_day(*trained("own_frequencies", random_records(0, users=1)), date, zone)
+    predictions = forecast_day(
+        *trained("own_frequencies", random_records(0, users=1)), date, zone, 3
+    )
     assert predictions["time"].n_unique() == hours

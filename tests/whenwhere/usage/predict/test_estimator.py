@@ -9,6 +9,7 @@ from tests.whenwhere.usage.predict.habits import KEEPS_PLACE, USUAL_APP, habitua
 from whenwhere.errors import UserError
 from whenwhere.usage.predict.candidates import FEATURES, Candidates
 from whenwhere.usage.predict.estimator import UsagePredictor
+from whenwhere.usage.predict.history import History
 from whenwhere.usage.predict.ranker import Ranker
 
 LOG = habitual_records(hours=200).select("user_id", "location_id", "app_id", time="local_time")
@@ -43,6 +44,38 @@ def test_a_stranger_gets_the_populations_answer(predictor):
     shares = LOG["location_id"].value_counts(normalize=True).sort("location_id")["proportion"]
     assert (x["probability"].equals(y["probability"]), x["unknown"][0]) == (True, "user_id")
     assert np.abs(x["probability"] - shares).sum() / 2 < 0.1
+
+
+def test_a_stranger_is_expected_to_stay_where_their_previous_record_was(predictor):
+    asked = LATER.drop("app_id").with_columns(user_id=pl.lit("stranger"))
+    best = predictor.predict_proba(asked, "location", top=1)
+    assert best["location_id"].to_list() == LATER["previous_location_id"].to_list()
+    assert best["probability"].mean() == pytest.approx(KEEPS_PLACE, abs=0.08)
+
+
+def test_a_saved_model_with_only_the_general_ranker_answers_every_kind(predictor, tmp_path):
+    predictor.save(tmp_path / "model")
+    with np.load(path := tmp_path / "model" / "weights.npz") as file:
+        arrays = {n: a for n, a in file.items() if not n.endswith(("day_ahead", "new_user"))}
+    np.savez(path, **arrays)
+    older, asked = UsagePredictor.load(tmp_path / "model"), LATER[:20]
+    assert older.predict_proba(asked, "app").equals(predictor.predict_proba(asked, "app"))
+    bare = older.predict_proba(asked["user_id", "time"], "location", top=4)
+    assert set(bare["location_id"]) == set(LOG.filter(user_id="u0")["location_id"])
+    stranger = asked.drop("app_id").with_columns(user_id=pl.lit("stranger"))
+    first = older.predict_proba(stranger, "location", top=1)
+    assert first["location_id"].to_list() == asked["previous_location_id"].to_list()
+
+
+def test_weights_follow_their_items_into_another_vocabulary(predictor):
+    fitted = predictor.history.vocabulary
+    vocabulary = {side: pl.Series(["new", *ids[::-1]]) for side, ids in fitted.items()}
+    history = History.of_records(predictor.history.records, vocabulary, 60)
+    renumbered = UsagePredictor(predictor.model.renumbered(fitted, vocabulary), history, "UTC")
+    for asked in (LATER[:50], LATER[:50]["user_id", "time"]):
+        old, new = (p.predict_proba(asked, "location", top=1) for p in (predictor, renumbered))
+        assert new["location_id"].equals(old["location_id"])
+        assert new["probability"].to_list() == pytest.approx(old["probability"].to_list(), abs=0.02)
 
 
 def test_samples_follow_the_answers(predictor):

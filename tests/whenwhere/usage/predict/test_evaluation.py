@@ -64,12 +64,45 @@ def test_folds_are_fifths_by_time_and_forward_is_each_users_end():
         for split, is_held_out in evaluation.held_out_rows()
     ]
     folds = [("five_fold", list(range(start, start + 4))) for start in range(0, 20, 4)]
-    assert hours == [*folds, ("forward", [8, 9, 18, 19])]
+    assert hours == [*folds, ("forward", [8, 9, 18, 19]), ("day_ahead", [])]
+
+
+def test_day_ahead_asks_only_who_and_when_about_known_users_after_one_date():
+    days = [("u", range(19)), ("gone", range(5)), ("late", range(18, 20)), ("v", range(15, 20))]
+    table = records([(user, 24 * day, "x", "a", 1) for user, own in days for day in own])
+    last_dates, asked = [], []
+
+    def fit(training):
+        last_dates.append(training.history.records["local_date"].max().day)
+        forecaster = MODELS["habits"].fit(training)
+        return lambda questions, target: asked.append(questions) or forecaster(questions, target)
+
+    sums = user_sums(table, {"spy": Model(fit, ("app",))}, ["day_ahead"])
+    assert last_dates == [18]
+    assert sums["user_id", "records"].rows() == [("u", 1), ("v", 2)]
+    assert (asked[0].known.nnz, asked[0].previous.max(), asked[0].gap_h.max()) == (0, -1, -1)
+
+
+def test_the_default_beats_habits_a_day_ahead_where_people_have_moved():
+    rng = np.random.default_rng(0)
+    rows = [
+        (f"u{user}", 24 * day + hour, f"l{(user + hour // 12 + 5 * (day >= move)) % 20}", "a", 1)
+        for user, move in enumerate(rng.integers(5, 28, 30))
+        for day in range(30)
+        for hour in rng.permutation(24)[:4]
+    ]
+    sums = user_sums(records(rows), {n: MODELS[n] for n in ("best", "habits")}, ["day_ahead"])
+    top1 = dict(
+        evaluation.summarise(sums, 0)
+        .filter(split="day_ahead", target="location")["model", "top1"]
+        .rows()
+    )
+    assert top1["best"] > 0.85 > 0.7 > top1["habits"]
 
 
 def test_no_held_out_row_reaches_a_fit():
     """A fit gets the same from two logs that differ in every held-out row."""
-    table, seen = habitual_records(users=3, hours=20), []
+    table, seen = habitual_records(users=3, hours=30), []
     vocabulary = read_vocabulary(table)
     spy = {
         "spy": Model(lambda training: seen.append(training.history) or MODELS["mm"].fit(training))

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from tests.support import records
 from tests.whenwhere.usage.predict.habits import habitual_records
 from whenwhere.settings import AumSettings
-from whenwhere.usage.predict import default_model, forecast, ranker
+from whenwhere.usage.predict import default_model, forecast, ranker, training
 from whenwhere.usage.predict.evaluation import measures
 from whenwhere.usage.predict.history import History, held_out, is_late
 from whenwhere.usage.predict.predictors import MODELS, Training
@@ -45,7 +45,7 @@ def peak_bytes(name, log):
 
 @pytest.fixture
 def small_bounds(monkeypatch):
-    monkeypatch.setattr(default_model, "_CANDIDATES_PER_WINDOW", 4000)
+    monkeypatch.setattr(training, "_CANDIDATES_PER_WINDOW", 4000)
     monkeypatch.setattr(default_model, "_CANDIDATES_AT_ONCE", 3000)
     monkeypatch.setattr(forecast, "_CELLS_AT_ONCE", 10_000)
     monkeypatch.setattr(ranker, "_STEPS", 5)
@@ -70,7 +70,7 @@ def test_answers_do_not_depend_on_the_size_of_pieces_and_blocks(monkeypatch):
 def test_habits_are_learned_from_the_share_of_the_questions_that_fits(monkeypatch):
     log = habitual_records()
     whole = scores("best", log)["log_loss"].mean()
-    monkeypatch.setattr(default_model, "_CANDIDATES_PER_WINDOW", 10_000)
+    monkeypatch.setattr(training, "_CANDIDATES_PER_WINDOW", 10_000)
     assert whole != scores("best", log)["log_loss"].mean() < whole + 0.05
 
 

@@ -18,17 +18,19 @@ def saved(tmp_path):
     """The arrays of a file in which each feature's weights are its position."""
     rows = habitual_records(users=2, hours=10)
     history = History.of_records(rows, read_vocabulary(rows), 60)
-    ranker = Ranker.linear_in({name: at for at, name in enumerate(FEATURES)})
+    ranker = Ranker.linear_in({name: at for at, name in enumerate(FEATURES)}, FEATURES)
     ranker.hidden[:] = ranker.linear[:, None]
     populations = {side: Population.of_history(history, side) for side in SIDES}
-    save_weights(tmp_path / "saved.npz", populations, dict.fromkeys(SIDES, ranker))
+    save_weights(
+        tmp_path / "saved.npz", populations, {(side, "in_context"): ranker for side in SIDES}
+    )
     with np.load(tmp_path / "saved.npz") as file:
         return dict(file)
 
 
 def loaded(arrays, folder):
     np.savez(folder / "edited.npz", **arrays)
-    return load_weights(folder / "edited.npz")[1]["app"]
+    return load_weights(folder / "edited.npz")[1]["app", "in_context"]
 
 
 def test_weights_saved_in_another_order_find_their_features(saved, tmp_path):
