@@ -1,7 +1,7 @@
-"""Every predictor on the forward split, or what each part of the default one adds.
+"""Every predictor on the forward or the day-ahead split, or what each part of the default adds.
 
-Usage: python benchmarks/prediction.py DIR [--parts], where DIR has `locations` and
-`usage_records` built.
+Usage: python benchmarks/prediction.py DIR [--parts | --day-ahead], where DIR has `locations`
+and `usage_records` built.
 """
 
 import functools
@@ -35,6 +35,7 @@ models = MODELS
 if "--parts" in sys.argv:
     models = {"best": MODELS["best"]}
     models |= {f"no {part}": Model(functools.partial(fit_best, without=(part,))) for part in PARTS}
-sums = evaluation.score_users(experiment, models, Threads(), ["forward"])
+split = "day_ahead" if "--day-ahead" in sys.argv else "forward"
+sums = evaluation.score_users(experiment, models, Threads(), [split])
 means = (pl.col("bc", "log_loss", "top1").sum() / pl.col("records").sum()).round(3)
 print(sums.group_by("target", "model", maintain_order=True).agg(means).write_csv())

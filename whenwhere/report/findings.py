@@ -46,12 +46,15 @@ def _patterns(tables: Tables) -> Iterator[str]:
 
 
 def _prediction(tables: Tables) -> Iterator[str]:
+    sentences = {
+        "forward": "The model's first guess of the {target} is right for {best:.0%} of later uses, "
+        "against {paper:.0%} for the paper's model and {own_frequencies:.0%} for each "
+        "person's favourite.",
+        "day_ahead": "Given only who and when, its first guess of the {target} is "
+        "right for {best:.0%}, against {habits:.0%} for each person's habits at that hour.",
+    }
     for row in tables.ask("prediction").to_dicts():
-        yield (
-            "The model's first guess of the {target} is right for {best:.0%} of later uses, "
-            "against {paper:.0%} for the paper's model and {own_frequencies:.0%} for each "
-            "person's favourite."
-        ).format(**row)
+        yield sentences[row["split"]].format(**row)
 
 
 def _traces(tables: Tables) -> Iterator[str]:
