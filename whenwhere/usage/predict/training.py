@@ -67,7 +67,7 @@ def fit_rankers(
         ranker.linear[is_off] = ranker.hidden[is_off] = 0
         return ranker
 
-    rankers = {}
+    rankers: dict[tuple[Side, Kind], Ranker] = {}
     for kind in kinds:
         sets = [_of_new_users(history, seed)] if kind == "new_user" else windows
         rankers |= {(side, kind): fit([own[side] for own in sets], side, kind) for side in SIDES}
@@ -105,7 +105,9 @@ def _of_new_users(history: History, seed: int) -> dict[Side, _TrainingSet]:
         which = rng.permutation(len(questions.user))[:_NEW_USER_QUESTIONS]
         truth = others.counts(rows, target, len(questions.user))[which]
         # Half lose the known side, and all keep the previous record.
-        questions = _partly_withheld(questions.take(which), 2.0 * (rng.random(len(which)) < 0.5))
+        questions = _partly_withheld(
+            questions.take(which), np.where(rng.random(len(which)) < 0.5, 2.0, 0.0)
+        )
         training_sets[target] = _TrainingSet(others, populations, questions, truth)
     return training_sets
 
