@@ -27,8 +27,9 @@ _QUESTIONS_PER_WINDOW = 6000
 _CANDIDATES_PER_WINDOW = 750_000
 # Questions may leave out the known side or the previous record, so some are learned that way too.
 _WITHHELD_SHARE = 0.1
-# A question about tomorrow knows the log until midnight. Some look further, up to this many days.
-_FURTHEST_DAYS = 30
+# A question about tomorrow knows the log until midnight. Some look further, up to this many days
+# and this share of the user's past, so that a short log leaves them something to go by.
+_FURTHEST_DAYS, _FURTHEST_SHARE = 30, 1 / 3
 # Up to this many users, and a third of all, stand in for new ones. Few weights rest on them.
 _NEW_USERS, _NEW_USER_QUESTIONS = 200, 1500
 
@@ -124,7 +125,9 @@ def _finder(history: History, target: Side, kind: Kind, seed: int) -> _Finder:
         if kind != "day_ahead":
             return find_candidates(source.earlier.rows, asked, side, source.populations, buffer)
         # Every user has a record before each window, so `history` numbers them alike.
-        days_ahead = np.floor(_FURTHEST_DAYS ** (rng.random(len(asked.user)) ** 2))
+        known_days = (asked.time_h - history.rows.time_h[history.rows.user_start[asked.user]]) / 24
+        furthest_days = np.clip(known_days * _FURTHEST_SHARE, 1, _FURTHEST_DAYS)
+        days_ahead = np.floor(furthest_days ** (rng.random(len(asked.user)) ** 2))
         midnight_h = asked.time_h + history.bin_minutes / 120 - asked.hour
         until_h = midnight_h - 24 * (days_ahead - 1) - 1e-6
         return find_day_ahead_candidates(
