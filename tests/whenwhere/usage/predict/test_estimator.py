@@ -73,9 +73,10 @@ def test_weights_follow_their_items_into_another_vocabulary(predictor):
     history = History.of_records(predictor.history.records, vocabulary, 60)
     renumbered = UsagePredictor(predictor.model.renumbered(fitted, vocabulary), history, "UTC")
     for asked in (LATER[:50], LATER[:50]["user_id", "time"]):
-        old, new = (p.predict_proba(asked, "location", top=1) for p in (predictor, renumbered))
-        assert new["location_id"].equals(old["location_id"])
-        assert new["probability"].to_list() == pytest.approx(old["probability"].to_list(), abs=0.02)
+        old, new = (p.predict_proba(asked, "location") for p in (predictor, renumbered))
+        both = old.join(new, on=["query_id", "location_id"])
+        assert (both.height, new.height) == (old.height, old.height + 50)
+        assert (both["probability"] - both["probability_right"]).abs().max() < 0.02
 
 
 def test_samples_follow_the_answers(predictor):
