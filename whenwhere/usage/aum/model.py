@@ -128,7 +128,7 @@ class UserCounts(NamedTuple):
 
     user_ids: pl.Series
     user_start: Ints
-    pattern_id: Ints  # as a position: `Patterns.columns_of`
+    column: Ints  # of each row's pattern: `Patterns.columns_of`
     records: Ints
     counts: dict[Side, sparse.csr_array]  # [row, position in the vocabulary]
 

@@ -55,13 +55,13 @@ def _draw_patterns(
     """In proportion to n_k^u + α n_k, times each pattern's fit to the type of day."""
     # Whole numbers keep the running sums exact, whoever else is in the shard.
     fit = np.ceil(fit_to_day * 10**6).astype(np.int64)
-    before_row = run_offsets(users.records * fit[users.pattern_id])
+    before_row = run_offsets(users.records * fit[users.column])
     before_user = before_row[users.user_start]
     own_mass = np.diff(before_user)[user]
     population = np.cumsum(patterns.priors.alpha * patterns.records * fit)
     target = uniforms * (own_mass + population[-1])
     own_target = before_user[user] + np.minimum(target.astype(np.int64), own_mass - 1)
-    own = users.pattern_id[np.searchsorted(before_row, own_target, side="right") - 1]
+    own = users.column[np.searchsorted(before_row, own_target, side="right") - 1]
     shared = np.searchsorted(population[:-1], target - own_mass, side="right")
     return np.asarray(np.where(target < own_mass, own, shared))
 
@@ -72,7 +72,7 @@ def _draw_items(
     """In proportion to the user's counts in the pattern, plus the prior."""
     counts, size = users.counts[side], len(patterns.records)
     row_user = np.repeat(np.arange(len(users.user_ids)), np.diff(users.user_start))
-    occupied = pl.Series(row_user * size + users.pattern_id)
+    occupied = pl.Series(row_user * size + users.column)
     row = positions_in(occupied, pl.Series(user * size + pattern))
     before_entry = run_offsets(counts.data)
     before_row = before_entry[counts.indptr]

@@ -16,7 +16,7 @@ def forecast_by_paper(
 ) -> Forecast:
     """Equations 10 and 11. The patterns that a user does not occupy are treated as one."""
     question, row = _occupied_rows(users, questions)
-    pattern, asked = users.pattern_id[row], len(questions.user)
+    pattern, asked = users.column[row], len(questions.user)
     hours, hour = np.unique(questions.hour, return_inverse=True)
     density = patterns.density(hours, np.zeros(len(hours), bool))
     shared_mass = patterns.priors.alpha * patterns.records * density
