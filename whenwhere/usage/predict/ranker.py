@@ -64,6 +64,11 @@ class Ranker(NamedTuple):
                 average[at][:] += (part - average[at]) / max(step - steps // 2, 1)
         return average
 
+    def shrunk(self, prior: "Ranker", share: float) -> "Ranker":
+        """Takes a `share` of each score from `prior`, which must be linear."""
+        linear = (1 - share) * self.linear + share * prior.linear
+        return self._replace(linear=linear, output=(1 - share) * self.output)
+
     def probabilities(self, candidates: Candidates) -> Floats:
         """Returns each candidate's chance. Those of one question add up to 1."""
         return _probabilities(self, candidates)

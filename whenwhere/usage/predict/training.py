@@ -30,6 +30,9 @@ _WITHHELD_SHARE = 0.1
 # A question about tomorrow knows the log until midnight. Some look further, up to this many days
 # and this share of the user's past, so that a short log leaves them something to go by.
 _FURTHEST_DAYS, _FURTHEST_SHARE = 30, 1 / 3
+# One day's questions share its quirks, such as a holiday, so more of them are no substitute for
+# more days. The prior for questions about tomorrow counts as this many days of the log.
+_PRIOR_DAYS = 2
 # Up to this many users, and a third of all, stand in for new ones. Few weights rest on them.
 _NEW_USERS, _NEW_USER_QUESTIONS = 200, 1500
 
@@ -54,6 +57,7 @@ def fit_rankers(
     `without` names parts to switch off, for questions that give more than who and when.
     """
     windows = [_of_window(history, *window, seed) for window in _TRAINING_WINDOWS]
+    days = history.records["local_time"].dt.date().n_unique()
 
     @one_blas_thread()
     def fit(sets: list[_TrainingSet], target: Side, kind: Kind) -> Ranker:
@@ -65,6 +69,8 @@ def fit_rankers(
         )
         candidates.features[:, is_off] = 0
         ranker = prior_ranker(kind).fitted(candidates, shares, seed)
+        if kind == "day_ahead":
+            ranker = ranker.shrunk(prior_ranker(kind), _PRIOR_DAYS / (_PRIOR_DAYS + days))
         ranker.linear[is_off] = ranker.hidden[is_off] = 0
         return ranker
 
