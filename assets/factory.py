@@ -2,19 +2,24 @@
 
 import inspect
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import dagster as dg
 
 from assets.failures import summarising_errors
-from resources.build.checks import Problems, checks_of, run_checks, unchecked_paths
+from assets.metadata import describe_part
+from assets.naming import Names
+from assets.registry import stage_of
+from resources.build.checks import Problems, checks_of, known_problems, run_checks, unchecked_paths
 from resources.build.damage import looking_for_damage, set_aside_unreadable
 from resources.build.engine import Build
+from resources.build.lineage import essential_parents, parents_of, with_all_read, with_ancestors
+from resources.build.plan import Part
 from resources.build.recipes import Recipe
-from whenwhere.database import scan
+from resources.project import Project
 from whenwhere.errors import UserError, impersonal, summarised, summary_of
-from whenwhere.report.highlights import key_figures, key_plot
+from whenwhere.fingerprints import digest
 from whenwhere.shards import Shard, all_shards
 from whenwhere.tables.schema import Table
 from whenwhere.tables.traces import RELEASE_TABLES
@@ -28,35 +33,53 @@ def shard_partitions(shard_count: int) -> dg.StaticPartitionsDefinition:
     return dg.StaticPartitionsDefinition([shard.key for shard in all_shards(shard_count)])
 
 
-def make_asset(recipe: Recipe, shard_count: int, why_personal: str | None) -> dg.AssetsDefinition:
+def make_asset(
+    recipe: Recipe,
+    recipes: Mapping[str, Recipe],
+    project: Project,
+    names: Names,
+    why_personal: str | None,
+) -> dg.AssetsDefinition:
     """`why_personal` says why what comes from the releases counts as personal data, if it does."""
-    table = recipe.table
+    table, shard_count = recipe.table, project.shard_count
+    key, resource = names.asset(table.name), names.resource("build")
     command = f"whenwhere run --select {table.name}"
     is_exposed = why_personal is not None and table in RELEASE_TABLES
     notice = f" It counts as personal data: {why_personal}." if is_exposed else ""
+    upstream = [recipes[name] for name in sorted(with_ancestors(table.name, recipes))]
 
     # One run covers all the selected shards. Otherwise a backfill would run the fit once for each.
     @dg.asset(
-        name=table.name,
-        description=f"{table.description}{notice}\n\n{inspect.getdoc(recipe.builder)}",
-        group_name=recipe.graph or "inputs",
-        deps=[upstream.name for upstream in (*recipe.after, *recipe.reads)],
+        key=key,
+        description=f"{table.description}{notice}\n\n{_method(recipe)}",
+        group_name=names.group(stage_of(table.name, recipes)),
+        deps=[*map(names.asset, essential_parents(table.name, recipes))],
+        code_version=_code_version(recipe, recipes, project),
         partitions_def=shard_partitions(shard_count) if table.sharded else None,
         backfill_policy=dg.BackfillPolicy.single_run(),
         kinds={"parquet"},
         tags={"personal_data": str(table.personal or is_exposed).lower()},
         metadata={"dagster/column_schema": _column_schema(table), "dagster/table_name": table.name},
         check_specs=[
-            dg.AssetCheckSpec(name, asset=table.name, description=check.__doc__)
+            dg.AssetCheckSpec(name, asset=key, description=check.__doc__)
             for name, check in checks_of(recipe).items()
         ],
-        required_resource_keys={"build"},
+        required_resource_keys={resource},
     )
     def asset(
         context: dg.AssetExecutionContext,
     ) -> Iterator[dg.MaterializeResult[Any]]:
-        build: Build = context.resources.build
-        parts: list[Shard | None] = [None]
+        build: Build = getattr(context.resources, resource)
+        # A step in a process of its own would otherwise refuse over a file that has just come.
+        in_run = context.job_def.asset_layer.executable_asset_keys
+        for earlier in upstream:
+            if (
+                earlier.stages
+                and earlier is not recipe
+                and names.asset(earlier.table.name) in in_run
+            ):
+                build.staged_roles.update(earlier.files)
+        parts: list[Part] = [None]
         if table.sharded:
             parts = [*map(Shard.from_key, context.partition_keys)]
         files: set[str] = set()
@@ -76,14 +99,37 @@ def make_asset(recipe: Recipe, shard_count: int, why_personal: str | None) -> dg
                 set_aside_unreadable(unchecked_paths(build, recipe, parts))
                 rebuilt = build.update(recipe, parts)
                 problems = run_checks(build, recipe, parts)
-            metadata = _describe(context, build, table, parts, rebuilt)
+                for part in parts:
+                    figures = describe_part(build, recipe, part, rebuilt)
+                    context.add_asset_metadata(figures, partition_key=part.key if part else None)
+            # A check speaks for the whole table, whichever shards this run covers.
+            results = _check_results(recipe, known_problems(build, recipe), command)
+            version = dg.DataVersion(build.fingerprint(table))
         context.log.info("Built %d of %d parts; the rest were current.", len(rebuilt), len(parts))
-        results = _check_results(recipe, problems, command)
-        yield dg.MaterializeResult(metadata=metadata, check_results=results)
+        yield dg.MaterializeResult(
+            metadata={"parts_rebuilt": len(rebuilt)}, data_version=version, check_results=results
+        )
         with summarising_errors(f"{table.name} fails its checks", command):
             _refuse_failed_checks(recipe, problems, command)
 
     return asset
+
+
+def _method(recipe: Recipe) -> str:
+    """The lineage leaves out arrows that others imply, so the description names every input."""
+    parents = ", ".join(f"`{name}`" for name in sorted(parents_of(recipe)))
+    needs = f" It needs {parents}." if parents and not recipe.is_report else ""
+    return f"{inspect.getdoc(recipe.builder)}{needs}"
+
+
+def _code_version(recipe: Recipe, recipes: Mapping[str, Recipe], project: Project) -> str:
+    """Dagster does not pass staleness down, so this covers the code and settings upstream too."""
+    return digest(
+        [
+            (read.code_version, [*map(project.settings.lookup, read.settings)])
+            for read in with_all_read(recipe.table, recipes)
+        ]
+    )
 
 
 def _check_results(recipe: Recipe, problems: Problems, command: str) -> list[dg.AssetCheckResult]:
@@ -93,6 +139,8 @@ def _check_results(recipe: Recipe, problems: Problems, command: str) -> list[dg.
             check_name=name,
             passed=name not in problems,
             description=_shown(problems[name], command) if name in problems else None,
+            # Dagster plots only numbers.
+            metadata={"failing": int(name in problems)},
         )
         for name, check in checks_of(recipe).items()
     ]
@@ -121,29 +169,3 @@ def _column_schema(table: Table) -> dg.TableSchema:
         for column in table.columns
     ]
     return dg.TableSchema(columns)
-
-
-def _describe(
-    context: dg.AssetExecutionContext,
-    build: Build,
-    table: Table,
-    parts: list[Shard | None],
-    rebuilt: list[Shard | None],
-) -> dict[str, Any]:
-    """Records each shard's figures, and returns the whole table's."""
-    warehouse = build.project.warehouse
-    for shard in filter(None, parts):
-        count = {"dagster/partition_row_count": warehouse.row_count(table, shard)}
-        context.add_asset_metadata(count, partition_key=shard.key)
-    highlights: dict[str, Any] = {}
-    if parts and warehouse.is_built(table):
-        rows = scan(warehouse.paths(table))
-        plot = key_plot(table.name, rows)
-        highlights = key_figures(table.name, rows) | (
-            {"plot": dg.MetadataValue.md(plot)} if plot else {}
-        )
-    return highlights | {
-        "dagster/row_count": warehouse.total_rows(table),
-        "parts_rebuilt": len(rebuilt),
-        "fingerprint": build.fingerprint(table),
-    }

@@ -1,12 +1,17 @@
 """What Dagster is told of an error. Other accounts can open its UI, so no person is in that."""
 
+import logging
 import os
+import re
+import tomllib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 import dagster as dg
+from pydantic import ValidationError
 
 from whenwhere.errors import UserError, counted, summary_of
+from whenwhere.settings import SETTINGS_FILE, Settings
 
 _INTERRUPTS = (KeyboardInterrupt, SystemExit, GeneratorExit, dg.DagsterExecutionInterruptedError)
 
@@ -40,9 +45,29 @@ def summarising_errors(what: str, command: str, files: Collection[str] = ()) -> 
             raise
 
 
+@contextmanager
+def impersonal_warnings() -> Iterator[None]:
+    """For an instance that keeps what a run prints: our warnings lose what is filled into them."""
+
+    def leave_out_values(record: logging.LogRecord) -> bool:
+        if record.args:
+            record.msg = f"{re.sub('%[a-z]', '…', record.msg)} (`whenwhere run` says more.)"
+            record.args = ()
+        return True
+
+    log = logging.getLogger("whenwhere")
+    log.addFilter(leave_out_values)
+    try:
+        yield
+    finally:
+        log.removeFilter(leave_out_values)
+
+
 def _summary(error: BaseException, what: str, command: str, files: Collection[str]) -> str:
     if summary := summary_of(error.args[0] if error.args else None):
         return summary
+    if mistake := _mistake_in_settings(error.__cause__):
+        return f"{SETTINGS_FILE} {mistake}. `{command}` gives the details."
     if named := sum(name in str(error) for name in files):
         cause = f"a problem with {counted(named, 'input file')}"
     elif isinstance(error, UserError):
@@ -52,3 +77,23 @@ def _summary(error: BaseException, what: str, command: str, files: Collection[st
     else:
         cause = f"an unexpected {type(error).__name__}"
     return f"{what}, because of {cause}. The details may name people: `{command}` gives them."
+
+
+def _mistake_in_settings(cause: BaseException | None) -> str | None:
+    """Values may name people, and so may keys that the user chose. Only our own keys are shown."""
+    if isinstance(cause, tomllib.TOMLDecodeError):
+        return " ".join(
+            ["is not valid TOML", *re.findall(r"\(at line \d+, column \d+\)$", str(cause))]
+        )
+    if not (isinstance(cause, ValidationError) and cause.title == Settings.__name__):
+        return None
+    schema = Settings.model_json_schema()
+    ours = {
+        key for part in (schema, *schema["$defs"].values()) for key in part.get("properties", ())
+    }
+    mistakes = []
+    for found in cause.errors():
+        key = ".".join(str(part) for part in found["loc"] if part in ours) or "its top level"
+        # Pydantic's own messages hold no value, unlike those of our validators.
+        mistakes.append(key if found["type"] == "value_error" else f"{key} ({found['msg']})")
+    return f"has a mistake in {', '.join(mistakes)}"

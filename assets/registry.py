@@ -1,10 +1,11 @@
 """The recipe of every table, and which of them a project's inputs allow."""
 
 import importlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from resources.build.engine import Build
+from resources.build.lineage import with_ancestors
 from resources.build.recipes import Builder, Check, Recipe
 from resources.forgotten import erase
 from resources.project import Project
@@ -87,6 +88,24 @@ def recipes_for(settings: Settings) -> dict[str, Recipe]:
         if recipe.bridged in (None, settings.is_bridged)
     }
     return {name: _connected(recipe, allowed) for name, recipe in allowed.items()}
+
+
+def stage_of(name: str, recipes: Mapping[str, Recipe]) -> str:
+    """Such as `usage/records`: the builder's module, or a later one of its graph that it needs.
+
+    No two stages then need each other, so they can be drawn from left to right.
+    """
+    recipe = recipes[name]
+    own = _module(recipe)
+    if "." not in own:
+        return f"{recipe.graph}/{own}" if recipe.graph not in (None, own) else "report"
+    needed = {_module(recipes[above]) for above in with_ancestors(name, recipes)}
+    graph = own.partition(".")[0]
+    return max((m for m in needed if m.startswith(graph)), key=_STAGES.index).replace(".", "/")
+
+
+def _module(recipe: Recipe) -> str:
+    return recipe.builder.__module__.removeprefix("assets.")
 
 
 def _connected(recipe: Recipe, allowed: dict[str, Recipe]) -> Recipe:

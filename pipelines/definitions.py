@@ -1,18 +1,58 @@
-"""What Dagster's UI and daemon load: the project in WHENWHERE_PROJECT, or the current folder."""
+"""What Dagster loads: `defs` in whenwhere's own UI, and `build_definitions` in a team's."""
 
 import os
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import dagster as dg
 
-from assets.failures import summarising_errors
-from pipelines.graph import build_defs
+from assets.failures import impersonal_warnings, summarising_errors
+from assets.naming import Names
+from pipelines.graph import build_defs, locked_build, project_defs
 from pipelines.instance import PROJECT_VARIABLE
+from resources.build.engine import Build
+from resources.configurable import ComputeResource, ProjectResource
 from resources.project import Project
+
+__all__ = ["ComputeResource", "ProjectResource", "build_definitions", "defs"]
+_NOT_LOADED = "The project could not be loaded"
 
 
 @dg.definitions
 def defs() -> dg.Definitions:
-    """Loaded anew at each Reload, so that changed settings take effect."""
-    with summarising_errors("The project could not be loaded", "whenwhere status"):
+    """The project in WHENWHERE_PROJECT, or the current folder, loaded anew at each Reload."""
+    with summarising_errors(_NOT_LOADED, "whenwhere status"):
         return build_defs(Project(Path(os.environ.get(PROJECT_VARIABLE, "."))))
+
+
+def build_definitions(
+    project_folder: str | os.PathLike[str],
+    key_prefix: str | Sequence[str] = (),
+    compute: ComputeResource | None = None,
+) -> dg.Definitions:
+    """A project's assets, job, schedule and sensor, for a Dagster that a team runs itself.
+
+    With the prefix `city`, the resources to configure are `city_project` and `city_compute`. No
+    executor is chosen, and the schedule and the sensor are off until they are turned on.
+    """
+    names = Names((key_prefix,) if isinstance(key_prefix, str) else tuple(key_prefix))
+    project_key, compute_key = names.resource("project"), names.resource("compute")
+
+    @dg.resource(
+        required_resource_keys={project_key, compute_key},
+        description="Holds the project's lock, and works out what is stale.",
+    )
+    def build(context: dg.InitResourceContext) -> Iterator[Build]:
+        folder = Path(getattr(context.resources, project_key).folder)
+        with impersonal_warnings(), locked_build(folder, context) as started:
+            started.compute = getattr(context.resources, compute_key).back_end(started.project)
+            yield started
+
+    with impersonal_warnings(), summarising_errors(_NOT_LOADED, "whenwhere status"):
+        project = Project(Path(project_folder))
+        resources = {
+            project_key: ProjectResource(folder=str(project.folder)),
+            compute_key: compute or ComputeResource(),
+            names.resource("build"): build,
+        }
+        return project_defs(project, names, resources, starts_on=False)

@@ -7,7 +7,9 @@ import dagster as dg
 import duckdb
 
 from assets.failures import SummarisedFailure
-from pipelines.graph import JOB, build_defs, shard_range
+from pipelines.automation import shard_range
+from pipelines.graph import JOB, build_defs
+from pipelines.history import tidy_history
 from pipelines.instance import open_instance
 from resources.build.engine import Build
 from resources.build.recipes import Recipe
@@ -25,13 +27,15 @@ def execute(build: Build, recipes: Sequence[Recipe], shards: Sequence[Shard]) ->
     ranges = itertools.groupby(enumerate(shards), lambda pair: pair[1].number - pair[0])
     rebuilt = set()
     with open_instance(build.project) as instance:
+        tidy_history(instance)
         for _, numbered in ranges:
+            span = [shard for _, shard in numbered]
             try:
                 result = job.execute_in_process(
                     run_config=_QUIET,
                     instance=instance,
                     asset_selection=[dg.AssetKey(recipe.table.name) for recipe in recipes],
-                    tags=shard_range([shard for _, shard in numbered]) if is_sharded else None,
+                    tags=shard_range(span[0], span[-1]) if is_sharded else None,
                 )
             except SummarisedFailure as failure:
                 if isinstance(failure.error, OSError | duckdb.IOException):

@@ -17,6 +17,7 @@ PROJECT_VARIABLE = "WHENWHERE_PROJECT"
 _CONFIG = {
     "telemetry": {"enabled": False},
     "nux": {"enabled": False},
+    "retention": {"schedule": {"purge_after_days": 200}, "sensor": {"purge_after_days": 7}},
     # What a run prints may name people, so it goes to the terminal alone.
     "compute_logs": {
         "module": "dagster._core.storage.noop_compute_log_manager",

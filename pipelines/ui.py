@@ -11,15 +11,16 @@ import sys
 from contextlib import ExitStack, suppress
 
 import uvicorn
-from dagster._core.workspace.context import WorkspaceProcessContext
 from dagster._core.workspace.load_target import ModuleTarget
 from dagster._daemon.controller import DagsterDaemonController, create_daemons_from_instance
 from dagster._utils.log import configure_loggers
 from dagster_webserver.app import create_app_from_workspace_process_context
 from dagster_webserver.version import __version__
 
+from pipelines.history import keeping_tidy
 from pipelines.instance import PROJECT_VARIABLE, open_instance
 from pipelines.loopback import LoopbackOnly
+from pipelines.staleness import EngineWorkspace
 from resources.project import Project
 from whenwhere.errors import UserError
 
@@ -42,8 +43,9 @@ def serve_ui(project: Project, port: int) -> None:
         os.chdir(instance.root_directory)
         target = ModuleTarget("pipelines.definitions", None, instance.root_directory, None)
         workspace = stack.enter_context(
-            WorkspaceProcessContext(instance, target, __version__, code_server_log_level="WARNING")
+            EngineWorkspace(project.folder, instance, target, __version__)
         )
+        stack.enter_context(keeping_tidy(instance))
         daemons = [*map(stack.enter_context, create_daemons_from_instance(instance))]
         stack.enter_context(DagsterDaemonController(workspace, daemons))
         app = LoopbackOnly(create_app_from_workspace_process_context(workspace))

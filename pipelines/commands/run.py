@@ -7,6 +7,7 @@ from pipelines.commands.output import Outcome
 from resources.build.checks import recorded_problems
 from resources.build.damage import DamageFoundError
 from resources.build.engine import Build
+from resources.build.lineage import with_ancestors
 from resources.build.plan import Part
 from resources.build.recipes import Recipe
 from resources.project import Project
@@ -53,7 +54,7 @@ def _run(
             # Dagster takes seconds to import, which a run with nothing to do is spared.
             from pipelines.execution import execute
 
-            rebuilt = execute(build, due, chosen)
+            rebuilt = execute(build, _with_those_between(due, recipes), chosen)
         built = [recipe for recipe in needed if not build.is_left_out(recipe.table)]
         left_out = [name for name in selected if recipes[name] not in built]
         if left_out and not is_unattended:
@@ -78,6 +79,13 @@ def _is_due(build: Build, recipe: Recipe, parts: list[Part]) -> bool:
     )
 
 
+def _with_those_between(due: Sequence[Recipe], recipes: Mapping[str, Recipe]) -> list[Recipe]:
+    """Dagster keeps two steps in order only if the run has every step between them."""
+    names = {recipe.table.name for recipe in due}
+    upstream = _with_upstream([*names], recipes)
+    return [r for r in upstream if names & with_ancestors(r.table.name, recipes)]
+
+
 def _choose_shards(names: Sequence[str], count: int) -> list[Shard]:
     known = {name: shard for shard in all_shards(count) for name in (shard.key, str(shard.number))}
     for name in names:
@@ -99,9 +107,5 @@ def _with_upstream(selected: Sequence[str], recipes: Mapping[str, Recipe]) -> li
             raise UserError(f"There is no table {name!r}. {suggest(name, recipes)}")
         if name not in recipes:
             raise UserError(f"{name} needs an input that the settings do not name.")
-    needed, waiting = set(), list(selected or recipes)
-    while waiting:
-        recipe = recipes[waiting.pop()]
-        needed.add(recipe.table.name)
-        waiting += {table.name for table in (*recipe.after, *recipe.reads)} - needed
+    needed = {above for name in selected or recipes for above in with_ancestors(name, recipes)}
     return [recipe for name, recipe in recipes.items() if name in needed]

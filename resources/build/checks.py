@@ -62,6 +62,13 @@ def recorded_problems(build: Build, recipe: Recipe, parts: list[Part]) -> Proble
     return _gathered({part: known[stamp] for part, stamp in stamps.items()})
 
 
+def known_problems(build: Build, recipe: Recipe) -> Problems:
+    """Those of every part that has been checked as it now is, whichever run checked it."""
+    stamps = _stamps(build, recipe, build.project.warehouse.parts(recipe.table))
+    known = _known(build, recipe)
+    return _gathered({part: known[stamp] for part, stamp in stamps.items() if stamp in known})
+
+
 def _check_part(build: Build, recipe: Recipe, part: Part) -> _Found:
     step = Step(build, recipe, part)
     return {

@@ -4,6 +4,7 @@ import datetime as dt
 from collections.abc import Mapping
 from functools import cached_property
 
+from resources.build.lineage import with_all_read
 from resources.build.periodic import MOST_CHANGED_SHARE, LogDays, changed_share
 from resources.build.recipes import Recipe
 from resources.project import COMMITS, LOG_ROLES, Project
@@ -37,6 +38,8 @@ class Plan:
     ) -> None:
         self.project, self.recipes, self.compute = project, recipes, compute
         self.is_unattended = is_unattended
+        # The roles that an earlier step of this run has staged. Later files are for the next run.
+        self.staged_roles: set[str] = set()
         self._provenances: dict[tuple[str, Part], Provenance] = {}
         self._fingerprints: dict[str, str] = {}
 
@@ -121,22 +124,12 @@ class Plan:
 
     def log_days(self, table: Table) -> LogDays:
         """The staged days of the logs that the table rests on."""
-        roles = {role for recipe in self._upstream(table) for role in recipe.files}
+        roles = {role for recipe in with_all_read(table, self.recipes) for role in recipe.files}
         areas = map(self.project.staging_area, sorted(roles & LOG_ROLES.keys()))
         return {area.role: area.files.day_summaries for area in areas}
 
     def _settings(self, recipe: Recipe) -> dict[str, object]:
         return {name: self.project.settings.lookup(name) for name in recipe.settings}
-
-    def _upstream(self, table: Table) -> list[Recipe]:
-        """The table's recipe, and those of all that it reads, however indirectly."""
-        found, waiting = {}, [table]
-        while waiting:
-            recipe = self.recipes[waiting.pop().name]
-            if recipe.table.name not in found:
-                found[recipe.table.name] = recipe
-                waiting += recipe.reads
-        return [found[name] for name in sorted(found)]
 
     def _numbered(self, table: Table, wanted: Provenance) -> Provenance:
         """With the stored fit's number if that fit is still good, and else with the next."""
@@ -154,9 +147,9 @@ class Plan:
 
     def _unless_recent(self, table: Table, wanted: Provenance) -> Provenance:
         """What the stored table was made from, if only a little of the log has changed since."""
-        upstream, state = self._upstream(table), self.project.state
+        upstream, state = with_all_read(table, self.recipes), self.project.state
         areas = [self.project.staging_area(role) for recipe in upstream for role in recipe.files]
-        if not all(area.is_current for area in areas):
+        if not all(self._is_read(area.role) for area in areas):
             return wanted
         basis = digest(
             [
@@ -176,11 +169,13 @@ class Plan:
             return stored
         return wanted.model_copy(update={"basis": basis, "log_days": days})
 
+    def _is_read(self, role: str) -> bool:
+        return role in self.staged_roles or self.project.staging_area(role).is_current
+
     def _files_digest(self, recipe: Recipe, role: str, part: Part) -> str:
-        area = self.project.staging_area(role)
-        if not area.is_current:
+        if not self._is_read(role):
             return "not read yet"
-        files = area.files
+        files = self.project.staging_area(role).files
         if not files.shape.is_log:
             return digest(files.files) if recipe.stages else files.fingerprint
         dates = files.dates, files.plausible_dates

@@ -20,13 +20,25 @@ def describe_state(build: Build, recipe: Recipe) -> str:
         return "left out: no app was used during a stay"
     if not stale:
         return "current" + (_age(build, table) if recipe.is_periodic else "")
-    if table.sharded and warehouse.as_stored(table) != warehouse:
-        return "stale: the number of shards has changed"
-    if not any(path.exists() for path in warehouse.paths(table)):
+    if is_unbuilt(build, table, parts):
         return "not built"
-    reasons = dict.fromkeys(reason for part in stale for reason in _reasons(build, table, part))
     some = f" in {len(stale)} of {len(parts)} shards" if len(stale) < len(parts) else ""
-    return f"stale{some}: {', '.join([*reasons][:3]) or 'its file is missing'}"
+    return f"stale{some}: {', '.join(stale_reasons(build, table, stale)[:3])}"
+
+
+def is_unbuilt(build: Build, table: Table, parts: list[Part]) -> bool:
+    """Whether none of these parts is stored, under this number of shards or an earlier one."""
+    warehouse = build.project.warehouse
+    is_stored = any(warehouse.path(table, part).exists() for part in parts)
+    return not is_stored and warehouse.as_stored(table) == warehouse
+
+
+def stale_reasons(build: Build, table: Table, stale: list[Part]) -> list[str]:
+    """Why these parts are stale. The reasons name tables and keys, and no person or file."""
+    if build.project.warehouse.as_stored(table) != build.project.warehouse:
+        return ["the number of shards has changed"]
+    reasons = dict.fromkeys(reason for part in stale for reason in _reasons(build, table, part))
+    return [*reasons] or ["its file is missing"]
 
 
 def _age(build: Build, table: Table) -> str:

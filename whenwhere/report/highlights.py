@@ -17,6 +17,17 @@ _PLOTS: dict[str, Callable[[pl.DataFrame], Chart]] = {
     "prediction_calibration": usage_charts.calibration,
 }
 _FILES = [pl.len().alias("files"), pl.col("^rows_.*$").sum()]
+_ON_NEWEST_DAY = pl.col("local_date") == pl.col("local_date").max()
+_ROWS, _USUAL = (pl.col(name).filter(_ON_NEWEST_DAY).sum() for name in ("rows", "expected_rows"))
+_NEWEST_DAY = [
+    _ROWS.alias("newest_day_rows"),
+    pl.when(_USUAL > 0).then(100 * _ROWS / _USUAL).round(1).alias("newest_day_percent_of_usual"),
+]
+_NIGHTLY = {
+    "usage_days": _NEWEST_DAY,
+    "lifelog_days": _NEWEST_DAY,
+    "rejected_rows": [pl.len().alias("in_all")],
+}
 
 
 def _metric(name: str) -> pl.Expr:
@@ -28,6 +39,8 @@ def _metric(name: str) -> pl.Expr:
 _FIGURES = {
     "usage_files": _FILES,
     "lifelog_files": _FILES,
+    "usage_days": _NEWEST_DAY,
+    "lifelog_days": _NEWEST_DAY,
     "usage_quality": [pl.col("records", "locations", "apps").median().name.prefix("median_")],
     "releases": [pl.col("total_epsilon", "users", "users_needed").last()],
     "fidelity_metrics": [_metric(name) for name in ("hour_bc", "location_bc", "app_bc")],
@@ -42,8 +55,19 @@ _FIGURES = {
 
 def key_figures(table: str, rows: pl.LazyFrame) -> dict[str, float]:
     """A few numbers that sum up a table, by name. Many tables have none."""
-    figures = rows.select(_FIGURES.get(table, [])).collect()
-    return {column.name: column[0] for column in figures if column[0] is not None}
+    return _numbers(rows, _FIGURES.get(table, []))
+
+
+def nightly_figures(table: str, rows: pl.LazyFrame) -> dict[str, float]:
+    """What a table says of whether the last night was normal. No two tables share a name."""
+    figures = _numbers(rows, _NIGHTLY.get(table, []))
+    return {f"{table.removesuffix('_days')}_{name}": value for name, value in figures.items()}
+
+
+def _numbers(rows: pl.LazyFrame, figures: list[pl.Expr]) -> dict[str, float]:
+    return {
+        column.name: column[0] for column in rows.select(figures).collect() if column[0] is not None
+    }
 
 
 def key_plot(table: str, rows: pl.LazyFrame) -> str | None:

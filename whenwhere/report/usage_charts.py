@@ -42,10 +42,10 @@ def daily_rows(days: pl.DataFrame) -> Chart:
         x={
             "field": "local_date",
             "timeUnit": "utcyearmonthdate",
-            "title": None,
+            "title": "Local date",
             "axis": {"format": "%e %b %y", "labelOverlap": True, "labelSeparation": 12},
         },
-        y=number("rows", None, axis={"format": "~s", "tickCount": 3}),
+        y=number("rows", "Rows", axis={"format": "~s", "tickCount": 3}),
         color={"condition": {"test": "datum.is_unusual", "value": ORANGE}, "value": BLUE},
     )
     is_one = len(busiest) == 1
@@ -77,7 +77,9 @@ def pattern_hours(patterns: pl.DataFrame) -> Chart:
         x=number("mean_hour", "Local hour", **HOURS),
         y=number("share", "Share of records", **PERCENT),
     )
-    return Chart("Patterns", patterns, sized(dots, 520, 200))
+    return Chart(
+        "Patterns", patterns, sized(dots, 520, 200), "Each dot is a pattern, at its mean hour."
+    )
 
 
 def pattern_heatmap(profiles: pl.DataFrame, facet: str) -> Chart:
@@ -112,7 +114,7 @@ def convergence(fit_sweeps: pl.DataFrame) -> Chart:
     line = mark(
         "line",
         x=number("sweep", "Sweep"),
-        y=number("value", None, scale={"zero": False}, axis={"format": "~s"}),
+        y=number("value", "Value", scale={"zero": False}, axis={"format": "~s"}),
     )
     spec = panels("variable", sized(line, 380, 130), 2, "y")
     return Chart("How the fit settled", rows, spec, "Both lines should end flat.")
@@ -126,11 +128,12 @@ def scores(prediction_scores: pl.DataFrame, measure: str = "top1") -> Chart:
     )
     colour = {"condition": {"test": "datum.model == 'best'", "value": BLUE}, "value": GREY}
     axis = {} if is_loss else PERCENT
+    label = "Log-loss" if is_loss else "First guesses that are right"
     layers = [
-        mark("bar", x=number(measure, None, **axis), y=name("model"), color=colour),
+        mark("bar", x=number(measure, label, **axis), y=name("model"), color=colour),
         mark(
             {"type": "rule", "color": "black"},
-            x=number(f"{measure}_low", None),
+            x=number(f"{measure}_low", label),
             x2={"field": f"{measure}_high"},
             y=name("model"),
         ),
@@ -171,8 +174,8 @@ def calibration(prediction_calibration: pl.DataFrame) -> Chart:
         ),
         mark(
             {"type": "line", "point": True},
-            x=number("probability", "Said", **whole),
-            y=number("top1", "Right", **whole),
+            x=number("probability", "Stated probability", **whole),
+            y=number("top1", "First guesses that are right", **whole),
             color=name("model", scale=_MODELS),
         ),
     ]

@@ -40,10 +40,11 @@ class Chart(NamedTuple):
         return vl_convert.vegalite_to_svg(self._whole(), allowed_base_urls=[])
 
     def png(self) -> bytes:
-        """Draws it as a bitmap, for Dagster's UI."""
+        """Draws it as a bitmap for Dagster's UI, where it must carry its own title and caption."""
         import vl_convert
 
-        return vl_convert.vegalite_to_png(self._whole(), allowed_base_urls=[])
+        title = {"text": self.title, "subtitle": self.note, "anchor": "start", "offset": 12}
+        return vl_convert.vegalite_to_png(self._whole() | {"title": title}, allowed_base_urls=[])
 
     def _whole(self) -> Spec:
         # SVG cannot hold control characters.

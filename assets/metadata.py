@@ -1,0 +1,38 @@
+"""The figures that Dagster records with a table. It plots each number over the runs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import dagster as dg
+
+from resources.build.checks import known_problems
+from resources.build.engine import Build
+from resources.build.plan import Part
+from resources.build.recipes import Recipe
+from whenwhere.database import scan
+from whenwhere.report.highlights import key_figures, key_plot, nightly_figures
+
+
+def describe_part(
+    build: Build, recipe: Recipe, part: Part, rebuilt: Sequence[Part]
+) -> dict[str, Any]:
+    """The rows, figures and plot of one shard, or of a table that has no shards."""
+    table, warehouse = recipe.table, build.project.warehouse
+    rows = scan([warehouse.path(table, part)])
+    plot = key_plot(table.name, rows)
+    return {
+        **(_overview(build) if recipe.is_report else key_figures(table.name, rows)),
+        **({"plot": dg.MetadataValue.md(plot)} if plot else {}),
+        f"dagster/{'partition_' if part else ''}row_count": warehouse.row_count(table, part),
+        "parts_rebuilt": int(part in rebuilt),
+        "fingerprint": build.provenance(table, part).fingerprint,
+    }
+
+
+def _overview(build: Build) -> dict[str, float]:
+    """The report comes last, so its plots are the place to see whether a night was normal."""
+    warehouse, figures = build.project.warehouse, dict[str, float]()
+    built = [recipe for recipe in build.recipes.values() if warehouse.is_built(recipe.table)]
+    for recipe in built:
+        figures |= nightly_figures(recipe.table.name, scan(warehouse.paths(recipe.table)))
+    return figures | {"checks_failing": sum(len(known_problems(build, r)) for r in built)}

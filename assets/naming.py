@@ -1,0 +1,29 @@
+"""What a project's assets, groups, job and resources are called in Dagster."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import dagster as dg
+
+
+@dataclass(frozen=True)
+class Names:
+    """A prefix keeps several projects apart in one Dagster. Our own UI has none."""
+
+    prefix: Sequence[str] = ()
+
+    def asset(self, table: str) -> dg.AssetKey:
+        """Such as `city/usage_records`."""
+        return dg.AssetKey([*self.prefix, table])
+
+    def group(self, stage: str) -> str:
+        """Such as `city/usage/records`."""
+        return "/".join([*self.prefix, stage])
+
+    def definition(self, name: str) -> str:
+        """That of a job, schedule or sensor, such as `city_build_all`."""
+        return "_".join([*self.prefix, name])
+
+    def resource(self, name: str) -> str:
+        """Such as `city_project`, or `whenwhere_project` where there is no prefix."""
+        return "_".join([*(self.prefix or ["whenwhere"]), name])

@@ -1,0 +1,123 @@
+"""The schedule and the sensor. Their runs are unattended, and so never draw a release."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import dagster as dg
+
+from assets.failures import summarising_errors
+from assets.naming import Names
+from assets.registry import recipes_for
+from resources.build.plan import WAITING, Plan
+from resources.project import ROLES, Project
+from whenwhere.errors import UserError, impersonal
+from whenwhere.fingerprints import digest
+from whenwhere.shards import Shard, all_shards
+
+UNATTENDED = "whenwhere/unattended"
+_SENSOR_INTERVAL_S = 60
+_BUILT = "built:"
+_NO_RELEASE = "It never draws a private release."
+
+
+def shard_range(first: Shard, last: Shard) -> dict[str, str]:
+    """The tags that make one run cover these shards, and those between them."""
+    return {
+        "dagster/asset_partition_range_start": first.key,
+        "dagster/asset_partition_range_end": last.key,
+    }
+
+
+@dataclass(frozen=True)
+class Automation:
+    """Asks for runs of `job`. `shard_count` and `tables` are as when the job was defined."""
+
+    folder: Path
+    names: Names
+    job: str
+    shard_count: int
+    tables: frozenset[str]
+    starts_on: bool
+
+    def schedule(self, timezone: str) -> dg.ScheduleDefinition:
+        """Covers every shard once a night."""
+
+        @dg.schedule(
+            name=self.names.definition("nightly_backfill"),
+            description=f"Builds whatever is stale, in all shards, every night. {_NO_RELEASE}",
+            job_name=self.job,
+            cron_schedule="30 3 * * *",
+            execution_timezone=timezone,
+            default_status=dg.DefaultScheduleStatus("RUNNING" if self.starts_on else "STOPPED"),
+        )
+        def nightly_backfill(context: dg.ScheduleEvaluationContext) -> dg.RunRequest:
+            with summarising_errors("The run could not be planned", "whenwhere status"):
+                return self._request(self._plan(), context.log)
+
+        return nightly_backfill
+
+    def sensor(self) -> dg.SensorDefinition:
+        """Its cursor names the state of the files, and says if that was tried, or is built."""
+
+        @dg.sensor(
+            name=self.names.definition("changed_inputs"),
+            description="Builds whatever is stale, once new or changed input files have been left "
+            "alone for a minute. After a run that fails, it waits until the files or the settings "
+            f"change. {_NO_RELEASE}",
+            job_name=self.job,
+            minimum_interval_seconds=_SENSOR_INTERVAL_S,
+            default_status=dg.DefaultSensorStatus("RUNNING" if self.starts_on else "STOPPED"),
+        )
+        def changed_inputs(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+            with summarising_errors("The input files could not be listed", "whenwhere status"):
+                return self._tick(context)
+
+        return changed_inputs
+
+    def _tick(self, context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        plan, earlier = self._plan(), context.cursor
+        project = plan.project
+        files = digest([[*project.staging_area(role).survey.stamps.values()] for role in ROLES])
+        if earlier == _BUILT + files:
+            return dg.SkipReason("No file has changed.")
+        if not _has_work(plan):
+            context.update_cursor(_BUILT + files)
+            return dg.SkipReason("Every table is built from the files as they are.")
+        attempt = digest([files, project.settings.model_dump(mode="json")])
+        if earlier == f"{files}:{attempt}":
+            return dg.SkipReason("A run was started for these files and settings already.")
+        if not (earlier and earlier.startswith(files)):
+            context.update_cursor(files)
+            return dg.SkipReason("The files are changing.")
+        context.update_cursor(f"{files}:{attempt}")
+        return self._request(plan, context.log)
+
+    def _plan(self) -> Plan:
+        project = Project(self.folder)
+        recipes = recipes_for(project.settings)
+        if (project.shard_count, recipes.keys()) != (self.shard_count, self.tables):
+            message = "The tables or the number of shards have changed. Reload the definitions."
+            raise UserError(impersonal(message))
+        return Plan(project, recipes, project.compute, is_unattended=True)
+
+    def _request(self, plan: Plan, log: logging.Logger) -> dg.RunRequest:
+        shards = all_shards(self.shard_count)
+        tags = shard_range(shards[0], shards[-1]) | {UNATTENDED: "true"}
+        waiting = [name for name, r in plan.recipes.items() if plan.waits_for_release(r.table)]
+        if not waiting:
+            return dg.RunRequest(tags=tags)
+        log.warning("%s wait: %s", ", ".join(waiting), WAITING)
+        return dg.RunRequest(
+            tags=tags | {"whenwhere/waiting_for_first_release": ", ".join(waiting)},
+            asset_selection=[self.names.asset(n) for n in plan.recipes if n not in waiting],
+        )
+
+
+def _has_work(plan: Plan) -> bool:
+    # Unread files are known without hashing them, for which a tick has no time.
+    return bool(plan.project.unread_inputs()) or any(
+        plan.stale_parts(table, plan.project.warehouse.parts(table))
+        for table in (recipe.table for recipe in plan.recipes.values())
+        if not (plan.waits_for_release(table) or plan.is_left_out(table))
+    )

@@ -1,0 +1,123 @@
+"""Keeps the history in a project's own instance true and bounded. A team's is never touched."""
+
+import logging
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import dagster as dg
+from filelock import FileLock, Timeout
+
+from whenwhere.files import make_folder
+
+KEPT_RUNS = 200
+_LOOK_S = 10
+# A run holds its mark only while it has its resources. Starting and ending take less than this.
+_UNMARKED_S = 300
+_UNDER_WAY = [*map(dg.DagsterRunStatus, ("NOT_STARTED", "STARTING", "STARTED", "CANCELING"))]
+_RUNS_OF_LATEST_BUILDS = """select run_id from event_logs where id in (
+    select max(id) from event_logs where dagster_event_type = 'ASSET_MATERIALIZATION'
+    group by asset_key, partition)"""
+_LOG = logging.getLogger("whenwhere")
+
+
+@contextmanager
+def marked_alive(project_folder: Path, run_id: str) -> Iterator[None]:
+    """Holds a lock for the run. If its process dies, the file is left behind, unlocked."""
+    mark = _mark(project_folder / ".whenwhere" / "dagster", run_id)
+    make_folder(mark.parent)
+    with FileLock(mark.with_suffix(".lock")):
+        mark.touch()
+        try:
+            yield
+        finally:
+            mark.unlink(missing_ok=True)
+            mark.with_suffix(".lock").unlink(missing_ok=True)
+
+
+def tidy_history(instance: dg.DagsterInstance, kept_runs: int = KEPT_RUNS) -> None:
+    """Marks runs that were killed as failed, and deletes all but the latest runs.
+
+    An older run stays while it is the last that built some shard, which the UI must still show.
+    """
+    _fail_killed_runs(instance)
+    if instance.get_runs_count() > kept_runs:
+        _prune(instance, kept_runs)
+
+
+@contextmanager
+def keeping_tidy(instance: dg.DagsterInstance) -> Iterator[None]:
+    """Tidies in the background. Dagster's run monitoring cannot see a local process die."""
+    stopping = threading.Event()
+
+    def keep_tidy() -> None:
+        while not stopping.is_set():
+            try:
+                tidy_history(instance)
+            except Exception as error:
+                _LOG.warning("The history of runs could not be tidied: %s", error)
+            stopping.wait(_LOOK_S)
+
+    thread = threading.Thread(target=keep_tidy)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join()
+
+
+def _mark(home: Path, run_id: str) -> Path:
+    return home / "alive" / run_id
+
+
+def _fail_killed_runs(instance: dg.DagsterInstance) -> None:
+    for record in instance.get_run_records(dg.RunsFilter(statuses=_UNDER_WAY)):
+        run = record.dagster_run
+        mark = _mark(Path(instance.root_directory), run.run_id)
+        if mark.exists():
+            try:
+                with FileLock(mark.with_suffix(".lock"), blocking=False):
+                    is_killed = mark.exists()
+            except Timeout:
+                continue
+        else:
+            last = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
+            heard = last[0].timestamp if last else record.create_timestamp.timestamp()
+            is_killed = time.time() - heard > _UNMARKED_S
+        if is_killed:
+            instance.report_run_failed(run, "Its process was killed. What it had built is kept.")
+            for path in mark.parent.glob(f"{run.run_id}*"):
+                path.unlink(missing_ok=True)
+
+
+def _prune(instance: dg.DagsterInstance, kept_runs: int) -> None:
+    """Dagster's `delete_run` leaves a run's file, tags, snapshots and checks behind."""
+    history, runs = Path(instance.root_directory) / "history", instance.get_runs()
+    with _database(history / "runs" / "index.db") as index:
+        needed = {run_id for (run_id,) in index.execute(_RUNS_OF_LATEST_BUILDS)}
+    old = {run.run_id for run in runs[kept_runs:] if run.is_finished} - needed
+    if not old:
+        return
+    snapshots: dict[bool, set[str | None]] = {True: set(), False: set()}
+    for run in runs:
+        snapshots[run.run_id in old] |= {run.job_snapshot_id, run.execution_plan_snapshot_id}
+    for run_id in old:
+        instance.delete_run(run_id)
+        for path in history.glob(f"runs/{run_id}.db*"):
+            path.unlink(missing_ok=True)
+    with _database(history / "runs" / "index.db") as index:
+        index.executemany("delete from asset_check_executions where run_id = ?", zip(old))
+    with _database(history / "runs.db") as records:
+        records.executemany("delete from run_tags where run_id = ?", zip(old))
+        unused = snapshots[True] - snapshots[False]
+        records.executemany("delete from snapshots where snapshot_id = ?", zip(unused))
+
+
+@contextmanager
+def _database(path: Path) -> Iterator[sqlite3.Connection]:
+    with closing(sqlite3.connect(path, timeout=60)) as connection, connection:
+        yield connection

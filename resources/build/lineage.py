@@ -1,0 +1,52 @@
+"""Which tables rest on which, however indirectly."""
+
+from collections.abc import Mapping
+
+from resources.build.recipes import Recipe
+from whenwhere.tables.schema import Table
+
+
+def parents_of(recipe: Recipe) -> set[str]:
+    """The tables that must be current before this one is built."""
+    return {table.name for table in (*recipe.after, *recipe.reads)}
+
+
+def with_ancestors(name: str, recipes: Mapping[str, Recipe]) -> set[str]:
+    """The table, its parents, their parents and so on."""
+    found, waiting = set(), [name]
+    while waiting:
+        found.add(current := waiting.pop())
+        waiting += parents_of(recipes[current]) - found
+    return found
+
+
+def with_all_read(table: Table, recipes: Mapping[str, Recipe]) -> list[Recipe]:
+    """The table's recipe, and those of all that it reads, however indirectly."""
+    found, waiting = {}, [table]
+    while waiting:
+        recipe = recipes[waiting.pop().name]
+        if recipe.table.name not in found:
+            found[recipe.table.name] = recipe
+            waiting += recipe.reads
+    return [found[name] for name in sorted(found)]
+
+
+def essential_parents(name: str, recipes: Mapping[str, Recipe]) -> list[str]:
+    """The parents, less those that another parent is always built after.
+
+    That other parent is stale whenever they are, so a run needs it too and keeps the order. This
+    does not hold through a table that is periodic, or that may wait for a release.
+    """
+    parents = parents_of(recipes[name])
+    implied, waiting = set[str](), [*parents]
+    while waiting:
+        recipe = recipes[waiting.pop()]
+        if not (recipe.is_periodic or _rests_on_release(recipe, recipes)):
+            new = {table.name for table in recipe.reads} - implied
+            implied |= new
+            waiting += new
+    return sorted(parents - implied)
+
+
+def _rests_on_release(recipe: Recipe, recipes: Mapping[str, Recipe]) -> bool:
+    return any(recipes[name].uses_release for name in with_ancestors(recipe.table.name, recipes))

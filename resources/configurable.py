@@ -1,0 +1,39 @@
+"""The project and the compute back end, as resources that a team configures in its own Dagster."""
+
+import dagster as dg
+import polars as pl
+from pydantic import Field
+
+from resources.compute import Cluster, Threads
+from resources.project import Project
+from whenwhere.api import project as built
+from whenwhere.shards import Compute
+
+
+class ProjectResource(dg.ConfigurableResource["ProjectResource"]):
+    """A whenwhere project. Assets downstream of its tables can read them through it."""
+
+    folder: str = Field(description="The folder that holds whenwhere.toml.")
+
+    def table(self, name: str) -> pl.DataFrame:
+        """A whole table, such as `usage_records`."""
+        return built.open(self.folder).table(name)
+
+    def sql(self, query: str) -> pl.DataFrame:
+        """The result of one DuckDB query that only reads."""
+        return built.open(self.folder).sql(query)
+
+
+class ComputeResource(dg.ConfigurableResource["ComputeResource"]):
+    """Where the shards of a table are built. Left empty, the project's settings decide."""
+
+    threads: int | None = Field(None, ge=1, description="How many threads a step may use.")
+    scheduler: str | None = Field(
+        None, description="The address of a Dask scheduler, to use in place of threads."
+    )
+
+    def back_end(self, project: Project) -> Compute:
+        """The cluster or the threads to build this project on."""
+        if self.scheduler:
+            return Cluster(self.scheduler, project.folder)
+        return Threads(self.threads) if self.threads else project.compute
