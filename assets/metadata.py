@@ -1,7 +1,9 @@
 """The figures that Dagster records with a table. It plots each number over the runs."""
 
+import datetime as dt
 from collections.abc import Sequence
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import dagster as dg
 
@@ -33,6 +35,7 @@ def _overview(build: Build) -> dict[str, float]:
     """The report comes last, so its plots are the place to see whether a night was normal."""
     warehouse, figures = build.project.warehouse, dict[str, float]()
     built = [recipe for recipe in build.recipes.values() if warehouse.is_built(recipe.table)]
+    today = dt.datetime.now(ZoneInfo(build.project.settings.timezone)).date()
     for recipe in built:
-        figures |= nightly_figures(recipe.table.name, scan(warehouse.paths(recipe.table)))
+        figures |= nightly_figures(recipe.table.name, scan(warehouse.paths(recipe.table)), today)
     return figures | {"checks_failing": sum(len(known_problems(build, r)) for r in built)}

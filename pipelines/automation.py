@@ -96,7 +96,7 @@ class Automation:
     def _plan(self) -> Plan:
         project = Project(self.folder)
         recipes = recipes_for(project.settings)
-        if (project.shard_count, recipes.keys()) != (self.shard_count, self.tables):
+        if (project.shard_count, frozenset(recipes)) != (self.shard_count, self.tables):
             message = "The tables or the number of shards have changed. Reload the definitions."
             raise UserError(impersonal(message))
         return Plan(project, recipes, project.compute, is_unattended=True)

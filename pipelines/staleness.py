@@ -20,6 +20,7 @@ from dagster._core.workspace.load_target import WorkspaceLoadTarget
 from assets.failures import SummarisedFailure, summarising_errors
 from assets.registry import recipes_for
 from resources.build.engine import Build
+from resources.build.plan import Part
 from resources.build.status import is_unbuilt, stale_reasons
 from resources.project import Project
 
@@ -62,21 +63,24 @@ class _EngineResolver(CachingStaleStatusResolver):
     def _state(self, key: dg.AssetKey, partition_key: str | None) -> tuple[StaleStatus, list[str]]:
         try:
             with summarising_errors("Its state is unknown", "whenwhere status"):
-                return _state_of(self._build, key.path[-1], partition_key)
+                return state_of(self._build, key.path[-1], partition_key)
         except SummarisedFailure as failure:
             return StaleStatus.STALE, [f"may be stale: {failure.description}"]
 
 
-def _state_of(build: Build, name: str, shard_key: str | None) -> tuple[StaleStatus, list[str]]:
+def state_of(build: Build, name: str, shard_key: str | None) -> tuple[StaleStatus, list[str]]:
+    """That of one shard or of the whole table, with causes that read on from its name."""
     if name not in build.recipes:
         return StaleStatus.STALE, ["is stale: the settings no longer name its input"]
     table = build.recipes[name].table
     every = build.project.warehouse.parts(table)
-    parts = [part for part in every if part and part.key == shard_key] or every
+    parts: list[Part] = [part for part in every if part and part.key == shard_key] or every
     stale = [] if build.is_left_out(table) else build.stale_parts(table, parts)
     if not stale:
         return StaleStatus.FRESH, []
     if is_unbuilt(build, table, parts):
         return StaleStatus.MISSING, []
     some = f" in {len(stale)} of {len(parts)} shards" if len(stale) < len(parts) else ""
-    return StaleStatus.STALE, [f"is stale{some}: {reason}" for reason in stale_reasons(build, table, stale)]
+    return StaleStatus.STALE, [
+        f"is stale{some}: {reason}" for reason in stale_reasons(build, table, stale)
+    ]

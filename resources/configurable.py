@@ -27,9 +27,9 @@ class ProjectResource(dg.ConfigurableResource["ProjectResource"]):
 class ComputeResource(dg.ConfigurableResource["ComputeResource"]):
     """Where the shards of a table are built. Left empty, the project's settings decide."""
 
-    threads: int | None = Field(None, ge=1, description="How many threads a step may use.")
+    threads: int | None = Field(default=None, ge=1, description="How many threads a step may use.")
     scheduler: str | None = Field(
-        None, description="The address of a Dask scheduler, to use in place of threads."
+        default=None, description="The address of a Dask scheduler, to use in place of threads."
     )
 
     def back_end(self, project: Project) -> Compute:

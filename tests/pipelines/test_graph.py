@@ -1,14 +1,17 @@
 import ast
 import pickle
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import dagster as dg
 import polars as pl
 import pytest
 
-from assets.registry import start_build
+from assets.registry import recipes_for, start_build
+from pipelines.commands.run import run
 from pipelines.graph import JOB, build_defs
 from pipelines.instance import open_instance
+from resources.build.lineage import parents_of, with_ancestors
 from resources.project import Project
 from tests.support import ask, build, write_project
 from whenwhere.errors import UserError
@@ -26,9 +29,10 @@ def materialise(folder, *tables, shard=None):
 
 def test_the_graph(city):
     graph = build_defs(Project(city)).resolve_asset_graph()
+    recipes = recipes_for(Project(city).settings)
     edges = {
         node.key.path[0] + "[s]" * node.is_partitioned: " ".join(
-            sorted(k.path[0] for k in node.parent_keys)
+            sorted(parents_of(recipes[node.key.path[0]]))
         )
         for node in graph.asset_nodes
     }
@@ -82,6 +86,26 @@ def test_the_graph(city):
         assert [column.name for column in columns] == TABLES[node.key.path[0]].schema.names()
 
 
+@pytest.mark.parametrize("logs", ["both", "lifelog alone"])
+def test_the_lineage_keeps_every_order_and_its_stages_run_one_way(city, tmp_path, logs):
+    bridged = 'timezone = "UTC"\nshards = 1\n[[lifelog.sources]]\npath = "a.csv"\nsensor = "app"\n'
+    project = Project(city if logs == "both" else write_project(tmp_path, bridged))
+    graph, recipes = build_defs(project).resolve_asset_graph(), recipes_for(project.settings)
+    stages = {}
+    for node in graph.asset_nodes:
+        drawn = dg.AssetSelection.assets(node.key).upstream().resolve(graph)
+        assert {key.path[0] for key in drawn} == with_ancestors(node.key.path[0], recipes)
+        earlier = {graph.get(key).group_name for key in node.parent_keys} - {node.group_name}
+        stages.setdefault(node.group_name, set()).update(earlier)
+    order = [*TopologicalSorter(stages).static_order()]
+    assert {stage.partition("/")[0] for stage in order} == {"usage", "lifelog", "report"}
+    assert graph.get(dg.AssetKey("patterns")).group_name == "usage/patterns"
+    assert graph.get(dg.AssetKey("event_clusters")).parent_keys == {
+        dg.AssetKey("places"),
+        dg.AssetKey("lifelog_files"),
+    }
+
+
 def test_a_run_is_recorded_for_the_ui_with_every_shard_and_its_rows(city):
     with open_instance(Project(city)) as instance:
         assert not instance.telemetry_enabled
@@ -94,6 +118,22 @@ def test_a_run_is_recorded_for_the_ui_with_every_shard_and_its_rows(city):
     }
     assert sorted(rows) == ["00of04", "01of04", "02of04", "03of04"]
     assert sum(rows.values()) == ask(city, "from events").height
+    for record in recorded:
+        shard = pl.read_parquet(city / f".whenwhere/tables/events/{record.partition_key}.parquet")
+        figures = record.asset_materialization.metadata
+        assert figures["moving"].value == shard.filter(state="moving").height
+        assert "dagster/row_count" not in figures
+
+
+def test_the_report_records_the_newest_day_and_the_failing_checks(city):
+    with open_instance(Project(city)) as instance:
+        event = instance.get_latest_materialization_event(dg.AssetKey("report"))
+    figures = {name: entry.value for name, entry in event.asset_materialization.metadata.items()}
+    newest = "select count(*) from usage_log group by local_date order by local_date desc limit 1"
+    assert figures["usage_newest_day_rows"] == ask(city, newest).item()
+    assert 60 < figures["lifelog_newest_day_percent_of_usual"] < 140
+    assert figures["usage_newest_day_age_days"] > 0
+    assert figures["checks_failing"] == len(run(Project(city)).warnings) > 0
 
 
 def test_the_schedule_backfills_every_shard_in_one_run(tmp_path):
@@ -134,6 +174,10 @@ def test_a_failed_check_names_the_shard_and_fails_the_command(tmp_path):
     project.warehouse.write(table, shard, doubled, project.warehouse.provenance(table, shard))
     with pytest.raises(UserError, match=r"usage_records.*01of02: \d+ repeated keys"):
         build(tmp_path, "usage_records")
+    other = materialise(tmp_path, "usage_records", shard="00of02")
+    checks = {check.check_name: check for check in other.get_asset_check_evaluations()}
+    assert (other.success, checks["matches_declaration"].passed) == (True, False)
+    assert checks["matches_declaration"].description.startswith("01of02: ")
 
 
 def test_work_on_a_shard_can_be_sent_to_another_process(tmp_path):

@@ -101,10 +101,20 @@ def test_the_sensor_a_run_and_loading_keep_a_mistake_in_the_settings_to_themselv
     defs = build_defs(start_build(Project(folder)).project)
     write_project(folder, SETTINGS.replace("gps/*", "zebedee/*"))
     context = dg.build_sensor_context(definitions=defs)
-    reason = defs.resolve_sensor_def("changed_inputs").evaluate_tick(context).skip_message
-    assert ("whenwhere status" in reason, "zebedee" in reason) == (True, False)
     with start("status", folder) as process:
         assert "zebedee" in process.communicate()[1]
+    for settings, shown in {
+        SETTINGS.replace("gps/*", "zebedee/*"): "could not be listed",
+        SETTINGS.replace("= 1", '= "zebedee"'): r"mistake in shards \(Input should be a valid int",
+        SETTINGS.replace("UTC", "zebedee"): "mistake in timezone",
+        SETTINGS + "columns = { zebedee = 1 }": "mistake in lifelog.sources",
+        SETTINGS + "[zebedee]\n[zebedee]\n": r"not valid TOML \(at line 9,",
+    }.items():
+        write_project(folder, settings)
+        with pytest.raises(dg.Failure, match=f"{shown}.*whenwhere status") as failure:
+            defs.resolve_sensor_def("changed_inputs").evaluate_tick(context)
+        assert "zebedee" not in str(failure.value)
+        assert failure.value.__context__ is failure.value.__cause__ is None
 
     with open_instance(Project(folder)) as instance:
         write_project(folder, "zebedee = 1\n" + SETTINGS)

@@ -1,4 +1,4 @@
-"""Whom the UI answers, with a real server."""
+"""Whom the UI answers, what it calls stale, and what its daemon starts, with a real server."""
 
 import http.client
 import json
@@ -6,16 +6,37 @@ import os
 import signal
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+import dagster as dg
 import pytest
+from dagster._core.definitions.run_request import InstigatorType
+from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteRepositoryOrigin
+from dagster._core.scheduler.instigation import (
+    InstigatorState,
+    InstigatorStatus,
+    ScheduleInstigatorData,
+    SensorInstigatorData,
+)
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from assets.registry import start_build
+from pipelines.instance import open_instance
+from resources.project import Project
 from tests.browser import chromium
-from tests.support import start, write_project
+from tests.pipelines.dagster_support import killed_run, sensor_tick, stale_by_status
+from tests.support import build, start, write_project
 
-SETTINGS = 'timezone = "UTC"\nshards = 1\n[usage]\npath = "log.csv"\n'
-LOG = "user_id,time,location_id,app_id\nann,2024-01-01,l,a\n"
+SETTINGS = """timezone = "UTC"
+shards = 2
+[lifelog]
+omega = 3
+[[lifelog.sources]]
+path = "gps*.csv"
+sensor = "location"
+"""
+FIXES = "user_id,time,latitude,longitude\nann,2024-01-01 09:00,1,1\nann,2024-01-01 09:20,1,1\n"
 DAEMONS = {"SENSOR", "SCHEDULER", "BACKFILL", "QUEUED_RUN_COORDINATOR"}
 OWN = [
     {"Host": "127.0.0.1:3000"},
@@ -63,7 +84,20 @@ def opens_websocket(port, headers):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    return write_project(tmp_path_factory.mktemp("ui"), SETTINGS, log=LOG)
+    """Its schedule has missed a night, and its sensor is off."""
+    project = Project(write_project(tmp_path_factory.mktemp("ui"), SETTINGS, gps=FIXES))
+    start_build(project)
+    since = ScheduleInstigatorData("30 3 * * *", time.time() - 2 * 86400)
+    with open_instance(project) as instance:
+        instance.add_instigator_state(state("nightly_backfill", "SCHEDULE", "RUNNING", since))
+        instance.add_instigator_state(state("changed_inputs", "SENSOR", "STOPPED"))
+    return project.folder
+
+
+def state(name, kind, status, data=None):
+    location = RegisteredCodeLocationOrigin("pipelines.definitions")
+    origin = RemoteRepositoryOrigin(location, "__repository__").get_instigator_origin(name)
+    return InstigatorState(origin, InstigatorType(kind), InstigatorStatus(status), data)
 
 
 @pytest.fixture(scope="module")
@@ -74,14 +108,67 @@ def port(folder):
     with start("ui", folder, "--port", number, **options) as process:
         try:
             assert "Starting on" in process.stderr.readline()
+            # Runs would fill the pipe. It closes only when the children have ended too.
+            printed = ThreadPoolExecutor(1).submit(process.stderr.read)
             yield number
             process.send_signal(signal.SIGINT)
-            # The pipe closes only when the children have ended too.
-            assert "Traceback" not in process.communicate(timeout=120)[1]
-            assert process.returncode == 0
+            assert "Traceback" not in printed.result(timeout=120)
+            assert process.wait() == 0
         finally:
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)
+
+
+def finished(instance, **filters):
+    for _ in range(600):
+        runs = instance.get_runs(dg.RunsFilter(**filters))
+        if runs and runs[0].is_finished:
+            return [run.status.value for run in runs]
+        time.sleep(0.5)
+    pytest.fail(f"No run with {filters} has finished.")
+
+
+def stale_tables(port, folder):
+    """With their causes, once they are seen to be those that `status` names."""
+    query = "{assetNodes {assetKey {path} staleStatus staleCauses {reason}}}"
+    stale = {
+        node["assetKey"]["path"][0]: ", ".join(cause["reason"] for cause in node["staleCauses"])
+        for node in graphql(port, query)["assetNodes"]
+        if node["staleStatus"] != "FRESH"
+    }
+    assert stale.keys() == stale_by_status(folder)
+    return stale
+
+
+def the_schedule_fires_and_a_killed_run_fails(instance):
+    killed = killed_run(instance)
+    assert finished(instance, tags={"dagster/schedule_name": "nightly_backfill"}) == ["SUCCESS"]
+    assert finished(instance, run_ids=[killed]) == ["FAILURE"]
+
+
+def the_sensor_builds_the_rest(instance, port, folder):
+    write_project(folder, SETTINGS, gps2=FIXES.replace("01-01", "01-02"))
+    assert "the files of lifelog.sources" in stale_tables(port, folder)["lifelog_files"]
+    build(folder, "lifelog_actions")
+    assert stale_tables(port, folder).keys() & {"lifelog_actions", "events"} == {"events"}
+    # The first tick is made here, which saves the minute until the second.
+    seen = SensorInstigatorData(cursor=sensor_tick(folder, None).cursor)
+    instance.update_instigator_state(state("changed_inputs", "SENSOR", "RUNNING", seen))
+    assert finished(instance, tags={"dagster/sensor_name": "changed_inputs"}) == ["SUCCESS"]
+    instance.update_instigator_state(state("changed_inputs", "SENSOR", "STOPPED"))
+    assert stale_tables(port, folder) == {}
+
+
+def each_change_is_seen(port, folder):
+    write_project(folder, SETTINGS.replace("omega = 3", "omega = 4"))
+    stale = stale_tables(port, folder)
+    assert stale["contrast_sets"] == "is stale: the setting lifelog.omega has changed"
+    assert stale.keys() & {"diary", "diary_actions"} == {"diary_actions"}
+    write_project(folder, SETTINGS)
+    (folder / ".whenwhere/tables/places/01of02.parquet").write_text("cut")
+    assert stale_tables(port, folder) == {"places": "is stale in 1 of 2 shards: a file is damaged"}
+    query = '{assetNodes(assetKeys: [{path: ["places"]}]) {staleStatusByPartition}}'
+    assert graphql(port, query)["assetNodes"] == [{"staleStatusByPartition": ["FRESH", "STALE"]}]
 
 
 def test_the_ui_answers_only_its_own_pages_and_works_behind_that(port, folder):
@@ -96,8 +183,8 @@ def test_the_ui_answers_only_its_own_pages_and_works_behind_that(port, folder):
     with chromium() as browser:
         page = browser.new_page()
         page.route(lambda url: "//127.0.0.1:" not in url, lambda route: route.abort())
-        page.goto(f"http://127.0.0.1:{port}/assets/usage_log")
-        page.get_by_text("Gathers a shard's rows").first.wait_for(timeout=120_000)
+        page.goto(f"http://127.0.0.1:{port}/assets/events")
+        page.get_by_text("Finds stays and trips").first.wait_for(timeout=120_000)
 
     health = "{instance {daemonHealth {allDaemonStatuses {daemonType healthy}}}}"
     for _ in range(120):
@@ -108,10 +195,17 @@ def test_the_ui_answers_only_its_own_pages_and_works_behind_that(port, folder):
         time.sleep(1)
     assert healthy >= DAEMONS
 
-    write_project(folder, SETTINGS.replace("shards = 1", "shards = 2"))
+    with open_instance(Project(folder)) as instance:
+        the_schedule_fires_and_a_killed_run_fails(instance)
+        assert stale_tables(port, folder) == {}
+        the_sensor_builds_the_rest(instance, port, folder)
+    each_change_is_seen(port, folder)
+
+    write_project(folder, SETTINGS.replace("shards = 2", "shards = 3"))
+    assert "the number of shards has changed" in stale_tables(port, folder)["events"]
     graphql(port, "mutation {reloadWorkspace {__typename}}")
     shards = graphql(port, "{assetNodes {partitionKeys}}")["assetNodes"]
-    assert {"partitionKeys": ["00of02", "01of02"]} in shards
+    assert {"partitionKeys": ["00of03", "01of03", "02of03"]} in shards
 
     with start("ui", folder, "--port", port) as second:
         assert second.communicate()[1].startswith(f"Error: Port {port} cannot be used")

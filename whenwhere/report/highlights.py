@@ -1,6 +1,7 @@
 """The key plot or figures of a table, for Dagster's UI."""
 
 import base64
+import datetime as dt
 from collections.abc import Callable
 
 import polars as pl
@@ -58,9 +59,14 @@ def key_figures(table: str, rows: pl.LazyFrame) -> dict[str, float]:
     return _numbers(rows, _FIGURES.get(table, []))
 
 
-def nightly_figures(table: str, rows: pl.LazyFrame) -> dict[str, float]:
+def nightly_figures(table: str, rows: pl.LazyFrame, today: dt.date) -> dict[str, float]:
     """What a table says of whether the last night was normal. No two tables share a name."""
-    figures = _numbers(rows, _NIGHTLY.get(table, []))
+    wanted = _NIGHTLY.get(table, [])
+    if wanted is _NEWEST_DAY:
+        # If no file came, the newest day is the same as before, and only this shows it.
+        age = pl.lit(today) - pl.col("local_date").max()
+        wanted = [*wanted, age.dt.total_days().alias("newest_day_age_days")]
+    figures = _numbers(rows, wanted)
     return {f"{table.removesuffix('_days')}_{name}": value for name, value in figures.items()}
 
 

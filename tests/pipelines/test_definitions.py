@@ -1,0 +1,97 @@
+"""The manual's code location, under a team's own instance."""
+
+import logging
+import re
+import runpy
+from pathlib import Path
+
+import dagster as dg
+import pytest
+
+from pipelines.automation import shard_range
+from pipelines.commands.forget import forget
+from pipelines.definitions import build_definitions
+from resources.build.engine import Build
+from resources.compute import Threads
+from resources.project import Project
+from tests.pipelines.dagster_support import LOG, SETTINGS
+from tests.support import ask, snapshot, write_project
+from whenwhere.shards import all_shards
+
+PAGE = (Path(__file__).parents[2] / "docs/your-own-dagster.md").read_text()
+# A file arrives while the run is under way, from a step that runs beside ours.
+JOB = """
+@dg.asset(deps=[dg.AssetKey(["north", "usage_files"])])
+def late_file(north_project: ProjectResource) -> None:
+    with open(north_project.folder + "/log_late.csv", "w") as file:
+        file.write("user_id,time,location_id,app_id\\nlate,2024-01-02,l,a\\n")
+
+def their_job():
+    assets = dg.AssetSelection.assets(app_uses).upstream() | dg.AssetSelection.assets(late_file)
+    job = dg.define_asset_job("theirs", assets)
+    more = dg.Definitions([late_file], jobs=[job])
+    return dg.Definitions.merge(defs, more).resolve_job_def("theirs")
+"""
+EVERY_SHARD = shard_range(*all_shards(2))
+
+
+@pytest.fixture
+def location(tmp_path):
+    write_project(tmp_path / "north", SETTINGS, log=LOG)
+    write_project(tmp_path / "south", SETTINGS.replace("2", "3"), log=LOG)
+    (code,) = re.findall(r"```python file=phone_logs.py\n(.*?)```", PAGE, re.S)
+    (tmp_path / "phone_logs.py").write_text(code.replace("/data", str(tmp_path)) + JOB)
+    return tmp_path / "phone_logs.py"
+
+
+def test_two_projects_load_side_by_side_and_start_nothing(location):
+    defs = runpy.run_path(str(location))["defs"]
+    dg.Definitions.validate_loadable(defs)
+    for prefix in ("north", "south"):
+        keys = defs.resolve_job_def(f"{prefix}_build_all").asset_layer.executable_asset_keys
+        assert {key.path[0] for key in keys} == {prefix}
+    statuses = [found.default_status.value for found in (*defs.schedules, *defs.sensors)]
+    assert (statuses, defs.executor) == (["STOPPED"] * 4, None)
+
+
+def test_their_asset_reads_ours_with_a_process_for_each_step(location, tmp_path):
+    home = tmp_path / "theirs"
+    home.mkdir()
+    job = dg.build_reconstructable_job(
+        "phone_logs", "their_job", reconstructor_working_directory=str(tmp_path)
+    )
+    # Forking saves each step the seconds that imports take.
+    method = {"forkserver": {"preload_modules": ["pipelines.definitions"]}}
+    config = {
+        "execution": {"config": {"multiprocess": {"start_method": method, "max_concurrent": 2}}}
+    }
+    with dg.DagsterInstance.local_temp(str(home), {"telemetry": {"enabled": False}}) as instance:
+        result = dg.execute_job(job, instance, config, EVERY_SHARD, raise_on_error=True)
+        made = instance.get_latest_materialization_event(dg.AssetKey("app_uses"))
+        assert made.asset_materialization.metadata["uses"].value == 9
+        assert len({event.pid for event in result.all_events if event.is_step_success}) == 5
+    assert not (tmp_path / "north/.whenwhere/dagster").exists()
+    before = snapshot(home)
+    forget(tmp_path / "north", ["u1"])
+    assert ask(tmp_path / "north", "from usage_records where user_id in ('u1', 'late')")[
+        "user_id"
+    ].to_list() == ["late"]
+    assert snapshot(home) == before
+
+
+def test_a_run_takes_the_configured_threads_and_prints_no_name(tmp_path, monkeypatch, caplog):
+    update, used = Build.update, []
+
+    def warn_and_update(build, *arguments):
+        used.append(build.compute)
+        logging.getLogger("whenwhere").warning("Left out: %s", "zebedee.csv")
+        return update(build, *arguments)
+
+    monkeypatch.setattr(Build, "update", warn_and_update)
+    folder = write_project(tmp_path, SETTINGS, log=LOG)
+    build_definitions(folder).resolve_job_def("build_all").execute_in_process(
+        {"resources": {"whenwhere_compute": {"config": {"threads": 3}}}},
+        asset_selection=[dg.AssetKey("usage_files")],
+    )
+    assert used == [Threads(3)] != [Project(folder).compute]
+    assert ("Left out: …" in caplog.text, "zebedee" in caplog.text) == (True, False)

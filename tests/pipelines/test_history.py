@@ -1,0 +1,59 @@
+"""Killed runs, and pruning, in a project's own instance."""
+
+import sqlite3
+from contextlib import closing
+
+import dagster as dg
+import pytest
+
+from pipelines import history
+from pipelines.history import marked_alive, tidy_history
+from pipelines.instance import open_instance
+from resources.project import Project
+from tests.pipelines.dagster_support import LOG, SETTINGS, add_run, killed_run
+from tests.support import build, start, wait_for, write_project
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return write_project(tmp_path, SETTINGS, log=LOG)
+
+
+def test_the_next_run_marks_a_killed_one_as_failed(folder):
+    with start("run", folder) as process:
+        wait_for(lambda: any(folder.glob(".whenwhere/tables/usage_log/0*")), process)
+        process.kill()
+    build(folder, "usage_days")
+    with open_instance(Project(folder)) as instance:
+        assert [run.status.value for run in instance.get_runs()] == ["SUCCESS", "FAILURE"]
+
+
+def test_a_living_run_is_left_alone_however_quiet(folder, monkeypatch):
+    with open_instance(Project(folder)) as instance:
+        living, unmarked = add_run(instance, "STARTED"), add_run(instance, "STARTING")
+        killed = killed_run(instance)
+
+        def failed():
+            tidy_history(instance)
+            return {run.run_id for run in instance.get_runs() if run.is_failure}
+
+        with marked_alive(folder, living):
+            assert failed() == {killed}
+            monkeypatch.setattr(history, "_UNMARKED_S", -1)
+            assert failed() == {killed, unmarked}
+
+
+def test_pruning_keeps_the_latest_runs_and_the_last_build_of_each_table(folder):
+    build(folder, "usage_log")
+    for day in ("02", "03"):
+        write_project(folder, SETTINGS, **{f"log{day}": LOG.replace("01-01", f"01-{day}")})
+        build(folder, "usage_files")
+    with open_instance(Project(folder)) as instance:
+        newest, middle, oldest = (run.run_id for run in instance.get_runs())
+        tidy_history(instance, kept_runs=1)
+        assert [run.run_id for run in instance.get_runs()] == [newest, oldest]
+        assert len(instance.get_materialized_partitions(dg.AssetKey("usage_log"))) == 2
+        assert instance.get_job_snapshot(instance.get_run_by_id(newest).job_snapshot_id)
+    for path in folder.glob(".whenwhere/dagster/history/**/*.db"):
+        with closing(sqlite3.connect(path)) as database:
+            assert middle not in "".join([path.name, *database.iterdump()]), path
