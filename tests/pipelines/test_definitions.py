@@ -60,11 +60,7 @@ def test_their_asset_reads_ours_with_a_process_for_each_step(location, tmp_path)
     job = dg.build_reconstructable_job(
         "phone_logs", "their_job", reconstructor_working_directory=str(tmp_path)
     )
-    # Forking saves each step the seconds that imports take.
-    method = {"forkserver": {"preload_modules": ["pipelines.definitions"]}}
-    config = {
-        "execution": {"config": {"multiprocess": {"start_method": method, "max_concurrent": 2}}}
-    }
+    config = {"execution": {"config": {"multiprocess": {"max_concurrent": 2}}}}
     with dg.DagsterInstance.local_temp(str(home), {"telemetry": {"enabled": False}}) as instance:
         result = dg.execute_job(job, instance, config, EVERY_SHARD, raise_on_error=True)
         made = instance.get_latest_materialization_event(dg.AssetKey("app_uses"))
