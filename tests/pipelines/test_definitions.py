@@ -3,6 +3,8 @@
 import logging
 import re
 import runpy
+import threading
+import time
 from pathlib import Path
 
 import dagster as dg
@@ -19,18 +21,10 @@ from tests.support import ask, snapshot, write_project
 from whenwhere.shards import all_shards
 
 PAGE = (Path(__file__).parents[2] / "docs/your-own-dagster.md").read_text()
-# A file arrives while the run is under way, from a step that runs beside ours.
 JOB = """
-@dg.asset(deps=[dg.AssetKey(["north", "usage_files"])])
-def late_file(north_project: ProjectResource) -> None:
-    with open(north_project.folder + "/log_late.csv", "w") as file:
-        file.write("user_id,time,location_id,app_id\\nlate,2024-01-02,l,a\\n")
-
 def their_job():
-    assets = dg.AssetSelection.assets(app_uses).upstream() | dg.AssetSelection.assets(late_file)
-    job = dg.define_asset_job("theirs", assets)
-    more = dg.Definitions([late_file], jobs=[job])
-    return dg.Definitions.merge(defs, more).resolve_job_def("theirs")
+    job = dg.define_asset_job("theirs", dg.AssetSelection.assets(app_uses).upstream())
+    return dg.Definitions.merge(defs, dg.Definitions(jobs=[job])).resolve_job_def("theirs")
 """
 EVERY_SHARD = shard_range(*all_shards(2))
 
@@ -55,23 +49,28 @@ def test_two_projects_load_side_by_side_and_start_nothing(location):
 
 
 def test_their_asset_reads_ours_with_a_process_for_each_step(location, tmp_path):
-    home = tmp_path / "theirs"
+    home, north = tmp_path / "theirs", tmp_path / "north"
     home.mkdir()
     job = dg.build_reconstructable_job(
         "phone_logs", "their_job", reconstructor_working_directory=str(tmp_path)
     )
-    config = {"execution": {"config": {"multiprocess": {"max_concurrent": 2}}}}
+
+    def send_a_file_between_two_steps():
+        while not any(north.glob(".whenwhere/tables/usage_files/all.parquet")):
+            time.sleep(0.05)
+        write_project(north, SETTINGS, log_late=LOG.partition("u0")[0] + "late,2024-01-02,l,a\n")
+
+    threading.Thread(target=send_a_file_between_two_steps, daemon=True).start()
     with dg.DagsterInstance.local_temp(str(home), {"telemetry": {"enabled": False}}) as instance:
-        result = dg.execute_job(job, instance, config, EVERY_SHARD, raise_on_error=True)
+        result = dg.execute_job(job, instance, tags=EVERY_SHARD, raise_on_error=True)
         made = instance.get_latest_materialization_event(dg.AssetKey("app_uses"))
         assert made.asset_materialization.metadata["uses"].value == 9
-        assert len({event.pid for event in result.all_events if event.is_step_success}) == 5
-    assert not (tmp_path / "north/.whenwhere/dagster").exists()
+        assert len({event.pid for event in result.all_events if event.is_step_success}) == 4
+    assert not (north / ".whenwhere/dagster").exists()
     before = snapshot(home)
-    forget(tmp_path / "north", ["u1"])
-    assert ask(tmp_path / "north", "from usage_records where user_id in ('u1', 'late')")[
-        "user_id"
-    ].to_list() == ["late"]
+    forget(north, ["u1"])
+    left = ask(north, "select user_id from usage_records where user_id in ('u1', 'late')")
+    assert left.rows() == [("late",)]
     assert snapshot(home) == before
 
 
