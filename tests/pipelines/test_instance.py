@@ -116,7 +116,7 @@ def test_the_sensor_a_run_and_loading_keep_a_mistake_in_the_settings_to_themselv
         assert "zebedee" not in str(failure.value)
         assert failure.value.__context__ is failure.value.__cause__ is None
 
-    with open_instance(Project(folder)) as instance:
+    with open_instance(Project(write_project(folder, SETTINGS))) as instance:
         write_project(folder, "zebedee = 1\n" + SETTINGS)
         defs.resolve_job_def(JOB).execute_in_process(
             instance=instance, asset_selection=[dg.AssetKey("lifelog_files")], raise_on_error=False
