@@ -122,7 +122,8 @@ def test_a_run_is_recorded_for_the_ui_with_every_shard_and_its_rows(city):
     assert sorted(rows) == ["00of04", "01of04", "02of04", "03of04"]
     assert sum(rows.values()) == ask(city, "from events").height
     for record in recorded:
-        shard = pl.read_parquet(city / f".whenwhere/tables/events/{record.partition_key}.parquet")
+        path = city / f".whenwhere/tables/events/{record.partition_key}.parquet"
+        shard = pl.read_parquet(path, glob=False)
         figures = record.asset_materialization.metadata
         assert figures["moving"].value == shard.filter(state="moving").height
         assert "dagster/row_count" not in figures
