@@ -13,6 +13,7 @@ from pipelines.graph import JOB, build_defs
 from pipelines.instance import open_instance
 from resources.build.lineage import parents_of, with_ancestors
 from resources.project import Project
+from tests.pipelines.dagster_support import sensor_tick
 from tests.support import ask, build, write_project
 from whenwhere.errors import UserError
 from whenwhere.tables import TABLES
@@ -151,6 +152,12 @@ def test_the_schedule_backfills_every_shard_in_one_run(tmp_path):
     assert ask(tmp_path, "select count(distinct user_id) from predictions").item() == 9
     assert "wait for `whenwhere run`" in (tmp_path / "report.html").read_text()
     assert not (tmp_path / "whenwhere.releases").exists()
+    # A waiting release is no work for the sensor, and neither is an edit to the settings alone.
+    settled = sensor_tick(tmp_path, None)
+    assert "Every table is built" in settled.skip_message
+    write_project(tmp_path, SETTINGS + "bin_minutes = 60")
+    assert sensor_tick(tmp_path, settled.cursor).skip_message == "No file has changed."
+    write_project(tmp_path, SETTINGS)
     waiting = request.tags["whenwhere/waiting_for_first_release"].split(", ")
     assert build(tmp_path) == {*waiting, "report"}
     (request,) = defs.resolve_schedule_def("nightly_backfill").evaluate_tick(context).run_requests
