@@ -6,12 +6,14 @@ from contextlib import closing
 import dagster as dg
 import pytest
 
+from assets.registry import start_build
 from pipelines import history
 from pipelines.history import marked_alive, tidy_history
 from pipelines.instance import open_instance
+from resources.build.engine import Build
 from resources.project import Project
 from tests.pipelines.dagster_support import LOG, SETTINGS, add_run, killed_run
-from tests.support import build, start, wait_for, write_project
+from tests.support import build, write_project
 
 
 @pytest.fixture
@@ -19,13 +21,19 @@ def folder(tmp_path):
     return write_project(tmp_path, SETTINGS, log=LOG)
 
 
-def test_the_next_run_marks_a_killed_one_as_failed(folder):
-    with start("run", folder) as process:
-        wait_for(lambda: any(folder.glob(".whenwhere/tables/usage_log/0*")), process)
-        process.kill()
-    build(folder, "usage_days")
-    with open_instance(Project(folder)) as instance:
-        assert [run.status.value for run in instance.get_runs()] == ["SUCCESS", "FAILURE"]
+def test_a_run_marks_itself_alive_and_a_killed_one_as_failed(folder, monkeypatch):
+    update, marks = Build.update, []
+
+    def look_and_update(*arguments):
+        marks.extend(path.stem for path in folder.glob(".whenwhere/dagster/alive/*"))
+        return update(*arguments)
+
+    monkeypatch.setattr(Build, "update", look_and_update)
+    with open_instance(start_build(Project(folder)).project) as instance:
+        killed_run(instance)
+        build(folder, "usage_files")
+        latest, killed = instance.get_runs()
+    assert (latest.is_success, killed.is_failure, set(marks)) == (True, True, {latest.run_id})
 
 
 def test_a_living_run_is_left_alone_however_quiet(folder, monkeypatch):
