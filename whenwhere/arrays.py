@@ -1,5 +1,7 @@
 """Array types, and index arithmetic on runs of consecutive rows."""
 
+import threading
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,21 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
+# NumPy reads a file's header with `ast`, which some releases of Python 3.11 let threads corrupt.
+_PARSING = threading.Lock()
+
+
+def load_array(path: Path) -> NDArray[Any]:
+    """Reads a `.npy` file, on any thread."""
+    with _PARSING:
+        mapped = np.load(path, mmap_mode="r")
+    return np.array(mapped)
+
+
+def load_arrays(path: Path) -> dict[str, NDArray[Any]]:
+    """Reads a `.npz` file, on any thread."""
+    with _PARSING, np.load(path) as file:
+        return dict(file)
 
 
 def run_offsets(lengths: Ints) -> Ints:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Floats, Ints, run_offsets
+from whenwhere.arrays import Floats, Ints, load_array, run_offsets
 from whenwhere.database import Rows, query
 from whenwhere.ordering import require_sorted
 from whenwhere.settings import MINUTES_PER_DAY, Method
@@ -93,7 +93,7 @@ class PackedRecords(NamedTuple):
     @classmethod
     def load(cls, folder: Path) -> Self:
         """Reads back the arrays that `save` wrote, so that a sweep need not pack them again."""
-        return cls(*(np.load(folder / f"{name}.npy") for name in cls._fields))
+        return cls(*(load_array(folder / f"{name}.npy") for name in cls._fields))
 
 
 def time_slot(bin_minutes: int, day_types: int) -> pl.Expr:

@@ -25,7 +25,7 @@ def test_the_demo_prints_findings(whenwhere, tmp_path):
     whenwhere("simulate", tmp_path, "--users", 4, "--days", 8)
     status, out = whenwhere("demo", tmp_path)
     assert status == 0
-    assert all(text in out for text in ("0 rejected", "of records, around", "at Work", "Try next"))
+    assert all(text in out for text in ("0 rejected", "” holds ", "at Work", "Try next"))
 
 
 def test_sql_takes_the_current_folder_and_prints_local_times(whenwhere, city, monkeypatch):

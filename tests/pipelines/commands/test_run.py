@@ -62,6 +62,7 @@ def test_only_what_changed_is_read_and_rebuilt(tmp_path, monkeypatch):
         "pattern_profiles",
         "predictor_weights",
         "predictions",
+        "prediction_history",
         "personal_synthetic_traces",
         "fidelity_metrics",
         "fidelity_curves",

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Floats, Ints
+from whenwhere.arrays import Floats, Ints, load_array
 from whenwhere.database import scan
 from whenwhere.files import replacing
 from whenwhere.progress import track
@@ -145,12 +145,12 @@ class StoredFit:
         records = scan([self._records_path(shard_number)]).collect()
         return records.with_columns(
             pattern_id=self._pattern_ids(shard_number),
-            probability=np.load(self._chances_path(shard_number)),
+            probability=load_array(self._chances_path(shard_number)),
         )
 
     def _pattern_ids(self, shard_number: int) -> Ints:
         chain = self._finished_chain
-        return chain.pattern_ids(np.load(self._z_path(shard_number, chain.sweeps)))
+        return chain.pattern_ids(load_array(self._z_path(shard_number, chain.sweeps)))
 
     @functools.cached_property
     def _finished_chain(self) -> Chain:
@@ -185,7 +185,7 @@ class StoredFit:
 
     def _save_chances(self, chain: Chain, shard_number: int) -> None:
         records = PackedRecords.load(self._packed_folder(shard_number))
-        z = chain.destination[np.load(self._z_path(shard_number, chain.sweeps))].astype(np.int16)
+        z = chain.destination[load_array(self._z_path(shard_number, chain.sweeps))].astype(np.int16)
         _save_array(
             self._chances_path(shard_number),
             gibbs.chances(records, z, chain.bin_counts, chain.priors),
@@ -257,7 +257,7 @@ class StoredFit:
     ) -> Ints:
         records = PackedRecords.load(self._packed_folder(shard_number))
         if last:
-            columns = np.load(self._last_columns_path(shard_number))
+            columns = load_array(self._last_columns_path(shard_number))
             z, bin_counts = last.initial_patterns(records, columns, bin_minutes, seed)
         else:
             z, bin_counts = initial_patterns(
@@ -270,9 +270,11 @@ class StoredFit:
         self, chain: Chain, shared: gibbs.SharedFactors, shard_number: int
     ) -> ShardTotals:
         records = PackedRecords.load(self._packed_folder(shard_number))
-        z = np.load(self._z_path(shard_number, chain.sweeps))
+        z = load_array(self._z_path(shard_number, chain.sweeps))
         is_old = (
-            np.load(self._last_columns_path(shard_number)) >= 0 if chain.redrawn_share < 1 else None
+            load_array(self._last_columns_path(shard_number)) >= 0
+            if chain.redrawn_share < 1
+            else None
         )
         z, totals = chain.sweep(records, z, shared, is_old)
         self._save_z(shard_number, chain.sweeps + 1, z)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from whenwhere.arrays import load_arrays
 from whenwhere.errors import UserError
 from whenwhere.files import replacing
 from whenwhere.usage.predict.population import ContextWeights, Population
@@ -78,8 +79,7 @@ def save_weights(
 
 def load_weights(path: Path) -> tuple[dict[Side, Population], dict[tuple[Side, Kind], Ranker]]:
     """Reads the rankers that the file has, by their features' names. Other features are refused."""
-    with np.load(path) as file:
-        arrays = dict(file)
+    arrays = load_arrays(path)
 
     def population_part(side: Side, name: str) -> object:
         if name.startswith("by_"):
