@@ -14,6 +14,7 @@ import polars as pl
 from whenwhere.arrays import Ints
 from whenwhere.settings import AumSettings, Method
 from whenwhere.shards import Compute, Shard, all_shards
+from whenwhere.timezones import on_the_wall
 from whenwhere.usage.aum.carried import Carried, next_free_id, next_version, write_part
 from whenwhere.usage.aum.fitting import StoredFit
 from whenwhere.usage.aum.matching import count_shared, match_ids
@@ -96,8 +97,7 @@ def _shared_in_shard(
         pairs = new.join(old, on=RECORD)
     else:
         before = carried.facts["settings"]
-        clock = pl.col("bin_start").dt.convert_time_zone(before["timezone"])
-        old = old.with_columns(local_time=clock.dt.replace_time_zone(None))
+        old = old.with_columns(local_time=on_the_wall(old["bin_start"], before["timezone"]))
         pairs = _by_middle(new, bin_minutes, pairing).join_asof(
             _by_middle(old, before["bin_minutes"], pairing),
             on="middle_s",
