@@ -10,7 +10,7 @@ from assets.failures import summarising_errors
 from assets.naming import Names
 from assets.registry import recipes_for
 from resources.build.plan import WAITING, Plan
-from resources.project import ROLES, Project
+from resources.project import Project
 from whenwhere.errors import UserError, impersonal
 from whenwhere.fingerprints import digest
 from whenwhere.shards import Shard, all_shards
@@ -78,7 +78,7 @@ class Automation:
     def _tick(self, context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         plan, earlier = self._plan(), context.cursor
         project = plan.project
-        files = digest([[*project.staging_area(role).survey.stamps.values()] for role in ROLES])
+        files = project.inputs_stamp()
         if earlier == _BUILT + files:
             return dg.SkipReason("No file has changed.")
         if not _has_work(plan):
@@ -116,7 +116,7 @@ class Automation:
 
 def _has_work(plan: Plan) -> bool:
     # Unread files are known without hashing them, for which a tick has no time.
-    return bool(plan.project.unread_inputs()) or any(
+    return plan.project.has_unread_inputs() or any(
         plan.stale_parts(table, plan.project.warehouse.parts(table))
         for table in (recipe.table for recipe in plan.recipes.values())
         if not (plan.waits_for_release(table) or plan.is_left_out(table))

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from resources.build.recipes import Recipe, spans_users
+from resources.build.lineage import with_all_read
+from resources.build.recipes import Recipe
 from resources.project import LOG_ROLES, ROLES, Project
 from whenwhere.database import scan
 from whenwhere.files import replacing, sync
@@ -51,7 +52,7 @@ def erase(project: Project, recipes: Mapping[str, Recipe]) -> None:
         shutil.rmtree(folder)
     for folder in stored.folder.glob("*/"):
         recipe = recipes.get(folder.name)
-        if recipe and recipe.table.sharded and not spans_users(recipe, recipes):
+        if recipe and all(read.table.sharded for read in with_all_read(recipe.table, recipes)):
             _erase_from_table(stored.as_stored(recipe.table), recipe, project.forgotten)
         else:
             shutil.rmtree(folder)

@@ -16,7 +16,7 @@ from resources.ledger import Ledger
 from whenwhere.database import scan
 from whenwhere.files import read_cache
 from whenwhere.fingerprints import digest
-from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, SHAPES, USAGE_ROLES
+from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, SHAPES, USAGE_ROLES, role_of
 from whenwhere.inputs.staging.manifest import Form, Manifest, Segment, StagedFile
 from whenwhere.inputs.staging.removal import commit
 from whenwhere.inputs.staging.writer import REPORTS, SegmentWriter, keyed
@@ -48,7 +48,7 @@ def migrate_staged_files(staged: Path, warehouse: Warehouse, settings: Settings)
             if not any(area.glob("*/tally.json")):
                 continue
             if (manifest := Manifest.load(area)) is None:
-                own = [row for row in accounts if row["role"].rstrip(".0123456789") == role]
+                own = [row for row in accounts if role_of(row["role"]) == role]
                 folders = [*_named_folders(area, role, own)]
                 is_log = SHAPES[role].is_log
                 form = (

@@ -18,7 +18,7 @@ from whenwhere.errors import UserError, counted
 from whenwhere.files import make_folder, make_private
 from whenwhere.fingerprints import digest
 from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE, KnownLayouts
-from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs
+from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs, role_of
 from whenwhere.inputs.staging.area import StagingArea
 from whenwhere.inputs.staging.manifest import Manifest
 from whenwhere.shards import Compute
@@ -106,13 +106,14 @@ class Project(ProjectFolder):
             self._areas[role].update(compute)
             self._areas[role] = self._areas[role].after_update()
 
-    def unread_inputs(self) -> str | None:
-        """A name for the state of the input files, if a run has yet to see it. It reads no rows."""
-        areas = [*map(self.staging_area, ROLES)]
-        stamps = [[*area.survey.stamps.values()] for area in areas]
-        if not self.state or all(area.has_seen_its_files() for area in areas):
-            return None
-        return digest(stamps)
+    def inputs_stamp(self) -> str:
+        """Changes whenever an input file comes, goes or is touched."""
+        return digest([[*self.staging_area(role).survey.stamps.values()] for role in ROLES])
+
+    def has_unread_inputs(self) -> bool:
+        """Whether the files have changed since a run staged them. It hashes none."""
+        areas = map(self.staging_area, ROLES)
+        return self.state is not None and not all(area.has_seen_its_files() for area in areas)
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -183,7 +184,7 @@ class Project(ProjectFolder):
         lost = [
             row["file"]
             for row in scan(stored.paths(table)).collect().to_dicts()
-            if row["rows_kept"] and row["role"].rstrip(".0123456789") == role
+            if row["rows_kept"] and role_of(row["role"]) == role
             if (row["file"], row["content_sha256"]) not in staged
             if row.get("versions", 1) > 1 or not (self.folder / row["file"]).exists()
         ]

@@ -51,7 +51,6 @@ class SourceTree:
     """The source files below a folder, as they are when first looked at."""
 
     def __init__(self, root: Path) -> None:
-        self._root = root
         patterns = (*(f"{package}/**/*.py" for package in _PACKAGES), *_DATA_FILES)
         paths = (path for pattern in patterns for path in sorted(root.glob(pattern)))
         self._files = {

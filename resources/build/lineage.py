@@ -1,6 +1,6 @@
 """Which tables rest on which, however indirectly."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from resources.build.recipes import Recipe
 from whenwhere.tables.schema import Table
@@ -13,22 +13,13 @@ def parents_of(recipe: Recipe) -> set[str]:
 
 def with_ancestors(name: str, recipes: Mapping[str, Recipe]) -> set[str]:
     """The table, its parents, their parents and so on."""
-    found, waiting = set(), [name]
-    while waiting:
-        found.add(current := waiting.pop())
-        waiting += parents_of(recipes[current]) - found
-    return found
+    return _reached(name, lambda table: parents_of(recipes[table]))
 
 
 def with_all_read(table: Table, recipes: Mapping[str, Recipe]) -> list[Recipe]:
     """The table's recipe, and those of all that it reads, however indirectly."""
-    found, waiting = {}, [table]
-    while waiting:
-        recipe = recipes[waiting.pop().name]
-        if recipe.table.name not in found:
-            found[recipe.table.name] = recipe
-            waiting += recipe.reads
-    return [found[name] for name in sorted(found)]
+    names = _reached(table.name, lambda name: {read.name for read in recipes[name].reads})
+    return [recipes[name] for name in sorted(names)]
 
 
 def essential_parents(name: str, recipes: Mapping[str, Recipe]) -> list[str]:
@@ -46,6 +37,14 @@ def essential_parents(name: str, recipes: Mapping[str, Recipe]) -> list[str]:
             implied |= new
             waiting += new
     return sorted(parents - implied)
+
+
+def _reached(start: str, inputs_of: Callable[[str], set[str]]) -> set[str]:
+    found, waiting = set(), [start]
+    while waiting:
+        found.add(current := waiting.pop())
+        waiting += inputs_of(current) - found
+    return found
 
 
 def _rests_on_release(recipe: Recipe, recipes: Mapping[str, Recipe]) -> bool:

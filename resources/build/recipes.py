@@ -1,6 +1,6 @@
 """How a table is built."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -58,10 +58,3 @@ class Recipe:
         """Changes with the table's columns, and with whatever its builder can reach."""
         functions = (self.builder, kept_rows) if self.files else (self.builder,)
         return digest([code_version(*functions), self.table.sql_types])
-
-
-def spans_users(recipe: Recipe, recipes: Mapping[str, Recipe]) -> bool:
-    """Whether a sharded table rests on one that is made from all shards, such as the fit."""
-    return any(
-        not read.sharded or spans_users(recipes[read.name], recipes) for read in recipe.reads
-    )

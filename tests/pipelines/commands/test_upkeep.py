@@ -111,7 +111,7 @@ def test_lost_staged_files_are_read_again(folder):
 def test_the_sensor_draws_no_release(folder):
     write_project(folder, SETTINGS, log2=HEADER + "ann,2024-01-02 09:00,x,a,1\n")
     defs = build_defs(Project(folder))
-    context = dg.build_sensor_context(cursor=Project(folder).unread_inputs(), definitions=defs)
+    context = dg.build_sensor_context(cursor=Project(folder).inputs_stamp(), definitions=defs)
     (request,) = defs.resolve_sensor_def("changed_inputs").evaluate_tick(context).run_requests
     assert dg.AssetKey("releases") not in request.asset_selection
     with pytest.raises(dg.Failure, match="releases waits"):

@@ -173,6 +173,11 @@ def _fits(readings: dict[Path, Reading], path: Path) -> bool:
     return bool(reading and (reading.fields or (reading.format != "table" and path.stat().st_size)))
 
 
+def role_of(setting: str) -> str:
+    """`lifelog.sources` for `lifelog.sources.2`: the inverse of `sources_of`."""
+    return setting.rstrip(".0123456789")
+
+
 def sources_of(settings: Settings, role: str) -> dict[str, Source]:
     """The sources of a role, by the setting that names each, such as `lifelog.sources.2`."""
     configured = settings.lookup(role) or []
