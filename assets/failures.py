@@ -11,7 +11,8 @@ import dagster as dg
 from pydantic import ValidationError
 
 from whenwhere.errors import UserError, counted, summary_of
-from whenwhere.settings import SETTINGS_FILE, Settings
+from whenwhere.settings import Settings
+from whenwhere.settings_file import SETTINGS_FILE
 
 _INTERRUPTS = (KeyboardInterrupt, SystemExit, GeneratorExit, dg.DagsterExecutionInterruptedError)
 

@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 from pipelines.graph_picture import graph_picture, nearest_parents
 from whenwhere import settings
+from whenwhere.settings_file import load_settings
 from whenwhere.settings_page import settings_page
 from whenwhere.tables import TABLES
 from whenwhere.tables.dictionary import data_dictionary
@@ -79,4 +80,4 @@ def test_every_setting_is_documented():
 def test_the_readmes_settings_are_valid(tmp_path):
     (example,) = re.findall(r"```toml\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
     (tmp_path / "whenwhere.toml").write_text(example)
-    assert settings.load_settings(tmp_path).usage.columns["location_id"] == "tower"
+    assert load_settings(tmp_path).usage.columns["location_id"] == "tower"

@@ -1,9 +1,7 @@
-"""The settings of a project, as written in `whenwhere.toml`."""
+"""Every key of `whenwhere.toml`: its type, its default, and the keys that it goes with."""
 
 import datetime as dt
-import tomllib
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -12,15 +10,12 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    ValidationError,
     model_validator,
 )
-from pydantic_core import ErrorDetails
 
-from whenwhere.errors import UserError, suggest
+from whenwhere.errors import suggest
 from whenwhere.timezones import check_zone
 
-SETTINGS_FILE = "whenwhere.toml"
 MINUTES_PER_DAY = 24 * 60
 USER_IN_PATH = "{user_id}"
 _ONLY_FOR_PAPER = 'is only for method = "paper". Set that, or remove it'
@@ -363,45 +358,3 @@ class Settings(Section):
         for name in dotted_name.split("."):
             value = value and getattr(value, name)
         return value
-
-
-def load_settings(folder: Path) -> Settings:
-    """Those of a project folder. Any mistake in them is a `UserError`."""
-    path = folder / SETTINGS_FILE
-    if not path.is_file():
-        raise UserError(
-            f"There is no {SETTINGS_FILE} in {folder}. Name a project folder, or make one with "
-            "`whenwhere init DIR FILE...`."
-        )
-    try:
-        return parse_settings(path.read_text(encoding="utf-8-sig"), str(path))
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path} must be saved as UTF-8: {error}") from error
-
-
-def parse_settings(text: str, name: str) -> Settings:
-    """From TOML. `name` stands for the file in messages."""
-    try:
-        return Settings.model_validate(tomllib.loads(text))
-    except tomllib.TOMLDecodeError as error:
-        raise UserError(f"{name} is not valid TOML: {error}") from error
-    except ValidationError as error:
-        raise UserError(f"{name}: {explain_invalid(error)}") from error
-
-
-def explain_invalid(error: ValidationError) -> str:
-    """Each wrong setting, and what is wrong with it."""
-    return "; ".join(map(_explain, error.errors()))
-
-
-def _explain(error: ErrorDetails) -> str:
-    key = ".".join(str(part + 1 if isinstance(part, int) else part) for part in error["loc"])
-    if error["type"] == "missing":
-        return f"{key} is required"
-    if error["type"] == "value_error":
-        problem = str(error["ctx"]["error"])
-    elif error["type"] == "model_type":
-        problem = f"should be a table of keys, not {error['input']!r}"
-    else:
-        problem = f"{error['msg'].removeprefix('Input ')}, not {error['input']!r}"
-    return f"{key}: {problem}" if key else problem

@@ -26,7 +26,8 @@ from whenwhere.inputs.staging.manifest import ALL_DATES
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.lifelog.diary.tables import as_usage_log
 from whenwhere.lifelog.events.detection import detect_events
-from whenwhere.settings import USER_IN_PATH, Settings, load_settings
+from whenwhere.settings import USER_IN_PATH, Settings
+from whenwhere.settings_file import load_settings
 from whenwhere.setup.proposal import init_project
 from whenwhere.setup.survey import Options
 from whenwhere.tables.lifelog import EVENTS

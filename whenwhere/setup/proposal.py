@@ -15,7 +15,8 @@ from whenwhere.inputs.discovery.sources import (
 )
 from whenwhere.inputs.formats import USER_IN_NAME, USER_IN_ROWS
 from whenwhere.inputs.reading import Reading
-from whenwhere.settings import SETTINGS_FILE, LogSource, SensorSource, Source, parse_settings
+from whenwhere.settings import LogSource, SensorSource, Source
+from whenwhere.settings_file import SETTINGS_FILE, parse_settings
 from whenwhere.setup.choices import (
     SIDE_TABLES,
     choose_timezone,

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from whenwhere.errors import UserError
-from whenwhere.settings import load_settings
+from whenwhere.settings_file import load_settings
 from whenwhere.store.state import FORMAT_VERSION, State
 from whenwhere.store.warehouse import Warehouse
 

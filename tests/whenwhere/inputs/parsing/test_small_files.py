@@ -10,7 +10,7 @@ from whenwhere.errors import UserError
 from whenwhere.inputs.discovery.sources import find_inputs
 from whenwhere.inputs.parsing import small_files
 from whenwhere.inputs.parsing.cleaning import clean_batches
-from whenwhere.settings import load_settings
+from whenwhere.settings_file import load_settings
 
 SETTINGS = """timezone = "Europe/Paris"
 [[lifelog.sources]]
