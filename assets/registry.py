@@ -28,6 +28,8 @@ _STAGES = (
     "lifelog.quality",
     "lifelog.routines",
     "lifelog.diary",
+    "lifelog.contrasts",
+    "lifelog.features",
     "report",
 )
 _RECIPES: list[Recipe] = []

@@ -1,14 +1,15 @@
-"""The diary, its days, and the index that questions use."""
+"""The diary, and the index that questions use."""
 
 import polars as pl
 
 from assets.lifelog.labels import current_labels
 from assets.registry import builds
 from resources.build.step import Step
-from whenwhere.lifelog.diary.tables import as_usage_log, index_actions, measure_days, write_diary
+from whenwhere.lifelog.diary.tables import as_usage_log, index_actions, write_diary
 from whenwhere.lifelog.places.labels import name_unmatched
-from whenwhere.tables.diary import DAILY_FEATURES, DIARY, DIARY_ACTIONS
-from whenwhere.tables.lifelog import CONTRAST_SETS, EVENT_CLUSTERS, EVENTS, LIFELOG_ACTIONS, PLACES
+from whenwhere.tables.contrasts import CONTRAST_SETS
+from whenwhere.tables.diary import DIARY, DIARY_ACTIONS
+from whenwhere.tables.lifelog import EVENT_CLUSTERS, EVENTS, LIFELOG_ACTIONS, PLACES
 from whenwhere.tables.usage import USAGE_LOG
 
 
@@ -35,12 +36,6 @@ def diary(step: Step) -> pl.DataFrame:
 def diary_actions(step: Step) -> pl.DataFrame:
     """Files actions under their routines, in the order of their contrasts (section 5.3.3)."""
     return index_actions(*map(step.paths, (LIFELOG_ACTIONS, DIARY, CONTRAST_SETS)))
-
-
-@builds(DAILY_FEATURES, graph="lifelog", reads=[LIFELOG_ACTIONS, DIARY])
-def daily_features(step: Step) -> pl.DataFrame:
-    """Measures each day's mobility and contact, and the coverage behind them."""
-    return measure_days(step.paths(LIFELOG_ACTIONS), step.paths(DIARY))
 
 
 @builds(USAGE_LOG, graph="lifelog", reads=[LIFELOG_ACTIONS, EVENTS], bridged=True)

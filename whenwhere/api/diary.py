@@ -10,13 +10,15 @@ from whenwhere.api.keywords import refuse_unknown, validated, warn
 from whenwhere.api.readings import as_actions, as_labels
 from whenwhere.api.staging import as_table
 from whenwhere.frames import Frame
-from whenwhere.lifelog.diary.tables import measure_days, write_diary
+from whenwhere.lifelog.diary.tables import write_diary
 from whenwhere.lifelog.events.detection import detect_events
+from whenwhere.lifelog.features.days import measure_days
 from whenwhere.lifelog.places.labels import name_unmatched
 from whenwhere.lifelog.places.naming import list_places
 from whenwhere.lifelog.routines.summary import find_routines, label_routines
 from whenwhere.settings import LifelogSettings, Method, Settings
-from whenwhere.tables.diary import DAILY_FEATURES, DIARY
+from whenwhere.tables.diary import DIARY
+from whenwhere.tables.features import DAILY_FEATURES
 from whenwhere.tables.lifelog import EVENT_CLUSTERS, EVENTS, PLACES
 
 

@@ -14,7 +14,8 @@ from whenwhere.lifelog.diary.macros import MACROS
 from whenwhere.store.folder import ProjectFolder
 from whenwhere.store.views import view_definition
 from whenwhere.tables import TABLES
-from whenwhere.tables.diary import DAILY_FEATURES, DIARY, DIARY_ACTIONS
+from whenwhere.tables.diary import DIARY, DIARY_ACTIONS
+from whenwhere.tables.features import DAILY_FEATURES
 from whenwhere.tables.schema import Table
 
 BATCH_ROWS = 100_000

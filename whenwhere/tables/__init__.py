@@ -1,7 +1,9 @@
 """Every table, declared once. Validation, checks, comments and docs all come from here."""
 
 from whenwhere.tables import (
+    contrasts,
     diary,
+    features,
     inputs,
     lifelog,
     network,
@@ -13,9 +15,13 @@ from whenwhere.tables import (
 )
 from whenwhere.tables.schema import Table
 
+_MODULES = (
+    *(inputs, usage, network, prediction, traces),
+    *(lifelog, diary, contrasts, features, quality, report),
+)
 TABLES = {
     table.name: table
-    for module in (inputs, usage, network, prediction, traces, lifelog, diary, quality, report)
+    for module in _MODULES
     for table in vars(module).values()
     if isinstance(table, Table)
 }

@@ -33,7 +33,6 @@ _ROUTE = (
     Column("destination_place_id", INTEGER, "That of the stay after it.", nullable=True),
 )
 _STATE = Column("state", TEXT, "`moving`, `stationary` or `unknown`.")
-_ACTIONS = pl.List(TEXT)
 
 LIFELOG_ACTIONS = Table(
     "lifelog_actions",
@@ -154,21 +153,5 @@ EVENT_CLUSTERS = Table(
         *_DATES,
         Column("events", INTEGER, "Events in the routine."),
         Column("event_ids", pl.List(INTEGER), "Those events. `diary` marks the others."),
-    ),
-)
-
-CONTRAST_SETS = Table(
-    "contrast_sets",
-    "One row per event whose actions differ in more than ω from another's in its routine.",
-    key=("user_id", "event_id"),
-    sharded=True,
-    columns=(
-        USER_ID,
-        _CLUSTER_ID,
-        _EVENT_ID,
-        Column("contrasts_with", pl.List(INTEGER), "Those, of the 100 before and the 100 after."),
-        Column("contrast_share", REAL, "Their share of the events compared."),
-        Column("unusual_actions", _ACTIONS, "`sensor:value` done here, and in at most half."),
-        Column("missing_actions", _ACTIONS, "Not done here, but in at least half of the routine."),
     ),
 )

@@ -3,7 +3,7 @@
 import polars as pl
 
 from whenwhere.database import Rows, query
-from whenwhere.lifelog.diary.macros import DIARY_SPANS, IS_CONTEXT_SENSOR, SCANNED_ACTIONS
+from whenwhere.lifelog.diary.macros import IS_CONTEXT_SENSOR, SCANNED_ACTIONS
 from whenwhere.lifelog.routines.summary import with_routines
 
 
@@ -29,12 +29,6 @@ def index_actions(lifelog_actions: Rows, diary: Rows, contrast_sets: Rows) -> pl
     """The table `diary_actions`: what people did, ordered so that a search reads little."""
     tables = {"lifelog_actions": lifelog_actions, "diary": diary, "contrast_sets": contrast_sets}
     return query("lifelog/index_actions", tables, macros=[IS_CONTEXT_SENSOR, SCANNED_ACTIONS])
-
-
-def measure_days(lifelog_actions: Rows, diary: Rows) -> pl.DataFrame:
-    """The table `daily_features`: each day's mobility and contact."""
-    tables = {"lifelog_actions": lifelog_actions, "diary": diary}
-    return query("lifelog/daily_features", tables, macros=[DIARY_SPANS])
 
 
 def as_usage_log(lifelog_actions: Rows, events: Rows) -> pl.DataFrame:

@@ -1,0 +1,34 @@
+"""What sets events, and groups of them, apart."""
+
+import polars as pl
+
+from assets.registry import builds
+from resources.build.step import Step
+from whenwhere.lifelog.contrasts.action_contrasts import find_contrasts
+from whenwhere.lifelog.contrasts.paper_contrasts import contrast_events
+from whenwhere.tables.contrasts import ACTION_CONTRASTS, CONTRAST_SETS
+from whenwhere.tables.diary import DIARY, DIARY_ACTIONS
+from whenwhere.tables.lifelog import EVENT_CLUSTERS, EVENTS, LIFELOG_ACTIONS
+
+
+@builds(
+    CONTRAST_SETS,
+    graph="lifelog",
+    reads=[LIFELOG_ACTIONS, EVENTS, EVENT_CLUSTERS],
+    settings=["lifelog.omega"],
+)
+def contrast_sets(step: Step, omega: int) -> pl.DataFrame:
+    """Compares the actions of the events in each routine (Algorithm 2)."""
+    tables = step.scan(LIFELOG_ACTIONS), step.read(EVENTS), step.read(EVENT_CLUSTERS)
+    return contrast_events(*tables, omega)
+
+
+@builds(
+    ACTION_CONTRASTS,
+    graph="lifelog",
+    reads=[DIARY, DIARY_ACTIONS],
+    settings=["lifelog.contrast_error_rate"],
+)
+def action_contrasts(step: Step, contrast_error_rate: float) -> pl.DataFrame:
+    """Tests which actions and pairs separate groups of events (after Bay and Pazzani)."""
+    return find_contrasts(step.read(DIARY), step.read(DIARY_ACTIONS), contrast_error_rate)

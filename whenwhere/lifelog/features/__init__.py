@@ -1,0 +1,1 @@
+"""Measures of behaviour, from the diary and the readings."""
