@@ -147,10 +147,11 @@ class SensorSource(LogSource):
         return self.format not in ("gpx", "google_timeline")
 
 
-SideTable = Annotated[
-    Source,
-    BeforeValidator(lambda given: {"path": given} if isinstance(given, str | list) else given),
-]
+_OR_ITS_PATH = BeforeValidator(
+    lambda given: {"path": given} if isinstance(given, str | list) else given
+)
+SideTable = Annotated[Source, _OR_ITS_PATH]
+TimedSideTable = Annotated[LogSource, _OR_ITS_PATH]
 
 
 def _refuse_user_in_path(name: str, side_table: Source | None) -> None:
@@ -263,6 +264,8 @@ class LifelogSettings(EventSettings):
     """Local time moves with a person's fixes. Turn it off if coordinates are disguised."""
     labels: SideTable | None = None
     """A side table of [labels](diary.md#labels)."""
+    corrections: TimedSideTable | None = None
+    """A side table of [corrections](diary.md#corrections). It takes the keys of any log."""
     apps: SideTable | None = None
     """A side table of apps' categories."""
 

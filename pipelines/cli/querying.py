@@ -1,6 +1,7 @@
 """Commands that ask questions of a built project."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -56,6 +57,9 @@ def search(
     user: User = None,
     place: Annotated[str | None, Option(help="The label of a place or a routine.")] = None,
     state: Annotated[Literal["moving", "stationary", "unknown"] | None, Option()] = None,
+    origin: Annotated[str | None, Option(help="Only trips from this place.")] = None,
+    destination: Annotated[str | None, Option(help="Only trips to this place.")] = None,
+    mode: Annotated[str | None, Option(help="walk, cycle, road, rail, air or unknown.")] = None,
     sensor: Annotated[str | None, Option(help="Such as app, call or sms.")] = None,
     value: Annotated[
         list[str] | None, Option(help="Or an app category. Repeat it for any of several.")
@@ -74,6 +78,7 @@ def search(
 
     dates = first and first.date(), last and last.date()
     question = Question(user, place, state, sensor, value or None, direction, *dates, hours)
+    question = replace(question, origin=origin, destination=destination, mode=mode)
     with open_tables(open_project(folder)) as connection:
         show(ask(connection, question), csv=csv)
 

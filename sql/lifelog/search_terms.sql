@@ -1,6 +1,8 @@
 -- The words of one kind that a question can use, commonest first.
 with terms as (
-    select 'label' as kind, user_id, unnest(labels) as term from diary
+    select 'label' as kind, user_id, unnest(list_distinct([place_label, routine_label])) as term from diary
+    union all select 'label', user_id, name from places where name != label
+    union all select 'place', user_id, unnest(list_distinct([label, name])) from places
     union all select 'user', null, user_id from diary
     union all select 'sensor', user_id, sensor from lifelog_actions
     union all select 'direction', user_id, direction from diary_actions

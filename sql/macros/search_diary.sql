@@ -1,9 +1,11 @@
 -- Section 5.2.4: one row per user with the count, days, minutes and first and last time of a match.
 -- With no sensor, value or direction it counts events; otherwise the actions that began in them.
+-- With a mode, only the legs of that mode count.
 -- A parameter hides a column of its name, so such columns are qualified.
 create or replace macro search_diary(
     user_id := null, place := null, state := null, sensor := null, value := null, direction := null,
-    first_date := null, last_date := null, hours := null, full_scan := false
+    first_date := null, last_date := null, hours := null, full_scan := false,
+    origin := null, destination := null, mode := null
 ) as table
 with question as not materialized (
     select
@@ -20,10 +22,34 @@ with question as not materialized (
         ) as clock
 ),
 own_diary as not materialized (from diary as d where user_id is null or d.user_id = user_id::varchar),
+place_words as (
+    select p.user_id as person, p.place_id, unnest([lower(p.label), p.role, lower(p.name)]) as word
+    from places as p
+    where coalesce(origin, destination) is not null and (user_id is null or p.user_id = user_id::varchar)
+),
+chosen_legs as (
+    select l.user_id as person, l.event_id, l.start_time as leg_start, l.end_time as leg_end
+    from legs as l
+    where l.mode = lower(mode) and (user_id is null or l.user_id = user_id::varchar)
+),
+routes as (
+    select e.user_id as person, e.event_id
+    from events as e
+    where coalesce(origin, destination) is not null and e.state = coalesce(lower(state), 'moving')
+        and (origin is null or exists (
+            from place_words as w
+            where w.person = e.user_id and w.place_id = e.origin_place_id and w.word = lower(origin)
+        ))
+        and (destination is null or exists (
+            from place_words as w
+            where w.person = e.user_id and w.place_id = e.destination_place_id and w.word = lower(destination)
+        ))
+),
 chosen as (
     select d.user_id as person, d.event_id, d.cluster_id
     from own_diary as d
     where (place is null or list_contains(d.labels, lower(place))) and (state is null or d.state = lower(state))
+        and (coalesce(origin, destination) is null or (d.user_id, d.event_id) in (select (person, event_id) from routes))
 ),
 -- Readings of context sensors are not in the index, and count only when their sensor is named.
 readings as (
@@ -51,7 +77,14 @@ spans as (
 matches as (
     select person, event_id as item, span_date as day, span_minutes as minutes, span_start as first_time, span_end as last_time
     from spans semi join chosen using (person, event_id), question
-    where not is_about_actions
+    where not is_about_actions and mode is null
+    union all
+    select person, event_id, span_date, (epoch_us(ended) - epoch_us(began)) / 6e7, began, ended
+    from (
+        select *, greatest(span_start, leg_start) as began, least(span_end, leg_end) as ended
+        from spans semi join chosen using (person, event_id) join chosen_legs using (person, event_id)
+    ), question
+    where not is_about_actions and ended > began
     union all
     select a.user_id, null, a.local_date, a.duration_minutes, a.time, a.time
     from (select *, epoch(local_time::time) / 3600 as hour from readings) as a
@@ -60,6 +93,10 @@ matches as (
     cross join question
     where (value is null or list_has_any(wanted_values, [lower(a.value), lower(a.category)]))
         and (direction is null or lower(a.direction) = lower(direction))
+        and (mode is null or exists (
+            from chosen_legs as l
+            where l.person = a.user_id and l.event_id = a.event_id and a.time >= leg_start and a.time < leg_end
+        ))
         and a.local_date between from_date and to_date
         and if(clock[1] < clock[2], hour >= clock[1] and hour < clock[2], hour >= clock[1] or hour < clock[2])
 ),
@@ -75,7 +112,7 @@ totals as (
     from matches
     group by person
 ),
--- A person without the label or the sensor gets no row, since a zero would be wrong.
+-- A person without the label, the sensor or any known mode gets no row, since a zero would be wrong.
 periods as (
     select
         f.user_id as person,
@@ -84,6 +121,9 @@ periods as (
     from daily_features as f, question
     where (user_id is null or f.user_id = user_id::varchar)
         and (place is null or f.user_id in (select d.user_id from own_diary as d where list_contains(d.labels, lower(place))))
+        and (origin is null or f.user_id in (select person from place_words where word = lower(origin)))
+        and (destination is null or f.user_id in (select person from place_words where word = lower(destination)))
+        and (mode is null or f.user_id in (select l.user_id from legs as l where l.mode in ('walk', 'cycle', 'road', 'rail', 'air', lower(mode))))
         and (not is_about_actions or f.user_id in (
             select a.user_id from readings as a where sensor is not null or a.sensor in (
                 select b.sensor from readings as b, question
@@ -103,10 +143,18 @@ mistake as (
         when from_date > to_date then 'The period ends before it starts.'
         when lower(state) not in ('moving', 'stationary', 'unknown')
             then 'The state is moving, stationary or unknown.'
+        when lower(mode) not in ('walk', 'cycle', 'road', 'rail', 'air', 'unknown')
+            then 'The mode is walk, cycle, road, rail, air or unknown.'
+        when lower(state) = 'stationary' and coalesce(origin, destination, mode) is not null
+            then 'A stay has no origin, destination or mode.'
         when user_id is not null and not exists (from own_diary)
             then 'There is no user ''' || user_id || '''.'
         when place is not null and not exists (from own_diary as d where list_contains(d.labels, lower(place)))
             then 'There is no label ''' || place || '''.'
+        when origin is not null and not exists (from place_words where word = lower(origin))
+            then 'There is no place ''' || origin || '''.'
+        when destination is not null and not exists (from place_words where word = lower(destination))
+            then 'There is no place ''' || destination || '''.'
         when sensor is not null and not exists (from readings) then 'There is no sensor ''' || sensor || '''.'
         when direction is not null and not exists (from readings as a where lower(a.direction) = lower(direction))
             then 'There is no direction ''' || direction || '''.'

@@ -93,6 +93,11 @@ LABELS = Shape(
     optional=("user_id", "radius_m"),
 )
 LABEL_IDS = ("place_id", "cluster_id", "routine_id")
+CORRECTIONS = Shape(
+    required=(),
+    choices=((("start_time", "end_time"), ("merge_into",)),),
+    optional=("user_id", "state", "mode", "place_id", *POSITION),
+)
 QUESTIONS = Shape(
     required=("query_id", "user_id", "time"),
     optional=("location_id", "app_id", "previous_time", "previous_location_id", "previous_app_id"),

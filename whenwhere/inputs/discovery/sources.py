@@ -28,7 +28,7 @@ from whenwhere.inputs.small_tables import read_rules
 from whenwhere.settings import LogSource, SensorSource, Settings, Source
 
 USAGE_ROLES = ("usage", "usage.locations", "usage.pois", "usage.apps")
-LIFELOG_ROLES = ("lifelog.sources", "lifelog.labels", "lifelog.apps")
+LIFELOG_ROLES = ("lifelog.sources", "lifelog.labels", "lifelog.corrections", "lifelog.apps")
 
 SHAPES = {
     "usage": shapes.USAGE_LOG,
@@ -38,6 +38,7 @@ SHAPES = {
     "usage.rules": shapes.RULES,
     "lifelog.sources": shapes.SENSOR_LOG,
     "lifelog.labels": shapes.LABELS,
+    "lifelog.corrections": shapes.CORRECTIONS,
     "lifelog.apps": shapes.APPS,
 }
 HasHadFiles = Callable[[str], bool]

@@ -13,7 +13,7 @@ import polars_h3
 from whenwhere.inputs import shapes
 from whenwhere.inputs.app_rules.matching import identify_apps
 from whenwhere.inputs.formats import FORMATS
-from whenwhere.inputs.parsing import app_events, dates
+from whenwhere.inputs.parsing import app_events, corrections, dates
 from whenwhere.inputs.parsing.numbers import (
     is_absent,
     parse_clock_durations,
@@ -30,9 +30,9 @@ from whenwhere.timezones import on_the_wall
 
 FATES = ("skipped", "repeated", "unmatched", "reason")
 IS_KEPT = ~pl.col("skipped") & ~pl.col("repeated") & pl.col("reason").is_null()
-_TIMES = ("time", "end_time", "previous_time")
+_TIMES = ("time", "start_time", "end_time", "previous_time")
 _SENSOR_NAMES = {"gps": "location", "wi-fi": "wifi", "wlan": "wifi"}
-_WHOLE_NUMBERS = ("count", "bytes", *shapes.LABEL_IDS)
+_WHOLE_NUMBERS = ("count", "bytes", *shapes.LABEL_IDS, "merge_into")
 _MEASURES = ("accuracy_m", "rssi", "radius_m", "duration_s", "distance_m")
 _NUMBERS = (*_WHOLE_NUMBERS, *POSITION, *_MEASURES)
 
@@ -80,6 +80,9 @@ def clean(batch: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool
             rows = rows.with_columns(_numbers(rows, name, reading, comma_is_decimal).alias(name))
     if "time" in shape.columns:
         rows = _timed(rows, reading, day_is_first)
+    if shape is shapes.CORRECTIONS:
+        ends = {end: _instants(rows, end, reading, day_is_first) for end in corrections.ENDS}
+        rows = corrections.typed(rows, ends, reading.timezone)
     if shape in (shapes.POI_COUNTS, shapes.WIDE_POI_COUNTS):
         rows = _with_poi_counts(rows, reading, comma_is_decimal)
     if shape.is_log:
@@ -229,6 +232,10 @@ def _finished(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     if shape is shapes.LABELS:
         ids = pl.col("place_id"), pl.coalesce("cluster_id", "routine_id")
         rows = rows.with_columns(number.cast(pl.Int64, strict=False) for number in ids)
+    if shape is shapes.CORRECTIONS:
+        ids = pl.col("place_id", "merge_into").cast(pl.Int64, strict=False)
+        kept = (*shape.columns, *corrections.CLOCKS)
+        return rows.with_columns(ids).select("batch", "line", *FATES, *kept)
     if shape is shapes.ACCESS_LOG:
         found = identify_apps(rows.select(shapes.REQUEST), reading.rules)
         rows = rows.with_columns(pl.col("app_id").fill_null(found))

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 import polars as pl
 
 from whenwhere.inputs import limits, shapes
+from whenwhere.inputs.parsing import corrections
 from whenwhere.inputs.reading import Reading
 
 # The lowest and highest value, and how a reason puts that.
@@ -16,7 +17,7 @@ _RANGES = {
     "duration_s": (0, 1e9, "a number of seconds"),
     "distance_m": (0, 1e9, "a number of metres"),
     "radius_m": (1e-3, 1e8, "a number above 0"),
-    **dict.fromkeys(shapes.LABEL_IDS, (0, 1e9, "an id from `whenwhere places`")),
+    **dict.fromkeys((*shapes.LABEL_IDS, "merge_into"), (0, 1e9, "an id from `whenwhere places`")),
 }
 _DEGREES = {"latitude": 90, "longitude": 180}
 
@@ -50,6 +51,10 @@ def _faults(reading: Reading, given: Collection[str]) -> Iterator[Fault]:
         yield from _sensor_faults()
     if shape is shapes.QUESTIONS:
         yield from _time_faults("previous_time")
+    if shape is shapes.CORRECTIONS:
+        for name in corrections.ENDS:
+            yield from _time_faults(name)
+        yield from corrections.faults()
     for name in given:
         if name in _RANGES:
             yield _range_fault(name, shape)
@@ -60,7 +65,7 @@ def _needs_position(reading: Reading) -> pl.Expr:
         return pl.col("sensor") == "location"
     if reading.shape is shapes.LABELS:
         return pl.all_horizontal(pl.col(f"{name}_text").is_null() for name in shapes.LABEL_IDS)
-    if reading.shape is shapes.LOCATIONS:
+    if reading.shape in (shapes.LOCATIONS, shapes.CORRECTIONS):
         return pl.col("latitude_text").is_not_null() | pl.col("longitude_text").is_not_null()
     return pl.lit("latitude" in reading.shape.required or reading.h3_resolution is not None)
 

@@ -26,6 +26,9 @@ class Question:
     last_date: dt.date | None = None
     hours: str | None = None
     full_scan: bool = False
+    origin: str | None = None
+    destination: str | None = None
+    mode: str | None = None
 
 
 def list_for_labelling(
@@ -45,7 +48,9 @@ def ask(connection: duckdb.DuckDBPyConnection, question: Question) -> duckdb.Duc
         return connection.from_arrow(answers.to_arrow_table())
     except duckdb.InvalidInputException as error:
         message = str(error).removeprefix("Invalid Input Error: ").splitlines()[0]
-        if unknown := re.match(r"There is no (label|sensor|value|direction|user) '(.*)'", message):
+        if unknown := re.match(
+            r"There is no (label|place|sensor|value|direction|user) '(.*)'", message
+        ):
             parameters = {"kind": unknown[1], "user_id": question.user_id}
             known = connection.sql(statement("lifelog/search_terms"), params=parameters).fetchall()
             message += " " + _suggestion(unknown[2], [name for (name,) in known])

@@ -1,0 +1,1 @@
+"""What a person knows better than their sensors: true states, places and modes."""

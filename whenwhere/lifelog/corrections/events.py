@@ -1,0 +1,203 @@
+"""Events as their person says they were. Later corrections outrank earlier ones."""
+
+import numpy as np
+import polars as pl
+
+from whenwhere import geo
+from whenwhere.errors import counted, summarised
+from whenwhere.inputs.formats.table import SOLE_USER
+from whenwhere.lifelog.corrections.places import (
+    PLACE_COLUMNS,
+    merged_ids,
+    summarise_places,
+    with_current_ids,
+    with_places,
+)
+from whenwhere.lifelog.corrections.spans import corrected_spans, of_users
+from whenwhere.lifelog.events.detection import describe_again
+from whenwhere.lifelog.events.frames import MINUTE_US
+from whenwhere.settings import EventSettings
+
+_START_US, _END_US = pl.col("start_us"), pl.col("end_us")
+_IS_STAY = pl.col("state") == "stationary"
+
+
+def correct_events(
+    events: pl.DataFrame,
+    corrections: pl.DataFrame | None,
+    actions: pl.DataFrame | pl.LazyFrame,
+    settings: EventSettings,
+) -> pl.DataFrame:
+    """`events` with the true states and places, and with the places merged that are one."""
+    if corrections is None:
+        return events
+    usable = _with_known_places(of_users(corrections, events), events)
+    mergers, spans = usable.drop_nulls("merge_into"), corrected_spans(usable, events)
+    users = pl.concat([mergers["user_id"], spans["user_id"]]).unique()
+    if users.is_empty():
+        return events
+    is_theirs = pl.col("user_id").is_in(users.implode())
+    actions = actions.lazy().filter(is_theirs)
+    spans = _with_positions(_with_states(spans, events), actions)
+    corrected = [
+        _of_user(own, mergers.filter(user_id=user), spans.filter(user_id=user), settings)
+        for (user,), own in events.filter(is_theirs).sort("event_id").group_by("user_id")
+    ]
+    described = describe_again(pl.concat(corrected), actions, settings)
+    others = events.filter(~is_theirs)
+    return pl.concat([others, described.select(others.columns)], how="vertical_relaxed").sort(
+        "user_id", "event_id"
+    )
+
+
+def name_unused(corrections: pl.DataFrame, events: pl.DataFrame) -> str | None:
+    """The corrections, of these events' users, that have no effect on them."""
+    own = of_users(corrections, events)
+    # A place that was merged is now known by the minute behind its id.
+    usable = _with_known_places(own, events)
+    used = [usable.drop_nulls("merge_into"), corrected_spans(usable, events)]
+    unused = own.join(
+        pl.concat(rows.select("file", "line") for rows in used), on=("file", "line"), how="anti"
+    )
+    if events.height and SOLE_USER not in events["user_id"]:
+        unused = pl.concat([unused, corrections.filter(pl.col("user_id").is_null())])
+    lines = ", ".join(f"{file} line {line}" for file, line in unused["file", "line"].rows())
+    start = "the diary has no such user, time or place_id as in "
+    return summarised(start + lines, start + counted(unused.height, "row")) if lines else None
+
+
+def _with_known_places(corrections: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
+    """With today's ids. A row is left out if it names a place that is not to be found."""
+    rows = corrections.with_columns(
+        names_place=pl.col("place_id").is_not_null(), is_merger=pl.col("merge_into").is_not_null()
+    )
+    for column in ("place_id", "merge_into"):
+        rows = with_current_ids(rows, events, column)
+    has_id = pl.col("place_id").is_not_null()
+    return rows.filter(
+        pl.when("is_merger")
+        .then(has_id & pl.col("merge_into").is_not_null())
+        .otherwise(~pl.col("names_place") | has_id | pl.col("latitude").is_not_null())
+    )
+
+
+def _with_states(spans: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
+    """A place or a mode alone is `only_for` the stays or trips in its span, if there are any.
+
+    A stay with no place given is at the one place that it touches, if there is just one.
+    """
+    implied = pl.when(pl.col("mode").is_null()).then(pl.lit("stationary")).otherwise(pl.lit("moving"))
+    spans = spans.with_row_index("span").with_columns(
+        is_implied=pl.col("state").is_null(), state=pl.coalesce("state", implied)
+    )
+    touched = spans.select("span", "user_id", "state", "start_us", "end_us").join_where(
+        _in_microseconds(events).select("user_id", "state", "start_us", "end_us", "place_id"),
+        pl.col("user_id") == pl.col("user_id_right"),
+        pl.col("start_us_right") <= _END_US,
+        pl.col("end_us_right") >= _START_US,
+    )
+    is_inside = (pl.col("start_us_right") < _END_US) & (pl.col("end_us_right") > _START_US)
+    places = pl.col("place_id").drop_nulls()
+    found = touched.group_by("span").agg(
+        has_state=(is_inside & (pl.col("state") == pl.col("state_right"))).any(),
+        only_place=pl.when(places.n_unique() == 1).then(places.first()),
+    )
+    is_unplaced = _IS_STAY & pl.col("latitude").is_null()
+    return spans.join(found, on="span", maintain_order="left").with_columns(
+        only_for=pl.when(pl.col("is_implied") & pl.col("has_state")).then("state"),
+        place_id=pl.coalesce("place_id", pl.when(is_unplaced).then("only_place")),
+    )
+
+
+def _with_positions(spans: pl.DataFrame, actions: pl.LazyFrame) -> pl.DataFrame:
+    """A stay that still has no place lies at the median of its fixes."""
+    unplaced = spans.filter(_IS_STAY, pl.col("place_id").is_null(), pl.col("latitude").is_null())
+    fixes = actions.filter("is_carried", pl.col("latitude").is_not_null(), sensor="location")
+    centres = (
+        unplaced.lazy()
+        .select("span", "user_id", "start_us", "end_us")
+        .join_where(
+            fixes.select("user_id", pl.col("time").dt.epoch("us"), *geo.to_axes()),
+            pl.col("user_id") == pl.col("user_id_right"),
+            pl.col("time") >= _START_US,
+            pl.col("time") <= _END_US,
+        )
+        .group_by("span")
+        .agg(pl.col(geo.AXES).median())
+        .select("span", *geo.to_degrees())
+    )
+    return spans.update(centres.collect(), on="span")
+
+
+def _in_microseconds(events: pl.DataFrame) -> pl.DataFrame:
+    return events.with_columns(
+        start_us=pl.col("start_time").dt.epoch("us"), end_us=pl.col("end_time").dt.epoch("us")
+    )
+
+
+def _of_user(
+    events: pl.DataFrame, mergers: pl.DataFrame, spans: pl.DataFrame, settings: EventSettings
+) -> pl.DataFrame:
+    merged = merged_ids(mergers) if mergers.height else {}
+    events = _in_microseconds(events).with_columns(
+        pl.col("place_id").replace(merged),
+        is_corrected=pl.col("place_id").is_in(list(merged)).fill_null(False),
+    )
+    spans = spans.with_columns(pl.col("place_id").replace(merged))
+    spans, places = with_places(spans, summarise_places(events), settings.place_reach_m)
+    pieces = _cut(events, spans)
+    truths = spans.select("span", "state", "place_id").join(places, on="place_id", how="left")
+    pieces = pieces.join(truths, on="span", how="left", suffix="_true", maintain_order="left")
+    is_changed = pl.col("span").is_not_null() & (
+        (pl.col("state") != pl.col("state_true"))
+        | (pl.col("place_id_true").is_not_null() & pl.col("place_id_true").ne_missing("place_id"))
+    )
+    pieces = pieces.with_columns(
+        *(
+            pl.when(is_changed).then(f"{name}_true").otherwise(name).alias(name)
+            for name in ("state", *PLACE_COLUMNS)
+        ),
+        is_corrected=pl.col("is_corrected") | is_changed,
+    )
+    return _joined(pieces)
+
+
+def _cut(events: pl.DataFrame, spans: pl.DataFrame) -> pl.DataFrame:
+    """The events cut at the spans' ends. Each piece has the last `span` that is about it."""
+    ends_us = [rows[name].to_numpy() for rows in (events, spans) for name in ("start_us", "end_us")]
+    bounds_us = np.unique(np.concatenate(ends_us))
+    pieces = events[np.searchsorted(ends_us[0], bounds_us[:-1], side="right") - 1]
+    state, span = pieces["state"].to_numpy(), np.full(pieces.height, -1)
+    for number, start_us, end_us, only_for, true_state in spans.select(
+        "span", "start_us", "end_us", "only_for", "state"
+    ).iter_rows():
+        inside = np.arange(*np.searchsorted(bounds_us, [start_us, end_us]))
+        inside = inside[state[inside] == only_for] if only_for else inside
+        span[inside], state[inside] = number, true_state
+    share = np.diff(bounds_us) / (_END_US - _START_US)
+    return pieces.with_columns(
+        start_us=bounds_us[:-1],
+        end_us=bounds_us[1:],
+        observed_us=(pl.col("observed_minutes") * MINUTE_US * share).round().cast(pl.Int64),
+        span=pl.Series(span).replace(-1, None).cast(pl.UInt32),
+    )
+
+
+def _joined(pieces: pl.DataFrame) -> pl.DataFrame:
+    """Pieces of one event join again, and so do neighbours that a correction has made alike."""
+    kind, is_corrected = pl.struct("state", "place_id"), pl.col("is_corrected")
+    is_continued = (pl.col("event_id").diff() == 0) | is_corrected | is_corrected.shift()
+    is_new = ~((kind == kind.shift()) & is_continued).fill_null(False)
+    # A stay keeps its own position where part of it was detected.
+    own_first = pl.col(PLACE_COLUMNS).sort_by(is_corrected, maintain_order=True).first()
+    return (
+        pieces.group_by(whole=is_new.cum_sum(), maintain_order=True)
+        .agg(
+            pl.col("user_id", "state", "start_us").first(),
+            _END_US.last(),
+            (pl.col("observed_us") * (pl.col("state") != "unknown")).sum(),
+            is_corrected.any(),
+            own_first,
+        )
+        .drop("whole")
+    )

@@ -1,0 +1,70 @@
+"""The places that corrections name, and the places that they merge."""
+
+import polars as pl
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from whenwhere import geo
+from whenwhere.lifelog.places.identifiers import inner_minute
+from whenwhere.lifelog.places.labels import by_id
+
+PLACE_COLUMNS = ("place_id", "latitude", "longitude", "place_name", "place_category")
+
+
+def with_current_ids(corrections: pl.DataFrame, events: pl.DataFrame, column: str) -> pl.DataFrame:
+    """Each id of a column becomes that of the place it now stands for, or null."""
+    named = corrections.with_columns(place_id=column, label=pl.lit(None, pl.String))
+    found = by_id(named, events, "place_id").select("file", "line", current_id="place_id")
+    matched = corrections.join(found, on=("file", "line"), how="left", maintain_order="left")
+    return matched.with_columns(pl.col("current_id").alias(column)).drop("current_id")
+
+
+def merged_ids(mergers: pl.DataFrame) -> dict[int, int]:
+    """From one user's merged places to the last `merge_into` of their group that is not merged."""
+    ids = pl.concat([mergers["place_id"], mergers["merge_into"]]).unique().sort()
+    pairs = tuple(ids.search_sorted(mergers[name]).to_numpy() for name in ("place_id", "merge_into"))
+    links = coo_array(([True] * mergers.height, pairs), shape=(len(ids), len(ids)))
+    groups = pl.DataFrame({"id": ids, "group": connected_components(links, directed=False)[1]})
+    is_merged = pl.col("id").is_in(mergers["place_id"].implode())
+    kept = pl.col("id").sort_by(is_merged, "id").first().over("group")
+    return dict(groups.select("id", kept=kept).filter(pl.col("id") != pl.col("kept")).iter_rows())
+
+
+def summarise_places(events: pl.DataFrame) -> pl.DataFrame:
+    """The `PLACE_COLUMNS` that a stay takes when it is moved to one of this user's places."""
+    return (
+        events.drop_nulls("place_id")
+        .with_columns(geo.to_axes())
+        .sort("duration_minutes", "event_id")
+        .group_by("place_id")
+        .agg(pl.col(geo.AXES).median(), pl.col("place_name", "place_category").drop_nulls().last())
+        .with_columns(geo.to_degrees())
+        .select(PLACE_COLUMNS)
+    )
+
+
+def with_places(
+    spans: pl.DataFrame, places: pl.DataFrame, reach_m: float
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """One user's spans and places. A position is the nearest place in reach, or else a new one."""
+    place_ids = spans["place_id"].clone()
+    located = spans.with_row_index("row").filter(
+        pl.col("place_id").is_null(), pl.col("latitude").is_not_null()
+    )
+    for span in located.sort("start_us", "row").iter_slices(1):
+        here = span.select(axis.name.suffix("_of_span") for axis in geo.to_axes())
+        near = (
+            places.drop_nulls("latitude")
+            .with_columns(geo.to_axes())
+            .join(here, how="cross")
+            .filter(geo.distance_m("_of_span") <= reach_m)
+            .sort(geo.distance_m("_of_span"), "place_id")
+        )
+        if near.is_empty():
+            place_id = span.select(inner_minute(pl.col("start_us"), pl.col("end_us"))).item()
+            while place_id in places["place_id"]:
+                place_id += 1
+            near = span.select("latitude", "longitude", place_id=pl.lit(place_id, pl.Int64))
+            places = pl.concat([places, near], how="diagonal")
+        place_ids[span["row"].item()] = near["place_id"][0]
+    return spans.with_columns(place_id=place_ids), places
