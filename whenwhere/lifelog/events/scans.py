@@ -11,14 +11,12 @@ import polars as pl
 
 from whenwhere.arrays import Flags, Ints, arrays
 from whenwhere.lifelog.events.frames import MINUTE_US, SECOND_US
+from whenwhere.lifelog.events.mobile_access_points import is_mobile
 
 MOBILE = -1
 """In place of an access point that moves with the phone, as a train's does."""
 
 _SCAN_US = 5 * SECOND_US  # some apps give each access point of a scan its own millisecond
-_CONTACT_BREAK_US, _LONG_CONTACT_US = 65 * MINUTE_US, 4 * MINUTE_US
-_APPROACH_US, _LONGEST_RIDE_US = 90 * SECOND_US, 360 * MINUTE_US
-_TRANSIENT_EVERY_US, _TRANSIENT_SHARE, _OTHERS_ON_BOARD = 20 * MINUTE_US, 1 / 3, 1
 _PING_PONG_US, _PING_PONG_SHARE = 45 * MINUTE_US, 0.25
 
 
@@ -43,7 +41,8 @@ def read_scans(readings: pl.LazyFrame, *, is_wifi: bool) -> Scans:
     first = np.flatnonzero(_starts_scan(user, time_us, _SCAN_US if is_wifi else 0))
     size = np.diff(first, append=len(transmitter))
     if is_wifi:
-        transmitter[_mobile(time_us, transmitter, first, size, len(known))] = MOBILE
+        scan = np.repeat(np.arange(len(first), dtype=np.int32), size)
+        transmitter[is_mobile(time_us, scan, transmitter)] = MOBILE
     else:
         transmitter = _without_ping_pong(user, time_us, transmitter, len(known))[transmitter]
     scans = keys[first].select("user", "time_us").with_columns(first=first, size=size)
@@ -58,45 +57,6 @@ def _starts_scan(user: Ints, time_us: Ints, length_us: int) -> Flags:
         if starts[at]:
             first = at
     return starts
-
-
-@numba.njit(cache=True, nogil=True)
-def _mobile(time_us: Ints, transmitter: Ints, first: Ints, size: Ints, transmitters: int) -> Flags:
-    """The readings of a contact in which an access point stays while others keep passing by.
-
-    A contact is a run of one access point's readings, and a transient one is never heard for long.
-    A fixed one has steady neighbours or none. A train's, or a hotspot, has mostly transient ones.
-    """
-    contact, latest = np.empty(len(transmitter), np.int32), np.full(transmitters, -1)
-    is_lasting, end_us = np.zeros(transmitters, np.bool_), time_us.copy()
-    for at in range(len(transmitter)):
-        before = latest[transmitter[at]]
-        goes_on = before >= 0 and time_us[at] - time_us[before] <= _CONTACT_BREAK_US
-        contact[at], latest[transmitter[at]] = contact[before] if goes_on else at, at
-        is_lasting[transmitter[at]] |= time_us[at] - time_us[contact[at]] >= _LONG_CONTACT_US
-        end_us[contact[at]] = time_us[at]
-    passed, neighbours = np.zeros(len(transmitter), np.int32), np.zeros(len(transmitter), np.int32)
-    for scan in range(len(first)):
-        heard, transients = range(first[scan], first[scan] + size[scan]), 0
-        for at in heard:
-            transients += not is_lasting[transmitter[at]]
-        for at in heard:
-            # Anyone who walks up to a house hears transients beside its access point.
-            if (
-                time_us[contact[at]] + _APPROACH_US
-                < time_us[at]
-                < end_us[contact[at]] - _APPROACH_US
-            ):
-                passed[contact[at]] += transients
-                # A vehicle's walls shut out all steady neighbours but one or two of its own.
-                neighbours[contact[at]] += max(size[scan] - 1 - _OTHERS_ON_BOARD, 0)
-    is_mobile = np.zeros(len(transmitter), np.bool_)
-    for at in range(len(transmitter)):
-        own = contact[at]
-        length_us = end_us[own] - time_us[own]
-        fewest = max(2, length_us / _TRANSIENT_EVERY_US, _TRANSIENT_SHARE * neighbours[own])
-        is_mobile[at] = passed[own] >= fewest and length_us <= _LONGEST_RIDE_US
-    return is_mobile
 
 
 def _without_ping_pong(user: Ints, time_us: Ints, transmitter: Ints, transmitters: int) -> Ints:
