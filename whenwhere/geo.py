@@ -41,3 +41,10 @@ def axes_of(frame: pl.DataFrame) -> Floats:
 def distance_m(suffix: str) -> pl.Expr:
     """From the columns `AXES` to the same with a suffix, as a join leaves them."""
     return pl.sum_horizontal((pl.col(axis) - pl.col(axis + suffix)) ** 2 for axis in AXES).sqrt()
+
+
+def great_circle_m(points_m: Floats, others_m: Floats) -> Floats:
+    """Along the ground, from each row of three coordinates to the same row of the others."""
+    # By the angle, since a median of points lies below the ground.
+    sine = np.linalg.norm(np.cross(points_m, others_m), axis=1)
+    return np.asarray(EARTH_RADIUS_M * np.arctan2(sine, (points_m * others_m).sum(axis=1)))

@@ -7,6 +7,7 @@ from assets.registry import builds
 from resources.build.step import Step
 from whenwhere.errors import impersonal
 from whenwhere.lifelog.actions.listing import list_actions
+from whenwhere.lifelog.events.consistency import count_contradictions
 from whenwhere.lifelog.events.detection import detect_events
 from whenwhere.lifelog.places.naming import list_places
 from whenwhere.settings import EventSettings
@@ -32,12 +33,21 @@ def events_tile_time(step: Step) -> str | None:
     return impersonal(f"{count} gaps or overlaps") if count else None
 
 
+def events_could_be_lived(step: Step) -> str | None:
+    """The default method keeps a person in one place at a time, and to a possible speed."""
+    if step.plan.project.settings.lookup("lifelog.method") == "paper":
+        return None
+    counts = count_contradictions(step.read(EVENTS))
+    found = ", ".join(f"{count} {kind}" for kind, count in counts.items())
+    return impersonal(found) if found else None
+
+
 @builds(
     EVENTS,
     graph="lifelog",
     reads=[LIFELOG_ACTIONS],
     settings=["lifelog.events"],
-    checks=[events_tile_time],
+    checks=[events_tile_time, events_could_be_lived],
 )
 def events(step: Step, events: EventSettings) -> pl.DataFrame:
     """Finds stays and trips from GPS, cells and Wi-Fi (after Rawassizadeh et al., section 4.1)."""

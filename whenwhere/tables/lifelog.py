@@ -87,20 +87,24 @@ EVENTS = Table(
         Column(
             "inferred_minutes", REAL, "The rest: silences, and ends between readings. 0 if unknown."
         ),
-        *position("of a stay: the median of its fixes, or else of its place's"),
+        *position("of a stay: the median of its fixes, or else its building's or place's"),
         Column("place_id", INTEGER, "The place of a stay.", nullable=True),
         Column(
             "place_name",
             TEXT,
-            "Its stated name, or else its commonest `place` reading.",
+            "Its stated name, or else the `place` reading that held for longest.",
             nullable=True,
         ),
         Column("place_category", TEXT, "The type of a visit that the input gives.", nullable=True),
-        *_ROUTE,
+        Column(
+            "origin_place_id", INTEGER, "The place of the stay before a trip or unknown time.", True
+        ),
+        _ROUTE[1],
         Column(
             "distance_m",
             REAL,
-            "Of a trip: as stated, or else along its fixes, if it has any.",
+            "Of a trip: as stated, or else along its fixes, if it has any. "
+            "Of unknown time: the least that was travelled in it.",
             True,
         ),
     ),

@@ -8,12 +8,14 @@ import polars as pl
 from whenwhere import geo
 from whenwhere.arrays import Ints
 from whenwhere.lifelog.actions.zones import wall_clocks
+from whenwhere.lifelog.events.crossings import with_crossings
 from whenwhere.lifelog.events.frames import (
     MINUTE_US,
     MOVING,
     NO_FRAMES,
     STATES,
     STATIONARY,
+    UNKNOWN,
     Frames,
     combine,
     judge_intervals,
@@ -21,9 +23,14 @@ from whenwhere.lifelog.events.frames import (
 from whenwhere.lifelog.events.observations import ObservationsByUser
 from whenwhere.lifelog.events.paper_rules import PaperRules
 from whenwhere.lifelog.events.readings import IS_GIVEN, SENSOR, ByUser, numbered
+from whenwhere.lifelog.events.speeds import with_time_to_travel
 from whenwhere.lifelog.events.timeline import Detector
-from whenwhere.lifelog.events.trips import describe_trips, without_trips_within_places
-from whenwhere.lifelog.places.clustering import place_stays
+from whenwhere.lifelog.events.trips import (
+    describe_trips,
+    with_end_places,
+    without_trips_within_places,
+)
+from whenwhere.lifelog.places.clustering import place_stays, with_place_ids
 from whenwhere.settings import EventSettings
 from whenwhere.tables.schema import INSTANT
 
@@ -54,10 +61,14 @@ def detect_events(
     events = pl.DataFrame(dict(zip(_COLUMNS, np.hstack(rows), strict=True))).cast(
         {"user": pl.Int32}
     )
-    events = place_stays(events, observations, given.rows, settings.place_reach_m)
+    events = place_stays(events, observations, given.rows, settings)
     events = describe_trips(events, observations, given.rows)
     if settings.method == "best":
-        events = without_trips_within_places(events)
+        events = with_time_to_travel(without_trips_within_places(events))
+        events = with_crossings(describe_trips(events, observations, given.rows), observations)
+    ways = [MOVING, UNKNOWN] if settings.method == "best" else [MOVING]
+    events = with_end_places(with_place_ids(events), ways)
+    events = events.with_columns(geo.to_degrees()).drop(*geo.AXES, "is_stated")
     return _described(events, users["user_id"], all_readings)
 
 

@@ -4,6 +4,7 @@ import numba
 import numpy as np
 
 from whenwhere.arrays import Flags, Ints
+from whenwhere.lifelog.events.buildings import with_buildings_located
 from whenwhere.lifelog.events.fixes import chord_m
 from whenwhere.lifelog.events.frames import (
     MINUTE_US,
@@ -14,6 +15,7 @@ from whenwhere.lifelog.events.frames import (
     Frames,
 )
 from whenwhere.lifelog.events.observations import NO_SILENCE_US, Observations, ObservationsByUser
+from whenwhere.lifelog.events.pauses import find_pauses
 from whenwhere.lifelog.events.segmentation import Segments, empty_signature, find_segments
 
 _DETOUR = 1.3
@@ -39,29 +41,48 @@ class Detector:
         """The states, and the same with `UNKNOWN` wherever a state is only inferred."""
         seen = self._observations[user]
         segments = find_segments(seen, self._signature, self._shortest_us, self._longest_silence_us)
-        bounds_us, state, observed = _lay_out(seen, segments, self._shortest_us)
+        segments = with_buildings_located(seen, segments, self._shortest_us)
+        is_silent = _is_silent(seen)
+        pause_us = find_pauses(
+            seen, segments, is_silent, self._shortest_us, self._longest_silence_us
+        )
+        bounds_us, state, observed = _lay_out(
+            seen.time_us, segments, is_silent, pause_us, self._shortest_us
+        )
         return Frames(bounds_us, state), Frames(bounds_us, observed)
 
 
+def _is_silent(seen: Observations) -> Flags:
+    """Whether every source misses its next report after each observation."""
+    covered_us = np.maximum(np.maximum.accumulate(seen.covers_us), seen.time_us + NO_SILENCE_US)
+    return np.append(seen.time_us[1:] > covered_us[:-1], False)
+
+
 @numba.njit(cache=True, nogil=True)
-def _lay_out(seen: Observations, segments: Segments, shortest_us: int) -> tuple[Ints, Ints, Ints]:
-    time_us = seen.time_us
-    is_silent = np.zeros(len(time_us), np.bool_)
-    covered_us = 0
-    for at in range(len(time_us) - 1):
-        covered_us = max(covered_us, seen.covers_us[at])
-        is_silent[at] = time_us[at + 1] > max(covered_us, time_us[at] + NO_SILENCE_US)
+def _lay_out(
+    time_us: Ints, segments: Segments, is_silent: Flags, pause_us: Ints, shortest_us: int
+) -> tuple[Ints, Ints, Ints]:
     is_stay = _with_brief_stays(time_us, is_silent, segments, shortest_us)
     frames = [(np.int64(0), UNKNOWN, UNKNOWN)][:0]
     for segment in range(len(is_stay)):
         last, state = segments.last[segment], STATIONARY if is_stay[segment] else MOVING
         for at in range(segments.first[segment], last):
-            is_unknown = is_silent[at] and not is_stay[segment]
+            is_unknown = is_silent[at] and not is_stay[segment] and not pause_us[at]
             _extend(frames, time_us[at], UNKNOWN if is_unknown else state, not is_silent[at])
+            if pause_us[at]:
+                _extend(frames, time_us[at], STATIONARY, False)
+                _extend(frames, time_us[at] + pause_us[at], MOVING, False)
         if segment + 1 == len(is_stay):
             break
         left_us, wait_us = time_us[last], time_us[last + 1] - time_us[last]
         trip_us = _trip_us(chord_m(segments.centre_m, segment, segments.centre_m, segment + 1))
+        if pause_us[last]:
+            # The rest belongs to the stay on either side, or else to where the last trip ended.
+            rest_from_us = left_us + (wait_us - pause_us[last]) * is_stay[segment + 1]
+            _extend(frames, left_us, MOVING, False)
+            _extend(frames, rest_from_us, STATIONARY, False)
+            _extend(frames, rest_from_us + pause_us[last], MOVING, False)
+            continue
         if is_silent[last]:
             # A tunnel, or a phone in a pocket: the way there takes about all of the silence.
             is_trip = wait_us <= min(1.5 * trip_us, _LONGEST_SILENT_TRIP_US)

@@ -9,6 +9,7 @@ from whenwhere.arrays import Floats, Ints, arrays
 from whenwhere.lifelog.events.fixes import chord_m
 from whenwhere.lifelog.events.frames import MINUTE_US, MOVING, ROUNDING_GAP_US
 from whenwhere.lifelog.events.observations import CELL_FIX, ObservationsByUser
+from whenwhere.lifelog.events.speeds import join_runs
 from whenwhere.ordering import require_sorted
 
 _LEAST_STEP_M = 20.0
@@ -19,7 +20,7 @@ _IS_TRIP = pl.col("state") == MOVING
 def describe_trips(
     events: pl.DataFrame, observations: ObservationsByUser, given: pl.DataFrame
 ) -> pl.DataFrame:
-    """Adds `origin_place_id`, `destination_place_id` and `distance_m` to events in time order."""
+    """Adds the `distance_m` of trips to events in time order."""
     require_sorted(events, "user", "start_us")
     fixes = observations.rows.filter(pl.col("source") <= CELL_FIX)
     user, state, start_us, end_us = arrays(events, "user", "state", "start_us", "end_us")
@@ -28,9 +29,6 @@ def describe_trips(
     distance_m = _distances_m(
         user, state, start_us, end_us, centre_m, fix_user, fix_us, error_m, point_m
     )
-    origin, destination = (
-        pl.when(_IS_TRIP).then(pl.col("place_id").shift(step).over("user")) for step in (1, -1)
-    )
     stated = _stated_distances(events, given)
     measured_m, stated_m = pl.Series(distance_m, nan_to_null=True), pl.lit(stated["distance_m"])
     is_all_stated = pl.lit(stated["stated_us"]) >= pl.col("end_us") - pl.col("start_us")
@@ -38,9 +36,16 @@ def describe_trips(
     best_m = (
         pl.when(is_all_stated).then(stated_m).otherwise(pl.max_horizontal(stated_m, measured_m))
     )
-    return events.drop(geo.AXES).with_columns(
-        origin_place_id=origin, destination_place_id=destination, distance_m=best_m.round(1)
+    return events.with_columns(distance_m=best_m.round(1))
+
+
+def with_end_places(events: pl.DataFrame, states: list[int]) -> pl.DataFrame:
+    """Adds `origin_place_id` and `destination_place_id` to the sorted events of these states."""
+    origin, destination = (
+        pl.when(pl.col("state").is_in(states)).then(pl.col("place_id").shift(step).over("user"))
+        for step in (1, -1)
     )
+    return events.with_columns(origin_place_id=origin, destination_place_id=destination)
 
 
 def _stated_distances(events: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame:
@@ -81,15 +86,13 @@ def without_trips_within_places(events: pl.DataFrame) -> pl.DataFrame:
     """Joins the stays around a short trip that never left their place. Events are in order."""
     require_sorted(events, "user", "start_us")
     is_within_place = (
-        (pl.col("origin_place_id") == pl.col("destination_place_id"))
+        _IS_TRIP
+        & (pl.col("place").shift(1) == pl.col("place").shift(-1))
         & (pl.col("end_us") - pl.col("start_us") < _WITHIN_PLACE_US)
         & (pl.col("distance_m").fill_null(0) < _WITHIN_PLACE_M)
     ).fill_null(False)
     is_new = ~is_within_place & ~is_within_place.shift(fill_value=False)
-    joined = events.with_columns(whole=is_new.cum_sum()).with_columns(
-        pl.col("end_us").last().over("whole"), pl.col("observed_us").sum().over("whole")
-    )
-    return joined.filter(pl.col("whole").is_first_distinct()).drop("whole")
+    return join_runs(events, is_new)
 
 
 @numba.njit(cache=True, nogil=True)

@@ -16,11 +16,13 @@ from whenwhere.lifelog.events.readings import rows_of
 from whenwhere.lifelog.events.scans import MOBILE
 from whenwhere.lifelog.places.identifiers import inner_minute, made_distinct
 from whenwhere.ordering import require_sorted
+from whenwhere.settings import EventSettings
 
 _ERROR_TIERS_M = (100.0, 300.0)
 _FINGERPRINT_TRANSMITTERS = 12
 _LEAST_COSINE = 0.4  # the cosine of two fingerprints of one place
 _SAME_NAME_M = 500.0  # farther apart, one name is two branches
+_VAGUE_M = 1000.0
 _NONE = -1
 _NO_TRANSMITTERS = pl.DataFrame(
     schema=dict.fromkeys(("event", "source", "transmitter", "rank", "weight"), pl.UInt32)
@@ -37,14 +39,18 @@ class _Stays(NamedTuple):
 
 
 def place_stays(
-    events: pl.DataFrame, observations: ObservationsByUser, given: pl.DataFrame, radius_m: float
+    events: pl.DataFrame,
+    observations: ObservationsByUser,
+    given: pl.DataFrame,
+    settings: EventSettings,
 ) -> pl.DataFrame:
-    """Adds `geo.AXES`, degrees, `place_id`, `place_name` and `place_category` to sorted events.
+    """Adds `geo.AXES`, `place`, `place_name`, `place_category` and `is_stated` to sorted events.
 
     This is leader clustering: longest first, a stay joins the most alike place or leads a new one.
     A place keeps its leader's position, so a chain of stays cannot stretch it across a town.
     """
     require_sorted(events, "user", "start_us")
+    radius_m, is_best = settings.place_reach_m, settings.method == "best"
     events = events.with_row_index("event")
     seen = observations.rows.with_columns(event=_stay_at(events, observations.rows)).drop_nulls(
         "event"
@@ -61,8 +67,15 @@ def place_stays(
     transmitters = _commonest_transmitters(
         seen.filter(pl.col("size") > 0), observations.transmitter
     )
-    for found in (_centres(seen, visits), _names(transmitters, observations.names, visits)):
+    buildings = (
+        _longest_heard(seen, events, observations.transmitter)
+        if is_best
+        else transmitters.filter(source=BUILDING, rank=0)
+    )
+    for found in (_centres(seen, visits), _names(buildings, observations.names, visits)):
         events = events.join(found, on="event", how="left", maintain_order="left")
+    if is_best:
+        events = _at_their_buildings(events, buildings)
     is_locatable = pl.any_horizontal(
         pl.col("x_m", "place_name").is_not_null(),
         pl.col("event").is_in(transmitters["event"].implode()),
@@ -71,25 +84,60 @@ def place_stays(
     stays = events.filter(is_locatable).sort("user", -length_us, "event")
     stays = stays.with_columns(leader=_leaders(_as_arrays(stays, transmitters), radius_m))
     stays = _with_neighbours_joined(stays, radius_m / 2)
-    places = (
-        stays.group_by("user", "leader")
-        .agg(
-            pl.col(geo.AXES).median().name.suffix("_of_place"),
-            place_id=inner_minute(pl.col("start_us"), pl.col("end_us")).min(),
-            first_event=pl.col("event").min(),
-            name_of_place=pl.col("stated_name").drop_nulls().first(),
-        )
-        .sort("first_event")
-        .with_columns(made_distinct(pl.col("place_id")).over("user"))
+    # Joining moves a place's centre, which can bring it close to yet another.
+    while is_best and not (joined := _with_neighbours_joined(stays, radius_m / 2)).equals(stays):
+        stays = joined
+    places = stays.group_by("leader").agg(
+        pl.col(geo.AXES).median().name.suffix("_of_place"),
+        name_of_place=pl.col("stated_name").drop_nulls().first(),
     )
-    placed = stays.select("event", "leader").join(places.drop("user"), on="leader")
+    placed = stays.select("event", "leader").join(places, on="leader")
     return (
         events.join(placed, on="event", how="left", maintain_order="left")
         .with_columns(pl.coalesce(axis, f"{axis}_of_place") for axis in geo.AXES)
-        .with_columns(geo.to_degrees())
-        .with_columns(place_name=pl.coalesce("stated_name", "name_of_place", "place_name"))
-        .drop("event", "leader", "first_event", "error_m", "stated_name", "^.*_of_place$")
+        .with_columns(
+            place_name=pl.coalesce("stated_name", "name_of_place", "place_name"),
+            is_stated=pl.col("event").is_in(visits["event"].implode()),
+        )
+        .rename({"leader": "place"})
+        .drop("event", "error_m", "stated_name", "^.*_of_place$")
     )
+
+
+def with_place_ids(events: pl.DataFrame) -> pl.DataFrame:
+    """Turns the numbers in `place` into a lasting `place_id`, once the stays' times are settled."""
+    ids = (
+        events.drop_nulls("place")
+        .group_by("user", "place", maintain_order=True)
+        .agg(place_id=inner_minute(pl.col("start_us"), pl.col("end_us")).min())
+        .select("place", made_distinct(pl.col("place_id")).over("user"))
+    )
+    return events.join(ids, on="place", how="left", maintain_order="left").drop("place")
+
+
+def _at_their_buildings(events: pl.DataFrame, buildings: pl.DataFrame) -> pl.DataFrame:
+    """A stay with no good fix lies where its building does, unless its fixes rule that out.
+
+    A building lies at the most central of its stays with good fixes. Until there is one, its name
+    is a better guide to the place than a vague position, which is dropped.
+    """
+    position, is_accurate = (*geo.AXES, "error_m"), pl.col("error_m") <= _ERROR_TIERS_M[0]
+    heard = buildings.join(events.select("event", *position), on="event")
+    known = (
+        heard.filter(is_accurate)
+        .with_columns(pl.col(geo.AXES).median().over("transmitter").name.suffix("_median"))
+        .sort(geo.distance_m("_median"), "event")
+        .unique("transmitter", keep="first")
+    )
+    moved = (
+        heard.join(known.select("transmitter", *position), on="transmitter", suffix="_known")
+        .filter(
+            ((geo.distance_m("_known") <= 3 * pl.col("error_m")) & ~is_accurate).fill_null(True)
+        )
+        .select("event", *(pl.col(f"{name}_known").alias(name) for name in position))
+    )
+    is_vague = pl.col("event").is_in(heard["event"].implode()) & (pl.col("error_m") > _VAGUE_M)
+    return events.update(moved, on="event").with_columns(pl.when(~is_vague).then(pl.col(position)))
 
 
 def _with_neighbours_joined(stays: pl.DataFrame, radius_m: float) -> pl.DataFrame:
@@ -155,8 +203,25 @@ def _commonest_transmitters(scans: pl.DataFrame, transmitter: Ints) -> pl.DataFr
     )
 
 
-def _names(transmitters: pl.DataFrame, names: pl.Series, visits: pl.DataFrame) -> pl.DataFrame:
-    buildings = transmitters.filter(source=BUILDING, rank=0)
+def _longest_heard(seen: pl.DataFrame, events: pl.DataFrame, transmitter: Ints) -> pl.DataFrame:
+    """`event` and the `transmitter` of the building in which most of each stay was spent.
+
+    Readings are no measure of time, since a phone scans far more often while it moves.
+    """
+    heard = seen.filter(source=BUILDING)
+    scan, position = expand_runs(heard["first"].to_numpy(), heard["size"].to_numpy())
+    until_us = pl.min_horizontal("covers_us", pl.lit(events["end_us"].gather(heard["event"])))
+    return (
+        heard.select("event", heard_us=until_us - pl.col("time_us"))[scan]
+        .with_columns(transmitter=transmitter[position])
+        .group_by("event", "transmitter")
+        .agg(pl.sum("heard_us"), pl.len())
+        .sort("heard_us", "len", "transmitter", descending=[True, True, False])
+        .unique("event", keep="first")
+    )
+
+
+def _names(buildings: pl.DataFrame, names: pl.Series, visits: pl.DataFrame) -> pl.DataFrame:
     named = (
         visits.reverse().select(
             "event",

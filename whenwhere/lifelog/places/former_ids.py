@@ -1,10 +1,12 @@
 """Lets a label keep its place or routine after `keep_days` deletes the minute behind its id.
 
-An anchor is an id with the latest minute, and position, of whatever that id last stood for.
+An anchor is an id with the latest minute, and position, of whatever that id last stood for. It also
+keeps a label with its place when a rebuild finds that the id's minute was spent somewhere else.
 """
 
 import polars as pl
 
+from whenwhere import geo
 from whenwhere.lifelog.places.identifiers import inner_minute, instant_us
 
 ANCHORS = pl.Schema(
@@ -19,6 +21,7 @@ ANCHORS = pl.Schema(
 _KEY = ("user_id", "id")
 # For so long after its minute is deleted, an id that was once listed can still be given a label.
 _GRACE_MINUTES = 60 * 24 * 60
+_SAME_SPOT_M, _OTHER_SPOT_M = 50.0, 100.0
 
 
 def move_anchors(
@@ -51,7 +54,41 @@ def move_anchors(
     is_recent = pl.col("holder") - pl.col("id") <= _GRACE_MINUTES
     labelled = [] if labels is None else labels[id_column].drop_nulls().to_list()
     kept = earlier.filter(is_recent | pl.col("id").is_in(labelled))
-    return pl.concat(rows.select(ANCHORS.names()) for rows in (current, kept))
+    moved = pl.concat(rows.select(ANCHORS.names()) for rows in (current, kept))
+    if id_column != "place_id":
+        return moved
+    displaced = _displaced(anchors.filter(pl.col("id").is_in(labelled)), members)
+    followed = displaced.join(current, left_on=("user_id", "successor"), right_on=_KEY)
+    return pl.concat([moved.join(followed, on=_KEY, how="anti"), followed.select(ANCHORS.names())])
+
+
+def _displaced(anchors: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
+    """`user_id, id, successor`: ids that no longer lead to their spot, and the place now there."""
+    stays = events.drop_nulls("place_id").select(
+        "user_id",
+        "place_id",
+        *geo.to_axes(),
+        start_us=pl.col("start_time").dt.epoch("us"),
+        end_us=pl.col("end_time").dt.epoch("us"),
+    )
+    places = stays.group_by("user_id", "place_id").agg(pl.col(geo.AXES).median()).drop_nulls()
+    holds = instant_us(pl.col("id")).is_between("start_us", "end_us")
+    spots = anchors.drop_nulls("latitude").select(*_KEY, *geo.to_axes())
+    holders = spots.select(_KEY).join(stays, on="user_id")
+    holders = holders.filter(holds | (pl.col("place_id") == pl.col("id")))
+    pairs = spots.join(places, on="user_id").with_columns(apart_m=geo.distance_m("_right"))
+    in_place = pairs.filter(pl.col("apart_m") <= _OTHER_SPOT_M).join(
+        holders, on=(*_KEY, "place_id"), how="semi"
+    )
+    # What `keep_days` has deleted is followed by its minute.
+    starts = events.group_by("user_id").agg(first_us=pl.col("start_time").min().dt.epoch("us"))
+    return (
+        pairs.join(in_place, on=_KEY, how="anti")
+        .join(starts, on="user_id")
+        .filter(pl.col("apart_m") <= _SAME_SPOT_M, instant_us(pl.col("id")) >= pl.col("first_us"))
+        .group_by(_KEY)
+        .agg(successor=pl.col("place_id").sort_by("apart_m", "place_id").first())
+    )
 
 
 def renew_labels(
@@ -60,15 +97,19 @@ def renew_labels(
     """The labels, with each id from before its user's first event replaced by its anchor.
 
     A place's label also gets its position, which finds it when it is visited again after all its
-    stays were deleted.
+    stays were deleted. One whose id now leads elsewhere gets the id of the place at its position.
     """
     if labels is None or anchors is None:
         return labels
     starts = events.group_by("user_id").agg(first_us=pl.col("start_time").min().dt.epoch("us"))
-    expired = anchors.join(starts, on="user_id").filter(
+    outdated = anchors.join(starts, on="user_id").filter(
         instant_us(pl.col("id")) < pl.col("first_us")
     )
-    renewed = labels.join(expired, left_on=id_column, right_on="id", suffix="_anchor").filter(
+    if id_column == "place_id":
+        labelled = anchors.filter(pl.col("id").is_in(labels[id_column].implode()))
+        displaced = labelled.join(_displaced(labelled, events), on=_KEY)
+        outdated = pl.concat([outdated, displaced.with_columns(minute="successor")], how="diagonal")
+    renewed = labels.join(outdated, left_on=id_column, right_on="id", suffix="_anchor").filter(
         pl.col("user_id").fill_null(pl.col("user_id_anchor")) == pl.col("user_id_anchor")
     )
     renewed = renewed.with_columns(pl.col("minute").alias(id_column), user_id="user_id_anchor")

@@ -5,6 +5,7 @@ import polars as pl
 from tests.support import METRES_PER_DEGREE, actions
 from tests.whenwhere.lifelog.diaries import lived, track, working_weeks
 from whenwhere.lifelog.events.detection import detect_events
+from whenwhere.lifelog.places.former_ids import move_anchors, renew_labels
 from whenwhere.lifelog.places.naming import list_places
 
 
@@ -115,3 +116,33 @@ def test_someone_who_moved_has_had_two_homes():
     nights = [(24 * day + 20, 10, 0 if day < 90 else 9000) for day in range(150)]
     days = [(24 * day + 10, 1, 4000) for day in range(150)]
     assert list_places(stays(*sorted(nights + days)))["role"].to_list() == ["home", "home", None]
+
+
+def test_a_house_is_one_place_whichever_building_was_passed_on_the_way_there():
+    rows = []
+    for day, (passed, metres) in enumerate([("East gate", 0), ("North gate", 23)] * 2):
+        rows += track("place", [passed] * 3, 0.5, 1440 * day)
+        rows += track("location", [metres] * 25, 20, 1440 * day + 8)
+    places = list_places(detect_events(actions(rows)))
+    assert places.select("name", "stays", "nights").rows() == [(None, 4, 4)]
+
+
+def test_places_are_joined_until_no_two_are_in_one_building():
+    # The longest stay takes in the one at 20 m, which brings it within reach of the one at 42 m.
+    visits = [("a", 4, 0), ("b", 3, 42), ("c", 2, 20)]
+    rows = []
+    for day, (name, hours, metres) in enumerate(visits):
+        rows += lived((24 * day, 24 * day + hours, metres))
+        rows += track("place", [name] * (12 * hours), start=1440 * day)
+    assert numbered(detect_events(actions(rows))) == [0, 0, 0]
+
+
+def test_a_label_keeps_its_place_when_its_minute_turns_out_to_be_spent_elsewhere():
+    before = stays((0, 3, 0), (24, 3, 0))
+    after = stays((0, 3, 5000), (24, 3, 0))
+    given = labels(("me", "Studio", None, None, before["place_id"][0]))
+    anchors = move_anchors(None, before, given, "place_id")
+    for _ in range(2):
+        anchors = move_anchors(anchors, after, given, "place_id")
+        places = list_places(after, renew_labels(given, anchors, after, "place_id"))
+        assert places.sort("latitude")["label"].to_list() == ["Studio", None]
