@@ -301,13 +301,15 @@ def _is_same_stay(
     _reset(signature)
     for at in range(max(segments.first[earlier], left - 5 * _COMPARED_OBSERVATIONS), left + 1):
         _update(seen, signature, at)
-    agreement = 0.0
+    agreement = by_fixes = 0.0
     for at in range(back, min(back + _COMPARED_OBSERVATIONS, segments.last[later] + 1)):
         support = _support(seen, signature, at)
         agreement += (
             support if seen.source[at] != CELL and seen.source[at] != CELL_FIX else support / 4
         )
-    if agreement <= 0:
+        by_fixes += support * (seen.source[at] == FIX)
+    # Many readings of a building cannot outvote fixes that are far away.
+    if agreement <= 0 or by_fixes <= -3 * _CUSUM_THRESHOLD:
         return False
     first_away_us, last_away_us, sure_readings, nearest_m = 0, 0, 0, np.inf
     for at in range(left + 1, back):
