@@ -231,7 +231,7 @@ class EventSettings(Section):
     """The keys of `[lifelog]` that decide its events."""
 
     method: Method = "best"
-    """Of events and routines. `"paper"` is section 4 as published."""
+    """Of events, routines, anomalies and `contrast_sets`. `"paper"` is as published."""
     shortest_stay_minutes: Positive = 5.0
     """A shorter halt is part of a trip. Not for `"paper"`."""
     longest_silence_hours: Positive = 12.0

@@ -2,11 +2,13 @@
 
 import polars as pl
 
-from assets.lifelog.labels import carry_labels
+from assets.lifelog.labels import carry_corrections, carry_labels
 from assets.registry import builds
 from resources.build.step import Step
 from whenwhere.errors import impersonal
 from whenwhere.lifelog.actions.listing import list_actions
+from whenwhere.lifelog.corrections.events import correct_events, name_unused
+from whenwhere.lifelog.corrections.places import renew_corrections
 from whenwhere.lifelog.events.consistency import count_contradictions
 from whenwhere.lifelog.events.detection import detect_events
 from whenwhere.lifelog.places.naming import list_places
@@ -42,16 +44,29 @@ def events_could_be_lived(step: Step) -> str | None:
     return impersonal(found) if found else None
 
 
+def corrections_take_effect(step: Step) -> str | None:
+    """Every correction is about a time or a place that the diary has."""
+    events = step.read(EVENTS)
+    given = renew_corrections(
+        step.side_table("lifelog.corrections"), step.carried_rows(EVENTS), events
+    )
+    return None if given is None else name_unused(given, events)
+
+
 @builds(
     EVENTS,
     graph="lifelog",
     reads=[LIFELOG_ACTIONS],
+    files=["lifelog.corrections"],
     settings=["lifelog.events"],
     checks=[events_tile_time, events_could_be_lived],
+    warnings=[corrections_take_effect],
 )
 def events(step: Step, events: EventSettings) -> pl.DataFrame:
     """Finds stays and trips from GPS, cells and Wi-Fi (after Rawassizadeh et al., section 4.1)."""
-    return detect_events(step.scan(LIFELOG_ACTIONS), events)
+    actions = step.scan(LIFELOG_ACTIONS)
+    detected = detect_events(actions, events)
+    return correct_events(detected, carry_corrections(step, detected), actions, events)
 
 
 @builds(

@@ -1,9 +1,11 @@
-"""The user's labels, with the ids in them that `keep_days` has outdated brought up to date."""
+"""The user's labels and corrections, with the outdated ids in them brought up to date."""
 
 import polars as pl
 
 from resources.build.step import Step
+from whenwhere.lifelog.corrections.places import named_ids, renew_corrections
 from whenwhere.lifelog.places.former_ids import ANCHORS, move_anchors, renew_labels
+from whenwhere.tables.lifelog import EVENTS
 from whenwhere.tables.schema import Table
 
 
@@ -16,6 +18,15 @@ def carry_labels(step: Step, members: pl.DataFrame, id_column: str) -> pl.DataFr
     anchors = move_anchors(anchors, members, labels, id_column)
     step.carry(anchors)
     return renew_labels(labels, anchors, members, id_column)
+
+
+def carry_corrections(step: Step, detected: pl.DataFrame) -> pl.DataFrame | None:
+    """For the builder of events. Its anchors are of the places as they were detected."""
+    corrections, anchors = step.side_table("lifelog.corrections"), step.carried_rows(EVENTS)
+    ids = None if corrections is None else named_ids(corrections)
+    anchors = move_anchors(anchors, detected, ids, "place_id")
+    step.carry(anchors)
+    return renew_corrections(corrections, anchors, detected)
 
 
 def current_labels(

@@ -66,6 +66,7 @@ readings as (
     where coalesce(sensor::varchar, value::varchar, direction::varchar) is not null
         and (user_id is null or a.user_id = user_id::varchar)
         and (sensor is null or a.sensor = lower(sensor))
+        and (value is not null or a.sensor != 'app' or not is_system_app(a.value))
 ),
 spans as (
     select d.user_id as person, d.* exclude (user_id)

@@ -1,4 +1,4 @@
-"""A caller's frames of readings and labels, held to the same rules as files."""
+"""A caller's frames of readings, labels and corrections, held to the same rules as files."""
 
 import os
 from dataclasses import replace
@@ -19,6 +19,9 @@ from whenwhere.lifelog.actions.zones import wall_clocks, zones_at
 from whenwhere.settings import Settings, Source
 from whenwhere.tables.lifelog import LIFELOG_ACTIONS
 from whenwhere.tables.schema import INSTANT
+
+SmallTable = frames.Frame | str | os.PathLike[str]
+"""A frame, or the path of a file."""
 
 _FILE = "frame.parquet"
 _ROW = pl.format("row {}", pl.col("line") - 1)
@@ -44,21 +47,32 @@ def as_actions(
     return _staged(frames.with_user(rows, readings), timezone, follow_timezones)
 
 
-def as_labels(labels: frames.Frame | str | os.PathLike[str]) -> pl.DataFrame:
-    """The rows of a table of labels, which is a frame or a file."""
-    if isinstance(labels, str | os.PathLike):
-        path = Path(labels).expanduser()
-        return read_small_table(path, shapes.LABELS).with_columns(file=pl.lit(str(path)))
-    rows = frames.to_polars(labels, shapes.LABELS.required, shapes.LABELS.columns)
-    if not any(set(rows.columns) >= set(group) for group in shapes.LABELS.choices[0]):
-        raise UserError("labels needs place_id, cluster_id, or latitude and longitude.")
+def as_labels(labels: SmallTable) -> pl.DataFrame:
+    """The rows of a table of labels."""
+    return _as_side_table(labels, shapes.LABELS, "labels", "UTC")
+
+
+def as_corrections(corrections: SmallTable, timezone: str) -> pl.DataFrame:
+    """The rows of a table of corrections."""
+    return _as_side_table(corrections, shapes.CORRECTIONS, "corrections", timezone)
+
+
+def _as_side_table(given: SmallTable, shape: shapes.Shape, name: str, zone: str) -> pl.DataFrame:
+    if isinstance(given, str | os.PathLike):
+        path = Path(given).expanduser()
+        return read_small_table(path, shape, timezone=zone).with_columns(file=pl.lit(str(path)))
+    rows = frames.to_polars(given, shape.required, shape.columns)
+    if not any(set(rows.columns) >= set(group) for group in shape.choices[0]):
+        groups = ", or ".join(" and ".join(group) for group in shape.choices[0])
+        raise UserError(f"{name} needs {groups}.")
     with scratch_folder() as folder:
-        rows.write_parquet(folder / _FILE)
+        zoned = pl.selectors.datetime(time_zone="*")
+        rows.with_columns(zoned.cast(INSTANT)).write_parquet(folder / _FILE)
         try:
-            rows = read_small_table(folder / _FILE, shapes.LABELS)
+            rows = read_small_table(folder / _FILE, shape, timezone=zone)
         except UserError as error:
-            raise UserError(str(error).replace(str(folder / _FILE), "labels")) from None
-    return rows.with_columns(file=pl.lit("labels"))
+            raise UserError(str(error).replace(str(folder / _FILE), name)) from None
+    return rows.with_columns(file=pl.lit(name))
 
 
 def _already_read(rows: pl.DataFrame, timezone: str | None) -> tuple[pl.DataFrame, list[str]]:

@@ -107,6 +107,7 @@ EVENTS = Table(
             "Of unknown time: the least that was travelled in it.",
             True,
         ),
+        Column("is_corrected", FLAG, "Whether `lifelog.corrections` changed its state or place."),
     ),
 )
 

@@ -233,9 +233,9 @@ def _finished(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
         ids = pl.col("place_id"), pl.coalesce("cluster_id", "routine_id")
         rows = rows.with_columns(number.cast(pl.Int64, strict=False) for number in ids)
     if shape is shapes.CORRECTIONS:
-        ids = pl.col("place_id", "merge_into").cast(pl.Int64, strict=False)
+        places = pl.col("place_id", "merge_into").cast(pl.Int64, strict=False)
         kept = (*shape.columns, *corrections.CLOCKS)
-        return rows.with_columns(ids).select("batch", "line", *FATES, *kept)
+        return rows.with_columns(places).select("batch", "line", *FATES, *kept)
     if shape is shapes.ACCESS_LOG:
         found = identify_apps(rows.select(shapes.REQUEST), reading.rules)
         rows = rows.with_columns(pl.col("app_id").fill_null(found))

@@ -14,11 +14,14 @@ from whenwhere.lifelog.corrections.places import (
     with_places,
 )
 from whenwhere.lifelog.corrections.spans import corrected_spans, of_users
-from whenwhere.lifelog.events.detection import describe_again
-from whenwhere.lifelog.events.frames import MINUTE_US
+from whenwhere.lifelog.events.description import described, stated_intervals, with_ways
+from whenwhere.lifelog.events.frames import MINUTE_US, STATES
+from whenwhere.lifelog.events.observations import ObservationsByUser
+from whenwhere.lifelog.events.readings import numbered
 from whenwhere.settings import EventSettings
 
 _START_US, _END_US = pl.col("start_us"), pl.col("end_us")
+_LONGEST_WAY_WITHIN_US = 15 * MINUTE_US
 _IS_STAY = pl.col("state") == "stationary"
 
 
@@ -31,8 +34,8 @@ def correct_events(
     """`events` with the true states and places, and with the places merged that are one."""
     if corrections is None:
         return events
-    usable = _with_known_places(of_users(corrections, events), events)
-    mergers, spans = usable.drop_nulls("merge_into"), corrected_spans(usable, events)
+    mergers = of_users(corrections, events).drop_nulls("merge_into")
+    spans = corrected_spans(corrections, events)
     users = pl.concat([mergers["user_id"], spans["user_id"]]).unique()
     if users.is_empty():
         return events
@@ -43,9 +46,9 @@ def correct_events(
         _of_user(own, mergers.filter(user_id=user), spans.filter(user_id=user), settings)
         for (user,), own in events.filter(is_theirs).sort("event_id").group_by("user_id")
     ]
-    described = describe_again(pl.concat(corrected), actions, settings)
+    again = _described_again(pl.concat(corrected), actions, settings)
     others = events.filter(~is_theirs)
-    return pl.concat([others, described.select(others.columns)], how="vertical_relaxed").sort(
+    return pl.concat([others, again.select(others.columns)], how="vertical_relaxed").sort(
         "user_id", "event_id"
     )
 
@@ -53,9 +56,10 @@ def correct_events(
 def name_unused(corrections: pl.DataFrame, events: pl.DataFrame) -> str | None:
     """The corrections, of these events' users, that have no effect on them."""
     own = of_users(corrections, events)
-    # A place that was merged is now known by the minute behind its id.
-    usable = _with_known_places(own, events)
-    used = [usable.drop_nulls("merge_into"), corrected_spans(usable, events)]
+    mergers, spans = _with_known_ids(
+        own.drop_nulls("merge_into"), corrected_spans(own, events), events, events
+    )
+    used = mergers, spans
     unused = own.join(
         pl.concat(rows.select("file", "line") for rows in used), on=("file", "line"), how="anti"
     )
@@ -66,19 +70,30 @@ def name_unused(corrections: pl.DataFrame, events: pl.DataFrame) -> str | None:
     return summarised(start + lines, start + counted(unused.height, "row")) if lines else None
 
 
-def _with_known_places(corrections: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
+def _with_known_ids(
+    mergers: pl.DataFrame, spans: pl.DataFrame, events: pl.DataFrame, places: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame]:
     """With today's ids. A row is left out if it names a place that is not to be found."""
-    rows = corrections.with_columns(
-        names_place=pl.col("place_id").is_not_null(), is_merger=pl.col("merge_into").is_not_null()
-    )
     for column in ("place_id", "merge_into"):
-        rows = with_current_ids(rows, events, column)
-    has_id = pl.col("place_id").is_not_null()
-    return rows.filter(
-        pl.when("is_merger")
-        .then(has_id & pl.col("merge_into").is_not_null())
-        .otherwise(~pl.col("names_place") | has_id | pl.col("latitude").is_not_null())
-    )
+        mergers = with_current_ids(mergers, column, events, places).drop_nulls(column)
+    current = with_current_ids(spans, "place_id", events, places)
+    is_lost = spans["place_id"].is_not_null() & current["place_id"].is_null()
+    return mergers, current.filter(~is_lost | current["latitude"].is_not_null())
+
+
+def _described_again(
+    events: pl.DataFrame, actions: pl.LazyFrame, settings: EventSettings
+) -> pl.DataFrame:
+    all_readings, users = numbered(actions)
+    readings = all_readings.filter("is_carried")
+    events = events.with_columns(
+        *geo.to_axes(),
+        user=pl.col("user_id").cast(pl.Enum(users["user_id"])).to_physical().cast(pl.Int32),
+        state=pl.col("state").cast(pl.Enum(STATES)).to_physical().cast(pl.Int64),
+        is_stated=False,
+    ).sort("user", "start_us")
+    ways = with_ways(events, ObservationsByUser(readings), stated_intervals(readings), settings)
+    return described(ways, users, all_readings)
 
 
 def _with_states(spans: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
@@ -86,7 +101,9 @@ def _with_states(spans: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
 
     A stay with no place given is at the one place that it touches, if there is just one.
     """
-    implied = pl.when(pl.col("mode").is_null()).then(pl.lit("stationary")).otherwise(pl.lit("moving"))
+    implied = (
+        pl.when(pl.col("mode").is_null()).then(pl.lit("stationary")).otherwise(pl.lit("moving"))
+    )
     spans = spans.with_row_index("span").with_columns(
         is_implied=pl.col("state").is_null(), state=pl.coalesce("state", implied)
     )
@@ -138,13 +155,16 @@ def _in_microseconds(events: pl.DataFrame) -> pl.DataFrame:
 def _of_user(
     events: pl.DataFrame, mergers: pl.DataFrame, spans: pl.DataFrame, settings: EventSettings
 ) -> pl.DataFrame:
+    # A place that one correction has made can be named by its id in another.
+    spans, places = with_places(spans, summarise_places(events), settings.place_reach_m)
+    mergers, spans = _with_known_ids(mergers, spans, events, places)
+    spans, places = with_places(spans, places, settings.place_reach_m)
     merged = merged_ids(mergers) if mergers.height else {}
+    spans = spans.with_columns(pl.col("place_id").replace(merged))
     events = _in_microseconds(events).with_columns(
         pl.col("place_id").replace(merged),
         is_corrected=pl.col("place_id").is_in(list(merged)).fill_null(False),
     )
-    spans = spans.with_columns(pl.col("place_id").replace(merged))
-    spans, places = with_places(spans, summarise_places(events), settings.place_reach_m)
     pieces = _cut(events, spans)
     truths = spans.select("span", "state", "place_id").join(places, on="place_id", how="left")
     pieces = pieces.join(truths, on="span", how="left", suffix="_true", maintain_order="left")
@@ -158,6 +178,24 @@ def _of_user(
             for name in ("state", *PLACE_COLUMNS)
         ),
         is_corrected=pl.col("is_corrected") | is_changed,
+    )
+    # A short way between two places that are one was no trip, unless the person says so.
+    place_id, origin, destination = map(
+        pl.col, ("place_id", "origin_place_id", "destination_place_id")
+    )
+    is_within_place = (
+        (origin != destination)
+        & (origin.replace(merged) == destination.replace(merged))
+        & (place_id.shift() == place_id.shift(-1))
+        & (_END_US - _START_US < _LONGEST_WAY_WITHIN_US)
+        & pl.col("span").is_null()
+    ).fill_null(False)
+    pieces = pieces.with_columns(
+        *(
+            pl.when(is_within_place).then(pl.col(name).shift()).otherwise(name).alias(name)
+            for name in ("state", *PLACE_COLUMNS)
+        ),
+        is_corrected=pl.col("is_corrected") | is_within_place,
     )
     return _joined(pieces)
 
@@ -174,7 +212,7 @@ def _cut(events: pl.DataFrame, spans: pl.DataFrame) -> pl.DataFrame:
         inside = np.arange(*np.searchsorted(bounds_us, [start_us, end_us]))
         inside = inside[state[inside] == only_for] if only_for else inside
         span[inside], state[inside] = number, true_state
-    share = np.diff(bounds_us) / (_END_US - _START_US)
+    share = pl.lit(pl.Series(np.diff(bounds_us))) / (_END_US - _START_US).clip(1)
     return pieces.with_columns(
         start_us=bounds_us[:-1],
         end_us=bounds_us[1:],

@@ -5,24 +5,47 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from whenwhere import geo
+from whenwhere.lifelog.places.former_ids import renew_labels
 from whenwhere.lifelog.places.identifiers import inner_minute
 from whenwhere.lifelog.places.labels import by_id
 
 PLACE_COLUMNS = ("place_id", "latitude", "longitude", "place_name", "place_category")
 
 
-def with_current_ids(corrections: pl.DataFrame, events: pl.DataFrame, column: str) -> pl.DataFrame:
-    """Each id of a column becomes that of the place it now stands for, or null."""
+def named_ids(corrections: pl.DataFrame) -> pl.DataFrame:
+    """Every `place_id` that the corrections name."""
+    return pl.concat(corrections.select(place_id=name) for name in ("place_id", "merge_into"))
+
+
+def renew_corrections(
+    corrections: pl.DataFrame | None, anchors: pl.DataFrame | None, events: pl.DataFrame
+) -> pl.DataFrame | None:
+    """As `renew_labels`, for both columns of ids."""
+    swap = {"place_id": "merge_into", "merge_into": "place_id"}
+    for _ in swap:
+        corrections = renew_labels(corrections, anchors, events, "place_id")
+        corrections = None if corrections is None else corrections.rename(swap)
+    return corrections
+
+
+def with_current_ids(
+    corrections: pl.DataFrame, column: str, events: pl.DataFrame, places: pl.DataFrame
+) -> pl.DataFrame:
+    """An id that none of `places` has becomes that of the place which holds its minute, or null."""
     named = corrections.with_columns(place_id=column, label=pl.lit(None, pl.String))
-    found = by_id(named, events, "place_id").select("file", "line", current_id="place_id")
+    found = by_id(named, events, "place_id").select("file", "line", holder="place_id")
     matched = corrections.join(found, on=("file", "line"), how="left", maintain_order="left")
-    return matched.with_columns(pl.col("current_id").alias(column)).drop("current_id")
+    is_current = pl.col(column).is_in(places["place_id"].drop_nulls().implode())
+    current = pl.when(is_current).then(column).otherwise("holder")
+    return matched.with_columns(current.alias(column)).drop("holder")
 
 
 def merged_ids(mergers: pl.DataFrame) -> dict[int, int]:
-    """From one user's merged places to the last `merge_into` of their group that is not merged."""
+    """From one user's merged places to the one of their group that is not itself merged."""
     ids = pl.concat([mergers["place_id"], mergers["merge_into"]]).unique().sort()
-    pairs = tuple(ids.search_sorted(mergers[name]).to_numpy() for name in ("place_id", "merge_into"))
+    pairs = tuple(
+        ids.search_sorted(mergers[name]).to_numpy() for name in ("place_id", "merge_into")
+    )
     links = coo_array(([True] * mergers.height, pairs), shape=(len(ids), len(ids)))
     groups = pl.DataFrame({"id": ids, "group": connected_components(links, directed=False)[1]})
     is_merged = pl.col("id").is_in(mergers["place_id"].implode())

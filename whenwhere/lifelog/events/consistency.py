@@ -8,8 +8,13 @@ from whenwhere.lifelog.events.speeds import POSITION_SLACK_M, least_travel_us
 
 
 def count_contradictions(events: pl.DataFrame) -> dict[str, int]:
-    """Each kind of contradiction that the table `events` has, with how often it occurs."""
-    events = events.sort("user_id", "event_id")
+    """Each kind of contradiction that the table `events` has, with how often it occurs.
+
+    A person's own corrections are believed, even where they leave no time for a journey.
+    """
+    events = events.sort("user_id", "event_id").with_columns(
+        corrections=pl.col("is_corrected").cum_sum().over("user_id")
+    )
     state, length_us = pl.col("state"), _microseconds(pl.col("start_time"), pl.col("end_time"))
     ways = events.with_columns(
         length_us=length_us,
@@ -22,10 +27,12 @@ def count_contradictions(events: pl.DataFrame) -> dict[str, int]:
     stays = events.drop_nulls("latitude").with_columns(
         way_us=_microseconds(_beside("end_time", 1), pl.col("start_time")),
         before=_beside("event_id", 1),
+        is_corrected=pl.col("corrections") > _beside("corrections", 1) - _beside("is_corrected", 1),
     )
     point_m = geo.points_m(stays)
     apart_m = geo.great_circle_m(point_m, np.roll(point_m, 1, axis=0))
     stays = stays.with_columns(apart_m=apart_m, least_us=least_travel_us(apart_m))
+    stays = stays.filter(~pl.col("is_corrected"))
     silences = ways.filter(state == "unknown").join(
         stays.filter(pl.col("event_id") == pl.col("before") + 2),
         left_on=("user_id", pl.col("event_id") + 1),

@@ -1,0 +1,167 @@
+"""What a person says outranks their sensors, through every rebuild."""
+
+import datetime as dt
+import io
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import whenwhere as ww
+from pipelines.commands.run import run
+from resources.project import Project
+from tests.assets.test_labels import SETTINGS, days
+from tests.support import METRES_PER_DEGREE, MONDAY, actions, ask, build, write_project
+from tests.whenwhere.lifelog.diaries import lived
+from whenwhere.api.readings import as_corrections
+from whenwhere.errors import UserError
+from whenwhere.lifelog.corrections.events import correct_events, name_unused
+from whenwhere.lifelog.events.consistency import count_contradictions
+from whenwhere.lifelog.events.detection import detect_events
+from whenwhere.settings import EventSettings
+
+HEADER = "start_time,end_time,state,mode,place_id,merge_into,latitude,longitude\n"
+# Home, the office, its annex 300 m on, and home.
+DAY = actions(lived((0, 8, 0), (9, 12, 6000), (12.1, 17, 6300), (18, 24, 0)))
+DETECTED = detect_events(DAY)
+HOME, OFFICE, ANNEX, _ = DETECTED["place_id"].drop_nulls()
+
+
+def span(start, end, state="", mode="", place="", north_m=None):
+    position = "," if north_m is None else f"{10 + north_m / METRES_PER_DEGREE},20"
+    return f"2024-01-01 {start},2024-01-01 {end},{state},{mode},{place},,{position}\n"
+
+
+def table(*rows):
+    return pl.read_csv(io.StringIO(HEADER + "".join(rows)), infer_schema=False)
+
+
+def corrected(*rows):
+    events = correct_events(DETECTED, as_corrections(table(*rows), "UTC"), DAY, EventSettings())
+    assert not count_contradictions(events)
+    return events
+
+
+def story(events):
+    """Each event's state, the hour at which it starts, and its place."""
+    hour = ((pl.col("start_time") - MONDAY).dt.total_minutes() / 60).round(1)
+    return events.select(pl.col("state").str.head(4), hour, "place_id").rows()
+
+
+def test_a_stop_on_the_way_lies_at_its_fixes_and_splits_the_distance():
+    events = corrected(span("08:24", "08:36", "stay"))
+    before, stop, after = events[1:4].rows(named=True)
+    assert (stop["latitude"] - 10) * METRES_PER_DEGREE == pytest.approx(3000, abs=1)
+    assert (before["distance_m"], after["distance_m"]) == pytest.approx((3000, 3000), abs=5)
+    assert before["destination_place_id"] == stop["place_id"] not in (None, HOME, OFFICE)
+    assert events["is_corrected"].arg_true().to_list() == [2]
+    assert events["event_id"].to_list() == list(range(9))
+
+
+def test_a_place_alone_is_for_the_stays_in_its_span():
+    events = corrected(span("08:30", "12:03", place=ANNEX))
+    assert story(events)[1:4] == [("movi", 8, None), ("stat", 9, ANNEX), ("movi", 12, None)]
+    assert events["distance_m"][1] == pytest.approx(6300, abs=5)
+
+
+def test_a_false_trip_is_undone_by_a_stay_with_rounded_times():
+    events = corrected(span("12:00", "17:03", "stationary", place=OFFICE))
+    assert story(events)[2:4] == [("stat", 9, OFFICE), ("movi", 17, None)]
+
+
+def test_merged_places_are_one_with_no_trip_between_them():
+    events = corrected(f",,,,{ANNEX},{OFFICE},,\n")
+    assert story(events)[2:4] == [("stat", 9, OFFICE), ("movi", 17, None)]
+    assert events["origin_place_id"][3] == OFFICE
+
+
+def test_a_place_that_a_correction_made_can_be_named_by_its_id():
+    lunch = span("13:00", "14:00", north_m=6600)
+    cafe = corrected(lunch)["place_id"][5]
+    events = corrected(lunch, span("15:00", "15:30", place=cafe))
+    assert events["place_id"][4:9].to_list() == [ANNEX, cafe, ANNEX, cafe, ANNEX]
+
+
+@settings(max_examples=25, deadline=None, derandomize=True, database=None)
+@given(
+    st.lists(
+        st.tuples(
+            st.lists(st.integers(1, 92), min_size=2, max_size=2, unique=True).map(sorted),
+            st.sampled_from(["moving", "unknown", "stationary"]),
+            st.sampled_from(["", HOME, ANNEX]),
+        ),
+        min_size=1,
+        max_size=4,
+    )
+)
+def test_the_last_word_on_each_moment_stands(said):
+    def clock(quarter):
+        return f"{quarter // 4:02}:{quarter % 4 * 15:02}"
+
+    said = [(ends, state, place if state == "stationary" else "") for ends, state, place in said]
+    events = corrected(*(span(*map(clock, ends), state, place=at) for ends, state, at in said))
+    assert events["start_time"][1:].equals(events["end_time"][:-1])
+    assert events["duration_minutes"].sum() == pytest.approx(24 * 60)
+    for quarter in range(96):
+        moment = MONDAY + dt.timedelta(minutes=15 * quarter + 8)
+        now, was = (e.filter(pl.col("start_time") <= moment)[-1] for e in (events, DETECTED))
+        state, place = was.select("state", "place_id").row(0)
+        for (first, end), true_state, true_place in said:
+            if first <= quarter < end:
+                state, place = true_state, true_place
+        assert now["state"].item() == state
+        assert not place or now["place_id"].item() == place
+
+
+def test_a_time_with_no_zone_is_on_the_clock_that_the_diary_shows():
+    abroad = DAY.with_columns(timezone=pl.lit("Asia/Tokyo"))
+    rows = as_corrections(table(span("11:00", "12:00", "unknown")), "Europe/Paris")
+    events = correct_events(detect_events(abroad), rows, abroad, EventSettings())
+    assert story(events)[1] == ("unkn", 2, None)
+
+
+@pytest.mark.parametrize(
+    ("row", "reason"),
+    [
+        (span("09:00", "08:00", "moving"), "end_time is not after"),
+        (span("08:00", "09:00"), "gives no state, place or mode"),
+        (span("08:00", "09:00", "asleep"), "state is not"),
+        (span("08:00", "09:00", mode="horse"), "mode is not"),
+        (span("08:00", "09:00", "moving", place=HOME), "only a stay has a place"),
+        (span("08:00", "09:00", "stay", "bus"), "only a trip has a mode"),
+        (f",,,,,{HOME},,\n", "merge_into needs"),
+    ],
+)
+def test_a_row_that_makes_no_sense_is_named(row, reason):
+    with pytest.raises(UserError, match=f"line 2: {reason}"):
+        as_corrections(table(row), "UTC")
+
+
+def test_rows_without_effect_are_named():
+    rows = [span("08:00", "09:00", "unknown"), span("01:00", "02:00", place=7)]
+    rows += [rows[0].replace("2024", "2023"), f",,,,7,{HOME},,\n"]
+    message = name_unused(as_corrections(table(*rows), "UTC"), corrected(*rows))
+    assert message.endswith("line 3, corrections line 4, corrections line 5")
+
+
+def test_a_mode_is_for_the_trips_in_its_span():
+    readings = DAY.select("time", "latitude", "longitude")
+    rows = table(span("07:00", "10:00", mode="Train"), span("17:30", "19:00", mode="bike"))
+    diary = ww.Diary.from_readings(readings, "UTC", corrections=rows, follow_timezones=False)
+    assert diary.events["state"].equals(DETECTED["state"])
+    legs = diary.legs.filter(mode_source="corrected")
+    assert legs["mode"].to_list() == ["rail", "cycle"]
+    assert legs["distance_m"].to_list() == pytest.approx([6000, 3150], abs=50)
+
+
+def test_a_merger_outlasts_new_data_and_retention(tmp_path):
+    build(write_project(tmp_path, SETTINGS.format("", ""), gps1=days(range(1, 9), True)), "places")
+    work, gym = ask(tmp_path, "from places where latitude > 48.05 order by latitude")["place_id"]
+    settings = SETTINGS.format("keep_days = 7", 'corrections = "truth.csv"')
+    for first in (9, 13):
+        files = {f"gps{first}": days(range(first, first + 4), True)}
+        write_project(tmp_path, settings, truth=f"place_id,merge_into\n{gym},{work}\n", **files)
+        assert not [w for w in run(Project(tmp_path), ["places"]).warnings if "truth.csv" in w]
+    assert str(ask(tmp_path, "select min(first_date) from places").item()) == "2024-01-10"
+    assert ask(tmp_path, "select stays from places order by 1")["stays"].to_list() == [7, 14]

@@ -1,0 +1,66 @@
+"""From events whose states, times and places are settled to the rows of `events`."""
+
+import polars as pl
+
+from whenwhere import geo
+from whenwhere.lifelog.actions.zones import wall_clocks
+from whenwhere.lifelog.events.crossings import with_crossings
+from whenwhere.lifelog.events.frames import MINUTE_US, MOVING, STATES, STATIONARY, UNKNOWN
+from whenwhere.lifelog.events.observations import ObservationsByUser
+from whenwhere.lifelog.events.readings import IS_GIVEN, SENSOR, ByUser
+from whenwhere.lifelog.events.trips import describe_trips, with_end_places
+from whenwhere.settings import EventSettings
+from whenwhere.tables.schema import INSTANT
+
+
+def stated_intervals(readings: pl.LazyFrame) -> ByUser:
+    """The visits and trips that the input gives whole."""
+    return ByUser(
+        readings.filter(IS_GIVEN),
+        pl.col("end_time").dt.epoch("us").alias("until_us"),
+        pl.when(SENSOR == "trip").then(MOVING).otherwise(STATIONARY).alias("state"),
+        *geo.to_axes(),
+        pl.col("value", "category", "place_name", "distance_m"),
+    )
+
+
+def with_ways(
+    events: pl.DataFrame, observations: ObservationsByUser, given: ByUser, settings: EventSettings
+) -> pl.DataFrame:
+    """Adds the distance and the end places of trips and, by default, of unknown time."""
+    events = describe_trips(events, observations, given.rows)
+    if settings.method == "paper":
+        return with_end_places(events, [MOVING])
+    return with_end_places(with_crossings(events, observations), [MOVING, UNKNOWN])
+
+
+def described(events: pl.DataFrame, users: pl.DataFrame, readings: pl.LazyFrame) -> pl.DataFrame:
+    """With ids, words, degrees and clocks in place of the numbers that the detectors use."""
+    zones = readings.select("user", "time_us", pl.col("timezone").cast(pl.Categorical)).collect()
+    if zones["timezone"].n_unique() == 1:
+        zones = zones.group_by("user").min()
+    zones = zones.sort("time_us")
+
+    def on_clocks(column: str) -> tuple[pl.Series, pl.Series, pl.Series]:
+        moments = events.select("user", time_us=column)
+        zone = moments.join_asof(zones, on="time_us", by="user", check_sortedness=False)["timezone"]
+        instants = events[column].cast(INSTANT)
+        return instants, wall_clocks(instants, zone), zone.cast(pl.String)
+
+    (start, local_start, zone), (end, local_end, _) = on_clocks("start_us"), on_clocks("end_us")
+    length_us = pl.col("end_us") - pl.col("start_us")
+    return events.with_columns(
+        *geo.to_degrees(),
+        user_id=users["user_id"].gather(events["user"]),
+        event_id=pl.int_range(pl.len()).over("user"),
+        state=pl.lit(pl.Series(STATES)).gather("state"),
+        start_time=start,
+        end_time=end,
+        local_start_time=local_start,
+        local_end_time=local_end,
+        local_date=local_start.dt.date(),
+        timezone=zone,
+        duration_minutes=length_us / MINUTE_US,
+        observed_minutes=pl.col("observed_us") / MINUTE_US,
+        inferred_minutes=(length_us - pl.col("observed_us")) * (pl.col("state") > 0) / MINUTE_US,
+    ).drop("user", "start_us", "end_us", "observed_us", "is_stated", *geo.AXES)
