@@ -154,7 +154,11 @@ EVENT_CLUSTERS = Table(
         *_ROUTE,
         Column("weekdays", pl.List(INTEGER), "Its usual days. Monday is 1."),
         Column("days", INTEGER, "Days on which it happened."),
-        Column("times_per_week", REAL, "Those days, per week of the user's known time."),
+        Column(
+            "times_per_week",
+            REAL,
+            "Summed over the days of the week: the share of observed ones on which it happened.",
+        ),
         *_DATES,
         Column("events", INTEGER, "Events in the routine."),
         Column("event_ids", pl.List(INTEGER), "Those events. `diary` marks the others."),

@@ -18,6 +18,8 @@ _SLACK = 0.2  # of its length, by which an event's ends may differ beyond λ
 _DRIFT_RATE = 0.2  # of each new member's shift, by which the usual times move
 _NEARBY_DAYS, _LAPSED_DAYS, _RAREST_DAYS = 21, 120, 15
 _CLEAR_SPREADS = 4
+_DISTANCE_RATIO, _DISTANCE_SLACK_M = 2, 500  # by which a trip may differ from its routine's median
+_MOST_DISTANCES = 3  # of routines on one route at one time of day
 _SHORT_LOG_DAYS = 21  # in which something weekly happens only twice
 _KEY = ("user_id", "state", "place_id", "origin_place_id", "destination_place_id")
 
@@ -35,9 +37,29 @@ def assign_by_recurrence(timed: pl.DataFrame, lambda_minutes: float) -> Ints:
             ),
             fewest=2 + (days.max() - days.min() > _SHORT_LOG_DAYS).over("user_id"),
         )
-        .filter(state != "unknown")
+        .filter((state == "stationary") | ((state == "moving") & _has_route()))
         .sort(*_KEY, "row")
     )
+    members, strays = _of_one_distance(_grow(events, lambda_minutes))
+    for _ in range(_MOST_DISTANCES - 1):
+        others, strays = _of_one_distance(_grow(strays, lambda_minutes))
+        members = pl.concat([members, others])
+    for end in ("start", "end", "start"):
+        members = _split(members, end, lambda_minutes)
+    routine = np.full(timed.height, NONE)
+    routine[members["row"].to_numpy()] = members["routine"].to_numpy()
+    return routine
+
+
+def _has_route() -> pl.Expr:
+    """Whether enough is known of a trip to say that another went the same way."""
+    ends = pl.sum_horizontal(pl.col("origin_place_id", "destination_place_id").is_not_null())
+    has_no_places = pl.col("place_id").is_null().all().over("user_id")
+    return (ends == 2) | ((ends == 1) & pl.col("distance_m").is_not_null()) | has_no_places
+
+
+def _grow(events: pl.DataFrame, lambda_minutes: float) -> pl.DataFrame:
+    """The events that recur, each with a number for its `routine`."""
     kind = events.select(pl.struct(_KEY).rle_id()).to_series()
     seeds = _find(
         run_offsets(np.bincount(kind.to_numpy())),
@@ -47,12 +69,18 @@ def assign_by_recurrence(timed: pl.DataFrame, lambda_minutes: float) -> Ints:
         events["fewest"].cast(pl.Int64).to_numpy(writable=True),
         lambda_minutes,
     )
-    members = events.with_columns(routine=seeds).filter(pl.col("routine") != NONE)
-    for end in ("start", "end", "start"):
-        members = _split(members, end, lambda_minutes)
-    routine = np.full(timed.height, NONE)
-    routine[members["row"].to_numpy()] = members["routine"].to_numpy()
-    return routine
+    return events.with_columns(routine=seeds).filter(pl.col("routine") != NONE)
+
+
+def _of_one_distance(members: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Parts the members from the trips that are far longer or shorter than their routine's."""
+    padded_m = pl.col("distance_m") + _DISTANCE_SLACK_M
+    ratio = padded_m / padded_m.quantile(0.5, "lower").over("routine")
+    is_alike = ratio.is_between(1 / _DISTANCE_RATIO, _DISTANCE_RATIO).fill_null(True)
+    alike = members.filter(is_alike).filter(pl.len().over("routine") >= pl.col("fewest"))
+    # Seeds are numbered afresh in each round, and rows are not.
+    alike = alike.with_columns(routine=pl.col("row").min().over("routine").cast(pl.Int64))
+    return alike, members.filter(~is_alike)
 
 
 def _split(members: pl.DataFrame, end: str, lambda_minutes: float) -> pl.DataFrame:

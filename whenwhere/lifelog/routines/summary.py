@@ -6,6 +6,7 @@ import polars as pl
 
 from whenwhere.lifelog.places import labels as given
 from whenwhere.lifelog.places.identifiers import inner_minute, made_distinct
+from whenwhere.lifelog.routines.frequency import times_per_week
 from whenwhere.lifelog.routines.paper_routines import assign_by_paper
 from whenwhere.lifelog.routines.recurrence import assign_by_recurrence
 from whenwhere.lifelog.routines.spans import NONE, on_the_clock
@@ -31,13 +32,8 @@ def find_routines(
         routine = assign_by_recurrence(timed, float(lambda_minutes))
     is_known = pl.col("state") != "unknown"
     is_whole = (is_known.shift() & is_known.shift(-1)).over("user_id").fill_null(False)
-    known_days = (pl.col("duration_minutes").round() * is_known).sum() / MINUTES_PER_DAY
-    timed = timed.with_columns(
-        routine=routine,
-        is_whole=is_whole | (method == "paper"),
-        known_weeks=known_days.over("user_id").clip(1) / 7,
-    )
-    return _summarise(timed.filter(pl.col("routine") != NONE))
+    timed = timed.with_columns(routine=routine, is_whole=is_whole | (method == "paper"))
+    return _summarise(timed.filter(pl.col("routine") != NONE), timed)
 
 
 def label_routines(
@@ -66,7 +62,7 @@ def with_routines(events: pl.DataFrame, routines: pl.DataFrame) -> pl.DataFrame:
     return events.join(members, on=["user_id", "event_id"], how="left", maintain_order="left")
 
 
-def _summarise(members: pl.DataFrame) -> pl.DataFrame:
+def _summarise(members: pl.DataFrame, timed: pl.DataFrame) -> pl.DataFrame:
     # Times come from the events whose two ends were seen, if there are any.
     counts = pl.col("is_whole") | ~pl.col("is_whole").any().over(_ROUTINE)
     members = members.with_columns(counts=counts)
@@ -93,9 +89,6 @@ def _summarise(members: pl.DataFrame) -> pl.DataFrame:
             duration_minutes=pl.col("duration_minutes").filter("counts").mean().round(4),
             weekdays=pl.col("day").dt.weekday().filter(is_usual_day).unique().sort(),
             days=pl.col("day").n_unique(),
-            times_per_week=(pl.col("day").n_unique() / pl.col("known_weeks").first())
-            .clip(0, 7)
-            .round(2),
             first_date=pl.col("day").min(),
             last_date=pl.col("day").max(),
             events=pl.len(),
@@ -103,6 +96,7 @@ def _summarise(members: pl.DataFrame) -> pl.DataFrame:
             # Of an early event, which new days leave alone, and a typical one, which stays in.
             cluster_id=minute.filter("counts").head(3).get(miss.filter("counts").head(3).arg_min()),
         )
+        .join(times_per_week(members, timed), on=_ROUTINE)
         .sort("user_id", "cluster_id", "routine")
         .with_columns(made_distinct(pl.col("cluster_id")).over("user_id"))
         .sort("user_id", "events", "cluster_id", descending=[False, True, False])
