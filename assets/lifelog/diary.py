@@ -7,6 +7,7 @@ from assets.registry import builds
 from resources.build.step import Step
 from whenwhere.lifelog.diary.tables import as_usage_log, index_actions, write_diary
 from whenwhere.lifelog.places.labels import name_unmatched
+from whenwhere.settings import Method
 from whenwhere.tables.contrasts import CONTRAST_SETS
 from whenwhere.tables.diary import DIARY, DIARY_ACTIONS
 from whenwhere.tables.lifelog import EVENT_CLUSTERS, EVENTS, LIFELOG_ACTIONS, PLACES
@@ -25,11 +26,12 @@ def labels_find_their_ids(step: Step) -> str | None:
     graph="lifelog",
     reads=[EVENTS, PLACES, EVENT_CLUSTERS],
     files=["lifelog.labels"],
+    settings=["lifelog.method"],
     warnings=[labels_find_their_ids],
 )
-def diary(step: Step) -> pl.DataFrame:
-    """Spreads labels over events, and marks those that fit no routine (section 4.3)."""
-    return write_diary(step.read(EVENTS), step.read(PLACES), step.read(EVENT_CLUSTERS))
+def diary(step: Step, method: Method) -> pl.DataFrame:
+    """Spreads labels over events, and marks the anomalies (after section 4.3)."""
+    return write_diary(step.read(EVENTS), step.read(PLACES), step.read(EVENT_CLUSTERS), method)
 
 
 @builds(DIARY_ACTIONS, graph="lifelog", reads=[LIFELOG_ACTIONS, DIARY, CONTRAST_SETS])

@@ -24,7 +24,7 @@ def timeline(spans: pl.DataFrame) -> Chart:
         mark("bar", x=hours, x2={"field": "to_hour"}, y=name("day"), color=_colours(spans)),
         mark(_DIAMOND, x=number("anomaly_hour", "Local hour"), y=name("day")),
     ]
-    note = "The latest well-observed days. A diamond marks a stay that fits no routine."
+    note = "The latest well-observed days. A diamond marks a stay that is an anomaly."
     return Chart("Days", spans, sized({"layer": layers}, 680), note)
 
 

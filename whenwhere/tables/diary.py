@@ -19,7 +19,14 @@ DIARY = Table(
         Column("place_label", TEXT, "The label of that place.", nullable=True),
         _ROUTINE,
         Column("routine_label", TEXT, "The label of that routine.", nullable=True),
-        Column("is_anomaly", FLAG, "Whether it fits no routine; null for unknown time.", True),
+        Column(
+            "is_anomaly",
+            FLAG,
+            "Whether it is rare for this person, or by the paper's method fits no routine; null "
+            "for unknown time.",
+            nullable=True,
+        ),
+        Column("anomaly_reason", TEXT, "Why it is an anomaly, in a sentence.", nullable=True),
         Column(
             "labels", pl.List(TEXT), "Both labels, and the place's role and name, in lower case."
         ),

@@ -4,22 +4,30 @@ import polars as pl
 
 from whenwhere.database import Rows, query
 from whenwhere.lifelog.diary.macros import IS_CONTEXT_SENSOR, SCANNED_ACTIONS
+from whenwhere.lifelog.routines.anomalies import find_anomalies
 from whenwhere.lifelog.routines.summary import with_routines
+from whenwhere.settings import Method
 
 
-def write_diary(events: pl.DataFrame, places: pl.DataFrame, routines: pl.DataFrame) -> pl.DataFrame:
-    """The table `diary`: events with their place, routine and labels. Nothing is stored here."""
+def write_diary(
+    events: pl.DataFrame, places: pl.DataFrame, routines: pl.DataFrame, method: Method = "best"
+) -> pl.DataFrame:
+    """The table `diary`: events with their place, routine, labels and anomalies."""
     named_places = places.select("user_id", "place_id", "role", "name", place_label="label")
     named_routines = routines.select("user_id", "cluster_id", routine_label="label")
     names = pl.concat_list(
         pl.col("place_label", "role", "name", "routine_label").str.to_lowercase()
     )
+    members = with_routines(events, routines)
+    anomalies = find_anomalies(members, method)
     return (
-        with_routines(events, routines)
+        members.join(anomalies, on=["user_id", "event_id"], how="left", maintain_order="left")
         .join(named_places, on=["user_id", "place_id"], how="left", maintain_order="left")
         .join(named_routines, on=["user_id", "cluster_id"], how="left", maintain_order="left")
         .with_columns(
-            is_anomaly=pl.when(pl.col("state") != "unknown").then(pl.col("cluster_id").is_null()),
+            is_anomaly=pl.when(pl.col("state") != "unknown").then(
+                pl.col("anomaly_reason").is_not_null()
+            ),
             labels=names.list.drop_nulls().list.unique().list.sort(),
         )
     )

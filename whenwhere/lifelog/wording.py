@@ -1,0 +1,37 @@
+"""Times, lengths and actions, as sentences about a diary give them."""
+
+import polars as pl
+
+from whenwhere.settings import MINUTES_PER_DAY
+
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+"""In the order in which Polars numbers them from 1."""
+
+
+def clock_text(minute: pl.Expr) -> pl.Expr:
+    """Writes a minute of the day such as 510 as 08:30, wrapping at midnight."""
+    whole = minute.floor().cast(pl.Int64) % MINUTES_PER_DAY
+    parts = (part.cast(pl.String).str.zfill(2) for part in (whole // 60, whole % 60))
+    return pl.concat_str(parts, separator=":")
+
+
+def duration_text(minutes: pl.Expr) -> pl.Expr:
+    """Such as `45 min` or `8.5 h`."""
+    return _in_units(minutes, "min", "h", 60)
+
+
+def distance_text(metres: pl.Expr) -> pl.Expr:
+    """Such as `800 m` or `25.2 km`."""
+    return _in_units(metres, "m", "km", 1000)
+
+
+def _in_units(amount: pl.Expr, small: str, large: str, factor: int) -> pl.Expr:
+    in_large = (amount / factor).round(1).cast(pl.String).str.strip_suffix(".0") + f" {large}"
+    in_small = amount.round().cast(pl.Int64).cast(pl.String) + f" {small}"
+    return pl.when(amount.round() < factor).then(in_small).otherwise(in_large)
+
+
+def action_text(action: pl.Expr) -> pl.Expr:
+    """Writes `app:maps` as `app “maps”`, and a bare `call` as `any call`."""
+    named = action.str.replace(r"(?s)^([^:]*):(.*)$", "$1 “$2”")
+    return pl.when(action.str.contains(":", literal=True)).then(named).otherwise("any " + action)
