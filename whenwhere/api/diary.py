@@ -76,7 +76,7 @@ class Diary:
         places = as_table(PLACES, list_places(events, names, lifelog.label_radius_m))
         found = find_routines(events, lifelog.lambda_minutes, lifelog.method)
         routines = as_table(EVENT_CLUSTERS, label_routines(found, events, places, names))
-        diary = as_table(DIARY, write_diary(events, places, routines))
+        diary = as_table(DIARY, write_diary(events, places, routines, lifelog.method))
         if names is not None and (unmatched := name_unmatched(names, diary)):
             notices.append(f"Some labels are not used: {unmatched}.")
         warn(notices)
