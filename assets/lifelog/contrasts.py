@@ -6,6 +6,7 @@ from assets.registry import builds
 from resources.build.step import Step
 from whenwhere.lifelog.contrasts.action_contrasts import find_contrasts
 from whenwhere.lifelog.contrasts.paper_contrasts import contrast_events
+from whenwhere.settings import Method
 from whenwhere.tables.contrasts import ACTION_CONTRASTS, CONTRAST_SETS
 from whenwhere.tables.diary import DIARY, DIARY_ACTIONS
 from whenwhere.tables.lifelog import EVENT_CLUSTERS, EVENTS, LIFELOG_ACTIONS
@@ -15,20 +16,21 @@ from whenwhere.tables.lifelog import EVENT_CLUSTERS, EVENTS, LIFELOG_ACTIONS
     CONTRAST_SETS,
     graph="lifelog",
     reads=[LIFELOG_ACTIONS, EVENTS, EVENT_CLUSTERS],
-    settings=["lifelog.omega"],
+    settings=["lifelog.omega", "lifelog.method"],
 )
-def contrast_sets(step: Step, omega: int) -> pl.DataFrame:
+def contrast_sets(step: Step, omega: int, method: Method) -> pl.DataFrame:
     """Compares the actions of the events in each routine (Algorithm 2)."""
     tables = step.scan(LIFELOG_ACTIONS), step.read(EVENTS), step.read(EVENT_CLUSTERS)
-    return contrast_events(*tables, omega)
+    return contrast_events(*tables, omega, method)
 
 
 @builds(
     ACTION_CONTRASTS,
     graph="lifelog",
-    reads=[DIARY, DIARY_ACTIONS],
+    reads=[DIARY, DIARY_ACTIONS, EVENT_CLUSTERS],
     settings=["lifelog.contrast_error_rate"],
 )
 def action_contrasts(step: Step, contrast_error_rate: float) -> pl.DataFrame:
     """Tests which actions and pairs separate groups of events (after Bay and Pazzani)."""
-    return find_contrasts(step.read(DIARY), step.read(DIARY_ACTIONS), contrast_error_rate)
+    tables = step.read(DIARY), step.read(DIARY_ACTIONS), step.read(EVENT_CLUSTERS)
+    return find_contrasts(*tables, contrast_error_rate)

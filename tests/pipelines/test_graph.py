@@ -81,7 +81,7 @@ def test_the_graph(city):
         "diary[s]": "event_clusters events lifelog_files places",
         "diary_actions[s]": "contrast_sets diary lifelog_actions",
         "daily_features[s]": "diary lifelog_actions",
-        "action_contrasts[s]": "diary diary_actions",
+        "action_contrasts[s]": "diary diary_actions event_clusters",
         "contrast_sets[s]": "event_clusters events lifelog_actions",
     }
     for node in graph.asset_nodes:

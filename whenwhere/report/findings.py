@@ -96,24 +96,4 @@ def _diaries(tables: Tables) -> Iterator[str]:
 
 def contrasts(tables: Tables, user_id: str) -> list[str]:
     """The surest first."""
-    sentences = []
-    for row in tables.ask("contrasts", user_id=user_id).to_dicts():
-        actions = " with ".join(
-            action.replace(":", " “", 1) + "”" * (":" in action) for action in row["actions"]
-        )
-        routine = row["doing"] and f"times {row['doing']} around {clock(row['start_hour'])}"
-        group = (
-            row["group_name"]
-            if "half" in row["group_name"]
-            else row["group_name"].removesuffix("s")
-        )
-        where, others = {
-            "between_routines": (routine, "other routines"),
-            "within_routine": (f"{routine} ({group})", "the other such times"),
-            "weekday_weekend": (f"{group} events", "the others"),
-        }[row["comparison"]]
-        sentences.append(
-            f"Of the {row['events']} {where}, {row['support']:.0%} have {actions}, against "
-            f"{row['other_support']:.0%} of {others}."
-        )
-    return sentences
+    return tables.ask("contrasts", user_id=user_id)["description"].to_list()

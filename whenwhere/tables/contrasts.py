@@ -9,7 +9,8 @@ _ACTIONS = pl.List(TEXT)
 
 CONTRAST_SETS = Table(
     "contrast_sets",
-    "One row per event whose actions differ in more than ω from another's in its routine.",
+    "One row per event whose actions differ in more than ω from another's in its routine. By "
+    "default, it must also have an unusual or a missing action.",
     key=("user_id", "event_id"),
     sharded=True,
     columns=(
@@ -20,6 +21,7 @@ CONTRAST_SETS = Table(
         Column("contrast_share", REAL, "Their share of the events compared."),
         Column("unusual_actions", _ACTIONS, "`sensor:value` done here, and in at most half."),
         Column("missing_actions", _ACTIONS, "Not done here, but in at least half of the routine."),
+        Column("description", TEXT, "What differs, in a sentence."),
     ),
 )
 
@@ -31,20 +33,29 @@ ACTION_CONTRASTS = Table(
     sharded=True,
     columns=(
         USER_ID,
-        Column("comparison", TEXT, "`within_routine`, `between_routines` or `weekday_weekend`."),
+        Column(
+            "comparison",
+            TEXT,
+            "`within_routine`, `between_routines`, `between_places`, `weekday_weekend`, "
+            "`time_of_day` or `trips_stays`.",
+        ),
         Column("cluster_id", INTEGER, "The routine that is split, or held against the rest.", True),
-        Column("group_name", TEXT, "Such as `routine`, `weekend`, `Friday` or `later half`."),
+        Column("place_id", INTEGER, "The place that is held against the rest.", True),
+        Column(
+            "group_name", TEXT, "Such as `routine`, `place`, `evening`, `Friday` or `later half`."
+        ),
         Column(
             "actions",
             pl.List(TEXT),
-            "One or two of `sensor:value`, `category:name`, `call`, `sms`.",
+            "One or two of `sensor:value`, `category:name`, `app`, `call`, `sms`.",
         ),
-        Column("events", INTEGER, "Events in the group."),
+        Column("events", INTEGER, "Events in the group, or quarters of days for `time_of_day`."),
         Column("other_events", INTEGER, "The others."),
         Column("support", REAL, "The share of the group's events with the actions."),
         Column("other_support", REAL, "The share of the others."),
         Column("difference", REAL, "The effect size: the first share less the second."),
         Column("odds_ratio", REAL, "With a half added to each count."),
         Column("corrected_p", REAL, "The p-value, corrected for all of the user's tests."),
+        Column("description", TEXT, "The finding, in a sentence."),
     ),
 )

@@ -1,7 +1,7 @@
 """Contrast sets (Bay and Pazzani): actions, and pairs of them, that separate groups of events.
 
-A finding must pass two exact tests. Fisher's says that its support differs, and a binomial test
-that the events' lengths do not explain that. Both are corrected for all of a user's tests.
+A finding must be commoner in its group than chance allows, even if longer events hold more of
+everything. The exact test of that is corrected for all of a user's tests.
 """
 
 from collections.abc import Iterator
@@ -9,55 +9,87 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-import scipy  # loads scipy.stats, which is slow, only when it is used
 
-from whenwhere.arrays import Flags, Floats
+from whenwhere.arrays import Flags, Floats, Ints
+from whenwhere.lifelog.contrasts.comparisons import (
+    FEWEST_EVENTS,
+    Comparison,
+    comparisons,
+    name_routines,
+    quarter_days,
+    quarter_of,
+    times_of_day,
+)
+from whenwhere.lifelog.contrasts.exact_tests import Family
+from whenwhere.lifelog.contrasts.own_actions import own_actions
+from whenwhere.lifelog.wording import action_text
 
 _MOST_ACTIONS, _MOST_PAIRED_ACTIONS = 300, 30
-_FEWEST_EVENTS = 4  # in a group, in the rest, and with an action: below it nothing could be shown
 _LEAST_DIFFERENCE, _LEAST_GAIN_OF_A_PAIR = 0.1, 0.1
-_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_FEWEST_DAYS = 3  # one busy day's events are not independent, and make no habit
+_SHARES_OF_ERROR_RATE = {1: 0.8, 2: 0.2}  # for single actions and for pairs
 _SCHEMA: dict[str, Any] = {
-    **dict.fromkeys(("user_id", "comparison", "group_name"), pl.String),
-    **dict.fromkeys(("cluster_id", "events", "other_events"), pl.Int64),
+    **dict.fromkeys(("user_id", "comparison", "group_name", "text", "others"), pl.String),
+    **dict.fromkeys(("cluster_id", "place_id", "events", "other_events"), pl.Int64),
+    **dict.fromkeys(("hits", "other_hits"), pl.Int64),
     "actions": pl.List(pl.String),
-    **dict.fromkeys(("support", "other_support", "odds_ratio", "corrected_p"), pl.Float64),
+    "corrected_p": pl.Float64,
 }
 
 
-class _Group(NamedTuple):
-    name: str
-    inside: Flags  # among the compared events
+class _Occurrences(NamedTuple):
+    """Whether each event has each named action, and the events' lengths and days."""
 
-
-class _Comparison(NamedTuple):
-    """Some of a user's events, and groups of them that are each held against the rest."""
-
-    kind: str
-    events: Flags
-    groups: list[tuple[int | None, _Group]]
+    has: Flags
+    names: pl.Series
+    minutes: Floats
+    days: Ints
 
 
 def find_contrasts(
-    diary: pl.DataFrame, diary_actions: pl.DataFrame, error_rate: float
+    diary: pl.DataFrame, diary_actions: pl.DataFrame, routines: pl.DataFrame, error_rate: float
 ) -> pl.DataFrame:
     """`action_contrasts`. A user has any false finding with a chance of at most `error_rate`."""
     done = _distinct_actions(diary_actions).partition_by("user_id", as_dict=True)
-    known = diary.filter(pl.col("state") != "unknown").sort("user_id", "event_id")
+    known = (
+        diary.filter(pl.col("state") != "unknown")
+        .join(name_routines(routines), on=["user_id", "cluster_id"], how="left")
+        .sort("user_id", "event_id")
+    )
     found = [
         row
         for user, events in known.group_by("user_id", maintain_order=True)
         if user in done
         for row in _user_contrasts(events, done[user], error_rate)
     ]
-    difference = (pl.col("support") - pl.col("other_support")).round(6)
-    return (
-        pl.DataFrame(found, _SCHEMA, orient="row")
-        .with_columns(
-            pl.col("support", "other_support", "odds_ratio").round(6), difference=difference
-        )
-        .sort("user_id", "corrected_p", maintain_order=True)
+    return _described(pl.DataFrame(found, _SCHEMA)).sort(
+        "user_id", "corrected_p", maintain_order=True
     )
+
+
+def _described(found: pl.DataFrame) -> pl.DataFrame:
+    hits, other_hits = pl.col("hits"), pl.col("other_hits")
+    misses, other_misses = pl.col("events") - hits, pl.col("other_events") - other_hits
+    support, other_support = hits / pl.col("events"), other_hits / pl.col("other_events")
+    odds_ratio = (hits + 0.5) * (other_misses + 0.5) / ((misses + 0.5) * (other_hits + 0.5))
+    return found.with_columns(
+        support=support.round(6),
+        other_support=other_support.round(6),
+        difference=(support - other_support).round(6),
+        odds_ratio=odds_ratio.round(6),
+        description=pl.format(
+            "{} of {} {} had {} ({}%), against {} of {} {} ({}%).",
+            hits,
+            "events",
+            "text",
+            pl.col("actions").list.eval(action_text(pl.element())).list.join(" with "),
+            (100 * support).round().cast(pl.Int64),
+            other_hits,
+            "other_events",
+            "others",
+            (100 * other_support).round().cast(pl.Int64),
+        ),
+    ).drop("hits", "other_hits", "text", "others")
 
 
 def _distinct_actions(diary_actions: pl.DataFrame) -> pl.DataFrame:
@@ -66,158 +98,117 @@ def _distinct_actions(diary_actions: pl.DataFrame) -> pl.DataFrame:
     names = (
         pl.format("{}:{}", sensor, "value"),
         pl.when(sensor == "app").then(pl.format("category:{}", "category")),
-        pl.when(sensor.is_in(["call", "sms"])).then(sensor),
+        pl.when(sensor.is_in(["app", "call", "sms"])).then(sensor),
     )
-    parts = (diary_actions.select("user_id", "event_id", action=name) for name in names)
-    return pl.concat(parts).drop_nulls().unique()
+    own, quarter = own_actions(diary_actions.lazy()), quarter_of(pl.col("local_time"))
+    parts = (own.select("user_id", "event_id", quarter=quarter, action=name) for name in names)
+    return pl.concat(parts).drop_nulls().unique().collect()
+
+
+def _occurrences(units: pl.DataFrame, done: pl.DataFrame, key: str) -> _Occurrences:
+    """Of the commonest actions, in events or in quarters of days."""
+    done = done.select(key, "action").unique().join(units.select(key).with_row_index("row"), on=key)
+    is_general = ~pl.col("action").str.contains(":", literal=True)
+    commonest = done.group_by("action").len()
+    commonest = commonest.sort(-pl.col("len").cast(pl.Int64), is_general, "action")
+    names = commonest.filter(pl.col("len") >= FEWEST_EVENTS)["action"].head(_MOST_ACTIONS)
+    cells = done.join(names.to_frame().with_row_index("column"), on="action")
+    has = np.zeros((units.height, len(names)), np.bool_)
+    has[cells["row"], cells["column"]] = True
+    # An app and its category may always come together, and are then one finding.
+    distinct = np.sort(np.unique(has, axis=1, return_index=True)[1])
+    minutes, days = units["duration_minutes"], units["local_date"].to_physical()
+    return _Occurrences(
+        has[:, distinct], names.gather(distinct), minutes.to_numpy(), days.to_numpy()
+    )
 
 
 def _user_contrasts(
     events: pl.DataFrame, done: pl.DataFrame, error_rate: float
-) -> Iterator[tuple[object, ...]]:
-    done = done.join(events.select("event_id").with_row_index("row"), on="event_id")
-    commonest = done.group_by("action").len().sort(-pl.col("len").cast(pl.Int64), "action")
-    names = commonest.filter(pl.col("len") >= _FEWEST_EVENTS)["action"].head(_MOST_ACTIONS)
-    cells = done.join(names.to_frame().with_row_index("column"), on="action")
-    has = np.zeros((events.height, len(names)), np.bool_)
-    has[cells["row"], cells["column"]] = True
-    # An app and its category may always come together, and are then one finding.
-    distinct = np.sort(np.unique(has, axis=1, return_index=True)[1])
-    has, names = has[:, distinct], names.gather(distinct)
-    hours = events["duration_minutes"].to_numpy() / 60 + 1e-3
-    tests = [_Test(has, hours, comparison) for comparison in _comparisons(events)]
-    # Bonferroni's correction, with half of the rate for single actions and half for pairs.
-    factors = 2 * sum((test.counts for test in tests), np.zeros(2))
-    for test in tests:
-        for cluster_id, group, members, sizes, supports, odds, p_value in test.findings():
-            if (corrected := p_value * factors[len(members) - 1]) <= error_rate:
-                actions = sorted(names.gather(members))
-                yield (
-                    events["user_id"][0],
-                    test.kind,
-                    group,
-                    cluster_id,
-                    *sizes,
-                    actions,
-                    *supports,
-                    odds,
-                    corrected,
-                )
-
-
-def _comparisons(events: pl.DataFrame) -> Iterator[_Comparison]:
-    routine = events["cluster_id"].fill_null(-1).to_numpy()
-    middle = events["local_start_time"] + (events["end_time"] - events["start_time"]) / 2
-    is_weekend, weekday = (
-        middle.dt.weekday().to_numpy() > 5,
-        events["local_date"].dt.weekday().to_numpy(),
-    )
-    ids, sizes = np.unique(routine[routine >= 0], return_counts=True)
-    days = [_Group("weekend", is_weekend), _Group("weekdays", ~is_weekend)]
-    yield _Comparison(
-        "weekday_weekend", np.ones(len(routine), np.bool_), [(None, group) for group in days]
-    )
-    yield _Comparison(
-        "between_routines",
-        routine >= 0,
-        [(int(one), _Group("routine", routine == one)) for one in ids],
-    )
-    for one in ids[sizes >= 2 * _FEWEST_EVENTS]:
-        members = routine == one
-        is_later = np.cumsum(members) > members.sum() / 2
-        halves = [_Group("later half", is_later), _Group("earlier half", ~is_later)]
-        each_day = [_Group(name, weekday == number) for number, name in enumerate(_WEEKDAYS, 1)]
-        yield _Comparison(
-            "within_routine", members, [(int(one), group) for group in days + halves + each_day]
-        )
-
-
-class _Test:
-    """Every action and pair, in every group of one comparison."""
-
-    def __init__(self, has: Flags, hours: Floats, comparison: _Comparison) -> None:
-        self.kind, self._hours, has = (
-            comparison.kind,
-            hours[comparison.events],
-            has[comparison.events],
-        )
-        self._groups = [
-            (cluster_id, name, inside[comparison.events])
-            for cluster_id, (name, inside) in comparison.groups
-            if _FEWEST_EVENTS <= inside[comparison.events].sum() <= len(has) - _FEWEST_EVENTS
+) -> Iterator[dict[str, object]]:
+    done = done.join(events, on="event_id", how="semi")
+    quarters = quarter_days(events)
+    in_events = _occurrences(events, done, "event_id")
+    compared = [(in_events, comparison) for comparison in comparisons(events)]
+    compared.append((_occurrences(quarters, done, "quarter"), times_of_day(quarters)))
+    for size, share in _SHARES_OF_ERROR_RATE.items():
+        family = Family()
+        found = [
+            candidate
+            for occurrences, comparison in compared
+            for candidate in _candidates(occurrences, comparison, size, family, share * error_rate)
         ]
-        # What is tested depends on the totals alone, and never on the groups.
-        totals = has.sum(axis=0)
-        singles = np.flatnonzero((totals >= _FEWEST_EVENTS) & (totals < len(has)))
-        paired = singles[np.argsort(-totals[singles], kind="stable")[:_MOST_PAIRED_ACTIONS]]
-        first, second = (paired[index] for index in np.triu_indices(len(paired), 1))
-        together = (has[:, first] & has[:, second]).sum(axis=0)
-        is_new = (together >= _FEWEST_EVENTS) & (
-            together < np.minimum(totals[first], totals[second])
-        )
-        self._first, self._second = (
-            np.append(singles, first[is_new]),
-            np.append(singles, second[is_new]),
-        )
-        self._has, self.counts = has, len(self._groups) * np.array([len(singles), is_new.sum()])
+        corrected = family.corrected(np.array([p_value for p_value, _ in found])) / share
+        for (_, row), corrected_p in zip(found, corrected, strict=True):
+            if corrected_p <= error_rate:
+                yield row | {"user_id": events["user_id"][0], "corrected_p": corrected_p}
 
-    def findings(
-        self,
-    ) -> Iterator[
-        tuple[int | None, str, list[int], tuple[int, int], tuple[float, float], float, float]
-    ]:
-        has, size = self._has, len(self._has)
-        present = has[:, self._first] & has[:, self._second]
-        totals, chance = present.sum(axis=0), None
-        for cluster_id, name, inside in self._groups:
-            events = int(inside.sum())
-            hits = present[inside].sum(axis=0)
-            support, other_support = hits / events, (totals - hits) / (size - events)
-            alone = has[inside].mean(axis=0) - has[~inside].mean(axis=0)
-            to_beat = np.maximum(alone[self._first], alone[self._second]) + _LEAST_GAIN_OF_A_PAIR
-            least = np.where(
-                self._first == self._second,
-                _LEAST_DIFFERENCE,
-                np.maximum(to_beat, _LEAST_DIFFERENCE),
-            )
-            # One term of Fisher's sum is quick, and rules out nearly everything.
-            tried = np.flatnonzero(support - other_support >= least)
-            tried = tried[
-                scipy.stats.hypergeom.logpmf(hits[tried], size, totals[tried], events)
-                < -np.log(2 * self.counts.sum() + 1)
-            ]
-            for at in tried:
-                chance = self._chances() if chance is None else chance
-                members = sorted({int(self._first[at]), int(self._second[at])})
-                by_length = scipy.stats.binom.sf(
-                    hits[at] - 1, events, chance[inside][:, members].prod(axis=1).mean()
-                )
-                p_value = max(
-                    scipy.stats.hypergeom.sf(hits[at] - 1, size, totals[at], events), by_length
-                )
-                others = totals[at] - hits[at]
-                odds = (
-                    (hits[at] + 0.5)
-                    * (size - events - others + 0.5)
-                    / ((events - hits[at] + 0.5) * (others + 0.5))
-                )
-                yield (
-                    cluster_id,
-                    name,
-                    members,
-                    (events, size - events),
-                    (support[at], other_support[at]),
-                    odds,
-                    p_value,
-                )
 
-    def _chances(self) -> Floats:
-        """Of each action in each event, if it struck at one steady rate an hour."""
-        totals = self._has.sum(axis=0)
-        low, high = np.full(len(totals), -15.0), np.full(len(totals), 10.0)
-        for _ in range(20):
-            log_rate = (low + high) / 2
-            chances = -np.expm1(-np.outer(self._hours, np.exp(log_rate)))
-            is_low = chances.sum(axis=0) < totals
-            low, high = np.where(is_low, log_rate, low), np.where(is_low, high, log_rate)
-        return np.asarray(chances)
+def _action_sets(has: Flags, size: int) -> Ints:
+    """A row of `size` actions for each test. They depend on the totals, never on the groups."""
+    totals = has.sum(axis=0)
+    singles = np.flatnonzero((totals >= FEWEST_EVENTS) & (totals < len(has)))
+    if size == 1:
+        return singles[:, None]
+    paired = singles[np.argsort(-totals[singles], kind="stable")[:_MOST_PAIRED_ACTIONS]]
+    pairs = paired[np.column_stack(np.triu_indices(len(paired), 1))]
+    together = has[:, pairs].all(axis=2).sum(axis=0)
+    return np.asarray(pairs[(together >= FEWEST_EVENTS) & (together < totals[pairs].min(axis=1))])
+
+
+def _candidates(
+    occurrences: _Occurrences, comparison: Comparison, size: int, family: Family, largest_p: float
+) -> Iterator[tuple[float, dict[str, object]]]:
+    """Tests every set of `size` actions in every group, and yields the large differences."""
+    has, days = occurrences.has[comparison.events], occurrences.days[comparison.events]
+    sets = _action_sets(has, size)
+    if not len(sets):
+        return
+    chances = _steady_chances(has, occurrences.minutes[comparison.events])
+    present, chance = has[:, sets].all(axis=2), chances[:, sets].prod(axis=2)
+    totals, expected, alone = present.sum(axis=0), chance.sum(axis=0), has.sum(axis=0)
+    for group in comparison.groups:
+        inside = group.inside[comparison.events]
+        events, others = int(inside.sum()), int((~inside).sum())
+        if min(events, others) < FEWEST_EVENTS:
+            continue
+        hits, expected_hits = present[inside].sum(axis=0), chance[inside].sum(axis=0)
+        by_length = _log_odds(expected_hits / events) - _log_odds(
+            (expected - expected_hits) / others
+        )
+        p_values = family.test(hits, totals, events, others, by_length.clip(0))
+        least = np.full(len(sets), _LEAST_DIFFERENCE)
+        if size > 1:
+            hits_alone = has[inside].sum(axis=0)
+            differences = hits_alone / events - (alone - hits_alone) / others
+            least = np.maximum(least, differences[sets].max(axis=1) + _LEAST_GAIN_OF_A_PAIR)
+        is_large = hits / events - (totals - hits) / others >= least
+        for at in np.flatnonzero(is_large & (p_values <= largest_p)):
+            if len(np.unique(days[inside & present[:, at]])) >= _FEWEST_DAYS:
+                row = group._asdict() | {
+                    "comparison": comparison.kind,
+                    "group_name": group.name,
+                    "actions": sorted(occurrences.names.gather(sets[at])),
+                    "events": events,
+                    "other_events": others,
+                    "hits": hits[at],
+                    "other_hits": totals[at] - hits[at],
+                }
+                yield p_values[at], row
+
+
+def _log_odds(chance: Floats) -> Floats:
+    chance = chance.clip(1e-9, 1 - 1e-9)
+    return np.asarray(np.log(chance / (1 - chance)))
+
+
+def _steady_chances(has: Flags, minutes: Floats) -> Floats:
+    """Of each action in each event, if it struck at one steady rate an hour."""
+    totals, hours = has.sum(axis=0), minutes / 60 + 1e-3
+    low, high = np.full(len(totals), -15.0), np.full(len(totals), 10.0)
+    for _ in range(14):
+        log_rate = (low + high) / 2
+        chances = -np.expm1(-np.outer(hours, np.exp(log_rate)))
+        is_low = chances.sum(axis=0) < totals
+        low, high = np.where(is_low, log_rate, low), np.where(is_low, high, log_rate)
+    return np.asarray(chances)

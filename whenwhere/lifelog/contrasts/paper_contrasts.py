@@ -5,10 +5,12 @@ import numpy as np
 import polars as pl
 
 from whenwhere.arrays import Ints, run_offsets
-from whenwhere.database import query
-from whenwhere.lifelog.diary.macros import IS_CONTEXT_SENSOR
+from whenwhere.lifelog.contrasts.own_actions import own_actions
+from whenwhere.lifelog.wording import action_text
+from whenwhere.settings import Method
 
 _NEAREST = 100  # events on each side, or ten years of a daily routine would make 13 million pairs
+_MOST_NAMED = 3  # actions of a kind in a description
 _ROUTINE = ["user_id", "cluster_id"]
 _EVENT = ["user_id", "event_id"]
 
@@ -18,8 +20,15 @@ def contrast_events(
     events: pl.DataFrame,
     event_clusters: pl.DataFrame,
     omega: int = 2,
+    method: Method = "best",
 ) -> pl.DataFrame:
-    """`contrast_sets`. Equation 3 counts shared actions; this follows Algorithm 2 instead."""
+    """`contrast_sets`. Equation 3 counts shared actions; this follows Algorithm 2 instead.
+
+    The default method leaves out system apps, and events that did just what their routine usually
+    does: those contrast only because another event is unusual, and that one has the row.
+    """
+    # With the readings of context sensors, such as Wi-Fi, every pair would contrast.
+    own = own_actions(actions.lazy(), with_system_apps=method == "paper")
     members = (
         event_clusters.select(*_ROUTINE, "events", event_id="event_ids")
         .explode("event_id")
@@ -33,9 +42,9 @@ def contrast_events(
         )
     )
     done = (
-        _actions_of_events(actions.lazy(), events)
+        _actions_of_events(own, events)
         .join(members, on=_EVENT)
-        .with_columns(support=pl.len().over(*_ROUTINE, "action") / pl.col("events"))
+        .with_columns(done_in=pl.len().over(*_ROUTINE, "action"))
         .sort("member", "action")
     )
     first, second = _contrasting_pairs(
@@ -52,19 +61,16 @@ def contrast_events(
     )
     contrasting = members.join(pairs.group_by("member").agg("contrasts_with"), on="member")
     share = pl.col("contrasts_with").list.len() / pl.col("compared")
-    return _explained(contrasting.with_columns(contrast_share=share), done).sort(_EVENT)
+    explained = _explained(contrasting.with_columns(contrast_share=share), done).sort(_EVENT)
+    named = pl.sum_horizontal(pl.col("unusual_actions", "missing_actions").list.len())
+    return explained if method == "paper" else explained.filter(named > 0)
 
 
 def _actions_of_events(actions: pl.LazyFrame, events: pl.DataFrame) -> pl.DataFrame:
     """The distinct `sensor:value` of each event. An action belongs to the event it began in."""
-    # With the readings of context sensors, such as Wi-Fi, every pair would contrast.
-    sensors = actions.select(pl.col("sensor").unique().cast(pl.String)).collect()
-    kept = query("lifelog/action_sensors", {"sensors": sensors}, macros=[IS_CONTEXT_SENSOR])
-    own_actions = actions.filter(
-        pl.col("sensor").is_in(kept["sensor"].to_list()), pl.col("value").is_not_null()
-    )
     return (
-        own_actions.select("user_id", "time", action=pl.format("{}:{}", "sensor", "value"))
+        actions.drop_nulls("value")
+        .select("user_id", "time", action=pl.format("{}:{}", "sensor", "value"))
         .sort("time")
         .collect()
         .join_asof(
@@ -79,17 +85,53 @@ def _actions_of_events(actions: pl.LazyFrame, events: pl.DataFrame) -> pl.DataFr
 
 
 def _explained(contrasting: pl.DataFrame, done: pl.DataFrame) -> pl.DataFrame:
-    usual = done.filter(pl.col("support") >= 0.5).select(*_ROUTINE, "action").unique()
-    lists = {
-        "unusual_actions": done.filter(pl.col("support") <= 0.5),
-        "missing_actions": contrasting.select("member", *_ROUTINE)
+    """Adds the unusual and the missing actions, and a sentence that names the most telling."""
+    done_in, half = pl.col("done_in"), pl.col("events") / 2
+    usual = done.filter(done_in >= half).select(*_ROUTINE, "action", "done_in").unique()
+    missing = (
+        contrasting.select("member", *_ROUTINE)
         .join(usual, on=_ROUTINE)
-        .join(done, on=["member", "action"], how="anti"),
+        .join(done, on=["member", "action"], how="anti")
+    )
+    lists = {
+        "unusual_actions": (
+            "had",
+            done.filter(done_in <= half).sort("done_in", "action"),
+            done_in - 1,
+        ),
+        "missing_actions": (
+            "lacked",
+            missing.sort("done_in", "action", descending=[True, False]),
+            done_in,
+        ),
     }
-    for name, rows in lists.items():
-        listed = rows.group_by("member").agg(pl.col("action").sort().alias(name))
+    for name, (verb, rows, others) in lists.items():
+        text = pl.format(
+            "{} (in {} of them)",
+            action_text(pl.col("action")),
+            others.cast(pl.String).replace("0", "none"),
+        )
+        more = pl.len().cast(pl.Int64) - _MOST_NAMED
+        rest = pl.when(more > 0).then(pl.format(" and {} more", more)).otherwise(pl.lit(""))
+        listed = (
+            rows.with_columns(text=text)
+            .group_by("member")
+            .agg(
+                pl.col("action").sort().alias(name),
+                (f"{verb} " + pl.col("text").head(_MOST_NAMED).str.join(", ") + rest).alias(verb),
+            )
+        )
         contrasting = contrasting.join(listed, on="member", how="left")
-    return contrasting.with_columns(pl.col(list(lists)).fill_null([]))
+    differences = pl.concat_str("had", "lacked", separator=", and ", ignore_nulls=True)
+    return contrasting.with_columns(
+        pl.col(list(lists)).fill_null([]),
+        description=pl.format(
+            "Against the {} other {} of its routine, it {}.",
+            pl.col("events") - 1,
+            pl.when(pl.col("events") == 2).then(pl.lit("event")).otherwise(pl.lit("events")),
+            differences.replace("", "had just the usual actions, which some of them did not"),
+        ),
+    )
 
 
 @numba.njit(cache=True, nogil=True)

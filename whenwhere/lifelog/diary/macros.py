@@ -2,5 +2,6 @@
 
 DIARY_SPANS, SCANNED_ACTIONS = "macros/diary_spans", "macros/scanned_actions"
 IS_CONTEXT_SENSOR = "macros/is_context_sensor"
-MACROS = (IS_CONTEXT_SENSOR, DIARY_SPANS, SCANNED_ACTIONS, "macros/search_diary")
+IS_SYSTEM_APP = "macros/is_system_app"
+MACROS = (IS_CONTEXT_SENSOR, IS_SYSTEM_APP, DIARY_SPANS, SCANNED_ACTIONS, "macros/search_diary")
 """Each may use those before it."""

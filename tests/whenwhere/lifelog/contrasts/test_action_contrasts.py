@@ -22,6 +22,9 @@ def diary(users=1, hours=(1, 1, 1)):
         start_time=at_hours("start"),
         end_time=at_hours("end"),
         local_start_time=local,
+        local_end_time=at_hours("end").dt.replace_time_zone(None),
+        place_id=pl.col("cluster_id") // 2,
+        place_label=pl.when(pl.col("cluster_id") < 2).then(pl.lit("Home")),
         local_date=local.dt.date(),
         duration_minutes=60.0 * (pl.col("end") - pl.col("start")),
     )
@@ -29,12 +32,20 @@ def diary(users=1, hours=(1, 1, 1)):
 
 def contrasts(events, **where):
     done = pl.concat(
-        events.filter(rule).select("user_id", "event_id", value=pl.lit(app))
+        events.filter(rule).select(
+            "user_id", "event_id", local_time="local_start_time", value=pl.lit(app)
+        )
         for app, rule in where.items()
     )
-    return find_contrasts(
-        events, done.with_columns(sensor=pl.lit("app"), category=pl.lit(None, str)), 0.05
-    )
+    return of_apps(events, done)
+
+
+def of_apps(events, done):
+    routines = events.select(
+        "user_id", "cluster_id", "state", label="place_label", start_hour=8.0 * pl.col("cluster_id")
+    ).unique()
+    done = done.with_columns(sensor=pl.lit("app"), category=pl.lit(None, str))
+    return find_contrasts(events, done, routines, 0.05)
 
 
 ROUTINE, WEEKDAY, DAY = (
@@ -45,11 +56,11 @@ ROUTINE, WEEKDAY, DAY = (
 
 
 def test_a_hand_worked_finding():
-    """Music in 35 of 70 events against 7 of 140. Its few tests are counted by hand."""
+    """Music in 35 of 70 events against 7 of 140."""
     found = contrasts(
         diary(), music=((ROUTINE == 0) & (DAY % 2 == 0)) | ((ROUTINE == 1) & (DAY % 10 == 0))
     )
-    (row,) = found.rows(named=True)
+    (row,) = found.filter(comparison="between_routines").rows(named=True)
     assert (row["comparison"], row["cluster_id"], row["actions"]) == (
         "between_routines",
         0,
@@ -57,9 +68,13 @@ def test_a_hand_worked_finding():
     )
     assert (row["support"], row["other_support"], row["difference"]) == (0.5, 0.05, 0.45)
     assert row["odds_ratio"] == pytest.approx(35.5 * 133.5 / (35.5 * 7.5))
-    tests = 2 + 3 + 2 * 11
+    assert row["description"] == (
+        "35 of 70 stays at Home from about 00:00 had app “music” (50%), against 7 of 140 events "
+        "of other routines (5%)."
+    )
+    tests = 2 + 2 + 3 + 2 * 11 + 3
     fisher = fisher_exact([[35, 35], [7, 133]], "greater").pvalue
-    assert 2 * tests * fisher <= row["corrected_p"] < 1e-5
+    assert fisher <= 0.8 * row["corrected_p"] <= tests * fisher
 
 
 def test_each_kind_of_group_and_a_pair_that_only_counts_together():
@@ -79,17 +94,39 @@ def test_each_kind_of_group_and_a_pair_that_only_counts_together():
     assert rows >= {
         ("weekday_weekend", None, "weekend", "app:games"),
         ("within_routine", 1, "Friday", "app:tickets"),
+        ("between_places", None, "place", "app:left+app:right"),
         ("between_routines", 2, "routine", "app:left+app:right"),
     }
     assert not {row[3] for row in rows} & {"app:left", "app:right"}
 
 
+def test_a_time_of_day_is_that_of_the_action_and_not_of_its_long_stay():
+    events = diary(hours=(8, 8, 8))
+    alarms = events.filter(ROUTINE == 0).select(
+        "user_id",
+        "event_id",
+        local_time=pl.col("local_start_time") + pl.duration(hours=7),
+        value=pl.lit("alarm"),
+    )
+    assert of_apps(events, alarms).filter(comparison="time_of_day")["description"].to_list() == [
+        "70 of 70 mornings (06:00 to 12:00) had app “alarm” (100%), against 0 of 210 other "
+        "quarters of a day (0%)."
+    ]
+
+
+def test_the_launcher_is_no_finding():
+    assert contrasts(diary(), **{"com.android.launcher": ROUTINE == 0}).is_empty()
+
+
 @pytest.mark.parametrize("hours", [(1, 1, 1), (0.2, 1, 7)])
 def test_shuffled_actions_give_few_false_findings(hours):
-    """Actions fall at random over time, so long events have more. 60 users allow 3 on average."""
-    events, rng = diary(60, hours), np.random.default_rng(0)
-    chance = -np.expm1(-events["duration_minutes"].to_numpy() / 60 * rng.uniform(0.02, 1, (15, 1)))
-    found = contrasts(
-        events, **{f"a{n}": pl.Series(rng.random(len(p)) < p) for n, p in enumerate(chance)}
+    """Actions fall at random over time, so long events have more. 40 users allow 2 on average."""
+    events, rng = diary(40, hours), np.random.default_rng(0)
+    minutes = events["duration_minutes"].to_numpy()
+    uses = rng.poisson(minutes / 60 * np.geomspace(0.01, 1, 12)[:, None])
+    app, row = np.divmod(np.repeat(np.arange(uses.size), uses.ravel()), len(minutes))
+    done = events[row].with_columns(
+        value=app.astype(str), second=60 * minutes[row] * rng.random(len(row))
     )
-    assert found["user_id"].n_unique() <= 3
+    local_time = pl.col("local_start_time") + pl.duration(seconds=pl.col("second").floor())
+    assert of_apps(events, done.with_columns(local_time=local_time))["user_id"].n_unique() <= 2

@@ -6,7 +6,7 @@ from tests.support import actions, at_hours
 from whenwhere.lifelog.contrasts.paper_contrasts import contrast_events
 
 
-def contrast(days, omega, routines=None):
+def contrast(days, omega, routines=None, method="paper"):
     """Each day is an event, and a list of `sensor:value`."""
     rows = [(1440 * day + 5, *done.split(":")) for day, deeds in enumerate(days) for done in deeds]
     events = pl.DataFrame({"user_id": "me", "event_id": range(len(days))})
@@ -18,7 +18,7 @@ def contrast(days, omega, routines=None):
         cluster_id=pl.int_range(pl.len()),
         events=pl.col("event_ids").list.len(),
     )
-    return contrast_events(actions(rows), events, table, omega)
+    return contrast_events(actions(rows), events, table, omega, method)
 
 
 def test_figure_2_cardio_contrasts_with_weights():
@@ -49,3 +49,17 @@ def test_pairs_are_those_of_algorithm_2(omega):
     }
     found = contrast(days, omega, routines).select("event_id", "contrasts_with")
     assert set(found.explode("contrasts_with").rows()) == expected
+
+
+def test_by_default_each_row_names_an_action_and_none_is_a_system_app():
+    usual = ["app:music", "activity:running"]
+    system = ["app:com.android.launcher", "app:com.android.systemui", "app:com.apple.springboard"]
+    days = [usual, usual, usual + system, ["app:music", "activity:lifting"]]
+    assert contrast(days, 1, method="best").select("event_id", "description").rows() == [
+        (
+            3,
+            "Against the 3 other events of its routine, it had activity “lifting” (in none of "
+            "them), and lacked activity “running” (in 3 of them).",
+        )
+    ]
+    assert contrast(days, 1)["unusual_actions"].list.len().to_list() == [0, 0, 3, 1]

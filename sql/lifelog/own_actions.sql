@@ -1,0 +1,3 @@
+-- Those of the given sensors and apps that say what a person did.
+select sensor, app from kinds
+where not is_context_sensor(sensor) and ($with_system_apps or not is_system_app(app))

@@ -1,0 +1,22 @@
+"""Which readings are things that a person did."""
+
+import polars as pl
+
+from whenwhere.database import query
+from whenwhere.lifelog.diary.macros import IS_CONTEXT_SENSOR, IS_SYSTEM_APP
+
+
+def own_actions(readings: pl.LazyFrame, *, with_system_apps: bool = False) -> pl.LazyFrame:
+    """Leaves out context sensors, such as Wi-Fi, and the launcher and other system apps."""
+    sensor = pl.col("sensor").cast(pl.String)
+    app = pl.when(sensor == "app").then(pl.col("value").cast(pl.String)).fill_null("")
+    kinds = readings.select(sensor, app=app).unique().collect()
+    kept = query(
+        "lifelog/own_actions",
+        {"kinds": kinds},
+        macros=[IS_CONTEXT_SENSOR, IS_SYSTEM_APP],
+        with_system_apps=with_system_apps,
+    )
+    return readings.filter(
+        sensor.is_in(kept["sensor"].unique().to_list()), app.is_in(kept["app"].to_list())
+    )
