@@ -162,10 +162,13 @@ def _candidates(
     """Tests every set of `size` actions in every group, and yields the large differences."""
     has, days = occurrences.has[comparison.events], occurrences.days[comparison.events]
     sets = _action_sets(has, size)
+    if comparison.kind == "trips_stays":  # that people walk and drive on trips is no finding
+        is_activity = occurrences.names.str.starts_with("activity:").to_numpy()
+        sets = sets[~is_activity[sets].any(axis=1)]
     if not len(sets):
         return
     chances = _steady_chances(has, occurrences.minutes[comparison.events])
-    present, chance = has[:, sets].all(axis=2), chances[:, sets].prod(axis=2)
+    present, chance = np.asarray(has[:, sets].all(axis=2)), chances[:, sets].prod(axis=2)
     totals, expected, alone = present.sum(axis=0), chance.sum(axis=0), has.sum(axis=0)
     for group in comparison.groups:
         inside = group.inside[comparison.events]

@@ -40,11 +40,11 @@ def contrasts(events, **where):
     return of_apps(events, done)
 
 
-def of_apps(events, done):
+def of_apps(events, done, sensor="app"):
     routines = events.select(
         "user_id", "cluster_id", "state", label="place_label", start_hour=8.0 * pl.col("cluster_id")
     ).unique()
-    done = done.with_columns(sensor=pl.lit("app"), category=pl.lit(None, str))
+    done = done.with_columns(sensor=pl.lit(sensor), category=pl.lit(None, str))
     return find_contrasts(events, done, routines, 0.05)
 
 
@@ -112,6 +112,18 @@ def test_a_time_of_day_is_that_of_the_action_and_not_of_its_long_stay():
         "70 of 70 mornings (06:00 to 12:00) had app “alarm” (100%), against 0 of 210 other "
         "quarters of a day (0%)."
     ]
+
+
+@pytest.mark.parametrize(("sensor", "expected"), [("app", [["app:x"]]), ("activity", [])])
+def test_trips_differ_from_stays_by_their_apps_but_not_by_moving(sensor, expected):
+    events = diary().with_columns(
+        state=pl.when(ROUTINE == 1).then(pl.lit("moving")).otherwise("state")
+    )
+    done = events.filter(state="moving").with_columns(
+        local_time="local_start_time", value=pl.lit("x")
+    )
+    found = of_apps(events, done, sensor).filter(comparison="trips_stays")
+    assert found["actions"].to_list() == expected
 
 
 def test_the_launcher_is_no_finding():

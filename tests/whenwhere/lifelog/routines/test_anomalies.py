@@ -23,7 +23,8 @@ def anomalies(events, method="best"):
         (
             16,
             (9, 17, 200),
-            "Stayed 200 km from their main place; nine in ten of their stays are within 1 km of it.",
+            "Stayed 200 km from their main place; nine in ten of their stays are within 1 km "
+            "of it.",
         ),
         (
             16,
