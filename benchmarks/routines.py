@@ -124,7 +124,9 @@ def describe_contrasts(events: pl.DataFrame, actions: pl.LazyFrame) -> None:
     """Prints how many events contrast at each ω, and if that depends on their hour and length."""
     routines = find_routines(events)
     members = with_routines(events, routines).drop_nulls("cluster_id")
-    found = {omega: contrast_events(actions, events, routines, omega) for omega in range(1, 6)}
+    found = {
+        omega: contrast_events(actions, events, routines, omega, "paper") for omega in range(1, 6)
+    }
     shares = ", ".join(f"{len(rows) / len(members):.0%}" for rows in found.values())
     print(f"\nEvents that contrast, at ω = 1 to 5: {shares}")
     marked = members.join(
