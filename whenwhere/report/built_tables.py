@@ -24,6 +24,10 @@ class Tables:
         """Whether all of these tables are built."""
         return self.names >= set(names)
 
+    def has_column(self, name: str, column: str) -> bool:
+        """A table that an earlier version stored may lack one until the next run."""
+        return column in self.connection.table(name).columns
+
     def read(self, name: str) -> pl.DataFrame:
         """A small table, whole."""
         return pl.DataFrame(self.connection.table(name).pl())

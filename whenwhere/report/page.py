@@ -165,8 +165,10 @@ def _person(tables: Tables, user_id: str, days: int) -> Iterator[Block]:
             for row in routines
         ]
         yield Grid("Routines", pl.DataFrame(rows))
-        yield Grid("Latest anomalies", tables.ask("anomalies", user_id=user_id))
-        yield Sentences("Contrasts", contrasts(tables, user_id))
+        if tables.has_column("diary", "anomaly_reason"):
+            yield Grid("Latest anomalies", tables.ask("anomalies", user_id=user_id))
+        if tables.has_column("action_contrasts", "description"):
+            yield Sentences("Contrasts", contrasts(tables, user_id))
         yield diary_charts.place_map(tables.ask("place_map", user_id=user_id))
 
 
