@@ -134,7 +134,7 @@ def test_a_time_with_no_zone_is_on_the_clock_that_the_diary_shows():
     ],
 )
 def test_a_row_that_makes_no_sense_is_named(row, reason):
-    with pytest.raises(UserError, match=f"line 2: {reason}"):
+    with pytest.raises(UserError, match=f"line 1: {reason}"):
         as_corrections(table(row), "UTC")
 
 
@@ -142,7 +142,7 @@ def test_rows_without_effect_are_named():
     rows = [span("08:00", "09:00", "unknown"), span("01:00", "02:00", place=7)]
     rows += [rows[0].replace("2024", "2023"), f",,,,7,{HOME},,\n"]
     message = name_unused(as_corrections(table(*rows), "UTC"), corrected(*rows))
-    assert message.endswith("line 3, corrections line 4, corrections line 5")
+    assert message.endswith("in corrections line 2, corrections line 3, corrections line 4")
 
 
 def test_a_mode_is_for_the_trips_in_its_span():

@@ -170,7 +170,10 @@ def _of_user(
     pieces = pieces.join(truths, on="span", how="left", suffix="_true", maintain_order="left")
     is_changed = pl.col("span").is_not_null() & (
         (pl.col("state") != pl.col("state_true"))
-        | (pl.col("place_id_true").is_not_null() & pl.col("place_id_true").ne_missing("place_id"))
+        | (
+            pl.col("place_id_true").is_not_null()
+            & pl.col("place_id_true").ne_missing(pl.col("place_id"))
+        )
     )
     pieces = pieces.with_columns(
         *(
