@@ -5,6 +5,7 @@ from whenwhere.tables import (
     diary,
     features,
     inputs,
+    legs,
     lifelog,
     network,
     prediction,
@@ -17,7 +18,7 @@ from whenwhere.tables.schema import Table
 
 _MODULES = (
     *(inputs, usage, network, prediction, traces),
-    *(lifelog, diary, contrasts, features, quality, report),
+    *(lifelog, legs, diary, contrasts, features, quality, report),
 )
 TABLES = {
     table.name: table
