@@ -17,6 +17,7 @@ from whenwhere.lifelog.events.frames import (
 from whenwhere.lifelog.events.observations import NO_SILENCE_US, Observations, ObservationsByUser
 from whenwhere.lifelog.events.pauses import find_pauses
 from whenwhere.lifelog.events.segmentation import Segments, empty_signature, find_segments
+from whenwhere.lifelog.events.stay_edges import trim_stays
 
 _DETOUR = 1.3
 _WALK_M_PER_S, _STROLL_M_PER_S, _DRIVE_M_PER_S = 1.4, 0.6, 12.0
@@ -49,7 +50,8 @@ class Detector:
         bounds_us, state, observed = _lay_out(
             seen.time_us, segments, is_silent, pause_us, self._shortest_us
         )
-        return Frames(bounds_us, state), Frames(bounds_us, observed)
+        frames = Frames(bounds_us, state), Frames(bounds_us, observed)
+        return trim_stays(seen, *frames, self._shortest_us)
 
 
 def _is_silent(seen: Observations) -> Flags:
