@@ -25,6 +25,7 @@ _STAGES = (
     "usage.releases",
     "usage.traces",
     "lifelog.events",
+    "lifelog.legs",
     "lifelog.quality",
     "lifelog.routines",
     "lifelog.diary",

@@ -15,6 +15,9 @@ from whenwhere.errors import UserError, suggest
 from whenwhere.files import replacing
 from whenwhere.store.queries import BATCH_ROWS, open_tables, text_batches
 from whenwhere.tables import TABLES
+from whenwhere.tables.diary import DIARY
+from whenwhere.tables.legs import LEGS
+from whenwhere.tables.lifelog import EVENTS
 from whenwhere.tables.traces import RELEASE_TABLES
 
 
@@ -30,9 +33,9 @@ def export_tables(
     with open_tables(project) as connection:
         results = [connection.sql(f"from {name}") for name in names]
         out.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for rows, path in zip(results, paths, strict=True):
+        for name, rows, path in zip(names, results, paths, strict=True):
             if suffix == "geojson":
-                rows.create_view("exported")
+                _with_geometry(connection, name).create_view("exported")
                 _write_geojson(connection.sql(statement("export/geojson")), path)
             elif suffix == "csv":
                 write_batches(text_batches(rows), path)
@@ -55,8 +58,21 @@ def _refuse_mistakes(project: Project, name: str, suffix: str, personal: bool) -
         raise UserError(
             f"{name} counts as personal data: {reason}. Add --personal to write it all the same."
         )
-    if suffix == "geojson" and "latitude" not in TABLES[name].schema:
-        raise UserError(f"{name} has no positions. For GeoJSON, take places, or diary for stays.")
+    if suffix == "geojson" and not {"latitude", "route"} & set(TABLES[name].schema):
+        raise UserError(f"{name} has no positions. For GeoJSON, take places, diary or legs.")
+
+
+def _with_geometry(connection: duckdb.DuckDBPyConnection, name: str) -> duckdb.DuckDBPyRelation:
+    """A table with `latitude`, `longitude` and `route`. Trips get the routes of their legs."""
+    rows = connection.sql(f"from {name}")
+    if TABLES[name] in (EVENTS, DIARY) and (LEGS.name,) in connection.sql("show tables").fetchall():
+        rows.create_view("shown")
+        return connection.sql(statement("export/with_routes"))
+    types = {"latitude": "double", "longitude": "double", "route": LEGS.sql_types["route"]}
+    lacking = (
+        f"null::{types[column]} as {column}" for column in types if column not in rows.columns
+    )
+    return rows.project(", ".join(["*", *lacking]))
 
 
 def _write_geojson(features: duckdb.DuckDBPyRelation, path: Path) -> None:

@@ -44,6 +44,51 @@ states as (
     where state != 'unknown'
     group by user_id, span_date
 ),
+-- A silence between two places hides at least the way between them. If it spans midnight, nothing
+-- says on which day, so only a short way is shared out.
+silences as (
+    select
+        user_id,
+        span_date as local_date,
+        sum(distance_m * span_minutes / duration_minutes) / 1000 as silent_km,
+        bool_or(distance_m > 1000 and (span_start, span_end) != (start_time, end_time)) as is_undated
+    from spans
+    where state = 'unknown' and distance_m > 0
+    group by user_id, span_date
+),
+-- A stay is here too, with no mode, so that a day without trips has zeros.
+leg_spans as (
+    select
+        user_id,
+        span_date as local_date,
+        mode,
+        (epoch_us(least(legs.end_time, span_end)) - epoch_us(greatest(legs.start_time, span_start))) / 6e7 as minutes,
+        legs.distance_m / 1000 * minutes / legs.duration_minutes as km
+    from spans
+    left join legs using (user_id, event_id)
+    where state != 'unknown' and minutes > 0
+),
+-- That a mode has no legs says nothing on a day when most travel is in an unknown mode.
+modes as (
+    select
+        user_id,
+        local_date,
+        coalesce(sum(minutes) filter (mode = 'unknown'), 0) as unknown_mode_minutes,
+        if(bool_or(mode = 'unknown'), sum(km) filter (mode = 'unknown'), 0) as unknown_mode_km,
+        if(2 * unknown_mode_minutes > sum(minutes) filter (mode is not null), null, 0) as none,
+        coalesce(sum(minutes) filter (mode = 'walk'), none) as walk_minutes,
+        if(bool_or(mode = 'walk'), sum(km) filter (mode = 'walk'), none) as walk_km,
+        coalesce(sum(minutes) filter (mode = 'cycle'), none) as cycle_minutes,
+        if(bool_or(mode = 'cycle'), sum(km) filter (mode = 'cycle'), none) as cycle_km,
+        coalesce(sum(minutes) filter (mode = 'road'), none) as road_minutes,
+        if(bool_or(mode = 'road'), sum(km) filter (mode = 'road'), none) as road_km,
+        coalesce(sum(minutes) filter (mode = 'rail'), none) as rail_minutes,
+        if(bool_or(mode = 'rail'), sum(km) filter (mode = 'rail'), none) as rail_km,
+        coalesce(sum(minutes) filter (mode = 'air'), none) as air_minutes,
+        if(bool_or(mode = 'air'), sum(km) filter (mode = 'air'), none) as air_km
+    from leg_spans
+    group by user_id, local_date
+),
 homes as (select distinct user_id, true as has_home from diary where list_contains(labels, 'home')),
 visits as (
     select user_id, span_date as local_date, sum(span_minutes) / sum(sum(span_minutes)) over (partition by user_id, span_date) as share
@@ -102,7 +147,7 @@ select
     local_date,
     round(case when has_home then home_minutes end, 3) as home_minutes,
     places_visited,
-    round(distance_km, 4) as distance_km,
+    round(if(is_undated, null, distance_km + coalesce(silent_km, 0)), 4) as distance_km,
     round(radius_of_gyration_km, 4) as radius_of_gyration_km,
     round(location_entropy, 6) as location_entropy,
     round(regularity, 6) as regularity,
@@ -114,9 +159,12 @@ select
     round(coalesce(stationary_minutes, 0), 3) as stationary_minutes,
     round(coalesce(moving_minutes, 0), 3) as moving_minutes,
     round(least(coalesce(observed_minutes / day_minutes, 0), 1), 6) as observed_share,
-    coalesce(hours_with_readings, 0) as hours_with_readings
+    coalesce(hours_with_readings, 0) as hours_with_readings,
+    round(columns('^(walk|cycle|road|rail|air|unknown_mode)_.*'), 4) as '\0'
 from logged
 full join states using (user_id, local_date)
+left join silences using (user_id, local_date)
+left join modes using (user_id, local_date)
 left join variety using (user_id, local_date)
 left join gyration using (user_id, local_date)
 left join regular using (user_id, local_date)

@@ -80,6 +80,10 @@ def test_a_day_by_hand(folder):
     share = 15 / 23
     assert monday["home_minutes"] == pytest.approx(15 * 60, abs=2)
     assert (monday["places_visited"], monday["distance_km"]) == (2, 10)
+    by_mode = [monday[name] or 0 for name in days.columns[-12:]]
+    assert sum(by_mode[::2]) == pytest.approx(monday["moving_minutes"], abs=0.01)
+    assert sum(by_mode[1::2]) == pytest.approx(10, abs=0.01)
+    assert (sunday["walk_minutes"], sunday["road_km"]) == (0, 0)
     assert monday["radius_of_gyration_km"] == pytest.approx(
         5 * (share * (1 - share)) ** 0.5, abs=0.01
     )

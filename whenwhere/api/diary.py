@@ -13,12 +13,14 @@ from whenwhere.frames import Frame
 from whenwhere.lifelog.diary.tables import write_diary
 from whenwhere.lifelog.events.detection import detect_events
 from whenwhere.lifelog.features.days import measure_days
+from whenwhere.lifelog.legs.cutting import cut_legs
 from whenwhere.lifelog.places.labels import name_unmatched
 from whenwhere.lifelog.places.naming import list_places
 from whenwhere.lifelog.routines.summary import find_routines, label_routines
 from whenwhere.settings import LifelogSettings, Method, Settings
 from whenwhere.tables.diary import DIARY
 from whenwhere.tables.features import DAILY_FEATURES
+from whenwhere.tables.legs import LEGS
 from whenwhere.tables.lifelog import EVENT_CLUSTERS, EVENTS, PLACES
 
 
@@ -47,6 +49,8 @@ class Diary:
     """The table `event_clusters`."""
     days: pl.DataFrame
     """The table `daily_features`."""
+    legs: pl.DataFrame
+    """The table `legs`: each trip, cut by mode of travel."""
 
     @classmethod
     def from_readings(
@@ -80,7 +84,9 @@ class Diary:
         if names is not None and (unmatched := name_unmatched(names, diary)):
             notices.append(f"Some labels are not used: {unmatched}.")
         warn(notices)
-        return cls(events, places, routines, as_table(DAILY_FEATURES, measure_days(actions, diary)))
+        legs = as_table(LEGS, cut_legs(actions, events))
+        days = as_table(DAILY_FEATURES, measure_days(actions, diary, legs))
+        return cls(events, places, routines, days, legs)
 
     def __repr__(self) -> str:
         sizes = (f"{name}: {rows.height:,}" for name, rows in vars(self).items())

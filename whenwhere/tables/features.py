@@ -2,6 +2,20 @@
 
 from whenwhere.tables.schema import INTEGER, LOCAL_DATE, REAL, USER_ID, Column, Table
 
+_WAYS = {
+    "walk": "on foot",
+    "cycle": "by bicycle",
+    "road": "by road",
+    "rail": "by rail",
+    "air": "by air",
+    "unknown_mode": "in an unknown mode",
+}
+_BY_MODE = [
+    Column(f"{mode}_{unit}", REAL, f"{measure} of the day's legs {way}.", nullable=True)
+    for mode, way in _WAYS.items()
+    for unit, measure in (("minutes", "Time"), ("km", "Distance"))
+]
+
 DAILY_FEATURES = Table(
     "daily_features",
     "One row per user and day with a reading or a known state. "
@@ -13,7 +27,13 @@ DAILY_FEATURES = Table(
         LOCAL_DATE,
         Column("home_minutes", REAL, "Time at home; null without a home.", nullable=True),
         Column("places_visited", INTEGER, "Distinct places of the day's stays.", nullable=True),
-        Column("distance_km", REAL, "Of the day's trips.", nullable=True),
+        Column(
+            "distance_km",
+            REAL,
+            "Of the day's trips, and the least across its silences. "
+            "Null if a silence that spans midnight hides over 1 km.",
+            nullable=True,
+        ),
         Column("radius_of_gyration_km", REAL, "Of its stays, weighted by time.", nullable=True),
         Column("location_entropy", REAL, "Of its time over places, in nats.", nullable=True),
         Column(
@@ -31,5 +51,6 @@ DAILY_FEATURES = Table(
         Column("moving_minutes", REAL, "Time on trips."),
         Column("observed_share", REAL, "Of the day: its events' observed minutes, pro rata."),
         Column("hours_with_readings", INTEGER, "Hours of the clock with any reading."),
+        *_BY_MODE,
     ),
 )

@@ -1,0 +1,26 @@
+"""From trips to their modes of travel."""
+
+import polars as pl
+
+from assets.registry import builds
+from resources.build.step import Step
+from whenwhere.errors import impersonal
+from whenwhere.lifelog.legs.cutting import cut_legs
+from whenwhere.tables.legs import LEGS
+from whenwhere.tables.lifelog import EVENTS, LIFELOG_ACTIONS
+
+
+def legs_add_up_to_trips(step: Step) -> str | None:
+    """The legs of each trip have its duration and its distance."""
+    key, measures = ("user_id", "event_id"), ("duration_minutes", "distance_m")
+    sums = step.read(LEGS).group_by(key).agg(pl.col(measures).sum())
+    both = step.read(EVENTS).filter(state="moving").join(sums, on=key, how="full")
+    gaps = (pl.col(name).fill_null(0) - pl.col(f"{name}_right").fill_null(0) for name in measures)
+    count = both.filter(pl.any_horizontal(gap.abs() > 0.1 for gap in gaps)).height
+    return impersonal(f"{count} trips differ from their legs") if count else None
+
+
+@builds(LEGS, graph="lifelog", reads=[LIFELOG_ACTIONS, EVENTS], checks=[legs_add_up_to_trips])
+def legs(step: Step) -> pl.DataFrame:
+    """Cuts each trip by mode of travel, from the input's own labels and from its fixes."""
+    return cut_legs(step.scan(LIFELOG_ACTIONS), step.read(EVENTS))

@@ -1,0 +1,1 @@
+"""Trips cut into legs, each with one mode of travel."""

@@ -1,0 +1,92 @@
+"""What the input itself says of how people travelled."""
+
+import polars as pl
+
+from whenwhere.lifelog.events.frames import MINUTE_US, ROUNDING_GAP_US
+from whenwhere.lifelog.events.readings import SENSOR
+
+VEHICLE = "vehicle"
+"""A label that leaves open whether it is `road` or `rail`."""
+
+_WORDS = {
+    "walk": "walk walking foot run running hike hiking walkingnordic wheelchair",
+    "cycle": "cycle cycling bicycle bicycling bike biking ebike",
+    "road": "road car bus taxi drive driving passengervehicle roadvehicle motorcycle motorcycling "
+    "fourwheelervehicle twowheelervehicle",
+    "rail": "rail train subway metro tram lightrail railvehicle funicular",
+    "air": "air fly flying flight plane airplane",
+    VEHICLE: "vehicle automotive",
+    "unknown": "ferry boat boating sailing kayaking rowing swimming skiing snowboarding skating "
+    "skateboarding horsebackriding cablecar gondolalift",
+}
+_LABELS = {word: label for label, words in _WORDS.items() for word in words.split()}
+_FRESH_US, _LONGEST_ACTIVITY_US = 2 * MINUTE_US, 15 * MINUTE_US
+_START, _UNTIL = pl.col("time_us"), pl.col("until_us")
+
+
+def stated_trips(readings: pl.LazyFrame) -> pl.DataFrame:
+    """`user, time_us, trip_label, stated_m_per_us`: what holds from each time to the next.
+
+    As in `events`, the earlier of two trips keeps the time that they share.
+    """
+    covered_us = _UNTIL.cum_max().shift().over("user")
+    next_us = _START.shift(-1).over("user")
+    spans = (
+        _labelled(readings.filter(SENSOR == "trip"))
+        .filter(_UNTIL > _START)
+        .sort("user", _START, -_UNTIL, "label", "distance_m", nulls_last=True)
+        .with_columns(own_us=pl.max_horizontal(_START, covered_us))
+        .filter(pl.col("own_us") < _UNTIL)
+        .select(
+            "user",
+            "until_us",
+            time_us="own_us",
+            trip_label="label",
+            stated_m_per_us=pl.col("distance_m") / (_UNTIL - _START),
+        )
+        .with_columns(
+            until_us=pl.when(next_us - _UNTIL <= ROUNDING_GAP_US).then(next_us).otherwise(_UNTIL)
+        )
+    )
+    return _as_changes(spans)
+
+
+def activities(readings: pl.LazyFrame) -> pl.DataFrame:
+    """`user, time_us, activity, is_fresh`: what the phone recognised, from each time to the next.
+
+    A reading with no end lasts until the next, for at most 15 minutes, and is fresh for two.
+    """
+    next_us = _START.shift(-1).over("user")
+    spans = (
+        _labelled(readings.filter(SENSOR == "activity"))
+        .sort("user", "time_us", "label", "until_us")
+        .select(
+            "user",
+            "time_us",
+            activity="label",
+            until_us=pl.min_horizontal(_UNTIL.fill_null(_START + _LONGEST_ACTIVITY_US), next_us),
+            stale_us=_UNTIL.fill_null(_START + _FRESH_US),
+        )
+        .drop_nulls("activity")
+    )
+    fresh = spans.with_columns(until_us=pl.min_horizontal(_UNTIL, "stale_us"), is_fresh=True)
+    stale = spans.with_columns(time_us="stale_us", is_fresh=False)
+    return _as_changes(pl.concat([fresh, stale]).filter(_UNTIL > _START).drop("stale_us"))
+
+
+def _labelled(readings: pl.LazyFrame) -> pl.DataFrame:
+    spelling = pl.col("value").cast(pl.String).str.to_lowercase()
+    word = spelling.str.replace_all("^(in|on)[ _-]?|[^a-z]", "")
+    return readings.select(
+        "user",
+        "time_us",
+        "distance_m",
+        until_us=pl.col("end_time").dt.epoch("us"),
+        label=word.replace_strict(_LABELS, default=None, return_dtype=pl.String),
+    ).collect()
+
+
+def _as_changes(spans: pl.DataFrame) -> pl.DataFrame:
+    """Spans that do not overlap, with a row of nulls where one ends and no other starts."""
+    ends = spans.select("user", time_us="until_us").join(spans, on=["user", "time_us"], how="anti")
+    return pl.concat([spans.drop("until_us"), ends], how="diagonal").sort("user", "time_us")

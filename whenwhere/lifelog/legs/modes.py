@@ -1,0 +1,115 @@
+"""The mode of each step: the likeliest sequence over its trip, given motion and labels."""
+
+import numba
+import numpy as np
+import polars as pl
+
+from whenwhere.arrays import Flags, Floats, Ints, arrays
+from whenwhere.lifelog.events.frames import MINUTE_US
+from whenwhere.lifelog.legs.classifier import Classifier
+from whenwhere.lifelog.legs.features import describe_motion
+from whenwhere.lifelog.legs.labels import VEHICLE
+from whenwhere.tables.legs import MODES
+
+_LONGEST_WAIT_S, _LONGEST_RIDE_S, _RIDE_M_PER_S = 360, 3600, 4.0
+IS_SEEN = (
+    (pl.col("wait_s") <= _LONGEST_WAIT_S)
+    | (pl.col("usual_wait_s") <= _LONGEST_WAIT_S)
+    & (pl.col("wait_s") <= _LONGEST_RIDE_S)
+    & (pl.col("speed_m_per_s") >= _RIDE_M_PER_S)
+).fill_null(False)
+"""Whether a step's fixes can tell its mode: they are close in time, or lost during a ride."""
+
+_WALK, _CYCLE, _ROAD, _RAIL, _AIR, _UNKNOWN = range(len(MODES))
+_TOP_M_PER_S = np.array([7.0, 20.0, 60.0, 125.0, 350.0, np.inf])
+# Faster than a train runs, and over a long wait, faster than one gets there.
+_FLIGHT_M_PER_S, _SILENT_FLIGHT_M_PER_S, _SHORTEST_FLIGHT_M = 110.0, 75.0, 50_000.0
+_TAXIING_US = 20 * MINUTE_US
+# Scores are log probabilities for each minute, and costs are in the same unit.
+_WORST, _SILENT = -5.0, -0.3
+_FRESH_ACTIVITY, _STALE_ACTIVITY, _STATED_TRIP = 12.0, 1.0, 1e6
+_CHANGE_COST = 3.5
+
+
+def choose_modes(steps: pl.DataFrame, classifier: Classifier) -> pl.DataFrame:
+    """Adds `mode`, and `is_stated` where a label agrees with it."""
+    speed = steps["speed_m_per_s"].fill_null(0).to_numpy()
+    is_possible = speed[:, None] <= _TOP_M_PER_S
+    # A phone's guess is ignored where it cannot be so, as when someone walks along a train.
+    recognised = _allowed(steps["activity"]) & is_possible
+    stated = _allowed(steps["trip_label"])
+    is_fresh = steps["is_fresh"].fill_null(False).to_numpy()
+    scores = _motion_scores(steps, classifier, is_possible)
+    scores += recognised * np.where(is_fresh, _FRESH_ACTIVITY, _STALE_ACTIVITY)[:, None]
+    scores *= steps["step_s"].to_numpy()[:, None] / 60
+    scores -= _STATED_TRIP * (stated.any(axis=1, keepdims=True) & ~stated)
+    is_first = steps["trip"].is_first_distinct().to_numpy(writable=True)
+    mode = _viterbi(scores, is_first, _change_costs())
+    is_stated = (stated | recognised)[np.arange(len(mode)), mode]
+    return steps.with_columns(mode=pl.Series(MODES).gather(mode), is_stated=is_stated)
+
+
+def _allowed(labels: pl.Series) -> Flags:
+    names = [[mode, VEHICLE] if mode in ("road", "rail") else [mode] for mode in MODES]
+    return np.column_stack([labels.is_in(some).fill_null(False).to_numpy() for some in names])
+
+
+def _motion_scores(steps: pl.DataFrame, classifier: Classifier, is_possible: Flags) -> Floats:
+    scores = np.full((len(steps), len(MODES)), _WORST)
+    scores[:, :_AIR] = classifier.log_probabilities(describe_motion(steps)).clip(_WORST)
+    # A short silence takes the mode around it, and a long one is unknown. Of the vehicles that a
+    # label leaves open, most are on the road.
+    is_seen = steps.select(IS_SEEN).to_series().to_numpy()
+    scores[~is_seen] = np.array([1, 1, 1, 1.01, 1, 0]) * _SILENT
+    scores[~is_possible] = _WORST
+    is_flying, is_near_flight = _flights(steps)
+    # Taxiing and taking off look like any vehicle on the ground.
+    scores[:, _AIR] = np.where(is_near_flight, scores[:, _ROAD:_AIR].max(axis=1), 2 * _WORST)
+    scores[is_flying] = np.where(np.arange(len(MODES)) == _AIR, 0, 2 * _WORST)
+    return scores
+
+
+def _flights(steps: pl.DataFrame) -> list[Flags]:
+    """The steps that are too fast for a train, and those that are close to them in time."""
+    speed, time_us = pl.col("speed_m_per_s"), pl.col("time_us")
+    is_dense = pl.col("wait_s") <= _LONGEST_WAIT_S
+    least = pl.when(is_dense).then(_FLIGHT_M_PER_S).otherwise(_SILENT_FLIGHT_M_PER_S)
+    is_fast = speed.is_between(least, _TOP_M_PER_S[_AIR])
+    # A few fixes that jump are no flight.
+    is_far = (speed * pl.col("step_s") * is_fast).sum().over("trip") >= _SHORTEST_FLIGHT_M
+    flying = pl.when("is_flying")
+    away_us = pl.min_horizontal(
+        time_us - flying.then("until_us").forward_fill().over("trip"),
+        flying.then(time_us).backward_fill().over("trip") - time_us,
+    )
+    marked = steps.with_columns(is_flying=is_fast & is_far)
+    flags = marked.select("is_flying", is_near=away_us <= _TAXIING_US).fill_null(False)
+    return arrays(flags, *flags.columns)
+
+
+def _change_costs() -> Floats:
+    """People nearly always walk between two vehicles, so such a change counts as two."""
+    costs = np.full((len(MODES), len(MODES)), 2 * _CHANGE_COST)
+    costs[[_WALK, _UNKNOWN], :] = costs[:, [_WALK, _UNKNOWN]] = _CHANGE_COST
+    np.fill_diagonal(costs, 0)
+    return costs
+
+
+@numba.njit(cache=True, nogil=True)
+def _viterbi(scores: Floats, is_first: Flags, costs: Floats) -> Ints:
+    """For each trip, the modes whose scores, less the costs of the changes, add up to the most."""
+    steps, modes = scores.shape
+    totals, mode = np.empty((steps, modes)), np.empty(steps, np.int64)
+    for at in range(steps):
+        for now in range(modes):
+            best = 0.0 if is_first[at] else -np.inf
+            for before in range(0 if is_first[at] else modes):
+                best = max(best, totals[at - 1, before] - costs[before, now])
+            totals[at, now] = best + scores[at, now]
+    for at in range(steps - 1, -1, -1):
+        best, is_last = -np.inf, at + 1 == steps or is_first[at + 1]
+        for now in range(modes):
+            total = totals[at, now] - (0.0 if is_last else costs[now, mode[at + 1]])
+            if total > best or now == 0:
+                best, mode[at] = total, now
+    return mode

@@ -1,0 +1,40 @@
+"""The line of each leg, with the points that add nothing to its shape left out."""
+
+import numpy as np
+import polars as pl
+
+from whenwhere import geo
+from whenwhere.arrays import Flags, Floats
+
+_TOLERANCE_M = 10.0
+
+
+def draw_routes(steps: pl.DataFrame) -> pl.DataFrame:
+    """`leg` and `route`, from steps in order. A leg that is seen at one position only has none."""
+    ends = steps.filter(pl.col("leg").is_last_distinct()).select(
+        "leg", *(pl.col(f"{axis}_end").alias(axis) for axis in geo.AXES)
+    )
+    points = pl.concat([steps.select(ends.columns), ends]).drop_nulls()
+    points = points.sort("leg", maintain_order=True)
+    is_end = points["leg"].is_first_distinct() | points["leg"].is_last_distinct()
+    kept = points.filter(_douglas_peucker(geo.axes_of(points), is_end.to_numpy()))
+    routes = kept.select("leg", route=pl.struct(geo.to_degrees())).group_by("leg").agg("route")
+    return routes.filter(pl.col("route").list.n_unique() > 1)
+
+
+def _douglas_peucker(points_m: Floats, is_end: Flags) -> Flags:
+    """Which points to keep. Each round splits every stretch of every line at its furthest point."""
+    is_kept, pending = is_end.copy(), np.flatnonzero(~is_end)
+    while len(pending):
+        kept = np.flatnonzero(is_kept)
+        after = np.searchsorted(kept, pending)
+        start_m = points_m[kept[after - 1]]
+        line_m, offset_m = points_m[kept[after]] - start_m, points_m[pending] - start_m
+        along = (offset_m * line_m).sum(axis=1) / np.maximum((line_m**2).sum(axis=1), 1e-9)
+        away_m = np.linalg.norm(offset_m - along.clip(0, 1)[:, None] * line_m, axis=1)
+        _, firsts, stretch = np.unique(after, return_index=True, return_inverse=True)
+        furthest_m = np.maximum.reduceat(away_m, firsts)[stretch]
+        is_split = furthest_m > _TOLERANCE_M
+        is_kept[pending[is_split & (away_m == furthest_m)]] = True
+        pending = pending[is_split & (away_m < furthest_m)]
+    return is_kept
