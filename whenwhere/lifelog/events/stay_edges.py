@@ -12,7 +12,7 @@ from whenwhere.lifelog.events.fixes import STAY_RADIUS_M
 from whenwhere.lifelog.events.frames import MINUTE_US, MOVING, SECOND_US, STATIONARY, Frames
 from whenwhere.lifelog.events.observations import FIX, Observations
 
-_BIN_US, _LONGEST_STEP_US, _LONGEST_PAUSE_US = 30 * SECOND_US, 100 * SECOND_US, 2 * MINUTE_US
+_BIN_US, _LONGEST_STEP_US, _LONGEST_PAUSE_US = 30 * SECOND_US, 140 * SECOND_US, 2 * MINUTE_US
 _STEPS, _STRAIGHTNESS, _SLOWEST_M_PER_S, _ERRORS = 4, 0.75, 0.3, 1.0
 
 
