@@ -40,10 +40,11 @@ WORDS = {
     "rail": ["train", "metro", "tram", "subway", "light_rail"],
 }
 THINNINGS_S, SCORED_THINNINGS_S = (1, 5, 30, 45, 60, 90, 150), (1, 60)
-NETWORKS, UNITS, PENALTY, DRAWS = 3, 16, 2.0, 30_000
+NETWORKS, UNITS, PENALTY, DRAWS = 4, 16, 1.2, 30_000
+MODE_WEIGHTS = {"cycle": 1.5}  # it is on the fewest routes, and lies between the others
 RUN_M_PER_S, RUN_WEIGHT = 2.5, 0.5
 INVENTED_JOURNEYS = 300
-SET_WEIGHTS = {"utrecht": 1.0, "mobilitynet": 2.0, "invented": 1.5}
+SET_WEIGHTS = {"utrecht": 1.6, "mobilitynet": 2.5, "invented": 1.5}
 
 
 class Sample(NamedTuple):
@@ -113,6 +114,7 @@ def fit(examples: pl.DataFrame) -> Classifier:
     weight = pl.col("minutes") / pl.col("minutes").sum().over("group", "truth").sqrt()
     # Runs are labelled as walks, and in most people's days are much rarer than slow bicycles.
     is_run = (pl.col("truth") == "walk") & (pl.col("log_speed") > np.log1p(RUN_M_PER_S))
+    weight *= pl.col("truth").replace_strict(MODE_WEIGHTS, default=1.0)
     weight *= pl.when(is_run).then(RUN_WEIGHT).otherwise(1)
     share = pl.col("set").replace_strict(SET_WEIGHTS)
     chance = examples.with_columns(w=weight).select(

@@ -12,13 +12,10 @@ from whenwhere.lifelog.legs.labels import VEHICLE
 from whenwhere.tables.legs import MODES
 
 _LONGEST_WAIT_S, _LONGEST_RIDE_S, _RIDE_M_PER_S = 360, 3600, 4.0
-IS_SEEN = (
-    (pl.col("wait_s") <= _LONGEST_WAIT_S)
-    | (pl.col("usual_wait_s") <= _LONGEST_WAIT_S)
-    & (pl.col("wait_s") <= _LONGEST_RIDE_S)
-    & (pl.col("speed_m_per_s") >= _RIDE_M_PER_S)
-).fill_null(False)
-"""Whether a step's fixes can tell its mode: they are close in time, or lost during a ride."""
+_IS_DENSE = pl.col("wait_s") <= _LONGEST_WAIT_S
+_IS_RIDE = (pl.col("wait_s") <= _LONGEST_RIDE_S) & (pl.col("speed_m_per_s") >= _RIDE_M_PER_S)
+IS_SEEN = ((pl.col("usual_wait_s") <= _LONGEST_WAIT_S) & (_IS_DENSE | _IS_RIDE)).fill_null(False)
+"""Whether a step's fixes can tell its mode: they come often, or were lost only during a ride."""
 
 _WALK, _CYCLE, _ROAD, _RAIL, _AIR, _UNKNOWN = range(len(MODES))
 _TOP_M_PER_S = np.array([7.0, 20.0, 60.0, 125.0, 350.0, np.inf])
@@ -28,7 +25,7 @@ _TAXIING_US = 20 * MINUTE_US
 # Scores are log probabilities for each minute, and costs are in the same unit.
 _WORST, _SILENT = -5.0, -0.3
 _FRESH_ACTIVITY, _STALE_ACTIVITY, _STATED_TRIP = 12.0, 1.0, 1e6
-_CHANGE_COST = 3.5
+_CHANGE_COST = 4.0
 
 
 def choose_modes(steps: pl.DataFrame, classifier: Classifier) -> pl.DataFrame:
@@ -57,6 +54,8 @@ def _allowed(labels: pl.Series) -> Flags:
 def _motion_scores(steps: pl.DataFrame, classifier: Classifier, is_possible: Flags) -> Floats:
     scores = np.full((len(steps), len(MODES)), _WORST)
     scores[:, :_AIR] = classifier.log_probabilities(describe_motion(steps)).clip(_WORST)
+    # One fix counts for no more than a minute, however long the wait for the next.
+    scores *= np.fmin(60 / steps["usual_wait_s"].to_numpy(), 1)[:, None]
     # A short silence takes the mode around it, and a long one is unknown. Of the vehicles that a
     # label leaves open, most are on the road.
     is_seen = steps.select(IS_SEEN).to_series().to_numpy()
@@ -72,17 +71,16 @@ def _motion_scores(steps: pl.DataFrame, classifier: Classifier, is_possible: Fla
 def _flights(steps: pl.DataFrame) -> list[Flags]:
     """The steps that are too fast for a train, and those that are close to them in time."""
     speed, time_us = pl.col("speed_m_per_s"), pl.col("time_us")
-    is_dense = pl.col("wait_s") <= _LONGEST_WAIT_S
-    least = pl.when(is_dense).then(_FLIGHT_M_PER_S).otherwise(_SILENT_FLIGHT_M_PER_S)
+    least = pl.when(_IS_DENSE).then(_FLIGHT_M_PER_S).otherwise(_SILENT_FLIGHT_M_PER_S)
     is_fast = speed.is_between(least, _TOP_M_PER_S[_AIR])
     # A few fixes that jump are no flight.
-    is_far = (speed * pl.col("step_s") * is_fast).sum().over("trip") >= _SHORTEST_FLIGHT_M
+    flown_m = (speed * pl.col("step_s") * is_fast).sum().over("trip", is_fast.rle_id())
     flying = pl.when("is_flying")
     away_us = pl.min_horizontal(
         time_us - flying.then("until_us").forward_fill().over("trip"),
         flying.then(time_us).backward_fill().over("trip") - time_us,
     )
-    marked = steps.with_columns(is_flying=is_fast & is_far)
+    marked = steps.with_columns(is_flying=flown_m >= _SHORTEST_FLIGHT_M)
     flags = marked.select("is_flying", is_near=away_us <= _TAXIING_US).fill_null(False)
     return arrays(flags, *flags.columns)
 
