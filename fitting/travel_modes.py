@@ -139,7 +139,7 @@ def fit(examples: pl.DataFrame) -> Classifier:
 
 def judged(one: Sample, classifier: Classifier) -> pl.DataFrame:
     """Each labelled minute, with the `mode` of its leg, or `none` within a stay."""
-    legs = cut_legs(one.actions, one.events, classifier)
+    legs = cut_legs(one.actions, one.events, classifier=classifier)
     minutes = thinned(one.fixes, 60).drop_nulls("truth")
     return minutes.join_asof(
         legs, left_on="time", right_on="start_time", by="user_id", check_sortedness=False

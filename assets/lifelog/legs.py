@@ -20,7 +20,15 @@ def legs_add_up_to_trips(step: Step) -> str | None:
     return impersonal(f"{count} trips differ from their legs") if count else None
 
 
-@builds(LEGS, graph="lifelog", reads=[LIFELOG_ACTIONS, EVENTS], checks=[legs_add_up_to_trips])
+@builds(
+    LEGS,
+    graph="lifelog",
+    reads=[LIFELOG_ACTIONS, EVENTS],
+    files=["lifelog.corrections"],
+    checks=[legs_add_up_to_trips],
+)
 def legs(step: Step) -> pl.DataFrame:
     """Cuts each trip by mode of travel, from the input's own labels and from its fixes."""
-    return cut_legs(step.scan(LIFELOG_ACTIONS), step.read(EVENTS))
+    return cut_legs(
+        step.scan(LIFELOG_ACTIONS), step.read(EVENTS), step.side_table("lifelog.corrections")
+    )

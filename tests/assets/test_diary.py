@@ -27,6 +27,7 @@ shards = 2
 follow_timezones = false
 labels = "labels.csv"
 apps = "apps.csv"
+corrections = "truth.csv"
 [[lifelog.sources]]
 path = "log.csv"
 """
@@ -34,6 +35,7 @@ PARIS = ZoneInfo("Europe/Paris")
 # The log runs on the wall clock from Monday 14 October 2024. Sunday the 27th has 25 hours.
 FIRST_DAY = dt.date(2024, 10, 14)
 GYM = "label,latitude,longitude\no'Gym,10.018,20\n"
+TRUTH = "user_id,start_time,end_time,mode\nann,2024-10-14 08:40,2024-10-14 08:50,train\n"
 
 
 def log(days=16):
@@ -59,7 +61,7 @@ def log(days=16):
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("diary")
     apps = "app_id,category\nchess,Games\ngo,Games\n"
-    write_project(folder, SETTINGS, log=log(), labels=GYM, apps=apps)
+    write_project(folder, SETTINGS, log=log(), labels=GYM, apps=apps, truth=TRUTH)
     build(folder, "daily_features", "diary_actions", "usage_records")
     return folder
 
@@ -109,10 +111,28 @@ def test_the_manuals_questions(connection):
     assert gym["observed_share"] == pytest.approx(16 / 31, abs=0.01)
 
 
+def test_trips_are_found_by_their_ends_their_routine_and_their_mode(connection):
+    def times(**question):
+        return answer(connection, user_id="ann", **question).select("count", "total_minutes").row(0)
+
+    assert times(origin="home", destination="Work") == times(place="Home to Work")
+    assert times(origin="home", destination="Work") == pytest.approx((12, 12 * 30), rel=0.1)
+    assert [times(origin="Work")[0], times(origin="Work", destination="o'gym")[0]] == [12, 3]
+    assert answer(connection, destination="Work")["user_id"].to_list() == ["ann"]
+    # The corrections give ten minutes of one commute to the train.
+    assert times(mode="rail") == times(mode="Rail", origin="Home") == (1, 10)
+    assert times(mode="air") == times(mode="rail", destination="Home") == (0, 0)
+    assert times(mode="rail", hours="8:45-12") == (1, 5)
+
+
 @pytest.mark.parametrize(
     ("question", "message"),
     [
-        ({"place": "Hoem"}, "no label 'Hoem'. Did you mean 'home'"),
+        ({"origin": "Home to Work"}, "no place 'Home to Work'"),
+        ({"destination": "Wrok"}, "no place 'Wrok'. Did you mean 'Work'"),
+        ({"mode": "horse"}, "The mode is walk"),
+        ({"origin": "Home", "state": "stationary"}, "A stay has no origin"),
+        ({"place": "Hoem"}, "no label 'Hoem'. Did you mean 'Home'"),
         ({"place": "Work", "user_id": "bob"}, "no label 'Work'"),
         ({"user_id": "an"}, "no user 'an'. Did you mean 'ann'"),
         ({"sensor": "call"}, "no sensor 'call'"),
@@ -214,7 +234,7 @@ def test_apps_at_places_make_a_usage_log(folder):
 
 def test_without_apps_the_usage_tables_are_left_out(tmp_path):
     fixes = "time,sensor,latitude,longitude\n2024-01-01,location,1,1\n"
-    write_project(tmp_path, SETTINGS, log=fixes, labels=GYM, apps="app_id\n")
+    write_project(tmp_path, SETTINGS, log=fixes, labels=GYM, apps="app_id\n", truth=TRUTH)
     assert {"diary", "usage_log", "patterns"} & build(tmp_path) == {"diary"}
     with pytest.raises(UserError, match="patterns needs a usage log, or apps"):
         build(tmp_path, "patterns")

@@ -1,15 +1,15 @@
 """From sensor readings to stays and trips, places, routines and days."""
 
-import os
 from dataclasses import dataclass
 from typing import Self, TypedDict, Unpack
 
 import polars as pl
 
 from whenwhere.api.keywords import refuse_unknown, validated, warn
-from whenwhere.api.readings import as_actions, as_labels
+from whenwhere.api.readings import SmallTable, as_actions, as_corrections, as_labels
 from whenwhere.api.staging import as_table
 from whenwhere.frames import Frame
+from whenwhere.lifelog.corrections.events import correct_events, name_unused
 from whenwhere.lifelog.diary.tables import write_diary
 from whenwhere.lifelog.events.detection import detect_events
 from whenwhere.lifelog.features.days import measure_days
@@ -58,25 +58,34 @@ class Diary:
         readings: Frame,
         timezone: str | None = None,
         *,
-        labels: Frame | str | os.PathLike[str] | None = None,
+        labels: SmallTable | None = None,
+        corrections: SmallTable | None = None,
         **settings: Unpack[DiaryKeywords],
     ) -> Self:
         """From what `read_lifelog` gives, or a frame with `time`, `latitude` and `longitude`.
 
         Other sensors need `sensor` and `value`, and several people need `user_id`. Times with no
-        zone are on the clock of `timezone`. `labels` names places and routines. The settings are
-        `method`, `shortest_stay_minutes`, `longest_silence_hours`, `place_radius_m`,
-        `lambda_minutes`, `follow_timezones`, and for the paper's method `delta_t_minutes` and
-        `delta_d_m`.
+        zone are on the clock of `timezone`. `labels` names places and routines, and `corrections`
+        gives true states, places and modes. The settings are `method`, `shortest_stay_minutes`,
+        `longest_silence_hours`, `place_radius_m`, `lambda_minutes`, `follow_timezones`, and for
+        the paper's method `delta_t_minutes` and `delta_d_m`.
         """
-        refuse_unknown(settings, [*DiaryKeywords.__annotations__, "timezone", "labels"])
+        refuse_unknown(
+            settings, [*DiaryKeywords.__annotations__, "timezone", "labels", "corrections"]
+        )
         section = {"sources": [{"path": "readings"}], **settings}
         checked = validated(Settings, {"timezone": timezone or "UTC", "lifelog": section})
         lifelog: LifelogSettings = checked.lookup("lifelog")
         names = None if labels is None else as_labels(labels)
         actions, notices = as_actions(readings, timezone, lifelog.follow_timezones)
 
-        events = as_table(EVENTS, detect_events(actions, lifelog.events))
+        events, truths = detect_events(actions, lifelog.events), None
+        if corrections is not None:
+            truths = as_corrections(corrections, timezone or actions["timezone"][0])
+            events = correct_events(events, truths, actions, lifelog.events)
+            if unused := name_unused(truths, events):
+                notices.append(f"Some corrections are not used: {unused}.")
+        events = as_table(EVENTS, events)
         places = as_table(PLACES, list_places(events, names, lifelog.label_radius_m))
         found = find_routines(events, lifelog.lambda_minutes, lifelog.method)
         routines = as_table(EVENT_CLUSTERS, label_routines(found, events, places, names))
@@ -84,7 +93,7 @@ class Diary:
         if names is not None and (unmatched := name_unmatched(names, diary)):
             notices.append(f"Some labels are not used: {unmatched}.")
         warn(notices)
-        legs = as_table(LEGS, cut_legs(actions, events))
+        legs = as_table(LEGS, cut_legs(actions, events, truths))
         days = as_table(DAILY_FEATURES, measure_days(actions, diary, legs))
         return cls(events, places, routines, days, legs)
 

@@ -16,10 +16,11 @@ from whenwhere.store.views import view_definition
 from whenwhere.tables import TABLES
 from whenwhere.tables.diary import DIARY, DIARY_ACTIONS
 from whenwhere.tables.features import DAILY_FEATURES
+from whenwhere.tables.legs import LEGS
 from whenwhere.tables.schema import Table
 
 BATCH_ROWS = 100_000
-_SEARCHED = (DIARY, DIARY_ACTIONS, DAILY_FEATURES)
+_SEARCHED = (DIARY, DIARY_ACTIONS, DAILY_FEATURES, LEGS)
 
 
 @contextmanager

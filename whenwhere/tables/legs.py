@@ -20,8 +20,8 @@ LEGS = Table(
         Column(
             "mode_source",
             TEXT,
-            "`stated` if the input's own labels give this mode for half of the leg or more, "
-            "or else `inferred`.",
+            "`corrected` or `stated` if `lifelog.corrections` or the input's own labels give this "
+            "mode for half of the leg or more, or else `inferred`.",
         ),
         Column("start_time", INSTANT, "The start, which is the end of the trip's leg before."),
         Column("end_time", INSTANT, "The end."),

@@ -13,12 +13,15 @@ from whenwhere.tables.schema import INSTANT
 
 
 def cut_legs(
-    actions: pl.DataFrame | pl.LazyFrame, events: pl.DataFrame, classifier: Classifier | None = None
+    actions: pl.DataFrame | pl.LazyFrame,
+    events: pl.DataFrame,
+    corrections: pl.DataFrame | None = None,
+    classifier: Classifier | None = None,
 ) -> pl.DataFrame:
     """`legs`, from `lifelog_actions` and `events`."""
     if not (events["state"] == "moving").any():
         return LEGS.schema.to_frame()
-    trips, steps = list_steps(actions.lazy(), events)
+    trips, steps = list_steps(actions.lazy(), events, corrections)
     steps = choose_modes(steps, classifier or Classifier.shipped())
     steps = steps.with_columns(leg=pl.struct("trip", "mode").rle_id())
     step_us = pl.col("until_us") - pl.col("time_us")
@@ -27,14 +30,18 @@ def cut_legs(
         pl.col("trip", "mode", "time_us").first(),
         pl.col("until_us").last(),
         stated_us=(step_us * pl.col("is_stated")).sum(),
+        corrected_us=(step_us * pl.col("corrected_mode").is_not_null()).sum(),
         # A sum of whole millimetres is the same in any order.
         way_mm=(way_m * 1000).cast(pl.Int64).sum(),
     )
     legs = legs.join(trips, on="trip").join(draw_routes(steps), on="leg", how="left").sort("leg")
-    is_stated = 2 * pl.col("stated_us") >= step_us
+    sources = (
+        pl.when(2 * pl.col(f"{source}_us") >= step_us).then(pl.lit(source))
+        for source in ("corrected", "stated")
+    )
     return legs.with_columns(
         leg_id=pl.int_range(pl.len()).over("trip"),
-        mode_source=pl.when(is_stated).then(pl.lit("stated")).otherwise(pl.lit("inferred")),
+        mode_source=pl.coalesce(*sources, pl.lit("inferred")),
         start_time=pl.col("time_us").cast(INSTANT),
         end_time=pl.col("until_us").cast(INSTANT),
         duration_minutes=step_us / MINUTE_US,

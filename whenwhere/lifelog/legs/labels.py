@@ -1,7 +1,8 @@
-"""What the input itself says of how people travelled."""
+"""What the input, or the person, says of how they travelled."""
 
 import polars as pl
 
+from whenwhere.lifelog.corrections.spans import corrected_spans
 from whenwhere.lifelog.events.frames import MINUTE_US, ROUNDING_GAP_US
 from whenwhere.lifelog.events.readings import SENSOR
 
@@ -72,6 +73,36 @@ def activities(readings: pl.LazyFrame) -> pl.DataFrame:
     fresh = spans.with_columns(until_us=pl.min_horizontal(_UNTIL, "stale_us"), is_fresh=True)
     stale = spans.with_columns(time_us="stale_us", is_fresh=False)
     return _as_changes(pl.concat([fresh, stale]).filter(_UNTIL > _START).drop("stale_us"))
+
+
+def corrected_modes(
+    corrections: pl.DataFrame | None, events: pl.DataFrame, users: pl.DataFrame
+) -> pl.DataFrame:
+    """`user, time_us, corrected_mode`: the correction that holds from each time to the next."""
+    if corrections is None:
+        return pl.DataFrame(
+            schema={"user": pl.Int32, "time_us": pl.Int64, "corrected_mode": pl.String}
+        )
+    spans = corrected_spans(corrections.drop_nulls("mode"), events).select(
+        pl.col("user_id")
+        .cast(pl.Enum(users["user_id"]))
+        .to_physical()
+        .cast(pl.Int32)
+        .alias("user"),
+        *("start_us", "end_us", "mode"),
+        rank=pl.int_range(pl.len()),
+    )
+    bounds = pl.concat(spans.select("user", time_us=end) for end in ("start_us", "end_us")).unique()
+    holding = bounds.join_where(
+        spans,
+        pl.col("user") == pl.col("user_right"),
+        pl.col("start_us") <= _START,
+        pl.col("end_us") > _START,
+    )
+    last = holding.group_by("user", "time_us").agg(
+        corrected_mode=pl.col("mode").sort_by("rank").last()
+    )
+    return bounds.join(last, on=["user", "time_us"], how="left").sort("user", "time_us")
 
 
 def _labelled(readings: pl.LazyFrame) -> pl.DataFrame:

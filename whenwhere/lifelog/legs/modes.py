@@ -34,7 +34,7 @@ def choose_modes(steps: pl.DataFrame, classifier: Classifier) -> pl.DataFrame:
     is_possible = speed[:, None] <= _TOP_M_PER_S
     # A phone's guess is ignored where it cannot be so, as when someone walks along a train.
     recognised = _allowed(steps["activity"]) & is_possible
-    stated = _allowed(steps["trip_label"])
+    stated = _allowed(steps["corrected_mode"].fill_null(steps["trip_label"]))
     is_fresh = steps["is_fresh"].fill_null(False).to_numpy()
     scores = _motion_scores(steps, classifier, is_possible)
     scores += recognised * np.where(is_fresh, _FRESH_ACTIVITY, _STALE_ACTIVITY)[:, None]

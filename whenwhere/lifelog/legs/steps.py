@@ -6,7 +6,7 @@ from whenwhere import geo
 from whenwhere.lifelog.events.fixes import read_fixes
 from whenwhere.lifelog.events.frames import SECOND_US
 from whenwhere.lifelog.events.readings import IS_FIX, SENSOR, numbered
-from whenwhere.lifelog.legs.labels import activities, stated_trips
+from whenwhere.lifelog.legs.labels import activities, corrected_modes, stated_trips
 
 STEP_S = 15
 """Denser fixes are thinned to this, so that speeds hold little noise, whatever the logger."""
@@ -17,7 +17,9 @@ _NEARBY_WAITS = 11
 _AXES = pl.col(geo.AXES)
 
 
-def list_steps(actions: pl.LazyFrame, events: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+def list_steps(
+    actions: pl.LazyFrame, events: pl.DataFrame, corrections: pl.DataFrame | None = None
+) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The trips, numbered as `trip`, and their steps in order.
 
     A step runs from `time_us` at `geo.AXES` to `until_us` at the same with the suffix `_end`. It
@@ -27,7 +29,11 @@ def list_steps(actions: pl.LazyFrame, events: pl.DataFrame) -> tuple[pl.DataFram
     readings = all_readings.filter("is_carried")
     trips = _trips(events, users)
     fixes = _spaced_fixes(readings.filter(IS_FIX, SENSOR == "location"))
-    labels = stated_trips(readings), activities(readings)
+    labels = (
+        stated_trips(readings),
+        activities(readings),
+        corrected_modes(corrections, events, users),
+    )
     points = pl.concat(
         [
             trips.select("trip", "user", *geo.AXES, time_us="start_us"),
