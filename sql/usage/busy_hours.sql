@@ -1,8 +1,11 @@
--- Each location's hours of the day, ranked by their uses. Of equal hours the earlier comes first.
+-- Each location's hours of the day, ranked by their uses and bytes. Of equal hours the earlier comes first.
 select
     *,
-    row_number() over (partition by location_id order by uses desc, local_hour) as rank,
-    uses / sum(uses) over (partition by location_id) as share
+    row_number() over (partition by location_id order by coalesce(uses, bytes, peak_users) desc, local_hour) as rank,
+    case when bytes is not null then
+        row_number() over (partition by location_id order by bytes desc nulls last, local_hour)
+    end as bytes_rank,
+    uses / nullif(sum(uses) over (partition by location_id), 0) as share
 from (
     select
         location_id, hour(local_time) as local_hour,

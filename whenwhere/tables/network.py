@@ -1,6 +1,6 @@
 """An operator's own tables. A count of one user can single them out, so all are personal."""
 
-from whenwhere.tables.schema import INTEGER, REAL, TEXT, Column, Table
+from whenwhere.tables.schema import INTEGER, REAL, Column, Table
 from whenwhere.tables.usage import LOCATION_ID, USAGE_RECORDS
 
 _USES = Column("uses", INTEGER, "Uses of any app.")
@@ -25,23 +25,13 @@ BUSY_HOURS = Table(
     columns=(
         LOCATION_ID,
         Column("local_hour", INTEGER, "The hour in which the bins start, from 0 to 23."),
-        Column("rank", INTEGER, "1 for the location's busiest hour, by uses."),
+        Column(
+            "rank", INTEGER, "1 for the location's busiest hour: by uses, or else bytes or users."
+        ),
+        Column("bytes_rank", INTEGER, "The same by traffic; null without bytes.", nullable=True),
         _USES,
-        Column("share", REAL, "Of the location's uses."),
+        Column("share", REAL, "Of the location's uses.", nullable=True),
         _BYTES,
-        Column("peak_users", INTEGER, "The most users in one of the bins."),
-    ),
-)
-
-LOCATION_FLOWS = Table(
-    "location_flows",
-    "One row per pair of locations between which anyone moved. A move is a change of the most "
-    "used location from one record to the user's next, if that is the next bin or within 3 hours.",
-    key=("origin_id", "destination_id"),
-    columns=(
-        Column("origin_id", TEXT, "The location before."),
-        Column("destination_id", TEXT, "The location after."),
-        Column("moves", INTEGER, "Such moves."),
-        Column("users", INTEGER, "Distinct users who made them."),
+        Column("peak_users", INTEGER, "The most users in one of the bins.", nullable=True),
     ),
 )

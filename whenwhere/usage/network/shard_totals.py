@@ -2,25 +2,37 @@
 
 import functools
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import polars as pl
 
-from whenwhere.database import query, scan
+from whenwhere.database import Rows, query, scan
 from whenwhere.files import replacing
 from whenwhere.shards import Compute
 from whenwhere.tables.schema import Table
 
 _SHARDS_AT_ONCE = 8
 
+Ask = Callable[[str, Mapping[str, Rows]], pl.DataFrame]
+"""Runs a statement of `sql/` on tables, as `query` does."""
+
 
 def add_up_shards(
-    usage_records: Sequence[Path], compute: Compute, table: Table, scratch: Path, **parameters: int
+    shards: Sequence[Path],
+    compute: Compute,
+    table: Table,
+    scratch: Path,
+    *,
+    source: str = "usage_records",
+    ask: Ask = query,
 ) -> pl.DataFrame:
-    """Runs `sql/usage/TABLE.sql` on each shard. Only the sum and a few shards are held at once."""
+    """Runs `sql/usage/TABLE.sql` on each shard. Only the sum and a few shards are held at once.
+
+    The statement knows the shard as `source`. `ask` runs it, and may add tables and parameters.
+    """
     scratch.mkdir(parents=True, exist_ok=True)
-    parts = list(compute.map(functools.partial(_count, table, scratch, parameters), usage_records))
+    parts = list(compute.map(functools.partial(_count, table, scratch, source, ask), shards))
     counts = [c.name for c in table.columns if c.dtype == pl.Int64 and c.name not in table.key]
     sums = (pl.when(pl.col(name).count() > 0).then(pl.sum(name)) for name in counts)
     aggregates, total = list(sums), pl.DataFrame(schema=table.schema)
@@ -33,8 +45,8 @@ def add_up_shards(
     return total.sort(table.key)
 
 
-def _count(table: Table, scratch: Path, parameters: Mapping[str, object], shard: Path) -> Path:
-    rows = query(f"usage/{table.name}", {"usage_records": [shard]}, **parameters)  # type: ignore[arg-type]
+def _count(table: Table, scratch: Path, source: str, ask: Ask, shard: Path) -> Path:
+    rows = ask(f"usage/{table.name}", {source: [shard]})
     with replacing(scratch / shard.name) as path:
         rows.write_parquet(path, compression="lz4")
     return scratch / shard.name

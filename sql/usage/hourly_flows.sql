@@ -1,0 +1,11 @@
+-- Moves between each two locations, by the day and hour of arrival.
+select
+    origin_id,
+    location_id as destination_id,
+    if(isodow(local_time) > 5, 'weekend', 'weekday') as day_type,
+    hour(local_time) as local_hour,
+    count(*) as moves,
+    count(distinct user_id) as users
+from record_locations
+where origin_id is not null
+group by all

@@ -1,0 +1,63 @@
+"""Tells a phone that flips between neighbouring towers from one that moves."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from whenwhere import geo
+from whenwhere.database import Rows, query
+from whenwhere.shards import Compute
+from whenwhere.tables.flows import LOCATION_NEIGHBOURS
+from whenwhere.tables.schema import INTEGER, Column, Table
+from whenwhere.usage.network.shard_totals import add_up_shards
+
+_FEWEST_FLIPS = 2
+_LEAST_FLIP_SHARE = 0.1
+_CLOSE_M = 500
+_FAR_M = 3_000
+
+_CHANGES = Table(
+    "location_changes",
+    "One row per two locations between which a phone changed, the lesser id first.",
+    key=LOCATION_NEIGHBOURS.key,
+    columns=(
+        *LOCATION_NEIGHBOURS.pick("location_id", "neighbour_id", "changes", "flips"),
+        Column("returns", INTEGER, "Changes that began a run of A, B, A."),
+        Column("quick_flips", INTEGER, "Flips that took at most 10 minutes."),
+    ),
+)
+
+
+def find_neighbours(
+    usage_log: Sequence[Path], locations: pl.DataFrame, compute: Compute, scratch: Path
+) -> pl.DataFrame:
+    """`location_neighbours`. Only pairs that follow each other in the log are ever looked at."""
+    points = locations.select("location_id", *geo.to_axes())
+    pairs = (
+        add_up_shards(usage_log, compute, _CHANGES, scratch, source="usage_log")
+        .filter(pl.col("returns") >= _FEWEST_FLIPS)
+        .join(points, on="location_id", how="left")
+        .join(points, left_on="neighbour_id", right_on="location_id", how="left", suffix="_other")
+    )
+    are_placed = pl.col("x_m").is_not_null() & pl.col("x_m_other").is_not_null()
+    pairs = pairs.with_columns(distance_m=pl.when(are_placed).then(geo.distance_m("_other")))
+    flips = (
+        # Towers this close need less evidence, which helps a log with few rows a day.
+        pl.when(pl.col("distance_m") <= _CLOSE_M)
+        .then("returns")
+        # A driver may shuttle between far towers, but not three times in ten minutes.
+        .when(pl.col("distance_m") > _FAR_M)
+        .then("quick_flips")
+        .otherwise("flips")
+    )
+    pairs = pairs.filter(flips >= _FEWEST_FLIPS, flips >= _LEAST_FLIP_SHARE * pl.col("changes"))
+    mirrored = pairs.with_columns(location_id="neighbour_id", neighbour_id="location_id")
+    both = pl.concat([pairs, mirrored]).with_columns(pl.col("distance_m").round(1))
+    return LOCATION_NEIGHBOURS.conform(both).sort(LOCATION_NEIGHBOURS.key).collect()
+
+
+def locate_records(usage_records: Rows, neighbours: Rows, bin_minutes: int) -> pl.DataFrame:
+    """`record_locations`, for one shard."""
+    tables = {"usage_records": usage_records, "location_neighbours": neighbours}
+    return query("usage/record_locations", tables, bin_minutes=bin_minutes)
