@@ -1,0 +1,86 @@
+"""Counts which kinds of app are used at each location, and near each kind of place."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import NormalDist
+
+import polars as pl
+
+from whenwhere.database import Rows, query
+from whenwhere.shards import Compute
+from whenwhere.tables.app_mix import LOCATION_APP_MIX, POI_APP_AFFINITY
+from whenwhere.tables.schema import INTEGER, Column, Table
+from whenwhere.usage.network.shard_totals import add_up_shards
+
+_MOST_CATEGORIES = 50
+_FEWEST_USERS = 10
+_LEAST_LIFT = 1.1
+_FALSE_FINDING_CHANCE = 0.05
+# Fractions of a user are added up as whole numbers, so that the shards cannot change a sum.
+_UNITS = 10**9
+
+_MIX_SUMS = Table(
+    "app_mix_sums",
+    LOCATION_APP_MIX.grain,
+    key=LOCATION_APP_MIX.key,
+    columns=(
+        *LOCATION_APP_MIX.pick(*LOCATION_APP_MIX.key, "users", "uses"),
+        Column("user_weight", INTEGER, "In units."),
+    ),
+)
+_AFFINITY_SUMS = Table(
+    "affinity_sums",
+    "One row per category of POI and of app, and one per category of POI for all apps.",
+    key=POI_APP_AFFINITY.key,
+    columns=(
+        *POI_APP_AFFINITY.pick(*POI_APP_AFFINITY.key, "users", "uses"),
+        *(Column(name, INTEGER, "In units.") for name in ("part", "part_squared", "part_by_whole")),
+    ),
+)
+
+
+def count_app_mix(
+    usage_records: Sequence[Path], app_features: pl.DataFrame, compute: Compute, scratch: Path
+) -> pl.DataFrame:
+    """`location_app_mix`. Apps without a category are left out."""
+    ask = functools.partial(_ask, {"app_categories": _categories(app_features)})
+    return add_up_shards(usage_records, compute, _MIX_SUMS, scratch, ask=ask).with_columns(
+        pl.col("user_weight") / _UNITS, share=pl.col("uses") / pl.sum("uses").over("location_id")
+    )
+
+
+def measure_affinity(
+    usage_records: Sequence[Path],
+    app_features: pl.DataFrame,
+    location_features: pl.DataFrame,
+    app_mix: pl.DataFrame,
+    compute: Compute,
+    scratch: Path,
+) -> pl.DataFrame:
+    """`poi_app_affinity`. A use is near each kind of place by the location's TF-IDF."""
+    tables = {"app_categories": _categories(app_features), "location_features": location_features}
+    ask = functools.partial(_ask, tables)
+    sums = add_up_shards(usage_records, compute, _AFFINITY_SUMS, scratch, ask=ask)
+    pairs = max(1, sums["app_category"].count())
+    return query(
+        "usage/poi_app_affinity",
+        tables | {"affinity_sums": sums, "location_app_mix": app_mix},
+        units=_UNITS,
+        fewest_users=_FEWEST_USERS,
+        least_lift=_LEAST_LIFT,
+        errors=NormalDist().inv_cdf(1 - _FALSE_FINDING_CHANCE / pairs),
+    )
+
+
+def _categories(app_features: pl.DataFrame) -> pl.DataFrame:
+    """A table of apps may have as many categories as apps, so the rarer ones are pooled."""
+    apps = app_features.drop_nulls("category")
+    totals = apps.group_by("category").agg(pl.sum("uses"))
+    kept = totals.top_k(_MOST_CATEGORIES, by=["uses", "category"])["category"]
+    category = pl.when(pl.col("category").is_in(kept.implode())).then("category")
+    return apps.select("app_id", app_category=category.otherwise(pl.lit("(rest)")))
+
+
+def _ask(shared: Mapping[str, Rows], name: str, shard: Mapping[str, Rows]) -> pl.DataFrame:
+    return query(name, {**shared, **shard}, macros=["macros/user_category_shares"], units=_UNITS)
