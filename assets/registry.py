@@ -20,6 +20,8 @@ _STAGES = (
     "usage.features",
     "usage.quality",
     "usage.network",
+    "usage.flows",
+    "usage.app_mix",
     "usage.patterns",
     "usage.predictions",
     "usage.releases",

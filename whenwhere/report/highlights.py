@@ -6,12 +6,22 @@ from collections.abc import Callable
 
 import polars as pl
 
-from whenwhere.report import usage_charts
+from whenwhere.report import app_mix_charts, flow_charts, usage_charts
 from whenwhere.report.vega_lite import Chart
 
 _PLOTS: dict[str, Callable[[pl.DataFrame], Chart]] = {
     "usage_days": usage_charts.daily_rows,
     "lifelog_days": usage_charts.daily_rows,
+    "busy_hours": flow_charts.busiest_hours,
+    "location_neighbours": flow_charts.neighbour_counts,
+    "hourly_flows": flow_charts.moves_by_hour,
+    "location_flows": flow_charts.largest_flows,
+    "home_and_work": flow_charts.places_found,
+    "location_population": flow_charts.residents_and_workers,
+    "location_app_mix": app_mix_charts.city_mix,
+    "poi_app_affinity": app_mix_charts.strongest_affinities,
+    "predicted_app_mix": app_mix_charts.predicted_ranges,
+    "app_mix_scores": app_mix_charts.scores,
     "patterns": usage_charts.pattern_hours,
     "fit_sweeps": usage_charts.convergence,
     "prediction_scores": usage_charts.scores,
@@ -43,6 +53,7 @@ _FIGURES = {
     "usage_days": _NEWEST_DAY,
     "lifelog_days": _NEWEST_DAY,
     "usage_quality": [pl.col("records", "locations", "apps").median().name.prefix("median_")],
+    "record_locations": [pl.sum("is_flip").alias("flips"), pl.count("origin_id").alias("moves")],
     "releases": [pl.col("total_epsilon", "users", "users_needed").last()],
     "fidelity_metrics": [_metric(name) for name in ("hour_bc", "location_bc", "app_bc")],
     "privacy_metrics": [_metric("membership_auc")],

@@ -1,9 +1,11 @@
 """Every table, declared once. Validation, checks, comments and docs all come from here."""
 
 from whenwhere.tables import (
+    app_mix,
     contrasts,
     diary,
     features,
+    flows,
     inputs,
     legs,
     lifelog,
@@ -17,7 +19,7 @@ from whenwhere.tables import (
 from whenwhere.tables.schema import Table
 
 _MODULES = (
-    *(inputs, usage, network, prediction, traces),
+    *(inputs, usage, network, flows, app_mix, prediction, traces),
     *(lifelog, legs, diary, contrasts, features, quality, report),
 )
 TABLES = {
