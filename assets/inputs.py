@@ -67,7 +67,7 @@ def rejected_rows(step: Step) -> pl.LazyFrame:
     )
 
 
-@builds(UNMATCHED_HOSTS, graph="usage", files=["usage"], bridged=False)
+@builds(UNMATCHED_HOSTS, graph="usage", files=["usage"], bridged=False, needs_apps=True)
 def unmatched_hosts(step: Step) -> pl.LazyFrame:
     """Shows which rules an access log still lacks (Wang et al., section 5.1)."""
     return accounting.unmatched_hosts(step.files("usage"))

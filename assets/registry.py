@@ -1,14 +1,16 @@
 """The recipe of every table, and which of them a project's inputs allow."""
 
+import functools
 import importlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from resources.build.engine import Build
-from resources.build.lineage import with_ancestors
+from resources.build.lineage import parents_of, with_ancestors
 from resources.build.recipes import Builder, Check, Recipe
 from resources.forgotten import erase
 from resources.project import Project
+from whenwhere.inputs.shapes import TOTALS, USAGE_LOG, Shape
 from whenwhere.settings import Settings
 from whenwhere.tables import TABLES
 from whenwhere.tables.inputs import LIFELOG_FILES, USAGE_FILES
@@ -19,6 +21,7 @@ _STAGES = (
     "usage.records",
     "usage.features",
     "usage.quality",
+    "usage.load",
     "usage.network",
     "usage.flows",
     "usage.app_mix",
@@ -74,25 +77,55 @@ def builds(
 
 def start_build(project: Project, is_unattended: bool = False) -> Build:
     """Prepares the store, and erases anyone whom a `forget` that was cut short left in it."""
-    recipes = recipes_for(project.settings)
+    recipes = recipes_for(project.settings, project.usage_kind)
     with project.lock():
-        erase(project, recipes)
+        erase(project, recipes_for(project.settings))
         project.prepare(recipe.table for recipe in recipes.values())
     return Build(project, recipes, project.compute, is_unattended)
 
 
-def recipes_for(settings: Settings) -> dict[str, Recipe]:
-    """The recipes of the graphs that the settings give inputs for."""
+def recipes_for(settings: Settings, usage_kind: Shape = USAGE_LOG) -> dict[str, Recipe]:
+    """The recipes of the tables that the settings give inputs for, and this kind of log allows."""
+    impossible = impossible_tables(settings, usage_kind)
+    allowed = {
+        name: replace(recipe, reads=tuple(t for t in recipe.reads if t.name not in impossible))
+        for name, recipe in _named_recipes(settings, usage_kind).items()
+        if name not in impossible
+    }
+    return {name: _connected(recipe, allowed) for name, recipe in allowed.items()}
+
+
+def impossible_tables(settings: Settings, usage_kind: Shape) -> dict[str, str]:
+    """The tables that this kind of usage log cannot give, each with why, as "needs ..."."""
+    recipes = _named_recipes(settings, usage_kind)
+
+    @functools.cache
+    def needs_apps(name: str) -> bool:
+        recipe = recipes[name]
+        inherited = not recipe.apps_are_optional and any(map(needs_apps, parents_of(recipe)))
+        return recipe.needs_apps or inherited
+
+    reasons = {}
+    for name in recipes if usage_kind is not USAGE_LOG else ():
+        needs_users = any(recipes[above].needs_users for above in with_ancestors(name, recipes))
+        if usage_kind is TOTALS and needs_users:
+            reasons[name] = "needs users, and the usage log has only totals"
+        elif needs_apps(name):
+            reasons[name] = "needs apps, and the usage log has no app_id"
+    return reasons
+
+
+def _named_recipes(settings: Settings, usage_kind: Shape) -> dict[str, Recipe]:
     for stage in _STAGES:
         importlib.import_module(f"assets.{stage}")
-    recipes = sorted(_RECIPES, key=lambda recipe: [*TABLES].index(recipe.table.name))
-    allowed = {
+    recipes = sorted(_RECIPES, key=lambda r: ([*TABLES].index(r.table.name), r.from_totals))
+    return {
         recipe.table.name: recipe
         for recipe in recipes
         if recipe.graph in (None, "report") or settings.lookup(recipe.graph)
         if recipe.bridged in (None, settings.is_bridged)
+        if usage_kind is TOTALS or not recipe.from_totals
     }
-    return {name: _connected(recipe, allowed) for name, recipe in allowed.items()}
 
 
 def stage_of(name: str, recipes: Mapping[str, Recipe]) -> str:

@@ -95,7 +95,7 @@ class Automation:
 
     def _plan(self) -> Plan:
         project = Project(self.folder)
-        recipes = recipes_for(project.settings)
+        recipes = recipes_for(project.settings, project.usage_kind)
         if (project.shard_count, frozenset(recipes)) != (self.shard_count, self.tables):
             message = "The tables or the number of shards have changed. Reload the definitions."
             raise UserError(impersonal(message))

@@ -54,7 +54,10 @@ def project_defs(
     executor: dg.ExecutorDefinition | None = None,
 ) -> dg.Definitions:
     """`resources` has the `Build`. `starts_on` is for the schedule and the sensor."""
-    recipes, why_personal = recipes_for(project.settings), _why_personal(project)
+    recipes, why_personal = (
+        recipes_for(project.settings, project.usage_kind),
+        _why_personal(project),
+    )
     assets = [make_asset(r, recipes, project, names, why_personal) for r in recipes.values()]
     job = dg.define_asset_job(
         names.definition(JOB),

@@ -58,7 +58,7 @@ class _EngineResolver(CachingStaleStatusResolver):
     @cached_property
     def _build(self) -> Build:
         project = Project(self._folder)
-        return Build(project, recipes_for(project.settings), project.compute)
+        return Build(project, recipes_for(project.settings, project.usage_kind), project.compute)
 
     def _state(self, key: dg.AssetKey, partition_key: str | None) -> tuple[StaleStatus, list[str]]:
         try:

@@ -19,6 +19,7 @@ from whenwhere.files import make_folder, make_private
 from whenwhere.fingerprints import digest
 from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE, KnownLayouts
 from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs, role_of
+from whenwhere.inputs.shapes import USAGE_LOG, Shape
 from whenwhere.inputs.staging.area import StagingArea
 from whenwhere.inputs.staging.manifest import Manifest
 from whenwhere.shards import Compute
@@ -99,6 +100,15 @@ class Project(ProjectFolder):
             self.refuse_lost_history(role, area.survey.manifest)
             self._areas[role] = area
         return self._areas[role]
+
+    @property
+    def usage_kind(self) -> Shape:
+        """Whether the usage log has apps, users alone or only totals: a key of `KINDS`."""
+        try:
+            return self.staging_area("usage").survey.usage_kind
+        except UserError:
+            # Whatever goes on to read the files reports it.
+            return USAGE_LOG
 
     def stage(self, role: str, compute: Compute) -> None:
         """Reads the role's new files. Hold the lock."""

@@ -88,7 +88,7 @@ class Source(Section):
     def _refuse_keys_without_effect(self) -> Self:
         if self.format != "table":
             why = f"is only for tables: {self.format} has its own layout"
-            self._refuse_given(["columns", "sensor", "sheet"], why)
+            self._refuse_given(["columns", "ignore_columns", "sensor", "sheet"], why)
         if self.names_user_in_path and "user_id" in self.columns:
             raise ValueError(
                 f"columns.user_id and {USER_IN_PATH} in path both name the user. Keep one"
@@ -183,6 +183,8 @@ class UsageSettings(LogSource):
 
     path: Paths = []
     """As for any log. Left out: the log is made from the lifelog's apps."""
+    ignore_columns: list[Text] = []
+    """Columns that name neither user nor app, in a log [that lacks those](inputs.md#usage-logs)."""
     bin_minutes: Annotated[Count, AfterValidator(_divides_the_day)] = 30
     """The width of a record. It must divide a day."""
     method: Method = "best"
@@ -207,6 +209,8 @@ class UsageSettings(LogSource):
     def _refuse_keys_that_lack_another(self) -> Self:
         if self.method != "paper":
             self.aum._refuse_given(["location_prior", "app_prior"], _ONLY_FOR_PAPER)
+        if both := set(self.ignore_columns) & set(self.columns.values()):
+            raise ValueError(f"{min(both)!r} is in both columns and ignore_columns. Keep one")
         if not self.pois:
             self._refuse_given(["poi_radius_m"], "needs pois. Add that table, or remove it")
         if self.rules and self.rules.format != "table":
@@ -329,7 +333,12 @@ class Settings(Section):
         usage = self.usage
         if self.is_bridged and self.given_usage:
             self.given_usage._refuse_given(
-                [*LogSource.model_fields.keys() - {"path"}, "h3_resolution", "rules"],
+                [
+                    *LogSource.model_fields.keys() - {"path"},
+                    "ignore_columns",
+                    "h3_resolution",
+                    "rules",
+                ],
                 "in [usage] needs usage.path: without it, the usage log is made from the lifelog",
             )
         if self.privacy.model_fields_set and (self.is_bridged or not usage):

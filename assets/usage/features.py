@@ -5,6 +5,7 @@ import polars as pl
 from assets.registry import builds
 from resources.build.step import Step
 from whenwhere.errors import impersonal
+from whenwhere.inputs.shapes import POSITION
 from whenwhere.tables.usage import (
     APP_FEATURES,
     LOCATION_FEATURES,
@@ -54,6 +55,19 @@ def locations(step: Step) -> pl.DataFrame:
 
 
 @builds(
+    LOCATIONS,
+    graph="usage",
+    files=["usage", "usage.locations"],
+    warnings=[locations_are_listed],
+    from_totals=True,
+)
+def locations_of_totals(step: Step) -> pl.DataFrame:
+    """Lists the locations that have totals, with their positions where any input gives them."""
+    sums = step.totals().group_by("location_id", *POSITION).agg(pl.sum("count").round())
+    return features.list_locations(sums.collect(), step.side_table("usage.locations"), False)
+
+
+@builds(
     LOCATION_FEATURES,
     graph="usage",
     reads=[LOCATIONS],
@@ -77,6 +91,7 @@ def location_features(step: Step, poi_radius_m: float) -> pl.DataFrame:
     reads=[USAGE_RECORDS],
     files=["usage.apps"],
     warnings=[apps_have_categories],
+    needs_apps=True,
 )
 def app_features(step: Step) -> pl.DataFrame:
     """Gives each app its category (Wang et al., section 5.2)."""

@@ -29,12 +29,19 @@ def stored_fit(step: Step) -> StoredFit:
     return step.once(lambda: StoredFit(step.work_folder(PATTERNS)))
 
 
+def _features(step: Step) -> tuple[pl.DataFrame, pl.DataFrame]:
+    has_apps = APP_FEATURES in step.recipe.reads
+    apps = step.read(APP_FEATURES) if has_apps else pl.DataFrame(schema=APP_FEATURES.schema)
+    return step.read(LOCATION_FEATURES), apps
+
+
 @builds(
     PATTERNS,
     graph="usage",
     reads=[USAGE_RECORDS, LOCATION_FEATURES, APP_FEATURES],
     settings=["usage.bin_minutes", "timezone", "usage.aum", "usage.method", "seed"],
     is_fit=True,
+    apps_are_optional=True,
 )
 def patterns(
     step: Step, bin_minutes: int, timezone: str, aum: AumSettings, method: Method, seed: int
@@ -43,8 +50,7 @@ def patterns(
     fit, shards = stored_fit(step), step.paths(USAGE_RECORDS)
     settings = FitSettings(bin_minutes, timezone, aum, method, seed)
     fit_night(fit, step.carried_folder(PATTERNS), shards, settings, step.compute, step.is_refit)
-    features = step.read(LOCATION_FEATURES), step.read(APP_FEATURES)
-    marks = find_marks(sample_user_patterns(fit, shards, step.compute), *features)
+    marks = find_marks(sample_user_patterns(fit, shards, step.compute), *_features(step))
     return name_patterns(fit.patterns(), marks)
 
 
@@ -79,8 +85,10 @@ def user_segments(step: Step) -> pl.DataFrame:
     PATTERN_PROFILES,
     graph="usage",
     reads=[PATTERNS, USER_PATTERNS, LOCATION_FEATURES, APP_FEATURES],
+    apps_are_optional=True,
 )
 def pattern_profiles(step: Step) -> pl.DataFrame:
     """Describes each pattern by its hours, POIs and app categories (section 5.2)."""
-    features = step.read(LOCATION_FEATURES), step.read(APP_FEATURES)
-    return profile_patterns(stored_fit(step).patterns(), step.paths(USER_PATTERNS), *features)
+    return profile_patterns(
+        stored_fit(step).patterns(), step.paths(USER_PATTERNS), *_features(step)
+    )

@@ -18,6 +18,14 @@ def usage_days(step: Step) -> pl.DataFrame:
 
 
 @builds(
+    USAGE_DAYS, graph="usage", files=["usage"], warnings=[days_have_usual_volume], from_totals=True
+)
+def days_of_totals(step: Step) -> pl.DataFrame:
+    """Counts each day's rows of totals, to show a file that is missing, cut short or doubled."""
+    return daily_volumes(step.totals().with_columns(sensor=pl.lit("usage")))
+
+
+@builds(
     USAGE_QUALITY,
     graph="usage",
     reads=[USAGE_LOG, USAGE_RECORDS, LOCATIONS, USAGE_DAYS],

@@ -53,7 +53,7 @@ def status(folder: Folder = HERE) -> None:
 
     project = open_project(folder)
     stored = project.last_warehouse()
-    build = Build(project, recipes_for(project.settings), project.compute)
+    build = Build(project, recipes_for(project.settings, project.usage_kind), project.compute)
     notices = [notice for role in ROLES for notice in project.staging_area(role).notices()]
     states = {recipe.table: describe_state(build, recipe) for recipe in build.recipes.values()}
     print(f"Format {project.format_version}, {stored.shard_count} shards.\n")

@@ -38,8 +38,8 @@ def forget(folder: Path, user_ids: Sequence[str]) -> tuple[int, list[str] | None
 def finish_forgetting(project: Project) -> None:
     """Erases whoever is left to erase, and builds what was built before. It draws no release."""
     with project.lock():
-        recipes = recipes_for(project.settings)
-        erase(project, recipes)
+        erase(project, recipes_for(project.settings))
+        recipes = recipes_for(project.settings, project.usage_kind)
         earlier = project.state.to_rebuild if project.state else ()
         # Reading the new files shows which of them hold these users.
         wanted = {*earlier, *(table.name for table in LOG_ROLES.values())}

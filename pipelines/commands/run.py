@@ -33,7 +33,7 @@ def run(
 def _run(
     project: Project, selected: Sequence[str], shards: Sequence[str], is_unattended: bool
 ) -> Outcome:
-    recipes = recipes_for(project.settings)
+    recipes = recipes_for(project.settings, project.usage_kind)
     chosen = _choose_shards(shards, project.shard_count)
     if shards and not selected:
         selected = [name for name in recipes if _stands_alone(recipes[name], recipes)]

@@ -42,6 +42,13 @@ class Recipe:
     uses_release: bool = False
     # If set, it is only for projects whose usage log does, or does not, come from a lifelog.
     bridged: bool | None = None
+    # What the usage log must have. Whatever rests on the table needs the same.
+    needs_users: bool = False
+    needs_apps: bool = False
+    # In a log without apps, it does without the tables in `reads` that need them.
+    apps_are_optional: bool = False
+    # It takes the place of the table's other recipe where the usage log has only totals.
+    from_totals: bool = False
     # A whole table that a cluster builds on one worker. Others are built where the run is.
     on_worker: bool = False
     # It reads every other table, does without those that are left out, and writes the report.

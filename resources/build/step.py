@@ -118,6 +118,11 @@ class Step:
         """This shard's kept rows of a log."""
         return kept_rows(self.files(role), self.shard_number)
 
+    def totals(self) -> pl.LazyFrame:
+        """All kept rows of a usage log that has only totals."""
+        files = self.files("usage")
+        return pl.concat(kept_rows(files, number) for number in files.shard_numbers)
+
     def side_table(self, role: str) -> pl.DataFrame | None:
         """The kept rows of a side table; None if the settings name none."""
         files = self.files(role)

@@ -9,6 +9,7 @@ from whenwhere.inputs.containers.layout import find_column
 
 POSITION = ("latitude", "longitude")
 REQUEST = ("host", "user_agent", "destination")
+TOTAL_COLUMNS = ("count", "bytes", "users")
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Shape:
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
     choices: tuple[tuple[tuple[str, ...], ...], ...] = ()
-    # A log is sharded by user, and these columns make one moment of it.
+    # These columns make one moment of a log. One that has users is sharded by them.
     moment: tuple[str, ...] = ()
     # Rows that agree in these columns count once. With none, repeats are real.
     identity: tuple[str, ...] = ()
@@ -54,6 +55,18 @@ USAGE_LOG = Shape(
     choices=(_LOCATED,),
     optional=("count", "bytes"),
     moment=("user_id", "time"),
+)
+CALL_LOG = Shape(
+    required=("user_id", "time"),
+    choices=(_LOCATED,),
+    optional=("count", "bytes"),
+    moment=("user_id", "time"),
+)
+TOTALS = Shape(
+    required=("location_id", "time"),
+    choices=(tuple((name,) for name in TOTAL_COLUMNS),),
+    optional=POSITION,
+    moment=("location_id", "time"),
 )
 ACCESS_LOG = Shape(
     required=("user_id", "time"),
@@ -106,6 +119,12 @@ RULES = Shape(required=("app_id",), choices=(_ANY_OF_REQUEST,))
 LABELLED_REQUESTS = Shape(
     required=(), choices=((("app_id",),), _ANY_OF_REQUEST), optional=("user_id",)
 )
+
+
+def writer_columns(columns: Collection[str]) -> list[str]:
+    """Those that say whose clock wrote a row: a user's, their sensor's or, in totals, a tower's."""
+    names = ("user_id", "sensor") if "user_id" in columns else ("location_id",)
+    return [name for name in names if name in columns]
 
 
 def match_header(

@@ -15,6 +15,13 @@ from whenwhere.shards import user_keys
 Side = Literal["location", "app"]
 SIDES: tuple[Side, Side] = ("location", "app")
 RECORD = ("user_id", "bin_start")
+NO_APP = ""
+"""The `app_id` of every row of a log without apps. No input can give an app this id."""
+
+
+def with_app_column(log: pl.LazyFrame) -> pl.LazyFrame:
+    """The log, with `NO_APP` in every row if it has no `app_id`."""
+    return log if "app_id" in log.collect_schema() else log.with_columns(app_id=pl.lit(NO_APP))
 
 
 def other_side(side: Side) -> Side:

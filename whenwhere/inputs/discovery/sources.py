@@ -11,7 +11,7 @@ from typing import NamedTuple
 from whenwhere.code_versions import code_version
 from whenwhere.errors import UserError
 from whenwhere.fingerprints import digest
-from whenwhere.inputs import shapes
+from whenwhere.inputs import shapes, usage_kinds
 from whenwhere.inputs.app_rules.matching import Rule
 from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout, UnknownFileError
@@ -138,8 +138,10 @@ def plan_source(
     readings: dict[Path, Reading] = {}
     errors: dict[Path, UserError] = {}
     planner, report = _Planner(shape, source, layouts or KnownLayouts()), folder / "report.html"
+    matches = []
     for pattern in source.path:
         found = [file for file in find_files(folder, pattern) if file.path != report]
+        matches.append((pattern, found))
         if not (found or has_had_files(pattern)):
             raise UserError(f"{setting}: no file matches {pattern!r} from {folder}.")
         for file in found:
@@ -148,6 +150,11 @@ def plan_source(
                     readings[file.path] = planner.plan(file)
             except UserError as error:
                 errors[file.path] = error
+    if shape is shapes.USAGE_LOG:
+        lesser = _of_lesser_kinds(readings, folder)
+        readings = {path: reading for path, reading in readings.items() if path not in lesser}
+        errors |= lesser
+    for pattern, found in matches:
         failed = [errors[file.path] for file in found if file.path in errors]
         are_notes = not any(
             _is_in_format(file._replace(is_from_folder=True), source, shape)
@@ -166,6 +173,23 @@ def plan_source(
         for path, error in errors.items()
         if path not in readings and not tsinghua.CATEGORY_NAMES.fullmatch(path.name)
     }
+
+
+def _of_lesser_kinds(readings: dict[Path, Reading], folder: Path) -> dict[Path, UserError]:
+    """The usage files that lack the users or the apps which another has, and so are misfits."""
+    examples = {reading.shape: path for path, reading in readings.items() if reading.fields}
+    fullest = next((kind for kind in usage_kinds.KINDS if kind in examples), shapes.USAGE_LOG)
+    errors = {}
+    for path, reading in readings.items():
+        if reading.fields and reading.shape is not fullest:
+            lacking = "user_id" if reading.shape is shapes.TOTALS else "app_id"
+            why = (
+                f"has no column {lacking!r}, but {shown_name(examples[fullest], folder)} "
+                f"{usage_kinds.KINDS[fullest]}. All usage files must be of one kind."
+            )
+            errors[path] = UserError(f"{shown_name(path, folder)} {why}")
+            errors[path].__cause__ = WrongColumnsError(why, reading.layout.header)
+    return errors
 
 
 def _fits(readings: dict[Path, Reading], path: Path) -> bool:

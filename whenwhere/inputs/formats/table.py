@@ -1,5 +1,6 @@
 """Any table whose columns are ours, or are mapped to ours."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from whenwhere.errors import UserError
-from whenwhere.inputs import shapes
+from whenwhere.inputs import shapes, usage_kinds
 from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout, UnknownFileError, find_column, folded
 from whenwhere.inputs.containers.streams import content_suffix
@@ -72,23 +73,50 @@ def match_layout(
         return Reading(shape)
     if shape is shapes.POI_POINTS:
         shape = _poi_shape(layout, source)
-    columns = _qualified_columns(shape, layout) | source.columns
+    ignored = set(map(folded, getattr(source, "ignore_columns", ())))
+    header = tuple("" if folded(name) in ignored else name for name in layout.header)
+    if shape is shapes.USAGE_LOG:
+        given = _qualified_columns(shape, replace(layout, header=header)) | source.columns
+        shape = usage_kinds.choose_kind(header, given | constants)
+    columns = _qualified_columns(shape, replace(layout, header=header)) | source.columns
     if shape is shapes.SENSOR_LOG:
         if _is_one_persons(layout, source):
             constants = {"user_id": SOLE_USER} | constants
         if has_own_keys:
             layout = _with_keys_of_later_rows(layout, columns)
-    events = columns.pop(app_events.EVENT_TYPE, None) if shape.is_log else None
+            header = layout.header
+    lacks_apps = shape in (shapes.CALL_LOG, shapes.TOTALS)
+    has_events = shape.is_log and not lacks_apps
+    events = columns.pop(app_events.EVENT_TYPE, None) if has_events else None
     try:
-        fields = match_header(shape, layout.header, columns, supplied=constants)
-        if shape.is_log:
-            fields |= _event_fields(layout, fields, events)
+        fields = match_header(shape, header, columns, supplied=constants)
+        if has_events:
+            fields |= _event_fields(header, fields, events)
     except UserError as error:
         raise WrongColumnsError(str(error), layout.header) from error
     reading = Reading(shape, layout=layout, fields=fields, constants=constants)
     if shape is shapes.WIDE_POI_COUNTS:
         reading = _with_category_columns(reading)
-    return _with_statements(reading)
+    reading = _with_statements(reading, header)
+    if lacks_apps:
+        _refuse_unknown_columns(reading, header)
+    return reading
+
+
+def _refuse_unknown_columns(reading: Reading, header: tuple[str, ...]) -> None:
+    """A log lacks users or apps only if none of its columns could hold them."""
+    used = {*reading.fields.values(), *(find_column(header, name) for name in reading.constants)}
+    if unknown := [
+        name.strip() for at, name in enumerate(header) if name.strip() and at not in used
+    ]:
+        doubt, lacking = usage_kinds.name_doubt(reading.shape, unknown)
+        rules = ", or usage.rules finds it from a host" if lacking == "app_id" else ""
+        raise WrongColumnsError(
+            f'{doubt} In the settings, `columns = {{ {lacking} = "..." }}` names the right one'
+            f"{rules}. If there is none, add "
+            f"`ignore_columns = {json.dumps(unknown[:40], ensure_ascii=False)}`.",
+            reading.layout.header,
+        )
 
 
 def _qualified_columns(shape: Shape, layout: Layout) -> dict[str, str]:
@@ -101,17 +129,18 @@ def _qualified_columns(shape: Shape, layout: Layout) -> dict[str, str]:
     return found
 
 
-def _event_fields(layout: Layout, fields: dict[str, int], name: str | None) -> dict[str, int]:
+def _event_fields(
+    header: tuple[str, ...], fields: dict[str, int], name: str | None
+) -> dict[str, int]:
     if name is None:
-        return app_events.event_fields(layout.header, list(fields.values()))
-    if (at := find_column(layout.header, name)) is None:
+        return app_events.event_fields(header, list(fields.values()))
+    if (at := find_column(header, name)) is None:
         raise UserError(f"has no column {name!r}, which `columns` gives as the event_type.")
     return {app_events.EVENT_TYPE: at}
 
 
-def _with_statements(reading: Reading) -> Reading:
+def _with_statements(reading: Reading, header: tuple[str, ...]) -> Reading:
     """Adds what the header and the other columns say of our columns' zones and units."""
-    header = reading.layout.header
     names = {ours: header[at] for ours, at in reading.fields.items()}
     zones = {
         ours: zone

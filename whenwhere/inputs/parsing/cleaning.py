@@ -19,6 +19,7 @@ from whenwhere.inputs.parsing.numbers import (
     parse_clock_durations,
     parse_degrees,
     parse_numbers,
+    ungrouped,
     without_thousands_points,
 )
 from whenwhere.inputs.parsing.stated_zones import to_stated_instants
@@ -34,7 +35,9 @@ _TIMES = ("time", "start_time", "end_time", "previous_time")
 _SENSOR_NAMES = {"gps": "location", "wi-fi": "wifi", "wlan": "wifi"}
 _WHOLE_NUMBERS = ("count", "bytes", *shapes.LABEL_IDS, "merge_into")
 _MEASURES = ("accuracy_m", "rssi", "radius_m", "duration_s", "distance_m")
-_NUMBERS = (*_WHOLE_NUMBERS, *POSITION, *_MEASURES)
+# In a log of totals, these may be means or shares.
+_FRACTIONAL = ("count", "users")
+_NUMBERS = (*_WHOLE_NUMBERS, "users", *POSITION, *_MEASURES)
 
 
 def clean_batches(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
@@ -72,6 +75,8 @@ def clean(batch: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool
     if comma_is_decimal:
         numbers = [name for name in given if name in _NUMBERS]
         rows = without_thousands_points(rows, numbers, _MEASURES, rows["batch"])
+        if shape is shapes.TOTALS:
+            rows = rows.with_columns(ungrouped(pl.col(name), rows["batch"]) for name in _FRACTIONAL)
     for name in shape.columns:
         if name in (*_NUMBERS, *_TIMES):
             text = pl.col(name)
@@ -85,7 +90,7 @@ def clean(batch: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool
         rows = corrections.typed(rows, ends, reading.timezone)
     if shape in (shapes.POI_COUNTS, shapes.WIDE_POI_COUNTS):
         rows = _with_poi_counts(rows, reading, comma_is_decimal)
-    if shape.is_log:
+    if "sensor" in rows or (shape.is_log and "app_id" in rows):
         rows = _with_uses_only(rows)
     if "location_id" in shape.required:
         is_total = pl.col("location_id").str.contains(r"(?i)^(grand )?(totals?|sum):?$")
@@ -139,6 +144,7 @@ def _numbers(rows: pl.DataFrame, name: str, reading: Reading, comma_is_decimal: 
         return parse_degrees(texts, name, scale, rows.get_column(f"{name}_side", default=None))
     # Where numbers have a type of their own, a point parts no thousands.
     is_whole = name in _WHOLE_NUMBERS and reading.layout.fields_per_row > 0 and not scale
+    is_whole &= not (reading.shape is shapes.TOTALS and name in _FRACTIONAL)
     numbers = parse_numbers(texts, is_whole=is_whole, comma_is_decimal=comma_is_decimal)
     numbers = numbers * scale if scale else numbers
     if name == "duration_s" and numbers.count() < texts.count():
@@ -160,7 +166,7 @@ def _instants(
     rows: pl.DataFrame, name: str, reading: Reading, day_is_first: Callable[[], bool]
 ) -> pl.DataFrame:
     """A time's zone is its own, or else the source's, header's, row's or project's."""
-    writers = [rows[column] for column in ("user_id", "sensor") if column in rows]
+    writers = [rows[column] for column in shapes.writer_columns(rows.columns)]
     times = parse_times(rows[f"{name}_text"], reading.time_format, day_is_first, rows["batch"])
     times = times.with_columns(rows["batch"])
     column = next((column for column in ("utc_offset", "zone") if column in rows), None)
@@ -226,7 +232,9 @@ def _finished(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     if reading.h3_resolution is not None:
         cell = polars_h3.latlng_to_cell(*POSITION, reading.h3_resolution, pl.String)
         rows = rows.with_columns(location_id=cell)
-    if "bytes" in rows:
+    if shape is shapes.TOTALS:
+        rows = rows.with_columns(pl.col("bytes").round().cast(pl.Int64, strict=False))
+    elif "bytes" in rows:
         whole = pl.col("count").fill_null(1), pl.col("bytes").round()
         rows = rows.with_columns(number.cast(pl.Int64, strict=False) for number in whole)
     if shape is shapes.LABELS:

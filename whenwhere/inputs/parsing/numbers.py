@@ -55,6 +55,18 @@ def without_thousands_points(
     )
 
 
+def ungrouped(text: pl.Expr, batches: pl.Series) -> pl.Expr:
+    """Without the points in a column of a file with decimal commas, if they all part thousands.
+
+    A column in which every number has one point and three more digits holds fractions.
+    """
+    has_point = text.str.contains(".", literal=True)
+    could_group = text.str.contains(_THOUSANDS.replace("MARK", r"\.").replace("$", r"(,\d+)?$"))
+    are_fractions = text.str.contains(r"^\d+\.\d{3}$").all()
+    is_grouped = ((could_group == has_point).all() & ~are_fractions).over(batches)
+    return pl.when(is_grouped).then(text.str.replace_all(".", "", literal=True)).otherwise(text)
+
+
 def parse_degrees(
     texts: pl.Series, name: str, scale: float | None = None, sides: pl.Series | None = None
 ) -> pl.Series:

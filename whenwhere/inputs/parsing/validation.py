@@ -11,6 +11,7 @@ from whenwhere.inputs.reading import Reading
 # The lowest and highest value, and how a reason puts that.
 _RANGES = {
     "count": (1, 1e9, "a whole number from 1 to a billion"),
+    "users": (0, 1e10, "a number of users"),
     "bytes": (0, 1e15, "a number of bytes"),
     "accuracy_m": (-1e9, 1e9, "a number"),
     "rssi": (-1e9, 1e10, "a number"),
@@ -49,6 +50,9 @@ def _faults(reading: Reading, given: Collection[str]) -> Iterator[Fault]:
         yield from ((needed & is_wrong, reason) for is_wrong, reason in _position_faults())
     if shape is shapes.SENSOR_LOG:
         yield from _sensor_faults()
+    if shape is shapes.TOTALS:
+        stated = (pl.col(f"{name}_text").is_not_null() for name in shapes.TOTAL_COLUMNS)
+        yield ~pl.any_horizontal(stated), "the total is missing"
     if shape is shapes.QUESTIONS:
         yield from _time_faults("previous_time")
     if shape is shapes.CORRECTIONS:
@@ -101,6 +105,8 @@ def _range_fault(name: str, shape: shapes.Shape) -> Fault:
     number, (lowest, highest, wording) = pl.col(name), _RANGES[name]
     if shape is shapes.POI_COUNTS:
         is_good, wording = number >= 0, "a number from 0 up"
+    elif shape is shapes.TOTALS and name == "count":
+        is_good, wording = number.is_between(0, 1e15), "a number from 0 to 1e15"
     else:
         is_good = number.is_between(lowest, highest) & (
             (name != "count") | (number == number.floor())

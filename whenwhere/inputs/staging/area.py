@@ -25,6 +25,7 @@ from whenwhere.inputs.staging.retention import first_kept_date, has_expired_rows
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.inputs.staging.segments import Unread, read_files, rewrite, sha256_of
 from whenwhere.inputs.staging.survey import Survey
+from whenwhere.inputs.usage_kinds import refuse_mixed_kinds
 from whenwhere.progress import announce, track
 from whenwhere.settings import Settings
 from whenwhere.shards import Compute
@@ -114,6 +115,7 @@ class StagingArea:
         if files.shape.is_log:
             segments = self._corrected(files)
             files = self._view(segments, self._named(segments))
+            refuse_mixed_kinds(f.name_and_shape for f in files.files if f.contents.rows_valid)
             first_date = first_kept_date(files, self.settings.keep_days)
             expire = functools.partial(without_expired, self.folder, first_date)
             segments = [segment for segment in compute.map(expire, segments) if segment.files]
@@ -201,8 +203,9 @@ class StagingArea:
         return {file.file_id for file in self.survey.manifest.files} - claimed
 
     def _view(self, segments: list[Segment], files: list[StagedFile]) -> StagedFiles:
-        shape, shard_count = SHAPES[self.role].name, self._form.shard_count
-        return StagedFiles(self.folder, segments, files, shape, shard_count, self.survey.dates)
+        shape = self.survey.usage_kind if self.role == "usage" else SHAPES[self.role]
+        shard_count, dates = self._form.shard_count, self.survey.dates
+        return StagedFiles(self.folder, segments, files, shape.name, shard_count, dates)
 
     def _named(self, segments: Sequence[Segment]) -> list[StagedFile]:
         entries = (*self.survey.claimed, *(file.entry for file in self._changes.to_read))

@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from whenwhere.database import query, scan
+from whenwhere.inputs.shapes import writer_columns
 from whenwhere.inputs.staging.manifest import Segment, StagedFile
 from whenwhere.inputs.staging.rows import scan_parts
 from whenwhere.inputs.staging.segments import rewrite, stored_schema
@@ -15,8 +16,6 @@ from whenwhere.tables.schema import INSTANT
 
 # Two files overlap by design, and not by rows that came late, past any one of these.
 _SHARE_OF_NEW, _SHARE_OF_OLD, _LONG_OVERLAP = 0.1, 0.5, dt.timedelta(hours=12)
-# Whose row it is: a user's, or that of one sensor on one of their devices.
-_WRITER = pl.struct(pl.selectors.matches("^(user_id|sensor|device)$")).hash()
 _SPANS: dict[str, pl.DataType | type[pl.DataType]] = {
     "file_id": pl.Int64,
     "role": pl.String,
@@ -85,7 +84,7 @@ def without_replaced(area: Path, segments: Sequence[Segment], pairs: pl.DataFram
         def keep(rows: pl.DataFrame, part: str) -> pl.DataFrame:
             if part not in paths:
                 return rows
-            moments = rows.lazy().with_columns(writer=_WRITER)
+            moments = rows.lazy().with_columns(writer=_writer(rows.columns))
             on = ("file_id", "writer", "time")
             rest = moments.join(scan([paths[part]]), on=on, how="anti", maintain_order="left")
             return rest.drop("writer").collect()
@@ -96,6 +95,11 @@ def without_replaced(area: Path, segments: Sequence[Segment], pairs: pl.DataFram
             else segment
             for segment in segments
         ]
+
+
+def _writer(columns: Collection[str]) -> pl.Expr:
+    """Whose row it is. Each of a user's devices writes its own."""
+    return pl.struct(*writer_columns(columns), pl.selectors.matches("^device$")).hash()
 
 
 def _corrected_dates(evidence: pl.DataFrame) -> pl.DataFrame:
@@ -122,4 +126,5 @@ def _moments(
     rows = scan_parts([path for s in holding if (path := s.part(area, shard))], schema)
     content = pl.struct(pl.exclude("file_id", "line")).hash()
     wanted = rows.filter(pl.col("file_id").is_in(list(ids)))
-    return wanted.select("file_id", "time", "local_date", writer=_WRITER, content=content).collect()
+    writer = _writer(schema.names())
+    return wanted.select("file_id", "time", "local_date", writer=writer, content=content).collect()

@@ -5,7 +5,7 @@ import polars as pl
 from whenwhere.database import repeated_rows
 from whenwhere.inputs import shapes
 from whenwhere.inputs.staging.manifest import ALL_DATES
-from whenwhere.inputs.staging.overlaps import USE, copied_files
+from whenwhere.inputs.staging.overlaps import copied_files, use_columns
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.inputs.staging.strays import stray_positions
 
@@ -54,9 +54,10 @@ def without_repeats(files: StagedFiles, judged: pl.LazyFrame) -> pl.LazyFrame:
     copies = sorted(copied_files(files))
     if not copies:
         return rows
-    occurrence = pl.int_range(pl.len()).over("file", *USE)
+    use = use_columns(shape)
+    occurrence = pl.int_range(pl.len()).over("file", *use)
     is_copied = pl.col("file").is_in(copies)
-    return rows.filter(~is_copied | pl.struct(*USE, is_copied, n=occurrence).is_first_distinct())
+    return rows.filter(~is_copied | pl.struct(*use, is_copied, n=occurrence).is_first_distinct())
 
 
 def all_rows_stand(files: StagedFiles) -> bool:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, Self
 from pydantic import BaseModel, Field, ValidationError
 
 from whenwhere.files import replacing
+from whenwhere.inputs import shapes
 
 MANIFEST_FILE = "manifest.json"
 DateRange = tuple[dt.date, dt.date]
@@ -53,6 +54,11 @@ class StagedFile(BaseModel):
     # Of the forgotten users who had rows in it.
     forgotten_keys: list[int] = Field(default_factory=list)
     contents: Contents = Field(default_factory=Contents)
+
+    @property
+    def name_and_shape(self) -> tuple[str, shapes.Shape]:
+        """What tells the kind of a usage file."""
+        return self.name, getattr(shapes, self.shape)
 
     def in_role(self, role: str) -> Self:
         """As the file of the source that names it now."""

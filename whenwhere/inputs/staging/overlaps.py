@@ -12,6 +12,7 @@ import polars as pl
 from whenwhere.code_versions import code_version
 from whenwhere.files import read_cache, write_json
 from whenwhere.fingerprints import digest
+from whenwhere.inputs.shapes import Shape
 from whenwhere.inputs.staging.manifest import StagedFile
 from whenwhere.inputs.staging.rows import StagedFiles
 
@@ -20,7 +21,7 @@ _MIN_SHARED = 0.5
 # Below this, equal rows in two files are taken for real repeats that a split has parted.
 _MIN_IDENTICAL = 0.8
 _MANY_USERS = 10
-USE = ("user_id", "time", "location_id", "app_id", "count", "bytes")
+_USE = ("user_id", "time", "location_id", "app_id", "count", "bytes", "users")
 _PAIR = ("role", "file", "file_right")
 
 
@@ -35,6 +36,11 @@ class Overlap(NamedTuple):
 
 
 _FOUND: WeakKeyDictionary[StagedFiles, list[Overlap]] = WeakKeyDictionary()
+
+
+def use_columns(shape: Shape) -> list[str]:
+    """Those in which a row of a usage log agrees with its copy."""
+    return [name for name in _USE if name in shape.columns]
 
 
 def copied_files(files: StagedFiles) -> set[str]:
@@ -121,7 +127,7 @@ def _judge(files: StagedFiles) -> list[tuple[Any, ...]]:
 
 
 def _compare(files: StagedFiles, shard_number: int) -> pl.DataFrame:
-    """For each pair of files, sums over the shard's writers: a user, or one sensor of theirs."""
+    """For each pair of files, sums over the shard's writers: users, their sensors, or towers."""
     shape = files.shape
     writer, time = ("role", *shape.moment[:-1]), pl.col("time")
     rows = files.valid_rows(shard_number)
@@ -131,7 +137,7 @@ def _compare(files: StagedFiles, shard_number: int) -> pl.DataFrame:
     suspects = (
         rows.group_by(*writer, "file").agg(first=time.min(), last=time.max()).filter(reaches_back)
     )
-    content = pl.struct(shape.identity or USE).hash() // 2**32
+    content = pl.struct(shape.identity or use_columns(shape)).hash() // 2**32
     suspects = suspects.collect().lazy()
     moments = (
         (rows if suspects.collect().height else rows.head(0))

@@ -187,7 +187,7 @@ def _in_form(rows: pl.DataFrame, segment: Segment, form: Form) -> pl.DataFrame:
         return rows
     # A time that was written without an offset keeps its wall clock. Any other keeps its instant.
     clocks = rows.select(clock="local_time", is_utc=False)
-    writers = [rows[name] for name in ("user_id", "sensor") if name in rows]
+    writers = [rows[name] for name in shapes.writer_columns(rows.columns)]
     moved = pl.lit(to_instants(clocks, form.timezone, writers)["instant"]) - pl.col("time")
     is_misplaced = pl.col("local_time") != on_the_wall(rows["time"], form.timezone)
     shift = pl.when("is_wall_clock", is_misplaced).then(moved).otherwise(pl.duration(seconds=0))

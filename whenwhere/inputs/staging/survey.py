@@ -16,8 +16,10 @@ from whenwhere.inputs.discovery.paths import name_matcher
 from whenwhere.inputs.discovery.sources import find_inputs, sources_of
 from whenwhere.inputs.parsing.small_files import clean_files
 from whenwhere.inputs.reading import InputFile, stamp_of
+from whenwhere.inputs.shapes import USAGE_LOG, Shape
 from whenwhere.inputs.staging.manifest import DateRange, Manifest, StagedFile
 from whenwhere.inputs.staging.segments import Unread
+from whenwhere.inputs.usage_kinds import kind_of, refuse_mixed_kinds
 from whenwhere.settings import SensorSource, Settings, Source
 from whenwhere.shards import user_keys
 from whenwhere.timezones import zone_rules
@@ -69,8 +71,22 @@ class Survey:
         if self.role == "usage":
             kept = {f.name: f.h3_resolution for f in self.claimed if f.contents.rows_valid}
             given = {f.name: f.reading.h3_resolution for f, _ in files if f.reading.fields}
+            refuse_mixed_kinds(self._shapes(files).items())
             _refuse_mixed_locations(kept | given)
         return files
+
+    @cached_property
+    def usage_kind(self) -> Shape:
+        """That of the usage files. While they cannot be read, it is that of the staged ones."""
+        try:
+            found = self._shapes(self.present)
+        except UserError:
+            found = dict(f.name_and_shape for f in self.manifest.files if f.contents.rows_valid)
+        return kind_of(next(iter(found.values()), USAGE_LOG))
+
+    def _shapes(self, present: list[tuple[InputFile, int | None]]) -> dict[str, Shape]:
+        kept = dict(file.name_and_shape for file in self.claimed if file.contents.rows_valid)
+        return kept | {file.name: file.reading.shape for file, _ in present if file.reading.fields}
 
     @cached_property
     def claimed(self) -> list[StagedFile]:

@@ -1,0 +1,57 @@
+"""The three kinds of usage log: uses of apps, records that name no app, and totals."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from whenwhere.errors import UserError
+from whenwhere.inputs import shapes
+from whenwhere.inputs.containers.layout import find_column
+from whenwhere.inputs.shapes import Shape
+
+KINDS = {
+    shapes.USAGE_LOG: "has users and apps",
+    shapes.CALL_LOG: "has users but no apps",
+    shapes.TOTALS: "has only totals, with no users",
+}
+"""From the fullest down, each with what a message says of its file."""
+_COLUMNS_NAMED = 40
+
+
+def kind_of(shape: Shape) -> Shape:
+    """The key of `KINDS` for a usage log's shape. An access log gets its apps from rules."""
+    return shape if shape in KINDS else shapes.USAGE_LOG
+
+
+def choose_kind(header: Sequence[str], given: Collection[str]) -> Shape:
+    """The kind that a header allows. `given` are our columns that are mapped or constant."""
+
+    def has(name: str) -> bool:
+        return name in given or find_column(header, name) is not None
+
+    if has("user_id"):
+        return shapes.USAGE_LOG if has("app_id") else shapes.CALL_LOG
+    is_totals = not has("app_id") and any(map(has, shapes.TOTAL_COLUMNS))
+    return shapes.TOTALS if is_totals else shapes.USAGE_LOG
+
+
+def name_doubt(shape: Shape, unknown: Sequence[str]) -> tuple[str, str]:
+    """Why a file of a lesser kind cannot be read while it has other columns, and what it lacks."""
+    lacking, meaning = ("user_id", "user") if shape is shapes.TOTALS else ("app_id", "app")
+    names = ", ".join(repr(name[:40]) for name in unknown[:_COLUMNS_NAMED])
+    kind = "totals" if shape is shapes.TOTALS else "a log without apps"
+    return (
+        f"has no column {lacking!r}, but {names} may name the {meaning}, so it is not read as "
+        f"{kind}.",
+        lacking,
+    )
+
+
+def refuse_mixed_kinds(files: Iterable[tuple[str, Shape]]) -> None:
+    """`files` are the names and shapes of a usage log's files, new or kept."""
+    names: Mapping[Shape, str] = {kind_of(shape): name for name, shape in files}
+    if len(names) > 1:
+        one, other, *_ = (f"{names[kind]} {KINDS[kind]}" for kind in KINDS if kind in names)
+        raise UserError(
+            f"{one}, but {other}. All usage files must be of one kind, those whose rows are kept "
+            "too. Mend the file, withdraw one with `whenwhere run --drop NAME`, or give each kind "
+            "a project of its own."
+        )

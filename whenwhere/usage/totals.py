@@ -1,0 +1,56 @@
+"""A log that holds only totals for each location and period."""
+
+import polars as pl
+
+from whenwhere.database import Rows, query
+from whenwhere.errors import UserError, impersonal
+from whenwhere.settings import MINUTES_PER_DAY
+
+SAMPLED_LOCATIONS = 200
+_LEAST_REGULAR_SHARE = 0.9
+
+
+def period_minutes(totals: pl.LazyFrame) -> int | None:
+    """How often the locations report, from `location_id` and `local_time`; None if irregularly.
+
+    It is the longest gap between rows of which nearly all gaps are multiples, so periods that
+    have no row do not lengthen it.
+    """
+    location = pl.col("location_id")
+    sample = totals.select(location.unique().sort().head(SAMPLED_LOCATIONS)).collect().to_series()
+    gaps = (
+        totals.filter(location.is_in(sample.implode()))
+        .select(location, pl.col("local_time").dt.round("1m"))
+        .unique()
+        .sort("location_id", "local_time")
+        .select(pl.col("local_time").diff().over(location).dt.total_minutes().drop_nulls())
+        .collect()
+        .to_series()
+    )
+    lengths = gaps.unique().sort()
+    if len(lengths) and lengths[0] > MINUTES_PER_DAY:
+        return int(lengths[0])
+    for minutes in lengths.filter(MINUTES_PER_DAY % lengths == 0).reverse():
+        if (gaps % minutes == 0).sum() >= _LEAST_REGULAR_SHARE * len(gaps):
+            return int(minutes)
+    return None
+
+
+def require_whole_periods(totals: pl.LazyFrame, bin_minutes: int) -> None:
+    """Bins that do not hold a whole number of periods would rise and fall with the reporting."""
+    period = period_minutes(totals)
+    if period and bin_minutes % period:
+        advice = f"Set bin_minutes = {period} in [usage]."
+        if period > MINUTES_PER_DAY:
+            advice = "A bin is at most a day long, so give totals for each day or less."
+        raise UserError(
+            impersonal(
+                f"The totals come every {period} minutes, which bins of {bin_minutes} minutes "
+                f"cannot hold evenly. {advice}"
+            )
+        )
+
+
+def bin_totals(totals: Rows, bin_minutes: int, timezone: str) -> pl.DataFrame:
+    """`location_load`, from rows with a location, a time, `count`, `bytes` and `users`."""
+    return query("usage/bin_totals", {"totals": totals}, timezone=timezone, bin_minutes=bin_minutes)
