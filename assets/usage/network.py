@@ -10,13 +10,6 @@ from whenwhere.tables.usage import USAGE_RECORDS
 from whenwhere.usage.network.shard_totals import add_up_shards
 
 
-@builds(LOCATION_LOAD, graph="usage", bridged=False, reads=[USAGE_RECORDS])
-def location_load(step: Step) -> pl.DataFrame:
-    """Counts users, uses and bytes in each shard, and adds the shards up."""
-    shards, scratch = step.paths(USAGE_RECORDS), step.work_folder(LOCATION_LOAD)
-    return add_up_shards(shards, step.compute, LOCATION_LOAD, scratch)
-
-
 @builds(BUSY_HOURS, graph="usage", bridged=False, reads=[LOCATION_LOAD])
 def busy_hours(step: Step) -> pl.DataFrame:
     """Ranks each location's hours of the day by their uses, and by their traffic."""

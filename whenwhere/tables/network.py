@@ -3,16 +3,16 @@
 from whenwhere.tables.schema import INTEGER, REAL, Column, Table
 from whenwhere.tables.usage import LOCATION_ID, USAGE_RECORDS
 
-_USES = Column("uses", INTEGER, "Uses of any app.")
+_USES = Column("uses", INTEGER, "Uses; null if the log has totals with no count.", nullable=True)
 (_BYTES,) = USAGE_RECORDS.pick("bytes")
 
 LOCATION_LOAD = Table(
     "location_load",
-    "One row per location and time bin with any use.",
+    "One row per location and time bin with any use, or with a total that the log states.",
     key=("location_id", "bin_start"),
     columns=(
         *USAGE_RECORDS.pick("location_id", "bin_start", "local_time", "local_date"),
-        Column("users", INTEGER, "Distinct users."),
+        Column("users", INTEGER, "Distinct users; null if totals do not tell.", nullable=True),
         _USES,
         _BYTES,
     ),
