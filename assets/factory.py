@@ -10,7 +10,7 @@ import dagster as dg
 from assets.failures import summarising_errors
 from assets.metadata import describe_part
 from assets.naming import Names
-from assets.registry import stage_of
+from assets.registry import impossible_tables, stage_of
 from resources.build.checks import Problems, checks_of, known_problems, run_checks, unchecked_paths
 from resources.build.damage import looking_for_damage, set_aside_unreadable
 from resources.build.engine import Build
@@ -21,6 +21,8 @@ from resources.project import Project
 from whenwhere.errors import UserError, impersonal, summarised, summary_of
 from whenwhere.fingerprints import digest
 from whenwhere.shards import Shard, all_shards
+from whenwhere.tables import TABLES
+from whenwhere.tables.inputs import USAGE_FILES
 from whenwhere.tables.schema import Table
 from whenwhere.tables.traces import RELEASE_TABLES
 
@@ -98,6 +100,8 @@ def make_asset(
             with looking_for_damage(build.project):
                 set_aside_unreadable(unchecked_paths(build, recipe, parts))
                 rebuilt = build.update(recipe, parts)
+                if table is USAGE_FILES:
+                    _discard_impossible(build)
                 problems = run_checks(build, recipe, parts)
                 for part in parts:
                     figures = describe_part(build, recipe, part, rebuilt)
@@ -113,6 +117,12 @@ def make_asset(
             _refuse_failed_checks(recipe, problems, command)
 
     return asset
+
+
+def _discard_impossible(build: Build) -> None:
+    """Once a log of another kind is staged, what only the earlier one could give is outdated."""
+    for name in impossible_tables(build.project.settings, build.project.usage_kind):
+        build.discard(TABLES[name])
 
 
 def _method(recipe: Recipe) -> str:

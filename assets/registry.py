@@ -10,6 +10,7 @@ from resources.build.lineage import parents_of, with_ancestors
 from resources.build.recipes import Builder, Check, Recipe
 from resources.forgotten import erase
 from resources.project import Project
+from whenwhere.errors import UserError
 from whenwhere.inputs.shapes import TOTALS, USAGE_LOG, Shape
 from whenwhere.settings import Settings
 from whenwhere.tables import TABLES
@@ -113,6 +114,13 @@ def impossible_tables(settings: Settings, usage_kind: Shape) -> dict[str, str]:
         elif needs_apps(name):
             reasons[name] = "needs apps, and the usage log has no app_id"
     return reasons
+
+
+def refuse_impossible(project: Project, names: Iterable[str]) -> None:
+    """Raises `UserError`, which says why, if the project's usage log cannot give such a table."""
+    impossible = impossible_tables(project.settings, project.usage_kind)
+    for name in filter(impossible.get, names):
+        raise UserError(f"{name} {impossible[name]}.")
 
 
 def _named_recipes(settings: Settings, usage_kind: Shape) -> dict[str, Recipe]:

@@ -184,7 +184,7 @@ class UsageSettings(LogSource):
     path: Paths = []
     """As for any log. Left out: the log is made from the lifelog's apps."""
     ignore_columns: list[Text] = []
-    """Columns that name neither user nor app, in a log [that lacks those](inputs.md#usage-logs)."""
+    """Columns that name neither user nor app, in a log [without those](inputs.md#kinds-of-log)."""
     bin_minutes: Annotated[Count, AfterValidator(_divides_the_day)] = 30
     """The width of a record. It must divide a day."""
     method: Method = "best"

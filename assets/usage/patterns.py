@@ -17,7 +17,7 @@ from whenwhere.tables.usage import (
     USER_SEGMENTS,
 )
 from whenwhere.usage.aum.fitting import StoredFit
-from whenwhere.usage.aum.model import count_user_patterns
+from whenwhere.usage.aum.model import list_user_patterns
 from whenwhere.usage.aum.names import find_marks, name_patterns, sample_user_patterns
 from whenwhere.usage.aum.nightly import FitSettings, fit_night
 from whenwhere.usage.aum.profiles import profile_patterns
@@ -63,7 +63,7 @@ def fit_sweeps(step: Step) -> pl.DataFrame:
 @builds(USER_PATTERNS, graph="usage", reads=[PATTERNS, USAGE_RECORDS])
 def user_patterns(step: Step) -> pl.DataFrame:
     """Counts each user's locations and apps within their patterns (equations 8 and 9)."""
-    return count_user_patterns(
+    return list_user_patterns(
         stored_fit(step).assigned(step.shard_number, step.read(USAGE_RECORDS))
     )
 
@@ -89,6 +89,9 @@ def user_segments(step: Step) -> pl.DataFrame:
 )
 def pattern_profiles(step: Step) -> pl.DataFrame:
     """Describes each pattern by its hours, POIs and app categories (section 5.2)."""
-    return profile_patterns(
+    profiles = profile_patterns(
         stored_fit(step).patterns(), step.paths(USER_PATTERNS), *_features(step)
+    )
+    return profiles.filter(
+        (pl.col("facet") != "app_category") | (APP_FEATURES in step.recipe.reads)
     )

@@ -27,7 +27,7 @@ from whenwhere.usage.predict.answers import forecast_day, likeliest
 from whenwhere.usage.predict.calibration import calibrate
 from whenwhere.usage.predict.kept_forecasts import KEPT_RANKS, KeptForecasts
 from whenwhere.usage.predict.predictors import MODELS
-from whenwhere.usage.records import read_vocabulary, sample_users
+from whenwhere.usage.records import read_vocabulary, sample_users, targets_of
 
 _USER_SUMS = "user_sums.parquet"
 
@@ -112,7 +112,7 @@ def prediction_scores(
     models = {name: model for name, model in MODELS.items() if slow_baselines or not model.is_slow}
     user_sums = evaluation.score_users(experiment, models, step.compute)
     user_sums.write_parquet(step.work_folder(PREDICTION_SCORES) / _USER_SUMS, mkdir=True)
-    return evaluation.summarise(user_sums, seed)
+    return evaluation.summarise(user_sums, seed, targets_of(experiment.vocabulary))
 
 
 @builds(PREDICTION_BREAKDOWN, graph="usage", reads=[PREDICTION_SCORES, USAGE_QUALITY])

@@ -45,7 +45,7 @@ def run(
 @app.command(epilog="Example: whenwhere status study")
 def status(folder: Folder = HERE) -> None:
     """Say what is built, what is stale and why."""
-    from assets.registry import recipes_for
+    from assets.registry import impossible_tables, recipes_for
     from pipelines.commands.opening import open_project
     from resources.build.engine import Build
     from resources.build.status import describe_state
@@ -59,6 +59,8 @@ def status(folder: Folder = HERE) -> None:
     print(f"Format {project.format_version}, {stored.shard_count} shards.\n")
     for table, state in states.items():
         print(f"{table.name:<26}{stored.as_stored(table).total_rows(table):>14,} rows  {state}")
+    for name, why in impossible_tables(project.settings, project.usage_kind).items():
+        print(f"{name:<26}{'':>19}  left out: it {why}")
     for notice in notices:
         print(f"\n{notice}.")
 

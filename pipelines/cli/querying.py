@@ -30,8 +30,17 @@ def sql(
     if len(arguments) > 2:
         raise UserError('Put the query in quotes: whenwhere sql [DIR] "select ..."')
     *folder, query = arguments
-    with open_tables(open_project(Path(*folder))) as connection:
-        show(select(connection, query), csv=csv, verbatim=verbatim)
+    project = open_project(Path(*folder))
+    try:
+        with open_tables(project) as connection:
+            show(select(connection, query), csv=csv, verbatim=verbatim)
+    except UserError as error:
+        name, is_unbuilt, _ = str(error).partition(" is not built,")
+        if is_unbuilt:
+            from assets.registry import refuse_impossible
+
+            refuse_impossible(project, [name])
+        raise
 
 
 @app.command(epilog="Example: whenwhere places study --user u15 --csv > labels.csv")
@@ -96,10 +105,11 @@ def predict(
     from pipelines.commands.output import write_csv, write_file
     from resources.compute import Threads
     from resources.stored_model import load_forecaster
-    from whenwhere.inputs.shapes import QUESTIONS
+    from whenwhere.inputs.shapes import CALL_LOG, QUESTIONS, TOTALS
     from whenwhere.inputs.small_tables import read_small_table
     from whenwhere.settings import LogSource
     from whenwhere.usage.predict.answers import answer
+    from whenwhere.usage.records import WITHOUT_APPS
 
     if len(arguments) > 2:
         raise UserError("Give one file of questions: whenwhere predict [DIR] QUESTIONS")
@@ -108,6 +118,10 @@ def predict(
     usage = project.settings.usage
     if usage is None:
         raise UserError("Predictions need a usage log, and the settings have no [usage].")
+    if project.usage_kind is TOTALS:
+        raise UserError("Predictions are about users, and the usage log has only totals.")
+    if project.usage_kind is CALL_LOG and target == "app":
+        raise UserError(WITHOUT_APPS)
     as_the_log = LogSource(
         path=[str(questions_path)],
         time_format=usage.time_format,

@@ -27,6 +27,9 @@ def init(
     column: Annotated[
         list[str] | None, Option(metavar="OURS=THEIRS", help="Such as time=Local_Time.")
     ] = None,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="It names neither the user nor the app.")
+    ] = None,
     sensor: Annotated[str | None, Option(help="The sensor of every row.")] = None,
     user: Annotated[str | None, Option(help="The user of every row.")] = None,
     encoding: Annotated[str, Option(help="Of text files.")] = "utf-8",
@@ -37,7 +40,9 @@ def init(
     from whenwhere.setup.survey import Options
 
     columns = dict(pair.partition("=")[::2] for pair in column or ())
-    options = Options(timezone, input_timezone, time_format, encoding, sensor, user, columns)
+    options = Options(
+        timezone, input_timezone, time_format, encoding, sensor, user, columns, tuple(ignore or ())
+    )
     settings, left_out = init_project(folder, files, options)
     print(settings)
     for sentence in left_out[:_FILES_NAMED]:

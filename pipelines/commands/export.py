@@ -30,6 +30,10 @@ def export_traces(project: Project, out: Path, suffix: str, *, personal: bool = 
     """Writes the latest release's traces. Those that count as personal data need `personal`."""
     entries = project.ledger.entries()
     if not entries:
+        # It imports every model, which an export is otherwise spared.
+        from assets.registry import refuse_impossible
+
+        refuse_impossible(project, [SYNTHETIC_TRACES.name])
         raise UserError(
             "There is no release to export. `whenwhere run --select synthetic_traces` draws one."
         )

@@ -3,7 +3,7 @@
 import datetime as dt
 from dataclasses import dataclass
 
-from assets.registry import start_build
+from assets.registry import refuse_impossible, start_build
 from assets.usage.releases import draw, terms_for
 from pipelines.commands.run import run
 from resources.build.step import Step
@@ -27,6 +27,7 @@ class NextRelease:
         settings = self.project.settings
         if settings.usage is None or settings.is_bridged:
             raise UserError("A release needs a usage log, and the settings have no usage.path.")
+        refuse_impossible(self.project, [RELEASES.name])
         first = max(filter(None, (self.first_date, settings.first_date)), default=None)
         last = min(filter(None, (self.last_date, settings.last_date)), default=None)
         if first and last and first > last:

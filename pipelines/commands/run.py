@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from assets.registry import recipes_for, start_build
+from assets.registry import impossible_tables, recipes_for, refuse_impossible, start_build
 from pipelines.commands.output import Outcome
 from resources.build.checks import recorded_problems
 from resources.build.damage import DamageFoundError
@@ -12,6 +12,7 @@ from resources.build.plan import Part
 from resources.build.recipes import Recipe
 from resources.project import Project
 from whenwhere.errors import UserError, suggest
+from whenwhere.inputs.usage_kinds import KINDS
 from whenwhere.shards import Shard, all_shards
 from whenwhere.tables import TABLES
 
@@ -34,6 +35,7 @@ def _run(
     project: Project, selected: Sequence[str], shards: Sequence[str], is_unattended: bool
 ) -> Outcome:
     recipes = recipes_for(project.settings, project.usage_kind)
+    refuse_impossible(project, selected)
     chosen = _choose_shards(shards, project.shard_count)
     if shards and not selected:
         selected = [name for name in recipes if _stands_alone(recipes[name], recipes)]
@@ -65,8 +67,18 @@ def _run(
         return Outcome(
             {recipe.table: recipe.table.name in rebuilt for recipe in built},
             [warning for found in problems for warning in found.values()],
-            [notice for role in roles for notice in project.staging_area(role).notices()],
+            [notice for role in roles for notice in project.staging_area(role).notices()]
+            + ([] if selected else _name_impossible(project)),
         )
+
+
+def _name_impossible(project: Project) -> list[str]:
+    if count := len(impossible_tables(project.settings, project.usage_kind)):
+        return [
+            f"The usage log {KINDS[project.usage_kind]}, so {count} tables cannot be built. "
+            "`whenwhere status` lists them"
+        ]
+    return []
 
 
 def _is_due(build: Build, recipe: Recipe, parts: list[Part]) -> bool:

@@ -13,7 +13,7 @@ variety as (
         user_id,
         count(distinct bin_start) as records,
         count(distinct location_id) as locations,
-        count(distinct app_id) as apps
+        count(distinct nullif(app_id, '')) as apps
     from usage_records
     group by user_id
 )

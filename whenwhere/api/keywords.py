@@ -14,6 +14,10 @@ from whenwhere.settings_file import explain_invalid
 Model = TypeVar("Model")
 # How `init` and the settings file spell what is a keyword here. The first that fits applies.
 _SPELLINGS = {
+    r"--column (\w+)=NAME\b": r'columns={"\1": "NAME"}',
+    r"give --ignore .+?(?=\.$|\. )": "list them in the keyword ignore",
+    r"--ignore\b": "ignore",
+    r"--sensor cell\b": 'sensor="cell"',
     r"--column (\w+)=(.+?)(?=: |\.?$|\. )": r'columns={"\1": "\2"}',
     r"--column\b": "columns",
     r"--(timezone|user|sensor) (Europe/Paris|me|wifi)\b": r'\1="\2"',

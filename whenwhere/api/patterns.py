@@ -9,7 +9,7 @@ import polars as pl
 from whenwhere.api.keywords import refuse_unknown, validated
 from whenwhere.api.staging import as_table
 from whenwhere.errors import UserError
-from whenwhere.frames import Frame, usage_log_of
+from whenwhere.frames import Frame
 from whenwhere.settings import AumSettings, Method, Settings, UsageSettings
 from whenwhere.tables.usage import (
     PATTERNS,
@@ -20,10 +20,10 @@ from whenwhere.tables.usage import (
 )
 from whenwhere.usage.aum import fitting
 from whenwhere.usage.aum.later_records import likeliest_patterns
-from whenwhere.usage.aum.model import Patterns, count_user_patterns
+from whenwhere.usage.aum.model import Patterns, list_user_patterns
 from whenwhere.usage.aum.names import name_patterns
 from whenwhere.usage.aum.segments import segment_users
-from whenwhere.usage.records import bin_records
+from whenwhere.usage.records import records_of_frame
 
 
 class PatternKeywords(TypedDict, total=False):
@@ -56,8 +56,8 @@ class UsagePatterns:
     def fit(cls, log: Frame, timezone: str, **settings: Unpack[PatternKeywords]) -> Self:
         """To what `read_usage` gives, or a frame with `user_id`, `time`, `location_id`, `app_id`.
 
-        Times with no zone are on the clock of `timezone`. The settings are `bin_minutes`, `method`,
-        `seed`, and those of `[usage.aum]`, such as `sweeps` and `initial_patterns`.
+        `app_id` may be left out. Times with no zone are on the clock of `timezone`. The settings
+        are `bin_minutes`, `method`, `seed`, and those of `[usage.aum]`, such as `sweeps`.
         """
         refuse_unknown(settings, PatternKeywords.__annotations__)
         given = dict(settings)
@@ -73,7 +73,7 @@ class UsagePatterns:
         model, assigned = fitting.fit(
             records, usage.bin_minutes, usage.aum, usage.method, checked.seed
         )
-        user_patterns = as_table(USER_PATTERNS, count_user_patterns(assigned))
+        user_patterns = as_table(USER_PATTERNS, list_user_patterns(assigned))
         return cls(
             as_table(PATTERNS, name_patterns(model)), user_patterns, model, assigned, timezone
         )
@@ -103,5 +103,5 @@ class UsagePatterns:
 
 
 def _records(log: Frame, timezone: str, bin_minutes: int) -> pl.DataFrame:
-    records = bin_records(usage_log_of(log, timezone), bin_minutes, timezone)
+    records = records_of_frame(log, bin_minutes, timezone)
     return USAGE_RECORDS.conform(records).collect()

@@ -3,7 +3,7 @@
 import datetime as dt
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -20,6 +20,7 @@ from whenwhere.api.staging import (
 from whenwhere.errors import UserError, counted
 from whenwhere.inputs.discovery.paths import find_files
 from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs
+from whenwhere.inputs.shapes import TOTALS
 from whenwhere.inputs.staging import accounting
 from whenwhere.inputs.staging.fates import kept_rows
 from whenwhere.inputs.staging.manifest import ALL_DATES
@@ -32,6 +33,7 @@ from whenwhere.setup.proposal import init_project
 from whenwhere.setup.survey import Options
 from whenwhere.tables.lifelog import EVENTS
 from whenwhere.tables.usage import USAGE_LOG
+from whenwhere.usage.records import with_app_column
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 _UNREAD = {
@@ -61,6 +63,7 @@ def read_lifelog(
     `sensor` and `user` are those of every row. Rejected rows and left-out files give a warning.
     """
     options = Options(timezone, input_timezone, time_format, encoding, sensor, user, columns or {})
+    options = replace(options, expected="sensors")
     with scratch_folder() as folder:
         inputs = _Inputs.recognise(folder, paths, options)
         if not inputs.settings.lifelog:
@@ -84,13 +87,17 @@ def read_usage(
     first_date: dt.date | str | None = None,
     last_date: dt.date | str | None = None,
     h3_resolution: int | None = None,
+    ignore: Iterable[str] = (),
 ) -> pl.DataFrame:
     """The table `usage_log`. It takes what `read_lifelog` takes.
 
     Coordinates become H3 cells, of resolution 8 unless another is given. If the files are a
-    lifelog, the log is that of the apps which were used during stays.
+    lifelog, the log is that of the apps which were used during stays. In a log without
+    apps, `app_id` is empty, and `ignore` must list the columns that are not read.
     """
     options = Options(timezone, input_timezone, time_format, encoding, sensor, user, columns or {})
+    ignored = (ignore,) if isinstance(ignore, str) else tuple(ignore)
+    options = replace(options, ignore=ignored, expected="usage")
     cells = {} if h3_resolution is None else {"h3_resolution": h3_resolution}
     with scratch_folder() as folder:
         inputs = _Inputs.recognise(folder, paths, options)
@@ -127,7 +134,13 @@ class _Inputs:
         return actions_of(self._read("lifelog.sources"), self._read("lifelog.apps"), self.settings)
 
     def usage(self) -> pl.LazyFrame:
-        return kept_rows(self._read("usage"))
+        files = self._read("usage")
+        if files.shape is TOTALS:
+            raise UserError(
+                "The files hold totals with no users, so they give no usage log. A project makes "
+                "`location_load` from them: start one with `whenwhere init`."
+            )
+        return with_app_column(kept_rows(files))
 
     def why_none_is(self, wanted: str) -> str:
         return " ".join([f"None of the files is {wanted}.", *name_left_out(self._unread())])
@@ -172,8 +185,8 @@ def _apps_in_stays(inputs: _Inputs) -> pl.DataFrame:
     if log.is_empty():
         raise UserError(
             "The files are a lifelog in which no app was used during a stay, so they give no usage "
-            "log. `read_lifelog` reads them. A usage log has a user, a time, a location and an "
-            "app: name them with `columns` if it is one."
+            "log. `read_lifelog` reads them. A usage log has a user, a time and a location: "
+            "name them with `columns` if it is one."
         )
     return log
 

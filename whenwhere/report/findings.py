@@ -1,9 +1,10 @@
 """What the tables say, in sentences."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import polars as pl
 
+from whenwhere.errors import counted
 from whenwhere.report.built_tables import Tables
 from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.private.release_summary import name_exposure
@@ -16,12 +17,14 @@ _TRACES = {
 
 def findings(tables: Tables) -> pl.DataFrame:
     """The table `report`."""
-    topics = {
+    topics: dict[str, tuple[Callable[[Tables], Iterator[str]], tuple[str, ...]]] = {
         "Patterns": (_patterns, ("pattern_profiles",)),
         "Prediction": (_prediction, ("prediction_scores",)),
         "Synthetic traces": (_traces, ("personal_synthetic_traces",)),
         "Diaries": (_diaries, ("action_contrasts",)),
     }
+    if not tables.has("usage_records"):
+        topics = {"Load": (_load, ("location_load",))} | topics
     rows = [
         (topic, sentence)
         for topic, (write, needs) in topics.items()
@@ -35,6 +38,16 @@ def findings(tables: Tables) -> pl.DataFrame:
 def clock(hour: float) -> str:
     """Writes an hour such as 8.5 as 08:30, wrapping at midnight."""
     return "{:02}:{:02}".format(*divmod(round(hour * 60) % MINUTES_PER_DAY, 60))
+
+
+def _load(tables: Tables) -> Iterator[str]:
+    for row in tables.ask("load_span").to_dicts():
+        yield (
+            f"The log has totals for {counted(row['locations'], 'location')}, from "
+            f"{row['first_date']} to {row['last_date']}. It names no users."
+        )
+    for row in tables.ask("busiest_locations").head(1).to_dicts():
+        yield "The busiest location is {location}. Its peak is at {busiest_hour}.".format(**row)
 
 
 def _patterns(tables: Tables) -> Iterator[str]:

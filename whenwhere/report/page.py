@@ -45,6 +45,7 @@ def project_page(tables: Tables, findings: pl.DataFrame) -> str:
     """The HTML report on a whole project. It holds personal data, and is not for sharing."""
     sections = {
         "The input": _inputs(tables),
+        "Load": _load(tables),
         "Patterns": _patterns(tables),
         "Prediction": _prediction(tables),
         "Synthetic traces": _traces(tables),
@@ -79,14 +80,21 @@ def _inputs(tables: Tables) -> Iterator[Block]:
     roles = pl.concat(files).group_by(setting="role", maintain_order=True)
     yield Grid("What became of the rows", roles.agg(pl.len().alias("files"), counts).head(40))
     yield Grid("Why rows were rejected", tables.ask("rejections"))
-    if tables.has("usage_quality"):
+    if tables.has("usage_days"):
         yield usage_charts.daily_rows(tables.read("usage_days"))
-        yield usage_charts.cumulative_shares(
-            tables.ask("usage_quality"), "How much each person has"
-        )
+    if tables.has("usage_quality"):
+        measures = tables.ask("usage_quality")
+        measures = measures.filter((pl.col("measure") != "Apps") | (pl.col("value") > 0))
+        yield usage_charts.cumulative_shares(measures, "How much each person has")
     if tables.has("daily_features", "lifelog_days"):
         yield usage_charts.daily_rows(tables.read("lifelog_days"))
         yield Grid("Coverage of each sensor", tables.ask("coverage"))
+
+
+def _load(tables: Tables) -> Iterator[Block]:
+    if tables.has("location_load"):
+        busiest = tables.ask("busiest_locations")
+        yield Grid("The busiest locations", busiest.select(c for c in busiest if c.count()))
 
 
 def _patterns(tables: Tables) -> Iterator[Block]:
@@ -175,6 +183,8 @@ def _person(tables: Tables, user_id: str, days: int) -> Iterator[Block]:
 def _own_use(tables: Tables, user_id: str) -> Iterator[Block]:
     if tables.has("user_patterns", "pattern_profiles"):
         own = tables.ask("own_patterns", user_id=user_id)
+        if (own["their_apps"].fill_null("") == "").all():
+            own = own.drop("their_apps")
         names = tables.ask("patterns").select("pattern_id", pattern="name")
         yield Grid(
             "Their patterns",

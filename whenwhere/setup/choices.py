@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from whenwhere.errors import UserError
+from whenwhere.inputs import shapes
 from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import folded
 from whenwhere.inputs.formats import WITH_OFFSETS
@@ -60,11 +61,14 @@ def _settle_time(
         left_out |= dict.fromkeys(group.files, reason_of(error, group.files[0]))
         return False
     group.notes += filter(None, [why])
+    group.ignored = [name for name in group.ignored if name != group.columns["time"]]
     return True
 
 
 def _without_unused_tables(groups: list[Group], left_out: dict[Path, str]) -> list[Group]:
     used = {kind for g in groups if g.is_log for kind in (g.kind, *SIDE_TABLES[g.kind])}
+    if "sensors" not in used and any(g.shape in (shapes.CALL_LOG, shapes.TOTALS) for g in groups):
+        used -= {"apps", "rules"}
     for group in (group for group in groups if group.kind not in used):
         why = f"is a table of {group.kind}, which no log here uses"
         left_out |= dict.fromkeys(group.files, why)
@@ -86,6 +90,9 @@ def _refuse_idle_options(groups: list[Group], options: Options) -> None:
     for ours, name in options.columns.items():
         is_used = any(folded(g.columns.get(ours, "")) == folded(name) for g in groups)
         idle[f"--column {ours}={name}: the file that has it needs no {ours}"] = not is_used
+    ignored = {folded(name) for group in groups if group.kind == "usage" for name in group.ignored}
+    for name in options.ignore:
+        idle[f"--ignore {name}: no usage log here has that column"] = folded(name) not in ignored
     for why in filter(idle.get, idle):
         raise UserError(f"{why}. Leave the option out.")
 

@@ -31,6 +31,7 @@ _NAMES = {
     "latitude": ("latitude", "lat|doublelatitude|.*latitude"),
     "longitude": ("longitude", "lon|lng|long|doublelongitude|.*longitude"),
     "count": ("count", "uses|launches"),
+    "users": ("users", "(n|num|active|unique|distinct|connected)(users|subscribers)|subscribers"),
     "bytes": ("bytes", "traffic|(total|traffic|data|volume|size)bytes"),
     "host": ("host", "hostname|domain|sni|url"),
     "user_agent": ("useragent", "ua|agent"),

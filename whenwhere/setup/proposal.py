@@ -10,12 +10,13 @@ from whenwhere.inputs.containers.layout import folded
 from whenwhere.inputs.discovery.sources import (
     Misfit,
     check_inputs,
+    find_inputs,
     plan_source,
     shown_name,
 )
 from whenwhere.inputs.formats import USER_IN_NAME, USER_IN_ROWS
-from whenwhere.inputs.reading import Reading
-from whenwhere.settings import LogSource, SensorSource, Source
+from whenwhere.inputs.reading import InputFile, Reading
+from whenwhere.settings import MINUTES_PER_DAY, SensorSource, Source, UsageSettings
 from whenwhere.settings_file import SETTINGS_FILE, parse_settings
 from whenwhere.setup.choices import (
     SIDE_TABLES,
@@ -28,10 +29,12 @@ from whenwhere.setup.choices import (
 )
 from whenwhere.setup.globs import GlobSearch
 from whenwhere.setup.owners import owners_by_name
+from whenwhere.setup.sampling import sample_period_minutes
 from whenwhere.setup.survey import HAS_NO_ROWS, SHAPES, Group, Options, survey
 from whenwhere.setup.toml_lines import assignment, comment
 
-_LOG_SOURCES: dict[str, type[Source]] = {"usage": LogSource, "sensors": SensorSource}
+_LOG_SOURCES: dict[str, type[Source]] = {"usage": UsageSettings, "sensors": SensorSource}
+_USUAL_BINS = comment("The width of a record is bin_minutes = 30.")
 
 
 def init_project(folder: Path, given: Sequence[Path], options: Options) -> tuple[str, list[str]]:
@@ -50,11 +53,23 @@ def init_project(folder: Path, given: Sequence[Path], options: Options) -> tuple
         if not any(folded(name) in map(folded, group.sample.columns) for group in groups):
             raise UserError(f"--column: no plain table among the files has a column {name!r}.")
     text = "\n".join(_Proposal(folder, given, groups, options, left_out).lines()) + "\n"
-    check_inputs(folder, parse_settings(text, "The proposed settings"))
+    settings = parse_settings(text, "The proposed settings")
+    check_inputs(folder, settings)
+    if any(group.shape is shapes.TOTALS for group in groups):
+        text = text.replace(_USUAL_BINS, _bins_of_totals(find_inputs(folder, settings, "usage")))
     make_private(folder)
     with path.open("x", encoding="utf-8") as file:
         file.write(text)
     return text, name_left_out(left_out)
+
+
+def _bins_of_totals(files: Sequence[InputFile]) -> str:
+    period = sample_period_minutes(files)
+    if not period:
+        return _USUAL_BINS
+    if period > MINUTES_PER_DAY:
+        raise UserError(f"The totals come every {period} minutes. Give them for each day or less.")
+    return "\n".join([comment("How often the totals come."), assignment("bin_minutes", period)])
 
 
 class _Proposal:
@@ -86,15 +101,12 @@ class _Proposal:
             if others:
                 raise UserError(f"No one glob fits {usage.files[0]} and the other usage files.")
             yield from lines
-            yield comment("The width of a record is bin_minutes = 30.")
-            if (
-                "app_id" not in usage.columns
-                and usage.format == "table"
-                and not self._only("rules")
-            ):
+            yield _USUAL_BINS
+            if usage.shape is shapes.ACCESS_LOG and not self._only("rules"):
                 raise UserError(
                     f"{usage.files[0]} is an access log, with no apps. Give a table of rules too; "
-                    "`whenwhere learn-rules` makes one from a labelled sample."
+                    "`whenwhere learn-rules` makes one from a labelled sample. To read it "
+                    "without apps, give --ignore for each column of hosts, agents or destinations."
                 )
             yield from self._side_tables(*SIDE_TABLES["usage"])
         if sensors := [group for group in self._groups if group.kind == "sensors"]:
@@ -175,6 +187,7 @@ class _Proposal:
             "encoding": encoding != "utf-8" and has_text_files(group) and encoding,
             "sensor": group.sensor,
             "columns": group.renamed,
+            "ignore_columns": group.kind == "usage" and group.ignored,
         }
         return {key: value for key, value in keys.items() if value}
 
@@ -194,5 +207,5 @@ class _Proposal:
 
 def _lacks_users(group: Group) -> bool:
     if group.format == "table":
-        return group.is_log and "user_id" not in group.columns
+        return group.is_log and "user_id" not in group.columns and group.shape is not shapes.TOTALS
     return group.format not in (*USER_IN_ROWS, *USER_IN_NAME)

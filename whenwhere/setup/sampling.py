@@ -11,11 +11,13 @@ from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout
 from whenwhere.inputs.parsing import dates
 from whenwhere.inputs.parsing.cleaning import IS_KEPT, clean_batches
-from whenwhere.inputs.reading import Reading, about_file
+from whenwhere.inputs.reading import InputFile, Reading, about_file
 from whenwhere.setup.columns import positions
 from whenwhere.setup.survey import Group
+from whenwhere.usage.totals import period_minutes
 
 _FILES_SAMPLED = 30
+_ROWS_OF_TOTALS = 2_000_000
 _POSITIONS = pl.Schema(dict.fromkeys(shapes.POSITION, pl.Float64()))
 
 
@@ -36,6 +38,18 @@ def _positions(group: Group, encoding: str) -> Iterator[pl.DataFrame]:
                 batch = next(clean_batches(path, reading), None)
             if batch is not None:
                 yield batch.filter(IS_KEPT).select(shapes.POSITION).drop_nulls()
+
+
+def sample_period_minutes(files: Sequence[InputFile]) -> int | None:
+    """How often some locations report, in the first files of a log of totals."""
+    parts = []
+    for file in files[:_FILES_SAMPLED]:
+        with about_file(file.name):
+            for batch in clean_batches(file.path, file.reading):
+                parts.append(batch.filter(IS_KEPT).select("location_id", "local_time"))
+                if sum(map(len, parts)) > _ROWS_OF_TOTALS:
+                    return period_minutes(pl.concat(parts).lazy())
+    return period_minutes(pl.concat(parts).lazy()) if parts else None
 
 
 def propose_time_format(group: Group, encoding: str) -> str | None:

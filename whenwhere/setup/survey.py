@@ -3,9 +3,10 @@
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 import polars as pl
 
@@ -22,6 +23,7 @@ from whenwhere.inputs.reading import about_file
 from whenwhere.inputs.shapes import POSITION, REQUEST, Shape
 from whenwhere.settings import check_encoding
 from whenwhere.setup import columns as guessing
+from whenwhere.setup import operator_logs
 from whenwhere.setup.path_words import SENSOR_WORDS
 from whenwhere.timezones import check_zone
 
@@ -50,6 +52,9 @@ class Options:
     sensor: str | None = None
     user: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
+    ignore: tuple[str, ...] = ()
+    # What the caller expects of a table that may be a lifelog's cells or call records.
+    expected: Literal["usage", "sensors"] | None = None
 
     def check(self) -> None:
         """Raises if an option is wrong whatever the files hold."""
@@ -65,6 +70,8 @@ class Options:
                 )
             if not theirs:
                 raise UserError(f"--column needs the file's name too, as in {ours}=NAME.")
+        if both := set(map(folded, self.ignore)) & set(map(folded, self.columns.values())):
+            raise UserError(f"--column and --ignore both name {min(both)!r}. Give one.")
         for option, value, ours in (
             ("user", self.user, "user_id"),
             ("sensor", self.sensor, "sensor"),
@@ -94,6 +101,11 @@ class Group:
     notes: list[str] = field(default_factory=list)
     # Only the files' names say which sensor it is.
     sensor_is_in_name: bool = False
+    # Of a usage log in a plain table, which may lack apps or users.
+    shape: Shape | None = None
+    ignored: list[str] = field(default_factory=list)
+    # Every column that was recognised, whether or not this kind reads it.
+    guessed: dict[str, str] = field(default_factory=dict)
 
     @property
     def is_log(self) -> bool:
@@ -136,8 +148,42 @@ def survey(given: Sequence[Path], options: Options) -> tuple[list[Group], dict[P
         if isinstance(group, str):
             left_out[path] = group
         elif group:
-            groups.setdefault(group.key, group).files.append(path)
+            first = groups.setdefault(group.key, group)
+            first.files.append(path)
+            first.ignored = list(dict.fromkeys([*first.ignored, *group.ignored]))
+    logs = [group for group in groups.values() if group.is_log]
+    if len(logs) == 1 and _may_be_call_records(logs[0], options):
+        with about_file(logs[0].files[0]):
+            _settle_cells(logs[0], options)
     return list(groups.values()), left_out
+
+
+def _may_be_call_records(group: Group, options: Options) -> bool:
+    has_towers = group.sensor == "cell" and "location_id" in group.guessed
+    is_open = not options.sensor and options.expected != "sensors"
+    return has_towers and is_open and "user_id" in group.columns and "rssi" not in group.columns
+
+
+def _settle_cells(group: Group, options: Options) -> None:
+    """Makes a usage log of a table of cells, if that is what it is."""
+    if options.expected == "usage" or operator_logs.are_call_records(group.sample, group.columns):
+        records = _operators_group(shapes.CALL_LOG, group.sample, group.guessed, group.times)
+        group.kind, group.sensor, group.shape = records.kind, None, records.shape
+        group.columns, group.notes = records.columns, records.notes
+        group.ignored += records.ignored
+
+
+def _operators_group(
+    shape: Shape, sample: pl.DataFrame, columns: dict[str, str], times: Collection[str]
+) -> Group:
+    group = _group("usage", columns, shape)
+    group.ignored = operator_logs.columns_to_ignore(shape, sample, columns, times)
+    group.notes.append(
+        "These are totals, with no users. They give the tables of load, and no others."
+        if shape is shapes.TOTALS
+        else "These records name no app. Every table that needs none is built."
+    )
+    return group
 
 
 def reason_of(error: UserError, path: Path) -> str:
@@ -187,17 +233,40 @@ def _has_rows_in(path: Path, layout: Layout, encoding: str) -> bool:
 
 
 def _as_table(path: Path, sample: pl.DataFrame, options: Options) -> Group | str:
+    ignored = [name for name in sample.columns if folded(name) in map(folded, options.ignore)]
+    sample = sample.drop(ignored)
     columns = guessing.guess_columns(sample, options.columns)
     times = guessing.time_candidates(sample, columns)
-    group = _as_log(path, columns, options) if times else _as_side_table(sample, columns)
+    group: Group | str
+    if not times:
+        group = _as_side_table(sample, columns)
+    elif shape := _operators_shape(sample, columns, times, options):
+        group = _operators_group(shape, sample, columns, times)
+    else:
+        group = _as_log(path, columns, options)
     if isinstance(group, Group):
-        group.sample, group.times = sample, times
-        if group.is_log:
+        group.sample, group.times, group.guessed = sample, times, columns
+        group.ignored += ignored
+        if group.is_log and group.shape not in (shapes.CALL_LOG, shapes.TOTALS):
             _find_app_events(group, options)
         is_vouched_for = options.sensor or app_events.EVENT_TYPE in group.columns
         if group.kind == "sensors" and not is_vouched_for and aware.is_unread_table(path):
             return "is a table of AWARE's that is not read. If it is a log, give --sensor"
     return group
+
+
+def _operators_shape(
+    sample: pl.DataFrame, columns: dict[str, str], times: dict[str, pl.DataFrame], options: Options
+) -> Shape | None:
+    is_other_log = columns.keys() & {"app_id", "sensor", *REQUEST} or (
+        columns.keys() >= {"category", "user_id"}
+    )
+    is_lifelog = options.sensor or options.user or options.expected == "sensors"
+    if "location_id" not in columns or is_other_log or is_lifelog:
+        return None
+    is_chosen = folded(options.columns.get("location_id", "")) == folded(columns["location_id"])
+    clock = next(iter(times.values()))["clock"]
+    return operator_logs.operators_shape(sample, columns, clock, is_chosen)
 
 
 def _find_app_events(group: Group, options: Options) -> None:
@@ -281,4 +350,5 @@ def _as_side_table(sample: pl.DataFrame, columns: dict[str, str]) -> Group | str
 
 def _group(kind: str, columns: Mapping[str, str], shape: Shape | None = None) -> Group:
     ours = (shape or SHAPES[kind]).columns
-    return Group(kind, "table", [], {name: columns[name] for name in ours if name in columns})
+    read = {name: columns[name] for name in ours if name in columns}
+    return Group(kind, "table", [], read, shape=shape)

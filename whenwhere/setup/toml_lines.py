@@ -9,6 +9,8 @@ def assignment(key: str, value: object) -> str:
     """tomlkit does the quoting, so that no name can break out of its string."""
     if isinstance(value, dict):
         return f"{key} = {{ {', '.join(assignment(*item) for item in value.items())} }}"
+    if key == "ignore_columns":
+        return f"{key} = {tomlkit.item(value).as_string()}"
     if isinstance(value, list) and len(value) > 1:
         return "\n".join(
             [f"{key} = [", *(f"    {tomlkit.item(path).as_string()}," for path in value), "]"]

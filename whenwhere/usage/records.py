@@ -1,5 +1,6 @@
 """The paper's records (section 2): binned from the log, and packed into arrays for the sampler."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
@@ -8,20 +9,29 @@ import polars as pl
 
 from whenwhere.arrays import Floats, Ints, load_array, run_offsets
 from whenwhere.database import Rows, query
+from whenwhere.errors import UserError
+from whenwhere.frames import Frame, column_names, to_polars, usage_log_of, with_user
 from whenwhere.ordering import require_sorted
 from whenwhere.settings import MINUTES_PER_DAY, Method
 from whenwhere.shards import user_keys
+from whenwhere.tables.usage import USAGE_LOG
 
 Side = Literal["location", "app"]
 SIDES: tuple[Side, Side] = ("location", "app")
 RECORD = ("user_id", "bin_start")
 NO_APP = ""
 """The `app_id` of every row of a log without apps. No input can give an app this id."""
+WITHOUT_APPS = "The log has no app_id, so no app can be predicted. Its locations can."
 
 
 def with_app_column(log: pl.LazyFrame) -> pl.LazyFrame:
     """The log, with `NO_APP` in every row if it has no `app_id`."""
     return log if "app_id" in log.collect_schema() else log.with_columns(app_id=pl.lit(NO_APP))
+
+
+def targets_of(vocabulary: Mapping[Side, pl.Series]) -> tuple[Side, ...]:
+    """The sides that can be predicted. A log without apps has only its locations."""
+    return ("location",) if NO_APP in vocabulary["app"] else SIDES
 
 
 def other_side(side: Side) -> Side:
@@ -33,6 +43,25 @@ def bin_records(usage_log: Rows, bin_minutes: int, timezone: str) -> pl.DataFram
     """`usage_records`, sorted by user and bin. Functions that take records rely on that order."""
     tables = {"usage_log": usage_log}
     return query("usage/bin_records", tables, timezone=timezone, bin_minutes=bin_minutes)
+
+
+def records_of_frame(log: Frame, bin_minutes: int, timezone: str) -> pl.DataFrame:
+    """`usage_records` of a caller's log. It lacks apps only if no column could name them."""
+    names = column_names(log)
+    if "app_id" not in names:
+        rows = with_user(to_polars(log, ("time", "location_id"), USAGE_LOG.schema.names()), log)
+        if unknown := [name for name in names if name not in rows]:
+            raise UserError(
+                f"The frame has no column 'app_id', and {unknown[0]!r} may name the app. Rename "
+                "it, or drop it if the log has no apps."
+            )
+        if "user_id" not in names:
+            raise UserError("The frame has no column 'user_id' or 'app_id'. It needs one of them.")
+        log = with_app_column(rows.lazy())
+    rows = usage_log_of(log, timezone)
+    if 0 < (rows["app_id"] == NO_APP).sum() < rows.height:
+        raise UserError("app_id is empty in some rows. Either every row names an app, or none.")
+    return bin_records(rows, bin_minutes, timezone)
 
 
 def sample_users(usage_records: Rows, users: int, seed: int) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from whenwhere.database import Rows, query
 from whenwhere.errors import UserError, impersonal
 from whenwhere.settings import MINUTES_PER_DAY
 
-SAMPLED_LOCATIONS = 200
+_SAMPLED_LOCATIONS = 200
 _LEAST_REGULAR_SHARE = 0.9
 
 
@@ -17,7 +17,7 @@ def period_minutes(totals: pl.LazyFrame) -> int | None:
     have no row do not lengthen it.
     """
     location = pl.col("location_id")
-    sample = totals.select(location.unique().sort().head(SAMPLED_LOCATIONS)).collect().to_series()
+    sample = totals.select(location.unique().sort().head(_SAMPLED_LOCATIONS)).collect().to_series()
     gaps = (
         totals.filter(location.is_in(sample.implode()))
         .select(location, pl.col("local_time").dt.round("1m"))

@@ -46,6 +46,11 @@ def recognises(path: Path) -> bool:
     return content_suffix(path) in tables.SUFFIXES and not _PROSE.fullmatch(path.name)
 
 
+def is_qualifier(name: str) -> bool:
+    """Whether a column gives the zone of a time or the side of a coordinate."""
+    return any(pattern.fullmatch(folded(name)) for _, pattern in _QUALIFIERS.values())
+
+
 def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
     """Yields the columns that `plan` matched, from whichever container holds them."""
     return tables.read_batches(path, reading.layout, reading.fields)

@@ -15,7 +15,7 @@ from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.aum.chain import Chain
 from whenwhere.usage.aum.priors import Priors
 from whenwhere.usage.aum.time_models import Timing, time_sums
-from whenwhere.usage.records import RECORD, SIDES, Side, record_number
+from whenwhere.usage.records import NO_APP, RECORD, SIDES, Side, record_number
 
 
 @dataclass(frozen=True)
@@ -107,6 +107,12 @@ def count_user_patterns(assigned: pl.DataFrame) -> pl.DataFrame:
         table = table.join(counts, on=key)
     share = pl.col("records") / pl.col("records").sum().over("user_id")
     return table.with_columns(share=share).sort(key)
+
+
+def list_user_patterns(assigned: pl.DataFrame) -> pl.DataFrame:
+    """`count_user_patterns` as users see it: a log without apps lists none."""
+    apps = pl.col("apps").list.filter(pl.element().struct.field("id") != NO_APP)
+    return count_user_patterns(assigned).with_columns(apps)
 
 
 def positions_in(known: pl.Series, ids: pl.Series) -> Ints:

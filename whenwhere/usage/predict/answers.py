@@ -14,7 +14,7 @@ from whenwhere.timezones import on_the_wall
 from whenwhere.usage.aum.model import positions_in
 from whenwhere.usage.predict.forecast import Forecaster, in_pieces, pieces
 from whenwhere.usage.predict.history import History
-from whenwhere.usage.records import SIDES, Side, bin_hour, other_side
+from whenwhere.usage.records import SIDES, Side, bin_hour, other_side, targets_of
 
 PREDICTED_RANKS = 3
 _OPTIONAL = {
@@ -122,7 +122,8 @@ def forecast_day(
     questions = hours.with_columns(pl.col("time", "local_time") + pl.duration(minutes=29))
     rows = as_rows(questions.with_row_index("query_id"), history.bin_minutes)
     parts = [pl.DataFrame(schema=hours.schema | _LISTED)]
-    for target, ids in history.vocabulary.items():
+    for target in targets_of(history.vocabulary):
+        ids = history.vocabulary[target]
         for which, forecast in in_pieces(forecaster, history, history.encode(rows, target), target):
             items = forecast.top(ranks)
             question = np.repeat(np.arange(len(items)), items.shape[1])

@@ -10,7 +10,7 @@ import polars as pl
 
 from whenwhere.database import scan
 from whenwhere.errors import UserError
-from whenwhere.frames import Frame, to_polars, usage_log_of, usage_rows, with_user
+from whenwhere.frames import Frame, to_polars, usage_rows, with_user
 from whenwhere.inputs.formats.table import SOLE_USER
 from whenwhere.inputs.shapes import QUESTIONS
 from whenwhere.settings import MINUTES_PER_DAY
@@ -19,14 +19,21 @@ from whenwhere.usage.predict.default_model import BestModel
 from whenwhere.usage.predict.evaluation import measures
 from whenwhere.usage.predict.forecast import in_pieces
 from whenwhere.usage.predict.history import History, held_out
-from whenwhere.usage.records import SIDES, Side, bin_records, read_vocabulary
+from whenwhere.usage.records import (
+    SIDES,
+    WITHOUT_APPS,
+    Side,
+    read_vocabulary,
+    records_of_frame,
+    targets_of,
+)
 
 _FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True, repr=False)
 class UsagePredictor:
-    """A log has `user_id`, `time`, `location_id`, `app_id` and, optionally, `count`.
+    """A log has `user_id`, `time`, `location_id` and, optionally, `app_id` and `count`.
 
     Times are datetimes. Those without a zone are on the clock of `timezone`.
     """
@@ -40,7 +47,7 @@ class UsagePredictor:
         """Learns from a log whose rows may be in any order. An empty log is refused."""
         if bin_minutes < 1 or MINUTES_PER_DAY % bin_minutes:
             raise UserError(f"bin_minutes must divide a day, and {bin_minutes} does not.")
-        records = _records(log, timezone, bin_minutes)
+        records = records_of_frame(log, bin_minutes, timezone)
         if records.is_empty():
             raise UserError("The log has no rows to fit.")
         history = History.of_records(records, read_vocabulary(records), bin_minutes)
@@ -48,16 +55,16 @@ class UsagePredictor:
 
     def predict_proba(self, questions: Frame, target: Side, top: int | None = None) -> pl.DataFrame:
         """As `whenwhere predict`, but `query_id` defaults to the row and `top` to all."""
-        _check_target(target)
+        self._check_target(target)
         rows = self._asked(questions, *QUESTIONS.columns, "count")
         count = top or len(self.history.vocabulary[target])
         return answer(self.model.forecaster(self.history), self.history, rows, target, count)
 
     def score(self, log: Frame, target: Side) -> dict[str, float]:
         """Means over a later log's records, of those items that the model knows."""
-        _check_target(target)
+        self._check_target(target)
         known = pl.col(f"{target}_id").is_in(self.history.vocabulary[target].implode())
-        rows = held_out(_records(log, self.timezone, self.history.bin_minutes), known)
+        rows = held_out(records_of_frame(log, self.history.bin_minutes, self.timezone), known)
         if rows.is_empty():
             raise UserError(f"The log has no {target} that the model knows.")
         questions = self.history.encode(rows, target)
@@ -69,13 +76,13 @@ class UsagePredictor:
         return scores.mean().row(0, named=True)
 
     def sample(self, moments: Frame, seed: int = 0) -> pl.DataFrame:
-        """Draws a location and then an app for each `user_id` and `time`.
+        """Draws a location and then any app for each `user_id` and `time`.
 
         The result is personal data, and must not be handed out.
         """
         rng, asked = np.random.default_rng(seed), self._asked(moments)
         drawn = with_user(to_polars(moments, ["time"], ["user_id"]), moments)["user_id", "time"]
-        for side in self.history.vocabulary:
+        for side in targets_of(self.history.vocabulary):
             rows = as_rows(
                 asked.with_columns(drawn.drop("user_id", "time")), self.history.bin_minutes
             )
@@ -118,11 +125,8 @@ class UsagePredictor:
         rows = usage_rows(frame, self.timezone, required, optional)
         return rows if "query_id" in rows else rows.with_row_index("query_id")
 
-
-def _check_target(target: str) -> None:
-    if target not in SIDES:
-        raise UserError(f"target must be 'location' or 'app', not {target!r}.")
-
-
-def _records(log: Frame, timezone: str, bin_minutes: int) -> pl.DataFrame:
-    return bin_records(usage_log_of(log, timezone), bin_minutes, timezone)
+    def _check_target(self, target: str) -> None:
+        if target not in SIDES:
+            raise UserError(f"target must be 'location' or 'app', not {target!r}.")
+        if target not in targets_of(self.history.vocabulary):
+            raise UserError(WITHOUT_APPS)

@@ -17,7 +17,7 @@ from whenwhere.usage.predict.forecast import Forecast, in_pieces
 from whenwhere.usage.predict.history import History, held_out, is_late
 from whenwhere.usage.predict.predictors import MODELS, Model, Training
 from whenwhere.usage.predict.question_kinds import FITTED_KINDS, kinds_of
-from whenwhere.usage.records import Side, read_vocabulary, record_number
+from whenwhere.usage.records import SIDES, Side, read_vocabulary, record_number, targets_of
 
 SCORED_USERS = 1000
 MEASURES = ("bc", "residual", "log_loss", "top1", "top5")
@@ -95,12 +95,13 @@ def measures(forecast: Forecast, truth: sparse.csr_array) -> dict[str, Floats]:
     return {name: np.bincount(question, term).astype(np.float64) for name, term in terms.items()}
 
 
-def summarise(user_sums: pl.DataFrame, seed: int) -> pl.DataFrame:
+def summarise(user_sums: pl.DataFrame, seed: int, targets: Sequence[Side] = SIDES) -> pl.DataFrame:
     """`prediction_scores`: means over records, with 95% intervals from resampling users."""
     scores = []
     by_key = user_sums.sort("user_id").partition_by(_KEY, as_dict=True)
     for name, model in MODELS.items():
-        for key in ((target, name, split) for target in model.targets for split in SPLITS):
+        answered = (target for target in model.targets if target in targets)
+        for key in ((target, name, split) for target in answered for split in SPLITS):
             score: dict[str, object] = dict(zip(_KEY, key, strict=True), records=0)
             users = by_key.get(key)
             if users is None:
@@ -134,6 +135,7 @@ def break_down(user_sums: pl.DataFrame, usage_quality: pl.DataFrame) -> pl.DataF
     value = pl.col("value")
     return (
         users.unpivot(_TRAITS, index=[*_KEY, "user_id", "scored", *MEASURES], variable_name="trait")
+        .filter((pl.col("trait") != "apps") | (value > 0))
         .sort("user_id")
         .with_columns(quarter=((value.rank("min") - 1) * 4 // pl.len() + 1).over(*_KEY, "trait"))
         .group_by(*_KEY, "trait", "quarter")
@@ -194,9 +196,11 @@ def _trial(
     truths = {side: history.counts(rows, side, len(user_ids)) for side in vocabulary}
     parts = []
     for name, model in models.items():
+        if not (targets := [side for side in model.targets if side in targets_of(vocabulary)]):
+            continue
         missing = model.missing_input(training)
         forecaster = None if missing else model.fit(training)
-        for target in model.targets:
+        for target in targets:
             key = {"target": pl.lit(target), "model": pl.lit(name), "split": pl.lit(split)}
             if forecaster is None:
                 parts.append(pl.DataFrame({"reason": [missing]}).with_columns(**key))

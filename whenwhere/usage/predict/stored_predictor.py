@@ -13,7 +13,7 @@ from whenwhere.usage.predict.forecast import Forecaster
 from whenwhere.usage.predict.history import History
 from whenwhere.usage.predict.predictors import of_paper
 from whenwhere.usage.predict.question_kinds import FEATURES_OF
-from whenwhere.usage.records import SIDES, sample_users
+from whenwhere.usage.records import SIDES, sample_users, targets_of
 
 POPULATION_USERS = 5000
 _WEIGHTS, _VOCABULARY = "weights.npz", "vocabulary.parquet"
@@ -49,7 +49,7 @@ def fit_predictor(fit: StoredFit, shards: Sequence[Path], seed: int, folder: Pat
     model.save(folder / _WEIGHTS)
     vocabulary = {side: ids.implode() for side, ids in history.vocabulary.items()}
     pl.DataFrame(vocabulary).write_parquet(folder / _VOCABULARY)
-    return pl.concat(
+    weights = pl.concat(
         pl.DataFrame(
             {
                 "target": side,
@@ -59,6 +59,7 @@ def fit_predictor(fit: StoredFit, shards: Sequence[Path], seed: int, folder: Pat
         )
         for (side, kind), ranker in model.rankers.items()
     )
+    return weights.filter(pl.col("target").is_in(targets_of(history.vocabulary)))
 
 
 def forecaster(fit: StoredFit, history: History, folder: Path) -> Forecaster:
