@@ -49,4 +49,9 @@ def stated_load(step: Step, bin_minutes: int, timezone: str) -> pl.DataFrame:
     """Adds up the totals that the log states for each location and bin."""
     totals = step.totals().select("location_id", "time", "local_time", "count", "bytes", "users")
     require_whole_periods(totals, bin_minutes)
-    return bin_totals(totals.collect(), bin_minutes, timezone)
+    # From a file, DuckDB need not hold the whole log in memory.
+    scratch = step.work_folder(LOCATION_LOAD) / "totals.parquet"
+    totals.sink_parquet(scratch, compression="lz4", mkdir=True)
+    load = bin_totals([scratch], bin_minutes, timezone)
+    scratch.unlink()
+    return load

@@ -2,7 +2,7 @@ import pytest
 
 from pipelines.commands.run import run
 from resources.project import Project
-from tests.support import ask, build, command
+from tests.support import ask, build, command, write_project
 from whenwhere.errors import UserError
 
 SETTINGS = 'timezone = "UTC"\n[usage]\npath = "log.csv"\nbin_minutes = 60\n'
@@ -10,12 +10,12 @@ LOG = "time,location_id,count,imsi\n2024-03-01 08:00,a,3,u\n2024-03-01 09:00,a,4
 
 
 def test_a_project_follows_the_kind_of_its_log(tmp_path):
-    (tmp_path / "log.csv").write_text(LOG)
-    (tmp_path / "whenwhere.toml").write_text(SETTINGS + 'columns = { user_id = "imsi" }')
+    write_project(tmp_path, SETTINGS + 'columns = { user_id = "imsi" }', log=LOG)
     build(tmp_path, "usage_records")
-    (tmp_path / "whenwhere.toml").write_text(SETTINGS + 'ignore_columns = ["imsi"]')
+    write_project(tmp_path, SETTINGS + 'ignore_columns = ["imsi"]')
     build(tmp_path, "location_load")
-    assert ask(tmp_path, "select uses, users from location_load") == [(3, None), (4, None)]
+    load = ask(tmp_path, "select uses, users from location_load")
+    assert load.rows() == [(3, None), (4, None)]
     assert not (tmp_path / ".whenwhere/tables/usage_records").exists()
     assert "left out: it needs users" in command("status", tmp_path)
     with pytest.raises(UserError, match="patterns needs users"):

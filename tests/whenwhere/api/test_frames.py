@@ -127,7 +127,7 @@ def test_bad_readings_are_refused(frame, keywords, message):
 @pytest.mark.parametrize(
     ("frame", "message"),
     [
-        (LOG.drop("app_id"), "no column 'app_id'"),
+        (LOG.drop("location_id"), "no column 'location_id'"),
         (LOG.with_columns(pl.col("app_id").shift()), "app_id is missing in 1 of"),
         (LOG.with_columns(count=0), "count must be a whole number"),
         (LOG.with_columns(count=1.5), "count must be a whole number"),

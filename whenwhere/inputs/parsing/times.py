@@ -93,9 +93,21 @@ def to_instants(times: pl.DataFrame, zone: str, writers: Sequence[pl.Series]) ->
         is_second = (stepped_back.cum_max() & (stepped_back.sum() == 1)).over(
             clock.dt.date(), *batch, *(writer.gather(repeated) for writer in writers)
         )
+        if [writer.name for writer in writers] == ["location_id"]:
+            is_second |= _ends_doubled_run(times.with_columns(writers), batch).gather(repeated)
         chosen = times[repeated].select(pl.when(is_second).then("latest").otherwise("instant"))
         times = times.with_columns(times["instant"].scatter(repeated, chosen.to_series()))
     return times.select("instant", "latest")
+
+
+def _ends_doubled_run(totals: pl.DataFrame, batch: Sequence[str]) -> pl.Series:
+    """Hourly totals never step back: their repeated hour has twice a location's usual rows."""
+    location, rows = [*batch, "location_id"], pl.col("rows")
+    runs = totals.with_columns(run=pl.col("clock").rle_id().over(location)).with_columns(
+        rows=pl.len().over(*location, "run"), place=pl.int_range(pl.len()).over(*location, "run")
+    )
+    is_doubled = rows == 2 * rows.filter(pl.col("place") == 0).median().over(location)
+    return runs.select(is_doubled & (2 * pl.col("place") >= rows)).to_series()
 
 
 def _formatted(rows: pl.DataFrame, time_format: str) -> pl.DataFrame:
