@@ -6,8 +6,6 @@ from assets.registry import builds
 from resources.build.step import Step
 from whenwhere.database import query
 from whenwhere.tables.network import BUSY_HOURS, LOCATION_LOAD
-from whenwhere.tables.usage import USAGE_RECORDS
-from whenwhere.usage.network.shard_totals import add_up_shards
 
 
 @builds(BUSY_HOURS, graph="usage", bridged=False, reads=[LOCATION_LOAD])

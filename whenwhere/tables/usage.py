@@ -19,7 +19,7 @@ from whenwhere.tables.schema import (
 )
 
 LOCATION_ID = Column("location_id", TEXT, "The location as in the input, or its H3 cell.")
-APP_ID = Column("app_id", TEXT, "The app, exactly as in the input.")
+APP_ID = Column("app_id", TEXT, "The app, exactly as in the input; empty if the log has no apps.")
 _COUNT = Column("count", INTEGER, "Uses of the app.")
 _BYTES = Column("bytes", INTEGER, "Traffic; null if the log has none.", nullable=True)
 _PATTERN_ID = Column("pattern_id", INTEGER, "The pattern. Its id lasts, and is never used again.")
