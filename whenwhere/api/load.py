@@ -1,0 +1,76 @@
+"""The forecast of a network's load, and its anomalies, from a frame."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import polars as pl
+
+from whenwhere.api.keywords import validated
+from whenwhere.errors import UserError
+from whenwhere.frames import Frame, column_names, to_polars, usage_log_of
+from whenwhere.settings import Settings
+from whenwhere.usage.load.anomalies import find_anomalies
+from whenwhere.usage.load.forecast import forecast_load
+from whenwhere.usage.load.scores import score_forecast
+from whenwhere.usage.records import bin_records
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LoadForecast:
+    """Each location's usual load, the week that follows from it, and what departs from it."""
+
+    _load: pl.DataFrame
+    _bin_minutes: int
+    _timezone: str
+
+    @classmethod
+    def fit(cls, log: Frame, timezone: str, *, bin_minutes: int = 30) -> Self:
+        """To what `read_usage` gives, or a frame with `time` and `location_id`.
+
+        A row is one use, or `count` of them. With `bytes` or `user_id`, those are forecast too.
+        Times with no zone are on the clock of `timezone`. For totals, `bin_minutes` must be their
+        period or a multiple of it.
+        """
+        section = {"path": "log", "bin_minutes": bin_minutes}
+        checked = validated(Settings, {"timezone": timezone, "usage": section})
+        bin_minutes = checked.lookup("usage.bin_minutes")
+        if "uses" in column_names(log) and "count" not in column_names(log):
+            raise UserError("Each row would count as one use. Rename the column 'uses' to 'count'.")
+        rows = to_polars(log, ("time", "location_id"), ("user_id", "count", "bytes"))
+        if "count" in rows and rows["count"].dtype.is_numeric():
+            rows = rows.filter(pl.col("count").ne_missing(0))
+        if rows.is_empty():
+            raise UserError("The log has no uses to fit.")
+        has_users = "user_id" in rows and rows["user_id"].count() > 0
+        # Rows of one location are in order through a repeated hour, as those of one user are.
+        rows = rows if has_users else rows.with_columns(user_id="location_id")
+        uses = usage_log_of(rows.with_columns(app_id=pl.lit("")), timezone)
+        load = (
+            bin_records(uses, bin_minutes, timezone)
+            .group_by("location_id", "bin_start", "local_time")
+            .agg(
+                uses=pl.sum("count"),
+                bytes=pl.when(pl.count("bytes") > 0).then(pl.sum("bytes")),
+                users=pl.n_unique("user_id") if has_users else pl.lit(None, pl.Int64),
+            )
+        )
+        return cls(load.sort("location_id", "bin_start"), bin_minutes, timezone)
+
+    @cached_property
+    def forecast(self) -> pl.DataFrame:
+        """The table `load_forecast`."""
+        return forecast_load(self._load.lazy(), self._bin_minutes, self._timezone).collect()
+
+    @cached_property
+    def scores(self) -> pl.DataFrame:
+        """The table `load_forecast_scores`."""
+        return score_forecast(self._load.lazy(), self._bin_minutes, self._timezone)
+
+    @cached_property
+    def anomalies(self) -> pl.DataFrame:
+        """The table `load_anomalies`, the largest first."""
+        return find_anomalies(self._load.lazy(), self._bin_minutes, self._timezone)
+
+    def __repr__(self) -> str:
+        return f"<LoadForecast of locations: {self._load['location_id'].n_unique():,}>"

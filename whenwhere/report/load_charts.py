@@ -1,0 +1,80 @@
+"""Charts of the load's forecast and anomalies. They name no location, since the UI shows them."""
+
+import polars as pl
+
+from whenwhere.report.vega_lite import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    Chart,
+    Spec,
+    mark,
+    name,
+    number,
+    sized,
+)
+
+_MOST_SPANS = 200
+_KINDS = {"domain": ["drop", "surge", "feed"], "range": [BLUE, ORANGE, GREY]}
+_MEASURES = {"domain": ["uses", "bytes", "users"], "range": [BLUE, ORANGE, GREEN]}
+
+
+def coming_week(load_forecast: pl.LazyFrame) -> Chart:
+    """The mean over locations of the forecast uses, and of their intervals' ends."""
+    means = load_forecast.group_by("local_time").agg(pl.mean("uses", "uses_low", "uses_high"))
+    rows = means.sort("local_time").with_columns(_as_utc("local_time")).collect(engine="streaming")
+    x = _clock("local_time", "%a %e %b")
+    band = mark(
+        {"type": "area", "opacity": 0.2},
+        x=x,
+        y=number("uses_low", "Uses in a bin"),
+        y2={"field": "uses_high"},
+    )
+    spec = sized({"layer": [band, mark("line", x=x, y=number("uses", "Uses in a bin"))]}, 820, 160)
+    return Chart("The coming week", rows, spec, "The average location, and its 80% interval.")
+
+
+def backtest(scores: pl.DataFrame) -> Chart:
+    """Of `load_forecast_scores`."""
+    lines = mark(
+        {"type": "line", "point": True},
+        x=name("days_ahead", "Days ahead", sort="ascending", axis={"labelAngle": 0}),
+        y=number("relative_error", "Relative error"),
+        color=name("measure", scale=_MEASURES),
+    )
+    even = mark({"type": "rule", "color": GREY}, y={"datum": 1})
+    spec = sized({"layer": [even, lines]}, 420, 160)
+    return Chart("The forecast's error", scores, spec, "Under 1 beats repeating last week.")
+
+
+def largest_anomalies(anomalies: pl.DataFrame) -> Chart:
+    """Of `load_anomalies`."""
+    rows = anomalies.head(_MOST_SPANS).select(
+        "kind", _as_utc("local_start_time"), excess=pl.col("observed") - pl.col("expected")
+    )
+    points = mark(
+        {"type": "circle", "size": 60},
+        x=_clock("local_start_time", "%e %b %H:%M"),
+        y=number("excess", "Uses above the usual", axis={"format": "~s"}),
+        color=name("kind", scale=_KINDS),
+    )
+    note = f"Up to {_MOST_SPANS} spans, each at its start."
+    return Chart("The largest anomalies", rows, sized(points, 820, 160), note)
+
+
+def _as_utc(column: str) -> pl.Expr:
+    """Vega would read a time with no zone on the machine's own clock."""
+    return pl.col(column).dt.strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _clock(column: str, labels: str) -> Spec:
+    axis = {"format": labels, "tickCount": 7}
+    scale = {"type": "utc"}
+    return {
+        "field": column,
+        "type": "temporal",
+        "title": "Local time",
+        "scale": scale,
+        "axis": axis,
+    }

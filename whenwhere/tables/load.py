@@ -1,0 +1,60 @@
+"""The forecast of each location's load, its scores, and the anomalies in it."""
+
+from whenwhere.tables.schema import INSTANT, INTEGER, REAL, TEXT, WALL_CLOCK, Column, Table
+from whenwhere.tables.usage import USAGE_RECORDS
+
+MEASURES = ("uses", "bytes", "users")
+
+
+def _forecast_of(measure: str) -> tuple[Column, ...]:
+    is_optional = measure != "uses"
+    absent = " Null if the log has none." * is_optional
+    return (
+        Column(measure, REAL, f"The {measure} to expect.{absent}", is_optional),
+        Column(f"{measure}_low", REAL, "The lower end of their 80% interval.", is_optional),
+        Column(f"{measure}_high", REAL, "The upper end of that interval.", is_optional),
+    )
+
+
+LOAD_FORECAST = Table(
+    "load_forecast",
+    "One row per location and time bin, from the end of the log through the 7 days after its last "
+    "day. Locations with no use in the last 8 weeks are left out.",
+    key=("location_id", "bin_start"),
+    columns=(
+        *USAGE_RECORDS.pick("location_id", "bin_start", "local_time"),
+        *(column for measure in MEASURES for column in _forecast_of(measure)),
+    ),
+)
+
+LOAD_FORECAST_SCORES = Table(
+    "load_forecast_scores",
+    "One row per measure and day of a backtest, which forecasts the log's last 7 days from those "
+    "before, at up to 2,000 locations. A log of under 8 days has none.",
+    key=("measure", "days_ahead"),
+    columns=(
+        Column("measure", TEXT, "`uses`, `bytes` or `users`."),
+        Column("days_ahead", INTEGER, "1 for the first day that was held out."),
+        Column("bins", INTEGER, "The bins that were scored, over all locations."),
+        Column("error", REAL, "The forecast's mean absolute error in a bin."),
+        Column("last_week_error", REAL, "That of repeating the same bin of the week before."),
+        Column("relative_error", REAL, "The first over the second; under 1 is better.", True),
+        Column("coverage", REAL, "The share of bins that fell within the 80% interval."),
+    ),
+)
+
+LOAD_ANOMALIES = Table(
+    "load_anomalies",
+    "One row per span of time in which a location, or the whole feed, had far from its usual uses.",
+    key=("rank",),
+    columns=(
+        Column("rank", INTEGER, "1 for the largest gap between `observed` and `expected`."),
+        Column("location_id", TEXT, "The location. Null for the feed.", nullable=True),
+        Column("kind", TEXT, "`drop`, `surge`, or `feed` for much of the network at once."),
+        Column("start_time", INSTANT, "The start of the span's first bin."),
+        Column("end_time", INSTANT, "The end of its last bin."),
+        Column("local_start_time", WALL_CLOCK, "The start on the local wall clock."),
+        Column("expected", REAL, "The usual uses in the span."),
+        Column("observed", INTEGER, "The uses in the log."),
+    ),
+)

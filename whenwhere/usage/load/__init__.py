@@ -1,0 +1,1 @@
+"""The usual load of each location, and the forecast and anomalies that follow from it."""

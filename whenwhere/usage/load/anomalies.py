@@ -1,0 +1,126 @@
+"""Lists each drop and surge at a location, and each fault of the feed, as one span."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from whenwhere.arrays import Flags
+from whenwhere.errors import counted
+from whenwhere.tables.load import LOAD_ANOMALIES
+from whenwhere.timezones import from_the_wall
+from whenwhere.usage.load.grid import DAY, Grid
+from whenwhere.usage.load.history import HISTORY_DAYS, History, Judged, logged_span
+from whenwhere.usage.load.joint_drops import POOLED_LOCATIONS, joint_drops
+from whenwhere.usage.load.spans import runs
+from whenwhere.usage.load.usual import Loads
+
+_SPAN = ("location_id", "kind", "start_time", "end_time", "expected", "observed")
+_SPANS = {name: LOAD_ANOMALIES.schema[name] for name in (*_SPAN, "local_start_time")}
+# Each stretch of a long log is judged with so many days on either side.
+_MARGIN_DAYS = 7
+
+
+def find_anomalies(location_load: pl.LazyFrame, bin_minutes: int, timezone: str) -> pl.DataFrame:
+    """`load_anomalies`, the largest first."""
+    spans = [pl.DataFrame(schema=_SPANS)]
+    for history, is_own in _stretches(location_load, bin_minutes, timezone):
+        spans += _spans_in(history, is_own)
+    size = (pl.col("observed") - pl.col("expected")).abs()
+    rows = _joined(pl.concat(spans)).sort(-size, "start_time", "location_id", "kind")
+    rows = rows.with_row_index("rank", 1).with_columns(pl.col("expected").round(1))
+    return LOAD_ANOMALIES.conform(rows).collect()
+
+
+def name_latest(anomalies: pl.DataFrame, location_load: pl.LazyFrame) -> str | None:
+    """Counts by kind the spans that reach into the log's last 24 hours. It names no location."""
+    if anomalies.is_empty():
+        return None
+    last_bin = location_load.select(pl.max("bin_start")).collect(engine="streaming").to_series()
+    latest = anomalies.filter(pl.col("end_time") > pl.lit(last_bin).first() - DAY)
+    nouns = {"feed": "feed fault", "drop": "drop", "surge": "surge"}
+    counts = {noun: latest.filter(kind=kind).height for kind, noun in nouns.items()}
+    found = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
+    return f"the log's last day has {found}, which load_anomalies lists" if found else None
+
+
+def _stretches(
+    location_load: pl.LazyFrame, bin_minutes: int, timezone: str
+) -> Iterator[tuple[History, Flags]]:
+    """Histories that overlap, each with the cells that it answers for."""
+    if (span := logged_span(location_load)) is None:
+        return
+    first_date, days = span[0].date(), (span[1].date() - span[0].date()).days + 1
+    step = days if days <= HISTORY_DAYS else HISTORY_DAYS - 2 * _MARGIN_DAYS
+    for own in range(0, days, step):
+        start = max(min(own - _MARGIN_DAYS, days - HISTORY_DAYS), 0)
+        grid = Grid(first_date + start * DAY, min(days, HISTORY_DAYS), bin_minutes, timezone)
+        day = start + np.arange(grid.cells) // grid.slots
+        history = History(location_load, grid, *span)
+        if len(history.location_ids):
+            yield history, (day >= own) & (day < own + step)
+
+
+def _spans_in(history: History, is_own: Flags) -> Iterator[pl.DataFrame]:
+    grid, is_fault, total = history.grid, history.is_feed_fault, history.totals[:1]
+    usual = history.fit(np.where(is_fault, np.nan, total)).expected(history.weekdays)
+    nowhere = pl.Series([None], dtype=pl.String)
+    yield _spans(grid, nowhere, "feed", (is_fault & is_own)[None], total, usual)
+    for location_ids, judged in _judged_blocks(history):
+        for kind, flags in (("drop", judged.is_drop), ("surge", judged.is_surge)):
+            loads = judged.observed, judged.expected
+            yield _spans(grid, location_ids, kind, flags & is_own, *loads)
+
+
+def _judged_blocks(history: History) -> Iterator[tuple[pl.Series, Judged]]:
+    """The busiest locations come first, and are also judged together."""
+    by_uses = history.location_uses["location_id"]
+    busiest = by_uses.head(POOLED_LOCATIONS)
+    blocks = history.blocks(["uses"], busiest.sort())
+    uses = np.concatenate([block.loads["uses"] for block in blocks])
+    judged = history.judge(uses[busiest.arg_sort().arg_sort().to_numpy()])
+    is_drop = judged.is_drop | (joint_drops(judged) & ~judged.is_surge)
+    yield busiest, judged._replace(is_drop=is_drop)
+    for block in history.blocks(["uses"], by_uses.slice(len(busiest)).sort()):
+        yield block.location_ids, history.judge(block.loads["uses"])
+
+
+def _spans(
+    grid: Grid, location_ids: pl.Series, kind: str, flags: Flags, observed: Loads, expected: Loads
+) -> pl.DataFrame:
+    """A row for each run of flags, less the unknown bins at its ends."""
+    series, starts, ends = runs(flags)
+    where = np.nonzero(flags)
+    cells = pl.DataFrame(
+        {
+            "span": np.arange(len(series)).repeat(ends - starts),
+            "series": where[0],
+            "cell": where[1],
+            "observed": observed[where].astype(np.float64) * grid.exposure[where[1]],
+            "expected": expected[where].astype(np.float64) * grid.exposure[where[1]],
+        }
+    )
+    spans = (
+        cells.drop_nans("observed")
+        .group_by("span", "series")
+        .agg(pl.sum("observed", "expected"), start=pl.min("cell"), end=pl.max("cell") + 1)
+    )
+    start, end = (grid.local_times.gather(spans[name]) for name in ("start", "end"))
+    return spans.select(
+        location_id=location_ids.gather(spans["series"]),
+        kind=pl.lit(kind),
+        start_time=from_the_wall(start, grid.timezone),
+        end_time=from_the_wall(end, grid.timezone),
+        expected="expected",
+        observed=pl.col("observed").round().cast(pl.Int64),
+        local_start_time=start,
+    )
+
+
+def _joined(spans: pl.DataFrame) -> pl.DataFrame:
+    """Mends the spans that the edge of a stretch has cut."""
+    goes_on = pl.col("start_time") == pl.col("end_time").shift().over("location_id", "kind")
+    ordered = spans.sort("location_id", "kind", "start_time")
+    return ordered.group_by("location_id", "kind", span=(~goes_on).fill_null(True).cum_sum()).agg(
+        pl.min("start_time", "local_start_time"), pl.max("end_time"), pl.sum("expected", "observed")
+    )

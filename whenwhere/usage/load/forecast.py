@@ -1,0 +1,179 @@
+"""The coming week's load: the usual load, corrected by a recent level that fades."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from polars.io.plugins import register_io_source
+from scipy.special import ndtri
+
+from whenwhere.arrays import Ints
+from whenwhere.tables.load import LOAD_FORECAST, MEASURES
+from whenwhere.usage.load.grid import Block, Grid
+from whenwhere.usage.load.history import History, Judged, latest_history
+from whenwhere.usage.load.spans import runs
+from whenwhere.usage.load.usual import TINY, Loads, median_of_known
+
+FORECAST_DAYS = 7
+_Z_OF_INTERVAL = float(ndtri(0.9))
+# A drop or surge that is still going after so long is the new level.
+_LASTING_DAYS = 2
+# In standard deviations: how far one bin can pull the recent level.
+_RECENT_CLIP = 1.5
+
+
+class _Memory(NamedTuple):
+    """How far back a recent level looks, how much of it is kept, and how fast that fades."""
+
+    half_life_hours: float
+    weight: float
+    fading_hours: float
+
+
+_MEMORIES = (_Memory(48, 0.6, 240), _Memory(3, 0.6, 12))
+
+
+class Band(NamedTuple):
+    """A forecast and its 80% interval, as locations × bins."""
+
+    middle: Loads
+    low: Loads
+    high: Loads
+
+
+def forecast_load(location_load: pl.LazyFrame, bin_minutes: int, timezone: str) -> pl.LazyFrame:
+    """`load_forecast`, in the order of its key. A sink holds only a few blocks of it at once."""
+
+    def pieces(
+        columns: list[str] | None, predicate: pl.Expr | None, rows: int | None, _: int | None
+    ) -> Iterator[pl.DataFrame]:
+        for piece in _forecast_blocks(location_load, bin_minutes, timezone):
+            wanted = piece if predicate is None else piece.filter(predicate)
+            yield wanted.select(columns or pl.all())
+
+    return register_io_source(pieces, schema=LOAD_FORECAST.schema)
+
+
+def _forecast_blocks(
+    location_load: pl.LazyFrame, bin_minutes: int, timezone: str
+) -> Iterator[pl.DataFrame]:
+    if (history := latest_history(location_load, bin_minutes, timezone)) is None:
+        return
+    bins = coming_bins(history)
+    for block in history.blocks(measures_in(location_load)):
+        locations = len(block.location_ids)
+        rows = bins.select("bin_start", "local_time")[np.tile(np.arange(len(bins)), locations)]
+        columns = {"location_id": block.location_ids.gather(np.arange(locations).repeat(len(bins)))}
+        for measure, band in forecast_block(history, block, bins).items():
+            for suffix, values in zip(("", "_low", "_high"), band, strict=True):
+                columns[measure + suffix] = pl.Series(values.ravel(), nan_to_null=True)
+        absent = {
+            name: None for name in LOAD_FORECAST.schema if name not in {*columns, *rows.columns}
+        }
+        yield (
+            LOAD_FORECAST.conform(rows.with_columns(**columns, **absent))
+            .with_columns(pl.selectors.float().round(3))
+            .collect()
+        )
+
+
+def measures_in(location_load: pl.LazyFrame) -> list[str]:
+    """Those of uses, bytes and users that the log has."""
+    counts = location_load.select(pl.col(MEASURES).count()).collect(engine="streaming")
+    return [measure for measure in MEASURES if counts[measure].item()]
+
+
+def coming_bins(history: History) -> pl.DataFrame:
+    """The rest of the last day and seven more days, with cells that go on from the history's."""
+    return _extended(history.grid).bins().filter(pl.col("local_time") > history.last)
+
+
+def forecast_block(history: History, block: Block, bins: pl.DataFrame) -> dict[str, Band]:
+    """Each measure's forecast for `coming_bins`. Uses tell which bins to learn from."""
+    judged = history.judge(block.loads["uses"])
+    lessons = _lessons(judged, history)
+    cells, bands = bins["cell"].to_numpy().astype(np.int64), {}
+    for measure, load in block.loads.items():
+        middle, variance = _moments(history, load * lessons, cells)
+        scale = ~judged.is_retired[:, None] * np.ones(len(cells), np.float32)
+        if measure != "users":
+            scale *= bins["exposure"].to_numpy()
+        band = _band(middle * scale, variance * scale)
+        # Such as bytes, at a location whose rows never gave any.
+        is_absent = np.isnan(load).any(axis=1, where=history.is_logged) & ~(load > 0).any(axis=1)
+        bands[measure] = Band(
+            *(np.where(np.reshape(is_absent, (-1, 1)), np.nan, part) for part in band)
+        )
+    return bands
+
+
+def _extended(grid: Grid) -> Grid:
+    return replace(grid, days=grid.days + FORECAST_DAYS)
+
+
+def _lessons(judged: Judged, history: History) -> Loads:
+    """A factor for each past bin: NaN to leave it out, or what brings it to a new, lasting level.
+
+    A silent location is expected back.
+    """
+    is_unusual, slots = judged.is_drop | judged.is_surge, history.grid.slots
+    factors = np.where(is_unusual | np.isnan(judged.observed), np.float32("nan"), np.float32(1))
+    for location, start, end in zip(*runs(is_unusual), strict=True):
+        if end - start < _LASTING_DAYS * slots or end <= history.grid.cells - slots:
+            continue
+        observed, expected = (part[location, start:end] for part in judged[:2])
+        is_known = ~np.isnan(observed)
+        if np.nansum(observed[-slots:]):
+            factors[location, :start] *= observed[is_known].sum() / (
+                expected[is_known].sum() + TINY
+            )
+            factors[location, start:end] = np.where(is_known, 1, np.nan)
+    return factors
+
+
+def _moments(history: History, load: Loads, cells: Ints) -> tuple[Loads, Loads]:
+    """The mean and variance of the load in the coming cells."""
+    grid, usual = history.grid, history.fit(load)
+    is_known = ~np.isnan(load)
+    observed, expected = np.nan_to_num(load), usual.expected(history.weekdays) * is_known
+    day, slot = np.divmod(cells, grid.slots)
+    weekdays = np.append(history.weekdays, _extended(grid).weekdays[grid.days :])
+    middle = usual.level[:, -1] * usual.profile[:, weekdays[day], slot]
+    dispersion = usual.dispersion[:, 0] * usual.level[:, -1]
+    burst = dispersion.mean(axis=1, keepdims=True)
+
+    reach = _RECENT_CLIP * np.sqrt(burst * expected)
+    observed = np.clip(observed, expected - reach, expected + reach + _RECENT_CLIP * burst)
+
+    hours = grid.bin_minutes / 60
+    age_hours = np.maximum(cells[0] - 1 - np.arange(grid.cells, dtype=np.float32), 0) * hours
+    ahead_hours = ((cells - cells[0] + 0.5) * hours).astype(np.float32)
+    for memory in _MEMORIES:
+        weights = 0.5 ** np.minimum(age_hours / memory.half_life_hours, 60)
+        seen, due = ((part @ weights)[:, None] + 2 * burst for part in (observed, expected))
+        ratio = (seen + TINY) / (due + TINY)
+        middle *= ratio ** (memory.weight * 0.5 ** (ahead_hours / memory.fading_hours))
+        expected *= ratio
+
+    drift = _weekly_drift(usual.level[..., 0], is_known.sum(axis=1, keepdims=True) / grid.slots)
+    return middle, dispersion[:, slot] * middle + (drift * middle) ** 2
+
+
+def _weekly_drift(level: Loads, known_days: Loads) -> Loads:
+    """How far the level may move in a week, as a share. A short history leaves more doubt."""
+    steps = np.abs(np.log(level[:, -1:] / level[:, -FORECAST_DAYS:][:, :1]))
+    if level.shape[1] > FORECAST_DAYS:
+        steps = median_of_known(np.abs(np.log(level[:, 7:] / level[:, :-7])), axis=1)
+    return np.asarray(np.hypot(steps, 0.3 / np.maximum(known_days, 1)), np.float32)
+
+
+def _band(mean: Loads, variance: Loads) -> Band:
+    """A gamma distribution's quantiles (Wilson–Hilferty), as whole numbers around the mean."""
+    spread = np.sqrt(variance) / (3 * mean + TINY)
+    low, high = (
+        np.round(mean * np.maximum(1 - spread**2 + z * spread, 0) ** 3)
+        for z in (-_Z_OF_INTERVAL, _Z_OF_INTERVAL)
+    )
+    return Band(mean, np.minimum(low, np.floor(mean)), np.maximum(high, mean))

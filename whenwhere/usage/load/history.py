@@ -1,0 +1,187 @@
+"""Some weeks of a network's load, and what is known of the network as a whole in them.
+
+A bin with no row is zero, unless the log has not begun or has ended, the feed has failed, or the
+location is not in service. Then it is unknown.
+"""
+
+import datetime as dt
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from whenwhere.arrays import Flags, Ints
+from whenwhere.usage.load.feed import feed_faults
+from whenwhere.usage.load.grid import Block, Grid, blocks, within
+from whenwhere.usage.load.spans import DROP_FACTOR, SURGE_FACTOR, evidence, in_spans
+from whenwhere.usage.load.usual import SATURDAY, SUNDAY, TINY, Loads, Usual, fit_usual
+
+HISTORY_DAYS = 56
+_RETIRED_AFTER_DAYS = 5
+# A silence is no accident if so many of its bins would otherwise have had a use.
+_TELLING_BINS = 10
+_SAMPLED_LOCATIONS = 300
+
+
+class Judged(NamedTuple):
+    """Uses beside their usual. Arrays are locations × cells."""
+
+    observed: Loads
+    expected: Loads
+    dispersion: Loads
+    is_drop: Flags
+    is_surge: Flags
+    is_retired: Flags
+    """One for each location."""
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """The part of `location_load` on a grid, for a log whose bins start from `first` to `last`."""
+
+    location_load: pl.LazyFrame
+    grid: Grid
+    first: dt.datetime
+    last: dt.datetime
+
+    @cached_property
+    def location_ids(self) -> pl.Series:
+        """Those with any row on the grid, sorted."""
+        return self.location_uses["location_id"].sort()
+
+    @cached_property
+    def location_uses(self) -> pl.DataFrame:
+        """Their total `uses`, the busiest first."""
+        sums = within(self.location_load, self.grid).group_by("location_id").agg(pl.sum("uses"))
+        return sums.collect(engine="streaming").sort("uses", "location_id", descending=True)
+
+    def sample(self, locations: int) -> pl.Series:
+        """At most so many ids, spread evenly."""
+        return self.location_ids.gather_every(len(self.location_ids) // (locations + 1) + 1)
+
+    def blocks(self, measures: list[str], location_ids: pl.Series | None = None) -> Iterator[Block]:
+        """Of all locations, unless some are given."""
+        ids = self.location_ids if location_ids is None else location_ids
+        return blocks(self.location_load, self.grid, ids, measures)
+
+    @cached_property
+    def is_logged(self) -> Flags:
+        """For each cell. A log that starts or ends within a day may hold only part of that bin."""
+        first, last = self.grid.cells_of(pl.Series([self.first, self.last]))
+        if last - first > 2:
+            first += first % self.grid.slots > 0
+            last -= (last + 1) % self.grid.slots > 0
+        cells = np.arange(self.grid.cells)
+        return np.asarray((cells >= first) & (cells <= last) & (self.grid.exposure > 0))
+
+    @cached_property
+    def weekdays(self) -> Ints:
+        """Of each day. A holiday, whose load is shaped like a Sunday's, counts as one."""
+        weekdays = self.grid.weekdays
+        if (weekdays == SUNDAY).sum() == 0:
+            return weekdays
+        load = self._by_day(np.where(self.is_logged, self._sampled_uses, np.nan))
+        profile = fit_usual(load, weekdays).profile
+        size = profile.mean(axis=(1, 2), keepdims=True) + TINY
+        # Bins in which the feed gave nothing say nothing of the kind of day.
+        is_fed = np.nansum(load, axis=0) > 0
+        roots = np.sqrt(np.nan_to_num(load) / size)
+
+        def distance(usual: Loads) -> Loads:
+            other = np.sqrt(usual / size) * is_fed
+            overlap = (roots * other).sum(axis=(0, 2)) ** 2 / ((other**2).sum(axis=(0, 2)) + TINY)
+            return np.asarray((roots**2).sum(axis=(0, 2)) - overlap)
+
+        own = distance(profile[:, :SATURDAY].mean(axis=1, keepdims=True))
+        is_like_sunday = distance(profile[:, [SUNDAY]]) < 0.8 * own
+        return np.where(is_like_sunday & (weekdays < SATURDAY), SUNDAY, weekdays)
+
+    @cached_property
+    def totals(self) -> Loads:
+        """The network's uses, and its locations with any use, in each cell."""
+        rows = within(self.location_load, self.grid).filter(pl.col("uses") > 0)
+        sums = rows.group_by("local_time").agg(pl.sum("uses"), pl.len()).collect(engine="streaming")
+        cells = self.grid.cells_of(sums["local_time"])
+        uses, active = (np.bincount(cells, sums[name], self.grid.cells) for name in ("uses", "len"))
+        exposure = np.where(self.is_logged, self.grid.exposure, np.nan)
+        # A location that is active in a longer bin still counts once.
+        passes = exposure if 60 % self.grid.bin_minutes == 0 else exposure / exposure
+        return np.stack([uses / exposure, active / passes]).astype(np.float32)
+
+    @cached_property
+    def is_feed_fault(self) -> Flags:
+        """For each cell: whether much of the whole network's load is missing, or there twice."""
+        locations = len(self.location_ids)
+        is_fault = feed_faults(self.totals, self._sampled_uses, locations, self.weekdays)
+        return np.asarray(is_fault & (self.is_logged | (self.grid.exposure == 0)))
+
+    def fit(self, load: Loads) -> Usual:
+        """To series × cells."""
+        return fit_usual(self._by_day(load), self.weekdays)
+
+    def judge(self, uses: Loads) -> Judged:
+        """Fits the usual load twice, the second time without what the first found unusual."""
+        is_known = self.is_logged & ~self.is_feed_fault
+        is_in_service, is_retired = self._service(uses > 0, is_known)
+        observed = np.where(is_known & is_in_service, uses, np.nan)
+        found = _, _, is_drop, is_surge = self._compare(observed, observed)
+        if len(again := np.flatnonzero((is_drop | is_surge).any(axis=1))):
+            ordinary = np.where(is_drop[again] | is_surge[again], np.nan, observed[again])
+            for whole, part in zip(found, self._compare(observed[again], ordinary), strict=True):
+                whole[again] = part
+        return Judged(observed, *found, is_retired)
+
+    def _compare(self, observed: Loads, ordinary: Loads) -> tuple[Loads, Loads, Flags, Flags]:
+        usual = self.fit(ordinary)
+        expected, dispersion = usual.expected(self.weekdays), usual.dispersions()
+        is_drop = in_spans(evidence(observed, expected, dispersion, DROP_FACTOR))
+        is_surge = in_spans(evidence(observed, expected, dispersion, SURGE_FACTOR))
+        return expected, dispersion, is_drop, is_surge & ~is_drop
+
+    def _service(self, is_used: Flags, is_known: Flags) -> tuple[Flags, Flags]:
+        """When each location is in service, which includes the silent days that retire it."""
+        is_used = is_used & self.is_logged
+        first = is_used.argmax(axis=1)
+        end = self.grid.cells - is_used[:, ::-1].argmax(axis=1)
+        known_before = np.append(0, np.cumsum(is_known))
+        used = is_used.sum(axis=1)
+        # Half a day is added, or one short burst would pass for a life of constant use.
+        rate = used / (known_before[end] - known_before[first] + self.grid.slots / 2)
+        silent, patience = (
+            known_before[-1] - known_before[end],
+            _RETIRED_AFTER_DAYS * self.grid.slots,
+        )
+        is_new = (known_before[first] * rate > _TELLING_BINS) & (first > self.grid.slots / 2)
+        is_retired = (silent >= patience) & (silent * rate > _TELLING_BINS)
+        start, end = first * is_new, np.where(is_retired, end + patience, self.grid.cells)
+        cells = np.arange(self.grid.cells)
+        return (cells >= start[:, None]) & (cells < end[:, None]), is_retired
+
+    @cached_property
+    def _sampled_uses(self) -> Loads:
+        sample = self.blocks(["uses"], self.sample(_SAMPLED_LOCATIONS))
+        return np.concatenate([block.loads["uses"] for block in sample])
+
+    def _by_day(self, load: Loads) -> Loads:
+        return load.reshape(len(load), self.grid.days, -1).astype(np.float32, copy=False)
+
+
+def logged_span(location_load: pl.LazyFrame) -> tuple[dt.datetime, dt.datetime] | None:
+    """The first and last bin's `local_time`, if there are any rows."""
+    time = pl.col("local_time")
+    span = location_load.select(first=time.min(), last=time.max()).collect(engine="streaming")
+    first, last = span.row(0)
+    return None if first is None else (first, last)
+
+
+def latest_history(location_load: pl.LazyFrame, bin_minutes: int, timezone: str) -> History | None:
+    """The last eight weeks of a log, if it has any rows."""
+    if (span := logged_span(location_load)) is None:
+        return None
+    start = dt.datetime.combine(span[1].date() - dt.timedelta(HISTORY_DAYS - 1), dt.time())
+    first, last = logged_span(location_load.filter(pl.col("local_time") >= start)) or span
+    grid = Grid(first.date(), (last.date() - first.date()).days + 1, bin_minutes, timezone)
+    return History(location_load, grid, first, last)

@@ -1,0 +1,180 @@
+"""A location's usual load: a level for each day times a profile for each day of the week.
+
+Loads are arrays of locations × days × slots of the wall clock, with NaN where nothing is known.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
+
+from whenwhere.arrays import Ints
+
+Loads = NDArray[np.float32]
+SATURDAY, SUNDAY = 5, 6
+TINY = 1e-6
+_LEVEL_REACH_DAYS = 5
+_HALF_LIFE_DAYS = 21
+# In mean deviations from the median. The noise is measured from more of the tails.
+_PROFILE_CLIP, _NOISE_CLIP = 1.0, 3.0
+_SMOOTHING_HOURS = 3
+
+
+class Usual(NamedTuple):
+    """The fitted model of some locations."""
+
+    profile: Loads
+    """Locations × 7 weekdays × slots."""
+    level: Loads
+    """Locations × days × 1."""
+    dispersion: Loads
+    """Locations × 1 × slots: the variance over the mean, which is 1 for Poisson counts."""
+
+    def expected(self, weekdays: Ints) -> Loads:
+        """For the days that were fitted, as locations × cells."""
+        return (self.level * self.profile[:, weekdays]).reshape(len(self.level), -1)
+
+    def dispersions(self) -> Loads:
+        """Likewise. They rise with the level, and do not fall with it."""
+        return (self.dispersion * np.maximum(self.level, 1)).reshape(len(self.level), -1)
+
+
+def fit_usual(load: Loads, weekdays: Ints) -> Usual:
+    """Medians say what is far out, and means of the clipped loads then give the profile.
+
+    Medians alone would be zero wherever most bins are empty.
+    """
+    is_weekend = (weekdays >= SATURDAY).astype(np.int64)
+    level = _daily_level(load, is_weekend)
+    values, wider = _clipped(load / level, weekdays, is_weekend)
+    known = (~np.isnan(load)).astype(np.float32)
+    weights = 0.5 ** (np.arange(len(weekdays), dtype=np.float32)[::-1] / _HALF_LIFE_DAYS)
+    on_weekday = (weekdays == np.arange(7)[:, None]).astype(np.float32)
+    sums, counts = (on_weekday * weights) @ values, (on_weekday * weights) @ known
+    precision = counts**2 / ((on_weekday * weights**2) @ known + TINY)
+
+    overall = _pooled(sums) / (_pooled(counts) + TINY)
+    profile = np.broadcast_to(overall, sums.shape)
+    noise, slow_share = _noise(wider, known, is_weekend)
+    kinds = np.arange(7) >= SATURDAY
+    for alike in (np.ones((7, 7)), kinds == kinds[:, None], np.eye(7)):
+        pool = alike.astype(np.float32)
+        gaps = pool @ (sums - counts * profile) / (pool @ counts + TINY)
+        profile = profile + _credible(gaps, profile, noise, slow_share, pool @ precision)
+        profile = np.maximum(profile, 0.02 * overall)
+
+    squares = known * (wider - profile[:, weekdays]) ** 2
+    dispersion = _per_mean(squares, known * profile[:, weekdays])
+    # The profile has seen these days, so they lie closer to it than new ones will.
+    days = _pooled(known) / load.shape[2]
+    dispersion = np.maximum(dispersion, 0.7 * noise) * (1 + 3 / np.maximum(days, 1))
+    return Usual(profile, level, dispersion.astype(np.float32))
+
+
+def median_of_known(values: Loads, axis: int) -> Loads:
+    """As `np.nanmedian`, which is many times slower on short axes. The axis is kept."""
+    ordered = np.sort(values, axis=axis)
+    known = (~np.isnan(values)).sum(axis=axis, keepdims=True)
+    low, high = (np.take_along_axis(ordered, i, axis) for i in ((known - 1) // 2, known // 2))
+    return np.asarray((low + high) / 2)
+
+
+def _pooled(values: Loads) -> Loads:
+    return np.asarray(values.sum(axis=(1, 2), keepdims=True))
+
+
+def _window(values: Loads) -> int:
+    return int(values.shape[2] * _SMOOTHING_HOURS / 48) * 2 + 1
+
+
+def _smoothed(values: Loads) -> Loads:
+    return np.asarray(uniform_filter1d(values, _window(values), axis=2, mode="wrap"))
+
+
+def _per_mean(amounts: Loads, means: Loads) -> Loads:
+    """Their ratio at each time of day, drawn towards that of the whole day."""
+    above, below = (_smoothed(part.sum(axis=1, keepdims=True)) for part in (amounts, means))
+    above, below = (part + 0.2 * part.mean(axis=2, keepdims=True) for part in (above, below))
+    return np.asarray(np.maximum(above, 0) / (below + TINY))
+
+
+def _medians_by(values: Loads, groups: Ints) -> Loads:
+    """For each day, the median over the days of its group."""
+    present, group_of_day = np.unique(groups, return_inverse=True)
+    medians = [median_of_known(values[:, groups == group], axis=1) for group in present]
+    return np.concatenate(medians, axis=1)[:, group_of_day]
+
+
+def _daily_level(load: Loads, is_weekend: Ints) -> Loads:
+    """A running median of daily totals, which follows a lasting step and ignores a short one."""
+    known, values = ~np.isnan(load), np.nan_to_num(load)
+    alike = (is_weekend == np.arange(2)[:, None]).astype(np.float32)
+    shape = (alike @ values / (alike @ known.astype(np.float32) + TINY))[:, is_weekend]
+    totals, usual = values.sum(axis=2), (shape * known).sum(axis=2)
+    counts = (totals > 0) & (2 * usual > shape.sum(axis=2))
+    ratios = np.where(counts, totals / (usual + TINY), np.nan)
+    ratios /= _medians_by(ratios[..., None], is_weekend)[..., 0]
+    reach = _LEVEL_REACH_DAYS
+    padded = np.pad(ratios, ((0, 0), (reach, reach)), constant_values=np.nan)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1, axis=1)
+    level = np.log(np.nan_to_num(median_of_known(windows, axis=2), nan=1))
+    scatter = 1.48 * np.nan_to_num(median_of_known(np.abs(np.log(ratios[..., None]) - level), 1))
+    spread = (level**2).mean(axis=1, keepdims=True)
+    trust = np.clip(1 - 1.57 * scatter**2 / reach / (spread + TINY), 0, 1)
+    return np.asarray(np.exp(trust * level), dtype=np.float32)
+
+
+def _clipped(load: Loads, weekdays: Ints, is_weekend: Ints) -> list[Loads]:
+    """For the profile and for the noise, with 0 where unknown.
+
+    What most weeks have on one weekday, such as a market, is not far out.
+    """
+    roots = np.sqrt(load)
+    of_kind = _medians_by(roots, is_weekend)
+    is_repeated = (np.bincount(weekdays)[weekdays] >= 3)[:, None]
+    of_weekday = np.where(is_repeated, _medians_by(roots, weekdays), of_kind)
+    is_used = (roots + of_kind > 0).astype(np.float32)
+    deviation = _per_mean(np.nan_to_num(np.abs(roots - of_kind)), is_used)
+    deviation = np.maximum(deviation, 0.5)
+    low, high = np.minimum(of_kind, of_weekday), np.maximum(of_kind, of_weekday)
+    # Where most bins are empty, the tail is all the load that there is.
+    close = np.where(high > 0, np.float32(_PROFILE_CLIP), np.float32(_NOISE_CLIP))
+    return [
+        np.fmax(np.clip(roots, low - reach, high + reach), 0) ** 2
+        for reach in (close * deviation, _NOISE_CLIP * deviation)
+    ]
+
+
+def _noise(values: Loads, known: Loads, is_weekend: Ints) -> tuple[Loads, Loads]:
+    """The dispersion among days of one kind, and the share of it that smoothing leaves.
+
+    Without two such days, neighbouring slots tell it.
+    """
+    alike = (is_weekend == np.arange(2)[:, None]).astype(np.float32)
+    sums, counts = alike @ values, alike @ known
+    means = sums / np.maximum(counts, 1)
+    residuals = values - means[:, is_weekend] * known
+    squares = alike @ residuals**2
+    slow_share = _pooled(_smoothed(residuals) ** 2) / (_pooled(squares) + TINY)
+    free = np.maximum(counts - 1, 0) * means
+    pairs = known[..., 1:] * known[..., :-1]
+    steps = _pooled(pairs * np.diff(values) ** 2) / (2 * _pooled(values) + TINY)
+    has_repeats = _pooled(free) > 0.25 * _pooled(sums)
+    dispersion = np.where(has_repeats, _per_mean(squares, free), steps)
+    return np.maximum(dispersion, 1), np.clip(slow_share, 1 / _window(values), 1)
+
+
+def _credible(gaps: Loads, profile: Loads, noise: Loads, slow_share: Loads, days: Loads) -> Loads:
+    """What is left of the gaps from a coarser profile once noise is allowed for (James–Stein).
+
+    Their slow and quick parts are shrunk apart, so thin counts get a smooth profile.
+    """
+    slow = _smoothed(gaps)
+    scale = (days > 0) / (noise * (profile + np.maximum(slow, 0) / 2) + TINY)
+    kept = np.zeros_like(gaps)
+    for part, noise_share in ((slow, slow_share), (gaps - slow, 1 - slow_share)):
+        found = (part**2 * scale * days).sum(axis=2, keepdims=True)
+        by_chance = noise_share * (days > 0).sum(axis=2, keepdims=True, dtype=np.float32)
+        kept += part * np.clip(1 - by_chance / (found + TINY), 0, 1)
+    return kept
