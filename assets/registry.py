@@ -24,6 +24,7 @@ _STAGES = (
     "usage.quality",
     "usage.load",
     "usage.network",
+    "usage.forecast",
     "usage.flows",
     "usage.app_mix",
     "usage.patterns",

@@ -16,6 +16,7 @@ import_after("numba", "whenwhere.kernel_cache")
 
 __all__ = [
     "Diary",
+    "LoadForecast",
     "UsagePatterns",
     "UsagePredictor",
     "UserError",
@@ -26,6 +27,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from whenwhere.api.diary import Diary
+    from whenwhere.api.load import LoadForecast
     from whenwhere.api.patterns import UsagePatterns
     from whenwhere.api.project import open  # noqa: A004
     from whenwhere.api.readers import read_lifelog, read_usage
@@ -35,6 +37,7 @@ else:
     # Each is imported when first used, since every command imports this package.
     _MODULES = {
         "Diary": "api.diary",
+        "LoadForecast": "api.load",
         "UsagePatterns": "api.patterns",
         "UsagePredictor": "usage.predict.estimator",
         "UserError": "errors",

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from whenwhere.report import app_mix_charts, flow_charts, usage_charts
+from whenwhere.report import app_mix_charts, flow_charts, load_charts, usage_charts
 from whenwhere.report.vega_lite import Chart
 
 _PLOTS: dict[str, Callable[[pl.DataFrame], Chart]] = {
@@ -26,7 +26,11 @@ _PLOTS: dict[str, Callable[[pl.DataFrame], Chart]] = {
     "fit_sweeps": usage_charts.convergence,
     "prediction_scores": usage_charts.scores,
     "prediction_calibration": usage_charts.calibration,
+    "load_forecast_scores": load_charts.backtest,
+    "load_anomalies": load_charts.largest_anomalies,
 }
+# Of tables that may not fit in memory.
+_LAZY_PLOTS: dict[str, Callable[[pl.LazyFrame], Chart]] = {"load_forecast": load_charts.coming_week}
 _FILES = [pl.len().alias("files"), pl.col("^rows_.*$").sum()]
 _ON_NEWEST_DAY = pl.col("local_date") == pl.col("local_date").max()
 _ROWS, _USUAL = (pl.col(name).filter(_ON_NEWEST_DAY).sum() for name in ("rows", "expected_rows"))
@@ -54,6 +58,7 @@ _FIGURES = {
     "lifelog_days": _NEWEST_DAY,
     "usage_quality": [pl.col("records", "locations", "apps").median().name.prefix("median_")],
     "record_locations": [pl.sum("is_flip").alias("flips"), pl.count("origin_id").alias("moves")],
+    "load_anomalies": [(pl.col("kind") == k).sum().alias(k) for k in ("drop", "surge", "feed")],
     "releases": [pl.col("total_epsilon", "users", "users_needed").last()],
     "fidelity_metrics": [_metric(name) for name in ("hour_bc", "location_bc", "app_bc")],
     "privacy_metrics": [_metric("membership_auc")],
@@ -90,6 +95,7 @@ def _numbers(rows: pl.LazyFrame, figures: list[pl.Expr]) -> dict[str, float]:
 def key_plot(table: str, rows: pl.LazyFrame) -> str | None:
     """As Markdown."""
     chart = _PLOTS[table](rows.collect()) if table in _PLOTS else None
+    chart = _LAZY_PLOTS[table](rows) if table in _LAZY_PLOTS else chart
     if chart is None or chart.rows.is_empty():
         return None
     return f"![{chart.title}](data:image/png;base64,{base64.b64encode(chart.png()).decode()})"

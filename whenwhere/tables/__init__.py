@@ -9,6 +9,7 @@ from whenwhere.tables import (
     inputs,
     legs,
     lifelog,
+    load,
     network,
     prediction,
     quality,
@@ -19,7 +20,7 @@ from whenwhere.tables import (
 from whenwhere.tables.schema import Table
 
 _MODULES = (
-    *(inputs, usage, network, flows, app_mix, prediction, traces),
+    *(inputs, usage, network, load, flows, app_mix, prediction, traces),
     *(lifelog, legs, diary, contrasts, features, quality, report),
 )
 TABLES = {
