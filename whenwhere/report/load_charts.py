@@ -14,24 +14,28 @@ from whenwhere.report.vega_lite import (
     number,
     sized,
 )
+from whenwhere.tables.load import MEASURES
 
 _MOST_SPANS = 200
 _KINDS = {"domain": ["drop", "surge", "feed"], "range": [BLUE, ORANGE, GREY]}
-_MEASURES = {"domain": ["uses", "bytes", "users"], "range": [BLUE, ORANGE, GREEN]}
+_MEASURES = {"domain": [*MEASURES], "range": [BLUE, ORANGE, GREEN]}
 
 
 def coming_week(load_forecast: pl.LazyFrame) -> Chart:
-    """The mean over locations of the forecast uses, and of their intervals' ends."""
-    means = load_forecast.group_by("local_time").agg(pl.mean("uses", "uses_low", "uses_high"))
+    """The mean over locations of the log's first measure, and of its intervals' ends."""
+    counts = load_forecast.select(pl.col(MEASURES).count()).collect(engine="streaming")
+    measure = max(MEASURES, key=lambda measure: counts[measure].item() > 0)
+    ends = {end: pl.mean(f"{measure}_{end}") for end in ("low", "high")}
+    means = load_forecast.group_by("local_time").agg(middle=pl.mean(measure), **ends)
     rows = means.sort("local_time").with_columns(_as_utc("local_time")).collect(engine="streaming")
-    x = _clock("local_time", "%a %e %b")
+    x, title = _clock("local_time", "%a %e %b"), f"{measure.capitalize()} in a bin"
     band = mark(
         {"type": "area", "opacity": 0.2},
         x=x,
-        y=number("uses_low", "Uses in a bin"),
-        y2={"field": "uses_high"},
+        y=number("low", title),
+        y2={"field": "high"},
     )
-    spec = sized({"layer": [band, mark("line", x=x, y=number("uses", "Uses in a bin"))]}, 820, 160)
+    spec = sized({"layer": [band, mark("line", x=x, y=number("middle", title))]}, 820, 160)
     return Chart("The coming week", rows, spec, "The average location, and its 80% interval.")
 
 
@@ -56,7 +60,7 @@ def largest_anomalies(anomalies: pl.DataFrame) -> Chart:
     points = mark(
         {"type": "circle", "size": 60},
         x=_clock("local_start_time", "%e %b %H:%M"),
-        y=number("excess", "Uses above the usual", axis={"format": "~s"}),
+        y=number("excess", "Load above the usual", axis={"format": "~s"}),
         color=name("kind", scale=_KINDS),
     )
     note = f"Up to {_MOST_SPANS} spans, each at its start."

@@ -7,12 +7,10 @@ MEASURES = ("uses", "bytes", "users")
 
 
 def _forecast_of(measure: str) -> tuple[Column, ...]:
-    is_optional = measure != "uses"
-    absent = " Null if the log has none." * is_optional
     return (
-        Column(measure, REAL, f"The {measure} to expect.{absent}", is_optional),
-        Column(f"{measure}_low", REAL, "The lower end of their 80% interval.", is_optional),
-        Column(f"{measure}_high", REAL, "The upper end of that interval.", is_optional),
+        Column(measure, REAL, f"The {measure} to expect. Null if the log has none.", nullable=True),
+        Column(f"{measure}_low", REAL, "The lower end of their 80% interval.", nullable=True),
+        Column(f"{measure}_high", REAL, "The upper end of that interval.", nullable=True),
     )
 
 
@@ -45,7 +43,7 @@ LOAD_FORECAST_SCORES = Table(
 
 LOAD_ANOMALIES = Table(
     "load_anomalies",
-    "One row per span of time in which a location, or the whole feed, had far from its usual uses.",
+    "One row per span of time in which a location, or the whole feed, had far from its usual load.",
     key=("rank",),
     columns=(
         Column("rank", INTEGER, "1 for the largest gap between `observed` and `expected`."),
@@ -54,7 +52,8 @@ LOAD_ANOMALIES = Table(
         Column("start_time", INSTANT, "The start of the span's first bin."),
         Column("end_time", INSTANT, "The end of its last bin."),
         Column("local_start_time", WALL_CLOCK, "The start on the local wall clock."),
-        Column("expected", REAL, "The usual uses in the span."),
-        Column("observed", INTEGER, "The uses in the log."),
+        Column("measure", TEXT, "`uses`; for totals with no count, `bytes` or else `users`."),
+        Column("expected", REAL, "The usual amount of it in the span."),
+        Column("observed", INTEGER, "The amount in the log."),
     ),
 )

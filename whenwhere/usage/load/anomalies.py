@@ -9,13 +9,13 @@ from whenwhere.arrays import Flags
 from whenwhere.errors import counted
 from whenwhere.tables.load import LOAD_ANOMALIES
 from whenwhere.timezones import from_the_wall
-from whenwhere.usage.load.grid import DAY, Grid
-from whenwhere.usage.load.history import HISTORY_DAYS, History, Judged, logged_span
+from whenwhere.usage.load.grid import DAY, Grid, within
+from whenwhere.usage.load.history import HISTORY_DAYS, History, Judged, logged_span, measures_in
 from whenwhere.usage.load.joint_drops import POOLED_LOCATIONS, joint_drops
 from whenwhere.usage.load.spans import runs
 from whenwhere.usage.load.usual import Loads
 
-_SPAN = ("location_id", "kind", "start_time", "end_time", "expected", "observed")
+_SPAN = ("location_id", "kind", "start_time", "end_time", "measure", "expected", "observed")
 _SPANS = {name: LOAD_ANOMALIES.schema[name] for name in (*_SPAN, "local_start_time")}
 # Each stretch of a long log is judged with so many days on either side.
 _MARGIN_DAYS = 7
@@ -56,39 +56,46 @@ def _stretches(
         start = max(min(own - _MARGIN_DAYS, days - HISTORY_DAYS), 0)
         grid = Grid(first_date + start * DAY, min(days, HISTORY_DAYS), bin_minutes, timezone)
         day = start + np.arange(grid.cells) // grid.slots
-        history = History(location_load, grid, *span)
-        if len(history.location_ids):
+        if measures := measures_in(within(location_load, grid)):
+            history = History(location_load, grid, *span, measures)
             yield history, (day >= own) & (day < own + step)
 
 
 def _spans_in(history: History, is_own: Flags) -> Iterator[pl.DataFrame]:
-    grid, is_fault, total = history.grid, history.is_feed_fault, history.totals[:1]
+    is_fault, total = history.is_feed_fault, history.totals[:1]
     usual = history.fit(np.where(is_fault, np.nan, total)).expected(history.weekdays)
     nowhere = pl.Series([None], dtype=pl.String)
-    yield _spans(grid, nowhere, "feed", (is_fault & is_own)[None], total, usual)
+    yield _spans(history, nowhere, "feed", (is_fault & is_own)[None], total, usual)
     for location_ids, judged in _judged_blocks(history):
         for kind, flags in (("drop", judged.is_drop), ("surge", judged.is_surge)):
             loads = judged.observed, judged.expected
-            yield _spans(grid, location_ids, kind, flags & is_own, *loads)
+            yield _spans(history, location_ids, kind, flags & is_own, *loads)
 
 
 def _judged_blocks(history: History) -> Iterator[tuple[pl.Series, Judged]]:
     """The busiest locations come first, and are also judged together."""
     by_uses = history.location_uses["location_id"]
     busiest = by_uses.head(POOLED_LOCATIONS)
-    blocks = history.blocks(["uses"], busiest.sort())
-    uses = np.concatenate([block.loads["uses"] for block in blocks])
+    measure = history.measures[0]
+    blocks = history.blocks([measure], busiest.sort())
+    uses = np.concatenate([block.loads[measure] for block in blocks])
     judged = history.judge(uses[busiest.arg_sort().arg_sort().to_numpy()])
     is_drop = judged.is_drop | (joint_drops(judged) & ~judged.is_surge)
     yield busiest, judged._replace(is_drop=is_drop)
-    for block in history.blocks(["uses"], by_uses.slice(len(busiest)).sort()):
-        yield block.location_ids, history.judge(block.loads["uses"])
+    for block in history.blocks([measure], by_uses.slice(len(busiest)).sort()):
+        yield block.location_ids, history.judge(block.loads[measure])
 
 
 def _spans(
-    grid: Grid, location_ids: pl.Series, kind: str, flags: Flags, observed: Loads, expected: Loads
+    history: History,
+    location_ids: pl.Series,
+    kind: str,
+    flags: Flags,
+    observed: Loads,
+    expected: Loads,
 ) -> pl.DataFrame:
     """A row for each run of flags, less the unknown bins at its ends."""
+    grid = history.grid
     series, starts, ends = runs(flags)
     where = np.nonzero(flags)
     cells = pl.DataFrame(
@@ -111,6 +118,7 @@ def _spans(
         kind=pl.lit(kind),
         start_time=from_the_wall(start, grid.timezone),
         end_time=from_the_wall(end, grid.timezone),
+        measure=pl.lit(history.measures[0]),
         expected="expected",
         observed=pl.col("observed").round().cast(pl.Int64),
         local_start_time=start,
@@ -121,6 +129,8 @@ def _joined(spans: pl.DataFrame) -> pl.DataFrame:
     """Mends the spans that the edge of a stretch has cut."""
     goes_on = pl.col("start_time") == pl.col("end_time").shift().over("location_id", "kind")
     ordered = spans.sort("location_id", "kind", "start_time")
-    return ordered.group_by("location_id", "kind", span=(~goes_on).fill_null(True).cum_sum()).agg(
+    return ordered.group_by(
+        "location_id", "kind", "measure", span=(~goes_on).fill_null(True).cum_sum()
+    ).agg(
         pl.min("start_time", "local_start_time"), pl.max("end_time"), pl.sum("expected", "observed")
     )

@@ -27,7 +27,7 @@ def feed_faults(totals: Loads, sample: Loads, locations: int, weekdays: Ints) ->
     for _ in range(2):
         ordinary = np.where(is_fault, np.nan, series).reshape(len(series), len(weekdays), -1)
         usual = fit_usual(ordinary, weekdays)
-        expected, noise = usual.expected(weekdays), usual.dispersions()
+        expected, noise = usual.expected(weekdays), usual.drop_dispersions(weekdays)
         ratios = [_fewer_locations(series[2], expected[2], noise[2], locations)]
         if locations > _LOCAL_FAULT_LOCATIONS:
             ratios += [

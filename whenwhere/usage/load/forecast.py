@@ -10,7 +10,7 @@ from polars.io.plugins import register_io_source
 from scipy.special import ndtri
 
 from whenwhere.arrays import Ints
-from whenwhere.tables.load import LOAD_FORECAST, MEASURES
+from whenwhere.tables.load import LOAD_FORECAST
 from whenwhere.usage.load.grid import Block, Grid
 from whenwhere.usage.load.history import History, Judged, latest_history
 from whenwhere.usage.load.spans import runs
@@ -62,7 +62,7 @@ def _forecast_blocks(
     if (history := latest_history(location_load, bin_minutes, timezone)) is None:
         return
     bins = coming_bins(history)
-    for block in history.blocks(measures_in(location_load)):
+    for block in history.blocks(history.measures):
         locations = len(block.location_ids)
         rows = bins.select("bin_start", "local_time")[np.tile(np.arange(len(bins)), locations)]
         columns = {"location_id": block.location_ids.gather(np.arange(locations).repeat(len(bins)))}
@@ -79,20 +79,14 @@ def _forecast_blocks(
         )
 
 
-def measures_in(location_load: pl.LazyFrame) -> list[str]:
-    """Those of uses, bytes and users that the log has."""
-    counts = location_load.select(pl.col(MEASURES).count()).collect(engine="streaming")
-    return [measure for measure in MEASURES if counts[measure].item()]
-
-
 def coming_bins(history: History) -> pl.DataFrame:
     """The rest of the last day and seven more days, with cells that go on from the history's."""
     return _extended(history.grid).bins().filter(pl.col("local_time") > history.last)
 
 
 def forecast_block(history: History, block: Block, bins: pl.DataFrame) -> dict[str, Band]:
-    """Each measure's forecast for `coming_bins`. Uses tell which bins to learn from."""
-    judged = history.judge(block.loads["uses"])
+    """Each measure's forecast for `coming_bins`. The first tells which bins to learn from."""
+    judged = history.judge(block.loads[history.measures[0]])
     lessons = _lessons(judged, history)
     cells, bands = bins["cell"].to_numpy().astype(np.int64), {}
     for measure, load in block.loads.items():
@@ -102,10 +96,10 @@ def forecast_block(history: History, block: Block, bins: pl.DataFrame) -> dict[s
             scale *= bins["exposure"].to_numpy()
         band = _band(middle * scale, variance * scale)
         # Such as bytes, at a location whose rows never gave any.
-        is_absent = np.isnan(load).any(axis=1, where=history.is_logged) & ~(load > 0).any(axis=1)
-        bands[measure] = Band(
-            *(np.where(np.reshape(is_absent, (-1, 1)), np.nan, part) for part in band)
-        )
+        is_absent = (np.isnan(load) & history.is_logged).any(axis=1) & ~(load > 0).any(axis=1)
+        for part in band:
+            part[is_absent] = np.nan
+        bands[measure] = band
     return bands
 
 

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from whenwhere.arrays import Flags, Ints
+from whenwhere.tables.load import MEASURES
 from whenwhere.usage.load.feed import feed_faults
 from whenwhere.usage.load.grid import Block, Grid, blocks, within
 from whenwhere.usage.load.spans import DROP_FACTOR, SURGE_FACTOR, evidence, in_spans
@@ -31,7 +32,7 @@ class Judged(NamedTuple):
 
     observed: Loads
     expected: Loads
-    dispersion: Loads
+    drop_dispersion: Loads
     is_drop: Flags
     is_surge: Flags
     is_retired: Flags
@@ -46,6 +47,8 @@ class History:
     grid: Grid
     first: dt.datetime
     last: dt.datetime
+    measures: list[str]
+    """Those that the log has. The first is judged, and stands for "uses" here."""
 
     @cached_property
     def location_ids(self) -> pl.Series:
@@ -55,7 +58,9 @@ class History:
     @cached_property
     def location_uses(self) -> pl.DataFrame:
         """Their total `uses`, the busiest first."""
-        sums = within(self.location_load, self.grid).group_by("location_id").agg(pl.sum("uses"))
+        sums = (
+            within(self.location_load, self.grid).group_by("location_id").agg(uses=self._uses.sum())
+        )
         return sums.collect(engine="streaming").sort("uses", "location_id", descending=True)
 
     def sample(self, locations: int) -> pl.Series:
@@ -102,7 +107,11 @@ class History:
     @cached_property
     def totals(self) -> Loads:
         """The network's uses, and its locations with any use, in each cell."""
-        rows = within(self.location_load, self.grid).filter(pl.col("uses") > 0)
+        rows = (
+            within(self.location_load, self.grid)
+            .select("local_time", uses=self._uses)
+            .filter(pl.col("uses") > 0)
+        )
         sums = rows.group_by("local_time").agg(pl.sum("uses"), pl.len()).collect(engine="streaming")
         cells = self.grid.cells_of(sums["local_time"])
         uses, active = (np.bincount(cells, sums[name], self.grid.cells) for name in ("uses", "len"))
@@ -136,9 +145,9 @@ class History:
 
     def _compare(self, observed: Loads, ordinary: Loads) -> tuple[Loads, Loads, Flags, Flags]:
         usual = self.fit(ordinary)
-        expected, dispersion = usual.expected(self.weekdays), usual.dispersions()
+        expected, dispersion = usual.expected(self.weekdays), usual.drop_dispersions(self.weekdays)
         is_drop = in_spans(evidence(observed, expected, dispersion, DROP_FACTOR))
-        is_surge = in_spans(evidence(observed, expected, dispersion, SURGE_FACTOR))
+        is_surge = in_spans(evidence(observed, expected, usual.dispersions(), SURGE_FACTOR))
         return expected, dispersion, is_drop, is_surge & ~is_drop
 
     def _service(self, is_used: Flags, is_known: Flags) -> tuple[Flags, Flags]:
@@ -162,11 +171,21 @@ class History:
 
     @cached_property
     def _sampled_uses(self) -> Loads:
-        sample = self.blocks(["uses"], self.sample(_SAMPLED_LOCATIONS))
-        return np.concatenate([block.loads["uses"] for block in sample])
+        sample = self.blocks(self.measures[:1], self.sample(_SAMPLED_LOCATIONS))
+        return np.concatenate([block.loads[self.measures[0]] for block in sample])
+
+    @property
+    def _uses(self) -> pl.Expr:
+        return pl.col(self.measures[0]).cast(pl.Float64)
 
     def _by_day(self, load: Loads) -> Loads:
         return load.reshape(len(load), self.grid.days, -1).astype(np.float32, copy=False)
+
+
+def measures_in(location_load: pl.LazyFrame) -> list[str]:
+    """Those of uses, bytes and users that the log has."""
+    counts = location_load.select(pl.col(MEASURES).count()).collect(engine="streaming")
+    return [measure for measure in MEASURES if counts[measure].item()]
 
 
 def logged_span(location_load: pl.LazyFrame) -> tuple[dt.datetime, dt.datetime] | None:
@@ -184,4 +203,5 @@ def latest_history(location_load: pl.LazyFrame, bin_minutes: int, timezone: str)
     start = dt.datetime.combine(span[1].date() - dt.timedelta(HISTORY_DAYS - 1), dt.time())
     first, last = logged_span(location_load.filter(pl.col("local_time") >= start)) or span
     grid = Grid(first.date(), (last.date() - first.date()).days + 1, bin_minutes, timezone)
-    return History(location_load, grid, first, last)
+    measures = measures_in(within(location_load, grid))
+    return History(location_load, grid, first, last, measures) if measures else None

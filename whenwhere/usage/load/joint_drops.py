@@ -16,7 +16,7 @@ _OWN_EVIDENCE = 0.5
 
 def joint_drops(busiest: Judged) -> Flags:
     """Pools the evidence of the two busiest, which come first, of the three busiest, and so on."""
-    ratios = evidence(busiest.observed, busiest.expected, busiest.dispersion, DROP_FACTOR)
+    ratios = evidence(busiest.observed, busiest.expected, busiest.drop_dispersion, DROP_FACTOR)
     pooled = np.cumsum(ratios, axis=0)
     spans = zip(*runs(in_spans(pooled)), strict=True)
     is_drop = np.zeros(ratios.shape, bool)

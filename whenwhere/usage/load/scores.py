@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from whenwhere.tables.load import LOAD_FORECAST_SCORES
-from whenwhere.usage.load.forecast import FORECAST_DAYS, coming_bins, forecast_block, measures_in
+from whenwhere.usage.load.forecast import FORECAST_DAYS, coming_bins, forecast_block
 from whenwhere.usage.load.grid import DAY
 from whenwhere.usage.load.history import History, latest_history
 
@@ -43,7 +43,7 @@ def _sums(whole: History, past: History, cut: dt.datetime) -> list[pl.DataFrame]
     week_before = cells - _WEEK_DAYS * whole.grid.slots
     days_ahead = (cells - cells[0]) // whole.grid.slots + 1
     is_known = whole.is_logged & ~whole.is_feed_fault
-    measures, sums = measures_in(past.location_load), []
+    measures, sums = past.measures, []
     for block in past.blocks(measures, past.sample(_SCORED_LOCATIONS)):
         later = list(whole.blocks(measures, block.location_ids))
         for measure, band in forecast_block(past, block, bins).items():

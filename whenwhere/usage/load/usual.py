@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 
-from whenwhere.arrays import Ints
+from whenwhere.arrays import Flags, Ints
 
 Loads = NDArray[np.float32]
 SATURDAY, SUNDAY = 5, 6
@@ -30,6 +30,8 @@ class Usual(NamedTuple):
     """Locations × days × 1."""
     dispersion: Loads
     """Locations × 1 × slots: the variance over the mean, which is 1 for Poisson counts."""
+    is_ever_used: Flags
+    """Locations × 7 weekdays × slots: whether any day of that kind had a use then."""
 
     def expected(self, weekdays: Ints) -> Loads:
         """For the days that were fitted, as locations × cells."""
@@ -38,6 +40,11 @@ class Usual(NamedTuple):
     def dispersions(self) -> Loads:
         """Likewise. They rise with the level, and do not fall with it."""
         return (self.dispersion * np.maximum(self.level, 1)).reshape(len(self.level), -1)
+
+    def drop_dispersions(self, weekdays: Ints) -> Loads:
+        """The same, but infinite at times that never had a use, whose silence tells nothing."""
+        is_used = self.is_ever_used[:, weekdays].reshape(len(self.level), -1)
+        return np.where(is_used, self.dispersions(), np.float32("inf"))
 
 
 def fit_usual(load: Loads, weekdays: Ints) -> Usual:
@@ -57,19 +64,20 @@ def fit_usual(load: Loads, weekdays: Ints) -> Usual:
     overall = _pooled(sums) / (_pooled(counts) + TINY)
     profile = np.broadcast_to(overall, sums.shape)
     noise, slow_share = _noise(wider, known, is_weekend)
-    kinds = np.arange(7) >= SATURDAY
-    for alike in (np.ones((7, 7)), kinds == kinds[:, None], np.eye(7)):
+    is_same_kind = (np.arange(7) >= SATURDAY) == (np.arange(7) >= SATURDAY)[:, None]
+    for alike in (np.ones((7, 7)), is_same_kind, np.eye(7)):
         pool = alike.astype(np.float32)
         gaps = pool @ (sums - counts * profile) / (pool @ counts + TINY)
         profile = profile + _credible(gaps, profile, noise, slow_share, pool @ precision)
-        profile = np.maximum(profile, 0.02 * overall)
+        profile = np.maximum(profile, np.minimum(0.02 * overall, 0.05))
 
     squares = known * (wider - profile[:, weekdays]) ** 2
     dispersion = _per_mean(squares, known * profile[:, weekdays])
     # The profile has seen these days, so they lie closer to it than new ones will.
     days = _pooled(known) / load.shape[2]
     dispersion = np.maximum(dispersion, 0.7 * noise) * (1 + 3 / np.maximum(days, 1))
-    return Usual(profile, level, dispersion.astype(np.float32))
+    is_ever_used = is_same_kind.astype(np.float32) @ sums > 0
+    return Usual(profile, level, dispersion.astype(np.float32), is_ever_used)
 
 
 def median_of_known(values: Loads, axis: int) -> Loads:

@@ -51,7 +51,9 @@ def test_ten_towers_that_fail_together_are_not_the_feed():
 
 def test_silences_too_slight_alone_are_found_together():
     is_busy = (TOWER < 20) & (TOWER % 2 == 0)
-    rows = pl.concat([network(14, 20, 0.5).filter(is_busy), network(14, 100, 0.3).filter(~is_busy)])
+    rows = pl.concat(
+        [network(14, 20, 0.5).filter(is_busy), network(14, 100, 0.25).filter(~is_busy)]
+    )
     is_afternoon = during(at(9, 11), at(9, 17))
     assert spans(scaled(rows, (TOWER == 0) & is_afternoon, 0)) == []
     found = spans(scaled(rows, is_busy & is_afternoon, 0))
@@ -91,3 +93,16 @@ def test_only_the_last_day_is_warned_of(day, is_named):
     load = as_load(scaled(network(14), (TOWER == 1) & during(at(day, 12), at(day, 18)), 0))
     warning = "the log's last day has 1 drop, which load_anomalies lists"
     assert name_latest(find_anomalies(load, 60, "UTC"), load) == (warning if is_named else None)
+
+
+@pytest.mark.parametrize("is_open", [pl.col("hour").is_between(8, 18), pl.col("hour") % 2 == 0])
+def test_hours_that_are_always_empty_are_usual(is_open):
+    rows = network(14, towers=300, mean=5000).with_columns(hour=pl.col("local_time").dt.hour())
+    assert spans(rows.filter(is_open)) == []
+
+
+def test_totals_with_no_count_are_judged_by_their_bytes():
+    rows = scaled(network(14), (TOWER == 2) & during(at(9, 12), at(9, 18)), 0)
+    load = as_load(rows).with_columns(bytes=pl.col("uses") * 10**9, uses=pl.lit(None, pl.Int64))
+    found = find_anomalies(load, 60, "UTC").select("location_id", "measure", "local_start_time")
+    assert found.rows() == [("t2", "bytes", at(9, 12))]

@@ -126,3 +126,11 @@ def test_the_backtest_equals_one_worked_from_the_forecast():
 
 def test_a_log_with_no_last_week_has_no_scores():
     assert score_forecast(as_load(network(7)), 60, "UTC").is_empty()
+
+
+def test_totals_with_no_count_and_stated_zeros_are_forecast():
+    rows = scaled(network(14), TOWER == 0, 0).rename({"uses": "bytes"})
+    nothing = pl.lit(None, pl.Int64)
+    said = forecast_load(rows.lazy().with_columns(uses=nothing, users=nothing), 60, "UTC").collect()
+    assert said["uses"].count() == said.filter(location_id="t0")["bytes_high"].max() == 0
+    assert said["bytes"].sum() == pytest.approx(rows["bytes"].sum() / 2, rel=0.03)
