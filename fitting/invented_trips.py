@@ -1,7 +1,7 @@
 """Invented journeys that follow the physics of each mode, as a prior for the classifier.
 
 The real diaries cover two regions and a few routes. These add what they lack, such as slow
-bicycles, traffic jams and metros with no fixes. The ranges are round figures, fitted to nothing.
+bicycles, traffic jams, metros with no fixes and noisy phones. The ranges are round figures.
 """
 
 from typing import NamedTuple
@@ -11,7 +11,7 @@ import polars as pl
 from scipy.signal import lfilter
 
 from whenwhere import geo
-from whenwhere.arrays import Floats
+from whenwhere.arrays import Flags, Floats
 
 Range = tuple[float, float]
 
@@ -27,29 +27,40 @@ class Kind(NamedTuple):
     unevenness: float  # the spread of the logarithm of its speed
     straight_m: float  # the mean way between two turns
     turn_radians: float
-    lost_share: float = 0.0  # of journeys, which have fixes only at their halts
+    lost_share: float = 0.05  # of stretches, which lose the fixes of most of their hops
 
 
-WALK = Kind("walk", (0.9, 1.7), 1.0, (80, 600), (2, 60), 0.12, 120, 1.0)
-RIDES = {
-    "bicycle": Kind("cycle", (2.8, 4.8), 0.5, (250, 1500), (3, 50), 0.15, 500, 1.0),
-    "quick bicycle": Kind("cycle", (4.0, 7.0), 0.6, (300, 6000), (3, 40), 0.13, 800, 1.0),
-    "bus": Kind("road", (7, 14), 0.8, (150, 900), (10, 70), 0.25, 1000, 1.0),
-    "car in town": Kind("road", (8, 18), 1.3, (200, 2500), (3, 70), 0.25, 900, 1.0),
-    "traffic jam": Kind("road", (4, 10), 0.8, (50, 600), (5, 80), 0.45, 1500, 1.0),
-    "motorway": Kind("road", (18, 33), 1.0, (4000, 40000), (3, 40), 0.15, 1200, 0.35),
-    "open road": Kind("road", (11, 30), 1.0, (5000, 40000), (3, 30), 0.06, 4000, 0.6),
-    "metro": Kind("rail", (15, 22), 0.9, (900, 2500), (25, 50), 0.05, 1200, 0.25, 0.5),
-    "train": Kind("rail", (22, 45), 0.5, (2500, 30000), (40, 120), 0.06, 2000, 0.15),
-    "fast train": Kind("rail", (45, 85), 0.4, (30000, 90000), (60, 150), 0.04, 4000, 0.1),
-}
+WALK = Kind("walk", (0.8, 1.7), 1.0, (30, 800), (2, 90), 0.15, 120, 1.0)
+WAIT = Kind("walk", (0.5, 1.2), 1.0, (3, 30), (30, 200), 0.15, 20, 1.5)
+RUN = Kind("walk", (2.2, 3.7), 1.0, (800, 6000), (2, 15), 0.07, 300, 1.0)
+BICYCLE = Kind("cycle", (2.8, 5.0), 0.5, (250, 2500), (3, 60), 0.15, 500, 1.0)
+QUICK_BICYCLE = Kind("cycle", (4.5, 7.0), 0.6, (200, 4000), (3, 50), 0.13, 700, 1.0)
+E_BIKE = Kind("cycle", (6.0, 8.0), 0.8, (150, 3000), (2, 50), 0.07, 700, 1.0)
+BUS = Kind("road", (7, 14), 0.8, (150, 1200), (10, 80), 0.25, 1200, 1.0)
+CAR = Kind("road", (8, 18), 1.3, (200, 3000), (3, 80), 0.25, 900, 1.0)
+JAM = Kind("road", (3, 9), 0.8, (30, 500), (5, 90), 0.45, 1500, 1.0)
+MOTORWAY = Kind("road", (17, 33), 1.0, (4000, 40000), (3, 30), 0.13, 1200, 0.35)
+CRUISE_CONTROL = MOTORWAY._replace(unevenness=0.03)
+OPEN_ROAD = Kind("road", (9, 25), 1.0, (3000, 20000), (3, 30), 0.12, 2000, 0.7)
+TRAM = Kind("rail", (9, 17), 0.9, (400, 1200), (15, 45), 0.12, 1200, 0.5, 0.15)
+METRO = Kind("rail", (14, 23), 0.9, (800, 2800), (25, 55), 0.06, 1200, 0.25, 0.7)
+TRAIN = Kind("rail", (22, 42), 0.5, (1500, 20000), (35, 120), 0.12, 1500, 0.15, 0.3)
+FAST_TRAIN = Kind("rail", (38, 85), 0.4, (20000, 90000), (60, 150), 0.05, 4000, 0.1, 0.3)
+# A ride is one stretch after another.
+RIDES = [
+    *([[BICYCLE]] * 4 + [[QUICK_BICYCLE], [QUICK_BICYCLE], [E_BIKE], [RUN]]),
+    *([BUS], [BUS], [BUS, JAM, BUS], [CAR], [CAR, JAM, CAR], [OPEN_ROAD]),
+    *([CAR, MOTORWAY, CAR], [CAR, CRUISE_CONTROL, CAR]),
+    *([TRAM], [METRO], [METRO], [TRAIN], [TRAIN], [FAST_TRAIN]),
+]
+WAITS_S = (1, 3, 5, 15, 30, 60, 60, 90, 150)
 
 
 def invent_diaries(journeys: int, seed: int = 0) -> pl.DataFrame:
-    """Fixes a second apart, with their `truth`. Each user walks, rides and walks again."""
-    random, kinds = np.random.default_rng(seed), list(RIDES.values())
+    """Fixes with their `truth`. Each user has their own phone, and walks, rides and walks."""
+    random = np.random.default_rng(seed)
     rows = pl.concat(
-        _journey(kinds[number % len(kinds)], random).with_columns(user_id=pl.lit(f"{number:04}"))
+        _journey(RIDES[number % len(RIDES)], random).with_columns(user_id=pl.lit(f"{number:04}"))
         for number in range(journeys)
     )
     return rows.select(
@@ -62,46 +73,59 @@ def invent_diaries(journeys: int, seed: int = 0) -> pl.DataFrame:
     )
 
 
-def _journey(ride: Kind, random: np.random.Generator) -> pl.DataFrame:
-    velocities, truth, has_fix = [], [], []
-    for kind, minutes in ((WALK, (2, 10)), (ride, (5, 25)), (WALK, (2, 10))):
-        speed = _speeds(kind, 60 * random.uniform(*minutes), random)
-        turns = (random.random(len(speed)) < speed / kind.straight_m) * random.normal(
-            size=len(speed)
-        )
-        heading = random.uniform(0, 2 * np.pi) + kind.turn_radians * turns.cumsum()
+def _journey(ride: list[Kind], random: np.random.Generator) -> pl.DataFrame:
+    minutes = _between((5, 60), random)
+    stretches = [(kind, minutes / len(ride)) for kind in ride]
+    before, after = ((WALK, _between((0.5, 20), random)) for _ in range(2))
+    if ride[0] in (BUS, TRAM, METRO, TRAIN):
+        stretches.insert(0, (WAIT, _between((0.5, 6), random)))
+    velocities, truth, has_fix, heading = [], [], [], np.zeros(1)
+    for kind, minutes in (before, *stretches, after):
+        speed, is_heard = _hops(kind, 60 * minutes, random)
+        is_turn = random.random(len(speed)) < speed / (kind.straight_m * _between((0.4, 3), random))
+        turns = kind.turn_radians * is_turn * random.normal(size=len(speed))
+        heading = heading[-1] + turns.cumsum()
         velocities.append(speed * np.exp(1j * heading))
         truth += [kind.mode] * len(speed)
-        has_fix.append((speed == 0) | (random.random() >= kind.lost_share))
-    way_m, error_m = np.concatenate(velocities).cumsum(), _between((1, 20), random)
+        has_fix.append(is_heard)
+    way_m = np.concatenate(velocities).cumsum()
     # A phone often reports where it was some seconds ago.
     second, lag_s = np.arange(len(way_m)), _between((0.2, 8), random)
     way_m = np.interp(second - lag_s * np.abs(_drift(len(second), random, 0.8)), second, way_m)
+    error_m, memory = _between((1.5, 20), random), 1 - _between((0.005, 0.2), random)
+    # Among buildings and under roofs, the error is at times several times the usual one.
+    errors_m = error_m * np.exp(random.uniform(0, 0.8) * _drift(len(second), random, 0.99))
+    is_logged = second % random.choice(WAITS_S) == 0
+    # Some phones fall silent for a minute or so, again and again, whatever the mode.
+    is_logged &= _drift(len(second), random, 0.995) < random.choice([0.3, 1.0, np.inf, np.inf])
     return pl.DataFrame(
         {
             "second": second,
-            "east_m": way_m.real + error_m * _drift(len(way_m), random),
-            "north_m": way_m.imag + error_m * _drift(len(way_m), random),
+            "east_m": way_m.real + errors_m * _drift(len(way_m), random, memory),
+            "north_m": way_m.imag + errors_m * _drift(len(way_m), random, memory),
             "truth": truth,
         }
-    ).filter(np.concatenate(has_fix))
+    ).filter(np.concatenate(has_fix) & is_logged)
 
 
-def _speeds(kind: Kind, least_s: float, random: np.random.Generator) -> Floats:
-    """One for each second."""
-    cruise, speeds = _between(kind.cruise_m_per_s, random), np.zeros(0)
-    unevenness = kind.unevenness * _between((0.4, 1.4), random)
+def _hops(kind: Kind, least_s: float, random: np.random.Generator) -> tuple[Floats, Flags]:
+    """For each second, the speed and whether the phone can get a fix."""
+    usual, speeds, is_heard = _between(kind.cruise_m_per_s, random), np.zeros(0), []
+    unevenness = kind.unevenness * _between((0.4, 1.5), random)
+    acceleration = kind.acceleration_m_per_s2 * _between((0.6, 1.3), random)
+    lost_share = random.uniform(0.3, 1) * (random.random() < kind.lost_share)
+    # Each journey keeps to a part of the range, as a line has its own spacing of stops.
+    hop_m = _between(kind.hop_m, random)
     while len(speeds) < least_s:
-        hop_s = (
-            min(_between(kind.hop_m, random) / cruise, least_s)
-            + cruise / kind.acceleration_m_per_s2
-        )
+        cruise = usual * np.exp(0.6 * unevenness * random.normal())
+        hop_s = min(hop_m * _between((0.4, 2.5), random) / cruise, least_s) + cruise / acceleration
         second = np.arange(round(hop_s))
-        reachable = kind.acceleration_m_per_s2 * np.minimum(second, second[::-1])
-        wanted = cruise * np.exp(unevenness * _drift(len(second), random))
+        reachable = acceleration * np.minimum(second, second[::-1])
+        wanted = cruise * np.exp(unevenness * _drift(len(second), random).clip(None, 1))
         halt = np.zeros(round(_between(kind.halt_s, random)))
         speeds = np.concatenate([speeds, np.minimum(wanted, reachable), halt])
-    return speeds
+        is_heard += [random.random() >= lost_share] * len(second) + [True] * len(halt)
+    return speeds, np.array(is_heard)
 
 
 def _between(bounds: Range, random: np.random.Generator) -> float:
@@ -110,4 +134,5 @@ def _between(bounds: Range, random: np.random.Generator) -> float:
 
 def _drift(seconds: int, random: np.random.Generator, memory: float = 0.97) -> Floats:
     """Noise of unit spread that keeps `memory` of its value each second."""
-    return lfilter([np.sqrt(1 - memory**2)], [1, -memory], random.normal(size=seconds))
+    start = [memory * random.normal()]
+    return lfilter([np.sqrt(1 - memory**2)], [1, -memory], random.normal(size=seconds), zi=start)[0]

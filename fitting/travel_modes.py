@@ -9,22 +9,21 @@ The second has `time` in Unix seconds, `accuracy_m` and `route`. docs/travel-mod
 import argparse
 import json
 import re
-import warnings
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from invented_trips import invent_diaries
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
-from sklearn.neural_network import MLPClassifier
 
 from whenwhere.api.readings import as_actions
+from whenwhere.arrays import Floats
 from whenwhere.lifelog.events.detection import detect_events
-from whenwhere.lifelog.legs.classifier import FITTED_MODES, Classifier, scaled
+from whenwhere.lifelog.legs.classifier import CLASSES, Classifier, terms
 from whenwhere.lifelog.legs.cutting import cut_legs
-from whenwhere.lifelog.legs.features import describe_motion
+from whenwhere.lifelog.legs.features import RIDE_M_PER_S, describe_motion
 from whenwhere.lifelog.legs.modes import IS_SEEN
 from whenwhere.lifelog.legs.steps import list_steps
 
@@ -39,12 +38,21 @@ WORDS = {
     "road": ["bus", "car"],
     "rail": ["train", "metro", "tram", "subway", "light_rail"],
 }
-THINNINGS_S, SCORED_THINNINGS_S = (1, 5, 30, 45, 60, 90, 150), (1, 60)
-NETWORKS, UNITS, PENALTY, DRAWS = 4, 16, 1.2, 30_000
-MODE_WEIGHTS = {"cycle": 1.5}  # it is on the fewest routes, and lies between the others
-RUN_M_PER_S, RUN_WEIGHT = 2.5, 0.5
-INVENTED_JOURNEYS = 300
-SET_WEIGHTS = {"utrecht": 1.6, "mobilitynet": 2.5, "invented": 1.5}
+THINNINGS_S, SCORED_THINNINGS_S = (1, 30, 60, 120), (1, 60)
+INVENTED_JOURNEYS, DRAWS, PENALTY = 3000, 100_000, 10
+SET_WEIGHTS = {"utrecht": 0.5, "mobilitynet": 1.0, "invented": 1.0}
+FASTEST_RUN_M_PER_S = 4.2  # as the median of a run
+FASTEST_ON_FOOT_M_PER_S = 5.0
+THRESHOLDS_M_PER_S = (2.2, 7, 25)
+
+
+class SpeedThresholds(Classifier):
+    """The baseline, which goes through the same smoothing."""
+
+    def log_probabilities(self, features: pl.DataFrame) -> Floats:
+        """The mode in whose band the speed lies gets 85%."""
+        band = np.digitize(np.expm1(features["log_speed"].to_numpy()), THRESHOLDS_M_PER_S)
+        return np.log(0.05 + 0.8 * np.eye(4)[band])
 
 
 class Sample(NamedTuple):
@@ -82,11 +90,20 @@ def thinned(fixes: pl.DataFrame, every_s: int) -> pl.DataFrame:
     )
 
 
+def whole_journeys(fixes: pl.DataFrame) -> pl.DataFrame:
+    """Events in which each user makes one trip."""
+    time, nowhere = pl.col("time"), pl.lit(None, pl.Float64)
+    spans = fixes.group_by("user_id").agg(start_time=time.min(), end_time=time.max())
+    return spans.with_columns(
+        event_id=0, state=pl.lit("moving"), distance_m=0.0, latitude=nowhere, longitude=nowhere
+    )
+
+
 def sample(name: str, fixes: pl.DataFrame, every_s: int) -> Sample:
     """The steps of the trips that the default method finds, with the label at their middle."""
     readings = thinned(fixes, every_s).drop("truth", "group")
     actions, _ = as_actions(readings, "UTC", False)
-    events = detect_events(actions)
+    events = whole_journeys(fixes) if name == "invented" else detect_events(actions)
     trips, steps = list_steps(actions.lazy(), events)
     labels = fixes.select("user_id", "truth", "group", at_us=pl.col("time").dt.epoch("us"))
     middles = steps.select(
@@ -101,40 +118,36 @@ def sample(name: str, fixes: pl.DataFrame, every_s: int) -> Sample:
     return Sample(name, every_s, fixes, actions, events, examples)
 
 
-def fit(examples: pl.DataFrame) -> Classifier:
-    """The mean of a few penalised networks, each fitted on a draw of the examples.
+def drawn(examples: pl.DataFrame) -> pl.DataFrame:
+    """A draw in which each set has a fixed share, with runs told from walks.
 
-    Each set has a fixed share of a draw. Within it, a mode on a route counts by the root of its
-    minutes, so that long rides on one line do not outweigh all else.
+    Within a set, a mode on a route counts by the root of its minutes, so that long rides on one
+    line do not outweigh all else.
     """
-    features = examples.drop("truth", "group", "set", "minutes")
-    ranges = {c.name: np.quantile(c, [0.005, 0.995]).round(2).tolist() for c in features}
-    inputs = scaled(features, ranges)
-    truth = examples["truth"].cast(pl.Enum(FITTED_MODES)).to_physical().to_numpy()
     weight = pl.col("minutes") / pl.col("minutes").sum().over("group", "truth").sqrt()
-    # Runs are labelled as walks, and in most people's days are much rarer than slow bicycles.
-    is_run = (pl.col("truth") == "walk") & (pl.col("log_speed") > np.log1p(RUN_M_PER_S))
-    weight *= pl.col("truth").replace_strict(MODE_WEIGHTS, default=1.0)
-    weight *= pl.when(is_run).then(RUN_WEIGHT).otherwise(1)
-    share = pl.col("set").replace_strict(SET_WEIGHTS)
-    chance = examples.with_columns(w=weight).select(
-        share * pl.col("w") / pl.col("w").sum().over("set")
-    )
-    chance = chance.to_series().to_numpy()
-    hidden, output, bias = [], [], 0
-    for seed in range(NETWORKS):
-        drawn = np.random.default_rng(seed).choice(len(chance), DRAWS, p=chance / chance.sum())
-        network = MLPClassifier(
-            (UNITS,), "tanh", solver="lbfgs", alpha=PENALTY, max_iter=300, random_state=seed
-        )
-        # Stopping early is part of the penalty.
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            network.fit(inputs[drawn], truth[drawn])
-        hidden.append(np.vstack([network.coefs_[0], network.intercepts_[0]]))
-        output.append(network.coefs_[1] / NETWORKS)
-        bias += network.intercepts_[1] / NETWORKS
-    layers = np.hstack(hidden), np.vstack([*output, bias])
-    return Classifier(ranges, *(layer.T.round(3).tolist() for layer in layers))
+    share = pl.col("set").replace_strict(SET_WEIGHTS) / pl.col("weight").sum().over("set")
+    chance = examples.with_columns(weight=weight).select(share * pl.col("weight")).to_series()
+    rows = np.random.default_rng(0).choice(len(chance), DRAWS, p=(chance / chance.sum()).to_numpy())
+    speed, usual = (pl.col(name).exp() - 1 for name in ("log_speed", "log_stretch_median_speed"))
+    is_walk = pl.col("truth") == "walk"
+    is_run = is_walk & (speed > RIDE_M_PER_S) & usual.is_between(RIDE_M_PER_S, FASTEST_RUN_M_PER_S)
+    # Travellers forget to end a walk when they board.
+    is_mislabelled = is_walk & (speed > FASTEST_ON_FOOT_M_PER_S)
+    truth = pl.when(is_run).then(pl.lit("run")).otherwise("truth")
+    return examples[rows].filter(~is_mislabelled).with_columns(truth=truth)
+
+
+def fit(examples: pl.DataFrame) -> Classifier:
+    """A penalised logistic regression on the `terms` of every feature."""
+    draw = drawn(examples)
+    features = draw.drop("truth", "group", "set", "minutes")
+    ranges = {c.name: np.quantile(c, [0.01, 0.99]).round(2).tolist() for c in features}
+    inputs = np.hstack([terms(features, *feature) for feature in ranges.items()], dtype=np.float32)
+    truth = draw["truth"].cast(pl.Enum(CLASSES)).to_physical().to_numpy()
+    model = LogisticRegression(C=1 / PENALTY, max_iter=1000).fit(inputs, truth)
+    weights = model.coef_.T.astype(float).round(3).reshape(len(ranges), -1, len(CLASSES)).tolist()
+    biases = model.intercept_.astype(float).round(3).tolist()
+    return Classifier(ranges, dict(zip(ranges, weights, strict=True)), biases)
 
 
 def judged(one: Sample, classifier: Classifier) -> pl.DataFrame:
@@ -158,7 +171,7 @@ def mean_f1(minutes: pl.DataFrame) -> str:
 
 
 def report(samples: list[Sample], whole: Classifier) -> None:
-    """Prints the scores in sample, with each group left out, and with each set left out."""
+    """Prints the scores with each set and each group left out, in sample, and of the baseline."""
     examples = pl.concat(one.examples for one in samples)
     real = [one for one in samples if one.name != "invented"]
     groups = {one.name: tuple(one.examples["group"].unique().sort()) for one in real}
@@ -169,9 +182,11 @@ def report(samples: list[Sample], whole: Classifier) -> None:
             own = groups[one.name]
             by_group = pl.concat(judged(one, without[g,]).filter(group=g) for g in own)
             print(
-                f"{one.name}, every {one.every_s} s: in sample {mean_f1(judged(one, whole))};",
+                f"{one.name}, every {one.every_s} s:",
+                f"set left out {mean_f1(judged(one, without[own]))};",
+                f"thresholds {mean_f1(judged(one, SpeedThresholds({}, {}, [])))};",
                 f"group left out {mean_f1(by_group)};",
-                f"set left out {mean_f1(judged(one, without[own]))}",
+                f"in sample {mean_f1(judged(one, whole))}",
             )
 
 
@@ -181,10 +196,10 @@ def main() -> None:
     parser.add_argument("utrecht", type=Path)
     parser.add_argument("mobilitynet", type=Path)
     sets = {name: read_diaries(path) for name, path in vars(parser.parse_args()).items()}
-    sets["invented"] = invent_diaries(INVENTED_JOURNEYS)
     samples = [sample(name, sets[name], every_s) for name in sets for every_s in THINNINGS_S]
+    samples.append(sample("invented", invent_diaries(INVENTED_JOURNEYS), 1))
     whole = fit(pl.concat(one.examples for one in samples))
-    text = json.dumps({"credit": CREDIT, "modes": FITTED_MODES, **whole._asdict()}, indent=1)
+    text = json.dumps({"credit": CREDIT, "classes": CLASSES, **whole._asdict()}, indent=1)
     one_row_a_line = re.sub(r"\[[^][]*\]", lambda row: json.dumps(json.loads(row[0])), text)
     PARAMETERS.write_text(one_row_a_line + "\n")
     report(samples, whole)

@@ -1,4 +1,4 @@
-"""The fitted model: a small neural network from a step's features to its mode."""
+"""The fitted model: an additive logistic regression from a step's features to its mode."""
 
 import json
 from importlib.resources import files
@@ -10,19 +10,22 @@ from scipy.special import log_softmax
 
 from whenwhere.arrays import Floats
 
-FITTED_MODES = ("walk", "cycle", "road", "rail")
-"""The first of `MODES`. The others follow from rules."""
+CLASSES = ("walk", "cycle", "road", "rail", "run")
+"""The first four of `MODES`, and running, which counts as `walk` but looks nothing like it."""
+
+_PIECES = 9
+_DENSE_S, _SPARSE_S = 15, 90
 
 
 class Classifier(NamedTuple):
-    """One hidden layer of tanh units. Each layer has a row for each unit, with its bias last.
+    """Each feature adds a piecewise linear curve over its range to the score of each class.
 
-    A feature is clipped to its range in `ranges`, which is then scaled to run from -1 to 1.
+    `weights` has a row for each of a feature's `terms`, and a column for each of `CLASSES`.
     """
 
     ranges: dict[str, list[float]]
-    hidden: list[list[float]]
-    output: list[list[float]]
+    weights: dict[str, list[list[float]]]
+    biases: list[float]
 
     @classmethod
     def shipped(cls) -> Self:
@@ -31,14 +34,21 @@ class Classifier(NamedTuple):
         return cls._make(stored[name] for name in cls._fields)
 
     def log_probabilities(self, features: pl.DataFrame) -> Floats:
-        """A column for each of `FITTED_MODES`."""
-        hidden, output = np.array(self.hidden).T, np.array(self.output).T
-        units = np.tanh(scaled(features, self.ranges) @ hidden[:-1] + hidden[-1])
-        return np.asarray(log_softmax(units @ output[:-1] + output[-1], axis=1))
+        """A column for each of `walk`, `cycle`, `road` and `rail`."""
+        scores = np.tile(self.biases, (len(features), 1))
+        for name, bounds in self.ranges.items():
+            scores += terms(features, name, bounds) @ np.array(self.weights[name])
+        scores[:, 0] = np.logaddexp(scores[:, 0], scores[:, -1])
+        return np.asarray(log_softmax(scores[:, :-1], axis=1))
 
 
-def scaled(features: pl.DataFrame, ranges: dict[str, list[float]]) -> Floats:
-    """The network's inputs, in the order of `ranges`."""
-    return np.column_stack(
-        [np.interp(features[name].to_numpy(), bounds, [-1, 1]) for name, bounds in ranges.items()]
-    )
+def terms(features: pl.DataFrame, name: str, bounds: list[float]) -> Floats:
+    """A ramp for each equal piece of a feature's range, then the same times the fixes' sparsity.
+
+    Sparse fixes average away stops and top speeds, so a curve may change with their rate.
+    """
+    piece = np.interp(features[name].to_numpy(), bounds, [0, _PIECES])
+    ramps = (piece[:, None] - np.arange(_PIECES)).clip(0, 1) - 0.5
+    log_wait = features["log_usual_wait"].to_numpy()
+    sparsity = np.interp(log_wait, np.log([_DENSE_S, _SPARSE_S]), [-0.5, 0.5])
+    return np.hstack([ramps, ramps * sparsity[:, None]])

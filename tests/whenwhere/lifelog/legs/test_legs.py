@@ -33,10 +33,10 @@ def at(minutes):
     return START + dt.timedelta(minutes=minutes)
 
 
-def fixes(plan, every_s=5, error_m=3, longitude=20.0):
+def fixes(plan, every_s=5, error_m=3, longitude=20.0, bend_radians=0.4):
     """Eastwards, in streets that bend every 400 m."""
     speed = np.concatenate([np.full(round(60 * minutes), speed) for minutes, speed in plan])
-    way = (speed * np.exp(0.4j * (-1) ** (speed.cumsum() // 400))).cumsum()[::every_s]
+    way = (speed * np.exp(1j * bend_radians * (-1) ** (speed.cumsum() // 400))).cumsum()[::every_s]
     north, east = np.random.default_rng(0).normal(0, error_m, (2, len(way)))
     return pl.DataFrame(
         {
@@ -78,6 +78,24 @@ def test_a_bus_ride_between_two_walks(every_s):
 )
 def test_other_modes(ride, mode):
     assert cut(fixes([STAY, *ride, STAY]))[1]["mode"].to_list() == [mode]
+
+
+@pytest.mark.parametrize("every_s", [3, 60])
+@pytest.mark.parametrize(
+    ("ride", "mode"),
+    [
+        pytest.param(
+            [(2, 3.8), (1, 3), (0.7, 0), (2, 4.2), (0.5, 2)] * 8, "cycle", id="slow bicycle"
+        ),
+        pytest.param([(30, 2.9)], "walk", id="run"),
+        pytest.param([*BUS[:6], *[(0.5, 4), (1, 0), (1, 2)] * 3, *BUS], "road", id="jam"),
+        pytest.param([(0.3, 10), (2, 21), (0.3, 10), (0.6, 0)] * 7, "rail", id="metro"),
+    ],
+)
+def test_rides_that_speed_alone_would_mistake(ride, mode, every_s):
+    bend_radians = 0.05 if mode == "rail" else 0.4
+    _, legs = cut(fixes([STAY, WALK, *ride, WALK, STAY], every_s, 7, bend_radians=bend_radians))
+    assert legs["mode"].to_list() == (["walk"] if mode == "walk" else ["walk", mode, "walk"])
 
 
 @pytest.mark.parametrize("method", ["best", "paper"])
