@@ -55,7 +55,7 @@ def test_links_lead_somewhere():
 
 
 def test_the_paths_that_the_manual_names_exist():
-    folders = r"assets|benchmarks|docs|pipelines|resources|sql|tests|whenwhere|\.ci"
+    folders = r"assets|benchmarks|docs|fitting|pipelines|resources|sql|tests|whenwhere|\.ci"
     named = {
         path
         for page in PAGES
