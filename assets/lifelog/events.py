@@ -6,6 +6,7 @@ from assets.lifelog.labels import carry_corrections, carry_labels
 from assets.registry import builds
 from resources.build.step import Step
 from whenwhere.errors import impersonal
+from whenwhere.inputs.formats.table import SOLE_USER
 from whenwhere.lifelog.actions.listing import list_actions
 from whenwhere.lifelog.corrections.events import correct_events, name_unused
 from whenwhere.lifelog.corrections.places import renew_corrections
@@ -13,6 +14,7 @@ from whenwhere.lifelog.events.consistency import count_contradictions
 from whenwhere.lifelog.events.detection import detect_events
 from whenwhere.lifelog.places.naming import list_places
 from whenwhere.settings import EventSettings
+from whenwhere.shards import user_keys
 from whenwhere.tables.lifelog import EVENTS, LIFELOG_ACTIONS, PLACES
 
 
@@ -45,12 +47,18 @@ def events_could_be_lived(step: Step) -> str | None:
 
 
 def corrections_take_effect(step: Step) -> str | None:
-    """Every correction is about a time or a place that the diary has."""
+    """Every correction is about a user, and a time or a place, that the diary has."""
     events = step.read(EVENTS)
     given = renew_corrections(
         step.side_table("lifelog.corrections"), step.carried_rows(EVENTS), events
     )
-    return None if given is None else name_unused(given, events)
+    if given is None:
+        return None
+    if step.shard:
+        # Each row is judged by one shard, also if its user is in none.
+        keys = user_keys(given["user_id"].fill_null(SOLE_USER))
+        given = given.filter(keys % step.shard.total == step.shard.number)
+    return name_unused(given, events)
 
 
 @builds(

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import io
+import re
 
 import polars as pl
 import pytest
@@ -165,3 +166,12 @@ def test_a_merger_outlasts_new_data_and_retention(tmp_path):
         assert not [w for w in run(Project(tmp_path), ["places"]).warnings if "truth.csv" in w]
     assert str(ask(tmp_path, "select min(first_date) from places").item()) == "2024-01-10"
     assert ask(tmp_path, "select stays from places order by 1")["stays"].to_list() == [7, 14]
+
+
+def test_a_run_names_a_row_with_a_mistyped_user_once(tmp_path):
+    rows = "".join(f"{user},2024-01-01 07:00,2024-01-01 08:00,unknown\n" for user in ("me", "mee"))
+    settings = SETTINGS.format("shards = 2", 'corrections = "truth.csv"')
+    truth = "user_id,start_time,end_time,state\n" + rows
+    write_project(tmp_path, settings, truth=truth, gps=days([1], False))
+    warnings = " ".join(run(Project(tmp_path), ["events"]).warnings)
+    assert re.findall(r"truth.csv line (\d)", warnings) == ["3"]

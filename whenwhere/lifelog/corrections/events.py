@@ -5,7 +5,6 @@ import polars as pl
 
 from whenwhere import geo
 from whenwhere.errors import counted, summarised
-from whenwhere.inputs.formats.table import SOLE_USER
 from whenwhere.lifelog.corrections.places import (
     PLACE_COLUMNS,
     merged_ids,
@@ -54,17 +53,12 @@ def correct_events(
 
 
 def name_unused(corrections: pl.DataFrame, events: pl.DataFrame) -> str | None:
-    """The corrections, of these events' users, that have no effect on them."""
-    own = of_users(corrections, events)
-    mergers, spans = _with_known_ids(
-        own.drop_nulls("merge_into"), corrected_spans(own, events), events, events
-    )
-    used = mergers, spans
-    unused = own.join(
+    """The corrections that have no effect on these events."""
+    mergers = of_users(corrections, events).drop_nulls("merge_into")
+    used = _with_known_ids(mergers, corrected_spans(corrections, events), events, events)
+    unused = corrections.join(
         pl.concat(rows.select("file", "line") for rows in used), on=("file", "line"), how="anti"
-    )
-    if events.height and SOLE_USER not in events["user_id"]:
-        unused = pl.concat([unused, corrections.filter(pl.col("user_id").is_null())])
+    ).sort("file", "line")
     lines = ", ".join(f"{file} line {line}" for file, line in unused["file", "line"].rows())
     start = "the diary has no such user, time or place_id as in "
     return summarised(start + lines, start + counted(unused.height, "row")) if lines else None
