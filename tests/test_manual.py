@@ -119,7 +119,7 @@ def test_other_output_than_a_guide_shows_is_noticed():
 
 
 def test_the_sql_runs_and_finds_rows(city):
-    text = "".join(block for page in PAGES.values() for block in blocks(page, "sql"))
+    text = ";".join(block for page in PAGES.values() for block in blocks(page, "sql"))
     with open_tables(Project(city)) as connection:
         for query in connection.extract_statements(text):
             assert connection.sql(query).fetchall() or "rejected_rows" in query.query, query.query
