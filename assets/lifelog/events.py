@@ -6,7 +6,6 @@ from assets.lifelog.labels import carry_corrections, carry_labels
 from assets.registry import builds
 from resources.build.step import Step
 from whenwhere.errors import impersonal
-from whenwhere.inputs.formats.table import SOLE_USER
 from whenwhere.lifelog.actions.listing import list_actions
 from whenwhere.lifelog.corrections.events import correct_events, name_unused
 from whenwhere.lifelog.corrections.places import renew_corrections
@@ -56,7 +55,7 @@ def corrections_take_effect(step: Step) -> str | None:
         return None
     if step.shard:
         # Each row is judged by one shard, also if its user is in none.
-        keys = user_keys(given["user_id"].fill_null(SOLE_USER))
+        keys = user_keys(given["user_id"])
         given = given.filter(keys % step.shard.total == step.shard.number)
     return name_unused(given, events)
 

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import whenwhere as ww
+from pipelines.commands.forget import forget
 from pipelines.commands.run import run
 from resources.project import Project
 from tests.assets.test_labels import SETTINGS, days
@@ -175,3 +176,18 @@ def test_a_run_names_a_row_with_a_mistyped_user_once(tmp_path):
     write_project(tmp_path, settings, truth=truth, gps=days([1], False))
     warnings = " ".join(run(Project(tmp_path), ["events"]).warnings)
     assert re.findall(r"truth.csv line (\d)", warnings) == ["3"]
+
+
+@pytest.mark.parametrize("owner", ["", "me"])
+def test_forgetting_a_person_erases_their_corrections(tmp_path, owner):
+    settings = SETTINGS.format("shards = 1", 'corrections = "truth.csv"')
+    truth = f"user_id,{HEADER}{owner},{span('07:00', '08:00', north_m=0)}"
+    build(write_project(tmp_path, settings, truth=truth, gps=days([1], False)), "lifelog_files")
+
+    def kept_rows():
+        parts = tmp_path.glob(".whenwhere/staged/lifelog.corrections/*/*.parquet")
+        return sum(pl.read_parquet(part).height for part in parts)
+
+    assert kept_rows() == 1
+    forget(tmp_path, ["me"])
+    assert kept_rows() == 0

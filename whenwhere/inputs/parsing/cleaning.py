@@ -13,6 +13,7 @@ import polars_h3
 from whenwhere.inputs import shapes
 from whenwhere.inputs.app_rules.matching import identify_apps
 from whenwhere.inputs.formats import FORMATS
+from whenwhere.inputs.formats.table import SOLE_USER
 from whenwhere.inputs.parsing import app_events, corrections, dates
 from whenwhere.inputs.parsing.numbers import (
     is_absent,
@@ -243,7 +244,9 @@ def _finished(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     if shape is shapes.CORRECTIONS:
         places = pl.col("place_id", "merge_into").cast(pl.Int64, strict=False)
         kept = (*shape.columns, *corrections.CLOCKS)
-        return rows.with_columns(places).select("batch", "line", *FATES, *kept)
+        # With its owner's id, so that `forget` finds the row.
+        owner = pl.col("user_id").fill_null(SOLE_USER)
+        return rows.with_columns(places, owner).select("batch", "line", *FATES, *kept)
     if shape is shapes.ACCESS_LOG:
         found = identify_apps(rows.select(shapes.REQUEST), reading.rules)
         rows = rows.with_columns(pl.col("app_id").fill_null(found))

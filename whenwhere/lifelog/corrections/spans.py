@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from whenwhere.inputs.formats.table import SOLE_USER
 from whenwhere.lifelog.events.frames import MINUTE_US
 from whenwhere.timezones import from_the_wall
 
@@ -13,8 +12,8 @@ _START_US, _END_US = pl.col("start_us"), pl.col("end_us")
 
 def of_users(corrections: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
     """The corrections of these events' users, in the order in which they apply."""
-    owned = corrections.with_columns(pl.col("user_id").fill_null(SOLE_USER))
-    return owned.join(events.select("user_id"), on="user_id", how="semi").sort("file", "line")
+    own = corrections.join(events.select("user_id"), on="user_id", how="semi")
+    return own.sort("file", "line")
 
 
 def corrected_spans(corrections: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
