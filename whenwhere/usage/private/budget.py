@@ -61,11 +61,17 @@ def budget_shares(terms: Terms) -> dict[str, float]:
 
 
 class Budget:
-    """Adds noise to each statistic once. Nothing seeds it."""
+    """Adds noise to each statistic once. Nothing seeds it.
 
-    def __init__(self, terms: Terms) -> None:
-        self._selection_delta = _selection_delta(terms)
-        selection_delta = len(_selected(terms)) * self._selection_delta
+    `shares` of ρ, and the number of `selections`, are those of the traces unless they are given.
+    """
+
+    def __init__(
+        self, terms: Terms, shares: Mapping[str, float] | None = None, selections: int | None = None
+    ) -> None:
+        selections = len(_selected(terms)) if selections is None else selections
+        self._selection_delta = _selection_delta(terms, selections)
+        selection_delta = selections * self._selection_delta
         delta = terms.delta - selection_delta
         scale = _lowest_scale(min(terms.epsilon, _HIGHEST_EPSILON), delta)
         self.cost = Cost(
@@ -77,7 +83,7 @@ class Budget:
         # The margin covers rounding in the split.
         self._scales = {
             name: scale * (1 + 1e-9) / math.sqrt(share)
-            for name, share in budget_shares(terms).items()
+            for name, share in (shares or budget_shares(terms)).items()
         }
         self._spent: dict[str, float] = {}
 
@@ -140,9 +146,9 @@ def _selected(terms: Terms) -> list[str]:
     return [f"{side}s" for side in ("location", "app") if side not in terms.public]
 
 
-def _selection_delta(terms: Terms) -> float:
+def _selection_delta(terms: Terms, selections: int) -> float:
     delta = min(terms.delta * _SELECTION_DELTA_SHARE, _HIGHEST_SELECTION_DELTA)
-    if _selected(terms) and delta < _LOWEST_SELECTION_DELTA:
+    if selections and delta < _LOWEST_SELECTION_DELTA:
         lowest = _LOWEST_SELECTION_DELTA / _SELECTION_DELTA_SHARE
         raise UserError(f"privacy.delta must be at least {lowest:g} to select locations and apps.")
     return delta

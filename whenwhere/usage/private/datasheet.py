@@ -49,10 +49,13 @@ projects made from the same people add to the total.
 """
 
 
-def datasheet(release: Release, costs: Sequence[Cost]) -> str:
-    """Writes the Markdown that goes with an export. It says whether that may be handed out."""
+def datasheet(release: Release, costs: Sequence[Cost], users: int | None = None) -> str:
+    """Writes the Markdown that goes with an export. It says whether that may be handed out.
+
+    `users` is the noisy count of the latest release of either kind, where that is another.
+    """
     epsilon, delta = total_spent(costs)
-    reason = why_personal(epsilon, delta, release.users)
+    reason = why_personal(epsilon, delta, release.users if users is None else users)
     dates = f"The dates lie between {release.cells.dates[0]} and {release.cells.dates[-1]}."
     if release.cells.dates_are_invented:
         dates = "The dates are stand-ins: there were too few users to show the real ones."
