@@ -201,6 +201,10 @@ class UsageSettings(LogSource):
     """A side table of points of interest."""
     apps: SideTable | None = None
     """A side table of apps' categories."""
+    zones: SideTable | None = None
+    """A side table of each location's zone, for the [aggregates](aggregates.md#zones)."""
+    zone_h3_resolution: Annotated[int, Field(ge=0, le=15, strict=True)] = 6
+    """Of the cells that are the zones without that table; 6 is about 36 km²."""
     rules: SideTable | None = None
     """A side table that names the app behind each request of an access log."""
     aum: AumSettings = AumSettings()
@@ -213,9 +217,11 @@ class UsageSettings(LogSource):
             raise ValueError(f"{min(both)!r} is in both columns and ignore_columns. Keep one")
         if not self.pois:
             self._refuse_given(["poi_radius_m"], "needs pois. Add that table, or remove it")
+        if self.zones:
+            self._refuse_given(["zone_h3_resolution"], "has no effect with zones. Keep one")
         if self.rules and self.rules.format != "table":
             raise ValueError("rules.format: rules are always a table. Remove it")
-        for name in ("locations", "pois", "apps", "rules"):
+        for name in ("locations", "pois", "apps", "zones", "rules"):
             _refuse_user_in_path(name, getattr(self, name))
         return self
 
@@ -228,7 +234,7 @@ class PrivacySettings(Section):
     delta: Annotated[Positive, Field(lt=1)] = 1e-9
     """Its δ."""
     public_side_tables: Annotated[bool, Field(strict=True)] = False
-    """`usage.locations` and `usage.apps` were not made from the log, and may be exported whole."""
+    """`usage.locations`, `.apps` and `.zones` were not made from the log, and may be exported."""
 
 
 class EventSettings(Section):
@@ -338,13 +344,18 @@ class Settings(Section):
                     "ignore_columns",
                     "h3_resolution",
                     "rules",
+                    "zones",
+                    "zone_h3_resolution",
                 ],
                 "in [usage] needs usage.path: without it, the usage log is made from the lifelog",
             )
         if self.privacy.model_fields_set and (self.is_bridged or not usage):
             raise ValueError("[privacy] is for the release of a usage log, and needs usage.path")
-        if self.privacy.public_side_tables and usage and not (usage.locations or usage.apps):
-            raise ValueError("privacy.public_side_tables needs usage.locations or usage.apps")
+        has_lists = usage and (usage.locations or usage.apps or usage.zones)
+        if self.privacy.public_side_tables and not has_lists:
+            raise ValueError(
+                "privacy.public_side_tables needs usage.locations or usage.apps or usage.zones"
+            )
         if self.scheduler:
             self._refuse_given(["threads"], "has no effect with a scheduler: its workers decide")
         return self

@@ -100,6 +100,9 @@ WIDE_POI_COUNTS = Shape(required=("location_id",), optional=POSITION)
 APPS = Shape(
     required=("app_id",), optional=("category",), identity=("app_id", "category"), key="app_id"
 )
+ZONES = Shape(
+    required=("location_id", "zone_id"), identity=("location_id", "zone_id"), key="location_id"
+)
 LABELS = Shape(
     required=("label",),
     choices=((POSITION, ("place_id",), ("cluster_id",), ("routine_id",)),),

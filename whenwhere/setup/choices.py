@@ -16,7 +16,10 @@ from whenwhere.setup.survey import Group, Options, reason_of
 
 _MIN_SHARE_IN_ONE_ZONE = 0.8
 _FILES_NAMED = 10
-SIDE_TABLES = {"usage": ("locations", "pois", "apps", "rules"), "sensors": ("labels", "apps")}
+SIDE_TABLES = {
+    "usage": ("locations", "pois", "apps", "zones", "rules"),
+    "sensors": ("labels", "apps"),
+}
 """For each kind of log, the kinds of side table that it can use."""
 
 

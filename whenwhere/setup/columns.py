@@ -48,6 +48,7 @@ _NAMES = {
     "direction": ("direction",),
     "category": ("category", ".*categoryname|.*catename|.*category|genre"),
     "poi_id": ("poiid", "venueid"),
+    "zone_id": ("zoneid", "zone"),
     "label": ("label",),
     "radius_m": ("radius(m)?",),
 }

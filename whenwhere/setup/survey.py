@@ -36,6 +36,7 @@ SHAPES = {
     "locations": shapes.LOCATIONS,
     "pois": shapes.POI_POINTS,
     "apps": shapes.APPS,
+    "zones": shapes.ZONES,
     "labels": shapes.LABELS,
     "rules": shapes.RULES,
 }
@@ -343,9 +344,11 @@ def _as_side_table(sample: pl.DataFrame, columns: dict[str, str]) -> Group | str
         return _group("pois", columns, shapes.POI_COUNTS)
     if names >= {"location_id", *position} or list(names) == ["location_id"] * sample.width:
         return _group("locations", columns)
+    if names >= {"location_id", "zone_id"}:
+        return _group("zones", columns)
     if "location_id" in names and any(parse_numbers(sample[name]).count() for name in others):
         return _group("pois", columns, shapes.WIDE_POI_COUNTS)
-    return "is neither a log nor a table of locations, POIs, apps, labels or rules"
+    return "is neither a log nor a table of locations, POIs, apps, zones, labels or rules"
 
 
 def _group(kind: str, columns: Mapping[str, str], shape: Shape | None = None) -> Group:

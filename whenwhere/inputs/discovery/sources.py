@@ -27,7 +27,7 @@ from whenwhere.inputs.shapes import Shape
 from whenwhere.inputs.small_tables import read_rules
 from whenwhere.settings import LogSource, SensorSource, Settings, Source
 
-USAGE_ROLES = ("usage", "usage.locations", "usage.pois", "usage.apps")
+USAGE_ROLES = ("usage", "usage.locations", "usage.pois", "usage.apps", "usage.zones")
 LIFELOG_ROLES = ("lifelog.sources", "lifelog.labels", "lifelog.corrections", "lifelog.apps")
 
 SHAPES = {
@@ -35,6 +35,7 @@ SHAPES = {
     "usage.locations": shapes.LOCATIONS,
     "usage.pois": shapes.POI_POINTS,
     "usage.apps": shapes.APPS,
+    "usage.zones": shapes.ZONES,
     "usage.rules": shapes.RULES,
     "lifelog.sources": shapes.SENSOR_LOG,
     "lifelog.labels": shapes.LABELS,
