@@ -92,8 +92,8 @@ def make_asset(
                 )
             areas = map(build.project.staging_area, recipe.files)
             files.update(file.name for area in areas for file, _ in area.survey.found)
-            if build.is_left_out(table):
-                context.log.info("No app was used during a stay, so there is nothing to build.")
+            if why := build.why_left_out(table):
+                context.log.info("There is nothing to build: %s.", why)
                 parts = []
                 if not recipe.bridged:
                     build.discard(table)

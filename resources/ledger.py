@@ -3,18 +3,24 @@
 import datetime as dt
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from whenwhere.errors import UserError
 from whenwhere.files import make_folder, replacing, sync
+from whenwhere.usage.aggregates.release import AggregateRelease
 from whenwhere.usage.private.release import Cost, Release
+from whenwhere.usage.private.release_summary import Kind
+
+Stored = TypeVar("Stored", Release, AggregateRelease)
 
 
 class Entry(BaseModel):
     """What the ledger records of one release."""
 
     number: int
+    kind: Kind = "traces"
     drawn_at: dt.datetime
     first_date: dt.date | None
     last_date: dt.date | None
@@ -49,29 +55,42 @@ class Ledger:
             )
         return entries
 
-    def release(self, number: int) -> Release:
-        """The noisy statistics of a release, counted from 1."""
+    def latest(self, kind: Kind) -> int:
+        """The number of the latest release of a kind, counted from 1; 0 if there is none."""
+        return max((entry.number for entry in self.entries() if entry.kind == kind), default=0)
+
+    def release(self, number: int | None = None) -> Release:
+        """The noisy statistics of a release of traces: that of this number, or the latest."""
+        return self._read(Release, number or self.latest("traces"), "whenwhere release")
+
+    def aggregates(self) -> AggregateRelease:
+        """The noisy counts of the latest release of aggregates."""
+        command = "whenwhere release --aggregates"
+        return self._read(AggregateRelease, self.latest("aggregates"), command)
+
+    def _read(self, model: type[Stored], number: int, command: str) -> Stored:
         try:
             unsettled = self._unsettled_path(number)
             path = unsettled if unsettled.exists() else self._path(number)
-            return Release.model_validate_json(path.read_bytes())
+            return model.model_validate_json(path.read_bytes())
         except (FileNotFoundError, ValidationError) as error:
             raise UserError(
                 f"{self._path(number)} is missing or damaged. Restore it from a backup, or spend "
-                "more budget with `whenwhere release`."
+                f"more budget with `{command}`."
             ) from error
 
-    def add(self, release: Release, input_fingerprint: str) -> None:
+    def add(self, release: Release | AggregateRelease, input_fingerprint: str) -> None:
         """Hold the project's lock. Nothing reads the statistics until the ledger lists them."""
         entries = self.entries()
         entry = Entry(
             number=len(entries) + 1,
+            kind="traces" if isinstance(release, Release) else "aggregates",
             drawn_at=dt.datetime.now(dt.UTC),
             first_date=release.terms.first_date,
             last_date=release.terms.last_date,
             cost=release.cost,
             users=release.users,
-            dates_are_invented=release.cells.dates_are_invented,
+            dates_are_invented=isinstance(release, Release) and release.cells.dates_are_invented,
             input_fingerprint=input_fingerprint,
         )
         make_folder(self.folder)

@@ -19,21 +19,30 @@ def release(
     folder: Folder = HERE,
     first: FromDate = None,
     last: ToDate = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Only say what it would cost.")] = False,
+    aggregates: Annotated[
+        bool, Option("--aggregates", help="Draw counts by zone, in place of traces.")
+    ] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Only say the cost and, of aggregates, the error.")
+    ] = False,
     yes: Annotated[bool, Option("--yes", help="At a terminal, do not ask first.")] = False,
 ) -> None:
-    """Draw new private statistics for synthetic_traces. This spends privacy budget."""
+    """Draw new private statistics, for traces or aggregates. This spends privacy budget."""
     from pipelines.commands.opening import open_project
     from pipelines.commands.release import NextRelease
 
-    planned = NextRelease(open_project(folder), first and first.date(), last and last.date())
+    planned = NextRelease(
+        open_project(folder), first and first.date(), last and last.date(), aggregates
+    )
     print(planned.announcement(), flush=True)
     if dry_run:
+        if aggregates:
+            print(planned.expected_error())
         return
     if sys.stdin.isatty() and not yes:
         typer.confirm("Draw it?", abort=True, err=True)
     planned.draw()
-    run(folder, ["synthetic_traces"])
+    run(folder, ["private_presence", "private_flows"] if aggregates else ["synthetic_traces"])
 
 
 @app.command(epilog="Example: whenwhere export city handout --format csv")
@@ -43,8 +52,8 @@ def export(
     table: Annotated[list[str] | None, Option(help="Write this table instead.")] = None,
     personal: Annotated[bool, Option("--personal", help="Allow personal data.")] = False,
 ) -> None:
-    """Write the private traces, their side tables and a datasheet, to hand out."""
-    from pipelines.commands.export import export_traces, why_traces_are_personal
+    """Write the private traces and aggregates, with a datasheet, to hand out."""
+    from pipelines.commands.export import export_releases, why_traces_are_personal
     from pipelines.commands.opening import open_project
     from pipelines.commands.table_export import export_tables
 
@@ -60,7 +69,7 @@ def export(
         return
     if file_format == "geojson":
         raise UserError("GeoJSON is for places and stays: add --table places --personal.")
-    exported = export_traces(project, out, file_format, personal=personal)
-    print(f"Wrote {exported.people:,} invented people to {out}. Read DATASHEET.md there first.")
+    exported = export_releases(project, out, file_format, personal=personal)
+    print(f"Wrote {' and '.join(exported)} to {out}. Read DATASHEET.md there first.")
     if reason := why_traces_are_personal(project):
         print(f"Do not hand them out. They count as personal data: {reason}.")

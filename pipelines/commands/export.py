@@ -2,11 +2,14 @@
 
 import tempfile
 from pathlib import Path
+from typing import NoReturn
 
 from pipelines.commands.output import write_batches
 from resources.project import Project
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, counted
 from whenwhere.tables.traces import SYNTHETIC_TRACES
+from whenwhere.usage.aggregates import datasheet as aggregates_sheet
+from whenwhere.usage.aggregates.release import COUNTED, AggregateRelease
 from whenwhere.usage.private.budget import total_spent
 from whenwhere.usage.private.datasheet import TITLE, datasheet
 from whenwhere.usage.private.invented_people import InventedPeople
@@ -15,7 +18,12 @@ from whenwhere.usage.private.release_summary import why_personal
 from whenwhere.usage.records import SIDES
 
 DATASHEET = "DATASHEET.md"
-_STEMS = (SYNTHETIC_TRACES.name, *(f"{side}s" for side in SIDES))
+_TITLES = (TITLE.encode(), aggregates_sheet.TITLE.encode())
+_STEMS = (
+    SYNTHETIC_TRACES.name,
+    *(f"{side}s" for side in (*SIDES, "zone")),
+    *(table.name for table in COUNTED),
+)
 
 
 def why_traces_are_personal(project: Project) -> str | None:
@@ -26,47 +34,77 @@ def why_traces_are_personal(project: Project) -> str | None:
     return why_personal(*total_spent([entry.cost for entry in entries]), entries[-1].users)
 
 
-def export_traces(project: Project, out: Path, suffix: str, *, personal: bool = False) -> Release:
-    """Writes the latest release's traces. Those that count as personal data need `personal`."""
-    entries = project.ledger.entries()
-    if not entries:
-        # It imports every model, which an export is otherwise spared.
-        from assets.registry import refuse_impossible
+def export_releases(
+    project: Project, out: Path, suffix: str, *, personal: bool = False
+) -> list[str]:
+    """Writes the latest release of each kind, and returns a few words on each.
 
-        refuse_impossible(project, [SYNTHETIC_TRACES.name])
-        raise UserError(
-            "There is no release to export. `whenwhere run --select synthetic_traces` draws one."
-        )
-    release = project.ledger.release(len(entries))
-    if release.terms.public and not project.settings.privacy.public_side_tables:
-        raise UserError(
-            f"Release {len(entries)} holds the side tables, which were declared public then and "
-            "are not now. Draw one without them: `whenwhere release`."
-        )
+    What counts as personal data needs `personal`.
+    """
+    ledger = project.ledger
+    entries = ledger.entries()
+    if not entries:
+        _refuse_nothing(project)
+    traces = ledger.release() if ledger.latest("traces") else None
+    aggregates = ledger.aggregates() if ledger.latest("aggregates") else None
+    for release, option in ((traces, ""), (aggregates, " --aggregates")):
+        if release and release.terms.public and not project.settings.privacy.public_side_tables:
+            raise UserError(
+                "The latest release holds the side tables, which were declared public then and "
+                f"are not now. Draw one without them: `whenwhere release{option}`."
+            )
     reason = why_traces_are_personal(project)
     if reason and not personal:
         raise UserError(
-            f"The traces count as personal data: {reason}. "
+            f"The {'traces' if traces else 'aggregates'} count as personal data: {reason}. "
             "Add --personal to write them all the same."
         )
-    earlier = _earlier_export(out)
-    invented = InventedPeople(release, project.settings.seed)
+    earlier, costs = _earlier_export(out), [entry.cost for entry in entries]
     out.mkdir(mode=0o700 if reason else 0o777, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=out) as name:
-        new = Path(name)
-        traces = (SYNTHETIC_TRACES.conform(rows).collect() for rows in invented.batches())
-        write_batches(traces, new / f"{SYNTHETIC_TRACES.name}.{suffix}")
-        for side, listing in release.cells.listings.items():
-            write_batches([listing.table(f"{side}_id")], new / f"{side}s.{suffix}")
-        text = datasheet(release, [entry.cost for entry in entries])
-        (new / DATASHEET).write_text(text, encoding="utf-8")
+        new, written, sheets = Path(name), [], []
+        if traces:
+            written.append(_write_traces(traces, project.settings.seed, new, suffix))
+            sheets.append(datasheet(traces, costs, entries[-1].users))
+        if aggregates:
+            written.append(_write_aggregates(aggregates, new, suffix))
+            sheets.append(aggregates_sheet.aggregates_datasheet(aggregates, costs, reason))
+        (new / DATASHEET).write_text("\n".join(sheets), encoding="utf-8")
         for path in earlier:
             path.unlink()
         for path in new.iterdir():
             if reason:
                 path.chmod(0o600)
             path.replace(out / path.name)
-    return release
+    return written
+
+
+def _refuse_nothing(project: Project) -> NoReturn:
+    # It imports every model, which an export is otherwise spared.
+    from assets.registry import impossible_tables, refuse_impossible
+
+    refuse_impossible(project, [table.name for table in COUNTED])
+    command = "whenwhere run --select synthetic_traces"
+    if SYNTHETIC_TRACES.name in impossible_tables(project.settings, project.usage_kind):
+        command = "whenwhere release --aggregates"
+    raise UserError(f"There is no release to export. `{command}` draws one.")
+
+
+def _write_traces(release: Release, seed: int, folder: Path, suffix: str) -> str:
+    invented = InventedPeople(release, seed)
+    traces = (SYNTHETIC_TRACES.conform(rows).collect() for rows in invented.batches())
+    write_batches(traces, folder / f"{SYNTHETIC_TRACES.name}.{suffix}")
+    for side, listing in release.cells.listings.items():
+        write_batches([listing.table(f"{side}_id")], folder / f"{side}s.{suffix}")
+    return f"{release.people:,} invented people"
+
+
+def _write_aggregates(release: AggregateRelease, folder: Path, suffix: str) -> str:
+    for table in COUNTED:
+        write_batches([release.rows(table)], folder / f"{table.name}.{suffix}")
+    if zones := release.terms.public.get("zone"):
+        write_batches([zones.table("location_id")], folder / f"zones.{suffix}")
+    return counted(sum(len(noisy.counts) for noisy in release.tables.values()), "noisy count")
 
 
 def _earlier_export(out: Path) -> list[Path]:
@@ -76,7 +114,7 @@ def _earlier_export(out: Path) -> list[Path]:
     files = list(out.glob("*"))
     ours = {DATASHEET, *(f"{stem}.{suffix}" for stem in _STEMS for suffix in ("csv", "parquet"))}
     sheet = out / DATASHEET
-    is_ours = sheet.is_file() and sheet.read_bytes().startswith(TITLE.encode())
+    is_ours = sheet.is_file() and sheet.read_bytes().startswith(_TITLES)
     if files and not (is_ours and all(file.name in ours for file in files)):
         raise UserError(f"{out} holds other files. Name a new or empty folder.")
     return files

@@ -4,13 +4,18 @@ import datetime as dt
 from dataclasses import dataclass
 
 from assets.registry import refuse_impossible, start_build
-from assets.usage.releases import draw, terms_for
+from assets.usage.aggregates import Aggregation
+from assets.usage.releases import draw, log_fingerprint, terms_for
 from pipelines.commands.run import run
 from resources.build.step import Step
 from resources.project import Project
 from whenwhere.errors import UserError
-from whenwhere.tables.traces import RELEASES
+from whenwhere.tables.aggregates import PRIVATE_PRESENCE
+from whenwhere.tables.traces import RELEASES, SYNTHETIC_TRACES
 from whenwhere.tables.usage import USAGE_RECORDS
+from whenwhere.usage.aggregates.datasheet import describe_error
+from whenwhere.usage.aggregates.mechanism import aggregate_budget, refuse_unfit_zones
+from whenwhere.usage.aggregates.release import COUNTED
 from whenwhere.usage.private.budget import Budget, total_spent
 from whenwhere.usage.private.release_summary import describe_total, why_personal
 
@@ -22,12 +27,14 @@ class NextRelease:
     project: Project
     first_date: dt.date | None
     last_date: dt.date | None
+    of_aggregates: bool = False
 
     def __post_init__(self) -> None:
         settings = self.project.settings
         if settings.usage is None or settings.is_bridged:
             raise UserError("A release needs a usage log, and the settings have no usage.path.")
-        refuse_impossible(self.project, [RELEASES.name])
+        table = PRIVATE_PRESENCE if self.of_aggregates else SYNTHETIC_TRACES
+        refuse_impossible(self.project, [table.name])
         first = max(filter(None, (self.first_date, settings.first_date)), default=None)
         last = min(filter(None, (self.last_date, settings.last_date)), default=None)
         if first and last and first > last:
@@ -39,17 +46,35 @@ class NextRelease:
         self._terms = terms_for(
             self._step, settings.privacy, settings.timezone, settings.usage.bin_minutes, first, last
         )
+        if self.of_aggregates:
+            is_public = settings.privacy.public_side_tables
+            resolution = settings.usage.zone_h3_resolution
+            self._aggregation = Aggregation(self._step, self._terms, is_public, resolution)
+            refuse_unfit_zones(self._aggregation.terms, self._aggregation.zones)
 
     def announcement(self) -> str:
         """What it would spend, and what the total would then be."""
-        cost = Budget(self._terms).cost
+        budget = (
+            aggregate_budget(self._aggregation.terms) if self.of_aggregates else Budget(self._terms)
+        )
+        cost = budget.cost
         costs = [*(entry.cost for entry in self._earlier), cost]
         users = self._earlier[-1].users if self._earlier else 1
         reason = why_personal(*total_spent(costs), users)
         return (
             f"Release {len(costs)} spends epsilon = {cost.epsilon:g}, delta = {cost.delta:g}. "
             f"The total will be {describe_total(costs)}."
-        ) + (f" The traces will count as personal data: {reason}." if reason else "")
+        ) + (f" All that is released will count as personal data: {reason}." if reason else "")
+
+    def expected_error(self) -> str:
+        """That of the aggregates, from a trial that is not stored and so spends nothing."""
+        with self.project.lock():
+            trial = self._aggregation.draw()
+        opening = (
+            "Expect about this, from a trial on the real log. It is outside the budget, so keep "
+            "these figures to yourself."
+        )
+        return "\n".join([opening, *(describe_error(trial, table) for table in COUNTED)])
 
     def draw(self) -> None:
         """Spends the budget, unless another run has changed what was announced."""
@@ -59,4 +84,15 @@ class NextRelease:
                 USAGE_RECORDS, shards
             ):
                 raise UserError("Another run has changed the project, so no release was drawn.")
-            draw(self._step, self._terms)
+            if self.of_aggregates:
+                fingerprint = self._aggregation.input_fingerprint(log_fingerprint(self._step))
+                self.project.ledger.add(self._aggregation.draw(), fingerprint)
+            else:
+                draw(self._step, self._terms)
+
+
+def draw_first_aggregates(project: Project) -> None:
+    """Draws a release of aggregates, unless there is one."""
+    with project.lock():
+        if not project.ledger.latest("aggregates"):
+            NextRelease(project, None, None, of_aggregates=True).draw()

@@ -15,6 +15,8 @@ from whenwhere.errors import UserError, suggest
 from whenwhere.inputs.usage_kinds import KINDS
 from whenwhere.shards import Shard, all_shards
 from whenwhere.tables import TABLES
+from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
+from whenwhere.tables.traces import RELEASES
 
 
 def run(
@@ -23,7 +25,20 @@ def run(
     shards: Sequence[str] = (),
     is_unattended: bool = False,
 ) -> Outcome:
-    """Build the tables and what they need, in all shards or in those named."""
+    """Build the tables and what they need, in all shards or in those named.
+
+    Naming a table of aggregates draws their first release, which nothing else here does.
+    """
+    if not is_unattended and {PRIVATE_PRESENCE.name, PRIVATE_FLOWS.name} & set(selected):
+        # It runs the records through this module.
+        from pipelines.commands.release import draw_first_aggregates
+
+        # A mistake in the command must not spend anything.
+        refuse_impossible(project, selected)
+        _with_upstream(selected, recipes_for(project.settings, project.usage_kind))
+        _choose_shards(shards, project.shard_count)
+        draw_first_aggregates(project)
+        selected = [*selected, RELEASES.name]
     try:
         return _run(project, selected, shards, is_unattended)
     except DamageFoundError:
@@ -46,6 +61,8 @@ def _run(
         project.staging_area(role).survey.present  # noqa: B018
     with project.lock():
         build = start_build(project, is_unattended)
+        if build.releases and not any(recipe.needs_traces for recipe in needed):
+            build.may_draw_traces = False
         needed = [recipe for recipe in needed if not build.waits_for_release(recipe.table)]
         parts: dict[Recipe, list[Part]] = {
             r: [*chosen] if r.table.sharded else [None] for r in needed
@@ -60,6 +77,10 @@ def _run(
         built = [recipe for recipe in needed if not build.is_left_out(recipe.table)]
         left_out = [name for name in selected if recipes[name] not in built]
         if left_out and not is_unattended:
+            if recipes[left_out[0]].uses_aggregates:
+                raise UserError(
+                    "There is no release yet. `whenwhere release --aggregates` draws one."
+                )
             raise UserError(
                 f"{left_out[0]} needs a usage log, or apps that were used during a stay."
             )

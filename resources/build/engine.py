@@ -98,7 +98,7 @@ class Build(Plan):
         provenance = self.provenance(recipe.table, part)
         settings = {name.rpartition(".")[2]: value for name, value in provenance.settings.items()}
         rows = recipe.builder(Step(self, recipe, part), **settings)
-        if recipe.uses_release and not self.release_times:
+        if recipe.uses_release and self.must_draw_traces:
             # It has drawn the first release.
             self.look_again()
             provenance = self.provenance(recipe.table, part)

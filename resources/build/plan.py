@@ -7,6 +7,7 @@ from functools import cached_property
 from resources.build.lineage import with_all_read
 from resources.build.periodic import MOST_CHANGED_SHARE, LogDays, changed_share
 from resources.build.recipes import Recipe
+from resources.ledger import Entry
 from resources.project import COMMITS, LOG_ROLES, Project
 from whenwhere.fingerprints import digest
 from whenwhere.inputs.staging.overlaps import copied_files
@@ -14,12 +15,19 @@ from whenwhere.shards import Compute, Shard
 from whenwhere.store.provenance import Provenance, of_parts
 from whenwhere.store.warehouse import Warehouse
 from whenwhere.tables.schema import Table
+from whenwhere.usage.private.release_summary import Kind
 
 Part = Shard | None
 FIT_NUMBER, REFITS = "fit", "refits"
 WAITING = (
     "the first release spends privacy budget, so only `whenwhere run` or a run launched in the UI "
     "draws it. Choose privacy.epsilon first."
+)
+FIRST_TRACES = "first traces"
+_NO_APPS = "no app was used during a stay"
+_NO_AGGREGATES = (
+    "its release spends privacy budget, so only `whenwhere release --aggregates`, or `whenwhere "
+    "run --select private_presence`, draws it"
 )
 
 
@@ -38,6 +46,8 @@ class Plan:
     ) -> None:
         self.project, self.recipes, self.compute = project, recipes, compute
         self.is_unattended = is_unattended
+        # A run that is not asked for anything of the traces turns this off.
+        self.may_draw_traces = not is_unattended and any(r.needs_traces for r in recipes.values())
         # The roles that an earlier step of this run has staged. Later files are for the next run.
         self.staged_roles: set[str] = set()
         self._provenances: dict[tuple[str, Part], Provenance] = {}
@@ -59,7 +69,11 @@ class Plan:
                 role = recipe.files[0]
                 inputs[COMMITS] = str(self.project.staging_area(role).survey.manifest.commits)
             if recipe.uses_release:
-                inputs["release"] = digest(self.release_times)
+                inputs["release"] = digest(self.release_times("traces"))
+            if recipe.uses_aggregates:
+                inputs["aggregates"] = digest(self.release_times("aggregates"))
+                if recipe.uses_release and self.must_draw_traces:
+                    inputs[FIRST_TRACES] = "to be drawn"
             wanted = Provenance(
                 inputs=inputs, settings=self._settings(recipe), code=recipe.code_version
             )
@@ -93,32 +107,54 @@ class Plan:
         ]
 
     @cached_property
-    def release_times(self) -> list[dt.datetime]:
-        """When each release was drawn."""
-        return [entry.drawn_at for entry in self.project.ledger.entries()]
+    def releases(self) -> list[Entry]:
+        """The ledger's entries."""
+        return self.project.ledger.entries()
+
+    def release_times(self, kind: Kind) -> list[dt.datetime]:
+        """When each release of a kind was drawn."""
+        return [entry.drawn_at for entry in self.releases if entry.kind == kind]
+
+    @property
+    def must_draw_traces(self) -> bool:
+        """Whether the first release of traces is missing, and is for this run to draw."""
+        return self.may_draw_traces and not self.release_times("traces")
 
     def waits_for_release(self, table: Table) -> bool:
         """Whether it needs the first release, and this run may not draw it."""
         recipe = self.recipes[table.name]
         if not self.is_unattended or recipe.is_report:
             return False
+        if recipe.needs_traces:
+            return not self.release_times("traces")
         if recipe.uses_release:
-            return not self.release_times
+            return not (self.releases or self.is_left_out(table))
         return any(map(self.waits_for_release, recipe.reads))
 
     def is_left_out(self, table: Table) -> bool:
-        """Whether it rests on a usage log that the lifelog turned out to have no apps for."""
+        """Whether runs go on without it."""
+        return self.why_left_out(table) is not None
+
+    def why_left_out(self, table: Table) -> str | None:
+        """It needs aggregates that are not drawn, or apps that the lifelog turned out to lack."""
         recipe, warehouse = self.recipes[table.name], self.project.warehouse
-        if recipe.bridged:
-            return not (
-                warehouse.total_rows(table) or self.stale_parts(table, warehouse.parts(table))
+        if recipe.uses_aggregates:
+            has_traces = self.release_times("traces") or any(
+                other.needs_traces for other in self.recipes.values()
             )
-        is_bridged = self.project.settings.is_bridged and not recipe.is_report
-        return is_bridged and any(map(self.is_left_out, recipe.reads))
+            is_built = self.release_times("aggregates") or (recipe.uses_release and has_traces)
+            return None if is_built else _NO_AGGREGATES
+        if recipe.bridged:
+            parts = warehouse.parts(table)
+            is_empty = not (warehouse.total_rows(table) or self.stale_parts(table, parts))
+        else:
+            is_bridged = self.project.settings.is_bridged and not recipe.is_report
+            is_empty = is_bridged and any(map(self.is_left_out, recipe.reads))
+        return _NO_APPS if is_empty else None
 
     def look_again(self) -> None:
         """After files were staged, or a release was drawn."""
-        vars(self).pop("release_times", None)
+        vars(self).pop("releases", None)
         self._provenances.clear()
         self._fingerprints.clear()
 

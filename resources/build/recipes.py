@@ -38,8 +38,10 @@ class Recipe:
     warnings: tuple[Check, ...] = ()
     # Tables that must be current first, because they stage files or draw a release. Not read.
     after: tuple[Table, ...] = ()
-    # It reads the latest private release, and is stale once another is drawn.
+    # It reads the latest release of traces, and is stale once another is drawn.
     uses_release: bool = False
+    # The same for aggregates, which no builder draws. With both, it needs only one of the two.
+    uses_aggregates: bool = False
     # If set, it is only for projects whose usage log does, or does not, come from a lifelog.
     bridged: bool | None = None
     # What the usage log must have. Whatever rests on the table needs the same.
@@ -59,6 +61,11 @@ class Recipe:
     is_fit: bool = False
     # It is built only every so many nights, when enough of the log is new. It cannot be sharded.
     is_periodic: bool = False
+
+    @property
+    def needs_traces(self) -> bool:
+        """Whether it cannot be built without a release of traces."""
+        return self.uses_release and not self.uses_aggregates
 
     @cached_property
     def code_version(self) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from resources.build.engine import Build
 from resources.build.periodic import MOST_CHANGED_SHARE, changed_share
-from resources.build.plan import FIT_NUMBER, REFITS, Part
+from resources.build.plan import FIRST_TRACES, FIT_NUMBER, REFITS, Part
 from resources.build.recipes import Recipe
 from resources.project import COMMITS
 from whenwhere.fingerprints import digest
@@ -16,8 +16,8 @@ def describe_state(build: Build, recipe: Recipe) -> str:
     table, warehouse = recipe.table, build.project.warehouse
     parts = warehouse.parts(table)
     stale = build.stale_parts(table, parts)
-    if build.is_left_out(table):
-        return "left out: no app was used during a stay"
+    if why := build.why_left_out(table):
+        return f"left out: {why}"
     if not stale:
         return "current" + (_age(build, table) if recipe.is_periodic else "")
     if is_unbuilt(build, table, parts):
@@ -73,9 +73,11 @@ def _reasons(build: Build, table: Table, part: Part) -> Iterator[str]:
             yield from ["a refit was asked for"] * (name == REFITS)
         elif name in build.recipes:
             yield f"{name} is newer or stale"
+        elif name == FIRST_TRACES:
+            yield "the first release of traces is still to be drawn"
         else:
             yield (
                 "there is a new release"
-                if name == "release"
+                if name in ("release", "aggregates")
                 else f"the files of {name} have changed"
             )

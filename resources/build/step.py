@@ -130,14 +130,14 @@ class Step:
 
     @property
     def ledger(self) -> Ledger:
-        """Only for a recipe that declares `uses_release`."""
-        if not self.recipe.uses_release:
+        """Only for a recipe that declares `uses_release` or `uses_aggregates`."""
+        if not (self.recipe.uses_release or self.recipe.uses_aggregates):
             raise LookupError(f"{self.recipe.table.name} does not declare that it uses the release")
         return self.plan.project.ledger
 
     def release(self) -> Release:
-        """The latest one."""
-        return self.ledger.release(len(self.ledger.entries()))
+        """The latest release of traces."""
+        return self.ledger.release()
 
     def once(self, make: Callable[[], Shared]) -> Shared:
         """What all shards of this table need alike, made by the first of them in each process."""

@@ -4,6 +4,7 @@ Private traces are of invented people, and may be handed out. Personal ones are 
 must not be.
 """
 
+from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
 from whenwhere.tables.schema import (
     DATE,
     FLAG,
@@ -50,7 +51,8 @@ RELEASES = Table(
     key=("release",),
     personal=False,
     columns=(
-        Column("release", INTEGER, "From 1. `synthetic_traces` come from the latest."),
+        Column("release", INTEGER, "From 1. Tables come from the latest of their kind."),
+        Column("kind", TEXT, "`traces` or `aggregates`."),
         Column("drawn_at", INSTANT, "When the budget was spent."),
         Column("first_date", DATE, "The start of its window, if one was given.", nullable=True),
         Column("last_date", DATE, "The end of that.", nullable=True),
@@ -59,10 +61,10 @@ RELEASES = Table(
         Column("total_epsilon", REAL, "The ε of it and all earlier releases together."),
         Column("total_delta", REAL, "Their δ."),
         Column("users", INTEGER, "The noisy count of users."),
-        Column("users_needed", INTEGER, "Of the latest: users that would clear the noise.", True),
+        Column("users_needed", INTEGER, "Of the latest traces: users to clear the noise.", True),
         Column("dates_are_invented", FLAG, "Whether too few users left the dates to stand-ins."),
         Column("is_older_than_input", FLAG, "Whether the usage files have changed since."),
-        Column("is_older_than_settings", FLAG, "Of the latest: whether its terms have.", True),
+        Column("is_older_than_settings", FLAG, "Of a kind's latest: whether its terms have.", True),
     ),
 )
 
@@ -129,5 +131,8 @@ PRIVACY_METRICS = Table(
     ),
 )
 
-RELEASE_TABLES = (RELEASES, SYNTHETIC_TRACES, FIDELITY_METRICS, PRIVACY_METRICS)
+RELEASE_TABLES = (
+    *(RELEASES, SYNTHETIC_TRACES, FIDELITY_METRICS, PRIVACY_METRICS),
+    *(PRIVATE_PRESENCE, PRIVATE_FLOWS),
+)
 """They rest on the releases, and count as personal data once those have spent too much."""

@@ -7,7 +7,7 @@ import pyarrow.parquet
 import pytest
 from polars.testing import assert_frame_equal
 
-from pipelines.commands.export import export_traces
+from pipelines.commands.export import export_releases
 from pipelines.commands.release import NextRelease
 from pipelines.commands.run import run
 from pipelines.commands.table_export import export_tables
@@ -115,13 +115,13 @@ def test_the_export_equals_the_table_and_needs_nothing_real(folder, tmp_path):
     shutil.rmtree(folder / ".whenwhere")
     for name in FILES:
         (folder / f"{name}.csv").unlink()
-    export_traces(Project(folder), out, "parquet")
+    export_releases(Project(folder), out, "parquet")
     exported = pl.read_parquet(out / "synthetic_traces.parquet")
     assert_frame_equal(exported.sort(pl.all()).drop("time"), traces.drop("time"))
     assert set(pyarrow.parquet.read_metadata(out / "apps.parquet").metadata) == {b"ARROW:schema"}
     assert pl.read_parquet(out / "locations.parquet").rows() == [("t1", 1, 2.01), ("t2", 1, 2)]
 
-    export_traces(Project(folder), out, "csv")
+    export_releases(Project(folder), out, "csv")
     files = {path.name: path.read_text() for path in out.iterdir()}
     assert files.keys() == {"DATASHEET.md", "apps.csv", "locations.csv", "synthetic_traces.csv"}
     assert files["apps.csv"] == "app_id,category\n'=chat,social\n"
@@ -134,12 +134,12 @@ def test_the_export_equals_the_table_and_needs_nothing_real(folder, tmp_path):
 
 def test_export_refusals(folder, tmp_path):
     with pytest.raises(UserError, match="holds other files"):
-        export_traces(Project(folder), folder, "csv")
+        export_releases(Project(folder), folder, "csv")
     write_project(folder, SETTINGS.replace("true", "false"))
     with pytest.raises(UserError, match="declared public then and are not now"):
-        export_traces(Project(folder), tmp_path / "out", "csv")
+        export_releases(Project(folder), tmp_path / "out", "csv")
     with pytest.raises(UserError, match="no release to export"):
-        export_traces(Project(write_project(tmp_path / "new", SETTINGS)), tmp_path / "out", "csv")
+        export_releases(Project(write_project(tmp_path / "new", SETTINGS)), tmp_path / "out", "csv")
     assert not (tmp_path / "out").exists()
 
 
@@ -177,12 +177,12 @@ def test_the_total_makes_the_traces_personal_everywhere(folder, tmp_path, settin
     NextRelease(Project(write_project(folder, SETTINGS)), None, None).draw()
     assert tag() == "true"
     with pytest.raises(UserError, match=reason):
-        export_traces(Project(folder), out, "csv")
+        export_releases(Project(folder), out, "csv")
     for table in ("synthetic_traces", "releases", "privacy_metrics"):
         with pytest.raises(UserError, match=reason):
             export_tables(Project(folder), out, [table], "csv", personal=False)
     assert not out.exists()
-    export_traces(Project(folder), out, "csv", personal=True)
+    export_releases(Project(folder), out, "csv", personal=True)
     assert {path.stat().st_mode & 0o077 for path in (out, *out.iterdir())} == {0}
     sheet = (out / "DATASHEET.md").read_text()
     assert ("Do not hand them out" in sheet, "None of them stands" in sheet) == (True, False)
@@ -199,7 +199,7 @@ def test_side_tables_are_not_used_unless_declared_public(tmp_path):
     folder.chmod(0o755)
     build(folder, "synthetic_traces")
     assert folder.stat().st_mode & 0o077 == 0
-    export_traces(Project(folder), tmp_path / "out", "csv")
+    export_releases(Project(folder), tmp_path / "out", "csv")
     assert (tmp_path / "out/locations.csv").read_text() == "location_id\n"
     assert ask(folder, "select distinct location_id, app_id from synthetic_traces").rows() == [
         ("other", "other")

@@ -1,7 +1,7 @@
 """What the owner of the log is told about its releases. Only the totals are exported."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,25 +10,44 @@ from whenwhere.errors import impersonal
 from whenwhere.usage.private.budget import Budget, total_spent
 from whenwhere.usage.private.release import Cost, Terms
 
+Kind = Literal["traces", "aggregates"]
+
 _PLACEHOLDER_NOTE = ". Even the dates are stand-ins, since the release was given no `from` and `to`"
 _COVERED_SHARE = 0.8
 _USERS_PER_SIGMA = 100  # for the spread of activity and variety to show
 _HIGHEST_SAFE_EPSILON = 10
 _HIGHEST_SAFE_DELTA = 1e-3
+_TABLES_AND_COMMANDS: dict[Kind, tuple[str, str]] = {
+    "traces": ("synthetic_traces", "whenwhere release"),
+    "aggregates": ("private_presence and private_flows", "whenwhere release --aggregates"),
+}
+
+
+class Standing(NamedTuple):
+    """The terms of a kind's latest release, and the terms and input that a new one would have."""
+
+    latest: Terms
+    wanted: Terms
+    input_fingerprint: str
 
 
 def releases_table(
     entries: Sequence[Mapping[str, Any]],
-    latest: Terms,
-    wanted: Terms,
-    input_fingerprint: str,
+    standings: Mapping[Kind, Standing],
     uses: Mapping[str, pl.Series],
 ) -> pl.DataFrame:
-    """Returns `releases`. `wanted` are the terms that the settings would give a new release."""
+    """Returns `releases`. `standings` has each kind that has been drawn."""
     costs = [Cost(**entry["cost"]) for entry in entries]
     totals = [total_spent(costs[: number + 1]) for number in range(len(costs))]
     window = {"first_date", "last_date"}
-    is_latest = pl.col("release") == len(entries)
+    kind = pl.col("kind")
+    is_latest = kind.is_last_distinct()
+    inputs = {name: standing.input_fingerprint for name, standing in standings.items()}
+    have_changed = {
+        name: latest.model_dump(exclude=window) != wanted.model_dump(exclude=window)
+        for name, (latest, wanted, _) in standings.items()
+    }
+    needed = users_needed(standings["traces"].latest, uses) if "traces" in standings else None
     return (
         pl.DataFrame(entries, infer_schema_length=None)
         .unnest("cost")
@@ -36,11 +55,9 @@ def releases_table(
         .with_columns(
             total_epsilon=pl.Series([epsilon for epsilon, _ in totals]),
             total_delta=pl.Series([delta for _, delta in totals]),
-            is_older_than_input=pl.col("input_fingerprint") != input_fingerprint,
-            is_older_than_settings=pl.when(is_latest).then(
-                latest.model_dump(exclude=window) != wanted.model_dump(exclude=window)
-            ),
-            users_needed=pl.when(is_latest).then(users_needed(latest, uses)),
+            is_older_than_input=pl.col("input_fingerprint") != kind.replace_strict(inputs),
+            is_older_than_settings=pl.when(is_latest).then(kind.replace_strict(have_changed)),
+            users_needed=pl.when(is_latest, kind == "traces").then(needed),
         )
     )
 
@@ -79,14 +96,21 @@ def why_personal(total_epsilon: float, total_delta: float, users: int) -> str | 
 
 
 def name_exposure(release: Mapping[str, Any]) -> str | None:
-    """Warns, from a row of `releases`, if even the private traces must not be handed out."""
+    """Warns, from a row of `releases`, if even its private tables must not be handed out."""
     reason = why_personal(release["total_epsilon"], release["total_delta"], release["users"])
-    return reason and impersonal(f"synthetic_traces count as personal data: {reason}")
+    tables, _ = _TABLES_AND_COMMANDS[release["kind"]]
+    return reason and impersonal(f"{tables} count as personal data: {reason}")
 
 
-def name_shortfall(release: Mapping[str, Any]) -> str | None:
-    """Warns, from a row of `releases`, if too few users leave the traces largely noise."""
-    if release["users"] >= release["users_needed"]:
+def latest_release(releases: pl.DataFrame, kind: Kind) -> dict[str, Any] | None:
+    """The last row of that kind in `releases`, if there is one."""
+    return next(iter(releases.filter(kind=kind).tail(1).to_dicts()), None)
+
+
+def name_shortfall(releases: pl.DataFrame) -> str | None:
+    """Warns if too few users leave the latest traces largely noise."""
+    release = latest_release(releases, "traces")
+    if not release or release["users"] >= release["users_needed"]:
         return None
     shortfall = (
         "With so few users, synthetic_traces are largely noise. At ε = {epsilon:g}, about "
@@ -95,16 +119,18 @@ def name_shortfall(release: Mapping[str, Any]) -> str | None:
     return impersonal(shortfall + (_PLACEHOLDER_NOTE if release["dates_are_invented"] else ""))
 
 
-def name_staleness(release: Mapping[str, Any]) -> str | None:
-    """Warns, from a row of `releases`, if the input or the settings have changed since."""
-    newer = [what for what in ("input", "settings") if release[f"is_older_than_{what}"]]
-    if not newer:
-        return None
-    return impersonal(
-        f"synthetic_traces come from release {release['release']} (ε = {release['epsilon']:g}), "
-        f"which is older than the {' and the '.join(newer)}. `whenwhere release` draws a new one, "
-        "and spends more budget"
-    )
+def name_staleness(releases: pl.DataFrame) -> str | None:
+    """Warns if the input or the settings have changed since the latest release of a kind."""
+    warnings = []
+    for kind, (tables, command) in _TABLES_AND_COMMANDS.items():
+        release = latest_release(releases, kind) or {}
+        if newer := [w for w in ("input", "settings") if release.get(f"is_older_than_{w}")]:
+            warnings.append(
+                f"{tables} come from release {release['release']} (ε = {release['epsilon']:g}), "
+                f"which is older than the {' and the '.join(newer)}. `{command}` draws a new one, "
+                "and spends more budget"
+            )
+    return impersonal(". ".join(warnings)) if warnings else None
 
 
 def describe_total(costs: Sequence[Cost]) -> str:

@@ -1,0 +1,83 @@
+"""Counts of users and trips by zone, which may be handed out. No asset draws their release."""
+
+import polars as pl
+
+from assets.registry import builds
+from resources.build.step import Step
+from whenwhere.errors import UserError, impersonal
+from whenwhere.fingerprints import digest
+from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
+from whenwhere.tables.usage import USAGE_RECORDS
+from whenwhere.usage.aggregates.mechanism import draw_aggregates
+from whenwhere.usage.aggregates.release import AggregateRelease, AggregateTerms
+from whenwhere.usage.aggregates.zones import zones_of_locations
+from whenwhere.usage.private.contributions import in_window
+from whenwhere.usage.private.release import Listing, Terms
+
+
+def some_count_clears_the_noise(step: Step) -> str | None:
+    """There are enough users in some zone for a count to be published."""
+    table = step.recipe.table
+    if step.read(table).height:
+        return None
+    return impersonal(
+        f"{table.name} is empty, because no count stands clear of the noise. It needs more users, "
+        "larger zones or fewer dates"
+    )
+
+
+@builds(
+    PRIVATE_PRESENCE,
+    graph="usage",
+    uses_aggregates=True,
+    needs_users=True,
+    bridged=False,
+    warnings=[some_count_clears_the_noise],
+)
+@builds(
+    PRIVATE_FLOWS,
+    graph="usage",
+    uses_aggregates=True,
+    needs_users=True,
+    bridged=False,
+    warnings=[some_count_clears_the_noise],
+)
+def published_counts(step: Step) -> pl.DataFrame:
+    """Lists the counts of the latest release of aggregates, and reads nothing else."""
+    return step.ledger.aggregates().rows(step.recipe.table)
+
+
+class Aggregation:
+    """What today's settings and side tables would fix for a new release of aggregates.
+
+    `step` is that of `releases`, and `terms` are those that a release of traces would have.
+    """
+
+    def __init__(self, step: Step, terms: Terms, is_public: bool, resolution: int) -> None:
+        named, towers = (step.side_table(f"usage.{name}") for name in ("zones", "locations"))
+        self._step = step
+        self.zones = zones_of_locations(named, towers, terms.locations_are_cells, resolution)
+        self.terms = AggregateTerms(
+            **terms.model_dump(include=Terms.model_fields.keys() - {"public"}),
+            public={"zone": Listing.of(self.zones)} if is_public and self.zones is not None else {},
+            zone_h3_resolution=resolution if named is None else None,
+        )
+
+    def input_fingerprint(self, log_fingerprint: str) -> str:
+        """It covers the zones too, which the terms hold only if they are public."""
+        return digest([log_fingerprint, None if self.zones is None else self.zones.rows()])
+
+    def draw(self) -> AggregateRelease:
+        """Draws noisy counts. They spend budget once they are in the ledger."""
+        step = self._step
+        rows = step.scan(USAGE_RECORDS).filter(in_window(self.terms)).select("location_id")
+        if rows.head(1).collect().is_empty():
+            raise UserError("The usage log has no rows in these dates, so no release was drawn.")
+        if self.zones is not None:
+            zoned = rows.filter(pl.col("location_id").is_in(self.zones["location_id"].implode()))
+            if zoned.head(1).collect().is_empty():
+                raise UserError(
+                    "No location of the usage log has a zone, so no release was drawn. Compare "
+                    "its ids with those in usage.zones or, without that, in usage.locations."
+                )
+        return draw_aggregates(step.paths(USAGE_RECORDS), self.terms, self.zones, step.compute)

@@ -1,0 +1,117 @@
+import dagster as dg
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from assets.registry import recipes_for
+from pipelines.commands.export import export_releases
+from pipelines.commands.release import NextRelease
+from pipelines.commands.run import run
+from pipelines.graph import JOB, build_defs
+from resources.build.engine import Build
+from resources.compute import Threads
+from resources.project import Project
+from tests.support import ask, build, command, snapshot, write_project
+from whenwhere.errors import UserError
+from whenwhere.report.built_tables import Tables
+from whenwhere.report.page import _traces
+from whenwhere.setup.proposal import init_project
+from whenwhere.setup.survey import Options
+from whenwhere.store.queries import open_tables
+
+SETTINGS = """timezone = "Europe/Paris"
+shards = 1
+[usage]
+path = "log.csv"
+zones = "zones.csv"
+[privacy]
+epsilon = 4.0
+"""
+ZONES = "location_id,zone_id\ntower1,=north\ntower2,007\nhideout,secret\n"
+CALLS = "user_id,time,location_id\nbob,2024-01-01 03:00,hideout\n" + "".join(
+    f"u{n},2024-01-01 {hour}:00,tower{hour - 10}\n" for n in range(400) for hour in (11, 12)
+)
+LOG = CALLS.replace("\n", ",chat\n").replace("chat", "app_id", 1)
+
+
+def test_a_log_without_apps_from_the_dry_run_to_the_export(tmp_path):
+    folder, out = write_project(tmp_path / "p", SETTINGS, log=CALLS, zones=ZONES), tmp_path / "out"
+    said = command("release", folder, "--aggregates", "--dry-run")
+    assert "Release 1 spends epsilon = 4," in said
+    assert said.count("The margin is at least") == 2
+    everything = [dg.AssetKey(name) for name in ("private_presence", "private_flows", "releases")]
+    job = build_defs(Project(folder)).resolve_job_def(JOB)
+    assert job.execute_in_process(asset_selection=everything).success
+    assert "private_flows 0 rows left out: its release spends" in command("status", folder)
+    with pytest.raises(UserError, match="no table 'typo'"):
+        build(folder, "private_flows", "typo")
+    write_project(folder, SETTINGS.replace('zones = "zones.csv"', ""))
+    with pytest.raises(UserError, match="The aggregates need zones"):
+        build(folder, "private_presence")
+    write_project(folder, SETTINGS, zones=ZONES.upper())
+    with pytest.raises(UserError, match="No location of the usage log has a zone"):
+        build(folder, "private_presence")
+    write_project(folder, SETTINGS, zones=ZONES)
+    assert not (folder / "whenwhere.releases").exists()
+
+    assert {"private_flows", "releases"} <= build(folder, "private_flows")
+    ledger = snapshot(folder / "whenwhere.releases")
+    flows = ask(folder, "from private_flows where trips > 100")
+    assert flows[:, :2].rows() == [("=north", "007")]
+    assert abs(flows["trips"].item() - 400) < 3 * flows["margin"].item()
+
+    with open_tables(Project(folder)) as connection:
+        assert "Share private_presence and private_flows, as" in str([*_traces(Tables(connection))])
+
+    write_project(folder, SETTINGS, zones=ZONES + "tower3,007\n")
+    (warning,) = run(Project(folder), ["private_presence"]).warnings
+    assert "older than the input. `whenwhere release --aggregates`" in warning
+    assert snapshot(folder / "whenwhere.releases") == ledger
+
+    export_releases(Project(folder), out, "parquet")
+    exported = pl.read_parquet(out / "private_presence.parquet")
+    assert_frame_equal(exported, ask(folder, "from private_presence"))
+    export_releases(Project(folder), out, "csv")
+    files = {path.name: path.read_text() for path in out.iterdir()}
+    assert files.keys() == {"DATASHEET.md", "private_presence.csv", "private_flows.csv"}
+    assert "'=north,007,2024-01-01," in files["private_flows.csv"]
+    for private in ("hideout", "secret", "tower1", "bob"):
+        assert private not in "".join([*files.values(), *map(bytes.decode, ledger.values())])
+
+
+def test_both_kinds_share_the_ledger_and_its_limits(tmp_path):
+    settings, out = SETTINGS + "public_side_tables = true\n", tmp_path / "out"
+    folder = write_project(tmp_path / "p", settings, log=LOG, zones=ZONES)
+    NextRelease(Project(folder), None, None, of_aggregates=True).draw()
+    project = Project(folder)
+    assert Build(project, recipes_for(project.settings), Threads()).must_draw_traces
+    NextRelease(Project(folder), None, None).draw()
+    planned = NextRelease(Project(folder), None, None, of_aggregates=True)
+    announced = planned.announcement()
+    planned.draw()
+    build(folder, "releases")
+    listed = ask(folder, "from releases")
+    assert listed["kind"].to_list() == ["aggregates", "traces", "aggregates"]
+    assert listed["is_older_than_settings"].to_list() == [None, False, False]
+    total = "epsilon = {total_epsilon:g}, delta = {total_delta:g}".format(
+        **listed.row(-1, named=True)
+    )
+    export_releases(Project(folder), out, "csv")
+    assert total in announced
+    assert (out / "DATASHEET.md").read_text().count(f"| All releases together | {total}") == 2
+    assert "hideout,secret" in (out / "zones.csv").read_text()
+
+    write_project(folder, SETTINGS)
+    with pytest.raises(UserError, match=r"not now.*release --aggregates"):
+        export_releases(Project(folder), out, "csv")
+    write_project(folder, settings.replace("4.0", "9.0"))
+    NextRelease(Project(folder), None, None, of_aggregates=True).draw()
+    with pytest.raises(UserError, match="personal data: the total ε"):
+        export_releases(Project(folder), out, "csv")
+
+
+def test_init_finds_the_zones(tmp_path):
+    write_project(tmp_path / "raw", "", log=LOG, districts=ZONES.replace("zone_id", "Zone"))
+    files = [*(tmp_path / "raw").glob("*.csv")]
+    init_project(tmp_path / "p", files, Options("UTC"))
+    assert Project(tmp_path / "p").settings.usage.zones.columns == {"zone_id": "Zone"}
