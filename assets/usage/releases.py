@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from assets.registry import builds
+from assets.usage.aggregates import Aggregation
 from resources.build.step import Step
 from whenwhere.errors import UserError
 from whenwhere.fingerprints import digest
@@ -17,19 +18,20 @@ from whenwhere.usage.private.contributions import in_window
 from whenwhere.usage.private.invented_people import InventedPeople
 from whenwhere.usage.private.mechanism import draw_release
 from whenwhere.usage.private.release import Listing, Terms
+from whenwhere.usage.private.release_summary import Kind, Standing
 
-_FILES = ("usage", "usage.locations", "usage.apps")
+_FILES = ("usage", "usage.locations", "usage.apps", "usage.zones")
 _PUBLIC_COLUMNS = {"location": ("latitude", "longitude"), "app": ("category",)}
 
 
 def release_is_as_new_as_the_input(step: Step) -> str | None:
     """The latest release was drawn from today's input and settings. No run draws another."""
-    return release_summary.name_staleness(step.read(RELEASES).row(-1, named=True))
+    return release_summary.name_staleness(step.read(RELEASES))
 
 
 def release_has_enough_users(step: Step) -> str | None:
     """There are enough users for their habits to show through the noise."""
-    return release_summary.name_shortfall(step.read(RELEASES).row(-1, named=True))
+    return release_summary.name_shortfall(step.read(RELEASES))
 
 
 def release_protects_people(step: Step) -> str | None:
@@ -42,19 +44,32 @@ def release_protects_people(step: Step) -> str | None:
     graph="usage",
     reads=[USAGE_RECORDS, LOCATIONS, APP_FEATURES],
     files=_FILES,
-    settings=["privacy", "timezone", "usage.bin_minutes", "first_date", "last_date"],
+    settings=[
+        *("privacy", "timezone", "usage.bin_minutes", "first_date", "last_date"),
+        "usage.zone_h3_resolution",
+    ],
     uses_release=True,
+    uses_aggregates=True,
+    apps_are_optional=True,
     bridged=False,
     warnings=[release_is_as_new_as_the_input, release_has_enough_users, release_protects_people],
 )
-def releases(step: Step, **settings: Any) -> pl.DataFrame:  # noqa: ANN401
-    """Draws the first release. After that it only lists them: `whenwhere release` draws more."""
+def releases(step: Step, zone_h3_resolution: int, **settings: Any) -> pl.DataFrame:  # noqa: ANN401
+    """Draws the first release of traces, and lists all releases. `whenwhere release` draws more."""
     terms = terms_for(step, **settings)
-    if not step.ledger.entries():
+    if step.plan.must_draw_traces:
         draw(step, terms)
     entries = [entry.model_dump() for entry in step.ledger.entries()]
-    uses = {"location": step.read(LOCATIONS)["uses"], "app": step.read(APP_FEATURES)["uses"]}
-    return release_summary.releases_table(entries, step.release().terms, terms, _input(step), uses)
+    sides = {"location": LOCATIONS, "app": APP_FEATURES}
+    uses = {side: step.read(t)["uses"] for side, t in sides.items() if t in step.recipe.reads}
+    log, standings = log_fingerprint(step), dict[Kind, Standing]()
+    if step.ledger.latest("traces"):
+        standings["traces"] = Standing(step.release().terms, terms, log)
+    if step.ledger.latest("aggregates"):
+        new = Aggregation(step, terms, settings["privacy"].public_side_tables, zone_h3_resolution)
+        drawn = step.ledger.aggregates().terms
+        standings["aggregates"] = Standing(drawn, new.terms, new.input_fingerprint(log))
+    return release_summary.releases_table(entries, standings, uses)
 
 
 @builds(
@@ -62,6 +77,7 @@ def releases(step: Step, **settings: Any) -> pl.DataFrame:  # noqa: ANN401
     graph="usage",
     after=[RELEASES],
     settings=["seed"],
+    needs_apps=True,
     uses_release=True,
     bridged=False,
 )
@@ -101,10 +117,12 @@ def draw(step: Step, terms: Terms) -> None:
     """Draws a release and adds it to the ledger. This spends budget for good."""
     if step.scan(USAGE_RECORDS).filter(in_window(terms)).head(1).collect().is_empty():
         raise UserError("The usage log has no rows in these dates, so no release was drawn.")
-    step.ledger.add(draw_release(step.paths(USAGE_RECORDS), terms, step.compute), _input(step))
+    step.ledger.add(
+        draw_release(step.paths(USAGE_RECORDS), terms, step.compute), log_fingerprint(step)
+    )
 
 
-def _input(step: Step) -> str:
+def log_fingerprint(step: Step) -> str:
     """Unlike a table's fingerprint, it stays the same when the code or the shards change."""
     log, state = step.files("usage"), step.plan.project.state
     hashes = digest(sorted({file.content_sha256 for file in log.files}))

@@ -7,7 +7,7 @@ import polars as pl
 from whenwhere.errors import counted
 from whenwhere.report.built_tables import Tables
 from whenwhere.settings import MINUTES_PER_DAY
-from whenwhere.usage.private.release_summary import name_exposure
+from whenwhere.usage.private.release_summary import latest_release, name_exposure
 
 _TRACES = {
     "synthetic_traces": "The private traces",
@@ -71,7 +71,7 @@ def _prediction(tables: Tables) -> Iterator[str]:
 
 def _traces(tables: Tables) -> Iterator[str]:
     """Private traces may be handed out. Personal ones imitate real people, and never may."""
-    if not tables.has("releases"):
+    if not (tables.has("releases") and latest_release(tables.read("releases"), "traces")):
         yield (
             "The private traces and their audit wait for `whenwhere run`, or a run launched in the "
             "UI. Drawing them spends privacy budget, so choose privacy.epsilon first."

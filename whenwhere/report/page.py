@@ -4,7 +4,7 @@ Every query is bounded, so the page's size does not grow with the population.
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jinja2
 import polars as pl
@@ -13,7 +13,7 @@ from whenwhere.report import diary_charts, usage_charts
 from whenwhere.report.built_tables import Tables
 from whenwhere.report.findings import clock, contrasts
 from whenwhere.report.vega_lite import Chart
-from whenwhere.usage.private.release_summary import name_exposure
+from whenwhere.usage.private.release_summary import latest_release, name_exposure
 
 _PEOPLE, _DAYS_OF_EACH, _DAYS_OF_ONE = 3, 21, 120
 _LEAST_SHOWN_SHARE = 0.002
@@ -132,28 +132,30 @@ def _prediction(tables: Tables) -> Iterator[Block]:
 def _traces(tables: Tables) -> Iterator[Block]:
     """Audits the private traces, which may be handed out, and the personal ones, which may not."""
     if tables.has("releases"):
-        yield Sentences(
-            "What may be shared", _sharing_advice(tables.read("releases").row(-1, named=True))
-        )
+        yield Sentences("What may be shared", _sharing_advice(tables.read("releases")))
     if tables.has("privacy_metrics", "fidelity_metrics", "fidelity_curves"):
         yield Grid("The audit", tables.ask("audit"))
         yield from usage_charts.real_and_synthetic(tables.read("fidelity_curves"))
         yield Grid("Overlap with the log: 1 is the same", tables.ask("overlaps"))
 
 
-def _sharing_advice(release: dict[str, Any]) -> list[str]:
-    """Only `synthetic_traces`, the differentially private ones, may ever be handed out."""
+def _sharing_advice(releases: pl.DataFrame) -> list[str]:
+    """Only what comes from a release, with differential privacy, may ever be handed out."""
+    release, traces = releases.row(-1, named=True), latest_release(releases, "traces")
+    shared = ["synthetic_traces"] if traces else []
+    if latest_release(releases, "aggregates"):
+        shared += ["private_presence and private_flows"]
     total = "ε = {total_epsilon:g} and δ = {total_delta:g}".format(**release)
     if exposure := name_exposure(release):
         return [f"Nothing. Even {exposure}.", f"All releases so far add up to {total}."]
     advice = [
-        "Share synthetic_traces, as the export command writes them. All releases so far have "
+        f"Share {', '.join(shared)}, as the export command writes them. All releases so far have "
         f"differential privacy with {total}.",
         "Do not share personal_synthetic_traces, this page, or any other table.",
     ]
-    if release["users"] < release["users_needed"]:
+    if traces and traces["users"] < traces["users_needed"]:
         advice.append(
-            f"The private traces are largely noise, and need {release['users_needed']:,} users."
+            f"The private traces are largely noise, and need {traces['users_needed']:,} users."
         )
     return advice
 
