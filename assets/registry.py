@@ -29,6 +29,7 @@ _STAGES = (
     "usage.app_mix",
     "usage.patterns",
     "usage.predictions",
+    "usage.aggregates",
     "usage.releases",
     "usage.traces",
     "lifelog.events",

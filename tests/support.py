@@ -15,6 +15,7 @@ from pipelines.cli import app
 from pipelines.commands.run import run
 from resources.project import Project
 from whenwhere.store.queries import open_tables
+from whenwhere.tables import TABLES
 from whenwhere.tables.schema import INSTANT
 from whenwhere.usage.aum.fitting import fit
 from whenwhere.usage.aum.model import count_user_patterns
@@ -22,6 +23,8 @@ from whenwhere.usage.records import bin_records
 
 MONDAY = dt.datetime(2024, 1, 1, tzinfo=dt.UTC)
 METRES_PER_DEGREE = 111_195.08
+# A whole run draws no release of aggregates.
+OF_A_WHOLE_RUN = [name for name in TABLES if name not in ("private_presence", "private_flows")]
 
 
 def at_hours(column):

@@ -76,7 +76,7 @@ def test_the_page_of_any_one_person(city, tmp_path, visit):
 
 
 def test_the_report_does_without_a_release_and_says_what_waits(city):
-    drawn = ("releases", "synthetic_traces", "fidelity_", "privacy_metrics")
+    drawn = ("releases", "synthetic_traces", "fidelity_", "privacy_metrics", "private_")
     others = [table for name, table in TABLES.items() if not name.startswith(drawn)]
     with open_tables(Project(city), others) as connection:
         sentences = findings(Tables(connection))

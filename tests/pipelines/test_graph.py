@@ -80,6 +80,8 @@ def test_the_graph(city):
         "prediction_scores": "locations usage_records",
         "prediction_breakdown": "prediction_scores usage_quality",
         "personal_synthetic_traces[s]": "patterns usage_records user_patterns",
+        "private_presence": "",
+        "private_flows": "",
         "releases": "app_features locations usage_files usage_records",
         "synthetic_traces[s]": "releases",
         "fidelity_metrics": compared,

@@ -13,9 +13,8 @@ from distributed import LocalCluster
 
 from resources import compute
 from resources.compute import Cluster
-from tests.support import assert_same_tables, build, copy_inputs, write_project
+from tests.support import OF_A_WHOLE_RUN, assert_same_tables, build, copy_inputs, write_project
 from whenwhere.errors import UserError
-from whenwhere.tables import TABLES
 
 
 def test_a_cluster_builds_the_same_tables_though_a_worker_is_killed(city, tmp_path):
@@ -33,7 +32,7 @@ def test_a_cluster_builds_the_same_tables_though_a_worker_is_killed(city, tmp_pa
         build(folder)
         assert cluster.workers[0].pid != victim
         assert cluster.scheduler.n_tasks > 3 * 50
-    assert_same_tables(folder, city, TABLES)
+    assert_same_tables(folder, city, OF_A_WHOLE_RUN)
 
 
 def test_a_wrong_address_gets_a_message(tmp_path):

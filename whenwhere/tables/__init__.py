@@ -1,6 +1,7 @@
 """Every table, declared once. Validation, checks, comments and docs all come from here."""
 
 from whenwhere.tables import (
+    aggregates,
     app_mix,
     contrasts,
     diary,
@@ -20,7 +21,7 @@ from whenwhere.tables import (
 from whenwhere.tables.schema import Table
 
 _MODULES = (
-    *(inputs, usage, network, load, flows, app_mix, prediction, traces),
+    *(inputs, usage, network, load, flows, app_mix, prediction, aggregates, traces),
     *(lifelog, legs, diary, contrasts, features, quality, report),
 )
 TABLES = {

@@ -1,6 +1,14 @@
 import pytest
 
-from tests.support import ask, assert_same_tables, build, copy_inputs, snapshot, write_project
+from tests.support import (
+    OF_A_WHOLE_RUN,
+    ask,
+    assert_same_tables,
+    build,
+    copy_inputs,
+    snapshot,
+    write_project,
+)
 from whenwhere.errors import UserError
 from whenwhere.inputs.staging import segments as staging
 from whenwhere.tables import TABLES
@@ -23,7 +31,7 @@ FILES = {
 
 def test_tables_do_not_depend_on_shards_or_threads(city, tmp_path):
     build(copy_inputs(city, tmp_path, "shards = 1\nthreads = 1\n"))
-    assert_same_tables(tmp_path, city, TABLES)
+    assert_same_tables(tmp_path, city, OF_A_WHOLE_RUN)
 
 
 def test_every_simulated_row_is_in_the_tables(city):
@@ -44,7 +52,7 @@ def test_only_what_changed_is_read_and_rebuilt(tmp_path, monkeypatch):
         "clean_files",
         lambda files: read.extend(file.name for file in files) or clean_files(files),
     )
-    assert build(write_project(tmp_path, SETTINGS, **FILES)) == set(TABLES)
+    assert build(write_project(tmp_path, SETTINGS, **FILES)) == set(OF_A_WHOLE_RUN)
     assert sorted(read) == ["apps.csv", "gps.csv", "log.csv"]
     assert build(write_project(tmp_path, SETTINGS, **FILES)) == set()
 

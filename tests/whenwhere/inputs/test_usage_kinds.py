@@ -125,11 +125,11 @@ def test_files_of_two_kinds_are_refused_and_nothing_is_lost(tmp_path, fate):
 
 def test_what_a_log_cannot_give_follows_from_the_lineage():
     without_apps = impossible_tables(settings(), shapes.CALL_LOG)
-    assert {"app_features", "releases", "synthetic_traces"} <= without_apps.keys()
-    assert {"patterns", "predictions", "location_flows"}.isdisjoint(without_apps)
+    assert {"app_features", "fidelity_metrics", "synthetic_traces"} <= without_apps.keys()
+    assert {"patterns", "predictions", "location_flows", "private_flows"}.isdisjoint(without_apps)
     totals = recipes_for(settings(), shapes.TOTALS)
     assert {"location_load", "busy_hours", "report"} <= totals.keys()
-    assert {"usage_records", "location_flows", "patterns"}.isdisjoint(totals)
+    assert {"usage_records", "location_flows", "patterns", "private_flows"}.isdisjoint(totals)
     assert not impossible_tables(settings(), shapes.USAGE_LOG)
 
 
