@@ -41,7 +41,7 @@ _BUDGET_WEIGHTS = {
 }
 _ZONE_SELECTION_WEIGHT = 12
 # What is chosen by mistake only adds empty cells, so these need not be sure.
-_MONTH_SDS, _DATE_SDS, _PAIR_SDS, _LENGTH_SDS = 4.0, 3.0, 2.5, 2.0
+_MONTH_SDS, _DATE_SDS, _PAIR_SDS, _LENGTH_SDS = 4.0, 3.0, 2.5, 3.0
 _HOURS = pl.DataFrame({"local_hour": range(24)})
 
 
@@ -189,7 +189,7 @@ def _bound(draw: _Draw, table: Table, cells: int) -> float:
     noise = draw.noise_units(name)
     sure = np.where(units > _LENGTH_SDS * noise, units, 0)
     # Noise alone fills a bucket now and then, and that must not set the bound.
-    clipped = max(math.sqrt(cells) * draw.noise_units(table.name), 2 * _LENGTH_SDS * noise)
+    clipped = max(math.sqrt(cells) * draw.noise_units(table.name), (_LENGTH_SDS + 1) * noise)
     within = max(sure.sum() - clipped, 0.75 * sure.sum())
     return float(BOUNDS[np.searchsorted(np.cumsum(sure), within)])
 
