@@ -83,7 +83,13 @@ def start_build(project: Project, is_unattended: bool = False) -> Build:
     recipes = recipes_for(project.settings, project.usage_kind)
     with project.lock():
         erase(project, recipes_for(project.settings))
-        project.prepare(recipe.table for recipe in recipes.values())
+        # A view of a table that no run builds would fail any client that looks at them all.
+        is_drawn = project.ledger.latest("aggregates")
+        project.prepare(
+            recipe.table
+            for recipe in recipes.values()
+            if is_drawn or recipe.uses_release or not recipe.uses_aggregates
+        )
     return Build(project, recipes, project.compute, is_unattended)
 
 

@@ -1,5 +1,7 @@
 """Counts of users and trips by zone, which may be handed out. No asset draws their release."""
 
+import functools
+
 import polars as pl
 
 from assets.registry import builds
@@ -26,22 +28,18 @@ def some_count_clears_the_noise(step: Step) -> str | None:
     )
 
 
-@builds(
-    PRIVATE_PRESENCE,
+_builds = functools.partial(
+    builds,
     graph="usage",
     uses_aggregates=True,
     needs_users=True,
     bridged=False,
     warnings=[some_count_clears_the_noise],
 )
-@builds(
-    PRIVATE_FLOWS,
-    graph="usage",
-    uses_aggregates=True,
-    needs_users=True,
-    bridged=False,
-    warnings=[some_count_clears_the_noise],
-)
+
+
+@_builds(PRIVATE_PRESENCE)
+@_builds(PRIVATE_FLOWS)
 def published_counts(step: Step) -> pl.DataFrame:
     """Lists the counts of the latest release of aggregates, and reads nothing else."""
     return step.ledger.aggregates().rows(step.recipe.table)

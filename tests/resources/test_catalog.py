@@ -4,7 +4,7 @@ import sys
 import duckdb
 import pytest
 
-from tests.support import ask, build, write_project
+from tests.support import OF_A_WHOLE_RUN, ask, build, write_project
 from whenwhere.tables import TABLES
 
 SETTINGS = 'timezone = "UTC"\nshards = 2\n[usage]\npath = "*.csv"\n'
@@ -18,7 +18,7 @@ def client(folder, query):
 
 def test_every_table_has_a_commented_view_with_the_declared_types(city):
     with duckdb.connect(city / "whenwhere.duckdb", read_only=True) as connection:
-        for table in TABLES.values():
+        for table in map(TABLES.get, OF_A_WHOLE_RUN):
             described = "select column_name, comment from duckdb_columns() where table_name = ?"
             assert connection.sql(described, params=[table.name]).fetchall() == [
                 (c.name, c.description) for c in table.columns

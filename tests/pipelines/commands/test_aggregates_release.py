@@ -1,4 +1,5 @@
 import dagster as dg
+import duckdb
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -57,6 +58,8 @@ def test_a_log_without_apps_from_the_dry_run_to_the_export(tmp_path):
     assert {"private_flows", "releases"} <= build(folder, "private_flows")
     ledger = snapshot(folder / "whenwhere.releases")
     flows = ask(folder, "from private_flows where trips > 100")
+    with duckdb.connect(folder / "whenwhere.duckdb", read_only=True) as catalog:
+        assert catalog.sql("from private_flows where trips > 100").pl().equals(flows)
     assert flows[:, :2].rows() == [("=north", "007")]
     assert abs(flows["trips"].item() - 400) < 3 * flows["margin"].item()
 
