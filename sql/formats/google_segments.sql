@@ -16,7 +16,7 @@ spans as (
 -- Android's profile says which of the places are home and work.
 labelled as (
     select entry::json ->> 'placeId' as place_id, min(code(entry::json ->> 'label')) as label
-    from frequent_places
+    from side_entries
     group by all
 ),
 steps as (select line, start_time, unnest(segment -> '$.timelinePath[*]') as step from segments)

@@ -3,6 +3,7 @@
 import csv
 import datetime as dt
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -22,6 +23,8 @@ UNREADABLE = (
     pa.ArrowException,
     csv.Error,
     zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
     fastexcel.FastExcelError,
 )
 

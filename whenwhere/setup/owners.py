@@ -6,9 +6,19 @@ from contextlib import suppress
 from pathlib import Path
 
 from whenwhere.errors import UserError
+from whenwhere.inputs.formats import zip_export
+from whenwhere.inputs.reading import about_file
 from whenwhere.setup.path_words import CALENDAR, identifying_words
 
 _NUMBERED_PERSON = re.compile(r"(p|u|s|id|user|participant|subject|person)\d+", re.I)
+_NAMED_BY_TITLE = ("gpx", "geojson", "kml", "tcx", "fit", "polarsteps")
+# The zips of Google, Polarsteps, Strava and Garmin, as they are downloaded.
+_DOWNLOAD = re.compile(r"takeout-\d{8}T|user_data|(export_)?\d{7,}\b|[0-9a-f]{8}-[0-9a-f]{4}-")
+# The folders that name no person: Polarsteps' trips, and the devices of OwnTracks' Recorder.
+_OWN_FOLDERS = {
+    "polarsteps": re.compile(r"(/user_data[^/]*)?/trip/[^/]+$"),
+    "owntracks": re.compile(r"(/store)?/rec(?P<user>/[^/]+)/[^/]+$"),
+}
 
 
 def owners_by_name(formats: Mapping[Path, str], roots: Sequence[Path]) -> dict[Path, str]:
@@ -16,6 +26,8 @@ def owners_by_name(formats: Mapping[Path, str], roots: Sequence[Path]) -> dict[P
 
     Files that are one person's have none, unless a folder of `roots` has room for more people.
     """
+    for path in (path for path, name in formats.items() if name == "zip"):
+        _refuse_several_owners(path)
     words = {path: _words(path, name, reads_names=False) for path, name in formats.items()}
     with suppress(UserError):
         named = {path: _words(path, name, reads_names=True) for path, name in formats.items()}
@@ -27,13 +39,34 @@ def owners_by_name(formats: Mapping[Path, str], roots: Sequence[Path]) -> dict[P
     return _differing(tables) | _differing(words)
 
 
+def _refuse_several_owners(archive: Path) -> None:
+    """A zip is read as one person's, so its folders must not tell people apart."""
+    with about_file(archive):
+        words = {
+            Path("/", member.name): _words(Path("/", member.name), name, reads_names=False)
+            for member, name in zip_export.recognised_members(archive)
+        }
+    owners = []
+    with suppress(UserError):
+        owners = sorted(set(_differing(words).values()))
+    if len(owners) > 1:
+        raise UserError(
+            f"{archive} seems to hold the files of {owners[0]!r} and of {owners[1]!r}. If all are "
+            "one person's, give --user me. If not, unpack it."
+        )
+
+
 def _words(path: Path, format_name: str, *, reads_names: bool) -> set[str]:
     """A track's name is a title, and Google names its exports in the account's language."""
     if format_name == "table":
         return identifying_words(str(path))
-    folders, takeout, _ = f"{path.parent}/".partition("/Takeout/")
+    parent = str(path.parent)
+    if own_folders := _OWN_FOLDERS.get(format_name):
+        parent = own_folders.sub(lambda found: found.groupdict().get("user", ""), parent)
+    folders, takeout, _ = f"{parent}/".partition("/Takeout/")
     in_name = identifying_words(path.name)
-    if takeout or format_name == "gpx" or not reads_names:
+    is_download = format_name == "zip" and _DOWNLOAD.match(path.name)
+    if takeout or is_download or format_name in _NAMED_BY_TITLE or not reads_names:
         in_name = set(filter(_NUMBERED_PERSON.fullmatch, in_name))
     return identifying_words(folders) | in_name
 

@@ -32,7 +32,8 @@ _GENERIC_WORD = re.compile(
     f"{SENSOR.pattern}|csv|tsv|txt|jsonl?|ndjson|parquet|pq|xlsx|gpx|gz|zstd?|data|logs?|raw"
     "|exports?|backups?|archive|old|new|my|all|phone|sensors?|readings?|events?|usage|scans?|fixes"
     "|points?|positions?|tracks?|traces?|routes?|trips?|workouts?|runs?|running|walks?|walking"
-    "|rides?|cycling|hikes?|hiking|google|takeout|timeline|semantic|history|records|year|month|date",
+    "|rides?|cycling|hikes?|hiking|google|takeout|timeline|semantic|history|records|year|month|date"
+    "|geojson|rec|km[lz]|tcx|fit|zip|owntracks|overland|gpslogger|polarsteps|garmin|strava|watch",
     re.I,
 )
 

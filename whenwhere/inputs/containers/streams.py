@@ -1,9 +1,11 @@
 """A file as a stream of UTF-8, decompressed and held to the limits."""
 
 import codecs
+import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -19,51 +21,81 @@ _COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd"}
 Guard = Callable[[bytes], None]
 
 
-def content_suffix(path: Path) -> str:
+class Member(NamedTuple):
+    """A file within an open zip. If it is packed itself, it may expand to `most_bytes`."""
+
+    archive: zipfile.ZipFile
+    info: zipfile.ZipInfo
+    most_bytes: float
+
+    @property
+    def name(self) -> str:
+        """Its path within the zip, which is never used as one on disk."""
+        return self.info.filename
+
+
+File = Path | Member
+
+
+class MalformedError(UserError):
+    """A file that breaks the syntax of its kind, as against one that passes a limit."""
+
+
+def content_suffix(file: File) -> str:
     """Such as `.csv` for `log.CSV.gz`."""
+    path = file if isinstance(file, Path) else Path(file.name)
     return (Path(path.stem) if path.suffix.lower() in _COMPRESSIONS else path).suffix.lower()
 
 
 @contextmanager
-def open_text(path: Path, encoding: str, guard: Guard | None = None) -> Iterator[pa.NativeFile]:
+def open_bytes(
+    file: File, convert: Callable[[pa.Buffer], bytes] = bytes
+) -> Iterator[pa.NativeFile]:
+    """The decompressed bytes, each chunk passed through `convert`. The last chunk is empty."""
+    with pa.OSFile(str(file)) if isinstance(file, Path) else file.archive.open(file.info) as raw:
+        compression = _COMPRESSIONS.get(Path(file.name).suffix.lower())
+        expanded_bytes = 0
+
+        def counted(chunk: pa.Buffer) -> bytes:
+            nonlocal expanded_bytes
+            expanded_bytes += chunk.size
+            if expanded_bytes > (
+                most_expanded_bytes(raw.tell()) if isinstance(file, Path) else file.most_bytes
+            ):
+                raise too_compressed()
+            return convert(chunk)
+
+        yield pa.TransformInputStream(pa.input_stream(raw, compression=compression), counted)
+
+
+def open_text(
+    file: File, encoding: str, guard: Guard | None = None
+) -> AbstractContextManager[pa.NativeFile]:
     """Bytes that are not text become U+FFFD, so that they spoil only their own field."""
     name = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
     decode = codecs.getincrementaldecoder(name)(errors="replace").decode
-    with pa.OSFile(str(path)) as raw:
-        stream = pa.input_stream(raw, compression=_COMPRESSIONS.get(path.suffix.lower()))
 
-        expanded_bytes = 0
+    def to_utf8(chunk: pa.Buffer) -> bytes:
+        text = decode(chunk, not chunk).encode()
+        if guard:
+            guard(text)
+        return text
 
-        def to_utf8(chunk: pa.Buffer) -> bytes:
-            nonlocal expanded_bytes
-            expanded_bytes += chunk.size
-            if expanded_bytes > max(
-                limits.EXPANSION_FREE_BYTES, limits.EXPANSION_RATIO * raw.tell()
-            ):
-                raise UserError(
-                    f"expands to over {limits.EXPANSION_RATIO} times its size, which is the limit. "
-                    "If it really is a log, decompress it first."
-                )
-            text = decode(chunk, not chunk).encode()
-            if guard:
-                guard(text)
-            return text
-
-        yield pa.TransformInputStream(stream, to_utf8)
+    return open_bytes(file, to_utf8)
 
 
-def read_sample(path: Path, encoding: str = "utf-8", guard: Guard | None = None) -> str:
+def read_sample(path: File, encoding: str = "utf-8", guard: Guard | None = None) -> str:
     """The start of a file. Its last line may be cut."""
     with open_text(path, encoding, guard) as stream:
         return str(stream.read(_SAMPLE_BYTES), "utf-8", "ignore")
 
 
-def first_lines(path: Path, encoding: str = "utf-8") -> list[str]:
+def first_lines(path: File, encoding: str = "utf-8") -> list[str]:
     """The lines of the file's first bytes, stripped and without the blank ones."""
     return [line.strip() for line in read_sample(path, encoding).splitlines() if line.strip()]
 
 
-def read_lines(path: Path, encoding: str) -> Iterator[pl.DataFrame]:
+def read_lines(path: File, encoding: str) -> Iterator[pl.DataFrame]:
     """Batches of `line` and `text`, in which blank lines are `skipped`."""
     first_line, unfinished = 1, b""
     with open_text(path, encoding, LineLimit()) as stream:
@@ -122,3 +154,21 @@ class NestingLimit:
 def too_deep() -> UserError:
     """The error to raise for a file that passes `limits.NESTING_DEPTH`."""
     return UserError(f"is nested over {limits.NESTING_DEPTH:,} levels deep, the limit.")
+
+
+def too_large(part: str) -> UserError:
+    """The error to raise for a `part` of a file that passes `limits.ENTRY_BYTES`."""
+    return UserError(f"has {part} of over {limits.ENTRY_BYTES:,} bytes, the limit.")
+
+
+def most_expanded_bytes(packed_bytes: int) -> int:
+    """What so many compressed bytes may expand to."""
+    return max(limits.EXPANSION_FREE_BYTES, limits.EXPANSION_RATIO * packed_bytes)
+
+
+def too_compressed() -> UserError:
+    """The error to raise for a file that passes `most_expanded_bytes`."""
+    return UserError(
+        f"expands to over {limits.EXPANSION_RATIO} times its size, which is the limit. "
+        "If it really is a log, decompress it first."
+    )

@@ -34,7 +34,8 @@ def guesses(**confidences):
         ({"locations": [], "owner": "me"}, False),
         ({"backup": {"locations": [FIX]}}, False),
         ([{"link": "geo:1,2"}], False),
-        ({"timelineEdits": [{"rawSignal": {}}]}, False),
+        ({"timelineEdits": [{"rawSignal": {}}]}, True),
+        ({"timelineEdits": [{"start": 600, "end": 700}]}, False),
     ],
 )
 def test_only_googles_files_are_recognised(tmp_path, document, is_googles):

@@ -1,0 +1,91 @@
+"""The members of a zip, held to the limits. None is ever written under its own name."""
+
+import io
+import re
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from whenwhere.errors import UserError
+from whenwhere.inputs import limits
+from whenwhere.inputs.containers import streams
+from whenwhere.inputs.containers.streams import Member
+
+_ZIPS = (".zip", ".kmz")
+_LITTER = re.compile(r"(^|/)(__MACOSX/|\.[^/]+$)")
+_ENCRYPTED_FLAGS, _PATCHED_FLAG = 0x41, 0x20
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+
+
+class _BoundedReads(io.BufferedReader):
+    """`zipfile` reads the list of members in one piece, and keeps all of it in memory."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size and size > limits.ZIP_DIRECTORY_BYTES:
+            raise UserError(
+                f"has a list of members of over {limits.ZIP_DIRECTORY_BYTES:,} bytes, the limit."
+            )
+        return super().read(size)
+
+
+def members(path: Path, is_wanted: Callable[[Path], bool]) -> Iterator[Member]:
+    """Those whose names are wanted, in order. A wanted zip gives its own members.
+
+    Each can be opened until the next is asked for.
+    """
+    with _BoundedReads(io.FileIO(path)) as file:
+        try:
+            yield from _members(file, is_wanted, float("inf"), depth=1)
+        except NotImplementedError as error:
+            raise zipfile.BadZipFile(error) from error
+
+
+def _members(
+    file: _BoundedReads, is_wanted: Callable[[Path], bool], most_bytes: float, depth: int
+) -> Iterator[Member]:
+    size_bytes = file.seek(0, io.SEEK_END)
+    with zipfile.ZipFile(file) as archive:
+        wanted = _wanted(archive, is_wanted)
+        # Members can share their packed bytes, so their sum may be more than the zip has.
+        packed_bytes = sum(info.compress_size for info in wanted)
+        most_bytes = min(most_bytes, streams.most_expanded_bytes(min(packed_bytes, size_bytes)))
+        if sum(info.file_size for info in wanted) > most_bytes:
+            raise streams.too_compressed()
+        for info in wanted:
+            share_bytes = most_bytes * info.compress_size / max(packed_bytes, 1)
+            member = Member(archive, info, max(share_bytes, info.file_size))
+            if not member.name.lower().endswith(_ZIPS):
+                yield member
+            elif depth == limits.ZIP_DEPTH:
+                raise UserError(f"has zips over {depth} deep, the limit. Unpack it first.")
+            else:
+                # A zip is read by seeking, which a compressed stream can only do from its start.
+                with tempfile.TemporaryFile() as copy, archive.open(info) as packed:
+                    shutil.copyfileobj(packed, copy)
+                    copy.flush()
+                    inner = _BoundedReads(io.FileIO(copy.fileno(), closefd=False))
+                    if zipfile.is_zipfile(inner):
+                        yield from _members(inner, is_wanted, member.most_bytes, depth + 1)
+                    else:
+                        raise UserError(f"has a member {member.name!r} that is a damaged zip.")
+
+
+def _wanted(archive: zipfile.ZipFile, is_wanted: Callable[[Path], bool]) -> list[zipfile.ZipInfo]:
+    if len(archive.infolist()) > limits.ZIP_MEMBERS:
+        raise UserError(f"has over {limits.ZIP_MEMBERS:,} members, the limit.")
+    wanted = [
+        info
+        for info in archive.infolist()
+        if info.file_size and not _LITTER.search(info.filename) and is_wanted(Path(info.filename))
+    ]
+    for info in wanted:
+        if info.flag_bits & _ENCRYPTED_FLAGS:
+            raise UserError("needs a password. Unpack it first.")
+        # `zipfile` puts no bound on what one chunk of the other methods expands to.
+        if info.compress_type not in _METHODS or info.flag_bits & _PATCHED_FLAG:
+            raise UserError("is compressed by another method than Deflate. Unpack it first.")
+        if info.file_size > streams.most_expanded_bytes(info.compress_size):
+            raise streams.too_compressed()
+    return sorted(wanted, key=lambda info: info.filename)

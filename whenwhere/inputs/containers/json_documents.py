@@ -1,0 +1,116 @@
+"""JSON documents that hold an array of entries. Several may follow each other, as on lines."""
+
+import contextlib
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import ijson
+import polars as pl
+
+from whenwhere.database import query
+from whenwhere.inputs import limits
+from whenwhere.inputs.containers import streams
+from whenwhere.inputs.containers.layout import Layout
+
+SUFFIXES = (".json", ".jsonl", ".ndjson")
+_ENTRIES_AT_ONCE = 20_000
+_TO_JSON = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+class DocumentShape(NamedTuple):
+    """How one kind of document is known, and where its entries are. Paths are those of ijson."""
+
+    # Patterns of paths, which must all occur near the start.
+    marks: tuple[str, ...]
+    # The path of each array's entries, and the statement that reads them from `entries`.
+    arrays: dict[str, str]
+    # The path of a few other entries, which the statements have whole, as `side_entries`.
+    side_path: str | None = None
+
+
+def shape_of(file: streams.File, shapes: Sequence[DocumentShape]) -> DocumentShape | None:
+    """The first shape whose marks the start of the file has.
+
+    Raises if a fault among a shape's entries comes before its marks. Reading reports a later one.
+    """
+    start = streams.read_sample(file, guard=streams.NestingLimit())
+    events, fault = ijson.sendable_list(), None
+    parser = ijson.parse_coro(events, multiple_values=True)
+    try:
+        parser.send(start.encode() or b" ")
+    except (ijson.JSONError, UnicodeDecodeError) as error:
+        fault = error
+    # That the start of a long file has no end is no fault.
+    with contextlib.suppress(ijson.JSONError, UnicodeDecodeError):
+        parser.close()
+    paths = {prefix for prefix, _, _ in events}
+    for shape in shapes:
+        if all(any(map(re.compile(mark).fullmatch, paths)) for mark in shape.marks):
+            return shape
+    if fault and any("." in path and path in paths for shape in shapes for path in shape.arrays):
+        raise _malformed(fault)
+    return None
+
+
+def read_document(
+    file: streams.File, shape: DocumentShape | None, layout: Layout, macros: Sequence[str] = ()
+) -> Iterator[pl.DataFrame]:
+    """What the statements make of the entries, whose number is their `line`.
+
+    A row with no `sensor` is skipped.
+    """
+    if shape is None:
+        return
+    side, first_line = [pl.Series("entry", [], pl.String)], 1
+    if shape.side_path:
+        side += _entries(file, shape.side_path, layout.encoding, fill_the_file=False)
+    for prefix, statement in shape.arrays.items():
+        for entries in _entries(
+            file, prefix, layout.encoding, fill_the_file=len(shape.arrays) == 1
+        ):
+            numbered = entries.to_frame().with_columns(line=pl.int_range(pl.len()) + first_line)
+            tables = {"entries": numbered, "side_entries": pl.concat(side).to_frame()}
+            rows = query(statement, tables, macros=macros)
+            yield rows.with_columns(skipped=pl.col("sensor").is_null())
+            first_line += len(entries)
+
+
+def _entries(
+    file: streams.File, prefix: str, encoding: str, *, fill_the_file: bool
+) -> Iterator[pl.Series]:
+    """DuckDB can only read such a file whole, so ijson cuts it into entries.
+
+    Where they fill the file, the bytes since the last one are the size of the next.
+    """
+    nesting_limit, entry_bytes = streams.NestingLimit(), 0
+
+    def guard(chunk: bytes) -> None:
+        nonlocal entry_bytes
+        nesting_limit(chunk)
+        entry_bytes += len(chunk)
+        if fill_the_file and entry_bytes > limits.ENTRY_BYTES:
+            raise streams.too_large("an entry")
+
+    batch: list[str] = []
+    batch_bytes = 0
+    with streams.open_text(file, encoding, guard) as stream:
+        try:
+            for entry in ijson.items(stream, prefix, use_float=True, multiple_values=True):
+                batch.append(_TO_JSON(entry))
+                batch_bytes, entry_bytes = batch_bytes + len(batch[-1]), 0
+                if len(batch) == _ENTRIES_AT_ONCE or batch_bytes > streams.BATCH_BYTES:
+                    yield pl.Series("entry", batch)
+                    batch, batch_bytes = [], 0
+        except (ijson.JSONError, UnicodeDecodeError) as error:
+            raise _malformed(error) from error
+        except RecursionError as error:
+            raise streams.too_deep() from error
+    if batch:
+        yield pl.Series("entry", batch)
+
+
+def _malformed(error: Exception) -> streams.MalformedError:
+    cause = str(error).partition("\n")[0]
+    return streams.MalformedError(f"is not valid JSON, or is cut short: {cause}")

@@ -1,0 +1,43 @@
+"""GeoJSON features with times, as Overland, GPSLogger and converters of tracks write them."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from whenwhere.inputs.containers import json_documents
+from whenwhere.inputs.containers.json_documents import DocumentShape, read_document, shape_of
+from whenwhere.inputs.containers.layout import Layout
+from whenwhere.inputs.containers.streams import File, content_suffix
+from whenwhere.inputs.reading import Reading
+
+_MACROS = ["formats/geojson_property"]
+# A collection, a batch of Overland's, a bare array, and features one after another.
+_ROOTS = ("features.item.", "locations.item.", "item.", "")
+_SHAPES = [
+    DocumentShape(
+        (f"{root}type", rf"{root}(geometry\.coordinates|properties)"),
+        {root.removesuffix("."): "formats/geojson"},
+    )
+    for root in _ROOTS
+]
+_TIMED = DocumentShape((r"(?i)(.*\.)?properties\.(time|timestamp)",), {})
+
+
+def recognises(path: File) -> bool:
+    """Whether one of its first features is a reading. Those of a map have no times."""
+    if (shape := _shape_of(path)) is None:
+        return False
+    if shape_of(path, [_TIMED]):
+        return True
+    first = next(read_document(path, shape, Layout(), _MACROS), None)
+    return first is not None and not first["skipped"].all()
+
+
+def read(path: File, reading: Reading) -> Iterator[pl.DataFrame]:
+    """A feature's number stands for its line."""
+    return read_document(path, _shape_of(path), reading.layout, _MACROS)
+
+
+def _shape_of(path: File) -> DocumentShape | None:
+    is_json = content_suffix(path) in (".geojson", ".geojsonl", *json_documents.SUFFIXES)
+    return shape_of(path, _SHAPES) if is_json else None

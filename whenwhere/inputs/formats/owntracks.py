@@ -1,0 +1,44 @@
+"""OwnTracks' messages, in the Recorder's `.rec` files or as JSON."""
+
+import re
+from collections.abc import Iterator
+
+import polars as pl
+
+from whenwhere.database import query
+from whenwhere.inputs.containers import json_documents, streams
+from whenwhere.inputs.containers.json_documents import DocumentShape, read_document, shape_of
+from whenwhere.inputs.containers.streams import File
+from whenwhere.inputs.reading import Reading
+
+_STATEMENT = "formats/owntracks"
+_REC_LINE = re.compile(r'\{.*"_type"\s*:')
+# The Recorder's API, its `ocat`, a bare array, and messages one after another.
+_SHAPES = [
+    DocumentShape((f"{root}_type", f"{root}tst"), {root.removesuffix("."): _STATEMENT})
+    for root in ("data.item.", "locations.item.", "item.", "")
+]
+
+
+def recognises(path: File) -> bool:
+    """By the keys of its messages."""
+    if streams.content_suffix(path) == ".rec":
+        return any(map(_REC_LINE.search, streams.first_lines(path)))
+    return _shape_of(path) is not None
+
+
+def read(path: File, reading: Reading) -> Iterator[pl.DataFrame]:
+    """A line of a `.rec` file has the time and the topic before its message."""
+    if streams.content_suffix(path) != ".rec":
+        yield from read_document(path, _shape_of(path), reading.layout)
+        return
+    text = pl.col("text")
+    entry = pl.when("skipped").then(pl.lit("{}")).otherwise(text.str.replace(r"^[^{]*", ""))
+    for lines in streams.read_lines(path, reading.layout.encoding):
+        rows = query(_STATEMENT, {"entries": lines.select("line", entry=entry)})
+        yield rows.with_columns(skipped=pl.col("sensor").is_null() & pl.col("problem").is_null())
+
+
+def _shape_of(path: File) -> DocumentShape | None:
+    is_json = streams.content_suffix(path) in json_documents.SUFFIXES
+    return shape_of(path, _SHAPES) if is_json else None

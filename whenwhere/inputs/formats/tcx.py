@@ -1,0 +1,52 @@
+"""Garmin's Training Center XML: the fixes, measures and sport of each recorded activity."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from whenwhere.inputs.containers import xml_elements
+from whenwhere.inputs.containers.streams import File, content_suffix
+from whenwhere.inputs.formats import tracks
+from whenwhere.inputs.formats.tracks import Item, Row, TrackEnd
+from whenwhere.inputs.reading import Reading
+
+# By the element and its parent, since a lap's summary uses some of the same names.
+_FIELDS = {
+    ("Trackpoint", "Time"): "time",
+    ("Position", "LatitudeDegrees"): "latitude",
+    ("Position", "LongitudeDegrees"): "longitude",
+    ("HeartRateBpm", "Value"): "heart_rate",
+    ("Trackpoint", "Cadence"): "cadence",
+    ("TPX", "RunCadence"): "cadence",
+    ("TPX", "Watts"): "power",
+}
+
+
+def recognises(path: File) -> bool:
+    """Whether it holds a recorded point. A course is a plan, though it has times."""
+    return content_suffix(path) == ".tcx" and tracks.holds_a_reading(_items(path, "utf-8"))
+
+
+def read(path: File, reading: Reading) -> Iterator[pl.DataFrame]:
+    """A point gives a row for its position and for each measure. One with neither is skipped."""
+    return tracks.batches_in_utc(_items(path, reading.layout.encoding), reading)
+
+
+def _items(path: File, encoding: str) -> Iterator[Item]:
+    fields: dict[str, str] = {}
+    names = ("Trackpoint", "CoursePoint", "Activity")
+    for element in xml_elements.walk(path, encoding, names, [name for _, name in _FIELDS]):
+        if element.name == "Activity":
+            yield TrackEnd(element.line, element.attributes.get("Sport", ""))
+        elif element.name in names:
+            is_recorded = element.parent.parent.name == "Lap"
+            yield from (is_recorded and _point(element.line, fields)) or [Row(element.line)]
+            fields = {}
+        elif field := _FIELDS.get((element.parent.name, element.name)):
+            fields[field] = element.text
+
+
+def _point(line: int, fields: dict[str, str]) -> list[Row]:
+    time, latitude, longitude = (fields.pop(key, None) for key in ("time", "latitude", "longitude"))
+    fixes = [Row(line, "location", time, latitude, longitude)] if latitude or longitude else []
+    return fixes + tracks.measures(line, time, fields)
