@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -36,8 +36,11 @@ def _divides_the_day(minutes: int) -> int:
     return minutes
 
 
+PersonalFormat = Literal[
+    "google_timeline", "gpx", "geojson", "owntracks", "kml", "tcx", "fit", "polarsteps", "zip"
+]
 SensorFormat = Literal[
-    "table", "ubiqlog", "device_analyzer", "studentlife", "aware", "google_timeline", "gpx"
+    "table", "ubiqlog", "device_analyzer", "studentlife", "aware", PersonalFormat
 ]
 Method = Literal["best", "paper"]
 Zone = Annotated[str, AfterValidator(check_zone)]
@@ -113,7 +116,7 @@ class LogSource(Source):
 
     @model_validator(mode="after")
     def _refuse_fixed_times_and_two_users(self) -> Self:
-        if self.format in ("tsinghua", "device_analyzer", "google_timeline", "gpx"):
+        if self.format in ("tsinghua", "device_analyzer", *get_args(PersonalFormat)):
             self._refuse_given(["time_format"], f"is fixed by {self.format}. Remove it")
         if self.names_user_in_path:
             self._refuse_given(
@@ -144,7 +147,7 @@ class SensorSource(LogSource):
         """Whether it could give a usage log, as far as the settings alone can tell."""
         if self.sensor:
             return self.sensor.strip().lower() == "app"
-        return self.format not in ("gpx", "google_timeline")
+        return self.format not in get_args(PersonalFormat)
 
 
 _OR_ITS_PATH = BeforeValidator(

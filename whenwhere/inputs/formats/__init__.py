@@ -9,12 +9,11 @@ import polars as pl
 from whenwhere.inputs.formats import (
     aware,
     device_analyzer,
-    google_timeline,
-    gpx,
     studentlife,
     table,
     tsinghua,
     ubiqlog,
+    zip_export,
 )
 from whenwhere.inputs.reading import Reading
 
@@ -36,13 +35,13 @@ FORMATS: dict[str, Format] = {
     "device_analyzer": device_analyzer,
     "studentlife": studentlife,
     "aware": aware,
-    "google_timeline": google_timeline,
-    "gpx": gpx,
+    **zip_export.PERSONAL_FORMATS,
+    "zip": zip_export,
     "table": table,
 }
 # Formats whose rows name their user, and those whose times never need `input_timezone`.
 USER_IN_ROWS = ("aware", "tsinghua")
-WITH_OFFSETS = ("aware", "studentlife", "google_timeline")
+WITH_OFFSETS = ("aware", "studentlife", "google_timeline", "owntracks", "polarsteps", "fit")
 USER_IN_NAME = {
     "ubiqlog": ubiqlog.user_of,
     "device_analyzer": device_analyzer.user_of,
