@@ -62,10 +62,7 @@ states as (
         {'sensor': 'battery', 'value': case when charge between 0 and 100 then round(
             charge * case when charge <= 1 and (properties['battery_state'] is not null or charge % 1 > 0) then 100 else 1 end
         )::integer::varchar end},
-        {'sensor': 'activity', 'value': coalesce(
-            list_filter(motions, lambda motion: motion not in ('stationary', 'unknown'))[1],
-            case when 'stationary' in motions then 'still' end
-        )}
+        {'sensor': 'activity', 'value': motion(motions)}
     ], recursive := true)
     from features
     where sensor = 'location'

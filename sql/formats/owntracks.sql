@@ -25,10 +25,7 @@ states as (
         {'sensor': 'battery', 'value': case when batt not like '-%' then batt end},
         -- iOS leaves out the leading zero of each byte.
         {'sensor': 'wifi', 'value': regexp_replace(lower(BSSID), '\b(\w)\b', '0\1', 'g')},
-        {'sensor': 'activity', 'value': coalesce(
-            list_filter(motionactivities, lambda motion: motion not in ('stationary', 'unknown'))[1],
-            case when 'stationary' in motionactivities then 'still' end
-        )}
+        {'sensor': 'activity', 'value': motion(motionactivities)}
     ], recursive := true)
     from messages
     where _type = 'location'

@@ -10,7 +10,7 @@ from whenwhere.inputs.containers.layout import Layout
 from whenwhere.inputs.containers.streams import File, content_suffix
 from whenwhere.inputs.reading import Reading
 
-_MACROS = ["formats/geojson_property"]
+_MACROS = ["formats/geojson_property", "formats/ios_motion"]
 # A collection, a batch of Overland's, a bare array, and features one after another.
 _ROOTS = ("features.item.", "locations.item.", "item.", "")
 _SHAPES = [

@@ -11,7 +11,7 @@ from whenwhere.inputs.containers.json_documents import DocumentShape, read_docum
 from whenwhere.inputs.containers.streams import File
 from whenwhere.inputs.reading import Reading
 
-_STATEMENT = "formats/owntracks"
+_STATEMENT, _MACROS = "formats/owntracks", ["formats/ios_motion"]
 _REC_LINE = re.compile(r'\{.*"_type"\s*:')
 # The Recorder's API, its `ocat`, a bare array, and messages one after another.
 _SHAPES = [
@@ -30,12 +30,12 @@ def recognises(path: File) -> bool:
 def read(path: File, reading: Reading) -> Iterator[pl.DataFrame]:
     """A line of a `.rec` file has the time and the topic before its message."""
     if streams.content_suffix(path) != ".rec":
-        yield from read_document(path, _shape_of(path), reading.layout)
+        yield from read_document(path, _shape_of(path), reading.layout, _MACROS)
         return
     text = pl.col("text")
     entry = pl.when("skipped").then(pl.lit("{}")).otherwise(text.str.replace(r"^[^{]*", ""))
     for lines in streams.read_lines(path, reading.layout.encoding):
-        rows = query(_STATEMENT, {"entries": lines.select("line", entry=entry)})
+        rows = query(_STATEMENT, {"entries": lines.select("line", entry=entry)}, macros=_MACROS)
         yield rows.with_columns(skipped=pl.col("sensor").is_null() & pl.col("problem").is_null())
 
 
