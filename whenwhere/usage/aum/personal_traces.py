@@ -11,7 +11,8 @@ from whenwhere.database import query
 from whenwhere.randomness import keyed_uniforms
 from whenwhere.shards import user_keys
 from whenwhere.usage.aum.model import Patterns, UserCounts, positions_in
-from whenwhere.usage.records import RECORD, SIDES, Side
+from whenwhere.usage.aum.record_order import main_locations, order_in_time
+from whenwhere.usage.records import NO_APP, SIDES, Side, targets_of
 
 _SECONDS_PER_DAY = 24 * 3600
 
@@ -20,12 +21,16 @@ def synthesise(
     patterns: Patterns,
     user_patterns: pl.DataFrame,
     usage_records: pl.DataFrame,
+    locations: pl.DataFrame,
     timezone: str,
     seed: int,
 ) -> pl.DataFrame:
-    """One row for each real record, so every user keeps their number of records on each day."""
+    """One row for each real record, so every user keeps their number of records on each day.
+
+    The paper draws each row alone. The default method then gives the rows an order in time.
+    """
     users = UserCounts.of_table(user_patterns, patterns)
-    records = usage_records.select(*RECORD, "local_date").unique(RECORD).sort(RECORD)
+    records = main_locations(usage_records)
     user = positions_in(users.user_ids, records["user_id"])
     uniforms = functools.partial(
         keyed_uniforms, user_keys(users.user_ids).to_numpy(), np.bincount(user), seed
@@ -44,8 +49,13 @@ def synthesise(
             _draw_items(patterns, users, side, user, pattern, uniforms(f"synthetic {side}"))
         )
         for side, ids in patterns.vocabulary.items()
+        if side in targets_of(patterns.vocabulary)
     }
-    drawn = records.with_columns(second=(hour * 3600).astype(np.int64) % _SECONDS_PER_DAY, **items)
+    second = (hour * 3600).astype(np.int64) % _SECONDS_PER_DAY
+    drawn = records.with_columns(second=second, app_id=pl.lit(NO_APP))
+    drawn = drawn.with_columns(**items)
+    if patterns.priors.backs_off:
+        drawn = order_in_time(drawn, records, locations, seed)
     return query("usage/time_traces", {"drawn": drawn}, timezone=timezone)
 
 

@@ -26,6 +26,7 @@ from whenwhere.usage.aum.nightly import FitSettings, fit_night
 from whenwhere.usage.aum.personal_traces import synthesise
 from whenwhere.usage.records import RECORD, bin_records, pack_records
 
+NOWHERE = pl.DataFrame(schema={"location_id": str, "latitude": float, "longitude": float})
 SETTINGS = FitSettings(30, "UTC", AumSettings(), "best", 0)
 LOG = planted_records((8, 20), users=120, days=14)
 DAY = pl.col("local_date").dt.day()
@@ -209,7 +210,7 @@ def test_what_is_made_of_a_fit_does_not_depend_on_its_ids(tmp_path):
 
     def made():
         patterns, assigned = fit.patterns(), fit.assigned(0, table)
-        traces = synthesise(patterns, count_user_patterns(assigned), table, "UTC", 0)
+        traces = synthesise(patterns, count_user_patterns(assigned), table, NOWHERE, "UTC", 0)
         return traces, likeliest_patterns(patterns, assigned, table)
 
     traces, likeliest = made()

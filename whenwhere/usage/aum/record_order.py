@@ -1,0 +1,151 @@
+"""Puts drawn records in an order in which a person stays, moves, and stays again.
+
+Two of a user's drawn records, on the same type of day and at about the same time of day, can swap
+their locations and apps. So what was drawn stays, and only its order changes. Swaps are kept that
+bring the trace nearer to four totals of the real user: their changes of location and the distance
+covered, within days and between days. Nothing else is taken from the order of their real records.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from whenwhere import geo
+from whenwhere.arrays import Floats, Ints, run_offsets
+from whenwhere.kernels import allocation_free
+from whenwhere.randomness import keyed_uniform, stream_of
+from whenwhere.shards import user_keys
+from whenwhere.usage.aum.model import positions_in
+from whenwhere.usage.records import RECORD
+
+_SWAPS_TRIED_PER_RECORD = 100
+_LONGEST_SHIFT_SECONDS = 3 * 3600  # from the time of day for which a location was drawn
+_CHANGES_WEIGHT = (
+    0.3  # against distance, since a needless long move does more harm than a short one
+)
+_CLOSE_ENOUGH = 0.01  # the sum of the misses, as a share of the user's totals
+
+
+def main_locations(usage_records: pl.DataFrame) -> pl.DataFrame:
+    """One row for each record, in order, at its most used location. A bin has no order within."""
+    uses = usage_records.group_by(*RECORD, "local_date", "location_id").agg(pl.sum("count"))
+    ranked = uses.sort(*RECORD, -pl.col("count"), "location_id")
+    return ranked.unique(RECORD, keep="first", maintain_order=True).drop("count")
+
+
+def order_in_time(
+    drawn: pl.DataFrame, real: pl.DataFrame, locations: pl.DataFrame, seed: int
+) -> pl.DataFrame:
+    """Swaps `location_id` and `app_id` among the rows of `drawn` that one user has.
+
+    `real` holds the `main_locations` of the same users, who have as many rows a day in both.
+    """
+    drawn = drawn.sort("user_id", "local_date", "second", maintain_order=True)
+    ids = pl.concat([drawn["location_id"], real["location_id"]]).unique()
+    placed = ids.to_frame().join(locations, on="location_id", how="left", maintain_order="left")
+    day, points_m = drawn["local_date"].to_physical().to_numpy(), geo.points_m(placed)
+    users = drawn.group_by("user_id", maintain_order=True).len()
+    # The gaps keep users, and their two types of day, out of each other's reach.
+    is_weekend = pl.col("local_date").dt.weekday() > 5
+    kind_of_day = 2 * pl.col("user_id").rle_id().cast(pl.Int64) + is_weekend
+    clock = drawn.select(kind_of_day * 10**6 + pl.col("second")).to_series().to_numpy()
+    rows = np.argsort(clock, kind="stable")
+    low, high = (
+        np.searchsorted(clock[rows], clock + shift)
+        for shift in (-_LONGEST_SHIFT_SECONDS, _LONGEST_SHIFT_SECONDS + 1)
+    )
+    source = np.arange(len(drawn))
+    _swap(
+        user_keys(users["user_id"]).to_numpy().astype(np.uint64) ^ stream_of(seed, "order"),
+        run_offsets(users["len"].to_numpy()),
+        _Reach(np.array(clock), rows, low, high),
+        _Path(np.array(positions_in(ids, drawn["location_id"])), day, points_m),
+        _Path(np.array(positions_in(ids, real["location_id"])), day, points_m),
+        source,
+        np.zeros((2, 4)),
+    )
+    return drawn.with_columns(pl.col("location_id", "app_id").gather(source))
+
+
+class _Reach(NamedTuple):
+    """What was drawn for row r may go to any of `rows[low[r] : high[r]]`."""
+
+    clock: Ints
+    rows: Ints
+    low: Ints
+    high: Ints
+
+
+class _Path(NamedTuple):
+    location: Ints  # of each row
+    day: Ints  # of each row
+    points_m: Floats  # of each location
+
+
+@allocation_free
+def _swap(
+    keys: Ints, start: Ints, reach: _Reach, drawn: _Path, real: _Path, source: Ints, work: Floats
+) -> None:
+    """Swaps the locations of `drawn` in place, and `source` alike."""
+    excess, tried, at = work[0], work[1], drawn.location
+    for user in range(len(keys)):
+        first, last = start[user], start[user + 1] - 1
+        for total in range(4):
+            excess[total] = 0
+        for row in range(first, last):
+            _add_step(excess, real, row, -1)
+        changes, metres = 1 - excess[0] - excess[2], 1 - excess[1] - excess[3]
+        for row in range(first, last):
+            _add_step(excess, drawn, row, 1)
+        attempts = _SWAPS_TRIED_PER_RECORD * (last - first)
+        for attempt in range(attempts):
+            miss = _miss(excess, changes, metres)
+            if miss < _CLOSE_ENOUGH:
+                break
+            a = first + int(keyed_uniform(keys[user], 0, attempt) * (last + 1 - first))
+            low, high = reach.low[source[a]], reach.high[source[a]]
+            b = reach.rows[low + int(keyed_uniform(keys[user], 1, attempt) * (high - low))]
+            shift = abs(reach.clock[a] - reach.clock[source[b]])
+            if at[a] == at[b] or shift > _LONGEST_SHIFT_SECONDS:
+                continue
+            for total in range(4):
+                tried[total] = excess[total]
+            at_a, at_b = at[a], at[b]
+            _relocate(tried, drawn, a, at_b, first, last)
+            _relocate(tried, drawn, b, at_a, first, last)
+            # Early on, a slightly worse order is accepted, or the search would soon be stuck.
+            if _miss(tried, changes, metres) <= miss + (1 - attempt / attempts) / changes:
+                excess, tried = tried, excess
+                source[a], source[b] = source[b], source[a]
+            else:
+                at[a], at[b] = at_a, at_b
+
+
+@allocation_free
+def _relocate(totals: Floats, path: _Path, row: int, location: int, first: int, last: int) -> None:
+    for sign in (-1, 1):
+        if row > first:
+            _add_step(totals, path, row - 1, sign)
+        if row < last:
+            _add_step(totals, path, row, sign)
+        path.location[row] = location
+
+
+@allocation_free
+def _add_step(totals: Floats, path: _Path, row: int, sign: int) -> None:
+    """The totals are changes and metres within days, and then the same between days."""
+    here, there = path.location[row], path.location[row + 1]
+    if here != there:
+        total, square = 2 * (path.day[row] != path.day[row + 1]), 0.0
+        for axis in range(3):
+            square += (path.points_m[here, axis] - path.points_m[there, axis]) ** 2
+        totals[total] += sign
+        if square > 0:  # not NaN, as it is without a position
+            totals[total + 1] += sign * np.rint(np.sqrt(square))  # whole, so that sums are exact
+
+
+@allocation_free
+def _miss(excess: Floats, changes: float, metres: float) -> float:
+    of_changes, of_metres = abs(excess[0]) + abs(excess[2]), abs(excess[1]) + abs(excess[3])
+    return float(_CHANGES_WEIGHT * of_changes / changes + of_metres / metres)
