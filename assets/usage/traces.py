@@ -28,15 +28,14 @@ _SETTINGS = ("usage.bin_minutes", "timezone", "seed")
 @builds(
     PERSONAL_SYNTHETIC_TRACES,
     graph="usage",
-    reads=[PATTERNS, USER_PATTERNS, USAGE_RECORDS],
+    reads=[PATTERNS, USER_PATTERNS, USAGE_RECORDS, LOCATIONS],
     settings=["timezone", "seed"],
-    needs_apps=True,
     bridged=False,
 )
 def personal_synthetic_traces(step: Step, timezone: str, seed: int) -> pl.DataFrame:
     """Draws real users' traces (Wang et al., Algorithm 3). They must not be handed out."""
     own = step.read(USER_PATTERNS), step.read(USAGE_RECORDS)
-    return synthesise(stored_fit(step).patterns(), *own, timezone, seed)
+    return synthesise(stored_fit(step).patterns(), *own, step.read(LOCATIONS), timezone, seed)
 
 
 @builds(
@@ -49,10 +48,10 @@ def personal_synthetic_traces(step: Step, timezone: str, seed: int) -> pl.DataFr
     bridged=False,
 )
 def fidelity_metrics(step: Step, bin_minutes: int, timezone: str, seed: int) -> pl.DataFrame:
-    """Compares hourly visits, entropy, gyration, apps, contacts (section 5.5) and joint shares."""
+    """Compares hourly visits, entropy, gyration, apps, contacts (section 5.5) and movement."""
     audit = Audit(step.paths(USAGE_RECORDS), step.read(LOCATIONS), bin_minutes, timezone, seed)
     traces = step.paths(PERSONAL_SYNTHETIC_TRACES), step.paths(SYNTHETIC_TRACES)
-    comparisons = audit.comparisons(*traces, step.release())
+    comparisons, metrics = zip(*audit.fidelity(*traces, step.release()), strict=True)
     real = comparisons[0].real
     sources = zip(
         (USAGE_RECORDS.name, *_KINDS), (real, *(c.synthetic for c in comparisons)), strict=True
@@ -61,7 +60,7 @@ def fidelity_metrics(step: Step, bin_minutes: int, timezone: str, seed: int) -> 
         fidelity.curves(rows, real).with_columns(source=pl.lit(name)) for name, rows in sources
     )
     curves.write_parquet(step.work_folder(FIDELITY_METRICS) / _CURVES, mkdir=True)
-    return metrics_table(_KINDS, [*map(fidelity.fidelity_metrics, comparisons)])
+    return metrics_table(_KINDS, metrics)
 
 
 @builds(FIDELITY_CURVES, graph="usage", reads=[FIDELITY_METRICS], bridged=False)
@@ -73,7 +72,7 @@ def fidelity_curves(step: Step) -> pl.LazyFrame:
 @builds(
     PRIVACY_METRICS,
     graph="usage",
-    reads=_AUDITED,
+    reads=[*_AUDITED, PATTERNS],
     settings=_SETTINGS,
     uses_release=True,
     is_periodic=True,
@@ -82,5 +81,7 @@ def fidelity_curves(step: Step) -> pl.LazyFrame:
 def privacy_metrics(step: Step, bin_minutes: int, timezone: str, seed: int) -> pl.DataFrame:
     """Attacks both kinds of traces, and measures the paper's gaps. Trials spend no budget."""
     audit = Audit(step.paths(USAGE_RECORDS), step.read(LOCATIONS), bin_minutes, timezone, seed)
-    personal = step.paths(PERSONAL_SYNTHETIC_TRACES)
-    return metrics_table(_KINDS, audit.privacy(personal, step.release(), step.compute))
+    patterns, terms = stored_fit(step).patterns(), step.release().terms
+    personal = audit.attack_personal(step.paths(PERSONAL_SYNTHETIC_TRACES), patterns, terms)
+    private = audit.attack_private(patterns.vocabulary, terms, step.compute)
+    return metrics_table(_KINDS, [personal, private])

@@ -8,4 +8,4 @@ select
 from privacy_metrics
 where metric != 'audited_users'
 group by metric
-order by metric not like '%auc', metric not like 'link%', metric
+order by metric not like '%auc', metric not like 'link%', metric not like 'home%', metric

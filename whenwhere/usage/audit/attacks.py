@@ -4,6 +4,7 @@ People and traces are compared by the cosine of their TF-IDF weighted visits.
 """
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,14 +12,25 @@ from scipy.sparse import coo_array, csr_array
 
 from whenwhere.arrays import Flags, Floats, Ints
 from whenwhere.usage.audit.comparison import Comparison, Metric
+from whenwhere.usage.audit.homes import known_visits, visits_away
+from whenwhere.usage.audit.planted_users import CANDIDATES
 from whenwhere.usage.audit.trace_gaps import gap_metrics
 from whenwhere.usage.aum.model import positions_in
 
-Trial = Callable[[pl.Series], pl.DataFrame]
-"""From the ids of the people to keep out, to traces in the form of a `Comparison`."""
+
+class Outcome(NamedTuple):
+    """What a trial lets out."""
+
+    traces: pl.DataFrame  # in the form of `synthetic_rows`
+    evidence: Floats  # of each of the `CANDIDATES`, that they were planted
+
+
+Trial = Callable[[pl.Series, Flags], Outcome]
+"""It is given the ids of the people to keep out, and which of the `CANDIDATES` to plant."""
 
 _ONE_TRIAL_USERS = 1000  # with fewer, the halves differ by chance, so each is kept out once
-_ATTACKS = ("membership_auc", "link_back_share")
+_ATTACKS = ("membership_auc", "link_back_share", "planted_users_auc", "home_inference_share")
+_NO_HOMES = "too few people have both a record at night and one at another location"
 _TOO_FEW = "an attack needs at least two users"
 
 
@@ -26,39 +38,48 @@ def privacy_metrics(
     real: pl.DataFrame, trial: Trial, seed: int, own_traces: pl.DataFrame | None = None
 ) -> list[Metric]:
     """Gaps are to a person's `own_traces` or, where traces have no owner, to the most alike."""
-    people = _RealUsers(real)
+    people = _RealUsers(real, seed)
     size = Metric("audited_users", len(people.ids))
     if len(people.ids) < 2:
         gaps = [] if own_traces is None else gap_metrics(Comparison(real, own_traces))
         attacks = (Metric(name, None, reason=_TOO_FEW) for name in _ATTACKS)
         return [size, *attacks, *gaps]
-    half = np.random.default_rng(seed).permutation(len(people.ids)) % 2 == 0
-    halves = [half] if len(half) >= _ONE_TRIAL_USERS else [half, ~half]
-    scores, inside, outside = zip(*(people.attack(is_in, trial) for is_in in halves), strict=True)
-    auc, linked, linked_by_chance = np.mean(scores, axis=0)
+    rng = np.random.default_rng(seed)
+    half, planted = (rng.permutation(n) % 2 == 0 for n in (len(people.ids), CANDIDATES))
+    splits = [(half, planted), (~half, ~planted)][: 1 if len(half) >= _ONE_TRIAL_USERS else 2]
+    results = [people.attack(trial, *split) for split in splits]
+    scores, homes_found, inside, outside = zip(*results, strict=True)
+    auc, linked, linked_by_chance, planted_auc = np.mean(scores, axis=0)
     measured = _pooled(inside) if own_traces is None else Comparison(real, own_traces)
     return [
         size,
         Metric("membership_auc", auc, chance_value=0.5),
         Metric("link_back_share", linked, chance_value=linked_by_chance),
+        Metric("planted_users_auc", planted_auc, chance_value=0.5),
+        _home_inference(pl.concat(homes_found)),
         *_beside(gap_metrics(measured), gap_metrics(_pooled(outside))),
     ]
 
 
 class _RealUsers:
-    def __init__(self, real: pl.DataFrame) -> None:
+    def __init__(self, real: pl.DataFrame, seed: int) -> None:
         self.real, self.ids = real, real["user_id"].unique().sort()
         self._locations = real["location_id"].unique().sort()
+        self._known = known_visits(real, seed)
 
     def attack(
-        self, is_in: Flags, trial: Trial
-    ) -> tuple[tuple[float, float, float], Comparison, Comparison]:
-        """The scores, and those who were in and out, each beside their most alike trace."""
+        self, trial: Trial, is_in: Flags, is_planted: Flags
+    ) -> tuple[tuple[float, ...], pl.DataFrame, Comparison, Comparison]:
+        """Runs one trial, and every attack on it.
+
+        Returns the scores, whose home was found, and those who were in and out, each beside their
+        most alike trace.
+        """
         # scikit-learn takes a second to import, which every run would otherwise pay.
         from sklearn.feature_extraction.text import TfidfTransformer
         from sklearn.metrics import roc_auc_score
 
-        traces = trial(self.ids.filter(~is_in))
+        traces, evidence = trial(self.ids.filter(~is_in), is_planted)
         trace_ids = traces["user_id"].unique().sort()
         weighting = TfidfTransformer().fit(self._visits(self.real, self.ids))
         real, synthetic = (
@@ -73,6 +94,7 @@ class _RealUsers:
             float(roc_auc_score(is_in, -to_trace)),
             float(np.mean(singles_out & is_in[person])),
             float(np.mean(singles_out & ~is_in[person])),
+            float(roc_auc_score(is_planted, evidence)),
         )
         pairs = pl.DataFrame({"user_id": self.ids, "trace": trace_ids.gather(trace)})
         inside, outside = (
@@ -82,7 +104,25 @@ class _RealUsers:
             )
             for some in (pairs.filter(is_in), pairs.filter(~is_in))
         )
-        return scores, inside, outside
+        was_in = pl.col("user_id").is_in(self.ids.filter(is_in).implode())
+        found = self._find_homes(traces, weighting.transform).with_columns(is_in=was_in)
+        return scores, found, inside, outside
+
+    def _find_homes(
+        self, traces: pl.DataFrame, weighted: Callable[[csr_array], csr_array]
+    ) -> pl.DataFrame:
+        """Guesses the home of the trace whose visits away from it are most like the known ones."""
+        sides = self._known, visits_away(traces)
+        people, guesses = (rows.unique("user_id", maintain_order=True) for rows in sides)
+        if people.is_empty() or guesses.is_empty():
+            return people.select("user_id").with_columns(is_found=False)
+        # The root lets a rare visit count beside the daily ones.
+        known, synthetic = (
+            weighted(self._visits(rows, owners["user_id"]).sqrt())
+            for rows, owners in zip(sides, (people, guesses), strict=True)
+        )
+        guess = guesses["home"].gather(_nearest(synthetic, known)[1])
+        return people.select("user_id", is_found=pl.col("home") == guess)
 
     def _visits(self, rows: pl.DataFrame, ids: pl.Series) -> csr_array:
         """The last column holds the locations that no real person has."""
@@ -101,6 +141,14 @@ def _nearest(among: csr_array, queries: csr_array | None) -> tuple[Floats, Ints]
         NearestNeighbors(n_neighbors=1, metric="cosine").fit(among).kneighbors(queries)
     )
     return distance.ravel().round(9), index.ravel()
+
+
+def _home_inference(people: pl.DataFrame) -> Metric:
+    """A population's habits give some homes away, and those kept out show how many."""
+    shares = dict(people.group_by("is_in").agg(pl.mean("is_found")).rows())
+    if len(shares) < 2:
+        return Metric("home_inference_share", None, reason=_NO_HOMES)
+    return Metric("home_inference_share", shares[True], chance_value=shares[False])
 
 
 def _pooled(comparisons: tuple[Comparison, ...]) -> Comparison:

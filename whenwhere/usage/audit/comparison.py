@@ -7,6 +7,7 @@ import polars as pl
 
 from whenwhere import geo
 from whenwhere.database import Rows, query
+from whenwhere.usage.aum.record_order import main_locations
 from whenwhere.usage.records import RECORD, bin_records
 
 
@@ -21,7 +22,7 @@ class Metric(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """Both frames have the columns of `usage_records`, a `weight` and `geo.AXES`."""
+    """Both frames have `geo.AXES`, and the columns of `real_rows` or those of `real_path`."""
 
     real: pl.DataFrame
     synthetic: pl.DataFrame
@@ -37,9 +38,26 @@ def synthetic_rows(
     traces: Rows, user_ids: pl.Series, locations: pl.DataFrame, bin_minutes: int, timezone: str
 ) -> pl.DataFrame:
     """Bins these users' traces as the real log is binned, and gives each row a weight of 1."""
-    tables = {"traces": traces, "users": user_ids.unique().to_frame("user_id")}
-    records = bin_records(query("usage/traces_as_log", tables), bin_minutes, timezone)
+    records = bin_records(_as_log(traces, user_ids), bin_minutes, timezone)
     return _placed(records.with_columns(weight=pl.col("count").cast(pl.Float64)), locations)
+
+
+def real_path(usage_records: pl.DataFrame, locations: pl.DataFrame) -> pl.DataFrame:
+    """One row for each record, by user and `time`, at the record's most used location."""
+    return _placed(main_locations(usage_records).rename({"bin_start": "time"}), locations)
+
+
+def synthetic_path(traces: Rows, user_ids: pl.Series, locations: pl.DataFrame) -> pl.DataFrame:
+    """These users' traces, by user and `time`. Binning them would hide moves within a bin."""
+    rows = _as_log(traces, user_ids).select(
+        "user_id", "time", "location_id", local_date=pl.col("local_time").dt.date()
+    )
+    return _placed(rows.sort("user_id", "time", "location_id"), locations)
+
+
+def _as_log(traces: Rows, user_ids: pl.Series) -> pl.DataFrame:
+    tables = {"traces": traces, "users": user_ids.unique().to_frame("user_id")}
+    return query("usage/traces_as_log", tables)
 
 
 def _placed(rows: pl.DataFrame, locations: pl.DataFrame) -> pl.DataFrame:

@@ -5,9 +5,10 @@ import polars as pl
 import pytest
 
 from tests.support import METRES_PER_DEGREE, records
-from whenwhere.usage.audit.attacks import privacy_metrics
+from whenwhere.usage.audit.attacks import Outcome, privacy_metrics
 from whenwhere.usage.audit.comparison import Comparison, real_rows, synthetic_rows
 from whenwhere.usage.audit.fidelity import contact_degree, fidelity_metrics
+from whenwhere.usage.audit.planted_users import CANDIDATES
 from whenwhere.usage.audit.trace_gaps import gap_metrics
 
 # y is 4 km north of x.
@@ -99,14 +100,21 @@ def crowd(seed):
 def test_attacks_find_copies_under_other_names_and_nothing_in_strangers():
     real = crowd(0)
 
-    def copies(kept_out):
+    def copies(kept_out, is_planted):
         kept = real.filter(~pl.col("user_id").is_in(kept_out.implode()))
-        return kept.with_columns(user_id="copy of " + pl.col("user_id"))
+        return Outcome(kept.with_columns(user_id="copy of " + pl.col("user_id")), is_planted * 1.0)
 
     copied = {m.metric: m for m in privacy_metrics(real, copies, 0)}
-    assert copied["membership_auc"].value == 1
+    assert copied["membership_auc"].value == copied["planted_users_auc"].value == 1
+    assert (
+        copied["home_inference_share"].value
+        > 0.9
+        > 0.1
+        > copied["home_inference_share"].chance_value
+    )
     assert (copied["link_back_share"].value, copied["link_back_share"].chance_value) == (1, 0)
     assert copied["time_gap_hours_mean"].value == 0 < copied["time_gap_hours_mean"].chance_value
-    for metric in privacy_metrics(real, lambda _: crowd(1), 0):
+    strangers = Outcome(crowd(1), np.arange(CANDIDATES))
+    for metric in privacy_metrics(real, lambda *_: strangers, 0):
         if metric.chance_value is not None:
             assert metric.value == pytest.approx(metric.chance_value)
