@@ -18,7 +18,7 @@ _MIN_SHARE_IN_ONE_ZONE = 0.8
 _FILES_NAMED = 10
 SIDE_TABLES = {
     "usage": ("locations", "pois", "apps", "zones", "rules"),
-    "sensors": ("labels", "apps"),
+    "sensors": ("labels", "corrections", "apps"),
 }
 """For each kind of log, the kinds of side table that it can use."""
 

@@ -99,6 +99,23 @@ def guess_columns(sample: pl.DataFrame, chosen: Mapping[str, str]) -> dict[str, 
     return guessed
 
 
+def guess_corrections(path: Path, sample: pl.DataFrame) -> dict[str, str] | None:
+    """Our name to the file's, if the table is one of corrections, which may look like a log."""
+    found = {ours: find_column(sample.columns, ours) for ours in shapes.CORRECTIONS.columns}
+    named = {ours: sample.columns[at] for ours, at in found.items() if at is not None}
+    # Diaries that other programs export have such columns too, so the name must say so.
+    is_titled = "correction" in path.name.lower() and len(sample) < _SAMPLE_ROWS
+    has_spans = named.keys() >= {"start_time", "end_time"}
+    corrects = named.keys() & {"state", "mode", "place_id", *shapes.POSITION}
+    if "merge_into" not in named and not (is_titled and has_spans and corrects):
+        return None
+    rest = sample.drop(name for ours, name in named.items() if ours != "user_id")
+    guessed = guess_columns(rest, {})
+    return named | {
+        ours: guessed[ours] for ours in ("user_id", *shapes.POSITION) if ours in guessed
+    }
+
+
 def _is_named(ours: str, name: str, pattern: str) -> bool:
     plain = headers.plain_name(ours, name)
     if ours == "duration_s" and headers.stated_scale(ours, name) is None:

@@ -38,6 +38,7 @@ SHAPES = {
     "apps": shapes.APPS,
     "zones": shapes.ZONES,
     "labels": shapes.LABELS,
+    "corrections": shapes.CORRECTIONS,
     "rules": shapes.RULES,
 }
 
@@ -236,6 +237,8 @@ def _has_rows_in(path: Path, layout: Layout, encoding: str) -> bool:
 def _as_table(path: Path, sample: pl.DataFrame, options: Options) -> Group | str:
     ignored = [name for name in sample.columns if folded(name) in map(folded, options.ignore)]
     sample = sample.drop(ignored)
+    if corrections := guessing.guess_corrections(path, sample):
+        return Group("corrections", "table", [], corrections, sample=sample)
     columns = guessing.guess_columns(sample, options.columns)
     times = guessing.time_candidates(sample, columns)
     group: Group | str

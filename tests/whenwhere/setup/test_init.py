@@ -202,3 +202,27 @@ def test_the_user_and_sensor_that_are_given_overrule_columns(tmp_path):
     log = "device,sensor,time,value\nd,s,2024-01-01,x"
     init(tmp_path, {"log.csv": log}, timezone="UTC", user="ann", sensor="mood")
     assert as_proposed(tmp_path).rows.select("user_id", "sensor").rows() == [("ann", "mood")]
+
+
+SPAN = "2024-01-01 10:00,2024-01-01 10:30"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("My Corrections.csv", f"Start Time,End Time,State,lat,lon\n{SPAN},stay,48.8,2.3"),
+        ("corrections.csv", f"participant,start_time,end_time,mode\nme,{SPAN},bus"),
+        ("edits.csv", f"start_time,end_time,latitude,longitude,merge_into\n{SPAN},48.8,2.3,"),
+        ("edits.csv", "place_id,merge_into\n1,2"),
+    ],
+)
+def test_corrections_are_a_side_table_and_nobodys_log(tmp_path, name, text):
+    lifelog = init(tmp_path, {"gps.csv": FIX, name: text}, timezone="UTC")["lifelog"]
+    (source,) = lifelog["sources"]
+    assert "user_id" not in str(source)
+    assert as_proposed(tmp_path, role="lifelog.corrections").rows.height == 1
+
+
+def test_spans_with_states_under_another_name_are_a_log(tmp_path):
+    text = f"start_time,end_time,state,latitude,longitude\n{SPAN},stationary,48.8,2.3"
+    assert "corrections" not in init(tmp_path, {"visits.csv": text})["lifelog"]
