@@ -34,7 +34,7 @@ LOAD_FORECAST_SCORES = Table(
         Column("measure", TEXT, "`uses`, `bytes` or `users`."),
         Column("days_ahead", INTEGER, "1 for the first day that was held out."),
         Column("bins", INTEGER, "The bins that were scored, over all locations."),
-        Column("error", REAL, "The forecast's mean absolute error in a bin."),
+        Column("error", REAL, "The forecast's root mean square error in a bin."),
         Column("last_week_error", REAL, "That of repeating the same bin of the week before."),
         Column("relative_error", REAL, "The first over the second; under 1 is better.", True),
         Column("coverage", REAL, "The share of bins that fell within the 80% interval."),

@@ -27,16 +27,20 @@ def score_forecast(location_load: pl.LazyFrame, bin_minutes: int, timezone: str)
         return nothing
     sums = pl.concat(_sums(whole, past, cut)).group_by("measure", "days_ahead").sum()
     scores = sums.filter(pl.col("bins") > 0).with_columns(
-        pl.col("error", "last_week_error", "coverage") / pl.col("bins"),
+        (pl.col("error", "last_week_error") / pl.col("bins")).sqrt(),
+        pl.col("coverage") / pl.col("bins"),
         relative_error=pl.when(pl.col("last_week_error") > 0).then(
-            pl.col("error") / pl.col("last_week_error")
+            (pl.col("error") / pl.col("last_week_error")).sqrt()
         ),
     )
     return LOAD_FORECAST_SCORES.conform(scores).sort(LOAD_FORECAST_SCORES.key).collect()
 
 
 def _sums(whole: History, past: History, cut: dt.datetime) -> list[pl.DataFrame]:
-    """Errors for each bin, added over each block. Bins that the feed spoilt do not count."""
+    """Squared errors for each bin, added over each block. Bins that the feed spoilt do not count.
+
+    An absolute error would favour the median, which is zero wherever most bins are empty.
+    """
     bins = coming_bins(past)
     is_held_out = bins["local_time"].is_between(cut, whole.last).to_numpy()
     cells = whole.grid.cells_of(bins["local_time"].filter(is_held_out))
@@ -56,8 +60,8 @@ def _sums(whole: History, past: History, cut: dt.datetime) -> list[pl.DataFrame]
             counts = ~np.isnan(truth + last_week + middle)
             parts = {
                 "bins": counts,
-                "error": np.abs(middle - truth),
-                "last_week_error": np.abs(last_week - truth),
+                "error": np.square(middle - truth, dtype=np.float64),
+                "last_week_error": np.square(last_week - truth, dtype=np.float64),
                 "coverage": (low <= truth) & (truth <= high),
             }
             totals = {k: v.sum(axis=0, where=counts, dtype=np.float64) for k, v in parts.items()}

@@ -1,5 +1,6 @@
 import datetime as dt
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -119,9 +120,19 @@ def test_the_backtest_equals_one_worked_from_the_forecast():
     day = day.filter(during(at(15), at(16)))
     score = score_forecast(as_load(rows), 60, "UTC").filter(days_ahead=2).row(0, named=True)
     assert score["bins"] == 20 * 24
-    assert score["error"] == pytest.approx((day["said"] - day["uses"]).abs().mean(), rel=1e-3)
-    assert score["last_week_error"] == pytest.approx((day["naive"] - day["uses"]).abs().mean())
+    ours, naive = (((day[name] - day["uses"]) ** 2).mean() ** 0.5 for name in ("said", "naive"))
+    assert score["error"] == pytest.approx(ours, rel=1e-3)
+    assert score["last_week_error"] == pytest.approx(naive)
+    assert score["relative_error"] == pytest.approx(ours / naive, rel=1e-3)
     assert score["coverage"] == pytest.approx(coverage(day))
+
+
+def test_a_right_forecast_of_mostly_empty_bins_scores_better_than_last_week():
+    rows = network(28)
+    rows = rows.with_columns(uses=np.random.default_rng(0).poisson(0.1, len(rows)))
+    scores = score_forecast(as_load(rows), 60, "UTC").filter(measure="uses")
+    # Last week has the noise of two draws, and the true rate that of one.
+    assert scores["relative_error"].mean() == pytest.approx(0.5**0.5, abs=0.05)
 
 
 def test_a_log_with_no_last_week_has_no_scores():
