@@ -14,6 +14,7 @@ from whenwhere.usage.load.anomalies import find_anomalies
 from whenwhere.usage.load.forecast import forecast_load
 from whenwhere.usage.load.scores import score_forecast
 from whenwhere.usage.records import bin_records
+from whenwhere.usage.totals import require_whole_periods
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -46,6 +47,8 @@ class LoadForecast:
         # Rows of one location are in order through a repeated hour, as those of one user are.
         rows = rows if has_users else rows.with_columns(user_id="location_id")
         uses = usage_log_of(rows.with_columns(app_id=pl.lit("")), timezone)
+        if "count" in rows and not has_users:
+            require_whole_periods(uses.lazy(), bin_minutes)
         load = (
             bin_records(uses, bin_minutes, timezone)
             .group_by("location_id", "bin_start", "local_time")

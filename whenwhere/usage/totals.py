@@ -40,7 +40,7 @@ def require_whole_periods(totals: pl.LazyFrame, bin_minutes: int) -> None:
     """Bins that do not hold a whole number of periods would rise and fall with the reporting."""
     period = period_minutes(totals)
     if period and bin_minutes % period:
-        advice = f"Set bin_minutes = {period} in [usage]."
+        advice = f"Set bin_minutes = {period}."
         if period > MINUTES_PER_DAY:
             advice = "A bin is at most a day long, so give totals for each day or less."
         raise UserError(

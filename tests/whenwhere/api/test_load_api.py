@@ -34,3 +34,9 @@ def test_a_mistake_is_named(columns, bin_minutes, message):
     log = pl.DataFrame({"time": [at(0)], "location_id": "hall", **columns})
     with pytest.raises(ww.UserError, match=message):
         ww.LoadForecast.fit(log, "UTC", bin_minutes=bin_minutes)
+
+
+def test_hourly_totals_are_not_put_in_half_hours():
+    totals = network(2).select("location_id", time="local_time", count="uses")
+    with pytest.raises(ww.UserError, match="every 60 minutes"):
+        ww.LoadForecast.fit(totals, "UTC")
