@@ -45,9 +45,9 @@ def test_every_section_draws(city, visit):
     page = visit(city / "report.html")
     assert page.locator("body > *").first.inner_text().startswith("This page holds personal data")
     titles = page.locator("h2").all_inner_texts()
-    assert titles[:4] == ["The input", "Patterns", "Prediction", "Synthetic traces"]
-    assert [title[:9] for title in titles[4:]] == ["Diary of "] * 3
-    assert page.locator("figure").count() == 19
+    assert titles[:5] == ["The input", "Load", "Patterns", "Prediction", "Synthetic traces"]
+    assert [title[:9] for title in titles[5:]] == ["Diary of "] * 3
+    assert page.locator("figure").count() == 21
     assert "weekday mornings around " in page.inner_text("body")
 
 

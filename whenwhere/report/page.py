@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jinja2
 import polars as pl
 
-from whenwhere.report import diary_charts, usage_charts
+from whenwhere.report import diary_charts, load_charts, usage_charts
 from whenwhere.report.built_tables import Tables
 from whenwhere.report.findings import clock, contrasts
 from whenwhere.report.vega_lite import Chart
@@ -95,6 +95,12 @@ def _load(tables: Tables) -> Iterator[Block]:
     if tables.has("location_load"):
         busiest = tables.ask("busiest_locations")
         yield Grid("The busiest locations", busiest.select(c for c in busiest if c.count()))
+    if tables.has("load_forecast"):
+        yield load_charts.coming_week(tables.ask("mean_forecast").lazy())
+    if tables.has("load_forecast_scores"):
+        yield load_charts.backtest(tables.read("load_forecast_scores"))
+    if tables.has("load_anomalies"):
+        yield Grid("The largest drops, surges and faults of the feed", tables.ask("load_anomalies"))
 
 
 def _patterns(tables: Tables) -> Iterator[Block]:
