@@ -60,7 +60,8 @@ def largest_anomalies(anomalies: pl.DataFrame) -> Chart:
     points = mark(
         {"type": "circle", "size": 60},
         x=_clock("local_start_time", "%e %b %H:%M"),
-        y=number("excess", "Load above the usual", axis={"format": "~s"}),
+        # One missing day of the whole network would flatten all else on a linear scale.
+        y=number("excess", "Load above the usual", axis={"format": "~s"}, scale={"type": "sqrt"}),
         color=name("kind", scale=_KINDS),
     )
     note = f"Up to {_MOST_SPANS} spans, each at its start."
