@@ -8,7 +8,14 @@ import polars as pl
 from whenwhere.database import query
 from whenwhere.inputs.containers.layout import Layout
 from whenwhere.inputs.formats import android_codes, iphone_calls, known_tables
-from whenwhere.inputs.formats.known_tables import Match, SensorTable, skipping
+from whenwhere.inputs.formats.known_tables import (
+    Match,
+    SensorTable,
+    rejecting,
+    skipping,
+    with_percentages,
+)
+from whenwhere.inputs.parsing.numbers import parse_numbers
 from whenwhere.inputs.reading import Reading
 
 _ROW = {"user_id": "device_id", "time": "timestamp"}
@@ -25,6 +32,7 @@ _IPHONE_ACTIVITIES = {
     "unknown": "unknown",
 }
 _IPHONE_COLUMNS = {name: name for name in (*_IPHONE_ACTIVITIES, "activities")}
+_SCREEN_STATES = {0: "off", 1: "on", 2: "lock", 3: "unlock"}
 _UNREAD, _IN_JSON = "", "json"
 _TABLES = (
     # A geofence's centre, and an iPhone's report of a past visit, are not where the phone is.
@@ -55,6 +63,8 @@ _TABLES = (
     SensorTable("activity", _ROW | {"value": "activity_name"}),
     SensorTable("activity", _ROW | {"_": "automotive"}, _IPHONE_COLUMNS),
     SensorTable("activity", _ROW | {"activities": "activities", "_": "confidence"}),
+    SensorTable("screen", _ROW | {"value": "screen_status"}),
+    SensorTable("battery", _ROW | {"value": "battery_level"}, {"scale": "battery_scale"}),
     # AWARE Micro keeps a table's own columns in one of JSON.
     SensorTable(_IN_JSON, _ROW | {"text": "data"}),
 )
@@ -111,13 +121,17 @@ def _unpacked(batches: Iterator[pl.DataFrame], table: Match) -> Iterator[pl.Data
             sensor=pl.lit(table.sensor),
         )
         is_broken = pl.lit(objects["problem"].is_not_null())
-        yield known_tables.rejecting(rows, is_broken, "data is not a JSON object")
+        yield rejecting(rows, is_broken, "data is not a JSON object")
 
 
 def _tidied(batch: pl.DataFrame, sensor: str) -> pl.DataFrame:
     if "marker" in batch:
         # The sensor was switched off, or the fix lay outside the area that the study may record.
         batch = skipping(batch, pl.col("marker").str.contains(r"^\s*(disabled|outofbounds)\s*$"))
+    if sensor == "screen":
+        return _with_screen_states(batch)
+    if sensor == "battery":
+        return with_percentages(batch, "scale" if "scale" in batch else 100)
     if sensor == "wifi" and "own" in batch:
         # Only the table of connections has the phone's own address.
         batch = batch.with_columns(category=pl.lit("connected"))
@@ -126,6 +140,13 @@ def _tidied(batch: pl.DataFrame, sensor: str) -> pl.DataFrame:
     if sensor in ("wifi", "bluetooth", "activity"):
         batch = skipping(batch, pl.col("value").fill_null("") == "")
     return batch
+
+
+def _with_screen_states(batch: pl.DataFrame) -> pl.DataFrame:
+    codes = parse_numbers(batch["value"].cast(pl.String).str.strip_chars())
+    states = codes.replace_strict(_SCREEN_STATES, default=None, return_dtype=pl.String)
+    batch = batch.with_columns(value=states)
+    return rejecting(batch, pl.col("value").is_null(), "screen_status is not a known code")
 
 
 def _iphone_activity(columns: list[str]) -> pl.Expr:

@@ -80,3 +80,27 @@ def rejecting(batch: pl.DataFrame, rule: pl.Expr, problem: str) -> pl.DataFrame:
     """Gives a problem to the rows that meet a rule, unless they have one."""
     already = pl.col("problem") if "problem" in batch else pl.lit(None, pl.String)
     return batch.with_columns(problem=pl.coalesce(already, pl.when(rule).then(pl.lit(problem))))
+
+
+def with_numbers(batch: pl.DataFrame, numbers: pl.Series) -> pl.DataFrame:
+    """Makes the numbers the rows' `value`, in one spelling. A row without one is rejected."""
+    text = numbers.round(6).cast(pl.String).str.strip_suffix(".0")
+    batch = batch.with_columns(value=text)
+    return rejecting(batch, pl.lit(numbers < 0).fill_null(True), "value is not a number from 0 up")
+
+
+def with_percentages(batch: pl.DataFrame, full: str | int) -> pl.DataFrame:
+    """A battery's level in percent. `full` is the level of a full one, or the column with that."""
+
+    def numbers(name: str) -> pl.Series:
+        return parse_numbers(batch[name].cast(pl.String).str.strip_chars())
+
+    level = numbers("value")
+    percent = (
+        100
+        * level
+        / (numbers(full).replace(0, None).fill_null(100) if isinstance(full, str) else full)
+    )
+    # A phone that does not know its level gives a negative one.
+    batch = with_numbers(skipping(batch, pl.lit(level < 0)), percent)
+    return rejecting(batch, pl.lit(percent > 100), "battery is over 100%")

@@ -10,7 +10,7 @@ from whenwhere.inputs.formats import android_codes, known_tables
 from whenwhere.inputs.formats.known_tables import SensorTable, skipping
 from whenwhere.inputs.reading import Reading
 
-_NAME = re.compile(r"(?:gps|wifi|wifi_location|bt|running_app|call_log)_(u\d+)\.", re.I)
+_NAME = re.compile(r"(?:gps|wifi|wifi_location|bt|running_app|call_log|phonelock)_(u\d+)\.", re.I)
 _POLL = {"time": "timestamp"}
 _TABLES = (
     SensorTable(
@@ -27,6 +27,8 @@ _TABLES = (
         {"time": "CALLS_date", "direction": "CALLS_type"},
         {"value": "CALLS_number", "duration_s": "CALLS_duration"},
     ),
+    # The logs of darkness and of charging have the same columns.
+    SensorTable("screen", {"time": "start", "end_time": "end"}, file_name="^phonelock"),
     # The log of a phone that never had a call.
     SensorTable("", _POLL | {"_": "device"}),
 )
@@ -66,6 +68,8 @@ def _tidied(batch: pl.DataFrame, sensor: str) -> pl.DataFrame:
     value = pl.col("value")
     if not sensor:
         return skipping(batch, pl.col("time").is_not_null())
+    if sensor == "screen":
+        return batch.with_columns(value=pl.lit("locked"))
     if sensor == "place":
         nearby = value.str.replace(r"^near\[(.*?);? *\]$", "near $1")
         return batch.with_columns(nearby.str.replace(r"^in\[(.*)\]$", "$1"))

@@ -192,7 +192,7 @@ def test_aware(tmp_path, caplog):
         "6": ("bt_address,bt_rssi", "m,-70"),
         "7": ("activity_name,confidence", "still,90"),
         "8": ("package_name,vibrate", "org.web,1"),
-        "battery": ("battery_level", "50"),
+        "gravity": ("double_values_0", "50"),
     }
     files = {
         f"{name}.csv": f"timestamp,device_id,{header}\n{TEN_MS},phone,{row}\n"
@@ -210,7 +210,7 @@ def test_aware(tmp_path, caplog):
         ("notification", "org.web", None, None),
     ]
     assert (set(clocks(staged, "user_id")), staged.rejected) == ({("10:00:00", "phone")}, [])
-    assert "battery.csv" in caplog.text
+    assert "gravity.csv" in caplog.text
 
 
 def google(tmp_path, document):
