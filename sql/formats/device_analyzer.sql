@@ -20,7 +20,8 @@ named as (
             when regexp_full_match(key, 'phone\|(calling|ringing|offhook|idle)|startup') then 'call'
             when key in ('sms|sent', 'sms|received') then 'sms'
             when key = 'hf|app' then 'app'
-            when key = 'screen|power' then 'screen'
+            when key in ('screen|power', 'phone|keyguardremoved') then 'screen'
+            when key = 'power|battery|level' then 'battery'
         end as sensor
     from fields
 )
@@ -35,6 +36,7 @@ select
     logged,
     case
         when sensor in ('wifi', 'bluetooth') then split_part(named.key, '|', 3)
+        when named.key = 'phone|keyguardremoved' then 'unlock'
         -- What follows is the kind of number, or the app's screen.
         else regexp_extract(logged, '^[^,/]*')
     end as value,

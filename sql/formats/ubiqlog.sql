@@ -9,14 +9,16 @@ readings as (
         lower(coalesce(object ->> 'sensor_name', json_keys(object)[1])) as kind,
         (object -> '$.*')[1] as body,
         case
-            when kind in ('wifi', 'bluetooth', 'location', 'activity', 'call', 'sms') then kind
+            when kind in ('wifi', 'bluetooth', 'location', 'activity', 'call', 'sms', 'battery')
+                then kind
             when kind in ('application', 'applicationsensor') then 'app'
             when kind = 'screen_interaction' then 'screen'
             when kind = 'sleepsensor' then 'sleep'
         end as sensor,
-        kind in (
-            'accelerometer', 'movement', 'ambientlight', 'battery', 'audio', 'rawaudio', 'picture'
-        ) as is_unread
+        object ->> 'timestamp' as outer_time,
+        object ->> '$.sensor_data.percent' as battery_percent,
+        kind in ('accelerometer', 'movement', 'ambientlight', 'audio', 'rawaudio', 'picture')
+            or (kind = 'battery' and battery_percent is null) as is_unread
     from objects
 )
 select
@@ -33,6 +35,7 @@ select
         when 'activity' then body ->> 'end'
         when 'applicationsensor' then body ->> 'timestamp'
         when 'screen_interaction' then body ->> 'start_timestamp'
+        when 'battery' then outer_time
         when 'sleepsensor' then body ->> 'starttimestamp'
         else coalesce(body ->> 'time', body ->> 'Time', body ->> 'date')
     end as time,
@@ -44,6 +47,7 @@ select
         when 'application' then split_part(body ->> 'ProcessName', ':', 1)
         when 'applicationsensor' then body ->> 'appname'
         when 'screen_interaction' then 'on'
+        when 'battery' then battery_percent
         when 'activity' then body ->> 'type'
         when 'call' then body ->> 'Number'
         when 'sms' then body ->> 'Address'

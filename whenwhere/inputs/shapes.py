@@ -10,6 +10,8 @@ from whenwhere.inputs.containers.layout import find_column
 POSITION = ("latitude", "longitude")
 REQUEST = ("host", "user_agent", "destination")
 TOTAL_COLUMNS = ("count", "bytes", "users")
+MODE_LABEL = "mode_label"
+"""The `category` of a `trip` that gives the mode of any travel within it, and makes no event."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,11 @@ USAGE_LOG = Shape(
 CALL_LOG = Shape(
     required=("user_id", "time"),
     choices=(_LOCATED,),
+    optional=("count", "bytes"),
+    moment=("user_id", "time"),
+)
+APP_LOG = Shape(
+    required=("user_id", "time", "app_id"),
     optional=("count", "bytes"),
     moment=("user_id", "time"),
 )

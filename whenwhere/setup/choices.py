@@ -1,5 +1,6 @@
 """Settles what a survey leaves open: the time zone, the time columns and the groups to use."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from whenwhere.setup.survey import Group, Options, reason_of
 
 _MIN_SHARE_IN_ONE_ZONE = 0.8
 _FILES_NAMED = 10
+WITH_TIME_FORMATS = ("fitbit", "android_events")
+"""The formats, other than plain tables, to which `init` passes `--time-format` on."""
 SIDE_TABLES = {
     "usage": ("locations", "pois", "apps", "zones", "rules"),
     "sensors": ("labels", "corrections", "apps"),
@@ -81,7 +84,7 @@ def _without_unused_tables(groups: list[Group], left_out: dict[Path, str]) -> li
 def _refuse_idle_options(groups: list[Group], options: Options) -> None:
     idle = {
         "--time-format is for plain tables, and no log here is one": options.time_format
-        and not any(group.times for group in groups),
+        and not any(group.times or group.format in WITH_TIME_FORMATS for group in groups),
         "--sensor is for plain tables, and no log here is one": options.sensor
         and not any(group.sensor for group in groups),
         "--input-timezone is for times with no offset, and these logs have none": (
@@ -127,5 +130,11 @@ def has_text_files(group: Group) -> bool:
 
 
 def name_left_out(left_out: dict[Path, str]) -> list[str]:
-    """A sentence for each file, which says why it is not read."""
-    return [f"{path} {why}." for path, why in left_out.items()]
+    """A sentence for each file, which says why it is not read. Many with one reason share one."""
+    counts, sentences = Counter(left_out.values()), {}
+    for path, why in left_out.items():
+        if counts[why] <= _FILES_NAMED:
+            sentences[str(path)] = f"{path} {why}."
+        elif why not in sentences:
+            sentences[why] = f"{path}, like {counts[why] - 1:,} other files, {why}."
+    return list(sentences.values())

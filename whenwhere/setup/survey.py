@@ -16,7 +16,7 @@ from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout, find_column, folded
 from whenwhere.inputs.containers.streams import first_lines
 from whenwhere.inputs.discovery.paths import files_below
-from whenwhere.inputs.formats import FORMATS, aware, tsinghua
+from whenwhere.inputs.formats import FORMATS, aware, beiwe, tsinghua
 from whenwhere.inputs.parsing import app_events
 from whenwhere.inputs.parsing.numbers import parse_numbers
 from whenwhere.inputs.reading import about_file
@@ -30,6 +30,7 @@ from whenwhere.timezones import check_zone
 HAS_NO_ROWS = "has no rows"
 # After so many tables of one header that agree, the others are known by that header.
 _TABLES_SAMPLED = 30
+_ALSO_PLAIN_TABLES = ("beiwe", "fitbit", "android_events")
 SHAPES = {
     "usage": shapes.USAGE_LOG,
     "sensors": shapes.SENSOR_LOG,
@@ -205,6 +206,8 @@ def _identify(path: Path, options: Options, samples: _Samples) -> Group | str | 
     """A group with no files yet, why there is none, or None for a file that another brings in."""
     if tsinghua.CATEGORY_NAMES.fullmatch(path.name):
         return None
+    if not options.sensor and (why := beiwe.why_unread(path)):
+        return why
     unnumbered = re.sub(r"[^\W_]*\d[^\W_]*", "", path.name)
     earlier = samples[unnumbered, _named_sensor(path.name), _named_sensor(path.parent.name)]
     if len(earlier) >= _TABLES_SAMPLED and _has_rows_in(path, earlier[0][0], options.encoding):
@@ -212,6 +215,8 @@ def _identify(path: Path, options: Options, samples: _Samples) -> Group | str | 
     format_name = next((name for name, kind in FORMATS.items() if kind.recognises(path)), None)
     if format_name is None:
         return "is in no known format"
+    if format_name in _ALSO_PLAIN_TABLES and _is_described(path, options):
+        format_name = "table"
     if format_name == "tsinghua":
         kind = next(kind for kind, shape in SHAPES.items() if shape is tsinghua.shape_of(path))
         return Group(kind, format_name, [])
@@ -227,6 +232,14 @@ def _identify(path: Path, options: Options, samples: _Samples) -> Group | str | 
             earlier.clear()
         earlier.append((layout, group))
     return group
+
+
+def _is_described(path: Path, options: Options) -> bool:
+    """Whether the user says how to read the file, which only a plain table allows."""
+    if options.sensor or not options.columns:
+        return bool(options.sensor)
+    header = guessing.find_layout(path, options.encoding).header
+    return all(find_column(header, name) is not None for name in options.columns.values())
 
 
 def _has_rows_in(path: Path, layout: Layout, encoding: str) -> bool:

@@ -66,6 +66,10 @@ def test_of_two_time_columns_that_agree_the_one_in_utc_is_taken(tmp_path):
         ("abc.csv", "1;2;(invalid date);screen|power;on", "device_analyzer"),
         ("sms.csv", "timestamp,device_id,message_type\n", "aware"),
         ("bt_u01.csv", "time,MAC\n", "studentlife"),
+        ("p/gps/2024-01-02 10_00_00.csv", "timestamp,UTC time,latitude,longitude\n", "beiwe"),
+        ("010/Trajectory/1.plt", "Geolife trajectory\n", "geolife"),
+        ("steps.csv", "Id,ActivityDay,StepTotal\n1,4/2/2016,9\n", "fitbit"),
+        ("a.csv", "user_id,timestamp,app_name,event_type\nu,1,a,Opened\n", "android_events"),
         ("trace.txt", "1 20160420080933 2 3 4", "tsinghua"),
     ],
 )

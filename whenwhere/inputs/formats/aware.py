@@ -11,11 +11,11 @@ from whenwhere.inputs.formats import android_codes, iphone_calls, known_tables
 from whenwhere.inputs.formats.known_tables import (
     Match,
     SensorTable,
+    numbers_in,
     rejecting,
     skipping,
     with_percentages,
 )
-from whenwhere.inputs.parsing.numbers import parse_numbers
 from whenwhere.inputs.reading import Reading
 
 _ROW = {"user_id": "device_id", "time": "timestamp"}
@@ -131,7 +131,8 @@ def _tidied(batch: pl.DataFrame, sensor: str) -> pl.DataFrame:
     if sensor == "screen":
         return _with_screen_states(batch)
     if sensor == "battery":
-        return with_percentages(batch, "scale" if "scale" in batch else 100)
+        scale = numbers_in(batch, "scale") if "scale" in batch else pl.Series([100.0])
+        return with_percentages(batch, scale.replace(0, None).fill_null(100))
     if sensor == "wifi" and "own" in batch:
         # Only the table of connections has the phone's own address.
         batch = batch.with_columns(category=pl.lit("connected"))
@@ -143,7 +144,7 @@ def _tidied(batch: pl.DataFrame, sensor: str) -> pl.DataFrame:
 
 
 def _with_screen_states(batch: pl.DataFrame) -> pl.DataFrame:
-    codes = parse_numbers(batch["value"].cast(pl.String).str.strip_chars())
+    codes = numbers_in(batch, "value")
     states = codes.replace_strict(_SCREEN_STATES, default=None, return_dtype=pl.String)
     batch = batch.with_columns(value=states)
     return rejecting(batch, pl.col("value").is_null(), "screen_status is not a known code")

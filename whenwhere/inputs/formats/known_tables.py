@@ -7,11 +7,14 @@ from typing import NamedTuple
 
 import polars as pl
 
+from whenwhere.errors import UserError
 from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout, find_column
 from whenwhere.inputs.containers.streams import content_suffix
 from whenwhere.inputs.parsing.numbers import parse_numbers
 
+PADDING = " \t\r\n\0\xa0"
+MOST_ROWS_READ_WHOLE = 20_000_000
 _MEASURES = ("accuracy_m", "duration_s")
 
 
@@ -32,19 +35,41 @@ class Match(NamedTuple):
     fields: dict[str, int]
 
     def batches(self, path: Path) -> Iterator[pl.DataFrame]:
-        """Streams the rows with their `sensor`, and with numbers in one plain spelling."""
-        for batch in tables.read_batches(path, self.layout, self.fields):
-            numbers = (self._respelt(batch[name]) for name in _MEASURES if name in batch)
-            yield batch.with_columns(*numbers, sensor=pl.lit(self.sensor))
+        """Streams the rows, each batch `respelt`."""
+        return map(self.respelt, tables.read_batches(path, self.layout, self.fields))
 
-    def _respelt(self, texts: pl.Series) -> pl.Expr:
-        """Only here is it known that seconds are whole, and what a comma means in this file."""
-        numbers = parse_numbers(
+    def read_whole(self, path: Path) -> pl.DataFrame | None:
+        """All `batches` as one, with `skipped` and `problem`. None if the file has no rows."""
+        batches, rows = [pl.DataFrame(schema={"skipped": pl.Boolean, "problem": pl.String})], 0
+        for batch in self.batches(path):
+            if (rows := rows + batch.height) > MOST_ROWS_READ_WHOLE:
+                raise UserError(
+                    f"has over {MOST_ROWS_READ_WHOLE:,} rows, the limit for a table that is read "
+                    "whole. Split it by participant."
+                )
+            batches.append(batch)
+        whole = pl.concat(batches, how="diagonal").with_columns(pl.col("skipped").fill_null(False))
+        return whole if rows else None
+
+    def respelt(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """The rows with their `sensor`, and with numbers in one plain spelling."""
+        plain = (
+            pl.coalesce(
+                self.numbers(batch[name], is_whole=name == "duration_s").cast(pl.String),
+                batch[name].cast(pl.String),
+            ).alias(name)
+            for name in _MEASURES
+            if name in batch
+        )
+        return batch.with_columns(*plain, sensor=pl.lit(self.sensor))
+
+    def numbers(self, texts: pl.Series, *, is_whole: bool) -> pl.Series:
+        """Only here is it known what a comma or a point means in this file."""
+        return parse_numbers(
             texts.cast(pl.String).str.strip_chars(),
-            is_whole=texts.name == "duration_s" and self.layout.fields_per_row > 0,
+            is_whole=is_whole and self.layout.fields_per_row > 0,
             comma_is_decimal=self.layout.delimiter == ";",
         )
-        return pl.coalesce(numbers.cast(pl.String), texts.cast(pl.String)).alias(texts.name)
 
 
 def match(path: Path, known: tuple[SensorTable, ...], encoding: str = "utf-8") -> Match | None:
@@ -82,25 +107,20 @@ def rejecting(batch: pl.DataFrame, rule: pl.Expr, problem: str) -> pl.DataFrame:
     return batch.with_columns(problem=pl.coalesce(already, pl.when(rule).then(pl.lit(problem))))
 
 
+def numbers_in(batch: pl.DataFrame, name: str) -> pl.Series:
+    """A column of text as numbers, with null for any other text."""
+    return parse_numbers(batch[name].cast(pl.String).str.strip_chars())
+
+
 def with_numbers(batch: pl.DataFrame, numbers: pl.Series) -> pl.DataFrame:
     """Makes the numbers the rows' `value`, in one spelling. A row without one is rejected."""
-    text = numbers.round(6).cast(pl.String).str.strip_suffix(".0")
-    batch = batch.with_columns(value=text)
+    batch = batch.with_columns(value=numbers.round(4).cast(pl.String).str.strip_suffix(".0"))
     return rejecting(batch, pl.lit(numbers < 0).fill_null(True), "value is not a number from 0 up")
 
 
-def with_percentages(batch: pl.DataFrame, full: str | int) -> pl.DataFrame:
-    """A battery's level in percent. `full` is the level of a full one, or the column with that."""
-
-    def numbers(name: str) -> pl.Series:
-        return parse_numbers(batch[name].cast(pl.String).str.strip_chars())
-
-    level = numbers("value")
-    percent = (
-        100
-        * level
-        / (numbers(full).replace(0, None).fill_null(100) if isinstance(full, str) else full)
-    )
+def with_percentages(batch: pl.DataFrame, full: pl.Series | int) -> pl.DataFrame:
+    """Turns a battery's level in `value` into a percentage of the level when it is `full`."""
+    percent = 100 * numbers_in(batch, "value") / full
     # A phone that does not know its level gives a negative one.
-    batch = with_numbers(skipping(batch, pl.lit(level < 0)), percent)
+    batch = with_numbers(skipping(batch, pl.lit(percent < 0)), percent)
     return rejecting(batch, pl.lit(percent > 100), "battery is over 100%")

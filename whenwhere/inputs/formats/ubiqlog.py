@@ -35,7 +35,7 @@ def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
     """A day's lines are out of order, so its file is read whole."""
     batches = read_lines(path, reading.layout.encoding)
     if parsed := [query("formats/ubiqlog", {"lines": lines}) for lines in batches]:
-        rows = _timed(pl.concat(parsed), _date_of(path)).sort("second", "line")
+        rows = _timed(_with_screens_off(pl.concat(parsed)), _date_of(path)).sort("second", "line")
         second, heard = pl.col("second"), ("sensor", "value")
         rows = rows.with_columns(
             burst=(second.diff() > _SCAN_REPEAT_S).cum_sum().fill_null(0).over(heard)
@@ -48,7 +48,16 @@ def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
         is_scan = pl.col("sensor").is_in(["wifi", "bluetooth"])
         # The app writes each scan two or three times.
         is_repeat = (is_scan & second.is_not_null() & ~scan).fill_null(False)
-        yield android_codes.decoded(rows.with_columns(repeated=is_repeat).sort("line"))
+        yield android_codes.decoded(rows.with_columns(repeated=is_repeat).sort("line", "second"))
+
+
+def _with_screens_off(rows: pl.DataFrame) -> pl.DataFrame:
+    """A span with the screen on is also the moment at which it went off."""
+    spans = rows.filter(pl.col("end_time").is_not_null(), sensor="screen")
+    ends = spans.with_columns(
+        time="end_time", end_time=pl.lit(None, pl.String), value=pl.lit("off")
+    )
+    return pl.concat([rows, ends])
 
 
 def _date_of(path: Path) -> dt.date | None:

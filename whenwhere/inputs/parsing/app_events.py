@@ -14,7 +14,7 @@ _EVENT_COLUMN = re.compile(
 )
 # The constants of Android's UsageEvents.Event, which Chronicle writes in words, and then the
 # words of LSApp, RADAR-base and their like. All are without case, spaces and underscores.
-_NOT_A_USE = (
+NOT_A_USE = (
     r"^(?:movetobackground|activity(?:paused|stopped|destroyed)|endofday|continuepreviousday"
     r"|configurationchange|(?:system|user)interaction|shortcutinvocation|chooseraction"
     r"|notification.*|standbybucketchanged|slicepinned.*|screen(?:non)?interactive"
@@ -37,6 +37,11 @@ def event_fields(header: Sequence[str], taken: Sequence[int]) -> dict[str, int]:
     }
 
 
+def event_word(text: pl.Expr) -> pl.Expr:
+    """A kind of event without case, spaces, underscores or the name of its Java class."""
+    return text.str.to_lowercase().str.replace_all(r"^(?:\w+\.)+|[\W_]", "")
+
+
 def is_no_use(columns: Sequence[str], app: pl.Expr) -> pl.Expr:
     """Whether a row is another kind of event.
 
@@ -46,10 +51,9 @@ def is_no_use(columns: Sequence[str], app: pl.Expr) -> pl.Expr:
     signs = [pl.lit(False)]
     for name in (name for name in columns if name.startswith("event_")):
         text = pl.col(name).str.strip_chars()
-        word = text.str.to_lowercase().str.replace_all(r"^(?:\w+\.)+|[\W_]", "")
         is_other_code = text.cast(pl.Float64, strict=False) != _RESUMED
         signs += [
-            word.str.contains(_NOT_A_USE),
+            event_word(text).str.contains(NOT_A_USE),
             is_other_code & (is_android | (name == EVENT_TYPE)),
         ]
     return pl.any_horizontal(signs).fill_null(False)

@@ -5,9 +5,10 @@ from tests.whenwhere.inputs.staged import Staged
 TEN, ELEVEN = "2024-01-02T10:00:00Z", "2024-01-02T11:00:00Z"
 
 
-def read(tmp_path, format_name, files):
+def read(tmp_path, format_name, files, timezone="UTC"):
     settings = (
-        f'timezone = "UTC"\nshards = 1\n[[lifelog.sources]]\npath = "in"\nformat = "{format_name}"'
+        f'timezone = "{timezone}"\nshards = 1\n'
+        f'[[lifelog.sources]]\npath = "in"\nformat = "{format_name}"'
     )
     return Staged(tmp_path, settings, files={f"in/{name}": text for name, text in files.items()})
 

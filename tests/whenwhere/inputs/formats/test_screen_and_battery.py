@@ -4,6 +4,7 @@ import polars as pl
 
 from tests.whenwhere.inputs.formats.format_files import read
 from tests.whenwhere.inputs.formats.test_aware import table
+from whenwhere.lifelog.contrasts.own_actions import own_actions
 
 SECONDS = (pl.col("end_time") - pl.col("time")).dt.total_seconds()
 
@@ -32,3 +33,20 @@ def test_studentlife_has_spans_of_being_locked(tmp_path):
     assert staged.rows.select("user_id", "sensor", "value", SECONDS).rows() == [
         ("u01", "screen", "locked", 7200)
     ]
+
+
+def test_device_analyzer(tmp_path):
+    keys = ["screen|power;on", "phone|keyguardremoved;", "power|battery|level;57"]
+    text = "".join(f"1;2;2024-01-02T10:00:00.000+0000;{key}\n" for key in keys)
+    staged = read(tmp_path, "device_analyzer", {"d.csv": text})
+    assert staged.rows["sensor", "value"].rows() == [
+        ("screen", "on"),
+        ("screen", "unlock"),
+        ("battery", "57"),
+    ]
+
+
+def test_measures_and_an_idle_phone_are_no_actions():
+    rows = [("screen", "unlock"), ("screen", "locked"), ("battery", "57"), ("sleep_minutes", "9")]
+    readings = pl.LazyFrame(rows, ["sensor", "value"], orient="row")
+    assert own_actions(readings).collect().rows() == [("screen", "unlock")]

@@ -75,12 +75,15 @@ def test_newer_records_and_codes(tmp_path):
     staged = read(
         tmp_path, "ubiqlog", {"1_M/log_3-4-2015.txt": "\n".join(map(json.dumps, objects))}
     )
-    assert set(staged.utc()) == {"2015-03-04 09:00:00"}
+    assert [time[11:13] for time in staged.utc()] == ["09", "09", "09", "10", "09", "09"]
+    assert {time[:11] + time[13:] for time in staged.utc()} == {"2015-03-04 :00:00"}
     assert staged.rows.select(
         "sensor", "value", "direction", pl.col("end_time").dt.hour()
     ).rows() == [
+        ("battery", "50", None, None),
         ("app", "Mail", None, None),
         ("screen", "on", None, 10),
+        ("screen", "off", None, None),
         ("sleep", None, None, 10),
         ("call", None, "rejected", 9),
     ]

@@ -1,0 +1,113 @@
+"""Beiwe: `PARTICIPANT/STREAM/HOUR.csv`, so a study is thousands of small files."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from whenwhere.inputs.containers import tables
+from whenwhere.inputs.formats import android_codes, known_tables
+from whenwhere.inputs.formats.known_tables import (
+    PADDING,
+    Match,
+    SensorTable,
+    numbers_in,
+    skipping,
+    with_percentages,
+)
+from whenwhere.inputs.reading import Reading
+
+_HOUR = re.compile(r"\d{4}-\d\d-\d\d[ _T]\d\d")
+_ROW = {"time": "timestamp", "_": "UTC time"}
+_CONTACT = _ROW | {"value": "hashed phone number"}
+_SCAN = _ROW | {"value": "hashed MAC"}
+_POINT = _ROW | {"latitude": "latitude", "longitude": "longitude"}
+_STREAMS = {
+    "gps": SensorTable("location", _POINT, {"accuracy_m": "accuracy"}),
+    "power_state": SensorTable("screen", _ROW | {"value": "event"}, {"level": "level"}),
+    "calls": SensorTable(
+        "call", _CONTACT | {"direction": "call type"}, {"duration_s": "duration in seconds"}
+    ),
+    "texts": SensorTable("sms", _CONTACT | {"direction": "sent vs received"}),
+    "wifi": SensorTable("wifi", _SCAN | {"__": "frequency"}, {"rssi": "RSSI"}),
+    "bluetooth": SensorTable("bluetooth", _SCAN, {"rssi": "RSSI"}),
+}
+_UNREAD_STREAMS = re.compile(
+    r"accelerometer|gyro|magnetometer|devicemotion|proximity|reachability|identifiers"
+    r"|(app|ios)_log|survey_(answers|timings)|(audio|voice)_recordings?|ambient_audio"
+)
+_SCREEN_STATES = {
+    "screen turned on": "on",
+    "screen turned off": "off",
+    "device shut down signal received": "off",
+    "device reboot signal received": "off",
+    "unlocked": "unlock",
+    "locked": "lock",
+}
+
+
+def user_of(path: Path) -> str:
+    """The folder above the stream's."""
+    return path.parent.parent.name
+
+
+def recognises(path: Path) -> bool:
+    """Whether it is an hour's file, in the folder of a stream that is read, with its columns."""
+    return _match(path) is not None
+
+
+def why_unread(path: Path) -> str | None:
+    """For an hour's file of another stream. A survey has a folder within its stream's."""
+    folders = (path.parent.name, path.parent.parent.name) if _HOUR.match(path.name) else ()
+    stream = next(filter(_UNREAD_STREAMS.fullmatch, folders), None)
+    return stream and f"is of Beiwe's stream {stream}, which is not read"
+
+
+def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+    """Yields the readings of one stream and hour."""
+    reading = with_columns_found(path, reading)
+    for batch in tables.read_batches(path, reading.layout, reading.fields):
+        yield decoded(batch, reading)
+
+
+def with_columns_found(path: Path, reading: Reading) -> Reading:
+    """The reading with the file's layout and fields."""
+    table = _match(path, reading.layout.encoding)
+    return replace(reading, layout=table.layout, fields=table.fields) if table else reading
+
+
+def decoded(batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    """The readings in the text of any number of files that share a `with_columns_found`."""
+    table = known_tables.match_layout("", reading.layout, tuple(_STREAMS.values()))
+    if table is None:
+        return batch
+    batch, sensor = table.respelt(batch), table.sensor
+    if sensor == "screen":
+        return _power_states(batch)
+    if "direction" in batch:
+        # Such as "Missed Call" or "sent MMS".
+        word = pl.col("direction").str.to_lowercase().str.extract(r"(\w+)")
+        batch = batch.with_columns(word.replace({"sent": "outgoing", "received": "incoming"}))
+    return batch if sensor == "location" else android_codes.decoded(batch)
+
+
+def _match(path: Path, encoding: str = "utf-8") -> Match | None:
+    stream = _STREAMS.get(path.parent.name) if _HOUR.match(path.name) else None
+    return known_tables.match(path, (stream,), encoding) if stream else None
+
+
+def _power_states(batch: pl.DataFrame) -> pl.DataFrame:
+    """An iPhone gives its battery's level with every event, so a row may be two readings."""
+    event = pl.col("value").cast(pl.String).str.strip_chars(PADDING).str.to_lowercase()
+    screens = batch.with_columns(event.replace_strict(_SCREEN_STATES, default=None))
+    is_other = pl.col("value").is_null()
+    if "level" not in batch:
+        return skipping(screens, is_other)
+    has_level = numbers_in(batch, "level").is_between(0, 1).fill_null(False)
+    levels = batch.filter(has_level).with_columns(value="level", sensor=pl.lit("battery"))
+    screens = skipping(screens.filter(~(is_other & has_level)), is_other)
+    return pl.concat([screens, with_percentages(levels, 1)], how="diagonal").sort(
+        pl.selectors.matches("^batch$"), "line", maintain_order=True
+    )
