@@ -40,7 +40,16 @@ PersonalFormat = Literal[
     "google_timeline", "gpx", "geojson", "owntracks", "kml", "tcx", "fit", "polarsteps", "zip"
 ]
 SensorFormat = Literal[
-    "table", "ubiqlog", "device_analyzer", "studentlife", "aware", PersonalFormat
+    "table",
+    "ubiqlog",
+    "device_analyzer",
+    "studentlife",
+    "aware",
+    "beiwe",
+    "geolife",
+    "fitbit",
+    "android_events",
+    PersonalFormat,
 ]
 Method = Literal["best", "paper"]
 Zone = Annotated[str, AfterValidator(check_zone)]
@@ -116,7 +125,7 @@ class LogSource(Source):
 
     @model_validator(mode="after")
     def _refuse_fixed_times_and_two_users(self) -> Self:
-        if self.format in ("tsinghua", "device_analyzer", *get_args(PersonalFormat)):
+        if self.format in ("tsinghua", "device_analyzer", "geolife", *get_args(PersonalFormat)):
             self._refuse_given(["time_format"], f"is fixed by {self.format}. Remove it")
         if self.names_user_in_path:
             self._refuse_given(
@@ -135,7 +144,10 @@ class SensorSource(LogSource):
 
     @model_validator(mode="after")
     def _refuse_two_sensors_and_wide_text(self) -> Self:
-        is_known_by_ascii = self.format in ("aware", "studentlife", "ubiqlog", "device_analyzer")
+        is_known_by_ascii = self.format in (
+            *("aware", "studentlife", "ubiqlog", "device_analyzer"),
+            *("beiwe", "geolife", "fitbit", "android_events"),
+        )
         if is_known_by_ascii and not "ab".encode(self.encoding).endswith(b"ab"):
             raise ValueError(f"{self.format} cannot be read in {self.encoding}. Save it as UTF-8")
         if "sensor" in self.columns:
@@ -147,7 +159,14 @@ class SensorSource(LogSource):
         """Whether it could give a usage log, as far as the settings alone can tell."""
         if self.sensor:
             return self.sensor.strip().lower() == "app"
-        return self.format not in get_args(PersonalFormat)
+        return self.format not in ("beiwe", "geolife", "fitbit", *get_args(PersonalFormat))
+
+    @property
+    def may_locate(self) -> bool:
+        """Whether it could give stays, as far as the settings alone can tell."""
+        if self.sensor:
+            return self.sensor.strip().lower() not in ("app", "screen", "battery", "call", "sms")
+        return self.format not in ("android_events", "fitbit")
 
 
 _OR_ITS_PATH = BeforeValidator(
@@ -187,7 +206,7 @@ class UsageSettings(LogSource):
     path: Paths = []
     """As for any log. Left out: the log is made from the lifelog's apps."""
     ignore_columns: list[Text] = []
-    """Columns that name neither user nor app, in a log [without those](inputs.md#kinds-of-log)."""
+    """Columns with no user, app or location, if the log [lacks one](inputs.md#kinds-of-log)."""
     bin_minutes: Annotated[Count, AfterValidator(_divides_the_day)] = 30
     """The width of a record. It must divide a day."""
     method: Method = "best"
@@ -369,6 +388,11 @@ class Settings(Section):
         sources = self.lifelog.sources if self.lifelog else []
         has_log = self.given_usage is not None and bool(self.given_usage.path)
         return not has_log and any(source.may_hold_apps for source in sources)
+
+    @property
+    def lifelog_may_locate(self) -> bool:
+        """If not, a usage log that is made from the lifelog has no locations."""
+        return self.lifelog is not None and any(s.may_locate for s in self.lifelog.sources)
 
     @property
     def usage(self) -> UsageSettings | None:

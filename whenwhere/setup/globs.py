@@ -20,7 +20,7 @@ Planner = Callable[[list[str]], tuple[dict[Path, Reading], dict[Path, Misfit]]]
 """What a run would make of a group's source, with these paths."""
 _PACKABLE = (
     *(".csv", ".tsv", ".txt", ".jsonl", ".json"),
-    *(".gpx", ".geojson", ".rec", ".kml", ".tcx", ".fit"),
+    *(".gpx", ".geojson", ".rec", ".kml", ".tcx", ".fit", ".plt"),
 )
 _LETTERS = r"[^\W\d_]+"
 # These stand for the wildcards while a name is worked on. No path can hold the first.

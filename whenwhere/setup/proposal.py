@@ -20,6 +20,7 @@ from whenwhere.settings import MINUTES_PER_DAY, SensorSource, Source, UsageSetti
 from whenwhere.settings_file import SETTINGS_FILE, parse_settings
 from whenwhere.setup.choices import (
     SIDE_TABLES,
+    WITH_TIME_FORMATS,
     choose_timezone,
     has_bare_times,
     has_text_files,
@@ -133,6 +134,8 @@ class _Proposal:
     def _sources(self, group: Group) -> list[list[str]]:
         """The lines of one source, or of one for each person if no glob tells their files apart."""
         times = list(self._time_settings(group)) if group.times else []
+        if self._options.time_format and group.format in WITH_TIME_FORMATS:
+            times.append(assignment("time_format", self._options.time_format))
         if self._options.input_timezone and has_bare_times(group):
             times.append(assignment("input_timezone", self._options.input_timezone))
         if (

@@ -7,8 +7,12 @@ from typing import Protocol
 import polars as pl
 
 from whenwhere.inputs.formats import (
+    android_events,
     aware,
+    beiwe,
     device_analyzer,
+    fitbit,
+    geolife,
     studentlife,
     table,
     tsinghua,
@@ -30,20 +34,30 @@ class Format(Protocol):
 
 # `table` is last, because it recognises most of the others' files too.
 FORMATS: dict[str, Format] = {
+    "beiwe": beiwe,
+    "geolife": geolife,
     "tsinghua": tsinghua,
     "ubiqlog": ubiqlog,
     "device_analyzer": device_analyzer,
     "studentlife": studentlife,
     "aware": aware,
+    "fitbit": fitbit,
+    "android_events": android_events,
     **zip_export.PERSONAL_FORMATS,
     "zip": zip_export,
     "table": table,
 }
 # Formats whose rows name their user, and those whose times never need `input_timezone`.
-USER_IN_ROWS = ("aware", "tsinghua")
-WITH_OFFSETS = ("aware", "studentlife", "google_timeline", "owntracks", "polarsteps", "fit")
+USER_IN_ROWS = ("aware", "tsinghua", "fitbit", "android_events")
+WITH_OFFSETS = (
+    *("aware", "studentlife", "beiwe", "geolife"),
+    *("google_timeline", "owntracks", "polarsteps", "fit"),
+)
 USER_IN_NAME = {
     "ubiqlog": ubiqlog.user_of,
     "device_analyzer": device_analyzer.user_of,
     "studentlife": studentlife.user_of,
+    "beiwe": beiwe.user_of,
+    "geolife": geolife.user_of,
+    "fitbit": fitbit.user_of,
 }
