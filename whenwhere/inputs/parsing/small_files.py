@@ -14,7 +14,7 @@ import polars as pl
 from whenwhere.errors import UserError
 from whenwhere.inputs import limits
 from whenwhere.inputs.containers import delimited, tables
-from whenwhere.inputs.formats import FORMATS
+from whenwhere.inputs.formats import FORMATS, beiwe
 from whenwhere.inputs.parsing.cleaning import clean, clean_batches
 from whenwhere.inputs.reading import InputFile, Reading, about_file
 
@@ -46,6 +46,7 @@ def clean_files(files: Sequence[InputFile]) -> Iterator[pl.DataFrame]:
     """
     waiting: dict[int, list[bytes] | pl.DataFrame] = {}
     waiting_bytes = 0
+    files = [_with_columns_found(file) for file in files]
     for position, file in enumerate(files):
         text = _small_text(file) if len(files) > 1 else None
         if text is not None:
@@ -58,6 +59,14 @@ def clean_files(files: Sequence[InputFile]) -> Iterator[pl.DataFrame]:
         if text is None:
             yield from _alone(file, position)
     yield from _together(files, waiting)
+
+
+def _with_columns_found(file: InputFile) -> InputFile:
+    """Beiwe has a file for every hour, so their lines are parsed together, as plain tables' are."""
+    with suppress(UserError), about_file(file.name):
+        if file.reading.format == "beiwe":
+            return replace(file, reading=beiwe.with_columns_found(file.path, file.reading))
+    return file
 
 
 def _alone(file: InputFile, position: int) -> Iterator[pl.DataFrame]:
@@ -73,7 +82,7 @@ def _small_text(file: InputFile) -> list[bytes] | pl.DataFrame | None:
     with suppress(UserError), about_file(file.name):
         if not reading.shape.is_log or file.path.stat().st_size > _SMALL_BYTES:
             return None
-        if reading.format == "table" and reading.layout.header and tables.is_delimited(file.path):
+        if reading.layout.header and tables.is_delimited(file.path):
             return delimited.row_lines(file.path, reading.layout, _SMALL_BYTES)
         batches = filter(len, FORMATS[reading.format].read(file.path, reading))
         first = next(batches, None)
@@ -111,6 +120,7 @@ def _cleaned(files: Sequence[InputFile], alike: _Alike) -> pl.DataFrame:
         rows = pl.concat(alike.frames, rechunk=True).with_columns(batch=batches)
     else:
         rows = delimited.read_together(alike.lines, reading.layout, reading.fields)
+        rows = beiwe.decoded(rows, reading) if reading.format == "beiwe" else rows
     constants = pl.DataFrame([files[position].reading.constants for position in alike.positions])
     rows = rows.with_columns(column.gather(rows["batch"]) for column in constants)
     rows = clean(rows, replace(reading, constants={}), _refuse_to_settle)
