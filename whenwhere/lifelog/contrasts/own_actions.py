@@ -17,6 +17,8 @@ def own_actions(readings: pl.LazyFrame, *, with_system_apps: bool = False) -> pl
         macros=[IS_CONTEXT_SENSOR, IS_SYSTEM_APP],
         with_system_apps=with_system_apps,
     )
+    # A phone that stays locked is the absence of any action.
+    is_idle = (sensor == "screen") & pl.col("value").cast(pl.String).eq_missing("locked")
     return readings.filter(
-        sensor.is_in(kept["sensor"].unique().to_list()), app.is_in(kept["app"].to_list())
+        ~is_idle, sensor.is_in(kept["sensor"].unique().to_list()), app.is_in(kept["app"].to_list())
     )

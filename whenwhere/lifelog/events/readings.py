@@ -4,10 +4,15 @@ import numpy as np
 import polars as pl
 
 from whenwhere.arrays import Ints
+from whenwhere.inputs.shapes import MODE_LABEL
 
 SENSOR = pl.col("sensor")
 IS_FIX = SENSOR.is_in(["location", "cell"]) & pl.col("latitude").is_not_null()
-IS_GIVEN = SENSOR.is_in(["place", "trip"]) & pl.col("end_time").is_not_null()
+IS_GIVEN = (
+    SENSOR.is_in(["place", "trip"])
+    & pl.col("end_time").is_not_null()
+    & pl.col("category").ne_missing(MODE_LABEL)
+)
 
 
 def numbered(actions: pl.LazyFrame) -> tuple[pl.LazyFrame, pl.DataFrame]:
