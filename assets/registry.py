@@ -11,7 +11,7 @@ from resources.build.recipes import Builder, Check, Recipe
 from resources.forgotten import erase
 from resources.project import Project
 from whenwhere.errors import UserError
-from whenwhere.inputs.shapes import TOTALS, USAGE_LOG, Shape
+from whenwhere.inputs.shapes import APP_LOG, TOTALS, USAGE_LOG, Shape
 from whenwhere.settings import Settings
 from whenwhere.tables import TABLES
 from whenwhere.tables.inputs import LIFELOG_FILES, USAGE_FILES
@@ -109,18 +109,26 @@ def impossible_tables(settings: Settings, usage_kind: Shape) -> dict[str, str]:
     recipes = _named_recipes(settings, usage_kind)
 
     @functools.cache
-    def needs_apps(name: str) -> bool:
+    def needs_missing_side(name: str) -> bool:
         recipe = recipes[name]
-        inherited = not recipe.apps_are_optional and any(map(needs_apps, parents_of(recipe)))
-        return recipe.needs_apps or inherited
+        needs, is_optional = (
+            (recipe.needs_locations, recipe.locations_are_optional)
+            if usage_kind is APP_LOG
+            else (recipe.needs_apps, recipe.apps_are_optional)
+        )
+        return needs or (not is_optional and any(map(needs_missing_side, parents_of(recipe))))
 
     reasons = {}
     for name in recipes if usage_kind is not USAGE_LOG else ():
         needs_users = any(recipes[above].needs_users for above in with_ancestors(name, recipes))
         if usage_kind is TOTALS and needs_users:
             reasons[name] = "needs users, and the usage log has only totals"
-        elif needs_apps(name):
-            reasons[name] = "needs apps, and the usage log has no app_id"
+        elif needs_missing_side(name):
+            reasons[name] = (
+                "needs locations, and the usage log has none"
+                if usage_kind is APP_LOG
+                else "needs apps, and the usage log has no app_id"
+            )
     return reasons
 
 

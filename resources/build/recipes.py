@@ -47,8 +47,10 @@ class Recipe:
     # What the usage log must have. Whatever rests on the table needs the same.
     needs_users: bool = False
     needs_apps: bool = False
-    # In a log without apps, it does without the tables in `reads` that need them.
+    needs_locations: bool = False
+    # In a log without apps, or locations, it does without the tables in `reads` that need them.
     apps_are_optional: bool = False
+    locations_are_optional: bool = False
     # It takes the place of the table's other recipe where the usage log has only totals.
     from_totals: bool = False
     # A whole table that a cluster builds on one worker. Others are built where the run is.
