@@ -19,7 +19,7 @@ from whenwhere.files import make_folder, make_private
 from whenwhere.fingerprints import digest
 from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE, KnownLayouts
 from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs, role_of
-from whenwhere.inputs.shapes import USAGE_LOG, Shape
+from whenwhere.inputs.shapes import APP_LOG, USAGE_LOG, Shape
 from whenwhere.inputs.staging.area import StagingArea
 from whenwhere.inputs.staging.manifest import Manifest
 from whenwhere.shards import Compute
@@ -103,7 +103,9 @@ class Project(ProjectFolder):
 
     @property
     def usage_kind(self) -> Shape:
-        """Whether the usage log has apps, users alone or only totals: a key of `KINDS`."""
+        """Which of users, apps and locations the usage log has: a key of `KINDS`."""
+        if self.settings.is_bridged and not self.settings.lifelog_may_locate:
+            return APP_LOG
         try:
             return self.staging_area("usage").survey.usage_kind
         except UserError:

@@ -40,7 +40,14 @@ def diary_actions(step: Step) -> pl.DataFrame:
     return index_actions(*map(step.paths, (LIFELOG_ACTIONS, DIARY, CONTRAST_SETS)))
 
 
-@builds(USAGE_LOG, graph="lifelog", reads=[LIFELOG_ACTIONS, EVENTS], bridged=True)
-def usage_log(step: Step) -> pl.DataFrame:
+@builds(
+    USAGE_LOG,
+    graph="lifelog",
+    reads=[LIFELOG_ACTIONS, EVENTS],
+    settings=["lifelog_may_locate"],
+    bridged=True,
+)
+def usage_log(step: Step, lifelog_may_locate: bool) -> pl.DataFrame:
     """Joins the phones' apps to the places of their stays, as there is no usage log."""
-    return as_usage_log(step.paths(LIFELOG_ACTIONS), step.paths(EVENTS))
+    events = step.paths(EVENTS) if lifelog_may_locate else None
+    return as_usage_log(step.paths(LIFELOG_ACTIONS), events)

@@ -16,7 +16,13 @@ from whenwhere.usage.network import affinity, app_mix_model
 _MODEL_INPUTS = (LOCATIONS, LOCATION_FEATURES, LOCATION_APP_MIX)
 
 
-@builds(LOCATION_APP_MIX, graph="usage", bridged=False, reads=[USAGE_RECORDS, APP_FEATURES])
+@builds(
+    LOCATION_APP_MIX,
+    graph="usage",
+    bridged=False,
+    reads=[USAGE_RECORDS, APP_FEATURES],
+    needs_locations=True,
+)
 def location_app_mix(step: Step) -> pl.DataFrame:
     """Counts each location's uses by category of app."""
     shards, scratch = step.paths(USAGE_RECORDS), step.work_folder(LOCATION_APP_MIX)

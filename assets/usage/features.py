@@ -46,6 +46,7 @@ def _count_unlisted(items: pl.DataFrame, is_unlisted: pl.Expr, lack: str) -> str
     reads=[USAGE_LOG],
     files=["usage", "usage.locations"],
     warnings=[locations_are_listed],
+    needs_locations=True,
 )
 def locations(step: Step) -> pl.DataFrame:
     """Lists the locations, with their positions where any input gives them."""

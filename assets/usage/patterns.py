@@ -30,9 +30,7 @@ def stored_fit(step: Step) -> StoredFit:
 
 
 def _features(step: Step) -> tuple[pl.DataFrame, pl.DataFrame]:
-    has_apps = APP_FEATURES in step.recipe.reads
-    apps = step.read(APP_FEATURES) if has_apps else pl.DataFrame(schema=APP_FEATURES.schema)
-    return step.read(LOCATION_FEATURES), apps
+    return step.read_if_possible(LOCATION_FEATURES), step.read_if_possible(APP_FEATURES)
 
 
 @builds(
@@ -42,6 +40,7 @@ def _features(step: Step) -> tuple[pl.DataFrame, pl.DataFrame]:
     settings=["usage.bin_minutes", "timezone", "usage.aum", "usage.method", "seed"],
     is_fit=True,
     apps_are_optional=True,
+    locations_are_optional=True,
 )
 def patterns(
     step: Step, bin_minutes: int, timezone: str, aum: AumSettings, method: Method, seed: int
@@ -86,6 +85,7 @@ def user_segments(step: Step) -> pl.DataFrame:
     graph="usage",
     reads=[PATTERNS, USER_PATTERNS, LOCATION_FEATURES, APP_FEATURES],
     apps_are_optional=True,
+    locations_are_optional=True,
 )
 def pattern_profiles(step: Step) -> pl.DataFrame:
     """Describes each pattern by its hours, POIs and app categories (section 5.2)."""
@@ -93,5 +93,6 @@ def pattern_profiles(step: Step) -> pl.DataFrame:
         stored_fit(step).patterns(), step.paths(USER_PATTERNS), *_features(step)
     )
     return profiles.filter(
-        (pl.col("facet") != "app_category") | (APP_FEATURES in step.recipe.reads)
+        (pl.col("facet") != "app_category") | (APP_FEATURES in step.recipe.reads),
+        (pl.col("facet") != "poi_category") | (LOCATION_FEATURES in step.recipe.reads),
     )

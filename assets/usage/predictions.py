@@ -99,6 +99,7 @@ def prediction_history(step: Step, bin_minutes: int, keep_days: int | None) -> p
     settings=["usage.bin_minutes", "usage.aum", "usage.slow_baselines", "seed"],
     on_worker=True,
     is_periodic=True,
+    locations_are_optional=True,
 )
 def prediction_scores(
     step: Step, bin_minutes: int, aum: AumSettings, slow_baselines: bool, seed: int
@@ -107,7 +108,7 @@ def prediction_scores(
     shards = step.paths(USAGE_RECORDS)
     sample = sample_users(shards, evaluation.SCORED_USERS, seed)
     experiment = evaluation.Experiment(
-        sample, read_vocabulary(shards), bin_minutes, aum, seed, step.read(LOCATIONS)
+        sample, read_vocabulary(shards), bin_minutes, aum, seed, step.read_if_possible(LOCATIONS)
     )
     models = {name: model for name, model in MODELS.items() if slow_baselines or not model.is_slow}
     user_sums = evaluation.score_users(experiment, models, step.compute)

@@ -30,9 +30,10 @@ def days_of_totals(step: Step) -> pl.DataFrame:
     graph="usage",
     reads=[USAGE_LOG, USAGE_RECORDS, LOCATIONS, USAGE_DAYS],
     settings=["usage.bin_minutes"],
+    locations_are_optional=True,
 )
 def usage_quality(step: Step, bin_minutes: int) -> pl.DataFrame:
     """Measures each user's gaps, variety and range (Wang et al., figure 3)."""
     days = step.read(USAGE_DAYS).filter(pl.col("rows") > 0).height
-    tables = step.paths(USAGE_LOG), step.read(USAGE_RECORDS), step.read(LOCATIONS)
+    tables = step.paths(USAGE_LOG), step.read(USAGE_RECORDS), step.read_if_possible(LOCATIONS)
     return measure_quality(*tables, days, bin_minutes)

@@ -6,13 +6,13 @@ from assets.registry import builds
 from resources.build.step import Step
 from whenwhere.errors import impersonal
 from whenwhere.tables.usage import USAGE_LOG, USAGE_RECORDS
-from whenwhere.usage.records import bin_records, with_app_column
+from whenwhere.usage.records import bin_records, with_both_sides
 
 
 @builds(USAGE_LOG, graph="usage", files=["usage"], bridged=False, needs_users=True)
 def usage_log(step: Step) -> pl.LazyFrame:
     """Gathers a shard's rows from the staged files. Repeats within a file are real uses."""
-    return with_app_column(step.log_rows("usage"))
+    return with_both_sides(step.log_rows("usage"))
 
 
 def every_use_is_binned(step: Step) -> str | None:

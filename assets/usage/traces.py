@@ -30,6 +30,7 @@ _SETTINGS = ("usage.bin_minutes", "timezone", "seed")
     graph="usage",
     reads=[PATTERNS, USER_PATTERNS, USAGE_RECORDS, LOCATIONS],
     settings=["timezone", "seed"],
+    needs_locations=True,
     bridged=False,
 )
 def personal_synthetic_traces(step: Step, timezone: str, seed: int) -> pl.DataFrame:

@@ -105,11 +105,12 @@ def predict(
     from pipelines.commands.output import write_csv, write_file
     from resources.compute import Threads
     from resources.stored_model import load_forecaster
-    from whenwhere.inputs.shapes import CALL_LOG, QUESTIONS, TOTALS
+    from whenwhere.inputs.shapes import QUESTIONS, TOTALS
     from whenwhere.inputs.small_tables import read_small_table
+    from whenwhere.inputs.usage_kinds import LACKING
     from whenwhere.settings import LogSource
     from whenwhere.usage.predict.answers import answer
-    from whenwhere.usage.records import WITHOUT_APPS
+    from whenwhere.usage.records import WITHOUT
 
     if len(arguments) > 2:
         raise UserError("Give one file of questions: whenwhere predict [DIR] QUESTIONS")
@@ -120,8 +121,8 @@ def predict(
         raise UserError("Predictions need a usage log, and the settings have no [usage].")
     if project.usage_kind is TOTALS:
         raise UserError("Predictions are about users, and the usage log has only totals.")
-    if project.usage_kind is CALL_LOG and target == "app":
-        raise UserError(WITHOUT_APPS)
+    if LACKING.get(project.usage_kind) == f"{target}_id":
+        raise UserError(WITHOUT[target])
     as_the_log = LogSource(
         path=[str(questions_path)],
         time_format=usage.time_format,

@@ -50,6 +50,10 @@ class Step:
             return [warehouse.path(table, self.shard)]
         return warehouse.paths(table)
 
+    def read_if_possible(self, table: Table) -> pl.DataFrame:
+        """As `read`, but with no rows if this kind of usage log cannot give the table."""
+        return self.read(table) if table in self.recipe.reads else pl.DataFrame(schema=table.schema)
+
     def scan(self, table: Table) -> pl.LazyFrame:
         """The rows in `paths`, lazily."""
         return scan(self.paths(table))

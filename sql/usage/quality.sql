@@ -12,7 +12,7 @@ variety as (
     select
         user_id,
         count(distinct bin_start) as records,
-        count(distinct location_id) as locations,
+        count(distinct nullif(location_id, '')) as locations,
         count(distinct nullif(app_id, '')) as apps
     from usage_records
     group by user_id

@@ -33,7 +33,7 @@ from whenwhere.setup.proposal import init_project
 from whenwhere.setup.survey import Options
 from whenwhere.tables.lifelog import EVENTS
 from whenwhere.tables.usage import USAGE_LOG
-from whenwhere.usage.records import with_app_column
+from whenwhere.usage.records import with_both_sides
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 _UNREAD = {
@@ -92,8 +92,9 @@ def read_usage(
     """The table `usage_log`. It takes what `read_lifelog` takes.
 
     Coordinates become H3 cells, of resolution 8 unless another is given. If the files are a
-    lifelog, the log is that of the apps which were used during stays. In a log without
-    apps, `app_id` is empty, and `ignore` must list the columns that are not read.
+    lifelog, the log is that of the apps which were used during stays or, if it has no
+    locations, of all apps, with an empty `location_id`. In a log without apps, `app_id` is empty,
+    and `ignore` must list the columns that are not read.
     """
     options = Options(timezone, input_timezone, time_format, encoding, sensor, user, columns or {})
     ignored = (ignore,) if isinstance(ignore, str) else tuple(ignore)
@@ -140,7 +141,7 @@ class _Inputs:
                 "The files hold totals with no users, so they give no usage log. A project makes "
                 "`location_load` from them: start one with `whenwhere init`."
             )
-        return with_app_column(kept_rows(files))
+        return with_both_sides(kept_rows(files))
 
     def why_none_is(self, wanted: str) -> str:
         return " ".join([f"None of the files is {wanted}.", *name_left_out(self._unread())])
@@ -181,7 +182,8 @@ class _Inputs:
 
 def _apps_in_stays(inputs: _Inputs) -> pl.DataFrame:
     readings = inputs.readings()
-    log = as_usage_log(readings, as_table(EVENTS, detect_events(readings)))
+    may_locate = inputs.settings.lifelog_may_locate
+    log = as_usage_log(readings, as_table(EVENTS, detect_events(readings)) if may_locate else None)
     if log.is_empty():
         raise UserError(
             "The files are a lifelog in which no app was used during a stay, so they give no usage "

@@ -1,4 +1,4 @@
-"""The three kinds of usage log: uses of apps, records that name no app, and totals."""
+"""The kinds of usage log: uses of apps at locations, either of those alone, and totals."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
@@ -10,9 +10,12 @@ from whenwhere.inputs.shapes import Shape
 KINDS = {
     shapes.USAGE_LOG: "has users and apps",
     shapes.CALL_LOG: "has users but no apps",
+    shapes.APP_LOG: "has users and apps but no locations",
     shapes.TOTALS: "has only totals, with no users",
 }
 """From the fullest down, each with what a message says of its file."""
+LACKING = {shapes.CALL_LOG: "app_id", shapes.APP_LOG: "location_id", shapes.TOTALS: "user_id"}
+"""For each lesser kind, the column whose absence makes it so."""
 _COLUMNS_NAMED = 40
 
 
@@ -27,6 +30,8 @@ def choose_kind(header: Sequence[str], given: Collection[str]) -> Shape:
     def has(name: str) -> bool:
         return name in given or find_column(header, name) is not None
 
+    if has("user_id") and has("app_id") and not any(map(has, ("location_id", *shapes.POSITION))):
+        return shapes.APP_LOG
     if has("user_id"):
         return shapes.USAGE_LOG if has("app_id") else shapes.CALL_LOG
     is_totals = not has("app_id") and any(map(has, shapes.TOTAL_COLUMNS))
@@ -35,9 +40,10 @@ def choose_kind(header: Sequence[str], given: Collection[str]) -> Shape:
 
 def name_doubt(shape: Shape, unknown: Sequence[str]) -> tuple[str, str]:
     """Why a file of a lesser kind cannot be read while it has other columns, and what it lacks."""
-    lacking, meaning = ("user_id", "user") if shape is shapes.TOTALS else ("app_id", "app")
+    lacking = LACKING[shape]
+    meaning = lacking.removesuffix("_id")
     names = ", ".join(repr(name[:40]) for name in unknown[:_COLUMNS_NAMED])
-    kind = "totals" if shape is shapes.TOTALS else "a log without apps"
+    kind = "totals" if shape is shapes.TOTALS else f"a log without {meaning}s"
     return (
         f"has no column {lacking!r}, but {names} may name the {meaning}, so it is not read as "
         f"{kind}.",

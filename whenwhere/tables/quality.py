@@ -40,7 +40,9 @@ USAGE_QUALITY = Table(
         Column("mean_gap_s", REAL, "The same; both are null with one row.", nullable=True),
         Column("locations", INTEGER, "Distinct locations."),
         Column("apps", INTEGER, "Distinct apps."),
-        Column("location_entropy", REAL, "Of their uses over locations, in nats."),
+        Column(
+            "location_entropy", REAL, "Of their uses over any locations, in nats.", nullable=True
+        ),
         Column("app_entropy", REAL, "Of their uses over apps, in nats."),
         Column("radius_of_gyration_km", REAL, "Of their uses.", nullable=True),
         Column("reason", TEXT, "Why the radius is null.", nullable=True),

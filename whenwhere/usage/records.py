@@ -21,16 +21,28 @@ SIDES: tuple[Side, Side] = ("location", "app")
 RECORD = ("user_id", "bin_start")
 NO_APP = ""
 """The `app_id` of every row of a log without apps. No input can give an app this id."""
-WITHOUT_APPS = "The log has no app_id, so no app can be predicted. Its locations can."
+NO_LOCATION = ""
+"""The same for the `location_id` of a log without locations."""
+WITHOUT: Mapping[str, str] = {
+    "app": "The log has no app_id, so no app can be predicted. Its locations can.",
+    "location": "The log has no locations, so none can be predicted. Its apps can.",
+}
+"""For each side, why a log that lacks it cannot answer."""
 
 
-def with_app_column(log: pl.LazyFrame) -> pl.LazyFrame:
-    """The log, with `NO_APP` in every row if it has no `app_id`."""
-    return log if "app_id" in log.collect_schema() else log.with_columns(app_id=pl.lit(NO_APP))
+def with_both_sides(log: pl.LazyFrame) -> pl.LazyFrame:
+    """The log, with `NO_APP` or `NO_LOCATION` in every row if it has no column for that side."""
+    names = log.collect_schema()
+    if "location_id" not in names:
+        nowhere = dict.fromkeys(("latitude", "longitude"), pl.lit(None, pl.Float64))
+        return log.with_columns(location_id=pl.lit(NO_LOCATION), **nowhere)
+    return log if "app_id" in names else log.with_columns(app_id=pl.lit(NO_APP))
 
 
 def targets_of(vocabulary: Mapping[Side, pl.Series]) -> tuple[Side, ...]:
-    """The sides that can be predicted. A log without apps has only its locations."""
+    """The sides that can be predicted. A log may lack either."""
+    if NO_LOCATION in vocabulary["location"]:
+        return ("app",)
     return ("location",) if NO_APP in vocabulary["app"] else SIDES
 
 
@@ -57,10 +69,12 @@ def records_of_frame(log: Frame, bin_minutes: int, timezone: str) -> pl.DataFram
             )
         if "user_id" not in names:
             raise UserError("The frame has no column 'user_id' or 'app_id'. It needs one of them.")
-        log = with_app_column(rows.lazy())
+        log = with_both_sides(rows.lazy())
     rows = usage_log_of(log, timezone)
     if 0 < (rows["app_id"] == NO_APP).sum() < rows.height:
         raise UserError("app_id is empty in some rows. Either every row names an app, or none.")
+    if 0 < (rows["location_id"] == NO_LOCATION).sum() < rows.height:
+        raise UserError("location_id is empty in some rows. Either every row has one, or none.")
     return bin_records(rows, bin_minutes, timezone)
 
 

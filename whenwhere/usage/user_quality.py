@@ -8,6 +8,7 @@ from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.features import NO_POSITIONS
 
 _WEIGHT = pl.col("weight")
+_NO_LOCATIONS = "the log has no locations"
 
 
 def measure_quality(
@@ -21,12 +22,19 @@ def measure_quality(
     tables = {"usage_log": usage_log, "usage_records": usage_records}
     quality = query("usage/quality", tables, log_bins=max(days, 1) * MINUTES_PER_DAY // bin_minutes)
     uses = usage_records.with_columns(weight=pl.col("count").cast(pl.Float64)).join(
-        locations.select("location_id", *geo.to_axes()), on="location_id", maintain_order="left"
+        locations.select("location_id", *geo.to_axes()),
+        on="location_id",
+        how="left",
+        maintain_order="left",
     )
     for measure in (location_entropy, app_entropy, radius_of_gyration_km):
         quality = quality.join(measure(uses), on="user_id", how="left", maintain_order="left")
     is_unplaced = pl.col("radius_of_gyration_km").is_null()
-    return quality.with_columns(reason=pl.when(is_unplaced).then(pl.lit(NO_POSITIONS)))
+    has_locations = pl.col("locations") > 0
+    why = pl.when(has_locations).then(pl.lit(NO_POSITIONS)).otherwise(pl.lit(_NO_LOCATIONS))
+    return quality.with_columns(
+        pl.when(has_locations).then("location_entropy"), reason=pl.when(is_unplaced).then(why)
+    )
 
 
 # The measures are rounded, so that users who tie in truth tie in floats too.

@@ -32,6 +32,9 @@ def check_source(setting: str, source: Source, files: Sequence[InputFile]) -> No
 def check_locations(usage: UsageSettings, files: Sequence[InputFile]) -> None:
     """`files` are those of the usage log, or of its POIs."""
     read = [file.reading for file in files if file.reading.fields]
+    if any(reading.shape is shapes.APP_LOG for reading in read):
+        for key in sorted(usage.model_fields_set & {"locations", "pois", "h3_resolution"}):
+            raise UserError(f"usage.{key} has no effect: the log has no locations. Remove it.")
     are_cells = any(reading.h3_resolution is not None for reading in read)
     are_ids = not are_cells and any(reading.shape.is_log for reading in read)
     are_counts = bool(read) and all(

@@ -20,7 +20,7 @@ from whenwhere.inputs.discovery import idle_settings
 from whenwhere.inputs.discovery.known_layouts import KnownLayouts
 from whenwhere.inputs.discovery.misfits import WrongColumnsError, is_foreign
 from whenwhere.inputs.discovery.paths import Found, find_files
-from whenwhere.inputs.formats import FORMATS, USER_IN_NAME, USER_IN_ROWS, table, tsinghua
+from whenwhere.inputs.formats import FORMATS, USER_IN_NAME, USER_IN_ROWS, beiwe, table, tsinghua
 from whenwhere.inputs.parsing.times import check_time_format
 from whenwhere.inputs.reading import InputFile, Reading, about_file
 from whenwhere.inputs.shapes import Shape
@@ -177,13 +177,13 @@ def plan_source(
 
 
 def _of_lesser_kinds(readings: dict[Path, Reading], folder: Path) -> dict[Path, UserError]:
-    """The usage files that lack the users or the apps which another has, and so are misfits."""
+    """The usage files that lack the users, apps or locations which another has, as misfits."""
     examples = {reading.shape: path for path, reading in readings.items() if reading.fields}
     fullest = next((kind for kind in usage_kinds.KINDS if kind in examples), shapes.USAGE_LOG)
     errors = {}
     for path, reading in readings.items():
         if reading.fields and reading.shape is not fullest:
-            lacking = "user_id" if reading.shape is shapes.TOTALS else "app_id"
+            lacking = usage_kinds.LACKING[reading.shape]
             why = (
                 f"has no column {lacking!r}, but {shown_name(examples[fullest], folder)} "
                 f"{usage_kinds.KINDS[fullest]}. All usage files must be of one kind."
@@ -298,6 +298,9 @@ def _is_tsinghua_side_table(path: Path, shape: Shape, source: Source) -> bool:
 
 def _look(found: Found, shape: Shape, source: Source) -> Layout:
     """Opens the file. Only a table has a layout."""
+    is_beiwes = isinstance(source, SensorSource) and source.format == "beiwe"
+    if is_beiwes and (why := beiwe.why_unread(found.path)):
+        raise UnknownFileError(f"{why}.")
     if not _is_in_format(found, source, shape):
         raise UnknownFileError(f"is not in the format {source.format}.")
     if source.format != "table" or _is_tsinghua_side_table(found.path, shape, source):

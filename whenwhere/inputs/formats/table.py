@@ -90,8 +90,7 @@ def match_layout(
         if has_own_keys:
             layout = _with_keys_of_later_rows(layout, columns)
             header = layout.header
-    lacks_apps = shape in (shapes.CALL_LOG, shapes.TOTALS)
-    has_events = shape.is_log and not lacks_apps
+    has_events = shape.is_log and shape not in (shapes.CALL_LOG, shapes.TOTALS)
     events = columns.pop(app_events.EVENT_TYPE, None) if has_events else None
     try:
         fields = match_header(shape, header, columns, supplied=constants)
@@ -103,13 +102,13 @@ def match_layout(
     if shape is shapes.WIDE_POI_COUNTS:
         reading = _with_category_columns(reading)
     reading = _with_statements(reading, header)
-    if lacks_apps:
+    if shape in usage_kinds.LACKING:
         _refuse_unknown_columns(reading, header)
     return reading
 
 
 def _refuse_unknown_columns(reading: Reading, header: tuple[str, ...]) -> None:
-    """A log lacks users or apps only if none of its columns could hold them."""
+    """A log lacks users, apps or locations only if none of its columns could hold them."""
     used = {*reading.fields.values(), *(find_column(header, name) for name in reading.constants)}
     if unknown := [
         name.strip() for at, name in enumerate(header) if name.strip() and at not in used

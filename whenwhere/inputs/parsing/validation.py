@@ -38,7 +38,7 @@ def rejection_reason(reading: Reading, given: Collection[str]) -> pl.Expr:
 
 def _faults(reading: Reading, given: Collection[str]) -> Iterator[Fault]:
     shape = reading.shape
-    by_id = "bytes" in shape.columns and reading.h3_resolution is None
+    by_id = {"bytes", "location_id"} <= set(shape.columns) and reading.h3_resolution is None
     for name in (*shape.required, *(("location_id",) if by_id else ())):
         if name == "time":
             yield pl.col("time_text").is_null(), "time is missing"

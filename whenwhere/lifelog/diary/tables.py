@@ -39,6 +39,8 @@ def index_actions(lifelog_actions: Rows, diary: Rows, contrast_sets: Rows) -> pl
     return query("lifelog/index_actions", tables, macros=[IS_CONTEXT_SENSOR, SCANNED_ACTIONS])
 
 
-def as_usage_log(lifelog_actions: Rows, events: Rows) -> pl.DataFrame:
-    """`usage_log`, from the apps that were used during stays."""
+def as_usage_log(lifelog_actions: Rows, events: Rows | None) -> pl.DataFrame:
+    """`usage_log`, from the apps that were used during stays or, with no `events`, from all."""
+    if events is None:
+        return query("lifelog/as_app_log", {"lifelog_actions": lifelog_actions})
     return query("lifelog/as_usage_log", {"lifelog_actions": lifelog_actions, "events": events})

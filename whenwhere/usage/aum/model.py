@@ -15,7 +15,7 @@ from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.aum.chain import Chain
 from whenwhere.usage.aum.priors import Priors
 from whenwhere.usage.aum.time_models import Timing, time_sums
-from whenwhere.usage.records import NO_APP, RECORD, SIDES, Side, record_number
+from whenwhere.usage.records import NO_APP, NO_LOCATION, RECORD, SIDES, Side, record_number
 
 
 @dataclass(frozen=True)
@@ -110,9 +110,10 @@ def count_user_patterns(assigned: pl.DataFrame) -> pl.DataFrame:
 
 
 def list_user_patterns(assigned: pl.DataFrame) -> pl.DataFrame:
-    """`count_user_patterns` as users see it: a log without apps lists none."""
+    """`count_user_patterns` as users see it: a log without apps or locations lists none."""
     apps = pl.col("apps").list.filter(pl.element().struct.field("id") != NO_APP)
-    return count_user_patterns(assigned).with_columns(apps)
+    locations = pl.col("locations").list.filter(pl.element().struct.field("id") != NO_LOCATION)
+    return count_user_patterns(assigned).with_columns(locations, apps)
 
 
 def positions_in(known: pl.Series, ids: pl.Series) -> Ints:

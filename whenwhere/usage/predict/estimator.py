@@ -21,7 +21,7 @@ from whenwhere.usage.predict.forecast import in_pieces
 from whenwhere.usage.predict.history import History, held_out
 from whenwhere.usage.records import (
     SIDES,
-    WITHOUT_APPS,
+    WITHOUT,
     Side,
     read_vocabulary,
     records_of_frame,
@@ -129,4 +129,4 @@ class UsagePredictor:
         if target not in SIDES:
             raise UserError(f"target must be 'location' or 'app', not {target!r}.")
         if target not in targets_of(self.history.vocabulary):
-            raise UserError(WITHOUT_APPS)
+            raise UserError(WITHOUT[target])

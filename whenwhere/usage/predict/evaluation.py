@@ -135,7 +135,7 @@ def break_down(user_sums: pl.DataFrame, usage_quality: pl.DataFrame) -> pl.DataF
     value = pl.col("value")
     return (
         users.unpivot(_TRAITS, index=[*_KEY, "user_id", "scored", *MEASURES], variable_name="trait")
-        .filter((pl.col("trait") != "apps") | (value > 0))
+        .filter(~pl.col("trait").is_in(["apps", "locations"]) | (value > 0))
         .sort("user_id")
         .with_columns(quarter=((value.rank("min") - 1) * 4 // pl.len() + 1).over(*_KEY, "trait"))
         .group_by(*_KEY, "trait", "quarter")
