@@ -33,6 +33,7 @@ _builds = functools.partial(
     graph="usage",
     uses_aggregates=True,
     needs_users=True,
+    needs_locations=True,
     bridged=False,
     warnings=[some_count_clears_the_noise],
 )
