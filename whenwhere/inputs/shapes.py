@@ -27,6 +27,8 @@ class Shape:
     identity: tuple[str, ...] = ()
     # Where rows that differ share this column, the first stands and the others are rejected.
     key: str | None = None
+    # The file's columns that are not ours are kept as text, in one column `attributes`.
+    keeps_others: bool = False
 
     @cached_property
     def columns(self) -> tuple[str, ...]:

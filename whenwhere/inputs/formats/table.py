@@ -14,7 +14,7 @@ from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout, UnknownFileError, find_column, folded
 from whenwhere.inputs.containers.streams import content_suffix
 from whenwhere.inputs.discovery.misfits import WrongColumnsError
-from whenwhere.inputs.parsing import app_events, headers
+from whenwhere.inputs.parsing import app_events, attributes, headers
 from whenwhere.inputs.parsing.stated_zones import OFFSET_COLUMN, ZONE_COLUMN
 from whenwhere.inputs.reading import Reading
 from whenwhere.inputs.shapes import Shape, match_header
@@ -104,7 +104,7 @@ def match_layout(
     reading = _with_statements(reading, header)
     if shape in usage_kinds.LACKING:
         _refuse_unknown_columns(reading, header)
-    return reading
+    return attributes.with_other_columns(reading) if shape.keeps_others else reading
 
 
 def _refuse_unknown_columns(reading: Reading, header: tuple[str, ...]) -> None:

@@ -14,7 +14,7 @@ from whenwhere.inputs import shapes
 from whenwhere.inputs.app_rules.matching import identify_apps
 from whenwhere.inputs.formats import FORMATS
 from whenwhere.inputs.formats.table import SOLE_USER
-from whenwhere.inputs.parsing import app_events, corrections, dates
+from whenwhere.inputs.parsing import app_events, attributes, corrections, dates
 from whenwhere.inputs.parsing.numbers import (
     is_absent,
     parse_clock_durations,
@@ -72,6 +72,8 @@ def clean(batch: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool
     shape = reading.shape
     given = [name for name in shape.columns if name in batch]
     rows = _completed(batch, reading)
+    if shape.keeps_others:
+        rows = attributes.with_attributes(rows, reading)
     comma_is_decimal = reading.layout.delimiter == ";"
     if comma_is_decimal:
         numbers = [name for name in given if name in _NUMBERS]
@@ -253,4 +255,5 @@ def _finished(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
         is_unmatched = IS_KEPT & pl.col("app_id").is_null()
         rows = rows.with_columns(pl.col("skipped") | is_unmatched, unmatched=is_unmatched)
     extras = ("local_time", "local_date", "is_wall_clock") if "time" in rows else ()
-    return rows.select("batch", "line", *FATES, *shape.columns, *extras)
+    others = ("attributes",) if shape.keeps_others else ()
+    return rows.select("batch", "line", *FATES, *shape.columns, *extras, *others)

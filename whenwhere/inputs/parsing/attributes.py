@@ -1,0 +1,46 @@
+"""The columns of a side table that are its owner's and not ours, such as a study's groups."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from whenwhere.errors import UserError
+from whenwhere.inputs.containers.layout import find_column
+from whenwhere.inputs.reading import Reading
+
+ATTRIBUTES = pl.List(pl.Struct({"name": pl.String, "value": pl.String}))
+"""One entry for each such column, in the file's order. The value of an empty cell is null."""
+_FIELD = "attribute_"
+
+
+def with_other_columns(reading: Reading) -> Reading:
+    """The plan with a field for each named column that it does not read yet."""
+    header = reading.layout.header
+    used = {*reading.fields.values(), *(find_column(header, name) for name in reading.constants)}
+    others = {at: name.strip() for at, name in enumerate(header) if name.strip() and at not in used}
+    names = list(others.values())
+    for name in names:
+        if (count := names.count(name)) > 1:
+            raise UserError(f"has {count} columns named {name!r}. Rename all but one.")
+    return replace(reading, fields=reading.fields | {f"{_FIELD}{at}": at for at in others})
+
+
+def with_attributes(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    """Gathers those fields in `attributes`. A row in which one is garbled has a `problem`."""
+    values = {
+        reading.layout.header[at].strip(): _trimmed(field if field in rows else pl.lit(None))
+        for field, at in reading.fields.items()
+        if field.startswith(_FIELD)
+    }
+    entries = [pl.struct(name=pl.lit(name), value=value) for name, value in values.items()]
+    is_garbled = pl.any_horizontal(False, *(v.str.contains("\ufffd") for v in values.values()))
+    garbled = pl.when(is_garbled).then(pl.lit(f"is not {reading.layout.encoding} text"))
+    return rows.with_columns(
+        attributes=pl.concat_list(entries) if entries else pl.lit([], ATTRIBUTES),
+        problem=pl.coalesce("problem", garbled),
+    )
+
+
+def _trimmed(column: str | pl.Expr) -> pl.Expr:
+    text = (pl.col(column) if isinstance(column, str) else column).cast(pl.String)
+    return text.str.strip_chars().str.normalize("NFC").replace("", None)
