@@ -300,6 +300,15 @@ class LifelogSettings(EventSettings):
     """A side table of [corrections](diary.md#corrections). It takes the keys of any log."""
     apps: SideTable | None = None
     """A side table of apps' categories."""
+    participants: TimedSideTable | None = None
+    """A side table of a study's [people and their devices](participants.md)."""
+
+    @model_validator(mode="after")
+    def _refuse_zone_of_participants(self) -> Self:
+        if self.participants:
+            why = "is not for participants, whose dates are in their home zone. Remove it"
+            self.participants._refuse_given(["input_timezone"], why)
+        return self
 
     @model_validator(mode="after")
     def _refuse_keys_of_the_other_method(self) -> Self:
