@@ -7,6 +7,7 @@ from resources.build.step import Step
 from whenwhere.errors import counted, impersonal, summarised
 from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES
 from whenwhere.inputs.staging import accounting
+from whenwhere.inputs.staging.forgotten_periods import kept_out
 from whenwhere.inputs.staging.overlaps import find_overlaps
 from whenwhere.inputs.volumes import name_unusual_days
 from whenwhere.tables.inputs import LIFELOG_FILES, REJECTED_ROWS, UNMATCHED_HOSTS, USAGE_FILES
@@ -33,6 +34,30 @@ def days_have_usual_volume(step: Step) -> str | None:
     return days and impersonal(days)
 
 
+def devices_are_listed(step: Step) -> str | None:
+    """Where there is a table of participants, it lists every id that the sensor files have."""
+    unlisted = accounting.unlisted_devices(step.files("lifelog.sources"))
+    names = [f"{device} ({counted(rows, 'row')})" for device, rows in unlisted.items()]
+    more = f" and {len(names) - _NAMED:,} more" * (len(names) > _NAMED)
+    message = (
+        f"lifelog.participants does not list {', '.join(names[:_NAMED])}{more}. Their rows are "
+        "stored, and stay out of the tables until it does"
+    )
+    return summarised(message, counted(len(names), "unlisted device")) if names else None
+
+
+def devices_are_not_forgotten(step: Step) -> str | None:
+    """No participant has a device whose readings are kept out for another person's sake."""
+    roster = step.files("lifelog.sources").roster
+    people = kept_out(roster, *step.plan.project.forgotten_in("lifelog.sources")) if roster else []
+    message = (
+        f"The readings of a device of {', '.join(people)} are skipped, because a forgotten person "
+        "had it. Let its files call it by a new id"
+    )
+    return summarised(message, counted(len(people), "participant")) if people else None
+
+
+_NAMED = 20
 _CHECKS, _WARNINGS = [every_row_is_accounted_for], [files_do_not_overlap]
 
 
@@ -41,7 +66,7 @@ _CHECKS, _WARNINGS = [every_row_is_accounted_for], [files_do_not_overlap]
     graph="lifelog",
     files=LIFELOG_ROLES,
     checks=_CHECKS,
-    warnings=_WARNINGS,
+    warnings=[*_WARNINGS, devices_are_listed, devices_are_not_forgotten],
     stages=True,
 )
 @builds(

@@ -2,15 +2,19 @@
 
 import shutil
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
 
 from resources.build.lineage import with_all_read
 from resources.build.recipes import Recipe
+from resources.compute import Threads
 from resources.project import LOG_ROLES, ROLES, Project
 from whenwhere.database import scan
+from whenwhere.errors import UserError
 from whenwhere.files import replacing, sync
+from whenwhere.inputs.staging.forgotten_periods import ForgottenPeriod, periods_to_forget
 from whenwhere.inputs.staging.manifest import Manifest
 from whenwhere.inputs.staging.removal import erase_users
 from whenwhere.shards import user_keys
@@ -24,12 +28,12 @@ _ERASED = Provenance(inputs={}, settings={}, code="")
 def keep_out(project: Project, user_ids: Sequence[str]) -> None:
     """Hold the lock. From this step on, no command reads the store until `erase` has finished."""
     keys = user_keys(pl.Series(user_ids)).to_list()
+    periods = {*project.forgotten_periods, *_periods_of(project, user_ids)}
     if project.state:
         project.update_state(erased=tuple(set(project.state.erased) - set(keys)))
     with replacing(project.forgotten_path) as path:
-        path.write_text(
-            _HEADER + "".join(f"{key}\n" for key in sorted({*project.forgotten, *keys}))
-        )
+        lines = [*sorted({*project.forgotten, *keys}), *(p.line for p in sorted(periods))]
+        path.write_text(_HEADER + "".join(f"{line}\n" for line in lines))
     project.look_again()
 
 
@@ -59,7 +63,7 @@ def erase(project: Project, recipes: Mapping[str, Recipe]) -> None:
     for path in [path for path in project.carried.rglob("*") if path.is_file()]:
         _erase_from_carried(path, project.forgotten)
     for area in project.staged.glob("*/"):
-        erase_users(area, project.forgotten)
+        erase_users(area, *project.forgotten_in(area.name))
     for folder in filter(Path.exists, (project.folder, stored.folder, project.staged)):
         sync(folder)
     project.update_state(erased=project.forgotten, release_inputs={})
@@ -75,11 +79,33 @@ def count_kept_rows(project: Project) -> int:
 def files_that_hold(project: Project, user_ids: Sequence[str]) -> list[str]:
     """The raw files that had rows of these forgotten users when read, or are named after them."""
     keys, names = set(user_keys(pl.Series(user_ids))), set()
+    keys |= {period.key for period in project.forgotten_periods if period.person_key in keys}
     for survey in (project.staging_area(role).survey for role in ROLES):
         present = {file.name for file, _ in survey.found}
         names |= {file.name for file, owner_key in survey.found if owner_key in keys}
         names |= present & {f.name for f in survey.claimed if keys.intersection(f.forgotten_keys)}
     return sorted(names)
+
+
+def _periods_of(project: Project, user_ids: Sequence[str]) -> list[ForgottenPeriod]:
+    """By the table of participants or, if their rows were just deleted, by its last version."""
+    if not project.settings.lookup("lifelog.participants"):
+        return []
+    earlier = None
+    # If it is damaged, staging reads the table again or says what is lost.
+    with suppress(OSError, pl.exceptions.PolarsError):
+        earlier = project.roster()
+    project.stage("lifelog.participants", Threads())
+    rosters = [roster for roster in (project.roster(), earlier) if roster]
+    periods = []
+    for user in user_ids:
+        own = next(filter(None, ([*periods_to_forget(roster, user)] for roster in rosters)), [])
+        if not own and rosters and (held := rosters[0].periods.filter(device_id=user)).height:
+            raise UserError(
+                f"{user} is a device of {held['user_id'][0]}. Give the person's id to forget them."
+            )
+        periods += own
+    return periods
 
 
 def _erase_from_table(warehouse: Warehouse, recipe: Recipe, keys: Collection[int]) -> None:

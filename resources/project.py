@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -21,7 +22,10 @@ from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE, KnownLayouts
 from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs, role_of
 from whenwhere.inputs.shapes import APP_LOG, USAGE_LOG, Shape
 from whenwhere.inputs.staging.area import StagingArea
+from whenwhere.inputs.staging.forgotten_periods import ForgottenPeriod, keys_in_sensor_logs
 from whenwhere.inputs.staging.manifest import Manifest
+from whenwhere.inputs.staging.roster import Roster
+from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.shards import Compute
 from whenwhere.store.folder import ProjectFolder
 from whenwhere.store.provenance import Provenance
@@ -53,6 +57,15 @@ class Project(ProjectFolder):
         self.ledger = Ledger(self.folder / "whenwhere.releases", self.store / "releases.txt")
         self._areas: dict[str, StagingArea] = {}
         self._layouts = {role: KnownLayouts(self.staged / role / LAYOUTS_FILE) for role in ROLES}
+        self._study_log: StagedFiles | None = None
+        self.forgotten_periods = self._read_forgotten_periods()
+
+    def forgotten_in(self, role: str) -> tuple[tuple[int, ...], tuple[ForgottenPeriod, ...]]:
+        """The keys that a role's files must not give rows for, and the periods among them."""
+        if role != "lifelog.sources":
+            return self.forgotten, ()
+        periods = self.forgotten_periods
+        return tuple(keys_in_sensor_logs(self.forgotten, periods)), periods
 
     @property
     def compute(self) -> Compute:
@@ -87,19 +100,34 @@ class Project(ProjectFolder):
         """The raw and staged files of a role, such as `usage` or `lifelog.labels`."""
         self.migrate()
         if role not in self._areas:
+            keys, periods = self.forgotten_in(role)
             area = StagingArea(
                 self.staged / role,
                 self.folder,
                 self.settings,
                 role,
                 self.shard_count,
-                self.forgotten,
+                keys,
                 Threads(),
                 self._layouts[role],
+                periods,
             )
             self.refuse_lost_history(role, area.survey.manifest)
             self._areas[role] = area
         return self._areas[role]
+
+    def roster(self) -> Roster | None:
+        """The table of participants as it is staged, if the settings name one."""
+        return self.staging_area("lifelog.participants").files.as_roster(self.settings.timezone)
+
+    def staged_files(self, role: str) -> StagedFiles:
+        """Those of a role. A study's sensor log comes with its roster."""
+        files = self.staging_area(role).files
+        if role != "lifelog.sources" or not self.settings.lookup("lifelog.participants"):
+            return files
+        if self._study_log is None:
+            self._study_log = replace(files, roster=self.roster())
+        return self._study_log
 
     @property
     def usage_kind(self) -> Shape:
@@ -117,6 +145,7 @@ class Project(ProjectFolder):
         if not self.staging_area(role).is_current:
             self._areas[role].update(compute)
             self._areas[role] = self._areas[role].after_update()
+            self._study_log = None
 
     def inputs_stamp(self) -> str:
         """Changes whenever an input file comes, goes or is touched."""
@@ -207,6 +236,16 @@ class Project(ProjectFolder):
                 "Restore it from a backup, or put the raw files back. To go on without those "
                 f"rows, delete {stored.folder / table.name}."
             )
+
+    def _read_forgotten_periods(self) -> tuple[ForgottenPeriod, ...]:
+        """Those of the people whose own keys are still listed."""
+        lines = self.forgotten_path.read_text().splitlines() if self.forgotten else []
+        wanted = (line for line in lines if len(line.split()) > 1 and line[0].isdigit())
+        try:
+            periods = [ForgottenPeriod.from_line(line) for line in wanted]
+        except ValueError as error:
+            raise UserError(f"{self.forgotten_path} is damaged. Restore it.") from error
+        return tuple(period for period in periods if period.person_key in self.forgotten)
 
     def _shards_for_inputs(self) -> int:
         files = (

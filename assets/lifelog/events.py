@@ -20,7 +20,7 @@ from whenwhere.tables.lifelog import EVENTS, LIFELOG_ACTIONS, PLACES
 @builds(
     LIFELOG_ACTIONS,
     graph="lifelog",
-    files=["lifelog.sources", "lifelog.apps"],
+    files=["lifelog.sources", "lifelog.apps", "lifelog.participants"],
     settings=["timezone", "lifelog.follow_timezones"],
 )
 def lifelog_actions(step: Step, timezone: str, follow_timezones: bool) -> pl.LazyFrame:

@@ -24,8 +24,8 @@ def forget(folder: Path, user_ids: Sequence[str]) -> tuple[int, list[str] | None
         raise UserError("A user's id cannot be empty.")
     project = Project(folder)
     with project.lock():
-        rows = count_kept_rows(project)
         keep_out(project, user_ids)
+        rows = count_kept_rows(project)
         erase(project, recipes_for(project.settings))
         rows -= count_kept_rows(project)
         finish_forgetting(project)

@@ -211,15 +211,16 @@ class Plan:
     def _files_digest(self, recipe: Recipe, role: str, part: Part) -> str:
         if not self._is_read(role):
             return "not read yet"
-        files = self.project.staging_area(role).files
+        files = self.project.staged_files(role)
         if not files.shape.is_log:
             return digest(files.files) if recipe.stages else files.fingerprint
         dates = files.dates, files.plausible_dates
         if not part:
             return digest([files.files if recipe.stages else files.fingerprint, dates])
         own = [
-            (file.name, file.contents.shard_hashes[part.number])
+            (file.name, file.contents.shard_hashes[number])
+            for number in files.stored_shards(part.number)
             for file in files.originals
-            if part.number in file.contents.shard_hashes
+            if number in file.contents.shard_hashes
         ]
         return digest([own, dates, sorted(copied_files(files) & {name for name, _ in own})])

@@ -116,7 +116,7 @@ class Step:
         """The staged files of a role."""
         if role not in self.recipe.files:
             raise LookupError(f"{self.recipe.table.name} does not declare the files {role}")
-        return self.plan.project.staging_area(role).files
+        return self.plan.project.staged_files(role)
 
     def log_rows(self, role: str) -> pl.LazyFrame:
         """This shard's kept rows of a log."""

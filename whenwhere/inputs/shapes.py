@@ -123,6 +123,9 @@ CORRECTIONS = Shape(
     choices=((("start_time", "end_time"), ("merge_into",)),),
     optional=("user_id", "state", "mode", "place_id", *POSITION),
 )
+PARTICIPANTS = Shape(
+    required=("user_id",), optional=("device_id", "from", "to", "timezone"), keeps_others=True
+)
 QUESTIONS = Shape(
     required=("query_id", "user_id", "time"),
     optional=("location_id", "app_id", "previous_time", "previous_location_id", "previous_app_id"),

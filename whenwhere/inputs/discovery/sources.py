@@ -28,7 +28,13 @@ from whenwhere.inputs.small_tables import read_rules
 from whenwhere.settings import LogSource, SensorSource, Settings, Source
 
 USAGE_ROLES = ("usage", "usage.locations", "usage.pois", "usage.apps", "usage.zones")
-LIFELOG_ROLES = ("lifelog.sources", "lifelog.labels", "lifelog.corrections", "lifelog.apps")
+LIFELOG_ROLES = (
+    "lifelog.sources",
+    "lifelog.labels",
+    "lifelog.corrections",
+    "lifelog.apps",
+    "lifelog.participants",
+)
 
 SHAPES = {
     "usage": shapes.USAGE_LOG,
@@ -41,6 +47,7 @@ SHAPES = {
     "lifelog.labels": shapes.LABELS,
     "lifelog.corrections": shapes.CORRECTIONS,
     "lifelog.apps": shapes.APPS,
+    "lifelog.participants": shapes.PARTICIPANTS,
 }
 HasHadFiles = Callable[[str], bool]
 """Of a `path` pattern. One that has had files may now match none."""

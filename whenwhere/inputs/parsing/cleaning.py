@@ -14,7 +14,7 @@ from whenwhere.inputs import shapes
 from whenwhere.inputs.app_rules.matching import identify_apps
 from whenwhere.inputs.formats import FORMATS
 from whenwhere.inputs.formats.table import SOLE_USER
-from whenwhere.inputs.parsing import app_events, attributes, corrections, dates
+from whenwhere.inputs.parsing import app_events, attributes, corrections, dates, participants
 from whenwhere.inputs.parsing.numbers import (
     is_absent,
     parse_clock_durations,
@@ -32,7 +32,7 @@ from whenwhere.timezones import on_the_wall
 
 FATES = ("skipped", "repeated", "unmatched", "reason")
 IS_KEPT = ~pl.col("skipped") & ~pl.col("repeated") & pl.col("reason").is_null()
-_TIMES = ("time", "start_time", "end_time", "previous_time")
+_TIMES = ("time", "start_time", "end_time", "previous_time", *participants.ENDS)
 _SENSOR_NAMES = {"gps": "location", "wi-fi": "wifi", "wlan": "wifi"}
 _WHOLE_NUMBERS = ("count", "bytes", *shapes.LABEL_IDS, "merge_into")
 _MEASURES = ("accuracy_m", "rssi", "radius_m", "duration_s", "distance_m")
@@ -91,6 +91,8 @@ def clean(batch: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool
     if shape is shapes.CORRECTIONS:
         ends = {end: _instants(rows, end, reading, day_is_first) for end in corrections.ENDS}
         rows = corrections.typed(rows, ends, reading.timezone)
+    if shape is shapes.PARTICIPANTS:
+        rows = participants.typed(rows, reading.time_format, day_is_first)
     if shape in (shapes.POI_COUNTS, shapes.WIDE_POI_COUNTS):
         rows = _with_poi_counts(rows, reading, comma_is_decimal)
     if "sensor" in rows or (shape.is_log and "app_id" in rows):
@@ -249,6 +251,9 @@ def _finished(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
         # With its owner's id, so that `forget` finds the row.
         owner = pl.col("user_id").fill_null(SOLE_USER)
         return rows.with_columns(places, owner).select("batch", "line", *FATES, *kept)
+    if shape is shapes.PARTICIPANTS:
+        kept = (*shape.columns, *participants.ARE_UTC, "attributes")
+        return rows.select("batch", "line", *FATES, *kept)
     if shape is shapes.ACCESS_LOG:
         found = identify_apps(rows.select(shapes.REQUEST), reading.rules)
         rows = rows.with_columns(pl.col("app_id").fill_null(found))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 import polars as pl
 
 from whenwhere.inputs import limits, shapes
-from whenwhere.inputs.parsing import corrections
+from whenwhere.inputs.parsing import corrections, participants
 from whenwhere.inputs.reading import Reading
 
 # The lowest and highest value, and how a reason puts that.
@@ -59,6 +59,8 @@ def _faults(reading: Reading, given: Collection[str]) -> Iterator[Fault]:
         for name in corrections.ENDS:
             yield from _time_faults(name)
         yield from corrections.faults()
+    if shape is shapes.PARTICIPANTS:
+        yield from participants.faults()
     for name in given:
         if name in _RANGES:
             yield _range_fault(name, shape)

@@ -8,7 +8,12 @@ import polars as pl
 
 from whenwhere.errors import UserError
 from whenwhere.inputs import limits
-from whenwhere.inputs.staging.fates import all_rows_stand, judged_rows, without_repeats
+from whenwhere.inputs.staging.fates import (
+    all_rows_stand,
+    judged_rows,
+    rows_in_dates,
+    without_repeats,
+)
 from whenwhere.inputs.staging.manifest import DateRange, StagedFile
 from whenwhere.inputs.staging.overlaps import find_overlaps
 from whenwhere.inputs.staging.rows import StagedFiles
@@ -38,10 +43,10 @@ def account_for(files: StagedFiles, compute: Compute) -> pl.DataFrame:
             "rows_duplicate": file.rows_read,
         }
         if file.file_id in originals:
-            judged, strays, kept = counts.get(file.file_id, (0, 0, 0))
+            judged, strays, kept, nobodys = counts.get(file.file_id, (0, 0, 0, 0))
             account |= {
                 "rows_kept": kept,
-                "rows_skipped": file.rows_skipped + _rows_outside(file, files.dates),
+                "rows_skipped": file.rows_skipped + _rows_outside(file, files.dates) + nobodys,
                 "rows_duplicate": file.rows_repeated + file.rows_replaced + judged - strays - kept,
                 "rows_rejected": file.contents.rows_rejected + strays,
                 "rows_unmatched": file.rows_unmatched,
@@ -85,6 +90,16 @@ def name_overlaps(files: StagedFiles) -> str | None:
     return "; ".join(describe(*overlap) for overlap in find_overlaps(files)[:5]) or None
 
 
+def unlisted_devices(files: StagedFiles) -> dict[str, int]:
+    """The rows of each id in a study's files that its table of participants lacks."""
+    if not files.roster:
+        return {}
+    is_listed = pl.col("user_id").is_in(files.roster.periods["device_id"].implode())
+    shards = (rows_in_dates(files, number).filter(~is_listed) for number in files.shard_numbers)
+    counts = pl.concat(rows.group_by("user_id").len().collect() for rows in shards)
+    return dict(counts.sort("user_id").iter_rows())
+
+
 def refuse_mostly_rejected(files: StagedFiles) -> None:
     """Most rows of a source, or of one sizeable file, do not fail unless something is wrong."""
     latest = sorted((f for f in files.originals if f.state != "overwritten"), key=lambda f: f.role)
@@ -125,10 +140,10 @@ def _rows_outside(file: StagedFile, dates: DateRange) -> int:
 
 
 def _count_files(files: StagedFiles, compute: Compute) -> Mapping[int, Sequence[int]]:
-    """By file: the rows that were judged, the strays among them, and the kept ones."""
+    """By file: the rows that were judged, the strays among them, the kept ones, and nobody's."""
     if all_rows_stand(files):
         kept = ((f, f.contents.rows_valid - _rows_outside(f, files.dates)) for f in files.originals)
-        return {file.file_id: (rows, 0, rows) for file, rows in kept}
+        return {file.file_id: (rows, 0, rows, 0) for file, rows in kept}
     shards = compute.map(functools.partial(_count_shard, files), files.shard_numbers)
     return pl.concat(shards).group_by("file_id").sum().rows_by_key("file_id", unique=True)
 
@@ -137,4 +152,11 @@ def _count_shard(files: StagedFiles, shard_number: int) -> pl.DataFrame:
     judged = judged_rows(files, shard_number)
     counts = judged.group_by("file_id").agg(judged=pl.len(), strays=pl.count("reason"))
     kept = without_repeats(files, judged).group_by("file_id").len("kept")
-    return counts.join(kept, on="file_id", how="left").fill_null(0).cast(pl.Int64).collect()
+    counts = counts.join(kept, on="file_id", how="left").with_columns(nobodys=0)
+    if files.roster:
+        stored = rows_in_dates(files, shard_number)
+        held = files.roster.held(stored).group_by("file_id").len("held")
+        sizes = stored.group_by("file_id").len().join(held, on="file_id", how="left").fill_null(0)
+        nobodys = sizes.select("file_id", nobodys=pl.col("len") - pl.col("held"))
+        counts = pl.concat([counts, nobodys], how="diagonal_relaxed")
+    return counts.fill_null(0).cast(pl.Int64).collect()

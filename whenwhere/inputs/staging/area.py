@@ -15,8 +15,10 @@ from whenwhere.files import make_folder, read_cache, write_json
 from whenwhere.fingerprints import digest
 from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE, KnownLayouts
 from whenwhere.inputs.discovery.sources import SHAPES
+from whenwhere.inputs.shapes import PARTICIPANTS
 from whenwhere.inputs.staging import accounting, corrections
 from whenwhere.inputs.staging.changes import Changes, damaged_files, work_out_changes
+from whenwhere.inputs.staging.forgotten_periods import ForgottenPeriod
 from whenwhere.inputs.staging.manifest import Form, Manifest, Segment, StagedFile
 from whenwhere.inputs.staging.merging import merge_small
 from whenwhere.inputs.staging.overlaps import find_overlaps
@@ -53,6 +55,8 @@ class StagingArea:
     threads: Compute
     # Those of an earlier look at the same raw files.
     layouts: KnownLayouts | None = None
+    # Of the sensor log. Their keys are among `forgotten`.
+    forgotten_periods: tuple[ForgottenPeriod, ...] = ()
 
     @cached_property
     def survey(self) -> Survey:
@@ -95,7 +99,9 @@ class StagingArea:
         if changes.to_read:
             announce(f"Reading {self.role}: {_files({f.entry.name for f in changes.to_read})} new")
         groups = list(_grouped(changes.to_read))
-        read = functools.partial(read_files, self.folder, self._form, self.forgotten)
+        read = functools.partial(
+            read_files, self.folder, self._form, self.forgotten, self.forgotten_periods
+        )
         new = list(track(compute.map(read, groups), "reading", len(groups), "batch"))
         old = compute.map(
             functools.partial(
@@ -105,11 +111,15 @@ class StagingArea:
                 changes.to_remove | self._unclaimed_side_tables,
                 changes.states,
                 tuple(set(self.forgotten) - set(manifest.forgotten)),
+                self.forgotten_periods,
             ),
             manifest.segments,
         )
         segments = [segment for segment in (*old, *new) if segment.files]
         files = self._view(segments, self._named(segments))
+        if files.shape is PARTICIPANTS:
+            # A wrong table is refused before it takes the place of the last one.
+            files.as_roster(self.settings.timezone)
         accounting.refuse_mostly_rejected(files)
         accounting.refuse_long_span(files)
         if files.shape.is_log:
@@ -269,6 +279,7 @@ def _revised(
     removed: set[int],
     states: dict[int, str],
     newly_forgotten: tuple[int, ...],
+    periods: Sequence[ForgottenPeriod],
     segment: Segment,
 ) -> Segment:
     files = [
@@ -278,7 +289,7 @@ def _revised(
     segment = without_files(area, segment.model_copy(update={"files": files}), removed)
     if segment.files and (segment.form != form or segment.damaged_parts(area)):
         segment = rewrite(area, segment, form)
-    return without_users(area, segment, newly_forgotten)
+    return without_users(area, segment, newly_forgotten, periods)
 
 
 def _grouped(files: Sequence[Unread]) -> Iterator[list[Unread]]:

@@ -12,18 +12,28 @@ from whenwhere.inputs.staging.strays import stray_positions
 _WRONG_CLOCK = "time is far from the rest of the log"
 
 
+def rows_in_dates(files: StagedFiles, shard_number: int) -> pl.LazyFrame:
+    """A stored shard's valid rows from `from` to `to`."""
+    rows = files.valid_rows(shard_number)
+    if files.dates != ALL_DATES and files.shape.is_log:
+        return rows.filter(pl.col("local_date").is_between(*files.dates))
+    return rows
+
+
 def judged_rows(files: StagedFiles, shard_number: int = 0) -> pl.LazyFrame:
-    """The valid rows from `from` to `to`, with the `reason` of those that others contradict."""
-    shape, rows = files.shape, files.valid_rows(shard_number)
-    reasons = [pl.lit(None, pl.String)]
-    if files.dates != ALL_DATES and shape.is_log:
-        rows = rows.filter(pl.col("local_date").is_between(*files.dates))
+    """The valid rows that no rule skips, with the `reason` of those that others contradict."""
+    shape, stored = files.shape, files.stored_shards(shard_number)
+    parts = [rows_in_dates(files, number) for number in stored]
+    rows = pl.concat(parts or [files.valid_rows(shard_number).clear()])
+    rows, reasons = rows.with_columns(reason=pl.lit(None, pl.String)), [pl.col("reason")]
     # The first of some repeats stands, whichever run happened to read it.
     if not files.are_stored_in_order and (shape.identity or copied_files(files)):
         rows = rows.sort("file_rank", maintain_order=True)
     if files.plausible_dates != ALL_DATES:
         is_stray = ~pl.col("local_date").is_between(*files.plausible_dates)
-        reasons.append(pl.when(is_stray).then(pl.lit(_WRONG_CLOCK)))
+        rows = rows.with_columns(reason=pl.when(is_stray).then(pl.lit(_WRONG_CLOCK)))
+    if files.roster:
+        rows = files.roster.in_shard(shard_number, files.shard_count).as_peoples(rows)
     if shape.key:
         values = pl.struct(shape.identity)
         differs = values.ne_missing(values.first().over(shape.key))

@@ -10,6 +10,7 @@ from whenwhere.database import scan
 from whenwhere.files import sync
 from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE
 from whenwhere.inputs.discovery.paths import name_matcher
+from whenwhere.inputs.staging.forgotten_periods import ForgottenPeriod, forgotten_key
 from whenwhere.inputs.staging.manifest import MANIFEST_FILE, Manifest, Segment, StagedFile
 from whenwhere.inputs.staging.overlaps import COMPARISONS_FILE
 from whenwhere.inputs.staging.segments import remove_description, rewrite
@@ -45,20 +46,23 @@ def without_files(area: Path, segment: Segment, file_ids: Collection[int]) -> Se
     return rewrite(area, rest, rest.form) if files else rest
 
 
-def without_users(area: Path, segment: Segment, keys: Collection[int]) -> Segment:
+def without_users(
+    area: Path, segment: Segment, keys: Collection[int], periods: Sequence[ForgottenPeriod]
+) -> Segment:
     """The segment without these users' rows, which count as skipped, and without their files."""
     theirs = {file.file_id for file in segment.files if file.owner_key in keys}
     segment = without_files(area, segment, theirs)
     if not (segment.files and keys):
         return segment
     damaged = segment.damaged_parts(area)
-    met = _files_with_users(area, segment, keys, damaged)
+    met = _files_with_users(area, segment, keys, periods, damaged)
     if not (met or damaged):
         return segment
 
     def keep(rows: pl.DataFrame, part: str) -> pl.DataFrame:
         # Format 1 did not note whose requests went to a host, so any may be theirs.
-        return rows.filter(~pl.col("user_key").is_in(list(keys)).fill_null(part == "unmatched"))
+        may_be_theirs = pl.col("user_key").is_null() & (part == "unmatched")
+        return rows.filter(forgotten_key(rows.columns, keys, periods).is_null() & ~may_be_theirs)
 
     copy = rewrite(area, segment, segment.form, keep)
     for file in copy.files:
@@ -70,7 +74,7 @@ def without_users(area: Path, segment: Segment, keys: Collection[int]) -> Segmen
     return without_files(area, copy, emptied & met.keys())
 
 
-def erase_users(area: Path, keys: Sequence[int]) -> None:
+def erase_users(area: Path, keys: Sequence[int], periods: Sequence[ForgottenPeriod] = ()) -> None:
     """`keys` are those of all forgotten users. It can be repeated."""
     manifest = Manifest.load(area)
     if manifest is None:
@@ -78,7 +82,7 @@ def erase_users(area: Path, keys: Sequence[int]) -> None:
         return
     for name in _DERIVED:
         (area / name).unlink(missing_ok=True)
-    segments = (without_users(area, segment, keys) for segment in manifest.segments)
+    segments = (without_users(area, segment, keys, periods) for segment in manifest.segments)
     kept = [segment for segment in segments if segment.files]
     commit(area, manifest.model_copy(update={"segments": kept, "forgotten": tuple(keys)}))
 
@@ -108,17 +112,25 @@ def drop_files(area: Path, file_ids: Collection[int]) -> None:
 
 
 def _files_with_users(
-    area: Path, segment: Segment, keys: Collection[int], damaged: Collection[str]
+    area: Path,
+    segment: Segment,
+    keys: Collection[int],
+    periods: Sequence[ForgottenPeriod],
+    damaged: Collection[str],
 ) -> dict[int, list[int]]:
     met: dict[int, list[int]] = {}
-    shards = {str(key % segment.form.shard_count) for key in keys}
+    devices = (period.device_key for period in periods)
+    shards = {str(key % segment.form.shard_count) for key in (*keys, *devices)}
+    times = "|time|local_time|is_wall_clock" if periods else ""
     for name in {*REPORTS, *shards}.difference(damaged):
         if path := segment.part(area, name):
-            users = scan([path]).select(pl.selectors.matches("^(file_id|user_id|user_key)$"))
+            users = scan([path]).select(
+                pl.selectors.matches(f"^(file_id|user_id|user_key{times})$")
+            )
             rows = users.unique().collect()
             rows = rows if name in REPORTS else keyed(rows)
-            found = rows.filter(pl.col("user_key").is_in(list(keys)))
-            for file_id, key in found.select("file_id", "user_key").iter_rows():
+            found = rows.select("file_id", key=forgotten_key(rows.columns, keys, periods))
+            for file_id, key in found.drop_nulls().unique().iter_rows():
                 met.setdefault(file_id, []).append(key)
     return met
 

@@ -8,9 +8,11 @@ from pathlib import Path
 
 import polars as pl
 
+from whenwhere.errors import UserError
 from whenwhere.fingerprints import digest
 from whenwhere.inputs import shapes
 from whenwhere.inputs.staging.manifest import DateRange, Segment, StagedFile
+from whenwhere.inputs.staging.roster import Roster
 from whenwhere.inputs.staging.segments import stored_schema
 from whenwhere.inputs.staging.strays import plausible_dates
 from whenwhere.inputs.staging.writer import REPORTS
@@ -28,6 +30,8 @@ class StagedFiles:
     shard_count: int
     # From `from` to `to`.
     dates: DateRange
+    # Of a study's sensor log. Its stored shards are then of devices, and its tables' of people.
+    roster: Roster | None = None
 
     def __bool__(self) -> bool:
         return bool(self.files)
@@ -95,6 +99,20 @@ class StagedFiles:
             first if self.dates[0] == dt.date.min else dt.date.min,
             last if self.dates[1] == dt.date.max else dt.date.max,
         )
+
+    def as_roster(self, timezone: str) -> Roster | None:
+        """Of a table of participants, if there is one. A row that cannot be used raises."""
+        if not self:
+            return None
+        for row in self.report("rejected").head(1).collect().iter_rows(named=True):
+            raise UserError("{file} line {line}: {reason}.".format(**row))
+        return Roster.from_rows(self.valid_rows().sort("file_rank", "line").collect(), timezone)
+
+    def stored_shards(self, shard_number: int) -> list[int]:
+        """Those that hold the rows of one shard of the tables."""
+        if not self.roster:
+            return [shard_number]
+        return self.roster.in_shard(shard_number, self.shard_count).device_shards(self.shard_count)
 
     def valid_rows(self, shard_number: int = 0) -> pl.LazyFrame:
         """With `role` and `file`; repeats and the rows outside `dates` are still among them."""

@@ -22,6 +22,7 @@ from whenwhere.inputs.parsing.cleaning import FATES, IS_KEPT, no_rows
 from whenwhere.inputs.parsing.small_files import clean_files
 from whenwhere.inputs.parsing.times import to_instants
 from whenwhere.inputs.reading import InputFile, stamp_of
+from whenwhere.inputs.staging.forgotten_periods import ForgottenPeriod, forgotten_key
 from whenwhere.inputs.staging.manifest import ALL_DATES, Form, Segment, StagedFile
 from whenwhere.inputs.staging.writer import REPORTS, SegmentWriter, keyed
 from whenwhere.timezones import on_the_wall
@@ -54,14 +55,18 @@ def stored_schema(shape: str) -> pl.Schema:
 
 
 def read_files(
-    area: Path, form: Form, forgotten: tuple[int, ...], files: Sequence[Unread]
+    area: Path,
+    form: Form,
+    forgotten: tuple[int, ...],
+    periods: Sequence[ForgottenPeriod],
+    files: Sequence[Unread],
 ) -> Segment:
     """Stages files of one shape. The segment that an interrupted run finished is used again."""
     folder = area / digest([[file.entry for file in files], form, forgotten])
     if finished := _finished(folder):
         return finished
     with SegmentWriter(folder, form) as writer:
-        segment = writer.finish(_read(files, writer, forgotten))
+        segment = writer.finish(_read(files, writer, forgotten, periods))
     with replacing(folder / _DESCRIPTION) as path:
         path.write_text(segment.model_dump_json(), encoding="utf-8")
     return segment
@@ -111,7 +116,10 @@ def remove_description(area: Path, segment: Segment) -> None:
 
 
 def _read(
-    files: Sequence[Unread], writer: SegmentWriter, forgotten: Collection[int]
+    files: Sequence[Unread],
+    writer: SegmentWriter,
+    forgotten: Collection[int],
+    periods: Sequence[ForgottenPeriod],
 ) -> list[StagedFile]:
     entries = {file.entry.file_id: file.entry.model_copy() for file in files}
     wanted = [file for file in files if not file.entry.is_dropped]
@@ -122,7 +130,8 @@ def _read(
             file_id=ids.gather(cleaned["position"])
         )
         # A forgotten user's rows are skipped, even if they are invalid.
-        marked = batch.with_columns(is_forgotten=pl.col("user_key").is_in(list(forgotten)))
+        key = forgotten_key(batch.columns, forgotten, periods)
+        marked = batch.with_columns(user_key=key, is_forgotten=key.is_not_null())
         tallies = marked.group_by("file_id").agg(
             read=pl.len(),
             skipped=(is_skipped | is_forgotten).sum(),

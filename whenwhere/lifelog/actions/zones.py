@@ -23,8 +23,13 @@ def zones_at(positions: pl.DataFrame) -> pl.Series:
     return rounded.join(on_land, on=cells.columns, how="left", maintain_order="left")["timezone"]
 
 
+def home_zones(readings: pl.LazyFrame, home: str) -> pl.Expr:
+    """Each reading's `home_zone`, which only a participant's has, or else `home`."""
+    return pl.col("home_zone") if "home_zone" in readings.collect_schema() else pl.lit(home)
+
+
 def follow_zones(readings: pl.LazyFrame, home: str) -> pl.DataFrame:
-    """The `time` and `timezone` of each reading. For a user with no fix, the zone is `home`.
+    """The `time` and `timezone` of each reading. A user with no fix is in their home zone.
 
     A fix whose time is a bare wall clock says nothing: that clock is already the local one.
     """
@@ -42,7 +47,10 @@ def follow_zones(readings: pl.LazyFrame, home: str) -> pl.DataFrame:
         .filter((pl.col("end") - pl.col("time") >= _MIN_PERIOD) | (pl.len().over("user_id") == 1))
         .sort("time", "period")
     )
-    moments = readings.select(user, "time").with_row_index("row").collect().sort("time")
+    at_home = home_zones(readings, home).cast(pl.Categorical)
+    moments = (
+        readings.select(user, "time", home=at_home).with_row_index("row").collect().sort("time")
+    )
     firsts = periods.unique("user_id", keep="first").select("user_id", first_zone="timezone")
     return (
         moments.join_asof(
@@ -50,7 +58,7 @@ def follow_zones(readings: pl.LazyFrame, home: str) -> pl.DataFrame:
         )
         .join(firsts, on="user_id", how="left")
         .sort("row")
-        .select("time", pl.coalesce("timezone", "first_zone", pl.lit(home, pl.Categorical)))
+        .select("time", pl.coalesce("timezone", "first_zone", "home"))
     )
 
 

@@ -1,0 +1,162 @@
+"""Who had which device, and when.
+
+Staged readings keep the id that their files gave them. They are given to people only as they are
+read, so no edit of the table of participants changes or loses what is stored.
+"""
+
+import datetime as dt
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import polars as pl
+
+from whenwhere.errors import UserError
+from whenwhere.inputs.parsing.times import to_instants
+from whenwhere.shards import user_keys
+from whenwhere.tables.schema import INSTANT, WALL_CLOCK
+from whenwhere.timezones import from_the_wall, on_the_wall
+
+EARLIEST, LATEST = dt.datetime(1900, 1, 1), dt.datetime(2200, 1, 1)
+"""The ends of a period that is open."""
+BOUNDS = ("start", "end", "local_start", "local_end")
+"""A period in UTC, and on its person's clock. Its end is left out."""
+
+
+def is_within(start: pl.Expr, end: pl.Expr, local_start: pl.Expr, local_end: pl.Expr) -> pl.Expr:
+    """Whether a staged reading is in a period. One without an offset goes by its wall clock."""
+    by_clock = pl.col("local_time").is_between(local_start, local_end, "left")
+    by_instant = pl.col("time").dt.replace_time_zone(None).is_between(start, end, "left")
+    return pl.when("is_wall_clock").then(by_clock).otherwise(by_instant)
+
+
+@dataclass(frozen=True, eq=False)
+class Roster:
+    """The table of participants, with a row of `periods` for each time that one had a device."""
+
+    # With `user_id`, `device_id`, `home_zone`, the `BOUNDS`, `attributes`, `file` and `line`.
+    periods: pl.DataFrame
+    # The project's, which is that of the staged rows.
+    timezone: str
+
+    @classmethod
+    def from_rows(cls, rows: pl.DataFrame, timezone: str) -> Self:
+        """From the table's kept rows. Raises `UserError` if two of them contradict each other."""
+        _refuse_two_zones(rows)
+        ids = pl.col("device_id").str.split(";").list.eval(pl.element().str.strip_chars())
+        ids = ids.list.filter(pl.element() != "")
+        zone = pl.col("timezone").drop_nulls().first().over("user_id").fill_null(timezone)
+        rows = rows.with_row_index("order").with_columns(
+            device_id=pl.when(ids.list.len() > 0).then(ids).otherwise(pl.concat_list("user_id")),
+            home_zone=zone,
+        )
+        parts = [_bounded(part, part["home_zone"][0]) for part in rows.partition_by("home_zone")]
+        periods = pl.concat(parts or [_bounded(rows, timezone)]).sort("order").explode("device_id")
+        _refuse_two_holders(periods)
+        names = ("user_id", "device_id", "home_zone", *BOUNDS, "attributes", "file", "line")
+        return cls(periods.select(names), timezone)
+
+    def in_shard(self, number: int, total: int) -> "Roster":
+        """That of the people of one shard."""
+        return Roster(self.periods.filter(self._keys["user_id"] % total == number), self.timezone)
+
+    def device_shards(self, total: int) -> list[int]:
+        """The staged shards that hold these people's readings."""
+        return sorted(set(self._keys["device_id"] % total))
+
+    def held(self, readings: pl.LazyFrame) -> pl.LazyFrame:
+        """The staged readings that are somebody's, with their `person` and `home_zone`."""
+        has_several = pl.col("device_id").n_unique().over("user_id") > 1
+        periods = self.periods.select(
+            "home_zone", *BOUNDS, person="user_id", user_id="device_id", has_several=has_several
+        )
+        rows = readings.filter(pl.col("user_id").is_in(periods["user_id"].implode()))
+        rows = rows.with_row_index("reading").join(
+            periods.lazy(), on="user_id", maintain_order="left"
+        )
+        rows = rows.filter(is_within(*map(pl.col, BOUNDS)))
+        # One person's periods with a device may overlap.
+        return rows.filter(pl.col("reading").is_first_distinct()).drop("reading", *BOUNDS)
+
+    def as_peoples(self, readings: pl.LazyFrame) -> pl.LazyFrame:
+        """The readings that are `held`, under their person's id and on that person's clock."""
+        rows = self.held(readings).with_columns(
+            user_id="person",
+            device=pl.coalesce("device", pl.when("has_several").then("user_id")),
+        )
+        rows = rows.drop("person", "has_several")
+        if (self.periods["home_zone"] == self.timezone).all():
+            return rows
+        gathered = rows.collect()
+        parts = (_at_home(part, self.timezone) for part in gathered.partition_by("home_zone"))
+        return pl.concat([gathered.clear(), *parts]).lazy()
+
+    @cached_property
+    def _keys(self) -> dict[str, pl.Series]:
+        return {name: user_keys(self.periods[name]) for name in ("user_id", "device_id")}
+
+
+def _bounded(rows: pl.DataFrame, zone: str) -> pl.DataFrame:
+    for given, name, otherwise in (("from", "start", EARLIEST), ("to", "end", LATEST)):
+        written = rows[given].cast(WALL_CLOCK)
+        written = pl.select(pl.when(written < LATEST).then(written)).to_series()
+        is_utc = pl.when(f"{given}_is_utc")
+        instant = is_utc.then(written).otherwise(from_the_wall(written, zone).cast(WALL_CLOCK))
+        clock = is_utc.then(on_the_wall(written.cast(INSTANT), zone)).otherwise(written)
+        rows = rows.with_columns(
+            instant.fill_null(otherwise).alias(name),
+            clock.fill_null(otherwise).alias(f"local_{name}"),
+        )
+    return rows
+
+
+def _at_home(readings: pl.DataFrame, staged_zone: str) -> pl.DataFrame:
+    """A time that was written without an offset keeps its wall clock, and any other its instant."""
+    zone = readings["home_zone"][0]
+    if zone == staged_zone:
+        return readings
+    clocks = readings.select(clock="local_time", is_utc=False)
+    writers = readings.select("user_id", "sensor", "device").get_columns()
+    moved = pl.lit(to_instants(clocks, zone, writers)["instant"]) - pl.col("time")
+    shift = pl.when("is_wall_clock").then(moved).otherwise(pl.duration(seconds=0))
+    readings = readings.with_columns(pl.col("time", "end_time") + shift)
+    wall_clock = on_the_wall(readings["time"], zone)
+    return readings.with_columns(local_time=wall_clock, local_date=wall_clock.dt.date())
+
+
+def _refuse_two_zones(rows: pl.DataFrame) -> None:
+    first: dict[str, dict[str, str]] = {}
+    for row in rows.drop_nulls("timezone").iter_rows(named=True):
+        earlier = first.setdefault(row["user_id"], row)
+        if earlier["timezone"] != row["timezone"]:
+            raise UserError(
+                f"{_lines(earlier, row)} give {row['user_id']} two home zones, "
+                f"{earlier['timezone']} and {row['timezone']}. Keep one."
+            )
+
+
+def _refuse_two_holders(periods: pl.DataFrame) -> None:
+    for one, other in _pairs_of_holders(periods):
+        for start, end in (BOUNDS[:2], BOUNDS[2:]):
+            if max(one[start], other[start]) < min(one[end], other[end]):
+                raise UserError(
+                    f"{_lines(one, other)} give the device {one['device_id']} to both "
+                    f"{one['user_id']} and {other['user_id']} at once. Part them with `from` and "
+                    "`to`. A date is a whole day, so a handover within one needs its time too."
+                )
+
+
+def _pairs_of_holders(periods: pl.DataFrame) -> Iterator[tuple[dict[str, str], dict[str, str]]]:
+    by_device = defaultdict(list)
+    for period in periods.iter_rows(named=True):
+        by_device[period["device_id"]].append(period)
+    for own in by_device.values():
+        yield from (p for p in itertools.combinations(own, 2) if p[0]["user_id"] != p[1]["user_id"])
+
+
+def _lines(one: dict[str, str], other: dict[str, str]) -> str:
+    other_file = "" if one["file"] == other["file"] else f"{other['file']} "
+    return f"{one['file']} line {one['line']} and {other_file}line {other['line']}"
