@@ -3,7 +3,7 @@
 import polars as pl
 
 from whenwhere.lifelog.actions.devices import with_carried
-from whenwhere.lifelog.actions.zones import follow_zones, wall_clocks
+from whenwhere.lifelog.actions.zones import follow_zones, home_zones, wall_clocks
 
 
 def list_actions(
@@ -15,7 +15,7 @@ def list_actions(
     category = pl.coalesce(pl.when(sensor="app").then(of_app), "category")
     actions = with_carried(readings).with_columns(category=category)
     if not follow_timezones:
-        return actions.with_columns(timezone=pl.lit(timezone))
+        return actions.with_columns(timezone=home_zones(readings, timezone))
     own_position = pl.when("is_carried").then(pl.col("latitude", "longitude"))
     instants, zones = follow_zones(actions.with_columns(own_position), timezone)
     clocks = wall_clocks(instants, zones)
