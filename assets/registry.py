@@ -35,6 +35,7 @@ _STAGES = (
     "lifelog.events",
     "lifelog.legs",
     "lifelog.quality",
+    "lifelog.study",
     "lifelog.routines",
     "lifelog.diary",
     "lifelog.contrasts",

@@ -12,6 +12,7 @@ from whenwhere.tables import (
     lifelog,
     load,
     network,
+    participants,
     prediction,
     quality,
     report,
@@ -22,7 +23,7 @@ from whenwhere.tables.schema import Table
 
 _MODULES = (
     *(inputs, usage, network, load, flows, app_mix, prediction, aggregates, traces),
-    *(lifelog, legs, diary, contrasts, features, quality, report),
+    *(lifelog, legs, diary, contrasts, features, quality, participants, report),
 )
 TABLES = {
     table.name: table
