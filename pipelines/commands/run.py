@@ -1,6 +1,9 @@
 """`whenwhere run`: works out what is stale, and has Dagster build that in this process."""
 
+import datetime as dt
 from collections.abc import Mapping, Sequence
+
+import polars as pl
 
 from assets.registry import impossible_tables, recipes_for, refuse_impossible, start_build
 from pipelines.commands.output import Outcome
@@ -11,12 +14,16 @@ from resources.build.lineage import with_ancestors
 from resources.build.plan import Part
 from resources.build.recipes import Recipe
 from resources.project import Project
+from whenwhere.database import scan
 from whenwhere.errors import UserError, suggest
 from whenwhere.inputs.usage_kinds import KINDS
+from whenwhere.lifelog.study.compliance import name_silent
 from whenwhere.shards import Shard, all_shards
 from whenwhere.tables import TABLES
 from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
 from whenwhere.tables.traces import RELEASES
+from whenwhere.tables.participants import COMPLIANCE, PARTICIPANTS
+from whenwhere.timezones import on_the_wall
 
 
 def run(
@@ -89,7 +96,12 @@ def _run(
             {recipe.table: recipe.table.name in rebuilt for recipe in built},
             [warning for found in problems for warning in found.values()],
             [notice for role in roles for notice in project.staging_area(role).notices()]
-            + ([] if selected else _name_impossible(project)),
+            + ([] if selected else _name_impossible(project))
+            + (
+                _name_silent(project)
+                if recipes.get(COMPLIANCE.name) in built and not shards
+                else []
+            ),
         )
 
 
@@ -100,6 +112,16 @@ def _name_impossible(project: Project) -> list[str]:
             "`whenwhere status` lists them"
         ]
     return []
+
+
+def _name_silent(project: Project) -> list[str]:
+    """It depends on today's date, so it is no check, which would be kept with its table."""
+    settings, now = project.settings, pl.Series([dt.datetime.now(dt.UTC)])
+    today = on_the_wall(now, settings.timezone)[0].date()
+    if settings.last_date and settings.last_date < today:
+        return []
+    hours, people = (scan(project.warehouse.paths(t)).collect() for t in (COMPLIANCE, PARTICIPANTS))
+    return [f"Silent: {sentence}" for sentence in name_silent(hours, people, today)]
 
 
 def _is_due(build: Build, recipe: Recipe, parts: list[Part]) -> bool:
