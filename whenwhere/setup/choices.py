@@ -21,7 +21,7 @@ WITH_TIME_FORMATS = ("fitbit", "android_events")
 """The formats, other than plain tables, to which `init` passes `--time-format` on."""
 SIDE_TABLES = {
     "usage": ("locations", "pois", "apps", "zones", "rules"),
-    "sensors": ("labels", "corrections", "apps"),
+    "sensors": ("labels", "corrections", "apps", "participants"),
 }
 """For each kind of log, the kinds of side table that it can use."""
 

@@ -24,6 +24,7 @@ from whenwhere.inputs.shapes import POSITION, REQUEST, Shape
 from whenwhere.settings import check_encoding
 from whenwhere.setup import columns as guessing
 from whenwhere.setup import operator_logs
+from whenwhere.setup.participants import participant_columns
 from whenwhere.setup.path_words import SENSOR_WORDS
 from whenwhere.timezones import check_zone
 
@@ -40,6 +41,7 @@ SHAPES = {
     "zones": shapes.ZONES,
     "labels": shapes.LABELS,
     "corrections": shapes.CORRECTIONS,
+    "participants": shapes.PARTICIPANTS,
     "rules": shapes.RULES,
 }
 
@@ -252,6 +254,8 @@ def _as_table(path: Path, sample: pl.DataFrame, options: Options) -> Group | str
     sample = sample.drop(ignored)
     if corrections := guessing.guess_corrections(path, sample):
         return Group("corrections", "table", [], corrections, sample=sample)
+    if not options.sensor and (listed := participant_columns(path, sample)):
+        return Group("participants", "table", [], listed, sample=sample)
     columns = guessing.guess_columns(sample, options.columns)
     times = guessing.time_candidates(sample, columns)
     group: Group | str
