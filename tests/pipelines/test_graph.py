@@ -68,6 +68,8 @@ def test_the_graph(city):
         "usage_quality[s]": "locations usage_days usage_log usage_records",
         "lifelog_days": "lifelog_actions",
         "lifelog_coverage[s]": "lifelog_actions lifelog_days",
+        "participants[s]": "lifelog_files",
+        "compliance[s]": "lifelog_coverage lifelog_days participants",
         "patterns": "app_features location_features usage_records",
         "record_patterns[s]": "patterns",
         "user_segments": "patterns user_patterns",
