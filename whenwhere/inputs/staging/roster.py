@@ -55,9 +55,10 @@ class Roster:
         )
         parts = [_bounded(part, part["home_zone"][0]) for part in rows.partition_by("home_zone")]
         periods = pl.concat(parts or [_bounded(rows, timezone)]).sort("order").explode("device_id")
-        _refuse_two_holders(periods)
         names = ("user_id", "device_id", "home_zone", *BOUNDS, "attributes", "file", "line")
-        return cls(periods.select(names), timezone)
+        periods = periods.select(names)
+        _refuse_two_holders(periods)
+        return cls(periods, timezone)
 
     def in_shard(self, number: int, total: int) -> "Roster":
         """That of the people of one shard."""

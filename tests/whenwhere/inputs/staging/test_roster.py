@@ -96,7 +96,8 @@ def test_forget_takes_all_of_a_persons_devices_and_nothing_of_others(tmp_path):
 
 
 def test_the_home_zone_holds_for_bare_clocks_dates_and_local_times(tmp_path):
-    people = "user_id,to,timezone,arm\nann,2024-03-01,Asia/Tokyo,a\nann,2024-03-01,,b\nbob,,,\n"
+    people = "user_id,to,timezone,arm\nann,2024-03-01,Asia/Tokyo,a\nann,2024-03-01,,b\n"
+    people += "bob,9999-12-31,,\n"
     times = ("2024-03-01 23:00", "2024-03-01T14:30Z", "2024-03-01T15:30Z")
     rows = "user_id,time,sensor,value\n" + "".join(f"ann,{time},app,x\n" for time in times)
     project = staged(tmp_path, people=people, log=rows)
