@@ -21,8 +21,8 @@ from whenwhere.lifelog.study.compliance import name_silent
 from whenwhere.shards import Shard, all_shards
 from whenwhere.tables import TABLES
 from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
-from whenwhere.tables.traces import RELEASES
 from whenwhere.tables.participants import COMPLIANCE, PARTICIPANTS
+from whenwhere.tables.traces import RELEASES
 from whenwhere.timezones import on_the_wall
 
 
