@@ -42,6 +42,11 @@ _BUDGET_WEIGHTS = {
     "location_times": 12,
     "app_times": 10,
     "location_apps": 39,
+    "day_sizes": 1,
+    "gaps": 0.5,
+    "mobility": 1,
+    "move_lengths": 1,
+    "moves": 8,
 }
 # An item must clear about seven times the noise to be selected, so selection gets more.
 _SELECTION_FACTOR = 3

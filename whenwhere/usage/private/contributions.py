@@ -23,12 +23,17 @@ from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.aum.model import positions_in
 from whenwhere.usage.private.budget import MOST_ITEMS_PER_USER
 from whenwhere.usage.private.release import (
+    DAY_SIZE_EDGES,
     DISTANCE_EDGES_M,
+    EVENNESS_CLASSES,
     EVENNESS_LEVELS,
+    GAP_EDGES_MINUTES,
     LENGTH_EDGES,
+    MOBILITY_LEVELS,
     OTHER,
     RANKS,
     RECORD_EDGES,
+    STEP_EDGES_M,
     UNIT,
     Cells,
     Listing,
@@ -40,7 +45,8 @@ Counts = dict[str, Any]
 """By statistic: an array or, for a side that is yet to be selected, a `Counter` of ids."""
 Round = Callable[["WeightedRows"], Counts]
 
-LENGTH_KINDS = ("location", "app", "pair")
+LENGTH_KINDS = ("location", "app", "pair", "move")
+_NIGHT_HOURS, _NIGHT_WEIGHT = (21, 6), 4
 MONTHS = 12 * (LAST_YEAR - FIRST_YEAR + 1)
 _COLUMNS = ("user_id", "bin_start", "local_time", "local_date", "location_id", "app_id", "count")
 
@@ -69,6 +75,8 @@ def count_sizes(shard: "WeightedRows") -> Counts:
     location, app = (shard.own_items(side)[1] for side in SIDES)
     pair = location * (app.max(initial=0) + 1) + app
     lengths = [_lengths(shard.per_user(items)) for items in (location, app, pair)]
+    track = shard.track
+    lengths.append(_lengths(track.per_user(*_moves(track, track.own_items("location")[1]))))
     date = pl.col("local_date").dt
     month = shard.column((date.year() - FIRST_YEAR) * 12 + date.month() - 1)
     return {
@@ -88,7 +96,7 @@ def count_margins(shard: "WeightedRows") -> Counts:
     day = positions_in(dates, shard.rows["local_date"])
     is_weekend = shard.column(pl.col("local_date").dt.weekday() > 5)
     slots = MINUTES_PER_DAY // shard.terms.slot_minutes
-    rank = np.minimum(shard.rank(shard.own_items("location")[1]), RANKS - 1)
+    rank = shard.rank(shard.own_items("location")[1])
     counts: Counts = {
         "days": shard.table("days", (day, len(dates)), where=day >= 0),
         "hours": shard.table("hours", (rank, RANKS), (is_weekend, 2), (shard.slot, slots)),
@@ -124,7 +132,58 @@ def count_joints(shard: "WeightedRows") -> Counts:
         counts[f"{side}_evenness"] = shard.histogram(
             activity * EVENNESS_LEVELS + level, size=len(cells.activity_edges) * EVENNESS_LEVELS
         ).reshape(-1, EVENNESS_LEVELS)
-    return counts
+    return counts | _count_days(shard.track, activity)
+
+
+def _count_days(track: "WeightedRows", activity: Ints) -> Counts:
+    """How full a user's days are, and how often, how far and between which areas they move."""
+    cells = track.cells
+    is_same_day = ~track.changes(track.column(pl.col("local_date")))
+    day = np.cumsum(~is_same_day) - 1
+    day_size = _bucket(np.bincount(day)[day], DAY_SIZE_EDGES), len(DAY_SIZE_EDGES)
+    gap = _bucket(track.gap_minutes, GAP_EDGES_MINUTES), len(GAP_EDGES_MINUTES)
+    has_moved = track.changes(track.own_items("location")[1])
+    is_move = has_moved & track.is_step
+
+    location = track.listed_items("location", cells.listings["location"])
+    points = listed_points_m(cells.listings["location"])[location]
+    length_m = np.linalg.norm(points - np.roll(points, 1, axis=0), axis=1)
+    length = _bucket(length_m, STEP_EDGES_M), len(STEP_EDGES_M)
+    areas = max(cells.areas) + 1
+    area = np.array(cells.areas)[location]
+    pair = _unordered_pair(area, np.roll(area, 1)), areas * (areas + 1) // 2
+
+    steps, moves = (
+        np.bincount(track.user, flags, track.users) for flags in (track.is_step, is_move)
+    )
+    mobility = np.minimum(moves * MOBILITY_LEVELS // np.maximum(steps, 1), MOBILITY_LEVELS - 1)
+    evenness = _evenness_level(track.per_user(location), track.records)
+    return {
+        "day_sizes": track.table(
+            "day_sizes", (activity[track.user], len(cells.activity_edges)), day_size
+        ),
+        "gaps": track.table("gaps", gap, (has_moved, 2), where=is_same_day),
+        "mobility": track.table(
+            "mobility",
+            (evenness[track.user] * EVENNESS_CLASSES // EVENNESS_LEVELS, EVENNESS_CLASSES),
+            (mobility.astype(np.int64)[track.user], MOBILITY_LEVELS),
+            where=track.is_step,
+        ),
+        "move_lengths": track.table("move_lengths", length, where=is_move & np.isfinite(length_m)),
+        "moves": track.table("moves", pair, where=is_move),
+    }
+
+
+def _moves(track: "WeightedRows", location: Ints) -> tuple[Ints, Flags]:
+    """Numbers each row's pair of locations, and tells whether the row ends a move."""
+    pair = np.unique(_unordered_pair(location, np.roll(location, 1)), return_inverse=True)[1]
+    return pair, track.changes(location) & track.is_step
+
+
+def _unordered_pair(one: Ints, another: Ints) -> Ints:
+    """Numbers pairs in the order of `np.tril_indices`."""
+    high = np.maximum(one, another).astype(np.int64)
+    return np.asarray(high * (high + 1) // 2 + np.minimum(one, another))
 
 
 class WeightedRows:
@@ -137,12 +196,35 @@ class WeightedRows:
         self.users = int(self.user.max(initial=-1)) + 1
         record, count = self.column(record_number()), rows["count"].to_numpy().astype(np.float64)
         self.weight = count / np.maximum(np.bincount(record, count)[record], 1)
+        self._record = record
         self.records = np.bincount(self.user[np.diff(record, prepend=-1) > 0])
 
     @cached_property
     def slot(self) -> Ints:
         """Each row falls in this slot of the day, which is `Terms.slot_minutes` long."""
         return self.column(bin_of_day(self.terms.slot_minutes))
+
+    @cached_property
+    def track(self) -> "WeightedRows":
+        """One row for each record: its heaviest or, of several, the one with the first location."""
+        order = np.lexsort((self.own_items("location")[1], -self.weight, self._record))
+        heaviest = order[np.diff(self._record, prepend=-1) > 0]
+        return WeightedRows(self.rows[heaviest], self.terms, self.cells)
+
+    @cached_property
+    def gap_minutes(self) -> Floats:
+        """The time since the row before, which is endless for a user's first."""
+        gap = np.diff(self.column(pl.col("bin_start").dt.epoch("s")), prepend=0) / 60
+        return np.where(np.diff(self.user, prepend=-1) > 0, np.inf, gap)
+
+    @property
+    def is_step(self) -> Flags:
+        """Tells whether a row follows the one before within two hours."""
+        return np.asarray(self.gap_minutes < GAP_EDGES_MINUTES[-1])
+
+    def changes(self, values: Ints) -> Flags:
+        """Tells whether a row is its user's first, or differs from the one before."""
+        return np.asarray((values != np.roll(values, 1)) | np.isinf(self.gap_minutes))
 
     def column(self, expression: pl.Expr) -> Ints:
         """Evaluates an expression on the rows, as 64-bit integers."""
@@ -163,12 +245,22 @@ class WeightedRows:
         entries = self.weight[where], (self.user[where], cell[where])
         return coo_array(entries, (self.users, cell.max(initial=0) + 1)).tocsr()
 
-    def rank(self, item: Ints) -> Ints:
-        """The place of each row's item among its user's, from 0 for the most used."""
-        weights = self.per_user(item)
-        width = weights.shape[1]
+    def rank(self, location: Ints) -> Ints:
+        """Gives 0 for a row at its user's home, 1 at their second place, and 2 elsewhere.
+
+        Home is the most used location, with nights counting more. The second is the most used other.
+        """
+        hour = self.column(pl.col("local_time").dt.hour())
+        is_night = (hour >= _NIGHT_HOURS[0]) | (hour < _NIGHT_HOURS[1])
+        at_home = self._is_heaviest(location, self.weight * np.where(is_night, _NIGHT_WEIGHT, 1))
+        at_second = self._is_heaviest(location, self.weight * ~at_home)
+        return np.select([at_home, at_second], [0, 1], RANKS - 1)
+
+    def _is_heaviest(self, item: Ints, weight: Floats) -> Flags:
+        width = item.max(initial=0) + 1
+        weights = coo_array((weight, (self.user, item)), (self.users, width)).tocsr()
         entries = _entry_users(weights) * width + weights.indices
-        return _ranks(weights)[np.searchsorted(entries, self.user * width + item)]
+        return np.asarray(_ranks(weights)[np.searchsorted(entries, self.user * width + item)] == 0)
 
     def table(self, name: str, *axes: tuple[Ints, int], where: Flags | slice = slice(None)) -> Ints:
         """The bounded weights of the rows, along axes given as each row's index and a size."""
@@ -207,7 +299,7 @@ def _selection_counts(shard: WeightedRows, side: Side) -> Counter[str]:
 
 
 def _nearness(shard: WeightedRows, location: Ints, group: Ints) -> Ints:
-    """From a user's main location to their others: the distances or, failing those, the pairs."""
+    """From a user's home to their others: the distances or, failing those, the pairs."""
     is_main = shard.rank(location) == 0
     main_row = np.zeros(shard.users, np.int64)
     main_row[shard.user[is_main]] = np.flatnonzero(is_main)

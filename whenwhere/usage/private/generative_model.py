@@ -9,13 +9,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from whenwhere.arrays import Floats, Ints, run_offsets, sums_by
+from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.private import marginals
 from whenwhere.usage.private.denoising import joint_shares
-from whenwhere.usage.private.location_pairs import zones_and_pairs
-from whenwhere.usage.private.release import Release
+from whenwhere.usage.private.location_pairs import LocationPairs
+from whenwhere.usage.private.release import RANKS, Release
 
 _FITTING_ROUNDS = 10
-_HIGHEST_RANK_FACTOR = 3
 
 
 class GroupedItems(NamedTuple):
@@ -33,63 +33,65 @@ class GroupedItems(NamedTuple):
 
 
 class LocationModel(NamedTuple):
-    """A person draws a main zone, zones near it, and then a location within each."""
+    """Where people live, which places they go to from there, and by which way."""
 
-    main_zone: Floats  # cumulative
-    other_zone: Floats  # cumulative, by the main location's zone
+    zone: Ints  # of each location
     locations: GroupedItems  # by zone
+    home: Floats  # cumulative, over locations
+    from_home: Floats  # cumulative over zones, by the home's zone
+    move: Floats  # cumulative over zones, by the zone that is left
+    closeness: Floats  # how much likelier than by chance a move joins two zones
+    direct: Floats  # the chance that the way between two zones takes a single move
+    tilt: Floats  # a location's share in each pattern and then at each rank, over its usual share
+    highest_tilt: Floats
+    move_log_odds: Floats  # by bucket of the gap, against those of any step
 
 
 class AppModel(NamedTuple):
     """A person keeps a favourite app wherever the location's own shares of apps allow it."""
 
+    location_group: Ints
     favourite: Floats  # cumulative, over groups of apps
     keeping: Floats  # its chance, by group of locations and of apps
     substitute: Floats  # cumulative, by group of locations
+    tilt: Floats  # by group of apps and pattern
+    highest_tilt: Floats
     apps: GroupedItems  # by group
 
 
-class TimeFactors(NamedTuple):
-    """A pattern's weight for a record is the product of three factors."""
+class DayModel(NamedTuple):
+    """On which dates, and in which bins of the day, people have their records."""
 
-    by_location: Floats
-    by_app: Floats
-    by_rank: Floats
-    moment: Floats  # cumulative over type of day and slot, by rank and pattern
-    date: Floats  # cumulative, by type of day
+    date_share: Floats
+    day_number: Ints  # of each date, counted from the first
+    day_type: Ints  # of each date: 1 at the weekend
+    sizes: Floats  # cumulative over buckets of records a day, by class of activity
+    bins: Floats  # shares by rank of location, type of day and bin
+    pattern: Ints  # of each bin
 
 
 class GenerativeModel(NamedTuple):
     """These are all the distributions that a person is drawn from, as arrays for a kernel."""
 
-    location_group: Ints
-    app_group: Ints
+    days: DayModel
     locations: LocationModel
     apps: AppModel
-    times: TimeFactors
 
     @classmethod
     def of(cls, release: Release) -> Self:
         """Denoises the release's statistics. It reads no real data, and so spends no budget."""
-        locations, apps = marginals.items(release, "location"), marginals.items(release, "app")
-        location_group, app_group = (np.array(release.cells.groups[s]) for s in ("location", "app"))
-        margins = sums_by(location_group, locations), sums_by(app_group, apps)
-        uses = joint_shares(release.statistics["location_apps"].sigmas, *margins)
-        zone, pairs = zones_and_pairs(release, locations)
-        local = uses / (margins[0][:, None] + 1e-300)
+        days = _day_model(release)
+        rank_times = np.array([sums_by(days.pattern, rank.sum(axis=0)) for rank in days.bins])
+        shares = marginals.items(release, "location")
+        location_times = joint_shares(
+            release.statistics["location_times"].sigmas,
+            sums_by(np.array(release.cells.groups["location"]), shares),
+            rank_times.sum(axis=0),
+        )
         return cls(
-            location_group,
-            app_group,
-            LocationModel(
-                cumulative(pairs.sum(axis=1)), cumulative(pairs), GroupedItems.of(zone, locations)
-            ),
-            AppModel(
-                cumulative(margins[1]),
-                local / (margins[1] + 1e-300),
-                cumulative(np.maximum(local - margins[1], 0) + 1e-12 * local),
-                GroupedItems.of(app_group, apps),
-            ),
-            _time_factors(release, uses),
+            days,
+            _location_model(release, shares, location_times, rank_times),
+            _app_model(release, location_times),
         )
 
 
@@ -99,45 +101,71 @@ def cumulative(shares: Floats) -> Floats:
     return np.divide(sums, sums[..., -1:], out=np.ones_like(sums), where=sums[..., -1:] > 0)
 
 
-def _time_factors(release: Release, uses: Floats) -> TimeFactors:
-    is_weekend = np.array([date.weekday() > 4 for date in release.cells.dates])
-    days = marginals.days(release) * np.array([~is_weekend, is_weekend])
+def _day_model(release: Release) -> DayModel:
+    dates = np.array(release.cells.dates, "M8[D]")
+    day_type, date_share = (~np.is_busday(dates)).astype(np.int64), marginals.days(release)
     hours = marginals.hours(release)
-    hours *= (days.sum(axis=1) / hours.sum(axis=(0, 2)))[:, None]
-    in_pattern = np.equal.outer(
-        np.unique(release.cells.pattern_of_slot), release.cells.pattern_of_slot
+    hours *= (sums_by(day_type, date_share, 2) / hours.sum(axis=(0, 2)))[:, None]
+    slot = np.arange(0, MINUTES_PER_DAY, release.terms.bin_minutes) // release.terms.slot_minutes
+    return DayModel(
+        date_share,
+        (dates - dates[0]).astype(np.int64),
+        day_type,
+        cumulative(marginals.day_sizes(release)),
+        np.ascontiguousarray(hours[:, :, slot] / hours[:, :, slot].sum()),
+        np.array(release.cells.pattern_of_slot)[slot],
     )
-    rank_times = hours.sum(axis=1) @ in_pattern.T
-    location_times, app_times = (
-        joint_shares(release.statistics[f"{side}_times"].sigmas, margin, rank_times.sum(axis=0))
-        for side, margin in (("location", uses.sum(axis=1)), ("app", uses.sum(axis=0)))
+
+
+def _location_model(
+    release: Release, shares: Floats, location_times: Floats, rank_times: Floats
+) -> LocationModel:
+    """Given the time, a location says nothing of its rank. So homes lie where the nights are."""
+    in_patterns = _conditional(location_times) / location_times.sum(axis=0)
+    at_ranks = in_patterns @ _conditional(rank_times)[: RANKS - 1].T
+    tilt = np.hstack([in_patterns, at_ranks])[release.cells.groups["location"]] + 1e-12
+    zone, from_home, moves = LocationPairs.of(release, shares)
+    gaps = marginals.gaps(release)[:-1]
+    return LocationModel(
+        zone,
+        GroupedItems.of(zone, shares),
+        cumulative(shares * tilt[:, -2]),
+        cumulative(from_home),
+        cumulative(moves),
+        _conditional(moves) / (moves.sum(axis=0) + 1e-300),
+        _conditional(moves) / (_conditional(from_home) + 1e-300),
+        tilt,
+        tilt.max(axis=0),
+        np.log(gaps[:, 1] / gaps[:, 0] * gaps[:, 0].sum() / gaps[:, 1].sum()),
     )
-    moments = (hours[:, None] * in_pattern[:, None]).reshape(*rank_times.shape, -1)
-    factors = _factors(uses, location_times, app_times, rank_times)
-    return TimeFactors(*factors, cumulative(moments), cumulative(days))
 
 
-def _factors(
-    uses: Floats, location_times: Floats, app_times: Floats, rank_times: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """Proportional fitting, so that patterns meet all three tables at once.
-
-    A person's locations are ranked at random, though a real office may be nobody's main one. So the
-    rank only tilts the hours, and the location and the app have the last word.
-    """
-    by_location, by_app = np.ones_like(location_times), np.ones_like(app_times)
-    by_rank = np.ones_like(rank_times)
-
-    def fitted() -> tuple[Floats, Floats, Floats]:
-        """The three tables, as the factors now give them."""
-        ranked = by_location * by_rank[:, None]
-        scale = rank_times.sum(axis=1)[:, None, None] * uses / (ranked @ by_app.T + 1e-300)
-        of_ranks = ranked * (scale @ by_app)
-        return of_ranks.sum(axis=0), by_app * (scale.mT @ ranked).sum(axis=0), of_ranks.sum(axis=1)
-
+def _app_model(release: Release, location_times: Floats) -> AppModel:
+    """Proportional fitting, so that apps meet their tables by location and by pattern at once."""
+    apps, group = marginals.items(release, "app"), np.array(release.cells.groups["app"])
+    shares = sums_by(group, apps)
+    uses = joint_shares(
+        release.statistics["location_apps"].sigmas, location_times.sum(axis=1), shares
+    )
+    app_times = joint_shares(
+        release.statistics["app_times"].sigmas, shares, location_times.sum(axis=0)
+    )
+    local, tilt = uses, np.ones_like(app_times)
     for _ in range(_FITTING_ROUNDS):
-        by_rank *= (rank_times + 1e-30) / (fitted()[2] + 1e-30)
-        np.clip(by_rank, 1 / _HIGHEST_RANK_FACTOR, _HIGHEST_RANK_FACTOR, out=by_rank)
-        by_location *= (location_times + 1e-30) / (fitted()[0] + 1e-30)
-        by_app *= (app_times + 1e-30) / (fitted()[1] + 1e-30)
-    return by_location, by_app, by_rank
+        tilt = app_times / (local.T @ (location_times / (local @ tilt + 1e-300)) + 1e-300)
+        tilt = _conditional(tilt) + 1e-12
+        local = _conditional(uses / (location_times / (local @ tilt + 1e-300) @ tilt.T + 1e-300))
+    favourite = location_times.sum(axis=1) @ local
+    return AppModel(
+        np.array(release.cells.groups["location"]),
+        cumulative(favourite),
+        local / (favourite + 1e-300),
+        cumulative(np.maximum(local - favourite, 0) + 1e-12 * local),
+        tilt,
+        tilt.max(axis=0),
+        GroupedItems.of(group, apps),
+    )
+
+
+def _conditional(shares: Floats) -> Floats:
+    return np.asarray(shares / (shares.sum(axis=1, keepdims=True) + 1e-300))

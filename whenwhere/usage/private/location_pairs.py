@@ -1,4 +1,6 @@
-"""Where a person's other locations lie, given their main one. Every location keeps its share."""
+"""Which locations go together: a home with a person's other places, and the two ends of a move."""
+
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -7,7 +9,7 @@ from scipy.spatial.distance import cdist
 from whenwhere.arrays import Floats, Ints, sums_by
 from whenwhere.usage.private.contributions import listed_points_m
 from whenwhere.usage.private.denoising import rake, shrink
-from whenwhere.usage.private.release import DISTANCE_EDGES_M, Release
+from whenwhere.usage.private.release import DISTANCE_EDGES_M, STEP_EDGES_M, Release
 
 _MOST_ZONES = 1000
 _USUAL_DISTANCE_M = 3000
@@ -15,26 +17,51 @@ _TWO_STEP_WEIGHT = 0.2
 _FITTING_ROUNDS = 8
 
 
-def zones_and_pairs(release: Release, location_shares: Floats) -> tuple[Ints, Floats]:
-    """Each location's zone, and the joint shares of the zones of a main location and another."""
-    sigmas = release.statistics["nearness"].sigmas
-    if size := release.cells.paired_groups:
-        zone = np.minimum(release.cells.groups["location"], size - 1)
-        shares = sums_by(zone, location_shares)
-        # Nearness goes both ways, so the table and its mirror image are two looks at one thing.
-        pairs = shrink((sigmas + sigmas.T) / np.sqrt(2), np.outer(shares, shares), power=0.5)
-        # Two homes with one office are near each other, though nobody has both.
-        two_steps = pairs @ (pairs / pairs.sum(axis=1, keepdims=True))
-        return zone, rake(pairs + _TWO_STEP_WEIGHT * two_steps, shares, shares)
-    points = listed_points_m(release.cells.listings["location"])
-    zone, distance_m = _zones(points, location_shares)
-    return zone, _pairs_at_distances(sums_by(zone, location_shares), distance_m, sigmas)
+class LocationPairs(NamedTuple):
+    """Joint shares of two zones. A zone is a busy location with the quiet ones around it."""
+
+    zone: Ints  # of each location
+    from_home: Floats
+    moves: Floats
+
+    @classmethod
+    def of(cls, release: Release, location_shares: Floats) -> Self:
+        """Goes by distance where positions are public, and otherwise by the pairs alone."""
+        sigmas = release.statistics["nearness"].sigmas
+        if size := release.cells.paired_groups:
+            zone = np.minimum(release.cells.groups["location"], size - 1)
+            shares = sums_by(zone, location_shares)
+            # Nearness goes both ways, so the table and its mirror image are two looks at one thing.
+            pairs = shrink((sigmas + sigmas.T) / np.sqrt(2), np.outer(shares, shares), power=0.5)
+            # Two homes with one office are near each other, though nobody has both.
+            two_steps = pairs @ (pairs / pairs.sum(axis=1, keepdims=True))
+            from_home = rake(pairs + _TWO_STEP_WEIGHT * two_steps, shares, shares)
+            moves = _without_stays(from_home, zone, location_shares)
+        else:
+            points = listed_points_m(release.cells.listings["location"])
+            zone, distance_m = zones_of(points, location_shares, _MOST_ZONES)
+            shares = sums_by(zone, location_shares)
+            guess = np.outer(shares, shares)
+            decay = (1 + distance_m / _USUAL_DISTANCE_M) ** -3
+            guess[:-1, :-1] *= decay / np.average(decay, weights=guess[:-1, :-1])
+            from_home = _at_distances(guess, shares, distance_m, DISTANCE_EDGES_M, sigmas)
+            moves = _at_distances(
+                _without_stays(from_home, zone, location_shares),
+                shares,
+                distance_m,
+                STEP_EDGES_M,
+                release.sigmas("move_lengths", len(STEP_EDGES_M)),
+            )
+        return cls(zone, from_home, _between_areas(moves, zone, location_shares, release))
 
 
-def _zones(points: Floats, shares: Floats) -> tuple[Ints, Floats]:
-    """Locations join the nearest of the busiest. Those with no position make the last zone."""
+def zones_of(points: Floats, shares: Floats, most: int) -> tuple[Ints, Floats]:
+    """Each location's zone, and the metres between zones.
+
+    Locations join the nearest of the busiest. Those with no position make one more zone, the last.
+    """
     placed = np.flatnonzero(np.isfinite(points[:, 0]))
-    busiest = placed[np.argsort(-shares[placed], kind="stable")[:_MOST_ZONES]]
+    busiest = placed[np.argsort(-shares[placed], kind="stable")[:most]]
     centres = np.unique(points[busiest], axis=0)
     tree = KDTree(centres)
     zone = np.full(len(points), len(centres))
@@ -46,16 +73,36 @@ def _zones(points: Floats, shares: Floats) -> tuple[Ints, Floats]:
     return zone, distance_m
 
 
-def _pairs_at_distances(shares: Floats, distance_m: Floats, sigmas: Floats) -> Floats:
-    """Independent pairs, reweighted by distance until they have the released distances."""
-    bucket = np.searchsorted(DISTANCE_EDGES_M[1:], distance_m, side="right")
-    pairs = np.outer(shares, shares)
-    placed = np.s_[:-1, :-1]
-    decay = (1 + distance_m / _USUAL_DISTANCE_M) ** -3
-    wanted = shrink(sigmas, sums_by(bucket, pairs[placed] * decay, len(sigmas)))
+def _without_stays(pairs: Floats, zone: Ints, location_shares: Floats) -> Floats:
+    """Takes out the pairs of a location with itself. `OTHER` is many locations, so it stays in."""
+    alike = sums_by(zone[:-1], location_shares[:-1] ** 2, len(pairs))
+    stays = np.minimum(alike / (sums_by(zone, location_shares) ** 2 + 1e-300), 1 - 1e-6)
+    return pairs - np.diag(pairs.diagonal() * stays)
+
+
+def _at_distances(
+    guess: Floats, shares: Floats, distance_m: Floats, edges_m: Floats, sigmas: Floats
+) -> Floats:
+    """Reweights pairs until they have the released distances, and each zone has its share."""
+    bucket = np.searchsorted(edges_m[1:], distance_m, side="right")
+    pairs, placed = guess.copy(), np.s_[:-1, :-1]
+    wanted = shrink(sigmas, sums_by(bucket, pairs[placed], len(sigmas)))
     for _ in range(_FITTING_ROUNDS):
         found = sums_by(bucket, pairs[placed], len(sigmas))
         factor = wanted / wanted.sum() * found.sum() / (found + 1e-300)
         pairs[placed] *= np.clip(factor, 1e-3, 30)[bucket]
         pairs = rake(pairs, shares, shares)
     return pairs
+
+
+def _between_areas(moves: Floats, zone: Ints, location_shares: Floats, release: Release) -> Floats:
+    """Corrects the guessed moves by those counted, which know the roads, rivers and railways."""
+    areas = np.array(release.cells.areas or np.zeros_like(zone))
+    size, area = int(areas.max()) + 1, np.zeros(len(moves), np.int64)
+    busiest_last = np.argsort(location_shares, kind="stable")
+    area[zone[busiest_last]] = areas[busiest_last]
+    high, low = np.maximum.outer(area, area), np.minimum.outer(area, area)
+    pair, pairs = high * (high + 1) // 2 + low, size * (size + 1) // 2
+    guess = sums_by(pair, moves, pairs) + 1e-300
+    counted = shrink(release.sigmas("moves", pairs), guess)
+    return np.asarray(moves / guess[pair] * counted[pair] / counted.sum())

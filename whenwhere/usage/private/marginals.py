@@ -6,11 +6,22 @@ Where the noise wins, an estimate falls back on a fixed guess at how people use 
 import numpy as np
 
 from whenwhere.arrays import Floats
+from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.private.denoising import shrink
-from whenwhere.usage.private.release import EVENNESS_LEVELS, RANKS, RECORD_EDGES, Release
+from whenwhere.usage.private.release import (
+    DAY_SIZE_EDGES,
+    EVENNESS_CLASSES,
+    EVENNESS_LEVELS,
+    GAP_EDGES_MINUTES,
+    MOBILITY_LEVELS,
+    RANKS,
+    RECORD_EDGES,
+    Release,
+)
 from whenwhere.usage.records import SIDES, Side
 
 _USUAL_RECORDS, _USUAL_EVENNESS = 40, 0.45
+_USUAL_DAY_SIZE, _USUAL_MOBILITY = 6, 0.3
 _SIGNIFICANT_SIGMAS = 3
 
 
@@ -25,6 +36,33 @@ def evenness(release: Release, side: Side) -> Floats:
     sigmas = release.statistics[f"{side}_evenness"].sigmas
     guess = _gaussian((np.arange(EVENNESS_LEVELS) + 0.5) / EVENNESS_LEVELS, _USUAL_EVENNESS, 0.15)
     counts = shrink(sigmas, np.tile(guess, (len(sigmas), 1)))
+    return np.asarray(counts / counts.sum(axis=1, keepdims=True))
+
+
+def day_sizes(release: Release) -> Floats:
+    """Within each class of activity, days by bucket of `DAY_SIZE_EDGES`."""
+    sigmas = release.sigmas("day_sizes", len(release.cells.activity_edges), len(DAY_SIZE_EDGES))
+    is_possible = DAY_SIZE_EDGES <= MINUTES_PER_DAY // release.terms.bin_minutes
+    guess = _gaussian(np.log(DAY_SIZE_EDGES), np.log(_USUAL_DAY_SIZE), 0.8)[is_possible]
+    sigmas, edges = sigmas[:, is_possible], DAY_SIZE_EDGES[: is_possible.sum() + 1]
+    overall = shrink(sigmas.sum(axis=0) / np.sqrt(len(sigmas)), guess)
+    counts = shrink(sigmas, np.tile(overall, (len(sigmas), 1))) / (edges[:-1] + edges[1:] - 1)
+    return np.asarray(counts / counts.sum(axis=1, keepdims=True))
+
+
+def gaps(release: Release) -> Floats:
+    """Records that follow another on one day, by bucket of `GAP_EDGES_MINUTES` and stay or move."""
+    sigmas = release.sigmas("gaps", len(GAP_EDGES_MINUTES), 2)
+    is_possible = np.append(GAP_EDGES_MINUTES[1:] > release.terms.bin_minutes, True)
+    return _shares(shrink(sigmas, np.outer(is_possible, [1 - _USUAL_MOBILITY, _USUAL_MOBILITY])))
+
+
+def mobility(release: Release) -> Floats:
+    """Within each class of evenness, users by level of the share of their steps that are moves."""
+    sigmas = release.sigmas("mobility", EVENNESS_CLASSES, MOBILITY_LEVELS)
+    guess = _gaussian((np.arange(MOBILITY_LEVELS) + 0.5) / MOBILITY_LEVELS, _USUAL_MOBILITY, 0.15)
+    overall = shrink(sigmas.sum(axis=0) / np.sqrt(len(sigmas)), guess)
+    counts = shrink(sigmas, np.tile(overall, (len(sigmas), 1)))
     return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 
 

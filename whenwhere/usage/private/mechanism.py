@@ -25,6 +25,7 @@ from whenwhere.usage.private.contributions import (
     count_sizes,
     listed_points_m,
 )
+from whenwhere.usage.private.location_pairs import zones_of
 from whenwhere.usage.private.release import LENGTH_EDGES, RECORD_EDGES, Listing, Release, Terms
 from whenwhere.usage.records import SIDES
 
@@ -35,6 +36,8 @@ _OWN_GROUP_SIGMAS = 0.3
 # Exact noise costs about 12 microseconds a cell.
 _MOST_LOCATION_GROUPS, _MOST_JOINT_CELLS, _MOST_PAIRED_GROUPS = 4096, 1_000_000, 256
 _SELECTION_CELLS = 2000  # as a guess at how many items the threshold will weigh on
+_LIKELY_MOVES_PER_AREA = 2
+_STEPS_OF_A_WHOLE_VOTE = 4  # fewer say little about how often a user moves
 _PLACEHOLDER_DATES = (dt.date(FIRST_YEAR, 1, 1), dt.date(FIRST_YEAR, 1, 28))
 
 
@@ -96,8 +99,13 @@ def _plan_joints(release: Release, budget: Budget) -> None:
     cells, bound = release.cells, functools.partial(_set_bound, release, budget)
     locations = _group(release, "location", _MOST_LOCATION_GROUPS)
     apps = _group(release, "app", _MOST_JOINT_CELLS // locations)
-    if np.isnan(listed_points_m(cells.listings["location"])).all():
+    points = listed_points_m(cells.listings["location"])
+    if np.isnan(points).all():
         cells.paired_groups = min(locations, _MOST_PAIRED_GROUPS)
+        cells.areas = np.minimum(cells.groups["location"], cells.paired_groups - 1).tolist()
+    else:
+        shares = np.append(marginals.item_sigmas(release, "location"), 0)
+        cells.areas = zones_of(points, shares, _MOST_PAIRED_GROUPS)[0].tolist()
     cells.pattern_of_slot = _equal_parts(marginals.hours(release).sum(axis=(0, 1)), _PATTERNS)
     classes = _equal_parts(marginals.records(release), _ACTIVITY_CLASSES)
     cells.activity_edges = RECORD_EDGES[np.unique(classes, return_index=True)[1]].tolist()
@@ -106,6 +114,10 @@ def _plan_joints(release: Release, budget: Budget) -> None:
     bound("location_times", "pair", locations * _PATTERNS)
     bound("app_times", "pair", apps * _PATTERNS)
     bound("location_apps", "pair", locations * apps)
+    bound("moves", "move", _LIKELY_MOVES_PER_AREA * max(cells.areas))
+    bound("move_lengths", "location", 16)
+    bound("gaps", "location", 8)
+    cells.bounds["mobility"] = _STEPS_OF_A_WHOLE_VOTE
 
 
 def _set_bound(release: Release, budget: Budget, name: str, kind: str, size: int) -> None:

@@ -24,7 +24,12 @@ RECORD_EDGES = np.unique(np.round(1.5 ** np.arange(36))).astype(np.int64)
 LENGTH_EDGES = 2.0 ** np.arange(-2, 18, 0.5)
 DISTANCE_EDGES_M = np.append(0, 200 * 2.0 ** np.arange(16))
 EVENNESS_LEVELS = 20
-RANKS = 3  # a user's main location, the second, and the rest
+RANKS = 3  # a user's home, their second place, and the rest
+DAY_SIZE_EDGES = np.unique(np.round(2 ** np.arange(0, 11, 0.5))).astype(np.int64)  # in records
+STEP_EDGES_M = np.append(0, 100 * 2.0 ** np.arange(0, 13, 0.5))
+GAP_EDGES_MINUTES = np.array([0, 6, 16, 31, 61, 121])  # two records make a step below the last
+MOBILITY_LEVELS = 10  # of the share of a user's steps that are moves
+EVENNESS_CLASSES = 5
 
 
 class Listing(BaseModel):
@@ -107,6 +112,7 @@ class Cells(BaseModel):
     # By side, the group of each listed item and then of `OTHER`. The rare ones share a group.
     groups: dict[str, list[int]] = {}
     paired_groups: int = 0
+    areas: list[int] = []  # of each listed location and then of `OTHER`; moves are counted by them
     pattern_of_slot: list[int] = []
     activity_edges: list[int] = []  # the records at which each class of user starts
     # By statistic, the length in records to which a user's counts are cut. Without one, 1.
@@ -120,6 +126,10 @@ class Release(BaseModel):
     cost: Cost
     cells: Cells = Cells()
     statistics: dict[str, NoisyCounts] = {}
+
+    def sigmas(self, name: str, *shape: int) -> Floats:
+        """A statistic in standard deviations of its noise. One that is missing shows nothing."""
+        return self.statistics[name].sigmas if name in self.statistics else np.zeros(shape)
 
     @property
     def users(self) -> int:
