@@ -2,6 +2,8 @@
 
 Usage: python benchmarks/privacy.py DIR, where `usage_records` and `locations` are built.
 Where DIR has too few users, each pretend user is a random 60% of a real one's records.
+For the lists "selected cells", each location becomes the H3 cell of its position, as in a log of
+coordinates.
 """
 
 import sys
@@ -9,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import polars_h3
 
 from resources.compute import Threads
 from resources.project import Project
@@ -16,6 +19,7 @@ from whenwhere.database import scan
 from whenwhere.tables.usage import LOCATIONS, USAGE_RECORDS
 from whenwhere.usage.audit.comparison import Comparison, real_rows, synthetic_rows
 from whenwhere.usage.audit.fidelity import fidelity_metrics
+from whenwhere.usage.features import cell_centres
 from whenwhere.usage.private.invented_people import InventedPeople
 from whenwhere.usage.private.mechanism import draw_release
 from whenwhere.usage.private.release import Listing, Terms
@@ -23,9 +27,13 @@ from whenwhere.usage.private.release_summary import users_needed
 from whenwhere.usage.records import RECORD, SIDES
 
 CASES = [
-    *((users, 1.0, True) for users in (1000, 5000, 20_000, 100_000)),
-    *((20_000, epsilon, True) for epsilon in (0.25, 4.0)),
-    *((users, 1.0, False) for users in (5000, 20_000, 100_000)),
+    *((users, 1.0, "public") for users in (1000, 5000, 20_000, 100_000)),
+    *((20_000, epsilon, "public") for epsilon in (0.25, 4.0)),
+    *(
+        (users, 1.0, lists)
+        for lists in ("selected cells", "selected ids")
+        for users in (5000, 20_000, 100_000)
+    ),
 ]
 SHOWN = (
     "hour_bc",
@@ -38,6 +46,7 @@ SHOWN = (
     "radius_of_gyration_km_ks",
 )
 COMPARED_USERS = 20_000
+H3_RESOLUTION = 8
 
 
 def resample_users(records: pl.DataFrame, users: int) -> pl.DataFrame:
@@ -53,11 +62,21 @@ def resample_users(records: pl.DataFrame, users: int) -> pl.DataFrame:
     return rows.filter(rng.random(record[-1] + 1)[record] < 0.6)
 
 
-def measure(project: Project, users: int, epsilon: float, is_public: bool) -> list[str]:
+def as_cells(records: pl.DataFrame, locations: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Returns both tables with each location replaced by the H3 cell in which it lies."""
+    cell = polars_h3.latlng_to_cell("latitude", "longitude", H3_RESOLUTION, pl.String)
+    cells = locations.select(cell.alias("location_id"))
+    renamed = pl.col("location_id").replace_strict(locations["location_id"], cells["location_id"])
+    return records.with_columns(renamed), cells.unique().with_columns(cell_centres())
+
+
+def measure(project: Project, users: int, epsilon: float, lists: str) -> list[str]:
     """Draws one release, and returns the cells of its row in the printed table."""
     records, locations = (
         scan(project.warehouse.paths(table)).collect() for table in (USAGE_RECORDS, LOCATIONS)
     )
+    if lists == "selected cells":
+        records, locations = as_cells(records, locations)
     public = {
         "location": Listing.of(locations.select("location_id", "latitude", "longitude")),
         "app": Listing.of(records.select("app_id").unique()),
@@ -68,11 +87,20 @@ def measure(project: Project, users: int, epsilon: float, is_public: bool) -> li
         delta=1e-9,
         bin_minutes=clock[0],
         timezone=clock[1],
-        public=public if is_public else {},
+        public=public if lists == "public" else {},
+        locations_are_cells=lists == "selected cells",
+        h3_resolution=H3_RESOLUTION,
     )
     real = resample_users(records, users)
     release = draw_release([real], terms, Threads())
     traces = InventedPeople(release, 0).traces(np.arange(min(release.people, COMPARED_USERS)))
+    if terms.selects_districts:  # they hold cells that the log does not
+        locations = (
+            release.cells.listings["location"]
+            .table("location_id")
+            .vstack(locations)
+            .unique("location_id")
+        )
     comparison = Comparison(
         real_rows(real.filter(pl.col("copy") < COMPARED_USERS), locations),
         synthetic_rows(traces, traces["user_id"], locations, *clock),
@@ -80,7 +108,7 @@ def measure(project: Project, users: int, epsilon: float, is_public: bool) -> li
     values = {metric.metric: metric.value for metric in fidelity_metrics(comparison)}
     uses = {side: real.group_by(f"{side}_id").agg(pl.sum("count"))["count"] for side in SIDES}
     return [
-        "public" if is_public else "selected",
+        lists,
         f"{users:,}",
         f"{epsilon:g}",
         *("" if values[name] is None else f"{values[name]:.2f}" for name in SHOWN),

@@ -81,6 +81,7 @@ def terms_for(
 ) -> Terms:
     """Gathers what today's settings and public side tables would fix for a new release."""
     tables = {side: step.side_table(f"usage.{side}s") for side in _PUBLIC_COLUMNS}
+    h3_resolution = step.files("usage").h3_resolution
     return Terms(
         epsilon=privacy.epsilon,
         delta=privacy.delta,
@@ -88,7 +89,8 @@ def terms_for(
         bin_minutes=bin_minutes,
         first_date=first_date,
         last_date=last_date,
-        locations_are_cells=step.files("usage").h3_resolution is not None,
+        locations_are_cells=h3_resolution is not None,
+        h3_resolution=h3_resolution or 0,
         public={
             side: Listing.of(table.select(f"{side}_id", *_PUBLIC_COLUMNS[side]))
             for side, table in tables.items()

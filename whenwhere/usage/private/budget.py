@@ -28,7 +28,7 @@ MOST_ITEMS_PER_USER = 64
 
 _BUDGET_WEIGHTS = {
     "users": 2.5,
-    "records": 3,
+    "records": 3.4,
     "lengths": 2.5,
     "months": 1.5,
     "days": 1,
@@ -48,8 +48,13 @@ _BUDGET_WEIGHTS = {
     "move_lengths": 1,
     "moves": 8,
 }
-# An item must clear about seven times the noise to be selected, so selection gets more.
-_SELECTION_FACTOR = 3
+# An item must clear about seven times the noise to be selected, and is then easy to count.
+_SELECTION_WEIGHTS = {
+    "location": {"location_votes": 36, "locations": 5},
+    "app": {"app_votes": 10, "apps": 2},
+}
+_COARSE_TO_FINE_WEIGHTS = {"location_votes": 8, "districts": 8, "locations": 25}
+_APP_JOINTS, _THEIR_HEIRS = ("location_apps", "app_times"), ("locations", "moves")
 _SELECTION_DELTA_SHARE = 0.25  # for each side
 _HIGHEST_SELECTION_DELTA = 1e-9  # so that a lax δ still never shows one user's own item
 _LOWEST_SELECTION_DELTA = 1e-14  # OpenDP cannot account for less
@@ -59,9 +64,11 @@ _SELECTION_SENSITIVITY = (MOST_ITEMS_PER_USER, UNIT, UNIT)  # L0, L2, L∞
 
 def budget_shares(terms: Terms) -> dict[str, float]:
     """Splits ρ among the statistics. A side that is not public gets more, for its selection."""
-    parts = _BUDGET_WEIGHTS | {
-        name: _BUDGET_WEIGHTS[name] * _SELECTION_FACTOR for name in _selected(terms)
-    }
+    parts = dict(_BUDGET_WEIGHTS)
+    for side in _selected(terms):
+        parts |= _SELECTION_WEIGHTS[side]
+    if terms.selects_districts:
+        parts |= _COARSE_TO_FINE_WEIGHTS
     return {name: part / sum(parts.values()) for name, part in parts.items()}
 
 
@@ -93,6 +100,19 @@ class Budget:
     def threshold_users(self, name: str) -> float:
         """Returns the noisy count, in users' whole weights, that an item needs to be selected."""
         return self._threshold(name) / UNIT
+
+    def forgo_apps(self) -> None:
+        """Gives the shares for where and when apps are used to locations and moves, in halves.
+
+        None of those may have been spent yet.
+        """
+        freed = sum(self._scales.pop(name) ** -2 for name in _APP_JOINTS)
+        for name in _THEIR_HEIRS:
+            self._scales[name] = (self._scales[name] ** -2 + freed / len(_THEIR_HEIRS)) ** -0.5
+
+    def covers(self, name: str) -> bool:
+        """Tells whether a statistic has a share."""
+        return name in self._scales
 
     def add_noise(self, name: str, counts: Ints) -> NoisyCounts:
         """Spends the statistic's share on discrete Gaussian noise. A second call for it raises."""
@@ -142,7 +162,7 @@ def _epsilon_of(rho: float, delta: float) -> float:
 
 
 def _selected(terms: Terms) -> list[str]:
-    return [f"{side}s" for side in ("location", "app") if side not in terms.public]
+    return [side for side in ("location", "app") if side not in terms.public]
 
 
 def _selection_delta(terms: Terms) -> float:

@@ -1,7 +1,7 @@
 """Counts a shard's users so that none of them can move a statistic by more than one `UNIT`.
 
 Every statistic is a sum over users of a vector that depends on that user's records alone, and that
-`_bounded` has cut to length. There are three rounds, since later cells depend on earlier answers.
+`_bounded` has cut to length. There are several rounds, since later cells depend on earlier answers.
 """
 
 from collections import Counter
@@ -22,6 +22,7 @@ from whenwhere.ordering import require_sorted
 from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.aum.model import positions_in
 from whenwhere.usage.private.budget import MOST_ITEMS_PER_USER
+from whenwhere.usage.private.districts import parents, resolution_of
 from whenwhere.usage.private.release import (
     DAY_SIZE_EDGES,
     DISTANCE_EDGES_M,
@@ -67,11 +68,12 @@ def count_shard(
     records = scan([shard]) if isinstance(shard, Path) else shard.lazy()
     is_kept = ~pl.col("user_id").is_in(pl.Series(kept_out, dtype=pl.String).implode())
     rows = records.filter(in_window(terms), is_kept).select(_COLUMNS).collect()
+    rows = rows.with_columns(pl.col("app_id").fill_null(OTHER))
     return counter(WeightedRows(rows, terms, cells))
 
 
 def count_sizes(shard: "WeightedRows") -> Counts:
-    """How many users there are, how active, and in which months."""
+    """How many users there are, how active, in which months, and their votes for what to select."""
     location, app = (shard.own_items(side)[1] for side in SIDES)
     pair = location * (app.max(initial=0) + 1) + app
     lengths = [_lengths(shard.per_user(items)) for items in (location, app, pair)]
@@ -79,7 +81,10 @@ def count_sizes(shard: "WeightedRows") -> Counts:
     lengths.append(_lengths(track.per_user(*_moves(track, track.own_items("location")[1]))))
     date = pl.col("local_date").dt
     month = shard.column((date.year() - FIRST_YEAR) * 12 + date.month() - 1)
-    return {
+    ids = {side: shard.rows[f"{side}_id"] for side in SIDES if side not in shard.terms.public}
+    if shard.terms.selects_districts:
+        ids["location"] = _coarser(shard, "regions")
+    return {f"{side}_votes": _votes(shard, ids[side]) for side in ids} | {
         "users": shard.histogram(np.zeros(shard.users, np.int64), size=1),
         "records": shard.histogram(_bucket(shard.records, RECORD_EDGES), size=len(RECORD_EDGES)),
         "lengths": shard.histogram(
@@ -88,6 +93,13 @@ def count_sizes(shard: "WeightedRows") -> Counts:
         ).reshape(len(lengths), -1),
         "months": shard.table("months", (np.clip(month, 0, MONTHS - 1), MONTHS)),
     }
+
+
+def count_districts(shard: "WeightedRows") -> Counts:
+    """Records by district of the selected regions."""
+    districts = pl.Series(shard.cells.districts, dtype=pl.String)
+    district = positions_in(districts, _coarser(shard, "districts"))
+    return {"districts": shard.table("districts", (district, len(districts)), where=district >= 0)}
 
 
 def count_margins(shard: "WeightedRows") -> Counts:
@@ -102,11 +114,9 @@ def count_margins(shard: "WeightedRows") -> Counts:
         "hours": shard.table("hours", (rank, RANKS), (is_weekend, 2), (shard.slot, slots)),
     }
     for side in SIDES:
-        if listing := shard.terms.public.get(side):
-            item, size = shard.listed_items(side, listing), len(listing.ids)
-            counts[f"{side}s"] = shard.table(f"{side}s", (item, size), where=item < size)
-        else:
-            counts[f"{side}s"] = _selection_counts(shard, side)
+        listing = shard.cells.listings[side]
+        item, size = shard.listed_items(side, listing), len(listing.ids)
+        counts[f"{side}s"] = shard.table(f"{side}s", (item, size), where=item < size)
     return counts
 
 
@@ -151,7 +161,7 @@ def _count_days(track: "WeightedRows", activity: Ints) -> Counts:
     length = _bucket(length_m, STEP_EDGES_M), len(STEP_EDGES_M)
     areas = max(cells.areas) + 1
     area = np.array(cells.areas)[location]
-    pair = _unordered_pair(area, np.roll(area, 1)), areas * (areas + 1) // 2
+    pair = pair_number(area, np.roll(area, 1)), areas * (areas - 1) // 2
 
     steps, moves = (
         np.bincount(track.user, flags, track.users) for flags in (track.is_step, is_move)
@@ -170,20 +180,20 @@ def _count_days(track: "WeightedRows", activity: Ints) -> Counts:
             where=track.is_step,
         ),
         "move_lengths": track.table("move_lengths", length, where=is_move & np.isfinite(length_m)),
-        "moves": track.table("moves", pair, where=is_move),
+        "moves": track.table("moves", pair, where=track.changes(area) & track.is_step),
     }
 
 
 def _moves(track: "WeightedRows", location: Ints) -> tuple[Ints, Flags]:
     """Numbers each row's pair of locations, and tells whether the row ends a move."""
-    pair = np.unique(_unordered_pair(location, np.roll(location, 1)), return_inverse=True)[1]
+    pair = np.unique(pair_number(location, np.roll(location, 1)), return_inverse=True)[1]
     return pair, track.changes(location) & track.is_step
 
 
-def _unordered_pair(one: Ints, another: Ints) -> Ints:
-    """Numbers pairs in the order of `np.tril_indices`."""
+def pair_number(one: Ints, another: Ints) -> Ints:
+    """Numbers the pairs of two different numbers from 0, whichever of them comes first."""
     high = np.maximum(one, another).astype(np.int64)
-    return np.asarray(high * (high + 1) // 2 + np.minimum(one, another))
+    return np.asarray(high * (high - 1) // 2 + np.minimum(one, another))
 
 
 class WeightedRows:
@@ -288,11 +298,17 @@ def _bounded(weights: csr_array, bound: float) -> csr_array:
     return csr_array((whole, weights.indices, weights.indptr), weights.shape)
 
 
-def _selection_counts(shard: WeightedRows, side: Side) -> Counter[str]:
-    ids, item = shard.own_items(side)
-    weights = shard.per_user(item)
-    weights.data[_ranks(weights) >= MOST_ITEMS_PER_USER] = 0
-    counts = _column_sums(_bounded(weights, shard.cells.bounds[f"{side}s"]), len(ids))
+def _coarser(shard: WeightedRows, level: str) -> pl.Series:
+    resolution = resolution_of(level, shard.terms.h3_resolution)
+    return parents(shard.rows["location_id"], resolution).fill_null(OTHER)
+
+
+def _votes(shard: WeightedRows, row_ids: pl.Series) -> Counter[str]:
+    """A vote grows as the root of the use, so that a user's top few do not take all of it."""
+    ids = row_ids.unique().sort()
+    weights = shard.per_user(positions_in(ids, row_ids))
+    weights.data = np.sqrt(weights.data) * (_ranks(weights) < MOST_ITEMS_PER_USER)
+    counts = _column_sums(_bounded(weights, 1.0), len(ids))
     return Counter(
         {text: int(n) for text, n in zip(ids, counts, strict=True) if n and text != OTHER}
     )

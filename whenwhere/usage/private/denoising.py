@@ -26,8 +26,9 @@ def shrink(sigmas: Floats, expected: Floats, power: float = 1.0) -> Floats:
     That is fitted to the table, so that one in which the guess holds is pulled onto it. The result
     is the posterior's power mean.
     """
-    guess = np.maximum(expected / expected.sum() * max(sigmas.sum(), 1), 1e-6)
-    steps, level = np.unique(np.round(np.log2(guess) * _STEPS_PER_OCTAVE), return_inverse=True)
+    guess = expected / expected.sum() * max(sigmas.sum(), 1) + 1e-12
+    octaves = np.log2(np.maximum(guess, 1e-6))
+    steps, level = np.unique(np.round(octaves * _STEPS_PER_OCTAVE), return_inverse=True)
     means = 2 ** (steps / _STEPS_PER_OCTAVE)[:, None]
     seen = np.searchsorted(_NOISY_VALUES[1:] - 0.05, sigmas)
     cells = np.zeros((len(means), len(_NOISY_VALUES)))

@@ -125,6 +125,7 @@ def _location_model(
     at_ranks = in_patterns @ _conditional(rank_times)[: RANKS - 1].T
     tilt = np.hstack([in_patterns, at_ranks])[release.cells.groups["location"]] + 1e-12
     zone, from_home, moves = LocationPairs.of(release, shares)
+    shortness = (_conditional(moves) + 1e-12) / (_conditional(from_home) + 1e-12)
     gaps = marginals.gaps(release)[:-1]
     return LocationModel(
         zone,
@@ -133,7 +134,7 @@ def _location_model(
         cumulative(from_home),
         cumulative(moves),
         _conditional(moves) / (moves.sum(axis=0) + 1e-300),
-        _conditional(moves) / (_conditional(from_home) + 1e-300),
+        shortness / np.exp(np.average(np.log(shortness), weights=moves + 1e-300)),
         tilt,
         tilt.max(axis=0),
         np.log(gaps[:, 1] / gaps[:, 0] * gaps[:, 0].sum() / gaps[:, 1].sum()),
@@ -144,18 +145,17 @@ def _app_model(release: Release, location_times: Floats) -> AppModel:
     """Proportional fitting, so that apps meet their tables by location and by pattern at once."""
     apps, group = marginals.items(release, "app"), np.array(release.cells.groups["app"])
     shares = sums_by(group, apps)
-    uses = joint_shares(
-        release.statistics["location_apps"].sigmas, location_times.sum(axis=1), shares
-    )
+    places, patterns = location_times.sum(axis=1), location_times.sum(axis=0)
+    uses = joint_shares(release.sigmas("location_apps", len(places), len(shares)), places, shares)
     app_times = joint_shares(
-        release.statistics["app_times"].sigmas, shares, location_times.sum(axis=0)
+        release.sigmas("app_times", len(shares), len(patterns)), shares, patterns
     )
     local, tilt = uses, np.ones_like(app_times)
     for _ in range(_FITTING_ROUNDS):
         tilt = app_times / (local.T @ (location_times / (local @ tilt + 1e-300)) + 1e-300)
         tilt = _conditional(tilt) + 1e-12
         local = _conditional(uses / (location_times / (local @ tilt + 1e-300) @ tilt.T + 1e-300))
-    favourite = location_times.sum(axis=1) @ local
+    favourite = places @ local
     return AppModel(
         np.array(release.cells.groups["location"]),
         cumulative(favourite),

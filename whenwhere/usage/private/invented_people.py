@@ -24,6 +24,7 @@ from whenwhere.usage.private.itineraries import (
     draw_days,
     draw_locations,
     draw_regular_places,
+    fit_bursts,
     rank_shares,
 )
 from whenwhere.usage.private.release import EVENNESS_CLASSES, OTHER, RECORD_EDGES, Release
@@ -66,6 +67,7 @@ class InventedPeople:
     def __init__(self, release: Release, seed: int) -> None:
         self.release, self.model = release, GenerativeModel.of(release)
         self._levels = {side: cumulative(marginals.evenness(release, side)) for side in SIDES}
+        self._burst_bins = fit_bursts(release, self.model.days)
         self._mobility = cumulative(marginals.mobility(release))
         days = np.count_nonzero(marginals.days(release))
         self._most_records = days * MINUTES_PER_DAY // release.terms.bin_minutes
@@ -99,7 +101,7 @@ class InventedPeople:
         )
         stream = stream_of(self._seed, "people")
         day, bin_, location, app = _invent(
-            self.model, numbers, run_offsets(records), traits, stream
+            self.model, numbers, run_offsets(records), traits, self._burst_bins, stream
         )
         # One for each person, so that two records are never closer in time than their bins.
         within_bin = np.repeat(draw("second"), records)
@@ -131,7 +133,12 @@ def _level(levels: Floats, which: Floats, within: Floats) -> Floats:
 
 @numba.njit(cache=True, nogil=True)
 def _invent(
-    model: GenerativeModel, numbers: Ints, start: Ints, traits: Traits, stream: np.uint64
+    model: GenerativeModel,
+    numbers: Ints,
+    start: Ints,
+    traits: Traits,
+    burst_bins: float,
+    stream: np.uint64,
 ) -> tuple[Ints, Ints, Ints, Ints]:
     """Each row's day, bin, location and app.
 
@@ -146,7 +153,9 @@ def _invent(
         regular = draw_regular_places(model, key)
         # This is about the spread at which Lomax variates have that entropy.
         likely = rank_shares(np.expm1(traits.location_entropy[person]) / 2 + 0.01)
-        draw_days(model.days, key, traits.activity[person], regular.times, likely, day, bin_)
+        draw_days(
+            model.days, key, traits.activity[person], burst_bins, regular.times, likely, day, bin_
+        )
         for side in range(2):
             wanted = (traits.location_entropy[person], traits.app_entropy[person])[side]
             low, high = -5.0, np.log(20.0 * len(day))

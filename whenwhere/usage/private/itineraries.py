@@ -14,16 +14,28 @@ from whenwhere.arrays import Floats, Ints
 from whenwhere.kernels import allocation_free
 from whenwhere.randomness import keyed_uniform
 from whenwhere.settings import MINUTES_PER_DAY
-from whenwhere.usage.private import sampling
-from whenwhere.usage.private.generative_model import DayModel, GenerativeModel, LocationModel
-from whenwhere.usage.private.release import DAY_SIZE_EDGES, GAP_EDGES_MINUTES, RANKS
+from whenwhere.usage.private import marginals, sampling
+from whenwhere.usage.private.generative_model import (
+    DayModel,
+    GenerativeModel,
+    LocationModel,
+    cumulative,
+)
+from whenwhere.usage.private.release import (
+    DAY_SIZE_EDGES,
+    GAP_EDGES_MINUTES,
+    RANKS,
+    RECORD_EDGES,
+    Release,
+)
 from whenwhere.usage.private.sampling import CANDIDATES, draw_item, lomax, pick
 
 _PLAN_MINUTES = 360  # how long a person keeps to a plan, on average, unless the clock ends it
 _HABIT_SHARE = 0.7  # of plans, in which the choice between the second place and others is the usual
-_RESTLESS_LOG_ODDS = 1.5  # of a move: added when a person wants to be elsewhere, and else taken off
-_CATCH_UP_LOG_ODDS = 0.3  # added for each move that a person is short of their own share
+_RESTLESS_LOG_ODDS = 1.0  # of a move: added when a person wants to be elsewhere, and else taken off
+_CATCH_UP_LOG_ODDS = 0.5  # added for each move that a person is short of their own share
 _NOWHERE = -1
+_TRIAL_PEOPLE, _TRIAL_DAYS, _TRIAL_ROUNDS = 200, 4, 6
 
 
 class RegularPlaces(NamedTuple):
@@ -60,11 +72,33 @@ def rank_shares(spread: float) -> tuple[float, float, float]:
     return 1 - past_home, past_home - past_second, past_second
 
 
+def fit_bursts(release: Release, model: DayModel) -> float:
+    """Finds by trials the `burst_bins` at which a day's records have the released gaps."""
+    gaps, edges = marginals.gaps(release).sum(axis=1), release.cells.activity_edges
+    wanted, users = gaps @ np.arange(len(gaps)), cumulative(marginals.records(release))
+    records = RECORD_EDGES[np.searchsorted(users, (np.arange(_TRIAL_PEOPLE) + 0.5) / _TRIAL_PEOPLE)]
+    most = min(_TRIAL_DAYS, np.count_nonzero(model.date_share)) * len(model.pattern)
+    low, high = 0.0, np.log(len(model.pattern) / 4 + 1)
+    for _ in range(_TRIAL_ROUNDS):
+        middle, found = (low + high) / 2, np.full(len(gaps), 1e-9)
+        for person, count in enumerate(records):
+            day, bin_ = np.empty((2, min(count, most)), np.int64)
+            key, activity = np.uint64(person), int(np.searchsorted(edges[1:], count, side="right"))
+            draw_days(model, key, activity, np.exp(middle), model.bins, (1.0, 1.0, 1.0), day, bin_)
+            minutes = np.diff(bin_)[np.diff(day) == 0] * release.terms.bin_minutes
+            bucket = np.searchsorted(GAP_EDGES_MINUTES[1:], minutes, side="right")
+            found += np.bincount(bucket, minlength=len(gaps)) * count / len(day)
+        is_loose = np.average(np.arange(len(gaps)), weights=found) > wanted
+        low, high = (middle, high) if is_loose else (low, middle)
+    return float(np.exp(low))
+
+
 @numba.njit(cache=True, nogil=True)
 def draw_days(
     model: DayModel,
     key: np.uint64,
     activity: int,
+    burst_bins: float,
     times: Floats,
     ranks: tuple[float, float, float],
     day: Ints,
@@ -73,7 +107,7 @@ def draw_days(
     """Fills in the day and the bin of each record, in the order of time. No bin is used twice."""
     records, bins = len(day), times.shape[2]
     sizes = _draw_day_sizes(model, key, activity, records)
-    dates = _draw_distinct(model.date_share, len(sizes), key, sampling.DATE, 0)
+    dates = _draw_distinct(model.date_share, len(sizes), key, sampling.DATE, 0, 1.0)
     shares, left = np.empty(bins), 0.0
     for number in range(len(dates)):
         # Someone who is seen on most dates can show the quiet ones only by fewer records.
@@ -89,7 +123,7 @@ def draw_days(
             shares[each] = 0
             for rank in range(RANKS):
                 shares[each] += ranks[rank] * times[rank, model.day_type[date], each]
-        for each in _draw_distinct(shares, size, key, sampling.BIN, date * bins):
+        for each in _draw_distinct(shares, size, key, sampling.BIN, date * bins, burst_bins):
             day[row], bin_[row] = date, each
             row += 1
 
@@ -109,13 +143,18 @@ def _draw_day_sizes(model: DayModel, key: np.uint64, activity: int, records: int
 
 
 @numba.njit(cache=True, nogil=True)
-def _draw_distinct(shares: Floats, size: int, key: np.uint64, purpose: int, first: int) -> Ints:
-    """Draws that many cells in ascending order, each with a chance close to `size` × its share."""
-    arrivals, scale = np.empty(len(shares)), size / shares.sum()
+def _draw_distinct(
+    shares: Floats, size: int, key: np.uint64, purpose: int, first: int, run: float
+) -> Ints:
+    """Draws that many cells in ascending order, each with a chance close to `size` × its share.
+
+    Neighbouring cells share their luck, in runs of mean length `run`.
+    """
+    arrivals, scale, wait = np.empty(len(shares)), size / shares.sum(), 0.0
     for cell in range(len(shares)):
-        rate = -np.log1p(-min(shares[cell] * scale, 0.99))
-        wait = -np.log(keyed_uniform(key, purpose, first + cell))
-        arrivals[cell] = wait / (rate + 1e-300)
+        if not cell or size == 1 or keyed_uniform(key, sampling.BURST, first + cell) * run < 1:
+            wait = -np.log(keyed_uniform(key, purpose, first + cell))
+        arrivals[cell] = wait / (1e-300 - np.log1p(-min(shares[cell] * scale, 0.99)))
     last = arrivals.min() if size == 1 else np.sort(arrivals)[size - 1]
     return np.flatnonzero(arrivals <= last)[:size]
 

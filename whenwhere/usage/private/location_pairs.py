@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from whenwhere.arrays import Floats, Ints, sums_by
-from whenwhere.usage.private.contributions import listed_points_m
+from whenwhere.usage.private.contributions import listed_points_m, pair_number
 from whenwhere.usage.private.denoising import rake, shrink
 from whenwhere.usage.private.release import DISTANCE_EDGES_M, STEP_EDGES_M, Release
 
@@ -39,7 +39,7 @@ class LocationPairs(NamedTuple):
             moves = _without_stays(from_home, zone, location_shares)
         else:
             points = listed_points_m(release.cells.listings["location"])
-            zone, distance_m = zones_of(points, location_shares, _MOST_ZONES)
+            zone, distance_m = _zones(points, location_shares)
             shares = sums_by(zone, location_shares)
             guess = np.outer(shares, shares)
             decay = (1 + distance_m / _USUAL_DISTANCE_M) ** -3
@@ -55,13 +55,32 @@ class LocationPairs(NamedTuple):
         return cls(zone, from_home, _between_areas(moves, zone, location_shares, release))
 
 
-def zones_of(points: Floats, shares: Floats, most: int) -> tuple[Ints, Floats]:
+def areas_of(points: Floats, shares: Floats, most: int) -> Ints:
+    """Clusters locations into areas that are smaller where use is denser, by weighted k-means.
+
+    Those with no position make one more area, the last.
+    """
+    placed = np.flatnonzero(np.isfinite(points[:, 0]))
+    placed = placed[np.argsort(-shares[placed], kind="stable")]
+    weights, positions = np.sqrt(shares[placed]), points[placed]
+    seeds = np.searchsorted(np.cumsum(weights), np.arange(most) / most * weights.sum())
+    centres = positions[np.unique(seeds) if len(placed) > most else slice(None)]
+    for _ in range(_FITTING_ROUNDS):
+        nearest = np.unique(KDTree(centres).query(positions)[1], return_inverse=True)[1]
+        sums = np.array([sums_by(nearest, weights * axis) for axis in positions.T])
+        centres = (sums / sums_by(nearest, weights)).T
+    area = np.full(len(points), len(centres))
+    area[placed] = nearest
+    return area
+
+
+def _zones(points: Floats, shares: Floats) -> tuple[Ints, Floats]:
     """Each location's zone, and the metres between zones.
 
     Locations join the nearest of the busiest. Those with no position make one more zone, the last.
     """
     placed = np.flatnonzero(np.isfinite(points[:, 0]))
-    busiest = placed[np.argsort(-shares[placed], kind="stable")[:most]]
+    busiest = placed[np.argsort(-shares[placed], kind="stable")[:_MOST_ZONES]]
     centres = np.unique(points[busiest], axis=0)
     tree = KDTree(centres)
     zone = np.full(len(points), len(centres))
@@ -101,8 +120,12 @@ def _between_areas(moves: Floats, zone: Ints, location_shares: Floats, release: 
     size, area = int(areas.max()) + 1, np.zeros(len(moves), np.int64)
     busiest_last = np.argsort(location_shares, kind="stable")
     area[zone[busiest_last]] = areas[busiest_last]
-    high, low = np.maximum.outer(area, area), np.minimum.outer(area, area)
-    pair, pairs = high * (high + 1) // 2 + low, size * (size + 1) // 2
-    guess = sums_by(pair, moves, pairs) + 1e-300
-    counted = shrink(release.sigmas("moves", pairs), guess)
-    return np.asarray(moves / guess[pair] * counted[pair] / counted.sum())
+    pair, pairs = pair_number(area[:, None], area), size * (size - 1) // 2
+    is_between = area[:, None] != area
+    if not pairs or not is_between.any():
+        return moves
+    guess = sums_by(pair[is_between], moves[is_between], pairs) + 1e-300
+    counted = shrink(release.sigmas("moves", pairs), guess, power=0.5)
+    corrected = moves.copy()
+    corrected[is_between] *= (counted / counted.sum() * guess.sum() / guess)[pair[is_between]]
+    return corrected

@@ -4,9 +4,11 @@ Where the noise wins, an estimate falls back on a fixed guess at how people use 
 """
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from whenwhere.arrays import Floats
 from whenwhere.settings import MINUTES_PER_DAY
+from whenwhere.usage.private.contributions import listed_points_m
 from whenwhere.usage.private.denoising import shrink
 from whenwhere.usage.private.release import (
     DAY_SIZE_EDGES,
@@ -16,6 +18,7 @@ from whenwhere.usage.private.release import (
     MOBILITY_LEVELS,
     RANKS,
     RECORD_EDGES,
+    Listing,
     Release,
 )
 from whenwhere.usage.records import SIDES, Side
@@ -23,6 +26,7 @@ from whenwhere.usage.records import SIDES, Side
 _USUAL_RECORDS, _USUAL_EVENNESS = 40, 0.45
 _USUAL_DAY_SIZE, _USUAL_MOBILITY = 6, 0.3
 _SIGNIFICANT_SIGMAS = 3
+_NEIGHBOURS, _BUSY_SIGMAS = 24, 30
 
 
 def records(release: Release) -> Floats:
@@ -94,7 +98,27 @@ def days(release: Release) -> Floats:
 def item_sigmas(release: Release, side: str) -> Floats:
     """The count of each listed location or app."""
     sigmas = release.statistics[f"{side}s"].sigmas
-    return shrink(sigmas, np.ones(len(sigmas))) if len(sigmas) else sigmas
+    if not len(sigmas):
+        return sigmas
+    alone = shrink(sigmas, np.ones(len(sigmas)))
+    return _among_neighbours(sigmas, alone, release.cells.listings[side])
+
+
+def _among_neighbours(sigmas: Floats, alone: Floats, listing: Listing) -> Floats:
+    """A location that is too thinly used to show is taken to be like those around it."""
+    points = listed_points_m(listing)[:-1]
+    placed = np.flatnonzero(np.isfinite(points[:, 0]))
+    if len(placed) <= _NEIGHBOURS:
+        return alone
+    near = placed[KDTree(points[placed]).query(points[placed], _NEIGHBOURS + 1)[1]]
+    weights = (near != placed[:, None]) / (np.arange(_NEIGHBOURS + 1) + 2)
+    # A sum of noisy counts, unlike one of estimates, is near zero where nobody goes.
+    around = (np.minimum(sigmas[near], _BUSY_SIGMAS) * weights).sum(axis=1)
+    noise = np.linalg.norm(weights, axis=1)
+    guess = alone.copy()
+    guess[placed] = shrink(around / noise, np.ones(len(placed)), power=0.5) * noise
+    guess[placed] *= alone[placed].sum() / guess[placed].sum()
+    return shrink(sigmas, guess)
 
 
 def items(release: Release, side: Side) -> Floats:

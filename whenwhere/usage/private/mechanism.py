@@ -1,4 +1,4 @@
-"""Draws a release in three rounds. Between rounds it sees only noisy statistics."""
+"""Draws a release in rounds. Between rounds it sees only noisy statistics."""
 
 import datetime as dt
 import functools
@@ -12,20 +12,21 @@ import polars as pl
 from whenwhere.arrays import Floats, Ints
 from whenwhere.inputs.limits import FIRST_YEAR
 from whenwhere.shards import Compute
-from whenwhere.usage.features import cell_centres
 from whenwhere.usage.private import marginals
 from whenwhere.usage.private.budget import Budget
 from whenwhere.usage.private.contributions import (
     LENGTH_KINDS,
     Counts,
     Round,
+    count_districts,
     count_joints,
     count_margins,
     count_shard,
     count_sizes,
     listed_points_m,
 )
-from whenwhere.usage.private.location_pairs import zones_of
+from whenwhere.usage.private.districts import children, resolution_of
+from whenwhere.usage.private.location_pairs import areas_of
 from whenwhere.usage.private.release import LENGTH_EDGES, RECORD_EDGES, Listing, Release, Terms
 from whenwhere.usage.records import SIDES
 
@@ -35,8 +36,8 @@ _SURE_SIGMAS = 5.5  # noise alone takes some run of months that high about once 
 _OWN_GROUP_SIGMAS = 0.3
 # Exact noise costs about 12 microseconds a cell.
 _MOST_LOCATION_GROUPS, _MOST_JOINT_CELLS, _MOST_PAIRED_GROUPS = 4096, 1_000_000, 256
-_SELECTION_CELLS = 2000  # as a guess at how many items the threshold will weigh on
-_LIKELY_MOVES_PER_AREA = 2
+_USED_DISTRICT_SIGMAS, _MOST_DISTRICTS = 2, 5000
+_LIKELY_MOVES_PER_AREA = 8
 _STEPS_OF_A_WHOLE_VOTE = 4  # fewer say little about how often a user moves
 _PLACEHOLDER_DATES = (dt.date(FIRST_YEAR, 1, 1), dt.date(FIRST_YEAR, 1, 28))
 
@@ -51,16 +52,30 @@ def draw_release(
     budget = Budget(terms)
     release = Release(terms=terms, cost=budget.cost)
 
-    def measure(counter: Round) -> None:
-        work = functools.partial(count_shard, counter, terms, release.cells, list(kept_out))
+    cells, kept_out = release.cells, list(kept_out)
+
+    def measure(counter: Round) -> dict[str, list[str]]:
+        """Adds a round's noisy statistics to the release, and returns the ids that it selected."""
+        work = functools.partial(count_shard, counter, terms, cells, kept_out)
+        selected = {}
         for name, counts in add_up(compute.map(work, shards)).items():
             if isinstance(counts, Counter):
-                ids, release.statistics[name] = budget.select(name, counts)
-                release.cells.listings[name.removesuffix("s")] = _selected(name, ids, terms)
-            else:
+                selected[name], release.statistics[name] = budget.select(name, counts)
+            elif budget.covers(name):
                 release.statistics[name] = budget.add_noise(name, counts)
+        return selected
 
-    measure(count_sizes)
+    selected = measure(count_sizes)
+    if terms.selects_districts:
+        resolution = resolution_of("districts", terms.h3_resolution)
+        cells.districts = children(selected["location_votes"], resolution).ids
+        measure(count_districts)
+        cells.listings["location"] = children(_used_districts(release), terms.h3_resolution)
+    for side in SIDES:
+        listing = terms.public.get(side) or Listing(ids=selected[f"{side}_votes"])
+        cells.listings.setdefault(side, listing)
+    if len(cells.listings["app"].ids) <= 1:
+        budget.forgo_apps()
     _plan_margins(release, budget)
     measure(count_margins)
     _plan_joints(release, budget)
@@ -77,22 +92,19 @@ def add_up(shards: Iterable[Counts]) -> Counts:
     return total
 
 
-def _selected(name: str, ids: list[str], terms: Terms) -> Listing:
-    if name == "locations" and terms.locations_are_cells:
-        cells = pl.DataFrame({"location_id": ids}, {"location_id": pl.String})
-        return Listing.of(cells.with_columns(cell_centres()))
-    return Listing(ids=ids)
+def _used_districts(release: Release) -> list[str]:
+    sigmas = release.statistics["districts"].sigmas
+    busiest = np.argsort(-sigmas, kind="stable")[:_MOST_DISTRICTS]
+    return [release.cells.districts[n] for n in busiest if sigmas[n] > _USED_DISTRICT_SIGMAS]
 
 
 def _plan_margins(release: Release, budget: Budget) -> None:
     cells, bound = release.cells, functools.partial(_set_bound, release, budget)
     _choose_dates(release)
-    cells.listings = dict(release.terms.public)
     bound("days", "pair", len(cells.dates))
     bound("hours", "pair", 24)
     for side in SIDES:
-        listing = release.terms.public.get(side)
-        bound(f"{side}s", side, len(listing.ids) if listing else _SELECTION_CELLS)
+        bound(f"{side}s", side, len(cells.listings[side].ids))
 
 
 def _plan_joints(release: Release, budget: Budget) -> None:
@@ -105,15 +117,16 @@ def _plan_joints(release: Release, budget: Budget) -> None:
         cells.areas = np.minimum(cells.groups["location"], cells.paired_groups - 1).tolist()
     else:
         shares = np.append(marginals.item_sigmas(release, "location"), 0)
-        cells.areas = zones_of(points, shares, _MOST_PAIRED_GROUPS)[0].tolist()
+        cells.areas = areas_of(points, shares, _MOST_PAIRED_GROUPS).tolist()
     cells.pattern_of_slot = _equal_parts(marginals.hours(release).sum(axis=(0, 1)), _PATTERNS)
     classes = _equal_parts(marginals.records(release), _ACTIVITY_CLASSES)
     cells.activity_edges = RECORD_EDGES[np.unique(classes, return_index=True)[1]].tolist()
     bound("others", "location", 4)
     bound("nearness", "pair", cells.paired_groups**2 or 16)
     bound("location_times", "pair", locations * _PATTERNS)
-    bound("app_times", "pair", apps * _PATTERNS)
-    bound("location_apps", "pair", locations * apps)
+    if budget.covers("location_apps"):
+        bound("app_times", "pair", apps * _PATTERNS)
+        bound("location_apps", "pair", locations * apps)
     bound("moves", "move", _LIKELY_MOVES_PER_AREA * max(cells.areas))
     bound("move_lengths", "location", 16)
     bound("gaps", "location", 8)

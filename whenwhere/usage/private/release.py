@@ -62,7 +62,13 @@ class Terms(BaseModel):
     first_date: dt.date | None = None
     last_date: dt.date | None = None
     locations_are_cells: bool = False
+    h3_resolution: int = 8  # of those cells
     public: dict[str, Listing] = {}  # by side; a side without one is selected privately
+
+    @property
+    def selects_districts(self) -> bool:
+        """Cells that no public list names are selected coarse to fine."""
+        return self.locations_are_cells and "location" not in self.public
 
     @property
     def slot_minutes(self) -> int:
@@ -108,6 +114,7 @@ class Cells(BaseModel):
 
     dates: list[dt.date] = []
     dates_are_invented: bool = False
+    districts: list[str] = []  # the H3 cells that make up the selected regions
     listings: dict[str, Listing] = {}
     # By side, the group of each listed item and then of `OTHER`. The rare ones share a group.
     groups: dict[str, list[int]] = {}

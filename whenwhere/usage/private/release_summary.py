@@ -13,6 +13,8 @@ from whenwhere.usage.private.release import Cost, Terms
 _PLACEHOLDER_NOTE = ". Even the dates are stand-ins, since the release was given no `from` and `to`"
 _COVERED_SHARE = 0.8
 _USERS_PER_SIGMA = 100  # for the spread of activity and variety to show
+_VOTE_GAIN = 1.5  # a rare item has more of the votes than of the uses
+_DISTRICT_SIGMAS = 2  # a cell is one of many unused ones, and its district has to show too
 _HIGHEST_SAFE_EPSILON = 10
 _HIGHEST_SAFE_DELTA = 1e-3
 
@@ -27,7 +29,8 @@ def releases_table(
     """Returns `releases`. `wanted` are the terms that the settings would give a new release."""
     costs = [Cost(**entry["cost"]) for entry in entries]
     totals = [total_spent(costs[: number + 1]) for number in range(len(costs))]
-    window = {"first_date", "last_date"}
+    # A new resolution counts as a change of the input.
+    ignored = {"first_date", "last_date", "h3_resolution"}
     is_latest = pl.col("release") == len(entries)
     return (
         pl.DataFrame(entries, infer_schema_length=None)
@@ -38,7 +41,7 @@ def releases_table(
             total_delta=pl.Series([delta for _, delta in totals]),
             is_older_than_input=pl.col("input_fingerprint") != input_fingerprint,
             is_older_than_settings=pl.when(is_latest).then(
-                latest.model_dump(exclude=window) != wanted.model_dump(exclude=window)
+                latest.model_dump(exclude=ignored) != wanted.model_dump(exclude=ignored)
             ),
             users_needed=pl.when(is_latest).then(users_needed(latest, uses)),
         )
@@ -51,14 +54,18 @@ def users_needed(terms: Terms, uses: Mapping[str, pl.Series]) -> int:
     A user adds about 1 to a count in all, once the heavy users are cut to length.
     """
     budget = Budget(terms)
+    if len(uses["app"]) <= 1:
+        budget.forgo_apps()
     needed = [_USERS_PER_SIGMA * budget.noise_users("records")]
     for side, counts in uses.items():
         shares = counts.sort(descending=True).to_numpy() / max(int(counts.sum()), 1)
         if shares.any():
             rarest = shares[np.searchsorted(np.cumsum(shares), _COVERED_SHARE)]
             bar = budget.noise_users(f"{side}s")
-            if side not in terms.public:
-                bar = budget.threshold_users(f"{side}s")
+            if side == "location" and terms.selects_districts:
+                bar *= _DISTRICT_SIGMAS
+            elif side not in terms.public:
+                bar = budget.threshold_users(f"{side}_votes") / _VOTE_GAIN
             needed.append(bar / rarest)
     return int(float(f"{max(needed):.2g}"))
 

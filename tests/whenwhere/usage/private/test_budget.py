@@ -1,14 +1,18 @@
 import math
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy.stats import norm
 
+from resources.compute import Threads
+from tests.support import records
 from tests.whenwhere.usage.private.town import PUBLIC, release_of, terms, town_rows
 from whenwhere.errors import UserError
 from whenwhere.usage.private.budget import MOST_ITEMS_PER_USER, Budget, total_spent
 from whenwhere.usage.private.invented_people import InventedPeople
-from whenwhere.usage.private.release import UNIT
+from whenwhere.usage.private.mechanism import draw_release
+from whenwhere.usage.private.release import UNIT, Listing
 
 
 def exact_delta(epsilon, *releases):
@@ -25,9 +29,28 @@ def test_the_noise_that_was_added_pays_for_the_guarantee(epsilon, delta, public)
     budget = Budget(release.terms)
     leaks = sum(
         MOST_ITEMS_PER_USER * norm.sf((budget.threshold_users(name) - 1) / budget.noise_users(name))
-        for name in ([] if public else ["locations", "apps"])
+        for name in ([] if public else ["location_votes", "app_votes"])
     )
     assert exact_delta(epsilon, release) + leaks <= delta < exact_delta(0.8 * epsilon, release)
+
+
+@pytest.mark.parametrize("apps", ["one", "none"])
+def test_without_apps_their_share_goes_to_locations_and_moves(apps):
+    rows = records([(*row[:3], "mail", 1) for row in town_rows(5)])
+    public = PUBLIC | {"app": Listing(ids=["mail"])}
+    if apps == "none":
+        rows, public = (
+            rows.with_columns(app_id=pl.lit(None, pl.String)),
+            {"location": PUBLIC["location"]},
+        )
+    release = draw_release([rows], terms(public=public), Threads())
+    scales = {name: noisy.noise_scale for name, noisy in release.statistics.items()}
+    assert sum((UNIT / scale) ** 2 / 2 for scale in scales.values()) == pytest.approx(
+        release.cost.rho
+    )
+    assert "location_apps" not in scales
+    assert scales["moves"] / UNIT < 0.6 * Budget(release.terms).noise_users("moves")
+    assert set(InventedPeople(release, 0).traces(np.arange(9))["app_id"]) <= {"mail", "other"}
 
 
 def test_releases_add_up():
@@ -70,4 +93,4 @@ def test_with_public_lists_what_they_lack_is_other():
 def test_a_delta_too_small_to_account_for_is_refused():
     with pytest.raises(UserError, match=r"privacy\.delta must be at least 4e-14"):
         Budget(terms(delta=1e-20, public={}))
-    assert Budget(terms(delta=4e-14, public={})).threshold_users("apps") > 1
+    assert Budget(terms(delta=4e-14, public={})).threshold_users("app_votes") > 1

@@ -5,18 +5,26 @@ import numpy as np
 import pytest
 
 from tests.support import records
-from tests.whenwhere.usage.private.town import PUBLIC, release_of, town_rows
+from tests.whenwhere.usage.private.town import (
+    PUBLIC,
+    cell_rows,
+    cells_at,
+    commuter_rows,
+    release_of,
+    town_rows,
+)
 from whenwhere.usage.private.budget import MOST_ITEMS_PER_USER, budget_shares
 from whenwhere.usage.private.contributions import (
+    count_districts,
     count_joints,
     count_margins,
     count_shard,
     count_sizes,
 )
 from whenwhere.usage.private.mechanism import add_up
-from whenwhere.usage.private.release import UNIT
+from whenwhere.usage.private.release import DAY_SIZE_EDGES, STEP_EDGES_M, UNIT
 
-TOWN = town_rows(60)
+TOWN = town_rows(60) + commuter_rows(12)
 _RNG = np.random.default_rng(1)
 # Ids that sort before and after everyone else's, as the user's own does.
 EXTREMES = {
@@ -29,6 +37,8 @@ EXTREMES = {
         ("u30x", int(hour), f"{_RNG.choice(['n', 's'])}{_RNG.integers(6)}", "video", 3)
         for hour in _RNG.integers(0, 700, 3000)
     ],
+    "back and forth": [("zz", hour, f"{'ns'[hour % 2]}1", "mail", 1) for hour in range(5000)],
+    "just after the user before": [("u0a", 24 * 13 + 22 + n, f"s{n}", "mail", 1) for n in range(5)],
     "named other": [("a", hour, "other", "other", 1) for hour in range(300)],
 }
 
@@ -39,16 +49,30 @@ def release(request):
 
 
 def statistics(release, *shards, kept_out=()):
+    districts = [count_districts] if release.terms.selects_districts else []
     return add_up(
         count_shard(counter, release.terms, release.cells, list(kept_out), records(rows))
-        for counter in (count_sizes, count_margins, count_joints)
+        for counter in (count_sizes, *districts, count_margins, count_joints)
         for rows in shards
     )
 
 
 @pytest.mark.parametrize("name", EXTREMES)
 def test_one_user_moves_each_statistic_by_at_most_its_sensitivity(release, name):
-    before, after = statistics(release, TOWN), statistics(release, TOWN + EXTREMES[name])
+    assert_bounded(release, TOWN, EXTREMES[name])
+
+
+def test_one_user_moves_regions_and_districts_by_at_most_their_sensitivity():
+    town = cell_rows(100)
+    release = release_of(town, epsilon=500, public={}, locations_are_cells=True)
+    far = cells_at(np.linspace(-60, 60, 200))
+    for cells in ([row[2] for row in town], far, ["not a cell"]):
+        rows = [("a", 200 + n, cell, "mail", 1) for n, cell in enumerate(cells)]
+        assert_bounded(release, town, rows)
+
+
+def assert_bounded(release, others, user):
+    before, after = statistics(release, others), statistics(release, others + user)
     assert before.keys() == budget_shares(release.terms).keys()
     for statistic, counts in after.items():
         if isinstance(counts, Counter):
@@ -74,8 +98,22 @@ def test_a_hand_worked_user(release):
     rows = [("a", 200 + n, "n1" if n < 3 else "n2", "video", 1) for n in range(7)]
     cells = release.cells.model_copy(update={"bounds": release.cells.bounds | {"locations": 2}})
     counts = statistics(release.model_copy(update={"cells": cells}), rows)["locations"]
-    found = counts.values() if isinstance(counts, Counter) else counts[counts > 0]
-    assert sorted(found) == [5999, 7999]
+    assert sorted(counts[counts > 0]) == [5999, 7999]
+
+
+def test_a_hand_worked_day(release):
+    """An hour's stay, a move of 400 m in two hours, and another location after five more."""
+    day = [(200, "n1"), (201, "n1"), (203, "n2"), (208, "n4")]
+    rows = [("a", hour, place, "mail", 2) for hour, place in day] + [("a", 201, "s1", "mail", 1)]
+    cells = release.cells.model_copy(update={"bounds": dict.fromkeys(release.statistics, 10)})
+    counts = statistics(release.model_copy(update={"cells": cells}), rows)
+    found = {name: np.round(table / 1000) for name, table in counts.items() if "votes" not in name}
+    assert found["gaps"].tolist() == [[0, 0], [0, 0], [0, 0], [1, 0], [0, 1], [0, 1]]
+    assert found["day_sizes"].sum(axis=0)[DAY_SIZE_EDGES == 4] == 4
+    assert found["mobility"].sum(axis=0)[5] == 2
+    assert found["moves"].sum() == 1
+    if release.terms.public:
+        assert STEP_EDGES_M[found["move_lengths"] == 1] == pytest.approx([400], abs=120)
 
 
 def test_rows_outside_the_window_count_nowhere(release):

@@ -1,7 +1,10 @@
 """A planted town: two districts 100 km apart, whose people never leave their own."""
 
+import itertools
+
 import numpy as np
 import polars as pl
+import polars_h3
 
 from resources.compute import Threads
 from tests.support import METRES_PER_DEGREE, records
@@ -29,6 +32,31 @@ def town_rows(users):
             for hour, place, app in ((6, home, "alarm"), (12, 0, "mail"), (21, home, "video")):
                 rows.append((f"u{user}", 24 * (day + 7) + hour, f"{district}{place}", app, 1))
     return rows
+
+
+def commuter_rows(users):
+    """Hourly records for a week. From 9 to 16 on working days, people are at the office."""
+    rng = np.random.default_rng(0)
+    rows = []
+    for user in range(users):
+        district, home = "ns"[user % 2], rng.integers(1, 6)
+        for day, hour in itertools.product(range(7), range(6, 22)):
+            place, app = (0, "mail") if day < 5 and 9 <= hour <= 16 else (home, "video")
+            rows.append((f"c{user}", 24 * (day + 7) + hour, f"{district}{place}", app, 1))
+    return rows
+
+
+def cells_at(latitudes):
+    cell = polars_h3.latlng_to_cell("latitude", "longitude", 8, pl.String)
+    return pl.DataFrame({"latitude": latitudes, "longitude": 10.0}).select(cell)[:, 0].to_list()
+
+
+def cell_rows(users):
+    """Each user keeps to one of some thirty H3 cells along a road."""
+    cells = cells_at(np.linspace(50, 50.2, users))
+    return [
+        (f"u{n}", 200 + hour, cell, "mail", 1) for n, cell in enumerate(cells) for hour in (0, 1)
+    ]
 
 
 def terms(**changes):
