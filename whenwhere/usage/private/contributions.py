@@ -46,7 +46,7 @@ Counts = dict[str, Any]
 """By statistic: an array or, for a side that is yet to be selected, a `Counter` of ids."""
 Round = Callable[["WeightedRows"], Counts]
 
-LENGTH_KINDS = ("location", "app", "pair", "move")
+LENGTH_KINDS = ("location", "app", "pair", "move", "day")
 _NIGHT_HOURS, _NIGHT_WEIGHT = (21, 6), 4
 MONTHS = 12 * (LAST_YEAR - FIRST_YEAR + 1)
 _COLUMNS = ("user_id", "bin_start", "local_time", "local_date", "location_id", "app_id", "count")
@@ -79,6 +79,7 @@ def count_sizes(shard: "WeightedRows") -> Counts:
     lengths = [_lengths(shard.per_user(items)) for items in (location, app, pair)]
     track = shard.track
     lengths.append(_lengths(track.per_user(*_moves(track, track.own_items("location")[1]))))
+    lengths.append(_lengths(track.per_user(*_day_sizes(track))))
     date = pl.col("local_date").dt
     month = shard.column((date.year() - FIRST_YEAR) * 12 + date.month() - 1)
     ids = {side: shard.rows[f"{side}_id"] for side in SIDES if side not in shard.terms.public}
@@ -106,12 +107,11 @@ def count_margins(shard: "WeightedRows") -> Counts:
     """Records by date, by time of day, by location and by app."""
     dates = pl.Series(shard.cells.dates, dtype=pl.Date)
     day = positions_in(dates, shard.rows["local_date"])
-    is_weekend = shard.column(pl.col("local_date").dt.weekday() > 5)
     slots = MINUTES_PER_DAY // shard.terms.slot_minutes
     rank = shard.rank(shard.own_items("location")[1])
     counts: Counts = {
         "days": shard.table("days", (day, len(dates)), where=day >= 0),
-        "hours": shard.table("hours", (rank, RANKS), (is_weekend, 2), (shard.slot, slots)),
+        "hours": shard.table("hours", (rank, RANKS), (shard.day_type, 2), (shard.slot, slots)),
     }
     for side in SIDES:
         listing = shard.cells.listings[side]
@@ -128,7 +128,8 @@ def count_joints(shard: "WeightedRows") -> Counts:
         side: (np.array(cells.groups[side])[items[side]], max(cells.groups[side]) + 1)
         for side in SIDES
     }
-    pattern = np.array(cells.pattern_of_slot)[shard.slot], max(cells.pattern_of_slot) + 1
+    patterns = np.reshape(cells.pattern_of_slot, (2, -1))
+    pattern = patterns[shard.day_type, shard.slot], max(cells.pattern_of_slot) + 1
     are_others = [(items[side] == len(cells.listings[side].ids), 2) for side in SIDES]
     counts: Counts = {
         "others": shard.table("others", *are_others),
@@ -148,9 +149,7 @@ def count_joints(shard: "WeightedRows") -> Counts:
 def _count_days(track: "WeightedRows", activity: Ints) -> Counts:
     """How full a user's days are, and how often, how far and between which areas they move."""
     cells = track.cells
-    is_same_day = ~track.changes(track.column(pl.col("local_date")))
-    day = np.cumsum(~is_same_day) - 1
-    day_size = _bucket(np.bincount(day)[day], DAY_SIZE_EDGES), len(DAY_SIZE_EDGES)
+    day_size, starts_day = _day_sizes(track)
     gap = _bucket(track.gap_minutes, GAP_EDGES_MINUTES), len(GAP_EDGES_MINUTES)
     has_moved = track.changes(track.own_items("location")[1])
     is_move = has_moved & track.is_step
@@ -170,9 +169,12 @@ def _count_days(track: "WeightedRows", activity: Ints) -> Counts:
     evenness = _evenness_level(track.per_user(location), track.records)
     return {
         "day_sizes": track.table(
-            "day_sizes", (activity[track.user], len(cells.activity_edges)), day_size
+            "day_sizes",
+            (activity[track.user], len(cells.activity_edges)),
+            (day_size, len(DAY_SIZE_EDGES)),
+            where=starts_day,
         ),
-        "gaps": track.table("gaps", gap, (has_moved, 2), where=is_same_day),
+        "gaps": track.table("gaps", gap, (has_moved, 2), where=~starts_day),
         "mobility": track.table(
             "mobility",
             (evenness[track.user] * EVENNESS_CLASSES // EVENNESS_LEVELS, EVENNESS_CLASSES),
@@ -182,6 +184,13 @@ def _count_days(track: "WeightedRows", activity: Ints) -> Counts:
         "move_lengths": track.table("move_lengths", length, where=is_move & np.isfinite(length_m)),
         "moves": track.table("moves", pair, where=track.changes(area) & track.is_step),
     }
+
+
+def _day_sizes(track: "WeightedRows") -> tuple[Ints, Flags]:
+    """Gives the bucket of the size of each row's day, and tells whether the row starts that day."""
+    starts_day = track.changes(track.column(pl.col("local_date")))
+    day = np.cumsum(starts_day) - 1
+    return _bucket(np.bincount(day)[day], DAY_SIZE_EDGES), starts_day
 
 
 def _moves(track: "WeightedRows", location: Ints) -> tuple[Ints, Flags]:
@@ -213,6 +222,11 @@ class WeightedRows:
     def slot(self) -> Ints:
         """Each row falls in this slot of the day, which is `Terms.slot_minutes` long."""
         return self.column(bin_of_day(self.terms.slot_minutes))
+
+    @cached_property
+    def day_type(self) -> Ints:
+        """Gives 1 for a row at the weekend, and otherwise 0."""
+        return self.column(pl.col("local_date").dt.weekday() > 5)
 
     @cached_property
     def track(self) -> "WeightedRows":

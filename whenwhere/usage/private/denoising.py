@@ -81,9 +81,18 @@ def rake(table: Floats, rows: Floats, columns: Floats) -> Floats:
     return by_row[:, None] * table * by_column
 
 
-def joint_shares(sigmas: Floats, rows: Floats, columns: Floats) -> Floats:
+def joint_shares(
+    sigmas: Floats, rows: Floats, columns: Floats, likeness: Floats | None = None
+) -> Floats:
     """A noisy table, pulled towards independence as far as it allows, with known margins.
 
-    The power of ½ gives the least Hellinger distance, and keeps a sparse table sparse.
+    The power of ½ gives the least Hellinger distance, and keeps a sparse table sparse. Given the
+    `likeness` of each two columns, a cell is pulled towards its row in the other columns instead.
     """
-    return rake(shrink(sigmas, np.outer(rows, columns), power=0.5), rows, columns)
+    guess = np.outer(rows, columns)
+    if likeness is not None and len(columns) > 1:
+        weights = likeness - np.diag(likeness.diagonal())
+        weights /= np.linalg.norm(weights, axis=0)
+        around = shrink(sigmas @ weights, guess @ weights + 1e-300)
+        guess = rake(around, rows, columns) + 1e-300
+    return rake(shrink(sigmas, guess, power=0.5), rows, columns)

@@ -4,18 +4,23 @@ As in the app usage model, patterns in time are shared, and each person has thei
 apps.
 """
 
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
+from numba.extending import register_jitable
 
 from whenwhere.arrays import Floats, Ints, run_offsets, sums_by
 from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.private import marginals
 from whenwhere.usage.private.denoising import joint_shares
 from whenwhere.usage.private.location_pairs import LocationPairs
-from whenwhere.usage.private.release import RANKS, Release
+from whenwhere.usage.private.release import EVENNESS_LEVELS, RANKS, RECORD_EDGES, Release
 
+_Number = TypeVar("_Number", float, Floats)
 _FITTING_ROUNDS = 10
+_ALIKE_HOURS = 1.5
+_USUAL_USERS = 0.95
+_IDLE_BIN_SHARE = 0.01  # of the busiest bin's records
 
 
 class GroupedItems(NamedTuple):
@@ -44,6 +49,7 @@ class LocationModel(NamedTuple):
     direct: Floats  # the chance that the way between two zones takes a single move
     tilt: Floats  # a location's share in each pattern and then at each rank, over its usual share
     highest_tilt: Floats
+    rank_weights: Floats  # they make the ranks of all people together have their released shares
     move_log_odds: Floats  # by bucket of the gap, against those of any step
 
 
@@ -67,7 +73,8 @@ class DayModel(NamedTuple):
     day_type: Ints  # of each date: 1 at the weekend
     sizes: Floats  # cumulative over buckets of records a day, by class of activity
     bins: Floats  # shares by rank of location, type of day and bin
-    pattern: Ints  # of each bin
+    pattern: Ints  # by type of day and bin
+    most_records: int  # in a day: the bins in which phones are used at all
 
 
 class GenerativeModel(NamedTuple):
@@ -81,17 +88,19 @@ class GenerativeModel(NamedTuple):
     def of(cls, release: Release) -> Self:
         """Denoises the release's statistics. It reads no real data, and so spends no budget."""
         days = _day_model(release)
-        rank_times = np.array([sums_by(days.pattern, rank.sum(axis=0)) for rank in days.bins])
+        rank_times = np.array([sums_by(days.pattern, rank) for rank in days.bins])
         shares = marginals.items(release, "location")
+        likeness = _pattern_likeness(days)
         location_times = joint_shares(
             release.statistics["location_times"].sigmas,
             sums_by(np.array(release.cells.groups["location"]), shares),
             rank_times.sum(axis=0),
+            likeness,
         )
         return cls(
             days,
             _location_model(release, shares, location_times, rank_times),
-            _app_model(release, location_times),
+            _app_model(release, location_times, likeness),
         )
 
 
@@ -107,14 +116,25 @@ def _day_model(release: Release) -> DayModel:
     hours = marginals.hours(release)
     hours *= (sums_by(day_type, date_share, 2) / hours.sum(axis=(0, 2)))[:, None]
     slot = np.arange(0, MINUTES_PER_DAY, release.terms.bin_minutes) // release.terms.slot_minutes
+    by_bin = hours.sum(axis=(0, 1))[slot]
     return DayModel(
         date_share,
         (dates - dates[0]).astype(np.int64),
         day_type,
         cumulative(marginals.day_sizes(release)),
         np.ascontiguousarray(hours[:, :, slot] / hours[:, :, slot].sum()),
-        np.array(release.cells.pattern_of_slot)[slot],
+        np.ascontiguousarray(np.resize(release.cells.pattern_of_slot, hours.shape[1:])[:, slot]),
+        int((by_bin > _IDLE_BIN_SHARE * by_bin.max()).sum()),
     )
+
+
+def _pattern_likeness(days: DayModel) -> Floats:
+    """Two patterns are alike if they lie close on the clock, on whichever type of day."""
+    angle = np.linspace(0, 2 * np.pi, days.pattern.shape[1], endpoint=False)
+    shares = days.bins.sum(axis=0)
+    middle = np.arctan2(*(sums_by(days.pattern, shares * axis(angle)) for axis in (np.sin, np.cos)))
+    hours_apart = np.arccos(np.cos(middle[:, None] - middle)) * 12 / np.pi
+    return np.asarray(np.exp(-hours_apart / _ALIKE_HOURS))
 
 
 def _location_model(
@@ -137,23 +157,51 @@ def _location_model(
         shortness / np.exp(np.average(np.log(shortness), weights=moves + 1e-300)),
         tilt,
         tilt.max(axis=0),
+        _rank_weights(release, rank_times.sum(axis=1)),
         np.log(gaps[:, 1] / gaps[:, 0] * gaps[:, 0].sum() / gaps[:, 1].sum()),
     )
 
 
-def _app_model(release: Release, location_times: Floats) -> AppModel:
+def _rank_weights(release: Release, wanted: Floats) -> Floats:
+    """Rakes the ranks of people of each activity and evenness to the released shares."""
+    activity = np.searchsorted(release.cells.activity_edges[1:], RECORD_EDGES, side="right")
+    records = marginals.records(release) * RECORD_EDGES
+    # Noise in the buckets of the very active would outweigh everyone else.
+    records *= np.cumsum(marginals.records(release)) - marginals.records(release) < _USUAL_USERS
+    people = (records[:, None] * marginals.evenness(release, "location")[activity]).ravel()
+    entropy = np.outer(np.log(RECORD_EDGES), (np.arange(EVENNESS_LEVELS) + 0.5) / EVENNESS_LEVELS)
+    ranks, weights = np.array(lomax_ranks(likely_spread(entropy.ravel()))).T, np.ones(RANKS)
+    for _ in range(_FITTING_ROUNDS):
+        weights *= wanted / (people / people.sum() @ _conditional(ranks * weights))
+    return weights
+
+
+@register_jitable
+def likely_spread(entropy: _Number) -> _Number:
+    """About the spread at which Lomax variates have that entropy."""
+    return np.expm1(entropy) / 2 + 0.01  # type: ignore[no-any-return]
+
+
+@register_jitable
+def lomax_ranks(spread: _Number) -> tuple[_Number, _Number, _Number]:
+    """The chances that a Lomax variate is 0, 1, or more."""
+    past_home, past_second = (1 + 1 / spread) ** -2, (1 + 2 / spread) ** -2
+    return 1 - past_home, past_home - past_second, past_second
+
+
+def _app_model(release: Release, location_times: Floats, likeness: Floats) -> AppModel:
     """Proportional fitting, so that apps meet their tables by location and by pattern at once."""
     apps, group = marginals.items(release, "app"), np.array(release.cells.groups["app"])
     shares = sums_by(group, apps)
     places, patterns = location_times.sum(axis=1), location_times.sum(axis=0)
     uses = joint_shares(release.sigmas("location_apps", len(places), len(shares)), places, shares)
     app_times = joint_shares(
-        release.sigmas("app_times", len(shares), len(patterns)), shares, patterns
+        release.sigmas("app_times", len(shares), len(patterns)), shares, patterns, likeness
     )
     local, tilt = uses, np.ones_like(app_times)
     for _ in range(_FITTING_ROUNDS):
         tilt = app_times / (local.T @ (location_times / (local @ tilt + 1e-300)) + 1e-300)
-        tilt = _conditional(tilt) + 1e-12
+        tilt = tilt / (tilt @ patterns + 1e-300)[:, None] + 1e-12
         local = _conditional(uses / (location_times / (local @ tilt + 1e-300) @ tilt.T + 1e-300))
     favourite = places @ local
     return AppModel(

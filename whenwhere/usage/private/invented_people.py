@@ -12,13 +12,13 @@ from whenwhere.arrays import Floats, Ints, run_offsets
 from whenwhere.database import query
 from whenwhere.kernels import allocation_free
 from whenwhere.randomness import keyed_uniform, keyed_uniforms, stream_of
-from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.shards import Shard
 from whenwhere.usage.private import marginals
 from whenwhere.usage.private.generative_model import (
     AppModel,
     GenerativeModel,
     cumulative,
+    likely_spread,
 )
 from whenwhere.usage.private.itineraries import (
     draw_days,
@@ -70,7 +70,7 @@ class InventedPeople:
         self._burst_bins = fit_bursts(release, self.model.days)
         self._mobility = cumulative(marginals.mobility(release))
         days = np.count_nonzero(marginals.days(release))
-        self._most_records = days * MINUTES_PER_DAY // release.terms.bin_minutes
+        self._most_records = days * self.model.days.most_records
         possible = RECORD_EDGES[:-1] <= self._most_records
         self._buckets = cumulative(marginals.records(release)[:-1] * possible)
         # Noise differs between releases, so their people are unrelated.
@@ -151,11 +151,13 @@ def _invent(
         key, rows = stream ^ np.uint64(numbers[person]), slice(start[person], start[person + 1])
         day, bin_, location, app = days[rows], bins[rows], locations[rows], apps[rows]
         regular = draw_regular_places(model, key)
-        # This is about the spread at which Lomax variates have that entropy.
-        likely = rank_shares(np.expm1(traits.location_entropy[person]) / 2 + 0.01)
+        likely = rank_shares(model.locations, likely_spread(traits.location_entropy[person]))
         draw_days(
             model.days, key, traits.activity[person], burst_bins, regular.times, likely, day, bin_
         )
+        pattern = np.empty_like(day)
+        for row in range(len(day)):
+            pattern[row] = model.days.pattern[model.days.day_type[day[row]], bin_[row]]
         for side in range(2):
             wanted = (traits.location_entropy[person], traits.app_entropy[person])[side]
             low, high = -5.0, np.log(20.0 * len(day))
@@ -166,7 +168,7 @@ def _invent(
                 if side == 0:
                     draw_locations(model, key, regular, spread, mobility, day, bin_, location)
                 else:
-                    _draw_apps(model.apps, key, spread, model.days.pattern, bin_, location, app)
+                    _draw_apps(model.apps, key, spread, pattern, location, app)
                 miss = entropy(app if side else location, counts) - wanted
                 if abs(miss) < _CLOSE_ENOUGH_NATS:
                     break
@@ -181,14 +183,13 @@ def _draw_apps(
     model: AppModel,
     key: np.uint64,
     spread: float,
-    pattern_of_bin: Ints,
-    bin_: Ints,
+    patterns: Ints,
     location: Ints,
     app: Ints,
 ) -> None:
     for row in range(len(app)):
         first = lomax(keyed_uniform(key, APP_RANK, row), spread) * CANDIDATES
-        place, pattern = model.location_group[location[row]], pattern_of_bin[bin_[row]]
+        place, pattern = model.location_group[location[row]], patterns[row]
         arrival, best, winner, winning_group = 0.0, np.inf, first, 0
         for number in range(first, first + CANDIDATES):
             arrival -= np.log(keyed_uniform(key, APP_RACE, number))

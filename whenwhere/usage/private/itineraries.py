@@ -20,6 +20,7 @@ from whenwhere.usage.private.generative_model import (
     GenerativeModel,
     LocationModel,
     cumulative,
+    lomax_ranks,
 )
 from whenwhere.usage.private.release import (
     DAY_SIZE_EDGES,
@@ -33,6 +34,7 @@ from whenwhere.usage.private.sampling import CANDIDATES, draw_item, lomax, pick
 _PLAN_MINUTES = 360  # how long a person keeps to a plan, on average, unless the clock ends it
 _HABIT_SHARE = 0.7  # of plans, in which the choice between the second place and others is the usual
 _RESTLESS_LOG_ODDS = 1.0  # of a move: added when a person wants to be elsewhere, and else taken off
+_PUNCTUAL_LOG_ODDS = 2.0  # at least, for someone who is due at home or at their second place
 _CATCH_UP_LOG_ODDS = 0.5  # added for each move that a person is short of their own share
 _NOWHERE = -1
 _TRIAL_PEOPLE, _TRIAL_DAYS, _TRIAL_ROUNDS = 200, 4, 6
@@ -57,7 +59,7 @@ def draw_regular_places(model: GenerativeModel, key: np.uint64) -> RegularPlaces
         total = 0.0
         for day_type, bin_ in np.ndindex(times.shape[1:]):
             if rank < RANKS - 1:
-                tilt = places.tilt[second if rank else home, model.days.pattern[bin_]]
+                tilt = places.tilt[second if rank else home, model.days.pattern[day_type, bin_]]
                 times[rank, day_type, bin_] *= tilt
             total += times[rank, day_type, bin_]
         for day_type, bin_ in np.ndindex(times.shape[1:]):
@@ -66,10 +68,10 @@ def draw_regular_places(model: GenerativeModel, key: np.uint64) -> RegularPlaces
 
 
 @allocation_free
-def rank_shares(spread: float) -> tuple[float, float, float]:
-    """The chances that a Lomax variate is 0, 1, or more."""
-    past_home, past_second = (1 + 1 / spread) ** -2, (1 + 2 / spread) ** -2
-    return 1 - past_home, past_home - past_second, past_second
+def rank_shares(places: LocationModel, spread: float) -> tuple[float, float, float]:
+    """A person's use of their home, their second place and the rest, in proportion."""
+    (home, second, others), weights = lomax_ranks(spread), places.rank_weights
+    return home * weights[0], second * weights[1], others * weights[2]
 
 
 def fit_bursts(release: Release, model: DayModel) -> float:
@@ -77,8 +79,8 @@ def fit_bursts(release: Release, model: DayModel) -> float:
     gaps, edges = marginals.gaps(release).sum(axis=1), release.cells.activity_edges
     wanted, users = gaps @ np.arange(len(gaps)), cumulative(marginals.records(release))
     records = RECORD_EDGES[np.searchsorted(users, (np.arange(_TRIAL_PEOPLE) + 0.5) / _TRIAL_PEOPLE)]
-    most = min(_TRIAL_DAYS, np.count_nonzero(model.date_share)) * len(model.pattern)
-    low, high = 0.0, np.log(len(model.pattern) / 4 + 1)
+    most = min(_TRIAL_DAYS, np.count_nonzero(model.date_share)) * model.most_records
+    low, high = 0.0, np.log(model.pattern.shape[1] / 4 + 1)
     for _ in range(_TRIAL_ROUNDS):
         middle, found = (low + high) / 2, np.full(len(gaps), 1e-9)
         for person, count in enumerate(records):
@@ -105,7 +107,7 @@ def draw_days(
     bin_: Ints,
 ) -> None:
     """Fills in the day and the bin of each record, in the order of time. No bin is used twice."""
-    records, bins = len(day), times.shape[2]
+    records, bins, most = len(day), times.shape[2], model.most_records
     sizes = _draw_day_sizes(model, key, activity, records)
     dates = _draw_distinct(model.date_share, len(sizes), key, sampling.DATE, 0, 1.0)
     shares, left = np.empty(bins), 0.0
@@ -117,7 +119,7 @@ def draw_days(
     for number in range(len(dates)):
         date, later = dates[number], len(dates) - number - 1
         size = int((records - row) * sizes[number] / left + 0.5)
-        size = min(max(size, 1, records - row - later * bins), bins, records - row - later)
+        size = min(max(size, 1, records - row - later * most), most, records - row - later)
         left -= sizes[number]
         for each in range(bins):
             shares[each] = 0
@@ -136,7 +138,8 @@ def _draw_day_sizes(model: DayModel, key: np.uint64, activity: int, records: int
         bucket = pick(model.sizes[activity], keyed_uniform(key, sampling.DAY_SIZE, days))
         low, high = DAY_SIZE_EDGES[bucket], DAY_SIZE_EDGES[bucket + 1]
         size = int(low + (high - low) * keyed_uniform(key, sampling.WITHIN_SIZE, days))
-        if total + size / 2 > records and days * len(model.pattern) >= records:
+        size = min(size, model.most_records)
+        if total + size / 2 > records and days * model.most_records >= records:
             break
         sizes[days], days, total = size, days + 1, total + size
     return sizes[:days]
@@ -171,14 +174,15 @@ def draw_locations(
     location: Ints,
 ) -> None:
     """Fills in each record's location. A wider `spread` takes more of them to rarer places."""
-    days, places, ranks = model.days, model.locations, rank_shares(spread)
+    days, places, ranks = model.days, model.locations, rank_shares(model.locations, spread)
     here, before, plan, owed_moves = regular.home, -np.inf, 0, 0.0
     for row in range(len(location)):
-        now = (days.day_number[day[row]] + bin_[row] / len(days.pattern)) * MINUTES_PER_DAY
-        gap, before, pattern = now - before, now, days.pattern[bin_[row]]
+        now = (days.day_number[day[row]] + bin_[row] / days.pattern.shape[1]) * MINUTES_PER_DAY
+        gap, before, day_type = now - before, now, days.day_type[day[row]]
+        pattern = days.pattern[day_type, bin_[row]]
         if keyed_uniform(key, sampling.RESTART, row) > np.exp(-gap / _PLAN_MINUTES):
             plan = row + 1
-        times = regular.times[:, days.day_type[day[row]], bin_[row]]
+        times = regular.times[:, day_type, bin_[row]]
         home, second, others = ranks[0] * times[0], ranks[1] * times[1], ranks[2] * times[2]
         is_usual = gap < MINUTES_PER_DAY and keyed_uniform(key, sampling.HABIT, plan) < _HABIT_SHARE
         goal = _NOWHERE
@@ -193,20 +197,22 @@ def draw_locations(
         if gap < GAP_EDGES_MINUTES[-1]:
             bucket = pick(GAP_EDGES_MINUTES, gap) - 1
             log_odds = np.log(mobility / (1 - mobility)) + places.move_log_odds[bucket]
-            log_odds += _CATCH_UP_LOG_ODDS * owed_moves
             if goal != _NOWHERE or here in (regular.home, regular.second):
                 log_odds += -_RESTLESS_LOG_ODDS if here == goal else _RESTLESS_LOG_ODDS
+            catch_up = _CATCH_UP_LOG_ODDS * owed_moves
+            if goal not in (_NOWHERE, here):
+                log_odds, catch_up = max(log_odds, _PUNCTUAL_LOG_ODDS), catch_up / 2
             owed_moves += mobility
-            if keyed_uniform(key, sampling.MOVE, row) * (1 + np.exp(-log_odds)) < 1:
+            if keyed_uniform(key, sampling.MOVE, row) * (1 + np.exp(-log_odds - catch_up)) < 1:
                 which = lomax(keyed_uniform(key, sampling.WHICH, row), spread)
                 here = _move(places, key, here, goal, which, pattern)
                 owed_moves -= 1
-        elif goal == _NOWHERE:
+        elif goal != _NOWHERE:
+            here = goal
+        elif plan > row or here in (regular.home, regular.second):
             which = 1 + lomax(keyed_uniform(key, sampling.WHICH, plan), spread + 2)
             shares = places.from_home[places.zone[regular.home]]
             here = _draw_place(places, key, which, shares, pattern, _NOWHERE)
-        else:
-            here = goal
         location[row] = here
 
 

@@ -26,7 +26,7 @@ from whenwhere.usage.records import SIDES, Side
 _USUAL_RECORDS, _USUAL_EVENNESS = 40, 0.45
 _USUAL_DAY_SIZE, _USUAL_MOBILITY = 6, 0.3
 _SIGNIFICANT_SIGMAS = 3
-_NEIGHBOURS, _BUSY_SIGMAS = 24, 30
+_NEIGHBOURS, _BUSY_SIGMAS = 12, 30
 
 
 def records(release: Release) -> Floats:
@@ -45,13 +45,13 @@ def evenness(release: Release, side: Side) -> Floats:
 
 def day_sizes(release: Release) -> Floats:
     """Within each class of activity, days by bucket of `DAY_SIZE_EDGES`."""
-    sigmas = release.sigmas("day_sizes", len(release.cells.activity_edges), len(DAY_SIZE_EDGES))
+    if "day_sizes" not in release.statistics:
+        # The smallest days assume nothing: records then spread over as many dates as there are.
+        return np.ones((len(release.cells.activity_edges), 1))
+    sigmas = release.statistics["day_sizes"].sigmas
     is_possible = DAY_SIZE_EDGES <= MINUTES_PER_DAY // release.terms.bin_minutes
     guess = _gaussian(np.log(DAY_SIZE_EDGES), np.log(_USUAL_DAY_SIZE), 0.8)[is_possible]
-    sigmas, edges = sigmas[:, is_possible], DAY_SIZE_EDGES[: is_possible.sum() + 1]
-    overall = shrink(sigmas.sum(axis=0) / np.sqrt(len(sigmas)), guess)
-    counts = shrink(sigmas, np.tile(overall, (len(sigmas), 1))) / (edges[:-1] + edges[1:] - 1)
-    return np.asarray(counts / counts.sum(axis=1, keepdims=True))
+    return _within_classes(sigmas[:, is_possible], guess)
 
 
 def gaps(release: Release) -> Floats:
@@ -65,6 +65,11 @@ def mobility(release: Release) -> Floats:
     """Within each class of evenness, users by level of the share of their steps that are moves."""
     sigmas = release.sigmas("mobility", EVENNESS_CLASSES, MOBILITY_LEVELS)
     guess = _gaussian((np.arange(MOBILITY_LEVELS) + 0.5) / MOBILITY_LEVELS, _USUAL_MOBILITY, 0.15)
+    return _within_classes(sigmas, guess)
+
+
+def _within_classes(sigmas: Floats, guess: Floats) -> Floats:
+    """Each row's shares, pulled towards those of all rows together."""
     overall = shrink(sigmas.sum(axis=0) / np.sqrt(len(sigmas)), guess)
     counts = shrink(sigmas, np.tile(overall, (len(sigmas), 1)))
     return np.asarray(counts / counts.sum(axis=1, keepdims=True))
@@ -118,7 +123,7 @@ def _among_neighbours(sigmas: Floats, alone: Floats, listing: Listing) -> Floats
     guess = alone.copy()
     guess[placed] = shrink(around / noise, np.ones(len(placed)), power=0.5) * noise
     guess[placed] *= alone[placed].sum() / guess[placed].sum()
-    return shrink(sigmas, guess)
+    return shrink(sigmas, guess, power=0.5)
 
 
 def items(release: Release, side: Side) -> Floats:

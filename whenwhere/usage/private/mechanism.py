@@ -30,7 +30,7 @@ from whenwhere.usage.private.location_pairs import areas_of
 from whenwhere.usage.private.release import LENGTH_EDGES, RECORD_EDGES, Listing, Release, Terms
 from whenwhere.usage.records import SIDES
 
-_PATTERNS = 16
+_PATTERNS = 20
 _ACTIVITY_CLASSES = 4
 _SURE_SIGMAS = 5.5  # noise alone takes some run of months that high about once in 1,000 releases
 _OWN_GROUP_SIGMAS = 0.3
@@ -118,7 +118,7 @@ def _plan_joints(release: Release, budget: Budget) -> None:
     else:
         shares = np.append(marginals.item_sigmas(release, "location"), 0)
         cells.areas = areas_of(points, shares, _MOST_PAIRED_GROUPS).tolist()
-    cells.pattern_of_slot = _equal_parts(marginals.hours(release).sum(axis=(0, 1)), _PATTERNS)
+    cells.pattern_of_slot = _equal_parts(marginals.hours(release).sum(axis=0).ravel(), _PATTERNS)
     classes = _equal_parts(marginals.records(release), _ACTIVITY_CLASSES)
     cells.activity_edges = RECORD_EDGES[np.unique(classes, return_index=True)[1]].tolist()
     bound("others", "location", 4)
@@ -128,6 +128,7 @@ def _plan_joints(release: Release, budget: Budget) -> None:
         bound("app_times", "pair", apps * _PATTERNS)
         bound("location_apps", "pair", locations * apps)
     bound("moves", "move", _LIKELY_MOVES_PER_AREA * max(cells.areas))
+    bound("day_sizes", "day", 16)
     bound("move_lengths", "location", 16)
     bound("gaps", "location", 8)
     cells.bounds["mobility"] = _STEPS_OF_A_WHOLE_VOTE

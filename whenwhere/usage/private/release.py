@@ -120,6 +120,7 @@ class Cells(BaseModel):
     groups: dict[str, list[int]] = {}
     paired_groups: int = 0
     areas: list[int] = []  # of each listed location and then of `OTHER`; moves are counted by them
+    # A working day's slots and then the weekend's, or one day's for both.
     pattern_of_slot: list[int] = []
     activity_edges: list[int] = []  # the records at which each class of user starts
     # By statistic, the length in records to which a user's counts are cut. Without one, 1.

@@ -67,8 +67,9 @@ def test_moves_are_as_short_as_the_real_ones():
 def test_a_release_without_statistics_of_movement_gives_its_traces_and_export(name, tmp_path):
     """Commits cb775e5 and 5656045 drew these two, from `town_rows(600)` at ε = 9."""
     stored = Path(__file__).with_name(f"release_with_{name}.json")
-    settings = '[usage]\npath = "log.csv"\n[privacy]\npublic_side_tables = true\n'
+    settings = 'timezone = "UTC"\n[usage]\npath = "log.csv"\napps = "apps.csv"\n[privacy]\npublic_side_tables = true\n'
     project = Project(write_project(tmp_path / "project", settings))
+    project.ledger.count_path.parent.mkdir(exist_ok=True)
     project.ledger.add(Release.model_validate_json(stored.read_bytes()), "")
     shutil.copy(stored, project.ledger.folder / "0001.json")
     export_traces(project, tmp_path / "out", "parquet")

@@ -109,7 +109,7 @@ def test_a_hand_worked_day(release):
     counts = statistics(release.model_copy(update={"cells": cells}), rows)
     found = {name: np.round(table / 1000) for name, table in counts.items() if "votes" not in name}
     assert found["gaps"].tolist() == [[0, 0], [0, 0], [0, 0], [1, 0], [0, 1], [0, 1]]
-    assert found["day_sizes"].sum(axis=0)[DAY_SIZE_EDGES == 4] == 4
+    assert found["day_sizes"].sum(axis=0)[DAY_SIZE_EDGES == 4] == 1
     assert found["mobility"].sum(axis=0)[5] == 2
     assert found["moves"].sum() == 1
     if release.terms.public:
