@@ -1,24 +1,22 @@
 """Counts a shard's users so that none of them can move a statistic by more than one `UNIT`.
 
 Every statistic is a sum over users of a vector that depends on that user's records alone, and that
-`_bounded` has cut to length. There are several rounds, since later cells depend on earlier answers.
+`bounded` has cut to length. There are several rounds, since later cells depend on earlier answers.
 """
 
 from collections import Counter
 from collections.abc import Callable
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.sparse import coo_array, csr_array
+from scipy.sparse import csr_array
 
 from whenwhere import geo
 from whenwhere.arrays import Flags, Floats, Ints
 from whenwhere.database import scan
 from whenwhere.inputs.limits import FIRST_YEAR, LAST_YEAR
-from whenwhere.ordering import require_sorted
 from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.aum.model import positions_in
 from whenwhere.usage.private.budget import MOST_ITEMS_PER_USER
@@ -35,19 +33,25 @@ from whenwhere.usage.private.release import (
     RANKS,
     RECORD_EDGES,
     STEP_EDGES_M,
-    UNIT,
     Cells,
     Listing,
     Terms,
 )
-from whenwhere.usage.records import RECORD, SIDES, Side, bin_of_day, record_number
+from whenwhere.usage.private.weighted_rows import (
+    WeightedRows,
+    bounded,
+    column_sums,
+    entry_ranks,
+    entry_users,
+    row_lengths,
+)
+from whenwhere.usage.records import SIDES
 
 Counts = dict[str, Any]
-"""By statistic: an array or, for a side that is yet to be selected, a `Counter` of ids."""
-Round = Callable[["WeightedRows"], Counts]
+"""By statistic: an array or, for votes, a `Counter` of ids."""
+Round = Callable[[WeightedRows], Counts]
 
 LENGTH_KINDS = ("location", "app", "pair", "move", "day")
-_NIGHT_HOURS, _NIGHT_WEIGHT = (21, 6), 4
 MONTHS = 12 * (LAST_YEAR - FIRST_YEAR + 1)
 _COLUMNS = ("user_id", "bin_start", "local_time", "local_date", "location_id", "app_id", "count")
 
@@ -72,14 +76,14 @@ def count_shard(
     return counter(WeightedRows(rows, terms, cells))
 
 
-def count_sizes(shard: "WeightedRows") -> Counts:
+def count_sizes(shard: WeightedRows) -> Counts:
     """How many users there are, how active, in which months, and their votes for what to select."""
     location, app = (shard.own_items(side)[1] for side in SIDES)
     pair = location * (app.max(initial=0) + 1) + app
-    lengths = [_lengths(shard.per_user(items)) for items in (location, app, pair)]
+    lengths = [row_lengths(shard.per_user(items)) for items in (location, app, pair)]
     track = shard.track
-    lengths.append(_lengths(track.per_user(*_moves(track, track.own_items("location")[1]))))
-    lengths.append(_lengths(track.per_user(*_day_sizes(track))))
+    lengths.append(row_lengths(track.per_user(*_moves(track, track.own_items("location")[1]))))
+    lengths.append(row_lengths(track.per_user(*_day_sizes(track))))
     date = pl.col("local_date").dt
     month = shard.column((date.year() - FIRST_YEAR) * 12 + date.month() - 1)
     ids = {side: shard.rows[f"{side}_id"] for side in SIDES if side not in shard.terms.public}
@@ -96,14 +100,14 @@ def count_sizes(shard: "WeightedRows") -> Counts:
     }
 
 
-def count_districts(shard: "WeightedRows") -> Counts:
+def count_districts(shard: WeightedRows) -> Counts:
     """Records by district of the selected regions."""
     districts = pl.Series(shard.cells.districts, dtype=pl.String)
     district = positions_in(districts, _coarser(shard, "districts"))
     return {"districts": shard.table("districts", (district, len(districts)), where=district >= 0)}
 
 
-def count_margins(shard: "WeightedRows") -> Counts:
+def count_margins(shard: WeightedRows) -> Counts:
     """Records by date, by time of day, by location and by app."""
     dates = pl.Series(shard.cells.dates, dtype=pl.Date)
     day = positions_in(dates, shard.rows["local_date"])
@@ -120,7 +124,7 @@ def count_margins(shard: "WeightedRows") -> Counts:
     return counts
 
 
-def count_joints(shard: "WeightedRows") -> Counts:
+def count_joints(shard: WeightedRows) -> Counts:
     """How times, locations and apps go together, and how varied a user's are."""
     cells = shard.cells
     items = {side: shard.listed_items(side, cells.listings[side]) for side in SIDES}
@@ -146,7 +150,7 @@ def count_joints(shard: "WeightedRows") -> Counts:
     return counts | _count_days(shard.track, activity)
 
 
-def _count_days(track: "WeightedRows", activity: Ints) -> Counts:
+def _count_days(track: WeightedRows, activity: Ints) -> Counts:
     """How full a user's days are, and how often, how far and between which areas they move."""
     cells = track.cells
     day_size, starts_day = _day_sizes(track)
@@ -174,7 +178,7 @@ def _count_days(track: "WeightedRows", activity: Ints) -> Counts:
             (day_size, len(DAY_SIZE_EDGES)),
             where=starts_day,
         ),
-        "gaps": track.table("gaps", gap, (has_moved, 2), where=~starts_day),
+        "gaps": track.table("gaps", gap, (has_moved.astype(np.int64), 2), where=~starts_day),
         "mobility": track.table(
             "mobility",
             (evenness[track.user] * EVENNESS_CLASSES // EVENNESS_LEVELS, EVENNESS_CLASSES),
@@ -186,14 +190,14 @@ def _count_days(track: "WeightedRows", activity: Ints) -> Counts:
     }
 
 
-def _day_sizes(track: "WeightedRows") -> tuple[Ints, Flags]:
+def _day_sizes(track: WeightedRows) -> tuple[Ints, Flags]:
     """Gives the bucket of the size of each row's day, and tells whether the row starts that day."""
     starts_day = track.changes(track.column(pl.col("local_date")))
     day = np.cumsum(starts_day) - 1
     return _bucket(np.bincount(day)[day], DAY_SIZE_EDGES), starts_day
 
 
-def _moves(track: "WeightedRows", location: Ints) -> tuple[Ints, Flags]:
+def _moves(track: WeightedRows, location: Ints) -> tuple[Ints, Flags]:
     """Numbers each row's pair of locations, and tells whether the row ends a move."""
     pair = np.unique(pair_number(location, np.roll(location, 1)), return_inverse=True)[1]
     return pair, track.changes(location) & track.is_step
@@ -205,113 +209,6 @@ def pair_number(one: Ints, another: Ints) -> Ints:
     return np.asarray(high * (high - 1) // 2 + np.minimum(one, another))
 
 
-class WeightedRows:
-    """A shard's rows. Those of one record share a weight of 1."""
-
-    def __init__(self, rows: pl.DataFrame, terms: Terms, cells: Cells) -> None:
-        require_sorted(rows, *RECORD)
-        self.rows, self.terms, self.cells = rows, terms, cells
-        self.user = self.column(pl.col("user_id").rle_id())
-        self.users = int(self.user.max(initial=-1)) + 1
-        record, count = self.column(record_number()), rows["count"].to_numpy().astype(np.float64)
-        self.weight = count / np.maximum(np.bincount(record, count)[record], 1)
-        self._record = record
-        self.records = np.bincount(self.user[np.diff(record, prepend=-1) > 0])
-
-    @cached_property
-    def slot(self) -> Ints:
-        """Each row falls in this slot of the day, which is `Terms.slot_minutes` long."""
-        return self.column(bin_of_day(self.terms.slot_minutes))
-
-    @cached_property
-    def day_type(self) -> Ints:
-        """Gives 1 for a row at the weekend, and otherwise 0."""
-        return self.column(pl.col("local_date").dt.weekday() > 5)
-
-    @cached_property
-    def track(self) -> "WeightedRows":
-        """One row for each record: its heaviest or, of several, the one with the first location."""
-        order = np.lexsort((self.own_items("location")[1], -self.weight, self._record))
-        heaviest = order[np.diff(self._record, prepend=-1) > 0]
-        return WeightedRows(self.rows[heaviest], self.terms, self.cells)
-
-    @cached_property
-    def gap_minutes(self) -> Floats:
-        """The time since the row before, which is endless for a user's first."""
-        gap = np.diff(self.column(pl.col("bin_start").dt.epoch("s")), prepend=0) / 60
-        return np.where(np.diff(self.user, prepend=-1) > 0, np.inf, gap)
-
-    @property
-    def is_step(self) -> Flags:
-        """Tells whether a row follows the one before within two hours."""
-        return np.asarray(self.gap_minutes < GAP_EDGES_MINUTES[-1])
-
-    def changes(self, values: Ints) -> Flags:
-        """Tells whether a row is its user's first, or differs from the one before."""
-        return np.asarray((values != np.roll(values, 1)) | np.isinf(self.gap_minutes))
-
-    def column(self, expression: pl.Expr) -> Ints:
-        """Evaluates an expression on the rows, as 64-bit integers."""
-        return self.rows.select(expression.cast(pl.Int64)).to_series().to_numpy()
-
-    def own_items(self, side: Side) -> tuple[pl.Series, Ints]:
-        """The shard's ids, and each row's. Sorted, so that other users never change a tie."""
-        ids = self.rows[f"{side}_id"].unique().sort()
-        return ids, positions_in(ids, self.rows[f"{side}_id"])
-
-    def listed_items(self, side: Side, listing: Listing) -> Ints:
-        """Finds each row's position in the listing. Unlisted items come last, as `OTHER`."""
-        item = positions_in(pl.Series(listing.ids, dtype=pl.String), self.rows[f"{side}_id"])
-        return np.where(item < 0, len(listing.ids), item)
-
-    def per_user(self, cell: Ints, where: Flags | slice = slice(None)) -> csr_array:
-        """Each user's weight in each cell."""
-        entries = self.weight[where], (self.user[where], cell[where])
-        return coo_array(entries, (self.users, cell.max(initial=0) + 1)).tocsr()
-
-    def rank(self, location: Ints) -> Ints:
-        """Gives 0 for a row at its user's home, 1 at their second place, and 2 elsewhere.
-
-        Home is the most used location, with nights counting more. The second is the most used other.
-        """
-        hour = self.column(pl.col("local_time").dt.hour())
-        is_night = (hour >= _NIGHT_HOURS[0]) | (hour < _NIGHT_HOURS[1])
-        at_home = self._is_heaviest(location, self.weight * np.where(is_night, _NIGHT_WEIGHT, 1))
-        at_second = self._is_heaviest(location, self.weight * ~at_home)
-        return np.select([at_home, at_second], [0, 1], RANKS - 1)
-
-    def _is_heaviest(self, item: Ints, weight: Floats) -> Flags:
-        width = item.max(initial=0) + 1
-        weights = coo_array((weight, (self.user, item)), (self.users, width)).tocsr()
-        entries = _entry_users(weights) * width + weights.indices
-        return np.asarray(_ranks(weights)[np.searchsorted(entries, self.user * width + item)] == 0)
-
-    def table(self, name: str, *axes: tuple[Ints, int], where: Flags | slice = slice(None)) -> Ints:
-        """The bounded weights of the rows, along axes given as each row's index and a size."""
-        cell = np.zeros(len(self.user), np.int64)
-        for index, size in axes:
-            cell = cell * size + index
-        shape = [size for _, size in axes]
-        weights = _bounded(self.per_user(cell, where), self.cells.bounds.get(name, 1.0))
-        return _column_sums(weights, int(np.prod(shape))).reshape(shape)
-
-    def histogram(self, *buckets: Ints, size: int) -> Ints:
-        """Each user counts in one bucket of each array."""
-        users = np.tile(np.arange(self.users), len(buckets))
-        ones = coo_array(
-            (np.ones(len(users)), (users, np.concatenate(buckets))), (self.users, size)
-        )
-        return _column_sums(_bounded(ones.tocsr(), 1.0), size)
-
-
-def _bounded(weights: csr_array, bound: float) -> csr_array:
-    """Whole numbers, with no user's row longer than `UNIT`. This is the sensitivity."""
-    # The margin is far above the rounding of a length, and rounding down only shortens.
-    scale = UNIT * (1 - 1e-9) / np.maximum(_lengths(weights), bound)
-    whole = np.floor(weights.data * scale[_entry_users(weights)]).astype(np.int64)
-    return csr_array((whole, weights.indices, weights.indptr), weights.shape)
-
-
 def _coarser(shard: WeightedRows, level: str) -> pl.Series:
     resolution = resolution_of(level, shard.terms.h3_resolution)
     return parents(shard.rows["location_id"], resolution).fill_null(OTHER)
@@ -321,8 +218,8 @@ def _votes(shard: WeightedRows, row_ids: pl.Series) -> Counter[str]:
     """A vote grows as the root of the use, so that a user's top few do not take all of it."""
     ids = row_ids.unique().sort()
     weights = shard.per_user(positions_in(ids, row_ids))
-    weights.data = np.sqrt(weights.data) * (_ranks(weights) < MOST_ITEMS_PER_USER)
-    counts = _column_sums(_bounded(weights, 1.0), len(ids))
+    weights.data = np.sqrt(weights.data) * (entry_ranks(weights) < MOST_ITEMS_PER_USER)
+    counts = column_sums(bounded(weights, 1.0), len(ids))
     return Counter(
         {text: int(n) for text, n in zip(ids, counts, strict=True) if n and text != OTHER}
     )
@@ -353,7 +250,7 @@ def listed_points_m(listing: Listing) -> Floats:
 
 def _evenness_level(weights: csr_array, records: Ints) -> Ints:
     """Entropy, as a share of the most that so many records could have."""
-    user = _entry_users(weights)
+    user = entry_users(weights)
     share = weights.data / records[user]
     entropy = np.bincount(user, -share * np.log(share + 1e-300), len(records))
     evenness = entropy / np.log(np.maximum(records, 2))
@@ -362,25 +259,3 @@ def _evenness_level(weights: csr_array, records: Ints) -> Ints:
 
 def _bucket(values: Floats | Ints, edges: Floats | Ints) -> Ints:
     return np.searchsorted(edges[1:], values, side="right")
-
-
-def _entry_users(weights: csr_array) -> Ints:
-    return np.repeat(np.arange(weights.shape[0]), np.diff(weights.indptr))
-
-
-def _lengths(weights: csr_array) -> Floats:
-    return np.sqrt(np.bincount(_entry_users(weights), weights.data**2, weights.shape[0]))
-
-
-def _ranks(weights: csr_array) -> Ints:
-    user = _entry_users(weights)
-    ranks = np.empty(len(user), np.int64)
-    ranks[np.lexsort((-weights.data, user))] = np.arange(len(user)) - weights.indptr[user]
-    return ranks
-
-
-def _column_sums(whole: csr_array, size: int) -> Ints:
-    sums = np.zeros(size, np.int64)
-    is_counted = whole.data > 0
-    np.add.at(sums, whole.indices[is_counted], whole.data[is_counted])
-    return sums

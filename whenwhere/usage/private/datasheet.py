@@ -45,8 +45,20 @@ projects made from the same people add to the total.
 - {location}
 - {app}
 - Rare locations, apps and combinations are mostly noise, and with fewer than some thousands of real
-  users nearly everything is. The order of a person's rows, and who meets whom, mean nothing.
+  users nearly everything is.
+- {movement}
+- Who meets whom means nothing, and nor does any change in a person from one date to the next.
 """
+_MEASURED_MOVEMENT = """\
+Each person has a home and a second place, and from one row to the next they stay or move. How
+  often people move within two hours, and between which areas, follows the log. No route is real,
+  and a move's length does not depend on the minutes that it takes."""
+_GUESSED_MOVEMENT = """\
+This release has no statistics of movement. How rows are grouped into days, and their order, are
+  guesses that say nothing about the log."""
+_DISTRICTS = f"""\
+`locations` has every H3 cell of the districts that enough users share, chosen within the budget.
+  Thinly used cells look like the unused ones nearby. The rest are written as `{OTHER}`."""
 
 
 def datasheet(release: Release, costs: Sequence[Cost]) -> str:
@@ -64,6 +76,8 @@ def datasheet(release: Release, costs: Sequence[Cost]) -> str:
         f"are written as `{OTHER}`."
         for side in SIDES
     }
+    if release.cells.districts:
+        sides["location"] = _DISTRICTS
     return _TEXT.format(
         title=TITLE,
         opening=(_PERSONAL if reason else _SAFE).format(people=release.people, reason=reason),
@@ -76,5 +90,6 @@ def datasheet(release: Release, costs: Sequence[Cost]) -> str:
         total=describe_total(costs),
         terms=release.terms,
         dates=dates,
+        movement=_MEASURED_MOVEMENT if "moves" in release.statistics else _GUESSED_MOVEMENT,
         **sides,
     )

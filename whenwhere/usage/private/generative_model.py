@@ -18,6 +18,7 @@ from whenwhere.usage.private.release import EVENNESS_LEVELS, RANKS, RECORD_EDGES
 
 _Number = TypeVar("_Number", float, Floats)
 _FITTING_ROUNDS = 10
+_LOWEST_MEAN_TILT = 0.5  # or an app that noise put at a location would crowd out the others there
 _ALIKE_HOURS = 1.5
 _USUAL_USERS = 0.95
 _IDLE_BIN_SHARE = 0.01  # of the busiest bin's records
@@ -115,6 +116,7 @@ def _day_model(release: Release) -> DayModel:
     day_type, date_share = (~np.is_busday(dates)).astype(np.int64), marginals.days(release)
     hours = marginals.hours(release)
     hours *= (sums_by(day_type, date_share, 2) / hours.sum(axis=(0, 2)))[:, None]
+    hours += 1e-15  # the dates may lack one type of day
     slot = np.arange(0, MINUTES_PER_DAY, release.terms.bin_minutes) // release.terms.slot_minutes
     by_bin = hours.sum(axis=(0, 1))[slot]
     return DayModel(
@@ -202,7 +204,8 @@ def _app_model(release: Release, location_times: Floats, likeness: Floats) -> Ap
     for _ in range(_FITTING_ROUNDS):
         tilt = app_times / (local.T @ (location_times / (local @ tilt + 1e-300)) + 1e-300)
         tilt = tilt / (tilt @ patterns + 1e-300)[:, None] + 1e-12
-        local = _conditional(uses / (location_times / (local @ tilt + 1e-300) @ tilt.T + 1e-300))
+        mean_tilt = _conditional(location_times) / (local @ tilt + 1e-300) @ tilt.T
+        local = _conditional(uses / np.maximum(mean_tilt, _LOWEST_MEAN_TILT))
     favourite = places @ local
     return AppModel(
         np.array(release.cells.groups["location"]),

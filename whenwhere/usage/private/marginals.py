@@ -49,7 +49,7 @@ def day_sizes(release: Release) -> Floats:
         # The smallest days assume nothing: records then spread over as many dates as there are.
         return np.ones((len(release.cells.activity_edges), 1))
     sigmas = release.statistics["day_sizes"].sigmas
-    is_possible = DAY_SIZE_EDGES <= MINUTES_PER_DAY // release.terms.bin_minutes
+    is_possible = MINUTES_PER_DAY // release.terms.bin_minutes >= DAY_SIZE_EDGES
     guess = _gaussian(np.log(DAY_SIZE_EDGES), np.log(_USUAL_DAY_SIZE), 0.8)[is_possible]
     return _within_classes(sigmas[:, is_possible], guess)
 

@@ -15,7 +15,7 @@ CANDIDATES = 16
 """The most that race to be drawn with a tilt.
 
 Candidates arrive at random, and the one with the least time of arrival over its tilt wins. That is
-a draw from the tilted shares. A person's candidates are always the same, so most often is the winner.
+a draw from the tilted shares. A person's candidates never change, so the winner seldom does.
 """
 
 

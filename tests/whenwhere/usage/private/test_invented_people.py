@@ -72,6 +72,14 @@ def test_one_user_still_gives_a_hundred_people_in_the_given_window(public, bin_m
     assert public or set(traces["location_id"]) | set(traces["app_id"]) == {"other"}
 
 
+@pytest.mark.parametrize("day", [6, 8], ids=["a Saturday", "a Monday"])
+def test_a_window_may_lack_one_type_of_day(day):
+    window = dict.fromkeys(["first_date", "last_date"], dt.date(2024, 1, day))
+    rows = [(user, 24 * (day - 1) + hour % 24, *rest) for user, hour, *rest in town_rows(300)]
+    traces = InventedPeople(release_of(rows, epsilon=500, **window), 0).traces(np.arange(300))
+    assert share(traces, pl.col("location_id").str.ends_with("0") == (HOUR == 12)) > 0.9
+
+
 def test_denoising_beats_clipping_and_keeps_the_margins():
     rng = np.random.default_rng(0)
     truth = rng.gamma(0.05, 10, (60, 40))

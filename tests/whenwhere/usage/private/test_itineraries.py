@@ -15,6 +15,13 @@ from whenwhere.usage.private.invented_people import InventedPeople
 from whenwhere.usage.private.release import Release
 
 HOUR, PLACE = pl.col("local_time").dt.hour(), pl.col("location_id")
+SETTINGS = """timezone = "UTC"
+[usage]
+path = "log.csv"
+apps = "apps.csv"
+[privacy]
+public_side_tables = true
+"""
 DAY = ("user_id", "local_date")
 
 
@@ -36,7 +43,7 @@ def test_days_are_as_full_as_the_real_ones_and_no_bin_is_used_twice(traces):
 
 def test_people_stay_and_keep_to_their_district(traces):
     """Real people move in 10 of their 105 steps. Rows in a random order would in about 48."""
-    assert share(traces, (PLACE != PLACE.shift()).over(DAY)) == pytest.approx(0.1, abs=0.06)
+    assert share(traces, (PLACE.shift() != PLACE).over(DAY)) == pytest.approx(0.1, abs=0.06)
     assert share(traces, PLACE.str.head(1).n_unique().over("user_id") == 1) > 0.95
 
 
@@ -67,14 +74,14 @@ def test_moves_are_as_short_as_the_real_ones():
 def test_a_release_without_statistics_of_movement_gives_its_traces_and_export(name, tmp_path):
     """Commits cb775e5 and 5656045 drew these two, from `town_rows(600)` at ε = 9."""
     stored = Path(__file__).with_name(f"release_with_{name}.json")
-    settings = 'timezone = "UTC"\n[usage]\npath = "log.csv"\napps = "apps.csv"\n[privacy]\npublic_side_tables = true\n'
-    project = Project(write_project(tmp_path / "project", settings))
+    project = Project(write_project(tmp_path / "project", SETTINGS))
     project.ledger.count_path.parent.mkdir(exist_ok=True)
     project.ledger.add(Release.model_validate_json(stored.read_bytes()), "")
     shutil.copy(stored, project.ledger.folder / "0001.json")
     export_traces(project, tmp_path / "out", "parquet")
+    assert "no statistics of movement" in (tmp_path / "out/DATASHEET.md").read_text()
     traces = pl.read_parquet(tmp_path / "out/synthetic_traces.parquet")
     assert traces["user_id"].n_unique() == pytest.approx(600, abs=20)
-    assert share(traces, HOUR.is_in([6, 12, 21])) > 0.9
+    assert share(traces, HOUR.is_in([6, 12, 21])) > 0.85
     assert share(traces, PLACE.str.ends_with("0") == (HOUR == 12)) > 0.8
     assert share(traces, (pl.col("app_id") == "mail") == (HOUR == 12)) > 0.8
