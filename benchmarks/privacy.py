@@ -89,7 +89,7 @@ def measure(project: Project, users: int, epsilon: float, lists: str) -> list[st
         timezone=clock[1],
         public=public if lists == "public" else {},
         locations_are_cells=lists == "selected cells",
-        h3_resolution=H3_RESOLUTION,
+        h3_resolution=H3_RESOLUTION if lists == "selected cells" else None,
     )
     real = resample_users(records, users)
     release = draw_release([real], terms, Threads())

@@ -90,7 +90,7 @@ def terms_for(
         first_date=first_date,
         last_date=last_date,
         locations_are_cells=h3_resolution is not None,
-        h3_resolution=h3_resolution or 0,
+        h3_resolution=h3_resolution,
         public={
             side: Listing.of(table.select(f"{side}_id", *_PUBLIC_COLUMNS[side]))
             for side, table in tables.items()

@@ -210,7 +210,7 @@ def pair_number(one: Ints, another: Ints) -> Ints:
 
 
 def _coarser(shard: WeightedRows, level: str) -> pl.Series:
-    resolution = resolution_of(level, shard.terms.h3_resolution)
+    resolution = resolution_of(level, shard.terms)
     return parents(shard.rows["location_id"], resolution).fill_null(OTHER)
 
 

@@ -4,15 +4,15 @@ import polars as pl
 import polars_h3
 
 from whenwhere.usage.features import cell_centres
-from whenwhere.usage.private.release import Listing
+from whenwhere.usage.private.release import Listing, Terms
 
 LEVELS_UP = {"regions": 4, "districts": 2, "locations": 0}
 """How many resolutions coarser than a location each level is. One cell holds 49 of the next."""
 
 
-def resolution_of(level: str, h3_resolution: int) -> int:
-    """The resolution of a level of `LEVELS_UP`, where locations have `h3_resolution`."""
-    return max(h3_resolution - LEVELS_UP[level], 0)
+def resolution_of(level: str, terms: Terms) -> int:
+    """The resolution of a level of `LEVELS_UP`, for terms that select districts."""
+    return max((terms.h3_resolution or 0) - LEVELS_UP[level], 0)
 
 
 def parents(cells: pl.Series, resolution: int) -> pl.Series:

@@ -19,8 +19,10 @@ from whenwhere.usage.private.release import EVENNESS_LEVELS, RANKS, RECORD_EDGES
 _Number = TypeVar("_Number", float, Floats)
 _FITTING_ROUNDS = 10
 _LOWEST_MEAN_TILT = 0.5  # or an app that noise put at a location would crowd out the others there
+_SUREST_SHORTNESS = 5  # so that a few pairs do not set the bar for a direct move
 _ALIKE_HOURS = 1.5
 _USUAL_USERS = 0.95
+_IDLE_DATE_SHARE = 0.05  # of the busiest date's records
 _IDLE_BIN_SHARE = 0.01  # of the busiest bin's records
 
 
@@ -75,6 +77,7 @@ class DayModel(NamedTuple):
     sizes: Floats  # cumulative over buckets of records a day, by class of activity
     bins: Floats  # shares by rank of location, type of day and bin
     pattern: Ints  # by type of day and bin
+    most_days: int  # of a person: the dates on which phones are used much at all
     most_records: int  # in a day: the bins in which phones are used at all
 
 
@@ -126,6 +129,7 @@ def _day_model(release: Release) -> DayModel:
         cumulative(marginals.day_sizes(release)),
         np.ascontiguousarray(hours[:, :, slot] / hours[:, :, slot].sum()),
         np.ascontiguousarray(np.resize(release.cells.pattern_of_slot, hours.shape[1:])[:, slot]),
+        int((date_share > _IDLE_DATE_SHARE * date_share.max()).sum()),
         int((by_bin > _IDLE_BIN_SHARE * by_bin.max()).sum()),
     )
 
@@ -147,6 +151,7 @@ def _location_model(
     at_ranks = in_patterns @ _conditional(rank_times)[: RANKS - 1].T
     tilt = np.hstack([in_patterns, at_ranks])[release.cells.groups["location"]] + 1e-12
     zone, from_home, moves = LocationPairs.of(release, shares)
+    # A way is the more surely one move, the more it is like moves and unlike trips from home.
     shortness = (_conditional(moves) + 1e-12) / (_conditional(from_home) + 1e-12)
     gaps = marginals.gaps(release)[:-1]
     return LocationModel(
@@ -156,7 +161,7 @@ def _location_model(
         cumulative(from_home),
         cumulative(moves),
         _conditional(moves) / (moves.sum(axis=0) + 1e-300),
-        shortness / np.exp(np.average(np.log(shortness), weights=moves + 1e-300)),
+        shortness / np.average(np.minimum(shortness, _SUREST_SHORTNESS), weights=moves + 1e-300),
         tilt,
         tilt.max(axis=0),
         _rank_weights(release, rank_times.sum(axis=1)),

@@ -69,8 +69,7 @@ class InventedPeople:
         self._levels = {side: cumulative(marginals.evenness(release, side)) for side in SIDES}
         self._burst_bins = fit_bursts(release, self.model.days)
         self._mobility = cumulative(marginals.mobility(release))
-        days = np.count_nonzero(marginals.days(release))
-        self._most_records = days * self.model.days.most_records
+        self._most_records = self.model.days.most_days * self.model.days.most_records
         possible = RECORD_EDGES[:-1] <= self._most_records
         self._buckets = cumulative(marginals.records(release)[:-1] * possible)
         # Noise differs between releases, so their people are unrelated.

@@ -79,7 +79,7 @@ def fit_bursts(release: Release, model: DayModel) -> float:
     gaps, edges = marginals.gaps(release).sum(axis=1), release.cells.activity_edges
     wanted, users = gaps @ np.arange(len(gaps)), cumulative(marginals.records(release))
     records = RECORD_EDGES[np.searchsorted(users, (np.arange(_TRIAL_PEOPLE) + 0.5) / _TRIAL_PEOPLE)]
-    most = min(_TRIAL_DAYS, int(np.count_nonzero(model.date_share))) * model.most_records
+    most = min(_TRIAL_DAYS, model.most_days) * model.most_records
     low, high = 0.0, np.log(model.pattern.shape[1] / 4 + 1)
     for _ in range(_TRIAL_ROUNDS):
         middle, found = (low + high) / 2, np.full(len(gaps), 1e-9)
@@ -113,7 +113,7 @@ def draw_days(
     shares, left = np.empty(bins), 0.0
     for number in range(len(dates)):
         # Someone who is seen on most dates can show the quiet ones only by fewer records.
-        sizes[number] *= model.date_share[dates[number]] ** (len(dates) / len(model.date_share))
+        sizes[number] *= model.date_share[dates[number]] ** (len(dates) / model.most_days)
         left += sizes[number]
     row = 0
     for number in range(len(dates)):
@@ -133,7 +133,7 @@ def draw_days(
 @numba.njit(cache=True, nogil=True)
 def _draw_day_sizes(model: DayModel, key: np.uint64, activity: int, records: int) -> Floats:
     """Draws days until they hold about that many records, or the dates run out."""
-    sizes, days, total = np.empty(min(records, int(np.count_nonzero(model.date_share)))), 0, 0
+    sizes, days, total = np.empty(min(records, model.most_days)), 0, 0
     while days < len(sizes):
         bucket = pick(model.sizes[activity], keyed_uniform(key, sampling.DAY_SIZE, days))
         low, high = DAY_SIZE_EDGES[bucket], DAY_SIZE_EDGES[bucket + 1]

@@ -67,10 +67,12 @@ def draw_release(
 
     selected = measure(count_sizes)
     if terms.selects_districts:
-        resolution = resolution_of("districts", terms.h3_resolution)
+        resolution = resolution_of("districts", terms)
         cells.districts = children(selected["location_votes"], resolution).ids
         measure(count_districts)
-        cells.listings["location"] = children(_used_districts(release), terms.h3_resolution)
+        cells.listings["location"] = children(
+            _used_districts(release), resolution_of("locations", terms)
+        )
     for side in SIDES:
         listing = terms.public.get(side) or Listing(ids=selected[f"{side}_votes"])
         cells.listings.setdefault(side, listing)
@@ -129,7 +131,7 @@ def _plan_joints(release: Release, budget: Budget) -> None:
         bound("location_apps", "pair", locations * apps)
     bound("moves", "move", _LIKELY_MOVES_PER_AREA * max(cells.areas))
     bound("day_sizes", "day", 16)
-    bound("move_lengths", "location", 16)
+    bound("move_lengths", "move", 16)
     bound("gaps", "location", 8)
     cells.bounds["mobility"] = _STEPS_OF_A_WHOLE_VOTE
 

@@ -62,13 +62,13 @@ class Terms(BaseModel):
     first_date: dt.date | None = None
     last_date: dt.date | None = None
     locations_are_cells: bool = False
-    h3_resolution: int = 8  # of those cells
+    h3_resolution: int | None = None  # of those cells; without it they are selected like any id
     public: dict[str, Listing] = {}  # by side; a side without one is selected privately
 
     @property
     def selects_districts(self) -> bool:
         """Cells that no public list names are selected coarse to fine."""
-        return self.locations_are_cells and "location" not in self.public
+        return self.h3_resolution is not None and "location" not in self.public
 
     @property
     def slot_minutes(self) -> int:

@@ -29,8 +29,7 @@ def releases_table(
     """Returns `releases`. `wanted` are the terms that the settings would give a new release."""
     costs = [Cost(**entry["cost"]) for entry in entries]
     totals = [total_spent(costs[: number + 1]) for number in range(len(costs))]
-    # A new resolution counts as a change of the input.
-    ignored = {"first_date", "last_date", "h3_resolution"}
+    window = {"first_date", "last_date", "h3_resolution"}  # which counts as part of the input
     is_latest = pl.col("release") == len(entries)
     return (
         pl.DataFrame(entries, infer_schema_length=None)
@@ -41,7 +40,7 @@ def releases_table(
             total_delta=pl.Series([delta for _, delta in totals]),
             is_older_than_input=pl.col("input_fingerprint") != input_fingerprint,
             is_older_than_settings=pl.when(is_latest).then(
-                latest.model_dump(exclude=ignored) != wanted.model_dump(exclude=ignored)
+                latest.model_dump(exclude=window) != wanted.model_dump(exclude=window)
             ),
             users_needed=pl.when(is_latest).then(users_needed(latest, uses)),
         )
@@ -54,7 +53,7 @@ def users_needed(terms: Terms, uses: Mapping[str, pl.Series]) -> int:
     A user adds about 1 to a count in all, once the heavy users are cut to length.
     """
     budget = Budget(terms)
-    if len(uses["app"]) <= 1:
+    if len(uses.get("app", ())) <= 1:
         budget.forgo_apps()
     needed = [_USERS_PER_SIGMA * budget.noise_users("records")]
     for side, counts in uses.items():

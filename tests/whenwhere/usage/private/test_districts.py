@@ -17,7 +17,7 @@ TOWN = cell_rows(600)
 @pytest.fixture(scope="module")
 def release():
     loner = [("loner", 170 + hour, HIDEOUT, "mail", 10**6) for hour in range(200)]
-    return release_of(TOWN + loner, epsilon=8, public={}, locations_are_cells=True)
+    return release_of(TOWN + loner, epsilon=8, public={}, h3_resolution=8)
 
 
 def districts(cells):
@@ -45,7 +45,7 @@ def test_every_level_is_paid_for(release):
 
 
 def test_when_no_region_is_selected_everyone_is_at_other():
-    release = release_of(TOWN[:2], public={}, locations_are_cells=True)
+    release = release_of(TOWN[:2], public={}, h3_resolution=8)
     assert set(InventedPeople(release, 0).traces(np.arange(9))["location_id"]) == {"other"}
 
 

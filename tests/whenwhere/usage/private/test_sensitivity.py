@@ -64,7 +64,7 @@ def test_one_user_moves_each_statistic_by_at_most_its_sensitivity(release, name)
 
 def test_one_user_moves_regions_and_districts_by_at_most_their_sensitivity():
     town = cell_rows(100)
-    release = release_of(town, epsilon=500, public={}, locations_are_cells=True)
+    release = release_of(town, epsilon=500, public={}, h3_resolution=8)
     far = cells_at(np.linspace(-60, 60, 200))
     for cells in ([row[2] for row in town], far, ["not a cell"]):
         rows = [("a", 200 + n, cell, "mail", 1) for n, cell in enumerate(cells)]
