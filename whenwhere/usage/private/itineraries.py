@@ -113,7 +113,7 @@ def draw_days(
     shares, left = np.empty(bins), 0.0
     for number in range(len(dates)):
         # Someone who is seen on most dates can show the quiet ones only by fewer records.
-        sizes[number] *= model.date_share[dates[number]] ** (len(dates) / model.most_days)
+        sizes[number] *= model.date_share[dates[number]] ** (len(dates) / len(model.date_share))
         left += sizes[number]
     row = 0
     for number in range(len(dates)):

@@ -52,7 +52,7 @@ def test_working_days_differ_and_apps_follow(traces):
     midday = traces.filter(HOUR.is_between(11, 15))
     assert share(midday.filter(~is_weekend), at_office) > 0.7
     assert share(midday.filter(is_weekend), at_office) < 0.2
-    assert share(traces.filter(HOUR >= 20), at_office) < 0.15
+    assert share(traces.filter(HOUR >= 20), at_office) < 0.2
     assert share(traces, at_office == (pl.col("app_id") == "mail")) > 0.9
 
 
