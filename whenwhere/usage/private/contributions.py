@@ -1,46 +1,57 @@
 """Counts a shard's users so that none of them can move a statistic by more than one `UNIT`.
 
 Every statistic is a sum over users of a vector that depends on that user's records alone, and that
-`_bounded` has cut to length. There are three rounds, since later cells depend on earlier answers.
+`bounded` has cut to length. There are several rounds, since later cells depend on earlier answers.
 """
 
 from collections import Counter
 from collections.abc import Callable
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.sparse import coo_array, csr_array
+from scipy.sparse import csr_array
 
 from whenwhere import geo
 from whenwhere.arrays import Flags, Floats, Ints
 from whenwhere.database import scan
 from whenwhere.inputs.limits import FIRST_YEAR, LAST_YEAR
-from whenwhere.ordering import require_sorted
 from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.aum.model import positions_in
 from whenwhere.usage.private.budget import MOST_ITEMS_PER_USER
+from whenwhere.usage.private.districts import parents, resolution_of
 from whenwhere.usage.private.release import (
+    DAY_SIZE_EDGES,
     DISTANCE_EDGES_M,
+    EVENNESS_CLASSES,
     EVENNESS_LEVELS,
+    GAP_EDGES_MINUTES,
     LENGTH_EDGES,
+    MOBILITY_LEVELS,
     OTHER,
     RANKS,
     RECORD_EDGES,
-    UNIT,
+    STEP_EDGES_M,
     Cells,
     Listing,
     Terms,
 )
-from whenwhere.usage.records import RECORD, SIDES, Side, bin_of_day, record_number
+from whenwhere.usage.private.weighted_rows import (
+    WeightedRows,
+    bounded,
+    column_sums,
+    entry_ranks,
+    entry_users,
+    row_lengths,
+)
+from whenwhere.usage.records import SIDES
 
 Counts = dict[str, Any]
-"""By statistic: an array or, for a side that is yet to be selected, a `Counter` of ids."""
-Round = Callable[["WeightedRows"], Counts]
+"""By statistic: an array or, for votes, a `Counter` of ids."""
+Round = Callable[[WeightedRows], Counts]
 
-LENGTH_KINDS = ("location", "app", "pair")
+LENGTH_KINDS = ("location", "app", "pair", "move", "day")
 MONTHS = 12 * (LAST_YEAR - FIRST_YEAR + 1)
 _COLUMNS = ("user_id", "bin_start", "local_time", "local_date", "location_id", "app_id", "count")
 
@@ -61,17 +72,24 @@ def count_shard(
     records = scan([shard]) if isinstance(shard, Path) else shard.lazy()
     is_kept = ~pl.col("user_id").is_in(pl.Series(kept_out, dtype=pl.String).implode())
     rows = records.filter(in_window(terms), is_kept).select(_COLUMNS).collect()
+    rows = rows.with_columns(pl.col("app_id").fill_null(OTHER))
     return counter(WeightedRows(rows, terms, cells))
 
 
-def count_sizes(shard: "WeightedRows") -> Counts:
-    """How many users there are, how active, and in which months."""
+def count_sizes(shard: WeightedRows) -> Counts:
+    """How many users there are, how active, in which months, and their votes for what to select."""
     location, app = (shard.own_items(side)[1] for side in SIDES)
     pair = location * (app.max(initial=0) + 1) + app
-    lengths = [_lengths(shard.per_user(items)) for items in (location, app, pair)]
+    lengths = [row_lengths(shard.per_user(items)) for items in (location, app, pair)]
+    track = shard.track
+    lengths.append(row_lengths(track.per_user(*_moves(track, track.own_items("location")[1]))))
+    lengths.append(row_lengths(track.per_user(*_day_sizes(track))))
     date = pl.col("local_date").dt
     month = shard.column((date.year() - FIRST_YEAR) * 12 + date.month() - 1)
-    return {
+    ids = {side: shard.rows[f"{side}_id"] for side in SIDES if side not in shard.terms.public}
+    if shard.terms.selects_districts:
+        ids["location"] = _coarser(shard, "regions")
+    return {f"{side}_votes": _votes(shard, ids[side]) for side in ids} | {
         "users": shard.histogram(np.zeros(shard.users, np.int64), size=1),
         "records": shard.histogram(_bucket(shard.records, RECORD_EDGES), size=len(RECORD_EDGES)),
         "lengths": shard.histogram(
@@ -82,27 +100,31 @@ def count_sizes(shard: "WeightedRows") -> Counts:
     }
 
 
-def count_margins(shard: "WeightedRows") -> Counts:
+def count_districts(shard: WeightedRows) -> Counts:
+    """Records by district of the selected regions."""
+    districts = pl.Series(shard.cells.districts, dtype=pl.String)
+    district = positions_in(districts, _coarser(shard, "districts"))
+    return {"districts": shard.table("districts", (district, len(districts)), where=district >= 0)}
+
+
+def count_margins(shard: WeightedRows) -> Counts:
     """Records by date, by time of day, by location and by app."""
     dates = pl.Series(shard.cells.dates, dtype=pl.Date)
     day = positions_in(dates, shard.rows["local_date"])
-    is_weekend = shard.column(pl.col("local_date").dt.weekday() > 5)
     slots = MINUTES_PER_DAY // shard.terms.slot_minutes
-    rank = np.minimum(shard.rank(shard.own_items("location")[1]), RANKS - 1)
+    rank = shard.rank(shard.own_items("location")[1])
     counts: Counts = {
         "days": shard.table("days", (day, len(dates)), where=day >= 0),
-        "hours": shard.table("hours", (rank, RANKS), (is_weekend, 2), (shard.slot, slots)),
+        "hours": shard.table("hours", (rank, RANKS), (shard.day_type, 2), (shard.slot, slots)),
     }
     for side in SIDES:
-        if listing := shard.terms.public.get(side):
-            item, size = shard.listed_items(side, listing), len(listing.ids)
-            counts[f"{side}s"] = shard.table(f"{side}s", (item, size), where=item < size)
-        else:
-            counts[f"{side}s"] = _selection_counts(shard, side)
+        listing = shard.cells.listings[side]
+        item, size = shard.listed_items(side, listing), len(listing.ids)
+        counts[f"{side}s"] = shard.table(f"{side}s", (item, size), where=item < size)
     return counts
 
 
-def count_joints(shard: "WeightedRows") -> Counts:
+def count_joints(shard: WeightedRows) -> Counts:
     """How times, locations and apps go together, and how varied a user's are."""
     cells = shard.cells
     items = {side: shard.listed_items(side, cells.listings[side]) for side in SIDES}
@@ -110,7 +132,8 @@ def count_joints(shard: "WeightedRows") -> Counts:
         side: (np.array(cells.groups[side])[items[side]], max(cells.groups[side]) + 1)
         for side in SIDES
     }
-    pattern = np.array(cells.pattern_of_slot)[shard.slot], max(cells.pattern_of_slot) + 1
+    patterns = np.reshape(cells.pattern_of_slot, (2, -1))
+    pattern = patterns[shard.day_type, shard.slot], max(cells.pattern_of_slot) + 1
     are_others = [(items[side] == len(cells.listings[side].ids), 2) for side in SIDES]
     counts: Counts = {
         "others": shard.table("others", *are_others),
@@ -124,90 +147,86 @@ def count_joints(shard: "WeightedRows") -> Counts:
         counts[f"{side}_evenness"] = shard.histogram(
             activity * EVENNESS_LEVELS + level, size=len(cells.activity_edges) * EVENNESS_LEVELS
         ).reshape(-1, EVENNESS_LEVELS)
-    return counts
+    return counts | _count_days(shard.track, activity)
 
 
-class WeightedRows:
-    """A shard's rows. Those of one record share a weight of 1."""
+def _count_days(track: WeightedRows, activity: Ints) -> Counts:
+    """How full a user's days are, and how often, how far and between which areas they move."""
+    cells = track.cells
+    day_size, starts_day = _day_sizes(track)
+    gap = _bucket(track.gap_minutes, GAP_EDGES_MINUTES), len(GAP_EDGES_MINUTES)
+    has_moved = track.changes(track.own_items("location")[1])
+    is_move = has_moved & track.is_step
 
-    def __init__(self, rows: pl.DataFrame, terms: Terms, cells: Cells) -> None:
-        require_sorted(rows, *RECORD)
-        self.rows, self.terms, self.cells = rows, terms, cells
-        self.user = self.column(pl.col("user_id").rle_id())
-        self.users = int(self.user.max(initial=-1)) + 1
-        record, count = self.column(record_number()), rows["count"].to_numpy().astype(np.float64)
-        self.weight = count / np.maximum(np.bincount(record, count)[record], 1)
-        self.records = np.bincount(self.user[np.diff(record, prepend=-1) > 0])
+    location = track.listed_items("location", cells.listings["location"])
+    points = listed_points_m(cells.listings["location"])[location]
+    length_m = np.linalg.norm(points - np.roll(points, 1, axis=0), axis=1)
+    length = _bucket(length_m, STEP_EDGES_M), len(STEP_EDGES_M)
+    areas = max(cells.areas) + 1
+    area = np.array(cells.areas)[location]
+    pair = pair_number(area, np.roll(area, 1)), areas * (areas - 1) // 2
 
-    @cached_property
-    def slot(self) -> Ints:
-        """Each row falls in this slot of the day, which is `Terms.slot_minutes` long."""
-        return self.column(bin_of_day(self.terms.slot_minutes))
-
-    def column(self, expression: pl.Expr) -> Ints:
-        """Evaluates an expression on the rows, as 64-bit integers."""
-        return self.rows.select(expression.cast(pl.Int64)).to_series().to_numpy()
-
-    def own_items(self, side: Side) -> tuple[pl.Series, Ints]:
-        """The shard's ids, and each row's. Sorted, so that other users never change a tie."""
-        ids = self.rows[f"{side}_id"].unique().sort()
-        return ids, positions_in(ids, self.rows[f"{side}_id"])
-
-    def listed_items(self, side: Side, listing: Listing) -> Ints:
-        """Finds each row's position in the listing. Unlisted items come last, as `OTHER`."""
-        item = positions_in(pl.Series(listing.ids, dtype=pl.String), self.rows[f"{side}_id"])
-        return np.where(item < 0, len(listing.ids), item)
-
-    def per_user(self, cell: Ints, where: Flags | slice = slice(None)) -> csr_array:
-        """Each user's weight in each cell."""
-        entries = self.weight[where], (self.user[where], cell[where])
-        return coo_array(entries, (self.users, cell.max(initial=0) + 1)).tocsr()
-
-    def rank(self, item: Ints) -> Ints:
-        """The place of each row's item among its user's, from 0 for the most used."""
-        weights = self.per_user(item)
-        width = weights.shape[1]
-        entries = _entry_users(weights) * width + weights.indices
-        return _ranks(weights)[np.searchsorted(entries, self.user * width + item)]
-
-    def table(self, name: str, *axes: tuple[Ints, int], where: Flags | slice = slice(None)) -> Ints:
-        """The bounded weights of the rows, along axes given as each row's index and a size."""
-        cell = np.zeros(len(self.user), np.int64)
-        for index, size in axes:
-            cell = cell * size + index
-        shape = [size for _, size in axes]
-        weights = _bounded(self.per_user(cell, where), self.cells.bounds.get(name, 1.0))
-        return _column_sums(weights, int(np.prod(shape))).reshape(shape)
-
-    def histogram(self, *buckets: Ints, size: int) -> Ints:
-        """Each user counts in one bucket of each array."""
-        users = np.tile(np.arange(self.users), len(buckets))
-        ones = coo_array(
-            (np.ones(len(users)), (users, np.concatenate(buckets))), (self.users, size)
-        )
-        return _column_sums(_bounded(ones.tocsr(), 1.0), size)
+    steps, moves = (
+        np.bincount(track.user, flags, track.users) for flags in (track.is_step, is_move)
+    )
+    mobility = np.minimum(moves * MOBILITY_LEVELS // np.maximum(steps, 1), MOBILITY_LEVELS - 1)
+    evenness = _evenness_level(track.per_user(location), track.records)
+    return {
+        "day_sizes": track.table(
+            "day_sizes",
+            (activity[track.user], len(cells.activity_edges)),
+            (day_size, len(DAY_SIZE_EDGES)),
+            where=starts_day,
+        ),
+        "gaps": track.table("gaps", gap, (has_moved.astype(np.int64), 2), where=~starts_day),
+        "mobility": track.table(
+            "mobility",
+            (evenness[track.user] * EVENNESS_CLASSES // EVENNESS_LEVELS, EVENNESS_CLASSES),
+            (mobility.astype(np.int64)[track.user], MOBILITY_LEVELS),
+            where=track.is_step,
+        ),
+        "move_lengths": track.table("move_lengths", length, where=is_move & np.isfinite(length_m)),
+        "moves": track.table("moves", pair, where=track.changes(area) & track.is_step),
+    }
 
 
-def _bounded(weights: csr_array, bound: float) -> csr_array:
-    """Whole numbers, with no user's row longer than `UNIT`. This is the sensitivity."""
-    # The margin is far above the rounding of a length, and rounding down only shortens.
-    scale = UNIT * (1 - 1e-9) / np.maximum(_lengths(weights), bound)
-    whole = np.floor(weights.data * scale[_entry_users(weights)]).astype(np.int64)
-    return csr_array((whole, weights.indices, weights.indptr), weights.shape)
+def _day_sizes(track: WeightedRows) -> tuple[Ints, Flags]:
+    """Gives the bucket of the size of each row's day, and tells whether the row starts that day."""
+    starts_day = track.changes(track.column(pl.col("local_date")))
+    day = np.cumsum(starts_day) - 1
+    return _bucket(np.bincount(day)[day], DAY_SIZE_EDGES), starts_day
 
 
-def _selection_counts(shard: WeightedRows, side: Side) -> Counter[str]:
-    ids, item = shard.own_items(side)
-    weights = shard.per_user(item)
-    weights.data[_ranks(weights) >= MOST_ITEMS_PER_USER] = 0
-    counts = _column_sums(_bounded(weights, shard.cells.bounds[f"{side}s"]), len(ids))
+def _moves(track: WeightedRows, location: Ints) -> tuple[Ints, Flags]:
+    """Numbers each row's pair of locations, and tells whether the row ends a move."""
+    pair = np.unique(pair_number(location, np.roll(location, 1)), return_inverse=True)[1]
+    return pair, track.changes(location) & track.is_step
+
+
+def pair_number(one: Ints, another: Ints) -> Ints:
+    """Numbers the pairs of two different numbers from 0, whichever of them comes first."""
+    high = np.maximum(one, another).astype(np.int64)
+    return np.asarray(high * (high - 1) // 2 + np.minimum(one, another))
+
+
+def _coarser(shard: WeightedRows, level: str) -> pl.Series:
+    resolution = resolution_of(level, shard.terms)
+    return parents(shard.rows["location_id"], resolution).fill_null(OTHER)
+
+
+def _votes(shard: WeightedRows, row_ids: pl.Series) -> Counter[str]:
+    """A vote grows as the root of the use, so that a user's top few do not take all of it."""
+    ids = row_ids.unique().sort()
+    weights = shard.per_user(positions_in(ids, row_ids))
+    weights.data = np.sqrt(weights.data) * (entry_ranks(weights) < MOST_ITEMS_PER_USER)
+    counts = column_sums(bounded(weights, 1.0), len(ids))
     return Counter(
         {text: int(n) for text, n in zip(ids, counts, strict=True) if n and text != OTHER}
     )
 
 
 def _nearness(shard: WeightedRows, location: Ints, group: Ints) -> Ints:
-    """From a user's main location to their others: the distances or, failing those, the pairs."""
+    """From a user's home to their others: the distances or, failing those, the pairs."""
     is_main = shard.rank(location) == 0
     main_row = np.zeros(shard.users, np.int64)
     main_row[shard.user[is_main]] = np.flatnonzero(is_main)
@@ -231,7 +250,7 @@ def listed_points_m(listing: Listing) -> Floats:
 
 def _evenness_level(weights: csr_array, records: Ints) -> Ints:
     """Entropy, as a share of the most that so many records could have."""
-    user = _entry_users(weights)
+    user = entry_users(weights)
     share = weights.data / records[user]
     entropy = np.bincount(user, -share * np.log(share + 1e-300), len(records))
     evenness = entropy / np.log(np.maximum(records, 2))
@@ -240,25 +259,3 @@ def _evenness_level(weights: csr_array, records: Ints) -> Ints:
 
 def _bucket(values: Floats | Ints, edges: Floats | Ints) -> Ints:
     return np.searchsorted(edges[1:], values, side="right")
-
-
-def _entry_users(weights: csr_array) -> Ints:
-    return np.repeat(np.arange(weights.shape[0]), np.diff(weights.indptr))
-
-
-def _lengths(weights: csr_array) -> Floats:
-    return np.sqrt(np.bincount(_entry_users(weights), weights.data**2, weights.shape[0]))
-
-
-def _ranks(weights: csr_array) -> Ints:
-    user = _entry_users(weights)
-    ranks = np.empty(len(user), np.int64)
-    ranks[np.lexsort((-weights.data, user))] = np.arange(len(user)) - weights.indptr[user]
-    return ranks
-
-
-def _column_sums(whole: csr_array, size: int) -> Ints:
-    sums = np.zeros(size, np.int64)
-    is_counted = whole.data > 0
-    np.add.at(sums, whole.indices[is_counted], whole.data[is_counted])
-    return sums

@@ -26,8 +26,9 @@ def shrink(sigmas: Floats, expected: Floats, power: float = 1.0) -> Floats:
     That is fitted to the table, so that one in which the guess holds is pulled onto it. The result
     is the posterior's power mean.
     """
-    guess = np.maximum(expected / expected.sum() * max(sigmas.sum(), 1), 1e-6)
-    steps, level = np.unique(np.round(np.log2(guess) * _STEPS_PER_OCTAVE), return_inverse=True)
+    guess = expected / expected.sum() * max(sigmas.sum(), 1) + 1e-12
+    octaves = np.log2(np.maximum(guess, 1e-6))
+    steps, level = np.unique(np.round(octaves * _STEPS_PER_OCTAVE), return_inverse=True)
     means = 2 ** (steps / _STEPS_PER_OCTAVE)[:, None]
     seen = np.searchsorted(_NOISY_VALUES[1:] - 0.05, sigmas)
     cells = np.zeros((len(means), len(_NOISY_VALUES)))
@@ -80,9 +81,18 @@ def rake(table: Floats, rows: Floats, columns: Floats) -> Floats:
     return by_row[:, None] * table * by_column
 
 
-def joint_shares(sigmas: Floats, rows: Floats, columns: Floats) -> Floats:
+def joint_shares(
+    sigmas: Floats, rows: Floats, columns: Floats, likeness: Floats | None = None
+) -> Floats:
     """A noisy table, pulled towards independence as far as it allows, with known margins.
 
-    The power of ½ gives the least Hellinger distance, and keeps a sparse table sparse.
+    The power of ½ gives the least Hellinger distance, and keeps a sparse table sparse. Given the
+    `likeness` of each two columns, a cell is pulled towards its row in the other columns instead.
     """
-    return rake(shrink(sigmas, np.outer(rows, columns), power=0.5), rows, columns)
+    guess = np.outer(rows, columns)
+    if likeness is not None and len(columns) > 1:
+        weights = likeness - np.diag(likeness.diagonal())
+        weights /= np.linalg.norm(weights, axis=0)
+        around = shrink(sigmas @ weights, guess @ weights + 1e-300)
+        guess = rake(around, rows, columns) + 1e-300
+    return rake(shrink(sigmas, guess, power=0.5), rows, columns)

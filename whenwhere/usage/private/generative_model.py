@@ -4,18 +4,26 @@ As in the app usage model, patterns in time are shared, and each person has thei
 apps.
 """
 
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
+from numba.extending import register_jitable
 
 from whenwhere.arrays import Floats, Ints, run_offsets, sums_by
+from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.private import marginals
 from whenwhere.usage.private.denoising import joint_shares
-from whenwhere.usage.private.location_pairs import zones_and_pairs
-from whenwhere.usage.private.release import Release
+from whenwhere.usage.private.location_pairs import LocationPairs
+from whenwhere.usage.private.release import EVENNESS_LEVELS, RANKS, RECORD_EDGES, Release
 
+_Number = TypeVar("_Number", float, Floats)
 _FITTING_ROUNDS = 10
-_HIGHEST_RANK_FACTOR = 3
+_LOWEST_MEAN_TILT = 0.5  # or an app that noise put at a location would crowd out the others there
+_SUREST_SHORTNESS = 5  # so that a few pairs do not set the bar for a direct move
+_ALIKE_HOURS = 1.5
+_USUAL_USERS = 0.95
+_IDLE_DATE_SHARE = 0.05  # of the busiest date's records
+_IDLE_BIN_SHARE = 0.01  # of the busiest bin's records
 
 
 class GroupedItems(NamedTuple):
@@ -33,63 +41,70 @@ class GroupedItems(NamedTuple):
 
 
 class LocationModel(NamedTuple):
-    """A person draws a main zone, zones near it, and then a location within each."""
+    """Where people live, which places they go to from there, and by which way."""
 
-    main_zone: Floats  # cumulative
-    other_zone: Floats  # cumulative, by the main location's zone
+    zone: Ints  # of each location
     locations: GroupedItems  # by zone
+    home: Floats  # cumulative, over locations
+    from_home: Floats  # cumulative over zones, by the home's zone
+    move: Floats  # cumulative over zones, by the zone that is left
+    closeness: Floats  # how much likelier than by chance a move joins two zones
+    direct: Floats  # the chance that the way between two zones takes a single move
+    tilt: Floats  # a location's share in each pattern and then at each rank, over its usual share
+    highest_tilt: Floats
+    rank_weights: Floats  # they make the ranks of all people together have their released shares
+    move_log_odds: Floats  # by bucket of the gap, against those of any step
 
 
 class AppModel(NamedTuple):
     """A person keeps a favourite app wherever the location's own shares of apps allow it."""
 
+    location_group: Ints
     favourite: Floats  # cumulative, over groups of apps
     keeping: Floats  # its chance, by group of locations and of apps
     substitute: Floats  # cumulative, by group of locations
+    tilt: Floats  # by group of apps and pattern
+    highest_tilt: Floats
     apps: GroupedItems  # by group
 
 
-class TimeFactors(NamedTuple):
-    """A pattern's weight for a record is the product of three factors."""
+class DayModel(NamedTuple):
+    """On which dates, and in which bins of the day, people have their records."""
 
-    by_location: Floats
-    by_app: Floats
-    by_rank: Floats
-    moment: Floats  # cumulative over type of day and slot, by rank and pattern
-    date: Floats  # cumulative, by type of day
+    date_share: Floats
+    day_number: Ints  # of each date, counted from the first
+    day_type: Ints  # of each date: 1 at the weekend
+    sizes: Floats  # cumulative over buckets of records a day, by class of activity
+    bins: Floats  # shares by rank of location, type of day and bin
+    pattern: Ints  # by type of day and bin
+    most_days: int  # of a person: the dates on which phones are used much at all
+    most_records: int  # in a day: the bins in which phones are used at all
 
 
 class GenerativeModel(NamedTuple):
     """These are all the distributions that a person is drawn from, as arrays for a kernel."""
 
-    location_group: Ints
-    app_group: Ints
+    days: DayModel
     locations: LocationModel
     apps: AppModel
-    times: TimeFactors
 
     @classmethod
     def of(cls, release: Release) -> Self:
         """Denoises the release's statistics. It reads no real data, and so spends no budget."""
-        locations, apps = marginals.items(release, "location"), marginals.items(release, "app")
-        location_group, app_group = (np.array(release.cells.groups[s]) for s in ("location", "app"))
-        margins = sums_by(location_group, locations), sums_by(app_group, apps)
-        uses = joint_shares(release.statistics["location_apps"].sigmas, *margins)
-        zone, pairs = zones_and_pairs(release, locations)
-        local = uses / (margins[0][:, None] + 1e-300)
+        days = _day_model(release)
+        rank_times = np.array([sums_by(days.pattern, rank) for rank in days.bins])
+        shares = marginals.items(release, "location")
+        likeness = _pattern_likeness(days)
+        location_times = joint_shares(
+            release.statistics["location_times"].sigmas,
+            sums_by(np.array(release.cells.groups["location"]), shares),
+            rank_times.sum(axis=0),
+            likeness,
+        )
         return cls(
-            location_group,
-            app_group,
-            LocationModel(
-                cumulative(pairs.sum(axis=1)), cumulative(pairs), GroupedItems.of(zone, locations)
-            ),
-            AppModel(
-                cumulative(margins[1]),
-                local / (margins[1] + 1e-300),
-                cumulative(np.maximum(local - margins[1], 0) + 1e-12 * local),
-                GroupedItems.of(app_group, apps),
-            ),
-            _time_factors(release, uses),
+            days,
+            _location_model(release, shares, location_times, rank_times),
+            _app_model(release, location_times, likeness),
         )
 
 
@@ -99,45 +114,114 @@ def cumulative(shares: Floats) -> Floats:
     return np.divide(sums, sums[..., -1:], out=np.ones_like(sums), where=sums[..., -1:] > 0)
 
 
-def _time_factors(release: Release, uses: Floats) -> TimeFactors:
-    is_weekend = np.array([date.weekday() > 4 for date in release.cells.dates])
-    days = marginals.days(release) * np.array([~is_weekend, is_weekend])
+def _day_model(release: Release) -> DayModel:
+    dates = np.array(release.cells.dates, "M8[D]")
+    day_type, date_share = (~np.is_busday(dates)).astype(np.int64), marginals.days(release)
     hours = marginals.hours(release)
-    hours *= (days.sum(axis=1) / hours.sum(axis=(0, 2)))[:, None]
-    in_pattern = np.equal.outer(
-        np.unique(release.cells.pattern_of_slot), release.cells.pattern_of_slot
+    hours *= (sums_by(day_type, date_share, 2) / hours.sum(axis=(0, 2)))[:, None]
+    hours += 1e-15  # the dates may lack one type of day
+    slot = np.arange(0, MINUTES_PER_DAY, release.terms.bin_minutes) // release.terms.slot_minutes
+    by_bin = hours.sum(axis=(0, 1))[slot]
+    return DayModel(
+        date_share,
+        (dates - dates[0]).astype(np.int64),
+        day_type,
+        cumulative(marginals.day_sizes(release)),
+        np.ascontiguousarray(hours[:, :, slot] / hours[:, :, slot].sum()),
+        np.ascontiguousarray(np.resize(release.cells.pattern_of_slot, hours.shape[1:])[:, slot]),
+        int((date_share > _IDLE_DATE_SHARE * date_share.max()).sum()),
+        int((by_bin > _IDLE_BIN_SHARE * by_bin.max()).sum()),
     )
-    rank_times = hours.sum(axis=1) @ in_pattern.T
-    location_times, app_times = (
-        joint_shares(release.statistics[f"{side}_times"].sigmas, margin, rank_times.sum(axis=0))
-        for side, margin in (("location", uses.sum(axis=1)), ("app", uses.sum(axis=0)))
+
+
+def _pattern_likeness(days: DayModel) -> Floats:
+    """Two patterns are alike if they lie close on the clock, on whichever type of day."""
+    angle = np.linspace(0, 2 * np.pi, days.pattern.shape[1], endpoint=False)
+    shares = days.bins.sum(axis=0)
+    middle = np.arctan2(*(sums_by(days.pattern, shares * axis(angle)) for axis in (np.sin, np.cos)))
+    hours_apart = np.arccos(np.cos(middle[:, None] - middle)) * 12 / np.pi
+    return np.asarray(np.exp(-hours_apart / _ALIKE_HOURS))
+
+
+def _location_model(
+    release: Release, shares: Floats, location_times: Floats, rank_times: Floats
+) -> LocationModel:
+    """Given the time, a location says nothing of its rank. So homes lie where the nights are."""
+    in_patterns = _conditional(location_times) / location_times.sum(axis=0)
+    at_ranks = in_patterns @ _conditional(rank_times)[: RANKS - 1].T
+    tilt = np.hstack([in_patterns, at_ranks])[release.cells.groups["location"]] + 1e-12
+    zone, from_home, moves = LocationPairs.of(release, shares)
+    # A way is the more surely one move, the more it is like moves and unlike trips from home.
+    shortness = (_conditional(moves) + 1e-12) / (_conditional(from_home) + 1e-12)
+    gaps = marginals.gaps(release)[:-1]
+    return LocationModel(
+        zone,
+        GroupedItems.of(zone, shares),
+        cumulative(shares * tilt[:, -2]),
+        cumulative(from_home),
+        cumulative(moves),
+        _conditional(moves) / (moves.sum(axis=0) + 1e-300),
+        shortness / np.average(np.minimum(shortness, _SUREST_SHORTNESS), weights=moves + 1e-300),
+        tilt,
+        tilt.max(axis=0),
+        _rank_weights(release, rank_times.sum(axis=1)),
+        np.log(gaps[:, 1] / gaps[:, 0] * gaps[:, 0].sum() / gaps[:, 1].sum()),
     )
-    moments = (hours[:, None] * in_pattern[:, None]).reshape(*rank_times.shape, -1)
-    factors = _factors(uses, location_times, app_times, rank_times)
-    return TimeFactors(*factors, cumulative(moments), cumulative(days))
 
 
-def _factors(
-    uses: Floats, location_times: Floats, app_times: Floats, rank_times: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """Proportional fitting, so that patterns meet all three tables at once.
-
-    A person's locations are ranked at random, though a real office may be nobody's main one. So the
-    rank only tilts the hours, and the location and the app have the last word.
-    """
-    by_location, by_app = np.ones_like(location_times), np.ones_like(app_times)
-    by_rank = np.ones_like(rank_times)
-
-    def fitted() -> tuple[Floats, Floats, Floats]:
-        """The three tables, as the factors now give them."""
-        ranked = by_location * by_rank[:, None]
-        scale = rank_times.sum(axis=1)[:, None, None] * uses / (ranked @ by_app.T + 1e-300)
-        of_ranks = ranked * (scale @ by_app)
-        return of_ranks.sum(axis=0), by_app * (scale.mT @ ranked).sum(axis=0), of_ranks.sum(axis=1)
-
+def _rank_weights(release: Release, wanted: Floats) -> Floats:
+    """Rakes the ranks of people of each activity and evenness to the released shares."""
+    activity = np.searchsorted(release.cells.activity_edges[1:], RECORD_EDGES, side="right")
+    records = marginals.records(release) * RECORD_EDGES
+    # Noise in the buckets of the very active would outweigh everyone else.
+    records *= np.cumsum(marginals.records(release)) - marginals.records(release) < _USUAL_USERS
+    people = (records[:, None] * marginals.evenness(release, "location")[activity]).ravel()
+    entropy = np.outer(np.log(RECORD_EDGES), (np.arange(EVENNESS_LEVELS) + 0.5) / EVENNESS_LEVELS)
+    ranks, weights = np.array(lomax_ranks(likely_spread(entropy.ravel()))).T, np.ones(RANKS)
     for _ in range(_FITTING_ROUNDS):
-        by_rank *= (rank_times + 1e-30) / (fitted()[2] + 1e-30)
-        np.clip(by_rank, 1 / _HIGHEST_RANK_FACTOR, _HIGHEST_RANK_FACTOR, out=by_rank)
-        by_location *= (location_times + 1e-30) / (fitted()[0] + 1e-30)
-        by_app *= (app_times + 1e-30) / (fitted()[1] + 1e-30)
-    return by_location, by_app, by_rank
+        weights *= wanted / (people / people.sum() @ _conditional(ranks * weights))
+    return weights
+
+
+@register_jitable
+def likely_spread(entropy: _Number) -> _Number:
+    """About the spread at which Lomax variates have that entropy."""
+    return np.expm1(entropy) / 2 + 0.01  # type: ignore[no-any-return]
+
+
+@register_jitable
+def lomax_ranks(spread: _Number) -> tuple[_Number, _Number, _Number]:
+    """The chances that a Lomax variate is 0, 1, or more."""
+    past_home, past_second = (1 + 1 / spread) ** -2, (1 + 2 / spread) ** -2
+    return 1 - past_home, past_home - past_second, past_second
+
+
+def _app_model(release: Release, location_times: Floats, likeness: Floats) -> AppModel:
+    """Proportional fitting, so that apps meet their tables by location and by pattern at once."""
+    apps, group = marginals.items(release, "app"), np.array(release.cells.groups["app"])
+    shares = sums_by(group, apps)
+    places, patterns = location_times.sum(axis=1), location_times.sum(axis=0)
+    uses = joint_shares(release.sigmas("location_apps", len(places), len(shares)), places, shares)
+    app_times = joint_shares(
+        release.sigmas("app_times", len(shares), len(patterns)), shares, patterns, likeness
+    )
+    local, tilt = uses, np.ones_like(app_times)
+    for _ in range(_FITTING_ROUNDS):
+        tilt = app_times / (local.T @ (location_times / (local @ tilt + 1e-300)) + 1e-300)
+        tilt = tilt / (tilt @ patterns + 1e-300)[:, None] + 1e-12
+        mean_tilt = _conditional(location_times) / (local @ tilt + 1e-300) @ tilt.T
+        local = _conditional(uses / np.maximum(mean_tilt, _LOWEST_MEAN_TILT))
+    favourite = places @ local
+    return AppModel(
+        np.array(release.cells.groups["location"]),
+        cumulative(favourite),
+        local / (favourite + 1e-300),
+        cumulative(np.maximum(local - favourite, 0) + 1e-12 * local),
+        tilt,
+        tilt.max(axis=0),
+        GroupedItems.of(group, apps),
+    )
+
+
+def _conditional(shares: Floats) -> Floats:
+    return np.asarray(shares / (shares.sum(axis=1, keepdims=True) + 1e-300))

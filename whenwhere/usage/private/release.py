@@ -24,7 +24,12 @@ RECORD_EDGES = np.unique(np.round(1.5 ** np.arange(36))).astype(np.int64)
 LENGTH_EDGES = 2.0 ** np.arange(-2, 18, 0.5)
 DISTANCE_EDGES_M = np.append(0, 200 * 2.0 ** np.arange(16))
 EVENNESS_LEVELS = 20
-RANKS = 3  # a user's main location, the second, and the rest
+RANKS = 3  # a user's home, their second place, and the rest
+DAY_SIZE_EDGES = np.unique(np.round(2 ** np.arange(0, 11, 0.5))).astype(np.int64)  # in records
+STEP_EDGES_M = np.append(0, 100 * 2.0 ** np.arange(0, 13, 0.5))
+GAP_EDGES_MINUTES = np.array([0, 6, 16, 31, 61, 121])  # two records make a step below the last
+MOBILITY_LEVELS = 10  # of the share of a user's steps that are moves
+EVENNESS_CLASSES = 5
 
 
 class Listing(BaseModel):
@@ -57,7 +62,13 @@ class Terms(BaseModel):
     first_date: dt.date | None = None
     last_date: dt.date | None = None
     locations_are_cells: bool = False
+    h3_resolution: int | None = None  # of those cells; without it they are selected like any id
     public: dict[str, Listing] = {}  # by side; a side without one is selected privately
+
+    @property
+    def selects_districts(self) -> bool:
+        """Cells that no public list names are selected coarse to fine."""
+        return self.h3_resolution is not None and "location" not in self.public
 
     @property
     def slot_minutes(self) -> int:
@@ -103,10 +114,13 @@ class Cells(BaseModel):
 
     dates: list[dt.date] = []
     dates_are_invented: bool = False
+    districts: list[str] = []  # the H3 cells that make up the selected regions
     listings: dict[str, Listing] = {}
     # By side, the group of each listed item and then of `OTHER`. The rare ones share a group.
     groups: dict[str, list[int]] = {}
     paired_groups: int = 0
+    areas: list[int] = []  # of each listed location and then of `OTHER`; moves are counted by them
+    # A working day's slots and then the weekend's, or one day's for both.
     pattern_of_slot: list[int] = []
     activity_edges: list[int] = []  # the records at which each class of user starts
     # By statistic, the length in records to which a user's counts are cut. Without one, 1.
@@ -120,6 +134,10 @@ class Release(BaseModel):
     cost: Cost
     cells: Cells = Cells()
     statistics: dict[str, NoisyCounts] = {}
+
+    def sigmas(self, name: str, *shape: int) -> Floats:
+        """A statistic in standard deviations of its noise. One that is missing shows nothing."""
+        return self.statistics[name].sigmas if name in self.statistics else np.zeros(shape)
 
     @property
     def users(self) -> int:
