@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from whenwhere.day_segments import QUARTERS, check_segments
 from whenwhere.errors import suggest
 from whenwhere.timezones import check_zone
 
@@ -300,6 +301,12 @@ class LifelogSettings(EventSettings):
     """A side table of [corrections](diary.md#corrections). It takes the keys of any log."""
     apps: SideTable | None = None
     """A side table of apps' categories."""
+    segments: Annotated[dict[Text, str], AfterValidator(check_segments)] = QUARTERS
+    """The [parts of the day](features.md#spans) in `segment_features`, by name."""
+    surveys: TimedSideTable | None = None
+    """A side table of [answers](features.md#surveys). It takes the keys of any log."""
+    survey_hours: Annotated[float, Field(ge=0.01, le=24 * 366, strict=True)] = 24.0
+    """How many hours before each answer `survey_features` measures."""
     participants: TimedSideTable | None = None
     """A side table of a study's [people and their devices](participants.md)."""
 

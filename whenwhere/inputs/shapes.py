@@ -126,6 +126,7 @@ CORRECTIONS = Shape(
 PARTICIPANTS = Shape(
     required=("user_id",), optional=("device_id", "from", "to", "timezone"), keeps_others=True
 )
+SURVEYS = Shape(required=("user_id", "time"), keeps_others=True)
 QUESTIONS = Shape(
     required=("query_id", "user_id", "time"),
     optional=("location_id", "app_id", "previous_time", "previous_location_id", "previous_app_id"),

@@ -34,6 +34,7 @@ LIFELOG_ROLES = (
     "lifelog.corrections",
     "lifelog.apps",
     "lifelog.participants",
+    "lifelog.surveys",
 )
 
 SHAPES = {
@@ -48,6 +49,7 @@ SHAPES = {
     "lifelog.corrections": shapes.CORRECTIONS,
     "lifelog.apps": shapes.APPS,
     "lifelog.participants": shapes.PARTICIPANTS,
+    "lifelog.surveys": shapes.SURVEYS,
 }
 HasHadFiles = Callable[[str], bool]
 """Of a `path` pattern. One that has had files may now match none."""

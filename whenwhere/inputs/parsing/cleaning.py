@@ -28,6 +28,7 @@ from whenwhere.inputs.parsing.times import parse_times, to_instants
 from whenwhere.inputs.parsing.validation import has_position, rejection_reason
 from whenwhere.inputs.reading import Reading
 from whenwhere.inputs.shapes import POSITION, Shape
+from whenwhere.tables.lifelog import NAMING_SENSORS
 from whenwhere.timezones import on_the_wall
 
 FATES = ("skipped", "repeated", "unmatched", "reason")
@@ -78,6 +79,8 @@ def clean(batch: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool
     if comma_is_decimal:
         numbers = [name for name in given if name in _NUMBERS]
         rows = without_thousands_points(rows, numbers, _MEASURES, rows["batch"])
+        if shape is shapes.SENSOR_LOG:
+            rows = rows.with_columns(_value_with_decimal_point())
         if shape is shapes.TOTALS:
             rows = rows.with_columns(ungrouped(pl.col(name), rows["batch"]) for name in _FRACTIONAL)
     for name in shape.columns:
@@ -109,6 +112,13 @@ def clean(batch: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool
     is_live = ~pl.col("skipped") & ~pl.col("repeated")
     rows = rows.with_columns(reason=pl.when(is_live).then(rejection_reason(reading, given)))
     return _finished(rows, reading)
+
+
+def _value_with_decimal_point() -> pl.Expr:
+    """A numeric sensor's `72,5` as `72.5`."""
+    pointed = pl.col("value").str.replace(r"^(-?[0-9]+),([0-9]+)$", "${1}.${2}")
+    names = pl.col("sensor").str.to_lowercase().is_in(NAMING_SENSORS)
+    return pl.when(~names).then(pointed).otherwise("value")
 
 
 def _completed(batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:

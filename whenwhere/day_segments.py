@@ -1,0 +1,28 @@
+"""Named parts of the day, as `lifelog.segments` gives them."""
+
+import re
+
+WEEK = "week"
+"""The segment that runs from Monday to Sunday."""
+QUARTERS = {"night": "0-6", "morning": "6-12", "afternoon": "12-18", "evening": "18-24"}
+
+_DAY_MINUTES = 24 * 60
+_CLOCK = r"\s*([0-9]{1,2})(?::([0-5][0-9]))?\s*"
+
+
+def minutes_of(hours: str) -> tuple[int, int]:
+    """The start and end of `11:30-14` in minutes after midnight. `22-6` ends on the next day."""
+    if found := re.fullmatch(f"{_CLOCK}[-–]{_CLOCK}", hours):
+        start, end = (60 * int(found[at]) + int(found[at + 1] or 0) for at in (1, 3))
+        if start < _DAY_MINUTES and end <= _DAY_MINUTES:
+            return start, end if end > start else end + _DAY_MINUTES
+    raise ValueError(f"{hours!r} is not a part of the day, such as '11:30-14' or '22-6'")
+
+
+def check_segments(segments: dict[str, str]) -> dict[str, str]:
+    """Returns them, or raises `ValueError`."""
+    if WEEK in segments:
+        raise ValueError(f"{WEEK!r} is the name of the rows for weeks. Choose another")
+    for hours in segments.values():
+        minutes_of(hours)
+    return segments
