@@ -98,6 +98,7 @@ def test_the_graph(city):
         "diary_actions[s]": "contrast_sets diary lifelog_actions",
         "legs[s]": "events lifelog_actions lifelog_files",
         "daily_features[s]": "diary legs lifelog_actions",
+        "segment_features[s]": "diary legs lifelog_actions",
         "action_contrasts[s]": "diary diary_actions event_clusters",
         "contrast_sets[s]": "event_clusters events lifelog_actions",
     }
