@@ -4,14 +4,64 @@ import polars as pl
 
 from assets.registry import builds
 from resources.build.step import Step
-from whenwhere.lifelog.features.days import measure_days
+from whenwhere.inputs import shapes
+from whenwhere.inputs.parsing.cleaning import no_rows
+from whenwhere.lifelog.features.measures import Lifelog
+from whenwhere.lifelog.features.spans import measure_days, measure_segments, measure_surveys
+from whenwhere.shards import user_keys
 from whenwhere.tables.diary import DIARY
-from whenwhere.tables.features import DAILY_FEATURES
+from whenwhere.tables.features import DAILY_FEATURES, SEGMENT_FEATURES, SURVEY_FEATURES
 from whenwhere.tables.legs import LEGS
 from whenwhere.tables.lifelog import LIFELOG_ACTIONS
 
+_READ = (LIFELOG_ACTIONS, DIARY, LEGS)
 
-@builds(DAILY_FEATURES, graph="lifelog", reads=[LIFELOG_ACTIONS, DIARY, LEGS])
+
+def _lifelog(step: Step) -> Lifelog:
+    return Lifelog(*map(step.paths, _READ))
+
+
+@builds(DAILY_FEATURES, graph="lifelog", reads=_READ)
 def daily_features(step: Step) -> pl.DataFrame:
-    """Measures each day's mobility and contact, and the coverage behind them."""
-    return measure_days(step.paths(LIFELOG_ACTIONS), step.paths(DIARY), step.paths(LEGS))
+    """Measures each day's mobility, contact and use of the phone, and the coverage behind them."""
+    return measure_days(_lifelog(step))
+
+
+@builds(SEGMENT_FEATURES, graph="lifelog", reads=_READ, settings=["lifelog.segments"])
+def segment_features(step: Step, segments: dict[str, str]) -> pl.DataFrame:
+    """Takes the same measures for each part of the day, and for each week."""
+    return measure_segments(_lifelog(step), segments)
+
+
+def _own_answers(step: Step) -> pl.DataFrame:
+    """Each row is in one shard, also if its user has no readings."""
+    rows = step.side_table("lifelog.surveys")
+    rows = no_rows(shapes.SURVEYS) if rows is None else rows.sort("file", "line")
+    total = step.shard.total if step.shard else 1
+    return rows.filter(user_keys(rows["user_id"]) % total == step.shard_number)
+
+
+def answers_have_readings(step: Step) -> str | None:
+    """Everyone who answered a survey is in the lifelog, under the same id."""
+    known = step.scan(LIFELOG_ACTIONS).select("user_id").unique().collect()
+    strangers = _own_answers(step).join(known, "user_id", "anti", maintain_order="left")
+    if strangers.is_empty():
+        return None
+    first = strangers.row(0, named=True)
+    return (
+        f"{strangers.height:,} of the answers are by users with no readings, "
+        f"first {first['file']} line {first['line']}"
+    )
+
+
+@builds(
+    SURVEY_FEATURES,
+    graph="lifelog.surveys",
+    reads=_READ,
+    files=["lifelog.surveys"],
+    settings=["lifelog.survey_hours", "timezone"],
+    warnings=[answers_have_readings],
+)
+def survey_features(step: Step, survey_hours: float, timezone: str) -> pl.DataFrame:
+    """Takes the same measures for the hours before each answer to a survey."""
+    return measure_surveys(_lifelog(step), _own_answers(step), survey_hours, timezone)

@@ -13,9 +13,11 @@ from resources.project import Project
 from whenwhere.database import statement
 from whenwhere.errors import UserError, suggest
 from whenwhere.files import replacing
+from whenwhere.store.features import wide_features
 from whenwhere.store.queries import BATCH_ROWS, open_tables, text_batches
 from whenwhere.tables import TABLES
 from whenwhere.tables.diary import DIARY
+from whenwhere.tables.features import FEATURE_TABLES
 from whenwhere.tables.legs import LEGS
 from whenwhere.tables.lifelog import EVENTS
 from whenwhere.tables.traces import RELEASE_TABLES
@@ -31,7 +33,7 @@ def export_tables(
         raise UserError(f"{out} holds traces that are to be handed out. Name another folder.")
     paths = [out / f"{name}.{suffix}" for name in names]
     with open_tables(project) as connection:
-        results = [connection.sql(f"from {name}") for name in names]
+        results = [_rows(connection, name) for name in names]
         out.mkdir(mode=0o700, parents=True, exist_ok=True)
         for name, rows, path in zip(names, results, paths, strict=True):
             if suffix == "geojson":
@@ -46,6 +48,12 @@ def export_tables(
                 )
             path.chmod(0o600)
     return paths
+
+
+def _rows(connection: duckdb.DuckDBPyConnection, name: str) -> duckdb.DuckDBPyRelation:
+    if TABLES[name] in FEATURE_TABLES:
+        return connection.from_arrow(wide_features(connection, name).to_arrow())
+    return connection.sql(f"from {name}")
 
 
 def _refuse_mistakes(project: Project, name: str, suffix: str, personal: bool) -> None:

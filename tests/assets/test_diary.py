@@ -82,7 +82,7 @@ def test_a_day_by_hand(folder):
     share = 15 / 23
     assert monday["home_minutes"] == pytest.approx(15 * 60, abs=2)
     assert (monday["places_visited"], monday["distance_km"]) == (2, 10)
-    by_mode = [monday[name] or 0 for name in days.columns[-12:]]
+    by_mode = [monday[name] or 0 for name in days[:, "walk_minutes":"unknown_mode_km"].columns]
     assert sum(by_mode[::2]) == pytest.approx(monday["moving_minutes"], abs=0.01)
     assert sum(by_mode[1::2]) == pytest.approx(10, abs=0.01)
     assert (sunday["walk_minutes"], sunday["road_km"]) == (0, 0)

@@ -1,25 +1,28 @@
 """From sensor readings to stays and trips, places, routines and days."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self, TypedDict, Unpack
 
 import polars as pl
 
 from whenwhere.api.keywords import refuse_unknown, validated, warn
-from whenwhere.api.readings import SmallTable, as_actions, as_corrections, as_labels
+from whenwhere.api.readings import SmallTable, as_actions, as_corrections, as_labels, as_surveys
 from whenwhere.api.staging import as_table
 from whenwhere.frames import Frame
 from whenwhere.lifelog.corrections.events import correct_events, name_unused
 from whenwhere.lifelog.diary.tables import write_diary
 from whenwhere.lifelog.events.detection import detect_events
-from whenwhere.lifelog.features.days import measure_days
+from whenwhere.lifelog.features.measures import Lifelog
+from whenwhere.lifelog.features.spans import measure_days, measure_segments, measure_surveys
+from whenwhere.lifelog.features.wide import spread_features
 from whenwhere.lifelog.legs.cutting import cut_legs
 from whenwhere.lifelog.places.labels import name_unmatched
 from whenwhere.lifelog.places.naming import list_places
 from whenwhere.lifelog.routines.summary import find_routines, label_routines
 from whenwhere.settings import LifelogSettings, Method, Settings
 from whenwhere.tables.diary import DIARY
-from whenwhere.tables.features import DAILY_FEATURES
+from whenwhere.tables.features import DAILY_FEATURES, SEGMENT_FEATURES, SURVEY_FEATURES
 from whenwhere.tables.legs import LEGS
 from whenwhere.tables.lifelog import EVENT_CLUSTERS, EVENTS, PLACES
 
@@ -51,6 +54,8 @@ class Diary:
     """The table `daily_features`."""
     legs: pl.DataFrame
     """The table `legs`: each trip, cut by mode of travel."""
+    _lifelog: Lifelog
+    _timezone: str
 
     @classmethod
     def from_readings(
@@ -73,15 +78,14 @@ class Diary:
         refuse_unknown(
             settings, [*DiaryKeywords.__annotations__, "timezone", "labels", "corrections"]
         )
-        section = {"sources": [{"path": "readings"}], **settings}
-        checked = validated(Settings, {"timezone": timezone or "UTC", "lifelog": section})
-        lifelog: LifelogSettings = checked.lookup("lifelog")
+        lifelog = _checked(timezone or "UTC", settings)
         names = None if labels is None else as_labels(labels)
         actions, notices = as_actions(readings, timezone, lifelog.follow_timezones)
 
+        zone = timezone or actions["timezone"][0]
         events, truths = detect_events(actions, lifelog.events), None
         if corrections is not None:
-            truths = as_corrections(corrections, timezone or actions["timezone"][0])
+            truths = as_corrections(corrections, zone)
             events = correct_events(events, truths, actions, lifelog.events)
             if unused := name_unused(truths, events):
                 notices.append(f"Some corrections are not used: {unused}.")
@@ -94,9 +98,37 @@ class Diary:
             notices.append(f"Some labels are not used: {unmatched}.")
         warn(notices)
         legs = as_table(LEGS, cut_legs(actions, events, truths))
-        days = as_table(DAILY_FEATURES, measure_days(actions, diary, legs))
-        return cls(events, places, routines, days, legs)
+        measured = Lifelog(actions, diary, legs)
+        days = as_table(DAILY_FEATURES, measure_days(measured))
+        return cls(events, places, routines, days, legs, measured, zone)
+
+    def daily_features(self) -> pl.DataFrame:
+        """`days`, with columns for each category of app and each numeric sensor."""
+        return spread_features(self.days)
+
+    def segment_features(self, segments: Mapping[str, str] | None = None) -> pl.DataFrame:
+        """The same for weeks, and for the day's quarters or such parts as `{"lunch": "12-14"}`."""
+        given = {} if segments is None else {"segments": segments}
+        rows = measure_segments(self._lifelog, _checked(self._timezone, given).segments)
+        return spread_features(SEGMENT_FEATURES.conform(rows).collect())
+
+    def survey_features(self, surveys: SmallTable, survey_hours: float = 24.0) -> pl.DataFrame:
+        """The same for the hours before each row of `user_id`, `time` and any answers."""
+        hours = _checked(self._timezone, {"survey_hours": survey_hours}).survey_hours
+        answers = as_surveys(surveys, self._timezone)
+        if strangers := set(answers["user_id"]) - set(self.events["user_id"].unique()):
+            warn([f"Some answers are by users with no readings, such as {min(strangers)!r}."])
+        rows = measure_surveys(self._lifelog, answers, hours, self._timezone)
+        return spread_features(SURVEY_FEATURES.conform(rows).collect())
 
     def __repr__(self) -> str:
-        sizes = (f"{name}: {rows.height:,}" for name, rows in vars(self).items())
+        tables = {name: rows for name, rows in vars(self).items() if not name.startswith("_")}
+        sizes = (f"{name}: {rows.height:,}" for name, rows in tables.items())
         return f"<Diary of {', '.join(sizes)}>"
+
+
+def _checked(timezone: str, keywords: Mapping[str, object]) -> LifelogSettings:
+    section = {"sources": [{"path": "readings"}], **keywords}
+    checked = validated(Settings, {"timezone": timezone, "lifelog": section})
+    lifelog: LifelogSettings = checked.lookup("lifelog")
+    return lifelog

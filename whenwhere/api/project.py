@@ -8,9 +8,11 @@ import polars as pl
 
 from whenwhere.database import instants_in_utc
 from whenwhere.errors import UserError, suggest
+from whenwhere.store.features import wide_features
 from whenwhere.store.folder import ProjectFolder
 from whenwhere.store.queries import open_tables, select
 from whenwhere.tables import TABLES
+from whenwhere.tables.features import FEATURE_TABLES
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,14 @@ class BuiltProject:
             raise UserError(f"There is no table {name!r}. {suggest(name, TABLES)}")
         with open_tables(ProjectFolder(self.folder), [TABLES[name]]) as connection:
             return instants_in_utc(connection.sql(f"from {name}").pl())
+
+    def features(self, name: str = "daily_features") -> pl.DataFrame:
+        """A table of features as `export` writes it, with answers and the like in columns."""
+        names = [table.name for table in FEATURE_TABLES]
+        if name not in names:
+            raise UserError(f"The tables of features are {', '.join(names)}, and not {name!r}.")
+        with open_tables(ProjectFolder(self.folder)) as connection:
+            return wide_features(connection, name)
 
     def sql(self, query: str) -> pl.DataFrame:
         """The result of one DuckDB query that only reads. `show tables` lists what is built."""

@@ -1,4 +1,4 @@
-"""A caller's frames of readings, labels and corrections, held to the same rules as files."""
+"""A caller's frames of readings and side tables, held to the same rules as files."""
 
 import os
 from dataclasses import replace
@@ -15,6 +15,7 @@ from whenwhere.inputs.formats import table
 from whenwhere.inputs.parsing.cleaning import clean_batches
 from whenwhere.inputs.small_tables import read_small_table
 from whenwhere.inputs.staging import accounting
+from whenwhere.lifelog.actions.listing import reading_numbers
 from whenwhere.lifelog.actions.zones import wall_clocks, zones_at
 from whenwhere.settings import Settings, Source
 from whenwhere.tables.lifelog import LIFELOG_ACTIONS
@@ -38,7 +39,7 @@ def as_actions(
         raise UserError("The frame has no readings.")
     if rows.schema["time"] == pl.Date:
         raise UserError("time must have the time of day, and holds only dates.")
-    is_read = set(rows.columns) >= set(LIFELOG_ACTIONS.schema)
+    is_read = set(rows.columns) >= set(LIFELOG_ACTIONS.schema) - {"number"}
     # Rows that were added to those of `read_lifelog` have yet to be checked.
     if is_read and not rows["is_carried"].has_nulls() and (follow_timezones or not timezone):
         return _already_read(rows, timezone)
@@ -57,12 +58,18 @@ def as_corrections(corrections: SmallTable, timezone: str) -> pl.DataFrame:
     return _as_side_table(corrections, shapes.CORRECTIONS, "corrections", timezone)
 
 
+def as_surveys(surveys: SmallTable, timezone: str) -> pl.DataFrame:
+    """The rows of a table of answers."""
+    return _as_side_table(surveys, shapes.SURVEYS, "surveys", timezone)
+
+
 def _as_side_table(given: SmallTable, shape: shapes.Shape, name: str, zone: str) -> pl.DataFrame:
     if isinstance(given, str | os.PathLike):
         path = Path(given).expanduser()
         return read_small_table(path, shape, timezone=zone).with_columns(file=pl.lit(str(path)))
-    rows = frames.to_polars(given, shape.required, shape.columns)
-    if not any(set(rows.columns) >= set(group) for group in shape.choices[0]):
+    others = list(getattr(given, "columns", ())) if shape.keeps_others else []
+    rows = frames.to_polars(given, shape.required, list(dict.fromkeys([*shape.columns, *others])))
+    if shape.choices and not any(set(rows.columns) >= set(group) for group in shape.choices[0]):
         groups = ", or ".join(" and ".join(group) for group in shape.choices[0])
         raise UserError(f"{name} needs {groups}.")
     with scratch_folder() as folder:
@@ -83,7 +90,7 @@ def _already_read(rows: pl.DataFrame, timezone: str | None) -> tuple[pl.DataFram
     clocks = wall_clocks(rows["time"], rows["timezone"])
     rows = rows.with_columns(local_time=clocks, local_date=clocks.dt.date())
     try:
-        actions = LIFELOG_ACTIONS.conform(rows).collect()
+        actions = LIFELOG_ACTIONS.conform(rows.with_columns(reading_numbers())).collect()
     except pl.exceptions.InvalidOperationError as error:
         raise UserError(f"A column has the wrong type: {error}") from None
     is_off_the_map = (pl.col("latitude").abs() > 90) | (pl.col("longitude").abs() > 180)

@@ -44,7 +44,8 @@ DIARY_ACTIONS = Table(
         Column(
             "duration_minutes",
             REAL,
-            "To its end. An app or activity with none lasts until the next, for at most 15.",
+            "To its end. An app with none is timed only within a session of the screen. An "
+            "activity with none lasts until the next, for at most 15.",
             nullable=True,
         ),
         Column("event_id", INTEGER, "The event in which it began."),

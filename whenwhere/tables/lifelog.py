@@ -34,6 +34,12 @@ _ROUTE = (
 )
 _STATE = Column("state", TEXT, "`moving`, `stationary` or `unknown`.")
 
+NAMING_SENSORS = (
+    *("location", "wifi", "cell", "bluetooth", "place", "trip"),
+    *("call", "sms", "app", "screen", "activity"),
+)
+"""Their values name something, even where they are all digits."""
+
 LIFELOG_ACTIONS = Table(
     "lifelog_actions",
     "One row per distinct sensor reading.",
@@ -62,6 +68,7 @@ LIFELOG_ACTIONS = Table(
         Column("is_carried", FLAG, "False if events follow another device at that time."),
         FILE,
         LINE,
+        Column("number", REAL, "The value, of a sensor that measures something.", nullable=True),
     ),
 )
 

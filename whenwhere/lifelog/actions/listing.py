@@ -4,16 +4,25 @@ import polars as pl
 
 from whenwhere.lifelog.actions.devices import with_carried
 from whenwhere.lifelog.actions.zones import follow_zones, home_zones, wall_clocks
+from whenwhere.tables.lifelog import NAMING_SENSORS
+
+
+def reading_numbers() -> pl.Expr:
+    """The column `number`, from `sensor` and `value`."""
+    number = pl.col("value").cast(pl.Float64, strict=False)
+    # Not NaN or infinity, nor so near it that a sum would overflow.
+    is_measured = ~pl.col("sensor").is_in(NAMING_SENSORS) & (number.abs() < 1e100)
+    return pl.when(is_measured).then(number).alias("number")
 
 
 def list_actions(
     readings: pl.LazyFrame, apps: pl.DataFrame | None, timezone: str, follow_timezones: bool
 ) -> pl.LazyFrame:
-    """`lifelog_actions`: the readings, with local times, apps' categories and `is_carried`."""
+    """`lifelog_actions`: the readings, with local times, categories, numbers and `is_carried`."""
     categories = dict(apps.select("app_id", "category").iter_rows()) if apps is not None else {}
     of_app = pl.col("value").replace_strict(categories, default=None, return_dtype=pl.String)
     category = pl.coalesce(pl.when(sensor="app").then(of_app), "category")
-    actions = with_carried(readings).with_columns(category=category)
+    actions = with_carried(readings).with_columns(reading_numbers(), category=category)
     if not follow_timezones:
         return actions.with_columns(timezone=home_zones(readings, timezone))
     own_position = pl.when("is_carried").then(pl.col("latitude", "longitude"))

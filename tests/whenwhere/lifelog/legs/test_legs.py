@@ -15,7 +15,8 @@ from tests.support import build, write_project
 from whenwhere.api.readings import as_actions
 from whenwhere.lifelog.diary.tables import write_diary
 from whenwhere.lifelog.events.detection import detect_events
-from whenwhere.lifelog.features.days import measure_days
+from whenwhere.lifelog.features.measures import Lifelog
+from whenwhere.lifelog.features.spans import measure_days
 from whenwhere.lifelog.legs.cutting import cut_legs
 from whenwhere.lifelog.legs.modes import _viterbi
 from whenwhere.lifelog.legs.routes import _douglas_peucker
@@ -177,7 +178,9 @@ def test_the_way_across_a_silence_counts_if_its_day_is_known(hours, distances_km
     actions, _ = as_actions(pl.concat([fixes([STAY]), later]), "UTC", False)
     diary = ww.Diary.from_readings(actions, "UTC", follow_timezones=False)
     events = diary.events.with_columns(distance_m=pl.when(state="unknown").then(200_000.0))
-    days = measure_days(actions, write_diary(events, diary.places, diary.routines), diary.legs)
+    days = measure_days(
+        Lifelog(actions, write_diary(events, diary.places, diary.routines), diary.legs)
+    )
     assert days["distance_km"].to_list() == distances_km
 
 

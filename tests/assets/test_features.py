@@ -1,0 +1,63 @@
+"""From a log and a survey to the wide table."""
+
+import pandas as pd
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from typer.testing import CliRunner
+
+import whenwhere as ww
+from pipelines.cli import app
+from pipelines.commands.run import run
+from resources.project import Project
+from tests.support import ask, write_project
+
+SETTINGS = """timezone = "Europe/Paris"
+shards = 1
+[lifelog]
+surveys = "mood.csv"
+survey_hours = 4
+segments = { lunch = "11:30-14" }
+[[lifelog.sources]]
+path = "log.csv"
+"""
+LOG = """user_id;time;sensor;value
+ann;2024-01-01 09:00;pulse;60,5
+ann;2024-01-01 12:00;pulse;80
+ann;2024-01-01 12:00;app;chess
+ann;2024-01-01 12:20;app;mail
+bob;2024-01-01 12:00;pulse;70
+"""
+MOOD = """user_id,time,mood,=cmd()
+ann,2024-01-01 12:30,4,=1+1
+bob,2024-01-01 12:30,,bobs secret
+Bob,2024-01-01 12:30,2,typo
+"""
+
+
+def test_answers_are_exported_with_their_features_and_forgotten(tmp_path):
+    folder = write_project(tmp_path / "study", SETTINGS, log=LOG, mood=MOOD)
+    outcome = run(Project(folder), ["survey_features", "segment_features"])
+    assert any("mood.csv line 4" in warning for warning in outcome.warnings)
+    export = ["export", str(folder), str(tmp_path), "--table", "survey_features", "--format", "csv"]
+    assert CliRunner().invoke(app, export).exit_code
+    assert not CliRunner().invoke(app, [*export, "--personal"]).exit_code
+    wide = pl.read_csv(tmp_path / "survey_features.csv")
+    assert wide.select("user_id", "mood", "'=cmd()", "pulse_sum", "app_minutes").rows() == [
+        ("Bob", 2, "typo", None, None),
+        ("ann", 4, "'=1+1", 140.5, None),
+        ("bob", None, "bobs secret", 70, None),
+    ]
+
+    project = ww.open(folder)
+    diary = ww.Diary.from_readings(ww.read_lifelog(folder / "log.csv", "Europe/Paris"))
+    lunches = diary.segment_features({"lunch": "11:30-14"})
+    assert_frame_equal(lunches, project.features("segment_features"))
+    with pytest.warns(UserWarning, match="such as 'Bob'"):
+        answers = diary.survey_features(pd.read_csv(folder / "mood.csv", dtype=str), 4)
+    assert_frame_equal(answers, project.features("survey_features"))
+
+    assert not CliRunner().invoke(app, ["forget", str(folder), "bob"]).exit_code
+    assert ask(folder, "select user_id from survey_features")["user_id"].to_list() == ["Bob", "ann"]
+    for path in (folder / ".whenwhere").rglob("*.parquet"):
+        assert "bobs secret" not in str(pl.read_parquet(path).rows())

@@ -1,0 +1,54 @@
+"""Each person's own clock, which follows them from zone to zone."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from whenwhere.database import Rows, query
+from whenwhere.tables.schema import INSTANT, WALL_CLOCK
+from whenwhere.timezones import from_the_wall, on_the_wall
+
+
+class Clocks:
+    """Converts between instants and people's wall clocks. One with no readings is in `home`."""
+
+    def __init__(self, lifelog_actions: Rows, home: str = "UTC") -> None:
+        self._zones = query("features/zones", {"lifelog_actions": lifelog_actions})
+        self._home = home
+
+    def instants(self, users: pl.Series, clocks: pl.Series) -> pl.Series:
+        """When each user's clock first shows that time or a later one, so days never overlap."""
+        zones = self._zones.unique(["user_id", "until_clock"], keep="first", maintain_order=True)
+        rows = _in_zones(users, clocks.cast(WALL_CLOCK), zones, "until_clock", is_end=True)
+        instants = self._converted(rows, from_the_wall, INSTANT)
+        return rows.select(pl.max_horizontal(instants, "since")).to_series()
+
+    def wall_clocks(self, users: pl.Series, instants: pl.Series) -> pl.Series:
+        """What each user's clock shows at that instant."""
+        zones = self._zones.with_columns(pl.col("since").fill_null(pl.lit(-(2**60)).cast(INSTANT)))
+        rows = _in_zones(users, instants, zones, "since", is_end=False)
+        return self._converted(rows, on_the_wall, WALL_CLOCK)
+
+    def _converted(
+        self, rows: pl.DataFrame, convert: Callable[[pl.Series, str], pl.Series], to: pl.DataType
+    ) -> pl.Series:
+        times = rows["time"].to_physical().cast(to)
+        for (zone,), own in rows.group_by(pl.col("timezone").fill_null(self._home)):
+            times.scatter(own["row"], convert(own["time"], str(zone)))
+        return times
+
+
+def _in_zones(
+    users: pl.Series, times: pl.Series, zones: pl.DataFrame, bound: str, *, is_end: bool
+) -> pl.DataFrame:
+    """Each time with the row of `zones` that holds it, in the given order."""
+    rows = pl.DataFrame({"user_id": users, "time": times}).with_row_index("row").sort("time")
+    return rows.join_asof(
+        zones.sort(bound),
+        left_on="time",
+        right_on=bound,
+        by="user_id",
+        strategy="forward" if is_end else "backward",
+        allow_exact_matches=not is_end,
+        check_sortedness=False,
+    ).sort("row")

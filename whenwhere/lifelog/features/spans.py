@@ -1,0 +1,69 @@
+"""The spans that are measured: days, their parts, weeks, and the hours before each answer."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from whenwhere.database import query
+from whenwhere.day_segments import WEEK, minutes_of
+from whenwhere.lifelog.diary.macros import DIARY_SPANS
+from whenwhere.lifelog.features.clocks import Clocks
+from whenwhere.lifelog.features.measures import Lifelog, measure_spans
+from whenwhere.settings import MINUTES_PER_DAY
+from whenwhere.tables.schema import WALL_CLOCK
+
+
+def measure_days(lifelog: Lifelog) -> pl.DataFrame:
+    """The table `daily_features`."""
+    days = _dates(lifelog).with_columns(from_minute=0, to_minute=MINUTES_PER_DAY)
+    return _measure_on_the_clock(days, lifelog)
+
+
+def measure_segments(lifelog: Lifelog, segments: Mapping[str, str]) -> pl.DataFrame:
+    """The table `segment_features`. `segments` gives each name its hours, such as `11:30-14`."""
+    dates = _dates(lifelog)
+    mondays = dates.with_columns(pl.col("local_date").dt.truncate("1w")).unique()
+    kinds = [(dates, name, *minutes_of(hours)) for name, hours in segments.items()]
+    spans = pl.concat(
+        days.with_columns(segment=pl.lit(name), from_minute=start, to_minute=end)
+        for days, name, start, end in (*kinds, (mondays, WEEK, 0, 7 * MINUTES_PER_DAY))
+    )
+    order = ("user_id", "local_date", "from_minute", "to_minute", "segment")
+    return _measure_on_the_clock(spans.sort(order), lifelog)
+
+
+def measure_surveys(
+    lifelog: Lifelog, surveys: pl.DataFrame, hours: float, timezone: str
+) -> pl.DataFrame:
+    """The table `survey_features`. A time with no zone is on the person's clock, also abroad."""
+    clocks, users = Clocks(lifelog.lifelog_actions, timezone), surveys["user_id"]
+    written = clocks.instants(users, surveys["local_time"])
+    times = written.zip_with(surveys["is_wall_clock"], surveys["time"])
+    answers = surveys.with_columns(time=times, local_time=clocks.wall_clocks(users, times))
+    spans = answers.sort("user_id", "time", maintain_order=True).select(
+        *("user_id", "time", "local_time"),
+        local_date=pl.col("local_time").dt.date(),
+        answers="attributes",
+        start_time=pl.col("time") - pl.duration(microseconds=round(hours * 3.6e9)),
+        end_time="time",
+        is_whole_days=False,
+    )
+    return measure_spans(spans, lifelog)
+
+
+def _dates(lifelog: Lifelog) -> pl.DataFrame:
+    return query("features/dates", lifelog._asdict(), macros=[DIARY_SPANS])
+
+
+def _measure_on_the_clock(spans: pl.DataFrame, lifelog: Lifelog) -> pl.DataFrame:
+    """Of spans that run `from_minute` and `to_minute` after the midnight of `local_date`."""
+    clocks, midnight = Clocks(lifelog.lifelog_actions), pl.col("local_date").cast(WALL_CLOCK)
+    start, end = (
+        clocks.instants(
+            spans["user_id"], spans.select(midnight + pl.duration(minutes=minute)).to_series()
+        )
+        for minute in ("from_minute", "to_minute")
+    )
+    is_whole_days = (pl.col("from_minute") == 0) & (pl.col("to_minute") >= MINUTES_PER_DAY)
+    spans = spans.with_columns(start_time=start, end_time=end, is_whole_days=is_whole_days)
+    return measure_spans(spans, lifelog)

@@ -1,0 +1,75 @@
+"""A table of features with a plain column for everything, as statistics programs want it."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+_NESTED = ("answers", "app_categories", "numeric_sensors")
+_STATISTICS = ("count", "sum", "mean", "min", "max", "range")
+# A code with a leading zero, or with more digits than a float holds, stays text.
+_WHOLE = r"^-?(0|[1-9][0-9]{0,14})$"
+_DECIMAL = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?$"
+
+
+def spread_features(
+    features: pl.DataFrame, participants: pl.DataFrame | None = None
+) -> pl.DataFrame:
+    """Spreads the lists of a table of features, and the participants' `attributes`, into columns.
+
+    A name that is taken gets `answer_`, `participant_`, `app_` or `sensor_` before it.
+    """
+    added: list[tuple[str, pl.Series]] = []
+    if "answers" in features:
+        added += (("answer", column) for column in _own_columns(features["answers"]))
+    if participants is not None:
+        people = participants.select("user_id", "attributes").unique("user_id", keep="first")
+        rows = features.select("user_id").join(people, "user_id", "left", maintain_order="left")
+        added += (("participant", column) for column in _own_columns(rows["attributes"]))
+    if "app_categories" in features:
+        added += (("app", column) for column in _app_columns(features))
+        added += (("sensor", column) for column in _sensor_columns(features["numeric_sensors"]))
+    columns = features.drop(_NESTED, strict=False).get_columns()
+    taken = {column.name.lower() for column in columns}
+    for kind, column in added:
+        name = column.name
+        while name.lower() in taken:
+            name = f"{kind}_{name}"
+        taken.add(name.lower())
+        columns.append(column.alias(name))
+    return pl.DataFrame(columns)
+
+
+def _by_name(lists: pl.Series, key: str) -> dict[str, pl.DataFrame]:
+    """For each name in the lists, its fields in every row. They are null in a row without it."""
+    rows = pl.DataFrame({"entry": lists}).with_row_index("row")
+    entries = rows.explode("entry").unnest("entry").drop_nulls(key)
+    return {
+        str(name): rows.select("row").join(
+            own.unique("row", keep="first"), "row", "left", maintain_order="left"
+        )
+        for (name,), own in entries.group_by(key, maintain_order=True)
+    }
+
+
+def _own_columns(lists: pl.Series) -> Iterator[pl.Series]:
+    for name, fields in _by_name(lists, "name").items():
+        values = fields["value"]
+        if values.str.contains(_WHOLE).all():
+            values = values.cast(pl.Int64)
+        elif values.str.contains(_DECIMAL).all():
+            values = values.cast(pl.Float64)
+        yield values.alias(name)
+
+
+def _app_columns(features: pl.DataFrame) -> Iterator[pl.Series]:
+    """A category that a span lacks has 0, as far as the span's apps were observed at all."""
+    for name, fields in sorted(_by_name(features["app_categories"], "category").items()):
+        for unit in ("uses", "minutes"):
+            none = features[f"app_{unit}"] * 0
+            values = fields[unit].zip_with(fields["category"].is_not_null(), none)
+            yield values.alias(f"app_{name}_{unit}")
+
+
+def _sensor_columns(lists: pl.Series) -> Iterator[pl.Series]:
+    for name, fields in sorted(_by_name(lists, "sensor").items()):
+        yield from (fields[statistic].alias(f"{name}_{statistic}") for statistic in _STATISTICS)
