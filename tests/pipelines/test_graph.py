@@ -99,6 +99,7 @@ def test_the_graph(city):
         "legs[s]": "events lifelog_actions lifelog_files",
         "daily_features[s]": "diary legs lifelog_actions",
         "segment_features[s]": "diary legs lifelog_actions",
+        "survey_features[s]": "diary legs lifelog_actions lifelog_files",
         "action_contrasts[s]": "diary diary_actions event_clusters",
         "contrast_sets[s]": "event_clusters events lifelog_actions",
     }
