@@ -4,8 +4,6 @@ import polars as pl
 
 from assets.registry import builds
 from resources.build.step import Step
-from whenwhere.inputs import shapes
-from whenwhere.inputs.parsing.cleaning import no_rows
 from whenwhere.lifelog.features.measures import Lifelog
 from whenwhere.lifelog.features.spans import measure_days, measure_segments, measure_surveys
 from whenwhere.shards import user_keys
@@ -36,9 +34,10 @@ def segment_features(step: Step, segments: dict[str, str]) -> pl.DataFrame:
 def _own_answers(step: Step) -> pl.DataFrame:
     """Each row is in one shard, also if its user has no readings."""
     rows = step.side_table("lifelog.surveys")
-    rows = no_rows(shapes.SURVEYS) if rows is None else rows.sort("file", "line")
+    if rows is None:
+        return pl.DataFrame(schema={"user_id": pl.String})
     total = step.shard.total if step.shard else 1
-    return rows.filter(user_keys(rows["user_id"]) % total == step.shard_number)
+    return rows.filter(user_keys(rows["user_id"]) % total == step.shard_number).sort("file", "line")
 
 
 def answers_have_readings(step: Step) -> str | None:
@@ -56,7 +55,7 @@ def answers_have_readings(step: Step) -> str | None:
 
 @builds(
     SURVEY_FEATURES,
-    graph="lifelog.surveys",
+    graph="lifelog",
     reads=_READ,
     files=["lifelog.surveys"],
     settings=["lifelog.survey_hours", "timezone"],
@@ -64,4 +63,7 @@ def answers_have_readings(step: Step) -> str | None:
 )
 def survey_features(step: Step, survey_hours: float, timezone: str) -> pl.DataFrame:
     """Takes the same measures for the hours before each answer to a survey."""
-    return measure_surveys(_lifelog(step), _own_answers(step), survey_hours, timezone)
+    answers = _own_answers(step)
+    if answers.is_empty():
+        return pl.DataFrame(schema=SURVEY_FEATURES.schema)
+    return measure_surveys(_lifelog(step), answers, survey_hours, timezone)

@@ -17,7 +17,7 @@ from whenwhere.store.features import wide_features
 from whenwhere.store.queries import BATCH_ROWS, open_tables, text_batches
 from whenwhere.tables import TABLES
 from whenwhere.tables.diary import DIARY
-from whenwhere.tables.features import FEATURE_TABLES
+from whenwhere.tables.features import FEATURE_TABLES, SURVEY_FEATURES
 from whenwhere.tables.legs import LEGS
 from whenwhere.tables.lifelog import EVENTS
 from whenwhere.tables.traces import RELEASE_TABLES
@@ -61,6 +61,8 @@ def _refuse_mistakes(project: Project, name: str, suffix: str, personal: bool) -
         raise UserError(f"There is no table {name!r}. {suggest(name, TABLES)}")
     if TABLES[name].personal and not personal:
         raise UserError(f"{name} holds personal data. Add --personal to write it all the same.")
+    if TABLES[name] is SURVEY_FEATURES and not project.settings.lookup("lifelog.surveys"):
+        raise UserError(f'{name} needs answers. Under [lifelog], add surveys = "answers.csv".')
     is_guarded = TABLES[name] in RELEASE_TABLES and not personal
     if is_guarded and (reason := why_traces_are_personal(project)):
         raise UserError(

@@ -134,7 +134,7 @@ SEGMENT_FEATURES = Table(
 
 SURVEY_FEATURES = Table(
     "survey_features",
-    f"One row per row of `lifelog.surveys`, about the hours before it. {_NULLS}",
+    f"One row per row of `lifelog.surveys`, about the hours before it; empty without. {_NULLS}",
     key=(),
     sharded=True,
     columns=(
