@@ -1,6 +1,7 @@
 """Dagster runs in this process, recorded for the UI."""
 
 import itertools
+import uuid
 from collections.abc import Sequence
 
 import dagster as dg
@@ -10,7 +11,7 @@ from assets.failures import SummarisedFailure
 from pipelines.automation import shard_range
 from pipelines.graph import JOB, build_defs
 from pipelines.history import tidy_history
-from pipelines.instance import open_instance
+from pipelines.instance import holding_open, open_instance
 from resources.build.engine import Build
 from resources.build.recipes import Recipe
 from whenwhere.errors import UserError
@@ -29,14 +30,16 @@ def execute(build: Build, recipes: Sequence[Recipe], shards: Sequence[Shard]) ->
     with open_instance(build.project) as instance:
         tidy_history(instance)
         for _, numbered in ranges:
-            span = [shard for _, shard in numbered]
+            span, run_id = [shard for _, shard in numbered], str(uuid.uuid4())
             try:
-                result = job.execute_in_process(
-                    run_config=_QUIET,
-                    instance=instance,
-                    asset_selection=[dg.AssetKey(recipe.table.name) for recipe in recipes],
-                    tags=shard_range(span[0], span[-1]) if is_sharded else None,
-                )
+                with holding_open(instance, run_id):
+                    result = job.execute_in_process(
+                        run_config=_QUIET,
+                        instance=instance,
+                        run_id=run_id,
+                        asset_selection=[dg.AssetKey(recipe.table.name) for recipe in recipes],
+                        tags=shard_range(span[0], span[-1]) if is_sharded else None,
+                    )
             except SummarisedFailure as failure:
                 if isinstance(failure.error, OSError | duckdb.IOException):
                     raise UserError(str(failure.error)) from failure.error

@@ -14,7 +14,7 @@ from pipelines.instance import open_instance
 from pipelines.staleness import state_of
 from resources.project import Project
 from tests.pipelines.dagster_support import stale_by_status
-from tests.support import build, write_project
+from tests.support import OF_A_WHOLE_RUN, build, write_project
 from whenwhere.shards import all_shards
 
 
@@ -32,6 +32,7 @@ def stale_by_versions(folder):
             for node in graph.asset_nodes
             if resolver.get_status(node.key, "01of04" if node.is_partitioned else None).value
             != "FRESH"
+            and node.key.path[0] in OF_A_WHOLE_RUN
         }
 
 

@@ -61,6 +61,7 @@ def test_only_what_changed_is_read_and_rebuilt(tmp_path, monkeypatch):
         "usage_files",
         "rejected_rows",
         "app_features",
+        *("location_app_mix", "poi_app_affinity", "predicted_app_mix", "app_mix_scores"),
         # The patterns are named again, and what reads them follows.
         "patterns",
         "fit_sweeps",
