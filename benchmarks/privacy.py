@@ -3,7 +3,8 @@
 Usage: python benchmarks/privacy.py DIR, where `usage_records` and `locations` are built.
 Where DIR has too few users, each pretend user is a random 60% of a real one's records.
 For the lists "selected cells", each location becomes the H3 cell of its position, as in a log of
-coordinates.
+coordinates. For "selected towers", the locations keep their ids and fall back on their districts.
+Name lists after DIR to measure only those.
 """
 
 import sys
@@ -17,12 +18,13 @@ from resources.compute import Threads
 from resources.project import Project
 from whenwhere.database import scan
 from whenwhere.tables.usage import LOCATIONS, USAGE_RECORDS
-from whenwhere.usage.audit.comparison import Comparison, real_rows, synthetic_rows
+from whenwhere.usage.audit.comparison import Comparison, real_rows, synthetic_rows, with_released
 from whenwhere.usage.audit.fidelity import fidelity_metrics
 from whenwhere.usage.features import cell_centres
+from whenwhere.usage.private.districts import districts_of_towers
 from whenwhere.usage.private.invented_people import InventedPeople
 from whenwhere.usage.private.mechanism import draw_release
-from whenwhere.usage.private.release import Listing, Terms
+from whenwhere.usage.private.release import OTHER, Listing, Terms
 from whenwhere.usage.private.release_summary import users_needed
 from whenwhere.usage.records import RECORD, SIDES
 
@@ -34,6 +36,7 @@ CASES = [
         for lists in ("selected cells", "selected ids")
         for users in (5000, 20_000, 100_000)
     ),
+    (20_000, 1.0, "selected towers"),
 ]
 SHOWN = (
     "hour_bc",
@@ -44,6 +47,8 @@ SHOWN = (
     "hourly_visits_bc_busiest",
     "location_entropy_ks",
     "radius_of_gyration_km_ks",
+    "other_share",
+    "district_bc",
 )
 COMPARED_USERS = 20_000
 H3_RESOLUTION = 8
@@ -70,6 +75,17 @@ def as_cells(records: pl.DataFrame, locations: pl.DataFrame) -> tuple[pl.DataFra
     return records.with_columns(renamed), cells.unique().with_columns(cell_centres())
 
 
+def district_bc(comparison: Comparison, districts: dict[str, str]) -> float:
+    """The BC of locations, once every tower on both sides has become its district."""
+    district, weight = pl.col("location_id").replace(districts), pl.col("weight")
+    real, synthetic = (
+        rows.group_by(district).agg(weight.sum()).with_columns(weight / weight.sum())
+        for rows in comparison
+    )
+    both = real.join(synthetic, on="location_id")
+    return float((both["weight"] * both["weight_right"]).sqrt().sum())
+
+
 def measure(project: Project, users: int, epsilon: float, lists: str) -> list[str]:
     """Draws one release, and returns the cells of its row in the printed table."""
     records, locations = (
@@ -90,22 +106,19 @@ def measure(project: Project, users: int, epsilon: float, lists: str) -> list[st
         public=public if lists == "public" else {},
         locations_are_cells=lists == "selected cells",
         h3_resolution=H3_RESOLUTION if lists == "selected cells" else None,
+        towers_have_districts=lists == "selected towers",
     )
     real = resample_users(records, users)
-    release = draw_release([real], terms, Threads())
+    release = draw_release([real], terms, Threads(), (), districts_of_towers(locations))
     traces = InventedPeople(release, 0).traces(np.arange(min(release.people, COMPARED_USERS)))
-    if terms.selects_districts:  # they hold cells that the log does not
-        locations = (
-            release.cells.listings["location"]
-            .table("location_id")
-            .vstack(locations)
-            .unique("location_id")
-        )
+    locations = with_released(locations, release)
     comparison = Comparison(
         real_rows(real.filter(pl.col("copy") < COMPARED_USERS), locations),
         synthetic_rows(traces, traces["user_id"], locations, *clock),
     )
     values = {metric.metric: metric.value for metric in fidelity_metrics(comparison)}
+    values["other_share"] = (traces["location_id"] == OTHER).sum() / traces.height
+    values["district_bc"] = district_bc(comparison, districts_of_towers(locations))
     uses = {side: real.group_by(f"{side}_id").agg(pl.sum("count"))["count"] for side in SIDES}
     return [
         lists,
@@ -118,5 +131,5 @@ def measure(project: Project, users: int, epsilon: float, lists: str) -> list[st
 
 if __name__ == "__main__":
     print("| Lists | Users | ε |", " | ".join(SHOWN), "| users_needed |")
-    for case in CASES:
+    for case in (case for case in CASES if case[2] in sys.argv[2:] or not sys.argv[2:]):
         print("|", " | ".join(measure(Project(Path(sys.argv[1])), *case)), "|", flush=True)

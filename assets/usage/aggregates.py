@@ -46,6 +46,12 @@ def published_counts(step: Step) -> pl.DataFrame:
     return step.ledger.aggregates().rows(step.recipe.table)
 
 
+def refuse_empty_window(step: Step, terms: Terms) -> None:
+    """Raises `UserError` if a release of either kind would spend its budget on no rows."""
+    if step.scan(USAGE_RECORDS).filter(in_window(terms)).head(1).collect().is_empty():
+        raise UserError("The usage log has no rows in these dates, so no release was drawn.")
+
+
 class Aggregation:
     """What today's settings and side tables would fix for a new release of aggregates.
 
@@ -57,7 +63,9 @@ class Aggregation:
         self._step = step
         self.zones = zones_of_locations(named, towers, terms.locations_are_cells, resolution)
         self.terms = AggregateTerms(
-            **terms.model_dump(include=Terms.model_fields.keys() - {"public"}),
+            **terms.model_dump(
+                include=Terms.model_fields.keys() - {"public", "towers_have_districts"}
+            ),
             public={"zone": Listing.of(self.zones)} if is_public and self.zones is not None else {},
             zone_h3_resolution=resolution if named is None else None,
         )
@@ -69,10 +77,9 @@ class Aggregation:
     def draw(self) -> AggregateRelease:
         """Draws noisy counts. They spend budget once they are in the ledger."""
         step = self._step
-        rows = step.scan(USAGE_RECORDS).filter(in_window(self.terms)).select("location_id")
-        if rows.head(1).collect().is_empty():
-            raise UserError("The usage log has no rows in these dates, so no release was drawn.")
+        refuse_empty_window(step, self.terms)
         if self.zones is not None:
+            rows = step.scan(USAGE_RECORDS).filter(in_window(self.terms)).select("location_id")
             zoned = rows.filter(pl.col("location_id").is_in(self.zones["location_id"].implode()))
             if zoned.head(1).collect().is_empty():
                 raise UserError(

@@ -6,15 +6,14 @@ from typing import Any
 import polars as pl
 
 from assets.registry import builds
-from assets.usage.aggregates import Aggregation
+from assets.usage.aggregates import Aggregation, refuse_empty_window
 from resources.build.step import Step
-from whenwhere.errors import UserError
 from whenwhere.fingerprints import digest
 from whenwhere.settings import PrivacySettings
 from whenwhere.tables.traces import RELEASES, SYNTHETIC_TRACES
 from whenwhere.tables.usage import APP_FEATURES, LOCATIONS, USAGE_RECORDS
 from whenwhere.usage.private import release_summary
-from whenwhere.usage.private.contributions import in_window
+from whenwhere.usage.private.districts import districts_of_towers
 from whenwhere.usage.private.invented_people import InventedPeople
 from whenwhere.usage.private.mechanism import draw_release
 from whenwhere.usage.private.release import Listing, Terms
@@ -64,7 +63,10 @@ def releases(step: Step, zone_h3_resolution: int, **settings: Any) -> pl.DataFra
     uses = {side: step.read(t)["uses"] for side, t in sides.items() if t in step.recipe.reads}
     log, standings = log_fingerprint(step), dict[Kind, Standing]()
     if step.ledger.latest("traces"):
-        standings["traces"] = Standing(step.release().terms, terms, log)
+        latest = step.release().terms
+        standings["traces"] = Standing(
+            latest, terms, _with_districts(log, _districts(step, latest))
+        )
     if step.ledger.latest("aggregates"):
         new = Aggregation(step, terms, settings["privacy"].public_side_tables, zone_h3_resolution)
         drawn = step.ledger.aggregates().terms
@@ -98,6 +100,7 @@ def terms_for(
     """Gathers what today's settings and public side tables would fix for a new release."""
     tables = {side: step.side_table(f"usage.{side}s") for side in _PUBLIC_COLUMNS}
     h3_resolution = step.files("usage").h3_resolution
+    has_private_towers = h3_resolution is None and not privacy.public_side_tables
     return Terms(
         epsilon=privacy.epsilon,
         delta=privacy.delta,
@@ -107,6 +110,7 @@ def terms_for(
         last_date=last_date,
         locations_are_cells=h3_resolution is not None,
         h3_resolution=h3_resolution,
+        towers_have_districts=has_private_towers and bool(districts_of_towers(tables["location"])),
         public={
             side: Listing.of(table.select(f"{side}_id", *_PUBLIC_COLUMNS[side]))
             for side, table in tables.items()
@@ -117,11 +121,20 @@ def terms_for(
 
 def draw(step: Step, terms: Terms) -> None:
     """Draws a release and adds it to the ledger. This spends budget for good."""
-    if step.scan(USAGE_RECORDS).filter(in_window(terms)).head(1).collect().is_empty():
-        raise UserError("The usage log has no rows in these dates, so no release was drawn.")
-    step.ledger.add(
-        draw_release(step.paths(USAGE_RECORDS), terms, step.compute), log_fingerprint(step)
-    )
+    refuse_empty_window(step, terms)
+    districts = _districts(step, terms)
+    release = draw_release(step.paths(USAGE_RECORDS), terms, step.compute, (), districts)
+    step.ledger.add(release, _with_districts(log_fingerprint(step), districts))
+
+
+def _districts(step: Step, terms: Terms) -> dict[str, str]:
+    """From the side table alone, since the table `locations` has positions from the log too."""
+    towers = step.side_table("usage.locations") if terms.towers_have_districts else None
+    return districts_of_towers(towers)
+
+
+def _with_districts(fingerprint: str, districts: dict[str, str]) -> str:
+    return digest([fingerprint, list(districts.items())]) if districts else fingerprint
 
 
 def log_fingerprint(step: Step) -> str:

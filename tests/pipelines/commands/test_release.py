@@ -1,8 +1,10 @@
 import datetime as dt
+import re
 import shutil
 
 import dagster as dg
 import polars as pl
+import polars_h3
 import pyarrow.parquet
 import pytest
 from polars.testing import assert_frame_equal
@@ -194,16 +196,28 @@ def test_the_total_makes_the_traces_personal_everywhere(folder, tmp_path, settin
     assert "Share synthetic_traces" not in page
 
 
-def test_side_tables_are_not_used_unless_declared_public(tmp_path):
-    folder = write_project(tmp_path / "p", SETTINGS.replace("true", "false"), **FILES)
+def test_side_tables_that_are_not_public_only_give_towers_their_district(tmp_path):
+    towers = "".join(f"tower{n},50.{n:05},10\n" for n in range(200))
+    log = "".join(f"u{n},2024-01-01 09:00,tower{n},chat\n" for n in range(200))
+    files = FILES | {
+        "towers": FILES["towers"] + towers,
+        "log": FILES["log"] + log,
+    }
+    settings, out = SETTINGS.replace("true", "false") + "epsilon = 8.0", tmp_path / "out"
+    folder = write_project(tmp_path / "p", settings, **files)
     folder.chmod(0o755)
-    build(folder, "synthetic_traces")
+    build(folder, "releases")
     assert folder.stat().st_mode & 0o077 == 0
-    export_releases(Project(folder), tmp_path / "out", "csv")
-    assert (tmp_path / "out/locations.csv").read_text() == "location_id\n"
-    assert ask(folder, "select distinct location_id, app_id from synthetic_traces").rows() == [
-        ("other", "other")
-    ]
+    assert ask(folder, "select is_older_than_input from releases").item() is False
+    export_releases(Project(folder), out, "csv")
+    district = pl.select(polars_h3.latlng_to_cell(pl.lit(50.0), pl.lit(10.0), 6, pl.String)).item()
+    assert pl.read_csv(out / "locations.csv")["location_id"].to_list() == [district]
+    for path in (*out.iterdir(), *(folder / "whenwhere.releases").iterdir()):
+        assert not re.search(r"tower\d|\bt[12]\b|hideout|secret|=chat|social", path.read_text())
+
+    write_project(folder, settings, towers=files["towers"].replace(",10\n", ",11\n"))
+    build(folder, "releases")
+    assert ask(folder, "select is_older_than_input from releases").item() is True
 
 
 def test_the_audit_tells_the_two_kinds_apart_and_stores_no_trial(city):

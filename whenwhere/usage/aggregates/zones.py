@@ -1,10 +1,10 @@
 """The zone of each location. It never depends on anybody's records."""
 
 import polars as pl
-import polars_h3
 
 from whenwhere.errors import UserError, impersonal
 from whenwhere.usage.aggregates.release import AggregateTerms
+from whenwhere.usage.private.districts import cells_of_towers, parents
 
 
 def zones_of_locations(
@@ -17,9 +17,7 @@ def zones_of_locations(
         return None
     if locations is None:
         return pl.DataFrame(schema={"location_id": pl.String, "zone_id": pl.String})
-    cell = polars_h3.latlng_to_cell("latitude", "longitude", resolution, pl.String)
-    placed = locations.drop_nulls(["latitude", "longitude"])
-    return placed.select("location_id", zone_id=cell).sort("location_id")
+    return cells_of_towers(locations, resolution)
 
 
 def refuse_no_zones(zones: pl.DataFrame | None) -> None:
@@ -38,9 +36,8 @@ def with_zones(
 ) -> pl.DataFrame:
     """Adds each row's `zone_id`, which is null where its location has none."""
     if zones is None:
-        cell = pl.col("location_id")
-        parent = polars_h3.cell_to_parent(polars_h3.str_to_int(cell), terms.zone_h3_resolution)
+        cells = rows["location_id"]
         # A cell that is coarser than the zones has no parent among them, and is its own zone.
-        zone = polars_h3.int_to_str(parent).fill_null(cell)
-        zones = rows.select(cell.unique()).with_columns(zone_id=zone)
+        zone = parents(cells, terms.zone_h3_resolution or 0).fill_null(cells)
+        return rows.with_columns(zone_id=zone)
     return rows.join(zones, on="location_id", how="left")

@@ -8,6 +8,7 @@ import polars as pl
 from whenwhere import geo
 from whenwhere.database import Rows, query
 from whenwhere.usage.aum.record_order import main_locations
+from whenwhere.usage.private.release import Release
 from whenwhere.usage.records import RECORD, bin_records
 
 
@@ -53,6 +54,14 @@ def synthetic_path(traces: Rows, user_ids: pl.Series, locations: pl.DataFrame) -
         "user_id", "time", "location_id", local_date=pl.col("local_time").dt.date()
     )
     return _placed(rows.sort("user_id", "time", "location_id"), locations)
+
+
+def with_released(locations: pl.DataFrame, release: Release) -> pl.DataFrame:
+    """Adds the districts and the unused cells that a release lists, and that the log lacks."""
+    listed = release.cells.listings["location"].table("location_id")
+    return pl.concat(
+        [locations, listed.join(locations, on="location_id", how="anti")], how="diagonal"
+    )
 
 
 def _as_log(traces: Rows, user_ids: pl.Series) -> pl.DataFrame:

@@ -18,12 +18,14 @@ from whenwhere.usage.audit.comparison import (
     real_rows,
     synthetic_path,
     synthetic_rows,
+    with_released,
 )
 from whenwhere.usage.audit.fidelity import fidelity_metrics
 from whenwhere.usage.audit.movement import movement_metrics
 from whenwhere.usage.audit.planted_users import Candidates
 from whenwhere.usage.aum.model import Patterns
 from whenwhere.usage.private.contributions import in_window
+from whenwhere.usage.private.districts import districts_of_towers
 from whenwhere.usage.private.invented_people import InventedPeople, invented_ids
 from whenwhere.usage.private.mechanism import draw_release
 from whenwhere.usage.private.release import Release, Terms
@@ -56,19 +58,19 @@ class Audit:
         # As many invented people as real ones, since contacts grow with the crowd.
         people = invented_ids(release, np.arange(min(release.people, _COMPARED_USERS)))
         results = []
-        for traces, ids, where in (
-            (personal, real["user_id"], True),
-            (private, people, is_released),
+        for traces, ids, where, locations in (
+            (personal, real["user_id"], True, self.locations),
+            (private, people, is_released, with_released(self.locations, release)),
         ):
-            rows = Comparison(real.filter(where), self._synthetic(traces, ids))
-            paths = Comparison(path.filter(where), synthetic_path(traces, ids, self.locations))
+            rows = Comparison(real.filter(where), self._synthetic(traces, ids, locations))
+            paths = Comparison(path.filter(where), synthetic_path(traces, ids, locations))
             results.append((rows, fidelity_metrics(rows) + movement_metrics(paths)))
         return results
 
     def attack_personal(self, personal: Rows, patterns: Patterns, terms: Terms) -> list[Metric]:
         """Attacks real users' personal traces, which must not be handed out."""
         real = self._real(_ATTACKED_USERS)
-        own = self._synthetic(personal, real["user_id"])
+        own = self._synthetic(personal, real["user_id"], self.locations)
         candidates = Candidates.of(real, patterns.vocabulary, terms)
 
         def trial(kept_out: pl.Series, is_planted: Flags) -> Outcome:
@@ -92,16 +94,19 @@ class Audit:
         # The trial is told the dates, so that its gaps in time mean something for a small log too.
         window = {"first_date": real["local_date"].min(), "last_date": real["local_date"].max()}
         terms = candidates.listed_in(terms).model_copy(update=window)
+        districts = districts_of_towers(self.locations) if terms.towers_have_districts else None
 
         def trial(kept_out: pl.Series, is_planted: Flags) -> Outcome:
             shards: list[pl.DataFrame | Path] = [
                 *self.usage_records,
                 candidates.records(is_planted),
             ]
-            release = draw_release(shards, terms, compute, kept_out)
+            release = draw_release(shards, terms, compute, kept_out, districts)
             people = np.arange(min(release.people, _ATTACKED_USERS // 2))
             traces = InventedPeople(release, self.seed).traces(people)
-            rows = self._synthetic(traces, traces["user_id"])
+            rows = self._synthetic(
+                traces, traces["user_id"], with_released(self.locations, release)
+            )
             return Outcome(rows, candidates.evidence_in_release(release))
 
         return privacy_metrics(real, trial, self.seed)
@@ -112,5 +117,7 @@ class Audit:
             self._samples[users] = real_rows(sample, self.locations)
         return self._samples[users]
 
-    def _synthetic(self, traces: Rows, user_ids: pl.Series) -> pl.DataFrame:
-        return synthetic_rows(traces, user_ids, self.locations, self.bin_minutes, self.timezone)
+    def _synthetic(
+        self, traces: Rows, user_ids: pl.Series, locations: pl.DataFrame
+    ) -> pl.DataFrame:
+        return synthetic_rows(traces, user_ids, locations, self.bin_minutes, self.timezone)

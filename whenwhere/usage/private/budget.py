@@ -52,10 +52,11 @@ _BUDGET_WEIGHTS = {
 _SELECTION_WEIGHTS = {
     "location": {"location_votes": 36, "locations": 5},
     "app": {"app_votes": 10, "apps": 2},
+    "district": {"district_votes": 12},
 }
 _COARSE_TO_FINE_WEIGHTS = {"location_votes": 8, "districts": 8, "locations": 25}
 _APP_JOINTS, _THEIR_HEIRS = ("location_apps", "app_times"), ("locations", "moves")
-_SELECTION_DELTA_SHARE = 0.25  # for each side
+_SELECTION_DELTA_SHARE = 0.25  # for each selection, of which there are three at most
 _HIGHEST_SELECTION_DELTA = 1e-9  # so that a lax δ still never shows one user's own item
 _LOWEST_SELECTION_DELTA = 1e-14  # OpenDP cannot account for less
 _HIGHEST_EPSILON = 1000  # OpenDP overflows on far higher ones, which protect nobody anyway
@@ -168,7 +169,8 @@ def _epsilon_of(rho: float, delta: float) -> float:
 
 
 def _selected(terms: Terms) -> list[str]:
-    return [side for side in ("location", "app") if side not in terms.public]
+    sides = [side for side in ("location", "app") if side not in terms.public]
+    return [*sides, "district"] if terms.towers_have_districts else sides
 
 
 def _selection_delta(terms: Terms, selections: int) -> float:

@@ -5,7 +5,7 @@ Every statistic is a sum over users of a vector that depends on that user's reco
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -63,16 +63,24 @@ def in_window(terms: Terms) -> pl.Expr:
 
 
 def count_shard(
-    counter: Round, terms: Terms, cells: Cells, kept_out: list[str], shard: pl.DataFrame | Path
+    counter: Round,
+    terms: Terms,
+    cells: Cells,
+    kept_out: list[str],
+    shard: pl.DataFrame | Path,
+    fallback: Mapping[str, str] | None = None,
 ) -> Counts:
     """Runs one round of counting on the users of a shard who are not `kept_out`.
 
     `shard` holds `usage_records`, sorted by user and bin, and all those of each of its users.
+    A tower in `fallback` counts as the district that is given there.
     """
     records = scan([shard]) if isinstance(shard, Path) else shard.lazy()
     is_kept = ~pl.col("user_id").is_in(pl.Series(kept_out, dtype=pl.String).implode())
     rows = records.filter(in_window(terms), is_kept).select(_COLUMNS).collect()
     rows = rows.with_columns(pl.col("app_id").fill_null(OTHER))
+    if fallback:
+        rows = rows.with_columns(pl.col("location_id").replace(fallback))
     return counter(WeightedRows(rows, terms, cells))
 
 
@@ -105,6 +113,14 @@ def count_districts(shard: WeightedRows) -> Counts:
     districts = pl.Series(shard.cells.districts, dtype=pl.String)
     district = positions_in(districts, _coarser(shard, "districts"))
     return {"districts": shard.table("districts", (district, len(districts)), where=district >= 0)}
+
+
+def count_district_votes(fallback: Mapping[str, str], shard: WeightedRows) -> Counts:
+    """Votes for districts, from the records at the towers that fall back on them."""
+    district = shard.rows["location_id"].replace_strict(
+        fallback, default=OTHER, return_dtype=pl.String
+    )
+    return {"district_votes": _votes(shard, district)}
 
 
 def count_margins(shard: WeightedRows) -> Counts:

@@ -59,6 +59,10 @@ This release has no statistics of movement. How rows are grouped into days, and 
 _DISTRICTS = f"""\
 `locations` has every H3 cell of the districts that enough users share, chosen within the budget.
   Thinly used cells look like the unused ones nearby. The rest are written as `{OTHER}`."""
+_TOWERS = f"""\
+`locations` has the towers that enough users share, chosen within the budget. Any other tower is
+  written as its district, an H3 cell of about 36 km², if enough users share that, or else as
+  `{OTHER}`. Every position is the centre of a district, and not that of a tower."""
 
 
 def datasheet(release: Release, costs: Sequence[Cost], users: int | None = None) -> str:
@@ -81,6 +85,8 @@ def datasheet(release: Release, costs: Sequence[Cost], users: int | None = None)
     }
     if release.cells.districts:
         sides["location"] = _DISTRICTS
+    elif release.terms.towers_have_districts:
+        sides["location"] = _TOWERS
     return _TEXT.format(
         title=TITLE,
         opening=(_PERSONAL if reason else _SAFE).format(people=release.people, reason=reason),

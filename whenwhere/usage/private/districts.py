@@ -1,4 +1,6 @@
-"""The districts and regions of H3 cells. They follow from the grid alone, so they are public."""
+"""The districts of H3 cells and of towers. They follow from the grid and the side table alone."""
+
+from collections.abc import Mapping
 
 import polars as pl
 import polars_h3
@@ -8,6 +10,8 @@ from whenwhere.usage.private.release import Listing, Terms
 
 LEVELS_UP = {"regions": 4, "districts": 2, "locations": 0}
 """How many resolutions coarser than a location each level is. One cell holds 49 of the next."""
+
+_TOWER_DISTRICT_RESOLUTION = 6  # about 36 km²
 
 
 def resolution_of(level: str, terms: Terms) -> int:
@@ -28,3 +32,28 @@ def children(cells: list[str], resolution: int) -> Listing:
     within = frame.select(polars_h3.cell_to_children("location_id", resolution))
     listed = within.explode("location_id").drop_nulls().cast(pl.String)
     return Listing.of(listed.with_columns(cell_centres()))
+
+
+def cells_of_towers(towers: pl.DataFrame, resolution: int) -> pl.DataFrame:
+    """The `location_id` of each tower that has a position, and its H3 cell as `zone_id`."""
+    cell = polars_h3.latlng_to_cell("latitude", "longitude", resolution, pl.String)
+    placed = towers.drop_nulls(["latitude", "longitude"])
+    return placed.select("location_id", zone_id=cell).sort("location_id")
+
+
+def districts_of_towers(towers: pl.DataFrame | None) -> dict[str, str]:
+    """The district of each tower that has a position."""
+    if towers is None:
+        return {}
+    return dict(cells_of_towers(towers, _TOWER_DISTRICT_RESOLUTION).rows())
+
+
+def towers_and_districts(
+    towers: list[str], districts: list[str], district_of_tower: Mapping[str, str]
+) -> Listing:
+    """Lists those that were selected. Each lies at the centre of its district, if it has one."""
+    district = {tower: district_of_tower.get(tower) for tower in towers}
+    district |= {cell: cell for cell in districts}
+    cells = pl.Series("location_id", list(district.values()), pl.String).to_frame()
+    centres = cells.select(cell_centres())
+    return Listing.of(centres.insert_column(0, pl.Series("location_id", list(district), pl.String)))

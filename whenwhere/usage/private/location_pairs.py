@@ -40,6 +40,9 @@ class LocationPairs(NamedTuple):
         else:
             points = listed_points_m(release.cells.listings["location"])
             zone, distance_m = _zones(points, location_shares)
+            if release.terms.towers_have_districts:
+                # A district and its towers share one position, so they were counted as 0 m apart.
+                np.fill_diagonal(distance_m, 0)
             shares = sums_by(zone, location_shares)
             guess = np.outer(shares, shares)
             decay = (1 + distance_m / _USUAL_DISTANCE_M) ** -3

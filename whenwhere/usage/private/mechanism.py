@@ -3,7 +3,7 @@
 import datetime as dt
 import functools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,7 @@ from whenwhere.usage.private.contributions import (
     LENGTH_KINDS,
     Counts,
     Round,
+    count_district_votes,
     count_districts,
     count_joints,
     count_margins,
@@ -25,7 +26,7 @@ from whenwhere.usage.private.contributions import (
     count_sizes,
     listed_points_m,
 )
-from whenwhere.usage.private.districts import children, resolution_of
+from whenwhere.usage.private.districts import children, resolution_of, towers_and_districts
 from whenwhere.usage.private.location_pairs import areas_of
 from whenwhere.usage.private.release import LENGTH_EDGES, RECORD_EDGES, Listing, Release, Terms
 from whenwhere.usage.records import SIDES
@@ -47,16 +48,21 @@ def draw_release(
     terms: Terms,
     compute: Compute,
     kept_out: Iterable[str] = (),
+    district_of_tower: Mapping[str, str] | None = None,
 ) -> Release:
-    """Spends `terms.epsilon` and `terms.delta` on the `usage_records` in the shards."""
+    """Spends `terms.epsilon` and `terms.delta` on the `usage_records` in the shards.
+
+    `district_of_tower` serves terms whose towers have districts. It must not depend on the log.
+    """
     budget = Budget(terms)
     release = Release(terms=terms, cost=budget.cost)
 
     cells, kept_out = release.cells, list(kept_out)
+    fallback: dict[str, str] = {}
 
     def measure(counter: Round) -> dict[str, list[str]]:
         """Adds a round's noisy statistics to the release, and returns the ids that it selected."""
-        work = functools.partial(count_shard, counter, terms, cells, kept_out)
+        work = functools.partial(count_shard, counter, terms, cells, kept_out, fallback=fallback)
         selected = {}
         for name, counts in add_up(compute.map(work, shards)).items():
             if isinstance(counts, Counter):
@@ -73,6 +79,12 @@ def draw_release(
         cells.listings["location"] = children(
             _used_districts(release), resolution_of("locations", terms)
         )
+    elif terms.towers_have_districts:
+        towers, mapped = selected["location_votes"], district_of_tower or {}
+        rest = {tower: mapped[tower] for tower in mapped.keys() - towers}
+        districts = measure(functools.partial(count_district_votes, rest))["district_votes"]
+        cells.listings["location"] = towers_and_districts(towers, districts, mapped)
+        fallback = rest
     for side in SIDES:
         listing = terms.public.get(side) or Listing(ids=selected[f"{side}_votes"])
         cells.listings.setdefault(side, listing)

@@ -63,6 +63,7 @@ class Terms(BaseModel):
     last_date: dt.date | None = None
     locations_are_cells: bool = False
     h3_resolution: int | None = None  # of those cells; without it they are selected like any id
+    towers_have_districts: bool = False  # by a fixed table of positions, which is not public
     public: dict[str, Listing] = {}  # by side; a side without one is selected privately
 
     @property

@@ -41,12 +41,12 @@ def releases_table(
     """Returns `releases`. `standings` has each kind that has been drawn."""
     costs = [Cost(**entry["cost"]) for entry in entries]
     totals = [total_spent(costs[: number + 1]) for number in range(len(costs))]
-    window = {"first_date", "last_date", "h3_resolution"}  # which counts as part of the input
+    of_input = {"first_date", "last_date", "h3_resolution", "towers_have_districts"}
     kind = pl.col("kind")
     is_latest = kind.is_last_distinct()
     inputs = {name: standing.input_fingerprint for name, standing in standings.items()}
     have_changed = {
-        name: latest.model_dump(exclude=window) != wanted.model_dump(exclude=window)
+        name: latest.model_dump(exclude=of_input) != wanted.model_dump(exclude=of_input)
         for name, (latest, wanted, _) in standings.items()
     }
     needed = users_needed(standings["traces"].latest, uses) if "traces" in standings else None

@@ -4,8 +4,9 @@ import polars as pl
 import pytest
 
 from tests.support import METRES_PER_DEGREE, records
-from whenwhere.usage.audit.comparison import Comparison, real_path, synthetic_path
+from whenwhere.usage.audit.comparison import Comparison, real_path, synthetic_path, with_released
 from whenwhere.usage.audit.movement import movement_metrics
+from whenwhere.usage.private.release import Cells, Listing, Release
 
 # They lie 1, 3 and 13 km north of the equator, so a and b share a zone.
 LOCATIONS = pl.DataFrame(
@@ -63,3 +64,11 @@ def test_a_measure_says_which_side_has_nothing_to_measure():
     assert measure(REAL, [(8, "a"), (9, "b")])["zone_moves_bc"].reason.startswith("in the traces")
     assert measure([(8, "a"), (11, "c")], SYNTHETIC)["step_km_bc"].reason.startswith("in the log")
     assert measure(REAL, [(8, "other")])["daily_km_mean"].reason.startswith("in the traces")
+
+
+def test_a_district_that_only_the_release_lists_is_measured_at_its_centre():
+    """The release puts a at the centre of c, and the audit keeps to its true position."""
+    listed = LOCATIONS[[2, 2]].with_columns(location_id=pl.Series(["a", "district"]))
+    release = Release.model_construct(cells=Cells(listings={"location": Listing.of(listed)}))
+    metrics = measure(REAL, [(8, "a"), (9, "district")], with_released(LOCATIONS, release))
+    assert metrics["daily_km_mean"].value == pytest.approx(12, rel=0.01)

@@ -1,4 +1,5 @@
 import datetime as dt
+import functools
 from collections import Counter
 
 import numpy as np
@@ -7,20 +8,25 @@ import pytest
 from tests.support import records
 from tests.whenwhere.usage.private.town import (
     PUBLIC,
+    TOWERS,
     cell_rows,
     cells_at,
     commuter_rows,
     release_of,
+    tower_release_of,
+    tower_rows,
     town_rows,
 )
 from whenwhere.usage.private.budget import MOST_ITEMS_PER_USER, budget_shares
 from whenwhere.usage.private.contributions import (
+    count_district_votes,
     count_districts,
     count_joints,
     count_margins,
     count_shard,
     count_sizes,
 )
+from whenwhere.usage.private.districts import districts_of_towers
 from whenwhere.usage.private.mechanism import add_up
 from whenwhere.usage.private.release import DAY_SIZE_EDGES, STEP_EDGES_M, UNIT
 
@@ -48,11 +54,15 @@ def release(request):
     return release_of(TOWN, epsilon=500, public=request.param)
 
 
-def statistics(release, *shards, kept_out=()):
-    districts = [count_districts] if release.terms.selects_districts else []
+def statistics(release, *shards, kept_out=(), fallback=None):
+    rounds = [(count_sizes, None), (count_margins, fallback), (count_joints, fallback)]
+    if release.terms.selects_districts:
+        rounds.append((count_districts, None))
+    if fallback:
+        rounds.append((functools.partial(count_district_votes, fallback), None))
     return add_up(
-        count_shard(counter, release.terms, release.cells, list(kept_out), records(rows))
-        for counter in (count_sizes, *districts, count_margins, count_joints)
+        count_shard(counter, release.terms, release.cells, list(kept_out), records(rows), renamed)
+        for counter, renamed in rounds
         for rows in shards
     )
 
@@ -71,8 +81,21 @@ def test_one_user_moves_regions_and_districts_by_at_most_their_sensitivity():
         assert_bounded(release, town, rows)
 
 
-def assert_bounded(release, others, user):
-    before, after = statistics(release, others), statistics(release, others + user)
+def test_one_user_moves_towers_and_their_districts_by_at_most_their_sensitivity():
+    town = tower_rows(100)
+    release = tower_release_of(town, epsilon=50)
+    far = {f"far{n}": cell for n, cell in enumerate(cells_at(np.linspace(-60, 60, 200)))}
+    fallback = districts_of_towers(TOWERS[1:]) | far
+    one_district = [f"street{n % 20}" for n in range(3000)]
+    for towers in (one_district, far, ["hub", "street1", "street399"] * 500, ["unknown"]):
+        rows = [("a", 200 + n, tower, "mail", 1) for n, tower in enumerate(towers)]
+        assert_bounded(release, town, rows, fallback)
+
+
+def assert_bounded(release, others, user, fallback=None):
+    before, after = (
+        statistics(release, rows, fallback=fallback) for rows in (others, others + user)
+    )
     assert before.keys() == budget_shares(release.terms).keys()
     for statistic, counts in after.items():
         if isinstance(counts, Counter):

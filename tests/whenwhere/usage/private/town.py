@@ -8,6 +8,7 @@ import polars_h3
 
 from resources.compute import Threads
 from tests.support import METRES_PER_DEGREE, records
+from whenwhere.usage.private.districts import districts_of_towers
 from whenwhere.usage.private.mechanism import draw_release
 from whenwhere.usage.private.release import Listing, Terms
 
@@ -57,6 +58,29 @@ def cell_rows(users):
     return [
         (f"u{n}", 200 + hour, cell, "mail", 1) for n, cell in enumerate(cells) for hour in (0, 1)
     ]
+
+
+TOWERS = pl.DataFrame(
+    {
+        "location_id": ["hub", "hideout", "unused", *(f"street{n}" for n in range(400))],
+        "latitude": [50.5, -30.0, 20.0, *np.linspace(50, 50.2, 400)],
+        "longitude": 10.0,
+    }
+)
+
+
+def tower_rows(users):
+    """Each user has a tower of their own along a road, and all share the hub and one unplaced."""
+    return [
+        (f"u{n}", 200 + hour, tower, "mail", 1)
+        for n in range(users)
+        for hour, tower in enumerate([*[f"street{n}"] * 3, "hub", "unplaced"])
+    ]
+
+
+def tower_release_of(rows, **changes):
+    chosen = terms(public={}, towers_have_districts=True, **changes)
+    return draw_release([records(rows)], chosen, Threads(), (), districts_of_towers(TOWERS))
 
 
 def terms(**changes):
