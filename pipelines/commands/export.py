@@ -31,7 +31,8 @@ def why_traces_are_personal(project: Project) -> str | None:
     entries, privacy = project.ledger.entries(), project.settings.privacy
     if not entries:
         return why_personal(privacy.epsilon, privacy.delta, users=1)
-    return why_personal(*total_spent([entry.cost for entry in entries]), entries[-1].users)
+    users = max(entry.users for entry in entries)
+    return why_personal(*total_spent([entry.cost for entry in entries]), users)
 
 
 def export_releases(
@@ -65,7 +66,7 @@ def export_releases(
         new, written, sheets = Path(name), [], []
         if traces:
             written.append(_write_traces(traces, project.settings.seed, new, suffix))
-            sheets.append(datasheet(traces, costs, entries[-1].users))
+            sheets.append(datasheet(traces, costs, max(entry.users for entry in entries)))
         if aggregates:
             written.append(_write_aggregates(aggregates, new, suffix))
             sheets.append(aggregates_sheet.aggregates_datasheet(aggregates, costs, reason))

@@ -59,7 +59,7 @@ class NextRelease:
         )
         cost = budget.cost
         costs = [*(entry.cost for entry in self._earlier), cost]
-        users = self._earlier[-1].users if self._earlier else 1
+        users = max((entry.users for entry in self._earlier), default=1)
         reason = why_personal(*total_spent(costs), users)
         return (
             f"Release {len(costs)} spends epsilon = {cost.epsilon:g}, delta = {cost.delta:g}. "

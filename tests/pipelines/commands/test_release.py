@@ -21,6 +21,7 @@ from whenwhere.report.built_tables import Tables
 from whenwhere.report.findings import findings
 from whenwhere.report.page import project_page
 from whenwhere.store.queries import open_tables
+from whenwhere.usage.private.release import UNIT
 from whenwhere.usage.private.release_summary import why_personal
 
 SETTINGS = """timezone = "Europe/Paris"
@@ -158,6 +159,17 @@ def test_export_refusals(folder, tmp_path):
 def test_when_traces_count_as_personal(epsilon, delta, users, reason):
     found = why_personal(epsilon, delta, users)
     assert reason in found if reason else found is None
+
+
+def test_a_later_release_of_fewer_users_does_not_make_the_traces_safe(folder, tmp_path):
+    ledger = Project(folder).ledger
+    release = ledger.release()
+    release.cost.delta = 1e-5
+    for users in (200_000, 1000):
+        release.statistics["users"].values = [users * UNIT]
+        ledger.add(release, "")
+    with pytest.raises(UserError, match="above 1 in 200,000 users"):
+        export_releases(Project(folder), tmp_path / "out", "csv")
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ _TOWERS = f"""\
 def datasheet(release: Release, costs: Sequence[Cost], users: int | None = None) -> str:
     """Writes the Markdown that goes with an export. It says whether that may be handed out.
 
-    `users` is the noisy count of the latest release of either kind, where that is another.
+    `users` is the highest noisy count of all releases, where there are others.
     """
     epsilon, delta = total_spent(costs)
     reason = why_personal(epsilon, delta, release.users if users is None else users)

@@ -90,7 +90,7 @@ def why_personal(total_epsilon: float, total_delta: float, users: int) -> str | 
     """Why traces count as personal data after releases of that total cost, if they do.
 
     Publishing a share δ of the users whole would meet the guarantee. So δ must be below one user's
-    share, by the noisy count.
+    share, by the highest noisy count of any release, since a later one may cover fewer dates.
     """
     if total_epsilon > _HIGHEST_SAFE_EPSILON:
         return f"the total ε is {total_epsilon:g}, which is above {_HIGHEST_SAFE_EPSILON}"
@@ -101,8 +101,13 @@ def why_personal(total_epsilon: float, total_delta: float, users: int) -> str | 
     return None
 
 
+def totals_so_far(releases: pl.DataFrame) -> dict[str, Any]:
+    """The last row of `releases`, with the most `users` of any."""
+    return releases.with_columns(pl.max("users")).row(-1, named=True)
+
+
 def name_exposure(release: Mapping[str, Any]) -> str | None:
-    """Warns, from a row of `releases`, if even its private tables must not be handed out."""
+    """Warns, from `totals_so_far`, if even its private tables must not be handed out."""
     reason = why_personal(release["total_epsilon"], release["total_delta"], release["users"])
     tables, _ = _TABLES_AND_COMMANDS[release["kind"]]
     return reason and impersonal(f"{tables} count as personal data: {reason}")
