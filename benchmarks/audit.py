@@ -1,7 +1,8 @@
 """Prints as Markdown what the attacks find in both kinds of traces, and how their people move.
 
 Usage: python benchmarks/audit.py DIR, where `fidelity_metrics` and `privacy_metrics` are built.
-The lists of the private trials are the project's locations and apps, or are selected.
+The lists of the private trials are the project's locations and apps, or are selected, and
+towers then fall back on their districts.
 """
 
 import sys
@@ -37,7 +38,13 @@ def private_trials(project: Project) -> pl.DataFrame:
     }
     audit = Audit(shards, locations, seed=project.settings.seed, **clock)
     terms = (
-        Terms(epsilon=epsilon, delta=1e-9, public=public if lists == "public" else {}, **clock)
+        Terms(
+            epsilon=epsilon,
+            delta=1e-9,
+            public=public if lists == "public" else {},
+            towers_have_districts=lists == "selected",
+            **clock,
+        )
         for lists, epsilon in CASES
     )
     names = [f"Private, {lists} lists, ε = {epsilon}" for lists, epsilon in CASES]

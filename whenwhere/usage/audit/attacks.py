@@ -3,7 +3,7 @@
 People and traces are compared by the cosine of their TF-IDF weighted visits.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -35,10 +35,17 @@ _TOO_FEW = "an attack needs at least two users"
 
 
 def privacy_metrics(
-    real: pl.DataFrame, trial: Trial, seed: int, own_traces: pl.DataFrame | None = None
+    real: pl.DataFrame,
+    trial: Trial,
+    seed: int,
+    own_traces: pl.DataFrame | None = None,
+    district_of_tower: Mapping[str, str] | None = None,
 ) -> list[Metric]:
-    """Gaps are to a person's `own_traces` or, where traces have no owner, to the most alike."""
-    people = _RealUsers(real, seed)
+    """Gaps are to a person's `own_traces` or, where traces have no owner, to the most alike.
+
+    Where traces may name a district for a tower, the attacker knows `district_of_tower`.
+    """
+    people = _RealUsers(real, seed, district_of_tower or {})
     size = Metric("audited_users", len(people.ids))
     if len(people.ids) < 2:
         gaps = [] if own_traces is None else gap_metrics(Comparison(real, own_traces))
@@ -62,9 +69,10 @@ def privacy_metrics(
 
 
 class _RealUsers:
-    def __init__(self, real: pl.DataFrame, seed: int) -> None:
+    def __init__(self, real: pl.DataFrame, seed: int, districts: Mapping[str, str]) -> None:
         self.real, self.ids = real, real["user_id"].unique().sort()
-        self._locations = real["location_id"].unique().sort()
+        self._districts = districts
+        self._locations = self._with_districts(real)["location_id"].unique().sort()
         self._known = known_visits(real, seed)
 
     def attack(
@@ -122,11 +130,20 @@ class _RealUsers:
             for rows, owners in zip(sides, (people, guesses), strict=True)
         )
         guess = guesses["home"].gather(_nearest(synthetic, known)[1])
-        return people.select("user_id", is_found=pl.col("home") == guess)
+        home = pl.col("home")
+        is_found = (home == guess) | (home.replace(self._districts) == guess)
+        return people.select("user_id", is_found=is_found)
+
+    def _with_districts(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """A visit to a tower is one to its district too."""
+        location = pl.col("location_id")
+        district = location.replace_strict(self._districts, default=None, return_dtype=pl.String)
+        visits = rows.select("user_id", location, "weight")
+        return pl.concat([visits, visits.with_columns(district).drop_nulls("location_id")])
 
     def _visits(self, rows: pl.DataFrame, ids: pl.Series) -> csr_array:
         """The last column holds the locations that no real person has."""
-        width = len(self._locations)
+        rows, width = self._with_districts(rows), len(self._locations)
         location = positions_in(self._locations, rows["location_id"])
         cells = positions_in(ids, rows["user_id"]), np.where(location < 0, width, location)
         entries = rows["weight"].to_numpy(), cells

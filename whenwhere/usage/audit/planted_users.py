@@ -66,7 +66,7 @@ class Candidates:
     def evidence_in_release(self, release: Release) -> Floats:
         """The noisy counts of each one's location and app, weighted by their precision.
 
-        Any number of traces can be drawn from a release, so it shows all that they could.
+        Any number of traces can be drawn from a release, and would come close to these counts.
         """
         evidence = np.zeros(CANDIDATES)
         for side, ids in self.items.items():

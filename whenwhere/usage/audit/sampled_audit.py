@@ -109,7 +109,7 @@ class Audit:
             )
             return Outcome(rows, candidates.evidence_in_release(release))
 
-        return privacy_metrics(real, trial, self.seed)
+        return privacy_metrics(real, trial, self.seed, district_of_tower=districts)
 
     def _real(self, users: int) -> pl.DataFrame:
         if users not in self._samples:

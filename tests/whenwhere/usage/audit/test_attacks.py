@@ -106,6 +106,24 @@ def test_homes_that_habits_give_away_count_as_chance():
     assert "at night" in homes.reason
 
 
+def test_traces_that_name_only_districts_are_attacked_by_district():
+    rows = [
+        (f"u{user}", hour, f"l{2 * user + offset}", "mail", 1)
+        for user in range(20)
+        for hour, offset in ((3, 0), (12, 1))
+    ]
+    real = real_rows(records(rows), LOCATIONS)
+    districts = {f"l{n}": f"district{n}" for n in range(40)}
+
+    def copies(kept_out, _):
+        kept = real.filter(~pl.col("user_id").is_in(kept_out.implode()))
+        traces = kept.with_columns(pl.col("location_id").replace(districts))
+        return Outcome(traces, np.zeros(CANDIDATES))
+
+    metrics = by_name(privacy_metrics(real, copies, 0, district_of_tower=districts))
+    assert (metrics["membership_auc"].value, metrics["home_inference_share"].value) == (1, 1)
+
+
 def test_unused_listed_items_come_first_and_only_the_trials_lists_grow(town):
     real_terms = terms()
     candidates = Candidates.of(town[0], used_in(town[0]), real_terms)
