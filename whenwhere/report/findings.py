@@ -7,7 +7,7 @@ import polars as pl
 from whenwhere.errors import counted
 from whenwhere.report.built_tables import Tables
 from whenwhere.settings import MINUTES_PER_DAY
-from whenwhere.usage.private.release_summary import latest_release, name_exposure
+from whenwhere.usage.private.release_summary import latest_release, name_exposure, totals_so_far
 
 _TRACES = {
     "synthetic_traces": "The private traces",
@@ -83,7 +83,7 @@ def _traces(tables: Tables) -> Iterator[str]:
             " match the log's locations by {locations:.0%}. An attack tells who was in the log "
             "with an AUC of {auc:.2f}, where 0.50 is chance."
         ).format(**row)
-    if exposure := name_exposure(tables.read("releases").row(-1, named=True)):
+    if exposure := name_exposure(totals_so_far(tables.read("releases"))):
         yield f"No traces may be shared. Even {exposure}."
     else:
         yield "Only the private traces may be shared, as the export command writes them."

@@ -13,7 +13,7 @@ from whenwhere.report import diary_charts, load_charts, usage_charts
 from whenwhere.report.built_tables import Tables
 from whenwhere.report.findings import clock, contrasts
 from whenwhere.report.vega_lite import Chart
-from whenwhere.usage.private.release_summary import latest_release, name_exposure
+from whenwhere.usage.private.release_summary import latest_release, name_exposure, totals_so_far
 
 _PEOPLE, _DAYS_OF_EACH, _DAYS_OF_ONE = 3, 21, 120
 _LEAST_SHOWN_SHARE = 0.002
@@ -147,7 +147,7 @@ def _traces(tables: Tables) -> Iterator[Block]:
 
 def _sharing_advice(releases: pl.DataFrame) -> list[str]:
     """Only what comes from a release, with differential privacy, may ever be handed out."""
-    release, traces = releases.row(-1, named=True), latest_release(releases, "traces")
+    release, traces = totals_so_far(releases), latest_release(releases, "traces")
     shared = ["synthetic_traces"] if traces else []
     if latest_release(releases, "aggregates"):
         shared += ["private_presence and private_flows"]

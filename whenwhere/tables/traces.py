@@ -81,7 +81,9 @@ SYNTHETIC_TRACES = Table(
         Column("time", INSTANT, "The drawn time."),
         LOCAL_TIME,
         LOCAL_DATE,
-        Column("location_id", TEXT, "A public or privately selected location, or `other`."),
+        Column(
+            "location_id", TEXT, "A public or selected location, a tower's district, or `other`."
+        ),
         Column("app_id", TEXT, "A public or privately selected app, or `other`."),
     ),
 )
