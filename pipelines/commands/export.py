@@ -12,6 +12,7 @@ from whenwhere.usage.aggregates import datasheet as aggregates_sheet
 from whenwhere.usage.aggregates.release import COUNTED, AggregateRelease
 from whenwhere.usage.private.budget import total_spent
 from whenwhere.usage.private.datasheet import TITLE, datasheet
+from whenwhere.usage.private.districts import without_tower_positions
 from whenwhere.usage.private.invented_people import InventedPeople
 from whenwhere.usage.private.release import Release
 from whenwhere.usage.private.release_summary import why_personal
@@ -96,7 +97,10 @@ def _write_traces(release: Release, seed: int, folder: Path, suffix: str) -> str
     traces = (SYNTHETIC_TRACES.conform(rows).collect() for rows in invented.batches())
     write_batches(traces, folder / f"{SYNTHETIC_TRACES.name}.{suffix}")
     for side, listing in release.cells.listings.items():
-        write_batches([listing.table(f"{side}_id")], folder / f"{side}s.{suffix}")
+        listed = listing.table(f"{side}_id")
+        if side == "location" and release.terms.towers_have_districts:
+            listed = without_tower_positions(listed)
+        write_batches([listed], folder / f"{side}s.{suffix}")
     return f"{release.people:,} invented people"
 
 

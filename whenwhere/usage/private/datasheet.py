@@ -62,7 +62,7 @@ _DISTRICTS = f"""\
 _TOWERS = f"""\
 `locations` has the towers that enough users share, chosen within the budget. Any other tower is
   written as its district, an H3 cell of about 36 km², if enough users share that, or else as
-  `{OTHER}`. Every position is the centre of a district, and not that of a tower."""
+  `{OTHER}`. A district has the position of its centre, and a tower has none."""
 
 
 def datasheet(release: Release, costs: Sequence[Cost], users: int | None = None) -> str:

@@ -57,3 +57,9 @@ def towers_and_districts(
     cells = pl.Series("location_id", list(district.values()), pl.String).to_frame()
     centres = cells.select(cell_centres())
     return Listing.of(centres.insert_column(0, pl.Series("location_id", list(district), pl.String)))
+
+
+def without_tower_positions(locations: pl.DataFrame) -> pl.DataFrame:
+    """Only districts keep their centres, since those of towers come from a private table."""
+    is_district = parents(locations["location_id"], _TOWER_DISTRICT_RESOLUTION).is_not_null()
+    return locations.with_columns(pl.when(is_district).then(pl.col("latitude", "longitude")))

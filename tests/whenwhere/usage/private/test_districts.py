@@ -6,6 +6,9 @@ import polars_h3
 import pytest
 from scipy.stats import norm
 
+from pipelines.commands.export import export_releases
+from resources.project import Project
+from tests.support import write_project
 from tests.whenwhere.usage.private.town import (
     cell_rows,
     cells_at,
@@ -70,6 +73,17 @@ def test_only_selected_towers_show_and_only_at_the_centre_of_their_district(of_t
     stored = of_towers.model_dump_json()
     for private in ("street", "hideout", "unused", *districts(cells_at([-30.0, 20.0]))):
         assert private not in stored
+
+
+def test_the_export_places_districts_and_no_tower(of_towers, tmp_path):
+    project = Project(write_project(tmp_path / "p", 'timezone = "UTC"\n[usage]\npath = "log.csv"'))
+    project.ledger.count_path.parent.mkdir(exist_ok=True)
+    project.ledger.add(of_towers, "")
+    export_releases(project, tmp_path / "out", "parquet", personal=True)
+    listed = pl.read_parquet(tmp_path / "out/locations.parquet")
+    unplaced = listed.filter(pl.col("latitude").is_null() & pl.col("longitude").is_null())
+    assert unplaced["location_id"].to_list() == ["hub", "unplaced"]
+    assert listed.height > 2
 
 
 def test_three_selections_stay_within_delta(of_towers):
