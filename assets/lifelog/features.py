@@ -11,12 +11,15 @@ from whenwhere.tables.diary import DIARY
 from whenwhere.tables.features import DAILY_FEATURES, SEGMENT_FEATURES, SURVEY_FEATURES
 from whenwhere.tables.legs import LEGS
 from whenwhere.tables.lifelog import LIFELOG_ACTIONS
+from whenwhere.tables.participants import PARTICIPANTS
 
-_READ = (LIFELOG_ACTIONS, DIARY, LEGS)
+_MEASURED = (LIFELOG_ACTIONS, DIARY, LEGS)
+# The wide form has the participants' own columns, so `--select` must bring those up to date too.
+_READ = (*_MEASURED, PARTICIPANTS)
 
 
 def _lifelog(step: Step) -> Lifelog:
-    return Lifelog(*map(step.paths, _READ))
+    return Lifelog(*map(step.paths, _MEASURED))
 
 
 @builds(DAILY_FEATURES, graph="lifelog", reads=_READ)
@@ -66,4 +69,5 @@ def survey_features(step: Step, survey_hours: float, timezone: str) -> pl.DataFr
     answers = _own_answers(step)
     if answers.is_empty():
         return pl.DataFrame(schema=SURVEY_FEATURES.schema)
-    return measure_surveys(_lifelog(step), answers, survey_hours, timezone)
+    home_zones = dict(step.read(PARTICIPANTS).select("user_id", "timezone").iter_rows())
+    return measure_surveys(_lifelog(step), answers, survey_hours, timezone, home_zones)

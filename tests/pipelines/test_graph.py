@@ -97,9 +97,9 @@ def test_the_graph(city):
         "diary[s]": "event_clusters events lifelog_files places",
         "diary_actions[s]": "contrast_sets diary lifelog_actions",
         "legs[s]": "events lifelog_actions lifelog_files",
-        "daily_features[s]": "diary legs lifelog_actions",
-        "segment_features[s]": "diary legs lifelog_actions",
-        "survey_features[s]": "diary legs lifelog_actions lifelog_files",
+        "daily_features[s]": "diary legs lifelog_actions participants",
+        "segment_features[s]": "diary legs lifelog_actions participants",
+        "survey_features[s]": "diary legs lifelog_actions lifelog_files participants",
         "action_contrasts[s]": "diary diary_actions event_clusters",
         "contrast_sets[s]": "event_clusters events lifelog_actions",
     }

@@ -21,7 +21,7 @@ WITH_TIME_FORMATS = ("fitbit", "android_events")
 """The formats, other than plain tables, to which `init` passes `--time-format` on."""
 SIDE_TABLES = {
     "usage": ("locations", "pois", "apps", "zones", "rules"),
-    "sensors": ("labels", "corrections", "apps", "participants"),
+    "sensors": ("labels", "corrections", "apps", "participants", "surveys"),
 }
 """For each kind of log, the kinds of side table that it can use."""
 
@@ -36,7 +36,7 @@ def usable_groups(
     """The logs whose times can be read, and their side tables. Others are added to `left_out`."""
     groups = [group for group in groups if _settle_time(group, given, options, timezone, left_out)]
     require_a_log(groups, left_out)
-    groups = _without_unused_tables(groups, left_out)
+    groups = _with_one_survey(_without_unused_tables(groups, left_out), left_out)
     _refuse_idle_options(groups, options)
     return groups
 
@@ -81,6 +81,17 @@ def _without_unused_tables(groups: list[Group], left_out: dict[Path, str]) -> li
     return [group for group in groups if group.kind in used]
 
 
+def _with_one_survey(groups: list[Group], left_out: dict[Path, str]) -> list[Group]:
+    """The setting maps one name of a column to the user, and one to the time."""
+    surveys = [group for group in groups if group.kind == "surveys"]
+    kept = max(surveys, key=lambda group: (len(group.files), group.sample.height), default=None)
+    for group in surveys:
+        if kept and group is not kept:
+            why = f"is a survey that names its user or time otherwise than {kept.files[0].name}"
+            left_out |= dict.fromkeys(group.files, why)
+    return [group for group in groups if group.kind != "surveys" or group is kept]
+
+
 def _refuse_idle_options(groups: list[Group], options: Options) -> None:
     idle = {
         "--time-format is for plain tables, and no log here is one": options.time_format
@@ -118,9 +129,9 @@ def choose_timezone(groups: list[Group], options: Options) -> str:
 
 
 def has_bare_times(group: Group) -> bool:
-    """Whether it is a log whose times state no offset or zone."""
+    """Whether it is a log or a survey whose times state no offset or zone."""
     if group.format == "table":
-        return group.is_log and not guessing.is_zoned(group.times[group.columns["time"]])
+        return bool(group.times) and not guessing.is_zoned(group.times[group.columns["time"]])
     return group.is_log and group.format not in WITH_OFFSETS
 
 

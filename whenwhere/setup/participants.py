@@ -17,7 +17,8 @@ _NAMES = {
     "timezone": ("timezone", "tz|home(time)?zone"),
 }
 _FILE_NAME = re.compile(r"participants|participant_?files?|roster|enroll?ments?", re.I)
-_OF_READINGS = {"sensor", "value", "app_id", "location_id", "latitude"}
+OF_READINGS = {"sensor", "value", "app_id", "location_id", "latitude"}
+"""Columns of which a log has at least one."""
 # A person may be given one device twice, but a log has many rows for each.
 _MOST_ROWS_PER_DEVICE = 1.5
 
@@ -36,7 +37,7 @@ def participant_columns(path: Path, sample: pl.DataFrame) -> dict[str, str] | No
     if sample.height > _MOST_ROWS_PER_DEVICE * pl.DataFrame(ids).n_unique():
         return None
     others = pl.DataFrame([column for column in sample if column.name not in columns.values()])
-    has_readings = guess_columns(sample, {"user_id": columns["user_id"]}).keys() & _OF_READINGS
+    has_readings = guess_columns(sample, {"user_id": columns["user_id"]}).keys() & OF_READINGS
     has_times = time_candidates(others, {})
     is_log = (has_readings and has_times) if is_named else (has_readings or has_times)
     return None if is_log else columns

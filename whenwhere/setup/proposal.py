@@ -129,6 +129,11 @@ class _Proposal:
         for kind in kinds:
             if group := self._only(kind):
                 source = self._keys(group, self._widest_paths(group) or self._names(group.files))
+                if group.time_format:
+                    source["time_format"] = group.time_format
+                if self._options.input_timezone and has_bare_times(group):
+                    source["input_timezone"] = self._options.input_timezone
+                yield from map(comment, group.notes if group.times else ())
                 yield assignment(kind, source if len(source) > 1 else source["path"])
 
     def _sources(self, group: Group) -> list[list[str]]:

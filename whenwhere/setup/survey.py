@@ -24,11 +24,13 @@ from whenwhere.inputs.shapes import POSITION, REQUEST, Shape
 from whenwhere.settings import check_encoding
 from whenwhere.setup import columns as guessing
 from whenwhere.setup import operator_logs
+from whenwhere.setup.answers import answer_columns, is_named_as_survey
 from whenwhere.setup.participants import participant_columns
 from whenwhere.setup.path_words import SENSOR_WORDS
 from whenwhere.timezones import check_zone
 
 HAS_NO_ROWS = "has no rows"
+_NOT_ANSWERS = "Named as a survey, but read as a log. If these are answers, move them to `surveys`."
 # After so many tables of one header that agree, the others are known by that header.
 _TABLES_SAMPLED = 30
 _ALSO_PLAIN_TABLES = ("beiwe", "fitbit", "android_events")
@@ -42,6 +44,7 @@ SHAPES = {
     "labels": shapes.LABELS,
     "corrections": shapes.CORRECTIONS,
     "participants": shapes.PARTICIPANTS,
+    "surveys": shapes.SURVEYS,
     "rules": shapes.RULES,
 }
 
@@ -155,6 +158,8 @@ def survey(given: Sequence[Path], options: Options) -> tuple[list[Group], dict[P
         elif group:
             first = groups.setdefault(group.key, group)
             first.files.append(path)
+            if group.is_log and is_named_as_survey(path) and _NOT_ANSWERS not in first.notes:
+                first.notes.append(_NOT_ANSWERS)
             first.ignored = list(dict.fromkeys([*first.ignored, *group.ignored]))
     logs = [group for group in groups.values() if group.is_log]
     if len(logs) == 1 and _may_be_call_records(logs[0], options):
@@ -254,6 +259,12 @@ def _as_table(path: Path, sample: pl.DataFrame, options: Options) -> Group | str
     sample = sample.drop(ignored)
     if corrections := guessing.guess_corrections(path, sample):
         return Group("corrections", "table", [], corrections, sample=sample)
+    answers = answer_columns(path, sample, options.columns, bool(options.sensor))
+    if answers is not None:
+        if "user_id" not in answers:
+            return "is named as a survey, but has no column of users. Give --column user_id=NAME"
+        times = guessing.time_candidates(sample, answers)
+        return Group("surveys", "table", [], answers, sample=sample, times=times)
     if not options.sensor and (listed := participant_columns(path, sample)):
         return Group("participants", "table", [], listed, sample=sample)
     columns = guessing.guess_columns(sample, options.columns)

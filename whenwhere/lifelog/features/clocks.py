@@ -1,6 +1,6 @@
 """Each person's own clock, which follows them from zone to zone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import polars as pl
 
@@ -10,11 +10,18 @@ from whenwhere.timezones import from_the_wall, on_the_wall
 
 
 class Clocks:
-    """Converts between instants and people's wall clocks. One with no readings is in `home`."""
+    """Converts between instants and people's wall clocks.
 
-    def __init__(self, lifelog_actions: Rows, home: str = "UTC") -> None:
+    Someone with no readings is in their zone of `home_zones`, or else in `home`.
+    """
+
+    def __init__(
+        self, lifelog_actions: Rows, home: str = "UTC", home_zones: Mapping[str, str] | None = None
+    ) -> None:
         self._zones = query("features/zones", {"lifelog_actions": lifelog_actions})
-        self._home = home
+        self._home = pl.col("user_id").replace_strict(
+            home_zones or {}, default=pl.lit(home), return_dtype=pl.String
+        )
 
     def instants(self, users: pl.Series, clocks: pl.Series) -> pl.Series:
         """When each user's clock first shows that time or a later one, so days never overlap."""

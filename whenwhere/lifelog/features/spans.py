@@ -33,10 +33,14 @@ def measure_segments(lifelog: Lifelog, segments: Mapping[str, str]) -> pl.DataFr
 
 
 def measure_surveys(
-    lifelog: Lifelog, surveys: pl.DataFrame, hours: float, timezone: str
+    lifelog: Lifelog,
+    surveys: pl.DataFrame,
+    hours: float,
+    timezone: str,
+    home_zones: Mapping[str, str] | None = None,
 ) -> pl.DataFrame:
     """The table `survey_features`. A time with no zone is on the person's clock, also abroad."""
-    clocks, users = Clocks(lifelog.lifelog_actions, timezone), surveys["user_id"]
+    clocks, users = Clocks(lifelog.lifelog_actions, timezone, home_zones), surveys["user_id"]
     written = clocks.instants(users, surveys["local_time"])
     times = written.zip_with(surveys["is_wall_clock"], surveys["time"])
     answers = surveys.with_columns(time=times, local_time=clocks.wall_clocks(users, times))
