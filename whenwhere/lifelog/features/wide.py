@@ -8,7 +8,9 @@ _NESTED = ("answers", "app_categories", "numeric_sensors")
 _STATISTICS = ("count", "sum", "mean", "min", "max", "range")
 # A code with a leading zero, or with more digits than a float holds, stays text.
 _WHOLE = r"^-?(0|[1-9][0-9]{0,14})$"
-_DECIMAL = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?$"
+_DECIMAL = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][+-][0-9]{1,2})?$"
+# As R, pandas and spreadsheets write a missing number. Among words, these are words.
+_MISSING = r"(?i)^(#?n/?a|nan|null)$"
 
 
 def spread_features(
@@ -54,10 +56,12 @@ def _by_name(lists: pl.Series, key: str) -> dict[str, pl.DataFrame]:
 def _own_columns(lists: pl.Series) -> Iterator[pl.Series]:
     for name, fields in _by_name(lists, "name").items():
         values = fields["value"]
-        if values.str.contains(_WHOLE).all():
-            values = values.cast(pl.Int64)
-        elif values.str.contains(_DECIMAL).all():
-            values = values.cast(pl.Float64)
+        given = values.filter(~values.str.contains(_MISSING))
+        if given.len() or not values.count():
+            if given.str.contains(_WHOLE).all():
+                values = values.cast(pl.Int64, strict=False)
+            elif given.str.contains(_DECIMAL).all():
+                values = values.cast(pl.Float64, strict=False).fill_nan(None)
         yield values.alias(name)
 
 

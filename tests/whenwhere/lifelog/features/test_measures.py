@@ -222,3 +222,17 @@ def test_the_participants_columns_come_along():
 def test_hours_that_are_no_part_of_a_day(hours):
     with pytest.raises(ValueError, match="is not a part of the day"):
         minutes_of(hours)
+
+
+@pytest.mark.parametrize(
+    ("written", "exported"),
+    [
+        (["3", "NA"], [3, None]),
+        (["1.5E+01", "NaN"], [15.0, None]),
+        (["EU", "NA"], ["EU", "NA"]),
+        (["1,3", "2"], ["1,3", "2"]),
+    ],
+)
+def test_a_mark_for_no_answer_does_not_turn_numbers_into_text(written, exported):
+    features = pl.DataFrame({"answers": [[{"name": "q", "value": text}] for text in written]})
+    assert spread_features(features)["q"].to_list() == exported
