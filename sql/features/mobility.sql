@@ -98,11 +98,11 @@ spread as (
 select
     span_id,
     round(if(has_home, minutes_at_home, null), 3) as home_minutes,
-    places_visited,
+    coalesce(places_visited, if(stationary_minutes = 0, 0, null)) as places_visited,
     round(if(is_undated, null, trips_km + coalesce(silent_km, 0)), 4) as distance_km,
     round(radius_of_gyration_km, 4) as radius_of_gyration_km,
     round(location_entropy, 6) as location_entropy,
-    round(if(places_visited = 1, 0, location_entropy / ln(places_visited)), 6) as normalized_entropy,
+    round(if(variety.places_visited = 1, 0, location_entropy / ln(variety.places_visited)), 6) as normalized_entropy,
     round(location_variance, 12) as location_variance,
     round(stationary_minutes, 3) as stationary_minutes,
     round(moving_minutes, 3) as moving_minutes,

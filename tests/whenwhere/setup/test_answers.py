@@ -1,5 +1,3 @@
-import pytest
-
 from whenwhere.settings_file import parse_settings
 from whenwhere.setup.proposal import init_project
 from whenwhere.setup.survey import Options

@@ -236,3 +236,10 @@ def test_hours_that_are_no_part_of_a_day(hours):
 def test_a_mark_for_no_answer_does_not_turn_numbers_into_text(written, exported):
     features = pl.DataFrame({"answers": [[{"name": "q", "value": text}] for text in written]})
     assert spread_features(features)["q"].to_list() == exported
+
+
+def test_a_span_spent_travelling_has_no_places_and_an_unseen_one_has_null(lifelog):
+    trip = STAYS[1] | {"state": "moving", "place_id": None, "latitude": None, "longitude": None}
+    travelling = lifelog._replace(diary=pl.DataFrame([trip], DIARY.schema))
+    rows = measure_segments(travelling, {"away": "10-11", "unseen": "16-17"})
+    assert rows.filter(user_id="commuter")["places_visited"].to_list() == [0, 0, None]
