@@ -36,8 +36,8 @@ def init(
 ) -> None:
     """Look at your files, and write commented settings for them."""
     from pipelines.commands.output import printable
+    from whenwhere.setup.options import Options
     from whenwhere.setup.proposal import init_project
-    from whenwhere.setup.survey import Options
 
     columns = dict(pair.partition("=")[::2] for pair in column or ())
     options = Options(

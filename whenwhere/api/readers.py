@@ -29,8 +29,8 @@ from whenwhere.lifelog.diary.tables import as_usage_log
 from whenwhere.lifelog.events.detection import detect_events
 from whenwhere.settings import USER_IN_PATH, Settings
 from whenwhere.settings_file import load_settings
+from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
-from whenwhere.setup.survey import Options
 from whenwhere.tables.lifelog import EVENTS
 from whenwhere.tables.usage import USAGE_LOG
 from whenwhere.usage.records import with_both_sides

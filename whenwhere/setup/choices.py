@@ -12,8 +12,10 @@ from whenwhere.inputs.formats import WITH_OFFSETS
 from whenwhere.inputs.reading import about_file
 from whenwhere.lifelog.actions.zones import zones_at
 from whenwhere.setup import columns as guessing
+from whenwhere.setup.groups import Group
+from whenwhere.setup.identification import reason_of
+from whenwhere.setup.options import Options
 from whenwhere.setup.sampling import propose_time_format, sample_positions
-from whenwhere.setup.survey import Group, Options, reason_of
 
 _MIN_SHARE_IN_ONE_ZONE = 0.8
 _FILES_NAMED = 10

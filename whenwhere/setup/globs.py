@@ -13,8 +13,8 @@ from whenwhere.inputs.discovery.paths import find_files
 from whenwhere.inputs.discovery.sources import Misfit, shown_name
 from whenwhere.inputs.reading import Reading
 from whenwhere.settings import USER_IN_PATH
+from whenwhere.setup.groups import Group
 from whenwhere.setup.path_words import CALENDAR, SENSOR
-from whenwhere.setup.survey import Group
 
 Planner = Callable[[list[str]], tuple[dict[Path, Reading], dict[Path, Misfit]]]
 """What a run would make of a group's source, with these paths."""

@@ -29,9 +29,11 @@ from whenwhere.setup.choices import (
     usable_groups,
 )
 from whenwhere.setup.globs import GlobSearch
+from whenwhere.setup.groups import SHAPES, Group
+from whenwhere.setup.identification import HAS_NO_ROWS, identify_files
+from whenwhere.setup.options import Options
 from whenwhere.setup.owners import owners_by_name
 from whenwhere.setup.sampling import sample_period_minutes
-from whenwhere.setup.survey import HAS_NO_ROWS, SHAPES, Group, Options, survey
 from whenwhere.setup.toml_lines import assignment, comment
 
 _LOG_SOURCES: dict[str, type[Source]] = {"usage": UsageSettings, "sensors": SensorSource}
@@ -48,7 +50,7 @@ def init_project(folder: Path, given: Sequence[Path], options: Options) -> tuple
         )
     options.check()
     given = [path.resolve() for path in given]
-    groups, left_out = survey(given, options)
+    groups, left_out = identify_files(given, options)
     require_a_log(groups, left_out)
     for name in options.columns.values():
         if not any(folded(name) in map(folded, group.sample.columns) for group in groups):

@@ -13,7 +13,7 @@ from whenwhere.inputs.parsing import dates
 from whenwhere.inputs.parsing.cleaning import IS_KEPT, clean_batches
 from whenwhere.inputs.reading import InputFile, Reading, about_file
 from whenwhere.setup.columns import positions
-from whenwhere.setup.survey import Group
+from whenwhere.setup.groups import Group
 from whenwhere.usage.totals import period_minutes
 
 _FILES_SAMPLED = 30

@@ -16,8 +16,8 @@ from tests.support import ask, build, command, snapshot, write_project
 from whenwhere.errors import UserError
 from whenwhere.report.built_tables import Tables
 from whenwhere.report.page import _traces
+from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
-from whenwhere.setup.survey import Options
 from whenwhere.store.queries import open_tables
 
 SETTINGS = """timezone = "Europe/Paris"

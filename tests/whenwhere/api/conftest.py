@@ -1,8 +1,8 @@
 import pytest
 
 from tests.support import build
+from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
-from whenwhere.setup.survey import Options
 from whenwhere.simulator import simulate
 from whenwhere.simulator.clock import TIMEZONE
 

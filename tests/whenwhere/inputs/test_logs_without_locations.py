@@ -10,8 +10,8 @@ from tests.support import write_project
 from tests.whenwhere.inputs.staged import USAGE, Staged
 from whenwhere.errors import UserError
 from whenwhere.inputs import shapes
+from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
-from whenwhere.setup.survey import Options
 from whenwhere.tables.usage import LOCATIONS
 from whenwhere.usage.records import bin_records, with_both_sides
 from whenwhere.usage.user_quality import measure_quality

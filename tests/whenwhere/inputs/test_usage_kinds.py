@@ -12,8 +12,8 @@ from whenwhere.inputs import shapes
 from whenwhere.inputs.staging.fates import kept_rows
 from whenwhere.settings import Settings
 from whenwhere.settings_file import load_settings
+from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
-from whenwhere.setup.survey import Options
 from whenwhere.usage.totals import bin_totals, period_minutes, require_whole_periods
 
 HEADER = "time,location_id,count"

@@ -4,8 +4,8 @@ import tomllib
 
 from tests.support import write_project
 from tests.whenwhere.inputs.staged import Staged
+from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
-from whenwhere.setup.survey import Options
 
 
 def init(tmp_path, files, **options):

@@ -1,6 +1,6 @@
 from whenwhere.settings_file import parse_settings
+from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
-from whenwhere.setup.survey import Options
 
 LOG = "user_id,time,sensor,value\na,2024-03-01 10:00,app,mail\n"
 PLACED = "participant,timestamp,latitude,longitude,value\n"

@@ -1,10 +1,10 @@
 from tests.whenwhere.setup.proposed import init
-from whenwhere.setup import columns, survey
+from whenwhere.setup import columns, identification
 
 
 def test_a_series_is_known_by_its_header_and_another_header_is_still_noticed(tmp_path, monkeypatch):
     sampled, read_sample = [], columns.read_sample
-    monkeypatch.setattr(survey, "_TABLES_SAMPLED", 3)
+    monkeypatch.setattr(identification, "_TABLES_SAMPLED", 3)
     monkeypatch.setattr(
         columns,
         "read_sample",

@@ -8,8 +8,8 @@ from tests.whenwhere.inputs.formats.format_files import TEN, track
 from tests.whenwhere.inputs.staged import Staged
 from tests.whenwhere.setup.proposed import as_proposed, init
 from whenwhere.errors import UserError
+from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
-from whenwhere.setup.survey import Options
 from whenwhere.simulator import simulate
 
 

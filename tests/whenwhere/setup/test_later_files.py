@@ -9,8 +9,8 @@ import pytest
 from tests.support import write_project
 from tests.whenwhere.inputs.formats.format_files import track
 from tests.whenwhere.setup.proposed import as_proposed, init
+from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
-from whenwhere.setup.survey import Options
 
 
 def content(name, day):

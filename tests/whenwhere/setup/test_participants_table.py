@@ -1,8 +1,8 @@
 import pytest
 
 from whenwhere.settings_file import parse_settings
+from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
-from whenwhere.setup.survey import Options
 
 LOG = "user_id,device_id,time,sensor,value\na,p1,2024-03-01 10:00,app,mail\n"
 RAPIDS = (

@@ -7,8 +7,8 @@ from whenwhere.inputs.parsing.cleaning import clean_batches
 from whenwhere.inputs.parsing.small_files import clean_files
 from whenwhere.inputs.reading import InputFile, Reading
 from whenwhere.inputs.shapes import SENSOR_LOG
+from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
-from whenwhere.setup.survey import Options
 
 HOUR = "2024-01-02 10_00_00+00_00.csv"
 

@@ -1,0 +1,67 @@
+"""Files of one kind, which become one source of the settings."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from whenwhere.inputs import shapes
+from whenwhere.inputs.containers.layout import folded
+from whenwhere.inputs.parsing import app_events
+from whenwhere.inputs.shapes import Shape
+
+SHAPES = {
+    "usage": shapes.USAGE_LOG,
+    "sensors": shapes.SENSOR_LOG,
+    "locations": shapes.LOCATIONS,
+    "pois": shapes.POI_POINTS,
+    "apps": shapes.APPS,
+    "zones": shapes.ZONES,
+    "labels": shapes.LABELS,
+    "corrections": shapes.CORRECTIONS,
+    "participants": shapes.PARTICIPANTS,
+    "surveys": shapes.SURVEYS,
+    "rules": shapes.RULES,
+}
+
+
+@dataclass
+class Group:
+    """Files that one source can read. `kind` is a key of `SHAPES`."""
+
+    kind: str
+    format: str
+    files: list[Path]
+    columns: dict[str, str] = field(default_factory=dict)
+    sensor: str | None = None
+    sample: pl.DataFrame = field(default_factory=pl.DataFrame)
+    times: dict[str, pl.DataFrame] = field(default_factory=dict)
+    time_format: str | None = None
+    notes: list[str] = field(default_factory=list)
+    # Only the files' names say which sensor it is.
+    sensor_is_in_name: bool = False
+    # Of a usage log in a plain table, which may lack apps or users.
+    shape: Shape | None = None
+    ignored: list[str] = field(default_factory=list)
+    # Every column that was recognised, whether or not this kind reads it.
+    guessed: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def is_log(self) -> bool:
+        """Not a side table."""
+        return self.kind in ("usage", "sensors")
+
+    @property
+    def renamed(self) -> dict[str, str]:
+        """The `columns` that the settings must give."""
+        return {
+            ours: name
+            for ours, name in self.columns.items()
+            if folded(ours) != folded(name) or ours == app_events.EVENT_TYPE
+        }
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """Equal for groups that one source can read."""
+        needed = sorted(self.columns.keys() - SHAPES[self.kind].optional)
+        return (self.kind, self.format, self.sensor, *self.renamed.items(), *self.times, *needed)

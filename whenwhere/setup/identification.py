@@ -1,0 +1,114 @@
+"""Works out what each of the user's files is, and gathers files of one kind."""
+
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from whenwhere.errors import UserError
+from whenwhere.inputs.containers import tables
+from whenwhere.inputs.containers.layout import Layout, find_column
+from whenwhere.inputs.containers.streams import first_lines
+from whenwhere.inputs.discovery.paths import files_below
+from whenwhere.inputs.formats import FORMATS, beiwe, tsinghua
+from whenwhere.inputs.reading import about_file
+from whenwhere.setup import columns as guessing
+from whenwhere.setup.answers import is_named_as_survey
+from whenwhere.setup.groups import SHAPES, Group
+from whenwhere.setup.options import Options
+from whenwhere.setup.table_kinds import as_table, may_be_call_records, named_sensor, settle_cells
+
+HAS_NO_ROWS = "has no rows"
+_NOT_ANSWERS = "Named as a survey, but read as a log. If these are answers, move them to `surveys`."
+# After so many tables of one header that agree, the others are known by that header.
+_TABLES_SAMPLED = 30
+_ALSO_PLAIN_TABLES = ("beiwe", "fitbit", "android_events")
+_Samples = dict[object, list[tuple[Layout, Group]]]
+"""By name, numbers apart: the latest tables that had one header and were taken for one log."""
+
+
+def identify_files(given: Sequence[Path], options: Options) -> tuple[list[Group], dict[Path, str]]:
+    """The groups, and why each other file is left out. A doubt about a file `given` raises."""
+    groups: dict[object, Group] = {}
+    left_out = {}
+    samples: _Samples = defaultdict(list)
+    for path in _files(given):
+        try:
+            with about_file(path):
+                group = _identify(path, options, samples)
+        except UserError as error:
+            if path in given and isinstance(error.__cause__, guessing.AmbiguityError):
+                raise
+            group = reason_of(error, path)
+        if isinstance(group, str):
+            left_out[path] = group
+        elif group:
+            first = groups.setdefault(group.key, group)
+            first.files.append(path)
+            if group.is_log and is_named_as_survey(path) and _NOT_ANSWERS not in first.notes:
+                first.notes.append(_NOT_ANSWERS)
+            first.ignored = list(dict.fromkeys([*first.ignored, *group.ignored]))
+    logs = [group for group in groups.values() if group.is_log]
+    if len(logs) == 1 and may_be_call_records(logs[0], options):
+        with about_file(logs[0].files[0]):
+            settle_cells(logs[0], options)
+    return list(groups.values()), left_out
+
+
+def reason_of(error: UserError, path: Path) -> str:
+    """An error from `about_file`, without the file's name."""
+    return str(error).removeprefix(f"{path} ").removesuffix(".")
+
+
+def _files(given: Sequence[Path]) -> Iterator[Path]:
+    for path in given:
+        if not path.exists():
+            raise UserError(f"There is no file or folder {path}.")
+    found = (files_below(path) if path.is_dir() else [path] for path in given)
+    yield from dict.fromkeys(itertools.chain.from_iterable(found))
+
+
+def _identify(path: Path, options: Options, samples: _Samples) -> Group | str | None:
+    """A group with no files yet, why there is none, or None for a file that another brings in."""
+    if tsinghua.CATEGORY_NAMES.fullmatch(path.name):
+        return None
+    if not options.sensor and (why := beiwe.why_unread(path)):
+        return why
+    unnumbered = re.sub(r"[^\W_]*\d[^\W_]*", "", path.name)
+    earlier = samples[unnumbered, named_sensor(path.name), named_sensor(path.parent.name)]
+    if len(earlier) >= _TABLES_SAMPLED and _has_rows_in(path, earlier[0][0], options.encoding):
+        return earlier[0][1]
+    format_name = next((name for name, kind in FORMATS.items() if kind.recognises(path)), None)
+    if format_name is None:
+        return "is in no known format"
+    if format_name in _ALSO_PLAIN_TABLES and _is_described(path, options):
+        format_name = "table"
+    if format_name == "tsinghua":
+        kind = next(kind for kind, shape in SHAPES.items() if shape is tsinghua.shape_of(path))
+        return Group(kind, format_name, [])
+    if format_name != "table":
+        return Group("sensors", format_name, [])
+    layout = guessing.find_layout(path, options.encoding)
+    sample = guessing.read_sample(path, layout)
+    if sample.is_empty():
+        return HAS_NO_ROWS
+    group = as_table(path, sample, options)
+    if isinstance(group, Group) and group.is_log:
+        if earlier and (earlier[0][0], earlier[0][1].key) != (layout, group.key):
+            earlier.clear()
+        earlier.append((layout, group))
+    return group
+
+
+def _is_described(path: Path, options: Options) -> bool:
+    """Whether the user says how to read the file, which only a plain table allows."""
+    if options.sensor or not options.columns:
+        return bool(options.sensor)
+    header = guessing.find_layout(path, options.encoding).header
+    return all(find_column(header, name) is not None for name in options.columns.values())
+
+
+def _has_rows_in(path: Path, layout: Layout, encoding: str) -> bool:
+    has_rows = tables.is_text(path) and len(first_lines(path, encoding)) > layout.lines_before_rows
+    return has_rows and guessing.find_layout(path, encoding) == layout

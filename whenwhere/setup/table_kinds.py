@@ -1,0 +1,186 @@
+"""Which kind of log or side table a plain table is, by its columns and a sample of its rows."""
+
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+import polars as pl
+
+from whenwhere.inputs import shapes
+from whenwhere.inputs.containers.layout import find_column, folded
+from whenwhere.inputs.formats import aware
+from whenwhere.inputs.parsing import app_events
+from whenwhere.inputs.parsing.numbers import parse_numbers
+from whenwhere.inputs.shapes import POSITION, REQUEST, Shape
+from whenwhere.setup import columns as guessing
+from whenwhere.setup import operator_logs
+from whenwhere.setup.answers import answer_columns
+from whenwhere.setup.groups import SHAPES, Group
+from whenwhere.setup.options import Options
+from whenwhere.setup.participants import participant_columns
+from whenwhere.setup.path_words import SENSOR_WORDS
+
+
+def as_table(path: Path, sample: pl.DataFrame, options: Options) -> Group | str:
+    """A group with no files yet, or why the table is of no kind that is read."""
+    ignored = [name for name in sample.columns if folded(name) in map(folded, options.ignore)]
+    sample = sample.drop(ignored)
+    if corrections := guessing.guess_corrections(path, sample):
+        return Group("corrections", "table", [], corrections, sample=sample)
+    answers = answer_columns(path, sample, options.columns, bool(options.sensor))
+    if answers is not None:
+        if "user_id" not in answers:
+            return "is named as a survey, but has no column of users. Give --column user_id=NAME"
+        times = guessing.time_candidates(sample, answers)
+        return Group("surveys", "table", [], answers, sample=sample, times=times)
+    if not options.sensor and (listed := participant_columns(path, sample)):
+        return Group("participants", "table", [], listed, sample=sample)
+    columns = guessing.guess_columns(sample, options.columns)
+    times = guessing.time_candidates(sample, columns)
+    group: Group | str
+    if not times:
+        group = _as_side_table(sample, columns)
+    elif shape := _operators_shape(sample, columns, times, options):
+        group = _operators_group(shape, sample, columns, times)
+    else:
+        group = _as_log(path, columns, options)
+    if isinstance(group, Group):
+        group.sample, group.times, group.guessed = sample, times, columns
+        group.ignored += ignored
+        if group.is_log and group.shape not in (shapes.CALL_LOG, shapes.TOTALS):
+            _find_app_events(group, options)
+        is_vouched_for = options.sensor or app_events.EVENT_TYPE in group.columns
+        if group.kind == "sensors" and not is_vouched_for and aware.is_unread_table(path):
+            return "is a table of AWARE's that is not read. If it is a log, give --sensor"
+    return group
+
+
+def _operators_shape(
+    sample: pl.DataFrame, columns: dict[str, str], times: dict[str, pl.DataFrame], options: Options
+) -> Shape | None:
+    is_other_log = columns.keys() & {"app_id", "sensor", *REQUEST} or (
+        columns.keys() >= {"category", "user_id"}
+    )
+    is_lifelog = options.sensor or options.user or options.expected == "sensors"
+    if "location_id" not in columns or is_other_log or is_lifelog:
+        return None
+    is_chosen = folded(options.columns.get("location_id", "")) == folded(columns["location_id"])
+    clock = next(iter(times.values()))["clock"]
+    return operator_logs.operators_shape(sample, columns, clock, is_chosen)
+
+
+def _find_app_events(group: Group, options: Options) -> None:
+    """Words are understood wherever they stand, but a column of codes is best named."""
+    header = group.sample.columns
+    chosen = find_column(header, options.columns.get(app_events.EVENT_TYPE, ""))
+    has_apps = group.kind == "usage" or group.sensor in ("app", None)
+    taken = [header.index(name) for name in group.columns.values()]
+    for at in app_events.event_fields(header, taken).values() if has_apps else ():
+        if chosen is None and app_events.holds_android_codes(group.sample[header[at]]):
+            chosen = at
+    if chosen is not None and has_apps:
+        group.columns[app_events.EVENT_TYPE] = header[chosen]
+        group.notes.append(
+            f"{header[chosen]} is the kind of event. Only an app's opening is a use."
+        )
+
+
+def _as_log(path: Path, columns: dict[str, str], options: Options) -> Group | str:
+    overruled = {"sensor": options.sensor, "user_id": options.user}
+    columns = {ours: name for ours, name in columns.items() if not overruled.get(ours)}
+    has_position = columns.keys() >= set(POSITION)
+    is_located = has_position or "location_id" in columns
+    if is_located and "sensor" not in columns and not options.sensor:
+        if "app_id" in columns or columns.keys() & set(REQUEST):
+            shape = shapes.USAGE_LOG if "app_id" in columns else shapes.ACCESS_LOG
+            return _group("usage", columns, shape)
+        if "category" in columns and ("user_id" in columns or options.user):
+            group = _group("usage", columns | {"app_id": columns["category"]})
+            group.notes.append("These look like check-ins, so the category stands for the app.")
+            return group
+    is_radio = re.search("bssid|mac|address", columns.get("value", ""), re.I)
+    sensor = options.sensor or ("location" if has_position and not is_radio else None)
+    for stand_in, its_sensor in (("app_id", "app"), ("location_id", "cell")):
+        if stand_in in columns and "value" not in columns and not has_position:
+            columns["value"], sensor = columns[stand_in], sensor or its_sensor
+    if "value" not in columns and not has_position:
+        return "has times, but no column that looks like an app, a position or a value"
+    group = _group("sensors", columns)
+    if "sensor" not in columns:
+        group.sensor = sensor or named_sensor(columns["value"])
+        if not group.sensor:
+            group.sensor_is_in_name = True
+            group.sensor = named_sensor(path.name) or named_sensor(path.parent.name)
+        if not group.sensor:
+            raise guessing.AmbiguityError(
+                "does not say which sensor its values are from. Give it, as in --sensor wifi."
+            )
+    return group
+
+
+def named_sensor(name: str) -> str | None:
+    """The sensor that a file's or a column's name speaks of."""
+    for sensor, words in SENSOR_WORDS.items():
+        if re.search(rf"(?<![a-z])({words})(?![a-z])", name.lower()):
+            return sensor
+    return None
+
+
+def _as_side_table(sample: pl.DataFrame, columns: dict[str, str]) -> Group | str:
+    names, position = columns.keys(), set(POSITION)
+    others = set(sample.columns) - {columns.get("location_id")}
+    is_about_time = any(re.search("time|date|hour|day", folded(name)) for name in sample.columns)
+    if is_about_time or ("user_id" in names and "label" not in names):
+        return "has no column of dates with times. If it has, name it with --column time=NAME"
+    if "app_id" in names and names & set(REQUEST):
+        return _group("rules", columns)
+    if names >= {"app_id", "category"} or list(names) == ["app_id"] * sample.width:
+        return _group("apps", columns)
+    if names >= {"label", *position}:
+        return _group("labels", columns)
+    if names >= {"category", *position} and "location_id" not in names:
+        return _group("pois", columns)
+    if names >= {"location_id", "category"}:
+        return _group("pois", columns, shapes.POI_COUNTS)
+    if names >= {"location_id", *position} or list(names) == ["location_id"] * sample.width:
+        return _group("locations", columns)
+    if names >= {"location_id", "zone_id"}:
+        return _group("zones", columns)
+    if "location_id" in names and any(parse_numbers(sample[name]).count() for name in others):
+        return _group("pois", columns, shapes.WIDE_POI_COUNTS)
+    return "is neither a log nor a table of locations, POIs, apps, zones, labels or rules"
+
+
+def _group(kind: str, columns: Mapping[str, str], shape: Shape | None = None) -> Group:
+    ours = (shape or SHAPES[kind]).columns
+    read = {name: columns[name] for name in ours if name in columns}
+    return Group(kind, "table", [], read, shape=shape)
+
+
+def may_be_call_records(group: Group, options: Options) -> bool:
+    """Whether a table of cells could be an operator's records, and the user has left that open."""
+    has_towers = group.sensor == "cell" and "location_id" in group.guessed
+    is_open = not options.sensor and options.expected != "sensors"
+    return has_towers and is_open and "user_id" in group.columns and "rssi" not in group.columns
+
+
+def settle_cells(group: Group, options: Options) -> None:
+    """Makes a usage log of a table of cells, if that is what it is."""
+    if options.expected == "usage" or operator_logs.are_call_records(group.sample, group.columns):
+        records = _operators_group(shapes.CALL_LOG, group.sample, group.guessed, group.times)
+        group.kind, group.sensor, group.shape = records.kind, None, records.shape
+        group.columns, group.notes = records.columns, records.notes
+        group.ignored += records.ignored
+
+
+def _operators_group(
+    shape: Shape, sample: pl.DataFrame, columns: dict[str, str], times: Collection[str]
+) -> Group:
+    group = _group("usage", columns, shape)
+    group.ignored = operator_logs.columns_to_ignore(shape, sample, columns, times)
+    group.notes.append(
+        "These are totals, with no users. They give the tables of load, and no others."
+        if shape is shapes.TOTALS
+        else "These records name no app. Every table that needs none is built."
+    )
+    return group
