@@ -1,7 +1,6 @@
 """Dagster runs in this process, recorded for the UI."""
 
 import itertools
-import uuid
 from collections.abc import Sequence
 
 import dagster as dg
@@ -9,9 +8,10 @@ import duckdb
 
 from assets.failures import SummarisedFailure
 from pipelines.automation import shard_range
+from pipelines.event_log import keeping_connections
 from pipelines.graph import JOB, build_defs
 from pipelines.history import tidy_history
-from pipelines.instance import holding_open, open_instance
+from pipelines.instance import open_instance
 from resources.build.engine import Build
 from resources.build.recipes import Recipe
 from whenwhere.errors import UserError
@@ -30,13 +30,12 @@ def execute(build: Build, recipes: Sequence[Recipe], shards: Sequence[Shard]) ->
     with open_instance(build.project) as instance:
         tidy_history(instance)
         for _, numbered in ranges:
-            span, run_id = [shard for _, shard in numbered], str(uuid.uuid4())
+            span = [shard for _, shard in numbered]
             try:
-                with holding_open(instance, run_id):
+                with keeping_connections(instance):
                     result = job.execute_in_process(
                         run_config=_QUIET,
                         instance=instance,
-                        run_id=run_id,
                         asset_selection=[dg.AssetKey(recipe.table.name) for recipe in recipes],
                         tags=shard_range(span[0], span[-1]) if is_sharded else None,
                     )

@@ -5,8 +5,7 @@ import json
 import logging
 import shutil
 import sqlite3
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
 import dagster as dg
@@ -41,21 +40,6 @@ def open_instance(project: Project) -> dg.DagsterInstance:
         with project.lock():
             _start_history(home)
     return _instance(home)
-
-
-@contextmanager
-def holding_open(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
-    """Keeps a run's event logs open, which saves SQLite a checkpoint for every event.
-
-    Dagster connects anew for each event, and the last connection to close makes one.
-    """
-    instance.all_logs(run_id)  # makes the run's database
-    folder = Path(instance.root_directory) / "history" / "runs"
-    with ExitStack() as stack:
-        for name in ("index", run_id):
-            connection = stack.enter_context(closing(sqlite3.connect(folder / f"{name}.db")))
-            connection.execute("select count(*) from sqlite_master").fetchall()
-        yield
 
 
 def _opens(database: Path) -> bool:
