@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from filelock import FileLock
 
@@ -16,6 +18,12 @@ def city(tmp_path_factory, worker_id):
             simulate(folder, users=12, days=14, seed=1)
             build(folder)
     return folder
+
+
+def pytest_collection_finish():
+    """As the command does. Searching every imported module for cycles took an eighth of a run."""
+    gc.freeze()
+    gc.set_threshold(200_000)
 
 
 def pytest_make_parametrize_id(val, argname):
