@@ -97,7 +97,9 @@ class Warehouse:
     def write_file(path: Path, rows: pl.LazyFrame, provenance: Provenance) -> None:
         """Writes rows as a part is written, with no check."""
         metadata = {_PROVENANCE_KEY: provenance.model_dump_json()}
-        rows.sink_parquet(path, compression="snappy", metadata=metadata)
+        # Given a path, Polars may still create the file after the query has failed.
+        with path.open("wb") as file:
+            rows.sink_parquet(file, compression="snappy", metadata=metadata)
 
     def publish(self, table: Table, parts: Iterable[Shard | None]) -> None:
         """Moves pending parts into place. Files of another number of shards go."""
