@@ -3,28 +3,30 @@
 import polars as pl
 
 from assets.registry import builds
+from resources.build.checks import known_problems
 from resources.build.step import Step
-from whenwhere.files import replacing
+from resources.pages import renew_pages, write_report
 from whenwhere.report.built_tables import Tables
 from whenwhere.report.findings import findings
-from whenwhere.report.page import project_page
 from whenwhere.store.queries import open_tables
 from whenwhere.tables.report import REPORT
+from whenwhere.tables.traces import SYNTHETIC_TRACES
 
 
 @builds(REPORT, graph="report", is_report=True)
 def report(step: Step) -> pl.DataFrame:
     """Writes `report.html` in the project folder, and keeps the findings that it opens with."""
-    plan = step.plan
+    plan, project = step.plan, step.plan.project
     current = [
         table
         for table in step.recipe.reads
         if not (plan.is_left_out(table) or plan.waits_for_release(table))
     ]
-    with open_tables(plan.project, current) as connection:
-        tables = Tables(connection)
-        sentences = findings(tables)
-        with replacing(step.plan.project.report_path) as path:
-            path.touch(mode=0o600)
-            path.write_text(project_page(tables, sentences), encoding="utf-8")
+    problems = (known_problems(plan, plan.recipes[table.name]) for table in current)
+    warnings = [warning for found in problems for warning in found.values()]
+    with open_tables(project, current) as connection:
+        tables = Tables(connection, project.settings, SYNTHETIC_TRACES in step.recipe.reads)
+        sentences = findings(tables, warnings)
+        renew_pages(project, tables)
+        write_report(project, tables, sentences)
     return sentences

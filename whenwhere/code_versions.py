@@ -18,7 +18,10 @@ from whenwhere.files import read_cache, write_json
 from whenwhere.fingerprints import digest
 
 _PACKAGES = ("whenwhere", "assets")
-_DATA_FILES = ("sql/**/*.sql", "whenwhere/**/*.html", "whenwhere/**/*.json")
+_DATA_FILES = (
+    "sql/**/*.sql",
+    *(f"whenwhere/**/*.{kind}" for kind in ("html", "css", "js", "json")),
+)
 # The libraries whose arithmetic or data can change a result, by the name that imports them.
 _LIBRARIES = {
     "duckdb": "duckdb",

@@ -83,17 +83,35 @@ def report(
     folder: Folder = HERE,
     user: User = None,
     out: Annotated[Path | None, Option(help="For that user's page.")] = None,
+    all_users: Annotated[
+        bool, Option("--all-users", help="Also draw each person's page, and link to it.")
+    ] = False,
+    tiles: Annotated[
+        str | None,
+        Option(metavar="URL", help="Street tiles, whose server then learns what the maps show."),
+    ] = None,
 ) -> None:
     """Bring report.html up to date, or draw the page of one person."""
     from pipelines.commands.opening import open_project
-    from pipelines.commands.person_report import write_person_page
+    from pipelines.commands.report import write_person_page, write_project_page
+    from whenwhere.report.tiles import Tiles
 
-    if user is None:
-        if out:
-            raise UserError("--out is for one person's page: add --user.")
+    if out and user is None:
+        raise UserError("--out is for one person's page: add --user.")
+    if all_users and user is not None:
+        raise UserError("Give --user or --all-users, and not both.")
+    server = None if tiles is None else Tiles.at(tiles)
+    if user is not None:
+        path = write_person_page(open_project(folder), user, out, server)
+    else:
         run(folder)
-    project = open_project(folder)
-    print(f"Open {project.report_path if user is None else write_person_page(project, user, out)}")
+        project = open_project(folder)
+        if pages := write_project_page(project, all_users=all_users, tiles=server):
+            print(f"Wrote {counted(pages, 'page')} in {project.pages}.")
+        path = project.report_path
+    if server:
+        print(server.warning)
+    print(f"Open {path}")
 
 
 @app.command(epilog="Example: whenwhere forget study u15")

@@ -57,21 +57,24 @@ def demo(folder: Folder = HERE) -> None:
     """Simulate a small city, build every table and print the findings."""
     from pipelines.commands import run as runner
     from pipelines.commands.opening import open_project
+    from pipelines.commands.report import write_person_page
     from pipelines.commands.warm_up import warming_up
+    from whenwhere.report.findings import ATTENTION
     from whenwhere.store.queries import open_tables
 
     if not (folder / "truth").is_dir():
         with warming_up():
             simulate(folder, _DEMO_USERS, _DEMO_DAYS)
             runner.run(open_project(folder), ["predictions", "prediction_scores"])
+        write_person_page(open_project(folder), "u000001")
     run(folder)
     with open_tables(open_project(folder)) as connection:
-        findings = connection.table("report").pl()
-    for (topic,), sentences in findings.group_by("topic", maintain_order=True):
-        print(f"\n{topic}", *sentences["sentence"], sep="\n  ")
+        findings = connection.table("report").select("topic, sentence").fetchall()
+    print("", *(sentence for topic, sentence in findings if topic != ATTENTION), sep="\n")
     name = shlex.quote(str(folder))
     print(
         f"\nOpen {folder / 'report.html'} in a browser. Try next\n  whenwhere ui {name}\n"
+        f"  whenwhere report {name} --all-users\n"
         f"  whenwhere places {name} --user u000001\n"
         f"  whenwhere search {name} --place Gym\n"
         f'  whenwhere sql {name} "show tables"'

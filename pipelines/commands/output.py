@@ -15,15 +15,12 @@ from pyarrow.parquet import ParquetWriter
 from whenwhere.database import scan
 from whenwhere.errors import UserError
 from whenwhere.files import replacing
+from whenwhere.spreadsheets import with_apostrophe
 from whenwhere.store.queries import text_batches
 from whenwhere.store.warehouse import Warehouse
 from whenwhere.tables.inputs import LIFELOG_FILES, UNMATCHED_HOSTS, USAGE_FILES
 from whenwhere.tables.report import REPORT
 from whenwhere.tables.schema import Table
-
-# A spreadsheet runs such text as a formula. A signed number, such as +15550100, is harmless.
-_FORMULA = r"^([\t\r]|\s*[=@+\-＝＠＋－])"
-_SIGNED_NUMBER = r"^[+-]([\d .,]*(e[+-]?\d+)?|inf)$"
 
 
 def write_csv(batches: Iterable[pl.DataFrame], file: IO[bytes], *, verbatim: bool = False) -> None:
@@ -39,9 +36,7 @@ def _defused(rows: pl.DataFrame) -> pl.DataFrame:
     # Polars would take a name such as `*` for a pattern.
     numbered = pl.DataFrame({str(number): column for number, column in enumerate(rows)})
     text = (cs.string(include_categorical=True) | cs.enum()).cast(pl.String)
-    is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
-    defused = pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text)
-    return numbered.with_columns(defused)
+    return numbered.with_columns(with_apostrophe(text))
 
 
 def show(result: duckdb.DuckDBPyRelation, *, csv: bool, verbatim: bool = False) -> None:

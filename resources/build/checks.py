@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from resources.build.engine import Build
-from resources.build.plan import Part
+from resources.build.plan import Part, Plan
 from resources.build.recipes import Check, Recipe
 from resources.build.step import Step
 from whenwhere.errors import impersonal, summarised, summary_of
@@ -62,7 +62,7 @@ def recorded_problems(build: Build, recipe: Recipe, parts: list[Part]) -> Proble
     return _gathered({part: known[stamp] for part, stamp in stamps.items()})
 
 
-def known_problems(build: Build, recipe: Recipe) -> Problems:
+def known_problems(build: Plan, recipe: Recipe) -> Problems:
     """Those of every part that has been checked as it now is, whichever run checked it."""
     stamps = _stamps(build, recipe, build.project.warehouse.parts(recipe.table))
     known = _known(build, recipe)
@@ -89,7 +89,7 @@ def _gathered(by_part: dict[Part, _Found]) -> Problems:
     }
 
 
-def _stamps(build: Build, recipe: Recipe, parts: list[Part]) -> dict[Part, str]:
+def _stamps(build: Plan, recipe: Recipe, parts: list[Part]) -> dict[Part, str]:
     def stamp(path: Path) -> str:
         status = path.stat() if path.exists() else None
         return f"{path.stem}:{status and (status.st_size, status.st_mtime_ns)}"
@@ -97,11 +97,11 @@ def _stamps(build: Build, recipe: Recipe, parts: list[Part]) -> dict[Part, str]:
     return {part: stamp(build.project.warehouse.path(recipe.table, part)) for part in parts}
 
 
-def _record(build: Build, recipe: Recipe) -> Path:
+def _record(build: Plan, recipe: Recipe) -> Path:
     return build.project.store / "checked" / f"{recipe.table.name}.json"
 
 
-def _known(build: Build, recipe: Recipe) -> dict[str, _Found]:
+def _known(build: Plan, recipe: Recipe) -> dict[str, _Found]:
     """A record that cannot be read counts as none, so the checks run again."""
     try:
         return _RECORD.validate_json(_record(build, recipe).read_bytes())

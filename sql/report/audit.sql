@@ -2,9 +2,9 @@
 select
     replace(metric, '_', ' ') as measure,
     max(value) filter (traces = 'synthetic_traces') as private,
-    max(chance_value) filter (traces = 'synthetic_traces') as its_chance_level,
+    max(chance_value) filter (traces = 'synthetic_traces') as chance_for_private,
     max(value) filter (traces = 'personal_synthetic_traces') as personal,
-    max(chance_value) filter (traces = 'personal_synthetic_traces') as "its_chance_level_"
+    max(chance_value) filter (traces = 'personal_synthetic_traces') as chance_for_personal
 from privacy_metrics
 where metric != 'audited_users'
 group by metric

@@ -1,12 +1,14 @@
--- How often the likeliest answer was right: on each user's latest records, and a day ahead.
+-- How often the likeliest answer was right, a day ahead and on each user's latest records. `simple` is the
+-- better of two plain counts. The first row is the one to act on.
 select
     target,
     split,
     max(top1) filter (model = 'best') as best,
+    max(top1_low) filter (model = 'best') as best_low,
+    max(top1_high) filter (model = 'best') as best_high,
     max(top1) filter (model = 'paper') as paper,
-    max(top1) filter (model = 'own_frequencies') as own_frequencies,
-    max(top1) filter (model = 'habits') as habits
+    max(top1) filter (model in ('own_frequencies', 'habits')) as simple
 from prediction_scores
 where split in ('forward', 'day_ahead') and top1 is not null
 group by target, split
-order by split desc, target desc
+order by split, target desc

@@ -2,11 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import duckdb
 import polars as pl
 
 from whenwhere.database import statement
+from whenwhere.settings import Settings
+
+DIARY_TABLES = (
+    *("lifelog_actions", "places", "event_clusters", "legs", "diary"),
+    *("diary_actions", "action_contrasts", "daily_features"),
+)
+"""All that the diary on a person's page is drawn from."""
 
 
 @dataclass(frozen=True)
@@ -14,6 +22,9 @@ class Tables:
     """`connection` has a view of each table that is built."""
 
     connection: duckdb.DuckDBPyConnection
+    settings: Settings
+    can_release: bool = False
+    """Whether this kind of usage log can give private traces."""
 
     @cached_property
     def names(self) -> set[str]:
@@ -24,9 +35,55 @@ class Tables:
         """Whether all of these tables are built."""
         return self.names >= set(names)
 
-    def has_column(self, name: str, column: str) -> bool:
-        """A table that an earlier version stored may lack one until the next run."""
-        return column in self.connection.table(name).columns
+    @property
+    def has_usage_log(self) -> bool:
+        """Whether the project has one of its own, and not one that is made from its lifelog."""
+        return self.settings.usage is not None and not self.settings.is_bridged
+
+    @property
+    def has_diaries(self) -> bool:
+        """Whether `DIARY_TABLES` are built."""
+        return self.has(*DIARY_TABLES)
+
+    def has_diary_of(self, user_id: str) -> bool:
+        """Whether that user has an event."""
+        return self.has_diaries and not self.ask("person/size", user_id=user_id).is_empty()
+
+    @cached_property
+    def users(self) -> list[str]:
+        """Those who can have a page: the lifelog's or, if there is none, the usage log's."""
+        name = "diary" if self.has_diaries else "user_patterns"
+        if not self.has(name):
+            return []
+        return sorted(self.connection.table(name).select("user_id").distinct().pl()["user_id"])
+
+    @cached_property
+    def sole_user(self) -> str | None:
+        """Whose own history the project is, if it is neither a study nor an operator's log."""
+        is_study = self.settings.lookup("lifelog.participants")
+        is_own = self.has_diaries and not (self.has_usage_log or is_study) and len(self.users) == 1
+        return self.users[0] if is_own else None
+
+    @property
+    def bin_minutes(self) -> int:
+        """Of the usage log."""
+        return int(self.settings.lookup("usage.bin_minutes"))
+
+    @cached_property
+    def load_span(self) -> dict[str, Any]:
+        """The `locations`, `first_date`, `last_date` and first `measure`; empty without a load."""
+        rows = self.ask("load/span").to_dicts() if self.has("location_load") else []
+        return rows[0] if rows else {}
+
+    @cached_property
+    def typical_hours(self) -> pl.DataFrame:
+        """Each location's mean load in each hour of a weekday and of a weekend."""
+        return self.ask("load/typical_hours", measure=self.load_span["measure"])
+
+    def with_positions(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Adds the `latitude` and `longitude` of each `location_id`, where they are known."""
+        positions = self.ask("positions", locations=rows["location_id"].unique().to_list())
+        return rows.join(positions, on="location_id", how="left", maintain_order="left")
 
     def read(self, name: str) -> pl.DataFrame:
         """A small table, whole."""

@@ -1,112 +1,154 @@
-"""What the tables say, in sentences."""
+"""What the tables say, in the few sentences that a page opens with."""
 
-from collections.abc import Callable, Iterator
+import datetime as dt
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import polars as pl
 
 from whenwhere.errors import counted
+from whenwhere.report import person_findings as of_person
+from whenwhere.report import prediction, privacy
 from whenwhere.report.built_tables import Tables
-from whenwhere.settings import MINUTES_PER_DAY
-from whenwhere.usage.private.release_summary import latest_release, name_exposure, totals_so_far
 
-_TRACES = {
-    "synthetic_traces": "The private traces",
-    "personal_synthetic_traces": "The paper's personal traces",
-}
+ATTENTION = "Needs attention"
+_MOST_FINDINGS, _MOST_WARNING_LETTERS = 6, 400
+_RECENT_DAYS = 7
+_ANOMALIES = {"drop": "drop", "surge": "surge", "feed": "fault of the feed"}
 
 
-def findings(tables: Tables) -> pl.DataFrame:
-    """The table `report`."""
-    topics: dict[str, tuple[Callable[[Tables], Iterator[str]], tuple[str, ...]]] = {
-        "Patterns": (_patterns, ("pattern_profiles",)),
-        "Prediction": (_prediction, ("prediction_scores",)),
-        "Synthetic traces": (_traces, ("personal_synthetic_traces",)),
-        "Diaries": (_diaries, ("action_contrasts",)),
-    }
-    if not tables.has("usage_records"):
-        topics = {"Load": (_load, ("location_load",))} | topics
-    rows = [
-        (topic, sentence)
-        for topic, (write, needs) in topics.items()
-        if tables.has(*needs)
-        for sentence in write(tables)
-    ]
+def findings(tables: Tables, warnings: Sequence[str] = ()) -> pl.DataFrame:
+    """The table `report`: up to six findings, then `warnings` and what else needs attention."""
+    topics: dict[str, Iterable[str]]
+    if (user_id := tables.sole_user) is not None:
+        topics = {"Diaries": of_person.sentences(tables, user_id)}
+    elif tables.has_usage_log:
+        topics = {"Load": _load(tables), **_of_usage(tables), "Diaries": _diaries(tables)}
+    else:
+        topics = {"Diaries": _diaries(tables), **_of_usage(tables)}
+    shortened = (_shortened(warning) for warning in warnings)
+    return _table(topics, [*shortened, *_attention(tables)])
+
+
+def person_findings(tables: Tables, user_id: str) -> pl.DataFrame:
+    """The like, for one person's page."""
+    return _table({"Diaries": of_person.sentences(tables, user_id)}, [])
+
+
+def _table(topics: Mapping[str, Iterable[str]], attention: Sequence[str]) -> pl.DataFrame:
+    """Every topic gets its first sentence in before any gets its second."""
     schema = {"topic": pl.String, "sentence": pl.String}
-    return pl.DataFrame(rows, schema, orient="row").with_row_index("number")
+    rows = [(topic, text) for topic, sentences in topics.items() for text in sentences if text]
+    turn = pl.int_range(pl.len()).over("topic")
+    found = pl.DataFrame(rows, schema, orient="row").with_columns(turn=turn)
+    chosen = found.filter(pl.col("turn").rank("ordinal") <= _MOST_FINDINGS).drop("turn")
+    urgent = pl.DataFrame([(ATTENTION, text) for text in attention], schema, orient="row")
+    return pl.concat([chosen, urgent]).with_row_index("number")
 
 
-def clock(hour: float) -> str:
-    """Writes an hour such as 8.5 as 08:30, wrapping at midnight."""
-    return "{:02}:{:02}".format(*divmod(round(hour * 60) % MINUTES_PER_DAY, 60))
+def _of_usage(tables: Tables) -> dict[str, Iterable[str]]:
+    return {
+        "Flows": _flows(tables),
+        "Patterns": _patterns(tables),
+        "Prediction": [prediction.advice(tables)] if tables.has("prediction_scores") else [],
+        "Synthetic traces": [privacy.advice(tables)],
+    }
 
 
 def _load(tables: Tables) -> Iterator[str]:
-    for row in tables.ask("load_span").to_dicts():
+    if not (span := tables.load_span):
+        return
+    hours = tables.typical_hours
+    slots = hours.group_by("slot").agg(pl.sum("amount")).sort("amount", "slot")
+    locations = hours.group_by("location_id").agg(pl.sum("total")).sort("total", "location_id")
+    if total := locations["total"].sum():
+        slot, peak = slots.row(-1)
+        location, amount = locations.row(-1)
         yield (
-            f"The log has totals for {counted(row['locations'], 'location')}, from "
-            f"{row['first_date']} to {row['last_date']}. It names no users."
+            f"Load peaks at {slot % 24:02}:00 {'at weekends' if slot >= 24 else 'on weekdays'}, at "
+            f"{peak * len(slots) / slots['amount'].sum():.1f} times the average hour."
         )
-    for row in tables.ask("busiest_locations").head(1).to_dicts():
-        yield "The busiest location is {location}. Its peak is at {busiest_hour}.".format(**row)
+        yield f"The busiest location, {location[:60]}, has {amount / total:.1%} of all {span['measure']}."
+    if tables.has("load_forecast_scores"):
+        scores = tables.read("load_forecast_scores").filter(measure=span["measure"])
+        squares = scores.select((pl.col("error", "last_week_error") ** 2 * pl.col("bins")).sum())
+        own, simple = squares.row(0)
+        if simple:
+            change = (own / simple) ** 0.5 - 1
+            yield (
+                f"Tried on the log's last week, the forecast's error was {abs(change):.0%} "
+                f"{'smaller' if change < 0 else 'larger'} than that of repeating the week before."
+            )
+    if tables.has("load_anomalies"):
+        spans = _anomaly_counts(tables, "spans")
+        yield f"The log has {spans}." if spans else "No load was far from usual."
+    yield (
+        f"The log covers {counted(span['locations'], 'location')}, from {span['first_date']} to "
+        f"{span['last_date']}{'' if tables.has('usage_records') else ', and names no users'}."
+    )
+
+
+def _anomaly_counts(tables: Tables, column: str) -> str:
+    since = tables.load_span["last_date"] - dt.timedelta(_RECENT_DAYS - 1)
+    counts = tables.ask("load/anomaly_counts", since=since).select("kind", column).rows()
+    words = {kind: _ANOMALIES[kind].partition(" ") for kind, _ in counts}
+    parts = [counted(n, words[kind][0]) + "".join(words[kind][1:]) for kind, n in counts if n]
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def _flows(tables: Tables) -> Iterator[str]:
+    if tables.has_usage_log and tables.has("location_flows", "hourly_flows"):
+        for row in tables.ask("load/largest_flow").to_dicts():
+            yield (
+                f"People move most at {row['busiest_hour']:02}:00. The largest flow, of "
+                f"{counted(row['moves'], 'move')}, is from {row['origin']} to {row['destination']}."
+            )
 
 
 def _patterns(tables: Tables) -> Iterator[str]:
-    patterns = tables.ask("patterns")
-    yield f"Phone use falls into {len(patterns)} pattern" + "s" * (len(patterns) > 1) + "."
-    for row in patterns.sort("share", descending=True, maintain_order=True).head(3).to_dicts():
-        yield f"“{row['name']}” holds {row['share']:.0%} of records."
-
-
-def _prediction(tables: Tables) -> Iterator[str]:
-    sentences = {
-        "forward": "The model's first guess of the {target} is right for {best:.0%} of later uses, "
-        "against {paper:.0%} for the paper's model and {own_frequencies:.0%} for each "
-        "person's favourite.",
-        "day_ahead": "Given only who and when, its first guess of the {target} is "
-        "right for {best:.0%}, against {habits:.0%} for each person's habits at that hour.",
-    }
-    for row in tables.ask("prediction").to_dicts():
-        yield sentences[row["split"]].format(**row)
-
-
-def _traces(tables: Tables) -> Iterator[str]:
-    """Private traces may be handed out. Personal ones imitate real people, and never may."""
-    if not (tables.has("releases") and latest_release(tables.read("releases"), "traces")):
-        yield (
-            "The private traces and their audit wait for `whenwhere run`, or a run launched in the "
-            "UI. Drawing them spends privacy budget, so choose privacy.epsilon first."
-        )
-        return
-    is_audited = tables.has("fidelity_metrics", "privacy_metrics")
-    for row in tables.ask("traces").to_dicts() if is_audited else []:
-        yield _TRACES[row["traces"]] + (
-            " match the log's locations by {locations:.0%}. An attack tells who was in the log "
-            "with an AUC of {auc:.2f}, where 0.50 is chance."
-        ).format(**row)
-    if exposure := name_exposure(totals_so_far(tables.read("releases"))):
-        yield f"No traces may be shared. Even {exposure}."
-    else:
-        yield "Only the private traces may be shared, as the export command writes them."
+    if tables.has("pattern_profiles"):
+        patterns = tables.ask("patterns/listed").sort("share", descending=True, maintain_order=True)
+        for row in patterns.head(1).to_dicts():
+            yield (
+                f"Phone use falls into {counted(len(patterns), 'pattern')}. The largest, "
+                f"“{row['name']}”, holds {row['share']:.0%} of records."
+            )
 
 
 def _diaries(tables: Tables) -> Iterator[str]:
-    for row in tables.ask("events").to_dicts():
-        whose = "The diary has" if row["users"] == 1 else "The diaries of {users:,} people have"
-        yield (
-            whose + " {stays:,} stays at {places:,} places, {trips:,} trips and {routines:,} "
-            "routines."
-        ).format(**row)
-        if row["nights_at_home"]:
-            yield f"{row['nights_at_home']:.0%} of the observed nights were spent at home."
-    for user_id in tables.ask("people", most=1)["user_id"]:
-        for row in tables.ask("routines", user_id=user_id).head(3).to_dicts():
-            yield (
-                f"{user_id} is {row['doing']} between {clock(row['start_hour'])} and "
-                f"{clock(row['end_hour'])}, about {row['times_per_week']:.1f} times a week."
-            )
-        yield from (f"{user_id}: {text}" for text in contrasts(tables, user_id)[:1])
+    if not tables.has_diaries:
+        return
+    size = tables.ask("study/size").row(0, named=True)
+    yield (
+        f"The diaries of {counted(size['users'], 'user')} have {counted(size['stays'], 'stay')} at "
+        f"{counted(size['places'], 'place')}, {counted(size['trips'], 'trip')} and "
+        f"{counted(size['routines'], 'routine')}."
+    )
+    if tables.has("compliance") and len(people := tables.ask("study/people")):
+        share = int(people["days_with_readings"].sum()) / int(people["days"].sum())
+        yield f"Phones sent something on {share:.0%} of the days on which people were enrolled."
+    if size["nights_at_home"]:
+        yield f"{size['nights_at_home']:.0%} of the observed nights were spent at home."
+    if size["unusual_share"] is not None:
+        yield f"{size['unusual_share']:.1%} of the stays and trips were unusual for their person."
+    if size["known_share"] is not None:
+        yield f"The diaries say where people were for {size['known_share']:.0%} of their time."
 
 
-def contrasts(tables: Tables, user_id: str) -> list[str]:
-    """The surest first."""
-    return tables.ask("contrasts", user_id=user_id)["description"].to_list()
+def _attention(tables: Tables) -> Iterator[str]:
+    has_anomalies = tables.has_usage_log and tables.load_span and tables.has("load_anomalies")
+    if has_anomalies and (spans := _anomaly_counts(tables, "recent_spans")):
+        yield f"The log's last {_RECENT_DAYS} days have {spans}. See the largest anomalies."
+    if tables.sole_user is None and tables.has("compliance"):
+        people = tables.ask("study/people")
+        scant = people.filter(2 * pl.col("days_with_readings") < pl.col("days"))["user_id"]
+        if len(scant):
+            more = f" and {len(scant) - 5:,} more" if len(scant) > 5 else ""
+            yield f"On most of their days, nothing came from {', '.join(scant.head(5))}{more}."
+
+
+def _shortened(warning: str) -> str:
+    is_long = len(warning) > _MOST_WARNING_LETTERS
+    text = warning[:_MOST_WARNING_LETTERS]
+    return (text[:1].upper() + text[1:] if text.startswith("the ") else text) + (
+        "…" if is_long else "."
+    )

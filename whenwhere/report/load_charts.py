@@ -18,7 +18,6 @@ from whenwhere.tables.load import MEASURES
 
 _MOST_SPANS = 200
 _KINDS = {"domain": ["drop", "surge", "feed"], "range": [BLUE, ORANGE, GREY]}
-_MEASURES = {"domain": [*MEASURES], "range": [BLUE, ORANGE, GREEN]}
 
 
 def coming_week(load_forecast: pl.LazyFrame) -> Chart:
@@ -36,20 +35,24 @@ def coming_week(load_forecast: pl.LazyFrame) -> Chart:
         y2={"field": "high"},
     )
     spec = sized({"layer": [band, mark("line", x=x, y=number("middle", title))]}, 820, 160)
-    return Chart("The coming week", rows, spec, "The average location, and its 80% interval.")
+    note = "For the average location. A location's band should hold four of its bins in five."
+    return Chart("The coming week", rows, spec, note)
 
 
 def backtest(scores: pl.DataFrame) -> Chart:
     """Of `load_forecast_scores`."""
+    measures = {"domain": [measure for measure in MEASURES if measure in scores["measure"]]}
     lines = mark(
         {"type": "line", "point": True},
         x=name("days_ahead", "Days ahead", sort="ascending", axis={"labelAngle": 0}),
         y=number("relative_error", "Relative error"),
-        color=name("measure", scale=_MEASURES),
+        color=name("measure", scale=measures | {"range": [BLUE, ORANGE, GREEN]}),
+        shape=name("measure", scale=measures),
     )
     even = mark({"type": "rule", "color": GREY}, y={"datum": 1})
     spec = sized({"layer": [even, lines]}, 420, 160)
-    return Chart("The forecast's error", scores, spec, "Under 1 beats repeating last week.")
+    note = "On the log's last week, over the error of repeating the week before. Under 1 is better."
+    return Chart("The forecast's error", scores, spec, note)
 
 
 def largest_anomalies(anomalies: pl.DataFrame) -> Chart:

@@ -20,11 +20,10 @@ from whenwhere.report.vega_lite import (
 _MOST_SENSORS = 12
 _FORWARD = (pl.col("split") == "forward") & pl.col("top1").is_not_null()
 _MODELS = {"domain": ["best", "paper", "own_frequencies"], "range": [BLUE, ORANGE, GREY]}
-_KINDS = {"domain": ["real", "private", "personal"], "range": ["#1a202c", GREEN, ORANGE]}
-_FACETS = {
-    "hour": ("Each pattern's hours", "The share of its records in each local hour."),
-    "poi_category": ("Where", "Blue: more of that kind of place than in all patterns together."),
-    "app_category": ("Which apps", "Blue: more of that category than in all patterns together."),
+_TRACES = ["real", "private", "personal"]
+_KINDS = {
+    "color": name("kind", scale={"domain": _TRACES, "range": ["#1a202c", GREEN, ORANGE]}),
+    "strokeDash": name("kind", scale={"domain": _TRACES, "range": [[1, 0], [6, 3], [2, 2]]}),
 }
 
 
@@ -58,7 +57,7 @@ def daily_rows(days: pl.DataFrame) -> Chart:
 
 def cumulative_shares(quantiles: pl.DataFrame, title: str) -> Chart:
     """From `measure`, `share` and `value`, with `kind` if there are several lines."""
-    colour = {"color": name("kind", scale=_KINDS)} if "kind" in quantiles else {}
+    colour = _KINDS if "kind" in quantiles else {}
     line = mark(
         {"type": "line", "interpolate": "step-after"},
         x=number("value", None, axis={"tickCount": 5}),
@@ -67,7 +66,12 @@ def cumulative_shares(quantiles: pl.DataFrame, title: str) -> Chart:
         **colour,
     )
     spec = panels("measure", sized(line, 230, 110), 3, "x")
-    return Chart(title, quantiles, spec, "The share of people at or below each value.")
+    note = "The share of people at or below each value."
+    if "kind" not in quantiles:
+        note += (
+            " A record is a time bin with any use. The radius is how far a person usually ranges."
+        )
+    return Chart(title, quantiles, spec, note)
 
 
 def pattern_hours(patterns: pl.DataFrame) -> Chart:
@@ -82,29 +86,21 @@ def pattern_hours(patterns: pl.DataFrame) -> Chart:
     )
 
 
-def pattern_heatmap(profiles: pl.DataFrame, facet: str) -> Chart:
-    """A row for each pattern, over the hours, POI categories or app categories."""
-    is_hours = facet == "hour"
-    colour = (
-        {"range": ["white", BLUE]}
-        if is_hours
-        else {"range": [ORANGE, "white", BLUE], "domain": [-0.15, 0, 0.15], "clamp": True}
-    )
+def pattern_heatmap(hours: pl.DataFrame) -> Chart:
+    """A row for each `pattern`, with its `weight` in each `hour`."""
     cells = mark(
         "rect",
-        x=name(
-            "name", sort="ascending", axis={"labelAngle": 0 if is_hours else -40, "labelLimit": 110}
-        ),
+        x=name("hour", sort="ascending", axis={"labelAngle": 0, "labelOverlap": True}),
         y=name("pattern"),
         color=number(
-            "weight" if is_hours else "excess",
+            "weight",
             None,
-            scale=colour | {"interpolate": "rgb"},
+            scale={"range": ["white", BLUE], "interpolate": "rgb"},
             legend={"format": ".0%"},
         ),
     )
-    title, note = _FACETS[facet]
-    return Chart(title, profiles.filter(facet=facet), sized(cells, 480), note)
+    note = "The share of its records in each local hour."
+    return Chart("Each pattern's hours", hours, sized(cells, 480), note)
 
 
 def convergence(fit_sweeps: pl.DataFrame) -> Chart:
@@ -117,30 +113,35 @@ def convergence(fit_sweeps: pl.DataFrame) -> Chart:
         y=number("value", "Value", scale={"zero": False}, axis={"format": "~s"}),
     )
     spec = panels("variable", sized(line, 380, 130), 2, "y")
-    return Chart("How the fit settled", rows, spec, "Both lines should end flat.")
+    note = "A sweep places every record anew. Log-likelihood is the fit. Both should end flat."
+    return Chart("How the fit settled", rows, spec, note)
 
 
 def scores(prediction_scores: pl.DataFrame, measure: str = "top1") -> Chart:
     """A bar for each model, with its interval. `measure` is `top1` or `log_loss`."""
     is_loss = measure == "log_loss"
-    rows = prediction_scores.filter(_FORWARD).sort(
-        pl.col("target") == "app", pl.col(measure) * (1 if is_loss else -1)
-    )
+    rows = prediction_scores.filter(_FORWARD)
     colour = {"condition": {"test": "datum.model == 'best'", "value": BLUE}, "value": GREY}
     axis = {} if is_loss else PERCENT
     label = "Log-loss" if is_loss else "First guesses that are right"
+    models = name(
+        "model", sort={"field": measure, "order": "ascending" if is_loss else "descending"}
+    )
     layers = [
-        mark("bar", x=number(measure, label, **axis), y=name("model"), color=colour),
+        mark("bar", x=number(measure, label, stack=None, **axis), y=models, color=colour),
         mark(
             {"type": "rule", "color": "black"},
             x=number(f"{measure}_low", label),
             x2={"field": f"{measure}_high"},
-            y=name("model"),
+            y=models,
         ),
     ]
     title = "Log-loss: lower is better" if is_loss else "How often the first guess is right"
     spec = panels("target", sized({"layer": layers}, 300), 2, "y")
-    return Chart(title, rows, spec, "On each person's last fifth. Lines are 95% intervals.")
+    note = "On each person's last fifth, which no model saw. Lines are 95% intervals."
+    loss = " Log-loss is large where the true answer was given a small probability." * is_loss
+    shown = rows.select("target", "model", f"^{measure}.*$")
+    return Chart(title, shown, spec, note + loss)
 
 
 def breakdown(prediction_breakdown: pl.DataFrame) -> Chart:
@@ -152,6 +153,7 @@ def breakdown(prediction_breakdown: pl.DataFrame) -> Chart:
         x=name("quarter", sort="ascending", axis={"labelAngle": 0}),
         y=number("top1", None, **PERCENT),
         color=name("model", scale=_MODELS),
+        shape=name("model", scale={"domain": _MODELS["domain"]}),
     )
     spec = panels("panel", sized(line, 160, 100), 4)
     note = "First guesses that are right, for each quarter of the people, from the lowest."
@@ -177,6 +179,7 @@ def calibration(prediction_calibration: pl.DataFrame) -> Chart:
             x=number("probability", "Stated probability", **whole),
             y=number("top1", "First guesses that are right", **whole),
             color=name("model", scale=_MODELS),
+            shape=name("model", scale={"domain": _MODELS["domain"]}),
         ),
     ]
     spec = panels("target", sized({"layer": layers}, 240, 200), 2)
@@ -203,7 +206,7 @@ def real_and_synthetic(fidelity_curves: pl.DataFrame) -> list[Chart]:
         "line",
         x=number("value", None),
         y=number("share", None, axis={"format": ".1%"}),
-        color=name("kind", scale=_KINDS),
+        **_KINDS,
     )
     spec = panels("measure", sized(line, 230, 110), 3, "x", "y")
     return [

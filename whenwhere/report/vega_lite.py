@@ -1,4 +1,4 @@
-"""Draws Vega-Lite charts as still pictures, so that a page needs no script."""
+"""Vega-Lite charts, which a page draws in the browser, and Dagster's UI shows as pictures."""
 
 import json
 from typing import Any, NamedTuple
@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import polars as pl
 
 Spec = dict[str, Any]
-BLUE, ORANGE, GREEN, GREY = "#2b6cb0", "#dd6b20", "#2f855a", "#a0aec0"
+# Okabe and Ito's colours, which stay apart in every common kind of colour blindness.
+BLUE, ORANGE, GREEN, GREY = "#0072b2", "#e69f00", "#009e73", "#a0aec0"
+PALETTE = (BLUE, ORANGE, GREEN, "#cc79a7", "#f0e442")
 _INK = "#2d3748"
-_STYLE = {
+STYLE = {
     "font": "sans-serif",
     "aria": False,
     "view": {"stroke": None},
@@ -33,23 +35,19 @@ class Chart(NamedTuple):
     spec: Spec
     note: str = ""
 
-    def svg(self) -> str:
-        """Vega escapes every text that it draws."""
-        import vl_convert  # It starts a JavaScript engine, which most commands can do without.
-
-        return vl_convert.vegalite_to_svg(self._whole(), allowed_base_urls=[])
-
     def png(self) -> bytes:
         """Draws it as a bitmap for Dagster's UI, where it must carry its own title and caption."""
-        import vl_convert
+        import vl_convert  # It starts a JavaScript engine, which most commands can do without.
 
         title = {"text": self.title, "subtitle": self.note, "anchor": "start", "offset": 12}
-        return vl_convert.vegalite_to_png(self._whole() | {"title": title}, allowed_base_urls=[])
+        spec = self.with_rows() | {"title": title, "config": STYLE}
+        return vl_convert.vegalite_to_png(spec, allowed_base_urls=[])
 
-    def _whole(self) -> Spec:
+    def with_rows(self) -> Spec:
+        """The whole specification. Vega never runs or parses the text in its rows."""
         # SVG cannot hold control characters.
         rows = self.rows.with_columns(pl.col(pl.String).str.replace_all(r"\p{Cc}", "\ufffd"))
-        return {"data": {"values": json.loads(rows.write_json())}, "config": _STYLE, **self.spec}
+        return {"data": {"values": json.loads(rows.write_json())}, **self.spec}
 
 
 def number(field: str, title: str | None, **options: object) -> Spec:

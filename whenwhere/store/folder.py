@@ -33,6 +33,7 @@ class ProjectFolder:
         self.carried = self.store / "carried"
         self.forgotten_path = self.folder / "whenwhere.forgotten"
         self.report_path = self.folder / "report.html"
+        self.pages = self.store / "pages"
         self.look_again()
 
     def look_again(self) -> None:

@@ -8,7 +8,7 @@ REPORT = Table(
     key=("number",),
     columns=(
         Column("number", INTEGER, "From 0."),
-        Column("topic", TEXT, "Such as `Patterns` or `Diaries`."),
+        Column("topic", TEXT, "Such as `Patterns`, `Diaries` or `Needs attention`."),
         Column("sentence", TEXT, "The finding."),
     ),
 )

@@ -28,6 +28,7 @@ from whenwhere.inputs.parsing.times import parse_times, to_instants
 from whenwhere.inputs.parsing.validation import has_position, rejection_reason
 from whenwhere.inputs.reading import Reading
 from whenwhere.inputs.shapes import POSITION, Shape
+from whenwhere.spreadsheets import without_apostrophe
 from whenwhere.tables.lifelog import NAMING_SENSORS
 from whenwhere.timezones import on_the_wall
 
@@ -107,7 +108,8 @@ def clean(batch: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool
     if shape is shapes.LABELS:
         # A list of places is labelled by filling in some of its rows.
         rows = rows.with_columns(
-            pl.col("skipped") | (pl.col("label").is_null() & pl.col("problem").is_null())
+            pl.col("skipped") | (pl.col("label").is_null() & pl.col("problem").is_null()),
+            without_apostrophe(pl.col("user_id", "label")),
         )
     is_live = ~pl.col("skipped") & ~pl.col("repeated")
     rows = rows.with_columns(reason=pl.when(is_live).then(rejection_reason(reading, given)))

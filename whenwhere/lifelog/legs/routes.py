@@ -6,7 +6,7 @@ import polars as pl
 from whenwhere import geo
 from whenwhere.arrays import Flags, Floats
 
-_TOLERANCE_M = 10.0
+TOLERANCE_M = 10.0
 
 
 def draw_routes(steps: pl.DataFrame) -> pl.DataFrame:
@@ -15,14 +15,18 @@ def draw_routes(steps: pl.DataFrame) -> pl.DataFrame:
         "leg", *(pl.col(f"{axis}_end").alias(axis) for axis in geo.AXES)
     )
     points = pl.concat([steps.select(ends.columns), ends]).drop_nulls()
-    points = points.sort("leg", maintain_order=True)
-    is_end = points["leg"].is_first_distinct() | points["leg"].is_last_distinct()
-    kept = points.filter(_douglas_peucker(geo.axes_of(points), is_end.to_numpy()))
+    kept = simplified(points.sort("leg", maintain_order=True), TOLERANCE_M)
     routes = kept.select("leg", route=pl.struct(geo.to_degrees())).group_by("leg").agg("route")
     return routes.filter(pl.col("route").list.n_unique() > 1)
 
 
-def _douglas_peucker(points_m: Floats, is_end: Flags) -> Flags:
+def simplified(points: pl.DataFrame, tolerance_m: float) -> pl.DataFrame:
+    """The points of each `leg`, in order, that keep its line within the tolerance."""
+    is_end = points["leg"].is_first_distinct() | points["leg"].is_last_distinct()
+    return points.filter(_douglas_peucker(geo.axes_of(points), is_end.to_numpy(), tolerance_m))
+
+
+def _douglas_peucker(points_m: Floats, is_end: Flags, tolerance_m: float) -> Flags:
     """Which points to keep. Each round splits every stretch of every line at its furthest point."""
     is_kept, pending = is_end.copy(), np.flatnonzero(~is_end)
     while len(pending):
@@ -34,7 +38,7 @@ def _douglas_peucker(points_m: Floats, is_end: Flags) -> Flags:
         away_m = np.linalg.norm(offset_m - along.clip(0, 1)[:, None] * line_m, axis=1)
         _, firsts, stretch = np.unique(after, return_index=True, return_inverse=True)
         furthest_m = np.maximum.reduceat(away_m, firsts)[stretch]
-        is_split = furthest_m > _TOLERANCE_M
+        is_split = furthest_m > tolerance_m
         is_kept[pending[is_split & (away_m == furthest_m)]] = True
         pending = pending[is_split & (away_m < furthest_m)]
     return is_kept

@@ -1,0 +1,49 @@
+"""`whenwhere report`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from assets.registry import recipes_for
+from pipelines.commands.run import run
+from resources.pages import write_page, write_report
+from resources.project import Project
+from whenwhere.errors import UserError
+from whenwhere.progress import track
+from whenwhere.report.built_tables import DIARY_TABLES, Tables
+from whenwhere.report.tiles import Tiles
+from whenwhere.store.queries import open_tables
+from whenwhere.tables.traces import SYNTHETIC_TRACES
+
+
+def write_person_page(
+    project: Project, user_id: str, out: Path | None = None, tiles: Tiles | None = None
+) -> Path:
+    """First builds the diary's tables or, without a lifelog, the patterns. It draws no release."""
+    run(project, DIARY_TABLES if project.settings.lifelog else ["user_patterns", "patterns"])
+    with _tables(project) as tables:
+        has_patterns = tables.has("user_patterns") and len(
+            tables.ask("person/own_patterns", user_id=user_id)
+        )
+        if not (has_patterns or tables.has_diary_of(user_id)):
+            raise UserError(f"There is no user {user_id!r}.")
+        return write_page(project, tables, user_id, tiles, out)
+
+
+def write_project_page(project: Project, *, all_users: bool, tiles: Tiles | None = None) -> int:
+    """Draws `report.html` again from a finished run. Returns how many people's pages it wrote."""
+    with _tables(project) as tables:
+        if all_users and not tables.has_diaries:
+            raise UserError("--all-users draws diaries, and the settings name no lifelog.")
+        users = tables.users if all_users else []
+        for user_id in track(users, "Drawing", len(users), " pages"):
+            write_page(project, tables, user_id, tiles)
+        write_report(project, tables, tables.read("report"), tiles)
+    return len(users)
+
+
+@contextmanager
+def _tables(project: Project) -> Iterator[Tables]:
+    recipes = recipes_for(project.settings, project.usage_kind)
+    with project.lock(), open_tables(project, [r.table for r in recipes.values()]) as connection:
+        yield Tables(connection, project.settings, SYNTHETIC_TRACES.name in recipes)

@@ -1,0 +1,60 @@
+"""Writes `report.html` and people's pages. Hold the lock, so that `forget` misses none."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import polars as pl
+
+from whenwhere.files import make_folder, replacing
+from whenwhere.report.built_tables import Tables
+from whenwhere.report.person_files import page_file_name
+from whenwhere.report.project import person_page, project_page
+from whenwhere.report.tiles import Tiles
+from whenwhere.store.folder import ProjectFolder
+
+
+def write_report(
+    project: ProjectFolder, tables: Tables, findings: pl.DataFrame, tiles: Tiles | None = None
+) -> None:
+    """It links to the pages that are stored."""
+    links = {
+        user_id: path.relative_to(project.folder).as_posix()
+        for user_id, path in _stored_pages(project, tables).items()
+    }
+    _write(project.report_path, project_page(tables, findings, links, tiles))
+
+
+def write_page(
+    project: ProjectFolder,
+    tables: Tables,
+    user_id: str,
+    tiles: Tiles | None = None,
+    out: Path | None = None,
+) -> Path:
+    """Without `out`, it goes into the store, where `forget` reaches it."""
+    path = out or project.pages / page_file_name(user_id)
+    _write(path, person_page(tables, user_id, tiles))
+    return path
+
+
+def renew_pages(project: ProjectFolder, tables: Tables) -> None:
+    """Draws the stored pages again, so that none outlives the rows that it shows."""
+    stored = _stored_pages(project, tables)
+    for path in set(project.pages.glob("*")) - set(stored.values()):
+        path.unlink()
+    for user_id in stored:
+        write_page(project, tables, user_id)
+
+
+def _stored_pages(project: ProjectFolder, tables: Tables) -> dict[str, Path]:
+    names = {path.name for path in project.pages.glob("*")}
+    users: Iterable[str] = tables.users if names else ()
+    return {u: project.pages / name for u in users if (name := page_file_name(u)) in names}
+
+
+def _write(path: Path, page: str) -> None:
+    make_folder(path.parent)
+    with replacing(path) as temporary:
+        temporary.touch(mode=0o600)
+        # The page's policy names each script by a hash of its exact text.
+        temporary.write_bytes(page.encode())

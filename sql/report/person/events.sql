@@ -1,0 +1,14 @@
+-- One person's events. Times are minutes since 1970 on their own clock, and a place is its rank.
+select
+    event_id,
+    case state when 'stationary' then 'stay' when 'moving' then 'trip' else 'gap' end as kind,
+    epoch(local_start_time)::bigint // 60 as start,
+    epoch(local_end_time)::bigint // 60 - start as clock_minutes,
+    round(diary.duration_minutes)::int - clock_minutes as extra_minutes,
+    round(100 * observed_minutes / nullif(diary.duration_minutes, 0))::int as observed_percent,
+    round(distance_m)::int as distance_m,
+    places.rank as place
+from diary
+left join places using (user_id, place_id)
+where user_id = $user_id
+order by event_id

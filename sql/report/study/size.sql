@@ -1,0 +1,11 @@
+-- The size of the lifelog, the share of nights that people spend at home, and how much of it is unusual or known.
+select
+    count(distinct user_id) as users,
+    count(*) filter (state = 'stationary') as stays,
+    count(*) filter (state = 'moving') as trips,
+    (select count(*) from places) as places,
+    (select count(*) from event_clusters) as routines,
+    (select sum(nights) filter (role = 'home') / nullif(sum(nights), 0) from places) as nights_at_home,
+    (select avg(is_anomaly::int) from diary) as unusual_share,
+    sum(duration_minutes) filter (state != 'unknown') / nullif(sum(duration_minutes), 0) as known_share
+from events

@@ -1,0 +1,63 @@
+"""One person's diary as a page holds it. Routes and readings are thinned to fit its size."""
+
+import json
+from typing import Any
+
+import polars as pl
+
+from whenwhere import geo
+from whenwhere.lifelog.legs.routes import TOLERANCE_M, simplified
+from whenwhere.report.blocks import packed
+from whenwhere.report.built_tables import Tables
+
+# The scripts and the other sections take some 1.5 MB more.
+_MOST_BYTES = 12_000_000
+_ROUTE_POINT_BYTES, _FIX_BYTES = 10, 14
+_MOST_FIXES_A_DAY, _MOST_ACTIONS = 600, 150_000
+# In hundred-thousandths of a degree, which is about a metre.
+_POSITION = (pl.col("latitude", "longitude") * 1e5).round().cast(pl.Int64)
+
+
+def diary_rows(tables: Tables, user_id: str) -> dict[str, Any]:
+    """Every event and place, and as much of the rest as there is room for."""
+
+    def ask(name: str, **terms: object) -> pl.DataFrame:
+        return tables.ask(f"person/{name}", user_id=user_id, **terms)
+
+    events, legs, sensors = ask("events"), ask("legs"), ask("sensors")
+    actions_of_each = min(5, max(1, _MOST_ACTIONS // len(events)))
+    actions = ask("actions", most=actions_of_each)
+    names = actions["action"].unique().sort()
+    actions = actions.with_columns(pl.col("action").rank("dense").cast(pl.Int64) - 1)
+    rows = {
+        "events": packed(events, "event_id", "start"),
+        "anomalies": packed(ask("anomalies"), "event_id"),
+        "places": packed(ask("places")),
+        "legs": packed(legs.drop("leg", "route"), "event_id"),
+        "days": packed(ask("days"), "day"),
+        "sensors": packed(sensors, "day"),
+        "actions": packed(actions, "event_id", "day"),
+        "actionNames": names.to_list(),
+    }
+    room = max(0, _MOST_BYTES - len(json.dumps(rows, separators=(",", ":"))))
+    routes, tolerance_m = _routes(legs, room // 2 // _ROUTE_POINT_BYTES)
+    room -= len(routes) * _ROUTE_POINT_BYTES
+    days_with_fixes = max(1, len(sensors.filter(sensor="location")))
+    fixes_a_day = min(_MOST_FIXES_A_DAY, max(1, room // _FIX_BYTES // days_with_fixes))
+    fixes = ask("fixes", most_a_day=fixes_a_day).with_columns(_POSITION)
+    return rows | {
+        "routes": packed(routes, *routes.columns),
+        "toleranceM": tolerance_m,
+        "fixes": packed(fixes, *fixes.columns),
+    }
+
+
+def _routes(legs: pl.DataFrame, most_points: int) -> tuple[pl.DataFrame, float]:
+    """Their points, and how far the lines may lie from the true way. Each keeps its two ends."""
+    routes = legs.select("leg", "route").drop_nulls()
+    points = routes.explode("route").unnest("route").with_columns(geo.to_axes())
+    tolerance_m = TOLERANCE_M
+    while len(points) > max(most_points, 2 * len(routes)):
+        tolerance_m *= 3
+        points = simplified(points, tolerance_m)
+    return points.select("leg", _POSITION), tolerance_m

@@ -1,0 +1,38 @@
+"""The section on what was read, and how complete it is."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from whenwhere.report import usage_charts
+from whenwhere.report.blocks import Block, Grid, Section
+from whenwhere.report.built_tables import Tables
+
+_FATES = (
+    "A row is skipped by a rule, such as the project's dates. A duplicate counts once. A rejected "
+    "row could not be read, and `rejected_rows` says why."
+)
+
+
+def section(tables: Tables) -> Section:
+    """The fates of the rows, and the rows of each day."""
+    return Section("The input", [*_blocks(tables)])
+
+
+def _blocks(tables: Tables) -> Iterator[Block]:
+    files = [tables.read(name) for name in ("usage_files", "lifelog_files") if tables.has(name)]
+    counts = pl.col("^rows_(read|kept|skipped|duplicate|rejected)$").sum()
+    roles = pl.concat(files).group_by(setting="role", maintain_order=True)
+    yield Grid(
+        "What became of the rows", roles.agg(pl.len().alias("files"), counts).head(40), _FATES
+    )
+    yield Grid("Why rows were rejected", tables.ask("rejections"))
+    if tables.has("usage_days") and tables.has_usage_log:
+        yield usage_charts.daily_rows(tables.read("usage_days"))
+    if tables.has("usage_quality") and tables.has_usage_log:
+        measures = tables.ask("usage_quality")
+        measures = measures.filter((pl.col("measure") != "Apps") | (pl.col("value") > 0))
+        yield usage_charts.cumulative_shares(measures, "How much each person has")
+    if tables.has("lifelog_coverage", "lifelog_days"):
+        yield usage_charts.daily_rows(tables.read("lifelog_days"))
+        yield Grid("Coverage of each sensor", tables.ask("study/coverage"))

@@ -1,0 +1,145 @@
+"""The section on load: the map through the day, each location's past and future, and the totals."""
+
+import datetime as dt
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from whenwhere.report import load_charts
+from whenwhere.report.blocks import Block, Grid, Section, View, packed
+from whenwhere.report.built_tables import Tables
+
+_MOST_LOCATIONS, _MOST_IN_DETAIL, _FLOWS_AN_HOUR = 10_000, 500, 20
+_PAST_DAYS, _DAILY_DAYS, _MOST_ANOMALIES = 14, 365, 10_000
+# A number takes some five bytes. With short bins, fewer locations get their detail.
+_NUMBERS_IN_DETAIL = 1_000_000
+_SLOTS = 48
+_ANOMALIES = (
+    "A drop or a surge is a span in which one location was far from its usual load. `feed` is much "
+    "of the network at once, as when a file is missing."
+)
+
+
+def section(tables: Tables) -> Section:
+    """Empty without `location_load`."""
+    return Section("Load", [*_blocks(tables)] if tables.load_span else [])
+
+
+def _blocks(tables: Tables) -> Iterator[Block]:
+    yield View("load", _view(tables))
+    if tables.has("load_forecast"):
+        yield load_charts.coming_week(tables.ask("load/mean_forecast").lazy())
+    if tables.has("load_forecast_scores"):
+        yield load_charts.backtest(tables.read("load_forecast_scores"))
+    if tables.has("load_anomalies"):
+        yield Grid("The largest anomalies", tables.ask("load/largest_anomalies"), _ANOMALIES)
+
+
+def _view(tables: Tables) -> dict[str, Any]:
+    measure, hours = tables.load_span["measure"], tables.typical_hours
+    ranked = hours.group_by("location_id").agg(pl.sum("total"))
+    ranked = ranked.sort("total", "location_id", descending=[True, False])["location_id"]
+    anomalies = _anomalies(tables)
+    # Half of the detail goes to the largest anomalies, and the rest to the busiest locations.
+    troubled = anomalies["location_id"].drop_nulls().unique(maintain_order=True)
+    troubled = troubled.head(_MOST_IN_DETAIL // 2)
+    is_shown = (pl.int_range(pl.len()) < _MOST_LOCATIONS) | pl.first().is_in(troubled.implode())
+    shown = ranked.to_frame().filter(is_shown).with_row_index("location")
+    by_need = pl.concat(
+        ids.to_frame().with_row_index("turn") for ids in (troubled, ranked.head(_MOST_IN_DETAIL))
+    )
+    wanted = by_need.sort("turn", maintain_order=True)["location_id"].unique(maintain_order=True)
+    if measure == "users":
+        hours = hours.with_columns(pl.col("amount") * min(1, tables.bin_minutes / 60))
+    slots = pl.DataFrame({"slot": range(_SLOTS)}, {"slot": pl.Int32})
+    typical = _series(shown, slots, hours, measure)
+    locations = tables.with_positions(shown.with_columns(typical=typical["amount"]))
+    anomalies = anomalies.join(shown, on="location_id", how="left", maintain_order="left")
+    return {
+        "measure": "megabytes" if measure == "bytes" else measure,
+        "binMinutes": tables.bin_minutes,
+        "allLocations": len(ranked),
+        "slots": hours["slot"].unique().sort().to_list(),
+        "locations": packed(locations.drop("location").rename({"location_id": "id"})),
+        "flows": packed(_flows(tables, shown)),
+        "anomalies": packed(
+            anomalies.filter(pl.col("location").is_not_null() | pl.col("location_id").is_null())
+            .drop("location_id")
+            .with_columns(_rounded(pl.col("expected", "observed"), measure))
+        ),
+        "hasAllAnomalies": len(anomalies) < _MOST_ANOMALIES,
+        **_detail(tables, wanted, shown),
+    }
+
+
+def _anomalies(tables: Tables) -> pl.DataFrame:
+    if tables.has("load_anomalies"):
+        return tables.ask("load/anomalies", most_of_each=20, most=_MOST_ANOMALIES)
+    return pl.DataFrame(schema={"location_id": str, "expected": float, "observed": float})
+
+
+def _flows(tables: Tables, shown: pl.DataFrame) -> pl.DataFrame:
+    if not tables.has("hourly_flows"):
+        return pl.DataFrame(schema={"slot": int})
+    ids = shown["location_id"]
+    flows = tables.ask("load/flows", locations=ids.to_list(), most=_FLOWS_AN_HOUR)
+    ends = {
+        end: pl.col(f"{end}_id").replace_strict(ids, shown["location"], default=None)
+        for end in ("origin", "destination")
+    }
+    return flows.select("slot", "moves", "users", **ends)
+
+
+def _detail(tables: Tables, wanted: pl.Series, shown: pl.DataFrame) -> dict[str, Any]:
+    """The bins, dates and forecast of as many of the `wanted` locations as there is room for."""
+    measure, last = tables.load_span["measure"], tables.load_span["last_date"]
+    past_start, daily_start = (last - dt.timedelta(days - 1) for days in (_PAST_DAYS, _DAILY_DAYS))
+    bins = tables.ask("load/past_bins", since=past_start)
+    dates = tables.ask("load/dates", since=daily_start)
+    numbers_each = len(bins) + len(dates) + 3 * 8 * 1440 // tables.bin_minutes
+    wanted = wanted.head(min(_MOST_IN_DETAIL, _NUMBERS_IN_DETAIL // numbers_each))
+    chosen = shown.filter(pl.col("location_id").is_in(wanted.implode()))
+    terms = {"measure": measure, "locations": wanted.to_list()}
+    past = tables.ask("load/past", since=past_start, **terms)
+    days = tables.ask("load/days", since=daily_start, **terms)
+    detail = chosen.select(
+        "location",
+        past=_series(chosen, bins.select("bin_start"), past, measure)["amount"],
+        days=_series(chosen, dates, days, measure)["amount"],
+    )
+    coming = pl.DataFrame(schema={"minute": int})
+    if tables.has("load_forecast"):
+        forecast = tables.ask("load/forecast", **terms)
+        coming = forecast.select("bin_start", "minute").unique().sort("bin_start")
+        ahead = _series(chosen, coming.select("bin_start"), forecast, measure, "low", "high")
+        has_forecast = chosen["location_id"].is_in(forecast["location_id"].unique().implode())
+        detail = detail.hstack(ahead.select(pl.when(has_forecast).then(pl.all())))
+    # The real time to the next bin, since the wall clock jumps.
+    pause = pl.col("bin_start").diff().shift(-1).dt.total_minutes()
+    return {
+        "detail": packed(detail.rename({"amount": "forecast"}, strict=False)),
+        "bins": packed(bins.select("minute", minutesToNext=pause), "minute"),
+        "dates": dates["local_date"].cast(pl.Int32).to_list(),
+        "comingMinutes": coming["minute"].to_list(),
+    }
+
+
+def _series(
+    locations: pl.DataFrame, axis: pl.DataFrame, rows: pl.DataFrame, measure: str, *others: str
+) -> pl.DataFrame:
+    """For each location, a list of its amounts along the axis. One with no row is zero."""
+    key = ["location_id", *axis.columns]
+    every = locations.select("location_id").join(axis, how="cross", maintain_order="left_right")
+    amounts = every.join(rows, on=key, how="left", maintain_order="left")
+    lists = amounts.group_by("location_id").agg(
+        _rounded(pl.col("amount", *others).fill_null(0), measure)
+    )
+    in_order = locations.join(lists, on="location_id", how="left", maintain_order="left")
+    return in_order.select("amount", *others)
+
+
+def _rounded(amount: pl.Expr, measure: str) -> pl.Expr:
+    """Bytes become megabytes. Digits that no chart could show would only make the page larger."""
+    amount = amount.cast(pl.Float64) / (1e6 if measure == "bytes" else 1)
+    return pl.when(amount >= 100).then(amount.round()).otherwise(amount.round_sig_figs(3).round(4))

@@ -1,0 +1,52 @@
+"""The section on patterns: when, where and with which apps each one is."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from whenwhere.report import usage_charts
+from whenwhere.report.blocks import Block, Details, Section, View, packed
+from whenwhere.report.built_tables import Tables
+
+_MOST_PATTERNS, _LEAST_SHARE = 60, 0.002
+_LOCATIONS_OF_EACH, _APPS_OF_EACH = 100, 8
+_LEAD = (
+    "A pattern is a time of day that everybody shares, at which each person has their own usual "
+    "places and apps. Every record, which is one person's use in one time bin, belongs to one."
+)
+
+
+def section(tables: Tables) -> Section:
+    """Empty without a fit."""
+    if not tables.has("pattern_profiles", "user_patterns", "fit_sweeps"):
+        return Section("Patterns", [])
+    return Section("Patterns", [*_blocks(tables)], _LEAD)
+
+
+def _blocks(tables: Tables) -> Iterator[Block]:
+    listed = tables.ask("patterns/listed")
+    patterns = listed.filter(pl.col("share") >= _LEAST_SHARE).head(_MOST_PATTERNS)
+    is_shown = pl.col("pattern_id").is_in(patterns["pattern_id"].implode())
+    hours = tables.ask("patterns/hours").filter(is_shown)
+    locations = tables.ask("patterns/items", side="location", most=_LOCATIONS_OF_EACH)
+    apps = tables.ask("patterns/items", side="app", most=_APPS_OF_EACH)
+    locations = tables.with_positions(locations.filter(is_shown).rename({"id": "location_id"}))
+    yield View(
+        "patterns",
+        {
+            "allPatterns": len(listed),
+            "patterns": packed(patterns.sort("share", descending=True, maintain_order=True)),
+            "hours": packed(hours.with_columns(pl.col("weight").round(4))),
+            "categories": packed(tables.ask("patterns/categories").filter(is_shown)),
+            "locations": packed(locations.rename({"location_id": "item"})),
+            "apps": packed(apps.filter(is_shown).rename({"id": "item"})),
+        },
+    )
+    named = patterns.join(hours, on="pattern_id", maintain_order="left")
+    yield Details(
+        "All patterns side by side, and how the fit settled",
+        [
+            usage_charts.pattern_heatmap(named.select("hour", "weight", pattern="name")),
+            usage_charts.convergence(tables.read("fit_sweeps")),
+        ],
+    )

@@ -1,0 +1,74 @@
+"""The sections on one person: their days, places, week, totals and use of the phone."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from whenwhere.report import person_charts
+from whenwhere.report.blocks import Block, Details, Grid, Section, Sentences, View
+from whenwhere.report.built_tables import Tables
+from whenwhere.report.diary import diary_rows
+from whenwhere.report.person_findings import clock
+from whenwhere.report.person_files import labels_file_name
+
+_TOTALS = (
+    "Distances are in km. “Across gaps” is the least that was travelled while nothing was recorded. "
+    "A night is known if a stay covers 04:00, and is away if that stay is not at a home."
+)
+
+
+def sections(tables: Tables, user_id: str) -> Iterator[Section]:
+    """Those of the diary need only the lifelog's tables."""
+    if tables.has_diary_of(user_id):
+        yield Section("Days", [View("days", diary_rows(tables, user_id))])
+        labels = {"user": user_id, "file": labels_file_name(user_id)}
+        yield Section("Places", [View("places", labels)])
+        yield Section("A typical week", [*_week(tables, user_id)])
+        yield Section("Days that differed", [*_differences(tables, user_id)])
+        yield Section("Totals", [*_totals(tables.ask("person/months", user_id=user_id))])
+    if tables.has("user_patterns", "patterns"):
+        yield Section("Phone use", [_own_patterns(tables, user_id)])
+
+
+def _week(tables: Tables, user_id: str) -> Iterator[Block]:
+    yield person_charts.typical_week(tables.ask("person/typical_week", user_id=user_id))
+    rows = [
+        {
+            "routine": row["doing"],
+            "from": f"{clock(row['start_hour'])} ± {row['start_spread_minutes']:.0f} min",
+            "until": f"{clock(row['end_hour'])} ± {row['end_spread_minutes']:.0f} min",
+            "on": row["weekdays"],
+            "times_a_week": f"{row['times_per_week']:.1f}",
+        }
+        for row in tables.ask("person/routines", user_id=user_id).to_dicts()
+    ]
+    yield Grid("Routines", pl.DataFrame(rows), "Stays and trips that recur at about the same time.")
+
+
+def _differences(tables: Tables, user_id: str) -> Iterator[Block]:
+    yield View("differences", {"daysAtOnce": 8})
+    contrasts = tables.ask("person/contrasts", user_id=user_id)["description"].to_list()
+    yield Sentences("What sets times and places apart", contrasts)
+
+
+def _totals(months: pl.DataFrame) -> Iterator[Block]:
+    months = months.select(column for column in months if column.count())
+    amounts = pl.exclude("month")
+    total = pl.when(amounts.count() > 0).then(amounts.sum())
+    years = months.group_by(year=pl.col("month").str.head(4), maintain_order=True).agg(total)
+    yield person_charts.distance_by_mode(months)
+    yield Grid("By year", years, _TOTALS)
+    by_month = Grid("By month", months)
+    yield by_month if len(months) <= 12 else Details("Each month", [by_month])
+
+
+def _own_patterns(tables: Tables, user_id: str) -> Grid:
+    own = tables.ask("person/own_patterns", user_id=user_id)
+    if (own["their_apps"].fill_null("") == "").all():
+        own = own.drop("their_apps")
+    names = tables.ask("patterns/listed").select("pattern_id", pattern="name")
+    return Grid(
+        "Patterns",
+        names.join(own, on="pattern_id", maintain_order="right").drop("pattern_id"),
+        "A pattern is a time of day with its usual places and apps. A record is one time bin of use.",
+    )

@@ -1,0 +1,33 @@
+"""Chooses the sections of `report.html`, and of one person's page, from the tables that are built."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from whenwhere.report import inputs, load, patterns, person, prediction, privacy, study
+from whenwhere.report.built_tables import Tables
+from whenwhere.report.findings import person_findings
+from whenwhere.report.page import render
+from whenwhere.report.tiles import Tiles
+
+
+def project_page(
+    tables: Tables,
+    findings: pl.DataFrame,
+    links: Mapping[str, str] | None = None,
+    tiles: Tiles | None = None,
+) -> str:
+    """The report on a whole project. `links` has the address of each person's page that exists."""
+    if (user_id := tables.sole_user) is not None:
+        sections = [*person.sections(tables, user_id), inputs.section(tables)]
+        return render("Your diary", findings, sections, tiles)
+    of_usage = [module.section(tables) for module in (load, patterns, prediction, privacy)]
+    of_study = study.section(tables, links or {})
+    sections = [*of_usage, of_study] if tables.has_usage_log else [of_study, *of_usage]
+    return render("whenwhere report", findings, [*sections, inputs.section(tables)], tiles)
+
+
+def person_page(tables: Tables, user_id: str, tiles: Tiles | None = None) -> str:
+    """The report on one person. It holds nothing about anybody else."""
+    findings = person_findings(tables, user_id)
+    return render(f"The diary of {user_id}", findings, person.sections(tables, user_id), tiles)

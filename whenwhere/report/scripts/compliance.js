@@ -1,0 +1,74 @@
+// A study's grid of people by days.
+
+const PEOPLE_AT_ONCE = 40, ROW_PX = 22;
+
+function showCompliance(root, data) {
+  const parts = partsOf(root), people = rowsOf(data.people);
+  const sensorsOf = Map.groupBy(rowsOf(data.hours), (row) => row.person);
+  const byId = new Intl.Collator("en", { numeric: true }).compare;
+  let first = 0;
+
+  /** By day, null outside enrolment. With no sensor chosen, the one that covers most. */
+  function hoursOf({ person }) {
+    const wanted = data.sensors[parts.sensor.selectedIndex - 1];
+    const rows = (sensorsOf.get(person) ?? []).filter((row) => wanted === undefined || row.sensor === wanted);
+    return [...(rows[0]?.letters ?? "")].map((letter, day) =>
+      letter === " " ? null : highest(rows.map((row) => row.letters.charCodeAt(day) - "a".charCodeAt(0))),
+    );
+  }
+
+  function withHours(person) {
+    const hours = hoursOf(person), enrolled = hours.filter((count) => count !== null);
+    return { ...person, hours, share: enrolled.length ? enrolled.filter(Boolean).length / enrolled.length : null };
+  }
+
+  function draw() {
+    let found = people.filter((person) => matches(person.user_id, parts.find)).sort((a, b) => byId(a.user_id, b.user_id));
+    if (parts.order.value === "compliance") found = found.map(withHours).sort((a, b) => (a.share ?? 2) - (b.share ?? 2));
+    const shown = found.slice(first, first + PEOPLE_AT_ONCE).map(withHours);
+    const item = ({ user_id, link, share }) =>
+      element("li", {},
+        element(link ? "a" : "span", { href: link, title: user_id }, user_id),
+        element("span", { class: "number" }, share !== null && percentText(share)),
+      );
+    parts.people.replaceChildren(...shown.map(item));
+    parts.pager.hidden = found.length <= PEOPLE_AT_ONCE;
+    parts.range.textContent = `${first + 1} to ${first + shown.length} of ${found.length}`;
+    parts.earlier.disabled = first === 0;
+    parts.later.disabled = first + PEOPLE_AT_ONCE >= found.length;
+    const values = shown.flatMap((person, row) =>
+      person.hours.flatMap((hours, n) => {
+        const day = data.firstDay + n;
+        const cell = { time: day * 864e5, end: (day + 1) * 864e5, top: row + 0.08, bottom: row + 0.92 };
+        // A day with nothing is also a thinner cell, for readers who cannot tell the colours.
+        const thin = hours === 0 && { top: row + 0.36, bottom: row + 0.64 };
+        return hours === null ? [] : [{ ...cell, ...thin, hours, person: person.user_id, date: dateText(day) }];
+      }),
+    );
+    parts.grid.hidden = !values.length;
+    if (values.length) drawChart(parts.grid, gridSpec(values, shown.length), { renderer: values.length > 2000 ? "canvas" : "svg" });
+  }
+
+  function gridSpec(values, rows) {
+    const x = timeAxis("time");
+    // The list of people beside it leaves just this much room.
+    Object.assign(x.axis, { grid: false, labelFlush: true, orient: "top", minExtent: 20, maxExtent: 20 });
+    const shades = { domain: [0, 24], range: ["#d3e7f3", "#003f63"], interpolate: "rgb" };
+    const encoding = {
+      x,
+      x2: { field: "end" },
+      y: { field: "top", type: "quantitative", axis: null, scale: { domain: [rows, 0], nice: false } },
+      y2: { field: "bottom" },
+      color: { condition: { test: "datum.hours > 0", field: "hours", type: "quantitative", scale: shades, legend: null }, value: ORANGE },
+      tooltip: [{ field: "person" }, { field: "date" }, { field: "hours" }],
+    };
+    return { height: ROW_PX * rows, padding: 0, data: { values }, mark: "rect", encoding };
+  }
+
+  const from = (number) => () => ((first = number()), draw());
+  parts.sensor.append(...["Any sensor", ...data.sensors].map((name) => element("option", {}, name)));
+  for (const control of [parts.sensor, parts.order, parts.find]) control.addEventListener("input", from(() => 0));
+  parts.earlier.addEventListener("click", from(() => first - PEOPLE_AT_ONCE));
+  parts.later.addEventListener("click", from(() => first + PEOPLE_AT_ONCE));
+  draw();
+}

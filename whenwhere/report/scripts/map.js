@@ -1,0 +1,254 @@
+// A map in Web Mercator, drawn by Vega, with a grid and a scale. It has street tiles only if the
+// page was made with some. Positions are in widths of the world, from its north-west corner.
+
+const EQUATOR_M = 40075017, TILE_PX = 256, DEEPEST_TILES = 19;
+const LEAST_SPAN_M = 400, MARGIN_PX = 70, CONTROLS_PX = 30;
+
+function projected({ latitude, longitude }, nearX) {
+  const north = (Math.max(-85, Math.min(85, latitude)) * Math.PI) / 180;
+  const x = longitude / 360 + 0.5;
+  // The copy of the world that is nearest, so that nothing is torn apart at the date line.
+  const turns = nearX === undefined ? 0 : Math.round(x - nearX);
+  return { x: x - turns, y: 0.5 - Math.asinh(Math.tan(north)) / (2 * Math.PI) };
+}
+
+const metresPerWidth = (y) => EQUATOR_M / Math.cosh((0.5 - y) * 2 * Math.PI);
+const hasPosition = (row) => row?.latitude !== null && row?.latitude !== undefined;
+
+function mapSpec() {
+  const own = (...fields) => Object.fromEntries(fields.map((field) => [field, { field }]));
+  const signal = (expression) => ({ signal: expression });
+  const at = {
+    x: signal("(datum.x - frame.x) * frame.pixels + width / 2"),
+    y: signal("(datum.y - frame.y) * frame.pixels + height / 2"),
+  };
+  const symbol = { ...at, ...own("size", "fill", "fillOpacity", "stroke", "strokeWidth", "shape", "angle", "tooltip") };
+  const marks = (type, name, update, rest) => ({ type, name, from: { data: `${name}Rows` }, encode: { update }, ...rest });
+  const line = { ...at, ...own("stroke", "strokeWidth", "strokeDash", "tooltip"), strokeJoin: { value: "round" } };
+  const grid = (axis, other, length) => ({
+    [axis]: signal(`datum.data * frame.gridPx + frame.${axis}Offset`),
+    [other]: { value: 0 },
+    [`${other}2`]: signal(length),
+    stroke: { value: "#1a202c" },
+    strokeOpacity: { value: 0.09 },
+  });
+  const bottom = (above) => signal(`height - ${above}`);
+  return {
+    $schema: "https://vega.github.io/schema/vega/v6.json",
+    autosize: "none",
+    background: null,
+    signals: [{ name: "frame", value: { x: 0, y: 0, pixels: 1, gridPx: 100, xOffset: 0, yOffset: 0 } }],
+    data: [
+      ...["lineRows", "pointRows", "namedRows"].map((name) => ({ name })),
+      { name: "gridRows", transform: [{ type: "sequence", start: -1, stop: 30 }] },
+    ],
+    marks: [
+      marks("rule", "grid", grid("x", "y", "height"), { interactive: false }),
+      marks("rule", "grid", grid("y", "x", "width"), { interactive: false, name: "parallels" }),
+      marks("symbol", "point", symbol),
+      {
+        type: "group",
+        from: { facet: { name: "routeRows", data: "lineRows", groupby: "line" } },
+        marks: [marks("line", "route", line)],
+      },
+      marks("symbol", "named", symbol),
+      {
+        type: "text",
+        from: { data: "named" },
+        interactive: false,
+        encode: { enter: { text: { field: "datum.label" }, fontSize: { value: 13 }, fontWeight: { value: 600 }, fill: { value: INK }, limit: { value: 150 } } },
+        transform: [{ type: "label", size: signal("[width, height]"), anchor: ["right", "top", "left", "bottom"], offset: [3] }],
+      },
+      { type: "rule", encode: { update: { x: { value: 12 }, x2: signal("12 + frame.gridPx"), y: bottom(10), stroke: { value: INK }, strokeWidth: { value: 3 } } } },
+      { type: "text", encode: { update: { x: { value: 12 }, y: bottom(16), text: signal("frame.scale"), fill: { value: INK }, fontSize: { value: 12 } } } },
+    ],
+  };
+}
+
+const POINT = { size: 30, fill: BLUE, fillOpacity: 0.6, stroke: "white", strokeWidth: 0.5, shape: "circle", angle: 0 };
+
+class PlainMap {
+  /** `choose` gets the point that is clicked. Thousands of points need a canvas. */
+  constructor(box, { choose = () => {}, renderer = "svg", aspect = 0.72 } = {}) {
+    Object.assign(this, { box, aspect, points: [], lines: [], frame: { x: 0.5, y: 0.5, pixels: 512 } });
+    this.tiles = element("div", { class: "tiles" });
+    const chart = element("div", { class: "chart" });
+    const button = (text, label, onclick) => element("button", { "aria-label": label, onclick }, text);
+    const buttons = [
+      button("+", "Zoom in", () => this.zoom(2)),
+      button("−", "Zoom out", () => this.zoom(0.5)),
+      button("All", "Show all", () => this.fit([...this.points, ...this.lines])),
+    ];
+    box.append(this.tiles, chart, element("div", { class: "buttons" }, buttons));
+    Object.assign(box, { className: "map", tabIndex: 0, role: "group" });
+    box.ariaDescription = "The arrow keys move it, and plus and minus zoom.";
+    this.measure();
+    this.listen(chart);
+    inTurn(async () => {
+      ({ view: this.view } = await vegaEmbed(chart, mapSpec(), { ...EMBEDDING, renderer }));
+      this.view.addEventListener("click", (_, item) => !this.wasDragged && item?.datum && choose(item.datum));
+    });
+    onNewWidth(() => this.draw());
+  }
+
+  measure() {
+    this.width = this.box.clientWidth || this.width || 600;
+    this.height = Math.round(Math.max(300, this.width * this.aspect));
+  }
+
+  /** Points with a `label` go on top. Each line has its `points`, and an arrow if it `isFlow`. */
+  show(points, lines = []) {
+    this.nearX ??= [...points, ...lines.flatMap((line) => line.points)].map((p) => projected(p).x)[0];
+    const placed = (point) => ({ ...POINT, ...point, ...projected(point, this.nearX) });
+    this.lines = lines.flatMap(({ points, ...style }, line) =>
+      points.map((point) => ({ strokeDash: [1, 0], ...style, line, ...projected(point, this.nearX) })),
+    );
+    const arrows = lines.filter((line) => line.isFlow).map((line) => {
+      const [from, to] = line.points.map(placed);
+      const [dx, dy] = [to.x - from.x, to.y - from.y];
+      const place = { x: from.x + 0.7 * dx, y: from.y + 0.7 * dy, angle: (Math.atan2(dx, -dy) * 180) / Math.PI };
+      const size = 50 + 25 * line.strokeWidth;
+      return { ...POINT, ...place, shape: "triangle", size, fill: line.stroke, fillOpacity: 1, tooltip: line.tooltip, label: "" };
+    });
+    this.points = [...points.map(placed), ...arrows];
+    this.hasNewRows = true;
+    this.draw();
+  }
+
+  /** Frames rows that have a latitude and a longitude. */
+  focus(rows) {
+    this.fit(rows.map((row) => projected(row, this.nearX)));
+  }
+
+  fit(points) {
+    if (!points.length) return;
+    this.measure();
+    const [[west, east], [north, south]] = ["x", "y"].map((axis) => extent(points.map((point) => point[axis])));
+    const y = (north + south) / 2, least = LEAST_SPAN_M / metresPerWidth(y);
+    const pixels = Math.min(
+      (this.width - MARGIN_PX) / Math.max(east - west, least),
+      (this.height - MARGIN_PX - CONTROLS_PX) / Math.max(south - north, least),
+    );
+    this.frame = { x: (west + east) / 2, y: y + CONTROLS_PX / 2 / pixels, pixels };
+    this.draw();
+  }
+
+  move(rightPx, downPx) {
+    this.frame.x += rightPx / this.frame.pixels;
+    this.frame.y = Math.max(0, Math.min(1, this.frame.y + downPx / this.frame.pixels));
+    this.draw();
+  }
+
+  /** The spot at these pixels from the centre stays where it is. */
+  zoom(factor, rightPx = 0, downPx = 0) {
+    this.move(rightPx, downPx);
+    this.frame.pixels = Math.max(TILE_PX, Math.min(2 ** 29, this.frame.pixels * factor));
+    this.move(-rightPx, -downPx);
+  }
+
+  listen(chart) {
+    const fromCentre = (event) => {
+      const { left, top } = chart.getBoundingClientRect();
+      return [event.clientX - left - this.width / 2, event.clientY - top - this.height / 2];
+    };
+    let held = null;
+    chart.addEventListener("pointerdown", (event) => ([held, this.wasDragged] = [event, false]));
+    addEventListener("pointerup", () => (held = null));
+    addEventListener("pointercancel", () => (held = null));
+    chart.addEventListener("pointermove", (event) => {
+      if (held?.pointerId !== event.pointerId) return;
+      const [right, down] = [held.clientX - event.clientX, held.clientY - event.clientY];
+      if (!(this.wasDragged ||= Math.hypot(right, down) > 4)) return;
+      held = event;
+      this.move(right, down);
+    });
+    chart.addEventListener("dblclick", (event) => this.zoom(2, ...fromCentre(event)));
+    // A plain wheel is left to scroll the page. A pinch on a touchpad comes with the control key.
+    chart.addEventListener("wheel", (event) => {
+      if (!event.ctrlKey) return;
+      event.preventDefault();
+      this.zoom(event.deltaY < 0 ? 1.2 : 1 / 1.2, ...fromCentre(event));
+    }, { passive: false });
+    const keys = new Map([
+      ["ArrowLeft", () => this.move(-60, 0)], ["ArrowRight", () => this.move(60, 0)],
+      ["ArrowUp", () => this.move(0, -60)], ["ArrowDown", () => this.move(0, 60)],
+      ["+", () => this.zoom(2)], ["=", () => this.zoom(2)], ["-", () => this.zoom(0.5)],
+    ]);
+    this.box.addEventListener("keydown", (event) => {
+      if (!keys.has(event.key) || event.ctrlKey || event.metaKey || event.altKey) return;
+      event.preventDefault();
+      keys.get(event.key)();
+    });
+  }
+
+  draw() {
+    if (this.isWaiting) return;
+    this.isWaiting = true;
+    inTurn(async () => {
+      this.isWaiting = false;
+      this.measure();
+      if (this.hasNewRows) {
+        const rows = Object.groupBy(this.points, (point) => ("label" in point ? "named" : "point"));
+        this.view.data("lineRows", this.lines).data("pointRows", rows.point ?? []).data("namedRows", rows.named ?? []);
+        this.hasNewRows = false;
+      }
+      if (SETTINGS.tiles && !this.box.hidden) this.drawTiles();
+      await this.view.width(this.width).height(this.height).signal("frame", this.withGrid()).runAsync();
+    });
+  }
+
+  /** A square of the grid is as long as the scale: 1, 2 or 5 times a power of ten. */
+  withGrid() {
+    const { x, y, pixels } = this.frame;
+    const metresPerPx = metresPerWidth(y) / pixels;
+    const power = 10 ** Math.floor(Math.log10(130 * metresPerPx));
+    const metres = power * [5, 2, 1].find((factor) => factor * power <= 130 * metresPerPx);
+    const gridPx = metres / metresPerPx;
+    // The grid keeps to the first thing drawn, so that it moves with the map.
+    const anchor = this.points[0] ?? this.frame;
+    const xOffset = ((anchor.x - x) * pixels + this.width / 2) % gridPx;
+    const yOffset = ((anchor.y - y) * pixels + this.height / 2) % gridPx;
+    return { x, y, pixels, gridPx, xOffset, yOffset, scale: `${distanceText(metres)} · north is up` };
+  }
+
+  drawTiles() {
+    const { x, y, pixels } = this.frame;
+    const z = Math.max(0, Math.min(DEEPEST_TILES, Math.round(Math.log2(pixels / TILE_PX))));
+    const count = 2 ** z, sidePx = pixels / count;
+    const span = (centre, lengthPx) => {
+      const first = centre * count - lengthPx / 2 / sidePx;
+      const numbers = range(Math.floor(first), first + lengthPx / sidePx);
+      return numbers.map((n) => [n, (100 * (n - first) * sidePx) / lengthPx, (100 * sidePx) / lengthPx]);
+    };
+    const rows = span(y, this.height).filter(([row]) => row >= 0 && row < count);
+    const images = span(x, this.width).flatMap(([column, left, width]) =>
+      rows.map(([row, top, height]) => {
+        const tile = { z, x: ((column % count) + count) % count, y: row };
+        const src = SETTINGS.tiles.replace(/\{([xyz])\}/g, (_, name) => tile[name]);
+        const style = `left: ${left}%; top: ${top}%; width: ${width}%; height: ${height}%`;
+        return element("img", { src, alt: "", style });
+      }),
+    );
+    this.tiles.replaceChildren(...images);
+  }
+}
+
+/** Hides a map that has nothing to show, and gives its room to what stands beside it. */
+function showMapIf(box, hasPositions) {
+  box.hidden = !hasPositions;
+  box.closest(".beside").classList.toggle("alone", !hasPositions);
+}
+
+/** The rows that hold most of the `weight` and lie near the weightiest, so far ones do not shrink a map. */
+function core(rows, weight, share) {
+  if (!rows.length) return rows;
+  const centre = projected(rows.reduce((a, b) => (weight(b) > weight(a) ? b : a)));
+  const away = (row) => {
+    const { x, y } = projected(row, centre.x);
+    return Math.hypot(x - centre.x, y - centre.y);
+  };
+  const byDistance = rows.map((row) => ({ row, distance: away(row) })).sort((a, b) => a.distance - b.distance);
+  let left = share * rows.reduce((total, row) => total + weight(row), 0);
+  const edge = byDistance.find(({ row }) => (left -= weight(row)) <= 0) ?? byDistance.at(-1);
+  return byDistance.filter(({ distance }) => distance <= 2 * edge.distance).map(({ row }) => row);
+}
