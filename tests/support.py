@@ -138,9 +138,13 @@ def copy_inputs(project, folder, more_settings):
 def assert_same_tables(folder, other, names):
     with open_tables(Project(folder)) as ours, open_tables(Project(other)) as theirs:
         for name in names:
-            # The audit's private trial draws fresh noise.
+            # The audit's private trial draws fresh noise, and warnings are worded shard by shard.
             rows = "where traces != 'synthetic_traces'" if name == "privacy_metrics" else ""
-            rows = "where topic != 'Synthetic traces'" if name == "report" else rows
+            rows = (
+                "where topic not in ('Synthetic traces', 'Needs attention')"
+                if name == "report"
+                else rows
+            )
             query = f"from {name} {rows} order by all"
             assert_frame_equal(ours.sql(query).pl(), theirs.sql(query).pl(), check_exact=True)
 

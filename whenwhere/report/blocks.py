@@ -31,7 +31,7 @@ class Terms(NamedTuple):
 
 
 class View(NamedTuple):
-    """A block that the reader steers. `templates/NAME.html` lays it out, and its script fills it."""
+    """A block that the reader steers. `templates/NAME.html` lays it out, and a script fills it."""
 
     name: str
     rows: Mapping[str, Any]

@@ -1,6 +1,8 @@
 """What the tables say, in the few sentences that a page opens with."""
 
 import datetime as dt
+import re
+import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import polars as pl
@@ -11,7 +13,7 @@ from whenwhere.report import prediction, privacy
 from whenwhere.report.built_tables import Tables
 
 ATTENTION = "Needs attention"
-_MOST_FINDINGS, _MOST_WARNING_LETTERS = 6, 400
+_MOST_FINDINGS, _MOST_WARNING_LETTERS = 6, 220
 _RECENT_DAYS = 7
 _ANOMALIES = {"drop": "drop", "surge": "surge", "feed": "fault of the feed"}
 
@@ -67,7 +69,7 @@ def _load(tables: Tables) -> Iterator[str]:
             f"Load peaks at {slot % 24:02}:00 {'at weekends' if slot >= 24 else 'on weekdays'}, at "
             f"{peak * len(slots) / slots['amount'].sum():.1f} times the average hour."
         )
-        yield f"The busiest location, {location[:60]}, has {amount / total:.1%} of all {span['measure']}."
+        yield f"The busiest location, {location[:60]}, has {amount / total:.1%} of the load."
     if tables.has("load_forecast_scores"):
         scores = tables.read("load_forecast_scores").filter(measure=span["measure"])
         squares = scores.select((pl.col("error", "last_week_error") ** 2 * pl.col("bins")).sum())
@@ -147,8 +149,6 @@ def _attention(tables: Tables) -> Iterator[str]:
 
 
 def _shortened(warning: str) -> str:
-    is_long = len(warning) > _MOST_WARNING_LETTERS
-    text = warning[:_MOST_WARNING_LETTERS]
-    return (text[:1].upper() + text[1:] if text.startswith("the ") else text) + (
-        "…" if is_long else "."
-    )
+    """A warning may list many cases, and the run prints them all. An id keeps its own case."""
+    text = textwrap.shorten(f"{warning}.", _MOST_WARNING_LETTERS, placeholder=" …")
+    return re.sub("^the ", "The ", text)

@@ -38,8 +38,8 @@ def _blocks(tables: Tables) -> Iterator[Block]:
 
 def _view(tables: Tables) -> dict[str, Any]:
     measure, hours = tables.load_span["measure"], tables.typical_hours
-    ranked = hours.group_by("location_id").agg(pl.sum("total"))
-    ranked = ranked.sort("total", "location_id", descending=[True, False])["location_id"]
+    totals = hours.group_by("location_id").agg(pl.sum("total"))
+    ranked = totals.sort("total", "location_id", descending=[True, False])["location_id"]
     anomalies = _anomalies(tables)
     # Half of the detail goes to the largest anomalies, and the rest to the busiest locations.
     troubled = anomalies["location_id"].drop_nulls().unique(maintain_order=True)

@@ -8,11 +8,11 @@ from whenwhere.report import person_charts
 from whenwhere.report.blocks import Block, Details, Grid, Section, Sentences, View
 from whenwhere.report.built_tables import Tables
 from whenwhere.report.diary import diary_rows
-from whenwhere.report.person_findings import clock
 from whenwhere.report.person_files import labels_file_name
+from whenwhere.report.person_findings import clock
 
 _TOTALS = (
-    "Distances are in km. “Across gaps” is the least that was travelled while nothing was recorded. "
+    "Distances are in km. “Across gaps” is the least that was travelled with nothing recorded. "
     "A night is known if a stay covers 04:00, and is away if that stay is not at a home."
 )
 
@@ -56,7 +56,8 @@ def _totals(months: pl.DataFrame) -> Iterator[Block]:
     amounts = pl.exclude("month")
     total = pl.when(amounts.count() > 0).then(amounts.sum())
     years = months.group_by(year=pl.col("month").str.head(4), maintain_order=True).agg(total)
-    yield person_charts.distance_by_mode(months)
+    if len(months) > 1:
+        yield person_charts.distance_by_mode(months)
     yield Grid("By year", years, _TOTALS)
     by_month = Grid("By month", months)
     yield by_month if len(months) <= 12 else Details("Each month", [by_month])
@@ -70,5 +71,5 @@ def _own_patterns(tables: Tables, user_id: str) -> Grid:
     return Grid(
         "Patterns",
         names.join(own, on="pattern_id", maintain_order="right").drop("pattern_id"),
-        "A pattern is a time of day with its usual places and apps. A record is one time bin of use.",
+        "A pattern is a time of day with its usual places and apps. A record is a time bin of use.",
     )

@@ -20,7 +20,7 @@ _MODES = {
 
 
 def typical_week(half_hours: pl.DataFrame) -> Chart:
-    """Runs of half-hours with the same commonest place. Those that are long enough bear its name."""
+    """Runs of half-hours with the same commonest place. Long ones bear its name."""
     hour, doing = pl.col("from_hour"), pl.col("doing")
     commonest = half_hours.group_by("doing").len().sort("len", "doing", descending=[True, False])
     coloured = commonest["doing"].head(_MOST_COLOURED).to_list()
@@ -31,7 +31,7 @@ def typical_week(half_hours: pl.DataFrame) -> Chart:
         )
         .agg(doing.first(), hour.min(), pl.mean("share").round(2), to_hour=hour.max() + 0.5)
         .with_columns(
-            day=pl.col("weekday").replace_strict(dict(enumerate(_WEEKDAYS, 1)), return_dtype=str),
+            day=pl.col("weekday").replace_strict(range(1, 8), _WEEKDAYS, return_dtype=pl.String),
             group=pl.when(doing.is_in(coloured)).then(doing).otherwise(pl.lit(_OTHER_PLACES)),
         )
     )

@@ -46,4 +46,4 @@ def sentences(tables: Tables, user_id: str) -> Iterator[str]:
             f"{clock(row['end_hour'])}, about {row['times_per_week']:.1f} times a week."
         )
     if size["unusual_days"]:
-        yield f"{counted(size['unusual_days'], 'day')} had a stay or a trip that was out of the ordinary."
+        yield f"{counted(size['unusual_days'], 'day')} had an unusual stay or trip."

@@ -15,7 +15,7 @@ MODELS = {
     "own_frequencies": "Each person's favourite: what they use most, whatever the time.",
     "habits": "What each person uses most at about that hour, on that type of day.",
     "repeat_previous": "The same as in the person's previous record.",
-    "hmm": "A hidden Markov model: the person passes through a few states, each with its locations.",
+    "hmm": "A hidden Markov model: a person passes through a few states, each with its locations.",
     "pred": "How often the person goes to each location, and whether there was time to get there.",
     "nn": "A small neural network for each person, on the previous item and the hour.",
     "law": "A Lévy flight: short moves from the previous location are likelier than long ones.",

@@ -1,4 +1,4 @@
-"""Chooses the sections of `report.html`, and of one person's page, from the tables that are built."""
+"""Chooses the sections of `report.html`, and of one person's page, by what is built."""
 
 from collections.abc import Mapping
 
@@ -28,6 +28,6 @@ def project_page(
 
 
 def person_page(tables: Tables, user_id: str, tiles: Tiles | None = None) -> str:
-    """The report on one person. It holds nothing about anybody else."""
+    """The report on one person. It holds nobody else's rows."""
     findings = person_findings(tables, user_id)
     return render(f"The diary of {user_id}", findings, person.sections(tables, user_id), tiles)

@@ -120,27 +120,25 @@ def convergence(fit_sweeps: pl.DataFrame) -> Chart:
 def scores(prediction_scores: pl.DataFrame, measure: str = "top1") -> Chart:
     """A bar for each model, with its interval. `measure` is `top1` or `log_loss`."""
     is_loss = measure == "log_loss"
-    rows = prediction_scores.filter(_FORWARD)
+    rows = prediction_scores.filter(_FORWARD).sort(
+        pl.col("target") == "app", pl.col(measure) * (1 if is_loss else -1)
+    )
     colour = {"condition": {"test": "datum.model == 'best'", "value": BLUE}, "value": GREY}
     axis = {} if is_loss else PERCENT
     label = "Log-loss" if is_loss else "First guesses that are right"
-    models = name(
-        "model", sort={"field": measure, "order": "ascending" if is_loss else "descending"}
-    )
     layers = [
-        mark("bar", x=number(measure, label, stack=None, **axis), y=models, color=colour),
+        mark("bar", x=number(measure, label, **axis), color=colour),
         mark(
             {"type": "rule", "color": "black"},
             x=number(f"{measure}_low", label),
             x2={"field": f"{measure}_high"},
-            y=models,
         ),
     ]
     title = "Log-loss: lower is better" if is_loss else "How often the first guess is right"
-    spec = panels("target", sized({"layer": layers}, 300), 2, "y")
+    spec = sized({"layer": layers, "encoding": {"y": name("row")}}, 420)
     note = "On each person's last fifth, which no model saw. Lines are 95% intervals."
     loss = " Log-loss is large where the true answer was given a small probability." * is_loss
-    shown = rows.select("target", "model", f"^{measure}.*$")
+    shown = rows.select("model", f"^{measure}.*$", row=pl.format("{}: {}", "target", "model"))
     return Chart(title, shown, spec, note + loss)
 
 

@@ -15,7 +15,7 @@ from resources.project import Project
 from tests.support import ask, build, command, snapshot, write_project
 from whenwhere.errors import UserError
 from whenwhere.report.built_tables import Tables
-from whenwhere.report.page import _traces
+from whenwhere.report.privacy import advice
 from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
 from whenwhere.store.queries import open_tables
@@ -64,7 +64,8 @@ def test_a_log_without_apps_from_the_dry_run_to_the_export(tmp_path):
     assert abs(flows["trips"].item() - 400) < 3 * flows["margin"].item()
 
     with open_tables(Project(folder)) as connection:
-        assert "Share private_presence and private_flows, as" in str([*_traces(Tables(connection))])
+        shared = advice(Tables(connection, Project(folder).settings))
+    assert shared.startswith("Share private_presence and private_flows, as")
 
     write_project(folder, SETTINGS, zones=ZONES + "tower3,007\n")
     (warning,) = run(Project(folder), ["private_presence"]).warnings

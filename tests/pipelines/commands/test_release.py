@@ -19,7 +19,7 @@ from tests.support import ask, build, snapshot, write_project
 from whenwhere.errors import UserError
 from whenwhere.report.built_tables import Tables
 from whenwhere.report.findings import findings
-from whenwhere.report.page import project_page
+from whenwhere.report.project import project_page
 from whenwhere.store.queries import open_tables
 from whenwhere.usage.private.release import UNIT
 from whenwhere.usage.private.release_summary import why_personal
@@ -203,7 +203,8 @@ def test_the_total_makes_the_traces_personal_everywhere(folder, tmp_path, settin
 
     build(folder, "releases", "personal_synthetic_traces", "rejected_rows")
     with open_tables(Project(folder)) as connection:
-        page = project_page(Tables(connection), findings(Tables(connection)))
+        tables = Tables(connection, Project(folder).settings)
+        page = project_page(tables, findings(tables))
     assert page.count(reason) == 2
     assert "Share synthetic_traces" not in page
 

@@ -2,9 +2,8 @@
 
 const BLUE = "#0072b2", ORANGE = "#e69f00", INK = "#1a202c", GREY = "#8592a3";
 const NARROW_PX = 640, AXIS_PX = 70;
-// `ast` has Vega interpret its expressions, since the page's policy forbids `eval`. Only errors
-// are logged: Vega-Lite warns of layered panels with their own scales, and draws them rightly.
-const EMBEDDING = { actions: false, ast: true, defaultStyle: false, renderer: "svg", logLevel: 1 };
+// `ast` has Vega interpret its expressions, since the page's policy forbids `eval`.
+const EMBEDDING = { actions: false, ast: true, defaultStyle: false, renderer: "svg" };
 const drawn = new Map();
 let drawing = Promise.resolve();
 
@@ -29,7 +28,7 @@ function drawChart(box, spec, options = {}) {
       config.legend.orient = "bottom";
       config.legend.columns = 3;
       config.legend.labelLimit = width / 4;
-      config.axis.labelLimit = width / 3;
+      config.axis.labelLimit = width / 2.3;
     }
     const embedding = { ...EMBEDDING, ...options, config };
     const { view } = await vegaEmbed(box, fitted(spec, width), embedding);
@@ -44,9 +43,8 @@ function fitted(spec, width) {
     const height = rows ? rows.size * spec.height.step : spec.height;
     return { ...spec, width: wanted, height, autosize: { type: "fit-x", contains: "padding" } };
   }
-  const axis = spec.spec.height.step ? 1.7 * AXIS_PX : AXIS_PX;
-  const columns = Math.max(1, Math.min(spec.columns, Math.floor(width / (spec.spec.width + axis))));
-  const panel = { ...spec.spec, width: Math.min(spec.spec.width, width / columns - axis) };
+  const columns = Math.max(1, Math.min(spec.columns, Math.floor(width / (spec.spec.width + AXIS_PX))));
+  const panel = { ...spec.spec, width: Math.min(spec.spec.width, width / columns - AXIS_PX) };
   return { ...spec, columns, spec: panel };
 }
 

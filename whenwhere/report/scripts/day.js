@@ -42,7 +42,7 @@ function eventItem(event, day, mark) {
   const when = [
     `${isFromBefore ? `From ${at(event.start)} until` : "Until"} ${at(event.end)}`,
     durationText(event.minutes),
-    Math.abs(event.extra_minutes) > 1 && "the clock changed",
+    event.hasClockChange && "the clock changed",
     event.kind !== "gap" && event.minutes >= 60 && event.observed_percent < 50 && `readings cover only ${event.observed_percent}% of it`,
   ];
   const actions = (diary.actions.get(day) ?? []).filter((row) => row.event_id === event.event_id);

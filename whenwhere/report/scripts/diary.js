@@ -20,7 +20,9 @@ class Diary extends EventTarget {
     this.eventsOfDay = new Map();
     for (const event of this.events) {
       event.end = event.start + event.clock_minutes;
-      event.minutes = event.clock_minutes + event.extra_minutes;
+      // A minute either way is only rounding.
+      event.hasClockChange = Math.abs(event.extra_minutes) > 1;
+      event.minutes = event.clock_minutes + (event.hasClockChange ? event.extra_minutes : 0);
       event.place = this.places[event.place];
       event.reason = reasons.get(event.event_id);
       // On a flight to the west, the clock can show an end before the start.

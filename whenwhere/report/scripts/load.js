@@ -1,13 +1,15 @@
 // The load through the day: a map with the main flows, and a ranked list that can stand in for it.
 
-const PLAY_STEP_MS = 700;
+const PLAY_STEP_MS = 700, LARGEST_AREA_PX = 1600;
 
 function showLoad(root, data) {
   const parts = partsOf(root);
   const locations = rowsOf(data.locations).map((row, number) => ({ ...row, number }));
   const placed = locations.filter(hasPosition);
   const flows = Map.groupBy(rowsOf(data.flows), (flow) => flow.slot);
-  const peak = highest(locations.map((location) => highest(location.typical))) || 1;
+  const peaks = locations.map((location) => highest(location.typical)).sort((a, b) => b - a);
+  // Among thousands, the few largest would shrink all others to specks.
+  const peak = peaks[0] || 1, usualPeak = peaks[Math.floor(peaks.length / 200)] || peak;
   const mostMoves = highest([...flows.values()].map(([largest]) => largest.moves));
   const unit = data.measure === "users" ? "users at once" : `${data.measure} in the hour`;
   const showLocation = locationPanel(parts, data, unit);
@@ -57,10 +59,11 @@ function showLoad(root, data) {
     const texts = current.length ? current.slice(0, 5).map(flowText) : ["Nobody moved."];
     parts.flows.replaceChildren(...texts.map((text) => element("li", {}, text)));
     if (!map) return;
-    const largestArea = Math.max(60, Math.min(900, 120000 / placed.length));
+    const areaAtPeak = Math.max(50, Math.min(900, 150000 / placed.length));
     const points = placed.map(({ latitude, longitude, id, number, typical }) => ({
       latitude, longitude, number,
-      size: 4 + (largestArea * typical[now]) / peak,
+      size: Math.min(LARGEST_AREA_PX, 3 + (areaAtPeak * typical[now]) / usualPeak),
+      strokeWidth: placed.length > 1000 ? 0 : 0.5,
       tooltip: `${id}: ${amountText(typical[now])} ${unit}`,
       ...(number === chosen.number && { label: id, stroke: INK, strokeWidth: 2.5 }),
     }));
