@@ -1,5 +1,6 @@
 import csv
 import io
+import logging
 import sys
 
 import polars as pl
@@ -12,6 +13,9 @@ from tests.support import ask, snapshot
 
 @pytest.fixture
 def whenwhere(monkeypatch, capfd):
+    # The handler that `main` adds would outlive this test's standard error.
+    monkeypatch.setattr(logging.getLogger("whenwhere"), "handlers", [])
+
     def call(*arguments):
         monkeypatch.setattr(sys, "argv", ["whenwhere", *map(str, arguments)])
         with pytest.raises(SystemExit) as ended:
@@ -25,7 +29,8 @@ def test_the_demo_prints_findings(whenwhere, tmp_path):
     whenwhere("simulate", tmp_path, "--users", 4, "--days", 8)
     status, out = whenwhere("demo", tmp_path)
     assert status == 0
-    assert all(text in out for text in ("0 rejected", "” holds ", "at Work", "Try next"))
+    assert all(text in out for text in ("0 rejected", "”, holds ", "Load peaks at", "Try next"))
+    assert ".whenwhere/pages/u000001-" in (tmp_path / "report.html").read_text()
 
 
 def test_sql_takes_the_current_folder_and_prints_local_times(whenwhere, city, monkeypatch):

@@ -1,5 +1,6 @@
 import polars as pl
 import pytest
+import vl_convert
 
 import whenwhere as ww
 from tests.whenwhere.usage.load.towers import at, during, network, scaled
@@ -14,8 +15,10 @@ def test_totals_give_a_forecast_scores_anomalies_and_their_charts():
     assert model.forecast["users"].count() == 0
     assert model.scores["days_ahead"].to_list() == [*range(1, 8)]
     assert model.anomalies.select("location_id", "local_start_time").rows() == [("t1", at(9, 12))]
-    assert "Mon 18 Mar" in load_charts.coming_week(model.forecast.lazy()).svg()
-    assert "Days ahead" in load_charts.backtest(model.scores).svg()
+    charts = load_charts.coming_week(model.forecast.lazy()), load_charts.backtest(model.scores)
+    week, backtest = (vl_convert.vegalite_to_svg(chart.with_rows()) for chart in charts)
+    assert "Mon 18 Mar" in week
+    assert "Days ahead" in backtest
     assert "t1" not in load_charts.largest_anomalies(model.anomalies).rows.write_json()
 
 
