@@ -42,4 +42,5 @@ $(RUNNABLE): pyproject.toml requirements.lock | $(BIN)/uv
 $(INSTALLED): pyproject.toml requirements.lock | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode \
 		--requirement requirements.lock --editable .
+	$(BIN)/python -m compileall -q assets pipelines resources whenwhere
 	touch $@

@@ -1,82 +1,19 @@
-"""The recipe of every table, and which of them a project's inputs allow."""
+"""Which recipes a project's inputs allow."""
 
 import functools
-import importlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from assets.declarations import STAGES, declared_recipes
 from resources.build.engine import Build
 from resources.build.lineage import parents_of, with_ancestors
-from resources.build.recipes import Builder, Check, Recipe
+from resources.build.recipes import Recipe
 from resources.forgotten import erase
 from resources.project import Project
 from whenwhere.errors import UserError
 from whenwhere.inputs.shapes import APP_LOG, TOTALS, USAGE_LOG, Shape
 from whenwhere.settings import Settings
-from whenwhere.tables import TABLES
 from whenwhere.tables.inputs import LIFELOG_FILES, USAGE_FILES
-from whenwhere.tables.schema import Table
-
-_STAGES = (
-    "inputs",
-    "usage.records",
-    "usage.features",
-    "usage.quality",
-    "usage.load",
-    "usage.network",
-    "usage.forecast",
-    "usage.flows",
-    "usage.app_mix",
-    "usage.patterns",
-    "usage.predictions",
-    "usage.aggregates",
-    "usage.releases",
-    "usage.traces",
-    "lifelog.events",
-    "lifelog.legs",
-    "lifelog.quality",
-    "lifelog.study",
-    "lifelog.routines",
-    "lifelog.diary",
-    "lifelog.contrasts",
-    "lifelog.features",
-    "report",
-)
-_RECIPES: list[Recipe] = []
-
-
-def builds(
-    table: Table,
-    *,
-    graph: str | None,
-    reads: Iterable[Table] = (),
-    files: Iterable[str] = (),
-    settings: Iterable[str] = (),
-    checks: Iterable[Check] = (),
-    warnings: Iterable[Check] = (),
-    after: Iterable[Table] = (),
-    **flags: bool,
-) -> Callable[[Builder], Builder]:
-    """Registers a function that returns one part of a table. It stays a plain, picklable one."""
-
-    def register(builder: Builder) -> Builder:
-        _RECIPES.append(
-            Recipe(
-                table,
-                builder,
-                graph,
-                tuple(reads),
-                tuple(files),
-                tuple(settings),
-                tuple(checks),
-                tuple(warnings),
-                tuple(after),
-                **flags,
-            )
-        )
-        return builder
-
-    return register
 
 
 def start_build(project: Project, is_unattended: bool = False) -> Build:
@@ -141,12 +78,9 @@ def refuse_impossible(project: Project, names: Iterable[str]) -> None:
 
 
 def _named_recipes(settings: Settings, usage_kind: Shape) -> dict[str, Recipe]:
-    for stage in _STAGES:
-        importlib.import_module(f"assets.{stage}")
-    recipes = sorted(_RECIPES, key=lambda r: ([*TABLES].index(r.table.name), r.from_totals))
     return {
         recipe.table.name: recipe
-        for recipe in recipes
+        for recipe in declared_recipes()
         if recipe.graph in (None, "report") or settings.lookup(recipe.graph)
         if recipe.bridged in (None, settings.is_bridged)
         if usage_kind is TOTALS or not recipe.from_totals
@@ -164,7 +98,7 @@ def stage_of(name: str, recipes: Mapping[str, Recipe]) -> str:
         return f"{recipe.graph}/{own}" if recipe.graph not in (None, own) else "report"
     needed = {_module(recipes[above]) for above in with_ancestors(name, recipes)}
     graph = own.partition(".")[0]
-    return max((m for m in needed if m.startswith(graph)), key=_STAGES.index).replace(".", "/")
+    return max((m for m in needed if m.startswith(graph)), key=STAGES.index).replace(".", "/")
 
 
 def _module(recipe: Recipe) -> str:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from assets.registry import builds
+from assets.declarations import builds
 from resources.build.checks import known_problems
 from resources.build.step import Step
 from resources.pages import renew_pages, write_report

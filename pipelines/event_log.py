@@ -1,5 +1,6 @@
 """A quicker way into Dagster's event log, for the length of a run."""
 
+import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import cast
@@ -7,7 +8,23 @@ from typing import cast
 import dagster as dg
 from dagster._core.storage.event_log import SqliteEventLogStorage
 from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
-from sqlalchemy import Connection, Engine, create_engine
+from sqlalchemy import Connection, Engine, create_engine, event
+
+
+@contextmanager
+def without_syncing_each_commit() -> Iterator[None]:
+    """A run makes thousands of commits. Dagster's databases have a write-ahead log, so a power cut
+    can then lose the last few events, but cannot damage them."""
+
+    def relax(connection: object, _: object) -> None:
+        if isinstance(connection, sqlite3.Connection):
+            connection.execute("pragma synchronous = normal")
+
+    event.listen(Engine, "connect", relax)
+    try:
+        yield
+    finally:
+        event.remove(Engine, "connect", relax)
 
 
 @contextmanager

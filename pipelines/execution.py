@@ -8,7 +8,7 @@ import duckdb
 
 from assets.failures import SummarisedFailure
 from pipelines.automation import shard_range
-from pipelines.event_log import keeping_connections
+from pipelines.event_log import keeping_connections, without_syncing_each_commit
 from pipelines.graph import JOB, build_defs
 from pipelines.history import tidy_history
 from pipelines.instance import open_instance
@@ -27,7 +27,7 @@ def execute(build: Build, recipes: Sequence[Recipe], shards: Sequence[Shard]) ->
     is_sharded = any(recipe.table.sharded for recipe in recipes)
     ranges = itertools.groupby(enumerate(shards), lambda pair: pair[1].number - pair[0])
     rebuilt = set()
-    with open_instance(build.project) as instance:
+    with without_syncing_each_commit(), open_instance(build.project) as instance:
         tidy_history(instance)
         for _, numbered in ranges:
             span = [shard for _, shard in numbered]

@@ -38,6 +38,8 @@ def refresh_catalog(
             statements = {table.name: text for table, text in definitions.items()}
             statements |= {Path(macro).name: macro_definition(macro) for macro in macros}
             with _stand_ins(warehouse, definitions):
+                # Each of a thousand comments would otherwise wait for the disk.
+                connection.begin()
                 for name, text in statements.items():
                     if name in taken:
                         _LOG.warning("%s keeps your own %s in place of ours.", catalog, name)
@@ -48,6 +50,7 @@ def refresh_catalog(
                         if not taken:
                             raise
                         _LOG.warning("%s has no %s, which needs a name you took.", catalog, name)
+                connection.commit()
     except duckdb.IOException as error:
         _LOG.warning("The views in %s will be updated by a later run: %s", catalog, error)
     else:

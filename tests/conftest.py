@@ -23,7 +23,7 @@ def city(tmp_path_factory, worker_id):
 def pytest_collection_finish():
     """As the command does. Searching every imported module for cycles took an eighth of a run."""
     gc.freeze()
-    gc.set_threshold(200_000)
+    gc.set_threshold(700_000)
 
 
 def pytest_make_parametrize_id(val, argname):

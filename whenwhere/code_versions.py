@@ -6,22 +6,21 @@ function cannot reach. Editing those rebuilds nothing.
 
 import ast
 import functools
+import glob
 import importlib.metadata
 import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from whenwhere.files import read_cache, write_json
 from whenwhere.fingerprints import digest
 
+Value = TypeVar("Value")
 _PACKAGES = ("whenwhere", "assets")
-_DATA_FILES = (
-    "sql/**/*.sql",
-    *(f"whenwhere/**/*.{kind}" for kind in ("html", "css", "js", "json")),
-)
+_SUFFIXES = (".py", ".sql", ".json", ".html", ".css", ".js")
 # The libraries whose arithmetic or data can change a result, by the name that imports them.
 _LIBRARIES = {
     "duckdb": "duckdb",
@@ -54,19 +53,20 @@ class SourceTree:
     """The source files below a folder, as they are when first looked at."""
 
     def __init__(self, root: Path) -> None:
-        patterns = (*(f"{package}/**/*.py" for package in _PACKAGES), *_DATA_FILES)
-        paths = (path for pattern in patterns for path in sorted(root.glob(pattern)))
+        # It is several times quicker than `Path.glob`, and every command waits for it.
+        below = functools.partial(glob.glob, root_dir=root, recursive=True)
+        names = (name for top in (*_PACKAGES, "sql") for name in below(f"{top}/**"))
         self._files = {
-            path.relative_to(root).as_posix(): path.read_text(encoding="utf-8")
-            for path in paths
-            if "__pycache__" not in path.parts
+            name: (root / name).read_text(encoding="utf-8")
+            for name in sorted(names)
+            if name.endswith(_SUFFIXES) and "__pycache__" not in name
         }
         self._libraries = {name: importlib.metadata.version(of) for name, of in _LIBRARIES.items()}
         self._modules: dict[str, tuple[dict[str, _Definition], dict[str, str]]] = {}
         self.fingerprint = digest([self._files, self._libraries])
         """Changes with any byte of the source, and with any library."""
-        self._cache_path = root / "whenwhere" / "__pycache__" / "code_versions.json"
-        self._known: dict[str, str] = read_cache(self._cache_path).get(self.fingerprint, {})
+        self._cache_folder = root / "whenwhere" / "__pycache__"
+        self._known: dict[str, str] = self._recall("code_versions") or {}
 
     def version(self, *roots: str, release_parts: int = 3) -> str:
         """Of some dotted names. Only the first `release_parts` of a library's version count."""
@@ -74,10 +74,23 @@ class SourceTree:
         with _SHARING:
             if key not in self._known:
                 self._known[key] = digest(sorted(self._reached(roots, release_parts)))
-                # An installation may be read-only.
-                with suppress(OSError):
-                    write_json(self._cache_path, {self.fingerprint: self._known})
+                self._keep("code_versions", self._known)
             return self._known[key]
+
+    def cached(self, name: str, work_out: Callable[[], Value]) -> Value:
+        """Something that depends on the source alone and fits in JSON, worked out once for it."""
+        value: Value | None = self._recall(name)
+        if value is None:
+            self._keep(name, value := work_out())
+        return value
+
+    def _recall(self, name: str) -> Any:  # noqa: ANN401
+        return read_cache(self._cache_folder / f"{name}.json").get(self.fingerprint)
+
+    def _keep(self, name: str, value: object) -> None:
+        # An installation may be read-only.
+        with suppress(OSError):
+            write_json(self._cache_folder / f"{name}.json", {self.fingerprint: value})
 
     def _reached(self, roots: tuple[str, ...], release_parts: int) -> set[str]:
         found, seen, waiting = set(), set(), list(roots)

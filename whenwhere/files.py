@@ -41,10 +41,10 @@ def make_folder(folder: Path) -> None:
 
 
 def read_cache(path: Path) -> dict[str, Any]:
-    """A JSON object that can be worked out again, so a missing or damaged one is empty."""
+    """A JSON object that can be worked out again, so a missing or unreadable one is empty."""
     try:
         return dict(json.loads(path.read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):
+    except (OSError, ValueError, TypeError):
         return {}
 
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from assets.registry import builds
+from assets.declarations import builds
 from resources.build.step import Step
 from whenwhere.lifelog.contrasts.action_contrasts import find_contrasts
 from whenwhere.lifelog.contrasts.paper_contrasts import contrast_events

@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from assets.declarations import builds
 from assets.lifelog.labels import current_labels
-from assets.registry import builds
 from resources.build.step import Step
 from whenwhere.lifelog.diary.tables import as_usage_log, index_actions, write_diary
 from whenwhere.lifelog.places.labels import name_unmatched

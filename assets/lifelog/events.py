@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from assets.declarations import builds
 from assets.lifelog.labels import carry_corrections, carry_labels
-from assets.registry import builds
 from resources.build.step import Step
 from whenwhere.errors import impersonal
 from whenwhere.lifelog.actions.listing import list_actions

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from assets.registry import builds
+from assets.declarations import builds
 from resources.build.step import Step
 from whenwhere.lifelog.features.measures import Lifelog
 from whenwhere.lifelog.features.spans import measure_days, measure_segments, measure_surveys

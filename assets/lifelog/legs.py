@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from assets.registry import builds
+from assets.declarations import builds
 from resources.build.step import Step
 from whenwhere.errors import impersonal
 from whenwhere.lifelog.legs.cutting import cut_legs

@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from assets.declarations import builds
 from assets.lifelog.labels import carry_labels
-from assets.registry import builds
 from resources.build.step import Step
 from whenwhere.lifelog.routines.summary import find_routines, label_routines, with_routines
 from whenwhere.settings import Method

@@ -4,7 +4,7 @@ import datetime as dt
 
 import polars as pl
 
-from assets.registry import builds
+from assets.declarations import builds
 from resources.build.step import Step
 from whenwhere.lifelog.study.compliance import measure_compliance
 from whenwhere.lifelog.study.participants import list_participants

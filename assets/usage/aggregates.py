@@ -4,7 +4,7 @@ import functools
 
 import polars as pl
 
-from assets.registry import builds
+from assets.declarations import builds
 from resources.build.step import Step
 from whenwhere.errors import UserError, impersonal
 from whenwhere.fingerprints import digest

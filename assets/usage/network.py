@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from assets.registry import builds
+from assets.declarations import builds
 from resources.build.step import Step
 from whenwhere.database import query
 from whenwhere.tables.network import BUSY_HOURS, LOCATION_LOAD

@@ -4,7 +4,7 @@ import datetime as dt
 
 import polars as pl
 
-from assets.registry import builds
+from assets.declarations import builds
 from assets.usage.patterns import stored_fit
 from resources.build.step import Step
 from whenwhere.database import scan

@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from assets.declarations import builds
 from assets.inputs import days_have_usual_volume
-from assets.registry import builds
 from resources.build.step import Step
 from whenwhere.inputs.volumes import daily_volumes
 from whenwhere.tables.quality import USAGE_DAYS, USAGE_QUALITY

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from assets.registry import builds
+from assets.declarations import builds
 from assets.usage.aggregates import Aggregation, refuse_empty_window
 from resources.build.step import Step
 from whenwhere.fingerprints import digest

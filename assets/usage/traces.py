@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from assets.registry import builds
+from assets.declarations import builds
 from assets.usage.patterns import stored_fit
 from resources.build.step import Step
 from whenwhere.database import scan

@@ -1,5 +1,6 @@
 """The `whenwhere` command. Each command imports what it needs, so that `--help` is quick."""
 
+import atexit
 import gc
 import logging
 import sys
@@ -23,10 +24,13 @@ for group in (starting, building, querying, sharing):
 def main() -> None:
     """Runs a command. A mistake of the user's gets one message, and no traceback."""
     # The entries of thousands of files would otherwise be searched for cycles again and again.
-    gc.set_threshold(200_000)
+    gc.set_threshold(700_000)
     logging.getLogger("whenwhere").addHandler(logging.StreamHandler())
     logging.getLogger("whenwhere.progress").setLevel(logging.INFO)
     try:
         app()
     except (UserError, OSError) as error:
         sys.exit(f"Error: {error}")
+    finally:
+        # Nor is the last search worth its tenths of a second.
+        atexit.register(gc.freeze)

@@ -25,7 +25,7 @@ def sql(
     """Run a read-only query on the tables."""
     from pipelines.commands.opening import open_project
     from pipelines.commands.output import show
-    from whenwhere.store.queries import open_tables, select
+    from whenwhere.store.queries import NotBuiltError, open_tables, select
 
     if len(arguments) > 2:
         raise UserError('Put the query in quotes: whenwhere sql [DIR] "select ..."')
@@ -34,12 +34,10 @@ def sql(
     try:
         with open_tables(project) as connection:
             show(select(connection, query), csv=csv, verbatim=verbatim)
-    except UserError as error:
-        name, is_unbuilt, _ = str(error).partition(" is not built,")
-        if is_unbuilt:
-            from assets.registry import refuse_impossible
+    except NotBuiltError as error:
+        from assets.registry import refuse_impossible
 
-            refuse_impossible(project, [name])
+        refuse_impossible(project, [error.table])
         raise
 
 

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from pipelines.cli.building import run
 from pipelines.cli.options import HERE, Folder
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, counted
 
 app = typer.Typer()
 _DEMO_USERS, _DEMO_DAYS = 40, 14
@@ -94,7 +94,8 @@ def simulate(
 
     rows = simulator.simulate(folder, users=users, days=days, seed=seed, only=only)
     written = " and ".join(f"{count:,} {kind} rows" for kind, count in rows.items() if count)
-    print(f"Simulated {users:,} people for {days:,} days: {written} in {folder / 'inputs'}.\n")
+    people = "1 person" if users == 1 else f"{users:,} people"
+    print(f"Simulated {people} for {counted(days, 'day')}: {written} in {folder / 'inputs'}.\n")
 
 
 @app.command(epilog="Example: whenwhere learn-rules labelled.csv --out rules.csv")

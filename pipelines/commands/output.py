@@ -13,7 +13,7 @@ import polars.selectors as cs
 from pyarrow.parquet import ParquetWriter
 
 from whenwhere.database import scan
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, counted
 from whenwhere.files import replacing
 from whenwhere.spreadsheets import with_apostrophe
 from whenwhere.store.queries import text_batches
@@ -103,12 +103,14 @@ def printable(text: str) -> str:
 
 
 def _account(files: pl.DataFrame) -> str:
-    total = files.select(pl.col("^rows_.*$").sum(), pl.len()).row(0, named=True)
+    total = files.select(pl.col("^rows_.*$").sum()).row(0, named=True)
     share = total["rows_rejected"] / max(total["rows_read"], 1)
     return (
-        "{rows_read:,} rows in {len:,} input files: {rows_kept:,} kept, {rows_skipped:,} skipped, "
+        "{rows_read:,} rows in {files}: {rows_kept:,} kept, {rows_skipped:,} skipped, "
         "{rows_duplicate:,} duplicate, {rows_rejected:,} rejected"
-    ).format(**total) + (f" ({100 * share:.2g}%; see rejected_rows)." if share else ".")
+    ).format(**total, files=counted(len(files), "input file")) + (
+        f" ({100 * share:.2g}%; see rejected_rows)." if share else "."
+    )
 
 
 def _identified(files: pl.DataFrame, hosts: pl.LazyFrame | None) -> Iterator[str]:

@@ -45,7 +45,7 @@ def run_checks(build: Build, recipe: Recipe, parts: list[Part]) -> Problems:
         _record(build, recipe).parent.mkdir(exist_ok=True)
         with replacing(_record(build, recipe)) as path:
             path.write_bytes(_RECORD.dump_json({s: known[s] for s in stored if s in known}))
-    return _gathered({part: known[stamps[part]] for part in parts})
+    return _gathered(recipe, {part: known[stamps[part]] for part in parts})
 
 
 def unchecked_paths(build: Build, recipe: Recipe, parts: list[Part]) -> list[Path]:
@@ -59,14 +59,16 @@ def recorded_problems(build: Build, recipe: Recipe, parts: list[Part]) -> Proble
     stamps, known = _stamps(build, recipe, parts), _known(build, recipe)
     if not known.keys() >= set(stamps.values()):
         return None
-    return _gathered({part: known[stamp] for part, stamp in stamps.items()})
+    return _gathered(recipe, {part: known[stamp] for part, stamp in stamps.items()})
 
 
 def known_problems(build: Plan, recipe: Recipe) -> Problems:
     """Those of every part that has been checked as it now is, whichever run checked it."""
     stamps = _stamps(build, recipe, build.project.warehouse.parts(recipe.table))
     known = _known(build, recipe)
-    return _gathered({part: known[stamp] for part, stamp in stamps.items() if stamp in known})
+    return _gathered(
+        recipe, {part: known[stamp] for part, stamp in stamps.items() if stamp in known}
+    )
 
 
 def _check_part(build: Build, recipe: Recipe, part: Part) -> _Found:
@@ -78,12 +80,15 @@ def _check_part(build: Build, recipe: Recipe, part: Part) -> _Found:
     }
 
 
-def _gathered(by_part: dict[Part, _Found]) -> Problems:
+def _gathered(recipe: Recipe, by_part: dict[Part, _Found]) -> Problems:
+    """A warning that names people or files needs no shard, but its summary for the UI has one."""
+    warnings = {check.__name__ for check in recipe.warnings}
     lines: dict[str, list[list[str]]] = {}
     for part, problems in by_part.items():
         shard = f"{part.key}: " if part else ""
-        for name, texts in problems.items():
-            lines.setdefault(name, []).append([shard + text for text in texts])
+        for name, (message, summary) in problems.items():
+            whole = message if name in warnings and message != summary else shard + message
+            lines.setdefault(name, []).append([whole, shard + summary])
     return {
         name: summarised(*map("; ".join, zip(*found, strict=True))) for name, found in lines.items()
     }

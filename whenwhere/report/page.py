@@ -10,6 +10,7 @@ import jinja2
 import polars as pl
 from markupsafe import Markup, escape
 
+from whenwhere.code_versions import installed_source
 from whenwhere.report.blocks import Section, filled
 from whenwhere.report.findings import ATTENTION
 from whenwhere.report.tiles import Tiles
@@ -54,13 +55,18 @@ def render(
 @functools.cache
 def _scripts() -> dict[str, str]:
     """By their SHA-256, as the page's policy names them."""
-    import vl_convert  # It starts a JavaScript engine, which most commands can do without.
-
     own = "\n".join((_FOLDER / "scripts" / name).read_text(encoding="utf-8") for name in _SCRIPTS)
     return {
         base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(): script
-        for script in (vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed"), own)
+        for script in (installed_source().cached("vega", _vega), own)
     }
+
+
+def _vega() -> str:
+    """Putting it together takes a second."""
+    import vl_convert
+
+    return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed")
 
 
 @functools.cache

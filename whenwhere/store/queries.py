@@ -23,6 +23,17 @@ BATCH_ROWS = 100_000
 _SEARCHED = (DIARY, DIARY_ACTIONS, DAILY_FEATURES, LEGS)
 
 
+class NotBuiltError(UserError):
+    """A query names one of our tables, which is not there."""
+
+    def __init__(self, table: str) -> None:
+        super().__init__(
+            f"{table} is not built, is damaged, or lacks some shards. "
+            f"Build it with `whenwhere run --select {table}`."
+        )
+        self.table = table
+
+
 @contextmanager
 def open_tables(
     project: ProjectFolder, tables: Iterable[Table] = TABLES.values()
@@ -46,10 +57,7 @@ def open_tables(
                 raise UserError("The diary is not built. Build it with `whenwhere run`.") from error
             unknown = re.search(r"Table with name \W?(\w+)\W? does not exist", str(error))
             if unknown and (name := unknown[1].lower()) in TABLES:
-                raise UserError(
-                    f"{name} is not built, is damaged, or lacks some shards. "
-                    f"Build it with `whenwhere run --select {name}`."
-                ) from error
+                raise NotBuiltError(name) from error
             raise UserError(str(error)) from error
 
 

@@ -1,0 +1,24 @@
+import importlib
+import pickle
+import subprocess
+import sys
+
+from assets.declarations import declared_recipes
+
+
+def test_every_builder_and_check_is_found_again_by_name():
+    for recipe in pickle.loads(pickle.dumps(declared_recipes())):
+        for deferred in (recipe.builder, *recipe.checks, *recipe.warnings):
+            function = getattr(importlib.import_module(deferred.__module__), deferred.__name__)
+            assert function.__doc__ == deferred.__doc__
+
+
+def test_kept_declarations_are_read_without_importing_a_builder():
+    names = [recipe.table.name for recipe in declared_recipes()]
+    script = (
+        "import sys, pipelines.commands.run, assets.declarations as d\n"
+        "print(*(recipe.table.name for recipe in d.declared_recipes()))\n"
+        "print(*sys.modules.keys() & {'assets.report', 'dagster', 'numba', 'sklearn'})"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed.split("\n") == [" ".join(names), "", ""]
