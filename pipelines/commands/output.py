@@ -105,12 +105,11 @@ def printable(text: str) -> str:
 def _account(files: pl.DataFrame) -> str:
     total = files.select(pl.col("^rows_.*$").sum()).row(0, named=True)
     share = total["rows_rejected"] / max(total["rows_read"], 1)
-    return (
+    account = (
         "{rows_read:,} rows in {files}: {rows_kept:,} kept, {rows_skipped:,} skipped, "
         "{rows_duplicate:,} duplicate, {rows_rejected:,} rejected"
-    ).format(**total, files=counted(len(files), "input file")) + (
-        f" ({100 * share:.2g}%; see rejected_rows)." if share else "."
-    )
+    ).format(**total, files=counted(len(files), "input file"))
+    return account + (f" ({100 * share:.2g}%; see rejected_rows)." if share else ".")
 
 
 def _identified(files: pl.DataFrame, hosts: pl.LazyFrame | None) -> Iterator[str]:
