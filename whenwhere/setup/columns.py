@@ -71,10 +71,11 @@ def find_layout(path: Path, encoding: str) -> Layout:
 
 def read_sample(path: Path, layout: Layout) -> pl.DataFrame:
     """The first rows of the named columns, as text."""
+    nested = tables.nested_columns(path)
     fields = {
         f"column {name.strip()}": at
         for at, name in enumerate(layout.header)
-        if name.strip() and layout.header.index(name) == at
+        if name.strip() and layout.header.index(name) == at and name not in nested
     }
     batch = next(tables.read_batches(path, layout, fields), pl.DataFrame(schema=list(fields)))
     texts = pl.col(list(fields)).cast(pl.String).str.strip_chars().replace("", None)

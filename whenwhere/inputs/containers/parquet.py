@@ -7,15 +7,23 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet
 
+from whenwhere.database import query
 from whenwhere.errors import UserError
 from whenwhere.inputs.containers.layout import Layout
 
 _BATCH_ROWS = 500_000
+_UUID_PARTS = r"(.{8})(.{4})(.{4})(.{4})(.{12})"
 
 
 def find_layout(path: Path) -> Layout:
     """The header is the schema's names, so no row is read."""
     return Layout(tuple(pyarrow.parquet.read_schema(path).names))
+
+
+def nested_columns(path: Path) -> set[str]:
+    """Those of lists or structs, which `read_batches` refuses."""
+    schema = pyarrow.parquet.read_schema(path)
+    return {column.name for column in schema if pa.types.is_nested(column.type)}
 
 
 def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Iterator[pl.DataFrame]:
@@ -39,6 +47,12 @@ def _decoded(column: pa.Array) -> pl.Series:
     """Polars shares the bytes of a repeated text, where Arrow would copy them for every row."""
     if pa.types.is_dictionary(column.type):
         return pl.Series(column.dictionary).gather(pl.Series(column.indices))
+    if pa.types.is_timestamp(column.type) and column.type.tz:
+        # The same instants. Polars knows no zone such as +05:30, which pandas writes.
+        return pl.Series(column.cast(pa.timestamp(column.type.unit, "UTC")))
+    if isinstance(column.type, pa.UuidType):
+        digits = pl.Series(column.storage).bin.encode("hex")
+        return digits.str.replace(_UUID_PARTS, "$1-$2-$3-$4-$5")
     return pl.Series(column)
 
 
@@ -48,4 +62,10 @@ def _as_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         # One missing value makes pandas store whole-number ids as floats.
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if column.dtype == pl.Duration:
+        # Unlike a number, `1:02:03` is not scaled by a unit in the column's name.
+        clock = (column + pl.Series([0], dtype=pl.Datetime)).dt.strftime(":%M:%S%.f")
+        return pl.select(pl.format("{}{}", column.dt.total_seconds() // 3600, clock)).to_series()
+    if column.dtype == pl.Binary:
+        return query("formats/bytes_as_text", {"cells": column.to_frame("bytes")})["text"]
     return column.cast(pl.String)

@@ -36,6 +36,11 @@ def is_delimited(path: Path) -> bool:
     return is_text(path) and not has_rows_with_own_keys(path)
 
 
+def nested_columns(path: Path) -> set[str]:
+    """Those that cannot be read as text."""
+    return parquet.nested_columns(path) if content_suffix(path) in _PARQUET else set()
+
+
 def find_layout(
     path: Path, wanted: Collection[str], encoding: str = "utf-8", sheet: str | None = None
 ) -> Layout:
