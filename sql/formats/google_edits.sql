@@ -44,7 +44,7 @@ signals as (
     from edits
     where span is null
 ),
-heard as (select line, device, signal, unnest(signal -> '$.wifiScan.devices[*]') as access_point from signals)
+heard as (select line, device, unnest(wifi_readings(signal), recursive := true) from signals)
 select
     line,
     case
@@ -75,12 +75,5 @@ select
 from signals
 anti join heard using (line)
 union all by name
-select
-    line,
-    'wifi' as sensor,
-    signal ->> '$.wifiScan.deliveryTime' as time,
-    access_point ->> 'mac' as value,
-    access_point ->> 'rawRssi' as rssi,
-    device
-from heard
+select * from heard
 order by line, value

@@ -5,9 +5,7 @@ with signals as (
     )) as activity
     from entries
 ),
-heard as (
-    select line, signal, unnest(signal -> '$.wifiScan.devicesRecords[*]') as access_point from signals
-)
+heard as (select line, unnest(wifi_readings(signal), recursive := true) from signals)
 select
     line,
     case
@@ -21,11 +19,5 @@ select
 from signals
 anti join heard using (line)
 union all by name
-select
-    line,
-    'wifi' as sensor,
-    signal ->> '$.wifiScan.deliveryTime' as time,
-    access_point ->> 'mac' as value,
-    access_point ->> 'rawRssi' as rssi
-from heard
+select * from heard
 order by line, value
