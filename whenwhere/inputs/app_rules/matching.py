@@ -25,11 +25,12 @@ def make_rule(
     app_id: str, host: str | None, user_agent: str | None, destination: str | None
 ) -> Rule:
     """Raises ValueError for a rule that would match everything, or nothing."""
+    host = re.split(_HOST, (host or "").lower())[1].removeprefix("*").strip(".") or None
     if not (host or user_agent or destination):
         raise ValueError("the rule has no condition")
     return Rule(
         app_id,
-        host and re.split(_HOST, host.lower())[1].removeprefix("*").strip("."),
+        host,
         user_agent and user_agent.lower(),
         destination and str(ipaddress.ip_network(destination, strict=False)),
     )

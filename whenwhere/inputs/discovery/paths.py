@@ -3,6 +3,7 @@
 import fnmatch
 import functools
 import glob
+import os
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -30,13 +31,18 @@ class Found(NamedTuple):
 
 def find_files(folder: Path, pattern: str) -> list[Found]:
     """A file, every file below a folder, or the matches of a glob."""
-    pattern = str(Path(pattern).expanduser())
+    pattern = str(_expanded(pattern))
     if (folder / pattern).is_file():
         return [Found(folder / pattern, is_named=True)]
     if (folder / pattern).is_dir():
         return [Found(path, is_from_folder=True) for path in files_below(folder / pattern)]
     names = _glob(pattern.replace(USER_IN_PATH, "*"), folder)
     return [Found(folder / name, _user_in(name, pattern)) for name in names]
+
+
+def _expanded(pattern: str) -> Path:
+    """`Path.expanduser` raises for `~data`, where no account has that name."""
+    return Path(os.path.expanduser(pattern))  # noqa: PTH111
 
 
 def files_below(folder: Path) -> list[Path]:
@@ -76,7 +82,7 @@ def _user_in(name: str, pattern: str) -> str | None:
 def name_matcher(folder: Path, patterns: Iterable[str]) -> Callable[[str], bool]:
     """Tests the name of a file that need not be there. Inside `folder`, it is relative to that."""
     choices = []
-    for pattern in (Path(text).expanduser() for text in patterns):
+    for pattern in map(_expanded, patterns):
         base = "" if pattern.is_absolute() else re.escape(f"{folder}/")
         literal = re.escape(str(folder / pattern))
         choices += [f"{literal}(?:/.*)?", base + _expression(str(pattern))]

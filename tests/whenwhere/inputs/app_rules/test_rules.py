@@ -120,3 +120,9 @@ def test_no_rule_claims_a_public_suffix_or_the_end_of_an_address():
     sample = pl.DataFrame({"host": [*hosts] * 30, "app_id": [*hosts.values()] * 30})
     sample = pl.concat([traffic(0, 0), sample], how="diagonal")
     assert set(learn_rules(sample).rules["host"]) == set(hosts)
+
+
+def test_a_star_for_the_host_is_no_condition():
+    assert make_rule("mail", "*", "Mail", None) == Rule("mail", None, "mail", None)
+    with pytest.raises(ValueError, match="no condition"):
+        make_rule("mail", "*", None, None)

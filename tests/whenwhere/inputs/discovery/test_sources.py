@@ -104,3 +104,8 @@ def test_a_column_that_user_id_overrules_is_named(tmp_path, caplog):
     staged = Staged(tmp_path, settings, log="phone,time,sensor,value\np,2024-01-01,app,a")
     assert staged.rows["user_id"].to_list() == ["me"]
     assert "lifelog.sources.1.columns.user_id has no effect" in caplog.text
+
+
+def test_a_tilde_before_no_accounts_name_is_part_of_the_path(tmp_path):
+    with pytest.raises(UserError, match="no file matches '~no such/log'"):
+        Staged(tmp_path, USAGE.replace("log*", "~no such/log"))
