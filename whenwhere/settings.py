@@ -52,6 +52,7 @@ SensorFormat = Literal[
     "android_events",
     PersonalFormat,
 ]
+FORMATS_WITHOUT_POSITIONS = ("android_events", "fitbit")
 Method = Literal["best", "paper"]
 Zone = Annotated[str, AfterValidator(check_zone)]
 Text = Annotated[str, Field(min_length=1)]
@@ -167,7 +168,7 @@ class SensorSource(LogSource):
         """Whether it could give stays, as far as the settings alone can tell."""
         if self.sensor:
             return self.sensor.strip().lower() not in ("app", "screen", "battery", "call", "sms")
-        return self.format not in ("android_events", "fitbit")
+        return self.format not in FORMATS_WITHOUT_POSITIONS
 
 
 _OR_ITS_PATH = BeforeValidator(

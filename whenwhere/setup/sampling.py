@@ -12,6 +12,7 @@ from whenwhere.inputs.containers.layout import Layout
 from whenwhere.inputs.parsing import dates
 from whenwhere.inputs.parsing.cleaning import IS_KEPT, clean_batches
 from whenwhere.inputs.reading import InputFile, Reading, about_file
+from whenwhere.settings import FORMATS_WITHOUT_POSITIONS
 from whenwhere.setup.columns import positions
 from whenwhere.setup.groups import Group
 from whenwhere.usage.totals import period_minutes
@@ -30,7 +31,7 @@ def sample_positions(groups: Sequence[Group], encoding: str) -> pl.DataFrame:
 def _positions(group: Group, encoding: str) -> Iterator[pl.DataFrame]:
     if group.format == "table" and group.columns.keys() >= set(shapes.POSITION):
         yield positions(group.sample, group.columns)
-    elif group.kind == "sensors" and group.format != "table":
+    elif group.kind == "sensors" and group.format not in ("table", *FORMATS_WITHOUT_POSITIONS):
         layout = Layout(encoding=encoding)
         reading = Reading(shapes.SENSOR_LOG, group.format, layout, constants={"user_id": "any"})
         for path in group.files[:: len(group.files) // _FILES_SAMPLED + 1]:

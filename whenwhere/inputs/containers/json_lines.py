@@ -37,6 +37,9 @@ def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Itera
     for lines in streams.read_lines(path, layout.encoding):
         rows = query("formats/json_fields", {"lines": lines}, pointers=pointers)
         yield rows.with_columns(
-            pl.col("fields").list.get(at, null_on_oob=True).alias(name)
-            for at, name in enumerate(fields)
+            lines["skipped"],
+            *(
+                pl.col("fields").list.get(at, null_on_oob=True).alias(name)
+                for at, name in enumerate(fields)
+            ),
         ).drop("fields")

@@ -18,8 +18,8 @@ from whenwhere.inputs.containers.layout import (
 )
 
 
-def find_layout(path: Path, wanted: Collection[str], sheet: str | None) -> Layout:
-    """The header of the named `sheet`, or else of the one that best fits the `wanted` names."""
+def sheet_layouts(path: Path, wanted: Collection[str], sheet: str | None = None) -> list[Layout]:
+    """The header of the named `sheet`, or else of each one that is not empty."""
     with zipfile.ZipFile(path) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > limits.WORKBOOK_BYTES:
             raise UserError(f"expands to over {limits.WORKBOOK_BYTES:,} bytes. Save it as CSV.")
@@ -31,6 +31,12 @@ def find_layout(path: Path, wanted: Collection[str], sheet: str | None) -> Layou
         if rows := _cells(book, name, MAX_ROWS_ABOVE_HEADER + 1).fill_null("").rows():
             at = header_position(rows, wanted)
             layouts.append(Layout(rows[at], at + 1, sheet=name))
+    return layouts
+
+
+def find_layout(path: Path, wanted: Collection[str], sheet: str | None) -> Layout:
+    """The header of the named `sheet`, or else of the one that best fits the `wanted` names."""
+    layouts = sheet_layouts(path, wanted, sheet)
     names = [header_score(layout.header, wanted)[0] for layout in layouts]
     best = [layout for layout, count in zip(layouts, names, strict=True) if count == max(names)]
     if len(best) > 1 and max(names):

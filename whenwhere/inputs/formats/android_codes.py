@@ -23,6 +23,8 @@ _NO_NUMBER = r"^(-[123]|null)$"
 _NO_ADDRESS = r"(?i)^\s*(0?[02](:0?0){5}|disabled|any|null|\\N|)\s*$"
 
 _SENSOR, _VALUE = pl.col("sensor"), pl.col("value")
+IS_EMPTY_SCAN = _SENSOR.is_in(["wifi", "bluetooth"]) & _VALUE.str.contains(_NO_ADDRESS)
+"""A radio's reading with a placeholder for its address, which is the same everywhere."""
 
 
 def decoded(rows: pl.DataFrame) -> pl.DataFrame:
@@ -36,13 +38,13 @@ def decoded(rows: pl.DataFrame) -> pl.DataFrame:
         for applies, words in ((is_call, _CALLS), (is_message, _MESSAGES))
         for number, word in words.items()
     )
-    is_empty_scan = _SENSOR.is_in(["wifi", "bluetooth"]) & _VALUE.str.contains(_NO_ADDRESS)
-    rows = skipping(rows, is_empty_scan | (is_message & code.is_in(_UNSENT_MESSAGES)))
+    rows = skipping(rows, IS_EMPTY_SCAN | (is_message & code.is_in(_UNSENT_MESSAGES)))
     rows = rejecting(rows, (is_call | is_message) & name.is_null(), "direction is not a known code")
     has_no_number = (is_call | is_message) & _VALUE.str.contains(_NO_NUMBER)
+    is_unanswered = is_call & ~name.is_in(["incoming", "outgoing"])
     return rows.with_columns(
         value=pl.when(~has_no_number).then(_VALUE),
         direction=name,
         # Some phones log how long a call rang, or a voicemail's length. Nobody talked.
-        duration_s=pl.when(is_call & (code > 2)).then(pl.lit("0")).otherwise("duration_s"),
+        duration_s=pl.when(is_unanswered).then(pl.lit("0")).otherwise("duration_s"),
     )

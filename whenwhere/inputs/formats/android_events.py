@@ -70,7 +70,7 @@ def _has_words_of_lsapp(path: Path, table: Match) -> bool:
 def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
     """A use's start and end may lie far apart in the file, so it is read whole."""
     table = known_tables.match(path, _TABLES, reading.layout.encoding)
-    if table is None or (rows := table.read_whole(path)) is None:
+    if table is None or (rows := known_tables.read_whole(table.batches(path))) is None:
         return
     texts = pl.col(_FIELDS).cast(pl.String).str.strip_chars(PADDING).str.normalize("NFC")
     rows = rows.with_columns(texts.replace("", None))

@@ -91,8 +91,8 @@ def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
     batches = _unpacked(packed.batches(path), table) if packed else table.batches(path)
     if table.sensor == "call":
         # The rows of an iPhone's call may lie far apart, so the table is read whole.
-        if calls := list(batches):
-            yield android_codes.decoded(iphone_calls.merged(pl.concat(calls, how="diagonal")))
+        if (calls := known_tables.read_whole(batches)) is not None:
+            yield android_codes.decoded(iphone_calls.merged(calls))
     else:
         yield from (android_codes.decoded(_tidied(batch, table.sensor)) for batch in batches)
 

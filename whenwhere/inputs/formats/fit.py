@@ -1,6 +1,7 @@
 """Garmin's binary FIT files of activities. A message's number stands for its line."""
 
 import datetime as dt
+import itertools
 import struct
 from collections.abc import Iterator
 from typing import Any
@@ -15,6 +16,7 @@ from whenwhere.inputs.formats import tracks
 from whenwhere.inputs.formats.tracks import Item, Row, TrackEnd
 from whenwhere.inputs.reading import Reading
 
+_Message = tuple[str, dict[str, Any]]
 _MEASURES = ("heart_rate", "cadence", "power")
 _DEGREES_PER_SEMICIRCLE = 180 / 2**31
 _BUFFER_BYTES = 1 << 16
@@ -27,20 +29,28 @@ _DAMAGE = (
 
 def recognises(path: File) -> bool:
     """Whether it holds a recorded activity, and not a course, a workout or a watch's settings."""
-    return streams.content_suffix(path) == ".fit" and tracks.holds_a_reading(_items(path))
+    if streams.content_suffix(path) != ".fit":
+        return False
+    # Garmin's export has thousands of files of other kinds, and decoding is slow.
+    messages = itertools.takewhile(lambda message: _may_be_activity(*message), _messages(path))
+    return tracks.holds_a_reading(_items(messages))
 
 
 def read(path: File, reading: Reading) -> Iterator[pl.DataFrame]:
     """Records give fixes and measures, and sessions their sport. Other messages are skipped."""
-    return tracks.batches(_items(path))
+    return tracks.batches(_items(_messages(path)))
 
 
-def _items(path: File) -> Iterator[Item]:
+def _may_be_activity(name: str, fields: dict[str, Any]) -> bool:
+    return name != "file_id" or fields.get("type", "activity") == "activity"
+
+
+def _items(messages: Iterator[_Message]) -> Iterator[Item]:
     is_activity, is_virtual, line = True, False, 0
-    for line, (name, fields) in enumerate(_messages(path), 1):
+    for line, (name, fields) in enumerate(messages, 1):
         if name == "file_id":
             yield TrackEnd(line)
-            is_activity = fields.get("type", "activity") == "activity"
+            is_activity = _may_be_activity(name, fields)
             is_virtual = fields.get("manufacturer") == "zwift"
         # A ride on a trainer has the positions of the game's world.
         is_virtual |= name in ("sport", "session") and fields.get("sub_sport") == "virtual_activity"
@@ -53,7 +63,7 @@ def _items(path: File) -> Iterator[Item]:
     yield TrackEnd(line)
 
 
-def _messages(path: File) -> Iterator[tuple[str, dict[str, Any]]]:
+def _messages(path: File) -> Iterator[_Message]:
     """Each one's name, and the fields that have a value. Those that apps define are left out."""
     with streams.open_bytes(path) as stream:
         frames = fitdecode.FitReader(

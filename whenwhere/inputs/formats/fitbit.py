@@ -68,7 +68,7 @@ def recognises(path: Path) -> bool:
 def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
     """Yields a reading for each number of each row."""
     table = known_tables.match(path, _TABLES, reading.layout.encoding)
-    if table is None or (rows := table.read_whole(path)) is None:
+    if table is None or (rows := known_tables.read_whole(table.batches(path))) is None:
         return
     if table.sensor == _DAY:
         rows = _as_whole_days(rows, reading.time_format)

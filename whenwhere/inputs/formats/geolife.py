@@ -20,6 +20,7 @@ _LABELS = SensorTable(
 _FIELDS = 7
 _FIX = re.compile(r"(-?[\d.]+, *){5}\d{4}-\d\d-\d\d, *\d+:")
 _HEADER_LINES = 6
+_BARE_CLOCK = r"(?i)[\sT]\d+:[\d:.]+(\s?[ap]m)?\s*$"
 
 
 def user_of(path: Path) -> str:
@@ -42,8 +43,10 @@ def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
     if content_suffix(path) == ".plt":
         yield from _fixes(path, reading.layout.encoding)
     elif labels := _match_labels(path, reading.layout.encoding):
+        # Written into each time, so that `input_timezone` cannot part the labels from the fixes.
+        in_utc = pl.col("time", "end_time").str.replace(_BARE_CLOCK, "${0} UTC")
         for batch in labels.batches(path):
-            yield batch.with_columns(category=pl.lit(MODE_LABEL), zone=pl.lit("UTC"))
+            yield batch.with_columns(in_utc, category=pl.lit(MODE_LABEL))
 
 
 def _match_labels(path: Path, encoding: str = "utf-8") -> Match | None:

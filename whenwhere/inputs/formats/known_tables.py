@@ -1,15 +1,15 @@
 """For formats that keep each sensor in a table of its own, told apart by its columns."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
 from whenwhere.errors import UserError
-from whenwhere.inputs.containers import tables
-from whenwhere.inputs.containers.layout import Layout, find_column
+from whenwhere.inputs.containers import tables, workbook
+from whenwhere.inputs.containers.layout import Layout, find_column, folded
 from whenwhere.inputs.containers.streams import content_suffix
 from whenwhere.inputs.parsing.numbers import parse_numbers
 
@@ -38,19 +38,6 @@ class Match(NamedTuple):
         """Streams the rows, each batch `respelt`."""
         return map(self.respelt, tables.read_batches(path, self.layout, self.fields))
 
-    def read_whole(self, path: Path) -> pl.DataFrame | None:
-        """All `batches` as one, with `skipped` and `problem`. None if the file has no rows."""
-        batches, rows = [pl.DataFrame(schema={"skipped": pl.Boolean, "problem": pl.String})], 0
-        for batch in self.batches(path):
-            if (rows := rows + batch.height) > MOST_ROWS_READ_WHOLE:
-                raise UserError(
-                    f"has over {MOST_ROWS_READ_WHOLE:,} rows, the limit for a table that is read "
-                    "whole. Split it by participant."
-                )
-            batches.append(batch)
-        whole = pl.concat(batches, how="diagonal").with_columns(pl.col("skipped").fill_null(False))
-        return whole if rows else None
-
     def respelt(self, batch: pl.DataFrame) -> pl.DataFrame:
         """The rows with their `sensor`, and with numbers in one plain spelling."""
         plain = (
@@ -77,20 +64,41 @@ def match(path: Path, known: tuple[SensorTable, ...], encoding: str = "utf-8") -
     if content_suffix(path) not in (".csv", ".tsv", ".parquet", ".xlsx"):
         return None
     wanted = {name for table in known for name in table.required.values()}
-    return match_layout(path.name, tables.find_layout(path, wanted, encoding), known)
+    if not tables.is_workbook(path):
+        return match_layout(path.name, tables.find_layout(path, wanted, encoding), known)
+    layouts = workbook.sheet_layouts(path, wanted)
+    matches = [table for layout in layouts if (table := match_layout(path.name, layout, known))]
+    if len(matches) > 1:
+        sheets = ", ".join(repr(table.layout.sheet) for table in matches)
+        raise UserError(f"has logs on several sheets: {sheets}. Save each as a file of its own.")
+    return matches[0] if matches else None
 
 
 def match_layout(name: str, layout: Layout, known: tuple[SensorTable, ...]) -> Match | None:
     """The same, from a file's name and header."""
+    columns = set(map(folded, layout.header))
     for sensor, required, optional, file_name in known:
-        found = {
-            ours: find_column(layout.header, theirs)
-            for ours, theirs in {**required, **optional}.items()
-        }
-        fields = {ours: at for ours, at in found.items() if at is not None}
-        if fields.keys() >= required.keys() and re.search(file_name, name, re.I):
-            return Match(sensor, layout, fields)
+        if columns.issuperset(map(folded, required.values())) and re.search(file_name, name, re.I):
+            found = {
+                ours: find_column(layout.header, theirs)
+                for ours, theirs in {**required, **optional}.items()
+            }
+            return Match(sensor, layout, {ours: at for ours, at in found.items() if at is not None})
     return None
+
+
+def read_whole(batches: Iterable[pl.DataFrame]) -> pl.DataFrame | None:
+    """A file's batches as one, with `skipped` and `problem`. None if it has no rows."""
+    parts, rows = [pl.DataFrame(schema={"skipped": pl.Boolean, "problem": pl.String})], 0
+    for batch in batches:
+        if (rows := rows + batch.height) > MOST_ROWS_READ_WHOLE:
+            raise UserError(
+                f"has over {MOST_ROWS_READ_WHOLE:,} rows, the limit for a table that is read "
+                "whole. Split it by participant."
+            )
+        parts.append(batch)
+    whole = pl.concat(parts, how="diagonal").with_columns(pl.col("skipped").fill_null(False))
+    return whole if rows else None
 
 
 def skipping(batch: pl.DataFrame, rule: pl.Expr) -> pl.DataFrame:

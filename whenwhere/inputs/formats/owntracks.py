@@ -9,6 +9,8 @@ from whenwhere.database import query
 from whenwhere.inputs.containers import json_documents, streams
 from whenwhere.inputs.containers.json_documents import DocumentShape, read_document, shape_of
 from whenwhere.inputs.containers.streams import File
+from whenwhere.inputs.formats.android_codes import IS_EMPTY_SCAN
+from whenwhere.inputs.formats.known_tables import skipping
 from whenwhere.inputs.reading import Reading
 
 _STATEMENT, _MACROS = "formats/owntracks", ["formats/ios_motion"]
@@ -28,6 +30,11 @@ def recognises(path: File) -> bool:
 
 
 def read(path: File, reading: Reading) -> Iterator[pl.DataFrame]:
+    """Fixes, and the battery, access point and motion that came with them."""
+    return (skipping(rows, IS_EMPTY_SCAN) for rows in _readings(path, reading))
+
+
+def _readings(path: File, reading: Reading) -> Iterator[pl.DataFrame]:
     """A line of a `.rec` file has the time and the topic before its message."""
     if streams.content_suffix(path) != ".rec":
         yield from read_document(path, _shape_of(path), reading.layout, _MACROS)

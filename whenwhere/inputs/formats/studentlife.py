@@ -7,7 +7,9 @@ from pathlib import Path
 import polars as pl
 
 from whenwhere.inputs.formats import android_codes, known_tables
-from whenwhere.inputs.formats.known_tables import SensorTable, skipping
+from whenwhere.inputs.formats.known_tables import PADDING, SensorTable, skipping
+from whenwhere.inputs.parsing import dates
+from whenwhere.inputs.parsing.times import parse_times
 from whenwhere.inputs.reading import Reading
 
 _NAME = re.compile(r"(?:gps|wifi|wifi_location|bt|running_app|call_log|phonelock)_(u\d+)\.", re.I)
@@ -30,7 +32,7 @@ _TABLES = (
     # The logs of darkness and of charging have the same columns.
     SensorTable("screen", {"time": "start", "end_time": "end"}, file_name="^phonelock"),
     # The log of a phone that never had a call.
-    SensorTable("", _POLL | {"_": "device"}),
+    SensorTable("", _POLL | {"_": "device"}, file_name="^call_log"),
 )
 
 
@@ -50,18 +52,20 @@ def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
     table = known_tables.match(path, _TABLES, reading.layout.encoding)
     if table and table.sensor == "app":
         # The polls are unsorted, so a student's file is read whole.
-        if polls := list(table.batches(path)):
-            yield _changes_of_top_task(pl.concat(polls, how="diagonal"))
+        if (polls := known_tables.read_whole(table.batches(path))) is not None:
+            yield _changes_of_top_task(polls, reading.time_format)
     elif table:
         yield from (_tidied(batch, table.sensor) for batch in table.batches(path))
 
 
-def _changes_of_top_task(rows: pl.DataFrame) -> pl.DataFrame:
+def _changes_of_top_task(rows: pl.DataFrame, time_format: str | None) -> pl.DataFrame:
     """A poll lists every open task, top first, around the clock. Only a new top one shows use."""
-    second = pl.col("time").cast(pl.Int64, strict=False)
-    tops = rows.filter(second.is_not_null(), second.is_first_distinct()).sort(second)
+    rows = rows.with_columns(pl.col("time", "value").str.strip_chars(PADDING))
+    times = parse_times(rows["time"], time_format, lambda: dates.settle_order([rows["time"]]))
+    rows, clock = rows.with_columns(times["clock"]), pl.col("clock")
+    tops = rows.filter(clock.is_not_null(), clock.is_first_distinct()).sort(clock)
     changes = tops.filter(pl.col("value").ne_missing(pl.col("value").shift()))["line"]
-    return skipping(rows, second.is_not_null() & ~pl.col("line").is_in(changes.implode()))
+    return skipping(rows, clock.is_not_null() & ~pl.col("line").is_in(changes.implode()))
 
 
 def _tidied(batch: pl.DataFrame, sensor: str) -> pl.DataFrame:
@@ -75,5 +79,7 @@ def _tidied(batch: pl.DataFrame, sensor: str) -> pl.DataFrame:
         return batch.with_columns(nearby.str.replace(r"^in\[(.*)\]$", "$1"))
     if sensor == "call":
         number = pl.selectors.matches("^value$").str.replace(r'^.*"ONE_WAY_HASH":"(\w+)".*$', "$1")
-        batch = skipping(batch.with_columns(number), pl.col("time") == "")
+        batch = skipping(
+            batch.with_columns(number), pl.col("time").fill_null("").str.strip_chars(PADDING) == ""
+        )
     return android_codes.decoded(batch)

@@ -13,7 +13,10 @@ from whenwhere.inputs.reading import Reading
 
 _ROWS_AT_ONCE = 100_000
 # One spelling, so that the copies of a recording in several formats agree.
-_SPORTS = {r"(\w+_)?(biking|cycling|ride)": "cycling", r"(\w+_)?run(ning)?": "running"}
+_SPORTS = {
+    r"(?!motor)(.*(biking|cycling)|(.*bike|gravel|road|indoor|virtual)?[ _]?ride)": "cycling",
+    r"(.+[ _]|trail|virtual)?run(ning)?": "running",
+}
 _NO_SPORT = ("", "other", "generic", "all", "multisport", "transition", "unknown")
 
 

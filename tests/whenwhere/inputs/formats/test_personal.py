@@ -14,7 +14,7 @@ from tests.whenwhere.inputs.formats.personal_files import POINTS, START, feature
 from tests.whenwhere.setup.proposed import init
 from whenwhere.errors import UserError
 from whenwhere.inputs import limits, shapes
-from whenwhere.inputs.formats import FORMATS
+from whenwhere.inputs.formats import FORMATS, fit, tracks
 from whenwhere.inputs.parsing.cleaning import IS_KEPT, clean_batches
 from whenwhere.inputs.reading import Reading, about_file
 from whenwhere.setup.owners import owners_by_name
@@ -146,6 +146,24 @@ def test_a_workout_indoors_has_no_fixes(tmp_path, name, content):
     }
 
 
+def test_the_kinds_of_a_sport_have_one_name():
+    kinds = {
+        "cycling": ["Ride", "MountainBikeRide", "EBikeRide", "gravel_cycling", "Mountain Biking"],
+        "running": ["Run", "TrailRun", "Trail Running", "treadmill_running"],
+        "motorcycling": ["Motorcycling"],
+        "bus_ride": ["bus_ride"],
+    }
+    for name, sports in kinds.items():
+        assert {tracks.sport_row(1, sport, *TIMES).value for sport in sports} == {name}
+
+
+def test_a_fit_file_of_another_kind_is_not_decoded_to_its_end(tmp_path, monkeypatch):
+    messages = iter([("file_id", {"type": "monitoring_b"}), ("monitoring", {})])
+    monkeypatch.setattr(fit, "_messages", lambda _: messages)
+    assert not fit.recognises(tmp_path / "a.fit")
+    assert list(messages) == [("monitoring", {})]
+
+
 def test_a_tcx_point_without_a_reading_is_skipped_and_half_a_position_rejected(tmp_path):
     point = f"<Trackpoint><Time>{TIMES[1]}</Time>{{}}</Trackpoint>".format
     more = point("<HeartRateBpm><Value>0</Value></HeartRateBpm>") + point(
@@ -229,6 +247,11 @@ def test_owntracks_accounts_for_every_line(tmp_path):
         (1, "wifi", "0a:b1:02:c3:d4:0e"),
         (2, "location", None),
     ]
+
+
+def test_a_placeholder_is_no_access_point(tmp_path):
+    fix = files.owntracks(POINTS)[0] | {"BSSID": "02:00:00:00:00:00"}
+    assert fates(cleaned(tmp_path, "a.json", json.dumps([fix]))) == (1, 1, [])
 
 
 def test_in_timeline_edits_the_persons_edit_overrules_the_inference(tmp_path):
