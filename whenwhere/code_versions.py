@@ -8,6 +8,7 @@ import ast
 import functools
 import glob
 import importlib.metadata
+import os
 import re
 import threading
 from collections.abc import Callable, Iterator
@@ -15,12 +16,22 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+import platformdirs
+
 from whenwhere.files import read_cache, write_json
 from whenwhere.fingerprints import digest
 
 Value = TypeVar("Value")
-_PACKAGES = ("whenwhere", "assets")
-_SUFFIXES = (".py", ".sql", ".json", ".html", ".css", ".js")
+_PACKAGES = ("whenwhere", "assets", "resources")
+# It only hands a builder its inputs, and all other code can be reached from it.
+_ENGINE = "resources.build."
+# In an installation, jupysql keeps its own code in `sql` too.
+_SUFFIXES = {
+    "assets": (".py",),
+    "resources": (".py",),
+    "sql": (".sql",),
+    "whenwhere": (".py", ".json", ".html", ".css", ".js"),
+}
 # The libraries whose arithmetic or data can change a result, by the name that imports them.
 _LIBRARIES = {
     "duckdb": "duckdb",
@@ -55,17 +66,17 @@ class SourceTree:
     def __init__(self, root: Path) -> None:
         # It is several times quicker than `Path.glob`, and every command waits for it.
         below = functools.partial(glob.glob, root_dir=root, recursive=True)
-        names = (name for top in (*_PACKAGES, "sql") for name in below(f"{top}/**"))
         self._files = {
             name: (root / name).read_text(encoding="utf-8")
-            for name in sorted(names)
-            if name.endswith(_SUFFIXES) and "__pycache__" not in name
+            for top, suffixes in _SUFFIXES.items()
+            for name in sorted(below(f"{top}/**"))
+            if name.endswith(suffixes) and "__pycache__" not in name
         }
         self._libraries = {name: importlib.metadata.version(of) for name, of in _LIBRARIES.items()}
         self._modules: dict[str, tuple[dict[str, _Definition], dict[str, str]]] = {}
         self.fingerprint = digest([self._files, self._libraries])
         """Changes with any byte of the source, and with any library."""
-        self._cache_folder = root / "whenwhere" / "__pycache__"
+        self._cache_folder = _cache_folder(root)
         self._known: dict[str, str] = self._recall("code_versions") or {}
 
     def version(self, *roots: str, release_parts: int = 3) -> str:
@@ -88,7 +99,7 @@ class SourceTree:
         return read_cache(self._cache_folder / f"{name}.json").get(self.fingerprint)
 
     def _keep(self, name: str, value: object) -> None:
-        # An installation may be read-only.
+        # With nowhere to write, each process works it out for itself.
         with suppress(OSError):
             write_json(self._cache_folder / f"{name}.json", {self.fingerprint: value})
 
@@ -96,7 +107,7 @@ class SourceTree:
         found, seen, waiting = set(), set(), list(roots)
         while waiting:
             dotted = waiting.pop()
-            if dotted in seen:
+            if dotted in seen or dotted.startswith(_ENGINE):
                 continue
             seen.add(dotted)
             package = dotted.partition(".")[0]
@@ -151,6 +162,14 @@ def code_version(*functions: Callable[..., object], release_parts: int = 3) -> s
     """Changes when what these functions of ours do may have changed."""
     roots = (f"{function.__module__}.{function.__name__}" for function in functions)
     return installed_source().version(*roots, release_parts=release_parts)
+
+
+def _cache_folder(root: Path) -> Path:
+    """Beside the compiled code or, if the installation is read-only, in the user's own cache."""
+    beside = root / "whenwhere" / "__pycache__"
+    if os.access(beside if os.path.lexists(beside) else beside.parent, os.W_OK):
+        return beside
+    return platformdirs.user_cache_path("whenwhere") / digest(os.fsencode(root).hex())
 
 
 def _imports(tree: ast.Module) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """A version changes with behaviour, and with nothing else."""
 
 import importlib.metadata
+import os
 
 import pytest
 
@@ -23,9 +24,16 @@ def unused():
     "assets/__init__.py": '"""Assets."""',
     "assets/sums.py": """from whenwhere import steps
 from whenwhere.tables.sums import SUMS
-def build(adder: steps.Adder, kind):
+from resources.build.step import Step
+from resources.pages import write
+def build(step: Step, adder: steps.Adder, kind):
+    write()
     return adder.add(query("usage/sums"), query(f"report/{kind}"), SUMS)
 """,
+    "resources/__init__.py": '"""Resources."""',
+    "resources/build/step.py": "class Step: folder = 'tables'",
+    "resources/pages.py": "def write(): return 'page.html'",
+    "whenwhere/page.html": "<h1>Sums</h1>",
     "sql/usage/sums.sql": "-- Sums.\nselect sum(n), '-- a  b' from log",
     "sql/usage/other.sql": "select 3",
     "sql/report/chart.sql": "select 4",
@@ -48,6 +56,7 @@ def version(folder, old="", new="", **options):
         ("return 7", "return 8"),
         ("-- Sums.\nselect ", "-- Totals.\nselect\n    "),
         ("select 3", "select 5"),
+        ("'tables'", "'stored'"),
         ("One row per user.", "A row for each user."),
     ],
 )
@@ -63,6 +72,7 @@ def test_what_changes_no_result_changes_no_version(tmp_path, old, new):
         ("sum(n)", "max(n)"),
         ("-- a  b", "-- a b"),
         ("select 4", "select 5"),
+        ("<h1>Sums", "<h1>Totals"),
         ('("sums"', '("totals"'),
     ],
 )
@@ -77,3 +87,21 @@ def test_a_library_counts_where_it_is_used(tmp_path, monkeypatch):
 
     assert with_versions() == with_versions(scipy="2.0.0") != with_versions(numpy="1.0.1")
     assert with_versions(1) == with_versions(1, numpy="1.5.0") != with_versions(1, numpy="2.0.0")
+
+
+def test_another_package_called_sql_is_not_our_source(tmp_path):
+    alone = SourceTree(write_project(tmp_path, "", files=FILES)).fingerprint
+    write_project(tmp_path, "", files={"sql/magic.py": "pass", "sql/widgets/table.js": b"\xff"})
+    assert SourceTree(tmp_path).fingerprint == alone
+
+
+@pytest.mark.parametrize("is_read_only", [False, True])
+def test_a_value_is_worked_out_once_for_each_source(tmp_path, monkeypatch, is_read_only):
+    root = write_project(tmp_path / "installed", "", files=FILES)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    monkeypatch.setattr(os, "access", lambda *_: not is_read_only)
+    assert [SourceTree(root).cached("sum", value) for value in (lambda: 1, lambda: 2)] == [1, 1]
+    assert (root / "whenwhere/__pycache__").exists() != is_read_only
+    (root / "resources/build/step.py").write_text("pass")
+    assert SourceTree(root).cached("sum", lambda: 3) == 3
