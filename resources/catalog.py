@@ -32,14 +32,18 @@ def refresh_catalog(
     wanted = digest([*definitions.values(), *map(macro_definition, macros)])
     if catalog.exists() and stamp.exists() and stamp.read_text() == wanted:
         return
+    # A catalog that is made anew must not pass for current if the run is killed now.
+    stamp.unlink(missing_ok=True)
     try:
         with connect(file=catalog) as connection:
             taken = _names_of_the_users_own(connection)
             statements = {table.name: text for table, text in definitions.items()}
             statements |= {Path(macro).name: macro_definition(macro) for macro in macros}
             with _stand_ins(warehouse, definitions):
-                # Each of a thousand comments would otherwise wait for the disk.
-                connection.begin()
+                # Each of a thousand comments would otherwise wait for the disk. But a statement
+                # that fails over a name of the user's would take the others with it.
+                if not taken:
+                    connection.begin()
                 for name, text in statements.items():
                     if name in taken:
                         _LOG.warning("%s keeps your own %s in place of ours.", catalog, name)
@@ -50,8 +54,9 @@ def refresh_catalog(
                         if not taken:
                             raise
                         _LOG.warning("%s has no %s, which needs a name you took.", catalog, name)
-                connection.commit()
-    except duckdb.IOException as error:
+                if not taken:
+                    connection.commit()
+    except (duckdb.IOException, duckdb.TransactionException) as error:
         _LOG.warning("The views in %s will be updated by a later run: %s", catalog, error)
     else:
         stamp.write_text(wanted)

@@ -4,6 +4,9 @@ import sys
 import duckdb
 import pytest
 
+from assets.registry import start_build
+from resources import catalog
+from resources.project import Project
 from tests.support import OF_A_WHOLE_RUN, ask, build, write_project
 from whenwhere.tables import TABLES
 
@@ -63,3 +66,27 @@ def test_the_users_own_tables_survive_a_move_and_a_new_number_of_shards(tmp_path
         (1, 2, "a")
     ]
     assert len(list((folder / ".whenwhere/tables/usage_log").iterdir())) == 3
+
+
+def test_a_table_of_the_users_own_costs_only_the_macros_that_need_its_name(tmp_path, caplog):
+    settings = 'timezone = "UTC"\n[[lifelog.sources]]\npath = "gps.csv"\nsensor = "location"\n'
+    write_project(tmp_path, settings, gps="time,latitude,longitude\n2024-01-01,1,1\n")
+    client(tmp_path, "create table diary as select 'mine' as note")
+    start_build(Project(tmp_path))
+    assert "which needs a name you took" in caplog.text
+    assert client(tmp_path, "from diary") == [("mine",)]
+    assert ("events",) in client(tmp_path, "select view_name from duckdb_views()")
+
+
+def test_a_deleted_catalog_gets_its_views_though_the_first_try_is_cut_short(tmp_path, monkeypatch):
+    def die(*_):
+        raise KeyboardInterrupt
+
+    start_build(Project(write_project(tmp_path, SETTINGS, log=LOG)))
+    (tmp_path / "whenwhere.duckdb").unlink()
+    with monkeypatch.context() as patch:
+        patch.setattr(catalog, "_stand_ins", die)
+        with pytest.raises(KeyboardInterrupt):
+            start_build(Project(tmp_path))
+    start_build(Project(tmp_path))
+    assert ("usage_log",) in client(tmp_path, "select view_name from duckdb_views()")
