@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -23,13 +23,13 @@ from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, find_
 from whenwhere.inputs.shapes import APP_LOG, USAGE_LOG, Shape
 from whenwhere.inputs.staging.area import StagingArea
 from whenwhere.inputs.staging.forgotten_periods import ForgottenPeriod, keys_in_sensor_logs
-from whenwhere.inputs.staging.manifest import Manifest
+from whenwhere.inputs.staging.manifest import MANIFEST_FILE, Manifest
 from whenwhere.inputs.staging.roster import Roster
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.shards import Compute
 from whenwhere.store.folder import ProjectFolder
 from whenwhere.store.provenance import Provenance
-from whenwhere.store.state import FORMAT_VERSION, State
+from whenwhere.store.state import FORMAT_VERSION, STATE_FILE, State
 from whenwhere.store.warehouse import Warehouse
 from whenwhere.tables.inputs import LIFELOG_FILES, USAGE_FILES
 from whenwhere.tables.schema import Table
@@ -53,6 +53,7 @@ class Project(ProjectFolder):
 
     def look_again(self) -> None:
         """At what another run, or this one, may have changed."""
+        self._seen: dict[Path, tuple[int, int]] | None = self._stamps()
         super().look_again()
         self.ledger = Ledger(self.folder / "whenwhere.releases", self.store / "releases.txt")
         self._areas: dict[str, StagingArea] = {}
@@ -167,8 +168,11 @@ class Project(ProjectFolder):
         except Timeout:
             _LOG.warning("Another run is using %s. Waiting for it to finish.", self.folder)
             lock.acquire()
-            self.look_again()
+            self._seen = None
         try:
+            # Another run may also have ended between our look and now.
+            if lock.lock_counter == 1 and self._seen != self._stamps():
+                self.look_again()
             self._migrate()
             yield
         finally:
@@ -237,10 +241,21 @@ class Project(ProjectFolder):
                 f"rows, delete {stored.folder / table.name}."
             )
 
+    def _stamps(self) -> dict[Path, tuple[int, int]]:
+        """Those of the files by which a run commits what it has done."""
+        manifests = (self.staged / role / MANIFEST_FILE for role in ROLES)
+        stamps = {}
+        for path in (self.store / STATE_FILE, self.forgotten_path, *manifests):
+            with suppress(FileNotFoundError):
+                status = path.stat()
+                stamps[path] = status.st_ino, status.st_mtime_ns
+        return stamps
+
     def _read_forgotten_periods(self) -> tuple[ForgottenPeriod, ...]:
         """Those of the people whose own keys are still listed."""
-        lines = self.forgotten_path.read_text().splitlines() if self.forgotten else []
-        wanted = (line for line in lines if len(line.split()) > 1 and line[0].isdigit())
+        wanted = (
+            line for line in self._forgotten_lines if len(line.split()) > 1 and line[0].isdigit()
+        )
         try:
             periods = [ForgottenPeriod.from_line(line) for line in wanted]
         except ValueError as error:

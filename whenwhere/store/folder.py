@@ -41,8 +41,13 @@ class ProjectFolder:
         self.state = State.load(self.store)
         if self.format_version > FORMAT_VERSION:
             raise UserError(f"{self.folder} was built by a newer whenwhere. Upgrade to open it.")
-        lines = self.forgotten_path.read_text().splitlines() if self.forgotten_path.exists() else []
-        self.forgotten = tuple(int(line) for line in lines if line.strip().isdigit())
+        try:
+            self._forgotten_lines = self.forgotten_path.read_text("utf-8-sig").splitlines()
+        except FileNotFoundError:
+            self._forgotten_lines = []
+        except UnicodeDecodeError as error:
+            raise UserError(f"{self.forgotten_path} is damaged. Restore it.") from error
+        self.forgotten = tuple(int(key) for key in self._forgotten_lines if key.strip().isdecimal())
 
     @property
     def format_version(self) -> int:

@@ -11,7 +11,7 @@ from whenwhere.inputs.staging.manifest import MANIFEST_FILE, Manifest
 from whenwhere.shards import Shard
 
 FORMAT_VERSION = 2
-_FILE = "state.json"
+STATE_FILE = "state.json"
 _LOG = logging.getLogger("whenwhere")
 
 
@@ -36,9 +36,9 @@ class State(BaseModel):
     def load(cls, store: Path) -> Self | None:
         """None if nothing is built. A lost or damaged state is worked out from the store."""
         try:
-            return cls.model_validate_json((store / _FILE).read_bytes())
+            return cls.model_validate_json((store / STATE_FILE).read_bytes())
         except (FileNotFoundError, ValidationError):
-            if not any((store / name).exists() for name in (_FILE, "tables")) and not any(
+            if not any((store / name).exists() for name in (STATE_FILE, "tables")) and not any(
                 store.glob(f"staged/*/{MANIFEST_FILE}")
             ):
                 return None
@@ -53,7 +53,7 @@ class State(BaseModel):
 
     def save(self, store: Path) -> None:
         """Writes it, unless the file already says the same."""
-        path, text = store / _FILE, self.model_dump_json(exclude_defaults=True).encode()
+        path, text = store / STATE_FILE, self.model_dump_json(exclude_defaults=True).encode()
         earlier = path.read_bytes() if path.exists() else text[:0]
         if earlier == text:
             return
