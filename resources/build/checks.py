@@ -1,4 +1,4 @@
-"""Runs a table's checks, once for each version of each part."""
+"""Runs a table's checks, once for each version of each part and of the checks."""
 
 import functools
 from pathlib import Path
@@ -95,9 +95,11 @@ def _gathered(recipe: Recipe, by_part: dict[Part, _Found]) -> Problems:
 
 
 def _stamps(build: Plan, recipe: Recipe, parts: list[Part]) -> dict[Part, str]:
+    checks = recipe.checks_version
+
     def stamp(path: Path) -> str:
         status = path.stat() if path.exists() else None
-        return f"{path.stem}:{status and (status.st_size, status.st_mtime_ns)}"
+        return f"{path.stem}:{status and (status.st_size, status.st_mtime_ns)}:{checks}"
 
     return {part: stamp(build.project.warehouse.path(recipe.table, part)) for part in parts}
 

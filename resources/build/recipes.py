@@ -74,3 +74,8 @@ class Recipe:
         """Changes with the table's columns, and with whatever its builder can reach."""
         functions = (self.builder, kept_rows) if self.files else (self.builder,)
         return digest([code_version(*functions), self.table.sql_types])
+
+    @cached_property
+    def checks_version(self) -> str:
+        """Changes with whatever its checks and warnings can reach."""
+        return code_version(*self.checks, *self.warnings)
