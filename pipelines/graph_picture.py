@@ -6,6 +6,7 @@ from itertools import cycle
 from typing import NamedTuple
 
 from assets.registry import recipes_for
+from resources.build.lineage import parents_of, with_ancestors
 from resources.build.recipes import Recipe
 from whenwhere.settings import Settings
 
@@ -30,14 +31,11 @@ class _Box(NamedTuple):
 
 def nearest_parents(recipes: dict[str, Recipe]) -> Parents:
     """Each table's inputs, less those that it also reaches through another of them."""
-    parents = {name: {t.name for t in (*r.reads, *r.after)} for name, r in recipes.items()}
-    ancestors: dict[str, set[str]] = {}
-    nearest = {}
-    for name in TopologicalSorter(parents).static_order():
-        indirect = {above for parent in parents[name] for above in ancestors[parent]}
-        ancestors[name] = parents[name] | indirect
-        nearest[name] = sorted(parents[name] - indirect)
-    return {name: nearest[name] for name in recipes}
+    above = {name: with_ancestors(name, recipes) - {name} for name in recipes}
+    return {
+        name: sorted(parents_of(recipe).difference(*map(above.__getitem__, parents_of(recipe))))
+        for name, recipe in recipes.items()
+    }
 
 
 def graph_picture() -> str:

@@ -21,7 +21,7 @@ from assets.failures import SummarisedFailure, summarising_errors
 from assets.registry import recipes_for
 from resources.build.engine import Build
 from resources.build.plan import Part
-from resources.build.status import is_unbuilt, stale_reasons
+from resources.build.status import how_stale, is_unbuilt, stale_reasons
 from resources.project import Project
 
 
@@ -80,7 +80,6 @@ def state_of(build: Build, name: str, shard_key: str | None) -> tuple[StaleStatu
         return StaleStatus.FRESH, []
     if is_unbuilt(build, table, parts):
         return StaleStatus.MISSING, []
-    some = f" in {len(stale)} of {len(parts)} shards" if len(stale) < len(parts) else ""
     return StaleStatus.STALE, [
-        f"is stale{some}: {reason}" for reason in stale_reasons(build, table, stale)
+        f"is {how_stale(stale, parts)}: {reason}" for reason in stale_reasons(build, table, stale)
     ]

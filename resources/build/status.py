@@ -22,8 +22,12 @@ def describe_state(build: Build, recipe: Recipe) -> str:
         return "current" + (_age(build, table) if recipe.is_periodic else "")
     if is_unbuilt(build, table, parts):
         return "not built"
-    some = f" in {len(stale)} of {len(parts)} shards" if len(stale) < len(parts) else ""
-    return f"stale{some}: {', '.join(stale_reasons(build, table, stale)[:3])}"
+    return f"{how_stale(stale, parts)}: {', '.join(stale_reasons(build, table, stale)[:3])}"
+
+
+def how_stale(stale: list[Part], parts: list[Part]) -> str:
+    """Such as `stale in 2 of 8 shards`, or `stale` if all are."""
+    return f"stale in {len(stale)} of {len(parts)} shards" if len(stale) < len(parts) else "stale"
 
 
 def is_unbuilt(build: Build, table: Table, parts: list[Part]) -> bool:
