@@ -1,9 +1,12 @@
 """What a project's assets, groups, job and resources are called in Dagster."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import dagster as dg
+
+from whenwhere.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -11,6 +14,11 @@ class Names:
     """A prefix keeps several projects apart in one Dagster. Our own UI has none."""
 
     prefix: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for part in self.prefix:
+            if not re.fullmatch(r"\w+", part, re.ASCII):
+                raise UserError(f"key_prefix takes letters, digits and _, and not {part!r}.")
 
     def asset(self, table: str) -> dg.AssetKey:
         """Such as `city/usage_records`."""

@@ -39,6 +39,9 @@ def execute(build: Build, recipes: Sequence[Recipe], shards: Sequence[Shard]) ->
                         asset_selection=[dg.AssetKey(recipe.table.name) for recipe in recipes],
                         tags=shard_range(span[0], span[-1]) if is_sharded else None,
                     )
+            except dg.DagsterExecutionInterruptedError:
+                # Dagster's name for Ctrl-C, which the command line would answer with a traceback.
+                raise KeyboardInterrupt from None
             except SummarisedFailure as failure:
                 if isinstance(failure.error, OSError | duckdb.IOException):
                     raise UserError(str(failure.error)) from failure.error

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import joblib
 
 from whenwhere.code_versions import installed_source
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, impersonal, summarised
 from whenwhere.shards import Item, Result
 
 if TYPE_CHECKING:
@@ -64,13 +64,18 @@ class Cluster:
                 future.release()
 
 
+def _cluster_error(message: str) -> UserError:
+    """It names only machines, so a run that fails at night can say it in the UI."""
+    return UserError(impersonal(message))
+
+
 def _is_worker() -> bool:
     try:
         from distributed import get_worker
 
         get_worker()
     except ModuleNotFoundError as error:
-        raise UserError("`scheduler` needs Dask. Install whenwhere[cluster].") from error
+        raise _cluster_error("`scheduler` needs Dask. Install whenwhere[cluster].") from error
     except ValueError:
         return False
     return True
@@ -101,7 +106,7 @@ class _Link:
                 self._lacking_since_s = time.monotonic()
                 _LOG.warning("%s. Waiting for up to %d s.", lack, _WAIT_S)
             if time.monotonic() - self._lacking_since_s > _WAIT_S:
-                raise UserError(
+                raise _cluster_error(
                     f"{lack}, after a wait of {_WAIT_S} s. {remedy}, or take `scheduler` out of "
                     "the settings, and run again. What was built is kept."
                 )
@@ -118,12 +123,12 @@ class _Link:
                 if future.status == "error":
                     raise
             except CancelledError as error:
-                raise UserError(
+                raise _cluster_error(
                     f"The Dask scheduler at {self._cluster.address} was lost, or dropped the work. "
                     "Run again when it is back. What was built is kept."
                 ) from error
             except KilledWorker as error:
-                raise UserError(
+                raise _cluster_error(
                     "Several Dask workers died on one task, and may lack memory. See the log of "
                     f"the last, {error.last_worker.address}."
                 ) from error
@@ -135,7 +140,8 @@ class _Link:
             try:
                 self._client = _connect(address)
             except ValueError as error:
-                raise UserError(f"There is no Dask scheduler at {address}: {error}") from error
+                message = f"There is no Dask scheduler at {address}: {error}"
+                raise _cluster_error(message) from error
         return self._client
 
     def _has_workers(self, client: "Client") -> bool:
@@ -152,9 +158,9 @@ class _Link:
                 if view == _view_of(folder):
                     self._checked_workers.add(worker)
                 elif not isinstance(view, OSError):
+                    start = f"The worker {worker} needs this version of whenwhere, and"
                     raise UserError(
-                        f"The worker {worker} needs this version of whenwhere, and {folder} at "
-                        "that path."
+                        summarised(f"{start} {folder} at that path.", f"{start} the project.")
                     )
         return not self._checked_workers.isdisjoint(workers)
 

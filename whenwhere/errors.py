@@ -1,6 +1,7 @@
 """The error that a user can put right, and how much of a message the UI may show."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
@@ -29,6 +30,11 @@ def impersonal(message: str) -> str:
 def summary_of(message: object) -> str | None:
     """What the UI may show of a message. By default, that is nothing."""
     return message.summary if isinstance(message, _Summarised) else None
+
+
+def printable(text: str) -> str:
+    """Names from a file must not steer the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
 
 
 def counted(count: int, noun: str) -> str:

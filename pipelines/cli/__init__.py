@@ -4,11 +4,12 @@ import atexit
 import gc
 import logging
 import sys
+from typing import TextIO
 
 import typer
 
 from pipelines.cli import building, querying, sharing, starting
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, printable
 
 app = typer.Typer(
     help="Turns phone logs into tables of when, where and how people use their phones.",
@@ -21,16 +22,21 @@ for group in (starting, building, querying, sharing):
     app.add_typer(group.app)
 
 
+class _Terminal(logging.StreamHandler[TextIO]):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
 def main() -> None:
     """Runs a command. A mistake of the user's gets one message, and no traceback."""
     # The entries of thousands of files would otherwise be searched for cycles again and again.
     gc.set_threshold(700_000)
-    logging.getLogger("whenwhere").addHandler(logging.StreamHandler())
+    logging.getLogger("whenwhere").addHandler(_Terminal())
     logging.getLogger("whenwhere.progress").setLevel(logging.INFO)
     try:
         app()
     except (UserError, OSError) as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(printable(f"Error: {error}"))
     finally:
         # Nor is the last search worth its tenths of a second.
         atexit.register(gc.freeze)

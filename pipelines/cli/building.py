@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from pipelines.cli.options import HERE, Folder, User
-from whenwhere.errors import UserError, counted
+from whenwhere.errors import UserError, counted, printable
 
 app = typer.Typer()
 
@@ -62,7 +62,7 @@ def status(folder: Folder = HERE) -> None:
     for name, why in impossible_tables(project.settings, project.usage_kind).items():
         print(f"{name:<26}{'':>19}  left out: it {why}")
     for notice in notices:
-        print(f"\n{notice}.")
+        print(printable(f"\n{notice}."))
 
 
 @app.command(epilog="Example: whenwhere ui study --port 3001")
@@ -118,7 +118,6 @@ def report(
 def forget(folder: Folder, users: Annotated[list[str], Argument(metavar="USER...")]) -> None:
     """Erase people from all that is stored, keep them out of later runs, and rebuild."""
     from pipelines.commands import forget as forgetting
-    from pipelines.commands.output import printable
 
     rows, files = forgetting.forget(folder, users)
     print(f"Erased, with {counted(rows, 'kept row')}. Releases that were drawn stay as they are.")

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from pipelines.cli.building import run
 from pipelines.cli.options import HERE, Folder
-from whenwhere.errors import UserError, counted
+from whenwhere.errors import UserError, counted, printable
 
 app = typer.Typer()
 _DEMO_USERS, _DEMO_DAYS = 40, 14
@@ -35,7 +35,6 @@ def init(
     encoding: Annotated[str, Option(help="Of text files.")] = "utf-8",
 ) -> None:
     """Look at your files, and write commented settings for them."""
-    from pipelines.commands.output import printable
     from whenwhere.setup.options import Options
     from whenwhere.setup.proposal import init_project
 

@@ -1,7 +1,6 @@
 """Results as the command line writes them."""
 
 import itertools
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -13,7 +12,7 @@ import polars.selectors as cs
 from pyarrow.parquet import ParquetWriter
 
 from whenwhere.database import scan
-from whenwhere.errors import UserError, counted
+from whenwhere.errors import UserError, counted, printable
 from whenwhere.files import replacing
 from whenwhere.spreadsheets import with_apostrophe
 from whenwhere.store.queries import text_batches
@@ -95,11 +94,6 @@ def run_summary(warehouse: Warehouse, outcome: Outcome) -> str:
     if REPORT in outcome.was_rebuilt:
         sentences.append(f"The findings are in {warehouse.folder.parents[1] / 'report.html'}.")
     return "\n".join([*tables, "", *map(printable, sentences)])
-
-
-def printable(text: str) -> str:
-    """Names from a file must not steer the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
 
 
 def _account(files: pl.DataFrame) -> str:

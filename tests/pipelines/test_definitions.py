@@ -18,6 +18,7 @@ from resources.compute import Threads
 from resources.project import Project
 from tests.pipelines.dagster_support import LOG, SETTINGS
 from tests.support import ask, snapshot, write_project
+from whenwhere.errors import UserError
 from whenwhere.shards import all_shards
 
 PAGE = (Path(__file__).parents[2] / "docs/your-own-dagster.md").read_text()
@@ -46,6 +47,11 @@ def test_two_projects_load_side_by_side_and_start_nothing(location):
         assert {key.path[0] for key in keys} == {prefix}
     statuses = [found.default_status.value for found in (*defs.schedules, *defs.sensors)]
     assert (statuses, defs.executor) == (["STOPPED"] * 4, None)
+
+
+def test_a_prefix_that_dagster_would_refuse_is_named(tmp_path):
+    with pytest.raises(UserError, match="not 'north-east'"):
+        build_definitions(write_project(tmp_path, SETTINGS, log=LOG), "north-east")
 
 
 def test_their_asset_reads_ours_with_a_process_for_each_step(location, tmp_path):

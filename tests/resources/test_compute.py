@@ -13,7 +13,14 @@ from distributed import LocalCluster
 
 from resources import compute
 from resources.compute import Cluster
-from tests.support import OF_A_WHOLE_RUN, assert_same_tables, build, copy_inputs, write_project
+from tests.support import (
+    OF_A_WHOLE_RUN,
+    assert_same_tables,
+    build,
+    copy_inputs,
+    snapshot,
+    write_project,
+)
 from whenwhere.errors import UserError
 
 
@@ -40,6 +47,7 @@ def test_a_wrong_address_gets_a_message(tmp_path):
     write_project(tmp_path, settings, log="user_id,time,location_id,app_id\nu,2024-01-01,l,a\n")
     with pytest.raises(UserError, match="no Dask scheduler"):
         build(tmp_path, "usage_files")
+    assert b"no Dask scheduler" in b"".join(snapshot(tmp_path / ".whenwhere/dagster").values())
 
 
 @pytest.fixture

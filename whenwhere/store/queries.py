@@ -42,13 +42,13 @@ def open_tables(
     warehouse = project.last_warehouse()
     with connect(project.settings.timezone) as connection:
         built = [table for table in tables if warehouse.as_stored(table).is_built(table)]
-        for table in built:
-            stored = scan(warehouse.as_stored(table).paths(table)[:1]).collect_schema()
-            connection.execute(view_definition(warehouse, table, stored)).fetchall()
-        if set(_SEARCHED) <= set(built):
-            for macro in MACROS:
-                connection.execute(statement(macro)).fetchall()
         try:
+            for table in built:
+                stored = scan(warehouse.as_stored(table).paths(table)[:1]).collect_schema()
+                connection.execute(view_definition(warehouse, table, stored)).fetchall()
+            if set(_SEARCHED) <= set(built):
+                for macro in MACROS:
+                    connection.execute(statement(macro)).fetchall()
             yield connection
         except duckdb.Error as error:
             if re.search(

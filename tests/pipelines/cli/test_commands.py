@@ -3,12 +3,15 @@ import io
 import logging
 import sys
 
+import dagster as dg
 import polars as pl
 import pytest
 
 from pipelines.cli import main
 from pipelines.commands.output import write_csv
-from tests.support import ask, snapshot
+from resources.build.engine import Build
+from tests.pipelines.dagster_support import LOG, SETTINGS
+from tests.support import ask, snapshot, write_project
 
 
 @pytest.fixture
@@ -139,6 +142,23 @@ def test_no_questions_get_no_answers(whenwhere, city, tmp_path):
 
 def test_a_folder_without_settings_is_one_message(whenwhere, tmp_path):
     assert whenwhere("run", tmp_path)[0].startswith("Error: There is no whenwhere.toml")
+
+
+def test_an_interrupted_run_ends_without_a_traceback(whenwhere, tmp_path, monkeypatch):
+    def interrupt(*_):
+        # Within a step, Dagster's handler of the signal raises this.
+        raise dg.DagsterExecutionInterruptedError
+
+    monkeypatch.setattr(Build, "update", interrupt)
+    write_project(tmp_path, SETTINGS, log=LOG)
+    assert whenwhere("run", tmp_path, "--select", "usage_files") == (130, "")
+
+
+def test_a_name_in_an_error_or_a_warning_does_not_steer_the_terminal(whenwhere, tmp_path, capfd):
+    write_project(tmp_path, SETTINGS, files={"log\x1b[2J.csv": "user_id\nu\n"})
+    assert "log\ufffd[2J.csv" in whenwhere("run", tmp_path)[0]
+    logging.getLogger("whenwhere").warning("Left out: %s", "\x1b[2J")
+    assert capfd.readouterr().err == "Left out: \ufffd[2J\n"
 
 
 @pytest.mark.parametrize("model", ["paper", "repeat_previous", "LAW"])
