@@ -7,6 +7,7 @@ a run with nothing to do, so their declarations are kept beside the compiled cod
 import functools
 import importlib
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from resources.build.recipes import Builder, Check, Recipe
@@ -102,12 +103,17 @@ def _recipe(declared: dict[str, Any]) -> Recipe:
     return Recipe(table, builder, declared["graph"], **fields, **declared["flags"])
 
 
+@dataclass(frozen=True)
 class _Deferred:
     """A function whose module is imported when it is first called."""
 
-    def __init__(self, module: str, name: str, docstring: str | None) -> None:
-        self.__module__, self.__name__, self.__doc__ = module, name, docstring
+    module: str
+    name: str
+    docstring: str | None
+
+    def __post_init__(self) -> None:
+        vars(self).update(__module__=self.module, __name__=self.name, __doc__=self.docstring)
 
     def __call__(self, *arguments: object, **named: object) -> Any:  # noqa: ANN401
-        function = getattr(importlib.import_module(self.__module__), self.__name__)
+        function = getattr(importlib.import_module(self.module), self.name)
         return function(*arguments, **named)
