@@ -1,10 +1,42 @@
 import gc
+import os
+from graphlib import TopologicalSorter
 
 import pytest
 from filelock import FileLock
 
+from resources.build.checks import run_checks
+from resources.build.lineage import parents_of
 from tests.support import build
 from whenwhere.simulator import simulate
+
+
+@pytest.fixture(scope="session", autouse=True)
+def without_waiting_for_the_disk():
+    """No test cuts the power, and a small build spends a tenth of its time in `fsync`."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", lambda _: None)
+        yield
+
+
+@pytest.fixture
+def without_dagster(monkeypatch):
+    """For a test of what the engine builds: runs make no events, plots or history."""
+
+    def execute(build, recipes, shards):
+        by_name, rebuilt = {recipe.table.name: recipe for recipe in recipes}, set()
+        parents = {name: sorted(parents_of(r) & by_name.keys()) for name, r in by_name.items()}
+        for recipe in map(by_name.get, TopologicalSorter(parents).static_order()):
+            if build.is_left_out(recipe.table):
+                continue
+            parts = [*shards] if recipe.table.sharded else [None]
+            if build.update(recipe, parts):
+                rebuilt.add(recipe.table.name)
+            warnings = {check.__name__ for check in recipe.warnings}
+            assert run_checks(build, recipe, parts).keys() <= warnings
+        return rebuilt
+
+    monkeypatch.setattr("pipelines.execution.execute", execute)
 
 
 @pytest.fixture(scope="session")

@@ -23,10 +23,12 @@ from websockets.sync.client import connect
 
 from assets.registry import start_build
 from pipelines.instance import open_instance
+from pipelines.ui import _listen
 from resources.project import Project
 from tests.browser import chromium
 from tests.pipelines.dagster_support import killed_run, sensor_tick, stale_by_status
 from tests.support import build, start, write_project
+from whenwhere.errors import UserError
 
 SETTINGS = """timezone = "UTC"
 shards = 2
@@ -207,5 +209,5 @@ def test_the_ui_answers_only_its_own_pages_and_works_behind_that(port, folder):
     shards = graphql(port, "{assetNodes {partitionKeys}}")["assetNodes"]
     assert {"partitionKeys": ["00of03", "01of03", "02of03"]} in shards
 
-    with start("ui", folder, "--port", port) as second:
-        assert second.communicate()[1].startswith(f"Error: Port {port} cannot be used")
+    with pytest.raises(UserError, match=f"Port {port} cannot be used"):
+        _listen(port)

@@ -24,6 +24,7 @@ from tests.support import (
 from whenwhere.errors import UserError
 
 
+@pytest.mark.usefixtures("without_dagster")
 def test_a_cluster_builds_the_same_tables_though_a_worker_is_killed(city, tmp_path):
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=2, local_directory=tmp_path / "dask", **options) as cluster:

@@ -82,6 +82,7 @@ def test_a_forgotten_user_is_nowhere_and_stays_out(folder):
     assert ask(folder, "select count(*) from usage_log").item() == 4
 
 
+@pytest.mark.usefixtures("without_dagster")
 def test_forgetting_needs_no_raw_file(folder):
     clear_away_raw_files(folder)
     command("forget", folder, "zebedee")
@@ -98,6 +99,7 @@ def test_forgetting_needs_no_raw_file(folder):
         (forgetting, "run", ["forget", "zebedee"]),
     ],
 )
+@pytest.mark.usefixtures("without_dagster")
 def test_the_next_command_finishes_a_forget(folder, monkeypatch, module, step, next_command):
     def die(*_, **__):
         raise KeyboardInterrupt

@@ -1,6 +1,7 @@
 """A project's patterns and segments through a night, new shards, `forget` and `--refit`."""
 
 import polars as pl
+import pytest
 
 from tests.support import ask, build, command, planted_records, write_project
 
@@ -8,6 +9,7 @@ SETTINGS = 'timezone = "UTC"\nshards = 2\nkeep_days = 5\n[usage]\npath = "*.csv"
 TABLES = ("record_patterns", "user_segments")
 
 
+@pytest.mark.usefixtures("without_dagster")
 def test_ids_last_and_only_kept_records_are_carried(tmp_path):
     log = planted_records(users=30, days=6).select(
         "user_id", "location_id", "app_id", time="local_time"

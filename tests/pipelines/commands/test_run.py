@@ -29,6 +29,7 @@ FILES = {
 }
 
 
+@pytest.mark.usefixtures("without_dagster")
 def test_tables_do_not_depend_on_shards_or_threads(city, tmp_path):
     build(copy_inputs(city, tmp_path, "shards = 1\nthreads = 1\n"))
     assert_same_tables(tmp_path, city, OF_A_WHOLE_RUN)
@@ -45,6 +46,7 @@ def test_every_simulated_row_is_in_the_tables(city):
     assert ask(city, "select count(*) from lifelog_actions").item() == lines(*sensors) - repeats
 
 
+@pytest.mark.usefixtures("without_dagster")
 def test_only_what_changed_is_read_and_rebuilt(tmp_path, monkeypatch):
     read, clean_files = [], staging.clean_files
     monkeypatch.setattr(
@@ -140,6 +142,7 @@ def test_a_mostly_broken_file_leaves_the_earlier_tables(tmp_path):
     assert snapshot(tmp_path / ".whenwhere/tables") == before
 
 
+@pytest.mark.usefixtures("without_dagster")
 def test_the_number_of_shards_is_chosen_once_and_the_store_is_private(tmp_path, monkeypatch):
     build(write_project(tmp_path, SETTINGS.replace("shards = 3", ""), **FILES), "usage_log")
     monkeypatch.setattr("resources.project._TEXT_BYTES_PER_SHARD", 1)

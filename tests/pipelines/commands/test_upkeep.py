@@ -55,6 +55,7 @@ def test_the_operators_tables_by_hand(built):
     assert ask(built, "from location_flows").rows() == [("x", "y", 2, 2)]
 
 
+@pytest.mark.usefixtures("without_dagster")
 def test_a_new_row_rebuilds_its_own_shard_and_only_the_fit_differs_from_a_fresh_build(
     folder, tmp_path
 ):

@@ -119,6 +119,7 @@ def test_a_damaged_or_older_manifest_stops_a_run_and_a_forget(folder, tmp_path, 
     assert snapshot(staged) == before
 
 
+@pytest.mark.usefixtures("without_dagster")
 def test_the_staged_rows_and_the_settings_are_a_whole_backup(built, tmp_path):
     shutil.copytree(built / ".whenwhere/staged", tmp_path / ".whenwhere/staged")
     assert "with 23 kept rows" in command("forget", write_project(tmp_path, SETTINGS), "u1")

@@ -1,5 +1,7 @@
 """What one more day hardly changes is built again only when enough of the log is new."""
 
+import pytest
+
 from tests.support import build, command, write_project
 
 SETTINGS = 'timezone = "UTC"\nshards = 2\n[usage]\npath = "*.csv"\n[usage.aum]\nsweeps = 2\n'
@@ -18,6 +20,7 @@ def is_rebuilt(folder, settings=SETTINGS, **files):
     return "predictor_weights" in rebuilt
 
 
+@pytest.mark.usefixtures("without_dagster")
 def test_the_weights_wait_for_a_tenth_of_the_log_a_setting_or_a_refit(tmp_path):
     assert is_rebuilt(tmp_path, first=days(*range(1, 21)))
     assert not is_rebuilt(tmp_path, second=days(21))
