@@ -158,10 +158,9 @@ class _Link:
                 if view == _view_of(folder):
                     self._checked_workers.add(worker)
                 elif not isinstance(view, OSError):
-                    start = f"The worker {worker} needs this version of whenwhere, and"
-                    raise UserError(
-                        summarised(f"{start} {folder} at that path.", f"{start} the project.")
-                    )
+                    needs = f"The worker {worker} needs these versions of whenwhere and its "
+                    needs += "libraries, and the project folder at the same path"
+                    raise UserError(summarised(f"{needs}: {folder}", f"{needs}."))
         return not self._checked_workers.isdisjoint(workers)
 
 
