@@ -19,6 +19,8 @@ _SPAN = ("location_id", "kind", "start_time", "end_time", "measure", "expected",
 _SPANS = {name: LOAD_ANOMALIES.schema[name] for name in (*_SPAN, "local_start_time")}
 # Each stretch of a long log is judged with so many days on either side.
 _MARGIN_DAYS = 7
+# Fewer cannot gather a span's evidence: a use gives at most 2, and a missing one less.
+_FEWEST_USES = 10
 
 
 def find_anomalies(location_load: pl.LazyFrame, bin_minutes: int, timezone: str) -> pl.DataFrame:
@@ -65,24 +67,24 @@ def _spans_in(history: History, is_own: Flags) -> Iterator[pl.DataFrame]:
     is_fault, total = history.is_feed_fault, history.totals[:1]
     usual = history.fit(np.where(is_fault, np.nan, total)).expected(history.weekdays)
     nowhere = pl.Series([None], dtype=pl.String)
-    yield _spans(history, nowhere, "feed", (is_fault & is_own)[None], total, usual)
+    yield from _spans(history, nowhere, "feed", (is_fault & is_own)[None], total, usual)
     for location_ids, judged in _judged_blocks(history):
         for kind, flags in (("drop", judged.is_drop), ("surge", judged.is_surge)):
             loads = judged.observed, judged.expected
-            yield _spans(history, location_ids, kind, flags & is_own, *loads)
+            yield from _spans(history, location_ids, kind, flags & is_own, *loads)
 
 
 def _judged_blocks(history: History) -> Iterator[tuple[pl.Series, Judged]]:
     """The busiest locations come first, and are also judged together."""
-    by_uses = history.location_uses["location_id"]
-    busiest = by_uses.head(POOLED_LOCATIONS)
+    busiest = history.location_uses["location_id"].head(POOLED_LOCATIONS)
+    others = history.location_uses.slice(len(busiest)).filter(pl.col("uses") >= _FEWEST_USES)
     measure = history.measures[0]
     blocks = history.blocks([measure], busiest.sort())
     uses = np.concatenate([block.loads[measure] for block in blocks])
     judged = history.judge(uses[busiest.arg_sort().arg_sort().to_numpy()])
     is_drop = judged.is_drop | (joint_drops(judged) & ~judged.is_surge)
     yield busiest, judged._replace(is_drop=is_drop)
-    for block in history.blocks([measure], by_uses.slice(len(busiest)).sort()):
+    for block in history.blocks([measure], others["location_id"].sort()):
         yield block.location_ids, history.judge(block.loads[measure])
 
 
@@ -93,8 +95,10 @@ def _spans(
     flags: Flags,
     observed: Loads,
     expected: Loads,
-) -> pl.DataFrame:
+) -> Iterator[pl.DataFrame]:
     """A row for each run of flags, less the unknown bins at its ends."""
+    if not flags.any():
+        return
     grid = history.grid
     series, starts, ends = runs(flags)
     where = np.nonzero(flags)
@@ -113,7 +117,7 @@ def _spans(
         .agg(pl.sum("observed", "expected"), start=pl.min("cell"), end=pl.max("cell") + 1)
     )
     start, end = (grid.local_times.gather(spans[name]) for name in ("start", "end"))
-    return spans.select(
+    yield spans.select(
         location_id=location_ids.gather(spans["series"]),
         kind=pl.lit(kind),
         start_time=from_the_wall(start, grid.timezone),

@@ -4,7 +4,7 @@ import numpy as np
 
 from whenwhere.arrays import Flags, Ints
 from whenwhere.usage.load.spans import evidence, in_spans
-from whenwhere.usage.load.usual import TINY, Loads, fit_usual
+from whenwhere.usage.load.usual import TINY, Loads, fit_usual, or_zero
 
 # So many locations may fall silent together without a doubt about the feed.
 _LOCAL_FAULT_LOCATIONS = 10
@@ -18,7 +18,7 @@ def feed_faults(totals: Loads, sample: Loads, locations: int, weekdays: Ints) ->
     `totals` has the network's uses and its active locations, and `sample` some locations' uses.
     """
     # Here busy locations weigh little more than others, so that their outage stays their own.
-    sample = np.nan_to_num(sample)
+    sample = or_zero(sample)
     means = sample.mean(axis=1, keepdims=True)
     weights = 1 / (means + np.median(means) + TINY)
     evened = np.where(np.isnan(totals[0]), np.nan, (sample * weights).sum(axis=0) / weights.mean())

@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from polars.io.plugins import register_io_source
-from scipy.special import ndtri
 
 from whenwhere.arrays import Ints
 from whenwhere.tables.load import LOAD_FORECAST
 from whenwhere.usage.load.grid import Block, Grid
 from whenwhere.usage.load.history import History, Judged, latest_history
 from whenwhere.usage.load.spans import runs
-from whenwhere.usage.load.usual import TINY, Loads, median_of_known
+from whenwhere.usage.load.usual import TINY, Loads, median_of_known, or_zero
 
 FORECAST_DAYS = 7
-_Z_OF_INTERVAL = float(ndtri(0.9))
+_Z_OF_INTERVAL = NormalDist().inv_cdf(0.9)
 # A drop or surge that is still going after so long is the new level.
 _LASTING_DAYS = 2
 # In standard deviations: how far one bin can pull the recent level.
@@ -131,7 +131,7 @@ def _moments(history: History, load: Loads, cells: Ints) -> tuple[Loads, Loads]:
     """The mean and variance of the load in the coming cells."""
     grid, usual = history.grid, history.fit(load)
     is_known = ~np.isnan(load)
-    observed, expected = np.nan_to_num(load), usual.expected(history.weekdays) * is_known
+    observed, expected = or_zero(load), usual.expected(history.weekdays) * is_known
     day, slot = np.divmod(cells, grid.slots)
     weekdays = np.append(history.weekdays, _extended(grid).weekdays[grid.days :])
     middle = usual.level[:, -1] * usual.profile[:, weekdays[day], slot]

@@ -95,7 +95,8 @@ def blocks(
     location_load: pl.LazyFrame, grid: Grid, location_ids: pl.Series, measures: list[str]
 ) -> Iterator[Block]:
     """For sorted ids. A bin with no row is zero, and one that the clocks skip is NaN."""
-    size = max(_CELLS_AT_ONCE // grid.cells, 1)
+    # However short the history, each location gets a profile and a forecast of a week.
+    size = max(_CELLS_AT_ONCE // (max(grid.days, 14) * grid.slots), 1)
     exposure = np.where(grid.exposure > 0, grid.exposure, np.nan)
     for start in range(0, len(location_ids), size):
         ids, location = location_ids.slice(start, size), pl.col("location_id")

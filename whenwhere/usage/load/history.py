@@ -18,7 +18,7 @@ from whenwhere.tables.load import MEASURES
 from whenwhere.usage.load.feed import feed_faults
 from whenwhere.usage.load.grid import Block, Grid, blocks, within
 from whenwhere.usage.load.spans import DROP_FACTOR, SURGE_FACTOR, evidence, in_spans
-from whenwhere.usage.load.usual import SATURDAY, SUNDAY, TINY, Loads, Usual, fit_usual
+from whenwhere.usage.load.usual import SATURDAY, SUNDAY, TINY, Loads, Usual, fit_usual, or_zero
 
 HISTORY_DAYS = 56
 _RETIRED_AFTER_DAYS = 5
@@ -92,8 +92,8 @@ class History:
         profile = fit_usual(load, weekdays).profile
         size = profile.mean(axis=(1, 2), keepdims=True) + TINY
         # Bins in which the feed gave nothing say nothing of the kind of day.
-        is_fed = np.nansum(load, axis=0) > 0
-        roots = np.sqrt(np.nan_to_num(load) / size)
+        is_fed = (load > 0).any(axis=0)
+        roots = np.sqrt(or_zero(load) / size)
 
         def distance(usual: Loads) -> Loads:
             other = np.sqrt(usual / size) * is_fed

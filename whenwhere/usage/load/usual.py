@@ -19,6 +19,7 @@ _HALF_LIFE_DAYS = 21
 # In mean deviations from the median. The noise is measured from more of the tails.
 _PROFILE_CLIP, _NOISE_CLIP = 1.0, 3.0
 _SMOOTHING_HOURS = 3
+_CELLS_IN_CACHE = 200_000
 
 
 class Usual(NamedTuple):
@@ -52,10 +53,16 @@ def fit_usual(load: Loads, weekdays: Ints) -> Usual:
 
     Medians alone would be zero wherever most bins are empty.
     """
+    pieces = np.array_split(load, min(len(load), load.size // _CELLS_IN_CACHE + 1))
+    fits = (_fit(piece, weekdays) for piece in pieces)
+    return Usual(*map(np.concatenate, zip(*fits, strict=True)))
+
+
+def _fit(load: Loads, weekdays: Ints) -> Usual:
     is_weekend = (weekdays >= SATURDAY).astype(np.int64)
-    level = _daily_level(load, is_weekend)
-    values, wider = _clipped(load / level, weekdays, is_weekend)
     known = (~np.isnan(load)).astype(np.float32)
+    level = _daily_level(np.fmax(load, 0), known, is_weekend)
+    values, wider = _clipped(load / level, weekdays, is_weekend)
     weights = 0.5 ** (np.arange(len(weekdays), dtype=np.float32)[::-1] / _HALF_LIFE_DAYS)
     on_weekday = (weekdays == np.arange(7)[:, None]).astype(np.float32)
     sums, counts = (on_weekday * weights) @ values, (on_weekday * weights) @ known
@@ -71,8 +78,8 @@ def fit_usual(load: Loads, weekdays: Ints) -> Usual:
         profile = profile + _credible(gaps, profile, noise, slow_share, pool @ precision)
         profile = np.maximum(profile, np.minimum(0.02 * overall, 0.05))
 
-    squares = known * (wider - profile[:, weekdays]) ** 2
-    dispersion = _per_mean(squares, known * profile[:, weekdays])
+    means = known * profile[:, weekdays]
+    dispersion = _per_mean((wider - means) ** 2, means)
     # The profile has seen these days, so they lie closer to it than new ones will.
     days = _pooled(known) / load.shape[2]
     dispersion = np.maximum(dispersion, 0.7 * noise) * (1 + 3 / np.maximum(days, 1))
@@ -80,12 +87,22 @@ def fit_usual(load: Loads, weekdays: Ints) -> Usual:
     return Usual(profile, level, dispersion.astype(np.float32), is_ever_used)
 
 
+def or_zero(values: Loads) -> Loads:
+    """Zero for NaN. `np.nan_to_num` also looks for infinities, and takes several times as long."""
+    return np.where(np.isnan(values), 0, values)
+
+
 def median_of_known(values: Loads, axis: int) -> Loads:
     """As `np.nanmedian`, which is many times slower on short axes. The axis is kept."""
-    ordered = np.sort(values, axis=axis)
-    known = (~np.isnan(values)).sum(axis=axis, keepdims=True)
-    low, high = (np.take_along_axis(ordered, i, axis) for i in ((known - 1) // 2, known // 2))
-    return np.asarray((low + high) / 2)
+    ordered = np.moveaxis(values, axis, -1).copy()
+    ordered.sort()
+    length = ordered.shape[-1]
+    # NaN is sorted last. With nothing known, or nothing unknown, the first of them is at 0.
+    known = np.isnan(ordered).argmax(axis=-1).ravel()
+    known[known == 0] = length
+    starts, flat = np.arange(0, ordered.size, length), ordered.ravel()
+    medians = (flat[starts + (known - 1) // 2] + flat[starts + known // 2]) / 2
+    return np.expand_dims(medians.reshape(ordered.shape[:-1]), axis)
 
 
 def _pooled(values: Loads) -> Loads:
@@ -107,27 +124,27 @@ def _per_mean(amounts: Loads, means: Loads) -> Loads:
     return np.asarray(np.maximum(above, 0) / (below + TINY))
 
 
-def _medians_by(values: Loads, groups: Ints) -> Loads:
-    """For each day, the median over the days of its group."""
-    present, group_of_day = np.unique(groups, return_inverse=True)
-    medians = [median_of_known(values[:, groups == group], axis=1) for group in present]
-    return np.concatenate(medians, axis=1)[:, group_of_day]
+def _medians_by(values: Loads, groups: Ints, count: int) -> Loads:
+    """For each of so many groups of days, the median over them."""
+    medians = np.full((len(values), count, values.shape[2]), np.nan, values.dtype)
+    for group in set(groups):
+        medians[:, [group]] = median_of_known(values[:, groups == group], axis=1)
+    return medians
 
 
-def _daily_level(load: Loads, is_weekend: Ints) -> Loads:
+def _daily_level(values: Loads, known: Loads, is_weekend: Ints) -> Loads:
     """A running median of daily totals, which follows a lasting step and ignores a short one."""
-    known, values = ~np.isnan(load), np.nan_to_num(load)
     alike = (is_weekend == np.arange(2)[:, None]).astype(np.float32)
-    shape = (alike @ values / (alike @ known.astype(np.float32) + TINY))[:, is_weekend]
+    shape = (alike @ values / (alike @ known + TINY))[:, is_weekend]
     totals, usual = values.sum(axis=2), (shape * known).sum(axis=2)
     counts = (totals > 0) & (2 * usual > shape.sum(axis=2))
     ratios = np.where(counts, totals / (usual + TINY), np.nan)
-    ratios /= _medians_by(ratios[..., None], is_weekend)[..., 0]
+    ratios /= _medians_by(ratios[..., None], is_weekend, 2)[:, is_weekend, 0]
     reach = _LEVEL_REACH_DAYS
     padded = np.pad(ratios, ((0, 0), (reach, reach)), constant_values=np.nan)
     windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1, axis=1)
     level = np.log(np.nan_to_num(median_of_known(windows, axis=2), nan=1))
-    scatter = 1.48 * np.nan_to_num(median_of_known(np.abs(np.log(ratios[..., None]) - level), 1))
+    scatter = 1.48 * or_zero(median_of_known(np.abs(np.log(ratios[..., None]) - level), 1))
     spread = (level**2).mean(axis=1, keepdims=True)
     trust = np.clip(1 - 1.57 * scatter**2 / reach / (spread + TINY), 0, 1)
     return np.asarray(np.exp(trust * level), dtype=np.float32)
@@ -139,19 +156,22 @@ def _clipped(load: Loads, weekdays: Ints, is_weekend: Ints) -> list[Loads]:
     What most weeks have on one weekday, such as a market, is not far out.
     """
     roots = np.sqrt(load)
-    of_kind = _medians_by(roots, is_weekend)
-    is_repeated = (np.bincount(weekdays)[weekdays] >= 3)[:, None]
-    of_weekday = np.where(is_repeated, _medians_by(roots, weekdays), of_kind)
-    is_used = (roots + of_kind > 0).astype(np.float32)
-    deviation = _per_mean(np.nan_to_num(np.abs(roots - of_kind)), is_used)
+    of_kind = _medians_by(roots, is_weekend, 2)[:, (np.arange(7) >= SATURDAY).astype(np.int64)]
+    is_repeated = (np.bincount(weekdays, minlength=7) >= 3)[:, None]
+    of_weekday = np.where(is_repeated, _medians_by(roots, weekdays, 7), of_kind)
+    medians = of_kind[:, weekdays]
+    is_used = (roots + medians > 0).astype(np.float32)
+    deviation = _per_mean(np.fmax(np.abs(roots - medians), 0), is_used)
     deviation = np.maximum(deviation, 0.5)
     low, high = np.minimum(of_kind, of_weekday), np.maximum(of_kind, of_weekday)
     # Where most bins are empty, the tail is all the load that there is.
     close = np.where(high > 0, np.float32(_PROFILE_CLIP), np.float32(_NOISE_CLIP))
-    return [
-        np.fmax(np.clip(roots, low - reach, high + reach), 0) ** 2
-        for reach in (close * deviation, _NOISE_CLIP * deviation)
-    ]
+    clipped = []
+    for reach in (close * deviation, _NOISE_CLIP * deviation):
+        values = np.maximum(roots, (low - reach)[:, weekdays])
+        np.minimum(values, (high + reach)[:, weekdays], out=values)
+        clipped.append(np.square(np.fmax(values, 0, out=values), out=values))
+    return clipped
 
 
 def _noise(values: Loads, known: Loads, is_weekend: Ints) -> tuple[Loads, Loads]:
