@@ -5,6 +5,7 @@ import polars as pl
 from whenwhere.database import Rows, query
 from whenwhere.errors import UserError, impersonal
 from whenwhere.settings import MINUTES_PER_DAY
+from whenwhere.tables.load import MEASURES
 
 _SAMPLED_LOCATIONS = 200
 _LEAST_REGULAR_SHARE = 0.9
@@ -53,4 +54,13 @@ def require_whole_periods(totals: pl.LazyFrame, bin_minutes: int) -> None:
 
 def bin_totals(totals: Rows, bin_minutes: int, timezone: str) -> pl.DataFrame:
     """`location_load`, from rows with a location, a time, `count`, `bytes` and `users`."""
-    return query("usage/bin_totals", {"totals": totals}, timezone=timezone, bin_minutes=bin_minutes)
+    load = query("usage/bin_totals", {"totals": totals}, timezone=timezone, bin_minutes=bin_minutes)
+    if len(load) and not any(load[measure].count() for measure in MEASURES):
+        raise UserError(
+            impersonal(
+                f"No bin of {bin_minutes} minutes has a load. The users of several rows cannot be "
+                "added up, so give one row for each location and bin: set bin_minutes to the "
+                "totals' period, or give a column of counts or bytes."
+            )
+        )
+    return load

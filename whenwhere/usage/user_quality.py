@@ -21,14 +21,12 @@ def measure_quality(
     """`usage_quality`. `days` are those with any row, so a stray date adds just one."""
     tables = {"usage_log": usage_log, "usage_records": usage_records}
     quality = query("usage/quality", tables, log_bins=max(days, 1) * MINUTES_PER_DAY // bin_minutes)
-    uses = usage_records.with_columns(weight=pl.col("count").cast(pl.Float64)).join(
-        locations.select("location_id", *geo.to_axes()),
-        on="location_id",
-        how="left",
-        maintain_order="left",
-    )
-    for measure in (location_entropy, app_entropy, radius_of_gyration_km):
-        quality = quality.join(measure(uses), on="user_id", how="left", maintain_order="left")
+    uses = usage_records.with_columns(weight=pl.col("count").cast(pl.Float64))
+    visits = uses.group_by("user_id", "location_id", maintain_order=True).agg(_WEIGHT.sum())
+    points = locations.select("location_id", *geo.to_axes())
+    visits = visits.join(points, on="location_id", how="left", maintain_order="left")
+    for measure in (location_entropy(visits), app_entropy(uses), radius_of_gyration_km(visits)):
+        quality = quality.join(measure, on="user_id", how="left", maintain_order="left")
     is_unplaced = pl.col("radius_of_gyration_km").is_null()
     has_locations = pl.col("locations") > 0
     why = pl.when(has_locations).then(pl.lit(NO_POSITIONS)).otherwise(pl.lit(_NO_LOCATIONS))

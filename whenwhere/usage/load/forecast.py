@@ -10,13 +10,15 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from whenwhere.arrays import Ints
+from whenwhere.errors import UserError, impersonal
 from whenwhere.tables.load import LOAD_FORECAST
 from whenwhere.usage.load.grid import Block, Grid
 from whenwhere.usage.load.history import History, Judged, latest_history
 from whenwhere.usage.load.spans import runs
-from whenwhere.usage.load.usual import TINY, Loads, median_of_known, or_zero
+from whenwhere.usage.load.usual import TINY, Loads, Usual, median_of_known, or_zero
 
 FORECAST_DAYS = 7
+_MOST_ROWS = 250_000_000
 _Z_OF_INTERVAL = NormalDist().inv_cdf(0.9)
 # A drop or surge that is still going after so long is the new level.
 _LASTING_DAYS = 2
@@ -45,23 +47,28 @@ class Band(NamedTuple):
 
 def forecast_load(location_load: pl.LazyFrame, bin_minutes: int, timezone: str) -> pl.LazyFrame:
     """`load_forecast`, in the order of its key. A sink holds only a few blocks of it at once."""
+    if (history := latest_history(location_load, bin_minutes, timezone)) is None:
+        return pl.LazyFrame(schema=LOAD_FORECAST.schema)
+    bins, locations = coming_bins(history), len(history.location_ids)
+    if locations * len(bins) > _MOST_ROWS:
+        raise UserError(
+            impersonal(
+                f"A week's forecast of {locations:,} locations in bins of {bin_minutes} minutes "
+                f"would have more than {_MOST_ROWS:,} rows. Raise bin_minutes, or merge locations."
+            )
+        )
 
     def pieces(
         columns: list[str] | None, predicate: pl.Expr | None, rows: int | None, _: int | None
     ) -> Iterator[pl.DataFrame]:
-        for piece in _forecast_blocks(location_load, bin_minutes, timezone):
+        for piece in _forecast_blocks(history, bins):
             wanted = piece if predicate is None else piece.filter(predicate)
             yield wanted.select(columns or pl.all())
 
     return register_io_source(pieces, schema=LOAD_FORECAST.schema)
 
 
-def _forecast_blocks(
-    location_load: pl.LazyFrame, bin_minutes: int, timezone: str
-) -> Iterator[pl.DataFrame]:
-    if (history := latest_history(location_load, bin_minutes, timezone)) is None:
-        return
-    bins = coming_bins(history)
+def _forecast_blocks(history: History, bins: pl.DataFrame) -> Iterator[pl.DataFrame]:
     for block in history.blocks(history.measures):
         locations = len(block.location_ids)
         rows = bins.select("bin_start", "local_time")[np.tile(np.arange(len(bins)), locations)]
@@ -90,7 +97,10 @@ def forecast_block(history: History, block: Block, bins: pl.DataFrame) -> dict[s
     lessons = _lessons(judged, history)
     cells, bands = bins["cell"].to_numpy().astype(np.int64), {}
     for measure, load in block.loads.items():
-        middle, variance = _moments(history, load * lessons, cells)
+        taught = load * lessons
+        is_judged = measure == history.measures[0]
+        usual = _fitted_again(history, judged, taught) if is_judged else history.fit(taught)
+        middle, variance = _moments(history, taught, usual, cells)
         scale = ~judged.is_retired[:, None] * np.ones(len(cells), np.float32)
         if measure != "users":
             scale *= bins["exposure"].to_numpy()
@@ -127,9 +137,17 @@ def _lessons(judged: Judged, history: History) -> Loads:
     return factors
 
 
-def _moments(history: History, load: Loads, cells: Ints) -> tuple[Loads, Loads]:
+def _fitted_again(history: History, judged: Judged, load: Loads) -> Usual:
+    """The judged measure needs a new fit only at the locations that had anything unusual."""
+    if len(again := np.flatnonzero((judged.is_drop | judged.is_surge).any(axis=1))):
+        for whole, part in zip(judged.first_fit, history.fit(load[again]), strict=True):
+            whole[again] = part
+    return judged.first_fit
+
+
+def _moments(history: History, load: Loads, usual: Usual, cells: Ints) -> tuple[Loads, Loads]:
     """The mean and variance of the load in the coming cells."""
-    grid, usual = history.grid, history.fit(load)
+    grid = history.grid
     is_known = ~np.isnan(load)
     observed, expected = or_zero(load), usual.expected(history.weekdays) * is_known
     day, slot = np.divmod(cells, grid.slots)

@@ -37,6 +37,8 @@ class Judged(NamedTuple):
     is_surge: Flags
     is_retired: Flags
     """One for each location."""
+    first_fit: Usual
+    """To all of `observed`, so it stands for a location with nothing unusual."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,15 +138,16 @@ class History:
         is_known = self.is_logged & ~self.is_feed_fault
         is_in_service, is_retired = self._service(uses > 0, is_known)
         observed = np.where(is_known & is_in_service, uses, np.nan)
-        found = _, _, is_drop, is_surge = self._compare(observed, observed)
+        first_fit = self.fit(observed)
+        found = _, _, is_drop, is_surge = self._compare(observed, first_fit)
         if len(again := np.flatnonzero((is_drop | is_surge).any(axis=1))):
             ordinary = np.where(is_drop[again] | is_surge[again], np.nan, observed[again])
-            for whole, part in zip(found, self._compare(observed[again], ordinary), strict=True):
+            found_again = self._compare(observed[again], self.fit(ordinary))
+            for whole, part in zip(found, found_again, strict=True):
                 whole[again] = part
-        return Judged(observed, *found, is_retired)
+        return Judged(observed, *found, is_retired, first_fit)
 
-    def _compare(self, observed: Loads, ordinary: Loads) -> tuple[Loads, Loads, Flags, Flags]:
-        usual = self.fit(ordinary)
+    def _compare(self, observed: Loads, usual: Usual) -> tuple[Loads, Loads, Flags, Flags]:
         expected, dispersion = usual.expected(self.weekdays), usual.drop_dispersions(self.weekdays)
         is_drop = in_spans(evidence(observed, expected, dispersion, DROP_FACTOR))
         is_surge = in_spans(evidence(observed, expected, usual.dispersions(), SURGE_FACTOR))

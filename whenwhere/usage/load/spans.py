@@ -16,7 +16,7 @@ _SWITCH = SPAN_EVIDENCE / 2
 def evidence(observed: Loads, expected: Loads, dispersion: Loads, factor: float) -> Loads:
     """Each bin's quasi-Poisson log-likelihood ratio of `factor` times the usual to the usual."""
     ratios = (observed * float(np.log(factor)) + expected * (1 - factor)) / dispersion
-    return or_zero(ratios)
+    return or_zero(np.asarray(ratios))
 
 
 def in_spans(ratios: Loads) -> Flags:

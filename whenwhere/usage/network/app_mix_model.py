@@ -20,6 +20,8 @@ _FOLDS = 5
 # Each kind of place starts with this many users who have the city's mix.
 _PRIOR_USERS = 5
 _LEAST_LIFT = 0.1
+# The time to solve grows with the cube of their number.
+_MOST_POI_CATEGORIES = 2_000
 
 
 class _City(NamedTuple):
@@ -114,8 +116,10 @@ def _as_matrices(
         shape = len(locations), max(1, rows[category].n_unique())
         return sparse.coo_array((values, cells), shape=shape).tocsr()
 
+    widespread = location_features.group_by("category").len()
+    widespread = widespread.top_k(_MOST_POI_CATEGORIES, by=["len", "category"])
     return _City(
-        matrix(location_features, "category", "tfidf"),
+        matrix(location_features.join(widespread, on="category", how="semi"), "category", "tfidf"),
         matrix(app_mix, "app_category", "uses").toarray(),
         matrix(app_mix, "app_category", "user_weight").toarray(),
         app_mix["app_category"].unique().sort(),

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from tests.whenwhere.usage.load.towers import as_load, at, during, network, scaled
+from whenwhere.usage.load import anomalies
 from whenwhere.usage.load.anomalies import find_anomalies, name_latest
 
 TOWER = pl.col("tower")
@@ -106,3 +107,15 @@ def test_totals_with_no_count_are_judged_by_their_bytes():
     load = as_load(rows).with_columns(bytes=pl.col("uses") * 10**9, uses=pl.lit(None, pl.Int64))
     found = find_anomalies(load, 60, "UTC").select("location_id", "measure", "local_start_time")
     assert found.rows() == [("t2", "bytes", at(9, 12))]
+
+
+def test_passing_over_the_thinnest_locations_loses_no_span(monkeypatch):
+    """Two hundred towers each have one burst of up to 15 uses, beside a busy network."""
+    burst = (pl.col("bin_start").rank("dense") == 1 + TOWER % 48) * (TOWER % 16)
+    rows = network(2, towers=240).with_columns(
+        uses=pl.when(TOWER < 40).then("uses").otherwise(burst)
+    )
+    rows = pl.concat([rows, network(20, towers=40, start=at(2))])
+    found = spans(rows)
+    monkeypatch.setattr(anomalies, "_FEWEST_USES", 0)
+    assert spans(rows) == found

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from tests.whenwhere.usage.load.towers import as_load, at, during, network, scaled
+from whenwhere.errors import UserError
 from whenwhere.usage.load import grid
 from whenwhere.usage.load.forecast import forecast_load
 from whenwhere.usage.load.scores import score_forecast
@@ -145,3 +146,11 @@ def test_totals_with_no_count_and_stated_zeros_are_forecast():
     said = forecast_load(rows.lazy().with_columns(uses=nothing, users=nothing), 60, "UTC").collect()
     assert said["uses"].count() == said.filter(location_id="t0")["bytes_high"].max() == 0
     assert said["bytes"].sum() == pytest.approx(rows["bytes"].sum() / 2, rel=0.03)
+
+
+def test_a_forecast_too_large_to_store_is_refused_at_once():
+    rows = pl.DataFrame({"location_id": range(25_000)}).cast(str)
+    with pytest.raises(
+        UserError, match=r"25,000 locations in bins of 1 minutes.*Raise bin_minutes"
+    ):
+        forecast_load(as_load(rows.with_columns(local_time=at(0), uses=1)), 1, "UTC")

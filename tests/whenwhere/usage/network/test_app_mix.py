@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from resources.compute import Threads
+from whenwhere.usage.network import app_mix_model
 from whenwhere.usage.network.affinity import count_app_mix, measure_affinity
 from whenwhere.usage.network.app_mix_model import predict_app_mix, score_app_mix
 
@@ -115,3 +116,11 @@ def test_a_category_for_every_app_does_not_make_a_row_for_every_app(measure):
     mix, _ = measure([("ann", "park0", name, 1) for name in names], apps=apps)
     assert len(mix) == 51
     assert mix.filter(app_category="(rest)")["uses"].item() == 30
+
+
+def test_of_too_many_kinds_of_place_the_rarest_are_left_out(measure, monkeypatch):
+    mix, _ = measure(town((3, 1), (1, 3)))
+    monkeypatch.setattr(app_mix_model, "_MOST_POI_CATEGORIES", 1)
+    predicted = predict_app_mix(LOCATIONS, POIS, mix).filter(app_category="mail")
+    models = dict(predicted.select("location_id", "model").rows())
+    assert (models["office0"], models["park0"]) == ("pois", "city_average")
