@@ -19,8 +19,15 @@ from whenwhere.tables.traces import SYNTHETIC_TRACES
 def write_person_page(
     project: Project, user_id: str, out: Path | None = None, tiles: Tiles | None = None
 ) -> Path:
-    """First builds the diary's tables or, without a lifelog, the patterns. It draws no release."""
-    run(project, DIARY_TABLES if project.settings.lifelog else ["user_patterns", "patterns"])
+    """First builds the diaries or, for a user who has none, the patterns. It draws no release."""
+    has_diary = False
+    if project.settings.lifelog:
+        run(project, DIARY_TABLES)
+        with _tables(project) as tables:
+            has_diary = tables.has_diary_of(user_id)
+    recipes = recipes_for(project.settings, project.usage_kind)
+    if not (has_diary or project.settings.is_bridged) and "user_patterns" in recipes:
+        run(project, ["user_patterns", "patterns"])
     with _tables(project) as tables:
         has_patterns = tables.has("user_patterns") and len(
             tables.ask("person/own_patterns", user_id=user_id)

@@ -76,12 +76,22 @@ class Tables:
         return rows[0] if rows else {}
 
     @cached_property
+    def slots(self) -> pl.DataFrame:
+        """The hours of a weekday and of a weekend in which any of the log's `bins` start."""
+        return self.ask("load/slots", bin_minutes=self.bin_minutes)
+
+    @cached_property
     def typical_hours(self) -> pl.DataFrame:
-        """Each location's mean load in each hour of a weekday and of a weekend."""
-        return self.ask("load/typical_hours", measure=self.load_span["measure"])
+        """Each location's `total` load in each slot, and the `amount` in its mean bin."""
+        totals = self.ask("load/typical_hours", measure=self.load_span["measure"])
+        return totals.join(self.slots, on="slot").with_columns(
+            amount=pl.col("total") / pl.col("bins")
+        )
 
     def with_positions(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Adds the `latitude` and `longitude` of each `location_id`, where they are known."""
+        if not self.has("locations"):
+            return rows.with_columns(latitude=None, longitude=None)
         positions = self.ask("positions", locations=rows["location_id"].unique().to_list())
         return rows.join(positions, on="location_id", how="left", maintain_order="left")
 

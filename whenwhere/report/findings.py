@@ -1,6 +1,7 @@
 """What the tables say, in the few sentences that a page opens with."""
 
 import datetime as dt
+import math
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,10 +12,12 @@ from whenwhere.errors import counted
 from whenwhere.report import person_findings as of_person
 from whenwhere.report import prediction, privacy
 from whenwhere.report.built_tables import Tables
+from whenwhere.settings import MINUTES_PER_DAY
 
 ATTENTION = "Needs attention"
 _MOST_FINDINGS, _MOST_WARNING_LETTERS = 6, 220
 _RECENT_DAYS = 7
+_LEAST_PEAK = 1.05
 _ANOMALIES = {"drop": "drop", "surge": "surge", "feed": "fault of the feed"}
 
 
@@ -60,15 +63,15 @@ def _load(tables: Tables) -> Iterator[str]:
     if not (span := tables.load_span):
         return
     hours = tables.typical_hours
-    slots = hours.group_by("slot").agg(pl.sum("amount")).sort("amount", "slot")
     locations = hours.group_by("location_id").agg(pl.sum("total")).sort("total", "location_id")
     if total := locations["total"].sum():
+        slots = hours.group_by("slot").agg(pl.sum("amount")).sort("amount", "slot")
         slot, peak = slots.row(-1)
+        times = peak * int(tables.slots["bins"].sum()) / total
+        if tables.bin_minutes < MINUTES_PER_DAY and times >= _LEAST_PEAK:
+            when = f"{_hour(tables, slot % 24)} {'at weekends' if slot >= 24 else 'on weekdays'}"
+            yield f"Load peaks {when}, at {times:.1f} times its average."
         location, amount = locations.row(-1)
-        yield (
-            f"Load peaks at {slot % 24:02}:00 {'at weekends' if slot >= 24 else 'on weekdays'}, at "
-            f"{peak * len(slots) / slots['amount'].sum():.1f} times the average hour."
-        )
         yield f"The busiest location, {location[:60]}, has {amount / total:.1%} of the load."
     if tables.has("load_forecast_scores"):
         scores = tables.read("load_forecast_scores").filter(measure=span["measure"])
@@ -77,16 +80,26 @@ def _load(tables: Tables) -> Iterator[str]:
         if simple:
             change = (own / simple) ** 0.5 - 1
             yield (
-                f"Tried on the log's last week, the forecast's error was {abs(change):.0%} "
+                f"Tried on the log's last {counted(len(scores), 'day')}, the "
+                f"forecast's error was {abs(change):.0%} "
                 f"{'smaller' if change < 0 else 'larger'} than that of repeating the week before."
             )
     if tables.has("load_anomalies"):
         spans = _anomaly_counts(tables, "spans")
-        yield f"The log has {spans}." if spans else "No load was far from usual."
+        yield f"The log has {spans}." if spans else "No drop or surge was found."
     yield (
         f"The log covers {counted(span['locations'], 'location')}, from {span['first_date']} to "
         f"{span['last_date']}{'' if tables.has('usage_records') else ', and names no users'}."
     )
+
+
+def _hour(tables: Tables, hour: int) -> str:
+    """A bin that is longer than an hour says only that something happened within it."""
+    if tables.bin_minutes <= 60:
+        return f"at {hour:02}:00"
+    bin_hours = tables.bin_minutes / 60
+    start = math.ceil(60 * hour / tables.bin_minutes) * bin_hours
+    return f"from {of_person.clock(start)} to {of_person.clock(start + bin_hours)}"
 
 
 def _anomaly_counts(tables: Tables, column: str) -> str:
@@ -100,8 +113,9 @@ def _anomaly_counts(tables: Tables, column: str) -> str:
 def _flows(tables: Tables) -> Iterator[str]:
     if tables.has_usage_log and tables.has("location_flows", "hourly_flows"):
         for row in tables.ask("load/largest_flow").to_dicts():
+            when = f"People move most {_hour(tables, row['busiest_hour'])}. "
             yield (
-                f"People move most at {row['busiest_hour']:02}:00. The largest flow, of "
+                f"{when if tables.bin_minutes < MINUTES_PER_DAY else ''}The largest flow, of "
                 f"{counted(row['moves'], 'move')}, is from {row['origin']} to {row['destination']}."
             )
 
@@ -120,6 +134,9 @@ def _diaries(tables: Tables) -> Iterator[str]:
     if not tables.has_diaries:
         return
     size = tables.ask("study/size").row(0, named=True)
+    if not size["users"]:
+        yield "The lifelog has no readings. See what became of its rows."
+        return
     yield (
         f"The diaries of {counted(size['users'], 'user')} have {counted(size['stays'], 'stay')} at "
         f"{counted(size['places'], 'place')}, {counted(size['trips'], 'trip')} and "

@@ -50,8 +50,9 @@ def _view(tables: Tables) -> dict[str, Any]:
         ids.to_frame().with_row_index("turn") for ids in (troubled, ranked.head(_MOST_IN_DETAIL))
     )
     wanted = by_need.sort("turn", maintain_order=True)["location_id"].unique(maintain_order=True)
-    if measure == "users":
-        hours = hours.with_columns(pl.col("amount") * min(1, tables.bin_minutes / 60))
+    # Users cannot be added up, and a longer bin cannot be shared among its hours.
+    minutes = tables.bin_minutes if measure == "users" else max(60, tables.bin_minutes)
+    hours = hours.with_columns(pl.col("amount") * minutes / tables.bin_minutes)
     slots = pl.DataFrame({"slot": range(_SLOTS)}, {"slot": pl.Int32})
     typical = _series(shown, slots, hours, measure)
     locations = tables.with_positions(shown.with_columns(typical=typical["amount"]))
@@ -59,8 +60,9 @@ def _view(tables: Tables) -> dict[str, Any]:
     return {
         "measure": "megabytes" if measure == "bytes" else measure,
         "binMinutes": tables.bin_minutes,
+        "typicalMinutes": minutes,
         "allLocations": len(ranked),
-        "slots": hours["slot"].unique().sort().to_list(),
+        "slots": tables.slots["slot"].to_list(),
         "locations": packed(locations.drop("location").rename({"location_id": "id"})),
         "flows": packed(_flows(tables, shown)),
         "anomalies": packed(

@@ -41,6 +41,7 @@ def coming_week(load_forecast: pl.LazyFrame) -> Chart:
 
 def backtest(scores: pl.DataFrame) -> Chart:
     """Of `load_forecast_scores`."""
+    scores = scores.drop_nulls("relative_error")
     measures = {"domain": [measure for measure in MEASURES if measure in scores["measure"]]}
     lines = mark(
         {"type": "line", "point": True},
@@ -51,7 +52,7 @@ def backtest(scores: pl.DataFrame) -> Chart:
     )
     even = mark({"type": "rule", "color": GREY}, y={"datum": 1})
     spec = sized({"layer": [even, lines]}, 420, 160)
-    note = "On the log's last week, over the error of repeating the week before. Under 1 is better."
+    note = "On the log's last days, over the error of repeating the week before. Under 1 is better."
     return Chart("The forecast's error", scores, spec, note)
 
 

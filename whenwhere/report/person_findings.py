@@ -14,22 +14,31 @@ def clock(hour: float) -> str:
     return "{:02}:{:02}".format(*divmod(round(hour * 60) % MINUTES_PER_DAY, 60))
 
 
+def _duration(hours: float) -> str:
+    return counted(round(hours), "hour") if hours >= 1 else "under an hour"
+
+
 def sentences(tables: Tables, user_id: str) -> Iterator[str]:
     """The most telling first."""
     if not tables.has_diary_of(user_id):
         return
     size = tables.ask("person/size", user_id=user_id).row(0, named=True)
+    first, last = size["first_date"], size["last_date"]
+    when = f"On {first}" if first == last else f"From {first} to {last}"
+    if not size["stays"] + size["trips"]:
+        yield f"{when}, there were too few readings of position or Wi-Fi to find a stay or a trip."
+        return
     yield (
-        f"From {size['first_date']} to {size['last_date']}, the diary has "
+        f"{when}, the diary has "
         f"{counted(size['stays'], 'stay')} at {counted(size['places'], 'place')} and "
         f"{counted(size['trips'], 'trip')}. It accounts for {size['known_share']:.0%} of that time."
     )
     places = tables.ask("person/places", user_id=user_id).head(3).to_dicts()
     if places:
-        spent = (f"{place['name']} ({place['hours']:,.0f} hours)" for place in places)
+        spent = (f"{place['name']} ({_duration(place['hours'])})" for place in places)
         yield f"Most time was spent at {', then '.join(spent)}."
     totals = tables.ask("person/months", user_id=user_id)
-    if totals["nights_away"].count():
+    if totals["nights_away"].count() and totals["nights_known"].sum():
         away, known = (int(totals[name].sum()) for name in ("nights_away", "nights_known"))
         yield (
             f"The diary knows {counted(known, 'night')}, "

@@ -30,4 +30,5 @@ def project_page(
 def person_page(tables: Tables, user_id: str, tiles: Tiles | None = None) -> str:
     """The report on one person. It holds nobody else's rows."""
     findings = person_findings(tables, user_id)
-    return render(f"The diary of {user_id}", findings, person.sections(tables, user_id), tiles)
+    title = f"The {'diary' if tables.has_diary_of(user_id) else 'phone use'} of {user_id}"
+    return render(title, findings, person.sections(tables, user_id), tiles)

@@ -1,4 +1,4 @@
--- The largest flows of each slot of typical_hours.sql, among some locations.
+-- The largest flows of each slot of slots.sql, among some locations.
 select 24 * (day_type = 'weekend')::int + local_hour as slot, origin_id, destination_id, moves, users
 from hourly_flows
 where origin_id in (select unnest($locations)) and destination_id in (select unnest($locations))

@@ -5,4 +5,4 @@ select
     case $measure when 'uses' then uses_low when 'bytes' then bytes_low else users_low end as low,
     case $measure when 'uses' then uses_high when 'bytes' then bytes_high else users_high end as high
 from load_forecast
-where location_id in (select unnest($locations))
+where amount is not null and location_id in (select unnest($locations))

@@ -6,6 +6,6 @@ select
     (select count(*) from places) as places,
     (select count(*) from event_clusters) as routines,
     (select sum(nights) filter (role = 'home') / nullif(sum(nights), 0) from places) as nights_at_home,
-    (select avg(is_anomaly::int) from diary) as unusual_share,
+    (select avg(is_anomaly::int) from diary where state != 'unknown') as unusual_share,
     sum(duration_minutes) filter (state != 'unknown') / nullif(sum(duration_minutes), 0) as known_share
 from events

@@ -139,6 +139,20 @@ def test_naming_a_place_gives_a_file_that_the_next_run_reads(life, tmp_path, vis
     ]
 
 
+def test_a_name_is_saved_straight_after_typing_and_the_keyboard_keeps_its_place(life, visit):
+    page = visit(life / "report.html")
+    page("[aria-label='Name of Work']").press_sequentially("Lab ")
+    assert page.texts("@unsaved") == ["1 new name to save"]
+    with page.page.expect_download() as download:
+        page("@save").click()
+    assert download.value.path().read_text().endswith(',"Lab Work"\n')
+    assert page.texts("@unsaved") == [""]
+
+    page("[aria-label^='Sat 10 Feb 2024']").click()
+    page("@next").press("Enter")
+    assert page(":focus").get_attribute("data-part") == "previous"
+
+
 def test_a_long_history_is_thinned_to_fit(life, monkeypatch):
     with open_tables(Project(life)) as connection:
         tables = Tables(connection, Project(life).settings)
@@ -171,8 +185,11 @@ def test_a_persons_page_needs_only_the_diary_and_shows_their_apps(tmp_path, visi
     assert not (tmp_path / "whenwhere.releases").exists()
     with pytest.raises(UserError, match="usage_records is not built"):
         ask(tmp_path, "from usage_records")
+
+
+def test_a_user_who_is_in_no_log_has_no_page(life):
     with pytest.raises(UserError, match="no user 'nobody'"):
-        write_person_page(Project(tmp_path), "nobody")
+        write_person_page(Project(life), "nobody")
 
 
 def test_a_study_links_each_page_and_forgetting_removes_it(tmp_path, visit):

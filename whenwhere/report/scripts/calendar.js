@@ -47,8 +47,7 @@ function showDays(root, data) {
   function choose(day) {
     chosen = Math.max(firstDay, Math.min(lastDay, day));
     parts.year.value = yearOf(chosen);
-    parts.previous.disabled = neighbour(-1) === undefined;
-    parts.next.disabled = neighbour(1) === undefined;
+    enablePair(parts.previous, parts.next, neighbour(-1) !== undefined, neighbour(1) !== undefined);
     drawCalendar();
     showDay(chosen);
   }

@@ -34,8 +34,7 @@ function showCompliance(root, data) {
     parts.people.replaceChildren(...shown.map(item));
     parts.pager.hidden = found.length <= PEOPLE_AT_ONCE;
     parts.range.textContent = `${first + 1} to ${first + shown.length} of ${found.length}`;
-    parts.earlier.disabled = first === 0;
-    parts.later.disabled = first + PEOPLE_AT_ONCE >= found.length;
+    enablePair(parts.earlier, parts.later, first > 0, first + PEOPLE_AT_ONCE < found.length);
     const values = shown.flatMap((person, row) =>
       person.hours.flatMap((hours, n) => {
         const day = data.firstDay + n;

@@ -43,7 +43,7 @@ function eventItem(event, day, mark) {
     `${isFromBefore ? `From ${at(event.start)} until` : "Until"} ${at(event.end)}`,
     durationText(event.minutes),
     event.hasClockChange && "the clock changed",
-    event.kind !== "gap" && event.minutes >= 60 && event.observed_percent < 50 && `readings cover only ${event.observed_percent}% of it`,
+    event.kind !== "gap" && event.minutes >= 60 && event.observed_percent < 50 && `readings cover ${event.observed_percent ? `only ${event.observed_percent}` : "under 1"}% of it`,
   ];
   const actions = (diary.actions.get(day) ?? []).filter((row) => row.event_id === event.event_id);
   const done = actions.map(({ action, times }) => `${diary.data.actionNames[action]} ×${times}`).join(", ");
@@ -90,6 +90,8 @@ function drawDayMap(map, parts, events, places, day) {
     { latitude, longitude, size: 150, fill: "white", fillOpacity: 0.9, stroke: INK, strokeWidth: 2.5, label: `${n + 1} · ${name}`, tooltip: name }
   ));
   const lines = dayLines(events);
+  // Each day has its own side of the world, so that no flight over the Pacific is torn in two.
+  map.nearX = undefined;
   map.show([...fixes, ...stays], lines);
   const shown = [...stays, ...lines.flatMap((line) => line.points)];
   // One stray fix should not set the scale. `All` shows it.

@@ -68,7 +68,7 @@ function showDifferences(root, { daysAtOnce }) {
     parts.days.replaceChildren(...days.slice(0, shown).map(item));
     parts.more.hidden = shown >= days.length;
   };
-  parts.more.addEventListener("click", () => ((shown *= 3), draw()));
+  onMore(parts.more, parts.days, () => ((shown *= 3), draw()));
   diary.addEventListener("rename", draw);
   draw();
 }

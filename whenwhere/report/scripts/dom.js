@@ -52,6 +52,23 @@ function rankedItem({ key, name, value, share, isChosen, choose }) {
   return element("li", {}, element("button", attributes, texts));
 }
 
+/** A "More" button. The keyboard goes on from the first new item, also if the button is gone. */
+function onMore(button, list, showMore) {
+  button.addEventListener("click", () => {
+    const before = list.children.length;
+    showMore();
+    (list.children[before] ?? list.lastElementChild).querySelector("button, input").focus();
+  });
+}
+
+/** Two buttons that step either way. One that runs out hands the keyboard to the other. */
+function enablePair(back, forth, canGoBack, canGoForth) {
+  const focused = document.activeElement;
+  [back.disabled, forth.disabled] = [!canGoBack, !canGoForth];
+  if (focused === back && !canGoBack) forth.focus();
+  if (focused === forth && !canGoForth) back.focus();
+}
+
 function linkButton(text, onclick) {
   return element("button", { class: "link", onclick }, text);
 }

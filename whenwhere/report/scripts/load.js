@@ -11,7 +11,7 @@ function showLoad(root, data) {
   // Among thousands, the few largest would shrink all others to specks.
   const peak = peaks[0] || 1, usualPeak = peaks[Math.floor(peaks.length / 200)] || peak;
   const mostMoves = highest([...flows.values()].map(([largest]) => largest.moves));
-  const unit = data.measure === "users" ? "users at once" : `${data.measure} in the hour`;
+  const unit = `${data.measure} in ${durationText(data.typicalMinutes)}`;
   const showLocation = locationPanel(parts, data, unit);
   const slotsOfType = Map.groupBy(data.slots, (slot) => (slot < 24 ? "Weekdays" : "Weekends"));
   let chosen = locations[0], timer = null;
@@ -24,12 +24,13 @@ function showLoad(root, data) {
   parts.note.textContent = [
     `Each number is the mean of ${unit}, over the days of the log.`,
     map && "A circle's area is its load. Choose one, or a row of the list, to see more of it.",
-    map && flows.size && "Arrows are the largest flows of people at that hour.",
+    map && flows.size && "Arrows are the largest flows of people at that hour, added up over those days.",
     !map && "The log gives no positions, so the locations are listed. Choose one to see more of it.",
     map && placed.length < locations.length && `${counted(locations.length - placed.length, "location")} with no position can be found in the list only.`,
     data.allLocations > locations.length && `Of ${counted(data.allLocations, "location")}, the page holds the ${locations.length.toLocaleString("en")} with the most load or the largest anomalies.`,
   ].filter(Boolean).join(" ");
   parts.flowBox.hidden = !flows.size;
+  parts.hours.hidden = parts.clock.hidden = parts.play.hidden = parts.typicalBox.hidden = data.binMinutes === MINUTES_PER_DAY;
 
   const slots = () => slotsOfType.get(parts.dayType.value);
   const slot = () => slots()[parts.hour.valueAsNumber];
@@ -54,7 +55,7 @@ function showLoad(root, data) {
   function drawHour() {
     const now = slot(), current = flows.get(now) ?? [];
     const flowText = (flow) => `${locations[flow.origin].id} → ${locations[flow.destination].id}: ${counted(flow.moves, "move")} by ${counted(flow.users, "user")}`;
-    parts.clock.textContent = parts.hour.ariaValueText = clockText(60 * now);
+    parts.clock.textContent = parts.hour.ariaValueText = clockText(data.binMinutes > 60 ? Math.ceil((60 * now) / data.binMinutes) * data.binMinutes : 60 * now);
     drawList();
     const texts = current.length ? current.slice(0, 5).map(flowText) : ["Nobody moved."];
     parts.flows.replaceChildren(...texts.map((text) => element("li", {}, text)));

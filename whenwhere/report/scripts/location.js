@@ -7,13 +7,16 @@ function locationPanel(parts, data, unit) {
   const details = new Map(rowsOf(data.detail).map((detail) => [detail.location, detail]));
   const anomalies = Map.groupBy(rowsOf(data.anomalies), (anomaly) => anomaly.location);
   const bins = rowsOf(data.bins);
-  const quantity = (field, title) => ({ field, type: "quantitative", title, axis: { format: "~s", tickCount: 4 } });
+  // The format that writes 2000 as 2k would write a half as 500m.
+  const axis = { labelExpr: "format(datum.value, datum.value < 1 ? '~r' : '~s')", tickCount: 4 };
+  const quantity = (field, title) => ({ field, type: "quantitative", title, axis });
 
   /** A bin with no row is zero, but a whole day with none anywhere is a gap. */
   function pastRows(detail) {
     return bins.flatMap(({ minute, minutesToNext }, n) => {
       const row = { time: minute * 6e4, past: detail.past[n] };
-      if (!(minutesToNext > data.binMinutes)) return [row];
+      // A long bin may last an hour more when the clocks go back.
+      if (!(minutesToNext >= 2 * data.binMinutes)) return [row];
       const between = minutesToNext > MINUTES_PER_DAY ? null : 0;
       return [row, { time: (minute + data.binMinutes) * 6e4, past: between }];
     });
@@ -40,7 +43,7 @@ function locationPanel(parts, data, unit) {
 
   function drawDays(detail) {
     const values = data.dates.map((day, n) => ({ time: day * 864e5, end: (day + 0.9) * 864e5, date: dateText(day), amount: detail.days[n] }));
-    const title = data.measure === "users" ? "most users at once" : data.measure;
+    const title = data.measure === "users" ? `most users in ${durationText(data.binMinutes)}` : data.measure;
     const tooltip = [{ field: "date" }, { field: "amount", title, format: "," }];
     const encoding = { x: timeAxis("time"), x2: { field: "end" }, y: quantity("amount", title), y2: { datum: 0 }, tooltip };
     drawChart(parts.daily, { height: 130, data: { values }, mark: "rect", encoding });

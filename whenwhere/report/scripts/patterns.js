@@ -6,7 +6,7 @@ function showPatterns(root, data) {
   const [hours, categories, locations, apps] = [data.hours, data.categories, data.locations, data.apps].map(byPattern);
   const placed = [...locations.values()].flat().filter(hasPosition);
   if (!patterns.length) return void (root.hidden = true);
-  parts.map.hidden = !placed.length;
+  parts.map.hidden = parts.where.hidden = !placed.length;
   const map = placed.length ? new PlainMap(parts.map, { aspect: 0.5 }) : null;
   const cut = data.allPatterns > patterns.length ? `The ${patterns.length} largest of ${data.allPatterns}, with` : "With";
   parts.note.textContent = `${cut} their shares of all records. Choose one.`;

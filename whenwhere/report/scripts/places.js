@@ -11,9 +11,11 @@ function csvCell(text) {
 function showPlaces(root, { user, file }) {
   const parts = partsOf(root), { places } = diary, placed = places.filter(hasPosition);
   const stays = Map.groupBy(diary.events.filter((event) => event.place), (event) => event.place);
-  const firstNames = new Map(places.map((place) => [place, place.name]));
+  const currentNames = () => new Map(places.map((place) => [place, place.name]));
+  const firstNames = currentNames();
   const isRenamed = (place) => place.name !== firstNames.get(place);
-  let shown = PLACES_AT_ONCE, chosen = null, isSaved = true;
+  const unsaved = () => places.filter((place) => place.name !== savedNames.get(place)).length;
+  let shown = PLACES_AT_ONCE, chosen = null, savedNames = firstNames;
   if (!places.length) return root.replaceChildren("No stay was found.");
   showMapIf(parts.map, placed.length > 0);
   const renderer = placed.length > 1000 ? "canvas" : "svg";
@@ -21,13 +23,14 @@ function showPlaces(root, { user, file }) {
   const map = placed.length ? new PlainMap(parts.map, { renderer, choose: pick, aspect: 0.8 }) : null;
 
   function row(place) {
-    const onchange = ({ target }) => {
-      diary.rename(place, (target.value = target.value.trim() || firstNames.get(place)));
-      isSaved = false;
+    // On each key, so that Save is ready, and a closing page warns, while the field has the focus.
+    const oninput = ({ target }) => {
+      diary.rename(place, target.value.trim() || firstNames.get(place));
       drawUnsaved();
       drawMap();
     };
-    const name = { type: "text", value: place.name, "aria-label": `Name of ${firstNames.get(place)}`, onchange };
+    const onchange = ({ target }) => (target.value = place.name);
+    const name = { type: "text", value: place.name, "aria-label": `Name of ${firstNames.get(place)}`, oninput, onchange };
     const show = linkButton("Show", () => choose(place, false));
     show.ariaLabel = `Show ${firstNames.get(place)}`;
     return element("tr", {},
@@ -70,9 +73,8 @@ function showPlaces(root, { user, file }) {
   }
 
   function drawUnsaved() {
-    const count = places.filter(isRenamed).length;
-    parts.save.disabled = !count;
-    parts.unsaved.textContent = count && !isSaved ? `${counted(count, "new name")} to save` : "";
+    parts.save.disabled = !unsaved() && !places.some(isRenamed);
+    parts.unsaved.textContent = unsaved() ? `${counted(unsaved(), "new name")} to save` : "";
   }
 
   // The file takes the place of the one that was saved before, so it has the earlier names too.
@@ -81,15 +83,15 @@ function showPlaces(root, { user, file }) {
     const lines = named.map((place) => [csvCell(user), place.id, csvCell(place.name)].join(","));
     const text = `\ufeff${["user_id,place_id,label", ...lines].join("\r\n")}\r\n`;
     element("a", { href: URL.createObjectURL(new Blob([text], { type: "text/csv" })), download: file }).click();
-    isSaved = true;
+    savedNames = currentNames();
     drawUnsaved();
   }
 
   parts.visits.textContent = map ? "A larger circle has more hours. Choose one to name it and to see its visits." : "";
   parts.find.addEventListener("input", () => drawRows());
-  parts.more.addEventListener("click", () => ((shown *= 3), drawRows()));
+  onMore(parts.more, parts.rows, () => ((shown *= 3), drawRows()));
   parts.save.addEventListener("click", save);
-  addEventListener("beforeunload", (event) => isSaved || event.preventDefault());
+  addEventListener("beforeunload", (event) => unsaved() && event.preventDefault());
   drawRows();
   drawUnsaved();
   drawMap();

@@ -1,0 +1,10 @@
+-- How many of the log's bins start in each hour of a weekday (slots 0 to 23) and of a weekend (24 to 47).
+-- A date with no row anywhere is a missing file, and has none.
+select (24 * (isodow(local_date) > 5)::int + minute // 60)::int as slot, count(*) as bins
+from
+    (select distinct local_date from location_load),
+    range(0, 1440, $bin_minutes::int) as minutes (minute),
+    (select min(local_time) as first_time, max(local_time) as last_time from location_load)
+where local_date + to_minutes(minute) between first_time and last_time
+group by all
+order by slot
