@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -27,11 +27,19 @@ def _is_ours(module: str) -> bool:
     return module.startswith(f"{__package__}.")
 
 
+def _is_inlined(value: object) -> bool:
+    return isinstance(value, FunctionType) and hasattr(value, "is_inlined")
+
+
 @functools.cache
 def _digest(module: str) -> str:
     """Taken when the module's first kernel is declared, so a later upgrade cannot alter it."""
     names = vars(sys.modules[module])
-    seen = {name: _describe(value) for name, value in names.items() if not name.startswith("__")}
+    seen = {
+        name: _describe(value)
+        for name, value in names.items()
+        if not name.startswith("__") and not (_is_inlined(value) and value.__module__ == module)
+    }
     compiled_in = {name: value for name, value in seen.items() if value is not None}
     source = Path(names["__file__"]).read_bytes()
     return hashlib.sha256(repr((_OPTIONS, source, compiled_in)).encode()).hexdigest()[:16]
@@ -42,6 +50,8 @@ def _describe(value: object) -> object:
     match value:
         case Dispatcher():
             return _describe(sys.modules[value.py_func.__module__])
+        case _ if _is_inlined(value):
+            return _describe(sys.modules[value.__module__])
         case ModuleType() if _is_ours(value.__name__):
             return _digest(value.__name__)
         case np.ndarray() | np.generic() if not value.dtype.hasobject:
