@@ -39,6 +39,9 @@ def connect(timezone: str = "UTC", file: Path | None = None) -> Iterator[duckdb.
 
 def _start_session(connection: duckdb.DuckDBPyConnection, timezone: str) -> None:
     connection.execute("set enable_progress_bar = false").fetchall()
+    # Where DuckDB expects few rows, as it does if the first shard is empty, it would compare every
+    # pair of rows in an `asof` join.
+    connection.execute("set asof_loop_join_threshold = 0").fetchall()
     connection.execute("set session TimeZone = $zone", {"zone": timezone}).fetchall()
 
 
