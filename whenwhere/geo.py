@@ -38,6 +38,11 @@ def axes_of(frame: pl.DataFrame) -> Floats:
     return np.column_stack([frame[axis].to_numpy() for axis in AXES]).astype(np.float64, copy=False)
 
 
+def as_columns(points_m: Floats) -> dict[str, Floats]:
+    """The inverse of `axes_of`."""
+    return dict(zip(AXES, points_m.T, strict=True))
+
+
 def distance_m(suffix: str) -> pl.Expr:
     """From the columns `AXES` to the same with a suffix, as a join leaves them."""
     return pl.sum_horizontal((pl.col(axis) - pl.col(axis + suffix)) ** 2 for axis in AXES).sqrt()

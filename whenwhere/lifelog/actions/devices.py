@@ -4,12 +4,12 @@ A device does not move by itself. So the person's course through their devices i
 explains most movement, where each change of device has a cost, and a high one between two places.
 """
 
-import numba
 import numpy as np
 import polars as pl
 
 from whenwhere import geo
 from whenwhere.arrays import Flags, Floats, Ints, arrays
+from whenwhere.kernels import allocation_free
 from whenwhere.lifelog.events.fixes import chord_m
 from whenwhere.lifelog.events.frames import MINUTE_US
 from whenwhere.lifelog.events.observations import Observations, ObservationsByUser
@@ -94,7 +94,7 @@ def _slots(seen: Observations, signature: Signature) -> pl.DataFrame:
             "slot": seen.time_us // _SLOT_US,
             "transmitter": transmitter,
             "movement": _movement(seen, segments),
-            **dict(zip(geo.AXES, segments.centre_m[segment].T, strict=True)),
+            **geo.as_columns(segments.centre_m[segment]),
         },
         nan_to_null=True,
     )
@@ -140,7 +140,6 @@ def _follow(slots_by_device: list[pl.DataFrame]) -> pl.DataFrame:
     return rows.filter(is_kept).unique("slot", keep="last", maintain_order=True)
 
 
-@numba.njit(cache=True, nogil=True)
 def _best_path(
     slot: Ints, device: Ints, next_slot: Ints, point_m: Floats, movement: Floats, devices: int
 ) -> Flags:
@@ -150,10 +149,27 @@ def _best_path(
     unusual_cost = _CHANGE_COST * (np.arange(devices) != usual)
     score, latest = -unusual_cost, np.full(devices, -1)
     came_from = np.empty(len(slot), np.int64)
+    _extend_paths(slot, device, next_slot, point_m, movement, score, latest, came_from)
+    is_on_path = np.zeros(len(slot), np.bool_)
+    _mark_path(came_from, latest[np.argmax(score - unusual_cost)], is_on_path)
+    return is_on_path
+
+
+@allocation_free
+def _extend_paths(
+    slot: Ints,
+    device: Ints,
+    next_slot: Ints,
+    point_m: Floats,
+    movement: Floats,
+    score: Floats,
+    latest: Ints,
+    came_from: Ints,
+) -> None:
     for row in range(len(slot)):
         own = device[row]
         came_from[row] = latest[own]
-        for other in range(devices):
+        for other in range(len(score)):
             left = latest[other]
             if other == own or left < 0:
                 continue
@@ -165,10 +181,12 @@ def _best_path(
                 score[own], came_from[row] = changed, left
         score[own] += movement[row]
         latest[own] = row
-    is_on_path, row = np.zeros(len(slot), np.bool_), latest[np.argmax(score - unusual_cost)]
+
+
+@allocation_free
+def _mark_path(came_from: Ints, row: int, is_on_path: Flags) -> None:
     while row >= 0:
         is_on_path[row], row = True, came_from[row]
-    return is_on_path
 
 
 def _fills_silence(slot: Ints, point_m: Floats, kept_slot: Ints, kept_point_m: Floats) -> Flags:

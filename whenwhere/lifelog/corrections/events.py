@@ -16,7 +16,7 @@ from whenwhere.lifelog.corrections.spans import corrected_spans, of_users
 from whenwhere.lifelog.events.description import described, stated_intervals, with_ways
 from whenwhere.lifelog.events.frames import MINUTE_US, STATES
 from whenwhere.lifelog.events.observations import ObservationsByUser
-from whenwhere.lifelog.events.readings import numbered
+from whenwhere.lifelog.events.readings import numbered, user_number
 from whenwhere.settings import EventSettings
 
 _START_US, _END_US = pl.col("start_us"), pl.col("end_us")
@@ -82,7 +82,7 @@ def _described_again(
     readings = all_readings.filter("is_carried")
     events = events.with_columns(
         *geo.to_axes(),
-        user=pl.col("user_id").cast(pl.Enum(users["user_id"])).to_physical().cast(pl.Int32),
+        user_number(users),
         state=pl.col("state").cast(pl.Enum(STATES)).to_physical().cast(pl.Int64),
         is_stated=False,
     ).sort("user", "start_us")

@@ -23,14 +23,15 @@ def with_buildings_located(seen: Observations, segments: Segments, shortest_us: 
 
     A segment without a good fix then takes the position of its buildings, where that is known.
     """
-    heard = np.flatnonzero(seen.source == BUILDING)
+    if not len(heard := np.flatnonzero(seen.source == BUILDING)):
+        return segments
     fixes = np.flatnonzero((seen.source == FIX) & (seen.error_m <= _COARSEST_FIX_M))
-    if not len(heard) or not len(fixes):
+    if not len(fixes):
         return segments
     readings = _located_readings(seen, heard, fixes)
     is_elsewhere = _is_elsewhere(readings, segments, shortest_us)
     is_elsewhere &= _has_any(segments, fixes)[np.searchsorted(segments.last, heard)]
-    anchors = np.union1d(fixes, heard[~is_elsewhere])
+    anchors = np.sort(np.concatenate([fixes, heard[~is_elsewhere]]))
     segments = _cut(seen.time_us, segments, heard[is_elsewhere], anchors, shortest_us)
     segment = np.searchsorted(segments.last, heard)
     centres = readings.group_by(segment=pl.Series(segment)).agg(pl.col(geo.AXES).median())

@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 
 from whenwhere import geo
-from whenwhere.arrays import Floats, arrays
+from whenwhere.arrays import Floats, Ints, arrays
 from whenwhere.lifelog.events.frames import STATIONARY, UNKNOWN
 from whenwhere.lifelog.events.observations import ObservationsByUser
+from whenwhere.lifelog.events.readings import search_moments
 from whenwhere.lifelog.events.speeds import POSITION_SLACK_M, least_travel_us
 from whenwhere.ordering import require_sorted
 
@@ -32,8 +33,8 @@ def with_crossings(events: pl.DataFrame, observations: ObservationsByUser) -> pl
         return events
     distance_m[is_open] = np.nan
     # A coarser fix would make up a distance.
-    fixes = observations.rows.filter(pl.col("error_m") <= POSITION_SLACK_M)
-    origin, destination = (_known_position(events, fixes, step) for step in (1, -1))
+    fixes = np.flatnonzero(observations.all.error_m <= POSITION_SLACK_M)
+    origin, destination = (_known_position(events, observations, fixes, step) for step in (1, -1))
     covered_m = np.subtract(*(_travelled_m(events, distance_m, at) for at in (destination, origin)))
     across_m = geo.great_circle_m(geo.axes_of(origin), geo.axes_of(destination))
     across_m = (across_m - covered_m).clip(0).round(1)
@@ -46,13 +47,23 @@ def with_crossings(events: pl.DataFrame, observations: ObservationsByUser) -> pl
     return events.with_columns(distance_m=pl.Series(distance_m, nan_to_null=True))
 
 
-def _known_position(events: pl.DataFrame, fixes: pl.DataFrame, step: int) -> pl.DataFrame:
+def _known_position(
+    events: pl.DataFrame, observations: ObservationsByUser, fixes: Ints, step: int
+) -> pl.DataFrame:
     """`user, known_us` and `geo.AXES`: the last before each event (`step` 1), or the next."""
     edge, stay_edge = ("start_us", "end_us")[::step]
     stays = events.filter(state=STATIONARY).drop_nulls("x_m")
+    user, edge_us = arrays(events, "user", edge)
+    seen = observations.all
+    found = search_moments(
+        observations.user, seen.time_us, user, edge_us, "right" if step == 1 else "left"
+    )
+    nearest = fixes.searchsorted(found) - (step == 1)
+    nearest = fixes[nearest[(nearest >= 0) & (nearest < len(fixes))]]
+    near = {"user": observations.user[nearest], **geo.as_columns(seen.point_m[nearest])}
     # Of a stay and a fix at its edge, the stay is the better known, and is the one found.
     sources = [
-        fixes.select("user", *geo.AXES, known_us="time_us"),
+        pl.DataFrame(near | {"known_us": seen.time_us[nearest]}),
         stays.select("user", *geo.AXES, known_us=stay_edge),
     ]
     return events.select("user", edge).join_asof(

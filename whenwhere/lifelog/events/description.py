@@ -16,7 +16,7 @@ from whenwhere.tables.schema import INSTANT
 def stated_intervals(readings: pl.LazyFrame) -> ByUser:
     """The visits and trips that the input gives whole."""
     return ByUser(
-        readings.filter(IS_GIVEN),
+        readings.drop_nulls("end_time").filter(IS_GIVEN),
         pl.col("end_time").dt.epoch("us").alias("until_us"),
         pl.when(SENSOR == "trip").then(MOVING).otherwise(STATIONARY).alias("state"),
         *geo.to_axes(),

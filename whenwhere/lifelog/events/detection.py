@@ -1,6 +1,8 @@
 """A lifelog cut into moving, stationary and unknown events (section 4.1)."""
 
 from collections.abc import Callable
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,8 +17,10 @@ from whenwhere.lifelog.events.frames import (
 )
 from whenwhere.lifelog.events.observations import ObservationsByUser
 from whenwhere.lifelog.events.paper_rules import PaperRules
+from whenwhere.lifelog.events.positions import stays_of_visits, with_positions
 from whenwhere.lifelog.events.readings import ByUser, numbered
 from whenwhere.lifelog.events.speeds import with_time_to_travel
+from whenwhere.lifelog.events.threads import in_blocks
 from whenwhere.lifelog.events.timeline import Detector
 from whenwhere.lifelog.events.trips import (
     describe_trips,
@@ -30,35 +34,60 @@ _Judge = Callable[[int], tuple[list[Frames], Frames | None]]
 """For one user: the states by priority and, if some are only inferred, those that were observed."""
 
 
+class Detection(NamedTuple):
+    """Events before their stays have places, and what they were found from."""
+
+    events: pl.DataFrame  # `_COLUMNS`, and a stay's `geo.AXES` and `error_m`
+    users: pl.DataFrame
+    readings: pl.LazyFrame
+    observations: ObservationsByUser
+    given: ByUser
+    visits: pl.DataFrame
+
+
 def detect_events(
     actions: pl.DataFrame | pl.LazyFrame, settings: EventSettings | None = None
 ) -> pl.DataFrame:
     """`events`, from `lifelog_actions`."""
     settings = settings or EventSettings()
-    all_readings, users = numbered(actions.lazy())
-    readings = all_readings.filter("is_carried")
-    observations = ObservationsByUser(readings)
-    given = stated_intervals(readings)
-    judge = _judge(readings, observations, settings)
-    rows: list[Ints] = [np.zeros((len(_COLUMNS), 0), np.int64)]
-    for user, span_us in enumerate(users.select("first_us", "last_us").iter_rows()):
-        rows.append(_user_events(user, judge, given, *span_us))
-    events = pl.DataFrame(dict(zip(_COLUMNS, np.hstack(rows), strict=True))).cast(
-        {"user": pl.Int32}
-    )
-    events = place_stays(events, observations, given.rows, settings)
+    events, users, readings, observations, given, visits = detect_stays(actions, settings)
+    events = place_stays(events, observations, visits, settings)
     if settings.method == "best":
         events = describe_trips(events, observations, given.rows)
         events = with_time_to_travel(without_trips_within_places(events))
     events = with_place_ids(events).with_columns(is_corrected=False)
-    return described(with_ways(events, observations, given, settings), users, all_readings)
+    return described(with_ways(events, observations, given, settings), users, readings)
+
+
+def detect_stays(actions: pl.DataFrame | pl.LazyFrame, settings: EventSettings) -> Detection:
+    """When each user stayed and where, and whether they moved or were not seen in between."""
+    all_readings, users = numbered(actions.lazy())
+    readings = all_readings.filter("is_carried")
+    observations, given = ObservationsByUser(readings), stated_intervals(readings)
+    spans_us = users.select("first_us", "last_us").rows()
+    rules = None
+    if settings.method == "paper":
+        rules = PaperRules(readings, settings.delta_t_minutes, settings.delta_d_m)
+
+    def of_block(rows: slice) -> list[Ints]:
+        # A user with no observations goes with the block before.
+        first = observations.user[rows.start] if rows.start else 0
+        end = observations.user[rows.stop] if rows.stop < len(observations.user) else len(users)
+        judge = _judge(rules, observations, settings)
+        return [_user_events(user, judge, given, *spans_us[user]) for user in range(first, end)]
+
+    found = chain([np.zeros((len(_COLUMNS), 0), np.int64)], *in_blocks(of_block, observations.user))
+    events = pl.DataFrame(dict(zip(_COLUMNS, np.hstack([*found]), strict=True)))
+    events = events.cast({"user": pl.Int32})
+    visits = stays_of_visits(events, given.rows)
+    events = with_positions(events, observations, visits)
+    return Detection(events, users, all_readings, observations, given, visits)
 
 
 def _judge(
-    readings: pl.LazyFrame, observations: ObservationsByUser, settings: EventSettings
+    rules: PaperRules | None, observations: ObservationsByUser, settings: EventSettings
 ) -> _Judge:
-    if settings.method == "paper":
-        rules = PaperRules(readings, settings.delta_t_minutes, settings.delta_d_m)
+    if rules:
         return lambda user: (rules.judge(user), None)
     detector = Detector(
         observations, settings.shortest_stay_minutes, settings.longest_silence_hours
@@ -72,15 +101,18 @@ def _judge(
 
 
 def _user_events(user: int, judge: _Judge, given: ByUser, first_us: int, last_us: int) -> Ints:
-    intervals = NO_FRAMES
+    intervals, span_us = NO_FRAMES, (first_us, last_us)
     if len(given.rows):
         intervals = judge_intervals(
             *given[user].select("time_us", "until_us", "state").to_numpy().T
         )
-    span_us = first_us, int(intervals.bounds_us.max(initial=last_us))
+        span_us = first_us, int(intervals.bounds_us.max(initial=last_us))
     states, observed = judge(user)
     events = combine(intervals, states, *span_us)
-    observed = events if observed is None else combine(intervals, [observed], *span_us)
+    if observed is None:
+        observed = events
+    elif len(intervals.state):
+        observed = combine(intervals, [observed], *span_us)
     bounds_us, state = events
     known_us = observed.known_us(bounds_us)
     return np.array([np.full_like(state, user), state, bounds_us[:-1], bounds_us[1:], known_us])

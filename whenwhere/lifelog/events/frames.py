@@ -23,21 +23,28 @@ class Frames(NamedTuple):
     def state_after(self, time_us: Ints) -> Ints:
         """The state that holds just after each time, which is unknown outside the frames."""
         padded = np.concatenate([[UNKNOWN], self.state, [UNKNOWN]])
-        return np.asarray(padded[np.searchsorted(self.bounds_us, time_us, side="right")])
+        return np.asarray(padded[self.bounds_us.searchsorted(time_us, "right")])
 
     def known_us(self, bounds_us: Ints) -> Ints:
         """Between each two of these bounds, the time that has a state."""
         if not len(self.state):
             return np.zeros(len(bounds_us) - 1, np.int64)
-        is_known = np.append(self.state != UNKNOWN, False)
-        before = np.append(0, np.cumsum(np.diff(self.bounds_us) * is_known[:-1]))
+        is_known = np.concatenate([self.state != UNKNOWN, [False]])
+        lengths_us = (self.bounds_us[1:] - self.bounds_us[:-1]) * is_known[:-1]
+        before = np.concatenate([[0], lengths_us.cumsum()])
         within = np.maximum(bounds_us, self.bounds_us[0])
-        frame = np.searchsorted(self.bounds_us, within, side="right") - 1
+        frame = self.bounds_us.searchsorted(within, "right") - 1
         known: Ints = before[frame] + (within - self.bounds_us[frame]) * is_known[frame]
-        return np.diff(known)
+        return known[1:] - known[:-1]
 
 
 NO_FRAMES = Frames(np.zeros(0, np.int64), np.zeros(0, np.int64))
+
+
+def distinct_times_us(*parts_us: Ints) -> Ints:
+    """All of them in order, and each once."""
+    times_us = np.sort(np.concatenate(parts_us))
+    return np.asarray(times_us[np.concatenate([[True], times_us[1:] > times_us[:-1]])])
 
 
 def judge_intervals(start_us: Ints, end_us: Ints, state: Ints) -> Frames:
@@ -58,19 +65,18 @@ def combine(given: Frames, by_priority: list[Frames], first_us: int, last_us: in
 
     A `given` visit comes first. It is joined to no other, only to a fragment of a stay beside it.
     """
-    by_priority = [given, *by_priority]
     if first_us == last_us:
         return Frames(np.array([first_us, last_us]), np.array([UNKNOWN]))
-    bounds = np.sort(np.concatenate([[first_us, last_us], *(f.bounds_us for f in by_priority)]))
-    bounds = bounds[np.append(True, bounds[1:] > bounds[:-1])]
-    state = np.full(len(bounds) - 1, UNKNOWN)
+    span_us = np.array([first_us, last_us])
+    bounds = distinct_times_us(span_us, given.bounds_us, *(f.bounds_us for f in by_priority))
+    state = given.state_after(bounds[:-1])
     for frames in by_priority:
         state = np.where(state == UNKNOWN, frames.state_after(bounds[:-1]), state)
     is_cut = np.zeros(len(bounds), np.bool_)
-    is_cut[np.searchsorted(bounds, given.bounds_us)] = True
-    is_cut = is_cut[:-1] & (state == STATIONARY)
-    changes = np.flatnonzero(is_cut | (np.diff(state, prepend=-1) != 0))
-    events = Frames(np.append(bounds[changes], last_us), state[changes])
+    is_cut[bounds.searchsorted(given.bounds_us)] = True
+    is_cut[1:-1] = is_cut[1:-1] & (state[1:] == STATIONARY) | (state[1:] != state[:-1])
+    is_cut[0] = is_cut[-1] = True
+    events = Frames(bounds[is_cut], state[is_cut[:-1]])
     return _without_fragments(events, given) if len(given.state) else events
 
 

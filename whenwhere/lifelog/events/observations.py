@@ -1,24 +1,24 @@
 """Every source of location, as one stream of observations for each user."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from whenwhere import geo
 from whenwhere.arrays import Flags, Floats, Ints, arrays
-from whenwhere.lifelog.events.fixes import read_cell_fixes, read_fixes
+from whenwhere.kernels import allocation_free
+from whenwhere.lifelog.events.fixes import Fixes, read_cell_fixes, read_fixes
 from whenwhere.lifelog.events.frames import MINUTE_US
-from whenwhere.lifelog.events.readings import IS_FIX, IS_GIVEN, SENSOR, rows_of
+from whenwhere.lifelog.events.readings import IS_GIVEN, SENSOR, rows_of
 from whenwhere.lifelog.events.scans import MOBILE, read_scans
 
 FIX, CELL_FIX, WIFI, BUILDING, CELL = range(5)
 
-_IS_PLACED_POINT = (SENSOR == "place") & pl.col("latitude").is_not_null() & ~IS_GIVEN
 NO_SILENCE_US, _SURE_SILENCE_US = 10 * MINUTE_US, 180 * MINUTE_US
 _MISSED_READINGS = 2.2
 _NEARBY_WAITS = 7
+_Columns = list[NDArray[Any]]  # `user`, and then those of `Observations` that have a row for each
 
 
 class Observations(NamedTuple):
@@ -37,62 +37,66 @@ class Observations(NamedTuple):
 
 
 class ObservationsByUser:
-    """Every user's fixes and scans, merged in time order. Index it by a user's number."""
+    """Every user's fixes and scans, merged in time order. Index it by a user's number.
+
+    `all` has everyone's, one `user` after another, and `names` has those of the transmitters.
+    """
 
     def __init__(self, readings: pl.LazyFrame) -> None:
-        is_cell, is_named = SENSOR == "cell", pl.col("value").is_not_null() & ~IS_GIVEN
-        sensors = set(readings.select(SENSOR.unique()).collect().to_series())
-        sources = {FIX: read_fixes(readings.filter(IS_FIX | _IS_PLACED_POINT, ~is_cell))}
+        others = readings.select(SENSOR).filter(SENSOR != "location").unique().collect()
+        sensors = set(others["sensor"])
+        has_position = pl.all_horizontal(pl.col("latitude", "longitude").is_not_null())
+        is_fix = SENSOR == "location"
+        if "place" in sensors:
+            is_fix |= (SENSOR == "place") & ~IS_GIVEN
+        parts = [_of_source(FIX, read_fixes(readings.filter(is_fix, has_position)))]
         if "cell" in sensors:
-            sources[CELL_FIX] = read_cell_fixes(readings.filter(IS_FIX, is_cell))
+            cell_fixes = read_cell_fixes(readings.filter(has_position, sensor="cell"))
+            parts.append(_of_source(CELL_FIX, cell_fixes))
         transmitters, self.names = [np.zeros(0, np.int32)], pl.Series("name", [], pl.String)
         for source, sensor in ((WIFI, "wifi"), (BUILDING, "place"), (CELL, "cell")):
             if sensor in sensors:
-                rows = readings.filter(is_named, sensor=sensor)
+                rows = readings.filter(pl.col("value").is_not_null(), ~IS_GIVEN, sensor=sensor)
                 scans, transmitter, names = read_scans(rows, is_wifi=source == WIFI)
-                sources[source] = scans.with_columns(pl.col("first") + sum(map(len, transmitters)))
+                first = scans["first"].to_numpy() + sum(map(len, transmitters))
+                parts.append(_of_source(source, _unlocated(scans), (first, *arrays(scans, "size"))))
                 transmitters.append(
                     np.where(transmitter == MOBILE, transmitter, transmitter + len(self.names))
                 )
                 self.names.append(names)
-        self.transmitter = np.concatenate(transmitters, dtype=np.int32)
-        self.rows = _merged(sources)
-        self.user = self.rows["user"].to_numpy()
-        self._arrays = [
-            *arrays(self.rows, "time_us", "source", "previous_us", "covers_us"),
-            geo.axes_of(self.rows),
-            *arrays(self.rows, "error_m", "is_arrival", "first", "size"),
-        ]
+        self.user, *columns = parts[0] if len(parts) == 1 else _merged(parts)
+        self.all = Observations._make([*columns, np.concatenate(transmitters, dtype=np.int32)])
 
     def __getitem__(self, user: int) -> Observations:
         rows = rows_of(self.user, user)
-        return Observations._make([*(array[rows] for array in self._arrays), self.transmitter])
+        return Observations._make([*(array[rows] for array in self.all[:-1]), self.all.transmitter])
 
 
-def _merged(sources: dict[int, pl.DataFrame]) -> pl.DataFrame:
-    parts = []
-    for source, rows in sources.items():
-        user, time_us = arrays(rows, "user", "time_us")
-        previous_us, covers_us = _sampling_coverage(user, time_us)
-        no_transmitters = (
-            {} if "size" in rows else dict.fromkeys(("first", "size"), pl.lit(0, pl.Int64))
-        )
-        parts.append(
-            rows.with_columns(
-                source=pl.lit(source, pl.Int8),
-                previous_us=previous_us,
-                covers_us=covers_us,
-                **no_transmitters,
-            )
-        )
-    merged = pl.concat(parts, how="diagonal").with_columns(pl.col("is_arrival").fill_null(False))
-    return merged.sort("user", "time_us", "source") if len(parts) > 1 else merged
+def _unlocated(scans: pl.DataFrame) -> Fixes:
+    user, time_us = arrays(scans, "user", "time_us")
+    point_m, error_m = np.full((len(scans), 3), np.nan), np.full(len(scans), np.nan)
+    return Fixes(user, time_us, point_m, error_m, np.zeros(len(scans), np.bool_))
 
 
-@numba.njit(cache=True, nogil=True)
-def _sampling_coverage(user: Ints, time_us: Ints) -> tuple[Ints, Ints]:
+def _of_source(source: int, fixes: Fixes, heard: tuple[Ints, ...] = ()) -> _Columns:
+    user, time_us, *position = fixes
+    previous_us, covers_us = np.zeros(len(user), np.int64), time_us.copy()
+    _fill_coverage(user, time_us, previous_us, covers_us)
+    heard = heard or (np.zeros(len(user), np.int64),) * 2
+    sources = np.full(len(user), source, np.int8)
+    return [user, time_us, sources, previous_us, covers_us, *position, *heard]
+
+
+def _merged(parts: list[_Columns]) -> _Columns:
+    """By user, time and source. A stable sort finds the sorted runs, and only merges them."""
+    user, time_us = (np.concatenate([part[at] for part in parts]) for at in (0, 1))
+    order = np.lexsort((time_us, user))
+    return [np.concatenate(column).take(order, axis=0) for column in zip(*parts, strict=True)]
+
+
+@allocation_free
+def _fill_coverage(user: Ints, time_us: Ints, previous_us: Ints, covers_us: Ints) -> None:
     """A wait is a silence if it is several times as long as the source's waits around it."""
-    previous_us, covers_us = np.zeros_like(time_us), time_us.copy()
     for at in range(len(user) - 1):
         if user[at + 1] != user[at]:
             continue
@@ -111,4 +115,3 @@ def _sampling_coverage(user: Ints, time_us: Ints) -> tuple[Ints, Ints]:
             if wait_us > _SURE_SILENCE_US or not is_regular:
                 continue
         covers_us[at] = time_us[at + 1]
-    return previous_us, covers_us

@@ -21,17 +21,22 @@ def find_pauses(
     way between its two fixes.
     """
     pause_us = np.zeros_like(seen.time_us)
-    silences, fixes = np.flatnonzero(is_silent), np.flatnonzero(seen.source == FIX)
+    on_the_way = segments.is_stay == 0
+    silences = np.flatnonzero(is_silent)
+    was_moving, is_moving = on_the_way[segments.last.searchsorted([silences, silences + 1])]
+    if not (was_moving | is_moving).any():
+        return pause_us
+    fixes = np.flatnonzero(seen.source == FIX)
     following = np.searchsorted(fixes, silences, side="right")
     has_fixes = (following > 0) & (following < len(fixes))
     silences, following = silences[has_fixes], following[has_fixes]
     last, first = fixes[following - 1], fixes[following]
     arrival = _speed_m_per_s(seen, fixes[np.maximum(following - 2, 0)], last)
     departure = _speed_m_per_s(seen, first, fixes[np.minimum(following + 1, len(fixes) - 1)])
-    was_still, is_still = (
-        segments.is_stay[np.searchsorted(segments.last, at)] > 0 for at in (silences, silences + 1)
+    speed = np.fmax(
+        np.where(was_moving[has_fixes], arrival, np.nan),
+        np.where(is_moving[has_fixes], departure, np.nan),
     )
-    speed = np.fmax(np.where(was_still, np.nan, arrival), np.where(is_still, np.nan, departure))
     apart_m = np.linalg.norm(seen.point_m[first] - seen.point_m[last], axis=1)
     silence_us = seen.time_us[silences + 1] - seen.time_us[silences]
     rest_us = silence_us - np.maximum(apart_m / np.fmax(speed, _WALK_M_PER_S), 1) * SECOND_US

@@ -1,5 +1,8 @@
 """A shard's readings with numbers for users and times, as the detectors take them."""
 
+from itertools import pairwise, starmap
+from typing import Literal
+
 import numpy as np
 import polars as pl
 
@@ -7,9 +10,9 @@ from whenwhere.arrays import Ints
 from whenwhere.inputs.shapes import MODE_LABEL
 
 SENSOR = pl.col("sensor")
-IS_FIX = SENSOR.is_in(["location", "cell"]) & pl.col("latitude").is_not_null()
+IS_FIX = ((SENSOR == "location") | (SENSOR == "cell")) & pl.col("latitude").is_not_null()
 IS_GIVEN = (
-    SENSOR.is_in(["place", "trip"])
+    ((SENSOR == "place") | (SENSOR == "trip"))
     & pl.col("end_time").is_not_null()
     & pl.col("category").ne_missing(MODE_LABEL)
 )
@@ -18,10 +21,27 @@ IS_GIVEN = (
 def numbered(actions: pl.LazyFrame) -> tuple[pl.LazyFrame, pl.DataFrame]:
     """The readings with `user` and `time_us`, and each user's id, `first_us` and `last_us`."""
     time_us = pl.col("time").dt.epoch("us")
-    spans = actions.group_by("user_id").agg(first_us=time_us.min(), last_us=time_us.max())
-    users = spans.sort("user_id").collect()
-    user = pl.col("user_id").cast(pl.Enum(users["user_id"])).to_physical().cast(pl.Int32)
+    ids, times = actions.select("user_id", time_us).collect()
+    # Rows mostly come user by user, so an id is looked up once for each run of them.
+    first = np.flatnonzero(np.append(True, (ids[1:] != ids[:-1]).to_numpy())[: len(ids)])
+    runs = pl.DataFrame(
+        {
+            "user_id": ids.gather(first),
+            "first_us": np.minimum.reduceat(times.to_numpy(), first),
+            "last_us": np.maximum.reduceat(times.to_numpy(), first),
+        }
+    )
+    users = runs.group_by("user_id").agg(pl.min("first_us"), pl.max("last_us")).sort("user_id")
+    number = runs.select(user_number(users)).to_series().to_numpy()
+    user = pl.Series(np.repeat(number, np.diff(first, append=len(ids))))
     return actions.with_columns(user=user, time_us=time_us), users
+
+
+def user_number(users: pl.DataFrame) -> pl.Expr:
+    """The column `user`, from `user_id` and the users that `numbered` gives."""
+    return (
+        pl.col("user_id").cast(pl.Enum(users["user_id"])).to_physical().cast(pl.Int32).alias("user")
+    )
 
 
 class ByUser:
@@ -38,4 +58,18 @@ class ByUser:
 
 def rows_of(sorted_users: Ints, user: int) -> slice:
     """The slice that holds one user's rows, found by binary search."""
-    return slice(*np.searchsorted(sorted_users, np.array([user, user + 1], sorted_users.dtype)))
+    return slice(*sorted_users.searchsorted(np.array([user, user + 1], sorted_users.dtype)))
+
+
+def search_moments(
+    user: Ints, time_us: Ints, wanted_user: Ints, wanted_us: Ints, side: Literal["left", "right"]
+) -> Ints:
+    """As `np.searchsorted`, in moments that ascend by user and time. Wanted users ascend too."""
+    everyone = np.arange(wanted_user.max(initial=0) + 2, dtype=user.dtype)
+    starts, wanted_starts = user.searchsorted(everyone), wanted_user.searchsorted(everyone)
+    found = np.empty(len(wanted_user), np.int64)
+    for (start, end), own in zip(
+        pairwise(starts), starmap(slice, pairwise(wanted_starts)), strict=True
+    ):
+        found[own] = start + time_us[start:end].searchsorted(wanted_us[own], side)
+    return found

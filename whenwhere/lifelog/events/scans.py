@@ -5,11 +5,11 @@ A transmitter is a Wi-Fi access point or a serving cell. A building's name is tr
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 import polars as pl
 
 from whenwhere.arrays import Flags, Ints, arrays
+from whenwhere.kernels import allocation_free
 from whenwhere.lifelog.events.frames import MINUTE_US, SECOND_US
 from whenwhere.lifelog.events.mobile_access_points import is_mobile
 
@@ -38,7 +38,9 @@ def read_scans(readings: pl.LazyFrame, *, is_wifi: bool) -> Scans:
     known = keys["key"].unique().sort()
     transmitter = known.search_sorted(keys["key"]).cast(pl.Int32).to_numpy(writable=True)
     user, time_us = arrays(keys, "user", "time_us")
-    first = np.flatnonzero(_starts_scan(user, time_us, _SCAN_US if is_wifi else 0))
+    starts_scan = np.ones(len(user), np.bool_)
+    _mark_scans(user, time_us, _SCAN_US if is_wifi else 0, starts_scan)
+    first = np.flatnonzero(starts_scan)
     size = np.diff(first, append=len(transmitter))
     if is_wifi:
         scan = np.repeat(np.arange(len(first), dtype=np.int32), size)
@@ -49,14 +51,13 @@ def read_scans(readings: pl.LazyFrame, *, is_wifi: bool) -> Scans:
     return Scans(scans, transmitter, values.gather(known % max(len(values), 1)))
 
 
-@numba.njit(cache=True, nogil=True)
-def _starts_scan(user: Ints, time_us: Ints, length_us: int) -> Flags:
-    starts, first = np.ones(len(user), np.bool_), 0
+@allocation_free
+def _mark_scans(user: Ints, time_us: Ints, length_us: int, starts: Flags) -> None:
+    first = 0
     for at in range(1, len(user)):
         starts[at] = user[at] != user[first] or time_us[at] - time_us[first] > length_us
         if starts[at]:
             first = at
-    return starts
 
 
 def _without_ping_pong(user: Ints, time_us: Ints, transmitter: Ints, transmitters: int) -> Ints:

@@ -6,13 +6,13 @@ This is a CUSUM test: once the summed contradiction passes a threshold, a new se
 the sum began to rise.
 """
 
+import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from whenwhere.arrays import Floats, Ints
-from whenwhere.kernels import allocation_free
+from whenwhere.kernels import allocation_free, inlined
 from whenwhere.lifelog.events.fixes import STAY_RADIUS_M, chord_m, tolerance_m
 from whenwhere.lifelog.events.frames import MINUTE_US, SECOND_US
 from whenwhere.lifelog.events.observations import (
@@ -49,6 +49,7 @@ class Signature(NamedTuple):
     weight: Floats  # of each row: the sum of 1 / error²
     fixes: Ints
     began_us: Ints  # by source; 0 until it reports
+    began_at: Ints  # the observation of that time
     heard_in: Ints
     first_heard_us: Ints
 
@@ -74,12 +75,12 @@ def empty_signature(transmitters: int) -> Signature:
         np.zeros(2),
         zeros(2),
         zeros(_SOURCES),
+        zeros(_SOURCES),
         zeros(transmitters),
         zeros(transmitters),
     )
 
 
-@numba.njit(cache=True, nogil=True)
 def find_segments(
     seen: Observations, signature: Signature, shortest_us: int, longest_silence_us: int
 ) -> Segments:
@@ -91,19 +92,31 @@ def find_segments(
         np.empty(size, np.int64),
         np.empty((size, 3)),
     )
+    count = _fill_segments(seen, signature, segments, shortest_us, longest_silence_us)
+    return Segments._make(column[:count] for column in segments)
+
+
+@allocation_free
+def _fill_segments(
+    seen: Observations,
+    signature: Signature,
+    segments: Segments,
+    shortest_us: int,
+    longest_silence_us: int,
+) -> int:
     count, start, last_stay = 0, 0, -1
-    began_at = np.empty(_SOURCES, np.int64)
-    while start < size:
-        first, last, is_stay = _grow(
-            seen, signature, began_at, start, shortest_us, longest_silence_us
-        )
+    while start < len(seen.time_us):
+        first, last, is_stay = _grow(seen, signature, start, shortest_us, longest_silence_us)
         row = FIX if signature.fixes[FIX] else CELL_FIX
         if is_stay and signature.fixes[FIX]:
             first = _inner_end(seen, signature, first, last, shortest_us)
             last = _inner_end(seen, signature, last, first, shortest_us)
-        if first > start:
-            # What came before the stay was still on the way.
-            count = _add_passing(segments, count, seen, start, first)
+        # What came before the stay was still on the way.
+        for at in range(start, first):
+            segments.first[count], segments.last[count], segments.is_stay[count] = at, at, False
+            for axis in range(3):
+                segments.centre_m[count, axis] = seen.point_m[at, axis]
+            count += 1
         segments.first[count], segments.last[count], segments.is_stay[count] = first, last, is_stay
         for axis in range(3):
             segments.centre_m[count, axis] = (
@@ -119,32 +132,12 @@ def find_segments(
         if is_stay:
             last_stay = count
         count, start = count + 1, last + 1
-    return Segments(
-        segments.first[:count],
-        segments.last[:count],
-        segments.is_stay[:count],
-        segments.centre_m[:count],
-    )
-
-
-@allocation_free
-def _add_passing(segments: Segments, count: int, seen: Observations, start: int, end: int) -> int:
-    for at in range(start, end):
-        segments.first[count], segments.last[count], segments.is_stay[count] = at, at, False
-        for axis in range(3):
-            segments.centre_m[count, axis] = seen.point_m[at, axis]
-        count += 1
     return count
 
 
-@allocation_free
+@inlined
 def _grow(
-    seen: Observations,
-    signature: Signature,
-    began_at: Ints,
-    start: int,
-    shortest_us: int,
-    longest_silence_us: int,
+    seen: Observations, signature: Signature, start: int, shortest_us: int, longest_silence_us: int
 ) -> tuple[int, int, bool]:
     """The segment from `start`: its first and last observation, and whether it is a stay."""
     _reset(signature)
@@ -157,10 +150,12 @@ def _grow(
         if wait_us > longest_silence_us or (is_silence and not signature.began_us[seen.source[at]]):
             break
         covered_us = max(covered_us, seen.covers_us[at])
-        source, support = seen.source[at], _support(seen, signature, at)
-        cusum = max(
-            cusum - support * min((seen.time_us[at] - seen.previous_us[at]) / _FULL_WEIGHT_US, 1), 0
-        )
+        source, support = seen.source[at], 1.0
+        # With no contradiction to outweigh, it does not matter how strongly a fix agrees.
+        if cusum or source != FIX or not _is_within_reach(seen, signature, at):
+            support = _support(seen, signature, at)
+            weight = min((seen.time_us[at] - seen.previous_us[at]) / _FULL_WEIGHT_US, 1.0)
+            cusum = max(cusum - support * weight, 0.0)
         if cusum >= _CUSUM_THRESHOLD and at > start:
             break
         if cusum > 0 and at > start:
@@ -169,11 +164,11 @@ def _grow(
             if seen.transmitters[held_back] and signature.began_us[seen.source[held_back]]:
                 _update(seen, signature, held_back)
         if support > 0:
-            first, last = min(first, began_at[source]), at
+            first, last = min(first, signature.began_at[source]), at
             lasted_us = seen.time_us[at] - signature.began_us[source]
-            is_stay |= lasted_us >= _shortest_us(seen, at, shortest_us)
+            is_stay = is_stay or lasted_us >= _shortest_us(seen, at, shortest_us)
         elif not signature.began_us[source]:
-            began_at[source] = at
+            signature.began_at[source] = at
         _update(seen, signature, at)
         taken, cusum = at + 1, 0.0
         if seen.is_arrival[at] and not is_stay and not _resumes(seen, at, longest_silence_us):
@@ -181,7 +176,14 @@ def _grow(
     return (first, last, True) if is_stay else (start, last, False)
 
 
-@allocation_free
+@inlined
+def _is_within_reach(seen: Observations, signature: Signature, at: int) -> bool:
+    """Whether a fix supports the spot, however well or badly the centre of that is known."""
+    away_m = chord_m(seen.point_m, at, signature.centre_m, FIX)
+    return bool(signature.fixes[FIX]) and away_m <= tolerance_m(seen.error_m[at], 0.0)
+
+
+@inlined
 def _resumes(seen: Observations, at: int, longest_silence_us: int) -> bool:
     """Whether the next track starts where this one ends, so that the fixes show the stay."""
     return bool(
@@ -191,7 +193,7 @@ def _resumes(seen: Observations, at: int, longest_silence_us: int) -> bool:
     )
 
 
-@allocation_free
+@inlined
 def _shortest_us(seen: Observations, at: int, shortest_us: int) -> float:
     if seen.source[at] == CELL:
         return max(shortest_us, _SHORTEST_CELL_STAY_US)
@@ -200,7 +202,7 @@ def _shortest_us(seen: Observations, at: int, shortest_us: int) -> float:
     return shortest_us
 
 
-@allocation_free
+@inlined
 def _support(seen: Observations, signature: Signature, at: int) -> float:
     """Above 0 for the signature's spot, below 0 against it, and 0 with nothing to go by."""
     source = seen.source[at]
@@ -209,7 +211,7 @@ def _support(seen: Observations, signature: Signature, at: int) -> float:
         if not signature.fixes[row]:
             return 0.0
         # A coarse position is off in the same way each time, so its mean gets little better.
-        centre_error_m = np.sqrt(np.sqrt(signature.fixes[row]) / signature.weight[row])
+        centre_error_m = math.sqrt(math.sqrt(signature.fixes[row]) / signature.weight[row])
         reach_m = tolerance_m(seen.error_m[at], centre_error_m)
         ratio = chord_m(seen.point_m, at, signature.centre_m, row) / reach_m
         if ratio > 1:
@@ -237,7 +239,7 @@ def _support(seen: Observations, signature: Signature, at: int) -> float:
     return 0.3 if known else -0.4
 
 
-@allocation_free
+@inlined
 def _reset(signature: Signature) -> None:
     signature.number[0] += 1
     for source in range(_SOURCES):
@@ -248,13 +250,13 @@ def _reset(signature: Signature) -> None:
             signature.centre_m[row, axis] = 0.0
 
 
-@allocation_free
+@inlined
 def _update(seen: Observations, signature: Signature, at: int) -> None:
     source = seen.source[at]
     if not signature.began_us[source]:
         signature.began_us[source] = seen.time_us[at]
     if source <= CELL_FIX:
-        weight = 1 / seen.error_m[at] ** 2
+        weight = 1 / (seen.error_m[at] * seen.error_m[at])
         signature.weight[source] += weight
         signature.fixes[source] += 1
         for axis in range(3):
@@ -269,7 +271,7 @@ def _update(seen: Observations, signature: Signature, at: int) -> None:
             signature.first_heard_us[transmitter] = seen.time_us[at]
 
 
-@allocation_free
+@inlined
 def _inner_end(
     seen: Observations, signature: Signature, end: int, other_end: int, shortest_us: int
 ) -> int:
@@ -284,7 +286,7 @@ def _inner_end(
     return at
 
 
-@allocation_free
+@inlined
 def _is_same_stay(
     seen: Observations,
     signature: Signature,

@@ -1,9 +1,11 @@
 """From one user's segments to stays, trips and unknown time."""
 
-import numba
+import math
+
 import numpy as np
 
 from whenwhere.arrays import Flags, Ints
+from whenwhere.kernels import allocation_free, inlined
 from whenwhere.lifelog.events.buildings import with_buildings_located
 from whenwhere.lifelog.events.fixes import chord_m
 from whenwhere.lifelog.events.frames import (
@@ -14,7 +16,7 @@ from whenwhere.lifelog.events.frames import (
     UNKNOWN,
     Frames,
 )
-from whenwhere.lifelog.events.observations import NO_SILENCE_US, Observations, ObservationsByUser
+from whenwhere.lifelog.events.observations import NO_SILENCE_US, ObservationsByUser
 from whenwhere.lifelog.events.pauses import find_pauses
 from whenwhere.lifelog.events.segmentation import Segments, empty_signature, find_segments
 from whenwhere.lifelog.events.stay_edges import trim_stays
@@ -23,10 +25,11 @@ _DETOUR = 1.3
 _WALK_M_PER_S, _STROLL_M_PER_S, _DRIVE_M_PER_S = 1.4, 0.6, 12.0
 _BOARDING_S, _SHORTEST_TRIP_S, _UNMEASURED_TRIP_S = 600.0, 60.0, 300.0
 _LONGEST_SILENT_TRIP_US = 60 * MINUTE_US
+_FOREVER_US = 2**62
 
 
 class Detector:
-    """The default, for any mix of fixes, cells, Wi-Fi and buildings."""
+    """The default, for any mix of fixes, cells, Wi-Fi and buildings. Each thread needs its own."""
 
     def __init__(
         self,
@@ -43,37 +46,45 @@ class Detector:
         seen = self._observations[user]
         segments = find_segments(seen, self._signature, self._shortest_us, self._longest_silence_us)
         segments = with_buildings_located(seen, segments, self._shortest_us)
-        is_silent = _is_silent(seen)
+        is_silent = np.zeros(len(seen.time_us), np.bool_)
+        _mark_silences(seen.time_us, seen.covers_us, is_silent)
         pause_us = find_pauses(
             seen, segments, is_silent, self._shortest_us, self._longest_silence_us
         )
-        bounds_us, state, observed = _lay_out(
-            seen.time_us, segments, is_silent, pause_us, self._shortest_us
-        )
-        frames = Frames(bounds_us, state), Frames(bounds_us, observed)
-        return trim_stays(seen, *frames, self._shortest_us)
+        _mark_brief_stays(seen.time_us, is_silent, segments, self._shortest_us)
+        # An observation begins three frames at most.
+        rows = np.empty((3 * len(seen.time_us), 3), np.int64)
+        count = _lay_out(seen.time_us, segments, is_silent, pause_us, rows)
+        start_us, state, observed = rows[:count].T
+        bounds_us = np.concatenate([start_us, seen.time_us[-1:]])
+        return trim_stays(seen, bounds_us, state, observed, self._shortest_us)
 
 
-def _is_silent(seen: Observations) -> Flags:
-    """Whether every source misses its next report after each observation."""
-    covered_us = np.maximum(np.maximum.accumulate(seen.covers_us), seen.time_us + NO_SILENCE_US)
-    return np.append(seen.time_us[1:] > covered_us[:-1], False)
+@allocation_free
+def _mark_silences(time_us: Ints, covers_us: Ints, is_silent: Flags) -> None:
+    """Marks each observation after which every source misses its next report."""
+    covered_us = -_FOREVER_US
+    for at in range(len(time_us) - 1):
+        covered_us = max(covered_us, covers_us[at])
+        is_silent[at] = time_us[at + 1] > max(covered_us, time_us[at] + NO_SILENCE_US)
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def _lay_out(
-    time_us: Ints, segments: Segments, is_silent: Flags, pause_us: Ints, shortest_us: int
-) -> tuple[Ints, Ints, Ints]:
-    is_stay = _with_brief_stays(time_us, is_silent, segments, shortest_us)
-    frames = [(np.int64(0), UNKNOWN, UNKNOWN)][:0]
+    time_us: Ints, segments: Segments, is_silent: Flags, pause_us: Ints, frames: Ints
+) -> int:
+    """Writes each frame's start, state and observed state as a row, and counts the rows."""
+    is_stay, count = segments.is_stay, 0
     for segment in range(len(is_stay)):
         last, state = segments.last[segment], STATIONARY if is_stay[segment] else MOVING
         for at in range(segments.first[segment], last):
             is_unknown = is_silent[at] and not is_stay[segment] and not pause_us[at]
-            _extend(frames, time_us[at], UNKNOWN if is_unknown else state, not is_silent[at])
+            count = _extend(
+                frames, count, time_us[at], UNKNOWN if is_unknown else state, not is_silent[at]
+            )
             if pause_us[at]:
-                _extend(frames, time_us[at], STATIONARY, False)
-                _extend(frames, time_us[at] + pause_us[at], MOVING, False)
+                count = _extend(frames, count, time_us[at], STATIONARY, False)
+                count = _extend(frames, count, time_us[at] + pause_us[at], MOVING, False)
         if segment + 1 == len(is_stay):
             break
         left_us, wait_us = time_us[last], time_us[last + 1] - time_us[last]
@@ -81,14 +92,14 @@ def _lay_out(
         if pause_us[last]:
             # The rest belongs to the stay on either side, or else to where the last trip ended.
             rest_from_us = left_us + (wait_us - pause_us[last]) * is_stay[segment + 1]
-            _extend(frames, left_us, MOVING, False)
-            _extend(frames, rest_from_us, STATIONARY, False)
-            _extend(frames, rest_from_us + pause_us[last], MOVING, False)
+            count = _extend(frames, count, left_us, MOVING, False)
+            count = _extend(frames, count, rest_from_us, STATIONARY, False)
+            count = _extend(frames, count, rest_from_us + pause_us[last], MOVING, False)
             continue
         if is_silent[last]:
             # A tunnel, or a phone in a pocket: the way there takes about all of the silence.
             is_trip = wait_us <= min(1.5 * trip_us, _LONGEST_SILENT_TRIP_US)
-            _extend(frames, left_us, MOVING if is_trip else UNKNOWN, False)
+            count = _extend(frames, count, left_us, MOVING if is_trip else UNKNOWN, False)
             continue
         # The time that the way does not need goes to the stays on either side.
         sharers = is_stay[segment] + is_stay[segment + 1]
@@ -96,50 +107,44 @@ def _lay_out(
             sharers, 1
         )
         if is_stay[segment]:
-            _extend(frames, left_us, STATIONARY, False)
+            count = _extend(frames, count, left_us, STATIONARY, False)
         # Two stays always have a trip between them.
         setting_out_us = min(
             left_us + spare_us * is_stay[segment], left_us + wait_us - (sharers == 2)
         )
-        _extend(frames, setting_out_us, MOVING, True)
+        count = _extend(frames, count, setting_out_us, MOVING, True)
         if is_stay[segment + 1]:
-            _extend(frames, left_us + wait_us - spare_us, STATIONARY, False)
-    bounds_us = np.empty(len(frames) + min(len(time_us), 1), np.int64)
-    states = np.empty((2, len(frames)), np.int64)
-    for number, (start_us, state, observed) in enumerate(frames):
-        bounds_us[number], states[0, number], states[1, number] = start_us, state, observed
-    if len(time_us):
-        bounds_us[-1] = time_us[-1]
-    return bounds_us, states[0], states[1]
+            count = _extend(frames, count, left_us + wait_us - spare_us, STATIONARY, False)
+    return count
 
 
-@numba.njit(cache=True, nogil=True)
-def _extend(
-    frames: list[tuple[np.int64, int, int]], start_us: int, state: int, is_observed: bool
-) -> None:
+@inlined
+def _extend(frames: Ints, count: int, start_us: int, state: int, is_observed: bool) -> int:
     observed = state if is_observed else UNKNOWN
-    while frames and frames[-1][0] >= start_us:
-        frames.pop()
-    if not frames or frames[-1][1] != state or frames[-1][2] != observed:
-        frames.append((np.int64(start_us), state, observed))
+    while count and frames[count - 1, 0] >= start_us:
+        count -= 1
+    if count and frames[count - 1, 1] == state and frames[count - 1, 2] == observed:
+        return count
+    frames[count, 0], frames[count, 1], frames[count, 2] = start_us, state, observed
+    return count + 1
 
 
-@numba.njit(cache=True, nogil=True)
+@inlined
 def _trip_us(distance_m: float) -> int:
     """From door to door, on foot or by vehicle, whichever is quicker."""
-    if np.isnan(distance_m):
+    if math.isnan(distance_m):
         return int(_UNMEASURED_TRIP_S * SECOND_US)
     way_m = _DETOUR * distance_m
     seconds = min(way_m / _WALK_M_PER_S, _BOARDING_S + way_m / _DRIVE_M_PER_S)
     return int(max(seconds, _SHORTEST_TRIP_S) * SECOND_US)
 
 
-@numba.njit(cache=True, nogil=True)
-def _with_brief_stays(
+@allocation_free
+def _mark_brief_stays(
     time_us: Ints, is_silent: Flags, segments: Segments, shortest_us: int
-) -> Ints:
+) -> None:
     """A sparse source sees a brief stay once. It shows in time that even a stroll leaves over."""
-    is_stay = segments.is_stay.copy()
+    is_stay = segments.is_stay
     for segment in range(1, len(is_stay) - 1):
         first, last = segments.first[segment], segments.last[segment]
         if is_silent[first - 1] or is_silent[last]:
@@ -152,4 +157,3 @@ def _with_brief_stays(
             )
             least_spare_us = min(least_spare_us, spare_us if distance_m > 100 else 0.0)
         is_stay[segment] |= least_spare_us >= shortest_us
-    return is_stay

@@ -1,14 +1,17 @@
 """Where trips start and end, and how far they go."""
 
-import numba
+import math
+
 import numpy as np
 import polars as pl
 
 from whenwhere import geo
 from whenwhere.arrays import Floats, Ints, arrays
+from whenwhere.kernels import allocation_free, inlined
 from whenwhere.lifelog.events.fixes import chord_m
 from whenwhere.lifelog.events.frames import MINUTE_US, MOVING, ROUNDING_GAP_US
-from whenwhere.lifelog.events.observations import CELL_FIX, ObservationsByUser
+from whenwhere.lifelog.events.observations import CELL_FIX, Observations, ObservationsByUser
+from whenwhere.lifelog.events.readings import search_moments
 from whenwhere.lifelog.events.speeds import join_runs
 from whenwhere.ordering import require_sorted
 
@@ -22,13 +25,11 @@ def describe_trips(
 ) -> pl.DataFrame:
     """Adds the `distance_m` of trips to events in time order."""
     require_sorted(events, "user", "start_us")
-    fixes = observations.rows.filter(pl.col("source") <= CELL_FIX)
     user, state, start_us, end_us = arrays(events, "user", "state", "start_us", "end_us")
-    fix_user, fix_us, error_m = arrays(fixes, "user", "time_us", "error_m")
-    centre_m, point_m = geo.axes_of(events), geo.axes_of(fixes)
-    distance_m = _distances_m(
-        user, state, start_us, end_us, centre_m, fix_user, fix_us, error_m, point_m
-    )
+    seen, distance_m = observations.all, np.full(len(events), np.nan)
+    first = search_moments(observations.user, seen.time_us, user, start_us, "left")
+    end = search_moments(observations.user, seen.time_us, user, end_us, "right")
+    _fill_distances(user, state, geo.axes_of(events), first, end, seen, distance_m)
     stated = _stated_distances(events, given)
     measured_m, stated_m = pl.Series(distance_m, nan_to_null=True), pl.lit(stated["distance_m"])
     is_all_stated = pl.lit(stated["stated_us"]) >= pl.col("end_us") - pl.col("start_us")
@@ -95,52 +96,45 @@ def without_trips_within_places(events: pl.DataFrame) -> pl.DataFrame:
     return join_runs(events, is_new)
 
 
-@numba.njit(cache=True, nogil=True)
+@inlined
 def _great_circle_m(points_m: Floats, at: int, others_m: Floats, other: int) -> float:
     """Along the ground, which on a flight is longer than the straight line."""
     diameter_m = 2 * geo.EARTH_RADIUS_M
-    return float(
-        diameter_m * np.arcsin(min(chord_m(points_m, at, others_m, other) / diameter_m, 1.0))
-    )
+    return diameter_m * math.asin(min(chord_m(points_m, at, others_m, other) / diameter_m, 1.0))
 
 
-@numba.njit(cache=True, nogil=True)
-def _distances_m(
+@allocation_free
+def _fill_distances(
     user: Ints,
     state: Ints,
-    start_us: Ints,
-    end_us: Ints,
     centre_m: Floats,
-    fix_user: Ints,
-    fix_us: Ints,
-    error_m: Floats,
-    point_m: Floats,
-) -> Floats:
+    first: Ints,
+    end: Ints,
+    seen: Observations,
+    distance_m: Floats,
+) -> None:
     """From the stay before, along the fixes, to the stay after. NaN with fewer than two points.
 
     A step within a few errors of a fix is skipped, or noise would add up to a distance.
     """
-    distance_m, fix = np.full(len(user), np.nan), 0
+    point_m, error_m = seen.point_m, seen.error_m
     for trip in range(len(user)):
         if state[trip] != MOVING:
             continue
-        while fix < len(fix_us) and (fix_user[fix], fix_us[fix]) < (user[trip], start_us[trip]):
-            fix += 1
         has_origin = (
-            trip > 0 and user[trip - 1] == user[trip] and np.isfinite(centre_m[trip - 1, 0])
+            trip > 0 and user[trip - 1] == user[trip] and math.isfinite(centre_m[trip - 1, 0])
         )
         points_m, at, points = centre_m, trip - 1, int(has_origin)
         total_m, last = 0.0, -1
-        for step in range(fix, len(fix_us)):
-            if fix_user[step] != user[trip] or fix_us[step] > end_us[trip]:
-                break
+        for step in range(first[trip], end[trip]):
+            if seen.source[step] > CELL_FIX:
+                continue
             step_m = _great_circle_m(points_m, at, point_m, step) if points else 0.0
             if not points or step_m > max(_LEAST_STEP_M, 5 * error_m[step]):
                 points_m, at, total_m = point_m, step, total_m + step_m
             points, last = points + 1, step
         goes_on = trip + 1 < len(user) and user[trip + 1] == user[trip]
-        if points and goes_on and np.isfinite(centre_m[trip + 1, 0]):
+        if points and goes_on and math.isfinite(centre_m[trip + 1, 0]):
             distance_m[trip] = total_m + _great_circle_m(points_m, at, centre_m, trip + 1)
         elif points > 1:
             distance_m[trip] = total_m + _great_circle_m(points_m, at, point_m, last)
-    return distance_m

@@ -6,7 +6,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
-from scipy.special import log_softmax
 
 from whenwhere.arrays import Floats
 
@@ -39,7 +38,8 @@ class Classifier(NamedTuple):
         for name, bounds in self.ranges.items():
             scores += terms(features, name, bounds) @ np.array(self.weights[name])
         scores[:, 0] = np.logaddexp(scores[:, 0], scores[:, -1])
-        return np.asarray(log_softmax(scores[:, :-1], axis=1))
+        scores = scores[:, :-1] - scores[:, :-1].max(axis=1, keepdims=True)
+        return np.asarray(scores - np.log(np.exp(scores).sum(axis=1, keepdims=True)))
 
 
 def terms(features: pl.DataFrame, name: str, bounds: list[float]) -> Floats:

@@ -4,7 +4,7 @@ import polars as pl
 
 from whenwhere.lifelog.corrections.spans import corrected_spans
 from whenwhere.lifelog.events.frames import MINUTE_US, ROUNDING_GAP_US
-from whenwhere.lifelog.events.readings import SENSOR
+from whenwhere.lifelog.events.readings import SENSOR, user_number
 
 VEHICLE = "vehicle"
 """A label that leaves open whether it is `road` or `rail`."""
@@ -84,11 +84,7 @@ def corrected_modes(
             schema={"user": pl.Int32, "time_us": pl.Int64, "corrected_mode": pl.String}
         )
     spans = corrected_spans(corrections.drop_nulls("mode"), events).select(
-        pl.col("user_id")
-        .cast(pl.Enum(users["user_id"]))
-        .to_physical()
-        .cast(pl.Int32)
-        .alias("user"),
+        user_number(users),
         *("start_us", "end_us", "mode"),
         rank=pl.int_range(pl.len()),
     )

@@ -1,10 +1,10 @@
 """The mode of each step: the likeliest sequence over its trip, given motion and labels."""
 
-import numba
 import numpy as np
 import polars as pl
 
 from whenwhere.arrays import Flags, Floats, Ints, arrays
+from whenwhere.kernels import allocation_free
 from whenwhere.lifelog.events.frames import MINUTE_US
 from whenwhere.lifelog.legs.classifier import Classifier
 from whenwhere.lifelog.legs.features import describe_motion
@@ -93,21 +93,25 @@ def _change_costs() -> Floats:
     return costs
 
 
-@numba.njit(cache=True, nogil=True)
 def _viterbi(scores: Floats, is_first: Flags, costs: Floats) -> Ints:
     """For each trip, the modes whose scores, less the costs of the changes, add up to the most."""
-    steps, modes = scores.shape
-    totals, mode = np.empty((steps, modes)), np.empty(steps, np.int64)
+    mode = np.empty(len(scores), np.int64)
+    _fill_modes(scores.copy(), is_first, costs, mode)
+    return mode
+
+
+@allocation_free
+def _fill_modes(totals: Floats, is_first: Flags, costs: Floats, mode: Ints) -> None:
+    steps, modes = totals.shape
     for at in range(steps):
-        for now in range(modes):
-            best = 0.0 if is_first[at] else -np.inf
-            for before in range(0 if is_first[at] else modes):
+        for now in range(0 if is_first[at] else modes):
+            best = -np.inf
+            for before in range(modes):
                 best = max(best, totals[at - 1, before] - costs[before, now])
-            totals[at, now] = best + scores[at, now]
+            totals[at, now] += best
     for at in range(steps - 1, -1, -1):
         best, is_last = -np.inf, at + 1 == steps or is_first[at + 1]
         for now in range(modes):
             total = totals[at, now] - (0.0 if is_last else costs[now, mode[at + 1]])
             if total > best or now == 0:
                 best, mode[at] = total, now
-    return mode

@@ -1,11 +1,13 @@
 """Trips cut into steps: the short stretches between their fixes and their labels."""
 
+import numpy as np
 import polars as pl
 
 from whenwhere import geo
+from whenwhere.arrays import Flags, Floats, arrays
 from whenwhere.lifelog.events.fixes import read_fixes
 from whenwhere.lifelog.events.frames import SECOND_US
-from whenwhere.lifelog.events.readings import IS_FIX, SENSOR, numbered
+from whenwhere.lifelog.events.readings import IS_FIX, SENSOR, numbered, user_number
 from whenwhere.lifelog.legs.labels import activities, corrected_modes, stated_trips
 
 STEP_S = 15
@@ -61,9 +63,8 @@ def _ends() -> list[pl.Expr]:
 
 def _trips(events: pl.DataFrame, users: pl.DataFrame) -> pl.DataFrame:
     """Each with the positions of the stays before and after it."""
-    numbers = users.select("user_id", user=pl.int_range(pl.len(), dtype=pl.Int32))
     return (
-        events.join(numbers, on="user_id")
+        events.with_columns(user_number(users))
         .sort("user", "event_id")
         .with_columns(geo.to_axes())
         .select(
@@ -93,13 +94,26 @@ def _spaced_fixes(readings: pl.LazyFrame) -> pl.DataFrame:
     for span_s in _SPANS_S:
         span_us, is_fine = span_s * SECOND_US, error_m <= _NOISE_M_PER_S * (span_s - STEP_S)
         is_spared = is_fine if span_s > STEP_S else pl.lit(False)
-        is_best = (pl.int_range(pl.len()) == error_m.arg_min()).over("user", time_us // span_us)
-        fixes = fixes.filter(is_spared | is_best)
+        is_first = (pl.col("user").diff() != 0) | ((time_us // span_us).diff() != 0)
+        spans = fixes.select(is_first.fill_null(True), error_m)
+        fixes = fixes.filter(is_spared | pl.Series(_is_least(*arrays(spans, *spans.columns))))
         # The best fixes of two spans can lie side by side.
         is_close = (time_us.diff() <= span_us // 3) & (pl.col("user").diff() == 0)
         is_worse = is_close & (error_m.diff() >= 0) | (is_close & (error_m.diff() < 0)).shift(-1)
         fixes = fixes.filter(is_spared | ~is_worse.fill_null(False))
-    return read_fixes(fixes.lazy()).select("user", "time_us", *geo.AXES)
+    kept = read_fixes(fixes.lazy())
+    return pl.DataFrame(
+        {"user": kept.user, "time_us": kept.time_us, **geo.as_columns(kept.point_m)}
+    )
+
+
+def _is_least(is_first: Flags, values: Floats) -> Flags:
+    """Marks the first of the least values in each run of rows."""
+    run = np.cumsum(is_first) - 1
+    least = np.flatnonzero(values == np.minimum.reduceat(values, np.flatnonzero(is_first))[run])
+    is_least = np.zeros(len(run), np.bool_)
+    is_least[least[np.diff(run[least], prepend=-1) > 0]] = True
+    return is_least
 
 
 def _within(trips: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:

@@ -1,24 +1,22 @@
-"""Where each stay was, and which stays were at one place."""
+"""Which stays were at one place."""
 
+import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
 import polars as pl
 
 from whenwhere import geo
 from whenwhere.arrays import Floats, Ints, expand_runs
-from whenwhere.kernels import allocation_free
+from whenwhere.kernels import allocation_free, inlined
 from whenwhere.lifelog.events.fixes import chord_m
-from whenwhere.lifelog.events.frames import STATIONARY
-from whenwhere.lifelog.events.observations import BUILDING, CELL, CELL_FIX, WIFI, ObservationsByUser
-from whenwhere.lifelog.events.readings import rows_of
+from whenwhere.lifelog.events.observations import BUILDING, CELL, WIFI, ObservationsByUser
+from whenwhere.lifelog.events.positions import ERROR_TIERS_M, stay_at
 from whenwhere.lifelog.events.scans import MOBILE
 from whenwhere.lifelog.places.identifiers import inner_minute, made_distinct
 from whenwhere.ordering import require_sorted
 from whenwhere.settings import EventSettings
 
-_ERROR_TIERS_M = (100.0, 300.0)
 _FINGERPRINT_TRANSMITTERS = 12
 _LEAST_COSINE = 0.4  # the cosine of two fingerprints of one place
 _SAME_NAME_M = 500.0  # farther apart, one name is two branches
@@ -41,10 +39,10 @@ class _Stays(NamedTuple):
 def place_stays(
     events: pl.DataFrame,
     observations: ObservationsByUser,
-    given: pl.DataFrame,
+    visits: pl.DataFrame,
     settings: EventSettings,
 ) -> pl.DataFrame:
-    """Adds `geo.AXES`, `place`, `place_name`, `place_category` and `is_stated` to sorted events.
+    """Adds `place`, `place_name`, `place_category` and `is_stated` to sorted events with positions.
 
     This is leader clustering: longest first, a stay joins the most alike place or leads a new one.
     A place keeps its leader's position, so a chain of stays cannot stretch it across a town.
@@ -52,28 +50,15 @@ def place_stays(
     require_sorted(events, "user", "start_us")
     radius_m, is_best = settings.place_reach_m, settings.method == "best"
     events = events.with_row_index("event")
-    seen = observations.rows.with_columns(event=_stay_at(events, observations.rows)).drop_nulls(
-        "event"
-    )
-    # A visit that overlaps the one before belongs to the stay in which it ends.
-    until_us = pl.col("until_us")
-    # Of a building and a flat in it with the same times, the one with a type may be the home.
-    order = "user", "time_us", -until_us, pl.col("category").is_null()
-    visits = given.filter(state=STATIONARY).sort(order, maintain_order=True)
-    is_nested = until_us <= until_us.cum_max().shift(fill_value=0).over("user")
-    visits = visits.filter(~is_nested).with_columns(time_us=until_us - 1)
-    visits = visits.sort("user", "time_us", maintain_order=True)
-    visits = visits.with_columns(event=_stay_at(events, visits)).drop_nulls("event")
-    transmitters = _commonest_transmitters(
-        seen.filter(pl.col("size") > 0), observations.transmitter
-    )
+    scans, transmitter = _scans_in_stays(events, observations), observations.all.transmitter
+    transmitters = _commonest_transmitters(scans, transmitter)
     buildings = (
-        _longest_heard(seen, events, observations.transmitter)
+        _longest_heard(scans, events, transmitter)
         if is_best
         else transmitters.filter(source=BUILDING, rank=0)
     )
-    for found in (_centres(seen, visits), _names(buildings, observations.names, visits)):
-        events = events.join(found, on="event", how="left", maintain_order="left")
+    names = _names(buildings, observations.names, visits)
+    events = events.join(names, on="event", how="left", maintain_order="left")
     if is_best:
         events = _at_their_buildings(events, buildings)
     is_locatable = pl.any_horizontal(
@@ -121,7 +106,7 @@ def _at_their_buildings(events: pl.DataFrame, buildings: pl.DataFrame) -> pl.Dat
     A building lies at the most central of its stays with good fixes. Until there is one, its name
     is a better guide to the place than a vague position, which is dropped.
     """
-    position, is_accurate = (*geo.AXES, "error_m"), pl.col("error_m") <= _ERROR_TIERS_M[0]
+    position, is_accurate = (*geo.AXES, "error_m"), pl.col("error_m") <= ERROR_TIERS_M[0]
     heard = buildings.join(events.select("event", *position), on="event")
     known = (
         heard.filter(is_accurate)
@@ -147,7 +132,7 @@ def _with_neighbours_joined(stays: pl.DataFrame, radius_m: float) -> pl.DataFram
     """
     own_name = pl.col("place_name").filter(pl.col("stated_name").is_not_null()).first()
     places = (
-        stays.filter(pl.col("error_m") <= _ERROR_TIERS_M[0])
+        stays.filter(pl.col("error_m") <= ERROR_TIERS_M[0])
         .group_by("user", "leader")
         .agg(pl.col(geo.AXES).median(), pl.col("event").first(), own_name)
         .sort("leader")
@@ -157,33 +142,18 @@ def _with_neighbours_joined(stays: pl.DataFrame, radius_m: float) -> pl.DataFram
     return stays.with_columns(pl.col("leader").replace(places["leader"], joined))
 
 
-def _stay_at(events: pl.DataFrame, moments: pl.DataFrame) -> pl.Series:
-    """The stay that holds each of the sorted moments, its two ends included."""
-    stays = events.filter(state=STATIONARY)
-    user, time_us = moments["user"].to_numpy(), moments["time_us"].to_numpy()
-    owner, start_us, end_us = (stays[name].to_numpy() for name in ("user", "start_us", "end_us"))
-    stay = np.full(len(user), len(stays))
-    for one in np.unique(owner):
-        own, rows = rows_of(owner, one), rows_of(user, one)
-        first = np.searchsorted(time_us[rows], start_us[own])
-        end = np.searchsorted(time_us[rows], end_us[own], side="right")
-        run, position = expand_runs(first, end - first)
-        stay[rows][position] = own.start + run
-    return stays["event"].extend_constant(None, 1).gather(stay)
-
-
-def _centres(seen: pl.DataFrame, visits: pl.DataFrame) -> pl.DataFrame:
-    """A stay lies at the median of its visits, or else of its most accurate kind of fixes."""
-    tier = pl.sum_horizontal(pl.col("error_m") > limit for limit in _ERROR_TIERS_M) + 1
-    tiers = (
-        rows.drop_nulls("x_m").group_by("event", "tier").agg(pl.col(*geo.AXES, "error_m").median())
-        for rows in (
-            visits.with_columns(tier=pl.lit(0, pl.UInt32), error_m=0.0),
-            seen.with_columns(tier=(tier + (pl.col("source") == CELL_FIX)).cast(pl.UInt32)),
-        )
-    )
-    best = pl.concat(tiers).sort("tier").unique("event", keep="first")
-    return best.drop("tier")
+def _scans_in_stays(events: pl.DataFrame, observations: ObservationsByUser) -> pl.DataFrame:
+    seen = observations.all
+    scans = np.flatnonzero(seen.transmitters)
+    columns = {
+        "event": stay_at(events, observations.user[scans], seen.time_us[scans]),
+        "time_us": seen.time_us[scans],
+        "source": seen.source[scans],
+        "covers_us": seen.covers_us[scans],
+        "first": seen.first_transmitter[scans],
+        "size": seen.transmitters[scans],
+    }
+    return pl.DataFrame(columns).drop_nulls("event")
 
 
 def _commonest_transmitters(scans: pl.DataFrame, transmitter: Ints) -> pl.DataFrame:
@@ -203,12 +173,12 @@ def _commonest_transmitters(scans: pl.DataFrame, transmitter: Ints) -> pl.DataFr
     )
 
 
-def _longest_heard(seen: pl.DataFrame, events: pl.DataFrame, transmitter: Ints) -> pl.DataFrame:
+def _longest_heard(scans: pl.DataFrame, events: pl.DataFrame, transmitter: Ints) -> pl.DataFrame:
     """`event` and the `transmitter` of the building in which most of each stay was spent.
 
     Readings are no measure of time, since a phone scans far more often while it moves.
     """
-    heard = seen.filter(source=BUILDING)
+    heard = scans.filter(source=BUILDING)
     scan, position = expand_runs(heard["first"].to_numpy(), heard["size"].to_numpy())
     until_us = pl.min_horizontal("covers_us", pl.lit(events["end_us"].gather(heard["event"])))
     return (
@@ -254,16 +224,22 @@ def _as_arrays(stays: pl.DataFrame, transmitters: pl.DataFrame) -> _Stays:
     )
 
 
-@numba.njit(cache=True, nogil=True)
 def _leaders(stays: _Stays, radius_m: float) -> Ints:
     """For each stay, the position of the stay that leads its place."""
     leader = np.arange(len(stays.user))
-    leaders, places = np.empty(len(leader), np.int64), 0
+    _join_leaders(stays, radius_m, leader, np.empty_like(leader))
+    return leader
+
+
+@allocation_free
+def _join_leaders(stays: _Stays, radius_m: float, leader: Ints, leaders: Ints) -> None:
+    places = 0
     for stay in range(len(leader)):
         if stay and stays.user[stay] != stays.user[stay - 1]:
             places = 0
         most = 0.0
-        for other in leaders[:places]:
+        for place in range(places):
+            other = leaders[place]
             similarity = _similarity(stays, stay, other, radius_m)
             if similarity > most:
                 leader[stay], most = other, similarity
@@ -272,10 +248,9 @@ def _leaders(stays: _Stays, radius_m: float) -> Ints:
             places += 1
         else:
             _fill_in_leader(stays, stay, leader[stay])
-    return leader
 
 
-@allocation_free
+@inlined
 def _similarity(stays: _Stays, stay: int, other: int, radius_m: float) -> float:
     """Above 0 for one place. Names outrank Wi-Fi, then come positions, then cells."""
     distance_m = chord_m(stays.point_m, stay, stays.point_m, other)
@@ -288,16 +263,16 @@ def _similarity(stays: _Stays, stay: int, other: int, radius_m: float) -> float:
     if by_wifi >= _LEAST_COSINE:
         return 2 + by_wifi
     # Under the same masts, different access points are still different places.
-    is_vague = np.isnan(distance_m) or error_m > _ERROR_TIERS_M[1]
-    if is_vague and not np.isnan(by_wifi):
+    is_vague = math.isnan(distance_m) or error_m > ERROR_TIERS_M[1]
+    if is_vague and not math.isnan(by_wifi):
         return 0.0
-    if is_vague and not np.isnan(by_cell):
+    if is_vague and not math.isnan(by_cell):
         return by_cell if by_cell >= _LEAST_COSINE else 0.0
     reach_m = max(radius_m, 1.5 * error_m)
     return 2 - distance_m / reach_m if distance_m <= reach_m else 0.0
 
 
-@allocation_free
+@inlined
 def _cosine(stays: _Stays, stay: int, other: int, kind: int) -> float:
     """NaN unless both have such a fingerprint."""
     if stays.transmitter[stay, kind, 0] == _NONE or stays.transmitter[other, kind, 0] == _NONE:
@@ -310,10 +285,10 @@ def _cosine(stays: _Stays, stay: int, other: int, kind: int) -> float:
     return cosine
 
 
-@allocation_free
+@inlined
 def _fill_in_leader(stays: _Stays, stay: int, leader: int) -> None:
     """A place learns from its later stays whatever its leader lacks."""
-    if np.isnan(stays.error_m[leader]):
+    if math.isnan(stays.error_m[leader]):
         stays.error_m[leader] = stays.error_m[stay]
         for axis in range(3):
             stays.point_m[leader, axis] = stays.point_m[stay, axis]

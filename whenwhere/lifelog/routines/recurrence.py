@@ -4,12 +4,13 @@ A routine grows from the event with most similar ones, day by day in both direct
 start and end follow its members, so it can drift, but it cannot chain through the whole day.
 """
 
-import numba
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
 from whenwhere.arrays import Flags, Floats, Ints, run_offsets
-from whenwhere.kernels import allocation_free
+from whenwhere.kernels import allocation_free, inlined
 from whenwhere.lifelog.routines.spans import NONE, Spans, shift_minutes, whole_days
 from whenwhere.ordering import require_sorted
 from whenwhere.settings import MINUTES_PER_DAY
@@ -22,6 +23,14 @@ _DISTANCE_RATIO, _DISTANCE_SLACK_M = 2, 500  # by which a trip may differ from i
 _MOST_DISTANCES = 3  # of routines on one route at one time of day
 _SHORT_LOG_DAYS = 21  # in which something weekly happens only twice
 _KEY = ("user_id", "state", "place_id", "origin_place_id", "destination_place_id")
+
+
+class _Events(NamedTuple):
+    spans: Spans
+    days: Floats
+    first: Ints  # of the rows of each event's kind
+    end: Ints
+    slack_minutes: float
 
 
 def assign_by_recurrence(timed: pl.DataFrame, lambda_minutes: float) -> Ints:
@@ -62,7 +71,6 @@ def _grow(events: pl.DataFrame, lambda_minutes: float) -> pl.DataFrame:
     """The events that recur, each with a number for its `routine`."""
     kind = events.select(pl.struct(_KEY).rle_id()).to_series()
     seeds = _find(
-        run_offsets(np.bincount(kind.to_numpy())),
         Spans.of(events, kind),
         events["start_days"].to_numpy(writable=True),
         events.select("starts_unseen", "ends_unseen").to_numpy(order="c", writable=True),
@@ -105,68 +113,63 @@ def _split(members: pl.DataFrame, end: str, lambda_minutes: float) -> pl.DataFra
     return members.with_columns(routine=2 * pl.col("routine") + is_late).drop("cut", "middle")
 
 
-@numba.njit(cache=True, nogil=True)
-def _find(
-    kind_start: Ints,
-    spans: Spans,
-    days: Floats,
-    is_unseen: Flags,
-    fewest: Ints,
-    slack_minutes: float,
-) -> Ints:
+def _find(spans: Spans, days: Floats, is_unseen: Flags, fewest: Ints, slack_minutes: float) -> Ints:
     """A routine is known by the position of its seed."""
     routine, density = np.full(len(days), NONE), np.zeros(len(days))
-    is_free, members = np.zeros(len(days), np.bool_), np.empty(len(days), np.int64)
+    offsets, members = run_offsets(np.bincount(spans.kind)), np.empty_like(routine)
     usual = Spans(np.zeros(1, np.int64), np.zeros(1), np.zeros(1))
-    for kind in range(len(kind_start) - 1):
-        first, end = kind_start[kind], kind_start[kind + 1]
-        # Events that a gap has cut short come second: they join one, or else start their own.
-        for takes_cut in (False, True):
-            for at in range(first, end):
-                is_cut = is_unseen[at, 0] or is_unseen[at, 1]
-                if takes_cut and is_cut:
-                    routine[at] = _enclosing_routine(
-                        spans, days, is_unseen, routine, at, first, end, slack_minutes
-                    )
-                is_free[at] = routine[at] == NONE and (takes_cut or not is_cut)
-            for at in range(first, end):
-                density[at] = is_free[at] and _centre(
-                    spans, days, is_free, at, first, end, usual, slack_minutes
-                )
-            for seed in first + np.argsort(-density[first:end], kind="mergesort"):
-                if not is_free[seed] or density[seed] <= 1:
-                    continue
-                members[0], count = seed, 1
-                for stop in (end, first - 1):
-                    _centre(spans, days, is_free, seed, first, end, usual, slack_minutes)
-                    count = _follow(
-                        spans, days, is_free, usual, members, count, stop, slack_minutes
-                    )
-                if _recurs(days, members, count, fewest[seed]):
-                    for member in members[:count]:
-                        routine[member], is_free[member] = seed, False
+    events = _Events(spans, days, offsets[spans.kind], offsets[spans.kind + 1], slack_minutes)
+    is_cut = is_unseen.any(axis=1)
+    # Events that a gap has cut short come second: they join one, or else start their own.
+    for takes_cut in (False, True):
+        if takes_cut:
+            _join_enclosing(events, is_unseen, routine)
+        is_free = (routine == NONE) & (takes_cut | ~is_cut)
+        _fill_densities(events, is_free, usual, density)
+        seeds = np.argsort(-density, kind="stable")[: np.count_nonzero(density > 1)]
+        _grow_seeds(events, seeds, fewest, is_free, usual, members, routine)
     return routine
 
 
 @allocation_free
+def _fill_densities(events: _Events, is_free: Flags, usual: Spans, density: Floats) -> None:
+    for at in range(len(density)):
+        density[at] = _centre(events, is_free, at, usual) if is_free[at] else 0.0
+
+
+@allocation_free
+def _grow_seeds(
+    events: _Events,
+    seeds: Ints,
+    fewest: Ints,
+    is_free: Flags,
+    usual: Spans,
+    members: Ints,
+    routine: Ints,
+) -> None:
+    for seed in seeds:
+        if not is_free[seed]:
+            continue
+        members[0], count = seed, 1
+        for stop in (events.end[seed], events.first[seed] - 1):
+            _centre(events, is_free, seed, usual)
+            count = _follow(events, is_free, usual, members, count, stop)
+        if _recurs(events.days, members, count, fewest[seed]):
+            for at in range(count):
+                routine[members[at]], is_free[members[at]] = seed, False
+
+
+@inlined
 def _tolerance(spans: Spans, at: int, slack_minutes: float) -> float:
     return slack_minutes + _SLACK * float(spans.end_minute[at] - spans.start_minute[at])
 
 
-@allocation_free
-def _centre(
-    spans: Spans,
-    days: Floats,
-    is_free: Flags,
-    at: int,
-    first: int,
-    end: int,
-    usual: Spans,
-    slack_minutes: float,
-) -> float:
+@inlined
+def _centre(events: _Events, is_free: Flags, at: int, usual: Spans) -> float:
     """Sets `usual` to the mean of an event's similar events, and returns their weighted count."""
+    spans, days, first, end, slack_minutes = events
     density, start_sum, end_sum = 1.0, 0.0, 0.0
-    for step, stop in ((1, end), (-1, first - 1)):
+    for step, stop in ((1, end[at]), (-1, first[at] - 1)):
         for other in range(at + step, stop, step):
             if abs(days[other] - days[at]) > _NEARBY_DAYS:
                 break
@@ -184,18 +187,12 @@ def _centre(
     return density
 
 
-@allocation_free
+@inlined
 def _follow(
-    spans: Spans,
-    days: Floats,
-    is_free: Flags,
-    usual: Spans,
-    members: Ints,
-    count: int,
-    stop: int,
-    slack_minutes: float,
+    events: _Events, is_free: Flags, usual: Spans, members: Ints, count: int, stop: int
 ) -> int:
     """Adds the best event of each day from the seed, `members[0]`, towards `stop`."""
+    spans, days, _, _, slack_minutes = events
     latest, latest_miss, step = members[0], -1.0, 1 if stop > members[0] else -1
     for at in range(members[0] + step, stop, step):
         days_on = abs(days[at] - days[latest])
@@ -211,7 +208,7 @@ def _follow(
     return count
 
 
-@allocation_free
+@inlined
 def _recurs(days: Floats, members: Ints, count: int, fewest: int) -> bool:
     """Rare events may join a routine, but cannot make one. Members lead away from the seed."""
     seed, close = members[0], 0
@@ -222,19 +219,18 @@ def _recurs(days: Floats, members: Ints, count: int, fewest: int) -> bool:
 
 
 @allocation_free
-def _enclosing_routine(
-    spans: Spans,
-    days: Floats,
-    is_unseen: Flags,
-    routine: Ints,
-    at: int,
-    first: int,
-    end: int,
-    slack_minutes: float,
-) -> int:
+def _join_enclosing(events: _Events, is_unseen: Flags, routine: Ints) -> None:
+    for at in range(len(routine)):
+        if is_unseen[at, 0] or is_unseen[at, 1]:
+            routine[at] = _enclosing_routine(events, is_unseen, routine, at)
+
+
+@inlined
+def _enclosing_routine(events: _Events, is_unseen: Flags, routine: Ints, at: int) -> int:
     """The routine of the whole event nearby that a cut one could best be a part of."""
+    spans, days, first, end, slack_minutes = events
     enclosing, least_miss = NONE, 1.0
-    for step, stop in ((1, end), (-1, first - 1)):
+    for step, stop in ((1, end[at]), (-1, first[at] - 1)):
         for other in range(at + step, stop, step):
             if abs(days[other] - days[at]) > _NEARBY_DAYS:
                 break

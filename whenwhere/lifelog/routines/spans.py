@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import polars as pl
 
 from whenwhere.arrays import Floats, Ints
-from whenwhere.kernels import allocation_free
+from whenwhere.kernels import inlined
 from whenwhere.settings import MINUTES_PER_DAY
 
 NONE = -1
@@ -37,13 +37,13 @@ def on_the_clock(events: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-@allocation_free
+@inlined
 def whole_days(minutes: float) -> float:
     """Rounds to the nearest whole number of days, and gives it in minutes."""
     return round(minutes / MINUTES_PER_DAY) * MINUTES_PER_DAY
 
 
-@allocation_free
+@inlined
 def shift_minutes(spans: Spans, at: int, others: Spans, other: int) -> tuple[float, float]:
     """How much later the other starts and ends, the short way round the clock."""
     start = others.start_minute[other] - spans.start_minute[at]

@@ -3,9 +3,11 @@
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 from tests.support import METRES_PER_DEGREE, actions
 from tests.whenwhere.lifelog.diaries import spans, track, walked
+from whenwhere.lifelog.events import threads
 from whenwhere.lifelog.events.detection import detect_events
 
 # Two hours at home, a walk of 40 minutes and 3.2 km, two hours away.
@@ -161,3 +163,15 @@ def test_a_given_flight_reaches_its_visit_over_the_ground():
     ends = pl.Series([60, 600, 700]) * 60 * 10**6 + rows["time"].dt.epoch("us")[0]
     events = detect_events(rows.with_columns(end_time=ends.cast(rows.schema["time"])))
     assert events["distance_m"].to_list() == [None, pytest.approx(quarter_m, abs=10), None]
+
+
+@pytest.mark.parametrize("cores", [2, 7])
+def test_events_do_not_depend_on_how_users_are_spread_over_threads(monkeypatch, cores):
+    unlocated = track("app", "xy")
+    rows = [unlocated, walked(OUTING, 1), unlocated, walked(OUTING), walked(OUTING, 3), unlocated]
+    readings = pl.concat(actions(own, user) for user, own in zip("abcdef", rows, strict=True))
+    alone = detect_events(readings)
+    assert alone["user_id"].n_unique() == 6
+    monkeypatch.setattr(threads, "_LEAST_BLOCK_ROWS", 10)
+    monkeypatch.setattr(pl, "thread_pool_size", lambda: cores)
+    assert_frame_equal(detect_events(readings), alone)

@@ -1,0 +1,25 @@
+"""Spreads the detector's kernels over the cores, a block of users to each."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise, starmap
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from whenwhere.arrays import Ints
+
+_Result = TypeVar("_Result")
+_LEAST_BLOCK_ROWS = 100_000
+
+
+def in_blocks(work: Callable[[slice], _Result], sorted_users: Ints) -> list[_Result]:
+    """Applies `work` to slices of about equal length, which cover the rows and part no user's."""
+    rows = len(sorted_users)
+    blocks = min(pl.thread_pool_size(), rows // _LEAST_BLOCK_ROWS)
+    if blocks < 2:
+        return [work(slice(0, rows))]
+    starts = np.unique(sorted_users.searchsorted(sorted_users[np.arange(blocks) * rows // blocks]))
+    with ThreadPoolExecutor(blocks) as pool:
+        return list(pool.map(work, starmap(slice, pairwise([*starts, rows]))))
