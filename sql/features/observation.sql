@@ -6,7 +6,12 @@ with phone as (
     from lifelog_actions
     where is_context_sensor(sensor) or sensor in ('call', 'sms', 'app', 'screen', 'activity', 'battery', 'light')
 ),
-moments as (select user_id, time, max(end_time) as end_time from phone group by all),
+-- No wait within an hour is a silence, so its readings can go on as one.
+moments as (
+    select user_id, min(time) as time, max(end_time) as end_time
+    from phone
+    group by user_id, epoch_us(phone.time) // 3600000000
+),
 reach as (
     select
         user_id,
@@ -23,10 +28,11 @@ believed as (
     from (values ('call', 14), ('sms', 14), ('app', 2), ('screen', 2)) as limits (sensor, silent_days)
 ),
 logged as (
-    select distinct user_id, sensor, time
+    select user_id, sensor, unnest([min(time), max(time)]) as time
     from lifelog_actions semi join believed using (sensor)
     -- Long locks alone do not tell when the screen was used.
     where sensor != 'screen' or lower(value) in ('on', 'unlock')
+    group by user_id, sensor, epoch_us(lifelog_actions.time) // 86400000000
 ),
 marks as (
     from logged
@@ -47,7 +53,12 @@ loggers as (
     where 2 * minutes >= minutes_between(start_time, end_time)
     group by span_id
 ),
-clock as (select user_id, time, date_trunc('hour', local_time) as hour from lifelog_actions),
+-- A span that holds any reading of a stretch no longer than itself holds the first or the last.
+clock as (
+    select user_id, date_trunc('hour', local_time) as hour, unnest([min(time), max(time)]) as time
+    from lifelog_actions, (select min(epoch_us(end_time) - epoch_us(start_time)) as shortest_us from spans)
+    group by user_id, hour, epoch_us(lifelog_actions.time) // shortest_us
+),
 hours as (
     select span_id, count(distinct hour) as hours_with_readings
     from (select distinct cell, hour from in_cells('clock')) join span_cells using (cell)

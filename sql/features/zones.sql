@@ -1,5 +1,18 @@
 -- The stretches in which each user's clock kept one zone. The first has no start, and the last no end.
-with moments as (select user_id, time, min(timezone) as timezone from lifelog_actions group by all),
+with readings as not materialized (select user_id, time, timezone, epoch_us(time) // 86400000000 as day from lifelog_actions),
+days as (
+    select user_id, day, min(time) as time, min(timezone) as timezone, min(timezone) != max(timezone) as is_mixed
+    from readings
+    group by user_id, day
+),
+-- Only a day with several zones needs a look at each of its readings.
+moments as (
+    select user_id, time, timezone from days where not is_mixed
+    union all
+    select user_id, time, min(timezone)
+    from readings semi join (from days where is_mixed) using (user_id, day)
+    group by all
+),
 changes as (
     from moments
     qualify timezone is distinct from lag(timezone) over (partition by user_id order by time)

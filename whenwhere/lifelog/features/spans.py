@@ -10,18 +10,22 @@ from whenwhere.lifelog.diary.macros import DIARY_SPANS
 from whenwhere.lifelog.features.clocks import Clocks
 from whenwhere.lifelog.features.measures import Lifelog, measure_spans
 from whenwhere.settings import MINUTES_PER_DAY
+from whenwhere.tables.features import DAILY_FEATURES, SEGMENT_FEATURES
 from whenwhere.tables.schema import WALL_CLOCK
 
 
 def measure_days(lifelog: Lifelog) -> pl.DataFrame:
     """The table `daily_features`."""
-    days = _dates(lifelog).with_columns(from_minute=0, to_minute=MINUTES_PER_DAY)
+    if (dates := _dates(lifelog)).is_empty():
+        return DAILY_FEATURES.schema.to_frame()
+    days = dates.with_columns(from_minute=0, to_minute=MINUTES_PER_DAY)
     return _measure_on_the_clock(days, lifelog)
 
 
 def measure_segments(lifelog: Lifelog, segments: Mapping[str, str]) -> pl.DataFrame:
     """The table `segment_features`. `segments` gives each name its hours, such as `11:30-14`."""
-    dates = _dates(lifelog)
+    if (dates := _dates(lifelog)).is_empty():
+        return SEGMENT_FEATURES.schema.to_frame()
     mondays = dates.with_columns(pl.col("local_date").dt.truncate("1w")).unique()
     kinds = [(dates, name, *minutes_of(hours)) for name, hours in segments.items()]
     spans = pl.concat(

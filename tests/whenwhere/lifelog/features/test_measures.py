@@ -11,7 +11,7 @@ from scipy.signal import lombscargle
 from whenwhere.day_segments import QUARTERS, minutes_of
 from whenwhere.lifelog.actions.listing import reading_numbers
 from whenwhere.lifelog.actions.zones import wall_clocks
-from whenwhere.lifelog.features.measures import Lifelog
+from whenwhere.lifelog.features.measures import Lifelog, measure_spans
 from whenwhere.lifelog.features.spans import measure_days, measure_segments, measure_surveys
 from whenwhere.lifelog.features.wide import spread_features
 from whenwhere.tables.diary import DIARY
@@ -243,3 +243,26 @@ def test_a_span_spent_travelling_has_no_places_and_an_unseen_one_has_null(lifelo
     travelling = lifelog._replace(diary=pl.DataFrame([trip], DIARY.schema))
     rows = measure_segments(travelling, {"away": "10-11", "unseen": "16-17"})
     assert rows.filter(user_id="commuter")["places_visited"].to_list() == [0, 0, None]
+
+
+@pytest.mark.parametrize("minutes", [7, 45, 200])
+def test_coverage_of_any_span_is_what_each_reading_gives(lifelog, minutes):
+    waits = np.random.default_rng(0).choice([1, 3, 20, 60, 61, 150], 150)
+    read = np.cumsum(waits)
+    starts = np.arange(0, read[-1], 13)
+    times = pl.Series([MONDAY + dt.timedelta(minutes=int(minute)) for minute in read])
+    readings = pl.DataFrame({"time": times, "local_time": times.dt.replace_time_zone(None)})
+    readings = readings.with_columns(user_id=pl.lit("me"), sensor=pl.lit("wifi"))
+    spans = pl.DataFrame({"minute": starts}).select(
+        user_id=pl.lit("me"),
+        start_time=MONDAY + pl.duration(minutes="minute"),
+        end_time=MONDAY + pl.duration(minutes=pl.col("minute") + minutes),
+        is_whole_days=False,
+    )
+    readings = pl.concat([lifelog.lifelog_actions.clear(), readings], how="diagonal_relaxed")
+    measured = measure_spans(spans, lifelog._replace(lifelog_actions=readings))
+    is_on = np.repeat(np.append(False, waits[1:] <= 60), waits)
+    shares = [is_on[start : start + minutes].sum() / minutes for start in starts]
+    hours = [len(set(read[(start <= read) & (read < start + minutes)] // 60)) for start in starts]
+    assert measured["sensed_share"].to_list() == pytest.approx(shares, abs=1e-6)
+    assert measured["hours_with_readings"].to_list() == hours
