@@ -13,7 +13,6 @@ from whenwhere.lifelog.events.consistency import count_contradictions
 from whenwhere.lifelog.events.detection import detect_events
 from whenwhere.lifelog.places.naming import list_places
 from whenwhere.settings import EventSettings
-from whenwhere.shards import user_keys
 from whenwhere.tables.lifelog import EVENTS, LIFELOG_ACTIONS, PLACES
 
 
@@ -38,7 +37,7 @@ def events_tile_time(step: Step) -> str | None:
 
 def events_could_be_lived(step: Step) -> str | None:
     """The default method keeps a person in one place at a time, and to a possible speed."""
-    if step.plan.project.settings.lookup("lifelog.method") == "paper":
+    if step.setting("lifelog.events").method == "paper":
         return None
     counts = count_contradictions(step.read(EVENTS))
     found = ", ".join(f"{count} {kind}" for kind, count in counts.items())
@@ -51,13 +50,7 @@ def corrections_take_effect(step: Step) -> str | None:
     given = renew_corrections(
         step.side_table("lifelog.corrections"), step.carried_rows(EVENTS), events
     )
-    if given is None:
-        return None
-    if step.shard:
-        # Each row is judged by one shard, also if its user is in none.
-        keys = user_keys(given["user_id"])
-        given = given.filter(keys % step.shard.total == step.shard.number)
-    return name_unused(given, events)
+    return None if given is None else name_unused(step.own_rows(given), events)
 
 
 @builds(

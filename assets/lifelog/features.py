@@ -6,7 +6,6 @@ from assets.declarations import builds
 from resources.build.step import Step
 from whenwhere.lifelog.features.measures import Lifelog
 from whenwhere.lifelog.features.spans import measure_days, measure_segments, measure_surveys
-from whenwhere.shards import user_keys
 from whenwhere.tables.diary import DIARY
 from whenwhere.tables.features import DAILY_FEATURES, SEGMENT_FEATURES, SURVEY_FEATURES
 from whenwhere.tables.legs import LEGS
@@ -39,8 +38,7 @@ def _own_answers(step: Step) -> pl.DataFrame:
     rows = step.side_table("lifelog.surveys")
     if rows is None:
         return pl.DataFrame(schema={"user_id": pl.String})
-    total = step.shard.total if step.shard else 1
-    return rows.filter(user_keys(rows["user_id"]) % total == step.shard_number).sort("file", "line")
+    return step.own_rows(rows).sort("file", "line")
 
 
 def answers_have_readings(step: Step) -> str | None:

@@ -21,7 +21,10 @@ def carry_labels(step: Step, members: pl.DataFrame, id_column: str) -> pl.DataFr
 
 
 def carry_corrections(step: Step, detected: pl.DataFrame) -> pl.DataFrame | None:
-    """For the builder of events. Its anchors are of the places as they were detected."""
+    """For the builder of events. Its anchors are of the places as they were detected.
+
+    They are kept with no corrections too, since the first one will name an id of an earlier night.
+    """
     corrections, anchors = step.side_table("lifelog.corrections"), step.carried_rows(EVENTS)
     ids = None if corrections is None else named_ids(corrections)
     anchors = move_anchors(anchors, detected, ids, "place_id")

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import polars as pl
 
@@ -98,8 +98,20 @@ class Step:
             return None
         if rows is None or paths == [own] or not self.shard:
             return rows
-        rows = rows.filter(user_keys(rows["user_id"]) % self.shard.total == self.shard.number)
+        rows = self.own_rows(rows)
         return rows if rows.height else None
+
+    def own_rows(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Those whose `user_id` belongs to this shard, whether or not that user has any data."""
+        if not self.shard:
+            return rows
+        return rows.filter(user_keys(rows["user_id"]) % self.shard.total == self.shard.number)
+
+    def setting(self, name: str) -> Any:  # noqa: ANN401
+        """A declared setting, for a check. A builder is given its settings as arguments."""
+        if name not in self.recipe.settings:
+            raise LookupError(f"{self.recipe.table.name} does not declare the setting {name}")
+        return self.plan.project.settings.lookup(name)
 
     def earlier_rows(self) -> pl.DataFrame | None:
         """This part as it was last built, if it was."""

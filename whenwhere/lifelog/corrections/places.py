@@ -1,8 +1,7 @@
 """The places that corrections name, and the places that they merge."""
 
 import polars as pl
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy  # loads scipy.sparse only when it is used
 
 from whenwhere import geo
 from whenwhere.lifelog.places.former_ids import renew_labels
@@ -46,8 +45,9 @@ def merged_ids(mergers: pl.DataFrame) -> dict[int, int]:
     pairs = tuple(
         ids.search_sorted(mergers[name]).to_numpy() for name in ("place_id", "merge_into")
     )
-    links = coo_array(([True] * mergers.height, pairs), shape=(len(ids), len(ids)))
-    groups = pl.DataFrame({"id": ids, "group": connected_components(links, directed=False)[1]})
+    links = scipy.sparse.coo_array(([True] * mergers.height, pairs), shape=(len(ids), len(ids)))
+    _, group = scipy.sparse.csgraph.connected_components(links, directed=False)
+    groups = pl.DataFrame({"id": ids, "group": group})
     is_merged = pl.col("id").is_in(mergers["place_id"].implode())
     kept = pl.col("id").sort_by(is_merged, "id").first().over("group")
     return dict(groups.select("id", kept=kept).filter(pl.col("id") != pl.col("kept")).iter_rows())

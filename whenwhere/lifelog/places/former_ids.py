@@ -55,7 +55,7 @@ def move_anchors(
     labelled = [] if labels is None else labels[id_column].drop_nulls().to_list()
     kept = earlier.filter(is_recent | pl.col("id").is_in(labelled))
     moved = pl.concat(rows.select(ANCHORS.names()) for rows in (current, kept))
-    if id_column != "place_id":
+    if id_column != "place_id" or not labelled:
         return moved
     displaced = _displaced(anchors.filter(pl.col("id").is_in(labelled)), members)
     followed = displaced.join(current, left_on=("user_id", "successor"), right_on=_KEY)
