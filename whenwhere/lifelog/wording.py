@@ -1,4 +1,4 @@
-"""Times, lengths and actions, as sentences about a diary give them."""
+"""Counts, times, lengths and actions, as sentences about a diary give them."""
 
 import polars as pl
 
@@ -13,6 +13,12 @@ def clock_text(minute: pl.Expr) -> pl.Expr:
     whole = minute.floor().cast(pl.Int64) % MINUTES_PER_DAY
     parts = (part.cast(pl.String).str.zfill(2) for part in (whole // 60, whole % 60))
     return pl.concat_str(parts, separator=":")
+
+
+def count_text(count: pl.Expr) -> pl.Expr:
+    """Such as `12,345`."""
+    backwards = count.cast(pl.String).str.reverse()
+    return backwards.str.replace_all(r"(\d{3})\B", "$1,").str.reverse()
 
 
 def duration_text(minutes: pl.Expr) -> pl.Expr:

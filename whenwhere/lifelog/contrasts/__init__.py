@@ -1,1 +1,1 @@
-"""Fifth stage: the actions that set events, or groups of them, apart."""
+"""The actions that set events, or groups of them, apart."""

@@ -5,6 +5,7 @@ everything. The exact test of that is corrected for all of a user's tests.
 """
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ from whenwhere.lifelog.contrasts.comparisons import (
 )
 from whenwhere.lifelog.contrasts.exact_tests import Family
 from whenwhere.lifelog.contrasts.own_actions import own_actions
-from whenwhere.lifelog.wording import action_text
+from whenwhere.lifelog.wording import action_text, count_text
 
 _MOST_ACTIONS, _MOST_PAIRED_ACTIONS = 300, 30
 _LEAST_DIFFERENCE, _LEAST_GAIN_OF_A_PAIR = 0.1, 0.1
@@ -79,13 +80,13 @@ def _described(found: pl.DataFrame) -> pl.DataFrame:
         odds_ratio=odds_ratio.round(6),
         description=pl.format(
             "{} of {} {} had {} ({}%), against {} of {} {} ({}%).",
-            hits,
-            "events",
+            count_text(hits),
+            count_text(pl.col("events")),
             "text",
             pl.col("actions").list.eval(action_text(pl.element())).list.join(" with "),
             (100 * support).round().cast(pl.Int64),
-            other_hits,
-            "other_events",
+            count_text(other_hits),
+            count_text(pl.col("other_events")),
             "others",
             (100 * other_support).round().cast(pl.Int64),
         ),
@@ -152,8 +153,13 @@ def _action_sets(has: Flags, size: int) -> Ints:
         return singles[:, None]
     paired = singles[np.argsort(-totals[singles], kind="stable")[:_MOST_PAIRED_ACTIONS]]
     pairs = paired[np.column_stack(np.triu_indices(len(paired), 1))]
-    together = has[:, pairs].all(axis=2).sum(axis=0)
+    together = _in_all(has, pairs).sum(axis=0)
     return np.asarray(pairs[(together >= FEWEST_EVENTS) & (together < totals[pairs].min(axis=1))])
+
+
+def _in_all(has: Flags, sets: Ints) -> Flags:
+    """Whether each event has all the actions of each set."""
+    return reduce(np.logical_and, (has.take(actions, axis=1) for actions in sets.T))
 
 
 def _candidates(
@@ -167,8 +173,10 @@ def _candidates(
         sets = sets[~is_activity[sets].any(axis=1)]
     if not len(sets):
         return
-    chances = _steady_chances(has, occurrences.minutes[comparison.events])
-    present, chance = np.asarray(has[:, sets].all(axis=2)), chances[:, sets].prod(axis=2)
+    used, columns = np.unique(sets, return_inverse=True)
+    chances = _steady_chances(has[:, used], occurrences.minutes[comparison.events])
+    present = _in_all(has, sets)
+    chance = reduce(np.multiply, (chances.take(at, axis=1) for at in columns.reshape(sets.shape).T))
     totals, expected, alone = present.sum(axis=0), chance.sum(axis=0), has.sum(axis=0)
     for group in comparison.groups:
         inside = group.inside[comparison.events]

@@ -1,7 +1,6 @@
 """Many one-sided exact tests of 2 by 2 tables, corrected as one family."""
 
 import numpy as np
-import scipy  # loads scipy.special only when it is used
 
 from whenwhere.arrays import Floats, Ints
 
@@ -47,5 +46,5 @@ def _step(p_values: Floats) -> Ints:
 
 
 def _log_choose(size: int) -> Floats:
-    log_factorials = scipy.special.gammaln(np.arange(size + 1) + 1)
+    log_factorials = np.log(np.arange(size + 1).clip(1)).cumsum()
     return np.asarray(log_factorials[-1] - log_factorials - log_factorials[::-1])

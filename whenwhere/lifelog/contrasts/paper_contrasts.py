@@ -1,12 +1,12 @@
 """Section 4.3, Algorithm 2: events of one routine in which the user did different things."""
 
-import numba
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Ints, run_offsets
+from whenwhere.arrays import Flags, Ints, run_offsets
+from whenwhere.kernels import allocation_free
 from whenwhere.lifelog.contrasts.own_actions import own_actions
-from whenwhere.lifelog.wording import action_text
+from whenwhere.lifelog.wording import action_text, count_text
 from whenwhere.settings import Method
 
 _NEAREST = 100  # events on each side, or ten years of a daily routine would make 13 million pairs
@@ -50,7 +50,7 @@ def contrast_events(
     first, second = _contrasting_pairs(
         run_offsets(members.group_by(_ROUTINE, maintain_order=True).len()["len"].to_numpy()),
         run_offsets(np.bincount(done["member"].to_numpy(), minlength=members.height)),
-        done["action"].rank("dense").to_numpy(),
+        done["action"].rank("dense").cast(pl.Int64).to_numpy(writable=True),
         omega,
     )
     pairs = pl.DataFrame(
@@ -109,10 +109,14 @@ def _explained(contrasting: pl.DataFrame, done: pl.DataFrame) -> pl.DataFrame:
         text = pl.format(
             "{} (in {} of them)",
             action_text(pl.col("action")),
-            others.cast(pl.String).replace("0", "none"),
+            count_text(others).replace("0", "none"),
         )
         more = pl.len().cast(pl.Int64) - _MOST_NAMED
-        rest = pl.when(more > 0).then(pl.format(" and {} more", more)).otherwise(pl.lit(""))
+        rest = (
+            pl.when(more > 0)
+            .then(pl.format(" and {} more", count_text(more)))
+            .otherwise(pl.lit(""))
+        )
         listed = (
             rows.with_columns(text=text)
             .group_by("member")
@@ -127,31 +131,41 @@ def _explained(contrasting: pl.DataFrame, done: pl.DataFrame) -> pl.DataFrame:
         pl.col(list(lists)).fill_null([]),
         description=pl.format(
             "Against the {} other {} of its routine, it {}.",
-            pl.col("events") - 1,
+            count_text(pl.col("events") - 1),
             pl.when(pl.col("events") == 2).then(pl.lit("event")).otherwise(pl.lit("events")),
             differences.replace("", "had just the usual actions, which some of them did not"),
         ),
     )
 
 
-@numba.njit(cache=True, nogil=True)
 def _contrasting_pairs(
     routine_start: Ints, action_start: Ints, actions: Ints, omega: int
 ) -> tuple[Ints, Ints]:
     """Both ways round, the members of one routine whose sets of actions differ in more than ω."""
-    first, second = [], []
+    # A member's row has a column for each of its neighbours, and for itself in the middle.
+    is_contrast = np.zeros((routine_start[-1], 2 * _NEAREST + 1), np.bool_)
     last_done_in = np.full(len(actions) + 1, -1)
+    _mark_contrasts(routine_start, action_start, actions, omega, last_done_in, is_contrast)
+    member, column = np.nonzero(is_contrast)
+    return member, member + column - _NEAREST
+
+
+@allocation_free
+def _mark_contrasts(
+    routine_start: Ints,
+    action_start: Ints,
+    actions: Ints,
+    omega: int,
+    last_done_in: Ints,
+    is_contrast: Flags,
+) -> None:
     for routine in range(len(routine_start) - 1):
-        members = range(routine_start[routine], routine_start[routine + 1])
-        for member in members:
-            own = actions[action_start[member] : action_start[member + 1]]
-            last_done_in[own] = member
-            nearby = max(members.start, member - _NEAREST), min(members.stop, member + _NEAREST + 1)
-            for other in range(nearby[0], nearby[1]):
-                differing = len(own)
-                for action in actions[action_start[other] : action_start[other + 1]]:
-                    differing += -1 if last_done_in[action] == member else 1
-                if differing > omega:
-                    first.append(member)
-                    second.append(other)
-    return np.array(first), np.array(second)
+        first, end = routine_start[routine], routine_start[routine + 1]
+        for member in range(first, end):
+            for at in range(action_start[member], action_start[member + 1]):
+                last_done_in[actions[at]] = member
+            for other in range(max(first, member - _NEAREST), min(end, member + _NEAREST + 1)):
+                differing = action_start[member + 1] - action_start[member]
+                for at in range(action_start[other], action_start[other + 1]):
+                    differing += -1 if last_done_in[actions[at]] == member else 1
+                is_contrast[member, other - member + _NEAREST] = differing > omega

@@ -12,7 +12,7 @@ import polars as pl
 
 from whenwhere import geo
 from whenwhere.lifelog.routines.spans import on_the_clock
-from whenwhere.lifelog.wording import WEEKDAYS, clock_text, distance_text, duration_text
+from whenwhere.lifelog.wording import WEEKDAYS, clock_text, count_text, distance_text, duration_text
 from whenwhere.settings import MINUTES_PER_DAY, Method
 
 _MOST_ANOMALIES = 0.05  # of a person's stays and trips
@@ -159,8 +159,8 @@ def _rare_places(stays: pl.DataFrame) -> pl.DataFrame:
         .with_columns(
             anomaly_reason=pl.format(
                 "Came here on only {} of {} days; {}% of their stays are at more familiar places.",
-                "days",
-                "known_days",
+                count_text(pl.col("days")),
+                count_text(pl.col("known_days")),
                 (100 * (1 - pl.col("chance"))).floor().cast(pl.Int64),
             )
         )
@@ -193,10 +193,10 @@ def _rare_weekdays(stays: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
             anomaly_reason=pl.format(
                 "Came here on only {} of {} {}s, against {} of {} other days.",
                 on_weekday,
-                "seen",
+                count_text(pl.col("seen")),
                 pl.lit(pl.Series(WEEKDAYS)).gather(pl.col("weekday") - 1),
-                others,
-                pl.col("known_days") - pl.col("seen"),
+                count_text(others),
+                count_text(pl.col("known_days") - pl.col("seen")),
             )
         )
     )
@@ -220,7 +220,7 @@ def _rare_times(events: pl.DataFrame) -> pl.DataFrame:
             pl.when(_IS_STAY).then(pl.lit("Arrived")).otherwise(pl.lit("Set out")),
             clock_text(minute),
             (pl.col("alike") - 1).cast(pl.String).replace("0", "none"),
-            "others",
+            count_text(pl.col("others")),
             _peers_text(),
             clock_text(minute - reach),
             clock_text(minute + reach),
@@ -249,7 +249,7 @@ def _rare_sizes(events: pl.DataFrame, column: str, slack: float) -> pl.DataFrame
                 pl.lit("Travelled") if is_distance else lasted,
                 text(pl.col(column)),
                 text(median),
-                pl.col("others") + 1,
+                count_text(pl.col("others") + 1),
                 _peers_text(),
             )
         )
