@@ -21,7 +21,7 @@ from whenwhere.lifelog.events.positions import stays_of_visits, with_positions
 from whenwhere.lifelog.events.readings import ByUser, numbered
 from whenwhere.lifelog.events.speeds import with_time_to_travel
 from whenwhere.lifelog.events.threads import in_blocks
-from whenwhere.lifelog.events.timeline import Detector
+from whenwhere.lifelog.events.timeline import Detector, with_stay_until
 from whenwhere.lifelog.events.trips import (
     describe_trips,
     without_trips_within_places,
@@ -30,8 +30,9 @@ from whenwhere.lifelog.places.clustering import place_stays, with_place_ids
 from whenwhere.settings import EventSettings
 
 _COLUMNS = ("user", "state", "start_us", "end_us", "observed_us")
-_Judge = Callable[[int], tuple[list[Frames], Frames | None]]
-"""For one user: the states by priority and, if some are only inferred, those that were observed."""
+_Judge = Callable[[int, int], tuple[list[Frames], Frames | None]]
+"""From a user and the end of their log: the states by priority and, if some are only inferred,
+those that were observed."""
 
 
 class Detection(NamedTuple):
@@ -88,14 +89,14 @@ def _judge(
     rules: PaperRules | None, observations: ObservationsByUser, settings: EventSettings
 ) -> _Judge:
     if rules:
-        return lambda user: (rules.judge(user), None)
+        return lambda user, _: (rules.judge(user), None)
     detector = Detector(
         observations, settings.shortest_stay_minutes, settings.longest_silence_hours
     )
 
-    def judge(user: int) -> tuple[list[Frames], Frames]:
+    def judge(user: int, last_us: int) -> tuple[list[Frames], Frames]:
         states, observed = detector.judge(user)
-        return [states], observed
+        return [with_stay_until(states, last_us)], observed
 
     return judge
 
@@ -107,7 +108,7 @@ def _user_events(user: int, judge: _Judge, given: ByUser, first_us: int, last_us
             *given[user].select("time_us", "until_us", "state").to_numpy().T
         )
         span_us = first_us, int(intervals.bounds_us.max(initial=last_us))
-    states, observed = judge(user)
+    states, observed = judge(user, last_us)
     events = combine(intervals, states, *span_us)
     if observed is None:
         observed = events

@@ -60,6 +60,14 @@ class Detector:
         return trim_stays(seen, bounds_us, state, observed, self._shortest_us)
 
 
+def with_stay_until(states: Frames, last_us: int) -> Frames:
+    """A stay lasts until the log's last reading, of any sensor, unless a silence comes first."""
+    ends_in_stay = len(states.state) and states.state[-1] == STATIONARY
+    if not ends_in_stay or last_us - states.bounds_us[-1] > NO_SILENCE_US:
+        return states
+    return Frames(np.append(states.bounds_us[:-1], last_us), states.state)
+
+
 @allocation_free
 def _mark_silences(time_us: Ints, covers_us: Ints, is_silent: Flags) -> None:
     """Marks each observation after which every source misses its next report."""

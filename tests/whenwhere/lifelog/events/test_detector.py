@@ -175,3 +175,10 @@ def test_events_do_not_depend_on_how_users_are_spread_over_threads(monkeypatch, 
     monkeypatch.setattr(threads, "_LEAST_BLOCK_ROWS", 10)
     monkeypatch.setattr(pl, "thread_pool_size", lambda: cores)
     assert_frame_equal(detect_events(readings), alone)
+
+
+def test_the_last_stay_lasts_until_a_reading_soon_after_its_last_fix():
+    at_home = walked([(0, 0), (60, 0)])
+    (stay,) = detect_events(actions([*at_home, (61, "app", "maps")])).rows(named=True)
+    assert (stay["duration_minutes"], stay["inferred_minutes"]) == (61, 1)
+    assert spans([*at_home, (75, "app", "maps")]) == [("stationary", 0, 60), ("unknown", 60, 75)]

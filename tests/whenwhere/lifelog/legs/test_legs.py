@@ -160,7 +160,7 @@ def test_a_route_keeps_its_corners_and_its_turning_point():
     corner = [(0, 0), (50, 4), (100, 0), (104, 50), (100, 100)]
     there_and_back = [(0, 0), (50, 0), (100, 0), (50, 0), (0, 0)]
     is_end = np.isin(np.arange(10), [0, 4, 5, 9])
-    kept = _douglas_peucker(np.array(corner + there_and_back, float), is_end)
+    kept = _douglas_peucker(np.array(corner + there_and_back, float), is_end, 10.0)
     assert np.flatnonzero(kept).tolist() == [0, 2, 4, 5, 7, 9]
 
 
