@@ -14,11 +14,12 @@ from (
     union select user_id, make_timestamptz(-(2 ** 60)::bigint) from spans
 );
 
+-- With plain joins, DuckDB may first pair every cell of a user with every other.
 create table span_cells as
 select span_id, unnest(range(opening.cell, closing.cell)) as cell
 from spans
-join cells as opening on spans.user_id = opening.user_id and start_time = opening.cell_start
-join cells as closing on spans.user_id = closing.user_id and end_time = closing.cell_start;
+asof join cells as opening on spans.user_id = opening.user_id and start_time >= opening.cell_start
+asof join cells as closing on spans.user_id = closing.user_id and end_time >= closing.cell_start;
 
 -- The rows of a table with `user_id` and `time`, each with its cell.
 create macro in_cells(moments) as table
