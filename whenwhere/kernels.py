@@ -1,11 +1,12 @@
 """How the innermost loops are compiled."""
 
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.extending import register_jitable
 
-_Function = TypeVar("_Function")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {
     "forceinline": True,
     "error_model": "numpy",
@@ -20,8 +21,9 @@ def allocation_free(function: _Function) -> _Function:
 
 
 def inlined(function: _Function) -> _Function:
-    """The same for a function that only kernels call. With no way in from Python, it compiles
-    sooner, and it is cached as a part of its callers.
+    """The same for a function that only kernels call.
+
+    It compiles sooner, since it needs no entry from Python, and is cached as part of its callers.
     """
     vars(function)["is_inlined"] = True  # for `kernel_cache`
-    return cast(_Function, register_jitable(**_OPTIONS)(function))
+    return register_jitable(**_OPTIONS)(function)
