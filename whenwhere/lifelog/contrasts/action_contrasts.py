@@ -159,7 +159,8 @@ def _action_sets(has: Flags, size: int) -> Ints:
 
 def _in_all(has: Flags, sets: Ints) -> Flags:
     """Whether each event has all the actions of each set."""
-    return reduce(np.logical_and, (has.take(actions, axis=1) for actions in sets.T))
+    each = (has.take(actions, axis=1) for actions in sets.T)
+    return np.asarray(reduce(np.logical_and, each))
 
 
 def _candidates(

@@ -58,8 +58,8 @@ def _known_position(
     found = search_moments(
         observations.user, seen.time_us, user, edge_us, "right" if step == 1 else "left"
     )
-    nearest = fixes.searchsorted(found) - (step == 1)
-    nearest = fixes[nearest[(nearest >= 0) & (nearest < len(fixes))]]
+    at = fixes.searchsorted(found) - (step == 1)
+    nearest = fixes[at[(at >= 0) & (at < len(fixes))]]
     near = {"user": observations.user[nearest], **geo.as_columns(seen.point_m[nearest])}
     # Of a stay and a fix at its edge, the stay is the better known, and is the one found.
     sources = [

@@ -42,8 +42,10 @@ def read_fixes(readings: pl.LazyFrame, least_unstated_m: float = _UNSTATED_ERROR
     user, time_us = (rows[name].to_numpy() for name in ("user", "time_us"))
     if not ((user[1:] > user[:-1]) | (user[1:] == user[:-1]) & (time_us[1:] > time_us[:-1])).all():
         is_first = pl.col("user").diff().ne_missing(0) | pl.col("time_us").diff().ne_missing(0)
-        order = "user", "time_us", "error_m", *geo.to_axes(), "is_arrival"
-        rows = rows.sort(order, nulls_last=True).filter(is_first)
+        rows = rows.sort(
+            "user", "time_us", "error_m", *geo.to_axes(), "is_arrival", nulls_last=True
+        )
+        rows = rows.filter(is_first)
     user, time_us, latitude, longitude, error_m, is_arrival = arrays(rows, *rows.columns)
     fixes = Fixes(user, time_us, np.empty((len(rows), 3)), error_m, is_arrival)
     in_blocks(lambda at: _to_axes(latitude[at], longitude[at], fixes.point_m[at]), user)
