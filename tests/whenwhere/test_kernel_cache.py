@@ -25,14 +25,24 @@ class Box(NamedTuple):
 def inner(x):
     return x + 1
 """,
+    "helper": """from whenwhere.kernels import inlined
+@inlined
+def helper(x):
+    return x * 1
+""",
     "outer": """import numba
 from whenwhere import geo
 from whenwhere.constants import SCALE
+from whenwhere.helper import helper
 from whenwhere.inner import inner
+from whenwhere.kernels import inlined
 from whenwhere.shapes import Box
+@inlined
+def own(x):
+    return helper(x)
 @numba.njit(cache=True)
 def outer(box):
-    return inner(box.pair.first) * SCALE + geo.OFFSET
+    return own(inner(box.pair.first)) * SCALE + geo.OFFSET
 """,
 }
 CALL = """
@@ -76,6 +86,7 @@ def test_a_kernel_is_compiled_again_only_when_something_in_it_changes(package):
         ("geo", "100", "200", 260),
         ("shapes", "first: int\n    second: int", "second: int\n    first: int", 260),
         ("kernels", '"numpy"', '"python"', 260),
+        ("helper", "x * 1", "x * 2", 320),
     ]:
         edit(package, *change)
         assert run(package) == f"{result} compiled"
