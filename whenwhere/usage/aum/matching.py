@@ -2,7 +2,6 @@
 
 import numpy as np
 import polars as pl
-from scipy.optimize import linear_sum_assignment
 
 from whenwhere.arrays import Ints
 from whenwhere.usage.aum.model import positions_in
@@ -25,6 +24,10 @@ def match_ids(shared: Ints, old_ids: Ints, next_id: int) -> Ints:
 
     A group that is like no old one gets the next free id.
     """
+    if not shared.any():
+        return next_id + np.arange(len(shared))
+    from scipy.optimize import linear_sum_assignment  # slow to import, and a first run needs none
+
     sizes = np.outer(np.sqrt(shared.sum(axis=1)), np.sqrt(shared.sum(axis=0)))
     alike = np.where(shared >= _LEAST_LIKENESS * sizes, shared, 0)
     rows, columns = linear_sum_assignment(alike, maximize=True)

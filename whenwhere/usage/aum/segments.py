@@ -17,11 +17,13 @@ from whenwhere.arrays import Floats, Ints
 from whenwhere.database import scan
 from whenwhere.shards import user_keys
 from whenwhere.usage.aum.carried import Carried, next_free_id, next_version, write_part
+from whenwhere.usage.aum.k_means import k_means, nearest, settle, silhouettes
 from whenwhere.usage.aum.matching import count_shared, match_ids
 from whenwhere.usage.aum.model import positions_in
 from whenwhere.usage.aum.names import part_of_day, unique_name
 
 _SAMPLED_USERS = 2000
+_USERS_AT_ONCE = 100_000
 _MOST_SEGMENTS = 8
 _USERS_PER_SEGMENT = 10  # at least, on average
 _CLEAR_GAIN = 0.05  # in the silhouette, which runs from -1 to 1
@@ -61,14 +63,21 @@ def segment_users(
     if last is not None:
         joined = users.join(last, on="user_id", how="left", maintain_order="left")
         earlier = joined["segment_id"].fill_null(-1)
-    hours = shares @ _hours_of(patterns)
-    roots = np.sqrt(hours)  # so that distances are Hellinger's
-    centres = _centres(roots[:_SAMPLED_USERS], earlier.to_numpy()[:_SAMPLED_USERS])
-    nearest = np.argmin([((roots - centre) ** 2).sum(axis=1) for centre in centres], axis=0)
-    groups, group = np.unique(nearest, return_inverse=True)
+    hours = _hours_of(patterns)
+
+    def roots(first: int, count: int) -> Floats:
+        """Of these users' hours, so that distances are Hellinger's."""
+        return np.asarray(np.sqrt(shares[first : first + count] @ hours))
+
+    with threadpool_limits(1, "blas"):  # with several threads, sums may be added in another order
+        centres = _centres(roots(0, _SAMPLED_USERS), earlier.to_numpy()[:_SAMPLED_USERS])
+        firsts = range(0, users.height, _USERS_AT_ONCE)
+        centre = np.concatenate([nearest(roots(at, _USERS_AT_ONCE), centres) for at in firsts])
+    groups, group = np.unique(centre, return_inverse=True)
     old_ids = earlier.filter(earlier >= 0).unique().sort().to_numpy()
-    ids = match_ids(count_shared(groups, old_ids, pl.Series(nearest), earlier), old_ids, next_id)
-    named = pl.DataFrame({"segment_id": ids, "name": _names(hours, group)})
+    ids = match_ids(count_shared(groups, old_ids, pl.Series(centre), earlier), old_ids, next_id)
+    totals = np.array([(group == number) @ shares for number in range(len(groups))])
+    named = pl.DataFrame({"segment_id": ids, "name": _names(totals @ hours)})
     return users.hstack(named.with_columns(unique_name("segment_id"))[group])
 
 
@@ -83,41 +92,29 @@ def _hours_of(patterns: pl.DataFrame) -> Floats:
 
 
 def _centres(roots: Floats, earlier: Ints) -> Floats:
-    from sklearn.cluster import KMeans
-    from sklearn.metrics import pairwise_distances, silhouette_score
-
-    def silhouette(model: KMeans) -> float:
-        if not 1 < len(set(model.labels_)) < len(roots):
-            return -1.0
-        return float(silhouette_score(distances, model.labels_, metric="precomputed"))
-
-    distinct = len(np.unique(roots.round(6), axis=0))
+    distinct = len({row.tobytes() for row in roots.round(6)})
     most = max(min(_MOST_SEGMENTS, len(roots) // _USERS_PER_SEGMENT, distinct), 1)
+    counts = range(min(2, most), most + 1)
+    choices = [k_means(roots, count) for count in counts]
     start = [roots[earlier == segment].mean(axis=0) for segment in np.unique(earlier[earlier >= 0])]
-    # With several threads, sums would be added in no fixed order.
-    with threadpool_limits(1):
-        distances = pairwise_distances(roots)
-        counts = range(min(2, most), most + 1)
-        models = [KMeans(count, n_init=3, tol=0, random_state=0).fit(roots) for count in counts]
-        if 0 < len(start) <= distinct:
-            models.append(KMeans(len(start), init=np.array(start), n_init=1, tol=0).fit(roots))
-        scores = np.array([*map(silhouette, models)])
+    if 0 < len(start) <= distinct:
+        choices.append(settle(roots, np.array(start)))
+    scores = silhouettes(roots, [nearest(roots, centres) for centres in choices])
     # The last segments stay unless they are clearly worse. Otherwise more segments tell more.
-    margins = np.where(np.arange(len(models)) < len(counts), _CLEAR_GAIN / 2, _CLEAR_GAIN)
-    return np.asarray(models[np.flatnonzero(scores >= scores.max() - margins)[-1]].cluster_centers_)
+    margins = np.where(np.arange(len(choices)) < len(counts), _CLEAR_GAIN / 2, _CLEAR_GAIN)
+    return choices[int(np.flatnonzero(scores >= scores.max() - margins)[-1])]
 
 
-def _names(hours: Floats, group: Ints) -> list[str]:
-    """After the part of the week whose share in a segment is furthest above all users'."""
-    if not group.any():
+def _names(hours: Floats) -> list[str]:
+    """After the part of the week whose share in a segment is furthest above all users'.
+
+    `hours` is [segment, hour], added over the segment's users.
+    """
+    if len(hours) == 1:
         return ["everyone"]
     days = ["weekday ", "weekend "] if hours.shape[1] > 24 else [""]
     parts, part = np.unique(
         [day + part_of_day(hour) for day in days for hour in range(24)], return_inverse=True
     )
-    usual = np.bincount(part, hours.mean(axis=0))
-    names = []
-    for number in range(group.max() + 1):
-        own = np.bincount(part, hours[group == number].mean(axis=0))
-        names.append(f"more on {parts[(np.sqrt(own) - np.sqrt(usual)).argmax()]}")
-    return names
+    usual, *own = (np.sqrt(np.bincount(part, row) / row.sum()) for row in (hours.sum(0), *hours))
+    return [f"more on {parts[(roots - usual).argmax()]}" for roots in own]
