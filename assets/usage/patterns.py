@@ -49,7 +49,10 @@ def patterns(
     fit, shards = stored_fit(step), step.paths(USAGE_RECORDS)
     settings = FitSettings(bin_minutes, timezone, aum, method, seed)
     fit_night(fit, step.carried_folder(PATTERNS), shards, settings, step.compute, step.is_refit)
-    marks = find_marks(sample_user_patterns(fit, shards, step.compute), *_features(step))
+    features = _features(step)
+    if all(table.is_empty() for table in features):
+        return name_patterns(fit.patterns())
+    marks = find_marks(sample_user_patterns(fit, shards, step.compute), *features)
     return name_patterns(fit.patterns(), marks)
 
 

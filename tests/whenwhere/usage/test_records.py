@@ -50,13 +50,26 @@ def test_packing_a_hand_worked_log():
         ("v", 1, "y", "b", 4),
     ]
     packed = pack_records(records(rows), 60, "paper")
-    assert [array.tolist() for array in packed[1:-1]] == [
+    assert [array.tolist() for array in packed[1:-2]] == [
         [0, 2, 3],
+        [0, 5, 7],
+        [0, 2, 4, 5, 6],
         [1, 2, 1],
-        [0, 2, 3, 4, 5, 6, 7],
+        [2, 1, 1, 1, 1, 1],
         [0, 1, 2, 1, 3, 0, 1],
         [2, 3, 5, 1, 1, 4, 4],
     ]
+    shares = pack_records(records(rows), 60, "best").item_base
+    assert shares == pytest.approx([1 / 3, 2 / 3, 1 / 2, 1 / 2, 1, 1])
+
+
+@pytest.mark.parametrize(("method", "apps"), [("best", 300), ("paper", 300), ("paper", 0)])
+def test_packed_records_come_back_from_their_file(tmp_path, method, apps):
+    rows = records([("u", 1, "x", f"a{app}", 10**9) for app in range(300)]).head(apps)
+    packed = pack_records(rows, 60, method)
+    packed.save(tmp_path / "packed")
+    for loaded, saved in zip(type(packed).load(tmp_path / "packed")[:-1], packed, strict=False):
+        assert (loaded.dtype, loaded.tolist()) == (saved.dtype, saved.tolist())
 
 
 def test_a_sample_holds_whole_users_and_follows_the_seed():

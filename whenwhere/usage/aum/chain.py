@@ -17,8 +17,11 @@ from whenwhere.files import replacing
 from whenwhere.randomness import keyed_uniforms
 from whenwhere.settings import MINUTES_PER_DAY, AumSettings, Method
 from whenwhere.usage.aum import gibbs
-from whenwhere.usage.aum.merging import Overlap, choose_merges, measure_overlap, merge_log_odds
+from whenwhere.usage.aum.gibbs import ShardTotals
+from whenwhere.usage.aum.likelihood import STEPS_PER_NAT
+from whenwhere.usage.aum.merging import choose_merges, merge_log_odds
 from whenwhere.usage.aum.priors import Priors
+from whenwhere.usage.aum.shared_factors import SharedFactors, shared_factors
 from whenwhere.usage.aum.time_models import PRIOR_SPREAD_HOURS, time_sums
 from whenwhere.usage.records import PackedRecords
 
@@ -28,19 +31,6 @@ SPARE_PATTERNS = 128
 _SWEEPS_BEFORE_LEARNING = 10
 _MAX_PATTERNS = np.iinfo(np.int16).max
 _CONCENTRATION_RANGE = (0.01, 100.0)
-
-
-class ShardTotals(NamedTuple):
-    """These are the sums that one shard's sweep adds to the next state of the chain."""
-
-    bin_counts: Ints
-    steps: Ints  # see `gibbs.sweep`
-    overlap: Overlap | None
-
-    def plus(self, other: "ShardTotals") -> "ShardTotals":
-        """Adds two shards' totals. They are integers, so the order does not matter."""
-        overlap = self.overlap and other.overlap and Overlap(*np.add(self.overlap, other.overlap))
-        return ShardTotals(self.bin_counts + other.bin_counts, self.steps + other.steps, overlap)
 
 
 class SweepSummary(NamedTuple):
@@ -104,37 +94,37 @@ class Chain:
         self,
         records: PackedRecords,
         z: Ints,
-        shared: gibbs.SharedFactors | None = None,
+        shared: SharedFactors | None = None,
         is_old: Flags | None = None,
     ) -> tuple[Ints, ShardTotals]:
         """Redraws the pattern of each of a shard's records, and returns them with their totals."""
-        shared = shared or gibbs.shared_factors(self.bin_counts, self.priors)
+        shared = shared or shared_factors(self.bin_counts, self.priors)
         sizes = np.diff(records.user_start)
         uniforms = keyed_uniforms(records.user_key, sizes, self.seed, f"sweep {self.sweeps}")
         if is_old is not None:
             turns = keyed_uniforms(records.user_key, sizes, self.seed, f"turn {self.sweeps}")
             uniforms[is_old & (turns > self.redrawn_share)] = gibbs.HELD
-        z = self.destination[z].astype(np.int16)
-        z, steps = gibbs.sweep(records, z, shared, self.priors, uniforms)
-        bins, patterns = self.bin_counts.shape
+        if self.sweeps in self.merging_sweeps:
+            z = self.destination[z]
         merges = self.sweeps + 1 in self.merging_sweeps
-        overlap = measure_overlap(records, z, patterns, self.priors) if merges else None
-        return z, ShardTotals(gibbs.count_bins(records, z, bins, patterns), steps, overlap)
+        return gibbs.sweep(records, z, shared, self.priors, uniforms, merges)
 
     def advanced(self, shards: Iterable[ShardTotals]) -> Self:
         """Ends a sweep: adds up the shards, merges patterns and, by default, learns β and γ."""
         bin_counts, steps, overlap = functools.reduce(ShardTotals.plus, shards)
         time_model = self.priors.time_model
-        of_times = time_model.log_evidence(time_sums(time_model, bin_counts)).sum()
-        log_likelihood = float(steps[0] / gibbs.STEPS_PER_NAT + of_times)
-        summary = SweepSummary(log_likelihood, int(bin_counts.any(axis=0).sum()))
+        held = bin_counts[:, bin_counts.any(axis=0)]
+        of_times = time_model.log_evidence(time_sums(time_model, held)).sum()
+        log_likelihood = float(steps[0] / STEPS_PER_NAT + of_times)
+        summary = SweepSummary(log_likelihood, held.shape[1])
         destination: Ints = np.arange(bin_counts.shape[1])
         if overlap:
             log_odds = merge_log_odds(bin_counts, overlap, self.priors)
             log_odds[np.ix_(self.established, self.established)] = -np.inf
             destination = choose_merges(log_odds)
-        merged = np.zeros_like(bin_counts)
-        np.add.at(merged.T, destination, bin_counts.T)
+            merged = np.zeros_like(bin_counts)
+            np.add.at(merged.T, destination, bin_counts.T)
+            bin_counts = merged
         history = [*self.history, summary]
         priors = self.priors
         if priors.backs_off and self.sweeps >= _SWEEPS_BEFORE_LEARNING:
@@ -143,7 +133,7 @@ class Chain:
         return replace(
             self,
             priors=priors,
-            bin_counts=_with_spares(merged),
+            bin_counts=_with_spares(bin_counts),
             destination=destination,
             history=history,
             established=destination[self.established].tolist(),
@@ -181,18 +171,10 @@ class Chain:
     def load(cls, path: Path) -> Self:
         """Reads a checkpoint, from which a fit goes on exactly as if it had never stopped."""
         state = json.loads(path.read_text())
-        return cls(
-            Priors(**state["priors"]),
-            state["seed"],
-            state["merging_sweeps"],
-            np.array(state["bin_counts"]),
-            np.array(state["destination"]),
-            [SweepSummary(*summary) for summary in state["history"]],
-            state["planned_sweeps"],
-            state["redrawn_share"],
-            state["established"],
-            state["lasting_ids"],
-        )
+        state |= {name: np.array(state[name]) for name in ("bin_counts", "destination")}
+        state["priors"] = Priors(**state["priors"])
+        state["history"] = [SweepSummary(*summary) for summary in state["history"]]
+        return cls(**state)
 
 
 def initial_patterns(
@@ -220,4 +202,4 @@ def initial_patterns(
 def _with_spares(bin_counts: Ints) -> Ints:
     lacking = SPARE_PATTERNS - int((~bin_counts.any(axis=0)).sum())
     added = min(max(lacking, 0), _MAX_PATTERNS - bin_counts.shape[1])
-    return np.pad(bin_counts, ((0, 0), (0, added)))
+    return np.pad(bin_counts, ((0, 0), (0, added))) if added else bin_counts

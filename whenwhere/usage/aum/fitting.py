@@ -1,37 +1,45 @@
-"""Fits the AUM: to one frame in memory, or to shards on disk with a checkpoint after each sweep."""
+"""Fits the AUM: to one frame in memory, or to shards on disk with checkpoints between sweeps."""
 
 import datetime as dt
 import functools
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Floats, Ints, load_array
+from whenwhere.arrays import Flags, Floats, Ints, load_array
 from whenwhere.database import scan
-from whenwhere.files import replacing
+from whenwhere.files import make_folder, replacing
 from whenwhere.progress import track
 from whenwhere.randomness import stream_of
 from whenwhere.settings import AumSettings, Method
 from whenwhere.shards import Compute, Shard
 from whenwhere.usage.aum import gibbs, warm_start
-from whenwhere.usage.aum.chain import Chain, ShardTotals, initial_patterns
+from whenwhere.usage.aum.chain import Chain, initial_patterns
+from whenwhere.usage.aum.gibbs import ShardTotals
 from whenwhere.usage.aum.model import Patterns, with_patterns
+from whenwhere.usage.aum.shared_factors import SharedFactors, shared_factors
 from whenwhere.usage.aum.warm_start import LastFit
 from whenwhere.usage.records import (
     RECORD,
     SIDES,
+    EncodedRecords,
     PackedRecords,
     Side,
     list_records,
+    pack_encoded,
     pack_records,
     read_vocabulary,
-    record_number,
+    record_starts,
 )
+
+# Up to this many records, files and threads would cost more than a sweep itself.
+_SMALL_LOG_RECORDS = 100_000
+_SMALL_LOG_SWEEPS_PER_CHECKPOINT = 9
 
 
 def fit(
@@ -68,8 +76,8 @@ def record_patterns(patterns: Patterns, assigned: pl.DataFrame) -> pl.DataFrame:
     """`record_patterns`, from what `fit` returns."""
     method: Method = "best" if patterns.priors.backs_off else "paper"
     packed = pack_records(assigned, patterns.bin_minutes, method)
-    records = assigned.filter(record_number().is_first_distinct()).select(*RECORD, "pattern_id")
-    z = patterns.columns_of(records["pattern_id"]).astype(np.int16)
+    records = assigned.select(*RECORD, "pattern_id")[record_starts(assigned)]
+    z = patterns.columns_of(records["pattern_id"])
     return records.with_columns(
         probability=gibbs.chances(packed, z, patterns.bin_counts, patterns.priors)
     )
@@ -101,7 +109,7 @@ class StoredFit:
         compute: Compute,
         last: LastFit | None = None,
     ) -> None:
-        """Fits the shards of `usage_records`, going on from the last sweep that was finished.
+        """Fits the shards of `usage_records`, going on from the last checkpoint.
 
         It starts from `last`, a fit with the same settings, unless most records are new.
         """
@@ -109,11 +117,10 @@ class StoredFit:
             self._start(shards, bin_minutes, settings, method, seed, compute, last)
         chain = self.chain()
         remaining = chain.planned_sweeps - chain.sweeps
-        for _ in track(range(remaining), "patterns", remaining, "sweep"):
-            shared = gibbs.shared_factors(chain.bin_counts, chain.priors)
-            work = functools.partial(self._sweep_shard, chain, shared)
-            chain = chain.advanced(compute.map(work, range(len(shards))))
-            chain.save(self._chain_path)
+        is_small = chain.bin_counts.sum() <= _SMALL_LOG_RECORDS
+        sweeps = self._sweep_here if is_small else functools.partial(self._sweep_apart, compute)
+        for swept in track(sweeps(chain, len(shards)), "patterns", remaining, "sweep"):
+            chain = swept
         vars(self).pop("_finished_chain", None)  # it may have been read before these sweeps
         unfinished = [n for n in range(len(shards)) if not self._chances_path(n).exists()]
         list(compute.map(functools.partial(self._save_chances, chain), unfinished))
@@ -125,7 +132,7 @@ class StoredFit:
         vars(self).pop("_finished_chain", None)
 
     def chain(self) -> Chain:
-        """Reads the checkpoint of the last sweep that was finished."""
+        """Reads the last checkpoint."""
         return Chain.load(self._chain_path)
 
     def patterns(self) -> Patterns:
@@ -164,8 +171,8 @@ class StoredFit:
     def _log_path(self) -> Path:
         return self.folder / "log.json"
 
-    def _packed_folder(self, shard_number: int) -> Path:
-        return self.folder / "packed" / str(shard_number)
+    def _packed_path(self, shard_number: int) -> Path:
+        return self.folder / "packed" / f"records_{shard_number}"
 
     def _records_path(self, shard_number: int) -> Path:
         return self.folder / f"records_{shard_number}.parquet"
@@ -174,7 +181,7 @@ class StoredFit:
         return self.folder / f"chances_{shard_number}.npy"
 
     def _last_columns_path(self, shard_number: int) -> Path:
-        return self._packed_folder(shard_number) / "last_columns.npy"
+        return self.folder / "packed" / f"last_columns_{shard_number}.npy"
 
     def _z_path(self, shard_number: int, sweeps: int) -> Path:
         # Two files take turns, so a sweep that is cut short leaves the last one's whole.
@@ -184,8 +191,8 @@ class StoredFit:
         _save_array(self._z_path(shard_number, sweeps), z)
 
     def _save_chances(self, chain: Chain, shard_number: int) -> None:
-        records = PackedRecords.load(self._packed_folder(shard_number))
-        z = chain.destination[load_array(self._z_path(shard_number, chain.sweeps))].astype(np.int16)
+        records = PackedRecords.load(self._packed_path(shard_number))
+        z = chain.destination[load_array(self._z_path(shard_number, chain.sweeps))]
         _save_array(
             self._chances_path(shard_number),
             gibbs.chances(records, z, chain.bin_counts, chain.priors),
@@ -193,7 +200,7 @@ class StoredFit:
 
     def _save_log(self, shards: Sequence[Path]) -> tuple[int, int]:
         """Saves the vocabulary and the last date. Returns the numbers of locations and apps."""
-        self.folder.mkdir(parents=True, exist_ok=True)
+        make_folder(self.folder / "packed")
         vocabulary = read_vocabulary(shards)
         log = {side: ids.to_list() for side, ids in vocabulary.items()}
         with replacing(self._log_path) as path:
@@ -234,10 +241,10 @@ class StoredFit:
     ) -> tuple[int, int]:
         """Returns the numbers of its records, and of those that are new."""
         shard_number, path = shard
-        rows = scan([path]).collect()
-        self._packed_folder(shard_number).mkdir(parents=True, exist_ok=True)
-        pack_records(rows, bin_minutes, method).save(self._packed_folder(shard_number))
-        records = list_records(rows)
+        needed = pl.exclude("local_date", "bytes", *(() if method == "paper" else ("count",)))
+        encoded = EncodedRecords.of_rows(scan([path]).select(needed).collect())
+        pack_encoded(encoded, bin_minutes, method).save(self._packed_path(shard_number))
+        records = list_records(encoded)
         with replacing(self._records_path(shard_number)) as temporary:
             records.write_parquet(temporary, compression="lz4")
         if not last:
@@ -255,7 +262,7 @@ class StoredFit:
         last: LastFit | None,
         shard_number: int,
     ) -> Ints:
-        records = PackedRecords.load(self._packed_folder(shard_number))
+        records = PackedRecords.load(self._packed_path(shard_number))
         if last:
             columns = load_array(self._last_columns_path(shard_number))
             z, bin_counts = last.initial_patterns(records, columns, bin_minutes, seed)
@@ -266,16 +273,48 @@ class StoredFit:
         self._save_z(shard_number, 0, z)
         return bin_counts
 
-    def _sweep_shard(
-        self, chain: Chain, shared: gibbs.SharedFactors, shard_number: int
-    ) -> ShardTotals:
-        records = PackedRecords.load(self._packed_folder(shard_number))
-        z = load_array(self._z_path(shard_number, chain.sweeps))
-        is_old = (
-            load_array(self._last_columns_path(shard_number)) >= 0
-            if chain.redrawn_share < 1
-            else None
-        )
+    def _load(
+        self, chain: Chain, shard_numbers: Sequence[int]
+    ) -> tuple[PackedRecords, Ints, Flags | None]:
+        """These shards' records, their columns and, in a night's fit, which of them are old."""
+        parts = [PackedRecords.load(self._packed_path(number)) for number in shard_numbers]
+        records = parts[0] if len(parts) == 1 else PackedRecords.joined(parts)
+        z = np.concatenate([load_array(self._z_path(n, chain.sweeps)) for n in shard_numbers])
+        if chain.redrawn_share == 1:
+            return records, z, None
+        last = np.concatenate([load_array(self._last_columns_path(n)) for n in shard_numbers])
+        return records, z, last >= 0
+
+    def _sweep_here(self, chain: Chain, shards: int) -> Iterator[Chain]:
+        """Yields the chain after each sweep of a small log, which it keeps in memory."""
+        if chain.sweeps == chain.planned_sweeps:
+            return
+        records, z, is_old = self._load(chain, range(shards))
+        ends = np.cumsum([len(load_array(self._z_path(n, 0))) for n in range(shards)])
+        unsaved = 0
+        while chain.sweeps < chain.planned_sweeps:
+            z, totals = chain.sweep(records, z, is_old=is_old)
+            chain, unsaved = chain.advanced([totals]), unsaved + 1
+            # Only after an odd number, or it would overwrite the files of the last checkpoint.
+            is_near_end = chain.planned_sweeps - chain.sweeps <= 1
+            if unsaved % 2 and (is_near_end or unsaved >= _SMALL_LOG_SWEEPS_PER_CHECKPOINT):
+                for number, part in enumerate(np.split(z, ends[:-1])):
+                    self._save_z(number, chain.sweeps, part)
+                chain.save(self._chain_path)
+                unsaved = 0
+            yield chain
+
+    def _sweep_apart(self, compute: Compute, chain: Chain, shards: int) -> Iterator[Chain]:
+        """Yields the chain after each sweep. A worker holds one shard at a time."""
+        while chain.sweeps < chain.planned_sweeps:
+            shared = shared_factors(chain.bin_counts, chain.priors)
+            work = functools.partial(self._sweep_shard, chain, shared)
+            chain = chain.advanced(compute.map(work, range(shards)))
+            chain.save(self._chain_path)
+            yield chain
+
+    def _sweep_shard(self, chain: Chain, shared: SharedFactors, shard_number: int) -> ShardTotals:
+        records, z, is_old = self._load(chain, [shard_number])
         z, totals = chain.sweep(records, z, shared, is_old)
         self._save_z(shard_number, chain.sweeps + 1, z)
         return totals

@@ -11,15 +11,18 @@ prefers one pattern of m + m' users to two, by Γ(m + m') / (ε Γ(m) Γ(m')).
 import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from scipy.special import gammaln
 
 from whenwhere.arrays import Floats, Ints
-from whenwhere.usage.aum.gibbs import STEPS_PER_NAT
+from whenwhere.kernels import inlined
+from whenwhere.usage.aum import lanes
+from whenwhere.usage.aum.likelihood import STEPS_PER_NAT
 from whenwhere.usage.aum.priors import Priors
+from whenwhere.usage.aum.seats import PATTERN, RECORDS, ROW, User
 from whenwhere.usage.aum.time_models import time_sums
-from whenwhere.usage.records import PackedRecords
+
+_TABULATED_COUNTS = 256
 
 
 class Overlap(NamedTuple):
@@ -29,26 +32,39 @@ class Overlap(NamedTuple):
     loss_steps: Ints  # the log-likelihood that they lose if the two are merged
 
 
-def measure_overlap(records: PackedRecords, z: Ints, patterns: int, priors: Priors) -> Overlap:
-    """Finds, for each pair of patterns, the users who hold both and what merging costs them."""
-    overlap = Overlap(*np.zeros((2, patterns, patterns), np.int64))
-    _measure(records, z, priors.dirichlets, STEPS_PER_NAT, overlap)
-    return overlap
+class Pairs(NamedTuple):
+    """An `Overlap` that a sweep adds to, and the room for one user's part of it."""
+
+    patterns: int  # 0 if the sweep measures none
+    users: Ints
+    loss_steps: Ints
+    gain: Floats  # [seat's number, later one]
+    holders: Ints  # the numbers of the seats that have a count in the current row
+    counts: Ints  # theirs
+    log_rising: Floats  # [n]: ln Γ(prior + n) − ln Γ(prior), for the current row
+
+
+def no_pairs(user: User, patterns: int) -> Pairs:
+    """An overlap of zeros among this many patterns."""
+    seats = len(user.seats) if patterns else 0
+    users, loss_steps = np.zeros((2, patterns, patterns), np.int64)
+    holders, counts = np.empty((2, seats), np.int64)
+    gain, log_rising = np.zeros(seats * seats), np.empty(_TABULATED_COUNTS)
+    return Pairs(patterns, users, loss_steps, gain, holders, counts, log_rising)
 
 
 def merge_log_odds(bin_counts: Ints, overlap: Overlap, priors: Priors) -> Floats:
     """[pattern, later pattern]; minus infinity elsewhere, and for empty columns."""
-    sums = time_sums(priors.time_model, bin_counts)
+    sums, users = time_sums(priors.time_model, bin_counts), np.diag(overlap.users)
     apart = priors.time_model.log_evidence(sums)
-    hours = (
-        priors.time_model.log_evidence(sums[:, :, None] + sums[:, None]) - apart[:, None] - apart
-    )
+    a, b = np.nonzero(np.triu(np.outer(users > 0, users > 0), 1))
+    hours = priors.time_model.log_evidence(sums[:, a] + sums[:, b]) - apart[a] - apart[b]
     # A user who holds both is no argument for merging, or everything would merge.
-    users = np.diag(overlap.users)
-    first, second = (np.maximum(held - overlap.users, 1) for held in (users[:, None], users))
+    first, second = (np.maximum(users[held] - overlap.users[a, b], 1) for held in (a, b))
     prior = gammaln(first + second) - gammaln(first) - gammaln(second) - np.log(priors.epsilon)
-    is_pair = np.triu(np.outer(users > 0, users > 0), 1)
-    return np.where(is_pair, hours + prior - overlap.loss_steps / STEPS_PER_NAT, -np.inf)
+    log_odds = np.full(overlap.users.shape, -np.inf)
+    log_odds[a, b] = hours + prior - overlap.loss_steps[a, b] / STEPS_PER_NAT
+    return log_odds
 
 
 def choose_merges(log_odds: Floats) -> Ints:
@@ -63,50 +79,42 @@ def choose_merges(log_odds: Floats) -> Ints:
     return destination
 
 
-@numba.njit(cache=True, nogil=True)
-def _log_pooling(prior: float, first: int, second: int) -> float:
-    pooled = math.lgamma(prior + first + second) + math.lgamma(prior)
-    return pooled - math.lgamma(prior + first) - math.lgamma(prior + second)
+@inlined
+def add_overlap(pairs: Pairs, user: User, seats: int, items: int, dirichlets: Floats) -> None:
+    """Adds, for each pair of the user's patterns, what merging them would cost this user."""
+    lanes.no_unrolling()
+    # The rows are those of the records, of the two totals, and of the items.
+    for row in range(3 + items):
+        held = most = second_most = 0
+        for number in range(seats):
+            count = int(user.cells[user.seats[number] + RECORDS + ROW * row])
+            pairs.holders[held], pairs.counts[held] = number, count
+            held += count > 0
+            second_most, most = max(second_most, min(most, count)), max(most, count)
+        if held < 2:
+            continue
+        prior = user.prior[row - 3] if row >= 3 else dirichlets[1 + row] if row else 0.0
+        first = math.log(prior) if row else 0.0  # the records' row has Γ(n) alone
+        pairs.log_rising[1] = first
+        for count in range(1, min(most + second_most, _TABULATED_COUNTS - 1)):
+            pairs.log_rising[count + 1] = pairs.log_rising[count] + math.log(prior + count)
+        sign = -1.0 if 0 < row < 3 else 1.0
+        for a in range(held):
+            for b in range(a + 1, held):
+                m, n = pairs.counts[a], pairs.counts[b]
+                if m + n < _TABULATED_COUNTS:
+                    gain = pairs.log_rising[m + n] - pairs.log_rising[m] - pairs.log_rising[n]
+                else:
+                    gain = math.lgamma(prior + m + n) + math.lgamma(prior + 1) - first
+                    gain -= math.lgamma(prior + m) + math.lgamma(prior + n)
+                pairs.gain[pairs.holders[a] * seats + pairs.holders[b]] += sign * gain
 
-
-@numba.njit(cache=True, nogil=True)
-def _measure(
-    records: PackedRecords, z: Ints, dirichlets: Floats, steps_per_nat: int, overlap: Overlap
-) -> None:
-    seat_of = np.zeros(len(overlap.users), np.int64)
-    for user in range(len(records.user_start) - 1):
-        start, stop = records.user_start[user], records.user_start[user + 1]
-        sizes = np.zeros(len(seat_of), np.int64)
-        for record in range(start, stop):
-            sizes[z[record]] += 1
-        held = np.flatnonzero(sizes)
-        seats = len(held)
-        for seat in range(seats):
-            seat_of[held[seat]] = seat
-        items = 0
-        for entry in range(records.entry_start[2 * start], records.entry_start[2 * stop]):
-            items = max(items, records.entry_item[entry] + 1)
-
-        counts = np.zeros((items, seats), np.int64)
-        totals, prior_of = np.zeros((2, seats), np.int64), np.zeros(items)
-        for part in range(2 * start, 2 * stop):
-            seat, side = seat_of[z[part // 2]], part % 2
-            for entry in range(records.entry_start[part], records.entry_start[part + 1]):
-                counts[records.entry_item[entry], seat] += records.entry_count[entry]
-                totals[side, seat] += records.entry_count[entry]
-                base = records.entry_base[entry] if len(records.entry_base) else 1.0
-                prior_of[records.entry_item[entry]] = dirichlets[side] * base
-
-        for a in range(seats):
-            overlap.users[held[a], held[a]] += 1
-            own_items = np.flatnonzero(counts[:, a])
-            for b in range(a + 1, seats):
-                size_a, size_b = sizes[held[a]], sizes[held[b]]
-                gain = math.lgamma(size_a + size_b) - math.lgamma(size_a) - math.lgamma(size_b)
-                for item in own_items:
-                    if counts[item, b] > 0:
-                        gain += _log_pooling(prior_of[item], counts[item, a], counts[item, b])
-                for side in range(2):
-                    gain -= _log_pooling(dirichlets[2 + side], totals[side, a], totals[side, b])
-                overlap.users[held[a], held[b]] += 1
-                overlap.loss_steps[held[a], held[b]] += round(max(-gain, 0.0) * steps_per_nat)
+    for a in range(seats):
+        for b in range(a, seats):
+            one, other = user.seats[a], user.seats[b]
+            if user.cells[one + RECORDS] > 0 and user.cells[other + RECORDS] > 0:
+                m, n = int(user.cells[one + PATTERN]), int(user.cells[other + PATTERN])
+                cell, gain = min(m, n) * pairs.patterns + max(m, n), pairs.gain[a * seats + b]
+                pairs.users[cell] += 1
+                pairs.loss_steps[cell] += round(-gain * STEPS_PER_NAT) if gain < 0 else 0
+                pairs.gain[a * seats + b] = 0.0

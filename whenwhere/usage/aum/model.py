@@ -10,12 +10,20 @@ import polars as pl
 from scipy import sparse
 
 from whenwhere.arrays import Flags, Floats, Ints, run_offsets
-from whenwhere.ordering import require_sorted
 from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.aum.chain import Chain
 from whenwhere.usage.aum.priors import Priors
 from whenwhere.usage.aum.time_models import Timing, time_sums
-from whenwhere.usage.records import NO_APP, NO_LOCATION, RECORD, SIDES, Side, record_number
+from whenwhere.usage.records import (
+    NO_APP,
+    NO_LOCATION,
+    SIDES,
+    Side,
+    encode,
+    record_starts,
+    run_starts,
+    sums_of_equal,
+)
 
 
 @dataclass(frozen=True)
@@ -87,26 +95,39 @@ class Patterns:
 
 def with_patterns(usage_records: pl.DataFrame, pattern_ids: Ints) -> pl.DataFrame:
     """Gives each row the `pattern_id` of its record. Rows must be sorted by user and bin."""
-    require_sorted(usage_records, *RECORD)
-    ids = pl.lit(pl.Series("pattern_id", pattern_ids, pl.Int64))
-    return usage_records.with_columns(ids.gather(record_number()))
+    sizes = np.diff(record_starts(usage_records), append=usage_records.height)
+    return usage_records.with_columns(pl.Series("pattern_id", pattern_ids.repeat(sizes), pl.Int64))
 
 
 def count_user_patterns(assigned: pl.DataFrame) -> pl.DataFrame:
     """`user_patterns`, from records with their `pattern_id`."""
-    key = ["user_id", "pattern_id"]
-    table = assigned.group_by(key).agg(records=pl.col("bin_start").n_unique())
-    for side in SIDES:
-        counts = (
-            assigned.group_by(*key, id=f"{side}_id")
-            .agg(pl.col("count").sum())
-            .sort("count", "id", descending=[True, False])
-            .group_by(key)
-            .agg(pl.struct("id", "count").alias(f"{side}s"))
-        )
-        table = table.join(counts, on=key)
-    share = pl.col("records") / pl.col("records").sum().over("user_id")
-    return table.with_columns(share=share).sort(key)
+    # Sorting one number is several times quicker than grouping by texts.
+    turn = assigned["user_id"].rle()
+    users, user = encode(turn.struct["value"].alias("user_id"))
+    pattern, time = assigned["pattern_id"].to_numpy(), assigned["bin_start"].to_physical()
+    width = int(pattern.max(initial=0)) + 1
+    owner = np.repeat(user.astype(np.int64) * width, turn.struct["len"].to_numpy()) + pattern
+    runs = pl.DataFrame({"owner": owner, "time": time})[run_starts(owner, time.to_numpy())]
+    table = runs.group_by("owner").agg(records=pl.n_unique("time")).sort("owner")
+    user_number, records = table["owner"] // width, pl.col("records")
+    return table.select(
+        users.gather(user_number),
+        (pl.col("owner") % width).cast(assigned["pattern_id"].dtype).alias("pattern_id"),
+        records,
+        *(_most_used_first(assigned, owner, side) for side in SIDES),
+        share=records / records.sum().over(user_number),
+    )
+
+
+def _most_used_first(assigned: pl.DataFrame, owner: Ints, side: Side) -> pl.Series:
+    """For each distinct `owner` of a row, in order, the list of its items and their counts."""
+    ids, code = encode(assigned[f"{side}_id"])
+    bits = len(ids).bit_length()
+    cells, counts = sums_of_equal(owner << bits | code, assigned["count"].to_numpy())
+    order = np.lexsort((-counts, cells >> bits))
+    items = pl.DataFrame({"id": ids.gather(cells[order] % (1 << bits)), "count": counts[order]})
+    lists = items.group_by(pl.Series("owner", cells >> bits).set_sorted(), maintain_order=True)
+    return lists.agg(pl.struct("id", "count").alias(f"{side}s"))[f"{side}s"]
 
 
 def list_user_patterns(assigned: pl.DataFrame) -> pl.DataFrame:

@@ -13,6 +13,7 @@ from whenwhere.usage.aum.fitting import StoredFit
 from whenwhere.usage.aum.model import Patterns, count_user_patterns
 from whenwhere.usage.aum.profiles import MASS_PER_USER, category_mixes
 from whenwhere.usage.aum.time_models import slot_times
+from whenwhere.usage.records import RECORD
 
 # A category marks a pattern if it has this share of its uses, and this many times its usual share.
 _LEAST_SHARE, _LEAST_LIFT = 0.25, 1.5
@@ -91,8 +92,9 @@ def sample_user_patterns(fit: StoredFit, shards: Sequence[Path], compute: Comput
 
 def _count_shard(fit: StoredFit, users: pl.DataFrame, shard: tuple[int, Path]) -> pl.DataFrame:
     shard_number, path = shard
-    assigned = fit.assigned(shard_number, scan([path]).collect())
-    return count_user_patterns(assigned.join(users, on="user_id", how="semi"))
+    rows = scan([path]).select(*RECORD, "location_id", "app_id", "count").collect()
+    is_sampled = pl.col("user_id").is_in(users["user_id"].implode())
+    return count_user_patterns(fit.assigned(shard_number, rows).filter(is_sampled))
 
 
 def _times(patterns: Patterns) -> list[str]:

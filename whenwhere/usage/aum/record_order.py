@@ -13,11 +13,11 @@ import polars as pl
 
 from whenwhere import geo
 from whenwhere.arrays import Floats, Ints, run_offsets
-from whenwhere.kernels import allocation_free
+from whenwhere.kernels import allocation_free, inlined
 from whenwhere.randomness import keyed_uniform, stream_of
 from whenwhere.shards import user_keys
 from whenwhere.usage.aum.model import positions_in
-from whenwhere.usage.records import RECORD
+from whenwhere.usage.records import RECORD, record_number, run_starts
 
 _SWAPS_TRIED_PER_RECORD = 100
 _LONGEST_SHIFT_SECONDS = 3 * 3600  # from the time of day for which a location was drawn
@@ -29,9 +29,14 @@ _CLOSE_ENOUGH = 0.01  # the sum of the misses, as a share of the user's totals
 
 def main_locations(usage_records: pl.DataFrame) -> pl.DataFrame:
     """One row for each record, in order, at its most used location. A bin has no order within."""
-    uses = usage_records.group_by(*RECORD, "local_date", "location_id").agg(pl.sum("count"))
+    # Neighbouring rows mostly differ in their app alone, and are quicker to add up first.
+    keys = [usage_records[name] for name in (*RECORD, "location_id")]
+    starts = run_starts(*(key.rle_id().to_numpy() for key in keys))
+    runs = usage_records.select(*RECORD, "local_date", "location_id")[starts]
+    runs = runs.with_columns(count=np.add.reduceat(usage_records["count"].to_numpy(), starts))
+    uses = runs.group_by(*RECORD, "local_date", "location_id").agg(pl.sum("count"))
     ranked = uses.sort(*RECORD, -pl.col("count"), "location_id")
-    return ranked.unique(RECORD, keep="first", maintain_order=True).drop("count")
+    return ranked.filter(record_number().diff().ne_missing(0)).drop("count")
 
 
 def order_in_time(
@@ -44,7 +49,8 @@ def order_in_time(
     drawn = drawn.sort("user_id", "local_date", "second", maintain_order=True)
     ids = pl.concat([drawn["location_id"], real["location_id"]]).unique()
     placed = ids.to_frame().join(locations, on="location_id", how="left", maintain_order="left")
-    day, points_m = drawn["local_date"].to_physical().to_numpy(), geo.points_m(placed)
+    # Copies, since the kernel would be compiled anew for a read-only array.
+    day, points_m = np.array(drawn["local_date"].to_physical()), np.array(geo.points_m(placed))
     users = drawn.group_by("user_id", maintain_order=True).len()
     # The gaps keep users, and their two types of day, out of each other's reach.
     is_weekend = pl.col("local_date").dt.weekday() > 5
@@ -63,7 +69,6 @@ def order_in_time(
         _Path(np.array(positions_in(ids, drawn["location_id"])), day, points_m),
         _Path(np.array(positions_in(ids, real["location_id"])), day, points_m),
         source,
-        np.zeros((2, 4)),
     )
     return drawn.with_columns(pl.col("location_id", "app_id").gather(source))
 
@@ -83,69 +88,75 @@ class _Path(NamedTuple):
     points_m: Floats  # of each location
 
 
+# Changes of location and metres within days, and then the same between days.
+_Totals = tuple[float, float, float, float]
+
+
 @allocation_free
-def _swap(
-    keys: Ints, start: Ints, reach: _Reach, drawn: _Path, real: _Path, source: Ints, work: Floats
-) -> None:
+def _swap(keys: Ints, start: Ints, reach: _Reach, drawn: _Path, real: _Path, source: Ints) -> None:
     """Swaps the locations of `drawn` in place, and `source` alike."""
-    excess, tried, at = work[0], work[1], drawn.location
+    at = drawn.location
     for user in range(len(keys)):
         first, last = start[user], start[user + 1] - 1
-        for total in range(4):
-            excess[total] = 0
+        excess = (0.0, 0.0, 0.0, 0.0)
         for row in range(first, last):
-            _add_step(excess, real, row, -1)
+            excess = _with_step(excess, real, row, row + 1, -1.0)
         changes, metres = 1 - excess[0] - excess[2], 1 - excess[1] - excess[3]
         for row in range(first, last):
-            _add_step(excess, drawn, row, 1)
+            excess = _with_step(excess, drawn, row, row + 1, 1.0)
         attempts = _SWAPS_TRIED_PER_RECORD * (last - first)
+        miss = _miss(excess, changes, metres)
         for attempt in range(attempts):
-            miss = _miss(excess, changes, metres)
             if miss < _CLOSE_ENOUGH:
                 break
             a = first + int(keyed_uniform(keys[user], 0, attempt) * (last + 1 - first))
             low, high = reach.low[source[a]], reach.high[source[a]]
             b = reach.rows[low + int(keyed_uniform(keys[user], 1, attempt) * (high - low))]
             shift = abs(reach.clock[a] - reach.clock[source[b]])
-            if at[a] == at[b] or shift > _LONGEST_SHIFT_SECONDS:
-                continue
-            for total in range(4):
-                tried[total] = excess[total]
             at_a, at_b = at[a], at[b]
-            _relocate(tried, drawn, a, at_b, first, last)
-            _relocate(tried, drawn, b, at_a, first, last)
+            if (at_a == at_b) | (shift > _LONGEST_SHIFT_SECONDS):
+                continue
+            tried = _relocated(excess, drawn, a, at_b, first, last)
+            tried = _relocated(tried, drawn, b, at_a, first, last)
+            tried_miss = _miss(tried, changes, metres)
             # Early on, a slightly worse order is accepted, or the search would soon be stuck.
-            if _miss(tried, changes, metres) <= miss + (1 - attempt / attempts) / changes:
-                excess, tried = tried, excess
+            if tried_miss <= miss + (1 - attempt / attempts) / changes:
+                excess, miss = tried, tried_miss
                 source[a], source[b] = source[b], source[a]
             else:
                 at[a], at[b] = at_a, at_b
 
 
-@allocation_free
-def _relocate(totals: Floats, path: _Path, row: int, location: int, first: int, last: int) -> None:
-    for sign in (-1, 1):
-        if row > first:
-            _add_step(totals, path, row - 1, sign)
-        if row < last:
-            _add_step(totals, path, row, sign)
+@inlined
+def _relocated(
+    totals: _Totals, path: _Path, row: int, location: int, first: int, last: int
+) -> _Totals:
+    before, after = row - (row > first), row + (row < last)
+    for sign in (-1.0, 1.0):
+        totals = _with_step(_with_step(totals, path, before, row, sign), path, row, after, sign)
         path.location[row] = location
+    return totals
 
 
-@allocation_free
-def _add_step(totals: Floats, path: _Path, row: int, sign: int) -> None:
-    """The totals are changes and metres within days, and then the same between days."""
-    here, there = path.location[row], path.location[row + 1]
-    if here != there:
-        total, square = 2 * (path.day[row] != path.day[row + 1]), 0.0
-        for axis in range(3):
-            square += (path.points_m[here, axis] - path.points_m[there, axis]) ** 2
-        totals[total] += sign
-        if square > 0:  # not NaN, as it is without a position
-            totals[total + 1] += sign * np.rint(np.sqrt(square))  # whole, so that sums are exact
+@inlined
+def _with_step(totals: _Totals, path: _Path, row: int, later: int, sign: float) -> _Totals:
+    """It has no branch, and unsigned indices, since it runs hundreds of times for each record."""
+    start, end = np.uint64(row), np.uint64(later)
+    here, there, square = np.uint64(path.location[start]), np.uint64(path.location[end]), 0.0
+    for axis in range(3):
+        square += (path.points_m[here, axis] - path.points_m[there, axis]) ** 2
+    # Without a position it is NaN. Whole metres keep the sums exact.
+    change, metres = sign * (here != there), sign * np.rint(np.sqrt(square if square > 0 else 0.0))
+    is_same_day = path.day[start] == path.day[end]
+    return (
+        totals[0] + change * is_same_day,
+        totals[1] + metres * is_same_day,
+        totals[2] + change * (not is_same_day),
+        totals[3] + metres * (not is_same_day),
+    )
 
 
-@allocation_free
-def _miss(excess: Floats, changes: float, metres: float) -> float:
+@inlined
+def _miss(excess: _Totals, changes: float, metres: float) -> float:
     of_changes, of_metres = abs(excess[0]) + abs(excess[2]), abs(excess[1]) + abs(excess[3])
-    return float(_CHANGES_WEIGHT * of_changes / changes + of_metres / metres)
+    return _CHANGES_WEIGHT * of_changes / changes + of_metres / metres

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,6 +9,8 @@ from resources.compute import Threads
 from tests.support import fitted, planted_records, records
 from whenwhere.errors import UserError
 from whenwhere.settings import AumSettings
+from whenwhere.usage.aum import fitting
+from whenwhere.usage.aum.chain import Chain
 from whenwhere.usage.aum.fitting import StoredFit
 from whenwhere.usage.aum.model import count_user_patterns
 from whenwhere.usage.aum.priors import Priors
@@ -71,6 +75,32 @@ class FailsMidway:
                 raise KeyboardInterrupt
 
 
+@pytest.fixture
+def as_a_large_log(monkeypatch):
+    monkeypatch.setattr(fitting, "_SMALL_LOG_RECORDS", 0)
+
+
+@pytest.mark.parametrize("fatal", [9, 12])
+def test_a_small_fit_resumes_though_it_dies_within_a_checkpoint(tmp_path, monkeypatch, fatal):
+    table, settings = planted_records(users=9, days=5), AumSettings(sweeps=12)
+    table.write_parquet(path := tmp_path / "0.parquet")
+    stored, save = StoredFit(tmp_path / "fit"), Chain.save
+
+    def dies(chain, path):
+        if chain.sweeps >= fatal:
+            raise KeyboardInterrupt
+        save(chain, path)
+
+    monkeypatch.setattr(Chain, "save", dies)
+    with pytest.raises(KeyboardInterrupt):
+        stored.run([path], 30, settings, "best", 7, Threads(1))
+    monkeypatch.undo()
+    assert stored.chain().sweeps == (0 if fatal == 9 else 9)
+    stored.run([path], 30, settings, "best", 7, Threads(1))
+    assert_frame_equal(stored.assigned(0, table), fitting.fit(table, 30, settings, seed=7)[1])
+
+
+@pytest.mark.usefixtures("as_a_large_log")
 @pytest.mark.parametrize("rounds", [0, 5, 6, 14])
 def test_an_interrupted_fit_over_shards_resumes_to_the_fit_in_memory(tmp_path, rounds):
     table, settings = planted_records(users=9, days=5), AumSettings(sweeps=12)
@@ -93,6 +123,7 @@ def test_an_interrupted_fit_over_shards_resumes_to_the_fit_in_memory(tmp_path, r
     assert_frame_equal(by_shard, user_patterns, check_row_order=False)
 
 
+@pytest.mark.usefixtures("as_a_large_log")
 def test_a_stored_fit_reads_its_chain_once_until_it_is_run_further(tmp_path):
     table, paths = planted_records(users=3, days=2), [tmp_path / "0.parquet"]
     table.write_parquet(paths[0])
@@ -106,6 +137,17 @@ def test_a_stored_fit_reads_its_chain_once_until_it_is_run_further(tmp_path):
     assert_frame_equal(assigned, StoredFit(tmp_path / "fit").assigned(0, table))
     (tmp_path / "fit" / "chain.json").unlink()
     assert_frame_equal(stored.assigned(0, table), assigned)
+
+
+def test_a_fit_that_was_stored_before_patterns_lasted_still_opens(tmp_path):
+    table, stored = planted_records(users=3, days=2), StoredFit(tmp_path / "fit")
+    table.write_parquet(tmp_path / "0.parquet")
+    stored.run([tmp_path / "0.parquet"], 30, AumSettings(sweeps=3), "best", 7, Threads(1))
+    expected, path = stored.assigned(0, table), stored.folder / "chain.json"
+    state = json.loads(path.read_text())
+    kept = ("priors", "seed", "merging_sweeps", "bin_counts", "destination", "history")
+    path.write_text(json.dumps({name: state[name] for name in kept}))
+    assert_frame_equal(StoredFit(stored.folder).assigned(0, table), expected)
 
 
 def test_another_seed_gives_another_fit():

@@ -10,6 +10,7 @@ from tests.whenwhere.usage.aum import reference
 from whenwhere.usage.aum import gibbs
 from whenwhere.usage.aum.chain import Chain
 from whenwhere.usage.aum.priors import Priors
+from whenwhere.usage.aum.shared_factors import shared_factors
 from whenwhere.usage.records import pack_records, read_vocabulary
 
 
@@ -25,7 +26,7 @@ class Case:
         return gibbs.count_bins(self.packed, np.array(z), 24, self.columns)
 
     def sweep(self, z, uniforms):
-        shared = gibbs.shared_factors(self.counts(z), self.priors)
+        shared = shared_factors(self.counts(z), self.priors)
         return gibbs.sweep(self.packed, np.array(z, np.int16), shared, self.priors, uniforms)[0]
 
     def measured_conditional(self, z, uniforms, at):
@@ -119,7 +120,7 @@ def test_long_run_frequencies_match_the_stationary_distribution():
     table = records([("u", 8, "l0", "a0", 1), ("u", 11, "l1", "a0", 2), ("v", 9, "l0", "a1", 1)])
     case = Case(table, columns=3)
     expected = stationary_distribution(case, serial=False)
-    shared = {z: gibbs.shared_factors(case.counts(z), case.priors) for z in expected}
+    shared = {z: shared_factors(case.counts(z), case.priors) for z in expected}
     visits, z = dict.fromkeys(expected, 0), np.zeros(3, np.int16)
     for uniforms in np.random.default_rng(0).random((60_000, 3)):
         z, _ = gibbs.sweep(case.packed, z, shared[tuple(z)], case.priors, uniforms)
@@ -191,3 +192,62 @@ def test_the_backed_off_circular_conditional_against_scipy():
         masses.append(mass)
     measured = case.measured_conditional(z.tolist(), np.full(len(z), 0.5), at=0)
     assert measured == pytest.approx(np.array(masses) / sum(masses), rel=0.03)
+
+
+def many_patterns(method, apps_per_record):
+    """Two users, of whom the first has more patterns than a vector has lanes."""
+    rng = np.random.default_rng(0)
+    rows = [
+        (user, hour, f"l{rng.integers(3)}", f"a{app}", 1 + app % 2)
+        for user, hours in (("u", 60), ("v", 9))
+        for hour in range(hours)
+        for app in rng.choice(apps_per_record + 2, apps_per_record, replace=False)
+    ]
+    case = Case(records(rows), 42, backs_off=method == "best")
+    case.packed = pack_records(records(rows), 60, method)
+    case.counts = lambda z: gibbs.count_bins(
+        case.packed, np.array(z), 48 if method == "best" else 24, 42
+    )
+    return case, (np.arange(69) * 7 % 40).tolist()
+
+
+@pytest.mark.parametrize("at", [0, 25, 45])
+def test_a_user_with_more_patterns_than_lanes_follows_equations_3_to_9(at):
+    case, z = many_patterns("paper", 2)
+    measured = case.measured_conditional(z, np.full(len(z), gibbs.HELD), at)
+    assert measured == pytest.approx(
+        reference.conditional(case.dense, at, z, case.priors, 42), abs=1e-9
+    )
+
+
+@pytest.mark.parametrize("method", ["best", "paper"])
+def test_products_and_logarithms_make_the_same_draws(method, monkeypatch):
+    case, z = many_patterns(method, 5)
+    uniforms = np.random.default_rng(1).random(len(z))
+    by_products = case.sweep(z, uniforms)
+    tables = gibbs.dirichlets_of(case.priors, case.packed)
+    monkeypatch.setattr(gibbs, "dirichlets_of", lambda *_: tables._replace(most_plain_uses=1))
+    assert case.sweep(z, uniforms).tolist() == by_products.tolist() != z
+
+
+@pytest.mark.parametrize(("apps", "prior"), [(300, 0.7), (10, 1e-40), (10, 1e6)])
+def test_long_records_and_extreme_priors_do_not_overflow(apps, prior):
+    rows = [("u", hour, "l", f"a{app + hour}", 1) for hour in range(4) for app in range(apps)]
+    case, z = Case(records(rows), 3, gamma=prior), np.array([0, 0, 1, 1])
+    log_masses = []
+    for hours, weight in (([1], 1.3), ([2, 3], 2.6), ([], 0.3 * 1.5)):
+        held = [sum(hour <= app < hour + apps for hour in hours) for app in range(apps)]
+        totals = prior * (apps + 3) + (apps * len(hours) + np.arange(apps))
+        density = reference.time_density(0.5, [case.dense[hour] for hour in hours], case.priors)
+        log_masses.append(np.log(weight * density) + np.log(np.add(held, prior) / totals).sum())
+    measured = case.measured_conditional(z, np.full(4, gibbs.HELD), at=0)
+    assert measured == pytest.approx(special.softmax(log_masses), abs=1e-6)
+
+
+def test_patterns_of_other_records_are_refused():
+    case = Case(random_records(0, users=2, rows=5), columns=4)
+    z = np.zeros(len(case.dense), np.int16)
+    shared = shared_factors(case.counts(z), case.priors)
+    for wrong in (z[1:], z + 4, z - 1):
+        with pytest.raises(ValueError, match="not those of these records"):
+            gibbs.sweep(case.packed, wrong, shared, case.priors, np.full(len(z), 0.5))

@@ -6,8 +6,9 @@ import pytest
 from tests.support import records
 from tests.whenwhere.usage.aum import reference
 from whenwhere.usage.aum import gibbs
-from whenwhere.usage.aum.merging import choose_merges, measure_overlap, merge_log_odds
+from whenwhere.usage.aum.merging import choose_merges, merge_log_odds
 from whenwhere.usage.aum.priors import Priors
+from whenwhere.usage.aum.shared_factors import shared_factors
 from whenwhere.usage.records import pack_records
 
 PRIORS = Priors(0.1, 2.0, 12.0, 0.1, 4.0, 2.0, 0.1, 0.1, 2, 2)
@@ -21,12 +22,14 @@ def log_likelihood(members):
     return total
 
 
-def test_odds_are_the_change_in_likelihood_times_the_prior():
-    both = [("u", hour, "x", "a", 5) for hour in (8, 9)] + [("u", 12, "y", "b", 5)]
+@pytest.mark.parametrize("count", [5, 200])
+def test_odds_are_the_change_in_likelihood_times_the_prior(count):
+    both = [("u", hour, "x", "a", count) for hour in (8, 9)] + [("u", 12, "y", "b", 5)]
     table = records([*both, ("v", 9, "x", "b", 1), ("w", 10, "x", "a", 1), ("z", 11, "y", "a", 2)])
     z, packed = np.array([0, 0, 2, 0, 0, 2], np.int16), pack_records(table, 60, "paper")
-    overlap = measure_overlap(packed, z, 3, PRIORS)
-    odds = merge_log_odds(gibbs.count_bins(packed, z, 24, 3), overlap, PRIORS)
+    shared = shared_factors(gibbs.count_bins(packed, z, 24, 3), PRIORS)
+    _, totals = gibbs.sweep(packed, z, shared, PRIORS, np.full(6, gibbs.HELD), True)
+    odds = merge_log_odds(totals.bin_counts, totals.overlap, PRIORS)
 
     dense = reference.dense_records(table, ["x", "y"], ["a", "b"])
     apart = sum(

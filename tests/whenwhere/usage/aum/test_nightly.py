@@ -92,9 +92,10 @@ def test_a_night_is_short_keeps_ids_and_does_not_depend_on_shards(folder, first_
 
 
 @pytest.mark.parametrize("rounds", [0, 1, 6, 12, 13, 14])
-def test_a_night_that_is_cut_short_ends_as_one_that_is_not(folder, tmp_path, rounds):
+def test_a_night_that_is_cut_short_ends_as_one_that_is_not(folder, tmp_path, monkeypatch, rounds):
     table = LOG.filter(DAY <= 11)
     _, expected = night(shutil.copytree(folder, tmp_path / "whole"), table)
+    monkeypatch.setattr(fitting, "_SMALL_LOG_RECORDS", 0)
     with pytest.raises(KeyboardInterrupt):
         night(folder, table, 2, FailsMidway(rounds), "work")
     # The second is after a kill between handing the fit on and publishing its table.

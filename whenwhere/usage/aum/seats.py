@@ -1,0 +1,124 @@
+"""The counts of the user who is being swept. A seat is one of the few patterns that they occupy.
+
+The counts are a table with a column for each seat, laid out so that one vector holds a row of
+`lanes.WIDTH` seats. A seat is known by where its column starts: its cell in a row is
+`cells[seat + row]`. More seats than a vector holds go into further blocks of columns.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from whenwhere.arrays import Floats, Ints
+from whenwhere.kernels import inlined
+from whenwhere.usage.aum import lanes
+from whenwhere.usage.aum.shared_factors import SharedFactors
+from whenwhere.usage.records import PackedRecords
+
+ROW = lanes.WIDTH
+PATTERN = 0 * ROW
+WEIGHT = 1 * ROW  # the pattern's shared one, or 0 while the seat is free
+FIT = 2 * ROW  # equation 7, for the record that is being redrawn
+MASS = 3 * ROW  # the running sum of that record's chances
+RECORDS = 4 * ROW  # n_k^u
+TOTALS = 5 * ROW  # of the locations, and in the next row of the apps
+ITEMS = 7 * ROW  # a row for each item: equations 8 and 9 without the prior
+
+
+class User(NamedTuple):
+    """Room for the largest user. Between users, all counts are 0 and all seats are free."""
+
+    cells: Floats
+    densities: Floats  # further rows of `cells`, one for each slot: the pattern's time density
+    block: int  # the cells in a block
+    seats: Ints  # all of them, in order
+    seat_of: Ints  # [pattern], or -1
+    entry_seat: Ints  # from the user's first entry on
+    prior: Floats  # [item]
+    slots: Ints  # how many the user has records in, and then which
+    slot_user: Ints  # [slot]: the last user who had it
+
+
+def no_user(records: PackedRecords, shared: SharedFactors) -> User:
+    """Makes the room that any user of these records needs, with a seat that is always free."""
+    most_records, most_entries, most_items = (
+        int(np.diff(starts).max(initial=0))
+        for starts in (records.user_start, records.entry_start, records.item_start[::2])
+    )
+    blocks = min(shared.patterns, most_records + 1) // ROW + 1
+    before_densities = ITEMS + ROW * most_items
+    block = before_densities + ROW * shared.slots
+    cells = np.zeros(blocks * block + 8)
+    cells = cells[-cells.ctypes.data % 64 // 8 :]  # vectors are quicker within a line of the cache
+    return User(
+        cells=cells,
+        densities=cells[before_densities:],
+        block=block,
+        seats=(block * np.arange(blocks)[:, None] + np.arange(ROW)).ravel(),
+        seat_of=np.full(shared.patterns, -1),
+        entry_seat=np.empty(most_entries + ROW, np.int64),
+        prior=np.empty(most_items),
+        slots=np.empty(shared.slots + 2, np.int64),
+        slot_user=np.full(shared.slots, -1),
+    )
+
+
+@inlined
+def take_seat(user: User, shared: SharedFactors, pattern: int) -> int:
+    """Gives the pattern the first free seat. Returns how many seats there are up to that one."""
+    lanes.no_unrolling()
+    number = 0
+    while user.cells[user.seats[number] + RECORDS] > 0:
+        number += 1
+    seat, first_density = user.seats[number], pattern * shared.slots
+    user.seat_of[pattern] = seat
+    user.cells[seat + PATTERN], user.cells[seat + WEIGHT] = pattern, shared.weight[pattern]
+    for at in range(user.slots[0]):
+        slot = user.slots[1 + at]
+        user.densities[seat + ROW * slot] = shared.time_density[first_density + slot]
+    return number + 1
+
+
+@inlined
+def count_user(
+    user: User, records: PackedRecords, number: int, z: Ints, shared: SharedFactors, priors: Floats
+) -> int:
+    """Fills the table for the user with this number. Returns how many seats they need."""
+    lanes.no_unrolling()
+    start, stop = records.user_start[number], records.user_start[number + 1]
+    slots = seats = end = 0
+    for record in range(start, stop):
+        slot = records.slot[record]
+        user.slots[1 + slots] = slot
+        slots += user.slot_user[slot] != number
+        user.slot_user[slot] = number
+    user.slots[0] = slots
+
+    # With each entry's seat noted, one long loop counts them, and not a short one for each record.
+    for record in range(start, stop):
+        if user.seat_of[z[record]] < 0:
+            seats = take_seat(user, shared, int(np.int64(z[record])))
+        seat, first = user.seat_of[z[record]], end
+        user.cells[seat + RECORDS] += 1.0
+        end += records.sizes[2 * record] + records.sizes[2 * record + 1]
+        while first < end:
+            lanes.store(user.entry_seat, first, seat)
+            first += ROW
+    before = records.entry_start[number]
+    for entry in range(end if records.has_counts else 0):
+        cell = user.entry_seat[entry] + ITEMS + ROW * records.entry_item[before + entry]
+        user.cells[cell] += records.entry_count[before + entry]
+    for entry in range(0 if records.has_counts else end):
+        user.cells[user.entry_seat[entry] + ITEMS + ROW * records.entry_item[before + entry]] += 1.0
+
+    first_item, first_app = records.item_start[2 * number], records.item_start[2 * number + 1]
+    for item in range(records.item_start[2 * number + 2] - first_item):
+        side = np.int64(first_item + item >= first_app)
+        user.prior[item] = priors[side] * records.item_base[first_item + item]
+        block = 0
+        while block <= user.seats[seats - 1]:
+            totals = block + TOTALS + ROW * side
+            counts = lanes.load(user.cells, block + ITEMS + ROW * item)
+            lanes.store(user.cells, totals, lanes.load(user.cells, totals) + counts)
+            block += user.block
+    return seats
