@@ -1,5 +1,7 @@
 """From events whose states, times and places are settled to the rows of `events`."""
 
+from typing import Literal
+
 import polars as pl
 
 from whenwhere import geo
@@ -41,13 +43,26 @@ def described(events: pl.DataFrame, users: pl.DataFrame, readings: pl.LazyFrame)
         zones = zones.group_by("user").min()
     zones = zones.sort("time_us")
 
-    def on_clocks(column: str) -> tuple[pl.Series, pl.Series, pl.Series]:
-        moments = events.select("user", time_us=column)
-        zone = moments.join_asof(zones, on="time_us", by="user", check_sortedness=False)["timezone"]
-        instants = events[column].cast(INSTANT)
-        return instants, wall_clocks(instants, zone), zone.cast(pl.String)
+    def nearest(column: str, side: Literal["backward", "forward"]) -> pl.DataFrame:
+        return events.select("user", column).join_asof(
+            zones,
+            left_on=column,
+            right_on="time_us",
+            by="user",
+            strategy=side,
+            check_sortedness=False,
+        )
 
-    (start, local_start, zone), (end, local_end, _) = on_clocks("start_us"), on_clocks("end_us")
+    # A stay can begin just before its first reading, and is not on the clock of the place before.
+    before, after = nearest("start_us", "backward"), nearest("start_us", "forward")
+    is_own = (events["state"] == STATIONARY) & (after["time_us"] < events["end_us"]).fill_null(
+        False
+    )
+    zone = after["timezone"].zip_with(is_own, before["timezone"])
+    is_followed = (events["user"] == events["user"].shift(-1)).fill_null(False)
+    end_zone = zone.shift(-1).zip_with(is_followed, nearest("end_us", "backward")["timezone"])
+    start, end = events["start_us"].cast(INSTANT), events["end_us"].cast(INSTANT)
+    local_start, local_end = wall_clocks(start, zone), wall_clocks(end, end_zone)
     length_us = pl.col("end_us") - pl.col("start_us")
     return events.with_columns(
         *geo.to_degrees(),
@@ -59,7 +74,7 @@ def described(events: pl.DataFrame, users: pl.DataFrame, readings: pl.LazyFrame)
         local_start_time=local_start,
         local_end_time=local_end,
         local_date=local_start.dt.date(),
-        timezone=zone,
+        timezone=zone.cast(pl.String),
         duration_minutes=length_us / MINUTE_US,
         observed_minutes=pl.col("observed_us") / MINUTE_US,
         inferred_minutes=(length_us - pl.col("observed_us")) * (pl.col("state") > 0) / MINUTE_US,

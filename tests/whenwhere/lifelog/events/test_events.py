@@ -48,6 +48,16 @@ def test_a_night_on_which_the_clocks_change_is_one_event_of_its_real_length(
     ]
 
 
+def test_a_stay_after_a_flight_is_on_the_clock_of_its_own_readings():
+    before = actions(track("location", [0] * 30 + [*range(70_000, 4_000_000, 70_000)]))
+    after = actions(track("location", [4_020_000] * 30, start=435), timezone="Asia/Tokyo")
+    _, flight, stay = library.detect_events(pl.concat([before, after])).rows(named=True)
+    assert stay["start_time"] < after["time"].min()
+    assert (flight["timezone"], stay["timezone"]) == ("UTC", "Asia/Tokyo")
+    in_tokyo = stay["start_time"].replace(tzinfo=None) + dt.timedelta(hours=9)
+    assert flight["local_end_time"] == stay["local_start_time"] == in_tokyo
+
+
 def test_one_reading_is_an_unknown_moment_and_none_is_no_event():
     assert spans([(7, "location", 0)]) == [("unknown", 7, 7)]
     assert spans([]) == []
