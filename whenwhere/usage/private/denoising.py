@@ -1,5 +1,6 @@
 """Turns noisy counts into shares, by empirical Bayes. It sees no real data."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -14,7 +15,9 @@ _LATTICE = np.concatenate(
 )
 _NOISY_VALUES = np.arange(-5, _CLEAR_SIGMAS + 0.05, 0.1)
 _STEPS_PER_OCTAVE = 4
-_DISPERSIONS, _POWERS = 2.0 ** np.arange(-4, 9), (1.0, 1.33, 1.67, 2.0)
+_DISPERSIONS, _POWERS = np.transpose(
+    [*itertools.product(2.0 ** np.arange(-4, 9), (1.0, 1.33, 1.67, 2.0))]
+)
 _LEAST_GAIN_NATS = 6  # over pure noise, below which a table shows nothing and the guess stands
 _RAKING_ROUNDS = 40
 
@@ -31,12 +34,10 @@ def shrink(sigmas: Floats, expected: Floats, power: float = 1.0) -> Floats:
     steps, level = np.unique(np.round(octaves * _STEPS_PER_OCTAVE), return_inverse=True)
     means = 2 ** (steps / _STEPS_PER_OCTAVE)[:, None]
     seen = np.searchsorted(_NOISY_VALUES[1:] - 0.05, sigmas)
-    cells = np.zeros((len(means), len(_NOISY_VALUES)))
-    np.add.at(cells, (level, seen), 1)
-    priors = (_prior(means, d * means**p) for d, p in itertools.product(_DISPERSIONS, _POWERS))
-    mass, value = max(
-        priors, key=lambda prior: (cells * np.log(_marginal_likelihood(prior[0]))).sum()
-    )
+    shape = len(means), len(_NOISY_VALUES)
+    cells = np.bincount((level * shape[1] + seen).ravel(), minlength=np.prod(shape)).reshape(shape)
+    best = np.argmax(sum(map(np.dot, map(_log_likelihoods, steps), cells)))
+    mass, value = _prior(means, _DISPERSIONS[best] * means ** _POWERS[best])
     gain = (cells * np.log(_marginal_likelihood(mass) / (_LIKELIHOODS[0] + 1e-300))).sum()
     if gain < _LEAST_GAIN_NATS:
         return np.asarray(guess)
@@ -46,10 +47,21 @@ def shrink(sigmas: Floats, expected: Floats, power: float = 1.0) -> Floats:
     return np.where(sigmas >= _CLEAR_SIGMAS, sigmas, posterior[level, seen]) + 1e-9
 
 
+@functools.cache
+def _log_likelihoods(step: float) -> Floats:
+    """Of each noisy value, under each candidate for the prior about this step's mean."""
+    mean = 2 ** (step / _STEPS_PER_OCTAVE)
+    return np.log(_marginal_likelihood(_mass(mean, (_DISPERSIONS * mean**_POWERS)[:, None])))
+
+
+def _mass(mean: Floats | float, variance: Floats) -> Floats:
+    """That of a gamma distribution, in each step of the lattice."""
+    return np.maximum(np.diff(gammainc(mean**2 / variance, _LATTICE * mean / variance)), 1e-30)
+
+
 def _prior(mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
     """For each mean, the mass in each step of the lattice, and the mean value there."""
-    shape, edges = mean**2 / variance, _LATTICE * mean / variance
-    mass = np.maximum(np.diff(gammainc(shape, edges)), 1e-30)
+    shape, edges, mass = mean**2 / variance, _LATTICE * mean / variance, _mass(mean, variance)
     value = mean * np.diff(gammainc(shape + 1, edges)) / mass
     return mass, np.clip(value, _LATTICE[:-1], np.minimum(_LATTICE[1:], _LATTICE[-2]))
 
@@ -72,10 +84,10 @@ def _marginal_likelihood(mass: Floats) -> Floats:
     return mass @ _LIKELIHOODS + 1e-300
 
 
-def rake(table: Floats, rows: Floats, columns: Floats) -> Floats:
+def rake(table: Floats, rows: Floats, columns: Floats, rounds: int = _RAKING_ROUNDS) -> Floats:
     """Scales rows and columns until they have these sums (iterative proportional fitting)."""
     by_row = np.ones(len(rows))
-    for _ in range(_RAKING_ROUNDS):
+    for _ in range(rounds):
         by_column = columns / (by_row @ table + 1e-300)
         by_row = rows / (table @ by_column + 1e-300)
     return by_row[:, None] * table * by_column

@@ -4,10 +4,9 @@ As in the app usage model, patterns in time are shared, and each person has thei
 apps.
 """
 
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
-from numba.extending import register_jitable
 
 from whenwhere.arrays import Floats, Ints, run_offsets, sums_by
 from whenwhere.settings import MINUTES_PER_DAY
@@ -16,7 +15,6 @@ from whenwhere.usage.private.denoising import joint_shares
 from whenwhere.usage.private.location_pairs import LocationPairs
 from whenwhere.usage.private.release import EVENNESS_LEVELS, RANKS, RECORD_EDGES, Release
 
-_Number = TypeVar("_Number", float, Floats)
 _FITTING_ROUNDS = 10
 _LOWEST_MEAN_TILT = 0.5  # or an app that noise put at a location would crowd out the others there
 _SUREST_SHORTNESS = 5  # so that a few pairs do not set the bar for a direct move
@@ -80,6 +78,10 @@ class DayModel(NamedTuple):
     most_days: int  # of a person: the dates on which phones are used much at all
     most_records: int  # in a day: the bins in which phones are used at all
 
+    def rank_times(self) -> Floats:
+        """The shares by rank of location and pattern."""
+        return np.array([sums_by(self.pattern, rank) for rank in self.bins])
+
 
 class GenerativeModel(NamedTuple):
     """These are all the distributions that a person is drawn from, as arrays for a kernel."""
@@ -92,7 +94,7 @@ class GenerativeModel(NamedTuple):
     def of(cls, release: Release) -> Self:
         """Denoises the release's statistics. It reads no real data, and so spends no budget."""
         days = _day_model(release)
-        rank_times = np.array([sums_by(days.pattern, rank) for rank in days.bins])
+        rank_times = days.rank_times()
         shares = marginals.items(release, "location")
         likeness = _pattern_likeness(days)
         location_times = joint_shares(
@@ -172,28 +174,26 @@ def _location_model(
 def _rank_weights(release: Release, wanted: Floats) -> Floats:
     """Rakes the ranks of people of each activity and evenness to the released shares."""
     activity = np.searchsorted(release.cells.activity_edges[1:], RECORD_EDGES, side="right")
-    records = marginals.records(release) * RECORD_EDGES
+    users = marginals.records(release)
     # Noise in the buckets of the very active would outweigh everyone else.
-    records *= np.cumsum(marginals.records(release)) - marginals.records(release) < _USUAL_USERS
+    records = users * RECORD_EDGES * (np.cumsum(users) - users < _USUAL_USERS)
     people = (records[:, None] * marginals.evenness(release, "location")[activity]).ravel()
     entropy = np.outer(np.log(RECORD_EDGES), (np.arange(EVENNESS_LEVELS) + 0.5) / EVENNESS_LEVELS)
-    ranks, weights = np.array(lomax_ranks(likely_spread(entropy.ravel()))).T, np.ones(RANKS)
+    ranks, weights = lomax_ranks(likely_spread(entropy.ravel())), np.ones(RANKS)
     for _ in range(_FITTING_ROUNDS):
         weights *= wanted / (people / people.sum() @ _conditional(ranks * weights))
     return weights
 
 
-@register_jitable
-def likely_spread(entropy: _Number) -> _Number:
+def likely_spread(entropy: Floats) -> Floats:
     """About the spread at which Lomax variates have that entropy."""
-    return np.expm1(entropy) / 2 + 0.01  # type: ignore[no-any-return]
+    return np.asarray(np.expm1(entropy) / 2 + 0.01)
 
 
-@register_jitable
-def lomax_ranks(spread: _Number) -> tuple[_Number, _Number, _Number]:
-    """The chances that a Lomax variate is 0, 1, or more."""
+def lomax_ranks(spread: Floats) -> Floats:
+    """For each spread, the chances that a Lomax variate is 0, 1, or more."""
     past_home, past_second = (1 + 1 / spread) ** -2, (1 + 2 / spread) ** -2
-    return 1 - past_home, past_home - past_second, past_second
+    return np.column_stack([1 - past_home, past_home - past_second, past_second])
 
 
 def _app_model(release: Release, location_times: Floats, likeness: Floats) -> AppModel:

@@ -1,10 +1,9 @@
 """Invents people from a release. Each is the same in any shard, for one seed and release."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-import numba
 import numpy as np
 import polars as pl
 
@@ -14,19 +13,14 @@ from whenwhere.kernels import allocation_free
 from whenwhere.randomness import keyed_uniform, keyed_uniforms, stream_of
 from whenwhere.shards import Shard
 from whenwhere.usage.private import marginals
+from whenwhere.usage.private.days import draw_days, fit_bursts
 from whenwhere.usage.private.generative_model import (
     AppModel,
     GenerativeModel,
     cumulative,
     likely_spread,
 )
-from whenwhere.usage.private.itineraries import (
-    draw_days,
-    draw_locations,
-    draw_regular_places,
-    fit_bursts,
-    rank_shares,
-)
+from whenwhere.usage.private.itineraries import draw_locations, draw_regular_places
 from whenwhere.usage.private.release import EVENNESS_CLASSES, OTHER, RECORD_EDGES, Release
 from whenwhere.usage.private.sampling import (
     APP,
@@ -37,8 +31,8 @@ from whenwhere.usage.private.sampling import (
     KEEP,
     SUBSTITUTE,
     draw_item,
-    entropy,
     lomax,
+    measure_entropy,
     pick,
 )
 from whenwhere.usage.records import SIDES
@@ -98,9 +92,9 @@ class InventedPeople:
             of_apps * np.log(records),
             _level(by_evenness, draw("mobility level"), draw("mobility")),
         )
-        stream = stream_of(self._seed, "people")
+        keys = stream_of(self._seed, "people") ^ numbers.astype(np.uint64)
         day, bin_, location, app = _invent(
-            self.model, numbers, run_offsets(records), traits, self._burst_bins, stream
+            self.model, keys, run_offsets(records), traits, self._burst_bins
         )
         # One for each person, so that two records are never closer in time than their bins.
         within_bin = np.repeat(draw("second"), records)
@@ -130,73 +124,75 @@ def _level(levels: Floats, which: Floats, within: Floats) -> Floats:
     return np.asarray(((levels < which[:, None]).sum(axis=1) + within) / levels.shape[1])
 
 
-@numba.njit(cache=True, nogil=True)
 def _invent(
-    model: GenerativeModel,
-    numbers: Ints,
-    start: Ints,
-    traits: Traits,
-    burst_bins: float,
-    stream: np.uint64,
+    model: GenerativeModel, keys: Ints, start: Ints, traits: Traits, burst_bins: float
 ) -> tuple[Ints, Ints, Ints, Ints]:
-    """Each row's day, bin, location and app.
+    """Each row's day, bin, location and app."""
+    days, places, apps = model
+    regular = draw_regular_places(model, keys)
+    likely = regular.tilts_at(places, likely_spread(traits.location_entropy))
+    day, bin_ = draw_days(days, keys, start, traits.activity, burst_bins, likely)
+    pattern = days.pattern[days.day_type[day], bin_]
 
-    A person's own locations and apps are ranked from the most used. How widely the
-    rows are spread over them is searched for, until the person has the entropy they drew.
-    """
-    days, bins, locations, apps = np.empty((4, start[-1]), np.int64)
-    counts = np.zeros(max(len(model.locations.zone), len(model.apps.apps.item)), np.int64)
-    for person in range(len(numbers)):
-        key, rows = stream ^ np.uint64(numbers[person]), slice(start[person], start[person + 1])
-        day, bin_, location, app = days[rows], bins[rows], locations[rows], apps[rows]
-        regular = draw_regular_places(model, key)
-        likely = rank_shares(model.locations, likely_spread(traits.location_entropy[person]))
-        draw_days(
-            model.days, key, traits.activity[person], burst_bins, regular.times, likely, day, bin_
+    def fill_locations(people: Ints, spread: Floats, location: Ints) -> None:
+        own = regular._replace(tilts=regular.tilts_at(places, spread))
+        draw_locations(
+            days, places, people, keys, start, own, spread, traits.mobility, day, bin_, location
         )
-        pattern = np.empty_like(day)
-        for row in range(len(day)):
-            pattern[row] = model.days.pattern[model.days.day_type[day[row]], bin_[row]]
-        for side in range(2):
-            wanted = (traits.location_entropy[person], traits.app_entropy[person])[side]
-            low, high = -5.0, np.log(20.0 * len(day))
-            best, best_miss = 0.0, np.inf
-            for step in range(_SEARCH_STEPS + 1):
-                log_spread = (low + high) / 2 if step < _SEARCH_STEPS else best
-                spread, mobility = np.exp(log_spread), traits.mobility[person]
-                if side == 0:
-                    draw_locations(model, key, regular, spread, mobility, day, bin_, location)
-                else:
-                    _draw_apps(model.apps, key, spread, pattern, location, app)
-                miss = entropy(app if side else location, counts) - wanted
-                if abs(miss) < _CLOSE_ENOUGH_NATS:
-                    break
-                if abs(miss) < best_miss:
-                    best, best_miss = log_spread, abs(miss)
-                low, high = (log_spread, high) if miss < 0 else (low, log_spread)
-    return days, bins, locations, apps
+
+    location = _with_entropy(fill_locations, traits.location_entropy, start, len(places.zone))
+    fill_apps = functools.partial(_draw_apps, apps, keys, start, pattern, location)
+    app = _with_entropy(fill_apps, traits.app_entropy, start, len(apps.apps.item))
+    return day, bin_, location, app
+
+
+def _with_entropy(
+    fill: Callable[[Ints, Floats, Ints], None], wanted: Floats, start: Ints, size: int
+) -> Ints:
+    """Each row's item, of `size` that there are, as `fill` draws them for some people and spreads.
+
+    A person's own items are ranked from the most used. How widely the rows are spread over them is
+    searched for, until the person has the `wanted` entropy.
+    """
+    items, counts = np.empty(start[-1], np.int64), np.zeros(size, np.int64)
+    people, nats, best = np.arange(len(wanted)), np.empty(len(wanted)), np.zeros(len(wanted))
+    low, high, best_miss = best - 5, np.log(20.0 * np.diff(start)), best + np.inf
+    for _ in range(_SEARCH_STEPS):
+        middle = (low + high) / 2
+        fill(people, np.exp(middle), items)
+        measure_entropy(people, start, items, counts, nats)
+        miss = np.abs(nats - wanted)
+        people = people[miss[people] >= _CLOSE_ENOUGH_NATS]
+        best, best_miss = np.where(miss < best_miss, middle, best), np.minimum(miss, best_miss)
+        low, high = np.where(nats < wanted, (middle, high), (low, middle))
+    fill(people, np.exp(best), items)
+    return items
 
 
 @allocation_free
 def _draw_apps(
     model: AppModel,
-    key: np.uint64,
-    spread: float,
+    keys: Ints,
+    start: Ints,
     patterns: Ints,
     location: Ints,
+    people: Ints,
+    spread: Floats,
     app: Ints,
 ) -> None:
-    for row in range(len(app)):
-        first = lomax(keyed_uniform(key, APP_RANK, row), spread) * CANDIDATES
-        place, pattern = model.location_group[location[row]], patterns[row]
-        arrival, best, winner, winning_group = 0.0, np.inf, first, 0
-        for number in range(first, first + CANDIDATES):
-            arrival -= np.log(keyed_uniform(key, APP_RACE, number))
-            if arrival > best * model.highest_tilt[pattern]:
-                break
-            group = pick(model.favourite, keyed_uniform(key, FAVOURITE, number))
-            if keyed_uniform(key, KEEP, number) > model.keeping[place, group]:
-                group = pick(model.substitute[place], keyed_uniform(key, SUBSTITUTE, number))
-            if arrival < best * model.tilt[group, pattern]:
-                best, winner, winning_group = arrival / model.tilt[group, pattern], number, group
-        app[row] = draw_item(model.apps, winning_group, keyed_uniform(key, APP, winner))
+    for person in people:
+        key = keys[person]
+        for row in range(start[person], start[person + 1]):
+            rank = lomax(keyed_uniform(key, APP_RANK, row - start[person]), spread[person])
+            place, pattern = model.location_group[location[row]], patterns[row]
+            arrival, best, winner, chosen = 0.0, np.inf, rank * CANDIDATES, 0
+            for number in range(rank * CANDIDATES, (rank + 1) * CANDIDATES):
+                arrival -= np.log(keyed_uniform(key, APP_RACE, number))
+                if arrival > best * model.highest_tilt[pattern]:
+                    break
+                group = pick(model.favourite, keyed_uniform(key, FAVOURITE, number))
+                if keyed_uniform(key, KEEP, number) > model.keeping[place, group]:
+                    group = pick(model.substitute[place], keyed_uniform(key, SUBSTITUTE, number))
+                if arrival < best * model.tilt[group, pattern]:
+                    best, winner, chosen = arrival / model.tilt[group, pattern], number, group
+            app[row] = draw_item(model.apps, chosen, keyed_uniform(key, APP, winner))

@@ -1,15 +1,21 @@
 """The small draws that the kernels for invented people share."""
 
+from typing import TypeVar, cast
+
 import numpy as np
+from numba.extending import register_jitable
 
 from whenwhere.arrays import Floats, Ints
 from whenwhere.kernels import allocation_free
 from whenwhere.usage.private.generative_model import GroupedItems
 
-# Each person's random numbers, by what they decide.
-DAY_SIZE, WITHIN_SIZE, DATE, BIN, BURST = range(5)
-HOME, RESTART, AWAY, HABIT, ERRAND, MOVE, WHICH, DIRECT, ZONE, LOCATION, RACE = range(5, 16)
-APP_RANK, FAVOURITE, KEEP, SUBSTITUTE, APP, APP_RACE = range(16, 22)
+_Function = TypeVar("_Function")
+
+# Each person's random numbers, by what they decide. Numba would compile a function anew for each
+# constant that is a Python integer.
+DAY_SIZE, WITHIN_SIZE, DATE, BIN, BURST = np.arange(5)
+HOME, RESTART, AWAY, HABIT, ERRAND, MOVE, WHICH, DIRECT, ZONE, LOCATION, RACE = np.arange(5, 16)
+APP_RANK, FAVOURITE, KEEP, SUBSTITUTE, APP, APP_RACE = np.arange(16, 22)
 
 CANDIDATES = 16
 """The most that race to be drawn with a tilt.
@@ -19,13 +25,18 @@ a draw from the tilted shares. A person's candidates never change, so the winner
 """
 
 
-@allocation_free
+def within_kernels(function: _Function) -> _Function:
+    """As `allocation_free`, but no time goes to compiling a way to call it from Python."""
+    return cast(_Function, register_jitable(_nrt=False, error_model="numpy")(function))
+
+
+@within_kernels
 def lomax(uniform: float, spread: float) -> int:
     """A Lomax variate: a few numbers take most draws, and a long tail takes the rest."""
     return int(spread * ((1 - uniform + 1e-12) ** -0.5 - 1))
 
 
-@allocation_free
+@within_kernels
 def pick(cumulative_shares: Floats, uniform: float) -> int:
     """Finds the first cumulative share above a uniform number."""
     low, high = 0, len(cumulative_shares) - 1
@@ -35,7 +46,7 @@ def pick(cumulative_shares: Floats, uniform: float) -> int:
     return low
 
 
-@allocation_free
+@within_kernels
 def draw_item(grouped: GroupedItems, group: int, uniform: float) -> int:
     """Draws one of a group's items by their shares."""
     first, end = grouped.start[group], grouped.start[group + 1]
@@ -44,14 +55,28 @@ def draw_item(grouped: GroupedItems, group: int, uniform: float) -> int:
     return int(grouped.item[first + pick(grouped.cumulative[first + 1 : end + 1], along)])
 
 
+@within_kernels
+def least(values: Floats, place: int) -> float:
+    """The value that sorting would put at this place, counted from 1."""
+    low, high = -np.inf, np.inf
+    for pivot in values:
+        if low < pivot < high:
+            up_to_pivot = 0
+            for value in values:
+                up_to_pivot += value <= pivot
+            low, high = (pivot, high) if up_to_pivot < place else (low, pivot)
+    return high
+
+
 @allocation_free
-def entropy(items: Ints, counts: Ints) -> float:
-    """In nats. `counts` is all zero before and after."""
-    for item in items:
-        counts[item] += 1
-    entropy = 0.0
-    for item in items:
-        if counts[item]:
-            entropy -= counts[item] / len(items) * np.log(counts[item] / len(items))
-            counts[item] = 0
-    return entropy
+def measure_entropy(people: Ints, start: Ints, items: Ints, counts: Ints, nats: Floats) -> None:
+    """Fills in the entropy of these people's items. `counts` is all zero before and after."""
+    for person in people:
+        nats[person] = 0
+        for row in range(start[person], start[person + 1]):
+            counts[items[row]] += 1
+        for row in range(start[person], start[person + 1]):
+            if counts[items[row]]:
+                share = counts[items[row]] / (start[person + 1] - start[person])
+                nats[person] -= share * np.log(share)
+                counts[items[row]] = 0
