@@ -1,6 +1,7 @@
 """`whenwhere export --table`: results that are for their owner, and not for handing out."""
 
 import itertools
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +13,6 @@ from pipelines.commands.output import write_batches
 from resources.project import Project
 from whenwhere.database import statement
 from whenwhere.errors import UserError, suggest
-from whenwhere.files import replacing
 from whenwhere.store.features import wide_features
 from whenwhere.store.queries import BATCH_ROWS, open_tables, text_batches
 from whenwhere.tables import TABLES
@@ -35,19 +35,28 @@ def export_tables(
     with open_tables(project) as connection:
         results = [_rows(connection, name) for name in names]
         out.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for name, rows, path in zip(names, results, paths, strict=True):
-            if suffix == "geojson":
-                _with_geometry(connection, name).create_view("exported")
-                _write_geojson(connection.sql(statement("export/geojson")), path)
-            elif suffix == "csv":
-                write_batches(text_batches(rows), path)
-            else:
-                reader = rows.to_arrow_reader(BATCH_ROWS)
-                write_batches(
-                    map(pl.DataFrame, itertools.chain([reader.schema.empty_table()], reader)), path
-                )
-            path.chmod(0o600)
+        # The folder may be one that others can read, and a file is open to them until it is whole.
+        with tempfile.TemporaryDirectory(prefix=".", dir=out) as hidden:
+            for name, rows, path in zip(names, results, paths, strict=True):
+                new = Path(hidden, path.name)
+                _write(connection, name, rows, new)
+                new.chmod(0o600)
+                new.replace(path)
     return paths
+
+
+def _write(
+    connection: duckdb.DuckDBPyConnection, name: str, rows: duckdb.DuckDBPyRelation, path: Path
+) -> None:
+    if path.suffix == ".geojson":
+        _with_geometry(connection, name).create_view("exported")
+        _write_geojson(connection.sql(statement("export/geojson")), path)
+    elif path.suffix == ".csv":
+        write_batches(text_batches(rows), path)
+    else:
+        reader = rows.to_arrow_reader(BATCH_ROWS)
+        batches = itertools.chain([reader.schema.empty_table()], reader)
+        write_batches(map(pl.DataFrame, batches), path)
 
 
 def _rows(connection: duckdb.DuckDBPyConnection, name: str) -> duckdb.DuckDBPyRelation:
@@ -87,7 +96,7 @@ def _with_geometry(connection: duckdb.DuckDBPyConnection, name: str) -> duckdb.D
 
 def _write_geojson(features: duckdb.DuckDBPyRelation, path: Path) -> None:
     reader = features.to_arrow_reader(BATCH_ROWS)
-    with replacing(path) as temporary, temporary.open("w", encoding="utf-8") as file:
+    with path.open("w", encoding="utf-8") as file:
         file.write('{"type": "FeatureCollection", "features": [\n')
         for number, batch in enumerate(filter(len, reader)):
             file.write(",\n" * bool(number) + pl.DataFrame(batch)["feature"].str.join(",\n").item())
