@@ -42,6 +42,7 @@ _BUDGET_WEIGHTS = {
 _ZONE_SELECTION_WEIGHT = 12
 # What is chosen by mistake only adds empty cells, so these need not be sure.
 _MONTH_SDS, _DATE_SDS, _PAIR_SDS, _LENGTH_SDS = 4.0, 3.0, 2.5, 3.0
+_ALWAYS_PAIRED_ZONES, _PAIRED_ZONE_SDS = 500, 1.0
 _HOURS = pl.DataFrame({"local_hour": range(24)})
 
 
@@ -88,13 +89,11 @@ def draw_aggregates(
     draw.count(contributions.count_extent)
     users = draw.noisy("users", pl.DataFrame({"everyone": [True]}))["units"].item() / UNIT
     days, zones = _days_of_busy_months(draw), _zones_by_use(draw)
-    scope.zones = zones[:MOST_ZONES]
+    scope.zones = zones["zone_id"].head(MOST_ZONES).to_list()
 
     draw.count(contributions.count_reach)
     scope.dates = draw.standing_out("dates", days, _DATE_SDS)["local_date"].sort().to_list()
-    origins, destinations = (pl.Series(name, scope.zones, pl.String).to_frame() for name in PAIR)
-    pairs = _cross(origins, destinations).filter(pl.col(PAIR[0]) != pl.col(PAIR[1]))
-    pairs = draw.standing_out("pairs", pairs, _PAIR_SDS)
+    pairs = draw.standing_out("pairs", _possible_pairs(draw, zones), _PAIR_SDS)
     most_per_date = MOST_CELLS // max(len(scope.dates), 1)
     scope.zones = scope.zones[: most_per_date // 24]
     scope.pairs = pairs.filter(scope.is_in_zones()).head(most_per_date)
@@ -168,14 +167,22 @@ def _days_of_busy_months(draw: _Draw) -> pl.DataFrame:
     return days.join(months, on="month", how="semi").drop("month")
 
 
-def _zones_by_use(draw: _Draw) -> list[str]:
-    """The public zones, or else those that are selected, the busiest first."""
+def _zones_by_use(draw: _Draw) -> pl.DataFrame:
+    """The public zones, or else those selected, with their noisy `units`, the busiest first."""
     public = draw.scope.terms.public_zones
     if public is None:
         zones = draw.selected("zones")
     else:
         zones = draw.noisy("zones", pl.DataFrame({"zone_id": public}, {"zone_id": pl.String}))
-    return zones.sort("units", descending=True)["zone_id"].to_list()
+    return zones.sort("units", descending=True)
+
+
+def _possible_pairs(draw: _Draw, zones: pl.DataFrame) -> pl.DataFrame:
+    """Each costs noise. So of many zones, only those that show some use are paired."""
+    used = (zones["units"] > _PAIRED_ZONE_SDS * draw.noise_units("zones")).sum()
+    paired = draw.scope.zones[: max(int(used), _ALWAYS_PAIRED_ZONES)]
+    pairs = _cross(*(pl.Series(name, paired, pl.String).to_frame() for name in PAIR))
+    return pairs.filter(pl.col(PAIR[0]) != pl.col(PAIR[1]))
 
 
 def _bound(draw: _Draw, table: Table, cells: int) -> float:

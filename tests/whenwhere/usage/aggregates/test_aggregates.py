@@ -154,6 +154,21 @@ def test_the_datasheet_says_what_clipping_takes(monkeypatch):
     assert [*map(float, said.groups())] == pytest.approx([12, 88], abs=1.01)
 
 
+def test_of_many_zones_only_those_in_use_are_paired(monkeypatch):
+    """Noise alone makes 16 ± 4 of the 98 empty zones look used."""
+    sizes, add_noise = {}, Budget.add_noise
+
+    def counted(budget, name, counts):
+        sizes[name] = counts.size
+        return add_noise(budget, name, counts)
+
+    monkeypatch.setattr(Budget, "add_noise", counted)
+    monkeypatch.setattr(mechanism, "_ALWAYS_PAIRED_ZONES", 1)
+    release = draw(crowd([(1, "l198", 1), (2, "l100", 1)], 50), epsilon=1000.0)
+    assert sizes["pairs"] < 45**2
+    assert release.rows(PRIVATE_FLOWS).filter(pl.col("trips") > 40).row(0)[:2] == ("z99", "z50")
+
+
 def test_size_is_limited(monkeypatch):
     with pytest.raises(UserError, match="8,767,200 cells"):
         draw(None, first_date=dt.date(2020, 1, 1), last_date=dt.date(2029, 12, 31))
