@@ -20,6 +20,7 @@ from whenwhere.database import scan
 from whenwhere.tables.usage import LOCATIONS, USAGE_RECORDS
 from whenwhere.usage.audit.comparison import Comparison, real_rows, synthetic_rows, with_released
 from whenwhere.usage.audit.fidelity import fidelity_metrics
+from whenwhere.usage.audit.profiles import Profile, Tallies
 from whenwhere.usage.features import cell_centres
 from whenwhere.usage.private.districts import districts_of_towers
 from whenwhere.usage.private.invented_people import InventedPeople
@@ -113,10 +114,11 @@ def measure(project: Project, users: int, epsilon: float, lists: str) -> list[st
     traces = InventedPeople(release, 0).traces(np.arange(min(release.people, COMPARED_USERS)))
     locations = with_released(locations, release)
     comparison = Comparison(
-        real_rows(real.filter(pl.col("copy") < COMPARED_USERS), locations),
-        synthetic_rows(traces, traces["user_id"], locations, *clock),
+        real_rows(real.filter(pl.col("copy") < COMPARED_USERS)),
+        synthetic_rows(traces, traces["user_id"], *clock),
     )
-    values = {metric.metric: metric.value for metric in fidelity_metrics(comparison)}
+    profiles = (Profile.of([Tallies.of(rows, locations)]) for rows in comparison)
+    values = {metric.metric: metric.value for metric in fidelity_metrics(*profiles)}
     values["other_share"] = (traces["location_id"] == OTHER).sum() / traces.height
     values["district_bc"] = district_bc(comparison, districts_of_towers(locations))
     uses = {side: real.group_by(f"{side}_id").agg(pl.sum("count"))["count"] for side in SIDES}

@@ -52,13 +52,10 @@ def fidelity_metrics(step: Step, bin_minutes: int, timezone: str, seed: int) -> 
     """Compares hourly visits, entropy, gyration, apps, contacts (section 5.5) and movement."""
     audit = Audit(step.paths(USAGE_RECORDS), step.read(LOCATIONS), bin_minutes, timezone, seed)
     traces = step.paths(PERSONAL_SYNTHETIC_TRACES), step.paths(SYNTHETIC_TRACES)
-    comparisons, metrics = zip(*audit.fidelity(*traces, step.release()), strict=True)
-    real = comparisons[0].real
-    sources = zip(
-        (USAGE_RECORDS.name, *_KINDS), (real, *(c.synthetic for c in comparisons)), strict=True
-    )
+    metrics, profiles = audit.fidelity(*traces, step.release(), step.compute)
     curves = pl.concat(
-        fidelity.curves(rows, real).with_columns(source=pl.lit(name)) for name, rows in sources
+        fidelity.curves(profile, profiles[0]).with_columns(source=pl.lit(name))
+        for name, profile in zip((USAGE_RECORDS.name, *_KINDS), profiles, strict=True)
     )
     curves.write_parquet(step.work_folder(FIDELITY_METRICS) / _CURVES, mkdir=True)
     return metrics_table(_KINDS, metrics)
@@ -83,6 +80,5 @@ def privacy_metrics(step: Step, bin_minutes: int, timezone: str, seed: int) -> p
     """Attacks both kinds of traces, and measures the paper's gaps. Trials spend no budget."""
     audit = Audit(step.paths(USAGE_RECORDS), step.read(LOCATIONS), bin_minutes, timezone, seed)
     patterns, terms = stored_fit(step).patterns(), step.release().terms
-    personal = audit.attack_personal(step.paths(PERSONAL_SYNTHETIC_TRACES), patterns, terms)
-    private = audit.attack_private(patterns.vocabulary, terms, step.compute)
-    return metrics_table(_KINDS, [personal, private])
+    personal = step.paths(PERSONAL_SYNTHETIC_TRACES)
+    return metrics_table(_KINDS, audit.privacy(personal, patterns, terms, step.compute))

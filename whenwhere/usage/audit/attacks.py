@@ -16,12 +16,13 @@ from whenwhere.usage.audit.homes import known_visits, visits_away
 from whenwhere.usage.audit.planted_users import CANDIDATES
 from whenwhere.usage.audit.trace_gaps import gap_metrics
 from whenwhere.usage.aum.model import positions_in
+from whenwhere.usage.private.weighted_rows import entry_users, row_lengths
 
 
 class Outcome(NamedTuple):
     """What a trial lets out."""
 
-    traces: pl.DataFrame  # in the form of `synthetic_rows`
+    traces: pl.DataFrame  # in the form of `visits`
     evidence: Floats  # of each of the `CANDIDATES`, that they were planted
 
 
@@ -30,6 +31,7 @@ Trial = Callable[[pl.Series, Flags], Outcome]
 
 _ONE_TRIAL_USERS = 1000  # with fewer, the halves differ by chance, so each is kept out once
 _ATTACKS = ("membership_auc", "link_back_share", "planted_users_auc", "home_inference_share")
+_BLOCK_USERS = 500  # whose likeness to all others is held at once
 _NO_HOMES = "too few people have both a record at night and one at another location"
 _TOO_FEW = "an attack needs at least two users"
 
@@ -74,6 +76,11 @@ class _RealUsers:
         self._districts = districts
         self._locations = self._with_districts(real)["location_id"].unique().sort()
         self._known = known_visits(real, seed)
+        visits = self._visits(real, self.ids)
+        visitors = np.bincount(visits.indices, minlength=visits.shape[1])
+        self._idf = np.log((1 + len(self.ids)) / (1 + visitors)) + 1
+        self._vectors = self._weighted(visits)
+        self._to_neighbour = _nearest(self._vectors, None)[0]
 
     def attack(
         self, trial: Trial, is_in: Flags, is_planted: Flags
@@ -83,26 +90,18 @@ class _RealUsers:
         Returns the scores, whose home was found, and those who were in and out, each beside their
         most alike trace.
         """
-        # scikit-learn takes a second to import, which every run would otherwise pay.
-        from sklearn.feature_extraction.text import TfidfTransformer
-        from sklearn.metrics import roc_auc_score
-
         traces, evidence = trial(self.ids.filter(~is_in), is_planted)
         trace_ids = traces["user_id"].unique().sort()
-        weighting = TfidfTransformer().fit(self._visits(self.real, self.ids))
-        real, synthetic = (
-            weighting.transform(self._visits(*rows))
-            for rows in ((self.real, self.ids), (traces, trace_ids))
-        )
+        real, synthetic = self._vectors, self._weighted(self._visits(traces, trace_ids))
         to_trace, trace = _nearest(synthetic, real)
         to_person, person = _nearest(real, synthetic)
         # A trace singles a person out if it is more like them than any other real person is.
-        singles_out = to_person < _nearest(real, None)[0][person]
+        singles_out = to_person < self._to_neighbour[person]
         scores = (
-            float(roc_auc_score(is_in, -to_trace)),
+            _auc(is_in, -to_trace),
             float(np.mean(singles_out & is_in[person])),
             float(np.mean(singles_out & ~is_in[person])),
-            float(roc_auc_score(is_planted, evidence)),
+            _auc(is_planted, evidence),
         )
         pairs = pl.DataFrame({"user_id": self.ids, "trace": trace_ids.gather(trace)})
         inside, outside = (
@@ -113,12 +112,10 @@ class _RealUsers:
             for some in (pairs.filter(is_in), pairs.filter(~is_in))
         )
         was_in = pl.col("user_id").is_in(self.ids.filter(is_in).implode())
-        found = self._find_homes(traces, weighting.transform).with_columns(is_in=was_in)
+        found = self._find_homes(traces).with_columns(is_in=was_in)
         return scores, found, inside, outside
 
-    def _find_homes(
-        self, traces: pl.DataFrame, weighted: Callable[[csr_array], csr_array]
-    ) -> pl.DataFrame:
+    def _find_homes(self, traces: pl.DataFrame) -> pl.DataFrame:
         """Guesses the home of the trace whose visits away from it are most like the known ones."""
         sides = self._known, visits_away(traces)
         people, guesses = (rows.unique("user_id", maintain_order=True) for rows in sides)
@@ -126,13 +123,20 @@ class _RealUsers:
             return people.select("user_id").with_columns(is_found=False)
         # The root lets a rare visit count beside the daily ones.
         known, synthetic = (
-            weighted(self._visits(rows, owners["user_id"]).sqrt())
+            self._weighted(self._visits(rows, owners["user_id"]).sqrt())
             for rows, owners in zip(sides, (people, guesses), strict=True)
         )
         guess = guesses["home"].gather(_nearest(synthetic, known)[1])
         home = pl.col("home")
         is_found = (home == guess) | (home.replace(self._districts) == guess)
         return people.select("user_id", is_found=is_found)
+
+    def _weighted(self, visits: csr_array) -> csr_array:
+        """By TF-IDF, with each row scaled to a length of 1."""
+        weights = visits.copy()
+        weights.data *= self._idf[weights.indices]
+        weights.data /= (row_lengths(weights) + 1e-300)[entry_users(weights)]
+        return weights
 
     def _with_districts(self, rows: pl.DataFrame) -> pl.DataFrame:
         """A visit to a tower is one to its district too."""
@@ -151,13 +155,26 @@ class _RealUsers:
 
 
 def _nearest(among: csr_array, queries: csr_array | None) -> tuple[Floats, Ints]:
-    """Without queries, each one's nearest other. Rounded, so that ties are ties."""
-    from sklearn.neighbors import NearestNeighbors
+    """The cosine distance to each query's nearest row, and that row, among rows of length 1.
 
-    distance, index = (
-        NearestNeighbors(n_neighbors=1, metric="cosine").fit(among).kneighbors(queries)
-    )
-    return distance.ravel().round(9), index.ravel()
+    Without queries, each one's nearest other. Rounded, so that ties are ties.
+    """
+    rows, columns = among if queries is None else queries, among.T.tocsr()
+    distance, nearest = np.empty(rows.shape[0]), np.empty(rows.shape[0], np.int64)
+    for first in range(0, len(nearest), _BLOCK_USERS):
+        block = slice(first, first + _BLOCK_USERS)
+        apart = (1 - (rows[block] @ columns).toarray()).round(9)
+        if queries is None:
+            np.fill_diagonal(apart[:, block], np.inf)
+        distance[block], nearest[block] = apart.min(axis=1), apart.argmin(axis=1)
+    return distance, nearest
+
+
+def _auc(is_member: Flags, score: Floats) -> float:
+    """The chance that a member scores above somebody else. A tie counts as half."""
+    others = np.sort(score[~is_member])
+    beaten = [np.searchsorted(others, score[is_member], side) for side in ("left", "right")]
+    return float(np.mean(beaten) / len(others))
 
 
 def _home_inference(people: pl.DataFrame) -> Metric:

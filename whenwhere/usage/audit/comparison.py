@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from whenwhere import geo
 from whenwhere.database import Rows, query
 from whenwhere.usage.aum.record_order import main_locations
 from whenwhere.usage.private.release import Release
-from whenwhere.usage.records import RECORD, bin_records
+from whenwhere.usage.records import RECORD, bin_records, record_number
 
 
 class Metric(NamedTuple):
@@ -23,24 +24,35 @@ class Metric(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """Both frames have `geo.AXES`, and the columns of `real_rows` or those of `real_path`."""
+    """Both frames have one form, such as that of `visits` or that of `real_path`."""
 
     real: pl.DataFrame
     synthetic: pl.DataFrame
 
 
-def real_rows(usage_records: pl.DataFrame, locations: pl.DataFrame) -> pl.DataFrame:
+def real_rows(usage_records: pl.DataFrame) -> pl.DataFrame:
     """A synthetic row stands for a whole record, so the rows of a real one share a weight of 1."""
-    count = pl.col("count")
-    return _placed(usage_records.with_columns(weight=count / count.sum().over(RECORD)), locations)
+    record = usage_records.select(record_number()).to_series().to_numpy()
+    count = usage_records["count"].to_numpy()
+    return usage_records.with_columns(weight=count / np.bincount(record, count)[record])
 
 
 def synthetic_rows(
-    traces: Rows, user_ids: pl.Series, locations: pl.DataFrame, bin_minutes: int, timezone: str
+    traces: Rows, user_ids: pl.Series, bin_minutes: int, timezone: str
 ) -> pl.DataFrame:
     """Bins these users' traces as the real log is binned, and gives each row a weight of 1."""
     records = bin_records(_as_log(traces, user_ids), bin_minutes, timezone)
-    return _placed(records.with_columns(weight=pl.col("count").cast(pl.Float64)), locations)
+    return records.with_columns(weight=pl.col("count").cast(pl.Float64))
+
+
+def visits(rows: pl.DataFrame, locations: pl.DataFrame) -> pl.DataFrame:
+    """Sums weighted rows, which are sorted by user, bin and location, over their apps."""
+    keys = pl.col(*RECORD, "location_id")
+    is_first = pl.any_horizontal(keys.ne_missing(keys.shift()))
+    first = rows.select(is_first.arg_true()).to_series().to_numpy()
+    sums = {name: np.add.reduceat(rows[name].to_numpy(), first) for name in ("count", "weight")}
+    summed = rows.select(keys, "local_time", "local_date")[first].with_columns(**sums)
+    return _placed(summed, locations)
 
 
 def real_path(usage_records: pl.DataFrame, locations: pl.DataFrame) -> pl.DataFrame:

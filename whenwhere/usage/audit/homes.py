@@ -31,10 +31,9 @@ def visits_away(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def known_visits(real: pl.DataFrame, seed: int) -> pl.DataFrame:
-    """A few of each person's records away from home, drawn at random, as `visits_away`."""
+    """A few of each person's `visits` away from home, drawn at random, as `visits_away`."""
     away = (
         real.select("user_id", "bin_start", "location_id")
-        .unique(maintain_order=True)
         .join(homes(real), on="user_id", maintain_order="left")
         .filter(pl.col("location_id") != pl.col("home"))
     )

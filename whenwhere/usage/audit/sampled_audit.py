@@ -1,14 +1,16 @@
 """The audit of both kinds of traces, on seeded samples of users."""
 
+import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from whenwhere.arrays import Flags
-from whenwhere.database import Rows
+from whenwhere.database import Rows, query, scan
 from whenwhere.shards import Compute
 from whenwhere.usage.audit.attacks import Outcome, privacy_metrics
 from whenwhere.usage.audit.comparison import (
@@ -18,18 +20,20 @@ from whenwhere.usage.audit.comparison import (
     real_rows,
     synthetic_path,
     synthetic_rows,
+    visits,
     with_released,
 )
 from whenwhere.usage.audit.fidelity import fidelity_metrics
 from whenwhere.usage.audit.movement import movement_metrics
 from whenwhere.usage.audit.planted_users import Candidates
+from whenwhere.usage.audit.profiles import Profile, Tallies
 from whenwhere.usage.aum.model import Patterns
 from whenwhere.usage.private.contributions import in_window
 from whenwhere.usage.private.districts import districts_of_towers
 from whenwhere.usage.private.invented_people import InventedPeople, invented_ids
 from whenwhere.usage.private.mechanism import draw_release
 from whenwhere.usage.private.release import Release, Terms
-from whenwhere.usage.records import Side, sample_users
+from whenwhere.usage.records import RECORD, Side
 
 _COMPARED_USERS, _ATTACKED_USERS = 10_000, 4000
 
@@ -47,30 +51,44 @@ class Audit:
     bin_minutes: int
     timezone: str
     seed: int
-    _samples: dict[int, pl.DataFrame] = field(default_factory=dict, init=False)
 
     def fidelity(
-        self, personal: Rows, private: Rows, release: Release
-    ) -> list[tuple[Comparison, list[Metric]]]:
-        """Compares the personal traces (never to hand out), then the private ones (to share)."""
-        real = self._real(_COMPARED_USERS)
-        path, is_released = real_path(real, self.locations), in_window(release.terms)
+        self, personal: Rows, private: Rows, release: Release, compute: Compute
+    ) -> tuple[list[list[Metric]], list[Profile]]:
+        """Compares the personal traces (never to hand out), then the private ones (to share).
+
+        Returns the metrics of each, and the profiles of the log and of each.
+        """
+        users, terms = self._sample(_COMPARED_USERS), release.terms
+        whole = released = self._profile(users, None, compute)
+        if terms.first_date or terms.last_date:
+            released = self._profile(users, terms, compute)
         # As many invented people as real ones, since contacts grow with the crowd.
         people = invented_ids(release, np.arange(min(release.people, _COMPARED_USERS)))
-        results = []
-        for traces, ids, where, locations in (
-            (personal, real["user_id"], True, self.locations),
-            (private, people, is_released, with_released(self.locations, release)),
+        metrics, profiles = [], [whole[0]]
+        for traces, ids, (real, path), locations in (
+            (personal, users, whole, self.locations),
+            (private, people, released, with_released(self.locations, release)),
         ):
-            rows = Comparison(real.filter(where), self._synthetic(traces, ids, locations))
-            paths = Comparison(path.filter(where), synthetic_path(traces, ids, locations))
-            results.append((rows, fidelity_metrics(rows) + movement_metrics(paths)))
-        return results
+            profiles.append(Profile.of([Tallies.of(self._synthetic(traces, ids), locations)]))
+            paths = Comparison(path, synthetic_path(traces, ids, locations))
+            metrics.append(fidelity_metrics(real, profiles[-1]) + movement_metrics(paths))
+        return metrics, profiles
+
+    def privacy(
+        self, personal: Rows, patterns: Patterns, terms: Terms, compute: Compute
+    ) -> list[list[Metric]]:
+        """Attacks the personal traces and the private ones, side by side."""
+        _ = self._attacked  # read once, before both need it
+        with ThreadPoolExecutor(1) as beside:
+            first = beside.submit(self.attack_personal, personal, patterns, terms)
+            second = self.attack_private(patterns.vocabulary, terms, compute)
+            return [first.result(), second]
 
     def attack_personal(self, personal: Rows, patterns: Patterns, terms: Terms) -> list[Metric]:
         """Attacks real users' personal traces, which must not be handed out."""
-        real = self._real(_ATTACKED_USERS)
-        own = self._synthetic(personal, real["user_id"], self.locations)
+        real = self._attacked
+        own = visits(self._synthetic(personal, real["user_id"]), self.locations)
         candidates = Candidates.of(real, patterns.vocabulary, terms)
 
         def trial(kept_out: pl.Series, is_planted: Flags) -> Outcome:
@@ -89,7 +107,7 @@ class Audit:
         `used` holds the log's locations and apps. One trial serves all attacks: to each of them,
         the people whom another adds or keeps out are a fixed part of the log.
         """
-        real = self._real(_ATTACKED_USERS).filter(in_window(terms))
+        real = self._attacked.filter(in_window(terms))
         candidates = Candidates.of(real, used, terms)
         # The trial is told the dates, so that its gaps in time mean something for a small log too.
         window = {"first_date": real["local_date"].min(), "last_date": real["local_date"].max()}
@@ -104,20 +122,44 @@ class Audit:
             release = draw_release(shards, terms, compute, kept_out, districts)
             people = np.arange(min(release.people, _ATTACKED_USERS // 2))
             traces = InventedPeople(release, self.seed).traces(people)
-            rows = self._synthetic(
-                traces, traces["user_id"], with_released(self.locations, release)
-            )
+            locations = with_released(self.locations, release)
+            rows = visits(self._synthetic(traces, traces["user_id"]), locations)
             return Outcome(rows, candidates.evidence_in_release(release))
 
         return privacy_metrics(real, trial, self.seed, district_of_tower=districts)
 
-    def _real(self, users: int) -> pl.DataFrame:
-        if users not in self._samples:
-            sample = sample_users(self.usage_records, users, self.seed)
-            self._samples[users] = real_rows(sample, self.locations)
-        return self._samples[users]
+    def _sample(self, users: int) -> pl.Series:
+        tables = {"usage_records": self.usage_records}
+        return query("usage/sampled_user_ids", tables, users=users, seed=str(self.seed))["user_id"]
 
-    def _synthetic(
-        self, traces: Rows, user_ids: pl.Series, locations: pl.DataFrame
-    ) -> pl.DataFrame:
-        return synthetic_rows(traces, user_ids, locations, self.bin_minutes, self.timezone)
+    @functools.cached_property
+    def _attacked(self) -> pl.DataFrame:
+        """The `visits` of the users who are attacked, in an order that no sharding changes."""
+        users = self._sample(_ATTACKED_USERS)
+        parts = (visits(_rows_of(users, None, path), self.locations) for path in self.usage_records)
+        return pl.concat(parts).sort("user_id", maintain_order=True)
+
+    def _profile(
+        self, users: pl.Series, window: Terms | None, compute: Compute
+    ) -> tuple[Profile, pl.DataFrame]:
+        """That of these real users, and their `real_path`."""
+        work = functools.partial(_tally, users, window, self.locations)
+        tallies, paths = zip(*compute.map(work, self.usage_records), strict=True)
+        return Profile.of(tallies), pl.concat(paths)
+
+    def _synthetic(self, traces: Rows, user_ids: pl.Series) -> pl.DataFrame:
+        return synthetic_rows(traces, user_ids, self.bin_minutes, self.timezone)
+
+
+def _rows_of(users: pl.Series, window: Terms | None, shard: Path) -> pl.DataFrame:
+    is_kept = pl.col("user_id").is_in(users.implode()), in_window(window) if window else True
+    rows = scan([shard]).filter(*is_kept)
+    columns = *RECORD, "local_time", "local_date", "location_id", "app_id", "count"
+    return real_rows(rows.select(columns).collect())
+
+
+def _tally(
+    users: pl.Series, window: Terms | None, locations: pl.DataFrame, shard: Path
+) -> tuple[Tallies, pl.DataFrame]:
+    tallies = Tallies.of(_rows_of(users, window, shard), locations)
+    return tallies, real_path(tallies.visits, locations)

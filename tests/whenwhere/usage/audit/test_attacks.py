@@ -8,7 +8,7 @@ import pytest
 from resources.compute import Threads
 from tests.support import METRES_PER_DEGREE, fitted, records
 from whenwhere.usage.audit.attacks import Outcome, privacy_metrics
-from whenwhere.usage.audit.comparison import real_rows
+from whenwhere.usage.audit.comparison import real_rows, visits
 from whenwhere.usage.audit.planted_users import CANDIDATES, Candidates
 from whenwhere.usage.audit.sampled_audit import Audit
 from whenwhere.usage.aum.personal_traces import synthesise
@@ -96,7 +96,7 @@ def test_homes_that_habits_give_away_count_as_chance():
         for user in range(60)
         for hour, offset in ((3, 0), (12, 5), (13, 5))
     ]
-    real = real_rows(records(rows), LOCATIONS)
+    real = visits(real_rows(records(rows)), LOCATIONS)
     strangers = Outcome(real.with_columns(user_id="v" + pl.col("user_id")), np.zeros(CANDIDATES))
     homes = by_name(privacy_metrics(real, lambda *_: strangers, 0))["home_inference_share"]
     assert (homes.value, homes.chance_value) == (1, 1)
@@ -112,7 +112,7 @@ def test_traces_that_name_only_districts_are_attacked_by_district():
         for user in range(20)
         for hour, offset in ((3, 0), (12, 1))
     ]
-    real = real_rows(records(rows), LOCATIONS)
+    real = visits(real_rows(records(rows)), LOCATIONS)
     districts = {f"l{n}": f"district{n}" for n in range(40)}
 
     def copies(kept_out, _):

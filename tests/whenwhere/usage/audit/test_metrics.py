@@ -6,9 +6,10 @@ import pytest
 
 from tests.support import METRES_PER_DEGREE, records
 from whenwhere.usage.audit.attacks import Outcome, privacy_metrics
-from whenwhere.usage.audit.comparison import Comparison, real_rows, synthetic_rows
-from whenwhere.usage.audit.fidelity import contact_degree, fidelity_metrics
+from whenwhere.usage.audit.comparison import Comparison, real_rows, synthetic_rows, visits
+from whenwhere.usage.audit.fidelity import fidelity_metrics
 from whenwhere.usage.audit.planted_users import CANDIDATES
+from whenwhere.usage.audit.profiles import Profile, Tallies, contact_degree
 from whenwhere.usage.audit.trace_gaps import gap_metrics
 
 # y is 4 km north of x.
@@ -22,11 +23,11 @@ SYNTHETIC = [("u", 2, "x", "a", 1), ("u", 5, "x", "a", 1)]
 
 def measure(real, synthetic, locations=LOCATIONS):
     traces = records(synthetic).rename({"bin_start": "time"})
-    comparison = Comparison(
-        real_rows(records(real), locations),
-        synthetic_rows(traces, traces["user_id"], locations, 60, "UTC"),
-    )
-    return {m.metric: m for m in fidelity_metrics(comparison) + gap_metrics(comparison)}
+    sides = real_rows(records(real)), synthetic_rows(traces, traces["user_id"], 60, "UTC")
+    tallies = [Tallies.of(rows, locations) for rows in sides]
+    fidelity = fidelity_metrics(*(Profile.of([each]) for each in tallies))
+    gaps = gap_metrics(Comparison(*(each.visits for each in tallies)))
+    return {metric.metric: metric for metric in fidelity + gaps}
 
 
 def test_hand_worked_measures():
@@ -80,21 +81,61 @@ def test_without_coordinates_distances_are_null_with_the_reason():
 
 def test_contact_degrees_equal_those_from_every_pair():
     rng = np.random.default_rng(0)
-    visits = [
+    seen = [
         (f"u{u:03}", int(rng.integers(20)), f"l{rng.integers(9)}") for u in list(range(150)) * 3
     ]
     expected = [
-        len({other for other, *b in visits for own, *a in visits if own == user and a == b}) - 1
-        for user in sorted({visit[0] for visit in visits})[:140:20]
+        len({other for other, *b in seen for own, *a in seen if own == user and a == b}) - 1
+        for user in sorted({visit[0] for visit in seen})[:140:20]
     ]
-    degrees = contact_degree(records([(*visit, "a", 1) for visit in visits]))
-    assert degrees["contact_degree"].to_list()[:140:20] == expected
+    degrees = contact_degree(records([(*visit, "a", 1) for visit in seen]))
+    assert degrees.to_list()[:140:20] == expected
+
+
+def test_a_profile_is_the_same_from_any_split_of_the_users():
+    rng = np.random.default_rng(0)
+    rows = [(f"u{n % 9}", *map(str, rng.integers(4, size=2)), n % 5) for n in range(300)]
+    log = real_rows(records([(user, hour, place, app, 1) for user, place, app, hour in rows]))
+    is_early = pl.col("user_id") < "u4"
+    whole, pooled = (
+        Profile.of([Tallies.of(part, LOCATIONS) for part in parts])
+        for parts in ([log], [log.filter(~is_early), log.clear(), log.filter(is_early)])
+    )
+    for metric in fidelity_metrics(whole, pooled):
+        if metric.metric.endswith(("_bc", "_ks")) and not metric.reason:
+            assert metric.value == pytest.approx(metric.metric.endswith("_bc") * 1.0), metric
+
+
+def test_membership_auc_equals_that_from_every_pair(monkeypatch):
+    monkeypatch.setattr("whenwhere.usage.audit.attacks._BLOCK_USERS", 70)
+    real, traces, trials = crowd(0), crowd(1), []
+
+    def trial(kept_out, is_planted):
+        trials.append(real["user_id"].unique(maintain_order=True).is_in(kept_out.implode()))
+        copies = real.filter(pl.col("user_id") < "u2", ~pl.col("user_id").is_in(kept_out.implode()))
+        trials.append(pl.concat([copies, traces.with_columns(user_id="v" + pl.col("user_id"))]))
+        return Outcome(trials[-1], np.zeros(CANDIDATES))
+
+    def counts(rows):
+        wide = rows.pivot("location_id", index="user_id", values="weight", aggregate_function="sum")
+        return wide.select(f"l{n}" for n in range(60)).fill_null(0).to_numpy()
+
+    found = {metric.metric: metric.value for metric in privacy_metrics(real, trial, 0)}
+    idf, aucs = np.log(401 / (1 + (counts(real) > 0).sum(axis=0))) + 1, []
+    for is_out, let_out in zip(trials[::2], trials[1::2], strict=True):
+        ours, theirs = (counts(rows) * idf for rows in (real, let_out))
+        lengths = np.outer(*(np.linalg.norm(rows, axis=1) for rows in (ours, theirs)))
+        likeness = (ours @ theirs.T / lengths).max(axis=1).round(9)
+        lead = likeness[~is_out.to_numpy(), None] - likeness[is_out.to_numpy()]
+        aucs.append((np.sign(lead).mean() + 1) / 2)
+    assert 0.55 < found["membership_auc"] == pytest.approx(np.mean(aucs))
+    assert found["planted_users_auc"] == 0.5
 
 
 def crowd(seed):
     rng = np.random.default_rng(seed)
     rows = [(f"u{n // 8}", n % 8, f"l{rng.integers(60)}", "a", 1) for n in range(8 * 400)]
-    return real_rows(records(rows), LOCATIONS)
+    return visits(real_rows(records(rows)), LOCATIONS)
 
 
 def test_attacks_find_copies_under_other_names_and_nothing_in_strangers():
