@@ -35,7 +35,7 @@ def release_has_enough_users(step: Step) -> str | None:
 
 def release_protects_people(step: Step) -> str | None:
     """The total ε and δ are small enough for the traces to be handed out."""
-    return release_summary.name_exposure(release_summary.totals_so_far(step.read(RELEASES)))
+    return release_summary.name_exposure(step.read(RELEASES))
 
 
 @builds(

@@ -30,10 +30,9 @@ _STEMS = (
 def why_traces_are_personal(project: Project) -> str | None:
     """By the ledger or, while that is empty, by the settings of the first release."""
     entries, privacy = project.ledger.entries(), project.settings.privacy
-    if not entries:
-        return why_personal(privacy.epsilon, privacy.delta, users=1)
-    users = max(entry.users for entry in entries)
-    return why_personal(*total_spent([entry.cost for entry in entries]), users)
+    costs = [entry.cost for entry in entries]
+    epsilon, delta = total_spent(costs) if costs else (privacy.epsilon, privacy.delta)
+    return why_personal(epsilon, delta, (entry.users for entry in entries))
 
 
 def export_releases(
@@ -67,7 +66,7 @@ def export_releases(
         new, written, sheets = Path(name), [], []
         if traces:
             written.append(_write_traces(traces, project.settings.seed, new, suffix))
-            sheets.append(datasheet(traces, costs, max(entry.users for entry in entries)))
+            sheets.append(datasheet(traces, costs, reason))
         if aggregates:
             written.append(_write_aggregates(aggregates, new, suffix))
             sheets.append(aggregates_sheet.aggregates_datasheet(aggregates, costs, reason))

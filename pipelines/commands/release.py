@@ -59,8 +59,7 @@ class NextRelease:
         )
         cost = budget.cost
         costs = [*(entry.cost for entry in self._earlier), cost]
-        users = max((entry.users for entry in self._earlier), default=1)
-        reason = why_personal(*total_spent(costs), users)
+        reason = why_personal(*total_spent(costs), (entry.users for entry in self._earlier))
         return (
             f"Release {len(costs)} spends epsilon = {cost.epsilon:g}, delta = {cost.delta:g}. "
             f"The total will be {describe_total(costs)}."

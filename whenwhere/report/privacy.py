@@ -7,7 +7,7 @@ import polars as pl
 from whenwhere.report import usage_charts
 from whenwhere.report.blocks import Block, Details, Grid, Section, Sentences, Terms
 from whenwhere.report.built_tables import Tables
-from whenwhere.usage.private.release_summary import latest_release, name_exposure, totals_so_far
+from whenwhere.usage.private.release_summary import latest_release, name_exposure
 
 _GUARANTEE = {
     "Private traces": "The table `synthetic_traces`: invented people, drawn from noisy counts.",
@@ -55,7 +55,7 @@ def advice(tables: Tables) -> str:
             "first."
         )
     releases = tables.read("releases")
-    if exposure := name_exposure(totals_so_far(releases)):
+    if exposure := name_exposure(releases):
         return f"Share nothing. Even {exposure}."
     traces = latest_release(releases, "traces")
     shared = ["synthetic_traces"] if traces else []
@@ -73,7 +73,7 @@ def _blocks(tables: Tables) -> Iterator[Block]:
         total = "All releases so far add up to ε = {total_epsilon:g} and δ = {total_delta:g}."
         others = "Do not share personal_synthetic_traces, this page, or any other table."
         yield Sentences(
-            "The budget", [total.format(**totals_so_far(tables.read("releases"))), others]
+            "The budget", [total.format(**tables.read("releases").row(-1, named=True)), others]
         )
         yield Terms(_GUARANTEE)
     if tables.has("privacy_metrics", "fidelity_metrics", "fidelity_curves"):

@@ -9,6 +9,7 @@ import pyarrow.parquet
 import pytest
 from polars.testing import assert_frame_equal
 
+from pipelines.commands import table_export
 from pipelines.commands.export import export_releases
 from pipelines.commands.release import NextRelease
 from pipelines.commands.run import run
@@ -157,8 +158,22 @@ def test_export_refusals(folder, tmp_path):
     ],
 )
 def test_when_traces_count_as_personal(epsilon, delta, users, reason):
-    found = why_personal(epsilon, delta, users)
+    found = why_personal(epsilon, delta, [users, 0])
     assert reason in found if reason else found is None
+
+
+def test_others_cannot_read_a_table_while_it_is_exported(folder, tmp_path, monkeypatch):
+    out, modes = tmp_path / "open", []
+    out.mkdir(mode=0o755)
+
+    def write(_, path):
+        modes.append(path.parent.stat().st_mode & 0o777)
+        path.touch()
+
+    monkeypatch.setattr(table_export, "write_batches", write)
+    table_export.export_tables(Project(folder), out, ["usage_records"], "csv", personal=True)
+    assert modes == [0o700]
+    assert [path.stat().st_mode & 0o777 for path in out.iterdir()] == [0o600]
 
 
 def test_a_later_release_of_fewer_users_does_not_make_the_traces_safe(folder, tmp_path):

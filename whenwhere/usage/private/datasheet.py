@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from whenwhere.usage.private.budget import total_spent
 from whenwhere.usage.private.release import OTHER, Cost, Release
-from whenwhere.usage.private.release_summary import describe_total, why_personal
+from whenwhere.usage.private.release_summary import describe_total
 from whenwhere.usage.records import SIDES
 
 TITLE = "# Synthetic traces from whenwhere"
@@ -65,13 +65,10 @@ _TOWERS = f"""\
   `{OTHER}`. A district has the position of its centre, and a tower has none."""
 
 
-def datasheet(release: Release, costs: Sequence[Cost], users: int | None = None) -> str:
-    """Writes the Markdown that goes with an export. It says whether that may be handed out.
-
-    `users` is the highest noisy count of all releases, where there are others.
-    """
+def datasheet(release: Release, costs: Sequence[Cost], why_personal: str | None) -> str:
+    """Writes the Markdown that goes with an export. It says whether that may be handed out."""
     epsilon, delta = total_spent(costs)
-    reason = why_personal(epsilon, delta, release.users if users is None else users)
+    opening = _PERSONAL if why_personal else _SAFE
     dates = f"The dates lie between {release.cells.dates[0]} and {release.cells.dates[-1]}."
     if release.cells.dates_are_invented:
         dates = "The dates are stand-ins: there were too few users to show the real ones."
@@ -89,7 +86,7 @@ def datasheet(release: Release, costs: Sequence[Cost], users: int | None = None)
         sides["location"] = _TOWERS
     return _TEXT.format(
         title=TITLE,
-        opening=(_PERSONAL if reason else _SAFE).format(people=release.people, reason=reason),
+        opening=opening.format(people=release.people, reason=why_personal),
         delta=delta,
         factor=f"{math.ceil(math.exp(epsilon) * 100) / 100:,g}"
         if epsilon < 12

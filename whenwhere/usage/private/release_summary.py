@@ -1,6 +1,6 @@
 """What the owner of the log is told about its releases. Only the totals are exported."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -86,29 +86,26 @@ def users_needed(terms: Terms, uses: Mapping[str, pl.Series]) -> int:
     return int(float(f"{max(needed):.2g}"))
 
 
-def why_personal(total_epsilon: float, total_delta: float, users: int) -> str | None:
+def why_personal(total_epsilon: float, total_delta: float, users: Iterable[int]) -> str | None:
     """Why traces count as personal data after releases of that total cost, if they do.
 
     Publishing a share δ of the users whole would meet the guarantee. So δ must be below one user's
-    share, by the highest noisy count of any release, since a later one may cover fewer dates.
+    share. `users` has each release's noisy count, and the highest decides, since a later release
+    may cover fewer dates.
     """
     if total_epsilon > _HIGHEST_SAFE_EPSILON:
         return f"the total ε is {total_epsilon:g}, which is above {_HIGHEST_SAFE_EPSILON}"
     if total_delta > _HIGHEST_SAFE_DELTA:
         return f"the total δ is {total_delta:g}, which is above {_HIGHEST_SAFE_DELTA:g}"
-    if total_delta * users > 1:
-        return f"the total δ is {total_delta:g}, which is above 1 in {users:,} users"
+    if total_delta * (most := max(users, default=1)) > 1:
+        return f"the total δ is {total_delta:g}, which is above 1 in {most:,} users"
     return None
 
 
-def totals_so_far(releases: pl.DataFrame) -> dict[str, Any]:
-    """The last row of `releases`, with the most `users` of any."""
-    return releases.with_columns(pl.max("users")).row(-1, named=True)
-
-
-def name_exposure(release: Mapping[str, Any]) -> str | None:
-    """Warns, from `totals_so_far`, if even its private tables must not be handed out."""
-    reason = why_personal(release["total_epsilon"], release["total_delta"], release["users"])
+def name_exposure(releases: pl.DataFrame) -> str | None:
+    """Warns if even the tables that come from `releases` must not be handed out."""
+    release = releases.row(-1, named=True)
+    reason = why_personal(release["total_epsilon"], release["total_delta"], releases["users"])
     tables, _ = _TABLES_AND_COMMANDS[release["kind"]]
     return reason and impersonal(f"{tables} count as personal data: {reason}")
 
