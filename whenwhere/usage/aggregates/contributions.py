@@ -14,13 +14,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from whenwhere.database import scan
 from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
 from whenwhere.tables.schema import Table
 from whenwhere.usage.aggregates.release import COUNTED, AggregateTerms
 from whenwhere.usage.aggregates.zones import with_zones
 from whenwhere.usage.private.budget import MOST_ITEMS_PER_USER
-from whenwhere.usage.private.contributions import in_window
+from whenwhere.usage.private.contributions import in_window, lazily
 from whenwhere.usage.private.release import UNIT
 
 Counts = dict[str, pl.DataFrame]
@@ -73,11 +72,12 @@ class ZoneVisits:
     """A shard's `usage_records` within the window, by zone."""
 
     def __init__(self, shard: pl.DataFrame | Path, scope: Scope) -> None:
-        records = scan([shard]) if isinstance(shard, Path) else shard.lazy()
         hour = pl.col("local_time").dt.hour().cast(pl.Int64)
         record = ("user_id", "bin_start", "local_date")
-        located = records.filter(in_window(scope.terms)).select(
-            *record, "location_id", "count", local_hour=hour
+        located = (
+            lazily(shard)
+            .filter(in_window(scope.terms))
+            .select(*record, "location_id", "count", local_hour=hour)
         )
         self.scope = scope
         self.rows = (

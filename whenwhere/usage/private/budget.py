@@ -9,8 +9,10 @@ import functools
 import itertools
 import math
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import polars as pl
 from opendp.combinators import make_composition, make_zCDP_to_approxDP
 from opendp.domains import atom_domain, map_domain, vector_domain
 from opendp.measurements import make_gaussian, make_gaussian_threshold
@@ -55,11 +57,12 @@ _SELECTION_WEIGHTS = {
     "district": {"district_votes": 12},
 }
 _COARSE_TO_FINE_WEIGHTS = {"location_votes": 8, "districts": 8, "locations": 25}
-_APP_JOINTS, _THEIR_HEIRS = ("location_apps", "app_times"), ("locations", "moves")
 _SELECTION_DELTA_SHARE = 0.25  # for each selection, of which there are three at most
 _HIGHEST_SELECTION_DELTA = 1e-9  # so that a lax δ still never shows one user's own item
 _LOWEST_SELECTION_DELTA = 1e-14  # OpenDP cannot account for less
 _HIGHEST_EPSILON = 1000  # OpenDP overflows on far higher ones, which protect nobody anyway
+_THRESHOLD_STEP = UNIT // 20  # each halving of it would cost another trial
+_CELLS_PER_TASK = 4096
 _SELECTION_SENSITIVITY = (MOST_ITEMS_PER_USER, UNIT, UNIT)  # L0, L2, L∞
 
 
@@ -113,9 +116,18 @@ class Budget:
 
         None of those may have been spent yet.
         """
-        freed = sum(self._scales.pop(name) ** -2 for name in _APP_JOINTS)
-        for name in _THEIR_HEIRS:
-            self._scales[name] = (self._scales[name] ** -2 + freed / len(_THEIR_HEIRS)) ** -0.5
+        self._hand_on(("location_apps", "app_times"), ("locations", "moves"))
+
+    def forgo_distances(self) -> None:
+        """Gives the share for the lengths of moves to apps by location, or else to the moves."""
+        self._hand_on(
+            ["move_lengths"], ["location_apps" if self.covers("location_apps") else "moves"]
+        )
+
+    def _hand_on(self, names: Sequence[str], heirs: Sequence[str]) -> None:
+        freed = sum(self._scales.pop(name) ** -2 for name in names)
+        for name in heirs:
+            self._scales[name] = (self._scales[name] ** -2 + freed / len(heirs)) ** -0.5
 
     def covers(self, name: str) -> bool:
         """Tells whether a statistic has a share."""
@@ -125,8 +137,11 @@ class Budget:
         """Spends the statistic's share on discrete Gaussian noise. A second call for it raises."""
         mechanism = _gaussian(self._scales[name])
         self._spend(name, mechanism.map(UNIT))
-        noisy = mechanism(np.ascontiguousarray(counts.ravel(), np.int64))
-        return NoisyCounts.of(np.reshape(noisy, counts.shape), self._scales[name])
+        # Each cell's noise is independent, so parts of a table may be given theirs side by side.
+        parts = np.array_split(counts.astype(np.int64).ravel(), counts.size // _CELLS_PER_TASK + 1)
+        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+            noisy = np.concatenate([*pool.map(mechanism, parts)]).astype(np.int64)
+        return NoisyCounts.of(noisy.reshape(counts.shape), self._scales[name])
 
     def select(self, name: str, counts: Mapping[str, int]) -> tuple[list[str], NoisyCounts]:
         """The ids whose noisy counts clear the threshold, in sorted order, and those counts."""
@@ -138,12 +153,7 @@ class Budget:
         return list(kept), NoisyCounts.of(np.array([*kept.values()], np.int64), self._scales[name])
 
     def _threshold(self, name: str) -> int:
-        def is_safe(threshold: float) -> bool:
-            _, delta = _thresholded(self._scales[name], int(threshold)).map(_SELECTION_SENSITIVITY)
-            return bool(delta <= self._selection_delta)
-
-        highest = UNIT + 1 + math.ceil(12 * self._scales[name])
-        return int(binary_search(is_safe, (UNIT + 1, highest + 1)))
+        return _lowest_threshold(self._scales[name], self._selection_delta)
 
     def _spend(self, name: str, rho: float) -> None:
         if name in self._spent or sum(self._spent.values()) + rho > self.cost.rho:
@@ -193,6 +203,19 @@ def _lowest_scale(epsilon: float, delta: float) -> int:
     enough = math.ceil(UNIT / (math.sqrt(2) * root_rho)) + 1
     least = enough // 2
     return least if is_enough(least) else int(binary_search(is_enough, (least, enough)))
+
+
+@functools.cache
+def _lowest_threshold(scale: float, delta: float) -> int:
+    """Of a selection that may spend this δ."""
+
+    def is_safe(steps: float) -> bool:
+        mechanism = _thresholded(scale, int(steps) * _THRESHOLD_STEP)
+        return bool(mechanism.map(_SELECTION_SENSITIVITY)[1] <= delta)
+
+    lowest = UNIT // _THRESHOLD_STEP + 1
+    highest = lowest + math.ceil(12 * scale / _THRESHOLD_STEP)
+    return int(binary_search(is_safe, (lowest, highest))) * _THRESHOLD_STEP
 
 
 def _gaussian(scale: float) -> Measurement:

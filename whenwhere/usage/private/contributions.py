@@ -5,7 +5,7 @@ Every statistic is a sum over users of a vector that depends on that user's reco
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,7 @@ from whenwhere.usage.private.release import (
     Terms,
 )
 from whenwhere.usage.private.weighted_rows import (
+    Items,
     WeightedRows,
     bounded,
     column_sums,
@@ -53,6 +54,7 @@ Round = Callable[[WeightedRows], Counts]
 
 LENGTH_KINDS = ("location", "app", "pair", "move", "day")
 MONTHS = 12 * (LAST_YEAR - FIRST_YEAR + 1)
+_SMALL_LOG_ROWS = 200_000
 _COLUMNS = ("user_id", "bin_start", "local_time", "local_date", "location_id", "app_id", "count")
 
 
@@ -60,6 +62,19 @@ def in_window(terms: Terms) -> pl.Expr:
     """Tells whether a row's local date lies within the release's dates, ends included."""
     date = pl.col("local_date")
     return date.is_between(terms.first_date or date, terms.last_date or date)
+
+
+def lazily(shard: pl.DataFrame | Path) -> pl.LazyFrame:
+    """The rows of a shard, which is a frame or a Parquet file."""
+    return scan([shard]) if isinstance(shard, Path) else shard.lazy()
+
+
+def joined_if_small(shards: Sequence[pl.DataFrame | Path]) -> Sequence[pl.DataFrame | Path]:
+    """A small log becomes one shard in memory, since each shard has a fixed cost in each round."""
+    parts = [lazily(shard).select(_COLUMNS) for shard in shards]
+    if sum(part.select(pl.len()).collect().item() for part in parts) > _SMALL_LOG_ROWS:
+        return shards
+    return [pl.concat(parts, how="vertical_relaxed").collect()]
 
 
 def count_shard(
@@ -75,26 +90,28 @@ def count_shard(
     `shard` holds `usage_records`, sorted by user and bin, and all those of each of its users.
     A tower in `fallback` counts as the district that is given there.
     """
-    records = scan([shard]) if isinstance(shard, Path) else shard.lazy()
     is_kept = ~pl.col("user_id").is_in(pl.Series(kept_out, dtype=pl.String).implode())
-    rows = records.filter(in_window(terms), is_kept).select(_COLUMNS).collect()
-    rows = rows.with_columns(pl.col("app_id").fill_null(OTHER))
+    rows = lazily(shard).filter(in_window(terms), is_kept).select(_COLUMNS)
+    weighted = WeightedRows.of(
+        rows.with_columns(pl.col("app_id").fill_null(OTHER)).collect(), terms, cells
+    )
     if fallback:
-        rows = rows.with_columns(pl.col("location_id").replace(fallback))
-    return counter(WeightedRows(rows, terms, cells))
+        towers = weighted.items["location"]
+        weighted.items["location"] = towers.renamed(towers.ids.replace(fallback))
+    return counter(weighted)
 
 
 def count_sizes(shard: WeightedRows) -> Counts:
     """How many users there are, how active, in which months, and their votes for what to select."""
-    location, app = (shard.own_items(side)[1] for side in SIDES)
+    location, app = (shard.items[side].of_row for side in SIDES)
     pair = location * (app.max(initial=0) + 1) + app
     lengths = [row_lengths(shard.per_user(items)) for items in (location, app, pair)]
     track = shard.track
-    lengths.append(row_lengths(track.per_user(*_moves(track, track.own_items("location")[1]))))
+    lengths.append(row_lengths(track.per_user(*_moves(track, track.items["location"].of_row))))
     lengths.append(row_lengths(track.per_user(*_day_sizes(track))))
     date = pl.col("local_date").dt
     month = shard.column((date.year() - FIRST_YEAR) * 12 + date.month() - 1)
-    ids = {side: shard.rows[f"{side}_id"] for side in SIDES if side not in shard.terms.public}
+    ids = {side: shard.items[side] for side in SIDES if side not in shard.terms.public}
     if shard.terms.selects_districts:
         ids["location"] = _coarser(shard, "regions")
     return {f"{side}_votes": _votes(shard, ids[side]) for side in ids} | {
@@ -111,24 +128,24 @@ def count_sizes(shard: WeightedRows) -> Counts:
 def count_districts(shard: WeightedRows) -> Counts:
     """Records by district of the selected regions."""
     districts = pl.Series(shard.cells.districts, dtype=pl.String)
-    district = positions_in(districts, _coarser(shard, "districts"))
+    ids, of_row = _coarser(shard, "districts")
+    district = positions_in(districts, ids)[of_row]
     return {"districts": shard.table("districts", (district, len(districts)), where=district >= 0)}
 
 
 def count_district_votes(fallback: Mapping[str, str], shard: WeightedRows) -> Counts:
     """Votes for districts, from the records at the towers that fall back on them."""
-    district = shard.rows["location_id"].replace_strict(
-        fallback, default=OTHER, return_dtype=pl.String
-    )
-    return {"district_votes": _votes(shard, district)}
+    towers = shard.items["location"]
+    district = towers.ids.replace_strict(fallback, default=OTHER, return_dtype=pl.String)
+    return {"district_votes": _votes(shard, towers.renamed(district))}
 
 
 def count_margins(shard: WeightedRows) -> Counts:
     """Records by date, by time of day, by location and by app."""
     dates = pl.Series(shard.cells.dates, dtype=pl.Date)
-    day = positions_in(dates, shard.rows["local_date"])
+    day = positions_in(dates, shard.times["local_date"])[shard.record]
     slots = MINUTES_PER_DAY // shard.terms.slot_minutes
-    rank = shard.rank(shard.own_items("location")[1])
+    rank = shard.rank(shard.items["location"].of_row)
     counts: Counts = {
         "days": shard.table("days", (day, len(dates)), where=day >= 0),
         "hours": shard.table("hours", (rank, RANKS), (shard.day_type, 2), (shard.slot, slots)),
@@ -171,7 +188,7 @@ def _count_days(track: WeightedRows, activity: Ints) -> Counts:
     cells = track.cells
     day_size, starts_day = _day_sizes(track)
     gap = _bucket(track.gap_minutes, GAP_EDGES_MINUTES), len(GAP_EDGES_MINUTES)
-    has_moved = track.changes(track.own_items("location")[1])
+    has_moved = track.changes(track.items["location"].of_row)
     is_move = has_moved & track.is_step
 
     location = track.listed_items("location", cells.listings["location"])
@@ -225,15 +242,14 @@ def pair_number(one: Ints, another: Ints) -> Ints:
     return np.asarray(high * (high - 1) // 2 + np.minimum(one, another))
 
 
-def _coarser(shard: WeightedRows, level: str) -> pl.Series:
-    resolution = resolution_of(level, shard.terms)
-    return parents(shard.rows["location_id"], resolution).fill_null(OTHER)
+def _coarser(shard: WeightedRows, level: str) -> Items:
+    cells = shard.items["location"]
+    return cells.renamed(parents(cells.ids, resolution_of(level, shard.terms)).fill_null(OTHER))
 
 
-def _votes(shard: WeightedRows, row_ids: pl.Series) -> Counter[str]:
+def _votes(shard: WeightedRows, items: Items) -> Counter[str]:
     """A vote grows as the root of the use, so that a user's top few do not take all of it."""
-    ids = row_ids.unique().sort()
-    weights = shard.per_user(positions_in(ids, row_ids))
+    ids, weights = items.ids, shard.per_user(items.of_row)
     weights.data = np.sqrt(weights.data) * (entry_ranks(weights) < MOST_ITEMS_PER_USER)
     counts = column_sums(bounded(weights, 1.0), len(ids))
     return Counter(

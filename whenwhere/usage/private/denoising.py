@@ -19,7 +19,7 @@ _DISPERSIONS, _POWERS = np.transpose(
     [*itertools.product(2.0 ** np.arange(-4, 9), (1.0, 1.33, 1.67, 2.0))]
 )
 _LEAST_GAIN_NATS = 6  # over pure noise, below which a table shows nothing and the guess stands
-_RAKING_ROUNDS = 40
+_RAKING_ROUNDS, _NEWTON_ROUNDS = 40, 10
 
 
 def shrink(sigmas: Floats, expected: Floats, power: float = 1.0) -> Floats:
@@ -93,6 +93,21 @@ def rake(table: Floats, rows: Floats, columns: Floats, rounds: int = _RAKING_ROU
     return by_row[:, None] * table * by_column
 
 
+def nearest_with_margins(table: Floats, rows: Floats, columns: Floats) -> Floats:
+    """The shares with these sums that lie at the least Hellinger distance from the table.
+
+    They are its cells over (λ_row + μ_column)², and Newton's method finds each λ and μ in turn.
+    Raking alone would give the least Kullback-Leibler divergence instead.
+    """
+    shares, divisor = table / table.sum() + 1e-30, np.ones_like(table)
+    for axis, wanted in [(1, rows[:, None]), (0, columns)] * _NEWTON_ROUNDS:
+        fitted = shares / divisor**2
+        found, slope = (cells.sum(axis, keepdims=True) for cells in (fitted, fitted / divisor))
+        step = found / slope * (np.sqrt(found / (wanted + 1e-15)) - 1)
+        divisor += np.maximum(step, -divisor.min(axis, keepdims=True) / 2)
+    return rake(shares / divisor**2, rows, columns)
+
+
 def joint_shares(
     sigmas: Floats, rows: Floats, columns: Floats, likeness: Floats | None = None
 ) -> Floats:
@@ -107,4 +122,4 @@ def joint_shares(
         weights /= np.linalg.norm(weights, axis=0)
         around = shrink(sigmas @ weights, guess @ weights + 1e-300)
         guess = rake(around, rows, columns) + 1e-300
-    return rake(shrink(sigmas, guess, power=0.5), rows, columns)
+    return nearest_with_margins(shrink(sigmas, guess, power=0.5), rows, columns)

@@ -14,7 +14,7 @@ from whenwhere.usage.private.release import DISTANCE_EDGES_M, STEP_EDGES_M, Rele
 _MOST_ZONES = 1000
 _USUAL_DISTANCE_M = 3000
 _TWO_STEP_WEIGHT = 0.2
-_FITTING_ROUNDS = 8
+_FITTING_ROUNDS, _RAKINGS_PER_ROUND = 8, 10
 
 
 class LocationPairs(NamedTuple):
@@ -106,14 +106,14 @@ def _at_distances(
     guess: Floats, shares: Floats, distance_m: Floats, edges_m: Floats, sigmas: Floats
 ) -> Floats:
     """Reweights pairs until they have the released distances, and each zone has its share."""
+    # One more bucket holds the zone with no position.
     bucket = np.searchsorted(edges_m[1:], distance_m, side="right")
-    pairs, placed = guess.copy(), np.s_[:-1, :-1]
-    wanted = shrink(sigmas, sums_by(bucket, pairs[placed], len(sigmas)))
+    bucket, pairs = np.pad(bucket, (0, 1), constant_values=len(sigmas)), guess
+    wanted = shrink(sigmas, sums_by(bucket, pairs)[:-1])
     for _ in range(_FITTING_ROUNDS):
-        found = sums_by(bucket, pairs[placed], len(sigmas))
-        factor = wanted / wanted.sum() * found.sum() / (found + 1e-300)
-        pairs[placed] *= np.clip(factor, 1e-3, 30)[bucket]
-        pairs = rake(pairs, shares, shares)
+        found = sums_by(bucket, pairs)[:-1]
+        factor = np.clip(wanted / wanted.sum() * found.sum() / (found + 1e-300), 1e-3, 30)
+        pairs = rake(pairs * np.append(factor, 1)[bucket], shares, shares, _RAKINGS_PER_ROUND)
     return pairs
 
 

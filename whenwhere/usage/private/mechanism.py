@@ -24,6 +24,7 @@ from whenwhere.usage.private.contributions import (
     count_margins,
     count_shard,
     count_sizes,
+    joined_if_small,
     listed_points_m,
 )
 from whenwhere.usage.private.districts import children, resolution_of, towers_and_districts
@@ -38,7 +39,7 @@ _OWN_GROUP_SIGMAS = 0.3
 # Exact noise costs about 12 microseconds a cell.
 _MOST_LOCATION_GROUPS, _MOST_JOINT_CELLS, _MOST_PAIRED_GROUPS = 4096, 1_000_000, 256
 _USED_DISTRICT_SIGMAS, _MOST_DISTRICTS = 2, 5000
-_LIKELY_MOVES_PER_AREA = 8
+_FEWEST_AREAS, _LIKELY_MOVES_PER_AREA = 16, 8
 _STEPS_OF_A_WHOLE_VOTE = 4  # fewer say little about how often a user moves
 _PLACEHOLDER_DATES = (dt.date(FIRST_YEAR, 1, 1), dt.date(FIRST_YEAR, 1, 28))
 
@@ -57,7 +58,7 @@ def draw_release(
     budget = Budget(terms)
     release = Release(terms=terms, cost=budget.cost)
 
-    cells, kept_out = release.cells, list(kept_out)
+    cells, kept_out, shards = release.cells, list(kept_out), joined_if_small(shards)
     fallback: dict[str, str] = {}
 
     def measure(counter: Round) -> dict[str, list[str]]:
@@ -123,15 +124,20 @@ def _plan_margins(release: Release, budget: Budget) -> None:
 
 def _plan_joints(release: Release, budget: Budget) -> None:
     cells, bound = release.cells, functools.partial(_set_bound, release, budget)
-    locations = _group(release, "location", _MOST_LOCATION_GROUPS)
-    apps = _group(release, "app", _MOST_JOINT_CELLS // locations)
+    uses = {side: marginals.item_sigmas(release, side) for side in SIDES}
+    locations = _group(release, "location", uses["location"], _MOST_LOCATION_GROUPS)
+    apps = _group(release, "app", uses["app"], _MOST_JOINT_CELLS // locations)
     points = listed_points_m(cells.listings["location"])
     if np.isnan(points).all():
+        budget.forgo_distances()
         cells.paired_groups = min(locations, _MOST_PAIRED_GROUPS)
         cells.areas = np.minimum(cells.groups["location"], cells.paired_groups - 1).tolist()
     else:
-        shares = np.append(marginals.item_sigmas(release, "location"), 0)
-        cells.areas = areas_of(points, shares, _MOST_PAIRED_GROUPS).tolist()
+        # An area with fewer users than the noise could show none of its moves.
+        most = np.clip(
+            release.users / budget.noise_users("moves"), _FEWEST_AREAS, _MOST_PAIRED_GROUPS
+        )
+        cells.areas = areas_of(points, np.append(uses["location"], 0), int(most)).tolist()
     cells.pattern_of_slot = _equal_parts(marginals.hours(release).sum(axis=0).ravel(), _PATTERNS)
     classes = _equal_parts(marginals.records(release), _ACTIVITY_CLASSES)
     cells.activity_edges = RECORD_EDGES[np.unique(classes, return_index=True)[1]].tolist()
@@ -143,7 +149,8 @@ def _plan_joints(release: Release, budget: Budget) -> None:
         bound("location_apps", "pair", locations * apps)
     bound("moves", "move", _LIKELY_MOVES_PER_AREA * max(cells.areas))
     bound("day_sizes", "day", 16)
-    bound("move_lengths", "move", 16)
+    if budget.covers("move_lengths"):
+        bound("move_lengths", "move", 16)
     bound("gaps", "location", 8)
     cells.bounds["mobility"] = _STEPS_OF_A_WHOLE_VOTE
 
@@ -179,19 +186,18 @@ def _choose_dates(release: Release) -> None:
 
 def _significant_cells(sigmas: Floats) -> Ints:
     """Cells that are clear of the noise alone, and the run of cells that is most so together."""
-    sums = np.append(0, np.cumsum(sigmas))
-    starts, ends = np.triu_indices(len(sums), 1)
-    strength = (sums[ends] - sums[starts]) / np.sqrt(ends - starts)
-    best, is_sure = np.argmax(strength), sigmas > _SURE_SIGMAS
-    is_sure[starts[best] : ends[best]] |= strength[best] > _SURE_SIGMAS
+    sums, is_sure = np.append(0, np.cumsum(sigmas)), sigmas > _SURE_SIGMAS
+    runs = ((sums[n:] - sums[:-n], n) for n in range(1, len(sums)))
+    strength, start, length = max((run.max() / n**0.5, run.argmax(), n) for run, n in runs)
+    is_sure[start : start + length] |= strength > _SURE_SIGMAS
     return np.flatnonzero(is_sure)
 
 
-def _group(release: Release, side: str, most: int) -> int:
+def _group(release: Release, side: str, likely_sigmas: Floats, most: int) -> int:
     """Busiest first, each item that stands out gets a group. Then come the rest, then `OTHER`."""
     sigmas = release.statistics[f"{side}s"].sigmas
     rank = np.argsort(np.argsort(-sigmas, kind="stable"))
-    own = min(int((marginals.item_sigmas(release, side) > _OWN_GROUP_SIGMAS).sum()), most - 2)
+    own = min(int((likely_sigmas > _OWN_GROUP_SIGMAS).sum()), most - 2)
     groups: Ints = np.minimum(rank, own)
     release.cells.groups[side] = [*groups.tolist(), int(groups.max(initial=-1)) + 1]
     return release.cells.groups[side][-1] + 1

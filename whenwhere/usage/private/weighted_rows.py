@@ -1,12 +1,14 @@
 """A shard's rows, and the cutting of each user's counts that gives every statistic its bound."""
 
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 from scipy.sparse import coo_array, csr_array
 
-from whenwhere.arrays import Flags, Floats, Ints
+from whenwhere.arrays import Flags, Floats, Ints, arrays
 from whenwhere.ordering import require_sorted
 from whenwhere.usage.aum.model import positions_in
 from whenwhere.usage.private.release import (
@@ -17,23 +19,71 @@ from whenwhere.usage.private.release import (
     Listing,
     Terms,
 )
-from whenwhere.usage.records import RECORD, Side, bin_of_day, record_number
+from whenwhere.usage.records import RECORD, SIDES, Side, bin_of_day, record_number
 
 _NIGHT_HOURS, _NIGHT_WEIGHT = (21, 6), 4
+# Sums of multiples of this are exact. So the order in which a user's weights are added, which
+# SciPy chooses by looking at all users, cannot change what that user contributes.
+_WEIGHT_STEP = 2.0**-26
 
 
+class Items(NamedTuple):
+    """Distinct ids, and each row's. They are sorted, so that other users never change a tie."""
+
+    ids: pl.Series
+    of_row: Ints
+
+    @classmethod
+    def of(cls, values: pl.Series) -> Self:
+        """Numbers the ids of a column."""
+        ids = values.unique().sort()
+        return cls(ids, positions_in(ids, values))
+
+    def renamed(self, names: pl.Series) -> Self:
+        """Gives each id a new name, which several may share."""
+        ids, of_old = self.of(names)
+        return self._replace(ids=ids, of_row=of_old[self.of_row])
+
+
+@dataclass
 class WeightedRows:
     """A shard's rows. Those of one record share a weight of 1."""
 
-    def __init__(self, rows: pl.DataFrame, terms: Terms, cells: Cells) -> None:
+    terms: Terms
+    cells: Cells
+    items: dict[Side, Items]
+    user: Ints
+    record: Ints
+    weight: Floats
+    times: pl.DataFrame  # of each record
+    records: Ints  # how many each user has
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame, terms: Terms, cells: Cells) -> Self:
+        """Numbers the users, records and items of sorted `usage_records`."""
         require_sorted(rows, *RECORD)
-        self.rows, self.terms, self.cells = rows, terms, cells
-        self.user = self.column(pl.col("user_id").rle_id())
-        self.users = int(self.user.max(initial=-1)) + 1
-        record, count = self.column(record_number()), rows["count"].to_numpy().astype(np.float64)
-        self.weight = count / np.maximum(np.bincount(record, count)[record], 1)
-        self._record = record
-        self.records = np.bincount(self.user[np.diff(record, prepend=-1) > 0])
+        user, record = arrays(
+            rows.select(pl.col("user_id").rle_id().cast(pl.Int64), record_number()),
+            "user_id",
+            "record",
+        )
+        count, first = rows["count"].to_numpy().astype(np.float64), _firsts(record)
+        share = count / np.maximum(np.bincount(record, count)[record], 1)
+        return cls(
+            terms,
+            cells,
+            {side: Items.of(rows[f"{side}_id"]) for side in SIDES},
+            user,
+            record,
+            np.round(share / _WEIGHT_STEP) * _WEIGHT_STEP,
+            rows.select("bin_start", "local_time", "local_date")[first],
+            np.bincount(user[first]),
+        )
+
+    @property
+    def users(self) -> int:
+        """How many there are."""
+        return len(self.records)
 
     @cached_property
     def slot(self) -> Ints:
@@ -47,10 +97,17 @@ class WeightedRows:
 
     @cached_property
     def track(self) -> "WeightedRows":
-        """One row for each record: its heaviest or, of several, the one with the first location."""
-        order = np.lexsort((self.own_items("location")[1], -self.weight, self._record))
-        heaviest = order[np.diff(self._record, prepend=-1) > 0]
-        return WeightedRows(self.rows[heaviest], self.terms, self.cells)
+        """One row for each record, at the location of its heaviest. Of equals, the first leads."""
+        (ids, location), first = self.items["location"], _firsts(self.record)
+        most = np.maximum.reduceat(self.weight, first)
+        heaviest = np.where(self.weight == most[self.record], location, len(ids))
+        return replace(
+            self,
+            items={"location": Items(ids, np.minimum.reduceat(heaviest, first))},
+            user=self.user[first],
+            record=self.record[first],
+            weight=np.ceil(most),
+        )
 
     @cached_property
     def gap_minutes(self) -> Floats:
@@ -68,23 +125,24 @@ class WeightedRows:
         return np.asarray((values != np.roll(values, 1)) | np.isinf(self.gap_minutes))
 
     def column(self, expression: pl.Expr) -> Ints:
-        """Evaluates an expression on the rows, as 64-bit integers."""
-        return self.rows.select(expression.cast(pl.Int64)).to_series().to_numpy()
-
-    def own_items(self, side: Side) -> tuple[pl.Series, Ints]:
-        """The shard's ids, and each row's. Sorted, so that other users never change a tie."""
-        ids = self.rows[f"{side}_id"].unique().sort()
-        return ids, positions_in(ids, self.rows[f"{side}_id"])
+        """Evaluates an expression of times for each row, as 64-bit integers."""
+        return self.times.select(expression.cast(pl.Int64)).to_series().to_numpy()[self.record]
 
     def listed_items(self, side: Side, listing: Listing) -> Ints:
         """Finds each row's position in the listing. Unlisted items come last, as `OTHER`."""
-        item = positions_in(pl.Series(listing.ids, dtype=pl.String), self.rows[f"{side}_id"])
-        return np.where(item < 0, len(listing.ids), item)
+        ids, of_row = self.items[side]
+        item = positions_in(pl.Series(listing.ids, dtype=pl.String), ids)
+        return np.where(item < 0, len(listing.ids), item)[of_row]
 
     def per_user(self, cell: Ints, where: Flags | slice = slice(None)) -> csr_array:
         """Each user's weight in each cell."""
-        entries = self.weight[where], (self.user[where], cell[where])
-        return coo_array(entries, (self.users, cell.max(initial=0) + 1)).tocsr()
+        return self._summed(self.weight[where], self.user[where], cell[where])
+
+    def _summed(self, weight: Floats, user: Ints, cell: Ints) -> csr_array:
+        start = np.searchsorted(user, np.arange(self.users + 1))
+        weights = csr_array((weight, cell, start), (self.users, cell.max(initial=0) + 1), copy=True)
+        weights.sum_duplicates()
+        return weights
 
     def rank(self, location: Ints) -> Ints:
         """Gives 0 for a row at its user's home, 1 at their second place, and 2 elsewhere.
@@ -98,12 +156,8 @@ class WeightedRows:
         return np.select([at_home, at_second], [0, 1], RANKS - 1)
 
     def _is_heaviest(self, item: Ints, weight: Floats) -> Flags:
-        width = item.max(initial=0) + 1
-        weights = coo_array((weight, (self.user, item)), (self.users, width)).tocsr()
-        entries = entry_users(weights) * width + weights.indices
-        return np.asarray(
-            entry_ranks(weights)[np.searchsorted(entries, self.user * width + item)] == 0
-        )
+        weights = self._summed(weight, self.user, item)
+        return np.asarray(item == weights.indices[entry_ranks(weights) == 0][self.user])
 
     def table(self, name: str, *axes: tuple[Ints, int], where: Flags | slice = slice(None)) -> Ints:
         """The bounded weights of the rows, along axes given as each row's index and a size."""
@@ -121,6 +175,10 @@ class WeightedRows:
             (np.ones(len(users)), (users, np.concatenate(buckets))), (self.users, size)
         )
         return column_sums(bounded(ones.tocsr(), 1.0), size)
+
+
+def _firsts(ascending: Ints) -> Ints:
+    return np.flatnonzero(np.diff(ascending, prepend=-1))
 
 
 def bounded(weights: csr_array, bound: float) -> csr_array:

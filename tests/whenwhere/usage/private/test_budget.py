@@ -53,6 +53,23 @@ def test_without_apps_their_share_goes_to_locations_and_moves(apps):
     assert set(InventedPeople(release, 0).traces(np.arange(9))["app_id"]) <= {"mail", "other"}
 
 
+def test_without_positions_the_share_for_distances_goes_to_apps_by_location():
+    release = release_of(town_rows(5), public=PUBLIC | {"location": Listing(ids=["n0", "s0"])})
+    scales = {name: noisy.noise_scale / UNIT for name, noisy in release.statistics.items()}
+    assert sum(scale**-2 / 2 for scale in scales.values()) == pytest.approx(release.cost.rho)
+    assert "move_lengths" not in scales
+    assert scales["location_apps"] < Budget(release.terms).noise_users("location_apps")
+
+
+def test_every_cell_of_a_large_table_gets_noise_of_its_own():
+    """The bounds are over six standard errors wide."""
+    counts = np.arange(10_000).reshape(100, 100) * 10**9
+    noisy = Budget(terms()).add_noise("moves", counts)
+    noise = (np.reshape(noisy.values, noisy.shape) - counts).ravel() / noisy.noise_scale
+    assert noise.std() == pytest.approx(1, abs=0.05)
+    assert len(set(noise)) > 9500
+
+
 def test_releases_add_up():
     releases = [release_of(town_rows(5), epsilon=epsilon) for epsilon in (1, 1, 0.5)]
     assert total_spent([releases[0].cost]) == (1, 1e-9)

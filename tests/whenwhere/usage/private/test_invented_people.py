@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 
 from tests.whenwhere.usage.private.town import PUBLIC, release_of, town_rows
 from whenwhere.shards import all_shards
-from whenwhere.usage.private.denoising import joint_shares, shrink
+from whenwhere.usage.private.denoising import joint_shares, nearest_with_margins, rake, shrink
 from whenwhere.usage.private.invented_people import InventedPeople
 
 HOUR = pl.col("local_time").dt.hour()
@@ -89,3 +89,11 @@ def test_denoising_beats_clipping_and_keeps_the_margins():
     rows, columns = truth.sum(axis=1), truth.sum(axis=0)
     shares = joint_shares(noisy, rows, columns)
     np.testing.assert_allclose([*shares.sum(axis=1), *shares.sum(axis=0)], [*rows, *columns], 0.02)
+
+
+def test_the_nearest_table_with_given_margins_is_that_of_a_search():
+    table, rows, columns = np.array([[8, 1], [0.1, 2]]), np.array([0.3, 0.7]), np.array([0.6, 0.4])
+    every = [np.array([[x, 0.3 - x], [0.6 - x, 0.1 + x]]) for x in np.linspace(0, 0.3, 3001)]
+    best = max(every, key=lambda shares: np.sqrt(shares * table).sum())
+    assert nearest_with_margins(table, rows, columns) == pytest.approx(best, abs=2e-4)
+    assert rake(table, rows, columns) != pytest.approx(best, abs=2e-4)

@@ -13,6 +13,7 @@ from tests.whenwhere.usage.private.town import (
     cells_at,
     commuter_rows,
     release_of,
+    terms,
     tower_release_of,
     tower_rows,
     town_rows,
@@ -28,7 +29,7 @@ from whenwhere.usage.private.contributions import (
 )
 from whenwhere.usage.private.districts import districts_of_towers
 from whenwhere.usage.private.mechanism import add_up
-from whenwhere.usage.private.release import DAY_SIZE_EDGES, STEP_EDGES_M, UNIT
+from whenwhere.usage.private.release import DAY_SIZE_EDGES, STEP_EDGES_M, UNIT, Cells
 
 TOWN = town_rows(60) + commuter_rows(12)
 _RNG = np.random.default_rng(1)
@@ -114,6 +115,25 @@ def test_shards_add_up_to_the_whole_and_a_user_can_be_kept_out(release):
     np.testing.assert_equal(statistics(release, extreme, TOWN), whole)
     without = statistics(release, TOWN + extreme, kept_out=["u30x"])
     np.testing.assert_equal(without, statistics(release, TOWN))
+
+
+def test_a_new_user_changes_no_digit_of_anybody_elses_weights():
+    """SciPy reorders everyone's entries if one user's are out of order, and floats would tell."""
+    counts = np.random.default_rng(0).integers(1, 99, (20, 100, 2))
+    others = [
+        (f"u{u}", hour, "n1", f"a{app}", int(n)) for (u, hour, app), n in np.ndenumerate(counts)
+    ]
+    user = [("z", 0, "n2", "mail", 1), ("z", 1, "n1", "mail", 1)]
+
+    def weights(shard):
+        is_first_app = shard.items["app"].of_row != 1
+        return shard.per_user(shard.items["location"].of_row, is_first_app).data[:20].tolist()
+
+    before, after = (
+        count_shard(weights, terms(), Cells(), [], records(rows))
+        for rows in (others, others + user)
+    )
+    assert before == after
 
 
 def test_a_hand_worked_user(release):
