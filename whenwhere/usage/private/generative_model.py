@@ -10,6 +10,7 @@ import numpy as np
 
 from whenwhere.arrays import Floats, Ints, run_offsets, sums_by
 from whenwhere.settings import MINUTES_PER_DAY
+from whenwhere.usage.predict.blas import one_blas_thread
 from whenwhere.usage.private import marginals
 from whenwhere.usage.private.denoising import joint_shares
 from whenwhere.usage.private.location_pairs import LocationPairs
@@ -91,6 +92,7 @@ class GenerativeModel(NamedTuple):
     apps: AppModel
 
     @classmethod
+    @one_blas_thread()
     def of(cls, release: Release) -> Self:
         """Denoises the release's statistics. It reads no real data, and so spends no budget."""
         days = _day_model(release)
