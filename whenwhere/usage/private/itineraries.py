@@ -28,8 +28,7 @@ _HABIT_SHARE = 0.7  # of plans, in which the choice between the second place and
 _RESTLESS_LOG_ODDS = 1.0  # of a move: added when a person wants to be elsewhere, and else taken off
 _PUNCTUAL_LOG_ODDS = 2.0  # at least, for someone who is due at home or at their second place
 _CATCH_UP_LOG_ODDS = 0.5  # added for each move that a person is short of their own share
-# Of the types that the kernels' other values have, so that no function is compiled twice.
-_NOWHERE, _FIRST = np.arange(-1, 1)
+_NOWHERE, _FIRST = sampling.constants(-1, 1)
 _GAP_EDGES = GAP_EDGES_MINUTES.astype(np.float64)
 _LONGEST_STEP_MINUTES = _GAP_EDGES[-1]
 
@@ -52,7 +51,8 @@ def draw_regular_places(model: GenerativeModel, keys: Ints) -> RegularPlaces:
     _draw_regular_places(model.locations, keys, *regular)
     tilts = np.ones((len(keys), *rank_times.shape))
     tilts[:, :-1] = model.locations.tilt[regular.T, : rank_times.shape[1]]
-    return RegularPlaces(*regular, tilts / (tilts * rank_times).sum(axis=2, keepdims=True))
+    tilts /= (tilts * rank_times).sum(axis=2, keepdims=True)
+    return RegularPlaces(regular[0], regular[1], tilts)
 
 
 @allocation_free

@@ -1,6 +1,6 @@
 """The small draws that the kernels for invented people share."""
 
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 from numba.extending import register_jitable
@@ -9,13 +9,19 @@ from whenwhere.arrays import Floats, Ints
 from whenwhere.kernels import allocation_free
 from whenwhere.usage.private.generative_model import GroupedItems
 
-_Function = TypeVar("_Function")
+within_kernels = register_jitable(_nrt=False, error_model="numpy")
+"""As `allocation_free`, but no time goes to compiling a way to call the function from Python."""
 
-# Each person's random numbers, by what they decide. Numba would compile a function anew for each
-# constant that is a Python integer.
-DAY_SIZE, WITHIN_SIZE, DATE, BIN, BURST = np.arange(5)
-HOME, RESTART, AWAY, HABIT, ERRAND, MOVE, WHICH, DIRECT, ZONE, LOCATION, RACE = np.arange(5, 16)
-APP_RANK, FAVOURITE, KEEP, SUBSTITUTE, APP, APP_RACE = np.arange(16, 22)
+
+def constants(first: int, end: int) -> list[int]:
+    """A range of NumPy's integers. Numba would compile a function anew for each of Python's."""
+    return cast(list[int], list(np.arange(first, end)))
+
+
+# Each person's random numbers, by what they decide.
+DAY_SIZE, WITHIN_SIZE, DATE, BIN, BURST = constants(0, 5)
+HOME, RESTART, AWAY, HABIT, ERRAND, MOVE, WHICH, DIRECT, ZONE, LOCATION, RACE = constants(5, 16)
+APP_RANK, FAVOURITE, KEEP, SUBSTITUTE, APP, APP_RACE = constants(16, 22)
 
 CANDIDATES = 16
 """The most that race to be drawn with a tilt.
@@ -23,11 +29,6 @@ CANDIDATES = 16
 Candidates arrive at random, and the one with the least time of arrival over its tilt wins. That is
 a draw from the tilted shares. A person's candidates never change, so the winner seldom does.
 """
-
-
-def within_kernels(function: _Function) -> _Function:
-    """As `allocation_free`, but no time goes to compiling a way to call it from Python."""
-    return cast(_Function, register_jitable(_nrt=False, error_model="numpy")(function))
 
 
 @within_kernels
