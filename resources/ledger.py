@@ -10,8 +10,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from whenwhere.errors import UserError
 from whenwhere.files import make_folder, replacing, sync
 from whenwhere.usage.aggregates.release import AggregateRelease
-from whenwhere.usage.private.release import Cost, Release
-from whenwhere.usage.private.release_summary import Kind
+from whenwhere.usage.private.release import Cost, Kind, Release
 
 Stored = TypeVar("Stored", Release, AggregateRelease)
 

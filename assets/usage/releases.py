@@ -16,8 +16,8 @@ from whenwhere.usage.private import release_summary
 from whenwhere.usage.private.districts import districts_of_towers
 from whenwhere.usage.private.invented_people import InventedPeople
 from whenwhere.usage.private.mechanism import draw_release
-from whenwhere.usage.private.release import Listing, Terms
-from whenwhere.usage.private.release_summary import Kind, Standing
+from whenwhere.usage.private.release import Kind, Listing, Terms
+from whenwhere.usage.private.release_summary import Standing
 
 _FILES = ("usage", "usage.locations", "usage.apps", "usage.zones")
 _PUBLIC_COLUMNS = {"location": ("latitude", "longitude"), "app": ("category",)}

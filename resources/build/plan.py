@@ -15,7 +15,7 @@ from whenwhere.shards import Compute, Shard
 from whenwhere.store.provenance import Provenance, of_parts
 from whenwhere.store.warehouse import Warehouse
 from whenwhere.tables.schema import Table
-from whenwhere.usage.private.release_summary import Kind
+from whenwhere.usage.private.release import Kind
 
 Part = Shard | None
 FIT_NUMBER, REFITS = "fit", "refits"

@@ -6,7 +6,6 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
-import fitdecode
 import polars as pl
 import pyarrow as pa
 
@@ -22,7 +21,7 @@ _DEGREES_PER_SEMICIRCLE = 180 / 2**31
 _BUFFER_BYTES = 1 << 16
 # Damaged bytes reach the decoder's arithmetic before the checksum at the end is compared.
 _DAMAGE = (
-    *(fitdecode.FitError, struct.error, AssertionError),
+    *(struct.error, AssertionError),
     *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
 )
 
@@ -65,6 +64,8 @@ def _items(messages: Iterator[_Message]) -> Iterator[Item]:
 
 def _messages(path: File) -> Iterator[_Message]:
     """Each one's name, and the fields that have a value. Those that apps define are left out."""
+    import fitdecode  # Its tables are slow to load, and every command imports this module.
+
     with streams.open_bytes(path) as stream:
         frames = fitdecode.FitReader(
             pa.BufferedInputStream(stream, _BUFFER_BYTES),
@@ -76,7 +77,7 @@ def _messages(path: File) -> Iterator[_Message]:
                 if frame.frame_type == fitdecode.FIT_FRAME_DATA:
                     own = (f for f in frame.fields if not (f.field_def and f.field_def.is_dev))
                     yield frame.name, {f.name: f.value for f in own if f.value is not None}
-        except _DAMAGE as error:
+        except (fitdecode.FitError, *_DAMAGE) as error:
             raise streams.MalformedError(f"is not valid FIT, or is cut short: {error}") from error
 
 

@@ -1,12 +1,14 @@
 """Which noisy counts are published, and how far each may be from its count before the noise."""
 
+from statistics import NormalDist
+
 import numpy as np
-from scipy.special import log_ndtr, ndtri
+import scipy  # loads scipy.special only when it is used
 
 from whenwhere.arrays import Floats
 
 _TAIL = 0.025
-MARGIN_SDS = float(-ndtri(_TAIL))
+MARGIN_SDS = -NormalDist().inv_cdf(_TAIL)
 """The 95% bound of the noise, in standard deviations."""
 EMPTY_CELLS_PUBLISHED = 0.1
 """The most cells of a table that are expected to be published though nobody is in them."""
@@ -16,7 +18,7 @@ _BISECTIONS = 40
 
 def threshold(noise_sd: float, cells: int) -> float:
     """The least count that is published: twice the bound of the noise, or more among many cells."""
-    sds = max(2 * MARGIN_SDS, -ndtri(EMPTY_CELLS_PUBLISHED / max(cells, 1)))
+    sds = max(2 * MARGIN_SDS, -scipy.special.ndtri(EMPTY_CELLS_PUBLISHED / max(cells, 1)))
     return max(float(sds * noise_sd), _LEAST_COUNT)
 
 
@@ -31,6 +33,7 @@ def margins(counts: Floats, least: float, noise_sd: float) -> Floats:
     low, high = np.zeros(len(counts)), counts / noise_sd
     for _ in range(_BISECTIONS):
         middle = (low + high) / 2
-        is_enough = log_ndtr(-middle) - log_ndtr(excess - middle) <= np.log(_TAIL)
+        log_cdf = scipy.special.log_ndtr
+        is_enough = log_cdf(-middle) - log_cdf(excess - middle) <= np.log(_TAIL)
         low, high = np.where(is_enough, low, middle), np.where(is_enough, middle, high)
     return high * noise_sd

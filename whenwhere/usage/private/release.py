@@ -4,7 +4,7 @@ Whatever is computed from a release alone is as private as it is.
 """
 
 import datetime as dt
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from whenwhere.arrays import Floats, Ints
 from whenwhere.settings import MINUTES_PER_DAY
 
+Kind = Literal["traces", "aggregates"]
 OTHER = "other"
 """Stands for every location or app that is neither public nor selected."""
 

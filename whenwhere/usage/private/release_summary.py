@@ -1,16 +1,14 @@
 """What the owner of the log is told about its releases. Only the totals are exported."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from whenwhere.errors import impersonal
 from whenwhere.usage.private.budget import Budget, total_spent
-from whenwhere.usage.private.release import Cost, Terms
-
-Kind = Literal["traces", "aggregates"]
+from whenwhere.usage.private.release import Cost, Kind, Terms
 
 _PLACEHOLDER_NOTE = ". Even the dates are stand-ins, since the release was given no `from` and `to`"
 _COVERED_SHARE = 0.8
