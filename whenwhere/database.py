@@ -3,6 +3,7 @@
 import atexit
 import functools
 import glob
+import operator
 import tempfile
 import threading
 import uuid
@@ -11,6 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import polars as pl
 
 from whenwhere.errors import UserError
@@ -154,8 +156,12 @@ def repeated_rows(rows: pl.LazyFrame, columns: Sequence[str]) -> pl.Series:
 
     Only rows that share a hash are ever held whole, so memory stays near 30 bytes a row.
     """
-    hashes = rows.select(pl.struct(columns).hash()).collect().to_series()
-    suspects = hashes.is_duplicated().arg_true().implode()
+    each = (pl.col(name).hash(seed) for seed, name in enumerate(columns))
+    hashes = rows.select(functools.reduce(operator.xor, each)).collect().to_series()
+    ordered = np.sort(hashes.to_numpy())
+    if not len(shared := ordered[1:][ordered[1:] == ordered[:-1]]):
+        return pl.Series("position", dtype=pl.get_index_type())
+    suspects = hashes.is_in(pl.Series(shared).implode()).arg_true().implode()
     numbered = rows.select(columns).with_row_index("position")
     candidates = numbered.filter(pl.col("position").is_in(suspects)).collect()
     return candidates.filter(~pl.struct(columns).is_first_distinct())["position"]

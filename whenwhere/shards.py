@@ -37,7 +37,7 @@ def all_shards(total: int) -> list[Shard]:
 def user_keys(user_ids: pl.Series) -> pl.Series:
     """A number for each id, the same in every release. It sets the shard and the random draws."""
     users = user_ids.to_frame("user_id")
-    keys = query("inputs/user_keys", {"users": users.unique()})
+    keys = query("inputs/user_keys", {"users": users.to_series().unique().to_frame()})
     return users.join(keys, on="user_id", maintain_order="left")["user_key"]
 
 
