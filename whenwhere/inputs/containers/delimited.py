@@ -1,22 +1,20 @@
-"""CSV and its kin. Arrow parses them, because it alone numbers both blank and broken rows."""
+"""CSV and its kin."""
 
 import csv
 import io
 import itertools
 import re
 import statistics
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
-import pyarrow.csv
 
-from whenwhere.errors import UserError
 from whenwhere.inputs import limits
-from whenwhere.inputs.containers import streams
+from whenwhere.inputs.containers import irregular_rows, streams
 from whenwhere.inputs.containers.layout import (
     Layout,
     UnknownFileError,
@@ -26,8 +24,6 @@ from whenwhere.inputs.containers.layout import (
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_ROWS = 200
-# Past this many, a file that is mostly broken is not worth reading to its end.
-_MAX_BROKEN_ROWS_AT_ONCE = 200_000
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
 
 
@@ -66,15 +62,20 @@ def _layout(sample: str, delimiter: str, wanted: Collection[str], encoding: str)
 
 def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Iterator[pl.DataFrame]:
     """Streams the fields as text. A broken row is reported with its line number."""
-    line_limit, has_quotes = streams.LineLimit(), False
+    waiting: list[pl.DataFrame] = []
+    with streams.open_text(path, layout.encoding, streams.LineLimit()) as stream:
+        for block in _blocks(io.BufferedReader(stream), layout, fields):
+            if sum(rows.estimated_size() for rows in waiting) >= streams.BATCH_BYTES:
+                yield _joined(waiting)
+            waiting.append(block)
+    yield _joined(waiting)
 
-    def guard(chunk: bytes) -> None:
-        nonlocal has_quotes
-        line_limit(chunk)
-        has_quotes = has_quotes or b'"' in chunk
 
-    with streams.open_text(path, layout.encoding, guard) as stream:
-        yield from _parse(stream, layout, fields, 1, lambda: has_quotes)
+def _joined(blocks: list[pl.DataFrame]) -> pl.DataFrame:
+    """It empties the list, which frees the blocks."""
+    rows = pl.concat(blocks, how="diagonal", rechunk=True)
+    blocks.clear()
+    return rows
 
 
 def row_lines(path: Path, layout: Layout, most_bytes: int) -> list[bytes] | None:
@@ -86,7 +87,7 @@ def row_lines(path: Path, layout: Layout, most_bytes: int) -> list[bytes] | None
     lines = text.splitlines()[layout.lines_before_rows :]
     quoted_field = rf'(?<![^\n{layout.delimiter}])"(?:[^"\n]++|"")*+"'.encode()
     has_odd_quotes = b'"' in text and b'"' in re.sub(quoted_field, b"", b"\n".join(lines))
-    return None if has_odd_quotes or len(lines) > _MAX_BROKEN_ROWS_AT_ONCE else lines
+    return None if has_odd_quotes or len(lines) > irregular_rows.MOST_BROKEN_ROWS else lines
 
 
 def read_together(
@@ -95,153 +96,57 @@ def read_together(
     """What `read_batches` gives for the `row_lines` of each file, with its position as `batch`."""
     text = b"\n".join([b"header", *itertools.chain.from_iterable(files), b""])
     joined = replace(layout, lines_before_rows=1)
-    rows = pl.concat(_parse(pa.BufferReader(text), joined, fields, 1, lambda: b'"' in text))
+    rows = _joined([*_blocks(io.BytesIO(text), joined, fields)])
     batches = np.repeat(np.arange(len(files)), [len(lines) for lines in files])
     line = pl.int_range(pl.len()).over("batch") + layout.lines_before_rows + 1
     return rows.with_columns(batch=batches).with_columns(line=line)
 
 
-def _parse(
-    stream: pa.NativeFile,
-    layout: Layout,
-    fields: Mapping[str, int],
-    first_line: int,
-    has_quotes: Callable[[], bool],
-) -> Iterator[pl.DataFrame]:
-    lines = _LineCounter(layout, first_line)
+def _blocks(stream: BinaryIO, layout: Layout, fields: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+    """Polars splits plain rows in half the time. Arrow takes over at the first other block."""
+    first_line, block_bytes = 1, min(irregular_rows.BLOCK_BYTES, streams.BATCH_BYTES)
+    while True:
+        text = stream.read(block_bytes) + stream.readline(limits.LINE_BYTES + 2)
+        if not text and first_line > 1:
+            return
+        if (rows := _plain_rows(text, layout)) is None:
+            break
+        first_line += layout.lines_before_rows
+        lines = pl.int_range(first_line, first_line + rows.height)
+        yield rows.select(
+            **{name: pl.nth(at) for name, at in fields.items()},
+            skipped=irregular_rows.is_blank(rows),
+            line=lines,
+        )
+        first_line, layout = first_line + rows.height, replace(layout, lines_before_rows=0)
+    yield from irregular_rows.read_blocks([io.BytesIO(text), stream], layout, fields, first_line)
+
+
+def _plain_rows(text: bytes, layout: Layout) -> pl.DataFrame | None:
+    """The fields, if there is no quote and each line below the header has the right number."""
+    text = text if text.endswith(b"\n") else text + b"\n"
+    codes = np.frombuffer(text, np.uint8)
+    if b"\r" in text and (codes[np.flatnonzero(codes == ord("\r")) + 1] != ord("\n")).any():
+        return None
+    body = text.split(b"\n", layout.lines_before_rows)[-1]
+    if not body or b'"' in body:
+        return None
     names = [f"field_{at}" for at in range(layout.fields_per_row)]
-    end = pl.DataFrame(schema=dict.fromkeys(names, pl.String))
-    for batch in itertools.chain(_split(stream, layout, names, lines), [end]):
-        rows = _picked(batch, fields, has_quotes())
-        if rows["newlines"].sum():
-            rows = rows.hstack(batch.select(_swallowed_rows(layout)))
-        rows = lines.number(rows, is_last=batch is end)
-        yield rows.drop("swallowed")
-        # A quote that is never closed swallows the lines after it. They get a second reading.
-        for line, text in rows.drop_nulls("swallowed").select("line", "swallowed").iter_rows():
-            if first_line == 1:
-                rest = pa.BufferReader(text.encode())
-                yield from _parse(
-                    rest, replace(layout, lines_before_rows=0), fields, line + 1, has_quotes
-                )
-            else:
-                lost = pl.int_range(
-                    line + 1, line + 2 + text.removesuffix("\n").count("\n"), eager=True
-                )
-                problem = pl.lit("is inside a quote that is not closed")
-                yield lost.to_frame("line").with_columns(problem=problem, skipped=False)
-
-
-def _picked(batch: pl.DataFrame, fields: Mapping[str, int], has_quotes: bool) -> pl.DataFrame:
-    """The fields, whether the row is blank, and its inner `newlines`, which take a quote."""
-    texts = {name: pl.nth(at) for name, at in fields.items()}
-    newlines = pl.repeat(0, pl.len(), dtype=pl.UInt32)
-    if has_quotes:
-        # Arrow takes no quote that follows a space for one.
-        texts = {name: text.str.replace(r'^ +"(.*)"$', "$1") for name, text in texts.items()}
-        newlines = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
-    some_start_blank = (batch.to_series().str.strip_chars() == "").any()
-    is_blank = pl.all_horizontal(pl.all().str.strip_chars() == "") if some_start_blank else False
-    return batch.select(**texts, skipped=is_blank, newlines=newlines)
-
-
-def _swallowed_rows(layout: Layout) -> list[pl.Expr]:
-    """A stray quote may leave the right number of fields, with other rows inside one of them."""
-    field = pl.all()
-    has_fields = (
-        field.str.count_matches(layout.delimiter, literal=True) >= layout.fields_per_row - 1
+    line_count, delimiter_count = (
+        np.count_nonzero(codes[-len(body) :] == ord(mark)) for mark in ("\n", layout.delimiter)
     )
-    has_time = field.str.contains(r"(?s)\n.*(\d:\d\d|\d{4}-\d\d|\d{9})|(\d:\d\d|\d{9}).*\n")
-    is_stray = pl.any_horizontal(has_fields & (has_time | field.str.ends_with("\n")))
-    later_lines = pl.concat_str(field, separator=layout.delimiter).str.extract(r"(?s)\n(.+)")
-    return [
-        pl.when(is_stray).then(pl.lit("has a quote that is not closed")).alias("problem"),
-        pl.when(is_stray).then(later_lines).alias("swallowed"),
-    ]
-
-
-def _split(
-    stream: pa.NativeFile, layout: Layout, names: list[str], lines: "_LineCounter"
-) -> Iterator[pl.DataFrame]:
-    options = (
-        pyarrow.csv.ReadOptions(
-            use_threads=False,
-            block_size=streams.BATCH_BYTES,
-            column_names=names,
-            skip_rows=layout.lines_before_rows,
-        ),
-        pyarrow.csv.ParseOptions(
-            delimiter=layout.delimiter,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=lines.note_broken,
-        ),
-        pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()), check_utf8=False
-        ),
-    )
+    # Polars refuses a row with too many fields, and with this count none can have too few.
+    if delimiter_count != line_count * (len(names) - 1):
+        return None
     try:
-        yield from map(pl.DataFrame, pyarrow.csv.open_csv(stream, *options))
-    except pa.ArrowInvalid as error:
-        if lines.fatal_problem:
-            raise UserError(lines.fatal_problem) from error
-        if "straddling" in str(error):
-            raise UserError(
-                f"has a quote that is never closed, after line {lines.line}."
-            ) from error
-        # Arrow takes a file that ends with its header for an error.
-        if not any(words in str(error) for words in ("Could not skip initial", "Empty CSV")):
-            raise
-
-
-class _LineCounter:
-    """Puts the rows that Arrow could not split back among the others, and gives each its line."""
-
-    def __init__(self, layout: Layout, first_line: int) -> None:
-        self.fatal_problem: str | None = None
-        self._padding = " \t" + layout.delimiter
-        self._broken: list[tuple[int, int, str | None, str | None]] = []
-        self._next_row = layout.lines_before_rows + 1
-        self._lines_ahead_of_rows = first_line - 1
-
-    @property
-    def line(self) -> int:
-        return self._next_row + self._lines_ahead_of_rows - 1
-
-    def note_broken(self, row: pyarrow.csv.InvalidRow) -> str:
-        is_blank = not row.text.strip(self._padding)
-        problem = (
-            None if is_blank else f"has {row.actual_columns} fields, not {row.expected_columns}"
+        rows = pl.read_csv(
+            # With a header, Polars takes no first bytes for those of a compressed file.
+            layout.delimiter.join(names).encode() + b"\n" + body,
+            separator=layout.delimiter,
+            quote_char=None,
+            schema=dict.fromkeys(names, pl.String),
+            empty_string_is_null=False,
         )
-        swallowed = row.text.partition("\n")[2] or None
-        self._broken.append((row.number, row.text.count("\n"), problem, swallowed))
-        mostly = len(self._broken) > max(_MAX_BROKEN_ROWS_AT_ONCE, row.number / 2)
-        self.fatal_problem = f"is mostly broken. Line {row.number} {problem}." if mostly else None
-        return "error" if mostly else "skip"
-
-    def number(self, parsed: pl.DataFrame, *, is_last: bool) -> pl.DataFrame:
-        schema = {"row": pl.Int64, "newlines": pl.UInt32, "problem": str, "swallowed": str}
-        broken = pl.DataFrame(self._broken, schema, orient="row")
-        if not is_last:
-            # The parser may have looked ahead into the next batch.
-            parsed_before = pl.col("row") - self._next_row - pl.int_range(pl.len())
-            broken = broken.filter(parsed_before <= parsed.height)
-        del self._broken[: broken.height]
-        numbers = pl.int_range(parsed.height + broken.height, eager=True) + self._next_row
-        if broken.height:
-            numbers = numbers.filter(~numbers.is_in(broken["row"].implode()))
-        rows = pl.concat(
-            [
-                parsed.with_columns(row=numbers),
-                broken.with_columns(skipped=pl.col("problem").is_null()),
-            ],
-            how="diagonal",
-        )
-        rows = rows.sort("row") if broken.height else rows
-        newlines = pl.col("newlines").cast(pl.Int64)
-        rows = rows.with_columns(
-            line=pl.col("row") + self._lines_ahead_of_rows + newlines.cum_sum() - newlines
-        )
-        self._next_row += rows.height
-        self._lines_ahead_of_rows += int(rows["newlines"].sum())
-        return rows.drop("row", "newlines")
+    except pl.exceptions.ComputeError:
+        return None
+    return rows if rows.height == line_count else None

@@ -21,6 +21,7 @@ from whenwhere.inputs.parsing.numbers import (
     parse_degrees,
     parse_numbers,
     ungrouped,
+    without_absent,
     without_thousands_points,
 )
 from whenwhere.inputs.parsing.stated_zones import to_stated_instants
@@ -56,7 +57,7 @@ def clean_batches(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
             batch[name] for batch in read() for name in _TIMES if name in batch
         )
 
-    for batch in read():
+    for batch in filter(len, read()):
         yield clean(batch.with_columns(batch=0), reading, day_is_first).drop("batch")
 
 
@@ -86,8 +87,7 @@ def clean(batch: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool
             rows = rows.with_columns(ungrouped(pl.col(name), rows["batch"]) for name in _FRACTIONAL)
     for name in shape.columns:
         if name in (*_NUMBERS, *_TIMES):
-            text = pl.col(name)
-            rows = rows.with_columns(pl.when(~is_absent(text)).then(text).alias(f"{name}_text"))
+            rows = rows.with_columns(without_absent(rows[name]).alias(f"{name}_text"))
         if name in _NUMBERS:
             rows = rows.with_columns(_numbers(rows, name, reading, comma_is_decimal).alias(name))
     if "time" in shape.columns:
@@ -136,12 +136,15 @@ def _completed(batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
             if name not in batch or name in reading.constants
         }
     )
-    text = pl.col(reading.shape.columns)
-    rows = rows.with_columns(
-        text.cast(pl.String).str.strip_chars(" \t\r\n\0\xa0").replace("", None)
-    )
-    is_ascii = rows.select((text.str.len_bytes() == text.str.len_chars()).all()).row(0, named=True)
-    others = pl.col([name for name, plain in is_ascii.items() if not plain])
+    given = [name for name in reading.shape.columns if name in batch or name in reading.constants]
+    rows = rows.with_columns(pl.col(given).cast(pl.String))
+    texts = [rows[name] for name in given]
+    foreign = [
+        text.name for text in texts if text.str.len_bytes().sum() > text.str.len_chars().sum()
+    ]
+    padded = [text.name for text in texts if text.name in foreign or _may_be_padded(text)]
+    rows = rows.with_columns(pl.col(padded).str.strip_chars(" \t\r\n\0\xa0").replace("", None))
+    others = pl.col(foreign)
     is_garbled = pl.any_horizontal(False, others.str.contains("\ufffd", literal=True))
     garbled = pl.when(is_garbled).then(pl.lit(f"is not {reading.layout.encoding} text"))
     rows = rows.with_columns(
@@ -150,8 +153,14 @@ def _completed(batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     )
     if "sensor" not in rows:
         return rows
-    sensor = pl.col("sensor") if is_ascii.get("sensor") else pl.col("sensor").str.normalize("NFKC")
+    sensor = pl.col("sensor").str.normalize("NFKC") if "sensor" in foreign else pl.col("sensor")
     return rows.with_columns(sensor.str.to_lowercase().str.strip_suffix(".").replace(_SENSOR_NAMES))
+
+
+def _may_be_padded(texts: pl.Series) -> bool:
+    """Whether an ASCII text is empty or has white space at an end. Trimming costs far more."""
+    ends = (texts.cast(pl.Binary).bin.get(at, null_on_oob=True) for at in (0, -1))
+    return any(end.null_count() > texts.null_count() or (end <= ord(" ")).any() for end in ends)
 
 
 def _numbers(rows: pl.DataFrame, name: str, reading: Reading, comma_is_decimal: bool) -> pl.Series:

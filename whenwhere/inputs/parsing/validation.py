@@ -1,5 +1,6 @@
 """Why a row is rejected. A reason never quotes the row, so it holds no personal data."""
 
+import datetime as dt
 from collections.abc import Collection, Iterator
 
 import polars as pl
@@ -90,7 +91,8 @@ def _position_faults() -> Iterator[Fault]:
 def _time_faults(name: str) -> Iterator[Fault]:
     time, years = pl.col(name), (limits.FIRST_YEAR, limits.LAST_YEAR)
     yield time.is_null() & pl.col(f"{name}_text").is_not_null(), f"{name} is not in a known format"
-    yield ~time.dt.year().is_between(*years), "{} is not in the years {} to {}".format(name, *years)
+    first, end = (dt.datetime(year, 1, 1, tzinfo=dt.UTC) for year in (years[0], years[1] + 1))
+    yield (time < first) | (time >= end), "{} is not in the years {} to {}".format(name, *years)
 
 
 def _sensor_faults() -> Iterator[Fault]:
