@@ -11,7 +11,7 @@ from whenwhere.errors import UserError
 from whenwhere.inputs.parsing import dates
 from whenwhere.inputs.parsing.numbers import parse_numbers
 from whenwhere.tables.schema import INSTANT, WALL_CLOCK
-from whenwhere.timezones import from_the_wall
+from whenwhere.timezones import from_the_wall, on_the_wall
 
 _TEXT = pl.col("text")
 _WHOLE_SECONDS = "^[0-9]{{4}}-[0-9][0-9]-[0-9][0-9]{}[0-9][0-9]:[0-9][0-9]:[0-9][0-9]{}$"
@@ -49,6 +49,9 @@ def parse_times(
         left = (clock.is_null() & texts.is_not_null()).arg_true()
         if left.is_empty():
             break
+        if len(left) == len(texts):
+            clock, is_utc = parser(rows).cast({"clock": WALL_CLOCK})
+            continue
         parsed = parser(rows[left])
         clock, is_utc = clock.scatter(left, parsed["clock"]), is_utc.scatter(left, parsed["is_utc"])
     return pl.DataFrame({"clock": clock, "is_utc": is_utc})
@@ -98,6 +101,18 @@ def to_instants(times: pl.DataFrame, zone: str, writers: Sequence[pl.Series]) ->
         chosen = times[repeated].select(pl.when(is_second).then("latest").otherwise("instant"))
         times = times.with_columns(times["instant"].scatter(repeated, chosen.to_series()))
     return times.select("instant", "latest")
+
+
+def moved_to_zone(rows: pl.DataFrame, zone: str, writers: Sequence[str]) -> pl.DataFrame:
+    """A time that was written without an offset keeps its wall clock, and any other its instant."""
+    clocks = rows.select(clock="local_time", is_utc=False)
+    instants = to_instants(clocks, zone, [rows[name] for name in writers])["instant"]
+    is_misplaced = pl.col("local_time") != on_the_wall(rows["time"], zone)
+    moved = pl.lit(instants) - pl.col("time")
+    shift = pl.when("is_wall_clock", is_misplaced).then(moved).otherwise(pl.duration(seconds=0))
+    rows = rows.with_columns(pl.selectors.matches("^(end_)?time$") + shift)
+    wall_clock = on_the_wall(rows["time"], zone)
+    return rows.with_columns(local_time=wall_clock, local_date=wall_clock.dt.date())
 
 
 def _ends_doubled_run(totals: pl.DataFrame, batch: Sequence[str]) -> pl.Series:

@@ -36,6 +36,8 @@ from whenwhere.timezones import zone_rules
 _MOST_DIFFERING_SHARE = 0.75
 _SEGMENTS_OF_A_RUN = 16
 _LEAST_SEGMENT_BYTES, _MOST_SEGMENT_BYTES = 4 << 20, 256 << 20
+# A segment has a Parquet file for each shard, so with many shards it may be larger.
+_BYTES_OF_A_PART = 2 << 20
 # Opening a file takes about as long as reading this much of it.
 _OPENING_BYTES = 10_000
 _LOG = logging.getLogger("whenwhere")
@@ -98,7 +100,7 @@ class StagingArea:
         make_folder(self.folder)
         if changes.to_read:
             announce(f"Reading {self.role}: {_files({f.entry.name for f in changes.to_read})} new")
-        groups = list(_grouped(changes.to_read))
+        groups = list(_grouped(changes.to_read, self._form.shard_count))
         read = functools.partial(
             read_files, self.folder, self._form, self.forgotten, self.forgotten_periods
         )
@@ -292,11 +294,12 @@ def _revised(
     return without_users(area, segment, newly_forgotten, periods)
 
 
-def _grouped(files: Sequence[Unread]) -> Iterator[list[Unread]]:
+def _grouped(files: Sequence[Unread], shard_count: int) -> Iterator[list[Unread]]:
     """Small files share a segment, so that thousands of them make few Parquet files."""
     ordered = sorted(files, key=lambda file: (file.entry.name, file.entry.file_id))
     sizes = [file.source.path.stat().st_size + _OPENING_BYTES for file in ordered]
-    most = min(max(sum(sizes) / _SEGMENTS_OF_A_RUN, _LEAST_SEGMENT_BYTES), _MOST_SEGMENT_BYTES)
+    ceiling = max(_MOST_SEGMENT_BYTES, _BYTES_OF_A_PART * shard_count)
+    most = min(max(sum(sizes) / _SEGMENTS_OF_A_RUN, _LEAST_SEGMENT_BYTES), ceiling)
     group: list[Unread] = []
     total = 0
     for file, size in zip(ordered, sizes, strict=True):

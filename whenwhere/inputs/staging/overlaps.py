@@ -101,7 +101,9 @@ def _sharing_dates(
 
 def _judge(files: StagedFiles) -> list[tuple[Any, ...]]:
     """The role of each pair, and the fields of its `Overlap`."""
-    pairs = pl.concat(_compare(files, number) for number in files.shard_numbers)
+    compared = (_compare(files, number) for number in files.shard_numbers)
+    if not (pairs := [sums for sums in compared if sums is not None]):
+        return []
     sizes: Counter[str] = Counter()
     for file in files.originals:
         sizes[file.name] += file.contents.rows_valid
@@ -118,7 +120,8 @@ def _judge(files: StagedFiles) -> list[tuple[Any, ...]]:
     is_contained |= is_widespread
     is_one_export = is_contained | ((stretch > 0) & (identical >= _MIN_IDENTICAL * stretch))
     overlaps = (
-        pairs.group_by(_PAIR)
+        pl.concat(pairs)
+        .group_by(_PAIR)
         .sum()
         .filter(is_contained | ((stretch > 0) & (shared >= _MIN_SHARED * stretch)))
         .select(*_PAIR, "shared", differing=shared - identical, is_one_export=is_one_export)
@@ -126,7 +129,7 @@ def _judge(files: StagedFiles) -> list[tuple[Any, ...]]:
     return overlaps.rows()
 
 
-def _compare(files: StagedFiles, shard_number: int) -> pl.DataFrame:
+def _compare(files: StagedFiles, shard_number: int) -> pl.DataFrame | None:
     """For each pair of files, sums over the shard's writers: users, their sensors, or towers."""
     shape = files.shape
     writer, time = ("role", *shape.moment[:-1]), pl.col("time")
@@ -134,14 +137,14 @@ def _compare(files: StagedFiles, shard_number: int) -> pl.DataFrame:
     reaches_back = pl.col("first") <= pl.col("last").cum_max().shift().over(
         writer, order_by="first"
     )
-    suspects = (
-        rows.group_by(*writer, "file").agg(first=time.min(), last=time.max()).filter(reaches_back)
-    )
+    spans = rows.group_by(*writer[1:], "file_id").agg(first=time.min(), last=time.max())
+    by_name = files.with_names(spans).group_by(*writer, "file").agg(pl.min("first"), pl.max("last"))
+    suspects = by_name.filter(reaches_back).collect()
+    if suspects.is_empty():
+        return None
     content = pl.struct(shape.identity or use_columns(shape)).hash() // 2**32
-    suspects = suspects.collect().lazy()
     moments = (
-        (rows if suspects.collect().height else rows.head(0))
-        .join(suspects, on=writer, how="semi")
+        rows.join(suspects.lazy(), on=writer, how="semi")
         .group_by(*writer, "file", "time")
         .agg(content=content.sum(), rows=pl.len().cast(pl.Int64))
         .with_columns(rank=time.rank("dense").over(*writer, "file").cast(pl.Int64))

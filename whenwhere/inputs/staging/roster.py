@@ -15,7 +15,7 @@ from typing import Self
 import polars as pl
 
 from whenwhere.errors import UserError
-from whenwhere.inputs.parsing.times import to_instants
+from whenwhere.inputs.parsing.times import moved_to_zone
 from whenwhere.shards import user_keys
 from whenwhere.tables.schema import INSTANT, WALL_CLOCK
 from whenwhere.timezones import from_the_wall, on_the_wall
@@ -115,17 +115,8 @@ def _bounded(rows: pl.DataFrame, zone: str) -> pl.DataFrame:
 
 
 def _at_home(readings: pl.DataFrame, staged_zone: str) -> pl.DataFrame:
-    """A time that was written without an offset keeps its wall clock, and any other its instant."""
-    zone = readings["home_zone"][0]
-    if zone == staged_zone:
-        return readings
-    clocks = readings.select(clock="local_time", is_utc=False)
-    writers = readings.select("user_id", "sensor", "device").get_columns()
-    moved = pl.lit(to_instants(clocks, zone, writers)["instant"]) - pl.col("time")
-    shift = pl.when("is_wall_clock").then(moved).otherwise(pl.duration(seconds=0))
-    readings = readings.with_columns(pl.col("time", "end_time") + shift)
-    wall_clock = on_the_wall(readings["time"], zone)
-    return readings.with_columns(local_time=wall_clock, local_date=wall_clock.dt.date())
+    zone, writers = readings["home_zone"][0], ("user_id", "sensor", "device")
+    return readings if zone == staged_zone else moved_to_zone(readings, zone, writers)
 
 
 def _refuse_two_zones(rows: pl.DataFrame) -> None:

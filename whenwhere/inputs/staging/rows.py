@@ -122,6 +122,14 @@ class StagedFiles:
         """The `rejected` rows, or the counts of `unmatched` hosts."""
         return self._scan(name, REPORTS[name])
 
+    def with_names(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        """Adds the `file_rank`, `role` and `file` of each row's `file_id`."""
+        ids = self._names["file_id"]
+        return rows.with_columns(
+            pl.col("file_id").replace_strict(ids, values, default=None).alias(values.name)
+            for values in self._names.drop("file_id")
+        )
+
     @property
     def _shape_name(self) -> str:
         return next((file.shape for file in self.files if file.rows_read), self.usual_shape)
@@ -141,10 +149,7 @@ class StagedFiles:
         rows = scan_parts(paths, schema)
         if sum(len(segment.files) for segment in segments) > len(ids):
             rows = rows.filter(file_id.is_in(self._names["file_id"].implode()))
-        return rows.with_columns(
-            file_id.replace_strict(self._names["file_id"], values, default=None).alias(values.name)
-            for values in self._names.drop("file_id")
-        )
+        return self.with_names(rows)
 
 
 def scan_parts(paths: list[Path], schema: pl.Schema) -> pl.LazyFrame:

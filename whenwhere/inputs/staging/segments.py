@@ -20,12 +20,11 @@ from whenwhere.inputs import shapes
 from whenwhere.inputs.app_rules.matching import plain_host
 from whenwhere.inputs.parsing.cleaning import FATES, IS_KEPT, no_rows
 from whenwhere.inputs.parsing.small_files import clean_files
-from whenwhere.inputs.parsing.times import to_instants
+from whenwhere.inputs.parsing.times import moved_to_zone
 from whenwhere.inputs.reading import InputFile, stamp_of
 from whenwhere.inputs.staging.forgotten_periods import ForgottenPeriod, forgotten_key
 from whenwhere.inputs.staging.manifest import ALL_DATES, Form, Segment, StagedFile
 from whenwhere.inputs.staging.writer import REPORTS, SegmentWriter, keyed
-from whenwhere.timezones import on_the_wall
 
 _DESCRIPTION = "segment.json"
 _ROWS_AT_ONCE = 500_000
@@ -194,12 +193,4 @@ def _in_form(rows: pl.DataFrame, segment: Segment, form: Form) -> pl.DataFrame:
         rows = rows.with_columns(location_id=cells)
     if "time" not in rows or form.zone_rules == segment.form.zone_rules:
         return rows
-    # A time that was written without an offset keeps its wall clock. Any other keeps its instant.
-    clocks = rows.select(clock="local_time", is_utc=False)
-    writers = [rows[name] for name in shapes.writer_columns(rows.columns)]
-    moved = pl.lit(to_instants(clocks, form.timezone, writers)["instant"]) - pl.col("time")
-    is_misplaced = pl.col("local_time") != on_the_wall(rows["time"], form.timezone)
-    shift = pl.when("is_wall_clock", is_misplaced).then(moved).otherwise(pl.duration(seconds=0))
-    rows = rows.with_columns(pl.selectors.matches("^(end_)?time$") + shift)
-    wall_clock = on_the_wall(rows["time"], form.timezone)
-    return rows.with_columns(local_time=wall_clock, local_date=wall_clock.dt.date())
+    return moved_to_zone(rows, form.timezone, shapes.writer_columns(rows.columns))

@@ -12,9 +12,8 @@ _SHORTEST_MIDDLE_S = 3600
 def count_in_bins(rows: pl.DataFrame) -> pl.DataFrame:
     """The rows of each file in each ten minutes, with their first and last time."""
     time = pl.col("time")
-    return rows.group_by("file_id", bin=time.dt.epoch("s") // 600).agg(
-        rows=pl.len().cast(pl.Int64), first=time.min(), last=time.max()
-    )
+    bins = rows.lazy().group_by("file_id", bin=time.dt.epoch("us") // 600_000_000)
+    return bins.agg(rows=pl.len().cast(pl.Int64), first=time.min(), last=time.max()).collect()
 
 
 def dense_spans(bins: pl.DataFrame) -> dict[int, tuple[dt.datetime, dt.datetime]]:

@@ -1,16 +1,20 @@
 """Writes the Parquet files of one segment, and sums up each input file's rows on the way."""
 
+import io
+import itertools
 import shutil
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
 import pyarrow.parquet
 
-from whenwhere.files import make_folder, replacing
+from whenwhere.arrays import run_offsets
+from whenwhere.files import make_folder, sync
 from whenwhere.inputs.staging.manifest import Contents, Form, Segment, StagedFile
 from whenwhere.inputs.staging.spans import count_in_bins, dense_spans
 from whenwhere.shards import user_keys
@@ -22,6 +26,10 @@ REPORTS = {
     "unmatched": pl.Schema(_ID | _KEY | {"host": pl.String(), "rows": pl.Int64()}),
 }
 _ROWS_AT_ONCE = 100_000
+# A row group costs as much to begin as 2,000 rows do to fill. The waiting rows take 130 bytes each.
+_ROWS_OF_A_GROUP, _MOST_UNWRITTEN_ROWS = 16_384, 4_000_000
+# Columns that are stored as their differences.
+_RISING = ("line", "time", "local_time")
 
 
 def keyed(rows: pl.DataFrame) -> pl.DataFrame:
@@ -30,15 +38,17 @@ def keyed(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(user_key=keys)
 
 
-class SegmentWriter(ExitStack):
-    """Takes batches inside a `with` block. `finish` describes what was written."""
+class SegmentWriter:
+    """Takes batches inside a `with` block. `finish` describes what was written.
+
+    Nothing reads the folder until a manifest or a description lists it, so it is written in place.
+    """
 
     def __init__(self, folder: Path, form: Form) -> None:
-        super().__init__()
         self._folder, self._form = folder, form
-        self._writers: dict[str, pyarrow.parquet.ParquetWriter] = {}
+        self._parts: dict[str, _Part] = {}
         self._waiting: list[pl.DataFrame] = []
-        self._waiting_rows = 0
+        self._unwritten_rows = 0
         self._contents: dict[int, Contents] = defaultdict(Contents)
         self._bins: list[pl.DataFrame] = []
 
@@ -47,11 +57,14 @@ class SegmentWriter(ExitStack):
         make_folder(self._folder)
         return self
 
+    def __exit__(self, error_type: object, *_: object) -> None:
+        if error_type:
+            shutil.rmtree(self._folder, ignore_errors=True)
+
     def add_rows(self, rows: pl.DataFrame) -> None:
         """Valid rows, with `file_id` and `user_key`. Those of small files are written together."""
         self._waiting.append(rows)
-        self._waiting_rows += rows.height
-        if self._waiting_rows >= _ROWS_AT_ONCE:
+        if sum(map(len, self._waiting)) >= _ROWS_AT_ONCE:
             self._flush()
 
     def add_report(self, name: str, rows: pl.DataFrame) -> None:
@@ -63,10 +76,19 @@ class SegmentWriter(ExitStack):
             for file_id, count in rows.group_by("file_id").len().iter_rows():
                 self._contents[file_id].rows_rejected += count
 
+    def add_part(self, name: str, rows: pl.DataFrame) -> None:
+        """Rows of one part, as they are stored. They add nothing to their files' `contents`."""
+        if rows.height:
+            self._add(name, _to_arrow(rows))
+            self._parts[name].write_group()
+
     def finish(self, files: Sequence[StagedFile]) -> Segment:
         """Closes the parts, and gives each file its `contents`."""
         self._flush()
-        self.close()
+        for part in self._parts.values():
+            part.finish()
+        for path in (*(part.path for part in self._parts.values()), self._folder):
+            sync(path)
         spans = dense_spans(pl.concat(self._bins)) if self._bins else {}
         for file_id, contents in self._contents.items():
             contents.shard_hashes = dict(sorted(contents.shard_hashes.items()))
@@ -74,17 +96,32 @@ class SegmentWriter(ExitStack):
             contents.hashes_by_date = dict(sorted(contents.hashes_by_date.items()))
             contents.span = spans.get(file_id)
         described = [f.model_copy(update={"contents": self._contents[f.file_id]}) for f in files]
-        sizes = {name: (self._folder / f"{name}.parquet").stat().st_size for name in self._writers}
+        sizes = {name: part.path.stat().st_size for name, part in self._parts.items()}
         return Segment(name=self._folder.name, form=self._form, files=described, part_bytes=sizes)
 
     def _flush(self) -> None:
-        waiting, self._waiting, self._waiting_rows = self._waiting, [], 0
-        if not waiting:
+        waiting, self._waiting = self._waiting, []
+        if not any(map(len, waiting)):
             return
-        rows = pl.concat(waiting).with_columns(shard=pl.col("user_key") % self._form.shard_count)
-        rows = rows.drop("user_key")
+        rows = pl.concat(waiting)
+        shards = (rows.drop_in_place("user_key") % self._form.shard_count).alias("shard")
+        self._sum_up(rows, shards)
+        numbers = shards.to_numpy().astype(np.min_scalar_type(self._form.shard_count))
+        table = _to_arrow(rows[np.argsort(numbers, kind="stable")])
+        for shard, (start, end) in enumerate(itertools.pairwise(run_offsets(np.bincount(numbers)))):
+            if start < end:
+                self._add(str(shard), table[start:end])
+        # All at once, since a batch stays in memory until its last slice is written.
+        if self._unwritten_rows >= min(
+            _ROWS_OF_A_GROUP * self._form.shard_count, _MOST_UNWRITTEN_ROWS
+        ):
+            self._unwritten_rows = 0
+            for part in self._parts.values():
+                part.write_group()
+
+    def _sum_up(self, rows: pl.DataFrame, shards: pl.Series) -> None:
         # A sum of hashes is the same however the rows are ordered and batched.
-        hashed = rows.with_columns(hash=pl.struct(pl.exclude("file_id", "shard")).hash() // 2**32)
+        hashed = rows.with_columns(shards, hash=rows.drop("file_id").hash_rows() // 2**32)
         for file_id, shard, count, total in _sums(hashed, "shard"):
             contents = self._contents[file_id]
             contents.rows_valid += count
@@ -95,26 +132,58 @@ class SegmentWriter(ExitStack):
                 contents = self._contents[file_id]
                 contents.rows_by_date[date] = contents.rows_by_date.get(date, 0) + count
                 contents.hashes_by_date[date] = contents.hashes_by_date.get(date, 0) + total
-        for (shard,), part in rows.partition_by("shard", as_dict=True, include_key=False).items():
-            self.add_part(str(shard), part)
 
-    def add_part(self, name: str, rows: pl.DataFrame) -> None:
-        """Rows of one part, as they are stored. They add nothing to their files' `contents`."""
-        if rows.is_empty():
-            return
-        table = rows.to_arrow()
-        if name not in self._writers:
-            writer = pyarrow.parquet.ParquetWriter(
-                self.enter_context(replacing(self._folder / f"{name}.parquet")),
-                table.schema,
-                compression="lz4",
-                # Dictionaries of times and lines cost more than the rest of the writing.
-                use_dictionary=rows.select("file_id", pl.col(pl.String)).columns,
-                write_statistics=False,
-            )
-            self._writers[name] = self.enter_context(writer)
-        self._writers[name].write_table(table)
+    def _add(self, name: str, rows: pa.Table) -> None:
+        if name not in self._parts:
+            self._parts[name] = _Part(self._folder / f"{name}.parquet", rows.schema)
+        self._parts[name].add(rows)
+        self._unwritten_rows += len(rows)
+
+
+class _Part:
+    """A Parquet file that is open only while it grows: a process may hold few files open."""
+
+    def __init__(self, path: Path, schema: pa.Schema) -> None:
+        self.path = path
+        self._tables: list[pa.Table] = []
+        self._bytes = io.BytesIO()
+        rising = [name for name in _RISING if name in schema.names]
+        self._writer = pyarrow.parquet.ParquetWriter(
+            self._bytes,
+            schema,
+            compression="lz4",
+            use_dictionary=["file_id", *(f.name for f in schema if f.type == pa.string_view())],
+            column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
+            write_statistics=False,
+            store_schema=False,
+        )
+
+    def add(self, rows: pa.Table) -> None:
+        self._tables.append(rows)
+
+    def write_group(self) -> None:
+        if self._tables:
+            self._writer.write_table(pa.concat_tables(self._tables))
+            self._tables = []
+            self._append()
+
+    def finish(self) -> None:
+        self.write_group()
+        self._writer.close()
+        self._append()
+
+    def _append(self) -> None:
+        with self.path.open("ab") as file:
+            file.write(self._bytes.getvalue())
+        self._bytes.seek(0)
+        self._bytes.truncate()
+
+
+def _to_arrow(rows: pl.DataFrame) -> pa.Table:
+    """At the newest level no text is copied, but Arrow cannot write such text within lists."""
+    has_lists = any(dtype.is_nested() for dtype in rows.dtypes)
+    return rows.to_arrow(compat_level=None if has_lists else pl.CompatLevel.newest())
 
 
 def _sums(hashed: pl.DataFrame, column: str) -> list[tuple[Any, ...]]:
-    return hashed.group_by("file_id", column).agg(pl.len(), pl.sum("hash")).rows()
+    return hashed.lazy().group_by("file_id", column).agg(pl.len(), pl.sum("hash")).collect().rows()
