@@ -16,6 +16,7 @@ from whenwhere import geo
 from whenwhere.database import query
 from whenwhere.simulator import simulate
 from whenwhere.usage.network.flows import find_neighbours, locate_records
+from whenwhere.usage.records import bin_records
 
 BIN_MINUTES = 30
 
@@ -94,7 +95,7 @@ def compare(folder: Path, keep: float) -> pl.DataFrame:
     people = people.with_columns(
         **{place: nearest_towers(people, towers, f"{place}_") for place in ("home", "work")}
     )
-    records = query("usage/bin_records", {"usage_log": log}, bin_minutes=BIN_MINUTES)
+    records = bin_records(log, BIN_MINUTES, "UTC")
     log.write_parquet(shard := folder / "log.parquet")
     placed, unplaced = (
         find_neighbours([shard], known, Threads(), folder / "scratch")

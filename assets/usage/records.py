@@ -32,5 +32,5 @@ def every_use_is_binned(step: Step) -> str | None:
     checks=[every_use_is_binned],
 )
 def usage_records(step: Step, bin_minutes: int, timezone: str) -> pl.DataFrame:
-    """Bins the log in DuckDB (Wang et al., section 2)."""
+    """Counts the uses by user, bin, location and app (Wang et al., section 2)."""
     return bin_records(step.paths(USAGE_LOG), bin_minutes, timezone)

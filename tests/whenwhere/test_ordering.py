@@ -3,7 +3,7 @@ from itertools import product
 import polars as pl
 import pytest
 
-from whenwhere.ordering import require_sorted
+from whenwhere.ordering import require_sorted, sorted_runs
 
 
 def is_accepted(frame, *columns):
@@ -37,3 +37,11 @@ def test_users_come_in_any_order_but_each_in_one_run(users, times, expected):
 def test_the_error_names_the_columns():
     with pytest.raises(ValueError, match="sorted by user, time"):
         require_sorted(pl.DataFrame({"user": [1, 0], "time": [0, 0]}), "user", "time")
+
+
+def test_keys_sort_although_their_ranges_overflow_one_integer():
+    rows = [*product([2**31 - 1, -(2**31), 0], repeat=3)] * 2
+    keys = pl.DataFrame(rows, dict.fromkeys("abc", pl.Int32), orient="row")
+    order, starts = sorted_runs(keys)
+    assert keys[order].rows() == sorted(rows)
+    assert starts.tolist() == [*range(0, len(rows), 2)]

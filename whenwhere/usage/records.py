@@ -8,14 +8,16 @@ import numpy as np
 import polars as pl
 
 from whenwhere.arrays import Floats, Ints, run_offsets
-from whenwhere.database import Rows, query
+from whenwhere.database import Rows, query, scan
 from whenwhere.errors import UserError
 from whenwhere.files import replacing
 from whenwhere.frames import Frame, column_names, to_polars, usage_log_of, with_user
-from whenwhere.ordering import require_sorted
+from whenwhere.ordering import require_sorted, sorted_runs
 from whenwhere.settings import MINUTES_PER_DAY, Method
 from whenwhere.shards import user_keys
-from whenwhere.tables.usage import USAGE_LOG
+from whenwhere.tables.schema import INSTANT, WALL_CLOCK
+from whenwhere.tables.usage import USAGE_LOG, USAGE_RECORDS
+from whenwhere.timezones import from_the_wall
 
 Side = Literal["location", "app"]
 SIDES: tuple[Side, Side] = ("location", "app")
@@ -54,8 +56,35 @@ def other_side(side: Side) -> Side:
 
 def bin_records(usage_log: Rows, bin_minutes: int, timezone: str) -> pl.DataFrame:
     """`usage_records`, sorted by user and bin. Functions that take records rely on that order."""
-    tables = {"usage_log": usage_log}
-    return query("usage/bin_records", tables, timezone=timezone, bin_minutes=bin_minutes)
+    log = usage_log.lazy() if isinstance(usage_log, pl.DataFrame) else scan(usage_log)
+    time_us, local_us = (pl.col(name).dt.epoch("us") for name in ("time", "local_time"))
+    past_us = local_us % (bin_minutes * 60_000_000)
+    ids = ("user_id", "location_id", "app_id")
+    rows = log.select(
+        *(
+            pl.col(name).cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
+            for name in ids
+        ),
+        pl.col("count", "bytes").cast(pl.Int64),
+        bin_start=(time_us - past_us).cast(INSTANT),
+        local_time=(local_us - past_us).cast(WALL_CLOCK),
+    ).collect()
+    # Only bins that divide an hour tell the two passes through a repeated hour apart.
+    if 60 % bin_minutes:
+        rows = rows.with_columns(bin_start=from_the_wall(rows["local_time"], timezone, "latest"))
+    minute = (pl.col("bin_start").dt.epoch("us") // 60_000_000).cast(pl.Int32)
+    order, starts = sorted_runs(rows.select("user_id", minute, "location_id", "app_id"))
+
+    def summed(values: pl.Series) -> pl.Series:
+        return pl.Series(np.add.reduceat(values.fill_null(0).to_numpy()[order], starts))
+
+    traffic = summed(rows["bytes"])
+    if rows["bytes"].has_nulls():
+        traffic = traffic.set(summed(rows["bytes"].is_not_null().cast(pl.Int32)) == 0, None)
+    records = rows.drop("count", "bytes")[order[starts]].with_columns(
+        local_date=pl.col("local_time").dt.date(), count=summed(rows["count"]), bytes=traffic
+    )
+    return USAGE_RECORDS.conform(records).collect()
 
 
 def records_of_frame(log: Frame, bin_minutes: int, timezone: str) -> pl.DataFrame:

@@ -1,9 +1,12 @@
 import datetime as dt
 
+import numpy as np
 import polars as pl
 import pytest
 
 from tests.support import records
+from whenwhere.database import connect, register
+from whenwhere.tables.schema import INSTANT
 from whenwhere.usage.records import bin_records, pack_records, sample_users
 
 
@@ -40,6 +43,36 @@ def test_a_repeated_hour_is_two_bins():
 def test_a_long_bin_stays_whole_when_the_clocks_change(date, start):
     times = f"{date} 05:10", f"{date} 09:10"
     assert bins("America/New_York", 360, *times) == [(start, f"{date[-2:]} 00:00", 2)]
+
+
+@pytest.mark.parametrize("bin_minutes", [20, 40, 120])
+@pytest.mark.parametrize("date", [dt.date(2024, 3, 10), dt.date(2024, 11, 3)])
+def test_records_are_those_that_sql_gives(bin_minutes, date):
+    rng, zone, size = np.random.default_rng(0), "America/New_York", 600
+    time = pl.lit(date).cast(INSTANT) + pl.duration(seconds=pl.lit(rng.integers(0, 40_000, size)))
+    log = pl.select(
+        **{name: rng.choice(["b", "é", "B", "10", "9"], size) for name in ("user_id", "app_id")},
+        location_id=rng.choice(["y", "x"], size),
+        time=time,
+        local_time=time.dt.convert_time_zone(zone).dt.replace_time_zone(None),
+        count=rng.integers(1, 4, size),
+        bytes=pl.lit(rng.integers(0, 3, size)).replace(2, None),
+    )
+    with connect(zone) as connection:
+        register(connection, "log", log)
+        expected = connection.sql(f"""
+            select user_id, time_bucket(interval {bin_minutes} minutes, local_time) as local_bin,
+                epoch_us(if(60 % {bin_minutes} = 0,
+                    time - to_microseconds(epoch_us(local_time) - epoch_us(local_bin)),
+                    local_bin::timestamptz)) as start_us,
+                location_id, app_id, sum(count), sum(bytes)
+            from log group by all order by user_id, start_us, location_id, app_id
+        """).fetchall()
+    binned = bin_records(log, bin_minutes, zone)
+    start_us = pl.col("bin_start").dt.epoch("us")
+    names = ("location_id", "app_id", "count", "bytes")
+    assert binned.select("user_id", "local_time", start_us, *names).rows() == expected
+    assert bin_records(log.clear(), bin_minutes, zone).equals(binned.clear())
 
 
 def test_packing_a_hand_worked_log():
