@@ -20,6 +20,8 @@ from whenwhere.tables.schema import Table
 
 _PROVENANCE_KEY = "whenwhere"
 _WHOLE = "all"
+# A shard is read whole, so the least and greatest values of its row groups would spare nothing.
+_STATISTICS = {"min": False, "max": False, "distinct_count": False, "null_count": True}
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class Warehouse:
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as temporary:
             self.write_file(temporary, table.conform(rows), provenance)
-            if missing := table.missing_values(scan([temporary])):
+            if missing := table.missing_values(scan([temporary]), _complete_columns(temporary)):
                 raise ValueError(f"{table.name} may not have nulls in {', '.join(missing)}")
 
     @staticmethod
@@ -99,7 +101,7 @@ class Warehouse:
         metadata = {_PROVENANCE_KEY: provenance.model_dump_json()}
         # Given a path, Polars may still create the file after the query has failed.
         with path.open("wb") as file:
-            rows.sink_parquet(file, compression="snappy", metadata=metadata)
+            rows.sink_parquet(file, compression="lz4", statistics=_STATISTICS, metadata=metadata)
 
     def publish(self, table: Table, parts: Iterable[Shard | None]) -> None:
         """Moves pending parts into place. Files of another number of shards go."""
@@ -112,6 +114,17 @@ class Warehouse:
             self.pending.path(table, part).replace(self.path(table, part))
         sync(folder)
         shutil.rmtree(self.pending.folder / table.name, ignore_errors=True)
+
+
+def _complete_columns(path: Path) -> set[str]:
+    """Those in which the file's footer counts no null."""
+    metadata = pyarrow.parquet.read_metadata(path)
+    groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
+    return {
+        metadata.schema.column(at).path
+        for at in range(metadata.num_columns)
+        if all(getattr(g.column(at).statistics, "null_count", None) == 0 for g in groups)
+    }
 
 
 def _metadata(path: Path) -> pyarrow.parquet.FileMetaData | None:

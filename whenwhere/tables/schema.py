@@ -1,5 +1,6 @@
 """How a table is declared, and how a frame is held to its declaration."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -73,9 +74,11 @@ class Table:
         """The declared columns, in order and type. A missing or uncastable one raises."""
         return rows.lazy().select(pl.col(column.name).cast(column.dtype) for column in self.columns)
 
-    def missing_values(self, rows: pl.LazyFrame) -> list[str]:
-        """The required columns in which `rows` has a null."""
-        required = [column.name for column in self.columns if not column.nullable]
+    def missing_values(self, rows: pl.LazyFrame, complete: Collection[str] = ()) -> list[str]:
+        """The required columns in which `rows` has a null. The `complete` ones are not read."""
+        required = [c.name for c in self.columns if not (c.nullable or c.name in complete)]
+        if not required:
+            return []
         nulls = rows.select(pl.col(required).null_count()).collect()
         return [name for name in required if nulls[name].item()]
 
