@@ -10,13 +10,14 @@ import polars as pl
 from resources.build.lineage import with_all_read
 from resources.build.recipes import Recipe
 from resources.compute import Threads
-from resources.project import LOG_ROLES, ROLES, Project
+from resources.project import LOG_ROLES, PERSONAL_SIDE_TABLES, ROLES, Project
 from whenwhere.database import scan
 from whenwhere.errors import UserError
 from whenwhere.files import replacing, sync
+from whenwhere.inputs.formats.table import SOLE_USER
 from whenwhere.inputs.staging.forgotten_periods import ForgottenPeriod, periods_to_forget
 from whenwhere.inputs.staging.manifest import Manifest
-from whenwhere.inputs.staging.removal import erase_users
+from whenwhere.inputs.staging.removal import erase_as_theirs, erase_users
 from whenwhere.shards import user_keys
 from whenwhere.store.provenance import Provenance
 from whenwhere.store.warehouse import Warehouse
@@ -62,8 +63,7 @@ def erase(project: Project, recipes: Mapping[str, Recipe]) -> None:
             shutil.rmtree(folder)
     for path in [path for path in project.carried.rglob("*") if path.is_file()]:
         _erase_from_carried(path, project.forgotten)
-    for area in project.staged.glob("*/"):
-        erase_users(area, *project.forgotten_in(area.name))
+    _erase_from_staged(project)
     for folder in filter(Path.exists, (project.folder, stored.folder, project.staged)):
         sync(folder)
     project.update_state(erased=project.forgotten, release_inputs={})
@@ -106,6 +106,19 @@ def _periods_of(project: Project, user_ids: Sequence[str]) -> list[ForgottenPeri
             )
         periods += own
     return periods
+
+
+def _erase_from_staged(project: Project) -> None:
+    """If nobody is left in the lifelog, the labels and corrections that name nobody go too."""
+    # The keys may depend on the table of participants, which is about to be rewritten.
+    keys = {area: project.forgotten_in(area.name) for area in project.staged.glob("*/")}
+    for area, (own_keys, periods) in keys.items():
+        erase_users(area, own_keys, periods)
+    lifelog = Manifest.load(project.staged / "lifelog.sources")
+    if lifelog and not any(file.contents.rows_valid for file in lifelog.files):
+        nameless = user_keys(pl.Series(["", SOLE_USER])).to_list()
+        for role in PERSONAL_SIDE_TABLES:
+            erase_as_theirs(project.staged / role, nameless, project.forgotten)
 
 
 def _erase_from_table(warehouse: Warehouse, recipe: Recipe, keys: Collection[int]) -> None:

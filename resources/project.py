@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+import polars as pl
 from filelock import FileLock, Timeout
 
 from resources.catalog import refresh_catalog
@@ -22,7 +23,11 @@ from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE, KnownLayouts
 from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs, role_of
 from whenwhere.inputs.shapes import APP_LOG, USAGE_LOG, Shape
 from whenwhere.inputs.staging.area import StagingArea
-from whenwhere.inputs.staging.forgotten_periods import ForgottenPeriod, keys_in_sensor_logs
+from whenwhere.inputs.staging.forgotten_periods import (
+    ForgottenPeriod,
+    keys_in_sensor_logs,
+    periods_in_side_tables,
+)
 from whenwhere.inputs.staging.manifest import MANIFEST_FILE, Manifest
 from whenwhere.inputs.staging.roster import Roster
 from whenwhere.inputs.staging.rows import StagedFiles
@@ -36,6 +41,7 @@ from whenwhere.tables.schema import Table
 
 ROLES = (*USAGE_ROLES, *LIFELOG_ROLES)
 LOG_ROLES = {"usage": USAGE_FILES, "lifelog.sources": LIFELOG_FILES}
+PERSONAL_SIDE_TABLES = ("lifelog.labels", "lifelog.corrections", "lifelog.surveys")
 COMMITS = "commits"
 """The input of a table of files that says which manifest of the log it was built from."""
 _MIN_SHARDS, _MAX_SHARDS = 4, 512
@@ -63,10 +69,16 @@ class Project(ProjectFolder):
 
     def forgotten_in(self, role: str) -> tuple[tuple[int, ...], tuple[ForgottenPeriod, ...]]:
         """The keys that a role's files must not give rows for, and the periods among them."""
-        if role != "lifelog.sources":
+        periods, roster = self.forgotten_periods, None
+        if role == "lifelog.sources":
+            return tuple(keys_in_sensor_logs(self.forgotten, periods)), periods
+        if not (periods and role in PERSONAL_SIDE_TABLES):
             return self.forgotten, ()
-        periods = self.forgotten_periods
-        return tuple(keys_in_sensor_logs(self.forgotten, periods)), periods
+        # If it is damaged, staging reads the table again or says what is lost.
+        with suppress(UserError, OSError, pl.exceptions.PolarsError):
+            roster = self.roster()
+        periods = tuple(periods_in_side_tables(periods, roster))
+        return tuple(sorted({*self.forgotten, *(period.key for period in periods)})), periods
 
     @property
     def compute(self) -> Compute:

@@ -65,6 +65,14 @@ def keys_in_sensor_logs(keys: Collection[int], periods: Sequence[ForgottenPeriod
     return sorted(set(keys) - people | {period.key for period in periods})
 
 
+def periods_in_side_tables(
+    periods: Sequence[ForgottenPeriod], roster: Roster | None
+) -> list[ForgottenPeriod]:
+    """There, a device's id stands for its holder, unless it is a listed person's own id too."""
+    people = set(user_keys(roster.periods["user_id"])) if roster else set()
+    return [period for period in periods if period.device_key not in people]
+
+
 def forgotten_key(
     columns: Collection[str], keys: Collection[int], periods: Sequence[ForgottenPeriod]
 ) -> pl.Expr:

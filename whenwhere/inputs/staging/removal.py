@@ -87,6 +87,16 @@ def erase_users(area: Path, keys: Sequence[int], periods: Sequence[ForgottenPeri
     commit(area, manifest.model_copy(update={"segments": kept, "forgotten": tuple(keys)}))
 
 
+def erase_as_theirs(area: Path, keys: Collection[int], forgotten: Collection[int]) -> None:
+    """Erases the rows under `keys` as those of `forgotten` users. Later files may use the keys."""
+    if manifest := Manifest.load(area):
+        segments = [without_users(area, segment, keys, ()) for segment in manifest.segments]
+        for file in (file for segment in segments for file in segment.files):
+            if set(file.forgotten_keys) & set(keys):
+                file.forgotten_keys = sorted({*file.forgotten_keys} - {*keys} | {*forgotten})
+        commit(area, manifest.model_copy(update={"segments": [s for s in segments if s.files]}))
+
+
 def matching_files(area: Path, project_folder: Path, pattern: str) -> list[StagedFile]:
     """The staged files that a name, a folder or a glob fits, as it would in `path`."""
     fits = name_matcher(project_folder, [pattern])
