@@ -7,6 +7,7 @@ import contextlib
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import duckdb
@@ -26,6 +27,14 @@ copy (
 ) to 'bare.parquet'
 """
 
+
+def timed(work: Callable[[], object]) -> tuple[float, float]:
+    """Seconds of the wall clock, and of the CPU."""
+    wall_s, cpu_s = time.perf_counter(), time.process_time()
+    work()
+    return time.perf_counter() - wall_s, time.process_time() - cpu_s
+
+
 if __name__ == "__main__":
     source = Path(sys.argv[1]).resolve()
     with tempfile.TemporaryDirectory() as name, contextlib.chdir(name):
@@ -34,9 +43,9 @@ if __name__ == "__main__":
         project = Project(Path())
         start_build(project)
         open_instance(project).dispose()
-        started = time.perf_counter()
-        duckdb.execute(f"set enable_progress_bar = false; {BARE}").fetchall()
-        bare_s, started = time.perf_counter() - started, time.perf_counter()
-        run(project, ["usage_records"])
-        our_s = time.perf_counter() - started
-    print(f"Bare {bare_s:.1f} s, ours {our_s:.1f} s: {our_s / bare_s:.1f} times as long")
+        bare = timed(lambda: duckdb.execute(f"set enable_progress_bar = false; {BARE}").fetchall())
+        ours = timed(lambda: run(project, ["usage_records"]))
+    for clock, bare_s, our_s in zip(("Wall", "CPU"), bare, ours, strict=True):
+        print(
+            f"{clock}: bare {bare_s:.1f} s, ours {our_s:.1f} s, {our_s / bare_s:.1f} times as long"
+        )
