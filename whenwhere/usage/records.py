@@ -59,16 +59,14 @@ def bin_records(usage_log: Rows, bin_minutes: int, timezone: str) -> pl.DataFram
     log = usage_log.lazy() if isinstance(usage_log, pl.DataFrame) else scan(usage_log)
     time_us, local_us = (pl.col(name).dt.epoch("us") for name in ("time", "local_time"))
     past_us = local_us % (bin_minutes * 60_000_000)
-    ids = ("user_id", "location_id", "app_id")
-    rows = log.select(
-        *(
-            pl.col(name).cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
-            for name in ids
-        ),
+    ids = {name: pl.Categories.random() for name in ("user_id", "location_id", "app_id")}
+    coded = log.select(
+        *(pl.col(name).cast(pl.String).cast(pl.Categorical(ids[name])) for name in ids),
         pl.col("count", "bytes").cast(pl.Int64),
         bin_start=(time_us - past_us).cast(INSTANT),
         local_time=(local_us - past_us).cast(WALL_CLOCK),
-    ).collect()
+    )
+    rows = coded.collect().rechunk()
     # Only bins that divide an hour tell the two passes through a repeated hour apart.
     if 60 % bin_minutes:
         rows = rows.with_columns(bin_start=from_the_wall(rows["local_time"], timezone, "latest"))
@@ -81,8 +79,12 @@ def bin_records(usage_log: Rows, bin_minutes: int, timezone: str) -> pl.DataFram
     traffic = summed(rows["bytes"])
     if rows["bytes"].has_nulls():
         traffic = traffic.set(summed(rows["bytes"].is_not_null().cast(pl.Int32)) == 0, None)
-    records = rows.drop("count", "bytes")[order[starts]].with_columns(
-        local_date=pl.col("local_time").dt.date(), count=summed(rows["count"]), bytes=traffic
+    firsts = rows.drop("count", "bytes")[order[starts]]
+    records = firsts.with_columns(
+        *(ids[name].to_series().gather(firsts[name].to_physical()).alias(name) for name in ids),
+        local_date=pl.col("local_time").dt.date(),
+        count=summed(rows["count"]),
+        bytes=traffic,
     )
     return USAGE_RECORDS.conform(records).collect()
 

@@ -17,7 +17,7 @@ from whenwhere.inputs.containers.layout import Layout
 
 MOST_BROKEN_ROWS = 200_000
 """Past this many at once, a file that is mostly broken is not worth reading to its end."""
-BLOCK_BYTES = 4 * limits.LINE_BYTES
+BLOCK_BYTES = 2 * limits.LINE_BYTES
 """The text that is split at once. More is slower, since it takes fresh memory each time."""
 
 
