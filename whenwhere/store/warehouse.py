@@ -4,6 +4,8 @@ New parts wait in `pending/` until all that were asked for are written, so that 
 short leaves each table as it was, and the next run finds its work.
 """
 
+import os
+import re
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -101,7 +103,15 @@ class Warehouse:
         metadata = {_PROVENANCE_KEY: provenance.model_dump_json()}
         # Given a path, Polars may still create the file after the query has failed.
         with path.open("wb") as file:
-            rows.sink_parquet(file, compression="lz4", statistics=_STATISTICS, metadata=metadata)
+            try:
+                rows.sink_parquet(
+                    file, compression="lz4", statistics=_STATISTICS, metadata=metadata
+                )
+            except pl.exceptions.ComputeError as error:
+                # Polars reports a full disk as a broken file.
+                if code := re.search(r"\(os error (\d+)\)", str(error)):
+                    raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
+                raise
 
     def publish(self, table: Table, parts: Iterable[Shard | None]) -> None:
         """Moves pending parts into place. Files of another number of shards go."""
