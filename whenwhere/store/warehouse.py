@@ -22,8 +22,6 @@ from whenwhere.tables.schema import Table
 
 _PROVENANCE_KEY = "whenwhere"
 _WHOLE = "all"
-# A shard is read whole, so the least and greatest values of its row groups would spare nothing.
-_STATISTICS = {"min": False, "max": False, "distinct_count": False, "null_count": True}
 
 
 @dataclass(frozen=True)
@@ -104,9 +102,7 @@ class Warehouse:
         # Given a path, Polars may still create the file after the query has failed.
         with path.open("wb") as file:
             try:
-                rows.sink_parquet(
-                    file, compression="lz4", statistics=_STATISTICS, metadata=metadata
-                )
+                rows.sink_parquet(file, compression="lz4", metadata=metadata)
             except pl.exceptions.ComputeError as error:
                 # Polars reports a full disk as a broken file.
                 if code := re.search(r"\(os error (\d+)\)", str(error)):
