@@ -16,7 +16,7 @@ from whenwhere.database import scan
 from whenwhere.tables.usage import LOCATIONS, USAGE_RECORDS
 from whenwhere.usage.predict import evaluation
 from whenwhere.usage.predict.predictors import MODELS, Model, fit_best
-from whenwhere.usage.records import read_vocabulary, sample_users
+from whenwhere.usage.records import read_vocabulary
 
 PARTS = ("recency", "time", "known", "previous", "population")
 
@@ -24,7 +24,7 @@ project = Project(Path(sys.argv[1]))
 warehouse, setting = project.last_warehouse(), project.settings.lookup
 shards = warehouse.paths(USAGE_RECORDS)
 experiment = evaluation.Experiment(
-    sample_users(shards, evaluation.SCORED_USERS, setting("seed")),
+    evaluation.scored_records(shards, setting("seed")),
     read_vocabulary(shards),
     setting("usage.bin_minutes"),
     setting("usage.aum"),

@@ -27,7 +27,7 @@ from whenwhere.usage.predict.answers import forecast_day, likeliest
 from whenwhere.usage.predict.calibration import calibrate
 from whenwhere.usage.predict.kept_forecasts import KEPT_RANKS, KeptForecasts
 from whenwhere.usage.predict.predictors import MODELS
-from whenwhere.usage.records import read_vocabulary, sample_users, targets_of
+from whenwhere.usage.records import read_vocabulary, targets_of
 
 _USER_SUMS = "user_sums.parquet"
 
@@ -45,7 +45,9 @@ def predictor_weights(step: Step, seed: int, method: Method) -> pl.DataFrame:
     if method == "paper":
         return pl.DataFrame(schema=PREDICTOR_WEIGHTS.schema)
     folder = step.work_folder(PREDICTOR_WEIGHTS)
-    return stored_predictor.fit_predictor(stored_fit(step), step.paths(USAGE_RECORDS), seed, folder)
+    return stored_predictor.fit_predictor(
+        stored_fit(step), step.paths(USAGE_RECORDS), seed, folder, step.compute
+    )
 
 
 @builds(
@@ -106,7 +108,7 @@ def prediction_scores(
 ) -> pl.DataFrame:
     """Fits every model without some records, and scores it on them (sections 5.3 and 5.4)."""
     shards = step.paths(USAGE_RECORDS)
-    sample = sample_users(shards, evaluation.SCORED_USERS, seed)
+    sample = evaluation.scored_records(shards, seed)
     experiment = evaluation.Experiment(
         sample, read_vocabulary(shards), bin_minutes, aum, seed, step.read_if_possible(LOCATIONS)
     )

@@ -1,20 +1,19 @@
 """Tables of answers to tables of questions (section 4)."""
 
 import datetime as dt
-from collections.abc import Callable, Iterable
 
 import numpy as np
 import polars as pl
 
 from whenwhere.arrays import Ints
 from whenwhere.errors import UserError
-from whenwhere.shards import Compute, Item, Result
+from whenwhere.shards import Compute
 from whenwhere.tables.schema import INSTANT
 from whenwhere.timezones import on_the_wall
 from whenwhere.usage.aum.model import positions_in
-from whenwhere.usage.predict.forecast import Forecaster, in_pieces, pieces
+from whenwhere.usage.predict.forecast import ON_THIS_THREAD, Forecaster, in_pieces, pieces
 from whenwhere.usage.predict.history import History
-from whenwhere.usage.records import SIDES, Side, bin_hour, other_side, targets_of
+from whenwhere.usage.records import SIDES, Side, other_side, targets_of
 
 PREDICTED_RANKS = 3
 _OPTIONAL = {
@@ -33,14 +32,6 @@ _LISTED = {
 }
 
 
-class _OnThisThread:
-    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterable[Result]:
-        return map(work, items)
-
-
-_ON_THIS_THREAD = _OnThisThread()
-
-
 def as_rows(questions: pl.DataFrame, bin_minutes: int) -> pl.DataFrame:
     """Questions with `time` and `local_time`, in the form that `History.encode` takes."""
     absent = {
@@ -54,9 +45,7 @@ def as_rows(questions: pl.DataFrame, bin_minutes: int) -> pl.DataFrame:
         bin_start=pl.col("time") - into_bin,
     )
     if len(query_ids) < rows.height:
-        mixed = rows.filter(
-            pl.struct("user_id", bin_hour(bin_minutes)).n_unique().over("question") > 1
-        )
+        mixed = rows.filter(pl.struct("user_id", "bin_start").n_unique().over("question") > 1)
         if mixed.height:
             raise UserError(
                 f"The rows of query_id {mixed['query_id'][0]!r} differ in user or time bin. Rows "
@@ -71,7 +60,7 @@ def answer(
     questions: pl.DataFrame,
     target: Side,
     top: int,
-    compute: Compute = _ON_THIS_THREAD,
+    compute: Compute = ON_THIS_THREAD,
 ) -> pl.DataFrame:
     """Ranks the likeliest items for each `query_id`. `unknown` names what the log never saw.
 

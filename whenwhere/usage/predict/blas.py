@@ -1,7 +1,7 @@
 """Keeps matrix products on the thread that asks for them.
 
-The predictors make very many small ones, on every core at once. BLAS would spread those of a user
-with many locations over threads of its own, which can be 20 times slower, and rounds differently
+The predictors make very many small ones, on every core at once. BLAS would spread the larger ones
+over threads of its own, which can be 20 times slower, and rounds differently
 for each number of cores.
 """
 
@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-import scipy.linalg  # noqa: F401 (it loads the BLAS that kernels use)
+import numpy as np  # noqa: F401 (it loads the BLAS that is limited)
 from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 _LIBRARIES = ThreadpoolController()

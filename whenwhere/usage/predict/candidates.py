@@ -1,79 +1,37 @@
-"""The candidates for each question, and the ranker's features of each."""
+"""The candidates for each question, and the features that all kinds of question have."""
 
 import math
 from collections import namedtuple
-from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple, Self
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from whenwhere.arrays import Flags, Floats, Ints
+from whenwhere.arrays import Floats, Ints
 from whenwhere.kernels import allocation_free
 from whenwhere.usage.predict.history import HistoryRows, Questions
-from whenwhere.usage.predict.population import ContextWeights, Population
-from whenwhere.usage.records import SIDES, Side
+from whenwhere.usage.predict.population import ContextWeights, Population, period_of
 
-# Each feature, and the parts of the model that it needs. The first are weighted counts of the
-# user's own rows. The names are those of `predictor_weights` and of saved weights.
-_OWN = {
-    "own": (),
-    "latest": ("recency",),
-    "recent": ("recency",),
-    "hour": ("time",),
-    "hour and day type": ("time",),
-    "hour and weekday": ("time",),
-    "known": ("known",),
-    "known and hour": ("known", "time"),
-    "known and recent": ("known", "recency"),
-    "after previous": ("previous",),
-    "after previous and known": ("previous", "known"),
-    "after previous and hour": ("previous", "time"),
-    "after other previous": ("previous",),
-    "hour and recent": ("time", "recency"),
-    "known and same hour": ("known", "time"),
-    "known and weekday": ("known", "time"),
-    "known and latest": ("known", "recency"),
-    "after previous and a like gap": ("previous",),
-    "after both previous and known": ("previous", "known"),
-}
-_OTHER = {
-    "is own": (),
-    "popularity": ("population",),
-    "popularity given known": ("population", "known"),
-    "known given item": ("population", "known"),
-    "own known given item": ("known",),
-    "popularity after previous": ("population", "previous"),
-    "popularity at hour": ("population", "time"),
-    "is previous": ("previous",),
-    "is previous and soon": ("previous",),
-    "is previous and known unchanged": ("previous", "known"),
-    "is the rest": (),
-    "has known": ("known",),
-    "has previous": ("previous",),
-    "gap": ("previous",),
-    "known unchanged": ("previous", "known"),
-    "loyalty": ("population",),
-    "staleness": ("recency",),
-    "known history": ("known",),
-}
-FEATURES = {**_OWN, **{f"{name} share": parts for name, parts in _OWN.items()}, **_OTHER}
-_COUNTS = len(_OWN)
 # This many of a user's rows, those nearest in time, are looked at.
-WINDOW_ROWS = 2000
-_KNOWN_LOOKED_UP = 4
+_WINDOW_ROWS = 2000
+# A block's features then stay in the processor's cache.
+_CANDIDATES_AT_ONCE = 16_000
+
+
+def negligible_to_zero(weights: Floats) -> Floats:
+    """Drops the weights whose products could be denormal floats, which are slow to add."""
+    return np.where(weights > 1e-8, weights, 0.0)
+
+
+BY_RECORDS_AWAY = negligible_to_zero(np.exp(-np.arange(_WINDOW_ROWS + 1)[:, None] / [8.0, 80.0]))
+"""How much a row counts as one of the latest, and as a recent one."""
 
 
 def numbered(names: Collection[str]) -> Any:  # noqa: ANN401
     """Gives each name's position as an attribute, which a kernel compiles to a constant."""
     fields = [name.replace(" ", "_") for name in names]
     return namedtuple("Positions", fields)(*range(len(fields)))
-
-
-_COUNT, _COLUMN = numbered(_OWN), numbered(FEATURES)
-_LOG_COLUMNS = np.array([list(FEATURES).index(name) for name in _OWN])
-_SHARE_COLUMNS = np.array([list(FEATURES).index(f"{name} share") for name in _OWN])
 
 
 class Candidates(NamedTuple):
@@ -85,266 +43,169 @@ class Candidates(NamedTuple):
     rest_share: Floats  # [question]: the population's share of the items that are not candidates
 
 
-class _QuestionArrays(NamedTuple):
-    user: Ints
-    time_h: Floats
+class Windows(NamedTuple):
+    """When each question is, and the rows `low : high` of its user that it is answered from."""
+
     hour: Floats
     weekday: Ints
-    previous: Ints
-    gap_h: Floats
-    known_start: Ints
-    known_item: Ints
+    period: Ints
+    low: Ints
+    high: Ints
+    nearest: Ints  # the first row at or after the question's time, or else the last
+    staleness_h: Floats  # the time to that row
+
+    @classmethod
+    def of_questions(
+        cls, rows: HistoryRows, questions: Questions, known_until_h: Floats | None
+    ) -> Self:
+        """A window ends before `known_until_h`, but has at least one row. A new user's has none."""
+        is_known, user = questions.user >= 0, np.maximum(questions.user, 0)
+        low, high = rows.user_start[user], rows.user_start[user + 1]
+        if known_until_h is not None:
+            high = np.maximum(_first_from(rows.time_h, low, high, known_until_h), low + 1)
+        nearest = np.minimum(_first_from(rows.time_h, low, high, questions.time_h), high - 1)
+        low = np.maximum(low, np.minimum(nearest - _WINDOW_ROWS // 2, high - _WINDOW_ROWS))
+        high = np.where(is_known, np.minimum(high, low + _WINDOW_ROWS), low)
+        staleness_h = is_known * np.abs(rows.time_h[nearest] - questions.time_h)
+        when = questions.hour, questions.weekday
+        return cls(*when, period_of(*when), low, high, nearest, staleness_h)
 
 
-def find_candidates(
+def list_candidates(
     rows: HistoryRows,
-    questions: Questions,
+    windows: Windows,
     side: int,
-    populations: Mapping[Side, Population],
-    buffer: NDArray[np.float32],
-) -> Candidates:
-    """Lists the candidates of as many of the first questions as `buffer` holds.
+    population: Population,
+    suggested: Sequence[Ints],
+    columns: Any,  # noqa: ANN401
+) -> Iterator[tuple[int, Candidates]]:
+    """Yields blocks of candidates, each with the number of its first question.
 
-    Their features are written to the start of `buffer`, and are not copied.
+    They are the window's items, those `suggested` as [question, any] or -1, and the commonest. Of
+    the features, which `columns` numbers, only the population's are filled in.
     """
-    arrays = questions._asdict()
-    known = arrays.pop("known")
-    asked = _QuestionArrays(
-        **arrays,
-        known_start=known.indptr.astype(np.int64),
-        known_item=known.indices.astype(np.int64),
-    )
-    return Candidates(*_gather(rows, asked, side, populations[SIDES[side]], buffer))
+    questions, items = len(windows.low), len(population.share)
+    others = np.hstack([*suggested, np.tile(population.commonest, (questions, 1))])
+    most = min(items, _WINDOW_ROWS + others.shape[1]) + 1
+    size = max(min(_CANDIDATES_AT_ONCE, most * questions), most)
+    item, features = np.empty(size, np.int64), np.empty((size, len(columns)), np.float32)
+    start, listed_for, first = np.zeros(questions + 1, np.int64), np.full(items, -1), 0
+    own = rows.item[side], windows.low, windows.high
+    filled = columns.popularity, columns.popularity_at_hour, columns.loyalty, columns.is_the_rest
+    counted = population.share, population.by_hour, population.loyalty
+    while first < questions:
+        count = _list(*own, others, first, size - most, listed_for, start, item)
+        used = start[count]
+        features[:used] = 0
+        block = Candidates(start[: count + 1], item[:used], features[:used], np.empty(count))
+        _fill_popularity(block, windows.period[first:], *counted, *filled)
+        yield first, block
+        first += count
+
+
+def _first_from(ascending: Floats, low: Ints, high: Ints, values: Floats) -> Ints:
+    """Bisects all the ranges `low : high` at once, as `np.searchsorted` does one."""
+    while (is_open := low < high).any():
+        middle = (low + high) // 2
+        is_below = is_open & (ascending.take(middle, mode="clip") < values)
+        low, high = np.where(is_below, middle + 1, low), np.where(is_below, high, middle)
+    return low
 
 
 @allocation_free
 def context_weight(lookup: ContextWeights, context: int, item: int) -> float:
     """Looks up an item's weight in a context, which is 0 if it has none."""
-    low, high = lookup.start[context], lookup.start[context + 1]
-    while low < high:
-        middle = (low + high) // 2
-        if lookup.item[middle] == item:
-            return float(lookup.weight[middle])
-        low, high = (middle + 1, high) if lookup.item[middle] < item else (low, middle)
-    return 0.0
+    at, size = lookup.start[context], lookup.start[context + 1] - lookup.start[context]
+    if size == 0:
+        return 0.0
+    # A bisection without branches, which the processor could not foresee.
+    while size > 1:
+        half = size >> 1
+        at += half * (lookup.item[at + half] <= item)
+        size -= half
+    return lookup.weight[at] * (lookup.item[at] == item)  # type: ignore[no-any-return]
 
 
-@numba.njit(cache=True, nogil=True)
-def _gather(
-    rows: HistoryRows,
-    asked: _QuestionArrays,
-    side: int,
-    population: Population,
-    features: NDArray[np.float32],
-) -> tuple[Ints, Ints, NDArray[np.float32], Floats]:
-    questions, items = len(asked.user), len(population.share)
-    start, rest_share = np.zeros(questions + 1, np.int64), np.empty(questions)
-    most = min(items, WINDOW_ROWS + 200) + 1
-    item = np.empty(len(features), np.int64)
-    slot_of, counts = np.full(items, -1), np.zeros((most, _COUNTS))
-    is_known = np.zeros(len(population.by_known.total), np.bool_)
-    decay = np.exp(-np.arange(WINDOW_ROWS + 1) / np.array([[8.0], [80.0]]))
-    closeness = np.exp(-0.5 * (np.arange(24 * 12 + 1) / 12 / 1.2) ** 2)
-    closeness = closeness + closeness[::-1]
-
-    for question in range(questions):
-        first = start[question]
-        if first + most > len(item):
-            start, rest_share = start[: question + 1], rest_share[:question]
-            break
-        known = asked.known_item[asked.known_start[question] : asked.known_start[question + 1]]
-        is_known[known] = True
-        own_items = item[first:]
-        size, staleness_h = _count_own(
-            rows,
-            asked,
-            question,
-            side,
-            is_known,
-            decay,
-            closeness,
-            slot_of,
-            own_items,
-            counts,
-        )
-        previous = asked.previous[side, question]
-        if previous >= 0:
-            size = add_candidates(
-                asked.previous[side, question : question + 1], slot_of, own_items, size
-            )
-            size = add_candidates(
-                population.by_previous.heaviest[previous], slot_of, own_items, size
-            )
-        for context in known[:2]:
-            size = add_candidates(population.by_known.heaviest[context], slot_of, own_items, size)
-        size = add_candidates(population.commonest, slot_of, own_items, size)
-        own_items[size] = -1
-        start[question + 1] = first + size + 1
-        rest_share[question] = _fill_features(
-            asked,
-            question,
-            side,
-            known,
-            staleness_h,
-            population,
-            own_items[: size + 1],
-            counts,
-            features[first:],
-        )
-        is_known[known] = False
-        slot_of[own_items[:size]] = -1
-        counts[:size] = 0.0
-    return start, item[: start[-1]], features[: start[-1]], rest_share
+@allocation_free
+def lift_at_hour(shares: Floats, by_hour: ContextWeights, period: int, item: int) -> float:
+    """How many times commoner than usual an item is at an hour and type of day."""
+    usual: float = shares[item] * by_hour.total[period]
+    return (context_weight(by_hour, period, item) + 2) / (usual + 2)
 
 
-@numba.njit(cache=True, nogil=True)
-def add_candidates(items: Ints, slot_of: Ints, candidates: Ints, size: int) -> int:
-    """Appends the items that have no slot yet to `size` candidates, and returns their number."""
-    for item in items:
-        if item >= 0 and slot_of[item] < 0:
-            slot_of[item], candidates[size] = size, item
-            size += 1
-    return size
+@allocation_free
+def scale_counts(block: Candidates, counts: int) -> None:
+    """Takes the logarithms of the first features, and puts their shares in as many more."""
+    features = block.features
+    for question in range(len(block.rest_share)):
+        start, rest = block.start[question], block.start[question + 1] - 1
+        # The user's own items come first. The rest has no counts, so its row can hold the totals.
+        stop = start
+        while stop < rest and features[stop, 0] > 0:
+            for at in range(counts):
+                features[rest, at] += features[stop, at]
+            stop += 1
+        for at in range(counts):
+            scale, features[rest, at] = 2 / (features[rest, at] + 0.5), 0.0
+            for slot in range(start, stop):
+                count = features[slot, at]
+                if count > 1e-3:
+                    features[slot, at] = math.log(np.float32(1 + 3 * count)) / 2
+                    features[slot, counts + at] = scale * count
+                else:
+                    features[slot, at] = 0.0
 
 
-@numba.njit(cache=True, nogil=True)
-def _count_own(
-    rows: HistoryRows,
-    asked: _QuestionArrays,
-    question: int,
-    side: int,
-    is_known: Flags,
-    decay: Floats,
-    closeness: Floats,
-    slot_of: Ints,
-    candidates: Ints,
-    counts: Floats,
-) -> tuple[int, float]:
-    """Makes the user's items candidates. Returns how many, and the hours to their nearest row."""
-    user, time_h = asked.user[question], asked.time_h[question]
-    if user < 0:
-        return 0, 0.0
-    low, high = rows.user_start[user], rows.user_start[user + 1]
-    nearest = min(low + np.searchsorted(rows.time_h[low:high], time_h), high - 1)
-    low = max(low, min(nearest - WINDOW_ROWS // 2, high - WINDOW_ROWS))
-    high = min(high, low + WINDOW_ROWS)
-
-    size, hour, weekday = 0, asked.hour[question], asked.weekday[question]
-    gap_h = asked.gap_h[question]
-    previous, other_previous = asked.previous[side, question], asked.previous[1 - side, question]
-    for row in range(low, high):
-        item, weight = rows.item[side, row], rows.weight[row]
-        if slot_of[item] < 0:
-            slot_of[item], candidates[size] = size, item
-            size += 1
-        slot, records_away = slot_of[item], abs(rows.record[nearest] - rows.record[row])
-        at_hour = weight * closeness[int(abs(rows.hour[row] - hour) * 12)]
-        recent, known = weight * decay[1, records_away], is_known[rows.item[1 - side, row]]
-        follows = previous >= 0 and rows.previous[side, row] == previous
-        counts[slot, _COUNT.own] += weight
-        counts[slot, _COUNT.latest] += weight * decay[0, records_away]
-        counts[slot, _COUNT.recent] += recent
-        counts[slot, _COUNT.hour] += at_hour
-        counts[slot, _COUNT.hour_and_day_type] += at_hour * (
-            (rows.weekday[row] > 4) == (weekday > 4)
-        )
-        counts[slot, _COUNT.hour_and_weekday] += at_hour * (rows.weekday[row] == weekday)
-        counts[slot, _COUNT.known] += known * weight
-        counts[slot, _COUNT.known_and_hour] += known * at_hour
-        counts[slot, _COUNT.known_and_recent] += known * recent
-        counts[slot, _COUNT.after_previous] += follows * weight
-        counts[slot, _COUNT.after_previous_and_known] += (follows and known) * weight
-        counts[slot, _COUNT.after_previous_and_hour] += follows * at_hour
-        counts[slot, _COUNT.after_other_previous] += (
-            other_previous >= 0 and rows.previous[1 - side, row] == other_previous
-        ) * weight
-        counts[slot, _COUNT.hour_and_recent] += at_hour * decay[1, records_away]
-        counts[slot, _COUNT.known_and_same_hour] += known * weight * (rows.hour[row] == hour)
-        counts[slot, _COUNT.known_and_weekday] += known * weight * (rows.weekday[row] == weekday)
-        counts[slot, _COUNT.known_and_latest] += known * weight * decay[0, records_away]
-        if follows and gap_h >= 0:
-            shorter, longer = min(rows.gap_h[row], gap_h), max(rows.gap_h[row], gap_h)
-            counts[slot, _COUNT.after_previous_and_a_like_gap] += (
-                weight * ((shorter + 1) / (longer + 1)) ** 2
-            )
-            counts[slot, _COUNT.after_both_previous_and_known] += (
-                known * weight * (rows.previous[1 - side, row] == other_previous)
-            )
-    return size, abs(rows.time_h[nearest] - time_h)
+@allocation_free
+def _list(
+    row_item: Ints,
+    low: Ints,
+    high: Ints,
+    others: Ints,
+    first: int,
+    last_start: int,
+    listed_for: Ints,
+    start: Ints,
+    item: Ints,
+) -> int:
+    """Lists for the questions from `first` while there is room, and returns their number."""
+    question, size = first, np.int64(0)
+    while question < len(low) and size <= last_start:
+        for row in range(low[question], high[question]):
+            if listed_for[row_item[row]] != question:
+                listed_for[row_item[row]], item[size] = question, row_item[row]
+                size += 1
+        for at in range(others.shape[1]):
+            other = others[question, at]
+            if other >= 0 and listed_for[other] != question:
+                listed_for[other], item[size] = question, other
+                size += 1
+        item[size] = -1
+        question, size = question + 1, size + 1
+        start[question - first] = size
+    return question - first
 
 
-@numba.njit(cache=True, nogil=True)
-def _fill_features(
-    asked: _QuestionArrays,
-    question: int,
-    side: int,
-    known: Ints,
-    staleness_h: float,
-    population: Population,
-    candidates: Ints,
-    counts: Floats,
-    features: NDArray[np.float32],
-) -> float:
-    """Fills in the features, each of a size near 1. Returns the population's share of the rest."""
-    totals = counts[: len(candidates)].sum(axis=0)
-    previous, gap_h = asked.previous[side, question], asked.gap_h[question]
-    is_unchanged = (known == asked.previous[1 - side, question]).any()
-    soon = math.exp(-gap_h / 3) if gap_h >= 0 else 0.0
-    period = int(asked.hour[question]) + 24 * (asked.weekday[question] > 4)
-    by_known = population.by_known
-    contexts = known[:_KNOWN_LOOKED_UP]
-    rest_share = rest_given_known = 1.0
-    for slot, item in enumerate(candidates):
-        row = features[slot]
-        row[:] = 0.0
-        for at in range(_COUNTS):
-            if counts[slot, at] > 1e-3:
-                row[_LOG_COLUMNS[at]] = math.log(np.float32(1 + 3 * counts[slot, at])) / 2
-                row[_SHARE_COLUMNS[at]] = 2 * counts[slot, at] / (totals[at] + 0.5)
-        share, given_known = max(rest_share, 1e-9), max(rest_given_known, 1e-9)
-        if item >= 0:
-            share, own, own_known = (
-                population.share[item],
-                counts[slot, _COUNT.own],
-                counts[slot, _COUNT.known],
-            )
-            # A user outside the population's sample is added to it.
-            item_weight = max(population.item_weight[item], math.sqrt(own))
-            given_known = explains = 0.0
-            for context in contexts:
-                weight = max(
-                    context_weight(by_known, context, item), math.sqrt(own_known / len(known))
-                )
-                given_known += (
-                    (weight + 0.5 * share) / (by_known.total[context] + 0.5) / len(contexts)
-                )
-                explains += weight / (item_weight + 0.5)
-            rest_share, rest_given_known = rest_share - share, rest_given_known - given_known
-            row[_COLUMN.is_own] = own > 0
-            row[_COLUMN.loyalty] = population.loyalty[item]
-            row[_COLUMN.known_given_item] = math.log(1 + 100 * explains) / 2
-            row[_COLUMN.own_known_given_item] = 2 * own_known / (own + 0.5)
-            if previous >= 0:
-                row[_COLUMN.popularity_after_previous] = (
-                    math.log(1 + 3 * context_weight(population.by_previous, previous, item)) / 2
-                )
-            usual = share * population.by_hour.total[period]
-            row[_COLUMN.popularity_at_hour] = math.log(
-                (context_weight(population.by_hour, period, item) + 2) / (usual + 2)
-            )
-            if item == previous:
-                row[_COLUMN.is_previous] = 1.0
-                row[_COLUMN.is_previous_and_soon] = 2 * soon
-                row[_COLUMN.is_previous_and_known_unchanged] = is_unchanged
-        row[_COLUMN.popularity] = math.log(share) / 3 + 2
-        row[_COLUMN.popularity_given_known] = (
-            math.log(given_known) / 3 + 2 if len(known) else row[_COLUMN.popularity]
-        )
-        row[_COLUMN.is_the_rest] = item < 0
-        row[_COLUMN.has_known] = len(known) > 0
-        row[_COLUMN.has_previous] = previous >= 0
-        row[_COLUMN.gap] = math.log(2 + gap_h) / 3
-        row[_COLUMN.known_unchanged] = is_unchanged
-        row[_COLUMN.staleness] = math.log(1 + staleness_h / 24) / 3
-        row[_COLUMN.known_history] = math.log(1 + totals[_COUNT.known]) / 2
-    return max(rest_share, 0.0)
+@allocation_free
+def _fill_popularity(
+    block: Candidates,
+    periods: Ints,
+    shares: Floats,
+    by_hour: ContextWeights,
+    loyalties: Floats,
+    popularity: int,
+    at_hour: int,
+    loyalty: int,
+    is_the_rest: int,
+) -> None:
+    features = block.features
+    for question in range(len(block.rest_share)):
+        rest, rest_share = block.start[question + 1] - 1, 1.0
+        for slot in range(block.start[question], rest):
+            item = block.item[slot]
+            lift = lift_at_hour(shares, by_hour, periods[question], item)
+            features[slot, popularity] = math.log(shares[item]) / 3 + 2
+            features[slot, at_hour], features[slot, loyalty] = math.log(lift), loyalties[item]
+            rest_share -= shares[item]
+        features[rest, popularity] = math.log(max(rest_share, 1e-9)) / 3 + 2
+        features[rest, is_the_rest], block.rest_share[question] = 1.0, max(rest_share, 0.0)

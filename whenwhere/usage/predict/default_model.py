@@ -13,20 +13,24 @@ import polars as pl
 from scipy import sparse
 
 from whenwhere.arrays import Floats, Ints, run_offsets
+from whenwhere.shards import Compute
 from whenwhere.usage.aum.model import positions_in
-from whenwhere.usage.predict.blas import one_blas_thread
-from whenwhere.usage.predict.candidates import find_candidates
-from whenwhere.usage.predict.day_ahead import find_day_ahead_candidates
-from whenwhere.usage.predict.forecast import Forecast, Forecaster
+from whenwhere.usage.predict.forecast import ON_THIS_THREAD, Forecast, Forecaster
 from whenwhere.usage.predict.history import History, Questions
-from whenwhere.usage.predict.population import Population, populations_of
-from whenwhere.usage.predict.question_kinds import FITTED_KINDS, Kind, kinds_of, prior_ranker
+from whenwhere.usage.predict.population import Population
+from whenwhere.usage.predict.question_kinds import (
+    FINDER_OF,
+    FITTED_KINDS,
+    Kind,
+    kinds_of,
+    prior_ranker,
+)
 from whenwhere.usage.predict.ranker import Ranker
-from whenwhere.usage.predict.training import fit_rankers
+from whenwhere.usage.predict.training import fit_weights
 from whenwhere.usage.predict.weights_file import load_weights, save_weights
 from whenwhere.usage.records import SIDES, Side, other_side
 
-_CANDIDATES_AT_ONCE = 50_000  # in answering
+_NO_BLOCK = (np.zeros(0), np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
 
 
 @dataclass(frozen=True)
@@ -43,13 +47,19 @@ class BestModel:
         seed: int,
         without: Collection[str] = (),
         kinds: Collection[Kind] = FITTED_KINDS,
+        effort: float = 1.0,
+        compute: Compute = ON_THIS_THREAD,
     ) -> Self:
-        """`without` names parts of the model to switch off, and `kinds` what it will be asked."""
-        rankers = fit_rankers(history, kinds, seed, without)
-        return cls(populations_of(history), rankers)
+        """`without` names parts of the model to switch off, and `kinds` what it will be asked.
+
+        An `effort` below 1 learns faster, and less. `compute` must not need to pickle.
+        """
+        return cls(*fit_weights(history, kinds, seed, compute, without, effort))
 
     def renumbered(self, fitted: dict[Side, pl.Series], vocabulary: dict[Side, pl.Series]) -> Self:
         """The same model for a log whose vocabulary is no longer the `fitted` one."""
+        if all(fitted[side].equals(vocabulary[side]) for side in SIDES):
+            return self
         former = {side: positions_in(fitted[side], vocabulary[side]) for side in SIDES}
         populations = {
             side: population.renumbered(former[side], former[other_side(side)])
@@ -60,16 +70,15 @@ class BestModel:
     def forecaster(self, history: History) -> Forecaster:
         """Binds the model to the records of the users who will be asked about."""
 
-        @one_blas_thread()
         def forecast(questions: Questions, target: Side) -> Forecast:
             groups = {kind: np.flatnonzero(flags) for kind, flags in kinds_of(questions).items()}
             blocks = (
                 block
                 for kind, which in groups.items()
-                if len(which) or kind == "anyone"
+                if len(which)
                 for block in self._blocks(history, questions.take(which), target, kind)
             )
-            listed, item, sizes, scale = map(np.concatenate, zip(*blocks, strict=True))
+            listed, item, sizes, scale = map(np.concatenate, zip(_NO_BLOCK, *blocks, strict=True))
             share = self.populations[target].share
             matrix = sparse.csr_array((listed, item, run_offsets(sizes)), (len(sizes), len(share)))
             back = np.argsort(np.concatenate(list(groups.values())))
@@ -84,11 +93,8 @@ class BestModel:
         if kind == "day_ahead" and (target, kind) not in self.rankers:
             kind = "in_context"  # it has learned from some such questions too
         ranker = self.rankers.get((target, kind)) or prior_ranker(kind)
-        find = find_day_ahead_candidates if kind == "day_ahead" else find_candidates
         population, side = self.populations[target], SIDES.index(target)
-        buffer = np.empty((_CANDIDATES_AT_ONCE, len(ranker.linear)), np.float32)
-        while True:
-            candidates = find(history.rows, questions, side, self.populations, buffer)
+        for candidates in FINDER_OF[kind](history.rows, questions, side, self.populations):
             start, item, _, rest_share = candidates
             chance = ranker.probabilities(candidates)
             rest, sizes = chance[start[1:] - 1], np.diff(start) - 1
@@ -97,9 +103,6 @@ class BestModel:
             listed = chance[item >= 0] / np.repeat(np.where(has_rest, 1, 1 - rest), sizes)
             scale = np.where(has_rest, rest / np.maximum(rest_share, 1e-300), 0)
             yield listed, item[item >= 0], sizes, scale
-            if len(sizes) == len(questions.user):
-                return
-            questions = questions.take(np.arange(len(sizes), len(questions.user)))
 
     def save(self, path: Path) -> None:
         """Writes what all users share, and none of their records."""

@@ -56,6 +56,8 @@ class UsagePredictor:
     def predict_proba(self, questions: Frame, target: Side, top: int | None = None) -> pl.DataFrame:
         """As `whenwhere predict`, but `query_id` defaults to the row and `top` to all."""
         self._check_target(target)
+        if top is not None and top < 1:
+            raise UserError(f"top must be at least 1, not {top}. Leave it out to list all.")
         rows = self._asked(questions, *QUESTIONS.columns, "count")
         count = top or len(self.history.vocabulary[target])
         return answer(self.model.forecaster(self.history), self.history, rows, target, count)

@@ -9,6 +9,7 @@ import polars as pl
 from scipy import sparse
 
 from whenwhere.arrays import Floats
+from whenwhere.database import Rows
 from whenwhere.progress import track
 from whenwhere.settings import AumSettings
 from whenwhere.shards import Compute
@@ -17,9 +18,15 @@ from whenwhere.usage.predict.forecast import Forecast, in_pieces
 from whenwhere.usage.predict.history import History, held_out, is_late
 from whenwhere.usage.predict.predictors import MODELS, Model, Training
 from whenwhere.usage.predict.question_kinds import FITTED_KINDS, kinds_of
+from whenwhere.usage.predict.sampling import sample_recent
 from whenwhere.usage.records import SIDES, Side, read_vocabulary, record_number, targets_of
 
-SCORED_USERS = 1000
+_SCORED_USERS, _SCORED_ROWS = 1000, 300_000
+# More would hardly narrow the intervals, which mostly reflect how users differ.
+_QUESTIONS_PER_SPLIT, _ITEMS_PER_USER = 20_000, 100
+# Against the stored predictor's fit, this takes a third of the time and adds 0.02 or less
+# to the log-loss.
+_EFFORT = 0.5
 MEASURES = ("bc", "residual", "log_loss", "top1", "top5")
 SPLITS = ("five_fold", "forward", "day_ahead")
 _DAY_AHEAD_SHARE = 0.1
@@ -42,6 +49,11 @@ class Experiment(NamedTuple):
     settings: AumSettings
     seed: int
     locations: pl.DataFrame | None = None
+
+
+def scored_records(usage_records: Rows, seed: int) -> pl.DataFrame:
+    """Draws the sample that the models are fitted and scored on."""
+    return sample_recent(usage_records, _SCORED_USERS, _SCORED_ROWS, seed)
 
 
 def held_out_rows() -> list[tuple[str, pl.Expr]]:
@@ -135,7 +147,7 @@ def break_down(user_sums: pl.DataFrame, usage_quality: pl.DataFrame) -> pl.DataF
     value = pl.col("value")
     return (
         users.unpivot(_TRAITS, index=[*_KEY, "user_id", "scored", *MEASURES], variable_name="trait")
-        .filter(~pl.col("trait").is_in(["apps", "locations"]) | (value > 0))
+        .filter((pl.col("trait") != "apps") | (value > 0))
         .sort("user_id")
         .with_columns(quarter=((value.rank("min") - 1) * 4 // pl.len() + 1).over(*_KEY, "trait"))
         .group_by(*_KEY, "trait", "quarter")
@@ -152,9 +164,8 @@ def break_down(user_sums: pl.DataFrame, usage_quality: pl.DataFrame) -> pl.DataF
 def _means(users: pl.DataFrame, seed: int) -> dict[str, float]:
     sums, records = users.select(MEASURES).to_numpy(), users["records"].to_numpy()
     draws = np.random.default_rng(seed).integers(users.height, size=(_RESAMPLES, users.height))
-    low, high = np.quantile(
-        sums[draws].sum(axis=1) / records[draws].sum(axis=1)[:, None], [0.025, 0.975], axis=0
-    )
+    resampled = np.array([column.take(draws).sum(axis=1) for column in sums.T])
+    low, high = np.quantile(resampled / records.take(draws).sum(axis=1), [0.025, 0.975], axis=1)
     ends = {"": sums.sum(axis=0) / records.sum(), "_low": low, "_high": high}
     means = {
         f"{name}{end}": float(row[at])
@@ -162,6 +173,15 @@ def _means(users: pl.DataFrame, seed: int) -> dict[str, float]:
         for at, name in enumerate(MEASURES)
     }
     return means | {"records": int(records.sum())}
+
+
+def _at_most(rows: pl.DataFrame, questions: float, history: History, seed: int) -> pl.DataFrame:
+    """A random sample of the questions. An answer lists its user's items, so many shrink it."""
+    items = max(counts[:-1].mean() for counts in history.distinct_items.values())
+    question = rows["question"].to_numpy()
+    turn = np.random.default_rng(seed).permutation(question[-1] + 1)
+    is_scored = turn < questions * min(_ITEMS_PER_USER / items, 1)
+    return rows.filter(is_scored[question]).with_columns(question=record_number())
 
 
 def _trial(
@@ -185,6 +205,8 @@ def _trial(
         for side, ids in experiment.vocabulary.items()
     }
     history = History.of_records(records, vocabulary, experiment.bin_minutes)
+    most = _QUESTIONS_PER_SPLIT / (_FOLDS if split == "five_fold" else 1)
+    rows = _at_most(rows, most, history, experiment.seed)
     user_ids = rows.unique("question", maintain_order=True)["user_id"]
     asked = {side: history.encode(rows, side) for side in vocabulary}
     if split == "day_ahead":
@@ -192,7 +214,14 @@ def _trial(
     kinds = tuple(
         kind for kind in FITTED_KINDS if any(kinds_of(own)[kind].any() for own in asked.values())
     )
-    training = Training(history, experiment.settings, experiment.seed, experiment.locations, kinds)
+    training = Training(
+        history,
+        experiment.settings,
+        experiment.seed,
+        experiment.locations,
+        kinds,
+        _EFFORT,
+    )
     truths = {side: history.counts(rows, side, len(user_ids)) for side in vocabulary}
     parts = []
     for name, model in models.items():

@@ -1,18 +1,19 @@
 """A predictor's answers: a distribution over locations or apps for each question."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from scipy import sparse
 
 from whenwhere.arrays import Floats, Ints, run_offsets
+from whenwhere.kernels import allocation_free
+from whenwhere.shards import Item, Result
 from whenwhere.usage.predict.history import History, Questions
 from whenwhere.usage.records import Side
 
 _QUESTIONS_AT_ONCE = 4000
-_CELLS_AT_ONCE = 2_000_000  # of [question, item]
+_CELLS_AT_ONCE = 500_000  # of [question, item]
 
 
 class Forecast(NamedTuple):
@@ -39,14 +40,24 @@ class Forecast(NamedTuple):
 
     def top(self, count: int) -> Ints:
         """[question, rank]: the likeliest items. A tie goes to the one first in the vocabulary."""
-        listed = self.listed
-        listed.sort_indices()
+        listed, count = self.listed, min(count, len(self.base))
         arrays = (listed.indptr.astype(np.int64), listed.indices.astype(np.int64), listed.data)
         by_base = np.argsort(-self.base, kind="stable")
-        return _top(*arrays, self.scale, self.base, by_base, min(count, len(self.base)))
+        top, listed_in = np.empty((len(self.scale), count), np.int64), np.full(len(self.base), -1)
+        _top(*arrays, self.scale, self.base, by_base, listed_in, np.empty(count), top)
+        return top
 
 
 Forecaster = Callable[[Questions, Side], Forecast]
+
+
+class _OnThisThread:
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterable[Result]:
+        return map(work, items)
+
+
+ON_THIS_THREAD = _OnThisThread()
+"""A `Compute` that does one thing after another."""
 
 
 def in_pieces(
@@ -73,7 +84,7 @@ def entries(matrix: sparse.csr_array, rows: Ints, columns: Ints) -> Floats:
     return np.asarray(matrix[rows, columns], dtype=np.float64) if len(rows) else np.zeros(0)
 
 
-@numba.njit(cache=True, nogil=True)
+@allocation_free
 def _top(
     row_start: Ints,
     items: Ints,
@@ -81,25 +92,33 @@ def _top(
     scale: Floats,
     base: Floats,
     by_base: Ints,
-    count: int,
-) -> Ints:
-    """Merges two descending lists: the row's own items, and the others by their base."""
-    top = np.empty((len(scale), count), np.int64)
-    listed_in = np.full(len(base), -1)
+    listed_in: Ints,
+    best: Floats,
+    top: Ints,
+) -> None:
+    """Keeps each row's `best` in order, from its own items and then the others by their base."""
     for row in range(len(top)):
-        start, stop = row_start[row], row_start[row + 1]
-        for entry in range(start, stop):
-            listed_in[items[entry]] = row
-        order = np.argsort(-values[start:stop], kind="mergesort")
-        own = other = 0
-        for rank in range(count):
-            while other < len(base) and listed_in[by_base[other]] == row:
-                other += 1
-            rival = scale[row] * base[by_base[other]] if other < len(base) else -1.0
-            if own < len(order) and values[start + order[own]] >= rival:
-                top[row, rank] = items[start + order[own]]
-                own += 1
+        size, stop = np.int64(0), row_start[row + 1]
+        for entry in range(row_start[row], stop + len(base)):
+            is_listed = entry < stop
+            if is_listed:
+                item, value = items[entry], values[entry]
+                listed_in[item] = row
             else:
-                top[row, rank] = by_base[other]
-                other += 1
-    return top
+                item = by_base[entry - stop]
+                value = scale[row] * base[item]
+                if size == len(best) and value <= best[size - 1]:
+                    break
+                if listed_in[item] == row:
+                    continue
+            rank = size
+            while rank > 0 and (
+                value > best[rank - 1]
+                or (value == best[rank - 1] and is_listed and item < top[row, rank - 1])
+            ):
+                if rank < len(best):
+                    best[rank], top[row, rank] = best[rank - 1], top[row, rank - 1]
+                rank -= 1
+            if rank < len(best):
+                best[rank], top[row, rank] = value, item
+                size += size < len(best)

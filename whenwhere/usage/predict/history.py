@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
-import numba
 import numpy as np
 import polars as pl
 from scipy import sparse
 
 from whenwhere.arrays import Floats, Ints, run_offsets
+from whenwhere.kernels import allocation_free
 from whenwhere.ordering import require_sorted
 from whenwhere.usage.aum.model import count_matrix, positions_in
 from whenwhere.usage.records import RECORD, SIDES, Side, bin_hour, other_side, record_number
@@ -140,29 +140,30 @@ def with_previous(records: pl.DataFrame) -> pl.DataFrame:
     for side in SIDES:
         ids = rows[f"{side}_id"].unique().sort()
         item = positions_in(ids, rows[f"{side}_id"]).copy()
-        main[f"previous_{side}_id"] = ids.gather(_most_used(record, item, count, len(ids)))
+        most = np.empty(record[-1] + 1 if len(record) else 0, np.int64)
+        _most_used(record, item, count, np.zeros(len(ids), np.int64), most)
+        main[f"previous_{side}_id"] = ids.gather(most)
     firsts = rows.select("user_id", "bin_start").filter(np.diff(record, prepend=-1) > 0)
     before = pl.DataFrame({"previous_time": firsts["bin_start"], **main})
     is_same_user = firsts["user_id"] == firsts["user_id"].shift()
     return rows.hstack(before.select(pl.when(is_same_user).then(pl.all().shift()))[record])
 
 
-@numba.njit(cache=True, nogil=True)
-def _most_used(record: Ints, item: Ints, count: Ints, items: int) -> Ints:
-    """Each record's most used item. A tie goes to the lowest."""
-    most = np.empty(record[-1] + 1 if len(record) else 0, np.int64)
-    uses, stop = np.zeros(items, np.int64), 0
+@allocation_free
+def _most_used(record: Ints, item: Ints, count: Ints, uses: Ints, most: Ints) -> None:
+    """Finds each record's `most` used item. A tie goes to the lowest. `uses` are all 0."""
+    stop = np.int64(0)
     for number in range(len(most)):
         start, best = stop, item[stop]
         while stop < len(record) and record[stop] == number:
             uses[item[stop]] += count[stop]
-            if (uses[item[stop]], best) > (uses[best], item[stop]):
+            lead = uses[item[stop]] - uses[best]
+            if lead > 0 or (lead == 0 and item[stop] < best):
                 best = item[stop]
             stop += 1
         most[number] = best
         for row in range(start, stop):
             uses[item[row]] = 0
-    return most
 
 
 def held_out(records: pl.DataFrame, is_held_out: pl.Expr) -> pl.DataFrame:

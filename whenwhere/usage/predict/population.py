@@ -1,11 +1,12 @@
 """What people in general do, for the answers that a user's own history lacks."""
 
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
-from whenwhere.arrays import Floats, Ints, expand_runs
+from whenwhere.arrays import Flags, Floats, Ints, expand_runs
 from whenwhere.usage.predict.history import History
 from whenwhere.usage.records import SIDES, Side
 
@@ -29,7 +30,8 @@ class ContextWeights(NamedTuple):
         """Lists up to `ranks` items for each context. The matrix must have sorted indices."""
         sizes = np.diff(matrix.indptr)
         ranks = min(ranks, sizes.max(initial=0))
-        by_weight = np.lexsort((-matrix.data, np.repeat(np.arange(len(sizes)), sizes)))
+        sorted_by = -matrix.data, np.repeat(np.arange(len(sizes)), sizes)
+        by_weight = np.lexsort(sorted_by) if ranks else np.zeros(0, np.int64)
         context, position = expand_runs(matrix.indptr[:-1], np.minimum(sizes, ranks))
         heaviest = np.full((len(sizes), ranks), -1)
         heaviest[context, position - matrix.indptr[context]] = matrix.indices[by_weight[position]]
@@ -55,39 +57,6 @@ class Population(NamedTuple):
     item_weight: Floats  # [item]: the column sums of `by_known`
     commonest: Ints
 
-    @classmethod
-    def of_history(cls, history: History, target: Side) -> Self:
-        """Counts the target's items overall, and by known item, previous item and hour."""
-        rows, side = history.rows, SIDES.index(target)
-        sizes = [len(history.vocabulary[name]) for name in SIDES]
-        user = np.repeat(np.arange(len(history.user_ids)), np.diff(rows.user_start))
-
-        def damped(context: Ints, contexts: int) -> sparse.csr_array:
-            given = context >= 0
-            cell = context[given] * sizes[side] + rows.item[side][given]
-            keys, key = np.unique(
-                user[given] * (contexts * sizes[side]) + cell, return_inverse=True
-            )
-            cells = np.divmod(keys % (contexts * sizes[side]), sizes[side])
-            weights = np.sqrt(np.bincount(key, rows.weight[given]))
-            return sparse.csr_array((weights, cells), (contexts, sizes[side]))
-
-        overall = damped(np.zeros_like(user), 1).toarray()[0] + 0.3
-        by_known = damped(rows.item[1 - side], sizes[1 - side])
-        hourly = damped(rows.hour.astype(np.int64) + 24 * (rows.weekday > 4), 48)
-        uses = np.bincount(rows.item[side], rows.weight, sizes[side])
-        return cls(
-            share=overall / overall.sum(),
-            by_known=ContextWeights.of_matrix(by_known, 30),
-            by_previous=ContextWeights.of_matrix(damped(rows.previous[side], sizes[side]), 6),
-            by_hour=ContextWeights.of_matrix(
-                sparse.csr_array(_NEARBY_HOURS @ hourly).sorted_indices(), 0
-            ),
-            loyalty=np.log((uses + 1) / (by_known.sum(axis=0) + 1)),
-            item_weight=by_known.sum(axis=0),
-            commonest=np.argsort(-overall, kind="stable")[:_COMMONEST],
-        )
-
     def renumbered(self, items: Ints, known_items: Ints) -> Self:
         """Takes the former number of each item of either side. A new one, -1, counts as rare."""
         former = len(self.share)
@@ -103,6 +72,56 @@ class Population(NamedTuple):
         )
 
 
-def populations_of(history: History) -> dict[Side, Population]:
-    """Counts the population for either target."""
-    return {side: Population.of_history(history, side) for side in SIDES}
+def period_of(hour: Floats, weekday: Ints) -> Ints:
+    """Numbers the contexts of `Population.by_hour`."""
+    return hour.astype(np.int64) + 24 * (weekday > 4)
+
+
+def count_populations(history: History, target: Side, parts: Iterable[Flags]) -> list[Population]:
+    """Counts the target's items overall, and by known item, previous item and hour.
+
+    Each of `parts` marks some rows, and gets a population. They share the work of sorting.
+    """
+    rows, side = history.rows, SIDES.index(target)
+    items, known_items = (len(history.vocabulary[SIDES[at]]) for at in (side, 1 - side))
+    user = np.repeat(np.arange(len(history.user_ids)), np.diff(rows.user_start))
+
+    def counter(context: Ints, contexts: int) -> Callable[[Floats], sparse.csr_array]:
+        # Rows without a context have -1. Their cells come first, and are cut off.
+        cell = (context + 1) * items + rows.item[side]
+        keys, key = np.unique(cell * len(history.user_ids) + user, return_inverse=True)
+        cells, first_key = np.unique(keys // len(history.user_ids), return_index=True)
+        start = np.searchsorted(cells, np.arange(1, contexts + 2) * items)
+        item, key = cells[start[0] :] % items, key.astype(np.int32)
+
+        def damped(weight: Floats) -> sparse.csr_array:
+            sums = np.add.reduceat(np.sqrt(np.bincount(key, weight)), first_key)[start[0] :]
+            matrix = sparse.csr_array((sums, item, start - start[0]), (contexts, items), copy=True)
+            matrix.eliminate_zeros()
+            return matrix
+
+        return damped
+
+    counters = (
+        counter(np.zeros_like(user), 1),
+        counter(rows.item[1 - side], known_items),
+        counter(rows.previous[side], items),
+        counter(period_of(rows.hour, rows.weekday), 48),
+    )
+
+    def population(weight: Floats) -> Population:
+        alone, by_known, by_previous, hourly = (damped(weight) for damped in counters)
+        overall, item_weight = alone.toarray()[0] + 0.3, by_known.sum(axis=0)
+        return Population(
+            share=overall / overall.sum(),
+            by_known=ContextWeights.of_matrix(by_known, 30),
+            by_previous=ContextWeights.of_matrix(by_previous, 6),
+            by_hour=ContextWeights.of_matrix(
+                sparse.csr_array(_NEARBY_HOURS @ hourly).sorted_indices(), 0
+            ),
+            loyalty=np.log((np.bincount(rows.item[side], weight, items) + 1) / (item_weight + 1)),
+            item_weight=item_weight,
+            commonest=np.argsort(-overall, kind="stable")[:_COMMONEST],
+        )
+
+    return [population(rows.weight * is_counted) for is_counted in parts]

@@ -17,10 +17,11 @@ from whenwhere.usage.aum import fitting
 from whenwhere.usage.aum.chain import Chain, initial_patterns
 from whenwhere.usage.aum.model import Patterns, UserCounts, count_user_patterns, with_patterns
 from whenwhere.usage.features import NO_POSITIONS
-from whenwhere.usage.predict import baselines
+from whenwhere.usage.predict import baselines, slow_baselines
 from whenwhere.usage.predict.default_model import BestModel
 from whenwhere.usage.predict.forecast import Forecast, Forecaster
 from whenwhere.usage.predict.history import History, Questions
+from whenwhere.usage.predict.own_rows import Baseline, OwnRows, smoothed
 from whenwhere.usage.predict.paper_model import forecast_by_paper
 from whenwhere.usage.predict.question_kinds import FITTED_KINDS, Kind
 from whenwhere.usage.records import SIDES, Side, pack_records
@@ -38,6 +39,12 @@ class Training:
     seed: int
     locations: pl.DataFrame | None = None
     kinds: tuple[Kind, ...] = FITTED_KINDS  # of the questions that will be asked
+    effort: float = 1.0  # of the default predictor's fit
+
+    @functools.cached_property
+    def own_rows(self) -> dict[Side, OwnRows]:
+        """The baselines share these."""
+        return {side: OwnRows.of_history(self.history, side) for side in SIDES}
 
     @functools.cached_property
     def points_m(self) -> Floats:
@@ -66,7 +73,7 @@ class Model(NamedTuple):
 
 def fit_best(training: Training, without: tuple[str, ...] = ()) -> Forecaster:
     """Fits the default predictor. `without` names parts of it to switch off."""
-    model = BestModel.fit(training.history, training.seed, without, training.kinds)
+    model = BestModel.fit(training.history, training.seed, without, training.kinds, training.effort)
     return model.forecaster(training.history)
 
 
@@ -141,14 +148,15 @@ def _levy_flight(training: Training) -> Forecaster:
         previous = questions.previous[0]
         can_fly = np.isin(previous, placed)
         ranks = range(1, min(_LEVY_LISTED, len(placed)) + 1)
-        distance_m, near = tree.query(points_m[previous[can_fly]], list(ranks))
-        is_origin = placed[near] == previous[can_fly, None]
+        origins, origin = np.unique(previous[can_fly], return_inverse=True)
+        distance_m, near = tree.query(points_m[origins], list(ranks))
+        is_origin = placed[near] == origins[:, None]
         flight = (distance_m + _LEVY_NEAREST_M) ** -_LEVY_EXPONENT * ~is_origin + 1e-300
         chances = (1 - stay) * flight / flight.sum(axis=1, keepdims=True) + stay * is_origin
         chances *= 0.95 / chances.sum(axis=1, keepdims=True)
         arrays = (
-            (chances + 0.05 / size).ravel(),
-            placed[near].ravel(),
+            (chances + 0.05 / size)[origin].ravel(),
+            placed[near][origin].ravel(),
             run_offsets(can_fly * len(ranks)),
         )
         return Forecast(
@@ -160,29 +168,33 @@ def _levy_flight(training: Training) -> Forecaster:
     return forecast
 
 
-def _by_user(baseline: baselines.Baseline, *targets: Side, is_slow: bool = False) -> Model:
-    return Model(
-        lambda training: baselines.by_user(baseline, training.history, training.seed),
-        targets or SIDES,
-        is_slow,
-    )
+def _counting(baseline: Baseline, *targets: Side) -> Model:
+    return Model(lambda training: smoothed(baseline, training.own_rows), targets or SIDES)
+
+
+def _by_user(baseline: slow_baselines.SlowBaseline, *targets: Side) -> Model:
+    def fit(training: Training) -> Forecaster:
+        each = functools.partial(slow_baselines.user_by_user, baseline, training.seed)
+        return smoothed(each, training.own_rows)
+
+    return Model(fit, targets or SIDES, is_slow=True)
 
 
 MODELS = {
     "best": Model(fit_best),
     "paper": Model(_paper),
-    "own_frequencies": _by_user(baselines.own_frequencies),
-    "habits": _by_user(baselines.habits),
-    "repeat_previous": _by_user(baselines.repeat_previous),
-    "hmm": _by_user(baselines.hidden_markov_model, "location", is_slow=True),
-    "pred": _by_user(baselines.travel_time_model, "location"),
-    "nn": _by_user(baselines.neural_network, is_slow=True),
+    "own_frequencies": _counting(baselines.own_frequencies),
+    "habits": _counting(baselines.habits),
+    "repeat_previous": _counting(baselines.repeat_previous),
+    "hmm": _by_user(slow_baselines.hidden_markov_model, "location"),
+    "pred": _counting(baselines.travel_time_model, "location"),
+    "nn": _by_user(slow_baselines.neural_network),
     "law": Model(_levy_flight, ("location",), needs_positions=True),
     "single": Model(_single_user_aum, ("location",), is_slow=True),
-    "mm": _by_user(baselines.markov_model, "app"),
-    "nb": _by_user(baselines.naive_bayes, "app", is_slow=True),
-    "rf": _by_user(baselines.random_forest, "app", is_slow=True),
-    "tan": _by_user(baselines.tree_augmented_bayes, "app", is_slow=True),
+    "mm": _counting(baselines.markov_model, "app"),
+    "nb": _by_user(slow_baselines.naive_bayes, "app"),
+    "rf": _by_user(slow_baselines.random_forest, "app"),
+    "tan": _by_user(slow_baselines.tree_augmented_bayes, "app"),
     # The mean of the user's records is their own frequencies, under the paper's name.
-    "mf": _by_user(baselines.own_frequencies, "app"),
+    "mf": _counting(baselines.own_frequencies, "app"),
 }

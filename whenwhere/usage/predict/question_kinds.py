@@ -5,9 +5,9 @@ from typing import Literal
 import numpy as np
 
 from whenwhere.arrays import Flags
-from whenwhere.usage.predict.candidates import FEATURES
-from whenwhere.usage.predict.day_ahead import DAY_AHEAD_FEATURES
+from whenwhere.usage.predict.day_ahead import DAY_AHEAD_FEATURES, find_day_ahead_candidates
 from whenwhere.usage.predict.history import Questions
+from whenwhere.usage.predict.in_context import FEATURES, find_candidates
 from whenwhere.usage.predict.ranker import Ranker
 
 Kind = Literal["in_context", "day_ahead", "new_user", "anyone"]
@@ -31,6 +31,10 @@ _PRIORS: dict[Kind, dict[str, float]] = {
 FEATURES_OF: dict[Kind, tuple[str, ...]] = {
     kind: DAY_AHEAD_FEATURES if kind == "day_ahead" else tuple(FEATURES) for kind in _PRIORS
 }
+FINDER_OF = {
+    kind: find_day_ahead_candidates if kind == "day_ahead" else find_candidates for kind in _PRIORS
+}
+"""For each kind, the function that lists its candidates with their features."""
 
 
 def prior_ranker(kind: Kind) -> Ranker:

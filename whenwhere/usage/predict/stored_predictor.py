@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from whenwhere.database import scan
+from whenwhere.shards import Compute
 from whenwhere.tables.prediction import PREDICTOR_WEIGHTS
 from whenwhere.usage.aum.fitting import StoredFit
 from whenwhere.usage.predict.default_model import BestModel
@@ -13,9 +14,10 @@ from whenwhere.usage.predict.forecast import Forecaster
 from whenwhere.usage.predict.history import History
 from whenwhere.usage.predict.predictors import of_paper
 from whenwhere.usage.predict.question_kinds import FEATURES_OF
-from whenwhere.usage.records import SIDES, sample_users, targets_of
+from whenwhere.usage.predict.sampling import sample_recent
+from whenwhere.usage.records import SIDES
 
-POPULATION_USERS = 5000
+_POPULATION_USERS, _POPULATION_ROWS = 5000, 3_000_000
 _WEIGHTS, _VOCABULARY = "weights.npz", "vocabulary.parquet"
 _PREFIX = {"in_context": "", "day_ahead": "day ahead: ", "new_user": "new user: "}
 
@@ -35,21 +37,24 @@ def history_of(
 
 def population_ids(shards: Sequence[Path], seed: int) -> pl.Series:
     """Picks the seeded sample of users that the shared weights are learned from."""
-    return sample_users(shards, POPULATION_USERS, seed)["user_id"].unique()
+    return sample_recent(shards, _POPULATION_USERS, _POPULATION_ROWS, seed)["user_id"].unique()
 
 
-def fit_predictor(fit: StoredFit, shards: Sequence[Path], seed: int, folder: Path) -> pl.DataFrame:
+def fit_predictor(
+    fit: StoredFit, shards: Sequence[Path], seed: int, folder: Path, compute: Compute
+) -> pl.DataFrame:
     """Saves the weights in `folder`, and returns `predictor_weights`. The paper's needs none."""
     patterns = fit.patterns()
     if not patterns.priors.backs_off:
         return pl.DataFrame(schema=PREDICTOR_WEIGHTS.schema)
-    history = history_of(fit, dict(enumerate(shards)), population_ids(shards, seed))
-    model = BestModel.fit(history, seed)
+    records = sample_recent(shards, _POPULATION_USERS, _POPULATION_ROWS, seed)
+    history = History.of_records(records, patterns.vocabulary, patterns.bin_minutes)
+    model = BestModel.fit(history, seed, compute=compute)
     folder.mkdir(parents=True, exist_ok=True)
     model.save(folder / _WEIGHTS)
     vocabulary = {side: ids.implode() for side, ids in history.vocabulary.items()}
     pl.DataFrame(vocabulary).write_parquet(folder / _VOCABULARY)
-    weights = pl.concat(
+    return pl.concat(
         pl.DataFrame(
             {
                 "target": side,
@@ -59,7 +64,6 @@ def fit_predictor(fit: StoredFit, shards: Sequence[Path], seed: int, folder: Pat
         )
         for (side, kind), ranker in model.rankers.items()
     )
-    return weights.filter(pl.col("target").is_in(targets_of(history.vocabulary)))
 
 
 def forecaster(fit: StoredFit, history: History, folder: Path) -> Forecaster:

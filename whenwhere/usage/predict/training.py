@@ -1,30 +1,30 @@
 """Teaches the default predictor's rankers, by asking them about parts of the log."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
 from scipy import sparse
 
-from whenwhere.arrays import Floats, Ints, run_offsets
+from whenwhere.arrays import Flags, Floats, Ints, expand_runs, run_offsets
+from whenwhere.shards import Compute
 from whenwhere.usage.predict.blas import one_blas_thread
-from whenwhere.usage.predict.candidates import FEATURES, Candidates, find_candidates
-from whenwhere.usage.predict.day_ahead import find_day_ahead_candidates
+from whenwhere.usage.predict.candidates import Candidates
 from whenwhere.usage.predict.forecast import entries
-from whenwhere.usage.predict.history import History, Questions, held_out, is_late
-from whenwhere.usage.predict.population import Population, populations_of
-from whenwhere.usage.predict.question_kinds import FEATURES_OF, Kind, prior_ranker
+from whenwhere.usage.predict.history import History, Questions
+from whenwhere.usage.predict.in_context import FEATURES
+from whenwhere.usage.predict.learning import draw_examples, fit_ranker
+from whenwhere.usage.predict.population import Population, count_populations
+from whenwhere.usage.predict.question_kinds import FINDER_OF, Kind, prior_ranker
 from whenwhere.usage.predict.ranker import Ranker
-from whenwhere.usage.records import SIDES, Side
+from whenwhere.usage.records import SIDES, Side, targets_of
 
-# The weights are learned by answering each of these windows of a user's records from the earlier.
-_TRAINING_WINDOWS = ((0.8, 1.0), (0.65, 0.85), (0.5, 0.7), (0.3, 0.5))
-_QUESTIONS_PER_WINDOW = 6000
-# A candidate's features take 224 bytes. Where users have hundreds of locations or apps each, fewer
-# questions are learned from.
-_CANDIDATES_PER_WINDOW = 750_000
+# The weights are learned by answering each of these stretches of a user's records from the earlier.
+_STRETCHES = ((0.8, 1.0), (0.65, 0.85), (0.5, 0.7), (0.3, 0.5))
+_QUESTIONS_PER_STRETCH = 6000
+# Where questions have more candidates than this on average, fewer of them are learned from.
+_CANDIDATES_PER_QUESTION = 125
 # Questions may leave out the known side or the previous record, so some are learned that way too.
 _WITHHELD_SHARE = 0.1
 # A question about tomorrow knows the log until midnight. Some look further, up to this many days
@@ -37,136 +37,157 @@ _PRIOR_DAYS = 2
 _NEW_USERS, _NEW_USER_QUESTIONS = 200, 1500
 
 
-class _TrainingSet(NamedTuple):
-    """Questions, their true counts, and the records and population that they are answered from."""
+class _Records(NamedTuple):
+    """Record r of a history has the rows `start[r] : start[r + 1]`."""
 
-    earlier: History
-    populations: dict[Side, Population]
-    questions: Questions
-    truth: sparse.csr_array
+    start: Ints
+    user: Ints
 
 
-_Finder = Callable[[_TrainingSet, Questions, NDArray[np.float32]], Candidates]
+class _Lesson(NamedTuple):
+    """Some records may be asked about, and others are known."""
+
+    is_asked: Flags
+    is_known: Flags
 
 
-def fit_rankers(
-    history: History, kinds: Collection[Kind], seed: int, without: Collection[str] = ()
-) -> dict[tuple[Side, Kind], Ranker]:
-    """Fits a ranker for each target and kind of question.
+def fit_weights(
+    history: History,
+    kinds: Collection[Kind],
+    seed: int,
+    compute: Compute,
+    without: Collection[str] = (),
+    effort: float = 1.0,
+) -> tuple[dict[Side, Population], dict[tuple[Side, Kind], Ranker]]:
+    """Counts the population, and fits a ranker for each target and kind of question.
 
     `without` names parts to switch off, for questions that give more than who and when.
+    `effort` scales the number of questions that are learned from, and of passes over them.
     """
-    windows = [_of_window(history, *window, seed) for window in _TRAINING_WINDOWS]
-    days = history.records["local_time"].dt.date().n_unique()
+    rows, days = history.rows, history.records["local_date"].n_unique()
+    start = run_offsets(np.bincount(rows.record))
+    records = _Records(start, np.searchsorted(rows.user_start, start[:-1], "right") - 1)
+    lessons = _of_stretches(records) if set(kinds) - {"new_user"} else []
+    stretches = range(len(lessons))
+    if "new_user" in kinds:
+        lessons.append(_of_new_users(records, seed))
+
+    def count(side: Side) -> list[Population]:
+        parts = [lesson.is_known[rows.record] for lesson in lessons]
+        return count_populations(history, side, [*parts, np.ones(len(rows.record), np.bool_)])
+
+    counted = zip(*compute.map(count, SIDES), strict=True)
+    *populations, whole = (dict(zip(SIDES, pair, strict=True)) for pair in counted)
 
     @one_blas_thread()
-    def fit(sets: list[_TrainingSet], target: Side, kind: Kind) -> Ranker:
-        is_off = np.zeros(len(FEATURES_OF[kind]), np.bool_)
+    def fit(key: tuple[Side, Kind]) -> Ranker:
+        kind, prior, rng = key[1], prior_ranker(key[1]), np.random.default_rng(seed)
+        is_off = np.zeros(len(prior.linear), np.bool_)
         if kind != "day_ahead":
             is_off[:] = [not set(parts).isdisjoint(without) for parts in FEATURES.values()]
-        candidates, shares = _examples(
-            sets, _finder(history, target, kind, seed), len(is_off), seed
+            prior.linear[is_off] = 0
+        taught, quota = stretches, int(effort * _QUESTIONS_PER_STRETCH)
+        if kind == "new_user":
+            taught, quota = range(stretches.stop, len(lessons)), _NEW_USER_QUESTIONS
+        blocks = chain.from_iterable(
+            _ask(history, records, lessons[at], populations[at], key, quota, rng) for at in taught
         )
-        candidates.features[:, is_off] = 0
-        ranker = prior_ranker(kind).fitted(candidates, shares, seed)
+        examples = draw_examples(blocks, quota * len(taught), prior, rng, effort)
+        examples.inputs[:, np.flatnonzero(is_off)] = 0
+        ranker = fit_ranker(prior, examples, rng, effort)
         if kind == "day_ahead":
-            ranker = ranker.shrunk(prior_ranker(kind), _PRIOR_DAYS / (_PRIOR_DAYS + days))
+            ranker = ranker.shrunk(prior, _PRIOR_DAYS / (_PRIOR_DAYS + days))
         ranker.linear[is_off] = ranker.hidden[is_off] = 0
         return ranker
 
-    rankers: dict[tuple[Side, Kind], Ranker] = {}
-    for kind in kinds:
-        sets = [_of_new_users(history, seed)] if kind == "new_user" else windows
-        rankers |= {(side, kind): fit([own[side] for own in sets], side, kind) for side in SIDES}
-    return rankers
+    keys = [(target, kind) for kind in kinds for target in targets_of(history.vocabulary)]
+    return whole, dict(zip(keys, compute.map(fit, keys), strict=True))
 
 
-def _of_window(history: History, start: float, stop: float, seed: int) -> dict[Side, _TrainingSet]:
-    earlier = _part_of(history, is_late(0, start))
-    rows = held_out(history.records, is_late(start, stop))
-    rng, populations = np.random.default_rng(seed), populations_of(earlier)
-    training_sets = {}
-    for target in SIDES:
-        questions = earlier.encode(rows, target)
-        which = np.sort(rng.permutation(len(questions.user))[:_QUESTIONS_PER_WINDOW])
-        draw = rng.random(len(which)) / _WITHHELD_SHARE
-        # A small log would have too few withheld questions, so withheld copies fill its quota.
-        copies = rng.permutation(which)[: _QUESTIONS_PER_WINDOW - len(which)]
-        which, draw = np.append(which, copies), np.append(draw, 1.5 * rng.random(len(copies)))
-        truth = earlier.counts(rows, target, len(questions.user))[which]
-        questions = _partly_withheld(questions.take(which), draw)
-        training_sets[target] = _TrainingSet(earlier, populations, questions, truth)
-    return training_sets
+def _of_stretches(records: _Records) -> list[_Lesson]:
+    sizes = np.bincount(records.user)
+    share = (np.arange(len(records.user)) - run_offsets(sizes)[records.user]) / sizes[records.user]
+    return [_Lesson((start <= share) & (share < stop), share < start) for start, stop in _STRETCHES]
 
 
-def _of_new_users(history: History, seed: int) -> dict[Side, _TrainingSet]:
-    """Questions about some users, answered from the others."""
-    rng, users = np.random.default_rng(seed), len(history.user_ids)
-    new_ids = history.user_ids.gather(rng.permutation(users)[: min(users // 3, _NEW_USERS)])
-    is_new = pl.col("user_id").is_in(new_ids.implode())
-    others = _part_of(history, ~is_new)
-    rows = held_out(history.records.filter(is_new), pl.col("previous_time").is_not_null())
-    populations, training_sets = populations_of(others), {}
-    for target in SIDES:
-        questions = others.encode(rows, target)
-        which = rng.permutation(len(questions.user))[:_NEW_USER_QUESTIONS]
-        truth = others.counts(rows, target, len(questions.user))[which]
+def _of_new_users(records: _Records, seed: int) -> _Lesson:
+    """Some users are asked about, after their first record, and the others are known."""
+    users = records.user[-1] + 1
+    is_new = np.random.default_rng(seed).permutation(users) < min(users // 3, _NEW_USERS)
+    has_previous = np.diff(records.user, prepend=-1) == 0
+    return _Lesson(is_new[records.user] & has_previous, ~is_new[records.user])
+
+
+def _ask(
+    history: History,
+    records: _Records,
+    lesson: _Lesson,
+    populations: Mapping[Side, Population],
+    key: tuple[Side, Kind],
+    quota: int,
+    rng: np.random.Generator,
+) -> Iterator[tuple[Candidates, Floats]]:
+    """The candidates of up to `quota` questions, each with its share of its question's uses."""
+    side, kind, rows = SIDES.index(key[0]), key[1], history.rows
+    which = rng.permutation(np.flatnonzero(lesson.is_asked))[:quota]
+    if kind == "new_user":
         # Half lose the known side, and all keep the previous record.
-        questions = _partly_withheld(
-            questions.take(which), np.where(rng.random(len(which)) < 0.5, 2.0, 0.0)
+        draw = np.where(rng.random(len(which)) < 0.5, 2.0, 0.0)
+    else:
+        # A small log would have too few withheld questions, so withheld copies fill its quota.
+        copies = which[: quota - len(which)]
+        draw = np.append(rng.random(len(which)) / _WITHHELD_SHARE, 1.5 * rng.random(len(copies)))
+        which = np.append(which, copies)
+    questions, truth = _questions_about(history, records, which, side)
+    questions, until_h = _partly_withheld(questions, draw), None
+    if kind == "new_user":
+        questions = questions._replace(user=np.full(len(which), -1))
+    elif kind == "day_ahead":
+        until_h = _earlier_midnight_h(history, questions, rng)
+    else:
+        known_rows = np.bincount(records.user, lesson.is_known * np.diff(records.start))
+        first_unknown = rows.user_start[:-1] + known_rows.astype(np.int64)
+        until_h = rows.time_h[first_unknown[questions.user]]
+    first = listed = 0
+    for candidates in FINDER_OF[kind](rows, questions, side, populations, until_h):
+        yield candidates, _shares(candidates, truth, first)
+        first, listed = first + len(candidates.rest_share), listed + len(candidates.item)
+        if listed > _CANDIDATES_PER_QUESTION * quota:
+            return
+
+
+def _questions_about(
+    history: History, records: _Records, which: Ints, side: int
+) -> tuple[Questions, sparse.csr_array]:
+    """Some records as questions, and the shares of their true items."""
+    rows, first = history.rows, records.start[which]
+    question, row = expand_runs(first, records.start[which + 1] - first)
+    uses = [
+        sparse.csr_array(
+            (rows.weight[row], (question, rows.item[at, row])),
+            (len(which), len(history.vocabulary[name])),
         )
-        training_sets[target] = _TrainingSet(others, populations, questions, truth)
-    return training_sets
+        for at, name in enumerate(SIDES)
+    ]
+    given = rows.time_h, rows.hour, rows.weekday, rows.previous, rows.gap_h
+    taken = (array.take(first, axis=-1) for array in given)
+    return Questions._make([records.user[which], *taken, uses[1 - side]]), uses[side]
 
 
-def _part_of(history: History, is_kept: pl.Expr) -> History:
-    records = history.records.filter(is_kept)
-    return History.of_records(records, history.vocabulary, history.bin_minutes)
-
-
-def _finder(history: History, target: Side, kind: Kind, seed: int) -> _Finder:
-    side, rng = SIDES.index(target), np.random.default_rng(seed)
-
-    def find(source: _TrainingSet, asked: Questions, buffer: NDArray[np.float32]) -> Candidates:
-        if kind != "day_ahead":
-            return find_candidates(source.earlier.rows, asked, side, source.populations, buffer)
-        # Every user has a record before each window, so `history` numbers them alike.
-        known_days = (asked.time_h - history.rows.time_h[history.rows.user_start[asked.user]]) / 24
-        furthest_days = np.clip(known_days * _FURTHEST_SHARE, 1, _FURTHEST_DAYS)
-        days_ahead = np.floor(furthest_days ** (rng.random(len(asked.user)) ** 2))
-        midnight_h = asked.time_h + history.bin_minutes / 120 - asked.hour
-        until_h = midnight_h - 24 * (days_ahead - 1) - 1e-6
-        return find_day_ahead_candidates(
-            history.rows, asked, side, source.populations, buffer, until_h
-        )
-
-    return find
-
-
-def _examples(
-    training_sets: Sequence[_TrainingSet], find: _Finder, width: int, seed: int
-) -> tuple[Candidates, Floats]:
-    """The training sets' features lie end to end in one array, so joining them copies nothing."""
-    features = np.empty((len(training_sets) * _CANDIDATES_PER_WINDOW, width), np.float32)
-    used, parts = 0, []
-    for source in training_sets:
-        buffer, questions = features[used : used + _CANDIDATES_PER_WINDOW], source.questions
-        part, truth = find(source, questions, buffer), source.truth
-        if len(part.rest_share) < len(questions.user):
-            # They are in the order of their users, so the first to fit would be no fair sample.
-            order = np.random.default_rng(seed).permutation(len(questions.user))
-            part = find(source, questions.take(order), buffer)
-            truth = truth[order[: len(part.rest_share)]]
-        parts.append((np.diff(part.start), part.item, part.rest_share, _shares(part, truth)))
-        used += len(part.item)
-    sizes, item, rest_share, shares = map(np.concatenate, zip(*parts, strict=True))
-    return Candidates(run_offsets(sizes), item, features[:used], rest_share), shares
+def _earlier_midnight_h(history: History, asked: Questions, rng: np.random.Generator) -> Floats:
+    rows = history.rows
+    known_days = (asked.time_h - rows.time_h[rows.user_start[asked.user]]) / 24
+    furthest_days = np.clip(known_days * _FURTHEST_SHARE, 1, _FURTHEST_DAYS)
+    days_ahead = np.floor(furthest_days ** (rng.random(len(asked.user)) ** 2))
+    midnight_h = asked.time_h + history.bin_minutes / 120 - asked.hour
+    return np.asarray(midnight_h - 24 * (days_ahead - 1) - 1e-6)
 
 
 def _partly_withheld(questions: Questions, draw: Floats) -> Questions:
     """Equal shares lose the known side, the previous record, and both."""
     keeps_known, keeps_previous = draw >= 1, (draw < 0.5) | (draw >= 1.5)
-    known = sparse.csr_array(questions.known.multiply(keeps_known[:, None]))
+    known = questions.known.copy()
+    known.data *= keeps_known.repeat(np.diff(known.indptr))
     known.eliminate_zeros()
     return questions._replace(
         previous=np.where(keeps_previous, questions.previous, -1),
@@ -175,13 +196,11 @@ def _partly_withheld(questions: Questions, draw: Floats) -> Questions:
     )
 
 
-def _shares(candidates: Candidates, truth: sparse.csr_array) -> Floats:
-    question: Ints = np.repeat(np.arange(truth.shape[0]), np.diff(candidates.start))
-    is_item = candidates.item >= 0
-    shares = np.zeros(len(question))
-    shares[is_item] = (
-        entries(truth, question[is_item], candidates.item[is_item])
-        / truth.sum(axis=1)[question[is_item]]
-    )
-    shares[~is_item] = 1 - np.bincount(question, shares, truth.shape[0])
+def _shares(candidates: Candidates, truth: sparse.csr_array, first: int) -> Floats:
+    start, rest = candidates.start, candidates.start[1:] - 1
+    question = np.arange(first, first + len(rest)).repeat(np.diff(start))
+    shares = entries(truth, question, np.maximum(candidates.item, 0))
+    shares[rest] = 0
+    # Rounding must not make the rest a true answer.
+    shares[rest] = (1 - np.add.reduceat(shares, start[:-1])).round(12)
     return shares

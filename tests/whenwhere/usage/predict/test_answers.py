@@ -116,6 +116,13 @@ def test_habits_weigh_rows_by_their_hour_and_type_of_day():
     assert answers["probability"].to_list() == pytest.approx(expected)
 
 
+def test_one_query_id_for_the_same_hour_of_two_days_is_refused():
+    asked = questions(("q", "u0", 9, None), ("q", "u0", 9, None))
+    asked = asked.with_columns(pl.col("time", "local_time") + pl.duration(days=pl.int_range(2)))
+    with pytest.raises(UserError, match="'q' differ in user or time"):
+        answer(*trained("own_frequencies", random_records(0)), asked, "location", 3)
+
+
 def test_one_query_id_for_two_users_is_refused():
     asked = questions(("q", "u0", 9, None), ("q", "u1", 9, None))
     with pytest.raises(UserError, match="'q' differ in user"):

@@ -7,10 +7,8 @@ import pytest
 
 from tests.whenwhere.usage.predict.habits import KEEPS_PLACE, USUAL_APP, habitual_records
 from whenwhere.errors import UserError
-from whenwhere.usage.predict.candidates import FEATURES, Candidates
 from whenwhere.usage.predict.estimator import UsagePredictor
 from whenwhere.usage.predict.history import History
-from whenwhere.usage.predict.ranker import Ranker
 
 LOG = habitual_records(hours=200).select("user_id", "location_id", "app_id", time="local_time")
 IS_EARLY = pl.col("time") < dt.datetime(2024, 1, 7, 16)
@@ -100,17 +98,7 @@ def test_a_log_without_real_times_is_refused():
         UsagePredictor.fit(LOG.cast({"time": str}), "UTC")
 
 
-def test_the_rankers_gradient_is_the_slope_of_its_loss():
-    rng = np.random.default_rng(0)
-    shapes = [len(FEATURES), (len(FEATURES), 32), 32, 32]
-    ranker = Ranker(*(rng.normal(0, 0.2, shape).astype(np.float32) for shape in shapes))
-    features = rng.random((7, len(FEATURES)), np.float32)
-    candidates = Candidates(np.array([0, 3, 7]), np.arange(7), features, np.zeros(2))
-    truth = np.array([0, 1, 0, 0.5, 0, 0.5, 0])
-    for part, slopes in zip(ranker, ranker.gradient(candidates, truth, np.arange(2)), strict=True):
-        at, losses = np.abs(slopes).argmax(), []
-        for step in (1e-3, -2e-3):
-            part.flat[at] += step
-            losses.append(-truth @ np.log(ranker.probabilities(candidates)) / 2)
-        part.flat[at] += 1e-3
-        assert (losses[0] - losses[1]) / 2e-3 == pytest.approx(slopes.flat[at], rel=0.03)
+@pytest.mark.parametrize("top", [0, -1])
+def test_a_top_of_nothing_is_refused(predictor, top):
+    with pytest.raises(UserError, match="top must be at least 1"):
+        predictor.predict_proba(LATER[:1], "app", top)

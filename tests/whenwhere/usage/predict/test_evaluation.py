@@ -51,9 +51,25 @@ def test_top_agrees_with_a_sort_of_the_dense_answer():
         rng.random(8),
     )
     dense = np.where(listed > 0, listed, scale[:, None] * base)
-    assert np.array_equal(
-        Forecast(sparse.csr_array(listed), scale, base).top(8), np.argsort(-dense)
-    )
+    for count in (1, 3, 8):
+        top = Forecast(sparse.csr_array(listed), scale, base).top(count)
+        assert np.array_equal(top, np.argsort(-dense)[:, :count])
+
+
+def test_a_tie_goes_to_the_first_in_the_vocabulary():
+    listed = sparse.csr_array(([0.3, 0.3], [3, 1], [0, 2]), (1, 4))
+    assert Forecast(listed, np.array([0.8]), np.full(4, 0.25)).top(3).tolist() == [[1, 3, 0]]
+
+
+def test_a_split_scores_a_bounded_sample_that_is_the_same_for_all_models(monkeypatch):
+    table, models = habitual_records(users=12), {n: MODELS[n] for n in ("mf", "own_frequencies")}
+    whole = user_sums(table, models, ["five_fold"]).filter(model="mf")
+    monkeypatch.setattr(evaluation, "_QUESTIONS_PER_SPLIT", 600)
+    sums = user_sums(table, models, ["five_fold"]).filter(target="app").drop("target")
+    one, other = sums.partition_by("model", include_key=False)
+    assert one.equals(other)
+    assert (one.height, one["records"].sum(), whole["records"].sum()) == (12, 600, 1800)
+    assert one["top1"].sum() / 600 == pytest.approx(whole["top1"].sum() / 1800, abs=0.05)
 
 
 def test_folds_are_fifths_by_time_and_forward_is_each_users_end():

@@ -1,15 +1,18 @@
 """Memory is bounded however many locations users have. The bounds are scaled down to be quick."""
 
+import pickle
 import tracemalloc
 
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from resources.compute import Threads
 from tests.support import records
 from tests.whenwhere.usage.predict.habits import habitual_records
 from whenwhere.settings import AumSettings
-from whenwhere.usage.predict import default_model, forecast, ranker, training
+from whenwhere.usage.predict import candidates, forecast, learning, training
+from whenwhere.usage.predict.default_model import BestModel
 from whenwhere.usage.predict.evaluation import measures
 from whenwhere.usage.predict.history import History, held_out, is_late
 from whenwhere.usage.predict.predictors import MODELS, Training
@@ -43,35 +46,53 @@ def peak_bytes(name, log):
         tracemalloc.stop()
 
 
+def population_bytes(log):
+    history = History.of_records(log.filter(is_late(0, 0.7)), read_vocabulary(log), 60)
+    return len(pickle.dumps(BestModel.fit(history, 0, kinds=()).populations))
+
+
 @pytest.fixture
 def small_bounds(monkeypatch):
-    monkeypatch.setattr(training, "_CANDIDATES_PER_WINDOW", 4000)
-    monkeypatch.setattr(default_model, "_CANDIDATES_AT_ONCE", 3000)
+    monkeypatch.setattr(training, "_QUESTIONS_PER_STRETCH", 30)
+    monkeypatch.setattr(training, "_NEW_USER_QUESTIONS", 30)
+    monkeypatch.setattr(learning, "_FEWEST_PER_STEP", 10)
+    monkeypatch.setattr(learning, "_SPARE_ROOM", 3000)
+    monkeypatch.setattr(candidates, "_CANDIDATES_AT_ONCE", 3000)
     monkeypatch.setattr(forecast, "_CELLS_AT_ONCE", 10_000)
-    monkeypatch.setattr(ranker, "_STEPS", 5)
 
 
 @pytest.mark.parametrize("name", ["best", "paper", "repeat_previous", "pred"])
 def test_memory_does_not_grow_with_questions_times_towers(name, small_bounds):
     few, many = roaming_records(10), roaming_records(50_000)
     scores(name, few)  # compiling takes memory too
+    # A fit holds up to six populations, which have rows for each tower but none for a question.
+    counted = 6 * population_bytes(many) if name == "best" else 0
     # 1,000 questions of users with 200 towers each. The margin is for what has a row per tower.
-    assert peak_bytes(name, many) < peak_bytes(name, few) + 3_000_000
+    assert peak_bytes(name, many) - counted < peak_bytes(name, few) + (1 if counted else 3) * 10**6
 
 
 def test_answers_do_not_depend_on_the_size_of_pieces_and_blocks(monkeypatch):
     log = habitual_records(users=8)
     whole = scores("best", log)
-    monkeypatch.setattr(default_model, "_CANDIDATES_AT_ONCE", 100)
+    monkeypatch.setattr(candidates, "_CANDIDATES_AT_ONCE", 100)
     monkeypatch.setattr(forecast, "_CELLS_AT_ONCE", 150)
     np.testing.assert_equal(scores("best", log), whole)
 
 
 def test_habits_are_learned_from_the_share_of_the_questions_that_fits(monkeypatch):
-    log = habitual_records()
+    log = habitual_records(users=20)
     whole = scores("best", log)["log_loss"].mean()
-    monkeypatch.setattr(training, "_CANDIDATES_PER_WINDOW", 10_000)
+    monkeypatch.setattr(candidates, "_CANDIDATES_AT_ONCE", 3000)
+    monkeypatch.setattr(training, "_CANDIDATES_PER_QUESTION", 1)
     assert whole != scores("best", log)["log_loss"].mean() < whole + 0.05
+
+
+def test_a_fit_is_the_same_on_two_threads():
+    log = habitual_records(users=6, hours=40)
+    history = History.of_records(log, read_vocabulary(log), 60)
+    np.testing.assert_equal(
+        *(BestModel.fit(history, 0, compute=Threads(n)).rankers for n in (1, 2))
+    )
 
 
 def test_wide_answers_do_not_depend_on_the_threads_of_blas_which_are_restored(small_bounds):

@@ -3,9 +3,9 @@ import pytest
 
 from tests.whenwhere.usage.predict.habits import habitual_records
 from whenwhere.errors import UserError
-from whenwhere.usage.predict.candidates import FEATURES
+from whenwhere.usage.predict.default_model import BestModel
 from whenwhere.usage.predict.history import History
-from whenwhere.usage.predict.population import Population
+from whenwhere.usage.predict.in_context import FEATURES
 from whenwhere.usage.predict.ranker import Ranker
 from whenwhere.usage.predict.weights_file import load_weights, save_weights
 from whenwhere.usage.records import SIDES, read_vocabulary
@@ -20,7 +20,7 @@ def saved(tmp_path):
     history = History.of_records(rows, read_vocabulary(rows), 60)
     ranker = Ranker.linear_in({name: at for at, name in enumerate(FEATURES)}, FEATURES)
     ranker.hidden[:] = ranker.linear[:, None]
-    populations = {side: Population.of_history(history, side) for side in SIDES}
+    populations = BestModel.fit(history, 0, kinds=()).populations
     save_weights(
         tmp_path / "saved.npz", populations, {(side, "in_context"): ranker for side in SIDES}
     )

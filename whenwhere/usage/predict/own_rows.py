@@ -1,0 +1,218 @@
+"""What the baselines that look at a user alone are given, and how their answers are smoothed."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from whenwhere.arrays import Flags, Floats, Ints, expand_runs, run_offsets, sums_by
+from whenwhere.kernels import allocation_free
+from whenwhere.settings import MINUTES_PER_DAY
+from whenwhere.usage.predict.forecast import Forecast, Forecaster
+from whenwhere.usage.predict.history import History, HistoryRows, Questions
+from whenwhere.usage.records import SIDES, Side
+
+_LATEST_ROWS = 2000
+_AT_ANY_TIME = np.ones(MINUTES_PER_DAY)
+
+
+class Contexts(NamedTuple):
+    """The circumstances of rows, or of questions."""
+
+    previous: Ints  # the pair of the user and their previous item, or -1 if they have not had it
+    gap: Ints  # the time since then, in six classes, or -1
+    is_weekend: Ints
+    minute: Ints  # of the day
+
+    @classmethod
+    def of(cls, source: HistoryRows | Questions, which: Ints | slice, previous: Ints) -> Self:
+        """Those of some rows or questions, whose previous items are already numbered as pairs."""
+        gap_h = source.gap_h[which]
+        return cls(
+            previous,
+            np.where(gap_h < 0, -1, np.digitize(gap_h, [1.01, 3, 8, 24, 72])),
+            (source.weekday[which] > 4).astype(np.int64),
+            (source.hour[which] * 60 + 0.25).astype(np.int64),
+        )
+
+
+class OwnRows(NamedTuple):
+    """Each user's latest rows. A pair is a user and a target item that those rows have."""
+
+    history: History
+    side: int
+    row_start: Ints  # [user], and then a new user, who has no rows
+    pair_start: Ints  # likewise
+    row: Ints  # in the history
+    pair: Ints  # [row]
+    weight: Floats  # [row]
+    contexts: Contexts  # [row]
+    key: Ints  # [pair]: the user times the number of items, plus the item
+    item: Ints  # [pair]
+    total: Floats  # [pair]: the weight of its rows
+    share: Floats  # [pair]: that, over its user's
+    novelty: Floats  # [user]: the chance of something new, from their rate of firsts
+    popularity: Floats  # [item]
+
+    @classmethod
+    def of_history(cls, history: History, target: Side) -> Self:
+        """Lists the pairs in the order of their users, and then of their items."""
+        rows, side, items = history.rows, SIDES.index(target), len(history.vocabulary[target])
+        sizes = np.minimum(np.diff(rows.user_start), _LATEST_ROWS)
+        user, row = expand_runs(rows.user_start[1:] - sizes, sizes)
+        key, pair = np.unique(user * items + rows.item[side, row], return_inverse=True)
+        (owner, item), weight = np.divmod(key, items), rows.weight[row]
+        total, firsts = sums_by(pair, weight), np.bincount(owner, np.bincount(pair) == 1)
+        popularity = sums_by(rows.item[side], rows.weight, items) + 0.3
+        return cls(
+            history,
+            side,
+            run_offsets(np.append(sizes, 0)),
+            run_offsets(np.append(np.bincount(owner), 0)),
+            row,
+            pair,
+            weight,
+            Contexts.of(rows, row, _pair_of(key, items, user, rows.previous[side, row])),
+            key,
+            item,
+            total,
+            total / sums_by(owner, total)[owner],
+            np.append(np.minimum((firsts + 0.5) / (sizes + 1), 0.5), 1),
+            popularity / popularity.sum(),
+        )
+
+    def by_user(self, values: Floats) -> Floats:
+        """Adds up a value of each row for each user. A new user gets 0."""
+        return np.append(np.add.reduceat(values, self.row_start[:-2]), 0)
+
+
+@dataclass(frozen=True)
+class Choices:
+    """A choice is a question and one of its user's pairs. They follow the questions' order."""
+
+    own: OwnRows
+    questions: Questions
+
+    @cached_property
+    def user(self) -> Ints:
+        """Each question's user. A new one comes after the last."""
+        return self.questions.user % len(self.own.novelty)
+
+    @cached_property
+    def sizes(self) -> Ints:
+        """Each question has this many choices."""
+        return np.diff(self.own.pair_start)[self.user]
+
+    @cached_property
+    def start(self) -> Ints:
+        """Question q has the choices `start[q] : start[q + 1]`."""
+        return run_offsets(self.sizes)
+
+    @cached_property
+    def pair(self) -> Ints:
+        """Each choice's pair."""
+        return np.arange(self.start[-1]) - self.spread(self._pair_to_choice)
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each choice's item has this share of its user's weight."""
+        return self.own.share[self.pair]
+
+    @cached_property
+    def asked(self) -> Contexts:
+        """The circumstances of the questions."""
+        own, previous = self.own, self.questions.previous[self.own.side]
+        pair = _pair_of(own.key, len(own.popularity), self.user, previous)
+        return Contexts.of(self.questions, slice(None), pair)
+
+    @property
+    def is_previous(self) -> Flags:
+        """Marks the choices that repeat their question's previous item."""
+        return np.asarray(self.pair == self.spread(self.asked.previous))
+
+    def spread(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Gives each choice its question's value."""
+        return np.repeat(values, self.sizes)
+
+    def by_question(self, values: Floats) -> Floats:
+        """Adds up the values of each question's choices."""
+        sums, has_choices = np.zeros(len(self.sizes)), self.sizes > 0
+        sums[has_choices] = np.add.reduceat(values, self.start[:-1][has_choices])
+        return sums
+
+    def matching(
+        self,
+        key: Callable[[Contexts], Ints],
+        by_minutes_apart: Floats = _AT_ANY_TIME,
+        weight: Floats | None = None,
+    ) -> Floats:
+        """For each choice, the weight of its pair's rows that have the question's `key`."""
+        own, sums = self.own, np.zeros(self.start[-1])
+        rows = own.pair, own.weight if weight is None else weight, key(own.contexts)
+        asked = self.user, self._pair_to_choice, key(self.asked), self.asked.minute
+        _add_matching(own.row_start, *rows, own.contexts.minute, *asked, by_minutes_apart, sums)
+        return sums
+
+    @cached_property
+    def _pair_to_choice(self) -> Ints:
+        return self.start[:-1] - self.own.pair_start[self.user]
+
+
+Baseline = Callable[[Choices], Floats]
+"""It returns each choice's chance, unnormalised."""
+
+
+def smoothed(baseline: Baseline, own_rows: Mapping[Side, OwnRows]) -> Forecaster:
+    """Every baseline gets the same smoothing, so that none loses for calling a thing impossible.
+
+    A tenth goes to the user's own frequencies. Something new, in proportion to its popularity, has
+    the chance that the user's rate of firsts suggests.
+    """
+
+    def forecast(questions: Questions, target: Side) -> Forecast:
+        own = own_rows[target]
+        choices = Choices(own, questions)
+        chances, item, novelty = (
+            baseline(choices),
+            own.item[choices.pair],
+            own.novelty[choices.user],
+        )
+        chances = 0.9 * chances / choices.spread(choices.by_question(chances))
+        new = choices.spread(novelty)
+        listed = (1 - new) * (chances + 0.1 * choices.shares) + new * own.popularity[item]
+        shape = len(novelty), len(own.popularity)
+        matrix = sparse.csr_array((listed, item, choices.start), shape)
+        return Forecast(matrix, novelty, own.popularity)
+
+    return forecast
+
+
+def _pair_of(keys: Ints, items: int, user: Ints, item: Ints) -> Ints:
+    wanted = user * items + item
+    pair = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+    return np.where((item >= 0) & (keys[pair] == wanted), pair, -1)
+
+
+@allocation_free
+def _add_matching(
+    row_start: Ints,
+    pair: Ints,
+    weight: Floats,
+    key: Ints,
+    minute: Ints,
+    user: Ints,
+    pair_to_choice: Ints,
+    asked_key: Ints,
+    asked_minute: Ints,
+    by_minutes_apart: Floats,
+    sums: Floats,
+) -> None:
+    for at in range(len(user)):
+        for row in range(row_start[user[at]], row_start[user[at] + 1]):
+            if key[row] == asked_key[at]:
+                closeness = by_minutes_apart[abs(minute[row] - asked_minute[at])]
+                sums[pair[row] + pair_to_choice[at]] += weight[row] * closeness
