@@ -12,8 +12,9 @@ from whenwhere.usage.predict.ranker import Ranker, Weights, softmax
 _PASSES, _FEWEST_PER_STEP, _LEARNING_RATE = 4.5, 96, 0.02
 # The weight of the prior, against one question's log-loss.
 _PRIOR_STRENGTH = 3.0
-# Added to the variance of the features in each direction, so that noise in none is magnified.
-_DAMPING = 0.1
+# Added to the variance of the features in each direction: steps shrink along those in which many
+# features agree, and grow along none.
+_DAMPING = 1.0
 # Of a question's wrong candidates, up to this many are drawn by their odds, and this many evenly.
 _DRAWN_BY_ODDS, _DRAWN_EVENLY = 24, 12
 # There is room for this many candidates for each question, and for one more block of them.
@@ -71,7 +72,7 @@ def fit_ranker(
     """Learns by Adam, from a linear `prior` that also holds the weights back.
 
     Many features say nearly the same. The steps are taken in coordinates in which the features are
-    uncorrelated, where fewer are needed. A lower `effort` takes fewer and longer steps.
+    less correlated, where fewer are needed. A lower `effort` takes fewer and longer steps.
     """
     questions = len(examples.sizes)
     # Fewer questions are learned in fewer steps.
