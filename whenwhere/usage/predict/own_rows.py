@@ -115,7 +115,7 @@ class Choices:
     @cached_property
     def pair(self) -> Ints:
         """Each choice's pair."""
-        return np.arange(self.start[-1]) - self.spread(self._pair_to_choice)
+        return np.asarray(np.arange(self.start[-1]) - self.spread(self._pair_to_choice))
 
     @cached_property
     def shares(self) -> Floats:
