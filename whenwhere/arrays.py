@@ -47,3 +47,20 @@ def sums_by(group: Ints, values: Floats, groups: int = 0) -> Floats:
 def arrays(frame: pl.DataFrame, *names: str) -> list[NDArray[Any]]:
     """Returns writable columns, since a kernel would be compiled anew for a read-only array."""
     return [frame[name].to_numpy(writable=True) for name in names]
+
+
+def sums_of_equal(keys: Ints, counts: Ints) -> tuple[Ints, Ints]:
+    """The distinct keys in order, and the sum of each one's counts."""
+    order = np.argsort(keys)
+    keys = keys[order]
+    starts = run_starts(keys)
+    return keys[starts], np.add.reduceat(counts[order], starts, dtype=np.int64)
+
+
+def run_starts(*columns: Ints) -> Ints:
+    """The rows that differ from the one before, in any of the columns."""
+    is_start = np.zeros(len(columns[0]), bool)
+    is_start[:1] = True
+    for column in columns:
+        is_start[1:] |= column[1:] != column[:-1]
+    return np.flatnonzero(is_start)

@@ -16,7 +16,8 @@ from whenwhere.settings import AumSettings
 from whenwhere.tables.usage import USAGE_RECORDS
 from whenwhere.usage.aum.chain import Chain, initial_patterns
 from whenwhere.usage.aum.fitting import run_chain
-from whenwhere.usage.records import RECORD, SIDES, pack_records
+from whenwhere.usage.aum.packing import pack_records
+from whenwhere.usage.records import RECORD, SIDES
 
 PATTERNS, SETTLING_SWEEPS, TIMED_SWEEPS, USERS = 44, 20, 10, 2000
 

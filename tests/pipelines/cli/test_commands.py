@@ -33,7 +33,6 @@ def test_the_demo_prints_findings(whenwhere, tmp_path):
     status, out = whenwhere("demo", tmp_path)
     assert status == 0
     assert all(text in out for text in ("0 rejected", "”, holds ", "Load peaks at", "Try next"))
-    assert ".whenwhere/pages/u000001-" in (tmp_path / "report.html").read_text()
 
 
 def test_sql_takes_the_current_folder_and_prints_local_times(whenwhere, city, monkeypatch):

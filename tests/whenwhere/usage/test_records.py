@@ -7,7 +7,8 @@ import pytest
 from tests.support import records
 from whenwhere.database import connect, register
 from whenwhere.tables.schema import INSTANT
-from whenwhere.usage.records import bin_records, pack_records, sample_users
+from whenwhere.usage.aum.packing import pack_records
+from whenwhere.usage.records import bin_records
 
 
 def bins(zone, bin_minutes, *utc_times):
@@ -103,11 +104,3 @@ def test_packed_records_come_back_from_their_file(tmp_path, method, apps):
     packed.save(tmp_path / "packed")
     for loaded, saved in zip(type(packed).load(tmp_path / "packed")[:-1], packed, strict=False):
         assert (loaded.dtype, loaded.tolist()) == (saved.dtype, saved.tolist())
-
-
-def test_a_sample_holds_whole_users_and_follows_the_seed():
-    table = records([(f"u{user}", hour, "l", "a", 1) for user in range(50) for hour in (1, 2)])
-    first, second = (sample_users(table, 10, seed) for seed in (0, 1))
-    assert first.group_by("user_id").len()["len"].to_list() == [2] * 10
-    assert set(first["user_id"]) != set(second["user_id"])
-    assert first["local_date"][0] == dt.date(2024, 1, 1)

@@ -20,10 +20,10 @@ from whenwhere.usage.aum import gibbs
 from whenwhere.usage.aum.gibbs import ShardTotals
 from whenwhere.usage.aum.likelihood import STEPS_PER_NAT
 from whenwhere.usage.aum.merging import choose_merges, merge_log_odds
+from whenwhere.usage.aum.packing import PackedRecords
 from whenwhere.usage.aum.priors import Priors
 from whenwhere.usage.aum.shared_factors import SharedFactors, shared_factors
 from whenwhere.usage.aum.time_models import PRIOR_SPREAD_HOURS, time_sums
-from whenwhere.usage.records import PackedRecords
 
 # Enough that patterns born in one sweep, by different users, seldom land in one column.
 SPARE_PATTERNS = 128

@@ -22,20 +22,16 @@ from whenwhere.usage.aum import gibbs, warm_start
 from whenwhere.usage.aum.chain import Chain, initial_patterns
 from whenwhere.usage.aum.gibbs import ShardTotals
 from whenwhere.usage.aum.model import Patterns, with_patterns
-from whenwhere.usage.aum.shared_factors import SharedFactors, shared_factors
-from whenwhere.usage.aum.warm_start import LastFit
-from whenwhere.usage.records import (
-    RECORD,
-    SIDES,
+from whenwhere.usage.aum.packing import (
     EncodedRecords,
     PackedRecords,
-    Side,
     list_records,
     pack_encoded,
     pack_records,
-    read_vocabulary,
-    record_starts,
 )
+from whenwhere.usage.aum.shared_factors import SharedFactors, shared_factors
+from whenwhere.usage.aum.warm_start import LastFit
+from whenwhere.usage.records import RECORD, SIDES, Side, read_vocabulary, record_starts
 
 # Up to this many records, files and threads would cost more than a sweep itself.
 _SMALL_LOG_RECORDS = 100_000

@@ -21,6 +21,7 @@ from whenwhere.usage.aum.likelihood import (
     side_factors,
 )
 from whenwhere.usage.aum.merging import Overlap, Pairs, add_overlap, no_pairs
+from whenwhere.usage.aum.packing import PackedRecords
 from whenwhere.usage.aum.priors import Priors
 from whenwhere.usage.aum.seats import (
     FIT,
@@ -37,7 +38,6 @@ from whenwhere.usage.aum.seats import (
     take_seat,
 )
 from whenwhere.usage.aum.shared_factors import SharedFactors, shared_factors
-from whenwhere.usage.records import PackedRecords
 
 HELD = -1.0
 """In place of its uniform: the record keeps its pattern."""

@@ -10,9 +10,9 @@ from scipy.special import gammaln
 from whenwhere.arrays import Floats, Ints
 from whenwhere.kernels import inlined
 from whenwhere.usage.aum import lanes
+from whenwhere.usage.aum.packing import PackedRecords
 from whenwhere.usage.aum.priors import Priors
 from whenwhere.usage.aum.seats import FIT, ITEMS, PATTERN, RECORDS, ROW, TOTALS, WEIGHT, User
-from whenwhere.usage.records import PackedRecords
 
 # Log-likelihoods are added as integers, so that the order of the shards does not matter.
 STEPS_PER_NAT = 2**16

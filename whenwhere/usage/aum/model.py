@@ -9,21 +9,12 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from whenwhere.arrays import Flags, Floats, Ints, run_offsets
+from whenwhere.arrays import Flags, Floats, Ints, run_offsets, run_starts, sums_of_equal
 from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.aum.chain import Chain
 from whenwhere.usage.aum.priors import Priors
 from whenwhere.usage.aum.time_models import Timing, time_sums
-from whenwhere.usage.records import (
-    NO_APP,
-    NO_LOCATION,
-    SIDES,
-    Side,
-    encode,
-    record_starts,
-    run_starts,
-    sums_of_equal,
-)
+from whenwhere.usage.records import NO_APP, NO_LOCATION, SIDES, Side, encode, record_starts
 
 
 @dataclass(frozen=True)

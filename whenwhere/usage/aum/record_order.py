@@ -12,12 +12,12 @@ import numpy as np
 import polars as pl
 
 from whenwhere import geo
-from whenwhere.arrays import Floats, Ints, run_offsets
+from whenwhere.arrays import Floats, Ints, run_offsets, run_starts
 from whenwhere.kernels import allocation_free, inlined
 from whenwhere.randomness import keyed_uniform, stream_of
 from whenwhere.shards import user_keys
 from whenwhere.usage.aum.model import positions_in
-from whenwhere.usage.records import RECORD, record_number, run_starts
+from whenwhere.usage.records import RECORD, record_number
 
 _SWAPS_TRIED_PER_RECORD = 100
 _LONGEST_SHIFT_SECONDS = 3 * 3600  # from the time of day for which a location was drawn

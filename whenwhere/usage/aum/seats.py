@@ -12,8 +12,8 @@ import numpy as np
 from whenwhere.arrays import Floats, Ints
 from whenwhere.kernels import inlined
 from whenwhere.usage.aum import lanes
+from whenwhere.usage.aum.packing import PackedRecords
 from whenwhere.usage.aum.shared_factors import SharedFactors
-from whenwhere.usage.records import PackedRecords
 
 ROW = lanes.WIDTH
 PATTERN = 0 * ROW

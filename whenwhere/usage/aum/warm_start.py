@@ -16,7 +16,8 @@ from whenwhere.usage.aum import gibbs
 from whenwhere.usage.aum.carried import Carried
 from whenwhere.usage.aum.chain import Chain, initial_patterns
 from whenwhere.usage.aum.model import positions_in
-from whenwhere.usage.records import RECORD, PackedRecords
+from whenwhere.usage.aum.packing import PackedRecords
+from whenwhere.usage.records import RECORD
 
 MOST_NEW_SHARE = 0.5
 """With more of the records new than this, the fit starts from nothing."""

@@ -16,6 +16,7 @@ from whenwhere.settings import AumSettings
 from whenwhere.usage.aum import fitting
 from whenwhere.usage.aum.chain import Chain, initial_patterns
 from whenwhere.usage.aum.model import Patterns, UserCounts, count_user_patterns, with_patterns
+from whenwhere.usage.aum.packing import pack_records
 from whenwhere.usage.features import NO_POSITIONS
 from whenwhere.usage.predict import baselines, slow_baselines
 from whenwhere.usage.predict.default_model import BestModel
@@ -24,7 +25,7 @@ from whenwhere.usage.predict.history import History, Questions
 from whenwhere.usage.predict.own_rows import Baseline, OwnRows, smoothed
 from whenwhere.usage.predict.paper_model import forecast_by_paper
 from whenwhere.usage.predict.question_kinds import FITTED_KINDS, Kind
-from whenwhere.usage.records import SIDES, Side, pack_records
+from whenwhere.usage.records import SIDES, Side
 
 _LEVY_EXPONENT, _LEVY_NEAREST_M, _LEVY_LISTED = 1.6, 1000.0, 300
 _SINGLE_INITIAL_PATTERNS = 6

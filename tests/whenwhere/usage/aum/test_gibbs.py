@@ -9,9 +9,10 @@ from tests.support import random_records, records
 from tests.whenwhere.usage.aum import reference
 from whenwhere.usage.aum import gibbs
 from whenwhere.usage.aum.chain import Chain
+from whenwhere.usage.aum.packing import pack_records
 from whenwhere.usage.aum.priors import Priors
 from whenwhere.usage.aum.shared_factors import shared_factors
-from whenwhere.usage.records import pack_records, read_vocabulary
+from whenwhere.usage.records import read_vocabulary
 
 
 class Case:

@@ -7,9 +7,9 @@ from tests.support import records
 from tests.whenwhere.usage.aum import reference
 from whenwhere.usage.aum import gibbs
 from whenwhere.usage.aum.merging import choose_merges, merge_log_odds
+from whenwhere.usage.aum.packing import pack_records
 from whenwhere.usage.aum.priors import Priors
 from whenwhere.usage.aum.shared_factors import shared_factors
-from whenwhere.usage.records import pack_records
 
 PRIORS = Priors(0.1, 2.0, 12.0, 0.1, 4.0, 2.0, 0.1, 0.1, 2, 2)
 

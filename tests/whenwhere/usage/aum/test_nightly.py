@@ -23,8 +23,9 @@ from whenwhere.usage.aum.later_records import likeliest_patterns, log_likelihood
 from whenwhere.usage.aum.matching import match_ids
 from whenwhere.usage.aum.model import count_user_patterns
 from whenwhere.usage.aum.nightly import FitSettings, fit_night
+from whenwhere.usage.aum.packing import pack_records
 from whenwhere.usage.aum.personal_traces import synthesise
-from whenwhere.usage.records import RECORD, bin_records, pack_records
+from whenwhere.usage.records import RECORD, bin_records
 
 NOWHERE = pl.DataFrame(schema={"location_id": str, "latitude": float, "longitude": float})
 SETTINGS = FitSettings(30, "UTC", AumSettings(), "best", 0)

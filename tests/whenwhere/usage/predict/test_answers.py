@@ -12,10 +12,11 @@ from whenwhere.settings import AumSettings
 from whenwhere.usage.aum.chain import Chain
 from whenwhere.usage.aum.gibbs import count_bins
 from whenwhere.usage.aum.model import Patterns, with_patterns
+from whenwhere.usage.aum.packing import pack_records
 from whenwhere.usage.predict.answers import answer, forecast_day, likeliest
 from whenwhere.usage.predict.history import History
 from whenwhere.usage.predict.predictors import MODELS, Training, of_paper
-from whenwhere.usage.records import pack_records, read_vocabulary
+from whenwhere.usage.records import read_vocabulary
 
 
 def questions(*rows, known="app_id"):
