@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -14,6 +15,11 @@ from whenwhere.errors import UserError, counted, printable
 
 app = typer.Typer()
 _DEMO_USERS, _DEMO_DAYS = 40, 14
+_DEMO_TABLES_WITHOUT_MODELS = (
+    *("segment_features", "survey_features", "compliance", "usage_quality", "usage_days"),
+    *("busy_hours", "load_forecast", "load_forecast_scores", "load_anomalies", "location_flows"),
+    *("location_population", "poi_app_affinity", "predicted_app_mix", "app_mix_scores"),
+)
 _FILES_NAMED = 10
 
 
@@ -54,18 +60,21 @@ def init(
 @app.command(epilog="Example: whenwhere demo my-demo")
 def demo(folder: Folder = HERE) -> None:
     """Simulate a small city, build every table and print the findings."""
-    from pipelines.commands import run as runner
-    from pipelines.commands.opening import open_project
-    from pipelines.commands.report import write_person_page
     from pipelines.commands.warm_up import warming_up
-    from whenwhere.report.findings import ATTENTION
-    from whenwhere.store.queries import open_tables
 
-    if not (folder / "truth").is_dir():
-        with warming_up():
+    is_new = not (folder / "truth").is_dir()
+    with warming_up() if is_new else nullcontext():
+        from pipelines.commands import run as runner
+        from pipelines.commands.opening import open_project
+        from pipelines.commands.report import write_person_page
+        from whenwhere.report.built_tables import DIARY_TABLES
+        from whenwhere.report.findings import ATTENTION
+        from whenwhere.store.queries import open_tables
+
+        if is_new:
             simulate(folder, _DEMO_USERS, _DEMO_DAYS)
-            runner.run(open_project(folder), ["predictions", "prediction_scores"])
-        write_person_page(open_project(folder), "u000001")
+            runner.run(open_project(folder), [*DIARY_TABLES, *_DEMO_TABLES_WITHOUT_MODELS])
+            write_person_page(open_project(folder), "u000001")
     run(folder)
     with open_tables(open_project(folder)) as connection:
         findings = connection.table("report").select("topic, sentence").fetchall()

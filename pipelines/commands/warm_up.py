@@ -1,29 +1,47 @@
-"""Compiles kernels on a spare core while the demo builds other tables."""
+"""Compiles the usage models' kernels on a spare core, while the demo builds other tables."""
 
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from graphlib import TopologicalSorter
 from pathlib import Path
 
-from pipelines.commands.run import run
-from resources.project import Project
-from whenwhere.simulator import simulate
+_WITH_KERNELS = ("predictions", "prediction_scores", "fidelity_metrics")
 
 
 @contextmanager
 def warming_up() -> Iterator[None]:
-    """Another process builds a tiny project, and Numba's cache on disk keeps what it compiles."""
+    """Another process builds a tiny project, and Numba's cache on disk keeps what it compiles.
+
+    A block that ends well waits for it. If it fails, the kernels are compiled when they are needed.
+    """
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-P", "-m", __name__, folder]
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
             try:
                 yield
+                process.wait()
             finally:
                 process.kill()
 
 
+def _build_tiny_project(folder: Path) -> None:
+    """Without Dagster, which would take longer to import than the tables take to build."""
+    # The demo starts this process before it waits for these imports itself.
+    from assets.registry import start_build
+    from resources.build.lineage import parents_of, with_ancestors
+    from resources.project import Project
+    from whenwhere.simulator import simulate
+
+    simulate(folder, users=2, days=3, only="usage")
+    build = start_build(Project(folder))
+    needed = {above for name in _WITH_KERNELS for above in with_ancestors(name, build.recipes)}
+    parents = {name: sorted(parents_of(build.recipes[name])) for name in sorted(needed)}
+    for recipe in map(build.recipes.__getitem__, TopologicalSorter(parents).static_order()):
+        build.update(recipe, build.project.warehouse.parts(recipe.table))
+
+
 if __name__ == "__main__":
-    simulate(Path(sys.argv[1]), users=2, days=2)
-    run(Project(Path(sys.argv[1])), ["action_contrasts", "fidelity_metrics"])
+    _build_tiny_project(Path(sys.argv[1]))
