@@ -11,9 +11,9 @@ from assets.failures import summarising_errors
 from assets.naming import Names
 from assets.registry import recipes_for, start_build
 from pipelines.automation import UNATTENDED, Automation
-from pipelines.commands.export import why_traces_are_personal
 from pipelines.history import marked_alive
 from resources.build.engine import Build
+from resources.exposure import why_traces_are_personal
 from resources.project import Project
 from whenwhere.errors import UserError
 

@@ -53,9 +53,10 @@ def export(
     personal: Annotated[bool, Option("--personal", help="Allow personal data.")] = False,
 ) -> None:
     """Write the private traces and aggregates, with a datasheet, to hand out."""
-    from pipelines.commands.export import export_releases, why_traces_are_personal
+    from pipelines.commands.export import export_releases
     from pipelines.commands.opening import open_project
     from pipelines.commands.table_export import export_tables
+    from resources.exposure import why_traces_are_personal
 
     if len(arguments) > 2:
         raise UserError("Give one folder to write: whenwhere export [DIR] OUT")

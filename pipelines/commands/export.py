@@ -5,17 +5,16 @@ from pathlib import Path
 from typing import NoReturn
 
 from pipelines.commands.output import write_batches
+from resources.exposure import why_traces_are_personal
 from resources.project import Project
 from whenwhere.errors import UserError, counted
 from whenwhere.tables.traces import SYNTHETIC_TRACES
 from whenwhere.usage.aggregates import datasheet as aggregates_sheet
 from whenwhere.usage.aggregates.release import COUNTED, AggregateRelease
-from whenwhere.usage.private.budget import total_spent
 from whenwhere.usage.private.datasheet import TITLE, datasheet
 from whenwhere.usage.private.districts import without_tower_positions
 from whenwhere.usage.private.invented_people import InventedPeople
 from whenwhere.usage.private.release import Release
-from whenwhere.usage.private.release_summary import why_personal
 from whenwhere.usage.records import SIDES
 
 DATASHEET = "DATASHEET.md"
@@ -25,14 +24,6 @@ _STEMS = (
     *(f"{side}s" for side in (*SIDES, "zone")),
     *(table.name for table in COUNTED),
 )
-
-
-def why_traces_are_personal(project: Project) -> str | None:
-    """By the ledger or, while that is empty, by the settings of the first release."""
-    entries, privacy = project.ledger.entries(), project.settings.privacy
-    costs = [entry.cost for entry in entries]
-    epsilon, delta = total_spent(costs) if costs else (privacy.epsilon, privacy.delta)
-    return why_personal(epsilon, delta, (entry.users for entry in entries))
 
 
 def export_releases(

@@ -8,8 +8,9 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
-from pipelines.commands.export import DATASHEET, why_traces_are_personal
+from pipelines.commands.export import DATASHEET
 from pipelines.commands.output import write_batches
+from resources.exposure import why_traces_are_personal
 from resources.project import Project
 from whenwhere.database import statement
 from whenwhere.errors import UserError, suggest

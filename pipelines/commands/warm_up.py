@@ -1,4 +1,4 @@
-"""Compiles the usage models' kernels on a spare core, while the demo builds other tables."""
+"""Compiles kernels on a spare core, while the demo starts and builds other tables."""
 
 import subprocess
 import sys
@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-_WITH_KERNELS = ("predictions", "prediction_scores", "fidelity_metrics")
+# In the order in which the demo needs them.
+_WITH_KERNELS = ("events", "predictions", "prediction_scores", "fidelity_metrics")
 
 
 @contextmanager
@@ -35,12 +36,13 @@ def _build_tiny_project(folder: Path) -> None:
     from resources.project import Project
     from whenwhere.simulator import simulate
 
-    simulate(folder, users=2, days=3, only="usage")
+    simulate(folder, users=2, days=3)
     build = start_build(Project(folder))
-    needed = {above for name in _WITH_KERNELS for above in with_ancestors(name, build.recipes)}
-    parents = {name: sorted(parents_of(build.recipes[name])) for name in sorted(needed)}
-    for recipe in map(build.recipes.__getitem__, TopologicalSorter(parents).static_order()):
-        build.update(recipe, build.project.warehouse.parts(recipe.table))
+    for wanted in _WITH_KERNELS:
+        names = sorted(with_ancestors(wanted, build.recipes))
+        parents = {name: sorted(parents_of(build.recipes[name])) for name in names}
+        for recipe in map(build.recipes.__getitem__, TopologicalSorter(parents).static_order()):
+            build.update(recipe, build.project.warehouse.parts(recipe.table))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,13 @@
+"""Whether a project's releases have spent so much that they count as personal data."""
+
+from resources.project import Project
+from whenwhere.usage.private.budget import total_spent
+from whenwhere.usage.private.release_summary import why_personal
+
+
+def why_traces_are_personal(project: Project) -> str | None:
+    """By the ledger or, while that is empty, by the settings of the first release."""
+    entries, privacy = project.ledger.entries(), project.settings.privacy
+    costs = [entry.cost for entry in entries]
+    epsilon, delta = total_spent(costs) if costs else (privacy.epsilon, privacy.delta)
+    return why_personal(epsilon, delta, (entry.users for entry in entries))
