@@ -11,8 +11,15 @@ import tempfile
 import time
 from pathlib import Path
 
-import polars as pl
+import duckdb
 from scale import COMMAND, measure
+
+BY_DAY = """
+set enable_progress_bar = false;
+set memory_limit = '400MB';
+copy (select *, local_time[:10] as date from read_csv('{logs}/*.csv', all_varchar = true))
+to '{days}' (format csv, partition_by (date))
+"""
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
@@ -26,16 +33,16 @@ if __name__ == "__main__":
         settings, logs = Path(folder, "whenwhere.toml"), Path(folder, "inputs/usage")
         if given.shards:
             settings.write_text(f"shards = {given.shards}\n{settings.read_text()}")
-        rows = pl.read_csv(logs / "*.csv", infer_schema=False)
-        days = rows.with_columns(date=pl.col("local_time").str.head(10)).partition_by(
-            "date", as_dict=True, include_key=False
-        )
-        dates, seconds = sorted(days), []
+        # A child's peak memory starts from this process's, so the log is never held here.
+        days, seconds = Path(folder, "days"), []
+        duckdb.execute(BY_DAY.format(logs=logs, days=days)).fetchall()
+        dates = sorted(days.iterdir())
         for name, new in (("The first build", dates[:-1]), ("One more day", dates[-1:])):
             shutil.rmtree(logs)
             logs.mkdir()
             for date in new:
-                days[date].write_csv(logs / f"{date[0]}.csv")
+                for part in date.iterdir():
+                    part.rename(logs / f"{date.name[-10:]}-{part.name}")
             started = time.perf_counter()
             print(f"{name}: {measure('run', folder)}", flush=True)
             seconds.append(time.perf_counter() - started)
