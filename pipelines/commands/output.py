@@ -75,10 +75,16 @@ class Outcome(NamedTuple):
     notices: list[str]
 
 
+def table_line(name: str, rows: int, was_rebuilt: bool) -> str:
+    """One line of a run's list of tables, with the numbers aligned."""
+    number, noun = counted(rows, "row").split()
+    return f"{name:<26}{number:>14} {noun}{'' if was_rebuilt else ', unchanged'}"
+
+
 def run_summary(warehouse: Warehouse, outcome: Outcome) -> str:
     """What `whenwhere run` prints: the tables, the account of rows, and any warnings."""
     tables = [
-        f"{table.name:<26}{warehouse.total_rows(table):>14,} rows{'' if new else ', unchanged'}"
+        table_line(table.name, warehouse.total_rows(table), new)
         for table, new in outcome.was_rebuilt.items()
     ]
     accounts = [table for table in (USAGE_FILES, LIFELOG_FILES) if table in outcome.was_rebuilt]
@@ -100,9 +106,11 @@ def _account(files: pl.DataFrame) -> str:
     total = files.select(pl.col("^rows_.*$").sum()).row(0, named=True)
     share = total["rows_rejected"] / max(total["rows_read"], 1)
     account = (
-        "{rows_read:,} rows in {files}: {rows_kept:,} kept, {rows_skipped:,} skipped, "
+        "{rows} in {files}: {rows_kept:,} kept, {rows_skipped:,} skipped, "
         "{rows_duplicate:,} duplicate, {rows_rejected:,} rejected"
-    ).format(**total, files=counted(len(files), "input file"))
+    ).format(
+        **total, rows=counted(total["rows_read"], "row"), files=counted(len(files), "input file")
+    )
     return account + (f" ({100 * share:.2g}%; see rejected_rows)." if share else ".")
 
 
