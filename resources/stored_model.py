@@ -6,7 +6,7 @@ from resources.project import Project
 from whenwhere.database import scan
 from whenwhere.errors import UserError, suggest
 from whenwhere.shards import user_keys
-from whenwhere.store.provenance import of_parts
+from whenwhere.store.provenance import Provenance, of_parts
 from whenwhere.tables.prediction import PREDICTOR_WEIGHTS
 from whenwhere.tables.usage import LOCATIONS, PATTERNS, USAGE_RECORDS
 from whenwhere.usage.aum.fitting import StoredFit
@@ -32,7 +32,7 @@ def load_forecaster(
     if not (
         patterns
         and weights
-        and weights.settings["usage.method"] == patterns.settings["usage.method"]
+        and _are_of_one_method(weights, patterns)
         and not project.has_lost_work(PATTERNS, patterns)
         and not project.has_lost_work(PREDICTOR_WEIGHTS, weights)
         and all(records)
@@ -67,3 +67,9 @@ def load_forecaster(
     if missing := MODELS[name].missing_input(training):
         raise UserError(f"{name} cannot answer, as {missing} and build the table `locations`.")
     return MODELS[name].fit(training), history
+
+
+def _are_of_one_method(weights: Provenance, patterns: Provenance) -> bool:
+    """Weights outlast a night's fit. Those of format 1 name no method, but only their fit."""
+    is_same_fit = weights.inputs[PATTERNS.name] == patterns.fingerprint
+    return is_same_fit or weights.settings.get("usage.method") == patterns.settings["usage.method"]

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from assets.registry import recipes_for
 from pipelines.commands.run import run
+from resources.build.plan import Plan
 from resources.pages import write_page, write_report
-from resources.project import Project
+from resources.project import ROLES, Project
 from whenwhere.errors import UserError
 from whenwhere.progress import track
 from whenwhere.report.built_tables import DIARY_TABLES, Tables
@@ -51,6 +52,14 @@ def write_project_page(project: Project, *, all_users: bool, tiles: Tiles | None
 
 @contextmanager
 def _tables(project: Project) -> Iterator[Tables]:
+    """Only the current ones: an outdated table may hold dropped rows, or lack a column."""
     recipes = recipes_for(project.settings, project.usage_kind)
-    with project.lock(), open_tables(project, [r.table for r in recipes.values()]) as connection:
-        yield Tables(connection, project.settings, SYNTHETIC_TRACES.name in recipes)
+    with project.lock():
+        plan, parts = Plan(project, recipes, project.compute), project.warehouse.parts
+        # A file that has come since the run outdates nothing yet.
+        plan.staged_roles.update(ROLES)
+        current = [
+            r.table for r in recipes.values() if not plan.stale_parts(r.table, parts(r.table))
+        ]
+        with open_tables(project, current) as connection:
+            yield Tables(connection, project.settings, SYNTHETIC_TRACES.name in recipes)

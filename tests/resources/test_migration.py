@@ -2,6 +2,7 @@
 
 `format_1.tar.gz` was written by commit 5656045, from three days of three invented users: `run`,
 `forget` of `cyd`, and `run` again. Its Dagster history and its catalog, which hold paths, are cut.
+`format_1_fitted.tar.gz` is the same after that commit's `run --select predictions`.
 """
 
 import shutil
@@ -71,3 +72,14 @@ def test_a_forget_that_was_cut_short_before_the_upgrade_is_finished(folder):
     assert (
         command("sql", folder, "select distinct user_id from usage_log", "--csv") == "user_id ann"
     )
+
+
+def test_it_predicts_as_it_did_and_draws_a_page_before_any_whole_run(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("format_1_fitted.tar.gz"), tmp_path)
+    folder, questions = tmp_path / "project", tmp_path / "questions.csv"
+    questions.write_text("query_id,user_id,time\n1,ann,2024-01-04 09:00\n")
+    first = command("predict", folder, questions, "--target", "location").split()[1].split(",")
+    # What that commit answered.
+    assert (first[2], float(first[3])) == ("881fb05853fffff", pytest.approx(0.98908, abs=1e-4))
+    command("report", folder, "--user", "ann", "--out", folder / "ann.html")
+    assert "The diary of ann" in (folder / "ann.html").read_text()
