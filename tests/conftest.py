@@ -1,12 +1,11 @@
 import gc
 import os
-from graphlib import TopologicalSorter
 
 import pytest
 from filelock import FileLock
 
 from resources.build.checks import run_checks
-from resources.build.lineage import parents_of
+from resources.build.lineage import parents_first
 from tests.support import build
 from whenwhere.simulator import simulate
 
@@ -24,9 +23,8 @@ def without_dagster(monkeypatch):
     """For a test of what the engine builds: runs make no events, plots or history."""
 
     def execute(build, recipes, shards):
-        by_name, rebuilt = {recipe.table.name: recipe for recipe in recipes}, set()
-        parents = {name: sorted(parents_of(r) & by_name.keys()) for name, r in by_name.items()}
-        for recipe in map(by_name.get, TopologicalSorter(parents).static_order()):
+        rebuilt = set()
+        for recipe in parents_first(recipes):
             if build.is_left_out(recipe.table):
                 continue
             parts = [*shards] if recipe.table.sharded else [None]

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Ints
+from whenwhere.arrays import Ints, run_starts
 
 
 def require_sorted(frame: pl.DataFrame, *columns: str) -> None:
@@ -42,7 +42,7 @@ def sorted_runs(keys: pl.DataFrame) -> tuple[Ints, Ints]:
         combined += ranks
         combinations *= count
     order = np.argsort(combined)
-    return order, np.flatnonzero(np.diff(combined[order], prepend=-1))
+    return order, run_starts(combined[order])
 
 
 def _ranks(column: pl.Series) -> tuple[Ints, int]:

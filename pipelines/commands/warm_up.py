@@ -5,7 +5,6 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from graphlib import TopologicalSorter
 from pathlib import Path
 
 # In the order in which the demo needs them.
@@ -32,7 +31,7 @@ def _build_tiny_project(folder: Path) -> None:
     """Without Dagster, which would take longer to import than the tables take to build."""
     # The demo starts this process before it waits for these imports itself.
     from assets.registry import start_build
-    from resources.build.lineage import parents_of, with_ancestors
+    from resources.build.lineage import parents_first, with_ancestors
     from resources.project import Project
     from whenwhere.simulator import simulate
 
@@ -40,8 +39,7 @@ def _build_tiny_project(folder: Path) -> None:
     build = start_build(Project(folder))
     for wanted in _WITH_KERNELS:
         names = sorted(with_ancestors(wanted, build.recipes))
-        parents = {name: sorted(parents_of(build.recipes[name])) for name in names}
-        for recipe in map(build.recipes.__getitem__, TopologicalSorter(parents).static_order()):
+        for recipe in parents_first(build.recipes[name] for name in names):
             build.update(recipe, build.project.warehouse.parts(recipe.table))
 
 

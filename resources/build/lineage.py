@@ -1,6 +1,7 @@
 """Which tables rest on which, however indirectly."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from graphlib import TopologicalSorter
 
 from resources.build.recipes import Recipe
 from whenwhere.tables.schema import Table
@@ -20,6 +21,13 @@ def with_all_read(table: Table, recipes: Mapping[str, Recipe]) -> list[Recipe]:
     """The table's recipe, and those of all that it reads, however indirectly."""
     names = _reached(table.name, lambda name: {read.name for read in recipes[name].reads})
     return [recipes[name] for name in sorted(names)]
+
+
+def parents_first(recipes: Iterable[Recipe]) -> list[Recipe]:
+    """In an order in which they can be built. A parent that is not among them is passed over."""
+    by_name = {recipe.table.name: recipe for recipe in recipes}
+    parents = {name: sorted(parents_of(r) & by_name.keys()) for name, r in by_name.items()}
+    return [by_name[name] for name in TopologicalSorter(parents).static_order()]
 
 
 def essential_parents(name: str, recipes: Mapping[str, Recipe]) -> list[str]:

@@ -13,6 +13,7 @@ import polars_h3
 from whenwhere.inputs import shapes
 from whenwhere.inputs.app_rules.matching import identify_apps
 from whenwhere.inputs.formats import FORMATS
+from whenwhere.inputs.formats.known_tables import PADDING
 from whenwhere.inputs.formats.table import SOLE_USER
 from whenwhere.inputs.parsing import app_events, attributes, corrections, dates, participants
 from whenwhere.inputs.parsing.numbers import (
@@ -143,7 +144,7 @@ def _completed(batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
         text.name for text in texts if text.str.len_bytes().sum() > text.str.len_chars().sum()
     ]
     padded = [text.name for text in texts if text.name in foreign or _may_be_padded(text)]
-    rows = rows.with_columns(pl.col(padded).str.strip_chars(" \t\r\n\0\xa0").replace("", None))
+    rows = rows.with_columns(pl.col(padded).str.strip_chars(PADDING).replace("", None))
     others = pl.col(foreign)
     is_garbled = pl.any_horizontal(False, others.str.contains("\ufffd", literal=True))
     garbled = pl.when(is_garbled).then(pl.lit(f"is not {reading.layout.encoding} text"))

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import coo_array, csr_array
 
-from whenwhere.arrays import Flags, Floats, Ints, arrays
+from whenwhere.arrays import Flags, Floats, Ints, arrays, run_starts
 from whenwhere.ordering import require_sorted
 from whenwhere.usage.aum.model import positions_in
 from whenwhere.usage.private.release import (
@@ -67,7 +67,7 @@ class WeightedRows:
             "user_id",
             "record",
         )
-        count, first = rows["count"].to_numpy().astype(np.float64), _firsts(record)
+        count, first = rows["count"].to_numpy().astype(np.float64), run_starts(record)
         share = count / np.maximum(np.bincount(record, count)[record], 1)
         return cls(
             terms,
@@ -98,7 +98,7 @@ class WeightedRows:
     @cached_property
     def track(self) -> "WeightedRows":
         """One row for each record, at the location of its heaviest. Of equals, the first leads."""
-        (ids, location), first = self.items["location"], _firsts(self.record)
+        (ids, location), first = self.items["location"], run_starts(self.record)
         most = np.maximum.reduceat(self.weight, first)
         heaviest = np.where(self.weight == most[self.record], location, len(ids))
         return replace(
@@ -175,10 +175,6 @@ class WeightedRows:
             (np.ones(len(users)), (users, np.concatenate(buckets))), (self.users, size)
         )
         return column_sums(bounded(ones.tocsr(), 1.0), size)
-
-
-def _firsts(ascending: Ints) -> Ints:
-    return np.flatnonzero(np.diff(ascending, prepend=-1))
 
 
 def bounded(weights: csr_array, bound: float) -> csr_array:
