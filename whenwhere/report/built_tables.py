@@ -47,7 +47,7 @@ class Tables:
 
     def has_diary_of(self, user_id: str) -> bool:
         """Whether that user has an event."""
-        return self.has_diaries and not self.ask("person/size", user_id=user_id).is_empty()
+        return self.has_diaries and user_id in self.users
 
     @cached_property
     def users(self) -> list[str]:
@@ -63,6 +63,11 @@ class Tables:
         is_study = self.settings.lookup("lifelog.participants")
         is_own = self.has_diaries and not (self.has_usage_log or is_study) and len(self.users) == 1
         return self.users[0] if is_own else None
+
+    @cached_property
+    def enrolled(self) -> pl.DataFrame:
+        """Each person's `days` and `days_with_readings`; empty without `compliance`."""
+        return self.ask("study/people") if self.has("compliance") else pl.DataFrame()
 
     @property
     def bin_minutes(self) -> int:

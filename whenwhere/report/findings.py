@@ -142,7 +142,7 @@ def _diaries(tables: Tables) -> Iterator[str]:
         f"{counted(size['places'], 'place')}, {counted(size['trips'], 'trip')} and "
         f"{counted(size['routines'], 'routine')}."
     )
-    if tables.has("compliance") and len(people := tables.ask("study/people")):
+    if len(people := tables.enrolled):
         share = int(people["days_with_readings"].sum()) / int(people["days"].sum())
         yield f"Phones sent something on {share:.0%} of the days on which people were enrolled."
     if size["nights_at_home"]:
@@ -157,8 +157,7 @@ def _attention(tables: Tables) -> Iterator[str]:
     has_anomalies = tables.has_usage_log and tables.load_span and tables.has("load_anomalies")
     if has_anomalies and (spans := _anomaly_counts(tables, "recent_spans")):
         yield f"The log's last {_RECENT_DAYS} days have {spans}. See the largest anomalies."
-    if tables.sole_user is None and tables.has("compliance"):
-        people = tables.ask("study/people")
+    if tables.sole_user is None and len(people := tables.enrolled):
         scant = people.filter(2 * pl.col("days_with_readings") < pl.col("days"))["user_id"]
         if len(scant):
             more = f" and {len(scant) - 5:,} more" if len(scant) > 5 else ""

@@ -9,6 +9,7 @@ import polars as pl
 from whenwhere.report import load_charts
 from whenwhere.report.blocks import Block, Grid, Section, View, packed
 from whenwhere.report.built_tables import Tables
+from whenwhere.settings import MINUTES_PER_DAY
 
 _MOST_LOCATIONS, _MOST_IN_DETAIL, _FLOWS_AN_HOUR = 10_000, 500, 20
 _PAST_DAYS, _DAILY_DAYS, _MOST_ANOMALIES = 14, 365, 10_000
@@ -99,7 +100,7 @@ def _detail(tables: Tables, wanted: pl.Series, shown: pl.DataFrame) -> dict[str,
     past_start, daily_start = (last - dt.timedelta(days - 1) for days in (_PAST_DAYS, _DAILY_DAYS))
     bins = tables.ask("load/past_bins", since=past_start)
     dates = tables.ask("load/dates", since=daily_start)
-    numbers_each = len(bins) + len(dates) + 3 * 8 * 1440 // tables.bin_minutes
+    numbers_each = len(bins) + len(dates) + 3 * 8 * MINUTES_PER_DAY // tables.bin_minutes
     wanted = wanted.head(min(_MOST_IN_DETAIL, _NUMBERS_IN_DETAIL // numbers_each))
     chosen = shown.filter(pl.col("location_id").is_in(wanted.implode()))
     terms = {"measure": measure, "locations": wanted.to_list()}

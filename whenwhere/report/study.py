@@ -15,7 +15,7 @@ _MOST_CELLS = 3_000_000
 
 def section(tables: Tables, links: Mapping[str, str]) -> Section:
     """`links` has the address of each person's page that exists."""
-    people = tables.ask("study/people") if tables.has("compliance") else pl.DataFrame()
+    people = tables.enrolled
     if people.is_empty():
         return Section("People", [])
     sensors = tables.ask("study/sensors", most=_MOST_SENSORS)

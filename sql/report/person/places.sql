@@ -4,7 +4,7 @@ select
     coalesce(label, 'Place ' || (rank + 1)) as name,
     coalesce(label_source = 'given', false) as is_named,
     round(latitude, 5) as latitude, round(longitude, 5) as longitude,
-    stays as visits, round(duration_minutes / 60, 1) as hours, nights, first_date, last_date
+    stays as visits, round(duration_minutes / 60, 1) as hours, nights, first_date
 from places
 where user_id = $user_id
 order by rank

@@ -1,4 +1,4 @@
--- The size of one person's diary. A person with no events gives no row.
+-- The size of one person's diary.
 select
     min(local_date) as first_date,
     max(local_end_time)::date as last_date,
@@ -9,4 +9,3 @@ select
     coalesce(sum(duration_minutes) filter (state != 'unknown') / nullif(sum(duration_minutes), 0), 0) as known_share
 from diary
 where user_id = $user_id
-having count(*) > 0
