@@ -14,8 +14,8 @@ from whenwhere.tables.inputs import LIFELOG_FILES, REJECTED_ROWS, UNMATCHED_HOST
 
 
 def every_row_is_accounted_for(step: Step) -> str | None:
-    """Rows read = kept + skipped + duplicate + rejected, in every file."""
-    fates = pl.sum_horizontal("rows_kept", "rows_skipped", "rows_duplicate", "rows_rejected")
+    """Rows read = kept + skipped + duplicate + replaced + rejected, in every file."""
+    fates = pl.sum_horizontal("^rows_(kept|skipped|duplicate|replaced|rejected)$")
     unbalanced = step.read(step.recipe.table).filter(fates != pl.col("rows_read"))
     names = ", ".join(unbalanced["file"])
     return summarised(names, counted(unbalanced.height, "file")) if names else None

@@ -107,9 +107,12 @@ def _account(files: pl.DataFrame) -> str:
     share = total["rows_rejected"] / max(total["rows_read"], 1)
     account = (
         "{rows} in {files}: {rows_kept:,} kept, {rows_skipped:,} skipped, "
-        "{rows_duplicate:,} duplicate, {rows_rejected:,} rejected"
+        "{rows_duplicate:,} duplicate, {replaced}{rows_rejected:,} rejected"
     ).format(
-        **total, rows=counted(total["rows_read"], "row"), files=counted(len(files), "input file")
+        **total,
+        rows=counted(total["rows_read"], "row"),
+        files=counted(len(files), "input file"),
+        replaced=f"{total['rows_replaced']:,} replaced, " if total["rows_replaced"] else "",
     )
     return account + (f" ({100 * share:.2g}%; see rejected_rows)." if share else ".")
 

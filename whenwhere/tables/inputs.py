@@ -9,12 +9,11 @@ _ACCOUNT = (
     Column("content_sha256", TEXT, "The hash of the file's bytes, as last read."),
     Column("versions", INTEGER, "How many of the contents that it has had have kept rows."),
     Column("is_gone", FLAG, "The raw file is no longer there, and its rows are kept."),
-    Column("rows_read", INTEGER, "Rows of every kept version: the sum of the next four columns."),
+    Column("rows_read", INTEGER, "Rows of every kept version: the sum of the next five columns."),
     Column("rows_kept", INTEGER, "Rows that reached the tables."),
     Column("rows_skipped", INTEGER, "Rows left out by a rule; docs/inputs.md lists them."),
-    Column(
-        "rows_duplicate", INTEGER, "Repeats that count once, and rows that a correction replaced."
-    ),
+    Column("rows_duplicate", INTEGER, "Repeats that count once."),
+    Column("rows_replaced", INTEGER, "Rows whose place the rows of a later file have taken."),
     Column("rows_rejected", INTEGER, "Rows listed in `rejected_rows`."),
     Column("rows_unmatched", INTEGER, "Of the skipped rows, requests that no rule matched."),
 )

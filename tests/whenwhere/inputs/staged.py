@@ -8,7 +8,7 @@ import polars as pl
 from resources.compute import Threads
 from resources.project import Project
 from tests.support import write_project
-from whenwhere.inputs.staging import accounting
+from whenwhere.inputs.staging import accounting, refusals
 from whenwhere.inputs.staging.fates import kept_rows
 
 USAGE = 'timezone = "America/New_York"\nshards = 1\n[usage]\npath = "log*"\n'
@@ -23,14 +23,16 @@ class Staged:
     def __init__(self, folder, settings=USAGE, role=None, refusing=False, **files):
         project = Project(write_project(folder, settings, **files))
         role = role or ("usage" if project.settings.given_usage else "lifelog.sources")
-        with contextlib.nullcontext() if refusing else mock.patch.multiple(accounting, **UNCHECKED):
+        with contextlib.nullcontext() if refusing else mock.patch.multiple(refusals, **UNCHECKED):
             project.stage(role, Threads())
         self.files = project.staging_area(role).files
         self.rows = kept_rows(self.files).collect()
         self.rejected = (
             accounting.rejected_rows(self.files).select("line", "reason").collect().rows()
         )
-        self.account = accounting.account_for(self.files, Threads()).select(FATES).rows()
+        account = accounting.account_for(self.files, Threads())
+        self.account = account.select(FATES).rows()
+        self.replaced = account["rows_replaced"].to_list()
 
     def readings(self, *columns):
         return self.rows.select(pl.col("time").dt.strftime("%F %T"), *columns).rows()
@@ -39,5 +41,5 @@ class Staged:
         return self.rows[column].dt.strftime("%F %T").to_list()
 
     def check(self):
-        accounting.refuse_mostly_rejected(self.files)
-        accounting.refuse_long_span(self.files)
+        refusals.refuse_mostly_rejected(self.files)
+        refusals.refuse_long_span(self.files)

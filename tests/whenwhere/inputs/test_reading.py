@@ -9,7 +9,7 @@ import pytest
 from tests.whenwhere.inputs.staged import HEADER, SENSORS, USAGE, Staged
 from whenwhere.errors import UserError
 from whenwhere.inputs.containers import streams
-from whenwhere.inputs.staging import accounting
+from whenwhere.inputs.staging import refusals
 
 ROW = "u,2024-01-01 10:00,l,a\n"
 
@@ -228,4 +228,4 @@ def test_mostly_rejected_rows_stop_the_run_with_the_cause(tmp_path):
     with pytest.raises(
         UserError, match=r"2 of 3 rows .* log.csv line 3: time is not .* time_format"
     ):
-        accounting.refuse_mostly_rejected(staged.files)
+        refusals.refuse_mostly_rejected(staged.files)

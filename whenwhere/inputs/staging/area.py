@@ -16,7 +16,7 @@ from whenwhere.fingerprints import digest
 from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE, KnownLayouts
 from whenwhere.inputs.discovery.sources import SHAPES
 from whenwhere.inputs.shapes import PARTICIPANTS
-from whenwhere.inputs.staging import accounting, corrections
+from whenwhere.inputs.staging import corrections, refusals
 from whenwhere.inputs.staging.changes import Changes, damaged_files, work_out_changes
 from whenwhere.inputs.staging.forgotten_periods import ForgottenPeriod
 from whenwhere.inputs.staging.manifest import Form, Manifest, Segment, StagedFile
@@ -122,8 +122,8 @@ class StagingArea:
         if files.shape is PARTICIPANTS:
             # A wrong table is refused before it takes the place of the last one.
             files.as_roster(self.settings.timezone)
-        accounting.refuse_mostly_rejected(files)
-        accounting.refuse_long_span(files)
+        refusals.refuse_mostly_rejected(files)
+        refusals.refuse_long_span(files)
         if files.shape.is_log:
             segments = self._corrected(files)
             files = self._view(segments, self._named(segments))
