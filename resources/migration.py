@@ -17,8 +17,8 @@ from whenwhere.database import scan
 from whenwhere.files import read_cache
 from whenwhere.fingerprints import digest
 from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, SHAPES, USAGE_ROLES, role_of
+from whenwhere.inputs.staging.commits import commit
 from whenwhere.inputs.staging.manifest import Form, Manifest, Segment, StagedFile
-from whenwhere.inputs.staging.removal import commit
 from whenwhere.inputs.staging.writer import REPORTS, SegmentWriter, keyed
 from whenwhere.settings import Settings
 from whenwhere.shards import Shard, user_keys

@@ -23,6 +23,7 @@ from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE, KnownLayouts
 from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs, role_of
 from whenwhere.inputs.shapes import APP_LOG, USAGE_LOG, Shape
 from whenwhere.inputs.staging.area import StagingArea
+from whenwhere.inputs.staging.commits import last_commit
 from whenwhere.inputs.staging.forgotten_periods import (
     ForgottenPeriod,
     keys_in_sensor_logs,
@@ -56,6 +57,11 @@ class Project(ProjectFolder):
 
     Nothing is written until `lock`.
     """
+
+    def __init__(self, folder: Path) -> None:
+        # What staging has had to say since the project was opened.
+        self.news: list[str] = []
+        super().__init__(folder)
 
     def look_again(self) -> None:
         """At what another run, or this one, may have changed."""
@@ -156,7 +162,7 @@ class Project(ProjectFolder):
     def stage(self, role: str, compute: Compute) -> None:
         """Reads the role's new files. Hold the lock."""
         if not self.staging_area(role).is_current:
-            self._areas[role].update(compute)
+            self.news += self._areas[role].update(compute)
             self._areas[role] = self._areas[role].after_update()
             self._study_log = None
 
@@ -231,10 +237,10 @@ class Project(ProjectFolder):
 
     def refuse_lost_history(self, role: str, manifest: Manifest | None = None) -> None:
         """With its manifest lost, or an older one, a run would quietly give up kept rows."""
+        manifest = manifest or last_commit(self.staged / role)
         table, stored = LOG_ROLES.get(role), Warehouse(self.store / "tables", 1)
         if not (table and (made_from := stored.provenance(table, None))):
             return
-        manifest = manifest or Manifest.load(self.staged / role) or Manifest()
         if manifest.commits and manifest.commits >= int(made_from.inputs.get(COMMITS, 0)):
             return
         staged = {(file.name, file.content_sha256) for file in manifest.files}

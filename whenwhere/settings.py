@@ -136,7 +136,15 @@ class LogSource(Source):
         return self
 
 
-class SensorSource(LogSource):
+class KeptSource(LogSource):
+    """A log, whose rows are kept when its files go."""
+
+    # It is left out of dumps, which stand for how a file is read.
+    new_files: Literal["auto", "add", "replace"] = Field(default="auto", exclude=True)
+    """Or they always `"add"`, or `"replace"` their dates. See [History](history.md#the-rule)."""
+
+
+class SensorSource(KeptSource):
     """One `[[lifelog.sources]]`."""
 
     format: SensorFormat = "table"  # type: ignore[assignment]
@@ -202,7 +210,7 @@ class AumSettings(Section):
     """γ, likewise."""
 
 
-class UsageSettings(LogSource):
+class UsageSettings(KeptSource):
     """`[usage]`: the log, its side tables and its model."""
 
     path: Paths = []
@@ -379,7 +387,7 @@ class Settings(Section):
         if self.is_bridged and self.given_usage:
             self.given_usage._refuse_given(
                 [
-                    *LogSource.model_fields.keys() - {"path"},
+                    *KeptSource.model_fields.keys() - {"path"},
                     "ignore_columns",
                     "h3_resolution",
                     "rules",

@@ -19,12 +19,12 @@ A side table is a path, or a table with `path` and any of `format`, `encoding`, 
 # Each section, and another whose keys it has too.
 _SECTIONS: dict[str, tuple[type[settings.Section], type[settings.Section]]] = {
     "Top level": (settings.Settings, settings.Section),
-    "Any log": (settings.LogSource, settings.Section),
-    "`[usage]`": (settings.UsageSettings, settings.LogSource),
+    "Any log": (settings.KeptSource, settings.Section),
+    "`[usage]`": (settings.UsageSettings, settings.KeptSource),
     "`[usage.aum]`": (settings.AumSettings, settings.Section),
     "`[privacy]`": (settings.PrivacySettings, settings.Section),
     "`[lifelog]`": (settings.LifelogSettings, settings.Section),
-    "`[[lifelog.sources]]`": (settings.SensorSource, settings.LogSource),
+    "`[[lifelog.sources]]`": (settings.SensorSource, settings.KeptSource),
 }
 
 

@@ -24,12 +24,18 @@ def run(
     drop: Annotated[
         list[str] | None, Option(metavar="NAME", help="Withdraw the kept rows of a file or glob.")
     ] = None,
+    replace: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Let a file replace the rows on its dates.")
+    ] = None,
+    restore: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Bring back a replaced or dropped file.")
+    ] = None,
     refit: Annotated[
         bool, Option("--refit", help="Fit the patterns afresh, and match them to the old ids.")
     ] = False,
 ) -> None:
     """Build the tables that are missing or out of date."""
-    from pipelines.commands import drop as dropping
+    from pipelines.commands import kept_files
     from pipelines.commands import run as runner
     from pipelines.commands.opening import open_project
     from pipelines.commands.output import run_summary
@@ -38,7 +44,11 @@ def run(
     if refit:
         project.ask_for_refit()
     if drop:
-        print(dropping.drop(project, drop), flush=True)
+        print(kept_files.drop(project, drop), flush=True)
+    if restore:
+        kept_files.restore(project, restore)
+    if replace:
+        kept_files.replace(project, replace)
     print(run_summary(project.warehouse, runner.run(project, select or (), shard or ())))
 
 
@@ -49,12 +59,15 @@ def status(folder: Folder = HERE) -> None:
     from pipelines.commands.opening import open_project
     from resources.build.engine import Build
     from resources.build.status import describe_state
-    from resources.project import ROLES
+    from resources.project import LOG_ROLES, ROLES
+    from whenwhere.inputs.replacement.replacing import name_doubts
 
     project = open_project(folder)
     stored = project.last_warehouse()
     build = Build(project, recipes_for(project.settings, project.usage_kind), project.compute)
     notices = [notice for role in ROLES for notice in project.staging_area(role).notices()]
+    for role in LOG_ROLES:
+        notices += name_doubts(project.staging_area(role).files.files, project.folder)
     states = {recipe.table: describe_state(build, recipe) for recipe in build.recipes.values()}
     print(f"Format {project.format_version}, {stored.shard_count} shards.\n")
     for table, state in states.items():

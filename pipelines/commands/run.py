@@ -8,7 +8,6 @@ import polars as pl
 from assets.registry import impossible_tables, recipes_for, refuse_impossible, start_build
 from pipelines.commands.output import Outcome
 from resources.build.checks import recorded_problems
-from resources.build.damage import DamageFoundError
 from resources.build.engine import Build
 from resources.build.lineage import with_ancestors
 from resources.build.plan import Part
@@ -16,6 +15,7 @@ from resources.build.recipes import Recipe
 from resources.project import Project
 from whenwhere.database import scan
 from whenwhere.errors import UserError, suggest
+from whenwhere.inputs.staging.checksums import DamageFoundError
 from whenwhere.inputs.usage_kinds import KINDS
 from whenwhere.lifelog.study.compliance import name_silent
 from whenwhere.shards import Shard, all_shards
@@ -95,7 +95,8 @@ def _run(
         return Outcome(
             {recipe.table: recipe.table.name in rebuilt for recipe in built},
             [warning for found in problems for warning in found.values()],
-            [notice for role in roles for notice in project.staging_area(role).notices()]
+            project.news
+            + [notice for role in roles for notice in project.staging_area(role).notices()]
             + ([] if selected else _name_impossible(project))
             + (
                 _name_silent(project)

@@ -9,7 +9,8 @@ import polars as pl
 import pyarrow.parquet
 
 from resources.project import Project
-from whenwhere.errors import UserError, impersonal
+from whenwhere.errors import impersonal
+from whenwhere.inputs.staging.checksums import DamageFoundError
 
 _READING_ERRORS = (
     pl.exceptions.ComputeError,
@@ -18,10 +19,6 @@ _READING_ERRORS = (
     pyarrow.ArrowException,
     OSError,
 )
-
-
-class DamageFoundError(UserError):
-    """A stored file could not be read. It is set aside, so the next run builds it again."""
 
 
 def set_aside_unreadable(paths: Iterable[Path]) -> bool:
@@ -40,7 +37,7 @@ def looking_for_damage(project: Project) -> Iterator[None]:
         yield
     except _READING_ERRORS as error:
         is_the_system = isinstance(error, OSError) and error.errno
-        files = (*project.staged.glob("*/*/*.parquet"), *project.store.glob("tables/*/*.parquet"))
+        files = project.store.glob("tables/*/*.parquet")
         if is_the_system or not set_aside_unreadable(files):
             raise
         message = "A stored file was damaged. The next run builds it again."

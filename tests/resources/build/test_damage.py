@@ -78,7 +78,7 @@ def test_damaged_carried_patterns_are_fitted_afresh_with_new_ids(
 
 
 def test_every_other_file_of_the_store_may_be_empty(folder, built):
-    for pattern in ("*.txt", "checked/*", "staged/*/*.json", "work/patterns/*/*"):
+    for pattern in ("*.txt", "checked/*", "staged/*/[!m]*.json", "work/patterns/*/*"):
         for path in folder.glob(f".whenwhere/{pattern}"):
             path.write_text("")
     # With its table gone too, the fit looks like one that was interrupted.
@@ -114,7 +114,7 @@ def test_a_damaged_or_older_manifest_stops_a_run_and_a_forget(folder, tmp_path, 
         (staged / "usage/manifest.json").write_text("")
     before = snapshot(staged)
     for arguments in (["run", folder], ["forget", folder, "u1"]):
-        with pytest.raises(UserError, match="held the only copy"):
+        with pytest.raises(UserError, match="held the only copy" if is_older else "is damaged"):
             command(*arguments)
     assert snapshot(staged) == before
 

@@ -24,14 +24,16 @@ def account_for(files: StagedFiles, compute: Compute) -> pl.DataFrame:
     """One row per name, over all its versions. Kept rows are counted as they are stored."""
     counts = _count_files(files, compute)
     originals, accounts = {file.file_id for file in files.originals}, []
-    for file in sorted(files.files, key=lambda file: file.state != "overwritten"):
+    for file in sorted(
+        [*files.replaced, *files.files], key=lambda file: file.state != "overwritten"
+    ):
         account = {
             "role": file.role,
             "file": file.name,
             "content_sha256": file.content_sha256,
             "is_gone": file.state != "present",
             "rows_read": file.rows_read,
-            "rows_duplicate": file.rows_read,
+            "rows_replaced" if file.is_replaced else "rows_duplicate": file.rows_read,
         }
         if file.file_id in originals:
             judged, strays, kept, nobodys = counts.get(file.file_id, (0, 0, 0, 0))

@@ -3,37 +3,41 @@
 import datetime as dt
 import functools
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-import polars as pl
-
-from whenwhere.errors import UserError
-from whenwhere.files import make_folder, read_cache, write_json
+from whenwhere.errors import UserError, counted, summarised
 from whenwhere.fingerprints import digest
 from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE, KnownLayouts
 from whenwhere.inputs.discovery.sources import SHAPES
+from whenwhere.inputs.replacement import set_aside
+from whenwhere.inputs.replacement.replacing import name_changes, replace_rows
 from whenwhere.inputs.shapes import PARTICIPANTS
-from whenwhere.inputs.staging import corrections, refusals
+from whenwhere.inputs.staging import refusals
 from whenwhere.inputs.staging.changes import Changes, damaged_files, work_out_changes
+from whenwhere.inputs.staging.commits import begin, commit, last_commit
 from whenwhere.inputs.staging.forgotten_periods import ForgottenPeriod
+from whenwhere.inputs.staging.hashes import are_hashed, hash_files
 from whenwhere.inputs.staging.manifest import Form, Manifest, Segment, StagedFile
 from whenwhere.inputs.staging.merging import merge_small
-from whenwhere.inputs.staging.overlaps import find_overlaps
-from whenwhere.inputs.staging.removal import HASHES_FILE, commit, without_files, without_users
-from whenwhere.inputs.staging.retention import first_kept_date, has_expired_rows, without_expired
+from whenwhere.inputs.staging.removal import (
+    has_expired_rows,
+    without_expired,
+    without_files,
+    without_users,
+)
+from whenwhere.inputs.staging.retention import first_kept_date
 from whenwhere.inputs.staging.rows import StagedFiles
-from whenwhere.inputs.staging.segments import Unread, read_files, rewrite, sha256_of
+from whenwhere.inputs.staging.segments import Unread, read_files, rewrite
 from whenwhere.inputs.staging.survey import Survey
 from whenwhere.inputs.usage_kinds import refuse_mixed_kinds
 from whenwhere.progress import announce, track
-from whenwhere.settings import Settings
+from whenwhere.settings import KeptSource, Settings
 from whenwhere.shards import Compute
 from whenwhere.timezones import zone_rules
 
-_MOST_DIFFERING_SHARE = 0.75
 _SEGMENTS_OF_A_RUN = 16
 _LEAST_SEGMENT_BYTES, _MOST_SEGMENT_BYTES = 4 << 20, 256 << 20
 # A segment has a Parquet file for each shard, so with many shards it may be larger.
@@ -63,7 +67,7 @@ class StagingArea:
     @cached_property
     def survey(self) -> Survey:
         """The raw files beside the manifest."""
-        manifest = Manifest.load(self.folder) or Manifest()
+        manifest = last_commit(self.folder)
         layouts = self.layouts or KnownLayouts(self.folder / LAYOUTS_FILE)
         return Survey(
             self.project_folder, self.settings, self.role, manifest, self.forgotten, layouts
@@ -78,26 +82,34 @@ class StagingArea:
     def is_current(self) -> bool:
         """Whether `update` has nothing to do. It hashes the files that are new or were touched."""
         manifest = self.survey.manifest
+        dropped = manifest.dropped_contents()
         return not (
             self._changes
-            or self._damaged[0]
+            or damaged_files(self.folder, manifest, verify=False)[0]
+            or manifest.to_replace
+            or not all(set_aside.is_settled(file, dropped) for file in manifest.files)
             or any(has_expired_rows(segment, self._first_date) for segment in manifest.segments)
             or any(segment.form != self._form for segment in manifest.segments)
+            or any(s.part_bytes and not s.part_checksums for s in manifest.segments)
             or (manifest.segments and not set(self.forgotten) <= set(manifest.forgotten))
         )
 
     def has_seen_its_files(self) -> bool:
         """`is_current`, but False at once if a file would have to be hashed."""
-        known = read_cache(self.folder / HASHES_FILE)
-        return known.keys() >= set(self.survey.stamps.values()) and self.is_current
+        return are_hashed(self.folder, self.survey.stamps.values()) and self.is_current
 
-    def update(self, compute: Compute) -> None:
-        """Reads what is new, and commits it in one step. This object is out of date afterwards."""
+    def update(self, compute: Compute) -> list[str]:
+        """Reads what is new, and commits it in one step. This object is out of date afterwards.
+
+        Returns sentences on the rows that came back, were replaced or are in doubt.
+        """
         if self.is_current:
-            return
-        changes, manifest = self._changes, self.survey.manifest
-        self._report_damage()
-        make_folder(self.folder)
+            return []
+        manifest = self.survey.manifest
+        damaged, lost = damaged_files(self.folder, manifest, verify=True)
+        changes = self._changes_with(damaged) if damaged else self._changes
+        self._report_damage(damaged, lost - changes.to_remove)
+        begin(self.folder, manifest)
         if changes.to_read:
             announce(f"Reading {self.role}: {_files({f.entry.name for f in changes.to_read})} new")
         groups = list(_grouped(changes.to_read, self._form.shard_count))
@@ -105,13 +117,15 @@ class StagingArea:
             read_files, self.folder, self._form, self.forgotten, self.forgotten_periods
         )
         new = list(track(compute.map(read, groups), "reading", len(groups), "batch"))
+        dropped = manifest.dropped_contents()
         old = compute.map(
             functools.partial(
                 _revised,
                 self.folder,
                 self._form,
                 changes.to_remove | self._unclaimed_side_tables,
-                changes.states,
+                changes.updates,
+                dropped,
                 tuple(set(self.forgotten) - set(manifest.forgotten)),
                 self.forgotten_periods,
             ),
@@ -124,8 +138,9 @@ class StagingArea:
             files.as_roster(self.settings.timezone)
         refusals.refuse_mostly_rejected(files)
         refusals.refuse_long_span(files)
+        news: list[str] = []
         if files.shape.is_log:
-            segments = self._corrected(files)
+            segments, news = self._with_replacements(segments, changes)
             files = self._view(segments, self._named(segments))
             refuse_mixed_kinds(f.name_and_shape for f in files.files if f.contents.rows_valid)
             first_date = first_kept_date(files, self.settings.keep_days)
@@ -141,18 +156,20 @@ class StagingArea:
                 forgotten=self.forgotten,
                 patterns=sorted(patterns),
                 commits=manifest.commits,
+                dropped=dropped,
             ),
         )
+        return news
 
     def after_update(self) -> "StagingArea":
         """The area as `update` left it. Raw files that came since are for the next run."""
-        area, manifest = replace(self), Manifest.load(self.folder) or Manifest()
+        area, manifest = replace(self), last_commit(self.folder)
         vars(area)["survey"] = self.survey.beside(manifest)
         return area
 
     def notices(self) -> Iterator[str]:
         """What the user should know of files that are gone. They name no file."""
-        survey, claimed = self.survey, self.survey.claimed
+        survey, claimed = self.survey, self.files.files
         present = {file.name for file in claimed if file.state == "present"}
         if gone := {file.name for file in claimed} - present:
             yield f"{self.role}: {_files(gone)} gone, and the rows are kept"
@@ -169,7 +186,7 @@ class StagingArea:
                 f"{key} has changed, but {_files(names)} gone or overwritten and cannot be read "
                 "again; the rows stay as they were read"
             )
-        if unnamed := {file.name for file in survey.manifest.files} - present - gone:
+        if unnamed := {f.name for f in survey.manifest.files} - {f.name for f in survey.claimed}:
             yield (
                 f"{self.role}: {_files(unnamed)} kept, but left out of the tables, since no `path` "
                 "in the settings fits"
@@ -188,23 +205,29 @@ class StagingArea:
         return first_kept_date(self.files, self.settings.keep_days)
 
     @cached_property
-    def _damaged(self) -> tuple[set[int], set[int]]:
-        return damaged_files(self.folder, self.survey.manifest)
+    def _present(self) -> list[Unread]:
+        hashes = hash_files(self.folder, self.survey.stamps, self.threads)
+        self.survey.layouts.save()
+        present = self.survey.describe({stamp: packed for stamp, (packed, _) in hashes.items()})
+        for file in present:
+            file.entry.unpacked_sha256 = hashes[file.stamp][1]
+        return present
 
     @cached_property
     def _changes(self) -> Changes:
-        known = read_cache(self.folder / HASHES_FILE)
-        hashes = {stamp: known.get(stamp) for stamp in self.survey.stamps.values()}
-        new = {stamp: path for path, stamp in self.survey.stamps.items() if not hashes[stamp]}
-        found = track(self.threads.map(sha256_of, new.values()), "hashing", len(new), "file")
-        hashes |= dict(zip(new, found, strict=True))
-        if hashes != known:
-            write_json(self.folder / HASHES_FILE, hashes)
-        self.survey.layouts.save()
-        present = self.survey.describe({stamp: str(sha256) for stamp, sha256 in hashes.items()})
-        is_log = SHAPES[self.role].is_log
-        claimed, damaged = self.survey.claimed, self._damaged[0]
-        return work_out_changes(present, claimed, damaged, self.forgotten, self._first_date, is_log)
+        return self._changes_with(())
+
+    def _changes_with(self, damaged: Collection[int]) -> Changes:
+        survey, is_log = self.survey, SHAPES[self.role].is_log
+        return work_out_changes(
+            self._present,
+            survey.claimed,
+            survey.manifest,
+            damaged,
+            self.forgotten,
+            self._first_date,
+            is_log,
+        )
 
     @property
     def _unclaimed_side_tables(self) -> set[int]:
@@ -217,11 +240,15 @@ class StagingArea:
     def _view(self, segments: list[Segment], files: list[StagedFile]) -> StagedFiles:
         shape = self.survey.usage_kind if self.role == "usage" else SHAPES[self.role]
         shard_count, dates = self._form.shard_count, self.survey.dates
-        return StagedFiles(self.folder, segments, files, shape.name, shard_count, dates)
+        counting = [file for file in files if not file.is_replaced]
+        replaced = tuple(file for file in files if file.is_replaced)
+        return StagedFiles(
+            self.folder, segments, counting, shape.name, shard_count, dates, replaced=replaced
+        )
 
     def _named(self, segments: Sequence[Segment]) -> list[StagedFile]:
-        entries = (*self.survey.claimed, *(file.entry for file in self._changes.to_read))
-        roles = {file.file_id: file.role for file in entries}
+        entries = (*self.survey.claimed, *(file.entry for file in self._present))
+        roles = {file.file_id: file.role for file in reversed(entries)}
         return [
             file.in_role(roles[file.file_id])
             for segment in segments
@@ -229,69 +256,65 @@ class StagingArea:
             if file.file_id in roles
         ]
 
-    def _report_damage(self) -> None:
-        touched, lost = self._damaged
-        lost = lost - self._changes.to_remove - self._unclaimed_side_tables
+    def _report_damage(self, damaged: set[int], lost: set[int]) -> None:
+        lost = lost - self._unclaimed_side_tables
         if names := {file.name for file in self.survey.manifest.files if file.file_id in lost}:
-            raise UserError(
+            message = (
                 f"{self.folder} has lost rows, and {_files(names)} not there to be read again, "
                 f"such as {min(names)}. Restore that folder from a backup, or put the raw files "
                 "back. To go on without them: `whenwhere run --drop NAME`."
             )
-        if touched:
+            summary = f"Kept rows of {self.role} are damaged, and {_files(names)} gone."
+            raise UserError(summarised(message, summary))
+        if damaged:
             _LOG.warning("Some staged rows of %s were damaged, and are read again.", self.role)
 
-    def _corrected(self, files: StagedFiles) -> list[Segment]:
-        """The segments without replaced rows, and without the old files that have none left."""
-        changes = self._changes
-        old = [file for file in files.files if file.state != "present"]
-        new = [file for file in files.files if file.file_id in changes.new]
-        pairs = pl.concat([corrections.pair_files(old, new), *self._outdated_copies(files)])
-        touched = set(pairs["old_id"])
-        segments = []
-        for rest in corrections.without_replaced(self.folder, files.segments, pairs):
-            emptied = {
-                file.file_id
-                for file in rest.files
-                if not file.contents.rows_valid
-                and (file.state == "overwritten" or file.file_id in touched)
-            }
-            segments.append(without_files(self.folder, rest, emptied))
-        return [segment for segment in segments if segment.files]
-
-    def _outdated_copies(self, files: StagedFiles) -> Iterator[pl.DataFrame]:
-        """A file that goes is corrected by a later one that covers the same moments.
-
-        Files that came together may be parallel feeds, unless they agree in many of their rows.
-        """
-        leaving = {f.name: f for f in files.files if self._changes.states.get(f.file_id) == "gone"}
-        latest = {file.name: file for file in files.files if file.state != "overwritten"}
-        for overlap in find_overlaps(files) if leaving else ():
-            agree = overlap.differing_moments <= _MOST_DIFFERING_SHARE * overlap.moments
-            for one, other in (overlap[:2], overlap[1::-1]):
-                if (old := leaving.get(one)) and (new := latest.get(other)):
-                    is_twin = new.arrival == old.arrival and agree and new.state == "present"
-                    if new.arrival > old.arrival or is_twin:
-                        yield corrections.pair_files([old], [new])
+    def _with_replacements(
+        self, segments: list[Segment], changes: Changes
+    ) -> tuple[list[Segment], list[str]]:
+        """Returns the segments with the replaced rows set aside, and what the run says of them."""
+        manifest, files = self.survey.manifest, self._named(segments)
+        dropped = manifest.dropped_contents()
+        back = {
+            file.file_id: sum(aside.contents.rows_valid for aside in returning.values())
+            for file in manifest.files
+            if (returning := set_aside.returning(file, dropped))
+        }
+        changed = {f.file_id for f in files if manifest.commits + 1 in (f.arrival, f.departure)}
+        sources = self.survey.sources.items()
+        rules = {
+            role: source.new_files for role, source in sources if isinstance(source, KeptSource)
+        }
+        segments = replace_rows(
+            self.folder, segments, files, {*changed, *back}, manifest.to_replace, rules
+        )
+        news = [*name_changes(self.role, files, self._named(segments), self.project_folder)]
+        if back:
+            news.insert(0, f"{self.role}: {counted(sum(back.values()), 'replaced row')} came back")
+        return segments, news
 
 
 def _revised(
     area: Path,
     form: Form,
     removed: set[int],
-    states: dict[int, str],
+    updates: dict[int, dict[str, object]],
+    dropped: Collection[int],
     newly_forgotten: tuple[int, ...],
     periods: Sequence[ForgottenPeriod],
     segment: Segment,
 ) -> Segment:
     files = [
-        file.model_copy(update={"state": states[file.file_id]}) if file.file_id in states else file
+        file.model_copy(update=updates[file.file_id]) if file.file_id in updates else file
         for file in segment.files
     ]
     segment = without_files(area, segment.model_copy(update={"files": files}), removed)
     if segment.files and (segment.form != form or segment.damaged_parts(area)):
         segment = rewrite(area, segment, form)
-    return without_users(area, segment, newly_forgotten, periods)
+    segment = set_aside.settle(area, segment, dropped)
+    spent = {file.file_id for file in segment.files if file.is_replaced and not file.set_aside}
+    segment = without_users(area, without_files(area, segment, spent), newly_forgotten, periods)
+    return segment.with_checksums(area) if segment.files else segment
 
 
 def _grouped(files: Sequence[Unread], shard_count: int) -> Iterator[list[Unread]]:

@@ -1,12 +1,15 @@
 """What must be done to bring one role's staged files up to date."""
 
 import datetime as dt
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from whenwhere.inputs.staging.manifest import Manifest, StagedFile
+from whenwhere.inputs.staging.manifest import DateRange, Manifest, StagedFile
 from whenwhere.inputs.staging.segments import Unread
+
+# What stays with a content when it is read again, under its name or another.
+_HISTORY = ("arrival", "rows_in_doubt", "doubted_on", "restored_from")
 
 
 @dataclass
@@ -14,70 +17,67 @@ class Changes:
     """Staged files are given by their `file_id`."""
 
     to_read: list[Unread] = field(default_factory=list)
-    # Of those, the ones whose content is new, and which may therefore correct older rows.
-    new: set[int] = field(default_factory=set)
     to_remove: set[int] = field(default_factory=set)
-    states: dict[int, str] = field(default_factory=dict)
+    # The fields that change in the entries that stay, such as `state`.
+    updates: dict[int, dict[str, object]] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        return bool(self.to_read or self.to_remove or self.states)
+        return bool(self.to_read or self.to_remove or self.updates)
 
 
 def work_out_changes(
     present: Sequence[Unread],
     claimed: Sequence[StagedFile],
+    manifest: Manifest,
     damaged: Collection[int],
     forgotten: Collection[int],
     first_kept_date: dt.date,
     is_log: bool,
 ) -> Changes:
-    """A log keeps its gone files. A side table is its present files, unless it has none."""
-    changes = Changes()
+    """Compares the raw files with the staged ones that the settings name.
+
+    A log keeps its gone files, unless their content is there under another name. A side table is
+    its present files, unless it has none.
+    """
+    changes, dropped = Changes(), manifest.dropped_contents()
     unmatched = {(file.role, file.name, file.content_sha256): file for file in claimed}
-    # A dropped file stays dropped when it is rotated to another name.
-    dropped = {file.content_sha256: file.rows_read for file in claimed if file.is_dropped}
-    states = {}
+    latest_first = sorted(claimed, key=lambda file: -file.arrival)
+    by_content = {_content(file): file for file in latest_first if is_log and not file.is_dropped}
+    dates_held: dict[tuple[str, int], DateRange] = {}
     for file in present:
         entry = file.entry
         known = unmatched.pop((entry.role, entry.name, entry.content_sha256), None)
-        needed = max(entry.dates_read[0], first_kept_date), entry.dates_read[1]
-        wanted = entry.model_copy(update={"dates_read": needed})
-        if known and (known.is_dropped or _is_as_wanted(known, wanted, damaged, forgotten)):
-            states[known.file_id] = "present"
-            continue
-        if known:
-            changes.to_remove.add(known.file_id)
-            firsts, lasts = zip(known.dates_read, entry.dates_read, strict=True)
-            entry = entry.model_copy(update={"dates_read": (min(firsts), max(lasts))})
-            entry.arrival = entry.arrival if known.rows_replaced else known.arrival
-        if rows := dropped.get(entry.content_sha256):
-            counts = {"is_dropped": True, "rows_read": rows, "rows_skipped": rows}
-            entry = entry.model_copy(update=counts)
-        elif not known or known.rows_replaced:
-            changes.new.add(entry.file_id)
-        changes.to_read.append(file._replace(entry=entry))
+        if known and _stays(known, entry, damaged, forgotten, first_kept_date):
+            wanted = {"state": "present", "unpacked_sha256": entry.unpacked_sha256}
+            if update := {key: new for key, new in wanted.items() if getattr(known, key) != new}:
+                changes.updates[known.file_id] = {**update}
+            entry = known
+        else:
+            if known:
+                changes.to_remove.add(known.file_id)
+            entry = _with_history(entry, known, by_content.get(_content(entry)), dropped)
+            changes.to_read.append(file._replace(entry=entry))
+        if not entry.is_dropped:
+            dates_held[_content(entry)] = entry.dates_read
     names = {(file.entry.role, file.entry.name) for file in present}
-    for old in claimed:
-        if old.file_id in states or old.file_id in changes.to_remove:
-            continue
-        has_nothing_to_keep = not old.contents.shard_hashes if is_log else bool(present)
-        if has_nothing_to_keep:
+    for old in unmatched.values():
+        has_moved = _covers(dates_held.get(_content(old)), old.dates_read)
+        has_rows = bool(old.contents.shard_hashes or old.set_aside)
+        state = "overwritten" if (old.role, old.name) in names else "gone"
+        if (has_moved or not has_rows) if is_log else present:
             changes.to_remove.add(old.file_id)
-        elif old.state != "overwritten":
-            states[old.file_id] = "overwritten" if (old.role, old.name) in names else "gone"
-    changes.states = {
-        old.file_id: states[old.file_id]
-        for old in claimed
-        if states.get(old.file_id, old.state) != old.state
-    }
+        elif old.state == "present":
+            changes.updates[old.file_id] = {"state": state, "departure": manifest.commits + 1}
+        elif old.state == "gone" != state:
+            changes.updates[old.file_id] = {"state": state}
     return changes
 
 
-def damaged_files(area: Path, manifest: Manifest) -> tuple[set[int], set[int]]:
-    """The files of damaged segments, and those among them that have lost valid rows."""
+def damaged_files(area: Path, manifest: Manifest, *, verify: bool) -> tuple[set[int], set[int]]:
+    """Returns the files of damaged segments, and those among them that have lost valid rows."""
     touched, lost = set(), set()
     for segment in manifest.segments:
-        if parts := segment.damaged_parts(area):
+        if parts := segment.damaged_parts(area, verify=verify):
             touched |= {file.file_id for file in segment.files}
             lost |= {
                 file.file_id
@@ -87,14 +87,44 @@ def damaged_files(area: Path, manifest: Manifest) -> tuple[set[int], set[int]]:
     return touched, lost
 
 
-def _is_as_wanted(
-    known: StagedFile, wanted: StagedFile, damaged: Collection[int], forgotten: Collection[int]
+def _content(file: StagedFile) -> tuple[str, int]:
+    return file.role, file.content_key
+
+
+def _covers(outer: DateRange | None, inner: DateRange) -> bool:
+    return outer is not None and outer[0] <= inner[0] and inner[1] <= outer[1]
+
+
+def _stays(
+    known: StagedFile,
+    wanted: StagedFile,
+    damaged: Collection[int],
+    forgotten: Collection[int],
+    first_kept_date: dt.date,
 ) -> bool:
-    (first, last), (wanted_first, wanted_last) = known.dates_read, wanted.dates_read
-    return (
+    """Returns whether a present file is staged as it should be, and need not be read."""
+    needed = max(wanted.dates_read[0], first_kept_date), wanted.dates_read[1]
+    return known.is_dropped or (
         known.file_id == wanted.file_id
         and known.file_id not in damaged
         and not known.rows_replaced
-        and (not known.rows_skipped or (first <= wanted_first and wanted_last <= last))
+        and (not known.rows_skipped or _covers(known.dates_read, needed))
         and all(key in forgotten for key in known.forgotten_keys)
     )
+
+
+def _with_history(
+    entry: StagedFile,
+    known: StagedFile | None,
+    copy: StagedFile | None,
+    dropped: Mapping[int, int],
+) -> StagedFile:
+    """Returns the entry with what is known of its content, under its own name or as a `copy`."""
+    if (earlier := known or copy) is None:
+        rows = dropped.get(entry.content_key)
+        counts = {"is_dropped": True, "rows_read": rows, "rows_skipped": rows}
+        return entry.model_copy(update=counts) if rows else entry
+    firsts, lasts = zip(earlier.dates_read, entry.dates_read, strict=True)
+    # A replaced version that is put back under its name is the newest again.
+    history = {} if known and known.rows_replaced else earlier.model_dump(include=set(_HISTORY))
+    return entry.model_copy(update={"dates_read": (min(firsts), max(lasts)), **history})

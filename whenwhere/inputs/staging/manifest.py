@@ -1,17 +1,24 @@
 """The list of what is staged. Replacing it is the one step that commits a change."""
 
 import datetime as dt
+import re
+import zlib
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field, ValidationError
 
+from whenwhere.errors import UserError, impersonal, summarised
 from whenwhere.files import replacing
+from whenwhere.fingerprints import digest
 from whenwhere.inputs import shapes
+from whenwhere.inputs.staging.checksums import DamageFoundError, checksum_of
 
 MANIFEST_FILE = "manifest.json"
 DateRange = tuple[dt.date, dt.date]
 ALL_DATES: DateRange = (dt.date.min, dt.date.max)
+SET_ASIDE_DAYS = 30
+_WITH_CHECKSUM = re.compile(rb'\{"checksum":"(\w{8})",(.*)', re.DOTALL)
 
 
 class Contents(BaseModel):
@@ -20,10 +27,22 @@ class Contents(BaseModel):
     rows_valid: int = 0
     rows_rejected: int = 0
     shard_hashes: dict[int, int] = Field(default_factory=dict)
-    # These three are of a log's valid rows. The span leaves out a thin scatter at either end.
+    # These three are of a log's valid rows. The span is from the first to the last.
     rows_by_date: dict[dt.date, int] = Field(default_factory=dict)
     hashes_by_date: dict[dt.date, int] = Field(default_factory=dict)
     span: tuple[dt.datetime, dt.datetime] | None = None
+
+
+class SetAside(BaseModel):
+    """The rows of one file that another has replaced, and the date of the run that did so."""
+
+    since: dt.date
+    contents: Contents = Field(default_factory=Contents)
+
+    @property
+    def is_due(self) -> bool:
+        """Whether they have waited long enough, and are to be deleted."""
+        return (dt.date.today() - self.since).days > SET_ASIDE_DAYS
 
 
 class StagedFile(BaseModel):
@@ -33,6 +52,8 @@ class StagedFile(BaseModel):
     name: str
     role: str
     content_sha256: str
+    # Of a compressed log: the hash of what it unpacks to.
+    unpacked_sha256: str | None = None
     # Digests of the source's settings by key; None if format 1, which kept none, staged it.
     settings: dict[str, str] | None
     # A digest of everything else that decided which rows came out of it.
@@ -45,6 +66,8 @@ class StagedFile(BaseModel):
     state: Literal["present", "gone", "overwritten"] = "present"
     # The commit that first brought its content.
     arrival: int = 0
+    # The commit that found it gone or overwritten.
+    departure: int = 0
     is_dropped: bool = False
     rows_read: int = 0
     rows_skipped: int = 0
@@ -54,6 +77,34 @@ class StagedFile(BaseModel):
     # Of the forgotten users who had rows in it.
     forgotten_keys: list[int] = Field(default_factory=list)
     contents: Contents = Field(default_factory=Contents)
+    # By the `content_key` of the file that replaced them.
+    set_aside: dict[int, SetAside] = Field(default_factory=dict)
+    # The `content_key` of each file whose replacing of its rows `--restore` has undone.
+    restored_from: list[int] = Field(default_factory=list)
+    # The earlier rows that it may have been meant to replace, and when a run said so.
+    rows_in_doubt: int = 0
+    doubted_on: dt.date | None = None
+
+    @property
+    def content_key(self) -> int:
+        """A number for its content and owner, which outlasts renaming and compressing it."""
+        sha256 = self.unpacked_sha256 or self.content_sha256 or self.file_id
+        return int(digest([sha256, self.owner_key])[:15], 16)
+
+    def set_aside_id(self, replacer_key: int) -> int:
+        """Returns the id that rows carry in place of `file_id` while they are set aside."""
+        return self.file_id ^ replacer_key
+
+    @property
+    def stored(self) -> dict[int, Contents]:
+        """All its rows, whether they count or are set aside, by the id that they carry."""
+        aside = {self.set_aside_id(key): rows.contents for key, rows in self.set_aside.items()}
+        return {self.file_id: self.contents} | aside
+
+    @property
+    def is_replaced(self) -> bool:
+        """Whether later files have replaced all its rows."""
+        return bool(self.rows_replaced) and not self.contents.shard_hashes
 
     @property
     def name_and_shape(self) -> tuple[str, shapes.Shape]:
@@ -82,19 +133,47 @@ class Segment(BaseModel):
     form: Form
     files: list[StagedFile]
     part_bytes: dict[str, int]
+    # A segment of format 2 has none until it is next committed.
+    part_checksums: dict[str, int] = Field(default_factory=dict)
 
     def part(self, area: Path, name: str | int) -> Path | None:
-        """A shard's file, or that of `rejected` or `unmatched`. An empty one is not written."""
-        return area / self.name / f"{name}.parquet" if str(name) in self.part_bytes else None
+        """Returns a shard's file, or that of `rejected` or `unmatched`, once it is found whole.
 
-    def damaged_parts(self, area: Path) -> set[str]:
-        """Those that are missing, or no longer of their size."""
+        An empty part is not written, and gives None.
+        """
+        if str(name) not in self.part_bytes:
+            return None
+        path = area / self.name / f"{name}.parquet"
+        if not self._is_whole(path, verify=True):
+            if path.parent.exists():
+                path.with_suffix(".suspect").touch()
+            raise DamageFoundError(
+                impersonal("Some kept rows are damaged. The next run reads their files again.")
+            )
+        return path
+
+    def damaged_parts(self, area: Path, *, verify: bool = True) -> set[str]:
+        """Returns the parts that are missing, or are no longer as they were written.
+
+        Without `verify`, only those in which a reader has met damage are read.
+        """
+        paths = (area / self.name / f"{name}.parquet" for name in self.part_bytes)
+        suspects = {path.stem for path in (area / self.name).glob("*.suspect")}
+        return {p.stem for p in paths if not self._is_whole(p, verify or p.stem in suspects)}
+
+    def with_checksums(self, area: Path) -> Self:
+        """Returns the segment with the checksums that format 2 did not write."""
+        if self.part_checksums:
+            return self
         paths = {name: area / self.name / f"{name}.parquet" for name in self.part_bytes}
-        return {
-            name
-            for name, path in paths.items()
-            if not path.exists() or path.stat().st_size != self.part_bytes[name]
-        }
+        checksums = {name: checksum_of(path) for name, path in paths.items()}
+        return self.model_copy(update={"part_checksums": checksums})
+
+    def _is_whole(self, path: Path, verify: bool) -> bool:
+        if not path.exists() or path.stat().st_size != self.part_bytes[path.stem]:
+            return False
+        checksum = self.part_checksums.get(path.stem)
+        return not verify or checksum is None or checksum == checksum_of(path)
 
 
 class Manifest(BaseModel):
@@ -107,21 +186,54 @@ class Manifest(BaseModel):
     patterns: list[str] = []
     # Counts up, which tells an older copy of it from the one that the tables were built from.
     commits: int = 0
+    # The rows of each dropped file, by its `content_key`. They outlast the file's entry.
+    dropped: dict[int, int] = {}
+    # The `content_key` of each file that `--replace` has named since the last update.
+    to_replace: list[int] = []
 
     @property
     def files(self) -> list[StagedFile]:
         """Every staged file, whether or not the settings name it now."""
         return [file for segment in self.segments for file in segment.files]
 
+    def dropped_contents(self) -> dict[int, int]:
+        """Returns `dropped` with the files that are marked so, unless a copy of them is kept."""
+        if not (marked := {f.content_key: f.rows_read for f in self.files if f.is_dropped}):
+            return self.dropped
+        kept = {file.content_key for file in self.files if not file.is_dropped}
+        return self.dropped | {key: rows for key, rows in marked.items() if key not in kept}
+
     @classmethod
     def load(cls, area: Path) -> Self | None:
-        """None if it is missing or damaged."""
+        """Returns the manifest, or None if there is none. A damaged one raises `UserError`."""
         try:
-            return cls.model_validate_json((area / MANIFEST_FILE).read_bytes())
-        except (FileNotFoundError, ValidationError):
+            text = (area / MANIFEST_FILE).read_bytes()
+        except FileNotFoundError:
             return None
+        # Format 2 wrote no checksum.
+        if (found := _WITH_CHECKSUM.fullmatch(text)) and found[1] != _checksum(found[2]):
+            raise unusable_manifest(area, "is damaged")
+        try:
+            return cls.model_validate_json(text)
+        except ValidationError:
+            raise unusable_manifest(area, "is damaged") from None
 
     def save(self, area: Path) -> None:
         """Commits it."""
+        fields = self.model_dump_json(exclude_defaults=True).encode().removeprefix(b"{")
         with replacing(area / MANIFEST_FILE) as path:
-            path.write_text(self.model_dump_json(exclude_defaults=True), encoding="utf-8")
+            path.write_bytes(b'{"checksum":"%s",%s' % (_checksum(fields), fields))
+
+
+def unusable_manifest(area: Path, fault: str) -> UserError:
+    """Returns the error that stops a command where the list of kept rows cannot be trusted."""
+    message = (
+        f"{area / MANIFEST_FILE} {fault}. It lists the kept rows, so nothing was changed. Put a "
+        f"backup of the whole folder {area} in its place. If every raw file is still there, you "
+        "can instead move that folder away, and the files are read again."
+    )
+    return UserError(summarised(message, f"The list of the kept rows of {area.name} {fault}."))
+
+
+def _checksum(text: bytes) -> bytes:
+    return b"%08x" % zlib.crc32(text)

@@ -1,5 +1,6 @@
-"""Takes people, or whole files, out of what is staged. It needs no raw file and no settings."""
+"""Takes people, dates or whole files out of what is staged. It needs no raw file or setting."""
 
+import datetime as dt
 import shutil
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -7,34 +8,11 @@ from pathlib import Path
 import polars as pl
 
 from whenwhere.database import scan
-from whenwhere.files import sync
-from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE
-from whenwhere.inputs.discovery.paths import name_matcher
+from whenwhere.inputs.staging.commits import DERIVED_FILES, commit, last_commit
 from whenwhere.inputs.staging.forgotten_periods import ForgottenPeriod, forgotten_key
-from whenwhere.inputs.staging.manifest import MANIFEST_FILE, Manifest, Segment, StagedFile
-from whenwhere.inputs.staging.overlaps import COMPARISONS_FILE
-from whenwhere.inputs.staging.segments import remove_description, rewrite
+from whenwhere.inputs.staging.manifest import Manifest, Segment, StagedFile
+from whenwhere.inputs.staging.segments import rewrite
 from whenwhere.inputs.staging.writer import REPORTS, keyed
-
-HASHES_FILE = "hashes.json"
-# They hold no row and no name, and are worked out again if they are missing.
-_DERIVED = (LAYOUTS_FILE, COMPARISONS_FILE)
-
-
-def commit(area: Path, manifest: Manifest) -> None:
-    """Makes the manifest the truth, and deletes whatever it does not list."""
-    manifest.model_copy(update={"commits": manifest.commits + 1}).save(area)
-    listed = {
-        MANIFEST_FILE,
-        HASHES_FILE,
-        *_DERIVED,
-        *(segment.name for segment in manifest.segments),
-    }
-    for path in [path for path in area.iterdir() if path.name not in listed]:
-        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
-    for segment in manifest.segments:
-        remove_description(area, segment)
-    sync(area)
 
 
 def without_files(area: Path, segment: Segment, file_ids: Collection[int]) -> Segment:
@@ -51,12 +29,14 @@ def without_users(
 ) -> Segment:
     """The segment without these users' rows, which count as skipped, and without their files."""
     theirs = {file.file_id for file in segment.files if file.owner_key in keys}
-    segment = without_files(area, segment, theirs)
+    segment = segment.model_copy(
+        update={"files": [f for f in segment.files if f.file_id not in theirs]}
+    )
     if not (segment.files and keys):
         return segment
     damaged = segment.damaged_parts(area)
     met = _files_with_users(area, segment, keys, periods, damaged)
-    if not (met or damaged):
+    if not (theirs or met or damaged):
         return segment
 
     def keep(rows: pl.DataFrame, part: str) -> pl.DataFrame:
@@ -68,19 +48,56 @@ def without_users(
     for file in copy.files:
         file.forgotten_keys = sorted({*file.forgotten_keys, *met.get(file.file_id, ())})
     if damaged:
-        return _still_damaged(copy, segment, damaged)
+        return still_damaged(copy, segment, damaged)
     # A gone file that was theirs alone may be named after them.
-    emptied = {f.file_id for f in copy.files if not f.contents.rows_valid and f.state != "present"}
-    return without_files(area, copy, emptied & met.keys())
+    emptied = {
+        file.file_id
+        for file in segment.files
+        if file.state != "present" and not met.keys().isdisjoint(file.stored)
+    } - {file.file_id for file in copy.files if file.contents.rows_valid or file.set_aside}
+    return without_files(area, copy, emptied)
+
+
+def has_expired_rows(segment: Segment, first_date: dt.date) -> bool:
+    """Returns whether any of its rows, set aside or not, is from before that date."""
+    return any(min(_dates(file), default=first_date) < first_date for file in segment.files)
+
+
+def without_expired(area: Path, first_date: dt.date, segment: Segment) -> Segment:
+    """Returns the segment without earlier rows, or gone files that have no others.
+
+    Those rows count as skipped.
+    """
+    if not has_expired_rows(segment, first_date):
+        return segment
+    wholly = [file for file in segment.files if max(_dates(file), default=first_date) < first_date]
+    segment = without_files(area, segment, {f.file_id for f in wholly if f.state != "present"})
+    if not has_expired_rows(segment, first_date):
+        return segment
+
+    def keep(rows: pl.DataFrame, _: str) -> pl.DataFrame:
+        if "local_date" in rows:
+            return rows.filter(pl.col("local_date") >= first_date)
+        return rows.filter(~pl.col("file_id").is_in([file.file_id for file in wholly]))
+
+    copy = rewrite(area, segment, segment.form, keep)
+    for file, before in zip(copy.files, segment.files, strict=True):
+        if file.rows_skipped > before.rows_skipped:
+            file.dates_read = first_date, file.dates_read[1]
+    return copy
+
+
+def _dates(file: StagedFile) -> list[dt.date]:
+    return [date for contents in file.stored.values() for date in contents.rows_by_date]
 
 
 def erase_users(area: Path, keys: Sequence[int], periods: Sequence[ForgottenPeriod] = ()) -> None:
     """`keys` are those of all forgotten users. It can be repeated."""
-    manifest = Manifest.load(area)
-    if manifest is None:
+    manifest = last_commit(area)
+    if not manifest.commits:
         shutil.rmtree(area)
         return
-    for name in _DERIVED:
+    for name in DERIVED_FILES:
         (area / name).unlink(missing_ok=True)
     segments = (without_users(area, segment, keys, periods) for segment in manifest.segments)
     kept = [segment for segment in segments if segment.files]
@@ -95,30 +112,6 @@ def erase_as_theirs(area: Path, keys: Collection[int], forgotten: Collection[int
             if set(file.forgotten_keys) & set(keys):
                 file.forgotten_keys = sorted({*file.forgotten_keys} - {*keys} | {*forgotten})
         commit(area, manifest.model_copy(update={"segments": [s for s in segments if s.files]}))
-
-
-def matching_files(area: Path, project_folder: Path, pattern: str) -> list[StagedFile]:
-    """The staged files that a name, a folder or a glob fits, as it would in `path`."""
-    fits = name_matcher(project_folder, [pattern])
-    return [file for file in (Manifest.load(area) or Manifest()).files if fits(file.name)]
-
-
-def drop_files(area: Path, file_ids: Collection[int]) -> None:
-    """Withdraws their rows. Their entries stay, so that the same content is not read again."""
-    manifest = Manifest.load(area) or Manifest()
-
-    def keep(rows: pl.DataFrame, _: str) -> pl.DataFrame:
-        return rows.filter(~pl.col("file_id").is_in(list(file_ids)))
-
-    segments = []
-    for segment in manifest.segments:
-        if any(file.file_id in file_ids for file in segment.files):
-            copy = rewrite(area, segment, segment.form, keep)
-            for file in copy.files:
-                file.is_dropped |= file.file_id in file_ids
-            segment = _still_damaged(copy, segment, segment.damaged_parts(area))
-        segments.append(segment)
-    commit(area, manifest.model_copy(update={"segments": segments}))
 
 
 def _files_with_users(
@@ -145,8 +138,11 @@ def _files_with_users(
     return met
 
 
-def _still_damaged(copy: Segment, old: Segment, damaged: Collection[str]) -> Segment:
-    """A copy must not pass for whole: the next run reads its files again, or says what is lost."""
+def still_damaged(copy: Segment, old: Segment, damaged: Collection[str]) -> Segment:
+    """Returns the copy with the damage of the segment that it was made from.
+
+    It must not pass for whole: the next run reads its files again, or says what is lost.
+    """
     earlier = {file.file_id: file for file in old.files}
     for file in copy.files:
         for shard, content in earlier[file.file_id].contents.shard_hashes.items():

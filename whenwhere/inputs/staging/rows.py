@@ -32,6 +32,8 @@ class StagedFiles:
     dates: DateRange
     # Of a study's sensor log. Its stored shards are then of devices, and its tables' of people.
     roster: Roster | None = None
+    # Those whose rows are all replaced. They are not among `files`.
+    replaced: tuple[StagedFile, ...] = ()
 
     def __bool__(self) -> bool:
         return bool(self.files)
@@ -147,7 +149,7 @@ class StagedFiles:
         segments = [s for s in self.segments if any(file.file_id in ids for file in s.files)]
         paths = [path for segment in segments if (path := segment.part(self.area, part))]
         rows = scan_parts(paths, schema)
-        if sum(len(segment.files) for segment in segments) > len(ids):
+        if sum(len(file.stored) for segment in segments for file in segment.files) > len(ids):
             rows = rows.filter(file_id.is_in(self._names["file_id"].implode()))
         return self.with_names(rows)
 

@@ -1,7 +1,6 @@
 """Makes a segment: from raw files, or from another segment's rows."""
 
 import functools
-import hashlib
 import uuid
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
@@ -29,7 +28,7 @@ from whenwhere.inputs.staging.writer import REPORTS, SegmentWriter, keyed
 _DESCRIPTION = "segment.json"
 _ROWS_AT_ONCE = 500_000
 RowFilter = Callable[[pl.DataFrame, str], pl.DataFrame]
-"""From a batch with `file_id` and `user_key`, and the name of its part, to the rows that stay."""
+"""Takes a batch with `file_id` and `user_key` and the name of its part, and returns what stays."""
 
 
 class Unread(NamedTuple):
@@ -38,12 +37,6 @@ class Unread(NamedTuple):
     source: InputFile
     stamp: str
     entry: StagedFile
-
-
-def sha256_of(path: Path) -> str:
-    """The hash of a file's bytes."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @functools.cache
@@ -79,7 +72,7 @@ def rewrite(
     count_as: Literal["rows_skipped", "rows_replaced"] = "rows_skipped",
 ) -> Segment:
     """A copy in the wanted form, with only the rows of its listed files that `keep` keeps."""
-    ids = [file.file_id for file in segment.files]
+    ids = [row_id for file in segment.files for row_id in file.stored]
     parts = segment.part_bytes.keys() - segment.damaged_parts(area)
     with SegmentWriter(area / uuid.uuid4().hex, form) as writer:
         for name in sorted(parts):

@@ -15,8 +15,8 @@ import pyarrow.parquet
 
 from whenwhere.arrays import run_offsets
 from whenwhere.files import make_folder, sync
-from whenwhere.inputs.staging.manifest import Contents, Form, Segment, StagedFile
-from whenwhere.inputs.staging.spans import count_in_bins, dense_spans
+from whenwhere.inputs.staging.checksums import checksum_of
+from whenwhere.inputs.staging.manifest import Contents, Form, Segment, SetAside, StagedFile
 from whenwhere.shards import user_keys
 
 _ID, _KEY = {"file_id": pl.Int64()}, {"user_key": pl.Int64()}
@@ -50,7 +50,6 @@ class SegmentWriter:
         self._waiting: list[pl.DataFrame] = []
         self._unwritten_rows = 0
         self._contents: dict[int, Contents] = defaultdict(Contents)
-        self._bins: list[pl.DataFrame] = []
 
     def __enter__(self) -> Self:
         shutil.rmtree(self._folder, ignore_errors=True)
@@ -89,15 +88,26 @@ class SegmentWriter:
             part.finish()
         for path in (*(part.path for part in self._parts.values()), self._folder):
             sync(path)
-        spans = dense_spans(pl.concat(self._bins)) if self._bins else {}
-        for file_id, contents in self._contents.items():
+        for contents in self._contents.values():
             contents.shard_hashes = dict(sorted(contents.shard_hashes.items()))
             contents.rows_by_date = dict(sorted(contents.rows_by_date.items()))
             contents.hashes_by_date = dict(sorted(contents.hashes_by_date.items()))
-            contents.span = spans.get(file_id)
-        described = [f.model_copy(update={"contents": self._contents[f.file_id]}) for f in files]
-        sizes = {name: part.path.stat().st_size for name, part in self._parts.items()}
-        return Segment(name=self._folder.name, form=self._form, files=described, part_bytes=sizes)
+        return Segment(
+            name=self._folder.name,
+            form=self._form,
+            files=[self._described(file) for file in files],
+            part_bytes={name: part.path.stat().st_size for name, part in self._parts.items()},
+            part_checksums={name: checksum_of(part.path) for name, part in self._parts.items()},
+        )
+
+    def _described(self, file: StagedFile) -> StagedFile:
+        set_aside = {
+            key: SetAside(since=rows.since, contents=contents)
+            for key, rows in file.set_aside.items()
+            if (contents := self._contents.get(file.set_aside_id(key)))
+        }
+        contents = self._contents[file.file_id]
+        return file.model_copy(update={"contents": contents, "set_aside": set_aside})
 
     def _flush(self) -> None:
         waiting, self._waiting = self._waiting, []
@@ -127,7 +137,10 @@ class SegmentWriter:
             contents.rows_valid += count
             contents.shard_hashes[shard] = contents.shard_hashes.get(shard, 0) + total
         if "time" in rows:
-            self._bins.append(count_in_bins(rows))
+            spans = rows.group_by("file_id").agg(first=pl.min("time"), last=pl.max("time"))
+            for file_id, *ends in spans.iter_rows():
+                ends += self._contents[file_id].span or ()
+                self._contents[file_id].span = min(ends), max(ends)
             for file_id, date, count, total in _sums(hashed, "local_date"):
                 contents = self._contents[file_id]
                 contents.rows_by_date[date] = contents.rows_by_date.get(date, 0) + count

@@ -1,11 +1,11 @@
-"""Rows outlive their raw files, and corrections replace only what they cover."""
+"""Rows outlive their raw files."""
 
 import gzip
 
 import polars as pl
 import pytest
 
-from pipelines.commands.drop import drop
+from pipelines.commands.kept_files import drop
 from resources.project import Project
 from tests.whenwhere.inputs.staged import HEADER, Staged
 from whenwhere.errors import UserError
@@ -50,19 +50,6 @@ def test_one_name_is_overwritten_each_night_despite_late_and_misdated_rows(tmp_p
     staged = night(tmp_path, log=day(11) + late)
     assert counts(staged, "app_id") == [("a", 96), ("late", 1)]
     assert staged.account == [(99, 97, 0, 0, 2)]
-
-
-def test_a_rewritten_file_replaces_its_rows_within_its_new_span(tmp_path):
-    night(tmp_path, log=day(1))
-    staged = night(tmp_path, log=day(1, "u", [6, 9, 12], "b"))
-    assert counts(staged, "user_id", "app_id") == [("u", "a", 17), ("u", "b", 3), ("v", "a", 17)]
-    assert night(tmp_path, log=day(1, app="c")).account == [(48, 48, 0, 0, 0)]
-
-
-def test_a_new_file_replaces_a_gone_one_only_for_its_users_and_their_spans(tmp_path):
-    night(tmp_path, log1=day(1), log2=day(2))
-    staged = night(tmp_path, "log1", "log2", log_fixed=day(1, "u", [6, 12], "b"))
-    assert counts(staged, "user_id", "app_id") == [("u", "a", 41), ("u", "b", 2), ("v", "a", 48)]
 
 
 def test_a_new_file_replaces_no_other_sensor(tmp_path):

@@ -1,0 +1,108 @@
+"""`whenwhere run --drop`, `--replace` and `--restore`."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from resources.project import LOG_ROLES, Project
+from whenwhere.errors import UserError, counted
+from whenwhere.inputs.discovery.paths import name_matcher
+from whenwhere.inputs.discovery.sources import shown_name
+from whenwhere.inputs.staging import requests
+from whenwhere.inputs.staging.manifest import SET_ASIDE_DAYS, Manifest, StagedFile
+
+Request = Callable[[Path, Manifest, Sequence[StagedFile]], None]
+
+
+def drop(project: Project, patterns: Sequence[str]) -> str:
+    """Withdraws the kept rows of some files, and returns a sentence that says how many."""
+    with project.lock():
+        chosen, spared = _choose(project, patterns)
+        _ask(project, requests.drop_files, chosen)
+    dropped = [file for files in chosen.values() for file in files]
+    rows, names = sum(f.contents.rows_valid for f in dropped), {f.name for f in dropped}
+    sentence = f"Dropped {counted(rows, 'row')} of {counted(len(names), 'file')}."
+    if spared:
+        sentence += f" It keeps {counted(spared, 'earlier version')}, which a glob would drop."
+    return sentence
+
+
+def replace(project: Project, patterns: Sequence[str]) -> None:
+    """Lets some files replace the rows that gone and overwritten files have on their dates."""
+    with project.lock():
+        _stage_logs(project)
+        chosen, _ = _choose(project, patterns, lambda file: file.rows_in_doubt > 0)
+        # A doubt that was only just raised is answered.
+        project.news = [sentence for sentence in project.news if "--replace" not in sentence]
+        before = _replaced_rows(project)
+        _ask(project, requests.ask_to_replace, chosen)
+        _stage_logs(project)
+        if _replaced_rows(project) == before:
+            project.news.append(
+                "--replace found no more rows to replace. It takes only those of files that came "
+                "earlier, and are gone or overwritten"
+            )
+
+
+def restore(project: Project, patterns: Sequence[str]) -> None:
+    """Brings back the set-aside rows of some files, and lets dropped ones be read again."""
+
+    def can_return(file: StagedFile) -> bool:
+        return file.is_dropped or bool(file.set_aside)
+
+    with project.lock():
+        _stage_logs(project)
+        chosen, _ = _choose(project, patterns, can_return)
+        if not any(can_return(file) for files in chosen.values() for file in files):
+            raise UserError(
+                "There is nothing to restore. Replaced rows are set aside for "
+                f"{SET_ASIDE_DAYS} days, and a dropped file must be put back first."
+            )
+        _ask(project, requests.restore_files, chosen)
+
+
+def _choose(
+    project: Project,
+    patterns: Sequence[str],
+    is_preferred: Callable[[StagedFile], bool] = lambda _: True,
+) -> tuple[dict[str, list[StagedFile]], int]:
+    """Returns the files that the patterns name, by role, and how many versions they pass over.
+
+    A glob or a folder names every version. A name stands for its latest version only, or for the
+    latest preferred one, since the others are other nights.
+    """
+    staged = {role: project.staging_area(role).survey.manifest.files for role in LOG_ROLES}
+    chosen, matched = set[int](), set[int]()
+    for pattern in patterns:
+        name = shown_name(project.folder / Path(pattern).expanduser(), project.folder)
+        fits = name_matcher(project.folder, [pattern])
+        found = [[file for file in files if fits(file.name)] for files in staged.values()]
+        if not any(found):
+            raise UserError(
+                f"No kept file is called {pattern!r}, so nothing was changed. The column `file` "
+                "of usage_files and lifelog_files has the names."
+            )
+        for files in found:
+            ranks = {f.file_id: (is_preferred(f), f.arrival) for f in files if f.name == name}
+            latest = {file_id for file_id, rank in ranks.items() if rank == max(ranks.values())}
+            chosen |= latest or {file.file_id for file in files}
+            matched |= set(ranks)
+    by_role = {role: [f for f in files if f.file_id in chosen] for role, files in staged.items()}
+    return by_role, len(matched - chosen)
+
+
+def _ask(project: Project, request: Request, chosen: dict[str, list[StagedFile]]) -> None:
+    for role, files in chosen.items():
+        if files:
+            request(project.staged / role, project.staging_area(role).survey.manifest, files)
+    project.look_again()
+
+
+def _stage_logs(project: Project) -> None:
+    project.update_state(shards=project.shard_count)
+    for role in LOG_ROLES:
+        project.stage(role, project.compute)
+
+
+def _replaced_rows(project: Project) -> int:
+    manifests = (project.staging_area(role).survey.manifest for role in LOG_ROLES)
+    return sum(file.rows_replaced for manifest in manifests for file in manifest.files)

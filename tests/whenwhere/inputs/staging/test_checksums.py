@@ -1,0 +1,110 @@
+"""Damage to the only copy of kept rows is never passed over, and never made worse."""
+
+import json
+import os
+import random
+import shutil
+from collections import Counter
+
+import pytest
+
+from resources.project import Project
+from tests.support import ask, build, command, snapshot
+from tests.whenwhere.inputs.replacement.nights import Nights, uses
+from whenwhere.errors import UserError
+from whenwhere.inputs.staging import area
+from whenwhere.inputs.staging.manifest import Manifest
+
+
+@pytest.fixture
+def night(tmp_path):
+    night = Nights(tmp_path)
+    night({"a.csv": uses()})
+    night.area = tmp_path / ".whenwhere/staged/usage"
+    return night
+
+
+def flip(path, seed):
+    """As a failing disk does, it leaves the file's size and time as they were."""
+    status, content = path.stat(), bytearray(path.read_bytes())
+    bit = random.Random(seed).randrange(8 * len(content))
+    content[bit // 8] ^= 1 << bit % 8
+    path.write_bytes(content)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def test_every_flipped_bit_in_the_rows_of_a_gone_file_stops_the_next_night(night):
+    night(gone="a.csv")
+    part = next(night.area.glob("*/0.parquet"))
+    for seed in range(20):
+        flip(part, seed)
+        with pytest.raises(UserError, match=r"has lost rows.* such as logs/a\.csv"):
+            night({"b.csv": uses(1)})
+        flip(part, seed)
+    assert night() == Counter(uses() + uses(1))
+
+
+@pytest.mark.usefixtures("without_dagster")
+def test_a_flipped_bit_is_met_when_a_table_reads_it_and_the_raw_file_is_read_again(night, caplog):
+    flip(next(night.area.glob("*/0.parquet")), 0)
+    build(night.folder, "usage_log")
+    assert "were damaged, and are read again" in caplog.text
+    assert ask(night.folder, "select count(*) from usage_log").item() == len(uses())
+
+
+@pytest.mark.usefixtures("without_dagster")
+def test_forgetting_does_not_let_damaged_rows_pass_for_whole(night):
+    night(gone="a.csv")
+    for part in night.area.glob("*/[01].parquet"):
+        flip(part, 0)
+    command("forget", night.folder, "a")
+    with pytest.raises(UserError, match="has lost rows"):
+        night()
+
+
+def test_no_flipped_bit_in_the_manifest_changes_what_it_says(night):
+    whole = Manifest.load(night.area)
+    for seed in range(200):
+        flip(night.area / "manifest.json", seed)
+        try:
+            read = Manifest.load(night.area)
+        except UserError:
+            read = whole
+        assert read == whole
+        flip(night.area / "manifest.json", seed)
+
+
+@pytest.mark.parametrize("fault", ["damaged", "missing", "older"])
+def test_a_bad_manifest_stops_every_command_and_deletes_nothing(night, fault):
+    manifest = night.area / "manifest.json"
+    older = manifest.read_bytes()
+    night({"b.csv": uses(1)}, gone="a.csv")
+    manifest.write_bytes(older if fault == "older" else older[:50])
+    if fault == "missing":
+        manifest.unlink()
+    before = snapshot(night.area)
+    for name, *more in (["run"], ["run", "--drop", "logs/b.csv"], ["forget", "a"]):
+        with pytest.raises(UserError, match=f"manifest.json is {fault}"):
+            command(name, night.folder, *more)
+    assert snapshot(night.area) == before
+
+
+def test_a_first_run_that_was_killed_before_its_commit_is_no_damage(night, monkeypatch):
+    shutil.rmtree(night.area)
+    with monkeypatch.context() as patch:
+        patch.setattr(area, "commit", None)
+        with pytest.raises(TypeError):
+            night()
+    assert night() == Counter(uses())
+
+
+def test_rows_that_were_kept_without_checksums_get_them(night):
+    night(gone="a.csv")
+    fields = json.loads((night.area / "manifest.json").read_text())
+    del fields["checksum"], fields["segments"][0]["part_checksums"]
+    (night.area / "manifest.json").write_text(json.dumps(fields))
+    assert not Project(night.folder).staging_area("usage").is_current
+    assert night() == Counter(uses())
+    flip(next(night.area.glob("*/0.parquet")), 0)
+    with pytest.raises(UserError, match="damaged"):
+        night()

@@ -1,0 +1,156 @@
+"""Finds the old and new files that have users on the same dates, and lines up their rows."""
+
+import datetime as dt
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from whenwhere.database import query
+from whenwhere.inputs.replacement.partitions import dated_partition
+from whenwhere.inputs.shapes import writer_columns
+from whenwhere.inputs.staging.manifest import Segment, StagedFile
+from whenwhere.inputs.staging.rows import scan_parts
+from whenwhere.inputs.staging.segments import stored_schema
+from whenwhere.tables.schema import INSTANT
+
+PAIR = ("old_id", "new_id")
+PAIR_SCHEMA = pl.Schema(dict.fromkeys(PAIR, pl.Int64()))
+_FILES: dict[str, pl.DataType | type[pl.DataType]] = {
+    "file_id": pl.Int64,
+    "content_key": pl.Int64,
+    "arrival": pl.Int64,
+    "path": pl.String,
+    "is_present": pl.Boolean,
+    "is_changed": pl.Boolean,
+    "restored_from": pl.List(pl.Int64),
+    "first_time": INSTANT,
+    "last_time": INSTANT,
+}
+_ROWS: dict[str, pl.DataType | type[pl.DataType]] = {
+    "file_id": pl.Int64,
+    "time": INSTANT,
+    "local_date": pl.Date,
+    **dict.fromkeys(("writer", "content", "row"), pl.UInt64),
+}
+Wanted = Mapping[int, Collection[dt.date]]
+"""Some dates of some files, by the id that their rows carry."""
+
+
+def row_hash() -> pl.Expr:
+    """Returns a number that tells a staged row from all others."""
+    return pl.struct(pl.exclude("user_key")).hash()
+
+
+@dataclass(frozen=True)
+class SourceFiles:
+    """The staged files of one source. Two of them are compared if one is among the `changed`."""
+
+    area: Path
+    segments: Sequence[Segment]
+    # Those with rows, which may all be set aside.
+    files: Sequence[StagedFile]
+    changed: Collection[int]
+
+    @property
+    def shard_numbers(self) -> range:
+        """The segments are all in one form."""
+        return range(self.segments[0].form.shard_count)
+
+    @cached_property
+    def dates_to_compare(self) -> Wanted:
+        """Of each file that may be in a pair: its dates, from the first to the last it shares."""
+        old = [file for file in self.files if file.state != "present"]
+        changed_old = [file for file in old if file.file_id in self.changed]
+        changed_new = [file for file in self.files if file.file_id in self.changed]
+        shared = _shared_dates(old, changed_new) | _shared_dates(changed_old, self.files)
+        wanted = {}
+        for file in self.files:
+            if own := shared.intersection(dates := file.contents.rows_by_date):
+                wanted[file.file_id] = [date for date in dates if min(own) <= date <= max(own)]
+        return wanted
+
+    @cached_property
+    def described(self) -> pl.DataFrame:
+        """The files to compare. Their `path` is that of their dated partition, or their own."""
+        rows = [
+            (
+                *(file.file_id, file.content_key, file.arrival),
+                dated_partition(file.name) or file.name,
+                *(file.state == "present", file.file_id in self.changed, file.restored_from),
+                *span,
+            )
+            for file in self.files
+            if file.file_id in self.dates_to_compare and (span := file.contents.span)
+        ]
+        return pl.DataFrame(rows, _FILES, orient="row")
+
+    def rows(self, shard_number: int, wanted: Wanted) -> pl.DataFrame:
+        """Returns the wanted rows of a shard, with hashes of their `writer`, `content` and `row`.
+
+        The writer is the user, a sensor on one of the user's devices, or in totals the location.
+        """
+        parts = [pl.LazyFrame(schema=_ROWS)]
+        for segment in self.segments:
+            ids = [row_id for file in segment.files for row_id in file.stored if row_id in wanted]
+            if ids and (path := segment.part(self.area, shard_number)):
+                schema = stored_schema(segment.files[0].shape)
+                writer = pl.struct(
+                    *writer_columns(schema.names()), pl.selectors.matches("^device$")
+                )
+                rows = scan_parts([path], schema).filter(pl.col("file_id").is_in(ids))
+                rows = rows.join(by_date(wanted, ids), on=("file_id", "local_date"), how="semi")
+                parts.append(
+                    rows.select(
+                        *("file_id", "time", "local_date"),
+                        writer=writer.hash(),
+                        content=pl.struct(pl.exclude("file_id", "line")).hash(),
+                        row=row_hash(),
+                    )
+                )
+        return pl.concat(parts).collect()
+
+    def paired_rows(self, shard_number: int) -> pl.DataFrame:
+        """Returns the rows of both files of each pair, as `paired_rows.sql` describes them."""
+        arrivals = {file.content_key: file.arrival for file in self.files}
+        dates = set[dt.date]().union(*self.dates_to_compare.values())
+        aside = {
+            file.set_aside_id(key): (file.arrival, arrivals.get(key, 0))
+            for file in self.files
+            for key, rows in file.set_aside.items()
+            if not dates.isdisjoint(rows.contents.rows_by_date)
+        }
+        periods: list[tuple[int | None, ...]] = [
+            (row_id, *period) for row_id, period in aside.items()
+        ]
+        periods += [(file.file_id, file.arrival, None) for file in self.files]
+        columns = dict.fromkeys(("file_id", "arrival", "replacement"), pl.Int64)
+        tables = {
+            "files": self.described,
+            "periods": pl.DataFrame(periods, columns, orient="row"),
+            "staged": self.rows(
+                shard_number, {**self.dates_to_compare, **dict.fromkeys(aside, dates)}
+            ),
+        }
+        return query("inputs/paired_rows", tables)
+
+
+def by_date(wanted: Wanted, ids: Collection[int]) -> pl.LazyFrame:
+    """Returns a row for each wanted date of these files."""
+    days = [(row_id, date) for row_id in ids for date in wanted[row_id]]
+    return pl.LazyFrame(days, {"file_id": pl.Int64, "local_date": pl.Date}, orient="row")
+
+
+def _shared_dates(old: Sequence[StagedFile], new: Sequence[StagedFile]) -> set[dt.date]:
+    """Returns the dates on which one of `new` has rows, and came no earlier than one of `old`."""
+    earliest: dict[dt.date, int] = {}
+    for file in sorted(old, key=lambda file: -file.arrival):
+        earliest |= dict.fromkeys(file.contents.rows_by_date, file.arrival)
+    return {
+        date
+        for file in new
+        for date in file.contents.rows_by_date.keys() & earliest.keys()
+        if earliest[date] < file.arrival + (file.state == "present")
+    }

@@ -1,0 +1,123 @@
+"""Applies the rule for replacing to each source of a log, and puts the outcome into words."""
+
+import datetime as dt
+import shlex
+import tempfile
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from whenwhere.errors import counted
+from whenwhere.files import make_folder
+from whenwhere.inputs.replacement.decision import decide
+from whenwhere.inputs.replacement.pairs import PAIR, SourceFiles
+from whenwhere.inputs.replacement.set_aside import set_rows_aside
+from whenwhere.inputs.staging.manifest import SET_ASIDE_DAYS, Segment, StagedFile
+
+_NAMED = 5
+
+
+def replace_rows(
+    area: Path,
+    segments: Sequence[Segment],
+    files: Sequence[StagedFile],
+    changed: Collection[int],
+    asked: Collection[int],
+    rules: Mapping[str, str],
+) -> list[Segment]:
+    """Returns the segments with the replaced rows set aside, and any doubt noted in its new file.
+
+    `changed` has the ids of the files that have just come, gone or got rows back, and `asked` the
+    keys of those that `--replace` has named. `rules` has each source's `new_files`.
+    """
+    by_id = {file.file_id: file for file in files}
+    named = {file.file_id for file in files if asked and file.content_key in asked}
+    replacers: dict[int, set[int]] = defaultdict(set)
+    left = []
+    with tempfile.TemporaryDirectory(dir=area) as name:
+        scratch = Path(name)
+        for role, rule in rules.items():
+            own = [file for file in files if file.role == role]
+            ids = {file.file_id for file in own}
+            source = SourceFiles(
+                area, segments, own, named if rule == "add" else {*changed, *named}
+            )
+            for number, decision in enumerate(
+                decide(source, ids if rule == "replace" else named, scratch)
+            ):
+                marks = _with_set_aside_ids(decision.replaced, by_id)
+                make_folder(scratch / str(number))
+                marks.select("row", "set_aside_id").write_parquet(
+                    scratch / f"{number}/{role}.parquet"
+                )
+                for old_id, key in marks.select("old_id", "key").unique().iter_rows():
+                    replacers[old_id].add(key)
+                left.append(decision.left)
+        segments = [set_rows_aside(area, segment, replacers, scratch) for segment in segments]
+    return _with_doubts(segments, _rows_in_doubt(left) | dict.fromkeys(named, 0))
+
+
+def _with_set_aside_ids(replaced: pl.DataFrame, files: Mapping[int, StagedFile]) -> pl.DataFrame:
+    pairs = [
+        (old_id, new_id, key := files[new_id].content_key, files[old_id].set_aside_id(key))
+        for old_id, new_id in replaced.select(PAIR).unique().iter_rows()
+    ]
+    columns = dict.fromkeys((*PAIR, "key", "set_aside_id"), pl.Int64)
+    return replaced.join(pl.DataFrame(pairs, columns, orient="row"), on=PAIR)
+
+
+def _rows_in_doubt(left: Sequence[pl.DataFrame]) -> dict[int, int]:
+    if not left:
+        return {}
+    by_file = pl.concat(left).group_by("new_id").agg(pl.sum("rows"), pl.any("is_doubtful"))
+    return dict(by_file.filter("is_doubtful").select("new_id", "rows").iter_rows())
+
+
+def _with_doubts(segments: Sequence[Segment], rows: Mapping[int, int]) -> list[Segment]:
+    def noted(file: StagedFile) -> StagedFile:
+        if rows.get(file.file_id, file.rows_in_doubt) == file.rows_in_doubt:
+            return file
+        doubt = {"rows_in_doubt": rows[file.file_id], "doubted_on": dt.date.today()}
+        return file.model_copy(update=doubt)
+
+    return [s.model_copy(update={"files": [*map(noted, s.files)]}) for s in segments]
+
+
+def name_changes(
+    role: str, before: Sequence[StagedFile], after: Sequence[StagedFile], project_folder: Path
+) -> Iterator[str]:
+    """Yields sentences on the rows that `replace_rows` has replaced, or has left in doubt."""
+    earlier = {file.file_id: file for file in before}
+    replaced = [
+        (file.name, rows)
+        for file in after
+        if (rows := file.rows_replaced - earlier[file.file_id].rows_replaced)
+    ]
+    if replaced:
+        names = {name for name, _ in replaced}
+        which = min(names) if len(names) == 1 else f"{len(names):,} files, such as {min(names)}"
+        yield (
+            f"{role}: later files replaced {counted(sum(rows for _, rows in replaced), 'row')} of "
+            f"{which}. They are set aside for {SET_ASIDE_DAYS} days"
+        )
+    doubted = [file for file in after if file.rows_in_doubt != earlier[file.file_id].rows_in_doubt]
+    yield from name_doubts(doubted, project_folder, _NAMED)
+
+
+def name_doubts(
+    files: Sequence[StagedFile], project_folder: Path, most: int | None = None
+) -> Iterator[str]:
+    """Yields a sentence on each file that a recent run was in doubt about."""
+    since = dt.date.today() - dt.timedelta(SET_ASIDE_DAYS)
+    doubted = [f for f in files if f.rows_in_doubt and f.doubted_on and f.doubted_on >= since]
+    for file in doubted[:most]:
+        command = shlex.join(["whenwhere", "run", str(project_folder), "--replace", file.name])
+        yield (
+            f"It is unclear whether the {counted(file.contents.rows_valid, 'row')} of {file.name} "
+            f"add to {counted(file.rows_in_doubt, 'earlier row')} on the same dates, or correct "
+            f"them. Both are kept. To replace the earlier ones, use `{command}`"
+        )
+    if most and len(doubted) > most:
+        yield f"The same holds for {len(doubted) - most:,} more files, which `status` lists"

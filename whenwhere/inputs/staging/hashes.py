@@ -1,0 +1,54 @@
+"""The hashes of raw files, which are worked out once for as long as a file is not touched."""
+
+import hashlib
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from whenwhere.errors import UserError
+from whenwhere.files import read_cache, write_json
+from whenwhere.inputs.containers.streams import content_suffix, open_bytes
+from whenwhere.progress import track
+from whenwhere.shards import Compute
+
+HASHES_FILE = "hashes.json"
+_CHUNK_BYTES = 1 << 20
+
+
+def hash_files(
+    area: Path, stamps: Mapping[Path, str], threads: Compute
+) -> dict[str, tuple[str, str | None]]:
+    """Returns, by stamp, the hash of each file and, if it is compressed, of what it unpacks to."""
+    known = _known(area)
+    new = {stamp: path for path, stamp in stamps.items() if stamp not in known}
+    found = track(threads.map(_hashes_of, new.values()), "hashing", len(new), "file")
+    hashes = {stamp: known[stamp] for stamp in stamps.values() if stamp in known}
+    hashes |= dict(zip(new, found, strict=True))
+    if hashes != known:
+        write_json(area / HASHES_FILE, hashes)
+    return hashes
+
+
+def are_hashed(area: Path, stamps: Collection[str]) -> bool:
+    """Returns whether `hash_files` would have to read none of these files."""
+    return _known(area).keys() >= set(stamps)
+
+
+def _known(area: Path) -> dict[str, tuple[str, str | None]]:
+    cached = read_cache(area / HASHES_FILE).items()
+    return {stamp: (both[0], both[1]) for stamp, both in cached if isinstance(both, list)}
+
+
+def _hashes_of(path: Path) -> tuple[str, str | None]:
+    with path.open("rb") as file:
+        packed = hashlib.file_digest(file, "sha256").hexdigest()
+    if content_suffix(path) == path.suffix.lower():
+        return packed, None
+    unpacked = hashlib.sha256()
+    try:
+        with open_bytes(path) as stream:
+            while chunk := stream.read(_CHUNK_BYTES):
+                unpacked.update(chunk)
+    except (OSError, UserError):
+        # Its reader says what is wrong with it.
+        return packed, None
+    return packed, unpacked.hexdigest()

@@ -1,0 +1,60 @@
+"""What `--drop`, `--replace` and `--restore` do to a manifest. The next update does the rest."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from whenwhere.inputs.staging.commits import commit
+from whenwhere.inputs.staging.manifest import Manifest, Segment, StagedFile
+from whenwhere.inputs.staging.removal import still_damaged
+from whenwhere.inputs.staging.segments import rewrite
+
+
+def drop_files(area: Path, manifest: Manifest, files: Sequence[StagedFile]) -> None:
+    """Deletes the files' rows, and notes their content so that it is not read again."""
+    ids = {row_id for file in files for row_id in file.stored}
+
+    def keep(rows: pl.DataFrame, _: str) -> pl.DataFrame:
+        return rows.filter(~pl.col("file_id").is_in(list(ids)))
+
+    segments = []
+    for segment in manifest.segments:
+        if any(file.file_id in ids for file in segment.files):
+            copy = rewrite(area, segment, segment.form, keep)
+            for file in (file for file in copy.files if file.file_id in ids):
+                file.rows_skipped += file.rows_replaced
+                file.is_dropped, file.rows_replaced, file.rows_in_doubt = True, 0, 0
+            segment = still_damaged(copy, segment, segment.damaged_parts(area))
+        segments.append(segment)
+    manifest = manifest.model_copy(update={"segments": segments})
+    commit(area, manifest.model_copy(update={"dropped": manifest.dropped_contents()}))
+
+
+def ask_to_replace(area: Path, manifest: Manifest, files: Sequence[StagedFile]) -> None:
+    """Notes that the files are to replace their dates, even where `--restore` has undone that."""
+    keys = {file.content_key for file in files}
+    manifest = manifest.model_copy(deep=True, update={"to_replace": [*keys, *manifest.to_replace]})
+    for file in manifest.files:
+        file.restored_from = [key for key in file.restored_from if key not in keys]
+    commit(area, manifest)
+
+
+def restore_files(area: Path, manifest: Manifest, files: Sequence[StagedFile]) -> None:
+    """Notes that the files' set-aside rows are to come back, or that they may be read again."""
+    ids, undropped = {file.file_id for file in files}, [file for file in files if file.is_dropped]
+    manifest = manifest.model_copy(deep=True)
+    for file in (file for file in manifest.files if file.file_id in ids):
+        file.restored_from = sorted({*file.restored_from, *file.set_aside})
+    keys = {file.content_key for file in undropped}
+    dropped = {key: rows for key, rows in manifest.dropped.items() if key not in keys}
+    entries = {f.file_id for f in manifest.files if f.is_dropped and f.content_key in keys}
+    segments = [_without_entries(segment, entries) for segment in manifest.segments]
+    update = {"segments": [segment for segment in segments if segment.files], "dropped": dropped}
+    commit(area, manifest.model_copy(update=update))
+
+
+def _without_entries(segment: Segment, file_ids: Collection[int]) -> Segment:
+    """Returns the segment without some dropped files, which have no rows to take out."""
+    files = [file for file in segment.files if file.file_id not in file_ids]
+    return segment.model_copy(update={"files": files})
