@@ -23,9 +23,9 @@ _FILES = ("usage", "usage.locations", "usage.apps", "usage.zones")
 _PUBLIC_COLUMNS = {"location": ("latitude", "longitude"), "app": ("category",)}
 
 
-def release_is_as_new_as_the_input(step: Step) -> str | None:
-    """The latest release was drawn from today's input and settings. No run draws another."""
-    return release_summary.name_staleness(step.read(RELEASES))
+def release_follows_the_settings(step: Step) -> str | None:
+    """The latest release was drawn from today's settings. No run draws another."""
+    return release_summary.name_staleness(step.read(RELEASES), "settings")
 
 
 def release_has_enough_users(step: Step) -> str | None:
@@ -51,7 +51,7 @@ def release_protects_people(step: Step) -> str | None:
     uses_aggregates=True,
     apps_are_optional=True,
     bridged=False,
-    warnings=[release_is_as_new_as_the_input, release_has_enough_users, release_protects_people],
+    warnings=[release_follows_the_settings, release_has_enough_users, release_protects_people],
 )
 def releases(step: Step, zone_h3_resolution: int, **settings: Any) -> pl.DataFrame:  # noqa: ANN401
     """Draws the first release of traces, and lists all releases. `whenwhere release` draws more."""

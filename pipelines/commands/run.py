@@ -24,6 +24,7 @@ from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
 from whenwhere.tables.participants import COMPLIANCE, PARTICIPANTS
 from whenwhere.tables.traces import RELEASES
 from whenwhere.timezones import on_the_wall
+from whenwhere.usage.private.release_summary import name_staleness
 
 
 def run(
@@ -96,6 +97,7 @@ def _run(
             {recipe.table: recipe.table.name in rebuilt for recipe in built},
             [warning for found in problems for warning in found.values()],
             [notice for role in roles for notice in project.staging_area(role).notices()]
+            + (_name_older_releases(project) if recipes.get(RELEASES.name) in built else [])
             + ([] if selected else _name_impossible(project))
             + (
                 _name_silent(project)
@@ -112,6 +114,12 @@ def _name_impossible(project: Project) -> list[str]:
             "`whenwhere status` lists them"
         ]
     return []
+
+
+def _name_older_releases(project: Project) -> list[str]:
+    """Says which releases are older than the input. Every night brings that, so it is no check."""
+    sentence = name_staleness(scan(project.warehouse.paths(RELEASES)).collect(), "input")
+    return [sentence] if sentence else []
 
 
 def _name_silent(project: Project) -> list[str]:

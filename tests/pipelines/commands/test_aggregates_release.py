@@ -68,8 +68,8 @@ def test_a_log_without_apps_from_the_dry_run_to_the_export(tmp_path):
     assert shared.startswith("Share private_presence and private_flows, as")
 
     write_project(folder, SETTINGS, zones=ZONES + "tower3,007\n")
-    (warning,) = run(Project(folder), ["private_presence"]).warnings
-    assert "older than the input. `whenwhere release --aggregates`" in warning
+    (notice,) = run(Project(folder), ["private_presence"]).notices
+    assert "older than the input. `whenwhere release --aggregates`" in notice
     assert snapshot(folder / "whenwhere.releases") == ledger
 
     export_releases(Project(folder), out, "parquet")

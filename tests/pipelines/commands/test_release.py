@@ -61,8 +61,9 @@ def test_no_rebuild_spends_budget(folder):
     shutil.rmtree(folder / ".whenwhere")
     settings = SETTINGS.replace("shards = 2", "shards = 3") + "epsilon = 9.0"
     write_project(folder, settings, log=FILES["log"] + "eve,2024-01-03,t2,=chat\n")
-    warnings = run(Project(folder), ["synthetic_traces"]).warnings
-    assert any("older than the input and the settings" in warning for warning in warnings)
+    outcome = run(Project(folder), ["synthetic_traces"])
+    assert any("older than the settings" in warning for warning in outcome.warnings)
+    assert any("older than the input" in notice for notice in outcome.notices)
     assert snapshot(folder / "whenwhere.releases") == ledger
     assert_frame_equal(ask(folder, TRACES), traces)
     assert (folder / ".whenwhere/releases.txt").read_text() == "1"

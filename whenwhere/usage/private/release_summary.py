@@ -125,15 +125,15 @@ def name_shortfall(releases: pl.DataFrame) -> str | None:
     return impersonal(shortfall + (_PLACEHOLDER_NOTE if release["dates_are_invented"] else ""))
 
 
-def name_staleness(releases: pl.DataFrame) -> str | None:
-    """Warns if the input or the settings have changed since the latest release of a kind."""
+def name_staleness(releases: pl.DataFrame, changed: str) -> str | None:
+    """Says if the `input`, or the `settings`, have changed since the latest release of a kind."""
     warnings = []
     for kind, (tables, command) in _TABLES_AND_COMMANDS.items():
         release = latest_release(releases, kind) or {}
-        if newer := [w for w in ("input", "settings") if release.get(f"is_older_than_{w}")]:
+        if release.get(f"is_older_than_{changed}"):
             warnings.append(
                 f"{tables} come from release {release['release']} (ε = {release['epsilon']:g}), "
-                f"which is older than the {' and the '.join(newer)}. `{command}` draws a new one, "
+                f"which is older than the {changed}. `{command}` draws a new one, "
                 "and spends more budget"
             )
     return impersonal(". ".join(warnings)) if warnings else None
