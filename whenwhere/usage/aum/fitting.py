@@ -2,6 +2,7 @@
 
 import datetime as dt
 import functools
+import io
 import json
 import shutil
 from collections.abc import Iterator, Sequence
@@ -85,8 +86,10 @@ def _last_date(usage_records: pl.LazyFrame) -> dt.date:
 
 
 def _save_array(path: Path, array: Ints | Floats) -> None:
-    with replacing(path) as temporary, temporary.open("wb") as file:
-        np.save(file, array)
+    # Given a file, NumPy does not notice that its last bytes found no room on the disk.
+    np.save(buffer := io.BytesIO(), array)
+    with replacing(path) as temporary:
+        temporary.write_bytes(buffer.getbuffer())
 
 
 @dataclass(frozen=True)
