@@ -1,7 +1,11 @@
 """Dagster runs in this process, recorded for the UI."""
 
 import itertools
+import sys
 from collections.abc import Sequence
+from contextlib import redirect_stderr
+from dataclasses import dataclass
+from typing import TextIO
 
 import dagster as dg
 import duckdb
@@ -21,6 +25,23 @@ from whenwhere.shards import Shard
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
+@dataclass(frozen=True)
+class _Terminal:
+    """Standard error, less what Dagster prints before it raises the error of a failed write."""
+
+    stream: TextIO
+
+    def write(self, text: str) -> int:
+        is_noise = text.startswith("Exception while writing logger call to event log")
+        return len(text) if is_noise else self.stream.write(text)
+
+    def flush(self) -> None:
+        self.stream.flush()
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self.stream, name)
+
+
 def execute(build: Build, recipes: Sequence[Recipe], shards: Sequence[Shard]) -> set[str]:
     """Returns the tables that were rebuilt. A run covers one unbroken range of shards."""
     job = build_defs(build.project, build).resolve_job_def(JOB)
@@ -32,7 +53,7 @@ def execute(build: Build, recipes: Sequence[Recipe], shards: Sequence[Shard]) ->
         for _, numbered in ranges:
             span = [shard for _, shard in numbered]
             try:
-                with keeping_connections(instance):
+                with keeping_connections(instance), redirect_stderr(_Terminal(sys.stderr)):
                     result = job.execute_in_process(
                         run_config=_QUIET,
                         instance=instance,

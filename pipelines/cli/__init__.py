@@ -10,6 +10,7 @@ import typer
 
 from pipelines.cli import building, querying, sharing, starting
 from whenwhere.errors import UserError, printable
+from whenwhere.full_disk import FullDiskError, explaining_full_disk
 
 app = typer.Typer(
     help="Turns phone logs into tables of when, where and how people use their phones.",
@@ -34,8 +35,9 @@ def main() -> None:
     logging.getLogger("whenwhere").addHandler(_Terminal())
     logging.getLogger("whenwhere.progress").setLevel(logging.INFO)
     try:
-        app()
-    except (UserError, OSError) as error:
+        with explaining_full_disk():
+            app()
+    except (UserError, FullDiskError, OSError) as error:
         sys.exit(printable(f"Error: {error}"))
     finally:
         # Nor is the last search worth its tenths of a second.

@@ -10,6 +10,7 @@ from typer import Argument, Option
 from pipelines.cli.building import run
 from pipelines.cli.options import HERE, Folder, FromDate, ToDate
 from whenwhere.errors import UserError
+from whenwhere.full_disk import explaining_full_disk
 
 app = typer.Typer()
 
@@ -42,7 +43,10 @@ def release(
     if sys.stdin.isatty() and not yes:
         typer.confirm("Draw it?", abort=True, err=True)
     planned.draw()
-    run(folder, ["private_presence", "private_flows"] if aggregates else ["synthetic_traces"])
+    tables = ["private_presence", "private_flows"] if aggregates else ["synthetic_traces"]
+    # To repeat this command would spend the budget twice.
+    with explaining_full_disk("The release is drawn. Make room, and go on with `whenwhere run`."):
+        run(folder, tables)
 
 
 @app.command(epilog="Example: whenwhere export city handout --format csv")

@@ -10,6 +10,7 @@ import pyarrow.parquet
 
 from resources.project import Project
 from whenwhere.errors import UserError, impersonal
+from whenwhere.full_disk import why_no_room
 
 _READING_ERRORS = (
     pl.exceptions.ComputeError,
@@ -39,7 +40,7 @@ def looking_for_damage(project: Project) -> Iterator[None]:
     try:
         yield
     except _READING_ERRORS as error:
-        is_the_system = isinstance(error, OSError) and error.errno
+        is_the_system = (isinstance(error, OSError) and error.errno) or why_no_room(error)
         files = (*project.staged.glob("*/*/*.parquet"), *project.store.glob("tables/*/*.parquet"))
         if is_the_system or not set_aside_unreadable(files):
             raise

@@ -1,6 +1,7 @@
 """Crashes, a full disk and rival runs, with real processes."""
 
 import json
+import re
 import resource
 import shutil
 
@@ -59,20 +60,25 @@ def test_kills_leave_tables_whole_and_the_fit_goes_on(folder, before_and_after):
     assert_same_tables(folder, before_and_after[1], ["usage_records", "patterns"])
 
 
-def test_a_full_disk_gets_a_message_and_loses_nothing(folder):
+@pytest.mark.parametrize(
+    ("most_bytes", "rows"), [(1 << 20, 300_000), (1 << 15, 600)], ids=["rows", "history"]
+)
+def test_a_full_disk_gets_one_line_and_loses_nothing(folder, most_bytes, rows, monkeypatch):
     """No file may grow past a limit, which to a writer is the same."""
-    write_project(folder, SETTINGS.replace("24", "1"), wednesday=day(3, 300_000))
+    write_project(folder, SETTINGS.replace("24", "1"), wednesday=day(3, rows))
+    # Python would keep compiled code that the limit has cut short.
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
 
     def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
 
     process = start("run", folder, "--select", "usage_records", preexec_fn=limit)
-    message = process.communicate()[1]
-    assert (process.returncode, "Traceback" in message) == (1, False), message
-    assert "Error: " in message
+    # Lines of progress start with the time.
+    (line,) = re.findall(r"^(?!\d\d:).+", process.communicate()[1], re.M)
+    assert (process.returncode, line[:34]) == (1, "Error: A file could not be written")
     assert ask(folder, USES).item() == 600
     build(folder, "usage_records")
-    assert ask(folder, USES).item() == 301_200
+    assert ask(folder, USES).item() == 1200 + rows
 
 
 def test_a_second_run_waits_for_the_first(folder):
