@@ -13,7 +13,9 @@ import duckdb
 import polars as pl
 
 from whenwhere.database import connect
+from whenwhere.files import replacing
 from whenwhere.fingerprints import digest
+from whenwhere.full_disk import why_no_room
 from whenwhere.lifelog.diary.macros import MACROS
 from whenwhere.store.views import OURS, macro_definition, view_definition
 from whenwhere.store.warehouse import Warehouse
@@ -34,6 +36,10 @@ def refresh_catalog(
         return
     # A catalog that is made anew must not pass for current if the run is killed now.
     stamp.unlink(missing_ok=True)
+    if not catalog.exists():
+        # DuckDB never again opens a file whose first blocks found no room on the disk.
+        with replacing(catalog) as empty, connect(file=empty):
+            pass
     try:
         with connect(file=catalog) as connection:
             taken = _names_of_the_users_own(connection)
@@ -57,6 +63,8 @@ def refresh_catalog(
                 if not taken:
                     connection.commit()
     except (duckdb.IOException, duckdb.TransactionException) as error:
+        if why_no_room(error):
+            raise
         _LOG.warning("The views in %s will be updated by a later run: %s", catalog, error)
     else:
         stamp.write_text(wanted)
