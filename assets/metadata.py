@@ -6,6 +6,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import dagster as dg
+import polars as pl
 
 from resources.build.checks import known_problems
 from resources.build.engine import Build
@@ -13,6 +14,7 @@ from resources.build.plan import Part
 from resources.build.recipes import Recipe
 from whenwhere.database import scan
 from whenwhere.report.highlights import key_figures, key_plot, nightly_figures
+from whenwhere.usage.aum.id_changes import id_changes
 
 
 def describe_part(
@@ -24,11 +26,20 @@ def describe_part(
     plot = key_plot(table.name, rows)
     return {
         **(_overview(build) if recipe.is_report else key_figures(table.name, rows)),
+        **_id_figures(build, recipe, rows),
         **({"plot": dg.MetadataValue.md(plot)} if plot else {}),
         f"dagster/{'partition_' if part else ''}row_count": warehouse.row_count(table, part),
         "parts_rebuilt": int(part in rebuilt),
         "fingerprint": build.provenance(table, part).fingerprint,
     }
+
+
+def _id_figures(build: Build, recipe: Recipe, rows: pl.LazyFrame) -> dict[str, int]:
+    """Returns `ids_kept`, `ids_new` and `ids_ended` for a table whose ids last."""
+    folder = build.project.work_folder(recipe.table, build.fingerprint(recipe.table))
+    changes = id_changes(folder, rows)
+    counts = changes._asdict() if changes else {}
+    return {f"ids_{name}": count for name, count in counts.items() if count is not None}
 
 
 def _overview(build: Build) -> dict[str, float]:

@@ -4,6 +4,7 @@ import polars as pl
 
 from assets.declarations import builds
 from resources.build.step import Step
+from whenwhere.errors import impersonal
 from whenwhere.settings import AumSettings, Method
 from whenwhere.tables.usage import (
     APP_FEATURES,
@@ -17,6 +18,7 @@ from whenwhere.tables.usage import (
     USER_SEGMENTS,
 )
 from whenwhere.usage.aum.fitting import StoredFit
+from whenwhere.usage.aum.id_changes import id_changes, note_earlier_ids
 from whenwhere.usage.aum.model import list_user_patterns
 from whenwhere.usage.aum.names import find_marks, name_patterns, sample_user_patterns
 from whenwhere.usage.aum.nightly import FitSettings, fit_night
@@ -29,6 +31,24 @@ def stored_fit(step: Step) -> StoredFit:
     return step.once(lambda: StoredFit(step.work_folder(PATTERNS)))
 
 
+def some_ids_are_kept(step: Step) -> str | None:
+    """Some id of the last build is still in use, so that what refers to it still holds."""
+    table = step.recipe.table
+    changes = id_changes(step.work_folder(table), step.scan(table))
+    if not (changes and changes.are_all_replaced):
+        return None
+    return impersonal(
+        f"Every id in {table.name} was replaced, so whatever refers to the earlier ids is out of "
+        "date. Either the log is unlike the last, or .whenwhere/carried/ was lost or damaged"
+    )
+
+
+def _note_ids(step: Step, column: str) -> None:
+    table = step.recipe.table
+    folders = step.work_folder(table), step.carried_folder(table)
+    note_earlier_ids(*folders, step.earlier_rows(), column)
+
+
 def _features(step: Step) -> tuple[pl.DataFrame, pl.DataFrame]:
     return step.read_if_possible(LOCATION_FEATURES), step.read_if_possible(APP_FEATURES)
 
@@ -38,6 +58,7 @@ def _features(step: Step) -> tuple[pl.DataFrame, pl.DataFrame]:
     graph="usage",
     reads=[USAGE_RECORDS, LOCATION_FEATURES, APP_FEATURES],
     settings=["usage.bin_minutes", "timezone", "usage.aum", "usage.method", "seed"],
+    warnings=[some_ids_are_kept],
     is_fit=True,
     apps_are_optional=True,
     locations_are_optional=True,
@@ -48,6 +69,7 @@ def patterns(
     """Goes on from the last fit (Wang et al., Algorithm 2). The features only name patterns."""
     fit, shards = stored_fit(step), step.paths(USAGE_RECORDS)
     settings = FitSettings(bin_minutes, timezone, aum, method, seed)
+    _note_ids(step, "pattern_id")
     fit_night(fit, step.carried_folder(PATTERNS), shards, settings, step.compute, step.is_refit)
     features = _features(step)
     if all(table.is_empty() for table in features):
@@ -76,10 +98,11 @@ def record_patterns(step: Step) -> pl.DataFrame:
     return stored_fit(step).record_patterns(step.shard_number)
 
 
-@builds(USER_SEGMENTS, graph="usage", reads=[PATTERNS, USER_PATTERNS])
+@builds(USER_SEGMENTS, graph="usage", reads=[PATTERNS, USER_PATTERNS], warnings=[some_ids_are_kept])
 def user_segments(step: Step) -> pl.DataFrame:
     """Groups users by their mix of patterns, going on from the last segments."""
     mixes = step.scan(USER_PATTERNS).select("user_id", "pattern_id", "share").collect()
+    _note_ids(step, "segment_id")
     return segment_night(mixes, step.read(PATTERNS), step.carried_folder(USER_SEGMENTS))
 
 
