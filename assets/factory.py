@@ -2,7 +2,8 @@
 
 import inspect
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import dagster as dg
@@ -11,10 +12,11 @@ from assets.failures import summarising_errors
 from assets.metadata import describe_part
 from assets.naming import Names
 from assets.registry import impossible_tables, stage_of
+from assets.shown_commands import with_folder
 from resources.build.checks import Problems, checks_of, known_problems, run_checks, unchecked_paths
 from resources.build.damage import looking_for_damage, set_aside_unreadable
 from resources.build.engine import Build
-from resources.build.lineage import essential_parents, parents_of, with_all_read, with_ancestors
+from resources.build.lineage import parents_of, with_all_read, with_ancestors
 from resources.build.plan import Part
 from resources.build.recipes import Recipe
 from resources.project import Project
@@ -25,6 +27,9 @@ from whenwhere.tables import TABLES
 from whenwhere.tables.inputs import USAGE_FILES
 from whenwhere.tables.schema import Table
 from whenwhere.tables.traces import RELEASE_TABLES
+
+RELOAD = "The tables or the number of shards have changed. Reload the definitions."
+_BACKFILL_TAG = "dagster/backfill"
 
 # Dagster is pinned to a minor version, so there is nothing for a user to do about this.
 warnings.filterwarnings("ignore", ".*backfill_policy", dg.BetaWarning)
@@ -41,55 +46,50 @@ def make_asset(
     project: Project,
     names: Names,
     why_personal: str | None,
-) -> dg.AssetsDefinition:
-    """`why_personal` says why what comes from the releases counts as personal data, if it does."""
-    table, shard_count = recipe.table, project.shard_count
+    why_left_out: str | None,
+) -> dg.AssetsDefinition | dg.AssetSpec:
+    """Returns a table's asset or, if no run can build the table, only its description.
+
+    `why_personal` says why what comes from the releases counts as personal data, if it does.
+    """
+    table, shard_count, folder = recipe.table, project.shard_count, project.folder
     key, resource = names.asset(table.name), names.resource("build")
     command = f"whenwhere run --select {table.name}"
     is_exposed = why_personal is not None and table in RELEASE_TABLES
     notice = f" It counts as personal data: {why_personal}." if is_exposed else ""
+    notice += f" It is not built: {why_left_out}." if why_left_out else ""
     upstream = [recipes[name] for name in sorted(with_ancestors(table.name, recipes))]
+    described: dict[str, Any] = {
+        "key": key,
+        "description": with_folder(f"{table.description}{notice}\n\n{_method(recipe)}", folder),
+        "group_name": names.group(stage_of(table.name, recipes)),
+        "deps": [*map(names.asset, _dependencies(recipe, upstream))],
+        "partitions_def": shard_partitions(shard_count) if table.sharded else None,
+        "kinds": {"parquet"},
+        "tags": {"personal_data": str(table.personal or is_exposed).lower()},
+        "metadata": {
+            "dagster/column_schema": _column_schema(table),
+            "dagster/table_name": table.name,
+        },
+    }
+    if why_left_out:
+        return dg.AssetSpec(**described)
 
-    # One run covers all the selected shards. Otherwise a backfill would run the fit once for each.
-    @dg.asset(
-        key=key,
-        description=f"{table.description}{notice}\n\n{_method(recipe)}",
-        group_name=names.group(stage_of(table.name, recipes)),
-        deps=[*map(names.asset, essential_parents(table.name, recipes))],
-        code_version=_code_version(recipe, recipes, project),
-        partitions_def=shard_partitions(shard_count) if table.sharded else None,
-        backfill_policy=dg.BackfillPolicy.single_run(),
-        kinds={"parquet"},
-        tags={"personal_data": str(table.personal or is_exposed).lower()},
-        metadata={"dagster/column_schema": _column_schema(table), "dagster/table_name": table.name},
-        check_specs=[
-            dg.AssetCheckSpec(name, asset=key, description=check.__doc__)
-            for name, check in checks_of(recipe).items()
-        ],
-        required_resource_keys={resource},
-    )
-    def asset(
-        context: dg.AssetExecutionContext,
-    ) -> Iterator[dg.MaterializeResult[Any]]:
+    def asset(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[Any]]:
         build: Build = getattr(context.resources, resource)
-        # A step in a process of its own would otherwise refuse over a file that has just come.
-        in_run = context.job_def.asset_layer.executable_asset_keys
+        # A later step would otherwise refuse over a file that has come in the meantime.
+        launched = _launched_together(context)
         for earlier in upstream:
-            if (
-                earlier.stages
-                and earlier is not recipe
-                and names.asset(earlier.table.name) in in_run
-            ):
+            is_launched = names.asset(earlier.table.name) in launched
+            if earlier.stages and earlier is not recipe and is_launched:
                 build.staged_roles.update(earlier.files)
         parts: list[Part] = [None]
         if table.sharded:
             parts = [*map(Shard.from_key, context.partition_keys)]
         files: set[str] = set()
-        with summarising_errors(f"{table.name} could not be built", command, files):
-            if build.project.shard_count != shard_count:
-                raise UserError(
-                    impersonal("The number of shards has changed. Reload the definitions.")
-                )
+        with summarising_errors(f"{table.name} could not be built", command, folder, files):
+            if build.project.shard_count != shard_count or table.name not in build.recipes:
+                raise UserError(impersonal(RELOAD))
             areas = map(build.project.staging_area, recipe.files)
             files.update(file.name for area in areas for file, _ in area.survey.found)
             if why := build.why_left_out(table):
@@ -107,16 +107,49 @@ def make_asset(
                     figures = describe_part(build, recipe, part, rebuilt)
                     context.add_asset_metadata(figures, partition_key=part.key if part else None)
             # A check speaks for the whole table, whichever shards this run covers.
-            results = _check_results(recipe, known_problems(build, recipe), command)
+            results = _check_results(recipe, known_problems(build, recipe), command, folder)
             version = dg.DataVersion(build.fingerprint(table))
         context.log.info("Built %d of %d parts; the rest were current.", len(rebuilt), len(parts))
         yield dg.MaterializeResult(
-            metadata={"parts_rebuilt": len(rebuilt)}, data_version=version, check_results=results
+            metadata={"parts_rebuilt": len(rebuilt)} | ({"left_out": why} if why else {}),
+            data_version=version,
+            check_results=results,
         )
-        with summarising_errors(f"{table.name} fails its checks", command):
-            _refuse_failed_checks(recipe, problems, command)
+        with summarising_errors(f"{table.name} fails its checks", command, folder):
+            _refuse_failed_checks(recipe, problems)
 
-    return asset
+    defined: dg.AssetsDefinition = dg.asset(
+        asset,
+        **described,
+        code_version=_code_version(recipe, recipes, project),
+        # One run covers all the selected shards. Otherwise a backfill would fit once for each.
+        backfill_policy=dg.BackfillPolicy.single_run(),
+        check_specs=[
+            dg.AssetCheckSpec(name, asset=key, description=check.__doc__)
+            for name, check in checks_of(recipe).items()
+        ],
+        required_resource_keys={resource},
+    )
+    return defined
+
+
+def _launched_together(context: dg.AssetExecutionContext) -> set[dg.AssetKey]:
+    """Returns the assets of this run, and of the other stages of its backfill so far."""
+    keys = {*context.job_def.asset_layer.executable_asset_keys}
+    if backfill_id := context.run.tags.get(_BACKFILL_TAG):
+        for run in context.instance.get_runs(dg.RunsFilter(tags={_BACKFILL_TAG: backfill_id})):
+            keys.update(run.asset_selection or ())
+    return keys
+
+
+def _dependencies(recipe: Recipe, upstream: Sequence[Recipe]) -> list[str]:
+    """Returns a table's parents and, if it is sharded, all the sharded tables that it rests on.
+
+    Dagster hands a backfill's shards down only along arrows between the chosen sharded tables, and
+    drops in silence any that it does not reach that way.
+    """
+    sharded = {r.table.name for r in upstream if r.table.sharded and r is not recipe}
+    return sorted(parents_of(recipe) | (sharded if recipe.table.sharded else set()))
 
 
 def _discard_impossible(build: Build) -> None:
@@ -126,7 +159,7 @@ def _discard_impossible(build: Build) -> None:
 
 
 def _method(recipe: Recipe) -> str:
-    """The lineage leaves out arrows that others imply, so the description names every input."""
+    """Returns what the builder does, and names its inputs, which not every arrow leads from."""
     parents = ", ".join(f"`{name}`" for name in sorted(parents_of(recipe)))
     needs = f" It needs {parents}." if parents and not recipe.is_report else ""
     return f"{inspect.getdoc(recipe.builder)}{needs}"
@@ -142,13 +175,15 @@ def _code_version(recipe: Recipe, recipes: Mapping[str, Recipe], project: Projec
     )
 
 
-def _check_results(recipe: Recipe, problems: Problems, command: str) -> list[dg.AssetCheckResult]:
+def _check_results(
+    recipe: Recipe, problems: Problems, command: str, folder: Path
+) -> list[dg.AssetCheckResult]:
     return [
         dg.AssetCheckResult(
             severity=dg.AssetCheckSeverity("WARN" if check in recipe.warnings else "ERROR"),
             check_name=name,
             passed=name not in problems,
-            description=_shown(problems[name], command) if name in problems else None,
+            description=_shown(problems[name], command, folder) if name in problems else None,
             # Dagster plots only numbers.
             metadata={"failing": int(name in problems)},
         )
@@ -156,16 +191,17 @@ def _check_results(recipe: Recipe, problems: Problems, command: str) -> list[dg.
     ]
 
 
-def _refuse_failed_checks(recipe: Recipe, problems: Problems, command: str) -> None:
+def _refuse_failed_checks(recipe: Recipe, problems: Problems) -> None:
     for name, check in checks_of(recipe).items():
         if name in problems and check not in recipe.warnings:
-            start, problem = f"{recipe.table.name} fails its checks. ", problems[name]
-            raise UserError(summarised(start + problem, start + _shown(problem, command)))
+            message = f"{recipe.table.name} fails its checks. {problems[name]}"
+            raise UserError(summarised(message, summary_of(problems[name]) or name))
 
 
-def _shown(problem: str, command: str) -> str:
+def _shown(problem: str, command: str, folder: Path) -> str:
     summary = summary_of(problem)
-    return str(problem) if summary == problem else f"{summary}. `{command}` gives the details."
+    text = problem if summary == problem else f"{summary}. `{command}` gives the details."
+    return with_folder(str(text), folder)
 
 
 def _column_schema(table: Table) -> dg.TableSchema:

@@ -6,11 +6,14 @@ import re
 import tomllib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import dagster as dg
 from pydantic import ValidationError
 
+from assets.shown_commands import with_folder
 from whenwhere.errors import UserError, counted, summary_of
+from whenwhere.full_disk import explaining_full_disk
 from whenwhere.settings import Settings
 from whenwhere.settings_file import SETTINGS_FILE
 
@@ -26,20 +29,24 @@ class SummarisedFailure(dg.Failure):
 
 
 @contextmanager
-def summarising_errors(what: str, command: str, files: Collection[str] = ()) -> Iterator[None]:
+def summarising_errors(
+    what: str, command: str, folder: Path, files: Collection[str] = ()
+) -> Iterator[None]:
     """Turns any error into a `SummarisedFailure`.
 
-    `what` says what failed, and `command` meets the same error in a terminal. Those of `files`
-    that the message names are counted.
+    `what` says what failed, and `command` meets the same error in a terminal, once it is given the
+    project's `folder`. Those of `files` that the message names are counted.
     """
     try:
-        yield
+        with explaining_full_disk():
+            yield
     except _INTERRUPTS:
         raise
     # A panic in Polars is no `Exception`.
     except BaseException as error:
+        description = with_folder(_summary(error, what, command, files), folder)
         try:
-            raise SummarisedFailure(_summary(error, what, command, files), error) from None
+            raise SummarisedFailure(description, error) from None
         except SummarisedFailure as failure:
             # Dagster records the error that was being handled, even after `from None`.
             failure.__context__ = None
@@ -47,12 +54,13 @@ def summarising_errors(what: str, command: str, files: Collection[str] = ()) -> 
 
 
 @contextmanager
-def impersonal_warnings() -> Iterator[None]:
+def impersonal_warnings(folder: Path) -> Iterator[None]:
     """For an instance that keeps what a run prints: our warnings lose what is filled into them."""
 
     def leave_out_values(record: logging.LogRecord) -> bool:
         if record.args:
-            record.msg = f"{re.sub('%[a-z]', '…', record.msg)} (`whenwhere run` says more.)"
+            bare = re.sub("%[a-z]", "…", record.msg)
+            record.msg = with_folder(f"{bare} (`whenwhere run` says more.)", folder)
             record.args = ()
         return True
 
@@ -65,8 +73,10 @@ def impersonal_warnings() -> Iterator[None]:
 
 
 def _summary(error: BaseException, what: str, command: str, files: Collection[str]) -> str:
-    if summary := summary_of(error.args[0] if error.args else None):
-        return summary
+    message = error.args[0] if error.args else None
+    if summary := summary_of(message):
+        ending = "tries it in a terminal" if summary == message else "gives the details"
+        return f"{what}: {summary.removesuffix('.')}. `{command}` {ending}."
     if mistake := _mistake_in_settings(error.__cause__):
         return f"{SETTINGS_FILE} {mistake}. `{command}` gives the details."
     if named := sum(name in str(error) for name in files):

@@ -6,14 +6,17 @@ from pathlib import Path
 
 import dagster as dg
 
+from assets.factory import RELOAD
 from assets.failures import summarising_errors
 from assets.naming import Names
 from assets.registry import recipes_for
+from assets.shown_commands import with_folder
 from resources.build.plan import WAITING, Plan
 from resources.project import Project
 from whenwhere.errors import UserError, impersonal
 from whenwhere.fingerprints import digest
 from whenwhere.shards import Shard, all_shards
+from whenwhere.tables.schema import Table
 
 UNATTENDED = "whenwhere/unattended"
 _SENSOR_INTERVAL_S = 60
@@ -31,13 +34,15 @@ def shard_range(first: Shard, last: Shard) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Automation:
-    """Asks for runs of `job`. `shard_count` and `tables` are as when the job was defined."""
+    """Asks for runs of `job`. The shards and the tables are as when the job was defined."""
 
     folder: Path
     names: Names
     job: str
     shard_count: int
     tables: frozenset[str]
+    # Those that had no release, and so are not in the job.
+    undrawn: frozenset[str]
     starts_on: bool
 
     def schedule(self, timezone: str) -> dg.ScheduleDefinition:
@@ -52,7 +57,9 @@ class Automation:
             default_status=dg.DefaultScheduleStatus("RUNNING" if self.starts_on else "STOPPED"),
         )
         def nightly_backfill(context: dg.ScheduleEvaluationContext) -> dg.RunRequest:
-            with summarising_errors("The run could not be planned", "whenwhere status"):
+            with summarising_errors(
+                "The run could not be planned", "whenwhere status", self.folder
+            ):
                 return self._request(self._plan(), context.log)
 
         return nightly_backfill
@@ -70,7 +77,9 @@ class Automation:
             default_status=dg.DefaultSensorStatus("RUNNING" if self.starts_on else "STOPPED"),
         )
         def changed_inputs(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-            with summarising_errors("The input files could not be listed", "whenwhere status"):
+            with summarising_errors(
+                "The input files could not be listed", "whenwhere status", self.folder
+            ):
                 return self._tick(context)
 
         return changed_inputs
@@ -96,10 +105,11 @@ class Automation:
     def _plan(self) -> Plan:
         project = Project(self.folder)
         recipes = recipes_for(project.settings, project.usage_kind)
-        if (project.shard_count, frozenset(recipes)) != (self.shard_count, self.tables):
-            message = "The tables or the number of shards have changed. Reload the definitions."
-            raise UserError(impersonal(message))
-        return Plan(project, recipes, project.compute, is_unattended=True)
+        plan = Plan(project, recipes, project.compute, is_unattended=True)
+        is_same = (project.shard_count, frozenset(recipes)) == (self.shard_count, self.tables)
+        if not is_same or any(_is_due(plan, recipes[name].table) for name in self.undrawn):
+            raise UserError(impersonal(RELOAD))
+        return plan
 
     def _request(self, plan: Plan, log: logging.Logger) -> dg.RunRequest:
         shards = all_shards(self.shard_count)
@@ -107,17 +117,22 @@ class Automation:
         waiting = [name for name, r in plan.recipes.items() if plan.waits_for_release(r.table)]
         if not waiting:
             return dg.RunRequest(tags=tags)
-        log.warning("%s wait: %s", ", ".join(waiting), WAITING)
+        log.warning("%s wait: %s", ", ".join(waiting), with_folder(WAITING, self.folder))
+        selected = self.tables - self.undrawn - {*waiting}
         return dg.RunRequest(
             tags=tags | {"whenwhere/waiting_for_first_release": ", ".join(waiting)},
-            asset_selection=[self.names.asset(n) for n in plan.recipes if n not in waiting],
+            asset_selection=[*map(self.names.asset, sorted(selected))],
         )
 
 
 def _has_work(plan: Plan) -> bool:
     # Unread files are known without hashing them, for which a tick has no time.
     return plan.project.has_unread_inputs() or any(
-        plan.stale_parts(table, plan.project.warehouse.parts(table))
-        for table in (recipe.table for recipe in plan.recipes.values())
-        if not (plan.waits_for_release(table) or plan.is_left_out(table))
+        _is_due(plan, recipe.table) for recipe in plan.recipes.values()
     )
+
+
+def _is_due(plan: Plan, table: Table) -> bool:
+    if plan.waits_for_release(table) or plan.is_left_out(table):
+        return False
+    return bool(plan.stale_parts(table, plan.project.warehouse.parts(table)))

@@ -21,8 +21,9 @@ _NOT_LOADED = "The project could not be loaded"
 @dg.definitions
 def defs() -> dg.Definitions:
     """The project in WHENWHERE_PROJECT, or the current folder, loaded anew at each Reload."""
-    with summarising_errors(_NOT_LOADED, "whenwhere status"):
-        return build_defs(Project(Path(os.environ.get(PROJECT_VARIABLE, "."))))
+    folder = Path(os.environ.get(PROJECT_VARIABLE, "."))
+    with summarising_errors(_NOT_LOADED, "whenwhere status", folder):
+        return build_defs(Project(folder))
 
 
 def build_definitions(
@@ -44,12 +45,13 @@ def build_definitions(
     )
     def build(context: dg.InitResourceContext) -> Iterator[Build]:
         folder = Path(getattr(context.resources, project_key).folder)
-        with impersonal_warnings(), locked_build(folder, context) as started:
+        with impersonal_warnings(folder), locked_build(folder, context) as started:
             started.compute = getattr(context.resources, compute_key).back_end(started.project)
             yield started
 
-    with impersonal_warnings(), summarising_errors(_NOT_LOADED, "whenwhere status"):
-        project = Project(Path(project_folder))
+    given = Path(project_folder)
+    with impersonal_warnings(given), summarising_errors(_NOT_LOADED, "whenwhere status", given):
+        project = Project(given)
         resources = {
             project_key: ProjectResource(folder=str(project.folder)),
             compute_key: compute or ComputeResource(),

@@ -13,6 +13,8 @@ from assets.registry import recipes_for, start_build
 from pipelines.automation import UNATTENDED, Automation
 from pipelines.history import marked_alive
 from resources.build.engine import Build
+from resources.build.plan import Plan
+from resources.build.recipes import Recipe
 from resources.exposure import why_traces_are_personal
 from resources.project import Project
 from whenwhere.errors import UserError
@@ -54,18 +56,25 @@ def project_defs(
     executor: dg.ExecutorDefinition | None = None,
 ) -> dg.Definitions:
     """`resources` has the `Build`. `starts_on` is for the schedule and the sensor."""
-    recipes, why_personal = (
-        recipes_for(project.settings, project.usage_kind),
-        _why_personal(project),
-    )
-    assets = [make_asset(r, recipes, project, names, why_personal) for r in recipes.values()]
+    recipes = recipes_for(project.settings, project.usage_kind)
+    why_personal, undrawn = _standing_of_releases(project, recipes)
+    assets = [
+        make_asset(recipe, recipes, project, names, why_personal, undrawn.get(name))
+        for name, recipe in recipes.items()
+    ]
     job = dg.define_asset_job(
         names.definition(JOB),
-        assets,
+        [names.asset(name) for name in recipes if name not in undrawn],
         description="Builds every table that is missing or out of date, in one run.",
     )
     automation = Automation(
-        project.folder, names, job.name, project.shard_count, frozenset(recipes), starts_on
+        project.folder,
+        names,
+        job.name,
+        project.shard_count,
+        frozenset(recipes),
+        frozenset(undrawn),
+        starts_on,
     )
     return dg.Definitions(
         assets=assets,
@@ -84,12 +93,22 @@ def locked_build(folder: Path, context: dg.InitResourceContext) -> Iterator[Buil
     It lasts for a run or, where each step has a process of its own, for a step.
     """
     is_unattended = context.run is not None and UNATTENDED in context.run.tags
-    with summarising_errors("The run could not start", "whenwhere run"), Project(folder).lock():
+    with (
+        summarising_errors("The run could not start", "whenwhere run", folder),
+        Project(folder).lock(),
+    ):
         yield start_build(Project(folder), is_unattended)
 
 
-def _why_personal(project: Project) -> str | None:
+def _standing_of_releases(
+    project: Project, recipes: Mapping[str, Recipe]
+) -> tuple[str | None, dict[str, str]]:
+    """Returns why the traces are personal, and why tables wait for a release that no run draws."""
+    plan = Plan(project, recipes, project.compute)
     try:
-        return why_traces_are_personal(project)
+        whys = {
+            name: plan.why_left_out(r.table) for name, r in recipes.items() if r.uses_aggregates
+        }
+        return why_traces_are_personal(project), {name: why for name, why in whys.items() if why}
     except UserError:
-        return "the ledger of releases cannot be read"
+        return "the ledger of releases cannot be read", {}

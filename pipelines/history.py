@@ -4,17 +4,18 @@ import logging
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import dagster as dg
 from filelock import FileLock, Timeout
 
+from pipelines.materialisations import Materialisations
 from whenwhere.files import make_folder
 
 KEPT_RUNS = 200
-_LOOK_S = 10
+_TIDYING_PAUSE_S, _MATCHING_PAUSE_S = 10, 1
 # A run holds its mark only while it has its resources. Starting and ending take less than this.
 _UNMARKED_S = 300
 _UNDER_WAY = [*map(dg.DagsterRunStatus, ("NOT_STARTED", "STARTING", "STARTED", "CANCELING"))]
@@ -49,19 +50,32 @@ def tidy_history(instance: dg.DagsterInstance, kept_runs: int = KEPT_RUNS) -> No
 
 
 @contextmanager
-def keeping_tidy(instance: dg.DagsterInstance) -> Iterator[None]:
-    """Tidies in the background. Dagster's run monitoring cannot see a local process die."""
+def keeping_tidy(instance: dg.DagsterInstance, store: Path) -> Iterator[None]:
+    """Tidies in the background. Dagster sees neither a local process die, nor a file go."""
+    with (
+        _repeating(lambda: tidy_history(instance), _TIDYING_PAUSE_S),
+        _repeating(Materialisations(instance, store).match_files, _MATCHING_PAUSE_S),
+    ):
+        yield
+
+
+@contextmanager
+def _repeating(task: Callable[[], None], pause_s: float) -> Iterator[None]:
     stopping = threading.Event()
 
-    def keep_tidy() -> None:
+    def repeat() -> None:
+        has_failed = False
         while not stopping.is_set():
             try:
-                tidy_history(instance)
+                task()
+                has_failed = False
             except Exception as error:
-                _LOG.warning("The history of runs could not be tidied: %s", error)
-            stopping.wait(_LOOK_S)
+                if not has_failed:
+                    _LOG.warning("The history of runs could not be tidied: %s", error)
+                has_failed = True
+            stopping.wait(pause_s)
 
-    thread = threading.Thread(target=keep_tidy)
+    thread = threading.Thread(target=repeat)
     thread.start()
     try:
         yield

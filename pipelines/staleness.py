@@ -62,7 +62,7 @@ class _EngineResolver(CachingStaleStatusResolver):
 
     def _state(self, key: dg.AssetKey, partition_key: str | None) -> tuple[StaleStatus, list[str]]:
         try:
-            with summarising_errors("Its state is unknown", "whenwhere status"):
+            with summarising_errors("Its state is unknown", "whenwhere status", self._folder):
                 return state_of(self._build, key.path[-1], partition_key)
         except SummarisedFailure as failure:
             return StaleStatus.STALE, [f"may be stale: {failure.description}"]

@@ -45,7 +45,7 @@ def serve_ui(project: Project, port: int) -> None:
         workspace = stack.enter_context(
             EngineWorkspace(project.folder, instance, target, __version__)
         )
-        stack.enter_context(keeping_tidy(instance))
+        stack.enter_context(keeping_tidy(instance, project.store))
         daemons = [*map(stack.enter_context, create_daemons_from_instance(instance))]
         stack.enter_context(DagsterDaemonController(workspace, daemons))
         app = LoopbackOnly(create_app_from_workspace_process_context(workspace))

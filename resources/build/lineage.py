@@ -30,30 +30,9 @@ def parents_first(recipes: Iterable[Recipe]) -> list[Recipe]:
     return [by_name[name] for name in TopologicalSorter(parents).static_order()]
 
 
-def essential_parents(name: str, recipes: Mapping[str, Recipe]) -> list[str]:
-    """The parents, less those that another parent is always built after.
-
-    That other parent is stale whenever they are, so a run needs it too and keeps the order. This
-    does not hold through a table that is periodic, or that may wait for a release.
-    """
-    parents = parents_of(recipes[name])
-    implied, waiting = set[str](), [*parents]
-    while waiting:
-        recipe = recipes[waiting.pop()]
-        if not (recipe.is_periodic or _rests_on_release(recipe, recipes)):
-            new = {table.name for table in recipe.reads} - implied
-            implied |= new
-            waiting += new
-    return sorted(parents - implied)
-
-
 def _reached(start: str, inputs_of: Callable[[str], set[str]]) -> set[str]:
     found, waiting = set(), [start]
     while waiting:
         found.add(current := waiting.pop())
         waiting += inputs_of(current) - found
     return found
-
-
-def _rests_on_release(recipe: Recipe, recipes: Mapping[str, Recipe]) -> bool:
-    return any(recipes[name].uses_release for name in with_ancestors(recipe.table.name, recipes))

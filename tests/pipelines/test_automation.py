@@ -1,5 +1,11 @@
 """When the sensor starts a run, and when it must not."""
 
+import dagster as dg
+import pytest
+
+from pipelines.commands.release import draw_first_aggregates
+from pipelines.graph import build_defs
+from resources.project import Project
 from tests.pipelines.dagster_support import LOG, SETTINGS, sensor_tick
 from tests.support import build, write_project
 
@@ -21,3 +27,17 @@ def test_the_sensor_tries_each_state_of_the_files_and_settings_once(tmp_path):
     assert (len(requests(1)), len(requests(1)), len(requests(2))) == (0, 1, 0)
     write_project(tmp_path, SETTINGS + "bin_minutes = 60")
     assert (len(requests(1)), len(requests(2))) == (1, 0)
+
+
+@pytest.mark.usefixtures("without_dagster")
+def test_aggregates_join_the_job_once_they_are_drawn(tmp_path):
+    settings, zones = SETTINGS + 'zones = "zones.csv"', "location_id,zone_id\nl,north\n"
+    before = build_defs(Project(write_project(tmp_path, settings, log=LOG, zones=zones)))
+    draw_first_aggregates(Project(tmp_path))
+    with pytest.raises(dg.Failure, match="Reload the definitions"):
+        before.resolve_sensor_def("changed_inputs").evaluate_tick(
+            dg.build_sensor_context(definitions=before)
+        )
+    jobs = (defs.resolve_job_def("build_all") for defs in (before, build_defs(Project(tmp_path))))
+    old, new = (job.asset_layer.executable_asset_keys for job in jobs)
+    assert new - old == {dg.AssetKey("private_presence"), dg.AssetKey("private_flows")}

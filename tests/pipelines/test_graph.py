@@ -14,7 +14,7 @@ from pipelines.instance import open_instance
 from resources.build.lineage import parents_of, with_ancestors
 from resources.project import Project
 from tests.pipelines.dagster_support import sensor_tick
-from tests.support import ask, build, write_project
+from tests.support import OF_A_WHOLE_RUN, ask, build, write_project
 from whenwhere.errors import UserError
 from whenwhere.tables import TABLES
 
@@ -104,7 +104,10 @@ def test_the_graph(city):
         "contrast_sets[s]": "event_clusters events lifelog_actions",
     }
     for node in graph.asset_nodes:
-        assert node.backfill_policy == dg.BackfillPolicy.single_run()
+        if node.key.path[0] in OF_A_WHOLE_RUN:
+            assert node.backfill_policy == dg.BackfillPolicy.single_run()
+        else:
+            assert not node.is_materializable
         columns = node.metadata["dagster/column_schema"].columns
         assert [column.name for column in columns] == TABLES[node.key.path[0]].schema.names()
 
@@ -118,15 +121,12 @@ def test_the_lineage_keeps_every_order_and_its_stages_run_one_way(city, tmp_path
     for node in graph.asset_nodes:
         drawn = dg.AssetSelection.assets(node.key).upstream().resolve(graph)
         assert {key.path[0] for key in drawn} == with_ancestors(node.key.path[0], recipes)
+        assert {key.path[0] for key in node.parent_keys} >= parents_of(recipes[node.key.path[0]])
         earlier = {graph.get(key).group_name for key in node.parent_keys} - {node.group_name}
         stages.setdefault(node.group_name, set()).update(earlier)
     order = [*TopologicalSorter(stages).static_order()]
     assert {stage.partition("/")[0] for stage in order} == {"usage", "lifelog", "report"}
     assert graph.get(dg.AssetKey("patterns")).group_name == "usage/patterns"
-    assert graph.get(dg.AssetKey("event_clusters")).parent_keys == {
-        dg.AssetKey("places"),
-        dg.AssetKey("lifelog_files"),
-    }
 
 
 def test_a_run_is_recorded_for_the_ui_with_every_shard_and_its_rows(city):

@@ -10,6 +10,7 @@ from assets.registry import start_build
 from pipelines import history
 from pipelines.history import marked_alive, tidy_history
 from pipelines.instance import open_instance
+from pipelines.materialisations import Materialisations
 from resources.build.engine import Build
 from resources.project import Project
 from tests.pipelines.dagster_support import LOG, SETTINGS, add_run, killed_run
@@ -49,6 +50,35 @@ def test_a_living_run_is_left_alone_however_quiet(folder, monkeypatch):
             assert failed() == {killed}
             monkeypatch.setattr(history, "_UNMARKED_S", -1)
             assert failed() == {killed, unmarked}
+
+
+def test_the_ui_shows_as_materialised_just_the_parts_that_are_stored(folder):
+    build(folder, "usage_log")
+    store, files, log = folder / ".whenwhere", dg.AssetKey("usage_files"), dg.AssetKey("usage_log")
+    with open_instance(Project(folder)) as instance:
+
+        def shown():
+            materialisations.match_files()
+            is_whole = instance.get_latest_materialization_event(files) is not None
+            return is_whole, sorted(instance.get_materialized_partitions(log))
+
+        def latest_of_log():
+            return instance.get_latest_materialization_event(log)
+
+        materialisations, built = Materialisations(instance, store), latest_of_log()
+        assert (shown(), latest_of_log()) == ((True, ["00of02", "01of02"]), built)
+
+        (store / "tables/usage_log/00of02.parquet").rename(folder / "backup")
+        (store / "tables/usage_files/all.parquet").unlink()
+        running = add_run(instance, "STARTED")
+        assert shown() == (True, ["00of02", "01of02"])
+        instance.report_run_failed(instance.get_run_by_id(running))
+        assert shown() == (False, ["01of02"])
+        figures = latest_of_log().asset_materialization.metadata
+        assert figures == built.asset_materialization.metadata
+
+        (folder / "backup").rename(store / "tables/usage_log/00of02.parquet")
+        assert shown() == (False, ["00of02", "01of02"])
 
 
 def test_pruning_keeps_the_latest_runs_and_the_last_build_of_each_table(folder):

@@ -62,8 +62,9 @@ def test_warnings_reach_the_terminal_alone(folder):
     assert "gps/zebedee_again.csv" in warnings
     assert "zebedee_labels.csv line 8" in warnings
     shown = history(folder)
-    assert "1 overlap of files. `whenwhere run --select lifelog_files` gives the details" in shown
-    assert "in 7 labels. `whenwhere run --select diary` gives the details" in shown
+    for summary, table in (("1 overlap of files", "lifelog_files"), ("in 7 labels", "diary")):
+        command = rf"`\S*whenwhere run {re.escape(str(folder))} --select {table}`"
+        assert re.search(f"{summary}. {command} gives the details", shown)
 
 
 def test_a_refused_file_is_counted(folder):
@@ -92,7 +93,7 @@ def test_no_error_cause_or_output_of_a_step_is_recorded(folder, monkeypatch, cap
         with pytest.raises(UserError if kind is OSError else kind, match="zebedee"):
             execute(started, [started.recipes["lifelog_files"]], all_shards(1))
     assert user in capfd.readouterr().out
-    assert "`whenwhere run --select lifelog_files` gives them" in history(folder)
+    assert f"whenwhere run {folder} --select lifelog_files` gives them" in history(folder)
 
 
 def test_the_sensor_a_run_and_loading_keep_a_mistake_in_the_settings_to_themselves(

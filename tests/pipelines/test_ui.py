@@ -171,6 +171,15 @@ def each_change_is_seen(port, folder):
     assert stale_tables(port, folder) == {"places": "is stale in 1 of 2 shards: a file is damaged"}
     query = '{assetNodes(assetKeys: [{path: ["places"]}]) {staleStatusByPartition}}'
     assert graphql(port, query)["assetNodes"] == [{"staleStatusByPartition": ["FRESH", "STALE"]}]
+    (folder / ".whenwhere/tables/places/01of02.parquet").unlink()
+    query = query.replace("staleStatusByPartition", "partitionStats {numMaterialized}")
+    for _ in range(120):
+        if (nodes := graphql(port, query)["assetNodes"])[0]["partitionStats"][
+            "numMaterialized"
+        ] == 1:
+            break
+        time.sleep(0.5)
+    assert nodes == [{"partitionStats": {"numMaterialized": 1}}]
 
 
 def test_the_ui_answers_only_its_own_pages_and_works_behind_that(port, folder):
