@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from whenwhere import geo
 from whenwhere.database import Rows, query
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, impersonal
 
 NO_POSITIONS = "no location has coordinates: set usage.locations"
 _POSITION = ("latitude", "longitude")
@@ -85,8 +85,10 @@ def _at_nearest(pois: pl.DataFrame, locations: pl.DataFrame, radius_m: float) ->
     placed = locations.drop_nulls(_POSITION)
     if placed.is_empty():
         raise UserError(
-            "usage.pois lists points, but no location has coordinates. Give them in "
-            "usage.locations, or give POI counts per location_id."
+            impersonal(
+                "usage.pois lists points, but no location has coordinates. Give them in "
+                "usage.locations, or give POI counts per location_id."
+            )
         )
     # Sectors of one mast share a position, and so share its POIs.
     sites = placed.select(_POSITION).unique(maintain_order=True)

@@ -12,7 +12,7 @@ import polars as pl
 from scipy.special import ndtri
 
 from whenwhere.arrays import Flags, Ints
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, impersonal
 from whenwhere.files import replacing
 from whenwhere.randomness import keyed_uniforms
 from whenwhere.settings import MINUTES_PER_DAY, AumSettings, Method
@@ -75,7 +75,9 @@ class Chain:
         """Starts from each shard's table of its initial patterns. An empty log is refused."""
         bin_counts = np.sum(list(shards), axis=0)
         if not bin_counts.any():
-            raise UserError("The usage log has no rows to fit. Check its files, `from` and `to`.")
+            raise UserError(
+                impersonal("The usage log has no rows to fit. Check its files, `from` and `to`.")
+            )
         priors = Priors.initial(int(bin_counts.sum()), locations, apps, settings, method)
         merges = priors.backs_off if settings.merge_patterns is None else settings.merge_patterns
         # Records settle for a few sweeps after each merge, and the last third is Algorithm 2 alone.
