@@ -134,12 +134,11 @@ def make_asset(
 
 
 def _launched_together(context: dg.AssetExecutionContext) -> set[dg.AssetKey]:
-    """Returns the assets of this run, and of the other stages of its backfill so far."""
-    keys = {*context.job_def.asset_layer.executable_asset_keys}
-    if backfill_id := context.run.tags.get(_BACKFILL_TAG):
-        for run in context.instance.get_runs(dg.RunsFilter(tags={_BACKFILL_TAG: backfill_id})):
-            keys.update(run.asset_selection or ())
-    return keys
+    """Returns the assets of this run, and of all other stages of its backfill."""
+    backfill_id = context.run.tags.get(_BACKFILL_TAG)
+    backfill = context.instance.get_backfill(backfill_id) if backfill_id else None
+    of_backfill = backfill.asset_selection if backfill else None
+    return {*context.job_def.asset_layer.executable_asset_keys, *(of_backfill or ())}
 
 
 def _dependencies(recipe: Recipe, upstream: Sequence[Recipe]) -> list[str]:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import dagster as dg
+import duckdb
 from pydantic import ValidationError
 
 from assets.shown_commands import with_folder
@@ -83,6 +84,8 @@ def _summary(error: BaseException, what: str, command: str, files: Collection[st
         cause = f"a problem with {counted(named, 'input file')}"
     elif isinstance(error, UserError):
         cause = "a problem with the input or the settings"
+    elif isinstance(error, MemoryError | duckdb.OutOfMemoryException):
+        return f"{what}, because the memory ran out. Set more `shards`, or fewer `threads`."
     elif isinstance(error, OSError) and error.errno:
         cause = f"the error “{os.strerror(error.errno)}”"
     else:

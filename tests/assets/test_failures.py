@@ -1,5 +1,7 @@
 """What the UI says of a failure, and whether its command works when it is pasted."""
 
+import errno
+import os
 import re
 import subprocess
 
@@ -35,6 +37,22 @@ def test_a_refusal_shows_its_summary_and_a_command_that_works_from_anywhere(tmp_
     assert "zebedee" not in shown
     done = subprocess.run(pasted(shown), shell=True, cwd="/", capture_output=True, text=True)
     assert "usage_files" in done.stdout, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        (MemoryError("zebedee"), "the memory ran out"),
+        (OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), "zebedee"), "No space left on device"),
+    ],
+)
+def test_a_lack_of_room_is_named_and_its_file_is_not(tmp_path, error, cause):
+    with (
+        pytest.raises(dg.Failure, match=cause) as failure,
+        summarising_errors("It could not be built", "whenwhere run", tmp_path),
+    ):
+        raise error
+    assert "zebedee" not in failure.value.description
 
 
 def test_each_command_in_a_message_gets_the_folder_once(tmp_path):
