@@ -5,7 +5,9 @@ import polars as pl
 from assets.declarations import builds
 from assets.inputs import days_have_usual_volume
 from resources.build.step import Step
+from whenwhere.database import scan
 from whenwhere.inputs.volumes import daily_volumes
+from whenwhere.last_date import count_days, doubt
 from whenwhere.lifelog.actions.coverage import measure_coverage
 from whenwhere.tables.lifelog import LIFELOG_ACTIONS
 from whenwhere.tables.quality import LIFELOG_COVERAGE, LIFELOG_DAYS
@@ -14,7 +16,8 @@ from whenwhere.tables.quality import LIFELOG_COVERAGE, LIFELOG_DAYS
 @builds(LIFELOG_DAYS, graph="lifelog", reads=[LIFELOG_ACTIONS], warnings=[days_have_usual_volume])
 def lifelog_days(step: Step) -> pl.DataFrame:
     """Counts each sensor's daily rows, to show a file that is missing, cut short or doubled."""
-    return daily_volumes(step.scan(LIFELOG_ACTIONS))
+    days = count_days(scan([path]) for path in step.paths(LIFELOG_ACTIONS))
+    return daily_volumes(step.scan(LIFELOG_ACTIONS)).with_columns(doubt(days))
 
 
 @builds(LIFELOG_COVERAGE, graph="lifelog", reads=[LIFELOG_ACTIONS, LIFELOG_DAYS])

@@ -6,6 +6,7 @@ import polars as pl
 
 from assets.declarations import builds
 from resources.build.step import Step
+from whenwhere.last_date import is_up_to_last_date
 from whenwhere.lifelog.study.compliance import measure_compliance
 from whenwhere.lifelog.study.participants import list_participants
 from whenwhere.tables.participants import COMPLIANCE, PARTICIPANTS
@@ -30,6 +31,8 @@ def participants(step: Step, timezone: str) -> pl.DataFrame:
 def compliance(step: Step, first_date: dt.date | None, keep_days: int | None) -> pl.DataFrame:
     """Adds to the coverage every enrolled day, and every person, with no reading."""
     days = step.read(LIFELOG_DAYS)
+    # Thin dates count, since it is there that the others have gone silent.
+    days = days.filter(is_up_to_last_date(days, with_thin=True))
     if keep_days:
         # A day whose readings were deleted is not one on which none came.
         first_date = days.select(pl.min("local_date")).item()

@@ -1,7 +1,5 @@
 """What the model expects, and how often it is right."""
 
-import datetime as dt
-
 import polars as pl
 
 from assets.declarations import builds
@@ -9,7 +7,6 @@ from assets.usage.patterns import stored_fit
 from resources.build.step import Step
 from whenwhere.database import scan
 from whenwhere.errors import impersonal
-from whenwhere.inputs.staging.retention import first_kept_date
 from whenwhere.settings import AumSettings, Method
 from whenwhere.shards import Shard
 from whenwhere.tables.prediction import (
@@ -54,18 +51,16 @@ def predictor_weights(step: Step, seed: int, method: Method) -> pl.DataFrame:
     PREDICTIONS,
     graph="usage",
     reads=[PATTERNS, PREDICTOR_WEIGHTS, USAGE_RECORDS],
-    settings=["timezone", "keep_days"],
+    settings=["timezone"],
 )
-def predictions(step: Step, timezone: str, keep_days: int | None) -> pl.DataFrame:
+def predictions(step: Step, timezone: str) -> pl.DataFrame:
     """Predicts from the hour alone, and keeps the predictions for `prediction_history`."""
     fit, kept = stored_fit(step), KeptForecasts(step.carried_folder(PREDICTIONS))
     history = stored_predictor.history_of(fit, {step.shard_number: step.paths(USAGE_RECORDS)[0]})
     forecaster = stored_predictor.forecaster(fit, history, step.work_folder(PREDICTOR_WEIGHTS))
     date = fit.patterns().next_date
     forecasts = forecast_day(forecaster, history, date, timezone, KEPT_RANKS)
-    kept.mark_seen(history.records["local_date"].unique())
-    kept.keep(date, forecasts, step.shard or Shard(0, 1))
-    kept.expire(_first_kept_date(step, keep_days))
+    kept.keep_blind(date, forecasts, history.records, step.shard or Shard(0, 1))
     return likeliest(forecasts)
 
 
@@ -79,17 +74,16 @@ def predictions_hold_up(step: Step) -> str | None:
     PREDICTION_HISTORY,
     graph="usage",
     reads=[PREDICTIONS, USAGE_RECORDS],
-    settings=["usage.bin_minutes", "keep_days"],
+    settings=["usage.bin_minutes"],
     warnings=[predictions_hold_up],
 )
-def prediction_history(step: Step, bin_minutes: int, keep_days: int | None) -> pl.DataFrame:
+def prediction_history(step: Step, bin_minutes: int) -> pl.DataFrame:
     """Scores earlier nights' predictions on the records that have arrived since."""
     return nightly_scores.update_history(
         KeptForecasts(step.carried_folder(PREDICTIONS)),
         step.carried_folder(PREDICTION_HISTORY),
         step.paths(USAGE_RECORDS),
         bin_minutes,
-        _first_kept_date(step, keep_days),
         step.compute,
     )
 
@@ -129,8 +123,3 @@ def prediction_breakdown(step: Step) -> pl.DataFrame:
 def prediction_calibration(step: Step) -> pl.DataFrame:
     """Shows whether each model's probabilities can be taken at their word."""
     return calibrate(scan([step.work_folder(PREDICTION_SCORES) / _USER_SUMS]).collect())
-
-
-def _first_kept_date(step: Step, keep_days: int | None) -> dt.date:
-    areas = map(step.plan.project.staging_area, step.plan.log_days(USAGE_RECORDS))
-    return min(first_kept_date(area.files, keep_days) for area in areas)

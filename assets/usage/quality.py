@@ -5,7 +5,9 @@ import polars as pl
 from assets.declarations import builds
 from assets.inputs import days_have_usual_volume
 from resources.build.step import Step
+from whenwhere.database import scan
 from whenwhere.inputs.volumes import daily_volumes
+from whenwhere.last_date import count_days, doubt
 from whenwhere.tables.quality import USAGE_DAYS, USAGE_QUALITY
 from whenwhere.tables.usage import LOCATIONS, USAGE_LOG, USAGE_RECORDS
 from whenwhere.usage.user_quality import measure_quality
@@ -14,7 +16,8 @@ from whenwhere.usage.user_quality import measure_quality
 @builds(USAGE_DAYS, graph="usage", reads=[USAGE_LOG], warnings=[days_have_usual_volume])
 def usage_days(step: Step) -> pl.DataFrame:
     """Counts each day's rows, to show a file that is missing, cut short or doubled."""
-    return daily_volumes(step.scan(USAGE_LOG).with_columns(sensor=pl.lit("usage")))
+    volumes = daily_volumes(step.scan(USAGE_LOG).with_columns(sensor=pl.lit("usage")))
+    return volumes.with_columns(doubt(count_days(scan([path]) for path in step.paths(USAGE_LOG))))
 
 
 @builds(
@@ -22,7 +25,8 @@ def usage_days(step: Step) -> pl.DataFrame:
 )
 def days_of_totals(step: Step) -> pl.DataFrame:
     """Counts each day's rows of totals, to show a file that is missing, cut short or doubled."""
-    return daily_volumes(step.totals().with_columns(sensor=pl.lit("usage")))
+    volumes = daily_volumes(step.totals().with_columns(sensor=pl.lit("usage")))
+    return volumes.with_columns(doubt(count_days([step.totals()])))
 
 
 @builds(

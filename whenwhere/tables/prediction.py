@@ -45,7 +45,8 @@ PREDICTOR_WEIGHTS = Table(
 
 PREDICTIONS = Table(
     "predictions",
-    "Each user's three likeliest locations and apps in each hour of the day after the log ends.",
+    "Each user's three likeliest locations and apps in each hour of the day after the log's last "
+    "date.",
     key=("user_id", "time", "target", "rank"),
     sharded=True,
     columns=(

@@ -10,6 +10,13 @@ _VOLUME = (
     Column(
         "is_unusual", FLAG, "Far from that, and from the same weekday in the next and last week."
     ),
+    Column(
+        "doubt",
+        TEXT,
+        "Null up to the log's last date. Later dates have too few users: they are `thin` if they "
+        "follow on from it or end at present, and otherwise `apart`.",
+        nullable=True,
+    ),
 )
 
 USAGE_DAYS = Table(

@@ -1,7 +1,6 @@
 """`keep_days`: the rows of a log's earlier dates are deleted."""
 
 import datetime as dt
-import statistics
 from pathlib import Path
 
 import polars as pl
@@ -10,27 +9,19 @@ from whenwhere.inputs.staging.manifest import Segment
 from whenwhere.inputs.staging.removal import without_files
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.inputs.staging.segments import rewrite
-
-_THIN_DAY_SHARE = 0.05
+from whenwhere.last_date import first_of_last_days, latest_possible_date
 
 
 def first_kept_date(files: StagedFiles, keep_days: int | None) -> dt.date:
-    """Counted back from the log's last date; `date.min` if every date stays.
+    """Counts back from the log's last date. Returns `date.min` if every date stays.
 
-    Deleting cannot be undone, so no wrong clock may set that last date: it is neither a stray,
-    nor in the future, nor a thin day apart from the others.
+    Deleting cannot be undone, so neither a stray nor a date in the future is counted from.
     """
     if not (keep_days and files.shape.is_log):
         return dt.date.min
-    last_possible = min(files.plausible_dates[1], dt.date.today() + dt.timedelta(1))
-    rows = {date: count for date, count in files.rows_by_date.items() if date <= last_possible}
-    if not rows:
-        return dt.date.min
-    least_rows = _THIN_DAY_SHARE * statistics.median_high(rows.values())
-    last = max(date for date, count in rows.items() if count >= least_rows)
-    if last + dt.timedelta(1) in rows:
-        last += dt.timedelta(1)
-    return last - dt.timedelta(keep_days - 1)
+    last_possible = min(files.plausible_dates[1], latest_possible_date())
+    days = {date: day for date, day in files.days.items() if date <= last_possible}
+    return first_of_last_days(days, keep_days) if days else dt.date.min
 
 
 def has_expired_rows(segment: Segment, first_date: dt.date) -> bool:

@@ -2,20 +2,24 @@
 
 import datetime as dt
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import polars as pl
 
 from whenwhere.errors import UserError
+from whenwhere.files import read_cache, write_json
 from whenwhere.fingerprints import digest
 from whenwhere.inputs import shapes
-from whenwhere.inputs.staging.manifest import DateRange, Segment, StagedFile
+from whenwhere.inputs.staging.manifest import ALL_DATES, DateRange, Segment, StagedFile
 from whenwhere.inputs.staging.roster import Roster
 from whenwhere.inputs.staging.segments import stored_schema
-from whenwhere.inputs.staging.strays import plausible_dates
+from whenwhere.inputs.staging.strays import plausible_dates, sparing_the_many
 from whenwhere.inputs.staging.writer import REPORTS
+from whenwhere.last_date import Day, Days, count_days
+
+CLOCKS_FILE = "clocks.json"
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,9 +96,31 @@ class StagedFiles:
         return {date: (rows, hashes[date]) for date, rows in self.rows_by_date.items()}
 
     @cached_property
+    def days(self) -> Days:
+        """The clocks and rows on each of those dates. A date is counted again when its rows change.
+
+        It has no dates while the rows to be counted are damaged.
+        """
+        keys = {date: digest([date, summary]) for date, summary in self.day_summaries.items()}
+        known = read_cache(self.area / CLOCKS_FILE)
+        if new := {date for date, key in keys.items() if key not in known}:
+            holding = [f for f in self.originals if not new.isdisjoint(f.contents.rows_by_date)]
+            files, is_new = replace(self, files=holding), pl.col("local_date").is_in(sorted(new))
+            if any(segment.damaged_parts(self.area) for segment in files._holding_segments):
+                return {}
+            # Stored rows keep their shards until a run has divided them again.
+            numbers = range(max(segment.form.shard_count for segment in self.segments))
+            counted = count_days(files.valid_rows(number).filter(is_new) for number in numbers)
+            known |= {keys[date]: day.clocks for date, day in counted.items()}
+            write_json(self.area / CLOCKS_FILE, {key: known[key] for key in keys.values()})
+        return {date: Day(known[keys[date]], rows) for date, rows in self.rows_by_date.items()}
+
+    @cached_property
     def plausible_dates(self) -> DateRange:
         """Rows outside them come from a wrong clock. A given `from` or `to` settles its end."""
         first, last = plausible_dates(self.rows_by_date, self.shape is shapes.SENSOR_LOG)
+        if (first, last) != ALL_DATES:
+            first, last = sparing_the_many(self.days, first, last)
         return (
             first if self.dates[0] == dt.date.min else dt.date.min,
             last if self.dates[1] == dt.date.max else dt.date.max,
@@ -142,12 +168,16 @@ class StagedFiles:
             orient="row",
         ).with_row_index("file_rank")
 
+    @cached_property
+    def _holding_segments(self) -> list[Segment]:
+        ids = set(self._names["file_id"])
+        return [s for s in self.segments if any(file.file_id in ids for file in s.files)]
+
     def _scan(self, part: str | int, schema: pl.Schema) -> pl.LazyFrame:
-        ids, file_id = set(self._names["file_id"]), pl.col("file_id")
-        segments = [s for s in self.segments if any(file.file_id in ids for file in s.files)]
+        segments, file_id = self._holding_segments, pl.col("file_id")
         paths = [path for segment in segments if (path := segment.part(self.area, part))]
         rows = scan_parts(paths, schema)
-        if sum(len(segment.files) for segment in segments) > len(ids):
+        if sum(len(segment.files) for segment in segments) > len(self._names):
             rows = rows.filter(file_id.is_in(self._names["file_id"].implode()))
         return self.with_names(rows)
 

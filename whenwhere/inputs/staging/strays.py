@@ -9,6 +9,7 @@ import polars as pl
 
 from whenwhere import geo
 from whenwhere.inputs.shapes import POSITION
+from whenwhere.last_date import Days
 
 _EDGE_SHARE = 0.05
 _THIN_DAY_SHARE = 0.2
@@ -66,6 +67,19 @@ def plausible_dates(
     first = last_before_strays(range(early, -1, -1)) or dt.date.min
     last = last_before_strays(range(late, len(dates))) or dt.date.max
     return first, min(last, next(before_future, dt.date.max))
+
+
+def sparing_the_many(days: Days, first: dt.date, last: dt.date) -> tuple[dt.date, dt.date]:
+    """Opens an end of the plausible dates if a date beyond it has more clocks than any within.
+
+    Otherwise one wrong clock with very many rows would make strays of everyone else's.
+    """
+    most = max((day.clocks for date, day in days.items() if first <= date <= last), default=0)
+    fuller = [date for date, day in days.items() if day.clocks > most]
+    return (
+        dt.date.min if any(date < first for date in fuller) else first,
+        dt.date.max if any(date > last for date in fuller) else last,
+    )
 
 
 def stray_positions(rows: pl.LazyFrame, are_fixes: bool) -> pl.DataFrame:

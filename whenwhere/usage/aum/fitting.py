@@ -4,7 +4,7 @@ import datetime as dt
 import functools
 import json
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,6 +14,7 @@ import polars as pl
 from whenwhere.arrays import Flags, Floats, Ints, load_array
 from whenwhere.database import scan
 from whenwhere.files import make_folder, replacing
+from whenwhere.last_date import count_days, last_date
 from whenwhere.progress import track
 from whenwhere.randomness import stream_of
 from whenwhere.settings import AumSettings, Method
@@ -57,7 +58,7 @@ def fit(
     chain = Chain.start([bin_counts], *sizes, settings, method, seed)
     chain, z = run_chain(chain, records, z, settings.sweeps)
     assigned = with_patterns(usage_records, chain.pattern_ids(z))
-    return Patterns.of_chain(chain, vocabulary, _last_date(usage_records.lazy())), assigned
+    return Patterns.of_chain(chain, vocabulary, _last_date([usage_records.lazy()])), assigned
 
 
 def run_chain(chain: Chain, records: PackedRecords, z: Ints, sweeps: int) -> tuple[Chain, Ints]:
@@ -79,9 +80,8 @@ def record_patterns(patterns: Patterns, assigned: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _last_date(usage_records: pl.LazyFrame) -> dt.date:
-    last: dt.date = usage_records.select(pl.col("local_date").max()).collect().item()
-    return last
+def _last_date(shards: Iterable[pl.LazyFrame]) -> dt.date:
+    return last_date(count_days(shards))
 
 
 def _save_array(path: Path, array: Ints | Floats) -> None:
@@ -194,14 +194,15 @@ class StoredFit:
             gibbs.chances(records, z, chain.bin_counts, chain.priors),
         )
 
-    def _save_log(self, shards: Sequence[Path]) -> tuple[int, int]:
-        """Saves the vocabulary and the last date. Returns the numbers of locations and apps."""
+    def _save_log(self, shards: Sequence[Path]) -> tuple[dt.date, tuple[int, int]]:
+        """Saves the last date and the vocabulary, and returns that date and its two sizes."""
         make_folder(self.folder / "packed")
         vocabulary = read_vocabulary(shards)
         log = {side: ids.to_list() for side, ids in vocabulary.items()}
+        last = _last_date(scan([shard]) for shard in shards)
         with replacing(self._log_path) as path:
-            path.write_text(json.dumps({**log, "last_date": str(_last_date(scan(shards)))}))
-        return len(vocabulary["location"]), len(vocabulary["app"])
+            path.write_text(json.dumps({**log, "last_date": str(last)}))
+        return last, (len(vocabulary["location"]), len(vocabulary["app"]))
 
     def _start(
         self,
@@ -213,13 +214,13 @@ class StoredFit:
         compute: Compute,
         last: LastFit | None,
     ) -> None:
-        sizes = self._save_log(shards)
+        date, sizes = self._save_log(shards)
         pack = functools.partial(self._pack_shard, bin_minutes, method, last, len(shards))
         counts = track(compute.map(pack, enumerate(shards)), "packing", len(shards), "shard")
         records, new = np.sum(list(counts), axis=0).tolist()
         if last and new <= warm_start.MOST_NEW_SHARE * records:
             # Each night has draws of its own, or the same old records would always have the turn.
-            seed = int(stream_of(seed, f"night {records} {new} {_last_date(scan(shards))}"))
+            seed = int(stream_of(seed, f"night {records} {new} {date}"))
         else:
             last = None
         begin = functools.partial(self._start_shard, bin_minutes, settings, method, seed, last)

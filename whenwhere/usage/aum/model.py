@@ -44,7 +44,7 @@ class Patterns:
 
     @property
     def next_date(self) -> dt.date:
-        """This is the day after the log ends, which `predictions` is about."""
+        """This is the day after the log's last date, which `predictions` is about."""
         return self.last_date + dt.timedelta(days=1)
 
     @property

@@ -24,6 +24,17 @@ class KeptForecasts:
 
     folder: Path
 
+    def keep_blind(
+        self, date: dt.date, forecasts: pl.DataFrame, records: pl.DataFrame, shard: Shard
+    ) -> None:
+        """Keeps the forecasts of the day after the last date, of users with no record on it yet.
+
+        Later dates do not count as seen, or one wrong clock would leave no date to be scored.
+        """
+        self.mark_seen(seen for seen in records["local_date"].unique() if seen < date)
+        early = records.filter(local_date=date).select("user_id").unique()
+        self.keep(date, forecasts.join(early, "user_id", "anti", maintain_order="left"), shard)
+
     def keep(self, date: dt.date, forecasts: pl.DataFrame, shard: Shard) -> None:
         """Replaces the shard's earlier forecasts of the date, unless the log has had that date."""
         if not (self._seen / str(date)).exists():
@@ -52,10 +63,6 @@ class KeptForecasts:
         """Several shards may do this at once."""
         for date in dates:
             shutil.rmtree(self._days / str(date), ignore_errors=True)
-
-    def expire(self, first_kept: dt.date) -> None:
-        """Deletes the forecasts of earlier dates."""
-        self.delete(date for date in self._all_dates() if date < first_kept)
 
     @property
     def _days(self) -> Path:

@@ -10,6 +10,7 @@ import polars as pl
 
 from whenwhere.database import scan
 from whenwhere.files import replacing
+from whenwhere.last_date import count_days, last_date
 from whenwhere.shards import Compute
 from whenwhere.tables.prediction import PREDICTION_HISTORY
 from whenwhere.usage.predict.kept_forecasts import KeptForecasts
@@ -29,27 +30,27 @@ def update_history(
     folder: Path,
     shards: Sequence[Path],
     bin_minutes: int,
-    first_kept: dt.date,
     compute: Compute,
 ) -> pl.DataFrame:
     """`prediction_history`. The scores of closed dates move to `folder`, and their forecasts go."""
-    log_dates = scan(shards).select(pl.col("local_date").unique()).collect().to_series()
+    days = count_days(scan([shard]) for shard in shards)
+    last = last_date(days)
+    log_dates = [date for date in days if date <= last]
     path, schema = folder / "closed.parquet", PREDICTION_HISTORY.schema
     stored = scan([path]).collect() if path.exists() else pl.DataFrame(schema=schema)
-    closed = stored.filter(pl.col("local_date") >= first_kept)
     # Forecasts of closed dates are what a killed run left.
-    kept.delete(set(kept.dates()) & set(closed["local_date"]))
+    kept.delete(set(kept.dates()) & set(stored["local_date"]))
     due = sorted(set(kept.dates()) & set(log_dates))
     scored = compute.map(functools.partial(_score_date, kept, shards, bin_minutes), due)
     scores = pl.concat([pl.DataFrame(schema=schema), *scored])
     is_closing = pl.col("local_date").is_in(due[:-_OPEN_DATES])
-    closed = pl.concat([closed, scores.filter(is_closing)])
+    closed = pl.concat([stored, scores.filter(is_closing)])
     if not closed.equals(stored):
         with replacing(path) as temporary:
             closed.write_parquet(temporary)
     kept.delete(due[:-_OPEN_DATES])
     history = pl.concat([closed, scores.filter(~is_closing)])
-    return history.filter(pl.col("local_date").is_in(log_dates.implode()))
+    return history.filter(pl.col("local_date").is_in(log_dates))
 
 
 def score_day(forecasts: pl.DataFrame, records: pl.DataFrame, bin_minutes: int) -> pl.DataFrame:

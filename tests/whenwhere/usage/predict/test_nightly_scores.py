@@ -31,11 +31,11 @@ def forecasts(day, ids="xy", user="u"):
     )
 
 
-def history(folder, places, first_kept=dt.date.min):
+def history(folder, places):
     """`places` has a letter for each day, which is where the user was."""
     log = records([("u", 24 * day + 9, place, "a", 1) for day, place in enumerate(places)])
     log.write_parquet(path := folder / "records.parquet")
-    rows = update_history(KeptForecasts(folder), folder, [path], 60, first_kept, Threads())
+    rows = update_history(KeptForecasts(folder), folder, [path], 60, Threads())
     return rows.sort("local_date")["top1"].to_list()
 
 
@@ -56,8 +56,6 @@ def test_a_date_is_open_to_corrections_for_a_week_and_then_only_its_score_is_kep
     assert kept.dates() == [date(day) for day in range(3, 11)]
     kept.keep(date(0), forecasts(0, "yx"), WHOLE)  # as if a kill had left it
     assert history(tmp_path, "y" * 10) == [1] * 3 + [0] * 7
-    assert history(tmp_path, "y" * 10, first_kept=date(2)) == [1] + [0] * 7
-    assert pl.read_parquet(tmp_path / "closed.parquet").height == 1
 
 
 def test_a_later_forecast_replaces_an_earlier_only_until_its_date_was_seen(tmp_path):
