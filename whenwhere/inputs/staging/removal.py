@@ -13,12 +13,13 @@ from whenwhere.inputs.discovery.paths import name_matcher
 from whenwhere.inputs.staging.forgotten_periods import ForgottenPeriod, forgotten_key
 from whenwhere.inputs.staging.manifest import MANIFEST_FILE, Manifest, Segment, StagedFile
 from whenwhere.inputs.staging.overlaps import COMPARISONS_FILE
+from whenwhere.inputs.staging.rows import CLOCKS_FILE
 from whenwhere.inputs.staging.segments import remove_description, rewrite
 from whenwhere.inputs.staging.writer import REPORTS, keyed
 
 HASHES_FILE = "hashes.json"
 # They hold no row and no name, and are worked out again if they are missing.
-_DERIVED = (LAYOUTS_FILE, COMPARISONS_FILE)
+_DERIVED = (LAYOUTS_FILE, COMPARISONS_FILE, CLOCKS_FILE)
 
 
 def commit(area: Path, manifest: Manifest) -> None:
