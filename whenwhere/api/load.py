@@ -9,6 +9,7 @@ import polars as pl
 from whenwhere.api.keywords import validated
 from whenwhere.errors import UserError
 from whenwhere.frames import Frame, column_names, to_polars, usage_log_of
+from whenwhere.last_date import count_days, doubt, is_up_to_last_date
 from whenwhere.settings import Settings
 from whenwhere.usage.load.anomalies import find_anomalies
 from whenwhere.usage.load.forecast import forecast_load
@@ -22,6 +23,7 @@ class LoadForecast:
     """Each location's usual load, the week that follows from it, and what departs from it."""
 
     _load: pl.DataFrame
+    _days: pl.DataFrame
     _bin_minutes: int
     _timezone: str
 
@@ -49,31 +51,33 @@ class LoadForecast:
         uses = usage_log_of(rows.with_columns(app_id=pl.lit("")), timezone)
         if "count" in rows and not has_users:
             require_whole_periods(uses.lazy(), bin_minutes)
-        load = (
-            bin_records(uses, bin_minutes, timezone)
-            .group_by("location_id", "bin_start", "local_time")
-            .agg(
-                uses=pl.sum("count"),
-                bytes=pl.when(pl.count("bytes") > 0).then(pl.sum("bytes")),
-                users=pl.n_unique("user_id") if has_users else pl.lit(None, pl.Int64),
-            )
+        records = bin_records(uses, bin_minutes, timezone)
+        load = records.group_by("location_id", "bin_start", "local_time", "local_date").agg(
+            uses=pl.sum("count"),
+            bytes=pl.when(pl.count("bytes") > 0).then(pl.sum("bytes")),
+            users=pl.n_unique("user_id") if has_users else pl.lit(None, pl.Int64),
         )
-        return cls(load.sort("location_id", "bin_start"), bin_minutes, timezone)
+        dates = records.select(pl.col("local_date").unique())
+        days = dates.with_columns(doubt(count_days([records.lazy()])))
+        return cls(load.sort("location_id", "bin_start"), days, bin_minutes, timezone)
 
     @cached_property
     def forecast(self) -> pl.DataFrame:
         """The table `load_forecast`."""
-        return forecast_load(self._load.lazy(), self._bin_minutes, self._timezone).collect()
+        return forecast_load(self._believed(), self._bin_minutes, self._timezone).collect()
 
     @cached_property
     def scores(self) -> pl.DataFrame:
         """The table `load_forecast_scores`."""
-        return score_forecast(self._load.lazy(), self._bin_minutes, self._timezone)
+        return score_forecast(self._believed(), self._bin_minutes, self._timezone)
 
     @cached_property
     def anomalies(self) -> pl.DataFrame:
         """The table `load_anomalies`, the largest first."""
-        return find_anomalies(self._load.lazy(), self._bin_minutes, self._timezone)
+        return find_anomalies(self._believed(with_thin=True), self._bin_minutes, self._timezone)
+
+    def _believed(self, *, with_thin: bool = False) -> pl.LazyFrame:
+        return self._load.lazy().filter(is_up_to_last_date(self._days, with_thin=with_thin))
 
     def __repr__(self) -> str:
         return f"<LoadForecast of locations: {self._load['location_id'].n_unique():,}>"

@@ -8,6 +8,7 @@ import duckdb
 import polars as pl
 
 from whenwhere.database import statement
+from whenwhere.last_date import is_up_to_last_date
 from whenwhere.settings import Settings
 
 DIARY_TABLES = (
@@ -78,6 +79,9 @@ class Tables:
     def load_span(self) -> dict[str, Any]:
         """The `locations`, `first_date`, `last_date` and first `measure`; empty without a load."""
         rows = self.ask("load/span").to_dicts() if self.has("location_load") else []
+        if rows and self.has("usage_days"):
+            days = self.read("usage_days").filter(pl.col("rows") > 0)
+            rows[0]["last_date"] = days.filter(is_up_to_last_date(days))["local_date"].max()
         return rows[0] if rows else {}
 
     @cached_property

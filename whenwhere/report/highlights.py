@@ -32,7 +32,8 @@ _PLOTS: dict[str, Callable[[pl.DataFrame], Chart]] = {
 # Of tables that may not fit in memory.
 _LAZY_PLOTS: dict[str, Callable[[pl.LazyFrame], Chart]] = {"load_forecast": load_charts.coming_week}
 _FILES = [pl.len().alias("files"), pl.col("^rows_.*$").sum()]
-_ON_NEWEST_DAY = pl.col("local_date") == pl.col("local_date").max()
+_NEWEST_DATE = pl.col("local_date").filter(pl.col("doubt").ne_missing("apart")).max()
+_ON_NEWEST_DAY = pl.col("local_date") == _NEWEST_DATE
 _ROWS, _USUAL = (pl.col(name).filter(_ON_NEWEST_DAY).sum() for name in ("rows", "expected_rows"))
 _NEWEST_DAY = [
     _ROWS.alias("newest_day_rows"),
@@ -82,7 +83,7 @@ def nightly_figures(table: str, rows: pl.LazyFrame, today: dt.date) -> dict[str,
     wanted = _NIGHTLY.get(table, [])
     if wanted is _NEWEST_DAY:
         # If no file came, the newest day is the same as before, and only this shows it.
-        age = pl.lit(today) - pl.col("local_date").max()
+        age = pl.lit(today) - _NEWEST_DATE
         wanted = [*wanted, age.dt.total_days().alias("newest_day_age_days")]
     figures = _numbers(rows, wanted)
     return {f"{table.removesuffix('_days')}_{name}": value for name, value in figures.items()}

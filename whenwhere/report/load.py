@@ -98,8 +98,8 @@ def _detail(tables: Tables, wanted: pl.Series, shown: pl.DataFrame) -> dict[str,
     """The bins, dates and forecast of as many of the `wanted` locations as there is room for."""
     measure, last = tables.load_span["measure"], tables.load_span["last_date"]
     past_start, daily_start = (last - dt.timedelta(days - 1) for days in (_PAST_DAYS, _DAILY_DAYS))
-    bins = tables.ask("load/past_bins", since=past_start)
-    dates = tables.ask("load/dates", since=daily_start)
+    bins = tables.ask("load/past_bins", since=past_start, until=last)
+    dates = tables.ask("load/dates", since=daily_start, until=last)
     numbers_each = len(bins) + len(dates) + 3 * 8 * MINUTES_PER_DAY // tables.bin_minutes
     wanted = wanted.head(min(_MOST_IN_DETAIL, _NUMBERS_IN_DETAIL // numbers_each))
     chosen = shown.filter(pl.col("location_id").is_in(wanted.implode()))

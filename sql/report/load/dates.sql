@@ -1,2 +1,2 @@
--- Every date since one on which any location has a row.
-select distinct local_date from location_load where local_date >= $since order by local_date
+-- Every date between two on which any location has a row.
+select distinct local_date from location_load where local_date between $since and $until order by local_date
