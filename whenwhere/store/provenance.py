@@ -21,6 +21,8 @@ class Provenance(BaseModel):
     # and hash of each of the logs' dates when it was built.
     basis: str = ""
     log_days: dict[str, dict[dt.date, tuple[int, int]]] = {}
+    # By role, the first date that each of its logs had when it was built.
+    first_dates: dict[str, dt.date] = {}
 
     @property
     def fingerprint(self) -> str:
