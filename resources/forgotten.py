@@ -9,6 +9,7 @@ import polars as pl
 
 from resources.build.lineage import with_all_read
 from resources.build.recipes import Recipe
+from resources.carried import tidy_carried
 from resources.compute import Threads
 from resources.project import LOG_ROLES, PERSONAL_SIDE_TABLES, ROLES, Project
 from whenwhere.database import scan
@@ -61,9 +62,8 @@ def erase(project: Project, recipes: Mapping[str, Recipe]) -> None:
             _erase_from_table(stored.as_stored(recipe.table), recipe, project.forgotten)
         else:
             shutil.rmtree(folder)
-    for path in [path for path in project.carried.rglob("*") if path.is_file()]:
-        _erase_from_carried(path, project.forgotten)
     _erase_from_staged(project)
+    _erase_from_carried(project)
     for folder in filter(Path.exists, (project.folder, stored.folder, project.staged)):
         sync(folder)
     project.update_state(erased=project.forgotten, release_inputs={})
@@ -135,15 +135,12 @@ def _erase_from_table(warehouse: Warehouse, recipe: Recipe, keys: Collection[int
     sync(folder)
 
 
-def _erase_from_carried(path: Path, keys: Collection[int]) -> None:
-    """A file that was left half written, or that cannot be read, may hold anyone."""
-    try:
-        if path.suffix == ".tmp":
-            path.unlink()
-        elif path.suffix == ".parquet" and "user_id" in scan([path]).collect_schema():
-            _rewrite_without(path, keys)
-    except pl.exceptions.PolarsError:
-        path.unlink()
+def _erase_from_carried(project: Project) -> None:
+    """The staged rows must be erased first: what only these users had leaves others' forecasts."""
+    tidy_carried(project, project.carried, LOG_ROLES)
+    for path in project.carried.rglob("*.parquet"):
+        if "user_id" in scan([path]).collect_schema():
+            _rewrite_without(path, project.forgotten)
 
 
 def _rewrite_without(path: Path, keys: Collection[int]) -> None:

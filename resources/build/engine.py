@@ -3,7 +3,9 @@
 import functools
 import logging
 import shutil
+from collections.abc import Collection
 
+from resources.build.expiry import clear_after_expiry
 from resources.build.plan import FIT_NUMBER, REFITS, WAITING, Part, Plan
 from resources.build.recipes import Recipe
 from resources.build.step import Step
@@ -19,6 +21,9 @@ _LOG = logging.getLogger("whenwhere")
 class Build(Plan):
     """A plan, and the means to follow it."""
 
+    # The tables that this run will build. Others are deleted as soon as they hold expired rows.
+    tables_in_run: Collection[str] = ()
+
     def update(self, recipe: Recipe, parts: list[Part]) -> list[Part]:
         """Build the stale ones among `parts`, and return them."""
         table, warehouse = recipe.table, self.project.warehouse
@@ -33,6 +38,8 @@ class Build(Plan):
             stale = self.stale_parts(table, parts)
             if not stale:
                 return []
+            if recipe.stages:
+                clear_after_expiry(self, recipe, self.tables_in_run)
             self._require_current_inputs(recipe, stale)
             self._clear_damage(table, stale)
             was_begun = self.project.work_folder(table, self.fingerprint(table)).exists()
@@ -102,6 +109,7 @@ class Build(Plan):
             # It has drawn the first release.
             self.look_again()
             provenance = self.provenance(recipe.table, part)
+        provenance = provenance.model_copy(update={"first_dates": self.first_dates(recipe.table)})
         if not recipe.table.sharded:
             folder = self.project.work_folder(recipe.table, provenance.fingerprint)
             sizes = {path.name: path.stat().st_size for path in folder.glob("[!.]*.*")}

@@ -8,6 +8,12 @@ LogDays = Mapping[str, Mapping[dt.date, tuple[int, int]]]
 MOST_CHANGED_SHARE = 0.1
 
 
+def is_due(then: LogDays, now: LogDays) -> bool:
+    """Tells whether enough has changed, or a date has left the log, which no model may outlast."""
+    has_lost_a_date = any(days.keys() - now.get(role, {}).keys() for role, days in then.items())
+    return has_lost_a_date or changed_share(then, now) >= MOST_CHANGED_SHARE
+
+
 def changed_share(then: LogDays, now: LogDays) -> float:
     """The rows on dates that were added, changed or deleted, as a share of those there were."""
     changed = total = 0

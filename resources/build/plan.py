@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from resources.build.lineage import with_all_read
-from resources.build.periodic import MOST_CHANGED_SHARE, LogDays, changed_share
+from resources.build.periodic import LogDays, is_due
 from resources.build.recipes import Recipe
 from resources.ledger import Entry
 from resources.project import COMMITS, LOG_ROLES, Project
@@ -158,10 +158,18 @@ class Plan:
         self._provenances.clear()
         self._fingerprints.clear()
 
+    def log_roles(self, table: Table) -> list[str]:
+        """Returns the roles of the logs that the table rests on."""
+        roles = {role for recipe in with_all_read(table, self.recipes) for role in recipe.files}
+        return sorted(roles & LOG_ROLES.keys())
+
+    def first_dates(self, table: Table) -> dict[str, dt.date]:
+        """Returns the first date of each of those logs, or `date.max` for one with no rows."""
+        return {role: min(days, default=dt.date.max) for role, days in self.log_days(table).items()}
+
     def log_days(self, table: Table) -> LogDays:
         """The staged days of the logs that the table rests on."""
-        roles = {role for recipe in with_all_read(table, self.recipes) for role in recipe.files}
-        areas = map(self.project.staging_area, sorted(roles & LOG_ROLES.keys()))
+        areas = map(self.project.staging_area, self.log_roles(table))
         return {area.role: area.files.day_summaries for area in areas}
 
     def _settings(self, recipe: Recipe) -> dict[str, object]:
@@ -199,7 +207,7 @@ class Plan:
         if (
             stored
             and stored.basis == basis
-            and changed_share(stored.log_days, days) < MOST_CHANGED_SHARE
+            and not is_due(stored.log_days, days)
             and not self.project.has_lost_work(table, stored)
         ):
             return stored

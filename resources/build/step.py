@@ -71,7 +71,8 @@ class Step:
         """A folder that outlasts the table's versions, for what one night hands to the next.
 
         What is about people goes in Parquet files with a `user_id`, which is how `forget` finds
-        it. Their number of shards may have changed since they were written.
+        it, and `resources/carried.py` must know their columns of times. Their number of shards
+        may have changed since they were written.
         """
         self._require_declared(table)
         make_folder(folder := self.plan.project.carried / table.name)

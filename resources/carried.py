@@ -1,0 +1,109 @@
+"""Takes out of what one night hands to the next whatever the staged rows no longer have."""
+
+import datetime as dt
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from resources.project import Project
+from whenwhere.database import scan
+from whenwhere.files import replacing
+from whenwhere.inputs.staging.manifest import Manifest
+from whenwhere.inputs.staging.writer import REPORTS
+from whenwhere.lifelog.places.identifiers import instant_us
+
+_LABELLING_ROLES = ("lifelog.labels", "lifelog.corrections")
+_LABELLED_IDS = ("place_id", "cluster_id", "merge_into")
+# By target, the staged columns that may name it. A lifelog has its apps in `value`.
+_ITEM_COLUMNS = {"location": ["location_id"], "app": ["app_id", "value"]}
+
+
+def tidy_carried(
+    project: Project, folder: Path, roles: Collection[str], first_date: dt.date | None = None
+) -> None:
+    """Rewrites a table's carried files without the users, locations and apps that have left.
+
+    `roles` are those of the table's logs. With a `first_date`, earlier rows go too. A file that
+    was left half written, or that cannot be read, may hold anything, and is deleted.
+    """
+    staged = _StagedValues(project)
+    for path in [path for path in folder.rglob("*") if path.is_file()]:
+        try:
+            rows = scan([path]).collect() if path.suffix == ".parquet" else None
+        except pl.exceptions.PolarsError:
+            path.unlink()
+            continue
+        if path.suffix == ".tmp":
+            path.unlink()
+        elif rows is not None:
+            kept = _without_departed(rows, staged, roles)
+            if first_date:
+                kept = _from_date(kept, staged, first_date, project.settings.timezone)
+            if not kept.equals(rows):
+                with replacing(path) as temporary:
+                    kept.write_parquet(temporary)
+
+
+class _StagedValues:
+    """The distinct values of staged columns. It needs neither raw files nor settings."""
+
+    def __init__(self, project: Project) -> None:
+        self._staged = project.staged
+        self._known: dict[tuple[str, str], pl.Series] = {}
+
+    def of(self, roles: Iterable[str], columns: Collection[str]) -> pl.Series:
+        """Returns them as one list of texts, for `is_in`."""
+        keys = [(role, column) for role in roles for column in columns]
+        self._known |= {key: self._read(*key) for key in keys if key not in self._known}
+        return pl.concat([self._known[key] for key in keys]).implode()
+
+    def _read(self, role: str, column: str) -> pl.Series:
+        area, values = self._staged / role, pl.Series(dtype=pl.String)
+        for segment in (Manifest.load(area) or Manifest()).segments:
+            names = segment.part_bytes.keys() - REPORTS.keys() - segment.damaged_parts(area)
+            paths = [path for name in names if (path := segment.part(area, name))]
+            # Damage must not stop a `forget`. The next run mends it, or says what is lost.
+            with suppress(pl.exceptions.PolarsError):
+                if paths and column in (rows := scan(paths)).collect_schema():
+                    rows = rows.filter(sensor="app") if column == "value" else rows
+                    found = rows.select(pl.col(column).cast(pl.String)).unique().collect()
+                    values = values.append(found.to_series()).unique()
+        return values
+
+
+def _without_departed(
+    rows: pl.DataFrame, staged: _StagedValues, roles: Collection[str]
+) -> pl.DataFrame:
+    """Anchors are left alone, since a label outlasts its owner's readings."""
+    if "user_id" not in rows or "minute" in rows:
+        return rows
+    # A study's readings are staged under the ids of devices.
+    users = staged.of([*roles, "lifelog.participants"], ["user_id"])
+    rows = rows.filter(pl.col("user_id").is_in(users))
+    if "ids" not in rows:
+        return rows
+    # A forecast's item becomes null, so that the others keep their ranks.
+    item = pl.col("ids")
+    is_staged = pl.any_horizontal(
+        (pl.col("target") == target) & item.is_in(staged.of(roles, columns))
+        for target, columns in _ITEM_COLUMNS.items()
+    )
+    # In a usage log that is made from a lifelog, a location is one user's place.
+    is_own_place = item.str.starts_with(pl.col("user_id") + "/")
+    items = rows.select("user_id", "target", "ids").with_row_index("row").explode("ids")
+    items = items.with_columns(pl.when(is_staged | is_own_place).then(item))
+    return rows.with_columns(items.group_by("row", maintain_order=True).agg("ids")["ids"])
+
+
+def _from_date(
+    rows: pl.DataFrame, staged: _StagedValues, first_date: dt.date, timezone: str
+) -> pl.DataFrame:
+    start = dt.datetime.combine(first_date, dt.time(), ZoneInfo(timezone)).astimezone(dt.UTC)
+    if "minute" in rows:
+        is_labelled = pl.col("id").cast(pl.String).is_in(staged.of(_LABELLING_ROLES, _LABELLED_IDS))
+        return rows.filter(is_labelled | (instant_us(pl.col("minute")) >= start.timestamp() * 1e6))
+    firsts = {"local_date": first_date, "time": start, "bin_start": start}
+    return rows.filter(True, *(pl.col(name) >= at for name, at in firsts.items() if name in rows))
