@@ -74,6 +74,7 @@ def make_asset(
         build: Build = getattr(context.resources, resource)
         # A step in a process of its own would otherwise refuse over a file that has just come.
         in_run = context.job_def.asset_layer.executable_asset_keys
+        build.tables_in_run = {name for name in recipes if names.asset(name) in in_run}
         for earlier in upstream:
             if (
                 earlier.stages

@@ -10,6 +10,7 @@ from pipelines.commands.output import Outcome
 from resources.build.checks import recorded_problems
 from resources.build.damage import DamageFoundError
 from resources.build.engine import Build
+from resources.build.expiry import discard_expired
 from resources.build.lineage import with_ancestors
 from resources.build.plan import Part
 from resources.build.recipes import Recipe
@@ -81,6 +82,7 @@ def _run(
             from pipelines.execution import execute
 
             rebuilt = execute(build, _with_those_between(due, recipes), chosen)
+        discard_expired(build, roles)
         built = [recipe for recipe in needed if not build.is_left_out(recipe.table)]
         left_out = [name for name in selected if recipes[name] not in built]
         if left_out and not is_unattended:
