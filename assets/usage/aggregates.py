@@ -5,11 +5,12 @@ import functools
 import polars as pl
 
 from assets.declarations import builds
+from assets.usage.counted_rows import counted_records
 from resources.build.step import Step
+from whenwhere.database import scan
 from whenwhere.errors import UserError, impersonal
 from whenwhere.fingerprints import digest
 from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
-from whenwhere.tables.usage import USAGE_RECORDS
 from whenwhere.usage.aggregates.mechanism import draw_aggregates
 from whenwhere.usage.aggregates.release import AggregateRelease, AggregateTerms
 from whenwhere.usage.aggregates.zones import zones_of_locations
@@ -46,12 +47,6 @@ def published_counts(step: Step) -> pl.DataFrame:
     return step.ledger.aggregates().rows(step.recipe.table)
 
 
-def refuse_empty_window(step: Step, terms: Terms) -> None:
-    """Raises `UserError` if a release of either kind would spend its budget on no rows."""
-    if step.scan(USAGE_RECORDS).filter(in_window(terms)).head(1).collect().is_empty():
-        raise UserError("The usage log has no rows in these dates, so no release was drawn.")
-
-
 class Aggregation:
     """What today's settings and side tables would fix for a new release of aggregates.
 
@@ -76,14 +71,18 @@ class Aggregation:
 
     def draw(self) -> AggregateRelease:
         """Draws noisy counts. They spend budget once they are in the ledger."""
-        step = self._step
-        refuse_empty_window(step, self.terms)
-        if self.zones is not None:
-            rows = step.scan(USAGE_RECORDS).filter(in_window(self.terms)).select("location_id")
-            zoned = rows.filter(pl.col("location_id").is_in(self.zones["location_id"].implode()))
-            if zoned.head(1).collect().is_empty():
-                raise UserError(
-                    "No location of the usage log has a zone, so no release was drawn. Compare "
-                    "its ids with those in usage.zones or, without that, in usage.locations."
-                )
-        return draw_aggregates(step.paths(USAGE_RECORDS), self.terms, self.zones, step.compute)
+        with counted_records(self._step, self.terms) as shards:
+            if self.zones is not None:
+                is_zoned = pl.col("location_id").is_in(self.zones["location_id"].implode())
+                if (
+                    scan(shards)
+                    .filter(in_window(self.terms), is_zoned)
+                    .head(1)
+                    .collect()
+                    .is_empty()
+                ):
+                    raise UserError(
+                        "No location of the usage log has a zone, so no release was drawn. Compare "
+                        "its ids with those in usage.zones or, without that, in usage.locations."
+                    )
+            return draw_aggregates(shards, self.terms, self.zones, self._step.compute)

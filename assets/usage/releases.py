@@ -6,12 +6,13 @@ from typing import Any
 import polars as pl
 
 from assets.declarations import builds
-from assets.usage.aggregates import Aggregation, refuse_empty_window
+from assets.usage.aggregates import Aggregation
+from assets.usage.counted_rows import counted_records
 from resources.build.step import Step
 from whenwhere.fingerprints import digest
 from whenwhere.settings import PrivacySettings
 from whenwhere.tables.traces import RELEASES, SYNTHETIC_TRACES
-from whenwhere.tables.usage import APP_FEATURES, LOCATIONS, USAGE_RECORDS
+from whenwhere.tables.usage import USAGE_RECORDS
 from whenwhere.usage.private import release_summary
 from whenwhere.usage.private.districts import districts_of_towers
 from whenwhere.usage.private.invented_people import InventedPeople
@@ -41,15 +42,15 @@ def release_protects_people(step: Step) -> str | None:
 @builds(
     RELEASES,
     graph="usage",
-    reads=[USAGE_RECORDS, LOCATIONS, APP_FEATURES],
+    reads=[USAGE_RECORDS],
     files=_FILES,
     settings=[
         *("privacy", "timezone", "usage.bin_minutes", "first_date", "last_date"),
-        "usage.zone_h3_resolution",
+        *("keep_days", "usage.zone_h3_resolution"),
     ],
     uses_release=True,
     uses_aggregates=True,
-    apps_are_optional=True,
+    needs_locations=True,
     bridged=False,
     warnings=[release_is_as_new_as_the_input, release_has_enough_users, release_protects_people],
 )
@@ -59,11 +60,10 @@ def releases(step: Step, zone_h3_resolution: int, **settings: Any) -> pl.DataFra
     if step.plan.must_draw_traces:
         draw(step, terms)
     entries = [entry.model_dump() for entry in step.ledger.entries()]
-    sides = {"location": LOCATIONS, "app": APP_FEATURES}
-    uses = {side: step.read(t)["uses"] for side, t in sides.items() if t in step.recipe.reads}
     log, standings = log_fingerprint(step), dict[Kind, Standing]()
-    if step.ledger.latest("traces"):
-        latest = step.release().terms
+    traces = step.release() if step.ledger.latest("traces") else None
+    if traces:
+        latest = traces.terms
         standings["traces"] = Standing(
             latest, terms, _with_districts(log, _districts(step, latest))
         )
@@ -71,7 +71,7 @@ def releases(step: Step, zone_h3_resolution: int, **settings: Any) -> pl.DataFra
         new = Aggregation(step, terms, settings["privacy"].public_side_tables, zone_h3_resolution)
         drawn = step.ledger.aggregates().terms
         standings["aggregates"] = Standing(drawn, new.terms, new.input_fingerprint(log))
-    return release_summary.releases_table(entries, standings, uses)
+    return release_summary.releases_table(entries, standings, traces)
 
 
 @builds(
@@ -96,6 +96,7 @@ def terms_for(
     bin_minutes: int,
     first_date: dt.date | None,
     last_date: dt.date | None,
+    keep_days: int | None,
 ) -> Terms:
     """Gathers what today's settings and public side tables would fix for a new release."""
     tables = {side: step.side_table(f"usage.{side}s") for side in _PUBLIC_COLUMNS}
@@ -108,6 +109,7 @@ def terms_for(
         bin_minutes=bin_minutes,
         first_date=first_date,
         last_date=last_date,
+        keep_days=keep_days,
         locations_are_cells=h3_resolution is not None,
         h3_resolution=h3_resolution,
         towers_have_districts=has_private_towers and bool(districts_of_towers(tables["location"])),
@@ -121,9 +123,9 @@ def terms_for(
 
 def draw(step: Step, terms: Terms) -> None:
     """Draws a release and adds it to the ledger. This spends budget for good."""
-    refuse_empty_window(step, terms)
     districts = _districts(step, terms)
-    release = draw_release(step.paths(USAGE_RECORDS), terms, step.compute, (), districts)
+    with counted_records(step, terms) as shards:
+        release = draw_release(shards, terms, step.compute, (), districts)
     step.ledger.add(release, _with_districts(log_fingerprint(step), districts))
 
 

@@ -10,6 +10,7 @@ from pipelines.commands.run import run
 from resources.build.step import Step
 from resources.project import Project
 from whenwhere.errors import UserError
+from whenwhere.inputs.staging.retention import first_kept_date
 from whenwhere.tables.aggregates import PRIVATE_PRESENCE
 from whenwhere.tables.traces import RELEASES, SYNTHETIC_TRACES
 from whenwhere.tables.usage import USAGE_RECORDS
@@ -18,6 +19,11 @@ from whenwhere.usage.aggregates.mechanism import aggregate_budget, refuse_unfit_
 from whenwhere.usage.aggregates.release import COUNTED
 from whenwhere.usage.private.budget import Budget, total_spent
 from whenwhere.usage.private.release_summary import describe_total, why_personal
+
+_CHOSEN_DATES = (
+    " Because of keep_days, its first date is chosen with noise. Unless the log's last date has "
+    "some thousands of users, that counts back from today: give --from for a smaller, older log."
+)
 
 
 @dataclass
@@ -43,9 +49,16 @@ class NextRelease:
         run(self.project, [USAGE_RECORDS.name])
         self._build = start_build(self.project)
         self._step = Step(self._build, self._build.recipes[RELEASES.name], None)
-        self._terms = terms_for(
-            self._step, settings.privacy, settings.timezone, settings.usage.bin_minutes, first, last
-        )
+        keep_days = settings.keep_days
+        if first and self.first_date:
+            if first < first_kept_date(self._step.files("usage"), keep_days):
+                raise UserError(
+                    f"keep_days may have deleted rows from {first} on, so no release was drawn. "
+                    "Give a later --from, or leave it out to have it chosen with noise."
+                )
+            keep_days = None
+        clock = settings.timezone, settings.usage.bin_minutes
+        self._terms = terms_for(self._step, settings.privacy, *clock, first, last, keep_days)
         if self.of_aggregates:
             is_public = settings.privacy.public_side_tables
             resolution = settings.usage.zone_h3_resolution
@@ -63,7 +76,10 @@ class NextRelease:
         return (
             f"Release {len(costs)} spends epsilon = {cost.epsilon:g}, delta = {cost.delta:g}. "
             f"The total will be {describe_total(costs)}."
-        ) + (f" All that is released will count as personal data: {reason}." if reason else "")
+        ) + (
+            (f" All that is released will count as personal data: {reason}." if reason else "")
+            + (_CHOSEN_DATES if self._terms.keep_days else "")
+        )
 
     def expected_error(self) -> str:
         """That of the aggregates, from a trial that is not stored and so spends nothing."""

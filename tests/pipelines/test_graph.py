@@ -84,7 +84,7 @@ def test_the_graph(city):
         "personal_synthetic_traces[s]": "locations patterns usage_records user_patterns",
         "private_presence": "",
         "private_flows": "",
-        "releases": "app_features locations usage_files usage_records",
+        "releases": "usage_files usage_records",
         "synthetic_traces[s]": "releases",
         "fidelity_metrics": compared,
         "fidelity_curves": "fidelity_metrics",

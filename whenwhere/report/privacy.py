@@ -14,8 +14,8 @@ _GUARANTEE = {
     "Personal traces": "The table `personal_synthetic_traces`: an imitation of each real person, "
     "as the paper makes it. It can be linked to them.",
     "ε (epsilon)": "How much the releases may reveal. One person's data makes any result at most "
-    "e^ε times as likely, so smaller is safer.",
-    "δ (delta)": "The small probability that the bound of ε is exceeded.",
+    "e^ε times as likely, plus δ, so smaller is safer.",
+    "δ (delta)": "A small probability that is added to the bound of ε.",
 }
 _ATTACKS = {
     "membership auc": "How well an attack tells who was in the log. AUC is the chance that it "

@@ -13,6 +13,7 @@ PRIVATE_PRESENCE = Table(
     "One row per zone, date and hour whose users stand clear of the noise." + _SHARING,
     key=("zone_id", "local_date", "local_hour"),
     personal=False,
+    from_releases=True,
     columns=(
         Column("zone_id", TEXT, "The zone as in `usage.zones`, or a coarse H3 cell."),
         LOCAL_DATE,
@@ -27,6 +28,7 @@ PRIVATE_FLOWS = Table(
     "One row per pair of zones and date whose trips stand clear of the noise." + _SHARING,
     key=("origin_zone_id", "destination_zone_id", "local_date"),
     personal=False,
+    from_releases=True,
     columns=(
         Column("origin_zone_id", TEXT, "The most used zone of a user's record."),
         Column("destination_zone_id", TEXT, "That of their next record, within 3 hours."),

@@ -40,7 +40,8 @@ class Table:
     """The declaration of a table, from which its checks, its view and its docs are made.
 
     `grain` says what one row is, and no two rows share a `key`. A `sharded` table is stored in
-    shards of users. A `personal` one holds personal data.
+    shards of users. A `personal` one holds personal data. Any other has exact figures of the log,
+    unless it is made `from_releases` alone.
     """
 
     name: str
@@ -49,11 +50,15 @@ class Table:
     columns: tuple[Column, ...]
     sharded: bool = False
     personal: bool = True
+    from_releases: bool = False
 
     @property
     def description(self) -> str:
-        """The grain, with a warning if the table holds personal data."""
-        return self.grain + (" Holds personal data." if self.personal else "")
+        """The grain, with a warning unless the table is made from the releases alone."""
+        if self.personal:
+            return f"{self.grain} Holds personal data."
+        exact = " Its figures are outside the privacy budget, so it is not for handing out."
+        return self.grain + ("" if self.from_releases else exact)
 
     @property
     def schema(self) -> pl.Schema:

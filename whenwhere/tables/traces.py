@@ -50,18 +50,21 @@ RELEASES = Table(
     "One row per draw of private statistics. It shows the ledger, which no rebuild touches.",
     key=("release",),
     personal=False,
+    from_releases=True,
     columns=(
         Column("release", INTEGER, "From 1. Tables come from the latest of their kind."),
         Column("kind", TEXT, "`traces` or `aggregates`."),
         Column("drawn_at", INSTANT, "When the budget was spent."),
-        Column("first_date", DATE, "The start of its window, if one was given.", nullable=True),
+        Column("first_date", DATE, "The start of its window, if stated or chosen.", nullable=True),
         Column("last_date", DATE, "The end of that.", nullable=True),
         Column("epsilon", REAL, "Its ε."),
         Column("delta", REAL, "Its δ."),
         Column("total_epsilon", REAL, "The ε of it and all earlier releases together."),
         Column("total_delta", REAL, "Their δ."),
         Column("users", INTEGER, "The noisy count of users."),
-        Column("users_needed", INTEGER, "Of the latest traces: users to clear the noise.", True),
+        Column(
+            "users_needed", INTEGER, "Of the latest traces: a noisy guess at enough users.", True
+        ),
         Column("dates_are_invented", FLAG, "Whether too few users left the dates to stand-ins."),
         Column("is_older_than_input", FLAG, "Whether the usage files have changed since."),
         Column("is_older_than_settings", FLAG, "Of a kind's latest: whether its terms have.", True),
@@ -76,6 +79,7 @@ SYNTHETIC_TRACES = Table(
     key=(),
     sharded=True,
     personal=False,
+    from_releases=True,
     columns=(
         Column("user_id", TEXT, "An invented person, such as `invented-042`."),
         Column("time", INSTANT, "The drawn time."),
@@ -90,8 +94,7 @@ SYNTHETIC_TRACES = Table(
 
 FIDELITY_METRICS = Table(
     "fidelity_metrics",
-    "One row per kind of traces and measure of how closely they resemble the real log. "
-    "Computed outside the privacy budget.",
+    "One row per kind of traces and measure of how closely they resemble the real log.",
     key=("traces", "metric"),
     personal=False,
     columns=(
@@ -120,8 +123,7 @@ FIDELITY_CURVES = Table(
 
 PRIVACY_METRICS = Table(
     "privacy_metrics",
-    "One row per kind of traces and measure of what they give away. "
-    "Computed outside the privacy budget.",
+    "One row per kind of traces and measure of what they give away.",
     key=("traces", "metric"),
     personal=False,
     columns=(

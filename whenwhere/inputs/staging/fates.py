@@ -77,6 +77,8 @@ def all_rows_stand(files: StagedFiles) -> bool:
 
 
 def _stray_positions(files: StagedFiles, rows: pl.LazyFrame) -> pl.DataFrame:
+    if not files.rejects_strays:
+        return pl.DataFrame()
     if files.shape is shapes.SENSOR_LOG:
         return stray_positions(rows.filter(sensor="location"), are_fixes=True)
     if files.h3_resolution is not None or files.shape in (shapes.LOCATIONS, shapes.POI_POINTS):

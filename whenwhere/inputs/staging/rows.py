@@ -36,6 +36,8 @@ class StagedFiles:
     dates: DateRange
     # Of a study's sensor log. Its stored shards are then of devices, and its tables' of people.
     roster: Roster | None = None
+    # A release does without, since which rows are strays depends on rows that it does not count.
+    rejects_strays: bool = True
 
     def __bool__(self) -> bool:
         return bool(self.files)
@@ -118,6 +120,8 @@ class StagedFiles:
     @cached_property
     def plausible_dates(self) -> DateRange:
         """Rows outside them come from a wrong clock. A given `from` or `to` settles its end."""
+        if not self.rejects_strays:
+            return ALL_DATES
         first, last = plausible_dates(self.rows_by_date, self.shape is shapes.SENSOR_LOG)
         if (first, last) != ALL_DATES:
             first, last = sparing_the_many(self.days, first, last)

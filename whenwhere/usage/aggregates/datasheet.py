@@ -7,8 +7,8 @@ from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
 from whenwhere.tables.schema import Table
 from whenwhere.usage.aggregates.margins import MARGIN_SDS
 from whenwhere.usage.aggregates.release import COUNTED, AggregateRelease, NoisyTable
+from whenwhere.usage.private.guarantee import describe_guarantee
 from whenwhere.usage.private.release import Cost
-from whenwhere.usage.private.release_summary import describe_total
 
 TITLE = "# Aggregates from whenwhere"
 _SURE_SDS = 4  # a total below this is mostly noise, and so is any share of it
@@ -26,15 +26,7 @@ _TEXT = """{title}
 
 ## The guarantee of the aggregates
 
-The counts are (ε, δ)-differentially private with respect to one user with all their records, over
-all dates. That hides whether any one person was counted, whatever else you know, but not what is
-true of many people. Releases that other projects made from the same people add to the total.
-
-| | |
-|---|---|
-| The release of aggregates (ε, δ) | epsilon = {cost.epsilon:g}, delta = {cost.delta:g} |
-| Number of releases | {releases} |
-| All releases together | {total} |
+{guarantee}
 
 ## The counts
 
@@ -77,9 +69,7 @@ def aggregates_datasheet(
     return _TEXT.format(
         title=TITLE,
         opening=opening.format(users=release.users, reason=why_personal),
-        cost=release.cost,
-        releases=len(costs),
-        total=describe_total(costs),
+        guarantee=describe_guarantee(release.terms, release.cost, costs),
         trip_hours=release.terms.longest_trip_minutes / 60,
         terms=release.terms,
         dates=dates,

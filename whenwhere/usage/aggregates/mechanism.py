@@ -21,6 +21,7 @@ from whenwhere.usage.aggregates.release import AggregateRelease, AggregateTerms,
 from whenwhere.usage.aggregates.zones import refuse_no_zones
 from whenwhere.usage.private.budget import Budget
 from whenwhere.usage.private.contributions import in_window
+from whenwhere.usage.private.kept_dates import clear_of_expiry
 from whenwhere.usage.private.release import UNIT
 
 # Exact noise costs about 12 microseconds a cell, and each pair of zones is a cell.
@@ -83,8 +84,10 @@ def draw_aggregates(
 ) -> AggregateRelease:
     """Spends `terms.epsilon` and `terms.delta` on the `usage_records` in the shards."""
     refuse_unfit_zones(terms, zone_of_location)
+    budget = aggregate_budget(terms)
+    terms = clear_of_expiry(terms, shards, budget)
     scope = Scope(terms, zone_of_location)
-    draw = _Draw(shards, scope, compute)
+    draw = _Draw(shards, scope, budget, compute)
 
     draw.count(contributions.count_extent)
     users = draw.noisy("users", pl.DataFrame({"everyone": [True]}))["units"].item() / UNIT
@@ -122,9 +125,9 @@ class _Draw:
     """Holds the exact statistics of a round, and lets them out only with noise."""
 
     def __init__(
-        self, shards: Sequence[pl.DataFrame | Path], scope: Scope, compute: Compute
+        self, shards: Sequence[pl.DataFrame | Path], scope: Scope, budget: Budget, compute: Compute
     ) -> None:
-        self.scope, self.budget = scope, aggregate_budget(scope.terms)
+        self.scope, self.budget = scope, budget
         self._shards, self._compute = shards, compute
         self._exact: Counts = {}
 

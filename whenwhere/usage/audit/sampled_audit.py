@@ -111,7 +111,7 @@ class Audit:
         candidates = Candidates.of(real, used, terms)
         # The trial is told the dates, so that its gaps in time mean something for a small log too.
         window = {"first_date": real["local_date"].min(), "last_date": real["local_date"].max()}
-        terms = candidates.listed_in(terms).model_copy(update=window)
+        terms = candidates.listed_in(terms).model_copy(update=window | {"keep_days": None})
         districts = districts_of_towers(self.locations) if terms.towers_have_districts else None
 
         def trial(kept_out: pl.Series, is_planted: Flags) -> Outcome:

@@ -27,7 +27,10 @@ enable_features("contrib")
 
 MOST_ITEMS_PER_USER = 64
 """The most locations, and the most apps, that one user can put up for selection."""
+LAST_DATES = "last_dates"
+"""The selection that a release needs where `keep_days` deletes rows."""
 
+_LAST_DATES_SHARE = 0.1
 _BUDGET_WEIGHTS = {
     "users": 2.5,
     "records": 3.4,
@@ -57,7 +60,7 @@ _SELECTION_WEIGHTS = {
     "district": {"district_votes": 12},
 }
 _COARSE_TO_FINE_WEIGHTS = {"location_votes": 8, "districts": 8, "locations": 25}
-_SELECTION_DELTA_SHARE = 0.25  # for each selection, of which there are three at most
+_SELECTION_DELTA_SHARE, _MOST_SELECTIONS_SHARE = 0.25, 0.75  # for each selection, and for all
 _HIGHEST_SELECTION_DELTA = 1e-9  # so that a lax δ still never shows one user's own item
 _LOWEST_SELECTION_DELTA = 1e-14  # OpenDP cannot account for less
 _HIGHEST_EPSILON = 1000  # OpenDP overflows on far higher ones, which protect nobody anyway
@@ -86,6 +89,10 @@ class Budget:
         self, terms: Terms, shares: Mapping[str, float] | None = None, selections: int | None = None
     ) -> None:
         selections = len(_selected(terms)) if selections is None else selections
+        shares = shares or budget_shares(terms)
+        if terms.keep_days:
+            shares = {name: share * (1 - _LAST_DATES_SHARE) for name, share in shares.items()}
+            shares[LAST_DATES], selections = _LAST_DATES_SHARE, selections + 1
         self._selection_delta = _selection_delta(terms, selections)
         selection_delta = selections * self._selection_delta
         delta = terms.delta - selection_delta
@@ -95,11 +102,11 @@ class Budget:
             delta=terms.delta,
             rho=_gaussian(float(scale)).map(UNIT),
             selection_delta=selection_delta,
+            covers_dates=True,
         )
         # The margin covers rounding in the split.
         self._scales = {
-            name: scale * (1 + 1e-9) / math.sqrt(share)
-            for name, share in (shares or budget_shares(terms)).items()
+            name: scale * (1 + 1e-9) / math.sqrt(share) for name, share in shares.items()
         }
         self._spent: dict[str, float] = {}
 
@@ -184,9 +191,10 @@ def _selected(terms: Terms) -> list[str]:
 
 
 def _selection_delta(terms: Terms, selections: int) -> float:
-    delta = min(terms.delta * _SELECTION_DELTA_SHARE, _HIGHEST_SELECTION_DELTA)
+    share = min(_SELECTION_DELTA_SHARE, _MOST_SELECTIONS_SHARE / max(selections, 1))
+    delta = min(terms.delta * share, _HIGHEST_SELECTION_DELTA)
     if selections and delta < _LOWEST_SELECTION_DELTA:
-        lowest = _LOWEST_SELECTION_DELTA / _SELECTION_DELTA_SHARE
+        lowest = _LOWEST_SELECTION_DELTA / share
         raise UserError(f"privacy.delta must be at least {lowest:g} to select locations and apps.")
     return delta
 

@@ -1,11 +1,9 @@
 """What the reader of exported traces is told. It comes from the release and the costs alone."""
 
-import math
 from collections.abc import Sequence
 
-from whenwhere.usage.private.budget import total_spent
+from whenwhere.usage.private.guarantee import describe_guarantee
 from whenwhere.usage.private.release import OTHER, Cost, Release
-from whenwhere.usage.private.release_summary import describe_total
 from whenwhere.usage.records import SIDES
 
 TITLE = "# Synthetic traces from whenwhere"
@@ -22,19 +20,7 @@ _TEXT = """{title}
 
 ## The guarantee
 
-The statistics have user-level differential privacy. Take any one person, with all their rows.
-Whatever you conclude from these files was at most {factor} times as likely with that person in the
-log as without, except with a chance of δ = {delta:g}. This holds whatever else you know, and counts
-all releases from this project together.
-
-| | |
-|---|---|
-| This release (ε, δ) | epsilon = {cost.epsilon:g}, delta = {cost.delta:g} |
-| Number of releases | {releases} |
-| All releases together | {total} |
-
-It does not hide what is true of many people, such as which places are busy. Releases that other
-projects made from the same people add to the total.
+{guarantee}
 
 ## The files
 
@@ -67,7 +53,6 @@ _TOWERS = f"""\
 
 def datasheet(release: Release, costs: Sequence[Cost], why_personal: str | None) -> str:
     """Writes the Markdown that goes with an export. It says whether that may be handed out."""
-    epsilon, delta = total_spent(costs)
     opening = _PERSONAL if why_personal else _SAFE
     dates = f"The dates lie between {release.cells.dates[0]} and {release.cells.dates[-1]}."
     if release.cells.dates_are_invented:
@@ -87,13 +72,7 @@ def datasheet(release: Release, costs: Sequence[Cost], why_personal: str | None)
     return _TEXT.format(
         title=TITLE,
         opening=opening.format(people=release.people, reason=why_personal),
-        delta=delta,
-        factor=f"{math.ceil(math.exp(epsilon) * 100) / 100:,g}"
-        if epsilon < 12
-        else f"e^{epsilon:g}",
-        cost=release.cost,
-        releases=len(costs),
-        total=describe_total(costs),
+        guarantee=describe_guarantee(release.terms, release.cost, costs),
         terms=release.terms,
         dates=dates,
         movement=_MEASURED_MOVEMENT if "moves" in release.statistics else _GUESSED_MOVEMENT,

@@ -28,6 +28,7 @@ from whenwhere.usage.private.contributions import (
     listed_points_m,
 )
 from whenwhere.usage.private.districts import children, resolution_of, towers_and_districts
+from whenwhere.usage.private.kept_dates import clear_of_expiry
 from whenwhere.usage.private.location_pairs import areas_of
 from whenwhere.usage.private.release import LENGTH_EDGES, RECORD_EDGES, Listing, Release, Terms
 from whenwhere.usage.records import SIDES
@@ -56,6 +57,7 @@ def draw_release(
     `district_of_tower` serves terms whose towers have districts. It must not depend on the log.
     """
     budget = Budget(terms)
+    terms = clear_of_expiry(terms, shards, budget)
     release = Release(terms=terms, cost=budget.cost)
 
     cells, kept_out, shards = release.cells, list(kept_out), joined_if_small(shards)
@@ -170,7 +172,7 @@ def _set_bound(release: Release, budget: Budget, name: str, kind: str, size: int
 
 def _choose_dates(release: Release) -> None:
     """The days of the months that stand out. Failing those, the window or four fixed weeks."""
-    first, last = release.terms.first_date, release.terms.last_date
+    first, last = release.terms.window
     starts = np.datetime64(str(FIRST_YEAR), "M") + _significant_cells(
         release.statistics["months"].sigmas
     )

@@ -62,6 +62,8 @@ class Terms(BaseModel):
     bin_minutes: int
     first_date: dt.date | None = None
     last_date: dt.date | None = None
+    # If set, the release chooses with noise a `first_date` that is clear of what has expired.
+    keep_days: int | None = None
     locations_are_cells: bool = False
     h3_resolution: int | None = None  # of those cells; without it they are selected like any id
     towers_have_districts: bool = False  # by a fixed table of positions, which is not public
@@ -71,6 +73,12 @@ class Terms(BaseModel):
     def selects_districts(self) -> bool:
         """Cells that no public list names are selected coarse to fine."""
         return self.h3_resolution is not None and "location" not in self.public
+
+    @property
+    def window(self) -> tuple[dt.date | None, dt.date | None]:
+        """The first and last date, or neither if `keep_days` has left no date to be counted."""
+        first, last = self.first_date, self.last_date
+        return (None, None) if first and last and first > last else (first, last)
 
     @property
     def slot_minutes(self) -> int:
@@ -85,7 +93,9 @@ class Cost(BaseModel):
     epsilon: float
     delta: float
     rho: float
-    selection_delta: float  # the part of δ that choosing locations and apps takes
+    selection_delta: float  # the part of δ that choosing locations, apps and dates takes
+    # Earlier versions counted whichever dates `keep_days` and the rule for strays had left.
+    covers_dates: bool = False
 
 
 class NoisyCounts(BaseModel):

@@ -7,11 +7,15 @@ import numpy as np
 import polars as pl
 
 from whenwhere.errors import impersonal
+from whenwhere.usage.private import marginals
 from whenwhere.usage.private.budget import Budget, total_spent
-from whenwhere.usage.private.release import Cost, Kind, Terms
+from whenwhere.usage.private.release import Cost, Kind, Release, Terms
+from whenwhere.usage.records import SIDES
 
-_PLACEHOLDER_NOTE = ". Even the dates are stand-ins, since the release was given no `from` and `to`"
-_COVERED_SHARE = 0.8
+_PLACEHOLDER_NOTE = (
+    ". Even the dates are stand-ins: `whenwhere release --from D --to D` states them"
+)
+_COVERED_SHARE, _LEAST_COVERED_SHARE = 0.8, 0.1
 _USERS_PER_SIGMA = 100  # for the spread of activity and variety to show
 _VOTE_GAIN = 1.5  # a rare item has more of the votes than of the uses
 _DISTRICT_SIGMAS = 2  # a cell is one of many unused ones, and its district has to show too
@@ -34,12 +38,12 @@ class Standing(NamedTuple):
 def releases_table(
     entries: Sequence[Mapping[str, Any]],
     standings: Mapping[Kind, Standing],
-    uses: Mapping[str, pl.Series],
+    traces: Release | None,
 ) -> pl.DataFrame:
-    """Returns `releases`. `standings` has each kind that has been drawn."""
+    """Returns `releases`. `standings` has each kind that was drawn, and `traces` is the latest."""
     costs = [Cost(**entry["cost"]) for entry in entries]
     totals = [total_spent(costs[: number + 1]) for number in range(len(costs))]
-    of_input = {"first_date", "last_date", "h3_resolution", "towers_have_districts"}
+    of_input = {"first_date", "last_date", "keep_days", "h3_resolution", "towers_have_districts"}
     kind = pl.col("kind")
     is_latest = kind.is_last_distinct()
     inputs = {name: standing.input_fingerprint for name, standing in standings.items()}
@@ -47,7 +51,7 @@ def releases_table(
         name: latest.model_dump(exclude=of_input) != wanted.model_dump(exclude=of_input)
         for name, (latest, wanted, _) in standings.items()
     }
-    needed = users_needed(standings["traces"].latest, uses) if "traces" in standings else None
+    needed = users_needed(traces) if traces else None
     return (
         pl.DataFrame(entries, infer_schema_length=None)
         .unnest("cost")
@@ -62,25 +66,31 @@ def releases_table(
     )
 
 
-def users_needed(terms: Terms, uses: Mapping[str, pl.Series]) -> int:
-    """Estimates how many users lift the items with four fifths of the uses clear of the noise.
+def users_needed(release: Release) -> int:
+    """Estimates from a release alone how many users lift four fifths of the uses clear of noise.
 
-    A user adds about 1 to a count in all, once the heavy users are cut to length.
+    A user adds about 1 to a count in all, once the heavy users are cut to length. Where too little
+    was selected to reach that share, the share is taken to grow with the number of users.
     """
-    budget = Budget(terms)
-    if len(uses.get("app", ())) <= 1:
+    terms, budget = release.terms, Budget(release.terms)
+    if len(release.cells.listings["app"].ids) <= 1:
         budget.forgo_apps()
     needed = [_USERS_PER_SIGMA * budget.noise_users("records")]
-    for side, counts in uses.items():
-        shares = counts.sort(descending=True).to_numpy() / max(int(counts.sum()), 1)
-        if shares.any():
-            rarest = shares[np.searchsorted(np.cumsum(shares), _COVERED_SHARE)]
-            bar = budget.noise_users(f"{side}s")
-            if side == "location" and terms.selects_districts:
-                bar *= _DISTRICT_SIGMAS
-            elif side not in terms.public:
-                bar = budget.threshold_users(f"{side}_votes") / _VOTE_GAIN
-            needed.append(bar / rarest)
+    for side in SIDES:
+        shares, bar = (
+            np.sort(marginals.items(release, side)[:-1])[::-1],
+            budget.noise_users(f"{side}s"),
+        )
+        if side == "location" and terms.selects_districts:
+            bar *= _DISTRICT_SIGMAS
+        elif side not in terms.public:
+            bar = budget.threshold_users(f"{side}_votes") / _VOTE_GAIN
+        if side not in terms.public and shares.sum() < _COVERED_SHARE:
+            needed.append(release.users * _COVERED_SHARE / max(shares.sum(), _LEAST_COVERED_SHARE))
+        elif shares.any():
+            needed.append(
+                bar / shares[np.argmax(np.cumsum(shares) >= _COVERED_SHARE * shares.sum())]
+            )
     return int(float(f"{max(needed):.2g}"))
 
 
