@@ -27,7 +27,7 @@ from whenwhere.usage.private.invented_people import InventedPeople
 from whenwhere.usage.private.mechanism import draw_release
 from whenwhere.usage.private.release import OTHER, Listing, Terms
 from whenwhere.usage.private.release_summary import users_needed
-from whenwhere.usage.records import RECORD, SIDES
+from whenwhere.usage.records import RECORD
 
 CASES = [
     *((users, 1.0, "public") for users in (1000, 5000, 20_000, 100_000)),
@@ -121,13 +121,12 @@ def measure(project: Project, users: int, epsilon: float, lists: str) -> list[st
     values = {metric.metric: metric.value for metric in fidelity_metrics(*profiles)}
     values["other_share"] = (traces["location_id"] == OTHER).sum() / traces.height
     values["district_bc"] = district_bc(comparison, districts_of_towers(locations))
-    uses = {side: real.group_by(f"{side}_id").agg(pl.sum("count"))["count"] for side in SIDES}
     return [
         lists,
         f"{users:,}",
         f"{epsilon:g}",
         *("" if values[name] is None else f"{values[name]:.2f}" for name in SHOWN),
-        f"{users_needed(terms, uses):,}",
+        f"{users_needed(release):,}",
     ]
 
 
