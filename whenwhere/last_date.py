@@ -11,14 +11,17 @@ from typing import NamedTuple
 
 import polars as pl
 
+from whenwhere.errors import impersonal
+
 # The usual numbers of clocks and rows are those of so many dates.
 _RECENT_DATES = 7
 # Clocks are few if they are at most half the usual number, and at most this many or this share.
 _FEW_CLOCKS, _FEW_SHARE = 10, 0.1
 _THIN_ROWS_SHARE = 0.05
-# A few clocks are the log once they have gone on alone for so many dates, with hardly a jump, and
-# have logged as much as so many usual dates would.
-_DATES_ALONE, _MOST_JUMPED_SHARE, _USUAL_DATES_ALONE = 32, 0.1, 5
+# A few clocks are the log once they have gone on alone for so many dates, and have logged as much
+# as so many usual dates would. Jumps may take up these shares of that time, each and together.
+_DATES_ALONE, _USUAL_DATES_ALONE = 32, 5
+_LONGEST_JUMP_SHARE, _MOST_JUMPED_SHARE = 0.1, 0.5
 # A jump is a step from one date to the next of more than so many usual steps.
 _USUAL_STEPS_OF_A_JUMP = 5
 # So few clocks cannot tell a pause from a jump of their own, and need so many dates after it.
@@ -71,22 +74,21 @@ def last_date(days: Days) -> dt.date:
     dates, counts, jumps = list(days), list(days.values()), _jumped_days(list(days))
     tomorrow = latest_possible_date()
     believed, run_start, peak = [0], 0, counts[0].clocks
-    waiting_clocks = waiting_jumped_days = 0
     for at, (clocks, rows) in enumerate(counts[1:], 1):
         last, recent = believed[-1], [counts[n] for n in believed[-_RECENT_DATES:]]
         usual = Day(*map(statistics.median_high, zip(*recent, strict=True)))
         days_since = (dates[at] - dates[last]).days
         run_start = at if jumps[at] else run_start
-        waiting_clocks += clocks
-        waiting_jumped_days += jumps[at]
         is_few = clocks <= min(usual.clocks / 2, max(_FEW_CLOCKS, _FEW_SHARE * usual.clocks))
         if clocks <= outnumbered_clocks(peak):
             is_believed = False
         elif is_few or (days_since > 1 and rows <= _THIN_ROWS_SHARE * usual.rows):
+            since = slice(last + 1, at + 1)
             is_believed = (
                 at - last >= _DATES_ALONE
-                and waiting_clocks >= _USUAL_DATES_ALONE * usual.clocks
-                and waiting_jumped_days <= _MOST_JUMPED_SHARE * days_since
+                and max(jumps[since]) <= _LONGEST_JUMP_SHARE * days_since
+                and sum(jumps[since]) <= _MOST_JUMPED_SHARE * days_since
+                and sum(day.clocks for day in counts[since]) >= _USUAL_DATES_ALONE * usual.clocks
                 and at > run_start
                 and _end_of_run(dates, jumps, at) <= tomorrow
             )
@@ -98,7 +100,6 @@ def last_date(days: Days) -> dt.date:
         peak = max(peak, clocks)
         if is_believed:
             believed.append(at)
-            waiting_clocks = waiting_jumped_days = 0
             peak = max(day.clocks for day in counts[max(at + 1 - _RECENT_DATES, 0) : at + 1])
     return dates[believed[-1]]
 
@@ -141,6 +142,19 @@ def is_up_to_last_date(days: pl.DataFrame, *, with_thin: bool = False) -> pl.Exp
     """Tells whether a `local_date` is before all the doubted ones in a table of days."""
     doubted = days.filter(doubt="apart") if with_thin else days.drop_nulls("doubt")
     return pl.col("local_date") < (doubted["local_date"].min() or dt.date.max)
+
+
+def name_long_doubt(days: pl.DataFrame) -> str | None:
+    """Warns if, in a table of days, the last date has been left more than a month behind."""
+    dates = days.filter(pl.col("rows") > 0).select("local_date", "doubt").unique()
+    if (doubted := dates["doubt"].count()) <= _DATES_ALONE:
+        return None
+    last = dates.filter(is_up_to_last_date(days))["local_date"].max()
+    return impersonal(
+        f"The log's last date is taken to be {last!s}, since the {doubted:,} dates after it have "
+        "too few users. keep_days and the forecasts count from it. If their clocks are right, set "
+        "`from` to a later date"
+    )
 
 
 def _jumped_days(dates: Sequence[dt.date]) -> list[int]:

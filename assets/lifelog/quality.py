@@ -3,7 +3,7 @@
 import polars as pl
 
 from assets.declarations import builds
-from assets.inputs import days_have_usual_volume
+from assets.usage.quality import DAYS_WARNINGS
 from resources.build.step import Step
 from whenwhere.database import scan
 from whenwhere.inputs.volumes import daily_volumes
@@ -13,7 +13,7 @@ from whenwhere.tables.lifelog import LIFELOG_ACTIONS
 from whenwhere.tables.quality import LIFELOG_COVERAGE, LIFELOG_DAYS
 
 
-@builds(LIFELOG_DAYS, graph="lifelog", reads=[LIFELOG_ACTIONS], warnings=[days_have_usual_volume])
+@builds(LIFELOG_DAYS, graph="lifelog", reads=[LIFELOG_ACTIONS], warnings=DAYS_WARNINGS)
 def lifelog_days(step: Step) -> pl.DataFrame:
     """Counts each sensor's daily rows, to show a file that is missing, cut short or doubled."""
     days = count_days(scan([path]) for path in step.paths(LIFELOG_ACTIONS))

@@ -7,22 +7,28 @@ from assets.inputs import days_have_usual_volume
 from resources.build.step import Step
 from whenwhere.database import scan
 from whenwhere.inputs.volumes import daily_volumes
-from whenwhere.last_date import count_days, doubt
+from whenwhere.last_date import count_days, doubt, name_long_doubt
 from whenwhere.tables.quality import USAGE_DAYS, USAGE_QUALITY
 from whenwhere.tables.usage import LOCATIONS, USAGE_LOG, USAGE_RECORDS
 from whenwhere.usage.user_quality import measure_quality
 
 
-@builds(USAGE_DAYS, graph="usage", reads=[USAGE_LOG], warnings=[days_have_usual_volume])
+def last_date_keeps_up(step: Step) -> str | None:
+    """The log has no more than a month of dates with too few users to be taken for its last."""
+    return name_long_doubt(step.read(step.recipe.table))
+
+
+DAYS_WARNINGS = [days_have_usual_volume, last_date_keeps_up]
+
+
+@builds(USAGE_DAYS, graph="usage", reads=[USAGE_LOG], warnings=DAYS_WARNINGS)
 def usage_days(step: Step) -> pl.DataFrame:
     """Counts each day's rows, to show a file that is missing, cut short or doubled."""
     volumes = daily_volumes(step.scan(USAGE_LOG).with_columns(sensor=pl.lit("usage")))
     return volumes.with_columns(doubt(count_days(scan([path]) for path in step.paths(USAGE_LOG))))
 
 
-@builds(
-    USAGE_DAYS, graph="usage", files=["usage"], warnings=[days_have_usual_volume], from_totals=True
-)
+@builds(USAGE_DAYS, graph="usage", files=["usage"], warnings=DAYS_WARNINGS, from_totals=True)
 def days_of_totals(step: Step) -> pl.DataFrame:
     """Counts each day's rows of totals, to show a file that is missing, cut short or doubled."""
     volumes = daily_volumes(step.totals().with_columns(sensor=pl.lit("usage")))

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 import whenwhere as ww
+from pipelines.commands.run import run
+from resources.project import Project
 from tests.support import ask, build, write_project
 from tests.whenwhere.inputs.staged import HEADER, USAGE, Staged
 from whenwhere.last_date import Day, first_of_last_days, last_date
@@ -48,6 +50,7 @@ def test_a_few_clocks_that_are_ahead_decide_nothing(phones, wrong):
         pytest.param([(0, 40, 6, 24), (40, 9, 4, 24), (49, 9, 3, 24)], 28, 57, id="some drop out"),
         pytest.param([(0, 40, 6, 24), (40, 31, 1, 24)], 10, 39, id="one is left"),
         pytest.param([(0, 40, 6, 24), (40, 32, 1, 24)], 42, 71, id="one is left for good"),
+        pytest.param([(0, 40, 2, 9), (40, 20, 1, 9), (66, 40, 1, 9)], 76, 105, id="with a pause"),
         pytest.param([(0, 40, 6000, 24), (40, 900, 60, 24)], 10, 39, id="a crowd's tail"),
         pytest.param([(0, 40, 10**5, 24), (40, 200, 5000, 24)], 210, 239, id="a feed shrinks"),
         pytest.param([(0, 40, 1, 24), (40, 1, 2, 24), (41, 1, 1, 24)], 12, 41, id="a new phone"),
@@ -90,6 +93,12 @@ def test_a_phone_counts_once_however_many_files_and_rows_it_has(tmp_path):
     (tmp_path / "log.csv").unlink()
     staged = Staged(tmp_path, settings, **hourly)
     assert sorted(set(staged.rows["local_date"])) == [*map(date, [1, 2, 3, 4, 5, 400])]
+
+
+def test_a_run_says_when_the_last_date_is_left_far_behind(tmp_path, without_dagster):
+    text = HEADER + rows(range(6), range(3)) + rows([1], range(100, 133))
+    warnings = run(Project(write_project(tmp_path, USAGE, log=text)), ["usage_days"]).warnings
+    assert any("taken to be 2021-01-03, since the 33 dates after it" in w for w in warnings)
 
 
 SETTINGS = """timezone = "UTC"
