@@ -8,10 +8,11 @@ from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE
 from whenwhere.inputs.staging.hashes import HASHES_FILE
 from whenwhere.inputs.staging.manifest import MANIFEST_FILE, Manifest, unusable_manifest
 from whenwhere.inputs.staging.overlaps import COMPARISONS_FILE
+from whenwhere.inputs.staging.rows import CLOCKS_FILE
 from whenwhere.inputs.staging.segments import remove_description
 
 # They hold no row and no name, and are worked out again if they are missing.
-DERIVED_FILES = (LAYOUTS_FILE, COMPARISONS_FILE)
+DERIVED_FILES = (LAYOUTS_FILE, COMPARISONS_FILE, CLOCKS_FILE)
 # An empty file has this name and the number of the last commit.
 _MARK = "commit-"
 
