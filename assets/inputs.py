@@ -6,7 +6,7 @@ from assets.declarations import builds
 from resources.build.step import Step
 from whenwhere.errors import counted, impersonal, summarised
 from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES
-from whenwhere.inputs.staging import accounting
+from whenwhere.inputs.staging import accounting, refusals
 from whenwhere.inputs.staging.forgotten_periods import kept_out
 from whenwhere.inputs.staging.overlaps import find_overlaps
 from whenwhere.inputs.volumes import name_unusual_days
@@ -19,6 +19,16 @@ def every_row_is_accounted_for(step: Step) -> str | None:
     unbalanced = step.read(step.recipe.table).filter(fates != pl.col("rows_read"))
     names = ", ".join(unbalanced["file"])
     return summarised(names, counted(unbalanced.height, "file")) if names else None
+
+
+def every_file_can_be_read(step: Step) -> str | None:
+    """No file that seems to be an input is cut short, damaged, or has other columns."""
+    faults = []
+    for role in step.recipe.files:
+        faults += refusals.faults_in(
+            step.files(role), step.plan.project.staging_area(role).survey.left_out
+        )
+    return refusals.name_faults(faults)
 
 
 def files_do_not_overlap(step: Step) -> str | None:
@@ -58,7 +68,7 @@ def devices_are_not_forgotten(step: Step) -> str | None:
 
 
 _NAMED = 20
-_CHECKS, _WARNINGS = [every_row_is_accounted_for], [files_do_not_overlap]
+_CHECKS, _WARNINGS = [every_row_is_accounted_for], [every_file_can_be_read, files_do_not_overlap]
 
 
 @builds(

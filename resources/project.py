@@ -162,7 +162,8 @@ class Project(ProjectFolder):
 
     def inputs_stamp(self) -> str:
         """Changes whenever an input file comes, goes or is touched."""
-        return digest([[*self.staging_area(role).survey.stamps.values()] for role in ROLES])
+        surveys = (self.staging_area(role).survey for role in ROLES)
+        return digest([[*survey.stamps.values(), *survey.left_out] for survey in surveys])
 
     def has_unread_inputs(self) -> bool:
         """Whether the files have changed since a run staged them. It hashes none."""

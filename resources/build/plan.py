@@ -212,6 +212,9 @@ class Plan:
         if not self._is_read(role):
             return "not read yet"
         files = self.project.staged_files(role)
+        # A file that is left out changes no row, but the checks of the table of files name it.
+        if recipe.stages and (left_out := self.project.staging_area(role).survey.left_out):
+            return digest([files.files, files.dates, left_out])
         if not files.shape.is_log:
             return digest(files.files) if recipe.stages else files.fingerprint
         dates = files.dates, files.plausible_dates

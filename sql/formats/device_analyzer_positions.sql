@@ -4,7 +4,7 @@ with cells as (
     select
         *,
         last_value(case when key = 'cid' then logged end ignore nulls) over (order by line) as cell_id,
-        -- Android reports -1 when it has no cell.
+        -- Android reports -1 when it has no cell. Its other codes are skipped as in any log.
         case
             when key = 'lac' and '-1' not in (cell_id, logged) then logged || '-' || cell_id
             when key = 'basestationid' and logged <> '-1' then logged

@@ -24,6 +24,13 @@ features as (
             'time', 'timestamp', 'datetime', 'date_time', 'when', 'recorded_at', 'tst', 'time_long'
         ]) as time,
         property(keys, texts, ['horizontal_accuracy', 'accuracy', 'accuracy_m', 'acc']) as accuracy_m,
+        -- Apple's mark for an invalid fix is a negative accuracy under this name.
+        case
+            when try_cast(property(keys, texts, ['horizontal_accuracy']) as double) < 0 then 'false'
+            else property(keys, texts, ['valid', 'is_valid', 'fix', 'fix_quality'])
+        end as is_valid,
+        property(keys, texts, ['fix_type', 'fixtype']) as fix_type,
+        property(keys, texts, ['status']) as status,
         property(keys, texts, ['device_id', 'deviceid', 'device']) as device,
         try_cast(property(keys, texts, ['battery_level', 'battery', 'batt', 'bat']) as double) as charge,
         case
@@ -77,6 +84,9 @@ select
     case when sensor = 'trip' then properties['mode'] end as value,
     case when sensor = 'trip' then nullif(properties['distance'], '0') end as distance_m,
     accuracy_m,
+    is_valid,
+    fix_type,
+    status,
     device
 from features
 where is_track is not true

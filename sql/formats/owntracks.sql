@@ -1,16 +1,19 @@
 -- OwnTracks' messages. A location gives a fix, and the battery, access point and motion that came
 -- with it. The crossing of a region's edge gives a fix. A waypoint is a region, and not a visit.
-with parsed as (
-    select line, json_valid(entry) as is_json, unnest(json_transform(
+with given as (
+    from entries union all by name select null::varchar as received where false
+),
+parsed as (
+    select line, received, json_valid(entry) as is_json, unnest(json_transform(
         case when json_valid(entry) then entry else '{}' end,
         '{
             "_type": "VARCHAR", "tst": "VARCHAR", "lat": "VARCHAR", "lon": "VARCHAR",
             "acc": "VARCHAR", "batt": "VARCHAR", "topic": "VARCHAR", "tid": "VARCHAR",
             "BSSID": "VARCHAR", "motionactivities": ["VARCHAR"], "t": "VARCHAR",
-            "created_at": "VARCHAR"
+            "created_at": "VARCHAR", "isorcv": "VARCHAR"
         }'
     ))
-    from entries
+    from given
 ),
 messages as (
     select
@@ -37,6 +40,12 @@ select
     lat as latitude,
     lon as longitude,
     acc as accuracy_m,
+    -- A message at a region's edge says that the phone has moved, however old its fix is. A server
+    -- may receive any message twice, so its time counts only for a ping.
+    case
+        when _type = 'location' and coalesce(t, '') not in ('b', 'c', 'C', 'v')
+            then coalesce(created_at, case when t = 'p' then coalesce(isorcv, received) end)
+    end as sent_time,
     device,
     case when not is_json then 'is not valid JSON' end as problem
 from messages

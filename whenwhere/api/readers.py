@@ -18,10 +18,11 @@ from whenwhere.api.staging import (
     stage,
 )
 from whenwhere.errors import UserError, counted
+from whenwhere.inputs.broken_parts import NO_LINE
 from whenwhere.inputs.discovery.paths import find_files
 from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs
 from whenwhere.inputs.shapes import TOTALS
-from whenwhere.inputs.staging import accounting
+from whenwhere.inputs.staging import accounting, refusals
 from whenwhere.inputs.staging.fates import kept_rows
 from whenwhere.inputs.staging.manifest import ALL_DATES
 from whenwhere.inputs.staging.rows import StagedFiles
@@ -149,7 +150,11 @@ class _Inputs:
     def notices(self) -> Iterator[str]:
         yield from name_left_out(self._unread())
         for files in filter(None, self.staged.values()):
-            if (rejected := accounting.rejected_rows(files).collect()).height:
+            if faults := refusals.faults_in(files):
+                lines = (f"{file.name} {why}." for file, why in faults)
+                yield "\n  ".join(["Not read in full:", *lines])
+            rejected = accounting.rejected_rows(files).filter(pl.col("line") != NO_LINE).collect()
+            if rejected.height:
                 reasons = name_rejections(rejected, pl.format("in {} line {}", "file", "line"))
                 yield f"Rejected {counted(rejected.height, 'row')}: {reasons}."
             unused = [f.name for f in files.originals if 0 < f.rows_read == f.rows_skipped]

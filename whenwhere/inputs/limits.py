@@ -14,6 +14,7 @@ ZIP_DEPTH = 2
 ENTRY_BYTES = 32 << 20
 # The times of a KML track come before its positions, and wait for them in memory.
 TRACK_POINTS = 1_000_000
+FIT_BYTES = 256 << 20
 # A clock that loses its time starts again in 1970, 1980 or 2000.
 FIRST_YEAR, LAST_YEAR = 2001, 2099
 SPAN_YEARS = 30

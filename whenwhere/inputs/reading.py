@@ -2,6 +2,8 @@
 
 import csv
 import datetime as dt
+import errno
+import os
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -12,9 +14,10 @@ from pathlib import Path
 import fastexcel
 import pyarrow as pa
 
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, summarised, summary_of
 from whenwhere.inputs.app_rules.matching import Rule
 from whenwhere.inputs.containers.layout import Layout
+from whenwhere.inputs.containers.streams import MalformedError
 from whenwhere.inputs.shapes import Shape
 
 UNREADABLE = (
@@ -27,6 +30,8 @@ UNREADABLE = (
     EOFError,
     fastexcel.FastExcelError,
 )
+BROKEN = "is cut short or damaged"
+"""What the UI says of a file that `is_broken`."""
 
 
 @dataclass(frozen=True)
@@ -69,14 +74,46 @@ def stamp_of(path: Path) -> str:
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
+def is_broken(error: BaseException | None) -> bool:
+    """Returns whether a file's own bytes caused an error, and not a limit, a setting or a disk."""
+    if isinstance(error, UserError):
+        return isinstance(error, MalformedError) or is_broken(error.__cause__)
+    # A damaged zip can send its reader to a position before its start.
+    is_the_systems = isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)
+    return isinstance(error, UNREADABLE) and not (is_the_systems or isinstance(error, MemoryError))
+
+
+def cause_of(error: BaseException) -> str:
+    """Returns what is wrong with a file, in words that name nobody, from a reader's error."""
+    if summary := summary_of(error.args[0] if error.args else None):
+        return summary
+    if is_broken(error):
+        return f"{BROKEN}."
+    if isinstance(error, OSError) and error.errno:
+        return f"cannot be read: {os.strerror(error.errno)}."
+    return "cannot be read as the settings say."
+
+
+def file_error(name: str | Path, error: Exception, subject: str = "A file") -> UserError:
+    """Returns a reader's error with the file's name before it, and `subject` before its summary."""
+    message, cause = f"{name} cannot be read: {error}", cause_of(error)
+    if isinstance(error, UserError):
+        message = f"{name} {error}"
+    elif isinstance(error, UnicodeEncodeError):
+        cause = "has a name that is not UTF-8. Rename it."
+        message = f"{str(name)!a} {cause}"
+    named = UserError(summarised(message, f"{subject} {cause}"))
+    named.__cause__ = error
+    return named
+
+
 @contextmanager
-def about_file(name: str | Path) -> Iterator[None]:
-    """Puts the file's name before the messages of the readers, which do not know it."""
+def about_file(name: str | Path, setting: str | None = None) -> Iterator[None]:
+    """Puts the file's name before the messages of the readers, which do not know it.
+
+    Their summaries get the `setting` that names the file.
+    """
     try:
         yield
-    except UserError as error:
-        raise UserError(f"{name} {error}") from error
-    except UnicodeEncodeError as error:
-        raise UserError(f"{str(name)!a} has a name that is not UTF-8. Rename it.") from error
-    except (*UNREADABLE, UnicodeError) as error:
-        raise UserError(f"{name} cannot be read: {error}") from error
+    except (UserError, *UNREADABLE, UnicodeError) as error:
+        raise file_error(name, error, f"A file of {setting}" if setting else "A file") from error

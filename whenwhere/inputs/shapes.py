@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from whenwhere.errors import UserError, suggest
+from whenwhere.errors import UserError, suggest, summarised
 from whenwhere.inputs.containers.layout import find_column
 
 POSITION = ("latitude", "longitude")
@@ -149,10 +149,9 @@ def match_header(
     """The position of each of the shape's columns. `supplied` ones come from the settings."""
     for name in mapping:
         if name not in shape.columns:
-            raise UserError(
-                f"cannot map {name!r}: `columns` goes from our name to the file's. "
-                + suggest(name, shape.columns)
-            )
+            message = f"cannot map {name!r}: `columns` goes from our name to the file's. "
+            summary = "cannot be read, since `columns` has a key that is not one of ours."
+            raise UserError(summarised(message + suggest(name, shape.columns), summary))
     found: dict[str, int] = {}
     for name in shape.columns:
         if name == "device" and name not in mapping:
@@ -186,7 +185,13 @@ def _missing(wanted: str, name: str, header: Sequence[str]) -> UserError:
         "sensor": ', or `sensor = "location"` gives one for the whole file',
         "app_id": ", or usage.rules finds it from a host",
     }
-    return UserError(
+    message = (
         f"has no column {wanted}. Its columns are {shown}. In the settings, "
         f'`columns = {{ {name} = "..." }}` names the right one{other_ways.get(name, "")}.'
     )
+    return UserError(summarised(message, lacks_column(name)))
+
+
+def lacks_column(name: str) -> str:
+    """Returns what the UI says of a file without one of our columns. A header may be a row."""
+    return f"has no column for {name}, which may have been renamed."

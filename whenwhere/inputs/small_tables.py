@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, summarised
 from whenwhere.inputs import shapes
 from whenwhere.inputs.app_rules.matching import Rule, make_rule
 from whenwhere.inputs.formats import table
@@ -42,5 +42,6 @@ def read_rules(path: Path, source: Source) -> list[Rule]:
         try:
             rules.append(make_rule(*fields))
         except ValueError as error:
-            raise UserError(f"{path} line {line}: {error}.") from error
+            summary = f"A file of usage.rules has a wrong rule in line {line}."
+            raise UserError(summarised(f"{path} line {line}: {error}.", summary)) from error
     return rules

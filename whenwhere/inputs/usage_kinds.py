@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, summarised
 from whenwhere.inputs import shapes
 from whenwhere.inputs.containers.layout import find_column
 from whenwhere.inputs.shapes import Shape
@@ -56,8 +56,10 @@ def refuse_mixed_kinds(files: Iterable[tuple[str, Shape]]) -> None:
     names: Mapping[Shape, str] = {kind_of(shape): name for name, shape in files}
     if len(names) > 1:
         one, other, *_ = (f"{names[kind]} {KINDS[kind]}" for kind in KINDS if kind in names)
-        raise UserError(
+        message = (
             f"{one}, but {other}. All usage files must be of one kind, those whose rows are kept "
             "too. Mend the file, withdraw one with `whenwhere run --drop NAME`, or give each kind "
             "a project of its own."
         )
+        one, other, *_ = (KINDS[kind] for kind in KINDS if kind in names)
+        raise UserError(summarised(message, f"A file of usage {one}, but another {other}."))

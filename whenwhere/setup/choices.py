@@ -99,7 +99,7 @@ def _refuse_idle_options(groups: list[Group], options: Options) -> None:
         "--time-format is for plain tables, and no log here is one": options.time_format
         and not any(group.times or group.format in WITH_TIME_FORMATS for group in groups),
         "--sensor is for plain tables, and no log here is one": options.sensor
-        and not any(group.sensor for group in groups),
+        and not any(group.sensor or group.has_calls for group in groups),
         "--input-timezone is for times with no offset, and these logs have none": (
             options.input_timezone and not any(map(has_bare_times, groups))
         ),

@@ -1,6 +1,7 @@
 """The widest `path` for a group of files, so that next month's and a newcomer's are read too."""
 
 import glob
+import itertools
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -11,7 +12,7 @@ from whenwhere.errors import UserError
 from whenwhere.inputs.containers.streams import content_suffix
 from whenwhere.inputs.discovery.paths import find_files
 from whenwhere.inputs.discovery.sources import Misfit, shown_name
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import Reading, is_broken
 from whenwhere.settings import USER_IN_PATH
 from whenwhere.setup.groups import Group
 from whenwhere.setup.path_words import CALENDAR, SENSOR
@@ -51,19 +52,27 @@ class GlobSearch:
         if group.format == "table":
             # A later file of another log might have this one's columns too.
             fitting.sort(key=lambda candidate: not logs.isdisjoint(candidate[1]))
-        for paths, extras in fitting:
-            if not extras or self._leaves_alone(plan, paths, extras, claimed):
+        # It is best if no other table is in the way, since a check would name it every night.
+        for is_strict, (paths, extras) in itertools.product((True, False), fitting):
+            if not extras or self._leaves_alone(plan, paths, extras, claimed, is_strict):
                 return paths
         return None
 
     def _leaves_alone(
-        self, plan: Planner, paths: list[str], extras: set[Path], claimed: set[Path]
+        self,
+        plan: Planner,
+        paths: list[str],
+        extras: set[Path],
+        claimed: set[Path],
+        is_strict: bool,
     ) -> bool:
         try:
             readings, misfits = plan(paths)
         except UserError:
             return False
-        stops = any(not m.is_foreign and path not in claimed for path, m in misfits.items())
+        others = [misfit for path, misfit in misfits.items() if path not in claimed]
+        tables = (m for m in others if m.looks_like_a_log and not is_broken(m.error))
+        stops = not all(misfit.is_foreign for misfit in others) or (is_strict and any(tables))
         read = (extras & readings.keys()).difference(self.empty)
         return not (stops or any(path.stat().st_size for path in read))
 

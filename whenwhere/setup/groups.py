@@ -40,6 +40,8 @@ class Group:
     notes: list[str] = field(default_factory=list)
     # Only the files' names say which sensor it is.
     sensor_is_in_name: bool = False
+    # A plain table of calls or messages.
+    has_calls: bool = False
     # Of a usage log in a plain table, which may lack apps or users.
     shape: Shape | None = None
     ignored: list[str] = field(default_factory=list)

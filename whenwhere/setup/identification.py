@@ -9,9 +9,10 @@ from pathlib import Path
 from whenwhere.errors import UserError
 from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout, find_column
+from whenwhere.inputs.containers.litter import is_litter
 from whenwhere.inputs.containers.streams import first_lines
 from whenwhere.inputs.discovery.paths import files_below
-from whenwhere.inputs.formats import FORMATS, beiwe, tsinghua
+from whenwhere.inputs.formats import FORMATS, aware, beiwe, tsinghua
 from whenwhere.inputs.reading import about_file
 from whenwhere.setup import columns as guessing
 from whenwhere.setup.answers import is_named_as_survey
@@ -65,7 +66,9 @@ def _files(given: Sequence[Path]) -> Iterator[Path]:
     for path in given:
         if not path.exists():
             raise UserError(f"There is no file or folder {path}.")
-    found = (files_below(path) if path.is_dir() else [path] for path in given)
+    # A shell's `logs/*` names the markers too.
+    wanted = (path for path in given if not is_litter(path.name + "/" * path.is_dir()))
+    found = (files_below(path) if path.is_dir() else [path] for path in wanted)
     yield from dict.fromkeys(itertools.chain.from_iterable(found))
 
 
@@ -82,7 +85,11 @@ def _identify(path: Path, options: Options, samples: _Samples) -> Group | str | 
     format_name = next((name for name, kind in FORMATS.items() if kind.recognises(path)), None)
     if format_name is None:
         return "is in no known format"
-    if format_name in _ALSO_PLAIN_TABLES and _is_described(path, options):
+    is_renamed = format_name == "aware" and aware.has_renamed_columns(path)
+    has_times_described = is_renamed and (options.time_format or options.input_timezone)
+    if (is_renamed or format_name in _ALSO_PLAIN_TABLES) and (
+        has_times_described or _is_described(path, options)
+    ):
         format_name = "table"
     if format_name == "tsinghua":
         kind = next(kind for kind, shape in SHAPES.items() if shape is tsinghua.shape_of(path))

@@ -51,9 +51,11 @@ def are_call_records(sample: pl.DataFrame, columns: Mapping[str, str]) -> bool:
     users = sample[columns["user_id"]].n_unique()
     if users == 1 or _STUDYS_WORD.search(folded(columns["user_id"])):
         return False
-    if users >= _MANY_USERS or folded(columns["value"]) == "locationid":
+    if users >= _MANY_USERS or folded(columns["location_id"]) == "locationid":
         return True
-    raise AmbiguityError(_either(columns["value"], "a study's cells or an operator's records"))
+    raise AmbiguityError(
+        _either(columns["location_id"], "a study's cells or an operator's records")
+    )
 
 
 def columns_to_ignore(

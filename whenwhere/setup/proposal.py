@@ -6,7 +6,7 @@ from pathlib import Path
 from whenwhere.errors import UserError
 from whenwhere.files import make_private
 from whenwhere.inputs import shapes
-from whenwhere.inputs.containers.layout import folded
+from whenwhere.inputs.containers.layout import Layout, folded
 from whenwhere.inputs.discovery.sources import (
     Misfit,
     check_inputs,
@@ -14,7 +14,7 @@ from whenwhere.inputs.discovery.sources import (
     plan_source,
     shown_name,
 )
-from whenwhere.inputs.formats import USER_IN_NAME, USER_IN_ROWS
+from whenwhere.inputs.formats import USER_IN_NAME, USER_IN_ROWS, table
 from whenwhere.inputs.reading import InputFile, Reading
 from whenwhere.settings import MINUTES_PER_DAY, SensorSource, Source, UsageSettings
 from whenwhere.settings_file import SETTINGS_FILE, parse_settings
@@ -159,6 +159,10 @@ class _Proposal:
             )
         elif _lacks_users(group) and not self._options.user and group.kind == "sensors":
             group.notes.append("No column or file name tells people apart, so these are all `me`.")
+        if group.kind == "sensors" and (unread := _unread_columns(group)):
+            group.notes.append(f"These columns are not read: {', '.join(unread)}.")
+        if group.format == "beiwe" and not self._options.timezone:
+            group.notes.append("If the study disguised its positions, correct the timezone above.")
         paths: dict[str | None, list[str]] = {}
         if widest := self._widest_paths(group):
             paths[self._options.user] = widest
@@ -213,6 +217,22 @@ class _Proposal:
             yield comment(
                 'They carry no offset, and are taken as local. If not: input_timezone = "UTC".'
             )
+
+
+def _unread_columns(group: Group) -> list[str]:
+    """Returns those of a plain sensor table that give no reading, and qualify none."""
+    if group.format != "table":
+        return []
+    source = SensorSource(path=["any"], columns=group.columns).model_copy(
+        update={"sensor": group.sensor}
+    )
+    constants = dict.fromkeys({"user_id", "sensor"} - group.columns.keys(), "")
+    layout = Layout(tuple(group.sample.columns))
+    fields = table.match_layout(layout, False, shapes.SENSOR_LOG, source, constants).fields
+    read = {at for name, at in fields.items() if name != "cell" or group.has_calls}
+    return [
+        name for at, name in enumerate(layout.header) if at not in read and name not in group.times
+    ]
 
 
 def _lacks_users(group: Group) -> bool:

@@ -1,7 +1,10 @@
 """What the rows of a group of files say of their dates and their whereabouts."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 
 import polars as pl
 
@@ -11,7 +14,7 @@ from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout
 from whenwhere.inputs.parsing import dates
 from whenwhere.inputs.parsing.cleaning import IS_KEPT, clean_batches
-from whenwhere.inputs.reading import InputFile, Reading, about_file
+from whenwhere.inputs.reading import InputFile, Reading, about_file, is_broken
 from whenwhere.settings import FORMATS_WITHOUT_POSITIONS
 from whenwhere.setup.columns import positions
 from whenwhere.setup.groups import Group
@@ -35,17 +38,27 @@ def _positions(group: Group, encoding: str) -> Iterator[pl.DataFrame]:
         layout = Layout(encoding=encoding)
         reading = Reading(shapes.SENSOR_LOG, group.format, layout, constants={"user_id": "any"})
         for path in group.files[:: len(group.files) // _FILES_SAMPLED + 1]:
-            with about_file(path):
-                batch = next(clean_batches(path, reading), None)
-            if batch is not None:
-                yield batch.filter(IS_KEPT).select(shapes.POSITION).drop_nulls()
+            with _unless_broken(path):
+                for batch in itertools.islice(clean_batches(path, reading), 1):
+                    yield batch.filter(IS_KEPT).select(shapes.POSITION).drop_nulls()
+
+
+@contextmanager
+def _unless_broken(name: str | Path) -> Iterator[None]:
+    """A sample can do without a broken file, which a run names."""
+    try:
+        with about_file(name):
+            yield
+    except UserError as error:
+        if not is_broken(error):
+            raise
 
 
 def sample_period_minutes(files: Sequence[InputFile]) -> int | None:
     """How often some locations report, in the first files of a log of totals."""
     parts = []
     for file in files[:_FILES_SAMPLED]:
-        with about_file(file.name):
+        with _unless_broken(file.name):
             for batch in clean_batches(file.path, file.reading):
                 parts.append(batch.filter(IS_KEPT).select("location_id", "local_time"))
                 if sum(map(len, parts)) > _ROWS_OF_TOTALS:
@@ -63,11 +76,10 @@ def propose_time_format(group: Group, encoding: str) -> str | None:
 
     def times() -> Iterator[pl.Series]:
         for path in group.files:
-            layout = tables.find_layout(path, group.sample.columns, encoding)
-            position = [name.strip() for name in layout.header].index(column)
-            yield from (
-                batch["time"] for batch in tables.read_batches(path, layout, {"time": position})
-            )
+            with _unless_broken(path):
+                layout = tables.find_layout(path, group.sample.columns, encoding)
+                fields = {"time": [name.strip() for name in layout.header].index(column)}
+                yield from (batch["time"] for batch in tables.read_batches(path, layout, fields))
 
     try:
         day_is_first = dates.settle_order(times())

@@ -9,12 +9,13 @@ import polars as pl
 from whenwhere.inputs import shapes
 from whenwhere.inputs.containers.layout import find_column, folded
 from whenwhere.inputs.formats import aware
-from whenwhere.inputs.parsing import app_events
+from whenwhere.inputs.parsing import app_events, calls
 from whenwhere.inputs.parsing.numbers import parse_numbers
 from whenwhere.inputs.shapes import POSITION, REQUEST, Shape
 from whenwhere.setup import columns as guessing
 from whenwhere.setup import operator_logs
 from whenwhere.setup.answers import answer_columns
+from whenwhere.setup.call_tables import call_columns
 from whenwhere.setup.groups import SHAPES, Group
 from whenwhere.setup.options import Options
 from whenwhere.setup.participants import participant_columns
@@ -43,7 +44,9 @@ def as_table(path: Path, sample: pl.DataFrame, options: Options) -> Group | str:
     elif shape := _operators_shape(sample, columns, times, options):
         group = _operators_group(shape, sample, columns, times)
     else:
-        group = _as_log(path, columns, options)
+        group = _as_calls(path, sample.drop(times), columns, options) or _as_log(
+            path, columns, options
+        )
     if isinstance(group, Group):
         group.sample, group.times, group.guessed = sample, times, columns
         group.ignored += ignored
@@ -83,6 +86,33 @@ def _find_app_events(group: Group, options: Options) -> None:
         group.notes.append(
             f"{header[chosen]} is the kind of event. Only an app's opening is a use."
         )
+
+
+def _as_calls(
+    path: Path, sample: pl.DataFrame, columns: dict[str, str], options: Options
+) -> Group | None:
+    """`--sensor cell` says that call records are a lifelog, and their cells are read too."""
+    given = options.sensor if options.sensor in calls.SENSORS else None
+    if options.sensor not in (None, "cell", given):
+        return None
+    found = call_columns(
+        sample, columns, given or named_sensor(path.name) or named_sensor(path.parent.name)
+    )
+    if found is None:
+        return None
+    own, sensor = found
+    overruled = {"sensor": given, "user_id": options.user}
+    group = _group("sensors", {o: n for o, n in (columns | own).items() if not overruled.get(o)})
+    group.sensor, group.has_calls = given or sensor, True
+    if not (group.sensor or "sensor" in group.columns):
+        if "location_id" in columns:
+            # Its cells can still be read, and a note names the columns that are not.
+            return None
+        raise guessing.AmbiguityError(
+            "does not say whether it has calls or messages. Give --sensor call or --sensor sms."
+        )
+    group.sensor_is_in_name = bool(sensor and not given and "duration_s" not in own)
+    return group
 
 
 def _as_log(path: Path, columns: dict[str, str], options: Options) -> Group | str:
@@ -159,16 +189,17 @@ def _group(kind: str, columns: Mapping[str, str], shape: Shape | None = None) ->
 
 def may_be_call_records(group: Group, options: Options) -> bool:
     """Whether a table of cells could be an operator's records, and the user has left that open."""
-    has_towers = group.sensor == "cell" and "location_id" in group.guessed
+    has_towers = (group.sensor == "cell" or group.has_calls) and "location_id" in group.guessed
     is_open = not options.sensor and options.expected != "sensors"
     return has_towers and is_open and "user_id" in group.columns and "rssi" not in group.columns
 
 
 def settle_cells(group: Group, options: Options) -> None:
     """Makes a usage log of a table of cells, if that is what it is."""
-    if options.expected == "usage" or operator_logs.are_call_records(group.sample, group.columns):
+    if options.expected == "usage" or operator_logs.are_call_records(group.sample, group.guessed):
         records = _operators_group(shapes.CALL_LOG, group.sample, group.guessed, group.times)
         group.kind, group.sensor, group.shape = records.kind, None, records.shape
+        group.has_calls = False
         group.columns, group.notes = records.columns, records.notes
         group.ignored += records.ignored
 

@@ -1,20 +1,20 @@
 """The members of a zip, held to the limits. None is ever written under its own name."""
 
 import io
-import re
 import shutil
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, impersonal
 from whenwhere.inputs import limits
 from whenwhere.inputs.containers import streams
+from whenwhere.inputs.containers.litter import is_litter
 from whenwhere.inputs.containers.streams import Member
 
 _ZIPS = (".zip", ".kmz")
-_LITTER = re.compile(r"(^|/)(__MACOSX/|\.[^/]+$)")
 _ENCRYPTED_FLAGS, _PATCHED_FLAG = 0x41, 0x20
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
@@ -25,15 +25,23 @@ class _BoundedReads(io.BufferedReader):
     def read(self, size: int | None = -1, /) -> bytes:
         if size and size > limits.ZIP_DIRECTORY_BYTES:
             raise UserError(
-                f"has a list of members of over {limits.ZIP_DIRECTORY_BYTES:,} bytes, the limit."
+                impersonal(
+                    f"has a list of members of over {limits.ZIP_DIRECTORY_BYTES:,} bytes, "
+                    "the limit."
+                )
             )
         return super().read(size)
+
+
+def is_zip(member: Member) -> bool:
+    """Returns whether a member is named as a zip or a KMZ."""
+    return member.name.lower().endswith(_ZIPS)
 
 
 def members(path: Path, is_wanted: Callable[[Path], bool]) -> Iterator[Member]:
     """Those whose names are wanted, in order. A wanted zip gives its own members.
 
-    Each can be opened until the next is asked for.
+    Each can be opened until the next is asked for. A damaged zip within the zip is given itself.
     """
     with _BoundedReads(io.FileIO(path)) as file:
         try:
@@ -56,36 +64,48 @@ def _members(
         for info in wanted:
             share_bytes = most_bytes * info.compress_size / max(packed_bytes, 1)
             member = Member(archive, info, max(share_bytes, info.file_size))
-            if not member.name.lower().endswith(_ZIPS):
+            if not is_zip(member):
                 yield member
             elif depth == limits.ZIP_DEPTH:
-                raise UserError(f"has zips over {depth} deep, the limit. Unpack it first.")
+                raise UserError(
+                    impersonal(f"has zips over {depth} deep, the limit. Unpack it first.")
+                )
             else:
-                # A zip is read by seeking, which a compressed stream can only do from its start.
-                with tempfile.TemporaryFile() as copy, archive.open(info) as packed:
-                    shutil.copyfileobj(packed, copy)
-                    copy.flush()
-                    inner = _BoundedReads(io.FileIO(copy.fileno(), closefd=False))
-                    if zipfile.is_zipfile(inner):
-                        yield from _members(inner, is_wanted, member.most_bytes, depth + 1)
-                    else:
-                        raise UserError(f"has a member {member.name!r} that is a damaged zip.")
+                try:
+                    yield from _inner_members(member, is_wanted, depth + 1)
+                except (zipfile.BadZipFile, zlib.error, EOFError):
+                    yield member
+
+
+def _inner_members(
+    member: Member, is_wanted: Callable[[Path], bool], depth: int
+) -> Iterator[Member]:
+    """A zip is read by seeking, which a compressed stream can only do from its start."""
+    with tempfile.TemporaryFile() as copy, member.archive.open(member.info) as packed:
+        shutil.copyfileobj(packed, copy)
+        copy.flush()
+        inner = _BoundedReads(io.FileIO(copy.fileno(), closefd=False))
+        for each in _members(inner, is_wanted, member.most_bytes, depth):
+            yield each._replace(within=f"{member.name}/")
 
 
 def _wanted(archive: zipfile.ZipFile, is_wanted: Callable[[Path], bool]) -> list[zipfile.ZipInfo]:
     if len(archive.infolist()) > limits.ZIP_MEMBERS:
-        raise UserError(f"has over {limits.ZIP_MEMBERS:,} members, the limit.")
+        raise UserError(impersonal(f"has over {limits.ZIP_MEMBERS:,} members, the limit."))
     wanted = [
         info
         for info in archive.infolist()
-        if info.file_size and not _LITTER.search(info.filename) and is_wanted(Path(info.filename))
+        if not (info.is_dir() or Path(info.filename).name[:1] == "." or is_litter(info.filename))
+        and is_wanted(Path(info.filename))
     ]
     for info in wanted:
         if info.flag_bits & _ENCRYPTED_FLAGS:
-            raise UserError("needs a password. Unpack it first.")
+            raise UserError(impersonal("needs a password. Unpack it first."))
         # `zipfile` puts no bound on what one chunk of the other methods expands to.
         if info.compress_type not in _METHODS or info.flag_bits & _PATCHED_FLAG:
-            raise UserError("is compressed by another method than Deflate. Unpack it first.")
+            raise UserError(
+                impersonal("is compressed by another method than Deflate. Unpack it first.")
+            )
         if info.file_size > streams.most_expanded_bytes(info.compress_size):
             raise streams.too_compressed()
     return sorted(wanted, key=lambda info: info.filename)

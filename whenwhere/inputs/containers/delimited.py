@@ -13,6 +13,7 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 
+from whenwhere.errors import impersonal
 from whenwhere.inputs import limits
 from whenwhere.inputs.containers import irregular_rows, streams
 from whenwhere.inputs.containers.layout import (
@@ -34,7 +35,10 @@ def find_layout(path: Path, wanted: Collection[str], encoding: str) -> Layout:
         return Layout()
     if "\0" in sample.partition("\n")[0]:
         raise UnknownFileError(
-            f'is not {encoding} text. If it was saved as "Unicode text", set encoding = "utf-16".'
+            impersonal(
+                f'is not {encoding} text. If it was saved as "Unicode text", '
+                'set encoding = "utf-16".'
+            )
         )
     layouts = {m: _layout(sample, m, wanted, encoding) for m in _DELIMITERS if m in sample}
     scores = {mark: header_score(layout.header, wanted) for mark, layout in layouts.items()}

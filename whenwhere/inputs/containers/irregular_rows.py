@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, impersonal
 from whenwhere.inputs import limits
 from whenwhere.inputs.containers import streams
 from whenwhere.inputs.containers.layout import Layout
@@ -110,10 +110,10 @@ def _split(
         yield from map(pl.DataFrame, pyarrow.csv.open_csv(blocks, *options))
     except pa.ArrowInvalid as error:
         if lines.fatal_problem:
-            raise UserError(lines.fatal_problem) from error
+            raise UserError(impersonal(lines.fatal_problem)) from error
         if "straddling" in str(error):
             raise UserError(
-                f"has a quote that is never closed, after line {lines.line}."
+                impersonal(f"has a quote that is never closed, after line {lines.line}.")
             ) from error
         # Arrow takes a file that ends with its header for an error.
         if not any(words in str(error) for words in ("Could not skip initial", "Empty CSV")):

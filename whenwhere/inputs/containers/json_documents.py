@@ -1,6 +1,5 @@
 """JSON documents that hold an array of entries. Several may follow each other, as on lines."""
 
-import contextlib
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -33,7 +32,7 @@ class DocumentShape(NamedTuple):
 def shape_of(file: streams.File, shapes: Sequence[DocumentShape]) -> DocumentShape | None:
     """The first shape whose marks the start of the file has.
 
-    Raises if a fault among a shape's entries comes before its marks. Reading reports a later one.
+    Raises if a fault comes before the marks, so that it could be any. Reading reports a later one.
     """
     start = streams.read_sample(file, guard=streams.NestingLimit())
     events, fault = ijson.sendable_list(), None
@@ -42,14 +41,21 @@ def shape_of(file: streams.File, shapes: Sequence[DocumentShape]) -> DocumentSha
         parser.send(start.encode() or b" ")
     except (ijson.JSONError, UnicodeDecodeError) as error:
         fault = error
-    # That the start of a long file has no end is no fault.
-    with contextlib.suppress(ijson.JSONError, UnicodeDecodeError):
+    try:
         parser.close()
+    except (ijson.JSONError, UnicodeDecodeError) as error:
+        # That the start of a long file has no end is no fault.
+        fault = fault or (error if start.strip() and streams.is_whole_file(start) else None)
     paths = {prefix for prefix, _, _ in events}
     for shape in shapes:
         if all(any(map(re.compile(mark).fullmatch, paths)) for mark in shape.marks):
             return shape
-    if fault and any("." in path and path in paths for shape in shapes for path in shape.arrays):
+    # A table of JSON Lines may have broken lines, but no table is read from a zip.
+    is_document = streams.content_suffix(file) in (".json", ".geojson", ".geojsonl")
+    is_document |= isinstance(file, streams.Member)
+    is_in_first_value = not any(event[:2] == ("", "end_map") for event in events)
+    is_in_entries = any("." in path and path in paths for shape in shapes for path in shape.arrays)
+    if fault and (is_in_entries or (is_document and is_in_first_value)):
         raise _malformed(fault)
     return None
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from whenwhere.database import query
+from whenwhere.errors import impersonal
 from whenwhere.inputs.containers import streams
 from whenwhere.inputs.containers.layout import Layout, UnknownFileError
 
@@ -16,7 +17,7 @@ def find_layout(path: Path, encoding: str) -> Layout:
     sample = streams.read_sample(path, encoding, streams.NestingLimit())
     if sample.lstrip().startswith("["):
         raise UnknownFileError(
-            "is one JSON array. A table needs JSON Lines: one object on each line."
+            impersonal("is one JSON array. A table needs JSON Lines: one object on each line.")
         )
     texts = re.split("[\r\n]", sample.strip())
     lines = pl.DataFrame({"text": texts})
@@ -25,7 +26,7 @@ def find_layout(path: Path, encoding: str) -> Layout:
     is_document = texts[0].rstrip().endswith(("{", "[", ","))
     if is_document or (keys.is_empty() and sample.strip()):
         raise UnknownFileError(
-            "is in no known format. As a table, JSON needs an object on each line."
+            impersonal("is in no known format. As a table, JSON needs an object on each line.")
         )
     return Layout(tuple(keys), encoding=encoding)
 

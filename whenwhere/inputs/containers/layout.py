@@ -4,7 +4,7 @@ import functools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, summarised
 
 MAX_ROWS_ABOVE_HEADER = 50
 
@@ -35,8 +35,14 @@ def find_column(header: Sequence[str], name: str) -> int | None:
     exact = [at for at, given in enumerate(header) if given == name]
     matches = exact or [at for at, given in enumerate(header) if folded(given) == folded(name)]
     if len(matches) > 1:
-        raise UserError(f"has {len(matches)} columns named {name!r}. Rename all but one.")
+        raise repeated_column(name, len(matches))
     return matches[0] if matches else None
+
+
+def repeated_column(name: str, count: int) -> UserError:
+    """Returns the error to raise for a header that has one name several times."""
+    message = f"has {count} columns named {name!r}. Rename all but one."
+    return UserError(summarised(message, f"has {count} columns of one name."))
 
 
 def header_score(row: Sequence[str], wanted: Collection[str]) -> tuple[int, int]:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from whenwhere.database import query
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, summarised
 from whenwhere.inputs.containers.layout import Layout
 
 _BATCH_ROWS = 500_000
@@ -58,7 +58,8 @@ def _decoded(column: pa.Array) -> pl.Series:
 
 def _as_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested():
-        raise UserError(f"has lists or structs in its column {column.name!r}, not plain values.")
+        message = f"has lists or structs in its column {column.name!r}, not plain values."
+        raise UserError(summarised(message, "has lists or structs in a column."))
     if column.dtype.is_float():
         # One missing value makes pandas store whole-number ids as floats.
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")

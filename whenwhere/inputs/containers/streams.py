@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, impersonal
 from whenwhere.inputs import limits
 
 BATCH_BYTES = 16 << 20
@@ -27,6 +27,8 @@ class Member(NamedTuple):
     archive: zipfile.ZipFile
     info: zipfile.ZipInfo
     most_bytes: float
+    # The name of the zip that holds it, with a slash, if that is a member too.
+    within: str = ""
 
     @property
     def name(self) -> str:
@@ -44,7 +46,12 @@ class MalformedError(UserError):
 def content_suffix(file: File) -> str:
     """Such as `.csv` for `log.CSV.gz`."""
     path = file if isinstance(file, Path) else Path(file.name)
-    return (Path(path.stem) if path.suffix.lower() in _COMPRESSIONS else path).suffix.lower()
+    return (Path(path.stem) if is_compressed(path) else path).suffix.lower()
+
+
+def is_compressed(path: Path) -> bool:
+    """Returns whether a file is named as gzip or zstd."""
+    return path.suffix.lower() in _COMPRESSIONS
 
 
 @contextmanager
@@ -54,6 +61,9 @@ def open_bytes(
     """The decompressed bytes, each chunk passed through `convert`. The last chunk is empty."""
     with pa.OSFile(str(file)) if isinstance(file, Path) else file.archive.open(file.info) as raw:
         compression = _COMPRESSIONS.get(Path(file.name).suffix.lower())
+        size_bytes = file.stat().st_size if isinstance(file, Path) else file.info.file_size
+        if compression and not size_bytes:
+            raise EOFError("it has no bytes")
         expanded_bytes = 0
 
         def counted(chunk: pa.Buffer) -> bytes:
@@ -66,6 +76,14 @@ def open_bytes(
             return convert(chunk)
 
         yield pa.TransformInputStream(pa.input_stream(raw, compression=compression), counted)
+
+
+def check_compression(path: Path) -> None:
+    """Raises if a compressed file is cut short or fails its checksum, which only its end shows."""
+    if is_compressed(path):
+        with open_bytes(path) as stream:
+            while stream.read(_SAMPLE_BYTES):
+                pass
 
 
 def open_text(
@@ -88,6 +106,11 @@ def read_sample(path: File, encoding: str = "utf-8", guard: Guard | None = None)
     """The start of a file. Its last line may be cut."""
     with open_text(path, encoding, guard) as stream:
         return str(stream.read(_SAMPLE_BYTES), "utf-8", "ignore")
+
+
+def is_whole_file(sample: str) -> bool:
+    """Returns whether `read_sample` reached the end. It may drop three bytes of a character."""
+    return len(sample.encode()) < _SAMPLE_BYTES - 3
 
 
 def first_lines(path: File, encoding: str = "utf-8") -> list[str]:
@@ -127,7 +150,9 @@ class LineLimit:
             stop = self._line_start + limits.LINE_BYTES + 1
             end = max(chunk.rfind(ending, max(self._line_start, 0), stop) for ending in b"\n\r")
             if end < 0 and stop <= len(chunk):
-                raise UserError(f"has a line of over {limits.LINE_BYTES:,} bytes, the limit.")
+                raise UserError(
+                    impersonal(f"has a line of over {limits.LINE_BYTES:,} bytes, the limit.")
+                )
             if end < 0:
                 break
             self._line_start = end + 1
@@ -153,12 +178,12 @@ class NestingLimit:
 
 def too_deep() -> UserError:
     """The error to raise for a file that passes `limits.NESTING_DEPTH`."""
-    return UserError(f"is nested over {limits.NESTING_DEPTH:,} levels deep, the limit.")
+    return UserError(impersonal(f"is nested over {limits.NESTING_DEPTH:,} levels deep, the limit."))
 
 
 def too_large(part: str) -> UserError:
     """The error to raise for a `part` of a file that passes `limits.ENTRY_BYTES`."""
-    return UserError(f"has {part} of over {limits.ENTRY_BYTES:,} bytes, the limit.")
+    return UserError(impersonal(f"has {part} of over {limits.ENTRY_BYTES:,} bytes, the limit."))
 
 
 def most_expanded_bytes(packed_bytes: int) -> int:
@@ -169,6 +194,8 @@ def most_expanded_bytes(packed_bytes: int) -> int:
 def too_compressed() -> UserError:
     """The error to raise for a file that passes `most_expanded_bytes`."""
     return UserError(
-        f"expands to over {limits.EXPANSION_RATIO} times its size, which is the limit. "
-        "If it really is a log, decompress it first."
+        impersonal(
+            f"expands to over {limits.EXPANSION_RATIO} times its size, which is the limit. "
+            "If it really is a log, decompress it first."
+        )
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, impersonal
 from whenwhere.inputs import limits
 from whenwhere.inputs.containers import delimited, json_lines, parquet, workbook
 from whenwhere.inputs.containers.layout import Layout
@@ -77,5 +77,8 @@ def _refuse_long_rows(batch: pl.DataFrame, fields: Collection[str]) -> None:
     long = batch.filter(is_long & pl.col("problem").is_null() if "problem" in batch else is_long)
     if long.height:
         raise UserError(
-            f"has a row of over {limits.LINE_BYTES:,} bytes, the limit, at line {long['line'][0]}."
+            impersonal(
+                f"has a row of over {limits.LINE_BYTES:,} bytes, the limit, "
+                f"at line {long['line'][0]}."
+            )
         )

@@ -7,7 +7,7 @@ from pathlib import Path
 import fastexcel
 import polars as pl
 
-from whenwhere.errors import UserError, suggest
+from whenwhere.errors import UserError, impersonal, suggest, summarised
 from whenwhere.inputs import limits
 from whenwhere.inputs.containers.layout import (
     MAX_ROWS_ABOVE_HEADER,
@@ -22,10 +22,13 @@ def sheet_layouts(path: Path, wanted: Collection[str], sheet: str | None = None)
     """The header of the named `sheet`, or else of each one that is not empty."""
     with zipfile.ZipFile(path) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > limits.WORKBOOK_BYTES:
-            raise UserError(f"expands to over {limits.WORKBOOK_BYTES:,} bytes. Save it as CSV.")
+            raise UserError(
+                impersonal(f"expands to over {limits.WORKBOOK_BYTES:,} bytes. Save it as CSV.")
+            )
     book = fastexcel.read_excel(path)
     if sheet and sheet not in book.sheet_names:
-        raise UnknownFileError(f"has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
+        message = f"has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}"
+        raise UnknownFileError(summarised(message, "lacks the sheet that the settings name."))
     layouts = []
     for name in [sheet] if sheet else book.sheet_names:
         if rows := _cells(book, name, MAX_ROWS_ABOVE_HEADER + 1).fill_null("").rows():
@@ -41,9 +44,8 @@ def find_layout(path: Path, wanted: Collection[str], sheet: str | None) -> Layou
     best = [layout for layout, count in zip(layouts, names, strict=True) if count == max(names)]
     if len(best) > 1 and max(names):
         sheets = ", ".join(repr(layout.sheet) for layout in best)
-        raise UserError(
-            f'has its columns on several sheets: {sheets}. Name one with sheet = "...".'
-        )
+        message = f'has its columns on several sheets: {sheets}. Name one with sheet = "...".'
+        raise UserError(summarised(message, "has its columns on several sheets."))
     return best[0] if best else Layout()
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NoReturn
 from xml.parsers import expat
 
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, impersonal
 from whenwhere.inputs import limits
 from whenwhere.inputs.containers import streams
 
@@ -103,4 +103,6 @@ class _Walker:
             element.text = whole
 
     def _refuse_entities(self, *_: object) -> NoReturn:
-        raise UserError("declares XML entities, which no log needs and which can expand hugely.")
+        raise UserError(
+            impersonal("declares XML entities, which no log needs and which can expand hugely.")
+        )

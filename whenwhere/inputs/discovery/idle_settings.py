@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, impersonal
 from whenwhere.inputs import shapes
 from whenwhere.inputs.containers import tables
 from whenwhere.inputs.formats import WITH_OFFSETS
@@ -16,7 +16,7 @@ _LOG = logging.getLogger("whenwhere")
 def check_source(setting: str, source: Source, files: Sequence[InputFile]) -> None:
     """Refuses a key that does nothing, or warns of one that does no harm by it."""
     if source.sheet and not any(tables.is_workbook(file.path) for file in files):
-        raise UserError(f"{setting}.sheet: none of the files is a workbook. Remove it.")
+        raise UserError(impersonal(f"{setting}.sheet: none of the files is a workbook. Remove it."))
     idle = {}
     if source.encoding != "utf-8" and not any(tables.is_text(file.path) for file in files):
         idle["encoding"] = "none of the files is text"
@@ -34,7 +34,9 @@ def check_locations(usage: UsageSettings, files: Sequence[InputFile]) -> None:
     read = [file.reading for file in files if file.reading.fields]
     if any(reading.shape is shapes.APP_LOG for reading in read):
         for key in sorted(usage.model_fields_set & {"locations", "pois", "h3_resolution"}):
-            raise UserError(f"usage.{key} has no effect: the log has no locations. Remove it.")
+            raise UserError(
+                impersonal(f"usage.{key} has no effect: the log has no locations. Remove it.")
+            )
     are_cells = any(reading.h3_resolution is not None for reading in read)
     are_ids = not are_cells and any(reading.shape.is_log for reading in read)
     are_counts = bool(read) and all(
@@ -42,8 +44,10 @@ def check_locations(usage: UsageSettings, files: Sequence[InputFile]) -> None:
     )
     if are_ids and "h3_resolution" in usage.model_fields_set:
         raise UserError(
-            "usage.h3_resolution: the log has location ids, so no cells are made. Remove it."
+            impersonal(
+                "usage.h3_resolution: the log has location ids, so no cells are made. Remove it."
+            )
         )
     if (are_cells or are_counts) and "poi_radius_m" in usage.model_fields_set:
         why = "a POI counts in its own cell" if are_cells else "the POIs are counted already"
-        raise UserError(f"usage.poi_radius_m has no effect: {why}. Remove it.")
+        raise UserError(impersonal(f"usage.poi_radius_m has no effect: {why}. Remove it."))

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
 
 from whenwhere.errors import UserError
+from whenwhere.inputs.containers import streams, tables
 from whenwhere.inputs.containers.layout import UnknownFileError, folded
-from whenwhere.inputs.reading import UNREADABLE, Reading
+from whenwhere.inputs.reading import UNREADABLE, Reading, is_broken
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\d|\d:\d\d|\d{9}")
 
@@ -27,7 +30,28 @@ def is_foreign(error: UserError, fitting: Collection[Reading]) -> bool:
     if isinstance(cause, WrongColumnsError):
         return not any(_resembles(cause.header, reading) for reading in fitting)
     is_unknown = isinstance(cause, (UnknownFileError, *UNREADABLE))
-    return is_unknown and not isinstance(cause, PermissionError)
+    return is_broken(error) or (is_unknown and not isinstance(cause, PermissionError))
+
+
+def looks_like_a_log(path: Path, error: UserError, encoding: str) -> bool:
+    """Returns whether a misfit is broken, or is a table with times under other names."""
+    cause = error.__cause__
+    if not isinstance(cause, WrongColumnsError):
+        return is_broken(error)
+    # Notes have dates too.
+    if len(cause.header) < 2 or streams.content_suffix(path) == ".txt":
+        return False
+    with suppress(UserError, *UNREADABLE):
+        return not tables.is_text(path) or bool(_TIME.search(streams.read_sample(path, encoding)))
+    return True
+
+
+def name_pattern(name: str) -> str:
+    """Returns what the names of a log's files share from day to day, compressed or not."""
+    path = Path(name)
+    return re.sub(
+        r"[a-f]*\d[\da-f]*", "0", str(path.with_suffix("")) if streams.is_compressed(path) else name
+    )
 
 
 def _resembles(header: tuple[str, ...], reading: Reading) -> bool:

@@ -9,13 +9,14 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, summarised
+from whenwhere.inputs.containers.litter import is_litter
 from whenwhere.settings import USER_IN_PATH
 
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", USER_IN_PATH: "([^/]+)"}
-_UNFINISHED_OR_SPARE = (".part", ".tmp", ".bak", "~")
-_LITTER = re.compile(
-    r"(^|/)(__MACOSX/|whenwhere\.releases/|(~\$[^/]*|whenwhere\.(toml|duckdb|forgotten))$)"
+_UNFINISHED_OR_SPARE = (
+    *(".part", ".partial", ".filepart", ".crdownload", ".inprogress"),
+    *(".tmp", ".bak", "~"),
 )
 
 
@@ -51,11 +52,11 @@ def files_below(folder: Path) -> list[Path]:
 
 
 def _glob(pattern: str, folder: Path) -> list[str]:
-    """Leaves out hidden files, a project's own, and what macOS and Excel leave behind."""
+    """Leaves out hidden files, unfinished ones and litter."""
     names = sorted(glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
     if pattern.endswith("*"):
         names = [name for name in names if not name.endswith(_UNFINISHED_OR_SPARE)]
-    return [name for name in names if (folder / name).is_file() and not _LITTER.search(name)]
+    return [name for name in names if (folder / name).is_file() and not is_litter(name)]
 
 
 @functools.cache
@@ -75,7 +76,10 @@ def _user_in(name: str, pattern: str) -> str | None:
         return None
     match = re.fullmatch(_expression(pattern), name)
     if not match:
-        raise UserError(f"{name} has no user id where {pattern!r} expects one.")
+        message = f"{name} has no user id where {pattern!r} expects one."
+        raise UserError(
+            summarised(message, "A file's name has no user id where `path` expects one.")
+        )
     return match[1]
 
 

@@ -2,14 +2,14 @@
 
 import functools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from whenwhere.code_versions import code_version
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, impersonal, summarised
 from whenwhere.fingerprints import digest
 from whenwhere.inputs import shapes, usage_kinds
 from whenwhere.inputs.app_rules.matching import Rule
@@ -18,11 +18,18 @@ from whenwhere.inputs.containers.layout import Layout, UnknownFileError
 from whenwhere.inputs.containers.streams import content_suffix
 from whenwhere.inputs.discovery import idle_settings
 from whenwhere.inputs.discovery.known_layouts import KnownLayouts
-from whenwhere.inputs.discovery.misfits import WrongColumnsError, is_foreign
+from whenwhere.inputs.discovery.misfits import WrongColumnsError, is_foreign, looks_like_a_log
 from whenwhere.inputs.discovery.paths import Found, find_files
 from whenwhere.inputs.formats import FORMATS, USER_IN_NAME, USER_IN_ROWS, beiwe, table, tsinghua
 from whenwhere.inputs.parsing.times import check_time_format
-from whenwhere.inputs.reading import InputFile, Reading, about_file
+from whenwhere.inputs.reading import (
+    UNREADABLE,
+    InputFile,
+    Reading,
+    about_file,
+    file_error,
+    is_broken,
+)
 from whenwhere.inputs.shapes import Shape
 from whenwhere.inputs.small_tables import read_rules
 from whenwhere.settings import LogSource, SensorSource, Settings, Source
@@ -62,6 +69,18 @@ class Misfit(NamedTuple):
 
     error: UserError
     is_foreign: bool
+    setting: str
+    name: str
+    # Whose it is, if the settings or its name say so.
+    user_id: str | None
+    looks_like_a_log: bool
+
+
+class Inputs(NamedTuple):
+    """The files of one setting that are read, and those that are left out."""
+
+    files: list[InputFile]
+    left_out: list[Misfit]
 
 
 def _never(_: str) -> bool:
@@ -75,16 +94,23 @@ def find_inputs(
     has_had_files: HasHadFiles = _never,
     layouts: KnownLayouts | None = None,
 ) -> list[InputFile]:
-    """The files of one setting. Raises if there are none, or if one lacks a column.
+    """Returns the files of one setting that `survey_inputs` finds fit to read."""
+    return survey_inputs(folder, settings, role, has_had_files, layouts or KnownLayouts()).files
 
-    A file of another kind in its folder or glob is named in a warning, and left out.
+
+def survey_inputs(
+    folder: Path, settings: Settings, role: str, has_had_files: HasHadFiles, layouts: KnownLayouts
+) -> Inputs:
+    """Returns the files of one setting. Raises if there are none, or if one lacks a column.
+
+    A broken file, or one of another kind in its folder or glob, is named in a warning.
     """
-    files, left_out = _inputs(folder, settings, role, has_had_files, layouts or KnownLayouts())
-    for sentence in left_out[:_FILES_NAMED]:
-        _LOG.warning("Left out: %s", sentence)
+    files, left_out = _inputs(folder, settings, role, has_had_files, layouts)
+    for misfit in left_out[:_FILES_NAMED]:
+        _LOG.warning("Left out: %s", misfit.error)
     if len(left_out) > _FILES_NAMED:
         _LOG.warning("Left out: %d more files.", len(left_out) - _FILES_NAMED)
-    return files
+    return Inputs(files, left_out)
 
 
 def check_inputs(folder: Path, settings: Settings) -> None:
@@ -96,11 +122,11 @@ def check_inputs(folder: Path, settings: Settings) -> None:
 
 def _inputs(
     folder: Path, settings: Settings, role: str, has_had_files: HasHadFiles, layouts: KnownLayouts
-) -> tuple[list[InputFile], list[str]]:
-    """The files, and a sentence on each that is left out."""
+) -> Inputs:
     files: list[InputFile] = []
     misfits: dict[tuple[str, Path], Misfit] = {}
-    for setting, source in sources_of(settings, role).items():
+    sources = sources_of(settings, role)
+    for setting, source in sources.items():
         shape = _shape(settings, role)
         readings, unread = plan_source(folder, source, shape, setting, has_had_files, layouts)
         misfits |= {(setting, path): misfit for path, misfit in unread.items()}
@@ -115,17 +141,24 @@ def _inputs(
     read = {file.path for file in files}
     if any(path not in read for _, path in misfits):
         read |= _read_by_other_roles(folder, settings, role, layouts)
-    left_out = {}
+    has_rows = any(_fits(file.reading, file.path) for file in files) or (
+        misfits and any(has_had_files(path) for s in sources.values() for path in s.path)
+    )
+    left_out: dict[Path, Misfit] = {}
     for (_, path), misfit in misfits.items():
         if path not in read:
-            if not misfit.is_foreign:
+            if not misfit.is_foreign or (misfit.looks_like_a_log and not has_rows):
                 raise misfit.error
-            left_out[path] = misfit.error
+            # Of several sources in one folder, the one of its own format knows best what is wrong.
+            if path not in left_out or misfit.looks_like_a_log > left_out[path].looks_like_a_log:
+                left_out[path] = misfit
     if role in ("usage", "usage.pois") and settings.usage:
         idle_settings.check_locations(settings.usage, files)
     # Tables come first: they are likelier to be missed than pictures and notes.
-    errors = sorted(left_out.values(), key=lambda e: isinstance(e.__cause__, UnknownFileError))
-    return files, list(map(str, errors))
+    return Inputs(
+        files,
+        sorted(left_out.values(), key=lambda m: isinstance(m.error.__cause__, UnknownFileError)),
+    )
 
 
 def _rules(folder: Path, settings: Settings) -> tuple[Rule, ...]:
@@ -143,8 +176,7 @@ def plan_source(
 ) -> tuple[dict[Path, Reading], dict[Path, Misfit]]:
     """How to read each file of a source, and why others cannot be. Each path must have one."""
     if isinstance(source, LogSource) and source.time_format:
-        with about_file(f"{setting}.time_format:"):
-            check_time_format(source.time_format)
+        check_time_format(source.time_format, setting)
     readings: dict[Path, Reading] = {}
     errors: dict[Path, UserError] = {}
     planner, report = _Planner(shape, source, layouts or KnownLayouts()), folder / "report.html"
@@ -153,36 +185,57 @@ def plan_source(
         found = [file for file in find_files(folder, pattern) if file.path != report]
         matches.append((pattern, found))
         if not (found or has_had_files(pattern)):
-            raise UserError(f"{setting}: no file matches {pattern!r} from {folder}.")
+            message = f"{setting}: no file matches {pattern!r} from {folder}."
+            raise UserError(summarised(message, f"No file matches the `path` of {setting}."))
         for file in found:
             try:
-                with about_file(shown_name(file.path, folder)):
+                with about_file(shown_name(file.path, folder), setting):
                     readings[file.path] = planner.plan(file)
             except UserError as error:
                 errors[file.path] = error
-    if shape is shapes.USAGE_LOG:
-        lesser = _of_lesser_kinds(readings, folder)
-        readings = {path: reading for path, reading in readings.items() if path not in lesser}
-        errors |= lesser
+    lesser = _of_lesser_kinds(readings, folder) if shape is shapes.USAGE_LOG else {}
+    readings = {path: reading for path, reading in readings.items() if path not in lesser}
+    errors |= lesser
     for pattern, found in matches:
-        failed = [errors[file.path] for file in found if file.path in errors]
-        are_notes = not any(
-            _is_in_format(file._replace(is_from_folder=True), source, shape)
+        # A log's broken file shows no mistake in the settings, and must not stop the others.
+        failed = {
+            file: errors[file.path]
             for file in found
-            if file.path in errors
+            if file.path in errors and not (shape.is_log and is_broken(errors[file.path]))
+        }
+        has_logs = any(
+            _fits(readings.get(f.path), f.path) or (f.path in errors and f not in failed)
+            for f in found
         )
-        has_logs = any(_fits(readings, f.path) for f in found)
         if failed and (
-            found[0].is_named or not (has_logs or (are_notes and has_had_files(pattern)))
+            found[0].is_named
+            or not (has_logs or (has_had_files(pattern) and _are_notes(failed, source, shape)))
         ):
             # A table with other columns says more about a wrong setting than a README does.
-            raise max(failed, key=lambda error: isinstance(error.__cause__, WrongColumnsError))
+            raise max(failed.values(), key=lambda e: isinstance(e.__cause__, WrongColumnsError))
     fitting = {reading.layout.header: reading for reading in readings.values()}.values()
     return readings, {
-        path: Misfit(error, is_foreign(error, fitting))
-        for path, error in errors.items()
-        if path not in readings and not tsinghua.CATEGORY_NAMES.fullmatch(path.name)
+        file.path: Misfit(
+            why,
+            is_foreign(why, fitting),
+            setting,
+            shown_name(file.path, folder),
+            _owner(file, source),
+            file.path not in lesser and looks_like_a_log(file.path, why, source.encoding),
+        )
+        for _, found in matches
+        for file in found
+        if (why := errors.get(file.path))
+        and file.path not in readings
+        and not tsinghua.CATEGORY_NAMES.fullmatch(file.path.name)
     }
+
+
+def _are_notes(files: Iterable[Found], source: Source, shape: Shape) -> bool:
+    """Returns whether none of these misfits is even of the source's kind of file."""
+    with suppress(UserError, *UNREADABLE):
+        return not any(_is_in_format(f._replace(is_from_folder=True), source, shape) for f in files)
+    return False
 
 
 def _of_lesser_kinds(readings: dict[Path, Reading], folder: Path) -> dict[Path, UserError]:
@@ -197,14 +250,14 @@ def _of_lesser_kinds(readings: dict[Path, Reading], folder: Path) -> dict[Path, 
                 f"has no column {lacking!r}, but {shown_name(examples[fullest], folder)} "
                 f"{usage_kinds.KINDS[fullest]}. All usage files must be of one kind."
             )
-            errors[path] = UserError(f"{shown_name(path, folder)} {why}")
-            errors[path].__cause__ = WrongColumnsError(why, reading.layout.header)
+            summary = f"has no column for {lacking}, which the other files have."
+            cause = WrongColumnsError(summarised(why, summary), reading.layout.header)
+            errors[path] = file_error(shown_name(path, folder), cause, "A file of usage")
     return errors
 
 
-def _fits(readings: dict[Path, Reading], path: Path) -> bool:
+def _fits(reading: Reading | None, path: Path) -> bool:
     """An empty file suits any settings, and so speaks for none."""
-    reading = readings.get(path)
     return bool(reading and (reading.fields or (reading.format != "table" and path.stat().st_size)))
 
 
@@ -275,11 +328,7 @@ class _Planner:
 
     def _reading(self, found: Found, layout: Layout) -> Reading:
         path, shape, source = found.path, self._shape, self._source
-        user_id = (
-            getattr(source, "user_id", None)
-            or found.user_id
-            or USER_IN_NAME.get(source.format, lambda _: None)(path)
-        )
+        user_id = _owner(found, source)
         constants = {"user_id": user_id} if user_id and "user_id" in shape.columns else {}
         if isinstance(source, SensorSource) and source.sensor:
             constants["sensor"] = source.sensor
@@ -301,6 +350,11 @@ class _Planner:
         return table.match_layout(layout, has_own_keys, self._shape, self._source, constants)
 
 
+def _owner(found: Found, source: Source) -> str | None:
+    in_name = USER_IN_NAME.get(source.format, lambda _: None)
+    return getattr(source, "user_id", None) or found.user_id or in_name(found.path)
+
+
 def _is_tsinghua_side_table(path: Path, shape: Shape, source: Source) -> bool:
     return not shape.is_log and not source.columns and tsinghua.shape_of(path) is shape
 
@@ -309,9 +363,9 @@ def _look(found: Found, shape: Shape, source: Source) -> Layout:
     """Opens the file. Only a table has a layout."""
     is_beiwes = isinstance(source, SensorSource) and source.format == "beiwe"
     if is_beiwes and (why := beiwe.why_unread(found.path)):
-        raise UnknownFileError(f"{why}.")
+        raise UnknownFileError(impersonal(f"{why}."))
     if not _is_in_format(found, source, shape):
-        raise UnknownFileError(f"is not in the format {source.format}.")
+        raise UnknownFileError(impersonal(f"is not in the format {source.format}."))
     if source.format != "table" or _is_tsinghua_side_table(found.path, shape, source):
         return Layout()
     return table.find_layout(found.path, shape, source)

@@ -47,6 +47,7 @@ FORMATS: dict[str, Format] = {
     "zip": zip_export,
     "table": table,
 }
+PERSONAL = (*zip_export.PERSONAL_FORMATS, "zip")
 # Formats whose rows name their user, and those whose times never need `input_timezone`.
 USER_IN_ROWS = ("aware", "tsinghua", "fitbit", "android_events")
 WITH_OFFSETS = (

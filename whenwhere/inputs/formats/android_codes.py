@@ -20,11 +20,23 @@ _UNSENT_MESSAGES = (3.0, 4.0, 5.0, 6.0)  # a draft, in the outbox, failed, queue
 # In place of a number that is unknown, withheld or a pay phone's.
 _NO_NUMBER = r"^(-[123]|null)$"
 # The second address is given to an app that may not see the real one.
-_NO_ADDRESS = r"(?i)^\s*(0?[02](:0?0){5}|disabled|any|null|\\N|)\s*$"
+NO_ADDRESS = r"0?[02](:0?0){5}"
+_NO_SCAN = rf"(?i)^\s*({NO_ADDRESS}|(dis|en)abled|any|null|\\N|)\s*$"
 
 _SENSOR, _VALUE = pl.col("sensor"), pl.col("value")
-IS_EMPTY_SCAN = _SENSOR.is_in(["wifi", "bluetooth"]) & _VALUE.str.contains(_NO_ADDRESS)
+IS_EMPTY_SCAN = _SENSOR.is_in(["wifi", "bluetooth"]) & _VALUE.str.contains(_NO_SCAN)
 """A radio's reading with a placeholder for its address, which is the same everywhere."""
+
+
+def named_direction(sensor: pl.Expr, code: pl.Expr) -> pl.Expr:
+    """Returns the word for the code of a call or a message, and any other text as it is."""
+    return pl.coalesce(
+        *(
+            pl.when(sensor == name).then(code.replace({str(n): word for n, word in words.items()}))
+            for name, words in (("call", _CALLS), ("sms", _MESSAGES))
+        ),
+        code,
+    )
 
 
 def decoded(rows: pl.DataFrame) -> pl.DataFrame:

@@ -1,12 +1,13 @@
 """The AWARE framework: a table for each sensor, with everyone's rows in it."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
 
 from whenwhere.database import query
-from whenwhere.inputs.containers.layout import Layout
+from whenwhere.inputs.containers.layout import Layout, folded
 from whenwhere.inputs.formats import android_codes, iphone_calls, known_tables
 from whenwhere.inputs.formats.known_tables import (
     Match,
@@ -68,6 +69,18 @@ _TABLES = (
     # AWARE Micro keeps a table's own columns in one of JSON.
     SensorTable(_IN_JSON, _ROW | {"text": "data"}),
 )
+# A study that renames `device_id` and `timestamp` keeps the rest. Many other logs have a BSSID, a
+# package or a column `data`, so those are left to be read as plain tables.
+_RENAMED = tuple(
+    table._replace(optional={**table.optional, "device": "device"}, renamable=tuple(_ROW))
+    for table in _TABLES
+    if table.sensor not in ("wifi", _IN_JSON) and table.required != _PACKAGE
+)
+# No table of AWARE's has one of these, whose values would be lost.
+_OF_ANOTHER_LOG = re.compile(
+    r"lat(itude)?|(location|tower|cell|base|site|sector|antenna)(id)?|sensor|value|direction"
+    r"|duration.*|(phone)?number|(contact|correspondent|calle[er])(id)?|app(id)?|bssid"
+)
 _SAMPLE_ROWS = 10_000
 
 
@@ -81,6 +94,12 @@ def is_unread_table(path: Path) -> bool:
     """Whether it is a table of AWARE's whose columns would pass for readings that they are not."""
     table = _match(path)[0]
     return table is not None and table.sensor == _UNREAD
+
+
+def has_renamed_columns(path: Path) -> bool:
+    """Returns whether it is a table of AWARE's with other names for the device or the time."""
+    table = _match(path)[0]
+    return table is not None and _is_renamed(table)
 
 
 def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
@@ -99,7 +118,9 @@ def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
 
 def _match(path: Path, encoding: str = "utf-8") -> tuple[Match | None, Match | None]:
     """The file's table and, if that is packed in a column of JSON, the table that holds it."""
-    table = known_tables.match(path, _TABLES, encoding)
+    table = known_tables.match(path, _TABLES + _RENAMED, encoding)
+    if table and _is_renamed(table) and any(map(_OF_ANOTHER_LOG.fullmatch, _columns(table))):
+        return None, None
     if table is None or table.sensor != _IN_JSON:
         return table, None
     first = next(table.batches(path), None)
@@ -108,6 +129,14 @@ def _match(path: Path, encoding: str = "utf-8") -> tuple[Match | None, Match | N
     keys = query("formats/json_keys", {"lines": first.head(_SAMPLE_ROWS)})["key"]
     header = Layout(tuple(sorted({*_ROW.values(), *keys} - {"data"})))
     return known_tables.match_layout(path.name, header, _TABLES), table
+
+
+def _columns(table: Match) -> set[str]:
+    return set(map(folded, table.layout.header))
+
+
+def _is_renamed(table: Match) -> bool:
+    return not _columns(table).issuperset(map(folded, _ROW.values()))
 
 
 def _unpacked(batches: Iterator[pl.DataFrame], table: Match) -> Iterator[pl.DataFrame]:
@@ -128,6 +157,11 @@ def _tidied(batch: pl.DataFrame, sensor: str) -> pl.DataFrame:
     if "marker" in batch:
         # The sensor was switched off, or the fix lay outside the area that the study may record.
         batch = skipping(batch, pl.col("marker").str.contains(r"^\s*(disabled|outofbounds)\s*$"))
+    if sensor == "location" and "marker" in batch:
+        # Any other note, such as `enabled`, has no position. A study may label its real fixes too.
+        is_nowhere = numbers_in(batch, "latitude").fill_null(0) == 0
+        is_nowhere &= numbers_in(batch, "longitude").fill_null(0) == 0
+        batch = skipping(batch, (pl.col("marker").str.strip_chars() != "") & is_nowhere)
     if sensor == "screen":
         return _with_screen_states(batch)
     if sensor == "battery":

@@ -20,6 +20,8 @@ from whenwhere.inputs.formats.known_tables import (
 from whenwhere.inputs.reading import Reading
 
 _HOUR = re.compile(r"\d{4}-\d\d-\d\d[ _T]\d\d")
+FILE_OF_FIXES = rf"(^|/)gps/{_HOUR.pattern}[^/]*\.(csv|tsv|parquet|xlsx)[^/]*$"
+"""The pattern of the path of a file whose positions may be disguised."""
 _ROW = {"time": "timestamp", "_": "UTC time"}
 _CONTACT = _ROW | {"value": "hashed phone number"}
 _SCAN = _ROW | {"value": "hashed MAC"}

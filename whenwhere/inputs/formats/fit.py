@@ -1,24 +1,34 @@
 """Garmin's binary FIT files of activities. A message's number stands for its line."""
 
 import datetime as dt
+import io
 import itertools
 import struct
 from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
-import pyarrow as pa
 
+from whenwhere.errors import UserError, impersonal
+from whenwhere.inputs import limits
+from whenwhere.inputs.broken_parts import NO_LINE
 from whenwhere.inputs.containers import streams
 from whenwhere.inputs.containers.streams import File
 from whenwhere.inputs.formats import tracks
-from whenwhere.inputs.formats.tracks import Item, Row, TrackEnd
+from whenwhere.inputs.formats.fit_beats import Beats
+from whenwhere.inputs.formats.tracks import Item, Row, TrackEnd, Virtual
 from whenwhere.inputs.reading import Reading
 
 _Message = tuple[str, dict[str, Any]]
 _MEASURES = ("heart_rate", "cadence", "power")
 _DEGREES_PER_SEMICIRCLE = 180 / 2**31
-_BUFFER_BYTES = 1 << 16
+_CHUNK_BYTES = 1 << 20
+# Its own size, two versions, the size of the messages, and the signature. A checksum ends the file.
+_HEADER, _SIGNATURE, _CHECKSUM_BYTES = struct.Struct("<BBHI4s"), b".FIT", 2
+_EPOCH = dt.datetime(1989, 12, 31)
+_BROKEN = "is not valid FIT, or is cut short"
+# Sports that are newer than the decoder's list.
+_SPORTS = {58: "winter_sport", 78: "water_sport"}
 # Damaged bytes reach the decoder's arithmetic before the checksum at the end is compared.
 _DAMAGE = (
     *(struct.error, AssertionError),
@@ -28,64 +38,112 @@ _DAMAGE = (
 
 def recognises(path: File) -> bool:
     """Whether it holds a recorded activity, and not a course, a workout or a watch's settings."""
-    if streams.content_suffix(path) != ".fit":
-        return False
-    # Garmin's export has thousands of files of other kinds, and decoding is slow.
-    messages = itertools.takewhile(lambda message: _may_be_activity(*message), _messages(path))
-    return tracks.holds_a_reading(_items(messages))
+    return streams.content_suffix(path) == ".fit" and tracks.holds_a_reading(_items(path))
 
 
 def read(path: File, reading: Reading) -> Iterator[pl.DataFrame]:
-    """Records give fixes and measures, and sessions their sport. Other messages are skipped."""
-    return tracks.batches(_items(_messages(path)))
+    """Records give fixes and measures, a strap its beats, and sessions their sport."""
+    return tracks.batches(_items(path))
+
+
+def _items(path: File) -> Iterator[Item]:
+    """Several files may be chained in one. A strap's beats are, in files after the activity's."""
+    lines, beats, has_activity = itertools.count(1), Beats(), False
+    for part, is_whole in _chained_files(path):
+        if has_activity and not is_whole:
+            yield Row(NO_LINE, problem=f"has a later part that {_BROKEN}")
+            return
+        messages = _messages(part)
+        first = [*itertools.islice(messages, 1)]
+        is_activity = all(_may_be_activity(*message) for message in first)
+        has_activity |= is_activity
+        # Garmin's export has thousands of files of other kinds, and decoding is slow.
+        if has_activity:
+            numbered = zip(itertools.chain(first, messages), lines, strict=False)
+            yield from _recording(numbered, beats, is_activity=is_activity)
 
 
 def _may_be_activity(name: str, fields: dict[str, Any]) -> bool:
     return name != "file_id" or fields.get("type", "activity") == "activity"
 
 
-def _items(messages: Iterator[_Message]) -> Iterator[Item]:
-    is_activity, is_virtual, line = True, False, 0
-    for line, (name, fields) in enumerate(messages, 1):
-        if name == "file_id":
-            yield TrackEnd(line)
-            is_activity = _may_be_activity(name, fields)
-            is_virtual = fields.get("manufacturer") == "zwift"
-        # A ride on a trainer has the positions of the game's world.
-        is_virtual |= name in ("sport", "session") and fields.get("sub_sport") == "virtual_activity"
+def _recording(
+    messages: Iterator[tuple[_Message, int]], beats: Beats, *, is_activity: bool
+) -> Iterator[Item]:
+    sessions: list[dict[str, Any]] = []
+    sports: list[dict[str, Any]] = []
+    line = 0
+    for (name, fields), line in messages:
         rows = []
-        if is_activity and name == "record":
-            rows = _record(line, fields, is_virtual=is_virtual)
-        elif is_activity and name == "session":
-            rows = [_session(line, fields)]
+        if name == "hr":
+            rows = [*_beats(line, beats, fields)]
+        elif name == "record" and is_activity:
+            rows = _record(line, fields)
+        elif name == "session" and is_activity:
+            sessions.append(fields)
+            rows = [tracks.sport_row(line, _sport(fields), *_span(fields))]
+        elif name == "sport":
+            sports.append(fields)
+        elif name == "file_id" and tracks.is_trainer_app(str(fields.get("manufacturer"))):
+            yield Virtual()
         yield from rows or [Row(line)]
-    yield TrackEnd(line)
+    if len(sessions) > 1:
+        # A day of several sports may go from a treadmill to the road.
+        yield from (Virtual(*_span(each)) for each in sessions if _is_on_a_machine(each))
+    elif any(map(_is_on_a_machine, sessions + sports)):
+        yield Virtual()
+    yield TrackEnd(line, _sport(sports[0]) if len(sports) == 1 and not sessions else "")
 
 
-def _messages(path: File) -> Iterator[_Message]:
+def _chained_files(path: File) -> Iterator[tuple[bytes, bool]]:
+    """Yields each file, and whether it is whole. Devices leave other bytes after a file's end."""
+    content = bytearray()
+    with streams.open_bytes(path) as stream:
+        while chunk := stream.read(_CHUNK_BYTES):
+            content += chunk
+            if len(content) > limits.FIT_BYTES:
+                raise UserError(impersonal(f"has over {limits.FIT_BYTES:,} bytes, the limit."))
+    start, before_signature = 0, _HEADER.size - len(_SIGNATURE)
+    if content[before_signature : _HEADER.size] != _SIGNATURE:
+        raise streams.MalformedError(f"{_BROKEN}: it has no header")
+    while start >= 0:
+        header_bytes, _, _, message_bytes, _ = _HEADER.unpack_from(content, start)
+        end = start + header_bytes + message_bytes + _CHECKSUM_BYTES
+        # A device writes the size last, once the recording has ended.
+        if not (start or message_bytes):
+            raise streams.MalformedError(f"{_BROKEN}: its header gives no size")
+        yield bytes(content[start:end]), message_bytes > 0 and end <= len(content)
+        start = content.find(_SIGNATURE, end + before_signature) - before_signature
+
+
+def _messages(content: bytes) -> Iterator[_Message]:
     """Each one's name, and the fields that have a value. Those that apps define are left out."""
     import fitdecode  # Its tables are slow to load, and every command imports this module.
 
-    with streams.open_bytes(path) as stream:
-        frames = fitdecode.FitReader(
-            pa.BufferedInputStream(stream, _BUFFER_BYTES),
-            check_crc=fitdecode.CrcCheck.RAISE,
-            error_handling=fitdecode.ErrorHandling.IGNORE,
-        )
-        try:
-            for frame in frames:
-                if frame.frame_type == fitdecode.FIT_FRAME_DATA:
-                    own = (f for f in frame.fields if not (f.field_def and f.field_def.is_dev))
-                    yield frame.name, {f.name: f.value for f in own if f.value is not None}
-        except (fitdecode.FitError, *_DAMAGE) as error:
-            raise streams.MalformedError(f"is not valid FIT, or is cut short: {error}") from error
+    frames = fitdecode.FitReader(
+        io.BytesIO(content),
+        check_crc=fitdecode.CrcCheck.RAISE,
+        error_handling=fitdecode.ErrorHandling.IGNORE,
+    )
+    try:
+        for frame in frames:
+            if frame.frame_type != fitdecode.FIT_FRAME_DATA:
+                continue
+            own = [f for f in frame.fields if not (f.field_def and f.field_def.is_dev)]
+            values = {f.name: f.value for f in own}
+            if frame.name == "hr":
+                # The decoder unpacks the times of beats from another start than the strap's.
+                values = {f.name: f.raw_value for f in own if f.field_def or f.name == "timestamp"}
+            yield frame.name, {name: value for name, value in values.items() if value is not None}
+    except (fitdecode.FitError, *_DAMAGE) as error:
+        raise streams.MalformedError(f"{_BROKEN}: {error}") from error
 
 
-def _record(line: int, fields: dict[str, Any], *, is_virtual: bool) -> list[Row]:
+def _record(line: int, fields: dict[str, Any]) -> list[Row]:
     time = _text(fields.get("timestamp"))
     rows = tracks.measures(line, time, {name: str(fields.get(name, "")) for name in _MEASURES})
     position = fields.get("position_lat"), fields.get("position_long")
-    if is_virtual or position == (None, None):
+    if position == (None, None):
         return rows
     latitude, longitude = (
         f"{angle * _DEGREES_PER_SEMICIRCLE:.7f}" if isinstance(angle, int) else None
@@ -94,14 +152,30 @@ def _record(line: int, fields: dict[str, Any], *, is_virtual: bool) -> list[Row]
     return [Row(line, "location", time, latitude, longitude), *rows]
 
 
-def _session(line: int, fields: dict[str, Any]) -> Row:
-    start, elapsed_s = fields.get("start_time"), fields.get("total_elapsed_time")
-    if not (
-        isinstance(start, dt.datetime) and isinstance(elapsed_s, float) and 0 < elapsed_s < 1e7
-    ):
-        return Row(line)
-    end = start + dt.timedelta(seconds=round(elapsed_s))
-    return tracks.sport_row(line, str(fields.get("sport", "")), _text(start), _text(end))
+def _beats(line: int, beats: Beats, fields: dict[str, Any]) -> Iterator[Row]:
+    try:
+        for seconds, rate in beats.read(fields):
+            time = None if seconds is None else _EPOCH + dt.timedelta(seconds=seconds)
+            text = f"{time.isoformat(timespec='milliseconds')}Z" if time else None
+            yield from tracks.measures(line, text, {"heart_rate": str(rate)})
+    except _DAMAGE as error:
+        raise streams.MalformedError(f"{_BROKEN}: {error}") from error
+
+
+def _sport(fields: dict[str, Any]) -> str:
+    sport = fields.get("sport", "")
+    return _SPORTS.get(sport, str(sport))
+
+
+def _is_on_a_machine(fields: dict[str, Any]) -> bool:
+    return any(tracks.is_on_a_machine(str(fields.get(key))) for key in ("sport", "sub_sport"))
+
+
+def _span(session: dict[str, Any]) -> tuple[str | None, str | None]:
+    start, elapsed_s = session.get("start_time"), session.get("total_elapsed_time")
+    if isinstance(start, dt.datetime) and isinstance(elapsed_s, float) and 0 < elapsed_s < 1e7:
+        return _text(start), _text(start + dt.timedelta(seconds=round(elapsed_s)))
+    return None, None
 
 
 def _text(time: object) -> str | None:

@@ -30,7 +30,7 @@ _ACTIVITY = {
     "very_active_minutes": "VeryActiveMinutes",
 }
 # A row has several sensors, so a table's `sensor` says only what span a row covers.
-_TABLES = (
+_AS_EXPORTED = (
     SensorTable(_DAY, _RAPIDS | {"steps": "steps"}),
     SensorTable(_DAY, _RAPIDS | {"resting_heart_rate": "heartrate_daily_restinghr"}),
     SensorTable(
@@ -43,6 +43,7 @@ _TABLES = (
     SensorTable(_DAY, {"time": "ActivityDay", "steps": "StepTotal"}, _ID),
     SensorTable(_DAY, {"time": "SleepDay", "sleep_minutes": "TotalMinutesAsleep"}, _ID),
 )
+_TABLES = tuple(table._replace(renamable=("user_id",)) for table in _AS_EXPORTED)
 _SENSORS = ("steps", "resting_heart_rate", "sleep_minutes", *_ACTIVITY)
 # A tracker that lies in a drawer reports 0 of these, and fills in the rest of the day.
 _ZERO_IF_NOT_WORN = ("steps", "resting_heart_rate")

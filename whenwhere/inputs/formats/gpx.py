@@ -7,7 +7,7 @@ import polars as pl
 from whenwhere.inputs.containers import xml_elements
 from whenwhere.inputs.containers.streams import File, content_suffix
 from whenwhere.inputs.formats import tracks
-from whenwhere.inputs.formats.tracks import Item, Row, TrackEnd
+from whenwhere.inputs.formats.tracks import Item, Row, TrackEnd, Virtual
 from whenwhere.inputs.reading import Reading
 
 _POINTS = ("trkpt", "wpt", "rtept")
@@ -29,14 +29,13 @@ def _items(path: File, encoding: str) -> Iterator[Item]:
     texts: dict[str, str] = {}
     numbers: dict[str, str] = {}
     sport, has_begun = "", False
-    names, with_text = (*_POINTS, "trk", "gpx"), ("time", "fix", "type", *_MEASURES)
+    names, with_text = (*_POINTS, "trk", "gpx"), ("time", "fix", "type", "name", *_MEASURES)
     for element in xml_elements.walk(path, encoding, names, with_text):
         name, line = element.name, element.line
         if name in _POINTS:
             time = texts.get("time")
-            # A receiver that has lost the satellites repeats its last position, and a ride on a
-            # trainer has those of the game's world.
-            is_real = texts.get("fix") != "none" and "virtual" not in sport.lower()
+            # A receiver that has lost the satellites repeats its last position.
+            is_real = texts.get("fix", "").lower() != "none"
             if name == "trkpt" and (time or has_begun) and is_real:
                 position = element.attributes
                 yield Row(line, "location", time, position.get("lat"), position.get("lon"))
@@ -47,6 +46,8 @@ def _items(path: File, encoding: str) -> Iterator[Item]:
                 yield from tracks.measures(line, time, numbers)
             texts, numbers = {}, {}
         elif name in ("trk", "gpx"):
+            if tracks.is_trainer_app(element.attributes.get("creator", "")):
+                yield Virtual(is_whole_file=True)
             yield TrackEnd(line, sport)
             sport, has_begun = "", False
         elif name in _MEASURES:
@@ -55,3 +56,8 @@ def _items(path: File, encoding: str) -> Iterator[Item]:
             texts[name] = element.text
         elif (element.parent.name, name) == ("trk", "type"):
             sport = element.text
+        elif element.parent.name == "trk" and name == "name":
+            # Strava's export keeps only the title that the app gave, such as `Zwift - Watopia`.
+            app, dash, _ = element.text.partition(" - ")
+            if dash and len(app.split()) == 1 and tracks.is_trainer_app(app):
+                yield Virtual()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, impersonal
 from whenwhere.inputs import limits
 from whenwhere.inputs.containers import archives, xml_elements
 from whenwhere.inputs.containers.streams import File, content_suffix
@@ -82,7 +82,9 @@ class _Placemark:
             waiting = self._times if element.name == "when" else self._positions
             waiting.append((element.line, element.text))
             if len(waiting) > limits.TRACK_POINTS:
-                raise UserError(f"has a track of over {limits.TRACK_POINTS:,} points, the limit.")
+                raise UserError(
+                    impersonal(f"has a track of over {limits.TRACK_POINTS:,} points, the limit.")
+                )
         if self._times and self._positions:
             (_, time), (line, position) = self._times.popleft(), self._positions.popleft()
             self._has_timed_track |= bool(time)

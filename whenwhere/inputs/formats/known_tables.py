@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, impersonal, summarised
 from whenwhere.inputs.containers import tables, workbook
 from whenwhere.inputs.containers.layout import Layout, find_column, folded
 from whenwhere.inputs.containers.streams import content_suffix
@@ -16,6 +16,12 @@ from whenwhere.inputs.parsing.numbers import parse_numbers
 PADDING = " \t\r\n\0\xa0"
 MOST_ROWS_READ_WHOLE = 20_000_000
 _MEASURES = ("accuracy_m", "duration_s")
+PERSON = r"(user|participant|subject|person|subscriber|customer|student|patient|member|respondent)"
+# What a study may call these columns of a known table, the likeliest first.
+_OTHER_NAMES = {
+    "user_id": (f"{PERSON}(id|name)?|uid|pid", "device(id)?"),
+    "time": ("(unix|epoch|utc)?(time|timestamp|ts)(ms|s|utc)?|epoch(ms)?", "datetime(utc)?"),
+}
 
 
 class SensorTable(NamedTuple):
@@ -25,6 +31,8 @@ class SensorTable(NamedTuple):
     required: Mapping[str, str]  # our name to the file's
     optional: Mapping[str, str] = {}
     file_name: str = ""  # a pattern, where the columns alone cannot tell
+    # Ours that the file may have under another name, since its other columns tell enough.
+    renamable: tuple[str, ...] = ()
 
 
 class Match(NamedTuple):
@@ -70,21 +78,34 @@ def match(path: Path, known: tuple[SensorTable, ...], encoding: str = "utf-8") -
     matches = [table for layout in layouts if (table := match_layout(path.name, layout, known))]
     if len(matches) > 1:
         sheets = ", ".join(repr(table.layout.sheet) for table in matches)
-        raise UserError(f"has logs on several sheets: {sheets}. Save each as a file of its own.")
+        message = f"has logs on several sheets: {sheets}. Save each as a file of its own."
+        raise UserError(summarised(message, "has logs on several sheets."))
     return matches[0] if matches else None
 
 
 def match_layout(name: str, layout: Layout, known: tuple[SensorTable, ...]) -> Match | None:
     """The same, from a file's name and header."""
     columns = set(map(folded, layout.header))
-    for sensor, required, optional, file_name in known:
-        if columns.issuperset(map(folded, required.values())) and re.search(file_name, name, re.I):
-            found = {
-                ours: find_column(layout.header, theirs)
-                for ours, theirs in {**required, **optional}.items()
-            }
-            return Match(sensor, layout, {ours: at for ours, at in found.items() if at is not None})
+    for sensor, required, optional, file_name, renamable in known:
+        names = {**required, **optional}
+        for ours in renamable:
+            if folded(names[ours]) not in columns:
+                names[ours] = _other_name(ours, layout.header) or names[ours]
+        has_all = columns.issuperset(folded(names[ours]) for ours in required)
+        if has_all and re.search(file_name, name, re.I):
+            found = {ours: find_column(layout.header, theirs) for ours, theirs in names.items()}
+            fields = {ours: at for ours, at in found.items() if at is not None}
+            if fields.get("device", -1) == fields.get("user_id"):
+                del fields["device"]
+            return Match(sensor, layout, fields)
     return None
+
+
+def _other_name(ours: str, header: tuple[str, ...]) -> str | None:
+    """Returns the one column that may be ours. Of two that are as likely, neither is taken."""
+    fitting = ([n for n in header if re.fullmatch(p, folded(n))] for p in _OTHER_NAMES[ours])
+    names = next(filter(None, fitting), [])
+    return names[0] if len(names) == 1 else None
 
 
 def read_whole(batches: Iterable[pl.DataFrame]) -> pl.DataFrame | None:
@@ -93,8 +114,10 @@ def read_whole(batches: Iterable[pl.DataFrame]) -> pl.DataFrame | None:
     for batch in batches:
         if (rows := rows + batch.height) > MOST_ROWS_READ_WHOLE:
             raise UserError(
-                f"has over {MOST_ROWS_READ_WHOLE:,} rows, the limit for a table that is read "
-                "whole. Split it by participant."
+                impersonal(
+                    f"has over {MOST_ROWS_READ_WHOLE:,} rows, the limit for a table that is read "
+                    "whole. Split it by participant."
+                )
             )
         parts.append(batch)
     whole = pl.concat(parts, how="diagonal").with_columns(pl.col("skipped").fill_null(False))

@@ -25,7 +25,10 @@ _SHAPES = [
 def recognises(path: File) -> bool:
     """By the keys of its messages."""
     if streams.content_suffix(path) == ".rec":
-        return any(map(_REC_LINE.search, streams.first_lines(path)))
+        lines = streams.first_lines(path)
+        if lines and not any(map(_REC_LINE.search, lines)):
+            raise streams.MalformedError("has no whole message of OwnTracks.")
+        return bool(lines)
     return _shape_of(path) is not None
 
 
@@ -42,7 +45,8 @@ def _readings(path: File, reading: Reading) -> Iterator[pl.DataFrame]:
     text = pl.col("text")
     entry = pl.when("skipped").then(pl.lit("{}")).otherwise(text.str.replace(r"^[^{]*", ""))
     for lines in streams.read_lines(path, reading.layout.encoding):
-        rows = query(_STATEMENT, {"entries": lines.select("line", entry=entry)}, macros=_MACROS)
+        entries = lines.select("line", entry=entry, received=text.str.extract(r"^(\d\S+)"))
+        rows = query(_STATEMENT, {"entries": entries}, macros=_MACROS)
         yield rows.with_columns(skipped=pl.col("sensor").is_null() & pl.col("problem").is_null())
 
 

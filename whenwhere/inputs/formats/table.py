@@ -8,26 +8,26 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, impersonal, summarised
 from whenwhere.inputs import shapes, usage_kinds
 from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout, UnknownFileError, find_column, folded
 from whenwhere.inputs.containers.streams import content_suffix
 from whenwhere.inputs.discovery.misfits import WrongColumnsError
-from whenwhere.inputs.parsing import app_events, attributes, headers
+from whenwhere.inputs.formats.known_tables import PERSON
+from whenwhere.inputs.parsing import app_events, attributes, calls, headers, marks
 from whenwhere.inputs.parsing.stated_zones import OFFSET_COLUMN, ZONE_COLUMN
 from whenwhere.inputs.reading import Reading
 from whenwhere.inputs.shapes import Shape, match_header
 from whenwhere.settings import Source
 
 SOLE_USER = "me"
-PERSON_COLUMN = re.compile(
-    r"(user|participant|subject|person|subscriber|customer|student|patient|member|respondent)(id|name)?"
-    r"|uid|pid|device(id)?|imsi|imei|msisdn"
+PERSON_COLUMN = re.compile(f"{PERSON}(id|name)?|uid|pid|device(id)?|imsi|imei|msisdn")
+
+
+_OTHER_ID = re.compile(
+    r"(?!b?ssid|cell|tower|antenna|place|poi|row|record|event|track|val|timezone|tz).+id"
 )
-
-
-_OTHER_ID = re.compile(r"(?!b?ssid|cell|place|poi|row|record|event|track|val|timezone|tz).+id")
 _PROSE = re.compile(r"(readme|licen[cs]e)(\..*)?|.*\.md", re.I)
 SIDE_COLUMNS = {
     "latitude": re.compile(r"n/?s|(gps)?lat(itude)?(ref|dir|direction|hemisphere)"),
@@ -53,7 +53,14 @@ def is_qualifier(name: str) -> bool:
 
 def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
     """Yields the columns that `plan` matched, from whichever container holds them."""
-    return tables.read_batches(path, reading.layout, reading.fields)
+    fields, header = reading.fields, reading.layout.header
+    if reading.shape is shapes.SENSOR_LOG and (nested := tables.nested_columns(path)):
+        # Nobody asked for a column that is only named like a mark, so it is no cause to refuse.
+        ours = reading.shape.columns
+        fields = {
+            name: at for name, at in fields.items() if name in ours or header[at] not in nested
+        }
+    return tables.read_batches(path, reading.layout, fields)
 
 
 def plan(path: Path, shape: Shape, source: Source, constants: dict[str, str]) -> Reading:
@@ -65,7 +72,7 @@ def plan(path: Path, shape: Shape, source: Source, constants: dict[str, str]) ->
 def find_layout(path: Path, shape: Shape, source: Source) -> Layout:
     """The part of `plan` that opens the file."""
     if _PROSE.fullmatch(path.name):
-        raise UnknownFileError("is not a table.")
+        raise UnknownFileError(impersonal("is not a table."))
     wanted = [*shape.columns, *source.columns.values(), "location_id"]
     return tables.find_layout(path, wanted, source.encoding, source.sheet)
 
@@ -93,11 +100,13 @@ def match_layout(
     has_events = shape.is_log and shape not in (shapes.CALL_LOG, shapes.TOTALS)
     events = columns.pop(app_events.EVENT_TYPE, None) if has_events else None
     try:
-        fields = match_header(shape, header, columns, supplied=constants)
+        fields = match_header(_needs(shape, header, source), header, columns, supplied=constants)
+        if shape is shapes.SENSOR_LOG:
+            fields |= _sensor_fields(header, fields)
         if has_events:
             fields |= _event_fields(header, fields, events)
     except UserError as error:
-        raise WrongColumnsError(str(error), layout.header) from error
+        raise WrongColumnsError(error.args[0], layout.header) from error
     reading = Reading(shape, layout=layout, fields=fields, constants=constants)
     if shape is shapes.WIDE_POI_COUNTS:
         reading = _with_category_columns(reading)
@@ -105,6 +114,29 @@ def match_layout(
     if shape in usage_kinds.LACKING:
         _refuse_unknown_columns(reading, header)
     return attributes.with_other_columns(reading) if shape.keeps_others else reading
+
+
+def _needs(shape: Shape, header: tuple[str, ...], source: Source) -> Shape:
+    """A log of calls that was stripped of its contacts still has their directions."""
+    has_cells = any(calls.CELL_COLUMN.fullmatch(folded(name)) for name in header)
+    sensor = getattr(source, "sensor", None)
+    is_calls = sensor in calls.SENSORS if sensor else has_cells
+    if shape is not shapes.SENSOR_LOG or not is_calls:
+        return shape
+    optional = tuple(name for name in shape.optional if name != "direction")
+    return replace(shape, choices=((*shape.choices[0], ("direction",)),), optional=optional)
+
+
+def _sensor_fields(header: tuple[str, ...], fields: dict[str, int]) -> dict[str, int]:
+    """Returns the columns that have the marks of a fix, and the cell of a call."""
+    free = {at: folded(name) for at, name in enumerate(header) if at not in fields.values()}
+    cells = [at for at, name in free.items() if calls.CELL_COLUMN.fullmatch(name)]
+    found = {"cell": cells[0]} if cells else {}
+    for at, name in free.items() if "latitude" in fields else ():
+        if marks.SENT_COLUMN.fullmatch(name):
+            found.setdefault("sent_time", at)
+        found |= {f"{mark}_{at}": at for mark, p in marks.MARK_COLUMNS.items() if p.fullmatch(name)}
+    return found
 
 
 def _refuse_unknown_columns(reading: Reading, header: tuple[str, ...]) -> None:
@@ -115,12 +147,13 @@ def _refuse_unknown_columns(reading: Reading, header: tuple[str, ...]) -> None:
     ]:
         doubt, lacking = usage_kinds.name_doubt(reading.shape, unknown)
         rules = ", or usage.rules finds it from a host" if lacking == "app_id" else ""
-        raise WrongColumnsError(
+        message = (
             f'{doubt} In the settings, `columns = {{ {lacking} = "..." }}` names the right one'
             f"{rules}. If there is none, add "
-            f"`ignore_columns = {json.dumps(unknown[:40], ensure_ascii=False)}`.",
-            reading.layout.header,
+            f"`ignore_columns = {json.dumps(unknown[:40], ensure_ascii=False)}`."
         )
+        summary = shapes.lacks_column(lacking)
+        raise WrongColumnsError(summarised(message, summary), reading.layout.header)
 
 
 def _qualified_columns(shape: Shape, layout: Layout) -> dict[str, str]:
@@ -139,7 +172,8 @@ def _event_fields(
     if name is None:
         return app_events.event_fields(header, list(fields.values()))
     if (at := find_column(header, name)) is None:
-        raise UserError(f"has no column {name!r}, which `columns` gives as the event_type.")
+        message = f"has no column {name!r}, which `columns` gives as the event_type."
+        raise UserError(summarised(message, shapes.lacks_column(app_events.EVENT_TYPE)))
     return {app_events.EVENT_TYPE: at}
 
 
@@ -202,7 +236,9 @@ def _with_category_columns(reading: Reading) -> Reading:
         if name.strip() and at not in reading.fields.values()
     }
     if not others:
-        raise UserError("has neither a column 'category' nor a column of counts for each category.")
+        raise UserError(
+            impersonal("has neither a column 'category' nor a column of counts for each category.")
+        )
     return replace(
         reading,
         fields=reading.fields | {f"count_{at}": at for at in others},

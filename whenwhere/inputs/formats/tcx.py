@@ -7,7 +7,7 @@ import polars as pl
 from whenwhere.inputs.containers import xml_elements
 from whenwhere.inputs.containers.streams import File, content_suffix
 from whenwhere.inputs.formats import tracks
-from whenwhere.inputs.formats.tracks import Item, Row, TrackEnd
+from whenwhere.inputs.formats.tracks import Item, Row, TrackEnd, Virtual
 from whenwhere.inputs.reading import Reading
 
 # By the element and its parent, since a lap's summary uses some of the same names.
@@ -35,13 +35,18 @@ def read(path: File, reading: Reading) -> Iterator[pl.DataFrame]:
 def _items(path: File, encoding: str) -> Iterator[Item]:
     fields: dict[str, str] = {}
     names = ("Trackpoint", "CoursePoint", "Activity")
-    for element in xml_elements.walk(path, encoding, names, [name for _, name in _FIELDS]):
+    texts = ["Name", *(name for _, name in _FIELDS)]
+    for element in xml_elements.walk(path, encoding, names, texts):
         if element.name == "Activity":
             yield TrackEnd(element.line, element.attributes.get("Sport", ""))
         elif element.name in names:
             is_recorded = element.parent.parent.name == "Lap"
             yield from (is_recorded and _point(element.line, fields)) or [Row(element.line)]
             fields = {}
+        elif element.name == "Name" and element.parent.name in ("Creator", "Author"):
+            # An activity has a creator, and the file an author. Both follow the points.
+            if tracks.is_trainer_app(element.text):
+                yield Virtual(is_whole_file=element.parent.name == "Author")
         elif field := _FIELDS.get((element.parent.name, element.name)):
             fields[field] = element.text
 

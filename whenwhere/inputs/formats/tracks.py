@@ -3,12 +3,11 @@
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from typing import NamedTuple
 
 import polars as pl
 
-from whenwhere.inputs.containers.streams import MalformedError
+from whenwhere.inputs.containers.holding import held_to_the_end
 from whenwhere.inputs.reading import Reading
 
 _ROWS_AT_ONCE = 100_000
@@ -18,6 +17,17 @@ _SPORTS = {
     r"(.+[ _]|trail|virtual)?run(ning)?": "running",
 }
 _NO_SPORT = ("", "other", "generic", "all", "multisport", "transition", "unknown")
+# Sports, as FIT, Strava and Garmin Connect spell them, in which the person stays on a machine.
+_ON_A_MACHINE = re.compile(
+    r"virtual|treadmill|elliptical|fitness.?equipment|stair.?(climb|step)|^spin(ning)?$"
+    r"|indoor.?(cycl|bik|ride|row|run|walk|ski|hand|wheelchair)",
+    re.I,
+)
+_TRAINER_APP = re.compile(
+    r"(zwift|rouvy|virtual ?training|mywhoosh|bkool|fulgaz|kinomap|tacx|trainer ?road|rgt"
+    r"|(the )?sufferfest|(wahoo )?(systm|rgt)|virtugo|indievelo|ictrainer|trainingpeaks virtual)\b",
+    re.I,
+)
 
 
 class Row(NamedTuple):
@@ -33,6 +43,7 @@ class Row(NamedTuple):
     place_name: str | None = None
     category: str | None = None
     distance_m: str | None = None
+    problem: str | None = None
 
 
 class TrackEnd(NamedTuple):
@@ -42,8 +53,29 @@ class TrackEnd(NamedTuple):
     sport: str = ""
 
 
-Item = Row | TrackEnd
+class Virtual(NamedTuple):
+    """Says that the fixes of the current recording are those of a game or a film.
+
+    It may come after them, and may hold only from a `first` to a `last` time, in their spelling.
+    """
+
+    first: str | None = None
+    last: str | None = None
+    is_whole_file: bool = False
+
+
+Item = Row | TrackEnd | Virtual
 _SCHEMA = dict.fromkeys(Row._fields, pl.String) | {"line": pl.Int64}
+
+
+def is_on_a_machine(sport: str) -> bool:
+    """Returns whether a sport is done on a trainer, a treadmill or their like."""
+    return bool(_ON_A_MACHINE.search(sport))
+
+
+def is_trainer_app(name: str) -> bool:
+    """Returns whether a file's maker is an app that writes the positions of a virtual course."""
+    return bool(_TRAINER_APP.match(name.replace("_", " ")))
 
 
 def measures(line: int, time: str | None, numbers: Mapping[str, str]) -> list[Row]:
@@ -62,20 +94,20 @@ def sport_row(line: int, sport: str, time: str | None, end_time: str | None) -> 
 
 
 def holds_a_reading(items: Iterable[Item]) -> bool:
-    """Whether a timed reading comes before any fault, which reading the file then reports."""
-    with suppress(MalformedError):
-        return any(isinstance(item, Row) and item.sensor and item.time for item in items)
-    return False
+    """Returns whether there is a timed reading. It raises at a fault before the first."""
+    return any(isinstance(item, Row) and item.sensor and item.time for item in items)
 
 
 def batches(items: Iterable[Item]) -> Iterator[pl.DataFrame]:
-    """The last fix of each recording has the value `track_end`: recording stops at the door."""
-    rows = _with_track_ends(items)
-    while batch := list(itertools.islice(rows, _ROWS_AT_ONCE)):
-        frame = pl.DataFrame(dict(zip(Row._fields, zip(*batch, strict=True), strict=True)), _SCHEMA)
-        yield frame.sort("line", maintain_order=True).with_columns(
-            skipped=pl.col("sensor").is_null()
-        )
+    """The last fix of each recording has the value `track_end`: recording stops at the door.
+
+    Virtual fixes are skipped, and only the end of a file may say which they are.
+    """
+    marks: list[tuple[int, Virtual]] = []
+    for frame in held_to_the_end(_frames(_with_track_ends(items, marks))):
+        is_skipped = pl.col("sensor").is_null() & pl.col("problem").is_null()
+        is_virtual = pl.col("sensor").eq_missing("location") & _is_marked(marks)
+        yield frame.with_columns(skipped=is_skipped | is_virtual).drop("recording")
 
 
 def batches_in_utc(items: Iterable[Item], reading: Reading) -> Iterator[pl.DataFrame]:
@@ -85,23 +117,51 @@ def batches_in_utc(items: Iterable[Item], reading: Reading) -> Iterator[pl.DataF
     return (batch.with_columns(in_utc) for batch in batches(items))
 
 
-def _with_track_ends(items: Iterable[Item]) -> Iterator[Row]:
-    latest_fix = first_time = last_time = None
+def _frames(rows: Iterator[tuple[int, Row]]) -> Iterator[pl.DataFrame]:
+    while batch := list(itertools.islice(rows, _ROWS_AT_ONCE)):
+        recordings, own = zip(*batch, strict=True)
+        frame = pl.DataFrame(dict(zip(Row._fields, zip(*own, strict=True), strict=True)), _SCHEMA)
+        yield frame.with_columns(recording=pl.Series(recordings)).sort("line", maintain_order=True)
+
+
+def _is_marked(marks: list[tuple[int, Virtual]]) -> pl.Expr:
+    recording, time = pl.col("recording"), pl.col("time")
+    parts = (
+        (recording == number) & time.is_between(pl.lit(mark.first), pl.lit(mark.last))
+        for number, mark in marks
+        if mark.first
+    )
+    return pl.any_horizontal(
+        any(mark.is_whole_file for _, mark in marks),
+        recording.is_in([number for number, mark in marks if not mark.first]),
+        *parts,
+    ).fill_null(False)
+
+
+def _with_track_ends(
+    items: Iterable[Item], marks: list[tuple[int, Virtual]]
+) -> Iterator[tuple[int, Row]]:
+    """Yields each row with the number of its recording, and adds what is `Virtual` to `marks`."""
+    recording, latest_fix, first_time, last_time = 0, None, None, None
     for item in items:
-        if isinstance(item, TrackEnd):
+        if isinstance(item, Virtual):
+            marks.append((recording, item))
+        elif isinstance(item, TrackEnd):
             if latest_fix:
-                yield latest_fix._replace(value="track_end")
+                yield recording, latest_fix._replace(value="track_end")
             if (sport := sport_row(item.line, item.sport, first_time, last_time)).sensor:
-                yield sport
-            latest_fix = first_time = last_time = None
-            continue
-        if item.sensor and item.time:
-            first_time, last_time = first_time or item.time, item.time
-        if item.sensor == "location" and item.time:
-            if latest_fix:
-                yield latest_fix
-            latest_fix = item
+                yield recording, sport
+            if is_on_a_machine(item.sport):
+                marks.append((recording, Virtual()))
+            recording, latest_fix, first_time, last_time = recording + 1, None, None, None
         else:
-            yield item
+            if item.sensor and item.time:
+                first_time, last_time = first_time or item.time, item.time
+            if item.sensor == "location" and item.time:
+                if latest_fix:
+                    yield recording, latest_fix
+                latest_fix = item
+            else:
+                yield recording, item
     if latest_fix:
-        yield latest_fix
+        yield recording, latest_fix

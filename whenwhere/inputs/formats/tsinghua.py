@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, impersonal
 from whenwhere.inputs import shapes
 from whenwhere.inputs.containers.streams import first_lines, read_lines
 from whenwhere.inputs.formats import table
@@ -43,7 +43,9 @@ def plan(path: Path, shape: Shape, source: Source) -> Reading:
     if shape is shapes.APPS:
         return Reading(shape, "tsinghua", categories=_category_names(path.parent, source.encoding))
     if shape is not shapes.USAGE_LOG:
-        raise UserError("cannot be in the format tsinghua, which has only a trace, apps and POIs.")
+        raise UserError(
+            impersonal("cannot be in the format tsinghua, which has only a trace, apps and POIs.")
+        )
     return Reading(shape, "tsinghua", fields={name: at for at, name in enumerate(_TRACE_FIELDS)})
 
 

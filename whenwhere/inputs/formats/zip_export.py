@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
 import polars as pl
 
+from whenwhere.errors import UserError
+from whenwhere.inputs.broken_parts import NO_LINE, broken_part
 from whenwhere.inputs.containers import archives, json_documents
-from whenwhere.inputs.containers.streams import File, Member, content_suffix
+from whenwhere.inputs.containers.holding import held_to_the_end
+from whenwhere.inputs.containers.streams import File, MalformedError, Member, content_suffix
 from whenwhere.inputs.formats import (
     fit,
     geojson,
@@ -20,7 +22,7 @@ from whenwhere.inputs.formats import (
     polarsteps,
     tcx,
 )
-from whenwhere.inputs.reading import Reading, about_file
+from whenwhere.inputs.reading import UNREADABLE, Reading, file_error, is_broken
 
 
 class MemberFormat(Protocol):
@@ -53,42 +55,66 @@ _ROWS_AT_ONCE = 100_000
 
 
 def recognises(path: Path) -> bool:
-    """Whether any member is in a personal format."""
-    return path.suffix.lower() == ".zip" and next(recognised_members(path), None) is not None
+    """Whether any member is in a personal format, or is too broken to tell."""
+    return path.suffix.lower() == ".zip" and next(_members(path), None) is not None
 
 
 def recognised_members(path: Path) -> Iterator[tuple[Member, str]]:
     """Each member that is read, with the name of its format."""
-    for member in archives.members(path, _may_be_a_log):
-        with _about(member):
-            names = (name for name, kind in PERSONAL_FORMATS.items() if kind.recognises(member))
-            name = next(names, None)
-        if name:
-            yield member, name
+    return ((member, name) for member, name in _members(path) if isinstance(name, str))
 
 
 def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
     """The rows of small members are yielded together, since a batch has a cost of its own."""
     waiting: list[pl.DataFrame] = []
     waiting_rows = last_line = 0
-    for member, name in recognised_members(path):
-        lines_before = last_line
-        with _about(member):
-            for batch in PERSONAL_FORMATS[name].read(member, reading):
-                texts = pl.exclude("line", "skipped").cast(pl.String)
-                waiting.append(batch.with_columns(texts, pl.col("line") + lines_before))
-                last_line = max(last_line, waiting[-1].select(pl.max("line")).item() or 0)
-                waiting_rows += batch.height
-                if waiting_rows >= _ROWS_AT_ONCE:
-                    yield pl.concat(waiting, how="diagonal")
-                    waiting, waiting_rows = [], 0
+    for member, name in _members(path):
+        lines_before, line = last_line, pl.col("line")
+        for batch in _batches(member, name, reading):
+            texts = pl.exclude("line", "skipped").cast(pl.String)
+            numbered = pl.when(line != NO_LINE).then(line + lines_before).otherwise(line)
+            waiting.append(batch.with_columns(texts, numbered))
+            last_line = max(last_line, waiting[-1].select(pl.max("line")).item() or 0)
+            waiting_rows += batch.height
+            if waiting_rows >= _ROWS_AT_ONCE:
+                yield pl.concat(waiting, how="diagonal")
+                waiting, waiting_rows = [], 0
     if waiting:
         yield pl.concat(waiting, how="diagonal")
 
 
+def _members(path: Path) -> Iterator[tuple[Member, str | pl.DataFrame]]:
+    """Yields each log with the name of its format or, if it is broken, the row that says so."""
+    for member in archives.members(path, _may_be_a_log):
+        try:
+            if archives.is_zip(member):
+                raise MalformedError("is a damaged zip.")
+            names = (name for name, kind in PERSONAL_FORMATS.items() if kind.recognises(member))
+            if name := next(names, None):
+                yield member, name
+        except (UserError, *UNREADABLE) as error:
+            yield member, _left_out(member, error)
+
+
+def _batches(member: Member, name: str | pl.DataFrame, reading: Reading) -> Iterator[pl.DataFrame]:
+    try:
+        if isinstance(name, str):
+            yield from held_to_the_end(PERSONAL_FORMATS[name].read(member, reading))
+        else:
+            yield name
+    except (UserError, *UNREADABLE) as error:
+        yield _left_out(member, error)
+
+
+def _left_out(member: Member, error: Exception) -> pl.DataFrame:
+    """Returns the row of a broken member. Any other error, such as a limit, is raised."""
+    named = file_error(
+        f"has a member {member.within + member.name!r} that", error, "has a member that"
+    )
+    if not is_broken(error):
+        raise named
+    return broken_part(str(named))
+
+
 def _may_be_a_log(name: Path) -> bool:
     return content_suffix(name) in _SUFFIXES and not _DOCUMENTS.search(name.as_posix())
-
-
-def _about(member: Member) -> AbstractContextManager[None]:
-    return about_file(f"has a member {member.name!r} that")

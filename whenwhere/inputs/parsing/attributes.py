@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from whenwhere.errors import UserError
-from whenwhere.inputs.containers.layout import find_column
+from whenwhere.inputs.containers.layout import find_column, repeated_column
 from whenwhere.inputs.reading import Reading
 
 ATTRIBUTES = pl.List(pl.Struct({"name": pl.String, "value": pl.String}))
@@ -21,7 +20,7 @@ def with_other_columns(reading: Reading) -> Reading:
     names = list(others.values())
     for name in names:
         if (count := names.count(name)) > 1:
-            raise UserError(f"has {count} columns named {name!r}. Rename all but one.")
+            raise repeated_column(name, count)
     return replace(reading, fields=reading.fields | {f"{_FIELD}{at}": at for at in others})
 
 

@@ -15,7 +15,16 @@ from whenwhere.inputs.app_rules.matching import identify_apps
 from whenwhere.inputs.formats import FORMATS
 from whenwhere.inputs.formats.known_tables import PADDING
 from whenwhere.inputs.formats.table import SOLE_USER
-from whenwhere.inputs.parsing import app_events, attributes, corrections, dates, participants
+from whenwhere.inputs.parsing import (
+    app_events,
+    attributes,
+    calls,
+    corrections,
+    dates,
+    marks,
+    participants,
+    rollover,
+)
 from whenwhere.inputs.parsing.numbers import (
     is_absent,
     parse_clock_durations,
@@ -76,6 +85,8 @@ def clean(batch: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool
     shape = reading.shape
     given = [name for name in shape.columns if name in batch]
     rows = _completed(batch, reading)
+    if shape is shapes.SENSOR_LOG and reading.format == "table":
+        rows = calls.with_whereabouts(rows, reading)
     if shape.keeps_others:
         rows = attributes.with_attributes(rows, reading)
     comma_is_decimal = reading.layout.delimiter == ";"
@@ -91,6 +102,8 @@ def clean(batch: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool
             rows = rows.with_columns(without_absent(rows[name]).alias(f"{name}_text"))
         if name in _NUMBERS:
             rows = rows.with_columns(_numbers(rows, name, reading, comma_is_decimal).alias(name))
+    if shape is shapes.SENSOR_LOG:
+        rows = marks.without_placeholders(rows, reading.format)
     if "time" in shape.columns:
         rows = _timed(rows, reading, day_is_first)
     if shape is shapes.CORRECTIONS:
@@ -196,6 +209,8 @@ def _instants(
     writers = [rows[column] for column in shapes.writer_columns(rows.columns)]
     times = parse_times(rows[f"{name}_text"], reading.time_format, day_is_first, rows["batch"])
     times = times.with_columns(rows["batch"])
+    if reading.shape is shapes.SENSOR_LOG:
+        times = _without_rollover(times, rows, name)
     column = next((column for column in ("utc_offset", "zone") if column in rows), None)
     if reading.input_timezone or not (column or name in reading.zones):
         instants = to_instants(times, reading.input_timezone or reading.timezone, writers)
@@ -209,9 +224,27 @@ def _instants(
     )
 
 
+def _without_rollover(times: pl.DataFrame, rows: pl.DataFrame, name: str) -> pl.DataFrame:
+    """An end is judged by itself, beside the starts of its file."""
+    own = times.select("batch", "clock", rows["user_id"], is_fix=rows["latitude"].is_not_null())
+    if name != "time":
+        starts = rows["time"].dt.replace_time_zone(None)
+        own = pl.concat([own.with_columns(is_fix=True), own.with_columns(clock=starts)])
+    if not rollover.spans_a_rollover(own.lazy().select("clock")):
+        return times
+    clock = pl.col("clock")
+    has_slipped = rollover.has_slipped(clock, pl.col("is_fix"), ["batch", "user_id"])
+    mended = own.select(pl.when(has_slipped).then(clock + rollover.ROLLOVER).otherwise(clock))
+    return times.with_columns(mended.head(times.height))
+
+
 def _timed(rows: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool]) -> pl.DataFrame:
     start = _instants(rows, "time", reading, day_is_first)
     rows = rows.with_columns(time=start["instant"], is_wall_clock=~start["is_certain"])
+    if "sent_time" in rows and rows["sent_time"].count():
+        rows = rows.with_columns(sent_time_text=pl.col("sent_time").str.strip_chars())
+        sent = _instants(rows, "sent_time", reading, day_is_first)
+        rows = marks.with_repeats_as_sent(rows, sent["instant"])
     if "previous_time" in rows:
         previous = _instants(rows, "previous_time", reading, day_is_first)
         rows = rows.with_columns(previous_time=previous["instant"])

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 import dateutil.parser
 import polars as pl
 
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, summarised
 
 CLOCK = (
     r"(?i)T?(?<hour>\d{1,2}):(?<minute>\d{2})(?::(?<second>\d{2}(?:[.,]\d+)?))?"
@@ -91,8 +91,10 @@ def settle_order(time_columns: Iterable[pl.Series]) -> bool:
                 month_first += rows * (first <= 12 < second <= 31)
     if min(day_first, month_first) >= _MAX_DISSENT * (day_first + month_first):
         cause = "its rows disagree on" if day_first else "no row settles"
-        raise UserError(
-            f"has dates such as {example}, and {cause} the order of day and month. Set "
-            "time_format, such as '%d/%m/%Y %H:%M' or '%m/%d/%Y %H:%M'."
+        rest = (
+            f"{cause} the order of day and month. Set time_format, such as '%d/%m/%Y %H:%M' or "
+            "'%m/%d/%Y %H:%M'."
         )
+        message = f"has dates such as {example}, and {rest}"
+        raise UserError(summarised(message, f"has dates that end with the year, and {rest}"))
     return day_first > month_first

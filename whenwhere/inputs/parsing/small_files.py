@@ -1,8 +1,11 @@
 """Cleans many small files of a log at once, since a batch costs about the same whatever its size.
 
-Each file gives exactly the rows that `clean_batches` gives for it alone.
+Each file gives exactly the rows that `clean_batches` gives for it alone. A log's file that is cut
+short or damaged gives none of them, and one rejected row in their place.
 """
 
+import io
+import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -12,11 +15,14 @@ import numpy as np
 import polars as pl
 
 from whenwhere.errors import UserError
-from whenwhere.inputs import limits
-from whenwhere.inputs.containers import delimited, tables
+from whenwhere.inputs import limits, shapes
+from whenwhere.inputs.broken_parts import ENDS_WITHIN_A_LINE, broken_part
+from whenwhere.inputs.containers import delimited, streams, tables
+from whenwhere.inputs.containers.holding import held_to_the_end
 from whenwhere.inputs.formats import FORMATS, beiwe
+from whenwhere.inputs.formats.zip_export import PERSONAL_FORMATS
 from whenwhere.inputs.parsing.cleaning import clean, clean_batches
-from whenwhere.inputs.reading import InputFile, Reading, about_file
+from whenwhere.inputs.reading import InputFile, Reading, about_file, is_broken
 
 # No line of such a file can pass the limit.
 _SMALL_BYTES = limits.LINE_BYTES
@@ -71,9 +77,49 @@ def _with_columns_found(file: InputFile) -> InputFile:
 
 def _alone(file: InputFile, position: int) -> Iterator[pl.DataFrame]:
     """An error in what is done with a batch, such as a full disk, is not put down to the file."""
-    with about_file(file.name):
-        for batch in clean_batches(file.path, file.reading):
-            yield batch.with_columns(position=pl.lit(position, pl.Int64))
+    batches = _checked_batches(file)
+    try:
+        first = [*itertools.islice(batches, 1)]
+    except UserError as error:
+        # A side table has no history, so half of its files must not take the place of all.
+        if not (file.reading.shape.is_log and is_broken(error)):
+            raise
+        row = broken_part(str(error).removeprefix(f"{file.name} ")).with_columns(batch=0)
+        first = [clean(row, file.reading, _refuse_to_settle).drop("batch")]
+    for batch in itertools.chain(first, batches):
+        yield batch.with_columns(position=pl.lit(position, pl.Int64))
+
+
+def _checked_batches(file: InputFile) -> Iterator[pl.DataFrame]:
+    """A file that is cut short raises before its first batch, if its kind of file can show that."""
+    with about_file(file.name, file.role):
+        batches = clean_batches(file.path, file.reading)
+        if file.reading.format in PERSONAL_FORMATS:
+            batches = held_to_the_end(batches)
+        else:
+            # A table may be far too large to hold, and unpacking it is the least of the work.
+            streams.check_compression(file.path)
+        yield from _with_cut_end_named(batches) if _may_end_within_a_line(file) else batches
+
+
+def _may_end_within_a_line(file: InputFile) -> bool:
+    """Returns whether it is a usage log in plain text whose last line has no line break."""
+    shape, path = file.reading.shape, file.path
+    is_usage = shape.is_log and shape is not shapes.SENSOR_LOG
+    if not (is_usage and tables.is_text(path)) or streams.is_compressed(path):
+        return False
+    with path.open("rb") as raw:
+        raw.seek(max(raw.seek(0, io.SEEK_END) - 2, 0))
+        # In UTF-16, a line break has a second byte.
+        return set(raw.read()).isdisjoint(b"\r\n")
+
+
+def _with_cut_end_named(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Many programs leave the last line open, so only one that is broken too shows a cut."""
+    is_cut = (pl.col("line") == pl.max("line")) & pl.col("reason").is_not_null()
+    reason = pl.when(is_cut).then(pl.lit(ENDS_WITHIN_A_LINE)).otherwise("reason")
+    for batch, following in itertools.pairwise(itertools.chain(batches, [pl.DataFrame()])):
+        yield batch if following.height else batch.with_columns(reason=reason)
 
 
 def _small_text(file: InputFile) -> list[bytes] | pl.DataFrame | None:
@@ -81,6 +127,8 @@ def _small_text(file: InputFile) -> list[bytes] | pl.DataFrame | None:
     reading = file.reading
     with suppress(UserError), about_file(file.name):
         if not reading.shape.is_log or file.path.stat().st_size > _SMALL_BYTES:
+            return None
+        if _may_end_within_a_line(file):
             return None
         if reading.layout.header and tables.is_delimited(file.path):
             return delimited.row_lines(file.path, reading.layout, _SMALL_BYTES)

@@ -7,7 +7,7 @@ import duckdb
 import polars as pl
 
 from whenwhere.database import query
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, summarised
 from whenwhere.inputs.parsing import dates
 from whenwhere.inputs.parsing.numbers import parse_numbers
 from whenwhere.tables.schema import INSTANT, WALL_CLOCK
@@ -63,12 +63,13 @@ def _order_in(time_format: str) -> bool | None:
     return order[1] == "d" if order else None
 
 
-def check_time_format(time_format: str) -> None:
+def check_time_format(time_format: str, setting: str) -> None:
     """Raises `UserError` if DuckDB cannot parse times with this format."""
     try:
         _formatted(pl.DataFrame({"text": [""]}), time_format)
     except duckdb.Error as error:
-        raise UserError(str(error)) from error
+        key = f"{setting}.time_format"
+        raise UserError(summarised(f"{key}: {error}", f"{key} is not a valid format.")) from error
 
 
 def to_instants(times: pl.DataFrame, zone: str, writers: Sequence[pl.Series]) -> pl.DataFrame:

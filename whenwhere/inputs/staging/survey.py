@@ -5,17 +5,20 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
 from whenwhere.code_versions import code_version
-from whenwhere.errors import UserError
+from whenwhere.errors import UserError, impersonal, summarised
 from whenwhere.fingerprints import digest
 from whenwhere.inputs.discovery.known_layouts import KnownLayouts
+from whenwhere.inputs.discovery.misfits import name_pattern
 from whenwhere.inputs.discovery.paths import name_matcher
-from whenwhere.inputs.discovery.sources import find_inputs, sources_of
+from whenwhere.inputs.discovery.sources import Inputs, Misfit, sources_of, survey_inputs
+from whenwhere.inputs.formats import PERSONAL
 from whenwhere.inputs.parsing.small_files import clean_files
-from whenwhere.inputs.reading import InputFile, stamp_of
+from whenwhere.inputs.reading import InputFile, cause_of, stamp_of
 from whenwhere.inputs.shapes import USAGE_LOG, Shape
 from whenwhere.inputs.staging.manifest import DateRange, Manifest, StagedFile
 from whenwhere.inputs.staging.segments import Unread
@@ -26,6 +29,14 @@ from whenwhere.timezones import zone_rules
 
 # A source that differs in one of these is another source, even with the same `path`.
 _KIND = ("format", "sensor")
+
+
+class LeftOut(NamedTuple):
+    """A file that seems to be one of a source's, but is not read. Its `cause` names nobody."""
+
+    setting: str
+    name: str
+    cause: str
 
 
 @dataclass(frozen=True)
@@ -52,9 +63,7 @@ class Survey:
     @cached_property
     def found(self) -> list[tuple[InputFile, int | None]]:
         """Every raw file, with the key of its owner if it is one user's. Raises if one is unfit."""
-        files = find_inputs(
-            self.project_folder, self.settings, self.role, self._has_had_files, self.layouts
-        )
+        files = self._inputs.files
         owners = pl.Series([f.reading.constants.get("user_id") for f in files], dtype=pl.String)
         keys = user_keys(owners.fill_null("")) if owners.count() else owners
         return [
@@ -63,11 +72,35 @@ class Survey:
         ]
 
     @cached_property
+    def left_out(self) -> list[LeftOut]:
+        """The misfits that look like logs, or are named like them. A README is not among them."""
+        misfits = self._inputs.left_out
+        if not misfits:
+            return []
+        names = [f.name for f in self._inputs.files] + [f.name for f in self.manifest.files]
+        patterns = set(map(name_pattern, names))
+
+        def is_named_like_a_log(misfit: Misfit) -> bool:
+            # Plans and a watch's other files are named like its recordings.
+            is_recording = self.sources[misfit.setting].format in PERSONAL
+            is_alike = not is_recording and name_pattern(misfit.name) in patterns
+            return is_alike and (self.project_folder / misfit.name).stat().st_size > 0
+
+        keys = user_keys(pl.Series([misfit.user_id or "" for misfit in misfits]))
+        return [
+            LeftOut(misfit.setting, misfit.name, cause_of(misfit.error.__cause__ or misfit.error))
+            for misfit, key in zip(misfits, keys, strict=True)
+            if misfit.looks_like_a_log or is_named_like_a_log(misfit)
+            if not (misfit.user_id and key in self.forgotten)
+        ]
+
+    @cached_property
     def present(self) -> list[tuple[InputFile, int | None]]:
         """Without the files of forgotten users, whose names may hold their ids."""
         files = [(file, key) for file, key in self.found if key not in self.forgotten]
         if self.found and not files and not self.claimed:
-            raise UserError(f"Every file of {self.role} is a forgotten user's, so nothing is left.")
+            message = f"Every file of {self.role} is a forgotten user's, so nothing is left."
+            raise UserError(impersonal(message))
         if self.role == "usage":
             kept = {f.name: f.h3_resolution for f in self.claimed if f.contents.rows_valid}
             given = {f.name: f.reading.h3_resolution for f, _ in files if f.reading.fields}
@@ -168,7 +201,7 @@ class Survey:
     def beside(self, manifest: Manifest) -> "Survey":
         """The same raw files, as they were found, beside another manifest."""
         survey = replace(self, manifest=manifest)
-        vars(survey).update(found=self.found, stamps=self.stamps)
+        vars(survey).update(_inputs=self._inputs, found=self.found, stamps=self.stamps)
         return survey
 
     def unapplied_settings(self, file: StagedFile) -> set[str]:
@@ -178,6 +211,12 @@ class Survey:
         has_expired = bool(self.settings.keep_days)
         wider = {"from": self.dates[0] < first and not has_expired, "to": self.dates[1] > last}
         return keys | {key for key, is_wider in wider.items() if is_wider and file.rows_skipped}
+
+    @cached_property
+    def _inputs(self) -> Inputs:
+        return survey_inputs(
+            self.project_folder, self.settings, self.role, self._has_had_files, self.layouts
+        )
 
     @cached_property
     def _settings(self) -> dict[str, dict[str, str]]:
@@ -216,7 +255,9 @@ class Survey:
 def _refuse_mixed_locations(h3_resolutions: Mapping[str, int | None]) -> None:
     by_ids = {resolution is None: name for name, resolution in h3_resolutions.items()}
     if len(by_ids) > 1:
-        raise UserError(
-            f"{by_ids[True]} has a column of location ids, but {by_ids[False]} has only "
-            "coordinates. All usage files must give locations in one way."
+        template = (
+            "{} has a column of location ids, but {} has only coordinates. All usage files must "
+            "give locations in one way."
         )
+        names, summary = (by_ids[True], by_ids[False]), ("A file of usage", "another")
+        raise UserError(summarised(template.format(*names), template.format(*summary)))

@@ -3,6 +3,7 @@
 import polars as pl
 
 from whenwhere.lifelog.actions.devices import with_carried
+from whenwhere.lifelog.actions.rollover import without_rollover
 from whenwhere.lifelog.actions.zones import follow_zones, home_zones, wall_clocks
 from whenwhere.tables.lifelog import NAMING_SENSORS
 
@@ -22,6 +23,7 @@ def list_actions(
     categories = dict(apps.select("app_id", "category").iter_rows()) if apps is not None else {}
     of_app = pl.col("value").replace_strict(categories, default=None, return_dtype=pl.String)
     category = pl.coalesce(pl.when(sensor="app").then(of_app), "category")
+    readings = without_rollover(readings, timezone)
     actions = with_carried(readings).with_columns(reading_numbers(), category=category)
     if not follow_timezones:
         return actions.with_columns(timezone=home_zones(readings, timezone))

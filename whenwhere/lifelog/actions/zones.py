@@ -5,6 +5,7 @@ import datetime as dt
 import polars as pl
 import tzfpy
 
+from whenwhere.inputs.formats.beiwe import FILE_OF_FIXES
 from whenwhere.timezones import known_zones, on_the_wall
 
 # A shorter period in a zone is an outlier.
@@ -34,12 +35,20 @@ def follow_zones(readings: pl.LazyFrame, home: str) -> pl.DataFrame:
     A fix whose time is a bare wall clock says nothing: that clock is already the local one.
     """
     user = pl.col("user_id").cast(pl.Categorical)
+    at_home = home_zones(readings, home).cast(pl.Categorical)
+    file = pl.col("file") if "file" in readings.collect_schema() else pl.lit("")
     fixes = (
         readings.filter(pl.col("latitude").is_not_null(), ~pl.col("is_wall_clock"))
-        .select(user, "time", "latitude", "longitude", end=pl.max_horizontal("time", "end_time"))
+        .select(
+            *(user, "time", "latitude", "longitude"),
+            end=pl.max_horizontal("time", "end_time"),
+            home=at_home,
+            file=file.cast(pl.Categorical),
+        )
         .collect()
     )
-    fixes = fixes.select("user_id", "time", "end", zones_at(fixes)).drop_nulls("timezone")
+    fixes = _undisguised(fixes.with_columns(zones_at(fixes)).drop_nulls("timezone"))
+    fixes = fixes.select("user_id", "time", "end", "timezone")
     periods = (
         fixes.sort("user_id", "time", "timezone")
         .group_by(period=pl.struct("user_id", "timezone").rle_id())
@@ -47,7 +56,6 @@ def follow_zones(readings: pl.LazyFrame, home: str) -> pl.DataFrame:
         .filter((pl.col("end") - pl.col("time") >= _MIN_PERIOD) | (pl.len().over("user_id") == 1))
         .sort("time", "period")
     )
-    at_home = home_zones(readings, home).cast(pl.Categorical)
     moments = (
         readings.select(user, "time", home=at_home).with_row_index("row").collect().sort("time")
     )
@@ -60,6 +68,20 @@ def follow_zones(readings: pl.LazyFrame, home: str) -> pl.DataFrame:
         .sort("row")
         .select("time", pl.coalesce("timezone", "first_zone", "home"))
     )
+
+
+def _undisguised(fixes: pl.DataFrame) -> pl.DataFrame:
+    """Beiwe may move all of a phone's fixes by 10° to 180° of longitude, and does not say so.
+
+    Its fixes are therefore believed only of a person who has some on the clock of their home.
+    """
+    files = fixes["file"].unique().cast(pl.String)
+    if (beiwes := files.filter(files.str.contains(FILE_OF_FIXES))).is_empty():
+        return fixes
+    clock, home_clock = (wall_clocks(fixes["time"], fixes[zone]) for zone in ("timezone", "home"))
+    is_beiwes = pl.col("file").cast(pl.String).is_in(beiwes.implode())
+    is_believed = (is_beiwes & pl.col("is_home")).any().over("user_id")
+    return fixes.with_columns(is_home=clock == home_clock).filter(~is_beiwes | is_believed)
 
 
 def wall_clocks(times: pl.Series, zones: pl.Series) -> pl.Series:

@@ -1,5 +1,7 @@
 """What the input, or the person, says of how they travelled."""
 
+import re
+
 import polars as pl
 
 from whenwhere.lifelog.corrections.spans import corrected_spans
@@ -9,18 +11,21 @@ from whenwhere.lifelog.events.readings import SENSOR, user_number
 VEHICLE = "vehicle"
 """A label that leaves open whether it is `road` or `rail`."""
 
-_WORDS = {
-    "walk": "walk walking foot run running hike hiking walkingnordic wheelchair",
-    "cycle": "cycle cycling bicycle bicycling bike biking ebike",
-    "road": "road car bus taxi drive driving passengervehicle roadvehicle motorcycle motorcycling "
-    "fourwheelervehicle twowheelervehicle",
-    "rail": "rail train subway metro tram lightrail railvehicle funicular",
-    "air": "air fly flying flight plane airplane",
-    VEHICLE: "vehicle automotive",
-    "unknown": "ferry boat boating sailing kayaking rowing swimming skiing snowboarding skating "
-    "skateboarding horsebackriding cablecar gondolalift",
+# Each pattern fits a name in lower case, without its spaces and underscores. The first one wins.
+_NAMES = {
+    "unknown": r"ferry|boat|sail|kayak|canoe|^row|rowing|swim|ski$|skiing|snowboard|snowmobil|skat"
+    r"|surf|paddl|rafting|wakeboard|tubing|snorkel|^diving|sled|horseback|cablecar|gondola"
+    r"|^(winter|water)sports?$",
+    "walk": r"walk|^(on)?foot$|(^|trail|push)run$|running|hik(e|ing)|wheelchair|mountaineering"
+    r"|snowshoe|climbing|soccer|football|rugby|cricket|lacrosse|tennis|racket|discgolf"
+    r"|(basket|base|volley)ball",
+    "road": r"^(in|on)?(road|car|bus|taxi|drive|driving)$|motorcycl"
+    r"|(passenger|road|wheeler)vehicle",
+    "cycle": r"cycl(e|ing)|bik(e|ing)|velomobile",
+    "rail": r"^(in|on)?(rail|train|subway|metro|tram|lightrail|railvehicle|funicular)$",
+    "air": r"^(in|on)?(air|fly|flying|flight|plane|airplane)$|gliding|skydiving|jumpmaster",
+    VEHICLE: r"^(in|on)?(vehicle|automotive)$",
 }
-_LABELS = {word: label for label, words in _WORDS.items() for word in words.split()}
 _FRESH_US, _LONGEST_ACTIVITY_US = 2 * MINUTE_US, 15 * MINUTE_US
 _START, _UNTIL = pl.col("time_us"), pl.col("until_us")
 
@@ -102,15 +107,22 @@ def corrected_modes(
 
 
 def _labelled(readings: pl.LazyFrame) -> pl.DataFrame:
-    spelling = pl.col("value").cast(pl.String).str.to_lowercase()
-    word = spelling.str.replace_all("^(in|on)[ _-]?|[^a-z]", "")
-    return readings.select(
+    rows = readings.select(
         "user",
         "time_us",
         "distance_m",
         until_us=pl.col("end_time").dt.epoch("us"),
-        label=word.replace_strict(_LABELS, default=None, return_dtype=pl.String),
+        label=pl.col("value").cast(pl.String),
     ).collect()
+    names = rows["label"].drop_nulls().unique()
+    labels = {name: _label_of(re.sub("[^a-z]", "", name.lower())) for name in names}
+    return rows.with_columns(
+        pl.col("label").replace_strict(labels, default=None, return_dtype=pl.String)
+    )
+
+
+def _label_of(word: str) -> str | None:
+    return next((label for label, pattern in _NAMES.items() if re.search(pattern, word)), None)
 
 
 def _as_changes(spans: pl.DataFrame) -> pl.DataFrame:

@@ -54,29 +54,41 @@ def tcx(points, sport="Running", more=""):
     )
 
 
-def fit(points, sport=1, file_type=FIT_ACTIVITY, manufacturer=1):
-    """Sport 1 is running, and 2 cycling. Manufacturer 1 is Garmin."""
+def fit_messages(number, fields, *rows):
+    """`fields` goes from each one's number to its code in `struct`, such as `I` or `8B`."""
+    types = {"B": 0x02, "H": 0x84, "i": 0x85, "I": 0x86, "s": 0x0D}
+    definition = struct.pack("<BBBHB", 0x40, 0, 0, number, len(fields)) + b"".join(
+        bytes([field, struct.calcsize(code), types[code[-1]]]) for field, code in fields.items()
+    )
+    layout = "<B" + "".join(fields.values())
+    return definition + b"".join(struct.pack(layout, 0, *row) for row in rows)
 
-    def messages(number, layout, fields, rows):
-        base_types = {"B": 0x02, "H": 0x84, "i": 0x85, "I": 0x86}
-        definition = struct.pack("<BBBHB", 0x40, 0, 0, number, len(fields)) + b"".join(
-            bytes([field, struct.calcsize(code), base_types[code]])
-            for field, code in zip(fields, layout, strict=True)
-        )
-        return definition + b"".join(struct.pack(f"<B{layout}", 0, *row) for row in rows)
+
+def fit_file(*messages):
+    body = b"".join(messages)
+    content = struct.pack("<BBHI4s", 12, 0x20, 2100, len(body), b".FIT") + body
+    return content + struct.pack("<H", compute_crc(content))
+
+
+def fit(points, sport=1, file_type=FIT_ACTIVITY, manufacturer=1, sessions=None):
+    """Sport 1 is running, and 2 cycling. Manufacturer 1 is Garmin.
+
+    A session is its first and last time, its sport and its sub-sport.
+    """
 
     def semicircles(degrees):
         return FIT_NO_POSITION if degrees is None else round(degrees * 2**31 / 180)
 
     records = [(time - FIT_EPOCH, *map(semicircles, at), 120) for time, *at in points]
-    first, last = records[0][0], records[-1][0]
-    body = (
-        messages(0, "BH", (0, 1), [(file_type, manufacturer)])
-        + messages(20, "IiiB", (253, 0, 1, 3), records)
-        + messages(18, "IIB", (2, 7, 5), [(first, (last - first) * 1000, sport)])
+    spans = [
+        (first - FIT_EPOCH, (last - first) * 1000, *sports)
+        for first, last, *sports in sessions or [(points[0][0], points[-1][0], sport, 0)]
+    ]
+    return fit_file(
+        fit_messages(0, {0: "B", 1: "H"}, (file_type, manufacturer)),
+        fit_messages(20, {253: "I", 0: "i", 1: "i", 3: "B"}, *records),
+        fit_messages(18, {2: "I", 7: "I", 5: "B", 6: "B"}, *spans),
     )
-    content = struct.pack("<BBHI4s", 12, 0x20, 2100, len(body), b".FIT") + body
-    return content + struct.pack("<H", compute_crc(content))
 
 
 def kml(*placemarks):

@@ -341,7 +341,7 @@ def test_gpx(tmp_path, monkeypatch, batch_bytes):
 )
 def test_a_document_that_is_cut_short_is_an_error(tmp_path, format_name, name, text):
     with pytest.raises(UserError, match=f"in/{name} .*cut short"):
-        read(tmp_path, format_name, {name: text})
+        read(tmp_path, format_name, {name: text}).check()
 
 
 def test_a_file_of_another_format_is_an_error(tmp_path):

@@ -45,7 +45,9 @@ def test_only_googles_files_are_recognised(tmp_path, document, is_googles):
 
 def test_an_export_that_is_cut_short_is_an_error(tmp_path):
     with pytest.raises(UserError, match="cut short"):
-        read(tmp_path, "google_timeline", {"a.json": json.dumps({"locations": [FIX] * 2})[:-9]})
+        read(
+            tmp_path, "google_timeline", {"a.json": json.dumps({"locations": [FIX] * 2})[:-9]}
+        ).check()
 
 
 def test_old_takeouts_spell_activities_differently(tmp_path):

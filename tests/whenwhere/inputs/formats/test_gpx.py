@@ -46,7 +46,6 @@ def test_a_track_is_read_however_it_was_saved(tmp_path, monkeypatch, content, fi
         f"<gpx><metadata><time>{TEN}</time></metadata>{PLAN}</gpx>",
         f"<gpx>{point('wpt', 1, TEN)}<rte>{point('rtept', 1, TEN)}</rte></gpx>",
         "<gpx/>",
-        "404: not found",
         "",
     ],
 )
@@ -70,4 +69,4 @@ def test_a_track_ends_at_its_last_real_fix(tmp_path):
 
 def test_a_recording_that_is_cut_short_is_an_error(tmp_path):
     with pytest.raises(UserError, match=r"a\.gpx .*cut short: .* in line 6"):
-        read(tmp_path, "gpx", {"a.gpx": "\n" + WALK[:-9]})
+        read(tmp_path, "gpx", {"a.gpx": "\n" + WALK[:-9]}).check()

@@ -97,7 +97,6 @@ STAMP = "<TimeStamp><when>{}</when></TimeStamp>"
 NO_RECORDINGS = {
     "course.tcx": COURSE,
     "course.fit": files.fit(POINTS, file_type=files.FIT_COURSE),
-    "stars.fit": "SIMPLE  =                    T",
     "map.kml": files.kml(PIN, PIN + STAMP.format("2024-01-02")),
     "view.kml": files.kml(f"{PIN}<LookAt>{STAMP.format(TIMES[0])}</LookAt>"),
     "saved.geojson": files.collection(feature([2, 48], date=TIMES[0])),
@@ -157,11 +156,9 @@ def test_the_kinds_of_a_sport_have_one_name():
         assert {tracks.sport_row(1, sport, *TIMES).value for sport in sports} == {name}
 
 
-def test_a_fit_file_of_another_kind_is_not_decoded_to_its_end(tmp_path, monkeypatch):
-    messages = iter([("file_id", {"type": "monitoring_b"}), ("monitoring", {})])
-    monkeypatch.setattr(fit, "_messages", lambda _: messages)
-    assert not fit.recognises(tmp_path / "a.fit")
-    assert list(messages) == [("monitoring", {})]
+def test_a_fit_file_of_another_kind_is_not_decoded_to_its_end(tmp_path):
+    course = files.fit(POINTS, file_type=files.FIT_COURSE)
+    assert not fit.recognises(saved(tmp_path, "a.fit", course[:-2] + b"no"))
 
 
 def test_a_tcx_point_without_a_reading_is_skipped_and_half_a_position_rejected(tmp_path):
@@ -325,7 +322,7 @@ REFUSED = {
     "bzip2.zip": (zipped({"a.gpx": WALK}, zipfile.ZIP_BZIP2), "another method"),
     "version.zip": (zipped({"a.gpx": WALK}).replace(b"\3\x14\0", b"\3\xff\0"), "zip file version"),
     "cut.zip": (zipped({"a.gpx": WALK})[:-30], "cannot be read"),
-    "member.zip": (zipped({"x/a.gpx": WALK[:-9]}), "member 'x/a.gpx' that is not valid XML"),
+    "stars.fit": ("SIMPLE  =                    T", "is not valid FIT"),
     "entities.kml": ('<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "XML entities"),
     "deep.tcx": ("<a>" * 1001, "nested over"),
     "text.kml": (f"<name>{BLANKS * 9}", "a text of over"),

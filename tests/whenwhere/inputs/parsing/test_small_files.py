@@ -97,8 +97,9 @@ def test_tracks_are_cleaned_together_and_a_broken_one_is_named(tmp_path):
     settings = SETTINGS + 'format = "gpx"'
     assert assert_as_alone(planned(tmp_path, contents, settings)) == 1
     files = planned(tmp_path, {"u1/3.gpx": contents["u1/3.gpx"][:-3]}, settings)
-    with pytest.raises(UserError, match=r"logs/u1/3\.gpx is not valid XML"):
-        list(small_files.clean_files(files))
+    rows = pl.concat(small_files.clean_files(files))
+    assert rows["position"].to_list() == [0] * 2 + [1] * 4 + [2, 3] + [4] * 5
+    assert rows.filter(position=3)["reason"].item().startswith("is not valid XML")
 
 
 def test_files_with_only_a_header_give_no_rows(tmp_path):
