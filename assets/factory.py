@@ -100,7 +100,10 @@ def make_asset(
                     build.discard(table)
             with looking_for_damage(build.project):
                 set_aside_unreadable(unchecked_paths(build, recipe, parts))
+                told = len(build.project.news)
                 rebuilt = build.update(recipe, parts)
+                for sentence in build.project.news[told:]:
+                    context.log.info("%s.", with_folder(summary_of(sentence) or "", folder))
                 if table is USAGE_FILES:
                     _discard_impossible(build)
                 problems = run_checks(build, recipe, parts)

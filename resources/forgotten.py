@@ -47,7 +47,8 @@ def erase(project: Project, recipes: Mapping[str, Recipe]) -> None:
     """
     if not (project.state and project.is_erasing):
         return
-    for role in LOG_ROLES:
+    # Without its manifest, a folder's rows would be left as they are.
+    for role in ROLES:
         project.refuse_lost_history(role)
     stored = Warehouse(project.store / "tables", project.state.shards or 1)
     built = [name for name, r in recipes.items() if stored.as_stored(r.table).is_built(r.table)]

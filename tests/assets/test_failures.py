@@ -15,6 +15,7 @@ from pipelines.graph import JOB, build_defs
 from resources.project import Project
 from tests.pipelines.dagster_support import LOG, SETTINGS
 from tests.support import write_project
+from tests.whenwhere.inputs.replacement.nights import Nights, uses
 from whenwhere.errors import UserError, summarised
 
 
@@ -71,3 +72,17 @@ def test_a_table_that_the_settings_no_longer_give_asks_for_a_reload(tmp_path):
     write_project(tmp_path, SETTINGS)
     with pytest.raises(dg.Failure, match="Reload the definitions"):
         job.execute_in_process(asset_selection=[dg.AssetKey("lifelog_files")])
+
+
+def test_a_run_in_the_ui_says_how_many_rows_it_replaced_and_names_no_file(tmp_path):
+    night = Nights(tmp_path)
+    night({"zebedee.csv": uses()})
+    night.write("zebedee.csv", uses(app="maps"))
+    with dg.instance_for_test() as instance:
+        job = build_defs(Project(tmp_path)).resolve_job_def(JOB)
+        run = job.execute_in_process(
+            asset_selection=[dg.AssetKey("usage_files")], instance=instance
+        )
+        shown = " ".join(entry.user_message for entry in instance.all_logs(run.run_id))
+    assert "later files replaced 240 rows of 1 file" in shown
+    assert "zebedee" not in shown

@@ -67,3 +67,17 @@ bob,shared,2024-01-11,
     assert staged_lines(tmp_path, "lifelog.surveys") == [5, 6]
     stage(write_project(tmp_path, settings, surveys=surveys + "own,2024-02-01,4\n"))
     assert staged_lines(tmp_path, "lifelog.surveys") == [5, 6]
+
+
+def test_names_that_a_page_saved_go_with_their_person_and_hide_no_kept_labels(tmp_path):
+    own = "user_id,latitude,longitude,label\nbob,2,2,home\n"
+    stage(write_project(tmp_path, SETTINGS.format('labels = "own.csv"'), log=log("bob"), own=own))
+    (tmp_path / "own.csv").unlink()
+    saved = "user_id,place_id,label,saved_at\nann,5,clinic,2025-03-03T09:45:00.000Z\n"
+    (tmp_path / "labels_2025-03-03T094500Z.csv").write_text(saved)
+    stage(tmp_path)
+    assert staged_lines(tmp_path, "lifelog.labels") == [2, 2]
+    forget(tmp_path, "ann")
+    stage(tmp_path)
+    rows = Project(tmp_path).staged_files("lifelog.labels").valid_rows().collect()
+    assert rows["label"].to_list() == ["home"]

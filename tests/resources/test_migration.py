@@ -24,7 +24,7 @@ QUERIES = (
     "from app_features",
     "select user_id, place_id, label from places",
     "select release, drawn_at, total_epsilon, is_older_than_input from releases",
-    "select role, file, columns('rows_.*') from usage_files",
+    "select role, file, columns('rows_(read|kept|skipped|duplicate|rejected)') from usage_files",
 )
 
 

@@ -115,8 +115,10 @@ ZONES = Shape(
 LABELS = Shape(
     required=("label",),
     choices=((POSITION, ("place_id",), ("cluster_id",), ("routine_id",)),),
-    optional=("user_id", "radius_m"),
+    optional=("user_id", "radius_m", "saved_at"),
 )
+NO_LABEL = ""
+"""The `label` of a row that a page saved to remove a name."""
 LABEL_IDS = ("place_id", "cluster_id", "routine_id")
 CORRECTIONS = Shape(
     required=(),

@@ -1,5 +1,6 @@
 """The sections on one person: their days, places, week, totals and use of the phone."""
 
+import shlex
 from collections.abc import Iterator
 
 import polars as pl
@@ -8,7 +9,6 @@ from whenwhere.report import person_charts
 from whenwhere.report.blocks import Block, Details, Grid, Section, Sentences, View
 from whenwhere.report.built_tables import Tables
 from whenwhere.report.diary import diary_rows
-from whenwhere.report.person_files import labels_file_name
 from whenwhere.report.person_findings import clock
 
 _TOTALS = (
@@ -21,7 +21,7 @@ def sections(tables: Tables, user_id: str) -> Iterator[Section]:
     """Those of the diary need only the lifelog's tables."""
     if tables.has_diary_of(user_id):
         yield Section("Days", [View("days", diary_rows(tables, user_id))])
-        labels = {"user": user_id, "file": labels_file_name(user_id)}
+        labels = {"user": user_id, "option": shlex.quote(f"--user={user_id}")}
         yield Section("Places", [View("places", labels)])
         yield Section("A typical week", [*_week(tables, user_id)])
         yield Section("Days that differed", [*_differences(tables, user_id)])

@@ -1,4 +1,4 @@
-"""Names for one person's files. An id may hold anything, and a file's name may not."""
+"""Names one person's page. An id may hold anything, and a file's name may not."""
 
 import hashlib
 import re
@@ -6,14 +6,5 @@ import re
 
 def page_file_name(user_id: str) -> str:
     """It begins like the id, and differs for every id, also where case does not count."""
-    return f"{_stem(user_id)}.html"
-
-
-def labels_file_name(user_id: str) -> str:
-    """It sorts after `labels.csv`, so that its labels stand where both name a place."""
-    return f"labels_{_stem(user_id)}.csv"
-
-
-def _stem(user_id: str) -> str:
     plain = re.sub(r"[^A-Za-z0-9]", "_", user_id)[:40]
-    return f"{plain}-{hashlib.sha256(user_id.encode()).hexdigest()[:12]}"
+    return f"{plain}-{hashlib.sha256(user_id.encode()).hexdigest()[:12]}.html"

@@ -2,7 +2,10 @@
 select
     place_id::varchar as id,
     coalesce(label, 'Place ' || (rank + 1)) as name,
-    coalesce(label_source = 'given', false) as is_named,
+    if(label_source = 'given', label, '') as given,
+    coalesce(
+        if(label_source = 'given', upper(role[1]) || role[2:], label), places.name, 'Place ' || (rank + 1)
+    ) as unnamed,
     round(latitude, 5) as latitude, round(longitude, 5) as longitude,
     stays as visits, round(duration_minutes / 60, 1) as hours, nights, first_date
 from places

@@ -111,41 +111,69 @@ def test_the_week_the_totals_and_the_day_that_differed(life, visit):
     assert page.texts("@events .unusual")
 
 
-def test_naming_a_place_gives_a_file_that_the_next_run_reads(life, tmp_path, visit):
+def save_names(page, folder, names, file_name=None):
+    for old, new in names.items():
+        page(f"[aria-label='Name of {old}']").fill(new)
+        page.page.keyboard.press("Tab")
+    with page.page.expect_download() as download:
+        page("@save").click()
+    saved = folder / (file_name or download.value.suggested_filename)
+    download.value.save_as(saved)
+    return saved
+
+
+def place_labels(folder):
+    return ask(folder, "select label from places order by rank")["label"].to_list()
+
+
+def test_saved_names_are_read_beside_the_projects_own_and_the_newest_stands(life, tmp_path, visit):
     folder = shutil.copytree(life, tmp_path / "life")
-    work = ask(folder, "select place_id from places where role = 'work'").item()
+    home, work = ask(folder, "select place_id from places order by rank limit 2")["place_id"]
     write_project(
         folder,
-        SETTINGS.format('labels = "labels*.csv"'),
-        labels=f"user_id,place_id,label\n{NASTY},{work},Old name\n",
+        SETTINGS.format('labels = "own.csv"'),
+        own=f"user_id,place_id,label\n{NASTY},{work},Old name\n",
     )
     build(folder)
     page, cabin = visit(folder / "report.html"), '=1+1, "Åsa\'s" <b>'
     assert page.texts("@rows tr")[1].split()[:3] == ["13", "113", "0"]
-    for old, new in (("Place 3", cabin), ("Old name", "Office")):
-        page(f"[aria-label='Name of {old}']").fill(new)
-        page.page.keyboard.press("Tab")
+    first = save_names(page, folder, {"Place 3": cabin, "Old name": "Office"})
     assert cabin in page.texts("[data-view=differences] @days")[0]
-    with page.page.expect_download() as download:
-        page("@save").click()
-    saved = folder / download.value.suggested_filename
-    download.value.save_as(saved)
-    assert ",\"'=1+1" in saved.read_text()
+    assert ",\"'=1+1" in first.read_text()
+    with (folder / "own.csv").open("a") as own:
+        own.write(f"{NASTY},{home},Flat\n")
     build(folder, "places")
-    assert ask(folder, "select label from places order by rank")["label"].to_list() == [
-        "Home",
-        "Office",
-        cabin,
-    ]
+    assert place_labels(folder) == ["Flat", "Office", cabin]
+    # This name sorts before the first one.
+    save_names(page, folder, {"Place 3": "Hut", "Old name": ""}, f"{first.stem} (1).csv")
+    assert page("[aria-label='Name of Old name']").input_value() == "Work"
+    build(folder, "places")
+    assert place_labels(folder) == ["Flat", "Work", "Hut"]
+
+
+def test_saved_names_need_no_setting_and_outlast_a_page_that_does_not_know_them(
+    life, tmp_path, visit
+):
+    folder = shutil.copytree(life, tmp_path / "life")
+    for number, names in enumerate(({"Work": "Lab"}, {"Place 3": "Hut"})):
+        name = f"labels_2025-03-03T09450{number}Z.csv"
+        save_names(visit(life / "report.html"), folder, names, name)
+    build(folder, "places")
+    assert place_labels(folder) == ["Home", "Lab", "Hut"]
+    write_project(folder, SETTINGS.format('labels = "labels*.csv"'))
+    build(folder, "places", "lifelog_files")
+    assert place_labels(folder) == ["Home", "Lab", "Hut"]
+    files = ask(folder, "select rows_kept from lifelog_files where file like 'labels%'")
+    assert files["rows_kept"].to_list() == [1, 1]
 
 
 def test_a_name_is_saved_straight_after_typing_and_the_keyboard_keeps_its_place(life, visit):
     page = visit(life / "report.html")
     page("[aria-label='Name of Work']").press_sequentially("Lab ")
-    assert page.texts("@unsaved") == ["1 new name to save"]
+    assert page.texts("@unsaved") == ["1 changed name to save"]
     with page.page.expect_download() as download:
         page("@save").click()
-    assert download.value.path().read_text().endswith(',"Lab Work"\n')
+    assert download.value.path().read_text().count(',"Lab Work",') == 1
     assert page.texts("@unsaved") == [""]
 
     page("[aria-label^='Sat 10 Feb 2024']").click()

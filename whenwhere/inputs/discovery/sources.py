@@ -58,6 +58,9 @@ SHAPES = {
     "lifelog.participants": shapes.PARTICIPANTS,
     "lifelog.surveys": shapes.SURVEYS,
 }
+# A person's page saves such files, and they are read with no setting.
+_SAVED_LABELS_SETTING = "lifelog.labels.saved"
+_SAVED_LABELS = Source(path=["labels_????-??-??T??????Z*.csv"])
 HasHadFiles = Callable[[str], bool]
 """Of a `path` pattern. One that has had files may now match none."""
 _FILES_NAMED = 10
@@ -130,6 +133,9 @@ def _inputs(
         shape = _shape(settings, role)
         readings, unread = plan_source(folder, source, shape, setting, has_had_files, layouts)
         misfits |= {(setting, path): misfit for path, misfit in unread.items()}
+        if role == "lifelog.labels":
+            taken = {file.path for file in files}
+            readings = {path: r for path, r in readings.items() if path not in taken}
         if not readings:
             continue
         if isinstance(source, LogSource):
@@ -184,7 +190,7 @@ def plan_source(
     for pattern in source.path:
         found = [file for file in find_files(folder, pattern) if file.path != report]
         matches.append((pattern, found))
-        if not (found or has_had_files(pattern)):
+        if not (found or has_had_files(pattern) or source is _SAVED_LABELS):
             message = f"{setting}: no file matches {pattern!r} from {folder}."
             raise UserError(summarised(message, f"No file matches the `path` of {setting}."))
         for file in found:
@@ -263,12 +269,14 @@ def _fits(reading: Reading | None, path: Path) -> bool:
 
 def role_of(setting: str) -> str:
     """`lifelog.sources` for `lifelog.sources.2`: the inverse of `sources_of`."""
-    return setting.rstrip(".0123456789")
+    return setting.removesuffix(".saved").rstrip(".0123456789")
 
 
 def sources_of(settings: Settings, role: str) -> dict[str, Source]:
     """The sources of a role, by the setting that names each, such as `lifelog.sources.2`."""
     configured = settings.lookup(role) or []
+    if role == "lifelog.labels" and settings.lifelog:
+        return {_SAVED_LABELS_SETTING: _SAVED_LABELS} | ({role: configured} if configured else {})
     if isinstance(configured, list):
         return {f"{role}.{number}": source for number, source in enumerate(configured, 1)}
     return {role: configured}

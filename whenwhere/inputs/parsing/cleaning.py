@@ -120,8 +120,9 @@ def clean(batch: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool
         total = pl.when(is_total).then(pl.lit("is a row of totals"))
         rows = rows.with_columns(problem=pl.coalesce("problem", total))
     if shape is shapes.LABELS:
+        removal = pl.when(pl.col("saved_at").is_not_null()).then(pl.lit(shapes.NO_LABEL))
         # A list of places is labelled by filling in some of its rows.
-        rows = rows.with_columns(
+        rows = rows.with_columns(pl.col("label").fill_null(removal)).with_columns(
             pl.col("skipped") | (pl.col("label").is_null() & pl.col("problem").is_null()),
             without_apostrophe(pl.col("user_id", "label")),
         )

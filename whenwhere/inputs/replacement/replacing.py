@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.errors import counted
+from whenwhere.errors import counted, impersonal, summarised
 from whenwhere.files import make_folder
 from whenwhere.inputs.replacement.decision import decide
 from whenwhere.inputs.replacement.pairs import PAIR, SourceFiles
@@ -97,11 +97,11 @@ def name_changes(
     ]
     if replaced:
         names = {name for name, _ in replaced}
-        which = min(names) if len(names) == 1 else f"{len(names):,} files, such as {min(names)}"
-        yield (
-            f"{role}: later files replaced {counted(sum(rows for _, rows in replaced), 'row')} of "
-            f"{which}. They are set aside for {SET_ASIDE_DAYS} days"
-        )
+        files = counted(len(names), "file")
+        which = min(names) if len(names) == 1 else f"{files}, such as {min(names)}"
+        start = f"{role}: later files replaced {counted(sum(n for _, n in replaced), 'row')} of"
+        end = f"They are set aside for {SET_ASIDE_DAYS} days"
+        yield summarised(f"{start} {which}. {end}", f"{start} {files}. {end}")
     doubted = [file for file in after if file.rows_in_doubt != earlier[file.file_id].rows_in_doubt]
     yield from name_doubts(doubted, project_folder, _NAMED)
 
@@ -114,10 +114,15 @@ def name_doubts(
     doubted = [f for f in files if f.rows_in_doubt and f.doubted_on and f.doubted_on >= since]
     for file in doubted[:most]:
         command = shlex.join(["whenwhere", "run", str(project_folder), "--replace", file.name])
-        yield (
-            f"It is unclear whether the {counted(file.contents.rows_valid, 'row')} of {file.name} "
+        start = f"It is unclear whether the {counted(file.contents.rows_valid, 'row')} of"
+        end = (
             f"add to {counted(file.rows_in_doubt, 'earlier row')} on the same dates, or correct "
-            f"them. Both are kept. To replace the earlier ones, use `{command}`"
+            "them. Both are kept."
+        )
+        yield summarised(
+            f"{start} {file.name} {end} To replace the earlier ones, use `{command}`",
+            f"{start} a new file {end} `whenwhere status` gives the command that replaces them",
         )
     if most and len(doubted) > most:
-        yield f"The same holds for {len(doubted) - most:,} more files, which `status` lists"
+        more = len(doubted) - most
+        yield impersonal(f"The same holds for {more:,} more files, which `whenwhere status` lists")

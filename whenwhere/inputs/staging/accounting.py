@@ -78,7 +78,7 @@ def name_overlaps(files: StagedFiles) -> str | None:
         if (is_one_export or files.shape.identity) and not differing:
             outcome = "Their common rows count once"
         else:
-            outcome = f"They differ in {differing:,}, and both count: --drop any outdated one"
+            outcome = f"They differ in {differing:,}, and both count: delete any outdated one"
         return f"{file} and {other} cover {moments:,} of the same moments. {outcome}"
 
     return "; ".join(describe(*overlap) for overlap in find_overlaps(files)[:5]) or None

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from whenwhere.errors import UserError, counted, summarised
+from whenwhere.errors import UserError, counted, impersonal, summarised
 from whenwhere.fingerprints import digest
 from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE, KnownLayouts
 from whenwhere.inputs.discovery.sources import SHAPES
@@ -290,7 +290,8 @@ class StagingArea:
         )
         news = [*name_changes(self.role, files, self._named(segments), self.project_folder)]
         if back:
-            news.insert(0, f"{self.role}: {counted(sum(back.values()), 'replaced row')} came back")
+            rows = counted(sum(back.values()), "replaced row")
+            news.insert(0, impersonal(f"{self.role}: {rows} came back"))
         return segments, news
 
 

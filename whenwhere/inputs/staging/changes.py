@@ -60,11 +60,12 @@ def work_out_changes(
         if not entry.is_dropped:
             dates_held[_content(entry)] = entry.dates_read
     names = {(file.entry.role, file.entry.name) for file in present}
+    sources = {source for source, _ in names}
     for old in unmatched.values():
         has_moved = _covers(dates_held.get(_content(old)), old.dates_read)
         has_rows = bool(old.contents.shard_hashes or old.set_aside)
         state = "overwritten" if (old.role, old.name) in names else "gone"
-        if (has_moved or not has_rows) if is_log else present:
+        if (has_moved or not has_rows) if is_log else old.role in sources:
             changes.to_remove.add(old.file_id)
         elif old.state == "present":
             changes.updates[old.file_id] = {"state": state, "departure": manifest.commits + 1}

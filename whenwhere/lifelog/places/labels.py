@@ -5,9 +5,21 @@ import polars as pl
 from whenwhere import geo
 from whenwhere.errors import counted, summarised
 from whenwhere.inputs.formats.table import SOLE_USER
+from whenwhere.inputs.shapes import NO_LABEL
 from whenwhere.lifelog.places.identifiers import instant_us
 
 _AS_NEAR_M = 30.0
+# A browser adds this to the name of a second download.
+_COPY_NUMBER = r" ?\((\d{1,9})\)(\.\w+)$"
+
+
+def oldest_file_first(labels: pl.DataFrame) -> pl.DataFrame:
+    """Makes `file` sort by when a page saved it. Other files come first, in the order of names."""
+    name = pl.col("file")
+    copy_number = name.str.extract(_COPY_NUMBER).cast(pl.Int64)
+    files = labels.group_by("file").agg(pl.max("saved_at"))
+    files = files.sort("saved_at", name.str.replace(_COPY_NUMBER, "$2"), copy_number, name)
+    return labels.with_columns(name.cast(pl.Enum(files["file"])))
 
 
 def by_id(labels: pl.DataFrame, members: pl.DataFrame, id_column: str) -> pl.DataFrame:
@@ -77,7 +89,8 @@ def with_labels(rows: pl.DataFrame, matches: pl.DataFrame | None, id_column: str
     if matches is None:
         return rows.with_columns(given_label=pl.lit(None, pl.String))
     key = ["user_id", id_column]
-    strongest = matches.unique(key, keep="last").select(*key, given_label="label")
+    label = pl.col("label").replace(NO_LABEL, None)
+    strongest = matches.unique(key, keep="last").select(*key, given_label=label)
     return rows.join(strongest, on=key, how="left", maintain_order="left")
 
 
@@ -85,7 +98,7 @@ def name_unmatched(labels: pl.DataFrame, diary: pl.DataFrame) -> str | None:
     """The labels, of the diary's users, whose ids stand for no place or routine."""
     users = pl.col("user_id").fill_null(SOLE_USER).is_in(diary["user_id"].unique().implode())
     has_id = pl.any_horizontal(pl.col("place_id", "cluster_id").is_not_null())
-    lost = labels.filter(users, has_id, pl.col("latitude").is_null())
+    lost = labels.filter(users, has_id, pl.col("latitude").is_null(), pl.col("label") != NO_LABEL)
     for id_column in ("place_id", "cluster_id"):
         lost = lost.join(by_id(labels, diary, id_column), on=["file", "line"], how="anti")
     lines = ", ".join(f"{file} line {line}" for file, line in lost["file", "line"].rows())

@@ -8,14 +8,13 @@ function csvCell(text) {
   return `"${isFormula ? "'" : ""}${text.replaceAll('"', '""')}"`;
 }
 
-function showPlaces(root, { user, file }) {
+function showPlaces(root, { user }) {
   const parts = partsOf(root), { places } = diary, placed = places.filter(hasPosition);
   const stays = Map.groupBy(diary.events.filter((event) => event.place), (event) => event.place);
-  const currentNames = () => new Map(places.map((place) => [place, place.name]));
-  const firstNames = currentNames();
-  const isRenamed = (place) => place.name !== firstNames.get(place);
-  const unsaved = () => places.filter((place) => place.name !== savedNames.get(place)).length;
-  let shown = PLACES_AT_ONCE, chosen = null, savedNames = firstNames;
+  const givenNames = () => new Map(places.map((place) => [place, place.given]));
+  const firstNames = new Map(places.map((place) => [place, place.name])), edited = new Set();
+  const unsaved = () => places.filter((place) => place.given !== savedNames.get(place)).length;
+  let shown = PLACES_AT_ONCE, chosen = null, savedNames = givenNames();
   if (!places.length) return root.replaceChildren("No stay was found.");
   showMapIf(parts.map, placed.length > 0);
   const renderer = placed.length > 1000 ? "canvas" : "svg";
@@ -25,7 +24,8 @@ function showPlaces(root, { user, file }) {
   function row(place) {
     // On each key, so that Save is ready, and a closing page warns, while the field has the focus.
     const oninput = ({ target }) => {
-      diary.rename(place, target.value.trim() || firstNames.get(place));
+      place.given = target.value.trim();
+      diary.rename(place, place.given || place.unnamed);
       drawUnsaved();
       drawMap();
     };
@@ -73,17 +73,19 @@ function showPlaces(root, { user, file }) {
   }
 
   function drawUnsaved() {
-    parts.save.disabled = !unsaved() && !places.some(isRenamed);
-    parts.unsaved.textContent = unsaved() ? `${counted(unsaved(), "new name")} to save` : "";
+    parts.save.disabled = !unsaved() && !edited.size;
+    parts.unsaved.textContent = unsaved() ? `${counted(unsaved(), "changed name")} to save` : "";
   }
 
-  // The file takes the place of the one that was saved before, so it has the earlier names too.
+  // A row with no label removes a name. The time in the file's name keeps it from replacing another.
   function save() {
-    const named = places.filter((place) => place.is_named || isRenamed(place));
-    const lines = named.map((place) => [csvCell(user), place.id, csvCell(place.name)].join(","));
-    const text = `\ufeff${["user_id,place_id,label", ...lines].join("\r\n")}\r\n`;
+    for (const place of places) if (place.given !== savedNames.get(place)) edited.add(place);
+    const now = new Date().toISOString(), file = `labels_${now.slice(0, 19).replaceAll(":", "")}Z.csv`;
+    const named = places.filter((place) => place.given || edited.has(place));
+    const lines = named.map((place) => [csvCell(user), place.id, csvCell(place.given), now].join(","));
+    const text = `\ufeff${["user_id,place_id,label,saved_at", ...lines].join("\r\n")}\r\n`;
     element("a", { href: URL.createObjectURL(new Blob([text], { type: "text/csv" })), download: file }).click();
-    savedNames = currentNames();
+    savedNames = givenNames();
     drawUnsaved();
   }
 

@@ -79,6 +79,7 @@ def test_a_bad_manifest_stops_every_command_and_deletes_nothing(night, fault):
     manifest = night.area / "manifest.json"
     older = manifest.read_bytes()
     night({"b.csv": uses(1)}, gone="a.csv")
+    Project(night.folder).update_state(shards=2)
     manifest.write_bytes(older if fault == "older" else older[:50])
     if fault == "missing":
         manifest.unlink()

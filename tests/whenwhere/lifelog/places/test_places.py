@@ -6,6 +6,7 @@ from tests.support import METRES_PER_DEGREE, actions
 from tests.whenwhere.lifelog.diaries import lived, track, working_weeks
 from whenwhere.lifelog.events.detection import detect_events
 from whenwhere.lifelog.places.former_ids import move_anchors, renew_labels
+from whenwhere.lifelog.places.labels import oldest_file_first
 from whenwhere.lifelog.places.naming import list_places
 
 
@@ -146,3 +147,13 @@ def test_a_label_keeps_its_place_when_its_minute_turns_out_to_be_spent_elsewhere
         anchors = move_anchors(anchors, after, given, "place_id")
         places = list_places(after, renew_labels(given, anchors, after, "place_id"))
         assert places.sort("latitude")["label"].to_list() == ["Studio", None]
+
+
+def test_files_of_labels_sort_by_their_time_and_then_as_a_browser_numbers_them():
+    files = [
+        *((name, None) for name in ("a.csv", "a (2).csv", "a (10).csv", "z.csv")),
+        ("y.csv", "2025-03-03T09:45:00.000Z"),
+        ("b.csv", "2025-03-03T09:45:00.001Z"),
+    ]
+    labels = pl.DataFrame(files[::-1], ["file", "saved_at"], orient="row")
+    assert oldest_file_first(labels).sort("file").rows() == files
