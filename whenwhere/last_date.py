@@ -99,7 +99,8 @@ def last_date(days: Days) -> dt.date:
             is_believed = True
         peak = max(peak, clocks)
         if is_believed:
-            believed.append(at)
+            # A few clocks that have become the log set its usual size from then on.
+            believed += range(last + 1, at + 1) if is_few else [at]
             peak = max(day.clocks for day in counts[max(at + 1 - _RECENT_DATES, 0) : at + 1])
     return dates[believed[-1]]
 

@@ -25,7 +25,6 @@ from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
 from whenwhere.tables.participants import COMPLIANCE, PARTICIPANTS
 from whenwhere.tables.traces import RELEASES
 from whenwhere.timezones import on_the_wall
-from whenwhere.usage.private.release_summary import name_staleness
 
 
 def run(
@@ -121,6 +120,8 @@ def _name_impossible(project: Project) -> list[str]:
 
 def _name_older_releases(project: Project) -> list[str]:
     """Says which releases are older than the input. Every night brings that, so it is no check."""
+    from whenwhere.usage.private.release_summary import name_staleness
+
     sentence = name_staleness(scan(project.warehouse.paths(RELEASES)).collect(), "input")
     return [sentence] if sentence else []
 

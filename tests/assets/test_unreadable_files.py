@@ -132,7 +132,10 @@ WRITERS = {
 
 
 @pytest.mark.parametrize("is_zipped", [False, True])
-def test_each_broken_recording_is_named_and_the_whole_ones_are_read(tmp_path, is_zipped):
+def test_each_broken_recording_is_named_and_the_whole_ones_are_read(
+    tmp_path, monkeypatch, is_zipped
+):
+    monkeypatch.setattr("whenwhere.api.staging._NAMED", 99)
     members = {}
     for number, (suffix, write) in enumerate(WRITERS.items()):
         broken = write(walk(20 + number))

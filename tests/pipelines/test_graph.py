@@ -119,7 +119,7 @@ def test_the_lineage_keeps_every_order_and_its_stages_run_one_way(city, tmp_path
     graph, recipes = build_defs(project).resolve_asset_graph(), recipes_for(project.settings)
     stages = {}
     for node in graph.asset_nodes:
-        drawn = dg.AssetSelection.assets(node.key).upstream().resolve(graph)
+        drawn = graph.get_ancestor_asset_keys(node.key, include_self=True)
         assert {key.path[0] for key in drawn} == with_ancestors(node.key.path[0], recipes)
         assert {key.path[0] for key in node.parent_keys} >= parents_of(recipes[node.key.path[0]])
         earlier = {graph.get(key).group_name for key in node.parent_keys} - {node.group_name}

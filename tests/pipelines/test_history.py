@@ -68,6 +68,8 @@ def test_the_ui_shows_as_materialised_just_the_parts_that_are_stored(folder):
         materialisations, built = Materialisations(instance, store), latest_of_log()
         assert (shown(), latest_of_log()) == ((True, ["00of02", "01of02"]), built)
 
+        staying = dg.AssetRecordsFilter(log, asset_partitions=["01of02"])
+        (built,) = instance.fetch_materializations(staying, limit=1).records
         (store / "tables/usage_log/00of02.parquet").rename(folder / "backup")
         (store / "tables/usage_files/all.parquet").unlink()
         running = add_run(instance, "STARTED")

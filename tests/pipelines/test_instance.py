@@ -67,14 +67,12 @@ def test_warnings_reach_the_terminal_alone(folder):
         assert re.search(f"{summary}. {command} gives the details", shown)
 
 
-def test_a_refused_file_is_counted(folder):
+def test_a_refused_file_shows_its_cause(folder):
     write_project(folder, SETTINGS, files={"gps/zebedee.csv": FIXES.replace("2024-", "zebedee")})
     with start("run", folder, "--select", "lifelog_files") as process:
         message = process.communicate()[1]
     assert ("gps/zebedee.csv" in message, "Traceback" in message) == (True, False)
-    assert "lifelog_files could not be built, because of a problem with 1 input file" in history(
-        folder
-    )
+    assert re.search("lifelog_files could not be built: .* cannot be used", history(folder))
 
 
 @pytest.mark.parametrize("kind", [UserError, OSError, KeyError, pl.exceptions.PanicException])
@@ -122,7 +120,7 @@ def test_the_sensor_a_run_and_loading_keep_a_mistake_in_the_settings_to_themselv
         defs.resolve_job_def(JOB).execute_in_process(
             instance=instance, asset_selection=[dg.AssetKey("lifelog_files")], raise_on_error=False
         )
-    assert "The run could not start" in history(folder)
+    assert "whenwhere.toml has a mistake in its top level" in history(folder)
 
     monkeypatch.setenv(PROJECT_VARIABLE, str(folder))
     with pytest.raises(dg.Failure, match="whenwhere status") as failure:

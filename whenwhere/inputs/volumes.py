@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from whenwhere.errors import counted
+
 _NEIGHBOUR_DAYS = 7
 _LOW_RATIO, _HIGH_RATIO = 0.6, 1.7
 _MIN_DEVIATIONS = 4
@@ -47,8 +49,8 @@ def name_unusual_days(volumes: pl.DataFrame) -> str | None:
     """The latest ones, which are those that a nightly run has just met."""
     unusual = volumes.filter("is_unusual").sort("local_date", descending=True, maintain_order=True)
     named = [
-        f"{day['local_date']} has {day['rows']:,} {day.get('sensor', 'usage')} rows, where about "
-        f"{day['expected_rows']:,.0f} are usual"
+        f"{day['local_date']} has {counted(day['rows'], day.get('sensor', 'usage') + ' row')}, "
+        f"where about {day['expected_rows']:,.0f} are usual"
         for day in unusual.head(_DAYS_NAMED).iter_rows(named=True)
     ]
     more = [f"{unusual.height - _DAYS_NAMED} more"] if unusual.height > _DAYS_NAMED else []

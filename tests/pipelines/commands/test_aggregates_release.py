@@ -8,7 +8,7 @@ from assets.registry import recipes_for
 from pipelines.commands.export import export_releases
 from pipelines.commands.release import NextRelease
 from pipelines.commands.run import run
-from pipelines.graph import JOB, build_defs
+from pipelines.graph import build_defs
 from resources.build.engine import Build
 from resources.compute import Threads
 from resources.project import Project
@@ -40,9 +40,9 @@ def test_a_log_without_apps_from_the_dry_run_to_the_export(tmp_path):
     said = command("release", folder, "--aggregates", "--dry-run")
     assert "Release 1 spends epsilon = 4," in said
     assert said.count("The margin is at least") == 2
-    everything = [dg.AssetKey(name) for name in ("private_presence", "private_flows", "releases")]
-    job = build_defs(Project(folder)).resolve_job_def(JOB)
-    assert job.execute_in_process(asset_selection=everything).success
+    graph = build_defs(Project(folder)).resolve_asset_graph()
+    assert not graph.get(dg.AssetKey("private_presence")).is_materializable
+    build(folder, "usage_records")
     assert "private_flows 0 rows left out: its release spends" in command("status", folder)
     with pytest.raises(UserError, match="no table 'typo'"):
         build(folder, "private_flows", "typo")
