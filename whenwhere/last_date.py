@@ -3,6 +3,7 @@
 A clock is a user's or, in totals, a location's. docs/history.md gives the rule in words.
 """
 
+import bisect
 import datetime as dt
 import itertools
 import statistics
@@ -76,8 +77,10 @@ def last_date(days: Days) -> dt.date:
     believed, run_start, peak = [0], 0, counts[0].clocks
     for at, (clocks, rows) in enumerate(counts[1:], 1):
         last, recent = believed[-1], [counts[n] for n in believed[-_RECENT_DATES:]]
-        usual = Day(*map(statistics.median_high, zip(*recent, strict=True)))
         days_since = (dates[at] - dates[last]).days
+        # Across a gap, thin dates such as a pilot's must not outvote a crowd that has just begun.
+        votes = [day.clocks if days_since > 1 else 1 for day in recent]
+        usual = Day(*(_median(values, votes) for values in zip(*recent, strict=True)))
         run_start = at if jumps[at] else run_start
         is_few = clocks <= min(usual.clocks / 2, max(_FEW_CLOCKS, _FEW_SHARE * usual.clocks))
         if clocks <= outnumbered_clocks(peak):
@@ -156,6 +159,13 @@ def name_long_doubt(days: pl.DataFrame) -> str | None:
         "too few users. keep_days and the forecasts count from it. If their clocks are right, set "
         "`from` to a later date"
     )
+
+
+def _median(values: Sequence[int], votes: Sequence[int]) -> int:
+    """Returns the lowest value that, with the lower ones, has more than half of the votes."""
+    ranked = sorted(zip(values, votes, strict=True))
+    through = list(itertools.accumulate(count for _, count in ranked))
+    return ranked[bisect.bisect(through, through[-1] / 2)][0]
 
 
 def _jumped_days(dates: Sequence[dt.date]) -> list[int]:

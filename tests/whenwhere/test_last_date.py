@@ -42,6 +42,16 @@ def test_a_few_clocks_that_are_ahead_decide_nothing(phones, wrong):
         assert kept(log(*right, (100 - nights + ahead, nights, wrong, rows)), 30) == (70, 99)
 
 
+def test_thin_dates_before_a_young_crowd_lend_wrong_clocks_no_weight():
+    """The thin dates are a pilot's, or those of clocks that are behind."""
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        nights, phones = int(rng.integers(1, 5)), int(rng.choice([20, 50, 500]))
+        thin = [(400 - int(day), 1, 1, 24) for day in rng.choice(rng.choice([9, 399]), 8, False)]
+        wrong = 400 + int(rng.choice([7, 30, 365])), nights, int(rng.integers(1, 4)), 24
+        assert last_date(log(*thin, (400, nights, phones, 24), wrong)) == date(399 + nights)
+
+
 @pytest.mark.parametrize(
     ("stretches", "first", "last"),
     [
@@ -54,6 +64,7 @@ def test_a_few_clocks_that_are_ahead_decide_nothing(phones, wrong):
         pytest.param([(0, 40, 6000, 24), (40, 900, 60, 24)], 10, 39, id="a crowd's tail"),
         pytest.param([(0, 40, 10**5, 24), (40, 200, 5000, 24)], 210, 239, id="a feed shrinks"),
         pytest.param([(0, 40, 1, 24), (40, 1, 2, 24), (41, 1, 1, 24)], 12, 41, id="a new phone"),
+        pytest.param([(0, 40, 9, 24), (35, 1, 200, 24)], 10, 39, id="one busy date"),
         pytest.param([(0, 40, 50, 24), (46, 9, 40, 1)], 10, 39, id="totals of a wrong phone"),
         pytest.param([(0, 40, 1, 24), (404, 2, 1, 999)], 10, 39, id="one person jumps"),
         # Whether it was a pause or a wrong clock, 10 days have passed, and 20 older ones stay.
