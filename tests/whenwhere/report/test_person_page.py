@@ -135,7 +135,8 @@ def test_saved_names_are_read_beside_the_projects_own_and_the_newest_stands(life
         own=f"user_id,place_id,label\n{NASTY},{work},Old name\n",
     )
     build(folder)
-    page, cabin = visit(folder / "report.html"), '=1+1, "Åsa\'s" <b>'
+    drawn = shutil.copy(folder / "report.html", tmp_path / "drawn.html")
+    page, cabin = visit(drawn), '=1+1, "Åsa\'s" <b>'
     assert page.texts("@rows tr")[1].split()[:3] == ["13", "113", "0"]
     first = save_names(page, folder, {"Place 3": cabin, "Old name": "Office"})
     assert cabin in page.texts("[data-view=differences] @days")[0]
@@ -149,6 +150,10 @@ def test_saved_names_are_read_beside_the_projects_own_and_the_newest_stands(life
     assert page("[aria-label='Name of Old name']").input_value() == "Work"
     build(folder, "places")
     assert place_labels(folder) == ["Flat", "Work", "Hut"]
+    # The page still shows "Old name" once it is opened again, and must not bring that back.
+    save_names(visit(drawn), folder, {"Home": "House"}, f"{first.stem} (2).csv")
+    build(folder, "places")
+    assert place_labels(folder) == ["House", "Work", "Hut"]
 
 
 def test_saved_names_need_no_setting_and_outlast_a_page_that_does_not_know_them(

@@ -77,11 +77,12 @@ function showPlaces(root, { user }) {
     parts.unsaved.textContent = unsaved() ? `${counted(unsaved(), "changed name")} to save` : "";
   }
 
+  // Only changed names are saved, since the others may have changed after this page was drawn.
   // A row with no label removes a name. The time in the file's name keeps it from replacing another.
   function save() {
     for (const place of places) if (place.given !== savedNames.get(place)) edited.add(place);
     const now = new Date().toISOString(), file = `labels_${now.slice(0, 19).replaceAll(":", "")}Z.csv`;
-    const named = places.filter((place) => place.given || edited.has(place));
+    const named = places.filter((place) => edited.has(place));
     const lines = named.map((place) => [csvCell(user), place.id, csvCell(place.given), now].join(","));
     const text = `\ufeff${["user_id,place_id,label,saved_at", ...lines].join("\r\n")}\r\n`;
     element("a", { href: URL.createObjectURL(new Blob([text], { type: "text/csv" })), download: file }).click();
