@@ -3,7 +3,7 @@
 Adding is the default. docs/history.md states the rule for users.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,11 +30,11 @@ class Decision(NamedTuple):
 def decide(source: SourceFiles, by_date: Collection[int], scratch: Path) -> Iterator[Decision]:
     """Yields the decision for each shard. The new files in `by_date` replace their whole dates."""
     exchanged = [
-        (old.file_id, new.file_id, new is group[0])
-        for olds, group in partitions.exchanges(source.files, source.changed)
-        if _is_comparable(source, olds, group)
-        for old in olds
-        for new in group
+        (old.file_id, new.file_id, new is exchange.new[0])
+        for exchange in partitions.exchanges(source.files, source.changed)
+        if _is_comparable(source, exchange)
+        for old in exchange.old
+        for new in exchange.new
     ]
     exchanges = pl.DataFrame(exchanged, _EXCHANGES, orient="row")
     if not (source.dates_to_compare or exchanged):
@@ -83,15 +83,13 @@ def _whole_rows(source: SourceFiles, number: int, ids: Collection[int]) -> pl.Da
     return source.rows(number, wanted)
 
 
-def _is_comparable(
-    source: SourceFiles, old: Sequence[StagedFile], new: Sequence[StagedFile]
-) -> bool:
+def _is_comparable(source: SourceFiles, exchange: partitions.Exchange) -> bool:
     # Copies of one file count once.
-    old_ids, new_ids = (
-        {*{f.content_key: f.file_id for f in files}.values()} for files in (old, new)
+    old, new, staying = (
+        {*{f.content_key: f.file_id for f in files}.values()} for files in exchange
     )
     counts = (
-        partitions.count_sides(_whole_rows(source, number, old_ids | new_ids), old_ids)
+        partitions.count_sides(_whole_rows(source, number, old | new | staying), old, new)
         for number in source.shard_numbers
     )
     return partitions.is_comparable(pl.concat(counts))

@@ -22,6 +22,7 @@ _FILES: dict[str, pl.DataType | type[pl.DataType]] = {
     "file_id": pl.Int64,
     "content_key": pl.Int64,
     "arrival": pl.Int64,
+    "name": pl.String,
     "path": pl.String,
     "is_present": pl.Boolean,
     "is_changed": pl.Boolean,
@@ -77,7 +78,7 @@ class SourceFiles:
         """The files to compare. Their `path` is that of their dated partition, or their own."""
         rows = [
             (
-                *(file.file_id, file.content_key, file.arrival),
+                *(file.file_id, file.content_key, file.arrival, file.name),
                 dated_partition(file.name) or file.name,
                 *(file.state == "present", file.file_id in self.changed, file.restored_from),
                 *span,

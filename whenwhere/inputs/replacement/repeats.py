@@ -17,16 +17,32 @@ _WRITER = (*PAIR, "writer")
 
 
 def count_instants(paired: pl.DataFrame) -> pl.DataFrame:
-    """Returns, for each instant of each writer of a pair, how many of its old rows are repeated."""
-    is_old = pl.col("is_old")
+    """Returns, for each instant of each writer of a pair, how many of its old rows are repeated.
+
+    Late rows share the instants of a coarse clock too. So an instant is corrected only by just as
+    many rows. Otherwise only copies count, and only if rows were just added or just taken out.
+    """
+    is_old, is_copy = pl.col("is_old"), pl.col("is_copy")
+    # Some of several equal rows may as well be late ones.
+    paired = paired.with_columns(are_all_copied=(is_copy | ~is_old).all().over(*PAIR, "content"))
     counts = paired.group_by(*_WRITER, "time", "local_date").agg(
         old_rows=is_old.sum(),
         new_rows=(~is_old).sum(),
-        copies=(is_old & pl.col("is_copy")).sum(),
-        repeats=(~is_old & (pl.col("is_copy") | pl.col("may_correct"))).sum(),
+        copies=(is_old & is_copy).sum(),
+        whole_copies=(is_old & pl.col("are_all_copied")).sum(),
+        corrections=pl.sum("may_correct"),
+        rows_together=pl.first("rows_together"),
     )
-    counts = counts.with_columns(repeats=pl.min_horizontal("repeats", "old_rows"))
-    return counts.cast(dict.fromkeys(_COUNTS, pl.Int64))
+    copies = pl.col("copies")
+    repeats = (
+        pl.when(pl.col("new_rows") == pl.coalesce("rows_together", "old_rows"))
+        .then(pl.min_horizontal(copies + pl.col("corrections"), "old_rows"))
+        .when(copies == pl.min_horizontal("old_rows", "new_rows"))
+        .then("whole_copies")
+        .otherwise(0)
+    )
+    counts = counts.with_columns(repeats=repeats)
+    return counts.select(*_WRITER, "time", "local_date", pl.col(_COUNTS).cast(pl.Int64))
 
 
 def mark_repeated(paired: pl.DataFrame, instants: pl.DataFrame) -> pl.DataFrame:

@@ -44,6 +44,10 @@ def work_out_changes(
     latest_first = sorted(claimed, key=lambda file: -file.arrival)
     by_content = {_content(file): file for file in latest_first if is_log and not file.is_dropped}
     dates_held: dict[tuple[str, int], DateRange] = {}
+    gone = {file.content_key for file in claimed} - {
+        file.content_key for file in claimed if file.state == "present"
+    }
+    returning = gone & {file.entry.content_key for file in present}
     for file in present:
         entry = file.entry
         known = unmatched.pop((entry.role, entry.name, entry.content_sha256), None)
@@ -55,7 +59,8 @@ def work_out_changes(
         else:
             if known:
                 changes.to_remove.add(known.file_id)
-            entry = _with_history(entry, known, by_content.get(_content(entry)), dropped)
+            copy = by_content.get(_content(entry))
+            entry = _with_history(entry, known, copy, dropped, returning)
             changes.to_read.append(file._replace(entry=entry))
         if not entry.is_dropped:
             dates_held[_content(entry)] = entry.dates_read
@@ -75,7 +80,10 @@ def work_out_changes(
 
 
 def damaged_files(area: Path, manifest: Manifest, *, verify: bool) -> tuple[set[int], set[int]]:
-    """Returns the files of damaged segments, and those among them that have lost valid rows."""
+    """Returns the files of damaged segments, and those among them that have lost valid rows.
+
+    Rows that are set aside count too, since a drop would bring back only a part of them.
+    """
     touched, lost = set(), set()
     for segment in manifest.segments:
         if parts := segment.damaged_parts(area, verify=verify):
@@ -83,7 +91,8 @@ def damaged_files(area: Path, manifest: Manifest, *, verify: bool) -> tuple[set[
             lost |= {
                 file.file_id
                 for file in segment.files
-                if not parts.isdisjoint(map(str, file.contents.shard_hashes))
+                for contents in file.stored.values()
+                if not parts.isdisjoint(map(str, contents.shard_hashes))
             }
     return touched, lost
 
@@ -119,13 +128,19 @@ def _with_history(
     known: StagedFile | None,
     copy: StagedFile | None,
     dropped: Mapping[int, int],
+    returning: set[int],
 ) -> StagedFile:
-    """Returns the entry with what is known of its content, under its own name or as a `copy`."""
+    """Returns the entry with what is known of its content, under its own name or as a `copy`.
+
+    `returning` has the keys of the contents that were gone, and are there again.
+    """
     if (earlier := known or copy) is None:
         rows = dropped.get(entry.content_key)
         counts = {"is_dropped": True, "rows_read": rows, "rows_skipped": rows}
         return entry.model_copy(update=counts) if rows else entry
     firsts, lasts = zip(earlier.dates_read, entry.dates_read, strict=True)
-    # A replaced version that is put back under its name is the newest again.
-    history = {} if known and known.rows_replaced else earlier.model_dump(include=set(_HISTORY))
+    # A replaced version that is put back under its name is the newest again, unless its replacer
+    # comes back with it, as after a night with an empty folder.
+    is_put_back = known and known.rows_replaced and returning.isdisjoint(known.set_aside)
+    history = {} if is_put_back else earlier.model_dump(include=set(_HISTORY))
     return entry.model_copy(update={"dates_read": (min(firsts), max(lasts)), **history})

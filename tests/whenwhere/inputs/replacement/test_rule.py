@@ -54,6 +54,27 @@ def test_late_rows_are_added(night, log, first, second, share):
     assert not night.account["rows_replaced"]
 
 
+@pytest.mark.parametrize("apps", ["m", "mxyz"])
+def test_many_late_rows_at_the_instants_of_a_coarse_clock_are_added(night, apps):
+    choose = random.Random(0).choice
+    rows = [(user, time, choose(apps)) for user, time, _ in LOGS["many equal rows an hour"]]
+    on_time, late = held_up(rows, 0.42)
+    night({"a.csv": on_time})
+    assert night({"b.csv": late}, gone="a.csv") == Counter(rows)
+
+
+def test_an_app_is_taken_out_of_a_log_with_a_coarse_clock(night):
+    mail, maps, bot = (to_the_hour(uses(app=app)) for app in ("mail", "maps", "bot"))
+    night({"a.csv": mail + maps + bot})
+    assert night({"a.csv": mail + maps}) == Counter(mail + maps)
+
+
+def test_a_batch_of_late_rows_does_not_replace_the_batch_before_it(night):
+    first, second = moved(DAY[::7], 5), moved(DAY[::7], 9)
+    night({f"{DT}day.csv": DAY, f"{DT}late.csv": first})
+    assert night({f"{DT}late.csv": second}) == Counter(DAY + first + second)
+
+
 def test_late_rows_in_the_next_days_file_are_added_without_a_word(night):
     on_time, late = held_up(DAY, 0.2)
     night({"latest.csv": on_time})
@@ -121,6 +142,24 @@ def test_a_feed_that_is_sent_again_does_not_correct_its_parallel_feed(night):
     night({"a.csv": DAY, "b.csv": other})
     night({"a.csv": DAY + uses(1)})
     assert night(gone="b.csv") == Counter(DAY + uses(1) + other)
+
+
+@pytest.mark.parametrize("is_gone_at_once", [True, False])
+def test_a_correction_spares_a_parallel_feed_with_the_same_instants(night, is_gone_at_once):
+    other, fixed = as_app(DAY, "maps"), as_app(DAY, "chat")
+    night({"a.csv": DAY, "b.csv": other})
+    if not is_gone_at_once:
+        night({"a.csv": fixed})
+    assert night({"a.csv": fixed}, gone="b.csv") == Counter(fixed + other)
+
+
+def test_a_night_with_an_empty_folder_does_not_make_the_outdated_file_the_newest(night):
+    files = {"a.csv": DAY, "fixed.csv": as_app(DAY, "maps")}
+    night({"a.csv": DAY})
+    night(files)
+    night(gone=files)
+    night(files)
+    assert night(gone=files) == Counter(files["fixed.csv"])
 
 
 def test_going_back_to_an_earlier_version_is_a_correction_too(night):
