@@ -8,6 +8,7 @@ from whenwhere.errors import UserError, counted
 from whenwhere.inputs.discovery.paths import name_matcher
 from whenwhere.inputs.discovery.sources import shown_name
 from whenwhere.inputs.staging import requests
+from whenwhere.inputs.staging.changes import damaged_files
 from whenwhere.inputs.staging.manifest import SET_ASIDE_DAYS, Manifest, StagedFile
 
 Request = Callable[[Path, Manifest, Sequence[StagedFile]], None]
@@ -16,7 +17,12 @@ Request = Callable[[Path, Manifest, Sequence[StagedFile]], None]
 def drop(project: Project, patterns: Sequence[str]) -> str:
     """Withdraws the kept rows of some files, and returns a sentence that says how many."""
     with project.lock():
-        chosen, spared = _choose(project, patterns)
+        lost = _lost_files(project)
+        chosen, spared = _choose(
+            project,
+            patterns,
+            lambda file: (True, 0) if file.file_id in lost else (False, file.arrival),
+        )
         _ask(project, requests.drop_files, chosen)
     dropped = [file for files in chosen.values() for file in files]
     rows, names = sum(f.contents.rows_valid for f in dropped), {f.name for f in dropped}
@@ -30,7 +36,7 @@ def replace(project: Project, patterns: Sequence[str]) -> None:
     """Lets some files replace the rows that gone and overwritten files have on their dates."""
     with project.lock():
         _stage_logs(project)
-        chosen, _ = _choose(project, patterns, lambda file: file.rows_in_doubt > 0)
+        chosen, _ = _choose(project, patterns, lambda file: (file.rows_in_doubt > 0, file.arrival))
         # A doubt that was only just raised is answered.
         project.news = [sentence for sentence in project.news if "--replace" not in sentence]
         before = _replaced_rows(project)
@@ -51,7 +57,7 @@ def restore(project: Project, patterns: Sequence[str]) -> None:
 
     with project.lock():
         _stage_logs(project)
-        chosen, _ = _choose(project, patterns, can_return)
+        chosen, _ = _choose(project, patterns, lambda file: (can_return(file), file.arrival))
         if not any(can_return(file) for files in chosen.values() for file in files):
             raise UserError(
                 "There is nothing to restore. Replaced rows are set aside for "
@@ -63,12 +69,12 @@ def restore(project: Project, patterns: Sequence[str]) -> None:
 def _choose(
     project: Project,
     patterns: Sequence[str],
-    is_preferred: Callable[[StagedFile], bool] = lambda _: True,
+    rank_of: Callable[[StagedFile], tuple[bool, int]],
 ) -> tuple[dict[str, list[StagedFile]], int]:
     """Returns the files that the patterns name, by role, and how many versions they pass over.
 
-    A glob or a folder names every version. A name stands for its latest version only, or for the
-    latest preferred one, since the others are other nights.
+    A glob or a folder names every version. A name stands for the versions that rank highest,
+    usually the latest, since the others are other nights.
     """
     staged = {role: project.staging_area(role).survey.manifest.files for role in LOG_ROLES}
     chosen, matched = set[int](), set[int]()
@@ -82,12 +88,22 @@ def _choose(
                 "of usage_files and lifelog_files has the names."
             )
         for files in found:
-            ranks = {f.file_id: (is_preferred(f), f.arrival) for f in files if f.name == name}
+            ranks = {f.file_id: rank_of(f) for f in files if f.name == name}
             latest = {file_id for file_id, rank in ranks.items() if rank == max(ranks.values())}
             chosen |= latest or {file.file_id for file in files}
             matched |= set(ranks)
     by_role = {role: [f for f in files if f.file_id in chosen] for role, files in staged.items()}
     return by_role, len(matched - chosen)
+
+
+def _lost_files(project: Project) -> set[int]:
+    """Returns the ids of the versions that are known to be damaged, and cannot be read again."""
+    lost = set()
+    for role in LOG_ROLES:
+        manifest = project.staging_area(role).survey.manifest
+        _, damaged = damaged_files(project.staged / role, manifest, verify=False)
+        lost |= damaged & {file.file_id for file in manifest.files if file.state != "present"}
+    return lost
 
 
 def _ask(project: Project, request: Request, chosen: dict[str, list[StagedFile]]) -> None:

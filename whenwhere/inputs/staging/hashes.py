@@ -6,6 +6,7 @@ from pathlib import Path
 
 from whenwhere.errors import UserError
 from whenwhere.files import read_cache, write_json
+from whenwhere.fingerprints import digest
 from whenwhere.inputs.containers.streams import content_suffix, open_bytes
 from whenwhere.progress import track
 from whenwhere.shards import Compute
@@ -24,7 +25,8 @@ def hash_files(
     hashes = {stamp: known[stamp] for stamp in stamps.values() if stamp in known}
     hashes |= dict(zip(new, found, strict=True))
     if hashes != known:
-        write_json(area / HASHES_FILE, hashes)
+        entries = {stamp: [*both, digest([stamp, *both])] for stamp, both in hashes.items()}
+        write_json(area / HASHES_FILE, entries)
     return hashes
 
 
@@ -34,8 +36,12 @@ def are_hashed(area: Path, stamps: Collection[str]) -> bool:
 
 
 def _known(area: Path) -> dict[str, tuple[str, str | None]]:
-    cached = read_cache(area / HASHES_FILE).items()
-    return {stamp: (both[0], both[1]) for stamp, both in cached if isinstance(both, list)}
+    """Returns the entries that match their checksums. A damaged hash would pass for a new file."""
+    return {
+        stamp: (entry[0], entry[1])
+        for stamp, entry in read_cache(area / HASHES_FILE).items()
+        if isinstance(entry, list) and entry[2:] == [digest([stamp, *entry[:2]])]
+    }
 
 
 def _hashes_of(path: Path) -> tuple[str, str | None]:

@@ -145,8 +145,6 @@ class Segment(BaseModel):
             return None
         path = area / self.name / f"{name}.parquet"
         if not self._is_whole(path, verify=True):
-            if path.parent.exists():
-                path.with_suffix(".suspect").touch()
             raise DamageFoundError(
                 impersonal("Some kept rows are damaged. The next run reads their files again.")
             )
@@ -155,7 +153,7 @@ class Segment(BaseModel):
     def damaged_parts(self, area: Path, *, verify: bool = True) -> set[str]:
         """Returns the parts that are missing, or are no longer as they were written.
 
-        Without `verify`, only those in which a reader has met damage are read.
+        Without `verify`, only those in which damage has been met before are read.
         """
         paths = (area / self.name / f"{name}.parquet" for name in self.part_bytes)
         suspects = {path.stem for path in (area / self.name).glob("*.suspect")}
@@ -173,7 +171,10 @@ class Segment(BaseModel):
         if not path.exists() or path.stat().st_size != self.part_bytes[path.stem]:
             return False
         checksum = self.part_checksums.get(path.stem)
-        return not verify or checksum is None or checksum == checksum_of(path)
+        if not verify or checksum is None or checksum == checksum_of(path):
+            return True
+        path.with_suffix(".suspect").touch()
+        return False
 
 
 class Manifest(BaseModel):

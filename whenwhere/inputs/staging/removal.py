@@ -144,9 +144,9 @@ def still_damaged(copy: Segment, old: Segment, damaged: Collection[str]) -> Segm
     It must not pass for whole: the next run reads its files again, or says what is lost.
     """
     earlier = {file.file_id: file for file in old.files}
-    for file in copy.files:
-        for shard, content in earlier[file.file_id].contents.shard_hashes.items():
-            if str(shard) in damaged and not file.is_dropped:
-                file.contents.shard_hashes[shard] = content
+    for file in (file for file in copy.files if not file.is_dropped):
+        for contents in earlier[file.file_id].stored.values():
+            hashes = contents.shard_hashes.items()
+            file.contents.shard_hashes |= {n: value for n, value in hashes if str(n) in damaged}
     copy.part_bytes |= {name: old.part_bytes[name] for name in damaged}
     return copy

@@ -10,7 +10,7 @@ import pytest
 
 from resources.project import Project
 from tests.support import ask, build, command, snapshot
-from tests.whenwhere.inputs.replacement.nights import Nights, uses
+from tests.whenwhere.inputs.replacement.nights import Nights, as_app, uses
 from whenwhere.errors import UserError
 from whenwhere.inputs.staging import area
 from whenwhere.inputs.staging.manifest import Manifest
@@ -60,6 +60,29 @@ def test_forgetting_does_not_let_damaged_rows_pass_for_whole(night):
     command("forget", night.folder, "a")
     with pytest.raises(UserError, match="has lost rows"):
         night()
+
+
+def test_damaged_rows_that_are_set_aside_do_not_come_back_in_part(night):
+    night({"b.csv": as_app(uses(), "maps")}, gone="a.csv")
+    flip(night.area / Manifest.load(night.area).segments[0].name / "0.parquet", 0)
+    with pytest.raises(UserError, match=r"has lost rows.* such as logs/a\.csv"):
+        night.ask("drop", "b.csv")
+
+
+def test_dropping_a_damaged_name_spares_its_whole_versions(night):
+    part = next(night.area.glob("*/0.parquet"))
+    night({"a.csv": uses(1)})
+    flip(part, 0)
+    with pytest.raises(UserError, match="--drop NAME"):
+        night({"b.csv": uses(2)})
+    assert night.ask("drop", "a.csv") == Counter(uses(1) + uses(2))
+
+
+def test_a_damaged_hash_does_not_bring_back_a_dropped_file(night):
+    night.ask("drop", "a.csv")
+    path, sha256 = night.area / "hashes.json", Manifest.load(night.area).files[0].content_sha256
+    path.write_text(path.read_text().replace(sha256, sha256[::-1]))
+    assert not night()
 
 
 def test_no_flipped_bit_in_the_manifest_changes_what_it_says(night):
