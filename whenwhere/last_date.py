@@ -23,6 +23,9 @@ _THIN_ROWS_SHARE = 0.05
 # as so many usual dates would. Jumps may take up these shares of that time, each and together.
 _DATES_ALONE, _USUAL_DATES_ALONE = 32, 5
 _LONGEST_JUMP_SHARE, _MOST_JUMPED_SHARE = 0.1, 0.5
+# A phone whose clock was always a year ahead also goes on alone, for a year. Only the present can
+# tell it from the last user, so in a log of the past a handful of clocks must outlast that.
+_DAYS_ALONE_IN_THE_PAST = 400
 # A jump is a step from one date to the next of more than so many usual steps.
 _USUAL_STEPS_OF_A_JUMP = 5
 # So few clocks cannot tell a pause from a jump of their own, and need so many dates after it.
@@ -86,14 +89,16 @@ def last_date(days: Days) -> dt.date:
         if clocks <= outnumbered_clocks(peak):
             is_believed = False
         elif is_few or (days_since > 1 and rows <= _THIN_ROWS_SHARE * usual.rows):
-            since = slice(last + 1, at + 1)
+            since, end = slice(last + 1, at + 1), _end_of_run(dates, jumps, at)
+            is_past = clocks <= _FEW_CLOCKS and (tomorrow - end).days > _RECENT_DATES
             is_believed = (
                 at - last >= _DATES_ALONE
                 and max(jumps[since]) <= _LONGEST_JUMP_SHARE * days_since
                 and sum(jumps[since]) <= _MOST_JUMPED_SHARE * days_since
                 and sum(day.clocks for day in counts[since]) >= _USUAL_DATES_ALONE * usual.clocks
                 and at > run_start
-                and _end_of_run(dates, jumps, at) <= tomorrow
+                and end <= tomorrow
+                and not (is_past and days_since < _DAYS_ALONE_IN_THE_PAST)
             )
         elif clocks <= _LONE_CLOCKS:
             has_lasted = at - run_start + 1 >= min(_DATES_AFTER_A_JUMP, len(believed))

@@ -58,9 +58,9 @@ def test_thin_dates_before_a_young_crowd_lend_wrong_clocks_no_weight():
         pytest.param([(0, 40, 6, 24), (140, 1, 5, 24)], 111, 140, id="a feed resumes"),
         pytest.param([(0, 40, 6000, 24), (40, 2, 900, 9)], 12, 41, id="a quiet weekend"),
         pytest.param([(0, 40, 6, 24), (40, 9, 4, 24), (49, 9, 3, 24)], 28, 57, id="some drop out"),
-        pytest.param([(0, 40, 6, 24), (40, 31, 1, 24)], 10, 39, id="one is left"),
-        pytest.param([(0, 40, 6, 24), (40, 32, 1, 24)], 42, 71, id="one is left for good"),
-        pytest.param([(0, 40, 2, 9), (40, 20, 1, 9), (66, 40, 1, 9)], 76, 105, id="with a pause"),
+        pytest.param([(0, 40, 6, 24), (40, 399, 1, 24)], 10, 39, id="one was left, or is ahead"),
+        pytest.param([(0, 40, 6, 24), (40, 400, 1, 24)], 410, 439, id="one was left for good"),
+        pytest.param([(0, 400, 19, 24), (365, 400, 1, 24)], 370, 399, id="always a year ahead"),
         pytest.param([(0, 40, 6000, 24), (40, 900, 60, 24)], 10, 39, id="a crowd's tail"),
         pytest.param([(0, 40, 10**5, 24), (40, 200, 5000, 24)], 210, 239, id="a feed shrinks"),
         pytest.param([(0, 40, 1, 24), (40, 1, 2, 24), (41, 1, 1, 24)], 12, 41, id="a new phone"),
@@ -76,6 +76,19 @@ def test_thin_dates_before_a_young_crowd_lend_wrong_clocks_no_weight():
 )
 def test_where_a_log_ends_and_what_30_days_keep(stretches, first, last):
     assert kept(log(*stretches), 30) == (first, last)
+
+
+@pytest.mark.parametrize(
+    ("stretches", "last"),
+    [
+        ([(-70, 40, 6, 24), (-30, 31, 1, 24)], -31),
+        ([(-71, 40, 6, 24), (-31, 32, 1, 24)], 0),
+        ([(-105, 40, 2, 9), (-65, 20, 1, 9), (-39, 40, 1, 9)], 0),
+    ],
+)
+def test_one_who_is_left_at_present_is_the_log_after_a_month(stretches, last):
+    until_today = [(TODAY + first, *rest) for first, *rest in stretches]
+    assert last_date(log(*until_today)) == date(TODAY + last)
 
 
 def test_a_steady_log_loses_a_date_each_night_and_none_twice():

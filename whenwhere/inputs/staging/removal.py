@@ -75,7 +75,10 @@ def without_expired(area: Path, first_date: dt.date, segment: Segment) -> Segmen
     if not has_expired_rows(segment, first_date):
         return segment
 
-    def keep(rows: pl.DataFrame, _: str) -> pl.DataFrame:
+    def keep(rows: pl.DataFrame, part: str) -> pl.DataFrame:
+        if part == "unmatched":
+            # A host without a date may be from any of them.
+            return rows.filter(pl.col("date") >= first_date) if "date" in rows else rows.clear()
         if "local_date" in rows:
             return rows.filter(pl.col("local_date") >= first_date)
         return rows.filter(~pl.col("file_id").is_in([file.file_id for file in wholly]))

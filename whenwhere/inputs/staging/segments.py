@@ -160,7 +160,7 @@ def _write(batch: pl.DataFrame, writer: SegmentWriter) -> None:
         writer.add_report("rejected", batch.drop_nulls("reason"))
     if "host" in batch:
         hosts = batch.filter("unmatched").group_by(
-            "file_id", "user_key", plain_host(pl.col("host"))
+            "file_id", "user_key", plain_host(pl.col("host")), date="local_date"
         )
         writer.add_report("unmatched", hosts.len("rows"))
 

@@ -23,7 +23,9 @@ _ID, _KEY = {"file_id": pl.Int64()}, {"user_key": pl.Int64()}
 # The parts beside the shards. They carry a user's key so that `forget` can reach them.
 REPORTS = {
     "rejected": pl.Schema(_ID | _KEY | {"line": pl.Int64(), "reason": pl.String()}),
-    "unmatched": pl.Schema(_ID | _KEY | {"host": pl.String(), "rows": pl.Int64()}),
+    "unmatched": pl.Schema(
+        _ID | _KEY | {"host": pl.String(), "date": pl.Date(), "rows": pl.Int64()}
+    ),
 }
 _ROWS_AT_ONCE = 100_000
 # A row group costs as much to begin as 2,000 rows do to fill. The waiting rows take 130 bytes each.
@@ -67,10 +69,9 @@ class SegmentWriter:
             self._flush()
 
     def add_report(self, name: str, rows: pl.DataFrame) -> None:
-        """Rows of one of the `REPORTS`."""
-        self.add_part(
-            name, rows.select(pl.col(c).cast(dtype) for c, dtype in REPORTS[name].items())
-        )
+        """Writes rows of one of the `REPORTS`. Those of an earlier format may lack a column."""
+        padded = pl.concat([pl.DataFrame(schema=REPORTS[name]), rows], how="diagonal_relaxed")
+        self.add_part(name, padded.select(REPORTS[name].names()).cast(REPORTS[name]))
         if name == "rejected":
             for file_id, count in rows.group_by("file_id").len().iter_rows():
                 self._contents[file_id].rows_rejected += count

@@ -67,6 +67,15 @@ def test_unmatched_requests_are_counted_by_host(tmp_path):
     assert "host" not in staged.rows
 
 
+def test_an_unmatched_host_expires_with_its_date_though_its_file_stays(tmp_path):
+    rows = [(day, "maps.example") for day in range(1, 7)] + [(1, "old.test"), (6, "new.test")]
+    log = "user_id,time,location_id,host\n" + "".join(f"u,2024-01-0{d},l,{h}\n" for d, h in rows)
+    rules = "app_id,host\nmaps,maps.example\n"
+    staged = Staged(tmp_path, f"keep_days = 3\n{WITH_RULES}", log=log, rules=rules)
+    stored = pl.read_parquet([*staged.files.area.glob("*/unmatched.parquet")])
+    assert stored["host"].to_list() == ["new.test"]
+
+
 @pytest.mark.parametrize(("rule", "message"), [("a,,", "no condition"), ("a,,1.2.3", "1.2.3")])
 def test_a_bad_rule_is_named_by_its_line(tmp_path, rule, message):
     with pytest.raises(UserError, match=f"rules.csv line 2: .*{message}"):
