@@ -87,10 +87,12 @@ class Automation:
     def _tick(self, context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         plan, earlier = self._plan(), context.cursor
         project = plan.project
-        files = project.inputs_stamp()
+        # Files that have turned bad get a run to fail in, since a failed tick is easily missed.
+        refusal = _refusal(project) if earlier else None
+        files = digest(refusal) if refusal else project.inputs_stamp()
         if earlier == _BUILT + files:
             return dg.SkipReason("No file has changed.")
-        if not _has_work(plan):
+        if not (refusal or _has_work(plan)):
             context.update_cursor(_BUILT + files)
             return dg.SkipReason("Every table is built from the files as they are.")
         attempt = digest([files, project.settings.model_dump(mode="json")])
@@ -123,6 +125,15 @@ class Automation:
             tags=tags | {"whenwhere/waiting_for_first_release": ", ".join(waiting)},
             asset_selection=[*map(self.names.asset, sorted(selected))],
         )
+
+
+def _refusal(project: Project) -> str | None:
+    """Returns why a run would refuse the input files, as it does one with a renamed column."""
+    try:
+        project.inputs_stamp()
+    except UserError as error:
+        return str(error)
+    return None
 
 
 def _has_work(plan: Plan) -> bool:

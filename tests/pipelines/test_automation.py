@@ -29,6 +29,19 @@ def test_the_sensor_tries_each_state_of_the_files_and_settings_once(tmp_path):
     assert (len(requests(1)), len(requests(2))) == (1, 0)
 
 
+def test_a_new_file_with_a_renamed_column_gets_one_run_which_fails_with_the_cause(tmp_path):
+    cursor = sensor_tick(write_project(tmp_path, SETTINGS, log=LOG), None).cursor
+    write_project(tmp_path, SETTINGS, log2=LOG.replace("time", "zebedee"))
+    for expected in (0, 1, 0):
+        tick = sensor_tick(tmp_path, cursor)
+        cursor = tick.cursor
+        assert len(tick.run_requests) == expected
+        assert "zebedee" not in str(tick)
+    job = build_defs(Project(tmp_path)).resolve_job_def("build_all")
+    with pytest.raises(dg.Failure, match="has no column for time"):
+        job.execute_in_process(asset_selection=[dg.AssetKey("usage_files")])
+
+
 @pytest.mark.usefixtures("without_dagster")
 def test_aggregates_join_the_job_once_they_are_drawn(tmp_path):
     settings, zones = SETTINGS + 'zones = "zones.csv"', "location_id,zone_id\nl,north\n"
