@@ -24,8 +24,8 @@ lint: $(INSTALLED)
 
 docs: $(INSTALLED)
 	$(BIN)/python -m whenwhere.tables.dictionary > docs/tables.md
-	$(BIN)/python -m whenwhere.settings_page > docs/settings.md
-	$(BIN)/python -m pipelines.graph_picture > docs/asset-graph.svg
+	$(BIN)/python -m whenwhere.settings.manual_page > docs/settings.md
+	$(BIN)/python -m whenwhere.pipelines.graph.picture > docs/asset-graph.svg
 
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \

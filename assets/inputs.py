@@ -2,14 +2,14 @@
 
 import polars as pl
 
-from assets.declarations import builds
-from resources.build.step import Step
-from whenwhere.errors import counted, impersonal, summarised
+from whenwhere.base.errors import counted, impersonal, summarised
 from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES
 from whenwhere.inputs.staging import accounting, refusals
 from whenwhere.inputs.staging.forgotten_periods import kept_out
 from whenwhere.inputs.staging.overlaps import find_overlaps
 from whenwhere.inputs.volumes import name_unusual_days
+from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.step import Step
 from whenwhere.tables.inputs import LIFELOG_FILES, REJECTED_ROWS, UNMATCHED_HOSTS, USAGE_FILES
 
 

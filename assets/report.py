@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from assets.declarations import builds
-from resources.build.checks import known_problems
-from resources.build.step import Step
-from resources.pages import renew_pages, write_report
 from whenwhere.report.built_tables import Tables
 from whenwhere.report.findings import findings
+from whenwhere.resources.engine.checks import known_problems
+from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.step import Step
+from whenwhere.resources.pages import renew_pages, write_report
 from whenwhere.store.queries import open_tables
 from whenwhere.tables.report import REPORT
 from whenwhere.tables.traces import SYNTHETIC_TRACES

@@ -10,17 +10,17 @@ from pathlib import Path
 
 import polars as pl
 
-from assets.registry import start_build
-from assets.usage.aggregates import Aggregation
-from assets.usage.releases import terms_for
-from resources.build.step import Step
-from resources.project import Project
+from whenwhere.assets.usage.aggregates import Aggregation
+from whenwhere.assets.usage.releases import terms_for
+from whenwhere.pipelines.registry import start_build
+from whenwhere.privacy.aggregates.contributions import Scope, ZoneVisits
+from whenwhere.privacy.aggregates.margins import MARGIN_SDS
+from whenwhere.privacy.aggregates.release import COUNTED, AggregateRelease
+from whenwhere.resources.engine.step import Step
+from whenwhere.resources.project import Project
 from whenwhere.tables.schema import Table
 from whenwhere.tables.traces import RELEASES
 from whenwhere.tables.usage import USAGE_RECORDS
-from whenwhere.usage.aggregates.contributions import Scope, ZoneVisits
-from whenwhere.usage.aggregates.margins import MARGIN_SDS
-from whenwhere.usage.aggregates.release import COUNTED, AggregateRelease
 
 DRAWS = 3
 COLUMNS = {

@@ -10,14 +10,14 @@ from pathlib import Path
 
 import polars as pl
 
-from resources.compute import Threads
-from resources.project import Project
-from whenwhere.database import scan
+from whenwhere.base.database import scan
+from whenwhere.privacy.audit.comparison import metrics_table
+from whenwhere.privacy.audit.sampled_audit import Audit
+from whenwhere.privacy.traces.release import Listing, Terms
+from whenwhere.resources.compute import Threads
+from whenwhere.resources.project import Project
 from whenwhere.tables.traces import FIDELITY_METRICS, PERSONAL_SYNTHETIC_TRACES, PRIVACY_METRICS
 from whenwhere.tables.usage import LOCATIONS, USAGE_RECORDS
-from whenwhere.usage.audit.comparison import metrics_table
-from whenwhere.usage.audit.sampled_audit import Audit
-from whenwhere.usage.private.release import Listing, Terms
 from whenwhere.usage.records import read_vocabulary
 
 CASES = [("public", 1), ("public", 1000), ("selected", 1), ("selected", 1000)]

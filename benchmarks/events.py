@@ -9,9 +9,9 @@ from pathlib import Path
 import polars as pl
 from sklearn.metrics import adjusted_rand_score, f1_score
 
-from resources.project import Project
-from whenwhere.database import scan
+from whenwhere.base.database import scan
 from whenwhere.lifelog.events.detection import detect_events
+from whenwhere.resources.project import Project
 from whenwhere.settings import EventSettings
 from whenwhere.tables.lifelog import LIFELOG_ACTIONS
 

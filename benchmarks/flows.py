@@ -11,9 +11,9 @@ from pathlib import Path
 import polars as pl
 from scipy.spatial import KDTree
 
-from resources.compute import Threads
-from whenwhere import geo
-from whenwhere.database import query
+from whenwhere.base.database import query
+from whenwhere.geography import geo
+from whenwhere.resources.compute import Threads
 from whenwhere.simulator import simulate
 from whenwhere.usage.network.flows import find_neighbours, locate_records
 from whenwhere.usage.records import bin_records

@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from resources.compute import Threads
-from resources.project import Project
-from whenwhere.database import scan
+from whenwhere.base.database import scan
+from whenwhere.resources.compute import Threads
+from whenwhere.resources.project import Project
 from whenwhere.settings import AumSettings
 from whenwhere.tables.usage import USAGE_RECORDS
 from whenwhere.usage.aum.fitting import StoredFit

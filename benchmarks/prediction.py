@@ -10,9 +10,9 @@ from pathlib import Path
 
 import polars as pl
 
-from resources.compute import Threads
-from resources.project import Project
-from whenwhere.database import scan
+from whenwhere.base.database import scan
+from whenwhere.resources.compute import Threads
+from whenwhere.resources.project import Project
 from whenwhere.tables.usage import LOCATIONS, USAGE_RECORDS
 from whenwhere.usage.predict import evaluation
 from whenwhere.usage.predict.predictors import MODELS, Model, fit_best

@@ -14,19 +14,19 @@ import numpy as np
 import polars as pl
 import polars_h3
 
-from resources.compute import Threads
-from resources.project import Project
-from whenwhere.database import scan
+from whenwhere.base.database import scan
+from whenwhere.privacy.audit.comparison import Comparison, real_rows, synthetic_rows, with_released
+from whenwhere.privacy.audit.fidelity import fidelity_metrics
+from whenwhere.privacy.audit.profiles import Profile, Tallies
+from whenwhere.privacy.traces.districts import districts_of_towers
+from whenwhere.privacy.traces.invented_people import InventedPeople
+from whenwhere.privacy.traces.mechanism import draw_release
+from whenwhere.privacy.traces.release import OTHER, Listing, Terms
+from whenwhere.privacy.traces.release_summary import users_needed
+from whenwhere.resources.compute import Threads
+from whenwhere.resources.project import Project
 from whenwhere.tables.usage import LOCATIONS, USAGE_RECORDS
-from whenwhere.usage.audit.comparison import Comparison, real_rows, synthetic_rows, with_released
-from whenwhere.usage.audit.fidelity import fidelity_metrics
-from whenwhere.usage.audit.profiles import Profile, Tallies
 from whenwhere.usage.features import cell_centres
-from whenwhere.usage.private.districts import districts_of_towers
-from whenwhere.usage.private.invented_people import InventedPeople
-from whenwhere.usage.private.mechanism import draw_release
-from whenwhere.usage.private.release import OTHER, Listing, Terms
-from whenwhere.usage.private.release_summary import users_needed
 from whenwhere.usage.records import RECORD
 
 CASES = [

@@ -18,12 +18,12 @@ from scipy.stats.contingency import odds_ratio
 from sklearn.cluster import DBSCAN, AgglomerativeClustering, KMeans
 from sklearn.metrics import pair_confusion_matrix
 
-from resources.project import Project
-from whenwhere.arrays import Floats, Ints
-from whenwhere.database import scan
+from whenwhere.base.arrays import Floats, Ints
+from whenwhere.base.database import scan
 from whenwhere.lifelog.contrasts.paper_contrasts import contrast_events
 from whenwhere.lifelog.routines.spans import on_the_clock
 from whenwhere.lifelog.routines.summary import find_routines, with_routines
+from whenwhere.resources.project import Project
 from whenwhere.tables.lifelog import EVENTS, LIFELOG_ACTIONS
 
 Clusterer = Callable[[pl.DataFrame], Ints]

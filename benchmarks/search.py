@@ -11,9 +11,9 @@ from pathlib import Path
 
 import duckdb
 
-from resources.project import Project
-from whenwhere.database import statement
+from whenwhere.base.database import statement
 from whenwhere.lifelog.diary.search import Question, ask
+from whenwhere.resources.project import Project
 from whenwhere.store.queries import open_tables
 
 QUESTIONS = {

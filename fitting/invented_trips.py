@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 from scipy.signal import lfilter
 
-from whenwhere import geo
-from whenwhere.arrays import Flags, Floats
+from whenwhere.base.arrays import Flags, Floats
+from whenwhere.geography import geo
 
 Range = tuple[float, float]
 

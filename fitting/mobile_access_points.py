@@ -15,7 +15,7 @@ import polars as pl
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
-from whenwhere.arrays import arrays
+from whenwhere.base.arrays import arrays
 from whenwhere.lifelog.events import mobile_weights
 from whenwhere.lifelog.events.detection import detect_events
 from whenwhere.lifelog.events.mobile_access_points import find_contacts

@@ -19,7 +19,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
 from whenwhere.api.readings import as_actions
-from whenwhere.arrays import Floats
+from whenwhere.base.arrays import Floats
 from whenwhere.lifelog.events.detection import detect_events
 from whenwhere.lifelog.legs.classifier import CLASSES, Classifier, terms
 from whenwhere.lifelog.legs.cutting import cut_legs

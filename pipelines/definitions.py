@@ -6,13 +6,13 @@ from pathlib import Path
 
 import dagster as dg
 
-from assets.failures import impersonal_warnings, summarising_errors
-from assets.naming import Names
-from pipelines.graph import build_defs, locked_build, project_defs
-from pipelines.instance import PROJECT_VARIABLE
-from resources.build.engine import Build
-from resources.configurable import ComputeResource, ProjectResource
-from resources.project import Project
+from whenwhere.pipelines.graph.assembly import build_defs, locked_build, project_defs
+from whenwhere.pipelines.graph.failures import impersonal_warnings, summarising_errors
+from whenwhere.pipelines.graph.naming import Names
+from whenwhere.pipelines.instance import PROJECT_VARIABLE
+from whenwhere.resources.configurable import ComputeResource, ProjectResource
+from whenwhere.resources.engine.build import Build
+from whenwhere.resources.project import Project
 
 __all__ = ["ComputeResource", "ProjectResource", "build_definitions", "defs"]
 _NOT_LOADED = "The project could not be loaded"

@@ -10,16 +10,16 @@ from typing import TextIO
 import dagster as dg
 import duckdb
 
-from assets.failures import SummarisedFailure
-from pipelines.automation import shard_range
-from pipelines.event_log import keeping_connections, without_syncing_each_commit
-from pipelines.graph import JOB, build_defs
-from pipelines.history import tidy_history
-from pipelines.instance import open_instance
-from resources.build.engine import Build
-from resources.build.recipes import Recipe
-from whenwhere.errors import UserError
-from whenwhere.shards import Shard
+from whenwhere.base.errors import UserError
+from whenwhere.base.shards import Shard
+from whenwhere.pipelines.event_log import keeping_connections, without_syncing_each_commit
+from whenwhere.pipelines.graph.assembly import JOB, build_defs
+from whenwhere.pipelines.graph.automation import shard_range
+from whenwhere.pipelines.graph.failures import SummarisedFailure
+from whenwhere.pipelines.history import tidy_history
+from whenwhere.pipelines.instance import open_instance
+from whenwhere.resources.engine.build import Build
+from whenwhere.resources.engine.recipes import Recipe
 
 # Progress bars and the closing message speak to the user. The UI still gets Dagster's log.
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}

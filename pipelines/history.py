@@ -11,8 +11,8 @@ from pathlib import Path
 import dagster as dg
 from filelock import FileLock, Timeout
 
-from pipelines.materialisations import Materialisations
-from whenwhere.files import make_folder
+from whenwhere.base.files import make_folder
+from whenwhere.pipelines.ui.materialisations import Materialisations
 
 KEPT_RUNS = 200
 _TIDYING_PAUSE_S, _MATCHING_PAUSE_S = 10, 1

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import dagster as dg
 
-from resources.project import Project
-from whenwhere.files import replacing
+from whenwhere.base.files import replacing
+from whenwhere.resources.project import Project
 
 PROJECT_VARIABLE = "WHENWHERE_PROJECT"
 _CONFIG = {

@@ -8,12 +8,12 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from resources.project import Project
-from whenwhere.database import scan
-from whenwhere.files import replacing
+from whenwhere.base.database import scan
+from whenwhere.base.files import replacing
 from whenwhere.inputs.staging.manifest import Manifest
 from whenwhere.inputs.staging.writer import REPORTS
 from whenwhere.lifelog.places.identifiers import instant_us
+from whenwhere.resources.project import Project
 
 _LABELLING_ROLES = ("lifelog.labels", "lifelog.corrections")
 _LABELLED_IDS = ("place_id", "cluster_id", "merge_into")

@@ -12,10 +12,10 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
-from whenwhere.database import connect
-from whenwhere.files import replacing
-from whenwhere.fingerprints import digest
-from whenwhere.full_disk import why_no_room
+from whenwhere.base.database import connect
+from whenwhere.base.files import replacing
+from whenwhere.base.fingerprints import digest
+from whenwhere.base.full_disk import why_no_room
 from whenwhere.lifelog.diary.macros import MACROS
 from whenwhere.store.views import OURS, macro_definition, view_definition
 from whenwhere.store.warehouse import Warehouse

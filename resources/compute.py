@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 import joblib
 
-from whenwhere.code_versions import installed_source
-from whenwhere.errors import UserError, impersonal, summarised
-from whenwhere.shards import Item, Result
+from whenwhere.base.code_versions import installed_source
+from whenwhere.base.errors import UserError, impersonal, summarised
+from whenwhere.base.shards import Item, Result
 
 if TYPE_CHECKING:
     from distributed import Client, Future

@@ -4,10 +4,10 @@ import dagster as dg
 import polars as pl
 from pydantic import Field
 
-from resources.compute import Cluster, Threads
-from resources.project import Project
 from whenwhere.api import project as built
-from whenwhere.shards import Compute
+from whenwhere.base.shards import Compute
+from whenwhere.resources.compute import Cluster, Threads
+from whenwhere.resources.project import Project
 
 
 class ProjectResource(dg.ConfigurableResource["ProjectResource"]):

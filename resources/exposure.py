@@ -1,8 +1,8 @@
 """Whether a project's releases have spent so much that they count as personal data."""
 
-from resources.project import Project
-from whenwhere.usage.private.budget import total_spent
-from whenwhere.usage.private.release_summary import why_personal
+from whenwhere.privacy.traces.budget import total_spent
+from whenwhere.privacy.traces.release_summary import why_personal
+from whenwhere.resources.project import Project
 
 
 def why_traces_are_personal(project: Project) -> str | None:

@@ -7,19 +7,19 @@ from pathlib import Path
 
 import polars as pl
 
-from resources.build.lineage import with_all_read
-from resources.build.recipes import Recipe
-from resources.carried import tidy_carried
-from resources.compute import Threads
-from resources.project import LOG_ROLES, PERSONAL_SIDE_TABLES, ROLES, Project
-from whenwhere.database import scan
-from whenwhere.errors import UserError
-from whenwhere.files import replacing, sync
+from whenwhere.base.database import scan
+from whenwhere.base.errors import UserError
+from whenwhere.base.files import replacing, sync
+from whenwhere.base.shards import user_keys
 from whenwhere.inputs.formats.table import SOLE_USER
 from whenwhere.inputs.staging.forgotten_periods import ForgottenPeriod, periods_to_forget
 from whenwhere.inputs.staging.manifest import Manifest
 from whenwhere.inputs.staging.removal import erase_as_theirs, erase_users
-from whenwhere.shards import user_keys
+from whenwhere.resources.carried import tidy_carried
+from whenwhere.resources.compute import Threads
+from whenwhere.resources.engine.lineage import with_all_read
+from whenwhere.resources.engine.recipes import Recipe
+from whenwhere.resources.project import LOG_ROLES, PERSONAL_SIDE_TABLES, ROLES, Project
 from whenwhere.store.provenance import Provenance
 from whenwhere.store.warehouse import Warehouse
 

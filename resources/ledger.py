@@ -7,10 +7,10 @@ from typing import TypeVar
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from whenwhere.errors import UserError
-from whenwhere.files import make_folder, replacing, sync
-from whenwhere.usage.aggregates.release import AggregateRelease
-from whenwhere.usage.private.release import Cost, Kind, Release
+from whenwhere.base.errors import UserError
+from whenwhere.base.files import make_folder, replacing, sync
+from whenwhere.privacy.aggregates.release import AggregateRelease
+from whenwhere.privacy.traces.release import Cost, Kind, Release
 
 Stored = TypeVar("Stored", Release, AggregateRelease)
 

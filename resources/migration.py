@@ -12,16 +12,16 @@ import polars as pl
 import polars_h3
 import pyarrow.parquet
 
-from resources.ledger import Ledger
-from whenwhere.database import scan
-from whenwhere.files import read_cache
-from whenwhere.fingerprints import digest
+from whenwhere.base.database import scan
+from whenwhere.base.files import read_cache
+from whenwhere.base.fingerprints import digest
+from whenwhere.base.shards import Shard, user_keys
 from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, SHAPES, USAGE_ROLES, role_of
 from whenwhere.inputs.staging.commits import commit
 from whenwhere.inputs.staging.manifest import Form, Manifest, Segment, StagedFile
 from whenwhere.inputs.staging.writer import REPORTS, SegmentWriter, keyed
+from whenwhere.resources.ledger import Ledger
 from whenwhere.settings import Settings
-from whenwhere.shards import Shard, user_keys
 from whenwhere.store.warehouse import Warehouse
 from whenwhere.tables.inputs import LIFELOG_FILES, USAGE_FILES
 from whenwhere.tables.lifelog import LIFELOG_ACTIONS

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.files import make_folder, replacing
+from whenwhere.base.files import make_folder, replacing
 from whenwhere.report.built_tables import Tables
 from whenwhere.report.person_files import page_file_name
 from whenwhere.report.project import person_page, project_page

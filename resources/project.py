@@ -11,14 +11,11 @@ from pathlib import Path
 import polars as pl
 from filelock import FileLock, Timeout
 
-from resources.catalog import refresh_catalog
-from resources.compute import Cluster, Threads
-from resources.ledger import Ledger
-from resources.migration import current_release_input, erased_users, migrate_staged_files
-from whenwhere.database import scan
-from whenwhere.errors import UserError, counted
-from whenwhere.files import make_folder, make_private
-from whenwhere.fingerprints import digest
+from whenwhere.base.database import scan
+from whenwhere.base.errors import UserError, counted
+from whenwhere.base.files import make_folder, make_private
+from whenwhere.base.fingerprints import digest
+from whenwhere.base.shards import Compute
 from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE, KnownLayouts
 from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs, role_of
 from whenwhere.inputs.shapes import APP_LOG, USAGE_LOG, Shape
@@ -32,7 +29,10 @@ from whenwhere.inputs.staging.forgotten_periods import (
 from whenwhere.inputs.staging.manifest import MANIFEST_FILE, Manifest
 from whenwhere.inputs.staging.roster import Roster
 from whenwhere.inputs.staging.rows import StagedFiles
-from whenwhere.shards import Compute
+from whenwhere.resources.catalog import refresh_catalog
+from whenwhere.resources.compute import Cluster, Threads
+from whenwhere.resources.ledger import Ledger
+from whenwhere.resources.migration import current_release_input, erased_users, migrate_staged_files
 from whenwhere.store.folder import ProjectFolder
 from whenwhere.store.provenance import Provenance
 from whenwhere.store.state import FORMAT_VERSION, STATE_FILE, State

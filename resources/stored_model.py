@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from resources.project import Project
-from whenwhere.database import scan
-from whenwhere.errors import UserError, suggest
-from whenwhere.shards import user_keys
+from whenwhere.base.database import scan
+from whenwhere.base.errors import UserError, suggest
+from whenwhere.base.shards import user_keys
+from whenwhere.resources.project import Project
 from whenwhere.store.provenance import Provenance, of_parts
 from whenwhere.tables.prediction import PREDICTOR_WEIGHTS
 from whenwhere.tables.usage import LOCATIONS, PATTERNS, USAGE_RECORDS

@@ -4,9 +4,9 @@ import os
 import pytest
 from filelock import FileLock
 
-from resources.build.checks import run_checks
-from resources.build.lineage import parents_first
 from tests.support import build
+from whenwhere.resources.engine.checks import run_checks
+from whenwhere.resources.engine.lineage import parents_first
 from whenwhere.simulator import simulate
 
 
@@ -34,7 +34,7 @@ def without_dagster(monkeypatch):
             assert run_checks(build, recipe, parts).keys() <= warnings
         return rebuilt
 
-    monkeypatch.setattr("pipelines.execution.execute", execute)
+    monkeypatch.setattr("whenwhere.pipelines.execution.execute", execute)
 
 
 @pytest.fixture(scope="session")

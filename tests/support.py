@@ -11,9 +11,9 @@ import polars as pl
 from polars.testing import assert_frame_equal
 from typer.testing import CliRunner
 
-from pipelines.cli import app
-from pipelines.commands.run import run
-from resources.project import Project
+from whenwhere.pipelines.cli import app
+from whenwhere.pipelines.commands.run import run
+from whenwhere.resources.project import Project
 from whenwhere.store.queries import open_tables
 from whenwhere.tables import TABLES
 from whenwhere.tables.schema import INSTANT
@@ -151,7 +151,12 @@ def assert_same_tables(folder, other, names):
 
 def start(*arguments, **options):
     """The command, in a process of its own."""
-    command = [sys.executable, "-c", "from pipelines.cli import main; main()", *map(str, arguments)]
+    command = [
+        sys.executable,
+        "-c",
+        "from whenwhere.pipelines.cli import main; main()",
+        *map(str, arguments),
+    ]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen(command, **pipes | options)
 

@@ -3,10 +3,10 @@ from pathlib import Path
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
-from pipelines.graph_picture import graph_picture, nearest_parents
 from whenwhere import settings
-from whenwhere.settings_file import load_settings
-from whenwhere.settings_page import settings_page
+from whenwhere.pipelines.graph.picture import graph_picture, nearest_parents
+from whenwhere.settings.loading import load_settings
+from whenwhere.settings.manual_page import settings_page
 from whenwhere.tables import TABLES
 from whenwhere.tables.dictionary import data_dictionary
 
@@ -61,7 +61,7 @@ def test_the_paths_that_the_manual_names_exist():
         for page in PAGES
         for path in re.findall(rf"(?:`|python\s)((?:{folders})/[\w./-]*)", page.read_text())
     }
-    assert "assets/registry.py" in named
+    assert "pipelines/registry.py" in named
     assert {path for path in named if not (ROOT / path).exists()} == set()
 
 

@@ -13,10 +13,10 @@ import tomlkit
 from typer.main import get_command
 from typer.testing import CliRunner
 
-from pipelines.cli import app
-from resources.project import Project
 from tests.support import write_project
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
+from whenwhere.pipelines.cli import app
+from whenwhere.resources.project import Project
 from whenwhere.store.queries import open_tables
 
 ROOT = Path(__file__).parents[1]

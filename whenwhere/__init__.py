@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from whenwhere.imports import import_after
 
 # It must be in place before any kernel is declared, but Numba is slow to import.
-import_after("numba", "whenwhere.kernel_cache")
+import_after("numba", "whenwhere.base.kernel_cache")
 
 __all__ = [
     "Diary",
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from whenwhere.api.patterns import UsagePatterns
     from whenwhere.api.project import open  # noqa: A004
     from whenwhere.api.readers import read_lifelog, read_usage
-    from whenwhere.errors import UserError
+    from whenwhere.base.errors import UserError
     from whenwhere.usage.predict.estimator import UsagePredictor
 else:
     # Each is imported when first used, since every command imports this package.
@@ -40,7 +40,7 @@ else:
         "LoadForecast": "api.load",
         "UsagePatterns": "api.patterns",
         "UsagePredictor": "usage.predict.estimator",
-        "UserError": "errors",
+        "UserError": "base.errors",
         "open": "api.project",
         "read_lifelog": "api.readers",
         "read_usage": "api.readers",

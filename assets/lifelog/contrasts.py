@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from assets.declarations import builds
-from resources.build.step import Step
 from whenwhere.lifelog.contrasts.action_contrasts import find_contrasts
 from whenwhere.lifelog.contrasts.paper_contrasts import contrast_events
+from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.step import Step
 from whenwhere.settings import Method
 from whenwhere.tables.contrasts import ACTION_CONTRASTS, CONTRAST_SETS
 from whenwhere.tables.diary import DIARY, DIARY_ACTIONS

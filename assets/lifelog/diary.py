@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from assets.declarations import builds
-from assets.lifelog.labels import current_labels
-from resources.build.step import Step
+from whenwhere.assets.lifelog.labels import current_labels
 from whenwhere.lifelog.diary.tables import as_usage_log, index_actions, write_diary
 from whenwhere.lifelog.places.labels import name_unmatched
+from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.step import Step
 from whenwhere.settings import Method
 from whenwhere.tables.contrasts import CONTRAST_SETS
 from whenwhere.tables.diary import DIARY, DIARY_ACTIONS

@@ -2,16 +2,16 @@
 
 import polars as pl
 
-from assets.declarations import builds
-from assets.lifelog.labels import carry_corrections, carry_labels
-from resources.build.step import Step
-from whenwhere.errors import impersonal
+from whenwhere.assets.lifelog.labels import carry_corrections, carry_labels
+from whenwhere.base.errors import impersonal
 from whenwhere.lifelog.actions.listing import list_actions
 from whenwhere.lifelog.corrections.events import correct_events, name_unused
 from whenwhere.lifelog.corrections.places import renew_corrections
 from whenwhere.lifelog.events.consistency import count_contradictions
 from whenwhere.lifelog.events.detection import detect_events
 from whenwhere.lifelog.places.naming import list_places
+from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.step import Step
 from whenwhere.settings import EventSettings
 from whenwhere.tables.lifelog import EVENTS, LIFELOG_ACTIONS, PLACES
 

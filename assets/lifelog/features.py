@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from assets.declarations import builds
-from resources.build.step import Step
 from whenwhere.lifelog.features.measures import Lifelog
 from whenwhere.lifelog.features.spans import measure_days, measure_segments, measure_surveys
+from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.step import Step
 from whenwhere.tables.diary import DIARY
 from whenwhere.tables.features import DAILY_FEATURES, SEGMENT_FEATURES, SURVEY_FEATURES
 from whenwhere.tables.legs import LEGS

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from resources.build.step import Step
 from whenwhere.lifelog.corrections.places import named_ids, renew_corrections
 from whenwhere.lifelog.places.former_ids import ANCHORS, move_anchors, renew_labels
 from whenwhere.lifelog.places.labels import oldest_file_first
+from whenwhere.resources.engine.step import Step
 from whenwhere.tables.lifelog import EVENTS
 from whenwhere.tables.schema import Table
 

@@ -2,13 +2,13 @@
 
 import polars as pl
 
-from assets.declarations import builds
-from assets.usage.quality import DAYS_WARNINGS
-from resources.build.step import Step
-from whenwhere.database import scan
+from whenwhere.assets.usage.quality import DAYS_WARNINGS
+from whenwhere.base.database import scan
+from whenwhere.base.last_date import count_days, doubt
 from whenwhere.inputs.volumes import daily_volumes
-from whenwhere.last_date import count_days, doubt
 from whenwhere.lifelog.actions.coverage import measure_coverage
+from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.step import Step
 from whenwhere.tables.lifelog import LIFELOG_ACTIONS
 from whenwhere.tables.quality import LIFELOG_COVERAGE, LIFELOG_DAYS
 

@@ -4,11 +4,11 @@ import datetime as dt
 
 import polars as pl
 
-from assets.declarations import builds
-from resources.build.step import Step
-from whenwhere.last_date import is_up_to_last_date
+from whenwhere.base.last_date import is_up_to_last_date
 from whenwhere.lifelog.study.compliance import measure_compliance
 from whenwhere.lifelog.study.participants import list_participants
+from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.step import Step
 from whenwhere.tables.participants import COMPLIANCE, PARTICIPANTS
 from whenwhere.tables.quality import LIFELOG_COVERAGE, LIFELOG_DAYS
 

@@ -4,18 +4,18 @@ import functools
 
 import polars as pl
 
-from assets.declarations import builds
-from assets.usage.counted_rows import counted_records
-from resources.build.step import Step
-from whenwhere.database import scan
-from whenwhere.errors import UserError, impersonal
-from whenwhere.fingerprints import digest
+from whenwhere.assets.usage.counted_rows import counted_records
+from whenwhere.base.database import scan
+from whenwhere.base.errors import UserError, impersonal
+from whenwhere.base.fingerprints import digest
+from whenwhere.privacy.aggregates.mechanism import draw_aggregates
+from whenwhere.privacy.aggregates.release import AggregateRelease, AggregateTerms
+from whenwhere.privacy.aggregates.zones import zones_of_locations
+from whenwhere.privacy.traces.contributions import in_window
+from whenwhere.privacy.traces.release import Listing, Terms
+from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.step import Step
 from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
-from whenwhere.usage.aggregates.mechanism import draw_aggregates
-from whenwhere.usage.aggregates.release import AggregateRelease, AggregateTerms
-from whenwhere.usage.aggregates.zones import zones_of_locations
-from whenwhere.usage.private.contributions import in_window
-from whenwhere.usage.private.release import Listing, Terms
 
 
 def some_count_clears_the_noise(step: Step) -> str | None:

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from assets.declarations import builds
-from resources.build.step import Step
+from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.step import Step
 from whenwhere.tables.app_mix import (
     APP_MIX_SCORES,
     LOCATION_APP_MIX,

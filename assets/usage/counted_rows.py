@@ -7,17 +7,17 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from resources.build.step import Step
-from whenwhere.database import scan
-from whenwhere.errors import UserError
-from whenwhere.files import make_folder
+from whenwhere.base.database import scan
+from whenwhere.base.errors import UserError
+from whenwhere.base.files import make_folder
 from whenwhere.inputs.staging.fates import kept_rows
 from whenwhere.inputs.staging.manifest import ALL_DATES
 from whenwhere.inputs.staging.rows import StagedFiles
+from whenwhere.privacy.traces.contributions import in_window
+from whenwhere.privacy.traces.release import Terms
+from whenwhere.resources.engine.step import Step
 from whenwhere.tables.traces import RELEASES
 from whenwhere.tables.usage import USAGE_LOG, USAGE_RECORDS
-from whenwhere.usage.private.contributions import in_window
-from whenwhere.usage.private.release import Terms
 from whenwhere.usage.records import bin_records, with_both_sides
 
 

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from assets.declarations import builds
-from resources.build.step import Step
-from whenwhere.errors import impersonal
+from whenwhere.base.errors import impersonal
 from whenwhere.inputs.shapes import POSITION
+from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.step import Step
 from whenwhere.tables.usage import (
     APP_FEATURES,
     LOCATION_FEATURES,

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from assets.declarations import builds
-from resources.build.step import Step
-from whenwhere.database import query
+from whenwhere.base.database import query
+from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.step import Step
 from whenwhere.tables.flows import (
     HOME_AND_WORK,
     HOURLY_FLOWS,

@@ -4,10 +4,10 @@ import functools
 
 import polars as pl
 
-from assets.declarations import builds
-from resources.build.step import Step
-from whenwhere.errors import impersonal
-from whenwhere.last_date import is_up_to_last_date
+from whenwhere.base.errors import impersonal
+from whenwhere.base.last_date import is_up_to_last_date
+from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.step import Step
 from whenwhere.tables.load import LOAD_ANOMALIES, LOAD_FORECAST, LOAD_FORECAST_SCORES
 from whenwhere.tables.network import LOCATION_LOAD
 from whenwhere.tables.quality import USAGE_DAYS

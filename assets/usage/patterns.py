@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from assets.declarations import builds
-from resources.build.step import Step
-from whenwhere.errors import impersonal
+from whenwhere.base.errors import impersonal
+from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.step import Step
 from whenwhere.settings import AumSettings, Method
 from whenwhere.tables.usage import (
     APP_FEATURES,

@@ -2,13 +2,13 @@
 
 import polars as pl
 
-from assets.declarations import builds
-from assets.usage.patterns import stored_fit
-from resources.build.step import Step
-from whenwhere.database import scan
-from whenwhere.errors import impersonal
+from whenwhere.assets.usage.patterns import stored_fit
+from whenwhere.base.database import scan
+from whenwhere.base.errors import impersonal
+from whenwhere.base.shards import Shard
+from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.step import Step
 from whenwhere.settings import AumSettings, Method
-from whenwhere.shards import Shard
 from whenwhere.tables.prediction import (
     PREDICTION_BREAKDOWN,
     PREDICTION_CALIBRATION,

@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from assets.declarations import builds
-from assets.inputs import days_have_usual_volume
-from resources.build.step import Step
-from whenwhere.database import scan
+from whenwhere.assets.inputs import days_have_usual_volume
+from whenwhere.base.database import scan
+from whenwhere.base.last_date import count_days, doubt, name_long_doubt
 from whenwhere.inputs.volumes import daily_volumes
-from whenwhere.last_date import count_days, doubt, name_long_doubt
+from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.step import Step
 from whenwhere.tables.quality import USAGE_DAYS, USAGE_QUALITY
 from whenwhere.tables.usage import LOCATIONS, USAGE_LOG, USAGE_RECORDS
 from whenwhere.usage.user_quality import measure_quality

@@ -5,20 +5,20 @@ from typing import Any
 
 import polars as pl
 
-from assets.declarations import builds
-from assets.usage.aggregates import Aggregation
-from assets.usage.counted_rows import counted_records
-from resources.build.step import Step
-from whenwhere.fingerprints import digest
+from whenwhere.assets.usage.aggregates import Aggregation
+from whenwhere.assets.usage.counted_rows import counted_records
+from whenwhere.base.fingerprints import digest
+from whenwhere.privacy.traces import release_summary
+from whenwhere.privacy.traces.districts import districts_of_towers
+from whenwhere.privacy.traces.invented_people import InventedPeople
+from whenwhere.privacy.traces.mechanism import draw_release
+from whenwhere.privacy.traces.release import Kind, Listing, Terms
+from whenwhere.privacy.traces.release_summary import Standing
+from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.step import Step
 from whenwhere.settings import PrivacySettings
 from whenwhere.tables.traces import RELEASES, SYNTHETIC_TRACES
 from whenwhere.tables.usage import USAGE_RECORDS
-from whenwhere.usage.private import release_summary
-from whenwhere.usage.private.districts import districts_of_towers
-from whenwhere.usage.private.invented_people import InventedPeople
-from whenwhere.usage.private.mechanism import draw_release
-from whenwhere.usage.private.release import Kind, Listing, Terms
-from whenwhere.usage.private.release_summary import Standing
 
 _FILES = ("usage", "usage.locations", "usage.apps", "usage.zones")
 _PUBLIC_COLUMNS = {"location": ("latitude", "longitude"), "app": ("category",)}

@@ -2,10 +2,13 @@
 
 import polars as pl
 
-from assets.declarations import builds
-from assets.usage.patterns import stored_fit
-from resources.build.step import Step
-from whenwhere.database import scan
+from whenwhere.assets.usage.patterns import stored_fit
+from whenwhere.base.database import scan
+from whenwhere.privacy.audit import fidelity
+from whenwhere.privacy.audit.comparison import metrics_table
+from whenwhere.privacy.audit.sampled_audit import Audit
+from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.step import Step
 from whenwhere.tables.traces import (
     FIDELITY_CURVES,
     FIDELITY_METRICS,
@@ -14,9 +17,6 @@ from whenwhere.tables.traces import (
     SYNTHETIC_TRACES,
 )
 from whenwhere.tables.usage import LOCATIONS, PATTERNS, USAGE_RECORDS, USER_PATTERNS
-from whenwhere.usage.audit import fidelity
-from whenwhere.usage.audit.comparison import metrics_table
-from whenwhere.usage.audit.sampled_audit import Audit
 from whenwhere.usage.aum.personal_traces import synthesise
 
 _CURVES = "curves.parquet"

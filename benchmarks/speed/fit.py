@@ -10,8 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from resources.compute import Threads
-from resources.project import Project
+from whenwhere.resources.compute import Threads
+from whenwhere.resources.project import Project
 from whenwhere.settings import AumSettings
 from whenwhere.tables.usage import USAGE_RECORDS
 from whenwhere.usage.aum.fitting import StoredFit

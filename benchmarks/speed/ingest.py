@@ -12,11 +12,11 @@ from pathlib import Path
 
 import duckdb
 
-import pipelines.execution  # noqa: F401 (start-up is not timed)
-from assets.registry import start_build
-from pipelines.commands.run import run
-from pipelines.instance import open_instance
-from resources.project import Project
+import whenwhere.pipelines.execution  # noqa: F401 (start-up is not timed)
+from whenwhere.pipelines.commands.run import run
+from whenwhere.pipelines.instance import open_instance
+from whenwhere.pipelines.registry import start_build
+from whenwhere.resources.project import Project
 
 BARE = """
 copy (

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from pipelines.commands.run import run
-from resources.project import Project
 from tests.browser import chromium
+from whenwhere.pipelines.commands.run import run
+from whenwhere.resources.project import Project
 from whenwhere.simulator import simulate
 
 SETTINGS = 'timezone = "UTC"\n[usage]\npath = "load.parquet"\nlocations = "towers.csv"\n'

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import polars as pl
 
-COMMAND = [sys.executable, "-c", "from pipelines.cli import main; main()"]
+COMMAND = [sys.executable, "-c", "from whenwhere.pipelines.cli import main; main()"]
 
 
 def measure(*arguments: object) -> str:

@@ -15,11 +15,11 @@ import geopandas
 import polars as pl
 import trackintel
 
-from resources.project import Project
-from whenwhere import geo
-from whenwhere.database import scan
+from whenwhere.base.database import scan
+from whenwhere.geography import geo
 from whenwhere.lifelog.events.detection import detect_events, detect_stays
 from whenwhere.lifelog.events.frames import STATIONARY
+from whenwhere.resources.project import Project
 from whenwhere.settings import EventSettings
 from whenwhere.tables.lifelog import LIFELOG_ACTIONS
 from whenwhere.tables.schema import INSTANT

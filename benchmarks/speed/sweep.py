@@ -10,8 +10,8 @@ from pathlib import Path
 import polars as pl
 import tomotopy
 
-from resources.project import Project
-from whenwhere.database import scan
+from whenwhere.base.database import scan
+from whenwhere.resources.project import Project
 from whenwhere.settings import AumSettings
 from whenwhere.tables.usage import USAGE_RECORDS
 from whenwhere.usage.aum.chain import Chain, initial_patterns

@@ -8,9 +8,9 @@ from typing import TextIO
 
 import typer
 
-from pipelines.cli import building, querying, sharing, starting
-from whenwhere.errors import UserError, printable
-from whenwhere.full_disk import FullDiskError, explaining_full_disk
+from whenwhere.base.errors import UserError, printable
+from whenwhere.base.full_disk import FullDiskError, explaining_full_disk
+from whenwhere.pipelines.cli import building, querying, sharing, starting
 
 app = typer.Typer(
     help="Turns phone logs into tables of when, where and how people use their phones.",
@@ -33,7 +33,7 @@ def main() -> None:
     # The entries of thousands of files would otherwise be searched for cycles again and again.
     gc.set_threshold(700_000)
     logging.getLogger("whenwhere").addHandler(_Terminal())
-    logging.getLogger("whenwhere.progress").setLevel(logging.INFO)
+    logging.getLogger("whenwhere.base.progress").setLevel(logging.INFO)
     try:
         with explaining_full_disk():
             app()

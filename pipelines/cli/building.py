@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from pipelines.cli.options import HERE, Folder, User
-from whenwhere.errors import UserError, counted, printable
+from whenwhere.base.errors import UserError, counted, printable
+from whenwhere.pipelines.cli.options import HERE, Folder, User
 
 app = typer.Typer()
 
@@ -35,10 +35,10 @@ def run(
     ] = False,
 ) -> None:
     """Build the tables that are missing or out of date."""
-    from pipelines.commands import kept_files
-    from pipelines.commands import run as runner
-    from pipelines.commands.opening import open_project
-    from pipelines.commands.output import run_summary
+    from whenwhere.pipelines.commands import kept_files
+    from whenwhere.pipelines.commands import run as runner
+    from whenwhere.pipelines.commands.opening import open_project
+    from whenwhere.pipelines.commands.output import run_summary
 
     project = open_project(folder)
     if refit:
@@ -55,12 +55,12 @@ def run(
 @app.command(epilog="Example: whenwhere status study")
 def status(folder: Folder = HERE) -> None:
     """Say what is built, what is stale and why."""
-    from assets.registry import impossible_tables, recipes_for
-    from pipelines.commands.opening import open_project
-    from resources.build.engine import Build
-    from resources.build.status import describe_state
-    from resources.project import LOG_ROLES, ROLES
     from whenwhere.inputs.replacement.replacing import name_doubts
+    from whenwhere.pipelines.commands.opening import open_project
+    from whenwhere.pipelines.registry import impossible_tables, recipes_for
+    from whenwhere.resources.engine.build import Build
+    from whenwhere.resources.engine.status import describe_state
+    from whenwhere.resources.project import LOG_ROLES, ROLES
 
     project = open_project(folder)
     stored = project.last_warehouse()
@@ -81,9 +81,9 @@ def status(folder: Folder = HERE) -> None:
 @app.command(epilog="Example: whenwhere ui study --port 3001")
 def ui(folder: Folder = HERE, port: Annotated[int, Option(min=1, max=65535)] = 3000) -> None:
     """Start Dagster's UI and its daemon, on this machine only."""
-    from assets.registry import start_build
-    from pipelines.commands.opening import open_project
-    from pipelines.ui import serve_ui
+    from whenwhere.pipelines.commands.opening import open_project
+    from whenwhere.pipelines.registry import start_build
+    from whenwhere.pipelines.ui.server import serve_ui
 
     project = open_project(folder)
     if not project.store.exists():
@@ -105,8 +105,8 @@ def report(
     ] = None,
 ) -> None:
     """Bring report.html up to date, or draw the page of one person."""
-    from pipelines.commands.opening import open_project
-    from pipelines.commands.report import write_person_page, write_project_page
+    from whenwhere.pipelines.commands.opening import open_project
+    from whenwhere.pipelines.commands.report import write_person_page, write_project_page
     from whenwhere.report.tiles import Tiles
 
     if out and user is None:
@@ -130,7 +130,7 @@ def report(
 @app.command(epilog="Example: whenwhere forget study u15")
 def forget(folder: Folder, users: Annotated[list[str], Argument(metavar="USER...")]) -> None:
     """Erase people from all that is stored, keep them out of later runs, and rebuild."""
-    from pipelines.commands import forget as forgetting
+    from whenwhere.pipelines.commands import forget as forgetting
 
     rows, files = forgetting.forget(folder, users)
     print(f"Erased, with {counted(rows, 'kept row')}. Releases that were drawn stay as they are.")

@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from pipelines.cli.options import HERE, AsCsv, Folder, FromDate, ToDate, User
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
+from whenwhere.pipelines.cli.options import HERE, AsCsv, Folder, FromDate, ToDate, User
 
 app = typer.Typer()
 
@@ -23,8 +23,8 @@ def sql(
     ] = False,
 ) -> None:
     """Run a read-only query on the tables."""
-    from pipelines.commands.opening import open_project
-    from pipelines.commands.output import show
+    from whenwhere.pipelines.commands.opening import open_project
+    from whenwhere.pipelines.commands.output import show
     from whenwhere.store.queries import NotBuiltError, open_tables, select
 
     if len(arguments) > 2:
@@ -35,7 +35,7 @@ def sql(
         with open_tables(project) as connection:
             show(select(connection, query), csv=csv, verbatim=verbatim)
     except NotBuiltError as error:
-        from assets.registry import refuse_impossible
+        from whenwhere.pipelines.registry import refuse_impossible
 
         refuse_impossible(project, [error.table])
         raise
@@ -49,9 +49,9 @@ def places(
     csv: AsCsv = False,
 ) -> None:
     """List a person's places, with the ids that lifelog.labels takes."""
-    from pipelines.commands.opening import open_project
-    from pipelines.commands.output import show
     from whenwhere.lifelog.diary.search import list_for_labelling
+    from whenwhere.pipelines.commands.opening import open_project
+    from whenwhere.pipelines.commands.output import show
     from whenwhere.store.queries import open_tables
 
     with open_tables(open_project(folder)) as connection:
@@ -78,9 +78,9 @@ def search(
     csv: AsCsv = False,
 ) -> None:
     """Say how often, how long and when: of stays and trips, or of what was done in them."""
-    from pipelines.commands.opening import open_project
-    from pipelines.commands.output import show
     from whenwhere.lifelog.diary.search import Question, ask
+    from whenwhere.pipelines.commands.opening import open_project
+    from whenwhere.pipelines.commands.output import show
     from whenwhere.store.queries import open_tables
 
     dates = first and first.date(), last and last.date()
@@ -99,13 +99,13 @@ def predict(
     out: Annotated[Path | None, Option(help="A .csv or .parquet file to write.")] = None,
 ) -> None:
     """Answer a table of query_id, user_id, time and whatever else is known."""
-    from pipelines.commands.opening import open_project
-    from pipelines.commands.output import write_csv, write_file
-    from resources.compute import Threads
-    from resources.stored_model import load_forecaster
     from whenwhere.inputs.shapes import QUESTIONS, TOTALS
     from whenwhere.inputs.small_tables import read_small_table
     from whenwhere.inputs.usage_kinds import LACKING
+    from whenwhere.pipelines.commands.opening import open_project
+    from whenwhere.pipelines.commands.output import write_csv, write_file
+    from whenwhere.resources.compute import Threads
+    from whenwhere.resources.stored_model import load_forecaster
     from whenwhere.settings import LogSource
     from whenwhere.usage.predict.answers import answer
     from whenwhere.usage.records import WITHOUT

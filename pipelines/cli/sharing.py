@@ -7,10 +7,10 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from pipelines.cli.building import run
-from pipelines.cli.options import HERE, Folder, FromDate, ToDate
-from whenwhere.errors import UserError
-from whenwhere.full_disk import explaining_full_disk
+from whenwhere.base.errors import UserError
+from whenwhere.base.full_disk import explaining_full_disk
+from whenwhere.pipelines.cli.building import run
+from whenwhere.pipelines.cli.options import HERE, Folder, FromDate, ToDate
 
 app = typer.Typer()
 
@@ -29,8 +29,8 @@ def release(
     yes: Annotated[bool, Option("--yes", help="At a terminal, do not ask first.")] = False,
 ) -> None:
     """Draw new private statistics, for traces or aggregates. This spends privacy budget."""
-    from pipelines.commands.opening import open_project
-    from pipelines.commands.release import NextRelease
+    from whenwhere.pipelines.commands.opening import open_project
+    from whenwhere.pipelines.commands.release import NextRelease
 
     planned = NextRelease(
         open_project(folder), first and first.date(), last and last.date(), aggregates
@@ -57,10 +57,10 @@ def export(
     personal: Annotated[bool, Option("--personal", help="Allow personal data.")] = False,
 ) -> None:
     """Write the private traces and aggregates, with a datasheet, to hand out."""
-    from pipelines.commands.export import export_releases
-    from pipelines.commands.opening import open_project
-    from pipelines.commands.table_export import export_tables
-    from resources.exposure import why_traces_are_personal
+    from whenwhere.pipelines.commands.export import export_releases
+    from whenwhere.pipelines.commands.opening import open_project
+    from whenwhere.pipelines.commands.table_export import export_tables
+    from whenwhere.resources.exposure import why_traces_are_personal
 
     if len(arguments) > 2:
         raise UserError("Give one folder to write: whenwhere export [DIR] OUT")

@@ -9,9 +9,9 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from pipelines.cli.building import run
-from pipelines.cli.options import HERE, Folder
-from whenwhere.errors import UserError, counted, printable
+from whenwhere.base.errors import UserError, counted, printable
+from whenwhere.pipelines.cli.building import run
+from whenwhere.pipelines.cli.options import HERE, Folder
 
 app = typer.Typer()
 _DEMO_USERS, _DEMO_DAYS = 40, 14
@@ -60,13 +60,13 @@ def init(
 @app.command(epilog="Example: whenwhere demo my-demo")
 def demo(folder: Folder = HERE) -> None:
     """Simulate a small city, build every table and print the findings."""
-    from pipelines.commands.warm_up import warming_up
+    from whenwhere.pipelines.commands.warm_up import warming_up
 
     is_new = not (folder / "truth").is_dir()
     with warming_up() if is_new else nullcontext():
-        from pipelines.commands import run as runner
-        from pipelines.commands.opening import open_project
-        from pipelines.commands.report import write_person_page
+        from whenwhere.pipelines.commands import run as runner
+        from whenwhere.pipelines.commands.opening import open_project
+        from whenwhere.pipelines.commands.report import write_person_page
         from whenwhere.report.built_tables import DIARY_TABLES
         from whenwhere.report.findings import ATTENTION
         from whenwhere.store.queries import open_tables
@@ -113,10 +113,10 @@ def learn_rules(
     seed: Annotated[int, Option(min=0, help="Of the split.")] = 0,
 ) -> None:
     """Learn rules that name the app behind a request, from a labelled sample."""
-    from pipelines.commands.output import write_file
     from whenwhere.inputs.app_rules import learning
     from whenwhere.inputs.shapes import LABELLED_REQUESTS
     from whenwhere.inputs.small_tables import read_small_table
+    from whenwhere.pipelines.commands.output import write_file
 
     if out.exists():
         raise UserError(f"{out} exists, and may hold rules of your own. Name a new file.")

@@ -4,17 +4,17 @@ import tempfile
 from pathlib import Path
 from typing import NoReturn
 
-from pipelines.commands.output import write_batches
-from resources.exposure import why_traces_are_personal
-from resources.project import Project
-from whenwhere.errors import UserError, counted
+from whenwhere.base.errors import UserError, counted
+from whenwhere.pipelines.commands.output import write_batches
+from whenwhere.privacy.aggregates import datasheet as aggregates_sheet
+from whenwhere.privacy.aggregates.release import COUNTED, AggregateRelease
+from whenwhere.privacy.traces.datasheet import TITLE, datasheet
+from whenwhere.privacy.traces.districts import without_tower_positions
+from whenwhere.privacy.traces.invented_people import InventedPeople
+from whenwhere.privacy.traces.release import Release
+from whenwhere.resources.exposure import why_traces_are_personal
+from whenwhere.resources.project import Project
 from whenwhere.tables.traces import SYNTHETIC_TRACES
-from whenwhere.usage.aggregates import datasheet as aggregates_sheet
-from whenwhere.usage.aggregates.release import COUNTED, AggregateRelease
-from whenwhere.usage.private.datasheet import TITLE, datasheet
-from whenwhere.usage.private.districts import without_tower_positions
-from whenwhere.usage.private.invented_people import InventedPeople
-from whenwhere.usage.private.release import Release
 from whenwhere.usage.records import SIDES
 
 DATASHEET = "DATASHEET.md"
@@ -73,7 +73,7 @@ def export_releases(
 
 def _refuse_nothing(project: Project) -> NoReturn:
     # It imports every model, which an export is otherwise spared.
-    from assets.registry import impossible_tables, refuse_impossible
+    from whenwhere.pipelines.registry import impossible_tables, refuse_impossible
 
     refuse_impossible(project, [table.name for table in COUNTED])
     command = "whenwhere run --select synthetic_traces"

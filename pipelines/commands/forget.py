@@ -5,11 +5,11 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
-from assets.registry import recipes_for
-from pipelines.commands.run import run
-from resources.forgotten import count_kept_rows, erase, files_that_hold, keep_out
-from resources.project import LOG_ROLES, Project
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
+from whenwhere.pipelines.commands.run import run
+from whenwhere.pipelines.registry import recipes_for
+from whenwhere.resources.forgotten import count_kept_rows, erase, files_that_hold, keep_out
+from whenwhere.resources.project import LOG_ROLES, Project
 
 _LOG = logging.getLogger("whenwhere")
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from resources.project import LOG_ROLES, Project
-from whenwhere.errors import UserError, counted
+from whenwhere.base.errors import UserError, counted
 from whenwhere.inputs.discovery.paths import name_matcher
 from whenwhere.inputs.discovery.sources import shown_name
 from whenwhere.inputs.staging import requests
 from whenwhere.inputs.staging.changes import damaged_files
 from whenwhere.inputs.staging.manifest import SET_ASIDE_DAYS, Manifest, StagedFile
+from whenwhere.resources.project import LOG_ROLES, Project
 
 Request = Callable[[Path, Manifest, Sequence[StagedFile]], None]
 

@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from resources.project import Project
+from whenwhere.resources.project import Project
 from whenwhere.store.state import FORMAT_VERSION
 
 _LOG = logging.getLogger("whenwhere")
@@ -16,7 +16,7 @@ def open_project(folder: Path) -> Project:
         project.migrate()
     if _is_forgetting(project):
         # It imports every model, which a query is otherwise spared.
-        from pipelines.commands.forget import finish_forgetting
+        from whenwhere.pipelines.commands.forget import finish_forgetting
 
         with project.lock():
             if _is_forgetting(project):

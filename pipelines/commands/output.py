@@ -11,10 +11,10 @@ import polars as pl
 import polars.selectors as cs
 from pyarrow.parquet import ParquetWriter
 
-from whenwhere.database import scan
-from whenwhere.errors import UserError, counted, printable
-from whenwhere.files import replacing
-from whenwhere.spreadsheets import with_apostrophe
+from whenwhere.base.database import scan
+from whenwhere.base.errors import UserError, counted, printable
+from whenwhere.base.files import replacing
+from whenwhere.base.spreadsheets import with_apostrophe
 from whenwhere.store.queries import text_batches
 from whenwhere.store.warehouse import Warehouse
 from whenwhere.tables.inputs import LIFELOG_FILES, UNMATCHED_HOSTS, USAGE_FILES

@@ -3,22 +3,22 @@
 import datetime as dt
 from dataclasses import dataclass
 
-from assets.registry import refuse_impossible, start_build
-from assets.usage.aggregates import Aggregation
-from assets.usage.releases import draw, log_fingerprint, terms_for
-from pipelines.commands.run import run
-from resources.build.step import Step
-from resources.project import Project
-from whenwhere.errors import UserError
+from whenwhere.assets.usage.aggregates import Aggregation
+from whenwhere.assets.usage.releases import draw, log_fingerprint, terms_for
+from whenwhere.base.errors import UserError
 from whenwhere.inputs.staging.retention import first_kept_date
+from whenwhere.pipelines.commands.run import run
+from whenwhere.pipelines.registry import refuse_impossible, start_build
+from whenwhere.privacy.aggregates.datasheet import describe_error
+from whenwhere.privacy.aggregates.mechanism import aggregate_budget, refuse_unfit_zones
+from whenwhere.privacy.aggregates.release import COUNTED
+from whenwhere.privacy.traces.budget import Budget, total_spent
+from whenwhere.privacy.traces.release_summary import describe_total, why_personal
+from whenwhere.resources.engine.step import Step
+from whenwhere.resources.project import Project
 from whenwhere.tables.aggregates import PRIVATE_PRESENCE
 from whenwhere.tables.traces import RELEASES, SYNTHETIC_TRACES
 from whenwhere.tables.usage import USAGE_RECORDS
-from whenwhere.usage.aggregates.datasheet import describe_error
-from whenwhere.usage.aggregates.mechanism import aggregate_budget, refuse_unfit_zones
-from whenwhere.usage.aggregates.release import COUNTED
-from whenwhere.usage.private.budget import Budget, total_spent
-from whenwhere.usage.private.release_summary import describe_total, why_personal
 
 _CHOSEN_DATES = (
     " Because of keep_days, its first date is chosen with noise. Unless the log's last date has "

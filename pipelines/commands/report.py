@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from assets.registry import recipes_for
-from pipelines.commands.run import run
-from resources.build.plan import Plan
-from resources.pages import write_page, write_report
-from resources.project import ROLES, Project
-from whenwhere.errors import UserError
-from whenwhere.progress import track
+from whenwhere.base.errors import UserError
+from whenwhere.base.progress import track
+from whenwhere.pipelines.commands.run import run
+from whenwhere.pipelines.registry import recipes_for
 from whenwhere.report.built_tables import DIARY_TABLES, Tables
 from whenwhere.report.tiles import Tiles
+from whenwhere.resources.engine.plan import Plan
+from whenwhere.resources.pages import write_page, write_report
+from whenwhere.resources.project import ROLES, Project
 from whenwhere.store.queries import open_tables
 from whenwhere.tables.traces import SYNTHETIC_TRACES
 

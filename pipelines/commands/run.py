@@ -5,26 +5,31 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from assets.registry import impossible_tables, recipes_for, refuse_impossible, start_build
-from pipelines.commands.output import Outcome
-from resources.build.checks import recorded_problems
-from resources.build.engine import Build
-from resources.build.expiry import discard_expired
-from resources.build.lineage import with_ancestors
-from resources.build.plan import Part
-from resources.build.recipes import Recipe
-from resources.project import Project
-from whenwhere.database import scan
-from whenwhere.errors import UserError, suggest
+from whenwhere.base.database import scan
+from whenwhere.base.errors import UserError, suggest
+from whenwhere.base.shards import Shard, all_shards
+from whenwhere.geography.timezones import on_the_wall
 from whenwhere.inputs.staging.checksums import DamageFoundError
 from whenwhere.inputs.usage_kinds import KINDS
 from whenwhere.lifelog.study.compliance import name_silent
-from whenwhere.shards import Shard, all_shards
+from whenwhere.pipelines.commands.output import Outcome
+from whenwhere.pipelines.registry import (
+    impossible_tables,
+    recipes_for,
+    refuse_impossible,
+    start_build,
+)
+from whenwhere.resources.engine.build import Build
+from whenwhere.resources.engine.checks import recorded_problems
+from whenwhere.resources.engine.expiry import discard_expired
+from whenwhere.resources.engine.lineage import with_ancestors
+from whenwhere.resources.engine.plan import Part
+from whenwhere.resources.engine.recipes import Recipe
+from whenwhere.resources.project import Project
 from whenwhere.tables import TABLES
 from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
 from whenwhere.tables.participants import COMPLIANCE, PARTICIPANTS
 from whenwhere.tables.traces import RELEASES
-from whenwhere.timezones import on_the_wall
 
 
 def run(
@@ -39,7 +44,7 @@ def run(
     """
     if not is_unattended and {PRIVATE_PRESENCE.name, PRIVATE_FLOWS.name} & set(selected):
         # It runs the records through this module.
-        from pipelines.commands.release import draw_first_aggregates
+        from whenwhere.pipelines.commands.release import draw_first_aggregates
 
         # A mistake in the command must not spend anything.
         refuse_impossible(project, selected)
@@ -79,7 +84,7 @@ def _run(
         rebuilt: set[str] = set()
         if due:
             # Dagster takes seconds to import, which a run with nothing to do is spared.
-            from pipelines.execution import execute
+            from whenwhere.pipelines.execution import execute
 
             rebuilt = execute(build, _with_those_between(due, recipes), chosen)
         discard_expired(build, roles)
@@ -120,7 +125,7 @@ def _name_impossible(project: Project) -> list[str]:
 
 def _name_older_releases(project: Project) -> list[str]:
     """Says which releases are older than the input. Every night brings that, so it is no check."""
-    from whenwhere.usage.private.release_summary import name_staleness
+    from whenwhere.privacy.traces.release_summary import name_staleness
 
     sentence = name_staleness(scan(project.warehouse.paths(RELEASES)).collect(), "input")
     return [sentence] if sentence else []

@@ -8,12 +8,12 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
-from pipelines.commands.export import DATASHEET
-from pipelines.commands.output import write_batches
-from resources.exposure import why_traces_are_personal
-from resources.project import Project
-from whenwhere.database import statement
-from whenwhere.errors import UserError, suggest
+from whenwhere.base.database import statement
+from whenwhere.base.errors import UserError, suggest
+from whenwhere.pipelines.commands.export import DATASHEET
+from whenwhere.pipelines.commands.output import write_batches
+from whenwhere.resources.exposure import why_traces_are_personal
+from whenwhere.resources.project import Project
 from whenwhere.store.features import wide_features
 from whenwhere.store.queries import BATCH_ROWS, open_tables, text_batches
 from whenwhere.tables import TABLES

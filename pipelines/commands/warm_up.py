@@ -30,9 +30,9 @@ def warming_up() -> Iterator[None]:
 def _build_tiny_project(folder: Path) -> None:
     """Without Dagster, which would take longer to import than the tables take to build."""
     # The demo starts this process before it waits for these imports itself.
-    from assets.registry import start_build
-    from resources.build.lineage import parents_first, with_ancestors
-    from resources.project import Project
+    from whenwhere.pipelines.registry import start_build
+    from whenwhere.resources.engine.lineage import parents_first, with_ancestors
+    from whenwhere.resources.project import Project
     from whenwhere.simulator import simulate
 
     simulate(folder, users=2, days=3)

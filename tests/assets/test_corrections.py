@@ -10,17 +10,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import whenwhere as ww
-from pipelines.commands.forget import forget
-from pipelines.commands.run import run
-from resources.project import Project
 from tests.assets.test_labels import SETTINGS, days
 from tests.support import METRES_PER_DEGREE, MONDAY, actions, ask, build, write_project
 from tests.whenwhere.lifelog.diaries import lived
 from whenwhere.api.readings import as_corrections
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.lifelog.corrections.events import correct_events, name_unused
 from whenwhere.lifelog.events.consistency import count_contradictions
 from whenwhere.lifelog.events.detection import detect_events
+from whenwhere.pipelines.commands.forget import forget
+from whenwhere.pipelines.commands.run import run
+from whenwhere.resources.project import Project
 from whenwhere.settings import EventSettings
 
 HEADER = "start_time,end_time,state,mode,place_id,merge_into,latitude,longitude\n"

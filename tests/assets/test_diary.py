@@ -12,13 +12,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
-from pipelines.cli import app
-from pipelines.commands.run import run
-from resources.project import Project
 from tests.support import actions, ask, build, write_project
 from tests.whenwhere.lifelog.diaries import working_weeks
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.lifelog.diary import search
+from whenwhere.pipelines.cli import app
+from whenwhere.pipelines.commands.run import run
+from whenwhere.resources.project import Project
 from whenwhere.store.queries import open_tables
 
 SETTINGS = """timezone = "Europe/Paris"

@@ -7,10 +7,10 @@ from polars.testing import assert_frame_equal
 from typer.testing import CliRunner
 
 import whenwhere as ww
-from pipelines.cli import app
-from pipelines.commands.run import run
-from resources.project import Project
 from tests.support import ask, write_project
+from whenwhere.pipelines.cli import app
+from whenwhere.pipelines.commands.run import run
+from whenwhere.resources.project import Project
 
 SETTINGS = """timezone = "Europe/Paris"
 shards = 1

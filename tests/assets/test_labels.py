@@ -2,9 +2,9 @@
 
 import datetime as dt
 
-from pipelines.commands.run import run
-from resources.project import Project
 from tests.support import ask, build, write_project
+from whenwhere.pipelines.commands.run import run
+from whenwhere.resources.project import Project
 
 SETTINGS = """timezone = "UTC"
 {}

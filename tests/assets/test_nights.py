@@ -5,11 +5,11 @@ import shutil
 import polars as pl
 import pytest
 
-from assets.metadata import describe_part
-from assets.registry import start_build
-from pipelines.commands.run import run
-from resources.project import Project
 from tests.support import ask, planted_records, write_project
+from whenwhere.pipelines.commands.run import run
+from whenwhere.pipelines.graph.metadata import describe_part
+from whenwhere.pipelines.registry import start_build
+from whenwhere.resources.project import Project
 from whenwhere.usage.aum.id_changes import id_changes, note_earlier_ids
 
 SETTINGS = 'timezone = "UTC"\nshards = 1\n[usage]\npath = "*.csv"\n'

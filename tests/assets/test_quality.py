@@ -4,10 +4,10 @@ import math
 
 import pytest
 
-from pipelines.commands.output import run_summary
-from pipelines.commands.run import run
-from resources.project import Project
 from tests.support import METRES_PER_DEGREE, ask, build, write_project
+from whenwhere.pipelines.commands.output import run_summary
+from whenwhere.pipelines.commands.run import run
+from whenwhere.resources.project import Project
 
 LIFELOG = (
     'timezone = "Europe/Paris"\nshards = 2\n[lifelog]\n[[lifelog.sources]]\npath = "log.csv"\n'

@@ -2,11 +2,11 @@ import datetime as dt
 
 import polars as pl
 
-from pipelines.commands.run import run
-from resources.project import Project
 from tests.support import ask, write_project
-from whenwhere.errors import summary_of
-from whenwhere.shards import user_keys
+from whenwhere.base.errors import summary_of
+from whenwhere.base.shards import user_keys
+from whenwhere.pipelines.commands.run import run
+from whenwhere.resources.project import Project
 
 SETTINGS = """timezone = "UTC"
 shards = 2

@@ -9,15 +9,15 @@ import polars as pl
 import pytest
 
 import whenwhere as ww
-from pipelines.commands.run import run
-from resources.project import Project
 from tests.support import ask, write_project
 from tests.whenwhere.inputs.formats import personal_files as files
 from tests.whenwhere.inputs.formats.personal_files import START, zipped
 from tests.whenwhere.inputs.staged import HEADER, SENSORS, USAGE, Staged
-from whenwhere.errors import UserError, summary_of
+from whenwhere.base.errors import UserError, summary_of
 from whenwhere.inputs.containers import streams
 from whenwhere.inputs.containers.holding import held_to_the_end
+from whenwhere.pipelines.commands.run import run
+from whenwhere.resources.project import Project
 
 pytestmark = pytest.mark.usefixtures("without_dagster")
 LOGS = USAGE.replace("log*", "logs")

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import dagster as dg
 
-from pipelines.graph import build_defs
-from resources.project import Project
 from tests.support import command
+from whenwhere.pipelines.graph.assembly import build_defs
+from whenwhere.resources.project import Project
 
 SETTINGS = 'timezone = "UTC"\nshards = 2\n[usage]\npath = "log*.csv"\n'
 LOG = "user_id,time,location_id,app_id\n" + "".join(f"u{n},2024-01-01,l,a\n" for n in range(9))

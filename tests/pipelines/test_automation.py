@@ -3,11 +3,11 @@
 import dagster as dg
 import pytest
 
-from pipelines.commands.release import draw_first_aggregates
-from pipelines.graph import build_defs
-from resources.project import Project
 from tests.pipelines.dagster_support import LOG, SETTINGS, sensor_tick
 from tests.support import build, write_project
+from whenwhere.pipelines.commands.release import draw_first_aggregates
+from whenwhere.pipelines.graph.assembly import build_defs
+from whenwhere.resources.project import Project
 
 
 def test_the_sensor_tries_each_state_of_the_files_and_settings_once(tmp_path):

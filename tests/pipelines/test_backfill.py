@@ -12,14 +12,14 @@ from dagster._core.workspace.load_target import InProcessWorkspaceLoadTarget
 from dagster._daemon.daemon import BackfillDaemon
 from dagster_graphql.test.utils import execute_dagster_graphql
 
-from assets.registry import start_build
-from pipelines.graph import build_defs
-from pipelines.instance import PROJECT_VARIABLE
-from pipelines.materialisations import Materialisations
-from pipelines.staleness import EngineWorkspace
-from resources.project import Project
 from tests.pipelines.dagster_support import LOG, SETTINGS, stale_by_status
 from tests.support import ask, write_project
+from whenwhere.pipelines.graph.assembly import build_defs
+from whenwhere.pipelines.instance import PROJECT_VARIABLE
+from whenwhere.pipelines.registry import start_build
+from whenwhere.pipelines.ui.materialisations import Materialisations
+from whenwhere.pipelines.ui.staleness import EngineWorkspace
+from whenwhere.resources.project import Project
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::DeprecationWarning:dagster", "ignore:coroutine.*shutdown_asyncgens"
@@ -57,7 +57,9 @@ def folder(tmp_path):
 def workspace(folder, tmp_path, monkeypatch):
     start_build(Project(folder))
     monkeypatch.setenv(PROJECT_VARIABLE, str(folder))
-    code = LoadableTargetOrigin(module_name="pipelines.definitions", working_directory=str(folder))
+    code = LoadableTargetOrigin(
+        module_name="whenwhere.pipelines.definitions", working_directory=str(folder)
+    )
     target = InProcessWorkspaceLoadTarget(InProcessCodeLocationOrigin(code))
     with (
         dg.DagsterInstance.local_temp(str(tmp_path), IN_PROCESS) as instance,

@@ -10,16 +10,16 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
-from pipelines.automation import shard_range
-from pipelines.commands.forget import forget
-from pipelines.definitions import build_definitions
-from resources.build.engine import Build
-from resources.compute import Threads
-from resources.project import Project
 from tests.pipelines.dagster_support import LOG, SETTINGS
 from tests.support import ask, snapshot, write_project
-from whenwhere.errors import UserError
-from whenwhere.shards import all_shards
+from whenwhere.base.errors import UserError
+from whenwhere.base.shards import all_shards
+from whenwhere.pipelines.commands.forget import forget
+from whenwhere.pipelines.definitions import build_definitions
+from whenwhere.pipelines.graph.automation import shard_range
+from whenwhere.resources.compute import Threads
+from whenwhere.resources.engine.build import Build
+from whenwhere.resources.project import Project
 
 PAGE = (Path(__file__).parents[2] / "docs/your-own-dagster.md").read_text()
 JOB = """

@@ -7,15 +7,15 @@ import dagster as dg
 import polars as pl
 import pytest
 
-from assets.registry import recipes_for, start_build
-from pipelines.commands.run import run
-from pipelines.graph import JOB, build_defs
-from pipelines.instance import open_instance
-from resources.build.lineage import parents_of, with_ancestors
-from resources.project import Project
 from tests.pipelines.dagster_support import sensor_tick
 from tests.support import OF_A_WHOLE_RUN, ask, build, write_project
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
+from whenwhere.pipelines.commands.run import run
+from whenwhere.pipelines.graph.assembly import JOB, build_defs
+from whenwhere.pipelines.instance import open_instance
+from whenwhere.pipelines.registry import recipes_for, start_build
+from whenwhere.resources.engine.lineage import parents_of, with_ancestors
+from whenwhere.resources.project import Project
 from whenwhere.tables import TABLES
 
 ROOT = Path(__file__).parents[2]

@@ -6,15 +6,15 @@ from contextlib import closing
 import dagster as dg
 import pytest
 
-from assets.registry import start_build
-from pipelines import history
-from pipelines.history import marked_alive, tidy_history
-from pipelines.instance import open_instance
-from pipelines.materialisations import Materialisations
-from resources.build.engine import Build
-from resources.project import Project
 from tests.pipelines.dagster_support import LOG, SETTINGS, add_run, killed_run
 from tests.support import build, write_project
+from whenwhere.pipelines import history
+from whenwhere.pipelines.history import marked_alive, tidy_history
+from whenwhere.pipelines.instance import open_instance
+from whenwhere.pipelines.registry import start_build
+from whenwhere.pipelines.ui.materialisations import Materialisations
+from whenwhere.resources.engine.build import Build
+from whenwhere.resources.project import Project
 
 
 @pytest.fixture

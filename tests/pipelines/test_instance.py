@@ -14,16 +14,16 @@ from dagster._core.scheduler.instigation import (
     ScheduleInstigatorData,
 )
 
-from assets.registry import start_build
-from pipelines import definitions
-from pipelines.commands.run import run
-from pipelines.execution import execute
-from pipelines.graph import JOB, build_defs
-from pipelines.instance import PROJECT_VARIABLE, open_instance
-from resources.project import Project
 from tests.support import snapshot, start, write_project
-from whenwhere.errors import UserError
-from whenwhere.shards import all_shards
+from whenwhere.base.errors import UserError
+from whenwhere.base.shards import all_shards
+from whenwhere.pipelines import definitions
+from whenwhere.pipelines.commands.run import run
+from whenwhere.pipelines.execution import execute
+from whenwhere.pipelines.graph.assembly import JOB, build_defs
+from whenwhere.pipelines.instance import PROJECT_VARIABLE, open_instance
+from whenwhere.pipelines.registry import start_build
+from whenwhere.resources.project import Project
 
 SETTINGS = """timezone = "UTC"
 shards = 1
@@ -142,7 +142,7 @@ def test_an_earlier_history_is_set_aside_and_a_stopped_schedule_stays_stopped(fo
 
 
 def stopped_schedule():
-    location = RegisteredCodeLocationOrigin("pipelines.definitions")
+    location = RegisteredCodeLocationOrigin("whenwhere.pipelines.definitions")
     origin = RemoteRepositoryOrigin(location, "__repository__").get_instigator_origin("nightly")
     data = ScheduleInstigatorData("30 3 * * *")
     return InstigatorState(origin, InstigatorType.SCHEDULE, InstigatorStatus.STOPPED, data)

@@ -7,15 +7,15 @@ import pytest
 from dagster._core.definitions.data_version import CachingStaleStatusResolver
 from dagster._core.loader import LoadingContextForTest
 
-from assets.registry import start_build
-from pipelines.automation import shard_range
-from pipelines.graph import JOB, build_defs
-from pipelines.instance import open_instance
-from pipelines.staleness import state_of
-from resources.project import Project
 from tests.pipelines.dagster_support import stale_by_status
 from tests.support import OF_A_WHOLE_RUN, build, write_project
-from whenwhere.shards import all_shards
+from whenwhere.base.shards import all_shards
+from whenwhere.pipelines.graph.assembly import JOB, build_defs
+from whenwhere.pipelines.graph.automation import shard_range
+from whenwhere.pipelines.instance import open_instance
+from whenwhere.pipelines.registry import start_build
+from whenwhere.pipelines.ui.staleness import state_of
+from whenwhere.resources.project import Project
 
 
 @pytest.fixture

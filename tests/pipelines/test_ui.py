@@ -21,14 +21,14 @@ from dagster._core.scheduler.instigation import (
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from assets.registry import start_build
-from pipelines.instance import open_instance
-from pipelines.ui import _listen
-from resources.project import Project
 from tests.browser import chromium
 from tests.pipelines.dagster_support import killed_run, sensor_tick, stale_by_status
 from tests.support import build, start, write_project
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
+from whenwhere.pipelines.instance import open_instance
+from whenwhere.pipelines.registry import start_build
+from whenwhere.pipelines.ui.server import _listen
+from whenwhere.resources.project import Project
 
 SETTINGS = """timezone = "UTC"
 shards = 2
@@ -97,7 +97,7 @@ def folder(tmp_path_factory):
 
 
 def state(name, kind, status, data=None):
-    location = RegisteredCodeLocationOrigin("pipelines.definitions")
+    location = RegisteredCodeLocationOrigin("whenwhere.pipelines.definitions")
     origin = RemoteRepositoryOrigin(location, "__repository__").get_instigator_origin(name)
     return InstigatorState(origin, InstigatorType(kind), InstigatorStatus(status), data)
 

@@ -4,10 +4,10 @@ import sys
 import duckdb
 import pytest
 
-from assets.registry import start_build
-from resources import catalog
-from resources.project import Project
 from tests.support import OF_A_WHOLE_RUN, ask, build, write_project
+from whenwhere.pipelines.registry import start_build
+from whenwhere.resources import catalog
+from whenwhere.resources.project import Project
 from whenwhere.tables import TABLES
 
 SETTINGS = 'timezone = "UTC"\nshards = 2\n[usage]\npath = "*.csv"\n'
@@ -37,7 +37,7 @@ def test_a_client_that_holds_the_catalog_sees_what_a_run_writes_meanwhile(tmp_pa
         with pytest.raises(duckdb.IOException):
             connection.sql("from usage_records").fetchall()
         write_project(tmp_path, SETTINGS, tuesday=LOG.replace("01-01", "01-02"))
-        command = ["-c", "from pipelines.cli import main; main()", "run", tmp_path]
+        command = ["-c", "from whenwhere.pipelines.cli import main; main()", "run", tmp_path]
         done = subprocess.run(
             [sys.executable, *command, "--select", "usage_records"], capture_output=True
         )

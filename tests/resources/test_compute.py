@@ -11,8 +11,6 @@ from pathlib import Path
 import pytest
 from distributed import LocalCluster
 
-from resources import compute
-from resources.compute import Cluster
 from tests.support import (
     OF_A_WHOLE_RUN,
     assert_same_tables,
@@ -21,7 +19,9 @@ from tests.support import (
     snapshot,
     write_project,
 )
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
+from whenwhere.resources import compute
+from whenwhere.resources.compute import Cluster
 
 
 @pytest.mark.usefixtures("without_dagster")

@@ -1,9 +1,9 @@
 """Rows of side tables that are a forgotten person's, although they are not under their id."""
 
-from resources.compute import Threads
-from resources.forgotten import erase, files_that_hold, keep_out
-from resources.project import PERSONAL_SIDE_TABLES, Project
 from tests.support import write_project
+from whenwhere.resources.compute import Threads
+from whenwhere.resources.forgotten import erase, files_that_hold, keep_out
+from whenwhere.resources.project import PERSONAL_SIDE_TABLES, Project
 
 SETTINGS = """timezone = "UTC"
 shards = 1

@@ -12,9 +12,9 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from resources.project import Project
 from tests.support import ask, build, command, write_project
-from whenwhere.shards import user_keys
+from whenwhere.base.shards import user_keys
+from whenwhere.resources.project import Project
 
 TABLES = ("releases", "places", "rejected_rows")
 QUERIES = (

@@ -10,10 +10,10 @@ import polars as pl
 import pyarrow.parquet
 import pytest
 
-from pipelines.commands.report import write_person_page
-from pipelines.commands.run import run
-from resources.project import Project
 from tests.support import ask, build, command, write_project
+from whenwhere.pipelines.commands.report import write_person_page
+from whenwhere.pipelines.commands.run import run
+from whenwhere.resources.project import Project
 
 TOP = 'timezone = "UTC"\nshards = 2\nkeep_days = 22\n'
 SETTINGS = {

@@ -2,12 +2,12 @@
 
 import pytest
 
-from resources.compute import Threads
-from resources.forgotten import keep_out
-from resources.project import Project
 from tests.support import write_project
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs.staging.fates import kept_rows
+from whenwhere.resources.compute import Threads
+from whenwhere.resources.forgotten import keep_out
+from whenwhere.resources.project import Project
 
 SETTINGS = 'timezone = "UTC"\nshards = 1\n[usage]\npath = "*.csv"\n'
 LOG = "user_id,time,location_id,app_id\nann,2024-01-01,l,a\nbob,2024-01-01,l,a\n"

@@ -2,8 +2,8 @@ import datetime as dt
 
 import pytest
 
-from whenwhere.errors import UserError
-from whenwhere.settings_file import load_settings
+from whenwhere.base.errors import UserError
+from whenwhere.settings.loading import load_settings
 
 BASE = 'timezone = "UTC"\n[usage]\npath = "log.csv"\n'
 LIFELOG = 'timezone = "UTC"\n[[lifelog.sources]]\npath = "log.csv"\n'

@@ -9,7 +9,7 @@ import polars as pl
 from whenwhere.api.keywords import refuse_unknown, validated, warn
 from whenwhere.api.readings import SmallTable, as_actions, as_corrections, as_labels, as_surveys
 from whenwhere.api.staging import as_table
-from whenwhere.frames import Frame
+from whenwhere.inputs.frames import Frame
 from whenwhere.lifelog.corrections.events import correct_events, name_unused
 from whenwhere.lifelog.diary.tables import write_diary
 from whenwhere.lifelog.events.detection import detect_events

@@ -8,8 +8,8 @@ from typing import TypeVar
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from whenwhere.errors import UserError, suggest
-from whenwhere.settings_file import explain_invalid
+from whenwhere.base.errors import UserError, suggest
+from whenwhere.settings.loading import explain_invalid
 
 Model = TypeVar("Model")
 # How `init` and the settings file spell what is a keyword here. The first that fits applies.

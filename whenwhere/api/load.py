@@ -7,9 +7,9 @@ from typing import Self
 import polars as pl
 
 from whenwhere.api.keywords import validated
-from whenwhere.errors import UserError
-from whenwhere.frames import Frame, column_names, to_polars, usage_log_of
-from whenwhere.last_date import count_days, doubt, is_up_to_last_date
+from whenwhere.base.errors import UserError
+from whenwhere.base.last_date import count_days, doubt, is_up_to_last_date
+from whenwhere.inputs.frames import Frame, column_names, to_polars, usage_log_of
 from whenwhere.settings import Settings
 from whenwhere.usage.load.anomalies import find_anomalies
 from whenwhere.usage.load.forecast import forecast_load

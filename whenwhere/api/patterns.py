@@ -8,8 +8,8 @@ import polars as pl
 
 from whenwhere.api.keywords import refuse_unknown, validated
 from whenwhere.api.staging import as_table
-from whenwhere.errors import UserError
-from whenwhere.frames import Frame
+from whenwhere.base.errors import UserError
+from whenwhere.inputs.frames import Frame
 from whenwhere.settings import AumSettings, Method, Settings, UsageSettings
 from whenwhere.tables.usage import (
     PATTERNS,

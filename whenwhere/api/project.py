@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.database import instants_in_utc
-from whenwhere.errors import UserError, suggest
+from whenwhere.base.database import instants_in_utc
+from whenwhere.base.errors import UserError, suggest
 from whenwhere.store.features import wide_features
 from whenwhere.store.folder import ProjectFolder
 from whenwhere.store.queries import open_tables, select

@@ -17,7 +17,7 @@ from whenwhere.api.staging import (
     scratch_folder,
     stage,
 )
-from whenwhere.errors import UserError, counted
+from whenwhere.base.errors import UserError, counted
 from whenwhere.inputs.broken_parts import NO_LINE
 from whenwhere.inputs.discovery.paths import find_files
 from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs
@@ -29,7 +29,7 @@ from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.lifelog.diary.tables import as_usage_log
 from whenwhere.lifelog.events.detection import detect_events
 from whenwhere.settings import USER_IN_PATH, Settings
-from whenwhere.settings_file import load_settings
+from whenwhere.settings.loading import load_settings
 from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
 from whenwhere.tables.lifelog import EVENTS

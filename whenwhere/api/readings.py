@@ -6,11 +6,10 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere import frames
 from whenwhere.api.keywords import validated
 from whenwhere.api.staging import actions_of, name_rejections, scratch_folder, stage
-from whenwhere.errors import UserError, counted
-from whenwhere.inputs import shapes
+from whenwhere.base.errors import UserError, counted
+from whenwhere.inputs import frames, shapes
 from whenwhere.inputs.formats import table
 from whenwhere.inputs.parsing.cleaning import clean_batches
 from whenwhere.inputs.small_tables import read_small_table

@@ -11,7 +11,7 @@ import joblib
 import polars as pl
 
 from whenwhere.api.keywords import in_keywords
-from whenwhere.errors import UserError, counted
+from whenwhere.base.errors import UserError, counted
 from whenwhere.inputs.staging.area import StagingArea
 from whenwhere.inputs.staging.fates import kept_rows
 from whenwhere.inputs.staging.rows import StagedFiles

@@ -14,7 +14,7 @@ from pathlib import Path
 import fastexcel
 import pyarrow as pa
 
-from whenwhere.errors import UserError, summarised, summary_of
+from whenwhere.base.errors import UserError, summarised, summary_of
 from whenwhere.inputs.app_rules.matching import Rule
 from whenwhere.inputs.containers.layout import Layout
 from whenwhere.inputs.containers.streams import MalformedError

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from whenwhere.errors import UserError, suggest, summarised
+from whenwhere.base.errors import UserError, suggest, summarised
 from whenwhere.inputs.containers.layout import find_column
 
 POSITION = ("latitude", "longitude")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.errors import UserError, summarised
+from whenwhere.base.errors import UserError, summarised
 from whenwhere.inputs import shapes
 from whenwhere.inputs.app_rules.matching import Rule, make_rule
 from whenwhere.inputs.formats import table

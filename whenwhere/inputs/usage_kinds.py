@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from whenwhere.errors import UserError, summarised
+from whenwhere.base.errors import UserError, summarised
 from whenwhere.inputs import shapes
 from whenwhere.inputs.containers.layout import find_column
 from whenwhere.inputs.shapes import Shape

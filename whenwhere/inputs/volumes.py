@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from whenwhere.errors import counted
+from whenwhere.base.errors import counted
 
 _NEIGHBOUR_DAYS = 7
 _LOW_RATIO, _HIGH_RATIO = 0.6, 1.7

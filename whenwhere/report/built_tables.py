@@ -7,8 +7,8 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from whenwhere.database import statement
-from whenwhere.last_date import is_up_to_last_date
+from whenwhere.base.database import statement
+from whenwhere.base.last_date import is_up_to_last_date
 from whenwhere.settings import Settings
 
 DIARY_TABLES = (

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from whenwhere import geo
+from whenwhere.geography import geo
 from whenwhere.lifelog.legs.routes import TOLERANCE_M, simplified
 from whenwhere.report.blocks import packed
 from whenwhere.report.built_tables import Tables

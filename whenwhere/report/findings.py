@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import polars as pl
 
-from whenwhere.errors import counted
+from whenwhere.base.errors import counted
 from whenwhere.report import person_findings as of_person
 from whenwhere.report import prediction, privacy
 from whenwhere.report.built_tables import Tables

@@ -10,7 +10,7 @@ import jinja2
 import polars as pl
 from markupsafe import Markup, escape
 
-from whenwhere.code_versions import installed_source
+from whenwhere.base.code_versions import installed_source
 from whenwhere.report.blocks import Section, filled
 from whenwhere.report.findings import ATTENTION
 from whenwhere.report.tiles import Tiles

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from whenwhere.errors import counted
+from whenwhere.base.errors import counted
 from whenwhere.report.built_tables import Tables
 from whenwhere.settings import MINUTES_PER_DAY
 

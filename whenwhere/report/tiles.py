@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple, Self
 
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 
 _ADDRESS = re.compile(r"(https?://[A-Za-z0-9.-]+(?::\d+)?)/\S*")
 

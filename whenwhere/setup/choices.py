@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs import shapes
 from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import folded

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
+from whenwhere.geography.timezones import on_the_wall
 from whenwhere.inputs import limits, shapes
 from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout, find_column, folded
@@ -15,7 +16,6 @@ from whenwhere.inputs.parsing import app_events, dates, headers
 from whenwhere.inputs.parsing.numbers import parse_degrees
 from whenwhere.inputs.parsing.stated_zones import to_stated_instants
 from whenwhere.inputs.parsing.times import parse_times
-from whenwhere.timezones import on_the_wall
 
 _SAMPLE_ROWS = 5000
 _MIN_READABLE_SHARE = 0.5

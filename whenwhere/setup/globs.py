@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs.containers.streams import content_suffix
 from whenwhere.inputs.discovery.paths import find_files
 from whenwhere.inputs.discovery.sources import Misfit, shown_name

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout, find_column
 from whenwhere.inputs.containers.litter import is_litter

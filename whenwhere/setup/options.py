@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from whenwhere.errors import UserError, suggest
+from whenwhere.base.errors import UserError, suggest
+from whenwhere.geography.timezones import check_zone
 from whenwhere.inputs.containers.layout import folded
 from whenwhere.settings import check_encoding
 from whenwhere.setup import columns as guessing
-from whenwhere.timezones import check_zone
 
 
 @dataclass(frozen=True)

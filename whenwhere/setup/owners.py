@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs.formats import zip_export
 from whenwhere.inputs.reading import about_file
 from whenwhere.setup.path_words import CALENDAR, identifying_words

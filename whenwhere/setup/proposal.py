@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from whenwhere.errors import UserError
-from whenwhere.files import make_private
+from whenwhere.base.errors import UserError
+from whenwhere.base.files import make_private
 from whenwhere.inputs import shapes
 from whenwhere.inputs.containers.layout import Layout, folded
 from whenwhere.inputs.discovery.sources import (
@@ -17,7 +17,7 @@ from whenwhere.inputs.discovery.sources import (
 from whenwhere.inputs.formats import USER_IN_NAME, USER_IN_ROWS, table
 from whenwhere.inputs.reading import InputFile, Reading
 from whenwhere.settings import MINUTES_PER_DAY, SensorSource, Source, UsageSettings
-from whenwhere.settings_file import SETTINGS_FILE, parse_settings
+from whenwhere.settings.loading import SETTINGS_FILE, parse_settings
 from whenwhere.setup.choices import (
     SIDE_TABLES,
     WITH_TIME_FORMATS,

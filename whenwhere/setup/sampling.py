@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs import shapes
 from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout

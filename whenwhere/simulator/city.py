@@ -10,8 +10,8 @@ import polars as pl
 from numpy.random import Generator
 from scipy.spatial import KDTree
 
-from whenwhere.arrays import Floats, Ints
-from whenwhere.geo import EARTH_RADIUS_M
+from whenwhere.base.arrays import Floats, Ints
+from whenwhere.geography.geo import EARTH_RADIUS_M
 from whenwhere.simulator.draws import draw_columns, draw_offsets_m
 
 CENTRE_LATITUDE, CENTRE_LONGITUDE = 33.45, -112.07

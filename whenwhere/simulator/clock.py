@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Ints
+from whenwhere.base.arrays import Ints
 
 MINUTE_S = 60
 HOUR_S = 3_600

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from whenwhere.arrays import Floats, Ints
+from whenwhere.base.arrays import Floats, Ints
 from whenwhere.simulator.city import City
 from whenwhere.simulator.clock import DAY_S, HOUR_S, MINUTE_S, timeline_key
 from whenwhere.simulator.people import Activity, People

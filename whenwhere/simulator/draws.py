@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 from numpy.random import Generator
 
-from whenwhere.arrays import Floats, Ints
+from whenwhere.base.arrays import Floats, Ints
 
 
 def random_stream(seed: int, purpose: str, *part: int) -> Generator:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from whenwhere.arrays import Flags, Ints
+from whenwhere.base.arrays import Flags, Ints
 from whenwhere.simulator.clock import HOUR_S, MINUTE_S, timeline_key
 from whenwhere.simulator.diary import Diary
 from whenwhere.simulator.draws import draw_skewed

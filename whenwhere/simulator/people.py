@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.random import Generator
 
-from whenwhere.arrays import Flags, Floats, Ints
+from whenwhere.base.arrays import Flags, Floats, Ints
 from whenwhere.simulator.apps import AppStore, draw_category_weights
 from whenwhere.simulator.city import City
 from whenwhere.simulator.clock import HOUR_S, MINUTE_S

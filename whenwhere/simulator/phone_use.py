@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from whenwhere.arrays import Flags, Floats, Ints, expand_runs, run_offsets
+from whenwhere.base.arrays import Flags, Floats, Ints, expand_runs, run_offsets
 from whenwhere.simulator.apps import APPS_PER_CATEGORY, CATEGORIES, Situation
 from whenwhere.simulator.clock import DAY_S, HOUR_S
 from whenwhere.simulator.diary import Diary

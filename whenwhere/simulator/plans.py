@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.random import Generator
 
-from whenwhere.arrays import Flags, Floats, Ints
+from whenwhere.base.arrays import Flags, Floats, Ints
 from whenwhere.simulator.city import City
 from whenwhere.simulator.clock import DAY_S, HOUR_S, MINUTE_S, timeline_key
 from whenwhere.simulator.draws import draw_skewed

@@ -5,8 +5,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
-from whenwhere.errors import UserError, suggest
-from whenwhere.files import make_private
+from whenwhere.base.errors import UserError, suggest
+from whenwhere.base.files import make_private
 from whenwhere.simulator.settings_text import settings_text
 from whenwhere.simulator.simulation import Simulation
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.random import Generator
 
-from whenwhere.arrays import Flags, Ints, expand_runs
+from whenwhere.base.arrays import Flags, Ints, expand_runs
 from whenwhere.simulator.apps import AppStore
 from whenwhere.simulator.city import City, in_degrees
 from whenwhere.simulator.clock import MINUTE_S, unix_s

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whenwhere.arrays import Flags, Floats
+from whenwhere.base.arrays import Flags, Floats
 
 WALK_M_PER_S = 1.4
 VEHICLE_M_PER_S = 9.0

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from whenwhere.arrays import Floats, Ints
+from whenwhere.base.arrays import Floats, Ints
 
 SQUARE_M = 50
 WEAKEST_RSSI = -84

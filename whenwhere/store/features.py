@@ -3,7 +3,7 @@
 import duckdb
 import polars as pl
 
-from whenwhere.database import instants_in_utc
+from whenwhere.base.database import instants_in_utc
 from whenwhere.lifelog.features.wide import spread_features
 
 

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from whenwhere.errors import UserError
-from whenwhere.settings_file import load_settings
+from whenwhere.base.errors import UserError
+from whenwhere.settings.loading import load_settings
 from whenwhere.store.state import FORMAT_VERSION, State
 from whenwhere.store.warehouse import Warehouse
 

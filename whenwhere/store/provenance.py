@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from whenwhere.fingerprints import digest
+from whenwhere.base.fingerprints import digest
 
 
 class Provenance(BaseModel):

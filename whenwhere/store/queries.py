@@ -8,8 +8,8 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
-from whenwhere.database import connect, scan, statement
-from whenwhere.errors import UserError
+from whenwhere.base.database import connect, scan, statement
+from whenwhere.base.errors import UserError
 from whenwhere.lifelog.diary.macros import MACROS
 from whenwhere.store.folder import ProjectFolder
 from whenwhere.store.views import view_definition

@@ -6,9 +6,9 @@ from typing import Self
 
 from pydantic import BaseModel, ValidationError
 
-from whenwhere.files import replacing
+from whenwhere.base.files import replacing
+from whenwhere.base.shards import Shard
 from whenwhere.inputs.staging.manifest import MANIFEST_FILE, Manifest
-from whenwhere.shards import Shard
 
 FORMAT_VERSION = 2
 STATE_FILE = "state.json"

@@ -3,7 +3,7 @@
 from collections.abc import Container
 from pathlib import Path
 
-from whenwhere.database import statement
+from whenwhere.base.database import statement
 from whenwhere.store.warehouse import Warehouse
 from whenwhere.tables.schema import Table
 

@@ -14,9 +14,9 @@ from pathlib import Path
 import polars as pl
 import pyarrow.parquet
 
-from whenwhere.database import parquet_pattern, scan
-from whenwhere.files import make_folder, replacing, sync
-from whenwhere.shards import Shard, all_shards
+from whenwhere.base.database import parquet_pattern, scan
+from whenwhere.base.files import make_folder, replacing, sync
+from whenwhere.base.shards import Shard, all_shards
 from whenwhere.store.provenance import Provenance
 from whenwhere.tables.schema import Table
 

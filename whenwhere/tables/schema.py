@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from whenwhere.database import repeated_rows
+from whenwhere.base.database import repeated_rows
 
 TEXT = pl.String()
 INTEGER = pl.Int64()

@@ -5,9 +5,9 @@ import polars as pl
 import polars_h3
 from scipy.spatial import KDTree
 
-from whenwhere import geo
-from whenwhere.database import Rows, query
-from whenwhere.errors import UserError, impersonal
+from whenwhere.base.database import Rows, query
+from whenwhere.base.errors import UserError, impersonal
+from whenwhere.geography import geo
 
 NO_POSITIONS = "no location has coordinates: set usage.locations"
 _POSITION = ("latitude", "longitude")

@@ -6,14 +6,14 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Ints, run_starts
-from whenwhere.database import Rows, query, scan
-from whenwhere.errors import UserError
-from whenwhere.frames import Frame, column_names, to_polars, usage_log_of, with_user
-from whenwhere.ordering import require_sorted, sorted_runs
+from whenwhere.base.arrays import Ints, run_starts
+from whenwhere.base.database import Rows, query, scan
+from whenwhere.base.errors import UserError
+from whenwhere.base.ordering import require_sorted, sorted_runs
+from whenwhere.geography.timezones import from_the_wall
+from whenwhere.inputs.frames import Frame, column_names, to_polars, usage_log_of, with_user
 from whenwhere.tables.schema import INSTANT, WALL_CLOCK
 from whenwhere.tables.usage import USAGE_LOG, USAGE_RECORDS
-from whenwhere.timezones import from_the_wall
 
 Side = Literal["location", "app"]
 SIDES: tuple[Side, Side] = ("location", "app")

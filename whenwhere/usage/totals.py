@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from whenwhere.database import Rows, query
-from whenwhere.errors import UserError, impersonal
+from whenwhere.base.database import Rows, query
+from whenwhere.base.errors import UserError, impersonal
 from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.tables.load import MEASURES
 

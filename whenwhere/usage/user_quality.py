@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from whenwhere import geo
-from whenwhere.database import Rows, query
+from whenwhere.base.database import Rows, query
+from whenwhere.geography import geo
 from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.features import NO_POSITIONS
 

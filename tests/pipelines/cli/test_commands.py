@@ -7,11 +7,11 @@ import dagster as dg
 import polars as pl
 import pytest
 
-from pipelines.cli import main
-from pipelines.commands.output import write_csv
-from resources.build.engine import Build
 from tests.pipelines.dagster_support import LOG, SETTINGS
 from tests.support import ask, snapshot, write_project
+from whenwhere.pipelines.cli import main
+from whenwhere.pipelines.commands.output import write_csv
+from whenwhere.resources.engine.build import Build
 
 
 @pytest.fixture

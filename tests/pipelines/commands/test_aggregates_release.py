@@ -4,18 +4,18 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from assets.registry import recipes_for
-from pipelines.commands.export import export_releases
-from pipelines.commands.release import NextRelease
-from pipelines.commands.run import run
-from pipelines.graph import build_defs
-from resources.build.engine import Build
-from resources.compute import Threads
-from resources.project import Project
 from tests.support import ask, build, command, snapshot, write_project
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
+from whenwhere.pipelines.commands.export import export_releases
+from whenwhere.pipelines.commands.release import NextRelease
+from whenwhere.pipelines.commands.run import run
+from whenwhere.pipelines.graph.assembly import build_defs
+from whenwhere.pipelines.registry import recipes_for
 from whenwhere.report.built_tables import Tables
 from whenwhere.report.privacy import advice
+from whenwhere.resources.compute import Threads
+from whenwhere.resources.engine.build import Build
+from whenwhere.resources.project import Project
 from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
 from whenwhere.store.queries import open_tables

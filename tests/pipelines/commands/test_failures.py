@@ -8,8 +8,8 @@ import shutil
 import duckdb
 import pytest
 
-from resources.project import Project
 from tests.support import ask, assert_same_tables, build, start, wait_for, write_project
+from whenwhere.resources.project import Project
 
 SETTINGS = 'timezone = "UTC"\nshards = 24\n[usage]\npath = "*.csv"\n[usage.aum]\nsweeps = 60\n'
 USES = "select sum(count)::int from usage_records"

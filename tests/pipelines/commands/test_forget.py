@@ -5,11 +5,11 @@ import shutil
 import polars as pl
 import pytest
 
-from pipelines.commands import forget as forgetting
-from resources import forgotten
-from resources.project import Project
 from tests.support import ask, build, command, write_project
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
+from whenwhere.pipelines.commands import forget as forgetting
+from whenwhere.resources import forgotten
+from whenwhere.resources.project import Project
 
 SETTINGS = """timezone = "UTC"
 shards = 2

@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pipelines.commands.export import export_releases
-from pipelines.commands.release import NextRelease
-from resources.project import Project
 from tests.support import ask, build, write_project
-from whenwhere.errors import UserError
-from whenwhere.last_date import Day, first_of_last_days
-from whenwhere.usage.private.kept_dates import lead_units
-from whenwhere.usage.private.release import UNIT
+from whenwhere.base.errors import UserError
+from whenwhere.base.last_date import Day, first_of_last_days
+from whenwhere.pipelines.commands.export import export_releases
+from whenwhere.pipelines.commands.release import NextRelease
+from whenwhere.privacy.traces.kept_dates import lead_units
+from whenwhere.privacy.traces.release import UNIT
+from whenwhere.resources.project import Project
 
 pytestmark = pytest.mark.usefixtures("without_dagster")
 SETTINGS = """timezone = "UTC"

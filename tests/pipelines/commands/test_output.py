@@ -1,4 +1,4 @@
-from pipelines.commands.output import table_line
+from whenwhere.pipelines.commands.output import table_line
 
 
 def test_one_row_is_singular_and_stays_aligned():

@@ -9,21 +9,21 @@ import pyarrow.parquet
 import pytest
 from polars.testing import assert_frame_equal
 
-from pipelines.commands import table_export
-from pipelines.commands.export import export_releases
-from pipelines.commands.release import NextRelease
-from pipelines.commands.run import run
-from pipelines.commands.table_export import export_tables
-from pipelines.graph import build_defs
-from resources.project import Project
 from tests.support import ask, build, snapshot, write_project
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
+from whenwhere.pipelines.commands import table_export
+from whenwhere.pipelines.commands.export import export_releases
+from whenwhere.pipelines.commands.release import NextRelease
+from whenwhere.pipelines.commands.run import run
+from whenwhere.pipelines.commands.table_export import export_tables
+from whenwhere.pipelines.graph.assembly import build_defs
+from whenwhere.privacy.traces.release import UNIT
+from whenwhere.privacy.traces.release_summary import why_personal
 from whenwhere.report.built_tables import Tables
 from whenwhere.report.findings import findings
 from whenwhere.report.project import project_page
+from whenwhere.resources.project import Project
 from whenwhere.store.queries import open_tables
-from whenwhere.usage.private.release import UNIT
-from whenwhere.usage.private.release_summary import why_personal
 
 SETTINGS = """timezone = "Europe/Paris"
 shards = 2

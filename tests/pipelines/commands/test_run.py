@@ -9,7 +9,7 @@ from tests.support import (
     snapshot,
     write_project,
 )
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs.staging import segments as staging
 from whenwhere.tables import TABLES
 
@@ -145,6 +145,6 @@ def test_a_mostly_broken_file_leaves_the_earlier_tables(tmp_path):
 @pytest.mark.usefixtures("without_dagster")
 def test_the_number_of_shards_is_chosen_once_and_the_store_is_private(tmp_path, monkeypatch):
     build(write_project(tmp_path, SETTINGS.replace("shards = 3", ""), **FILES), "usage_log")
-    monkeypatch.setattr("resources.project._TEXT_BYTES_PER_SHARD", 1)
+    monkeypatch.setattr("whenwhere.resources.project._TEXT_BYTES_PER_SHARD", 1)
     assert build(tmp_path, "usage_log") == set()
     assert (tmp_path / ".whenwhere").stat().st_mode & 0o077 == 0

@@ -3,10 +3,10 @@ import json
 import polars as pl
 import pytest
 
-from pipelines.commands.table_export import export_tables
-from resources.project import Project
 from tests.support import ask
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
+from whenwhere.pipelines.commands.table_export import export_tables
+from whenwhere.resources.project import Project
 
 
 def test_tables_leave_in_three_formats_and_personal_ones_need_the_flag(city, tmp_path):

@@ -1,9 +1,9 @@
 import pytest
 
-from pipelines.commands.run import run
-from resources.project import Project
 from tests.support import ask, build, command, write_project
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
+from whenwhere.pipelines.commands.run import run
+from whenwhere.resources.project import Project
 
 SETTINGS = 'timezone = "UTC"\n[usage]\npath = "log.csv"\nbin_minutes = 60\n'
 LOG = "time,location_id,count,imsi\n2024-03-01 08:00,a,3,u\n2024-03-01 09:00,a,4,v\n"

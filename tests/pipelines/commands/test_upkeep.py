@@ -6,11 +6,11 @@ import dagster as dg
 import duckdb
 import pytest
 
-from pipelines.commands.run import run
-from pipelines.graph import build_defs
-from resources.project import Project
 from tests.support import ask, assert_same_tables, build, command, snapshot, write_project
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
+from whenwhere.pipelines.commands.run import run
+from whenwhere.pipelines.graph.assembly import build_defs
+from whenwhere.resources.project import Project
 
 SETTINGS = """timezone = "UTC"
 shards = 4

@@ -5,11 +5,11 @@ from unittest import mock
 
 import polars as pl
 
-from resources.compute import Threads
-from resources.project import Project
 from tests.support import write_project
 from whenwhere.inputs.staging import accounting, refusals
 from whenwhere.inputs.staging.fates import kept_rows
+from whenwhere.resources.compute import Threads
+from whenwhere.resources.project import Project
 
 USAGE = 'timezone = "America/New_York"\nshards = 1\n[usage]\npath = "log*"\n'
 SENSORS = 'timezone = "UTC"\nshards = 1\n[[lifelog.sources]]\npath = "log*"\n'

@@ -4,12 +4,12 @@ import polars as pl
 import pytest
 
 import whenwhere
-from assets.registry import impossible_tables
-from resources.project import Project
 from tests.support import write_project
 from tests.whenwhere.inputs.staged import USAGE, Staged
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs import shapes
+from whenwhere.pipelines.registry import impossible_tables
+from whenwhere.resources.project import Project
 from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
 from whenwhere.tables.usage import LOCATIONS

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from tests.whenwhere.inputs.staged import HEADER, SENSORS, USAGE, Staged
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs.containers import streams
 from whenwhere.inputs.staging import refusals
 

@@ -4,14 +4,14 @@ import polars as pl
 import pytest
 
 import whenwhere
-from assets.registry import impossible_tables, recipes_for
 from tests.support import planted_records
 from whenwhere.api.staging import stage
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs import shapes
 from whenwhere.inputs.staging.fates import kept_rows
+from whenwhere.pipelines.registry import impossible_tables, recipes_for
 from whenwhere.settings import Settings
-from whenwhere.settings_file import load_settings
+from whenwhere.settings.loading import load_settings
 from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
 from whenwhere.usage.totals import bin_totals, period_minutes, require_whole_periods

@@ -1,6 +1,6 @@
 import polars as pl
 
-from whenwhere.database import connect, register
+from whenwhere.base.database import connect, register
 
 
 def test_an_empty_first_shard_does_not_make_a_sorted_join_compare_every_pair(tmp_path):

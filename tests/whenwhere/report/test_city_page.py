@@ -4,13 +4,13 @@ import shutil
 import numpy as np
 import pytest
 
-from resources.project import Project
 from tests.support import ask, build, write_project
 from whenwhere.report import load
 from whenwhere.report.built_tables import Tables
 from whenwhere.report.findings import findings
 from whenwhere.report.prediction import MODELS
 from whenwhere.report.project import project_page
+from whenwhere.resources.project import Project
 from whenwhere.store.queries import open_tables
 from whenwhere.tables import TABLES
 from whenwhere.usage.predict import predictors

@@ -6,14 +6,14 @@ import duckdb
 import polars as pl
 import pytest
 
-from pipelines.commands.report import write_person_page
-from resources.project import Project
 from tests.support import write_project
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
+from whenwhere.pipelines.commands.report import write_person_page
 from whenwhere.report import load, load_charts
 from whenwhere.report.built_tables import Tables
 from whenwhere.report.findings import findings, person_findings
 from whenwhere.report.page import render
+from whenwhere.resources.project import Project
 from whenwhere.settings import Settings
 from whenwhere.store.queries import open_tables
 from whenwhere.usage.load.scores import score_forecast

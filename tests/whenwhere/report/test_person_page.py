@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pipelines.commands.forget import forget
-from pipelines.commands.report import write_person_page
-from resources.project import Project
 from tests.support import METRES_PER_DEGREE, ask, build, command, write_project
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
+from whenwhere.pipelines.commands.forget import forget
+from whenwhere.pipelines.commands.report import write_person_page
 from whenwhere.report import diary
 from whenwhere.report.built_tables import Tables
 from whenwhere.report.tiles import Tiles
+from whenwhere.resources.project import Project
 from whenwhere.store.queries import open_tables
 
 NASTY = "=</script><img src=x onerror=alert(1)>"

@@ -1,4 +1,4 @@
-from whenwhere.settings_file import parse_settings
+from whenwhere.settings.loading import parse_settings
 from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
 

@@ -7,7 +7,7 @@ from tests.support import snapshot, write_project
 from tests.whenwhere.inputs.formats.format_files import TEN, track
 from tests.whenwhere.inputs.staged import Staged
 from tests.whenwhere.setup.proposed import as_proposed, init
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
 from whenwhere.simulator import simulate

@@ -1,6 +1,6 @@
 import pytest
 
-from whenwhere.settings_file import parse_settings
+from whenwhere.settings.loading import parse_settings
 from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.simulator import simulate
 from whenwhere.simulator.simulation import Simulation
 

@@ -8,7 +8,7 @@ import pytest
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from tests.support import METRES_PER_DEGREE
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.usage.aum.model import Patterns
 from whenwhere.usage.aum.priors import Priors
 from whenwhere.usage.aum.profiles import profile_patterns

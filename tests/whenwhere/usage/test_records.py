@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from tests.support import records
-from whenwhere.database import connect, register
+from whenwhere.base.database import connect, register
 from whenwhere.tables.schema import INSTANT
 from whenwhere.usage.aum.packing import pack_records
 from whenwhere.usage.records import bin_records

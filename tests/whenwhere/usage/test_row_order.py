@@ -5,14 +5,14 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from tests.whenwhere.privacy.traces.town import terms
 from tests.whenwhere.usage.predict.habits import habitual_records
-from tests.whenwhere.usage.private.town import terms
+from whenwhere.privacy.traces.contributions import count_shard, count_sizes
+from whenwhere.privacy.traces.release import Cells
 from whenwhere.usage.aum.fitting import fit
 from whenwhere.usage.aum.model import count_user_patterns, with_patterns
 from whenwhere.usage.aum.packing import pack_records
 from whenwhere.usage.predict.history import History, held_out, is_late
-from whenwhere.usage.private.contributions import count_shard, count_sizes
-from whenwhere.usage.private.release import Cells
 from whenwhere.usage.records import read_vocabulary
 
 ROWS = habitual_records(users=3, hours=20)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs.app_rules.matching import Rule, conditions_met, identify_apps
 from whenwhere.inputs.shapes import REQUEST
 

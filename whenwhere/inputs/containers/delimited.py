@@ -13,7 +13,7 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 
-from whenwhere.errors import impersonal
+from whenwhere.base.errors import impersonal
 from whenwhere.inputs import limits
 from whenwhere.inputs.containers import irregular_rows, streams
 from whenwhere.inputs.containers.layout import (

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import ijson
 import polars as pl
 
-from whenwhere.database import query
+from whenwhere.base.database import query
 from whenwhere.inputs import limits
 from whenwhere.inputs.containers import streams
 from whenwhere.inputs.containers.layout import Layout

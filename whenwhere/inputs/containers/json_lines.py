@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.database import query
-from whenwhere.errors import impersonal
+from whenwhere.base.database import query
+from whenwhere.base.errors import impersonal
 from whenwhere.inputs.containers import streams
 from whenwhere.inputs.containers.layout import Layout, UnknownFileError
 

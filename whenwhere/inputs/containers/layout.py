@@ -4,7 +4,7 @@ import functools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from whenwhere.errors import UserError, summarised
+from whenwhere.base.errors import UserError, summarised
 
 MAX_ROWS_ABOVE_HEADER = 50
 

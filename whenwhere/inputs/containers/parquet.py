@@ -7,8 +7,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet
 
-from whenwhere.database import query
-from whenwhere.errors import UserError, summarised
+from whenwhere.base.database import query
+from whenwhere.base.errors import UserError, summarised
 from whenwhere.inputs.containers.layout import Layout
 
 _BATCH_ROWS = 500_000

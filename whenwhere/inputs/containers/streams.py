@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from whenwhere.errors import UserError, impersonal
+from whenwhere.base.errors import UserError, impersonal
 from whenwhere.inputs import limits
 
 BATCH_BYTES = 16 << 20

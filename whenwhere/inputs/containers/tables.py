@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.errors import UserError, impersonal
+from whenwhere.base.errors import UserError, impersonal
 from whenwhere.inputs import limits
 from whenwhere.inputs.containers import delimited, json_lines, parquet, workbook
 from whenwhere.inputs.containers.layout import Layout

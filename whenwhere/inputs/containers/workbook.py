@@ -7,7 +7,7 @@ from pathlib import Path
 import fastexcel
 import polars as pl
 
-from whenwhere.errors import UserError, impersonal, suggest, summarised
+from whenwhere.base.errors import UserError, impersonal, suggest, summarised
 from whenwhere.inputs import limits
 from whenwhere.inputs.containers.layout import (
     MAX_ROWS_ABOVE_HEADER,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NoReturn
 from xml.parsers import expat
 
-from whenwhere.errors import UserError, impersonal
+from whenwhere.base.errors import UserError, impersonal
 from whenwhere.inputs import limits
 from whenwhere.inputs.containers import streams
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 
-from whenwhere.errors import UserError, impersonal
+from whenwhere.base.errors import UserError, impersonal
 from whenwhere.inputs import shapes
 from whenwhere.inputs.containers import tables
 from whenwhere.inputs.formats import WITH_OFFSETS

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from whenwhere.files import write_json
-from whenwhere.fingerprints import digest
+from whenwhere.base.files import write_json
+from whenwhere.base.fingerprints import digest
 from whenwhere.inputs.containers.layout import Layout
 from whenwhere.inputs.reading import stamp_of
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs.containers import streams, tables
 from whenwhere.inputs.containers.layout import UnknownFileError, folded
 from whenwhere.inputs.reading import UNREADABLE, Reading, is_broken

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from whenwhere.errors import UserError, summarised
+from whenwhere.base.errors import UserError, summarised
 from whenwhere.inputs.containers.litter import is_litter
 from whenwhere.settings import USER_IN_PATH
 

@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from whenwhere.code_versions import code_version
-from whenwhere.errors import UserError, impersonal, summarised
-from whenwhere.fingerprints import digest
+from whenwhere.base.code_versions import code_version
+from whenwhere.base.errors import UserError, impersonal, summarised
+from whenwhere.base.fingerprints import digest
 from whenwhere.inputs import shapes, usage_kinds
 from whenwhere.inputs.app_rules.matching import Rule
 from whenwhere.inputs.containers import tables

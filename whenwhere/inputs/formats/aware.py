@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.database import query
+from whenwhere.base.database import query
 from whenwhere.inputs.containers.layout import Layout, folded
 from whenwhere.inputs.formats import android_codes, iphone_calls, known_tables
 from whenwhere.inputs.formats.known_tables import (

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.database import query
+from whenwhere.base.database import query
 from whenwhere.inputs.containers.streams import content_suffix, first_lines, read_lines
 from whenwhere.inputs.formats import android_codes
 from whenwhere.inputs.reading import Reading

@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from whenwhere.errors import UserError, impersonal
+from whenwhere.base.errors import UserError, impersonal
 from whenwhere.inputs import limits
 from whenwhere.inputs.broken_parts import NO_LINE
 from whenwhere.inputs.containers import streams

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.errors import UserError, impersonal
+from whenwhere.base.errors import UserError, impersonal
 from whenwhere.inputs import limits
 from whenwhere.inputs.containers import archives, xml_elements
 from whenwhere.inputs.containers.streams import File, content_suffix

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from whenwhere.errors import UserError, impersonal, summarised
+from whenwhere.base.errors import UserError, impersonal, summarised
 from whenwhere.inputs.containers import tables, workbook
 from whenwhere.inputs.containers.layout import Layout, find_column, folded
 from whenwhere.inputs.containers.streams import content_suffix

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from whenwhere.database import query
+from whenwhere.base.database import query
 from whenwhere.inputs.containers import json_documents, streams
 from whenwhere.inputs.containers.json_documents import DocumentShape, read_document, shape_of
 from whenwhere.inputs.containers.streams import File

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.errors import UserError, impersonal, summarised
+from whenwhere.base.errors import UserError, impersonal, summarised
 from whenwhere.inputs import shapes, usage_kinds
 from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout, UnknownFileError, find_column, folded

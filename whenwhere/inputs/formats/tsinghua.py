@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.errors import UserError, impersonal
+from whenwhere.base.errors import UserError, impersonal
 from whenwhere.inputs import shapes
 from whenwhere.inputs.containers.streams import first_lines, read_lines
 from whenwhere.inputs.formats import table

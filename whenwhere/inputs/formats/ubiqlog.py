@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.database import query
+from whenwhere.base.database import query
 from whenwhere.inputs.containers.streams import first_lines, read_lines
 from whenwhere.inputs.formats import android_codes
 from whenwhere.inputs.formats.ubiqlog_times import wall_clocks

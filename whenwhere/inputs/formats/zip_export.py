@@ -7,7 +7,7 @@ from typing import Protocol
 
 import polars as pl
 
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs.broken_parts import NO_LINE, broken_part
 from whenwhere.inputs.containers import archives, json_documents
 from whenwhere.inputs.containers.holding import held_to_the_end

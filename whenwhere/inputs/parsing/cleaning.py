@@ -10,6 +10,8 @@ from pathlib import Path
 import polars as pl
 import polars_h3
 
+from whenwhere.base.spreadsheets import without_apostrophe
+from whenwhere.geography.timezones import on_the_wall
 from whenwhere.inputs import shapes
 from whenwhere.inputs.app_rules.matching import identify_apps
 from whenwhere.inputs.formats import FORMATS
@@ -39,9 +41,7 @@ from whenwhere.inputs.parsing.times import parse_times, to_instants
 from whenwhere.inputs.parsing.validation import has_position, rejection_reason
 from whenwhere.inputs.reading import Reading
 from whenwhere.inputs.shapes import POSITION, Shape
-from whenwhere.spreadsheets import without_apostrophe
 from whenwhere.tables.lifelog import NAMING_SENSORS
-from whenwhere.timezones import on_the_wall
 
 FATES = ("skipped", "repeated", "unmatched", "reason")
 IS_KEPT = ~pl.col("skipped") & ~pl.col("repeated") & pl.col("reason").is_null()

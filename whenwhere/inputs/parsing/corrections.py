@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from whenwhere.timezones import on_the_wall
+from whenwhere.geography.timezones import on_the_wall
 
 ENDS = ("start_time", "end_time")
 CLOCKS = ("local_start_time", "local_end_time")

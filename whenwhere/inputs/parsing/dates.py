@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 import dateutil.parser
 import polars as pl
 
-from whenwhere.errors import UserError, summarised
+from whenwhere.base.errors import UserError, summarised
 
 CLOCK = (
     r"(?i)T?(?<hour>\d{1,2}):(?<minute>\d{2})(?::(?<second>\d{2}(?:[.,]\d+)?))?"

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 
 import polars as pl
 
+from whenwhere.geography.timezones import known_zones
 from whenwhere.inputs import limits
 from whenwhere.inputs.parsing.times import parse_times
-from whenwhere.timezones import known_zones
 
 ENDS = ("from", "to")
 ARE_UTC = ("from_is_utc", "to_is_utc")

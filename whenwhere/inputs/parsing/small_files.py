@@ -14,7 +14,7 @@ from typing import NoReturn
 import numpy as np
 import polars as pl
 
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs import limits, shapes
 from whenwhere.inputs.broken_parts import ENDS_WITHIN_A_LINE, broken_part
 from whenwhere.inputs.containers import delimited, streams, tables

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from whenwhere.geography.timezones import known_zones
 from whenwhere.inputs.parsing.times import to_instants
-from whenwhere.timezones import known_zones
 
 # The sign of a bare number is certain only in an offset from UTC: JavaScript's has the other.
 OFFSET_COLUMN = re.compile(r"(utc|gmt)offset(h|hours|min|minutes|s|sec|seconds)?")

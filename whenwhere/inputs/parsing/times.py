@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 import duckdb
 import polars as pl
 
-from whenwhere.database import query
-from whenwhere.errors import UserError, summarised
+from whenwhere.base.database import query
+from whenwhere.base.errors import UserError, summarised
+from whenwhere.geography.timezones import from_the_wall, on_the_wall
 from whenwhere.inputs.parsing import dates
 from whenwhere.inputs.parsing.numbers import parse_numbers
 from whenwhere.tables.schema import INSTANT, WALL_CLOCK
-from whenwhere.timezones import from_the_wall, on_the_wall
 
 _TEXT = pl.col("text")
 _WHOLE_SECONDS = "^[0-9]{{4}}-[0-9][0-9]-[0-9][0-9]{}[0-9][0-9]:[0-9][0-9]:[0-9][0-9]{}$"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from whenwhere.database import scan
+from whenwhere.base.database import scan
 from whenwhere.inputs.replacement import partitions, repeats
 from whenwhere.inputs.replacement.dates import covered_dates
 from whenwhere.inputs.replacement.pairs import PAIR, PAIR_SCHEMA, SourceFiles

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.database import query
+from whenwhere.base.database import query
 from whenwhere.inputs.replacement.partitions import dated_partition
 from whenwhere.inputs.shapes import writer_columns
 from whenwhere.inputs.staging.manifest import Segment, StagedFile

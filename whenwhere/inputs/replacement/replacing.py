@@ -9,8 +9,8 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.errors import counted, impersonal, summarised
-from whenwhere.files import make_folder
+from whenwhere.base.errors import counted, impersonal, summarised
+from whenwhere.base.files import make_folder
 from whenwhere.inputs.replacement.decision import decide
 from whenwhere.inputs.replacement.pairs import PAIR, SourceFiles
 from whenwhere.inputs.replacement.set_aside import set_rows_aside

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.database import scan
+from whenwhere.base.database import scan
 from whenwhere.inputs.replacement.pairs import row_hash
 from whenwhere.inputs.staging.manifest import Segment, SetAside, StagedFile
 from whenwhere.inputs.staging.segments import rewrite

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
+from whenwhere.base.shards import Compute
 from whenwhere.inputs.staging.fates import (
     all_rows_stand,
     judged_rows,
@@ -14,7 +15,6 @@ from whenwhere.inputs.staging.fates import (
 from whenwhere.inputs.staging.manifest import DateRange, StagedFile
 from whenwhere.inputs.staging.overlaps import find_overlaps
 from whenwhere.inputs.staging.rows import StagedFiles
-from whenwhere.shards import Compute
 from whenwhere.tables.inputs import REJECTED_ROWS, USAGE_FILES
 
 _LISTED_HOSTS = 1000

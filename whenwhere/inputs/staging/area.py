@@ -8,8 +8,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from whenwhere.errors import UserError, counted, impersonal, summarised
-from whenwhere.fingerprints import digest
+from whenwhere.base.errors import UserError, counted, impersonal, summarised
+from whenwhere.base.fingerprints import digest
+from whenwhere.base.progress import announce, track
+from whenwhere.base.shards import Compute
+from whenwhere.geography.timezones import zone_rules
 from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE, KnownLayouts
 from whenwhere.inputs.discovery.sources import SHAPES
 from whenwhere.inputs.replacement import set_aside
@@ -33,10 +36,7 @@ from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.inputs.staging.segments import Unread, read_files, rewrite
 from whenwhere.inputs.staging.survey import Survey
 from whenwhere.inputs.usage_kinds import refuse_mixed_kinds
-from whenwhere.progress import announce, track
 from whenwhere.settings import KeptSource, Settings
-from whenwhere.shards import Compute
-from whenwhere.timezones import zone_rules
 
 _SEGMENTS_OF_A_RUN = 16
 _LEAST_SEGMENT_BYTES, _MOST_SEGMENT_BYTES = 4 << 20, 256 << 20

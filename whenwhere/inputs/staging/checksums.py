@@ -4,7 +4,7 @@ import functools
 import zlib
 from pathlib import Path
 
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs.reading import stamp_of
 
 _CHUNK_BYTES = 1 << 20

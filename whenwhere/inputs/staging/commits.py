@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from whenwhere.files import make_folder, sync
+from whenwhere.base.files import make_folder, sync
 from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE
 from whenwhere.inputs.staging.hashes import HASHES_FILE
 from whenwhere.inputs.staging.manifest import MANIFEST_FILE, Manifest, unusable_manifest

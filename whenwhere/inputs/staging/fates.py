@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from whenwhere.database import repeated_rows
+from whenwhere.base.database import repeated_rows
 from whenwhere.inputs import shapes
 from whenwhere.inputs.staging.manifest import ALL_DATES
 from whenwhere.inputs.staging.overlaps import copied_files, use_columns

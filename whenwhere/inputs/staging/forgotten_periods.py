@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 
 import polars as pl
 
-from whenwhere.fingerprints import digest
+from whenwhere.base.fingerprints import digest
+from whenwhere.base.shards import user_keys
 from whenwhere.inputs.staging.roster import BOUNDS, EARLIEST, LATEST, Roster, is_within
-from whenwhere.shards import user_keys
 
 _ALWAYS = (EARLIEST, LATEST, EARLIEST, LATEST)
 

@@ -4,12 +4,12 @@ import hashlib
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from whenwhere.errors import UserError
-from whenwhere.files import read_cache, write_json
-from whenwhere.fingerprints import digest
+from whenwhere.base.errors import UserError
+from whenwhere.base.files import read_cache, write_json
+from whenwhere.base.fingerprints import digest
+from whenwhere.base.progress import track
+from whenwhere.base.shards import Compute
 from whenwhere.inputs.containers.streams import content_suffix, open_bytes
-from whenwhere.progress import track
-from whenwhere.shards import Compute
 
 HASHES_FILE = "hashes.json"
 _CHUNK_BYTES = 1 << 20

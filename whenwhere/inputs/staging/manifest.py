@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field, ValidationError
 
-from whenwhere.errors import UserError, impersonal, summarised
-from whenwhere.files import replacing
-from whenwhere.fingerprints import digest
+from whenwhere.base.errors import UserError, impersonal, summarised
+from whenwhere.base.files import replacing
+from whenwhere.base.fingerprints import digest
 from whenwhere.inputs import shapes
 from whenwhere.inputs.staging.checksums import DamageFoundError, checksum_of
 

@@ -9,9 +9,9 @@ from weakref import WeakKeyDictionary
 
 import polars as pl
 
-from whenwhere.code_versions import code_version
-from whenwhere.files import read_cache, write_json
-from whenwhere.fingerprints import digest
+from whenwhere.base.code_versions import code_version
+from whenwhere.base.files import read_cache, write_json
+from whenwhere.base.fingerprints import digest
 from whenwhere.inputs.shapes import Shape
 from whenwhere.inputs.staging.manifest import StagedFile
 from whenwhere.inputs.staging.rows import StagedFiles

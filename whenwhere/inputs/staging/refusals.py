@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from whenwhere.errors import UserError, counted, summarised
-from whenwhere.fingerprints import digest
+from whenwhere.base.errors import UserError, counted, summarised
+from whenwhere.base.fingerprints import digest
 from whenwhere.inputs import limits
 from whenwhere.inputs.broken_parts import ENDS_WITHIN_A_LINE, NO_LINE
 from whenwhere.inputs.formats import PERSONAL

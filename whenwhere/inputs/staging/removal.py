@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.database import scan
+from whenwhere.base.database import scan
 from whenwhere.inputs.staging.commits import DERIVED_FILES, commit, last_commit
 from whenwhere.inputs.staging.forgotten_periods import ForgottenPeriod, forgotten_key
 from whenwhere.inputs.staging.manifest import Manifest, Segment, StagedFile

@@ -2,8 +2,8 @@
 
 import datetime as dt
 
+from whenwhere.base.last_date import first_of_last_days, latest_possible_date
 from whenwhere.inputs.staging.rows import StagedFiles
-from whenwhere.last_date import first_of_last_days, latest_possible_date
 
 
 def first_kept_date(files: StagedFiles, keep_days: int | None) -> dt.date:

@@ -14,11 +14,11 @@ from typing import Self
 
 import polars as pl
 
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
+from whenwhere.base.shards import user_keys
+from whenwhere.geography.timezones import from_the_wall, on_the_wall
 from whenwhere.inputs.parsing.times import moved_to_zone
-from whenwhere.shards import user_keys
 from whenwhere.tables.schema import INSTANT, WALL_CLOCK
-from whenwhere.timezones import from_the_wall, on_the_wall
 
 EARLIEST, LATEST = dt.datetime(1900, 1, 1), dt.datetime(2200, 1, 1)
 """The ends of a period that is open."""

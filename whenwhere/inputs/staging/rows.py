@@ -8,16 +8,16 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.errors import UserError
-from whenwhere.files import read_cache, write_json
-from whenwhere.fingerprints import digest
+from whenwhere.base.errors import UserError
+from whenwhere.base.files import read_cache, write_json
+from whenwhere.base.fingerprints import digest
+from whenwhere.base.last_date import Day, Days, count_days
 from whenwhere.inputs import shapes
 from whenwhere.inputs.staging.manifest import ALL_DATES, DateRange, Segment, StagedFile
 from whenwhere.inputs.staging.roster import Roster
 from whenwhere.inputs.staging.segments import stored_schema
 from whenwhere.inputs.staging.strays import plausible_dates, sparing_the_many
 from whenwhere.inputs.staging.writer import REPORTS
-from whenwhere.last_date import Day, Days, count_days
 
 CLOCKS_FILE = "clocks.json"
 

@@ -12,9 +12,9 @@ import polars_h3
 import pyarrow.parquet
 from pydantic import ValidationError
 
-from whenwhere.errors import UserError
-from whenwhere.files import replacing
-from whenwhere.fingerprints import digest
+from whenwhere.base.errors import UserError
+from whenwhere.base.files import replacing
+from whenwhere.base.fingerprints import digest
 from whenwhere.inputs import shapes
 from whenwhere.inputs.app_rules.matching import plain_host
 from whenwhere.inputs.parsing.cleaning import FATES, IS_KEPT, no_rows

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from whenwhere import geo
+from whenwhere.base.last_date import Days
+from whenwhere.geography import geo
 from whenwhere.inputs.shapes import POSITION
-from whenwhere.last_date import Days
 
 _EDGE_SHARE = 0.05
 _THIN_DAY_SHARE = 0.2

@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from whenwhere.code_versions import code_version
-from whenwhere.errors import UserError, impersonal, summarised
-from whenwhere.fingerprints import digest
+from whenwhere.base.code_versions import code_version
+from whenwhere.base.errors import UserError, impersonal, summarised
+from whenwhere.base.fingerprints import digest
+from whenwhere.base.shards import user_keys
+from whenwhere.geography.timezones import zone_rules
 from whenwhere.inputs.discovery.known_layouts import KnownLayouts
 from whenwhere.inputs.discovery.misfits import name_pattern
 from whenwhere.inputs.discovery.paths import name_matcher
@@ -24,8 +26,6 @@ from whenwhere.inputs.staging.manifest import DateRange, Manifest, StagedFile
 from whenwhere.inputs.staging.segments import Unread
 from whenwhere.inputs.usage_kinds import kind_of, refuse_mixed_kinds
 from whenwhere.settings import SensorSource, Settings, Source
-from whenwhere.shards import user_keys
-from whenwhere.timezones import zone_rules
 
 # A source that differs in one of these is another source, even with the same `path`.
 _KIND = ("format", "sensor")

@@ -13,11 +13,11 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet
 
-from whenwhere.arrays import run_offsets
-from whenwhere.files import make_folder, sync
+from whenwhere.base.arrays import run_offsets
+from whenwhere.base.files import make_folder, sync
+from whenwhere.base.shards import user_keys
 from whenwhere.inputs.staging.checksums import checksum_of
 from whenwhere.inputs.staging.manifest import Contents, Form, Segment, SetAside, StagedFile
-from whenwhere.shards import user_keys
 
 _ID, _KEY = {"file_id": pl.Int64()}, {"user_key": pl.Int64()}
 # The parts beside the shards. They carry a user's key so that `forget` can reach them.

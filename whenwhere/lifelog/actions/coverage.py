@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from whenwhere.database import Rows, query
+from whenwhere.base.database import Rows, query
 
 
 def measure_coverage(lifelog_actions: Rows, sensors: pl.Series) -> pl.DataFrame:

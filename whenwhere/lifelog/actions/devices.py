@@ -7,9 +7,9 @@ explains most movement, where each change of device has a cost, and a high one b
 import numpy as np
 import polars as pl
 
-from whenwhere import geo
-from whenwhere.arrays import Flags, Floats, Ints, arrays
-from whenwhere.kernels import allocation_free
+from whenwhere.base.arrays import Flags, Floats, Ints, arrays
+from whenwhere.base.kernels import allocation_free
+from whenwhere.geography import geo
 from whenwhere.lifelog.events.fixes import chord_m
 from whenwhere.lifelog.events.frames import MINUTE_US
 from whenwhere.lifelog.events.observations import Observations, ObservationsByUser

@@ -2,10 +2,10 @@
 
 import polars as pl
 
+from whenwhere.geography.timezones import from_the_wall, on_the_wall
 from whenwhere.inputs.parsing.rollover import ROLLOVER, has_slipped, spans_a_rollover
 from whenwhere.lifelog.actions.zones import home_zones
 from whenwhere.tables.lifelog import LIFELOG_ACTIONS
-from whenwhere.timezones import from_the_wall, on_the_wall
 
 
 def without_rollover(readings: pl.LazyFrame, home: str) -> pl.LazyFrame:

@@ -5,8 +5,8 @@ import datetime as dt
 import polars as pl
 import tzfpy
 
+from whenwhere.geography.timezones import known_zones, on_the_wall
 from whenwhere.inputs.formats.beiwe import FILE_OF_FIXES
-from whenwhere.timezones import known_zones, on_the_wall
 
 # A shorter period in a zone is an outlier.
 _MIN_PERIOD = dt.timedelta(minutes=10)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Flags, Floats, Ints
+from whenwhere.base.arrays import Flags, Floats, Ints
 from whenwhere.lifelog.contrasts.comparisons import (
     FEWEST_EVENTS,
     Comparison,

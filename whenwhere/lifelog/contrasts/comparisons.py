@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Flags
+from whenwhere.base.arrays import Flags
 from whenwhere.lifelog.wording import WEEKDAYS, clock_text
 
 FEWEST_EVENTS = 4

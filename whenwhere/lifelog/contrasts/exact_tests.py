@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whenwhere.arrays import Floats, Ints
+from whenwhere.base.arrays import Floats, Ints
 
 # P-values are tallied in steps of 1%, down to about 1e-43.
 _STEPS_PER_LOG, _STEPS = 100, 10_000

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from whenwhere.database import query
+from whenwhere.base.database import query
 from whenwhere.lifelog.diary.macros import IS_CONTEXT_SENSOR, IS_SYSTEM_APP
 
 

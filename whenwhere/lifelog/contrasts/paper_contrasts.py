@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Flags, Ints, run_offsets
-from whenwhere.kernels import allocation_free
+from whenwhere.base.arrays import Flags, Ints, run_offsets
+from whenwhere.base.kernels import allocation_free
 from whenwhere.lifelog.contrasts.own_actions import own_actions
 from whenwhere.lifelog.wording import action_text, count_text
 from whenwhere.settings import Method

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from whenwhere import geo
-from whenwhere.errors import counted, summarised
+from whenwhere.base.errors import counted, summarised
+from whenwhere.geography import geo
 from whenwhere.lifelog.corrections.places import (
     PLACE_COLUMNS,
     merged_ids,

@@ -3,7 +3,7 @@
 import polars as pl
 import scipy  # loads scipy.sparse only when it is used
 
-from whenwhere import geo
+from whenwhere.geography import geo
 from whenwhere.lifelog.places.former_ids import renew_labels
 from whenwhere.lifelog.places.identifiers import inner_minute
 from whenwhere.lifelog.places.labels import by_id

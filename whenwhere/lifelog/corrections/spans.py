@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from whenwhere.geography.timezones import from_the_wall
 from whenwhere.lifelog.events.frames import MINUTE_US
-from whenwhere.timezones import from_the_wall
 
 # People round their times, and a sliver of the wrong event would be left.
 _SNAP_US = 5 * MINUTE_US

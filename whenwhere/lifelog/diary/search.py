@@ -8,8 +8,8 @@ from typing import Literal
 
 import duckdb
 
-from whenwhere.database import statement
-from whenwhere.errors import UserError, suggest
+from whenwhere.base.database import statement
+from whenwhere.base.errors import UserError, suggest
 
 
 @dataclass(frozen=True)

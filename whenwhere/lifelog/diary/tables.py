@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from whenwhere.database import Rows, query
+from whenwhere.base.database import Rows, query
 from whenwhere.lifelog.diary.macros import (
     APP_USES,
     IS_CONTEXT_SENSOR,

@@ -7,8 +7,8 @@ on the way out of town is not where the next fixes are. The user's own log says 
 import numpy as np
 import polars as pl
 
-from whenwhere import geo
-from whenwhere.arrays import Flags, Floats, Ints, arrays
+from whenwhere.base.arrays import Flags, Floats, Ints, arrays
+from whenwhere.geography import geo
 from whenwhere.lifelog.events.frames import SECOND_US
 from whenwhere.lifelog.events.observations import BUILDING, FIX, Observations
 from whenwhere.lifelog.events.segmentation import Segments

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from whenwhere import geo
+from whenwhere.geography import geo
 from whenwhere.lifelog.events.speeds import POSITION_SLACK_M, least_travel_us
 
 

@@ -3,13 +3,13 @@
 import numpy as np
 import polars as pl
 
-from whenwhere import geo
-from whenwhere.arrays import Floats, Ints, arrays
+from whenwhere.base.arrays import Floats, Ints, arrays
+from whenwhere.base.ordering import require_sorted
+from whenwhere.geography import geo
 from whenwhere.lifelog.events.frames import STATIONARY, UNKNOWN
 from whenwhere.lifelog.events.observations import ObservationsByUser
 from whenwhere.lifelog.events.readings import search_moments
 from whenwhere.lifelog.events.speeds import POSITION_SLACK_M, least_travel_us
-from whenwhere.ordering import require_sorted
 
 _LENGTH_US = pl.col("end_us") - pl.col("start_us")
 

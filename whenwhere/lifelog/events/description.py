@@ -4,7 +4,7 @@ from typing import Literal
 
 import polars as pl
 
-from whenwhere import geo
+from whenwhere.geography import geo
 from whenwhere.lifelog.actions.zones import wall_clocks
 from whenwhere.lifelog.events.crossings import with_crossings
 from whenwhere.lifelog.events.frames import MINUTE_US, MOVING, STATES, STATIONARY, UNKNOWN

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Ints
+from whenwhere.base.arrays import Ints
 from whenwhere.lifelog.events.description import described, stated_intervals, with_ways
 from whenwhere.lifelog.events.frames import (
     NO_FRAMES,

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from whenwhere import geo
-from whenwhere.arrays import Flags, Floats, Ints, arrays
-from whenwhere.kernels import allocation_free, inlined
+from whenwhere.base.arrays import Flags, Floats, Ints, arrays
+from whenwhere.base.kernels import allocation_free, inlined
+from whenwhere.geography import geo
 from whenwhere.lifelog.events.frames import MINUTE_US
 from whenwhere.lifelog.events.threads import in_blocks
 

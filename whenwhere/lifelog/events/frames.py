@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whenwhere.arrays import Ints
+from whenwhere.base.arrays import Ints
 
 UNKNOWN, STATIONARY, MOVING = 0, 1, 2
 STATES = ("unknown", "stationary", "moving")

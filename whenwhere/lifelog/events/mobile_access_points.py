@@ -8,7 +8,7 @@ is heard beside few of those, while transient ones go by. A logistic model weigh
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Flags, Floats, Ints
+from whenwhere.base.arrays import Flags, Floats, Ints
 from whenwhere.lifelog.events import mobile_weights
 from whenwhere.lifelog.events.frames import MINUTE_US, SECOND_US
 

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from whenwhere.arrays import Flags, Floats, Ints, arrays
-from whenwhere.kernels import allocation_free
+from whenwhere.base.arrays import Flags, Floats, Ints, arrays
+from whenwhere.base.kernels import allocation_free
 from whenwhere.lifelog.events.fixes import Fixes, read_cell_fixes, read_fixes
 from whenwhere.lifelog.events.frames import MINUTE_US
 from whenwhere.lifelog.events.readings import IS_GIVEN, SENSOR, rows_of

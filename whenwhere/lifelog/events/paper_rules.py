@@ -8,8 +8,8 @@ import numba
 import numpy as np
 import polars as pl
 
-from whenwhere import geo
-from whenwhere.arrays import Flags, Floats, Ints
+from whenwhere.base.arrays import Flags, Floats, Ints
+from whenwhere.geography import geo
 from whenwhere.lifelog.events.frames import MINUTE_US, MOVING, STATIONARY, UNKNOWN, Frames
 from whenwhere.lifelog.events.readings import IS_FIX, SENSOR, ByUser
 

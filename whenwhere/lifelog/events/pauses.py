@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whenwhere.arrays import Flags, Floats, Ints
+from whenwhere.base.arrays import Flags, Floats, Ints
 from whenwhere.lifelog.events.frames import SECOND_US
 from whenwhere.lifelog.events.observations import FIX, NO_SILENCE_US, Observations
 from whenwhere.lifelog.events.segmentation import Segments

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from whenwhere import geo
-from whenwhere.arrays import Ints, arrays, run_offsets
+from whenwhere.base.arrays import Ints, arrays, run_offsets
+from whenwhere.geography import geo
 from whenwhere.lifelog.events.frames import STATIONARY
 from whenwhere.lifelog.events.observations import CELL_FIX, ObservationsByUser
 from whenwhere.lifelog.events.readings import search_moments

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Ints
+from whenwhere.base.arrays import Ints
 from whenwhere.inputs.shapes import MODE_LABEL
 
 SENSOR = pl.col("sensor")

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Flags, Ints, arrays
-from whenwhere.kernels import allocation_free
+from whenwhere.base.arrays import Flags, Ints, arrays
+from whenwhere.base.kernels import allocation_free
 from whenwhere.lifelog.events.frames import MINUTE_US, SECOND_US
 from whenwhere.lifelog.events.mobile_access_points import is_mobile
 

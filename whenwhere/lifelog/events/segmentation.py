@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whenwhere.arrays import Floats, Ints
-from whenwhere.kernels import allocation_free, inlined
+from whenwhere.base.arrays import Floats, Ints
+from whenwhere.base.kernels import allocation_free, inlined
 from whenwhere.lifelog.events.fixes import STAY_RADIUS_M, chord_m, tolerance_m
 from whenwhere.lifelog.events.frames import MINUTE_US, SECOND_US
 from whenwhere.lifelog.events.observations import (

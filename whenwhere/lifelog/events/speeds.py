@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from whenwhere import geo
-from whenwhere.arrays import Flags, Floats, Ints, arrays
+from whenwhere.base.arrays import Flags, Floats, Ints, arrays
+from whenwhere.base.ordering import require_sorted
+from whenwhere.geography import geo
 from whenwhere.lifelog.events.frames import MOVING, SECOND_US, STATIONARY, UNKNOWN
-from whenwhere.ordering import require_sorted
 
 POSITION_SLACK_M = 500.0
 """Positions can be off by this much, so a shorter distance proves no travel."""

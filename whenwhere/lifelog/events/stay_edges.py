@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from whenwhere.arrays import Flags, Floats, Ints
-from whenwhere.kernels import allocation_free
+from whenwhere.base.arrays import Flags, Floats, Ints
+from whenwhere.base.kernels import allocation_free
 from whenwhere.lifelog.events.fixes import STAY_RADIUS_M, chord_m
 from whenwhere.lifelog.events.frames import (
     MINUTE_US,

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Ints
+from whenwhere.base.arrays import Ints
 
 _Result = TypeVar("_Result")
 _LEAST_BLOCK_ROWS = 100_000

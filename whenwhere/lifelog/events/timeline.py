@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from whenwhere.arrays import Flags, Ints
-from whenwhere.kernels import allocation_free, inlined
+from whenwhere.base.arrays import Flags, Ints
+from whenwhere.base.kernels import allocation_free, inlined
 from whenwhere.lifelog.events.buildings import with_buildings_located
 from whenwhere.lifelog.events.fixes import chord_m
 from whenwhere.lifelog.events.frames import (

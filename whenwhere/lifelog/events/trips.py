@@ -5,15 +5,15 @@ import math
 import numpy as np
 import polars as pl
 
-from whenwhere import geo
-from whenwhere.arrays import Floats, Ints, arrays
-from whenwhere.kernels import allocation_free, inlined
+from whenwhere.base.arrays import Floats, Ints, arrays
+from whenwhere.base.kernels import allocation_free, inlined
+from whenwhere.base.ordering import require_sorted
+from whenwhere.geography import geo
 from whenwhere.lifelog.events.fixes import chord_m
 from whenwhere.lifelog.events.frames import MINUTE_US, MOVING, ROUNDING_GAP_US
 from whenwhere.lifelog.events.observations import CELL_FIX, Observations, ObservationsByUser
 from whenwhere.lifelog.events.readings import search_moments
 from whenwhere.lifelog.events.speeds import join_runs
-from whenwhere.ordering import require_sorted
 
 _LEAST_STEP_M = 20.0
 _WITHIN_PLACE_US, _WITHIN_PLACE_M = 10 * MINUTE_US, 150.0

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 
 import polars as pl
 
-from whenwhere.database import Rows, query
+from whenwhere.base.database import Rows, query
+from whenwhere.geography.timezones import from_the_wall, on_the_wall
 from whenwhere.tables.schema import INSTANT, WALL_CLOCK
-from whenwhere.timezones import from_the_wall, on_the_wall
 
 
 class Clocks:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from whenwhere.database import Rows, query
+from whenwhere.base.database import Rows, query
 from whenwhere.lifelog.diary.macros import (
     APP_USES,
     DIARY_SPANS,

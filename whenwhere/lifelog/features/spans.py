@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from whenwhere.database import query
-from whenwhere.day_segments import WEEK, minutes_of
+from whenwhere.base.database import query
 from whenwhere.lifelog.diary.macros import DIARY_SPANS
 from whenwhere.lifelog.features.clocks import Clocks
 from whenwhere.lifelog.features.measures import Lifelog, measure_spans
 from whenwhere.settings import MINUTES_PER_DAY
+from whenwhere.settings.day_parts import WEEK, minutes_of
 from whenwhere.tables.features import DAILY_FEATURES, SEGMENT_FEATURES
 from whenwhere.tables.schema import WALL_CLOCK
 

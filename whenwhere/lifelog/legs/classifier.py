@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Floats
+from whenwhere.base.arrays import Floats
 
 CLASSES = ("walk", "cycle", "road", "rail", "run")
 """The first four of `MODES`, and running, which counts as `walk` but looks nothing like it."""

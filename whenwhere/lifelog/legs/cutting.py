@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from whenwhere import geo
+from whenwhere.geography import geo
 from whenwhere.lifelog.events.frames import MINUTE_US
 from whenwhere.lifelog.legs.classifier import Classifier
 from whenwhere.lifelog.legs.modes import choose_modes

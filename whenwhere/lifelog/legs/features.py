@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import expand_runs, run_offsets
+from whenwhere.base.arrays import expand_runs, run_offsets
 from whenwhere.lifelog.legs.steps import STEP_S
 
 RIDE_M_PER_S = 2.3

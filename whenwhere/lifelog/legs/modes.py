@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Flags, Floats, Ints, arrays
-from whenwhere.kernels import allocation_free
+from whenwhere.base.arrays import Flags, Floats, Ints, arrays
+from whenwhere.base.kernels import allocation_free
 from whenwhere.lifelog.events.frames import MINUTE_US
 from whenwhere.lifelog.legs.classifier import Classifier
 from whenwhere.lifelog.legs.features import describe_motion

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from whenwhere import geo
-from whenwhere.arrays import Flags, Floats
+from whenwhere.base.arrays import Flags, Floats
+from whenwhere.geography import geo
 
 TOLERANCE_M = 10.0
 

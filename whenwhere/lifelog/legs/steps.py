@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from whenwhere import geo
-from whenwhere.arrays import Flags, Floats, arrays
+from whenwhere.base.arrays import Flags, Floats, arrays
+from whenwhere.geography import geo
 from whenwhere.lifelog.events.fixes import read_fixes
 from whenwhere.lifelog.events.frames import SECOND_US
 from whenwhere.lifelog.events.readings import IS_FIX, SENSOR, numbered, user_number

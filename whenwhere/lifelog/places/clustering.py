@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from whenwhere import geo
-from whenwhere.arrays import Floats, Ints, expand_runs
-from whenwhere.kernels import allocation_free, inlined
+from whenwhere.base.arrays import Floats, Ints, expand_runs
+from whenwhere.base.kernels import allocation_free, inlined
+from whenwhere.base.ordering import require_sorted
+from whenwhere.geography import geo
 from whenwhere.lifelog.events.fixes import chord_m
 from whenwhere.lifelog.events.observations import BUILDING, CELL, WIFI, ObservationsByUser
 from whenwhere.lifelog.events.positions import ERROR_TIERS_M, stay_at
 from whenwhere.lifelog.events.scans import MOBILE
 from whenwhere.lifelog.places.identifiers import inner_minute, made_distinct
-from whenwhere.ordering import require_sorted
 from whenwhere.settings import EventSettings
 
 _FINGERPRINT_TRANSMITTERS = 12

@@ -6,7 +6,7 @@ keeps a label with its place when a rebuild finds that the id's minute was spent
 
 import polars as pl
 
-from whenwhere import geo
+from whenwhere.geography import geo
 from whenwhere.lifelog.places.identifiers import inner_minute, instant_us
 
 ANCHORS = pl.Schema(

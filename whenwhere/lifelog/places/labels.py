@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from whenwhere import geo
-from whenwhere.errors import counted, summarised
+from whenwhere.base.errors import counted, summarised
+from whenwhere.geography import geo
 from whenwhere.inputs.formats.table import SOLE_USER
 from whenwhere.inputs.shapes import NO_LABEL
 from whenwhere.lifelog.places.identifiers import instant_us

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from whenwhere import geo
+from whenwhere.geography import geo
 from whenwhere.lifelog.places import labels as given
 
 _PLACE = ("user_id", "place_id")

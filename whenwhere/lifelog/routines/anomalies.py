@@ -10,7 +10,7 @@ import math
 import numpy as np
 import polars as pl
 
-from whenwhere import geo
+from whenwhere.geography import geo
 from whenwhere.lifelog.routines.spans import on_the_clock
 from whenwhere.lifelog.wording import WEEKDAYS, clock_text, count_text, distance_text, duration_text
 from whenwhere.settings import MINUTES_PER_DAY, Method

@@ -6,9 +6,9 @@ import numba
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Floats, Ints, run_offsets
+from whenwhere.base.arrays import Floats, Ints, run_offsets
+from whenwhere.base.ordering import require_sorted
 from whenwhere.lifelog.routines.spans import NONE, Spans, shift_minutes
-from whenwhere.ordering import require_sorted
 
 
 def assign_by_paper(timed: pl.DataFrame, lambda_minutes: float, cluster_orphans: bool) -> Ints:

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Flags, Floats, Ints, run_offsets
-from whenwhere.kernels import allocation_free, inlined
+from whenwhere.base.arrays import Flags, Floats, Ints, run_offsets
+from whenwhere.base.kernels import allocation_free, inlined
+from whenwhere.base.ordering import require_sorted
 from whenwhere.lifelog.routines.spans import NONE, Spans, shift_minutes, whole_days
-from whenwhere.ordering import require_sorted
 from whenwhere.settings import MINUTES_PER_DAY
 
 _SLACK = 0.2  # of its length, by which an event's ends may differ beyond λ

@@ -4,8 +4,8 @@ from typing import NamedTuple, Self
 
 import polars as pl
 
-from whenwhere.arrays import Floats, Ints
-from whenwhere.kernels import inlined
+from whenwhere.base.arrays import Floats, Ints
+from whenwhere.base.kernels import inlined
 from whenwhere.settings import MINUTES_PER_DAY
 
 NONE = -1

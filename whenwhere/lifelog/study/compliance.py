@@ -4,7 +4,7 @@ import datetime as dt
 
 import polars as pl
 
-from whenwhere.database import Rows, query
+from whenwhere.base.database import Rows, query
 
 _DAY = dt.timedelta(1)
 # A log that ended longer ago is a finished study, unless somebody's `to` is yet to come.

@@ -12,9 +12,9 @@ from typing import Any, Self
 
 import polars as pl
 
-from whenwhere.database import scan
-from whenwhere.files import make_folder, replacing, sync, write_json
-from whenwhere.shards import Shard
+from whenwhere.base.database import scan
+from whenwhere.base.files import make_folder, replacing, sync, write_json
+from whenwhere.base.shards import Shard
 
 # The next id is in a folder's name, where damage to the files cannot make it be used again.
 _VERSION = re.compile(r"version_(\d+)_next_id_(\d+)")

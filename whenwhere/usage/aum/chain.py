@@ -11,10 +11,10 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from whenwhere.arrays import Flags, Ints
-from whenwhere.errors import UserError, impersonal
-from whenwhere.files import replacing
-from whenwhere.randomness import keyed_uniforms
+from whenwhere.base.arrays import Flags, Ints
+from whenwhere.base.errors import UserError, impersonal
+from whenwhere.base.files import replacing
+from whenwhere.base.randomness import keyed_uniforms
 from whenwhere.settings import MINUTES_PER_DAY, AumSettings, Method
 from whenwhere.usage.aum import gibbs
 from whenwhere.usage.aum.gibbs import ShardTotals

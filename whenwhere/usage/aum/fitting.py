@@ -12,14 +12,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Flags, Floats, Ints, load_array
-from whenwhere.database import scan
-from whenwhere.files import make_folder, replacing
-from whenwhere.last_date import count_days, last_date
-from whenwhere.progress import track
-from whenwhere.randomness import stream_of
+from whenwhere.base.arrays import Flags, Floats, Ints, load_array
+from whenwhere.base.database import scan
+from whenwhere.base.files import make_folder, replacing
+from whenwhere.base.last_date import count_days, last_date
+from whenwhere.base.progress import track
+from whenwhere.base.randomness import stream_of
+from whenwhere.base.shards import Compute, Shard
 from whenwhere.settings import AumSettings, Method
-from whenwhere.shards import Compute, Shard
 from whenwhere.usage.aum import gibbs, warm_start
 from whenwhere.usage.aum.chain import Chain, initial_patterns
 from whenwhere.usage.aum.gibbs import ShardTotals

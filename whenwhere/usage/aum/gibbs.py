@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whenwhere.arrays import Floats, Ints
-from whenwhere.kernels import allocation_free, inlined
+from whenwhere.base.arrays import Floats, Ints
+from whenwhere.base.kernels import allocation_free, inlined
 from whenwhere.usage.aum import lanes
 from whenwhere.usage.aum.likelihood import (
     Dirichlets,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from whenwhere.files import read_cache, write_json
+from whenwhere.base.files import read_cache, write_json
 from whenwhere.usage.aum.carried import next_free_id
 
 _EARLIER_IDS = "earlier_ids.json"

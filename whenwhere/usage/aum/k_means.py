@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from whenwhere.arrays import Floats, Ints
+from whenwhere.base.arrays import Floats, Ints
 
 _STARTS = 3
 _TRIAL_STEPS = 8

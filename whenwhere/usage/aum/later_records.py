@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from scipy.special import gammaln, logsumexp, softmax
 
-from whenwhere.arrays import Floats, sums_by
-from whenwhere.ordering import require_sorted
+from whenwhere.base.arrays import Floats, sums_by
+from whenwhere.base.ordering import require_sorted
 from whenwhere.usage.aum.model import Patterns
 from whenwhere.usage.records import RECORD, SIDES, Side, bin_hour, record_number
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from whenwhere.arrays import Floats, Ints
-from whenwhere.kernels import inlined
+from whenwhere.base.arrays import Floats, Ints
+from whenwhere.base.kernels import inlined
 from whenwhere.usage.aum import lanes
 from whenwhere.usage.aum.packing import PackedRecords
 from whenwhere.usage.aum.priors import Priors

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Ints
+from whenwhere.base.arrays import Ints
 from whenwhere.usage.aum.model import positions_in
 
 # Of the members that two groups share, over the geometric mean of their sizes.

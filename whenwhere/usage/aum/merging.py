@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from whenwhere.arrays import Floats, Ints
-from whenwhere.kernels import inlined
+from whenwhere.base.arrays import Floats, Ints
+from whenwhere.base.kernels import inlined
 from whenwhere.usage.aum import lanes
 from whenwhere.usage.aum.likelihood import STEPS_PER_NAT
 from whenwhere.usage.aum.priors import Priors

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from whenwhere.arrays import Flags, Floats, Ints, run_offsets, run_starts, sums_of_equal
+from whenwhere.base.arrays import Flags, Floats, Ints, run_offsets, run_starts, sums_of_equal
 from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.aum.chain import Chain
 from whenwhere.usage.aum.priors import Priors

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from whenwhere.database import scan
-from whenwhere.shards import Compute, user_keys
+from whenwhere.base.database import scan
+from whenwhere.base.shards import Compute, user_keys
 from whenwhere.usage.aum.fitting import StoredFit
 from whenwhere.usage.aum.model import Patterns, count_user_patterns
 from whenwhere.usage.aum.profiles import MASS_PER_USER, category_mixes

@@ -11,10 +11,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Ints
+from whenwhere.base.arrays import Ints
+from whenwhere.base.shards import Compute, Shard, all_shards
+from whenwhere.geography.timezones import on_the_wall
 from whenwhere.settings import AumSettings, Method
-from whenwhere.shards import Compute, Shard, all_shards
-from whenwhere.timezones import on_the_wall
 from whenwhere.usage.aum.carried import Carried, next_free_id, next_version, write_part
 from whenwhere.usage.aum.fitting import StoredFit
 from whenwhere.usage.aum.matching import count_shared, match_ids

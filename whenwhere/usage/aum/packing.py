@@ -7,10 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Floats, Ints, run_offsets, run_starts, sums_of_equal
-from whenwhere.files import replacing
+from whenwhere.base.arrays import Floats, Ints, run_offsets, run_starts, sums_of_equal
+from whenwhere.base.files import replacing
+from whenwhere.base.shards import user_keys
 from whenwhere.settings import MINUTES_PER_DAY, Method
-from whenwhere.shards import user_keys
 from whenwhere.usage.records import RECORD, SIDES, bin_of_day, encode, record_starts
 
 

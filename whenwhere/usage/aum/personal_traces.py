@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from whenwhere.arrays import Floats, Ints, run_offsets
-from whenwhere.database import query
-from whenwhere.randomness import keyed_uniforms
-from whenwhere.shards import user_keys
+from whenwhere.base.arrays import Floats, Ints, run_offsets
+from whenwhere.base.database import query
+from whenwhere.base.randomness import keyed_uniforms
+from whenwhere.base.shards import user_keys
 from whenwhere.usage.aum.model import Patterns, UserCounts, positions_in
 from whenwhere.usage.aum.record_order import main_locations, order_in_time
 from whenwhere.usage.records import NO_APP, SIDES, Side, targets_of

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from whenwhere.arrays import Floats
+from whenwhere.base.arrays import Floats
 from whenwhere.settings import AumSettings, Method
 from whenwhere.usage.aum.time_models import NormalTimeModel, TimeModel, VonMisesTimeModel
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from whenwhere.database import Rows, query, scan
+from whenwhere.base.database import Rows, query, scan
 from whenwhere.usage.aum.model import Patterns
 from whenwhere.usage.features import inverse_document_frequency
 

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from whenwhere import geo
-from whenwhere.arrays import Floats, Ints, run_offsets, run_starts
-from whenwhere.kernels import allocation_free, inlined
-from whenwhere.randomness import keyed_uniform, stream_of
-from whenwhere.shards import user_keys
+from whenwhere.base.arrays import Floats, Ints, run_offsets, run_starts
+from whenwhere.base.kernels import allocation_free, inlined
+from whenwhere.base.randomness import keyed_uniform, stream_of
+from whenwhere.base.shards import user_keys
+from whenwhere.geography import geo
 from whenwhere.usage.aum.model import positions_in
 from whenwhere.usage.records import RECORD, record_number
 

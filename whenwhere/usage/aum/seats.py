@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whenwhere.arrays import Floats, Ints
-from whenwhere.kernels import inlined
+from whenwhere.base.arrays import Floats, Ints
+from whenwhere.base.kernels import inlined
 from whenwhere.usage.aum import lanes
 from whenwhere.usage.aum.packing import PackedRecords
 from whenwhere.usage.aum.shared_factors import SharedFactors

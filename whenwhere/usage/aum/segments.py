@@ -13,9 +13,9 @@ from scipy import sparse
 from scipy.special import softmax
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
-from whenwhere.arrays import Floats, Ints
-from whenwhere.database import scan
-from whenwhere.shards import user_keys
+from whenwhere.base.arrays import Floats, Ints
+from whenwhere.base.database import scan
+from whenwhere.base.shards import user_keys
 from whenwhere.usage.aum.carried import Carried, next_free_id, next_version, write_part
 from whenwhere.usage.aum.k_means import k_means, nearest, settle, silhouettes
 from whenwhere.usage.aum.matching import count_shared, match_ids

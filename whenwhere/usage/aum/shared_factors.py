@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whenwhere.arrays import Floats, Ints
+from whenwhere.base.arrays import Floats, Ints
 from whenwhere.usage.aum.priors import Priors
 from whenwhere.usage.aum.time_models import slot_times, time_sums
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaln, gammaln, i0e
 
-from whenwhere.arrays import Flags, Floats, Ints
+from whenwhere.base.arrays import Flags, Floats, Ints
 
 PRIOR_SPREAD_HOURS = 2**0.5
 _RADIANS_PER_HOUR = 2 * np.pi / 24

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Ints
-from whenwhere.shards import Shard
+from whenwhere.base.arrays import Ints
+from whenwhere.base.shards import Shard
 from whenwhere.usage.aum import gibbs
 from whenwhere.usage.aum.carried import Carried
 from whenwhere.usage.aum.chain import Chain, initial_patterns

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Flags
-from whenwhere.errors import counted
+from whenwhere.base.arrays import Flags
+from whenwhere.base.errors import counted
+from whenwhere.geography.timezones import from_the_wall
 from whenwhere.tables.load import LOAD_ANOMALIES
-from whenwhere.timezones import from_the_wall
 from whenwhere.usage.load.grid import DAY, Grid, within
 from whenwhere.usage.load.history import HISTORY_DAYS, History, Judged, logged_span, measures_in
 from whenwhere.usage.load.joint_drops import POOLED_LOCATIONS, joint_drops

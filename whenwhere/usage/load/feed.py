@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whenwhere.arrays import Flags, Ints
+from whenwhere.base.arrays import Flags, Ints
 from whenwhere.usage.load.spans import evidence, in_spans
 from whenwhere.usage.load.usual import TINY, Loads, fit_usual, or_zero
 

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from whenwhere.arrays import Ints
-from whenwhere.errors import UserError, impersonal
+from whenwhere.base.arrays import Ints
+from whenwhere.base.errors import UserError, impersonal
 from whenwhere.tables.load import LOAD_FORECAST
 from whenwhere.usage.load.grid import Block, Grid
 from whenwhere.usage.load.history import History, Judged, latest_history

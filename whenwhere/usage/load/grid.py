@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Ints
+from whenwhere.base.arrays import Ints
+from whenwhere.geography.timezones import from_the_wall, on_the_wall
 from whenwhere.tables.schema import WALL_CLOCK
-from whenwhere.timezones import from_the_wall, on_the_wall
 from whenwhere.usage.load.usual import Loads
 
 DAY = dt.timedelta(days=1)

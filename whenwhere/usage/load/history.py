@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Flags, Ints
+from whenwhere.base.arrays import Flags, Ints
 from whenwhere.tables.load import MEASURES
 from whenwhere.usage.load.feed import feed_faults
 from whenwhere.usage.load.grid import Block, Grid, blocks, within

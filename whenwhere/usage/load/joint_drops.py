@@ -5,7 +5,7 @@ In a thin log a quiet afternoon at one location is a person who is away. At ten 
 
 import numpy as np
 
-from whenwhere.arrays import Flags
+from whenwhere.base.arrays import Flags
 from whenwhere.usage.load.history import Judged
 from whenwhere.usage.load.spans import DROP_FACTOR, SPAN_EVIDENCE, evidence, in_spans, runs
 

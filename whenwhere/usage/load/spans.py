@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from whenwhere.arrays import Flags, Ints
+from whenwhere.base.arrays import Flags, Ints
 from whenwhere.usage.load.usual import Loads, or_zero
 
 DROP_FACTOR, SURGE_FACTOR = 0.1, 4.0

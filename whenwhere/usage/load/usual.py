@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 
-from whenwhere.arrays import Flags, Ints
+from whenwhere.base.arrays import Flags, Ints
 
 Loads = NDArray[np.float32]
 SATURDAY, SUNDAY = 5, 6

@@ -7,8 +7,8 @@ from statistics import NormalDist
 
 import polars as pl
 
-from whenwhere.database import Rows, query
-from whenwhere.shards import Compute
+from whenwhere.base.database import Rows, query
+from whenwhere.base.shards import Compute
 from whenwhere.tables.app_mix import LOCATION_APP_MIX, POI_APP_AFFINITY
 from whenwhere.tables.schema import INTEGER, Column, Table
 from whenwhere.usage.network.shard_totals import add_up_shards

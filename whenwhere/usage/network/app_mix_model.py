@@ -12,7 +12,7 @@ import polars as pl
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from whenwhere.arrays import Flags, Floats
+from whenwhere.base.arrays import Flags, Floats
 from whenwhere.tables.app_mix import APP_MIX_SCORES, PREDICTED_APP_MIX
 
 _MODELS = ("pois", "city_average")

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere import geo
-from whenwhere.database import Rows, query
-from whenwhere.shards import Compute
+from whenwhere.base.database import Rows, query
+from whenwhere.base.shards import Compute
+from whenwhere.geography import geo
 from whenwhere.tables.flows import LOCATION_NEIGHBOURS
 from whenwhere.tables.schema import INTEGER, Column, Table
 from whenwhere.usage.network.shard_totals import add_up_shards

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.database import Rows, query, scan
-from whenwhere.files import replacing
-from whenwhere.shards import Compute
+from whenwhere.base.database import Rows, query, scan
+from whenwhere.base.files import replacing
+from whenwhere.base.shards import Compute
 from whenwhere.tables.schema import Table
 
 _SHARDS_AT_ONCE = 8

@@ -5,11 +5,11 @@ import datetime as dt
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Ints
-from whenwhere.errors import UserError
-from whenwhere.shards import Compute
+from whenwhere.base.arrays import Ints
+from whenwhere.base.errors import UserError
+from whenwhere.base.shards import Compute
+from whenwhere.geography.timezones import on_the_wall
 from whenwhere.tables.schema import INSTANT
-from whenwhere.timezones import on_the_wall
 from whenwhere.usage.aum.model import positions_in
 from whenwhere.usage.predict.forecast import ON_THIS_THREAD, Forecaster, in_pieces, pieces
 from whenwhere.usage.predict.history import History

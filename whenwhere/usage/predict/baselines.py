@@ -5,7 +5,7 @@ Each answers for all users at once, with an unnormalised chance for each of `Cho
 
 import numpy as np
 
-from whenwhere.arrays import Floats
+from whenwhere.base.arrays import Floats
 from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.predict.own_rows import Choices
 

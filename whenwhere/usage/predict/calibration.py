@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from whenwhere.arrays import Floats
+from whenwhere.base.arrays import Floats
 from whenwhere.usage.predict.forecast import Forecast
 
 _SUMS = ("records", "probability", "top1")

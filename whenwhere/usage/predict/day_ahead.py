@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from whenwhere.arrays import Floats, Ints
-from whenwhere.kernels import allocation_free
+from whenwhere.base.arrays import Floats, Ints
+from whenwhere.base.kernels import allocation_free
 from whenwhere.usage.predict.candidates import (
     BY_RECORDS_AWAY,
     Candidates,

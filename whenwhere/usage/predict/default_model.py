@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from whenwhere.arrays import Floats, Ints, run_offsets
-from whenwhere.shards import Compute
+from whenwhere.base.arrays import Floats, Ints, run_offsets
+from whenwhere.base.shards import Compute
 from whenwhere.usage.aum.model import positions_in
 from whenwhere.usage.predict.forecast import ON_THIS_THREAD, Forecast, Forecaster
 from whenwhere.usage.predict.history import History, Questions

@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from whenwhere.database import scan
-from whenwhere.errors import UserError
-from whenwhere.frames import Frame, to_polars, usage_rows, with_user
+from whenwhere.base.database import scan
+from whenwhere.base.errors import UserError
 from whenwhere.inputs.formats.table import SOLE_USER
+from whenwhere.inputs.frames import Frame, to_polars, usage_rows, with_user
 from whenwhere.inputs.shapes import QUESTIONS
 from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.predict.answers import answer, as_rows

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from whenwhere.arrays import Floats
-from whenwhere.database import Rows
-from whenwhere.progress import track
+from whenwhere.base.arrays import Floats
+from whenwhere.base.database import Rows
+from whenwhere.base.progress import track
+from whenwhere.base.shards import Compute
 from whenwhere.settings import AumSettings
-from whenwhere.shards import Compute
 from whenwhere.usage.predict.calibration import TENTH_COLUMNS, tenth_sums
 from whenwhere.usage.predict.forecast import Forecast, in_pieces
 from whenwhere.usage.predict.history import History, held_out, is_late

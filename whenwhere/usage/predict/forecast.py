@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from whenwhere.arrays import Floats, Ints, run_offsets
-from whenwhere.kernels import allocation_free
-from whenwhere.shards import Item, Result
+from whenwhere.base.arrays import Floats, Ints, run_offsets
+from whenwhere.base.kernels import allocation_free
+from whenwhere.base.shards import Item, Result
 from whenwhere.usage.predict.history import History, Questions
 from whenwhere.usage.records import Side
 

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from whenwhere.arrays import Floats, Ints, run_offsets
-from whenwhere.kernels import allocation_free
-from whenwhere.ordering import require_sorted
+from whenwhere.base.arrays import Floats, Ints, run_offsets
+from whenwhere.base.kernels import allocation_free
+from whenwhere.base.ordering import require_sorted
 from whenwhere.usage.aum.model import count_matrix, positions_in
 from whenwhere.usage.records import RECORD, SIDES, Side, bin_hour, other_side, record_number
 

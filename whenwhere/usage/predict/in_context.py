@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whenwhere.arrays import Flags, Floats, Ints
-from whenwhere.kernels import allocation_free
+from whenwhere.base.arrays import Flags, Floats, Ints
+from whenwhere.base.kernels import allocation_free
 from whenwhere.usage.predict.candidates import (
     BY_RECORDS_AWAY,
     Candidates,

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.database import scan
-from whenwhere.files import make_folder, replacing
-from whenwhere.shards import Shard
+from whenwhere.base.database import scan
+from whenwhere.base.files import make_folder, replacing
+from whenwhere.base.shards import Shard
 
 KEPT_RANKS = 20
 # Forecasts that nothing scores are deleted after this many nights.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whenwhere.arrays import Floats, Ints, run_offsets
+from whenwhere.base.arrays import Floats, Ints, run_offsets
 from whenwhere.usage.predict.candidates import Candidates
 from whenwhere.usage.predict.ranker import Ranker, Weights, softmax
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.database import scan
-from whenwhere.files import replacing
-from whenwhere.last_date import count_days, last_date
-from whenwhere.shards import Compute
+from whenwhere.base.database import scan
+from whenwhere.base.files import replacing
+from whenwhere.base.last_date import count_days, last_date
+from whenwhere.base.shards import Compute
 from whenwhere.tables.prediction import PREDICTION_HISTORY
 from whenwhere.usage.predict.kept_forecasts import KeptForecasts
 from whenwhere.usage.records import RECORD, SIDES

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from whenwhere.arrays import Flags, Floats, Ints, expand_runs, run_offsets, sums_by
-from whenwhere.kernels import allocation_free
+from whenwhere.base.arrays import Flags, Floats, Ints, expand_runs, run_offsets, sums_by
+from whenwhere.base.kernels import allocation_free
 from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.predict.forecast import Forecast, Forecaster
 from whenwhere.usage.predict.history import History, HistoryRows, Questions

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import gammaln
 
-from whenwhere.arrays import Floats, Ints, expand_runs
+from whenwhere.base.arrays import Floats, Ints, expand_runs
 from whenwhere.usage.aum.model import Patterns, UserCounts
 from whenwhere.usage.predict.forecast import Forecast, entries
 from whenwhere.usage.predict.history import Questions

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from whenwhere.arrays import Flags, Floats, Ints, expand_runs
+from whenwhere.base.arrays import Flags, Floats, Ints, expand_runs
 from whenwhere.usage.predict.history import History
 from whenwhere.usage.records import SIDES, Side
 

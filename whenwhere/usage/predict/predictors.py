@@ -10,8 +10,8 @@ import polars as pl
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from whenwhere import geo
-from whenwhere.arrays import Floats, run_offsets
+from whenwhere.base.arrays import Floats, run_offsets
+from whenwhere.geography import geo
 from whenwhere.settings import AumSettings
 from whenwhere.usage.aum import fitting
 from whenwhere.usage.aum.chain import Chain, initial_patterns

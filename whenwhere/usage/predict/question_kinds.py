@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from whenwhere.arrays import Flags
+from whenwhere.base.arrays import Flags
 from whenwhere.usage.predict.day_ahead import DAY_AHEAD_FEATURES, find_day_ahead_candidates
 from whenwhere.usage.predict.history import Questions
 from whenwhere.usage.predict.in_context import FEATURES, find_candidates

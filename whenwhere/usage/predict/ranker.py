@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from whenwhere.arrays import Floats, Ints
-from whenwhere.kernels import allocation_free
+from whenwhere.base.arrays import Floats, Ints
+from whenwhere.base.kernels import allocation_free
 from whenwhere.usage.predict.candidates import Candidates
 
 Weights = NDArray[np.float32]

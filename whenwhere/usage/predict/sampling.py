@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from whenwhere.database import Rows, query
+from whenwhere.base.database import Rows, query
 
 # Habits are learned from less, but not much less. Past this, it is users who are left out.
 _ROWS_PER_USER = 1500

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whenwhere.arrays import Floats, Ints
+from whenwhere.base.arrays import Floats, Ints
 from whenwhere.usage.predict.blas import one_blas_thread
 from whenwhere.usage.predict.own_rows import Choices, Contexts
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.database import scan
-from whenwhere.shards import Compute
+from whenwhere.base.database import scan
+from whenwhere.base.shards import Compute
 from whenwhere.tables.prediction import PREDICTOR_WEIGHTS
 from whenwhere.usage.aum.fitting import StoredFit
 from whenwhere.usage.predict.default_model import BestModel

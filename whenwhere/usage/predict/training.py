@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from whenwhere.arrays import Flags, Floats, Ints, expand_runs, run_offsets
-from whenwhere.shards import Compute
+from whenwhere.base.arrays import Flags, Floats, Ints, expand_runs, run_offsets
+from whenwhere.base.shards import Compute
 from whenwhere.usage.predict.blas import one_blas_thread
 from whenwhere.usage.predict.candidates import Candidates
 from whenwhere.usage.predict.forecast import entries

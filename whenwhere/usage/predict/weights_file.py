@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from whenwhere.arrays import load_arrays
-from whenwhere.errors import UserError
-from whenwhere.files import replacing
+from whenwhere.base.arrays import load_arrays
+from whenwhere.base.errors import UserError
+from whenwhere.base.files import replacing
 from whenwhere.usage.predict.population import ContextWeights, Population
 from whenwhere.usage.predict.question_kinds import FEATURES_OF, FITTED_KINDS, Kind
 from whenwhere.usage.predict.ranker import Ranker

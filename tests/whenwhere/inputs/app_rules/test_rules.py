@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from tests.whenwhere.inputs.staged import USAGE, Staged
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs.app_rules.learning import learn_rules
 from whenwhere.inputs.app_rules.matching import Rule, identify_apps, make_rule
 from whenwhere.inputs.shapes import REQUEST

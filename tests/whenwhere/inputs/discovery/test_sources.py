@@ -3,7 +3,7 @@
 import pytest
 
 from tests.whenwhere.inputs.staged import HEADER, SENSORS, USAGE, Staged
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 
 LOG = HEADER + "u,2024-01-01 10:00,l,a\n"
 PATHS = pytest.mark.parametrize("path", ["in", "in/*"])

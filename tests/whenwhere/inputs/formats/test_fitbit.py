@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from tests.whenwhere.inputs.formats.format_files import read
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs.formats import known_tables
 
 HOURS = (pl.col("end_time") - pl.col("time")).dt.total_hours()

@@ -7,7 +7,7 @@ import pytest
 
 from tests.whenwhere.inputs.formats.format_files import ELEVEN, TEN, read, track
 from tests.whenwhere.inputs.staged import Staged
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs.containers import streams, xml_elements
 
 TEN_MS = 1_704_189_600_000

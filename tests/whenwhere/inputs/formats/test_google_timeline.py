@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.whenwhere.inputs.formats.format_files import ELEVEN, TEN, read
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs.formats import google_timeline
 
 SPOT = {"latitudeE7": 10**8, "longitudeE7": 2 * 10**8}

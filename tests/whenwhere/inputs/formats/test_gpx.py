@@ -3,7 +3,7 @@ import codecs
 import pytest
 
 from tests.whenwhere.inputs.formats.format_files import ELEVEN, TEN, read, track
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs.containers import xml_elements
 from whenwhere.inputs.formats import gpx
 

@@ -9,7 +9,7 @@ from tests.whenwhere.inputs.formats.test_aware import TEN_MS, table
 from tests.whenwhere.inputs.formats.test_personal import cleaned, fates, format_of, kept, saved
 from tests.whenwhere.inputs.parsing.test_spellings import workbook
 from tests.whenwhere.setup.proposed import init
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs import shapes
 from whenwhere.inputs.formats import known_tables
 from whenwhere.inputs.parsing.cleaning import clean_batches

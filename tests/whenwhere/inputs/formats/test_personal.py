@@ -12,7 +12,7 @@ from tests.support import write_project
 from tests.whenwhere.inputs.formats import personal_files as files
 from tests.whenwhere.inputs.formats.personal_files import POINTS, START, feature, iso, zipped
 from tests.whenwhere.setup.proposed import init
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs import limits, shapes
 from whenwhere.inputs.formats import FORMATS, fit, tracks
 from whenwhere.inputs.parsing.cleaning import IS_KEPT, clean_batches

@@ -1,6 +1,6 @@
 import pytest
 
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs.shapes import Shape
 from whenwhere.inputs.small_tables import read_small_table
 

@@ -6,11 +6,11 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from tests.support import write_project
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs.discovery.sources import find_inputs
 from whenwhere.inputs.parsing import small_files
 from whenwhere.inputs.parsing.cleaning import clean_batches
-from whenwhere.settings_file import load_settings
+from whenwhere.settings.loading import load_settings
 
 SETTINGS = """timezone = "Europe/Paris"
 [[lifelog.sources]]

@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.whenwhere.inputs.staged import HEADER, SENSORS, USAGE, Staged
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs.containers import streams
 from whenwhere.inputs.parsing.numbers import parse_numbers
 

@@ -4,12 +4,12 @@ import datetime as dt
 import gzip
 from collections import Counter
 
-from pipelines.commands import kept_files
-from resources.compute import Threads
-from resources.project import Project
 from whenwhere.inputs.staging.accounting import account_for
 from whenwhere.inputs.staging.fates import kept_rows
 from whenwhere.inputs.staging.manifest import Manifest
+from whenwhere.pipelines.commands import kept_files
+from whenwhere.resources.compute import Threads
+from whenwhere.resources.project import Project
 
 START_S, HOUR_S, DAY_S = 1_704_067_200, 3600, 86_400
 

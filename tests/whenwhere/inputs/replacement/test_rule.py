@@ -7,12 +7,12 @@ from collections import Counter
 import polars as pl
 import pytest
 
-from resources.project import Project
 from tests.support import command
 from tests.whenwhere.inputs.replacement.nights import DAY_S, HOUR_S, Nights, as_app, moved, uses
 from tests.whenwhere.inputs.staged import Staged
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs.replacement.partitions import dated_partition
+from whenwhere.resources.project import Project
 
 DAY, DT = uses(), "dt=2024-01-01/"
 CROWD = [chr(code) for code in range(0x100, 0x180)]

@@ -5,10 +5,10 @@ import gzip
 import polars as pl
 import pytest
 
-from pipelines.commands.kept_files import drop
-from resources.project import Project
 from tests.whenwhere.inputs.staged import HEADER, Staged
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
+from whenwhere.pipelines.commands.kept_files import drop
+from whenwhere.resources.project import Project
 
 USAGE = 'timezone = "UTC"\nshards = 1\n[usage]\npath = "log*"\n'
 

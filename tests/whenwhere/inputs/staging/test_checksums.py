@@ -8,12 +8,12 @@ from collections import Counter
 
 import pytest
 
-from resources.project import Project
 from tests.support import ask, build, command, snapshot
 from tests.whenwhere.inputs.replacement.nights import Nights, as_app, uses
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs.staging import area
 from whenwhere.inputs.staging.manifest import Manifest
+from whenwhere.resources.project import Project
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from polars.testing import assert_frame_equal
 
 from tests.whenwhere.inputs.staged import SENSORS, Staged
 from tests.whenwhere.inputs.staging.test_area import day, night
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.inputs.containers import tables
 from whenwhere.inputs.staging import merging, overlaps
 

@@ -3,17 +3,17 @@
 import polars as pl
 import pytest
 
-from resources.compute import Threads
-from resources.forgotten import erase, files_that_hold, keep_out
-from resources.project import LIFELOG_ROLES, Project
 from tests.support import write_project
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
+from whenwhere.base.shards import user_keys
 from whenwhere.inputs.staging import accounting
 from whenwhere.inputs.staging.fates import kept_rows
 from whenwhere.inputs.staging.forgotten_periods import kept_out
 from whenwhere.lifelog.actions.listing import list_actions
 from whenwhere.lifelog.study.participants import list_participants
-from whenwhere.shards import user_keys
+from whenwhere.resources.compute import Threads
+from whenwhere.resources.forgotten import erase, files_that_hold, keep_out
+from whenwhere.resources.project import LIFELOG_ROLES, Project
 
 SETTINGS = """timezone = "UTC"
 shards = 3

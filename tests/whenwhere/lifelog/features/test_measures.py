@@ -8,12 +8,12 @@ import polars as pl
 import pytest
 from scipy.signal import lombscargle
 
-from whenwhere.day_segments import QUARTERS, minutes_of
 from whenwhere.lifelog.actions.listing import reading_numbers
 from whenwhere.lifelog.actions.zones import wall_clocks
 from whenwhere.lifelog.features.measures import Lifelog, measure_spans
 from whenwhere.lifelog.features.spans import measure_days, measure_segments, measure_surveys
 from whenwhere.lifelog.features.wide import spread_features
+from whenwhere.settings.day_parts import QUARTERS, minutes_of
 from whenwhere.tables.diary import DIARY
 from whenwhere.tables.legs import LEGS
 from whenwhere.tables.lifelog import LIFELOG_ACTIONS

@@ -9,8 +9,6 @@ import polars as pl
 import pytest
 
 import whenwhere as ww
-from pipelines.commands.table_export import export_tables
-from resources.project import Project
 from tests.support import build, write_project
 from whenwhere.api.readings import as_actions
 from whenwhere.lifelog.diary.tables import write_diary
@@ -20,6 +18,8 @@ from whenwhere.lifelog.features.spans import measure_days
 from whenwhere.lifelog.legs.cutting import cut_legs
 from whenwhere.lifelog.legs.modes import _viterbi
 from whenwhere.lifelog.legs.routes import _douglas_peucker
+from whenwhere.pipelines.commands.table_export import export_tables
+from whenwhere.resources.project import Project
 from whenwhere.settings import EventSettings
 
 START = dt.datetime(2024, 1, 1, 8, tzinfo=dt.UTC)

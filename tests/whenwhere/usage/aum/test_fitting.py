@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from resources.compute import Threads
 from tests.support import fitted, planted_records, records
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
+from whenwhere.resources.compute import Threads
 from whenwhere.settings import AumSettings
 from whenwhere.usage.aum import fitting
 from whenwhere.usage.aum.chain import Chain

@@ -10,11 +10,11 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from resources.compute import Threads
 from tests.support import planted_records, records
 from tests.whenwhere.usage.aum.test_fitting import FailsMidway
+from whenwhere.base.shards import user_keys
+from whenwhere.resources.compute import Threads
 from whenwhere.settings import AumSettings
-from whenwhere.shards import user_keys
 from whenwhere.usage.aum import fitting
 from whenwhere.usage.aum.chain import Chain
 from whenwhere.usage.aum.fitting import StoredFit

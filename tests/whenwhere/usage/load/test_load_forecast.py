@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from tests.whenwhere.usage.load.towers import as_load, at, during, network, scaled
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.usage.load import grid
 from whenwhere.usage.load.forecast import forecast_load
 from whenwhere.usage.load.scores import score_forecast

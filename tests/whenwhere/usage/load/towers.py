@@ -5,7 +5,7 @@ import datetime as dt
 import numpy as np
 import polars as pl
 
-from whenwhere.timezones import from_the_wall, on_the_wall
+from whenwhere.geography.timezones import from_the_wall, on_the_wall
 
 MONDAY = dt.datetime(2024, 3, 4)
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from resources.compute import Threads
+from whenwhere.resources.compute import Threads
 from whenwhere.usage.network import app_mix_model
 from whenwhere.usage.network.affinity import count_app_mix, measure_affinity
 from whenwhere.usage.network.app_mix_model import predict_app_mix, score_app_mix

@@ -4,7 +4,7 @@ import datetime as dt
 
 import polars as pl
 
-from whenwhere.database import query
+from whenwhere.base.database import query
 
 
 def test_hours_are_ranked_by_uses_and_by_bytes():

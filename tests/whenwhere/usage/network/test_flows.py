@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from resources.compute import Threads
-from whenwhere.database import query
+from whenwhere.base.database import query
+from whenwhere.resources.compute import Threads
 from whenwhere.usage.network.flows import find_neighbours, locate_records
 
 MONDAY = dt.datetime(2024, 1, 1)

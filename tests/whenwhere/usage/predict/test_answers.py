@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from resources.compute import Threads
 from tests.support import planted_records, random_records, records
 from tests.whenwhere.usage.aum import reference
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
+from whenwhere.resources.compute import Threads
 from whenwhere.settings import AumSettings
 from whenwhere.usage.aum.chain import Chain
 from whenwhere.usage.aum.gibbs import count_bins

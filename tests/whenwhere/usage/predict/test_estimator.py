@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from tests.whenwhere.usage.predict.habits import KEEPS_PLACE, USUAL_APP, habitual_records
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.usage.predict.estimator import UsagePredictor
 from whenwhere.usage.predict.history import History
 

@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 from scipy import sparse
 
-from resources.compute import Threads
 from tests.support import records
 from tests.whenwhere.usage.predict.habits import KEEPS_PLACE, USUAL_APP, habitual_records
+from whenwhere.resources.compute import Threads
 from whenwhere.settings import AumSettings
 from whenwhere.usage.predict import evaluation
 from whenwhere.usage.predict.calibration import calibrate, tenth_sums

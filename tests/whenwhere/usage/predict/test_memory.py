@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from resources.compute import Threads
 from tests.support import records
 from tests.whenwhere.usage.predict.habits import habitual_records
+from whenwhere.resources.compute import Threads
 from whenwhere.settings import AumSettings
 from whenwhere.usage.predict import candidates, forecast, learning, training
 from whenwhere.usage.predict.default_model import BestModel

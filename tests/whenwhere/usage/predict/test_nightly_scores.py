@@ -4,9 +4,9 @@ import math
 import polars as pl
 import pytest
 
-from resources.compute import Threads
 from tests.support import records
-from whenwhere.shards import Shard
+from whenwhere.base.shards import Shard
+from whenwhere.resources.compute import Threads
 from whenwhere.usage.predict.kept_forecasts import KeptForecasts
 from whenwhere.usage.predict.nightly_scores import describe_fall, score_day, update_history
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.whenwhere.usage.predict.habits import habitual_records
-from whenwhere.errors import UserError
+from whenwhere.base.errors import UserError
 from whenwhere.usage.predict.default_model import BestModel
 from whenwhere.usage.predict.history import History
 from whenwhere.usage.predict.in_context import FEATURES

@@ -1,0 +1,1 @@
+"""Turns the recipes into Dagster's assets, job, schedule and sensor."""

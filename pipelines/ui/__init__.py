@@ -1,0 +1,1 @@
+"""The project's own Dagster UI, which `whenwhere ui` serves."""

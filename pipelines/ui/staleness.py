@@ -1,0 +1,85 @@
+"""Has our own UI ask the build engine what is stale, as `whenwhere status` does.
+
+From versions alone, Dagster never marks a sharded table as a whole, sees new files only once they
+are read, and knows neither periodic tables nor causes such as a setting's name.
+"""
+
+from functools import cached_property
+from pathlib import Path
+
+import dagster as dg
+from dagster._core.definitions.data_version import (
+    CachingStaleStatusResolver,
+    StaleCause,
+    StaleCauseCategory,
+    StaleStatus,
+)
+from dagster._core.workspace.context import WorkspaceProcessContext, WorkspaceRequestContext
+from dagster._core.workspace.load_target import WorkspaceLoadTarget
+
+from whenwhere.pipelines.graph.failures import SummarisedFailure, summarising_errors
+from whenwhere.pipelines.registry import recipes_for
+from whenwhere.resources.engine.build import Build
+from whenwhere.resources.engine.plan import Part
+from whenwhere.resources.engine.status import how_stale, is_unbuilt, stale_reasons
+from whenwhere.resources.project import Project
+
+
+class EngineWorkspace(WorkspaceProcessContext):
+    """A workspace whose every request looks at the project folder as it then is."""
+
+    def __init__(
+        self, folder: Path, instance: dg.DagsterInstance, target: WorkspaceLoadTarget, version: str
+    ) -> None:
+        self._folder = folder
+        super().__init__(instance, target, version, code_server_log_level="WARNING")
+
+    def create_request_context(self, source: object | None = None) -> WorkspaceRequestContext:
+        """The engine is asked only if the request is about staleness."""
+        context = super().create_request_context(source)
+        context.stale_status_loader = _EngineResolver(self._folder, context)
+        return context
+
+
+class _EngineResolver(CachingStaleStatusResolver):
+    def __init__(self, folder: Path, context: WorkspaceRequestContext) -> None:
+        super().__init__(context.instance, lambda: context.asset_graph, context)
+        self._folder = folder
+
+    def get_status(self, key: dg.AssetKey, partition_key: str | None = None) -> StaleStatus:
+        return self._state(key, partition_key)[0]
+
+    def get_stale_root_causes(
+        self, key: dg.AssetKey, partition_key: str | None = None
+    ) -> list[StaleCause]:
+        reasons = self._state(key, partition_key)[1]
+        return [StaleCause(key, StaleCauseCategory.DATA, reason) for reason in reasons]
+
+    @cached_property
+    def _build(self) -> Build:
+        project = Project(self._folder)
+        return Build(project, recipes_for(project.settings, project.usage_kind), project.compute)
+
+    def _state(self, key: dg.AssetKey, partition_key: str | None) -> tuple[StaleStatus, list[str]]:
+        try:
+            with summarising_errors("Its state is unknown", "whenwhere status", self._folder):
+                return state_of(self._build, key.path[-1], partition_key)
+        except SummarisedFailure as failure:
+            return StaleStatus.STALE, [f"may be stale: {failure.description}"]
+
+
+def state_of(build: Build, name: str, shard_key: str | None) -> tuple[StaleStatus, list[str]]:
+    """That of one shard or of the whole table, with causes that read on from its name."""
+    if name not in build.recipes:
+        return StaleStatus.STALE, ["is stale: the settings no longer name its input"]
+    table = build.recipes[name].table
+    every = build.project.warehouse.parts(table)
+    parts: list[Part] = [part for part in every if part and part.key == shard_key] or every
+    stale = [] if build.is_left_out(table) else build.stale_parts(table, parts)
+    if not stale:
+        return StaleStatus.FRESH, []
+    if is_unbuilt(build, table, parts):
+        return StaleStatus.MISSING, []
+    return StaleStatus.STALE, [
+        f"is {how_stale(stale, parts)}: {reason}" for reason in stale_reasons(build, table, stale)
+    ]

@@ -1,0 +1,237 @@
+"""What each part of each table should be made from, and which stored parts are not."""
+
+import datetime as dt
+from collections.abc import Mapping
+from functools import cached_property
+
+from whenwhere.base.fingerprints import digest
+from whenwhere.base.shards import Compute, Shard
+from whenwhere.inputs.staging.overlaps import copied_files
+from whenwhere.privacy.traces.release import Kind
+from whenwhere.resources.engine.lineage import with_all_read
+from whenwhere.resources.engine.periodic import LogDays, is_due
+from whenwhere.resources.engine.recipes import Recipe
+from whenwhere.resources.ledger import Entry
+from whenwhere.resources.project import COMMITS, LOG_ROLES, Project
+from whenwhere.store.provenance import Provenance, of_parts
+from whenwhere.store.warehouse import Warehouse
+from whenwhere.tables.schema import Table
+
+Part = Shard | None
+FIT_NUMBER, REFITS = "fit", "refits"
+WAITING = (
+    "the first release spends privacy budget, so only `whenwhere run` or a run launched in the UI "
+    "draws it. Choose privacy.epsilon first."
+)
+FIRST_TRACES = "first traces"
+_NO_APPS = "no app was used during a stay"
+_NO_AGGREGATES = (
+    "its release spends privacy budget, so only `whenwhere release --aggregates`, or `whenwhere "
+    "run --select private_presence`, draws it"
+)
+
+
+class Plan:
+    """A project's recipes beside what is stored. It builds nothing.
+
+    An unattended run, such as the schedule's, never draws a release: nobody has chosen its ε.
+    """
+
+    def __init__(
+        self,
+        project: Project,
+        recipes: Mapping[str, Recipe],
+        compute: Compute,
+        is_unattended: bool = False,
+    ) -> None:
+        self.project, self.recipes, self.compute = project, recipes, compute
+        self.is_unattended = is_unattended
+        # A run that is not asked for anything of the traces turns this off.
+        self.may_draw_traces = not is_unattended and any(r.needs_traces for r in recipes.values())
+        # The roles that an earlier step of this run has staged. Later files are for the next run.
+        self.staged_roles: set[str] = set()
+        self._provenances: dict[tuple[str, Part], Provenance] = {}
+        self._fingerprints: dict[str, str] = {}
+
+    def provenance(self, table: Table, part: Part) -> Provenance:
+        """What a current part is made from, worked out from the input files up."""
+        if (table.name, part) not in self._provenances:
+            recipe = self.recipes[table.name]
+            inputs = {
+                read.name: self.provenance(read, part).fingerprint
+                if part and read.sharded
+                else self.fingerprint(read)
+                for read in recipe.reads
+            }
+            inputs |= {read.name: "waits" for read in recipe.reads if self.waits_for_release(read)}
+            inputs |= {role: self._files_digest(recipe, role, part) for role in recipe.files}
+            if recipe.stages:
+                role = recipe.files[0]
+                inputs[COMMITS] = str(self.project.staging_area(role).survey.manifest.commits)
+            if recipe.uses_release:
+                inputs["release"] = digest(self.release_times("traces"))
+            if recipe.uses_aggregates:
+                inputs["aggregates"] = digest(self.release_times("aggregates"))
+                if recipe.uses_release and self.must_draw_traces:
+                    inputs[FIRST_TRACES] = "to be drawn"
+            wanted = Provenance(
+                inputs=inputs, settings=self._settings(recipe), code=recipe.code_version
+            )
+            if recipe.is_fit:
+                wanted = self._numbered(table, wanted)
+            if recipe.is_periodic:
+                wanted = self._unless_recent(table, wanted)
+            self._provenances[table.name, part] = wanted
+        return self._provenances[table.name, part]
+
+    def fingerprint(self, table: Table) -> str:
+        """Of a whole current table. It is equal for tables that were made from the same."""
+        if table.name not in self._fingerprints:
+            parts = self.project.warehouse.parts(table)
+            self._fingerprints[table.name] = of_parts(self.provenance(table, p) for p in parts)
+        return self._fingerprints[table.name]
+
+    def stale_parts(
+        self, table: Table, parts: list[Part], warehouse: Warehouse | None = None
+    ) -> list[Part]:
+        """Those that are missing, or were made from something else."""
+        if self.recipes[table.name].is_report and not self.project.report_path.exists():
+            return parts
+        stored = ((warehouse or self.project.warehouse).provenance(table, part) for part in parts)
+        return [
+            part
+            for part, found in zip(parts, stored, strict=True)
+            if found is None
+            or found.fingerprint != self.provenance(table, part).fingerprint
+            or self.project.has_lost_work(table, found)
+        ]
+
+    @cached_property
+    def releases(self) -> list[Entry]:
+        """The ledger's entries."""
+        return self.project.ledger.entries()
+
+    def release_times(self, kind: Kind) -> list[dt.datetime]:
+        """When each release of a kind was drawn."""
+        return [entry.drawn_at for entry in self.releases if entry.kind == kind]
+
+    @property
+    def must_draw_traces(self) -> bool:
+        """Whether the first release of traces is missing, and is for this run to draw."""
+        return self.may_draw_traces and not self.release_times("traces")
+
+    def waits_for_release(self, table: Table) -> bool:
+        """Whether it needs the first release, and this run may not draw it."""
+        recipe = self.recipes[table.name]
+        if not self.is_unattended or recipe.is_report:
+            return False
+        if recipe.needs_traces:
+            return not self.release_times("traces")
+        if recipe.uses_release:
+            return not (self.releases or self.is_left_out(table))
+        return any(map(self.waits_for_release, recipe.reads))
+
+    def is_left_out(self, table: Table) -> bool:
+        """Whether runs go on without it."""
+        return self.why_left_out(table) is not None
+
+    def why_left_out(self, table: Table) -> str | None:
+        """It needs aggregates that are not drawn, or apps that the lifelog turned out to lack."""
+        recipe, warehouse = self.recipes[table.name], self.project.warehouse
+        if recipe.uses_aggregates:
+            has_traces = self.release_times("traces") or any(
+                other.needs_traces for other in self.recipes.values()
+            )
+            is_built = self.release_times("aggregates") or (recipe.uses_release and has_traces)
+            return None if is_built else _NO_AGGREGATES
+        if recipe.bridged:
+            parts = warehouse.parts(table)
+            is_empty = not (warehouse.total_rows(table) or self.stale_parts(table, parts))
+        else:
+            is_bridged = self.project.settings.is_bridged and not recipe.is_report
+            is_empty = is_bridged and any(map(self.is_left_out, recipe.reads))
+        return _NO_APPS if is_empty else None
+
+    def look_again(self) -> None:
+        """After files were staged, or a release was drawn."""
+        vars(self).pop("releases", None)
+        self._provenances.clear()
+        self._fingerprints.clear()
+
+    def log_roles(self, table: Table) -> list[str]:
+        """Returns the roles of the logs that the table rests on."""
+        roles = {role for recipe in with_all_read(table, self.recipes) for role in recipe.files}
+        return sorted(roles & LOG_ROLES.keys())
+
+    def first_dates(self, table: Table) -> dict[str, dt.date]:
+        """Returns the first date of each of those logs, or `date.max` for one with no rows."""
+        return {role: min(days, default=dt.date.max) for role, days in self.log_days(table).items()}
+
+    def log_days(self, table: Table) -> LogDays:
+        """The staged days of the logs that the table rests on."""
+        areas = map(self.project.staging_area, self.log_roles(table))
+        return {area.role: area.files.day_summaries for area in areas}
+
+    def _settings(self, recipe: Recipe) -> dict[str, object]:
+        return {name: self.project.settings.lookup(name) for name in recipe.settings}
+
+    def _numbered(self, table: Table, wanted: Provenance) -> Provenance:
+        """With the stored fit's number if that fit is still good, and else with the next."""
+        state, stored = self.project.state, self.project.warehouse.provenance(table, None)
+        last = int(stored.inputs.get(FIT_NUMBER, 0)) if stored else 0
+
+        def with_number(number: int) -> Provenance:
+            numbers = {FIT_NUMBER: str(number), REFITS: str(state.refits_asked if state else 0)}
+            return wanted.model_copy(update={"inputs": wanted.inputs | numbers})
+
+        is_good = stored and stored.fingerprint == with_number(last).fingerprint
+        if stored and is_good and not self.project.has_lost_work(table, stored):
+            return with_number(last)
+        return with_number(max(last, state.fits if state else 0) + 1)
+
+    def _unless_recent(self, table: Table, wanted: Provenance) -> Provenance:
+        """What the stored table was made from, if only a little of the log has changed since."""
+        upstream, state = with_all_read(table, self.recipes), self.project.state
+        areas = [self.project.staging_area(role) for recipe in upstream for role in recipe.files]
+        if not all(self._is_read(area.role) for area in areas):
+            return wanted
+        basis = digest(
+            [
+                [(recipe.code_version, self._settings(recipe)) for recipe in upstream],
+                [a.files.dates if a.role in LOG_ROLES else a.files.fingerprint for a in areas],
+                wanted.inputs.get("release"),
+                state.refits_asked if state else 0,
+            ]
+        )
+        stored, days = self.project.warehouse.provenance(table, None), self.log_days(table)
+        if (
+            stored
+            and stored.basis == basis
+            and not is_due(stored.log_days, days)
+            and not self.project.has_lost_work(table, stored)
+        ):
+            return stored
+        return wanted.model_copy(update={"basis": basis, "log_days": days})
+
+    def _is_read(self, role: str) -> bool:
+        return role in self.staged_roles or self.project.staging_area(role).is_current
+
+    def _files_digest(self, recipe: Recipe, role: str, part: Part) -> str:
+        if not self._is_read(role):
+            return "not read yet"
+        files = self.project.staged_files(role)
+        # A file that is left out changes no row, but the checks of the table of files name it.
+        if recipe.stages and (left_out := self.project.staging_area(role).survey.left_out):
+            return digest([files.files, files.dates, left_out])
+        if not files.shape.is_log:
+            return digest(files.files) if recipe.stages else files.fingerprint
+        dates = files.dates, files.plausible_dates
+        if not part:
+            return digest([files.files if recipe.stages else files.fingerprint, dates])
+        own = [
+            (file.name, file.contents.shard_hashes[number])
+            for number in files.stored_shards(part.number)
+            for file in files.originals
+            if number in file.contents.shard_hashes
+        ]
+        return digest([own, dates, sorted(copied_files(files) & {name for name, _ in own})])

@@ -1,0 +1,87 @@
+"""What is built, what is stale, and why."""
+
+from collections.abc import Iterator
+
+from whenwhere.base.fingerprints import digest
+from whenwhere.resources.engine.build import Build
+from whenwhere.resources.engine.periodic import MOST_CHANGED_SHARE, changed_share
+from whenwhere.resources.engine.plan import FIRST_TRACES, FIT_NUMBER, REFITS, Part
+from whenwhere.resources.engine.recipes import Recipe
+from whenwhere.resources.project import COMMITS
+from whenwhere.tables.schema import Table
+
+
+def describe_state(build: Build, recipe: Recipe) -> str:
+    """`current`, `not built`, or `stale` with up to three causes."""
+    table, warehouse = recipe.table, build.project.warehouse
+    parts = warehouse.parts(table)
+    stale = build.stale_parts(table, parts)
+    if why := build.why_left_out(table):
+        return f"left out: {why}"
+    if not stale:
+        return "current" + (_age(build, table) if recipe.is_periodic else "")
+    if is_unbuilt(build, table, parts):
+        return "not built"
+    return f"{how_stale(stale, parts)}: {', '.join(stale_reasons(build, table, stale)[:3])}"
+
+
+def how_stale(stale: list[Part], parts: list[Part]) -> str:
+    """Such as `stale in 2 of 8 shards`, or `stale` if all are."""
+    return f"stale in {len(stale)} of {len(parts)} shards" if len(stale) < len(parts) else "stale"
+
+
+def is_unbuilt(build: Build, table: Table, parts: list[Part]) -> bool:
+    """Whether none of these parts is stored, under this number of shards or an earlier one."""
+    warehouse = build.project.warehouse
+    is_stored = any(warehouse.path(table, part).exists() for part in parts)
+    return not is_stored and warehouse.as_stored(table) == warehouse
+
+
+def stale_reasons(build: Build, table: Table, stale: list[Part]) -> list[str]:
+    """Why these parts are stale. The reasons name tables and keys, and no person or file."""
+    if build.project.warehouse.as_stored(table) != build.project.warehouse:
+        return ["the number of shards has changed"]
+    reasons = dict.fromkeys(reason for part in stale for reason in _reasons(build, table, part))
+    return [*reasons] or ["its file is missing"]
+
+
+def _age(build: Build, table: Table) -> str:
+    then, now = build.provenance(table, None).log_days, build.log_days(table)
+    if not (share := changed_share(then, now)):
+        return ""
+    dates = [date for days in then.values() for date in days]
+    return (
+        f", from the log up to {max(dates, default='its start')}: {share:.1%} of it has changed, "
+        f"and at {MOST_CHANGED_SHARE:.0%} it is built again"
+    )
+
+
+def _reasons(build: Build, table: Table, part: Part) -> Iterator[str]:
+    stored, wanted = build.project.warehouse.provenance(table, part), build.provenance(table, part)
+    if stored is None:
+        is_damaged = build.project.warehouse.is_damaged(table, part)
+        yield "a file is damaged" if is_damaged else "a shard is missing"
+        return
+    if build.project.has_lost_work(table, stored):
+        yield "its working files are lost"
+    if stored.code != wanted.code:
+        yield "whenwhere has changed"
+        return
+    for name, value in wanted.settings.items():
+        if digest(stored.settings.get(name)) != digest(value):
+            yield f"the setting {name} has changed"
+    for name, fingerprint in wanted.inputs.items():
+        if stored.inputs.get(name) == fingerprint:
+            continue
+        if name in (FIT_NUMBER, REFITS, COMMITS):
+            yield from ["a refit was asked for"] * (name == REFITS)
+        elif name in build.recipes:
+            yield f"{name} is newer or stale"
+        elif name == FIRST_TRACES:
+            yield "the first release of traces is still to be drawn"
+        else:
+            yield (
+                "there is a new release"
+                if name in ("release", "aggregates")
+                else f"the files of {name} have changed"
+            )

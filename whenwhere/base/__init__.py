@@ -1,0 +1,1 @@
+"""What every other part uses: arrays, kernels, files, queries, errors and shards."""

@@ -1,0 +1,1 @@
+"""Positions, distances and time zones."""

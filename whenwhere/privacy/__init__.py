@@ -1,0 +1,1 @@
+"""Releases under differential privacy, and the audit of what they give away."""

@@ -1,0 +1,226 @@
+"""Draws a release of aggregates in three rounds. Between rounds it sees only noisy statistics."""
+
+import datetime as dt
+import functools
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from whenwhere.base.errors import UserError, impersonal
+from whenwhere.base.shards import Compute
+from whenwhere.inputs.limits import FIRST_YEAR, LAST_YEAR
+from whenwhere.privacy.aggregates import contributions
+from whenwhere.privacy.aggregates.contributions import BOUNDS, PAIR, PARTS, Counts, Round, Scope
+from whenwhere.privacy.aggregates.margins import threshold
+from whenwhere.privacy.aggregates.release import AggregateRelease, AggregateTerms, NoisyTable
+from whenwhere.privacy.aggregates.zones import refuse_no_zones
+from whenwhere.privacy.traces.budget import Budget
+from whenwhere.privacy.traces.contributions import in_window
+from whenwhere.privacy.traces.kept_dates import clear_of_expiry
+from whenwhere.privacy.traces.release import UNIT
+from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
+from whenwhere.tables.schema import Table
+
+# Exact noise costs about 12 microseconds a cell, and each pair of zones is a cell.
+MOST_ZONES, MOST_CELLS = 2000, 4_000_000
+
+_BUDGET_WEIGHTS = {
+    "users": 1,
+    "months": 3,
+    "zones": 1,
+    "dates": 3,
+    "pairs": 6,
+    "private_presence_lengths": 2,
+    "private_flows_lengths": 2,
+    "private_presence": 38,
+    "private_flows": 38,
+    "private_presence_totals": 2,
+    "private_flows_totals": 4,
+}
+_ZONE_SELECTION_WEIGHT = 12
+# What is chosen by mistake only adds empty cells, so these need not be sure.
+_MONTH_SDS, _DATE_SDS, _PAIR_SDS, _LENGTH_SDS = 4.0, 3.0, 2.5, 3.0
+_ALWAYS_PAIRED_ZONES, _PAIRED_ZONE_SDS = 500, 1.0
+_HOURS = pl.DataFrame({"local_hour": range(24)})
+
+
+def aggregate_budget(terms: AggregateTerms) -> Budget:
+    """Splits ρ among the statistics. Zones that are not public get more, for their selection."""
+    is_selected = terms.public_zones is None
+    weights = _BUDGET_WEIGHTS | ({"zones": _ZONE_SELECTION_WEIGHT} if is_selected else {})
+    shares = {name: weight / sum(weights.values()) for name, weight in weights.items()}
+    return Budget(terms, shares, selections=int(is_selected))
+
+
+def refuse_unfit_zones(terms: AggregateTerms, zone_of_location: pl.DataFrame | None) -> None:
+    """Raises `UserError` if there are none, or too many. It looks at nobody's records."""
+    refuse_no_zones(zone_of_location)
+    zones = 0 if zone_of_location is None else zone_of_location["zone_id"].n_unique()
+    if zones > MOST_ZONES:
+        raise UserError(
+            impersonal(
+                f"There are {zones:,} zones, and the aggregates can have {MOST_ZONES:,}. Make them "
+                "larger, in usage.zones or with a lower usage.zone_h3_resolution."
+            )
+        )
+    first, last = terms.first_date, terms.last_date
+    if first and last and (cells := zones * 24 * ((last - first).days + 1)) > MOST_CELLS:
+        raise UserError(
+            impersonal(
+                f"{zones:,} zones in each hour from {first} to {last} are {cells:,} cells, and "
+                f"a table can have {MOST_CELLS:,}. Choose fewer dates, or larger zones."
+            )
+        )
+
+
+def draw_aggregates(
+    shards: Sequence[pl.DataFrame | Path],
+    terms: AggregateTerms,
+    zone_of_location: pl.DataFrame | None,
+    compute: Compute,
+) -> AggregateRelease:
+    """Spends `terms.epsilon` and `terms.delta` on the `usage_records` in the shards."""
+    refuse_unfit_zones(terms, zone_of_location)
+    budget = aggregate_budget(terms)
+    terms = clear_of_expiry(terms, shards, budget)
+    scope = Scope(terms, zone_of_location)
+    draw = _Draw(shards, scope, budget, compute)
+
+    draw.count(contributions.count_extent)
+    users = draw.noisy("users", pl.DataFrame({"everyone": [True]}))["units"].item() / UNIT
+    days, zones = _days_of_busy_months(draw), _zones_by_use(draw)
+    scope.zones = zones["zone_id"].head(MOST_ZONES).to_list()
+
+    draw.count(contributions.count_reach)
+    scope.dates = draw.standing_out("dates", days, _DATE_SDS)["local_date"].sort().to_list()
+    pairs = draw.standing_out("pairs", _possible_pairs(draw, zones), _PAIR_SDS)
+    most_per_date = MOST_CELLS // max(len(scope.dates), 1)
+    scope.zones = scope.zones[: most_per_date // 24]
+    scope.pairs = pairs.filter(scope.is_in_zones()).head(most_per_date)
+    dates = pl.Series("local_date", scope.dates, pl.Date).to_frame()
+    cells = {
+        PRIVATE_PRESENCE: _cross(
+            pl.Series("zone_id", scope.zones, pl.String).to_frame(), dates, _HOURS
+        ),
+        PRIVATE_FLOWS: _cross(scope.pairs, dates),
+    }
+    scope.bounds = {table.name: _bound(draw, table, len(cells[table])) for table in cells}
+
+    draw.count(contributions.count_tables)
+    return AggregateRelease(
+        terms=terms,
+        cost=draw.budget.cost,
+        users=max(0, round(users)),
+        dates=scope.dates,
+        zones=len(scope.zones),
+        is_cut_to_size=len(scope.zones) < len(zones) or len(scope.pairs) < len(pairs),
+        tables={table.name: _noisy_table(draw, table, cells[table]) for table in cells},
+    )
+
+
+class _Draw:
+    """Holds the exact statistics of a round, and lets them out only with noise."""
+
+    def __init__(
+        self, shards: Sequence[pl.DataFrame | Path], scope: Scope, budget: Budget, compute: Compute
+    ) -> None:
+        self.scope, self.budget = scope, budget
+        self._shards, self._compute = shards, compute
+        self._exact: Counts = {}
+
+    def count(self, counter: Round) -> None:
+        """Sums each statistic over the shards, which is valid because no user is in two."""
+        work = functools.partial(contributions.count_shard, counter, self.scope)
+        self._exact = {}
+        for counts in self._compute.map(work, self._shards):
+            for name, rows in counts.items():
+                both = pl.concat([self._exact.get(name, rows.clear()), rows])
+                self._exact[name] = both.group_by(pl.exclude("units")).sum()
+
+    def noisy(self, name: str, cells: pl.DataFrame) -> pl.DataFrame:
+        """The cells, empty or not, with their noisy `units`."""
+        exact = cells.join(self._exact[name], on=cells.columns, how="left", maintain_order="left")
+        units = exact["units"].fill_null(0).to_numpy(writable=True)
+        noisy = self.budget.add_noise(name, units).values if len(units) else []
+        return cells.with_columns(pl.Series("units", noisy, pl.Int64))
+
+    def standing_out(self, name: str, cells: pl.DataFrame, sds: float) -> pl.DataFrame:
+        """The cells that are so many standard deviations above the noise, the largest first."""
+        rows = self.noisy(name, cells).filter(pl.col("units") > sds * self.noise_units(name))
+        return rows.sort("units", descending=True).drop("units")
+
+    def selected(self, name: str) -> pl.DataFrame:
+        """The ids that clear the threshold of a private selection, with their noisy `units`."""
+        exact = self._exact[name].filter(pl.col("units") > 0)
+        ids, noisy = self.budget.select(name, dict(exact.rows()))
+        return pl.DataFrame([ids, noisy.values], exact.schema, orient="col")
+
+    def noise_units(self, name: str) -> float:
+        return self.budget.noise_users(name) * UNIT
+
+
+def _days_of_busy_months(draw: _Draw) -> pl.DataFrame:
+    every_day = pl.date_range(dt.date(FIRST_YEAR, 1, 1), dt.date(LAST_YEAR, 12, 31), eager=True)
+    days = pl.DataFrame({"local_date": every_day, "month": every_day.dt.month_start()})
+    days = days.filter(in_window(draw.scope.terms))
+    months = draw.standing_out("months", days.select(pl.col("month").unique()), _MONTH_SDS)
+    return days.join(months, on="month", how="semi").drop("month")
+
+
+def _zones_by_use(draw: _Draw) -> pl.DataFrame:
+    """The public zones, or else those selected, with their noisy `units`, the busiest first."""
+    public = draw.scope.terms.public_zones
+    if public is None:
+        zones = draw.selected("zones")
+    else:
+        zones = draw.noisy("zones", pl.DataFrame({"zone_id": public}, {"zone_id": pl.String}))
+    return zones.sort("units", descending=True)
+
+
+def _possible_pairs(draw: _Draw, zones: pl.DataFrame) -> pl.DataFrame:
+    """Each costs noise. So of many zones, only those that show some use are paired."""
+    used = (zones["units"] > _PAIRED_ZONE_SDS * draw.noise_units("zones")).sum()
+    paired = draw.scope.zones[: max(int(used), _ALWAYS_PAIRED_ZONES)]
+    pairs = _cross(*(pl.Series(name, paired, pl.String).to_frame() for name in PAIR))
+    return pairs.filter(pl.col(PAIR[0]) != pl.col(PAIR[1]))
+
+
+def _bound(draw: _Draw, table: Table, cells: int) -> float:
+    """A low bound lowers the counts, and a high one drowns them in noise.
+
+    The two errors are alike when as many users are clipped as the noise of all cells is long.
+    At most a quarter are, since a count that is too low has no margin to show it.
+    """
+    name = f"{table.name}_lengths"
+    units = draw.noisy(name, pl.DataFrame({"bucket": range(len(BOUNDS))}))["units"].to_numpy()
+    noise = draw.noise_units(name)
+    sure = np.where(units > _LENGTH_SDS * noise, units, 0)
+    # Noise alone fills a bucket now and then, and that must not set the bound.
+    clipped = max(math.sqrt(cells) * draw.noise_units(table.name), (_LENGTH_SDS + 1) * noise)
+    within = max(sure.sum() - clipped, 0.75 * sure.sum())
+    return float(BOUNDS[np.searchsorted(np.cumsum(sure), within)])
+
+
+def _noisy_table(draw: _Draw, table: Table, cells: pl.DataFrame) -> NoisyTable:
+    per_count, per_total = draw.scope.units_per_count(table), draw.scope.units_per_total(table)
+    noise_sd = draw.noise_units(table.name) / per_count
+    least = threshold(noise_sd, len(cells))
+    rows = draw.noisy(table.name, cells).filter(pl.col("units") >= least * per_count)
+    totals = draw.noisy(f"{table.name}_totals", pl.DataFrame({"part": PARTS}))
+    return NoisyTable(
+        keys={name: rows[name].to_physical().to_list() for name in table.key},
+        counts=(rows["units"] / per_count).to_list(),
+        noise_sd=noise_sd,
+        threshold=least,
+        cells=len(cells),
+        bound=UNIT / per_count,
+        totals_noise_sd=draw.noise_units(f"{table.name}_totals") / per_total,
+        **{part: units / per_total for part, units in totals.rows()},
+    )
+
+
+def _cross(*axes: pl.DataFrame) -> pl.DataFrame:
+    return functools.reduce(lambda left, right: left.join(right, how="cross"), axes)

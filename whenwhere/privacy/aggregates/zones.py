@@ -1,0 +1,43 @@
+"""The zone of each location. It never depends on anybody's records."""
+
+import polars as pl
+
+from whenwhere.base.errors import UserError, impersonal
+from whenwhere.privacy.aggregates.release import AggregateTerms
+from whenwhere.privacy.traces.districts import cells_of_towers, parents
+
+
+def zones_of_locations(
+    zones: pl.DataFrame | None, locations: pl.DataFrame | None, are_cells: bool, resolution: int
+) -> pl.DataFrame | None:
+    """`location_id` and `zone_id`, from a side table. None for cells, which hold their own zone."""
+    if zones is not None:
+        return zones.select("location_id", "zone_id").sort("location_id")
+    if are_cells:
+        return None
+    if locations is None:
+        return pl.DataFrame(schema={"location_id": pl.String, "zone_id": pl.String})
+    return cells_of_towers(locations, resolution)
+
+
+def refuse_no_zones(zones: pl.DataFrame | None) -> None:
+    """Raises `UserError` if the side tables give no location a zone."""
+    if zones is not None and zones.is_empty():
+        raise UserError(
+            impersonal(
+                "The aggregates need zones. Name a table of location_id and zone_id in "
+                "usage.zones, or one of the towers' positions in usage.locations."
+            )
+        )
+
+
+def with_zones(
+    rows: pl.DataFrame, zones: pl.DataFrame | None, terms: AggregateTerms
+) -> pl.DataFrame:
+    """Adds each row's `zone_id`, which is null where its location has none."""
+    if zones is None:
+        cells = rows["location_id"]
+        # A cell that is coarser than the zones has no parent among them, and is its own zone.
+        zone = parents(cells, terms.zone_h3_resolution or 0).fill_null(cells)
+        return rows.with_columns(zone_id=zone)
+    return rows.join(zones, on="location_id", how="left")

@@ -1,0 +1,293 @@
+"""Counts a shard's users so that none of them can move a statistic by more than one `UNIT`.
+
+Every statistic is a sum over users of a vector that depends on that user's records alone, and that
+`bounded` has cut to length. There are several rounds, since later cells depend on earlier answers.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+
+from whenwhere.base.arrays import Flags, Floats, Ints
+from whenwhere.base.database import scan
+from whenwhere.geography import geo
+from whenwhere.inputs.limits import FIRST_YEAR, LAST_YEAR
+from whenwhere.privacy.traces.budget import MOST_ITEMS_PER_USER
+from whenwhere.privacy.traces.districts import parents, resolution_of
+from whenwhere.privacy.traces.release import (
+    DAY_SIZE_EDGES,
+    DISTANCE_EDGES_M,
+    EVENNESS_CLASSES,
+    EVENNESS_LEVELS,
+    GAP_EDGES_MINUTES,
+    LENGTH_EDGES,
+    MOBILITY_LEVELS,
+    OTHER,
+    RANKS,
+    RECORD_EDGES,
+    STEP_EDGES_M,
+    Cells,
+    Listing,
+    Terms,
+)
+from whenwhere.privacy.traces.weighted_rows import (
+    Items,
+    WeightedRows,
+    bounded,
+    column_sums,
+    entry_ranks,
+    entry_users,
+    row_lengths,
+)
+from whenwhere.settings import MINUTES_PER_DAY
+from whenwhere.usage.aum.model import positions_in
+from whenwhere.usage.records import SIDES
+
+Counts = dict[str, Any]
+"""By statistic: an array or, for votes, a `Counter` of ids."""
+Round = Callable[[WeightedRows], Counts]
+
+LENGTH_KINDS = ("location", "app", "pair", "move", "day")
+MONTHS = 12 * (LAST_YEAR - FIRST_YEAR + 1)
+_SMALL_LOG_ROWS = 200_000
+_COLUMNS = ("user_id", "bin_start", "local_time", "local_date", "location_id", "app_id", "count")
+
+
+def in_window(terms: Terms) -> pl.Expr:
+    """Tells whether a row's local date lies within the release's dates, ends included."""
+    date = pl.col("local_date")
+    return date.is_between(terms.first_date or date, terms.last_date or date)
+
+
+def lazily(shard: pl.DataFrame | Path) -> pl.LazyFrame:
+    """The rows of a shard, which is a frame or a Parquet file."""
+    return scan([shard]) if isinstance(shard, Path) else shard.lazy()
+
+
+def joined_if_small(shards: Sequence[pl.DataFrame | Path]) -> Sequence[pl.DataFrame | Path]:
+    """A small log becomes one shard in memory, since each shard has a fixed cost in each round."""
+    parts = [lazily(shard).select(_COLUMNS) for shard in shards]
+    if sum(part.select(pl.len()).collect().item() for part in parts) > _SMALL_LOG_ROWS:
+        return shards
+    return [pl.concat(parts, how="vertical_relaxed").collect()]
+
+
+def count_shard(
+    counter: Round,
+    terms: Terms,
+    cells: Cells,
+    kept_out: list[str],
+    shard: pl.DataFrame | Path,
+    fallback: Mapping[str, str] | None = None,
+) -> Counts:
+    """Runs one round of counting on the users of a shard who are not `kept_out`.
+
+    `shard` holds `usage_records`, sorted by user and bin, and all those of each of its users.
+    A tower in `fallback` counts as the district that is given there.
+    """
+    is_kept = ~pl.col("user_id").is_in(pl.Series(kept_out, dtype=pl.String).implode())
+    rows = lazily(shard).filter(in_window(terms), is_kept).select(_COLUMNS)
+    weighted = WeightedRows.of(
+        rows.with_columns(pl.col("app_id").fill_null(OTHER)).collect(), terms, cells
+    )
+    if fallback:
+        towers = weighted.items["location"]
+        weighted.items["location"] = towers.renamed(towers.ids.replace(fallback))
+    return counter(weighted)
+
+
+def count_sizes(shard: WeightedRows) -> Counts:
+    """How many users there are, how active, in which months, and their votes for what to select."""
+    location, app = (shard.items[side].of_row for side in SIDES)
+    pair = location * (app.max(initial=0) + 1) + app
+    lengths = [row_lengths(shard.per_user(items)) for items in (location, app, pair)]
+    track = shard.track
+    lengths.append(row_lengths(track.per_user(*_moves(track, track.items["location"].of_row))))
+    lengths.append(row_lengths(track.per_user(*_day_sizes(track))))
+    date = pl.col("local_date").dt
+    month = shard.column((date.year() - FIRST_YEAR) * 12 + date.month() - 1)
+    ids = {side: shard.items[side] for side in SIDES if side not in shard.terms.public}
+    if shard.terms.selects_districts:
+        ids["location"] = _coarser(shard, "regions")
+    return {f"{side}_votes": _votes(shard, ids[side]) for side in ids} | {
+        "users": shard.histogram(np.zeros(shard.users, np.int64), size=1),
+        "records": shard.histogram(_bucket(shard.records, RECORD_EDGES), size=len(RECORD_EDGES)),
+        "lengths": shard.histogram(
+            *(_bucket(n, LENGTH_EDGES) + k * len(LENGTH_EDGES) for k, n in enumerate(lengths)),
+            size=len(lengths) * len(LENGTH_EDGES),
+        ).reshape(len(lengths), -1),
+        "months": shard.table("months", (np.clip(month, 0, MONTHS - 1), MONTHS)),
+    }
+
+
+def count_districts(shard: WeightedRows) -> Counts:
+    """Records by district of the selected regions."""
+    districts = pl.Series(shard.cells.districts, dtype=pl.String)
+    ids, of_row = _coarser(shard, "districts")
+    district = positions_in(districts, ids)[of_row]
+    return {"districts": shard.table("districts", (district, len(districts)), where=district >= 0)}
+
+
+def count_district_votes(fallback: Mapping[str, str], shard: WeightedRows) -> Counts:
+    """Votes for districts, from the records at the towers that fall back on them."""
+    towers = shard.items["location"]
+    district = towers.ids.replace_strict(fallback, default=OTHER, return_dtype=pl.String)
+    return {"district_votes": _votes(shard, towers.renamed(district))}
+
+
+def count_margins(shard: WeightedRows) -> Counts:
+    """Records by date, by time of day, by location and by app."""
+    dates = pl.Series(shard.cells.dates, dtype=pl.Date)
+    day = positions_in(dates, shard.times["local_date"])[shard.record]
+    slots = MINUTES_PER_DAY // shard.terms.slot_minutes
+    rank = shard.rank(shard.items["location"].of_row)
+    counts: Counts = {
+        "days": shard.table("days", (day, len(dates)), where=day >= 0),
+        "hours": shard.table("hours", (rank, RANKS), (shard.day_type, 2), (shard.slot, slots)),
+    }
+    for side in SIDES:
+        listing = shard.cells.listings[side]
+        item, size = shard.listed_items(side, listing), len(listing.ids)
+        counts[f"{side}s"] = shard.table(f"{side}s", (item, size), where=item < size)
+    return counts
+
+
+def count_joints(shard: WeightedRows) -> Counts:
+    """How times, locations and apps go together, and how varied a user's are."""
+    cells = shard.cells
+    items = {side: shard.listed_items(side, cells.listings[side]) for side in SIDES}
+    groups = {
+        side: (np.array(cells.groups[side])[items[side]], max(cells.groups[side]) + 1)
+        for side in SIDES
+    }
+    patterns = np.reshape(cells.pattern_of_slot, (2, -1))
+    pattern = patterns[shard.day_type, shard.slot], max(cells.pattern_of_slot) + 1
+    are_others = [(items[side] == len(cells.listings[side].ids), 2) for side in SIDES]
+    counts: Counts = {
+        "others": shard.table("others", *are_others),
+        "location_apps": shard.table("location_apps", *groups.values()),
+        "nearness": _nearness(shard, items["location"], groups["location"][0]),
+    }
+    activity = _bucket(shard.records, np.array(cells.activity_edges))
+    for side in SIDES:
+        counts[f"{side}_times"] = shard.table(f"{side}_times", groups[side], pattern)
+        level = _evenness_level(shard.per_user(items[side]), shard.records)
+        counts[f"{side}_evenness"] = shard.histogram(
+            activity * EVENNESS_LEVELS + level, size=len(cells.activity_edges) * EVENNESS_LEVELS
+        ).reshape(-1, EVENNESS_LEVELS)
+    return counts | _count_days(shard.track, activity)
+
+
+def _count_days(track: WeightedRows, activity: Ints) -> Counts:
+    """How full a user's days are, and how often, how far and between which areas they move."""
+    cells = track.cells
+    day_size, starts_day = _day_sizes(track)
+    gap = _bucket(track.gap_minutes, GAP_EDGES_MINUTES), len(GAP_EDGES_MINUTES)
+    has_moved = track.changes(track.items["location"].of_row)
+    is_move = has_moved & track.is_step
+
+    location = track.listed_items("location", cells.listings["location"])
+    points = listed_points_m(cells.listings["location"])[location]
+    length_m = np.linalg.norm(points - np.roll(points, 1, axis=0), axis=1)
+    length = _bucket(length_m, STEP_EDGES_M), len(STEP_EDGES_M)
+    areas = max(cells.areas) + 1
+    area = np.array(cells.areas)[location]
+    pair = pair_number(area, np.roll(area, 1)), areas * (areas - 1) // 2
+
+    steps, moves = (
+        np.bincount(track.user, flags, track.users) for flags in (track.is_step, is_move)
+    )
+    mobility = np.minimum(moves * MOBILITY_LEVELS // np.maximum(steps, 1), MOBILITY_LEVELS - 1)
+    evenness = _evenness_level(track.per_user(location), track.records)
+    return {
+        "day_sizes": track.table(
+            "day_sizes",
+            (activity[track.user], len(cells.activity_edges)),
+            (day_size, len(DAY_SIZE_EDGES)),
+            where=starts_day,
+        ),
+        "gaps": track.table("gaps", gap, (has_moved.astype(np.int64), 2), where=~starts_day),
+        "mobility": track.table(
+            "mobility",
+            (evenness[track.user] * EVENNESS_CLASSES // EVENNESS_LEVELS, EVENNESS_CLASSES),
+            (mobility.astype(np.int64)[track.user], MOBILITY_LEVELS),
+            where=track.is_step,
+        ),
+        "move_lengths": track.table("move_lengths", length, where=is_move & np.isfinite(length_m)),
+        "moves": track.table("moves", pair, where=track.changes(area) & track.is_step),
+    }
+
+
+def _day_sizes(track: WeightedRows) -> tuple[Ints, Flags]:
+    """Gives the bucket of the size of each row's day, and tells whether the row starts that day."""
+    starts_day = track.changes(track.column(pl.col("local_date")))
+    day = np.cumsum(starts_day) - 1
+    return _bucket(np.bincount(day)[day], DAY_SIZE_EDGES), starts_day
+
+
+def _moves(track: WeightedRows, location: Ints) -> tuple[Ints, Flags]:
+    """Numbers each row's pair of locations, and tells whether the row ends a move."""
+    pair = np.unique(pair_number(location, np.roll(location, 1)), return_inverse=True)[1]
+    return pair, track.changes(location) & track.is_step
+
+
+def pair_number(one: Ints, another: Ints) -> Ints:
+    """Numbers the pairs of two different numbers from 0, whichever of them comes first."""
+    high = np.maximum(one, another).astype(np.int64)
+    return np.asarray(high * (high - 1) // 2 + np.minimum(one, another))
+
+
+def _coarser(shard: WeightedRows, level: str) -> Items:
+    cells = shard.items["location"]
+    return cells.renamed(parents(cells.ids, resolution_of(level, shard.terms)).fill_null(OTHER))
+
+
+def _votes(shard: WeightedRows, items: Items) -> Counter[str]:
+    """A vote grows as the root of the use, so that a user's top few do not take all of it."""
+    ids, weights = items.ids, shard.per_user(items.of_row)
+    weights.data = np.sqrt(weights.data) * (entry_ranks(weights) < MOST_ITEMS_PER_USER)
+    counts = column_sums(bounded(weights, 1.0), len(ids))
+    return Counter(
+        {text: int(n) for text, n in zip(ids, counts, strict=True) if n and text != OTHER}
+    )
+
+
+def _nearness(shard: WeightedRows, location: Ints, group: Ints) -> Ints:
+    """From a user's home to their others: the distances or, failing those, the pairs."""
+    is_main = shard.rank(location) == 0
+    main_row = np.zeros(shard.users, np.int64)
+    main_row[shard.user[is_main]] = np.flatnonzero(is_main)
+    main_row = main_row[shard.user]
+    if size := shard.cells.paired_groups:
+        paired = np.minimum(group, size - 1)
+        return shard.table("nearness", (paired[main_row], size), (paired, size), where=~is_main)
+    points = listed_points_m(shard.cells.listings["location"])
+    distance_m = np.linalg.norm(points[location] - points[location[main_row]], axis=1)
+    axis = _bucket(distance_m, DISTANCE_EDGES_M), len(DISTANCE_EDGES_M)
+    return shard.table("nearness", axis, where=~is_main & np.isfinite(distance_m))
+
+
+def listed_points_m(listing: Listing) -> Floats:
+    """The public position of each location and then of `OTHER`; NaN where there is none."""
+    points = np.full((len(listing.ids) + 1, 3), np.nan)
+    if "latitude" in listing.details:
+        points[:-1] = geo.points_m(listing.table("location_id"))
+    return points
+
+
+def _evenness_level(weights: csr_array, records: Ints) -> Ints:
+    """Entropy, as a share of the most that so many records could have."""
+    user = entry_users(weights)
+    share = weights.data / records[user]
+    entropy = np.bincount(user, -share * np.log(share + 1e-300), len(records))
+    evenness = entropy / np.log(np.maximum(records, 2))
+    return np.clip((evenness * EVENNESS_LEVELS).astype(np.int64), 0, EVENNESS_LEVELS - 1)
+
+
+def _bucket(values: Floats | Ints, edges: Floats | Ints) -> Ints:
+    return np.searchsorted(edges[1:], values, side="right")

@@ -1,0 +1,80 @@
+"""What the reader of exported traces is told. It comes from the release and the costs alone."""
+
+from collections.abc import Sequence
+
+from whenwhere.privacy.traces.guarantee import describe_guarantee
+from whenwhere.privacy.traces.release import OTHER, Cost, Release
+from whenwhere.usage.records import SIDES
+
+TITLE = "# Synthetic traces from whenwhere"
+_SAFE = """\
+These {people:,} people are invented. None of them stands for a real person: they were drawn from
+noisy statistics of a real log of phone use."""
+_PERSONAL = """\
+**These files count as personal data. Do not hand them out:** {reason}.
+These {people:,} people were drawn from statistics of a real log of phone use, and the guarantee
+below is too weak to protect those who are in it. Guard the files like the log."""
+_TEXT = """{title}
+
+{opening}
+
+## The guarantee
+
+{guarantee}
+
+## The files
+
+`synthetic_traces` has a row for each record: one person's use of an app, at a location, in a bin of
+{terms.bin_minutes} minutes. Local times are in {terms.timezone}.
+
+- {dates}
+- {location}
+- {app}
+- Rare locations, apps and combinations are mostly noise, and with fewer than some thousands of real
+  users nearly everything is.
+- {movement}
+- Who meets whom means nothing, and nor does any change in a person from one date to the next.
+"""
+_MEASURED_MOVEMENT = """\
+Each person has a home and a second place, and from one row to the next they stay or move. How
+  often people move within two hours, and between which areas, follows the log. No route is real,
+  and a move's length does not depend on the minutes that it takes."""
+_GUESSED_MOVEMENT = """\
+This release has no statistics of movement. How rows are grouped into days, and their order, are
+  guesses that say nothing about the log."""
+_DISTRICTS = f"""\
+`locations` has every H3 cell of the districts that enough users share, chosen within the budget.
+  Thinly used cells look like the unused ones nearby. The rest are written as `{OTHER}`."""
+_TOWERS = f"""\
+`locations` has the towers that enough users share, chosen within the budget. Any other tower is
+  written as its district, an H3 cell of about 36 km², if enough users share that, or else as
+  `{OTHER}`. A district has the position of its centre, and a tower has none."""
+
+
+def datasheet(release: Release, costs: Sequence[Cost], why_personal: str | None) -> str:
+    """Writes the Markdown that goes with an export. It says whether that may be handed out."""
+    opening = _PERSONAL if why_personal else _SAFE
+    dates = f"The dates lie between {release.cells.dates[0]} and {release.cells.dates[-1]}."
+    if release.cells.dates_are_invented:
+        dates = "The dates are stand-ins: there were too few users to show the real ones."
+    sides = {
+        side: f"`{side}s` is a list that the publisher declared public. Any {side} that it lacks "
+        f"is written as `{OTHER}`."
+        if side in release.terms.public
+        else f"`{side}s` has those that enough users share, chosen within the budget. The rest "
+        f"are written as `{OTHER}`."
+        for side in SIDES
+    }
+    if release.cells.districts:
+        sides["location"] = _DISTRICTS
+    elif release.terms.towers_have_districts:
+        sides["location"] = _TOWERS
+    return _TEXT.format(
+        title=TITLE,
+        opening=opening.format(people=release.people, reason=why_personal),
+        guarantee=describe_guarantee(release.terms, release.cost, costs),
+        terms=release.terms,
+        dates=dates,
+        movement=_MEASURED_MOVEMENT if "moves" in release.statistics else _GUESSED_MOVEMENT,
+        **sides,
+    )

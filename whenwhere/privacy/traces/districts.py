@@ -1,0 +1,65 @@
+"""The districts of H3 cells and of towers. They follow from the grid and the side table alone."""
+
+from collections.abc import Mapping
+
+import polars as pl
+import polars_h3
+
+from whenwhere.privacy.traces.release import Listing, Terms
+from whenwhere.usage.features import cell_centres
+
+LEVELS_UP = {"regions": 4, "districts": 2, "locations": 0}
+"""How many resolutions coarser than a location each level is. One cell holds 49 of the next."""
+
+_TOWER_DISTRICT_RESOLUTION = 6  # about 36 km²
+
+
+def resolution_of(level: str, terms: Terms) -> int:
+    """The resolution of a level of `LEVELS_UP`, for terms that select districts."""
+    return max((terms.h3_resolution or 0) - LEVELS_UP[level], 0)
+
+
+def parents(cells: pl.Series, resolution: int) -> pl.Series:
+    """The coarser cell that holds each cell, or null for an id that is no such cell."""
+    distinct = cells.unique().to_frame("cell")
+    parent = distinct.select(polars_h3.cell_to_parent("cell", resolution)).to_series()
+    return cells.replace_strict(distinct["cell"], parent, default=None, return_dtype=pl.String)
+
+
+def children(cells: list[str], resolution: int) -> Listing:
+    """Every finer cell within these, used or not, with its centre."""
+    frame = pl.DataFrame({"location_id": cells}, {"location_id": pl.String})
+    within = frame.select(polars_h3.cell_to_children("location_id", resolution))
+    listed = within.explode("location_id").drop_nulls().cast(pl.String)
+    return Listing.of(listed.with_columns(cell_centres()))
+
+
+def cells_of_towers(towers: pl.DataFrame, resolution: int) -> pl.DataFrame:
+    """The `location_id` of each tower that has a position, and its H3 cell as `zone_id`."""
+    cell = polars_h3.latlng_to_cell("latitude", "longitude", resolution, pl.String)
+    placed = towers.drop_nulls(["latitude", "longitude"])
+    return placed.select("location_id", zone_id=cell).sort("location_id")
+
+
+def districts_of_towers(towers: pl.DataFrame | None) -> dict[str, str]:
+    """The district of each tower that has a position."""
+    if towers is None:
+        return {}
+    return dict(cells_of_towers(towers, _TOWER_DISTRICT_RESOLUTION).rows())
+
+
+def towers_and_districts(
+    towers: list[str], districts: list[str], district_of_tower: Mapping[str, str]
+) -> Listing:
+    """Lists those that were selected. Each lies at the centre of its district, if it has one."""
+    district = {tower: district_of_tower.get(tower) for tower in towers}
+    district |= {cell: cell for cell in districts}
+    cells = pl.Series("location_id", list(district.values()), pl.String).to_frame()
+    centres = cells.select(cell_centres())
+    return Listing.of(centres.insert_column(0, pl.Series("location_id", list(district), pl.String)))
+
+
+def without_tower_positions(locations: pl.DataFrame) -> pl.DataFrame:
+    """Only districts keep their centres, since those of towers come from a private table."""
+    is_district = parents(locations["location_id"], _TOWER_DISTRICT_RESOLUTION).is_not_null()
+    return locations.with_columns(pl.when(is_district).then(pl.col("latitude", "longitude")))

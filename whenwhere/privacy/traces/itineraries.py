@@ -1,0 +1,168 @@
+"""Where an invented person is at each of their records.
+
+The clock says whether they want to be at home, at their second place, or elsewhere. After a long
+gap they are there. From one record to a close one they stay, or make one move, towards that place
+if they are not there yet. Draws are keyed on the person and the place, so people keep their routes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from whenwhere.base.arrays import Floats, Ints
+from whenwhere.base.kernels import allocation_free
+from whenwhere.base.randomness import keyed_uniform
+from whenwhere.privacy.traces import sampling
+from whenwhere.privacy.traces.generative_model import (
+    DayModel,
+    GenerativeModel,
+    LocationModel,
+    lomax_ranks,
+)
+from whenwhere.privacy.traces.release import GAP_EDGES_MINUTES, RANKS
+from whenwhere.privacy.traces.sampling import CANDIDATES, draw_item, lomax, pick, within_kernels
+from whenwhere.settings import MINUTES_PER_DAY
+
+_PLAN_MINUTES = 360  # how long a person keeps to a plan, on average, unless the clock ends it
+_HABIT_SHARE = 0.7  # of plans, in which the choice between the second place and others is the usual
+_RESTLESS_LOG_ODDS = 1.0  # of a move: added when a person wants to be elsewhere, and else taken off
+_PUNCTUAL_LOG_ODDS = 2.0  # at least, for someone who is due at home or at their second place
+_CATCH_UP_LOG_ODDS = 0.5  # added for each move that a person is short of their own share
+_NOWHERE, _FIRST = sampling.constants(-1, 1)
+_GAP_EDGES = GAP_EDGES_MINUTES.astype(np.float64)
+_LONGEST_STEP_MINUTES = _GAP_EDGES[-1]
+
+
+class RegularPlaces(NamedTuple):
+    """Each person's home and second place, and when they are there."""
+
+    home: Ints
+    second: Ints
+    tilts: Floats  # by person, rank and pattern; they make each rank's `DayModel.bins` add up to 1
+
+    def tilts_at(self, places: LocationModel, spread: Floats) -> Floats:
+        """The tilts, times each person's use of their home, their second place and the rest."""
+        return self.tilts * (lomax_ranks(spread) * places.rank_weights)[:, :, None]
+
+
+def draw_regular_places(model: GenerativeModel, keys: Ints) -> RegularPlaces:
+    """The hours at each are those of its rank, tilted by the location's own."""
+    regular, rank_times = np.empty((RANKS - 1, len(keys)), np.int64), model.days.rank_times()
+    _draw_regular_places(model.locations, keys, *regular)
+    tilts = np.ones((len(keys), *rank_times.shape))
+    tilts[:, :-1] = model.locations.tilt[regular.T, : rank_times.shape[1]]
+    tilts /= (tilts * rank_times).sum(axis=2, keepdims=True)
+    return RegularPlaces(regular[0], regular[1], tilts)
+
+
+@allocation_free
+def _draw_regular_places(places: LocationModel, keys: Ints, home: Ints, second: Ints) -> None:
+    for person in range(len(keys)):
+        home[person] = pick(places.home, keyed_uniform(keys[person], sampling.HOME, _FIRST))
+        shares, column = places.from_home[places.zone[home[person]]], places.tilt.shape[1] - 1
+        second[person] = _draw_place(places, keys[person], _FIRST, shares, column, _NOWHERE)
+
+
+@allocation_free
+def draw_locations(
+    days: DayModel,
+    places: LocationModel,
+    people: Ints,
+    keys: Ints,
+    start: Ints,
+    regular: RegularPlaces,
+    spreads: Floats,
+    mobilities: Floats,
+    day: Ints,
+    bin_: Ints,
+    location: Ints,
+) -> None:
+    """Fills in these people's locations. A wider spread takes more of them to rarer places.
+
+    The tilts of `regular` must be those at these spreads.
+    """
+    for person in people:
+        key, spread, mobility = keys[person], spreads[person], mobilities[person]
+        home, second = regular.home[person], regular.second[person]
+        here, before, plan, owed_moves = home, -np.inf, _FIRST, 0.0
+        for row in range(start[person + 1] - start[person]):
+            date, each = day[start[person] + row], bin_[start[person] + row]
+            now = (days.day_number[date] + each / days.pattern.shape[1]) * MINUTES_PER_DAY
+            gap, before, day_type = now - before, now, days.day_type[date]
+            pattern = days.pattern[day_type, each]
+            if keyed_uniform(key, sampling.RESTART, row) > np.exp(-gap / _PLAN_MINUTES):
+                plan = row + 1
+            at_home = regular.tilts[person, 0, pattern] * days.bins[0, day_type, each]
+            at_second = regular.tilts[person, 1, pattern] * days.bins[1, day_type, each]
+            away = at_second + regular.tilts[person, 2, pattern] * days.bins[2, day_type, each]
+            is_usual = keyed_uniform(key, sampling.HABIT, plan) < _HABIT_SHARE
+            errand = _FIRST if is_usual and gap < MINUTES_PER_DAY else plan
+            goal = _NOWHERE
+            if keyed_uniform(key, sampling.AWAY, plan) * (at_home + away) < at_home:
+                goal = home
+            elif keyed_uniform(key, sampling.ERRAND, errand) * away < at_second:
+                goal = second
+
+            is_at_regular_place = here in (home, second)
+            if gap < _LONGEST_STEP_MINUTES:
+                bucket = pick(_GAP_EDGES, gap) - 1
+                log_odds = np.log(mobility / (1 - mobility)) + places.move_log_odds[bucket]
+                if goal != _NOWHERE or is_at_regular_place:
+                    log_odds += -_RESTLESS_LOG_ODDS if here == goal else _RESTLESS_LOG_ODDS
+                catch_up = _CATCH_UP_LOG_ODDS * owed_moves
+                if goal not in (_NOWHERE, here):
+                    log_odds, catch_up = max(log_odds, _PUNCTUAL_LOG_ODDS), catch_up / 2
+                owed_moves += mobility
+                if keyed_uniform(key, sampling.MOVE, row) * (1 + np.exp(-log_odds - catch_up)) < 1:
+                    which = lomax(keyed_uniform(key, sampling.WHICH, row), spread)
+                    here = _move(places, key, here, goal, which, pattern)
+                    owed_moves -= 1
+            elif goal != _NOWHERE:
+                here = goal
+            elif plan > row or is_at_regular_place:
+                which = 1 + lomax(keyed_uniform(key, sampling.WHICH, plan), spread + 2)
+                shares = places.from_home[places.zone[home]]
+                here = _draw_place(places, key, which, shares, pattern, _NOWHERE)
+            location[start[person] + row] = here
+
+
+@within_kernels
+def _move(
+    places: LocationModel, key: np.uint64, here: int, goal: int, which: int, pattern: int
+) -> int:
+    """Goes towards the goal. With none to go to, it takes the person's `which`th way from here."""
+    zone, count = places.zone[here], len(places.zone)
+    if goal in (_NOWHERE, here):
+        number = -1 - here - count * which
+        return _draw_place(places, key, number, places.move[zone], pattern, here)
+    way = min(here, goal) * count + max(here, goal)
+    if keyed_uniform(key, sampling.DIRECT, way) < places.direct[zone, places.zone[goal]]:
+        return goal
+    total, stop = 0.0, goal
+    for number in range(way * CANDIDATES, (way + 1) * CANDIDATES):
+        through = pick(places.move[zone], keyed_uniform(key, sampling.ZONE, number))
+        candidate = draw_item(
+            places.locations, through, keyed_uniform(key, sampling.LOCATION, number)
+        )
+        weight = places.closeness[through, places.zone[goal]] * (candidate != here)
+        total += weight
+        if keyed_uniform(key, sampling.RACE, number) * total < weight:
+            stop = candidate
+    return stop
+
+
+@within_kernels
+def _draw_place(
+    places: LocationModel, key: np.uint64, which: int, zones: Floats, column: int, avoided: int
+) -> int:
+    """The person's `which`th draw from these cumulative shares of zones, with a column's tilt."""
+    arrival, best, winner = 0.0, np.inf, avoided
+    for number in range(which * CANDIDATES, (which + 1) * CANDIDATES):
+        arrival -= np.log(keyed_uniform(key, sampling.RACE, number))
+        if arrival > best * places.highest_tilt[column]:
+            break
+        zone = pick(zones, keyed_uniform(key, sampling.ZONE, number))
+        candidate = draw_item(places.locations, zone, keyed_uniform(key, sampling.LOCATION, number))
+        if candidate != avoided and arrival < best * places.tilt[candidate, column]:
+            best, winner = arrival / places.tilt[candidate, column], candidate
+    return winner

@@ -1,0 +1,212 @@
+"""Draws a release in rounds. Between rounds it sees only noisy statistics."""
+
+import datetime as dt
+import functools
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from whenwhere.base.arrays import Floats, Ints
+from whenwhere.base.shards import Compute
+from whenwhere.inputs.limits import FIRST_YEAR
+from whenwhere.privacy.traces import marginals
+from whenwhere.privacy.traces.budget import Budget
+from whenwhere.privacy.traces.contributions import (
+    LENGTH_KINDS,
+    Counts,
+    Round,
+    count_district_votes,
+    count_districts,
+    count_joints,
+    count_margins,
+    count_shard,
+    count_sizes,
+    joined_if_small,
+    listed_points_m,
+)
+from whenwhere.privacy.traces.districts import children, resolution_of, towers_and_districts
+from whenwhere.privacy.traces.kept_dates import clear_of_expiry
+from whenwhere.privacy.traces.location_pairs import areas_of
+from whenwhere.privacy.traces.release import LENGTH_EDGES, RECORD_EDGES, Listing, Release, Terms
+from whenwhere.usage.records import SIDES
+
+_PATTERNS = 20
+_ACTIVITY_CLASSES = 4
+_SURE_SIGMAS = 5.5  # noise alone takes some run of months that high about once in 1,000 releases
+_OWN_GROUP_SIGMAS = 0.3
+# Exact noise costs about 12 microseconds a cell.
+_MOST_LOCATION_GROUPS, _MOST_JOINT_CELLS, _MOST_PAIRED_GROUPS = 4096, 1_000_000, 256
+_USED_DISTRICT_SIGMAS, _MOST_DISTRICTS = 2, 5000
+_FEWEST_AREAS, _LIKELY_MOVES_PER_AREA = 16, 8
+_STEPS_OF_A_WHOLE_VOTE = 4  # fewer say little about how often a user moves
+_PLACEHOLDER_DATES = (dt.date(FIRST_YEAR, 1, 1), dt.date(FIRST_YEAR, 1, 28))
+
+
+def draw_release(
+    shards: Sequence[pl.DataFrame | Path],
+    terms: Terms,
+    compute: Compute,
+    kept_out: Iterable[str] = (),
+    district_of_tower: Mapping[str, str] | None = None,
+) -> Release:
+    """Spends `terms.epsilon` and `terms.delta` on the `usage_records` in the shards.
+
+    `district_of_tower` serves terms whose towers have districts. It must not depend on the log.
+    """
+    budget = Budget(terms)
+    terms = clear_of_expiry(terms, shards, budget)
+    release = Release(terms=terms, cost=budget.cost)
+
+    cells, kept_out, shards = release.cells, list(kept_out), joined_if_small(shards)
+    fallback: dict[str, str] = {}
+
+    def measure(counter: Round) -> dict[str, list[str]]:
+        """Adds a round's noisy statistics to the release, and returns the ids that it selected."""
+        work = functools.partial(count_shard, counter, terms, cells, kept_out, fallback=fallback)
+        selected = {}
+        for name, counts in add_up(compute.map(work, shards)).items():
+            if isinstance(counts, Counter):
+                selected[name], release.statistics[name] = budget.select(name, counts)
+            elif budget.covers(name):
+                release.statistics[name] = budget.add_noise(name, counts)
+        return selected
+
+    selected = measure(count_sizes)
+    if terms.selects_districts:
+        resolution = resolution_of("districts", terms)
+        cells.districts = children(selected["location_votes"], resolution).ids
+        measure(count_districts)
+        cells.listings["location"] = children(
+            _used_districts(release), resolution_of("locations", terms)
+        )
+    elif terms.towers_have_districts:
+        towers, mapped = selected["location_votes"], district_of_tower or {}
+        rest = {tower: mapped[tower] for tower in mapped.keys() - towers}
+        districts = measure(functools.partial(count_district_votes, rest))["district_votes"]
+        cells.listings["location"] = towers_and_districts(towers, districts, mapped)
+        fallback = rest
+    for side in SIDES:
+        listing = terms.public.get(side) or Listing(ids=selected[f"{side}_votes"])
+        cells.listings.setdefault(side, listing)
+    if len(cells.listings["app"].ids) <= 1:
+        budget.forgo_apps()
+    _plan_margins(release, budget)
+    measure(count_margins)
+    _plan_joints(release, budget)
+    measure(count_joints)
+    return release
+
+
+def add_up(shards: Iterable[Counts]) -> Counts:
+    """Sums each statistic over the shards, which is valid because no user is in two."""
+    total: Counts = {}
+    for shard in shards:
+        for name, counts in shard.items():
+            total[name] = total[name] + counts if name in total else counts
+    return total
+
+
+def _used_districts(release: Release) -> list[str]:
+    sigmas = release.statistics["districts"].sigmas
+    busiest = np.argsort(-sigmas, kind="stable")[:_MOST_DISTRICTS]
+    return [release.cells.districts[n] for n in busiest if sigmas[n] > _USED_DISTRICT_SIGMAS]
+
+
+def _plan_margins(release: Release, budget: Budget) -> None:
+    cells, bound = release.cells, functools.partial(_set_bound, release, budget)
+    _choose_dates(release)
+    bound("days", "pair", len(cells.dates))
+    bound("hours", "pair", 24)
+    for side in SIDES:
+        bound(f"{side}s", side, len(cells.listings[side].ids))
+
+
+def _plan_joints(release: Release, budget: Budget) -> None:
+    cells, bound = release.cells, functools.partial(_set_bound, release, budget)
+    uses = {side: marginals.item_sigmas(release, side) for side in SIDES}
+    locations = _group(release, "location", uses["location"], _MOST_LOCATION_GROUPS)
+    apps = _group(release, "app", uses["app"], _MOST_JOINT_CELLS // locations)
+    points = listed_points_m(cells.listings["location"])
+    if np.isnan(points).all():
+        budget.forgo_distances()
+        cells.paired_groups = min(locations, _MOST_PAIRED_GROUPS)
+        cells.areas = np.minimum(cells.groups["location"], cells.paired_groups - 1).tolist()
+    else:
+        # An area with fewer users than the noise could show none of its moves.
+        most = np.clip(
+            release.users / budget.noise_users("moves"), _FEWEST_AREAS, _MOST_PAIRED_GROUPS
+        )
+        cells.areas = areas_of(points, np.append(uses["location"], 0), int(most)).tolist()
+    cells.pattern_of_slot = _equal_parts(marginals.hours(release).sum(axis=0).ravel(), _PATTERNS)
+    classes = _equal_parts(marginals.records(release), _ACTIVITY_CLASSES)
+    cells.activity_edges = RECORD_EDGES[np.unique(classes, return_index=True)[1]].tolist()
+    bound("others", "location", 4)
+    bound("nearness", "pair", cells.paired_groups**2 or 16)
+    bound("location_times", "pair", locations * _PATTERNS)
+    if budget.covers("location_apps"):
+        bound("app_times", "pair", apps * _PATTERNS)
+        bound("location_apps", "pair", locations * apps)
+    bound("moves", "move", _LIKELY_MOVES_PER_AREA * max(cells.areas))
+    bound("day_sizes", "day", 16)
+    if budget.covers("move_lengths"):
+        bound("move_lengths", "move", 16)
+    bound("gaps", "location", 8)
+    cells.bounds["mobility"] = _STEPS_OF_A_WHOLE_VOTE
+
+
+def _set_bound(release: Release, budget: Budget, name: str, kind: str, size: int) -> None:
+    """A low bound skews a table towards light users, and a high one drowns it in noise.
+
+    The two errors are alike when as many users are cut as the table has noise in all.
+    """
+    noise_users = size * budget.noise_users(name)
+    cut_share = np.clip(noise_users / max(release.users, 1), 0.03, 0.9)
+    lengths = release.statistics["lengths"].sigmas[LENGTH_KINDS.index(kind)]
+    users_up_to = np.cumsum(np.where(lengths > 3, lengths, 0))
+    bucket = np.searchsorted(users_up_to, (1 - cut_share) * users_up_to[-1])
+    release.cells.bounds[name] = float(LENGTH_EDGES[bucket]) * 2**0.25
+
+
+def _choose_dates(release: Release) -> None:
+    """The days of the months that stand out. Failing those, the window or four fixed weeks."""
+    first, last = release.terms.window
+    starts = np.datetime64(str(FIRST_YEAR), "M") + _significant_cells(
+        release.statistics["months"].sigmas
+    )
+    days = (np.arange(start, start + 1, dtype="M8[D]").tolist() for start in starts)
+    dates = [day for month in days for day in month if (first or day) <= day <= (last or day)]
+    if not dates:
+        span = _PLACEHOLDER_DATES[1] - _PLACEHOLDER_DATES[0]
+        start = first or (last - span if last else _PLACEHOLDER_DATES[0])
+        dates = pl.date_range(start, last or start + span, eager=True).to_list()
+        release.cells.dates_are_invented = not (first and last)
+    release.cells.dates = dates
+
+
+def _significant_cells(sigmas: Floats) -> Ints:
+    """Cells that are clear of the noise alone, and the run of cells that is most so together."""
+    sums, is_sure = np.append(0, np.cumsum(sigmas)), sigmas > _SURE_SIGMAS
+    runs = ((sums[n:] - sums[:-n], n) for n in range(1, len(sums)))
+    strength, start, length = max((run.max() / n**0.5, run.argmax(), n) for run, n in runs)
+    is_sure[start : start + length] |= strength > _SURE_SIGMAS
+    return np.flatnonzero(is_sure)
+
+
+def _group(release: Release, side: str, likely_sigmas: Floats, most: int) -> int:
+    """Busiest first, each item that stands out gets a group. Then come the rest, then `OTHER`."""
+    sigmas = release.statistics[f"{side}s"].sigmas
+    rank = np.argsort(np.argsort(-sigmas, kind="stable"))
+    own = min(int((likely_sigmas > _OWN_GROUP_SIGMAS).sum()), most - 2)
+    groups: Ints = np.minimum(rank, own)
+    release.cells.groups[side] = [*groups.tolist(), int(groups.max(initial=-1)) + 1]
+    return release.cells.groups[side][-1] + 1
+
+
+def _equal_parts(shares: Floats, parts: int) -> list[int]:
+    """Numbers runs of cells with about equal shares."""
+    middles = (np.cumsum(shares) - shares / 2) / shares.sum()
+    part = np.minimum((middles * parts).astype(np.int64), parts - 1)
+    return list(np.unique(part, return_inverse=True)[1].tolist())

@@ -1,0 +1,159 @@
+"""What the owner of the log is told about its releases. Only the totals are exported."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from whenwhere.base.errors import impersonal
+from whenwhere.privacy.traces import marginals
+from whenwhere.privacy.traces.budget import Budget, total_spent
+from whenwhere.privacy.traces.release import Cost, Kind, Release, Terms
+from whenwhere.usage.records import SIDES
+
+_PLACEHOLDER_NOTE = (
+    ". Even the dates are stand-ins: `whenwhere release --from D --to D` states them"
+)
+_COVERED_SHARE, _LEAST_COVERED_SHARE = 0.8, 0.1
+_USERS_PER_SIGMA = 100  # for the spread of activity and variety to show
+_VOTE_GAIN = 1.5  # a rare item has more of the votes than of the uses
+_DISTRICT_SIGMAS = 2  # a cell is one of many unused ones, and its district has to show too
+_HIGHEST_SAFE_EPSILON = 10
+_HIGHEST_SAFE_DELTA = 1e-3
+_TABLES_AND_COMMANDS: dict[Kind, tuple[str, str]] = {
+    "traces": ("synthetic_traces", "whenwhere release"),
+    "aggregates": ("private_presence and private_flows", "whenwhere release --aggregates"),
+}
+
+
+class Standing(NamedTuple):
+    """The terms of a kind's latest release, and the terms and input that a new one would have."""
+
+    latest: Terms
+    wanted: Terms
+    input_fingerprint: str
+
+
+def releases_table(
+    entries: Sequence[Mapping[str, Any]],
+    standings: Mapping[Kind, Standing],
+    traces: Release | None,
+) -> pl.DataFrame:
+    """Returns `releases`. `standings` has each kind that was drawn, and `traces` is the latest."""
+    costs = [Cost(**entry["cost"]) for entry in entries]
+    totals = [total_spent(costs[: number + 1]) for number in range(len(costs))]
+    of_input = {"first_date", "last_date", "keep_days", "h3_resolution", "towers_have_districts"}
+    kind = pl.col("kind")
+    is_latest = kind.is_last_distinct()
+    inputs = {name: standing.input_fingerprint for name, standing in standings.items()}
+    have_changed = {
+        name: latest.model_dump(exclude=of_input) != wanted.model_dump(exclude=of_input)
+        for name, (latest, wanted, _) in standings.items()
+    }
+    needed = users_needed(traces) if traces else None
+    return (
+        pl.DataFrame(entries, infer_schema_length=None)
+        .unnest("cost")
+        .rename({"number": "release"})
+        .with_columns(
+            total_epsilon=pl.Series([epsilon for epsilon, _ in totals]),
+            total_delta=pl.Series([delta for _, delta in totals]),
+            is_older_than_input=pl.col("input_fingerprint") != kind.replace_strict(inputs),
+            is_older_than_settings=pl.when(is_latest).then(kind.replace_strict(have_changed)),
+            users_needed=pl.when(is_latest, kind == "traces").then(needed),
+        )
+    )
+
+
+def users_needed(release: Release) -> int:
+    """Estimates from a release alone how many users lift four fifths of the uses clear of noise.
+
+    A user adds about 1 to a count in all, once the heavy users are cut to length. Where too little
+    was selected to reach that share, the share is taken to grow with the number of users.
+    """
+    terms, budget = release.terms, Budget(release.terms)
+    if len(release.cells.listings["app"].ids) <= 1:
+        budget.forgo_apps()
+    needed = [_USERS_PER_SIGMA * budget.noise_users("records")]
+    for side in SIDES:
+        shares, bar = (
+            np.sort(marginals.items(release, side)[:-1])[::-1],
+            budget.noise_users(f"{side}s"),
+        )
+        if side == "location" and terms.selects_districts:
+            bar *= _DISTRICT_SIGMAS
+        elif side not in terms.public:
+            bar = budget.threshold_users(f"{side}_votes") / _VOTE_GAIN
+        if side not in terms.public and shares.sum() < _COVERED_SHARE:
+            needed.append(release.users * _COVERED_SHARE / max(shares.sum(), _LEAST_COVERED_SHARE))
+        elif shares.any():
+            needed.append(
+                bar / shares[np.argmax(np.cumsum(shares) >= _COVERED_SHARE * shares.sum())]
+            )
+    return int(float(f"{max(needed):.2g}"))
+
+
+def why_personal(total_epsilon: float, total_delta: float, users: Iterable[int]) -> str | None:
+    """Why traces count as personal data after releases of that total cost, if they do.
+
+    Publishing a share δ of the users whole would meet the guarantee. So δ must be below one user's
+    share. `users` has each release's noisy count, and the highest decides, since a later release
+    may cover fewer dates.
+    """
+    if total_epsilon > _HIGHEST_SAFE_EPSILON:
+        return f"the total ε is {total_epsilon:g}, which is above {_HIGHEST_SAFE_EPSILON}"
+    if total_delta > _HIGHEST_SAFE_DELTA:
+        return f"the total δ is {total_delta:g}, which is above {_HIGHEST_SAFE_DELTA:g}"
+    if total_delta * (most := max(users, default=1)) > 1:
+        return f"the total δ is {total_delta:g}, which is above 1 in {most:,} users"
+    return None
+
+
+def name_exposure(releases: pl.DataFrame) -> str | None:
+    """Warns if even the tables that come from `releases` must not be handed out."""
+    release = releases.row(-1, named=True)
+    reason = why_personal(release["total_epsilon"], release["total_delta"], releases["users"])
+    tables, _ = _TABLES_AND_COMMANDS[release["kind"]]
+    return reason and impersonal(f"{tables} count as personal data: {reason}")
+
+
+def latest_release(releases: pl.DataFrame, kind: Kind) -> dict[str, Any] | None:
+    """The last row of that kind in `releases`, if there is one."""
+    return next(iter(releases.filter(kind=kind).tail(1).to_dicts()), None)
+
+
+def name_shortfall(releases: pl.DataFrame) -> str | None:
+    """Warns if too few users leave the latest traces largely noise."""
+    release = latest_release(releases, "traces")
+    if not release or release["users"] >= release["users_needed"]:
+        return None
+    shortfall = (
+        "With so few users, synthetic_traces are largely noise. At ε = {epsilon:g}, about "
+        "{users_needed:,} users would be enough"
+    ).format(**release)
+    return impersonal(shortfall + (_PLACEHOLDER_NOTE if release["dates_are_invented"] else ""))
+
+
+def name_staleness(releases: pl.DataFrame, changed: str) -> str | None:
+    """Says if the `input`, or the `settings`, have changed since the latest release of a kind."""
+    warnings = []
+    for kind, (tables, command) in _TABLES_AND_COMMANDS.items():
+        release = latest_release(releases, kind) or {}
+        if release.get(f"is_older_than_{changed}"):
+            warnings.append(
+                f"{tables} come from release {release['release']} (ε = {release['epsilon']:g}), "
+                f"which is older than the {changed}. `{command}` draws a new one, "
+                "and spends more budget"
+            )
+    return impersonal(". ".join(warnings)) if warnings else None
+
+
+def describe_total(costs: Sequence[Cost]) -> str:
+    """Words the composed ε and δ, with the plain sum of the εs where that is larger."""
+    epsilon, delta = total_spent(costs)
+    total = f"epsilon = {epsilon:g}, delta = {delta:g}"
+    plain_sum = sum(cost.epsilon for cost in costs)
+    if plain_sum > epsilon + 0.001:
+        return f"{total} (simply adding them up gives the looser epsilon = {plain_sum:g})"
+    return total

@@ -1,0 +1,211 @@
+"""A shard's rows, and the cutting of each user's counts that gives every statistic its bound."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+from scipy.sparse import coo_array, csr_array
+
+from whenwhere.base.arrays import Flags, Floats, Ints, arrays, run_starts
+from whenwhere.base.ordering import require_sorted
+from whenwhere.privacy.traces.release import (
+    GAP_EDGES_MINUTES,
+    RANKS,
+    UNIT,
+    Cells,
+    Listing,
+    Terms,
+)
+from whenwhere.usage.aum.model import positions_in
+from whenwhere.usage.records import RECORD, SIDES, Side, bin_of_day, record_number
+
+_NIGHT_HOURS, _NIGHT_WEIGHT = (21, 6), 4
+# Sums of multiples of this are exact. So the order in which a user's weights are added, which
+# SciPy chooses by looking at all users, cannot change what that user contributes.
+_WEIGHT_STEP = 2.0**-26
+
+
+class Items(NamedTuple):
+    """Distinct ids, and each row's. They are sorted, so that other users never change a tie."""
+
+    ids: pl.Series
+    of_row: Ints
+
+    @classmethod
+    def of(cls, values: pl.Series) -> Self:
+        """Numbers the ids of a column."""
+        ids = values.unique().sort()
+        return cls(ids, positions_in(ids, values))
+
+    def renamed(self, names: pl.Series) -> Self:
+        """Gives each id a new name, which several may share."""
+        ids, of_old = self.of(names)
+        return self._replace(ids=ids, of_row=of_old[self.of_row])
+
+
+@dataclass
+class WeightedRows:
+    """A shard's rows. Those of one record share a weight of 1."""
+
+    terms: Terms
+    cells: Cells
+    items: dict[Side, Items]
+    user: Ints
+    record: Ints
+    weight: Floats
+    times: pl.DataFrame  # of each record
+    records: Ints  # how many each user has
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame, terms: Terms, cells: Cells) -> Self:
+        """Numbers the users, records and items of sorted `usage_records`."""
+        require_sorted(rows, *RECORD)
+        user, record = arrays(
+            rows.select(pl.col("user_id").rle_id().cast(pl.Int64), record_number()),
+            "user_id",
+            "record",
+        )
+        count, first = rows["count"].to_numpy().astype(np.float64), run_starts(record)
+        share = count / np.maximum(np.bincount(record, count)[record], 1)
+        return cls(
+            terms,
+            cells,
+            {side: Items.of(rows[f"{side}_id"]) for side in SIDES},
+            user,
+            record,
+            np.round(share / _WEIGHT_STEP) * _WEIGHT_STEP,
+            rows.select("bin_start", "local_time", "local_date")[first],
+            np.bincount(user[first]),
+        )
+
+    @property
+    def users(self) -> int:
+        """How many there are."""
+        return len(self.records)
+
+    @cached_property
+    def slot(self) -> Ints:
+        """Each row falls in this slot of the day, which is `Terms.slot_minutes` long."""
+        return self.column(bin_of_day(self.terms.slot_minutes))
+
+    @cached_property
+    def day_type(self) -> Ints:
+        """Gives 1 for a row at the weekend, and otherwise 0."""
+        return self.column(pl.col("local_date").dt.weekday() > 5)
+
+    @cached_property
+    def track(self) -> "WeightedRows":
+        """One row for each record, at the location of its heaviest. Of equals, the first leads."""
+        (ids, location), first = self.items["location"], run_starts(self.record)
+        most = np.maximum.reduceat(self.weight, first)
+        heaviest = np.where(self.weight == most[self.record], location, len(ids))
+        return replace(
+            self,
+            items={"location": Items(ids, np.minimum.reduceat(heaviest, first))},
+            user=self.user[first],
+            record=self.record[first],
+            weight=np.ceil(most),
+        )
+
+    @cached_property
+    def gap_minutes(self) -> Floats:
+        """The time since the row before, which is endless for a user's first."""
+        gap = np.diff(self.column(pl.col("bin_start").dt.epoch("s")), prepend=0) / 60
+        return np.where(np.diff(self.user, prepend=-1) > 0, np.inf, gap)
+
+    @property
+    def is_step(self) -> Flags:
+        """Tells whether a row follows the one before within two hours."""
+        return np.asarray(self.gap_minutes < GAP_EDGES_MINUTES[-1])
+
+    def changes(self, values: Ints) -> Flags:
+        """Tells whether a row is its user's first, or differs from the one before."""
+        return np.asarray((values != np.roll(values, 1)) | np.isinf(self.gap_minutes))
+
+    def column(self, expression: pl.Expr) -> Ints:
+        """Evaluates an expression of times for each row, as 64-bit integers."""
+        return self.times.select(expression.cast(pl.Int64)).to_series().to_numpy()[self.record]
+
+    def listed_items(self, side: Side, listing: Listing) -> Ints:
+        """Finds each row's position in the listing. Unlisted items come last, as `OTHER`."""
+        ids, of_row = self.items[side]
+        item = positions_in(pl.Series(listing.ids, dtype=pl.String), ids)
+        return np.where(item < 0, len(listing.ids), item)[of_row]
+
+    def per_user(self, cell: Ints, where: Flags | slice = slice(None)) -> csr_array:
+        """Each user's weight in each cell."""
+        return self._summed(self.weight[where], self.user[where], cell[where])
+
+    def _summed(self, weight: Floats, user: Ints, cell: Ints) -> csr_array:
+        start = np.searchsorted(user, np.arange(self.users + 1))
+        weights = csr_array((weight, cell, start), (self.users, cell.max(initial=0) + 1), copy=True)
+        weights.sum_duplicates()
+        return weights
+
+    def rank(self, location: Ints) -> Ints:
+        """Gives 0 for a row at its user's home, 1 at their second place, and 2 elsewhere.
+
+        Home is the most used location, with nights counting more. The second is the next most used.
+        """
+        hour = self.column(pl.col("local_time").dt.hour())
+        is_night = (hour >= _NIGHT_HOURS[0]) | (hour < _NIGHT_HOURS[1])
+        at_home = self._is_heaviest(location, self.weight * np.where(is_night, _NIGHT_WEIGHT, 1))
+        at_second = self._is_heaviest(location, self.weight * ~at_home)
+        return np.select([at_home, at_second], [0, 1], RANKS - 1)
+
+    def _is_heaviest(self, item: Ints, weight: Floats) -> Flags:
+        weights = self._summed(weight, self.user, item)
+        return np.asarray(item == weights.indices[entry_ranks(weights) == 0][self.user])
+
+    def table(self, name: str, *axes: tuple[Ints, int], where: Flags | slice = slice(None)) -> Ints:
+        """The bounded weights of the rows, along axes given as each row's index and a size."""
+        cell = np.zeros(len(self.user), np.int64)
+        for index, size in axes:
+            cell = cell * size + index
+        shape = [size for _, size in axes]
+        weights = bounded(self.per_user(cell, where), self.cells.bounds.get(name, 1.0))
+        return column_sums(weights, int(np.prod(shape))).reshape(shape)
+
+    def histogram(self, *buckets: Ints, size: int) -> Ints:
+        """Each user counts in one bucket of each array."""
+        users = np.tile(np.arange(self.users), len(buckets))
+        ones = coo_array(
+            (np.ones(len(users)), (users, np.concatenate(buckets))), (self.users, size)
+        )
+        return column_sums(bounded(ones.tocsr(), 1.0), size)
+
+
+def bounded(weights: csr_array, bound: float) -> csr_array:
+    """Whole numbers, with no user's row longer than `UNIT`. This is the sensitivity."""
+    # The margin is far above the rounding of a length, and rounding down only shortens.
+    scale = UNIT * (1 - 1e-9) / np.maximum(row_lengths(weights), bound)
+    whole = np.floor(weights.data * scale[entry_users(weights)]).astype(np.int64)
+    return csr_array((whole, weights.indices, weights.indptr), weights.shape)
+
+
+def entry_users(weights: csr_array) -> Ints:
+    """The user, which is the row, of each stored entry."""
+    return np.repeat(np.arange(weights.shape[0]), np.diff(weights.indptr))
+
+
+def row_lengths(weights: csr_array) -> Floats:
+    """The Euclidean length of each user's row."""
+    return np.sqrt(np.bincount(entry_users(weights), weights.data**2, weights.shape[0]))
+
+
+def entry_ranks(weights: csr_array) -> Ints:
+    """The place of each entry in its row, from 0 for the heaviest. Of equals, the first leads."""
+    user = entry_users(weights)
+    ranks = np.empty(len(user), np.int64)
+    ranks[np.lexsort((-weights.data, user))] = np.arange(len(user)) - weights.indptr[user]
+    return ranks
+
+
+def column_sums(whole: csr_array, size: int) -> Ints:
+    """Adds up all users' whole numbers, into `size` cells."""
+    sums = np.zeros(size, np.int64)
+    is_counted = whole.data > 0
+    np.add.at(sums, whole.indices[is_counted], whole.data[is_counted])
+    return sums

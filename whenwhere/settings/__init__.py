@@ -1,0 +1,435 @@
+"""Every key of `whenwhere.toml`: its type, its default, and the keys that it goes with."""
+
+import datetime as dt
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    model_validator,
+)
+
+from whenwhere.base.errors import suggest
+from whenwhere.geography.timezones import check_zone
+from whenwhere.settings.day_parts import QUARTERS, check_segments
+
+MINUTES_PER_DAY = 24 * 60
+USER_IN_PATH = "{user_id}"
+_ONLY_FOR_PAPER = 'is only for method = "paper". Set that, or remove it'
+
+
+def check_encoding(name: str) -> str:
+    """Returns the name, or raises `ValueError`."""
+    try:
+        b"x".decode(name, "replace")
+    except LookupError as error:
+        raise ValueError(f"{name!r} is not an encoding, such as 'cp1252' or 'utf-16'") from error
+    return name
+
+
+def _divides_the_day(minutes: int) -> int:
+    if MINUTES_PER_DAY % minutes:
+        raise ValueError(f"{minutes} does not divide a day of {MINUTES_PER_DAY} minutes")
+    return minutes
+
+
+PersonalFormat = Literal[
+    "google_timeline", "gpx", "geojson", "owntracks", "kml", "tcx", "fit", "polarsteps", "zip"
+]
+SensorFormat = Literal[
+    "table",
+    "ubiqlog",
+    "device_analyzer",
+    "studentlife",
+    "aware",
+    "beiwe",
+    "geolife",
+    "fitbit",
+    "android_events",
+    PersonalFormat,
+]
+FORMATS_WITHOUT_POSITIONS = ("android_events", "fitbit")
+Method = Literal["best", "paper"]
+Zone = Annotated[str, AfterValidator(check_zone)]
+Text = Annotated[str, Field(min_length=1)]
+Paths = Annotated[
+    list[Text],
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+    Field(min_length=1),
+]
+Count = Annotated[int, Field(ge=1, strict=True)]
+Positive = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]
+
+
+class Section(BaseModel):
+    """A table of the settings file. An unknown key is an error."""
+
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: object) -> object:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in given if isinstance(given, dict) else ():
+            if key not in known:
+                raise ValueError(f"unknown key {key!r}. {suggest(key, known)}")
+        return given
+
+    def _refuse_given(self, keys: Iterable[str], why: str) -> None:
+        if given := self.model_fields_set.intersection(keys):
+            raise ValueError(f"{min(given)} {why}")
+
+
+class Source(Section):
+    """Files of one kind, and how to read them."""
+
+    path: Paths
+    """A file, a folder, a glob, or a list of them. `{user_id}` in a glob names the user."""
+    format: Literal["table", "tsinghua"] = "table"
+    """See [Inputs](inputs.md)."""
+    encoding: Annotated[Text, AfterValidator(check_encoding)] = "utf-8"
+    """Of text, such as `"cp1252"` or `"utf-16"`."""
+    sheet: Text | None = None
+    """Of a workbook. Left out: the one with the columns."""
+    columns: dict[str, Text] = {}
+    """Our name to the file's, where they differ: `{ user_id = "UserId" }`."""
+
+    @model_validator(mode="after")
+    def _refuse_keys_without_effect(self) -> Self:
+        if self.format != "table":
+            why = f"is only for tables: {self.format} has its own layout"
+            self._refuse_given(["columns", "ignore_columns", "sensor", "sheet"], why)
+        if self.names_user_in_path and "user_id" in self.columns:
+            raise ValueError(
+                f"columns.user_id and {USER_IN_PATH} in path both name the user. Keep one"
+            )
+        return self
+
+    @property
+    def names_user_in_path(self) -> bool:
+        """Whether a glob takes the user from a file's name."""
+        return any(USER_IN_PATH in pattern for pattern in self.path)
+
+
+class LogSource(Source):
+    """A source whose rows have a user and a time."""
+
+    user_id: Text | None = None
+    """The user of every row, whatever the files say."""
+    time_format: Text | None = None
+    """A `strptime` format, where the times are ambiguous."""
+    input_timezone: Zone | None = None
+    """The zone of times that carry no offset. Left out: what the table says, or `timezone`."""
+
+    @model_validator(mode="after")
+    def _refuse_fixed_times_and_two_users(self) -> Self:
+        if self.format in ("tsinghua", "device_analyzer", "geolife", *get_args(PersonalFormat)):
+            self._refuse_given(["time_format"], f"is fixed by {self.format}. Remove it")
+        if self.names_user_in_path:
+            self._refuse_given(
+                ["user_id"], f"and {USER_IN_PATH} in path both name the user. Keep one"
+            )
+        return self
+
+
+class KeptSource(LogSource):
+    """A log, whose rows are kept when its files go."""
+
+    # It is left out of dumps, which stand for how a file is read.
+    new_files: Literal["auto", "add", "replace"] = Field(default="auto", exclude=True)
+    """Or they always `"add"`, or `"replace"` their dates. See [History](history.md#the-rule)."""
+
+
+class SensorSource(KeptSource):
+    """One `[[lifelog.sources]]`."""
+
+    format: SensorFormat = "table"  # type: ignore[assignment]
+    """See [Inputs](inputs.md)."""
+    sensor: Text | None = None
+    """The sensor of every row of a table, whatever the files say."""
+
+    @model_validator(mode="after")
+    def _refuse_two_sensors_and_wide_text(self) -> Self:
+        is_known_by_ascii = self.format in (
+            *("aware", "studentlife", "ubiqlog", "device_analyzer"),
+            *("beiwe", "geolife", "fitbit", "android_events"),
+        )
+        if is_known_by_ascii and not "ab".encode(self.encoding).endswith(b"ab"):
+            raise ValueError(f"{self.format} cannot be read in {self.encoding}. Save it as UTF-8")
+        if "sensor" in self.columns:
+            self._refuse_given(["sensor"], "and columns.sensor both name the sensor. Keep one")
+        return self
+
+    @property
+    def may_hold_apps(self) -> bool:
+        """Whether it could give a usage log, as far as the settings alone can tell."""
+        if self.sensor:
+            return self.sensor.strip().lower() == "app"
+        return self.format not in ("beiwe", "geolife", "fitbit", *get_args(PersonalFormat))
+
+    @property
+    def may_locate(self) -> bool:
+        """Whether it could give stays, as far as the settings alone can tell."""
+        if self.sensor:
+            return self.sensor.strip().lower() not in ("app", "screen", "battery", "call", "sms")
+        return self.format not in FORMATS_WITHOUT_POSITIONS
+
+
+_OR_ITS_PATH = BeforeValidator(
+    lambda given: {"path": given} if isinstance(given, str | list) else given
+)
+SideTable = Annotated[Source, _OR_ITS_PATH]
+TimedSideTable = Annotated[LogSource, _OR_ITS_PATH]
+
+
+def _refuse_user_in_path(name: str, side_table: Source | None) -> None:
+    if side_table and side_table.names_user_in_path:
+        raise ValueError(
+            f"{name} is the same for all users. In its path, write * for {USER_IN_PATH}"
+        )
+
+
+class AumSettings(Section):
+    """The app usage model. Defaults are those of Wang et al., section 5.3."""
+
+    sweeps: Count = 50
+    """M in the paper."""
+    initial_patterns: Annotated[Count, Field(le=1000)] = 48
+    """K₀."""
+    merge_patterns: Annotated[bool, Field(strict=True)] | None = None
+    """See [Methods](methods.md#the-number-of-patterns). Left out: on, but off for `"paper"`."""
+    new_pattern_concentration: Annotated[Positive, Field(le=1000)] = 50.0
+    """ε."""
+    location_prior: Positive = 0.1
+    """β. Only for `"paper"`: the default learns its own."""
+    app_prior: Positive = 0.1
+    """γ, likewise."""
+
+
+class UsageSettings(KeptSource):
+    """`[usage]`: the log, its side tables and its model."""
+
+    path: Paths = []
+    """As for any log. Left out: the log is made from the lifelog's apps."""
+    ignore_columns: list[Text] = []
+    """Columns with no user, app or location, if the log [lacks one](inputs.md#kinds-of-log)."""
+    bin_minutes: Annotated[Count, AfterValidator(_divides_the_day)] = 30
+    """The width of a record. It must divide a day."""
+    method: Method = "best"
+    """Of patterns, predictions and personal traces (not to hand out); `"paper"` is as published."""
+    slow_baselines: Annotated[bool, Field(strict=True)] = False
+    """Also score `hmm`, `nn`, `single`, `nb`, `rf` and `tan`."""
+    h3_resolution: Annotated[int, Field(ge=0, le=15, strict=True)] = 8
+    """Of the cells made from coordinates; 8 is about 0.7 km²."""
+    poi_radius_m: Positive = 2000.0
+    """A POI farther than this from every tower counts nowhere."""
+    locations: SideTable | None = None
+    """A side table of towers and their positions."""
+    pois: SideTable | None = None
+    """A side table of points of interest."""
+    apps: SideTable | None = None
+    """A side table of apps' categories."""
+    zones: SideTable | None = None
+    """A side table of each location's zone, for the [aggregates](aggregates.md#zones)."""
+    zone_h3_resolution: Annotated[int, Field(ge=0, le=15, strict=True)] = 6
+    """Of the cells that are the zones without that table; 6 is about 36 km²."""
+    rules: SideTable | None = None
+    """A side table that names the app behind each request of an access log."""
+    aum: AumSettings = AumSettings()
+
+    @model_validator(mode="after")
+    def _refuse_keys_that_lack_another(self) -> Self:
+        if self.method != "paper":
+            self.aum._refuse_given(["location_prior", "app_prior"], _ONLY_FOR_PAPER)
+        if both := set(self.ignore_columns) & set(self.columns.values()):
+            raise ValueError(f"{min(both)!r} is in both columns and ignore_columns. Keep one")
+        if not self.pois:
+            self._refuse_given(["poi_radius_m"], "needs pois. Add that table, or remove it")
+        if self.zones:
+            self._refuse_given(["zone_h3_resolution"], "has no effect with zones. Keep one")
+        if self.rules and self.rules.format != "table":
+            raise ValueError("rules.format: rules are always a table. Remove it")
+        for name in ("locations", "pois", "apps", "zones", "rules"):
+            _refuse_user_in_path(name, getattr(self, name))
+        return self
+
+
+class PrivacySettings(Section):
+    """`[privacy]`: the terms of the next release."""
+
+    epsilon: Annotated[Positive, Field(ge=0.001)] = 1.0
+    """What one release spends; at least 0.001."""
+    delta: Annotated[Positive, Field(lt=1)] = 1e-9
+    """Its δ."""
+    public_side_tables: Annotated[bool, Field(strict=True)] = False
+    """`usage.locations`, `.apps` and `.zones` were not made from the log, and may be exported."""
+
+
+class EventSettings(Section):
+    """The keys of `[lifelog]` that decide its events."""
+
+    method: Method = "best"
+    """Of events, routines, anomalies and `contrast_sets`. `"paper"` is as published."""
+    shortest_stay_minutes: Positive = 5.0
+    """A shorter halt is part of a trip. Not for `"paper"`."""
+    longest_silence_hours: Positive = 12.0
+    """A longer silence at one place is `unknown`. Not for `"paper"`."""
+    delta_t_minutes: Positive = 5.0
+    """δt, only for `"paper"`: the length of a frame, and the longest silence between fixes."""
+    delta_d_m: Positive = 800.0
+    """δd, only for `"paper"`: a frame that covers more is moving."""
+    place_radius_m: Positive | None = None
+    """From stay to place, and place to label. Left out: 70 (`"paper"`: 200), and 200."""
+
+    @property
+    def place_reach_m(self) -> float:
+        """How far a stay may lie from its place."""
+        return self.place_radius_m or (200.0 if self.method == "paper" else 70.0)
+
+
+class LifelogSettings(EventSettings):
+    """`[lifelog]`: the sources, and how the diary is made from them."""
+
+    sources: Annotated[list[SensorSource], Field(min_length=1)]
+    """One `[[lifelog.sources]]` for each set of files."""
+    lambda_minutes: Positive = 30.0
+    """λ: how far the starts and the ends of one routine may differ."""
+    omega: Annotated[int, Field(ge=0, strict=True)] = 2
+    """ω: events contrast if more actions than this differ."""
+    contrast_error_rate: Annotated[Positive, Field(lt=1)] = 0.05
+    """A user's chance of any false row in `action_contrasts`."""
+    follow_timezones: Annotated[bool, Field(strict=True)] = True
+    """Local time moves with a person's fixes. Turn it off if coordinates are disguised."""
+    labels: SideTable | None = None
+    """A side table of [labels](diary.md#labels)."""
+    corrections: TimedSideTable | None = None
+    """A side table of [corrections](diary.md#corrections). It takes the keys of any log."""
+    apps: SideTable | None = None
+    """A side table of apps' categories."""
+    segments: Annotated[dict[Text, str], AfterValidator(check_segments)] = QUARTERS
+    """The [parts of the day](features.md#spans) in `segment_features`, by name."""
+    surveys: TimedSideTable | None = None
+    """A side table of [answers](features.md#surveys). It takes the keys of any log."""
+    survey_hours: Annotated[float, Field(ge=0.01, le=24 * 366, strict=True)] = 24.0
+    """How many hours before each answer `survey_features` measures."""
+    participants: TimedSideTable | None = None
+    """A side table of a study's [people and their devices](participants.md)."""
+
+    @model_validator(mode="after")
+    def _refuse_zone_of_participants(self) -> Self:
+        if self.participants:
+            why = "is not for participants, whose dates are in their home zone. Remove it"
+            self.participants._refuse_given(["input_timezone"], why)
+        return self
+
+    @model_validator(mode="after")
+    def _refuse_keys_of_the_other_method(self) -> Self:
+        if self.method == "paper":
+            keys = ["shortest_stay_minutes", "longest_silence_hours"]
+            self._refuse_given(keys, 'is not for method = "paper". Remove one of them')
+        else:
+            self._refuse_given(["delta_t_minutes", "delta_d_m"], _ONLY_FOR_PAPER)
+        _refuse_user_in_path("apps", self.apps)
+        return self
+
+    @property
+    def events(self) -> EventSettings:
+        """Apart, so that a change of another key leaves the events current."""
+        keys = set(EventSettings.model_fields)
+        return EventSettings(**self.model_dump(include=keys))
+
+    @property
+    def label_radius_m(self) -> float:
+        """How far a label that is given by coordinates may lie from its place."""
+        return self.place_radius_m or 200.0
+
+
+class Settings(Section):
+    """The whole of `whenwhere.toml`."""
+
+    timezone: Zone
+    """The IANA zone of times of day, nights and dates."""
+    shards: Annotated[Count, Field(le=512)] | None = None
+    """Partitions of users, up to 512. Left out: chosen once, from the input's size."""
+    threads: Count | None = None
+    """Shards worked on at once. Left out: one for each core."""
+    scheduler: Text | None = None
+    """The address of a [Dask scheduler](operation.md#a-cluster), such as `"tcp://head:8786"`."""
+    seed: Annotated[int, Field(ge=0, lt=2**63, strict=True)] = 0
+    """Of the fit, the samples of users and the synthetic traces; never of the privacy noise."""
+    first_date: dt.date | None = Field(None, alias="from")
+    """The first local date to keep."""
+    last_date: dt.date | None = Field(None, alias="to")
+    """The last."""
+    keep_days: Annotated[Count, Field(le=36500)] | None = None
+    """[Retention](history.md#retention): how many of a log's last dates to keep. Left out: all."""
+    given_usage: UsageSettings | None = Field(None, alias="usage")
+    privacy: PrivacySettings = PrivacySettings()
+    lifelog: LifelogSettings | None = None
+
+    @model_validator(mode="after")
+    def _refuse_contradictions(self) -> Self:
+        if self.given_usage and not (self.given_usage.path or self.is_bridged):
+            raise ValueError("usage.path is required")
+        if not (self.usage or self.lifelog):
+            raise ValueError("there is no input. Add a [usage] or [[lifelog.sources]] with a path")
+        if self.first_date and self.last_date and self.first_date > self.last_date:
+            raise ValueError(f"from ({self.first_date}) is after to ({self.last_date})")
+        return self
+
+    @model_validator(mode="after")
+    def _refuse_keys_without_their_input(self) -> Self:
+        usage = self.usage
+        if self.is_bridged and self.given_usage:
+            self.given_usage._refuse_given(
+                [
+                    *KeptSource.model_fields.keys() - {"path"},
+                    "ignore_columns",
+                    "h3_resolution",
+                    "rules",
+                    "zones",
+                    "zone_h3_resolution",
+                ],
+                "in [usage] needs usage.path: without it, the usage log is made from the lifelog",
+            )
+        if self.privacy.model_fields_set and (self.is_bridged or not usage):
+            raise ValueError("[privacy] is for the release of a usage log, and needs usage.path")
+        has_lists = usage and (usage.locations or usage.apps or usage.zones)
+        if self.privacy.public_side_tables and not has_lists:
+            raise ValueError(
+                "privacy.public_side_tables needs usage.locations or usage.apps or usage.zones"
+            )
+        if self.scheduler:
+            self._refuse_given(["threads"], "has no effect with a scheduler: its workers decide")
+        return self
+
+    @property
+    def is_bridged(self) -> bool:
+        """Whether the usage log is to come from the lifelog."""
+        sources = self.lifelog.sources if self.lifelog else []
+        has_log = self.given_usage is not None and bool(self.given_usage.path)
+        return not has_log and any(source.may_hold_apps for source in sources)
+
+    @property
+    def lifelog_may_locate(self) -> bool:
+        """If not, a usage log that is made from the lifelog has no locations."""
+        return self.lifelog is not None and any(s.may_locate for s in self.lifelog.sources)
+
+    @property
+    def usage(self) -> UsageSettings | None:
+        """`[usage]` as given or, for a log that is made from the lifelog, as implied."""
+        if not (self.is_bridged and self.lifelog):
+            return self.given_usage
+        usage = self.given_usage or UsageSettings()
+        return usage.model_copy(update={"apps": usage.apps or self.lifelog.apps})
+
+    def lookup(self, dotted_name: str) -> Any:  # noqa: ANN401
+        """The value of a setting such as `usage.bin_minutes`; None if its section is absent."""
+        value: Any = self
+        for name in dotted_name.split("."):
+            value = value and getattr(value, name)
+        return value
