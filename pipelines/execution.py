@@ -12,7 +12,6 @@ import duckdb
 
 from whenwhere.base.errors import UserError
 from whenwhere.base.shards import Shard
-from whenwhere.pipelines.event_log import keeping_connections, without_syncing_each_commit
 from whenwhere.pipelines.graph.assembly import JOB, build_defs
 from whenwhere.pipelines.graph.automation import shard_range
 from whenwhere.pipelines.graph.failures import SummarisedFailure
@@ -48,12 +47,12 @@ def execute(build: Build, recipes: Sequence[Recipe], shards: Sequence[Shard]) ->
     is_sharded = any(recipe.table.sharded for recipe in recipes)
     ranges = itertools.groupby(enumerate(shards), lambda pair: pair[1].number - pair[0])
     rebuilt = set()
-    with without_syncing_each_commit(), open_instance(build.project) as instance:
+    with open_instance(build.project) as instance:
         tidy_history(instance)
         for _, numbered in ranges:
             span = [shard for _, shard in numbered]
             try:
-                with keeping_connections(instance), redirect_stderr(_Terminal(sys.stderr)):
+                with redirect_stderr(_Terminal(sys.stderr)):
                     result = job.execute_in_process(
                         run_config=_QUIET,
                         instance=instance,

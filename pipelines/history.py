@@ -1,11 +1,10 @@
 """Keeps the history in a project's own instance true and bounded. A team's is never touched."""
 
 import logging
-import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import dagster as dg
@@ -19,9 +18,6 @@ _TIDYING_PAUSE_S, _MATCHING_PAUSE_S = 10, 1
 # A run holds its mark only while it has its resources. Starting and ending take less than this.
 _UNMARKED_S = 300
 _UNDER_WAY = [*map(dg.DagsterRunStatus, ("NOT_STARTED", "STARTING", "STARTED", "CANCELING"))]
-_RUNS_OF_LATEST_BUILDS = """select run_id from event_logs where id in (
-    select max(id) from event_logs where dagster_event_type = 'ASSET_MATERIALIZATION'
-    group by asset_key, partition)"""
 _LOG = logging.getLogger("whenwhere")
 
 
@@ -109,29 +105,19 @@ def _fail_killed_runs(instance: dg.DagsterInstance) -> None:
 
 
 def _prune(instance: dg.DagsterInstance, kept_runs: int) -> None:
-    """Dagster's `delete_run` leaves a run's file, tags, snapshots and checks behind."""
-    history, runs = Path(instance.root_directory) / "history", instance.get_runs()
-    with _database(history / "runs" / "index.db") as index:
-        needed = {run_id for (run_id,) in index.execute(_RUNS_OF_LATEST_BUILDS)}
-    old = {run.run_id for run in runs[kept_runs:] if run.is_finished} - needed
-    if not old:
-        return
-    snapshots: dict[bool, set[str | None]] = {True: set(), False: set()}
-    for run in runs:
-        snapshots[run.run_id in old] |= {run.job_snapshot_id, run.execution_plan_snapshot_id}
-    for run_id in old:
+    old = {run.run_id for run in instance.get_runs()[kept_runs:] if run.is_finished}
+    for run_id in old - set(_runs_of_latest_builds(instance)) if old else ():
         instance.delete_run(run_id)
-        for path in history.glob(f"runs/{run_id}.db*"):
+        # Dagster empties a run's own file of events, and leaves it behind.
+        for path in Path(instance.root_directory).glob(f"history/runs/{run_id}.db*"):
             path.unlink(missing_ok=True)
-    with _database(history / "runs" / "index.db") as index:
-        index.executemany("delete from asset_check_executions where run_id = ?", zip(old))
-    with _database(history / "runs.db") as records:
-        records.executemany("delete from run_tags where run_id = ?", zip(old))
-        unused = snapshots[True] - snapshots[False]
-        records.executemany("delete from snapshots where snapshot_id = ?", zip(unused))
 
 
-@contextmanager
-def _database(path: Path) -> Iterator[sqlite3.Connection]:
-    with closing(sqlite3.connect(path, timeout=60)) as connection, connection:
-        yield connection
+def _runs_of_latest_builds(instance: dg.DagsterInstance) -> Iterator[str]:
+    """Yields the id of each run that was the last to build a table, or a shard of one."""
+    for key in instance.get_asset_keys():
+        shards = instance.get_materialized_partitions(key)
+        for wanted in [[shard] for shard in shards] or [None]:
+            of_part = dg.AssetRecordsFilter(key, asset_partitions=wanted)
+            for record in instance.fetch_materializations(of_part, limit=1).records:
+                yield record.run_id

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from whenwhere.base.errors import UserError
 from whenwhere.inputs.shapes import APP_LOG, TOTALS, USAGE_LOG, Shape
+from whenwhere.pipelines.stages import STAGES, declared_recipes
 from whenwhere.resources.engine.build import Build
-from whenwhere.resources.engine.declarations import STAGES, declared_recipes
 from whenwhere.resources.engine.lineage import parents_of, with_ancestors
 from whenwhere.resources.engine.recipes import Recipe
 from whenwhere.resources.forgotten import erase

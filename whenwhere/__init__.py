@@ -9,11 +9,6 @@ ww.Diary.from_readings(readings).places
 import importlib
 from typing import TYPE_CHECKING
 
-from whenwhere.imports import import_after
-
-# It must be in place before any kernel is declared, but Numba is slow to import.
-import_after("numba", "whenwhere.base.kernel_cache")
-
 __all__ = [
     "Diary",
     "LoadForecast",

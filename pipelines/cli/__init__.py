@@ -33,7 +33,7 @@ def main() -> None:
     # The entries of thousands of files would otherwise be searched for cycles again and again.
     gc.set_threshold(700_000)
     logging.getLogger("whenwhere").addHandler(_Terminal())
-    logging.getLogger("whenwhere.base.progress").setLevel(logging.INFO)
+    logging.getLogger("whenwhere.progress").setLevel(logging.INFO)
     try:
         with explaining_full_disk():
             app()

@@ -1,8 +1,4 @@
-"""`whenwhere ui`: Dagster's web server and daemon in this process, behind `LoopbackOnly`.
-
-`dagster dev` has no place for a middleware. These parts of Dagster are not its public interface,
-which is one reason why it is pinned to a minor version.
-"""
+"""`whenwhere ui`: Dagster's web server and daemon in this process, behind `LoopbackOnly`."""
 
 import os
 import signal
@@ -11,19 +7,25 @@ import sys
 from contextlib import ExitStack, suppress
 
 import uvicorn
-from dagster._core.workspace.load_target import ModuleTarget
-from dagster._daemon.controller import DagsterDaemonController, create_daemons_from_instance
-from dagster._utils.log import configure_loggers
-from dagster_webserver.app import create_app_from_workspace_process_context
-from dagster_webserver.version import __version__
 
 from whenwhere.base.errors import UserError
 from whenwhere.pipelines.history import keeping_tidy
 from whenwhere.pipelines.instance import PROJECT_VARIABLE, open_instance
+from whenwhere.pipelines.ui.dagster_internals import (
+    DagsterDaemonController,
+    ModuleTarget,
+    configure_loggers,
+    create_app_from_workspace_process_context,
+    create_daemons_from_instance,
+    webserver_version,
+)
 from whenwhere.pipelines.ui.loopback import LoopbackOnly
 from whenwhere.pipelines.ui.staleness import EngineWorkspace
 from whenwhere.resources.project import Project
 
+# Dagster stores under this name whether the user has turned the schedule or the sensor off.
+CODE_LOCATION = "pipelines.definitions"
+_DEFINITIONS = "whenwhere.pipelines.definitions"
 _HOST = "127.0.0.1"
 _CLOSING_S = 3
 
@@ -39,13 +41,11 @@ def serve_ui(project: Project, port: int) -> None:
         instance = stack.enter_context(open_instance(project))
         print(f"Starting on http://{_HOST}:{port}. Ctrl-C stops it.", file=sys.stderr, flush=True)
         os.environ |= {PROJECT_VARIABLE: str(project.folder), "DAGSTER_DISABLE_TELEMETRY": "1"}
-        # In the instance's folder, no `assets/` of the user's can shadow ours.
+        # In the instance's folder, no module of the user's can shadow one that Dagster imports.
         os.chdir(instance.root_directory)
-        target = ModuleTarget(
-            "whenwhere.pipelines.definitions", None, instance.root_directory, None
-        )
+        target = ModuleTarget(_DEFINITIONS, None, instance.root_directory, CODE_LOCATION)
         workspace = stack.enter_context(
-            EngineWorkspace(project.folder, instance, target, __version__)
+            EngineWorkspace(project.folder, instance, target, webserver_version)
         )
         stack.enter_context(keeping_tidy(instance, project.store))
         daemons = [*map(stack.enter_context, create_daemons_from_instance(instance))]

@@ -8,17 +8,18 @@ from functools import cached_property
 from pathlib import Path
 
 import dagster as dg
-from dagster._core.definitions.data_version import (
-    CachingStaleStatusResolver,
-    StaleCause,
-    StaleCauseCategory,
-    StaleStatus,
-)
-from dagster._core.workspace.context import WorkspaceProcessContext, WorkspaceRequestContext
-from dagster._core.workspace.load_target import WorkspaceLoadTarget
 
 from whenwhere.pipelines.graph.failures import SummarisedFailure, summarising_errors
 from whenwhere.pipelines.registry import recipes_for
+from whenwhere.pipelines.ui.dagster_internals import (
+    CachingStaleStatusResolver,
+    ModuleTarget,
+    StaleCause,
+    StaleCauseCategory,
+    StaleStatus,
+    WorkspaceProcessContext,
+    WorkspaceRequestContext,
+)
 from whenwhere.resources.engine.build import Build
 from whenwhere.resources.engine.plan import Part
 from whenwhere.resources.engine.status import how_stale, is_unbuilt, stale_reasons
@@ -29,7 +30,7 @@ class EngineWorkspace(WorkspaceProcessContext):
     """A workspace whose every request looks at the project folder as it then is."""
 
     def __init__(
-        self, folder: Path, instance: dg.DagsterInstance, target: WorkspaceLoadTarget, version: str
+        self, folder: Path, instance: dg.DagsterInstance, target: ModuleTarget, version: str
     ) -> None:
         self._folder = folder
         super().__init__(instance, target, version, code_server_log_level="WARNING")

@@ -8,7 +8,6 @@ import polars as pl
 
 from whenwhere.base.code_versions import code_version
 from whenwhere.base.fingerprints import digest
-from whenwhere.inputs.staging.fates import kept_rows
 from whenwhere.tables.schema import Table
 
 Builder = Callable[..., pl.DataFrame | pl.LazyFrame]
@@ -71,11 +70,10 @@ class Recipe:
 
     @cached_property
     def code_version(self) -> str:
-        """Changes with the table's columns, and with whatever its builder can reach."""
-        functions = (self.builder, kept_rows) if self.files else (self.builder,)
-        return digest([code_version(*functions), self.table.sql_types])
+        """Returns a digest of the table's columns, its builder's module, and all that imports."""
+        return digest([code_version(self.builder), self.table.sql_types])
 
     @cached_property
     def checks_version(self) -> str:
-        """Changes with whatever its checks and warnings can reach."""
+        """Returns the same for the modules of its checks and warnings."""
         return code_version(*self.checks, *self.warnings)

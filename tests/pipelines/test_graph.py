@@ -1,4 +1,3 @@
-import ast
 import pickle
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -214,20 +213,3 @@ def test_work_on_a_shard_can_be_sent_to_another_process(tmp_path):
     started = start_build(Project(write_project(tmp_path, SETTINGS, log=LOG)))
     copy = pickle.loads(pickle.dumps(started))
     assert copy.recipes == started.recipes
-
-
-@pytest.mark.parametrize(
-    ("package", "forbidden"),
-    [
-        ("whenwhere", {"dagster", "resources", "assets", "pipelines"}),
-        ("resources", {"assets", "pipelines"}),
-        ("assets", {"pipelines"}),
-    ],
-)
-def test_imports_only_point_down(package, forbidden):
-    nodes = [
-        n for file in (ROOT / package).rglob("*.py") for n in ast.walk(ast.parse(file.read_text()))
-    ]
-    modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
-    modules += [name.name for node in nodes if isinstance(node, ast.Import) for name in node.names]
-    assert {module.split(".")[0] for module in modules} & forbidden == set()

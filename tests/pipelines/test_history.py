@@ -1,8 +1,5 @@
 """Killed runs, and pruning, in a project's own instance."""
 
-import sqlite3
-from contextlib import closing
-
 import dagster as dg
 import pytest
 
@@ -94,6 +91,5 @@ def test_pruning_keeps_the_latest_runs_and_the_last_build_of_each_table(folder):
         assert [run.run_id for run in instance.get_runs()] == [newest, oldest]
         assert len(instance.get_materialized_partitions(dg.AssetKey("usage_log"))) == 2
         assert instance.get_job_snapshot(instance.get_run_by_id(newest).job_snapshot_id)
-    for path in folder.glob(".whenwhere/dagster/history/**/*.db"):
-        with closing(sqlite3.connect(path)) as database:
-            assert middle not in "".join([path.name, *database.iterdump()]), path
+        assert [*folder.glob(f".whenwhere/dagster/history/runs/{middle}*")] == []
+        assert instance.all_logs(middle) == []

@@ -142,7 +142,7 @@ def test_an_earlier_history_is_set_aside_and_a_stopped_schedule_stays_stopped(fo
 
 
 def stopped_schedule():
-    location = RegisteredCodeLocationOrigin("whenwhere.pipelines.definitions")
+    location = RegisteredCodeLocationOrigin("pipelines.definitions")
     origin = RemoteRepositoryOrigin(location, "__repository__").get_instigator_origin("nightly")
     data = ScheduleInstigatorData("30 3 * * *")
     return InstigatorState(origin, InstigatorType.SCHEDULE, InstigatorStatus.STOPPED, data)

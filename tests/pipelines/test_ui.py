@@ -97,7 +97,7 @@ def folder(tmp_path_factory):
 
 
 def state(name, kind, status, data=None):
-    location = RegisteredCodeLocationOrigin("whenwhere.pipelines.definitions")
+    location = RegisteredCodeLocationOrigin("pipelines.definitions")
     origin = RemoteRepositoryOrigin(location, "__repository__").get_instigator_origin(name)
     return InstigatorState(origin, InstigatorType(kind), InstigatorStatus(status), data)
 

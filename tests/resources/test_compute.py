@@ -61,7 +61,7 @@ def start(tmp_path):
         command += ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
         command += ["--scheduler-file", tmp_path / "scheduler.json"]
         environment = os.environ | {"DASK_TEMPORARY_DIRECTORY": str(tmp_path)}
-        root = Path(compute.__file__).parents[1]
+        root = Path(compute.__file__).parents[2]
         processes.append(subprocess.Popen(command, cwd=root, env=environment))
         return processes[-1]
 

@@ -1,4 +1,4 @@
-"""Keeps Numba's cache of this package's kernels current. Importing it puts it in place.
+"""Keeps Numba's cache of this package's kernels current.
 
 Numba looks only at a kernel's own file, though it compiles in the kernels, constants and named
 tuples that come from others. Here a digest of all those is in the name of each cached file.
@@ -24,7 +24,7 @@ _OPTIONS = Path(__file__).with_name("kernels.py").read_bytes()
 
 
 def _is_ours(module: str) -> bool:
-    return module.startswith(f"{__package__}.")
+    return module.startswith("whenwhere.")
 
 
 def _is_inlined(value: object) -> bool:
@@ -33,7 +33,10 @@ def _is_inlined(value: object) -> bool:
 
 @functools.cache
 def _digest(module: str) -> str:
-    """Taken when the module's first kernel is declared, so a later upgrade cannot alter it."""
+    """Returns a digest of a module's source, and of what its kernels can take from others.
+
+    It is taken when the first kernel is declared, so a later upgrade cannot alter it.
+    """
     names = vars(sys.modules[module])
     seen = {
         name: _describe(value)
@@ -46,7 +49,7 @@ def _digest(module: str) -> str:
 
 
 def _describe(value: object) -> object:
-    """What a kernel could take from a global, alike in every process. None if nothing."""
+    """Returns what a kernel could take from a global, alike in every process, or None."""
     match value:
         case Dispatcher():
             return _describe(sys.modules[value.py_func.__module__])
@@ -94,16 +97,8 @@ class _Cache(FunctionCache):
             super().save_overload(sig, data)  # type: ignore[no-untyped-call]
 
 
-_enable_numbas_cache = Dispatcher.enable_caching
-
-
-def _enable_caching(kernel: Any) -> None:  # noqa: ANN401
-    if not _is_ours(kernel.py_func.__module__ or ""):
-        _enable_numbas_cache(kernel)
-        return
+def keep_on_disk(kernel: Any) -> None:  # noqa: ANN401
+    """Gives one of our kernels this cache, where `cache=True` would give it Numba's own."""
     # Numba raises this if it can write to no folder. Each process then compiles for itself.
     with suppress(RuntimeError):
         kernel._cache = _Cache(kernel.py_func)  # type: ignore[no-untyped-call]
-
-
-Dispatcher.enable_caching = _enable_caching  # type: ignore[method-assign, assignment]

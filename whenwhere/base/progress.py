@@ -9,7 +9,7 @@ from typing import TypeVar
 from tqdm import tqdm
 
 Item = TypeVar("Item")
-PROGRESS_LOG = logging.getLogger("whenwhere.base.progress")
+PROGRESS_LOG = logging.getLogger("whenwhere.progress")
 
 
 def track(items: Iterable[Item], description: str, total: int, unit: str) -> Iterable[Item]:

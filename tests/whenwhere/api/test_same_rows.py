@@ -76,7 +76,7 @@ def test_the_page_runs_without_dagster_and_leaves_nothing(town, tmp_path, monkey
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.S)
     check = """
 import sys
-found = {"dagster", "resources", "assets", "pipelines"} & {n.split(".")[0] for n in sys.modules}
+found = sys.modules.keys() & {"dagster", "whenwhere.resources", "whenwhere.pipelines"}
 assert not found, found
 """
     before = snapshot(town.parent)

@@ -30,17 +30,16 @@ def inner(x):
 def helper(x):
     return x * 1
 """,
-    "outer": """import numba
-from whenwhere.geography import geo
+    "outer": """from whenwhere import geo
 from whenwhere.constants import SCALE
 from whenwhere.helper import helper
 from whenwhere.inner import inner
-from whenwhere.base.kernels import inlined
+from whenwhere.base.kernels import inlined, kernel
 from whenwhere.shapes import Box
 @inlined
 def own(x):
     return helper(x)
-@numba.njit(cache=True)
+@kernel
 def outer(box):
     return own(inner(box.pair.first)) * SCALE + geo.OFFSET
 """,
@@ -55,9 +54,9 @@ print(outer(Box(Pair(first=1, second=5))), "cached" if outer.stats.cache_hits el
 @pytest.fixture
 def package(tmp_path):
     folder = tmp_path / "whenwhere"
-    folder.mkdir()
-    for name in ("__init__", "imports", "kernel_cache", "kernels"):
-        shutil.copy(Path(whenwhere.__file__).with_name(f"{name}.py"), folder)
+    (folder / "base").mkdir(parents=True)
+    for name in ("__init__", "base/__init__", "base/kernel_cache", "base/kernels"):
+        shutil.copy(Path(whenwhere.__file__).parent / f"{name}.py", folder / f"{name}.py")
     for name, text in FILES.items():
         (folder / f"{name}.py").write_text(text)
     return folder
@@ -85,7 +84,7 @@ def test_a_kernel_is_compiled_again_only_when_something_in_it_changes(package):
         ("constants", "SCALE = 10", "SCALE = 20", 160),
         ("geo", "100", "200", 260),
         ("shapes", "first: int\n    second: int", "second: int\n    first: int", 260),
-        ("kernels", '"numpy"', '"python"', 260),
+        ("base/kernels", '"numpy"', '"python"', 260),
         ("helper", "x * 1", "x * 2", 320),
     ]:
         edit(package, *change)
@@ -109,5 +108,17 @@ def test_a_read_only_installation_uses_the_users_cache_or_none(package):
     assert run(package) == "120 compiled"
 
 
-def test_importing_the_package_does_not_import_numba(package):
-    assert run(package, "import sys, whenwhere; print('numba' in sys.modules)") == "False"
+def test_importing_the_package_does_not_import_numba_or_hook_imports(package):
+    program = """import sys
+finders = [*sys.meta_path]
+import whenwhere
+print('numba' in sys.modules, sys.meta_path == finders)"""
+    assert run(package, program) == "False True"
+
+
+def test_declaring_kernels_leaves_numba_as_it_is(package):
+    program = """from numba.core.dispatcher import Dispatcher
+methods = dict(vars(Dispatcher))
+import whenwhere.outer
+print(vars(Dispatcher) == methods)"""
+    assert run(package, program) == "True"

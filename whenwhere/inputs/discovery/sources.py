@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from whenwhere.base.code_versions import code_version
 from whenwhere.base.errors import UserError, impersonal, summarised
 from whenwhere.base.fingerprints import digest
 from whenwhere.inputs import shapes, usage_kinds
@@ -22,6 +21,7 @@ from whenwhere.inputs.discovery.misfits import WrongColumnsError, is_foreign, lo
 from whenwhere.inputs.discovery.paths import Found, find_files
 from whenwhere.inputs.formats import FORMATS, USER_IN_NAME, USER_IN_ROWS, beiwe, table, tsinghua
 from whenwhere.inputs.parsing.times import check_time_format
+from whenwhere.inputs.reader_versions import reader_version
 from whenwhere.inputs.reading import (
     UNREADABLE,
     InputFile,
@@ -325,7 +325,7 @@ class _Planner:
     def __init__(self, shape: Shape, source: Source, layouts: KnownLayouts) -> None:
         self._shape, self._source, self._layouts = shape, source, layouts
         settings = source.model_dump(include={"format", "columns", "encoding", "sheet"})
-        self._method = digest([shape.name, settings, code_version(_look, release_parts=1)])
+        self._method = digest([shape.name, settings, reader_version(source.format)])
         self._match = functools.cache(self._matched)
 
     def plan(self, found: Found) -> Reading:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from whenwhere.base.code_versions import code_version
 from whenwhere.base.errors import UserError, impersonal, summarised
 from whenwhere.base.fingerprints import digest
 from whenwhere.base.shards import user_keys
@@ -19,7 +18,7 @@ from whenwhere.inputs.discovery.misfits import name_pattern
 from whenwhere.inputs.discovery.paths import name_matcher
 from whenwhere.inputs.discovery.sources import Inputs, Misfit, sources_of, survey_inputs
 from whenwhere.inputs.formats import PERSONAL
-from whenwhere.inputs.parsing.small_files import clean_files
+from whenwhere.inputs.reader_versions import reader_version
 from whenwhere.inputs.reading import InputFile, cause_of, stamp_of
 from whenwhere.inputs.shapes import USAGE_LOG, Shape
 from whenwhere.inputs.staging.manifest import DateRange, Manifest, StagedFile
@@ -165,8 +164,6 @@ class Survey:
     def describe(self, hashes: Mapping[str, str]) -> list[Unread]:
         """Each present file as it would be staged. `hashes` is by stamp, and has them all."""
         files: dict[int, Unread] = {}
-        # Reading a billion rows again is dear, so of a library only a major release counts.
-        parser = code_version(clean_files, release_parts=1)
         # All the files of a role have the same rules, of which there may be thousands.
         rules = next((file.reading.rules for file, _ in self.present), ())
         of_rules = {"rules": digest(rules)} if rules else {}
@@ -174,7 +171,8 @@ class Survey:
             stamp = self.stamps[file.path]
             reading = replace(file.reading, first_date=None, last_date=None, rules=())
             zones = filter(None, (reading.timezone, reading.input_timezone))
-            reader = digest([reading, of_rules, parser, *map(zone_rules, zones)])
+            version = reader_version(reading.format)
+            reader = digest([reading, of_rules, version, *map(zone_rules, zones)])
             settings = self._settings[file.role] | of_rules
             file_id = int(digest([file.name, hashes[stamp], reader, settings])[:15], 16)
             entry = StagedFile(

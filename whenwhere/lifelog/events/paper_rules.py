@@ -4,11 +4,11 @@ Readings are cut into frames. A frame runs from a reading to the last one within
 the next frame begins. Where there is none within the limit, the time up to the next is unknown.
 """
 
-import numba
 import numpy as np
 import polars as pl
 
 from whenwhere.base.arrays import Flags, Floats, Ints
+from whenwhere.base.kernels import kernel
 from whenwhere.geography import geo
 from whenwhere.lifelog.events.frames import MINUTE_US, MOVING, STATIONARY, UNKNOWN, Frames
 from whenwhere.lifelog.events.readings import IS_FIX, SENSOR, ByUser
@@ -82,7 +82,7 @@ def _distance_m(from_m: Floats, to_m: Floats) -> Floats:
     return np.asarray(np.linalg.norm(to_m - from_m, axis=-1))
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _frame_bounds(time_us: Ints, limit_us: int) -> Ints:
     """The positions of the readings at which frames meet."""
     is_bound = np.ones(len(time_us), np.bool_)
@@ -95,7 +95,7 @@ def _frame_bounds(time_us: Ints, limit_us: int) -> Ints:
     return np.flatnonzero(is_bound)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _without_handoffs(
     time_us: Ints, points_m: Floats, is_cell: Flags, delta_t_us: int, delta_d_m: float
 ) -> Floats:

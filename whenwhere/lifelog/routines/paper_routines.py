@@ -2,11 +2,11 @@
 
 import math
 
-import numba
 import numpy as np
 import polars as pl
 
 from whenwhere.base.arrays import Floats, Ints, run_offsets
+from whenwhere.base.kernels import kernel
 from whenwhere.base.ordering import require_sorted
 from whenwhere.lifelog.routines.spans import NONE, Spans, shift_minutes
 
@@ -23,7 +23,7 @@ def assign_by_paper(timed: pl.DataFrame, lambda_minutes: float, cluster_orphans:
     return _assign(user_start, spans, start_days, lambda_minutes, cluster_orphans)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _gap_minutes(spans: Spans, at: int, others: Spans, other: int) -> float:
     """Equation 2: two spans are similar if this is at most λ."""
     if spans.kind[at] != others.kind[other]:
@@ -32,7 +32,7 @@ def _gap_minutes(spans: Spans, at: int, others: Spans, other: int) -> float:
     return max(abs(start), abs(end))
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _partner(
     spans: Spans,
     start_days: Floats,
@@ -58,7 +58,7 @@ def _partner(
     return partner
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _similar_routine(
     spans: Spans, event: int, bounds: Spans, first: int, stop: int, lambda_minutes: float
 ) -> int:
@@ -71,7 +71,7 @@ def _similar_routine(
     return nearest
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _assign(
     user_start: Ints,
     spans: Spans,

@@ -11,13 +11,14 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 from scipy.special import softmax
+from sklearn.cluster import KMeans
+from sklearn.metrics import pairwise_distances, silhouette_score
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from whenwhere.base.arrays import Floats, Ints
 from whenwhere.base.database import scan
 from whenwhere.base.shards import user_keys
 from whenwhere.usage.aum.carried import Carried, next_free_id, next_version, write_part
-from whenwhere.usage.aum.k_means import k_means, nearest, settle, silhouettes
 from whenwhere.usage.aum.matching import count_shared, match_ids
 from whenwhere.usage.aum.model import positions_in
 from whenwhere.usage.aum.names import part_of_day, unique_name
@@ -25,6 +26,7 @@ from whenwhere.usage.aum.names import part_of_day, unique_name
 _SAMPLED_USERS = 2000
 _USERS_AT_ONCE = 100_000
 _MOST_SEGMENTS = 8
+_STARTS = 3
 _USERS_PER_SEGMENT = 10  # at least, on average
 _CLEAR_GAIN = 0.05  # in the silhouette, which runs from -1 to 1
 
@@ -69,10 +71,10 @@ def segment_users(
         """Of these users' hours, so that distances are Hellinger's."""
         return np.asarray(np.sqrt(shares[first : first + count] @ hours))
 
-    with threadpool_limits(1, "blas"):  # with several threads, sums may be added in another order
-        centres = _centres(roots(0, _SAMPLED_USERS), earlier.to_numpy()[:_SAMPLED_USERS])
+    with threadpool_limits(1):  # with several threads, sums may be added in another order
+        grouping = _best_grouping(roots(0, _SAMPLED_USERS), earlier.to_numpy()[:_SAMPLED_USERS])
         firsts = range(0, users.height, _USERS_AT_ONCE)
-        centre = np.concatenate([nearest(roots(at, _USERS_AT_ONCE), centres) for at in firsts])
+        centre = np.concatenate([grouping.predict(roots(at, _USERS_AT_ONCE)) for at in firsts])
     groups, group = np.unique(centre, return_inverse=True)
     old_ids = earlier.filter(earlier >= 0).unique().sort().to_numpy()
     ids = match_ids(count_shared(groups, old_ids, pl.Series(centre), earlier), old_ids, next_id)
@@ -91,18 +93,27 @@ def _hours_of(patterns: pl.DataFrame) -> Floats:
     return np.hstack([hours * (1 - weekend), hours * weekend])
 
 
-def _centres(roots: Floats, earlier: Ints) -> Floats:
+def _best_grouping(roots: Floats, earlier: Ints) -> KMeans:
+    """Fits k-means for each count and from the earlier segments, and picks by the silhouette."""
     distinct = len({row.tobytes() for row in roots.round(6)})
     most = max(min(_MOST_SEGMENTS, len(roots) // _USERS_PER_SEGMENT, distinct), 1)
     counts = range(min(2, most), most + 1)
-    choices = [k_means(roots, count) for count in counts]
+    choices = [KMeans(count, n_init=_STARTS, random_state=0).fit(roots) for count in counts]
     start = [roots[earlier == segment].mean(axis=0) for segment in np.unique(earlier[earlier >= 0])]
     if 0 < len(start) <= distinct:
-        choices.append(settle(roots, np.array(start)))
-    scores = silhouettes(roots, [nearest(roots, centres) for centres in choices])
+        choices.append(KMeans(len(start), init=np.array(start)).fit(roots))
+    distances = pairwise_distances(roots)
+    scores = np.array([_silhouette(distances, choice.labels_) for choice in choices])
     # The last segments stay unless they are clearly worse. Otherwise more segments tell more.
     margins = np.where(np.arange(len(choices)) < len(counts), _CLEAR_GAIN / 2, _CLEAR_GAIN)
     return choices[int(np.flatnonzero(scores >= scores.max() - margins)[-1])]
+
+
+def _silhouette(distances: Floats, groups: Ints) -> float:
+    """Returns the mean silhouette, or the worst one if there is one group or no pair."""
+    if not 1 < len(np.unique(groups)) < len(groups):
+        return -1.0
+    return float(silhouette_score(distances, groups, metric="precomputed"))
 
 
 def _names(hours: Floats) -> list[str]:

@@ -3,7 +3,7 @@ import pickle
 import subprocess
 import sys
 
-from whenwhere.resources.engine.declarations import declared_recipes
+from whenwhere.pipelines.stages import declared_recipes
 
 
 def test_every_builder_and_check_is_found_again_by_name():
@@ -16,7 +16,7 @@ def test_every_builder_and_check_is_found_again_by_name():
 def test_kept_declarations_are_read_without_importing_a_builder():
     names = [recipe.table.name for recipe in declared_recipes()]
     script = (
-        "import sys, pipelines.commands.run, resources.engine.declarations as d\n"
+        "import sys, whenwhere.pipelines.commands.run, whenwhere.pipelines.stages as d\n"
         "print(*(recipe.table.name for recipe in d.declared_recipes()))\n"
         "print(*sys.modules.keys() & {'whenwhere.assets.report', 'dagster', 'numba', 'sklearn'})"
     )
