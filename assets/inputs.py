@@ -15,8 +15,8 @@ from whenwhere.tables.inputs import LIFELOG_FILES, REJECTED_ROWS, UNMATCHED_HOST
 
 def every_row_is_accounted_for(step: Step) -> str | None:
     """Rows read = kept + skipped + duplicate + replaced + rejected, in every file."""
-    fates = pl.sum_horizontal("^rows_(kept|skipped|duplicate|replaced|rejected)$")
-    unbalanced = step.read(step.recipe.table).filter(fates != pl.col("rows_read"))
+    statuses = pl.sum_horizontal("^rows_(kept|skipped|duplicate|replaced|rejected)$")
+    unbalanced = step.read(step.recipe.table).filter(statuses != pl.col("rows_read"))
     names = ", ".join(unbalanced["file"])
     return summarised(names, counted(unbalanced.height, "file")) if names else None
 
@@ -26,7 +26,7 @@ def every_file_can_be_read(step: Step) -> str | None:
     faults = []
     for role in step.recipe.files:
         faults += refusals.faults_in(
-            step.files(role), step.plan.project.staging_area(role).survey.left_out
+            step.files(role), step.plan.project.staging_area(role).inventory.left_out
         )
     return refusals.name_faults(faults)
 
@@ -102,7 +102,7 @@ def rejected_rows(step: Step) -> pl.LazyFrame:
     )
 
 
-@builds(UNMATCHED_HOSTS, graph="usage", files=["usage"], bridged=False, needs_apps=True)
+@builds(UNMATCHED_HOSTS, graph="usage", files=["usage"], from_lifelog=False, needs_apps=True)
 def unmatched_hosts(step: Step) -> pl.LazyFrame:
     """Shows which rules an access log still lacks (Wang et al., section 5.1)."""
     return accounting.unmatched_hosts(step.files("usage"))

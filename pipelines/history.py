@@ -117,7 +117,7 @@ def _runs_of_latest_builds(instance: dg.DagsterInstance) -> Iterator[str]:
     """Yields the id of each run that was the last to build a table, or a shard of one."""
     for key in instance.get_asset_keys():
         shards = instance.get_materialized_partitions(key)
-        for wanted in [[shard] for shard in shards] or [None]:
-            of_part = dg.AssetRecordsFilter(key, asset_partitions=wanted)
+        for shard in shards or {""}:
+            of_part = dg.AssetRecordsFilter(key, asset_partitions=[shard] if shard else None)
             for record in instance.fetch_materializations(of_part, limit=1).records:
                 yield record.run_id

@@ -82,7 +82,7 @@ def _named_recipes(settings: Settings, usage_kind: Shape) -> dict[str, Recipe]:
         recipe.table.name: recipe
         for recipe in declared_recipes()
         if recipe.graph in (None, "report") or settings.lookup(recipe.graph)
-        if recipe.bridged in (None, settings.is_bridged)
+        if recipe.from_lifelog in (None, settings.is_usage_from_lifelog)
         if usage_kind is TOTALS or not recipe.from_totals
     }
 

@@ -62,9 +62,9 @@ class _StagedValues:
 
     def _read(self, role: str, column: str) -> pl.Series:
         area, values = self._staged / role, pl.Series(dtype=pl.String)
-        for segment in (Manifest.load(area) or Manifest()).segments:
-            names = segment.part_bytes.keys() - REPORTS.keys() - segment.damaged_parts(area)
-            paths = [path for name in names if (path := segment.part(area, name))]
+        for file_group in (Manifest.load(area) or Manifest()).file_groups:
+            names = file_group.part_bytes.keys() - REPORTS.keys() - file_group.damaged_parts(area)
+            paths = [path for name in names if (path := file_group.part(area, name))]
             # Damage must not stop a `forget`. The next run mends it, or says what is lost.
             with suppress(pl.exceptions.PolarsError):
                 if paths and column in (rows := scan(paths)).collect_schema():

@@ -36,7 +36,7 @@ def keep_out(project: Project, user_ids: Sequence[str]) -> None:
     with replacing(project.forgotten_path) as path:
         lines = [*sorted({*project.forgotten, *keys}), *(p.line for p in sorted(periods))]
         path.write_text(_HEADER + "".join(f"{line}\n" for line in lines))
-    project.look_again()
+    project.reload()
 
 
 def erase(project: Project, recipes: Mapping[str, Recipe]) -> None:
@@ -68,7 +68,7 @@ def erase(project: Project, recipes: Mapping[str, Recipe]) -> None:
     for folder in filter(Path.exists, (project.folder, stored.folder, project.staged)):
         sync(folder)
     project.update_state(erased=project.forgotten, release_inputs={})
-    project.look_again()
+    project.reload()
 
 
 def count_kept_rows(project: Project) -> int:
@@ -81,10 +81,12 @@ def files_that_hold(project: Project, user_ids: Sequence[str]) -> list[str]:
     """The raw files that had rows of these forgotten users when read, or are named after them."""
     keys, names = set(user_keys(pl.Series(user_ids))), set()
     keys |= {period.key for period in project.forgotten_periods if period.person_key in keys}
-    for survey in (project.staging_area(role).survey for role in ROLES):
-        present = {file.name for file, _ in survey.found}
-        names |= {file.name for file, owner_key in survey.found if owner_key in keys}
-        names |= present & {f.name for f in survey.claimed if keys.intersection(f.forgotten_keys)}
+    for inventory in (project.staging_area(role).inventory for role in ROLES):
+        present = {file.name for file, _ in inventory.found}
+        names |= {file.name for file, owner_key in inventory.found if owner_key in keys}
+        names |= present & {
+            f.name for f in inventory.configured_files if keys.intersection(f.forgotten_keys)
+        }
     return sorted(names)
 
 

@@ -18,8 +18,8 @@ from whenwhere.base.fingerprints import digest
 from whenwhere.base.shards import Shard, user_keys
 from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, SHAPES, USAGE_ROLES, role_of
 from whenwhere.inputs.staging.commits import commit
-from whenwhere.inputs.staging.manifest import Form, Manifest, Segment, StagedFile
-from whenwhere.inputs.staging.writer import REPORTS, SegmentWriter, keyed
+from whenwhere.inputs.staging.manifest import FileGroup, Form, Manifest, StagedFile
+from whenwhere.inputs.staging.writer import REPORTS, FileGroupWriter, keyed
 from whenwhere.resources.ledger import Ledger
 from whenwhere.settings import Settings
 from whenwhere.store.warehouse import Warehouse
@@ -28,7 +28,7 @@ from whenwhere.tables.lifelog import LIFELOG_ACTIONS
 from whenwhere.tables.traces import RELEASES
 from whenwhere.tables.usage import USAGE_LOG, USAGE_RECORDS
 
-_FILES_OF_A_SEGMENT = 100
+_FILES_OF_A_FILE_GROUP = 100
 _H3_RESOLUTIONS = range(16)
 
 
@@ -54,11 +54,11 @@ def migrate_staged_files(staged: Path, warehouse: Warehouse, settings: Settings)
                 form = (
                     Form(warehouse.shard_count, timezone, None) if is_log else Form(1, "UTC", None)
                 )
-                segments = [
-                    _segment(area, role, form, folders[start : start + _FILES_OF_A_SEGMENT])
-                    for start in range(0, len(folders), _FILES_OF_A_SEGMENT)
+                file_groups = [
+                    _file_group(area, role, form, folders[start : start + _FILES_OF_A_FILE_GROUP])
+                    for start in range(0, len(folders), _FILES_OF_A_FILE_GROUP)
                 ]
-                manifest = Manifest(segments=segments)
+                manifest = Manifest(file_groups=file_groups)
             commit(area, manifest)
 
 
@@ -113,19 +113,21 @@ def _named_folders(
             yield folder, account
 
 
-def _segment(
+def _file_group(
     area: Path, role: str, form: Form, folders: list[tuple[Path, dict[str, Any]]]
-) -> Segment:
-    with SegmentWriter(area / f"migrated-{folders[0][0].name}", form) as writer:
-        segment = writer.finish(
+) -> FileGroup:
+    with FileGroupWriter(area / f"migrated-{folders[0][0].name}", form) as writer:
+        file_group = writer.finish(
             [_copy(folder, role, account, writer) for folder, account in folders]
         )
-    resolutions = (file.h3_resolution for file in segment.files if file.h3_resolution is not None)
-    segment.form = form._replace(h3_resolution=next(resolutions, None))
-    return segment
+    resolutions = (
+        file.h3_resolution for file in file_group.files if file.h3_resolution is not None
+    )
+    file_group.form = form._replace(h3_resolution=next(resolutions, None))
+    return file_group
 
 
-def _copy(folder: Path, role: str, account: dict[str, Any], writer: SegmentWriter) -> StagedFile:
+def _copy(folder: Path, role: str, account: dict[str, Any], writer: FileGroupWriter) -> StagedFile:
     tally = read_cache(folder / "tally.json")
     file = StagedFile(
         file_id=int(digest([folder.name, account["file"]])[:15], 16),

@@ -63,10 +63,10 @@ class Project(ProjectFolder):
         self.news: list[str] = []
         super().__init__(folder)
 
-    def look_again(self) -> None:
+    def reload(self) -> None:
         """At what another run, or this one, may have changed."""
         self._seen: dict[Path, tuple[int, int]] | None = self._stamps()
-        super().look_again()
+        super().reload()
         self.ledger = Ledger(self.folder / "whenwhere.releases", self.store / "releases.txt")
         self._areas: dict[str, StagingArea] = {}
         self._layouts = {role: KnownLayouts(self.staged / role / LAYOUTS_FILE) for role in ROLES}
@@ -131,7 +131,7 @@ class Project(ProjectFolder):
                 self._layouts[role],
                 periods,
             )
-            self.refuse_lost_history(role, area.survey.manifest)
+            self.refuse_lost_history(role, area.inventory.manifest)
             self._areas[role] = area
         return self._areas[role]
 
@@ -151,10 +151,10 @@ class Project(ProjectFolder):
     @property
     def usage_kind(self) -> Shape:
         """Which of users, apps and locations the usage log has: a key of `KINDS`."""
-        if self.settings.is_bridged and not self.settings.lifelog_may_locate:
+        if self.settings.is_usage_from_lifelog and not self.settings.lifelog_may_locate:
             return APP_LOG
         try:
-            return self.staging_area("usage").survey.usage_kind
+            return self.staging_area("usage").inventory.usage_kind
         except UserError:
             # Whatever goes on to read the files reports it.
             return USAGE_LOG
@@ -168,8 +168,10 @@ class Project(ProjectFolder):
 
     def inputs_stamp(self) -> str:
         """Changes whenever an input file comes, goes or is touched."""
-        surveys = (self.staging_area(role).survey for role in ROLES)
-        return digest([[*survey.stamps.values(), *survey.left_out] for survey in surveys])
+        inventories = (self.staging_area(role).inventory for role in ROLES)
+        return digest(
+            [[*inventory.stamps.values(), *inventory.left_out] for inventory in inventories]
+        )
 
     def has_unread_inputs(self) -> bool:
         """Whether the files have changed since a run staged them. It hashes none."""
@@ -191,7 +193,7 @@ class Project(ProjectFolder):
         try:
             # Another run may also have ended between our look and now.
             if lock.lock_counter == 1 and self._seen != self._stamps():
-                self.look_again()
+                self.reload()
             self._migrate()
             yield
         finally:
@@ -221,12 +223,12 @@ class Project(ProjectFolder):
         """Brings a store of an earlier format up to date."""
         if self.format_version < FORMAT_VERSION:
             with self.lock():
-                self.look_again()
+                self.reload()
 
     def _migrate(self) -> None:
         if self.format_version == FORMAT_VERSION:
             return
-        self.look_again()
+        self.reload()
         if self.format_version == 1:
             _LOG.warning("Bringing %s to format %d.", self.store, FORMAT_VERSION)
             migrate_staged_files(self.staged, self.last_warehouse(), self.settings)

@@ -45,7 +45,7 @@ def diary_actions(step: Step) -> pl.DataFrame:
     graph="lifelog",
     reads=[LIFELOG_ACTIONS, EVENTS],
     settings=["lifelog_may_locate"],
-    bridged=True,
+    from_lifelog=True,
 )
 def usage_log(step: Step, lifelog_may_locate: bool) -> pl.DataFrame:
     """Joins the phones' apps to the places of their stays, as there is no usage log."""

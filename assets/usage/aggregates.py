@@ -35,7 +35,7 @@ _builds = functools.partial(
     uses_aggregates=True,
     needs_users=True,
     needs_locations=True,
-    bridged=False,
+    from_lifelog=False,
     warnings=[some_count_clears_the_noise],
 )
 

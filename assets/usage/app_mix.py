@@ -19,7 +19,7 @@ _MODEL_INPUTS = (LOCATIONS, LOCATION_FEATURES, LOCATION_APP_MIX)
 @builds(
     LOCATION_APP_MIX,
     graph="usage",
-    bridged=False,
+    from_lifelog=False,
     reads=[USAGE_RECORDS, APP_FEATURES],
     needs_locations=True,
 )
@@ -32,7 +32,7 @@ def location_app_mix(step: Step) -> pl.DataFrame:
 @builds(
     POI_APP_AFFINITY,
     graph="usage",
-    bridged=False,
+    from_lifelog=False,
     reads=[USAGE_RECORDS, APP_FEATURES, LOCATION_FEATURES, LOCATION_APP_MIX],
 )
 def poi_app_affinity(step: Step) -> pl.DataFrame:
@@ -47,13 +47,13 @@ def poi_app_affinity(step: Step) -> pl.DataFrame:
     )
 
 
-@builds(PREDICTED_APP_MIX, graph="usage", bridged=False, reads=_MODEL_INPUTS)
+@builds(PREDICTED_APP_MIX, graph="usage", from_lifelog=False, reads=_MODEL_INPUTS)
 def predicted_app_mix(step: Step) -> pl.DataFrame:
     """Predicts each location's mix of app categories from its POIs alone."""
     return app_mix_model.predict_app_mix(*map(step.read, _MODEL_INPUTS))
 
 
-@builds(APP_MIX_SCORES, graph="usage", bridged=False, reads=_MODEL_INPUTS, settings=["seed"])
+@builds(APP_MIX_SCORES, graph="usage", from_lifelog=False, reads=_MODEL_INPUTS, settings=["seed"])
 def app_mix_scores(step: Step, seed: int) -> pl.DataFrame:
     """Scores that prediction and the city's average on locations that were left out of both."""
     locations, location_features, app_mix = map(step.read, _MODEL_INPUTS)

@@ -10,8 +10,8 @@ from pathlib import Path
 from whenwhere.base.database import scan
 from whenwhere.base.errors import UserError
 from whenwhere.base.files import make_folder
-from whenwhere.inputs.staging.fates import kept_rows
 from whenwhere.inputs.staging.manifest import ALL_DATES
+from whenwhere.inputs.staging.row_status import kept_rows
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.privacy.traces.contributions import in_window
 from whenwhere.privacy.traces.release import Terms

@@ -19,7 +19,7 @@ from whenwhere.usage.network import flows
 from whenwhere.usage.network.shard_totals import add_up_shards
 
 
-@builds(LOCATION_NEIGHBOURS, graph="usage", bridged=False, reads=[USAGE_LOG, LOCATIONS])
+@builds(LOCATION_NEIGHBOURS, graph="usage", from_lifelog=False, reads=[USAGE_LOG, LOCATIONS])
 def location_neighbours(step: Step) -> pl.DataFrame:
     """Finds the locations between which phones go back and forth too often to be travelling."""
     scratch = step.work_folder(LOCATION_NEIGHBOURS)
@@ -29,7 +29,7 @@ def location_neighbours(step: Step) -> pl.DataFrame:
 @builds(
     RECORD_LOCATIONS,
     graph="usage",
-    bridged=False,
+    from_lifelog=False,
     reads=[USAGE_RECORDS, LOCATION_NEIGHBOURS],
     settings=["usage.bin_minutes"],
 )
@@ -39,13 +39,13 @@ def record_locations(step: Step, bin_minutes: int) -> pl.DataFrame:
     return flows.locate_records(step.paths(USAGE_RECORDS), neighbours, bin_minutes)
 
 
-@builds(HOURLY_FLOWS, graph="usage", bridged=False, reads=[RECORD_LOCATIONS])
+@builds(HOURLY_FLOWS, graph="usage", from_lifelog=False, reads=[RECORD_LOCATIONS])
 def hourly_flows(step: Step) -> pl.DataFrame:
     """Counts the moves between each two locations, by the type of day and the hour of arrival."""
     return _count_moves(step, HOURLY_FLOWS)
 
 
-@builds(LOCATION_FLOWS, graph="usage", bridged=False, reads=[RECORD_LOCATIONS])
+@builds(LOCATION_FLOWS, graph="usage", from_lifelog=False, reads=[RECORD_LOCATIONS])
 def location_flows(step: Step) -> pl.DataFrame:
     """Counts the moves between each two locations, and the users who made them."""
     return _count_moves(step, LOCATION_FLOWS)
@@ -56,13 +56,13 @@ def _count_moves(step: Step, table: Table) -> pl.DataFrame:
     return add_up_shards(shards, step.compute, table, scratch, source=RECORD_LOCATIONS.name)
 
 
-@builds(HOME_AND_WORK, graph="usage", bridged=False, reads=[RECORD_LOCATIONS])
+@builds(HOME_AND_WORK, graph="usage", from_lifelog=False, reads=[RECORD_LOCATIONS])
 def home_and_work(step: Step) -> pl.DataFrame:
     """Finds where each user spends most nights, and where else they spend most weekdays."""
     return query("usage/home_and_work", {"record_locations": step.paths(RECORD_LOCATIONS)})
 
 
-@builds(LOCATION_POPULATION, graph="usage", bridged=False, reads=[HOME_AND_WORK])
+@builds(LOCATION_POPULATION, graph="usage", from_lifelog=False, reads=[HOME_AND_WORK])
 def location_population(step: Step) -> pl.DataFrame:
     """Counts the homes and the workplaces at each location."""
     return query("usage/location_population", {"home_and_work": step.paths(HOME_AND_WORK)})

@@ -18,7 +18,7 @@ from whenwhere.usage.load.scores import score_forecast
 _builds = functools.partial(
     builds,
     graph="usage",
-    bridged=False,
+    from_lifelog=False,
     reads=[LOCATION_LOAD, USAGE_DAYS],
     settings=["usage.bin_minutes", "timezone"],
 )

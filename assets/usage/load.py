@@ -13,7 +13,9 @@ from whenwhere.usage.totals import bin_totals, require_whole_periods
 _MOST_ROUNDED_SHARE = 0.01
 
 
-@builds(LOCATION_LOAD, graph="usage", bridged=False, reads=[USAGE_RECORDS], needs_locations=True)
+@builds(
+    LOCATION_LOAD, graph="usage", from_lifelog=False, reads=[USAGE_RECORDS], needs_locations=True
+)
 def location_load(step: Step) -> pl.DataFrame:
     """Counts users, uses and bytes in each shard, and adds the shards up."""
     shards, scratch = step.paths(USAGE_RECORDS), step.work_folder(LOCATION_LOAD)

@@ -9,7 +9,7 @@ from whenwhere.tables.usage import USAGE_LOG, USAGE_RECORDS
 from whenwhere.usage.records import bin_records, with_both_sides
 
 
-@builds(USAGE_LOG, graph="usage", files=["usage"], bridged=False, needs_users=True)
+@builds(USAGE_LOG, graph="usage", files=["usage"], from_lifelog=False, needs_users=True)
 def usage_log(step: Step) -> pl.LazyFrame:
     """Gathers a shard's rows from the staged files. Repeats within a file are real uses."""
     return with_both_sides(step.log_rows("usage"))

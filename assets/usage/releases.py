@@ -51,7 +51,7 @@ def release_protects_people(step: Step) -> str | None:
     uses_release=True,
     uses_aggregates=True,
     needs_locations=True,
-    bridged=False,
+    from_lifelog=False,
     warnings=[release_follows_the_settings, release_has_enough_users, release_protects_people],
 )
 def releases(step: Step, zone_h3_resolution: int, **settings: Any) -> pl.DataFrame:  # noqa: ANN401
@@ -81,7 +81,7 @@ def releases(step: Step, zone_h3_resolution: int, **settings: Any) -> pl.DataFra
     settings=["seed"],
     needs_apps=True,
     uses_release=True,
-    bridged=False,
+    from_lifelog=False,
 )
 def synthetic_traces(step: Step, seed: int) -> pl.DataFrame:
     """Invents the private traces, which may be handed out. It reads only the latest release."""

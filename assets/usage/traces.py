@@ -31,7 +31,7 @@ _SETTINGS = ("usage.bin_minutes", "timezone", "seed")
     reads=[PATTERNS, USER_PATTERNS, USAGE_RECORDS, LOCATIONS],
     settings=["timezone", "seed"],
     needs_locations=True,
-    bridged=False,
+    from_lifelog=False,
 )
 def personal_synthetic_traces(step: Step, timezone: str, seed: int) -> pl.DataFrame:
     """Draws real users' traces (Wang et al., Algorithm 3). They must not be handed out."""
@@ -46,7 +46,7 @@ def personal_synthetic_traces(step: Step, timezone: str, seed: int) -> pl.DataFr
     settings=_SETTINGS,
     uses_release=True,
     is_periodic=True,
-    bridged=False,
+    from_lifelog=False,
 )
 def fidelity_metrics(step: Step, bin_minutes: int, timezone: str, seed: int) -> pl.DataFrame:
     """Compares hourly visits, entropy, gyration, apps, contacts (section 5.5) and movement."""
@@ -61,7 +61,7 @@ def fidelity_metrics(step: Step, bin_minutes: int, timezone: str, seed: int) -> 
     return metrics_table(_KINDS, metrics)
 
 
-@builds(FIDELITY_CURVES, graph="usage", reads=[FIDELITY_METRICS], bridged=False)
+@builds(FIDELITY_CURVES, graph="usage", reads=[FIDELITY_METRICS], from_lifelog=False)
 def fidelity_curves(step: Step) -> pl.LazyFrame:
     """Keeps the distributions that were compared, for the report."""
     return scan([step.work_folder(FIDELITY_METRICS) / _CURVES])
@@ -74,7 +74,7 @@ def fidelity_curves(step: Step) -> pl.LazyFrame:
     settings=_SETTINGS,
     uses_release=True,
     is_periodic=True,
-    bridged=False,
+    from_lifelog=False,
 )
 def privacy_metrics(step: Step, bin_minutes: int, timezone: str, seed: int) -> pl.DataFrame:
     """Attacks both kinds of traces, and measures the paper's gaps. Trials spend no budget."""

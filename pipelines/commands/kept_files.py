@@ -76,7 +76,7 @@ def _choose(
     A glob or a folder names every version. A name stands for the versions that rank highest,
     usually the latest, since the others are other nights.
     """
-    staged = {role: project.staging_area(role).survey.manifest.files for role in LOG_ROLES}
+    staged = {role: project.staging_area(role).inventory.manifest.files for role in LOG_ROLES}
     chosen, matched = set[int](), set[int]()
     for pattern in patterns:
         name = shown_name(project.folder / Path(pattern).expanduser(), project.folder)
@@ -100,7 +100,7 @@ def _lost_files(project: Project) -> set[int]:
     """Returns the ids of the versions that are known to be damaged, and cannot be read again."""
     lost = set()
     for role in LOG_ROLES:
-        manifest = project.staging_area(role).survey.manifest
+        manifest = project.staging_area(role).inventory.manifest
         _, damaged = damaged_files(project.staged / role, manifest, verify=False)
         lost |= damaged & {file.file_id for file in manifest.files if file.state != "present"}
     return lost
@@ -109,8 +109,8 @@ def _lost_files(project: Project) -> set[int]:
 def _ask(project: Project, request: Request, chosen: dict[str, list[StagedFile]]) -> None:
     for role, files in chosen.items():
         if files:
-            request(project.staged / role, project.staging_area(role).survey.manifest, files)
-    project.look_again()
+            request(project.staged / role, project.staging_area(role).inventory.manifest, files)
+    project.reload()
 
 
 def _stage_logs(project: Project) -> None:
@@ -120,5 +120,5 @@ def _stage_logs(project: Project) -> None:
 
 
 def _replaced_rows(project: Project) -> int:
-    manifests = (project.staging_area(role).survey.manifest for role in LOG_ROLES)
+    manifests = (project.staging_area(role).inventory.manifest for role in LOG_ROLES)
     return sum(file.rows_replaced for manifest in manifests for file in manifest.files)

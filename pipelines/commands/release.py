@@ -37,7 +37,7 @@ class NextRelease:
 
     def __post_init__(self) -> None:
         settings = self.project.settings
-        if settings.usage is None or settings.is_bridged:
+        if settings.usage is None or settings.is_usage_from_lifelog:
             raise UserError("A release needs a usage log, and the settings have no usage.path.")
         table = PRIVATE_PRESENCE if self.of_aggregates else SYNTHETIC_TRACES
         refuse_impossible(self.project, [table.name])

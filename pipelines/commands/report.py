@@ -27,7 +27,7 @@ def write_person_page(
         with _tables(project) as tables:
             has_diary = tables.has_diary_of(user_id)
     recipes = recipes_for(project.settings, project.usage_kind)
-    if not (has_diary or project.settings.is_bridged) and "user_patterns" in recipes:
+    if not (has_diary or project.settings.is_usage_from_lifelog) and "user_patterns" in recipes:
         run(project, ["user_patterns", "patterns"])
     with _tables(project) as tables:
         has_patterns = tables.has("user_patterns") and len(

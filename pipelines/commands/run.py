@@ -55,7 +55,7 @@ def run(
     try:
         return _run(project, selected, shards, is_unattended)
     except DamageFoundError:
-        project.look_again()
+        project.reload()
         return _run(project, selected, shards, is_unattended)
 
 
@@ -71,7 +71,7 @@ def _run(
     roles = dict.fromkeys(role for recipe in needed for role in recipe.files)
     # A missing file or column is found here, before anything is written.
     for role in roles:
-        project.staging_area(role).survey.present  # noqa: B018
+        project.staging_area(role).inventory.present  # noqa: B018
     with project.lock():
         build = start_build(project, is_unattended)
         if build.releases and not any(recipe.needs_traces for recipe in needed):
@@ -170,7 +170,7 @@ def _stands_alone(recipe: Recipe, recipes: Mapping[str, Recipe]) -> bool:
     """Whether a shard of it can be built without the other shards of any table."""
     upstream = _with_upstream([recipe.table.name], recipes)
     spans_shards = (read.sharded for r in upstream if not r.table.sharded for read in r.reads)
-    return recipe.table.sharded and not recipe.bridged and not any(spans_shards)
+    return recipe.table.sharded and not recipe.from_lifelog and not any(spans_shards)
 
 
 def _with_upstream(selected: Sequence[str], recipes: Mapping[str, Recipe]) -> list[Recipe]:

@@ -98,11 +98,11 @@ def make_asset(
             if build.project.shard_count != shard_count or table.name not in build.recipes:
                 raise UserError(impersonal(RELOAD))
             areas = map(build.project.staging_area, recipe.files)
-            files.update(file.name for area in areas for file, _ in area.survey.found)
+            files.update(file.name for area in areas for file, _ in area.inventory.found)
             if why := build.why_left_out(table):
                 context.log.info("There is nothing to build: %s.", why)
                 parts = []
-                if not recipe.bridged:
+                if not recipe.from_lifelog:
                     build.discard(table)
             with looking_for_damage(build.project):
                 set_aside_unreadable(unchecked_paths(build, recipe, parts))

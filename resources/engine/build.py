@@ -34,7 +34,7 @@ class Build(Plan):
                 for role in recipe.files:
                     self.project.stage(role, self.compute)
                 # Only now is it known which shards the new files touch.
-                self.look_again()
+                self.reload()
             stale = self.stale_parts(table, parts)
             if not stale:
                 return []
@@ -107,7 +107,7 @@ class Build(Plan):
         rows = recipe.builder(Step(self, recipe, part), **settings)
         if recipe.uses_release and self.must_draw_traces:
             # It has drawn the first release.
-            self.look_again()
+            self.reload()
             provenance = self.provenance(recipe.table, part)
         provenance = provenance.model_copy(update={"first_dates": self.first_dates(recipe.table)})
         if not recipe.table.sharded:

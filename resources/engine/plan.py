@@ -67,7 +67,7 @@ class Plan:
             inputs |= {role: self._files_digest(recipe, role, part) for role in recipe.files}
             if recipe.stages:
                 role = recipe.files[0]
-                inputs[COMMITS] = str(self.project.staging_area(role).survey.manifest.commits)
+                inputs[COMMITS] = str(self.project.staging_area(role).inventory.manifest.commits)
             if recipe.uses_release:
                 inputs["release"] = digest(self.release_times("traces"))
             if recipe.uses_aggregates:
@@ -144,15 +144,17 @@ class Plan:
             )
             is_built = self.release_times("aggregates") or (recipe.uses_release and has_traces)
             return None if is_built else _NO_AGGREGATES
-        if recipe.bridged:
+        if recipe.from_lifelog:
             parts = warehouse.parts(table)
             is_empty = not (warehouse.total_rows(table) or self.stale_parts(table, parts))
         else:
-            is_bridged = self.project.settings.is_bridged and not recipe.is_report
-            is_empty = is_bridged and any(map(self.is_left_out, recipe.reads))
+            is_usage_from_lifelog = (
+                self.project.settings.is_usage_from_lifelog and not recipe.is_report
+            )
+            is_empty = is_usage_from_lifelog and any(map(self.is_left_out, recipe.reads))
         return _NO_APPS if is_empty else None
 
-    def look_again(self) -> None:
+    def reload(self) -> None:
         """After files were staged, or a release was drawn."""
         vars(self).pop("releases", None)
         self._provenances.clear()
@@ -221,7 +223,7 @@ class Plan:
             return "not read yet"
         files = self.project.staged_files(role)
         # A file that is left out changes no row, but the checks of the table of files name it.
-        if recipe.stages and (left_out := self.project.staging_area(role).survey.left_out):
+        if recipe.stages and (left_out := self.project.staging_area(role).inventory.left_out):
             return digest([files.files, files.dates, left_out])
         if not files.shape.is_log:
             return digest(files.files) if recipe.stages else files.fingerprint

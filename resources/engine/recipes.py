@@ -42,7 +42,7 @@ class Recipe:
     # The same for aggregates, which no builder draws. With both, it needs only one of the two.
     uses_aggregates: bool = False
     # If set, it is only for projects whose usage log does, or does not, come from a lifelog.
-    bridged: bool | None = None
+    from_lifelog: bool | None = None
     # What the usage log must have. Whatever rests on the table needs the same.
     needs_users: bool = False
     needs_apps: bool = False

@@ -11,7 +11,7 @@ import polars as pl
 from whenwhere.base.database import scan
 from whenwhere.base.files import make_folder, replacing
 from whenwhere.base.shards import Compute, Shard, user_keys
-from whenwhere.inputs.staging.fates import kept_rows
+from whenwhere.inputs.staging.row_status import kept_rows
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.privacy.traces.release import Release
 from whenwhere.resources.engine.plan import Plan

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import write_project
 from whenwhere.base.errors import UserError
-from whenwhere.inputs.staging.fates import kept_rows
+from whenwhere.inputs.staging.row_status import kept_rows
 from whenwhere.resources.compute import Threads
 from whenwhere.resources.forgotten import keep_out
 from whenwhere.resources.project import Project

@@ -23,8 +23,8 @@ from whenwhere.inputs.discovery.paths import find_files
 from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs
 from whenwhere.inputs.shapes import TOTALS
 from whenwhere.inputs.staging import accounting, refusals
-from whenwhere.inputs.staging.fates import kept_rows
 from whenwhere.inputs.staging.manifest import ALL_DATES
+from whenwhere.inputs.staging.row_status import kept_rows
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.lifelog.diary.tables import as_usage_log
 from whenwhere.lifelog.events.detection import detect_events
@@ -106,7 +106,7 @@ def read_usage(
         if not inputs.settings.usage:
             raise UserError(inputs.why_none_is("a usage log"))
         inputs.change(first_date, last_date, "usage", **cells)
-        rows = _apps_in_stays(inputs) if inputs.settings.is_bridged else inputs.usage()
+        rows = _apps_in_stays(inputs) if inputs.settings.is_usage_from_lifelog else inputs.usage()
         log = as_table(USAGE_LOG, rows, ("user_id", "time", "file", "line"))
         warn(inputs.notices())
     return log

@@ -13,7 +13,7 @@ import polars as pl
 from whenwhere.api.keywords import in_keywords
 from whenwhere.base.errors import UserError, counted
 from whenwhere.inputs.staging.area import StagingArea
-from whenwhere.inputs.staging.fates import kept_rows
+from whenwhere.inputs.staging.row_status import kept_rows
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.lifelog.actions.listing import list_actions
 from whenwhere.settings import Settings

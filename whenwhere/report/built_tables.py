@@ -39,7 +39,7 @@ class Tables:
     @property
     def has_usage_log(self) -> bool:
         """Whether the project has one of its own, and not one that is made from its lifelog."""
-        return self.settings.usage is not None and not self.settings.is_bridged
+        return self.settings.usage is not None and not self.settings.is_usage_from_lifelog
 
     @property
     def has_diaries(self) -> bool:

@@ -8,14 +8,14 @@ from whenwhere.report import usage_charts
 from whenwhere.report.blocks import Block, Grid, Section
 from whenwhere.report.built_tables import Tables
 
-_FATES = (
+_STATUSES = (
     "A row is skipped by a rule, such as the project's dates. A duplicate counts once. A rejected "
     "row could not be read, and `rejected_rows` says why."
 )
 
 
 def section(tables: Tables) -> Section:
-    """The fates of the rows, and the rows of each day."""
+    """The statuses of the rows, and the rows of each day."""
     return Section("The input", [*_blocks(tables)])
 
 
@@ -24,7 +24,7 @@ def _blocks(tables: Tables) -> Iterator[Block]:
     counts = pl.col("^rows_(read|kept|skipped|duplicate|rejected)$").sum()
     roles = pl.concat(files).group_by(setting="role", maintain_order=True)
     yield Grid(
-        "What became of the rows", roles.agg(pl.len().alias("files"), counts).head(40), _FATES
+        "What became of the rows", roles.agg(pl.len().alias("files"), counts).head(40), _STATUSES
     )
     yield Grid("Why rows were rejected", tables.ask("rejections"))
     if tables.has("usage_days") and tables.has_usage_log:

@@ -373,7 +373,7 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> Self:
-        if self.given_usage and not (self.given_usage.path or self.is_bridged):
+        if self.given_usage and not (self.given_usage.path or self.is_usage_from_lifelog):
             raise ValueError("usage.path is required")
         if not (self.usage or self.lifelog):
             raise ValueError("there is no input. Add a [usage] or [[lifelog.sources]] with a path")
@@ -384,7 +384,7 @@ class Settings(Section):
     @model_validator(mode="after")
     def _refuse_keys_without_their_input(self) -> Self:
         usage = self.usage
-        if self.is_bridged and self.given_usage:
+        if self.is_usage_from_lifelog and self.given_usage:
             self.given_usage._refuse_given(
                 [
                     *KeptSource.model_fields.keys() - {"path"},
@@ -396,7 +396,7 @@ class Settings(Section):
                 ],
                 "in [usage] needs usage.path: without it, the usage log is made from the lifelog",
             )
-        if self.privacy.model_fields_set and (self.is_bridged or not usage):
+        if self.privacy.model_fields_set and (self.is_usage_from_lifelog or not usage):
             raise ValueError("[privacy] is for the release of a usage log, and needs usage.path")
         has_lists = usage and (usage.locations or usage.apps or usage.zones)
         if self.privacy.public_side_tables and not has_lists:
@@ -408,7 +408,7 @@ class Settings(Section):
         return self
 
     @property
-    def is_bridged(self) -> bool:
+    def is_usage_from_lifelog(self) -> bool:
         """Whether the usage log is to come from the lifelog."""
         sources = self.lifelog.sources if self.lifelog else []
         has_log = self.given_usage is not None and bool(self.given_usage.path)
@@ -422,7 +422,7 @@ class Settings(Section):
     @property
     def usage(self) -> UsageSettings | None:
         """`[usage]` as given or, for a log that is made from the lifelog, as implied."""
-        if not (self.is_bridged and self.lifelog):
+        if not (self.is_usage_from_lifelog and self.lifelog):
             return self.given_usage
         usage = self.given_usage or UsageSettings()
         return usage.model_copy(update={"apps": usage.apps or self.lifelog.apps})

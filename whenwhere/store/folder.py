@@ -34,9 +34,9 @@ class ProjectFolder:
         self.forgotten_path = self.folder / "whenwhere.forgotten"
         self.report_path = self.folder / "report.html"
         self.pages = self.store / "pages"
-        self.look_again()
+        self.reload()
 
-    def look_again(self) -> None:
+    def reload(self) -> None:
         """At what another run, or this one, may have changed."""
         self.state = State.load(self.store)
         if self.format_version > FORMAT_VERSION:

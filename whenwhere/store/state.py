@@ -45,7 +45,7 @@ class State(BaseModel):
         manifests = [*filter(None, map(Manifest.load, store.glob("staged/*/")))]
         is_first_format = any(store.glob("staged/*/*/tally.json")) and not manifests
         stored = (Shard.from_key(p.stem).total for p in store.glob("tables/*/[0-9]*of*.parquet"))
-        staged = (segment.form.shard_count for m in manifests for segment in m.segments)
+        staged = (file_group.form.shard_count for m in manifests for file_group in m.file_groups)
         return cls(
             format_version=1 if is_first_format else FORMAT_VERSION,
             shards=next(stored, None) or max(staged, default=None),

@@ -7,13 +7,13 @@ import polars as pl
 
 from tests.support import write_project
 from whenwhere.inputs.staging import accounting, refusals
-from whenwhere.inputs.staging.fates import kept_rows
+from whenwhere.inputs.staging.row_status import kept_rows
 from whenwhere.resources.compute import Threads
 from whenwhere.resources.project import Project
 
 USAGE = 'timezone = "America/New_York"\nshards = 1\n[usage]\npath = "log*"\n'
 SENSORS = 'timezone = "UTC"\nshards = 1\n[[lifelog.sources]]\npath = "log*"\n'
-FATES = [f"rows_{fate}" for fate in ("read", "kept", "skipped", "duplicate", "rejected")]
+STATUSES = [f"rows_{status}" for status in ("read", "kept", "skipped", "duplicate", "rejected")]
 HEADER = "user_id,time,location_id,app_id\n"
 # A few odd rows are a whole file here, which a run would refuse. `check` asks whether it would.
 UNCHECKED = {"refuse_mostly_rejected": mock.DEFAULT, "refuse_long_span": mock.DEFAULT}
@@ -31,7 +31,7 @@ class Staged:
             accounting.rejected_rows(self.files).select("line", "reason").collect().rows()
         )
         account = accounting.account_for(self.files, Threads())
-        self.account = account.select(FATES).rows()
+        self.account = account.select(STATUSES).rows()
         self.replaced = account["rows_replaced"].to_list()
 
     def readings(self, *columns):

@@ -8,7 +8,7 @@ from tests.support import planted_records
 from whenwhere.api.staging import stage
 from whenwhere.base.errors import UserError
 from whenwhere.inputs import shapes
-from whenwhere.inputs.staging.fates import kept_rows
+from whenwhere.inputs.staging.row_status import kept_rows
 from whenwhere.pipelines.registry import impossible_tables, recipes_for
 from whenwhere.settings import Settings
 from whenwhere.settings.loading import load_settings
@@ -109,12 +109,15 @@ def test_a_run_asks_about_a_column_that_may_be_the_user_or_the_app(tmp_path, hea
         stage(tmp_path, settings(), "usage")
 
 
-@pytest.mark.parametrize("fate", ["stays", "goes", "is overwritten"])
-def test_files_of_two_kinds_are_refused_and_nothing_is_lost(tmp_path, fate):
-    first, other = tmp_path / "a.csv", tmp_path / ("a.csv" if fate == "is overwritten" else "b.csv")
+@pytest.mark.parametrize("status", ["stays", "goes", "is overwritten"])
+def test_files_of_two_kinds_are_refused_and_nothing_is_lost(tmp_path, status):
+    first, other = (
+        tmp_path / "a.csv",
+        tmp_path / ("a.csv" if status == "is overwritten" else "b.csv"),
+    )
     write(first, "time,location_id,user_id", *hours(1, "u"))
     stage(tmp_path, settings(), "usage")
-    if fate == "goes":
+    if status == "goes":
         first.unlink()
     write(other, HEADER, *hours(2, 1))
     with pytest.raises(UserError, match="must be of one kind"):

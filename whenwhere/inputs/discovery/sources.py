@@ -97,11 +97,11 @@ def find_inputs(
     has_had_files: HasHadFiles = _never,
     layouts: KnownLayouts | None = None,
 ) -> list[InputFile]:
-    """Returns the files of one setting that `survey_inputs` finds fit to read."""
-    return survey_inputs(folder, settings, role, has_had_files, layouts or KnownLayouts()).files
+    """Returns the files of one setting that `list_inputs` finds fit to read."""
+    return list_inputs(folder, settings, role, has_had_files, layouts or KnownLayouts()).files
 
 
-def survey_inputs(
+def list_inputs(
     folder: Path, settings: Settings, role: str, has_had_files: HasHadFiles, layouts: KnownLayouts
 ) -> Inputs:
     """Returns the files of one setting. Raises if there are none, or if one lacks a column.
@@ -276,7 +276,8 @@ def sources_of(settings: Settings, role: str) -> dict[str, Source]:
     """The sources of a role, by the setting that names each, such as `lifelog.sources.2`."""
     configured = settings.lookup(role) or []
     if role == "lifelog.labels" and settings.lifelog:
-        return {_SAVED_LABELS_SETTING: _SAVED_LABELS} | ({role: configured} if configured else {})
+        named = settings.lifelog.labels
+        return {_SAVED_LABELS_SETTING: _SAVED_LABELS} | ({role: named} if named else {})
     if isinstance(configured, list):
         return {f"{role}.{number}": source for number, source in enumerate(configured, 1)}
     return {role: configured}

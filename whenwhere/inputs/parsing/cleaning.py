@@ -1,4 +1,4 @@
-"""Turns the text of any format into typed rows, each with its fate.
+"""Turns the text of any format into typed rows, each with its status.
 
 A row is `skipped` by a rule, `repeated`, rejected for a `reason`, or else kept.
 """
@@ -43,7 +43,7 @@ from whenwhere.inputs.reading import Reading
 from whenwhere.inputs.shapes import POSITION, Shape
 from whenwhere.tables.lifelog import NAMING_SENSORS
 
-FATES = ("skipped", "repeated", "unmatched", "reason")
+STATUSES = ("skipped", "repeated", "unmatched", "reason")
 IS_KEPT = ~pl.col("skipped") & ~pl.col("repeated") & pl.col("reason").is_null()
 _TIMES = ("time", "start_time", "end_time", "previous_time", *participants.ENDS)
 _SENSOR_NAMES = {"gps": "location", "wi-fi": "wifi", "wlan": "wifi"}
@@ -55,7 +55,7 @@ _NUMBERS = (*_WHOLE_NUMBERS, "users", *POSITION, *_MEASURES)
 
 
 def clean_batches(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
-    """Batches with `line`, the `FATES` and the shape's columns."""
+    """Batches with `line`, the `STATUSES` and the shape's columns."""
 
     def read() -> Iterator[pl.DataFrame]:
         return FORMATS[reading.format].read(path, reading)
@@ -143,7 +143,7 @@ def _completed(batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     defaults = {
         name: pl.lit(reading.constants.get(name), pl.String) for name in reading.shape.columns
     }
-    defaults |= {"problem": pl.lit(None, pl.String)} | dict.fromkeys(FATES[:3], pl.lit(False))
+    defaults |= {"problem": pl.lit(None, pl.String)} | dict.fromkeys(STATUSES[:3], pl.lit(False))
     rows = batch.with_columns(
         **{
             name: value
@@ -287,7 +287,7 @@ def _with_poi_counts(rows: pl.DataFrame, reading: Reading, comma_is_decimal: boo
 def _finished(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     shape = reading.shape
     if "counts" in rows:
-        return rows.select("batch", "line", *FATES, "location_id", "counts")
+        return rows.select("batch", "line", *STATUSES, "location_id", "counts")
     if "latitude" in rows:
         rows = rows.with_columns(pl.when(has_position()).then(pl.col(POSITION)))
     if reading.h3_resolution is not None:
@@ -306,10 +306,10 @@ def _finished(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
         kept = (*shape.columns, *corrections.CLOCKS)
         # With its owner's id, so that `forget` finds the row.
         owner = pl.col("user_id").fill_null(SOLE_USER)
-        return rows.with_columns(places, owner).select("batch", "line", *FATES, *kept)
+        return rows.with_columns(places, owner).select("batch", "line", *STATUSES, *kept)
     if shape is shapes.PARTICIPANTS:
         kept = (*shape.columns, *participants.ARE_UTC, "attributes")
-        return rows.select("batch", "line", *FATES, *kept)
+        return rows.select("batch", "line", *STATUSES, *kept)
     if shape is shapes.ACCESS_LOG:
         found = identify_apps(rows.select(shapes.REQUEST), reading.rules)
         rows = rows.with_columns(pl.col("app_id").fill_null(found))
@@ -317,4 +317,4 @@ def _finished(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
         rows = rows.with_columns(pl.col("skipped") | is_unmatched, unmatched=is_unmatched)
     extras = ("local_time", "local_date", "is_wall_clock") if "time" in rows else ()
     others = ("attributes",) if shape.keeps_others else ()
-    return rows.select("batch", "line", *FATES, *shape.columns, *extras, *others)
+    return rows.select("batch", "line", *STATUSES, *shape.columns, *extras, *others)

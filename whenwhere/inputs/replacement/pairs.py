@@ -11,9 +11,9 @@ import polars as pl
 from whenwhere.base.database import query
 from whenwhere.inputs.replacement.partitions import dated_partition
 from whenwhere.inputs.shapes import writer_columns
-from whenwhere.inputs.staging.manifest import Segment, StagedFile
+from whenwhere.inputs.staging.file_groups import stored_schema
+from whenwhere.inputs.staging.manifest import FileGroup, StagedFile
 from whenwhere.inputs.staging.rows import scan_parts
-from whenwhere.inputs.staging.segments import stored_schema
 from whenwhere.tables.schema import INSTANT
 
 PAIR = ("old_id", "new_id")
@@ -50,15 +50,15 @@ class SourceFiles:
     """The staged files of one source. Two of them are compared if one is among the `changed`."""
 
     area: Path
-    segments: Sequence[Segment]
+    file_groups: Sequence[FileGroup]
     # Those with rows, which may all be set aside.
     files: Sequence[StagedFile]
     changed: Collection[int]
 
     @property
     def shard_numbers(self) -> range:
-        """The segments are all in one form."""
-        return range(self.segments[0].form.shard_count)
+        """The file groups are all in one form."""
+        return range(self.file_groups[0].form.shard_count)
 
     @cached_property
     def dates_to_compare(self) -> Wanted:
@@ -94,10 +94,12 @@ class SourceFiles:
         The writer is the user, a sensor on one of the user's devices, or in totals the location.
         """
         parts = [pl.LazyFrame(schema=_ROWS)]
-        for segment in self.segments:
-            ids = [row_id for file in segment.files for row_id in file.stored if row_id in wanted]
-            if ids and (path := segment.part(self.area, shard_number)):
-                schema = stored_schema(segment.files[0].shape)
+        for file_group in self.file_groups:
+            ids = [
+                row_id for file in file_group.files for row_id in file.stored if row_id in wanted
+            ]
+            if ids and (path := file_group.part(self.area, shard_number)):
+                schema = stored_schema(file_group.files[0].shape)
                 writer = pl.struct(
                     *writer_columns(schema.names()), pl.selectors.matches("^device$")
                 )

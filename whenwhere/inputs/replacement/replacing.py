@@ -14,20 +14,20 @@ from whenwhere.base.files import make_folder
 from whenwhere.inputs.replacement.decision import decide
 from whenwhere.inputs.replacement.pairs import PAIR, SourceFiles
 from whenwhere.inputs.replacement.set_aside import set_rows_aside
-from whenwhere.inputs.staging.manifest import SET_ASIDE_DAYS, Segment, StagedFile
+from whenwhere.inputs.staging.manifest import SET_ASIDE_DAYS, FileGroup, StagedFile
 
 _NAMED = 5
 
 
 def replace_rows(
     area: Path,
-    segments: Sequence[Segment],
+    file_groups: Sequence[FileGroup],
     files: Sequence[StagedFile],
     changed: Collection[int],
     asked: Collection[int],
     rules: Mapping[str, str],
-) -> list[Segment]:
-    """Returns the segments with the replaced rows set aside, and any doubt noted in its new file.
+) -> list[FileGroup]:
+    """Returns the file groups with replaced rows set aside, and any doubt noted in its new file.
 
     `changed` has the ids of the files that have just come, gone or got rows back, and `asked` the
     keys of those that `--replace` has named. `rules` has each source's `new_files`.
@@ -42,7 +42,7 @@ def replace_rows(
             own = [file for file in files if file.role == role]
             ids = {file.file_id for file in own}
             source = SourceFiles(
-                area, segments, own, named if rule == "add" else {*changed, *named}
+                area, file_groups, own, named if rule == "add" else {*changed, *named}
             )
             for number, decision in enumerate(
                 decide(source, ids if rule == "replace" else named, scratch)
@@ -55,8 +55,10 @@ def replace_rows(
                 for old_id, key in marks.select("old_id", "key").unique().iter_rows():
                     replacers[old_id].add(key)
                 left.append(decision.left)
-        segments = [set_rows_aside(area, segment, replacers, scratch) for segment in segments]
-    return _with_doubts(segments, _rows_in_doubt(left) | dict.fromkeys(named, 0))
+        file_groups = [
+            set_rows_aside(area, file_group, replacers, scratch) for file_group in file_groups
+        ]
+    return _with_doubts(file_groups, _rows_in_doubt(left) | dict.fromkeys(named, 0))
 
 
 def _with_set_aside_ids(replaced: pl.DataFrame, files: Mapping[int, StagedFile]) -> pl.DataFrame:
@@ -75,14 +77,14 @@ def _rows_in_doubt(left: Sequence[pl.DataFrame]) -> dict[int, int]:
     return dict(by_file.filter("is_doubtful").select("new_id", "rows").iter_rows())
 
 
-def _with_doubts(segments: Sequence[Segment], rows: Mapping[int, int]) -> list[Segment]:
+def _with_doubts(file_groups: Sequence[FileGroup], rows: Mapping[int, int]) -> list[FileGroup]:
     def noted(file: StagedFile) -> StagedFile:
         if rows.get(file.file_id, file.rows_in_doubt) == file.rows_in_doubt:
             return file
         doubt = {"rows_in_doubt": rows[file.file_id], "doubted_on": dt.date.today()}
         return file.model_copy(update=doubt)
 
-    return [s.model_copy(update={"files": [*map(noted, s.files)]}) for s in segments]
+    return [s.model_copy(update={"files": [*map(noted, s.files)]}) for s in file_groups]
 
 
 def name_changes(

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from whenwhere.base.shards import Compute
-from whenwhere.inputs.staging.fates import (
+from whenwhere.inputs.staging.manifest import DateRange, StagedFile
+from whenwhere.inputs.staging.overlaps import find_overlaps
+from whenwhere.inputs.staging.row_status import (
     all_rows_stand,
     judged_rows,
     rows_in_dates,
     without_repeats,
 )
-from whenwhere.inputs.staging.manifest import DateRange, StagedFile
-from whenwhere.inputs.staging.overlaps import find_overlaps
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.tables.inputs import REJECTED_ROWS, USAGE_FILES
 

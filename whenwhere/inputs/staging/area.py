@@ -21,9 +21,11 @@ from whenwhere.inputs.shapes import PARTICIPANTS
 from whenwhere.inputs.staging import refusals
 from whenwhere.inputs.staging.changes import Changes, damaged_files, work_out_changes
 from whenwhere.inputs.staging.commits import begin, commit, last_commit
+from whenwhere.inputs.staging.file_groups import Unread, read_files, rewrite
 from whenwhere.inputs.staging.forgotten_periods import ForgottenPeriod
 from whenwhere.inputs.staging.hashes import are_hashed, hash_files
-from whenwhere.inputs.staging.manifest import Form, Manifest, Segment, StagedFile
+from whenwhere.inputs.staging.inventory import Inventory
+from whenwhere.inputs.staging.manifest import FileGroup, Form, Manifest, StagedFile
 from whenwhere.inputs.staging.merging import merge_small
 from whenwhere.inputs.staging.removal import (
     has_expired_rows,
@@ -33,14 +35,12 @@ from whenwhere.inputs.staging.removal import (
 )
 from whenwhere.inputs.staging.retention import first_kept_date
 from whenwhere.inputs.staging.rows import StagedFiles
-from whenwhere.inputs.staging.segments import Unread, read_files, rewrite
-from whenwhere.inputs.staging.survey import Survey
 from whenwhere.inputs.usage_kinds import refuse_mixed_kinds
 from whenwhere.settings import KeptSource, Settings
 
-_SEGMENTS_OF_A_RUN = 16
-_LEAST_SEGMENT_BYTES, _MOST_SEGMENT_BYTES = 4 << 20, 256 << 20
-# A segment has a Parquet file for each shard, so with many shards it may be larger.
+_FILE_GROUPS_OF_A_RUN = 16
+_LEAST_FILE_GROUP_BYTES, _MOST_FILE_GROUP_BYTES = 4 << 20, 256 << 20
+# A file group has a Parquet file for each shard, so with many shards it may be larger.
 _BYTES_OF_A_PART = 2 << 20
 # Opening a file takes about as long as reading this much of it.
 _OPENING_BYTES = 10_000
@@ -65,38 +65,41 @@ class StagingArea:
     forgotten_periods: tuple[ForgottenPeriod, ...] = ()
 
     @cached_property
-    def survey(self) -> Survey:
+    def inventory(self) -> Inventory:
         """The raw files beside the manifest."""
         manifest = last_commit(self.folder)
         layouts = self.layouts or KnownLayouts(self.folder / LAYOUTS_FILE)
-        return Survey(
+        return Inventory(
             self.project_folder, self.settings, self.role, manifest, self.forgotten, layouts
         )
 
     @cached_property
     def files(self) -> StagedFiles:
         """What is staged, as far as the settings name it."""
-        return self._view(self.survey.manifest.segments, self.survey.claimed)
+        return self._view(self.inventory.manifest.file_groups, self.inventory.configured_files)
 
     @cached_property
     def is_current(self) -> bool:
         """Whether `update` has nothing to do. It hashes the files that are new or were touched."""
-        manifest = self.survey.manifest
+        manifest = self.inventory.manifest
         dropped = manifest.dropped_contents()
         return not (
             self._changes
             or damaged_files(self.folder, manifest, verify=False)[0]
             or manifest.to_replace
             or not all(set_aside.is_settled(file, dropped) for file in manifest.files)
-            or any(has_expired_rows(segment, self._first_date) for segment in manifest.segments)
-            or any(segment.form != self._form for segment in manifest.segments)
-            or any(s.part_bytes and not s.part_checksums for s in manifest.segments)
-            or (manifest.segments and not set(self.forgotten) <= set(manifest.forgotten))
+            or any(
+                has_expired_rows(file_group, self._first_date)
+                for file_group in manifest.file_groups
+            )
+            or any(file_group.form != self._form for file_group in manifest.file_groups)
+            or any(s.part_bytes and not s.part_checksums for s in manifest.file_groups)
+            or (manifest.file_groups and not set(self.forgotten) <= set(manifest.forgotten))
         )
 
     def has_seen_its_files(self) -> bool:
         """`is_current`, but False at once if a file would have to be hashed."""
-        return are_hashed(self.folder, self.survey.stamps.values()) and self.is_current
+        return are_hashed(self.folder, self.inventory.stamps.values()) and self.is_current
 
     def update(self, compute: Compute) -> list[str]:
         """Reads what is new, and commits it in one step. This object is out of date afterwards.
@@ -105,7 +108,7 @@ class StagingArea:
         """
         if self.is_current:
             return []
-        manifest = self.survey.manifest
+        manifest = self.inventory.manifest
         damaged, lost = damaged_files(self.folder, manifest, verify=True)
         changes = self._changes_with(damaged) if damaged else self._changes
         self._report_damage(damaged, lost - changes.to_remove)
@@ -123,16 +126,16 @@ class StagingArea:
                 _revised,
                 self.folder,
                 self._form,
-                changes.to_remove | self._unclaimed_side_tables,
+                changes.to_remove | self._unconfigured_side_tables,
                 changes.updates,
                 dropped,
                 tuple(set(self.forgotten) - set(manifest.forgotten)),
                 self.forgotten_periods,
             ),
-            manifest.segments,
+            manifest.file_groups,
         )
-        segments = [segment for segment in (*old, *new) if segment.files]
-        files = self._view(segments, self._named(segments))
+        file_groups = [file_group for file_group in (*old, *new) if file_group.files]
+        files = self._view(file_groups, self._named(file_groups))
         if files.shape is PARTICIPANTS:
             # A wrong table is refused before it takes the place of the last one.
             files.as_roster(self.settings.timezone)
@@ -140,19 +143,21 @@ class StagingArea:
         refusals.refuse_long_span(files)
         news: list[str] = []
         if files.shape.is_log:
-            segments, news = self._with_replacements(segments, changes)
-            files = self._view(segments, self._named(segments))
+            file_groups, news = self._with_replacements(file_groups, changes)
+            files = self._view(file_groups, self._named(file_groups))
             refuse_mixed_kinds(f.name_and_shape for f in files.files if f.contents.rows_valid)
             first_date = first_kept_date(files, self.settings.keep_days)
             expire = functools.partial(without_expired, self.folder, first_date)
-            segments = [segment for segment in compute.map(expire, segments) if segment.files]
-            segments = merge_small(self.folder, segments)
-        patterns = {digest(p) for source in self.survey.sources.values() for p in source.path}
+            file_groups = [
+                file_group for file_group in compute.map(expire, file_groups) if file_group.files
+            ]
+            file_groups = merge_small(self.folder, file_groups)
+        patterns = {digest(p) for source in self.inventory.sources.values() for p in source.path}
         patterns.update(manifest.patterns)
         commit(
             self.folder,
             Manifest(
-                segments=segments,
+                file_groups=file_groups,
                 forgotten=self.forgotten,
                 patterns=sorted(patterns),
                 commits=manifest.commits,
@@ -164,19 +169,19 @@ class StagingArea:
     def after_update(self) -> "StagingArea":
         """The area as `update` left it. Raw files that came since are for the next run."""
         area, manifest = replace(self), last_commit(self.folder)
-        vars(area)["survey"] = self.survey.beside(manifest)
+        vars(area)["inventory"] = self.inventory.beside(manifest)
         return area
 
     def notices(self) -> Iterator[str]:
         """What the user should know of files that are gone. They name no file."""
-        survey, claimed = self.survey, self.files.files
-        present = {file.name for file in claimed if file.state == "present"}
-        if gone := {file.name for file in claimed} - present:
+        inventory, configured = self.inventory, self.files.files
+        present = {file.name for file in configured if file.state == "present"}
+        if gone := {file.name for file in configured} - present:
             yield f"{self.role}: {_files(gone)} gone, and the rows are kept"
-        rules = {(f.settings or {}).get("rules") for f in claimed if f.state == "present"}
+        rules = {(f.settings or {}).get("rules") for f in configured if f.state == "present"}
         unapplied: dict[str, set[str]] = {}
-        for file in (file for file in claimed if file.state != "present"):
-            keys = survey.unapplied_settings(file)
+        for file in (file for file in configured if file.state != "present"):
+            keys = inventory.unapplied_settings(file)
             if rules and file.settings is not None and file.settings.get("rules") not in rules:
                 keys.add("usage.rules")
             for key in keys:
@@ -186,7 +191,9 @@ class StagingArea:
                 f"{key} has changed, but {_files(names)} gone or overwritten and cannot be read "
                 "again; the rows stay as they were read"
             )
-        if unnamed := {f.name for f in survey.manifest.files} - {f.name for f in survey.claimed}:
+        if unnamed := {f.name for f in inventory.manifest.files} - {
+            f.name for f in inventory.configured_files
+        }:
             yield (
                 f"{self.role}: {_files(unnamed)} kept, but left out of the tables, since no `path` "
                 "in the settings fits"
@@ -206,9 +213,9 @@ class StagingArea:
 
     @cached_property
     def _present(self) -> list[Unread]:
-        hashes = hash_files(self.folder, self.survey.stamps, self.threads)
-        self.survey.layouts.save()
-        present = self.survey.describe({stamp: packed for stamp, (packed, _) in hashes.items()})
+        hashes = hash_files(self.folder, self.inventory.stamps, self.threads)
+        self.inventory.layouts.save()
+        present = self.inventory.describe({stamp: packed for stamp, (packed, _) in hashes.items()})
         for file in present:
             file.entry.unpacked_sha256 = hashes[file.stamp][1]
         return present
@@ -218,11 +225,11 @@ class StagingArea:
         return self._changes_with(())
 
     def _changes_with(self, damaged: Collection[int]) -> Changes:
-        survey, is_log = self.survey, SHAPES[self.role].is_log
+        inventory, is_log = self.inventory, SHAPES[self.role].is_log
         return work_out_changes(
             self._present,
-            survey.claimed,
-            survey.manifest,
+            inventory.configured_files,
+            inventory.manifest,
             damaged,
             self.forgotten,
             self._first_date,
@@ -230,35 +237,35 @@ class StagingArea:
         )
 
     @property
-    def _unclaimed_side_tables(self) -> set[int]:
+    def _unconfigured_side_tables(self) -> set[int]:
         """A side table has no history: other files under its setting take its place."""
-        if SHAPES[self.role].is_log or not self.survey.present:
+        if SHAPES[self.role].is_log or not self.inventory.present:
             return set()
-        claimed = {file.file_id for file in self.survey.claimed}
-        return {file.file_id for file in self.survey.manifest.files} - claimed
+        configured = {file.file_id for file in self.inventory.configured_files}
+        return {file.file_id for file in self.inventory.manifest.files} - configured
 
-    def _view(self, segments: list[Segment], files: list[StagedFile]) -> StagedFiles:
-        shape = self.survey.usage_kind if self.role == "usage" else SHAPES[self.role]
-        shard_count, dates = self._form.shard_count, self.survey.dates
+    def _view(self, file_groups: list[FileGroup], files: list[StagedFile]) -> StagedFiles:
+        shape = self.inventory.usage_kind if self.role == "usage" else SHAPES[self.role]
+        shard_count, dates = self._form.shard_count, self.inventory.dates
         counting = [file for file in files if not file.is_replaced]
         replaced = tuple(file for file in files if file.is_replaced)
         return StagedFiles(
-            self.folder, segments, counting, shape.name, shard_count, dates, replaced=replaced
+            self.folder, file_groups, counting, shape.name, shard_count, dates, replaced=replaced
         )
 
-    def _named(self, segments: Sequence[Segment]) -> list[StagedFile]:
-        entries = (*self.survey.claimed, *(file.entry for file in self._present))
+    def _named(self, file_groups: Sequence[FileGroup]) -> list[StagedFile]:
+        entries = (*self.inventory.configured_files, *(file.entry for file in self._present))
         roles = {file.file_id: file.role for file in reversed(entries)}
         return [
             file.in_role(roles[file.file_id])
-            for segment in segments
-            for file in segment.files
+            for file_group in file_groups
+            for file in file_group.files
             if file.file_id in roles
         ]
 
     def _report_damage(self, damaged: set[int], lost: set[int]) -> None:
-        lost = lost - self._unclaimed_side_tables
-        if names := {file.name for file in self.survey.manifest.files if file.file_id in lost}:
+        lost = lost - self._unconfigured_side_tables
+        if names := {file.name for file in self.inventory.manifest.files if file.file_id in lost}:
             message = (
                 f"{self.folder} has lost rows, and {_files(names)} not there to be read again, "
                 f"such as {min(names)}. Restore that folder from a backup, or put the raw files "
@@ -270,10 +277,10 @@ class StagingArea:
             _LOG.warning("Some staged rows of %s were damaged, and are read again.", self.role)
 
     def _with_replacements(
-        self, segments: list[Segment], changes: Changes
-    ) -> tuple[list[Segment], list[str]]:
-        """Returns the segments with the replaced rows set aside, and what the run says of them."""
-        manifest, files = self.survey.manifest, self._named(segments)
+        self, file_groups: list[FileGroup], changes: Changes
+    ) -> tuple[list[FileGroup], list[str]]:
+        """Returns the file groups with replaced rows set aside, and what the run says of them."""
+        manifest, files = self.inventory.manifest, self._named(file_groups)
         dropped = manifest.dropped_contents()
         back = {
             file.file_id: sum(aside.contents.rows_valid for aside in returning.values())
@@ -281,18 +288,18 @@ class StagingArea:
             if (returning := set_aside.returning(file, dropped))
         }
         changed = {f.file_id for f in files if manifest.commits + 1 in (f.arrival, f.departure)}
-        sources = self.survey.sources.items()
+        sources = self.inventory.sources.items()
         rules = {
             role: source.new_files for role, source in sources if isinstance(source, KeptSource)
         }
-        segments = replace_rows(
-            self.folder, segments, files, {*changed, *back}, manifest.to_replace, rules
+        file_groups = replace_rows(
+            self.folder, file_groups, files, {*changed, *back}, manifest.to_replace, rules
         )
-        news = [*name_changes(self.role, files, self._named(segments), self.project_folder)]
+        news = [*name_changes(self.role, files, self._named(file_groups), self.project_folder)]
         if back:
             rows = counted(sum(back.values()), "replaced row")
             news.insert(0, impersonal(f"{self.role}: {rows} came back"))
-        return segments, news
+        return file_groups, news
 
 
 def _revised(
@@ -303,27 +310,29 @@ def _revised(
     dropped: Collection[int],
     newly_forgotten: tuple[int, ...],
     periods: Sequence[ForgottenPeriod],
-    segment: Segment,
-) -> Segment:
+    file_group: FileGroup,
+) -> FileGroup:
     files = [
         file.model_copy(update=updates[file.file_id]) if file.file_id in updates else file
-        for file in segment.files
+        for file in file_group.files
     ]
-    segment = without_files(area, segment.model_copy(update={"files": files}), removed)
-    if segment.files and (segment.form != form or segment.damaged_parts(area)):
-        segment = rewrite(area, segment, form)
-    segment = set_aside.settle(area, segment, dropped)
-    spent = {file.file_id for file in segment.files if file.is_replaced and not file.set_aside}
-    segment = without_users(area, without_files(area, segment, spent), newly_forgotten, periods)
-    return segment.with_checksums(area) if segment.files else segment
+    file_group = without_files(area, file_group.model_copy(update={"files": files}), removed)
+    if file_group.files and (file_group.form != form or file_group.damaged_parts(area)):
+        file_group = rewrite(area, file_group, form)
+    file_group = set_aside.settle(area, file_group, dropped)
+    spent = {file.file_id for file in file_group.files if file.is_replaced and not file.set_aside}
+    file_group = without_users(
+        area, without_files(area, file_group, spent), newly_forgotten, periods
+    )
+    return file_group.with_checksums(area) if file_group.files else file_group
 
 
 def _grouped(files: Sequence[Unread], shard_count: int) -> Iterator[list[Unread]]:
-    """Small files share a segment, so that thousands of them make few Parquet files."""
+    """Small files share a file group, so that thousands of them make few Parquet files."""
     ordered = sorted(files, key=lambda file: (file.entry.name, file.entry.file_id))
     sizes = [file.source.path.stat().st_size + _OPENING_BYTES for file in ordered]
-    ceiling = max(_MOST_SEGMENT_BYTES, _BYTES_OF_A_PART * shard_count)
-    most = min(max(sum(sizes) / _SEGMENTS_OF_A_RUN, _LEAST_SEGMENT_BYTES), ceiling)
+    ceiling = max(_MOST_FILE_GROUP_BYTES, _BYTES_OF_A_PART * shard_count)
+    most = min(max(sum(sizes) / _FILE_GROUPS_OF_A_RUN, _LEAST_FILE_GROUP_BYTES), ceiling)
     group: list[Unread] = []
     total = 0
     for file, size in zip(ordered, sizes, strict=True):

@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from whenwhere.inputs.staging.file_groups import Unread
 from whenwhere.inputs.staging.manifest import DateRange, Manifest, StagedFile
-from whenwhere.inputs.staging.segments import Unread
 
 # What stays with a content when it is read again, under its name or another.
 _HISTORY = ("arrival", "rows_in_doubt", "doubted_on", "restored_from")
@@ -27,7 +27,7 @@ class Changes:
 
 def work_out_changes(
     present: Sequence[Unread],
-    claimed: Sequence[StagedFile],
+    configured: Sequence[StagedFile],
     manifest: Manifest,
     damaged: Collection[int],
     forgotten: Collection[int],
@@ -40,12 +40,12 @@ def work_out_changes(
     its present files, unless it has none.
     """
     changes, dropped = Changes(), manifest.dropped_contents()
-    unmatched = {(file.role, file.name, file.content_sha256): file for file in claimed}
-    latest_first = sorted(claimed, key=lambda file: -file.arrival)
+    unmatched = {(file.role, file.name, file.content_sha256): file for file in configured}
+    latest_first = sorted(configured, key=lambda file: -file.arrival)
     by_content = {_content(file): file for file in latest_first if is_log and not file.is_dropped}
     dates_held: dict[tuple[str, int], DateRange] = {}
-    gone = {file.content_key for file in claimed} - {
-        file.content_key for file in claimed if file.state == "present"
+    gone = {file.content_key for file in configured} - {
+        file.content_key for file in configured if file.state == "present"
     }
     returning = gone & {file.entry.content_key for file in present}
     for file in present:
@@ -80,17 +80,17 @@ def work_out_changes(
 
 
 def damaged_files(area: Path, manifest: Manifest, *, verify: bool) -> tuple[set[int], set[int]]:
-    """Returns the files of damaged segments, and those among them that have lost valid rows.
+    """Returns the files of damaged file groups, and those among them that have lost valid rows.
 
     Rows that are set aside count too, since a drop would bring back only a part of them.
     """
     touched, lost = set(), set()
-    for segment in manifest.segments:
-        if parts := segment.damaged_parts(area, verify=verify):
-            touched |= {file.file_id for file in segment.files}
+    for file_group in manifest.file_groups:
+        if parts := file_group.damaged_parts(area, verify=verify):
+            touched |= {file.file_id for file in file_group.files}
             lost |= {
                 file.file_id
-                for file in segment.files
+                for file in file_group.files
                 for contents in file.stored.values()
                 if not parts.isdisjoint(map(str, contents.shard_hashes))
             }

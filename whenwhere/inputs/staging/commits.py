@@ -5,11 +5,11 @@ from pathlib import Path
 
 from whenwhere.base.files import make_folder, sync
 from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE
+from whenwhere.inputs.staging.file_groups import remove_description
 from whenwhere.inputs.staging.hashes import HASHES_FILE
 from whenwhere.inputs.staging.manifest import MANIFEST_FILE, Manifest, unusable_manifest
 from whenwhere.inputs.staging.overlaps import COMPARISONS_FILE
 from whenwhere.inputs.staging.rows import CLOCKS_FILE
-from whenwhere.inputs.staging.segments import remove_description
 
 # They hold no row and no name, and are worked out again if they are missing.
 DERIVED_FILES = (LAYOUTS_FILE, COMPARISONS_FILE, CLOCKS_FILE)
@@ -18,7 +18,7 @@ _MARK = "commit-"
 
 
 def begin(area: Path, manifest: Manifest) -> None:
-    """Readies the folder for new segments, which a kill may leave there without a manifest."""
+    """Readies the folder for new file groups, which a kill may leave there without a manifest."""
     make_folder(area)
     (area / f"{_MARK}{manifest.commits}").touch()
 
@@ -33,12 +33,12 @@ def commit(area: Path, manifest: Manifest) -> None:
         HASHES_FILE,
         f"{_MARK}{manifest.commits}",
         *DERIVED_FILES,
-        *(segment.name for segment in manifest.segments),
+        *(file_group.name for file_group in manifest.file_groups),
     }
     for path in [path for path in area.iterdir() if path.name not in listed]:
         shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
-    for segment in manifest.segments:
-        remove_description(area, segment)
+    for file_group in manifest.file_groups:
+        remove_description(area, file_group)
     sync(area)
 
 

@@ -6,7 +6,7 @@ import zlib
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from whenwhere.base.errors import UserError, impersonal, summarised
 from whenwhere.base.files import replacing
@@ -126,14 +126,14 @@ class Form(NamedTuple):
     zone_rules: str = ""
 
 
-class Segment(BaseModel):
+class FileGroup(BaseModel):
     """A folder of Parquet files with the rows of some input files. It is never changed."""
 
     name: str
     form: Form
     files: list[StagedFile]
     part_bytes: dict[str, int]
-    # A segment of format 2 has none until it is next committed.
+    # A file group of format 2 has none until it is next committed.
     part_checksums: dict[str, int] = Field(default_factory=dict)
 
     def part(self, area: Path, name: str | int) -> Path | None:
@@ -160,7 +160,7 @@ class Segment(BaseModel):
         return {p.stem for p in paths if not self._is_whole(p, verify or p.stem in suspects)}
 
     def with_checksums(self, area: Path) -> Self:
-        """Returns the segment with the checksums that format 2 did not write."""
+        """Returns the file group with the checksums that format 2 did not write."""
         if self.part_checksums:
             return self
         paths = {name: area / self.name / f"{name}.parquet" for name in self.part_bytes}
@@ -180,8 +180,12 @@ class Segment(BaseModel):
 class Manifest(BaseModel):
     """Everything that is staged for one role, such as `usage` or `lifelog.labels`."""
 
-    segments: list[Segment] = []
-    # The keys of the users whose rows no segment holds.
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    file_groups: list[FileGroup] = Field(
+        default=[], validation_alias="segments", serialization_alias="segments"
+    )
+    # The keys of the users whose rows no file group holds.
     forgotten: tuple[int, ...] = ()
     # Digests of the `path` patterns that have had files. They may match none later.
     patterns: list[str] = []
@@ -195,7 +199,7 @@ class Manifest(BaseModel):
     @property
     def files(self) -> list[StagedFile]:
         """Every staged file, whether or not the settings name it now."""
-        return [file for segment in self.segments for file in segment.files]
+        return [file for file_group in self.file_groups for file in file_group.files]
 
     def dropped_contents(self) -> dict[int, int]:
         """Returns `dropped` with the files that are marked so, unless a copy of them is kept."""

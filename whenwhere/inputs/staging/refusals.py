@@ -15,9 +15,9 @@ from whenwhere.inputs import limits
 from whenwhere.inputs.broken_parts import ENDS_WITHIN_A_LINE, NO_LINE
 from whenwhere.inputs.formats import PERSONAL
 from whenwhere.inputs.reading import BROKEN
+from whenwhere.inputs.staging.inventory import LeftOut
 from whenwhere.inputs.staging.manifest import StagedFile
 from whenwhere.inputs.staging.rows import StagedFiles
-from whenwhere.inputs.staging.survey import LeftOut
 
 # A smaller file cannot stop a run by itself: one user's two lines may both be broken.
 _MIN_ROWS_TO_CONDEMN_A_FILE = 100

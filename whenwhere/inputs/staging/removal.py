@@ -9,71 +9,75 @@ import polars as pl
 
 from whenwhere.base.database import scan
 from whenwhere.inputs.staging.commits import DERIVED_FILES, commit, last_commit
+from whenwhere.inputs.staging.file_groups import rewrite
 from whenwhere.inputs.staging.forgotten_periods import ForgottenPeriod, forgotten_key
-from whenwhere.inputs.staging.manifest import Manifest, Segment, StagedFile
-from whenwhere.inputs.staging.segments import rewrite
+from whenwhere.inputs.staging.manifest import FileGroup, Manifest, StagedFile
 from whenwhere.inputs.staging.writer import REPORTS, keyed
 
 
-def without_files(area: Path, segment: Segment, file_ids: Collection[int]) -> Segment:
-    """The segment without these files and their rows."""
-    files = [file for file in segment.files if file.file_id not in file_ids]
-    if len(files) == len(segment.files):
-        return segment
-    rest = segment.model_copy(update={"files": files})
+def without_files(area: Path, file_group: FileGroup, file_ids: Collection[int]) -> FileGroup:
+    """The file group without these files and their rows."""
+    files = [file for file in file_group.files if file.file_id not in file_ids]
+    if len(files) == len(file_group.files):
+        return file_group
+    rest = file_group.model_copy(update={"files": files})
     return rewrite(area, rest, rest.form) if files else rest
 
 
 def without_users(
-    area: Path, segment: Segment, keys: Collection[int], periods: Sequence[ForgottenPeriod]
-) -> Segment:
-    """The segment without these users' rows, which count as skipped, and without their files."""
-    theirs = {file.file_id for file in segment.files if file.owner_key in keys}
-    segment = segment.model_copy(
-        update={"files": [f for f in segment.files if f.file_id not in theirs]}
+    area: Path, file_group: FileGroup, keys: Collection[int], periods: Sequence[ForgottenPeriod]
+) -> FileGroup:
+    """The file group without these users' rows, which count as skipped, and without their files."""
+    theirs = {file.file_id for file in file_group.files if file.owner_key in keys}
+    file_group = file_group.model_copy(
+        update={"files": [f for f in file_group.files if f.file_id not in theirs]}
     )
-    if not (segment.files and keys):
-        return segment
-    damaged = segment.damaged_parts(area)
-    met = _files_with_users(area, segment, keys, periods, damaged)
+    if not (file_group.files and keys):
+        return file_group
+    damaged = file_group.damaged_parts(area)
+    met = _files_with_users(area, file_group, keys, periods, damaged)
     if not (theirs or met or damaged):
-        return segment
+        return file_group
 
     def keep(rows: pl.DataFrame, part: str) -> pl.DataFrame:
         # Format 1 did not note whose requests went to a host, so any may be theirs.
         may_be_theirs = pl.col("user_key").is_null() & (part == "unmatched")
         return rows.filter(forgotten_key(rows.columns, keys, periods).is_null() & ~may_be_theirs)
 
-    copy = rewrite(area, segment, segment.form, keep)
+    copy = rewrite(area, file_group, file_group.form, keep)
     for file in copy.files:
         file.forgotten_keys = sorted({*file.forgotten_keys, *met.get(file.file_id, ())})
     if damaged:
-        return still_damaged(copy, segment, damaged)
+        return still_damaged(copy, file_group, damaged)
     # A gone file that was theirs alone may be named after them.
     emptied = {
         file.file_id
-        for file in segment.files
+        for file in file_group.files
         if file.state != "present" and not met.keys().isdisjoint(file.stored)
     } - {file.file_id for file in copy.files if file.contents.rows_valid or file.set_aside}
     return without_files(area, copy, emptied)
 
 
-def has_expired_rows(segment: Segment, first_date: dt.date) -> bool:
+def has_expired_rows(file_group: FileGroup, first_date: dt.date) -> bool:
     """Returns whether any of its rows, set aside or not, is from before that date."""
-    return any(min(_dates(file), default=first_date) < first_date for file in segment.files)
+    return any(min(_dates(file), default=first_date) < first_date for file in file_group.files)
 
 
-def without_expired(area: Path, first_date: dt.date, segment: Segment) -> Segment:
-    """Returns the segment without earlier rows, or gone files that have no others.
+def without_expired(area: Path, first_date: dt.date, file_group: FileGroup) -> FileGroup:
+    """Returns the file group without earlier rows, or gone files that have no others.
 
     Those rows count as skipped.
     """
-    if not has_expired_rows(segment, first_date):
-        return segment
-    wholly = [file for file in segment.files if max(_dates(file), default=first_date) < first_date]
-    segment = without_files(area, segment, {f.file_id for f in wholly if f.state != "present"})
-    if not has_expired_rows(segment, first_date):
-        return segment
+    if not has_expired_rows(file_group, first_date):
+        return file_group
+    wholly = [
+        file for file in file_group.files if max(_dates(file), default=first_date) < first_date
+    ]
+    file_group = without_files(
+        area, file_group, {f.file_id for f in wholly if f.state != "present"}
+    )
+    if not has_expired_rows(file_group, first_date):
+        return file_group
 
     def keep(rows: pl.DataFrame, part: str) -> pl.DataFrame:
         if part == "unmatched":
@@ -83,8 +87,8 @@ def without_expired(area: Path, first_date: dt.date, segment: Segment) -> Segmen
             return rows.filter(pl.col("local_date") >= first_date)
         return rows.filter(~pl.col("file_id").is_in([file.file_id for file in wholly]))
 
-    copy = rewrite(area, segment, segment.form, keep)
-    for file, before in zip(copy.files, segment.files, strict=True):
+    copy = rewrite(area, file_group, file_group.form, keep)
+    for file, before in zip(copy.files, file_group.files, strict=True):
         if file.rows_skipped > before.rows_skipped:
             file.dates_read = first_date, file.dates_read[1]
     return copy
@@ -102,34 +106,40 @@ def erase_users(area: Path, keys: Sequence[int], periods: Sequence[ForgottenPeri
         return
     for name in DERIVED_FILES:
         (area / name).unlink(missing_ok=True)
-    segments = (without_users(area, segment, keys, periods) for segment in manifest.segments)
-    kept = [segment for segment in segments if segment.files]
-    commit(area, manifest.model_copy(update={"segments": kept, "forgotten": tuple(keys)}))
+    file_groups = (
+        without_users(area, file_group, keys, periods) for file_group in manifest.file_groups
+    )
+    kept = [file_group for file_group in file_groups if file_group.files]
+    commit(area, manifest.model_copy(update={"file_groups": kept, "forgotten": tuple(keys)}))
 
 
 def erase_as_theirs(area: Path, keys: Collection[int], forgotten: Collection[int]) -> None:
     """Erases the rows under `keys` as those of `forgotten` users. Later files may use the keys."""
     if manifest := Manifest.load(area):
-        segments = [without_users(area, segment, keys, ()) for segment in manifest.segments]
-        for file in (file for segment in segments for file in segment.files):
+        file_groups = [
+            without_users(area, file_group, keys, ()) for file_group in manifest.file_groups
+        ]
+        for file in (file for file_group in file_groups for file in file_group.files):
             if set(file.forgotten_keys) & set(keys):
                 file.forgotten_keys = sorted({*file.forgotten_keys} - {*keys} | {*forgotten})
-        commit(area, manifest.model_copy(update={"segments": [s for s in segments if s.files]}))
+        commit(
+            area, manifest.model_copy(update={"file_groups": [s for s in file_groups if s.files]})
+        )
 
 
 def _files_with_users(
     area: Path,
-    segment: Segment,
+    file_group: FileGroup,
     keys: Collection[int],
     periods: Sequence[ForgottenPeriod],
     damaged: Collection[str],
 ) -> dict[int, list[int]]:
     met: dict[int, list[int]] = {}
     devices = (period.device_key for period in periods)
-    shards = {str(key % segment.form.shard_count) for key in (*keys, *devices)}
+    shards = {str(key % file_group.form.shard_count) for key in (*keys, *devices)}
     times = "|time|local_time|is_wall_clock" if periods else ""
     for name in {*REPORTS, *shards}.difference(damaged):
-        if path := segment.part(area, name):
+        if path := file_group.part(area, name):
             users = scan([path]).select(
                 pl.selectors.matches(f"^(file_id|user_id|user_key{times})$")
             )
@@ -141,8 +151,8 @@ def _files_with_users(
     return met
 
 
-def still_damaged(copy: Segment, old: Segment, damaged: Collection[str]) -> Segment:
-    """Returns the copy with the damage of the segment that it was made from.
+def still_damaged(copy: FileGroup, old: FileGroup, damaged: Collection[str]) -> FileGroup:
+    """Returns the copy with the damage of the file group that it was made from.
 
     It must not pass for whole: the next run reads its files again, or says what is lost.
     """

@@ -6,9 +6,9 @@ from pathlib import Path
 import polars as pl
 
 from whenwhere.inputs.staging.commits import commit
-from whenwhere.inputs.staging.manifest import Manifest, Segment, StagedFile
+from whenwhere.inputs.staging.file_groups import rewrite
+from whenwhere.inputs.staging.manifest import FileGroup, Manifest, StagedFile
 from whenwhere.inputs.staging.removal import still_damaged
-from whenwhere.inputs.staging.segments import rewrite
 
 
 def drop_files(area: Path, manifest: Manifest, files: Sequence[StagedFile]) -> None:
@@ -18,16 +18,16 @@ def drop_files(area: Path, manifest: Manifest, files: Sequence[StagedFile]) -> N
     def keep(rows: pl.DataFrame, _: str) -> pl.DataFrame:
         return rows.filter(~pl.col("file_id").is_in(list(ids)))
 
-    segments = []
-    for segment in manifest.segments:
-        if any(file.file_id in ids for file in segment.files):
-            copy = rewrite(area, segment, segment.form, keep)
+    file_groups = []
+    for file_group in manifest.file_groups:
+        if any(file.file_id in ids for file in file_group.files):
+            copy = rewrite(area, file_group, file_group.form, keep)
             for file in (file for file in copy.files if file.file_id in ids):
                 file.rows_skipped += file.rows_replaced
                 file.is_dropped, file.rows_replaced, file.rows_in_doubt = True, 0, 0
-            segment = still_damaged(copy, segment, segment.damaged_parts(area))
-        segments.append(segment)
-    manifest = manifest.model_copy(update={"segments": segments})
+            file_group = still_damaged(copy, file_group, file_group.damaged_parts(area))
+        file_groups.append(file_group)
+    manifest = manifest.model_copy(update={"file_groups": file_groups})
     commit(area, manifest.model_copy(update={"dropped": manifest.dropped_contents()}))
 
 
@@ -49,12 +49,15 @@ def restore_files(area: Path, manifest: Manifest, files: Sequence[StagedFile]) -
     keys = {file.content_key for file in undropped}
     dropped = {key: rows for key, rows in manifest.dropped.items() if key not in keys}
     entries = {f.file_id for f in manifest.files if f.is_dropped and f.content_key in keys}
-    segments = [_without_entries(segment, entries) for segment in manifest.segments]
-    update = {"segments": [segment for segment in segments if segment.files], "dropped": dropped}
+    file_groups = [_without_entries(file_group, entries) for file_group in manifest.file_groups]
+    update = {
+        "file_groups": [file_group for file_group in file_groups if file_group.files],
+        "dropped": dropped,
+    }
     commit(area, manifest.model_copy(update=update))
 
 
-def _without_entries(segment: Segment, file_ids: Collection[int]) -> Segment:
-    """Returns the segment without some dropped files, which have no rows to take out."""
-    files = [file for file in segment.files if file.file_id not in file_ids]
-    return segment.model_copy(update={"files": files})
+def _without_entries(file_group: FileGroup, file_ids: Collection[int]) -> FileGroup:
+    """Returns the file group without some dropped files, which have no rows to take out."""
+    files = [file for file in file_group.files if file.file_id not in file_ids]
+    return file_group.model_copy(update={"files": files})

@@ -13,9 +13,9 @@ from whenwhere.base.files import read_cache, write_json
 from whenwhere.base.fingerprints import digest
 from whenwhere.base.last_date import Day, Days, count_days
 from whenwhere.inputs import shapes
-from whenwhere.inputs.staging.manifest import ALL_DATES, DateRange, Segment, StagedFile
+from whenwhere.inputs.staging.file_groups import stored_schema
+from whenwhere.inputs.staging.manifest import ALL_DATES, DateRange, FileGroup, StagedFile
 from whenwhere.inputs.staging.roster import Roster
-from whenwhere.inputs.staging.segments import stored_schema
 from whenwhere.inputs.staging.strays import plausible_dates, sparing_the_many
 from whenwhere.inputs.staging.writer import REPORTS
 
@@ -27,7 +27,7 @@ class StagedFiles:
     """Those of one role. Each of `files` has the `role` of the source that names it now."""
 
     area: Path
-    segments: list[Segment]
+    file_groups: list[FileGroup]
     files: list[StagedFile]
     # The shape where there are no files.
     usual_shape: str
@@ -72,7 +72,7 @@ class StagedFiles:
     def are_stored_in_order(self) -> bool:
         """Whether the rows of `originals` are scanned in their order."""
         ranks = {file.file_id: rank for rank, file in enumerate(self.originals)}
-        ids = (file.file_id for segment in self.segments for file in segment.files)
+        ids = (file.file_id for file_group in self.file_groups for file in file_group.files)
         stored = [ranks[file_id] for file_id in ids if file_id in ranks]
         return stored == sorted(stored)
 
@@ -110,10 +110,12 @@ class StagedFiles:
         if new := {date for date, key in keys.items() if key not in known}:
             holding = [f for f in self.originals if not new.isdisjoint(f.contents.rows_by_date)]
             files, is_new = replace(self, files=holding), pl.col("local_date").is_in(sorted(new))
-            if any(segment.damaged_parts(self.area) for segment in files._holding_segments):
+            if any(
+                file_group.damaged_parts(self.area) for file_group in files._holding_file_groups
+            ):
                 return {}
             # Stored rows keep their shards until a run has divided them again.
-            numbers = range(max(segment.form.shard_count for segment in self.segments))
+            numbers = range(max(file_group.form.shard_count for file_group in self.file_groups))
             counted = count_days(files.valid_rows(number).filter(is_new) for number in numbers)
             known |= {keys[date]: day.clocks for date, day in counted.items()}
             write_json(self.area / CLOCKS_FILE, {key: known[key] for key in keys.values()})
@@ -175,15 +177,15 @@ class StagedFiles:
         ).with_row_index("file_rank")
 
     @cached_property
-    def _holding_segments(self) -> list[Segment]:
+    def _holding_file_groups(self) -> list[FileGroup]:
         ids = set(self._names["file_id"])
-        return [s for s in self.segments if any(file.file_id in ids for file in s.files)]
+        return [s for s in self.file_groups if any(file.file_id in ids for file in s.files)]
 
     def _scan(self, part: str | int, schema: pl.Schema) -> pl.LazyFrame:
-        segments, file_id = self._holding_segments, pl.col("file_id")
-        paths = [path for segment in segments if (path := segment.part(self.area, part))]
+        file_groups, file_id = self._holding_file_groups, pl.col("file_id")
+        paths = [path for file_group in file_groups if (path := file_group.part(self.area, part))]
         rows = scan_parts(paths, schema)
-        if sum(len(file.stored) for segment in segments for file in segment.files) > len(
+        if sum(len(file.stored) for file_group in file_groups for file in file_group.files) > len(
             self._names
         ):
             rows = rows.filter(file_id.is_in(self._names["file_id"].implode()))
@@ -191,7 +193,7 @@ class StagedFiles:
 
 
 def scan_parts(paths: list[Path], schema: pl.Schema) -> pl.LazyFrame:
-    """Parts of segments. Those that an earlier version wrote may lack a column."""
+    """Parts of file groups. Those that an earlier version wrote may lack a column."""
     if not paths:
         return pl.LazyFrame(schema=schema)
     return pl.scan_parquet(

@@ -1,4 +1,4 @@
-"""Writes the Parquet files of one segment, and sums up each input file's rows on the way."""
+"""Writes the Parquet files of one file group, and sums up each input file's rows on the way."""
 
 import io
 import itertools
@@ -17,7 +17,7 @@ from whenwhere.base.arrays import run_offsets
 from whenwhere.base.files import make_folder, sync
 from whenwhere.base.shards import user_keys
 from whenwhere.inputs.staging.checksums import checksum_of
-from whenwhere.inputs.staging.manifest import Contents, Form, Segment, SetAside, StagedFile
+from whenwhere.inputs.staging.manifest import Contents, FileGroup, Form, SetAside, StagedFile
 
 _ID, _KEY = {"file_id": pl.Int64()}, {"user_key": pl.Int64()}
 # The parts beside the shards. They carry a user's key so that `forget` can reach them.
@@ -40,7 +40,7 @@ def keyed(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(user_key=keys)
 
 
-class SegmentWriter:
+class FileGroupWriter:
     """Takes batches inside a `with` block. `finish` describes what was written.
 
     Nothing reads the folder until a manifest or a description lists it, so it is written in place.
@@ -82,7 +82,7 @@ class SegmentWriter:
             self._add(name, _to_arrow(rows))
             self._parts[name].write_group()
 
-    def finish(self, files: Sequence[StagedFile]) -> Segment:
+    def finish(self, files: Sequence[StagedFile]) -> FileGroup:
         """Closes the parts, and gives each file its `contents`."""
         self._flush()
         for part in self._parts.values():
@@ -93,7 +93,7 @@ class SegmentWriter:
             contents.shard_hashes = dict(sorted(contents.shard_hashes.items()))
             contents.rows_by_date = dict(sorted(contents.rows_by_date.items()))
             contents.hashes_by_date = dict(sorted(contents.hashes_by_date.items()))
-        return Segment(
+        return FileGroup(
             name=self._folder.name,
             form=self._form,
             files=[self._described(file) for file in files],

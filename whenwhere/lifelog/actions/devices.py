@@ -10,16 +10,16 @@ import polars as pl
 from whenwhere.base.arrays import Flags, Floats, Ints, arrays
 from whenwhere.base.kernels import allocation_free
 from whenwhere.geography import geo
+from whenwhere.lifelog.events.dwells import (
+    Dwells,
+    Signature,
+    empty_signature,
+    find_dwells,
+)
 from whenwhere.lifelog.events.fixes import chord_m
 from whenwhere.lifelog.events.frames import MINUTE_US
 from whenwhere.lifelog.events.observations import Observations, ObservationsByUser
 from whenwhere.lifelog.events.readings import IS_GIVEN, SENSOR
-from whenwhere.lifelog.events.segmentation import (
-    Segments,
-    Signature,
-    empty_signature,
-    find_segments,
-)
 
 _LOCATING = SENSOR.is_in(["location", "wifi", "cell", "place"]) & ~IS_GIVEN
 _MOST_DEVICES = 100  # a column with more values for one person names something else
@@ -83,9 +83,9 @@ def with_carried(readings: pl.LazyFrame) -> pl.LazyFrame:
 
 def _slots(seen: Observations, signature: Signature) -> pl.DataFrame:
     """Each `slot` in which one device reports, its `geo.AXES`, and its `movement` to the next."""
-    segments = find_segments(seen, signature, _SHORTEST_STAY_US, _LONGEST_SILENCE_US)
-    segment = np.searchsorted(segments.first, np.arange(len(seen.time_us)), side="right") - 1
-    transmitter = np.full(len(segment), -1)
+    dwells = find_dwells(seen, signature, _SHORTEST_STAY_US, _LONGEST_SILENCE_US)
+    dwell = np.searchsorted(dwells.first, np.arange(len(seen.time_us)), side="right") - 1
+    transmitter = np.full(len(dwell), -1)
     transmitter[seen.transmitters > 0] = seen.transmitter[
         seen.first_transmitter[seen.transmitters > 0]
     ]
@@ -93,8 +93,8 @@ def _slots(seen: Observations, signature: Signature) -> pl.DataFrame:
         {
             "slot": seen.time_us // _SLOT_US,
             "transmitter": transmitter,
-            "movement": _movement(seen, segments),
-            **geo.as_columns(segments.centre_m[segment]),
+            "movement": _movement(seen, dwells),
+            **geo.as_columns(dwells.centre_m[dwell]),
         },
         nan_to_null=True,
     )
@@ -114,14 +114,14 @@ def _slots(seen: Observations, signature: Signature) -> pl.DataFrame:
     )
 
 
-def _movement(seen: Observations, segments: Segments) -> Floats:
-    """For the first observation of each segment: the way there, or its time if that counts less."""
-    time_us, left = seen.time_us, np.where(segments.is_stay, segments.last, segments.first)
-    way_slots = (time_us[segments.first[1:]] - time_us[left[:-1]]) / _SLOT_US
-    step = np.linalg.norm(np.diff(segments.centre_m, axis=0), axis=1) / _FULL_MOVE_M
+def _movement(seen: Observations, dwells: Dwells) -> Floats:
+    """For the first observation of each dwell: the way there, or its time if that counts less."""
+    time_us, left = seen.time_us, np.where(dwells.is_stay, dwells.last, dwells.first)
+    way_slots = (time_us[dwells.first[1:]] - time_us[left[:-1]]) / _SLOT_US
+    step = np.linalg.norm(np.diff(dwells.centre_m, axis=0), axis=1) / _FULL_MOVE_M
     step = np.where(np.isnan(step), _UNMEASURED_MOVE * (way_slots <= _DAY_SLOTS), step)
     movement = np.zeros(len(time_us))
-    movement[segments.first[1:]] = np.minimum(step, way_slots)
+    movement[dwells.first[1:]] = np.minimum(step, way_slots)
     return movement
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from whenwhere.base.arrays import Flags, Floats, Ints
+from whenwhere.lifelog.events.dwells import Dwells
 from whenwhere.lifelog.events.frames import SECOND_US
 from whenwhere.lifelog.events.observations import FIX, NO_SILENCE_US, Observations
-from whenwhere.lifelog.events.segmentation import Segments
 
 _WAKING_S = 120.0  # a logger takes about this long to notice that it moves
 _NEAREST_M, _FARTHEST_M = 300.0, 1000.0  # the limits of how far the person gets by then
@@ -13,7 +13,7 @@ _WALK_M_PER_S = 1.4
 
 
 def find_pauses(
-    seen: Observations, segments: Segments, is_silent: Flags, shortest_us: int, longest_us: int
+    seen: Observations, dwells: Dwells, is_silent: Flags, shortest_us: int, longest_us: int
 ) -> Ints:
     """For each observation, how long the person was at rest in the silence after it, or 0.
 
@@ -21,9 +21,9 @@ def find_pauses(
     way between its two fixes.
     """
     pause_us = np.zeros_like(seen.time_us)
-    on_the_way = segments.is_stay == 0
+    on_the_way = dwells.is_stay == 0
     silences = np.flatnonzero(is_silent)
-    was_moving, is_moving = on_the_way[segments.last.searchsorted([silences, silences + 1])]
+    was_moving, is_moving = on_the_way[dwells.last.searchsorted([silences, silences + 1])]
     if not (was_moving | is_moving).any():
         return pause_us
     fixes = np.flatnonzero(seen.source == FIX)

@@ -1,4 +1,4 @@
-"""From one user's segments to stays, trips and unknown time."""
+"""From one user's dwells to stays, trips and unknown time."""
 
 import math
 
@@ -7,6 +7,7 @@ import numpy as np
 from whenwhere.base.arrays import Flags, Ints
 from whenwhere.base.kernels import allocation_free, inlined
 from whenwhere.lifelog.events.buildings import with_buildings_located
+from whenwhere.lifelog.events.dwells import Dwells, empty_signature, find_dwells
 from whenwhere.lifelog.events.fixes import chord_m
 from whenwhere.lifelog.events.frames import (
     MINUTE_US,
@@ -18,7 +19,6 @@ from whenwhere.lifelog.events.frames import (
 )
 from whenwhere.lifelog.events.observations import NO_SILENCE_US, ObservationsByUser
 from whenwhere.lifelog.events.pauses import find_pauses
-from whenwhere.lifelog.events.segmentation import Segments, empty_signature, find_segments
 from whenwhere.lifelog.events.stay_edges import trim_stays
 
 _DETOUR = 1.3
@@ -44,17 +44,15 @@ class Detector:
     def judge(self, user: int) -> tuple[Frames, Frames]:
         """The states, and the same with `UNKNOWN` wherever a state is only inferred."""
         seen = self._observations[user]
-        segments = find_segments(seen, self._signature, self._shortest_us, self._longest_silence_us)
-        segments = with_buildings_located(seen, segments, self._shortest_us)
+        dwells = find_dwells(seen, self._signature, self._shortest_us, self._longest_silence_us)
+        dwells = with_buildings_located(seen, dwells, self._shortest_us)
         is_silent = np.zeros(len(seen.time_us), np.bool_)
         _mark_silences(seen.time_us, seen.covers_us, is_silent)
-        pause_us = find_pauses(
-            seen, segments, is_silent, self._shortest_us, self._longest_silence_us
-        )
-        _mark_brief_stays(seen.time_us, is_silent, segments, self._shortest_us)
+        pause_us = find_pauses(seen, dwells, is_silent, self._shortest_us, self._longest_silence_us)
+        _mark_brief_stays(seen.time_us, is_silent, dwells, self._shortest_us)
         # An observation begins three frames at most.
         rows = np.empty((3 * len(seen.time_us), 3), np.int64)
-        count = _lay_out(seen.time_us, segments, is_silent, pause_us, rows)
+        count = _lay_out(seen.time_us, dwells, is_silent, pause_us, rows)
         start_us, state, observed = rows[:count].T
         bounds_us = np.concatenate([start_us, seen.time_us[-1:]])
         return trim_stays(seen, bounds_us, state, observed, self._shortest_us)
@@ -78,28 +76,26 @@ def _mark_silences(time_us: Ints, covers_us: Ints, is_silent: Flags) -> None:
 
 
 @allocation_free
-def _lay_out(
-    time_us: Ints, segments: Segments, is_silent: Flags, pause_us: Ints, frames: Ints
-) -> int:
+def _lay_out(time_us: Ints, dwells: Dwells, is_silent: Flags, pause_us: Ints, frames: Ints) -> int:
     """Writes each frame's start, state and observed state as a row, and counts the rows."""
-    is_stay, count = segments.is_stay, 0
-    for segment in range(len(is_stay)):
-        last, state = segments.last[segment], STATIONARY if is_stay[segment] else MOVING
-        for at in range(segments.first[segment], last):
-            is_unknown = is_silent[at] and not is_stay[segment] and not pause_us[at]
+    is_stay, count = dwells.is_stay, 0
+    for dwell in range(len(is_stay)):
+        last, state = dwells.last[dwell], STATIONARY if is_stay[dwell] else MOVING
+        for at in range(dwells.first[dwell], last):
+            is_unknown = is_silent[at] and not is_stay[dwell] and not pause_us[at]
             count = _extend(
                 frames, count, time_us[at], UNKNOWN if is_unknown else state, not is_silent[at]
             )
             if pause_us[at]:
                 count = _extend(frames, count, time_us[at], STATIONARY, False)
                 count = _extend(frames, count, time_us[at] + pause_us[at], MOVING, False)
-        if segment + 1 == len(is_stay):
+        if dwell + 1 == len(is_stay):
             break
         left_us, wait_us = time_us[last], time_us[last + 1] - time_us[last]
-        trip_us = _trip_us(chord_m(segments.centre_m, segment, segments.centre_m, segment + 1))
+        trip_us = _trip_us(chord_m(dwells.centre_m, dwell, dwells.centre_m, dwell + 1))
         if pause_us[last]:
             # The rest belongs to the stay on either side, or else to where the last trip ended.
-            rest_from_us = left_us + (wait_us - pause_us[last]) * is_stay[segment + 1]
+            rest_from_us = left_us + (wait_us - pause_us[last]) * is_stay[dwell + 1]
             count = _extend(frames, count, left_us, MOVING, False)
             count = _extend(frames, count, rest_from_us, STATIONARY, False)
             count = _extend(frames, count, rest_from_us + pause_us[last], MOVING, False)
@@ -110,18 +106,18 @@ def _lay_out(
             count = _extend(frames, count, left_us, MOVING if is_trip else UNKNOWN, False)
             continue
         # The time that the way does not need goes to the stays on either side.
-        sharers = is_stay[segment] + is_stay[segment + 1]
+        sharers = is_stay[dwell] + is_stay[dwell + 1]
         spare_us = max(wait_us - trip_us, min(wait_us // 2, sharers * 15 * SECOND_US)) // max(
             sharers, 1
         )
-        if is_stay[segment]:
+        if is_stay[dwell]:
             count = _extend(frames, count, left_us, STATIONARY, False)
         # Two stays always have a trip between them.
         setting_out_us = min(
-            left_us + spare_us * is_stay[segment], left_us + wait_us - (sharers == 2)
+            left_us + spare_us * is_stay[dwell], left_us + wait_us - (sharers == 2)
         )
         count = _extend(frames, count, setting_out_us, MOVING, True)
-        if is_stay[segment + 1]:
+        if is_stay[dwell + 1]:
             count = _extend(frames, count, left_us + wait_us - spare_us, STATIONARY, False)
     return count
 
@@ -148,20 +144,18 @@ def _trip_us(distance_m: float) -> int:
 
 
 @allocation_free
-def _mark_brief_stays(
-    time_us: Ints, is_silent: Flags, segments: Segments, shortest_us: int
-) -> None:
+def _mark_brief_stays(time_us: Ints, is_silent: Flags, dwells: Dwells, shortest_us: int) -> None:
     """A sparse source sees a brief stay once. It shows in time that even a stroll leaves over."""
-    is_stay = segments.is_stay
-    for segment in range(1, len(is_stay) - 1):
-        first, last = segments.first[segment], segments.last[segment]
+    is_stay = dwells.is_stay
+    for dwell in range(1, len(is_stay) - 1):
+        first, last = dwells.first[dwell], dwells.last[dwell]
         if is_silent[first - 1] or is_silent[last]:
             continue
         least_spare_us = np.inf
-        for other, before in ((segment - 1, first - 1), (segment + 1, last)):
-            distance_m = chord_m(segments.centre_m, segment, segments.centre_m, other)
+        for other, before in ((dwell - 1, first - 1), (dwell + 1, last)):
+            distance_m = chord_m(dwells.centre_m, dwell, dwells.centre_m, other)
             spare_us = (
                 time_us[before + 1] - time_us[before] - distance_m / _STROLL_M_PER_S * SECOND_US
             )
             least_spare_us = min(least_spare_us, spare_us if distance_m > 100 else 0.0)
-        is_stay[segment] |= least_spare_us >= shortest_us
+        is_stay[dwell] |= least_spare_us >= shortest_us

@@ -6,7 +6,7 @@ import pytest
 from tests.whenwhere.inputs.containers.test_parquet import parquet
 from tests.whenwhere.inputs.formats.format_files import TEN, read, track
 from tests.whenwhere.inputs.formats.test_aware import TEN_MS, table
-from tests.whenwhere.inputs.formats.test_personal import cleaned, fates, format_of, kept, saved
+from tests.whenwhere.inputs.formats.test_personal import cleaned, format_of, kept, saved, statuses
 from tests.whenwhere.inputs.parsing.test_spellings import workbook
 from tests.whenwhere.setup.proposed import init
 from whenwhere.base.errors import UserError
@@ -66,7 +66,7 @@ def test_only_a_log_of_calls_is_skipped_for_want_of_readings(tmp_path):
     text = "device,timestamp,package\nd,1704189600,a\n"
     assert format_of(saved(tmp_path, "running_app_u01.csv", text)) != "studentlife"
     polls = [["device", "timestamp", "CALLS_date", "CALLS_type"], ["d", 1704189600]]
-    assert fates(cleaned(tmp_path, "call_log_u01.xlsx", workbook(calls=polls))) == (0, 1, [])
+    assert statuses(cleaned(tmp_path, "call_log_u01.xlsx", workbook(calls=polls))) == (0, 1, [])
 
 
 def test_a_missed_call_of_beiwes_has_no_length(tmp_path):

@@ -46,7 +46,7 @@ def kept(rows, *columns):
     return rows.filter(IS_KEPT).select(columns).rows()
 
 
-def fates(rows):
+def statuses(rows):
     """How many rows are kept and skipped, and why the others are rejected."""
     return len(kept(rows, "line")), rows["skipped"].sum(), rows["reason"].drop_nulls().to_list()
 
@@ -167,7 +167,7 @@ def test_a_tcx_point_without_a_reading_is_skipped_and_half_a_position_rejected(t
         "<Position><LatitudeDegrees>1</LatitudeDegrees></Position>"
     )
     rows = cleaned(tmp_path, "a.tcx", files.tcx(POINTS, "Other", more))
-    assert fates(rows) == (4, 1, ["longitude is missing"])
+    assert statuses(rows) == (4, 1, ["longitude is missing"])
 
 
 def span(start, end, category=None, metres=0):
@@ -189,7 +189,7 @@ def test_kml_spans_are_visits_trips_or_the_points_of_a_track(tmp_path):
         "<name>The whole day's path</name>" + way + span(0, HOUR),
     )
     rows = cleaned(tmp_path, "history.kml", day)
-    assert fates(rows) == (5, 1, [])
+    assert statuses(rows) == (5, 1, [])
     columns = ("value", "place_name", "category", "latitude", "distance_m")
     assert kept(rows, "sensor", "time", "end_time", *columns) == [
         ("place", 0, 100, None, "Café & Co", "coffee_shop", 48.85, None),
@@ -203,7 +203,7 @@ def test_kml_spans_are_visits_trips_or_the_points_of_a_track(tmp_path):
 def test_a_kml_track_accounts_for_times_without_positions(tmp_path):
     more = f"<when>{TIMES[1]}</when><gx:coord/><when>{TIMES[1]}</when></gx:Track>"
     rows = cleaned(tmp_path, "a.kml", files.kml_track(POINTS).replace("</gx:Track>", more))
-    assert fates(rows) == (2, 1, ["latitude is missing"])
+    assert statuses(rows) == (2, 1, ["latitude is missing"])
 
 
 def test_overland_gives_motion_battery_visits_and_trips(tmp_path):
@@ -217,7 +217,7 @@ def test_overland_gives_motion_battery_visits_and_trips(tmp_path):
         feature(LINE, "LineString", coordTimes=TIMES[:1]),
     ]
     rows = cleaned(tmp_path, "a.json", json.dumps({"locations": entries}))
-    assert fates(rows) == (5, 2, ["its line has not one time for each position"] * 2)
+    assert statuses(rows) == (5, 2, ["its line has not one time for each position"] * 2)
     assert kept(rows, "line", "sensor", "value", "end_time", "accuracy_m", "distance_m") == [
         (1, "activity", "driving", None, None, None),
         (1, "battery", "100", None, None, None),
@@ -235,7 +235,7 @@ def test_owntracks_accounts_for_every_line(tmp_path):
         fix | {"_type": "waypoint"},
     ]
     rows = cleaned(tmp_path, "a.rec", files.rec(messages) + "\n" + files.rec([fix])[:-9])
-    assert fates(rows) == (5, 2, ["is not valid JSON"])
+    assert statuses(rows) == (5, 2, ["is not valid JSON"])
     assert set(kept(rows, "device")) == {("ann/phone",)}
     assert kept(rows, "line", "sensor", "value") == [
         (1, "activity", "still"),
@@ -248,7 +248,7 @@ def test_owntracks_accounts_for_every_line(tmp_path):
 
 def test_a_placeholder_is_no_access_point(tmp_path):
     fix = files.owntracks(POINTS)[0] | {"BSSID": "02:00:00:00:00:00"}
-    assert fates(cleaned(tmp_path, "a.json", json.dumps([fix]))) == (1, 1, [])
+    assert statuses(cleaned(tmp_path, "a.json", json.dumps([fix]))) == (1, 1, [])
 
 
 def test_in_timeline_edits_the_persons_edit_overrules_the_inference(tmp_path):
@@ -276,7 +276,7 @@ def test_in_timeline_edits_the_persons_edit_overrules_the_inference(tmp_path):
         *({"deviceId": "5", "rawSignal": {"signal": {key: signals[key]}}} for key in signals),
     )
     rows = cleaned(tmp_path, "a.json", text)
-    assert fates(rows) == (5, 2, [])
+    assert statuses(rows) == (5, 2, [])
     assert kept(rows, "sensor", "value", "category", "latitude", "accuracy_m", "device") == [
         ("place", "p", "work", 48, None, None),
         ("trip", "cycling", None, None, None, None),

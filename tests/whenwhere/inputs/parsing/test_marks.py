@@ -10,7 +10,7 @@ import whenwhere as ww
 from tests.support import write_project
 from tests.whenwhere.inputs.formats import personal_files as files
 from tests.whenwhere.inputs.formats.personal_files import START, feature, iso
-from tests.whenwhere.inputs.formats.test_personal import cleaned, fates, kept, lines
+from tests.whenwhere.inputs.formats.test_personal import cleaned, kept, lines, statuses
 from tests.whenwhere.inputs.staged import SENSORS, Staged
 
 ROLLOVER_S, DAY_S = 1024 * 7 * 86_400, 86_400
@@ -75,12 +75,12 @@ INVALID = {
 
 @pytest.mark.parametrize("name", INVALID)
 def test_a_fix_that_its_format_marks_as_invalid_is_skipped(tmp_path, name):
-    assert fates(cleaned(tmp_path, name, INVALID[name])) == (0, 1, [])
+    assert statuses(cleaned(tmp_path, name, INVALID[name])) == (0, 1, [])
 
 
 def test_a_study_may_label_its_real_fixes(tmp_path):
     log = table(AWARE, [(START, "p", 48, 2, 5, "week 1"), (START, "p", 0, 0, 0, "")])
-    assert fates(cleaned(tmp_path, "a.csv", log)) == (1, 0, ["position is (0, 0)"])
+    assert statuses(cleaned(tmp_path, "a.csv", log)) == (1, 0, ["position is (0, 0)"])
 
 
 def test_only_the_codes_for_no_cell_and_no_access_point_are_skipped(tmp_path):

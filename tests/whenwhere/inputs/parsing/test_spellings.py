@@ -276,11 +276,11 @@ def test_rows_come_back_however_they_were_saved(case):
         )
     )
 )
-def test_every_line_has_one_fate_and_no_good_line_is_lost_to_a_broken_one(lines):
+def test_every_line_has_one_status_and_no_good_line_is_lost_to_a_broken_one(lines):
     with tempfile.TemporaryDirectory() as folder:
         staged = Staged(Path(folder), log=HEADER + "".join(f"{line}\n" for line in lines))
-    ((read, *fates),) = staged.account
-    assert read == sum(fates)
+    ((read, *statuses),) = staged.account
+    assert read == sum(statuses)
     assert sorted(staged.rows["line"]) == [
         n for n, line in enumerate(lines, 2) if line.endswith("l,a")
     ]

@@ -5,8 +5,8 @@ import gzip
 from collections import Counter
 
 from whenwhere.inputs.staging.accounting import account_for
-from whenwhere.inputs.staging.fates import kept_rows
 from whenwhere.inputs.staging.manifest import Manifest
+from whenwhere.inputs.staging.row_status import kept_rows
 from whenwhere.pipelines.commands import kept_files
 from whenwhere.resources.compute import Threads
 from whenwhere.resources.project import Project

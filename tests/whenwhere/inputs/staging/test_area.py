@@ -23,7 +23,7 @@ def night(folder, *gone, settings=USAGE, **files):
     for name in gone:
         (folder / f"{name}.csv").unlink()
     staged = Staged(folder, settings, refusing=True, **files)
-    assert [read - sum(fates) for read, *fates in staged.account] == staged.replaced
+    assert [read - sum(statuses) for read, *statuses in staged.account] == staged.replaced
     return staged
 
 

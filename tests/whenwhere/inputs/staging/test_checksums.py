@@ -64,7 +64,7 @@ def test_forgetting_does_not_let_damaged_rows_pass_for_whole(night):
 
 def test_damaged_rows_that_are_set_aside_do_not_come_back_in_part(night):
     night({"b.csv": as_app(uses(), "maps")}, gone="a.csv")
-    flip(night.area / Manifest.load(night.area).segments[0].name / "0.parquet", 0)
+    flip(night.area / Manifest.load(night.area).file_groups[0].name / "0.parquet", 0)
     with pytest.raises(UserError, match=r"has lost rows.* such as logs/a\.csv"):
         night.ask("drop", "b.csv")
 

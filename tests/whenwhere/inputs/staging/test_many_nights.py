@@ -33,18 +33,18 @@ def test_a_change_of_settings_is_checked_against_untouched_files(tmp_path):
         night(tmp_path, settings=settings)
 
 
-def test_merged_segments_keep_every_row_and_its_fate(tmp_path, monkeypatch):
+def test_merged_file_groups_keep_every_row_and_its_status(tmp_path, monkeypatch):
     def scans(number):
         shared = "u,2024-01-01 00:00,wifi,everywhere\nu,never,wifi,a\n"
         own = "".join(f"u,2024-01-{number:02} {hour:02}:30,wifi,a\n" for hour in range(9))
         return "user_id,time,sensor,value\n" + shared + own
 
-    monkeypatch.setattr(merging, "_MOST_SMALL_SEGMENTS", 2)
+    monkeypatch.setattr(merging, "_MOST_SMALL_FILE_GROUPS", 2)
     files = {f"log{number}": scans(number) for number in (5, 4, 3, 2, 1)}
     for name, text in files.items():
         nightly = Staged(tmp_path / "nightly", SENSORS, **{name: text})
     at_once = Staged(tmp_path / "at_once", SENSORS, **files)
-    assert len(nightly.files.segments) == len(list(nightly.files.area.glob("*/"))) == 1
+    assert len(nightly.files.file_groups) == len(list(nightly.files.area.glob("*/"))) == 1
     assert_frame_equal(nightly.rows, at_once.rows)
     assert (nightly.account, nightly.rejected) == (at_once.account, at_once.rejected)
     assert nightly.rows.filter(value="everywhere")["file"].to_list() == ["log1.csv"]

@@ -7,8 +7,8 @@ from tests.support import write_project
 from whenwhere.base.errors import UserError
 from whenwhere.base.shards import user_keys
 from whenwhere.inputs.staging import accounting
-from whenwhere.inputs.staging.fates import kept_rows
 from whenwhere.inputs.staging.forgotten_periods import kept_out
+from whenwhere.inputs.staging.row_status import kept_rows
 from whenwhere.lifelog.actions.listing import list_actions
 from whenwhere.lifelog.study.participants import list_participants
 from whenwhere.resources.compute import Threads

@@ -1,8 +1,8 @@
-"""Cuts one user's observations into segments in which they all agree on one spot.
+"""Cuts one user's observations into dwells in which they all agree on one spot.
 
-A segment keeps a signature of its spot: a mean position, and the transmitters heard there. Each new
+A dwell keeps a signature of its spot: a mean position, and the transmitters heard there. Each new
 observation supports or contradicts it, weighted by its accuracy and its source's sampling rate.
-This is a CUSUM test: once the summed contradiction passes a threshold, a new segment starts where
+This is a CUSUM test: once the summed contradiction passes a threshold, a new dwell starts where
 the sum began to rise.
 """
 
@@ -39,7 +39,7 @@ _COMPARED_OBSERVATIONS = 40
 
 
 class Signature(NamedTuple):
-    """The mean position of a segment's spot, and the transmitters heard there.
+    """The mean position of a dwell's spot, and the transmitters heard there.
 
     Transmitter t belongs to it if `heard_in[t]` is `number[0]`, so a reset clears no array.
     """
@@ -54,7 +54,7 @@ class Signature(NamedTuple):
     first_heard_us: Ints
 
 
-class Segments(NamedTuple):
+class Dwells(NamedTuple):
     """Observations `first` to `last`. In a stay, both are confirmed by another of their source."""
 
     first: Ints
@@ -64,7 +64,7 @@ class Segments(NamedTuple):
 
 
 def empty_signature(transmitters: int) -> Signature:
-    """Working space for `find_segments`, which can serve one user after another."""
+    """Working space for `find_dwells`, which can serve one user after another."""
 
     def zeros(size: int) -> Ints:
         return np.zeros(size, np.int64)
@@ -81,26 +81,26 @@ def empty_signature(transmitters: int) -> Signature:
     )
 
 
-def find_segments(
+def find_dwells(
     seen: Observations, signature: Signature, shortest_us: int, longest_silence_us: int
-) -> Segments:
-    """Every observation is in one segment, and consecutive stays are at different spots."""
+) -> Dwells:
+    """Every observation is in one dwell, and consecutive stays are at different spots."""
     size = len(seen.time_us)
-    segments = Segments(
+    dwells = Dwells(
         np.empty(size, np.int64),
         np.empty(size, np.int64),
         np.empty(size, np.int64),
         np.empty((size, 3)),
     )
-    count = _fill_segments(seen, signature, segments, shortest_us, longest_silence_us)
-    return Segments._make(column[:count] for column in segments)
+    count = _fill_dwells(seen, signature, dwells, shortest_us, longest_silence_us)
+    return Dwells._make(column[:count] for column in dwells)
 
 
 @allocation_free
-def _fill_segments(
+def _fill_dwells(
     seen: Observations,
     signature: Signature,
-    segments: Segments,
+    dwells: Dwells,
     shortest_us: int,
     longest_silence_us: int,
 ) -> int:
@@ -113,22 +113,22 @@ def _fill_segments(
             last = _inner_end(seen, signature, last, first, shortest_us)
         # What came before the stay was still on the way.
         for at in range(start, first):
-            segments.first[count], segments.last[count], segments.is_stay[count] = at, at, False
+            dwells.first[count], dwells.last[count], dwells.is_stay[count] = at, at, False
             for axis in range(3):
-                segments.centre_m[count, axis] = seen.point_m[at, axis]
+                dwells.centre_m[count, axis] = seen.point_m[at, axis]
             count += 1
-        segments.first[count], segments.last[count], segments.is_stay[count] = first, last, is_stay
+        dwells.first[count], dwells.last[count], dwells.is_stay[count] = first, last, is_stay
         for axis in range(3):
-            segments.centre_m[count, axis] = (
+            dwells.centre_m[count, axis] = (
                 signature.centre_m[row, axis] if signature.fixes[row] else np.nan
             )
         if (
             is_stay
             and last_stay >= 0
-            and _is_same_stay(seen, signature, segments, last_stay, count, longest_silence_us)
+            and _is_same_stay(seen, signature, dwells, last_stay, count, longest_silence_us)
         ):
             count = last_stay
-            segments.last[count] = last
+            dwells.last[count] = last
         if is_stay:
             last_stay = count
         count, start = count + 1, last + 1
@@ -139,7 +139,7 @@ def _fill_segments(
 def _grow(
     seen: Observations, signature: Signature, start: int, shortest_us: int, longest_silence_us: int
 ) -> tuple[int, int, bool]:
-    """The segment from `start`: its first and last observation, and whether it is a stay."""
+    """The dwell from `start`: its first and last observation, and whether it is a stay."""
     _reset(signature)
     covered_us = 0
     first, last, taken, cusum, is_stay = len(seen.time_us), start, start, 0.0, False
@@ -290,21 +290,21 @@ def _inner_end(
 def _is_same_stay(
     seen: Observations,
     signature: Signature,
-    segments: Segments,
+    dwells: Dwells,
     earlier: int,
     later: int,
     longest_silence_us: int,
 ) -> bool:
     """Whether two stays are one: at the same spot, with no more than a glitch between them."""
-    left, back = segments.last[earlier], segments.first[later]
+    left, back = dwells.last[earlier], dwells.first[later]
     away_us = seen.time_us[back] - seen.time_us[left]
     if away_us > longest_silence_us:
         return False
     _reset(signature)
-    for at in range(max(segments.first[earlier], left - 5 * _COMPARED_OBSERVATIONS), left + 1):
+    for at in range(max(dwells.first[earlier], left - 5 * _COMPARED_OBSERVATIONS), left + 1):
         _update(seen, signature, at)
     agreement = by_fixes = 0.0
-    for at in range(back, min(back + _COMPARED_OBSERVATIONS, segments.last[later] + 1)):
+    for at in range(back, min(back + _COMPARED_OBSERVATIONS, dwells.last[later] + 1)):
         support = _support(seen, signature, at)
         agreement += (
             support if seen.source[at] != CELL and seen.source[at] != CELL_FIX else support / 4

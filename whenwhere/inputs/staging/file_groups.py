@@ -1,4 +1,4 @@
-"""Makes a segment: from raw files, or from another segment's rows."""
+"""Makes a file group: from raw files, or from another file group's rows."""
 
 import functools
 import uuid
@@ -17,13 +17,13 @@ from whenwhere.base.files import replacing
 from whenwhere.base.fingerprints import digest
 from whenwhere.inputs import shapes
 from whenwhere.inputs.app_rules.matching import plain_host
-from whenwhere.inputs.parsing.cleaning import FATES, IS_KEPT, no_rows
+from whenwhere.inputs.parsing.cleaning import IS_KEPT, STATUSES, no_rows
 from whenwhere.inputs.parsing.small_files import clean_files
 from whenwhere.inputs.parsing.times import moved_to_zone
 from whenwhere.inputs.reading import InputFile, stamp_of
 from whenwhere.inputs.staging.forgotten_periods import ForgottenPeriod, forgotten_key
-from whenwhere.inputs.staging.manifest import ALL_DATES, Form, Segment, StagedFile
-from whenwhere.inputs.staging.writer import REPORTS, SegmentWriter, keyed
+from whenwhere.inputs.staging.manifest import ALL_DATES, FileGroup, Form, StagedFile
+from whenwhere.inputs.staging.writer import REPORTS, FileGroupWriter, keyed
 
 _DESCRIPTION = "segment.json"
 _ROWS_AT_ONCE = 500_000
@@ -52,38 +52,38 @@ def read_files(
     forgotten: tuple[int, ...],
     periods: Sequence[ForgottenPeriod],
     files: Sequence[Unread],
-) -> Segment:
-    """Stages files of one shape. The segment that an interrupted run finished is used again."""
+) -> FileGroup:
+    """Stages files of one shape. The file group that an interrupted run finished is used again."""
     folder = area / digest([[file.entry for file in files], form, forgotten])
     if finished := _finished(folder):
         return finished
-    with SegmentWriter(folder, form) as writer:
-        segment = writer.finish(_read(files, writer, forgotten, periods))
+    with FileGroupWriter(folder, form) as writer:
+        file_group = writer.finish(_read(files, writer, forgotten, periods))
     with replacing(folder / _DESCRIPTION) as path:
-        path.write_text(segment.model_dump_json(), encoding="utf-8")
-    return segment
+        path.write_text(file_group.model_dump_json(), encoding="utf-8")
+    return file_group
 
 
 def rewrite(
     area: Path,
-    segment: Segment,
+    file_group: FileGroup,
     form: Form,
     keep: RowFilter = lambda rows, _: rows,
     count_as: Literal["rows_skipped", "rows_replaced"] = "rows_skipped",
-) -> Segment:
+) -> FileGroup:
     """A copy in the wanted form, with only the rows of its listed files that `keep` keeps."""
-    ids = [row_id for file in segment.files for row_id in file.stored]
-    parts = segment.part_bytes.keys() - segment.damaged_parts(area)
-    with SegmentWriter(area / uuid.uuid4().hex, form) as writer:
+    ids = [row_id for file in file_group.files for row_id in file.stored]
+    parts = file_group.part_bytes.keys() - file_group.damaged_parts(area)
+    with FileGroupWriter(area / uuid.uuid4().hex, form) as writer:
         for name in sorted(parts):
-            for batch in _batches(area / segment.name / f"{name}.parquet"):
+            for batch in _batches(area / file_group.name / f"{name}.parquet"):
                 rows = batch.filter(pl.col("file_id").is_in(ids))
                 if name in REPORTS:
                     writer.add_report(name, keep(rows, name))
                 else:
-                    writer.add_rows(keep(keyed(_in_form(rows, segment, form)), name))
-        copy = writer.finish(segment.files)
-    for old, new in zip(segment.files, copy.files, strict=True):
+                    writer.add_rows(keep(keyed(_in_form(rows, file_group, form)), name))
+        copy = writer.finish(file_group.files)
+    for old, new in zip(file_group.files, copy.files, strict=True):
         setattr(new, count_as, getattr(old, count_as) + _stored_rows(old) - _stored_rows(new))
         if old.h3_resolution is not None:
             new.h3_resolution = form.h3_resolution
@@ -94,22 +94,22 @@ def _stored_rows(file: StagedFile) -> int:
     return file.contents.rows_valid + file.contents.rows_rejected
 
 
-def _finished(folder: Path) -> Segment | None:
+def _finished(folder: Path) -> FileGroup | None:
     try:
-        segment = Segment.model_validate_json((folder / _DESCRIPTION).read_bytes())
+        file_group = FileGroup.model_validate_json((folder / _DESCRIPTION).read_bytes())
     except (FileNotFoundError, ValidationError):
         return None
-    return None if segment.damaged_parts(folder.parent) else segment
+    return None if file_group.damaged_parts(folder.parent) else file_group
 
 
-def remove_description(area: Path, segment: Segment) -> None:
-    """Once the manifest lists a segment, nothing else may hold the names of its files."""
-    (area / segment.name / _DESCRIPTION).unlink(missing_ok=True)
+def remove_description(area: Path, file_group: FileGroup) -> None:
+    """Once the manifest lists a file group, nothing else may hold the names of its files."""
+    (area / file_group.name / _DESCRIPTION).unlink(missing_ok=True)
 
 
 def _read(
     files: Sequence[Unread],
-    writer: SegmentWriter,
+    writer: FileGroupWriter,
     forgotten: Collection[int],
     periods: Sequence[ForgottenPeriod],
 ) -> list[StagedFile]:
@@ -154,7 +154,7 @@ def _within_dates(file: Unread) -> InputFile:
     return replace(file.source, reading=reading)
 
 
-def _write(batch: pl.DataFrame, writer: SegmentWriter) -> None:
+def _write(batch: pl.DataFrame, writer: FileGroupWriter) -> None:
     writer.add_rows(_stored(batch.filter(IS_KEPT)))
     if batch["reason"].count():
         writer.add_report("rejected", batch.drop_nulls("reason"))
@@ -167,7 +167,7 @@ def _write(batch: pl.DataFrame, writer: SegmentWriter) -> None:
 
 def _stored(rows: pl.DataFrame) -> pl.DataFrame:
     """A request's details can be very personal, and have done their work."""
-    return rows.drop(*FATES, *shapes.REQUEST, "duration_s", strict=False)
+    return rows.drop(*STATUSES, *shapes.REQUEST, "duration_s", strict=False)
 
 
 def _batches(path: Path) -> Iterator[pl.DataFrame]:
@@ -175,15 +175,15 @@ def _batches(path: Path) -> Iterator[pl.DataFrame]:
         yield from map(pl.DataFrame, file.iter_batches(_ROWS_AT_ONCE))
 
 
-def _in_form(rows: pl.DataFrame, segment: Segment, form: Form) -> pl.DataFrame:
+def _in_form(rows: pl.DataFrame, file_group: FileGroup, form: Form) -> pl.DataFrame:
     """What reading the files again would give, for a new time zone or size of cell."""
     rows = rows.match_to_schema(
-        stored_schema(segment.files[0].shape), missing_columns="insert", extra_columns="ignore"
+        stored_schema(file_group.files[0].shape), missing_columns="insert", extra_columns="ignore"
     )
-    has_cells = any(file.h3_resolution is not None for file in segment.files)
-    if has_cells and form.h3_resolution != segment.form.h3_resolution:
+    has_cells = any(file.h3_resolution is not None for file in file_group.files)
+    if has_cells and form.h3_resolution != file_group.form.h3_resolution:
         cells = polars_h3.latlng_to_cell(*shapes.POSITION, form.h3_resolution, pl.String)
         rows = rows.with_columns(location_id=cells)
-    if "time" not in rows or form.zone_rules == segment.form.zone_rules:
+    if "time" not in rows or form.zone_rules == file_group.form.zone_rules:
         return rows
     return moved_to_zone(rows, form.timezone, shapes.writer_columns(rows.columns))

@@ -16,13 +16,13 @@ from whenwhere.geography.timezones import zone_rules
 from whenwhere.inputs.discovery.known_layouts import KnownLayouts
 from whenwhere.inputs.discovery.misfits import name_pattern
 from whenwhere.inputs.discovery.paths import name_matcher
-from whenwhere.inputs.discovery.sources import Inputs, Misfit, sources_of, survey_inputs
+from whenwhere.inputs.discovery.sources import Inputs, Misfit, list_inputs, sources_of
 from whenwhere.inputs.formats import PERSONAL
 from whenwhere.inputs.reader_versions import reader_version
 from whenwhere.inputs.reading import InputFile, cause_of, stamp_of
 from whenwhere.inputs.shapes import USAGE_LOG, Shape
+from whenwhere.inputs.staging.file_groups import Unread
 from whenwhere.inputs.staging.manifest import DateRange, Manifest, StagedFile
-from whenwhere.inputs.staging.segments import Unread
 from whenwhere.inputs.usage_kinds import kind_of, refuse_mixed_kinds
 from whenwhere.settings import SensorSource, Settings, Source
 
@@ -39,7 +39,7 @@ class LeftOut(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Survey:
+class Inventory:
     """One role's raw files as they are when first looked at, beside its manifest."""
 
     project_folder: Path
@@ -97,11 +97,11 @@ class Survey:
     def present(self) -> list[tuple[InputFile, int | None]]:
         """Without the files of forgotten users, whose names may hold their ids."""
         files = [(file, key) for file, key in self.found if key not in self.forgotten]
-        if self.found and not files and not self.claimed:
+        if self.found and not files and not self.configured_files:
             message = f"Every file of {self.role} is a forgotten user's, so nothing is left."
             raise UserError(impersonal(message))
         if self.role == "usage":
-            kept = {f.name: f.h3_resolution for f in self.claimed if f.contents.rows_valid}
+            kept = {f.name: f.h3_resolution for f in self.configured_files if f.contents.rows_valid}
             given = {f.name: f.reading.h3_resolution for f, _ in files if f.reading.fields}
             refuse_mixed_kinds(self._shapes(files).items())
             _refuse_mixed_locations(kept | given)
@@ -117,11 +117,13 @@ class Survey:
         return kind_of(next(iter(found.values()), USAGE_LOG))
 
     def _shapes(self, present: list[tuple[InputFile, int | None]]) -> dict[str, Shape]:
-        kept = dict(file.name_and_shape for file in self.claimed if file.contents.rows_valid)
+        kept = dict(
+            file.name_and_shape for file in self.configured_files if file.contents.rows_valid
+        )
         return kept | {file.name: file.reading.shape for file, _ in present if file.reading.fields}
 
     @cached_property
-    def claimed(self) -> list[StagedFile]:
+    def configured_files(self) -> list[StagedFile]:
         """The staged files that a source names, each with that source's `role`.
 
         A file belongs to the source whose `path` fits its name, so their order does not matter.
@@ -196,14 +198,14 @@ class Survey:
         """Of the present files."""
         return {file.path: stamp_of(file.path) for file, _ in self.present}
 
-    def beside(self, manifest: Manifest) -> "Survey":
+    def beside(self, manifest: Manifest) -> "Inventory":
         """The same raw files, as they were found, beside another manifest."""
-        survey = replace(self, manifest=manifest)
-        vars(survey).update(_inputs=self._inputs, found=self.found, stamps=self.stamps)
-        return survey
+        inventory = replace(self, manifest=manifest)
+        vars(inventory).update(_inputs=self._inputs, found=self.found, stamps=self.stamps)
+        return inventory
 
     def unapplied_settings(self, file: StagedFile) -> set[str]:
-        """The settings that have changed since a claimed file was read, and that need it."""
+        """The settings that have changed since a configured file was read, and that need it."""
         keys = {f"{file.role}.{key}" for key in self._changed_keys(file, file.role)}
         first, last = file.dates_read
         has_expired = bool(self.settings.keep_days)
@@ -212,7 +214,7 @@ class Survey:
 
     @cached_property
     def _inputs(self) -> Inputs:
-        return survey_inputs(
+        return list_inputs(
             self.project_folder, self.settings, self.role, self._has_had_files, self.layouts
         )
 
