@@ -13,7 +13,7 @@ import polars as pl
 from whenwhere.base.database import scan
 from whenwhere.privacy.audit.comparison import metrics_table
 from whenwhere.privacy.audit.sampled_audit import Audit
-from whenwhere.privacy.traces.release import Listing, Terms
+from whenwhere.privacy.core.release import Listing, Terms
 from whenwhere.resources.compute import Threads
 from whenwhere.resources.project import Project
 from whenwhere.tables.traces import FIDELITY_METRICS, PERSONAL_SYNTHETIC_TRACES, PRIVACY_METRICS

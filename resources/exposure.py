@@ -1,7 +1,7 @@
 """Whether a project's releases have spent so much that they count as personal data."""
 
-from whenwhere.privacy.traces.budget import total_spent
-from whenwhere.privacy.traces.release_summary import why_personal
+from whenwhere.privacy.core.budget import total_spent
+from whenwhere.privacy.core.guarantee import why_personal
 from whenwhere.resources.project import Project
 
 

@@ -10,7 +10,8 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from whenwhere.base.errors import UserError
 from whenwhere.base.files import make_folder, replacing, sync
 from whenwhere.privacy.aggregates.release import AggregateRelease
-from whenwhere.privacy.traces.release import Cost, Kind, Release
+from whenwhere.privacy.core.release import Cost, Kind
+from whenwhere.privacy.traces.release import Release
 
 Stored = TypeVar("Stored", Release, AggregateRelease)
 

@@ -11,8 +11,8 @@ from whenwhere.base.fingerprints import digest
 from whenwhere.privacy.aggregates.mechanism import draw_aggregates
 from whenwhere.privacy.aggregates.release import AggregateRelease, AggregateTerms
 from whenwhere.privacy.aggregates.zones import zones_of_locations
-from whenwhere.privacy.traces.contributions import in_window
-from whenwhere.privacy.traces.release import Listing, Terms
+from whenwhere.privacy.core.dates import in_window
+from whenwhere.privacy.core.release import Listing, Terms
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.step import Step
 from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE

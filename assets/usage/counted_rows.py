@@ -13,8 +13,8 @@ from whenwhere.base.files import make_folder
 from whenwhere.inputs.staging.manifest import ALL_DATES
 from whenwhere.inputs.staging.row_status import kept_rows
 from whenwhere.inputs.staging.rows import StagedFiles
-from whenwhere.privacy.traces.contributions import in_window
-from whenwhere.privacy.traces.release import Terms
+from whenwhere.privacy.core.dates import in_window
+from whenwhere.privacy.core.release import Terms
 from whenwhere.resources.engine.step import Step
 from whenwhere.tables.traces import RELEASES
 from whenwhere.tables.usage import USAGE_LOG, USAGE_RECORDS

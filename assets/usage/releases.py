@@ -8,12 +8,12 @@ import polars as pl
 from whenwhere.assets.usage.aggregates import Aggregation
 from whenwhere.assets.usage.counted_rows import counted_records
 from whenwhere.base.fingerprints import digest
-from whenwhere.privacy.traces import release_summary
+from whenwhere.privacy import release_summary
+from whenwhere.privacy.core.release import Kind, Listing, Terms
+from whenwhere.privacy.release_summary import ReleaseStatus
 from whenwhere.privacy.traces.districts import districts_of_towers
 from whenwhere.privacy.traces.invented_people import InventedPeople
 from whenwhere.privacy.traces.mechanism import draw_release
-from whenwhere.privacy.traces.release import Kind, Listing, Terms
-from whenwhere.privacy.traces.release_summary import Standing
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.step import Step
 from whenwhere.settings import PrivacySettings
@@ -60,17 +60,17 @@ def releases(step: Step, zone_h3_resolution: int, **settings: Any) -> pl.DataFra
     if step.plan.must_draw_traces:
         draw(step, terms)
     entries = [entry.model_dump() for entry in step.ledger.entries()]
-    log, standings = log_fingerprint(step), dict[Kind, Standing]()
+    log, standings = log_fingerprint(step), dict[Kind, ReleaseStatus]()
     traces = step.release() if step.ledger.latest("traces") else None
     if traces:
         latest = traces.terms
-        standings["traces"] = Standing(
+        standings["traces"] = ReleaseStatus(
             latest, terms, _with_districts(log, _districts(step, latest))
         )
     if step.ledger.latest("aggregates"):
         new = Aggregation(step, terms, settings["privacy"].public_side_tables, zone_h3_resolution)
         drawn = step.ledger.aggregates().terms
-        standings["aggregates"] = Standing(drawn, new.terms, new.input_fingerprint(log))
+        standings["aggregates"] = ReleaseStatus(drawn, new.terms, new.input_fingerprint(log))
     return release_summary.releases_table(entries, standings, traces)
 
 

@@ -12,8 +12,9 @@ from whenwhere.pipelines.registry import refuse_impossible, start_build
 from whenwhere.privacy.aggregates.datasheet import describe_error
 from whenwhere.privacy.aggregates.mechanism import aggregate_budget, refuse_unfit_zones
 from whenwhere.privacy.aggregates.release import COUNTED
-from whenwhere.privacy.traces.budget import Budget, total_spent
-from whenwhere.privacy.traces.release_summary import describe_total, why_personal
+from whenwhere.privacy.core.budget import total_spent
+from whenwhere.privacy.core.guarantee import describe_total, why_personal
+from whenwhere.privacy.traces.budget import TracesBudget
 from whenwhere.resources.engine.step import Step
 from whenwhere.resources.project import Project
 from whenwhere.tables.aggregates import PRIVATE_PRESENCE
@@ -68,7 +69,9 @@ class NextRelease:
     def announcement(self) -> str:
         """What it would spend, and what the total would then be."""
         budget = (
-            aggregate_budget(self._aggregation.terms) if self.of_aggregates else Budget(self._terms)
+            aggregate_budget(self._aggregation.terms)
+            if self.of_aggregates
+            else TracesBudget(self._terms)
         )
         cost = budget.cost
         costs = [*(entry.cost for entry in self._earlier), cost]

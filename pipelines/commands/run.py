@@ -125,7 +125,7 @@ def _name_impossible(project: Project) -> list[str]:
 
 def _name_older_releases(project: Project) -> list[str]:
     """Says which releases are older than the input. Every night brings that, so it is no check."""
-    from whenwhere.privacy.traces.release_summary import name_staleness
+    from whenwhere.privacy.release_summary import name_staleness
 
     sentence = name_staleness(scan(project.warehouse.paths(RELEASES)).collect(), "input")
     return [sentence] if sentence else []

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 
 LogDays = Mapping[str, Mapping[dt.date, tuple[int, int]]]
 """By role and local date: the number of rows, and a hash of them."""
-MOST_CHANGED_SHARE = 0.1
+MAX_CHANGED_SHARE = 0.1
 
 
 def is_due(then: LogDays, now: LogDays) -> bool:
     """Tells whether enough has changed, or a date has left the log, which no model may outlast."""
     has_lost_a_date = any(days.keys() - now.get(role, {}).keys() for role, days in then.items())
-    return has_lost_a_date or changed_share(then, now) >= MOST_CHANGED_SHARE
+    return has_lost_a_date or changed_share(then, now) >= MAX_CHANGED_SHARE
 
 
 def changed_share(then: LogDays, now: LogDays) -> float:

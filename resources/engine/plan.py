@@ -7,7 +7,7 @@ from functools import cached_property
 from whenwhere.base.fingerprints import digest
 from whenwhere.base.shards import Compute, Shard
 from whenwhere.inputs.staging.overlaps import copied_files
-from whenwhere.privacy.traces.release import Kind
+from whenwhere.privacy.core.release import Kind
 from whenwhere.resources.engine.lineage import with_all_read
 from whenwhere.resources.engine.periodic import LogDays, is_due
 from whenwhere.resources.engine.recipes import Recipe

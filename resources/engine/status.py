@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from whenwhere.base.fingerprints import digest
 from whenwhere.resources.engine.build import Build
-from whenwhere.resources.engine.periodic import MOST_CHANGED_SHARE, changed_share
+from whenwhere.resources.engine.periodic import MAX_CHANGED_SHARE, changed_share
 from whenwhere.resources.engine.plan import FIRST_TRACES, FIT_NUMBER, REFITS, Part
 from whenwhere.resources.engine.recipes import Recipe
 from whenwhere.resources.project import COMMITS
@@ -52,7 +52,7 @@ def _age(build: Build, table: Table) -> str:
     dates = [date for days in then.values() for date in days]
     return (
         f", from the log up to {max(dates, default='its start')}: {share:.1%} of it has changed, "
-        f"and at {MOST_CHANGED_SHARE:.0%} it is built again"
+        f"and at {MAX_CHANGED_SHARE:.0%} it is built again"
     )
 
 

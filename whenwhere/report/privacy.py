@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from whenwhere.privacy.traces.release_summary import latest_release, name_exposure
+from whenwhere.privacy.release_summary import latest_release, name_exposure
 from whenwhere.report import usage_charts
 from whenwhere.report.blocks import Block, Details, Grid, Section, Sentences, Terms
 from whenwhere.report.built_tables import Tables

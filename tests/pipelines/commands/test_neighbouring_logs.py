@@ -12,8 +12,8 @@ from whenwhere.base.errors import UserError
 from whenwhere.base.last_date import Day, first_of_last_days
 from whenwhere.pipelines.commands.export import export_releases
 from whenwhere.pipelines.commands.release import NextRelease
-from whenwhere.privacy.traces.kept_dates import lead_units
-from whenwhere.privacy.traces.release import UNIT
+from whenwhere.privacy.core.dates import lead_units
+from whenwhere.privacy.core.release import UNIT
 from whenwhere.resources.project import Project
 
 pytestmark = pytest.mark.usefixtures("without_dagster")

@@ -17,8 +17,8 @@ from whenwhere.pipelines.commands.release import NextRelease
 from whenwhere.pipelines.commands.run import run
 from whenwhere.pipelines.commands.table_export import export_tables
 from whenwhere.pipelines.graph.assembly import build_defs
-from whenwhere.privacy.traces.release import UNIT
-from whenwhere.privacy.traces.release_summary import why_personal
+from whenwhere.privacy.core.guarantee import why_personal
+from whenwhere.privacy.core.release import UNIT
 from whenwhere.report.built_tables import Tables
 from whenwhere.report.findings import findings
 from whenwhere.report.project import project_page

@@ -1,7 +1,7 @@
 """Counts a shard's users so that none of them can move a statistic by more than one `UNIT`.
 
 Every statistic is a sum over users of a vector of whole numbers, which depends on that user's
-records and the `Scope` alone, and which `_clipped` has cut to length.
+records and the `Scope` alone, and which `clipped_units` has cut to length.
 """
 
 import datetime as dt
@@ -14,16 +14,20 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from whenwhere.base.arrays import Floats, Ints
 from whenwhere.privacy.aggregates.release import COUNTED, AggregateTerms
 from whenwhere.privacy.aggregates.zones import with_zones
-from whenwhere.privacy.traces.budget import MOST_ITEMS_PER_USER
-from whenwhere.privacy.traces.contributions import in_window, lazily
-from whenwhere.privacy.traces.release import UNIT
+from whenwhere.privacy.core.clipping import (
+    MAX_LENGTH_UNITS,
+    clipped_units,
+    is_within_item_limit,
+)
+from whenwhere.privacy.core.dates import in_window
+from whenwhere.privacy.core.release import UNIT
+from whenwhere.privacy.core.rounds import Counts, lazily, sum_by_cell
 from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
 from whenwhere.tables.schema import Table
 
-Counts = dict[str, pl.DataFrame]
-"""By statistic, the keys of its cells that are not empty, and their `units`."""
 Round = Callable[["ZoneVisits"], Counts]
 
 PAIR = ("origin_zone_id", "destination_zone_id")
@@ -31,8 +35,6 @@ BOUNDS = 2.0 ** (np.arange(37) / 4)
 """The lengths, from 1 to 512, among which the bound of a table is chosen."""
 PARTS = ("kept", "clipped", "outside")
 _USUAL_CELLS_PER_DATE = {PRIVATE_PRESENCE: 24, PRIVATE_FLOWS: 4}  # of an active user
-# The margin is far above the rounding of a length, and rounding down only shortens.
-_LONGEST = UNIT * (1 - 1e-9)
 _LENGTH = (pl.col("count") ** 2).sum().sqrt()
 
 
@@ -56,7 +58,7 @@ class Scope:
 
     def units_per_count(self, table: Table) -> int:
         """A whole number, so that a user who is within the bound loses nothing to rounding."""
-        return math.floor(_LONGEST / self.bounds[table.name])
+        return math.floor(MAX_LENGTH_UNITS / self.bounds[table.name])
 
     def units_per_total(self, table: Table) -> float:
         """The same for a table's totals, with room for twice what the bound allows.
@@ -139,13 +141,12 @@ def count_extent(shard: ZoneVisits) -> Counts:
         shard.presence.drop_nulls("zone_id")
         .group_by("user_id", "zone_id")
         .agg(count=pl.len().sqrt().ceil().cast(pl.Int64))
-        .sort("user_id", -pl.col("count"), "zone_id")
-        .filter(pl.int_range(pl.len()).over("user_id") < MOST_ITEMS_PER_USER)
+        .sort("zone_id")
     )
     return {
         "users": _votes(shard.presence.select("user_id", everyone=pl.lit(True))),
         "months": _votes(months),
-        "zones": _clipped(zones),
+        "zones": _clipped_sums(zones.filter(is_within_item_limit(*_entries(zones)))),
     }
 
 
@@ -153,7 +154,7 @@ def count_reach(shard: ZoneVisits) -> Counts:
     """On which dates users are seen, between which zones they travel, and their lengths."""
     counts = {
         "dates": _votes(shard.presence.select("user_id", "local_date")),
-        "pairs": _clipped(
+        "pairs": _clipped_sums(
             shard.in_zones(PRIVATE_FLOWS).group_by("user_id", *PAIR).agg(pl.sum("count"))
         ),
     }
@@ -169,9 +170,9 @@ def count_tables(shard: ZoneVisits) -> Counts:
     counts = {}
     for table in COUNTED:
         rows, units = shard.in_cells(table), shard.scope.units_per_count(table)
-        counts[table.name] = _clipped(rows, units)
+        counts[table.name] = _clipped_sums(rows, units)
         inside = rows.group_by("user_id").agg(inside=pl.sum("count"), length=_LENGTH)
-        kept = (pl.col("inside") * (_LONGEST / units / pl.col("length")).clip(0, 1)).round()
+        kept = (pl.col("inside") * (MAX_LENGTH_UNITS / units / pl.col("length")).clip(0, 1)).round()
         parts = (
             shard.exact(table)
             .group_by("user_id")
@@ -186,22 +187,26 @@ def count_tables(shard: ZoneVisits) -> Counts:
             )
             .unpivot(index="user_id", variable_name="part", value_name="count")
         )
-        counts[f"{table.name}_totals"] = _clipped(parts, shard.scope.units_per_total(table))
+        counts[f"{table.name}_totals"] = _clipped_sums(parts, shard.scope.units_per_total(table))
     return counts
 
 
 def _votes(rows: pl.DataFrame) -> pl.DataFrame:
     """Each user's whole weight, spread evenly over the cells in which they have a row."""
-    return _clipped(rows.unique().with_columns(count=pl.lit(1, pl.Int64)))
+    return _clipped_sums(rows.unique().with_columns(count=pl.lit(1, pl.Int64)))
 
 
-def _clipped(rows: pl.DataFrame, units_per_count: float = UNIT) -> pl.DataFrame:
+def _clipped_sums(rows: pl.DataFrame, units_per_count: float = UNIT) -> pl.DataFrame:
     """Sums whole units by cell, with no user's longer than `UNIT`. This is the sensitivity.
 
     `rows` has a `user_id`, the keys of a cell and a `count`, once for each user and cell.
     """
-    scale = (_LONGEST / _LENGTH.over("user_id")).clip(upper_bound=units_per_count)
-    units = (pl.col("count") * scale).floor().cast(pl.Int64)
-    keys = rows.drop("user_id", "count").columns
-    counted = rows.filter(pl.col("count") > 0).with_columns(units=units)
-    return counted.group_by(keys).agg(pl.sum("units"))
+    counted = rows.filter(pl.col("count") > 0)
+    units = clipped_units(*_entries(counted), units_per_count)
+    return sum_by_cell(counted.with_columns(units=units).drop("user_id", "count"))
+
+
+def _entries(rows: pl.DataFrame) -> tuple[Ints, Floats]:
+    """Returns each row's user, as the number of that user's first row, and its `count`."""
+    user = rows.with_row_index().select(pl.first("index").over("user_id")).to_series()
+    return user.to_numpy(), rows["count"].cast(pl.Float64).to_numpy()

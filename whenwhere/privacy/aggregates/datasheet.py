@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from whenwhere.privacy.aggregates.margins import MARGIN_SDS
 from whenwhere.privacy.aggregates.release import COUNTED, AggregateRelease, NoisyTable
-from whenwhere.privacy.traces.guarantee import describe_guarantee
-from whenwhere.privacy.traces.release import Cost
+from whenwhere.privacy.core.guarantee import describe_guarantee
+from whenwhere.privacy.core.release import Cost
 from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
 from whenwhere.tables.schema import Table
 

@@ -12,14 +12,14 @@ MARGIN_SDS = -NormalDist().inv_cdf(_TAIL)
 """The 95% bound of the noise, in standard deviations."""
 EMPTY_CELLS_PUBLISHED = 0.1
 """The most cells of a table that are expected to be published though nobody is in them."""
-_LEAST_COUNT = 0.51  # anything less would be rounded to 0
+_MIN_COUNT = 0.51  # anything less would be rounded to 0
 _BISECTIONS = 40
 
 
 def threshold(noise_sd: float, cells: int) -> float:
     """The least count that is published: twice the bound of the noise, or more among many cells."""
     sds = max(2 * MARGIN_SDS, -scipy.special.ndtri(EMPTY_CELLS_PUBLISHED / max(cells, 1)))
-    return max(float(sds * noise_sd), _LEAST_COUNT)
+    return max(float(sds * noise_sd), _MIN_COUNT)
 
 
 def margins(counts: Floats, least: float, noise_sd: float) -> Floats:

@@ -13,19 +13,20 @@ from whenwhere.base.errors import UserError, impersonal
 from whenwhere.base.shards import Compute
 from whenwhere.inputs.limits import FIRST_YEAR, LAST_YEAR
 from whenwhere.privacy.aggregates import contributions
-from whenwhere.privacy.aggregates.contributions import BOUNDS, PAIR, PARTS, Counts, Round, Scope
+from whenwhere.privacy.aggregates.contributions import BOUNDS, PAIR, PARTS, Round, Scope
 from whenwhere.privacy.aggregates.margins import threshold
 from whenwhere.privacy.aggregates.release import AggregateRelease, AggregateTerms, NoisyTable
 from whenwhere.privacy.aggregates.zones import refuse_no_zones
-from whenwhere.privacy.traces.budget import Budget
-from whenwhere.privacy.traces.contributions import in_window
-from whenwhere.privacy.traces.kept_dates import clear_of_expiry
-from whenwhere.privacy.traces.release import UNIT
+from whenwhere.privacy.core.budget import Budget
+from whenwhere.privacy.core.dates import clear_of_expiry, in_window
+from whenwhere.privacy.core.release import UNIT
+from whenwhere.privacy.core.rounds import Rounds
 from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
 from whenwhere.tables.schema import Table
 
 # Exact noise costs about 12 microseconds a cell, and each pair of zones is a cell.
-MOST_ZONES, MOST_CELLS = 2000, 4_000_000
+MAX_ZONES, MAX_CELLS = 2000, 4_000_000
+ALWAYS_PAIRED_ZONES = 500
 
 _BUDGET_WEIGHTS = {
     "users": 1,
@@ -43,35 +44,38 @@ _BUDGET_WEIGHTS = {
 _ZONE_SELECTION_WEIGHT = 12
 # What is chosen by mistake only adds empty cells, so these need not be sure.
 _MONTH_SDS, _DATE_SDS, _PAIR_SDS, _LENGTH_SDS = 4.0, 3.0, 2.5, 3.0
-_ALWAYS_PAIRED_ZONES, _PAIRED_ZONE_SDS = 500, 1.0
+_PAIRED_ZONE_SDS = 1.0
 _HOURS = pl.DataFrame({"local_hour": range(24)})
 
 
-def aggregate_budget(terms: AggregateTerms) -> Budget:
-    """Splits ρ among the statistics. Zones that are not public get more, for their selection."""
+def budget_weights(terms: AggregateTerms) -> dict[str, int]:
+    """Returns each statistic's weight in the split of ρ. Zones that are not public get more."""
     is_selected = terms.public_zones is None
-    weights = _BUDGET_WEIGHTS | ({"zones": _ZONE_SELECTION_WEIGHT} if is_selected else {})
-    shares = {name: weight / sum(weights.values()) for name, weight in weights.items()}
-    return Budget(terms, shares, selections=int(is_selected))
+    return _BUDGET_WEIGHTS | ({"zones": _ZONE_SELECTION_WEIGHT} if is_selected else {})
+
+
+def aggregate_budget(terms: AggregateTerms) -> Budget:
+    """Returns the unspent budget of a release of aggregates with these terms."""
+    return Budget(terms, budget_weights(terms), selections=int(terms.public_zones is None))
 
 
 def refuse_unfit_zones(terms: AggregateTerms, zone_of_location: pl.DataFrame | None) -> None:
     """Raises `UserError` if there are none, or too many. It looks at nobody's records."""
     refuse_no_zones(zone_of_location)
     zones = 0 if zone_of_location is None else zone_of_location["zone_id"].n_unique()
-    if zones > MOST_ZONES:
+    if zones > MAX_ZONES:
         raise UserError(
             impersonal(
-                f"There are {zones:,} zones, and the aggregates can have {MOST_ZONES:,}. Make them "
+                f"There are {zones:,} zones, and the aggregates can have {MAX_ZONES:,}. Make them "
                 "larger, in usage.zones or with a lower usage.zone_h3_resolution."
             )
         )
     first, last = terms.first_date, terms.last_date
-    if first and last and (cells := zones * 24 * ((last - first).days + 1)) > MOST_CELLS:
+    if first and last and (cells := zones * 24 * ((last - first).days + 1)) > MAX_CELLS:
         raise UserError(
             impersonal(
                 f"{zones:,} zones in each hour from {first} to {last} are {cells:,} cells, and "
-                f"a table can have {MOST_CELLS:,}. Choose fewer dates, or larger zones."
+                f"a table can have {MAX_CELLS:,}. Choose fewer dates, or larger zones."
             )
         )
 
@@ -89,17 +93,17 @@ def draw_aggregates(
     scope = Scope(terms, zone_of_location)
     draw = _Draw(shards, scope, budget, compute)
 
-    draw.count(contributions.count_extent)
-    users = draw.noisy("users", pl.DataFrame({"everyone": [True]}))["units"].item() / UNIT
+    draw.count_in_scope(contributions.count_extent)
+    users = draw.noisy_cells("users", pl.DataFrame({"everyone": [True]}))["units"].item() / UNIT
     days, zones = _days_of_busy_months(draw), _zones_by_use(draw)
-    scope.zones = zones["zone_id"].head(MOST_ZONES).to_list()
+    scope.zones = zones["zone_id"].head(MAX_ZONES).to_list()
 
-    draw.count(contributions.count_reach)
-    scope.dates = draw.standing_out("dates", days, _DATE_SDS)["local_date"].sort().to_list()
-    pairs = draw.standing_out("pairs", _possible_pairs(draw, zones), _PAIR_SDS)
-    most_per_date = MOST_CELLS // max(len(scope.dates), 1)
-    scope.zones = scope.zones[: most_per_date // 24]
-    scope.pairs = pairs.filter(scope.is_in_zones()).head(most_per_date)
+    draw.count_in_scope(contributions.count_reach)
+    scope.dates = draw.cells_above_noise("dates", days, _DATE_SDS)["local_date"].sort().to_list()
+    pairs = draw.cells_above_noise("pairs", _possible_pairs(draw, zones), _PAIR_SDS)
+    max_per_date = MAX_CELLS // max(len(scope.dates), 1)
+    scope.zones = scope.zones[: max_per_date // 24]
+    scope.pairs = pairs.filter(scope.is_in_zones()).head(max_per_date)
     dates = pl.Series("local_date", scope.dates, pl.Date).to_frame()
     cells = {
         PRIVATE_PRESENCE: _cross(
@@ -109,10 +113,10 @@ def draw_aggregates(
     }
     scope.bounds = {table.name: _bound(draw, table, len(cells[table])) for table in cells}
 
-    draw.count(contributions.count_tables)
+    draw.count_in_scope(contributions.count_tables)
     return AggregateRelease(
         terms=terms,
-        cost=draw.budget.cost,
+        cost=budget.cost,
         users=max(0, round(users)),
         dates=scope.dates,
         zones=len(scope.zones),
@@ -121,52 +125,34 @@ def draw_aggregates(
     )
 
 
-class _Draw:
-    """Holds the exact statistics of a round, and lets them out only with noise."""
+class _Draw(Rounds):
+    """Runs the rounds of one release of aggregates, each within the `scope` as it then is."""
 
     def __init__(
         self, shards: Sequence[pl.DataFrame | Path], scope: Scope, budget: Budget, compute: Compute
     ) -> None:
-        self.scope, self.budget = scope, budget
-        self._shards, self._compute = shards, compute
-        self._exact: Counts = {}
+        super().__init__(shards, budget, compute)
+        self.scope = scope
 
-    def count(self, counter: Round) -> None:
-        """Sums each statistic over the shards, which is valid because no user is in two."""
-        work = functools.partial(contributions.count_shard, counter, self.scope)
-        self._exact = {}
-        for counts in self._compute.map(work, self._shards):
-            for name, rows in counts.items():
-                both = pl.concat([self._exact.get(name, rows.clear()), rows])
-                self._exact[name] = both.group_by(pl.exclude("units")).sum()
+    def count_in_scope(self, counter: Round) -> None:
+        """Runs a round of counting on every shard's visits to zones."""
+        self.count(functools.partial(contributions.count_shard, counter, self.scope))
 
-    def noisy(self, name: str, cells: pl.DataFrame) -> pl.DataFrame:
-        """The cells, empty or not, with their noisy `units`."""
-        exact = cells.join(self._exact[name], on=cells.columns, how="left", maintain_order="left")
-        units = exact["units"].fill_null(0).to_numpy(writable=True)
-        noisy = self.budget.add_noise(name, units).values if len(units) else []
-        return cells.with_columns(pl.Series("units", noisy, pl.Int64))
-
-    def standing_out(self, name: str, cells: pl.DataFrame, sds: float) -> pl.DataFrame:
-        """The cells that are so many standard deviations above the noise, the largest first."""
-        rows = self.noisy(name, cells).filter(pl.col("units") > sds * self.noise_units(name))
+    def cells_above_noise(self, name: str, cells: pl.DataFrame, sds: float) -> pl.DataFrame:
+        """Returns the cells whose noisy count is over `sds` standard deviations, largest first."""
+        rows = self.noisy_cells(name, cells).filter(pl.col("units") > sds * self.noise_units(name))
         return rows.sort("units", descending=True).drop("units")
 
-    def selected(self, name: str) -> pl.DataFrame:
-        """The ids that clear the threshold of a private selection, with their noisy `units`."""
-        exact = self._exact[name].filter(pl.col("units") > 0)
-        ids, noisy = self.budget.select(name, dict(exact.rows()))
-        return pl.DataFrame([ids, noisy.values], exact.schema, orient="col")
-
     def noise_units(self, name: str) -> float:
-        return self.budget.noise_users(name) * UNIT
+        """Returns the standard deviation of a statistic's noise, in units."""
+        return self._budget.noise_users(name) * UNIT
 
 
 def _days_of_busy_months(draw: _Draw) -> pl.DataFrame:
     every_day = pl.date_range(dt.date(FIRST_YEAR, 1, 1), dt.date(LAST_YEAR, 12, 31), eager=True)
     days = pl.DataFrame({"local_date": every_day, "month": every_day.dt.month_start()})
     days = days.filter(in_window(draw.scope.terms))
-    months = draw.standing_out("months", days.select(pl.col("month").unique()), _MONTH_SDS)
+    months = draw.cells_above_noise("months", days.select(pl.col("month").unique()), _MONTH_SDS)
     return days.join(months, on="month", how="semi").drop("month")
 
 
@@ -174,16 +160,17 @@ def _zones_by_use(draw: _Draw) -> pl.DataFrame:
     """The public zones, or else those selected, with their noisy `units`, the busiest first."""
     public = draw.scope.terms.public_zones
     if public is None:
-        zones = draw.selected("zones")
+        ids, votes = draw.select("zones")
+        zones = pl.DataFrame([ids, votes.values], {"zone_id": str, "units": int}, orient="col")
     else:
-        zones = draw.noisy("zones", pl.DataFrame({"zone_id": public}, {"zone_id": pl.String}))
+        zones = draw.noisy_cells("zones", pl.DataFrame({"zone_id": public}, {"zone_id": pl.String}))
     return zones.sort("units", descending=True)
 
 
 def _possible_pairs(draw: _Draw, zones: pl.DataFrame) -> pl.DataFrame:
     """Each costs noise. So of many zones, only those that show some use are paired."""
     used = (zones["units"] > _PAIRED_ZONE_SDS * draw.noise_units("zones")).sum()
-    paired = draw.scope.zones[: max(int(used), _ALWAYS_PAIRED_ZONES)]
+    paired = draw.scope.zones[: max(int(used), ALWAYS_PAIRED_ZONES)]
     pairs = _cross(*(pl.Series(name, paired, pl.String).to_frame() for name in PAIR))
     return pairs.filter(pl.col(PAIR[0]) != pl.col(PAIR[1]))
 
@@ -195,7 +182,7 @@ def _bound(draw: _Draw, table: Table, cells: int) -> float:
     At most a quarter are, since a count that is too low has no margin to show it.
     """
     name = f"{table.name}_lengths"
-    units = draw.noisy(name, pl.DataFrame({"bucket": range(len(BOUNDS))}))["units"].to_numpy()
+    units = draw.noisy_cells(name, pl.DataFrame({"bucket": range(len(BOUNDS))}))["units"].to_numpy()
     noise = draw.noise_units(name)
     sure = np.where(units > _LENGTH_SDS * noise, units, 0)
     # Noise alone fills a bucket now and then, and that must not set the bound.
@@ -208,8 +195,8 @@ def _noisy_table(draw: _Draw, table: Table, cells: pl.DataFrame) -> NoisyTable:
     per_count, per_total = draw.scope.units_per_count(table), draw.scope.units_per_total(table)
     noise_sd = draw.noise_units(table.name) / per_count
     least = threshold(noise_sd, len(cells))
-    rows = draw.noisy(table.name, cells).filter(pl.col("units") >= least * per_count)
-    totals = draw.noisy(f"{table.name}_totals", pl.DataFrame({"part": PARTS}))
+    rows = draw.noisy_cells(table.name, cells).filter(pl.col("units") >= least * per_count)
+    totals = draw.noisy_cells(f"{table.name}_totals", pl.DataFrame({"part": PARTS}))
     return NoisyTable(
         keys={name: rows[name].to_physical().to_list() for name in table.key},
         counts=(rows["units"] / per_count).to_list(),

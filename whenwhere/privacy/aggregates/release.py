@@ -10,7 +10,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from whenwhere.privacy.aggregates.margins import margins
-from whenwhere.privacy.traces.release import Cost, Terms
+from whenwhere.privacy.core.release import Cost, Terms
 from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
 from whenwhere.tables.schema import Table
 

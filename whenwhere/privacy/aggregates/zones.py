@@ -4,7 +4,7 @@ import polars as pl
 
 from whenwhere.base.errors import UserError, impersonal
 from whenwhere.privacy.aggregates.release import AggregateTerms
-from whenwhere.privacy.traces.districts import cells_of_towers, parents
+from whenwhere.privacy.core.h3_cells import cells_of_towers, parents
 
 
 def zones_of_locations(

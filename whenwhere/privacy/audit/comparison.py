@@ -78,7 +78,7 @@ def with_released(locations: pl.DataFrame, release: Release) -> pl.DataFrame:
 
 def _as_log(traces: Rows, user_ids: pl.Series) -> pl.DataFrame:
     tables = {"traces": traces, "users": user_ids.unique().to_frame("user_id")}
-    return query("usage/traces_as_log", tables)
+    return query("privacy/traces_as_log", tables)
 
 
 def _placed(rows: pl.DataFrame, locations: pl.DataFrame) -> pl.DataFrame:

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from whenwhere.privacy.traces.release import OTHER
+from whenwhere.privacy.core.release import OTHER
 
 _KNOWN_VISITS = 8
 _NIGHT_ENDS_HOUR, _NIGHT_STARTS_HOUR = 7, 20

@@ -6,7 +6,7 @@ import polars as pl
 
 from whenwhere.geography import geo
 from whenwhere.privacy.audit.comparison import Comparison, Metric
-from whenwhere.privacy.traces.release import OTHER
+from whenwhere.privacy.core.release import OTHER
 from whenwhere.usage.features import NO_POSITIONS
 
 _LONGEST_STEP = pl.duration(hours=2)

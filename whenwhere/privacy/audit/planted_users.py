@@ -9,7 +9,8 @@ import polars as pl
 import polars_h3
 
 from whenwhere.base.arrays import Flags, Floats
-from whenwhere.privacy.traces.release import OTHER, Listing, Release, Terms
+from whenwhere.privacy.core.release import OTHER, Listing, Terms
+from whenwhere.privacy.traces.release import Release
 from whenwhere.usage.aum.model import Patterns, count_user_patterns, positions_in
 from whenwhere.usage.aum.personal_traces import synthesise
 from whenwhere.usage.records import RECORD, SIDES, Side, bin_hour
@@ -17,7 +18,7 @@ from whenwhere.usage.records import RECORD, SIDES, Side, bin_hour
 CANDIDATES = 32
 """Half of so many made-up users are planted in a trial, and the attack must tell which."""
 
-_MOST_BINS = 5000
+_MAX_BINS = 5000
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Candidates:
         sides = SIDES if len(used["app"]) > 1 else SIDES[:1]
         bins = real.select("bin_start", "local_time", "local_date").unique().sort(pl.all())
         items = {side: _unused(side, used[side], terms) for side in sides}
-        return cls(items, used, bins.tail(_MOST_BINS))
+        return cls(items, used, bins.tail(_MAX_BINS))
 
     def records(self, is_planted: Flags) -> pl.DataFrame:
         """The `usage_records` of those who are planted."""

@@ -10,7 +10,7 @@ import polars as pl
 from whenwhere.base.arrays import Floats, Ints
 from whenwhere.base.kernels import allocation_free
 from whenwhere.privacy.audit.comparison import visits
-from whenwhere.privacy.traces.release import OTHER
+from whenwhere.privacy.core.release import OTHER
 from whenwhere.usage.user_quality import app_entropy, location_entropy, radius_of_gyration_km
 
 _AXES = ("hour", "location", "app")

@@ -27,13 +27,15 @@ from whenwhere.privacy.audit.fidelity import fidelity_metrics
 from whenwhere.privacy.audit.movement import movement_metrics
 from whenwhere.privacy.audit.planted_users import Candidates
 from whenwhere.privacy.audit.profiles import Profile, Tallies
-from whenwhere.privacy.traces.contributions import in_window
+from whenwhere.privacy.core.dates import in_window
+from whenwhere.privacy.core.release import Terms
+from whenwhere.privacy.traces.contributions import COLUMNS
 from whenwhere.privacy.traces.districts import districts_of_towers
 from whenwhere.privacy.traces.invented_people import InventedPeople, invented_ids
 from whenwhere.privacy.traces.mechanism import draw_release
-from whenwhere.privacy.traces.release import Release, Terms
+from whenwhere.privacy.traces.release import Release
 from whenwhere.usage.aum.model import Patterns
-from whenwhere.usage.records import RECORD, Side
+from whenwhere.usage.records import Side
 
 _COMPARED_USERS, _ATTACKED_USERS = 10_000, 4000
 
@@ -130,7 +132,8 @@ class Audit:
 
     def _sample(self, users: int) -> pl.Series:
         tables = {"usage_records": self.usage_records}
-        return query("usage/sampled_user_ids", tables, users=users, seed=str(self.seed))["user_id"]
+        sample = query("privacy/sampled_user_ids", tables, users=users, seed=str(self.seed))
+        return sample["user_id"]
 
     @functools.cached_property
     def _attacked(self) -> pl.DataFrame:
@@ -154,8 +157,7 @@ class Audit:
 def _rows_of(users: pl.Series, window: Terms | None, shard: Path) -> pl.DataFrame:
     is_kept = pl.col("user_id").is_in(users.implode()), in_window(window) if window else True
     rows = scan([shard]).filter(*is_kept)
-    columns = *RECORD, "local_time", "local_date", "location_id", "app_id", "count"
-    return real_rows(rows.select(columns).collect())
+    return real_rows(rows.select(COLUMNS).collect())
 
 
 def _tally(

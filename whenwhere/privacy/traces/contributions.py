@@ -1,24 +1,26 @@
 """Counts a shard's users so that none of them can move a statistic by more than one `UNIT`.
 
 Every statistic is a sum over users of a vector that depends on that user's records alone, and that
-`bounded` has cut to length. There are several rounds, since later cells depend on earlier answers.
+`clipped_units` has cut to length. There are several rounds: later cells depend on earlier answers.
 """
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
 from whenwhere.base.arrays import Flags, Floats, Ints
-from whenwhere.base.database import scan
 from whenwhere.geography import geo
 from whenwhere.inputs.limits import FIRST_YEAR, LAST_YEAR
-from whenwhere.privacy.traces.budget import MOST_ITEMS_PER_USER
-from whenwhere.privacy.traces.districts import parents, resolution_of
+from whenwhere.privacy.core.clipping import is_within_item_limit
+from whenwhere.privacy.core.dates import in_window
+from whenwhere.privacy.core.h3_cells import parents
+from whenwhere.privacy.core.release import OTHER, Listing, Terms
+from whenwhere.privacy.core.rounds import Counts, lazily
+from whenwhere.privacy.traces.districts import resolution_of
 from whenwhere.privacy.traces.release import (
     DAY_SIZE_EDGES,
     DISTANCE_EDGES_M,
@@ -27,20 +29,16 @@ from whenwhere.privacy.traces.release import (
     GAP_EDGES_MINUTES,
     LENGTH_EDGES,
     MOBILITY_LEVELS,
-    OTHER,
     RANKS,
     RECORD_EDGES,
     STEP_EDGES_M,
     Cells,
-    Listing,
-    Terms,
+    bucket_of,
 )
 from whenwhere.privacy.traces.weighted_rows import (
     Items,
     WeightedRows,
-    bounded,
-    column_sums,
-    entry_ranks,
+    clipped_sums,
     entry_users,
     row_lengths,
 )
@@ -48,30 +46,18 @@ from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.aum.model import positions_in
 from whenwhere.usage.records import SIDES
 
-Counts = dict[str, Any]
-"""By statistic: an array or, for votes, a `Counter` of ids."""
 Round = Callable[[WeightedRows], Counts]
 
 LENGTH_KINDS = ("location", "app", "pair", "move", "day")
 MONTHS = 12 * (LAST_YEAR - FIRST_YEAR + 1)
 _SMALL_LOG_ROWS = 200_000
-_COLUMNS = ("user_id", "bin_start", "local_time", "local_date", "location_id", "app_id", "count")
-
-
-def in_window(terms: Terms) -> pl.Expr:
-    """Tells whether a row's local date lies within the release's dates, ends included."""
-    date = pl.col("local_date")
-    return date.is_between(terms.first_date or date, terms.last_date or date)
-
-
-def lazily(shard: pl.DataFrame | Path) -> pl.LazyFrame:
-    """The rows of a shard, which is a frame or a Parquet file."""
-    return scan([shard]) if isinstance(shard, Path) else shard.lazy()
+COLUMNS = ("user_id", "bin_start", "local_time", "local_date", "location_id", "app_id", "count")
+"""The columns of `usage_records` that are counted."""
 
 
 def joined_if_small(shards: Sequence[pl.DataFrame | Path]) -> Sequence[pl.DataFrame | Path]:
     """A small log becomes one shard in memory, since each shard has a fixed cost in each round."""
-    parts = [lazily(shard).select(_COLUMNS) for shard in shards]
+    parts = [lazily(shard).select(COLUMNS) for shard in shards]
     if sum(part.select(pl.len()).collect().item() for part in parts) > _SMALL_LOG_ROWS:
         return shards
     return [pl.concat(parts, how="vertical_relaxed").collect()]
@@ -91,7 +77,7 @@ def count_shard(
     A tower in `fallback` counts as the district that is given there.
     """
     is_kept = ~pl.col("user_id").is_in(pl.Series(kept_out, dtype=pl.String).implode())
-    rows = lazily(shard).filter(in_window(terms), is_kept).select(_COLUMNS)
+    rows = lazily(shard).filter(in_window(terms), is_kept).select(COLUMNS)
     weighted = WeightedRows.of(
         rows.with_columns(pl.col("app_id").fill_null(OTHER)).collect(), terms, cells
     )
@@ -116,9 +102,9 @@ def count_sizes(shard: WeightedRows) -> Counts:
         ids["location"] = _coarser(shard, "regions")
     return {f"{side}_votes": _votes(shard, ids[side]) for side in ids} | {
         "users": shard.histogram(np.zeros(shard.users, np.int64), size=1),
-        "records": shard.histogram(_bucket(shard.records, RECORD_EDGES), size=len(RECORD_EDGES)),
+        "records": shard.histogram(bucket_of(shard.records, RECORD_EDGES), size=len(RECORD_EDGES)),
         "lengths": shard.histogram(
-            *(_bucket(n, LENGTH_EDGES) + k * len(LENGTH_EDGES) for k, n in enumerate(lengths)),
+            *(bucket_of(n, LENGTH_EDGES) + k * len(LENGTH_EDGES) for k, n in enumerate(lengths)),
             size=len(lengths) * len(LENGTH_EDGES),
         ).reshape(len(lengths), -1),
         "months": shard.table("months", (np.clip(month, 0, MONTHS - 1), MONTHS)),
@@ -173,7 +159,7 @@ def count_joints(shard: WeightedRows) -> Counts:
         "location_apps": shard.table("location_apps", *groups.values()),
         "nearness": _nearness(shard, items["location"], groups["location"][0]),
     }
-    activity = _bucket(shard.records, np.array(cells.activity_edges))
+    activity = bucket_of(shard.records, cells.activity_edges)
     for side in SIDES:
         counts[f"{side}_times"] = shard.table(f"{side}_times", groups[side], pattern)
         level = _evenness_level(shard.per_user(items[side]), shard.records)
@@ -187,14 +173,14 @@ def _count_days(track: WeightedRows, activity: Ints) -> Counts:
     """How full a user's days are, and how often, how far and between which areas they move."""
     cells = track.cells
     day_size, starts_day = _day_sizes(track)
-    gap = _bucket(track.gap_minutes, GAP_EDGES_MINUTES), len(GAP_EDGES_MINUTES)
+    gap = bucket_of(track.gap_minutes, GAP_EDGES_MINUTES), len(GAP_EDGES_MINUTES)
     has_moved = track.changes(track.items["location"].of_row)
     is_move = has_moved & track.is_step
 
     location = track.listed_items("location", cells.listings["location"])
     points = listed_points_m(cells.listings["location"])[location]
     length_m = np.linalg.norm(points - np.roll(points, 1, axis=0), axis=1)
-    length = _bucket(length_m, STEP_EDGES_M), len(STEP_EDGES_M)
+    length = bucket_of(length_m, STEP_EDGES_M), len(STEP_EDGES_M)
     areas = max(cells.areas) + 1
     area = np.array(cells.areas)[location]
     pair = pair_number(area, np.roll(area, 1)), areas * (areas - 1) // 2
@@ -227,7 +213,7 @@ def _day_sizes(track: WeightedRows) -> tuple[Ints, Flags]:
     """Gives the bucket of the size of each row's day, and tells whether the row starts that day."""
     starts_day = track.changes(track.column(pl.col("local_date")))
     day = np.cumsum(starts_day) - 1
-    return _bucket(np.bincount(day)[day], DAY_SIZE_EDGES), starts_day
+    return bucket_of(np.bincount(day)[day], DAY_SIZE_EDGES), starts_day
 
 
 def _moves(track: WeightedRows, location: Ints) -> tuple[Ints, Flags]:
@@ -250,8 +236,8 @@ def _coarser(shard: WeightedRows, level: str) -> Items:
 def _votes(shard: WeightedRows, items: Items) -> Counter[str]:
     """A vote grows as the root of the use, so that a user's top few do not take all of it."""
     ids, weights = items.ids, shard.per_user(items.of_row)
-    weights.data = np.sqrt(weights.data) * (entry_ranks(weights) < MOST_ITEMS_PER_USER)
-    counts = column_sums(bounded(weights, 1.0), len(ids))
+    weights.data = np.sqrt(weights.data) * is_within_item_limit(entry_users(weights), weights.data)
+    counts = clipped_sums(weights, len(ids))
     return Counter(
         {text: int(n) for text, n in zip(ids, counts, strict=True) if n and text != OTHER}
     )
@@ -268,7 +254,7 @@ def _nearness(shard: WeightedRows, location: Ints, group: Ints) -> Ints:
         return shard.table("nearness", (paired[main_row], size), (paired, size), where=~is_main)
     points = listed_points_m(shard.cells.listings["location"])
     distance_m = np.linalg.norm(points[location] - points[location[main_row]], axis=1)
-    axis = _bucket(distance_m, DISTANCE_EDGES_M), len(DISTANCE_EDGES_M)
+    axis = bucket_of(distance_m, DISTANCE_EDGES_M), len(DISTANCE_EDGES_M)
     return shard.table("nearness", axis, where=~is_main & np.isfinite(distance_m))
 
 
@@ -287,7 +273,3 @@ def _evenness_level(weights: csr_array, records: Ints) -> Ints:
     entropy = np.bincount(user, -share * np.log(share + 1e-300), len(records))
     evenness = entropy / np.log(np.maximum(records, 2))
     return np.clip((evenness * EVENNESS_LEVELS).astype(np.int64), 0, EVENNESS_LEVELS - 1)
-
-
-def _bucket(values: Floats | Ints, edges: Floats | Ints) -> Ints:
-    return np.searchsorted(edges[1:], values, side="right")

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from whenwhere.privacy.traces.guarantee import describe_guarantee
-from whenwhere.privacy.traces.release import OTHER, Cost, Release
+from whenwhere.privacy.core.guarantee import describe_guarantee
+from whenwhere.privacy.core.release import OTHER, Cost
+from whenwhere.privacy.traces.release import Release
 from whenwhere.usage.records import SIDES
 
 TITLE = "# Synthetic traces from whenwhere"

@@ -3,7 +3,7 @@
 import numpy as np
 
 from whenwhere.base.arrays import Floats, Ints, run_offsets
-from whenwhere.base.kernels import allocation_free
+from whenwhere.base.kernels import allocation_free, inlined
 from whenwhere.base.randomness import keyed_uniform
 from whenwhere.privacy.traces import marginals, sampling
 from whenwhere.privacy.traces.generative_model import DayModel, cumulative
@@ -13,8 +13,9 @@ from whenwhere.privacy.traces.release import (
     RANKS,
     RECORD_EDGES,
     Release,
+    bucket_of,
 )
-from whenwhere.privacy.traces.sampling import least, pick, within_kernels
+from whenwhere.privacy.traces.sampling import kth_smallest, pick
 
 _TRIAL_PEOPLE, _TRIAL_DAYS, _TRIAL_ROUNDS = 200, 4, 6
 
@@ -23,8 +24,8 @@ def fit_bursts(release: Release, model: DayModel) -> float:
     """Finds by trials the `burst_bins` at which a day's records have the released gaps."""
     gaps, users = marginals.gaps(release).sum(axis=1), cumulative(marginals.records(release))
     records = RECORD_EDGES[np.searchsorted(users, (np.arange(_TRIAL_PEOPLE) + 0.5) / _TRIAL_PEOPLE)]
-    activity = np.searchsorted(release.cells.activity_edges[1:], records, side="right")
-    drawn = np.minimum(records, min(_TRIAL_DAYS, model.most_days) * model.most_records)
+    activity = bucket_of(records, release.cells.activity_edges)
+    drawn = np.minimum(records, min(_TRIAL_DAYS, model.max_days) * model.max_records)
     keys = np.arange(_TRIAL_PEOPLE, dtype=np.uint64)
     person = np.repeat(np.arange(_TRIAL_PEOPLE), drawn)
     tilts = np.ones((_TRIAL_PEOPLE, *model.rank_times().shape))
@@ -35,7 +36,7 @@ def fit_bursts(release: Release, model: DayModel) -> float:
         day, bin_ = draw_days(model, keys, run_offsets(drawn), activity, np.exp(middle), tilts)
         follows = (np.diff(day) == 0) & (np.diff(person) == 0)
         minutes = np.diff(bin_)[follows] * release.terms.bin_minutes
-        bucket = np.searchsorted(GAP_EDGES_MINUTES[1:], minutes, side="right")
+        bucket = bucket_of(minutes, GAP_EDGES_MINUTES)
         found = np.bincount(bucket, (records / drawn)[person[1:][follows]], len(gaps)) + 1e-9
         is_loose = np.average(buckets, weights=found) > gaps @ buckets
         low, high = (middle, high) if is_loose else (low, middle)
@@ -71,7 +72,7 @@ def _draw_days(
     shares: Floats,
     arrivals: Floats,
 ) -> None:
-    bins, most = len(shares), model.most_records
+    bins, most = len(shares), model.max_records
     for person in range(len(keys)):
         key, row, end = keys[person], start[person], start[person + 1]
         days = _draw_day_sizes(model, key, activity[person], end - row, sizes)
@@ -99,24 +100,24 @@ def _draw_days(
                 row += 1
 
 
-@within_kernels
+@inlined
 def _draw_day_sizes(
     model: DayModel, key: np.uint64, activity: int, records: int, sizes: Floats
 ) -> int:
     """Draws days until they hold about that many records, or the dates run out. Counts them."""
-    total, most_days = 0, min(records, model.most_days)
-    for days in range(most_days):
+    total, max_days = 0, min(records, model.max_days)
+    for days in range(max_days):
         bucket = pick(model.sizes[activity], keyed_uniform(key, sampling.DAY_SIZE, days))
         low, high = DAY_SIZE_EDGES[bucket], DAY_SIZE_EDGES[bucket + 1]
         size = int(low + (high - low) * keyed_uniform(key, sampling.WITHIN_SIZE, days))
-        size = min(size, model.most_records)
-        if total + size / 2 > records and days * model.most_records >= records:
+        size = min(size, model.max_records)
+        if total + size / 2 > records and days * model.max_records >= records:
             return days
         sizes[days], total = size, total + size
-    return most_days
+    return max_days
 
 
-@within_kernels
+@inlined
 def _draw_distinct(
     shares: Floats,
     key: np.uint64,
@@ -137,7 +138,7 @@ def _draw_distinct(
         if not cell or size == 1 or keyed_uniform(key, sampling.BURST, first + cell) * run < 1:
             wait = -np.log(keyed_uniform(key, purpose, first + cell))
         arrivals[cell] = wait / (1e-300 - np.log1p(-min(shares[cell] * (size / total), 0.99)))
-    last = least(arrivals[: len(shares)], size)
+    last = kth_smallest(arrivals[: len(shares)], size)
     for cell in range(len(shares)):
         if arrivals[cell] <= last and found < size:
             drawn[found] = cell

@@ -18,7 +18,7 @@ _STEPS_PER_OCTAVE = 4
 _DISPERSIONS, _POWERS = np.transpose(
     [*itertools.product(2.0 ** np.arange(-4, 9), (1.0, 1.33, 1.67, 2.0))]
 )
-_LEAST_GAIN_NATS = 6  # over pure noise, below which a table shows nothing and the guess stands
+_MIN_GAIN_NATS = 6  # over pure noise, below which a table shows nothing and the guess stands
 _RAKING_ROUNDS, _NEWTON_ROUNDS = 40, 10
 
 
@@ -39,7 +39,7 @@ def shrink(sigmas: Floats, expected: Floats, power: float = 1.0) -> Floats:
     best = np.argmax(sum(map(np.dot, map(_log_likelihoods, steps), cells)))
     mass, value = _prior(means, _DISPERSIONS[best] * means ** _POWERS[best])
     gain = (cells * np.log(_marginal_likelihood(mass) / (_LIKELIHOODS[0] + 1e-300))).sum()
-    if gain < _LEAST_GAIN_NATS:
+    if gain < _MIN_GAIN_NATS:
         return np.asarray(guess)
     posterior = (_marginal_likelihood(mass * value**power) / _marginal_likelihood(mass)) ** (
         1 / power

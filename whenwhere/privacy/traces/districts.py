@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import polars as pl
 import polars_h3
 
-from whenwhere.privacy.traces.release import Listing, Terms
+from whenwhere.privacy.core.h3_cells import cells_of_towers, parents
+from whenwhere.privacy.core.release import Listing, Terms
 from whenwhere.usage.features import cell_centres
 
 LEVELS_UP = {"regions": 4, "districts": 2, "locations": 0}
@@ -19,26 +20,12 @@ def resolution_of(level: str, terms: Terms) -> int:
     return max((terms.h3_resolution or 0) - LEVELS_UP[level], 0)
 
 
-def parents(cells: pl.Series, resolution: int) -> pl.Series:
-    """The coarser cell that holds each cell, or null for an id that is no such cell."""
-    distinct = cells.unique().to_frame("cell")
-    parent = distinct.select(polars_h3.cell_to_parent("cell", resolution)).to_series()
-    return cells.replace_strict(distinct["cell"], parent, default=None, return_dtype=pl.String)
-
-
 def children(cells: list[str], resolution: int) -> Listing:
     """Every finer cell within these, used or not, with its centre."""
     frame = pl.DataFrame({"location_id": cells}, {"location_id": pl.String})
     within = frame.select(polars_h3.cell_to_children("location_id", resolution))
     listed = within.explode("location_id").drop_nulls().cast(pl.String)
     return Listing.of(listed.with_columns(cell_centres()))
-
-
-def cells_of_towers(towers: pl.DataFrame, resolution: int) -> pl.DataFrame:
-    """The `location_id` of each tower that has a position, and its H3 cell as `zone_id`."""
-    cell = polars_h3.latlng_to_cell("latitude", "longitude", resolution, pl.String)
-    placed = towers.drop_nulls(["latitude", "longitude"])
-    return placed.select("location_id", zone_id=cell).sort("location_id")
 
 
 def districts_of_towers(towers: pl.DataFrame | None) -> dict[str, str]:

@@ -12,12 +12,18 @@ from whenwhere.base.arrays import Floats, Ints, run_offsets, sums_by
 from whenwhere.privacy.traces import marginals
 from whenwhere.privacy.traces.denoising import joint_shares
 from whenwhere.privacy.traces.location_pairs import LocationPairs
-from whenwhere.privacy.traces.release import EVENNESS_LEVELS, RANKS, RECORD_EDGES, Release
+from whenwhere.privacy.traces.release import (
+    EVENNESS_LEVELS,
+    RANKS,
+    RECORD_EDGES,
+    Release,
+    bucket_of,
+)
 from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.predict.blas import one_blas_thread
 
 _FITTING_ROUNDS = 10
-_LOWEST_MEAN_TILT = 0.5  # or an app that noise put at a location would crowd out the others there
+_MIN_MEAN_TILT = 0.5  # or an app that noise put at a location would crowd out the others there
 _SUREST_SHORTNESS = 5  # so that a few pairs do not set the bar for a direct move
 _ALIKE_HOURS = 1.5
 _USUAL_USERS = 0.95
@@ -76,8 +82,8 @@ class DayModel(NamedTuple):
     sizes: Floats  # cumulative over buckets of records a day, by class of activity
     bins: Floats  # shares by rank of location, type of day and bin
     pattern: Ints  # by type of day and bin
-    most_days: int  # of a person: the dates on which phones are used much at all
-    most_records: int  # in a day: the bins in which phones are used at all
+    max_days: int  # of a person: the dates on which phones are used much at all
+    max_records: int  # in a day: the bins in which phones are used at all
 
     def rank_times(self) -> Floats:
         """The shares by rank of location and pattern."""
@@ -175,7 +181,7 @@ def _location_model(
 
 def _rank_weights(release: Release, wanted: Floats) -> Floats:
     """Rakes the ranks of people of each activity and evenness to the released shares."""
-    activity = np.searchsorted(release.cells.activity_edges[1:], RECORD_EDGES, side="right")
+    activity = bucket_of(RECORD_EDGES, release.cells.activity_edges)
     users = marginals.records(release)
     # Noise in the buckets of the very active would outweigh everyone else.
     records = users * RECORD_EDGES * (np.cumsum(users) - users < _USUAL_USERS)
@@ -212,7 +218,7 @@ def _app_model(release: Release, location_times: Floats, likeness: Floats) -> Ap
         tilt = app_times / (local.T @ (location_times / (local @ tilt + 1e-300)) + 1e-300)
         tilt = tilt / (tilt @ patterns + 1e-300)[:, None] + 1e-12
         mean_tilt = _conditional(location_times) / (local @ tilt + 1e-300) @ tilt.T
-        local = _conditional(uses / np.maximum(mean_tilt, _LOWEST_MEAN_TILT))
+        local = _conditional(uses / np.maximum(mean_tilt, _MIN_MEAN_TILT))
     favourite = places @ local
     return AppModel(
         np.array(release.cells.groups["location"]),

@@ -12,6 +12,7 @@ from whenwhere.base.database import query
 from whenwhere.base.kernels import allocation_free
 from whenwhere.base.randomness import keyed_uniform, keyed_uniforms, stream_of
 from whenwhere.base.shards import Shard
+from whenwhere.privacy.core.release import OTHER
 from whenwhere.privacy.traces import marginals
 from whenwhere.privacy.traces.days import draw_days, fit_bursts
 from whenwhere.privacy.traces.generative_model import (
@@ -21,7 +22,7 @@ from whenwhere.privacy.traces.generative_model import (
     likely_spread,
 )
 from whenwhere.privacy.traces.itineraries import draw_locations, draw_regular_places
-from whenwhere.privacy.traces.release import EVENNESS_CLASSES, OTHER, RECORD_EDGES, Release
+from whenwhere.privacy.traces.release import EVENNESS_CLASSES, RECORD_EDGES, Release, bucket_of
 from whenwhere.privacy.traces.sampling import (
     APP,
     APP_RACE,
@@ -63,8 +64,8 @@ class InventedPeople:
         self._levels = {side: cumulative(marginals.evenness(release, side)) for side in SIDES}
         self._burst_bins = fit_bursts(release, self.model.days)
         self._mobility = cumulative(marginals.mobility(release))
-        self._most_records = self.model.days.most_days * self.model.days.most_records
-        possible = RECORD_EDGES[:-1] <= self._most_records
+        self._max_records = self.model.days.max_days * self.model.days.max_records
+        possible = RECORD_EDGES[:-1] <= self._max_records
         self._buckets = cumulative(marginals.records(release)[:-1] * possible)
         # Noise differs between releases, so their people are unrelated.
         self._seed = seed + abs(release.statistics["users"].values[0])
@@ -80,7 +81,7 @@ class InventedPeople:
         terms, cells = self.release.terms, self.release.cells
         draw = functools.partial(keyed_uniforms, numbers, np.ones_like(numbers), self._seed)
         records = self._records(draw("bucket"), draw("records"))
-        activity = np.searchsorted(cells.activity_edges[1:], records, side="right")
+        activity = bucket_of(records, cells.activity_edges)
         of_locations, of_apps = (
             _level(self._levels[side][activity], draw(f"{side} level"), draw(side))
             for side in SIDES
@@ -114,7 +115,7 @@ class InventedPeople:
         bucket = np.searchsorted(self._buckets, which_bucket)
         low, high = (
             RECORD_EDGES[bucket],
-            np.minimum(RECORD_EDGES[bucket + 1], self._most_records + 1),
+            np.minimum(RECORD_EDGES[bucket + 1], self._max_records + 1),
         )
         return np.asarray(low * (high / low) ** within_bucket, np.int64)
 

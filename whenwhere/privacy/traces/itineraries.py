@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whenwhere.base.arrays import Floats, Ints
-from whenwhere.base.kernels import allocation_free
+from whenwhere.base.kernels import allocation_free, inlined
 from whenwhere.base.randomness import keyed_uniform
 from whenwhere.privacy.traces import sampling
 from whenwhere.privacy.traces.generative_model import (
@@ -20,7 +20,7 @@ from whenwhere.privacy.traces.generative_model import (
     lomax_ranks,
 )
 from whenwhere.privacy.traces.release import GAP_EDGES_MINUTES, RANKS
-from whenwhere.privacy.traces.sampling import CANDIDATES, draw_item, lomax, pick, within_kernels
+from whenwhere.privacy.traces.sampling import CANDIDATES, draw_item, lomax, pick
 from whenwhere.settings import MINUTES_PER_DAY
 
 _PLAN_MINUTES = 360  # how long a person keeps to a plan, on average, unless the clock ends it
@@ -126,7 +126,7 @@ def draw_locations(
             location[start[person] + row] = here
 
 
-@within_kernels
+@inlined
 def _move(
     places: LocationModel, key: np.uint64, here: int, goal: int, which: int, pattern: int
 ) -> int:
@@ -151,7 +151,7 @@ def _move(
     return stop
 
 
-@within_kernels
+@inlined
 def _draw_place(
     places: LocationModel, key: np.uint64, which: int, zones: Floats, column: int, avoided: int
 ) -> int:

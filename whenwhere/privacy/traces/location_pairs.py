@@ -9,9 +9,9 @@ from scipy.spatial.distance import cdist
 from whenwhere.base.arrays import Floats, Ints, sums_by
 from whenwhere.privacy.traces.contributions import listed_points_m, pair_number
 from whenwhere.privacy.traces.denoising import rake, shrink
-from whenwhere.privacy.traces.release import DISTANCE_EDGES_M, STEP_EDGES_M, Release
+from whenwhere.privacy.traces.release import DISTANCE_EDGES_M, STEP_EDGES_M, Release, bucket_of
 
-_MOST_ZONES = 1000
+_MAX_ZONES = 1000
 _USUAL_DISTANCE_M = 3000
 _TWO_STEP_WEIGHT = 0.2
 _FITTING_ROUNDS, _RAKINGS_PER_ROUND = 8, 10
@@ -83,7 +83,7 @@ def _zones(points: Floats, shares: Floats) -> tuple[Ints, Floats]:
     Locations join the nearest of the busiest. Those with no position make one more zone, the last.
     """
     placed = np.flatnonzero(np.isfinite(points[:, 0]))
-    busiest = placed[np.argsort(-shares[placed], kind="stable")[:_MOST_ZONES]]
+    busiest = placed[np.argsort(-shares[placed], kind="stable")[:_MAX_ZONES]]
     centres = np.unique(points[busiest], axis=0)
     tree = KDTree(centres)
     zone = np.full(len(points), len(centres))
@@ -107,7 +107,7 @@ def _at_distances(
 ) -> Floats:
     """Reweights pairs until they have the released distances, and each zone has its share."""
     # One more bucket holds the zone with no position.
-    bucket = np.searchsorted(edges_m[1:], distance_m, side="right")
+    bucket = bucket_of(distance_m, edges_m)
     bucket, pairs = np.pad(bucket, (0, 1), constant_values=len(sigmas)), guess
     wanted = shrink(sigmas, sums_by(bucket, pairs)[:-1])
     for _ in range(_FITTING_ROUNDS):
@@ -129,6 +129,6 @@ def _between_areas(moves: Floats, zone: Ints, location_shares: Floats, release: 
         return moves
     guess = sums_by(pair[is_between], moves[is_between], pairs) + 1e-300
     counted = shrink(release.sigmas("moves", pairs), guess, power=0.5)
-    corrected = moves.copy()
-    corrected[is_between] *= (counted / counted.sum() * guess.sum() / guess)[pair[is_between]]
-    return corrected
+    adjusted = moves.copy()
+    adjusted[is_between] *= (counted / counted.sum() * guess.sum() / guess)[pair[is_between]]
+    return adjusted

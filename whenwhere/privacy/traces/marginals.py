@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from whenwhere.base.arrays import Floats
+from whenwhere.privacy.core.release import Listing
 from whenwhere.privacy.traces.contributions import listed_points_m
 from whenwhere.privacy.traces.denoising import shrink
 from whenwhere.privacy.traces.release import (
@@ -17,7 +18,6 @@ from whenwhere.privacy.traces.release import (
     MOBILITY_LEVELS,
     RANKS,
     RECORD_EDGES,
-    Listing,
     Release,
 )
 from whenwhere.settings import MINUTES_PER_DAY

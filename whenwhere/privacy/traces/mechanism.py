@@ -2,7 +2,6 @@
 
 import datetime as dt
 import functools
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -12,11 +11,13 @@ import polars as pl
 from whenwhere.base.arrays import Floats, Ints
 from whenwhere.base.shards import Compute
 from whenwhere.inputs.limits import FIRST_YEAR
+from whenwhere.privacy.core.dates import clear_of_expiry
+from whenwhere.privacy.core.release import Listing, Terms
+from whenwhere.privacy.core.rounds import Rounds
 from whenwhere.privacy.traces import marginals
-from whenwhere.privacy.traces.budget import Budget
+from whenwhere.privacy.traces.budget import TracesBudget
 from whenwhere.privacy.traces.contributions import (
     LENGTH_KINDS,
-    Counts,
     Round,
     count_district_votes,
     count_districts,
@@ -28,9 +29,8 @@ from whenwhere.privacy.traces.contributions import (
     listed_points_m,
 )
 from whenwhere.privacy.traces.districts import children, resolution_of, towers_and_districts
-from whenwhere.privacy.traces.kept_dates import clear_of_expiry
 from whenwhere.privacy.traces.location_pairs import areas_of
-from whenwhere.privacy.traces.release import LENGTH_EDGES, RECORD_EDGES, Listing, Release, Terms
+from whenwhere.privacy.traces.release import LENGTH_EDGES, RECORD_EDGES, Release
 from whenwhere.usage.records import SIDES
 
 _PATTERNS = 20
@@ -38,9 +38,9 @@ _ACTIVITY_CLASSES = 4
 _SURE_SIGMAS = 5.5  # noise alone takes some run of months that high about once in 1,000 releases
 _OWN_GROUP_SIGMAS = 0.3
 # Exact noise costs about 12 microseconds a cell.
-_MOST_LOCATION_GROUPS, _MOST_JOINT_CELLS, _MOST_PAIRED_GROUPS = 4096, 1_000_000, 256
-_USED_DISTRICT_SIGMAS, _MOST_DISTRICTS = 2, 5000
-_FEWEST_AREAS, _LIKELY_MOVES_PER_AREA = 16, 8
+_MAX_LOCATION_GROUPS, _MAX_JOINT_CELLS, _MAX_PAIRED_GROUPS = 4096, 1_000_000, 256
+_USED_DISTRICT_SIGMAS, _MAX_DISTRICTS = 2, 5000
+_MIN_AREAS, _LIKELY_MOVES_PER_AREA = 16, 8
 _STEPS_OF_A_WHOLE_VOTE = 4  # fewer say little about how often a user moves
 _PLACEHOLDER_DATES = (dt.date(FIRST_YEAR, 1, 1), dt.date(FIRST_YEAR, 1, 28))
 
@@ -56,22 +56,23 @@ def draw_release(
 
     `district_of_tower` serves terms whose towers have districts. It must not depend on the log.
     """
-    budget = Budget(terms)
+    budget = TracesBudget(terms)
     terms = clear_of_expiry(terms, shards, budget)
     release = Release(terms=terms, cost=budget.cost)
 
-    cells, kept_out, shards = release.cells, list(kept_out), joined_if_small(shards)
+    rounds = Rounds(joined_if_small(shards), budget, compute)
+    cells, kept_out = release.cells, list(kept_out)
     fallback: dict[str, str] = {}
 
     def measure(counter: Round) -> dict[str, list[str]]:
         """Adds a round's noisy statistics to the release, and returns the ids that it selected."""
         work = functools.partial(count_shard, counter, terms, cells, kept_out, fallback=fallback)
         selected = {}
-        for name, counts in add_up(compute.map(work, shards)).items():
-            if isinstance(counts, Counter):
-                selected[name], release.statistics[name] = budget.select(name, counts)
+        for name in rounds.count(work):
+            if name.endswith("_votes"):
+                selected[name], release.statistics[name] = rounds.select(name)
             elif budget.covers(name):
-                release.statistics[name] = budget.add_noise(name, counts)
+                release.statistics[name] = rounds.noisy_array(name)
         return selected
 
     selected = measure(count_sizes)
@@ -100,22 +101,13 @@ def draw_release(
     return release
 
 
-def add_up(shards: Iterable[Counts]) -> Counts:
-    """Sums each statistic over the shards, which is valid because no user is in two."""
-    total: Counts = {}
-    for shard in shards:
-        for name, counts in shard.items():
-            total[name] = total[name] + counts if name in total else counts
-    return total
-
-
 def _used_districts(release: Release) -> list[str]:
     sigmas = release.statistics["districts"].sigmas
-    busiest = np.argsort(-sigmas, kind="stable")[:_MOST_DISTRICTS]
+    busiest = np.argsort(-sigmas, kind="stable")[:_MAX_DISTRICTS]
     return [release.cells.districts[n] for n in busiest if sigmas[n] > _USED_DISTRICT_SIGMAS]
 
 
-def _plan_margins(release: Release, budget: Budget) -> None:
+def _plan_margins(release: Release, budget: TracesBudget) -> None:
     cells, bound = release.cells, functools.partial(_set_bound, release, budget)
     _choose_dates(release)
     bound("days", "pair", len(cells.dates))
@@ -124,21 +116,19 @@ def _plan_margins(release: Release, budget: Budget) -> None:
         bound(f"{side}s", side, len(cells.listings[side].ids))
 
 
-def _plan_joints(release: Release, budget: Budget) -> None:
+def _plan_joints(release: Release, budget: TracesBudget) -> None:
     cells, bound = release.cells, functools.partial(_set_bound, release, budget)
     uses = {side: marginals.item_sigmas(release, side) for side in SIDES}
-    locations = _group(release, "location", uses["location"], _MOST_LOCATION_GROUPS)
-    apps = _group(release, "app", uses["app"], _MOST_JOINT_CELLS // locations)
+    locations = _group(release, "location", uses["location"], _MAX_LOCATION_GROUPS)
+    apps = _group(release, "app", uses["app"], _MAX_JOINT_CELLS // locations)
     points = listed_points_m(cells.listings["location"])
     if np.isnan(points).all():
         budget.forgo_distances()
-        cells.paired_groups = min(locations, _MOST_PAIRED_GROUPS)
+        cells.paired_groups = min(locations, _MAX_PAIRED_GROUPS)
         cells.areas = np.minimum(cells.groups["location"], cells.paired_groups - 1).tolist()
     else:
         # An area with fewer users than the noise could show none of its moves.
-        most = np.clip(
-            release.users / budget.noise_users("moves"), _FEWEST_AREAS, _MOST_PAIRED_GROUPS
-        )
+        most = np.clip(release.users / budget.noise_users("moves"), _MIN_AREAS, _MAX_PAIRED_GROUPS)
         cells.areas = areas_of(points, np.append(uses["location"], 0), int(most)).tolist()
     cells.pattern_of_slot = _equal_parts(marginals.hours(release).sum(axis=0).ravel(), _PATTERNS)
     classes = _equal_parts(marginals.records(release), _ACTIVITY_CLASSES)
@@ -157,7 +147,7 @@ def _plan_joints(release: Release, budget: Budget) -> None:
     cells.bounds["mobility"] = _STEPS_OF_A_WHOLE_VOTE
 
 
-def _set_bound(release: Release, budget: Budget, name: str, kind: str, size: int) -> None:
+def _set_bound(release: Release, budget: TracesBudget, name: str, kind: str, size: int) -> None:
     """A low bound skews a table towards light users, and a high one drowns it in noise.
 
     The two errors are alike when as many users are cut as the table has noise in all.

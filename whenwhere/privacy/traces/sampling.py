@@ -3,14 +3,10 @@
 from typing import cast
 
 import numpy as np
-from numba.extending import register_jitable
 
 from whenwhere.base.arrays import Floats, Ints
-from whenwhere.base.kernels import allocation_free
+from whenwhere.base.kernels import allocation_free, inlined
 from whenwhere.privacy.traces.generative_model import GroupedItems
-
-within_kernels = register_jitable(_nrt=False, error_model="numpy")
-"""As `allocation_free`, but no time goes to compiling a way to call the function from Python."""
 
 
 def constants(first: int, end: int) -> list[int]:
@@ -31,13 +27,13 @@ a draw from the tilted shares. A person's candidates never change, so the winner
 """
 
 
-@within_kernels
+@inlined
 def lomax(uniform: float, spread: float) -> int:
     """A Lomax variate: a few numbers take most draws, and a long tail takes the rest."""
     return int(spread * ((1 - uniform + 1e-12) ** -0.5 - 1))
 
 
-@within_kernels
+@inlined
 def pick(cumulative_shares: Floats, uniform: float) -> int:
     """Finds the first cumulative share above a uniform number."""
     low, high = 0, len(cumulative_shares) - 1
@@ -47,7 +43,7 @@ def pick(cumulative_shares: Floats, uniform: float) -> int:
     return low
 
 
-@within_kernels
+@inlined
 def draw_item(grouped: GroupedItems, group: int, uniform: float) -> int:
     """Draws one of a group's items by their shares."""
     first, end = grouped.start[group], grouped.start[group + 1]
@@ -56,8 +52,8 @@ def draw_item(grouped: GroupedItems, group: int, uniform: float) -> int:
     return int(grouped.item[first + pick(grouped.cumulative[first + 1 : end + 1], along)])
 
 
-@within_kernels
-def least(values: Floats, place: int) -> float:
+@inlined
+def kth_smallest(values: Floats, k: int) -> float:
     """The value that sorting would put at this place, counted from 1."""
     low, high = -np.inf, np.inf
     for pivot in values:
@@ -65,7 +61,7 @@ def least(values: Floats, place: int) -> float:
             up_to_pivot = 0
             for value in values:
                 up_to_pivot += value <= pivot
-            low, high = (pivot, high) if up_to_pivot < place else (low, pivot)
+            low, high = (pivot, high) if up_to_pivot < k else (low, pivot)
     return high
 
 

@@ -1,4 +1,4 @@
-"""A shard's rows, and the cutting of each user's counts that gives every statistic its bound."""
+"""A shard's rows as arrays, and their weights by user and cell, clipped and added up."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,14 +10,14 @@ from scipy.sparse import coo_array, csr_array
 
 from whenwhere.base.arrays import Flags, Floats, Ints, arrays, run_starts
 from whenwhere.base.ordering import require_sorted
-from whenwhere.privacy.traces.release import (
-    GAP_EDGES_MINUTES,
-    RANKS,
-    UNIT,
-    Cells,
-    Listing,
-    Terms,
+from whenwhere.privacy.core.clipping import (
+    MAX_LENGTH_UNITS,
+    clipped_units,
+    ranks_within_user,
+    user_lengths,
 )
+from whenwhere.privacy.core.release import Listing, Terms
+from whenwhere.privacy.traces.release import GAP_EDGES_MINUTES, RANKS, Cells
 from whenwhere.usage.aum.model import positions_in
 from whenwhere.usage.records import RECORD, SIDES, Side, bin_of_day, record_number
 
@@ -157,7 +157,8 @@ class WeightedRows:
 
     def _is_heaviest(self, item: Ints, weight: Floats) -> Flags:
         weights = self._summed(weight, self.user, item)
-        return np.asarray(item == weights.indices[entry_ranks(weights) == 0][self.user])
+        ranks = ranks_within_user(entry_users(weights), weights.data)
+        return np.asarray(item == weights.indices[ranks == 0][self.user])
 
     def table(self, name: str, *axes: tuple[Ints, int], where: Flags | slice = slice(None)) -> Ints:
         """The bounded weights of the rows, along axes given as each row's index and a size."""
@@ -165,8 +166,8 @@ class WeightedRows:
         for index, size in axes:
             cell = cell * size + index
         shape = [size for _, size in axes]
-        weights = bounded(self.per_user(cell, where), self.cells.bounds.get(name, 1.0))
-        return column_sums(weights, int(np.prod(shape))).reshape(shape)
+        weights, bound = self.per_user(cell, where), self.cells.bounds.get(name, 1.0)
+        return clipped_sums(weights, int(np.prod(shape)), bound).reshape(shape)
 
     def histogram(self, *buckets: Ints, size: int) -> Ints:
         """Each user counts in one bucket of each array."""
@@ -174,15 +175,15 @@ class WeightedRows:
         ones = coo_array(
             (np.ones(len(users)), (users, np.concatenate(buckets))), (self.users, size)
         )
-        return column_sums(bounded(ones.tocsr(), 1.0), size)
+        return clipped_sums(ones.tocsr(), size)
 
 
-def bounded(weights: csr_array, bound: float) -> csr_array:
-    """Whole numbers, with no user's row longer than `UNIT`. This is the sensitivity."""
-    # The margin is far above the rounding of a length, and rounding down only shortens.
-    scale = UNIT * (1 - 1e-9) / np.maximum(row_lengths(weights), bound)
-    whole = np.floor(weights.data * scale[entry_users(weights)]).astype(np.int64)
-    return csr_array((whole, weights.indices, weights.indptr), weights.shape)
+def clipped_sums(weights: csr_array, size: int, bound: float = 1.0) -> Ints:
+    """Clips each user's row, and sums the units by cell. A length of `bound` makes a `UNIT`."""
+    units = clipped_units(entry_users(weights), weights.data, MAX_LENGTH_UNITS / bound)
+    sums, is_counted = np.zeros(size, np.int64), units > 0
+    np.add.at(sums, weights.indices[is_counted], units[is_counted])
+    return sums
 
 
 def entry_users(weights: csr_array) -> Ints:
@@ -192,20 +193,4 @@ def entry_users(weights: csr_array) -> Ints:
 
 def row_lengths(weights: csr_array) -> Floats:
     """The Euclidean length of each user's row."""
-    return np.sqrt(np.bincount(entry_users(weights), weights.data**2, weights.shape[0]))
-
-
-def entry_ranks(weights: csr_array) -> Ints:
-    """The place of each entry in its row, from 0 for the heaviest. Of equals, the first leads."""
-    user = entry_users(weights)
-    ranks = np.empty(len(user), np.int64)
-    ranks[np.lexsort((-weights.data, user))] = np.arange(len(user)) - weights.indptr[user]
-    return ranks
-
-
-def column_sums(whole: csr_array, size: int) -> Ints:
-    """Adds up all users' whole numbers, into `size` cells."""
-    sums = np.zeros(size, np.int64)
-    is_counted = whole.data > 0
-    np.add.at(sums, whole.indices[is_counted], whole.data[is_counted])
-    return sums
+    return user_lengths(entry_users(weights), weights.data, weights.shape[0])

@@ -13,11 +13,13 @@ from whenwhere.privacy.aggregates import contributions, mechanism
 from whenwhere.privacy.aggregates.contributions import PAIR, Scope, count_shard
 from whenwhere.privacy.aggregates.datasheet import aggregates_datasheet
 from whenwhere.privacy.aggregates.margins import margins, threshold
-from whenwhere.privacy.aggregates.mechanism import aggregate_budget, draw_aggregates
+from whenwhere.privacy.aggregates.mechanism import aggregate_budget, budget_weights, draw_aggregates
 from whenwhere.privacy.aggregates.release import COUNTED, AggregateTerms
 from whenwhere.privacy.aggregates.zones import with_zones, zones_of_locations
-from whenwhere.privacy.traces.budget import MOST_ITEMS_PER_USER, Budget
-from whenwhere.privacy.traces.release import UNIT, Listing
+from whenwhere.privacy.core.budget import Budget
+from whenwhere.privacy.core.clipping import MAX_ITEMS_PER_USER
+from whenwhere.privacy.core.release import UNIT, Listing
+from whenwhere.privacy.traces.budget import TracesBudget
 from whenwhere.resources.compute import Threads
 from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
 from whenwhere.usage.features import cell_centres
@@ -89,9 +91,9 @@ def test_one_user_moves_no_statistic_by_more_than_a_unit(visits):
         for name, counts in within.items():
             signed = pl.concat([counts, without[name].with_columns(-pl.col("units"))])
             moved[name] = signed.group_by(pl.exclude("units")).sum()["units"].to_numpy()
-    assert moved.keys() == mechanism._BUDGET_WEIGHTS.keys()
+    assert moved.keys() == budget_weights(terms()).keys()
     assert all((change**2).sum() <= UNIT**2 for change in moved.values())
-    assert np.count_nonzero(moved["zones"]) <= MOST_ITEMS_PER_USER
+    assert np.count_nonzero(moved["zones"]) <= MAX_ITEMS_PER_USER
     if len(NEIGHBOURS[visits]) > 1 and visits != "in no zone":
         assert all(np.linalg.norm(moved[table.name]) > 0.99 * UNIT for table in COUNTED)
 
@@ -99,10 +101,10 @@ def test_one_user_moves_no_statistic_by_more_than_a_unit(visits):
 @pytest.mark.parametrize("public", [True, False])
 def test_the_noise_of_all_statistics_adds_up_to_the_cost(public):
     budget = aggregate_budget(terms(public=public))
-    rho = sum(0.5 / budget.noise_users(name) ** 2 for name in mechanism._BUDGET_WEIGHTS)
+    rho = sum(0.5 / budget.noise_users(name) ** 2 for name in budget_weights(terms()))
     assert 0.999 * budget.cost.rho < rho <= budget.cost.rho
     assert (budget.cost.selection_delta > 0) != public
-    assert budget.cost.rho == pytest.approx(Budget(terms()).cost.rho, rel=0.05)
+    assert budget.cost.rho == pytest.approx(TracesBudget(terms()).cost.rho, rel=0.05)
 
 
 @pytest.mark.parametrize("true_sds", [0, 1.5, 3, 4, 5, 7, 20])
@@ -144,7 +146,7 @@ def test_drawn_margins_hold_and_a_loner_leaves_no_zone_or_date():
 
 
 def test_the_datasheet_says_what_clipping_takes(monkeypatch):
-    monkeypatch.setattr(mechanism, "_bound", lambda *_: 2.0)
+    monkeypatch.setattr(mechanism, "BOUNDS", np.full_like(mechanism.BOUNDS, 2.0))
     # Of 400 × 4 + 100 × 9 hours, the second crowd loses a third of theirs: 12% of all.
     light, heavy = ([(hour, "l0", 1) for hour in range(hours)] for hours in (4, 9))
     release = draw(pl.concat([crowd(light, 400), crowd(heavy, 100, "h")]), epsilon=1000.0)
@@ -163,7 +165,7 @@ def test_of_many_zones_only_those_in_use_are_paired(monkeypatch):
         return add_noise(budget, name, counts)
 
     monkeypatch.setattr(Budget, "add_noise", counted)
-    monkeypatch.setattr(mechanism, "_ALWAYS_PAIRED_ZONES", 1)
+    monkeypatch.setattr(mechanism, "ALWAYS_PAIRED_ZONES", 1)
     release = draw(crowd([(1, "l198", 1), (2, "l100", 1)], 50), epsilon=1000.0)
     assert sizes["pairs"] < 45**2
     assert release.rows(PRIVATE_FLOWS).filter(pl.col("trips") > 40).row(0)[:2] == ("z99", "z50")
@@ -172,12 +174,12 @@ def test_of_many_zones_only_those_in_use_are_paired(monkeypatch):
 def test_size_is_limited(monkeypatch):
     with pytest.raises(UserError, match="8,767,200 cells"):
         draw(None, first_date=dt.date(2020, 1, 1), last_date=dt.date(2029, 12, 31))
-    monkeypatch.setattr(mechanism, "MOST_CELLS", 60)
+    monkeypatch.setattr(mechanism, "MAX_CELLS", 60)
     visits = [(1, "l0", 1), (2, "l0", 1), (3, "l2", 1)]
     release = draw(crowd(visits, 50), epsilon=1000.0)
     assert release.is_cut_to_size
     assert max(noisy.cells for noisy in release.tables.values()) <= 60
-    monkeypatch.setattr(mechanism, "MOST_ZONES", 99)
+    monkeypatch.setattr(mechanism, "MAX_ZONES", 99)
     with pytest.raises(UserError, match="There are 100 zones"):
         draw(None)
 

@@ -10,7 +10,7 @@ from whenwhere.privacy.audit.attacks import Outcome, privacy_metrics
 from whenwhere.privacy.audit.comparison import real_rows, visits
 from whenwhere.privacy.audit.planted_users import CANDIDATES, Candidates
 from whenwhere.privacy.audit.sampled_audit import Audit
-from whenwhere.privacy.traces.release import Listing, Terms
+from whenwhere.privacy.core.release import Listing, Terms
 from whenwhere.resources.compute import Threads
 from whenwhere.usage.aum.personal_traces import synthesise
 

@@ -6,7 +6,8 @@ import pytest
 from tests.support import METRES_PER_DEGREE, records
 from whenwhere.privacy.audit.comparison import Comparison, real_path, synthetic_path, with_released
 from whenwhere.privacy.audit.movement import movement_metrics
-from whenwhere.privacy.traces.release import Cells, Listing, Release
+from whenwhere.privacy.core.release import Listing
+from whenwhere.privacy.traces.release import Cells, Release
 
 # They lie 1, 3 and 13 km north of the equator, so a and b share a zone.
 LOCATIONS = pl.DataFrame(

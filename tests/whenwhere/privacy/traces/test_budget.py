@@ -8,10 +8,12 @@ from scipy.stats import norm
 from tests.support import records
 from tests.whenwhere.privacy.traces.town import PUBLIC, release_of, terms, town_rows
 from whenwhere.base.errors import UserError
-from whenwhere.privacy.traces.budget import MOST_ITEMS_PER_USER, Budget, total_spent
+from whenwhere.privacy.core.budget import total_spent
+from whenwhere.privacy.core.clipping import MAX_ITEMS_PER_USER
+from whenwhere.privacy.core.release import UNIT, Listing
+from whenwhere.privacy.traces.budget import TracesBudget
 from whenwhere.privacy.traces.invented_people import InventedPeople
 from whenwhere.privacy.traces.mechanism import draw_release
-from whenwhere.privacy.traces.release import UNIT, Listing
 from whenwhere.resources.compute import Threads
 
 
@@ -26,9 +28,9 @@ def exact_delta(epsilon, *releases):
 @pytest.mark.parametrize(("epsilon", "delta"), [(1, 1e-9), (0.1, 1e-12), (8, 1e-5)])
 def test_the_noise_that_was_added_pays_for_the_guarantee(epsilon, delta, public):
     release = release_of(town_rows(5), epsilon=epsilon, delta=delta, public=public)
-    budget = Budget(release.terms)
+    budget = TracesBudget(release.terms)
     leaks = sum(
-        MOST_ITEMS_PER_USER * norm.sf((budget.threshold_users(name) - 1) / budget.noise_users(name))
+        MAX_ITEMS_PER_USER * norm.sf((budget.threshold_users(name) - 1) / budget.noise_users(name))
         for name in ([] if public else ["location_votes", "app_votes"])
     )
     assert exact_delta(epsilon, release) + leaks <= delta < exact_delta(0.8 * epsilon, release)
@@ -49,7 +51,7 @@ def test_without_apps_their_share_goes_to_locations_and_moves(apps):
         release.cost.rho
     )
     assert "location_apps" not in scales
-    assert scales["moves"] / UNIT < 0.6 * Budget(release.terms).noise_users("moves")
+    assert scales["moves"] / UNIT < 0.6 * TracesBudget(release.terms).noise_users("moves")
     assert set(InventedPeople(release, 0).traces(np.arange(9))["app_id"]) <= {"mail", "other"}
 
 
@@ -58,13 +60,13 @@ def test_without_positions_the_share_for_distances_goes_to_apps_by_location():
     scales = {name: noisy.noise_scale / UNIT for name, noisy in release.statistics.items()}
     assert sum(scale**-2 / 2 for scale in scales.values()) == pytest.approx(release.cost.rho)
     assert "move_lengths" not in scales
-    assert scales["location_apps"] < Budget(release.terms).noise_users("location_apps")
+    assert scales["location_apps"] < TracesBudget(release.terms).noise_users("location_apps")
 
 
 def test_every_cell_of_a_large_table_gets_noise_of_its_own():
     """The bounds are over six standard errors wide."""
     counts = np.arange(10_000).reshape(100, 100) * 10**9
-    noisy = Budget(terms()).add_noise("moves", counts)
+    noisy = TracesBudget(terms()).add_noise("moves", counts)
     noise = (np.reshape(noisy.values, noisy.shape) - counts).ravel() / noisy.noise_scale
     assert noise.std() == pytest.approx(1, abs=0.05)
     assert len(set(noise)) > 9500
@@ -80,7 +82,7 @@ def test_releases_add_up():
 
 def test_noise_has_its_stated_scale_is_fresh_and_is_paid_once():
     """The bounds are over seven standard errors wide."""
-    first, second = Budget(terms()), Budget(terms())
+    first, second = TracesBudget(terms()), TracesBudget(terms())
     noise = [budget.add_noise("hours", np.zeros(3000, int)) for budget in (first, second)]
     assert noise[0].sigmas.std() == pytest.approx(1, abs=0.1)
     assert abs(np.corrcoef(noise[0].sigmas, noise[1].sigmas)[0, 1]) < 0.15
@@ -109,5 +111,5 @@ def test_with_public_lists_what_they_lack_is_other():
 
 def test_a_delta_too_small_to_account_for_is_refused():
     with pytest.raises(UserError, match=r"privacy\.delta must be at least 4e-14"):
-        Budget(terms(delta=1e-20, public={}))
-    assert Budget(terms(delta=4e-14, public={})).threshold_users("app_votes") > 1
+        TracesBudget(terms(delta=1e-20, public={}))
+    assert TracesBudget(terms(delta=4e-14, public={})).threshold_users("app_votes") > 1

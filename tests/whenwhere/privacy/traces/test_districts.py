@@ -15,10 +15,12 @@ from tests.whenwhere.privacy.traces.town import (
     tower_rows,
 )
 from whenwhere.pipelines.commands.export import export_releases
-from whenwhere.privacy.traces.budget import MOST_ITEMS_PER_USER, Budget
-from whenwhere.privacy.traces.districts import children, parents
+from whenwhere.privacy.core.clipping import MAX_ITEMS_PER_USER
+from whenwhere.privacy.core.h3_cells import parents
+from whenwhere.privacy.core.release import UNIT
+from whenwhere.privacy.traces.budget import TracesBudget
+from whenwhere.privacy.traces.districts import children
 from whenwhere.privacy.traces.invented_people import InventedPeople
-from whenwhere.privacy.traces.release import UNIT
 from whenwhere.resources.project import Project
 
 TOWN = cell_rows(600)
@@ -87,10 +89,10 @@ def test_the_export_places_districts_and_no_tower(of_towers, tmp_path):
 
 
 def test_three_selections_stay_within_delta(of_towers):
-    budget, votes = Budget(of_towers.terms), [n for n in of_towers.statistics if "votes" in n]
+    budget, votes = TracesBudget(of_towers.terms), [n for n in of_towers.statistics if "votes" in n]
     sigmas = np.array([(budget.threshold_users(n) - 1) / budget.noise_users(n) for n in votes])
     assert len(votes) == 3
-    assert MOST_ITEMS_PER_USER * norm.sf(sigmas).sum() <= of_towers.cost.selection_delta < 1e-9
+    assert MAX_ITEMS_PER_USER * norm.sf(sigmas).sum() <= of_towers.cost.selection_delta < 1e-9
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,10 @@ from tests.whenwhere.privacy.traces.town import (
     tower_rows,
     town_rows,
 )
-from whenwhere.privacy.traces.budget import MOST_ITEMS_PER_USER, budget_shares
+from whenwhere.privacy.core.clipping import MAX_ITEMS_PER_USER
+from whenwhere.privacy.core.release import UNIT
+from whenwhere.privacy.core.rounds import add_up
+from whenwhere.privacy.traces.budget import budget_weights
 from whenwhere.privacy.traces.contributions import (
     count_district_votes,
     count_districts,
@@ -28,8 +31,7 @@ from whenwhere.privacy.traces.contributions import (
     count_sizes,
 )
 from whenwhere.privacy.traces.districts import districts_of_towers
-from whenwhere.privacy.traces.mechanism import add_up
-from whenwhere.privacy.traces.release import DAY_SIZE_EDGES, STEP_EDGES_M, UNIT, Cells
+from whenwhere.privacy.traces.release import DAY_SIZE_EDGES, STEP_EDGES_M, Cells
 
 TOWN = town_rows(60) + commuter_rows(12)
 _RNG = np.random.default_rng(1)
@@ -97,12 +99,12 @@ def assert_bounded(release, others, user, fallback=None):
     before, after = (
         statistics(release, rows, fallback=fallback) for rows in (others, others + user)
     )
-    assert before.keys() == budget_shares(release.terms).keys()
+    assert before.keys() == budget_weights(release.terms).keys()
     for statistic, counts in after.items():
         if isinstance(counts, Counter):
             assert not before[statistic] - counts
             change = np.array([*(counts - before[statistic]).values()], object)
-            assert len(change) <= MOST_ITEMS_PER_USER
+            assert len(change) <= MAX_ITEMS_PER_USER
         else:
             change = (counts - before[statistic]).astype(object)
         assert (change**2).sum() <= UNIT**2, statistic

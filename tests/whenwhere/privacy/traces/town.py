@@ -7,9 +7,9 @@ import polars as pl
 import polars_h3
 
 from tests.support import METRES_PER_DEGREE, records
+from whenwhere.privacy.core.release import Listing, Terms
 from whenwhere.privacy.traces.districts import districts_of_towers
 from whenwhere.privacy.traces.mechanism import draw_release
-from whenwhere.privacy.traces.release import Listing, Terms
 from whenwhere.resources.compute import Threads
 
 LOCATIONS = pl.DataFrame(

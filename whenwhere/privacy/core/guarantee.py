@@ -1,12 +1,13 @@
 """The promise that both datasheets make, and what stays outside it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from whenwhere.privacy.traces.budget import total_spent
-from whenwhere.privacy.traces.release import Cost, Terms
-from whenwhere.privacy.traces.release_summary import describe_total
+from whenwhere.privacy.core.budget import total_spent
+from whenwhere.privacy.core.release import Cost, Terms
 
+_MAX_SAFE_EPSILON = 10
+_MAX_SAFE_DELTA = 1e-3
 _TEXT = """\
 These files have user-level differential privacy. Take any one user, with all their rows on all
 dates. With that user in the log, any outcome is at most e^ε times as likely, plus δ, as without
@@ -52,3 +53,29 @@ def describe_guarantee(terms: Terms, cost: Cost, costs: Sequence[Cost]) -> str:
     if terms.keep_days:
         text += _CHOSEN.format(keep_days=terms.keep_days, first_date=terms.first_date)
     return text
+
+
+def describe_total(costs: Sequence[Cost]) -> str:
+    """Words the composed ε and δ, with the plain sum of the εs where that is larger."""
+    epsilon, delta = total_spent(costs)
+    total = f"epsilon = {epsilon:g}, delta = {delta:g}"
+    plain_sum = sum(cost.epsilon for cost in costs)
+    if plain_sum > epsilon + 0.001:
+        return f"{total} (simply adding them up gives the looser epsilon = {plain_sum:g})"
+    return total
+
+
+def why_personal(total_epsilon: float, total_delta: float, users: Iterable[int]) -> str | None:
+    """Why traces count as personal data after releases of that total cost, if they do.
+
+    Publishing a share δ of the users whole would meet the guarantee. So δ must be below one user's
+    share. `users` has each release's noisy count, and the highest decides, since a later release
+    may cover fewer dates.
+    """
+    if total_epsilon > _MAX_SAFE_EPSILON:
+        return f"the total ε is {total_epsilon:g}, which is above {_MAX_SAFE_EPSILON}"
+    if total_delta > _MAX_SAFE_DELTA:
+        return f"the total δ is {total_delta:g}, which is above {_MAX_SAFE_DELTA:g}"
+    if total_delta * (most := max(users, default=1)) > 1:
+        return f"the total δ is {total_delta:g}, which is above 1 in {most:,} users"
+    return None

@@ -1,33 +1,34 @@
 """What the owner of the log is told about its releases. Only the totals are exported."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from whenwhere.base.errors import impersonal
+from whenwhere.privacy.core.budget import total_spent
+from whenwhere.privacy.core.guarantee import why_personal
+from whenwhere.privacy.core.release import Cost, Kind, Terms
 from whenwhere.privacy.traces import marginals
-from whenwhere.privacy.traces.budget import Budget, total_spent
-from whenwhere.privacy.traces.release import Cost, Kind, Release, Terms
+from whenwhere.privacy.traces.budget import TracesBudget
+from whenwhere.privacy.traces.release import Release
 from whenwhere.usage.records import SIDES
 
 _PLACEHOLDER_NOTE = (
     ". Even the dates are stand-ins: `whenwhere release --from D --to D` states them"
 )
-_COVERED_SHARE, _LEAST_COVERED_SHARE = 0.8, 0.1
+_COVERED_SHARE, _MIN_COVERED_SHARE = 0.8, 0.1
 _USERS_PER_SIGMA = 100  # for the spread of activity and variety to show
 _VOTE_GAIN = 1.5  # a rare item has more of the votes than of the uses
 _DISTRICT_SIGMAS = 2  # a cell is one of many unused ones, and its district has to show too
-_HIGHEST_SAFE_EPSILON = 10
-_HIGHEST_SAFE_DELTA = 1e-3
 _TABLES_AND_COMMANDS: dict[Kind, tuple[str, str]] = {
     "traces": ("synthetic_traces", "whenwhere release"),
     "aggregates": ("private_presence and private_flows", "whenwhere release --aggregates"),
 }
 
 
-class Standing(NamedTuple):
+class ReleaseStatus(NamedTuple):
     """The terms of a kind's latest release, and the terms and input that a new one would have."""
 
     latest: Terms
@@ -37,19 +38,19 @@ class Standing(NamedTuple):
 
 def releases_table(
     entries: Sequence[Mapping[str, Any]],
-    standings: Mapping[Kind, Standing],
+    statuses: Mapping[Kind, ReleaseStatus],
     traces: Release | None,
 ) -> pl.DataFrame:
-    """Returns `releases`. `standings` has each kind that was drawn, and `traces` is the latest."""
+    """Returns `releases`. `statuses` has each kind that was drawn, and `traces` is the latest."""
     costs = [Cost(**entry["cost"]) for entry in entries]
     totals = [total_spent(costs[: number + 1]) for number in range(len(costs))]
     of_input = {"first_date", "last_date", "keep_days", "h3_resolution", "towers_have_districts"}
     kind = pl.col("kind")
     is_latest = kind.is_last_distinct()
-    inputs = {name: standing.input_fingerprint for name, standing in standings.items()}
+    inputs = {name: status.input_fingerprint for name, status in statuses.items()}
     have_changed = {
         name: latest.model_dump(exclude=of_input) != wanted.model_dump(exclude=of_input)
-        for name, (latest, wanted, _) in standings.items()
+        for name, (latest, wanted, _) in statuses.items()
     }
     needed = users_needed(traces) if traces else None
     return (
@@ -72,7 +73,7 @@ def users_needed(release: Release) -> int:
     A user adds about 1 to a count in all, once the heavy users are cut to length. Where too little
     was selected to reach that share, the share is taken to grow with the number of users.
     """
-    terms, budget = release.terms, Budget(release.terms)
+    terms, budget = release.terms, TracesBudget(release.terms)
     if len(release.cells.listings["app"].ids) <= 1:
         budget.forgo_apps()
     needed = [_USERS_PER_SIGMA * budget.noise_users("records")]
@@ -86,28 +87,12 @@ def users_needed(release: Release) -> int:
         elif side not in terms.public:
             bar = budget.threshold_users(f"{side}_votes") / _VOTE_GAIN
         if side not in terms.public and shares.sum() < _COVERED_SHARE:
-            needed.append(release.users * _COVERED_SHARE / max(shares.sum(), _LEAST_COVERED_SHARE))
+            needed.append(release.users * _COVERED_SHARE / max(shares.sum(), _MIN_COVERED_SHARE))
         elif shares.any():
             needed.append(
                 bar / shares[np.argmax(np.cumsum(shares) >= _COVERED_SHARE * shares.sum())]
             )
     return int(float(f"{max(needed):.2g}"))
-
-
-def why_personal(total_epsilon: float, total_delta: float, users: Iterable[int]) -> str | None:
-    """Why traces count as personal data after releases of that total cost, if they do.
-
-    Publishing a share δ of the users whole would meet the guarantee. So δ must be below one user's
-    share. `users` has each release's noisy count, and the highest decides, since a later release
-    may cover fewer dates.
-    """
-    if total_epsilon > _HIGHEST_SAFE_EPSILON:
-        return f"the total ε is {total_epsilon:g}, which is above {_HIGHEST_SAFE_EPSILON}"
-    if total_delta > _HIGHEST_SAFE_DELTA:
-        return f"the total δ is {total_delta:g}, which is above {_HIGHEST_SAFE_DELTA:g}"
-    if total_delta * (most := max(users, default=1)) > 1:
-        return f"the total δ is {total_delta:g}, which is above 1 in {most:,} users"
-    return None
 
 
 def name_exposure(releases: pl.DataFrame) -> str | None:
@@ -147,13 +132,3 @@ def name_staleness(releases: pl.DataFrame, changed: str) -> str | None:
                 "and spends more budget"
             )
     return impersonal(". ".join(warnings)) if warnings else None
-
-
-def describe_total(costs: Sequence[Cost]) -> str:
-    """Words the composed ε and δ, with the plain sum of the εs where that is larger."""
-    epsilon, delta = total_spent(costs)
-    total = f"epsilon = {epsilon:g}, delta = {delta:g}"
-    plain_sum = sum(cost.epsilon for cost in costs)
-    if plain_sum > epsilon + 0.001:
-        return f"{total} (simply adding them up gives the looser epsilon = {plain_sum:g})"
-    return total

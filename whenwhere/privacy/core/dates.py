@@ -1,4 +1,4 @@
-"""Chooses a release's first date, so that it counts no date that `keep_days` may have cut.
+"""The dates that a release counts. They include none that `keep_days` may have cut.
 
 The date from which `keep_days` deletes depends on every user, so a release must not show it.
 docs/privacy.md has the argument under "The dates that are counted".
@@ -13,13 +13,19 @@ from typing import TypeVar
 import polars as pl
 
 from whenwhere.base.last_date import Days, count_days, latest_possible_date, outnumbered_clocks
-from whenwhere.privacy.traces.budget import LAST_DATES, Budget
-from whenwhere.privacy.traces.contributions import lazily
-from whenwhere.privacy.traces.release import UNIT, Terms
+from whenwhere.privacy.core.budget import LAST_DATES, Budget
+from whenwhere.privacy.core.release import UNIT, Terms
+from whenwhere.privacy.core.rounds import lazily
 
 AnyTerms = TypeVar("AnyTerms", bound=Terms)
 # One user moves a lead by at most 1, and two dates at most have one.
 _UNITS_PER_USER = math.floor(UNIT / math.sqrt(2))
+
+
+def in_window(terms: Terms) -> pl.Expr:
+    """Tells whether a row's local date lies within the release's dates, ends included."""
+    date = pl.col("local_date")
+    return date.is_between(terms.first_date or date, terms.last_date or date)
 
 
 def clear_of_expiry(
@@ -44,10 +50,10 @@ def lead_units(days: Days, keep_days: int) -> dict[str, int]:
     date or, if that is sure to be kept too, of the day before.
     """
     reach = [dt.timedelta(step) for step in range(min(keep_days, 2))]
-    leads, most_later = {}, 0
+    leads, max_later = {}, 0
     for date in sorted({date + step for date in days for step in reach}, reverse=True):
         crowd = max(days[date - step].clocks for step in reach if date - step in days)
-        if (lead := math.floor(outnumbered_clocks(crowd)) - most_later) > 0:
+        if (lead := math.floor(outnumbered_clocks(crowd)) - max_later) > 0:
             leads[str(date)] = lead * _UNITS_PER_USER
-        most_later = max(most_later, days[date].clocks if date in days else 0)
+        max_later = max(max_later, days[date].clocks if date in days else 0)
     return leads
