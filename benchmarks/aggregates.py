@@ -4,19 +4,17 @@ Usage: python benchmarks/aggregates.py DIR..., where each DIR has `usage_records
 towers' positions or cells. Nothing is stored, so no budget is spent.
 """
 
-import functools
 import sys
 from pathlib import Path
 
 import polars as pl
 
-from whenwhere.assets.usage.aggregates import Aggregation
-from whenwhere.assets.usage.releases import terms_for
 from whenwhere.pipelines.registry import start_build
 from whenwhere.privacy.aggregates.contributions import Scope, ZoneVisits
 from whenwhere.privacy.aggregates.margins import MARGIN_SDS
 from whenwhere.privacy.aggregates.release import COUNTED, AggregateRelease
 from whenwhere.resources.engine.step import Step
+from whenwhere.resources.planned_releases import PlannedAggregates, terms_for
 from whenwhere.resources.project import Project
 from whenwhere.tables.schema import Table
 from whenwhere.tables.traces import RELEASES
@@ -62,13 +60,9 @@ def errors(release: AggregateRelease, table: Table, by_user: pl.DataFrame) -> li
 def measure(folder: Path) -> None:
     """Prints a row for each table, with public zones and with selected ones."""
     build = start_build(Project(folder))
-    step, settings = Step(build, build.recipes[RELEASES.name], None), build.project.settings
-    clock = settings.timezone, settings.lookup("usage.bin_minutes")
-    terms = terms_for(step, settings.privacy, *clock, None, None)
-    aggregation = functools.partial(
-        Aggregation, step, terms, resolution=settings.lookup("usage.zone_h3_resolution")
-    )
-    public = aggregation(is_public=True)
+    step = Step(build, build.recipes[RELEASES.name], None)
+    terms = terms_for(step, None, None, None)
+    public, selected = (PlannedAggregates(step, terms, is_public) for is_public in (True, False))
     scope, exact = Scope(public.terms, public.zones), {table: [] for table in COUNTED}
     for path in step.paths(USAGE_RECORDS):
         shard = ZoneVisits(path, scope)
@@ -76,7 +70,7 @@ def measure(folder: Path) -> None:
             parts.append(shard.exact(table))
     by_user = {table: pl.concat(parts) for table, parts in exact.items()}
     users = max(rows["user_id"].n_unique() for rows in by_user.values())
-    for name, chosen in (("Public", public), ("Selected", aggregation(is_public=False))):
+    for name, chosen in (("Public", public), ("Selected", selected)):
         releases = [chosen.draw() for _ in range(DRAWS)]
         for table in COUNTED:
             draws = [errors(release, table, by_user[table]) for release in releases]

@@ -2,20 +2,20 @@
 
 import datetime as dt
 from dataclasses import dataclass
+from typing import cast
 
-from whenwhere.assets.usage.aggregates import Aggregation
-from whenwhere.assets.usage.releases import draw, log_fingerprint, terms_for
 from whenwhere.base.errors import UserError
 from whenwhere.inputs.staging.retention import first_kept_date
-from whenwhere.pipelines.commands.run import run
+from whenwhere.pipelines.commands.updating import update_tables
 from whenwhere.pipelines.registry import refuse_impossible, start_build
 from whenwhere.privacy.aggregates.datasheet import describe_error
 from whenwhere.privacy.aggregates.mechanism import aggregate_budget, refuse_unfit_zones
-from whenwhere.privacy.aggregates.release import COUNTED
+from whenwhere.privacy.aggregates.release import COUNTED, AggregateRelease, AggregateTerms
 from whenwhere.privacy.core.budget import total_spent
 from whenwhere.privacy.core.guarantee import describe_total, why_personal
 from whenwhere.privacy.traces.budget import TracesBudget
 from whenwhere.resources.engine.step import Step
+from whenwhere.resources.planned_releases import PlannedAggregates, PlannedTraces, terms_for
 from whenwhere.resources.project import Project
 from whenwhere.tables.aggregates import PRIVATE_PRESENCE
 from whenwhere.tables.traces import RELEASES, SYNTHETIC_TRACES
@@ -47,31 +47,30 @@ class NextRelease:
         if first and last and first > last:
             raise UserError(f"The release would start on {first}, after its end on {last}.")
         self._earlier = self.project.ledger.entries()
-        run(self.project, [USAGE_RECORDS.name])
+        update_tables(self.project, [USAGE_RECORDS.name])
         self._build = start_build(self.project)
-        self._step = Step(self._build, self._build.recipes[RELEASES.name], None)
+        step = Step(self._build, self._build.recipes[RELEASES.name], None)
         keep_days = settings.keep_days
         if first and self.first_date:
-            if first < first_kept_date(self._step.files("usage"), keep_days):
+            if first < first_kept_date(step.files("usage"), keep_days):
                 raise UserError(
                     f"keep_days may have deleted rows from {first} on, so no release was drawn. "
                     "Give a later --from, or leave it out to have it chosen with noise."
                 )
             keep_days = None
-        clock = settings.timezone, settings.usage.bin_minutes
-        self._terms = terms_for(self._step, settings.privacy, *clock, first, last, keep_days)
+        terms = terms_for(step, first, last, keep_days)
+        self._planned: PlannedTraces | PlannedAggregates
         if self.of_aggregates:
-            is_public = settings.privacy.public_side_tables
-            resolution = settings.usage.zone_h3_resolution
-            self._aggregation = Aggregation(self._step, self._terms, is_public, resolution)
-            refuse_unfit_zones(self._aggregation.terms, self._aggregation.zones)
+            self._planned = PlannedAggregates(step, terms, settings.privacy.public_side_tables)
+            refuse_unfit_zones(self._planned.terms, self._planned.zones)
+        else:
+            self._planned = PlannedTraces(step, terms)
 
     def announcement(self) -> str:
         """What it would spend, and what the total would then be."""
+        terms = self._planned.terms
         budget = (
-            aggregate_budget(self._aggregation.terms)
-            if self.of_aggregates
-            else TracesBudget(self._terms)
+            aggregate_budget(terms) if isinstance(terms, AggregateTerms) else TracesBudget(terms)
         )
         cost = budget.cost
         costs = [*(entry.cost for entry in self._earlier), cost]
@@ -81,13 +80,13 @@ class NextRelease:
             f"The total will be {describe_total(costs)}."
         ) + (
             (f" All that is released will count as personal data: {reason}." if reason else "")
-            + (_CHOSEN_DATES if self._terms.keep_days else "")
+            + (_CHOSEN_DATES if terms.keep_days else "")
         )
 
     def expected_error(self) -> str:
         """That of the aggregates, from a trial that is not stored and so spends nothing."""
         with self.project.lock():
-            trial = self._aggregation.draw()
+            trial = cast(AggregateRelease, self._planned.draw())
         opening = (
             "Expect about this, from a trial on the real log. It is outside the budget, so keep "
             "these figures to yourself."
@@ -102,11 +101,8 @@ class NextRelease:
                 USAGE_RECORDS, shards
             ):
                 raise UserError("Another run has changed the project, so no release was drawn.")
-            if self.of_aggregates:
-                fingerprint = self._aggregation.input_fingerprint(log_fingerprint(self._step))
-                self.project.ledger.add(self._aggregation.draw(), fingerprint)
-            else:
-                draw(self._step, self._terms)
+            fingerprint = self._planned.input_fingerprint()
+            self.project.ledger.add(self._planned.draw(), fingerprint)
 
 
 def draw_first_aggregates(project: Project) -> None:

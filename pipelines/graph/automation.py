@@ -14,7 +14,8 @@ from whenwhere.pipelines.graph.failures import summarising_errors
 from whenwhere.pipelines.graph.naming import Names
 from whenwhere.pipelines.graph.shown_commands import with_folder
 from whenwhere.pipelines.registry import recipes_for
-from whenwhere.resources.engine.plan import WAITING, Plan
+from whenwhere.resources.engine.plan import Plan
+from whenwhere.resources.engine.release_policy import WAITING
 from whenwhere.resources.project import Project
 from whenwhere.tables.schema import Table
 

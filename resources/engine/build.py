@@ -8,8 +8,9 @@ from collections.abc import Collection
 from whenwhere.base.errors import UserError, impersonal
 from whenwhere.base.progress import announce, track
 from whenwhere.resources.engine.expiry import clear_after_expiry
-from whenwhere.resources.engine.plan import FIT_NUMBER, REFITS, WAITING, Part, Plan
+from whenwhere.resources.engine.plan import FIT_NUMBER, REFITS, Part, Plan
 from whenwhere.resources.engine.recipes import Recipe
+from whenwhere.resources.engine.release_policy import WAITING
 from whenwhere.resources.engine.step import Step
 from whenwhere.tables.schema import Table
 
@@ -105,7 +106,7 @@ class Build(Plan):
         provenance = self.provenance(recipe.table, part)
         settings = {name.rpartition(".")[2]: value for name, value in provenance.settings.items()}
         rows = recipe.builder(Step(self, recipe, part), **settings)
-        if recipe.uses_release and self.must_draw_traces:
+        if recipe.uses_release and self.release_policy.must_draw_traces:
             # It has drawn the first release.
             self.reload()
             provenance = self.provenance(recipe.table, part)

@@ -2,16 +2,14 @@
 
 import datetime as dt
 from collections.abc import Mapping
-from functools import cached_property
 
 from whenwhere.base.fingerprints import digest
 from whenwhere.base.shards import Compute, Shard
 from whenwhere.inputs.staging.overlaps import copied_files
-from whenwhere.privacy.core.release import Kind
 from whenwhere.resources.engine.lineage import with_all_read
 from whenwhere.resources.engine.periodic import LogDays, is_due
 from whenwhere.resources.engine.recipes import Recipe
-from whenwhere.resources.ledger import Entry
+from whenwhere.resources.engine.release_policy import ReleasePolicy
 from whenwhere.resources.project import COMMITS, LOG_ROLES, Project
 from whenwhere.store.provenance import Provenance, of_parts
 from whenwhere.store.warehouse import Warehouse
@@ -19,23 +17,11 @@ from whenwhere.tables.schema import Table
 
 Part = Shard | None
 FIT_NUMBER, REFITS = "fit", "refits"
-WAITING = (
-    "the first release spends privacy budget, so only `whenwhere run` or a run launched in the UI "
-    "draws it. Choose privacy.epsilon first."
-)
-FIRST_TRACES = "first traces"
 _NO_APPS = "no app was used during a stay"
-_NO_AGGREGATES = (
-    "its release spends privacy budget, so only `whenwhere release --aggregates`, or `whenwhere "
-    "run --select private_presence`, draws it"
-)
 
 
 class Plan:
-    """A project's recipes beside what is stored. It builds nothing.
-
-    An unattended run, such as the schedule's, never draws a release: nobody has chosen its ε.
-    """
+    """Compares what a project's recipes would make with what is stored. It builds nothing."""
 
     def __init__(
         self,
@@ -45,9 +31,7 @@ class Plan:
         is_unattended: bool = False,
     ) -> None:
         self.project, self.recipes, self.compute = project, recipes, compute
-        self.is_unattended = is_unattended
-        # A run that is not asked for anything of the traces turns this off.
-        self.may_draw_traces = not is_unattended and any(r.needs_traces for r in recipes.values())
+        self.release_policy = ReleasePolicy(project.ledger, recipes, is_unattended)
         # The roles that an earlier step of this run has staged. Later files are for the next run.
         self.staged_roles: set[str] = set()
         self._provenances: dict[tuple[str, Part], Provenance] = {}
@@ -63,17 +47,11 @@ class Plan:
                 else self.fingerprint(read)
                 for read in recipe.reads
             }
-            inputs |= {read.name: "waits" for read in recipe.reads if self.waits_for_release(read)}
             inputs |= {role: self._files_digest(recipe, role, part) for role in recipe.files}
             if recipe.stages:
                 role = recipe.files[0]
                 inputs[COMMITS] = str(self.project.staging_area(role).inventory.manifest.commits)
-            if recipe.uses_release:
-                inputs["release"] = digest(self.release_times("traces"))
-            if recipe.uses_aggregates:
-                inputs["aggregates"] = digest(self.release_times("aggregates"))
-                if recipe.uses_release and self.must_draw_traces:
-                    inputs[FIRST_TRACES] = "to be drawn"
+            inputs |= self.release_policy.inputs(recipe)
             wanted = Provenance(
                 inputs=inputs, settings=self._settings(recipe), code=recipe.code_version
             )
@@ -106,30 +84,9 @@ class Plan:
             or self.project.has_lost_work(table, found)
         ]
 
-    @cached_property
-    def releases(self) -> list[Entry]:
-        """The ledger's entries."""
-        return self.project.ledger.entries()
-
-    def release_times(self, kind: Kind) -> list[dt.datetime]:
-        """When each release of a kind was drawn."""
-        return [entry.drawn_at for entry in self.releases if entry.kind == kind]
-
-    @property
-    def must_draw_traces(self) -> bool:
-        """Whether the first release of traces is missing, and is for this run to draw."""
-        return self.may_draw_traces and not self.release_times("traces")
-
     def waits_for_release(self, table: Table) -> bool:
         """Whether it needs the first release, and this run may not draw it."""
-        recipe = self.recipes[table.name]
-        if not self.is_unattended or recipe.is_report:
-            return False
-        if recipe.needs_traces:
-            return not self.release_times("traces")
-        if recipe.uses_release:
-            return not (self.releases or self.is_left_out(table))
-        return any(map(self.waits_for_release, recipe.reads))
+        return self.release_policy.waits(table)
 
     def is_left_out(self, table: Table) -> bool:
         """Whether runs go on without it."""
@@ -139,11 +96,7 @@ class Plan:
         """It needs aggregates that are not drawn, or apps that the lifelog turned out to lack."""
         recipe, warehouse = self.recipes[table.name], self.project.warehouse
         if recipe.uses_aggregates:
-            has_traces = self.release_times("traces") or any(
-                other.needs_traces for other in self.recipes.values()
-            )
-            is_built = self.release_times("aggregates") or (recipe.uses_release and has_traces)
-            return None if is_built else _NO_AGGREGATES
+            return self.release_policy.why_left_out(recipe)
         if recipe.from_lifelog:
             parts = warehouse.parts(table)
             is_empty = not (warehouse.total_rows(table) or self.stale_parts(table, parts))
@@ -156,7 +109,7 @@ class Plan:
 
     def reload(self) -> None:
         """After files were staged, or a release was drawn."""
-        vars(self).pop("releases", None)
+        self.release_policy.reload()
         self._provenances.clear()
         self._fingerprints.clear()
 

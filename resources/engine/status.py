@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from whenwhere.base.fingerprints import digest
 from whenwhere.resources.engine.build import Build
 from whenwhere.resources.engine.periodic import MAX_CHANGED_SHARE, changed_share
-from whenwhere.resources.engine.plan import FIRST_TRACES, FIT_NUMBER, REFITS, Part
+from whenwhere.resources.engine.plan import FIT_NUMBER, REFITS, Part
 from whenwhere.resources.engine.recipes import Recipe
+from whenwhere.resources.engine.release_policy import FIRST_TRACES
 from whenwhere.resources.project import COMMITS
 from whenwhere.tables.schema import Table
 

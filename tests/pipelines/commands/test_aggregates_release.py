@@ -88,7 +88,7 @@ def test_both_kinds_share_the_ledger_and_its_limits(tmp_path):
     folder = write_project(tmp_path / "p", settings, log=LOG, zones=ZONES)
     NextRelease(Project(folder), None, None, of_aggregates=True).draw()
     project = Project(folder)
-    assert Build(project, recipes_for(project.settings), Threads()).must_draw_traces
+    assert Build(project, recipes_for(project.settings), Threads()).release_policy.must_draw_traces
     NextRelease(Project(folder), None, None).draw()
     planned = NextRelease(Project(folder), None, None, of_aggregates=True)
     announced = planned.announcement()

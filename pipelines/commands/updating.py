@@ -1,0 +1,175 @@
+"""Works out what is stale, and has Dagster build that in this process."""
+
+import datetime as dt
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from whenwhere.base.database import scan
+from whenwhere.base.errors import UserError, suggest
+from whenwhere.base.shards import Shard, all_shards
+from whenwhere.geography.timezones import on_the_wall
+from whenwhere.inputs.staging.checksums import DamageFoundError
+from whenwhere.inputs.usage_kinds import KINDS
+from whenwhere.lifelog.study.compliance import name_silent
+from whenwhere.pipelines.commands.output import Outcome
+from whenwhere.pipelines.registry import (
+    impossible_tables,
+    recipes_for,
+    refuse_impossible,
+    start_build,
+)
+from whenwhere.resources.engine.build import Build
+from whenwhere.resources.engine.checks import recorded_problems
+from whenwhere.resources.engine.expiry import discard_expired
+from whenwhere.resources.engine.lineage import with_ancestors
+from whenwhere.resources.engine.plan import Part
+from whenwhere.resources.engine.recipes import Recipe
+from whenwhere.resources.project import Project
+from whenwhere.tables import TABLES
+from whenwhere.tables.participants import COMPLIANCE, PARTICIPANTS
+from whenwhere.tables.traces import RELEASES
+
+
+def update_tables(
+    project: Project,
+    selected: Sequence[str] = (),
+    shards: Sequence[str] = (),
+    is_unattended: bool = False,
+) -> Outcome:
+    """Builds the stale ones among these tables and what they need, again after any damage."""
+    try:
+        return _update(project, selected, shards, is_unattended)
+    except DamageFoundError:
+        project.reload()
+        return _update(project, selected, shards, is_unattended)
+
+
+def refuse_bad_selection(project: Project, selected: Sequence[str], shards: Sequence[str]) -> None:
+    """Raises `UserError` if a table or a shard is unknown, or the project cannot have the table."""
+    refuse_impossible(project, selected)
+    _with_upstream(selected, recipes_for(project.settings, project.usage_kind))
+    _choose_shards(shards, project.shard_count)
+
+
+def _update(
+    project: Project, selected: Sequence[str], shards: Sequence[str], is_unattended: bool
+) -> Outcome:
+    recipes = recipes_for(project.settings, project.usage_kind)
+    refuse_impossible(project, selected)
+    chosen = _choose_shards(shards, project.shard_count)
+    if shards and not selected:
+        selected = [name for name in recipes if _stands_alone(recipes[name], recipes)]
+    needed = _with_upstream(selected, recipes)
+    roles = dict.fromkeys(role for recipe in needed for role in recipe.files)
+    # A missing file or column is found here, before anything is written.
+    for role in roles:
+        project.staging_area(role).inventory.present  # noqa: B018
+    with project.lock():
+        build = start_build(project, is_unattended)
+        build.release_policy.limit_to(needed)
+        needed = [recipe for recipe in needed if not build.waits_for_release(recipe.table)]
+        parts: dict[Recipe, list[Part]] = {
+            r: [*chosen] if r.table.sharded else [None] for r in needed
+        }
+        due = [recipe for recipe in needed if _is_due(build, recipe, parts[recipe])]
+        rebuilt: set[str] = set()
+        if due:
+            # Dagster takes seconds to import, which a run with nothing to do is spared.
+            from whenwhere.pipelines.execution import execute
+
+            rebuilt = execute(build, _with_those_between(due, recipes), chosen)
+        discard_expired(build, roles)
+        built = [recipe for recipe in needed if not build.is_left_out(recipe.table)]
+        left_out = [name for name in selected if recipes[name] not in built]
+        if left_out and not is_unattended:
+            if recipes[left_out[0]].uses_aggregates:
+                raise UserError(
+                    "There is no release yet. `whenwhere release --aggregates` draws one."
+                )
+            raise UserError(
+                f"{left_out[0]} needs a usage log, or apps that were used during a stay."
+            )
+        problems = (recorded_problems(build, recipe, parts[recipe]) or {} for recipe in built)
+        return Outcome(
+            {recipe.table: recipe.table.name in rebuilt for recipe in built},
+            [warning for found in problems for warning in found.values()],
+            project.news
+            + [notice for role in roles for notice in project.staging_area(role).notices()]
+            + (_name_older_releases(project) if recipes.get(RELEASES.name) in built else [])
+            + ([] if selected else _name_impossible(project))
+            + (
+                _name_silent(project)
+                if recipes.get(COMPLIANCE.name) in built and not shards
+                else []
+            ),
+        )
+
+
+def _name_impossible(project: Project) -> list[str]:
+    if count := len(impossible_tables(project.settings, project.usage_kind)):
+        return [
+            f"The usage log {KINDS[project.usage_kind]}, so {count} tables cannot be built. "
+            "`whenwhere status` lists them"
+        ]
+    return []
+
+
+def _name_older_releases(project: Project) -> list[str]:
+    """Says which releases are older than the input. Every night brings that, so it is no check."""
+    from whenwhere.privacy.release_summary import name_staleness
+
+    sentence = name_staleness(scan(project.warehouse.paths(RELEASES)).collect(), "input")
+    return [sentence] if sentence else []
+
+
+def _name_silent(project: Project) -> list[str]:
+    """It depends on today's date, so it is no check, which would be kept with its table."""
+    settings, now = project.settings, pl.Series([dt.datetime.now(dt.UTC)])
+    today = on_the_wall(now, settings.timezone)[0].date()
+    if settings.last_date and settings.last_date < today:
+        return []
+    hours, people = (scan(project.warehouse.paths(t)).collect() for t in (COMPLIANCE, PARTICIPANTS))
+    return [f"Silent: {sentence}" for sentence in name_silent(hours, people, today)]
+
+
+def _is_due(build: Build, recipe: Recipe, parts: list[Part]) -> bool:
+    if build.is_left_out(recipe.table):
+        return False
+    problems = recorded_problems(build, recipe, parts)
+    warnings = {check.__name__ for check in recipe.warnings}
+    return problems is None or bool(
+        problems.keys() - warnings or build.stale_parts(recipe.table, parts)
+    )
+
+
+def _with_those_between(due: Sequence[Recipe], recipes: Mapping[str, Recipe]) -> list[Recipe]:
+    """Dagster keeps two steps in order only if the run has every step between them."""
+    names = {recipe.table.name for recipe in due}
+    upstream = _with_upstream([*names], recipes)
+    return [r for r in upstream if names & with_ancestors(r.table.name, recipes)]
+
+
+def _choose_shards(names: Sequence[str], count: int) -> list[Shard]:
+    known = {name: shard for shard in all_shards(count) for name in (shard.key, str(shard.number))}
+    for name in names:
+        if name not in known:
+            raise UserError(f"There is no shard {name!r}. They are numbered from 0 to {count - 1}.")
+    return sorted({known[name] for name in names}) or all_shards(count)
+
+
+def _stands_alone(recipe: Recipe, recipes: Mapping[str, Recipe]) -> bool:
+    """Whether a shard of it can be built without the other shards of any table."""
+    upstream = _with_upstream([recipe.table.name], recipes)
+    spans_shards = (read.sharded for r in upstream if not r.table.sharded for read in r.reads)
+    return recipe.table.sharded and not recipe.from_lifelog and not any(spans_shards)
+
+
+def _with_upstream(selected: Sequence[str], recipes: Mapping[str, Recipe]) -> list[Recipe]:
+    for name in selected:
+        if name not in TABLES:
+            raise UserError(f"There is no table {name!r}. {suggest(name, recipes)}")
+        if name not in recipes:
+            raise UserError(f"{name} needs an input that the settings do not name.")
+    needed = {above for name in selected or recipes for above in with_ancestors(name, recipes)}
+    return [recipe for name, recipe in recipes.items() if name in needed]

@@ -1,0 +1,131 @@
+"""The releases that today's settings and files would give. Each `step` is that of `releases`."""
+
+import datetime as dt
+
+import polars as pl
+
+from whenwhere.base.database import scan
+from whenwhere.base.errors import UserError
+from whenwhere.base.fingerprints import digest
+from whenwhere.privacy.aggregates.mechanism import draw_aggregates
+from whenwhere.privacy.aggregates.release import AggregateRelease, AggregateTerms
+from whenwhere.privacy.aggregates.zones import zones_of_locations
+from whenwhere.privacy.core.dates import in_window
+from whenwhere.privacy.core.release import Kind, Listing, Terms
+from whenwhere.privacy.release_summary import ReleaseStatus, releases_table
+from whenwhere.privacy.traces.districts import districts_of_towers
+from whenwhere.privacy.traces.mechanism import draw_release
+from whenwhere.privacy.traces.release import Release
+from whenwhere.resources.counted_rows import counted_records
+from whenwhere.resources.engine.step import Step
+from whenwhere.settings import PrivacySettings
+
+_PUBLIC_COLUMNS = {"location": ("latitude", "longitude"), "app": ("category",)}
+
+
+def terms_for(
+    step: Step, first_date: dt.date | None, last_date: dt.date | None, keep_days: int | None
+) -> Terms:
+    """Returns the terms that today's settings and public side tables give a release of traces."""
+    privacy: PrivacySettings = step.setting("privacy")
+    tables = {side: step.side_table(f"usage.{side}s") for side in _PUBLIC_COLUMNS}
+    h3_resolution = step.files("usage").h3_resolution
+    has_private_towers = h3_resolution is None and not privacy.public_side_tables
+    return Terms(
+        epsilon=privacy.epsilon,
+        delta=privacy.delta,
+        timezone=step.setting("timezone"),
+        bin_minutes=step.setting("usage.bin_minutes"),
+        first_date=first_date,
+        last_date=last_date,
+        keep_days=keep_days,
+        locations_are_cells=h3_resolution is not None,
+        h3_resolution=h3_resolution,
+        towers_have_districts=has_private_towers and bool(districts_of_towers(tables["location"])),
+        public={
+            side: Listing.of(table.select(f"{side}_id", *_PUBLIC_COLUMNS[side]))
+            for side, table in tables.items()
+            if privacy.public_side_tables and table is not None
+        },
+    )
+
+
+class PlannedTraces:
+    """Holds all that is fixed for a release of traces before the log is looked at."""
+
+    def __init__(self, step: Step, terms: Terms) -> None:
+        # From the side table alone, since the table `locations` has positions from the log too.
+        towers = step.side_table("usage.locations") if terms.towers_have_districts else None
+        self._step, self.terms, self._districts = step, terms, districts_of_towers(towers)
+
+    def input_fingerprint(self) -> str:
+        """Returns a digest of the log, and of the towers' districts if the terms use them."""
+        log = _log_fingerprint(self._step)
+        return digest([log, list(self._districts.items())]) if self._districts else log
+
+    def draw(self) -> Release:
+        """Draws noisy statistics. They spend budget for good once they are in the ledger."""
+        with counted_records(self._step, self.terms) as shards:
+            return draw_release(shards, self.terms, self._step.compute, (), self._districts)
+
+
+class PlannedAggregates:
+    """Holds all that is fixed for a release of aggregates before the log is looked at.
+
+    `terms` are those that a release of traces would have. `is_public` declares the zones public.
+    """
+
+    def __init__(self, step: Step, terms: Terms, is_public: bool) -> None:
+        named, towers = (step.side_table(f"usage.{name}") for name in ("zones", "locations"))
+        resolution = step.setting("usage.zone_h3_resolution")
+        self._step = step
+        self.zones = zones_of_locations(named, towers, terms.locations_are_cells, resolution)
+        self.terms = AggregateTerms(
+            **terms.model_dump(
+                include=Terms.model_fields.keys() - {"public", "towers_have_districts"}
+            ),
+            public={"zone": Listing.of(self.zones)} if is_public and self.zones is not None else {},
+            zone_h3_resolution=resolution if named is None else None,
+        )
+
+    def input_fingerprint(self) -> str:
+        """Returns a digest of the log and the zones, which the terms hold only if public."""
+        zones = None if self.zones is None else self.zones.rows()
+        return digest([_log_fingerprint(self._step), zones])
+
+    def draw(self) -> AggregateRelease:
+        """Draws noisy counts. They spend budget for good once they are in the ledger."""
+        with counted_records(self._step, self.terms) as shards:
+            if self.zones is not None:
+                is_zoned = pl.col("location_id").is_in(self.zones["location_id"].implode())
+                zoned = scan(shards).filter(in_window(self.terms), is_zoned)
+                if zoned.head(1).collect().is_empty():
+                    raise UserError(
+                        "No location of the usage log has a zone, so no release was drawn. Compare "
+                        "its ids with those in usage.zones or, without that, in usage.locations."
+                    )
+            return draw_aggregates(shards, self.terms, self.zones, self._step.compute)
+
+
+def list_releases(step: Step, wanted: Terms) -> pl.DataFrame:
+    """Returns the table `releases`, with the latest of each kind compared to the `wanted` terms."""
+    statuses: dict[Kind, ReleaseStatus] = {}
+    traces = step.release() if step.ledger.latest("traces") else None
+    if traces:
+        fingerprint = PlannedTraces(step, traces.terms).input_fingerprint()
+        statuses["traces"] = ReleaseStatus(traces.terms, wanted, fingerprint)
+    if step.ledger.latest("aggregates"):
+        new = PlannedAggregates(step, wanted, step.setting("privacy").public_side_tables)
+        drawn = step.ledger.aggregates().terms
+        statuses["aggregates"] = ReleaseStatus(drawn, new.terms, new.input_fingerprint())
+    return releases_table([entry.model_dump() for entry in step.ledger.entries()], statuses, traces)
+
+
+def _log_fingerprint(step: Step) -> str:
+    """Returns a digest of the usage log that, unlike a table's, outlasts new code and shards."""
+    log, state = step.files("usage"), step.plan.project.state
+    hashes = digest(sorted({file.content_sha256 for file in log.files}))
+    if state and hashes in state.release_inputs:
+        return state.release_inputs[hashes]
+    files = {digest([f.content_sha256, f.settings, f.contents.rows_valid]) for f in log.originals}
+    return digest([sorted(files), log.dates, log.h3_resolution])
