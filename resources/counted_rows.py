@@ -40,6 +40,7 @@ def counted_records(step: Step, terms: Terms) -> Iterator[list[Path]]:
 
 
 def _write_shard(files: StagedFiles, terms: Terms, shard: tuple[int, Path]) -> None:
+    """Bins the kept rows of one numbered shard, and writes the records to its path."""
     number, path = shard
     log = USAGE_LOG.conform(with_both_sides(kept_rows(files, number))).collect()
     bin_records(log, terms.bin_minutes, terms.timezone).write_parquet(path, compression="lz4")

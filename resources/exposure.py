@@ -6,7 +6,10 @@ from whenwhere.resources.project import Project
 
 
 def why_traces_are_personal(project: Project) -> str | None:
-    """By the ledger or, while that is empty, by the settings of the first release."""
+    """Returns why the project's releases count as personal data, or None if they do not.
+
+    While the ledger is empty, the settings of the first release decide.
+    """
     entries, privacy = project.ledger.entries(), project.settings.privacy
     costs = [entry.cost for entry in entries]
     epsilon, delta = total_spent(costs) if costs else (privacy.epsilon, privacy.delta)

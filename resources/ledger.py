@@ -17,7 +17,7 @@ Stored = TypeVar("Stored", Release, AggregateRelease)
 
 
 class Entry(BaseModel):
-    """What the ledger records of one release."""
+    """Holds what the ledger records of one release."""
 
     number: int
     kind: Kind = "traces"
@@ -35,13 +35,13 @@ _ENTRIES = TypeAdapter(list[Entry])
 
 @dataclass(frozen=True)
 class Ledger:
-    """`count_path`, inside the store, remembers how many releases there were."""
+    """Keeps a project's releases in a folder. `count_path`, in the store, notes how many."""
 
     folder: Path
     count_path: Path
 
     def entries(self) -> list[Entry]:
-        """In order. Raises if the ledger is damaged, or lists fewer releases than were drawn."""
+        """Returns the entries in order. Raises if the ledger is damaged or has lost releases."""
         path = self.folder / "ledger.json"
         try:
             entries = _ENTRIES.validate_json(path.read_bytes()) if path.exists() else []
@@ -56,19 +56,20 @@ class Ledger:
         return entries
 
     def latest(self, kind: Kind) -> int:
-        """The number of the latest release of a kind, counted from 1; 0 if there is none."""
+        """Returns the number of the latest release of a kind, from 1, or 0 if there is none."""
         return max((entry.number for entry in self.entries() if entry.kind == kind), default=0)
 
     def release(self, number: int | None = None) -> Release:
-        """The noisy statistics of a release of traces: that of this number, or the latest."""
+        """Reads the release of traces that has this number, or else the latest."""
         return self._read(Release, number or self.latest("traces"), "whenwhere release")
 
     def aggregates(self) -> AggregateRelease:
-        """The noisy counts of the latest release of aggregates."""
+        """Reads the latest release of aggregates."""
         command = "whenwhere release --aggregates"
         return self._read(AggregateRelease, self.latest("aggregates"), command)
 
     def _read(self, model: type[Stored], number: int, command: str) -> Stored:
+        """Reads a numbered release. If it is lost, the error names `command` as a remedy."""
         try:
             unsettled = self._unsettled_path(number)
             path = unsettled if unsettled.exists() else self._path(number)
@@ -80,7 +81,10 @@ class Ledger:
             ) from error
 
     def add(self, release: Release | AggregateRelease, input_fingerprint: str) -> None:
-        """Hold the project's lock. Nothing reads the statistics until the ledger lists them."""
+        """Stores a release and lists it, which spends its budget for good.
+
+        The caller holds the project's lock. Nothing reads the release until the ledger lists it.
+        """
         entries = self.entries()
         entry = Entry(
             number=len(entries) + 1,
@@ -113,15 +117,17 @@ class Ledger:
                 temporary.write_text(str(count))
 
     def _noted_count(self) -> int:
+        """Returns the number of releases that the store has noted, or 0."""
         text = self.count_path.read_bytes() if self.count_path.exists() else b""
         return int(text) if text.isdigit() else 0
 
     def _highest_release(self) -> int:
+        """Returns the highest number among the release files in the folder, or 0."""
         stems = (path.stem for path in self.folder.glob("*.json"))
         return max((int(stem) for stem in stems if stem.isdigit()), default=0)
 
     def _unsettled_path(self, number: int) -> Path:
-        """A release gets its number only once the ledger lists it, so a number proves an entry."""
+        """Returns where a release lies until it is listed, so a numbered file proves an entry."""
         return self._path(number).with_suffix(".new")
 
     def _path(self, number: int) -> Path:

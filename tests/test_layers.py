@@ -39,3 +39,12 @@ def test_one_module_has_all_of_dagsters_private_imports():
     private = ("dagster._", "dagster_webserver")
     files = {file for layer in LAYERS for file, name in imports(layer) if name.startswith(private)}
     assert files == {"pipelines/ui/dagster_internals.py"}
+
+
+@pytest.mark.parametrize(
+    ("folder", "allowed"),
+    [("core", {"core"}), ("traces", {"core", "traces"}), ("aggregates", {"core", "aggregates"})],
+)
+def test_the_two_kinds_of_release_share_only_the_core(folder, allowed):
+    names = (name.split(".") for _, name in imports(f"whenwhere/privacy/{folder}"))
+    assert {name[2] for name in names if name[:2] == ["whenwhere", "privacy"]} == allowed

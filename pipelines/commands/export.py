@@ -36,7 +36,7 @@ def export_releases(
     ledger = project.ledger
     entries = ledger.entries()
     if not entries:
-        _refuse_nothing(project)
+        _refuse_no_release(project)
     traces = ledger.release() if ledger.latest("traces") else None
     aggregates = ledger.aggregates() if ledger.latest("aggregates") else None
     for release, option in ((traces, ""), (aggregates, " --aggregates")):
@@ -71,7 +71,8 @@ def export_releases(
     return written
 
 
-def _refuse_nothing(project: Project) -> NoReturn:
+def _refuse_no_release(project: Project) -> NoReturn:
+    """Raises the `UserError` for a project with no release, naming the command that draws one."""
     # It imports every model, which an export is otherwise spared.
     from whenwhere.pipelines.registry import impossible_tables, refuse_impossible
 
@@ -83,6 +84,7 @@ def _refuse_nothing(project: Project) -> NoReturn:
 
 
 def _write_traces(release: Release, seed: int, folder: Path, suffix: str) -> str:
+    """Writes the invented people and their lists of ids, and returns a few words on them."""
     invented = InventedPeople(release, seed)
     traces = (SYNTHETIC_TRACES.conform(rows).collect() for rows in invented.batches())
     write_batches(traces, folder / f"{SYNTHETIC_TRACES.name}.{suffix}")
@@ -95,6 +97,7 @@ def _write_traces(release: Release, seed: int, folder: Path, suffix: str) -> str
 
 
 def _write_aggregates(release: AggregateRelease, folder: Path, suffix: str) -> str:
+    """Writes both tables of counts and any public zones, and returns a few words on them."""
     for table in COUNTED:
         write_batches([release.rows(table)], folder / f"{table.name}.{suffix}")
     if zones := release.terms.public.get("zone"):
@@ -103,7 +106,7 @@ def _write_aggregates(release: AggregateRelease, folder: Path, suffix: str) -> s
 
 
 def _earlier_export(out: Path) -> list[Path]:
-    """The folder is there to be handed out, so it may hold nothing else."""
+    """Returns an earlier export's files. Raises if the folder to hand out holds any others."""
     if out.exists() and not out.is_dir():
         raise UserError(f"{out} is a file. Name a new or empty folder.")
     files = list(out.glob("*"))

@@ -29,7 +29,7 @@ _CHOSEN_DATES = (
 
 @dataclass
 class NextRelease:
-    """Making one brings the records up to date, and spends nothing."""
+    """Prepares a release of either kind. Making one updates the records, and spends nothing."""
 
     project: Project
     first_date: dt.date | None
@@ -67,7 +67,7 @@ class NextRelease:
             self._planned = PlannedTraces(step, terms)
 
     def announcement(self) -> str:
-        """What it would spend, and what the total would then be."""
+        """Returns sentences on what the release would spend, and what the total would be."""
         terms = self._planned.terms
         budget = (
             aggregate_budget(terms) if isinstance(terms, AggregateTerms) else TracesBudget(terms)
@@ -84,7 +84,7 @@ class NextRelease:
         )
 
     def expected_error(self) -> str:
-        """That of the aggregates, from a trial that is not stored and so spends nothing."""
+        """Describes the error of aggregates, from a trial that is not stored and so is free."""
         with self.project.lock():
             trial = cast(AggregateRelease, self._planned.draw())
         opening = (
@@ -94,7 +94,7 @@ class NextRelease:
         return "\n".join([opening, *(describe_error(trial, table) for table in COUNTED)])
 
     def draw(self) -> None:
-        """Spends the budget, unless another run has changed what was announced."""
+        """Draws the release and adds it to the ledger, unless another run changed the project."""
         with self.project.lock():
             shards = self.project.warehouse.parts(USAGE_RECORDS)
             if self.project.ledger.entries() != self._earlier or self._build.stale_parts(

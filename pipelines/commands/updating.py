@@ -55,6 +55,7 @@ def refuse_bad_selection(project: Project, selected: Sequence[str], shards: Sequ
 def _update(
     project: Project, selected: Sequence[str], shards: Sequence[str], is_unattended: bool
 ) -> Outcome:
+    """Builds and checks what is due among the selected tables, and gathers the run's notices."""
     recipes = recipes_for(project.settings, project.usage_kind)
     refuse_impossible(project, selected)
     chosen = _choose_shards(shards, project.shard_count)
@@ -107,6 +108,7 @@ def _update(
 
 
 def _name_impossible(project: Project) -> list[str]:
+    """Returns a notice of how many tables this kind of usage log cannot give, if any."""
     if count := len(impossible_tables(project.settings, project.usage_kind)):
         return [
             f"The usage log {KINDS[project.usage_kind]}, so {count} tables cannot be built. "
@@ -124,7 +126,10 @@ def _name_older_releases(project: Project) -> list[str]:
 
 
 def _name_silent(project: Project) -> list[str]:
-    """It depends on today's date, so it is no check, which would be kept with its table."""
+    """Returns notices of the study's participants whose phones have fallen silent.
+
+    It depends on today's date, so it is no check, which would be kept with its table.
+    """
     settings, now = project.settings, pl.Series([dt.datetime.now(dt.UTC)])
     today = on_the_wall(now, settings.timezone)[0].date()
     if settings.last_date and settings.last_date < today:
@@ -134,6 +139,7 @@ def _name_silent(project: Project) -> list[str]:
 
 
 def _is_due(build: Build, recipe: Recipe, parts: list[Part]) -> bool:
+    """Tells whether any of these parts is stale, is unchecked, or has failed a check."""
     if build.is_left_out(recipe.table):
         return False
     problems = recorded_problems(build, recipe, parts)
@@ -144,13 +150,14 @@ def _is_due(build: Build, recipe: Recipe, parts: list[Part]) -> bool:
 
 
 def _with_those_between(due: Sequence[Recipe], recipes: Mapping[str, Recipe]) -> list[Recipe]:
-    """Dagster keeps two steps in order only if the run has every step between them."""
+    """Adds the recipes between those that are due, without which Dagster keeps no order."""
     names = {recipe.table.name for recipe in due}
     upstream = _with_upstream([*names], recipes)
     return [r for r in upstream if names & with_ancestors(r.table.name, recipes)]
 
 
 def _choose_shards(names: Sequence[str], count: int) -> list[Shard]:
+    """Returns the shards with these numbers or keys, or all if none is named."""
     known = {name: shard for shard in all_shards(count) for name in (shard.key, str(shard.number))}
     for name in names:
         if name not in known:
@@ -159,13 +166,14 @@ def _choose_shards(names: Sequence[str], count: int) -> list[Shard]:
 
 
 def _stands_alone(recipe: Recipe, recipes: Mapping[str, Recipe]) -> bool:
-    """Whether a shard of it can be built without the other shards of any table."""
+    """Tells whether a shard of a table can be built without the other shards of any table."""
     upstream = _with_upstream([recipe.table.name], recipes)
     spans_shards = (read.sharded for r in upstream if not r.table.sharded for read in r.reads)
     return recipe.table.sharded and not recipe.from_lifelog and not any(spans_shards)
 
 
 def _with_upstream(selected: Sequence[str], recipes: Mapping[str, Recipe]) -> list[Recipe]:
+    """Returns the recipes of the selected tables, or of all, and of every table they need."""
     for name in selected:
         if name not in TABLES:
             raise UserError(f"There is no table {name!r}. {suggest(name, recipes)}")

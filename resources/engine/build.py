@@ -20,13 +20,13 @@ _LOG = logging.getLogger("whenwhere")
 
 
 class Build(Plan):
-    """A plan, and the means to follow it."""
+    """A build is a plan that can also build the tables that it finds stale."""
 
     # The tables that this run will build. Others are deleted as soon as they hold expired rows.
     tables_in_run: Collection[str] = ()
 
     def update(self, recipe: Recipe, parts: list[Part]) -> list[Part]:
-        """Build the stale ones among `parts`, and return them."""
+        """Builds the stale ones among these parts of a recipe's table, and returns them."""
         table, warehouse = recipe.table, self.project.warehouse
         if self.waits_for_release(table):
             raise UserError(impersonal(f"{table.name} waits: {WAITING}"))
@@ -63,11 +63,12 @@ class Build(Plan):
         return stale
 
     def discard(self, table: Table) -> None:
-        """What an earlier log left in a table that is now left out."""
+        """Deletes the files that an earlier log left of a table that is now left out."""
         shutil.rmtree(self.project.warehouse.folder / table.name, ignore_errors=True)
         self._clear_work(table)
 
     def _build_parts(self, recipe: Recipe, parts: list[Part]) -> None:
+        """Writes these parts as pending, apart from those that an unfinished run has written."""
         unwritten = self.stale_parts(recipe.table, parts, self.project.warehouse.pending)
         work = functools.partial(self._build_part, recipe)
         # Other tables are built in this thread, where an interrupt can reach them.
@@ -76,6 +77,7 @@ class Build(Plan):
             pass
 
     def _clear_damage(self, table: Table, parts: list[Part]) -> None:
+        """Warns of damaged parts, and deletes a working folder that has lost files."""
         warehouse = self.project.warehouse
         stored = None if table.sharded else warehouse.provenance(table, None)
         if any(warehouse.is_damaged(table, part) for part in parts):
@@ -85,9 +87,11 @@ class Build(Plan):
             shutil.rmtree(self.project.work_folder(table, stored.fingerprint), ignore_errors=True)
 
     def _clear_work(self, table: Table) -> None:
+        """Deletes all working folders of a table."""
         shutil.rmtree(self.project.store / "work" / table.name, ignore_errors=True)
 
     def _require_current_inputs(self, recipe: Recipe, parts: list[Part]) -> None:
+        """Raises `UserError` if a table that these parts need is missing or stale."""
         for table in (*recipe.after, *recipe.reads):
             by_shard = table.sharded and recipe.table.sharded
             needed = parts if by_shard else self.project.warehouse.parts(table)
@@ -103,6 +107,7 @@ class Build(Plan):
                 )
 
     def _build_part(self, recipe: Recipe, part: Part) -> None:
+        """Calls the builder for one part, and writes its rows and provenance as pending."""
         provenance = self.provenance(recipe.table, part)
         settings = {name.rpartition(".")[2]: value for name, value in provenance.settings.items()}
         rows = recipe.builder(Step(self, recipe, part), **settings)

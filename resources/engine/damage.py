@@ -23,7 +23,7 @@ _READING_ERRORS = (
 
 
 def set_aside_unreadable(paths: Iterable[Path]) -> bool:
-    """Leaves an empty file, which counts as damaged, in place of each. Returns whether any was."""
+    """Swaps each unreadable file for an empty one, which counts as damaged. Tells if any was."""
     unreadable = [path for path in paths if path.exists() and not _is_readable(path)]
     for path in unreadable:
         path.replace(path.with_suffix(".damaged"))
@@ -33,7 +33,7 @@ def set_aside_unreadable(paths: Iterable[Path]) -> bool:
 
 @contextmanager
 def looking_for_damage(project: Project) -> Iterator[None]:
-    """After an error that a damaged file could have caused, reads the whole store to find it."""
+    """Reads the whole store for a damaged file, after an error that one could have caused."""
     try:
         yield
     except _READING_ERRORS as error:

@@ -80,6 +80,7 @@ def discard_expired(plan: Plan, roles: Collection[str], spared: Collection[str] 
 
 
 def _first_kept_dates(plan: Plan, roles: Collection[str]) -> Iterator[tuple[str, dt.date]]:
+    """Yields each role whose log `keep_days` limits, with the first date that it keeps."""
     for role in roles:
         files = plan.project.staging_area(role).files
         if (first := first_kept_date(files, plan.project.settings.keep_days)) > dt.date.min:
@@ -87,18 +88,20 @@ def _first_kept_dates(plan: Plan, roles: Collection[str]) -> Iterator[tuple[str,
 
 
 def _resting_on(plan: Plan, role: str) -> list[Recipe]:
+    """Returns the recipes of the tables that come from a role's log, however indirectly."""
     return [recipe for recipe in plan.recipes.values() if role in plan.log_roles(recipe.table)]
 
 
 def _began_earlier(
     warehouse: Warehouse, table: Table, part: Part, role: str, first_kept: dt.date
 ) -> bool:
-    """A part that does not say when its log began may hold any date."""
+    """Tells whether a part's log began before `first_kept`, or the part does not say when."""
     made_from = warehouse.provenance(table, part)
     return not made_from or made_from.first_dates.get(role, dt.date.min) < first_kept
 
 
 def _is_stale(plan: Plan, table: Table, part: Part) -> bool:
+    """Tells whether a part is stale, or has an input that cannot be read."""
     try:
         return bool(plan.stale_parts(table, [part]))
     except UserError:
@@ -107,4 +110,5 @@ def _is_stale(plan: Plan, table: Table, part: Part) -> bool:
 
 
 def _tidy(plan: Plan, table: Table, first_kept: dt.date) -> None:
+    """Clears expired rows from what a table carries from one night to the next."""
     tidy_carried(plan.project, plan.project.carried / table.name, plan.log_roles(table), first_kept)

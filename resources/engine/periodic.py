@@ -9,13 +9,16 @@ MAX_CHANGED_SHARE = 0.1
 
 
 def is_due(then: LogDays, now: LogDays) -> bool:
-    """Tells whether enough has changed, or a date has left the log, which no model may outlast."""
+    """Tells whether a periodic table is due: enough of the log has changed, or a date has left.
+
+    No model may outlast a date that has left the log.
+    """
     has_lost_a_date = any(days.keys() - now.get(role, {}).keys() for role, days in then.items())
     return has_lost_a_date or changed_share(then, now) >= MAX_CHANGED_SHARE
 
 
 def changed_share(then: LogDays, now: LogDays) -> float:
-    """The rows on dates that were added, changed or deleted, as a share of those there were."""
+    """Returns the rows on added, changed or deleted dates, as a share of the earlier rows."""
     changed = total = 0
     for role in then.keys() | now.keys():
         old, new = then.get(role, {}), now.get(role, {})

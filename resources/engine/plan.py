@@ -38,7 +38,7 @@ class Plan:
         self._fingerprints: dict[str, str] = {}
 
     def provenance(self, table: Table, part: Part) -> Provenance:
-        """What a current part is made from, worked out from the input files up."""
+        """Returns what a current part is made from, worked out from the input files up."""
         if (table.name, part) not in self._provenances:
             recipe = self.recipes[table.name]
             inputs = {
@@ -63,7 +63,7 @@ class Plan:
         return self._provenances[table.name, part]
 
     def fingerprint(self, table: Table) -> str:
-        """Of a whole current table. It is equal for tables that were made from the same."""
+        """Returns a digest of what a whole table is made from, when it is current."""
         if table.name not in self._fingerprints:
             parts = self.project.warehouse.parts(table)
             self._fingerprints[table.name] = of_parts(self.provenance(table, p) for p in parts)
@@ -72,7 +72,7 @@ class Plan:
     def stale_parts(
         self, table: Table, parts: list[Part], warehouse: Warehouse | None = None
     ) -> list[Part]:
-        """Those that are missing, or were made from something else."""
+        """Returns those of a table's parts that are missing, or were made from something else."""
         if self.recipes[table.name].is_report and not self.project.report_path.exists():
             return parts
         stored = ((warehouse or self.project.warehouse).provenance(table, part) for part in parts)
@@ -85,15 +85,15 @@ class Plan:
         ]
 
     def waits_for_release(self, table: Table) -> bool:
-        """Whether it needs the first release, and this run may not draw it."""
+        """Tells whether a table needs a first release that this run may not draw."""
         return self.release_policy.waits(table)
 
     def is_left_out(self, table: Table) -> bool:
-        """Whether runs go on without it."""
+        """Tells whether runs go on without a table, for the reason in `why_left_out`."""
         return self.why_left_out(table) is not None
 
     def why_left_out(self, table: Table) -> str | None:
-        """It needs aggregates that are not drawn, or apps that the lifelog turned out to lack."""
+        """Returns why runs skip a table, if they do: no aggregates, or no apps in the lifelog."""
         recipe, warehouse = self.recipes[table.name], self.project.warehouse
         if recipe.uses_aggregates:
             return self.release_policy.why_left_out(recipe)
@@ -108,7 +108,7 @@ class Plan:
         return _NO_APPS if is_empty else None
 
     def reload(self) -> None:
-        """After files were staged, or a release was drawn."""
+        """Forgets what was worked out, for use after files are staged or a release is drawn."""
         self.release_policy.reload()
         self._provenances.clear()
         self._fingerprints.clear()
@@ -119,19 +119,20 @@ class Plan:
         return sorted(roles & LOG_ROLES.keys())
 
     def first_dates(self, table: Table) -> dict[str, dt.date]:
-        """Returns the first date of each of those logs, or `date.max` for one with no rows."""
+        """Returns the first date of each log that a table rests on, or `date.max` if empty."""
         return {role: min(days, default=dt.date.max) for role, days in self.log_days(table).items()}
 
     def log_days(self, table: Table) -> LogDays:
-        """The staged days of the logs that the table rests on."""
+        """Returns the staged days of the logs that the table rests on."""
         areas = map(self.project.staging_area, self.log_roles(table))
         return {area.role: area.files.day_summaries for area in areas}
 
     def _settings(self, recipe: Recipe) -> dict[str, object]:
+        """Returns the values of the settings that a recipe declares."""
         return {name: self.project.settings.lookup(name) for name in recipe.settings}
 
     def _numbered(self, table: Table, wanted: Provenance) -> Provenance:
-        """With the stored fit's number if that fit is still good, and else with the next."""
+        """Adds a fit's number to its provenance: the stored one if still good, else the next."""
         state, stored = self.project.state, self.project.warehouse.provenance(table, None)
         last = int(stored.inputs.get(FIT_NUMBER, 0)) if stored else 0
 
@@ -145,7 +146,7 @@ class Plan:
         return with_number(max(last, state.fits if state else 0) + 1)
 
     def _unless_recent(self, table: Table, wanted: Provenance) -> Provenance:
-        """What the stored table was made from, if only a little of the log has changed since."""
+        """Returns a periodic table's stored provenance if little has changed, else `wanted`."""
         upstream, state = with_all_read(table, self.recipes), self.project.state
         areas = [self.project.staging_area(role) for recipe in upstream for role in recipe.files]
         if not all(self._is_read(area.role) for area in areas):
@@ -169,9 +170,11 @@ class Plan:
         return wanted.model_copy(update={"basis": basis, "log_days": days})
 
     def _is_read(self, role: str) -> bool:
+        """Tells whether a role's files are staged: as they are now, or earlier in this run."""
         return role in self.staged_roles or self.project.staging_area(role).is_current
 
     def _files_digest(self, recipe: Recipe, role: str, part: Part) -> str:
+        """Returns a digest of what one part takes from a role's staged files."""
         if not self._is_read(role):
             return "not read yet"
         files = self.project.staged_files(role)

@@ -18,8 +18,9 @@ Check = Callable[..., str | None]
 
 @dataclass(frozen=True)
 class Recipe:
-    """A builder sees only the tables, files and settings named here, so all are fingerprinted.
+    """A recipe names a table, the function that builds it, and all that the function may read.
 
+    The builder sees only the tables, files and settings named here, so all are fingerprinted.
     It is called with a `Step`, and with each setting under the last part of its name.
     """
 
@@ -65,7 +66,7 @@ class Recipe:
 
     @property
     def needs_traces(self) -> bool:
-        """Whether it cannot be built without a release of traces."""
+        """Tells whether the table cannot be built without a release of traces."""
         return self.uses_release and not self.uses_aggregates
 
     @cached_property
@@ -75,5 +76,5 @@ class Recipe:
 
     @cached_property
     def checks_version(self) -> str:
-        """Returns the same for the modules of its checks and warnings."""
+        """Returns a digest of the modules of the checks and warnings, and all that they import."""
         return code_version(*self.checks, *self.warnings)

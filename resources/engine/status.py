@@ -13,7 +13,7 @@ from whenwhere.tables.schema import Table
 
 
 def describe_state(build: Build, recipe: Recipe) -> str:
-    """`current`, `not built`, or `stale` with up to three causes."""
+    """Describes a table as `current`, `not built`, `left out`, or `stale` with up to 3 causes."""
     table, warehouse = recipe.table, build.project.warehouse
     parts = warehouse.parts(table)
     stale = build.stale_parts(table, parts)
@@ -27,19 +27,19 @@ def describe_state(build: Build, recipe: Recipe) -> str:
 
 
 def how_stale(stale: list[Part], parts: list[Part]) -> str:
-    """Such as `stale in 2 of 8 shards`, or `stale` if all are."""
+    """Returns words such as `stale in 2 of 8 shards`, or `stale` if all parts are."""
     return f"stale in {len(stale)} of {len(parts)} shards" if len(stale) < len(parts) else "stale"
 
 
 def is_unbuilt(build: Build, table: Table, parts: list[Part]) -> bool:
-    """Whether none of these parts is stored, under this number of shards or an earlier one."""
+    """Tells whether none of these parts is stored, under this or an earlier number of shards."""
     warehouse = build.project.warehouse
     is_stored = any(warehouse.path(table, part).exists() for part in parts)
     return not is_stored and warehouse.as_stored(table) == warehouse
 
 
 def stale_reasons(build: Build, table: Table, stale: list[Part]) -> list[str]:
-    """Why these parts are stale. The reasons name tables and keys, and no person or file."""
+    """Returns why these parts are stale, naming tables and settings but no person or file."""
     if build.project.warehouse.as_stored(table) != build.project.warehouse:
         return ["the number of shards has changed"]
     reasons = dict.fromkeys(reason for part in stale for reason in _reasons(build, table, part))
@@ -47,6 +47,7 @@ def stale_reasons(build: Build, table: Table, stale: list[Part]) -> list[str]:
 
 
 def _age(build: Build, table: Table) -> str:
+    """Returns words on how much of the log has changed since a periodic table was built."""
     then, now = build.provenance(table, None).log_days, build.log_days(table)
     if not (share := changed_share(then, now)):
         return ""
@@ -58,6 +59,7 @@ def _age(build: Build, table: Table) -> str:
 
 
 def _reasons(build: Build, table: Table, part: Part) -> Iterator[str]:
+    """Yields each reason why one part is stale."""
     stored, wanted = build.project.warehouse.provenance(table, part), build.provenance(table, part)
     if stored is None:
         is_damaged = build.project.warehouse.is_damaged(table, part)

@@ -26,7 +26,7 @@ _SHARING = threading.Lock()
 
 @dataclass(frozen=True)
 class Step:
-    """What the builder or a check of one part of one table may use."""
+    """A step gives the builder or a check of one part of a table what its recipe declares."""
 
     plan: Plan
     recipe: Recipe
@@ -34,16 +34,16 @@ class Step:
 
     @property
     def compute(self) -> Compute:
-        """For a builder that spreads its own work over the shards."""
+        """Returns the back end, for a builder that spreads its own work over the shards."""
         return self.plan.compute
 
     @property
     def shard_number(self) -> int:
-        """0 for a table that is not sharded."""
+        """Returns the number of this step's shard, or 0 for a table that is not sharded."""
         return self.shard.number if self.shard else 0
 
     def paths(self, table: Table) -> list[Path]:
-        """This step's shard of a table, or all of it if either is not sharded."""
+        """Returns the file of this step's shard of a table, or all if either is not sharded."""
         self._require_declared(table)
         warehouse = self.plan.project.warehouse
         if self.shard and table.sharded:
@@ -51,24 +51,24 @@ class Step:
         return warehouse.paths(table)
 
     def read_if_possible(self, table: Table) -> pl.DataFrame:
-        """As `read`, but with no rows if this kind of usage log cannot give the table."""
+        """Reads a table as `read` does, or no rows if this kind of usage log cannot give it."""
         return self.read(table) if table in self.recipe.reads else pl.DataFrame(schema=table.schema)
 
     def scan(self, table: Table) -> pl.LazyFrame:
-        """The rows in `paths`, lazily."""
+        """Returns this step's shard of a table, or all of it as in `paths`, as a lazy frame."""
         return scan(self.paths(table))
 
     def read(self, table: Table) -> pl.DataFrame:
-        """The rows in `paths`, in memory."""
+        """Reads this step's shard of a table, or all of it as in `paths`, into memory."""
         return self.scan(table).collect()
 
     def work_folder(self, table: Table) -> Path:
-        """A folder that belongs to the current version of a table."""
+        """Returns the folder for working files that belongs to the current version of a table."""
         self._require_declared(table)
         return self.plan.project.work_folder(table, self.plan.fingerprint(table))
 
     def carried_folder(self, table: Table) -> Path:
-        """A folder that outlasts the table's versions, for what one night hands to the next.
+        """Returns a folder that outlasts a table's versions, for what a night hands to the next.
 
         What is about people goes in Parquet files with a `user_id`, which is how `forget` finds
         it, and `resources/carried.py` must know their columns of times. Their number of shards
@@ -89,7 +89,7 @@ class Step:
                 path.unlink(missing_ok=True)
 
     def carried_rows(self, table: Table) -> pl.DataFrame | None:
-        """What `carry` last had for this shard's users; None if that is lost or damaged."""
+        """Returns what `carry` last stored for this shard's users, or None if lost or damaged."""
         folder = self.carried_folder(table)
         own = folder / self.paths(table)[0].name
         paths = [own] if own.exists() else [*folder.glob("*.parquet")]
@@ -103,61 +103,61 @@ class Step:
         return rows if rows.height else None
 
     def own_rows(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Those whose `user_id` belongs to this shard, whether or not that user has any data."""
+        """Returns the rows whose `user_id` belongs to this shard, even users with no data."""
         if not self.shard:
             return rows
         return rows.filter(user_keys(rows["user_id"]) % self.shard.total == self.shard.number)
 
     def setting(self, name: str) -> Any:  # noqa: ANN401
-        """A declared setting, for a check. A builder is given its settings as arguments."""
+        """Returns the value of a declared setting. A builder also gets these as arguments."""
         if name not in self.recipe.settings:
             raise LookupError(f"{self.recipe.table.name} does not declare the setting {name}")
         return self.plan.project.settings.lookup(name)
 
     def earlier_rows(self) -> pl.DataFrame | None:
-        """This part as it was last built, if it was."""
+        """Returns this part's rows as they were last built, or None if it was never built."""
         table, warehouse = self.recipe.table, self.plan.project.warehouse
         return self.read(table) if warehouse.provenance(table, self.shard) else None
 
     @property
     def is_refit(self) -> bool:
-        """Whether `run --refit` has asked for a fit from nothing."""
+        """Tells whether `run --refit` has asked for a fit from nothing."""
         state = self.plan.project.state
         return state is not None and state.refits_asked > state.refits_done
 
     def files(self, role: str) -> StagedFiles:
-        """The staged files of a role."""
+        """Returns the staged files of one declared input setting, such as `usage.zones`."""
         if role not in self.recipe.files:
             raise LookupError(f"{self.recipe.table.name} does not declare the files {role}")
         return self.plan.project.staged_files(role)
 
     def log_rows(self, role: str) -> pl.LazyFrame:
-        """This shard's kept rows of a log."""
+        """Returns this shard's kept rows of a log, such as `usage`."""
         return kept_rows(self.files(role), self.shard_number)
 
     def totals(self) -> pl.LazyFrame:
-        """All kept rows of a usage log that has only totals."""
+        """Returns all kept rows of a usage log that has only totals."""
         files = self.files("usage")
         return pl.concat(kept_rows(files, number) for number in files.shard_numbers)
 
     def side_table(self, role: str) -> pl.DataFrame | None:
-        """The kept rows of a side table; None if the settings name none."""
+        """Returns the kept rows of a side table, or None if the settings name none."""
         files = self.files(role)
         return kept_rows(files).collect() if files else None
 
     @property
     def ledger(self) -> Ledger:
-        """Only for a recipe that declares `uses_release` or `uses_aggregates`."""
+        """Returns the ledger of releases, if the recipe declares that it uses either kind."""
         if not (self.recipe.uses_release or self.recipe.uses_aggregates):
             raise LookupError(f"{self.recipe.table.name} does not declare that it uses the release")
         return self.plan.project.ledger
 
     def release(self) -> Release:
-        """The latest release of traces."""
+        """Reads the latest release of traces."""
         return self.ledger.release()
 
     def once(self, make: Callable[[], Shared]) -> Shared:
-        """What all shards of this table need alike, made by the first of them in each process."""
+        """Returns `make()`, which each process calls once for all shards of this table."""
         key = self.plan.project.folder, self.plan.fingerprint(self.recipe.table)
         with _SHARING:
             if key not in _SHARED:

@@ -29,7 +29,7 @@ _TABLES_AND_COMMANDS: dict[Kind, tuple[str, str]] = {
 
 
 class ReleaseStatus(NamedTuple):
-    """The terms of a kind's latest release, and the terms and input that a new one would have."""
+    """Holds the terms of a kind's latest release, and the terms and input of a new one."""
 
     latest: Terms
     wanted: Terms
@@ -41,7 +41,7 @@ def releases_table(
     statuses: Mapping[Kind, ReleaseStatus],
     traces: Release | None,
 ) -> pl.DataFrame:
-    """Returns `releases`. `statuses` has each kind that was drawn, and `traces` is the latest."""
+    """Returns the table `releases`. `statuses` has each kind drawn, and `traces` is the latest."""
     costs = [Cost(**entry["cost"]) for entry in entries]
     totals = [total_spent(costs[: number + 1]) for number in range(len(costs))]
     of_input = {"first_date", "last_date", "keep_days", "h3_resolution", "towers_have_districts"}
@@ -96,7 +96,7 @@ def users_needed(release: Release) -> int:
 
 
 def name_exposure(releases: pl.DataFrame) -> str | None:
-    """Warns if even the tables that come from `releases` must not be handed out."""
+    """Returns a warning if the releases have spent so much that they count as personal data."""
     release = releases.row(-1, named=True)
     reason = why_personal(release["total_epsilon"], release["total_delta"], releases["users"])
     tables, _ = _TABLES_AND_COMMANDS[release["kind"]]
@@ -104,12 +104,12 @@ def name_exposure(releases: pl.DataFrame) -> str | None:
 
 
 def latest_release(releases: pl.DataFrame, kind: Kind) -> dict[str, Any] | None:
-    """The last row of that kind in `releases`, if there is one."""
+    """Returns the last row of a kind in the table `releases`, or None."""
     return next(iter(releases.filter(kind=kind).tail(1).to_dicts()), None)
 
 
 def name_shortfall(releases: pl.DataFrame) -> str | None:
-    """Warns if too few users leave the latest traces largely noise."""
+    """Returns a warning if too few users leave the latest traces largely noise."""
     release = latest_release(releases, "traces")
     if not release or release["users"] >= release["users_needed"]:
         return None
@@ -121,7 +121,7 @@ def name_shortfall(releases: pl.DataFrame) -> str | None:
 
 
 def name_staleness(releases: pl.DataFrame, changed: str) -> str | None:
-    """Says if the `input`, or the `settings`, have changed since the latest release of a kind."""
+    """Returns a warning if the `input`, or `settings`, are newer than a kind's latest release."""
     warnings = []
     for kind, (tables, command) in _TABLES_AND_COMMANDS.items():
         release = latest_release(releases, kind) or {}

@@ -40,7 +40,7 @@ _LENGTH = (pl.col("count") ** 2).sum().sqrt()
 
 @dataclass
 class Scope:
-    """What is counted, as the terms, the side tables and earlier noisy statistics have fixed it."""
+    """Holds what is counted, as the terms, side tables and earlier noisy statistics fix it."""
 
     terms: AggregateTerms
     zone_of_location: pl.DataFrame | None
@@ -57,11 +57,11 @@ class Scope:
         return pl.all_horizontal(pl.col("^.*zone_id$").is_in(zones))
 
     def units_per_count(self, table: Table) -> int:
-        """A whole number, so that a user who is within the bound loses nothing to rounding."""
+        """Returns the units of one count: a whole number, so that rounding takes nothing."""
         return math.floor(MAX_LENGTH_UNITS / self.bounds[table.name])
 
     def units_per_total(self, table: Table) -> float:
-        """The same for a table's totals, with room for twice what the bound allows.
+        """Returns the units of one count in a table's totals, with room for twice the bound.
 
         A user's total is at most their length times the root of their number of cells.
         """
@@ -71,7 +71,7 @@ class Scope:
 
 
 class ZoneVisits:
-    """A shard's `usage_records` within the window, by zone."""
+    """Holds a shard's `usage_records` within the release's dates, summed by zone."""
 
     def __init__(self, shard: pl.DataFrame | Path, scope: Scope) -> None:
         hour = pl.col("local_time").dt.hour().cast(pl.Int64)
@@ -90,13 +90,13 @@ class ZoneVisits:
 
     @cached_property
     def presence(self) -> pl.DataFrame:
-        """A `count` of 1 for each user, zone, date and hour with a record."""
+        """Returns a `count` of 1 for each user, zone, date and hour with a record."""
         seen = self.rows.select("user_id", *PRIVATE_PRESENCE.key).unique()
         return seen.with_columns(count=pl.lit(1, pl.Int64))
 
     @cached_property
     def trips(self) -> pl.DataFrame:
-        """Each user's `count` of changes of their most used zone from one record to the next."""
+        """Returns each user's `count` of changes of their most used zone between two records."""
         mains = (
             self.rows.drop_nulls("zone_id")
             .sort("user_id", "bin_start", -pl.col("count"), "zone_id")
@@ -114,15 +114,15 @@ class ZoneVisits:
         )
 
     def exact(self, table: Table) -> pl.DataFrame:
-        """Each user's `count` in each cell of a table, before clipping."""
+        """Returns each user's `count` in each cell of a table, before clipping."""
         return self.presence if table is PRIVATE_PRESENCE else self.trips
 
     def in_zones(self, table: Table) -> pl.DataFrame:
-        """The part of `exact` that lies in the zones of the scope."""
+        """Returns the rows of `exact` that lie in the zones of the scope."""
         return self.exact(table).filter(self.scope.is_in_zones())
 
     def in_cells(self, table: Table) -> pl.DataFrame:
-        """The part of that which lies on its dates too and, for trips, between its pairs."""
+        """Returns the rows of `in_zones` on the scope's dates and, for trips, between its pairs."""
         dates = pl.Series(self.scope.dates, dtype=pl.Date).implode()
         rows = self.in_zones(table).filter(pl.col("local_date").is_in(dates))
         return rows.join(self.scope.pairs, on=PAIR, how="semi") if table is PRIVATE_FLOWS else rows
@@ -134,7 +134,7 @@ def count_shard(counter: Round, scope: Scope, shard: pl.DataFrame | Path) -> Cou
 
 
 def count_extent(shard: ZoneVisits) -> Counts:
-    """How many users there are, in which months, and in which zones."""
+    """Counts the users, and their votes for months and zones. This is the first round."""
     months = shard.presence.select("user_id", month=pl.col("local_date").dt.month_start())
     # By the root of the hours, so that zones which people only visit are not drowned by homes.
     zones = (
@@ -151,7 +151,7 @@ def count_extent(shard: ZoneVisits) -> Counts:
 
 
 def count_reach(shard: ZoneVisits) -> Counts:
-    """On which dates users are seen, between which zones they travel, and their lengths."""
+    """Counts users by date, by pair of zones travelled, and by the length of their counts."""
     counts = {
         "dates": _votes(shard.presence.select("user_id", "local_date")),
         "pairs": _clipped_sums(
@@ -166,7 +166,7 @@ def count_reach(shard: ZoneVisits) -> Counts:
 
 
 def count_tables(shard: ZoneVisits) -> Counts:
-    """The two tables, and how much of each is kept, is clipped, or falls outside its cells."""
+    """Counts the two tables, and how much of each is kept, clipped or outside its cells."""
     counts = {}
     for table in COUNTED:
         rows, units = shard.in_cells(table), shard.scope.units_per_count(table)
@@ -192,12 +192,12 @@ def count_tables(shard: ZoneVisits) -> Counts:
 
 
 def _votes(rows: pl.DataFrame) -> pl.DataFrame:
-    """Each user's whole weight, spread evenly over the cells in which they have a row."""
+    """Spreads each user's whole weight evenly over the cells of their rows, and sums by cell."""
     return _clipped_sums(rows.unique().with_columns(count=pl.lit(1, pl.Int64)))
 
 
 def _clipped_sums(rows: pl.DataFrame, units_per_count: float = UNIT) -> pl.DataFrame:
-    """Sums whole units by cell, with no user's longer than `UNIT`. This is the sensitivity.
+    """Clips each user's counts to the length of a `UNIT`, and sums the units by cell.
 
     `rows` has a `user_id`, the keys of a cell and a `count`, once for each user and cell.
     """

@@ -1,4 +1,4 @@
-"""What is said of a release of aggregates. It comes from the release and the costs alone."""
+"""The datasheet of exported aggregates. It comes from the release and the costs alone."""
 
 import math
 from collections.abc import Sequence
@@ -59,7 +59,7 @@ are, and its estimate below takes in only a part of what the most extreme users 
 def aggregates_datasheet(
     release: AggregateRelease, costs: Sequence[Cost], why_personal: str | None
 ) -> str:
-    """Writes the Markdown that goes with exported aggregates."""
+    """Returns the Markdown that goes with exported aggregates."""
     dates = "No date had enough users to be counted."
     if release.dates:
         dates = (
@@ -79,7 +79,7 @@ def aggregates_datasheet(
 
 
 def describe_error(release: AggregateRelease, table: Table) -> str:
-    """A few sentences on a table's noise, its threshold and its clipping."""
+    """Returns a few sentences on a table's noise, its threshold and its clipping."""
     noisy, unit = release.tables[table.name], COUNTED[table]
     if not noisy.cells:
         return f"{table.name}: no rows, since too few users share any zone and date."
@@ -93,6 +93,7 @@ def describe_error(release: AggregateRelease, table: Table) -> str:
 
 
 def _describe_losses(noisy: NoisyTable) -> str:
+    """Returns sentences on how much of the true total clipping and the threshold take."""
     if noisy.kept < _SURE_SDS * noisy.totals_noise_sd:
         return "There are too few users to tell by how much that lowers the counts."
     inside = noisy.unclipped

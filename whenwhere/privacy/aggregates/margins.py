@@ -17,19 +17,19 @@ _BISECTIONS = 40
 
 
 def threshold(noise_sd: float, cells: int) -> float:
-    """The least count that is published: twice the bound of the noise, or more among many cells."""
+    """Returns the lowest count published: twice the noise's 95% bound, or more among many cells."""
     sds = max(2 * MARGIN_SDS, -scipy.special.ndtri(EMPTY_CELLS_PUBLISHED / max(cells, 1)))
     return max(float(sds * noise_sd), _MIN_COUNT)
 
 
-def margins(counts: Floats, least: float, noise_sd: float) -> Floats:
-    """Bounds that hold for 95% of the counts that clear `least`, whatever their true values.
+def margins(counts: Floats, min_count: float, noise_sd: float) -> Floats:
+    """Returns margins that hold for 95% of the counts above `min_count`, whatever the true values.
 
     A count near the threshold may have cleared it by luck, so its noise is a normal that is cut
     off below. The margin reaches down to the true value for which so high a count has a chance of
     2.5% among those published, or to 0. Far above the threshold, that is `MARGIN_SDS`.
     """
-    excess = (counts - least) / noise_sd
+    excess = (counts - min_count) / noise_sd
     low, high = np.zeros(len(counts)), counts / noise_sd
     for _ in range(_BISECTIONS):
         middle = (low + high) / 2

@@ -60,7 +60,7 @@ def aggregate_budget(terms: AggregateTerms) -> Budget:
 
 
 def refuse_unfit_zones(terms: AggregateTerms, zone_of_location: pl.DataFrame | None) -> None:
-    """Raises `UserError` if there are none, or too many. It looks at nobody's records."""
+    """Raises `UserError` for no zones, or too many zones or cells. It reads nobody's records."""
     refuse_no_zones(zone_of_location)
     zones = 0 if zone_of_location is None else zone_of_location["zone_id"].n_unique()
     if zones > MAX_ZONES:
@@ -86,7 +86,7 @@ def draw_aggregates(
     zone_of_location: pl.DataFrame | None,
     compute: Compute,
 ) -> AggregateRelease:
-    """Spends `terms.epsilon` and `terms.delta` on the `usage_records` in the shards."""
+    """Draws noisy counts of the shards' `usage_records`, at a cost of the terms' ε and δ."""
     refuse_unfit_zones(terms, zone_of_location)
     budget = aggregate_budget(terms)
     terms = clear_of_expiry(terms, shards, budget)
@@ -149,6 +149,7 @@ class _Draw(Rounds):
 
 
 def _days_of_busy_months(draw: _Draw) -> pl.DataFrame:
+    """Returns the release's dates in the months whose noisy votes stand clear of the noise."""
     every_day = pl.date_range(dt.date(FIRST_YEAR, 1, 1), dt.date(LAST_YEAR, 12, 31), eager=True)
     days = pl.DataFrame({"local_date": every_day, "month": every_day.dt.month_start()})
     days = days.filter(in_window(draw.scope.terms))
@@ -157,7 +158,7 @@ def _days_of_busy_months(draw: _Draw) -> pl.DataFrame:
 
 
 def _zones_by_use(draw: _Draw) -> pl.DataFrame:
-    """The public zones, or else those selected, with their noisy `units`, the busiest first."""
+    """Returns the public zones, or else those selected, with noisy `units`, the busiest first."""
     public = draw.scope.terms.public_zones
     if public is None:
         ids, votes = draw.select("zones")
@@ -168,7 +169,7 @@ def _zones_by_use(draw: _Draw) -> pl.DataFrame:
 
 
 def _possible_pairs(draw: _Draw, zones: pl.DataFrame) -> pl.DataFrame:
-    """Each costs noise. So of many zones, only those that show some use are paired."""
+    """Returns the pairs of zones to count. Each costs noise, so of many only used ones pair up."""
     used = (zones["units"] > _PAIRED_ZONE_SDS * draw.noise_units("zones")).sum()
     paired = draw.scope.zones[: max(int(used), ALWAYS_PAIRED_ZONES)]
     pairs = _cross(*(pl.Series(name, paired, pl.String).to_frame() for name in PAIR))
@@ -176,8 +177,9 @@ def _possible_pairs(draw: _Draw, zones: pl.DataFrame) -> pl.DataFrame:
 
 
 def _bound(draw: _Draw, table: Table, cells: int) -> float:
-    """A low bound lowers the counts, and a high one drowns them in noise.
+    """Chooses, from noisy counts, the length to which each user's counts in a table are clipped.
 
+    A low bound lowers the counts, and a high one drowns them in noise.
     The two errors are alike when as many users are clipped as the noise of all cells is long.
     At most a quarter are, since a count that is too low has no margin to show it.
     """
@@ -192,16 +194,17 @@ def _bound(draw: _Draw, table: Table, cells: int) -> float:
 
 
 def _noisy_table(draw: _Draw, table: Table, cells: pl.DataFrame) -> NoisyTable:
+    """Adds noise to a table's cells and totals, and keeps the cells that clear the threshold."""
     per_count, per_total = draw.scope.units_per_count(table), draw.scope.units_per_total(table)
     noise_sd = draw.noise_units(table.name) / per_count
-    least = threshold(noise_sd, len(cells))
-    rows = draw.noisy_cells(table.name, cells).filter(pl.col("units") >= least * per_count)
+    min_count = threshold(noise_sd, len(cells))
+    rows = draw.noisy_cells(table.name, cells).filter(pl.col("units") >= min_count * per_count)
     totals = draw.noisy_cells(f"{table.name}_totals", pl.DataFrame({"part": PARTS}))
     return NoisyTable(
         keys={name: rows[name].to_physical().to_list() for name in table.key},
         counts=(rows["units"] / per_count).to_list(),
         noise_sd=noise_sd,
-        threshold=least,
+        threshold=min_count,
         cells=len(cells),
         bound=UNIT / per_count,
         totals_noise_sd=draw.noise_units(f"{table.name}_totals") / per_total,
@@ -210,4 +213,5 @@ def _noisy_table(draw: _Draw, table: Table, cells: pl.DataFrame) -> NoisyTable:
 
 
 def _cross(*axes: pl.DataFrame) -> pl.DataFrame:
+    """Returns every combination of the frames' rows."""
     return functools.reduce(lambda left, right: left.join(right, how="cross"), axes)

@@ -19,25 +19,25 @@ COUNTED = {PRIVATE_PRESENCE: "users", PRIVATE_FLOWS: "trips"}
 
 
 class AggregateTerms(Terms):
-    """What is settled before the log is looked at. `public` may list each location's `zone`."""
+    """Holds what is settled before the log is read. `public` may list each location's `zone`."""
 
     zone_h3_resolution: int | None = None  # None where `usage.zones` names the zones
 
     @property
     def longest_trip_minutes(self) -> int:
-        """From the start of one record to that of the next."""
+        """Returns the longest time between the starts of two records that can make a trip."""
         # A long bin is an hour longer when the clocks go back.
         return max(180, self.bin_minutes + 60)
 
     @property
     def public_zones(self) -> list[str] | None:
-        """In order; None if they are to be selected privately."""
+        """Returns the sorted ids of the public zones, or None if zones are selected privately."""
         listing = self.public.get("zone")
         return sorted(set(map(str, listing.details["zone_id"]))) if listing else None
 
 
 class NoisyTable(BaseModel):
-    """The cells of one table that cleared its threshold, and how they were counted."""
+    """Holds the cells of one table that cleared its threshold, and how they were counted."""
 
     keys: dict[str, list[int | str]]  # by column; dates are days since 1970
     counts: list[float]
@@ -53,12 +53,12 @@ class NoisyTable(BaseModel):
 
     @property
     def unclipped(self) -> float:
-        """The noisy total that the cells would have had without clipping."""
+        """Returns the noisy total that the cells would have had without clipping."""
         return self.kept + max(self.clipped, 0)
 
 
 class AggregateRelease(BaseModel):
-    """This is all that one spending of budget lets out. Both tables come from it alone."""
+    """Holds all that one release of aggregates lets out. Both tables come from it alone."""
 
     terms: AggregateTerms
     cost: Cost
@@ -69,7 +69,7 @@ class AggregateRelease(BaseModel):
     tables: dict[str, NoisyTable]
 
     def rows(self, table: Table) -> pl.DataFrame:
-        """`private_presence` or `private_flows`."""
+        """Returns the rows of `private_presence` or `private_flows`, with their margins."""
         noisy = self.tables[table.name]
         counts = np.array(noisy.counts, np.float64)
         # The half covers the rounding of the count.

@@ -10,7 +10,7 @@ from whenwhere.privacy.core.h3_cells import cells_of_towers, parents
 def zones_of_locations(
     zones: pl.DataFrame | None, locations: pl.DataFrame | None, are_cells: bool, resolution: int
 ) -> pl.DataFrame | None:
-    """`location_id` and `zone_id`, from a side table. None for cells, which hold their own zone."""
+    """Returns `location_id` and `zone_id` from a side table, or None for H3 cells without one."""
     if zones is not None:
         return zones.select("location_id", "zone_id").sort("location_id")
     if are_cells:

@@ -20,14 +20,14 @@ from whenwhere.usage.aum.model import positions_in
 
 
 class Outcome(NamedTuple):
-    """What a trial lets out."""
+    """Holds what a trial release lets out to an attacker."""
 
     traces: pl.DataFrame  # in the form of `visits`
     evidence: Floats  # of each of the `CANDIDATES`, that they were planted
 
 
 Trial = Callable[[pl.Series, Flags], Outcome]
-"""It is given the ids of the people to keep out, and which of the `CANDIDATES` to plant."""
+"""Makes traces, given the ids of the people to keep out and which of the `CANDIDATES` to plant."""
 
 _ONE_TRIAL_USERS = 1000  # with fewer, the halves differ by chance, so each is kept out once
 _ATTACKS = ("membership_auc", "link_back_share", "planted_users_auc", "home_inference_share")
@@ -43,8 +43,9 @@ def privacy_metrics(
     own_traces: pl.DataFrame | None = None,
     district_of_tower: Mapping[str, str] | None = None,
 ) -> list[Metric]:
-    """Gaps are to a person's `own_traces` or, where traces have no owner, to the most alike.
+    """Attacks the traces of one or two trials, and measures their gaps from the real visits.
 
+    Gaps are to a person's `own_traces` or, where traces have no owner, to the most alike.
     Where traces may name a district for a tower, the attacker knows `district_of_tower`.
     """
     people = _RealUsers(real, seed, district_of_tower or {})
@@ -71,6 +72,8 @@ def privacy_metrics(
 
 
 class _RealUsers:
+    """Holds the real users' visits as TF-IDF vectors, to attack traces with."""
+
     def __init__(self, real: pl.DataFrame, seed: int, districts: Mapping[str, str]) -> None:
         self.real, self.ids = real, real["user_id"].unique().sort()
         self._districts = districts
@@ -116,7 +119,7 @@ class _RealUsers:
         return scores, found, inside, outside
 
     def _find_homes(self, traces: pl.DataFrame) -> pl.DataFrame:
-        """Guesses the home of the trace whose visits away from it are most like the known ones."""
+        """Tells whose home is guessed by taking that of the trace most like their known visits."""
         sides = self._known, visits_away(traces)
         people, guesses = (rows.unique("user_id", maintain_order=True) for rows in sides)
         if people.is_empty() or guesses.is_empty():
@@ -132,21 +135,21 @@ class _RealUsers:
         return people.select("user_id", is_found=is_found)
 
     def _weighted(self, visits: csr_array) -> csr_array:
-        """By TF-IDF, with each row scaled to a length of 1."""
+        """Weights visits by TF-IDF, and scales each row to a length of 1."""
         weights = visits.copy()
         weights.data *= self._idf[weights.indices]
         weights.data /= (row_lengths(weights) + 1e-300)[entry_users(weights)]
         return weights
 
     def _with_districts(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """A visit to a tower is one to its district too."""
+        """Repeats each visit to a tower as a visit to its district."""
         location = pl.col("location_id")
         district = location.replace_strict(self._districts, default=None, return_dtype=pl.String)
         visits = rows.select("user_id", location, "weight")
         return pl.concat([visits, visits.with_columns(district).drop_nulls("location_id")])
 
     def _visits(self, rows: pl.DataFrame, ids: pl.Series) -> csr_array:
-        """The last column holds the locations that no real person has."""
+        """Returns weights by user and location. The last column is for those of no real person."""
         rows, width = self._with_districts(rows), len(self._locations)
         location = positions_in(self._locations, rows["location_id"])
         cells = positions_in(ids, rows["user_id"]), np.where(location < 0, width, location)
@@ -155,9 +158,9 @@ class _RealUsers:
 
 
 def _nearest(among: csr_array, queries: csr_array | None) -> tuple[Floats, Ints]:
-    """The cosine distance to each query's nearest row, and that row, among rows of length 1.
+    """Returns the cosine distance to each query's nearest row, and that row. Rows have length 1.
 
-    Without queries, each one's nearest other. Rounded, so that ties are ties.
+    Without queries, each row's nearest other is found. Distances are rounded, so ties are ties.
     """
     rows, columns = among if queries is None else queries, among.T.tocsr()
     distance, nearest = np.empty(rows.shape[0]), np.empty(rows.shape[0], np.int64)
@@ -171,14 +174,17 @@ def _nearest(among: csr_array, queries: csr_array | None) -> tuple[Floats, Ints]
 
 
 def _auc(is_member: Flags, score: Floats) -> float:
-    """The chance that a member scores above somebody else. A tie counts as half."""
+    """Returns the chance that a member scores above somebody else. A tie counts as half."""
     others = np.sort(score[~is_member])
     beaten = [np.searchsorted(others, score[is_member], side) for side in ("left", "right")]
     return float(np.mean(beaten) / len(others))
 
 
 def _home_inference(people: pl.DataFrame) -> Metric:
-    """A population's habits give some homes away, and those kept out show how many."""
+    """Returns the share of homes found, beside that among the people who were kept out.
+
+    A population's habits give some homes away, and those kept out show how many.
+    """
     shares = dict(people.group_by("is_in").agg(pl.mean("is_found")).rows())
     if len(shares) < 2:
         return Metric("home_inference_share", None, reason=_NO_HOMES)
@@ -186,9 +192,11 @@ def _home_inference(people: pl.DataFrame) -> Metric:
 
 
 def _pooled(comparisons: tuple[Comparison, ...]) -> Comparison:
+    """Joins several comparisons into one."""
     return Comparison(*map(pl.concat, zip(*comparisons, strict=True)))
 
 
 def _beside(measured: list[Metric], by_chance: list[Metric]) -> Iterator[Metric]:
+    """Yields each measured metric, with its counterpart's value as its `chance_value`."""
     for metric, chance in zip(measured, by_chance, strict=True):
         yield metric._replace(chance_value=chance.value)

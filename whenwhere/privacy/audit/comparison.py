@@ -14,7 +14,7 @@ from whenwhere.usage.records import RECORD, bin_records, record_number
 
 
 class Metric(NamedTuple):
-    """This is one row of `fidelity_metrics` or `privacy_metrics`. `reason` explains a null."""
+    """A metric is one row of `fidelity_metrics` or `privacy_metrics`. `reason` explains a null."""
 
     metric: str
     value: float | None
@@ -24,14 +24,14 @@ class Metric(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """Both frames have one form, such as that of `visits` or that of `real_path`."""
+    """Holds real and synthetic rows in one form, such as that of `visits` or `real_path`."""
 
     real: pl.DataFrame
     synthetic: pl.DataFrame
 
 
 def real_rows(usage_records: pl.DataFrame) -> pl.DataFrame:
-    """A synthetic row stands for a whole record, so the rows of a real one share a weight of 1."""
+    """Adds weights that sum to 1 for each record, since a synthetic row stands for a whole one."""
     record = usage_records.select(record_number()).to_series().to_numpy()
     count = usage_records["count"].to_numpy()
     return usage_records.with_columns(weight=count / np.bincount(record, count)[record])
@@ -56,12 +56,12 @@ def visits(rows: pl.DataFrame, locations: pl.DataFrame) -> pl.DataFrame:
 
 
 def real_path(usage_records: pl.DataFrame, locations: pl.DataFrame) -> pl.DataFrame:
-    """One row for each record, by user and `time`, at the record's most used location."""
+    """Returns one row for each record, by user and `time`, at its most used location."""
     return _placed(main_locations(usage_records).rename({"bin_start": "time"}), locations)
 
 
 def synthetic_path(traces: Rows, user_ids: pl.Series, locations: pl.DataFrame) -> pl.DataFrame:
-    """These users' traces, by user and `time`. Binning them would hide moves within a bin."""
+    """Returns these users' traces by user and `time`, unbinned so that no move is hidden."""
     rows = _as_log(traces, user_ids).select(
         "user_id", "time", "location_id", local_date=pl.col("local_time").dt.date()
     )
@@ -77,17 +77,19 @@ def with_released(locations: pl.DataFrame, release: Release) -> pl.DataFrame:
 
 
 def _as_log(traces: Rows, user_ids: pl.Series) -> pl.DataFrame:
+    """Returns these users' traces with the columns of a usage log."""
     tables = {"traces": traces, "users": user_ids.unique().to_frame("user_id")}
     return query("privacy/traces_as_log", tables)
 
 
 def _placed(rows: pl.DataFrame, locations: pl.DataFrame) -> pl.DataFrame:
+    """Adds the position of each row's location, in metres along `geo.AXES`."""
     positions = locations.select("location_id", *geo.to_axes())
     return rows.join(positions, on="location_id", how="left", maintain_order="left")
 
 
 def metrics_table(kinds: Sequence[str], by_kind: Sequence[list[Metric]]) -> pl.DataFrame:
-    """Values are rounded, because sums of floats repeat only to about 15 digits."""
+    """Returns each kind's metrics as rows, rounded since float sums repeat to only 15 digits."""
     names = ("traces", *Metric._fields)
     schema = {name: pl.Float64 if name.endswith("value") else pl.String for name in names}
     rows = [(kind, *row) for kind, metrics in zip(kinds, by_kind, strict=True) for row in metrics]

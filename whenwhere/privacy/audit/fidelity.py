@@ -33,7 +33,7 @@ def fidelity_metrics(real: Profile, synthetic: Profile) -> list[Metric]:
 
 
 def curves(source: Profile, real: Profile) -> pl.DataFrame:
-    """`fidelity_curves` of one source, whose apps and locations are ranked by `real`."""
+    """Returns the `fidelity_curves` of one source, whose apps and locations `real` ranks."""
     apps = _ranked(real, "app").head(_TOP_APPS).select("app").with_row_index("value", 1)
     busiest = _ranked(real, "location").head(_BUSIEST_LOCATIONS)
     at_busiest = source.weights["hour", "location"].join(busiest, on="location", how="semi")
@@ -58,13 +58,13 @@ def curves(source: Profile, real: Profile) -> pl.DataFrame:
 
 
 def _ranked(profile: Profile, axis: str) -> pl.DataFrame:
-    """Most used first. Weights are rounded, so that ties are ties."""
+    """Returns apps or locations, the most used first. Weights are rounded, so ties are ties."""
     rounded = profile.weights[axis,].with_columns(_WEIGHT.round(6))
     return rounded.sort(-_WEIGHT, pl.col(axis).cast(pl.String))
 
 
 def _hourly_visits_bc(real: Profile, synthetic: Profile) -> pl.DataFrame:
-    """Equation 14 for each real location, busiest first, beside its `weight`."""
+    """Returns equation 14's coefficient and the `weight` of each real location, busiest first."""
     ours, theirs = (
         profile.weights["hour", "location"].with_columns(_WEIGHT / _WEIGHT.sum().over("location"))
         for profile in (real, synthetic)
@@ -75,6 +75,7 @@ def _hourly_visits_bc(real: Profile, synthetic: Profile) -> pl.DataFrame:
 
 
 def _joint_bc(real: Profile, synthetic: Profile, axes: tuple[str, ...]) -> Metric:
+    """Returns the Bhattacharyya coefficient of the two sources' shares along these axes."""
     ours, theirs = (
         profile.weights[axes].with_columns(_WEIGHT / _WEIGHT.sum()) for profile in (real, synthetic)
     )
@@ -82,11 +83,12 @@ def _joint_bc(real: Profile, synthetic: Profile, axes: tuple[str, ...]) -> Metri
 
 
 def _overlap() -> pl.Expr:
+    """Returns the expression for the Bhattacharyya coefficient of `weight` and `weight_right`."""
     return (_WEIGHT * pl.col("weight_right")).sqrt().sum()
 
 
 def _per_user(name: str, real: Floats, synthetic: Floats) -> list[Metric]:
-    """The two means, and the largest gap between the two cumulative distributions."""
+    """Compares a per-user measure by its two means, and by the Kolmogorov-Smirnov distance."""
     if not (len(real) and len(synthetic)):
         reason = "no trace visits a location with coordinates" if len(real) else NO_POSITIONS
         return [Metric(f"{name}_{kind}", None, reason=reason) for kind in ("mean", "ks")]
@@ -97,6 +99,7 @@ def _per_user(name: str, real: Floats, synthetic: Floats) -> list[Metric]:
 
 
 def _top_apps(real: Profile, synthetic: Profile) -> list[Metric]:
+    """Compares the log's most used apps, by their total share and by their spread within it."""
     ours, theirs = (
         _ranked(profile, "app").with_columns(_WEIGHT / _WEIGHT.sum())
         for profile in (real, synthetic)

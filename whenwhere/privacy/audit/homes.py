@@ -10,7 +10,7 @@ _NIGHT_ENDS_HOUR, _NIGHT_STARTS_HOUR = 7, 20
 
 
 def homes(rows: pl.DataFrame) -> pl.DataFrame:
-    """Each user's most used location at night, as `home`. Some users have none."""
+    """Returns each user's most used location at night, as `home`. Some users have none."""
     hour = pl.col("local_time").dt.hour()
     is_night = (hour < _NIGHT_ENDS_HOUR) | (hour >= _NIGHT_STARTS_HOUR)
     return (
@@ -24,14 +24,14 @@ def homes(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def visits_away(rows: pl.DataFrame) -> pl.DataFrame:
-    """The `weight` of each user who has a `home` at each of their other locations."""
+    """Returns the `weight` of each user who has a `home` at each of their other locations."""
     visits = rows.group_by("user_id", "location_id").agg(pl.sum("weight").round(6))
     away = visits.join(homes(rows), on="user_id").filter(pl.col("location_id") != pl.col("home"))
     return away.sort("user_id", "location_id")
 
 
 def known_visits(real: pl.DataFrame, seed: int) -> pl.DataFrame:
-    """A few of each person's `visits` away from home, drawn at random, as `visits_away`."""
+    """Draws a few of each person's visits away from home, in the form of `visits_away`."""
     away = (
         real.select("user_id", "bin_start", "location_id")
         .join(homes(real), on="user_id", maintain_order="left")

@@ -46,11 +46,12 @@ def movement_metrics(paths: Comparison) -> list[Metric]:
 
 
 def _is_known() -> pl.Expr:
+    """Tells whether a row's location is a named one, and not `OTHER`."""
     return pl.col("location_id") != OTHER
 
 
 def _legs(rows: pl.DataFrame, has_positions: bool) -> pl.DataFrame:
-    """Each row at a known location, beside the one before it on that day."""
+    """Returns each row at a known location, with the `km` and `wait` since the last that day."""
     zone = _grid_square() if has_positions else pl.col("location_id")
     is_placed = pl.col("x_m").is_not_null() if has_positions else _is_known()
     is_same_day = pl.all_horizontal(pl.col(name) == pl.col(name).shift() for name in _DAY)
@@ -75,11 +76,12 @@ def _grid_square() -> pl.Expr:
 
 
 def _size_class(name: str) -> pl.Expr:
-    """There are two classes for each doubling of 1 + the value."""
+    """Classes a column's values, with two classes for each doubling of 1 + the value."""
     return (2 * (1 + pl.col(name)).log(2)).round(6).floor()
 
 
 def _missing(name: str, sides: list[pl.DataFrame], reason: str) -> Metric | None:
+    """Returns a null metric with the reason if the log or the traces have no rows, else None."""
     for where, rows in zip(("log", "traces"), sides, strict=True):
         if rows.is_empty():
             return Metric(name, None, reason=f"in the {where}, {reason}")
@@ -87,6 +89,7 @@ def _missing(name: str, sides: list[pl.DataFrame], reason: str) -> Metric | None
 
 
 def _bc(name: str, sides: list[pl.DataFrame], key: pl.Expr, reason_for_none: str) -> Metric:
+    """Returns the Bhattacharyya coefficient of the two sides' shares of rows by `key`."""
     if missing := _missing(name, sides, reason_for_none):
         return missing
     real, synthetic = (rows.group_by(key=key).agg(share=pl.len() / rows.height) for rows in sides)
@@ -95,5 +98,6 @@ def _bc(name: str, sides: list[pl.DataFrame], key: pl.Expr, reason_for_none: str
 
 
 def _mean(name: str, sides: list[pl.DataFrame], column: str, reason_for_none: str) -> Metric:
+    """Returns the mean of a column in the traces, beside that in the log."""
     real, synthetic = (rows.select(pl.mean(column)).item() for rows in sides)
     return _missing(name, sides, reason_for_none) or Metric(name, synthetic, real)

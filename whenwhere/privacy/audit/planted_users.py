@@ -23,7 +23,10 @@ _MAX_BINS = 5000
 
 @dataclass(frozen=True)
 class Candidates:
-    """Each is active whenever anybody is, at one location and in one app that nobody else uses."""
+    """Holds the made-up users who may be planted in a trial.
+
+    Each is active whenever anybody is, at one location and in one app that nobody else uses.
+    """
 
     items: dict[Side, pl.Series]  # of each candidate; no apps, if the log has only one
     used: Mapping[Side, pl.Series]
@@ -31,14 +34,14 @@ class Candidates:
 
     @classmethod
     def of(cls, real: pl.DataFrame, used: Mapping[Side, pl.Series], terms: Terms) -> Self:
-        """Takes the times from a sample of the log. `used` holds the ids of the whole log."""
+        """Makes candidates with the times of a sample of the log. `used` has the log's ids."""
         sides = SIDES if len(used["app"]) > 1 else SIDES[:1]
         bins = real.select("bin_start", "local_time", "local_date").unique().sort(pl.all())
         items = {side: _unused(side, used[side], terms) for side in sides}
         return cls(items, used, bins.tail(_MAX_BINS))
 
     def records(self, is_planted: Flags) -> pl.DataFrame:
-        """The `usage_records` of those who are planted."""
+        """Returns the `usage_records` of the candidates who are planted."""
         users = pl.DataFrame(
             {
                 "user_id": _made_up_ids(),
@@ -50,7 +53,7 @@ class Candidates:
         return users.filter(is_planted).join(self.bins, how="cross").sort(RECORD)
 
     def listed_in(self, terms: Terms) -> Terms:
-        """The terms, with the candidates' locations and apps added to public lists that lack them.
+        """Returns the terms, with the candidates' locations and apps added to the public lists.
 
         An added item has the details, such as the position, of one that is listed.
         """
@@ -65,7 +68,7 @@ class Candidates:
         return terms.model_copy(update={"public": public})
 
     def evidence_in_release(self, release: Release) -> Floats:
-        """The noisy counts of each one's location and app, weighted by their precision.
+        """Sums the noisy counts of each candidate's location and app, weighted by precision.
 
         Any number of traces can be drawn from a release, and would come close to these counts.
         """
@@ -77,7 +80,7 @@ class Candidates:
         return evidence
 
     def evidence_in_traces(self, traces: pl.DataFrame) -> Floats:
-        """The number of rows with each one's location, plus those with their app."""
+        """Counts the rows with each candidate's location, plus those with their app."""
         owners = [positions_in(ids, traces[f"{side}_id"]) for side, ids in self.items.items()]
         return np.bincount(np.concatenate(owners) + 1, minlength=CANDIDATES + 1)[1:].astype(float)
 
@@ -100,7 +103,10 @@ class Candidates:
 
 
 def _unused(side: Side, used: pl.Series, terms: Terms) -> pl.Series:
-    """Listed ids that nobody uses or, without a list, cells beside used ones. Then made-up ids."""
+    """Returns an id that nobody uses for each candidate.
+
+    First come listed ids or, without a list, cells beside used ones, and then made-up ids.
+    """
     ids = pl.Series(terms.public[side].ids if side in terms.public else [], dtype=pl.String)
     if side == "location" and terms.locations_are_cells and side not in terms.public:
         around = used.to_frame("cell").select(polars_h3.grid_disk("cell", 1)).to_series()
@@ -110,5 +116,5 @@ def _unused(side: Side, used: pl.Series, terms: Terms) -> pl.Series:
 
 
 def _made_up_ids() -> pl.Series:
-    """They start with a control character, so as to be unlike any real id."""
+    """Returns an id for each candidate, with a control character that real ids lack."""
     return pl.Series([f"\x01planted {number:02}" for number in range(CANDIDATES)])

@@ -18,7 +18,7 @@ _WEIGHT = pl.col("weight")
 
 
 class Tallies(NamedTuple):
-    """All that a profile needs of some users' rows. It is far smaller than they are."""
+    """Holds all that a profile needs of some users' rows, in far less room than the rows."""
 
     visits: pl.DataFrame
     uses: pl.DataFrame  # the `weight` by hour, location and app
@@ -26,7 +26,7 @@ class Tallies(NamedTuple):
 
     @classmethod
     def of(cls, rows: pl.DataFrame, locations: pl.DataFrame) -> Self:
-        """Takes `real_rows` or `synthetic_rows`, with all those of each of their users."""
+        """Tallies `real_rows` or `synthetic_rows`, which must hold all rows of their users."""
         coded = rows.select(
             _WEIGHT,
             pl.col("user_id").rle_id(),
@@ -38,7 +38,7 @@ class Tallies(NamedTuple):
 
 
 class Profile(NamedTuple):
-    """It holds the distributions of one source."""
+    """Holds the distributions of one source: the log, or one kind of traces."""
 
     weights: dict[tuple[str, ...], pl.DataFrame]  # by each choice among hour, location and app
     per_user: dict[str, Floats]  # the sorted values of each measure
@@ -65,7 +65,7 @@ class Profile(NamedTuple):
 
 
 def contact_degree(rows: pl.DataFrame) -> pl.Series:
-    """For each user in turn, how many others were ever at the same location in the same bin."""
+    """Counts, for each user in turn, the others who were ever at one location in the same bin."""
     user = rows["user_id"].rle_id().to_numpy().astype(np.int64)
     location = rows["location_id"].cast(pl.Categorical).to_physical().cast(pl.Int64)
     meeting = (location * 2**32 + rows["bin_start"].dt.epoch("s") // 60).to_numpy()
@@ -79,7 +79,7 @@ def contact_degree(rows: pl.DataFrame) -> pl.Series:
 
 @allocation_free
 def _mark_contacts(start: Ints, members: Ints, present: Ints, met: Ints) -> None:
-    """A row of bits per user for those they met, so a crowd costs its size, not its square."""
+    """Sets a bit in `met` for each two users of a meeting, at a cost linear in its size."""
     for meeting in range(len(start) - 1):
         group = members[start[meeting] : start[meeting + 1]]
         for user in group:

@@ -42,7 +42,7 @@ _COMPARED_USERS, _ATTACKED_USERS = 10_000, 4000
 
 @dataclass(frozen=True)
 class Audit:
-    """It holds the real log, and compares samples of it with each kind of traces.
+    """Holds the real log, and compares samples of it with each kind of traces.
 
     `personal` traces are of real users and must not be handed out. `private` ones are of invented
     people and may be.
@@ -80,7 +80,7 @@ class Audit:
     def privacy(
         self, personal: Rows, patterns: Patterns, terms: Terms, compute: Compute
     ) -> list[list[Metric]]:
-        """Attacks the personal traces and the private ones, side by side."""
+        """Attacks the personal traces and the private ones, and returns the metrics of each."""
         _ = self._attacked  # read once, before both need it
         with ThreadPoolExecutor(1) as beside:
             first = beside.submit(self.attack_personal, personal, patterns, terms)
@@ -94,7 +94,7 @@ class Audit:
         candidates = Candidates.of(real, patterns.vocabulary, terms)
 
         def trial(kept_out: pl.Series, is_planted: Flags) -> Outcome:
-            """A trace comes from its owner's counts, so leaving them out only removes it."""
+            """Drops the traces of those kept out, since a trace comes from its owner's counts."""
             planted = candidates.personal_traces(is_planted, patterns, self.timezone, self.seed)
             traces = own.filter(~pl.col("user_id").is_in(kept_out.implode()))
             return Outcome(traces, candidates.evidence_in_traces(planted))
@@ -117,6 +117,7 @@ class Audit:
         districts = districts_of_towers(self.locations) if terms.towers_have_districts else None
 
         def trial(kept_out: pl.Series, is_planted: Flags) -> Outcome:
+            """Draws a release without those kept out and with those planted, and its traces."""
             shards: list[pl.DataFrame | Path] = [
                 *self.usage_records,
                 candidates.records(is_planted),
@@ -131,13 +132,14 @@ class Audit:
         return privacy_metrics(real, trial, self.seed, district_of_tower=districts)
 
     def _sample(self, users: int) -> pl.Series:
+        """Returns the ids of a seeded sample of at most so many users."""
         tables = {"usage_records": self.usage_records}
         sample = query("privacy/sampled_user_ids", tables, users=users, seed=str(self.seed))
         return sample["user_id"]
 
     @functools.cached_property
     def _attacked(self) -> pl.DataFrame:
-        """The `visits` of the users who are attacked, in an order that no sharding changes."""
+        """Returns the `visits` of the attacked users, in an order that no sharding changes."""
         users = self._sample(_ATTACKED_USERS)
         parts = (visits(_rows_of(users, None, path), self.locations) for path in self.usage_records)
         return pl.concat(parts).sort("user_id", maintain_order=True)
@@ -145,16 +147,18 @@ class Audit:
     def _profile(
         self, users: pl.Series, window: Terms | None, compute: Compute
     ) -> tuple[Profile, pl.DataFrame]:
-        """That of these real users, and their `real_path`."""
+        """Returns the profile of these real users, and their `real_path`."""
         work = functools.partial(_tally, users, window, self.locations)
         tallies, paths = zip(*compute.map(work, self.usage_records), strict=True)
         return Profile.of(tallies), pl.concat(paths)
 
     def _synthetic(self, traces: Rows, user_ids: pl.Series) -> pl.DataFrame:
+        """Returns these users' traces, binned as the log is."""
         return synthetic_rows(traces, user_ids, self.bin_minutes, self.timezone)
 
 
 def _rows_of(users: pl.Series, window: Terms | None, shard: Path) -> pl.DataFrame:
+    """Reads these users' `real_rows` from a shard, within a release's dates if one is given."""
     is_kept = pl.col("user_id").is_in(users.implode()), in_window(window) if window else True
     rows = scan([shard]).filter(*is_kept)
     return real_rows(rows.select(COLUMNS).collect())
@@ -163,5 +167,6 @@ def _rows_of(users: pl.Series, window: Terms | None, shard: Path) -> pl.DataFram
 def _tally(
     users: pl.Series, window: Terms | None, locations: pl.DataFrame, shard: Path
 ) -> tuple[Tallies, pl.DataFrame]:
+    """Returns the tallies and the `real_path` of these users in one shard."""
     tallies = Tallies.of(_rows_of(users, window, shard), locations)
     return tallies, real_path(tallies.visits, locations)

@@ -25,7 +25,7 @@ def gap_metrics(comparison: Comparison) -> list[Metric]:
 
 
 def time_gaps_hours(comparison: Comparison) -> pl.DataFrame:
-    """From each real row to the user's nearest synthetic one at that location; null if none."""
+    """Returns each real row's `gap` to its user's nearest synthetic row at its place, or null."""
     real, synthetic = (
         rows.select("user_id", "location_id", "bin_start", "weight").sort("bin_start")
         for rows in comparison
@@ -43,7 +43,7 @@ def time_gaps_hours(comparison: Comparison) -> pl.DataFrame:
 
 
 def distance_gaps_km(comparison: Comparison) -> pl.DataFrame:
-    """From each real row to the user's synthetic ones in the same bin, where there are any."""
+    """Returns each real row's `gap` to each of its user's synthetic rows in the same bin."""
     real, synthetic = (
         rows.select(*RECORD, "weight", *geo.AXES).drop_nulls() for rows in comparison
     )
@@ -55,10 +55,12 @@ def distance_gaps_km(comparison: Comparison) -> pl.DataFrame:
 
 
 def _mean(gaps: pl.DataFrame) -> float:
+    """Returns the weighted mean of the gaps."""
     return float(np.average(gaps["gap"], weights=gaps["weight"]))
 
 
 def _summarise(name: str, gaps: pl.DataFrame, reason_for_none: str) -> list[Metric]:
+    """Returns the weighted mean and median of the gaps, or nulls with the reason."""
     gaps = gaps.drop_nulls().sort("gap", "weight")
     if gaps.is_empty():
         return [

@@ -27,7 +27,7 @@ from whenwhere.privacy.core.release import UNIT, Cost, NoisyCounts, Terms
 enable_features("contrib")
 
 LAST_DATES = "last_dates"
-"""The selection that a release needs where `keep_days` deletes rows."""
+"""The name of the selection of dates that a release needs where `keep_days` deletes rows."""
 
 _LAST_DATES_SHARE = 0.1
 _SELECTION_DELTA_SHARE, _MAX_SELECTIONS_SHARE = 0.25, 0.75  # for each selection, and for all
@@ -68,7 +68,7 @@ class Budget:
         self._spent: dict[str, float] = {}
 
     def noise_users(self, name: str) -> float:
-        """The standard deviation of a statistic's noise, in users' whole weights."""
+        """Returns the standard deviation of a statistic's noise, in users' whole weights."""
         return self._scales[name] / UNIT
 
     def threshold_users(self, name: str) -> float:
@@ -82,11 +82,11 @@ class Budget:
             self._scales[name] = (self._scales[name] ** -2 + freed / len(recipients)) ** -0.5
 
     def covers(self, name: str) -> bool:
-        """Tells whether a statistic has a share."""
+        """Tells whether a statistic has a share of the budget."""
         return name in self._scales
 
     def add_noise(self, name: str, counts: Ints) -> NoisyCounts:
-        """Spends the statistic's share on discrete Gaussian noise. A second call for it raises."""
+        """Returns the counts with discrete Gaussian noise. A second call for a statistic raises."""
         mechanism = _gaussian(self._scales[name])
         self._spend(name, mechanism.map(UNIT))
         # Each cell's noise is independent, so parts of a table may be given theirs side by side.
@@ -96,7 +96,7 @@ class Budget:
         return NoisyCounts.of(noisy.reshape(counts.shape), self._scales[name])
 
     def select(self, name: str, counts: Mapping[str, int]) -> tuple[list[str], NoisyCounts]:
-        """The ids whose noisy counts clear the threshold, in sorted order, and those counts."""
+        """Returns the ids whose noisy counts clear the threshold, sorted, and those counts."""
         mechanism = _thresholded(self._scales[name], self._threshold(name))
         self._spend(name, mechanism.map(_SELECTION_SENSITIVITY)[0])
         # OpenDP takes C strings, which an id with a NUL in it would cut short.
@@ -108,13 +108,14 @@ class Budget:
         return _lowest_threshold(self._scales[name], self._selection_delta)
 
     def _spend(self, name: str, rho: float) -> None:
+        """Records that a statistic has spent `rho`. Raises if it has before, or ρ runs out."""
         if name in self._spent or sum(self._spent.values()) + rho > self.cost.rho:
             raise RuntimeError(f"the budget has nothing left for {name}")
         self._spent[name] = rho
 
 
 def total_spent(costs: Sequence[Cost]) -> tuple[float, float]:
-    """The ε and δ of several releases together. The same people may be in all of them.
+    """Returns the ε and δ of several releases together, which may all hold the same people.
 
     The ε never falls, though at the larger δ that another release brings a smaller one would hold.
     """
@@ -127,10 +128,12 @@ def total_spent(costs: Sequence[Cost]) -> tuple[float, float]:
 
 @functools.cache
 def _epsilon_of(rho: float, delta: float) -> float:
+    """Returns the ε that ρ amounts to at this δ, rounded up to three decimals."""
     return math.ceil(_epsilon([_gaussian(UNIT / math.sqrt(2 * rho))], delta) * 1000) / 1000
 
 
 def _selection_delta(terms: Terms, selections: int) -> float:
+    """Returns the δ that each selection may spend. Raises `UserError` if it is too small."""
     share = min(_SELECTION_DELTA_SHARE, _MAX_SELECTIONS_SHARE / max(selections, 1))
     delta = min(terms.delta * share, _MAX_SELECTION_DELTA)
     if selections and delta < _MIN_SELECTION_DELTA:
@@ -141,7 +144,7 @@ def _selection_delta(terms: Terms, selections: int) -> float:
 
 @functools.cache
 def _lowest_scale(epsilon: float, delta: float) -> int:
-    """Of one Gaussian mechanism that takes the whole budget."""
+    """Returns the least noise, in units, at which one Gaussian mechanism meets ε and δ."""
 
     def is_enough(scale: float) -> bool:
         return _epsilon([_gaussian(float(scale))], delta) <= epsilon
@@ -155,7 +158,7 @@ def _lowest_scale(epsilon: float, delta: float) -> int:
 
 @functools.cache
 def _lowest_threshold(scale: float, delta: float) -> int:
-    """Of a selection that may spend this δ."""
+    """Returns the lowest threshold, in units, at which a selection spends at most this δ."""
 
     def is_safe(steps: float) -> bool:
         mechanism = _thresholded(scale, int(steps) * _THRESHOLD_STEP)
@@ -167,15 +170,18 @@ def _lowest_threshold(scale: float, delta: float) -> int:
 
 
 def _gaussian(scale: float) -> Measurement:
+    """Returns OpenDP's mechanism that adds discrete Gaussian noise to a vector of integers."""
     return make_gaussian(vector_domain(atom_domain(T="i64")), l2_distance(T="i64"), scale)
 
 
 def _thresholded(scale: float, threshold: int) -> Measurement:
+    """Returns OpenDP's mechanism that adds noise to counts by id, and drops the low ones."""
     counts = map_domain(atom_domain(T="String"), atom_domain(T="i64"))
     metric = l02inf_distance(absolute_distance(T="i64"))
     return make_gaussian_threshold(counts, metric, scale, threshold)
 
 
 def _epsilon(mechanisms: list[Measurement], delta: float) -> float:
+    """Returns the ε of the mechanisms together at this δ, for a sensitivity of one `UNIT`."""
     profile = make_zCDP_to_approxDP(make_composition(mechanisms)).map(UNIT)
     return float(profile.epsilon(min(delta, 1.0)))

@@ -31,7 +31,7 @@ def in_window(terms: Terms) -> pl.Expr:
 def clear_of_expiry(
     terms: AnyTerms, shards: Sequence[pl.DataFrame | Path], budget: Budget
 ) -> AnyTerms:
-    """Returns the terms with a first date that the log's expired dates all lie before.
+    """Returns the terms with a first date that is later than all the log's expired dates.
 
     The earliest date whose lead clears the noise is taken for the last, or else tomorrow.
     """

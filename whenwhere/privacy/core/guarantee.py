@@ -1,4 +1,4 @@
-"""The promise that both datasheets make, and what stays outside it."""
+"""The guarantee that both datasheets state, and when it is too weak to protect people."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -42,7 +42,7 @@ _UNCOVERED = """
 
 
 def describe_guarantee(terms: Terms, cost: Cost, costs: Sequence[Cost]) -> str:
-    """Returns the Markdown for the release of these terms and cost, among all the `costs`."""
+    """Returns Markdown on the guarantee of one release, and of all the `costs` together."""
     epsilon, delta = total_spent(costs)
     factor = f"{math.ceil(math.exp(epsilon) * 100) / 100:,g}" if epsilon < 12 else f"e^{epsilon:g}"
     text = _TEXT.format(
@@ -56,7 +56,7 @@ def describe_guarantee(terms: Terms, cost: Cost, costs: Sequence[Cost]) -> str:
 
 
 def describe_total(costs: Sequence[Cost]) -> str:
-    """Words the composed ε and δ, with the plain sum of the εs where that is larger."""
+    """Returns the composed ε and δ in words, with the plain sum of the εs if that is larger."""
     epsilon, delta = total_spent(costs)
     total = f"epsilon = {epsilon:g}, delta = {delta:g}"
     plain_sum = sum(cost.epsilon for cost in costs)
@@ -66,7 +66,7 @@ def describe_total(costs: Sequence[Cost]) -> str:
 
 
 def why_personal(total_epsilon: float, total_delta: float, users: Iterable[int]) -> str | None:
-    """Why traces count as personal data after releases of that total cost, if they do.
+    """Returns why releases of this total cost count as personal data, or None if they do not.
 
     Publishing a share δ of the users whole would meet the guarantee. So δ must be below one user's
     share. `users` has each release's noisy count, and the highest decides, since a later release

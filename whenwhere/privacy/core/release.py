@@ -18,14 +18,14 @@ UNIT = 10_000  # stored releases rely on this value
 
 
 class Listing(BaseModel):
-    """Locations or apps, sorted by id, with what is public about each."""
+    """Lists locations or apps, sorted by id, with what is public about each."""
 
     ids: list[str]
     details: dict[str, list[float | str | None]] = {}
 
     @classmethod
     def of(cls, table: pl.DataFrame) -> Self:
-        """Takes the ids from the first column and the details from the rest, and drops `OTHER`."""
+        """Makes a listing of a table's first column of ids and its details, without `OTHER`."""
         rows = table.filter(pl.first() != OTHER).sort(pl.first())
         ids, *details = rows.get_columns()
         return cls(ids=ids.to_list(), details={column.name: column.to_list() for column in details})
@@ -38,7 +38,7 @@ class Listing(BaseModel):
 
 
 class Terms(BaseModel):
-    """What is settled before the log is looked at."""
+    """Holds what is settled for a release before the log is looked at."""
 
     epsilon: float
     delta: float
@@ -55,24 +55,24 @@ class Terms(BaseModel):
 
     @property
     def selects_districts(self) -> bool:
-        """Cells that no public list names are selected coarse to fine."""
+        """Tells whether locations are H3 cells with no public list, selected coarse to fine."""
         return self.h3_resolution is not None and "location" not in self.public
 
     @property
     def window(self) -> tuple[dt.date | None, dt.date | None]:
-        """The first and last date, or neither if `keep_days` has left no date to be counted."""
+        """Returns the first and last date, or neither if `keep_days` has left none to count."""
         first, last = self.first_date, self.last_date
         return (None, None) if first and last and first > last else (first, last)
 
     @property
     def slot_minutes(self) -> int:
-        """Time of day is counted in whole bins, of at least an hour together."""
+        """Returns the length of a slot of the day: whole bins, of at least an hour together."""
         lengths = range(self.bin_minutes, MINUTES_PER_DAY + 1, self.bin_minutes)
         return next(m for m in lengths if m >= 60 and MINUTES_PER_DAY % m == 0)
 
 
 class Cost(BaseModel):
-    """What a release spends. ρ, of zero-concentrated differential privacy, adds up."""
+    """Holds what a release spends. ρ, of zero-concentrated differential privacy, adds up."""
 
     epsilon: float
     delta: float
@@ -83,7 +83,7 @@ class Cost(BaseModel):
 
 
 class NoisyCounts(BaseModel):
-    """One statistic, in `UNIT`s."""
+    """Holds the noisy cells of one statistic, in units, of which a user has one `UNIT`."""
 
     values: list[int]
     shape: tuple[int, ...]
@@ -96,10 +96,10 @@ class NoisyCounts(BaseModel):
 
     @property
     def weights(self) -> Floats:
-        """In users' whole weights."""
+        """Returns the counts in users' whole weights."""
         return np.array(self.values, np.float64).reshape(self.shape) / UNIT
 
     @property
     def sigmas(self) -> Floats:
-        """In standard deviations of the noise."""
+        """Returns the counts in standard deviations of the noise."""
         return self.weights * (UNIT / self.noise_scale)

@@ -68,5 +68,5 @@ def sum_by_cell(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def lazily(shard: pl.DataFrame | Path) -> pl.LazyFrame:
-    """The rows of a shard, which is a frame or a Parquet file."""
+    """Returns the rows of a shard, which is a frame or a Parquet file, as a lazy frame."""
     return scan([shard]) if isinstance(shard, Path) else shard.lazy()

@@ -56,7 +56,7 @@ COLUMNS = ("user_id", "bin_start", "local_time", "local_date", "location_id", "a
 
 
 def joined_if_small(shards: Sequence[pl.DataFrame | Path]) -> Sequence[pl.DataFrame | Path]:
-    """A small log becomes one shard in memory, since each shard has a fixed cost in each round."""
+    """Joins a small log's shards in memory, since each shard has a fixed cost in each round."""
     parts = [lazily(shard).select(COLUMNS) for shard in shards]
     if sum(part.select(pl.len()).collect().item() for part in parts) > _SMALL_LOG_ROWS:
         return shards
@@ -88,7 +88,7 @@ def count_shard(
 
 
 def count_sizes(shard: WeightedRows) -> Counts:
-    """How many users there are, how active, in which months, and their votes for what to select."""
+    """Counts the users, how active they are, in which months, and their votes for ids to select."""
     location, app = (shard.items[side].of_row for side in SIDES)
     pair = location * (app.max(initial=0) + 1) + app
     lengths = [row_lengths(shard.per_user(items)) for items in (location, app, pair)]
@@ -112,7 +112,7 @@ def count_sizes(shard: WeightedRows) -> Counts:
 
 
 def count_districts(shard: WeightedRows) -> Counts:
-    """Records by district of the selected regions."""
+    """Counts records by district of the selected regions."""
     districts = pl.Series(shard.cells.districts, dtype=pl.String)
     ids, of_row = _coarser(shard, "districts")
     district = positions_in(districts, ids)[of_row]
@@ -120,14 +120,14 @@ def count_districts(shard: WeightedRows) -> Counts:
 
 
 def count_district_votes(fallback: Mapping[str, str], shard: WeightedRows) -> Counts:
-    """Votes for districts, from the records at the towers that fall back on them."""
+    """Counts votes for districts, from the records at the towers that fall back on them."""
     towers = shard.items["location"]
     district = towers.ids.replace_strict(fallback, default=OTHER, return_dtype=pl.String)
     return {"district_votes": _votes(shard, towers.renamed(district))}
 
 
 def count_margins(shard: WeightedRows) -> Counts:
-    """Records by date, by time of day, by location and by app."""
+    """Counts records by date, by time of day, by location and by app."""
     dates = pl.Series(shard.cells.dates, dtype=pl.Date)
     day = positions_in(dates, shard.times["local_date"])[shard.record]
     slots = MINUTES_PER_DAY // shard.terms.slot_minutes
@@ -144,7 +144,7 @@ def count_margins(shard: WeightedRows) -> Counts:
 
 
 def count_joints(shard: WeightedRows) -> Counts:
-    """How times, locations and apps go together, and how varied a user's are."""
+    """Counts how times, locations and apps go together, how varied users are, and their moves."""
     cells = shard.cells
     items = {side: shard.listed_items(side, cells.listings[side]) for side in SIDES}
     groups = {
@@ -170,7 +170,7 @@ def count_joints(shard: WeightedRows) -> Counts:
 
 
 def _count_days(track: WeightedRows, activity: Ints) -> Counts:
-    """How full a user's days are, and how often, how far and between which areas they move."""
+    """Counts how full users' days are, and how often, how far and between which areas they move."""
     cells = track.cells
     day_size, starts_day = _day_sizes(track)
     gap = bucket_of(track.gap_minutes, GAP_EDGES_MINUTES), len(GAP_EDGES_MINUTES)
@@ -223,18 +223,19 @@ def _moves(track: WeightedRows, location: Ints) -> tuple[Ints, Flags]:
 
 
 def pair_number(one: Ints, another: Ints) -> Ints:
-    """Numbers the pairs of two different numbers from 0, whichever of them comes first."""
+    """Returns a number from 0 for each unordered pair of two different whole numbers."""
     high = np.maximum(one, another).astype(np.int64)
     return np.asarray(high * (high - 1) // 2 + np.minimum(one, another))
 
 
 def _coarser(shard: WeightedRows, level: str) -> Items:
+    """Returns the rows' H3 cells at a coarser level, `regions` or `districts`."""
     cells = shard.items["location"]
     return cells.renamed(parents(cells.ids, resolution_of(level, shard.terms)).fill_null(OTHER))
 
 
 def _votes(shard: WeightedRows, items: Items) -> Counter[str]:
-    """A vote grows as the root of the use, so that a user's top few do not take all of it."""
+    """Sums users' clipped votes by id. A vote is the root of a use, so no few ids take it all."""
     ids, weights = items.ids, shard.per_user(items.of_row)
     weights.data = np.sqrt(weights.data) * is_within_item_limit(entry_users(weights), weights.data)
     counts = clipped_sums(weights, len(ids))
@@ -244,7 +245,7 @@ def _votes(shard: WeightedRows, items: Items) -> Counter[str]:
 
 
 def _nearness(shard: WeightedRows, location: Ints, group: Ints) -> Ints:
-    """From a user's home to their others: the distances or, failing those, the pairs."""
+    """Counts records away from a user's home by distance from it or, without positions, by pair."""
     is_main = shard.rank(location) == 0
     main_row = np.zeros(shard.users, np.int64)
     main_row[shard.user[is_main]] = np.flatnonzero(is_main)
@@ -259,7 +260,7 @@ def _nearness(shard: WeightedRows, location: Ints, group: Ints) -> Ints:
 
 
 def listed_points_m(listing: Listing) -> Floats:
-    """The public position of each location and then of `OTHER`; NaN where there is none."""
+    """Returns the public position of each location and then of `OTHER`, with NaN for none."""
     points = np.full((len(listing.ids) + 1, 3), np.nan)
     if "latitude" in listing.details:
         points[:-1] = geo.points_m(listing.table("location_id"))
@@ -267,7 +268,7 @@ def listed_points_m(listing: Listing) -> Floats:
 
 
 def _evenness_level(weights: csr_array, records: Ints) -> Ints:
-    """Entropy, as a share of the most that so many records could have."""
+    """Returns each user's level of entropy, as a share of the most that their records allow."""
     user = entry_users(weights)
     share = weights.data / records[user]
     entropy = np.bincount(user, -share * np.log(share + 1e-300), len(records))

@@ -1,4 +1,4 @@
-"""What the reader of exported traces is told. It comes from the release and the costs alone."""
+"""The datasheet of exported traces. It comes from the release and the costs alone."""
 
 from collections.abc import Sequence
 
@@ -53,7 +53,7 @@ _TOWERS = f"""\
 
 
 def datasheet(release: Release, costs: Sequence[Cost], why_personal: str | None) -> str:
-    """Writes the Markdown that goes with an export. It says whether that may be handed out."""
+    """Returns the Markdown that goes with exported traces, and says if they may be handed out."""
     opening = _PERSONAL if why_personal else _SAFE
     dates = f"The dates lie between {release.cells.dates[0]} and {release.cells.dates[-1]}."
     if release.cells.dates_are_invented:

@@ -46,7 +46,7 @@ def fit_bursts(release: Release, model: DayModel) -> float:
 def draw_days(
     model: DayModel, keys: Ints, start: Ints, activity: Ints, burst_bins: float, tilts: Floats
 ) -> tuple[Ints, Ints]:
-    """The day and the bin of each record, by person and in the order of time, with no bin twice.
+    """Draws the day and the bin of each record, by person and in order, with no bin twice.
 
     `tilts` multiply `model.bins`, by person, rank of location and pattern.
     """
@@ -72,6 +72,7 @@ def _draw_days(
     shares: Floats,
     arrivals: Floats,
 ) -> None:
+    """Fills in `day` and `bin_` for `draw_days`. The four arrays after them are scratch space."""
     bins, most = len(shares), model.max_records
     for person in range(len(keys)):
         key, row, end = keys[person], start[person], start[person + 1]
@@ -104,7 +105,7 @@ def _draw_days(
 def _draw_day_sizes(
     model: DayModel, key: np.uint64, activity: int, records: int, sizes: Floats
 ) -> int:
-    """Draws days until they hold about that many records, or the dates run out. Counts them."""
+    """Fills `sizes` until days hold about `records` or dates run out, and returns the days."""
     total, max_days = 0, min(records, model.max_days)
     for days in range(max_days):
         bucket = pick(model.sizes[activity], keyed_uniform(key, sampling.DAY_SIZE, days))

@@ -23,7 +23,7 @@ _RAKING_ROUNDS, _NEWTON_ROUNDS = 40, 10
 
 
 def shrink(sigmas: Floats, expected: Floats, power: float = 1.0) -> Floats:
-    """The likely true counts, given noisy ones and a guess at their shares.
+    """Estimates the true counts from noisy ones, in sigmas, and a guess at their shares.
 
     A true count is gamma distributed about its guess, with a variance that grows as a power of it.
     That is fitted to the table, so that one in which the guess holds is pulled onto it. The result
@@ -49,25 +49,25 @@ def shrink(sigmas: Floats, expected: Floats, power: float = 1.0) -> Floats:
 
 @functools.cache
 def _log_likelihoods(step: float) -> Floats:
-    """Of each noisy value, under each candidate for the prior about this step's mean."""
+    """Returns each noisy value's log likelihood under each candidate prior at a step's mean."""
     mean = 2 ** (step / _STEPS_PER_OCTAVE)
     return np.log(_marginal_likelihood(_mass(mean, (_DISPERSIONS * mean**_POWERS)[:, None])))
 
 
 def _mass(mean: Floats | float, variance: Floats) -> Floats:
-    """That of a gamma distribution, in each step of the lattice."""
+    """Returns the mass of a gamma distribution in each step of the lattice."""
     return np.maximum(np.diff(gammainc(mean**2 / variance, _LATTICE * mean / variance)), 1e-30)
 
 
 def _prior(mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
-    """For each mean, the mass in each step of the lattice, and the mean value there."""
+    """Returns, for each gamma prior, the mass in each step of the lattice, and its mean there."""
     shape, edges, mass = mean**2 / variance, _LATTICE * mean / variance, _mass(mean, variance)
     value = mean * np.diff(gammainc(shape + 1, edges)) / mass
     return mass, np.clip(value, _LATTICE[:-1], np.minimum(_LATTICE[1:], _LATTICE[-2]))
 
 
 def _likelihoods() -> Floats:
-    """Of each noisy value, for each step of the lattice. The last value stands for all above."""
+    """Returns each noisy value's likelihood by step of the lattice. The last is for all above."""
     middles = np.minimum((_LATTICE[:-1] + _LATTICE[1:]) / 2, _LATTICE[-2])[:, None]
     gap = np.where(
         _NOISY_VALUES < _CLEAR_SIGMAS - 0.05,
@@ -81,6 +81,7 @@ _LIKELIHOODS = _likelihoods()
 
 
 def _marginal_likelihood(mass: Floats) -> Floats:
+    """Returns each noisy value's likelihood under a prior with this mass on the lattice."""
     return mass @ _LIKELIHOODS + 1e-300
 
 
@@ -94,7 +95,7 @@ def rake(table: Floats, rows: Floats, columns: Floats, rounds: int = _RAKING_ROU
 
 
 def nearest_with_margins(table: Floats, rows: Floats, columns: Floats) -> Floats:
-    """The shares with these sums that lie at the least Hellinger distance from the table.
+    """Returns the shares with these sums that lie at the least Hellinger distance from a table.
 
     They are its cells over (λ_row + μ_column)², and Newton's method finds each λ and μ in turn.
     Raking alone would give the least Kullback-Leibler divergence instead.
@@ -111,7 +112,7 @@ def nearest_with_margins(table: Floats, rows: Floats, columns: Floats) -> Floats
 def joint_shares(
     sigmas: Floats, rows: Floats, columns: Floats, likeness: Floats | None = None
 ) -> Floats:
-    """A noisy table, pulled towards independence as far as it allows, with known margins.
+    """Estimates shares with known margins from a noisy table, pulled towards independence.
 
     The power of ½ gives the least Hellinger distance, and keeps a sparse table sparse. Given the
     `likeness` of each two columns, a cell is pulled towards its row in the other columns instead.

@@ -16,12 +16,12 @@ _TOWER_DISTRICT_RESOLUTION = 6  # about 36 km²
 
 
 def resolution_of(level: str, terms: Terms) -> int:
-    """The resolution of a level of `LEVELS_UP`, for terms that select districts."""
+    """Returns the H3 resolution of a level of `LEVELS_UP`, for terms that select districts."""
     return max((terms.h3_resolution or 0) - LEVELS_UP[level], 0)
 
 
 def children(cells: list[str], resolution: int) -> Listing:
-    """Every finer cell within these, used or not, with its centre."""
+    """Lists every finer H3 cell within these cells, used or not, with its centre."""
     frame = pl.DataFrame({"location_id": cells}, {"location_id": pl.String})
     within = frame.select(polars_h3.cell_to_children("location_id", resolution))
     listed = within.explode("location_id").drop_nulls().cast(pl.String)
@@ -29,7 +29,7 @@ def children(cells: list[str], resolution: int) -> Listing:
 
 
 def districts_of_towers(towers: pl.DataFrame | None) -> dict[str, str]:
-    """The district of each tower that has a position."""
+    """Returns the district, an H3 cell, of each tower that has a position."""
     if towers is None:
         return {}
     return dict(cells_of_towers(towers, _TOWER_DISTRICT_RESOLUTION).rows())
@@ -38,7 +38,7 @@ def districts_of_towers(towers: pl.DataFrame | None) -> dict[str, str]:
 def towers_and_districts(
     towers: list[str], districts: list[str], district_of_tower: Mapping[str, str]
 ) -> Listing:
-    """Lists those that were selected. Each lies at the centre of its district, if it has one."""
+    """Lists the selected towers and districts, each at its district's centre if it has one."""
     district = {tower: district_of_tower.get(tower) for tower in towers}
     district |= {cell: cell for cell in districts}
     cells = pl.Series("location_id", list(district.values()), pl.String).to_frame()
@@ -47,6 +47,6 @@ def towers_and_districts(
 
 
 def without_tower_positions(locations: pl.DataFrame) -> pl.DataFrame:
-    """Only districts keep their centres, since those of towers come from a private table."""
+    """Blanks the positions of towers, which come from a private table. Districts keep theirs."""
     is_district = parents(locations["location_id"], _TOWER_DISTRICT_RESOLUTION).is_not_null()
     return locations.with_columns(pl.when(is_district).then(pl.col("latitude", "longitude")))

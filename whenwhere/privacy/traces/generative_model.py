@@ -32,7 +32,7 @@ _IDLE_BIN_SHARE = 0.01  # of the busiest bin's records
 
 
 class GroupedItems(NamedTuple):
-    """The items of each group, to be drawn by their shares."""
+    """Holds the items of each group, to be drawn by their shares."""
 
     start: Ints
     item: Ints
@@ -46,7 +46,7 @@ class GroupedItems(NamedTuple):
 
 
 class LocationModel(NamedTuple):
-    """Where people live, which places they go to from there, and by which way."""
+    """Holds where people live, which places they go to from there, and by which way."""
 
     zone: Ints  # of each location
     locations: GroupedItems  # by zone
@@ -62,7 +62,10 @@ class LocationModel(NamedTuple):
 
 
 class AppModel(NamedTuple):
-    """A person keeps a favourite app wherever the location's own shares of apps allow it."""
+    """Holds which apps are used, by location and by time.
+
+    A person keeps a favourite app wherever the location's own shares of apps allow it.
+    """
 
     location_group: Ints
     favourite: Floats  # cumulative, over groups of apps
@@ -74,7 +77,7 @@ class AppModel(NamedTuple):
 
 
 class DayModel(NamedTuple):
-    """On which dates, and in which bins of the day, people have their records."""
+    """Holds on which dates, and in which bins of the day, people have their records."""
 
     date_share: Floats
     day_number: Ints  # of each date, counted from the first
@@ -86,12 +89,12 @@ class DayModel(NamedTuple):
     max_records: int  # in a day: the bins in which phones are used at all
 
     def rank_times(self) -> Floats:
-        """The shares by rank of location and pattern."""
+        """Returns the shares of records by rank of location and pattern of time."""
         return np.array([sums_by(self.pattern, rank) for rank in self.bins])
 
 
 class GenerativeModel(NamedTuple):
-    """These are all the distributions that a person is drawn from, as arrays for a kernel."""
+    """Holds all the distributions that a person is drawn from, as arrays for a kernel."""
 
     days: DayModel
     locations: LocationModel
@@ -100,7 +103,7 @@ class GenerativeModel(NamedTuple):
     @classmethod
     @one_blas_thread()
     def of(cls, release: Release) -> Self:
-        """Denoises the release's statistics. It reads no real data, and so spends no budget."""
+        """Estimates the model from a release. It reads no real data, and so spends no budget."""
         days = _day_model(release)
         rank_times = days.rank_times()
         shares = marginals.items(release, "location")
@@ -125,6 +128,7 @@ def cumulative(shares: Floats) -> Floats:
 
 
 def _day_model(release: Release) -> DayModel:
+    """Estimates from a release on which dates and in which bins people have records."""
     dates = np.array(release.cells.dates, "M8[D]")
     day_type, date_share = (~np.is_busday(dates)).astype(np.int64), marginals.days(release)
     hours = marginals.hours(release)
@@ -145,7 +149,7 @@ def _day_model(release: Release) -> DayModel:
 
 
 def _pattern_likeness(days: DayModel) -> Floats:
-    """Two patterns are alike if they lie close on the clock, on whichever type of day."""
+    """Returns how alike each two patterns are, by their hours apart, on whichever type of day."""
     angle = np.linspace(0, 2 * np.pi, days.pattern.shape[1], endpoint=False)
     shares = days.bins.sum(axis=0)
     middle = np.arctan2(*(sums_by(days.pattern, shares * axis(angle)) for axis in (np.sin, np.cos)))
@@ -156,7 +160,10 @@ def _pattern_likeness(days: DayModel) -> Floats:
 def _location_model(
     release: Release, shares: Floats, location_times: Floats, rank_times: Floats
 ) -> LocationModel:
-    """Given the time, a location says nothing of its rank. So homes lie where the nights are."""
+    """Estimates where people live and go, from a release and its denoised shares.
+
+    Given the time, a location says nothing of its rank. So homes lie where the nights are.
+    """
     in_patterns = _conditional(location_times) / location_times.sum(axis=0)
     at_ranks = in_patterns @ _conditional(rank_times)[: RANKS - 1].T
     tilt = np.hstack([in_patterns, at_ranks])[release.cells.groups["location"]] + 1e-12
@@ -180,7 +187,7 @@ def _location_model(
 
 
 def _rank_weights(release: Release, wanted: Floats) -> Floats:
-    """Rakes the ranks of people of each activity and evenness to the released shares."""
+    """Returns weights by rank of location that rake all people's ranks to the `wanted` shares."""
     activity = bucket_of(RECORD_EDGES, release.cells.activity_edges)
     users = marginals.records(release)
     # Noise in the buckets of the very active would outweigh everyone else.
@@ -194,18 +201,18 @@ def _rank_weights(release: Release, wanted: Floats) -> Floats:
 
 
 def likely_spread(entropy: Floats) -> Floats:
-    """About the spread at which Lomax variates have that entropy."""
+    """Estimates the spread at which Lomax variates have this entropy, in nats."""
     return np.asarray(np.expm1(entropy) / 2 + 0.01)
 
 
 def lomax_ranks(spread: Floats) -> Floats:
-    """For each spread, the chances that a Lomax variate is 0, 1, or more."""
+    """Returns, for each spread, the chances that a Lomax variate is 0, 1, or more."""
     past_home, past_second = (1 + 1 / spread) ** -2, (1 + 2 / spread) ** -2
     return np.column_stack([1 - past_home, past_home - past_second, past_second])
 
 
 def _app_model(release: Release, location_times: Floats, likeness: Floats) -> AppModel:
-    """Proportional fitting, so that apps meet their tables by location and by pattern at once."""
+    """Fits the use of apps to their tables by location and by pattern at once, by raking."""
     apps, group = marginals.items(release, "app"), np.array(release.cells.groups["app"])
     shares = sums_by(group, apps)
     places, patterns = location_times.sum(axis=1), location_times.sum(axis=0)
@@ -232,4 +239,5 @@ def _app_model(release: Release, location_times: Floats, likeness: Floats) -> Ap
 
 
 def _conditional(shares: Floats) -> Floats:
+    """Scales each row of shares to add up to 1."""
     return np.asarray(shares / (shares.sum(axis=1, keepdims=True) + 1e-300))

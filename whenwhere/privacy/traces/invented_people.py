@@ -48,7 +48,7 @@ def invented_ids(release: Release, numbers: Ints) -> pl.Series:
 
 
 class Traits(NamedTuple):
-    """What sets each person apart, before their days are drawn."""
+    """Holds what sets each invented person apart, before their days are drawn."""
 
     activity: Ints  # its class
     location_entropy: Floats
@@ -57,7 +57,7 @@ class Traits(NamedTuple):
 
 
 class InventedPeople:
-    """It draws the private traces of one release, which may be handed out."""
+    """Draws the private traces of one release, which may be handed out."""
 
     def __init__(self, release: Release, seed: int) -> None:
         self.release, self.model = release, GenerativeModel.of(release)
@@ -71,13 +71,13 @@ class InventedPeople:
         self._seed = seed + abs(release.statistics["users"].values[0])
 
     def batches(self, shard: Shard | None = None) -> Iterator[pl.DataFrame]:
-        """Everyone in order, or a shard's share of them. There is always a first batch."""
+        """Yields the traces of everyone, or of a shard's share, in order, in one batch or more."""
         number, total = shard or (0, 1)
         numbers = np.arange(number, self.release.people, total)
         return map(self.traces, np.array_split(numbers, len(numbers) // _BATCH_PEOPLE + 1))
 
     def traces(self, numbers: Ints) -> pl.DataFrame:
-        """The rows of `synthetic_traces` for these people, who are numbered from 0."""
+        """Returns the rows of `synthetic_traces` for these people, who are numbered from 0."""
         terms, cells = self.release.terms, self.release.cells
         draw = functools.partial(keyed_uniforms, numbers, np.ones_like(numbers), self._seed)
         records = self._records(draw("bucket"), draw("records"))
@@ -112,6 +112,7 @@ class InventedPeople:
         return query("usage/time_traces", {"drawn": drawn}, timezone=terms.timezone)
 
     def _records(self, which_bucket: Floats, within_bucket: Floats) -> Ints:
+        """Draws each person's number of records, from two uniform numbers each."""
         bucket = np.searchsorted(self._buckets, which_bucket)
         low, high = (
             RECORD_EDGES[bucket],
@@ -128,7 +129,7 @@ def _level(levels: Floats, which: Floats, within: Floats) -> Floats:
 def _invent(
     model: GenerativeModel, keys: Ints, start: Ints, traits: Traits, burst_bins: float
 ) -> tuple[Ints, Ints, Ints, Ints]:
-    """Each row's day, bin, location and app."""
+    """Draws each row's day, bin, location and app. `start` has each person's first row."""
     days, places, apps = model
     regular = draw_regular_places(model, keys)
     likely = regular.tilts_at(places, likely_spread(traits.location_entropy))
@@ -136,6 +137,7 @@ def _invent(
     pattern = days.pattern[days.day_type[day], bin_]
 
     def fill_locations(people: Ints, spread: Floats, location: Ints) -> None:
+        """Fills in these people's locations, at these spreads over their places."""
         own = regular._replace(tilts=regular.tilts_at(places, spread))
         draw_locations(
             days, places, people, keys, start, own, spread, traits.mobility, day, bin_, location
@@ -150,10 +152,10 @@ def _invent(
 def _with_entropy(
     fill: Callable[[Ints, Floats, Ints], None], wanted: Floats, start: Ints, size: int
 ) -> Ints:
-    """Each row's item, of `size` that there are, as `fill` draws them for some people and spreads.
+    """Draws each row's item, of `size` items, so that each person has the `wanted` entropy.
 
-    A person's own items are ranked from the most used. How widely the rows are spread over them is
-    searched for, until the person has the `wanted` entropy.
+    A person's own items are ranked from the most used. `fill` draws some people's rows at a given
+    spread over those ranks, and that spread is searched for.
     """
     items, counts = np.empty(start[-1], np.int64), np.zeros(size, np.int64)
     people, nats, best = np.arange(len(wanted)), np.empty(len(wanted)), np.zeros(len(wanted))
@@ -181,6 +183,7 @@ def _draw_apps(
     spread: Floats,
     app: Ints,
 ) -> None:
+    """Fills in these people's apps, given each row's location and pattern of time."""
     for person in people:
         key = keys[person]
         for row in range(start[person], start[person + 1]):

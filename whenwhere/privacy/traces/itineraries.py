@@ -34,19 +34,22 @@ _LONGEST_STEP_MINUTES = _GAP_EDGES[-1]
 
 
 class RegularPlaces(NamedTuple):
-    """Each person's home and second place, and when they are there."""
+    """Holds each person's home and second place, and when they are there."""
 
     home: Ints
     second: Ints
     tilts: Floats  # by person, rank and pattern; they make each rank's `DayModel.bins` add up to 1
 
     def tilts_at(self, places: LocationModel, spread: Floats) -> Floats:
-        """The tilts, times each person's use of their home, their second place and the rest."""
+        """Returns the tilts, times each person's use of their home, second place and the rest."""
         return self.tilts * (lomax_ranks(spread) * places.rank_weights)[:, :, None]
 
 
 def draw_regular_places(model: GenerativeModel, keys: Ints) -> RegularPlaces:
-    """The hours at each are those of its rank, tilted by the location's own."""
+    """Draws each person's home and second place, and their hours at each.
+
+    The hours at each are those of its rank, tilted by the location's own.
+    """
     regular, rank_times = np.empty((RANKS - 1, len(keys)), np.int64), model.days.rank_times()
     _draw_regular_places(model.locations, keys, *regular)
     tilts = np.ones((len(keys), *rank_times.shape))
@@ -57,6 +60,7 @@ def draw_regular_places(model: GenerativeModel, keys: Ints) -> RegularPlaces:
 
 @allocation_free
 def _draw_regular_places(places: LocationModel, keys: Ints, home: Ints, second: Ints) -> None:
+    """Fills in each person's `home` and `second` place."""
     for person in range(len(keys)):
         home[person] = pick(places.home, keyed_uniform(keys[person], sampling.HOME, _FIRST))
         shares, column = places.from_home[places.zone[home[person]]], places.tilt.shape[1] - 1
@@ -130,7 +134,7 @@ def draw_locations(
 def _move(
     places: LocationModel, key: np.uint64, here: int, goal: int, which: int, pattern: int
 ) -> int:
-    """Goes towards the goal. With none to go to, it takes the person's `which`th way from here."""
+    """Returns the next location towards the goal or, with none, the person's `which`th way on."""
     zone, count = places.zone[here], len(places.zone)
     if goal in (_NOWHERE, here):
         number = -1 - here - count * which
@@ -155,7 +159,7 @@ def _move(
 def _draw_place(
     places: LocationModel, key: np.uint64, which: int, zones: Floats, column: int, avoided: int
 ) -> int:
-    """The person's `which`th draw from these cumulative shares of zones, with a column's tilt."""
+    """Draws a person's `which`th location, by cumulative shares of zones and a column's tilt."""
     arrival, best, winner = 0.0, np.inf, avoided
     for number in range(which * CANDIDATES, (which + 1) * CANDIDATES):
         arrival -= np.log(keyed_uniform(key, sampling.RACE, number))

@@ -18,7 +18,7 @@ _FITTING_ROUNDS, _RAKINGS_PER_ROUND = 8, 10
 
 
 class LocationPairs(NamedTuple):
-    """Joint shares of two zones. A zone is a busy location with the quiet ones around it."""
+    """Holds joint shares of two zones. A zone is a busy location with the quiet ones around it."""
 
     zone: Ints  # of each location
     from_home: Floats
@@ -26,7 +26,7 @@ class LocationPairs(NamedTuple):
 
     @classmethod
     def of(cls, release: Release, location_shares: Floats) -> Self:
-        """Goes by distance where positions are public, and otherwise by the pairs alone."""
+        """Estimates the shares, by distance where positions are public, and else by pairs alone."""
         sigmas = release.statistics["nearness"].sigmas
         if size := release.cells.paired_groups:
             zone = np.minimum(release.cells.groups["location"], size - 1)
@@ -78,7 +78,7 @@ def areas_of(points: Floats, shares: Floats, most: int) -> Ints:
 
 
 def _zones(points: Floats, shares: Floats) -> tuple[Ints, Floats]:
-    """Each location's zone, and the metres between zones.
+    """Returns each location's zone, and the metres between zones.
 
     Locations join the nearest of the busiest. Those with no position make one more zone, the last.
     """
@@ -118,7 +118,7 @@ def _at_distances(
 
 
 def _between_areas(moves: Floats, zone: Ints, location_shares: Floats, release: Release) -> Floats:
-    """Corrects the guessed moves by those counted, which know the roads, rivers and railways."""
+    """Adjusts the guessed moves to those counted, which reflect roads, rivers and railways."""
     areas = np.array(release.cells.areas or np.zeros_like(zone))
     size, area = int(areas.max()) + 1, np.zeros(len(moves), np.int64)
     busiest_last = np.argsort(location_shares, kind="stable")

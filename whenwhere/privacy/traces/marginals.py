@@ -30,13 +30,13 @@ _NEIGHBOURS, _BUSY_SIGMAS = 12, 30
 
 
 def records(release: Release) -> Floats:
-    """Users, by bucket of `RECORD_EDGES`."""
+    """Estimates the shares of users by bucket of `RECORD_EDGES`."""
     guess = _gaussian(np.log(RECORD_EDGES), np.log(_USUAL_RECORDS), 0.9)
     return _shares(shrink(release.statistics["records"].sigmas, guess))
 
 
 def evenness(release: Release, side: Side) -> Floats:
-    """Within each class of activity, users by level of evenness."""
+    """Estimates, within each class of activity, the shares of users by level of evenness."""
     sigmas = release.statistics[f"{side}_evenness"].sigmas
     guess = _gaussian((np.arange(EVENNESS_LEVELS) + 0.5) / EVENNESS_LEVELS, _USUAL_EVENNESS, 0.15)
     counts = shrink(sigmas, np.tile(guess, (len(sigmas), 1)))
@@ -44,7 +44,7 @@ def evenness(release: Release, side: Side) -> Floats:
 
 
 def day_sizes(release: Release) -> Floats:
-    """Within each class of activity, days by bucket of `DAY_SIZE_EDGES`."""
+    """Estimates, within each class of activity, the shares of days by `DAY_SIZE_EDGES`."""
     if "day_sizes" not in release.statistics:
         # The smallest days assume nothing: records then spread over as many dates as there are.
         return np.ones((len(release.cells.activity_edges), 1))
@@ -55,28 +55,28 @@ def day_sizes(release: Release) -> Floats:
 
 
 def gaps(release: Release) -> Floats:
-    """Records that follow another on one day, by bucket of `GAP_EDGES_MINUTES` and stay or move."""
+    """Estimates the shares of gaps within a day, by `GAP_EDGES_MINUTES` and by stay or move."""
     sigmas = release.sigmas("gaps", len(GAP_EDGES_MINUTES), 2)
     is_possible = np.append(GAP_EDGES_MINUTES[1:] > release.terms.bin_minutes, True)
     return _shares(shrink(sigmas, np.outer(is_possible, [1 - _USUAL_MOBILITY, _USUAL_MOBILITY])))
 
 
 def mobility(release: Release) -> Floats:
-    """Within each class of evenness, users by level of the share of their steps that are moves."""
+    """Estimates, by class of evenness, the shares of users by how many of their steps are moves."""
     sigmas = release.sigmas("mobility", EVENNESS_CLASSES, MOBILITY_LEVELS)
     guess = _gaussian((np.arange(MOBILITY_LEVELS) + 0.5) / MOBILITY_LEVELS, _USUAL_MOBILITY, 0.15)
     return _within_classes(sigmas, guess)
 
 
 def _within_classes(sigmas: Floats, guess: Floats) -> Floats:
-    """Each row's shares, pulled towards those of all rows together."""
+    """Estimates each row's shares, pulled towards those of all rows together."""
     overall = shrink(sigmas.sum(axis=0) / np.sqrt(len(sigmas)), guess)
     counts = shrink(sigmas, np.tile(overall, (len(sigmas), 1)))
     return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 
 
 def hours(release: Release) -> Floats:
-    """Records by rank of location, weekday or weekend, and slot of the day."""
+    """Estimates the shares of records by rank of location, type of day, and slot of the day."""
     sigmas = release.statistics["hours"].sigmas
     hour = (np.arange(sigmas.shape[2]) + 0.5) * 24 / sigmas.shape[2]
     awake = 1 - 0.9 * _gaussian(hour, 3.5, 2.5)
@@ -86,7 +86,7 @@ def hours(release: Release) -> Floats:
 
 
 def days(release: Release) -> Floats:
-    """Records by date. The empty ends of the first and last month get none."""
+    """Estimates the shares of records by date. Empty ends of the first and last month get none."""
     sigmas = release.statistics["days"].sigmas
     counts = shrink(sigmas, np.ones(len(sigmas)))
     # The run of days that best stands above a third of the usual day.
@@ -101,7 +101,7 @@ def days(release: Release) -> Floats:
 
 
 def item_sigmas(release: Release, side: str) -> Floats:
-    """The count of each listed location or app."""
+    """Estimates the count of each listed location or app, in standard deviations of the noise."""
     sigmas = release.statistics[f"{side}s"].sigmas
     if not len(sigmas):
         return sigmas
@@ -110,7 +110,7 @@ def item_sigmas(release: Release, side: str) -> Floats:
 
 
 def _among_neighbours(sigmas: Floats, alone: Floats, listing: Listing) -> Floats:
-    """A location that is too thinly used to show is taken to be like those around it."""
+    """Estimates locations' counts again, taking a thinly used one to be like those around it."""
     points = listed_points_m(listing)[:-1]
     placed = np.flatnonzero(np.isfinite(points[:, 0]))
     if len(placed) <= _NEIGHBOURS:
@@ -127,7 +127,7 @@ def _among_neighbours(sigmas: Floats, alone: Floats, listing: Listing) -> Floats
 
 
 def items(release: Release, side: Side) -> Floats:
-    """Records by listed location or app, and last at `OTHER`."""
+    """Estimates the shares of records by listed location or app, and last at `OTHER`."""
     counts = item_sigmas(release, side)
     if not len(counts):
         return np.ones(1)
@@ -137,8 +137,10 @@ def items(release: Release, side: Side) -> Floats:
 
 
 def _gaussian(values: Floats, centre: float, spread: float) -> Floats:
+    """Returns a bell curve of height 1 at these values."""
     return np.exp(-(((values - centre) / spread) ** 2) / 2)
 
 
 def _shares(counts: Floats) -> Floats:
+    """Scales counts to add up to 1."""
     return counts / float(counts.sum())

@@ -52,7 +52,7 @@ def draw_release(
     kept_out: Iterable[str] = (),
     district_of_tower: Mapping[str, str] | None = None,
 ) -> Release:
-    """Spends `terms.epsilon` and `terms.delta` on the `usage_records` in the shards.
+    """Draws noisy statistics of the shards' `usage_records`, at a cost of the terms' ε and δ.
 
     `district_of_tower` serves terms whose towers have districts. It must not depend on the log.
     """
@@ -102,12 +102,14 @@ def draw_release(
 
 
 def _used_districts(release: Release) -> list[str]:
+    """Returns the districts whose noisy counts stand clear of the noise, the busiest first."""
     sigmas = release.statistics["districts"].sigmas
     busiest = np.argsort(-sigmas, kind="stable")[:_MAX_DISTRICTS]
     return [release.cells.districts[n] for n in busiest if sigmas[n] > _USED_DISTRICT_SIGMAS]
 
 
 def _plan_margins(release: Release, budget: TracesBudget) -> None:
+    """Chooses the dates and the clipping bounds for the round of `count_margins`."""
     cells, bound = release.cells, functools.partial(_set_bound, release, budget)
     _choose_dates(release)
     bound("days", "pair", len(cells.dates))
@@ -117,6 +119,7 @@ def _plan_margins(release: Release, budget: TracesBudget) -> None:
 
 
 def _plan_joints(release: Release, budget: TracesBudget) -> None:
+    """Chooses the groups, areas, patterns, classes and bounds for the round of `count_joints`."""
     cells, bound = release.cells, functools.partial(_set_bound, release, budget)
     uses = {side: marginals.item_sigmas(release, side) for side in SIDES}
     locations = _group(release, "location", uses["location"], _MAX_LOCATION_GROUPS)
@@ -148,8 +151,9 @@ def _plan_joints(release: Release, budget: TracesBudget) -> None:
 
 
 def _set_bound(release: Release, budget: TracesBudget, name: str, kind: str, size: int) -> None:
-    """A low bound skews a table towards light users, and a high one drowns it in noise.
+    """Sets the length to which users are clipped in a statistic of `size` cells.
 
+    A low bound skews a table towards light users, and a high one drowns it in noise.
     The two errors are alike when as many users are cut as the table has noise in all.
     """
     noise_users = size * budget.noise_users(name)
@@ -161,7 +165,7 @@ def _set_bound(release: Release, budget: TracesBudget, name: str, kind: str, siz
 
 
 def _choose_dates(release: Release) -> None:
-    """The days of the months that stand out. Failing those, the window or four fixed weeks."""
+    """Sets the release's dates: those of months that stand out, or the window, or four weeks."""
     first, last = release.terms.window
     starts = np.datetime64(str(FIRST_YEAR), "M") + _significant_cells(
         release.statistics["months"].sigmas
@@ -177,7 +181,7 @@ def _choose_dates(release: Release) -> None:
 
 
 def _significant_cells(sigmas: Floats) -> Ints:
-    """Cells that are clear of the noise alone, and the run of cells that is most so together."""
+    """Returns the cells that clear the noise alone, and the run that most clearly does so."""
     sums, is_sure = np.append(0, np.cumsum(sigmas)), sigmas > _SURE_SIGMAS
     runs = ((sums[n:] - sums[:-n], n) for n in range(1, len(sums)))
     strength, start, length = max((run.max() / n**0.5, run.argmax(), n) for run, n in runs)
@@ -185,18 +189,21 @@ def _significant_cells(sigmas: Floats) -> Ints:
     return np.flatnonzero(is_sure)
 
 
-def _group(release: Release, side: str, likely_sigmas: Floats, most: int) -> int:
-    """Busiest first, each item that stands out gets a group. Then come the rest, then `OTHER`."""
+def _group(release: Release, side: str, likely_sigmas: Floats, max_groups: int) -> int:
+    """Sorts a side's listed items into at most `max_groups` groups, and returns how many there are.
+
+    Busiest first, each item that stands out gets a group. Then come the rest, then `OTHER`.
+    """
     sigmas = release.statistics[f"{side}s"].sigmas
     rank = np.argsort(np.argsort(-sigmas, kind="stable"))
-    own = min(int((likely_sigmas > _OWN_GROUP_SIGMAS).sum()), most - 2)
+    own = min(int((likely_sigmas > _OWN_GROUP_SIGMAS).sum()), max_groups - 2)
     groups: Ints = np.minimum(rank, own)
     release.cells.groups[side] = [*groups.tolist(), int(groups.max(initial=-1)) + 1]
     return release.cells.groups[side][-1] + 1
 
 
 def _equal_parts(shares: Floats, parts: int) -> list[int]:
-    """Numbers runs of cells with about equal shares."""
+    """Cuts the cells into runs of about equal shares, and returns each cell's run number."""
     middles = (np.cumsum(shares) - shares / 2) / shares.sum()
     part = np.minimum((middles * parts).astype(np.int64), parts - 1)
     return list(np.unique(part, return_inverse=True)[1].tolist())

@@ -1,4 +1,4 @@
-"""A release: public terms, noisy statistics, and nothing else. It is stored as JSON.
+"""A release of traces: public terms, noisy statistics, and nothing else. It is stored as JSON.
 
 Whatever is computed from a release alone is as private as it is.
 """
@@ -32,7 +32,7 @@ def bucket_of(values: Floats | Ints, edges: Floats | Ints | list[int]) -> Ints:
 
 
 class Cells(BaseModel):
-    """What the later statistics are counted in, as chosen from the earlier noisy ones."""
+    """Holds the cells that later statistics are counted in, as chosen from earlier noisy ones."""
 
     dates: list[dt.date] = []
     dates_are_invented: bool = False
@@ -50,7 +50,7 @@ class Cells(BaseModel):
 
 
 class Release(BaseModel):
-    """This is all that one spending of budget lets out. Invented people come from it alone."""
+    """Holds all that one release of traces lets out. Invented people come from it alone."""
 
     terms: Terms
     cost: Cost
@@ -58,15 +58,15 @@ class Release(BaseModel):
     statistics: dict[str, NoisyCounts] = {}
 
     def sigmas(self, name: str, *shape: int) -> Floats:
-        """A statistic in standard deviations of its noise. One that is missing shows nothing."""
+        """Returns a statistic in standard deviations of its noise, or zeros if it is missing."""
         return self.statistics[name].sigmas if name in self.statistics else np.zeros(shape)
 
     @property
     def users(self) -> int:
-        """The noisy count, which may be far off for a small log."""
+        """Returns the noisy count of users, which may be far off for a small log."""
         return max(0, round(float(self.statistics["users"].weights[0])))
 
     @property
     def people(self) -> int:
-        """This many people are invented: the noisy count of users, but at least 100."""
+        """Returns how many people are invented: the noisy count of users, but at least 100."""
         return max(self.users, _MIN_PEOPLE)

@@ -10,7 +10,7 @@ from whenwhere.privacy.traces.generative_model import GroupedItems
 
 
 def constants(first: int, end: int) -> list[int]:
-    """A range of NumPy's integers. Numba would compile a function anew for each of Python's."""
+    """Returns a range of NumPy's integers. Numba would compile anew for each of Python's."""
     return cast(list[int], list(np.arange(first, end)))
 
 
@@ -20,7 +20,7 @@ HOME, RESTART, AWAY, HABIT, ERRAND, MOVE, WHICH, DIRECT, ZONE, LOCATION, RACE = 
 APP_RANK, FAVOURITE, KEEP, SUBSTITUTE, APP, APP_RACE = constants(16, 22)
 
 CANDIDATES = 16
-"""The most that race to be drawn with a tilt.
+"""The most candidates that race in one draw from tilted shares.
 
 Candidates arrive at random, and the one with the least time of arrival over its tilt wins. That is
 a draw from the tilted shares. A person's candidates never change, so the winner seldom does.
@@ -29,13 +29,13 @@ a draw from the tilted shares. A person's candidates never change, so the winner
 
 @inlined
 def lomax(uniform: float, spread: float) -> int:
-    """A Lomax variate: a few numbers take most draws, and a long tail takes the rest."""
+    """Returns a Lomax variate, rounded down: a few numbers take most draws, with a long tail."""
     return int(spread * ((1 - uniform + 1e-12) ** -0.5 - 1))
 
 
 @inlined
 def pick(cumulative_shares: Floats, uniform: float) -> int:
-    """Finds the first cumulative share above a uniform number."""
+    """Returns the position of the first cumulative share above a uniform number."""
     low, high = 0, len(cumulative_shares) - 1
     while low < high:
         middle = (low + high) // 2
@@ -54,7 +54,7 @@ def draw_item(grouped: GroupedItems, group: int, uniform: float) -> int:
 
 @inlined
 def kth_smallest(values: Floats, k: int) -> float:
-    """The value that sorting would put at this place, counted from 1."""
+    """Returns the `k`th smallest value, counted from 1, without sorting or allocating."""
     low, high = -np.inf, np.inf
     for pivot in values:
         if low < pivot < high:

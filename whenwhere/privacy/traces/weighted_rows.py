@@ -28,14 +28,14 @@ _WEIGHT_STEP = 2.0**-26
 
 
 class Items(NamedTuple):
-    """Distinct ids, and each row's. They are sorted, so that other users never change a tie."""
+    """Holds distinct ids, and each row's. They are sorted, so other users never change a tie."""
 
     ids: pl.Series
     of_row: Ints
 
     @classmethod
     def of(cls, values: pl.Series) -> Self:
-        """Numbers the ids of a column."""
+        """Numbers the distinct ids of a column, in sorted order."""
         ids = values.unique().sort()
         return cls(ids, positions_in(ids, values))
 
@@ -47,7 +47,7 @@ class Items(NamedTuple):
 
 @dataclass
 class WeightedRows:
-    """A shard's rows. Those of one record share a weight of 1."""
+    """Holds a shard's rows as arrays. The rows of one record share a weight of 1."""
 
     terms: Terms
     cells: Cells
@@ -82,12 +82,12 @@ class WeightedRows:
 
     @property
     def users(self) -> int:
-        """How many there are."""
+        """Returns the number of users in the shard."""
         return len(self.records)
 
     @cached_property
     def slot(self) -> Ints:
-        """Each row falls in this slot of the day, which is `Terms.slot_minutes` long."""
+        """Returns each row's slot of the day, which is `Terms.slot_minutes` long."""
         return self.column(bin_of_day(self.terms.slot_minutes))
 
     @cached_property
@@ -97,7 +97,7 @@ class WeightedRows:
 
     @cached_property
     def track(self) -> "WeightedRows":
-        """One row for each record, at the location of its heaviest. Of equals, the first leads."""
+        """Returns one row for each record, at its heaviest location. Of equals, the first leads."""
         (ids, location), first = self.items["location"], run_starts(self.record)
         most = np.maximum.reduceat(self.weight, first)
         heaviest = np.where(self.weight == most[self.record], location, len(ids))
@@ -111,7 +111,7 @@ class WeightedRows:
 
     @cached_property
     def gap_minutes(self) -> Floats:
-        """The time since the row before, which is endless for a user's first."""
+        """Returns each row's minutes since the row before, or infinity for a user's first."""
         gap = np.diff(self.column(pl.col("bin_start").dt.epoch("s")), prepend=0) / 60
         return np.where(np.diff(self.user, prepend=-1) > 0, np.inf, gap)
 
@@ -121,7 +121,7 @@ class WeightedRows:
         return np.asarray(self.gap_minutes < GAP_EDGES_MINUTES[-1])
 
     def changes(self, values: Ints) -> Flags:
-        """Tells whether a row is its user's first, or differs from the one before."""
+        """Tells whether a row is its user's first, or its value differs from the row before's."""
         return np.asarray((values != np.roll(values, 1)) | np.isinf(self.gap_minutes))
 
     def column(self, expression: pl.Expr) -> Ints:
@@ -135,10 +135,11 @@ class WeightedRows:
         return np.where(item < 0, len(listing.ids), item)[of_row]
 
     def per_user(self, cell: Ints, where: Flags | slice = slice(None)) -> csr_array:
-        """Each user's weight in each cell."""
+        """Returns each user's weight in each cell, given each row's cell, as a sparse matrix."""
         return self._summed(self.weight[where], self.user[where], cell[where])
 
     def _summed(self, weight: Floats, user: Ints, cell: Ints) -> csr_array:
+        """Sums the weights into a sparse matrix of users by cells."""
         start = np.searchsorted(user, np.arange(self.users + 1))
         weights = csr_array((weight, cell, start), (self.users, cell.max(initial=0) + 1), copy=True)
         weights.sum_duplicates()
@@ -156,12 +157,13 @@ class WeightedRows:
         return np.select([at_home, at_second], [0, 1], RANKS - 1)
 
     def _is_heaviest(self, item: Ints, weight: Floats) -> Flags:
+        """Tells whether each row's item is the one in which its user has the most weight."""
         weights = self._summed(weight, self.user, item)
         ranks = ranks_within_user(entry_users(weights), weights.data)
         return np.asarray(item == weights.indices[ranks == 0][self.user])
 
     def table(self, name: str, *axes: tuple[Ints, int], where: Flags | slice = slice(None)) -> Ints:
-        """The bounded weights of the rows, along axes given as each row's index and a size."""
+        """Counts a statistic in clipped units, along axes given as each row's index and a size."""
         cell = np.zeros(len(self.user), np.int64)
         for index, size in axes:
             cell = cell * size + index
@@ -170,7 +172,7 @@ class WeightedRows:
         return clipped_sums(weights, int(np.prod(shape)), bound).reshape(shape)
 
     def histogram(self, *buckets: Ints, size: int) -> Ints:
-        """Each user counts in one bucket of each array."""
+        """Counts users in clipped units. Each array of `buckets` names one bucket for each user."""
         users = np.tile(np.arange(self.users), len(buckets))
         ones = coo_array(
             (np.ones(len(users)), (users, np.concatenate(buckets))), (self.users, size)
@@ -187,10 +189,10 @@ def clipped_sums(weights: csr_array, size: int, bound: float = 1.0) -> Ints:
 
 
 def entry_users(weights: csr_array) -> Ints:
-    """The user, which is the row, of each stored entry."""
+    """Returns the user, which is the row, of each stored entry."""
     return np.repeat(np.arange(weights.shape[0]), np.diff(weights.indptr))
 
 
 def row_lengths(weights: csr_array) -> Floats:
-    """The Euclidean length of each user's row."""
+    """Returns the Euclidean length of each user's row."""
     return user_lengths(entry_users(weights), weights.data, weights.shape[0])

@@ -106,9 +106,9 @@ def test_a_profile_is_the_same_from_any_split_of_the_users():
             assert metric.value == pytest.approx(metric.metric.endswith("_bc") * 1.0), metric
 
 
-def test_membership_auc_equals_that_from_every_pair(monkeypatch):
-    monkeypatch.setattr("whenwhere.privacy.audit.attacks._BLOCK_USERS", 70)
-    real, traces, trials = crowd(0), crowd(1), []
+def test_membership_auc_equals_that_from_every_pair():
+    """There are too many users for the attack to compare them all at once."""
+    real, traces, trials = crowd(0, users=600), crowd(1, users=600), []
 
     def trial(kept_out, is_planted):
         trials.append(real["user_id"].unique(maintain_order=True).is_in(kept_out.implode()))
@@ -121,7 +121,7 @@ def test_membership_auc_equals_that_from_every_pair(monkeypatch):
         return wide.select(f"l{n}" for n in range(60)).fill_null(0).to_numpy()
 
     found = {metric.metric: metric.value for metric in privacy_metrics(real, trial, 0)}
-    idf, aucs = np.log(401 / (1 + (counts(real) > 0).sum(axis=0))) + 1, []
+    idf, aucs = np.log(601 / (1 + (counts(real) > 0).sum(axis=0))) + 1, []
     for is_out, let_out in zip(trials[::2], trials[1::2], strict=True):
         ours, theirs = (counts(rows) * idf for rows in (real, let_out))
         lengths = np.outer(*(np.linalg.norm(rows, axis=1) for rows in (ours, theirs)))
@@ -132,9 +132,9 @@ def test_membership_auc_equals_that_from_every_pair(monkeypatch):
     assert found["planted_users_auc"] == 0.5
 
 
-def crowd(seed):
+def crowd(seed, users=400):
     rng = np.random.default_rng(seed)
-    rows = [(f"u{n // 8}", n % 8, f"l{rng.integers(60)}", "a", 1) for n in range(8 * 400)]
+    rows = [(f"u{n // 8}", n % 8, f"l{rng.integers(60)}", "a", 1) for n in range(8 * users)]
     return visits(real_rows(records(rows)), LOCATIONS)
 
 

@@ -52,6 +52,8 @@ def test_working_days_differ_and_apps_follow(traces):
     midday = traces.filter(HOUR.is_between(11, 15))
     assert share(midday.filter(~is_weekend), at_office) > 0.7
     assert share(midday.filter(is_weekend), at_office) < 0.2
+    # Over 40 releases this was 0.139 ± 0.011 by distance, with 7 above 0.15, and 0.116 ± 0.008 by
+    # pairs. The noise has no seed, so the bound is over five standard deviations away.
     assert share(traces.filter(HOUR >= 20), at_office) < 0.2
     assert share(traces, at_office == (pl.col("app_id") == "mail")) > 0.9
 
@@ -82,6 +84,8 @@ def test_a_release_without_statistics_of_movement_gives_its_traces_and_export(na
     assert "no statistics of movement" in (tmp_path / "out/DATASHEET.md").read_text()
     traces = pl.read_parquet(tmp_path / "out/synthetic_traces.parquet")
     assert traces["user_id"].n_unique() == pytest.approx(600, abs=20)
-    assert share(traces, HOUR.is_in([6, 12, 21])) > 0.85
+    # Over 20 seeds this was 0.877 to 0.911 with public lists, and 0.917 to 0.931 with selected.
+    # The noise in each stored release gives some unused hours a share of the records.
+    assert share(traces, HOUR.is_in([6, 12, 21])) > (0.85 if name == "public_lists" else 0.9)
     assert share(traces, PLACE.str.ends_with("0") == (HOUR == 12)) > 0.8
     assert share(traces, (pl.col("app_id") == "mail") == (HOUR == 12)) > 0.8
