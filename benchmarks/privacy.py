@@ -19,10 +19,10 @@ from whenwhere.privacy.audit.comparison import Comparison, real_rows, synthetic_
 from whenwhere.privacy.audit.fidelity import fidelity_metrics
 from whenwhere.privacy.audit.profiles import Profile, Tallies
 from whenwhere.privacy.core.release import OTHER, Listing, Terms
-from whenwhere.privacy.release_summary import users_needed
 from whenwhere.privacy.traces.districts import districts_of_towers
 from whenwhere.privacy.traces.invented_people import InventedPeople
 from whenwhere.privacy.traces.mechanism import draw_release
+from whenwhere.privacy.traces.users_needed import users_needed
 from whenwhere.resources.compute import Threads
 from whenwhere.resources.project import Project
 from whenwhere.tables.usage import LOCATIONS, USAGE_RECORDS

@@ -16,6 +16,7 @@ from whenwhere.privacy.release_summary import ReleaseStatus, releases_table
 from whenwhere.privacy.traces.districts import districts_of_towers
 from whenwhere.privacy.traces.mechanism import draw_release
 from whenwhere.privacy.traces.release import Release
+from whenwhere.privacy.traces.users_needed import users_needed
 from whenwhere.resources.counted_rows import counted_records
 from whenwhere.resources.engine.step import Step
 from whenwhere.settings import PrivacySettings
@@ -118,7 +119,8 @@ def list_releases(step: Step, wanted: Terms) -> pl.DataFrame:
         new = PlannedAggregates(step, wanted, step.setting("privacy").public_side_tables)
         drawn = step.ledger.aggregates().terms
         statuses["aggregates"] = ReleaseStatus(drawn, new.terms, new.input_fingerprint())
-    return releases_table([entry.model_dump() for entry in step.ledger.entries()], statuses, traces)
+    entries = [entry.model_dump() for entry in step.ledger.entries()]
+    return releases_table(entries, statuses, users_needed(traces) if traces else None)
 
 
 def _log_fingerprint(step: Step) -> str:

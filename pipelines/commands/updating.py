@@ -119,6 +119,7 @@ def _name_impossible(project: Project) -> list[str]:
 
 def _name_older_releases(project: Project) -> list[str]:
     """Says which releases are older than the input. Every night brings that, so it is no check."""
+    # It imports OpenDP, which a project without releases is spared.
     from whenwhere.privacy.release_summary import name_staleness
 
     sentence = name_staleness(scan(project.warehouse.paths(RELEASES)).collect(), "input")

@@ -17,6 +17,7 @@ def test_kept_declarations_are_read_without_importing_a_builder():
     names = [recipe.table.name for recipe in declared_recipes()]
     script = (
         "import sys, whenwhere.pipelines.commands.run, whenwhere.pipelines.stages as d\n"
+        "import whenwhere.privacy.release_summary  # as a run with nothing to do does\n"
         "print(*(recipe.table.name for recipe in d.declared_recipes()))\n"
         "print(*sys.modules.keys() & {'whenwhere.assets.report', 'dagster', 'numba', 'sklearn'})"
     )

@@ -3,25 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from whenwhere.base.errors import impersonal
 from whenwhere.privacy.core.budget import total_spent
 from whenwhere.privacy.core.guarantee import why_personal
 from whenwhere.privacy.core.release import Cost, Kind, Terms
-from whenwhere.privacy.traces import marginals
-from whenwhere.privacy.traces.budget import TracesBudget
-from whenwhere.privacy.traces.release import Release
-from whenwhere.usage.records import SIDES
 
 _PLACEHOLDER_NOTE = (
     ". Even the dates are stand-ins: `whenwhere release --from D --to D` states them"
 )
-_COVERED_SHARE, _MIN_COVERED_SHARE = 0.8, 0.1
-_USERS_PER_SIGMA = 100  # for the spread of activity and variety to show
-_VOTE_GAIN = 1.5  # a rare item has more of the votes than of the uses
-_DISTRICT_SIGMAS = 2  # a cell is one of many unused ones, and its district has to show too
 _TABLES_AND_COMMANDS: dict[Kind, tuple[str, str]] = {
     "traces": ("synthetic_traces", "whenwhere release"),
     "aggregates": ("private_presence and private_flows", "whenwhere release --aggregates"),
@@ -39,9 +30,9 @@ class ReleaseStatus(NamedTuple):
 def releases_table(
     entries: Sequence[Mapping[str, Any]],
     statuses: Mapping[Kind, ReleaseStatus],
-    traces: Release | None,
+    users_needed: int | None,
 ) -> pl.DataFrame:
-    """Returns the table `releases`. `statuses` has each kind drawn, and `traces` is the latest."""
+    """Returns the table `releases`, given each kind's status and the users that traces need."""
     costs = [Cost(**entry["cost"]) for entry in entries]
     totals = [total_spent(costs[: number + 1]) for number in range(len(costs))]
     of_input = {"first_date", "last_date", "keep_days", "h3_resolution", "towers_have_districts"}
@@ -52,7 +43,6 @@ def releases_table(
         name: latest.model_dump(exclude=of_input) != wanted.model_dump(exclude=of_input)
         for name, (latest, wanted, _) in statuses.items()
     }
-    needed = users_needed(traces) if traces else None
     return (
         pl.DataFrame(entries, infer_schema_length=None)
         .unnest("cost")
@@ -62,37 +52,9 @@ def releases_table(
             total_delta=pl.Series([delta for _, delta in totals]),
             is_older_than_input=pl.col("input_fingerprint") != kind.replace_strict(inputs),
             is_older_than_settings=pl.when(is_latest).then(kind.replace_strict(have_changed)),
-            users_needed=pl.when(is_latest, kind == "traces").then(needed),
+            users_needed=pl.when(is_latest, kind == "traces").then(users_needed),
         )
     )
-
-
-def users_needed(release: Release) -> int:
-    """Estimates from a release alone how many users lift four fifths of the uses clear of noise.
-
-    A user adds about 1 to a count in all, once the heavy users are cut to length. Where too little
-    was selected to reach that share, the share is taken to grow with the number of users.
-    """
-    terms, budget = release.terms, TracesBudget(release.terms)
-    if len(release.cells.listings["app"].ids) <= 1:
-        budget.forgo_apps()
-    needed = [_USERS_PER_SIGMA * budget.noise_users("records")]
-    for side in SIDES:
-        shares, bar = (
-            np.sort(marginals.items(release, side)[:-1])[::-1],
-            budget.noise_users(f"{side}s"),
-        )
-        if side == "location" and terms.selects_districts:
-            bar *= _DISTRICT_SIGMAS
-        elif side not in terms.public:
-            bar = budget.threshold_users(f"{side}_votes") / _VOTE_GAIN
-        if side not in terms.public and shares.sum() < _COVERED_SHARE:
-            needed.append(release.users * _COVERED_SHARE / max(shares.sum(), _MIN_COVERED_SHARE))
-        elif shares.any():
-            needed.append(
-                bar / shares[np.argmax(np.cumsum(shares) >= _COVERED_SHARE * shares.sum())]
-            )
-    return int(float(f"{max(needed):.2g}"))
 
 
 def name_exposure(releases: pl.DataFrame) -> str | None:
