@@ -59,9 +59,9 @@ class Ledger:
         """Returns the number of the latest release of a kind, from 1, or 0 if there is none."""
         return max((entry.number for entry in self.entries() if entry.kind == kind), default=0)
 
-    def release(self, number: int | None = None) -> Release:
-        """Reads the release of traces that has this number, or else the latest."""
-        return self._read(Release, number or self.latest("traces"), "whenwhere release")
+    def release(self) -> Release:
+        """Reads the latest release of traces."""
+        return self._read(Release, self.latest("traces"), "whenwhere release")
 
     def aggregates(self) -> AggregateRelease:
         """Reads the latest release of aggregates."""

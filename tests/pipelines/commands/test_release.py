@@ -19,6 +19,7 @@ from whenwhere.pipelines.commands.table_export import export_tables
 from whenwhere.pipelines.graph.assembly import build_defs
 from whenwhere.privacy.core.guarantee import why_personal
 from whenwhere.privacy.core.release import UNIT
+from whenwhere.privacy.traces.release import Release
 from whenwhere.report.built_tables import Tables
 from whenwhere.report.findings import findings
 from whenwhere.report.project import project_page
@@ -82,7 +83,9 @@ def test_release_says_the_total_and_draws_for_its_window(folder):
     assert build(folder, "synthetic_traces") == {"releases", "synthetic_traces"}
     assert ask(folder, "select total_epsilon from releases")[:, 0].to_list() == [1, 1.409]
     assert set(ask(folder, TRACES)["local_date"].dt.day()) <= {2, 3, 4, 5}
-    first, second = (Project(folder).ledger.release(number) for number in (1, 2))
+    ledger = Project(folder).ledger
+    first = Release.model_validate_json((ledger.folder / "0001.json").read_bytes())
+    second = ledger.release()
     assert first.statistics["hours"] != second.statistics["hours"]
 
 
