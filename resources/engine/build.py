@@ -8,8 +8,9 @@ from collections.abc import Collection
 from whenwhere.base.errors import UserError, impersonal
 from whenwhere.base.progress import announce, track
 from whenwhere.resources.engine.expiry import clear_after_expiry
-from whenwhere.resources.engine.plan import FIT_NUMBER, REFITS, WAITING, Part, Plan
+from whenwhere.resources.engine.plan import FIT_NUMBER, REFITS, Part, Plan
 from whenwhere.resources.engine.recipes import Recipe
+from whenwhere.resources.engine.release_policy import WAITING
 from whenwhere.resources.engine.step import Step
 from whenwhere.tables.schema import Table
 
@@ -19,13 +20,13 @@ _LOG = logging.getLogger("whenwhere")
 
 
 class Build(Plan):
-    """A plan, and the means to follow it."""
+    """A build is a plan that can also build the tables that it finds stale."""
 
     # The tables that this run will build. Others are deleted as soon as they hold expired rows.
     tables_in_run: Collection[str] = ()
 
     def update(self, recipe: Recipe, parts: list[Part]) -> list[Part]:
-        """Build the stale ones among `parts`, and return them."""
+        """Builds the stale ones among these parts of a recipe's table, and returns them."""
         table, warehouse = recipe.table, self.project.warehouse
         if self.waits_for_release(table):
             raise UserError(impersonal(f"{table.name} waits: {WAITING}"))
@@ -62,11 +63,12 @@ class Build(Plan):
         return stale
 
     def discard(self, table: Table) -> None:
-        """What an earlier log left in a table that is now left out."""
+        """Deletes the files that an earlier log left of a table that is now left out."""
         shutil.rmtree(self.project.warehouse.folder / table.name, ignore_errors=True)
         self._clear_work(table)
 
     def _build_parts(self, recipe: Recipe, parts: list[Part]) -> None:
+        """Writes these parts as pending, apart from those that an unfinished run has written."""
         unwritten = self.stale_parts(recipe.table, parts, self.project.warehouse.pending)
         work = functools.partial(self._build_part, recipe)
         # Other tables are built in this thread, where an interrupt can reach them.
@@ -75,6 +77,7 @@ class Build(Plan):
             pass
 
     def _clear_damage(self, table: Table, parts: list[Part]) -> None:
+        """Warns of damaged parts, and deletes a working folder that has lost files."""
         warehouse = self.project.warehouse
         stored = None if table.sharded else warehouse.provenance(table, None)
         if any(warehouse.is_damaged(table, part) for part in parts):
@@ -84,9 +87,11 @@ class Build(Plan):
             shutil.rmtree(self.project.work_folder(table, stored.fingerprint), ignore_errors=True)
 
     def _clear_work(self, table: Table) -> None:
+        """Deletes all working folders of a table."""
         shutil.rmtree(self.project.store / "work" / table.name, ignore_errors=True)
 
     def _require_current_inputs(self, recipe: Recipe, parts: list[Part]) -> None:
+        """Raises `UserError` if a table that these parts need is missing or stale."""
         for table in (*recipe.after, *recipe.reads):
             by_shard = table.sharded and recipe.table.sharded
             needed = parts if by_shard else self.project.warehouse.parts(table)
@@ -102,10 +107,11 @@ class Build(Plan):
                 )
 
     def _build_part(self, recipe: Recipe, part: Part) -> None:
+        """Calls the builder for one part, and writes its rows and provenance as pending."""
         provenance = self.provenance(recipe.table, part)
         settings = {name.rpartition(".")[2]: value for name, value in provenance.settings.items()}
         rows = recipe.builder(Step(self, recipe, part), **settings)
-        if recipe.uses_release and self.must_draw_traces:
+        if recipe.uses_release and self.release_policy.must_draw_traces:
             # It has drawn the first release.
             self.reload()
             provenance = self.provenance(recipe.table, part)

@@ -2,16 +2,14 @@
 
 import datetime as dt
 from collections.abc import Mapping
-from functools import cached_property
 
 from whenwhere.base.fingerprints import digest
 from whenwhere.base.shards import Compute, Shard
 from whenwhere.inputs.staging.overlaps import copied_files
-from whenwhere.privacy.traces.release import Kind
 from whenwhere.resources.engine.lineage import with_all_read
 from whenwhere.resources.engine.periodic import LogDays, is_due
 from whenwhere.resources.engine.recipes import Recipe
-from whenwhere.resources.ledger import Entry
+from whenwhere.resources.engine.release_policy import ReleasePolicy
 from whenwhere.resources.project import COMMITS, LOG_ROLES, Project
 from whenwhere.store.provenance import Provenance, of_parts
 from whenwhere.store.warehouse import Warehouse
@@ -19,23 +17,11 @@ from whenwhere.tables.schema import Table
 
 Part = Shard | None
 FIT_NUMBER, REFITS = "fit", "refits"
-WAITING = (
-    "the first release spends privacy budget, so only `whenwhere run` or a run launched in the UI "
-    "draws it. Choose privacy.epsilon first."
-)
-FIRST_TRACES = "first traces"
 _NO_APPS = "no app was used during a stay"
-_NO_AGGREGATES = (
-    "its release spends privacy budget, so only `whenwhere release --aggregates`, or `whenwhere "
-    "run --select private_presence`, draws it"
-)
 
 
 class Plan:
-    """A project's recipes beside what is stored. It builds nothing.
-
-    An unattended run, such as the schedule's, never draws a release: nobody has chosen its ε.
-    """
+    """Compares what a project's recipes would make with what is stored. It builds nothing."""
 
     def __init__(
         self,
@@ -45,16 +31,14 @@ class Plan:
         is_unattended: bool = False,
     ) -> None:
         self.project, self.recipes, self.compute = project, recipes, compute
-        self.is_unattended = is_unattended
-        # A run that is not asked for anything of the traces turns this off.
-        self.may_draw_traces = not is_unattended and any(r.needs_traces for r in recipes.values())
+        self.release_policy = ReleasePolicy(project.ledger, recipes, is_unattended)
         # The roles that an earlier step of this run has staged. Later files are for the next run.
         self.staged_roles: set[str] = set()
         self._provenances: dict[tuple[str, Part], Provenance] = {}
         self._fingerprints: dict[str, str] = {}
 
     def provenance(self, table: Table, part: Part) -> Provenance:
-        """What a current part is made from, worked out from the input files up."""
+        """Returns what a current part is made from, worked out from the input files up."""
         if (table.name, part) not in self._provenances:
             recipe = self.recipes[table.name]
             inputs = {
@@ -63,17 +47,11 @@ class Plan:
                 else self.fingerprint(read)
                 for read in recipe.reads
             }
-            inputs |= {read.name: "waits" for read in recipe.reads if self.waits_for_release(read)}
             inputs |= {role: self._files_digest(recipe, role, part) for role in recipe.files}
             if recipe.stages:
                 role = recipe.files[0]
                 inputs[COMMITS] = str(self.project.staging_area(role).inventory.manifest.commits)
-            if recipe.uses_release:
-                inputs["release"] = digest(self.release_times("traces"))
-            if recipe.uses_aggregates:
-                inputs["aggregates"] = digest(self.release_times("aggregates"))
-                if recipe.uses_release and self.must_draw_traces:
-                    inputs[FIRST_TRACES] = "to be drawn"
+            inputs |= self.release_policy.inputs(recipe)
             wanted = Provenance(
                 inputs=inputs, settings=self._settings(recipe), code=recipe.code_version
             )
@@ -85,7 +63,7 @@ class Plan:
         return self._provenances[table.name, part]
 
     def fingerprint(self, table: Table) -> str:
-        """Of a whole current table. It is equal for tables that were made from the same."""
+        """Returns a digest of what a whole table is made from, when it is current."""
         if table.name not in self._fingerprints:
             parts = self.project.warehouse.parts(table)
             self._fingerprints[table.name] = of_parts(self.provenance(table, p) for p in parts)
@@ -94,7 +72,7 @@ class Plan:
     def stale_parts(
         self, table: Table, parts: list[Part], warehouse: Warehouse | None = None
     ) -> list[Part]:
-        """Those that are missing, or were made from something else."""
+        """Returns those of a table's parts that are missing, or were made from something else."""
         if self.recipes[table.name].is_report and not self.project.report_path.exists():
             return parts
         stored = ((warehouse or self.project.warehouse).provenance(table, part) for part in parts)
@@ -106,44 +84,19 @@ class Plan:
             or self.project.has_lost_work(table, found)
         ]
 
-    @cached_property
-    def releases(self) -> list[Entry]:
-        """The ledger's entries."""
-        return self.project.ledger.entries()
-
-    def release_times(self, kind: Kind) -> list[dt.datetime]:
-        """When each release of a kind was drawn."""
-        return [entry.drawn_at for entry in self.releases if entry.kind == kind]
-
-    @property
-    def must_draw_traces(self) -> bool:
-        """Whether the first release of traces is missing, and is for this run to draw."""
-        return self.may_draw_traces and not self.release_times("traces")
-
     def waits_for_release(self, table: Table) -> bool:
-        """Whether it needs the first release, and this run may not draw it."""
-        recipe = self.recipes[table.name]
-        if not self.is_unattended or recipe.is_report:
-            return False
-        if recipe.needs_traces:
-            return not self.release_times("traces")
-        if recipe.uses_release:
-            return not (self.releases or self.is_left_out(table))
-        return any(map(self.waits_for_release, recipe.reads))
+        """Tells whether a table needs a first release that this run may not draw."""
+        return self.release_policy.waits(table)
 
     def is_left_out(self, table: Table) -> bool:
-        """Whether runs go on without it."""
+        """Tells whether runs go on without a table, for the reason in `why_left_out`."""
         return self.why_left_out(table) is not None
 
     def why_left_out(self, table: Table) -> str | None:
-        """It needs aggregates that are not drawn, or apps that the lifelog turned out to lack."""
+        """Returns why runs skip a table, if they do: no aggregates, or no apps in the lifelog."""
         recipe, warehouse = self.recipes[table.name], self.project.warehouse
         if recipe.uses_aggregates:
-            has_traces = self.release_times("traces") or any(
-                other.needs_traces for other in self.recipes.values()
-            )
-            is_built = self.release_times("aggregates") or (recipe.uses_release and has_traces)
-            return None if is_built else _NO_AGGREGATES
+            return self.release_policy.why_left_out(recipe)
         if recipe.from_lifelog:
             parts = warehouse.parts(table)
             is_empty = not (warehouse.total_rows(table) or self.stale_parts(table, parts))
@@ -155,8 +108,8 @@ class Plan:
         return _NO_APPS if is_empty else None
 
     def reload(self) -> None:
-        """After files were staged, or a release was drawn."""
-        vars(self).pop("releases", None)
+        """Forgets what was worked out, for use after files are staged or a release is drawn."""
+        self.release_policy.reload()
         self._provenances.clear()
         self._fingerprints.clear()
 
@@ -166,19 +119,20 @@ class Plan:
         return sorted(roles & LOG_ROLES.keys())
 
     def first_dates(self, table: Table) -> dict[str, dt.date]:
-        """Returns the first date of each of those logs, or `date.max` for one with no rows."""
+        """Returns the first date of each log that a table rests on, or `date.max` if empty."""
         return {role: min(days, default=dt.date.max) for role, days in self.log_days(table).items()}
 
     def log_days(self, table: Table) -> LogDays:
-        """The staged days of the logs that the table rests on."""
+        """Returns the staged days of the logs that the table rests on."""
         areas = map(self.project.staging_area, self.log_roles(table))
         return {area.role: area.files.day_summaries for area in areas}
 
     def _settings(self, recipe: Recipe) -> dict[str, object]:
+        """Returns the values of the settings that a recipe declares."""
         return {name: self.project.settings.lookup(name) for name in recipe.settings}
 
     def _numbered(self, table: Table, wanted: Provenance) -> Provenance:
-        """With the stored fit's number if that fit is still good, and else with the next."""
+        """Adds a fit's number to its provenance: the stored one if still good, else the next."""
         state, stored = self.project.state, self.project.warehouse.provenance(table, None)
         last = int(stored.inputs.get(FIT_NUMBER, 0)) if stored else 0
 
@@ -192,7 +146,7 @@ class Plan:
         return with_number(max(last, state.fits if state else 0) + 1)
 
     def _unless_recent(self, table: Table, wanted: Provenance) -> Provenance:
-        """What the stored table was made from, if only a little of the log has changed since."""
+        """Returns a periodic table's stored provenance if little has changed, else `wanted`."""
         upstream, state = with_all_read(table, self.recipes), self.project.state
         areas = [self.project.staging_area(role) for recipe in upstream for role in recipe.files]
         if not all(self._is_read(area.role) for area in areas):
@@ -216,9 +170,11 @@ class Plan:
         return wanted.model_copy(update={"basis": basis, "log_days": days})
 
     def _is_read(self, role: str) -> bool:
+        """Tells whether a role's files are staged: as they are now, or earlier in this run."""
         return role in self.staged_roles or self.project.staging_area(role).is_current
 
     def _files_digest(self, recipe: Recipe, role: str, part: Part) -> str:
+        """Returns a digest of what one part takes from a role's staged files."""
         if not self._is_read(role):
             return "not read yet"
         files = self.project.staged_files(role)

@@ -1,7 +1,7 @@
 """Counts a shard's users so that none of them can move a statistic by more than one `UNIT`.
 
 Every statistic is a sum over users of a vector of whole numbers, which depends on that user's
-records and the `Scope` alone, and which `_clipped` has cut to length.
+records and the `Scope` alone, and which `clipped_units` has cut to length.
 """
 
 import datetime as dt
@@ -14,16 +14,20 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from whenwhere.base.arrays import Floats, Ints
 from whenwhere.privacy.aggregates.release import COUNTED, AggregateTerms
 from whenwhere.privacy.aggregates.zones import with_zones
-from whenwhere.privacy.traces.budget import MOST_ITEMS_PER_USER
-from whenwhere.privacy.traces.contributions import in_window, lazily
-from whenwhere.privacy.traces.release import UNIT
+from whenwhere.privacy.core.clipping import (
+    MAX_LENGTH_UNITS,
+    clipped_units,
+    is_within_item_limit,
+)
+from whenwhere.privacy.core.dates import in_window
+from whenwhere.privacy.core.release import UNIT
+from whenwhere.privacy.core.rounds import Counts, lazily, sum_by_cell
 from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
 from whenwhere.tables.schema import Table
 
-Counts = dict[str, pl.DataFrame]
-"""By statistic, the keys of its cells that are not empty, and their `units`."""
 Round = Callable[["ZoneVisits"], Counts]
 
 PAIR = ("origin_zone_id", "destination_zone_id")
@@ -31,14 +35,12 @@ BOUNDS = 2.0 ** (np.arange(37) / 4)
 """The lengths, from 1 to 512, among which the bound of a table is chosen."""
 PARTS = ("kept", "clipped", "outside")
 _USUAL_CELLS_PER_DATE = {PRIVATE_PRESENCE: 24, PRIVATE_FLOWS: 4}  # of an active user
-# The margin is far above the rounding of a length, and rounding down only shortens.
-_LONGEST = UNIT * (1 - 1e-9)
 _LENGTH = (pl.col("count") ** 2).sum().sqrt()
 
 
 @dataclass
 class Scope:
-    """What is counted, as the terms, the side tables and earlier noisy statistics have fixed it."""
+    """Holds what is counted, as the terms, side tables and earlier noisy statistics fix it."""
 
     terms: AggregateTerms
     zone_of_location: pl.DataFrame | None
@@ -55,11 +57,11 @@ class Scope:
         return pl.all_horizontal(pl.col("^.*zone_id$").is_in(zones))
 
     def units_per_count(self, table: Table) -> int:
-        """A whole number, so that a user who is within the bound loses nothing to rounding."""
-        return math.floor(_LONGEST / self.bounds[table.name])
+        """Returns the units of one count: a whole number, so that rounding takes nothing."""
+        return math.floor(MAX_LENGTH_UNITS / self.bounds[table.name])
 
     def units_per_total(self, table: Table) -> float:
-        """The same for a table's totals, with room for twice what the bound allows.
+        """Returns the units of one count in a table's totals, with room for twice the bound.
 
         A user's total is at most their length times the root of their number of cells.
         """
@@ -69,7 +71,7 @@ class Scope:
 
 
 class ZoneVisits:
-    """A shard's `usage_records` within the window, by zone."""
+    """Holds a shard's `usage_records` within the release's dates, summed by zone."""
 
     def __init__(self, shard: pl.DataFrame | Path, scope: Scope) -> None:
         hour = pl.col("local_time").dt.hour().cast(pl.Int64)
@@ -88,13 +90,13 @@ class ZoneVisits:
 
     @cached_property
     def presence(self) -> pl.DataFrame:
-        """A `count` of 1 for each user, zone, date and hour with a record."""
+        """Returns a `count` of 1 for each user, zone, date and hour with a record."""
         seen = self.rows.select("user_id", *PRIVATE_PRESENCE.key).unique()
         return seen.with_columns(count=pl.lit(1, pl.Int64))
 
     @cached_property
     def trips(self) -> pl.DataFrame:
-        """Each user's `count` of changes of their most used zone from one record to the next."""
+        """Returns each user's `count` of changes of their most used zone between two records."""
         mains = (
             self.rows.drop_nulls("zone_id")
             .sort("user_id", "bin_start", -pl.col("count"), "zone_id")
@@ -112,15 +114,15 @@ class ZoneVisits:
         )
 
     def exact(self, table: Table) -> pl.DataFrame:
-        """Each user's `count` in each cell of a table, before clipping."""
+        """Returns each user's `count` in each cell of a table, before clipping."""
         return self.presence if table is PRIVATE_PRESENCE else self.trips
 
     def in_zones(self, table: Table) -> pl.DataFrame:
-        """The part of `exact` that lies in the zones of the scope."""
+        """Returns the rows of `exact` that lie in the zones of the scope."""
         return self.exact(table).filter(self.scope.is_in_zones())
 
     def in_cells(self, table: Table) -> pl.DataFrame:
-        """The part of that which lies on its dates too and, for trips, between its pairs."""
+        """Returns the rows of `in_zones` on the scope's dates and, for trips, between its pairs."""
         dates = pl.Series(self.scope.dates, dtype=pl.Date).implode()
         rows = self.in_zones(table).filter(pl.col("local_date").is_in(dates))
         return rows.join(self.scope.pairs, on=PAIR, how="semi") if table is PRIVATE_FLOWS else rows
@@ -132,28 +134,27 @@ def count_shard(counter: Round, scope: Scope, shard: pl.DataFrame | Path) -> Cou
 
 
 def count_extent(shard: ZoneVisits) -> Counts:
-    """How many users there are, in which months, and in which zones."""
+    """Counts the users, and their votes for months and zones. This is the first round."""
     months = shard.presence.select("user_id", month=pl.col("local_date").dt.month_start())
     # By the root of the hours, so that zones which people only visit are not drowned by homes.
     zones = (
         shard.presence.drop_nulls("zone_id")
         .group_by("user_id", "zone_id")
         .agg(count=pl.len().sqrt().ceil().cast(pl.Int64))
-        .sort("user_id", -pl.col("count"), "zone_id")
-        .filter(pl.int_range(pl.len()).over("user_id") < MOST_ITEMS_PER_USER)
+        .sort("zone_id")
     )
     return {
         "users": _votes(shard.presence.select("user_id", everyone=pl.lit(True))),
         "months": _votes(months),
-        "zones": _clipped(zones),
+        "zones": _clipped_sums(zones.filter(is_within_item_limit(*_entries(zones)))),
     }
 
 
 def count_reach(shard: ZoneVisits) -> Counts:
-    """On which dates users are seen, between which zones they travel, and their lengths."""
+    """Counts users by date, by pair of zones travelled, and by the length of their counts."""
     counts = {
         "dates": _votes(shard.presence.select("user_id", "local_date")),
-        "pairs": _clipped(
+        "pairs": _clipped_sums(
             shard.in_zones(PRIVATE_FLOWS).group_by("user_id", *PAIR).agg(pl.sum("count"))
         ),
     }
@@ -165,13 +166,13 @@ def count_reach(shard: ZoneVisits) -> Counts:
 
 
 def count_tables(shard: ZoneVisits) -> Counts:
-    """The two tables, and how much of each is kept, is clipped, or falls outside its cells."""
+    """Counts the two tables, and how much of each is kept, clipped or outside its cells."""
     counts = {}
     for table in COUNTED:
         rows, units = shard.in_cells(table), shard.scope.units_per_count(table)
-        counts[table.name] = _clipped(rows, units)
+        counts[table.name] = _clipped_sums(rows, units)
         inside = rows.group_by("user_id").agg(inside=pl.sum("count"), length=_LENGTH)
-        kept = (pl.col("inside") * (_LONGEST / units / pl.col("length")).clip(0, 1)).round()
+        kept = (pl.col("inside") * (MAX_LENGTH_UNITS / units / pl.col("length")).clip(0, 1)).round()
         parts = (
             shard.exact(table)
             .group_by("user_id")
@@ -186,22 +187,26 @@ def count_tables(shard: ZoneVisits) -> Counts:
             )
             .unpivot(index="user_id", variable_name="part", value_name="count")
         )
-        counts[f"{table.name}_totals"] = _clipped(parts, shard.scope.units_per_total(table))
+        counts[f"{table.name}_totals"] = _clipped_sums(parts, shard.scope.units_per_total(table))
     return counts
 
 
 def _votes(rows: pl.DataFrame) -> pl.DataFrame:
-    """Each user's whole weight, spread evenly over the cells in which they have a row."""
-    return _clipped(rows.unique().with_columns(count=pl.lit(1, pl.Int64)))
+    """Spreads each user's whole weight evenly over the cells of their rows, and sums by cell."""
+    return _clipped_sums(rows.unique().with_columns(count=pl.lit(1, pl.Int64)))
 
 
-def _clipped(rows: pl.DataFrame, units_per_count: float = UNIT) -> pl.DataFrame:
-    """Sums whole units by cell, with no user's longer than `UNIT`. This is the sensitivity.
+def _clipped_sums(rows: pl.DataFrame, units_per_count: float = UNIT) -> pl.DataFrame:
+    """Clips each user's counts to the length of a `UNIT`, and sums the units by cell.
 
     `rows` has a `user_id`, the keys of a cell and a `count`, once for each user and cell.
     """
-    scale = (_LONGEST / _LENGTH.over("user_id")).clip(upper_bound=units_per_count)
-    units = (pl.col("count") * scale).floor().cast(pl.Int64)
-    keys = rows.drop("user_id", "count").columns
-    counted = rows.filter(pl.col("count") > 0).with_columns(units=units)
-    return counted.group_by(keys).agg(pl.sum("units"))
+    counted = rows.filter(pl.col("count") > 0)
+    units = clipped_units(*_entries(counted), units_per_count)
+    return sum_by_cell(counted.with_columns(units=units).drop("user_id", "count"))
+
+
+def _entries(rows: pl.DataFrame) -> tuple[Ints, Floats]:
+    """Returns each row's user, as the number of that user's first row, and its `count`."""
+    user = rows.with_row_index().select(pl.first("index").over("user_id")).to_series()
+    return user.to_numpy(), rows["count"].cast(pl.Float64).to_numpy()

@@ -3,18 +3,14 @@
 from typing import cast
 
 import numpy as np
-from numba.extending import register_jitable
 
 from whenwhere.base.arrays import Floats, Ints
-from whenwhere.base.kernels import allocation_free
+from whenwhere.base.kernels import allocation_free, inlined
 from whenwhere.privacy.traces.generative_model import GroupedItems
-
-within_kernels = register_jitable(_nrt=False, error_model="numpy")
-"""As `allocation_free`, but no time goes to compiling a way to call the function from Python."""
 
 
 def constants(first: int, end: int) -> list[int]:
-    """A range of NumPy's integers. Numba would compile a function anew for each of Python's."""
+    """Returns a range of NumPy's integers. Numba would compile anew for each of Python's."""
     return cast(list[int], list(np.arange(first, end)))
 
 
@@ -24,22 +20,22 @@ HOME, RESTART, AWAY, HABIT, ERRAND, MOVE, WHICH, DIRECT, ZONE, LOCATION, RACE = 
 APP_RANK, FAVOURITE, KEEP, SUBSTITUTE, APP, APP_RACE = constants(16, 22)
 
 CANDIDATES = 16
-"""The most that race to be drawn with a tilt.
+"""The most candidates that race in one draw from tilted shares.
 
 Candidates arrive at random, and the one with the least time of arrival over its tilt wins. That is
 a draw from the tilted shares. A person's candidates never change, so the winner seldom does.
 """
 
 
-@within_kernels
+@inlined
 def lomax(uniform: float, spread: float) -> int:
-    """A Lomax variate: a few numbers take most draws, and a long tail takes the rest."""
+    """Returns a Lomax variate, rounded down: a few numbers take most draws, with a long tail."""
     return int(spread * ((1 - uniform + 1e-12) ** -0.5 - 1))
 
 
-@within_kernels
+@inlined
 def pick(cumulative_shares: Floats, uniform: float) -> int:
-    """Finds the first cumulative share above a uniform number."""
+    """Returns the position of the first cumulative share above a uniform number."""
     low, high = 0, len(cumulative_shares) - 1
     while low < high:
         middle = (low + high) // 2
@@ -47,7 +43,7 @@ def pick(cumulative_shares: Floats, uniform: float) -> int:
     return low
 
 
-@within_kernels
+@inlined
 def draw_item(grouped: GroupedItems, group: int, uniform: float) -> int:
     """Draws one of a group's items by their shares."""
     first, end = grouped.start[group], grouped.start[group + 1]
@@ -56,16 +52,16 @@ def draw_item(grouped: GroupedItems, group: int, uniform: float) -> int:
     return int(grouped.item[first + pick(grouped.cumulative[first + 1 : end + 1], along)])
 
 
-@within_kernels
-def least(values: Floats, place: int) -> float:
-    """The value that sorting would put at this place, counted from 1."""
+@inlined
+def kth_smallest(values: Floats, k: int) -> float:
+    """Returns the `k`th smallest value, counted from 1, without sorting or allocating."""
     low, high = -np.inf, np.inf
     for pivot in values:
         if low < pivot < high:
             up_to_pivot = 0
             for value in values:
                 up_to_pivot += value <= pivot
-            low, high = (pivot, high) if up_to_pivot < place else (low, pivot)
+            low, high = (pivot, high) if up_to_pivot < k else (low, pivot)
     return high
 
 

@@ -1,12 +1,13 @@
-"""The promise that both datasheets make, and what stays outside it."""
+"""The guarantee that both datasheets state, and when it is too weak to protect people."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from whenwhere.privacy.traces.budget import total_spent
-from whenwhere.privacy.traces.release import Cost, Terms
-from whenwhere.privacy.traces.release_summary import describe_total
+from whenwhere.privacy.core.budget import total_spent
+from whenwhere.privacy.core.release import Cost, Terms
 
+_MAX_SAFE_EPSILON = 10
+_MAX_SAFE_DELTA = 1e-3
 _TEXT = """\
 These files have user-level differential privacy. Take any one user, with all their rows on all
 dates. With that user in the log, any outcome is at most e^ε times as likely, plus δ, as without
@@ -41,7 +42,7 @@ _UNCOVERED = """
 
 
 def describe_guarantee(terms: Terms, cost: Cost, costs: Sequence[Cost]) -> str:
-    """Returns the Markdown for the release of these terms and cost, among all the `costs`."""
+    """Returns Markdown on the guarantee of one release, and of all the `costs` together."""
     epsilon, delta = total_spent(costs)
     factor = f"{math.ceil(math.exp(epsilon) * 100) / 100:,g}" if epsilon < 12 else f"e^{epsilon:g}"
     text = _TEXT.format(
@@ -52,3 +53,29 @@ def describe_guarantee(terms: Terms, cost: Cost, costs: Sequence[Cost]) -> str:
     if terms.keep_days:
         text += _CHOSEN.format(keep_days=terms.keep_days, first_date=terms.first_date)
     return text
+
+
+def describe_total(costs: Sequence[Cost]) -> str:
+    """Returns the composed ε and δ in words, with the plain sum of the εs if that is larger."""
+    epsilon, delta = total_spent(costs)
+    total = f"epsilon = {epsilon:g}, delta = {delta:g}"
+    plain_sum = sum(cost.epsilon for cost in costs)
+    if plain_sum > epsilon + 0.001:
+        return f"{total} (simply adding them up gives the looser epsilon = {plain_sum:g})"
+    return total
+
+
+def why_personal(total_epsilon: float, total_delta: float, users: Iterable[int]) -> str | None:
+    """Returns why releases of this total cost count as personal data, or None if they do not.
+
+    Publishing a share δ of the users whole would meet the guarantee. So δ must be below one user's
+    share. `users` has each release's noisy count, and the highest decides, since a later release
+    may cover fewer dates.
+    """
+    if total_epsilon > _MAX_SAFE_EPSILON:
+        return f"the total ε is {total_epsilon:g}, which is above {_MAX_SAFE_EPSILON}"
+    if total_delta > _MAX_SAFE_DELTA:
+        return f"the total δ is {total_delta:g}, which is above {_MAX_SAFE_DELTA:g}"
+    if total_delta * (most := max(users, default=1)) > 1:
+        return f"the total δ is {total_delta:g}, which is above 1 in {most:,} users"
+    return None

@@ -13,8 +13,8 @@ from whenwhere.base.files import make_folder
 from whenwhere.inputs.staging.manifest import ALL_DATES
 from whenwhere.inputs.staging.row_status import kept_rows
 from whenwhere.inputs.staging.rows import StagedFiles
-from whenwhere.privacy.traces.contributions import in_window
-from whenwhere.privacy.traces.release import Terms
+from whenwhere.privacy.core.dates import in_window
+from whenwhere.privacy.core.release import Terms
 from whenwhere.resources.engine.step import Step
 from whenwhere.tables.traces import RELEASES
 from whenwhere.tables.usage import USAGE_LOG, USAGE_RECORDS
@@ -40,6 +40,7 @@ def counted_records(step: Step, terms: Terms) -> Iterator[list[Path]]:
 
 
 def _write_shard(files: StagedFiles, terms: Terms, shard: tuple[int, Path]) -> None:
+    """Bins the kept rows of one numbered shard, and writes the records to its path."""
     number, path = shard
     log = USAGE_LOG.conform(with_both_sides(kept_rows(files, number))).collect()
     bin_records(log, terms.bin_minutes, terms.timezone).write_parquet(path, compression="lz4")
