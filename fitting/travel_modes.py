@@ -21,6 +21,7 @@ from sklearn.metrics import f1_score
 from whenwhere.api.readings import as_actions
 from whenwhere.base.arrays import Floats
 from whenwhere.lifelog.events.detection import detect_events
+from whenwhere.lifelog.events.speeds import RUN_M_PER_S
 from whenwhere.lifelog.legs.classifier import CLASSES, Classifier, terms
 from whenwhere.lifelog.legs.cutting import cut_legs
 from whenwhere.lifelog.legs.features import RIDE_M_PER_S, describe_motion
@@ -41,8 +42,7 @@ WORDS = {
 THINNINGS_S, SCORED_THINNINGS_S = (1, 30, 60, 120), (1, 60)
 INVENTED_JOURNEYS, DRAWS, PENALTY = 3000, 100_000, 10
 SET_WEIGHTS = {"utrecht": 0.5, "mobilitynet": 1.0, "invented": 1.0}
-FASTEST_RUN_M_PER_S = 4.2  # as the median of a run
-FASTEST_ON_FOOT_M_PER_S = 5.0
+MAX_MEDIAN_RUN_M_PER_S = 4.2
 THRESHOLDS_M_PER_S = (2.2, 7, 25)
 
 
@@ -130,9 +130,11 @@ def drawn(examples: pl.DataFrame) -> pl.DataFrame:
     rows = np.random.default_rng(0).choice(len(chance), DRAWS, p=(chance / chance.sum()).to_numpy())
     speed, usual = (pl.col(name).exp() - 1 for name in ("log_speed", "log_stretch_median_speed"))
     is_walk = pl.col("truth") == "walk"
-    is_run = is_walk & (speed > RIDE_M_PER_S) & usual.is_between(RIDE_M_PER_S, FASTEST_RUN_M_PER_S)
+    is_run = (
+        is_walk & (speed > RIDE_M_PER_S) & usual.is_between(RIDE_M_PER_S, MAX_MEDIAN_RUN_M_PER_S)
+    )
     # Travellers forget to end a walk when they board.
-    is_mislabelled = is_walk & (speed > FASTEST_ON_FOOT_M_PER_S)
+    is_mislabelled = is_walk & (speed > RUN_M_PER_S)
     truth = pl.when(is_run).then(pl.lit("run")).otherwise("truth")
     return examples[rows].filter(~is_mislabelled).with_columns(truth=truth)
 

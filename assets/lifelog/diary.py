@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from whenwhere.assets.lifelog.labels import current_labels
 from whenwhere.lifelog.diary.tables import as_usage_log, index_actions, write_diary
 from whenwhere.lifelog.places.labels import name_unmatched
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.step import Step
+from whenwhere.resources.self_reports import current_labels
 from whenwhere.settings import Method
 from whenwhere.tables.contrasts import CONTRAST_SETS
 from whenwhere.tables.diary import DIARY, DIARY_ACTIONS
@@ -17,7 +17,7 @@ from whenwhere.tables.usage import USAGE_LOG
 def labels_find_their_ids(step: Step) -> str | None:
     """Every label that is given by an id names a place or a routine."""
     diary = step.read(DIARY)
-    labels = current_labels(step, diary, {PLACES: "place_id", EVENT_CLUSTERS: "cluster_id"})
+    labels = current_labels(step, diary)
     return None if labels is None else name_unmatched(labels, diary)
 
 

@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from whenwhere.assets.lifelog.labels import carry_corrections, carry_labels
 from whenwhere.base.errors import impersonal
 from whenwhere.lifelog.actions.listing import list_actions
 from whenwhere.lifelog.corrections.events import correct_events, name_unused
@@ -12,6 +11,7 @@ from whenwhere.lifelog.events.detection import detect_events
 from whenwhere.lifelog.places.naming import list_places
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.step import Step
+from whenwhere.resources.self_reports import carry_corrections, carry_labels
 from whenwhere.settings import EventSettings
 from whenwhere.tables.lifelog import EVENTS, LIFELOG_ACTIONS, PLACES
 

@@ -3,9 +3,10 @@
 import polars as pl
 
 from whenwhere.lifelog.features.measures import Lifelog
-from whenwhere.lifelog.features.spans import measure_days, measure_segments, measure_surveys
+from whenwhere.lifelog.features.spans import measure_day_parts, measure_days, measure_surveys
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.step import Step
+from whenwhere.resources.self_reports import shard_answers
 from whenwhere.tables.diary import DIARY
 from whenwhere.tables.features import DAILY_FEATURES, SEGMENT_FEATURES, SURVEY_FEATURES
 from whenwhere.tables.legs import LEGS
@@ -17,34 +18,22 @@ _MEASURED = (LIFELOG_ACTIONS, DIARY, LEGS)
 _READ = (*_MEASURED, PARTICIPANTS)
 
 
-def _lifelog(step: Step) -> Lifelog:
-    return Lifelog(*map(step.paths, _MEASURED))
-
-
 @builds(DAILY_FEATURES, graph="lifelog", reads=_READ)
 def daily_features(step: Step) -> pl.DataFrame:
     """Measures each day's mobility, contact and use of the phone, and the coverage behind them."""
-    return measure_days(_lifelog(step))
+    return measure_days(Lifelog(*map(step.paths, _MEASURED)))
 
 
 @builds(SEGMENT_FEATURES, graph="lifelog", reads=_READ, settings=["lifelog.segments"])
 def segment_features(step: Step, segments: dict[str, str]) -> pl.DataFrame:
     """Takes the same measures for each part of the day, and for each week."""
-    return measure_segments(_lifelog(step), segments)
-
-
-def _own_answers(step: Step) -> pl.DataFrame:
-    """Each row is in one shard, also if its user has no readings."""
-    rows = step.side_table("lifelog.surveys")
-    if rows is None:
-        return pl.DataFrame(schema={"user_id": pl.String})
-    return step.own_rows(rows).sort("file", "line")
+    return measure_day_parts(Lifelog(*map(step.paths, _MEASURED)), segments)
 
 
 def answers_have_readings(step: Step) -> str | None:
     """Everyone who answered a survey is in the lifelog, under the same id."""
     known = step.scan(LIFELOG_ACTIONS).select("user_id").unique().collect()
-    strangers = _own_answers(step).join(known, "user_id", "anti", maintain_order="left")
+    strangers = shard_answers(step).join(known, "user_id", "anti", maintain_order="left")
     if strangers.is_empty():
         return None
     first = strangers.row(0, named=True)
@@ -64,8 +53,9 @@ def answers_have_readings(step: Step) -> str | None:
 )
 def survey_features(step: Step, survey_hours: float, timezone: str) -> pl.DataFrame:
     """Takes the same measures for the hours before each answer to a survey."""
-    answers = _own_answers(step)
+    answers = shard_answers(step)
     if answers.is_empty():
         return pl.DataFrame(schema=SURVEY_FEATURES.schema)
     home_zones = dict(step.read(PARTICIPANTS).select("user_id", "timezone").iter_rows())
-    return measure_surveys(_lifelog(step), answers, survey_hours, timezone, home_zones)
+    lifelog = Lifelog(*map(step.paths, _MEASURED))
+    return measure_surveys(lifelog, answers, survey_hours, timezone, home_zones)

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from whenwhere.assets.lifelog.labels import carry_labels
 from whenwhere.lifelog.routines.summary import find_routines, label_routines, with_routines
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.step import Step
+from whenwhere.resources.self_reports import carry_labels
 from whenwhere.settings import Method
 from whenwhere.tables.lifelog import EVENT_CLUSTERS, EVENTS, PLACES
 

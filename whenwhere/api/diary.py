@@ -14,7 +14,7 @@ from whenwhere.lifelog.corrections.events import correct_events, name_unused
 from whenwhere.lifelog.diary.tables import write_diary
 from whenwhere.lifelog.events.detection import detect_events
 from whenwhere.lifelog.features.measures import Lifelog
-from whenwhere.lifelog.features.spans import measure_days, measure_segments, measure_surveys
+from whenwhere.lifelog.features.spans import measure_day_parts, measure_days, measure_surveys
 from whenwhere.lifelog.features.wide import spread_features
 from whenwhere.lifelog.legs.cutting import cut_legs
 from whenwhere.lifelog.places.labels import name_unmatched
@@ -109,7 +109,7 @@ class Diary:
     def segment_features(self, segments: Mapping[str, str] | None = None) -> pl.DataFrame:
         """The same for weeks, and for the day's quarters or such parts as `{"lunch": "12-14"}`."""
         given = {} if segments is None else {"segments": segments}
-        rows = measure_segments(self._lifelog, _checked(self._timezone, given).segments)
+        rows = measure_day_parts(self._lifelog, _checked(self._timezone, given).segments)
         return spread_features(SEGMENT_FEATURES.conform(rows).collect())
 
     def survey_features(self, surveys: SmallTable, survey_hours: float = 24.0) -> pl.DataFrame:

@@ -15,7 +15,7 @@ from pydantic import (
 
 from whenwhere.base.errors import suggest
 from whenwhere.geography.timezones import check_zone
-from whenwhere.settings.day_parts import QUARTERS, check_segments
+from whenwhere.settings.day_parts import QUARTERS, check_day_parts
 
 MINUTES_PER_DAY = 24 * 60
 USER_IN_PATH = "{user_id}"
@@ -310,7 +310,7 @@ class LifelogSettings(EventSettings):
     """A side table of [corrections](diary.md#corrections). It takes the keys of any log."""
     apps: SideTable | None = None
     """A side table of apps' categories."""
-    segments: Annotated[dict[Text, str], AfterValidator(check_segments)] = QUARTERS
+    segments: Annotated[dict[Text, str], AfterValidator(check_day_parts)] = QUARTERS
     """The [parts of the day](features.md#spans) in `segment_features`, by name."""
     surveys: TimedSideTable | None = None
     """A side table of [answers](features.md#surveys). It takes the keys of any log."""

@@ -3,7 +3,7 @@
 import re
 
 WEEK = "week"
-"""The segment that runs from Monday to Sunday."""
+"""The name of the span from Monday to Sunday, which is measured beside the day parts."""
 QUARTERS = {"night": "0-6", "morning": "6-12", "afternoon": "12-18", "evening": "18-24"}
 
 _DAY_MINUTES = 24 * 60
@@ -19,10 +19,10 @@ def minutes_of(hours: str) -> tuple[int, int]:
     raise ValueError(f"{hours!r} is not a part of the day, such as '11:30-14' or '22-6'")
 
 
-def check_segments(segments: dict[str, str]) -> dict[str, str]:
+def check_day_parts(day_parts: dict[str, str]) -> dict[str, str]:
     """Returns them, or raises `ValueError`."""
-    if WEEK in segments:
+    if WEEK in day_parts:
         raise ValueError(f"{WEEK!r} is the name of the rows for weeks. Choose another")
-    for hours in segments.values():
+    for hours in day_parts.values():
         minutes_of(hours)
-    return segments
+    return day_parts

@@ -7,11 +7,11 @@ from typing import Literal
 
 from whenwhere.base.errors import UserError, suggest
 from whenwhere.base.files import make_private
+from whenwhere.settings.loading import SETTINGS_FILE
 from whenwhere.simulator.settings_text import settings_text
 from whenwhere.simulator.simulation import Simulation
 
 LOGS = ("usage", "lifelog")
-SETTINGS_FILE = "whenwhere.toml"
 # The settings come last, because they are what makes a folder a project.
 OUTPUTS = ("inputs", "truth", SETTINGS_FILE)
 

@@ -22,7 +22,7 @@ _LONGEST_PILOT_PAUSE_DAYS = 300
 # It takes this many rows to overrule one.
 _MANY = 5
 _NEAR_ZERO_DEGREES = 0.1
-_JUMP_M, _FASTEST_M_PER_S, _MOST_STRAY_FIXES = 50_000, 350, 20
+_JUMP_M, _MOST_STRAY_FIXES = 50_000, 20
 
 
 def plausible_dates(
@@ -116,7 +116,7 @@ def _unreachable(fixes: pl.DataFrame, owners: list[str]) -> pl.Series:
     def is_too_fast(one: str, other: str) -> pl.Expr:
         apart_m = sum((pl.col(a + one) - pl.col(a + other)) ** 2 for a in geo.AXES) ** 0.5
         apart_s = (pl.col(f"time{one}") - pl.col(f"time{other}")).dt.total_seconds().abs()
-        return apart_m > (apart_s * _FASTEST_M_PER_S).clip(_JUMP_M)
+        return apart_m > (apart_s * geo.TOP_SPEED_M_PER_S).clip(_JUMP_M)
 
     fixes = fixes.sort(*owners, "time", "row").with_columns(track=pl.struct(owners).rle_id())
     is_jump = pl.sum_horizontal(pl.col(geo.AXES).diff() ** 2) > _JUMP_M**2

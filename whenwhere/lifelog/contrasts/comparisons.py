@@ -8,10 +8,10 @@ import polars as pl
 
 from whenwhere.base.arrays import Flags
 from whenwhere.lifelog.wording import WEEKDAYS, clock_text
+from whenwhere.settings.day_parts import QUARTERS
 
 FEWEST_EVENTS = 4
 """In a group, in the rest, and with an action. Below it nothing could be shown."""
-_QUARTERS = ("night", "morning", "afternoon", "evening")
 _QUARTER_S = 6 * 3600
 
 
@@ -118,14 +118,14 @@ def quarter_days(events: pl.DataFrame) -> pl.DataFrame:
         .filter(to_s > from_s)
         .group_by("quarter")
         .agg(duration_minutes=(to_s - from_s).sum() / 60)
-        .with_columns(local_date=(quarter // len(_QUARTERS)).cast(pl.Date))
+        .with_columns(local_date=(quarter // len(QUARTERS)).cast(pl.Date))
         .sort("quarter")
     )
 
 
 def times_of_day(quarters: pl.DataFrame) -> Comparison:
     """Of one user's `quarter_days`."""
-    part = quarters["quarter"].to_numpy() % len(_QUARTERS)
+    part = quarters["quarter"].to_numpy() % len(QUARTERS)
     groups = [
         Group(
             name,
@@ -133,7 +133,7 @@ def times_of_day(quarters: pl.DataFrame) -> Comparison:
             f"{name}s ({6 * n:02}:00 to {6 * n + 6:02}:00)",
             "other quarters of a day",
         )
-        for n, name in enumerate(_QUARTERS)
+        for n, name in enumerate(QUARTERS)
     ]
     return Comparison("time_of_day", np.ones(len(part), np.bool_), groups)
 

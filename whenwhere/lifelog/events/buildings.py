@@ -1,7 +1,8 @@
 """Weighs the buildings that a phone names against its fixes.
 
-A building's name comes without a position, so segmentation cannot tell that the last building heard
-on the way out of town is not where the next fixes are. The user's own log says where it stands.
+A building's name comes without a position, so `find_dwells` cannot tell that the last building
+heard on the way out of town is not where the next fixes are. The user's own log says where it
+stands.
 """
 
 import numpy as np

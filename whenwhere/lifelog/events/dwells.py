@@ -15,6 +15,7 @@ from whenwhere.base.arrays import Floats, Ints
 from whenwhere.base.kernels import allocation_free, inlined
 from whenwhere.lifelog.events.fixes import STAY_RADIUS_M, chord_m, tolerance_m
 from whenwhere.lifelog.events.frames import MINUTE_US, SECOND_US
+from whenwhere.lifelog.events.mobile_access_points import PASSING_US
 from whenwhere.lifelog.events.observations import (
     BUILDING,
     CELL,
@@ -25,15 +26,15 @@ from whenwhere.lifelog.events.observations import (
     Observations,
 )
 from whenwhere.lifelog.events.scans import MOBILE
+from whenwhere.lifelog.events.speeds import ROAD_M_PER_S
 
 _SOURCES = CELL + 1
 _CUSUM_THRESHOLD = 1.0
 _FULL_WEIGHT_US = 20 * SECOND_US  # readings that come faster than this count for less
-_SETTLED_US = 3 * MINUTE_US  # a walker hears an access point for less than this
 _KNOWN_SHARE = 0.4
 _SHORTEST_CELL_STAY_US = 20 * MINUTE_US
 _CROSSING_M_PER_S = 0.7  # so slowly may a walker cross what a coarse fix leaves open
-_GLITCH_US, _GLITCH_M_PER_S = 3 * MINUTE_US, 40.0
+_GLITCH_US = 3 * MINUTE_US
 _HIDDEN_TRIP_US = 30 * MINUTE_US  # in which a few readings elsewhere can be a real errand
 _COMPARED_OBSERVATIONS = 40
 
@@ -218,7 +219,7 @@ def _support(seen: Observations, signature: Signature, at: int) -> float:
             return -min(ratio / 2, 3.0)
         return min(2 * STAY_RADIUS_M / reach_m, 1.0) if row == source else 0.0
     known = heard = 0
-    settled_us = max(seen.time_us[at] - _SETTLED_US, signature.began_us[source] + 5 * SECOND_US)
+    settled_us = max(seen.time_us[at] - PASSING_US, signature.began_us[source] + 5 * SECOND_US)
     for index in range(
         seen.first_transmitter[at], seen.first_transmitter[at] + seen.transmitters[at]
     ):
@@ -325,5 +326,5 @@ def _is_same_stay(
             # A source that saw only the outing can still show that it went somewhere.
             _update(seen, signature, at)
     is_brief = last_away_us - first_away_us < _GLITCH_US
-    is_too_fast = _GLITCH_M_PER_S * away_us / SECOND_US < 2 * nearest_m < np.inf
+    is_too_fast = ROAD_M_PER_S * away_us / SECOND_US < 2 * nearest_m < np.inf
     return bool(is_too_fast or (is_brief and (sure_readings < 2 or away_us < _HIDDEN_TRIP_US)))

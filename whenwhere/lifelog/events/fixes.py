@@ -16,7 +16,7 @@ from whenwhere.lifelog.events.threads import in_blocks
 STAY_RADIUS_M = 40.0
 """How far a person wanders within one stay."""
 
-_LEAST_ERROR_M, _UNSTATED_ERROR_M, _CELL_ERROR_M = 3.0, 10.0, 400.0
+_LEAST_ERROR_M, _UNSTATED_ERROR_M = 3.0, 10.0
 _OUTLIER_WINDOW_US = 65 * MINUTE_US
 _FEWEST_FOR_SCATTER, _MOST_FOR_SCATTER = 20, 2000
 
@@ -54,11 +54,6 @@ def read_fixes(readings: pl.LazyFrame, least_unstated_m: float = _UNSTATED_ERROR
     is_outlier = np.zeros(len(rows), np.bool_)
     count = _drop_outliers(fixes, is_outlier)
     return Fixes._make(column[:count] for column in fixes)
-
-
-def read_cell_fixes(readings: pl.LazyFrame) -> Fixes:
-    """As `read_fixes`, but a cell's position that states no accuracy is taken to be coarse."""
-    return read_fixes(readings, _CELL_ERROR_M)
 
 
 @inlined

@@ -12,8 +12,10 @@ from whenwhere.base.arrays import Flags, Floats, Ints
 from whenwhere.lifelog.events import mobile_weights
 from whenwhere.lifelog.events.frames import MINUTE_US, SECOND_US
 
+PASSING_US = 3 * MINUTE_US
+"""A walker hears an access point for less than this. The fit of `mobile_weights` depends on it."""
+
 _CONTACT_BREAK_US = 65 * MINUTE_US  # so that hourly scans still form contacts
-_PASSING_US = 4 * MINUTE_US  # a walker hears an access point for less than this
 _APPROACH_US = 90 * SECOND_US
 _USUAL_RIDE_US = 60 * MINUTE_US
 
@@ -51,7 +53,7 @@ def _contacts(time_us: Ints, scan: Ints, access_point: Ints) -> tuple[Ints, pl.D
     is_first = _changes(access_point) | (wait_us > _CONTACT_BREAK_US)
     contact, first, last = _runs(is_first)
     length_us, owner = time_us[last] - time_us[first], access_point[first]
-    is_lasting, readings = length_us >= _PASSING_US, last - first + 1
+    is_lasting, readings = length_us >= PASSING_US, last - first + 1
     is_steady = (np.bincount(owner, is_lasting) > 0)[access_point]
 
     def in_scan(is_counted: Flags) -> Floats:
@@ -61,7 +63,7 @@ def _contacts(time_us: Ints, scan: Ints, access_point: Ints) -> tuple[Ints, pl.D
         return np.asarray(np.bincount(contact, values) / readings)
 
     # Anyone who walks up to a house, or away from it, hears transients beside its access point.
-    is_back = (wait_us > _PASSING_US) & (np.diff(scan, prepend=0) > 1)
+    is_back = (wait_us > PASSING_US) & (np.diff(scan, prepend=0) > 1)
     visit, came, went = _runs(is_first | is_back)
     is_inner = time_us > (time_us[came] + _APPROACH_US)[visit]
     is_inner &= time_us < (time_us[went] - _APPROACH_US)[visit]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from whenwhere.base.arrays import Flags, Floats, Ints, arrays
 from whenwhere.base.kernels import allocation_free
-from whenwhere.lifelog.events.fixes import Fixes, read_cell_fixes, read_fixes
+from whenwhere.lifelog.events.fixes import Fixes, read_fixes
 from whenwhere.lifelog.events.frames import MINUTE_US
 from whenwhere.lifelog.events.readings import IS_GIVEN, SENSOR, rows_of
 from whenwhere.lifelog.events.scans import MOBILE, read_scans
@@ -16,6 +16,7 @@ from whenwhere.lifelog.events.scans import MOBILE, read_scans
 FIX, CELL_FIX, WIFI, BUILDING, CELL = range(5)
 
 NO_SILENCE_US, _SURE_SILENCE_US = 10 * MINUTE_US, 180 * MINUTE_US
+_CELL_ERROR_M = 400.0  # at least, for the position of a cell that states no accuracy
 _MISSED_READINGS = 2.2
 _NEARBY_WAITS = 7
 _Columns = list[NDArray[Any]]  # `user`, and then those of `Observations` that have a row for each
@@ -51,7 +52,7 @@ class ObservationsByUser:
             is_fix |= (SENSOR == "place") & ~IS_GIVEN
         parts = [_of_source(FIX, read_fixes(readings.filter(is_fix, has_position)))]
         if "cell" in sensors:
-            cell_fixes = read_cell_fixes(readings.filter(has_position, sensor="cell"))
+            cell_fixes = read_fixes(readings.filter(has_position, sensor="cell"), _CELL_ERROR_M)
             parts.append(_of_source(CELL_FIX, cell_fixes))
         transmitters, self.names = [np.zeros(0, np.int32)], pl.Series("name", [], pl.String)
         for source, sensor in ((WIFI, "wifi"), (BUILDING, "place"), (CELL, "cell")):

@@ -6,10 +6,10 @@ from whenwhere.base.arrays import Flags, Floats, Ints
 from whenwhere.lifelog.events.dwells import Dwells
 from whenwhere.lifelog.events.frames import SECOND_US
 from whenwhere.lifelog.events.observations import FIX, NO_SILENCE_US, Observations
+from whenwhere.lifelog.events.speeds import WALK_M_PER_S
 
 _WAKING_S = 120.0  # a logger takes about this long to notice that it moves
 _NEAREST_M, _FARTHEST_M = 300.0, 1000.0  # the limits of how far the person gets by then
-_WALK_M_PER_S = 1.4
 
 
 def find_pauses(
@@ -39,7 +39,7 @@ def find_pauses(
     )
     apart_m = np.linalg.norm(seen.point_m[first] - seen.point_m[last], axis=1)
     silence_us = seen.time_us[silences + 1] - seen.time_us[silences]
-    rest_us = silence_us - np.maximum(apart_m / np.fmax(speed, _WALK_M_PER_S), 1) * SECOND_US
+    rest_us = silence_us - np.maximum(apart_m / np.fmax(speed, WALK_M_PER_S), 1) * SECOND_US
     is_pause = (
         # The speed is NaN, and this false, unless a trip was seen on one side.
         (apart_m <= np.clip(speed * _WAKING_S, _NEAREST_M, _FARTHEST_M))

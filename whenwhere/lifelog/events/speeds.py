@@ -11,7 +11,11 @@ from whenwhere.lifelog.events.frames import MOVING, SECOND_US, STATIONARY, UNKNO
 POSITION_SLACK_M = 500.0
 """Positions can be off by this much, so a shorter distance proves no travel."""
 
-_RUN_M_PER_S, _ROAD_M_PER_S, _AIRLINER_M_PER_S = 5.0, 40.0, 340.0
+WALK_M_PER_S = 1.4
+"""The usual speed of a walker."""
+RUN_M_PER_S, ROAD_M_PER_S = 5.0, 40.0
+"""The highest speeds that are kept up over a whole trip, on foot and on the road."""
+
 _TO_VEHICLE_S = 100.0
 _GATHERING_SPEED_S = 225.0  # lost by a train or a plane in starting, and again in stopping
 _LENDABLE_SHARE = 0.45  # of a stay, to the way on each side of it
@@ -25,13 +29,13 @@ def least_travel_us(distance_m: Floats, rests: Ints | int = 2) -> Ints:
 
 
 def _at_top_speed_s(distance_m: Floats, rests: Ints | int) -> Floats:
-    by_air_s = rests * _GATHERING_SPEED_S + distance_m / _AIRLINER_M_PER_S
-    return np.asarray(np.minimum(distance_m / _ROAD_M_PER_S, by_air_s))
+    by_air_s = rests * _GATHERING_SPEED_S + distance_m / geo.TOP_SPEED_M_PER_S
+    return np.asarray(np.minimum(distance_m / ROAD_M_PER_S, by_air_s))
 
 
 def _hurried_us(distance_m: Floats) -> Ints:
     """From door to door in a hurry: at a run, or to a vehicle and on at top speed."""
-    seconds = np.minimum(distance_m / _RUN_M_PER_S, _TO_VEHICLE_S + _at_top_speed_s(distance_m, 2))
+    seconds = np.minimum(distance_m / RUN_M_PER_S, _TO_VEHICLE_S + _at_top_speed_s(distance_m, 2))
     return np.asarray((seconds * SECOND_US).astype(np.int64))
 
 

@@ -1,7 +1,7 @@
 """Gives a trip the walking that its stays took in.
 
 A stay reaches as far as a person wanders, and further where fixes are poor, so it begins before
-they arrive and ends after they leave. Dense fixes show when they were still making headway.
+they arrive and ends after they leave. Dense fixes show when they were still walking.
 """
 
 import math
@@ -23,13 +23,13 @@ from whenwhere.lifelog.events.frames import (
 from whenwhere.lifelog.events.observations import FIX, Observations
 
 _BIN_US, _LONGEST_STEP_US, _LONGEST_PAUSE_US = 30 * SECOND_US, 140 * SECOND_US, 2 * MINUTE_US
-_STEPS, _STRAIGHTNESS, _SLOWEST_M_PER_S, _ERRORS = 4, 0.75, 0.3, 1.0
+_STEPS, _STRAIGHTNESS, _SLOWEST_M_PER_S = 4, 0.75, 0.3
 
 
 def trim_stays(
     seen: Observations, bounds_us: Ints, state: Ints, observed: Ints, shortest_us: int
 ) -> tuple[Frames, Frames]:
-    """Both as frames, with the headway that adjoins a trip taken from the stay beside it.
+    """Both as frames, with the walking that adjoins a trip taken from the stay beside it.
 
     A stay between two trips that is left shorter than `shortest_us` was a pause on the way.
     """
@@ -119,7 +119,7 @@ def _mark_headway(time_us: Ints, bins_m: Floats, is_on_the_move: Flags) -> None:
         if (
             longest_us <= _LONGEST_STEP_US
             and way_m > _STRAIGHTNESS * path_m
-            and way_m > _ERRORS * math.hypot(bins_m[first, 3], bins_m[last, 3])
+            and way_m > math.hypot(bins_m[first, 3], bins_m[last, 3])
         ):
             least_m = min(way_m / (2 * _STEPS), STAY_RADIUS_M / 2)
             for at in range(first, last):

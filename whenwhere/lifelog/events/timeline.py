@@ -19,10 +19,11 @@ from whenwhere.lifelog.events.frames import (
 )
 from whenwhere.lifelog.events.observations import NO_SILENCE_US, ObservationsByUser
 from whenwhere.lifelog.events.pauses import find_pauses
+from whenwhere.lifelog.events.speeds import WALK_M_PER_S
 from whenwhere.lifelog.events.stay_edges import trim_stays
 
 _DETOUR = 1.3
-_WALK_M_PER_S, _STROLL_M_PER_S, _DRIVE_M_PER_S = 1.4, 0.6, 12.0
+_STROLL_M_PER_S, _DRIVE_M_PER_S = 0.6, 12.0
 _BOARDING_S, _SHORTEST_TRIP_S, _UNMEASURED_TRIP_S = 600.0, 60.0, 300.0
 _LONGEST_SILENT_TRIP_US = 60 * MINUTE_US
 _FOREVER_US = 2**62
@@ -139,7 +140,7 @@ def _trip_us(distance_m: float) -> int:
     if math.isnan(distance_m):
         return int(_UNMEASURED_TRIP_S * SECOND_US)
     way_m = _DETOUR * distance_m
-    seconds = min(way_m / _WALK_M_PER_S, _BOARDING_S + way_m / _DRIVE_M_PER_S)
+    seconds = min(way_m / WALK_M_PER_S, _BOARDING_S + way_m / _DRIVE_M_PER_S)
     return int(max(seconds, _SHORTEST_TRIP_S) * SECOND_US)
 
 

@@ -22,12 +22,12 @@ def measure_days(lifelog: Lifelog) -> pl.DataFrame:
     return _measure_on_the_clock(days, lifelog)
 
 
-def measure_segments(lifelog: Lifelog, segments: Mapping[str, str]) -> pl.DataFrame:
-    """The table `segment_features`. `segments` gives each name its hours, such as `11:30-14`."""
+def measure_day_parts(lifelog: Lifelog, day_parts: Mapping[str, str]) -> pl.DataFrame:
+    """The table `segment_features`. `day_parts` gives each name its hours, such as `11:30-14`."""
     if (dates := _dates(lifelog)).is_empty():
         return SEGMENT_FEATURES.schema.to_frame()
     mondays = dates.with_columns(pl.col("local_date").dt.truncate("1w")).unique()
-    kinds = [(dates, name, *minutes_of(hours)) for name, hours in segments.items()]
+    kinds = [(dates, name, *minutes_of(hours)) for name, hours in day_parts.items()]
     spans = pl.concat(
         days.with_columns(segment=pl.lit(name), from_minute=start, to_minute=end)
         for days, name, start, end in (*kinds, (mondays, WEEK, 0, 7 * MINUTES_PER_DAY))

@@ -5,20 +5,22 @@ import polars as pl
 
 from whenwhere.base.arrays import Flags, Floats, Ints, arrays
 from whenwhere.base.kernels import allocation_free
+from whenwhere.geography import geo
 from whenwhere.lifelog.events.frames import MINUTE_US
 from whenwhere.lifelog.legs.classifier import Classifier
 from whenwhere.lifelog.legs.features import describe_motion
 from whenwhere.lifelog.legs.labels import VEHICLE
 from whenwhere.tables.legs import MODES
 
-_LONGEST_WAIT_S, _LONGEST_RIDE_S, _RIDE_M_PER_S = 360, 3600, 4.0
+_LONGEST_WAIT_S, _LONGEST_RIDE_S, _SILENT_RIDE_M_PER_S = 360, 3600, 4.0
 _IS_DENSE = pl.col("wait_s") <= _LONGEST_WAIT_S
-_IS_RIDE = (pl.col("wait_s") <= _LONGEST_RIDE_S) & (pl.col("speed_m_per_s") >= _RIDE_M_PER_S)
+_IS_RIDE = (pl.col("wait_s") <= _LONGEST_RIDE_S) & (pl.col("speed_m_per_s") >= _SILENT_RIDE_M_PER_S)
 IS_SEEN = ((pl.col("usual_wait_s") <= _LONGEST_WAIT_S) & (_IS_DENSE | _IS_RIDE)).fill_null(False)
 """Whether a step's fixes can tell its mode: they come often, or were lost only during a ride."""
 
 _WALK, _CYCLE, _ROAD, _RAIL, _AIR, _UNKNOWN = range(len(MODES))
-_TOP_M_PER_S = np.array([7.0, 20.0, 60.0, 125.0, 350.0, np.inf])
+# By mode, the highest speed of a single step.
+_TOP_M_PER_S = np.array([7.0, 20.0, 60.0, 125.0, geo.TOP_SPEED_M_PER_S, np.inf])
 # Faster than a train runs, and over a long wait, faster than one gets there.
 _FLIGHT_M_PER_S, _SILENT_FLIGHT_M_PER_S, _SHORTEST_FLIGHT_M = 110.0, 75.0, 50_000.0
 _TAXIING_US = 20 * MINUTE_US

@@ -5,15 +5,14 @@ import polars as pl
 
 from whenwhere.base.arrays import Flags, Floats
 from whenwhere.geography import geo
+from whenwhere.lifelog.legs.steps import END_AXES
 
 TOLERANCE_M = 10.0
 
 
 def draw_routes(steps: pl.DataFrame) -> pl.DataFrame:
     """`leg` and `route`, from steps in order. A leg that is seen at one position only has none."""
-    ends = steps.filter(pl.col("leg").is_last_distinct()).select(
-        "leg", *(pl.col(f"{axis}_end").alias(axis) for axis in geo.AXES)
-    )
+    ends = steps.filter(pl.col("leg").is_last_distinct()).select("leg", *END_AXES)
     points = pl.concat([steps.select(ends.columns), ends]).drop_nulls()
     kept = simplified(points.sort("leg", maintain_order=True), TOLERANCE_M)
     routes = kept.select("leg", route=pl.struct(geo.to_degrees())).group_by("leg").agg("route")

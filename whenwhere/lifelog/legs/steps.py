@@ -12,10 +12,12 @@ from whenwhere.lifelog.legs.labels import activities, corrected_modes, stated_tr
 
 STEP_S = 15
 """Denser fixes are thinned to this, so that speeds hold little noise, whatever the logger."""
+END_AXES = [pl.col(f"{axis}_end").alias(axis) for axis in geo.AXES]
+"""The position at which a step or a trip ends, under the names `geo.AXES`."""
 
 _COARSEST_M, _NOISE_M_PER_S = 1000.0, 2.0
 _SPANS_S = (STEP_S, 30, 60, 120, 240)
-_NEARBY_WAITS = 11
+_USUAL_WAIT_FIXES = 11
 _AXES = pl.col(geo.AXES)
 
 
@@ -39,7 +41,7 @@ def list_steps(
     points = pl.concat(
         [
             trips.select("trip", "user", *geo.AXES, time_us="start_us"),
-            trips.select("trip", "user", *_ends(), time_us="end_us"),
+            trips.select("trip", "user", *END_AXES, time_us="end_us"),
             _within(trips, fixes),
             *(_within(trips, changes.select("user", "time_us")) for changes in labels),
         ],
@@ -55,10 +57,6 @@ def list_steps(
     for changes in (_motion(fixes), *labels):
         steps = steps.join_asof(changes, on="time_us", by="user", check_sortedness=False)
     return trips, steps.with_columns(step_s=(pl.col("until_us") - pl.col("time_us")) / SECOND_US)
-
-
-def _ends() -> list[pl.Expr]:
-    return [pl.col(f"{axis}_end").alias(axis) for axis in geo.AXES]
 
 
 def _trips(events: pl.DataFrame, users: pl.DataFrame) -> pl.DataFrame:
@@ -140,7 +138,7 @@ def _motion(fixes: pl.DataFrame) -> pl.DataFrame:
         .with_columns(speed_m_per_s=pl.col("way_m") / wait_s)
         .select(
             *("user", "time_us", "wait_s", "speed_m_per_s"),
-            usual_wait_s=wait_s.rolling_median(_NEARBY_WAITS, center=True, min_samples=1).over(
+            usual_wait_s=wait_s.rolling_median(_USUAL_WAIT_FIXES, center=True, min_samples=1).over(
                 "user"
             ),
             speed_change_m_per_s=speed.diff().abs(),

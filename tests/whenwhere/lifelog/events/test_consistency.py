@@ -55,7 +55,7 @@ def assert_could_be_lived(found):
     start, end = pl.col("start_time"), pl.col("end_time")
     assert found.filter((start != end.shift().over("user_id")) | (end <= start)).is_empty()
     assert (found["inferred_minutes"] >= 0).all()
-    assert (found["distance_m"] - 500 <= 340 * 60 * found["duration_minutes"]).all()
+    assert (found["distance_m"] - 500 <= 350 * 60 * found["duration_minutes"]).all()
 
 
 def test_no_log_however_messy_gives_a_contradiction():

@@ -11,7 +11,7 @@ from scipy.signal import lombscargle
 from whenwhere.lifelog.actions.listing import reading_numbers
 from whenwhere.lifelog.actions.zones import wall_clocks
 from whenwhere.lifelog.features.measures import Lifelog, measure_spans
-from whenwhere.lifelog.features.spans import measure_days, measure_segments, measure_surveys
+from whenwhere.lifelog.features.spans import measure_day_parts, measure_days, measure_surveys
 from whenwhere.lifelog.features.wide import spread_features
 from whenwhere.settings.day_parts import QUARTERS, minutes_of
 from whenwhere.tables.diary import DIARY
@@ -120,7 +120,7 @@ def days(lifelog):
 
 @pytest.fixture(scope="module")
 def parts(lifelog):
-    return spread_features(measure_segments(lifelog, QUARTERS | {"late": "22-7:05", "gap": "2-3"}))
+    return spread_features(measure_day_parts(lifelog, QUARTERS | {"late": "22-7:05", "gap": "2-3"}))
 
 
 def first(rows, user, *columns):
@@ -241,7 +241,7 @@ def test_a_mark_for_no_answer_does_not_turn_numbers_into_text(written, exported)
 def test_a_span_spent_travelling_has_no_places_and_an_unseen_one_has_null(lifelog):
     trip = STAYS[1] | {"state": "moving", "place_id": None, "latitude": None, "longitude": None}
     travelling = lifelog._replace(diary=pl.DataFrame([trip], DIARY.schema))
-    rows = measure_segments(travelling, {"away": "10-11", "unseen": "16-17"})
+    rows = measure_day_parts(travelling, {"away": "10-11", "unseen": "16-17"})
     assert rows.filter(user_id="commuter")["places_visited"].to_list() == [0, 0, None]
 
 

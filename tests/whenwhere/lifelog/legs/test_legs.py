@@ -17,7 +17,7 @@ from whenwhere.lifelog.features.measures import Lifelog
 from whenwhere.lifelog.features.spans import measure_days
 from whenwhere.lifelog.legs.cutting import cut_legs
 from whenwhere.lifelog.legs.modes import _viterbi
-from whenwhere.lifelog.legs.routes import _douglas_peucker
+from whenwhere.lifelog.legs.routes import simplified
 from whenwhere.pipelines.commands.table_export import export_tables
 from whenwhere.resources.project import Project
 from whenwhere.settings import EventSettings
@@ -159,9 +159,9 @@ def test_viterbi_finds_what_brute_force_does():
 def test_a_route_keeps_its_corners_and_its_turning_point():
     corner = [(0, 0), (50, 4), (100, 0), (104, 50), (100, 100)]
     there_and_back = [(0, 0), (50, 0), (100, 0), (50, 0), (0, 0)]
-    is_end = np.isin(np.arange(10), [0, 4, 5, 9])
-    kept = _douglas_peucker(np.array(corner + there_and_back, float), is_end, 10.0)
-    assert np.flatnonzero(kept).tolist() == [0, 2, 4, 5, 7, 9]
+    points = pl.DataFrame(corner + there_and_back, ["x_m", "y_m"], orient="row").with_row_index()
+    kept = simplified(points.with_columns(z_m=0, leg=pl.col("index") // 5), 10.0)
+    assert kept["index"].to_list() == [0, 2, 4, 5, 7, 9]
 
 
 def test_a_leg_across_midnight_counts_on_both_days():
