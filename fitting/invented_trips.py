@@ -17,7 +17,7 @@ Range = tuple[float, float]
 
 
 class Kind(NamedTuple):
-    """A way to travel: hops at about a cruising speed, with a halt after each."""
+    """Describes a way to travel, as hops at about a cruising speed with a halt after each."""
 
     mode: str
     cruise_m_per_s: Range
@@ -57,7 +57,7 @@ WAITS_S = (1, 3, 5, 15, 30, 60, 60, 90, 150)
 
 
 def invent_diaries(journeys: int, seed: int = 0) -> pl.DataFrame:
-    """Fixes with their `truth`. Each user has their own phone, and walks, rides and walks."""
+    """Returns invented fixes with their `truth`. Each user walks, rides and walks."""
     random = np.random.default_rng(seed)
     rows = pl.concat(
         _journey(RIDES[number % len(RIDES)], random).with_columns(user_id=pl.lit(f"{number:04}"))
@@ -74,6 +74,7 @@ def invent_diaries(journeys: int, seed: int = 0) -> pl.DataFrame:
 
 
 def _journey(ride: list[Kind], random: np.random.Generator) -> pl.DataFrame:
+    """Draws the noisy fixes of one ride with a walk at each end, in metres east and north."""
     minutes = _between((5, 60), random)
     stretches = [(kind, minutes / len(ride)) for kind in ride]
     before, after = ((WALK, _between((0.5, 20), random)) for _ in range(2))
@@ -81,7 +82,7 @@ def _journey(ride: list[Kind], random: np.random.Generator) -> pl.DataFrame:
         stretches.insert(0, (WAIT, _between((0.5, 6), random)))
     velocities, truth, has_fix, heading = [], [], [], np.zeros(1)
     for kind, minutes in (before, *stretches, after):
-        speed, is_heard = _hops(kind, 60 * minutes, random)
+        speed, is_heard = _draw_hops(kind, 60 * minutes, random)
         is_turn = random.random(len(speed)) < speed / (kind.straight_m * _between((0.4, 3), random))
         turns = kind.turn_radians * is_turn * random.normal(size=len(speed))
         heading = heading[-1] + turns.cumsum()
@@ -108,8 +109,8 @@ def _journey(ride: list[Kind], random: np.random.Generator) -> pl.DataFrame:
     ).filter(np.concatenate(has_fix) & is_logged)
 
 
-def _hops(kind: Kind, least_s: float, random: np.random.Generator) -> tuple[Floats, Flags]:
-    """For each second, the speed and whether the phone can get a fix."""
+def _draw_hops(kind: Kind, least_s: float, random: np.random.Generator) -> tuple[Floats, Flags]:
+    """Draws at least `least_s` seconds of travel: each one's speed, and if it can have a fix."""
     usual, speeds, is_heard = _between(kind.cruise_m_per_s, random), np.zeros(0), []
     unevenness = kind.unevenness * _between((0.4, 1.5), random)
     acceleration = kind.acceleration_m_per_s2 * _between((0.6, 1.3), random)
@@ -129,10 +130,11 @@ def _hops(kind: Kind, least_s: float, random: np.random.Generator) -> tuple[Floa
 
 
 def _between(bounds: Range, random: np.random.Generator) -> float:
+    """Draws a number between the bounds, uniformly on a logarithmic scale."""
     return float(np.exp(random.uniform(*np.log(bounds))))
 
 
 def _drift(seconds: int, random: np.random.Generator, memory: float = 0.97) -> Floats:
-    """Noise of unit spread that keeps `memory` of its value each second."""
+    """Draws noise of unit spread that keeps `memory` of its value from each second to the next."""
     start = [memory * random.normal()]
     return lfilter([np.sqrt(1 - memory**2)], [1, -memory], random.normal(size=seconds), zi=start)[0]

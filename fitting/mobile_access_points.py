@@ -15,6 +15,7 @@ import polars as pl
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
+from whenwhere.api.readings import as_actions
 from whenwhere.base.arrays import arrays
 from whenwhere.lifelog.events import mobile_weights
 from whenwhere.lifelog.events.detection import detect_events
@@ -36,23 +37,24 @@ whose collectors labelled each recording as static or mobile.
 
 
 def sparse_stays(scans: pl.DataFrame) -> pl.DataFrame:
-    """The stationary recordings, with each access point's `quarter`."""
+    """Returns the stationary recordings, with their access points dealt into four by `quarter`."""
     return scans.filter(truth="stationary").with_columns(quarter=QUARTER.cast(str))
 
 
 def examples(scans: pl.DataFrame) -> pl.DataFrame:
-    """The contacts that the model would be asked about, with their labels and weights."""
+    """Returns the contacts that the model would be asked about, with their labels and weights."""
     whole = scans.partition_by("user_id")
     quarters = sparse_stays(scans).partition_by("user_id", "quarter")
     return pl.concat(
         [
-            *(_examples(own, 1) for own in whole),
-            *(_examples(own, QUARTER_WEIGHT) for own in quarters),
+            *(_recording_examples(own, 1) for own in whole),
+            *(_recording_examples(own, QUARTER_WEIGHT) for own in quarters),
         ]
     )
 
 
-def _examples(recording: pl.DataFrame, weight: float) -> pl.DataFrame:
+def _recording_examples(recording: pl.DataFrame, weight: float) -> pl.DataFrame:
+    """Returns one recording's labelled contacts, at each of the `THINNINGS`."""
     parts = []
     for step in THINNINGS:
         for offset in range(min(step, recording["time"].n_unique())):
@@ -68,22 +70,16 @@ def _examples(recording: pl.DataFrame, weight: float) -> pl.DataFrame:
 
 
 def fit(rows: pl.DataFrame) -> dict[str, object]:
-    """The constants of `mobile_weights`."""
+    """Fits the logistic model to examples, and returns the constants of `mobile_weights`."""
     model = LogisticRegression().fit(rows[FEATURES], rows["truth"] == "moving", rows["weight"])
     weights = dict(zip(FEATURES, model.coef_[0].round(2).tolist(), strict=True))
     return {"INTERCEPT": model.intercept_.round(2).item(), "WEIGHTS": weights}
 
 
 def detected(scans: pl.DataFrame) -> pl.DataFrame:
-    """Each scan, with the `state` of its event."""
-    actions = scans.with_columns(
-        **dict.fromkeys(("latitude", "longitude", "accuracy_m", "distance_m"), pl.lit(None, float)),
-        **dict.fromkeys(("category", "place_name"), pl.lit(None, str)),
-        sensor=pl.lit("wifi"),
-        timezone=pl.lit("UTC"),
-        end_time=pl.lit(None, INSTANT),
-        is_carried=True,
-    )
+    """Detects events, and returns each scan with the `state` of its event."""
+    readings = scans.select("user_id", "time", "value", sensor=pl.lit("wifi"))
+    actions, _ = as_actions(readings, "UTC", False)
     events = detect_events(actions).select("user_id", "state", time="start_time")
     moments = scans.unique(["user_id", "time"]).sort("time")
     return moments.join_asof(events, on="time", by="user_id", check_sortedness=False)
@@ -100,7 +96,7 @@ def left_out(scans: pl.DataFrame, rows: pl.DataFrame, group: str) -> pl.DataFram
 
 
 def scores(moments: pl.DataFrame) -> str:
-    """F1 of moving / stationary, with trains and without."""
+    """Returns the F1 of moving / stationary as table cells, with trains and without."""
     pairs = (
         f1_score(part["truth"], part["state"], labels=["moving", "stationary"], average=None)
         for part in (moments, moments.filter(pl.col("scene") != "Train"))
@@ -109,7 +105,7 @@ def scores(moments: pl.DataFrame) -> str:
 
 
 def read(path: str) -> pl.DataFrame:
-    """The labelled scans, in time order."""
+    """Reads the labelled scans, in time order."""
     scans = pl.read_csv(path, infer_schema=False)
     return scans.with_columns(pl.col("time").str.to_datetime().cast(INSTANT)).sort("time")
 

@@ -47,16 +47,16 @@ THRESHOLDS_M_PER_S = (2.2, 7, 25)
 
 
 class SpeedThresholds(Classifier):
-    """The baseline, which goes through the same smoothing."""
+    """Tells modes by speed alone, as a baseline that goes through the same smoothing."""
 
     def log_probabilities(self, features: pl.DataFrame) -> Floats:
-        """The mode in whose band the speed lies gets 85%."""
+        """Gives 85% to the mode in whose band a step's speed lies, and 5% to each other mode."""
         band = np.digitize(np.expm1(features["log_speed"].to_numpy()), THRESHOLDS_M_PER_S)
         return np.log(0.05 + 0.8 * np.eye(4)[band])
 
 
 class Sample(NamedTuple):
-    """One set at one thinning. `examples` has features, `truth`, `set`, `group`, `minutes`."""
+    """Holds a data set at one thinning. `examples` has features, truth, set, group and minutes."""
 
     name: str
     every_s: int
@@ -67,7 +67,7 @@ class Sample(NamedTuple):
 
 
 def read_diaries(path: Path) -> pl.DataFrame:
-    """Fixes in order, with their `truth`. A `group` is a route, or else the whole set."""
+    """Reads fixes in order, with their `truth`. A `group` is a route, or else the whole set."""
     rows = pl.read_csv(path, infer_schema=False)
     modes = {word: mode for mode, words in WORDS.items() for word in words}
     if "timestamp" in rows:
@@ -84,14 +84,14 @@ def read_diaries(path: Path) -> pl.DataFrame:
 
 
 def thinned(fixes: pl.DataFrame, every_s: int) -> pl.DataFrame:
-    """The first fix in each span of that length."""
+    """Keeps each user's first fix in every span of `every_s` seconds."""
     return fixes.filter(
         (pl.col("time").dt.epoch("s") // every_s).is_first_distinct().over("user_id")
     )
 
 
 def whole_journeys(fixes: pl.DataFrame) -> pl.DataFrame:
-    """Events in which each user makes one trip."""
+    """Returns events in which all of each user's fixes are one trip."""
     time, nowhere = pl.col("time"), pl.lit(None, pl.Float64)
     spans = fixes.group_by("user_id").agg(start_time=time.min(), end_time=time.max())
     return spans.with_columns(
@@ -100,7 +100,7 @@ def whole_journeys(fixes: pl.DataFrame) -> pl.DataFrame:
 
 
 def sample(name: str, fixes: pl.DataFrame, every_s: int) -> Sample:
-    """The steps of the trips that the default method finds, with the label at their middle."""
+    """Thins a set's fixes and finds its trips. Each step is an example, labelled at its middle."""
     readings = thinned(fixes, every_s).drop("truth", "group")
     actions, _ = as_actions(readings, "UTC", False)
     events = whole_journeys(fixes) if name == "invented" else detect_events(actions)
@@ -119,7 +119,7 @@ def sample(name: str, fixes: pl.DataFrame, every_s: int) -> Sample:
 
 
 def drawn(examples: pl.DataFrame) -> pl.DataFrame:
-    """A draw in which each set has a fixed share, with runs told from walks.
+    """Draws training examples so that each set has a fixed share, and tells runs from walks.
 
     Within a set, a mode on a route counts by the root of its minutes, so that long rides on one
     line do not outweigh all else.
@@ -140,7 +140,7 @@ def drawn(examples: pl.DataFrame) -> pl.DataFrame:
 
 
 def fit(examples: pl.DataFrame) -> Classifier:
-    """A penalised logistic regression on the `terms` of every feature."""
+    """Fits a penalised logistic regression on the `terms` of every feature."""
     draw = drawn(examples)
     features = draw.drop("truth", "group", "set", "minutes")
     ranges = {c.name: np.quantile(c, [0.01, 0.99]).round(2).tolist() for c in features}
@@ -153,7 +153,7 @@ def fit(examples: pl.DataFrame) -> Classifier:
 
 
 def judged(one: Sample, classifier: Classifier) -> pl.DataFrame:
-    """Each labelled minute, with the `mode` of its leg, or `none` within a stay."""
+    """Returns each labelled minute with the `mode` of its leg, or `none` within a stay."""
     legs = cut_legs(one.actions, one.events, classifier=classifier)
     minutes = thinned(one.fixes, 60).drop_nulls("truth")
     return minutes.join_asof(
@@ -164,7 +164,7 @@ def judged(one: Sample, classifier: Classifier) -> pl.DataFrame:
 
 
 def mean_f1(minutes: pl.DataFrame) -> str:
-    """Of three modes, with road and rail as one, and of four."""
+    """Returns the mean F1 of three modes, with road and rail as one, and that of four, as text."""
     scores = []
     for merged in ({"rail": "road"}, {}):
         truth, said = (minutes[name].replace(merged) for name in ("truth", "mode"))

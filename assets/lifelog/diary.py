@@ -30,13 +30,13 @@ def labels_find_their_ids(step: Step) -> str | None:
     warnings=[labels_find_their_ids],
 )
 def diary(step: Step, method: Method) -> pl.DataFrame:
-    """Spreads labels over events, and marks the anomalies (after section 4.3)."""
+    """Gives each event its place's and routine's labels, and marks anomalies (section 4.3)."""
     return write_diary(step.read(EVENTS), step.read(PLACES), step.read(EVENT_CLUSTERS), method)
 
 
 @builds(DIARY_ACTIONS, graph="lifelog", reads=[LIFELOG_ACTIONS, DIARY, CONTRAST_SETS])
 def diary_actions(step: Step) -> pl.DataFrame:
-    """Files actions under their routines, in the order of their contrasts (section 5.3.3)."""
+    """Lists what people did, routine by routine, so that searches read little (section 5.3.3)."""
     return index_actions(*map(step.paths, (LIFELOG_ACTIONS, DIARY, CONTRAST_SETS)))
 
 

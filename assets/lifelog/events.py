@@ -36,7 +36,7 @@ def events_tile_time(step: Step) -> str | None:
 
 
 def events_could_be_lived(step: Step) -> str | None:
-    """The default method keeps a person in one place at a time, and to a possible speed."""
+    """The default method's events keep a person in one place at a time, and to a possible speed."""
     if step.setting("lifelog.events").method == "paper":
         return None
     counts = count_contradictions(step.read(EVENTS))

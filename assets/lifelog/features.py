@@ -26,7 +26,7 @@ def daily_features(step: Step) -> pl.DataFrame:
 
 @builds(SEGMENT_FEATURES, graph="lifelog", reads=_READ, settings=["lifelog.segments"])
 def segment_features(step: Step, segments: dict[str, str]) -> pl.DataFrame:
-    """Takes the same measures for each part of the day, and for each week."""
+    """Takes the measures of `daily_features` for each part of the day, and for each week."""
     return measure_day_parts(Lifelog(*map(step.paths, _MEASURED)), segments)
 
 
@@ -52,7 +52,7 @@ def answers_have_readings(step: Step) -> str | None:
     warnings=[answers_have_readings],
 )
 def survey_features(step: Step, survey_hours: float, timezone: str) -> pl.DataFrame:
-    """Takes the same measures for the hours before each answer to a survey."""
+    """Takes the measures of `daily_features` for the hours before each answer to a survey."""
     answers = shard_answers(step)
     if answers.is_empty():
         return pl.DataFrame(schema=SURVEY_FEATURES.schema)

@@ -22,5 +22,5 @@ def lifelog_days(step: Step) -> pl.DataFrame:
 
 @builds(LIFELOG_COVERAGE, graph="lifelog", reads=[LIFELOG_ACTIONS, LIFELOG_DAYS])
 def lifelog_coverage(step: Step) -> pl.DataFrame:
-    """Counts the hours that each sensor covered."""
+    """Counts the hours that each sensor covered, for each user and day."""
     return measure_coverage(step.paths(LIFELOG_ACTIONS), step.read(LIFELOG_DAYS)["sensor"])

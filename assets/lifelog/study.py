@@ -15,7 +15,7 @@ from whenwhere.tables.quality import LIFELOG_COVERAGE, LIFELOG_DAYS
 
 @builds(PARTICIPANTS, graph="lifelog", files=["lifelog.participants"], settings=["timezone"])
 def participants(step: Step, timezone: str) -> pl.DataFrame:
-    """Gathers each person's rows of the study's table."""
+    """Lists each person of the study's table once, with their dates, devices and attributes."""
     roster = step.files("lifelog.participants").as_roster(timezone)
     if not (roster and step.shard):
         return pl.DataFrame(schema=PARTICIPANTS.schema)

@@ -20,12 +20,12 @@ from whenwhere.tables.schema import INSTANT, WALL_CLOCK
 
 @functools.cache
 def known_zones() -> frozenset[str]:
-    """The IANA names that DuckDB knows. Not its abbreviations: its `BST` is Bangladesh's time."""
+    """Returns DuckDB's IANA zone names, not its abbreviations: its `BST` is Bangladesh's time."""
     return frozenset(query("inputs/zone_names", {})["name"]) & zoneinfo.available_timezones()
 
 
 def check_zone(name: str) -> str:
-    """Returns the name, or raises `ValueError` with the nearest known one."""
+    """Returns the name if it is a time zone, or raises `ValueError` with the nearest known one."""
     if name not in known_zones():
         example = "Use an IANA name such as 'Europe/Paris'."
         hint = suggest(name, sorted(known_zones()), otherwise=example)
@@ -34,7 +34,7 @@ def check_zone(name: str) -> str:
 
 
 def on_the_wall(instants: pl.Series, zone: str) -> pl.Series:
-    """What the zone's clocks show at each instant."""
+    """Returns what the zone's clocks show at each instant."""
     changes_us, offsets_us = _rules(zone)
     return _shifted(instants.cast(INSTANT), changes_us, offsets_us).cast(WALL_CLOCK)
 
@@ -42,7 +42,7 @@ def on_the_wall(instants: pl.Series, zone: str) -> pl.Series:
 def from_the_wall(
     clocks: pl.Series, zone: str, repeated: Literal["earliest", "latest"] = "earliest"
 ) -> pl.Series:
-    """The instant at which the zone's clocks show each time.
+    """Returns the instant at which the zone's clocks show each time.
 
     `repeated` chooses where they show it twice. A time that they skip moves on by the gap.
     """
@@ -54,13 +54,13 @@ def from_the_wall(
 
 @functools.cache
 def zone_rules(zone: str) -> str:
-    """A digest of the zone's offsets, which changes when a new DuckDB knows of a change."""
+    """Returns a digest of the zone's offsets, which changes when a new DuckDB knows of a change."""
     return digest([part.tolist() for part in _rules(zone)])
 
 
 @functools.cache
 def _rules(zone: str) -> tuple[Ints, Ints]:
-    """The instants at which the offset changes, and the offsets before, between and after them."""
+    """Returns the instants at which a zone's offset changes, and the offsets around them, in µs."""
     try:
         check_zone(zone)
     except ValueError as error:
@@ -70,7 +70,7 @@ def _rules(zone: str) -> tuple[Ints, Ints]:
 
 
 def _shifted(times: pl.Series, changes_us: Ints, shifts_us: Ints) -> pl.Series:
-    """Each time in microseconds, plus the shift that holds at it."""
+    """Returns each time in microseconds, plus the shift that holds at that time."""
     times_us = times.to_physical()
     span_us = np.array([times_us.min() or 0, times_us.max() or 0])
     first, last = np.searchsorted(changes_us, span_us, side="right")

@@ -16,22 +16,23 @@ def clock_text(minute: pl.Expr) -> pl.Expr:
 
 
 def count_text(count: pl.Expr) -> pl.Expr:
-    """Such as `12,345`."""
+    """Writes a count with commas between its thousands, such as `12,345`."""
     backwards = count.cast(pl.String).str.reverse()
     return backwards.str.replace_all(r"(\d{3})\B", "$1,").str.reverse()
 
 
 def duration_text(minutes: pl.Expr) -> pl.Expr:
-    """Such as `45 min` or `8.5 h`."""
+    """Writes a duration in minutes or hours, such as `45 min` or `8.5 h`."""
     return _in_units(minutes, "min", "h", 60)
 
 
 def distance_text(metres: pl.Expr) -> pl.Expr:
-    """Such as `800 m` or `25.2 km`."""
+    """Writes a distance in metres or kilometres, such as `800 m` or `25.2 km`."""
     return _in_units(metres, "m", "km", 1000)
 
 
 def _in_units(amount: pl.Expr, small: str, large: str, factor: int) -> pl.Expr:
+    """Writes an amount in the small unit or, from `factor` upwards, in the large one."""
     in_large = (amount / factor).round(1).cast(pl.String).str.strip_suffix(".0") + f" {large}"
     in_small = amount.round().cast(pl.Int64).cast(pl.String) + f" {small}"
     return pl.when(amount.round() < factor).then(in_small).otherwise(in_large)

@@ -11,7 +11,7 @@ _CLOCK = r"\s*([0-9]{1,2})(?::([0-5][0-9]))?\s*"
 
 
 def minutes_of(hours: str) -> tuple[int, int]:
-    """The start and end of `11:30-14` in minutes after midnight. `22-6` ends on the next day."""
+    """Returns the ends of `11:30-14` in minutes after midnight. `22-6` ends on the next day."""
     if found := re.fullmatch(f"{_CLOCK}[-–]{_CLOCK}", hours):
         start, end = (60 * int(found[at]) + int(found[at + 1] or 0) for at in (1, 3))
         if start < _DAY_MINUTES and end <= _DAY_MINUTES:
@@ -20,7 +20,7 @@ def minutes_of(hours: str) -> tuple[int, int]:
 
 
 def check_day_parts(day_parts: dict[str, str]) -> dict[str, str]:
-    """Returns them, or raises `ValueError`."""
+    """Returns the day parts, or raises `ValueError` if a name or its hours are not allowed."""
     if WEEK in day_parts:
         raise ValueError(f"{WEEK!r} is the name of the rows for weeks. Choose another")
     for hours in day_parts.values():

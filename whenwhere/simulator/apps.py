@@ -11,7 +11,7 @@ from numpy.random import Generator
 from whenwhere.base.arrays import Floats, Ints
 from whenwhere.simulator.draws import draw_columns
 
-MOST_APPS = 3_503
+MAX_APPS = 3_503
 APPS_PER_CATEGORY = 12  # on one phone, at most
 SYLLABLES = (
     "Bel Bri Cal Dov Elm Fen Gal Hal Ix Jun Kel Lum Mar Nov Ol Pel Quin Ros Sol Tam Ul Vel Wen Zan",
@@ -21,7 +21,7 @@ SYLLABLES = (
 
 
 class Situation(IntEnum):
-    """What someone is doing, as far as it matters to how they use their phone."""
+    """A situation is what someone is doing, as far as it matters to how they use their phone."""
 
     ASLEEP = 0
     HOME_BY_DAY = auto()
@@ -36,7 +36,7 @@ class Situation(IntEnum):
 
 @dataclass(frozen=True)
 class Category:
-    """A kind of app: how its apps are named, how much they send, and when they are used."""
+    """Describes a kind of app: how they are named, how much they send, and when they are used."""
 
     noun: str  # ends the names of its apps
     usual_bytes: int
@@ -67,10 +67,10 @@ CATEGORIES = {
 
 
 class AppStore:
-    """Apps in order of popularity, as many as suit the number of users."""
+    """Holds the invented apps in order of popularity, as many as suit the number of users."""
 
     def __init__(self, users: int, random: Generator) -> None:
-        count = int(np.clip(12 * np.sqrt(users), 80, MOST_APPS))
+        count = int(np.clip(12 * np.sqrt(users), 80, MAX_APPS))
         # Dealt in rounds, so that every category has popular apps and obscure ones.
         self.category: Ints = np.arange(count) % len(CATEGORIES)
         kinds = list(CATEGORIES.values())
@@ -81,7 +81,7 @@ class AppStore:
         self.names = stems.gather(random.permutation(len(stems))[:count]) + " " + nouns
 
     def draw_installed(self, people: int, random: Generator) -> Ints:
-        """Apps by person, category and order of preference. Popularity follows Zipf's law."""
+        """Draws the apps on each phone, by person, category and preference, by Zipf's law."""
         categories = np.arange(len(CATEGORIES))
         popularity = (self.category == categories[:, None]) / np.arange(1, len(self.category) + 1)
         slots = np.broadcast_to(categories[:, None], (people, len(CATEGORIES), APPS_PER_CATEGORY))
@@ -89,7 +89,7 @@ class AppStore:
 
 
 def draw_category_weights(people: int, random: Generator) -> Floats:
-    """How much each category appeals, by person, situation and category."""
+    """Draws how much each category of apps appeals, by person, situation and category."""
     appeal = np.array([kind.appeal for kind in CATEGORIES.values()]).T
     taste = random.gamma(2, size=(people, 1, len(CATEGORIES)))
     return np.asarray(taste * appeal)

@@ -15,7 +15,7 @@ from whenwhere.geography.geo import EARTH_RADIUS_M
 from whenwhere.simulator.draws import draw_columns, draw_offsets_m
 
 CENTRE_LATITUDE, CENTRE_LONGITUDE = 33.45, -112.07
-MOST_TOWERS = 10_875
+MAX_TOWERS = 10_875
 TOWERS_PER_NEIGHBOURHOOD = 12
 POIS_PER_TOWER = 12
 NEAREST_VENUE_M = 400
@@ -23,7 +23,7 @@ NEAREST_VENUE_M = 400
 
 @dataclass(frozen=True)
 class District:
-    """A kind of neighbourhood."""
+    """Describes a kind of neighbourhood: how common it is, where it lies and what it holds."""
 
     share: float
     usual_distance: float  # from the centre, as a share of the city's radius
@@ -47,10 +47,10 @@ POI_CATEGORIES = tuple(
 
 
 class City:
-    """A city whose size suits its number of users."""
+    """Holds the districts, towers and POIs of an invented city, whose size suits its users."""
 
     def __init__(self, users: int, random: Generator) -> None:
-        tower_count = int(np.clip(33 * np.sqrt(users), 150, MOST_TOWERS))
+        tower_count = int(np.clip(33 * np.sqrt(users), 150, MAX_TOWERS))
         self.radius_m = 3_000 + 210 * float(np.sqrt(tower_count))
 
         centres_m = self._scatter_m(tower_count // TOWERS_PER_NEIGHBOURHOOD, random)
@@ -69,15 +69,15 @@ class City:
         }
 
     def _scatter_m(self, count: int, random: Generator) -> Floats:
-        """Positions that thin out from the centre to the edge."""
+        """Draws positions that thin out from the centre to the edge."""
         return draw_offsets_m(self.radius_m * random.random(count) ** 0.85, random)
 
     def district_at(self, position_m: Floats) -> Ints:
-        """Indices into `DISTRICTS`."""
+        """Returns the kind of district at each position, as an index into `DISTRICTS`."""
         return self._districts[np.asarray(self._neighbourhoods.query(position_m)[1])]
 
     def draw_homes_m(self, count: int, random: Generator) -> Floats:
-        """Positions, most of them in the districts that have much housing."""
+        """Draws the positions of homes, most of them in the districts that have much housing."""
         plots_m = self._scatter_m(20 * count + 100, random)
         housing = np.array([kind.housing for kind in DISTRICTS.values()])[self.district_at(plots_m)]
         return plots_m[random.choice(len(plots_m), count, replace=False, p=housing / housing.sum())]
@@ -85,7 +85,7 @@ class City:
     def draw_venues_m(
         self, category: str, home_m: Floats, usual_distance_m: float, random: Generator
     ) -> Floats:
-        """For each home a POI of the category, far enough away to need a trip."""
+        """Draws for each home the position of a POI of the category, far enough to need a trip."""
         venues = self._venues[category]
         distance_m = usual_distance_m * random.lognormal(0, 0.5, len(home_m))
         _, nearest = venues.query(home_m + draw_offsets_m(distance_m, random), k=range(1, 13))
@@ -96,7 +96,7 @@ class City:
         return np.asarray(choices_m[np.arange(len(home_m)), chosen])
 
     def draw_serving_towers(self, position_m: Floats, random: Generator) -> Ints:
-        """The nearest tower or, more often the closer the two compete, the second nearest."""
+        """Draws each position's tower: the nearest or, the closer it competes, the second."""
         distance_m, nearest = (np.asarray(part) for part in self._towers.query(position_m, k=2))
         handoff_chance = 0.5 * (distance_m[:, 0] / distance_m[:, 1]) ** 3
         handed_off = random.random(len(position_m)) < handoff_chance
@@ -104,7 +104,7 @@ class City:
 
 
 def in_degrees(position_m: Floats, prefix: str = "") -> dict[str, pl.Series]:
-    """The columns `latitude` and `longitude`; null where the position is NaN."""
+    """Returns positions in metres as the columns `latitude` and `longitude`, with null for NaN."""
     east, north = np.degrees(position_m / EARTH_RADIUS_M).T
     degrees = {
         "latitude": CENTRE_LATITUDE + north,
@@ -117,7 +117,7 @@ def in_degrees(position_m: Floats, prefix: str = "") -> dict[str, pl.Series]:
 
 
 def _draw_districts(distance: Floats, random: Generator) -> Ints:
-    """A district for each neighbourhood, by its distance from the centre."""
+    """Draws a kind of district for each neighbourhood, by its distance from the centre."""
     share = np.array([kind.share for kind in DISTRICTS.values()])
     usual_distance = np.array([kind.usual_distance for kind in DISTRICTS.values()])
     spare = random.multinomial(len(distance) - len(DISTRICTS), share)

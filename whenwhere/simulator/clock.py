@@ -18,21 +18,21 @@ FIRST_MONDAY = datetime(2025, 3, 3, tzinfo=ZoneInfo(TIMEZONE))
 
 
 def unix_s(time_s: Ints) -> Ints:
-    """Simulated times as seconds since 1970."""
+    """Returns simulated times as seconds since 1970."""
     return time_s + int(FIRST_MONDAY.timestamp())
 
 
 def instants(time_s: Ints) -> pl.Series:
-    """Simulated times as a column of UTC datetimes."""
+    """Returns simulated times as a column of UTC datetimes."""
     return pl.Series(unix_s(time_s) * 1_000_000).cast(pl.Datetime("us", "UTC"))
 
 
 def wall_clock(time_s: Ints) -> pl.Series:
-    """Local times with no offset."""
+    """Returns simulated times as a column of local times with no offset."""
     midnight = np.datetime64(FIRST_MONDAY.date(), "ms")
     return pl.Series(midnight + time_s.astype("timedelta64[s]"))
 
 
 def timeline_key(person: Ints, time_s: Ints) -> Ints:
-    """One number that sorts by person and then by time, so that one search serves everyone."""
+    """Returns one number that sorts by person and then by time, so one search serves everyone."""
     return (person.astype(np.int64) << 40) + time_s

@@ -20,7 +20,7 @@ from whenwhere.simulator.travel import (
 
 # Longer simulations are made in periods, to bound the memory that they take.
 PERIOD_DAYS = 28
-MOST_LATENESS_S = 20 * MINUTE_S
+MAX_LATENESS_S = 20 * MINUTE_S
 SHORTEST_HOME_STAY_S = 30 * MINUTE_S
 SHORTEST_TRIP_M = 200
 SOONEST_RETURN_S = 6 * HOUR_S  # to the same place
@@ -28,7 +28,7 @@ SOONEST_RETURN_S = 6 * HOUR_S  # to the same place
 
 @dataclass(frozen=True)
 class Diary:
-    """A period of a batch's lives.
+    """Holds the true stays and trips of a batch of people over one period.
 
     It covers each person from `from_s` until `until_s`. These fall where a visit ends, so that no
     event is cut in two between periods. The other arrays have a row per event, by person and time,
@@ -45,22 +45,22 @@ class Diary:
     destination_m: Floats  # of a stay: the same as its origin
 
     def event_at(self, person: Ints, time_s: Ints) -> Ints:
-        """The row of the stay or trip that each person is in at each time."""
+        """Returns the row of the stay or trip that each person is in at each time."""
         starts = timeline_key(self.person, self.start_s)
         return np.searchsorted(starts, timeline_key(person, time_s), side="right") - 1
 
     def activity_at(self, person: Ints, time_s: Ints) -> Ints:
-        """The `Activity` of each person at each time."""
+        """Returns the `Activity` of each person at each time."""
         return self.activity[self.event_at(person, time_s)]
 
     def position_at_m(self, person: Ints, time_s: Ints) -> Floats:
-        """Where each person truly is. A trip follows the streets at a steady speed."""
+        """Returns where each person is at each time. A trip follows streets at a steady speed."""
         event = self.event_at(person, time_s)
         progress = (time_s - self.start_s[event]) / (self.end_s[event] - self.start_s[event])
         return position_on_the_way_m(self.origin_m[event], self.destination_m[event], progress)
 
     def draw_moments(self, per_day: Floats, random: Generator) -> tuple[Ints, Ints]:
-        """Persons and times, in order, of something that happens at random at each one's rate."""
+        """Draws the persons and times, in order, of something that happens `per_day` at random."""
         counts = random.poisson(per_day * (self.until_s - self.from_s) / DAY_S)
         person = np.repeat(np.arange(len(counts)), counts)
         time_s = random.integers(self.from_s[person], self.until_s[person])
@@ -68,7 +68,7 @@ class Diary:
 
 
 def draw_diaries(people: People, days: int, city: City, random: Generator) -> Iterator[Diary]:
-    """One diary for each period."""
+    """Yields a diary of the people's stays and trips for each period of up to `PERIOD_DAYS`."""
     latest = everyone_at_home(people, day=-1)
     for first_day in range(0, days, PERIOD_DAYS):
         period = range(first_day, min(first_day + PERIOD_DAYS, days))
@@ -85,6 +85,7 @@ def draw_diaries(people: People, days: int, city: City, random: Generator) -> It
 
 
 def _trip_s(origin_m: Floats, destination_m: Floats, visits: Stays, people: People) -> Ints:
+    """Returns how long each trip to or from a visit takes, in the traffic of that visit."""
     usual_s = trip_duration_s(origin_m, destination_m, people.longest_walk_m[visits.person])
     return (usual_s * visits.traffic).astype(np.int64)
 
@@ -96,7 +97,7 @@ def _settle_clashes(visits: Stays, people: People) -> Stays:
         arrival_s = first.end_s + _trip_s(first.position_m, second.position_m, second, people)
         is_same_place = street_distance_m(first.position_m, second.position_m) < SHORTEST_TRIP_M
         slack_s = second.start_s - arrival_s
-        clashes = slack_s < np.where(is_same_place, SOONEST_RETURN_S, -MOST_LATENESS_S)
+        clashes = slack_s < np.where(is_same_place, SOONEST_RETURN_S, -MAX_LATENESS_S)
         clash = np.flatnonzero(clashes & (first.person == second.person))
         if not len(clash):
             return visits
@@ -128,6 +129,7 @@ def _add_home_stays(visits: Stays, people: People) -> Stays:
 
 
 def _add_trips(stays: Stays, people: People, from_s: Ints, until_s: Ints) -> Diary:
+    """Returns a diary of the stays, with a walk or a ride between each two of a person's."""
     left = np.flatnonzero(np.diff(stays.person) == 0)
     origin, destination = stays[left], stays[left + 1]
     walked = is_walked(

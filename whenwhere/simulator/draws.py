@@ -9,12 +9,12 @@ from whenwhere.base.arrays import Floats, Ints
 
 
 def random_stream(seed: int, purpose: str, *part: int) -> Generator:
-    """A generator of its own for each purpose, so that leaving one out changes no other."""
+    """Returns a separate generator for each purpose, so that leaving one out changes no other."""
     return np.random.default_rng([seed, zlib.crc32(purpose.encode()), *part])
 
 
 def draw_columns(weights: Floats, rows: Ints, random: Generator) -> Ints:
-    """For each of `rows`, a column drawn in proportion to that row of `weights`."""
+    """Draws a column for each of `rows`, in proportion to that row of `weights`."""
     row_count, column_count = weights.shape
     cumulative = weights.cumsum(axis=1)
     # Row r is spread over r .. r + 1, so that one search serves every row.
@@ -24,11 +24,11 @@ def draw_columns(weights: Floats, rows: Ints, random: Generator) -> Ints:
 
 
 def draw_skewed(median: float, log_spread: float, count: int, random: Generator) -> Floats:
-    """Log-normal values."""
+    """Draws log-normal values with this median, and this standard deviation of their logarithm."""
     return random.lognormal(np.log(median), log_spread, count)
 
 
 def draw_offsets_m(distance_m: Floats, random: Generator) -> Floats:
-    """Steps east and north of the given lengths, in any direction."""
+    """Draws steps east and north of the given lengths, in random directions."""
     angle = random.uniform(0, 2 * np.pi, len(distance_m))
     return np.column_stack([distance_m * np.cos(angle), distance_m * np.sin(angle)])

@@ -14,26 +14,26 @@ from whenwhere.simulator.people import People
 
 @dataclass(frozen=True)
 class Gaps:
-    """A row per gap, by person and time. They do not overlap."""
+    """Holds the times when phones are off, by person and time. They do not overlap."""
 
     person: Ints
     start_s: Ints
     end_s: Ints
 
     def started_by(self, person: Ints, time_s: Ints) -> Ints:
-        """A count that differs between two of a person's times if a gap starts between them."""
+        """Returns a count that differs between two of a person's times if a gap starts between."""
         starts = timeline_key(self.person, self.start_s)
         return np.searchsorted(starts, timeline_key(person, time_s), side="right")
 
     def cover(self, person: Ints, time_s: Ints) -> Flags:
-        """Whether each person's phone is off at each time."""
+        """Returns whether each person's phone is off at each time."""
         ends = timeline_key(self.person, self.end_s)
         ended = np.searchsorted(ends, timeline_key(person, time_s), side="right")
         return self.started_by(person, time_s) > ended
 
 
 def draw_gaps(people: People, diary: Diary, random: Generator) -> Gaps:
-    """Gaps start at random, and last from a quarter of an hour to two days."""
+    """Draws when phones are off. Gaps start at random, and last from 15 minutes to two days."""
     person, start_s = diary.draw_moments(people.gaps_per_day, random)
     duration_s = draw_skewed(2 * HOUR_S, 0.9, len(person), random).clip(15 * MINUTE_S, 48 * HOUR_S)
     end_s = np.minimum(start_s + duration_s.astype(np.int64), diary.until_s[person])

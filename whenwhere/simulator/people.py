@@ -30,7 +30,7 @@ SENSOR_SHARES = {
 
 
 class Activity(IntEnum):
-    """Where two plans clash, the one listed first is kept."""
+    """An activity is what a stay or trip is for. Where plans clash, the first listed is kept."""
 
     HOME = 0
     WORK = auto()
@@ -46,7 +46,7 @@ class Activity(IntEnum):
 
 @dataclass(frozen=True)
 class Job:
-    """What fills five days of the week."""
+    """Describes what fills five days of a person's week: where they go, when and for how long."""
 
     share: float
     activity: Activity
@@ -71,7 +71,7 @@ JOBS = {
 
 @dataclass(frozen=True)
 class Routine:
-    """A visit that recurs every week. Each array has a row per person."""
+    """Holds a visit that recurs every week. Each array has a row per person."""
 
     activity: Ints
     on_weekday: Flags  # seven columns, from Monday
@@ -83,7 +83,7 @@ class Routine:
 
 @dataclass(frozen=True)
 class People:
-    """A batch of people. Each array has a row per person."""
+    """Holds the homes, habits and phones of a batch of people. Each array has a row per person."""
 
     user_ids: pl.Series
     job: Ints
@@ -105,7 +105,7 @@ class People:
 
 
 def draw_people(numbers: range, city: City, store: AppStore, random: Generator) -> People:
-    """The people with these numbers, which count from 0 over the whole population."""
+    """Draws the people with these numbers, which count from 0 over the whole population."""
     count = len(numbers)
     is_example = np.array(numbers) < EXAMPLE_PEOPLE
     job = random.choice(len(JOBS), count, p=[kind.share for kind in JOBS.values()])
@@ -114,15 +114,15 @@ def draw_people(numbers: range, city: City, store: AppStore, random: Generator) 
     longest_walk_m = random.uniform(900, 1_800, count)
 
     lateness_s = random.normal(0, 35 * MINUTE_S, count)
-    wake_s = _of_job(job, "wake_h") * HOUR_S + lateness_s
-    first_day_off = np.where(_of_job(job, "in_shifts"), random.integers(7, size=count), SATURDAY)
+    wake_s = _job_field(job, "wake_h") * HOUR_S + lateness_s
+    first_day_off = np.where(_job_field(job, "in_shifts"), random.integers(7, size=count), SATURDAY)
     days_since_work = (WEEKDAYS - first_day_off[:, None]) % 7
     weekday_routine = Routine(
-        activity=_of_job(job, "activity").astype(np.int64),
+        activity=_job_field(job, "activity").astype(np.int64),
         on_weekday=days_since_work >= 2,
         position_m=_draw_workplaces_m(job, home_m, city, random),
-        start_s=_of_job(job, "start_h") * HOUR_S + lateness_s,
-        duration_s=_of_job(job, "duration_h") * HOUR_S * random.uniform(0.93, 1.07, count),
+        start_s=_job_field(job, "start_h") * HOUR_S + lateness_s,
+        duration_s=_job_field(job, "duration_h") * HOUR_S * random.uniform(0.93, 1.07, count),
         attendance=0.97,
     )
 
@@ -162,7 +162,8 @@ def draw_people(numbers: range, city: City, store: AppStore, random: Generator) 
     )
 
 
-def _of_job(job: Ints, field: str) -> Floats:
+def _job_field(job: Ints, field: str) -> Floats:
+    """Returns one field of `Job` for each person's job."""
     return np.array([getattr(kind, field) for kind in JOBS.values()], dtype=np.float64)[job]
 
 
@@ -178,7 +179,7 @@ def _draw_workplaces_m(job: Ints, home_m: Floats, city: City, random: Generator)
 def _draw_gym_routine(
     goes: Flags, gym_m: Floats, work: Routine, longest_walk_m: Floats, random: Generator
 ) -> Routine:
-    """Two fixed weekdays, straight after work or, for those who start late, well before it."""
+    """Draws two weekly gym visits: right after work or, for late starters, well before it."""
     count = len(goes)
     first_day = random.integers(0, 3, (count, 1))
     second_day = random.integers(first_day + 2, SATURDAY)

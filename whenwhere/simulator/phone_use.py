@@ -46,7 +46,7 @@ READINESS = {
 
 @dataclass(frozen=True)
 class Requests:
-    """A row each time that an app uses the network."""
+    """Holds a row for each time that an app uses the network."""
 
     person: Ints
     time_s: Ints
@@ -56,19 +56,19 @@ class Requests:
 
 @dataclass(frozen=True)
 class Phones:
-    """A batch's phones over one period: who carries them, where, and when they are off."""
+    """Holds a batch's phones over one period: who carries them, where, and when they are off."""
 
     people: People
     diary: Diary
     gaps: Gaps
 
     def are_recording(self, person: Ints, time_s: Ints) -> Flags:
-        """Whether each time lies within the period, and outside the phone's gaps."""
+        """Returns whether each time lies within the period, and outside the phone's gaps."""
         in_period = (self.diary.from_s[person] <= time_s) & (time_s < self.diary.until_s[person])
         return in_period & ~self.gaps.cover(person, time_s)
 
     def situation_at(self, person: Ints, time_s: Ints) -> Ints:
-        """The `Situation` of each person. At home it depends on the time since they woke."""
+        """Returns each person's `Situation`, which at home depends on the time since they woke."""
         activity = self.diary.activity_at(person, time_s)
         is_day_off = ~self.people.weekday_routine.on_weekday[person, time_s // DAY_S % 7]
         since_waking_s = (time_s - self.people.wake_s[person] - is_day_off * LIE_IN_S) % DAY_S
@@ -80,7 +80,7 @@ class Phones:
         return situation
 
     def draw_pickups(self, per_day: Floats, random: Generator) -> tuple[Ints, Ints]:
-        """Persons and times, in order: drawn at the highest rate, then thinned by situation."""
+        """Draws persons and times of pickups, in order: at the top rate, thinned by situation."""
         readiness = np.array([READINESS[kind] for kind in Situation])
         person, time_s = self.diary.draw_moments(per_day * readiness.max(), random)
         chance = readiness[self.situation_at(person, time_s)] / readiness.max()
@@ -89,7 +89,7 @@ class Phones:
 
 
 def draw_requests(phones: Phones, random: Generator) -> Requests:
-    """Each pickup gives a burst of requests, and some of those switch to another app."""
+    """Draws a burst of requests for each pickup of a phone, some of which switch to another app."""
     person, pickup_s = phones.draw_pickups(phones.people.pickups_per_day, random)
     lengths = random.geometric(1 / REQUESTS_PER_PICKUP, len(person))
     pickup, number_in_pickup = expand_runs(np.zeros_like(lengths), lengths)
@@ -104,7 +104,7 @@ def draw_requests(phones: Phones, random: Generator) -> Requests:
 
 
 def _draw_apps(phones: Phones, person: Ints, time_s: Ints, random: Generator) -> Ints:
-    """The situation suggests a category, and the person turns to one of their apps in it."""
+    """Draws the app that is opened: a category by the situation, then one of the person's in it."""
     weights = phones.people.category_weights.reshape(-1, len(CATEGORIES))
     rows = person * len(Situation) + phones.situation_at(person, time_s)
     category = draw_columns(weights, rows, random)

@@ -18,7 +18,7 @@ SHORTEST_VISIT_S = 35 * MINUTE_S
 
 @dataclass(frozen=True)
 class Stays:
-    """Times spent at one place. Each array has a row per stay."""
+    """Holds stretches of time that people spend at one place. Each array has a row per stay."""
 
     person: Ints
     activity: Ints
@@ -32,14 +32,14 @@ class Stays:
 
     @classmethod
     def in_order(cls, *parts: Self) -> Self:
-        """All the parts' stays, by person and start."""
+        """Returns the stays of all the parts together, sorted by person and start."""
         names = [field.name for field in fields(cls)]
         stays = cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
         return stays[np.argsort(timeline_key(stays.person, stays.start_s), kind="stable")]
 
 
 def everyone_at_home(people: People, day: int) -> Stays:
-    """A moment at home, placed outside the simulated days to open or close a diary."""
+    """Returns a moment at home for everyone, on a day outside the diary, to open or close it."""
     count = len(people)
     time_s = np.full(count, day * DAY_S)
     activity = np.full(count, Activity.HOME)
@@ -47,7 +47,7 @@ def everyone_at_home(people: People, day: int) -> Stays:
 
 
 def draw_plans(people: People, days: range, city: City, random: Generator) -> Stays:
-    """The visits of everyone's weekly routines, and some outings. They may still clash."""
+    """Draws the visits of everyone's weekly routines, and some outings. They may still clash."""
     routines = (people.weekday_routine, people.gym, *people.days_off_routines)
     return Stays.in_order(
         *(_draw_routine_visits(routine, people, days, random) for routine in routines),
@@ -67,7 +67,7 @@ def _draw_routine_visits(routine: Routine, people: People, days: range, random: 
 
 
 def _draw_outings(people: People, days: range, city: City, random: Generator) -> Stays:
-    """One-off visits: on some evenings after work, and at any waking hour of many free days."""
+    """Draws one-off visits: on some evenings after work, and at any waking hour of free days."""
     work = people.weekday_routine
     is_busy = work.on_weekday[:, np.array(days) % 7] & (work.activity != Activity.CAFE)[:, None]
     work_end_s = work.start_s + work.duration_s
@@ -98,6 +98,7 @@ def _visits(
     end_s: Floats,
     random: Generator,
 ) -> Stays:
+    """Returns visits as `Stays` that last at least `SHORTEST_VISIT_S`, each with random traffic."""
     end_s = np.maximum(end_s, start_s + SHORTEST_VISIT_S)
     traffic = random.uniform(0.9, 1.1, len(person))
     return Stays(

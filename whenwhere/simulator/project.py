@@ -52,6 +52,7 @@ def _refuse_to_overwrite(folder: Path) -> None:
 
 
 def _move_outputs(draft: Path, folder: Path) -> None:
+    """Moves the finished outputs from the draft into the folder: all of them, or else none."""
     # Something else may have written to the folder in the meantime.
     _refuse_to_overwrite(folder)
     try:

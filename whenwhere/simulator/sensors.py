@@ -26,7 +26,7 @@ CONTACTS_PER_PERSON = 30
 
 @dataclass(frozen=True)
 class Sensors:
-    """The sensors of some of a batch's phones."""
+    """Draws the sensor readings of some of a batch's phones."""
 
     phones: Phones
     persons: range
@@ -35,16 +35,16 @@ class Sensors:
     def read(
         self, requests: Requests, city: City, store: AppStore
     ) -> Iterator[tuple[str, pl.DataFrame]]:
-        """Each sensor's name and readings."""
-        yield "location", self._locations()
-        yield "wifi", self._wifi_scans()
-        yield "cell", self._cells(city)
-        yield "app", self._apps(requests, store)
-        yield "call", self._calls()
-        yield "sms", self._messages()
-        yield "activity", self._motions()
+        """Yields each sensor's name and its readings."""
+        yield "location", self._draw_locations()
+        yield "wifi", self._draw_wifi_scans()
+        yield "cell", self._draw_cells(city)
+        yield "app", self._app_openings(requests, store)
+        yield "call", self._draw_calls()
+        yield "sms", self._draw_messages()
+        yield "activity", self._draw_motions()
 
-    def _locations(self) -> pl.DataFrame:
+    def _draw_locations(self) -> pl.DataFrame:
         person, time_s = self._draw_ticks("location")
         diary = self.phones.diary
         is_outdoors = diary.activity_at(person, time_s) >= Activity.WALK
@@ -54,12 +54,12 @@ class Sensors:
         fixes = in_degrees(diary.position_at_m(person, time_s) + error_m)
         return self._readings(person, time_s, **fixes, accuracy=pl.Series(accuracy_m.round(1)))
 
-    def _wifi_scans(self) -> pl.DataFrame:
+    def _draw_wifi_scans(self) -> pl.DataFrame:
         person, time_s = self._draw_ticks("wifi")
         scan, bssid, rssi = draw_scans(self.phones.diary.position_at_m(person, time_s), self.random)
         return self._readings(person[scan], time_s[scan], bssid=bssid, level=pl.Series(rssi))
 
-    def _cells(self, city: City) -> pl.DataFrame:
+    def _draw_cells(self, city: City) -> pl.DataFrame:
         person, time_s = self._draw_ticks("cell")
         position_m = self.phones.diary.position_at_m(person, time_s)
         tower = city.draw_serving_towers(position_m, self.random)
@@ -67,23 +67,25 @@ class Sensors:
             person, time_s, tower=city.tower_ids.gather(tower), **in_degrees(city.towers_m[tower])
         )
 
-    def _apps(self, requests: Requests, store: AppStore) -> pl.DataFrame:
-        seen = requests.opens_app & self._have("app")[requests.person]
+    def _app_openings(self, requests: Requests, store: AppStore) -> pl.DataFrame:
+        """Returns a reading for each request that opens an app."""
+        seen = requests.opens_app & self._has_sensor("app")[requests.person]
         apps = store.names.gather(requests.app[seen])
         return self._readings(requests.person[seen], requests.time_s[seen], app=apps)
 
-    def _calls(self) -> pl.DataFrame:
+    def _draw_calls(self) -> pl.DataFrame:
         person, start_s = self._draw_pickups("call")
         end_s = start_s + 1 + draw_skewed(1.5 * MINUTE_S, 1, len(person), self.random).astype(int)
         gaps = self.phones.gaps
         is_unbroken = gaps.started_by(person, start_s) == gaps.started_by(person, end_s)
-        calls = self._exchanges(person, start_s).with_columns(ended=pl.Series(unix_s(end_s)))
+        calls = self._draw_exchanges(person, start_s).with_columns(ended=pl.Series(unix_s(end_s)))
         return calls.filter(is_unbroken & self.phones.are_recording(person, end_s))
 
-    def _messages(self) -> pl.DataFrame:
-        return self._exchanges(*self._draw_pickups("sms"))
+    def _draw_messages(self) -> pl.DataFrame:
+        return self._draw_exchanges(*self._draw_pickups("sms"))
 
-    def _motions(self) -> pl.DataFrame:
+    def _draw_motions(self) -> pl.DataFrame:
+        """Draws what each phone recognises its owner doing, such as walking, with some mistakes."""
         person, time_s = self._draw_ticks("activity")
         activity = self.phones.diary.activity_at(person, time_s)
         luck = self.random.random(len(person))
@@ -99,17 +101,17 @@ class Sensors:
         )
         return self._readings(person, time_s, activity=MOTIONS.gather(motion))
 
-    def _have(self, sensor: str) -> Flags:
-        """For everyone in the batch, whether they are read here and have the sensor."""
+    def _has_sensor(self, sensor: str) -> Flags:
+        """Marks the people of the batch who are among `persons` and have the sensor."""
         has_sensor = self.phones.people.has_sensor[sensor]
         return has_sensor & np.isin(np.arange(len(has_sensor)), self.persons)
 
     def _draw_ticks(self, sensor: str) -> tuple[Ints, Ints]:
-        """Persons and times of a sensor that is read at intervals, give or take a tenth."""
+        """Draws the persons and times of a sensor read at intervals, give or take a tenth."""
         interval_s = INTERVALS_S[sensor]
         diary = self.phones.diary
         first_s = diary.from_s + self.random.integers(interval_s, size=len(diary.from_s))
-        counts = self._have(sensor) * ((diary.until_s - first_s) // interval_s + 1)
+        counts = self._has_sensor(sensor) * ((diary.until_s - first_s) // interval_s + 1)
         person, tick = expand_runs(np.zeros_like(counts), counts)
         delay_s = self.random.integers(interval_s // 5, size=len(person))
         time_s = first_s[person] + tick * interval_s + delay_s
@@ -117,11 +119,12 @@ class Sensors:
         return person[recorded], time_s[recorded]
 
     def _draw_pickups(self, sensor: str) -> tuple[Ints, Ints]:
-        per_day = np.where(self._have(sensor), EXCHANGES_PER_DAY[sensor], 0)
+        """Draws the persons and times of calls or of messages."""
+        per_day = np.where(self._has_sensor(sensor), EXCHANGES_PER_DAY[sensor], 0)
         return self.phones.draw_pickups(per_day, self.random)
 
-    def _exchanges(self, person: Ints, time_s: Ints) -> pl.DataFrame:
-        """Calls or messages, most of them with a few close contacts."""
+    def _draw_exchanges(self, person: Ints, time_s: Ints) -> pl.DataFrame:
+        """Draws the contact and direction of calls or messages, mostly with a few close people."""
         closeness = np.minimum(self.random.geometric(0.3, len(person)), CONTACTS_PER_PERSON)
         return self._readings(
             person,
@@ -131,5 +134,6 @@ class Sensors:
         )
 
     def _readings(self, person: Ints, time_s: Ints, **columns: pl.Series) -> pl.DataFrame:
+        """Returns the columns as rows of a sensor's file, after `participant` and `timestamp`."""
         participant = self.phones.people.user_ids.gather(person)
         return pl.DataFrame({"participant": participant, "timestamp": unix_s(time_s), **columns})

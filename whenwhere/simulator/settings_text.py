@@ -38,7 +38,7 @@ SENSOR_COLUMNS = {
 
 
 def settings_text(seed: int, *, with_usage: bool, with_lifelog: bool) -> str:
-    """Commented settings that read the logs which were simulated."""
+    """Returns the text of commented settings that read the logs which were simulated."""
     sections = [
         "# A simulated city. What was planted in it is under truth/.\n"
         f'timezone = "{TIMEZONE}"  # of times of day, nights and dates\n'
@@ -47,11 +47,12 @@ def settings_text(seed: int, *, with_usage: bool, with_lifelog: bool) -> str:
     if with_usage:
         sections.append(USAGE)
     if with_lifelog:
-        sections += [LIFELOG, *map(_source, SENSOR_COLUMNS)]
+        sections += [LIFELOG, *map(_source_text, SENSOR_COLUMNS)]
     return "".join(sections)
 
 
-def _source(sensor: str) -> str:
+def _source_text(sensor: str) -> str:
+    """Returns the settings' entry for the files of one sensor."""
     columns = {"user_id": "participant", "time": "timestamp", **SENSOR_COLUMNS[sensor]}
     pairs = ", ".join(f'{ours} = "{theirs}"' for ours, theirs in columns.items())
     return (

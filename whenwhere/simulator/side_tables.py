@@ -8,24 +8,24 @@ from whenwhere.simulator.people import EXAMPLE_PEOPLE, People
 
 
 def towers(city: City) -> pl.DataFrame:
-    """Each tower's id and position, without its district, which is left to be found."""
+    """Returns each tower's id and position, without its district, which is left to be found."""
     return pl.DataFrame({"tower": city.tower_ids, **in_degrees(city.towers_m)})
 
 
 def pois(city: City) -> pl.DataFrame:
-    """Each point of interest's position and category."""
+    """Returns each point of interest's position and category."""
     category = pl.Series(POI_CATEGORIES).gather(city.poi_category)
     return pl.DataFrame({**in_degrees(city.pois_m), "category": category})
 
 
 def apps(store: AppStore) -> pl.DataFrame:
-    """Each app's name and category."""
+    """Returns each app's name and category."""
     category = pl.Series(list(CATEGORIES)).gather(store.category)
     return pl.DataFrame({"app": store.names, "category": category})
 
 
 def labels(first_batch: People) -> pl.DataFrame:
-    """The names that the example people give to their places."""
+    """Returns the names that the example people give to their places, with their positions."""
     places_m = {
         "Home": first_batch.home_m,
         "Work": first_batch.weekday_routine.position_m,

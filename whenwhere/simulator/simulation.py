@@ -75,6 +75,8 @@ class Simulation:
         return draw_people(numbers, self._city, self._store, random)
 
     def _write_period(self, phones: Phones, first_person: int, first_day: int) -> None:
+        """Writes the truth and the logs of one batch of people over one period."""
+
         def file_stem(person: int) -> str:
             return f"{phones.people.user_ids[person]}_day{first_day + 1:04}"
 
@@ -97,10 +99,12 @@ class Simulation:
 
 
 def _split(count: int, size: int) -> list[range]:
+    """Splits the numbers below `count` into consecutive ranges of up to `size`."""
     return [range(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 def _write(table: pl.DataFrame, path: Path) -> None:
+    """Writes a table as Parquet or CSV, by the path's suffix, and makes its folder."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.suffix == ".parquet":
         table.write_parquet(path)

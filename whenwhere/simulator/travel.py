@@ -10,24 +10,24 @@ SETTING_OFF_S = 120
 
 
 def street_distance_m(origin_m: Floats, destination_m: Floats) -> Floats:
-    """The Manhattan distance, as no street runs diagonally."""
+    """Returns the Manhattan distance between positions, as no street runs diagonally."""
     return np.asarray(np.abs(destination_m - origin_m).sum(axis=1))
 
 
 def is_walked(origin_m: Floats, destination_m: Floats, longest_walk_m: Floats) -> Flags:
-    """People walk up to their own limit, and take a vehicle beyond it."""
+    """Returns whether each trip is walked. Beyond their own limit, people take a vehicle."""
     return street_distance_m(origin_m, destination_m) <= longest_walk_m
 
 
 def trip_duration_s(origin_m: Floats, destination_m: Floats, longest_walk_m: Floats) -> Floats:
-    """The time from door to door in usual traffic, on foot or by vehicle."""
+    """Returns the time from door to door in usual traffic, on foot or by vehicle."""
     walked = is_walked(origin_m, destination_m, longest_walk_m)
     speed_m_per_s = np.where(walked, WALK_M_PER_S, VEHICLE_M_PER_S)
     return SETTING_OFF_S + street_distance_m(origin_m, destination_m) / speed_m_per_s
 
 
 def position_on_the_way_m(origin_m: Floats, destination_m: Floats, progress: Floats) -> Floats:
-    """Where someone is when `progress`, from 0 to 1, of the way is behind them."""
+    """Returns where someone is when `progress`, from 0 to 1, of the way is behind them."""
     step_m = destination_m - origin_m
     east_west_m, north_south_m = np.abs(step_m).T
     covered_m = progress * (east_west_m + north_south_m)

@@ -10,7 +10,7 @@ from whenwhere.simulator.phone_use import Phones
 
 
 def towers(city: City) -> pl.DataFrame:
-    """Each tower's position, and the kind of district that it stands in."""
+    """Returns each tower's position, and the kind of district that it stands in."""
     district = pl.Series(list(DISTRICTS)).gather(city.district_at(city.towers_m))
     return pl.DataFrame(
         {"location_id": city.tower_ids, **in_degrees(city.towers_m), "district": district}
@@ -18,12 +18,12 @@ def towers(city: City) -> pl.DataFrame:
 
 
 def population(people: People) -> pl.DataFrame:
-    """A row for each person: their job, places, weekdays and sensors."""
+    """Returns a row for each person, with their job, places, weekdays and sensors."""
     work, gym = people.weekday_routine, people.gym
     has_work = (work.activity != Activity.CAFE)[:, None]
     has_gym = gym.on_weekday.any(axis=1, keepdims=True)
 
-    def listed(weekdays: pl.Series) -> pl.Series:
+    def weekday_lists(weekdays: pl.Series) -> pl.Series:
         return weekdays.arr.to_list().list.filter(pl.element() > 0)
 
     return pl.DataFrame(
@@ -33,15 +33,17 @@ def population(people: People) -> pl.DataFrame:
             **in_degrees(people.home_m, "home_"),
             **in_degrees(np.where(has_work, work.position_m, np.nan), "work_"),
             **in_degrees(np.where(has_gym, gym.position_m, np.nan), "gym_"),
-            "work_weekdays": listed(pl.Series((WEEKDAYS + 1) * (work.on_weekday & has_work))),
-            "gym_weekdays": listed(pl.Series((WEEKDAYS + 1) * gym.on_weekday)),
+            "work_weekdays": weekday_lists(
+                pl.Series((WEEKDAYS + 1) * (work.on_weekday & has_work))
+            ),
+            "gym_weekdays": weekday_lists(pl.Series((WEEKDAYS + 1) * gym.on_weekday)),
             **{f"has_{sensor}": has for sensor, has in people.has_sensor.items()},
         }
     )
 
 
 def events(phones: Phones) -> pl.DataFrame:
-    """The true stays and trips, cut to the period, each with its planted routine if it has one."""
+    """Returns the true stays and trips, cut to the period, each with its planted routine if any."""
     diary = phones.diary
     is_trip = diary.activity >= Activity.WALK
     start_s = np.maximum(diary.start_s, diary.from_s[diary.person])
@@ -66,7 +68,7 @@ def events(phones: Phones) -> pl.DataFrame:
 
 
 def gaps(phones: Phones) -> pl.DataFrame:
-    """When each phone was off, and recorded nothing."""
+    """Returns the spans in which each phone was off, and recorded nothing."""
     return pl.DataFrame(
         {
             "user_id": phones.people.user_ids.gather(phones.gaps.person),
@@ -77,7 +79,10 @@ def gaps(phones: Phones) -> pl.DataFrame:
 
 
 def _routine_name() -> pl.Expr:
-    """Trips and home stays are named by what lies either side, which is what sets their times."""
+    """Returns the name of each event's planted routine, or null for an outing and what adjoins it.
+
+    Trips and home stays are named by what lies either side, which is what sets their times.
+    """
     stay = pl.when(pl.col("activity") != "outing").then("activity")
     return (
         pl.when(pl.col("state") == "moving")

@@ -13,7 +13,7 @@ from whenwhere.simulator.phone_use import Phones, Requests
 def draw_usage_log(
     phones: Phones, requests: Requests, city: City, store: AppStore, random: Generator
 ) -> pl.DataFrame:
-    """A row per request, in order of time, under the operator's own column names."""
+    """Draws the operator's log: a row per request, in order of time, under its own column names."""
     position_m = phones.diary.position_at_m(requests.person, requests.time_s)
     tower = city.draw_serving_towers(position_m, random)
     size_bytes = store.usual_bytes[requests.app] * random.lognormal(0, 1, len(tower))

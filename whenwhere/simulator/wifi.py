@@ -15,7 +15,7 @@ OCTETS = pl.Series(f"{octet:02x}" for octet in range(256))
 
 
 def draw_scans(position_m: Floats, random: Generator) -> tuple[Ints, pl.Series, Ints]:
-    """What a scan at each position hears, as (scan number, BSSID, signal strength in dBm)."""
+    """Draws what a scan at each position hears, as (scan number, BSSID, signal strength in dBm)."""
     around = np.array(list(itertools.product((-1, 0, 1), repeat=2)))
     square = np.floor(position_m / SQUARE_M).astype(np.int64)[:, None] + around
     octets = _hash_to_octets(square)
@@ -30,7 +30,7 @@ def draw_scans(position_m: Floats, random: Generator) -> tuple[Ints, pl.Series, 
 
 
 def _hash_to_octets(square: Ints) -> NDArray[np.uint8]:
-    """Eight well-mixed bytes for each pair of grid coordinates, by SplitMix64's finaliser."""
+    """Returns eight well-mixed bytes for each square of the grid, by SplitMix64's finaliser."""
     mixed = ((square[..., 0] << 32) + square[..., 1]).astype(np.uint64) + 0x9E3779B97F4A7C15
     mixed = (mixed ^ (mixed >> 30)) * 0xBF58476D1CE4E5B9
     mixed = (mixed ^ (mixed >> 27)) * 0x94D049BB133111EB

@@ -22,7 +22,7 @@ from whenwhere.lifelog.events.observations import Observations, ObservationsByUs
 from whenwhere.lifelog.events.readings import IS_GIVEN, SENSOR
 
 _LOCATING = SENSOR.is_in(["location", "wifi", "cell", "place"]) & ~IS_GIVEN
-_MOST_DEVICES = 100  # a column with more values for one person names something else
+_MAX_DEVICES = 100  # a column with more values for one person names something else
 _SLOT_US = 5 * MINUTE_US
 _HOUR_SLOTS, _DAY_SLOTS = 12, 24 * 12
 _SHORTEST_STAY_US, _LONGEST_SILENCE_US = 5 * MINUTE_US, _DAY_SLOTS * _SLOT_US
@@ -35,7 +35,7 @@ _KEY = ("user_id", "device")
 
 
 def with_carried(readings: pl.LazyFrame) -> pl.LazyFrame:
-    """Adds `is_carried`, which is true throughout for a person with one device."""
+    """Adds `is_carried`: whether the person had that device with them. A sole device counts."""
     if not readings.select(pl.col("device").count()).collect().item():
         return readings.with_columns(is_carried=True)
     # Readings that name no device are one of their own, if others of their sensor name one.
@@ -48,7 +48,7 @@ def with_carried(readings: pl.LazyFrame) -> pl.LazyFrame:
         named.filter(_LOCATING, pl.col("device").is_not_null())
         .group_by(_KEY)
         .len()
-        .filter(pl.len().over("user_id").is_between(2, _MOST_DEVICES))
+        .filter(pl.len().over("user_id").is_between(2, _MAX_DEVICES))
         .sort("user_id", "len", "device", descending=[False, True, False])
         .select(*_KEY, number=pl.int_range(pl.len(), dtype=pl.Int32))
         .collect()
@@ -62,7 +62,9 @@ def with_carried(readings: pl.LazyFrame) -> pl.LazyFrame:
     )
     signature = empty_signature(len(observations.names))
     followed = pl.concat(
-        _follow([_slots(observations[number], signature) for number in own["number"]]).select(
+        _choose_devices(
+            [_slots(observations[number], signature) for number in own["number"]]
+        ).select(
             "slot", user_id=pl.lit(own["user_id"][0]), followed=pl.col("device") + own["number"][0]
         )
         for own in devices.partition_by("user_id")
@@ -82,7 +84,7 @@ def with_carried(readings: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def _slots(seen: Observations, signature: Signature) -> pl.DataFrame:
-    """Each `slot` in which one device reports, its `geo.AXES`, and its `movement` to the next."""
+    """Returns each `slot` in which a device reports, its `geo.AXES`, and its onward `movement`."""
     dwells = find_dwells(seen, signature, _SHORTEST_STAY_US, _LONGEST_SILENCE_US)
     dwell = np.searchsorted(dwells.first, np.arange(len(seen.time_us)), side="right") - 1
     transmitter = np.full(len(dwell), -1)
@@ -115,7 +117,7 @@ def _slots(seen: Observations, signature: Signature) -> pl.DataFrame:
 
 
 def _movement(seen: Observations, dwells: Dwells) -> Floats:
-    """For the first observation of each dwell: the way there, or its time if that counts less."""
+    """Scores the way to each dwell, at its first observation, by length or, if less, by time."""
     time_us, left = seen.time_us, np.where(dwells.is_stay, dwells.last, dwells.first)
     way_slots = (time_us[dwells.first[1:]] - time_us[left[:-1]]) / _SLOT_US
     step = np.linalg.norm(np.diff(dwells.centre_m, axis=0), axis=1) / _FULL_MOVE_M
@@ -125,8 +127,8 @@ def _movement(seen: Observations, dwells: Dwells) -> Floats:
     return movement
 
 
-def _follow(slots_by_device: list[pl.DataFrame]) -> pl.DataFrame:
-    """One person's slots, each with the one `device` whose readings count in it."""
+def _choose_devices(slots_by_device: list[pl.DataFrame]) -> pl.DataFrame:
+    """Returns one person's slots, each with the one `device` whose readings count in it."""
     rows = pl.concat(
         slots.with_columns(device=device, next_slot=pl.col("slot").shift(-1, fill_value=_NEVER))
         for device, slots in enumerate(slots_by_device)
@@ -143,7 +145,7 @@ def _follow(slots_by_device: list[pl.DataFrame]) -> pl.DataFrame:
 def _best_path(
     slot: Ints, device: Ints, next_slot: Ints, point_m: Floats, movement: Floats, devices: int
 ) -> Flags:
-    """The rows of the course with most movement less costs, by Viterbi's algorithm."""
+    """Marks the rows on the path through the devices with most movement less costs (Viterbi)."""
     # It starts and ends with the device that moves most, or else pays for a change.
     usual = np.argmax(np.bincount(device, movement))
     unusual_cost = _CHANGE_COST * (np.arange(devices) != usual)
@@ -166,6 +168,7 @@ def _extend_paths(
     latest: Ints,
     came_from: Ints,
 ) -> None:
+    """Runs Viterbi's forward pass, which fills in `score`, `latest` and `came_from`."""
     for row in range(len(slot)):
         own = device[row]
         came_from[row] = latest[own]
@@ -185,12 +188,13 @@ def _extend_paths(
 
 @allocation_free
 def _mark_path(came_from: Ints, row: int, is_on_path: Flags) -> None:
+    """Marks the rows of the path that ends at `row`, by following `came_from` backwards."""
     while row >= 0:
         is_on_path[row], row = True, came_from[row]
 
 
 def _fills_silence(slot: Ints, point_m: Floats, kept_slot: Ints, kept_point_m: Floats) -> Flags:
-    """Whether each slot is in a silence, and the person was not elsewhere within a day of it."""
+    """Marks the slots in a silence of the kept ones, unless those were elsewhere within a day."""
     bounds = np.concatenate([[-_NEVER // 2], kept_slot, [_NEVER // 2]])
     bounds_m = np.pad(kept_point_m, ((1, 1), (0, 0)), constant_values=np.nan)
     before = np.searchsorted(kept_slot, slot)

@@ -9,7 +9,7 @@ from whenwhere.tables.lifelog import NAMING_SENSORS
 
 
 def reading_numbers() -> pl.Expr:
-    """The column `number`, from `sensor` and `value`."""
+    """Returns the column `number`: a reading's `value` as a number, if its sensor measures one."""
     number = pl.col("value").cast(pl.Float64, strict=False)
     # Not NaN or infinity, nor so near it that a sum would overflow.
     is_measured = ~pl.col("sensor").is_in(NAMING_SENSORS) & (number.abs() < 1e100)
@@ -19,7 +19,7 @@ def reading_numbers() -> pl.Expr:
 def list_actions(
     readings: pl.LazyFrame, apps: pl.DataFrame | None, timezone: str, follow_timezones: bool
 ) -> pl.LazyFrame:
-    """`lifelog_actions`: the readings, with local times, categories, numbers and `is_carried`."""
+    """Returns `lifelog_actions`: readings with local time, category, number and `is_carried`."""
     categories = dict(apps.select("app_id", "category").iter_rows()) if apps is not None else {}
     of_app = pl.col("value").replace_strict(categories, default=None, return_dtype=pl.String)
     category = pl.coalesce(pl.when(sensor="app").then(of_app), "category")

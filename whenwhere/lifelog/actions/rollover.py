@@ -9,20 +9,20 @@ from whenwhere.tables.lifelog import LIFELOG_ACTIONS
 
 
 def without_rollover(readings: pl.LazyFrame, home: str) -> pl.LazyFrame:
-    """Returns the readings with such times moved on. One that then repeats another counts once."""
+    """Moves on readings that GPS has dated 1,024 weeks early. Any repeats then count once."""
     if not spans_a_rollover(readings.select("time")):
         return readings
     time = pl.col("time").dt.replace_time_zone(None)
     is_early = has_slipped(time, pl.col("latitude").is_not_null(), ["user_id"])
     rows = readings.with_columns(is_early=is_early, zone=home_zones(readings, home)).collect()
     early = rows.filter("is_early").partition_by("zone")
-    mended = pl.concat([rows.filter(~pl.col("is_early")), *map(_moved_on, early)])
+    mended = pl.concat([rows.filter(~pl.col("is_early")), *map(_one_rollover_later, early)])
     distinct = mended.unique(LIFELOG_ACTIONS.key, keep="first", maintain_order=True)
     return distinct.drop("is_early", "zone").lazy()
 
 
-def _moved_on(rows: pl.DataFrame) -> pl.DataFrame:
-    """A bare wall clock keeps its time of day, though it moves to another season."""
+def _one_rollover_later(rows: pl.DataFrame) -> pl.DataFrame:
+    """Moves readings 1,024 weeks on. A bare wall clock keeps its time of day, in any season."""
     zone, time = str(rows["zone"][0]), pl.col("time")
     by_clock = pl.lit(from_the_wall(rows["local_time"] + ROLLOVER, zone)) - time
     shift = pl.when("is_wall_clock").then(by_clock).otherwise(ROLLOVER)

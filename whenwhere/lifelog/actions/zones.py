@@ -13,7 +13,7 @@ _MIN_PERIOD = dt.timedelta(minutes=10)
 
 
 def zones_at(positions: pl.DataFrame) -> pl.Series:
-    """The IANA zone of each `latitude` and `longitude`, looked up once per 0.01°. Null at sea."""
+    """Returns the IANA zone of each position, looked up once per 0.01°, or null at sea."""
     rounded = positions.select(pl.col("longitude", "latitude").round(2))
     cells = rounded.unique()
     names = pl.Series("timezone", [tzfpy.get_tz(*cell) for cell in cells.iter_rows()], pl.String)
@@ -25,14 +25,15 @@ def zones_at(positions: pl.DataFrame) -> pl.Series:
 
 
 def home_zones(readings: pl.LazyFrame, home: str) -> pl.Expr:
-    """Each reading's `home_zone`, which only a participant's has, or else `home`."""
+    """Returns each reading's `home_zone`, which only a participant's has, or else `home`."""
     return pl.col("home_zone") if "home_zone" in readings.collect_schema() else pl.lit(home)
 
 
 def follow_zones(readings: pl.LazyFrame, home: str) -> pl.DataFrame:
-    """The `time` and `timezone` of each reading. A user with no fix is in their home zone.
+    """Returns each reading's `time`, and the `timezone` that its user's fixes show then.
 
-    A fix whose time is a bare wall clock says nothing: that clock is already the local one.
+    A user with no fix is in their home zone. A fix whose time is a bare wall clock says nothing:
+    that clock is already the local one.
     """
     user = pl.col("user_id").cast(pl.Categorical)
     at_home = home_zones(readings, home).cast(pl.Categorical)
@@ -47,7 +48,7 @@ def follow_zones(readings: pl.LazyFrame, home: str) -> pl.DataFrame:
         )
         .collect()
     )
-    fixes = _undisguised(fixes.with_columns(zones_at(fixes)).drop_nulls("timezone"))
+    fixes = _without_shifted_fixes(fixes.with_columns(zones_at(fixes)).drop_nulls("timezone"))
     fixes = fixes.select("user_id", "time", "end", "timezone")
     periods = (
         fixes.sort("user_id", "time", "timezone")
@@ -70,10 +71,10 @@ def follow_zones(readings: pl.LazyFrame, home: str) -> pl.DataFrame:
     )
 
 
-def _undisguised(fixes: pl.DataFrame) -> pl.DataFrame:
-    """Beiwe may move all of a phone's fixes by 10° to 180° of longitude, and does not say so.
+def _without_shifted_fixes(fixes: pl.DataFrame) -> pl.DataFrame:
+    """Drops a person's Beiwe fixes unless some of those are on the clock of their home.
 
-    Its fixes are therefore believed only of a person who has some on the clock of their home.
+    Beiwe may move all of a phone's fixes by 10° to 180° of longitude, and does not say so.
     """
     files = fixes["file"].unique().cast(pl.String)
     if (beiwes := files.filter(files.str.contains(FILE_OF_FIXES))).is_empty():
@@ -85,7 +86,7 @@ def _undisguised(fixes: pl.DataFrame) -> pl.DataFrame:
 
 
 def wall_clocks(times: pl.Series, zones: pl.Series) -> pl.Series:
-    """Each instant on the clock of its own zone."""
+    """Returns each instant as the clock of its own zone shows it."""
     clocks = times.dt.replace_time_zone(None)
     for zone in zones.unique():
         rows = (zones == zone).arg_true()

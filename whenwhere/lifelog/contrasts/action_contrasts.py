@@ -13,7 +13,7 @@ import polars as pl
 
 from whenwhere.base.arrays import Flags, Floats, Ints
 from whenwhere.lifelog.contrasts.comparisons import (
-    FEWEST_EVENTS,
+    MIN_EVENTS,
     Comparison,
     comparisons,
     name_routines,
@@ -25,9 +25,9 @@ from whenwhere.lifelog.contrasts.exact_tests import Family
 from whenwhere.lifelog.contrasts.own_actions import own_actions
 from whenwhere.lifelog.wording import action_text, count_text
 
-_MOST_ACTIONS, _MOST_PAIRED_ACTIONS = 300, 30
-_LEAST_DIFFERENCE, _LEAST_GAIN_OF_A_PAIR = 0.1, 0.1
-_FEWEST_DAYS = 3  # one busy day's events are not independent, and make no habit
+_MAX_ACTIONS, _MAX_PAIRED_ACTIONS = 300, 30
+_MIN_DIFFERENCE, _MIN_GAIN_OF_A_PAIR = 0.1, 0.1
+_MIN_DAYS = 3  # one busy day's events are not independent, and make no habit
 _SHARES_OF_ERROR_RATE = {1: 0.8, 2: 0.2}  # for single actions and for pairs
 _SCHEMA: dict[str, Any] = {
     **dict.fromkeys(("user_id", "comparison", "group_name", "text", "others"), pl.String),
@@ -39,7 +39,7 @@ _SCHEMA: dict[str, Any] = {
 
 
 class _Occurrences(NamedTuple):
-    """Whether each event has each named action, and the events' lengths and days."""
+    """Holds whether each event has each named action, and the events' lengths and days."""
 
     has: Flags
     names: pl.Series
@@ -50,7 +50,10 @@ class _Occurrences(NamedTuple):
 def find_contrasts(
     diary: pl.DataFrame, diary_actions: pl.DataFrame, routines: pl.DataFrame, error_rate: float
 ) -> pl.DataFrame:
-    """`action_contrasts`. A user has any false finding with a chance of at most `error_rate`."""
+    """Returns `action_contrasts`: the actions and pairs that are commoner in a group of events.
+
+    A user has any false finding with a chance of at most `error_rate`.
+    """
     done = _distinct_actions(diary_actions).partition_by("user_id", as_dict=True)
     known = (
         diary.filter(pl.col("state") != "unknown")
@@ -63,12 +66,13 @@ def find_contrasts(
         if user in done
         for row in _user_contrasts(events, done[user], error_rate)
     ]
-    return _described(pl.DataFrame(found, _SCHEMA)).sort(
+    return _with_descriptions(pl.DataFrame(found, _SCHEMA)).sort(
         "user_id", "corrected_p", maintain_order=True
     )
 
 
-def _described(found: pl.DataFrame) -> pl.DataFrame:
+def _with_descriptions(found: pl.DataFrame) -> pl.DataFrame:
+    """Turns the counts of findings into supports, an odds ratio and a sentence."""
     hits, other_hits = pl.col("hits"), pl.col("other_hits")
     misses, other_misses = pl.col("events") - hits, pl.col("other_events") - other_hits
     support, other_support = hits / pl.col("events"), other_hits / pl.col("other_events")
@@ -94,7 +98,7 @@ def _described(found: pl.DataFrame) -> pl.DataFrame:
 
 
 def _distinct_actions(diary_actions: pl.DataFrame) -> pl.DataFrame:
-    """A call from a withheld number is a `call`, as every other is too."""
+    """Returns each event's actions by value, category and sensor: a withheld call is a `call`."""
     sensor = pl.col("sensor")
     names = (
         pl.format("{}:{}", sensor, "value"),
@@ -107,12 +111,12 @@ def _distinct_actions(diary_actions: pl.DataFrame) -> pl.DataFrame:
 
 
 def _occurrences(units: pl.DataFrame, done: pl.DataFrame, key: str) -> _Occurrences:
-    """Of the commonest actions, in events or in quarters of days."""
+    """Tabulates which of the commonest actions occur in each event, or in each quarter of a day."""
     done = done.select(key, "action").unique().join(units.select(key).with_row_index("row"), on=key)
     is_general = ~pl.col("action").str.contains(":", literal=True)
     commonest = done.group_by("action").len()
     commonest = commonest.sort(-pl.col("len").cast(pl.Int64), is_general, "action")
-    names = commonest.filter(pl.col("len") >= FEWEST_EVENTS)["action"].head(_MOST_ACTIONS)
+    names = commonest.filter(pl.col("len") >= MIN_EVENTS)["action"].head(_MAX_ACTIONS)
     cells = done.join(names.to_frame().with_row_index("column"), on="action")
     has = np.zeros((units.height, len(names)), np.bool_)
     has[cells["row"], cells["column"]] = True
@@ -127,6 +131,7 @@ def _occurrences(units: pl.DataFrame, done: pl.DataFrame, key: str) -> _Occurren
 def _user_contrasts(
     events: pl.DataFrame, done: pl.DataFrame, error_rate: float
 ) -> Iterator[dict[str, object]]:
+    """Yields one user's findings that are still significant after Bonferroni's correction."""
     done = done.join(events, on="event_id", how="semi")
     quarters = quarter_days(events)
     in_events = _occurrences(events, done, "event_id")
@@ -146,19 +151,19 @@ def _user_contrasts(
 
 
 def _action_sets(has: Flags, size: int) -> Ints:
-    """A row of `size` actions for each test. They depend on the totals, never on the groups."""
+    """Returns a row of `size` actions for each test, chosen by totals and never by groups."""
     totals = has.sum(axis=0)
-    singles = np.flatnonzero((totals >= FEWEST_EVENTS) & (totals < len(has)))
+    singles = np.flatnonzero((totals >= MIN_EVENTS) & (totals < len(has)))
     if size == 1:
         return singles[:, None]
-    paired = singles[np.argsort(-totals[singles], kind="stable")[:_MOST_PAIRED_ACTIONS]]
+    paired = singles[np.argsort(-totals[singles], kind="stable")[:_MAX_PAIRED_ACTIONS]]
     pairs = paired[np.column_stack(np.triu_indices(len(paired), 1))]
-    together = _in_all(has, pairs).sum(axis=0)
-    return np.asarray(pairs[(together >= FEWEST_EVENTS) & (together < totals[pairs].min(axis=1))])
+    together = _has_all(has, pairs).sum(axis=0)
+    return np.asarray(pairs[(together >= MIN_EVENTS) & (together < totals[pairs].min(axis=1))])
 
 
-def _in_all(has: Flags, sets: Ints) -> Flags:
-    """Whether each event has all the actions of each set."""
+def _has_all(has: Flags, sets: Ints) -> Flags:
+    """Returns whether each event has all the actions of each set."""
     each = (has.take(actions, axis=1) for actions in sets.T)
     return np.asarray(reduce(np.logical_and, each))
 
@@ -176,27 +181,27 @@ def _candidates(
         return
     used, columns = np.unique(sets, return_inverse=True)
     chances = _steady_chances(has[:, used], occurrences.minutes[comparison.events])
-    present = _in_all(has, sets)
+    present = _has_all(has, sets)
     chance = reduce(np.multiply, (chances.take(at, axis=1) for at in columns.reshape(sets.shape).T))
     totals, expected, alone = present.sum(axis=0), chance.sum(axis=0), has.sum(axis=0)
     for group in comparison.groups:
         inside = group.inside[comparison.events]
         events, others = int(inside.sum()), int((~inside).sum())
-        if min(events, others) < FEWEST_EVENTS:
+        if min(events, others) < MIN_EVENTS:
             continue
         hits, expected_hits = present[inside].sum(axis=0), chance[inside].sum(axis=0)
         by_length = _log_odds(expected_hits / events) - _log_odds(
             (expected - expected_hits) / others
         )
         p_values = family.test(hits, totals, events, others, by_length.clip(0))
-        least = np.full(len(sets), _LEAST_DIFFERENCE)
+        least = np.full(len(sets), _MIN_DIFFERENCE)
         if size > 1:
             hits_alone = has[inside].sum(axis=0)
             differences = hits_alone / events - (alone - hits_alone) / others
-            least = np.maximum(least, differences[sets].max(axis=1) + _LEAST_GAIN_OF_A_PAIR)
+            least = np.maximum(least, differences[sets].max(axis=1) + _MIN_GAIN_OF_A_PAIR)
         is_large = hits / events - (totals - hits) / others >= least
         for at in np.flatnonzero(is_large & (p_values <= largest_p)):
-            if len(np.unique(days[inside & present[:, at]])) >= _FEWEST_DAYS:
+            if len(np.unique(days[inside & present[:, at]])) >= _MIN_DAYS:
                 row = group._asdict() | {
                     "comparison": comparison.kind,
                     "group_name": group.name,
@@ -215,7 +220,7 @@ def _log_odds(chance: Floats) -> Floats:
 
 
 def _steady_chances(has: Flags, minutes: Floats) -> Floats:
-    """Of each action in each event, if it struck at one steady rate an hour."""
+    """Returns the chance of each action in each event, if it came at one steady rate an hour."""
     totals, hours = has.sum(axis=0), minutes / 60 + 1e-3
     low, high = np.full(len(totals), -15.0), np.full(len(totals), 10.0)
     for _ in range(14):

@@ -10,13 +10,13 @@ from whenwhere.base.arrays import Flags
 from whenwhere.lifelog.wording import WEEKDAYS, clock_text
 from whenwhere.settings.day_parts import QUARTERS
 
-FEWEST_EVENTS = 4
+MIN_EVENTS = 4
 """In a group, in the rest, and with an action. Below it nothing could be shown."""
 _QUARTER_S = 6 * 3600
 
 
 class Group(NamedTuple):
-    """Events that are held against the rest of their comparison. `text` and `others` name both."""
+    """Marks the events that are compared with the rest. `text` and `others` name the two sides."""
 
     name: str
     inside: Flags
@@ -27,7 +27,7 @@ class Group(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """Some of a user's events, and groups of them."""
+    """Marks some of a user's events, and holds the groups that are compared within those."""
 
     kind: str
     events: Flags
@@ -35,7 +35,7 @@ class Comparison(NamedTuple):
 
 
 def name_routines(routines: pl.DataFrame) -> pl.DataFrame:
-    """Each routine's events in words, as `routine_text`: "stays at Work from about 09:00"."""
+    """Returns each routine's `routine_text`, such as "stays at Work from about 09:00"."""
     what = (
         pl.when(pl.col("state") == "moving")
         .then(pl.format("trips ({})", "label").fill_null("trips"))
@@ -46,7 +46,7 @@ def name_routines(routines: pl.DataFrame) -> pl.DataFrame:
 
 
 def comparisons(events: pl.DataFrame) -> Iterator[Comparison]:
-    """Of one user's stays and trips, in order and with their `routine_text`."""
+    """Yields the comparisons of one user's stays and trips, given in order with `routine_text`."""
     everything = np.ones(events.height, np.bool_)
     is_stay = (events["state"] == "stationary").to_numpy()
     middle = events["local_start_time"] + (events["end_time"] - events["start_time"]) / 2
@@ -73,12 +73,12 @@ def comparisons(events: pl.DataFrame) -> Iterator[Comparison]:
             None,
             one,
         )
-        for one, label, _ in _large_enough(events, "place_id", "place_label")
+        for one, label, _ in _large_groups(events, "place_id", "place_label")
     ]
     yield Comparison("between_places", place >= 0, places)
 
     routine = events["cluster_id"].fill_null(-1).to_numpy()
-    routines = _large_enough(events, "cluster_id", "routine_text")
+    routines = _large_groups(events, "cluster_id", "routine_text")
     groups = [
         Group("routine", routine == one, text, "events of other routines", one)
         for one, text, _ in routines
@@ -100,12 +100,12 @@ def comparisons(events: pl.DataFrame) -> Iterator[Comparison]:
 
 
 def quarter_of(local_time: pl.Expr) -> pl.Expr:
-    """Numbers the nights, mornings, afternoons and evenings since 1970."""
+    """Returns the number of each time's night, morning, afternoon or evening, counted from 1970."""
     return local_time.dt.epoch("s") // _QUARTER_S
 
 
 def quarter_days(events: pl.DataFrame) -> pl.DataFrame:
-    """Each `quarter` of a day that these events touch, with the minutes that they cover.
+    """Returns each `quarter` of a day that these events touch, with the minutes that they cover.
 
     Times of day are compared in these, because one stay at home may span all four.
     """
@@ -124,7 +124,7 @@ def quarter_days(events: pl.DataFrame) -> pl.DataFrame:
 
 
 def times_of_day(quarters: pl.DataFrame) -> Comparison:
-    """Of one user's `quarter_days`."""
+    """Returns the comparison of nights, mornings, afternoons and evenings in `quarter_days`."""
     part = quarters["quarter"].to_numpy() % len(QUARTERS)
     groups = [
         Group(
@@ -138,6 +138,7 @@ def times_of_day(quarters: pl.DataFrame) -> Comparison:
     return Comparison("time_of_day", np.ones(len(part), np.bool_), groups)
 
 
-def _large_enough(events: pl.DataFrame, id_column: str, text: str) -> list[tuple[int, str, int]]:
+def _large_groups(events: pl.DataFrame, id_column: str, text: str) -> list[tuple[int, str, int]]:
+    """Returns the id, text and size of each place or routine that has `MIN_EVENTS` or more."""
     sizes = events.drop_nulls(id_column).group_by(id_column).agg(pl.col(text).first(), pl.len())
-    return sizes.filter(pl.col("len") >= FEWEST_EVENTS).sort(id_column).rows()
+    return sizes.filter(pl.col("len") >= MIN_EVENTS).sort(id_column).rows()

@@ -7,7 +7,7 @@ from whenwhere.lifelog.diary.macros import IS_CONTEXT_SENSOR, IS_SYSTEM_APP
 
 
 def own_actions(readings: pl.LazyFrame, *, with_system_apps: bool = False) -> pl.LazyFrame:
-    """Leaves out context sensors, such as Wi-Fi, and the launcher and other system apps."""
+    """Keeps the readings of what a person did: not Wi-Fi and the like, nor system apps."""
     sensor = pl.col("sensor").cast(pl.String)
     app = pl.when(sensor == "app").then(pl.col("value").cast(pl.String)).fill_null("")
     kinds = readings.select(sensor, app=app).unique().collect()

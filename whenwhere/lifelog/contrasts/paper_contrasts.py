@@ -10,7 +10,7 @@ from whenwhere.lifelog.wording import action_text, count_text
 from whenwhere.settings import Method
 
 _NEAREST = 100  # events on each side, or ten years of a daily routine would make 13 million pairs
-_MOST_NAMED = 3  # actions of a kind in a description
+_MAX_NAMED = 3  # actions of a kind in a description
 _ROUTINE = ["user_id", "cluster_id"]
 _EVENT = ["user_id", "event_id"]
 
@@ -22,10 +22,11 @@ def contrast_events(
     omega: int = 2,
     method: Method = "best",
 ) -> pl.DataFrame:
-    """`contrast_sets`. Equation 3 counts shared actions; this follows Algorithm 2 instead.
+    """Returns `contrast_sets`: events that differ from others of their routine in over ω actions.
 
-    The default method leaves out system apps, and events that did just what their routine usually
-    does: those contrast only because another event is unusual, and that one has the row.
+    Equation 3 counts shared actions; this follows Algorithm 2 instead. The default method leaves
+    out system apps, and events that did just what their routine usually does: those contrast only
+    because another event is unusual, and that one has the row.
     """
     # With the readings of context sensors, such as Wi-Fi, every pair would contrast.
     own = own_actions(actions.lazy(), with_system_apps=method == "paper")
@@ -67,7 +68,7 @@ def contrast_events(
 
 
 def _actions_of_events(actions: pl.LazyFrame, events: pl.DataFrame) -> pl.DataFrame:
-    """The distinct `sensor:value` of each event. An action belongs to the event it began in."""
+    """Returns each event's distinct `sensor:value`. An action belongs to the event it began in."""
     return (
         actions.drop_nulls("value")
         .select("user_id", "time", action=pl.format("{}:{}", "sensor", "value"))
@@ -85,7 +86,7 @@ def _actions_of_events(actions: pl.LazyFrame, events: pl.DataFrame) -> pl.DataFr
 
 
 def _explained(contrasting: pl.DataFrame, done: pl.DataFrame) -> pl.DataFrame:
-    """Adds the unusual and the missing actions, and a sentence that names the most telling."""
+    """Adds each contrasting event's unusual and missing actions, and a sentence that names some."""
     done_in, half = pl.col("done_in"), pl.col("events") / 2
     usual = done.filter(done_in >= half).select(*_ROUTINE, "action", "done_in").unique()
     missing = (
@@ -111,7 +112,7 @@ def _explained(contrasting: pl.DataFrame, done: pl.DataFrame) -> pl.DataFrame:
             action_text(pl.col("action")),
             count_text(others).replace("0", "none"),
         )
-        more = pl.len().cast(pl.Int64) - _MOST_NAMED
+        more = pl.len().cast(pl.Int64) - _MAX_NAMED
         rest = (
             pl.when(more > 0)
             .then(pl.format(" and {} more", count_text(more)))
@@ -122,7 +123,7 @@ def _explained(contrasting: pl.DataFrame, done: pl.DataFrame) -> pl.DataFrame:
             .group_by("member")
             .agg(
                 pl.col("action").sort().alias(name),
-                (f"{verb} " + pl.col("text").head(_MOST_NAMED).str.join(", ") + rest).alias(verb),
+                (f"{verb} " + pl.col("text").head(_MAX_NAMED).str.join(", ") + rest).alias(verb),
             )
         )
         contrasting = contrasting.join(listed, on="member", how="left")
@@ -141,7 +142,7 @@ def _explained(contrasting: pl.DataFrame, done: pl.DataFrame) -> pl.DataFrame:
 def _contrasting_pairs(
     routine_start: Ints, action_start: Ints, actions: Ints, omega: int
 ) -> tuple[Ints, Ints]:
-    """Both ways round, the members of one routine whose sets of actions differ in more than ω."""
+    """Returns the pairs, both ways round, of a routine's members that differ in over ω actions."""
     # A member's row has a column for each of its neighbours, and for itself in the middle.
     is_contrast = np.zeros((routine_start[-1], 2 * _NEAREST + 1), np.bool_)
     last_done_in = np.full(len(actions) + 1, -1)
@@ -159,6 +160,7 @@ def _mark_contrasts(
     last_done_in: Ints,
     is_contrast: Flags,
 ) -> None:
+    """Marks for each member the neighbours in its routine that differ in more than ω actions."""
     for routine in range(len(routine_start) - 1):
         first, end = routine_start[routine], routine_start[routine + 1]
         for member in range(first, end):

@@ -13,10 +13,10 @@ from whenwhere.lifelog.corrections.places import (
     with_places,
 )
 from whenwhere.lifelog.corrections.spans import corrected_spans, of_users
-from whenwhere.lifelog.events.description import described, stated_intervals, with_ways
+from whenwhere.lifelog.events.description import as_event_rows, stated_intervals, with_ways
 from whenwhere.lifelog.events.frames import MINUTE_US, STATES
 from whenwhere.lifelog.events.observations import ObservationsByUser
-from whenwhere.lifelog.events.readings import numbered, user_number
+from whenwhere.lifelog.events.readings import EVENT_TIMES_US, numbered, user_number
 from whenwhere.settings import EventSettings
 
 _START_US, _END_US = pl.col("start_us"), pl.col("end_us")
@@ -30,7 +30,7 @@ def correct_events(
     actions: pl.DataFrame | pl.LazyFrame,
     settings: EventSettings,
 ) -> pl.DataFrame:
-    """`events` with the true states and places, and with the places merged that are one."""
+    """Applies people's corrections to `events`: true states and places, and merged places."""
     if corrections is None:
         return events
     mergers = of_users(corrections, events).drop_nulls("merge_into")
@@ -42,10 +42,10 @@ def correct_events(
     actions = actions.lazy().filter(is_theirs)
     spans = _with_positions(_with_states(spans, events), actions)
     corrected = [
-        _of_user(own, mergers.filter(user_id=user), spans.filter(user_id=user), settings)
+        _correct_user(own, mergers.filter(user_id=user), spans.filter(user_id=user), settings)
         for (user,), own in events.filter(is_theirs).sort("event_id").group_by("user_id")
     ]
-    again = _described_again(pl.concat(corrected), actions, settings)
+    again = _as_event_rows_again(pl.concat(corrected), actions, settings)
     others = events.filter(~is_theirs)
     return pl.concat([others, again.select(others.columns)], how="vertical_relaxed").sort(
         "user_id", "event_id"
@@ -53,7 +53,7 @@ def correct_events(
 
 
 def name_unused(corrections: pl.DataFrame, events: pl.DataFrame) -> str | None:
-    """The corrections that have no effect on these events."""
+    """Returns a message that names the corrections with no effect on these events, or None."""
     mergers = of_users(corrections, events).drop_nulls("merge_into")
     used = _with_known_ids(mergers, corrected_spans(corrections, events), events, events)
     unused = corrections.join(
@@ -67,7 +67,7 @@ def name_unused(corrections: pl.DataFrame, events: pl.DataFrame) -> str | None:
 def _with_known_ids(
     mergers: pl.DataFrame, spans: pl.DataFrame, events: pl.DataFrame, places: pl.DataFrame
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """With today's ids. A row is left out if it names a place that is not to be found."""
+    """Returns the mergers and spans with current ids, less those whose place cannot be found."""
     for column in ("place_id", "merge_into"):
         mergers = with_current_ids(mergers, column, events, places).drop_nulls(column)
     current = with_current_ids(spans, "place_id", events, places)
@@ -75,9 +75,10 @@ def _with_known_ids(
     return mergers, current.filter(~is_lost | current["latitude"].is_not_null())
 
 
-def _described_again(
+def _as_event_rows_again(
     events: pl.DataFrame, actions: pl.LazyFrame, settings: EventSettings
 ) -> pl.DataFrame:
+    """Returns corrected events as rows of `events`, with new ids, distances and local times."""
     all_readings, users = numbered(actions)
     readings = all_readings.filter("is_carried")
     events = events.with_columns(
@@ -87,13 +88,14 @@ def _described_again(
         is_stated=False,
     ).sort("user", "start_us")
     ways = with_ways(events, ObservationsByUser(readings), stated_intervals(readings), settings)
-    return described(ways, users, all_readings)
+    return as_event_rows(ways, users, all_readings)
 
 
 def _with_states(spans: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
-    """A place or a mode alone is `only_for` the stays or trips in its span, if there are any.
+    """Fills in the state and the place that each corrected span implies.
 
-    A stay with no place given is at the one place that it touches, if there is just one.
+    A place or a mode alone is `only_for` the stays or trips in its span, if there are any. A stay
+    with no place given is at the one place that it touches, if there is just one.
     """
     implied = (
         pl.when(pl.col("mode").is_null()).then(pl.lit("stationary")).otherwise(pl.lit("moving"))
@@ -102,7 +104,7 @@ def _with_states(spans: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
         is_implied=pl.col("state").is_null(), state=pl.coalesce("state", implied)
     )
     touched = spans.select("span", "user_id", "state", "start_us", "end_us").join_where(
-        _in_microseconds(events).select("user_id", "state", "start_us", "end_us", "place_id"),
+        events.select("user_id", "state", EVENT_TIMES_US, "place_id"),
         pl.col("user_id") == pl.col("user_id_right"),
         pl.col("start_us_right") <= _END_US,
         pl.col("end_us_right") >= _START_US,
@@ -121,7 +123,7 @@ def _with_states(spans: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_positions(spans: pl.DataFrame, actions: pl.LazyFrame) -> pl.DataFrame:
-    """A stay that still has no place lies at the median of its fixes."""
+    """Puts each corrected stay that still has no place at the median of its fixes."""
     unplaced = spans.filter(_IS_STAY, pl.col("place_id").is_null(), pl.col("latitude").is_null())
     fixes = actions.filter("is_carried", pl.col("latitude").is_not_null(), sensor="location")
     centres = (
@@ -140,26 +142,22 @@ def _with_positions(spans: pl.DataFrame, actions: pl.LazyFrame) -> pl.DataFrame:
     return spans.update(centres.collect(), on="span")
 
 
-def _in_microseconds(events: pl.DataFrame) -> pl.DataFrame:
-    return events.with_columns(
-        start_us=pl.col("start_time").dt.epoch("us"), end_us=pl.col("end_time").dt.epoch("us")
-    )
-
-
-def _of_user(
+def _correct_user(
     events: pl.DataFrame, mergers: pl.DataFrame, spans: pl.DataFrame, settings: EventSettings
 ) -> pl.DataFrame:
+    """Returns one user's events with their mergers of places and their corrected spans applied."""
     # A place that one correction has made can be named by its id in another.
     spans, places = with_places(spans, summarise_places(events), settings.place_reach_m)
     mergers, spans = _with_known_ids(mergers, spans, events, places)
     spans, places = with_places(spans, places, settings.place_reach_m)
     merged = merged_ids(mergers) if mergers.height else {}
     spans = spans.with_columns(pl.col("place_id").replace(merged))
-    events = _in_microseconds(events).with_columns(
+    events = events.with_columns(
+        EVENT_TIMES_US,
         pl.col("place_id").replace(merged),
         is_corrected=pl.col("place_id").is_in(list(merged)).fill_null(False),
     )
-    pieces = _cut(events, spans)
+    pieces = _cut_at_spans(events, spans)
     truths = spans.select("span", "state", "place_id").join(places, on="place_id", how="left")
     pieces = pieces.join(truths, on="span", how="left", suffix="_true", maintain_order="left")
     is_changed = pl.col("span").is_not_null() & (
@@ -194,11 +192,11 @@ def _of_user(
         ),
         is_corrected=pl.col("is_corrected") | is_within_place,
     )
-    return _joined(pieces)
+    return _join_pieces(pieces)
 
 
-def _cut(events: pl.DataFrame, spans: pl.DataFrame) -> pl.DataFrame:
-    """The events cut at the spans' ends. Each piece has the last `span` that is about it."""
+def _cut_at_spans(events: pl.DataFrame, spans: pl.DataFrame) -> pl.DataFrame:
+    """Cuts events at the spans' ends, and gives each piece the last `span` that is about it."""
     ends_us = [rows[name].to_numpy() for rows in (events, spans) for name in ("start_us", "end_us")]
     bounds_us = np.unique(np.concatenate(ends_us))
     pieces = events[np.searchsorted(ends_us[0], bounds_us[:-1], side="right") - 1]
@@ -218,8 +216,8 @@ def _cut(events: pl.DataFrame, spans: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _joined(pieces: pl.DataFrame) -> pl.DataFrame:
-    """Pieces of one event join again, and so do neighbours that a correction has made alike."""
+def _join_pieces(pieces: pl.DataFrame) -> pl.DataFrame:
+    """Joins the pieces of one event again, and neighbours that a correction has made alike."""
     kind, is_corrected = pl.struct("state", "place_id"), pl.col("is_corrected")
     is_continued = (pl.col("event_id").diff() == 0) | is_corrected | is_corrected.shift()
     is_new = ~((kind == kind.shift()) & is_continued).fill_null(False)

@@ -12,14 +12,14 @@ PLACE_COLUMNS = ("place_id", "latitude", "longitude", "place_name", "place_categ
 
 
 def named_ids(corrections: pl.DataFrame) -> pl.DataFrame:
-    """Every `place_id` that the corrections name."""
+    """Returns every `place_id` that the corrections name, also under `merge_into`."""
     return pl.concat(corrections.select(place_id=name) for name in ("place_id", "merge_into"))
 
 
 def renew_corrections(
     corrections: pl.DataFrame | None, anchors: pl.DataFrame | None, events: pl.DataFrame
 ) -> pl.DataFrame | None:
-    """As `renew_labels`, for both columns of ids."""
+    """Replaces outdated ids in `place_id` and `merge_into`, as `renew_labels` does in labels."""
     swap = {"place_id": "merge_into", "merge_into": "place_id"}
     for _ in swap:
         corrections = renew_labels(corrections, anchors, events, "place_id")
@@ -30,7 +30,7 @@ def renew_corrections(
 def with_current_ids(
     corrections: pl.DataFrame, column: str, events: pl.DataFrame, places: pl.DataFrame
 ) -> pl.DataFrame:
-    """An id that none of `places` has becomes that of the place which holds its minute, or null."""
+    """Replaces each id that `places` lacks by that of the place which holds its minute, or null."""
     named = corrections.with_columns(place_id=column, label=pl.lit(None, pl.String))
     found = by_id(named, events, "place_id").select("file", "line", holder="place_id")
     matched = corrections.join(found, on=("file", "line"), how="left", maintain_order="left")
@@ -40,7 +40,7 @@ def with_current_ids(
 
 
 def merged_ids(mergers: pl.DataFrame) -> dict[int, int]:
-    """From one user's merged places to the one of their group that is not itself merged."""
+    """Maps each of one user's merged places to the one of its group that is not itself merged."""
     ids = pl.concat([mergers["place_id"], mergers["merge_into"]]).unique().sort()
     pairs = tuple(
         ids.search_sorted(mergers[name]).to_numpy() for name in ("place_id", "merge_into")
@@ -54,7 +54,7 @@ def merged_ids(mergers: pl.DataFrame) -> dict[int, int]:
 
 
 def summarise_places(events: pl.DataFrame) -> pl.DataFrame:
-    """The `PLACE_COLUMNS` that a stay takes when it is moved to one of this user's places."""
+    """Returns the `PLACE_COLUMNS` of one user's places, which a stay takes if moved to one."""
     return (
         events.drop_nulls("place_id")
         .with_columns(geo.to_axes())
@@ -69,7 +69,7 @@ def summarise_places(events: pl.DataFrame) -> pl.DataFrame:
 def with_places(
     spans: pl.DataFrame, places: pl.DataFrame, reach_m: float
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """One user's spans and places. A position is the nearest place in reach, or else a new one."""
+    """Returns one user's spans and places, with each position at a place in reach or a new one."""
     place_ids = spans["place_id"].clone()
     located = spans.with_row_index("row").filter(
         pl.col("place_id").is_null(), pl.col("latitude").is_not_null()

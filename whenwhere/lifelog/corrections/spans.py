@@ -11,13 +11,13 @@ _START_US, _END_US = pl.col("start_us"), pl.col("end_us")
 
 
 def of_users(corrections: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
-    """The corrections of these events' users, in the order in which they apply."""
+    """Returns the corrections of these events' users, in the order in which they apply."""
     own = corrections.join(events.select("user_id"), on="user_id", how="semi")
     return own.sort("file", "line")
 
 
 def corrected_spans(corrections: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
-    """The corrections that overlap the diary, with `start_us` and `end_us` inside it."""
+    """Returns the corrections that overlap the diary, with `start_us` and `end_us` inside it."""
     spans = of_users(corrections, events).drop_nulls("start_time")
     bounds = pl.concat(
         events.select("user_id", bound_us=pl.col(f"{end}_time").dt.epoch("us"))
@@ -40,7 +40,7 @@ def corrected_spans(corrections: pl.DataFrame, events: pl.DataFrame) -> pl.DataF
 
 
 def _instants_us(spans: pl.DataFrame, events: pl.DataFrame, end: str) -> pl.Series:
-    """A time with no zone is on the clock that the diary shows then, also abroad."""
+    """Returns spans' starts or ends in Unix µs. A time with no zone is on the diary's clock."""
     shown = pl.concat(
         [
             events.select("user_id", "timezone", clock="local_start_time"),
@@ -69,6 +69,7 @@ def _instants_us(spans: pl.DataFrame, events: pl.DataFrame, end: str) -> pl.Seri
 
 
 def _snapped_us(spans: pl.DataFrame, bounds: pl.DataFrame, column: str) -> pl.Expr:
+    """Moves each time in `column` to the nearest bound of an event, if one is within `_SNAP_US`."""
     nearest = (
         spans.select("user_id", column)
         .with_row_index("row")

@@ -14,7 +14,7 @@ from whenwhere.base.errors import UserError, suggest
 
 @dataclass(frozen=True)
 class Question:
-    """Without a sensor, value or direction it counts events; otherwise the actions in them."""
+    """Holds a search, which counts events or, given a sensor, value or direction, actions."""
 
     user_id: str | None = None
     place: str | None = None
@@ -34,7 +34,7 @@ class Question:
 def list_for_labelling(
     connection: duckdb.DuckDBPyConnection, kind: Literal["places", "routines"], user_id: str | None
 ) -> duckdb.DuckDBPyRelation:
-    """The places or routines, with the ids that a label can name. An unknown user raises."""
+    """Returns the places or routines, with the ids that labels can name. An unknown user raises."""
     users = [user for (user,) in connection.sql("select distinct user_id from events").fetchall()]
     if user_id is not None and user_id not in users:
         raise UserError(f"There is no user {user_id!r}. {_suggestion(user_id, sorted(users))}")
@@ -42,7 +42,7 @@ def list_for_labelling(
 
 
 def ask(connection: duckdb.DuckDBPyConnection, question: Question) -> duckdb.DuckDBPyRelation:
-    """One row for each user that the question is about. A mistake in it raises."""
+    """Answers a question with a row for each user that it is about, or raises `UserError`."""
     try:
         answers = connection.sql(statement("lifelog/search"), params=asdict(question))
         return connection.from_arrow(answers.to_arrow_table())
@@ -58,5 +58,6 @@ def ask(connection: duckdb.DuckDBPyConnection, question: Question) -> duckdb.Duc
 
 
 def _suggestion(word: str, known: list[str]) -> str:
+    """Returns a sentence that offers the nearest known word, or else lists some."""
     some = ", ".join(map(repr, known[:12]))
     return suggest(word, known, f"Some are: {some}." if known else "There are none.")

@@ -17,7 +17,7 @@ from whenwhere.settings import Method
 def write_diary(
     events: pl.DataFrame, places: pl.DataFrame, routines: pl.DataFrame, method: Method = "best"
 ) -> pl.DataFrame:
-    """The table `diary`: events with their place, routine, labels and anomalies."""
+    """Returns the table `diary`: events with their place, routine, labels and anomalies."""
     named_places = places.select("user_id", "place_id", "role", "name", place_label="label")
     named_routines = routines.select("user_id", "cluster_id", routine_label="label")
     names = pl.concat_list(
@@ -39,14 +39,14 @@ def write_diary(
 
 
 def index_actions(lifelog_actions: Rows, diary: Rows, contrast_sets: Rows) -> pl.DataFrame:
-    """The table `diary_actions`: what people did, ordered so that a search reads little."""
+    """Returns the table `diary_actions`: what people did, ordered so that a search reads little."""
     tables = {"lifelog_actions": lifelog_actions, "diary": diary, "contrast_sets": contrast_sets}
     macros = [IS_CONTEXT_SENSOR, SCREEN_STATES, APP_USES, SCANNED_ACTIONS]
     return query("lifelog/index_actions", tables, macros=macros)
 
 
 def as_usage_log(lifelog_actions: Rows, events: Rows | None) -> pl.DataFrame:
-    """`usage_log`, from the apps that were used during stays or, with no `events`, from all."""
+    """Returns a `usage_log` of the apps used during stays or, with no `events`, of all."""
     if events is None:
         return query("lifelog/as_app_log", {"lifelog_actions": lifelog_actions})
     return query("lifelog/as_usage_log", {"lifelog_actions": lifelog_actions, "events": events})

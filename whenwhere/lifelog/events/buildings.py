@@ -33,7 +33,7 @@ def with_buildings_located(seen: Observations, dwells: Dwells, shortest_us: int)
     is_elsewhere = _is_elsewhere(readings, dwells, shortest_us)
     is_elsewhere &= _has_any(dwells, fixes)[np.searchsorted(dwells.last, heard)]
     anchors = np.sort(np.concatenate([fixes, heard[~is_elsewhere]]))
-    dwells = _cut(seen.time_us, dwells, heard[is_elsewhere], anchors, shortest_us)
+    dwells = _split_off_ends(seen.time_us, dwells, heard[is_elsewhere], anchors, shortest_us)
     dwell = np.searchsorted(dwells.last, heard)
     centres = readings.group_by(dwell=pl.Series(dwell)).agg(pl.col(geo.AXES).median())
     centres = centres.filter(~_has_any(dwells, fixes)[centres["dwell"].to_numpy()]).drop_nulls()
@@ -42,7 +42,7 @@ def with_buildings_located(seen: Observations, dwells: Dwells, shortest_us: int)
 
 
 def _with_passing_located(time_us: Ints, dwells: Dwells) -> Dwells:
-    """An unknown building that is passed is near whatever is located just before or after it."""
+    """Gives a passing dwell with no position that of a located one just before or after it."""
     has_centre = np.isfinite(dwells.centre_m[:, 0])
     located, passing = (
         np.flatnonzero(has_centre),
@@ -62,15 +62,17 @@ def _with_passing_located(time_us: Ints, dwells: Dwells) -> Dwells:
 
 
 def _has_any(dwells: Dwells, observations: Ints) -> Flags:
+    """Returns whether each dwell contains any of these sorted observations."""
     end = np.searchsorted(observations, dwells.last, side="right")
     return np.asarray(np.searchsorted(observations, dwells.first) < end)
 
 
 def _located_readings(seen: Observations, heard: Ints, fixes: Ints) -> pl.DataFrame:
-    """`at, building, lasts_us`, its own `fix` or -1, and the median `geo.AXES` of all its fixes.
+    """Returns the readings of buildings, each with the median `geo.AXES` of its building's fixes.
 
-    A fix is a building's if it is taken as that is heard, or between two readings of it that have
-    no silence between them.
+    The other columns are `at`, `building`, `lasts_us`, and the reading's own `fix` or -1. A fix is
+    a building's if it is taken as that is heard, or between two readings of it that have no silence
+    between them.
     """
     building, time_us = seen.transmitter[seen.first_transmitter[heard]], seen.time_us[heard]
     fix_us = seen.time_us[fixes]
@@ -93,7 +95,7 @@ def _located_readings(seen: Observations, heard: Ints, fixes: Ints) -> pl.DataFr
 
 
 def _is_elsewhere(readings: pl.DataFrame, dwells: Dwells, shortest_us: int) -> Flags:
-    """In a stay: a building that stands far off, or is unknown and soon gone."""
+    """Marks the readings, in stays, of a building that is far off, or unknown and soon gone."""
     dwell = np.searchsorted(dwells.last, readings["at"].to_numpy())
     away_m = np.linalg.norm(geo.axes_of(readings) - dwells.centre_m[dwell], axis=1)
     visit = "dwell", "building"
@@ -109,8 +111,13 @@ def _is_elsewhere(readings: pl.DataFrame, dwells: Dwells, shortest_us: int) -> F
     return np.asarray((dwells.is_stay[dwell] > 0) & is_far & ~has_fix)
 
 
-def _cut(time_us: Ints, dwells: Dwells, elsewhere: Ints, anchors: Ints, shortest_us: int) -> Dwells:
-    """What is elsewhere before a stay's first anchor, or after its last, becomes a dwell."""
+def _split_off_ends(
+    time_us: Ints, dwells: Dwells, elsewhere: Ints, anchors: Ints, shortest_us: int
+) -> Dwells:
+    """Splits off the ends of stays that are `elsewhere`, as dwells of their own.
+
+    An end lies before the stay's first anchor or after its last: an observation that belongs there.
+    """
     own = np.searchsorted(dwells.last, elsewhere)
     first_anchor = anchors[np.searchsorted(anchors, dwells.first[own])]
     last_anchor = anchors[np.searchsorted(anchors, dwells.last[own], side="right") - 1]

@@ -8,14 +8,14 @@ from whenwhere.lifelog.events.speeds import POSITION_SLACK_M, least_travel_us
 
 
 def count_contradictions(events: pl.DataFrame) -> dict[str, int]:
-    """Each kind of contradiction that the table `events` has, with how often it occurs.
+    """Returns each kind of contradiction that the table `events` has, with how often it occurs.
 
     A person's own corrections are believed, even where they leave no time for a journey.
     """
     events = events.sort("user_id", "event_id").with_columns(
         corrections=pl.col("is_corrected").cum_sum().over("user_id")
     )
-    state, length_us = pl.col("state"), _microseconds(pl.col("start_time"), pl.col("end_time"))
+    state, length_us = pl.col("state"), _between_us(pl.col("start_time"), pl.col("end_time"))
     ways = events.with_columns(
         length_us=length_us,
         rests=sum(_beside("latitude", step).is_not_null().cast(pl.Int64) for step in (1, -1)),
@@ -25,7 +25,7 @@ def count_contradictions(events: pl.DataFrame) -> dict[str, int]:
     least_us = least_travel_us(ways["distance_m"].to_numpy(), ways["rests"].to_numpy())
 
     stays = events.drop_nulls("latitude").with_columns(
-        way_us=_microseconds(_beside("end_time", 1), pl.col("start_time")),
+        way_us=_between_us(_beside("end_time", 1), pl.col("start_time")),
         before=_beside("event_id", 1),
         is_corrected=pl.col("corrections") > _beside("corrections", 1) - _beside("is_corrected", 1),
     )
@@ -49,8 +49,9 @@ def count_contradictions(events: pl.DataFrame) -> dict[str, int]:
 
 
 def _beside(column: str, step: int) -> pl.Expr:
+    """Returns a column of the user's previous event (`step` 1) or next event (-1)."""
     return pl.col(column).shift(step).over("user_id")
 
 
-def _microseconds(start: pl.Expr, end: pl.Expr) -> pl.Expr:
+def _between_us(start: pl.Expr, end: pl.Expr) -> pl.Expr:
     return (end - start).dt.total_microseconds()

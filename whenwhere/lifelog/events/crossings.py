@@ -50,7 +50,7 @@ def with_crossings(events: pl.DataFrame, observations: ObservationsByUser) -> pl
 def _known_position(
     events: pl.DataFrame, observations: ObservationsByUser, fixes: Ints, step: int
 ) -> pl.DataFrame:
-    """`user, known_us` and `geo.AXES`: the last before each event (`step` 1), or the next."""
+    """Returns `user, known_us, geo.AXES` of the last position before (`step` 1) or after events."""
     edge, stay_edge = ("start_us", "end_us")[::step]
     stays = events.filter(state=STATIONARY).drop_nulls("x_m")
     user, edge_us = arrays(events, "user", edge)
@@ -77,7 +77,7 @@ def _known_position(
 
 
 def _travelled_m(events: pl.DataFrame, distance_m: Floats, moments: pl.DataFrame) -> Floats:
-    """The user's total distance by each `known_us`, with every trip at an even speed."""
+    """Returns the user's total distance by each `known_us`, with every trip at an even speed."""
     own_m = pl.col("own_m")
     totals = events.select("user", "start_us", "end_us", own_m=np.nan_to_num(distance_m))
     at = moments.select("user", "known_us").join_asof(

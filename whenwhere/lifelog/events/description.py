@@ -16,7 +16,7 @@ from whenwhere.tables.schema import INSTANT
 
 
 def stated_intervals(readings: pl.LazyFrame) -> ByUser:
-    """The visits and trips that the input gives whole."""
+    """Returns the visits and trips that the input gives whole, with their end times."""
     return ByUser(
         readings.drop_nulls("end_time").filter(IS_GIVEN),
         pl.col("end_time").dt.epoch("us").alias("until_us"),
@@ -36,14 +36,17 @@ def with_ways(
     return with_end_places(with_crossings(events, observations), [MOVING, UNKNOWN])
 
 
-def described(events: pl.DataFrame, users: pl.DataFrame, readings: pl.LazyFrame) -> pl.DataFrame:
-    """With ids, words, degrees and clocks in place of the numbers that the detectors use."""
+def as_event_rows(
+    events: pl.DataFrame, users: pl.DataFrame, readings: pl.LazyFrame
+) -> pl.DataFrame:
+    """Returns rows of `events`, with ids, words, degrees and clocks for the detectors' numbers."""
     zones = readings.select("user", "time_us", pl.col("timezone").cast(pl.Categorical)).collect()
     if zones["timezone"].n_unique() == 1:
         zones = zones.group_by("user").min()
     zones = zones.sort("time_us")
 
     def nearest(column: str, side: Literal["backward", "forward"]) -> pl.DataFrame:
+        """Returns the zone of the nearest reading on one side of each event's time in `column`."""
         return events.select("user", column).join_asof(
             zones,
             left_on=column,

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from whenwhere.base.arrays import Ints
-from whenwhere.lifelog.events.description import described, stated_intervals, with_ways
+from whenwhere.lifelog.events.description import as_event_rows, stated_intervals, with_ways
 from whenwhere.lifelog.events.frames import (
     NO_FRAMES,
     Frames,
@@ -36,7 +36,7 @@ those that were observed."""
 
 
 class Detection(NamedTuple):
-    """Events before their stays have places, and what they were found from."""
+    """Holds events whose stays have no places yet, and the readings that they were found from."""
 
     events: pl.DataFrame  # `_COLUMNS`, and a stay's `geo.AXES` and `error_m`
     users: pl.DataFrame
@@ -49,7 +49,7 @@ class Detection(NamedTuple):
 def detect_events(
     actions: pl.DataFrame | pl.LazyFrame, settings: EventSettings | None = None
 ) -> pl.DataFrame:
-    """`events`, from `lifelog_actions`."""
+    """Returns the table `events`: each user's stays, trips and unknown time, from readings."""
     settings = settings or EventSettings()
     events, users, readings, observations, given, visits = detect_stays(actions, settings)
     events = place_stays(events, observations, visits, settings)
@@ -57,11 +57,11 @@ def detect_events(
         events = describe_trips(events, observations, given.rows)
         events = with_time_to_travel(without_trips_within_places(events))
     events = with_place_ids(events).with_columns(is_corrected=False)
-    return described(with_ways(events, observations, given, settings), users, readings)
+    return as_event_rows(with_ways(events, observations, given, settings), users, readings)
 
 
 def detect_stays(actions: pl.DataFrame | pl.LazyFrame, settings: EventSettings) -> Detection:
-    """When each user stayed and where, and whether they moved or were not seen in between."""
+    """Finds when and where each user stayed, and whether they moved or were not seen in between."""
     all_readings, users = numbered(actions.lazy())
     readings = all_readings.filter("is_carried")
     observations, given = ObservationsByUser(readings), stated_intervals(readings)
@@ -71,10 +71,11 @@ def detect_stays(actions: pl.DataFrame | pl.LazyFrame, settings: EventSettings) 
         rules = PaperRules(readings, settings.delta_t_minutes, settings.delta_d_m)
 
     def of_block(rows: slice) -> list[Ints]:
+        """Returns the events of each user whose observations lie in these rows."""
         # A user with no observations goes with the block before.
         first = observations.user[rows.start] if rows.start else 0
         end = observations.user[rows.stop] if rows.stop < len(observations.user) else len(users)
-        judge = _judge(rules, observations, settings)
+        judge = _make_judge(rules, observations, settings)
         return [_user_events(user, judge, given, *spans_us[user]) for user in range(first, end)]
 
     found = chain([np.zeros((len(_COLUMNS), 0), np.int64)], *in_blocks(of_block, observations.user))
@@ -85,9 +86,10 @@ def detect_stays(actions: pl.DataFrame | pl.LazyFrame, settings: EventSettings) 
     return Detection(events, users, all_readings, observations, given, visits)
 
 
-def _judge(
+def _make_judge(
     rules: PaperRules | None, observations: ObservationsByUser, settings: EventSettings
 ) -> _Judge:
+    """Returns the function that finds one user's states, by the paper's rules or by the default."""
     if rules:
         return lambda user, _: (rules.judge(user), None)
     detector = Detector(
@@ -102,6 +104,7 @@ def _judge(
 
 
 def _user_events(user: int, judge: _Judge, given: ByUser, first_us: int, last_us: int) -> Ints:
+    """Returns one user's events as an array with a row for each of `_COLUMNS`."""
     intervals, span_us = NO_FRAMES, (first_us, last_us)
     if len(given.rows):
         intervals = judge_intervals(

@@ -40,7 +40,7 @@ _COMPARED_OBSERVATIONS = 40
 
 
 class Signature(NamedTuple):
-    """The mean position of a dwell's spot, and the transmitters heard there.
+    """Holds the mean position of a dwell's spot, and the transmitters heard there.
 
     Transmitter t belongs to it if `heard_in[t]` is `number[0]`, so a reset clears no array.
     """
@@ -56,7 +56,10 @@ class Signature(NamedTuple):
 
 
 class Dwells(NamedTuple):
-    """Observations `first` to `last`. In a stay, both are confirmed by another of their source."""
+    """Holds dwells, each a run of observations from `first` to `last` that agree on one spot.
+
+    In a stay, both ends are confirmed by another observation of their source.
+    """
 
     first: Ints
     last: Ints
@@ -65,7 +68,7 @@ class Dwells(NamedTuple):
 
 
 def empty_signature(transmitters: int) -> Signature:
-    """Working space for `find_dwells`, which can serve one user after another."""
+    """Allocates working space for `find_dwells`, which can serve one user after another."""
 
     def zeros(size: int) -> Ints:
         return np.zeros(size, np.int64)
@@ -85,7 +88,7 @@ def empty_signature(transmitters: int) -> Signature:
 def find_dwells(
     seen: Observations, signature: Signature, shortest_us: int, longest_silence_us: int
 ) -> Dwells:
-    """Every observation is in one dwell, and consecutive stays are at different spots."""
+    """Cuts all of one user's observations into dwells. Consecutive stays are at different spots."""
     size = len(seen.time_us)
     dwells = Dwells(
         np.empty(size, np.int64),
@@ -105,9 +108,10 @@ def _fill_dwells(
     shortest_us: int,
     longest_silence_us: int,
 ) -> int:
+    """Writes one user's dwells into the arrays of `dwells`, and returns how many there are."""
     count, start, last_stay = 0, 0, -1
     while start < len(seen.time_us):
-        first, last, is_stay = _grow(seen, signature, start, shortest_us, longest_silence_us)
+        first, last, is_stay = _grow_dwell(seen, signature, start, shortest_us, longest_silence_us)
         row = FIX if signature.fixes[FIX] else CELL_FIX
         if is_stay and signature.fixes[FIX]:
             first = _inner_end(seen, signature, first, last, shortest_us)
@@ -137,11 +141,11 @@ def _fill_dwells(
 
 
 @inlined
-def _grow(
+def _grow_dwell(
     seen: Observations, signature: Signature, start: int, shortest_us: int, longest_silence_us: int
 ) -> tuple[int, int, bool]:
-    """The dwell from `start`: its first and last observation, and whether it is a stay."""
-    _reset(signature)
+    """Grows a dwell from `start`, and returns its first and last observation, and `is_stay`."""
+    _clear_signature(signature)
     covered_us = 0
     first, last, taken, cusum, is_stay = len(seen.time_us), start, start, 0.0, False
     for at in range(start, len(seen.time_us)):
@@ -163,14 +167,14 @@ def _grow(
             continue
         for held_back in range(taken, at):
             if seen.transmitters[held_back] and signature.began_us[seen.source[held_back]]:
-                _update(seen, signature, held_back)
+                _add_to_signature(seen, signature, held_back)
         if support > 0:
             first, last = min(first, signature.began_at[source]), at
             lasted_us = seen.time_us[at] - signature.began_us[source]
-            is_stay = is_stay or lasted_us >= _shortest_us(seen, at, shortest_us)
+            is_stay = is_stay or lasted_us >= _shortest_stay_us(seen, at, shortest_us)
         elif not signature.began_us[source]:
             signature.began_at[source] = at
-        _update(seen, signature, at)
+        _add_to_signature(seen, signature, at)
         taken, cusum = at + 1, 0.0
         if seen.is_arrival[at] and not is_stay and not _resumes(seen, at, longest_silence_us):
             return max(min(first, at - 1), start), at, True
@@ -179,14 +183,14 @@ def _grow(
 
 @inlined
 def _is_within_reach(seen: Observations, signature: Signature, at: int) -> bool:
-    """Whether a fix supports the spot, however well or badly the centre of that is known."""
+    """Returns whether a fix supports the spot, however well or badly the spot's centre is known."""
     away_m = chord_m(seen.point_m, at, signature.centre_m, FIX)
     return bool(signature.fixes[FIX]) and away_m <= tolerance_m(seen.error_m[at], 0.0)
 
 
 @inlined
 def _resumes(seen: Observations, at: int, longest_silence_us: int) -> bool:
-    """Whether the next track starts where this one ends, so that the fixes show the stay."""
+    """Returns whether the next track starts where this one ends, so that fixes show the stay."""
     return bool(
         at + 1 < len(seen.time_us)
         and seen.time_us[at + 1] - seen.time_us[at] <= longest_silence_us
@@ -195,7 +199,8 @@ def _resumes(seen: Observations, at: int, longest_silence_us: int) -> bool:
 
 
 @inlined
-def _shortest_us(seen: Observations, at: int, shortest_us: int) -> float:
+def _shortest_stay_us(seen: Observations, at: int, shortest_us: int) -> float:
+    """Returns how long a stay must last for this observation to confirm it: longer if coarse."""
     if seen.source[at] == CELL:
         return max(shortest_us, _SHORTEST_CELL_STAY_US)
     if seen.source[at] <= CELL_FIX:
@@ -205,7 +210,7 @@ def _shortest_us(seen: Observations, at: int, shortest_us: int) -> float:
 
 @inlined
 def _support(seen: Observations, signature: Signature, at: int) -> float:
-    """Above 0 for the signature's spot, below 0 against it, and 0 with nothing to go by."""
+    """Scores an observation: above 0 for the signature's spot, below 0 against, 0 for neither."""
     source = seen.source[at]
     if source <= CELL_FIX:
         row = source if signature.fixes[source] else FIX + CELL_FIX - source
@@ -241,7 +246,7 @@ def _support(seen: Observations, signature: Signature, at: int) -> float:
 
 
 @inlined
-def _reset(signature: Signature) -> None:
+def _clear_signature(signature: Signature) -> None:
     signature.number[0] += 1
     for source in range(_SOURCES):
         signature.began_us[source] = 0
@@ -252,7 +257,7 @@ def _reset(signature: Signature) -> None:
 
 
 @inlined
-def _update(seen: Observations, signature: Signature, at: int) -> None:
+def _add_to_signature(seen: Observations, signature: Signature, at: int) -> None:
     source = seen.source[at]
     if not signature.began_us[source]:
         signature.began_us[source] = seen.time_us[at]
@@ -276,7 +281,7 @@ def _update(seen: Observations, signature: Signature, at: int) -> None:
 def _inner_end(
     seen: Observations, signature: Signature, end: int, other_end: int, shortest_us: int
 ) -> int:
-    """Dense fixes enter a spot's reach before the person arrives, and leave it after they go."""
+    """Moves a stay's end inwards, past dense fixes that are in reach but still on the way."""
     at, step = end, 1 if end < other_end else -1
     while abs(other_end - at) > 1:
         core_m = max(STAY_RADIUS_M / 2, 2 * seen.error_m[at])
@@ -296,14 +301,14 @@ def _is_same_stay(
     later: int,
     longest_silence_us: int,
 ) -> bool:
-    """Whether two stays are one: at the same spot, with no more than a glitch between them."""
+    """Returns whether two stays are one: at one spot, with no more than a glitch between them."""
     left, back = dwells.last[earlier], dwells.first[later]
     away_us = seen.time_us[back] - seen.time_us[left]
     if away_us > longest_silence_us:
         return False
-    _reset(signature)
+    _clear_signature(signature)
     for at in range(max(dwells.first[earlier], left - 5 * _COMPARED_OBSERVATIONS), left + 1):
-        _update(seen, signature, at)
+        _add_to_signature(seen, signature, at)
     agreement = by_fixes = 0.0
     for at in range(back, min(back + _COMPARED_OBSERVATIONS, dwells.last[later] + 1)):
         support = _support(seen, signature, at)
@@ -324,7 +329,7 @@ def _is_same_stay(
                 nearest_m = min(nearest_m, chord_m(seen.point_m, at, signature.centre_m, FIX))
         elif not signature.began_us[source]:
             # A source that saw only the outing can still show that it went somewhere.
-            _update(seen, signature, at)
+            _add_to_signature(seen, signature, at)
     is_brief = last_away_us - first_away_us < _GLITCH_US
     is_too_fast = ROAD_M_PER_S * away_us / SECOND_US < 2 * nearest_m < np.inf
     return bool(is_too_fast or (is_brief and (sure_readings < 2 or away_us < _HIDDEN_TRIP_US)))

@@ -16,13 +16,13 @@ from whenwhere.lifelog.events.threads import in_blocks
 STAY_RADIUS_M = 40.0
 """How far a person wanders within one stay."""
 
-_LEAST_ERROR_M, _UNSTATED_ERROR_M = 3.0, 10.0
+_MIN_ERROR_M, _UNSTATED_ERROR_M = 3.0, 10.0
 _OUTLIER_WINDOW_US = 65 * MINUTE_US
-_FEWEST_FOR_SCATTER, _MOST_FOR_SCATTER = 20, 2000
+_MIN_SCATTER_FIXES, _MAX_SCATTER_FIXES = 20, 2000
 
 
 class Fixes(NamedTuple):
-    """In the order of user and time, and one to an instant."""
+    """Holds position fixes in the order of user and time, with one to an instant."""
 
     user: Ints
     time_us: Ints
@@ -32,11 +32,14 @@ class Fixes(NamedTuple):
 
 
 def read_fixes(readings: pl.LazyFrame, least_unstated_m: float = _UNSTATED_ERROR_M) -> Fixes:
-    """Of readings that all have a position."""
+    """Returns readings that all have a position as sorted fixes, with errors and without outliers.
+
+    A fix that states no accuracy gets an error of at least `least_unstated_m`.
+    """
     accuracy = pl.col("accuracy_m")
     rows = readings.select(
         *("user", "time_us", "latitude", "longitude"),
-        error_m=pl.when(accuracy > 0).then(accuracy.clip(_LEAST_ERROR_M)),
+        error_m=pl.when(accuracy > 0).then(accuracy.clip(_MIN_ERROR_M)),
         is_arrival=pl.col("value").eq_missing("track_end"),
     ).collect()
     user, time_us = (rows[name].to_numpy() for name in ("user", "time_us"))
@@ -48,7 +51,7 @@ def read_fixes(readings: pl.LazyFrame, least_unstated_m: float = _UNSTATED_ERROR
         rows = rows.filter(is_first)
     user, time_us, latitude, longitude, error_m, is_arrival = arrays(rows, *rows.columns)
     fixes = Fixes(user, time_us, np.empty((len(rows), 3)), error_m, is_arrival)
-    in_blocks(lambda at: _to_axes(latitude[at], longitude[at], fixes.point_m[at]), user)
+    in_blocks(lambda at: _fill_axes(latitude[at], longitude[at], fixes.point_m[at]), user)
     if rows["error_m"].has_nulls():
         _fill_errors(fixes, least_unstated_m)
     is_outlier = np.zeros(len(rows), np.bool_)
@@ -58,13 +61,13 @@ def read_fixes(readings: pl.LazyFrame, least_unstated_m: float = _UNSTATED_ERROR
 
 @inlined
 def tolerance_m(error_m: float, other_error_m: float) -> float:
-    """How far apart two positions of one stay can be. An error is a radius that holds 68%."""
+    """Returns how far apart two positions of one stay can be. An error's radius holds 68%."""
     return math.sqrt(STAY_RADIUS_M**2 + 3 * (error_m * error_m + other_error_m * other_error_m))
 
 
 @inlined
 def chord_m(points_m: Floats, at: int, others_m: Floats, other: int) -> float:
-    """The straight line between a row of `points_m` and one of `others_m`, both in `geo.AXES`."""
+    """Returns the straight line from row `at` of `points_m` to row `other` of `others_m`."""
     x_m = points_m[at, 0] - others_m[other, 0]
     y_m = points_m[at, 1] - others_m[other, 1]
     z_m = points_m[at, 2] - others_m[other, 2]
@@ -72,8 +75,8 @@ def chord_m(points_m: Floats, at: int, others_m: Floats, other: int) -> float:
 
 
 @allocation_free
-def _to_axes(latitude: Floats, longitude: Floats, point_m: Floats) -> None:
-    """What `geo.to_axes` gives, in half the time: here a sine and its cosine are one call."""
+def _fill_axes(latitude: Floats, longitude: Floats, point_m: Floats) -> None:
+    """Writes what `geo.to_axes` gives in half the time, as a sine and its cosine are one call."""
     for at in range(len(latitude)):
         north, east = math.radians(latitude[at]), math.radians(longitude[at])
         point_m[at, 0] = math.cos(north) * math.cos(east) * geo.EARTH_RADIUS_M
@@ -82,11 +85,11 @@ def _to_axes(latitude: Floats, longitude: Floats, point_m: Floats) -> None:
 
 
 def _fill_errors(fixes: Fixes, least_m: float) -> None:
-    """A fix that states no accuracy gets the scatter of its user's fixes about their neighbours."""
+    """Gives each fix with no accuracy the scatter of its user's fixes about their neighbours."""
     for start, end in pairwise(np.flatnonzero(np.diff(fixes.user, prepend=-1, append=-1))):
         point_m, error_m, scatter_m = fixes.point_m[start:end], fixes.error_m[start:end], 0.0
-        if len(point_m) >= _FEWEST_FOR_SCATTER:
-            step = len(point_m) // _MOST_FOR_SCATTER + 1
+        if len(point_m) >= _MIN_SCATTER_FIXES:
+            step = len(point_m) // _MAX_SCATTER_FIXES + 1
             middle_m = (point_m[:-2:step] + point_m[2::step]) / 2
             bends_m = np.sort(np.linalg.norm(point_m[1:-1:step] - middle_m, axis=1))
             # A low quantile keeps out the real turns. For Gaussian noise it is 0.8 of the error,
@@ -97,9 +100,9 @@ def _fill_errors(fixes: Fixes, least_m: float) -> None:
 
 @allocation_free
 def _drop_outliers(fixes: Fixes, is_outlier: Flags) -> int:
-    """Moves all fixes to the front, and counts them, but for single ones far from both neighbours.
+    """Drops outliers by moving the other fixes to the front, and returns how many are kept.
 
-    Those neighbours must be near each other.
+    An outlier is a single fix far from both its neighbours, which are near each other.
     """
     user, time_us, point_m, error_m, is_arrival = fixes
     # The last fix that was kept is now in row `before`, and was in row `came_from`.

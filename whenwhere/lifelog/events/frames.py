@@ -15,18 +15,18 @@ _FRAGMENT_US = 15 * MINUTE_US
 
 
 class Frames(NamedTuple):
-    """Frame i runs from `bounds_us[i]` to `bounds_us[i + 1]`."""
+    """Holds stretches of time in one state each. Frame i is from `bounds_us[i]` to the next."""
 
     bounds_us: Ints
     state: Ints
 
     def state_after(self, time_us: Ints) -> Ints:
-        """The state that holds just after each time, which is unknown outside the frames."""
+        """Returns the state that holds just after each time: unknown outside the frames."""
         padded = np.concatenate([[UNKNOWN], self.state, [UNKNOWN]])
         return np.asarray(padded[self.bounds_us.searchsorted(time_us, "right")])
 
     def known_us(self, bounds_us: Ints) -> Ints:
-        """Between each two of these bounds, the time that has a state."""
+        """Returns how much of the time between each two of these bounds has a known state."""
         if not len(self.state):
             return np.zeros(len(bounds_us) - 1, np.int64)
         is_known = np.concatenate([self.state != UNKNOWN, [False]])
@@ -42,13 +42,13 @@ NO_FRAMES = Frames(np.zeros(0, np.int64), np.zeros(0, np.int64))
 
 
 def distinct_times_us(*parts_us: Ints) -> Ints:
-    """All of them in order, and each once."""
+    """Returns the times of all the arrays in order, and each once."""
     times_us = np.sort(np.concatenate(parts_us))
     return np.asarray(times_us[np.concatenate([[True], times_us[1:] > times_us[:-1]])])
 
 
 def judge_intervals(start_us: Ints, end_us: Ints, state: Ints) -> Frames:
-    """Visits and trips that the input gives whole. One inside another adds nothing."""
+    """Returns frames of the input's whole visits and trips. One inside another adds nothing."""
     order = np.lexsort((-end_us, start_us))
     start_us, end_us, state = start_us[order], end_us[order], state[order]
     start_us = np.maximum(start_us, np.maximum.accumulate(np.append(0, end_us))[:-1])
@@ -61,9 +61,10 @@ def judge_intervals(start_us: Ints, end_us: Ints, state: Ints) -> Frames:
 
 
 def combine(given: Frames, by_priority: list[Frames], first_us: int, last_us: int) -> Frames:
-    """Events: each moment takes the first known state, and frames of one state are joined.
+    """Merges sets of frames into events, in which each moment takes the first known state.
 
-    A `given` visit comes first. It is joined to no other, only to a fragment of a stay beside it.
+    Frames of one state are joined. A `given` visit comes first, and is joined to no other visit,
+    only to a fragment of a stay beside it.
     """
     if first_us == last_us:
         return Frames(np.array([first_us, last_us]), np.array([UNKNOWN]))
@@ -81,6 +82,7 @@ def combine(given: Frames, by_priority: list[Frames], first_us: int, last_us: in
 
 
 def _without_fragments(events: Frames, given: Frames) -> Frames:
+    """Joins each short detected stay to a stay that it touches, the earlier if there are two."""
     is_stay = events.state == STATIONARY
     is_fragment = is_stay & (np.diff(events.bounds_us) < _FRAGMENT_US)
     is_fragment &= given.state_after(events.bounds_us[:-1]) == UNKNOWN

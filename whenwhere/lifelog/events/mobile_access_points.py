@@ -21,7 +21,10 @@ _USUAL_RIDE_US = 60 * MINUTE_US
 
 
 def is_mobile(time_us: Ints, scan: Ints, access_point: Ints) -> Flags:
-    """For each reading. Each user has access points of their own, and readings in time order."""
+    """Returns whether each Wi-Fi reading is of an access point that travels with the phone.
+
+    Each user has access points of their own, and readings in time order.
+    """
     contact, contacts = find_contacts(time_us, scan, access_point)
     weighed = sum(weight * pl.col(name) for name, weight in mobile_weights.WEIGHTS.items())
     # The labelled recordings are too short to show that long rides are rarer than long stays.
@@ -32,7 +35,7 @@ def is_mobile(time_us: Ints, scan: Ints, access_point: Ints) -> Flags:
 
 
 def find_contacts(time_us: Ints, scan: Ints, access_point: Ints) -> tuple[Ints, pl.DataFrame]:
-    """Each reading's contact, and the contacts with the model's features.
+    """Returns each reading's contact number, and a row of the model's features for each contact.
 
     Without `has_transients` nothing shows movement, and the model is not asked. `usual_us` is the
     length of the access point's contacts, averaged over the time spent in them.
@@ -48,7 +51,7 @@ def find_contacts(time_us: Ints, scan: Ints, access_point: Ints) -> tuple[Ints, 
 
 
 def _contacts(time_us: Ints, scan: Ints, access_point: Ints) -> tuple[Ints, pl.DataFrame]:
-    """Of readings that are sorted by access point, then by time."""
+    """Returns what `find_contacts` does, for readings sorted by access point and then by time."""
     wait_us = np.diff(time_us, prepend=0)
     is_first = _changes(access_point) | (wait_us > _CONTACT_BREAK_US)
     contact, first, last = _runs(is_first)
@@ -57,9 +60,11 @@ def _contacts(time_us: Ints, scan: Ints, access_point: Ints) -> tuple[Ints, pl.D
     is_steady = (np.bincount(owner, is_lasting) > 0)[access_point]
 
     def in_scan(is_counted: Flags) -> Floats:
+        """Counts for each reading the marked readings of its scan."""
         return np.asarray(np.bincount(scan, is_counted)[scan], np.float64)
 
     def mean(values: Flags | Floats) -> Floats:
+        """Returns the mean of the values over each contact."""
         return np.asarray(np.bincount(contact, values) / readings)
 
     # Anyone who walks up to a house, or away from it, hears transients beside its access point.
@@ -84,10 +89,11 @@ def _contacts(time_us: Ints, scan: Ints, access_point: Ints) -> tuple[Ints, pl.D
 
 
 def _changes(numbers: Ints) -> Flags:
+    """Returns whether each number differs from the one before it."""
     return np.asarray(np.diff(numbers, prepend=-1) != 0)
 
 
 def _runs(is_first: Flags) -> tuple[Ints, Ints, Ints]:
-    """Each row's run, and each run's first and last row."""
+    """Returns each row's run number, and each run's first and last row."""
     first = np.flatnonzero(is_first)
     return np.cumsum(is_first, dtype=np.int32) - 1, first, np.append(first, len(is_first))[1:] - 1

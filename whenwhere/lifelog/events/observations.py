@@ -23,7 +23,7 @@ _Columns = list[NDArray[Any]]  # `user`, and then those of `Observations` that h
 
 
 class Observations(NamedTuple):
-    """In time order. One has either a point and its error, or a run of transmitters."""
+    """Holds fixes and scans in time order. Each has a point and its error, or some transmitters."""
 
     time_us: Ints
     source: Ints
@@ -38,7 +38,7 @@ class Observations(NamedTuple):
 
 
 class ObservationsByUser:
-    """Every user's fixes and scans, merged in time order. Index it by a user's number.
+    """Holds every user's fixes and scans, merged in time order. Index it by a user's number.
 
     `all` has everyone's, one `user` after another, and `names` has those of the transmitters.
     """
@@ -50,17 +50,19 @@ class ObservationsByUser:
         is_fix = SENSOR == "location"
         if "place" in sensors:
             is_fix |= (SENSOR == "place") & ~IS_GIVEN
-        parts = [_of_source(FIX, read_fixes(readings.filter(is_fix, has_position)))]
+        parts = [_source_columns(FIX, read_fixes(readings.filter(is_fix, has_position)))]
         if "cell" in sensors:
             cell_fixes = read_fixes(readings.filter(has_position, sensor="cell"), _CELL_ERROR_M)
-            parts.append(_of_source(CELL_FIX, cell_fixes))
+            parts.append(_source_columns(CELL_FIX, cell_fixes))
         transmitters, self.names = [np.zeros(0, np.int32)], pl.Series("name", [], pl.String)
         for source, sensor in ((WIFI, "wifi"), (BUILDING, "place"), (CELL, "cell")):
             if sensor in sensors:
                 rows = readings.filter(pl.col("value").is_not_null(), ~IS_GIVEN, sensor=sensor)
                 scans, transmitter, names = read_scans(rows, is_wifi=source == WIFI)
                 first = scans["first"].to_numpy() + sum(map(len, transmitters))
-                parts.append(_of_source(source, _unlocated(scans), (first, *arrays(scans, "size"))))
+                parts.append(
+                    _source_columns(source, _unlocated(scans), (first, *arrays(scans, "size")))
+                )
                 transmitters.append(
                     np.where(transmitter == MOBILE, transmitter, transmitter + len(self.names))
                 )
@@ -74,12 +76,14 @@ class ObservationsByUser:
 
 
 def _unlocated(scans: pl.DataFrame) -> Fixes:
+    """Returns the times of scans as fixes whose positions and errors are NaN."""
     user, time_us = arrays(scans, "user", "time_us")
     point_m, error_m = np.full((len(scans), 3), np.nan), np.full(len(scans), np.nan)
     return Fixes(user, time_us, point_m, error_m, np.zeros(len(scans), np.bool_))
 
 
-def _of_source(source: int, fixes: Fixes, heard: tuple[Ints, ...] = ()) -> _Columns:
+def _source_columns(source: int, fixes: Fixes, heard: tuple[Ints, ...] = ()) -> _Columns:
+    """Returns one source's fixes, or scans, as the columns of observations."""
     user, time_us, *position = fixes
     previous_us, covers_us = np.zeros(len(user), np.int64), time_us.copy()
     _fill_coverage(user, time_us, previous_us, covers_us)
@@ -89,7 +93,7 @@ def _of_source(source: int, fixes: Fixes, heard: tuple[Ints, ...] = ()) -> _Colu
 
 
 def _merged(parts: list[_Columns]) -> _Columns:
-    """By user, time and source. A stable sort finds the sorted runs, and only merges them."""
+    """Merges sources by user, time and source, with a stable sort that only joins their runs."""
     user, time_us = (np.concatenate([part[at] for part in parts]) for at in (0, 1))
     order = np.lexsort((time_us, user))
     return [np.concatenate(column).take(order, axis=0) for column in zip(*parts, strict=True)]
@@ -97,7 +101,11 @@ def _merged(parts: list[_Columns]) -> _Columns:
 
 @allocation_free
 def _fill_coverage(user: Ints, time_us: Ints, previous_us: Ints, covers_us: Ints) -> None:
-    """A wait is a silence if it is several times as long as the source's waits around it."""
+    """Writes when each observation's source last reported, and until when the observation holds.
+
+    It holds until the next report, unless the wait is a silence: several times as long as the
+    source's waits around it.
+    """
     for at in range(len(user) - 1):
         if user[at + 1] != user[at]:
             continue

@@ -17,7 +17,7 @@ TRANSMITTER_WINDOW_US = 60 * MINUTE_US
 
 
 class PaperRules:
-    """The detector of `method = "paper"`, with the paper's thresholds δt and δd."""
+    """Detects states for `method = "paper"`, with the paper's thresholds δt and δd."""
 
     def __init__(self, readings: pl.LazyFrame, delta_t_minutes: float, delta_d_m: float) -> None:
         is_cell = (SENSOR == "cell").alias("is_cell")
@@ -28,7 +28,7 @@ class PaperRules:
         self._limits = round(delta_t_minutes * MINUTE_US), delta_d_m
 
     def judge(self, user: int) -> list[Frames]:
-        """By priority: coordinates outrank Wi-Fi, which outranks a bare cell id."""
+        """Returns one user's frames by priority: from coordinates, then Wi-Fi, then cell ids."""
         # Of fixes taken at one instant, the sort has put a GPS fix first.
         fixes = self._fixes[user].filter(pl.col("time_us").diff().ne_missing(0))
         by_position = judge_fixes(
@@ -50,7 +50,7 @@ class PaperRules:
 def judge_fixes(
     time_us: Ints, points_m: Floats, is_cell: Flags, delta_t_us: int, delta_d_m: float
 ) -> Frames:
-    """A frame of up to δt is moving if it ends more than δd from its start. Times are distinct."""
+    """Cuts fixes at distinct times into frames of up to δt: moving if they end over δd away."""
     points_m = _without_handoffs(time_us, points_m, is_cell, delta_t_us, delta_d_m)
     bounds = _frame_bounds(time_us, delta_t_us)
     start, end = bounds[:-1], bounds[1:]
@@ -64,7 +64,7 @@ def judge_fixes(
 
 
 def judge_transmitters(time_us: Ints, transmitter: Ints) -> Frames:
-    """A frame of up to an hour is stationary if one access point or cell is heard twice in it."""
+    """Cuts scans into frames of up to an hour: stationary if a transmitter is heard twice."""
     scan_us, scan = np.unique(time_us, return_inverse=True)
     bounds = _frame_bounds(scan_us, TRANSMITTER_WINDOW_US)
     order = np.lexsort((scan, transmitter))
@@ -84,7 +84,7 @@ def _distance_m(from_m: Floats, to_m: Floats) -> Floats:
 
 @kernel
 def _frame_bounds(time_us: Ints, limit_us: int) -> Ints:
-    """The positions of the readings at which frames meet."""
+    """Returns the indices of the readings at which frames of up to `limit_us` meet."""
     is_bound = np.ones(len(time_us), np.bool_)
     start = 0
     for reading in range(1, len(time_us) - 1):
@@ -99,7 +99,7 @@ def _frame_bounds(time_us: Ints, limit_us: int) -> Ints:
 def _without_handoffs(
     time_us: Ints, points_m: Floats, is_cell: Flags, delta_t_us: int, delta_d_m: float
 ) -> Floats:
-    """Figure 3a: of three consecutive points, a far cell between two near ones is no move."""
+    """Moves each far cell between two near points back to the first of those (figure 3a)."""
     points_m = points_m.copy()
     for at in range(1, len(time_us) - 1):
         longest_step_us = max(time_us[at] - time_us[at - 1], time_us[at + 1] - time_us[at])

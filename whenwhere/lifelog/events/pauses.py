@@ -15,7 +15,7 @@ _NEAREST_M, _FARTHEST_M = 300.0, 1000.0  # the limits of how far the person gets
 def find_pauses(
     seen: Observations, dwells: Dwells, is_silent: Flags, shortest_us: int, longest_us: int
 ) -> Ints:
-    """For each observation, how long the person was at rest in the silence after it, or 0.
+    """Returns for each observation how long the person was at rest in the silence after it, or 0.
 
     The silence has a trip on one side at least, and ends near where it began. The rest of it is the
     way between its two fixes.
@@ -52,7 +52,7 @@ def find_pauses(
 
 
 def _speed_m_per_s(seen: Observations, start: Ints, end: Ints) -> Floats:
-    """From fix to fix. NaN if they are the same, or a silence lies between them."""
+    """Returns the speed between two fixes, or NaN if they are one or a silence parts them."""
     wait_us = seen.time_us[end] - seen.time_us[start]
     is_seen = (wait_us > 0) & (seen.covers_us[start] >= seen.time_us[end])
     step_m = np.linalg.norm(seen.point_m[end] - seen.point_m[start], axis=1)

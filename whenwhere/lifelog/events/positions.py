@@ -17,7 +17,7 @@ _NO_TIER = 100
 
 
 def stays_of_visits(events: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame:
-    """The given visits, each with the `event` that is its stay: a row of the sorted events."""
+    """Returns the given visits, each with its stay as `event`: a row of the sorted events."""
     until_us = pl.col("until_us")
     if (visits := given.filter(state=STATIONARY)).is_empty():
         return visits.with_columns(event=pl.lit(None, pl.UInt32))
@@ -32,8 +32,8 @@ def stays_of_visits(events: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame:
 
 
 def stay_at(events: pl.DataFrame, user: Ints, time_us: Ints) -> pl.Series:
-    """The row of the stay that holds each of the sorted moments, or null."""
-    event, lengths = _runs(events, user, time_us)
+    """Returns the row of the stay that holds each of the sorted moments, or null."""
+    event, lengths = _runs_by_stay(events, user, time_us)
     return event.gather(np.repeat(np.arange(len(event)), lengths))
 
 
@@ -44,7 +44,7 @@ def with_positions(
 
     A stay lies at the median of its visits, or else of its most accurate kind of fixes.
     """
-    centres = _of_best_fixes(events, observations)
+    centres = _centres_of_best_fixes(events, observations)
     if len(visits):
         stated = visits.drop_nulls("x_m").group_by("event").agg(pl.col(geo.AXES).median())
         centres = pl.concat([stated.with_columns(error_m=0.0), centres])
@@ -53,9 +53,10 @@ def with_positions(
     return numbered.join(centres, on="event", how="left", maintain_order="left").drop("event")
 
 
-def _of_best_fixes(events: pl.DataFrame, observations: ObservationsByUser) -> pl.DataFrame:
+def _centres_of_best_fixes(events: pl.DataFrame, observations: ObservationsByUser) -> pl.DataFrame:
+    """Returns each stay's `event`, and the median position and error of its best tier of fixes."""
     seen = observations.all
-    event, lengths = _runs(events, observations.user, seen.time_us)
+    event, lengths = _runs_by_stay(events, observations.user, seen.time_us)
     event, lengths = event.filter(lengths > 0), lengths[lengths > 0]
     tier = (seen.source == CELL_FIX).view(np.int8) + (seen.source > CELL_FIX) * np.int8(_NO_TIER)
     for limit_m in ERROR_TIERS_M:
@@ -71,8 +72,8 @@ def _of_best_fixes(events: pl.DataFrame, observations: ObservationsByUser) -> pl
     return centres.select(event, *_POSITION).filter(best != _NO_TIER).drop_nulls("event")
 
 
-def _runs(events: pl.DataFrame, user: Ints, time_us: Ints) -> tuple[pl.Series, Ints]:
-    """The sorted moments as runs: each run's stay, which is null between stays, and its length.
+def _runs_by_stay(events: pl.DataFrame, user: Ints, time_us: Ints) -> tuple[pl.Series, Ints]:
+    """Splits sorted moments into runs, and returns each run's stay (or null) and its length.
 
     A stay holds both its ends, but of two that touch, the later has the moment that they share.
     """

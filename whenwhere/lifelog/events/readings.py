@@ -10,6 +10,7 @@ from whenwhere.base.arrays import Ints
 from whenwhere.inputs.shapes import MODE_LABEL
 
 SENSOR = pl.col("sensor")
+EVENT_TIMES_US = pl.col("start_time", "end_time").dt.epoch("us").name.replace("_time", "_us")
 IS_FIX = ((SENSOR == "location") | (SENSOR == "cell")) & pl.col("latitude").is_not_null()
 IS_GIVEN = (
     ((SENSOR == "place") | (SENSOR == "trip"))
@@ -19,7 +20,7 @@ IS_GIVEN = (
 
 
 def numbered(actions: pl.LazyFrame) -> tuple[pl.LazyFrame, pl.DataFrame]:
-    """The readings with `user` and `time_us`, and each user's id, `first_us` and `last_us`."""
+    """Returns readings with `user` and `time_us`, and each user's id, `first_us` and `last_us`."""
     time_us = pl.col("time").dt.epoch("us")
     ids, times = actions.select("user_id", time_us).collect()
     # Rows mostly come user by user, so an id is looked up once for each run of them.
@@ -38,14 +39,14 @@ def numbered(actions: pl.LazyFrame) -> tuple[pl.LazyFrame, pl.DataFrame]:
 
 
 def user_number(users: pl.DataFrame) -> pl.Expr:
-    """The column `user`, from `user_id` and the users that `numbered` gives."""
+    """Returns the column `user`: the row of each `user_id` among the users from `numbered`."""
     return (
         pl.col("user_id").cast(pl.Enum(users["user_id"])).to_physical().cast(pl.Int32).alias("user")
     )
 
 
 class ByUser:
-    """Some columns of some readings, sorted by time within each user."""
+    """Holds some columns of readings, sorted by user and time. Index it by a user's number."""
 
     def __init__(self, readings: pl.LazyFrame, *columns: pl.Expr) -> None:
         rows = readings.select("user", "time_us", *columns).collect()
@@ -57,14 +58,14 @@ class ByUser:
 
 
 def rows_of(sorted_users: Ints, user: int) -> slice:
-    """The slice that holds one user's rows, found by binary search."""
+    """Returns the slice that holds one user's rows, found by binary search."""
     return slice(*sorted_users.searchsorted(np.array([user, user + 1], sorted_users.dtype)))
 
 
 def search_moments(
     user: Ints, time_us: Ints, wanted_user: Ints, wanted_us: Ints, side: Literal["left", "right"]
 ) -> Ints:
-    """As `np.searchsorted`, in moments that ascend by user and time. Wanted users ascend too."""
+    """Works as `np.searchsorted` on moments sorted by user and time. Wanted users must ascend."""
     everyone = np.arange(wanted_user.max(initial=0) + 2, dtype=user.dtype)
     starts, wanted_starts = user.searchsorted(everyone), wanted_user.searchsorted(everyone)
     found = np.empty(len(wanted_user), np.int64)

@@ -21,7 +21,10 @@ _PING_PONG_US, _PING_PONG_SHARE = 45 * MINUTE_US, 0.25
 
 
 class Scans(NamedTuple):
-    """Scan i heard `transmitter[first : first + size]`. Each user has transmitters of their own."""
+    """Holds scans, which each heard `transmitter[first : first + size]`.
+
+    Each user has transmitters of their own.
+    """
 
     rows: pl.DataFrame  # user, time_us, first, size
     transmitter: Ints
@@ -29,7 +32,7 @@ class Scans(NamedTuple):
 
 
 def read_scans(readings: pl.LazyFrame, *, is_wifi: bool) -> Scans:
-    """Groups readings into scans. Marks mobile access points, or else undoes ping-pong."""
+    """Groups readings into scans, and marks mobile access points or undoes cells' ping-pong."""
     rows = readings.select("user", "time_us", "value").drop_nulls().collect()
     values = rows["value"].unique().sort()
     value = pl.col("value").cast(pl.Enum(values)).to_physical()
@@ -53,6 +56,7 @@ def read_scans(readings: pl.LazyFrame, *, is_wifi: bool) -> Scans:
 
 @allocation_free
 def _mark_scans(user: Ints, time_us: Ints, length_us: int, starts: Flags) -> None:
+    """Marks the readings that start a scan, which takes in a user's next `length_us`."""
     first = 0
     for at in range(1, len(user)):
         starts[at] = user[at] != user[first] or time_us[at] - time_us[first] > length_us
@@ -61,7 +65,7 @@ def _mark_scans(user: Ints, time_us: Ints, length_us: int, starts: Flags) -> Non
 
 
 def _without_ping_pong(user: Ints, time_us: Ints, transmitter: Ints, transmitters: int) -> Ints:
-    """A cell or building that often interrupts a commoner one (ping-pong) counts as that one."""
+    """Maps each cell or building to itself, or to a commoner one that it often interrupts."""
     runs = pl.DataFrame(
         {"user": user, "time_us": time_us, "transmitter": transmitter}
     ).with_columns(readings=pl.len().over("transmitter"))

@@ -23,24 +23,25 @@ _STAY_COLUMNS = (*geo.AXES, "place", "place_name", "place_category")
 
 
 def least_travel_us(distance_m: Floats, rests: Ints | int = 2) -> Ints:
-    """The least time for each distance, with the person at rest at 0, 1 or 2 of its ends."""
+    """Returns the least time for each distance, with the person at rest at 0, 1 or 2 ends."""
     seconds = np.where(distance_m > POSITION_SLACK_M, _at_top_speed_s(distance_m, rests), 0)
     return (seconds * SECOND_US).astype(np.int64)
 
 
 def _at_top_speed_s(distance_m: Floats, rests: Ints | int) -> Floats:
+    """Returns the time for each distance at top speed, by road or by air, whichever is quicker."""
     by_air_s = rests * _GATHERING_SPEED_S + distance_m / geo.TOP_SPEED_M_PER_S
     return np.asarray(np.minimum(distance_m / ROAD_M_PER_S, by_air_s))
 
 
 def _hurried_us(distance_m: Floats) -> Ints:
-    """From door to door in a hurry: at a run, or to a vehicle and on at top speed."""
+    """Returns the time from door to door in a hurry: at a run, or to a vehicle and at top speed."""
     seconds = np.minimum(distance_m / RUN_M_PER_S, _TO_VEHICLE_S + _at_top_speed_s(distance_m, 2))
     return np.asarray((seconds * SECOND_US).astype(np.int64))
 
 
 def with_time_to_travel(events: pl.DataFrame) -> pl.DataFrame:
-    """Sorted events in which each stay with a position can be reached from the one before.
+    """Mends sorted events so that each stay with a position can be reached from the one before.
 
     A way that is too short, or missing, takes its time from the two stays. Where they cannot spare
     that much, one of them is false, and becomes unknown time.
@@ -97,11 +98,11 @@ def with_time_to_travel(events: pl.DataFrame) -> pl.DataFrame:
     is_travel = pl.lit(pl.Series(is_on_way)) & (pl.col("state") == UNKNOWN)
     kept = kept.with_columns(state=pl.when(is_travel).then(MOVING).otherwise("state"))
     ways = ways.filter(pl.col("start_us") < pl.col("end_us"))
-    return _joined(pl.concat([kept, ways], how="diagonal").sort("user", "start_us", "end_us"))
+    return _join_ways(pl.concat([kept, ways], how="diagonal").sort("user", "start_us", "end_us"))
 
 
 def _made_unknown(events: pl.DataFrame, is_false: Flags) -> pl.DataFrame:
-    """The false stays, and the trips to and from them."""
+    """Turns the false stays, and the trips to and from them, into unknown time."""
     is_stay = pl.lit(pl.Series(is_false))
     events = events.with_columns(is_false=is_stay)
     is_beside = pl.any_horizontal(pl.col("is_false").shift(step).over("user") for step in (1, -1))
@@ -113,8 +114,8 @@ def _made_unknown(events: pl.DataFrame, is_false: Flags) -> pl.DataFrame:
     ).drop("is_false")
 
 
-def _joined(events: pl.DataFrame) -> pl.DataFrame:
-    """Neighbours that are both trips, or both unknown, become one event."""
+def _join_ways(events: pl.DataFrame) -> pl.DataFrame:
+    """Joins neighbouring events that are both trips, or both unknown, into one."""
     is_new = pl.any_horizontal(
         pl.col("user", "state").diff().ne_missing(0), pl.col("state") == STATIONARY
     )
@@ -122,7 +123,7 @@ def _joined(events: pl.DataFrame) -> pl.DataFrame:
 
 
 def join_runs(events: pl.DataFrame, is_new: pl.Expr) -> pl.DataFrame:
-    """Each event that is not new becomes part of the one before it."""
+    """Joins each event that is not `is_new` to the one before it."""
     joined = events.with_columns(whole=is_new.cum_sum()).with_columns(
         pl.col("end_us").last().over("whole"), pl.col("observed_us").sum().over("whole")
     )

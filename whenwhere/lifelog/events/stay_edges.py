@@ -29,11 +29,12 @@ _STEPS, _STRAIGHTNESS, _SLOWEST_M_PER_S = 4, 0.75, 0.3
 def trim_stays(
     seen: Observations, bounds_us: Ints, state: Ints, observed: Ints, shortest_us: int
 ) -> tuple[Frames, Frames]:
-    """Both as frames, with the walking that adjoins a trip taken from the stay beside it.
+    """Moves the walking at a stay's edges into the trips beside it.
 
-    A stay between two trips that is left shorter than `shortest_us` was a pause on the way.
+    Returns the states and the observed states, both as frames. A stay between two trips that is
+    left shorter than `shortest_us` was a pause on the way.
     """
-    from_us, until_us = _headway(seen)
+    from_us, until_us = _walking_spans(seen)
     if not len(from_us) or not len(state):
         return Frames(bounds_us, state), Frames(bounds_us, observed)
     padded = np.concatenate([[UNKNOWN], state, [UNKNOWN]])
@@ -42,9 +43,9 @@ def trim_stays(
     first, end = changes[::2], changes[1::2]
     start_us, end_us = bounds_us[first], bounds_us[end]
     is_reached, is_left = padded[first] == MOVING, padded[end + 1] == MOVING
-    arrival_us = np.where(is_reached, _carried_on_us(start_us, from_us, until_us), start_us)
+    arrival_us = np.where(is_reached, _span_end_us(start_us, from_us, until_us), start_us)
     departure_us = np.where(
-        is_left, -_carried_on_us(-end_us, -until_us[::-1], -from_us[::-1]), end_us
+        is_left, -_span_end_us(-end_us, -until_us[::-1], -from_us[::-1]), end_us
     )
     is_short = departure_us - arrival_us < shortest_us
     is_pause = is_short & is_reached & is_left & ((arrival_us > start_us) | (departure_us < end_us))
@@ -60,8 +61,8 @@ def trim_stays(
     )
 
 
-def _headway(seen: Observations) -> tuple[Ints, Ints]:
-    """The starts and ends of spans in which the fixes get somewhere, with only short pauses.
+def _walking_spans(seen: Observations) -> tuple[Ints, Ints]:
+    """Returns the starts and ends of spans in which fixes get somewhere, with only short pauses.
 
     Noise and pacing about turn back on themselves, while a walk keeps its direction for some steps.
     """
@@ -72,7 +73,7 @@ def _headway(seen: Observations) -> tuple[Ints, Ints]:
         np.zeros(size, np.bool_),
     )
     bins = _fill_bins(seen.time_us, seen.source, seen.point_m, seen.error_m, time_us, bins_m)
-    _mark_headway(time_us[:bins], bins_m, is_on_the_move)
+    _mark_walking(time_us[:bins], bins_m, is_on_the_move)
     step = np.flatnonzero(is_on_the_move)
     from_us, until_us = time_us[step], time_us[step + 1]
     is_break = np.ones(len(step) + 1, np.bool_)
@@ -84,7 +85,7 @@ def _headway(seen: Observations) -> tuple[Ints, Ints]:
 def _fill_bins(
     time_us: Ints, source: Ints, point_m: Floats, error_m: Floats, middle_us: Ints, bins_m: Floats
 ) -> int:
-    """Writes the time, and the mean point and error, of each bin with fixes. Counts those bins."""
+    """Writes the time, mean point and mean error of each time bin with fixes, and counts those."""
     bins = at = 0
     while at < len(time_us):
         end_us = (time_us[at] // _BIN_US + 1) * _BIN_US
@@ -105,8 +106,8 @@ def _fill_bins(
 
 
 @allocation_free
-def _mark_headway(time_us: Ints, bins_m: Floats, is_on_the_move: Flags) -> None:
-    """Marks the steps from bin to bin that take their part in the way of some `_STEPS` of them."""
+def _mark_walking(time_us: Ints, bins_m: Floats, is_on_the_move: Flags) -> None:
+    """Marks the steps from bin to bin that add to a fairly straight run of `_STEPS` steps."""
     for first in range(len(time_us) - _STEPS):
         last = first + _STEPS
         way_m = chord_m(bins_m, first, bins_m, last)
@@ -126,7 +127,7 @@ def _mark_headway(time_us: Ints, bins_m: Floats, is_on_the_move: Flags) -> None:
                 is_on_the_move[at] |= chord_m(bins_m, at, bins_m, at + 1) > least_m
 
 
-def _carried_on_us(time_us: Ints, from_us: Ints, until_us: Ints) -> Ints:
-    """For each time, the end of the span that is under way or about to start, or else that time."""
+def _span_end_us(time_us: Ints, from_us: Ints, until_us: Ints) -> Ints:
+    """Returns for each time the end of a span under way or about to start, or else that time."""
     span = from_us.searchsorted(time_us + _LONGEST_PAUSE_US, "right") - 1
     return np.where(span >= 0, np.maximum(until_us[span], time_us), time_us)

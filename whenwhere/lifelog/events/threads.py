@@ -11,13 +11,13 @@ import polars as pl
 from whenwhere.base.arrays import Ints
 
 _Result = TypeVar("_Result")
-_LEAST_BLOCK_ROWS = 100_000
+_MIN_BLOCK_ROWS = 100_000
 
 
 def in_blocks(work: Callable[[slice], _Result], sorted_users: Ints) -> list[_Result]:
-    """Applies `work` to slices of about equal length, which cover the rows and part no user's."""
+    """Calls `work` on threads, for about equal slices of the rows that split no user's rows."""
     rows = len(sorted_users)
-    blocks = min(pl.thread_pool_size(), rows // _LEAST_BLOCK_ROWS)
+    blocks = min(pl.thread_pool_size(), rows // _MIN_BLOCK_ROWS)
     if blocks < 2:
         return [work(slice(0, rows))]
     starts = np.unique(sorted_users.searchsorted(sorted_users[np.arange(blocks) * rows // blocks]))

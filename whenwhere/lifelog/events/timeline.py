@@ -30,7 +30,7 @@ _FOREVER_US = 2**62
 
 
 class Detector:
-    """The default, for any mix of fixes, cells, Wi-Fi and buildings. Each thread needs its own."""
+    """Detects states from fixes, cells, Wi-Fi and buildings. Each thread needs its own."""
 
     def __init__(
         self,
@@ -43,7 +43,7 @@ class Detector:
         self._longest_silence_us = round(longest_silence_hours * 60 * MINUTE_US)
 
     def judge(self, user: int) -> tuple[Frames, Frames]:
-        """The states, and the same with `UNKNOWN` wherever a state is only inferred."""
+        """Returns one user's states, and the same with `UNKNOWN` where they are only inferred."""
         seen = self._observations[user]
         dwells = find_dwells(seen, self._signature, self._shortest_us, self._longest_silence_us)
         dwells = with_buildings_located(seen, dwells, self._shortest_us)
@@ -60,7 +60,7 @@ class Detector:
 
 
 def with_stay_until(states: Frames, last_us: int) -> Frames:
-    """A stay lasts until the log's last reading, of any sensor, unless a silence comes first."""
+    """Extends a final stay to the log's last reading, `last_us`, unless a silence comes first."""
     ends_in_stay = len(states.state) and states.state[-1] == STATIONARY
     if not ends_in_stay or last_us - states.bounds_us[-1] > NO_SILENCE_US:
         return states
@@ -78,18 +78,18 @@ def _mark_silences(time_us: Ints, covers_us: Ints, is_silent: Flags) -> None:
 
 @allocation_free
 def _lay_out(time_us: Ints, dwells: Dwells, is_silent: Flags, pause_us: Ints, frames: Ints) -> int:
-    """Writes each frame's start, state and observed state as a row, and counts the rows."""
+    """Turns dwells into frames, as rows of start, state and observed state, and counts the rows."""
     is_stay, count = dwells.is_stay, 0
     for dwell in range(len(is_stay)):
         last, state = dwells.last[dwell], STATIONARY if is_stay[dwell] else MOVING
         for at in range(dwells.first[dwell], last):
             is_unknown = is_silent[at] and not is_stay[dwell] and not pause_us[at]
-            count = _extend(
+            count = _append_frame(
                 frames, count, time_us[at], UNKNOWN if is_unknown else state, not is_silent[at]
             )
             if pause_us[at]:
-                count = _extend(frames, count, time_us[at], STATIONARY, False)
-                count = _extend(frames, count, time_us[at] + pause_us[at], MOVING, False)
+                count = _append_frame(frames, count, time_us[at], STATIONARY, False)
+                count = _append_frame(frames, count, time_us[at] + pause_us[at], MOVING, False)
         if dwell + 1 == len(is_stay):
             break
         left_us, wait_us = time_us[last], time_us[last + 1] - time_us[last]
@@ -97,14 +97,14 @@ def _lay_out(time_us: Ints, dwells: Dwells, is_silent: Flags, pause_us: Ints, fr
         if pause_us[last]:
             # The rest belongs to the stay on either side, or else to where the last trip ended.
             rest_from_us = left_us + (wait_us - pause_us[last]) * is_stay[dwell + 1]
-            count = _extend(frames, count, left_us, MOVING, False)
-            count = _extend(frames, count, rest_from_us, STATIONARY, False)
-            count = _extend(frames, count, rest_from_us + pause_us[last], MOVING, False)
+            count = _append_frame(frames, count, left_us, MOVING, False)
+            count = _append_frame(frames, count, rest_from_us, STATIONARY, False)
+            count = _append_frame(frames, count, rest_from_us + pause_us[last], MOVING, False)
             continue
         if is_silent[last]:
             # A tunnel, or a phone in a pocket: the way there takes about all of the silence.
             is_trip = wait_us <= min(1.5 * trip_us, _LONGEST_SILENT_TRIP_US)
-            count = _extend(frames, count, left_us, MOVING if is_trip else UNKNOWN, False)
+            count = _append_frame(frames, count, left_us, MOVING if is_trip else UNKNOWN, False)
             continue
         # The time that the way does not need goes to the stays on either side.
         sharers = is_stay[dwell] + is_stay[dwell + 1]
@@ -112,19 +112,20 @@ def _lay_out(time_us: Ints, dwells: Dwells, is_silent: Flags, pause_us: Ints, fr
             sharers, 1
         )
         if is_stay[dwell]:
-            count = _extend(frames, count, left_us, STATIONARY, False)
+            count = _append_frame(frames, count, left_us, STATIONARY, False)
         # Two stays always have a trip between them.
         setting_out_us = min(
             left_us + spare_us * is_stay[dwell], left_us + wait_us - (sharers == 2)
         )
-        count = _extend(frames, count, setting_out_us, MOVING, True)
+        count = _append_frame(frames, count, setting_out_us, MOVING, True)
         if is_stay[dwell + 1]:
-            count = _extend(frames, count, left_us + wait_us - spare_us, STATIONARY, False)
+            count = _append_frame(frames, count, left_us + wait_us - spare_us, STATIONARY, False)
     return count
 
 
 @inlined
-def _extend(frames: Ints, count: int, start_us: int, state: int, is_observed: bool) -> int:
+def _append_frame(frames: Ints, count: int, start_us: int, state: int, is_observed: bool) -> int:
+    """Starts a frame at `start_us`, in place of any that start later, and returns the new count."""
     observed = state if is_observed else UNKNOWN
     while count and frames[count - 1, 0] >= start_us:
         count -= 1
@@ -136,7 +137,7 @@ def _extend(frames: Ints, count: int, start_us: int, state: int, is_observed: bo
 
 @inlined
 def _trip_us(distance_m: float) -> int:
-    """From door to door, on foot or by vehicle, whichever is quicker."""
+    """Returns the usual time from door to door, on foot or by vehicle, whichever is quicker."""
     if math.isnan(distance_m):
         return int(_UNMEASURED_TRIP_S * SECOND_US)
     way_m = _DETOUR * distance_m
@@ -146,7 +147,7 @@ def _trip_us(distance_m: float) -> int:
 
 @allocation_free
 def _mark_brief_stays(time_us: Ints, is_silent: Flags, dwells: Dwells, shortest_us: int) -> None:
-    """A sparse source sees a brief stay once. It shows in time that even a stroll leaves over."""
+    """Marks the stays that a sparse source sees once, by the time that even a stroll leaves."""
     is_stay = dwells.is_stay
     for dwell in range(1, len(is_stay) - 1):
         first, last = dwells.first[dwell], dwells.last[dwell]

@@ -15,7 +15,7 @@ from whenwhere.lifelog.events.observations import CELL_FIX, Observations, Observ
 from whenwhere.lifelog.events.readings import search_moments
 from whenwhere.lifelog.events.speeds import join_runs
 
-_LEAST_STEP_M = 20.0
+_MIN_STEP_M = 20.0
 _WITHIN_PLACE_US, _WITHIN_PLACE_M = 10 * MINUTE_US, 150.0
 _IS_TRIP = pl.col("state") == MOVING
 
@@ -50,7 +50,7 @@ def with_end_places(events: pl.DataFrame, states: list[int]) -> pl.DataFrame:
 
 
 def _stated_distances(events: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame:
-    """For each event, the sum of its given trips' `distance_m`, and the `stated_us` they cover.
+    """Returns each event's sum of its given trips' `distance_m`, and the `stated_us` they cover.
 
     What two trips share, as those of two exports do, counts once. The later keeps its part by time.
     """
@@ -98,7 +98,7 @@ def without_trips_within_places(events: pl.DataFrame) -> pl.DataFrame:
 
 @inlined
 def _great_circle_m(points_m: Floats, at: int, others_m: Floats, other: int) -> float:
-    """Along the ground, which on a flight is longer than the straight line."""
+    """Returns the distance along the ground, which on a flight is longer than the straight line."""
     diameter_m = 2 * geo.EARTH_RADIUS_M
     return diameter_m * math.asin(min(chord_m(points_m, at, others_m, other) / diameter_m, 1.0))
 
@@ -113,9 +113,10 @@ def _fill_distances(
     seen: Observations,
     distance_m: Floats,
 ) -> None:
-    """From the stay before, along the fixes, to the stay after. NaN with fewer than two points.
+    """Writes each trip's distance from the stay before, along its fixes, to the stay after.
 
-    A step within a few errors of a fix is skipped, or noise would add up to a distance.
+    It stays NaN with fewer than two points. A step within a few errors of a fix is skipped, or
+    noise would add up to a distance.
     """
     point_m, error_m = seen.point_m, seen.error_m
     for trip in range(len(user)):
@@ -130,7 +131,7 @@ def _fill_distances(
             if seen.source[step] > CELL_FIX:
                 continue
             step_m = _great_circle_m(points_m, at, point_m, step) if points else 0.0
-            if not points or step_m > max(_LEAST_STEP_M, 5 * error_m[step]):
+            if not points or step_m > max(_MIN_STEP_M, 5 * error_m[step]):
                 points_m, at, total_m = point_m, step, total_m + step_m
             points, last = points + 1, step
         goes_on = trip + 1 < len(user) and user[trip + 1] == user[trip]

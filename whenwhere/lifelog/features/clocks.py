@@ -24,14 +24,14 @@ class Clocks:
         )
 
     def instants(self, users: pl.Series, clocks: pl.Series) -> pl.Series:
-        """When each user's clock first shows that time or a later one, so days never overlap."""
+        """Returns when each user's clock first reaches that time, so that days never overlap."""
         zones = self._zones.unique(["user_id", "until_clock"], keep="first", maintain_order=True)
         rows = _in_zones(users, clocks.cast(WALL_CLOCK), zones, "until_clock", is_end=True)
         instants = self._converted(rows, from_the_wall, INSTANT)
         return rows.select(pl.max_horizontal(instants, "since")).to_series()
 
     def wall_clocks(self, users: pl.Series, instants: pl.Series) -> pl.Series:
-        """What each user's clock shows at that instant."""
+        """Returns what each user's clock shows at that instant."""
         zones = self._zones.with_columns(pl.col("since").fill_null(pl.lit(-(2**60)).cast(INSTANT)))
         rows = _in_zones(users, instants, zones, "since", is_end=False)
         return self._converted(rows, on_the_wall, WALL_CLOCK)
@@ -39,6 +39,7 @@ class Clocks:
     def _converted(
         self, rows: pl.DataFrame, convert: Callable[[pl.Series, str], pl.Series], to: pl.DataType
     ) -> pl.Series:
+        """Applies `convert` to each row's `time`, in its zone or else its user's home zone."""
         times = rows["time"].to_physical().cast(to)
         for (zone,), own in rows.group_by(pl.col("timezone").fill_null(self._home)):
             times.scatter(own["row"], convert(own["time"], str(zone)))
@@ -48,7 +49,7 @@ class Clocks:
 def _in_zones(
     users: pl.Series, times: pl.Series, zones: pl.DataFrame, bound: str, *, is_end: bool
 ) -> pl.DataFrame:
-    """Each time with the row of `zones` that holds it, in the given order."""
+    """Returns each time with the row of `zones` that holds it, in the given order."""
     rows = pl.DataFrame({"user_id": users, "time": times}).with_row_index("row").sort("time")
     return rows.join_asof(
         zones.sort(bound),

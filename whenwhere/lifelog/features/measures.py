@@ -22,7 +22,7 @@ _STEPS = (
 
 
 class Lifelog(NamedTuple):
-    """The tables that the measures come from."""
+    """Holds the tables that the measures come from."""
 
     lifelog_actions: Rows
     diary: Rows

@@ -15,7 +15,7 @@ from whenwhere.tables.schema import WALL_CLOCK
 
 
 def measure_days(lifelog: Lifelog) -> pl.DataFrame:
-    """The table `daily_features`."""
+    """Returns the table `daily_features`: the measures of each user's days."""
     if (dates := _dates(lifelog)).is_empty():
         return DAILY_FEATURES.schema.to_frame()
     days = dates.with_columns(from_minute=0, to_minute=MINUTES_PER_DAY)
@@ -23,7 +23,7 @@ def measure_days(lifelog: Lifelog) -> pl.DataFrame:
 
 
 def measure_day_parts(lifelog: Lifelog, day_parts: Mapping[str, str]) -> pl.DataFrame:
-    """The table `segment_features`. `day_parts` gives each name its hours, such as `11:30-14`."""
+    """Returns `segment_features`. `day_parts` gives each name its hours, such as `11:30-14`."""
     if (dates := _dates(lifelog)).is_empty():
         return SEGMENT_FEATURES.schema.to_frame()
     mondays = dates.with_columns(pl.col("local_date").dt.truncate("1w")).unique()
@@ -43,7 +43,7 @@ def measure_surveys(
     timezone: str,
     home_zones: Mapping[str, str] | None = None,
 ) -> pl.DataFrame:
-    """The table `survey_features`. A time with no zone is on the person's clock, also abroad."""
+    """Returns `survey_features`. A time with no zone is on the person's clock, also abroad."""
     clocks, users = Clocks(lifelog.lifelog_actions, timezone, home_zones), surveys["user_id"]
     written = clocks.instants(users, surveys["local_time"])
     times = written.zip_with(surveys["is_wall_clock"], surveys["time"])
@@ -60,11 +60,12 @@ def measure_surveys(
 
 
 def _dates(lifelog: Lifelog) -> pl.DataFrame:
+    """Returns each user's dates that have a reading or a known state."""
     return query("features/dates", lifelog._asdict(), macros=[DIARY_SPANS])
 
 
 def _measure_on_the_clock(spans: pl.DataFrame, lifelog: Lifelog) -> pl.DataFrame:
-    """Of spans that run `from_minute` and `to_minute` after the midnight of `local_date`."""
+    """Measures spans that run from `from_minute` to `to_minute` after `local_date` begins."""
     clocks, midnight = Clocks(lifelog.lifelog_actions), pl.col("local_date").cast(WALL_CLOCK)
     start, end = (
         clocks.instants(

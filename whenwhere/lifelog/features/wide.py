@@ -22,11 +22,11 @@ def spread_features(
     """
     added: list[tuple[str, pl.Series]] = []
     if "answers" in features:
-        added += (("answer", column) for column in _own_columns(features["answers"]))
+        added += (("answer", column) for column in _named_columns(features["answers"]))
     if participants is not None:
         people = participants.select("user_id", "attributes").unique("user_id", keep="first")
         rows = features.select("user_id").join(people, "user_id", "left", maintain_order="left")
-        added += (("participant", column) for column in _own_columns(rows["attributes"]))
+        added += (("participant", column) for column in _named_columns(rows["attributes"]))
     if "app_categories" in features:
         added += (("app", column) for column in _app_columns(features))
         added += (("sensor", column) for column in _sensor_columns(features["numeric_sensors"]))
@@ -42,7 +42,7 @@ def spread_features(
 
 
 def _by_name(lists: pl.Series, key: str) -> dict[str, pl.DataFrame]:
-    """For each name in the lists, its fields in every row. They are null in a row without it."""
+    """Returns for each name in the lists its fields in every row, null in rows without it."""
     rows = pl.DataFrame({"entry": lists}).with_row_index("row")
     entries = rows.explode("entry").unnest("entry").drop_nulls(key)
     return {
@@ -53,7 +53,8 @@ def _by_name(lists: pl.Series, key: str) -> dict[str, pl.DataFrame]:
     }
 
 
-def _own_columns(lists: pl.Series) -> Iterator[pl.Series]:
+def _named_columns(lists: pl.Series) -> Iterator[pl.Series]:
+    """Yields a column for each name in lists of names and values, as numbers if all of them are."""
     for name, fields in _by_name(lists, "name").items():
         values = fields["value"]
         given = values.filter(~values.str.contains(_MISSING))
@@ -66,7 +67,7 @@ def _own_columns(lists: pl.Series) -> Iterator[pl.Series]:
 
 
 def _app_columns(features: pl.DataFrame) -> Iterator[pl.Series]:
-    """A category that a span lacks has 0, as far as the span's apps were observed at all."""
+    """Yields each category's uses and minutes: 0 in a span without it, if apps were observed."""
     for name, fields in sorted(_by_name(features["app_categories"], "category").items()):
         for unit in ("uses", "minutes"):
             none = features[f"app_{unit}"] * 0
@@ -75,5 +76,6 @@ def _app_columns(features: pl.DataFrame) -> Iterator[pl.Series]:
 
 
 def _sensor_columns(lists: pl.Series) -> Iterator[pl.Series]:
+    """Yields a column for each statistic of each numeric sensor."""
     for name, fields in sorted(_by_name(lists, "sensor").items()):
         yield from (fields[statistic].alias(f"{name}_{statistic}") for statistic in _STATISTICS)

@@ -17,9 +17,10 @@ _DENSE_S, _SPARSE_S = 15, 90
 
 
 class Classifier(NamedTuple):
-    """Each feature adds a piecewise linear curve over its range to the score of each class.
+    """Holds the parameters of the model that tells a step's mode of travel from its features.
 
-    `weights` has a row for each of a feature's `terms`, and a column for each of `CLASSES`.
+    Each feature adds a piecewise linear curve over its range to the score of each class. `weights`
+    has a row for each of a feature's `terms`, and a column for each of `CLASSES`.
     """
 
     ranges: dict[str, list[float]]
@@ -28,12 +29,12 @@ class Classifier(NamedTuple):
 
     @classmethod
     def shipped(cls) -> Self:
-        """The parameters that `fitting/travel_modes.py` wrote."""
+        """Loads the classifier whose parameters `fitting/travel_modes.py` wrote."""
         stored = json.loads(files(__package__).joinpath("travel_modes.json").read_bytes())
         return cls._make(stored[name] for name in cls._fields)
 
     def log_probabilities(self, features: pl.DataFrame) -> Floats:
-        """A column for each of `walk`, `cycle`, `road` and `rail`."""
+        """Returns each step's log probabilities of `walk`, `cycle`, `road` and `rail`."""
         scores = np.tile(self.biases, (len(features), 1))
         for name, bounds in self.ranges.items():
             scores += terms(features, name, bounds) @ np.array(self.weights[name])
@@ -43,8 +44,9 @@ class Classifier(NamedTuple):
 
 
 def terms(features: pl.DataFrame, name: str, bounds: list[float]) -> Floats:
-    """A ramp for each equal piece of a feature's range, then the same times the fixes' sparsity.
+    """Returns one feature's inputs to the regression, which together make a piecewise linear curve.
 
+    They are a ramp for each equal piece of its range, then the same times the fixes' sparsity.
     Sparse fixes average away stops and top speeds, so a curve may change with their rate.
     """
     piece = np.interp(features[name].to_numpy(), bounds, [0, _PIECES])

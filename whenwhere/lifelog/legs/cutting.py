@@ -18,7 +18,7 @@ def cut_legs(
     corrections: pl.DataFrame | None = None,
     classifier: Classifier | None = None,
 ) -> pl.DataFrame:
-    """`legs`, from `lifelog_actions` and `events`."""
+    """Returns the table `legs`: the trips of `events`, cut wherever the mode of travel changes."""
     if not (events["state"] == "moving").any():
         return LEGS.schema.to_frame()
     trips, steps = list_steps(actions.lazy(), events, corrections)
@@ -50,7 +50,7 @@ def cut_legs(
 
 
 def _share_of_distance_m(way_mm: pl.Expr, duration_us: pl.Expr) -> pl.Expr:
-    """By the legs' own ways, or else by time. Rounding the running total keeps the sum."""
+    """Splits a trip's distance by its legs' lengths, or else times, in parts that sum to it."""
     weight = pl.when(way_mm.sum() > 0).then(way_mm).otherwise(duration_us)
     so_far_m = (pl.col("distance_m") * (weight.cum_sum() / weight.sum())).round(1)
     return (so_far_m - so_far_m.shift(fill_value=0)).round(1)

@@ -9,7 +9,7 @@ from whenwhere.lifelog.legs.steps import STEP_S
 RIDE_M_PER_S = 2.3
 """Faster than people walk."""
 
-_MOST_TICKS = 40
+_MAX_TICKS = 40
 _HALT_MINUTES = 2
 # Beyond this, a length says more about the person than about the mode.
 _LONG_MINUTES = 20
@@ -18,12 +18,12 @@ _CHANGE = pl.col("speed_change_m_per_s")
 
 
 def describe_motion(steps: pl.DataFrame) -> pl.DataFrame:
-    """One row of features for each step. No window reaches beyond the step's own trip.
+    """Returns a row of the classifier's features for each step, each from the step's own trip.
 
     Steps are repeated as ticks of about `STEP_S`, so that a window of rows is one of time. A
     stretch is a whole ride with its halts, or all that lies between two rides.
     """
-    counts = (steps["step_s"] / STEP_S).round().clip(1, _MOST_TICKS).cast(pl.Int64).to_numpy()
+    counts = (steps["step_s"] / STEP_S).round().clip(1, _MAX_TICKS).cast(pl.Int64).to_numpy()
     step, _ = expand_runs(np.zeros_like(counts), counts)
     motion = pl.col(
         "speed_m_per_s", "speed_change_m_per_s", "turn_radians", "wait_s", "usual_wait_s"
@@ -43,23 +43,24 @@ def describe_motion(steps: pl.DataFrame) -> pl.DataFrame:
     return features[pl.Series(run_offsets(counts)[:-1] + counts // 2)]
 
 
-def _ticks(minutes: float) -> int:
+def _window_ticks(minutes: float) -> int:
     return round(minutes * 60 / STEP_S) + 1
 
 
 def _top_speed_on_both_sides() -> pl.Expr:
-    """High at a red light or a station, and low on the walk to the vehicle."""
-    before = _STEADY.rolling_max(_ticks(_HALT_MINUTES), min_samples=1)
-    after = _STEADY.reverse().rolling_max(_ticks(_HALT_MINUTES), min_samples=1).reverse()
+    """Returns the lower top speed of before and after: high at a red light, low walking there."""
+    before = _STEADY.rolling_max(_window_ticks(_HALT_MINUTES), min_samples=1)
+    after = _STEADY.reverse().rolling_max(_window_ticks(_HALT_MINUTES), min_samples=1).reverse()
     return pl.min_horizontal(before, after)
 
 
 def _nearby_features() -> dict[str, pl.Expr]:
+    """Returns the named features that look at the minutes around a tick."""
     usual_wait_s = pl.col("usual_wait_s").clip(STEP_S)
-    high = _SPEED.rolling_quantile(0.9, "linear", _ticks(10), center=True, min_samples=1)
+    high = _SPEED.rolling_quantile(0.9, "linear", _window_ticks(10), center=True, min_samples=1)
 
     def mean(value: pl.Expr, minutes: float) -> pl.Expr:
-        return value.rolling_mean(_ticks(minutes), center=True, min_samples=1).clip(0)
+        return value.rolling_mean(_window_ticks(minutes), center=True, min_samples=1).clip(0)
 
     return {
         "log_speed": _STEADY.log1p(),
@@ -72,6 +73,7 @@ def _nearby_features() -> dict[str, pl.Expr]:
 
 
 def _stretch_features() -> dict[str, pl.Expr]:
+    """Returns the named features of a whole ride, or of all that lies between two rides."""
     top = _STEADY.quantile(0.95, "linear")
     # Weighted by speed, since a phone at rest has any heading.
     turning = (pl.col("turn_radians") * _STEADY).mean() / (_STEADY.mean() + 0.01)

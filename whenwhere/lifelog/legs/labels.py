@@ -31,9 +31,10 @@ _START, _UNTIL = pl.col("time_us"), pl.col("until_us")
 
 
 def stated_trips(readings: pl.LazyFrame) -> pl.DataFrame:
-    """`user, time_us, trip_label, stated_m_per_us`: what holds from each time to the next.
+    """Returns the mode and speed of the input's own trips, as they hold from each time to the next.
 
-    As in `events`, the earlier of two trips keeps the time that they share.
+    The columns are `user`, `time_us`, `trip_label` and `stated_m_per_us`. As in `events`, the
+    earlier of two trips keeps the time that they share.
     """
     covered_us = _UNTIL.cum_max().shift().over("user")
     next_us = _START.shift(-1).over("user")
@@ -58,9 +59,10 @@ def stated_trips(readings: pl.LazyFrame) -> pl.DataFrame:
 
 
 def activities(readings: pl.LazyFrame) -> pl.DataFrame:
-    """`user, time_us, activity, is_fresh`: what the phone recognised, from each time to the next.
+    """Returns the activity that the phone recognised, from each time to the next.
 
-    A reading with no end lasts until the next, for at most 15 minutes, and is fresh for two.
+    The columns are `user`, `time_us`, `activity` and `is_fresh`. A reading with no end lasts until
+    the next, for at most 15 minutes, and is fresh for two.
     """
     next_us = _START.shift(-1).over("user")
     spans = (
@@ -83,7 +85,7 @@ def activities(readings: pl.LazyFrame) -> pl.DataFrame:
 def corrected_modes(
     corrections: pl.DataFrame | None, events: pl.DataFrame, users: pl.DataFrame
 ) -> pl.DataFrame:
-    """`user, time_us, corrected_mode`: the correction that holds from each time to the next."""
+    """Returns the `corrected_mode` that holds for a `user` from each `time_us` to the next."""
     if corrections is None:
         return pl.DataFrame(
             schema={"user": pl.Int32, "time_us": pl.Int64, "corrected_mode": pl.String}
@@ -107,6 +109,7 @@ def corrected_modes(
 
 
 def _labelled(readings: pl.LazyFrame) -> pl.DataFrame:
+    """Returns the readings with `until_us`, and with the mode that each value names as `label`."""
     rows = readings.select(
         "user",
         "time_us",
@@ -122,10 +125,11 @@ def _labelled(readings: pl.LazyFrame) -> pl.DataFrame:
 
 
 def _label_of(word: str) -> str | None:
+    """Returns the mode that a word in lower case names, or None."""
     return next((label for label, pattern in _NAMES.items() if re.search(pattern, word)), None)
 
 
 def _as_changes(spans: pl.DataFrame) -> pl.DataFrame:
-    """Spans that do not overlap, with a row of nulls where one ends and no other starts."""
+    """Turns spans that do not overlap into changes: their starts, and nulls where a gap begins."""
     ends = spans.select("user", time_us="until_us").join(spans, on=["user", "time_us"], how="anti")
     return pl.concat([spans.drop("until_us"), ends], how="diagonal").sort("user", "time_us")

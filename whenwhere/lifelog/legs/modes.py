@@ -31,12 +31,12 @@ _CHANGE_COST = 4.0
 
 
 def choose_modes(steps: pl.DataFrame, classifier: Classifier) -> pl.DataFrame:
-    """Adds `mode`, and `is_stated` where a label agrees with it."""
+    """Adds each step's likeliest `mode`, and `is_stated` where a label agrees with that mode."""
     speed = steps["speed_m_per_s"].fill_null(0).to_numpy()
     is_possible = speed[:, None] <= _TOP_M_PER_S
     # A phone's guess is ignored where it cannot be so, as when someone walks along a train.
-    recognised = _allowed(steps["activity"]) & is_possible
-    stated = _allowed(steps["corrected_mode"].fill_null(steps["trip_label"]))
+    recognised = _modes_allowed(steps["activity"]) & is_possible
+    stated = _modes_allowed(steps["corrected_mode"].fill_null(steps["trip_label"]))
     is_fresh = steps["is_fresh"].fill_null(False).to_numpy()
     scores = _motion_scores(steps, classifier, is_possible)
     scores += recognised * np.where(is_fresh, _FRESH_ACTIVITY, _STALE_ACTIVITY)[:, None]
@@ -48,12 +48,14 @@ def choose_modes(steps: pl.DataFrame, classifier: Classifier) -> pl.DataFrame:
     return steps.with_columns(mode=pl.Series(MODES).gather(mode), is_stated=is_stated)
 
 
-def _allowed(labels: pl.Series) -> Flags:
+def _modes_allowed(labels: pl.Series) -> Flags:
+    """Returns whether each label allows each of `MODES`. A null label allows none."""
     names = [[mode, VEHICLE] if mode in ("road", "rail") else [mode] for mode in MODES]
     return np.column_stack([labels.is_in(some).fill_null(False).to_numpy() for some in names])
 
 
 def _motion_scores(steps: pl.DataFrame, classifier: Classifier, is_possible: Flags) -> Floats:
+    """Returns each step's score for each of `MODES` from its fixes alone, per minute."""
     scores = np.full((len(steps), len(MODES)), _WORST)
     scores[:, :_AIR] = classifier.log_probabilities(describe_motion(steps)).clip(_WORST)
     # One fix counts for no more than a minute, however long the wait for the next.
@@ -71,7 +73,7 @@ def _motion_scores(steps: pl.DataFrame, classifier: Classifier, is_possible: Fla
 
 
 def _flights(steps: pl.DataFrame) -> list[Flags]:
-    """The steps that are too fast for a train, and those that are close to them in time."""
+    """Marks the steps that are too fast for a train, and the steps close to those in time."""
     speed, time_us = pl.col("speed_m_per_s"), pl.col("time_us")
     least = pl.when(_IS_DENSE).then(_FLIGHT_M_PER_S).otherwise(_SILENT_FLIGHT_M_PER_S)
     is_fast = speed.is_between(least, _TOP_M_PER_S[_AIR])
@@ -88,7 +90,7 @@ def _flights(steps: pl.DataFrame) -> list[Flags]:
 
 
 def _change_costs() -> Floats:
-    """People nearly always walk between two vehicles, so such a change counts as two."""
+    """Returns the cost of each change of mode, doubled between vehicles for the walk between."""
     costs = np.full((len(MODES), len(MODES)), 2 * _CHANGE_COST)
     costs[[_WALK, _UNKNOWN], :] = costs[:, [_WALK, _UNKNOWN]] = _CHANGE_COST
     np.fill_diagonal(costs, 0)
@@ -96,7 +98,7 @@ def _change_costs() -> Floats:
 
 
 def _viterbi(scores: Floats, is_first: Flags, costs: Floats) -> Ints:
-    """For each trip, the modes whose scores, less the costs of the changes, add up to the most."""
+    """Returns each step's mode, so that a trip's scores less its costs of changes are highest."""
     mode = np.empty(len(scores), np.int64)
     _fill_modes(scores.copy(), is_first, costs, mode)
     return mode
@@ -104,6 +106,7 @@ def _viterbi(scores: Floats, is_first: Flags, costs: Floats) -> Ints:
 
 @allocation_free
 def _fill_modes(totals: Floats, is_first: Flags, costs: Floats, mode: Ints) -> None:
+    """Runs Viterbi's algorithm, turning the scores in `totals` into sums, and writes `mode`."""
     steps, modes = totals.shape
     for at in range(steps):
         for now in range(0 if is_first[at] else modes):

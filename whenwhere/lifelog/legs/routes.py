@@ -11,7 +11,7 @@ TOLERANCE_M = 10.0
 
 
 def draw_routes(steps: pl.DataFrame) -> pl.DataFrame:
-    """`leg` and `route`, from steps in order. A leg that is seen at one position only has none."""
+    """Returns each `leg` of ordered steps with its `route`, unless it has only one position."""
     ends = steps.filter(pl.col("leg").is_last_distinct()).select("leg", *END_AXES)
     points = pl.concat([steps.select(ends.columns), ends]).drop_nulls()
     kept = simplified(points.sort("leg", maintain_order=True), TOLERANCE_M)
@@ -20,13 +20,13 @@ def draw_routes(steps: pl.DataFrame) -> pl.DataFrame:
 
 
 def simplified(points: pl.DataFrame, tolerance_m: float) -> pl.DataFrame:
-    """The points of each `leg`, in order, that keep its line within the tolerance."""
+    """Returns the points of each `leg`, in order, that keep its line within the tolerance."""
     is_end = points["leg"].is_first_distinct() | points["leg"].is_last_distinct()
     return points.filter(_douglas_peucker(geo.axes_of(points), is_end.to_numpy(), tolerance_m))
 
 
 def _douglas_peucker(points_m: Floats, is_end: Flags, tolerance_m: float) -> Flags:
-    """Which points to keep. Each round splits every stretch of every line at its furthest point."""
+    """Marks the points to keep. Each round splits each part of each line at its furthest point."""
     is_kept, pending = is_end.copy(), np.flatnonzero(~is_end)
     while len(pending):
         kept = np.flatnonzero(is_kept)

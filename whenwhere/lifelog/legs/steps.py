@@ -7,7 +7,7 @@ from whenwhere.base.arrays import Flags, Floats, arrays
 from whenwhere.geography import geo
 from whenwhere.lifelog.events.fixes import read_fixes
 from whenwhere.lifelog.events.frames import SECOND_US
-from whenwhere.lifelog.events.readings import IS_FIX, SENSOR, numbered, user_number
+from whenwhere.lifelog.events.readings import EVENT_TIMES_US, IS_FIX, SENSOR, numbered, user_number
 from whenwhere.lifelog.legs.labels import activities, corrected_modes, stated_trips
 
 STEP_S = 15
@@ -24,7 +24,7 @@ _AXES = pl.col(geo.AXES)
 def list_steps(
     actions: pl.LazyFrame, events: pl.DataFrame, corrections: pl.DataFrame | None = None
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The trips, numbered as `trip`, and their steps in order.
+    """Returns the trips, numbered as `trip`, and their steps in order.
 
     A step runs from `time_us` at `geo.AXES` to `until_us` at the same with the suffix `_end`. It
     has the labels that hold then, and the motion between the fixes on either side of it.
@@ -42,8 +42,8 @@ def list_steps(
         [
             trips.select("trip", "user", *geo.AXES, time_us="start_us"),
             trips.select("trip", "user", *END_AXES, time_us="end_us"),
-            _within(trips, fixes),
-            *(_within(trips, changes.select("user", "time_us")) for changes in labels),
+            _within_trips(trips, fixes),
+            *(_within_trips(trips, changes.select("user", "time_us")) for changes in labels),
         ],
         how="diagonal",
     )
@@ -60,7 +60,7 @@ def list_steps(
 
 
 def _trips(events: pl.DataFrame, users: pl.DataFrame) -> pl.DataFrame:
-    """Each with the positions of the stays before and after it."""
+    """Returns the trips among the events, each with the positions of the stays before and after."""
     return (
         events.with_columns(user_number(users))
         .sort("user", "event_id")
@@ -69,8 +69,7 @@ def _trips(events: pl.DataFrame, users: pl.DataFrame) -> pl.DataFrame:
             *("user", "user_id", "event_id", "state", "distance_m"),
             _AXES.shift(1).over("user"),
             _AXES.shift(-1).over("user").name.suffix("_end"),
-            start_us=pl.col("start_time").dt.epoch("us"),
-            end_us=pl.col("end_time").dt.epoch("us"),
+            EVENT_TIMES_US,
         )
         .filter(state="moving")
         .with_row_index("trip")
@@ -78,7 +77,7 @@ def _trips(events: pl.DataFrame, users: pl.DataFrame) -> pl.DataFrame:
 
 
 def _spaced_fixes(readings: pl.LazyFrame) -> pl.DataFrame:
-    """The best fix of each `STEP_S`, and the coarser the fixes, the fewer of them.
+    """Thins fixes to the best of each `STEP_S`, and to fewer where they are coarse.
 
     A fix is dropped if it is so near in time to a better one that its error would pass for speed.
     """
@@ -114,7 +113,8 @@ def _is_least(is_first: Flags, values: Floats) -> Flags:
     return is_least
 
 
-def _within(trips: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+def _within_trips(trips: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    """Returns the rows whose time falls in a trip, each with the number of that `trip`."""
     spans = trips.select("user", "trip", "start_us", "end_us")
     placed = rows.join_asof(
         spans, left_on="time_us", right_on="start_us", by="user", check_sortedness=False
@@ -123,7 +123,7 @@ def _within(trips: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _motion(fixes: pl.DataFrame) -> pl.DataFrame:
-    """From each fix to the next: the wait, the speed, and how speed and heading have changed."""
+    """Returns the wait and speed from each fix to the next, and changes of speed and heading."""
     goes_on = pl.col("user") == pl.col("user").shift(-1)
     wait_s, speed = pl.col("wait_s"), pl.col("speed_m_per_s")
     cosine = pl.sum_horizontal(_AXES * _AXES.shift()) / (pl.col("way_m") * pl.col("way_m").shift())

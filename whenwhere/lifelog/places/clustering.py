@@ -18,7 +18,7 @@ from whenwhere.lifelog.places.identifiers import inner_minute, made_distinct
 from whenwhere.settings import EventSettings
 
 _FINGERPRINT_TRANSMITTERS = 12
-_LEAST_COSINE = 0.4  # the cosine of two fingerprints of one place
+_MIN_COSINE = 0.4  # the cosine of two fingerprints of one place
 _SAME_NAME_M = 500.0  # farther apart, one name is two branches
 _VAGUE_M = 1000.0
 _NONE = -1
@@ -42,10 +42,11 @@ def place_stays(
     visits: pl.DataFrame,
     settings: EventSettings,
 ) -> pl.DataFrame:
-    """Adds `place`, `place_name`, `place_category` and `is_stated` to sorted events with positions.
+    """Clusters the stays, among sorted events with positions, into places.
 
-    This is leader clustering: longest first, a stay joins the most alike place or leads a new one.
-    A place keeps its leader's position, so a chain of stays cannot stretch it across a town.
+    It adds `place`, `place_name`, `place_category` and `is_stated`. This is leader clustering:
+    longest first, a stay joins the most alike place or leads a new one. A place keeps its leader's
+    position, so a chain of stays cannot stretch it across a town.
     """
     require_sorted(events, "user", "start_us")
     radius_m, is_best = settings.place_reach_m, settings.method == "best"
@@ -101,7 +102,7 @@ def with_place_ids(events: pl.DataFrame) -> pl.DataFrame:
 
 
 def _at_their_buildings(events: pl.DataFrame, buildings: pl.DataFrame) -> pl.DataFrame:
-    """A stay with no good fix lies where its building does, unless its fixes rule that out.
+    """Moves each stay with no good fix to where its building lies, unless its fixes rule that out.
 
     A building lies at the most central of its stays with good fixes. Until there is one, its name
     is a better guide to the place than a vague position, which is dropped.
@@ -126,9 +127,9 @@ def _at_their_buildings(events: pl.DataFrame, buildings: pl.DataFrame) -> pl.Dat
 
 
 def _with_neighbours_joined(stays: pl.DataFrame, radius_m: float) -> pl.DataFrame:
-    """Once many stays have fixed their positions, places this close are one under any ids.
+    """Merges places whose centres, from good fixes, lie within `radius_m` of each other.
 
-    Those that the input names, such as two shops in one street, stay apart.
+    Places that the input names, such as two shops in one street, stay apart.
     """
     own_name = pl.col("place_name").filter(pl.col("stated_name").is_not_null()).first()
     places = (
@@ -143,6 +144,7 @@ def _with_neighbours_joined(stays: pl.DataFrame, radius_m: float) -> pl.DataFram
 
 
 def _scans_in_stays(events: pl.DataFrame, observations: ObservationsByUser) -> pl.DataFrame:
+    """Returns the scans that were made during stays, each with the `event` that is its stay."""
     seen = observations.all
     scans = np.flatnonzero(seen.transmitters)
     columns = {
@@ -157,7 +159,11 @@ def _scans_in_stays(events: pl.DataFrame, observations: ObservationsByUser) -> p
 
 
 def _commonest_transmitters(scans: pl.DataFrame, transmitter: Ints) -> pl.DataFrame:
-    """`event, source, transmitter, rank`, and a `weight` that makes each fingerprint's length 1."""
+    """Returns each stay's fingerprints: its most often heard transmitters of each source.
+
+    The columns are `event`, `source`, `transmitter`, `rank`, and a `weight` that makes each
+    fingerprint's length 1.
+    """
     scan, position = expand_runs(scans["first"].to_numpy(), scans["size"].to_numpy())
     fingerprint, count = ("event", "source"), pl.col("len").cast(pl.Float64)
     return (
@@ -174,7 +180,7 @@ def _commonest_transmitters(scans: pl.DataFrame, transmitter: Ints) -> pl.DataFr
 
 
 def _longest_heard(scans: pl.DataFrame, events: pl.DataFrame, transmitter: Ints) -> pl.DataFrame:
-    """`event` and the `transmitter` of the building in which most of each stay was spent.
+    """Returns each stay's `event`, and the `transmitter` of the building heard for most of it.
 
     Readings are no measure of time, since a phone scans far more often while it moves.
     """
@@ -192,6 +198,7 @@ def _longest_heard(scans: pl.DataFrame, events: pl.DataFrame, transmitter: Ints)
 
 
 def _names(buildings: pl.DataFrame, names: pl.Series, visits: pl.DataFrame) -> pl.DataFrame:
+    """Returns the name and category of each stay, from its given visit or else its building."""
     named = (
         visits.reverse().select(
             "event",
@@ -205,6 +212,7 @@ def _names(buildings: pl.DataFrame, names: pl.Series, visits: pl.DataFrame) -> p
 
 
 def _as_arrays(stays: pl.DataFrame, transmitters: pl.DataFrame) -> _Stays:
+    """Returns stays and their fingerprints as the arrays that the clustering kernel takes."""
     heard = transmitters.filter(pl.col("source").is_in([WIFI, CELL])).join(
         stays.select("event").with_row_index("stay"), on="event"
     )
@@ -225,7 +233,7 @@ def _as_arrays(stays: pl.DataFrame, transmitters: pl.DataFrame) -> _Stays:
 
 
 def _leaders(stays: _Stays, radius_m: float) -> Ints:
-    """For each stay, the position of the stay that leads its place."""
+    """Returns for each stay the index of the stay that leads its place."""
     leader = np.arange(len(stays.user))
     _join_leaders(stays, radius_m, leader, np.empty_like(leader))
     return leader
@@ -233,6 +241,7 @@ def _leaders(stays: _Stays, radius_m: float) -> Ints:
 
 @allocation_free
 def _join_leaders(stays: _Stays, radius_m: float, leader: Ints, leaders: Ints) -> None:
+    """Writes each stay's `leader`: the most alike of its user's earlier leaders, or else itself."""
     places = 0
     for stay in range(len(leader)):
         if stay and stays.user[stay] != stays.user[stay - 1]:
@@ -252,7 +261,10 @@ def _join_leaders(stays: _Stays, radius_m: float, leader: Ints, leaders: Ints) -
 
 @inlined
 def _similarity(stays: _Stays, stay: int, other: int, radius_m: float) -> float:
-    """Above 0 for one place. Names outrank Wi-Fi, then come positions, then cells."""
+    """Scores how alike two stays are, which is above 0 if they can be at one place.
+
+    Names outrank Wi-Fi, then come positions, then cells.
+    """
     distance_m = chord_m(stays.point_m, stay, stays.point_m, other)
     error_m = max(stays.error_m[stay], stays.error_m[other])
     if distance_m > max(_SAME_NAME_M, radius_m, 3 * error_m):
@@ -260,21 +272,21 @@ def _similarity(stays: _Stays, stay: int, other: int, radius_m: float) -> float:
     if stays.name[stay] != _NONE and stays.name[other] != _NONE:
         return 4.0 if stays.name[stay] == stays.name[other] else 0.0
     by_wifi, by_cell = _cosine(stays, stay, other, 0), _cosine(stays, stay, other, 1)
-    if by_wifi >= _LEAST_COSINE:
+    if by_wifi >= _MIN_COSINE:
         return 2 + by_wifi
     # Under the same masts, different access points are still different places.
     is_vague = math.isnan(distance_m) or error_m > ERROR_TIERS_M[1]
     if is_vague and not math.isnan(by_wifi):
         return 0.0
     if is_vague and not math.isnan(by_cell):
-        return by_cell if by_cell >= _LEAST_COSINE else 0.0
+        return by_cell if by_cell >= _MIN_COSINE else 0.0
     reach_m = max(radius_m, 1.5 * error_m)
     return 2 - distance_m / reach_m if distance_m <= reach_m else 0.0
 
 
 @inlined
 def _cosine(stays: _Stays, stay: int, other: int, kind: int) -> float:
-    """NaN unless both have such a fingerprint."""
+    """Returns the cosine of two stays' Wi-Fi (0) or cell (1) fingerprints; NaN if one has none."""
     if stays.transmitter[stay, kind, 0] == _NONE or stays.transmitter[other, kind, 0] == _NONE:
         return np.nan
     cosine = 0.0
@@ -287,7 +299,7 @@ def _cosine(stays: _Stays, stay: int, other: int, kind: int) -> float:
 
 @inlined
 def _fill_in_leader(stays: _Stays, stay: int, leader: int) -> None:
-    """A place learns from its later stays whatever its leader lacks."""
+    """Copies from a stay to its leader the position, name or fingerprints that the leader lacks."""
     if math.isnan(stays.error_m[leader]):
         stays.error_m[leader] = stays.error_m[stay]
         for axis in range(3):

@@ -7,6 +7,7 @@ keeps a label with its place when a rebuild finds that the id's minute was spent
 import polars as pl
 
 from whenwhere.geography import geo
+from whenwhere.lifelog.events.readings import EVENT_TIMES_US
 from whenwhere.lifelog.places.identifiers import inner_minute, instant_us
 
 ANCHORS = pl.Schema(
@@ -27,12 +28,11 @@ _SAME_SPOT_M, _OTHER_SPOT_M = 50.0, 100.0
 def move_anchors(
     anchors: pl.DataFrame | None, members: pl.DataFrame, labels: pl.DataFrame | None, id_column: str
 ) -> pl.DataFrame:
-    """The anchors of today's ids and of earlier ones. `members` are events, with that id."""
-    start_us, end_us = (pl.col(f"{end}_time").dt.epoch("us") for end in ("start", "end"))
+    """Returns the anchors of the ids that the events `members` have, and of earlier ids."""
     position = pl.col("latitude", "longitude").median()
-    spans = members.drop_nulls(id_column).with_columns(start_us=start_us, end_us=end_us)
+    spans = members.drop_nulls(id_column).with_columns(EVENT_TIMES_US)
     current = spans.group_by("user_id", id=id_column).agg(
-        position, minute=inner_minute(start_us, end_us).max()
+        position, minute=inner_minute(pl.col("start_us"), pl.col("end_us")).max()
     )
     if anchors is None:
         return current.select(ANCHORS.names())
@@ -63,13 +63,9 @@ def move_anchors(
 
 
 def _displaced(anchors: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
-    """`user_id, id, successor`: ids that no longer lead to their spot, and the place now there."""
+    """Returns each `user_id, id` that has left its spot, and the place now there as `successor`."""
     stays = events.drop_nulls("place_id").select(
-        "user_id",
-        "place_id",
-        *geo.to_axes(),
-        start_us=pl.col("start_time").dt.epoch("us"),
-        end_us=pl.col("end_time").dt.epoch("us"),
+        "user_id", "place_id", *geo.to_axes(), EVENT_TIMES_US
     )
     places = stays.group_by("user_id", "place_id").agg(pl.col(geo.AXES).median()).drop_nulls()
     holds = instant_us(pl.col("id")).is_between("start_us", "end_us")
@@ -94,7 +90,7 @@ def _displaced(anchors: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
 def renew_labels(
     labels: pl.DataFrame | None, anchors: pl.DataFrame | None, events: pl.DataFrame, id_column: str
 ) -> pl.DataFrame | None:
-    """The labels, with each id from before its user's first event replaced by its anchor.
+    """Returns the labels, with each id from before its user's first event replaced by its anchor.
 
     A place's label also gets its position, which finds it when it is visited again after all its
     stays were deleted. One whose id now leads elsewhere gets the id of the place at its position.

@@ -15,16 +15,16 @@ _DEEPEST_US = 30 * MINUTE_US
 
 
 def inner_minute(start_us: pl.Expr, end_us: pl.Expr) -> pl.Expr:
-    """Well inside an event, and the same when later readings make a long one longer."""
+    """Returns a minute well inside an event, which stays the same if a long event grows."""
     return (start_us + ((end_us - start_us) // 2).clip(None, _DEEPEST_US) - _EPOCH_US) // MINUTE_US
 
 
 def made_distinct(minute: pl.Expr) -> pl.Expr:
-    """Of sorted minutes. Two events can share one, and the later then takes the next."""
+    """Makes sorted minutes distinct: where two events share one, the later takes the next."""
     row = pl.int_range(pl.len())
     return (minute - row).cum_max() + row
 
 
 def instant_us(identifier: pl.Expr) -> pl.Expr:
-    """The middle of the minute that an id stands for, in Unix microseconds."""
+    """Returns the middle of the minute that an id stands for, in Unix microseconds."""
     return identifier * MINUTE_US + _EPOCH_US + MINUTE_US // 2

@@ -14,7 +14,7 @@ _COPY_NUMBER = r" ?\((\d{1,9})\)(\.\w+)$"
 
 
 def oldest_file_first(labels: pl.DataFrame) -> pl.DataFrame:
-    """Makes `file` sort by when a page saved it. Other files come first, in the order of names."""
+    """Makes labels' `file` sort by when a page saved it, after all other files by name."""
     name = pl.col("file")
     copy_number = name.str.extract(_COPY_NUMBER).cast(pl.Int64)
     files = labels.group_by("file").agg(pl.max("saved_at"))
@@ -23,9 +23,10 @@ def oldest_file_first(labels: pl.DataFrame) -> pl.DataFrame:
 
 
 def by_id(labels: pl.DataFrame, members: pl.DataFrame, id_column: str) -> pl.DataFrame:
-    """`user_id`, the id, `label` and its `line`. `members` are events, with that id.
+    """Matches labels to places or routines by id. `members` are events, with that id.
 
-    An id that no longer exists passes to whatever now holds its minute. The last label stands.
+    The columns are `user_id`, the id, `label`, `file` and `line`. An id that no longer exists
+    passes to whatever now holds its minute. The last label stands.
     """
     given = labels.drop_nulls(id_column).select("user_id", id_column, "label", "file", "line")
     members = members.drop_nulls(id_column).select("user_id", id_column, "start_time", "end_time")
@@ -54,7 +55,10 @@ def by_id(labels: pl.DataFrame, members: pl.DataFrame, id_column: str) -> pl.Dat
 
 
 def by_position(labels: pl.DataFrame, places: pl.DataFrame, reach_m: float) -> pl.DataFrame:
-    """Nearest last. A label names all places in its own radius, or else only the nearest."""
+    """Matches labels to places by their coordinates, and returns the nearest matches last.
+
+    A label names all places in its own radius, or else only the nearest.
+    """
     centres = places.drop_nulls("latitude").select("user_id", "place_id", *geo.to_axes())
     labels = labels.drop_nulls("latitude").select(
         "user_id", "label", "radius_m", "file", "line", *geo.to_axes()
@@ -73,10 +77,13 @@ def by_position(labels: pl.DataFrame, places: pl.DataFrame, reach_m: float) -> p
     )
 
 
-def of_places(
+def match_places(
     labels: pl.DataFrame, events: pl.DataFrame, places: pl.DataFrame, reach_m: float
 ) -> pl.DataFrame:
-    """Every match, the strongest last. A row's coordinates count if its id finds nothing."""
+    """Returns every match of a label to a place, the strongest last.
+
+    A label's coordinates count if its id finds nothing.
+    """
     named = by_id(labels, events, "place_id")
     others = labels.filter(pl.col("cluster_id").is_null()).join(
         named, on=["file", "line"], how="anti"
@@ -85,7 +92,7 @@ def of_places(
 
 
 def with_labels(rows: pl.DataFrame, matches: pl.DataFrame | None, id_column: str) -> pl.DataFrame:
-    """Adds `given_label`."""
+    """Adds `given_label` to places or routines, from the last of each one's matches."""
     if matches is None:
         return rows.with_columns(given_label=pl.lit(None, pl.String))
     key = ["user_id", id_column]
@@ -95,7 +102,7 @@ def with_labels(rows: pl.DataFrame, matches: pl.DataFrame | None, id_column: str
 
 
 def name_unmatched(labels: pl.DataFrame, diary: pl.DataFrame) -> str | None:
-    """The labels, of the diary's users, whose ids stand for no place or routine."""
+    """Returns a message on the diary's users' labels whose ids match nothing, or None."""
     users = pl.col("user_id").fill_null(SOLE_USER).is_in(diary["user_id"].unique().implode())
     has_id = pl.any_horizontal(pl.col("place_id", "cluster_id").is_not_null())
     lost = labels.filter(users, has_id, pl.col("latitude").is_null(), pl.col("label") != NO_LABEL)

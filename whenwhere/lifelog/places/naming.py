@@ -7,15 +7,15 @@ from whenwhere.lifelog.places import labels as given
 
 _PLACE = ("user_id", "place_id")
 _NIGHT_HOUR, _OFFICE_HOURS = 4, (7, 19)
-_FEWEST_NIGHTS, _LEAST_NIGHT_SHARE, _HOME_TIME_RATIO = 2, 0.2, 2.5
-_FEWEST_WORKDAYS, _LEAST_WORKDAY_SHARE, _WORKDAY_HOURS = 3, 0.2, 3
+_MIN_NIGHTS, _MIN_NIGHT_SHARE, _HOME_TIME_RATIO = 2, 0.2, 2.5
+_MIN_WORKDAYS, _MIN_WORKDAY_SHARE, _WORKDAY_HOURS = 3, 0.2, 3
 _START, _END = pl.col("local_start_time"), pl.col("local_end_time")
 
 
 def list_places(
     events: pl.DataFrame, labels: pl.DataFrame | None = None, reach_m: float = 200.0
 ) -> pl.DataFrame:
-    """`places`. A label by coordinates with no radius of its own reaches `reach_m`."""
+    """Returns the table `places`. A label by coordinates with no radius reaches `reach_m`."""
     stays = events.drop_nulls("place_id")
     night_of_start, night_of_end = (
         (time - pl.duration(hours=_NIGHT_HOUR)).dt.date() for time in (_START, _END)
@@ -46,12 +46,12 @@ def list_places(
         )
         .join(_workdays(stays), on=_PLACE, maintain_order="left")
     )
-    matches = None if labels is None else given.of_places(labels, stays, places, reach_m)
+    matches = None if labels is None else given.match_places(labels, stays, places, reach_m)
     return _with_roles(given.with_labels(places, matches, "place_id"))
 
 
 def _months_lived(stays: pl.DataFrame) -> pl.DataFrame:
-    """The months in which a place had half of the nights, and more time than any other."""
+    """Counts the months in which a place had half of the nights, and more time than any other."""
     minutes = pl.col("duration_minutes")
     return (
         stays.group_by(*_PLACE, month=_START.dt.truncate("1mo"))
@@ -63,7 +63,7 @@ def _months_lived(stays: pl.DataFrame) -> pl.DataFrame:
 
 
 def _workdays(stays: pl.DataFrame) -> pl.DataFrame:
-    """The weekdays with some office hours at each place, and the days with any stay at all."""
+    """Counts the weekdays with some office hours at each place, and the user's days with stays."""
     midnight = _START.dt.truncate("1d")
     opens, closes = (midnight + pl.duration(hours=hour) for hour in _OFFICE_HOURS)
     in_office_hours = pl.min_horizontal(_END, closes) - pl.max_horizontal(_START, opens)
@@ -78,12 +78,12 @@ def _workdays(stays: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_roles(places: pl.DataFrame) -> pl.DataFrame:
-    """What the person or their export says stands. Otherwise a role needs evidence."""
+    """Adds `role` and `label`, as the person or their export says, or else by the evidence."""
     nights, workdays, label = pl.col("nights"), pl.col("workdays"), pl.col("given_label")
-    is_slept_in = (nights >= _FEWEST_NIGHTS) & (nights >= _LEAST_NIGHT_SHARE * nights.sum())
+    is_slept_in = (nights >= _MIN_NIGHTS) & (nights >= _MIN_NIGHT_SHARE * nights.sum())
     is_worked_in = (
-        (workdays >= _FEWEST_WORKDAYS)
-        & (workdays >= _LEAST_WORKDAY_SHARE * pl.col("user_days"))
+        (workdays >= _MIN_WORKDAYS)
+        & (workdays >= _MIN_WORKDAY_SHARE * pl.col("user_days"))
         & (2 * nights <= workdays)
     )
     # Google writes "inferred home" or "type_home".

@@ -15,11 +15,11 @@ from whenwhere.lifelog.routines.spans import on_the_clock
 from whenwhere.lifelog.wording import WEEKDAYS, clock_text, count_text, distance_text, duration_text
 from whenwhere.settings import MINUTES_PER_DAY, Method
 
-_MOST_ANOMALIES = 0.05  # of a person's stays and trips
-_FEWEST_DAYS, _FEWEST_PEERS = 10, 10
+_MAX_ANOMALY_SHARE = 0.05  # of a person's stays and trips
+_MIN_DAYS, _MIN_PEERS = 10, 10
 _MINOR_SHARE = 0.1  # of the known time, above which no place is seldom visited
 _RARE = 0.02  # of its peers, that may be like a rare event
-_MOST_ALONE = 0.1  # of a set of peers, that may be rare in one way
+_MAX_RARE_SHARE = 0.1  # of a set of peers, that may be rare in one way
 _CLEAR_SPREADS = 2  # median absolute deviations, beyond which two peers are not alike
 _TIME_REACH_MINUTES = (90, 180)
 _SIZE_REACH = (math.log(1.25), math.log(2.5))
@@ -32,7 +32,7 @@ _IS_STAY = pl.col("state") == "stationary"
 
 
 def find_anomalies(events: pl.DataFrame, method: Method = "best") -> pl.DataFrame:
-    """`user_id`, `event_id` and `anomaly_reason`, from events with their `cluster_id`."""
+    """Returns `user_id, event_id, anomaly_reason` of the anomalies in events with `cluster_id`."""
     if method == "paper":  # section 4.3
         alone = events.filter(pl.col("state") != "unknown", pl.col("cluster_id").is_null())
         return alone.select(*_EVENT, anomaly_reason=pl.lit("It fits no routine."))
@@ -75,7 +75,7 @@ def find_anomalies(events: pl.DataFrame, method: Method = "best") -> pl.DataFram
 
 
 def _with_peers(events: pl.DataFrame) -> pl.DataFrame:
-    """Known events of people with enough history. Seldom seen places, or routes, share `peers`."""
+    """Returns known events of people with enough history. Rare places or routes share `peers`."""
     is_known = pl.col("state") != "unknown"
     where = pl.struct("user_id", "state", "place_id", "origin_place_id", "destination_place_id")
     has_ends = (
@@ -83,7 +83,7 @@ def _with_peers(events: pl.DataFrame) -> pl.DataFrame:
     )
     minutes = pl.col("duration_minutes").sum()
     is_minor = minutes.over(where) < _MINOR_SHARE * minutes.over("user_id")
-    is_pooled = ((pl.len().over(where) < _FEWEST_PEERS) & is_minor) | ~(_IS_STAY | has_ends)
+    is_pooled = ((pl.len().over(where) < _MIN_PEERS) & is_minor) | ~(_IS_STAY | has_ends)
     return (
         on_the_clock(events.sort(_EVENT))
         .with_columns(
@@ -92,11 +92,11 @@ def _with_peers(events: pl.DataFrame) -> pl.DataFrame:
         )
         .filter(is_known)
         .with_columns(
-            most=pl.len().over("user_id") * _MOST_ANOMALIES,
+            most=pl.len().over("user_id") * _MAX_ANOMALY_SHARE,
             is_pooled=is_pooled,
         )
         .join(_known_dates(events).group_by("user_id").len("known_days"), on="user_id")
-        .filter(pl.col("known_days") >= _FEWEST_DAYS)
+        .filter(pl.col("known_days") >= _MIN_DAYS)
         .with_columns(
             peers=pl.struct(
                 "user_id", "state", own=pl.when(~pl.col("is_pooled")).then(where.rank("dense"))
@@ -108,7 +108,7 @@ def _with_peers(events: pl.DataFrame) -> pl.DataFrame:
 
 
 def _known_dates(events: pl.DataFrame) -> pl.DataFrame:
-    """Each user's dates with a stay or a trip."""
+    """Returns each user's dates with a stay or a trip."""
     last = pl.col("local_end_time") - pl.duration(microseconds=1)
     dates = pl.date_ranges("local_date", last.dt.date().clip("local_date"))
     known = events.filter(pl.col("state") != "unknown")
@@ -116,7 +116,7 @@ def _known_dates(events: pl.DataFrame) -> pl.DataFrame:
 
 
 def _far_places(stays: pl.DataFrame) -> pl.DataFrame:
-    """Stays of one journey, far beyond the person's usual range."""
+    """Returns the stays of a single journey that lie far beyond the person's usual range."""
     main = pl.col("duration_minutes").sum().over(_PLACE)
     dates = pl.col("local_date")
     placed = stays.drop_nulls(["latitude", "place_id"]).with_columns(*geo.to_axes(), main=main)
@@ -148,14 +148,14 @@ def _far_places(stays: pl.DataFrame) -> pl.DataFrame:
 
 
 def _rare_places(stays: pl.DataFrame) -> pl.DataFrame:
-    """Stays at a place of a day or so, by a person who has few of those."""
+    """Returns the stays at places visited on about one day, if the person has few such stays."""
     days = pl.col("local_date").n_unique().over(_PLACE)
     is_rare = pl.col("days") - 1 <= _RARE / 2 * pl.col("known_days")
     return (
         stays.drop_nulls("place_id")
         .with_columns(days=days)
         .with_columns(chance=pl.col("days").rank("max").over("user_id") / pl.len().over("user_id"))
-        .filter(is_rare, pl.col("chance") <= _MOST_ALONE)
+        .filter(is_rare, pl.col("chance") <= _MAX_RARE_SHARE)
         .with_columns(
             anomaly_reason=pl.format(
                 "Came here on only {} of {} days; {}% of their stays are at more familiar places.",
@@ -168,7 +168,7 @@ def _rare_places(stays: pl.DataFrame) -> pl.DataFrame:
 
 
 def _rare_weekdays(stays: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
-    """Stays on a day of the week on which the person was often seen, but hardly ever here."""
+    """Returns the stays on a weekday on which the person was often seen, but hardly ever there."""
     date = pl.col("local_date")
     seen = (
         _known_dates(known).group_by("user_id", weekday=date.dt.weekday()).agg(seen=date.n_unique())
@@ -185,7 +185,7 @@ def _rare_weekdays(stays: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
         .with_columns(chance=on_weekday / pl.col("days"))
         .filter(
             on_weekday - 1 <= _RARE * pl.col("days"),
-            pl.col("chance") <= _MOST_ALONE,
+            pl.col("chance") <= _MAX_RARE_SHARE,
             (1 - rate) ** (pl.col("seen") - on_weekday) <= _RARE / 2,
             by_day,
         )
@@ -203,7 +203,7 @@ def _rare_weekdays(stays: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
 
 
 def _rare_times(events: pl.DataFrame) -> pl.DataFrame:
-    """Events that start at an hour at which hardly any of their peers do."""
+    """Returns the events that start at an hour at which hardly any of their peers do."""
     minute, half_day = pl.col("start_minute"), MINUTES_PER_DAY / 2
     angle = minute * (math.pi / half_day)
     mean_minute = pl.arctan2(angle.sin().mean(), angle.cos().mean()) * (half_day / math.pi)
@@ -214,7 +214,7 @@ def _rare_times(events: pl.DataFrame) -> pl.DataFrame:
         _count_between(events, minute, minute + turn - reach, minute + turn + reach)
         for turn in (-MINUTES_PER_DAY, 0, MINUTES_PER_DAY)
     )
-    return _alone(events.with_columns(alike=alike)).with_columns(
+    return _keep_rare(events.with_columns(alike=alike)).with_columns(
         anomaly_reason=pl.format(
             "{} at {}; {} of {} other {} began between {} and {}.",
             pl.when(_IS_STAY).then(pl.lit("Arrived")).otherwise(pl.lit("Set out")),
@@ -229,7 +229,7 @@ def _rare_times(events: pl.DataFrame) -> pl.DataFrame:
 
 
 def _rare_sizes(events: pl.DataFrame, column: str, slack: float) -> pl.DataFrame:
-    """Events whose duration, or distance, is well beyond that of nearly all their peers."""
+    """Returns the events whose duration, or distance, is well beyond that of nearly all peers."""
     size, reach, median = (pl.col(column) + slack).log(), pl.col("reach"), pl.col("median")
     events = events.drop_nulls(column).with_columns(
         reach=_reach(size, _SIZE_REACH), median=pl.col(column).median().over("peers")
@@ -240,7 +240,7 @@ def _rare_sizes(events: pl.DataFrame, column: str, slack: float) -> pl.DataFrame
     text = distance_text if is_distance else duration_text
     lasted = pl.when(_IS_STAY).then(pl.lit("Stayed")).otherwise(pl.lit("Took"))
     return (
-        _alone(events.with_columns(alike=as_large.zip_with(as_large < as_small, as_small)))
+        _keep_rare(events.with_columns(alike=as_large.zip_with(as_large < as_small, as_small)))
         # Unrelated places and routes have no usual size to fall short of.
         .filter(~pl.col("is_pooled") | (pl.col(column) > median))
         .with_columns(
@@ -257,12 +257,12 @@ def _rare_sizes(events: pl.DataFrame, column: str, slack: float) -> pl.DataFrame
 
 
 def _reach(value: pl.Expr, bounds: tuple[float, float]) -> pl.Expr:
-    """How far apart two peers may be, and still be alike."""
+    """Returns how far apart the values of two peers may be for the two to count as alike."""
     return (_CLEAR_SPREADS * (value - value.median()).abs().median()).over("peers").clip(*bounds)
 
 
 def _count_between(events: pl.DataFrame, value: pl.Expr, low: pl.Expr, high: pl.Expr) -> pl.Series:
-    """For each event, how many of its set of peers have a value between its two bounds."""
+    """Counts for each event the peers whose value lies between its `low` and its `high`."""
     # Far enough apart that one sorted array serves every set.
     offset = pl.col("peers") * 10.0 * MINUTES_PER_DAY
     bounds = events.select(value=offset + value, low=offset + low, high=offset + high)
@@ -274,15 +274,16 @@ def _count_between(events: pl.DataFrame, value: pl.Expr, low: pl.Expr, high: pl.
     return pl.Series(stop - first)
 
 
-def _alone(events: pl.DataFrame) -> pl.DataFrame:
-    """The rare ones among events that have `alike`: their like peers, and themselves."""
+def _keep_rare(events: pl.DataFrame) -> pl.DataFrame:
+    """Keeps the events that hardly any peer is like. `alike` counts such peers, and the event."""
     alike = pl.col("alike")
     return events.with_columns(
         others=pl.len().over("peers") - 1, chance=(alike.rank("max") / pl.len()).over("peers")
-    ).filter(alike - 1 <= _RARE * pl.col("others"), pl.col("chance") <= _MOST_ALONE)
+    ).filter(alike - 1 <= _RARE * pl.col("others"), pl.col("chance") <= _MAX_RARE_SHARE)
 
 
 def _peers_text() -> pl.Expr:
+    """Returns the words for an event's peers, such as "trips on this route"."""
     return (
         pl.when(_IS_STAY & pl.col("is_pooled"))
         .then(pl.lit("stays at seldom visited places"))

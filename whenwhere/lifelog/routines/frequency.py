@@ -7,18 +7,19 @@ from whenwhere.settings import MINUTES_PER_DAY
 _ROUTINE = ("user_id", "routine")
 # A day of the week counts as observed at least this often, against the best observed. A work
 # phone that was on for one Saturday in ten must not make that Saturday stand for them all.
-_LEAST_OBSERVED_SHARE = 0.5
+_MIN_OBSERVED_SHARE = 0.5
 
 
 def times_per_week(members: pl.DataFrame, timed: pl.DataFrame) -> pl.DataFrame:
-    """Adds up, over the days of the week, the share of observed days on which a routine happened.
+    """Returns each routine's `times_per_week`, from the days on which it could have been seen.
 
+    That is the sum, over the days of the week, of the share of observed days on which it happened.
     A gap therefore takes nothing away, and a day of the week that is never observed adds nothing.
     `members` have `routine`, `day` and `usual_start`, and `timed` is every event, on the clock.
     """
     happened = members.select(*_ROUTINE, "day", happened=True).unique()
     days = pl.concat([happened, _observed_days(members, timed).with_columns(happened=False)])
-    observed = pl.col("observed").clip(_LEAST_OBSERVED_SHARE * pl.col("observed").max())
+    observed = pl.col("observed").clip(_MIN_OBSERVED_SHARE * pl.col("observed").max())
     return (
         days.group_by(*_ROUTINE, weekday=pl.col("day").dt.weekday())
         .agg(pl.col("happened").sum(), observed=pl.col("day").n_unique().cast(pl.Float64))
@@ -29,7 +30,7 @@ def times_per_week(members: pl.DataFrame, timed: pl.DataFrame) -> pl.DataFrame:
 
 
 def _observed_days(members: pl.DataFrame, timed: pl.DataFrame) -> pl.DataFrame:
-    """For each routine, the days on which the user's state is known at its usual middle."""
+    """Returns for each routine the days on which the user's state is known at its usual middle."""
     start, middle = pl.col("start_days"), pl.col("middle_days")
     spans = timed.select(
         "user_id",

@@ -12,9 +12,10 @@ from whenwhere.lifelog.routines.spans import NONE, Spans, shift_minutes
 
 
 def assign_by_paper(timed: pl.DataFrame, lambda_minutes: float, cluster_orphans: bool) -> Ints:
-    """Each event's routine. Without `cluster_orphans`, only consecutive days are compared.
+    """Returns each event's routine number, or `NONE`, by the paper's Algorithm 1.
 
-    `timed` must be sorted by `user_id` and `event_id`.
+    Without `cluster_orphans`, only consecutive days are compared. `timed` must be sorted by
+    `user_id` and `event_id`.
     """
     require_sorted(timed, "user_id", "event_id")
     spans = Spans.of(timed, timed["state"].rank("dense"))
@@ -25,7 +26,7 @@ def assign_by_paper(timed: pl.DataFrame, lambda_minutes: float, cluster_orphans:
 
 @kernel
 def _gap_minutes(spans: Spans, at: int, others: Spans, other: int) -> float:
-    """Equation 2: two spans are similar if this is at most λ."""
+    """Returns the larger shift between two spans' ends. Up to λ, they are similar (equation 2)."""
     if spans.kind[at] != others.kind[other]:
         return math.inf
     start, end = shift_minutes(spans, at, others, other)
@@ -42,7 +43,7 @@ def _partner(
     max_days: float,
     lambda_minutes: float,
 ) -> int:
-    """The most similar free event on the first later day that has one.
+    """Returns the most similar event with no routine on the first later day with one, or `NONE`.
 
     Days are counted from the event's start, so 23:55 and 00:05 a day later are a day apart.
     """
@@ -62,7 +63,7 @@ def _partner(
 def _similar_routine(
     spans: Spans, event: int, bounds: Spans, first: int, stop: int, lambda_minutes: float
 ) -> int:
-    """The paper's existsSim: the nearest routine within λ, or else the next new one, `stop`."""
+    """Returns the nearest routine within λ, or else a new one, `stop` (the paper's existsSim)."""
     nearest, nearest_gap = stop, lambda_minutes
     for candidate in range(first, stop):
         gap = _gap_minutes(spans, event, bounds, candidate)
@@ -79,6 +80,7 @@ def _assign(
     lambda_minutes: float,
     cluster_orphans: bool,
 ) -> Ints:
+    """Runs Algorithm 1 on each user's events, and returns each event's routine number or `NONE`."""
     events = len(start_days)
     routine = np.full(events, NONE)
     bounds = Spans(np.empty(events, np.int64), np.empty(events), np.empty(events))

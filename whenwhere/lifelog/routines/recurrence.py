@@ -20,7 +20,7 @@ _DRIFT_RATE = 0.2  # of each new member's shift, by which the usual times move
 _NEARBY_DAYS, _LAPSED_DAYS, _RAREST_DAYS = 21, 120, 15
 _CLEAR_SPREADS = 4
 _DISTANCE_RATIO, _DISTANCE_SLACK_M = 2, 500  # by which a trip may differ from its routine's median
-_MOST_DISTANCES = 3  # of routines on one route at one time of day
+_MAX_DISTANCES = 3  # of routines on one route at one time of day
 _SHORT_LOG_DAYS = 21  # in which something weekly happens only twice
 _KEY = ("user_id", "state", "place_id", "origin_place_id", "destination_place_id")
 
@@ -34,7 +34,7 @@ class _Events(NamedTuple):
 
 
 def assign_by_recurrence(timed: pl.DataFrame, lambda_minutes: float) -> Ints:
-    """Each event's routine. `timed` must be sorted by `user_id` and `event_id`."""
+    """Returns each event's routine, or `NONE`. `timed` is sorted by `user_id` and `event_id`."""
     require_sorted(timed, "user_id", "event_id")
     state, days = pl.col("state"), pl.col("start_days")
     events = (
@@ -49,9 +49,9 @@ def assign_by_recurrence(timed: pl.DataFrame, lambda_minutes: float) -> Ints:
         .filter((state == "stationary") | ((state == "moving") & _has_route()))
         .sort(*_KEY, "row")
     )
-    members, strays = _of_one_distance(_grow(events, lambda_minutes))
-    for _ in range(_MOST_DISTANCES - 1):
-        others, strays = _of_one_distance(_grow(strays, lambda_minutes))
+    members, strays = _split_by_distance(_recurring_events(events, lambda_minutes))
+    for _ in range(_MAX_DISTANCES - 1):
+        others, strays = _split_by_distance(_recurring_events(strays, lambda_minutes))
         members = pl.concat([members, others])
     for end in ("start", "end", "start"):
         members = _split(members, end, lambda_minutes)
@@ -61,14 +61,14 @@ def assign_by_recurrence(timed: pl.DataFrame, lambda_minutes: float) -> Ints:
 
 
 def _has_route() -> pl.Expr:
-    """Whether enough is known of a trip to say that another went the same way."""
+    """Returns whether enough is known of a trip to say that another went the same way."""
     ends = pl.sum_horizontal(pl.col("origin_place_id", "destination_place_id").is_not_null())
     has_no_places = pl.col("place_id").is_null().all().over("user_id")
     return (ends == 2) | ((ends == 1) & pl.col("distance_m").is_not_null()) | has_no_places
 
 
-def _grow(events: pl.DataFrame, lambda_minutes: float) -> pl.DataFrame:
-    """The events that recur, each with a number for its `routine`."""
+def _recurring_events(events: pl.DataFrame, lambda_minutes: float) -> pl.DataFrame:
+    """Returns the events that recur, each with a number for its `routine`."""
     kind = events.select(pl.struct(_KEY).rle_id()).to_series()
     seeds = _find(
         Spans.of(events, kind),
@@ -80,8 +80,8 @@ def _grow(events: pl.DataFrame, lambda_minutes: float) -> pl.DataFrame:
     return events.with_columns(routine=seeds).filter(pl.col("routine") != NONE)
 
 
-def _of_one_distance(members: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Parts the members from the trips that are far longer or shorter than their routine's."""
+def _split_by_distance(members: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Returns the members of about their routine's distance, and those far longer or shorter."""
     padded_m = pl.col("distance_m") + _DISTANCE_SLACK_M
     ratio = padded_m / padded_m.quantile(0.5, "lower").over("routine")
     is_alike = ratio.is_between(1 / _DISTANCE_RATIO, _DISTANCE_RATIO).fill_null(True)
@@ -114,7 +114,7 @@ def _split(members: pl.DataFrame, end: str, lambda_minutes: float) -> pl.DataFra
 
 
 def _find(spans: Spans, days: Floats, is_unseen: Flags, fewest: Ints, slack_minutes: float) -> Ints:
-    """A routine is known by the position of its seed."""
+    """Returns each event's routine, as the index of the seed event that it grew from, or `NONE`."""
     routine, density = np.full(len(days), NONE), np.zeros(len(days))
     offsets, members = run_offsets(np.bincount(spans.kind)), np.empty_like(routine)
     usual = Spans(np.zeros(1, np.int64), np.zeros(1), np.zeros(1))
@@ -133,6 +133,7 @@ def _find(spans: Spans, days: Floats, is_unseen: Flags, fewest: Ints, slack_minu
 
 @allocation_free
 def _fill_densities(events: _Events, is_free: Flags, usual: Spans, density: Floats) -> None:
+    """Writes for each event with no routine the weighted count of its similar events."""
     for at in range(len(density)):
         density[at] = _centre(events, is_free, at, usual) if is_free[at] else 0.0
 
@@ -147,13 +148,14 @@ def _grow_seeds(
     members: Ints,
     routine: Ints,
 ) -> None:
+    """Grows a routine from each seed in turn, and writes it into `routine` if its members recur."""
     for seed in seeds:
         if not is_free[seed]:
             continue
         members[0], count = seed, 1
         for stop in (events.end[seed], events.first[seed] - 1):
             _centre(events, is_free, seed, usual)
-            count = _follow(events, is_free, usual, members, count, stop)
+            count = _add_members(events, is_free, usual, members, count, stop)
         if _recurs(events.days, members, count, fewest[seed]):
             for at in range(count):
                 routine[members[at]], is_free[members[at]] = seed, False
@@ -161,6 +163,7 @@ def _grow_seeds(
 
 @inlined
 def _tolerance(spans: Spans, at: int, slack_minutes: float) -> float:
+    """Returns the minutes by which another event's start or end may differ from this span's."""
     return slack_minutes + _SLACK * float(spans.end_minute[at] - spans.start_minute[at])
 
 
@@ -188,10 +191,13 @@ def _centre(events: _Events, is_free: Flags, at: int, usual: Spans) -> float:
 
 
 @inlined
-def _follow(
+def _add_members(
     events: _Events, is_free: Flags, usual: Spans, members: Ints, count: int, stop: int
 ) -> int:
-    """Adds the best event of each day from the seed, `members[0]`, towards `stop`."""
+    """Adds to `members` the best event of each day from the seed towards `stop`, and counts them.
+
+    The seed is `members[0]`.
+    """
     spans, days, _, _, slack_minutes = events
     latest, latest_miss, step = members[0], -1.0, 1 if stop > members[0] else -1
     for at in range(members[0] + step, stop, step):
@@ -210,7 +216,10 @@ def _follow(
 
 @inlined
 def _recurs(days: Floats, members: Ints, count: int, fewest: int) -> bool:
-    """Rare events may join a routine, but cannot make one. Members lead away from the seed."""
+    """Returns whether enough members follow each other closely enough to make a routine.
+
+    Rare events may join a routine, but cannot make one. Members lead away from the seed.
+    """
     seed, close = members[0], 0
     for at in range(1, count):
         before = seed if members[at] < seed < members[at - 1] else members[at - 1]
@@ -220,6 +229,7 @@ def _recurs(days: Floats, members: Ints, count: int, fewest: int) -> bool:
 
 @allocation_free
 def _join_enclosing(events: _Events, is_unseen: Flags, routine: Ints) -> None:
+    """Puts each event that a gap has cut short into the routine that it could be a part of."""
     for at in range(len(routine)):
         if is_unseen[at, 0] or is_unseen[at, 1]:
             routine[at] = _enclosing_routine(events, is_unseen, routine, at)
@@ -227,7 +237,7 @@ def _join_enclosing(events: _Events, is_unseen: Flags, routine: Ints) -> None:
 
 @inlined
 def _enclosing_routine(events: _Events, is_unseen: Flags, routine: Ints, at: int) -> int:
-    """The routine of the whole event nearby that a cut one could best be a part of."""
+    """Returns the routine of the whole event nearby that a cut one could best be a part of."""
     spans, days, first, end, slack_minutes = events
     enclosing, least_miss = NONE, 1.0
     for step, stop in ((1, end[at]), (-1, first[at] - 1)):

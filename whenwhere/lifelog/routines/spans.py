@@ -13,7 +13,7 @@ NONE = -1
 
 
 class Spans(NamedTuple):
-    """Events, or the moving bounds of routines. An end lies past 24:00 if it is on a later day."""
+    """Holds the clock times of events or routines. An end on a later day lies past 24:00."""
 
     kind: Ints
     start_minute: Floats
@@ -21,13 +21,13 @@ class Spans(NamedTuple):
 
     @classmethod
     def of(cls, timed: pl.DataFrame, kind: pl.Series) -> Self:
-        """From the columns that `on_the_clock` adds. Only events of one `kind` can be alike."""
+        """Returns the spans of events from `on_the_clock`. Only one `kind` can be alike."""
         columns = kind.cast(pl.Int64), timed["start_minute"], timed["end_minute"]
         return cls(*(column.to_numpy(writable=True) for column in columns))
 
 
 def on_the_clock(events: pl.DataFrame) -> pl.DataFrame:
-    """Adds `start_minute`, `end_minute`, and `start_days` since 1970."""
+    """Adds `start_minute` and `end_minute` since midnight, and `start_days` since 1970."""
     start = pl.col("local_start_time")
     midnight = start.dt.truncate("1d")
     return events.with_columns(
@@ -39,13 +39,13 @@ def on_the_clock(events: pl.DataFrame) -> pl.DataFrame:
 
 @inlined
 def whole_days(minutes: float) -> float:
-    """Rounds to the nearest whole number of days, and gives it in minutes."""
+    """Rounds minutes to the nearest whole number of days, and returns that in minutes."""
     return round(minutes / MINUTES_PER_DAY) * MINUTES_PER_DAY
 
 
 @inlined
 def shift_minutes(spans: Spans, at: int, others: Spans, other: int) -> tuple[float, float]:
-    """How much later the other starts and ends, the short way round the clock."""
+    """Returns how much later the other span starts and ends, the short way round the clock."""
     start = others.start_minute[other] - spans.start_minute[at]
     end = others.end_minute[other] - spans.end_minute[at]
     return start - whole_days(start), end - whole_days(start)

@@ -24,7 +24,7 @@ def find_routines(
     *,
     cluster_orphans: bool = True,
 ) -> pl.DataFrame:
-    """The table `event_clusters`, without labels. `cluster_orphans` is the paper's second pass."""
+    """Returns `event_clusters` without labels. `cluster_orphans` is the paper's second pass."""
     timed = on_the_clock(events.sort("user_id", "event_id"))
     if method == "paper":
         routine = assign_by_paper(timed, float(lambda_minutes), cluster_orphans)
@@ -39,7 +39,7 @@ def find_routines(
 def label_routines(
     routines: pl.DataFrame, events: pl.DataFrame, places: pl.DataFrame, labels: pl.DataFrame | None
 ) -> pl.DataFrame:
-    """Adds `label`: the one given, or else its place's, or such as "Home to Work"."""
+    """Adds each routine's `label`: the one given, or its place's, or such as "Home to Work"."""
     for column in _PLACES:
         named = places.select(
             "user_id", pl.col("place_id").alias(column), **{f"{column}_label": "label"}
@@ -57,12 +57,13 @@ def label_routines(
 
 
 def with_routines(events: pl.DataFrame, routines: pl.DataFrame) -> pl.DataFrame:
-    """Adds each event's `cluster_id`."""
+    """Adds to each event the `cluster_id` of its routine, or null."""
     members = routines.select("user_id", "cluster_id", event_id="event_ids").explode("event_id")
     return events.join(members, on=["user_id", "event_id"], how="left", maintain_order="left")
 
 
 def _summarise(members: pl.DataFrame, timed: pl.DataFrame) -> pl.DataFrame:
+    """Returns a row for each routine, with its id, places, usual times and frequency."""
     # Times come from the events whose two ends were seen, if there are any.
     counts = pl.col("is_whole") | ~pl.col("is_whole").any().over(_ROUTINE)
     members = members.with_columns(counts=counts)
@@ -106,12 +107,14 @@ def _summarise(members: pl.DataFrame, timed: pl.DataFrame) -> pl.DataFrame:
 
 
 def _mean_minute(column: str) -> pl.Expr:
+    """Returns the circular mean, over each routine, of a column of minutes of the day."""
     angle = pl.col(column).filter("counts") * (2 * math.pi / MINUTES_PER_DAY)
     turn = pl.arctan2(angle.sin().mean(), angle.cos().mean()).over(_ROUTINE) / (2 * math.pi)
     return (turn * MINUTES_PER_DAY).round(3) % MINUTES_PER_DAY
 
 
 def _hour_and_spread(end: str) -> tuple[pl.Expr, pl.Expr]:
+    """Returns a routine's usual hour of its `start` or `end`, and the spread in minutes."""
     hour = ((pl.col(f"usual_{end}").first() / 60).round(4) % 24).alias(f"{end}_hour")
     spread = (pl.col(f"{end}_shift").filter("counts") ** 2).mean().sqrt().round(1)
     return hour, spread.alias(f"{end}_spread_minutes")

@@ -16,13 +16,13 @@ _CHANCE_OF_PAUSE = 0.01
 def measure_compliance(
     coverage: Rows, participants: Rows, days: pl.DataFrame, first_date: dt.date | None
 ) -> pl.DataFrame:
-    """`compliance`. `days` is `lifelog_days`, and no day before `first_date` has a row."""
+    """Returns `compliance`, from `first_date` on. `days` is the table `lifelog_days`."""
     tables = {"lifelog_coverage": coverage, "participants": participants, "lifelog_days": days}
     return query("lifelog/compliance", tables, first_kept=first_date)
 
 
 def name_silent(compliance: pl.DataFrame, participants: pl.DataFrame, today: dt.date) -> list[str]:
-    """A sentence on each enrolled person who has stopped sending, wholly or in some sensors."""
+    """Returns a sentence on each enrolled person whose phone, or some sensor, has gone silent."""
     date, yesterday = pl.col("local_date"), today - _DAY
     covered = compliance.filter(pl.col("hours_covered") > 0, date <= today + _DAY)
     latest = covered.select(date.max()).item()
@@ -52,7 +52,10 @@ def name_silent(compliance: pl.DataFrame, participants: pl.DataFrame, today: dt.
 
 
 def _silent_sensors(covered: pl.DataFrame, last_whole: dt.date) -> pl.DataFrame:
-    """Days count only if the person sent something, so that a day without calls is no alarm."""
+    """Returns for each user the sensors that are unusually silent, as "call since" and a date.
+
+    Days count only if the person sent something, so that a day without calls is no alarm.
+    """
     date, day = pl.col("local_date"), pl.col("day")
     numbered = covered.with_columns(day=date.rank("dense").over("user_id").cast(pl.Int64))
     numbered = numbered.with_columns(last_day=day.filter(date <= last_whole).max().over("user_id"))

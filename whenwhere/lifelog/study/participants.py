@@ -7,7 +7,7 @@ from whenwhere.tables.participants import PARTICIPANTS
 
 
 def list_participants(roster: Roster) -> pl.DataFrame:
-    """`participants`."""
+    """Returns the table `participants`: each person's dates, zone, devices and attributes."""
     start, end, value = pl.col("local_start").min(), pl.col("local_end").max(), pl.col("value")
     people = roster.periods.group_by("user_id").agg(
         first_date=pl.when(start > EARLIEST).then(start.dt.date()),

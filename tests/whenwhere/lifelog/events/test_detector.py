@@ -172,7 +172,7 @@ def test_events_do_not_depend_on_how_users_are_spread_over_threads(monkeypatch, 
     readings = pl.concat(actions(own, user) for user, own in zip("abcdef", rows, strict=True))
     alone = detect_events(readings)
     assert alone["user_id"].n_unique() == 6
-    monkeypatch.setattr(threads, "_LEAST_BLOCK_ROWS", 10)
+    monkeypatch.setattr(threads, "_MIN_BLOCK_ROWS", 10)
     monkeypatch.setattr(pl, "thread_pool_size", lambda: cores)
     assert_frame_equal(detect_events(readings), alone)
 
