@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from whenwhere.assets.lifelog.labels import current_labels
 from whenwhere.lifelog.diary.tables import as_usage_log, index_actions, write_diary
 from whenwhere.lifelog.places.labels import name_unmatched
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.step import Step
+from whenwhere.resources.self_reports import current_labels
 from whenwhere.settings import Method
 from whenwhere.tables.contrasts import CONTRAST_SETS
 from whenwhere.tables.diary import DIARY, DIARY_ACTIONS
@@ -17,7 +17,7 @@ from whenwhere.tables.usage import USAGE_LOG
 def labels_find_their_ids(step: Step) -> str | None:
     """Every label that is given by an id names a place or a routine."""
     diary = step.read(DIARY)
-    labels = current_labels(step, diary, {PLACES: "place_id", EVENT_CLUSTERS: "cluster_id"})
+    labels = current_labels(step, diary)
     return None if labels is None else name_unmatched(labels, diary)
 
 
@@ -30,13 +30,13 @@ def labels_find_their_ids(step: Step) -> str | None:
     warnings=[labels_find_their_ids],
 )
 def diary(step: Step, method: Method) -> pl.DataFrame:
-    """Spreads labels over events, and marks the anomalies (after section 4.3)."""
+    """Gives each event its place's and routine's labels, and marks anomalies (section 4.3)."""
     return write_diary(step.read(EVENTS), step.read(PLACES), step.read(EVENT_CLUSTERS), method)
 
 
 @builds(DIARY_ACTIONS, graph="lifelog", reads=[LIFELOG_ACTIONS, DIARY, CONTRAST_SETS])
 def diary_actions(step: Step) -> pl.DataFrame:
-    """Files actions under their routines, in the order of their contrasts (section 5.3.3)."""
+    """Lists what people did, routine by routine, so that searches read little (section 5.3.3)."""
     return index_actions(*map(step.paths, (LIFELOG_ACTIONS, DIARY, CONTRAST_SETS)))
 
 

@@ -6,16 +6,16 @@ from whenwhere.base.arrays import Flags, Floats, Ints
 from whenwhere.lifelog.events.dwells import Dwells
 from whenwhere.lifelog.events.frames import SECOND_US
 from whenwhere.lifelog.events.observations import FIX, NO_SILENCE_US, Observations
+from whenwhere.lifelog.events.speeds import WALK_M_PER_S
 
 _WAKING_S = 120.0  # a logger takes about this long to notice that it moves
 _NEAREST_M, _FARTHEST_M = 300.0, 1000.0  # the limits of how far the person gets by then
-_WALK_M_PER_S = 1.4
 
 
 def find_pauses(
     seen: Observations, dwells: Dwells, is_silent: Flags, shortest_us: int, longest_us: int
 ) -> Ints:
-    """For each observation, how long the person was at rest in the silence after it, or 0.
+    """Returns for each observation how long the person was at rest in the silence after it, or 0.
 
     The silence has a trip on one side at least, and ends near where it began. The rest of it is the
     way between its two fixes.
@@ -39,7 +39,7 @@ def find_pauses(
     )
     apart_m = np.linalg.norm(seen.point_m[first] - seen.point_m[last], axis=1)
     silence_us = seen.time_us[silences + 1] - seen.time_us[silences]
-    rest_us = silence_us - np.maximum(apart_m / np.fmax(speed, _WALK_M_PER_S), 1) * SECOND_US
+    rest_us = silence_us - np.maximum(apart_m / np.fmax(speed, WALK_M_PER_S), 1) * SECOND_US
     is_pause = (
         # The speed is NaN, and this false, unless a trip was seen on one side.
         (apart_m <= np.clip(speed * _WAKING_S, _NEAREST_M, _FARTHEST_M))
@@ -52,7 +52,7 @@ def find_pauses(
 
 
 def _speed_m_per_s(seen: Observations, start: Ints, end: Ints) -> Floats:
-    """From fix to fix. NaN if they are the same, or a silence lies between them."""
+    """Returns the speed between two fixes, or NaN if they are one or a silence parts them."""
     wait_us = seen.time_us[end] - seen.time_us[start]
     is_seen = (wait_us > 0) & (seen.covers_us[start] >= seen.time_us[end])
     step_m = np.linalg.norm(seen.point_m[end] - seen.point_m[start], axis=1)

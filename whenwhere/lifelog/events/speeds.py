@@ -11,7 +11,11 @@ from whenwhere.lifelog.events.frames import MOVING, SECOND_US, STATIONARY, UNKNO
 POSITION_SLACK_M = 500.0
 """Positions can be off by this much, so a shorter distance proves no travel."""
 
-_RUN_M_PER_S, _ROAD_M_PER_S, _AIRLINER_M_PER_S = 5.0, 40.0, 340.0
+WALK_M_PER_S = 1.4
+"""The usual speed of a walker."""
+RUN_M_PER_S, ROAD_M_PER_S = 5.0, 40.0
+"""The highest speeds that are kept up over a whole trip, on foot and on the road."""
+
 _TO_VEHICLE_S = 100.0
 _GATHERING_SPEED_S = 225.0  # lost by a train or a plane in starting, and again in stopping
 _LENDABLE_SHARE = 0.45  # of a stay, to the way on each side of it
@@ -19,24 +23,25 @@ _STAY_COLUMNS = (*geo.AXES, "place", "place_name", "place_category")
 
 
 def least_travel_us(distance_m: Floats, rests: Ints | int = 2) -> Ints:
-    """The least time for each distance, with the person at rest at 0, 1 or 2 of its ends."""
+    """Returns the least time for each distance, with the person at rest at 0, 1 or 2 ends."""
     seconds = np.where(distance_m > POSITION_SLACK_M, _at_top_speed_s(distance_m, rests), 0)
     return (seconds * SECOND_US).astype(np.int64)
 
 
 def _at_top_speed_s(distance_m: Floats, rests: Ints | int) -> Floats:
-    by_air_s = rests * _GATHERING_SPEED_S + distance_m / _AIRLINER_M_PER_S
-    return np.asarray(np.minimum(distance_m / _ROAD_M_PER_S, by_air_s))
+    """Returns the time for each distance at top speed, by road or by air, whichever is quicker."""
+    by_air_s = rests * _GATHERING_SPEED_S + distance_m / geo.TOP_SPEED_M_PER_S
+    return np.asarray(np.minimum(distance_m / ROAD_M_PER_S, by_air_s))
 
 
 def _hurried_us(distance_m: Floats) -> Ints:
-    """From door to door in a hurry: at a run, or to a vehicle and on at top speed."""
-    seconds = np.minimum(distance_m / _RUN_M_PER_S, _TO_VEHICLE_S + _at_top_speed_s(distance_m, 2))
+    """Returns the time from door to door in a hurry: at a run, or to a vehicle and at top speed."""
+    seconds = np.minimum(distance_m / RUN_M_PER_S, _TO_VEHICLE_S + _at_top_speed_s(distance_m, 2))
     return np.asarray((seconds * SECOND_US).astype(np.int64))
 
 
 def with_time_to_travel(events: pl.DataFrame) -> pl.DataFrame:
-    """Sorted events in which each stay with a position can be reached from the one before.
+    """Mends sorted events so that each stay with a position can be reached from the one before.
 
     A way that is too short, or missing, takes its time from the two stays. Where they cannot spare
     that much, one of them is false, and becomes unknown time.
@@ -93,11 +98,11 @@ def with_time_to_travel(events: pl.DataFrame) -> pl.DataFrame:
     is_travel = pl.lit(pl.Series(is_on_way)) & (pl.col("state") == UNKNOWN)
     kept = kept.with_columns(state=pl.when(is_travel).then(MOVING).otherwise("state"))
     ways = ways.filter(pl.col("start_us") < pl.col("end_us"))
-    return _joined(pl.concat([kept, ways], how="diagonal").sort("user", "start_us", "end_us"))
+    return _join_ways(pl.concat([kept, ways], how="diagonal").sort("user", "start_us", "end_us"))
 
 
 def _made_unknown(events: pl.DataFrame, is_false: Flags) -> pl.DataFrame:
-    """The false stays, and the trips to and from them."""
+    """Turns the false stays, and the trips to and from them, into unknown time."""
     is_stay = pl.lit(pl.Series(is_false))
     events = events.with_columns(is_false=is_stay)
     is_beside = pl.any_horizontal(pl.col("is_false").shift(step).over("user") for step in (1, -1))
@@ -109,8 +114,8 @@ def _made_unknown(events: pl.DataFrame, is_false: Flags) -> pl.DataFrame:
     ).drop("is_false")
 
 
-def _joined(events: pl.DataFrame) -> pl.DataFrame:
-    """Neighbours that are both trips, or both unknown, become one event."""
+def _join_ways(events: pl.DataFrame) -> pl.DataFrame:
+    """Joins neighbouring events that are both trips, or both unknown, into one."""
     is_new = pl.any_horizontal(
         pl.col("user", "state").diff().ne_missing(0), pl.col("state") == STATIONARY
     )
@@ -118,7 +123,7 @@ def _joined(events: pl.DataFrame) -> pl.DataFrame:
 
 
 def join_runs(events: pl.DataFrame, is_new: pl.Expr) -> pl.DataFrame:
-    """Each event that is not new becomes part of the one before it."""
+    """Joins each event that is not `is_new` to the one before it."""
     joined = events.with_columns(whole=is_new.cum_sum()).with_columns(
         pl.col("end_us").last().over("whole"), pl.col("observed_us").sum().over("whole")
     )

@@ -7,22 +7,24 @@ from whenwhere.base.arrays import Flags, Floats, arrays
 from whenwhere.geography import geo
 from whenwhere.lifelog.events.fixes import read_fixes
 from whenwhere.lifelog.events.frames import SECOND_US
-from whenwhere.lifelog.events.readings import IS_FIX, SENSOR, numbered, user_number
+from whenwhere.lifelog.events.readings import EVENT_TIMES_US, IS_FIX, SENSOR, numbered, user_number
 from whenwhere.lifelog.legs.labels import activities, corrected_modes, stated_trips
 
 STEP_S = 15
 """Denser fixes are thinned to this, so that speeds hold little noise, whatever the logger."""
+END_AXES = [pl.col(f"{axis}_end").alias(axis) for axis in geo.AXES]
+"""The position at which a step or a trip ends, under the names `geo.AXES`."""
 
 _COARSEST_M, _NOISE_M_PER_S = 1000.0, 2.0
 _SPANS_S = (STEP_S, 30, 60, 120, 240)
-_NEARBY_WAITS = 11
+_USUAL_WAIT_FIXES = 11
 _AXES = pl.col(geo.AXES)
 
 
 def list_steps(
     actions: pl.LazyFrame, events: pl.DataFrame, corrections: pl.DataFrame | None = None
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The trips, numbered as `trip`, and their steps in order.
+    """Returns the trips, numbered as `trip`, and their steps in order.
 
     A step runs from `time_us` at `geo.AXES` to `until_us` at the same with the suffix `_end`. It
     has the labels that hold then, and the motion between the fixes on either side of it.
@@ -39,9 +41,9 @@ def list_steps(
     points = pl.concat(
         [
             trips.select("trip", "user", *geo.AXES, time_us="start_us"),
-            trips.select("trip", "user", *_ends(), time_us="end_us"),
-            _within(trips, fixes),
-            *(_within(trips, changes.select("user", "time_us")) for changes in labels),
+            trips.select("trip", "user", *END_AXES, time_us="end_us"),
+            _within_trips(trips, fixes),
+            *(_within_trips(trips, changes.select("user", "time_us")) for changes in labels),
         ],
         how="diagonal",
     )
@@ -57,12 +59,8 @@ def list_steps(
     return trips, steps.with_columns(step_s=(pl.col("until_us") - pl.col("time_us")) / SECOND_US)
 
 
-def _ends() -> list[pl.Expr]:
-    return [pl.col(f"{axis}_end").alias(axis) for axis in geo.AXES]
-
-
 def _trips(events: pl.DataFrame, users: pl.DataFrame) -> pl.DataFrame:
-    """Each with the positions of the stays before and after it."""
+    """Returns the trips among the events, each with the positions of the stays before and after."""
     return (
         events.with_columns(user_number(users))
         .sort("user", "event_id")
@@ -71,8 +69,7 @@ def _trips(events: pl.DataFrame, users: pl.DataFrame) -> pl.DataFrame:
             *("user", "user_id", "event_id", "state", "distance_m"),
             _AXES.shift(1).over("user"),
             _AXES.shift(-1).over("user").name.suffix("_end"),
-            start_us=pl.col("start_time").dt.epoch("us"),
-            end_us=pl.col("end_time").dt.epoch("us"),
+            EVENT_TIMES_US,
         )
         .filter(state="moving")
         .with_row_index("trip")
@@ -80,7 +77,7 @@ def _trips(events: pl.DataFrame, users: pl.DataFrame) -> pl.DataFrame:
 
 
 def _spaced_fixes(readings: pl.LazyFrame) -> pl.DataFrame:
-    """The best fix of each `STEP_S`, and the coarser the fixes, the fewer of them.
+    """Thins fixes to the best of each `STEP_S`, and to fewer where they are coarse.
 
     A fix is dropped if it is so near in time to a better one that its error would pass for speed.
     """
@@ -116,7 +113,8 @@ def _is_least(is_first: Flags, values: Floats) -> Flags:
     return is_least
 
 
-def _within(trips: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+def _within_trips(trips: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    """Returns the rows whose time falls in a trip, each with the number of that `trip`."""
     spans = trips.select("user", "trip", "start_us", "end_us")
     placed = rows.join_asof(
         spans, left_on="time_us", right_on="start_us", by="user", check_sortedness=False
@@ -125,7 +123,7 @@ def _within(trips: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _motion(fixes: pl.DataFrame) -> pl.DataFrame:
-    """From each fix to the next: the wait, the speed, and how speed and heading have changed."""
+    """Returns the wait and speed from each fix to the next, and changes of speed and heading."""
     goes_on = pl.col("user") == pl.col("user").shift(-1)
     wait_s, speed = pl.col("wait_s"), pl.col("speed_m_per_s")
     cosine = pl.sum_horizontal(_AXES * _AXES.shift()) / (pl.col("way_m") * pl.col("way_m").shift())
@@ -140,7 +138,7 @@ def _motion(fixes: pl.DataFrame) -> pl.DataFrame:
         .with_columns(speed_m_per_s=pl.col("way_m") / wait_s)
         .select(
             *("user", "time_us", "wait_s", "speed_m_per_s"),
-            usual_wait_s=wait_s.rolling_median(_NEARBY_WAITS, center=True, min_samples=1).over(
+            usual_wait_s=wait_s.rolling_median(_USUAL_WAIT_FIXES, center=True, min_samples=1).over(
                 "user"
             ),
             speed_change_m_per_s=speed.diff().abs(),
