@@ -55,6 +55,6 @@ def predicted_app_mix(step: Step) -> pl.DataFrame:
 
 @builds(APP_MIX_SCORES, graph="usage", from_lifelog=False, reads=_MODEL_INPUTS, settings=["seed"])
 def app_mix_scores(step: Step, seed: int) -> pl.DataFrame:
-    """Scores that prediction and the city's average on locations that were left out of both."""
+    """Scores the mix predicted from POIs, and the city's average, on held-out locations."""
     locations, location_features, app_mix = map(step.read, _MODEL_INPUTS)
     return app_mix_model.score_app_mix(locations, location_features, app_mix, seed)

@@ -52,6 +52,7 @@ def location_flows(step: Step) -> pl.DataFrame:
 
 
 def _count_moves(step: Step, table: Table) -> pl.DataFrame:
+    """Adds up a table of flows over the shards of `record_locations`."""
     shards, scratch = step.paths(RECORD_LOCATIONS), step.work_folder(table)
     return add_up_shards(shards, step.compute, table, scratch, source=RECORD_LOCATIONS.name)
 

@@ -25,6 +25,7 @@ _builds = functools.partial(
 
 
 def _load(step: Step, *, with_thin: bool = False) -> pl.LazyFrame:
+    """Returns `location_load` up to the log's last date, and later thin dates if asked."""
     is_wanted = is_up_to_last_date(step.read(USAGE_DAYS), with_thin=with_thin)
     return step.scan(LOCATION_LOAD).filter(is_wanted)
 
@@ -37,7 +38,7 @@ def last_day_has_usual_load(step: Step) -> str | None:
 
 @_builds(LOAD_FORECAST)
 def load_forecast(step: Step, bin_minutes: int, timezone: str) -> pl.LazyFrame:
-    """Carries each location's usual week forward, corrected by its recent level."""
+    """Carries each location's usual week forward, adjusted by its recent level."""
     return forecast_load(_load(step), bin_minutes, timezone)
 
 

@@ -1,4 +1,4 @@
-"""An operator's own tables: the load on each location."""
+"""The busiest hours of each location."""
 
 import polars as pl
 

@@ -44,12 +44,14 @@ def some_ids_are_kept(step: Step) -> str | None:
 
 
 def _note_ids(step: Step, column: str) -> None:
+    """Saves the table's ids before this build, for `some_ids_are_kept` to compare with."""
     table = step.recipe.table
     folders = step.work_folder(table), step.carried_folder(table)
     note_earlier_ids(*folders, step.earlier_rows(), column)
 
 
 def _features(step: Step) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Reads `location_features` and `app_features`, empty where the log cannot give them."""
     return step.read_if_possible(LOCATION_FEATURES), step.read_if_possible(APP_FEATURES)
 
 
@@ -66,7 +68,7 @@ def _features(step: Step) -> tuple[pl.DataFrame, pl.DataFrame]:
 def patterns(
     step: Step, bin_minutes: int, timezone: str, aum: AumSettings, method: Method, seed: int
 ) -> pl.DataFrame:
-    """Goes on from the last fit (Wang et al., Algorithm 2). The features only name patterns."""
+    """Fits the usage patterns, from the last fit if it can (Wang et al., Algorithm 2)."""
     fit, shards = stored_fit(step), step.paths(USAGE_RECORDS)
     settings = FitSettings(bin_minutes, timezone, aum, method, seed)
     _note_ids(step, "pattern_id")
@@ -80,7 +82,7 @@ def patterns(
 
 @builds(FIT_SWEEPS, graph="usage", reads=[PATTERNS])
 def fit_sweeps(step: Step) -> pl.DataFrame:
-    """Shows how the fit converged."""
+    """Lists the log-likelihood and the number of patterns after each sweep of the fit."""
     return stored_fit(step).chain().sweeps_table()
 
 

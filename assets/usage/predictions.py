@@ -54,7 +54,7 @@ def predictor_weights(step: Step, seed: int, method: Method) -> pl.DataFrame:
     settings=["timezone"],
 )
 def predictions(step: Step, timezone: str) -> pl.DataFrame:
-    """Predicts from the hour alone, and keeps the predictions for `prediction_history`."""
+    """Predicts each user's next day by the hour, and keeps that for `prediction_history`."""
     fit, kept = stored_fit(step), KeptForecasts(step.carried_folder(PREDICTIONS))
     history = stored_predictor.history_of(fit, {step.shard_number: step.paths(USAGE_RECORDS)[0]})
     forecaster = stored_predictor.forecaster(fit, history, step.work_folder(PREDICTOR_WEIGHTS))
@@ -114,12 +114,12 @@ def prediction_scores(
 
 @builds(PREDICTION_BREAKDOWN, graph="usage", reads=[PREDICTION_SCORES, USAGE_QUALITY])
 def prediction_breakdown(step: Step) -> pl.DataFrame:
-    """Shows for whom each model does well (figures 5 and 6)."""
+    """Scores each model for quarters of the users, by their traits (figures 5 and 6)."""
     user_sums = scan([step.work_folder(PREDICTION_SCORES) / _USER_SUMS]).collect()
     return evaluation.break_down(user_sums, step.read(USAGE_QUALITY))
 
 
 @builds(PREDICTION_CALIBRATION, graph="usage", reads=[PREDICTION_SCORES])
 def prediction_calibration(step: Step) -> pl.DataFrame:
-    """Shows whether each model's probabilities can be taken at their word."""
+    """Compares the probability of each model's first guess with how often it is right."""
     return calibrate(scan([step.work_folder(PREDICTION_SCORES) / _USER_SUMS]).collect())

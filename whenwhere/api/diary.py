@@ -28,7 +28,7 @@ from whenwhere.tables.lifelog import EVENT_CLUSTERS, EVENTS, PLACES
 
 
 class DiaryKeywords(TypedDict, total=False):
-    """The keys of `[lifelog]` that shape a diary. docs/settings.md gives their defaults."""
+    """Lists the keys of `[lifelog]` that `Diary.from_readings` takes as keywords."""
 
     method: Method
     shortest_stay_minutes: float
@@ -128,6 +128,7 @@ class Diary:
 
 
 def _checked(timezone: str, keywords: Mapping[str, object]) -> LifelogSettings:
+    """Returns the `[lifelog]` settings with these keywords, or raises if one is invalid."""
     section = {"sources": [{"path": "readings"}], **keywords}
     checked = validated(Settings, {"timezone": timezone, "lifelog": section})
     lifelog: LifelogSettings = checked.lookup("lifelog")

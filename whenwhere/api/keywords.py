@@ -33,21 +33,21 @@ _SPELLINGS = {
 
 
 def in_keywords(message: str) -> str:
-    """A message of `init` or of a run, with keywords in place of options and settings."""
+    """Rewrites a message of `init` or of a run, with keywords for its options and settings."""
     for spelling, keyword in _SPELLINGS.items():
         message = re.sub(rf"(?<!\S){spelling}", keyword, message)
     return message
 
 
 def refuse_unknown(given: Iterable[str], known: Collection[str]) -> None:
-    """Raises with the nearest known keyword."""
+    """Raises if a given keyword is not known, and suggests the nearest known one."""
     for name in given:
         if name not in known:
             raise UserError(f"There is no keyword {name!r}. {suggest(name, sorted(known))}")
 
 
 def validated(model: type[Model], values: Mapping[str, object]) -> Model:
-    """Settings that have passed the same checks as those of a project."""
+    """Returns the values as settings, once they pass the same checks as a project's."""
     try:
         return TypeAdapter(model).validate_python(_plain(values))
     except ValidationError as error:
@@ -55,13 +55,13 @@ def validated(model: type[Model], values: Mapping[str, object]) -> Model:
 
 
 def warn(notices: Iterable[str]) -> None:
-    """Warnings that point at the line which called the caller."""
+    """Gives each notice as a warning that points at the line which called the caller."""
     for notice in notices:
         warnings.warn(in_keywords(notice), stacklevel=3)
 
 
 def _plain(value: object) -> object:
-    """A loop over an array of values gives NumPy's numbers."""
+    """Turns NumPy's numbers, as a loop over an array gives them, into Python's, at any depth."""
     if isinstance(value, Mapping):
         return {key: _plain(inner) for key, inner in value.items()}
     return value.item() if isinstance(value, np.generic) else value

@@ -77,6 +77,7 @@ class LoadForecast:
         return find_anomalies(self._believed(with_thin=True), self._bin_minutes, self._timezone)
 
     def _believed(self, *, with_thin: bool = False) -> pl.LazyFrame:
+        """Returns the load up to the log's last date, and later thin dates if asked."""
         return self._load.lazy().filter(is_up_to_last_date(self._days, with_thin=with_thin))
 
     def __repr__(self) -> str:

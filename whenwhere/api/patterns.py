@@ -27,7 +27,7 @@ from whenwhere.usage.records import records_of_frame
 
 
 class PatternKeywords(TypedDict, total=False):
-    """The settings that shape a fit. docs/settings.md gives their defaults."""
+    """Lists the settings that `UsagePatterns.fit` takes as keywords."""
 
     bin_minutes: int
     method: Method

@@ -114,7 +114,7 @@ def read_usage(
 
 @dataclass
 class _Inputs:
-    """The settings that `init` proposes for some files, and the roles that have been read."""
+    """Holds the settings that `init` proposes for some files, and the files staged so far."""
 
     folder: Path
     settings: Settings
@@ -123,19 +123,23 @@ class _Inputs:
 
     @classmethod
     def recognise(cls, folder: Path, paths: Paths, options: Options) -> "_Inputs":
+        """Finds the files' formats as `init` does, and writes their settings into `folder`."""
         _, left_out = init_project(folder, _expanded(paths), validated(Options, vars(options)))
         return cls(folder, load_settings(folder), left_out, {})
 
     def change(self, first_date: object, last_date: object, section: str, **keys: object) -> None:
+        """Sets the dates to keep, and some keys of one section of the settings."""
         values = self.settings.model_dump(by_alias=True, exclude_unset=True)
         if keys:
             values[section] = values.get(section, {}) | keys
         self.settings = validated(Settings, values | {"from": first_date, "to": last_date})
 
     def readings(self) -> pl.DataFrame:
+        """Reads the sensor files, and returns `lifelog_actions`."""
         return actions_of(self._read("lifelog.sources"), self._read("lifelog.apps"), self.settings)
 
     def usage(self) -> pl.LazyFrame:
+        """Reads the usage files, and returns their rows. Refuses totals."""
         files = self._read("usage")
         if files.shape is TOTALS:
             raise UserError(
@@ -145,9 +149,11 @@ class _Inputs:
         return with_both_sides(kept_rows(files))
 
     def why_none_is(self, wanted: str) -> str:
+        """Returns the message that no file is of the wanted kind, with what each one is."""
         return " ".join([f"None of the files is {wanted}.", *name_left_out(self._unread())])
 
     def notices(self) -> Iterator[str]:
+        """Yields a warning's text for each kind of file or row that was left out or overlaps."""
         yield from name_left_out(self._unread())
         for files in filter(None, self.staged.values()):
             if faults := refusals.faults_in(files):
@@ -170,10 +176,12 @@ class _Inputs:
                 yield f"{overlaps}."
 
     def _read(self, role: str) -> StagedFiles:
+        """Stages the files of one input setting, such as `usage`, and returns them."""
         self.staged[role] = stage(self.folder, self.settings, role)
         return self.staged[role]
 
     def _unread(self) -> list[str]:
+        """Returns a sentence for each file that was not read, which says why."""
         read = {file.name for files in self.staged.values() for file in files.files}
         others = {
             file.name: _UNREAD.get(role, "is a side table, which only a project uses")
@@ -186,6 +194,7 @@ class _Inputs:
 
 
 def _apps_in_stays(inputs: _Inputs) -> pl.DataFrame:
+    """Returns a lifelog's usage log: the apps used in stays, or all if it has no locations."""
     readings = inputs.readings()
     may_locate = inputs.settings.lifelog_may_locate
     log = as_usage_log(readings, as_table(EVENTS, detect_events(readings)) if may_locate else None)
@@ -199,7 +208,7 @@ def _apps_in_stays(inputs: _Inputs) -> pl.DataFrame:
 
 
 def _expanded(paths: Paths) -> list[Path]:
-    """Globs become their files, as a shell makes them for `init`."""
+    """Returns the given paths with each glob replaced by its files. Raises if one has none."""
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
     given = list(given) if isinstance(given, Iterable) else []
     if not given or not all(isinstance(path, str | os.PathLike) and path for path in given):

@@ -30,7 +30,7 @@ _ROW = pl.format("row {}", pl.col("line") - 1)
 def as_actions(
     readings: frames.Frame, timezone: str | None, follow_timezones: bool
 ) -> tuple[pl.DataFrame, list[str]]:
-    """`lifelog_actions`, and notices of what was left out or overruled."""
+    """Turns a caller's readings into `lifelog_actions`, with notices of what was left out."""
     rows = frames.to_polars(
         readings, ["time"], [*LIFELOG_ACTIONS.schema, *shapes.SENSOR_LOG.columns]
     )
@@ -48,21 +48,22 @@ def as_actions(
 
 
 def as_labels(labels: SmallTable) -> pl.DataFrame:
-    """The rows of a table of labels."""
+    """Reads and checks a table of labels, from a frame or a file."""
     return _as_side_table(labels, shapes.LABELS, "labels", "UTC")
 
 
 def as_corrections(corrections: SmallTable, timezone: str) -> pl.DataFrame:
-    """The rows of a table of corrections."""
+    """Reads and checks a table of corrections to the diary, from a frame or a file."""
     return _as_side_table(corrections, shapes.CORRECTIONS, "corrections", timezone)
 
 
 def as_surveys(surveys: SmallTable, timezone: str) -> pl.DataFrame:
-    """The rows of a table of answers."""
+    """Reads and checks a table of survey answers, from a frame or a file."""
     return _as_side_table(surveys, shapes.SURVEYS, "surveys", timezone)
 
 
 def _as_side_table(given: SmallTable, shape: shapes.Shape, name: str, zone: str) -> pl.DataFrame:
+    """Reads a side table of this shape from a file or a frame, which errors call `name`."""
     if isinstance(given, str | os.PathLike):
         path = Path(given).expanduser()
         return read_small_table(path, shape, timezone=zone).with_columns(file=pl.lit(str(path)))
@@ -82,7 +83,10 @@ def _as_side_table(given: SmallTable, shape: shapes.Shape, name: str, zone: str)
 
 
 def _already_read(rows: pl.DataFrame, timezone: str | None) -> tuple[pl.DataFrame, list[str]]:
-    """They keep their zones, since only the files tell which times were bare wall clocks."""
+    """Checks rows that came from `read_lifelog`, and returns them with any notices.
+
+    They keep their zones, since only the files tell which times were bare wall clocks.
+    """
     frames.require_values(rows, "user_id", "time", "timezone", "sensor")
     rows = frames.ids_as_text(rows, "user_id")
     rows = frames.with_instants(rows, timezone or rows["timezone"][0], "time", "end_time")
@@ -108,6 +112,7 @@ def _already_read(rows: pl.DataFrame, timezone: str | None) -> tuple[pl.DataFram
 def _staged(
     rows: pl.DataFrame, timezone: str, follow_timezones: bool
 ) -> tuple[pl.DataFrame, list[str]]:
+    """Stages a frame of readings as a file, and returns `lifelog_actions` with any notices."""
     has_position = set(rows.columns) >= set(shapes.POSITION)
     if not (has_position or {"sensor", "value"} <= set(rows.columns)):
         raise UserError(
@@ -137,7 +142,7 @@ def _staged(
 
 
 def _refuse_invalid(path: Path, timezone: str) -> None:
-    """Unlike a file, a frame is easily mended, so a row that is wrong in itself is an error."""
+    """Raises if any reading is wrong in itself. Unlike a file, a frame is easily mended."""
     reading = table.plan(path, shapes.SENSOR_LOG, Source(path=[_FILE]), {})
     batches = clean_batches(path, replace(reading, timezone=timezone))
     invalid = pl.concat(batch.select("line", "reason").drop_nulls() for batch in batches)

@@ -25,7 +25,7 @@ _NAMED = 10
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """Errors raised within it name keywords, not options."""
+    """Yields a private temporary folder. Errors raised within it name keywords, not options."""
 
     def is_news(record: logging.LogRecord) -> bool:
         # The readers give these as warnings of their own.
@@ -44,7 +44,7 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def stage(folder: Path, settings: Settings, role: str) -> StagedFiles:
-    """Reads the files of a role, such as `usage`, into one shard."""
+    """Stages the files of one input setting, such as `usage`, into one shard."""
     with ThreadPoolExecutor(joblib.cpu_count()) as threads:
         area = StagingArea(folder / ".staged" / role, folder, settings, role, 1, (), threads)
         area.update(threads)
@@ -52,7 +52,7 @@ def stage(folder: Path, settings: Settings, role: str) -> StagedFiles:
 
 
 def actions_of(files: StagedFiles, apps: StagedFiles | None, settings: Settings) -> pl.DataFrame:
-    """`lifelog_actions`, from staged sensor files and any table of apps."""
+    """Returns `lifelog_actions`, from staged sensor files and any table of apps."""
     categories = kept_rows(apps).collect() if apps else None
     follows = settings.lookup("lifelog.follow_timezones")
     actions = list_actions(kept_rows(files), categories, settings.timezone, follows)
@@ -62,12 +62,12 @@ def actions_of(files: StagedFiles, apps: StagedFiles | None, settings: Settings)
 def as_table(
     table: Table, rows: pl.DataFrame | pl.LazyFrame, order: Sequence[str] = ()
 ) -> pl.DataFrame:
-    """With the table's columns and types, in `order` or else that of its key."""
+    """Returns the rows with the table's columns and types, sorted by `order` or else its key."""
     return table.conform(rows).sort(order or table.key, maintain_order=True).collect()
 
 
 def name_rejections(rejected: pl.DataFrame, first: pl.Expr) -> str:
-    """How many rows have each `reason`. `first` says where a row is."""
+    """Says how many rejected rows have each `reason`. `first` words where the first one is."""
     reasons = rejected.group_by("reason", maintain_order=True).agg(pl.len(), first.first())
     return "; ".join(
         f"{reason} ({counted(rows, 'row')}, first {where})"
@@ -76,7 +76,7 @@ def name_rejections(rejected: pl.DataFrame, first: pl.Expr) -> str:
 
 
 def name_left_out(sentences: Sequence[str]) -> list[str]:
-    """One notice on the files that were not read, if there are any."""
+    """Returns one notice that lists the files that were not read, or none if all were."""
     more = [f"And {len(sentences) - _NAMED:,} more."] * (len(sentences) > _NAMED)
     lines = [f"Left out {counted(len(sentences), 'file')}:", *sentences[:_NAMED], *more]
     return ["\n  ".join(lines)] if sentences else []

@@ -14,7 +14,7 @@ _POSITION = ("latitude", "longitude")
 
 
 def list_locations(usage_log: Rows, listed: pl.DataFrame | None, are_cells: bool) -> pl.DataFrame:
-    """`locations`. With `are_cells`, the log's ids are H3 cells."""
+    """Returns the table `locations`. With `are_cells`, the log's ids are H3 cells."""
     locations = query("usage/logged_locations", {"usage_log": usage_log})
     locations = locations.select(
         "location_id", "uses", *(cell_centres() if are_cells else geo.to_degrees())
@@ -37,7 +37,7 @@ def cell_centres() -> list[pl.Expr]:
 
 
 def list_apps(usage_records: Rows, listed: pl.DataFrame | None) -> pl.DataFrame:
-    """`app_features`. A category stands for the paper's one-hot vector G_w."""
+    """Returns the table `app_features`. A category stands for the paper's one-hot vector G_w."""
     apps = query("usage/app_uses", {"usage_records": usage_records})
     if listed is None:
         return apps.with_columns(category=pl.lit(None, pl.String)).sort("app_id")
@@ -45,7 +45,7 @@ def list_apps(usage_records: Rows, listed: pl.DataFrame | None) -> pl.DataFrame:
 
 
 def name_unlisted(items: pl.DataFrame, is_unlisted: pl.Expr, lack: str) -> str | None:
-    """How many locations or apps a side table lacks, and their share of the `uses`."""
+    """Says how many used locations or apps a side table lacks, or returns None if it has all."""
     unlisted = items.filter(is_unlisted, pl.col("uses") > 0)
     if unlisted.is_empty():
         return None
@@ -56,7 +56,10 @@ def name_unlisted(items: pl.DataFrame, is_unlisted: pl.Expr, lack: str) -> str |
 def location_features(
     locations: pl.DataFrame, pois: pl.DataFrame, h3_resolution: int | None, radius_m: float
 ) -> pl.DataFrame:
-    """H_l, from counts per location or from points. Each point counts at one location."""
+    """Returns the table `location_features`, the paper's H_l, from POI counts or points.
+
+    Each point counts at one location.
+    """
     if "counts" in pois:
         placed = pois.select("location_id", "counts").explode("counts").unnest("counts")
     elif h3_resolution is None:
@@ -77,11 +80,12 @@ def location_features(
 
 
 def inverse_document_frequency(documents: pl.Expr, holding_the_term: pl.Expr) -> pl.Expr:
-    """The smoothed form, in which a category that is found everywhere keeps some weight."""
+    """Returns the smoothed IDF, in which a category that is everywhere keeps some weight."""
     return ((1 + documents) / (1 + holding_the_term)).log() + 1
 
 
 def _at_nearest(pois: pl.DataFrame, locations: pl.DataFrame, radius_m: float) -> pl.DataFrame:
+    """Gives each POI the `location_id`s of the nearest site, and drops those beyond the radius."""
     placed = locations.drop_nulls(_POSITION)
     if placed.is_empty():
         raise UserError(

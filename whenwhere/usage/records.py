@@ -30,7 +30,7 @@ WITHOUT: Mapping[str, str] = {
 
 
 def with_both_sides(log: pl.LazyFrame) -> pl.LazyFrame:
-    """The log, with `NO_APP` or `NO_LOCATION` in every row if it has no column for that side."""
+    """Returns the log, with `NO_APP` or `NO_LOCATION` in every row if it lacks that column."""
     names = log.collect_schema()
     if "location_id" not in names:
         nowhere = dict.fromkeys(("latitude", "longitude"), pl.lit(None, pl.Float64))
@@ -39,7 +39,7 @@ def with_both_sides(log: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def targets_of(vocabulary: Mapping[Side, pl.Series]) -> tuple[Side, ...]:
-    """The sides that can be predicted. A log may lack either."""
+    """Returns the sides, location and app, that the log has and that can so be predicted."""
     if NO_LOCATION in vocabulary["location"]:
         return ("app",)
     return ("location",) if NO_APP in vocabulary["app"] else SIDES
@@ -51,7 +51,7 @@ def other_side(side: Side) -> Side:
 
 
 def bin_records(usage_log: Rows, bin_minutes: int, timezone: str) -> pl.DataFrame:
-    """`usage_records`, sorted by user and bin. Functions that take records rely on that order."""
+    """Returns the table `usage_records`, sorted by user and bin, as its readers require."""
     log = usage_log.lazy() if isinstance(usage_log, pl.DataFrame) else scan(usage_log)
     time_us, local_us = (pl.col(name).dt.epoch("us") for name in ("time", "local_time"))
     past_us = local_us % (bin_minutes * 60_000_000)
@@ -86,7 +86,10 @@ def bin_records(usage_log: Rows, bin_minutes: int, timezone: str) -> pl.DataFram
 
 
 def records_of_frame(log: Frame, bin_minutes: int, timezone: str) -> pl.DataFrame:
-    """`usage_records` of a caller's log. It lacks apps only if no column could name them."""
+    """Returns the `usage_records` of a caller's frame.
+
+    The frame counts as a log without apps only if no column could name them.
+    """
     names = column_names(log)
     if "app_id" not in names:
         rows = with_user(to_polars(log, ("time", "location_id"), USAGE_LOG.schema.names()), log)
@@ -107,7 +110,7 @@ def records_of_frame(log: Frame, bin_minutes: int, timezone: str) -> pl.DataFram
 
 
 def read_vocabulary(usage_records: Rows) -> dict[Side, pl.Series]:
-    """Every location and every app, most used first."""
+    """Returns the ids of every location and of every app, most used first."""
     rows = query("usage/vocabulary", {"usage_records": usage_records})
     return {side: rows.filter(side=side)["id"] for side in SIDES}
 
@@ -120,7 +123,7 @@ def record_number() -> pl.Expr:
 
 
 def record_starts(usage_records: pl.DataFrame) -> Ints:
-    """The first row of each record. Rows that are not sorted by `RECORD` are refused."""
+    """Returns the first row of each record. Refuses rows that are not sorted by `RECORD`."""
     user, time = usage_records["user_id"].rle_id(), usage_records["bin_start"].to_physical()
     starts = run_starts(user.to_numpy(), time.to_numpy())
     require_sorted(usage_records.select(RECORD)[starts], *RECORD)
@@ -134,11 +137,11 @@ def bin_of_day(bin_minutes: int) -> pl.Expr:
 
 
 def bin_hour(bin_minutes: int) -> pl.Expr:
-    """The paper's t: the middle of the bin, in hours from local midnight."""
+    """Returns the middle of each row's bin in hours from local midnight, the paper's t."""
     return (bin_of_day(bin_minutes) + 0.5) * bin_minutes / 60
 
 
 def encode(values: pl.Series) -> tuple[pl.Series, Ints]:
-    """The distinct texts in order, and each value's position among them."""
+    """Returns the distinct texts in order, and each value's position among them."""
     ids = values.unique().sort()
     return ids, values.cast(pl.Enum(ids)).to_physical().to_numpy()

@@ -12,7 +12,7 @@ _LEAST_REGULAR_SHARE = 0.9
 
 
 def period_minutes(totals: pl.LazyFrame) -> int | None:
-    """How often the locations report, from `location_id` and `local_time`; None if irregularly.
+    """Returns the period at which the locations report totals, or None if it is irregular.
 
     It is the longest gap between rows of which nearly all gaps are multiples, so periods that
     have no row do not lengthen it.
@@ -38,7 +38,10 @@ def period_minutes(totals: pl.LazyFrame) -> int | None:
 
 
 def require_whole_periods(totals: pl.LazyFrame, bin_minutes: int) -> None:
-    """Bins that do not hold a whole number of periods would rise and fall with the reporting."""
+    """Raises unless a bin holds a whole number of the totals' periods.
+
+    Any other bins would rise and fall with the reporting.
+    """
     period = period_minutes(totals)
     if period and bin_minutes % period:
         advice = f"Set bin_minutes = {period}."
@@ -53,7 +56,7 @@ def require_whole_periods(totals: pl.LazyFrame, bin_minutes: int) -> None:
 
 
 def bin_totals(totals: Rows, bin_minutes: int, timezone: str) -> pl.DataFrame:
-    """`location_load`, from rows with a location, a time, `count`, `bytes` and `users`."""
+    """Returns `location_load`, from totals with a location, time, `count`, `bytes` and `users`."""
     load = query("usage/bin_totals", {"totals": totals}, timezone=timezone, bin_minutes=bin_minutes)
     if len(load) and not any(load[measure].count() for measure in MEASURES):
         raise UserError(

@@ -18,7 +18,7 @@ def measure_quality(
     days: int,
     bin_minutes: int,
 ) -> pl.DataFrame:
-    """`usage_quality`. `days` are those with any row, so a stray date adds just one."""
+    """Returns the table `usage_quality`. `days` counts those with a row, so a stray adds one."""
     tables = {"usage_log": usage_log, "usage_records": usage_records}
     quality = query("usage/quality", tables, log_bins=max(days, 1) * MINUTES_PER_DAY // bin_minutes)
     uses = usage_records.with_columns(weight=pl.col("count").cast(pl.Float64))
@@ -47,7 +47,7 @@ def app_entropy(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _entropy(rows: pl.DataFrame, side: str) -> pl.DataFrame:
-    """Each user's entropy in nats, from rows with a `weight`."""
+    """Returns each user's entropy over locations or apps in nats, from rows with a `weight`."""
     weights = rows.group_by("user_id", f"{side}_id").agg(_WEIGHT.sum())
     return weights.group_by("user_id").agg(
         _WEIGHT.entropy().abs().round(6).alias(f"{side}_entropy")
@@ -55,7 +55,7 @@ def _entropy(rows: pl.DataFrame, side: str) -> pl.DataFrame:
 
 
 def radius_of_gyration_km(rows: pl.DataFrame) -> pl.DataFrame:
-    """The root mean square distance from the centre of mass, for each user who has positions."""
+    """Returns the RMS distance from their centre of mass, for each user who has positions."""
     share = _WEIGHT / _WEIGHT.sum()
     x, y, z = ((share * (axis - (share * axis).sum()) ** 2).sum() for axis in map(pl.col, geo.AXES))
     radius_km = ((x + y + z).sqrt() / 1000).round(6)

@@ -25,14 +25,17 @@ _LOG = logging.getLogger("whenwhere")
 
 @dataclass(frozen=True)
 class Carried:
-    """One whole version. Only its rows, which have a `user_id`, may say anything of a person."""
+    """Holds one version of what a night's build leaves for the next.
+
+    Only its rows, which have a `user_id`, may say anything of a person.
+    """
 
     parts: list[Path]
     facts: dict[str, Any]
 
     @classmethod
     def load(cls, folder: Path, what: str) -> Self | None:
-        """The latest version in the folder. None if there is none, or if it is damaged."""
+        """Reads the folder's latest version. Returns None if it is missing or damaged."""
         *_, version = _latest(folder)
         if version is None:
             return None
@@ -47,7 +50,7 @@ class Carried:
             return None
 
     def rows_of(self, user_ids: pl.Series, shard: Shard) -> pl.DataFrame:
-        """The rows of a shard's users, however many shards there were when they were written."""
+        """Returns the carried rows of a shard's users, even if the shards have changed."""
         if shard.total == len(self.parts):
             return scan([self.parts[shard.number]]).collect()
         is_theirs = pl.col("user_id").is_in(user_ids.unique().implode())
@@ -55,12 +58,12 @@ class Carried:
 
 
 def next_free_id(folder: Path) -> int:
-    """No version in this folder has ever used it, or any above it."""
+    """Returns an id above every id that any version in this folder has used."""
     return _latest(folder)[1]
 
 
 def part_path(version: Path, number: int) -> Path:
-    """Where a version has the rows of one shard."""
+    """Returns the file in which a version keeps the rows of one shard."""
     return version / f"{number}.parquet"
 
 
@@ -74,7 +77,7 @@ def write_part(version: Path, number: int, rows: pl.DataFrame) -> None:
 def next_version(
     folder: Path, parts: int, facts: Mapping[str, object], highest_id: int
 ) -> Iterator[Path]:
-    """A folder to write the parts to. One rename makes it the latest, if the block ends well."""
+    """Yields a folder for the parts, which becomes the latest version if the block ends well."""
     number, next_id, _ = _latest(folder)
     draft = folder / "unfinished"
     shutil.rmtree(draft, ignore_errors=True)
@@ -88,5 +91,6 @@ def next_version(
 
 
 def _latest(folder: Path) -> tuple[int, int, Path | None]:
+    """Returns the latest version's number, next free id and folder, or (0, 0, None)."""
     names = filter(None, (_VERSION.fullmatch(path.name) for path in folder.glob("*/")))
     return max(((int(n[1]), int(n[2]), folder / n[0]) for n in names), default=(0, 0, None))

@@ -34,7 +34,7 @@ _CONCENTRATION_RANGE = (0.01, 100.0)
 
 
 class SweepSummary(NamedTuple):
-    """This is one row of `fit_sweeps`. It counts the patterns before the sweep's merges."""
+    """Holds one row of `fit_sweeps`. It counts the patterns before the sweep's merges."""
 
     log_likelihood: float
     patterns: int
@@ -42,7 +42,7 @@ class SweepSummary(NamedTuple):
 
 @dataclass(frozen=True)
 class Chain:
-    """This is the state that all shards share between sweeps.
+    """Holds the state of the Gibbs sampler that all shards share between sweeps.
 
     Each record's column in `bin_counts`, the paper's z, stays with its shard.
     """
@@ -72,7 +72,7 @@ class Chain:
         method: Method,
         seed: int,
     ) -> Self:
-        """Starts from each shard's table of its initial patterns. An empty log is refused."""
+        """Starts a chain from each shard's counts by slot and pattern. Refuses an empty log."""
         bin_counts = np.sum(list(shards), axis=0)
         if not bin_counts.any():
             raise UserError(
@@ -89,7 +89,7 @@ class Chain:
 
     @property
     def sweeps(self) -> int:
-        """This many sweeps are finished."""
+        """Returns the number of finished sweeps."""
         return len(self.history)
 
     def sweep(
@@ -99,7 +99,7 @@ class Chain:
         shared: SharedFactors | None = None,
         is_old: Flags | None = None,
     ) -> tuple[Ints, ShardTotals]:
-        """Redraws the pattern of each of a shard's records, and returns them with their totals."""
+        """Redraws a shard's records, and returns their new patterns and the shard's totals."""
         shared = shared or shared_factors(self.bin_counts, self.priors)
         sizes = np.diff(records.user_start)
         uniforms = keyed_uniforms(records.user_key, sizes, self.seed, f"sweep {self.sweeps}")
@@ -112,7 +112,10 @@ class Chain:
         return gibbs.sweep(records, z, shared, self.priors, uniforms, merges)
 
     def advanced(self, shards: Iterable[ShardTotals]) -> Self:
-        """Ends a sweep: adds up the shards, merges patterns and, by default, learns β and γ."""
+        """Returns the chain after a sweep, from the totals of all shards.
+
+        It merges patterns if the sweep is due to, and under the default method learns β and γ.
+        """
         bin_counts, steps, overlap = functools.reduce(ShardTotals.plus, shards)
         time_model = self.priors.time_model
         held = bin_counts[:, bin_counts.any(axis=0)]
@@ -142,14 +145,14 @@ class Chain:
         )
 
     def pattern_columns(self) -> Ints:
-        """The columns that hold a record, by mean hour."""
+        """Returns the columns of `bin_counts` that hold a record, sorted by mean hour."""
         columns = np.flatnonzero(self.bin_counts.any(axis=0))
         time_model = self.priors.time_model
         timing = time_model.timing(time_sums(time_model, self.bin_counts[:, columns]))
         return columns[np.argsort(timing.mean_hour, kind="stable")]
 
     def ids(self) -> Ints:
-        """The `pattern_id` of each of `pattern_columns`. A first fit numbers them from 0."""
+        """Returns the `pattern_id` of each of `pattern_columns`. A first fit counts from 0."""
         return np.array(self.lasting_ids or range(len(self.pattern_columns())))
 
     def pattern_ids(self, z: Ints) -> Ints:
@@ -164,7 +167,7 @@ class Chain:
         return pl.DataFrame(self.history, SweepSummary._fields).with_row_index("sweep", offset=1)
 
     def save(self, path: Path) -> None:
-        """Writes JSON atomically, so an interrupted fit finds a whole checkpoint."""
+        """Writes the chain as JSON, atomically, so an interrupted fit finds a checkpoint."""
         state = vars(self) | {"priors": self.priors._asdict()}
         with replacing(path) as temporary:
             temporary.write_text(json.dumps(state, default=np.ndarray.tolist))
@@ -182,7 +185,7 @@ class Chain:
 def initial_patterns(
     records: PackedRecords, bin_minutes: int, patterns: int, method: Method, seed: int
 ) -> tuple[Ints, Ints]:
-    """A random pattern for each record, and their table. Each pattern starts near an hour.
+    """Returns a random first pattern for each record, and the counts by slot and pattern.
 
     From a uniform start, all patterns have the same hours, and each user's records settle into
     arbitrary ones long before that symmetry breaks.
@@ -202,6 +205,7 @@ def initial_patterns(
 
 
 def _with_spares(bin_counts: Ints) -> Ints:
+    """Pads the counts with empty columns, so that `SPARE_PATTERNS` are free for new patterns."""
     lacking = SPARE_PATTERNS - int((~bin_counts.any(axis=0)).sum())
     added = min(max(lacking, 0), _MAX_PATTERNS - bin_counts.shape[1])
     return np.pad(bin_counts, ((0, 0), (0, added))) if added else bin_counts

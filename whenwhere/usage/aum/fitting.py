@@ -48,7 +48,7 @@ def fit(
     seed: int = 0,
     vocabulary: dict[Side, pl.Series] | None = None,
 ) -> tuple[Patterns, pl.DataFrame]:
-    """Returns the shared patterns, and the rows with their `pattern_id`.
+    """Fits the AUM in memory. Returns the shared patterns, and the rows with their `pattern_id`.
 
     The rows must be sorted by user and bin, as `bin_records` gives them.
     """
@@ -63,7 +63,7 @@ def fit(
 
 
 def run_chain(chain: Chain, records: PackedRecords, z: Ints, sweeps: int) -> tuple[Chain, Ints]:
-    """Sweeps records that are all in memory. `z` is each record's column in the chain."""
+    """Runs Gibbs sweeps in memory, and returns the chain and `z`, each record's column in it."""
     for _ in range(sweeps):
         z, totals = chain.sweep(records, z)
         chain = chain.advanced([totals])
@@ -71,7 +71,7 @@ def run_chain(chain: Chain, records: PackedRecords, z: Ints, sweeps: int) -> tup
 
 
 def record_patterns(patterns: Patterns, assigned: pl.DataFrame) -> pl.DataFrame:
-    """`record_patterns`, from what `fit` returns."""
+    """Returns the table `record_patterns`, from the two results of `fit`."""
     method: Method = "best" if patterns.priors.backs_off else "paper"
     packed = pack_records(assigned, patterns.bin_minutes, method)
     records = assigned.select(*RECORD, "pattern_id")[record_starts(assigned)]
@@ -82,6 +82,7 @@ def record_patterns(patterns: Patterns, assigned: pl.DataFrame) -> pl.DataFrame:
 
 
 def _last_date(shards: Iterable[pl.LazyFrame]) -> dt.date:
+    """Returns the last local date on which the log has enough users to be believed."""
     return last_date(count_days(shards))
 
 
@@ -94,7 +95,7 @@ def _save_array(path: Path, array: Ints | Floats) -> None:
 
 @dataclass(frozen=True)
 class StoredFit:
-    """A fit in a folder of its own, which no other records or settings may use."""
+    """Keeps a fit of the AUM in a folder, which no other records or settings may use."""
 
     folder: Path
 
@@ -131,11 +132,11 @@ class StoredFit:
         vars(self).pop("_finished_chain", None)
 
     def chain(self) -> Chain:
-        """Reads the last checkpoint."""
+        """Reads the chain from the last checkpoint."""
         return Chain.load(self._chain_path)
 
     def patterns(self) -> Patterns:
-        """Returns what all users share, once `run` has finished."""
+        """Returns the patterns that all users share, once `run` has finished."""
         log = json.loads(self._log_path.read_text())
         vocabulary = {side: pl.Series("id", log[side], pl.String) for side in SIDES}
         return Patterns.of_chain(
@@ -147,7 +148,7 @@ class StoredFit:
         return with_patterns(usage_records, self._pattern_ids(shard_number))
 
     def record_patterns(self, shard_number: int) -> pl.DataFrame:
-        """A shard's `list_records`, with each one's `pattern_id` and its `probability`."""
+        """Returns a shard's `list_records`, with each one's `pattern_id` and `probability`."""
         records = scan([self._records_path(shard_number)]).collect()
         return records.with_columns(
             pattern_id=self._pattern_ids(shard_number),
@@ -155,6 +156,7 @@ class StoredFit:
         )
 
     def _pattern_ids(self, shard_number: int) -> Ints:
+        """Returns the `pattern_id` that the finished fit gives each of a shard's records."""
         chain = self._finished_chain
         return chain.pattern_ids(load_array(self._z_path(shard_number, chain.sweeps)))
 
@@ -183,13 +185,16 @@ class StoredFit:
         return self.folder / "packed" / f"last_columns_{shard_number}.npy"
 
     def _z_path(self, shard_number: int, sweeps: int) -> Path:
+        """Returns the file of the columns that a shard's records have after so many sweeps."""
         # Two files take turns, so a sweep that is cut short leaves the last one's whole.
         return self.folder / f"z_{shard_number}_{sweeps % 2}.npy"
 
     def _save_z(self, shard_number: int, sweeps: int, z: Ints) -> None:
+        """Saves the column that each of a shard's records has after so many sweeps."""
         _save_array(self._z_path(shard_number, sweeps), z)
 
     def _save_chances(self, chain: Chain, shard_number: int) -> None:
+        """Saves the probability of the pattern that each of a shard's records ended in."""
         records = PackedRecords.load(self._packed_path(shard_number))
         z = chain.destination[load_array(self._z_path(shard_number, chain.sweeps))]
         _save_array(
@@ -198,7 +203,10 @@ class StoredFit:
         )
 
     def _save_log(self, shards: Sequence[Path]) -> tuple[dt.date, tuple[int, int]]:
-        """Saves the last date and the vocabulary, and returns that date and its two sizes."""
+        """Saves and returns the log's last date, with its numbers of locations and apps.
+
+        The vocabulary is saved too.
+        """
         make_folder(self.folder / "packed")
         vocabulary = read_vocabulary(shards)
         log = {side: ids.to_list() for side, ids in vocabulary.items()}
@@ -217,6 +225,7 @@ class StoredFit:
         compute: Compute,
         last: LastFit | None,
     ) -> None:
+        """Packs the shards and saves the first checkpoint, from `last` if few records are new."""
         date, sizes = self._save_log(shards)
         pack = functools.partial(self._pack_shard, bin_minutes, method, last, len(shards))
         counts = track(compute.map(pack, enumerate(shards)), "packing", len(shards), "shard")
@@ -239,7 +248,7 @@ class StoredFit:
         shards: int,
         shard: tuple[int, Path],
     ) -> tuple[int, int]:
-        """Returns the numbers of its records, and of those that are new."""
+        """Saves a shard's packed records, and returns how many there are and how many are new."""
         shard_number, path = shard
         needed = pl.exclude("local_date", "bytes", *(() if method == "paper" else ("count",)))
         encoded = EncodedRecords.of_rows(scan([path]).select(needed).collect())
@@ -262,6 +271,7 @@ class StoredFit:
         last: LastFit | None,
         shard_number: int,
     ) -> Ints:
+        """Saves the first patterns of a shard's records, and returns their counts by slot."""
         records = PackedRecords.load(self._packed_path(shard_number))
         if last:
             columns = load_array(self._last_columns_path(shard_number))
@@ -276,7 +286,7 @@ class StoredFit:
     def _load(
         self, chain: Chain, shard_numbers: Sequence[int]
     ) -> tuple[PackedRecords, Ints, Flags | None]:
-        """These shards' records, their columns and, in a night's fit, which of them are old."""
+        """Loads the shards' records, their columns and, in a night's fit, which are old."""
         parts = [PackedRecords.load(self._packed_path(number)) for number in shard_numbers]
         records = parts[0] if len(parts) == 1 else PackedRecords.joined(parts)
         z = np.concatenate([load_array(self._z_path(n, chain.sweeps)) for n in shard_numbers])
@@ -314,6 +324,7 @@ class StoredFit:
             yield chain
 
     def _sweep_shard(self, chain: Chain, shared: SharedFactors, shard_number: int) -> ShardTotals:
+        """Sweeps one shard, saves its records' new columns, and returns its totals."""
         records, z, is_old = self._load(chain, [shard_number])
         z, totals = chain.sweep(records, z, shared, is_old)
         self._save_z(shard_number, chain.sweeps + 1, z)

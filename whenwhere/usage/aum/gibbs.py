@@ -45,7 +45,7 @@ _WEIGHED = -2.0  # it keeps its pattern too, and that pattern's chance replaces 
 
 
 class ShardTotals(NamedTuple):
-    """These are the sums that one shard's sweep adds to the next state of the chain."""
+    """Holds the sums that one shard's sweep adds to the next state of the chain."""
 
     bin_counts: Ints
     # The log-likelihood of the locations and apps, and for β and then γ the numerator and the
@@ -60,6 +60,8 @@ class ShardTotals(NamedTuple):
 
 
 class _Draws(NamedTuple):
+    """Holds the uniforms that a sweep reads, and the patterns and totals that it writes."""
+
     z: Ints
     uniforms: Floats
     bin_counts: Ints
@@ -74,7 +76,7 @@ def sweep(
     uniforms: Floats,
     measures_overlap: bool = False,
 ) -> tuple[Ints, ShardTotals]:
-    """New patterns for the records, and their totals. Each record's draw takes one uniform."""
+    """Redraws each record's pattern with one uniform. Returns the patterns and their totals."""
     is_in_range = z.min(initial=0) >= 0 and z.max(initial=0) < shared.patterns
     if not (is_in_range and len(z) == len(uniforms) == len(records.slot)):  # the kernel trusts them
         raise ValueError("The patterns are not those of these records.")
@@ -88,7 +90,7 @@ def sweep(
 
 
 def chances(records: PackedRecords, z: Ints, bin_counts: Ints, priors: Priors) -> Floats:
-    """Each record's chance of the pattern that it has, given those of all other records."""
+    """Returns each record's probability of its own pattern, given all other records' patterns."""
     bin_counts = np.pad(bin_counts, ((0, 0), (0, 1)))  # so that a new pattern has a column
     found = np.full(len(z), _WEIGHED)
     sweep(records, z, shared_factors(bin_counts, priors), priors, found)
@@ -110,6 +112,7 @@ def _sweep(
     room: User,
     all_pairs: Pairs,
 ) -> None:
+    """Redraws the records of one user after another, and adds up the totals in `all_draws`."""
     lanes.no_unrolling()
     records, draws = lanes.unchecked(packed), lanes.unchecked(all_draws)
     shared, dirichlets = lanes.unchecked(factors), lanes.unchecked(tables)
@@ -135,7 +138,7 @@ def _redraw(
     shared: SharedFactors,
     dirichlets: Dirichlets,
 ) -> int:
-    """Draws each of a user's records by equation 3. Returns how many seats they have come to."""
+    """Redraws each of a user's records by equation 3. Returns the number of columns now in use."""
     lanes.no_unrolling()
     cells, whole_prior = user.cells, (dirichlets.prior[2], dirichlets.prior[3])
     end = before = records.entry_start[number]

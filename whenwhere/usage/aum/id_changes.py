@@ -1,4 +1,4 @@
-"""How many of the ids that last from night to night were kept, are new and have ended."""
+"""Counts the pattern or segment ids that a build has kept, added and ended."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +12,10 @@ _EARLIER_IDS = "earlier_ids.json"
 
 
 class IdChanges(NamedTuple):
-    """`ended` is None where the earlier table had been deleted, as `forget` does."""
+    """Counts the ids that a build kept, added and ended.
+
+    `ended` is None where the earlier table had been deleted, as `forget` does.
+    """
 
     kept: int
     new: int
@@ -20,14 +23,14 @@ class IdChanges(NamedTuple):
 
     @property
     def are_all_replaced(self) -> bool:
-        """Whether there were ids before, and none of them is left."""
+        """Returns whether the earlier table had ids, and none of them is left."""
         return self.kept == 0 and self.ended != 0
 
 
 def note_earlier_ids(
     work_folder: Path, carried_folder: Path, earlier: pl.DataFrame | None, column: str
 ) -> None:
-    """Notes the ids before a build hands on its own. A build that is resumed keeps its note."""
+    """Saves a table's ids before a build replaces them. A resumed build keeps its first note."""
     if not (path := work_folder / _EARLIER_IDS).exists():
         ids = None if earlier is None else earlier[column].unique().sort().to_list()
         write_json(path, {"column": column, "ids": ids, "next_id": next_free_id(carried_folder)})

@@ -31,7 +31,7 @@ register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, 
 
 
 def _spread(builder, value):
-    """A vector as it is, and a number in every lane."""
+    """Emits a vector with a number in every lane. A value that is a vector stays as it is."""
     if isinstance(value.type, ir.VectorType):
         return value
     blank = ir.VectorType(value.type, WIDTH)(None)
@@ -40,10 +40,12 @@ def _spread(builder, value):
 
 
 def _operand(kind):
+    """Returns the Numba type that an operand is cast to: a vector, or else a float."""
     return _LANES if kind == _LANES else types.float64
 
 
 def _define(operation, instruction):
+    """Makes a Python operator compile to an LLVM instruction if either operand is a vector."""
     @type_callable(operation)
     def _(context):
         return lambda a, b: _LANES(_operand(a), _operand(b)) if _LANES in (a, b) else None
@@ -63,7 +65,7 @@ _define(operator.truediv, "fdiv")
 
 @_intrinsic
 def unchecked(typing, arrays):
-    """A named tuple with pointers for its arrays: they have no length and no negative indices."""
+    """Returns a named tuple with its arrays as pointers, without length or negative indices."""
     if any(isinstance(kind, types.Array) and kind.layout != "C" for kind in arrays):
         return None
     kinds = [types.CPointer(k.dtype) if isinstance(k, types.Array) else k for k in arrays]
@@ -90,7 +92,7 @@ def no_unrolling(typing):
 
 @_intrinsic
 def load(typing, pointer, start):
-    """The floats from `pointer[start]` on."""
+    """Returns the `WIDTH` floats from `pointer[start]` on, as a vector."""
 
     def emit(context, builder, signature, values):
         address = builder.bitcast(builder.gep(values[0], [values[1]]), _VECTOR.as_pointer())
@@ -101,7 +103,7 @@ def load(typing, pointer, start):
 
 @_intrinsic
 def store(typing, pointer, start, vector):
-    """The inverse of `load`. A number goes to every lane."""
+    """Writes a vector from `pointer[start]` on. A single number is written to every lane."""
 
     def emit(context, builder, signature, values):
         spread = _spread(builder, values[2])
@@ -113,7 +115,7 @@ def store(typing, pointer, start, vector):
 
 @_intrinsic
 def put(typing, vector, lane, number):
-    """A vector, or a number in every lane, with `number` in this lane if there is such a lane."""
+    """Returns the vector with `number` in this lane, if it has one. A float stands for a vector."""
 
     def emit(context, builder, signature, values):
         numbers = ir.VectorType(ir.IntType(64), WIDTH)(list(range(WIDTH)))
@@ -125,7 +127,7 @@ def put(typing, vector, lane, number):
 
 @_intrinsic
 def total(typing, vector):
-    """The sum of the lanes."""
+    """Returns the sum of a vector's lanes."""
 
     def emit(context, builder, signature, values):
         sums, half = values[0], WIDTH // 2
@@ -141,7 +143,7 @@ def total(typing, vector):
 
 @_intrinsic
 def running_sums(typing, vector):
-    """Each lane plus those before it, and the sum of all."""
+    """Returns the cumulative sums of a vector's lanes, and the sum of all."""
 
     def emit(context, builder, signature, values):
         sums, shift = values[0], 1
@@ -157,7 +159,7 @@ def running_sums(typing, vector):
 
 @_intrinsic
 def count_at_most(typing, vector, limit):
-    """How many lanes are at most `limit`."""
+    """Counts the lanes of a vector that are at most `limit`."""
 
     def emit(context, builder, signature, values):
         flags = builder.fcmp_ordered("<=", values[0], _spread(builder, values[1]))

@@ -18,7 +18,10 @@ _OWN = ("user_id", "pattern_id")
 def likeliest_patterns(
     patterns: Patterns, assigned: pl.DataFrame, usage_records: pl.DataFrame
 ) -> pl.DataFrame:
-    """Sorted records with `pattern_id` and its `probability`. `assigned` are those of the fit."""
+    """Gives the rows of later records their likeliest `pattern_id` and its `probability`.
+
+    `usage_records` must be sorted by user and bin. `assigned` holds the rows that were fitted.
+    """
     ids, chances = [np.zeros(0, np.int64)], [np.zeros(0)]
     for log_mass in _log_masses(patterns, assigned, usage_records):
         ids.append(patterns.ids[log_mass.argmax(axis=1)])
@@ -61,7 +64,10 @@ def _log_masses(
     usage_records: pl.DataFrame,
     only_known: bool = False,
 ) -> Iterator[Floats]:
-    """[record, pattern], some records at a time, over the fit of an unoccupied pattern."""
+    """Yields the log of equation 3 as [record, pattern], for some records at a time.
+
+    Each is relative to how well the record's items fit a pattern that its user does not occupy.
+    """
     require_sorted(usage_records, *RECORD)
     rows = usage_records.with_columns(record_number())
     fitted = assigned.join(rows.select("user_id").unique(), on="user_id", how="semi")
@@ -80,14 +86,14 @@ def _log_masses(
 
 
 def _entries(patterns: Patterns, rows: pl.DataFrame, side: Side, *keys: str) -> pl.DataFrame:
-    """The `count` of each `item` in each record, as the sampler counts it."""
+    """Returns the `count` of each `item` in each record, as the sampler counts it."""
     count = pl.lit(1) if patterns.priors.backs_off else pl.col("count").sum()
     by = rows.group_by(*keys, "bin_start", item=f"{side}_id", maintain_order=True)
     return by.agg(count=count.cast(pl.Int64))
 
 
 def _held(patterns: Patterns, fitted: pl.DataFrame, side: Side) -> pl.DataFrame:
-    """Equations 8 and 9: each user's count of an item in a pattern, and the item's `prior`."""
+    """Returns each user's count of an item in a pattern, and its `prior` (equations 8 and 9)."""
     held, prior = pl.col("held"), pl.lit(patterns.prior(side))
     if patterns.priors.backs_off:
         prior *= held.sum().over("user_id", "item") / held.sum().over("user_id")
@@ -96,7 +102,7 @@ def _held(patterns: Patterns, fitted: pl.DataFrame, side: Side) -> pl.DataFrame:
 
 
 def _log_prior_mass(patterns: Patterns, occupied: pl.DataFrame, rows: pl.DataFrame) -> Floats:
-    """[record, pattern]: the user's and everyone's records in it, times the time's density."""
+    """Returns [record, pattern]: the log of the pattern's weight times the time's density."""
     records = rows.filter(pl.col("record").is_first_distinct())
     is_weekend = pl.col("local_time").dt.weekday() > 5
     times = records.select(bin_hour(patterns.bin_minutes), is_weekend.alias("is_weekend"))
@@ -111,7 +117,7 @@ def _log_prior_mass(patterns: Patterns, occupied: pl.DataFrame, rows: pl.DataFra
 def _add_log_fit(
     log_mass: Floats, patterns: Patterns, held: pl.DataFrame, rows: pl.DataFrame, side: Side
 ) -> None:
-    """Equation 7, over its value in a pattern that the user does not occupy."""
+    """Adds to `log_mass` one side's log of equation 7, less that of an unoccupied pattern."""
     entries = _entries(patterns, rows, side, "user_id", "record")
     sizes = entries.group_by("user_id", "record").agg(pl.col("count").sum())
     whole_prior = patterns.priors.dirichlets[2 + SIDES.index(side)]

@@ -1,4 +1,4 @@
-"""Equation 7: how well a record's locations and apps fit each of its user's seats."""
+"""Equation 7: how well a record's locations and apps fit each of its user's active patterns."""
 
 import functools
 import math
@@ -21,7 +21,7 @@ _LARGEST_COUNT = 1e14  # of a user's uses, or of their uses over their rarest it
 
 
 class Dirichlets(NamedTuple):
-    """The priors of the locations and apps, and tables that spare the kernels their functions."""
+    """Holds the priors of locations and apps, and lookup tables of their gamma functions."""
 
     prior: Floats  # [row]: `Priors.dirichlets`
     most_plain_uses: int  # in a record; more factors could overflow, and go through logarithms
@@ -31,7 +31,7 @@ class Dirichlets(NamedTuple):
 
 
 def dirichlets_of(priors: Priors, records: PackedRecords) -> Dirichlets:
-    """The tables are long enough for any user of these records."""
+    """Tabulates the priors' gamma functions, far enough for any user of these records."""
     prior = priors.dirichlets
     digits = math.log10(max(_LARGEST_COUNT, 1e4 / prior.min(), prior.max()))  # of one factor
     if priors.backs_off:
@@ -46,12 +46,13 @@ def dirichlets_of(priors: Priors, records: PackedRecords) -> Dirichlets:
 
 @functools.lru_cache(maxsize=8)
 def _log_gammas(*prior: float) -> Floats:
+    """Returns ln Γ(prior + n) as [n, prior], for each n below `_TABULATED_COUNTS`."""
     return np.asarray(gammaln(np.add.outer(np.arange(_TABULATED_COUNTS), prior)))
 
 
 @inlined
 def _log_rising(dirichlets: Dirichlets, row: int, held: float, added: float) -> float:
-    """ln Γ(prior + held + added) − ln Γ(prior + held)."""
+    """Returns ln Γ(prior + held + added) − ln Γ(prior + held), for the prior in this row."""
     if held + added < dirichlets.tabulated:
         table = dirichlets.log_gamma
         return float(table[4 * int(held + added) + row] - table[4 * int(held) + row])
@@ -69,7 +70,9 @@ def side_factors(
     total: Any,  # noqa: ANN401
     empty_total: float,
 ) -> tuple[Any, Any, float, float]:
-    """One side's numerator and denominator for a block of seats, and then for an empty seat.
+    """Returns equation 7's numerator and denominator for a record's locations, or its apps.
+
+    The first two results are for a block of columns, and the last two for an unoccupied pattern.
 
     `own` is 1 in the lane that holds the record itself. `total` lacks it, and has the prior.
     """
@@ -105,7 +108,10 @@ def fill_fits(
     seats: int,
     dirichlets: Dirichlets,
 ) -> float:
-    """Fills the row `FIT` by logarithms, and returns an empty seat's, all up to one factor."""
+    """Fills the row `FIT` with equation 7 for one record, and returns an unoccupied pattern's.
+
+    It works in logarithms, so that a large record cannot overflow. All fits share one scale factor.
+    """
     lanes.no_unrolling()
     best = -math.inf
     for number in range(seats + 1):
@@ -138,9 +144,10 @@ def fill_fits(
 def score_and_clear(
     user: User, records: PackedRecords, number: int, seats: int, dirichlets: Dirichlets, steps: Ints
 ) -> None:
-    """Empties the table an entry at a time, which gives the likelihood by the chain rule.
+    """Adds a user's log-likelihood to `steps`, and empties their table of counts.
 
-    It adds that to `steps`, and then the terms of Minka's fixed point for β and for γ.
+    Removing an entry at a time gives the likelihood by the chain rule. The other four `steps` get
+    the terms of Minka's fixed point for β and for γ.
     """
     lanes.no_unrolling()
     before = records.entry_start[number]

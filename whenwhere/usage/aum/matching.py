@@ -11,7 +11,10 @@ _LEAST_LIKENESS = 0.25
 
 
 def count_shared(new_ids: Ints, old_ids: Ints, new: pl.Series, old: pl.Series) -> Ints:
-    """[new group, old group]: their shared members, given the two groups of each member."""
+    """Counts the members that each new group shares with each old one, as [new, old].
+
+    `new` and `old` give the two groups of each member.
+    """
     rows, columns = positions_in(pl.Series(new_ids), new), positions_in(pl.Series(old_ids), old)
     cells = (rows * len(old_ids) + columns)[columns >= 0]
     return np.bincount(cells, minlength=len(new_ids) * len(old_ids)).reshape(
@@ -20,7 +23,7 @@ def count_shared(new_ids: Ints, old_ids: Ints, new: pl.Series, old: pl.Series) -
 
 
 def match_ids(shared: Ints, old_ids: Ints, next_id: int) -> Ints:
-    """An id for each row of `shared`, such that as many members as possible keep theirs.
+    """Returns an id for each new group, such that as many members as possible keep theirs.
 
     A group that is like no old one gets the next free id.
     """

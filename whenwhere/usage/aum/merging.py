@@ -26,14 +26,14 @@ _TABULATED_COUNTS = 256
 
 
 class Overlap(NamedTuple):
-    """[pattern, later pattern] tables, which add up over shards."""
+    """Holds what a merge would cost, as [pattern, later pattern] tables that add over shards."""
 
     users: Ints  # who hold both; on the diagonal, who hold the one
     loss_steps: Ints  # the log-likelihood that they lose if the two are merged
 
 
 class Pairs(NamedTuple):
-    """An `Overlap` that a sweep adds to, and the room for one user's part of it."""
+    """Holds the `Overlap` that a sweep adds to, and scratch arrays for one user's part of it."""
 
     patterns: int  # 0 if the sweep measures none
     users: Ints
@@ -45,7 +45,7 @@ class Pairs(NamedTuple):
 
 
 def no_pairs(user: User, patterns: int) -> Pairs:
-    """An overlap of zeros among this many patterns."""
+    """Allocates an overlap of zeros among this many patterns, with its scratch arrays."""
     seats = len(user.seats) if patterns else 0
     users, loss_steps = np.zeros((2, patterns, patterns), np.int64)
     holders, counts = np.empty((2, seats), np.int64)
@@ -54,7 +54,10 @@ def no_pairs(user: User, patterns: int) -> Pairs:
 
 
 def merge_log_odds(bin_counts: Ints, overlap: Overlap, priors: Priors) -> Floats:
-    """[pattern, later pattern]; minus infinity elsewhere, and for empty columns."""
+    """Returns the log-odds in favour of merging each [pattern, later pattern].
+
+    Other cells, and those of empty columns, are minus infinity.
+    """
     sums, users = time_sums(priors.time_model, bin_counts), np.diag(overlap.users)
     apart = priors.time_model.log_evidence(sums)
     a, b = np.nonzero(np.triu(np.outer(users > 0, users > 0), 1))
@@ -68,7 +71,7 @@ def merge_log_odds(bin_counts: Ints, overlap: Overlap, priors: Priors) -> Floats
 
 
 def choose_merges(log_odds: Floats) -> Ints:
-    """The column that each one moves to. Likeliest pairs go first, and a pattern merges once."""
+    """Returns the column that each pattern moves to. Likeliest pairs merge first, each once."""
     destination = np.arange(len(log_odds))
     favoured = np.argwhere(log_odds > 0)
     merged: set[int] = set()

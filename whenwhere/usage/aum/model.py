@@ -19,7 +19,7 @@ from whenwhere.usage.records import NO_APP, NO_LOCATION, SIDES, Side, encode, re
 
 @dataclass(frozen=True)
 class Patterns:
-    """What all users share."""
+    """Holds the part of a fitted AUM that all users share: the patterns' times and priors."""
 
     priors: Priors
     bin_counts: Ints  # [slot of time, pattern]
@@ -29,13 +29,13 @@ class Patterns:
 
     @classmethod
     def of_chain(cls, chain: Chain, vocabulary: dict[Side, pl.Series], last_date: dt.date) -> Self:
-        """Keeps the chain's occupied columns, in the order of their mean hours."""
+        """Makes the patterns from a chain's occupied columns, sorted by mean hour."""
         bin_counts = chain.bin_counts[:, chain.pattern_columns()]
         return cls(chain.priors, bin_counts, vocabulary, last_date, chain.ids())
 
     @property
     def ids(self) -> Ints:
-        """The `pattern_id` of each column of `bin_counts`. They count from 0 unless given."""
+        """Returns the `pattern_id` of each column of `bin_counts`, from 0 unless given."""
         return np.arange(len(self.records)) if self.lasting_ids is None else self.lasting_ids
 
     def columns_of(self, pattern_ids: pl.Series) -> Ints:
@@ -44,22 +44,22 @@ class Patterns:
 
     @property
     def next_date(self) -> dt.date:
-        """This is the day after the log's last date, which `predictions` is about."""
+        """Returns the day after the log's last date, which `predictions` is about."""
         return self.last_date + dt.timedelta(days=1)
 
     @property
     def bin_minutes(self) -> int:
-        """The length of a time bin follows from the number of slots."""
+        """Returns the length of a time bin, which follows from the number of slots."""
         return self.priors.time_model.day_types * MINUTES_PER_DAY // len(self.bin_counts)
 
     @cached_property
     def records(self) -> Ints:
-        """Each pattern has this many records of all users, the paper's n_k."""
+        """Returns each pattern's number of records over all users, the paper's n_k."""
         return np.asarray(self.bin_counts.sum(axis=0))
 
     @cached_property
     def timing(self) -> Timing:
-        """This gives each pattern's mean hour, spread and share at the weekend."""
+        """Returns each pattern's mean hour, spread and share at the weekend."""
         return self.priors.time_model.timing(time_sums(self.priors.time_model, self.bin_counts))
 
     def density(self, hour: Floats, is_weekend: Flags) -> Floats:
@@ -91,7 +91,7 @@ def with_patterns(usage_records: pl.DataFrame, pattern_ids: Ints) -> pl.DataFram
 
 
 def count_user_patterns(assigned: pl.DataFrame) -> pl.DataFrame:
-    """`user_patterns`, from records with their `pattern_id`."""
+    """Returns the table `user_patterns`, from rows of records with their `pattern_id`."""
     # Sorting one number is several times quicker than grouping by texts.
     turn = assigned["user_id"].rle()
     users, user = encode(turn.struct["value"].alias("user_id"))
@@ -111,7 +111,7 @@ def count_user_patterns(assigned: pl.DataFrame) -> pl.DataFrame:
 
 
 def _most_used_first(assigned: pl.DataFrame, owner: Ints, side: Side) -> pl.Series:
-    """For each distinct `owner` of a row, in order, the list of its items and their counts."""
+    """Lists each distinct `owner`'s locations or apps with their counts, most used first."""
     ids, code = encode(assigned[f"{side}_id"])
     bits = len(ids).bit_length()
     cells, counts = sums_of_equal(owner << bits | code, assigned["count"].to_numpy())
@@ -122,28 +122,28 @@ def _most_used_first(assigned: pl.DataFrame, owner: Ints, side: Side) -> pl.Seri
 
 
 def list_user_patterns(assigned: pl.DataFrame) -> pl.DataFrame:
-    """`count_user_patterns` as users see it: a log without apps or locations lists none."""
+    """Returns `user_patterns` as it is stored, without the ids `NO_APP` and `NO_LOCATION`."""
     apps = pl.col("apps").list.filter(pl.element().struct.field("id") != NO_APP)
     locations = pl.col("locations").list.filter(pl.element().struct.field("id") != NO_LOCATION)
     return count_user_patterns(assigned).with_columns(locations, apps)
 
 
 def positions_in(known: pl.Series, ids: pl.Series) -> Ints:
-    """Where each id stands among the distinct `known` ones, or -1."""
+    """Returns the position of each id among the distinct `known` ones, or -1."""
     numbered = known.to_frame("id").with_row_index("position").cast({"position": pl.Int64})
     joined = ids.to_frame("id").join(numbered, on="id", how="left", maintain_order="left")
     return joined["position"].fill_null(-1).to_numpy()
 
 
 def count_matrix(rows: Ints, items: Ints, counts: Ints, shape: tuple[int, int]) -> sparse.csr_array:
-    """Adds up the counts by row and item. An item of -1 is left out."""
+    """Adds up the counts in a sparse matrix, by row and item. An item of -1 is left out."""
     known = items >= 0
     cells = (rows[known].astype(np.int64), items[known].astype(np.int64))
     return sparse.csr_array((counts[known].astype(np.int64), cells), shape)
 
 
 class UserCounts(NamedTuple):
-    """`user_patterns` as arrays. User u has the rows `user_start[u] : user_start[u + 1]`."""
+    """Holds `user_patterns` as arrays. User u has the rows `user_start[u] : user_start[u + 1]`."""
 
     user_ids: pl.Series
     user_start: Ints
@@ -153,7 +153,7 @@ class UserCounts(NamedTuple):
 
     @classmethod
     def of_table(cls, user_patterns: pl.DataFrame, patterns: Patterns) -> Self:
-        """Takes rows in any order, and leaves out items that the patterns' vocabulary lacks."""
+        """Encodes `user_patterns`, in any order, without items that the vocabulary lacks."""
         columns = patterns.columns_of(user_patterns["pattern_id"])
         table = (
             user_patterns.with_columns(pattern_id=columns)

@@ -1,4 +1,4 @@
-"""Short names for patterns: their days and hour, and any kind of place or app that marks them."""
+"""Short names for patterns: their days and hour, and any typical kind of place or app."""
 
 import functools
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ _PARTS_OF_DAY = {
 
 
 def name_patterns(patterns: Patterns, marks: pl.DataFrame | None = None) -> pl.DataFrame:
-    """`patterns`. Without the `marks` that `find_marks` gives, a name says only when."""
+    """Returns the table `patterns`. Without `find_marks`, a name says only when."""
     table = patterns.table().with_columns(name=pl.Series(_times(patterns)))
     if marks is not None:
         table = table.join(marks, on="pattern_id", how="left").with_columns(
@@ -43,21 +43,21 @@ def name_patterns(patterns: Patterns, marks: pl.DataFrame | None = None) -> pl.D
 
 
 def unique_name(id_column: str) -> pl.Expr:
-    """Adds the id to each `name` that several rows have."""
+    """Returns the column `name`, with the id added to each name that several rows have."""
     name = pl.col("name")
     numbered = pl.format("{} #{}", name, id_column)
     return pl.when(name.is_duplicated()).then(numbered).otherwise(name).alias("name")
 
 
 def part_of_day(hour: int) -> str:
-    """Such as "mornings", for an hour from 0 to 23."""
+    """Returns the part of the day, such as "mornings", for an hour from 0 to 23."""
     return next(name for end, name in _PARTS_OF_DAY.items() if hour < end)
 
 
 def find_marks(
     user_patterns: pl.DataFrame, location_features: pl.DataFrame, app_features: pl.DataFrame
 ) -> pl.DataFrame:
-    """Each marked pattern's `mark`, such as "near office, news apps".
+    """Returns a `mark` such as "near office, news apps" for patterns with typical categories.
 
     Shares are of all the pattern's uses, those of no known category included.
     """
@@ -84,13 +84,14 @@ def find_marks(
 
 
 def sample_user_patterns(fit: StoredFit, shards: Sequence[Path], compute: Compute) -> pl.DataFrame:
-    """`user_patterns` of enough users to name the patterns by, the same for any sharding."""
+    """Returns `user_patterns` for a sample of the users that is the same for any sharding."""
     users = pl.concat(scan([path]).select(pl.col("user_id").unique()).collect() for path in shards)
     sample = users.sort(user_keys(users["user_id"]), "user_id").head(_SAMPLED_USERS)
     return pl.concat(compute.map(functools.partial(_count_shard, fit, sample), enumerate(shards)))
 
 
 def _count_shard(fit: StoredFit, users: pl.DataFrame, shard: tuple[int, Path]) -> pl.DataFrame:
+    """Returns `user_patterns` for those of these users who are in one shard."""
     shard_number, path = shard
     rows = scan([path]).select(*RECORD, "location_id", "app_id", "count").collect()
     is_sampled = pl.col("user_id").is_in(users["user_id"].implode())
@@ -98,7 +99,10 @@ def _count_shard(fit: StoredFit, users: pl.DataFrame, shard: tuple[int, Path]) -
 
 
 def _times(patterns: Patterns) -> list[str]:
-    """From the records themselves: the model's prior would lend a small pattern a narrow hour."""
+    """Names each pattern's days and hour, such as "weekday mornings around 08:00".
+
+    It goes by the records themselves: the model's prior would lend a small pattern a narrow hour.
+    """
     hour, is_weekend = slot_times(patterns.priors.time_model, len(patterns.bin_counts))
     shares = patterns.bin_counts / patterns.records
     centre = np.round(patterns.timing.mean_hour).astype(int) % 24

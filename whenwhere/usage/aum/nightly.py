@@ -26,7 +26,7 @@ _Pairing = Literal["bin", "instant", "wall clock", "time of day"]
 
 
 class FitSettings(NamedTuple):
-    """A fit goes on from the last one only if all of these are as they were."""
+    """Holds the settings that must be unchanged for a fit to go on from the last one."""
 
     bin_minutes: int
     timezone: str
@@ -43,7 +43,10 @@ def fit_night(
     compute: Compute,
     is_refit: bool = False,
 ) -> None:
-    """Fits the shards of `usage_records`. The paper's method always starts from nothing."""
+    """Fits the shards of `usage_records` from the last fit, keeps its ids, and saves the new.
+
+    The paper's method always starts from nothing.
+    """
     bin_minutes, _, aum, method, seed = settings
     stated = settings._asdict() | {"aum": aum.model_dump(mode="json")}
     carried = Carried.load(carried_folder, "patterns")
@@ -66,6 +69,7 @@ def fit_night(
 
 
 def _hand_on(fit: StoredFit, version: Path, shard_number: int) -> None:
+    """Writes a shard's records with their patterns, for the next night's fit to start from."""
     rows = fit.record_patterns(shard_number).select(*RECORD, "checksum", "pattern_id")
     write_part(version, shard_number, rows)
 
@@ -73,7 +77,7 @@ def _hand_on(fit: StoredFit, version: Path, shard_number: int) -> None:
 def _shared_records(
     fit: StoredFit, carried: Carried, settings: FitSettings, shards: int, compute: Compute
 ) -> Ints:
-    """[new pattern, old pattern]: the records that both hold."""
+    """Counts the records that each [new pattern, old pattern] both hold, over all shards."""
 
     def by(pairing: _Pairing) -> Ints:
         work = functools.partial(_shared_in_shard, fit, carried, settings.bin_minutes, pairing)
@@ -91,6 +95,7 @@ def _shared_records(
 def _shared_in_shard(
     fit: StoredFit, carried: Carried, bin_minutes: int, pairing: _Pairing, shard: Shard
 ) -> Ints:
+    """Counts the records of one shard that each [new pattern, old pattern] both hold."""
     new = fit.record_patterns(shard.number)
     old = carried.rows_of(new["user_id"], shard).select(*RECORD, old_id="pattern_id")
     if pairing == "bin":
@@ -111,6 +116,7 @@ def _shared_in_shard(
 
 
 def _by_middle(records: pl.DataFrame, bin_minutes: int, pairing: _Pairing) -> pl.DataFrame:
+    """Sorts records by a new column `middle_s`, their bin's middle on the pairing's clock."""
     start_s = pl.col("bin_start" if pairing == "instant" else "local_time").dt.epoch("s")
     if pairing == "time of day":
         start_s %= 24 * 3600

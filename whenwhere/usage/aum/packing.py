@@ -15,7 +15,7 @@ from whenwhere.usage.records import RECORD, SIDES, bin_of_day, encode, record_st
 
 
 class EncodedRecords(NamedTuple):
-    """Sorted rows of `usage_records`, with numbers for their texts."""
+    """Holds sorted rows of `usage_records`, with numbers for their locations and apps."""
 
     rows: pl.DataFrame
     starts: Ints  # `record_starts`
@@ -24,13 +24,13 @@ class EncodedRecords(NamedTuple):
 
     @classmethod
     def of_rows(cls, rows: pl.DataFrame) -> Self:
-        """Refuses rows that are not sorted by user and bin."""
+        """Numbers the rows' locations and apps. Refuses rows not sorted by user and bin."""
         (locations, location), (apps, app) = (encode(rows[f"{side}_id"]) for side in SIDES)
         return cls(rows, record_starts(rows), (locations, apps), (location, app))
 
 
 def list_records(encoded: EncodedRecords) -> pl.DataFrame:
-    """One row per record. Its `checksum` changes with its locations and apps."""
+    """Returns one row per record, with a `checksum` that changes with its locations and apps."""
     rows, starts, ids, (location, app) = encoded
     # Unlike Polars' hashes, these keys are the same in every release.
     keys = user_keys(pl.concat(ids)).to_numpy() % 2**31
@@ -41,7 +41,7 @@ def list_records(encoded: EncodedRecords) -> pl.DataFrame:
 
 
 class PackedRecords(NamedTuple):
-    """Records as flat arrays.
+    """Holds records as the flat arrays that the sampler reads.
 
     User u has the records `user_start[u] : user_start[u + 1]`, and the entries from
     `entry_start[u]` on. Record r has `sizes[2r]` entries for its locations, and then
@@ -60,7 +60,7 @@ class PackedRecords(NamedTuple):
     has_counts: bool  # or else every count is 1
 
     def save(self, path: Path) -> None:
-        """Each array takes the narrowest type that holds it, since every sweep reads the file."""
+        """Writes each array in the narrowest type that fits, as every sweep reads the file."""
         *integers, base, _ = self
         arrays = [a.astype(np.min_scalar_type(a.max(initial=0))) for a in map(np.asarray, integers)]
         arrays.append(base.view(np.uint64))
@@ -71,7 +71,7 @@ class PackedRecords(NamedTuple):
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        """Reads back what `save` wrote."""
+        """Reads the packed records that `save` wrote."""
         data, arrays, at = path.read_bytes(), [], 0
         for dtype in _PACKED_TYPES:
             itemsize, size = np.frombuffer(data, np.int64, 2, at).tolist()
@@ -82,7 +82,7 @@ class PackedRecords(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        """The users of all the parts, in their order."""
+        """Concatenates the packed records of several shards, in their order."""
         *fields, has_counts = zip(*parts, strict=True)
         arrays = (
             run_offsets(np.concatenate([np.diff(part) for part in field]))
@@ -103,12 +103,15 @@ def time_slot(bin_minutes: int, day_types: int) -> pl.Expr:
 
 
 def pack_records(usage_records: pl.DataFrame, bin_minutes: int, method: Method) -> PackedRecords:
-    """Packs rows that are sorted by user and bin."""
+    """Packs rows of `usage_records`, sorted by user and bin, into the sampler's arrays."""
     return pack_encoded(EncodedRecords.of_rows(usage_records), bin_minutes, method)
 
 
 def pack_encoded(encoded: EncodedRecords, bin_minutes: int, method: Method) -> PackedRecords:
-    """The best method counts an item once in a record: a burst of rows is one piece of evidence."""
+    """Packs encoded rows into the sampler's arrays.
+
+    The default method counts an item once in a record: a burst of rows is one piece of evidence.
+    """
     (rows, starts, ids, (location, app)), has_counts = encoded, method == "paper"
     records = rows.select("user_id", "local_time")[starts]
     user_start = np.append(run_starts(records["user_id"].rle_id().to_numpy()), len(starts))

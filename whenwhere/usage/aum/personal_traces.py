@@ -25,7 +25,7 @@ def synthesise(
     timezone: str,
     seed: int,
 ) -> pl.DataFrame:
-    """One row for each real record, so every user keeps their number of records on each day.
+    """Draws a synthetic row for each real record, so users keep their daily numbers of records.
 
     The paper draws each row alone. The default method then gives the rows an order in time.
     """
@@ -62,7 +62,7 @@ def synthesise(
 def _draw_patterns(
     patterns: Patterns, users: UserCounts, user: Ints, uniforms: Floats, fit_to_day: Floats
 ) -> Ints:
-    """In proportion to n_k^u + α n_k, times each pattern's fit to the type of day."""
+    """Draws a pattern for each record, by n_k^u + α n_k times its fit to the type of day."""
     # Whole numbers keep the running sums exact, whoever else is in the shard.
     fit = np.ceil(fit_to_day * 10**6).astype(np.int64)
     before_row = run_offsets(users.records * fit[users.column])
@@ -79,7 +79,7 @@ def _draw_patterns(
 def _draw_items(
     patterns: Patterns, users: UserCounts, side: Side, user: Ints, pattern: Ints, uniforms: Floats
 ) -> Ints:
-    """In proportion to the user's counts in the pattern, plus the prior."""
+    """Draws each record's location or app, by the user's counts in its pattern plus the prior."""
     counts, size = users.counts[side], len(patterns.records)
     row_user = np.repeat(np.arange(len(users.user_ids)), np.diff(users.user_start))
     occupied = pl.Series(row_user * size + users.column)

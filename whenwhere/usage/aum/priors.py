@@ -10,9 +10,10 @@ from whenwhere.usage.aum.time_models import NormalTimeModel, TimeModel, VonMises
 
 
 class Priors(NamedTuple):
-    """In the paper, β and γ are imagined uses of each location and of each app.
+    """Holds the AUM's hyper-parameters, and the method that they are for.
 
-    With `backs_off` they are imagined uses in all, spread as the user's own are, and are learned.
+    In the paper, β and γ are imagined uses of each location and of each app. In the default method
+    they are imagined uses in all, spread as the user's own are, and are learned.
     """
 
     alpha: float
@@ -31,7 +32,7 @@ class Priors(NamedTuple):
     def initial(
         cls, records: int, locations: int, apps: int, settings: AumSettings, method: Method
     ) -> Self:
-        """Sets the values of section 5.3, some of which scale with the number of records."""
+        """Returns the priors of section 5.3, some of which scale with the number of records."""
         nu0, backs_off = records / 40, method != "paper"
         return cls(
             alpha=1 / records,
@@ -49,13 +50,13 @@ class Priors(NamedTuple):
 
     @property
     def dirichlets(self) -> Floats:
-        """β and γ, then the imagined uses of all locations and of all apps."""
+        """Returns β and γ, then the imagined uses of all locations and of all apps."""
         sizes = (1, 1) if self.backs_off else (self.locations, self.apps)
         return np.array([self.beta, self.gamma, self.beta * sizes[0], self.gamma * sizes[1]])
 
     @property
     def time_model(self) -> TimeModel:
-        """The paper's method has normal hours. The default has hours that wrap at midnight."""
+        """Returns the model of hours: normal in the paper, and by default von Mises."""
         if self.backs_off:
             return VonMisesTimeModel(2 * self.nu0)
         return NormalTimeModel(self.m0, self.kappa0, self.psi0, self.nu0)

@@ -13,7 +13,7 @@ MASS_PER_USER = 10**12
 def category_mixes(
     user_patterns: Rows, location_features: pl.DataFrame, app_features: pl.DataFrame
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The `mass` and the `users` of each category in each pattern, for POIs and for apps."""
+    """Returns each category's `mass` and `users` in each pattern, for POIs and for apps."""
     pois = location_features.select("category", id="location_id", weight="tfidf")
     apps = app_features.drop_nulls("category").select("category", id="app_id", weight=pl.lit(1.0))
     poi_mix, app_mix = (
@@ -34,7 +34,10 @@ def profile_patterns(
     location_features: pl.DataFrame,
     app_features: pl.DataFrame,
 ) -> pl.DataFrame:
-    """`pattern_profiles`. Mixes come from the counts alone: β and γ would flatten them all."""
+    """Returns the table `pattern_profiles`: each pattern's hours, POIs and app categories.
+
+    Mixes come from the counts alone: β and γ would flatten them all.
+    """
     poi_mix, app_mix = category_mixes(user_patterns, location_features, app_features)
     # For apps, a document is one user's pattern, as a location is for POIs.
     rows = user_patterns.lazy() if isinstance(user_patterns, pl.DataFrame) else scan(user_patterns)
@@ -64,7 +67,7 @@ def profile_patterns(
 
 
 def _hours(patterns: Patterns) -> pl.DataFrame:
-    """Records per hour of the day. A bin that spans several hours is spread over them."""
+    """Weighs each pattern's hours of the day by their records. A long bin is spread evenly."""
     days = patterns.bin_counts.reshape(
         patterns.priors.time_model.day_types, -1, len(patterns.records)
     )

@@ -28,7 +28,7 @@ _CLOSE_ENOUGH = 0.01  # the sum of the misses, as a share of the user's totals
 
 
 def main_locations(usage_records: pl.DataFrame) -> pl.DataFrame:
-    """One row for each record, in order, at its most used location. A bin has no order within."""
+    """Returns one row for each record, in order, at the record's most used location."""
     # Neighbouring rows mostly differ in their app alone, and are quicker to add up first.
     keys = [usage_records[name] for name in (*RECORD, "location_id")]
     starts = run_starts(*(key.rle_id().to_numpy() for key in keys))
@@ -42,7 +42,7 @@ def main_locations(usage_records: pl.DataFrame) -> pl.DataFrame:
 def order_in_time(
     drawn: pl.DataFrame, real: pl.DataFrame, locations: pl.DataFrame, seed: int
 ) -> pl.DataFrame:
-    """Swaps `location_id` and `app_id` among the rows of `drawn` that one user has.
+    """Swaps locations and apps among each user's `drawn` rows, so they move like the real user.
 
     `real` holds the `main_locations` of the same users, who have as many rows a day in both.
     """
@@ -74,7 +74,7 @@ def order_in_time(
 
 
 class _Reach(NamedTuple):
-    """What was drawn for row r may go to any of `rows[low[r] : high[r]]`."""
+    """Holds the allowed swaps: what was drawn for row r may go to `rows[low[r] : high[r]]`."""
 
     clock: Ints
     rows: Ints
@@ -83,6 +83,8 @@ class _Reach(NamedTuple):
 
 
 class _Path(NamedTuple):
+    """Holds users' locations in the order of time, with the locations' positions."""
+
     location: Ints  # of each row
     day: Ints  # of each row
     points_m: Floats  # of each location
@@ -94,7 +96,7 @@ _Totals = tuple[float, float, float, float]
 
 @allocation_free
 def _swap(keys: Ints, start: Ints, reach: _Reach, drawn: _Path, real: _Path, source: Ints) -> None:
-    """Swaps the locations of `drawn` in place, and `source` alike."""
+    """Swaps the locations of `drawn` in place, and `source` alike, to approach `real`'s totals."""
     at = drawn.location
     for user in range(len(keys)):
         first, last = start[user], start[user + 1] - 1
@@ -131,6 +133,7 @@ def _swap(keys: Ints, start: Ints, reach: _Reach, drawn: _Path, real: _Path, sou
 def _relocated(
     totals: _Totals, path: _Path, row: int, location: int, first: int, last: int
 ) -> _Totals:
+    """Moves one row of the path to another location, and returns the updated totals."""
     before, after = row - (row > first), row + (row < last)
     for sign in (-1.0, 1.0):
         totals = _with_step(_with_step(totals, path, before, row, sign), path, row, after, sign)
@@ -140,7 +143,10 @@ def _relocated(
 
 @inlined
 def _with_step(totals: _Totals, path: _Path, row: int, later: int, sign: float) -> _Totals:
-    """It has no branch, and unsigned indices, since it runs hundreds of times for each record."""
+    """Returns the totals plus `sign` times the step from one row to a later one.
+
+    It has no branch, and unsigned indices, since it runs hundreds of times for each record.
+    """
     start, end = np.uint64(row), np.uint64(later)
     here, there, square = np.uint64(path.location[start]), np.uint64(path.location[end]), 0.0
     for axis in range(3):
@@ -158,5 +164,6 @@ def _with_step(totals: _Totals, path: _Path, row: int, later: int, sign: float) 
 
 @inlined
 def _miss(excess: _Totals, changes: float, metres: float) -> float:
+    """Returns how far the totals are from the real user's, as a weighted sum of shares."""
     of_changes, of_metres = abs(excess[0]) + abs(excess[2]), abs(excess[1]) + abs(excess[3])
     return _CHANGES_WEIGHT * of_changes / changes + of_metres / metres

@@ -1,8 +1,8 @@
-"""The counts of the user who is being swept. A seat is one of the few patterns that they occupy.
+"""The counts of the user who is being swept, in the few patterns that are active for them.
 
-The counts are a table with a column for each seat, laid out so that one vector holds a row of
-`lanes.WIDTH` seats. A seat is known by where its column starts: its cell in a row is
-`cells[seat + row]`. More seats than a vector holds go into further blocks of columns.
+The counts are a table with a column for each active pattern, laid out so that one vector holds a
+row of `lanes.WIDTH` columns. A column is known by where it starts: its cell in a row is
+`cells[column + row]`. More columns than a vector holds go into further blocks.
 """
 
 from typing import NamedTuple
@@ -26,7 +26,7 @@ ITEMS = 7 * ROW  # a row for each item: equations 8 and 9 without the prior
 
 
 class User(NamedTuple):
-    """Room for the largest user. Between users, all counts are 0 and all seats are free."""
+    """Holds one user's counts at a time. Between users, all are 0 and all columns are free."""
 
     cells: Floats
     densities: Floats  # further rows of `cells`, one for each slot: the pattern's time density
@@ -40,7 +40,7 @@ class User(NamedTuple):
 
 
 def no_user(records: PackedRecords, shared: SharedFactors) -> User:
-    """Makes the room that any user of these records needs, with a seat that is always free."""
+    """Allocates a table that fits any user of these records, with one column always free."""
     most_records, most_entries, most_items = (
         int(np.diff(starts).max(initial=0))
         for starts in (records.user_start, records.entry_start, records.item_start[::2])
@@ -65,7 +65,7 @@ def no_user(records: PackedRecords, shared: SharedFactors) -> User:
 
 @inlined
 def take_seat(user: User, shared: SharedFactors, pattern: int) -> int:
-    """Gives the pattern the first free seat. Returns how many seats there are up to that one."""
+    """Gives the pattern the first free column. Returns the number of columns up to that one."""
     lanes.no_unrolling()
     number = 0
     while user.cells[user.seats[number] + RECORDS] > 0:
@@ -83,7 +83,7 @@ def take_seat(user: User, shared: SharedFactors, pattern: int) -> int:
 def count_user(
     user: User, records: PackedRecords, number: int, z: Ints, shared: SharedFactors, priors: Floats
 ) -> int:
-    """Fills the table for the user with this number. Returns how many seats they need."""
+    """Fills the table with the counts of one user. Returns the number of columns in use."""
     lanes.no_unrolling()
     start, stop = records.user_start[number], records.user_start[number + 1]
     slots = seats = end = 0

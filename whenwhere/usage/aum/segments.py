@@ -34,7 +34,7 @@ _CLEAR_GAIN = 0.05  # in the silhouette, which runs from -1 to 1
 def segment_night(
     user_patterns: pl.DataFrame, patterns: pl.DataFrame, carried_folder: Path
 ) -> pl.DataFrame:
-    """`user_segments`, going on from the carried ones and handing these on."""
+    """Returns `user_segments`, starting from the last night's, and saves them for the next."""
     carried = Carried.load(carried_folder, "segments")
     last = scan(carried.parts).collect() if carried else None
     segments = segment_users(user_patterns, patterns, last, next_free_id(carried_folder))
@@ -51,7 +51,10 @@ def segment_users(
     last: pl.DataFrame | None = None,
     next_id: int = 0,
 ) -> pl.DataFrame:
-    """`user_segments`. `last` has users' earlier `segment_id`, and new ids start at `next_id`."""
+    """Groups users by their patterns' hours, and returns the table `user_segments`.
+
+    `last` has users' earlier `segment_id`, and new ids start at `next_id`.
+    """
     users = user_patterns.select(pl.col("user_id").unique())
     # In this order the first users are a random sample, and nearly the same one each night.
     users = users.sort(user_keys(users["user_id"]), "user_id")
@@ -68,7 +71,7 @@ def segment_users(
     hours = _hours_of(patterns)
 
     def roots(first: int, count: int) -> Floats:
-        """Of these users' hours, so that distances are Hellinger's."""
+        """Returns the roots of these users' hours, so that distances are Hellinger's."""
         return np.asarray(np.sqrt(shares[first : first + count] @ hours))
 
     with threadpool_limits(1):  # with several threads, sums may be added in another order
@@ -84,7 +87,7 @@ def segment_users(
 
 
 def _hours_of(patterns: pl.DataFrame) -> Floats:
-    """[pattern, hour]: its share in each hour of the day, or of weekdays and then the weekend."""
+    """Returns each pattern's share in each hour of the day, or of weekdays and then weekends."""
     mean, spread = (patterns[name].to_numpy()[:, None] for name in ("mean_hour", "spread_hours"))
     hours = softmax(-((((np.arange(24) + 0.5 - mean + 12) % 24 - 12) / spread) ** 2) / 2, axis=1)
     if patterns["weekend_share"].has_nulls():
@@ -117,7 +120,7 @@ def _silhouette(distances: Floats, groups: Ints) -> float:
 
 
 def _names(hours: Floats) -> list[str]:
-    """After the part of the week whose share in a segment is furthest above all users'.
+    """Names each segment after the part of the week in which it most exceeds all users.
 
     `hours` is [segment, hour], added over the segment's users.
     """

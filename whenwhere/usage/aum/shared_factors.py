@@ -10,7 +10,10 @@ from whenwhere.usage.aum.time_models import slot_times, time_sums
 
 
 class SharedFactors(NamedTuple):
-    """`_without` lacks one record of the slot. Empty columns share the weight of a new pattern."""
+    """Holds the factors of equation 3 that are the same for all users.
+
+    Those named `_without` lack one record of the slot. Empty columns share a new pattern's weight.
+    """
 
     slots: int
     patterns: int
@@ -23,7 +26,7 @@ class SharedFactors(NamedTuple):
 
 
 def shared_factors(bin_counts: Ints, priors: Priors) -> SharedFactors:
-    """From the table of records by slot of time and pattern."""
+    """Computes each pattern's weight and time density, from the counts by slot and pattern."""
     time_model, (slots, patterns) = priors.time_model, bin_counts.shape
     times = slot_times(time_model, slots)
     hour, is_weekend = times[0].ravel(), times[1].ravel()

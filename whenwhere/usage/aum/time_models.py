@@ -17,7 +17,7 @@ _WEEKEND_PRIOR = (2 / 7 * 4, 5 / 7 * 4)
 
 
 class Timing(NamedTuple):
-    """This says when each pattern occurs. The paper's model has no `weekend_share`."""
+    """Says when each pattern occurs. The paper's model has no `weekend_share`."""
 
     mean_hour: Floats
     spread_hours: Floats
@@ -25,7 +25,7 @@ class Timing(NamedTuple):
 
 
 class NormalTimeModel(NamedTuple):
-    """The paper's: normal hours, with a normal-inverse-gamma prior on their mean and variance."""
+    """Models hours as the paper does: normal, under a normal-inverse-gamma prior."""
 
     m: float
     kappa: float
@@ -34,7 +34,7 @@ class NormalTimeModel(NamedTuple):
 
     @property
     def day_types(self) -> int:
-        """There is one, since the paper treats all days alike."""
+        """Returns 1, the number of types of day, since the paper treats all days alike."""
         return 1
 
     def basis(self, hour: Floats, is_weekend: Flags) -> Floats:
@@ -42,14 +42,17 @@ class NormalTimeModel(NamedTuple):
         return np.stack([np.ones_like(hour), hour, hour**2])
 
     def density(self, sums: Floats, hour: Floats, is_weekend: Flags) -> Floats:
-        """Equation 5: Student's t with 2ν degrees of freedom. The paper gives its squared scale."""
+        """Returns the hour's density by equation 5: Student's t with 2ν degrees of freedom.
+
+        The paper gives its squared scale.
+        """
         m, kappa, psi, nu = self._posterior(sums)
         width = 2 * psi * (kappa + 1) / kappa
         log_height = gammaln(nu + 0.5) - gammaln(nu) - np.log(np.pi * width) / 2
         return np.asarray(np.exp(log_height - (nu + 0.5) * np.log1p((hour - m) ** 2 / width)))
 
     def log_evidence(self, sums: Floats) -> Floats:
-        """Integrates the mean and variance out of each pattern's likelihood, in logarithms."""
+        """Returns each pattern's log-likelihood, with the mean and variance integrated out."""
 
         def log_normaliser(sums: Floats) -> Floats:
             _, kappa, psi, nu = self._posterior(sums)
@@ -64,7 +67,10 @@ class NormalTimeModel(NamedTuple):
         return Timing(m, np.sqrt(psi / nu), None)
 
     def _posterior(self, sums: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """Equation 6, rearranged to use plain sums. The paper's first t_k is the mean."""
+        """Returns the posterior's m, κ, ψ and ν by equation 6, rearranged to use plain sums.
+
+        The paper's first t_k is the mean.
+        """
         records, hour_sum, square_sum = sums
         kappa = self.kappa + records
         m = (self.kappa * self.m + hour_sum) / kappa
@@ -73,7 +79,7 @@ class NormalTimeModel(NamedTuple):
 
 
 class VonMisesTimeModel(NamedTuple):
-    """Von Mises hours, so that 23:30 is near 00:30, and a share of records at the weekend.
+    """Models hours as von Mises, so that 23:30 is near 00:30, with a share at the weekend.
 
     As in the paper, each pattern's spread is held near √2 hours by `prior_records` imagined ones.
     """
@@ -82,7 +88,7 @@ class VonMisesTimeModel(NamedTuple):
 
     @property
     def day_types(self) -> int:
-        """There are two: weekdays and the weekend."""
+        """Returns 2, the number of types of day: weekdays and the weekend."""
         return 2
 
     def basis(self, hour: Floats, is_weekend: Flags) -> Floats:
@@ -91,7 +97,7 @@ class VonMisesTimeModel(NamedTuple):
         return np.stack([np.ones_like(hour), np.cos(angle), np.sin(angle), is_weekend * 1.0])
 
     def density(self, sums: Floats, hour: Floats, is_weekend: Flags) -> Floats:
-        """Multiplies the density of the hour by the chance of the type of day."""
+        """Returns the density of the hour times the chance of the type of day."""
         timing = self.timing(sums)
         # The mean is uncertain while records are few. With none, every hour is alike.
         kappa = _concentration(self._resultant(sums)) * sums[0] / (sums[0] + 1)
@@ -101,7 +107,10 @@ class VonMisesTimeModel(NamedTuple):
         return np.asarray(day * np.exp(kappa * closeness) / (24 * i0e(kappa)))
 
     def log_evidence(self, sums: Floats) -> Floats:
-        """The mean and the weekend's share are integrated out; the spread is at its best."""
+        """Returns each pattern's log-likelihood of its records' times.
+
+        The mean and the weekend's share are integrated out, and the spread is at its best.
+        """
         records, length = sums[0], np.hypot(sums[1], sums[2])
         kappa, prior_kappa = _concentration(self._resultant(sums)), _concentration(_PRIOR_RESULTANT)
         hours = _log_i0(kappa * length) - records * (_log_i0(kappa) + np.log(24))
@@ -117,6 +126,7 @@ class VonMisesTimeModel(NamedTuple):
         return Timing(mean_hour, spread_hours, self._weekend_share(sums))
 
     def _resultant(self, sums: Floats) -> Floats:
+        """Returns the mean resultant length of each pattern's hours, with the prior's records."""
         length = np.hypot(sums[1], sums[2]) + self.prior_records * _PRIOR_RESULTANT
         return np.asarray(length / (sums[0] + self.prior_records))
 
@@ -129,25 +139,26 @@ _PRIOR_RESULTANT = np.exp(-((np.asarray(PRIOR_SPREAD_HOURS) * _RADIANS_PER_HOUR)
 
 
 def slot_times(time_model: TimeModel, slots: int) -> tuple[Floats, Flags]:
-    """The middle hour of each slot, and whether it is at the weekend, as columns."""
+    """Returns each slot's middle hour, and whether it is at the weekend, as two columns."""
     bins = slots // time_model.day_types
     is_weekend, time_bin = np.divmod(np.arange(slots)[:, None], bins)
     return (time_bin + 0.5) * 24 / bins, is_weekend > 0
 
 
 def time_sums(time_model: TimeModel, slot_counts: Ints) -> Floats:
-    """[sum, pattern], from counts by slot and pattern."""
+    """Returns the sufficient statistics as [sum, pattern], from counts by slot and pattern."""
     return np.asarray(
         (time_model.basis(*slot_times(time_model, len(slot_counts))) * slot_counts).sum(axis=1)
     )
 
 
 def _concentration(resultant: Floats) -> Floats:
-    """The von Mises κ with this mean resultant length, by Best and Fisher's approximation."""
+    """Returns the von Mises κ for a mean resultant length, by Best and Fisher's approximation."""
     r = resultant
     loose, middling = 2 * r + r**3 + 5 * r**5 / 6, 1.39 * r - 0.4 + 0.43 / (1 - r)
     return np.where(r < 0.53, loose, np.where(r < 0.85, middling, 1 / (r**3 - 4 * r**2 + 3 * r)))
 
 
 def _log_i0(x: Floats) -> Floats:
+    """Returns the log of the Bessel function I₀, without overflow."""
     return np.asarray(np.log(i0e(x)) + x)

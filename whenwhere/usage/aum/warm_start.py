@@ -31,12 +31,12 @@ _LEAST_ESTABLISHED_SHARE = 0.005
 
 @dataclass(frozen=True)
 class LastFit:
-    """The fit that a night's starts from. Its patterns take the chain's first columns."""
+    """Holds the fit that a night's fit starts from. Its patterns take the first columns."""
 
     carried: Carried
 
     def columns_of(self, records: pl.DataFrame, shard: Shard) -> Ints:
-        """The column of each of a shard's `list_records`, or -1 if it is new or was corrected."""
+        """Returns each record's column in the last fit, or -1 if it is new or has changed."""
         last = self.carried.rows_of(records["user_id"], shard)
         joined = records.join(last, on=[*RECORD, "checksum"], how="left", maintain_order="left")
         ids = pl.Series(self.carried.facts["ids"], dtype=pl.Int64)
@@ -45,7 +45,10 @@ class LastFit:
     def initial_patterns(
         self, records: PackedRecords, columns: Ints, bin_minutes: int, seed: int
     ) -> tuple[Ints, Ints]:
-        """Each record's first column, and their table."""
+        """Returns each record's first column, and the counts by slot and column.
+
+        An old record keeps its column, and a new one is drawn into a trial pattern.
+        """
         old = len(self.carried.facts["ids"])
         trial, table = initial_patterns(records, bin_minutes, _TRIAL_PATTERNS, "best", seed)
         z = np.where(columns < 0, old + trial, columns).astype(np.int16)

@@ -24,7 +24,7 @@ _FEWEST_USES = 10
 
 
 def find_anomalies(location_load: pl.LazyFrame, bin_minutes: int, timezone: str) -> pl.DataFrame:
-    """`load_anomalies`, the largest first."""
+    """Returns the table `load_anomalies`, the largest first."""
     spans = [pl.DataFrame(schema=_SPANS)]
     for history, is_own in _stretches(location_load, bin_minutes, timezone):
         spans += _spans_in(history, is_own)
@@ -49,7 +49,7 @@ def name_latest(anomalies: pl.DataFrame, location_load: pl.LazyFrame) -> str | N
 def _stretches(
     location_load: pl.LazyFrame, bin_minutes: int, timezone: str
 ) -> Iterator[tuple[History, Flags]]:
-    """Histories that overlap, each with the cells that it answers for."""
+    """Yields overlapping histories that cover the log, each with the cells it answers for."""
     if (span := logged_span(location_load)) is None:
         return
     first_date, days = span[0].date(), (span[1].date() - span[0].date()).days + 1
@@ -64,6 +64,7 @@ def _stretches(
 
 
 def _spans_in(history: History, is_own: Flags) -> Iterator[pl.DataFrame]:
+    """Yields the feed faults, drops and surges in those cells of a history that `is_own` marks."""
     is_fault, total = history.is_feed_fault, history.totals[:1]
     usual = history.fit(np.where(is_fault, np.nan, total)).expected(history.weekdays)
     nowhere = pl.Series([None], dtype=pl.String)
@@ -75,7 +76,10 @@ def _spans_in(history: History, is_own: Flags) -> Iterator[pl.DataFrame]:
 
 
 def _judged_blocks(history: History) -> Iterator[tuple[pl.Series, Judged]]:
-    """The busiest locations come first, and are also judged together."""
+    """Yields blocks of locations with their drops and surges, the busiest first.
+
+    The busiest are also judged together.
+    """
     busiest = history.location_uses["location_id"].head(POOLED_LOCATIONS)
     others = history.location_uses.slice(len(busiest)).filter(pl.col("uses") >= _FEWEST_USES)
     measure = history.measures[0]
@@ -96,7 +100,7 @@ def _spans(
     observed: Loads,
     expected: Loads,
 ) -> Iterator[pl.DataFrame]:
-    """A row for each run of flags, less the unknown bins at its ends."""
+    """Yields a frame with a row for each run of flags, less the unknown bins at its ends."""
     if not flags.any():
         return
     grid = history.grid
@@ -130,7 +134,7 @@ def _spans(
 
 
 def _joined(spans: pl.DataFrame) -> pl.DataFrame:
-    """Mends the spans that the edge of a stretch has cut."""
+    """Joins the spans that the edge of a stretch has cut in two."""
     goes_on = pl.col("start_time") == pl.col("end_time").shift().over("location_id", "kind")
     ordered = spans.sort("location_id", "kind", "start_time")
     return ordered.group_by(

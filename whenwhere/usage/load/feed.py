@@ -39,7 +39,10 @@ def feed_faults(totals: Loads, sample: Loads, locations: int, weekdays: Ints) ->
 
 
 def _fewer_locations(active: Loads, usual: Loads, noise: Loads, locations: int) -> Loads:
-    """The evidence of each cell. That of an empty one is how unlikely all are to be silent."""
+    """Returns each cell's log-likelihood ratio that too few locations are active.
+
+    That of an empty cell is how unlikely all are to be silent.
+    """
     silence = -locations * np.log1p(-np.minimum(usual / locations, 0.99))
     fewer = evidence(active + _LOCAL_FAULT_LOCATIONS, usual, noise, _FEWER_LOCATIONS)
     return np.where(active == 0, np.minimum(silence, 5 * usual / noise), fewer)

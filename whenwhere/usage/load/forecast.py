@@ -1,4 +1,4 @@
-"""The coming week's load: the usual load, corrected by a recent level that fades."""
+"""The coming week's load: the usual load, adjusted by a recent level that fades."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -27,7 +27,7 @@ _RECENT_CLIP = 1.5
 
 
 class _Memory(NamedTuple):
-    """How far back a recent level looks, how much of it is kept, and how fast that fades."""
+    """Says how far back a recent level looks, how much of it is kept, and how fast that fades."""
 
     half_life_hours: float
     weight: float
@@ -38,7 +38,7 @@ _MEMORIES = (_Memory(48, 0.6, 240), _Memory(3, 0.6, 12))
 
 
 class Band(NamedTuple):
-    """A forecast and its 80% interval, as locations × bins."""
+    """Holds a forecast and its 80% interval, as locations × bins."""
 
     middle: Loads
     low: Loads
@@ -46,7 +46,7 @@ class Band(NamedTuple):
 
 
 def forecast_load(location_load: pl.LazyFrame, bin_minutes: int, timezone: str) -> pl.LazyFrame:
-    """`load_forecast`, in the order of its key. A sink holds only a few blocks of it at once."""
+    """Returns the table `load_forecast`, sorted and lazy: a sink holds a few blocks at once."""
     if (history := latest_history(location_load, bin_minutes, timezone)) is None:
         return pl.LazyFrame(schema=LOAD_FORECAST.schema)
     bins, locations = coming_bins(history), len(history.location_ids)
@@ -69,6 +69,7 @@ def forecast_load(location_load: pl.LazyFrame, bin_minutes: int, timezone: str) 
 
 
 def _forecast_blocks(history: History, bins: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """Yields the rows of `load_forecast`, for a block of locations at a time."""
     for block in history.blocks(history.measures):
         locations = len(block.location_ids)
         rows = bins.select("bin_start", "local_time")[np.tile(np.arange(len(bins)), locations)]
@@ -87,12 +88,18 @@ def _forecast_blocks(history: History, bins: pl.DataFrame) -> Iterator[pl.DataFr
 
 
 def coming_bins(history: History) -> pl.DataFrame:
-    """The rest of the last day and seven more days, with cells that go on from the history's."""
+    """Returns the bins to forecast: the rest of the last day, and seven more days.
+
+    Their cells go on from the history's.
+    """
     return _extended(history.grid).bins().filter(pl.col("local_time") > history.last)
 
 
 def forecast_block(history: History, block: Block, bins: pl.DataFrame) -> dict[str, Band]:
-    """Each measure's forecast for `coming_bins`. The first tells which bins to learn from."""
+    """Forecasts each measure of a block in the `coming_bins`.
+
+    The first measure tells which past bins are unusual, and so are not learned from.
+    """
     judged = history.judge(block.loads[history.measures[0]])
     lessons = _lessons(judged, history)
     cells, bands = bins["cell"].to_numpy().astype(np.int64), {}
@@ -114,11 +121,12 @@ def forecast_block(history: History, block: Block, bins: pl.DataFrame) -> dict[s
 
 
 def _extended(grid: Grid) -> Grid:
+    """Returns the grid with the days of the forecast added."""
     return replace(grid, days=grid.days + FORECAST_DAYS)
 
 
 def _lessons(judged: Judged, history: History) -> Loads:
-    """A factor for each past bin: NaN to leave it out, or what brings it to a new, lasting level.
+    """Returns a factor for each past bin: NaN to leave it out, or its step to a lasting level.
 
     A silent location is expected back.
     """
@@ -138,7 +146,7 @@ def _lessons(judged: Judged, history: History) -> Loads:
 
 
 def _fitted_again(history: History, judged: Judged, load: Loads) -> Usual:
-    """The judged measure needs a new fit only at the locations that had anything unusual."""
+    """Returns the first fit, redone on `load` at the locations that had anything unusual."""
     if len(again := np.flatnonzero((judged.is_drop | judged.is_surge).any(axis=1))):
         for whole, part in zip(judged.first_fit, history.fit(load[again]), strict=True):
             whole[again] = part
@@ -146,7 +154,7 @@ def _fitted_again(history: History, judged: Judged, load: Loads) -> Usual:
 
 
 def _moments(history: History, load: Loads, usual: Usual, cells: Ints) -> tuple[Loads, Loads]:
-    """The mean and variance of the load in the coming cells."""
+    """Returns the mean and variance of the load in the coming cells."""
     grid = history.grid
     is_known = ~np.isnan(load)
     observed, expected = or_zero(load), usual.expected(history.weekdays) * is_known
@@ -174,7 +182,7 @@ def _moments(history: History, load: Loads, usual: Usual, cells: Ints) -> tuple[
 
 
 def _weekly_drift(level: Loads, known_days: Loads) -> Loads:
-    """How far the level may move in a week, as a share. A short history leaves more doubt."""
+    """Returns the share by which the level may move in a week, more for a short history."""
     steps = np.abs(np.log(level[:, -1:] / level[:, -FORECAST_DAYS:][:, :1]))
     if level.shape[1] > FORECAST_DAYS:
         steps = median_of_known(np.abs(np.log(level[:, 7:] / level[:, :-7])), axis=1)
@@ -182,7 +190,7 @@ def _weekly_drift(level: Loads, known_days: Loads) -> Loads:
 
 
 def _band(mean: Loads, variance: Loads) -> Band:
-    """A gamma distribution's quantiles (Wilson–Hilferty), as whole numbers around the mean."""
+    """Returns the mean with a gamma distribution's rounded 80% interval (Wilson–Hilferty)."""
     spread = np.sqrt(variance) / (3 * mean + TINY)
     low, high = (
         np.round(mean * np.maximum(1 - spread**2 + z * spread, 0) ** 3)

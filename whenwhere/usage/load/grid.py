@@ -20,7 +20,7 @@ _CELLS_AT_ONCE = 1_000_000
 
 @dataclass(frozen=True)
 class Grid:
-    """Whole local days, cut into slots. A cell is one slot of one day, counted from 0."""
+    """Cuts whole local days into slots. A cell is one slot of one day, counted from 0."""
 
     first_date: dt.date
     days: int
@@ -29,28 +29,28 @@ class Grid:
 
     @property
     def slots(self) -> int:
-        """In a day."""
+        """Returns the number of slots in a day."""
         return 24 * 60 // self.bin_minutes
 
     @property
     def cells(self) -> int:
-        """In all days."""
+        """Returns the number of cells in all days."""
         return self.days * self.slots
 
     @property
     def weekdays(self) -> Ints:
-        """Of each day, with 0 for Monday."""
+        """Returns the weekday of each day, with 0 for Monday."""
         return (self.first_date.weekday() + np.arange(self.days)) % 7
 
     @cached_property
     def local_times(self) -> pl.Series:
-        """Where each cell starts, and where the last one ends."""
+        """Returns the local time at which each cell starts, and at which the last one ends."""
         start, step = self._midnight, dt.timedelta(minutes=self.bin_minutes)
         return pl.datetime_range(start, start + self.days * DAY, step, eager=True).cast(WALL_CLOCK)
 
     @cached_property
     def exposure(self) -> Loads:
-        """How long each cell lasts, in bins: 1, except where the clocks change."""
+        """Returns how long each cell lasts, in bins: 1, except where the clocks change."""
         start, end = from_the_wall(self.local_times.gather([0, -1]), self.timezone)
         minutes = pl.datetime_range(start, end, "1m", closed="left", eager=True)
         cells = self.cells_of(on_the_wall(minutes, self.timezone))
@@ -58,11 +58,11 @@ class Grid:
         return (lengths / self.bin_minutes).astype(np.float32)
 
     def cells_of(self, local_times: pl.Series) -> Ints:
-        """The cell that holds each time."""
+        """Returns the cell that holds each local time."""
         return ((local_times - self._midnight).dt.total_minutes() // self.bin_minutes).to_numpy()
 
     def bins(self) -> pl.DataFrame:
-        """Each bin as records have it: its `cell`, `bin_start`, `local_time` and `exposure`."""
+        """Returns each bin's `cell`, `bin_start`, `local_time` and `exposure`, as in records."""
         clocks = self.local_times.head(-1)
         cells = pl.DataFrame({"local_time": clocks, "exposure": self.exposure})
         cells = cells.with_row_index("cell")
@@ -79,14 +79,14 @@ class Grid:
 
 
 class Block(NamedTuple):
-    """Some locations, and for each measure their load per bin, as locations × cells."""
+    """Holds some locations, and for each measure their load per bin, as locations × cells."""
 
     location_ids: pl.Series
     loads: dict[str, Loads]
 
 
 def within(location_load: pl.LazyFrame, grid: Grid) -> pl.LazyFrame:
-    """The rows on the grid's days."""
+    """Returns the rows of `location_load` on the grid's days."""
     start, end = grid.local_times.gather([0, -1])
     return location_load.filter(pl.col("local_time").is_between(start, end, closed="left"))
 
@@ -94,7 +94,10 @@ def within(location_load: pl.LazyFrame, grid: Grid) -> pl.LazyFrame:
 def blocks(
     location_load: pl.LazyFrame, grid: Grid, location_ids: pl.Series, measures: list[str]
 ) -> Iterator[Block]:
-    """For sorted ids. A bin with no row is zero, and one that the clocks skip is NaN."""
+    """Yields the load of sorted locations as arrays, a block at a time.
+
+    A bin with no row is zero, and one that the clocks skip is NaN.
+    """
     # However short the history, each location gets a profile and a forecast of a week.
     size = max(_CELLS_AT_ONCE // (max(grid.days, 14) * grid.slots), 1)
     exposure = np.where(grid.exposure > 0, grid.exposure, np.nan)

@@ -28,7 +28,7 @@ _SAMPLED_LOCATIONS = 300
 
 
 class Judged(NamedTuple):
-    """Uses beside their usual. Arrays are locations × cells."""
+    """Holds observed and usual uses, and their drops and surges, as locations × cells."""
 
     observed: Loads
     expected: Loads
@@ -43,7 +43,7 @@ class Judged(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """The part of `location_load` on a grid, for a log whose bins start from `first` to `last`."""
+    """Holds `location_load` on a grid, for a log whose bins start from `first` to `last`."""
 
     location_load: pl.LazyFrame
     grid: Grid
@@ -54,29 +54,32 @@ class History:
 
     @cached_property
     def location_ids(self) -> pl.Series:
-        """Those with any row on the grid, sorted."""
+        """Returns the sorted ids of the locations with any row on the grid."""
         return self.location_uses["location_id"].sort()
 
     @cached_property
     def location_uses(self) -> pl.DataFrame:
-        """Their total `uses`, the busiest first."""
+        """Returns each location's total `uses` on the grid, the busiest first."""
         sums = (
             within(self.location_load, self.grid).group_by("location_id").agg(uses=self._uses.sum())
         )
         return sums.collect(engine="streaming").sort("uses", "location_id", descending=True)
 
     def sample(self, locations: int) -> pl.Series:
-        """At most so many ids, spread evenly."""
+        """Returns at most so many location ids, spread evenly over the sorted ones."""
         return self.location_ids.gather_every(len(self.location_ids) // (locations + 1) + 1)
 
     def blocks(self, measures: list[str], location_ids: pl.Series | None = None) -> Iterator[Block]:
-        """Of all locations, unless some are given."""
+        """Yields the loads of the given locations, or of all, a block at a time."""
         ids = self.location_ids if location_ids is None else location_ids
         return blocks(self.location_load, self.grid, ids, measures)
 
     @cached_property
     def is_logged(self) -> Flags:
-        """For each cell. A log that starts or ends within a day may hold only part of that bin."""
+        """Marks the cells that the log covers, less a first or last one that may be partial.
+
+        A log that starts or ends within a day may hold only part of that bin.
+        """
         first, last = self.grid.cells_of(pl.Series([self.first, self.last]))
         if last - first > 2:
             first += first % self.grid.slots > 0
@@ -86,7 +89,7 @@ class History:
 
     @cached_property
     def weekdays(self) -> Ints:
-        """Of each day. A holiday, whose load is shaped like a Sunday's, counts as one."""
+        """Returns each day's weekday. A holiday, whose load is like a Sunday's, counts as one."""
         weekdays = self.grid.weekdays
         if (weekdays == SUNDAY).sum() == 0:
             return weekdays
@@ -108,7 +111,7 @@ class History:
 
     @cached_property
     def totals(self) -> Loads:
-        """The network's uses, and its locations with any use, in each cell."""
+        """Returns the network's uses, and its number of locations with any use, in each cell."""
         rows = (
             within(self.location_load, self.grid)
             .select("local_time", uses=self._uses)
@@ -124,17 +127,20 @@ class History:
 
     @cached_property
     def is_feed_fault(self) -> Flags:
-        """For each cell: whether much of the whole network's load is missing, or there twice."""
+        """Marks the cells in which much of the network's load is missing, or is there twice."""
         locations = len(self.location_ids)
         is_fault = feed_faults(self.totals, self._sampled_uses, locations, self.weekdays)
         return np.asarray(is_fault & (self.is_logged | (self.grid.exposure == 0)))
 
     def fit(self, load: Loads) -> Usual:
-        """To series × cells."""
+        """Fits the usual load to an array of series × cells."""
         return fit_usual(self._by_day(load), self.weekdays)
 
     def judge(self, uses: Loads) -> Judged:
-        """Fits the usual load twice, the second time without what the first found unusual."""
+        """Finds the drops and surges in some locations' uses.
+
+        It fits the usual load twice, the second time without what the first fit found unusual.
+        """
         is_known = self.is_logged & ~self.is_feed_fault
         is_in_service, is_retired = self._service(uses > 0, is_known)
         observed = np.where(is_known & is_in_service, uses, np.nan)
@@ -148,13 +154,17 @@ class History:
         return Judged(observed, *found, is_retired, first_fit)
 
     def _compare(self, observed: Loads, usual: Usual) -> tuple[Loads, Loads, Flags, Flags]:
+        """Returns the expected load, its dispersion, and the cells of drops and of surges."""
         expected, dispersion = usual.expected(self.weekdays), usual.drop_dispersions(self.weekdays)
         is_drop = in_spans(evidence(observed, expected, dispersion, DROP_FACTOR))
         is_surge = in_spans(evidence(observed, expected, usual.dispersions(), SURGE_FACTOR))
         return expected, dispersion, is_drop, is_surge & ~is_drop
 
     def _service(self, is_used: Flags, is_known: Flags) -> tuple[Flags, Flags]:
-        """When each location is in service, which includes the silent days that retire it."""
+        """Returns the cells in which each location is in service, and whether it is retired.
+
+        The silent days that retire a location still count as service.
+        """
         is_used = is_used & self.is_logged
         first = is_used.argmax(axis=1)
         end = self.grid.cells - is_used[:, ::-1].argmax(axis=1)
@@ -182,17 +192,18 @@ class History:
         return pl.col(self.measures[0]).cast(pl.Float64)
 
     def _by_day(self, load: Loads) -> Loads:
+        """Reshapes series × cells to series × days × slots."""
         return load.reshape(len(load), self.grid.days, -1).astype(np.float32, copy=False)
 
 
 def measures_in(location_load: pl.LazyFrame) -> list[str]:
-    """Those of uses, bytes and users that the log has."""
+    """Returns those of the measures uses, bytes and users that the log has."""
     counts = location_load.select(pl.col(MEASURES).count()).collect(engine="streaming")
     return [measure for measure in MEASURES if counts[measure].item()]
 
 
 def logged_span(location_load: pl.LazyFrame) -> tuple[dt.datetime, dt.datetime] | None:
-    """The first and last bin's `local_time`, if there are any rows."""
+    """Returns the `local_time` of the first and the last bin, or None if there are no rows."""
     time = pl.col("local_time")
     span = location_load.select(first=time.min(), last=time.max()).collect(engine="streaming")
     first, last = span.row(0)
@@ -200,7 +211,7 @@ def logged_span(location_load: pl.LazyFrame) -> tuple[dt.datetime, dt.datetime] 
 
 
 def latest_history(location_load: pl.LazyFrame, bin_minutes: int, timezone: str) -> History | None:
-    """The last eight weeks of a log, if it has any rows."""
+    """Returns the last eight weeks of a log, or None if they have no load."""
     if (span := logged_span(location_load)) is None:
         return None
     start = dt.datetime.combine(span[1].date() - dt.timedelta(HISTORY_DAYS - 1), dt.time())

@@ -15,7 +15,10 @@ _OWN_EVIDENCE = 0.5
 
 
 def joint_drops(busiest: Judged) -> Flags:
-    """Pools the evidence of the two busiest, which come first, of the three busiest, and so on."""
+    """Flags the cells in which several of the busiest locations drop together.
+
+    It pools the evidence of the two busiest, which come first, of the three busiest, and so on.
+    """
     ratios = evidence(busiest.observed, busiest.expected, busiest.drop_dispersion, DROP_FACTOR)
     pooled = np.cumsum(ratios, axis=0)
     spans = zip(*runs(in_spans(pooled)), strict=True)

@@ -15,7 +15,7 @@ _WEEK_DAYS = 7
 
 
 def score_forecast(location_load: pl.LazyFrame, bin_minutes: int, timezone: str) -> pl.DataFrame:
-    """`load_forecast_scores`. It is empty unless a week of the log comes before its last day."""
+    """Returns `load_forecast_scores`, which is empty unless a week precedes the log's last day."""
     nothing = pl.DataFrame(schema=LOAD_FORECAST_SCORES.schema)
     whole = latest_history(location_load, bin_minutes, timezone)
     if whole is None or whole.grid.days <= _WEEK_DAYS:
@@ -37,7 +37,9 @@ def score_forecast(location_load: pl.LazyFrame, bin_minutes: int, timezone: str)
 
 
 def _sums(whole: History, past: History, cut: dt.datetime) -> list[pl.DataFrame]:
-    """Squared errors for each bin, added over each block. Bins that the feed spoilt do not count.
+    """Returns each held-out bin's squared errors and coverage, added over each block.
+
+    Bins that the feed spoilt do not count.
 
     An absolute error would favour the median, which is zero wherever most bins are empty.
     """

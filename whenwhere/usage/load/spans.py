@@ -14,13 +14,13 @@ _SWITCH = SPAN_EVIDENCE / 2
 
 
 def evidence(observed: Loads, expected: Loads, dispersion: Loads, factor: float) -> Loads:
-    """Each bin's quasi-Poisson log-likelihood ratio of `factor` times the usual to the usual."""
+    """Returns each bin's quasi-Poisson log-likelihood ratio of `factor` times usual to usual."""
     ratios = (observed * float(np.log(factor)) + expected * (1 - factor)) / dispersion
     return or_zero(np.asarray(ratios))
 
 
 def in_spans(ratios: Loads) -> Flags:
-    """The likeliest path between usual and unusual (Viterbi), for series × bins of `evidence`."""
+    """Flags the unusual bins on the likeliest path (Viterbi), for series × bins of `evidence`."""
     is_in = np.zeros(ratios.shape, bool)
     possible = np.flatnonzero(np.maximum(ratios, 0).sum(axis=1, dtype=np.float64) > SPAN_EVIDENCE)
     if len(possible):
@@ -36,7 +36,7 @@ def in_spans(ratios: Loads) -> Flags:
 
 
 def _leads(ratios: Loads) -> Loads:
-    """How far the unusual state is ahead after each bin. It never gains more than a switch costs.
+    """Returns how far the unusual state leads after each bin, at most the cost of a switch.
 
     Time is cut into pieces that are all walked at once, so NumPy takes about 3√bins steps. That
     works since a whole piece acts like one bin: it adds its sum, and has a floor and a ceiling.
@@ -60,7 +60,7 @@ def _leads(ratios: Loads) -> Loads:
 
 
 def runs(flags: Flags) -> tuple[Ints, Ints, Ints]:
-    """The series, first bin and bin after the last, of each run of true flags."""
+    """Returns the series, the first bin and the bin after the last, of each run of true flags."""
     changes = np.diff(flags, axis=1, prepend=False, append=False)
     series, edges = np.divmod(np.flatnonzero(changes), changes.shape[1])
     return series[::2], edges[::2], edges[1::2]

@@ -23,7 +23,7 @@ _CELLS_IN_CACHE = 200_000
 
 
 class Usual(NamedTuple):
-    """The fitted model of some locations."""
+    """Holds the usual load of some locations: a weekly profile, daily levels and the noise."""
 
     profile: Loads
     """Locations × 7 weekdays × slots."""
@@ -35,23 +35,24 @@ class Usual(NamedTuple):
     """Locations × 7 weekdays × slots: whether any day of that kind had a use then."""
 
     def expected(self, weekdays: Ints) -> Loads:
-        """For the days that were fitted, as locations × cells."""
+        """Returns the expected load on the days that were fitted, as locations × cells."""
         return (self.level * self.profile[:, weekdays]).reshape(len(self.level), -1)
 
     def dispersions(self) -> Loads:
-        """Likewise. They rise with the level, and do not fall with it."""
+        """Returns the dispersion as locations × cells. Only a level above 1 changes it."""
         return (self.dispersion * np.maximum(self.level, 1)).reshape(len(self.level), -1)
 
     def drop_dispersions(self, weekdays: Ints) -> Loads:
-        """The same, but infinite at times that never had a use, whose silence tells nothing."""
+        """Returns `dispersions`, but infinite at times that never had a use to lose."""
         is_used = self.is_ever_used[:, weekdays].reshape(len(self.level), -1)
         return np.where(is_used, self.dispersions(), np.float32("inf"))
 
 
 def fit_usual(load: Loads, weekdays: Ints) -> Usual:
-    """Medians say what is far out, and means of the clipped loads then give the profile.
+    """Fits the usual load to locations × days × slots, a few locations at a time.
 
-    Medians alone would be zero wherever most bins are empty.
+    Medians say what is far out, and means of the clipped loads then give the profile. Medians alone
+    would be zero wherever most bins are empty.
     """
     pieces = np.array_split(load, min(len(load), load.size // _CELLS_IN_CACHE + 1))
     fits = (_fit(piece, weekdays) for piece in pieces)
@@ -59,6 +60,7 @@ def fit_usual(load: Loads, weekdays: Ints) -> Usual:
 
 
 def _fit(load: Loads, weekdays: Ints) -> Usual:
+    """Fits the daily levels, the weekly profile and the dispersion of some locations."""
     is_weekend = (weekdays >= SATURDAY).astype(np.int64)
     known = (~np.isnan(load)).astype(np.float32)
     level = _daily_level(np.fmax(load, 0), known, is_weekend)
@@ -88,12 +90,12 @@ def _fit(load: Loads, weekdays: Ints) -> Usual:
 
 
 def or_zero(values: Loads) -> Loads:
-    """Zero for NaN. `np.nan_to_num` also looks for infinities, and takes several times as long."""
+    """Replaces NaN with zero, several times faster than `np.nan_to_num`, which seeks infinities."""
     return np.where(np.isnan(values), 0, values)
 
 
 def median_of_known(values: Loads, axis: int) -> Loads:
-    """As `np.nanmedian`, which is many times slower on short axes. The axis is kept."""
+    """Returns `np.nanmedian` with the axis kept, many times faster on short axes."""
     ordered = np.moveaxis(values, axis, -1).copy()
     ordered.sort()
     length = ordered.shape[-1]
@@ -106,26 +108,29 @@ def median_of_known(values: Loads, axis: int) -> Loads:
 
 
 def _pooled(values: Loads) -> Loads:
+    """Adds up each location's values over its days and slots."""
     return np.asarray(values.sum(axis=(1, 2), keepdims=True))
 
 
 def _window(values: Loads) -> int:
+    """Returns the odd number of slots that spans about `_SMOOTHING_HOURS`."""
     return int(values.shape[2] * _SMOOTHING_HOURS / 48) * 2 + 1
 
 
 def _smoothed(values: Loads) -> Loads:
+    """Returns the moving average over the slots of the day, which wraps at midnight."""
     return np.asarray(uniform_filter1d(values, _window(values), axis=2, mode="wrap"))
 
 
 def _per_mean(amounts: Loads, means: Loads) -> Loads:
-    """Their ratio at each time of day, drawn towards that of the whole day."""
+    """Returns the ratio of amounts to means at each time of day, drawn towards the whole day's."""
     above, below = (_smoothed(part.sum(axis=1, keepdims=True)) for part in (amounts, means))
     above, below = (part + 0.2 * part.mean(axis=2, keepdims=True) for part in (above, below))
     return np.asarray(np.maximum(above, 0) / (below + TINY))
 
 
 def _medians_by(values: Loads, groups: Ints, count: int) -> Loads:
-    """For each of so many groups of days, the median over them."""
+    """Returns the median over each of `count` groups of days."""
     medians = np.full((len(values), count, values.shape[2]), np.nan, values.dtype)
     for group in set(groups):
         medians[:, [group]] = median_of_known(values[:, groups == group], axis=1)
@@ -133,7 +138,7 @@ def _medians_by(values: Loads, groups: Ints, count: int) -> Loads:
 
 
 def _daily_level(values: Loads, known: Loads, is_weekend: Ints) -> Loads:
-    """A running median of daily totals, which follows a lasting step and ignores a short one."""
+    """Returns each day's level, a running median of totals that follows only lasting steps."""
     alike = (is_weekend == np.arange(2)[:, None]).astype(np.float32)
     shape = (alike @ values / (alike @ known + TINY))[:, is_weekend]
     totals, usual = values.sum(axis=2), (shape * known).sum(axis=2)
@@ -151,7 +156,9 @@ def _daily_level(values: Loads, known: Loads, is_weekend: Ints) -> Loads:
 
 
 def _clipped(load: Loads, weekdays: Ints, is_weekend: Ints) -> list[Loads]:
-    """For the profile and for the noise, with 0 where unknown.
+    """Returns the load with outliers clipped, once for the profile and once for the noise.
+
+    An unknown load becomes 0.
 
     What most weeks have on one weekday, such as a market, is not far out.
     """
@@ -175,7 +182,7 @@ def _clipped(load: Loads, weekdays: Ints, is_weekend: Ints) -> list[Loads]:
 
 
 def _noise(values: Loads, known: Loads, is_weekend: Ints) -> tuple[Loads, Loads]:
-    """The dispersion among days of one kind, and the share of it that smoothing leaves.
+    """Returns the dispersion among days of one kind, and the share of it that smoothing leaves.
 
     Without two such days, neighbouring slots tell it.
     """
@@ -194,7 +201,7 @@ def _noise(values: Loads, known: Loads, is_weekend: Ints) -> tuple[Loads, Loads]
 
 
 def _credible(gaps: Loads, profile: Loads, noise: Loads, slow_share: Loads, days: Loads) -> Loads:
-    """What is left of the gaps from a coarser profile once noise is allowed for (James–Stein).
+    """Shrinks the gaps from a coarser profile by the part that noise explains (James–Stein).
 
     Their slow and quick parts are shrunk apart, so thin counts get a smooth profile.
     """

@@ -43,7 +43,7 @@ _AFFINITY_SUMS = Table(
 def count_app_mix(
     usage_records: Sequence[Path], app_features: pl.DataFrame, compute: Compute, scratch: Path
 ) -> pl.DataFrame:
-    """`location_app_mix`. Apps without a category are left out."""
+    """Returns the table `location_app_mix`. Apps without a category are left out."""
     ask = functools.partial(_ask, {"app_categories": _categories(app_features)})
     return add_up_shards(usage_records, compute, _MIX_SUMS, scratch, ask=ask).with_columns(
         pl.col("user_weight") / _UNITS, share=pl.col("uses") / pl.sum("uses").over("location_id")
@@ -58,7 +58,10 @@ def measure_affinity(
     compute: Compute,
     scratch: Path,
 ) -> pl.DataFrame:
-    """`poi_app_affinity`. A use is near each kind of place by the location's TF-IDF."""
+    """Returns the table `poi_app_affinity`: which apps are used near which kinds of place.
+
+    A use is near each kind of place by the location's TF-IDF.
+    """
     tables = {"app_categories": _categories(app_features), "location_features": location_features}
     ask = functools.partial(_ask, tables)
     sums = add_up_shards(usage_records, compute, _AFFINITY_SUMS, scratch, ask=ask)
@@ -74,7 +77,7 @@ def measure_affinity(
 
 
 def _categories(app_features: pl.DataFrame) -> pl.DataFrame:
-    """A table of apps may have as many categories as apps, so the rarer ones are pooled."""
+    """Returns each app's `app_category`, with the rarer categories pooled as "(rest)"."""
     apps = app_features.drop_nulls("category")
     totals = apps.group_by("category").agg(pl.sum("uses"))
     kept = totals.top_k(_MOST_CATEGORIES, by=["uses", "category"])["category"]
@@ -83,4 +86,5 @@ def _categories(app_features: pl.DataFrame) -> pl.DataFrame:
 
 
 def _ask(shared: Mapping[str, Rows], name: str, shard: Mapping[str, Rows]) -> pl.DataFrame:
+    """Runs the named SQL statement on one shard, beside the tables that all shards share."""
     return query(name, {**shared, **shard}, macros=["macros/user_category_shares"], units=_UNITS)

@@ -25,7 +25,7 @@ _MOST_POI_CATEGORIES = 2_000
 
 
 class _City(NamedTuple):
-    """Matrices with a row for each location, and a column for each category of POI or of app."""
+    """Holds matrices with a row for each location, and a column for each POI or app category."""
 
     pois: sparse.csr_array
     uses: Floats
@@ -40,7 +40,7 @@ class _City(NamedTuple):
 def predict_app_mix(
     locations: pl.DataFrame, location_features: pl.DataFrame, app_mix: pl.DataFrame
 ) -> pl.DataFrame:
-    """`predicted_app_mix`, from a fit to every location that has a log."""
+    """Returns the table `predicted_app_mix`, from a fit to every location that has a log."""
     if app_mix.is_empty():
         return pl.DataFrame(schema=PREDICTED_APP_MIX.schema)
     city = _as_matrices(locations, location_features, app_mix)
@@ -55,7 +55,7 @@ def predict_app_mix(
 def score_app_mix(
     locations: pl.DataFrame, location_features: pl.DataFrame, app_mix: pl.DataFrame, seed: int
 ) -> pl.DataFrame:
-    """`app_mix_scores`. Each fifth of the sites is predicted from the others."""
+    """Returns the table `app_mix_scores`. Each fifth of the sites is predicted from the rest."""
     if app_mix.is_empty():
         return _unscored("no app has a category: set usage.apps")
     if location_features.is_empty():
@@ -89,7 +89,7 @@ def score_app_mix(
 
 
 def _predict(city: _City, is_known: Flags) -> tuple[Floats, Floats]:
-    """Every location's shares, and the city's, from the logs of the known locations."""
+    """Returns every location's predicted shares, and the city's, from the known locations."""
     # One more use of each category, since it may be used only where the log is unknown.
     average = city.uses[is_known].sum(axis=0) + 1
     average /= average.sum()
@@ -106,6 +106,7 @@ def _predict(city: _City, is_known: Flags) -> tuple[Floats, Floats]:
 def _as_matrices(
     locations: pl.DataFrame, location_features: pl.DataFrame, app_mix: pl.DataFrame
 ) -> _City:
+    """Lays the POIs and the app mix out by location, without the rarest categories of POI."""
     numbers = locations.select("location_id").with_row_index("row")
 
     def matrix(rows: pl.DataFrame, category: str, value: str) -> sparse.csr_array:
@@ -127,5 +128,6 @@ def _as_matrices(
 
 
 def _unscored(reason: str) -> pl.DataFrame:
+    """Returns the rows of `app_mix_scores` that say why no model could be scored."""
     rows = [{"model": model, "locations": 0, "reason": reason} for model in _MODELS]
     return pl.DataFrame(rows, schema=APP_MIX_SCORES.schema)

@@ -32,7 +32,10 @@ _CHANGES = Table(
 def find_neighbours(
     usage_log: Sequence[Path], locations: pl.DataFrame, compute: Compute, scratch: Path
 ) -> pl.DataFrame:
-    """`location_neighbours`. Only pairs that follow each other in the log are ever looked at."""
+    """Returns `location_neighbours`: the pairs of locations between which phones flip.
+
+    Only pairs that follow each other in the log are ever looked at.
+    """
     points = locations.select("location_id", *geo.to_axes())
     pairs = (
         add_up_shards(usage_log, compute, _CHANGES, scratch, source="usage_log")
@@ -58,6 +61,6 @@ def find_neighbours(
 
 
 def locate_records(usage_records: Rows, neighbours: Rows, bin_minutes: int) -> pl.DataFrame:
-    """`record_locations`, for one shard."""
+    """Returns the table `record_locations` for one shard."""
     tables = {"usage_records": usage_records, "location_neighbours": neighbours}
     return query("usage/record_locations", tables, bin_minutes=bin_minutes)

@@ -27,7 +27,7 @@ def add_up_shards(
     source: str = "usage_records",
     ask: Ask = query,
 ) -> pl.DataFrame:
-    """Runs `sql/usage/TABLE.sql` on each shard. Only the sum and a few shards are held at once.
+    """Runs `sql/usage/TABLE.sql` on each shard and adds up the counts, a few shards at a time.
 
     The statement knows the shard as `source`. `ask` runs it, and may add tables and parameters.
     """
@@ -46,6 +46,7 @@ def add_up_shards(
 
 
 def _count(table: Table, scratch: Path, source: str, ask: Ask, shard: Path) -> Path:
+    """Runs the table's SQL statement on one shard, and returns the file that holds the result."""
     rows = ask(f"usage/{table.name}", {source: [shard]})
     with replacing(scratch / shard.name) as path:
         rows.write_parquet(path, compression="lz4")

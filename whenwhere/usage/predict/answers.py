@@ -33,7 +33,7 @@ _LISTED = {
 
 
 def as_rows(questions: pl.DataFrame, bin_minutes: int) -> pl.DataFrame:
-    """Questions with `time` and `local_time`, in the form that `History.encode` takes."""
+    """Turns questions with `time` and `local_time` into the rows that `History.encode` takes."""
     absent = {
         name: pl.lit(None, dtype) for name, dtype in _OPTIONAL.items() if name not in questions
     }
@@ -100,7 +100,7 @@ def answer(
 def forecast_day(
     forecaster: Forecaster, history: History, date: dt.date, timezone: str, ranks: int
 ) -> pl.DataFrame:
-    """A row for every user, hour and target of a day, which may have 23 hours or 25.
+    """Returns a forecast for every user, target and hour of a day, which may have 23 or 25.
 
     `ids` and `probabilities` list the likeliest items. `unlisted` is an even share of what is left,
     for each other item and for one that is new.
@@ -130,7 +130,7 @@ def forecast_day(
 
 
 def likeliest(forecasts: pl.DataFrame) -> pl.DataFrame:
-    """`predictions`, from the rows of `forecast_day`."""
+    """Returns the table `predictions`, the first ranks in the rows of `forecast_day`."""
     return (
         forecasts.with_columns(pl.col("ids", "probabilities").list.head(PREDICTED_RANKS))
         .with_columns(rank=pl.int_ranges(1, pl.col("ids").list.len() + 1))
@@ -149,6 +149,7 @@ def likeliest(forecasts: pl.DataFrame) -> pl.DataFrame:
 
 
 def _hours_of(date: dt.date, timezone: str) -> pl.DataFrame:
+    """Returns the `time` and `local_time` at which each hour of a local date starts."""
     # Midnight itself is skipped or repeated in some zones, so look through the days around it.
     start = dt.datetime.combine(date - dt.timedelta(days=1), dt.time(), dt.UTC)
     instants = pl.datetime_range(start, start + dt.timedelta(days=3), "15m", eager=True)

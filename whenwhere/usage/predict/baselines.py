@@ -19,13 +19,16 @@ def own_frequencies(choices: Choices) -> Floats:
 
 
 def habits(choices: Choices) -> Floats:
-    """Counts the user's rows, by half for each hour apart, and more on the same type of day."""
+    """Counts the user's rows with each item, halved for each hour away from the question's.
+
+    Rows on the same type of day count more.
+    """
     on_any_day = choices.matching(lambda at: np.zeros_like(at.is_weekend), _HALVED_EACH_HOUR)
     return 0.3 * on_any_day + choices.matching(lambda at: at.is_weekend, _HALVED_EACH_HOUR)
 
 
 def repeat_previous(choices: Choices) -> Floats:
-    """The previous item, with the user's own rate of repeating, and never as less than the best."""
+    """Gives the previous item the user's own rate of repeating, and always ranks it first."""
     own, user = choices.own, choices.user
     repeats = own.by_user(own.weight * (own.contexts.previous == own.pair))
     rate = (repeats / own.by_user(own.weight).clip(1e-300))[user]

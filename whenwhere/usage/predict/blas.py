@@ -19,7 +19,7 @@ _holders = 0
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The limit is the whole process's, so it is lifted when the last thread has left."""
+    """Limits BLAS to one thread in the whole process, until the last caller has left the block."""
     global _holders
     with _LOCK:
         if not _holders:

@@ -1,4 +1,4 @@
-"""Whether a first guess is right as often as its probability says, in tenths of that."""
+"""Measures whether a first guess is right as often as its probability says, in tenths."""
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ TENTH_COLUMNS = tuple(f"{name}_{tenth}" for tenth in range(10) for name in _SUMS
 
 
 def tenth_sums(forecast: Forecast, top1: Floats) -> dict[str, Floats]:
-    """`TENTH_COLUMNS` for each question, which add up over questions."""
+    """Returns each question's terms of `TENTH_COLUMNS`, by its first guess's probability."""
     probability = forecast.probabilities(np.arange(len(top1)), forecast.top(1)[:, 0])
     tenth = np.minimum(10 * probability, 9).astype(int)
     terms = [(tenth == at) * term for at in range(10) for term in (1.0, probability, top1)]
@@ -19,7 +19,7 @@ def tenth_sums(forecast: Forecast, top1: Floats) -> dict[str, Floats]:
 
 
 def calibrate(user_sums: pl.DataFrame) -> pl.DataFrame:
-    """`prediction_calibration`."""
+    """Returns the table `prediction_calibration`, from the sums that `score_users` gives."""
     key = ("target", "model", "split")
     sums = user_sums.group_by(key).agg(pl.col(TENTH_COLUMNS).sum())
     tenths = pl.concat(

@@ -35,7 +35,10 @@ def numbered(names: Collection[str]) -> Any:  # noqa: ANN401
 
 
 class Candidates(NamedTuple):
-    """Question q has the candidates `start[q] : start[q + 1]`. Its last, item -1, is the rest."""
+    """Holds the items that may answer some questions, with their features.
+
+    Question q has the candidates `start[q] : start[q + 1]`. Its last, item -1, is all the rest.
+    """
 
     start: Ints
     item: Ints
@@ -44,7 +47,7 @@ class Candidates(NamedTuple):
 
 
 class Windows(NamedTuple):
-    """When each question is, and the rows `low : high` of its user that it is answered from."""
+    """Holds each question's time, and the rows `low : high` of its user that inform the answer."""
 
     hour: Floats
     weekday: Ints
@@ -58,7 +61,10 @@ class Windows(NamedTuple):
     def of_questions(
         cls, rows: HistoryRows, questions: Questions, known_until_h: Floats | None
     ) -> Self:
-        """A window ends before `known_until_h`, but has at least one row. A new user's has none."""
+        """Finds the window of its user's rows that is nearest in time to each question.
+
+        A window ends before `known_until_h`, but has at least one row. A new user's has none.
+        """
         is_known, user = questions.user >= 0, np.maximum(questions.user, 0)
         low, high = rows.user_start[user], rows.user_start[user + 1]
         if known_until_h is not None:
@@ -104,7 +110,7 @@ def list_candidates(
 
 
 def _first_from(ascending: Floats, low: Ints, high: Ints, values: Floats) -> Ints:
-    """Bisects all the ranges `low : high` at once, as `np.searchsorted` does one."""
+    """Returns the first position in each range `low : high` whose entry is at least its value."""
     while (is_open := low < high).any():
         middle = (low + high) // 2
         is_below = is_open & (ascending.take(middle, mode="clip") < values)
@@ -128,14 +134,14 @@ def context_weight(lookup: ContextWeights, context: int, item: int) -> float:
 
 @allocation_free
 def lift_at_hour(shares: Floats, by_hour: ContextWeights, period: int, item: int) -> float:
-    """How many times commoner than usual an item is at an hour and type of day."""
+    """Returns how many times commoner than usual an item is at an hour and type of day."""
     usual: float = shares[item] * by_hour.total[period]
     return (context_weight(by_hour, period, item) + 2) / (usual + 2)
 
 
 @allocation_free
 def scale_counts(block: Candidates, counts: int) -> None:
-    """Takes the logarithms of the first features, and puts their shares in as many more."""
+    """Turns the first `counts` features into logarithms, and puts their shares in as many more."""
     features = block.features
     for question in range(len(block.rest_share)):
         start, rest = block.start[question], block.start[question + 1] - 1
@@ -168,7 +174,7 @@ def _list(
     start: Ints,
     item: Ints,
 ) -> int:
-    """Lists for the questions from `first` while there is room, and returns their number."""
+    """Lists the candidates of the questions from `first`, and returns how many questions fit."""
     question, size = first, np.int64(0)
     while question < len(low) and size <= last_start:
         for row in range(low[question], high[question]):
@@ -198,6 +204,7 @@ def _fill_popularity(
     loyalty: int,
     is_the_rest: int,
 ) -> None:
+    """Fills in the features that come from the population, and each question's `rest_share`."""
     features = block.features
     for question in range(len(block.rest_share)):
         rest, rest_share = block.start[question + 1] - 1, 1.0

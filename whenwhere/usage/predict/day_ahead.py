@@ -77,7 +77,10 @@ def find_day_ahead_candidates(
     populations: Mapping[Side, Population],
     known_until_h: Floats | None = None,
 ) -> Iterator[Candidates]:
-    """As `find_candidates`, for known users."""
+    """Yields candidates in blocks, for questions about known users that give only the time.
+
+    Each block overwrites the one before. A question sees only the rows before its `known_until_h`.
+    """
     population, other = populations[SIDES[side]], populations[SIDES[1 - side]]
     windows = Windows.of_questions(rows, questions, known_until_h)
     slot_of = np.empty(len(population.share), np.int64)

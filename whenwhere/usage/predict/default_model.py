@@ -35,7 +35,7 @@ _NO_BLOCK = (np.zeros(0), np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros
 
 @dataclass(frozen=True)
 class BestModel:
-    """What is shared by all users. With a user's own history, it answers questions about them."""
+    """Holds the default predictor's shared weights, which answer from a user's own history."""
 
     populations: dict[Side, Population]
     rankers: dict[tuple[Side, Kind], Ranker]
@@ -50,14 +50,15 @@ class BestModel:
         effort: float = 1.0,
         compute: Compute = ON_THIS_THREAD,
     ) -> Self:
-        """`without` names parts of the model to switch off, and `kinds` what it will be asked.
+        """Fits the default predictor to a history, for the `kinds` of question to be asked.
 
-        An `effort` below 1 learns faster, and less. `compute` must not need to pickle.
+        `without` names parts of the model to switch off. An `effort` below 1 learns faster, and
+        less. `compute` must not need to pickle.
         """
         return cls(*fit_weights(history, kinds, seed, compute, without, effort))
 
     def renumbered(self, fitted: dict[Side, pl.Series], vocabulary: dict[Side, pl.Series]) -> Self:
-        """The same model for a log whose vocabulary is no longer the `fitted` one."""
+        """Returns the same model for a log whose vocabulary is no longer the `fitted` one."""
         if all(fitted[side].equals(vocabulary[side]) for side in SIDES):
             return self
         former = {side: positions_in(fitted[side], vocabulary[side]) for side in SIDES}
@@ -68,7 +69,7 @@ class BestModel:
         return replace(self, populations=populations)
 
     def forecaster(self, history: History) -> Forecaster:
-        """Binds the model to the records of the users who will be asked about."""
+        """Returns a function that answers questions about the users of this history."""
 
         def forecast(questions: Questions, target: Side) -> Forecast:
             groups = {kind: np.flatnonzero(flags) for kind, flags in kinds_of(questions).items()}
@@ -89,7 +90,7 @@ class BestModel:
     def _blocks(
         self, history: History, questions: Questions, target: Side, kind: Kind
     ) -> Iterator[tuple[Floats, Ints, Ints, Floats]]:
-        """The candidates' chances and items, then each question's number of them and its scale."""
+        """Yields blocks of candidates' chances and items, and each question's size and scale."""
         if kind == "day_ahead" and (target, kind) not in self.rankers:
             kind = "in_context"  # it has learned from some such questions too
         ranker = self.rankers.get((target, kind)) or prior_ranker(kind)
@@ -105,10 +106,10 @@ class BestModel:
             yield listed, item[item >= 0], sizes, scale
 
     def save(self, path: Path) -> None:
-        """Writes what all users share, and none of their records."""
+        """Writes the weights that all users share, and none of their records."""
         save_weights(path, self.populations, self.rankers)
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        """Reads a file that `save` wrote, in this version or an earlier one."""
+        """Reads the model from a file that `save` wrote, in this version or an earlier one."""
         return cls(*load_weights(path))

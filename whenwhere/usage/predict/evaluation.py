@@ -41,7 +41,7 @@ _USER_SUMS = {
 
 
 class Experiment(NamedTuple):
-    """As in the paper, the sets of locations and apps are taken as known."""
+    """Holds the records to score on. As in the paper, all locations and apps count as known."""
 
     records: pl.DataFrame
     vocabulary: dict[Side, pl.Series]
@@ -79,7 +79,7 @@ def score_users(
     compute: Compute,
     splits: Sequence[str] = SPLITS,
 ) -> pl.DataFrame:
-    """Each measure, added over each user's held-out records, by target, model and split."""
+    """Returns each measure's sum over each user's held-out records, by target, model and split."""
     trials = [trial for trial in held_out_rows() if trial[0] in splits]
     work = functools.partial(_trial, experiment, models)
     parts = [
@@ -92,7 +92,7 @@ def score_users(
 
 
 def measures(forecast: Forecast, truth: sparse.csr_array) -> dict[str, Floats]:
-    """Each measure for each question. `truth` has their true counts."""
+    """Scores each question's forecast by each of `MEASURES`. `truth` has their true counts."""
     question = np.repeat(np.arange(truth.shape[0]), np.diff(truth.indptr))
     true = truth.data / truth.sum(axis=1)[question]
     predicted = forecast.probabilities(question, truth.indices)
@@ -108,7 +108,7 @@ def measures(forecast: Forecast, truth: sparse.csr_array) -> dict[str, Floats]:
 
 
 def summarise(user_sums: pl.DataFrame, seed: int, targets: Sequence[Side] = SIDES) -> pl.DataFrame:
-    """`prediction_scores`: means over records, with 95% intervals from resampling users."""
+    """Returns `prediction_scores`: means over records, with 95% intervals from resampling users."""
     scores = []
     by_key = user_sums.sort("user_id").partition_by(_KEY, as_dict=True)
     for name, model in MODELS.items():
@@ -136,7 +136,7 @@ def summarise(user_sums: pl.DataFrame, seed: int, targets: Sequence[Side] = SIDE
 
 
 def break_down(user_sums: pl.DataFrame, usage_quality: pl.DataFrame) -> pl.DataFrame:
-    """`prediction_breakdown`: scores by quarters of the users, as in figures 5 and 6."""
+    """Returns `prediction_breakdown`: scores by quarters of the users, as in figures 5 and 6."""
     users = user_sums.join(
         usage_quality.rename({"records": "own_records"}), on="user_id"
     ).with_columns(
@@ -162,6 +162,7 @@ def break_down(user_sums: pl.DataFrame, usage_quality: pl.DataFrame) -> pl.DataF
 
 
 def _means(users: pl.DataFrame, seed: int) -> dict[str, float]:
+    """Returns each measure's mean over these users' records, and its 95% bootstrap interval."""
     sums, records = users.select(MEASURES).to_numpy(), users["records"].to_numpy()
     draws = np.random.default_rng(seed).integers(users.height, size=(_RESAMPLES, users.height))
     resampled = np.array([column.take(draws).sum(axis=1) for column in sums.T])
@@ -176,7 +177,7 @@ def _means(users: pl.DataFrame, seed: int) -> dict[str, float]:
 
 
 def _at_most(rows: pl.DataFrame, questions: float, history: History, seed: int) -> pl.DataFrame:
-    """A random sample of the questions. An answer lists its user's items, so many shrink it."""
+    """Returns a random sample of at most this many questions, fewer if users have many items."""
     items = max(counts[:-1].mean() for counts in history.distinct_items.values())
     question = rows["question"].to_numpy()
     turn = np.random.default_rng(seed).permutation(question[-1] + 1)
@@ -187,6 +188,7 @@ def _at_most(rows: pl.DataFrame, questions: float, history: History, seed: int) 
 def _trial(
     experiment: Experiment, models: Mapping[str, Model], trial: tuple[str, pl.Expr]
 ) -> list[pl.DataFrame]:
+    """Fits each model without one trial's held-out rows, and returns each user's scores on them."""
     split, is_held_out = trial
     records, rows = (
         experiment.records.filter(~is_held_out),

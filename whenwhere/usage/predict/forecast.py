@@ -17,7 +17,10 @@ _CELLS_AT_ONCE = 500_000  # of [question, item]
 
 
 class Forecast(NamedTuple):
-    """An item that `listed` lacks has its question's `scale` times its own `base`."""
+    """Holds a distribution over the items for each question.
+
+    An item that `listed` lacks has its question's `scale` times its own `base`.
+    """
 
     listed: sparse.csr_array  # [question, item]: probabilities above 0
     scale: Floats
@@ -29,7 +32,7 @@ class Forecast(NamedTuple):
         return np.where(listed > 0, listed, self.scale[questions] * self.base[items])
 
     def draw(self, rng: np.random.Generator) -> Ints:
-        """One item for each question."""
+        """Draws one item for each question, by its probability."""
         drawn, step = [], max(_CELLS_AT_ONCE // len(self.base), 1)
         for start in range(0, len(self.scale), step):
             listed = self.listed[start : start + step].toarray()
@@ -39,7 +42,7 @@ class Forecast(NamedTuple):
         return np.concatenate(drawn)
 
     def top(self, count: int) -> Ints:
-        """[question, rank]: the likeliest items. A tie goes to the one first in the vocabulary."""
+        """Returns the likeliest items as [question, rank]. A tie goes to the lower number."""
         listed, count = self.listed, min(count, len(self.base))
         arrays = (listed.indptr.astype(np.int64), listed.indices.astype(np.int64), listed.data)
         by_base = np.argsort(-self.base, kind="stable")
@@ -63,13 +66,13 @@ ON_THIS_THREAD = _OnThisThread()
 def in_pieces(
     forecaster: Forecaster, history: History, questions: Questions, target: Side
 ) -> Iterator[tuple[Ints, Forecast]]:
-    """The answers in pieces of bounded size, each with the numbers of its questions."""
+    """Yields the forecasts in pieces of bounded size, each after the numbers of its questions."""
     for which in pieces(history, questions, target):
         yield which, forecaster(questions.take(which), target)
 
 
 def pieces(history: History, questions: Questions, target: Side) -> Iterator[Ints]:
-    """An answer may list every item that its user has had, so a piece bounds their number too."""
+    """Yields the questions' numbers in pieces, bounded in questions and in their users' items."""
     cells_before = run_offsets(history.distinct_items[target][questions.user])
     start = 0
     while start < len(questions.user):
@@ -80,7 +83,7 @@ def pieces(history: History, questions: Questions, target: Side) -> Iterator[Int
 
 
 def entries(matrix: sparse.csr_array, rows: Ints, columns: Ints) -> Floats:
-    """`matrix[rows, columns]`, which SciPy returns as a sparse array when there are none."""
+    """Returns `matrix[rows, columns]` as a dense array, which SciPy does not if there are none."""
     return np.asarray(matrix[rows, columns], dtype=np.float64) if len(rows) else np.zeros(0)
 
 
@@ -96,7 +99,7 @@ def _top(
     best: Floats,
     top: Ints,
 ) -> None:
-    """Keeps each row's `best` in order, from its own items and then the others by their base."""
+    """Fills `top` with each row's likeliest items: its listed ones, then others by their base."""
     for row in range(len(top)):
         size, stop = np.int64(0), row_start[row + 1]
         for entry in range(row_start[row], stop + len(base)):

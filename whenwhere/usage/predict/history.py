@@ -18,7 +18,10 @@ _US_PER_HOUR = 3600 * 10**6
 
 
 class HistoryRows(NamedTuple):
-    """The rows of `usage_records`. User u has `user_start[u] : user_start[u + 1]`, by time."""
+    """Holds `usage_records` as arrays. User u has the rows `user_start[u] : user_start[u + 1]`.
+
+    Each user's rows are in the order of time.
+    """
 
     user_start: Ints
     record: Ints
@@ -33,7 +36,7 @@ class HistoryRows(NamedTuple):
 
 
 class Questions(NamedTuple):
-    """These arrays have an entry for each question: who, when, and what else is known."""
+    """Holds arrays with an entry for each question: who, when, and what else is known."""
 
     user: Ints  # the user's position in the history, or -1 for a new user
     time_h: Floats
@@ -49,7 +52,7 @@ class Questions(NamedTuple):
         return Questions._make([*taken, self.known[which]])
 
     def bare(self) -> "Questions":
-        """The same questions, with only who and when."""
+        """Returns the same questions with only who and when."""
         return self._replace(
             previous=np.full_like(self.previous, -1),
             gap_h=np.full_like(self.gap_h, -1),
@@ -57,13 +60,13 @@ class Questions(NamedTuple):
         )
 
     def main_known(self) -> Ints:
-        """The most used of each question's known items, or -1."""
+        """Returns the most used of each question's known items, or -1."""
         return np.where(np.diff(self.known.indptr) > 0, self.known.argmax(axis=1), -1)
 
 
 @dataclass(frozen=True)
 class History:
-    """What some users did. `records` may have a `pattern_id`."""
+    """Holds some users' records, as a frame and as arrays. The frame may have a `pattern_id`."""
 
     records: pl.DataFrame
     vocabulary: dict[Side, pl.Series]
@@ -97,13 +100,16 @@ class History:
 
     @cached_property
     def distinct_items(self) -> dict[Side, Ints]:
-        """How many locations and apps each user has had. The last, 0, is a new user's."""
+        """Counts each user's distinct locations and apps. A last entry, 0, is a new user's."""
         users = self.records.group_by("user_id", maintain_order=True)
         counts = users.agg(pl.col(f"{side}_id").n_unique().alias(side) for side in SIDES)
         return {side: np.append(counts[side].to_numpy(), 0) for side in SIDES}
 
     def encode(self, rows: pl.DataFrame, target: Side) -> Questions:
-        """`rows` are numbered by `question` from 0, and have the columns of `with_previous`."""
+        """Encodes rows as questions about the target.
+
+        `rows` are numbered by `question` from 0, and have the columns of `with_previous`.
+        """
         first = (
             rows.unique("question", keep="first")
             .sort("question")
@@ -167,18 +173,19 @@ def _most_used(record: Ints, item: Ints, count: Ints, uses: Ints, most: Ints) ->
 
 
 def held_out(records: pl.DataFrame, is_held_out: pl.Expr) -> pl.DataFrame:
-    """Some records as questions. Each is told the record before it, as a live question would be."""
+    """Returns some records as questions. Each is told the record before it, as a live one is."""
     return with_previous(records).filter(is_held_out).with_columns(question=record_number())
 
 
 def is_late(start: float, stop: float = 1.0) -> pl.Expr:
-    """Whether a record lies between two shares of the way through its user's."""
+    """Marks the records that lie at least this share of the way through their user's."""
     time = pl.col("bin_start")
     share = (time.rank("dense").over("user_id") - 1) / time.n_unique().over("user_id")
     return share.is_between(start, stop, closed="left")
 
 
 def _when(bin_minutes: int) -> list[pl.Expr]:
+    """Returns the columns `time_h`, `hour`, `weekday` and `gap_h` of rows or questions."""
     time_h, previous_h = (
         pl.col(name).dt.epoch("us") / _US_PER_HOUR for name in ("bin_start", "previous_time")
     )
@@ -193,4 +200,5 @@ def _when(bin_minutes: int) -> list[pl.Expr]:
 
 
 def _items(rows: pl.DataFrame, vocabulary: dict[Side, pl.Series], prefix: str) -> Ints:
+    """Returns the positions in the vocabulary of the rows' locations and apps, as [side, row]."""
     return np.stack([positions_in(vocabulary[side], rows[f"{prefix}{side}_id"]) for side in SIDES])

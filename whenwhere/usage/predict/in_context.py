@@ -75,7 +75,7 @@ _CLOSENESS = negligible_to_zero(_ONE_WAY + _ONE_WAY[::-1])  # by twelfths of an 
 
 
 class _Context(NamedTuple):
-    """What each question gives, besides who and when."""
+    """Holds what each question gives, besides who and when."""
 
     previous: Ints
     other_previous: Ints
@@ -91,7 +91,7 @@ def find_candidates(
     populations: Mapping[Side, Population],
     known_until_h: Floats | None = None,
 ) -> Iterator[Candidates]:
-    """Yields the candidates in blocks, each of which overwrites the one before.
+    """Yields the questions' candidates and features in blocks. Each overwrites the one before.
 
     A question sees only the rows before its `known_until_h`.
     """
@@ -128,6 +128,7 @@ def find_candidates(
 
 
 def _heaviest(lookup: ContextWeights, contexts: Ints) -> Ints:
+    """Returns the items of most weight in each context, or -1 where the context is -1."""
     return np.where(contexts[:, None] >= 0, lookup.heaviest[contexts], -1)
 
 

@@ -20,7 +20,7 @@ _MOST_NIGHTS = 30
 
 @dataclass(frozen=True)
 class KeptForecasts:
-    """A folder for each date, with a file from each shard that forecast it."""
+    """Keeps forecasts in a folder for each date, with a file from each shard that made them."""
 
     folder: Path
 
@@ -45,22 +45,25 @@ class KeptForecasts:
         self.delete(self._all_dates()[:-_MOST_NIGHTS])
 
     def mark_seen(self, dates: Iterable[dt.date]) -> None:
-        """Notes dates of the log. If they are withdrawn, a forecast of them is no longer blind."""
+        """Notes that the log has had these dates, so no later forecast of them is kept.
+
+        Even if their rows are withdrawn, such a forecast would not be blind.
+        """
         make_folder(self._seen)
         for name in set(map(str, dates)) - {path.name for path in self._seen.iterdir()}:
             (self._seen / name).touch()
 
     def dates(self) -> list[dt.date]:
-        """The dates that have forecasts, in order. Older ones may be half deleted."""
+        """Returns the latest dates that have forecasts, in order. Older ones may be half gone."""
         return [date for date in self._all_dates()[-_MOST_NIGHTS:] if self._paths(date)]
 
     def read(self, date: dt.date) -> pl.DataFrame:
-        """Each user's latest forecasts of a date. A change of `shards` leaves earlier ones too."""
+        """Returns each user's latest forecasts of a date. Resharding leaves older ones too."""
         is_latest = pl.col("made_ns") == pl.col("made_ns").max().over("user_id")
         return scan(self._paths(date)).filter(is_latest).drop("made_ns").collect()
 
     def delete(self, dates: Iterable[dt.date]) -> None:
-        """Several shards may do this at once."""
+        """Deletes the forecasts of these dates. Several shards may do this at once."""
         for date in dates:
             shutil.rmtree(self._days / str(date), ignore_errors=True)
 

@@ -22,7 +22,7 @@ _ROOM_PER_QUESTION, _SPARE_ROOM = 40, 20_000
 
 
 class Examples(NamedTuple):
-    """Questions with their true candidates and a sample of the others."""
+    """Holds training questions, with their true candidates and a sample of the others."""
 
     sizes: Ints  # [question]
     inputs: Weights  # [candidate]: its features, and a 1 for the bias
@@ -37,7 +37,9 @@ def draw_examples(
     rng: np.random.Generator,
     effort: float,
 ) -> Examples:
-    """Takes about this many `questions` at most, as candidates with their true shares.
+    """Samples training examples from blocks of candidates with their true shares.
+
+    There is room for about this many `questions`.
 
     Most candidates can hardly win and teach little, so those of low odds are seldom drawn. The
     offset is McFadden's correction for a sample of the alternatives. A true candidate is always
@@ -69,7 +71,7 @@ def draw_examples(
 def fit_ranker(
     prior: Ranker, examples: Examples, rng: np.random.Generator, effort: float
 ) -> Ranker:
-    """Learns by Adam, from a linear `prior` that also holds the weights back.
+    """Fits a ranker to the examples by Adam, from a linear `prior` that also regularises it.
 
     Many features say nearly the same. The steps are taken in coordinates in which the features are
     less correlated, where fewer are needed. A lower `effort` takes fewer and longer steps.
@@ -108,7 +110,7 @@ def fit_ranker(
 
 
 def gradient(weights: Weights, examples: Examples) -> Weights:
-    """The slope of the mean log-loss, for weights laid out as in `fit_ranker`."""
+    """Returns the gradient of the mean log-loss, for weights laid out as in `fit_ranker`."""
     layer, output = weights[:, :-1], weights[:, -1].copy()
     units = layer @ examples.inputs.T
     np.maximum(units[:-1], 0, out=units[:-1])
@@ -122,7 +124,10 @@ def gradient(weights: Weights, examples: Examples) -> Weights:
 
 
 def _whitening(inputs: Weights) -> Floats:
-    """The inverse root of the inputs' second moments, with a last row that leaves an output be."""
+    """Returns the damped inverse root of the inputs' second moments.
+
+    A last row and column leave each unit's output weight as it is.
+    """
     sample = inputs[:: len(inputs) // 20_000 + 1].astype(np.float64)
     values, vectors = np.linalg.eigh(sample.T @ sample / len(sample))
     whitening = np.eye(len(values) + 1)

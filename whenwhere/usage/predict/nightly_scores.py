@@ -32,7 +32,10 @@ def update_history(
     bin_minutes: int,
     compute: Compute,
 ) -> pl.DataFrame:
-    """`prediction_history`. The scores of closed dates move to `folder`, and their forecasts go."""
+    """Scores the kept forecasts whose dates have arrived, and returns `prediction_history`.
+
+    The scores of closed dates move to `folder`, and their forecasts are deleted.
+    """
     days = count_days(scan([shard]) for shard in shards)
     last = last_date(days)
     log_dates = [date for date in days if date <= last]
@@ -54,7 +57,10 @@ def update_history(
 
 
 def score_day(forecasts: pl.DataFrame, records: pl.DataFrame, bin_minutes: int) -> pl.DataFrame:
-    """Means over the records that have a forecast, which is that of the hour of their middle."""
+    """Returns mean scores by date and target, over the records that have a forecast.
+
+    A record's forecast is that of the hour in which its bin's middle lies.
+    """
     half_bin = pl.duration(seconds=30 * bin_minutes)
     middle = pl.col("local_time") + half_bin
     uses = records.lazy().with_columns(
@@ -109,6 +115,7 @@ def describe_fall(history: pl.DataFrame) -> str | None:
 
 
 def _fall_at_end(rows: pl.DataFrame) -> str | None:
+    """Describes how far the last date's top-1 has fallen, or returns None if it is as usual."""
     past, last = rows[:-1].tail(_PAST_DATES), rows.row(-1, named=True)
     if past.height < _FEWEST_PAST_DATES:
         return None
@@ -129,6 +136,7 @@ def _fall_at_end(rows: pl.DataFrame) -> str | None:
 def _score_date(
     kept: KeptForecasts, shards: Sequence[Path], bin_minutes: int, date: dt.date
 ) -> pl.DataFrame:
+    """Scores the kept forecasts of one date. Damaged ones give a warning, and no rows."""
     try:
         forecasts = kept.read(date)
     except pl.exceptions.PolarsError:

@@ -21,7 +21,7 @@ _AT_ANY_TIME = np.ones(MINUTES_PER_DAY)
 
 
 class Contexts(NamedTuple):
-    """The circumstances of rows, or of questions."""
+    """Holds the circumstances of rows or of questions: the previous item, and the time."""
 
     previous: Ints  # the pair of the user and their previous item, or -1 if they have not had it
     gap: Ints  # the time since then, in six classes, or -1
@@ -30,7 +30,7 @@ class Contexts(NamedTuple):
 
     @classmethod
     def of(cls, source: HistoryRows | Questions, which: Ints | slice, previous: Ints) -> Self:
-        """Those of some rows or questions, whose previous items are already numbered as pairs."""
+        """Returns the circumstances of some rows or questions. `previous` numbers pairs."""
         gap_h = source.gap_h[which]
         return cls(
             previous,
@@ -41,7 +41,7 @@ class Contexts(NamedTuple):
 
 
 class OwnRows(NamedTuple):
-    """Each user's latest rows. A pair is a user and a target item that those rows have."""
+    """Holds each user's latest rows. A pair is a user and a target item that those rows have."""
 
     history: History
     side: int
@@ -60,7 +60,7 @@ class OwnRows(NamedTuple):
 
     @classmethod
     def of_history(cls, history: History, target: Side) -> Self:
-        """Lists the pairs in the order of their users, and then of their items."""
+        """Takes each user's latest rows, and lists their pairs by user and then by item."""
         rows, side, items = history.rows, SIDES.index(target), len(history.vocabulary[target])
         sizes = np.minimum(np.diff(rows.user_start), _LATEST_ROWS)
         user, row = expand_runs(rows.user_start[1:] - sizes, sizes)
@@ -92,39 +92,42 @@ class OwnRows(NamedTuple):
 
 @dataclass(frozen=True)
 class Choices:
-    """A choice is a question and one of its user's pairs. They follow the questions' order."""
+    """Lists each question with each item that its user has had, in the questions' order.
+
+    A choice is a question and one of its user's pairs.
+    """
 
     own: OwnRows
     questions: Questions
 
     @cached_property
     def user(self) -> Ints:
-        """Each question's user. A new one comes after the last."""
+        """Returns the number of each question's user. A new user comes after the last."""
         return self.questions.user % len(self.own.novelty)
 
     @cached_property
     def sizes(self) -> Ints:
-        """Each question has this many choices."""
+        """Returns each question's number of choices."""
         return np.diff(self.own.pair_start)[self.user]
 
     @cached_property
     def start(self) -> Ints:
-        """Question q has the choices `start[q] : start[q + 1]`."""
+        """Returns offsets such that question q has the choices `start[q] : start[q + 1]`."""
         return run_offsets(self.sizes)
 
     @cached_property
     def pair(self) -> Ints:
-        """Each choice's pair."""
+        """Returns the number of each choice's pair of a user and an item."""
         return np.asarray(np.arange(self.start[-1]) - self.spread(self._pair_to_choice))
 
     @cached_property
     def shares(self) -> Floats:
-        """Each choice's item has this share of its user's weight."""
+        """Returns the share that each choice's item has of its user's weight."""
         return self.own.share[self.pair]
 
     @cached_property
     def asked(self) -> Contexts:
-        """The circumstances of the questions."""
+        """Returns the circumstances of the questions."""
         own, previous = self.own, self.questions.previous[self.own.side]
         pair = _pair_of(own.key, len(own.popularity), self.user, previous)
         return Contexts.of(self.questions, slice(None), pair)
@@ -150,7 +153,7 @@ class Choices:
         by_minutes_apart: Floats = _AT_ANY_TIME,
         weight: Floats | None = None,
     ) -> Floats:
-        """For each choice, the weight of its pair's rows that have the question's `key`."""
+        """Returns for each choice the weight of its pair's rows with the question's `key`."""
         own, sums = self.own, np.zeros(self.start[-1])
         rows = own.pair, own.weight if weight is None else weight, key(own.contexts)
         asked = self.user, self._pair_to_choice, key(self.asked), self.asked.minute
@@ -159,6 +162,7 @@ class Choices:
 
     @cached_property
     def _pair_to_choice(self) -> Ints:
+        """Returns for each question what to add to a pair's number to get its choice's."""
         return self.start[:-1] - self.own.pair_start[self.user]
 
 
@@ -167,7 +171,7 @@ Baseline = Callable[[Choices], Floats]
 
 
 def smoothed(baseline: Baseline, own_rows: Mapping[Side, OwnRows]) -> Forecaster:
-    """Every baseline gets the same smoothing, so that none loses for calling a thing impossible.
+    """Makes a forecaster of a baseline, smoothed so that it calls nothing impossible.
 
     A tenth goes to the user's own frequencies. Something new, in proportion to its popularity, has
     the chance that the user's rate of firsts suggests.
@@ -192,6 +196,7 @@ def smoothed(baseline: Baseline, own_rows: Mapping[Side, OwnRows]) -> Forecaster
 
 
 def _pair_of(keys: Ints, items: int, user: Ints, item: Ints) -> Ints:
+    """Returns the number of each pair of a user and an item, or -1 if the user never had it."""
     wanted = user * items + item
     pair = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
     return np.where((item >= 0) & (keys[pair] == wanted), pair, -1)
@@ -211,6 +216,7 @@ def _add_matching(
     by_minutes_apart: Floats,
     sums: Floats,
 ) -> None:
+    """Adds to `sums` the weights of the user's rows that have each question's key."""
     for at in range(len(user)):
         for row in range(row_start[user[at]], row_start[user[at] + 1]):
             if key[row] == asked_key[at]:

@@ -14,7 +14,7 @@ from whenwhere.usage.records import Side, other_side
 def forecast_by_paper(
     patterns: Patterns, users: UserCounts, questions: Questions, target: Side
 ) -> Forecast:
-    """Equations 10 and 11. The patterns that a user does not occupy are treated as one."""
+    """Answers questions by equations 10 and 11, with a user's unoccupied patterns pooled."""
     question, row = _occupied_rows(users, questions)
     pattern, asked = users.column[row], len(questions.user)
     hours, hour = np.unique(questions.hour, return_inverse=True)
@@ -44,7 +44,7 @@ def forecast_by_paper(
 
 
 def _occupied_rows(users: UserCounts, questions: Questions) -> tuple[Ints, Ints]:
-    """Each question, paired with each of its user's rows."""
+    """Pairs each question with each of its user's rows of `users`, as two arrays of numbers."""
     # A new user's -1 picks the appended 0.
     rows_per_user = np.append(np.diff(users.user_start), 0)
     return expand_runs(users.user_start[questions.user], rows_per_user[questions.user])
@@ -58,7 +58,7 @@ def _known_log_odds(
     question: Ints,
     row: Ints,
 ) -> Floats:
-    """Equation 7 for the known side under each row, over the same under an empty pattern."""
+    """Returns the log of equation 7 for the known side under each row, less an empty pattern's."""
     known, counts, prior = questions.known, users.counts[side], patterns.prior(side)
 
     def log_gain(start: float, held: Floats, added: Floats) -> Floats:

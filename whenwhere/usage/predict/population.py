@@ -17,7 +17,7 @@ _NEARBY_HOURS = sparse.csr_array(np.kron([[1, 0.15], [0.15, 1]], _DAY))
 
 
 class ContextWeights(NamedTuple):
-    """Weights by context and target item, as a CSR matrix, with each context's heaviest items."""
+    """Holds weights by context and item as a CSR matrix, with each context's heaviest items."""
 
     start: Ints
     item: Ints
@@ -27,7 +27,7 @@ class ContextWeights(NamedTuple):
 
     @classmethod
     def of_matrix(cls, matrix: sparse.csr_array, ranks: int) -> Self:
-        """Lists up to `ranks` items for each context. The matrix must have sorted indices."""
+        """Wraps a matrix with sorted indices, and lists each context's top `ranks` items."""
         sizes = np.diff(matrix.indptr)
         ranks = min(ranks, sizes.max(initial=0))
         sorted_by = -matrix.data, np.repeat(np.arange(len(sizes)), sizes)
@@ -39,7 +39,7 @@ class ContextWeights(NamedTuple):
         return cls(start, item, matrix.data, matrix.sum(axis=1), heaviest)
 
     def renumbered(self, contexts: Ints, items: Ints, former_items: int) -> Self:
-        """Takes the former number of each context and item. That of a new one is -1."""
+        """Returns the weights renumbered, given each context's and item's old number or -1."""
         # -1 picks an empty row and column, which are added at the end.
         arrays = self.weight, self.item, np.append(self.start, self.start[-1])
         matrix = sparse.csr_array(arrays, (len(self.start), former_items + 1))
@@ -47,7 +47,10 @@ class ContextWeights(NamedTuple):
 
 
 class Population(NamedTuple):
-    """Each user adds the root of their count, so that one person's habit is not everyone's."""
+    """Holds how popular each item is among all users, overall and in each context.
+
+    Each user adds the root of their count, so that one person's habit is not everyone's.
+    """
 
     share: Floats  # [item]
     by_known: ContextWeights
@@ -58,7 +61,10 @@ class Population(NamedTuple):
     commonest: Ints
 
     def renumbered(self, items: Ints, known_items: Ints) -> Self:
-        """Takes the former number of each item of either side. A new one, -1, counts as rare."""
+        """Returns the counts for a new vocabulary, given each item's old number on both sides.
+
+        A new item, -1, counts as rare.
+        """
         former = len(self.share)
         share = np.append(self.share, self.share.min())[items]
         return self._replace(
@@ -73,7 +79,7 @@ class Population(NamedTuple):
 
 
 def period_of(hour: Floats, weekday: Ints) -> Ints:
-    """Numbers the contexts of `Population.by_hour`."""
+    """Numbers the hours of a weekday from 0 and those of the weekend from 24."""
     return hour.astype(np.int64) + 24 * (weekday > 4)
 
 

@@ -33,7 +33,7 @@ _SINGLE_INITIAL_PATTERNS = 6
 
 @dataclass(frozen=True)
 class Training:
-    """This is all that a predictor may be fitted on."""
+    """Holds all that a predictor may be fitted on."""
 
     history: History
     settings: AumSettings
@@ -44,12 +44,12 @@ class Training:
 
     @functools.cached_property
     def own_rows(self) -> dict[Side, OwnRows]:
-        """The baselines share these."""
+        """Returns each user's latest rows for each target, which the baselines share."""
         return {side: OwnRows.of_history(self.history, side) for side in SIDES}
 
     @functools.cached_property
     def points_m(self) -> Floats:
-        """Of the vocabulary's locations; NaN where they have no coordinates."""
+        """Returns the x, y and z of the vocabulary's locations, NaN where they have none."""
         ids = self.history.vocabulary["location"].to_frame("location_id")
         if self.locations is None:
             return np.full((ids.height, 3), np.nan)
@@ -59,7 +59,7 @@ class Training:
 
 
 class Model(NamedTuple):
-    """An entry of `MODELS` says how to fit a predictor, and what it answers and needs."""
+    """Says how to fit one of the predictors in `MODELS`, and what it answers and needs."""
 
     fit: Callable[[Training], Forecaster]
     targets: tuple[Side, ...] = SIDES
@@ -79,12 +79,13 @@ def fit_best(training: Training, without: tuple[str, ...] = ()) -> Forecaster:
 
 
 def of_paper(patterns: Patterns, history: History) -> Forecaster:
-    """Answers by equations 10 and 11, from a history whose records have a `pattern_id`."""
+    """Returns the paper's forecaster, for a history whose records have a `pattern_id`."""
     users = UserCounts.of_table(count_user_patterns(history.records), patterns)
     return functools.partial(forecast_by_paper, patterns, users)
 
 
 def _paper(training: Training) -> Forecaster:
+    """Fits the AUM by the paper's method, and returns its forecaster."""
     history = training.history
     patterns, assigned = fitting.fit(
         history.records,
@@ -98,7 +99,7 @@ def _paper(training: Training) -> Forecaster:
 
 
 def _single_user_aum(training: Training) -> Forecaster:
-    """The AUM fitted to each user alone: a Dirichlet process with α = 1 and ν₀ = 2."""
+    """Fits the AUM to each user alone, as a Dirichlet process with α = 1 and ν₀ = 2."""
     history, seed = training.history, training.seed
     sizes = [len(ids) for ids in history.vocabulary.values()]
 
@@ -139,7 +140,7 @@ def _single_user_aum(training: Training) -> Forecaster:
 
 
 def _levy_flight(training: Training) -> Forecaster:
-    """A Lévy flight from the previous location, with everyone's rate of staying put."""
+    """Fits a Lévy flight from the previous location, with everyone's rate of staying put."""
     rows, points_m = training.history.rows, training.points_m
     placed = np.flatnonzero(~np.isnan(points_m[:, 0]))
     tree, size = KDTree(points_m[placed]), len(points_m)
@@ -170,10 +171,12 @@ def _levy_flight(training: Training) -> Forecaster:
 
 
 def _counting(baseline: Baseline, *targets: Side) -> Model:
+    """Makes the `Model` of a baseline that counts the user's own rows."""
     return Model(lambda training: smoothed(baseline, training.own_rows), targets or SIDES)
 
 
 def _by_user(baseline: slow_baselines.SlowBaseline, *targets: Side) -> Model:
+    """Makes the `Model` of a slow baseline, which is fitted to each user in turn."""
     def fit(training: Training) -> Forecaster:
         each = functools.partial(slow_baselines.user_by_user, baseline, training.seed)
         return smoothed(each, training.own_rows)

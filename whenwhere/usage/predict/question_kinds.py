@@ -38,7 +38,7 @@ FINDER_OF = {
 
 
 def prior_ranker(kind: Kind) -> Ranker:
-    """The weights before any fit. Those of `anyone` are never fitted."""
+    """Returns a kind of question's ranker before any fit. That of `anyone` is never fitted."""
     return Ranker.linear_in(_PRIORS[kind], FEATURES_OF[kind])
 
 

@@ -20,7 +20,7 @@ _SIDE_BY_SIDE = 128  # candidates that are scored together
 
 
 class Ranker(NamedTuple):
-    """These are the weights of the network. Rows follow the order of its features."""
+    """Holds the weights of the network that scores candidates, in the order of its features."""
 
     linear: Weights  # [feature]
     hidden: Weights  # [feature, unit]
@@ -35,7 +35,7 @@ class Ranker(NamedTuple):
         return cls(linear, hidden, *np.zeros((2, _UNITS), np.float32))
 
     def shrunk(self, prior: "Ranker", share: float) -> "Ranker":
-        """Takes a `share` of each score from `prior`, which must be linear."""
+        """Returns a ranker that takes a `share` of each score from a linear `prior`."""
         linear = (1 - share) * self.linear + share * prior.linear
         return self._replace(linear=linear, output=(1 - share) * self.output)
 
@@ -61,7 +61,10 @@ def softmax(scores: NDArray[Any], start: Ints) -> NDArray[Any]:
 def _score(
     ranker: Ranker, features: Weights, inputs: Weights, sums: Weights, scores: Floats
 ) -> None:
-    """`inputs` takes the features of a few candidates side by side, then three rows of zeros."""
+    """Fills `scores` with the ranker's score of each candidate.
+
+    `inputs` takes the features of a few candidates side by side, then three rows of zeros.
+    """
     width, last = features.shape[1], features.shape[1] - 1
     for first in range(0, len(features), len(sums)):
         size, own = min(len(sums), len(features) - first), scores[first:]

@@ -22,14 +22,14 @@ _KNOWN, _PERIOD, _PREVIOUS, _WEEKEND = range(4)
 
 
 class UserContexts(NamedTuple):
-    """One user's rows, or the questions about them."""
+    """Holds the circumstances of one user's rows, or of the questions about that user."""
 
     context: Ints  # [row, the four columns above]; a previous item is numbered as `item` is
     hour: Floats
 
 
 class UserRows(NamedTuple):
-    """These are the rows of one user that a baseline is fitted to."""
+    """Holds the rows of one user that a baseline is fitted to."""
 
     contexts: UserContexts
     item: Ints  # numbered from 0 among the user's own
@@ -38,18 +38,18 @@ class UserRows(NamedTuple):
 
     @property
     def weights_by_item(self) -> Floats:
-        """In this [row, item] matrix, each row has its weight at its own item."""
+        """Returns a [row, item] matrix in which each row has its weight at its own item."""
         weights = np.zeros((len(self.item), self.item.max() + 1))
         weights[np.arange(len(self.item)), self.item] = self.weight
         return weights
 
     @property
     def shares(self) -> Floats:
-        """Each item has this share of the user's weight."""
+        """Returns each item's share of the user's weight."""
         return np.asarray(np.bincount(self.item, self.weight) / self.weight.sum())
 
     def matching(self, asked: UserContexts, *columns: int) -> Floats:
-        """[question, item]: the weight of the rows that agree with it in these columns."""
+        """Returns [question, item]: the weight of the rows that agree in these columns."""
         same = np.all([asked.context[:, [at]] == self.contexts.context[:, at] for at in columns], 0)
         return np.asarray(same @ self.weights_by_item)
 
@@ -67,7 +67,7 @@ def naive_bayes(own: UserRows, asked: UserContexts) -> Floats:
 
 
 def tree_augmented_bayes(own: UserRows, asked: UserContexts) -> Floats:
-    """Gives each feature of naive Bayes a parent, along the Chow-Liu tree. It is `tan`."""
+    """Classifies by naive Bayes, with each feature's parent from a Chow-Liu tree. It is `tan`."""
     from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
     from sklearn.metrics import mutual_info_score
 
@@ -123,7 +123,7 @@ def neural_network(own: UserRows, asked: UserContexts) -> Floats:
 
 
 def hidden_markov_model(own: UserRows, asked: UserContexts) -> Floats:
-    """Goes one step on from the states that the previous item suggests. It is `hmm`."""
+    """Fits a hidden Markov model, and predicts a step on from the previous item. It is `hmm`."""
     from hmmlearn.hmm import CategoricalHMM
 
     states = int(np.clip(np.sqrt(len(own.item)) // 2, 1, min(len(own.shares), 8)))
@@ -138,6 +138,7 @@ def hidden_markov_model(own: UserRows, asked: UserContexts) -> Floats:
 
 
 def _recoded(own: UserRows, asked: UserContexts, *columns: int) -> list[Ints]:
+    """Numbers the values of these columns from 0, and returns the rows' and the questions'."""
     both = np.vstack([own.contexts.context, asked.context])
     codes = np.column_stack(
         [np.unique(both[:, column], return_inverse=True)[1] for column in columns]
@@ -146,6 +147,7 @@ def _recoded(own: UserRows, asked: UserContexts, *columns: int) -> list[Ints]:
 
 
 def _one_hot(own: UserRows, asked: UserContexts, *columns: int) -> list[Floats]:
+    """Returns these columns one-hot encoded, for the user's rows and for the questions."""
     seen = [(column, np.unique(own.contexts.context[:, column])) for column in columns]
     return [
         np.hstack([contexts.context[:, [column]] == values for column, values in seen]).astype(
@@ -157,7 +159,7 @@ def _one_hot(own: UserRows, asked: UserContexts, *columns: int) -> list[Floats]:
 
 @one_blas_thread()
 def user_by_user(baseline: SlowBaseline, seed: int, choices: Choices) -> Floats:
-    """Fits `baseline` to each user who is asked about, unless they have only one item."""
+    """Returns the chances of `baseline`, fitted to each user who has more than one item."""
     own, known, chances = choices.own, choices.questions.main_known(), choices.shares.copy()
     own_known = own.history.rows.item[1 - own.side, own.row]
     for user in np.unique(choices.user[choices.sizes > 1]):
@@ -173,6 +175,7 @@ def user_by_user(baseline: SlowBaseline, seed: int, choices: Choices) -> Floats:
 
 
 def _of_user(contexts: Contexts, known: Ints, which: Ints, first_pair: int) -> UserContexts:
+    """Returns the circumstances of some rows or questions, with one user's items from 0."""
     hour, previous = (
         contexts.minute[which] / 60,
         np.maximum(contexts.previous[which] - first_pair, -1),

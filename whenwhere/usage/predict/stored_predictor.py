@@ -25,7 +25,7 @@ _PREFIX = {"in_context": "", "day_ahead": "day ahead: ", "new_user": "new user: 
 def history_of(
     fit: StoredFit, shards: Mapping[int, Path], user_ids: pl.Series | None = None
 ) -> History:
-    """The records of these users, or of all, in some shards of `usage_records`."""
+    """Returns the history of these users, or of all, in some shards of `usage_records`."""
     is_wanted = pl.lit(True) if user_ids is None else pl.col("user_id").is_in(user_ids.implode())
     parts = (
         fit.assigned(number, scan([path]).collect()).filter(is_wanted)
@@ -43,7 +43,7 @@ def population_ids(shards: Sequence[Path], seed: int) -> pl.Series:
 def fit_predictor(
     fit: StoredFit, shards: Sequence[Path], seed: int, folder: Path, compute: Compute
 ) -> pl.DataFrame:
-    """Saves the weights in `folder`, and returns `predictor_weights`. The paper's needs none."""
+    """Fits the default predictor, saves it in `folder`, and returns `predictor_weights`."""
     patterns = fit.patterns()
     if not patterns.priors.backs_off:
         return pl.DataFrame(schema=PREDICTOR_WEIGHTS.schema)
@@ -67,7 +67,7 @@ def fit_predictor(
 
 
 def forecaster(fit: StoredFit, history: History, folder: Path) -> Forecaster:
-    """Loads the default predictor from `folder`, unless the fit is by the paper's method.
+    """Returns the default predictor saved in `folder`, or the paper's if the fit is the paper's.
 
     Its weights may have been fitted on an earlier log, with other locations and apps.
     """

@@ -1,4 +1,4 @@
-"""Teaches the default predictor's rankers, by asking them about parts of the log."""
+"""Trains the default predictor's rankers, by asking them about parts of the log."""
 
 from collections.abc import Collection, Iterator, Mapping
 from itertools import chain
@@ -38,14 +38,14 @@ _NEW_USERS, _NEW_USER_QUESTIONS = 200, 1500
 
 
 class _Records(NamedTuple):
-    """Record r of a history has the rows `start[r] : start[r + 1]`."""
+    """Indexes a history's records: record r has the rows `start[r] : start[r + 1]`."""
 
     start: Ints
     user: Ints
 
 
 class _Lesson(NamedTuple):
-    """Some records may be asked about, and others are known."""
+    """Marks the records that training may ask about, and those that it takes as known."""
 
     is_asked: Flags
     is_known: Flags
@@ -105,13 +105,14 @@ def fit_weights(
 
 
 def _of_stretches(records: _Records) -> list[_Lesson]:
+    """Returns a split for each of `_STRETCHES`, in which a user's earlier records are known."""
     sizes = np.bincount(records.user)
     share = (np.arange(len(records.user)) - run_offsets(sizes)[records.user]) / sizes[records.user]
     return [_Lesson((start <= share) & (share < stop), share < start) for start, stop in _STRETCHES]
 
 
 def _of_new_users(records: _Records, seed: int) -> _Lesson:
-    """Some users are asked about, after their first record, and the others are known."""
+    """Returns a split that asks about some users after their first record, and knows the rest."""
     users = records.user[-1] + 1
     is_new = np.random.default_rng(seed).permutation(users) < min(users // 3, _NEW_USERS)
     has_previous = np.diff(records.user, prepend=-1) == 0
@@ -127,7 +128,7 @@ def _ask(
     quota: int,
     rng: np.random.Generator,
 ) -> Iterator[tuple[Candidates, Floats]]:
-    """The candidates of up to `quota` questions, each with its share of its question's uses."""
+    """Yields the candidates of up to `quota` training questions, with their true shares."""
     side, kind, rows = SIDES.index(key[0]), key[1], history.rows
     which = rng.permutation(np.flatnonzero(lesson.is_asked))[:quota]
     if kind == "new_user":
@@ -159,7 +160,7 @@ def _ask(
 def _questions_about(
     history: History, records: _Records, which: Ints, side: int
 ) -> tuple[Questions, sparse.csr_array]:
-    """Some records as questions, and the shares of their true items."""
+    """Returns some records as questions, and the shares of their true items."""
     rows, first = history.rows, records.start[which]
     question, row = expand_runs(first, records.start[which + 1] - first)
     uses = [
@@ -175,6 +176,7 @@ def _questions_about(
 
 
 def _earlier_midnight_h(history: History, asked: Questions, rng: np.random.Generator) -> Floats:
+    """Draws for each question a midnight, its own or an earlier one, at which its history ends."""
     rows = history.rows
     known_days = (asked.time_h - rows.time_h[rows.user_start[asked.user]]) / 24
     furthest_days = np.clip(known_days * _FURTHEST_SHARE, 1, _FURTHEST_DAYS)
@@ -184,7 +186,10 @@ def _earlier_midnight_h(history: History, asked: Questions, rng: np.random.Gener
 
 
 def _partly_withheld(questions: Questions, draw: Floats) -> Questions:
-    """Equal shares lose the known side, the previous record, and both."""
+    """Removes each question's known side if its `draw` is below 1.
+
+    From 0.5 to 1.5 it removes the previous record, so equal shares lose one, the other, and both.
+    """
     keeps_known, keeps_previous = draw >= 1, (draw < 0.5) | (draw >= 1.5)
     known = questions.known.copy()
     known.data *= keeps_known.repeat(np.diff(known.indptr))
@@ -197,6 +202,7 @@ def _partly_withheld(questions: Questions, draw: Floats) -> Questions:
 
 
 def _shares(candidates: Candidates, truth: sparse.csr_array, first: int) -> Floats:
+    """Returns each candidate's true share of its question's uses. The rest gets what is left."""
     start, rest = candidates.start, candidates.start[1:] - 1
     question = np.arange(first, first + len(rest)).repeat(np.diff(start))
     shares = entries(truth, question, np.maximum(candidates.item, 0))
