@@ -1,6 +1,6 @@
 """Thirty nights of fits against one fresh fit, with a new pattern planted from night ten.
 
-Usage: python benchmarks/nights.py DIR [quiet], where `usage_records` is built. The last 3 days
+Usage: python -m benchmarks.nights DIR [quiet], where `usage_records` is built. The last 3 days
 are held out, the 30 before them arrive one a night, and the first fit has the rest. `quiet` leaves
 out the log's own records from 01:00 to 06:00, so that the planted pattern's hours are new too.
 """
@@ -14,13 +14,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from tests.whenwhere.usage.aum.held_out import log_likelihoods
 from whenwhere.base.database import scan
 from whenwhere.resources.compute import Threads
 from whenwhere.resources.project import Project
 from whenwhere.settings import AumSettings
 from whenwhere.tables.usage import USAGE_RECORDS
 from whenwhere.usage.aum.fitting import StoredFit
-from whenwhere.usage.aum.later_records import log_likelihoods
 from whenwhere.usage.aum.nightly import FitSettings, fit_night
 from whenwhere.usage.records import RECORD, bin_records
 

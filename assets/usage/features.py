@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from whenwhere.base.errors import impersonal
 from whenwhere.inputs.shapes import POSITION
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.step import Step
@@ -19,25 +18,20 @@ from whenwhere.usage import features
 def locations_are_listed(step: Step) -> str | None:
     """The table of locations, if there is one, has every location of the log."""
     lack = "locations are not in usage.locations"
-    return _count_unlisted(step.read(LOCATIONS), ~pl.col("is_listed"), lack)
+    return features.name_unlisted(step.read(LOCATIONS), ~pl.col("is_listed"), lack)
 
 
 def locations_have_pois(step: Step) -> str | None:
     """The POIs, if there are any, reach every location of the log."""
     has_pois = pl.col("location_id").is_in(step.read(LOCATION_FEATURES)["location_id"].implode())
     is_unlisted = ~has_pois & bool(step.files("usage.pois"))
-    return _count_unlisted(step.read(LOCATIONS), is_unlisted, "locations have no POI")
+    return features.name_unlisted(step.read(LOCATIONS), is_unlisted, "locations have no POI")
 
 
 def apps_have_categories(step: Step) -> str | None:
     """The table of apps, if there is one, has a category for every app of the log."""
     is_unlisted = pl.col("category").is_null() & bool(step.files("usage.apps"))
-    return _count_unlisted(step.read(APP_FEATURES), is_unlisted, "apps have no category")
-
-
-def _count_unlisted(items: pl.DataFrame, is_unlisted: pl.Expr, lack: str) -> str | None:
-    counts = features.name_unlisted(items, is_unlisted, lack)
-    return counts and impersonal(counts)
+    return features.name_unlisted(step.read(APP_FEATURES), is_unlisted, "apps have no category")
 
 
 @builds(

@@ -4,7 +4,6 @@ import functools
 
 import polars as pl
 
-from whenwhere.base.errors import impersonal
 from whenwhere.base.last_date import is_up_to_last_date
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.step import Step
@@ -32,8 +31,7 @@ def _load(step: Step, *, with_thin: bool = False) -> pl.LazyFrame:
 
 def last_day_has_usual_load(step: Step) -> str | None:
     """No drop, surge or fault of the feed reaches into the log's last 24 hours."""
-    found = name_latest(step.read(LOAD_ANOMALIES), _load(step, with_thin=True))
-    return found and impersonal(found)
+    return name_latest(step.read(LOAD_ANOMALIES), _load(step, with_thin=True))
 
 
 @_builds(LOAD_FORECAST)

@@ -20,7 +20,7 @@ from whenwhere.tables.usage import (
 from whenwhere.usage.aum.fitting import StoredFit
 from whenwhere.usage.aum.id_changes import id_changes, note_earlier_ids
 from whenwhere.usage.aum.model import list_user_patterns
-from whenwhere.usage.aum.names import find_marks, name_patterns, sample_user_patterns
+from whenwhere.usage.aum.names import name_stored_patterns
 from whenwhere.usage.aum.nightly import FitSettings, fit_night
 from whenwhere.usage.aum.profiles import profile_patterns
 from whenwhere.usage.aum.segments import segment_night
@@ -73,11 +73,7 @@ def patterns(
     settings = FitSettings(bin_minutes, timezone, aum, method, seed)
     _note_ids(step, "pattern_id")
     fit_night(fit, step.carried_folder(PATTERNS), shards, settings, step.compute, step.is_refit)
-    features = _features(step)
-    if all(table.is_empty() for table in features):
-        return name_patterns(fit.patterns())
-    marks = find_marks(sample_user_patterns(fit, shards, step.compute), *features)
-    return name_patterns(fit.patterns(), marks)
+    return name_stored_patterns(fit, shards, *_features(step), step.compute)
 
 
 @builds(FIT_SWEEPS, graph="usage", reads=[PATTERNS])

@@ -4,7 +4,6 @@ import polars as pl
 
 from whenwhere.assets.usage.patterns import stored_fit
 from whenwhere.base.database import scan
-from whenwhere.base.errors import impersonal
 from whenwhere.base.shards import Shard
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.step import Step
@@ -66,8 +65,7 @@ def predictions(step: Step, timezone: str) -> pl.DataFrame:
 
 def predictions_hold_up(step: Step) -> str | None:
     """The latest date's score is not well below those before it."""
-    fall = nightly_scores.describe_fall(step.read(PREDICTION_HISTORY))
-    return fall and impersonal(fall)
+    return nightly_scores.describe_fall(step.read(PREDICTION_HISTORY))
 
 
 @builds(

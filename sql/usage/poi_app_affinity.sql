@@ -24,9 +24,9 @@ select
     poi_category, app_category, users, uses, locations,
     round(share, 6) as share,
     round(shares.share / city_share, 6) as lift,
-    if(users >= $fewest_users, round(greatest(0, shares.share - 1.96 * error) / city_share, 6), null) as lift_low,
-    if(users >= $fewest_users, round((shares.share + 1.96 * error) / city_share, 6), null) as lift_high,
-    users >= $fewest_users and lift >= $least_lift and shares.share - $errors * error > city_share as is_finding
+    if(users >= $min_users, round(greatest(0, shares.share - 1.96 * error) / city_share, 6), null) as lift_low,
+    if(users >= $min_users, round((shares.share + 1.96 * error) / city_share, 6), null) as lift_high,
+    users >= $min_users and lift >= $min_lift and shares.share - $errors * error > city_share as is_finding
 from shares
 join support using (poi_category, app_category)
 order by poi_category, app_category

@@ -78,16 +78,16 @@ class Diary:
         refuse_unknown(
             settings, [*DiaryKeywords.__annotations__, "timezone", "labels", "corrections"]
         )
-        lifelog = _checked(timezone or "UTC", settings)
+        lifelog = _lifelog_settings(timezone or "UTC", settings)
         names = None if labels is None else as_labels(labels)
         actions, notices = as_actions(readings, timezone, lifelog.follow_timezones)
 
         zone = timezone or actions["timezone"][0]
-        events, truths = detect_events(actions, lifelog.events), None
+        events, corrected = detect_events(actions, lifelog.events), None
         if corrections is not None:
-            truths = as_corrections(corrections, zone)
-            events = correct_events(events, truths, actions, lifelog.events)
-            if unused := name_unused(truths, events):
+            corrected = as_corrections(corrections, zone)
+            events = correct_events(events, corrected, actions, lifelog.events)
+            if unused := name_unused(corrected, events):
                 notices.append(f"Some corrections are not used: {unused}.")
         events = as_table(EVENTS, events)
         places = as_table(PLACES, list_places(events, names, lifelog.label_radius_m))
@@ -97,7 +97,7 @@ class Diary:
         if names is not None and (unmatched := name_unmatched(names, diary)):
             notices.append(f"Some labels are not used: {unmatched}.")
         warn(notices)
-        legs = as_table(LEGS, cut_legs(actions, events, truths))
+        legs = as_table(LEGS, cut_legs(actions, events, corrected))
         measured = Lifelog(actions, diary, legs)
         days = as_table(DAILY_FEATURES, measure_days(measured))
         return cls(events, places, routines, days, legs, measured, zone)
@@ -109,15 +109,15 @@ class Diary:
     def segment_features(self, segments: Mapping[str, str] | None = None) -> pl.DataFrame:
         """The same for weeks, and for the day's quarters or such parts as `{"lunch": "12-14"}`."""
         given = {} if segments is None else {"segments": segments}
-        rows = measure_segments(self._lifelog, _checked(self._timezone, given).segments)
+        rows = measure_segments(self._lifelog, _lifelog_settings(self._timezone, given).segments)
         return spread_features(SEGMENT_FEATURES.conform(rows).collect())
 
     def survey_features(self, surveys: SmallTable, survey_hours: float = 24.0) -> pl.DataFrame:
         """The same for the hours before each row of `user_id`, `time` and any answers."""
-        hours = _checked(self._timezone, {"survey_hours": survey_hours}).survey_hours
+        hours = _lifelog_settings(self._timezone, {"survey_hours": survey_hours}).survey_hours
         answers = as_surveys(surveys, self._timezone)
-        if strangers := set(answers["user_id"]) - set(self.events["user_id"].unique()):
-            warn([f"Some answers are by users with no readings, such as {min(strangers)!r}."])
+        if unknown_users := set(answers["user_id"]) - set(self.events["user_id"].unique()):
+            warn([f"Some answers are by users with no readings, such as {min(unknown_users)!r}."])
         rows = measure_surveys(self._lifelog, answers, hours, self._timezone)
         return spread_features(SURVEY_FEATURES.conform(rows).collect())
 
@@ -127,7 +127,7 @@ class Diary:
         return f"<Diary of {', '.join(sizes)}>"
 
 
-def _checked(timezone: str, keywords: Mapping[str, object]) -> LifelogSettings:
+def _lifelog_settings(timezone: str, keywords: Mapping[str, object]) -> LifelogSettings:
     """Returns the `[lifelog]` settings with these keywords, or raises if one is invalid."""
     section = {"sources": [{"path": "readings"}], **keywords}
     checked = validated(Settings, {"timezone": timezone, "lifelog": section})

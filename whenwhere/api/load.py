@@ -64,19 +64,21 @@ class LoadForecast:
     @cached_property
     def forecast(self) -> pl.DataFrame:
         """The table `load_forecast`."""
-        return forecast_load(self._believed(), self._bin_minutes, self._timezone).collect()
+        return forecast_load(self._load_to_last_date(), self._bin_minutes, self._timezone).collect()
 
     @cached_property
     def scores(self) -> pl.DataFrame:
         """The table `load_forecast_scores`."""
-        return score_forecast(self._believed(), self._bin_minutes, self._timezone)
+        return score_forecast(self._load_to_last_date(), self._bin_minutes, self._timezone)
 
     @cached_property
     def anomalies(self) -> pl.DataFrame:
         """The table `load_anomalies`, the largest first."""
-        return find_anomalies(self._believed(with_thin=True), self._bin_minutes, self._timezone)
+        return find_anomalies(
+            self._load_to_last_date(with_thin=True), self._bin_minutes, self._timezone
+        )
 
-    def _believed(self, *, with_thin: bool = False) -> pl.LazyFrame:
+    def _load_to_last_date(self, *, with_thin: bool = False) -> pl.LazyFrame:
         """Returns the load up to the log's last date, and later thin dates if asked."""
         return self._load.lazy().filter(is_up_to_last_date(self._days, with_thin=with_thin))
 

@@ -11,13 +11,7 @@ from whenwhere.api.staging import as_table
 from whenwhere.base.errors import UserError
 from whenwhere.inputs.frames import Frame
 from whenwhere.settings import AumSettings, Method, Settings, UsageSettings
-from whenwhere.tables.usage import (
-    PATTERNS,
-    RECORD_PATTERNS,
-    USAGE_RECORDS,
-    USER_PATTERNS,
-    USER_SEGMENTS,
-)
+from whenwhere.tables.usage import PATTERNS, RECORD_PATTERNS, USER_PATTERNS, USER_SEGMENTS
 from whenwhere.usage.aum import fitting
 from whenwhere.usage.aum.later_records import likeliest_patterns
 from whenwhere.usage.aum.model import Patterns, list_user_patterns
@@ -67,7 +61,7 @@ class UsagePatterns:
         checked = validated(Settings, {"timezone": timezone, "usage": section, **top})
         usage: UsageSettings = checked.lookup("usage")
 
-        records = _records(log, timezone, usage.bin_minutes)
+        records = records_of_frame(log, usage.bin_minutes, timezone)
         if records.is_empty():
             raise UserError("The log has no rows to fit.")
         model, assigned = fitting.fit(
@@ -94,14 +88,9 @@ class UsagePatterns:
         `probability` is that pattern's chance. Each record is judged alone, and the fit does not
         change. For a user that the fit never saw, only the time tells.
         """
-        records = _records(later, self._timezone, self._model.bin_minutes)
+        records = records_of_frame(later, self._model.bin_minutes, self._timezone)
         return likeliest_patterns(self._model, self._assigned, records)
 
     def __repr__(self) -> str:
         users = self.user_patterns["user_id"].n_unique()
         return f"<UsagePatterns of patterns: {self.patterns.height:,}, users: {users:,}>"
-
-
-def _records(log: Frame, timezone: str, bin_minutes: int) -> pl.DataFrame:
-    records = records_of_frame(log, bin_minutes, timezone)
-    return USAGE_RECORDS.conform(records).collect()

@@ -131,14 +131,14 @@ def _staged(
         rows.with_columns(zoned.cast(INSTANT)).write_parquet(folder / _FILE)
         _refuse_invalid(folder / _FILE, timezone)
         files = stage(folder, settings, "lifelog.sources")
-        actions, strays = (
+        actions, rejected = (
             actions_of(files, None, settings),
             accounting.rejected_rows(files).collect(),
         )
-    if strays.is_empty():
+    if rejected.is_empty():
         return actions, []
-    reasons = name_rejections(strays, _ROW).replace("; if it is right, set `from` and `to`", "")
-    return actions, [f"Rejected {counted(strays.height, 'row')}: {reasons}."]
+    reasons = name_rejections(rejected, _ROW).replace("; if it is right, set `from` and `to`", "")
+    return actions, [f"Rejected {counted(rejected.height, 'row')}: {reasons}."]
 
 
 def _refuse_invalid(path: Path, timezone: str) -> None:

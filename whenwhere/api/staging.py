@@ -12,6 +12,7 @@ import polars as pl
 
 from whenwhere.api.keywords import in_keywords
 from whenwhere.base.errors import UserError, counted
+from whenwhere.inputs.discovery.sources import list_inputs
 from whenwhere.inputs.staging.area import StagingArea
 from whenwhere.inputs.staging.row_status import kept_rows
 from whenwhere.inputs.staging.rows import StagedFiles
@@ -27,12 +28,12 @@ _NAMED = 10
 def scratch_folder() -> Iterator[Path]:
     """Yields a private temporary folder. Errors raised within it name keywords, not options."""
 
-    def is_news(record: logging.LogRecord) -> bool:
-        # The readers give these as warnings of their own.
-        return not record.getMessage().startswith("Left out:")
+    def is_wanted(record: logging.LogRecord) -> bool:
+        # It logs the files that are left out, which the readers give as warnings of their own.
+        return record.funcName != list_inputs.__name__
 
     log = logging.getLogger("whenwhere")
-    log.addFilter(is_news)
+    log.addFilter(is_wanted)
     try:
         # Hidden, in case it lies below a folder that is being read.
         with tempfile.TemporaryDirectory(prefix=".whenwhere-") as folder:
@@ -40,7 +41,7 @@ def scratch_folder() -> Iterator[Path]:
     except UserError as error:
         raise UserError(in_keywords(str(error))) from None
     finally:
-        log.removeFilter(is_news)
+        log.removeFilter(is_wanted)
 
 
 def stage(folder: Path, settings: Settings, role: str) -> StagedFiles:

@@ -8,9 +8,9 @@ from scipy.spatial import KDTree
 from whenwhere.base.database import Rows, query
 from whenwhere.base.errors import UserError, impersonal
 from whenwhere.geography import geo
+from whenwhere.inputs.shapes import POSITION
 
-NO_POSITIONS = "no location has coordinates: set usage.locations"
-_POSITION = ("latitude", "longitude")
+NOPOSITIONS = "no location has coordinates: set usage.locations"
 
 
 def list_locations(usage_log: Rows, listed: pl.DataFrame | None, are_cells: bool) -> pl.DataFrame:
@@ -23,7 +23,7 @@ def list_locations(usage_log: Rows, listed: pl.DataFrame | None, are_cells: bool
         is_listed=pl.lit(None if listed is None else False, pl.Boolean)
     )
     if listed is not None:
-        listed = listed.select("location_id", *_POSITION, is_listed=True)
+        listed = listed.select("location_id", *POSITION, is_listed=True)
         locations = locations.update(listed, on="location_id", how="full")
     return locations.with_columns(pl.col("uses").fill_null(0)).sort("location_id")
 
@@ -50,7 +50,9 @@ def name_unlisted(items: pl.DataFrame, is_unlisted: pl.Expr, lack: str) -> str |
     if unlisted.is_empty():
         return None
     share = int(unlisted["uses"].sum()) / int(items["uses"].sum())
-    return f"{unlisted.height:,} {lack}. They have {share:.1%} of all uses, and are kept"
+    return impersonal(
+        f"{unlisted.height:,} {lack}. They have {share:.1%} of all uses, and are kept"
+    )
 
 
 def location_features(
@@ -65,7 +67,7 @@ def location_features(
     elif h3_resolution is None:
         placed = _at_nearest(pois, locations, radius_m).with_columns(pois=1.0)
     else:
-        cell = polars_h3.latlng_to_cell(*_POSITION, h3_resolution, pl.String)
+        cell = polars_h3.latlng_to_cell(*POSITION, h3_resolution, pl.String)
         placed = pois.with_columns(location_id=cell, pois=1.0)
     counts = (
         placed.join(locations, on="location_id", how="semi")
@@ -86,7 +88,7 @@ def inverse_document_frequency(documents: pl.Expr, holding_the_term: pl.Expr) ->
 
 def _at_nearest(pois: pl.DataFrame, locations: pl.DataFrame, radius_m: float) -> pl.DataFrame:
     """Gives each POI the `location_id`s of the nearest site, and drops those beyond the radius."""
-    placed = locations.drop_nulls(_POSITION)
+    placed = locations.drop_nulls(POSITION)
     if placed.is_empty():
         raise UserError(
             impersonal(
@@ -95,9 +97,9 @@ def _at_nearest(pois: pl.DataFrame, locations: pl.DataFrame, radius_m: float) ->
             )
         )
     # Sectors of one mast share a position, and so share its POIs.
-    sites = placed.select(_POSITION).unique(maintain_order=True)
+    sites = placed.select(POSITION).unique(maintain_order=True)
     tree = KDTree(geo.points_m(sites))
     distance_m, site = tree.query(geo.points_m(pois), distance_upper_bound=radius_m)
     is_near = np.isfinite(distance_m)
     near = sites[np.asarray(site)[is_near]].with_columns(pois["category"].filter(is_near))
-    return near.join(placed, on=_POSITION)
+    return near.join(placed, on=POSITION)

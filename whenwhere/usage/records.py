@@ -21,7 +21,7 @@ RECORD = ("user_id", "bin_start")
 NO_APP = ""
 """The `app_id` of every row of a log without apps. No input can give an app this id."""
 NO_LOCATION = ""
-"""The same for the `location_id` of a log without locations."""
+"""The `location_id` of every row of a log without locations."""
 WITHOUT: Mapping[str, str] = {
     "app": "The log has no app_id, so no app can be predicted. Its locations can.",
     "location": "The log has no locations, so none can be predicted. Its apps can.",

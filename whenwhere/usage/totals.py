@@ -1,5 +1,7 @@
 """A log that holds only totals for each location and period."""
 
+from pathlib import Path
+
 import polars as pl
 
 from whenwhere.base.database import Rows, query
@@ -8,7 +10,8 @@ from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.tables.load import MEASURES
 
 _SAMPLED_LOCATIONS = 200
-_LEAST_REGULAR_SHARE = 0.9
+_MIN_REGULAR_SHARE = 0.9
+_MAX_ROUNDED_SHARE = 0.01
 
 
 def period_minutes(totals: pl.LazyFrame) -> int | None:
@@ -32,7 +35,7 @@ def period_minutes(totals: pl.LazyFrame) -> int | None:
     if len(lengths) and lengths[0] > MINUTES_PER_DAY:
         return int(lengths[0])
     for minutes in lengths.filter(MINUTES_PER_DAY % lengths == 0).reverse():
-        if (gaps % minutes == 0).sum() >= _LEAST_REGULAR_SHARE * len(gaps):
+        if (gaps % minutes == 0).sum() >= _MIN_REGULAR_SHARE * len(gaps):
             return int(minutes)
     return None
 
@@ -67,3 +70,33 @@ def bin_totals(totals: Rows, bin_minutes: int, timezone: str) -> pl.DataFrame:
             )
         )
     return load
+
+
+def load_of_totals(
+    totals: pl.LazyFrame, bin_minutes: int, timezone: str, scratch: Path
+) -> pl.DataFrame:
+    """Checks the totals' period and returns `location_load`, by way of a file in `scratch`."""
+    totals = totals.select("location_id", "time", "local_time", "count", "bytes", "users")
+    require_whole_periods(totals, bin_minutes)
+    # From a file, DuckDB need not hold the whole log in memory.
+    totals.sink_parquet(path := scratch / "totals.parquet", compression="lz4", mkdir=True)
+    load = bin_totals([path], bin_minutes, timezone)
+    path.unlink()
+    return load
+
+
+def name_coarse_rounding(totals: pl.LazyFrame, location_load: pl.LazyFrame) -> str | None:
+    """Says that fractional counts are too small to be rounded to whole uses, or returns None."""
+    count = pl.col("count")
+    stated = totals.select(count.sum(), has_fractions=(count != count.round()).any())
+    total, has_fractions = stated.collect().row(0)
+    if not has_fractions:
+        return None
+    bins = location_load.select(pl.count("uses")).collect().item()
+    # Rounding moves a number by a quarter, on average.
+    if bins / 4 <= _MAX_ROUNDED_SHARE * total:
+        return None
+    return impersonal(
+        f"The counts are fractions that average {total / bins:.2g} in a bin, and are rounded to "
+        "whole uses. Multiply them by 1,000 to keep their detail"
+    )

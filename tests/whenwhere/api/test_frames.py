@@ -11,6 +11,9 @@ from polars.testing import assert_frame_equal
 
 import whenwhere as ww
 from tests.support import planted_records
+from whenwhere.settings import AumSettings
+from whenwhere.usage.aum import fitting
+from whenwhere.usage.records import records_of_frame
 
 ZONE = "Europe/Paris"
 TIMES = pl.datetime_range(dt.datetime(2024, 5, 6, 9), dt.datetime(2024, 5, 6, 11), "2m", eager=True)
@@ -166,7 +169,9 @@ def test_later_records_fall_in_the_patterns_of_their_hours(fit):
 @pytest.mark.parametrize("method", ["best", "paper"])
 def test_a_records_chance_is_equation_3_worked_one_use_at_a_time(method):
     fit = ww.UsagePatterns.fit(LOG, ZONE, method=method, sweeps=12)
-    model, own = fit._model, fit._assigned.filter(user_id="0")
+    records = records_of_frame(LOG, 30, ZONE)
+    model, assigned = fitting.fit(records, 30, AumSettings(sweeps=12), method)
+    own = assigned.filter(user_id="0")
     apps = own["app_id"].unique(maintain_order=True)[:2].to_list()
     place = own["location_id"][0]
     uses = {"location": [place] * 3, "app": [apps[0], apps[1], apps[1]]}

@@ -31,6 +31,7 @@ SPARE_PATTERNS = 128
 _SWEEPS_BEFORE_LEARNING = 10
 _MAX_PATTERNS = np.iinfo(np.int16).max
 _CONCENTRATION_RANGE = (0.01, 100.0)
+_IS_BEST_KEY = "backs_off"  # how a checkpoint states its method
 
 
 class SweepSummary(NamedTuple):
@@ -79,7 +80,7 @@ class Chain:
                 impersonal("The usage log has no rows to fit. Check its files, `from` and `to`.")
             )
         priors = Priors.initial(int(bin_counts.sum()), locations, apps, settings, method)
-        merges = priors.backs_off if settings.merge_patterns is None else settings.merge_patterns
+        merges = method == "best" if settings.merge_patterns is None else settings.merge_patterns
         # Records settle for a few sweeps after each merge, and the last third is Algorithm 2 alone.
         merging = range(4, 2 * settings.sweeps // 3, 3) if merges else ()
         unmoved = np.arange(bin_counts.shape[1])
@@ -132,7 +133,7 @@ class Chain:
             bin_counts = merged
         history = [*self.history, summary]
         priors = self.priors
-        if priors.backs_off and self.sweeps >= _SWEEPS_BEFORE_LEARNING:
+        if priors.method == "best" and self.sweeps >= _SWEEPS_BEFORE_LEARNING:
             beta, gamma = np.clip(steps[1::2] / steps[2::2], *_CONCENTRATION_RANGE).tolist()
             priors = priors._replace(beta=beta, gamma=gamma)
         return replace(
@@ -168,7 +169,9 @@ class Chain:
 
     def save(self, path: Path) -> None:
         """Writes the chain as JSON, atomically, so an interrupted fit finds a checkpoint."""
-        state = vars(self) | {"priors": self.priors._asdict()}
+        priors = self.priors._asdict()
+        priors[_IS_BEST_KEY] = priors.pop("method") == "best"
+        state = vars(self) | {"priors": priors}
         with replacing(path) as temporary:
             temporary.write_text(json.dumps(state, default=np.ndarray.tolist))
 
@@ -177,7 +180,8 @@ class Chain:
         """Reads a checkpoint, from which a fit goes on exactly as if it had never stopped."""
         state = json.loads(path.read_text())
         state |= {name: np.array(state[name]) for name in ("bin_counts", "destination")}
-        state["priors"] = Priors(**state["priors"])
+        method: Method = "best" if state["priors"].pop(_IS_BEST_KEY, False) else "paper"
+        state["priors"] = Priors(**state["priors"], method=method)
         state["history"] = [SweepSummary(*summary) for summary in state["history"]]
         return cls(**state)
 

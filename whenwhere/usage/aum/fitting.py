@@ -72,8 +72,7 @@ def run_chain(chain: Chain, records: PackedRecords, z: Ints, sweeps: int) -> tup
 
 def record_patterns(patterns: Patterns, assigned: pl.DataFrame) -> pl.DataFrame:
     """Returns the table `record_patterns`, from the two results of `fit`."""
-    method: Method = "best" if patterns.priors.backs_off else "paper"
-    packed = pack_records(assigned, patterns.bin_minutes, method)
+    packed = pack_records(assigned, patterns.bin_minutes, patterns.priors.method)
     records = assigned.select(*RECORD, "pattern_id")[record_starts(assigned)]
     z = patterns.columns_of(records["pattern_id"])
     return records.with_columns(
@@ -118,7 +117,9 @@ class StoredFit:
         chain = self.chain()
         remaining = chain.planned_sweeps - chain.sweeps
         is_small = chain.bin_counts.sum() <= _SMALL_LOG_RECORDS
-        sweeps = self._sweep_here if is_small else functools.partial(self._sweep_apart, compute)
+        sweeps = (
+            self._sweep_in_memory if is_small else functools.partial(self._sweep_by_shard, compute)
+        )
         for swept in track(sweeps(chain, len(shards)), "patterns", remaining, "sweep"):
             chain = swept
         vars(self).pop("_finished_chain", None)  # it may have been read before these sweeps
@@ -230,7 +231,7 @@ class StoredFit:
         pack = functools.partial(self._pack_shard, bin_minutes, method, last, len(shards))
         counts = track(compute.map(pack, enumerate(shards)), "packing", len(shards), "shard")
         records, new = np.sum(list(counts), axis=0).tolist()
-        if last and new <= warm_start.MOST_NEW_SHARE * records:
+        if last and new <= warm_start.MAX_NEW_SHARE * records:
             # Each night has draws of its own, or the same old records would always have the turn.
             seed = int(stream_of(seed, f"night {records} {new} {date}"))
         else:
@@ -295,7 +296,7 @@ class StoredFit:
         last = np.concatenate([load_array(self._last_columns_path(n)) for n in shard_numbers])
         return records, z, last >= 0
 
-    def _sweep_here(self, chain: Chain, shards: int) -> Iterator[Chain]:
+    def _sweep_in_memory(self, chain: Chain, shards: int) -> Iterator[Chain]:
         """Yields the chain after each sweep of a small log, which it keeps in memory."""
         if chain.sweeps == chain.planned_sweeps:
             return
@@ -314,7 +315,7 @@ class StoredFit:
                 unsaved = 0
             yield chain
 
-    def _sweep_apart(self, compute: Compute, chain: Chain, shards: int) -> Iterator[Chain]:
+    def _sweep_by_shard(self, compute: Compute, chain: Chain, shards: int) -> Iterator[Chain]:
         """Yields the chain after each sweep. A worker holds one shard at a time."""
         while chain.sweeps < chain.planned_sweeps:
             shared = shared_factors(chain.bin_counts, chain.priors)

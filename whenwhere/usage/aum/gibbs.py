@@ -13,17 +13,7 @@ import numpy as np
 from whenwhere.base.arrays import Floats, Ints
 from whenwhere.base.kernels import allocation_free, inlined
 from whenwhere.usage.aum import lanes
-from whenwhere.usage.aum.likelihood import (
-    Dirichlets,
-    dirichlets_of,
-    fill_fits,
-    score_and_clear,
-    side_factors,
-)
-from whenwhere.usage.aum.merging import Overlap, Pairs, add_overlap, no_pairs
-from whenwhere.usage.aum.packing import PackedRecords
-from whenwhere.usage.aum.priors import Priors
-from whenwhere.usage.aum.seats import (
+from whenwhere.usage.aum.active_patterns import (
     FIT,
     ITEMS,
     MASS,
@@ -32,15 +22,25 @@ from whenwhere.usage.aum.seats import (
     ROW,
     TOTALS,
     WEIGHT,
-    User,
+    UserTable,
+    activate_pattern,
     count_user,
-    no_user,
-    take_seat,
+    empty_user_table,
 )
+from whenwhere.usage.aum.likelihood import (
+    Dirichlets,
+    dirichlets_of,
+    fill_fits,
+    score_and_clear,
+    side_factors,
+)
+from whenwhere.usage.aum.merging import Overlap, Pairs, add_overlap, empty_pairs
+from whenwhere.usage.aum.packing import PackedRecords
+from whenwhere.usage.aum.priors import Priors
 from whenwhere.usage.aum.shared_factors import SharedFactors, shared_factors
 
 HELD = -1.0
-"""In place of its uniform: the record keeps its pattern."""
+"""A record that has this in place of its uniform keeps its pattern."""
 _WEIGHED = -2.0  # it keeps its pattern too, and that pattern's chance replaces this number
 
 
@@ -82,8 +82,8 @@ def sweep(
         raise ValueError("The patterns are not those of these records.")
     bin_counts = np.zeros((shared.slots, shared.patterns), np.int64)
     draws = _Draws(z.astype(np.int16), uniforms, bin_counts, np.zeros(5, np.int64))
-    user = no_user(records, shared)
-    pairs = no_pairs(user, shared.patterns if measures_overlap else 0)
+    user = empty_user_table(records, shared)
+    pairs = empty_pairs(user, shared.patterns if measures_overlap else 0)
     _sweep(records, draws, shared, dirichlets_of(priors, records), user, pairs)
     overlap = Overlap(pairs.users, pairs.loss_steps) if measures_overlap else None
     return draws.z, ShardTotals(bin_counts, draws.steps, overlap)
@@ -109,31 +109,31 @@ def _sweep(
     all_draws: _Draws,
     factors: SharedFactors,
     tables: Dirichlets,
-    room: User,
+    user_table: UserTable,
     all_pairs: Pairs,
 ) -> None:
     """Redraws the records of one user after another, and adds up the totals in `all_draws`."""
     lanes.no_unrolling()
     records, draws = lanes.unchecked(packed), lanes.unchecked(all_draws)
     shared, dirichlets = lanes.unchecked(factors), lanes.unchecked(tables)
-    user, pairs = lanes.unchecked(room), lanes.unchecked(all_pairs)
+    user, pairs = lanes.unchecked(user_table), lanes.unchecked(all_pairs)
     for number in range(len(packed.user_key)):
-        seats = count_user(user, records, number, draws.z, shared, dirichlets.prior)
-        seats = _redraw(user, records, number, seats, draws, shared, dirichlets)
+        columns = count_user(user, records, number, draws.z, shared, dirichlets.prior)
+        columns = _redraw(user, records, number, columns, draws, shared, dirichlets)
         for record in range(records.user_start[number], records.user_start[number + 1]):
             draws.bin_counts[records.slot[record] * shared.patterns + draws.z[record]] += 1
         if pairs.patterns:
             items = records.item_start[2 * number + 2] - records.item_start[2 * number]
-            add_overlap(pairs, user, seats, items, dirichlets.prior)
-        score_and_clear(user, records, number, seats, dirichlets, draws.steps)
+            add_overlap(pairs, user, columns, items, dirichlets.prior)
+        score_and_clear(user, records, number, columns, dirichlets, draws.steps)
 
 
 @inlined
 def _redraw(
-    user: User,
+    user: UserTable,
     records: PackedRecords,
     number: int,
-    seats: int,
+    columns: int,
     draws: _Draws,
     shared: SharedFactors,
     dirichlets: Dirichlets,
@@ -156,22 +156,22 @@ def _redraw(
             for entry in range(first, end):
                 locations += records.entry_count[entry] * (entry < middle)
                 apps += records.entry_count[entry] * (entry >= middle)
-        seat, empty_fit = user.seat_of[left], 0.0
-        is_plain = locations + apps <= dirichlets.most_plain_uses
+        column, empty_fit = user.column_of[left], 0.0
+        is_plain = locations + apps <= dirichlets.max_plain_uses
         if not is_plain:
-            empty_fit = fill_fits(user, records, (first, middle, end), seat, seats, dirichlets)
+            empty_fit = fill_fits(user, records, (first, middle, end), column, columns, dirichlets)
 
-        # The pattern that the record leaves, without it. All those with no seat fit it alike.
+        # The pattern that the record leaves, without it. All inactive ones fit it alike.
         weight = shared.weight_without[left]
         density = shared.time_density_without[left * shared.slots + slot]
-        others, unoccupied_mass = cells[seat + RECORDS] - 1.0, shared.total_mass[slot]
+        others, unoccupied_mass = cells[column + RECORDS] - 1.0, shared.total_mass[slot]
         if others == 0:
             unoccupied_mass += weight * density
         own_mass = (others + weight) * density if others > 0 else 0.0
-        block, last_seat, occupied_mass = 0, user.seats[seats - 1], 0.0
-        while block <= last_seat:
+        block, last_column, occupied_mass = 0, user.column_starts[columns - 1], 0.0
+        while block <= last_column:
             if is_plain:
-                own = lanes.put(0.0, seat - block, 1.0)
+                own = lanes.put(0.0, column - block, 1.0)
                 total = lanes.load(cells, block + TOTALS) - own * locations + whole_prior[0]
                 a = side_factors(user, records, (first, middle), block, own, total, whole_prior[0])
                 total = lanes.load(cells, block + TOTALS + ROW) - own * apps + whole_prior[1]
@@ -184,7 +184,7 @@ def _redraw(
             densities = lanes.load(user.densities, block + ROW * slot)
             unoccupied_mass -= lanes.total(weights * densities)
             masses = (lanes.load(cells, block + RECORDS) + weights) * densities
-            masses, added = lanes.running_sums(lanes.put(masses, seat - block, own_mass) * fits)
+            masses, added = lanes.running_sums(lanes.put(masses, column - block, own_mass) * fits)
             lanes.store(cells, block + MASS, masses + occupied_mass)
             block, occupied_mass = block + user.block, occupied_mass + added
         whole = occupied_mass + (unoccupied_mass * empty_fit if unoccupied_mass > 0 else 0.0)
@@ -192,7 +192,7 @@ def _redraw(
         if uniform == _WEIGHED:
             # A record that is alone in its pattern has the chance of a new one.
             mass = (weight * density if weight > 0 else shared.new_mass[slot]) * empty_fit
-            mass = own_mass * cells[seat + FIT] if others > 0 else mass
+            mass = own_mass * cells[column + FIT] if others > 0 else mass
             draws.uniforms[record] = mass / whole if whole > 0 else 1.0
             continue
         target, drawn = uniform * whole, left
@@ -201,7 +201,7 @@ def _redraw(
             while cells[block + MASS + ROW - 1] <= target:
                 block += user.block
             chosen = block + lanes.count_at_most(lanes.load(cells, block + MASS), target)
-            if chosen == seat:
+            if chosen == column:
                 continue
             drawn = int(cells[chosen + PATTERN])
         elif whole > occupied_mass:
@@ -209,27 +209,27 @@ def _redraw(
             for pattern in range(shared.patterns):
                 mass = shared.weight[pattern] * shared.time_density[pattern * shared.slots + slot]
                 mass = weight * density if pattern == left else mass
-                if mass > 0 and (user.seat_of[pattern] < 0 or (pattern == left and others == 0)):
+                if mass > 0 and (user.column_of[pattern] < 0 or (pattern == left and others == 0)):
                     drawn, target = pattern, target - mass
                     if target < 0:
                         break
 
-        cells[seat + RECORDS] = others
+        cells[column + RECORDS] = others
         if others == 0:
-            user.seat_of[left], cells[seat + WEIGHT] = -1, 0.0
-        if user.seat_of[drawn] < 0:
-            needed = take_seat(user, shared, drawn)
-            seats = needed if needed > seats else seats
-        draws.z[record], chosen = drawn, user.seat_of[drawn]
+            user.column_of[left], cells[column + WEIGHT] = -1, 0.0
+        if user.column_of[drawn] < 0:
+            needed = activate_pattern(user, shared, drawn)
+            columns = needed if needed > columns else columns
+        draws.z[record], chosen = drawn, user.column_of[drawn]
         cells[chosen + RECORDS] += 1.0
         for row, uses in ((TOTALS, locations), (TOTALS + ROW, apps)):
-            cells[seat + row] -= uses
+            cells[column + row] -= uses
             cells[chosen + row] += uses
         while first < end:
             row = ITEMS + ROW * records.entry_item[first]
             count = records.entry_count[first] if records.has_counts else 1
-            cells[seat + row] -= count
+            cells[column + row] -= count
             cells[chosen + row] += count
-            user.entry_seat[first - before] = chosen
+            user.entry_column[first - before] = chosen
             first += 1
-    return seats
+    return columns

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
-from scipy.special import gammaln, logsumexp, softmax
+from scipy.special import gammaln, softmax
 
-from whenwhere.base.arrays import Floats, sums_by
+from whenwhere.base.arrays import Floats
 from whenwhere.base.ordering import require_sorted
 from whenwhere.usage.aum.model import Patterns
 from whenwhere.usage.records import RECORD, SIDES, Side, bin_hour, record_number
@@ -32,37 +32,8 @@ def likeliest_patterns(
     return usage_records.hstack(found[usage_records.select(record_number()).to_series()])
 
 
-def log_likelihoods(
-    patterns: Patterns, assigned: pl.DataFrame, usage_records: pl.DataFrame
-) -> Floats:
-    """Of each later record's time, locations and apps, under the default method.
-
-    It leaves out locations and apps that the user never had, to which no fit gives any chance.
-    """
-    rows = usage_records.with_columns(record_number())
-    masses = _log_masses(patterns, assigned, usage_records, only_known=True)
-    scores = np.concatenate([logsumexp(log_mass, axis=1) for log_mass in masses])
-    sizes = assigned.group_by("user_id").agg(size=pl.col("bin_start").n_unique())
-    users = rows.unique("record", maintain_order=True).join(
-        sizes, on="user_id", how="left", maintain_order="left"
-    )
-    scores -= np.log1p(users["size"].fill_null(0).to_numpy())
-    for side in SIDES:
-        priors = _held(patterns, assigned, side).select("user_id", "item", "prior").unique()
-        known = _entries(patterns, rows, side, "user_id", "record").join(
-            priors, on=["user_id", "item"]
-        )
-        earlier = pl.int_range(pl.len()).over("record")
-        terms = known.select((pl.col("prior") / (patterns.prior(side) + earlier)).log())
-        scores += sums_by(known["record"].to_numpy(), terms.to_numpy(), len(scores))
-    return np.asarray(scores)
-
-
 def _log_masses(
-    patterns: Patterns,
-    assigned: pl.DataFrame,
-    usage_records: pl.DataFrame,
-    only_known: bool = False,
+    patterns: Patterns, assigned: pl.DataFrame, usage_records: pl.DataFrame
 ) -> Iterator[Floats]:
     """Yields the log of equation 3 as [record, pattern], for some records at a time.
 
@@ -73,31 +44,29 @@ def _log_masses(
     fitted = assigned.join(rows.select("user_id").unique(), on="user_id", how="semi")
     fitted = fitted.with_columns(pattern_id=patterns.columns_of(fitted["pattern_id"]))
     occupied = fitted.group_by(_OWN).agg(records=pl.col("bin_start").n_unique())
-    held = {side: _held(patterns, fitted, side) for side in SIDES}
+    held = {side: _fitted_counts(patterns, fitted, side) for side in SIDES}
     size = max(_CELLS_AT_ONCE // len(patterns.records), 1)
     numbered = rows.with_columns(piece=pl.col("record") // size, record=pl.col("record") % size)
     for piece in numbered.partition_by("piece"):
         log_mass = _log_prior_mass(patterns, occupied, piece)
         for side in SIDES:
-            keys = ["user_id", f"{side}_id"]
-            scored = piece.join(fitted, on=keys, how="semi") if only_known else piece
-            _add_log_fit(log_mass, patterns, held[side], scored, side)
+            _add_log_fit(log_mass, patterns, held[side], piece, side)
         yield log_mass
 
 
-def _entries(patterns: Patterns, rows: pl.DataFrame, side: Side, *keys: str) -> pl.DataFrame:
+def _record_counts(patterns: Patterns, rows: pl.DataFrame, side: Side, *keys: str) -> pl.DataFrame:
     """Returns the `count` of each `item` in each record, as the sampler counts it."""
-    count = pl.lit(1) if patterns.priors.backs_off else pl.col("count").sum()
+    count = pl.lit(1) if patterns.priors.method == "best" else pl.col("count").sum()
     by = rows.group_by(*keys, "bin_start", item=f"{side}_id", maintain_order=True)
     return by.agg(count=count.cast(pl.Int64))
 
 
-def _held(patterns: Patterns, fitted: pl.DataFrame, side: Side) -> pl.DataFrame:
+def _fitted_counts(patterns: Patterns, fitted: pl.DataFrame, side: Side) -> pl.DataFrame:
     """Returns each user's count of an item in a pattern, and its `prior` (equations 8 and 9)."""
     held, prior = pl.col("held"), pl.lit(patterns.prior(side))
-    if patterns.priors.backs_off:
+    if patterns.priors.method == "best":
         prior *= held.sum().over("user_id", "item") / held.sum().over("user_id")
-    counts = _entries(patterns, fitted, side, *_OWN).group_by(*_OWN, "item")
+    counts = _record_counts(patterns, fitted, side, *_OWN).group_by(*_OWN, "item")
     return counts.agg(held=pl.col("count").sum()).with_columns(prior=prior)
 
 
@@ -118,7 +87,7 @@ def _add_log_fit(
     log_mass: Floats, patterns: Patterns, held: pl.DataFrame, rows: pl.DataFrame, side: Side
 ) -> None:
     """Adds to `log_mass` one side's log of equation 7, less that of an unoccupied pattern."""
-    entries = _entries(patterns, rows, side, "user_id", "record")
+    entries = _record_counts(patterns, rows, side, "user_id", "record")
     sizes = entries.group_by("user_id", "record").agg(pl.col("count").sum())
     whole_prior = patterns.priors.dirichlets[2 + SIDES.index(side)]
     totals = held.group_by(_OWN).agg(pl.col("held").sum(), prior=pl.lit(whole_prior))

@@ -10,21 +10,30 @@ from scipy.special import gammaln
 from whenwhere.base.arrays import Floats, Ints
 from whenwhere.base.kernels import inlined
 from whenwhere.usage.aum import lanes
+from whenwhere.usage.aum.active_patterns import (
+    FIT,
+    ITEMS,
+    PATTERN,
+    RECORDS,
+    ROW,
+    TOTALS,
+    WEIGHT,
+    UserTable,
+)
 from whenwhere.usage.aum.packing import PackedRecords
 from whenwhere.usage.aum.priors import Priors
-from whenwhere.usage.aum.seats import FIT, ITEMS, PATTERN, RECORDS, ROW, TOTALS, WEIGHT, User
 
 # Log-likelihoods are added as integers, so that the order of the shards does not matter.
 STEPS_PER_NAT = 2**16
 _TABULATED_COUNTS = 1 << 15
-_LARGEST_COUNT = 1e14  # of a user's uses, or of their uses over their rarest item's prior
+_MAX_COUNT = 1e14  # of a user's uses, or of their uses over their rarest item's prior
 
 
 class Dirichlets(NamedTuple):
     """Holds the priors of locations and apps, and lookup tables of their gamma functions."""
 
     prior: Floats  # [row]: `Priors.dirichlets`
-    most_plain_uses: int  # in a record; more factors could overflow, and go through logarithms
+    max_plain_uses: int  # in a record; more factors could overflow, and go through logarithms
     tabulated: int
     log_gamma: Floats  # [n, row]: ln Γ(prior + n)
     harmonic: Floats  # [n, side]: 1 / prior + ... + 1 / (prior + n − 1), for the default method
@@ -33,8 +42,8 @@ class Dirichlets(NamedTuple):
 def dirichlets_of(priors: Priors, records: PackedRecords) -> Dirichlets:
     """Tabulates the priors' gamma functions, far enough for any user of these records."""
     prior = priors.dirichlets
-    digits = math.log10(max(_LARGEST_COUNT, 1e4 / prior.min(), prior.max()))  # of one factor
-    if priors.backs_off:
+    digits = math.log10(max(_MAX_COUNT, 1e4 / prior.min(), prior.max()))  # of one factor
+    if priors.method == "best":
         # Its priors change with each sweep, so the tables are no longer than they need be.
         counts = np.arange(np.diff(records.entry_start).max(initial=0) + 1)[:, None]
         log_gamma = gammaln(prior + counts[:_TABULATED_COUNTS])
@@ -62,7 +71,7 @@ def _log_rising(dirichlets: Dirichlets, row: int, held: float, added: float) -> 
 
 @inlined
 def side_factors(
-    user: User,
+    user: UserTable,
     records: PackedRecords,
     entries: tuple[int, int],
     block: int,
@@ -101,11 +110,11 @@ def side_factors(
 
 @inlined
 def fill_fits(
-    user: User,
+    user: UserTable,
     records: PackedRecords,
     entries: tuple[int, int, int],
-    own_seat: int,
-    seats: int,
+    own_column: int,
+    columns: int,
     dirichlets: Dirichlets,
 ) -> float:
     """Fills the row `FIT` with equation 7 for one record, and returns an unoccupied pattern's.
@@ -114,15 +123,15 @@ def fill_fits(
     """
     lanes.no_unrolling()
     best = -math.inf
-    for number in range(seats + 1):
-        seat = user.seats[number]
-        own, log_fit, fit = 1.0 * (seat == own_seat), 0.0, 1.0
+    for number in range(columns + 1):
+        column = user.column_starts[number]
+        own, log_fit, fit = 1.0 * (column == own_column), 0.0, 1.0
         for side in range(2):
             uses = 0.0
             for entry in range(entries[side], entries[side + 1]):
                 item = records.entry_item[entry]
                 count = float(records.entry_count[entry]) if records.has_counts else 1.0
-                held = user.cells[seat + ITEMS + ROW * item] - own * count
+                held = user.cells[column + ITEMS + ROW * item] - own * count
                 uses += count
                 if records.has_counts:
                     log_fit += _log_rising(dirichlets, side, held, count)
@@ -130,19 +139,24 @@ def fill_fits(
                     fit *= user.prior[item] + held
                     if not 1e-200 < fit < 1e200:
                         log_fit, fit = log_fit + math.log(fit), 1.0
-            total = user.cells[seat + TOTALS + ROW * side] - own * uses
+            total = user.cells[column + TOTALS + ROW * side] - own * uses
             log_fit -= _log_rising(dirichlets, 2 + side, total, uses)
-        user.cells[seat + FIT] = log_fit = log_fit + math.log(fit)
+        user.cells[column + FIT] = log_fit = log_fit + math.log(fit)
         best = log_fit if log_fit > best else best
-    for number in range(seats + 1):
-        cell = user.seats[number] + FIT
+    for number in range(columns + 1):
+        cell = user.column_starts[number] + FIT
         user.cells[cell] = math.exp(user.cells[cell] - best)
-    return float(user.cells[user.seats[seats] + FIT])
+    return float(user.cells[user.column_starts[columns] + FIT])
 
 
 @inlined
 def score_and_clear(
-    user: User, records: PackedRecords, number: int, seats: int, dirichlets: Dirichlets, steps: Ints
+    user: UserTable,
+    records: PackedRecords,
+    number: int,
+    columns: int,
+    dirichlets: Dirichlets,
+    steps: Ints,
 ) -> None:
     """Adds a user's log-likelihood to `steps`, and empties their table of counts.
 
@@ -156,33 +170,33 @@ def score_and_clear(
     log_fit = above = gamma_above = beta_below = gamma_below = 0.0
     while records.has_counts and first < entries:
         item, count = records.entry_item[before + first], records.entry_count[before + first]
-        cell = user.entry_seat[first] + ITEMS + ROW * item
+        cell = user.entry_column[first] + ITEMS + ROW * item
         user.cells[cell] -= count
         log_fit += _log_rising(
             dirichlets, int(np.int64(item >= locations)), user.cells[cell], count * 1.0
         )
         first += 1
     while first < entries:
-        fit, end = 1.0, min(first + dirichlets.most_plain_uses, entries)
+        fit, end = 1.0, min(first + dirichlets.max_plain_uses, entries)
         for entry in range(first, end):
             item = records.entry_item[before + entry]
-            cell, prior = user.entry_seat[entry] + ITEMS + ROW * item, user.prior[item]
+            cell, prior = user.entry_column[entry] + ITEMS + ROW * item, user.prior[item]
             user.cells[cell] = held = user.cells[cell] - 1.0
             share, fit = prior / (prior + held), fit * (prior + held)
             above, gamma_above = above + share, gamma_above + share * (item >= locations)
         log_fit, first = log_fit + math.log(fit), end
 
-    for at in range(seats):
-        seat = user.seats[at]
+    for at in range(columns):
+        column = user.column_starts[at]
         if not records.has_counts:
-            beta_below += dirichlets.harmonic[2 * int(user.cells[seat + TOTALS])]
-            gamma_below += dirichlets.harmonic[2 * int(user.cells[seat + TOTALS + ROW]) + 1]
+            beta_below += dirichlets.harmonic[2 * int(user.cells[column + TOTALS])]
+            gamma_below += dirichlets.harmonic[2 * int(user.cells[column + TOTALS + ROW]) + 1]
         for side in range(2):
-            totals = seat + TOTALS + ROW * side
+            totals = column + TOTALS + ROW * side
             log_fit -= _log_rising(dirichlets, 2 + side, 0.0, user.cells[totals])
             user.cells[totals] = 0.0
-        user.seat_of[int(user.cells[seat + PATTERN])] = -1
-        user.cells[seat + RECORDS] = user.cells[seat + WEIGHT] = 0.0
+        user.column_of[int(user.cells[column + PATTERN])] = -1
+        user.cells[column + RECORDS] = user.cells[column + WEIGHT] = 0.0
     sums = log_fit, above - gamma_above, beta_below, gamma_above, gamma_below
     for at in range(5):
         steps[at] += round(sums[at] * STEPS_PER_NAT)

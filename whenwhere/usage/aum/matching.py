@@ -2,12 +2,13 @@
 
 import numpy as np
 import polars as pl
+from scipy.optimize import linear_sum_assignment
 
 from whenwhere.base.arrays import Ints
 from whenwhere.usage.aum.model import positions_in
 
 # Of the members that two groups share, over the geometric mean of their sizes.
-_LEAST_LIKENESS = 0.25
+_MIN_LIKENESS = 0.25
 
 
 def count_shared(new_ids: Ints, old_ids: Ints, new: pl.Series, old: pl.Series) -> Ints:
@@ -29,10 +30,8 @@ def match_ids(shared: Ints, old_ids: Ints, next_id: int) -> Ints:
     """
     if not shared.any():
         return next_id + np.arange(len(shared))
-    from scipy.optimize import linear_sum_assignment  # slow to import, and a first run needs none
-
     sizes = np.outer(np.sqrt(shared.sum(axis=1)), np.sqrt(shared.sum(axis=0)))
-    alike = np.where(shared >= _LEAST_LIKENESS * sizes, shared, 0)
+    alike = np.where(shared >= _MIN_LIKENESS * sizes, shared, 0)
     rows, columns = linear_sum_assignment(alike, maximize=True)
     ids = np.full(len(shared), -1)
     ids[rows] = np.where(alike[rows, columns] > 0, old_ids[columns], -1)

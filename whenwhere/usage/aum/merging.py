@@ -17,9 +17,9 @@ from scipy.special import gammaln
 from whenwhere.base.arrays import Floats, Ints
 from whenwhere.base.kernels import inlined
 from whenwhere.usage.aum import lanes
+from whenwhere.usage.aum.active_patterns import PATTERN, RECORDS, ROW, UserTable
 from whenwhere.usage.aum.likelihood import STEPS_PER_NAT
 from whenwhere.usage.aum.priors import Priors
-from whenwhere.usage.aum.seats import PATTERN, RECORDS, ROW, User
 from whenwhere.usage.aum.time_models import time_sums
 
 _TABULATED_COUNTS = 256
@@ -38,18 +38,18 @@ class Pairs(NamedTuple):
     patterns: int  # 0 if the sweep measures none
     users: Ints
     loss_steps: Ints
-    gain: Floats  # [seat's number, later one]
-    holders: Ints  # the numbers of the seats that have a count in the current row
+    gain: Floats  # [column's number, later one]
+    holders: Ints  # the numbers of the columns that have a count in the current row
     counts: Ints  # theirs
     log_rising: Floats  # [n]: ln Γ(prior + n) − ln Γ(prior), for the current row
 
 
-def no_pairs(user: User, patterns: int) -> Pairs:
+def empty_pairs(user: UserTable, patterns: int) -> Pairs:
     """Allocates an overlap of zeros among this many patterns, with its scratch arrays."""
-    seats = len(user.seats) if patterns else 0
+    columns = len(user.column_starts) if patterns else 0
     users, loss_steps = np.zeros((2, patterns, patterns), np.int64)
-    holders, counts = np.empty((2, seats), np.int64)
-    gain, log_rising = np.zeros(seats * seats), np.empty(_TABULATED_COUNTS)
+    holders, counts = np.empty((2, columns), np.int64)
+    gain, log_rising = np.zeros(columns * columns), np.empty(_TABULATED_COUNTS)
     return Pairs(patterns, users, loss_steps, gain, holders, counts, log_rising)
 
 
@@ -83,14 +83,16 @@ def choose_merges(log_odds: Floats) -> Ints:
 
 
 @inlined
-def add_overlap(pairs: Pairs, user: User, seats: int, items: int, dirichlets: Floats) -> None:
+def add_overlap(
+    pairs: Pairs, user: UserTable, columns: int, items: int, dirichlets: Floats
+) -> None:
     """Adds, for each pair of the user's patterns, what merging them would cost this user."""
     lanes.no_unrolling()
     # The rows are those of the records, of the two totals, and of the items.
     for row in range(3 + items):
         held = most = second_most = 0
-        for number in range(seats):
-            count = int(user.cells[user.seats[number] + RECORDS + ROW * row])
+        for number in range(columns):
+            count = int(user.cells[user.column_starts[number] + RECORDS + ROW * row])
             pairs.holders[held], pairs.counts[held] = number, count
             held += count > 0
             second_most, most = max(second_most, min(most, count)), max(most, count)
@@ -110,14 +112,14 @@ def add_overlap(pairs: Pairs, user: User, seats: int, items: int, dirichlets: Fl
                 else:
                     gain = math.lgamma(prior + m + n) + math.lgamma(prior + 1) - first
                     gain -= math.lgamma(prior + m) + math.lgamma(prior + n)
-                pairs.gain[pairs.holders[a] * seats + pairs.holders[b]] += sign * gain
+                pairs.gain[pairs.holders[a] * columns + pairs.holders[b]] += sign * gain
 
-    for a in range(seats):
-        for b in range(a, seats):
-            one, other = user.seats[a], user.seats[b]
+    for a in range(columns):
+        for b in range(a, columns):
+            one, other = user.column_starts[a], user.column_starts[b]
             if user.cells[one + RECORDS] > 0 and user.cells[other + RECORDS] > 0:
                 m, n = int(user.cells[one + PATTERN]), int(user.cells[other + PATTERN])
-                cell, gain = min(m, n) * pairs.patterns + max(m, n), pairs.gain[a * seats + b]
+                cell, gain = min(m, n) * pairs.patterns + max(m, n), pairs.gain[a * columns + b]
                 pairs.users[cell] += 1
                 pairs.loss_steps[cell] += round(-gain * STEPS_PER_NAT) if gain < 0 else 0
-                pairs.gain[a * seats + b] = 0.0
+                pairs.gain[a * columns + b] = 0.0

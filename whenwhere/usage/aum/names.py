@@ -15,11 +15,11 @@ from whenwhere.usage.aum.profiles import MASS_PER_USER, category_mixes
 from whenwhere.usage.aum.time_models import slot_times
 from whenwhere.usage.records import RECORD
 
-# A category marks a pattern if it has this share of its uses, and this many times its usual share.
-_LEAST_SHARE, _LEAST_LIFT = 0.25, 1.5
+# A category names a pattern if it has this share of its uses, and this many times its usual share.
+_MIN_SHARE, _MIN_LIFT = 0.25, 1.5
 # Fewer would make the name a statement about a person.
-_FEWEST_USERS = 5
-_LONGEST_CATEGORY = 30
+_MIN_USERS = 5
+_MAX_CATEGORY_CHARACTERS = 30
 _SAMPLED_USERS = 500
 _NEAR_HOURS = 2.5
 _PARTS_OF_DAY = {
@@ -32,12 +32,12 @@ _PARTS_OF_DAY = {
 }
 
 
-def name_patterns(patterns: Patterns, marks: pl.DataFrame | None = None) -> pl.DataFrame:
-    """Returns the table `patterns`. Without `find_marks`, a name says only when."""
-    table = patterns.table().with_columns(name=pl.Series(_times(patterns)))
-    if marks is not None:
-        table = table.join(marks, on="pattern_id", how="left").with_columns(
-            name=pl.concat_str("name", "mark", separator=", ", ignore_nulls=True)
+def name_patterns(patterns: Patterns, suffixes: pl.DataFrame | None = None) -> pl.DataFrame:
+    """Returns the table `patterns`. Without `find_name_suffixes`, a name says only when."""
+    table = patterns.table().with_columns(name=pl.Series(_name_times(patterns)))
+    if suffixes is not None:
+        table = table.join(suffixes, on="pattern_id", how="left").with_columns(
+            name=pl.concat_str("name", "suffix", separator=", ", ignore_nulls=True)
         )
     return table.sort("pattern_id").with_columns(unique_name("pattern_id"))
 
@@ -54,40 +54,48 @@ def part_of_day(hour: int) -> str:
     return next(name for end, name in _PARTS_OF_DAY.items() if hour < end)
 
 
-def find_marks(
+def find_name_suffixes(
     user_patterns: pl.DataFrame, location_features: pl.DataFrame, app_features: pl.DataFrame
 ) -> pl.DataFrame:
-    """Returns a `mark` such as "near office, news apps" for patterns with typical categories.
+    """Returns a `suffix` such as "near office, news apps" for patterns with typical categories.
 
     Shares are of all the pattern's uses, those of no known category included.
     """
     sizes = user_patterns.group_by("pattern_id").agg(
         size=(pl.col("share") * MASS_PER_USER).cast(pl.Int64).sum()
     )
-    fewest_users = min(_FEWEST_USERS, user_patterns["user_id"].n_unique())
+    min_users = min(_MIN_USERS, user_patterns["user_id"].n_unique())
     mass, category = pl.col("mass"), pl.col("category")
     share, usual = mass / pl.col("size"), mass.sum().over("category") / sizes["size"].sum()
-    short = category.str.slice(0, _LONGEST_CATEGORY)
+    short = category.str.slice(0, _MAX_CATEGORY_CHARACTERS)
     mixes = category_mixes(user_patterns, location_features, app_features)
-    marks = pl.concat(
+    suffixes = pl.concat(
         mix.cast({"mass": pl.Int64})
         .join(sizes, on="pattern_id")
-        .filter(
-            share >= _LEAST_SHARE, share >= _LEAST_LIFT * usual, pl.col("users") >= fewest_users
-        )
+        .filter(share >= _MIN_SHARE, share >= _MIN_LIFT * usual, pl.col("users") >= min_users)
         .sort(mass, category, descending=True)
         .unique("pattern_id", keep="first")
-        .select("pattern_id", mark=pl.format(wording, short))
+        .select("pattern_id", suffix=pl.format(wording, short))
         for mix, wording in zip(mixes, ("near {}", "{} apps"), strict=True)
     )
-    return marks.group_by("pattern_id").agg(pl.col("mark").str.join(", "))
+    return suffixes.group_by("pattern_id").agg(pl.col("suffix").str.join(", "))
 
 
-def sample_user_patterns(fit: StoredFit, shards: Sequence[Path], compute: Compute) -> pl.DataFrame:
-    """Returns `user_patterns` for a sample of the users that is the same for any sharding."""
+def name_stored_patterns(
+    fit: StoredFit,
+    shards: Sequence[Path],
+    location_features: pl.DataFrame,
+    app_features: pl.DataFrame,
+    compute: Compute,
+) -> pl.DataFrame:
+    """Returns the table `patterns`, named from a sample of users that no sharding changes."""
+    if location_features.is_empty() and app_features.is_empty():
+        return name_patterns(fit.patterns())
     users = pl.concat(scan([path]).select(pl.col("user_id").unique()).collect() for path in shards)
     sample = users.sort(user_keys(users["user_id"]), "user_id").head(_SAMPLED_USERS)
-    return pl.concat(compute.map(functools.partial(_count_shard, fit, sample), enumerate(shards)))
+    counts = pl.concat(compute.map(functools.partial(_count_shard, fit, sample), enumerate(shards)))
+    suffixes = find_name_suffixes(counts, location_features, app_features)
+    return name_patterns(fit.patterns(), suffixes)
 
 
 def _count_shard(fit: StoredFit, users: pl.DataFrame, shard: tuple[int, Path]) -> pl.DataFrame:
@@ -98,7 +106,7 @@ def _count_shard(fit: StoredFit, users: pl.DataFrame, shard: tuple[int, Path]) -
     return count_user_patterns(fit.assigned(shard_number, rows).filter(is_sampled))
 
 
-def _times(patterns: Patterns) -> list[str]:
+def _name_times(patterns: Patterns) -> list[str]:
     """Names each pattern's days and hour, such as "weekday mornings around 08:00".
 
     It goes by the records themselves: the model's prior would lend a small pattern a narrow hour.

@@ -65,10 +65,10 @@ def fit_night(
     priors = fit.chain().priors
     facts = {"settings": stated, "ids": ids.tolist(), "beta": priors.beta, "gamma": priors.gamma}
     with next_version(carried_folder, len(shards), facts, int(ids.max())) as version:
-        list(compute.map(functools.partial(_hand_on, fit, version), range(len(shards))))
+        list(compute.map(functools.partial(_carry_shard, fit, version), range(len(shards))))
 
 
-def _hand_on(fit: StoredFit, version: Path, shard_number: int) -> None:
+def _carry_shard(fit: StoredFit, version: Path, shard_number: int) -> None:
     """Writes a shard's records with their patterns, for the next night's fit to start from."""
     rows = fit.record_patterns(shard_number).select(*RECORD, "checksum", "pattern_id")
     write_part(version, shard_number, rows)
@@ -78,9 +78,10 @@ def _shared_records(
     fit: StoredFit, carried: Carried, settings: FitSettings, shards: int, compute: Compute
 ) -> Ints:
     """Counts the records that each [new pattern, old pattern] both hold, over all shards."""
+    ids, bin_minutes = fit.chain().ids(), settings.bin_minutes
 
     def by(pairing: _Pairing) -> Ints:
-        work = functools.partial(_shared_in_shard, fit, carried, settings.bin_minutes, pairing)
+        work = functools.partial(_shared_in_shard, fit, ids, carried, bin_minutes, pairing)
         return functools.reduce(np.add, compute.map(work, all_shards(shards)))
 
     before = carried.facts["settings"]
@@ -88,12 +89,12 @@ def _shared_records(
         # A logged time keeps one or the other, depending on how it was written.
         shared = max(by("instant"), by("wall clock"), key=lambda table: table.max(axis=1).sum())
     else:
-        shared = by("bin" if before["bin_minutes"] == settings.bin_minutes else "instant")
+        shared = by("bin" if before["bin_minutes"] == bin_minutes else "instant")
     return shared if shared.any() else by("time of day")
 
 
 def _shared_in_shard(
-    fit: StoredFit, carried: Carried, bin_minutes: int, pairing: _Pairing, shard: Shard
+    fit: StoredFit, ids: Ints, carried: Carried, bin_minutes: int, pairing: _Pairing, shard: Shard
 ) -> Ints:
     """Counts the records of one shard that each [new pattern, old pattern] both hold."""
     new = fit.record_patterns(shard.number)
@@ -111,8 +112,7 @@ def _shared_in_shard(
             tolerance=30 * max(bin_minutes, before["bin_minutes"]),
             check_sortedness=False,
         )
-    ids = fit.chain().ids(), np.array(carried.facts["ids"])
-    return count_shared(*ids, pairs["pattern_id"], pairs["old_id"])
+    return count_shared(ids, np.array(carried.facts["ids"]), pairs["pattern_id"], pairs["old_id"])
 
 
 def _by_middle(records: pl.DataFrame, bin_minutes: int, pairing: _Pairing) -> pl.DataFrame:

@@ -54,7 +54,7 @@ def synthesise(
     second = (hour * 3600).astype(np.int64) % _SECONDS_PER_DAY
     drawn = records.with_columns(second=second, app_id=pl.lit(NO_APP))
     drawn = drawn.with_columns(**items)
-    if patterns.priors.backs_off:
+    if patterns.priors.method == "best":
         drawn = order_in_time(drawn, records, locations, seed)
     return query("usage/time_traces", {"drawn": drawn}, timezone=timezone)
 
@@ -97,4 +97,4 @@ def _draw_items(
     use = np.where(is_own, before_row[row] + target.astype(np.int64), any_use)
     items = counts.indices[np.searchsorted(before_entry, use, side="right") - 1]
     flat = (along_prior * counts.shape[1]).astype(np.int64)
-    return np.asarray(np.where(is_own | patterns.priors.backs_off, items, flat))
+    return np.asarray(np.where(is_own | (patterns.priors.method == "best"), items, flat))

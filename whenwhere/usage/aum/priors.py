@@ -26,14 +26,14 @@ class Priors(NamedTuple):
     gamma: float
     locations: int
     apps: int
-    backs_off: bool = False
+    method: Method = "paper"
 
     @classmethod
     def initial(
         cls, records: int, locations: int, apps: int, settings: AumSettings, method: Method
     ) -> Self:
         """Returns the priors of section 5.3, some of which scale with the number of records."""
-        nu0, backs_off = records / 40, method != "paper"
+        nu0 = records / 40
         return cls(
             alpha=1 / records,
             epsilon=settings.new_pattern_concentration,
@@ -41,22 +41,22 @@ class Priors(NamedTuple):
             kappa0=0.1,
             psi0=2 * nu0,
             nu0=nu0,
-            beta=1.0 if backs_off else settings.location_prior,
-            gamma=1.0 if backs_off else settings.app_prior,
+            beta=settings.location_prior if method == "paper" else 1.0,
+            gamma=settings.app_prior if method == "paper" else 1.0,
             locations=locations,
             apps=apps,
-            backs_off=backs_off,
+            method=method,
         )
 
     @property
     def dirichlets(self) -> Floats:
         """Returns β and γ, then the imagined uses of all locations and of all apps."""
-        sizes = (1, 1) if self.backs_off else (self.locations, self.apps)
+        sizes = (self.locations, self.apps) if self.method == "paper" else (1, 1)
         return np.array([self.beta, self.gamma, self.beta * sizes[0], self.gamma * sizes[1]])
 
     @property
     def time_model(self) -> TimeModel:
         """Returns the model of hours: normal in the paper, and by default von Mises."""
-        if self.backs_off:
+        if self.method == "best":
             return VonMisesTimeModel(2 * self.nu0)
         return NormalTimeModel(self.m0, self.kappa0, self.psi0, self.nu0)

@@ -20,10 +20,9 @@ from whenwhere.usage.aum.model import positions_in
 from whenwhere.usage.records import RECORD, record_number
 
 _SWAPS_TRIED_PER_RECORD = 100
-_LONGEST_SHIFT_SECONDS = 3 * 3600  # from the time of day for which a location was drawn
-_CHANGES_WEIGHT = (
-    0.3  # against distance, since a needless long move does more harm than a short one
-)
+_MAX_SHIFT_SECONDS = 3 * 3600  # from the time of day for which a location was drawn
+# Against distance, since a needless long move does more harm than a short one.
+_CHANGES_WEIGHT = 0.3
 _CLOSE_ENOUGH = 0.01  # the sum of the misses, as a share of the user's totals
 
 
@@ -59,7 +58,7 @@ def order_in_time(
     rows = np.argsort(clock, kind="stable")
     low, high = (
         np.searchsorted(clock[rows], clock + shift)
-        for shift in (-_LONGEST_SHIFT_SECONDS, _LONGEST_SHIFT_SECONDS + 1)
+        for shift in (-_MAX_SHIFT_SECONDS, _MAX_SHIFT_SECONDS + 1)
     )
     source = np.arange(len(drawn))
     _swap(
@@ -116,7 +115,7 @@ def _swap(keys: Ints, start: Ints, reach: _Reach, drawn: _Path, real: _Path, sou
             b = reach.rows[low + int(keyed_uniform(keys[user], 1, attempt) * (high - low))]
             shift = abs(reach.clock[a] - reach.clock[source[b]])
             at_a, at_b = at[a], at[b]
-            if (at_a == at_b) | (shift > _LONGEST_SHIFT_SECONDS):
+            if (at_a == at_b) | (shift > _MAX_SHIFT_SECONDS):
                 continue
             tried = _relocated(excess, drawn, a, at_b, first, last)
             tried = _relocated(tried, drawn, b, at_a, first, last)

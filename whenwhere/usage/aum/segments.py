@@ -25,7 +25,7 @@ from whenwhere.usage.aum.names import part_of_day, unique_name
 
 _SAMPLED_USERS = 2000
 _USERS_AT_ONCE = 100_000
-_MOST_SEGMENTS = 8
+_MAX_SEGMENTS = 8
 _STARTS = 3
 _USERS_PER_SEGMENT = 10  # at least, on average
 _CLEAR_GAIN = 0.05  # in the silhouette, which runs from -1 to 1
@@ -82,7 +82,7 @@ def segment_users(
     old_ids = earlier.filter(earlier >= 0).unique().sort().to_numpy()
     ids = match_ids(count_shared(groups, old_ids, pl.Series(centre), earlier), old_ids, next_id)
     totals = np.array([(group == number) @ shares for number in range(len(groups))])
-    named = pl.DataFrame({"segment_id": ids, "name": _names(totals @ hours)})
+    named = pl.DataFrame({"segment_id": ids, "name": _name_segments(totals @ hours)})
     return users.hstack(named.with_columns(unique_name("segment_id"))[group])
 
 
@@ -98,8 +98,8 @@ def _hours_of(patterns: pl.DataFrame) -> Floats:
 
 def _best_grouping(roots: Floats, earlier: Ints) -> KMeans:
     """Fits k-means for each count and from the earlier segments, and picks by the silhouette."""
-    distinct = len({row.tobytes() for row in roots.round(6)})
-    most = max(min(_MOST_SEGMENTS, len(roots) // _USERS_PER_SEGMENT, distinct), 1)
+    distinct = len(np.unique(roots.round(6), axis=0))
+    most = max(min(_MAX_SEGMENTS, len(roots) // _USERS_PER_SEGMENT, distinct), 1)
     counts = range(min(2, most), most + 1)
     choices = [KMeans(count, n_init=_STARTS, random_state=0).fit(roots) for count in counts]
     start = [roots[earlier == segment].mean(axis=0) for segment in np.unique(earlier[earlier >= 0])]
@@ -119,7 +119,7 @@ def _silhouette(distances: Floats, groups: Ints) -> float:
     return float(silhouette_score(distances, groups, metric="precomputed"))
 
 
-def _names(hours: Floats) -> list[str]:
+def _name_segments(hours: Floats) -> list[str]:
     """Names each segment after the part of the week in which it most exceeds all users.
 
     `hours` is [segment, hour], added over the segment's users.

@@ -19,14 +19,14 @@ from whenwhere.usage.aum.model import positions_in
 from whenwhere.usage.aum.packing import PackedRecords
 from whenwhere.usage.records import RECORD
 
-MOST_NEW_SHARE = 0.5
+MAX_NEW_SHARE = 0.5
 """With more of the records new than this, the fit starts from nothing."""
-_FEWEST_SWEEPS = 10
+_MIN_SWEEPS = 10
 # Algorithm 2 alone hardly ever starts a pattern in a large log. So the new records start in
 # trial patterns, which stay only if the old ones cannot explain them.
 _TRIAL_PATTERNS = 12
 # Patterns with this share of the records are never merged with each other, so their ids stay.
-_LEAST_ESTABLISHED_SHARE = 0.005
+_MIN_ESTABLISHED_SHARE = 0.005
 
 
 @dataclass(frozen=True)
@@ -60,9 +60,9 @@ class LastFit:
         With nothing new, its one sweep moves no record, and only measures the likelihood.
         """
         facts, whole = self.carried.facts, chain.planned_sweeps
-        sweeps = min(max(math.ceil(whole * new_share), _FEWEST_SWEEPS), whole) if new_share else 1
+        sweeps = min(max(math.ceil(whole * new_share), _MIN_SWEEPS), whole) if new_share else 1
         sizes = chain.bin_counts.sum(axis=0)
-        is_large = sizes[: len(facts["ids"])] >= _LEAST_ESTABLISHED_SHARE * sizes.sum()
+        is_large = sizes[: len(facts["ids"])] >= _MIN_ESTABLISHED_SHARE * sizes.sum()
         merges = new_share and chain.merging_sweeps
         return replace(
             chain,

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from whenwhere.base.arrays import Flags
-from whenwhere.base.errors import counted
+from whenwhere.base.errors import counted, impersonal
 from whenwhere.geography.timezones import from_the_wall
 from whenwhere.tables.load import LOAD_ANOMALIES
 from whenwhere.usage.load.grid import DAY, Grid, within
@@ -20,7 +20,7 @@ _SPANS = {name: LOAD_ANOMALIES.schema[name] for name in (*_SPAN, "local_start_ti
 # Each stretch of a long log is judged with so many days on either side.
 _MARGIN_DAYS = 7
 # Fewer cannot gather a span's evidence: a use gives at most 2, and a missing one less.
-_FEWEST_USES = 10
+_MIN_USES = 10
 
 
 def find_anomalies(location_load: pl.LazyFrame, bin_minutes: int, timezone: str) -> pl.DataFrame:
@@ -43,7 +43,8 @@ def name_latest(anomalies: pl.DataFrame, location_load: pl.LazyFrame) -> str | N
     nouns = {"feed": "feed fault", "drop": "drop", "surge": "surge"}
     counts = {noun: latest.filter(kind=kind).height for kind, noun in nouns.items()}
     found = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
-    return f"the log's last day has {found}, which load_anomalies lists" if found else None
+    message = f"the log's last day has {found}, which load_anomalies lists"
+    return impersonal(message) if found else None
 
 
 def _stretches(
@@ -81,7 +82,7 @@ def _judged_blocks(history: History) -> Iterator[tuple[pl.Series, Judged]]:
     The busiest are also judged together.
     """
     busiest = history.location_uses["location_id"].head(POOLED_LOCATIONS)
-    others = history.location_uses.slice(len(busiest)).filter(pl.col("uses") >= _FEWEST_USES)
+    others = history.location_uses.slice(len(busiest)).filter(pl.col("uses") >= _MIN_USES)
     measure = history.measures[0]
     blocks = history.blocks([measure], busiest.sort())
     uses = np.concatenate([block.loads[measure] for block in blocks])

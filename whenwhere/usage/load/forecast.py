@@ -18,7 +18,7 @@ from whenwhere.usage.load.spans import runs
 from whenwhere.usage.load.usual import TINY, Loads, Usual, median_of_known, or_zero
 
 FORECAST_DAYS = 7
-_MOST_ROWS = 250_000_000
+_MAX_ROWS = 250_000_000
 _Z_OF_INTERVAL = NormalDist().inv_cdf(0.9)
 # A drop or surge that is still going after so long is the new level.
 _LASTING_DAYS = 2
@@ -26,7 +26,7 @@ _LASTING_DAYS = 2
 _RECENT_CLIP = 1.5
 
 
-class _Memory(NamedTuple):
+class _RecentLevel(NamedTuple):
     """Says how far back a recent level looks, how much of it is kept, and how fast that fades."""
 
     half_life_hours: float
@@ -34,7 +34,7 @@ class _Memory(NamedTuple):
     fading_hours: float
 
 
-_MEMORIES = (_Memory(48, 0.6, 240), _Memory(3, 0.6, 12))
+_RECENT_LEVELS = (_RecentLevel(48, 0.6, 240), _RecentLevel(3, 0.6, 12))
 
 
 class Band(NamedTuple):
@@ -50,11 +50,11 @@ def forecast_load(location_load: pl.LazyFrame, bin_minutes: int, timezone: str) 
     if (history := latest_history(location_load, bin_minutes, timezone)) is None:
         return pl.LazyFrame(schema=LOAD_FORECAST.schema)
     bins, locations = coming_bins(history), len(history.location_ids)
-    if locations * len(bins) > _MOST_ROWS:
+    if locations * len(bins) > _MAX_ROWS:
         raise UserError(
             impersonal(
                 f"A week's forecast of {locations:,} locations in bins of {bin_minutes} minutes "
-                f"would have more than {_MOST_ROWS:,} rows. Raise bin_minutes, or merge locations."
+                f"would have more than {_MAX_ROWS:,} rows. Raise bin_minutes, or merge locations."
             )
         )
 
@@ -101,13 +101,13 @@ def forecast_block(history: History, block: Block, bins: pl.DataFrame) -> dict[s
     The first measure tells which past bins are unusual, and so are not learned from.
     """
     judged = history.judge(block.loads[history.measures[0]])
-    lessons = _lessons(judged, history)
+    factors = _history_factors(judged, history)
     cells, bands = bins["cell"].to_numpy().astype(np.int64), {}
     for measure, load in block.loads.items():
-        taught = load * lessons
+        adjusted = load * factors
         is_judged = measure == history.measures[0]
-        usual = _fitted_again(history, judged, taught) if is_judged else history.fit(taught)
-        middle, variance = _moments(history, taught, usual, cells)
+        usual = _fitted_again(history, judged, adjusted) if is_judged else history.fit(adjusted)
+        middle, variance = _moments(history, adjusted, usual, cells)
         scale = ~judged.is_retired[:, None] * np.ones(len(cells), np.float32)
         if measure != "users":
             scale *= bins["exposure"].to_numpy()
@@ -125,7 +125,7 @@ def _extended(grid: Grid) -> Grid:
     return replace(grid, days=grid.days + FORECAST_DAYS)
 
 
-def _lessons(judged: Judged, history: History) -> Loads:
+def _history_factors(judged: Judged, history: History) -> Loads:
     """Returns a factor for each past bin: NaN to leave it out, or its step to a lasting level.
 
     A silent location is expected back.
@@ -170,11 +170,11 @@ def _moments(history: History, load: Loads, usual: Usual, cells: Ints) -> tuple[
     hours = grid.bin_minutes / 60
     age_hours = np.maximum(cells[0] - 1 - np.arange(grid.cells, dtype=np.float32), 0) * hours
     ahead_hours = ((cells - cells[0] + 0.5) * hours).astype(np.float32)
-    for memory in _MEMORIES:
-        weights = 0.5 ** np.minimum(age_hours / memory.half_life_hours, 60)
+    for recent in _RECENT_LEVELS:
+        weights = 0.5 ** np.minimum(age_hours / recent.half_life_hours, 60)
         seen, due = ((part @ weights)[:, None] + 2 * burst for part in (observed, expected))
         ratio = (seen + TINY) / (due + TINY)
-        middle *= ratio ** (memory.weight * 0.5 ** (ahead_hours / memory.fading_hours))
+        middle *= ratio ** (recent.weight * 0.5 ** (ahead_hours / recent.fading_hours))
         expected *= ratio
 
     drift = _weekly_drift(usual.level[..., 0], is_known.sum(axis=1, keepdims=True) / grid.slots)

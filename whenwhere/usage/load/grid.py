@@ -11,6 +11,7 @@ import polars as pl
 
 from whenwhere.base.arrays import Ints
 from whenwhere.geography.timezones import from_the_wall, on_the_wall
+from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.tables.schema import WALL_CLOCK
 from whenwhere.usage.load.usual import Loads
 
@@ -30,7 +31,7 @@ class Grid:
     @property
     def slots(self) -> int:
         """Returns the number of slots in a day."""
-        return 24 * 60 // self.bin_minutes
+        return MINUTES_PER_DAY // self.bin_minutes
 
     @property
     def cells(self) -> int:

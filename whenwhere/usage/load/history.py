@@ -23,7 +23,7 @@ from whenwhere.usage.load.usual import SATURDAY, SUNDAY, TINY, Loads, Usual, fit
 HISTORY_DAYS = 56
 _RETIRED_AFTER_DAYS = 5
 # A silence is no accident if so many of its bins would otherwise have had a use.
-_TELLING_BINS = 10
+_MIN_MISSED_BINS = 10
 _SAMPLED_LOCATIONS = 300
 
 
@@ -36,9 +36,9 @@ class Judged(NamedTuple):
     is_drop: Flags
     is_surge: Flags
     is_retired: Flags
-    """One for each location."""
+    """It has one flag for each location."""
     first_fit: Usual
-    """To all of `observed`, so it stands for a location with nothing unusual."""
+    """The fit to all of `observed`, which is final for a location with nothing unusual."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class History:
     first: dt.datetime
     last: dt.datetime
     measures: list[str]
-    """Those that the log has. The first is judged, and stands for "uses" here."""
+    """The measures that the log has. The first is judged, and stands for "uses" here."""
 
     @cached_property
     def location_ids(self) -> pl.Series:
@@ -172,13 +172,11 @@ class History:
         used = is_used.sum(axis=1)
         # Half a day is added, or one short burst would pass for a life of constant use.
         rate = used / (known_before[end] - known_before[first] + self.grid.slots / 2)
-        silent, patience = (
-            known_before[-1] - known_before[end],
-            _RETIRED_AFTER_DAYS * self.grid.slots,
-        )
-        is_new = (known_before[first] * rate > _TELLING_BINS) & (first > self.grid.slots / 2)
-        is_retired = (silent >= patience) & (silent * rate > _TELLING_BINS)
-        start, end = first * is_new, np.where(is_retired, end + patience, self.grid.cells)
+        silent = known_before[-1] - known_before[end]
+        retiring_bins = _RETIRED_AFTER_DAYS * self.grid.slots
+        is_new = (known_before[first] * rate > _MIN_MISSED_BINS) & (first > self.grid.slots / 2)
+        is_retired = (silent >= retiring_bins) & (silent * rate > _MIN_MISSED_BINS)
+        start, end = first * is_new, np.where(is_retired, end + retiring_bins, self.grid.cells)
         cells = np.arange(self.grid.cells)
         return (cells >= start[:, None]) & (cells < end[:, None]), is_retired
 

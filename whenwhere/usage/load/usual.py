@@ -77,7 +77,7 @@ def _fit(load: Loads, weekdays: Ints) -> Usual:
     for alike in (np.ones((7, 7)), is_same_kind, np.eye(7)):
         pool = alike.astype(np.float32)
         gaps = pool @ (sums - counts * profile) / (pool @ counts + TINY)
-        profile = profile + _credible(gaps, profile, noise, slow_share, pool @ precision)
+        profile = profile + _shrunk_gaps(gaps, profile, noise, slow_share, pool @ precision)
         profile = np.maximum(profile, np.minimum(0.02 * overall, 0.05))
 
     means = known * profile[:, weekdays]
@@ -200,7 +200,9 @@ def _noise(values: Loads, known: Loads, is_weekend: Ints) -> tuple[Loads, Loads]
     return np.maximum(dispersion, 1), np.clip(slow_share, 1 / _window(values), 1)
 
 
-def _credible(gaps: Loads, profile: Loads, noise: Loads, slow_share: Loads, days: Loads) -> Loads:
+def _shrunk_gaps(
+    gaps: Loads, profile: Loads, noise: Loads, slow_share: Loads, days: Loads
+) -> Loads:
     """Shrinks the gaps from a coarser profile by the part that noise explains (James–Stein).
 
     Their slow and quick parts are shrunk apart, so thin counts get a smooth profile.

@@ -13,9 +13,9 @@ from whenwhere.tables.app_mix import LOCATION_APP_MIX, POI_APP_AFFINITY
 from whenwhere.tables.schema import INTEGER, Column, Table
 from whenwhere.usage.network.shard_totals import add_up_shards
 
-_MOST_CATEGORIES = 50
-_FEWEST_USERS = 10
-_LEAST_LIFT = 1.1
+_MAX_CATEGORIES = 50
+_MIN_USERS = 10
+_MIN_LIFT = 1.1
 _FALSE_FINDING_CHANCE = 0.05
 # Fractions of a user are added up as whole numbers, so that the shards cannot change a sum.
 _UNITS = 10**9
@@ -70,8 +70,8 @@ def measure_affinity(
         "usage/poi_app_affinity",
         tables | {"affinity_sums": sums, "location_app_mix": app_mix},
         units=_UNITS,
-        fewest_users=_FEWEST_USERS,
-        least_lift=_LEAST_LIFT,
+        min_users=_MIN_USERS,
+        min_lift=_MIN_LIFT,
         errors=NormalDist().inv_cdf(1 - _FALSE_FINDING_CHANCE / pairs),
     )
 
@@ -80,7 +80,7 @@ def _categories(app_features: pl.DataFrame) -> pl.DataFrame:
     """Returns each app's `app_category`, with the rarer categories pooled as "(rest)"."""
     apps = app_features.drop_nulls("category")
     totals = apps.group_by("category").agg(pl.sum("uses"))
-    kept = totals.top_k(_MOST_CATEGORIES, by=["uses", "category"])["category"]
+    kept = totals.top_k(_MAX_CATEGORIES, by=["uses", "category"])["category"]
     category = pl.when(pl.col("category").is_in(kept.implode())).then("category")
     return apps.select("app_id", app_category=category.otherwise(pl.lit("(rest)")))
 

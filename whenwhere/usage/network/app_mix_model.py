@@ -19,9 +19,9 @@ _MODELS = ("pois", "city_average")
 _FOLDS = 5
 # Each kind of place starts with this many users who have the city's mix.
 _PRIOR_USERS = 5
-_LEAST_LIFT = 0.1
+_MIN_LIFT = 0.1
 # The time to solve grows with the cube of their number.
-_MOST_POI_CATEGORIES = 2_000
+_MAX_POI_CATEGORIES = 2_000
 
 
 class _City(NamedTuple):
@@ -99,7 +99,7 @@ def _predict(city: _City, is_known: Flags) -> tuple[Floats, Floats]:
     overlap = pois.T @ pois.multiply(users[:, None])
     effects = splu((overlap + _PRIOR_USERS * sparse.eye_array(len(excess))).tocsc()).solve(excess)
     lift = 1 + city.pois @ np.divide(effects, usual, out=np.zeros_like(effects), where=usual > 0)
-    shares = average * np.maximum(lift, _LEAST_LIFT)
+    shares = average * np.maximum(lift, _MIN_LIFT)
     return shares / shares.sum(axis=1, keepdims=True), average
 
 
@@ -118,7 +118,7 @@ def _as_matrices(
         return sparse.coo_array((values, cells), shape=shape).tocsr()
 
     widespread = location_features.group_by("category").len()
-    widespread = widespread.top_k(_MOST_POI_CATEGORIES, by=["len", "category"])
+    widespread = widespread.top_k(_MAX_POI_CATEGORIES, by=["len", "category"])
     return _City(
         matrix(location_features.join(widespread, on="category", how="semi"), "category", "tfidf"),
         matrix(app_mix, "app_category", "uses").toarray(),

@@ -12,8 +12,8 @@ from whenwhere.tables.flows import LOCATION_NEIGHBOURS
 from whenwhere.tables.schema import INTEGER, Column, Table
 from whenwhere.usage.network.shard_totals import add_up_shards
 
-_FEWEST_FLIPS = 2
-_LEAST_FLIP_SHARE = 0.1
+_MIN_FLIPS = 2
+_MIN_FLIP_SHARE = 0.1
 _CLOSE_M = 500
 _FAR_M = 3_000
 
@@ -39,7 +39,7 @@ def find_neighbours(
     points = locations.select("location_id", *geo.to_axes())
     pairs = (
         add_up_shards(usage_log, compute, _CHANGES, scratch, source="usage_log")
-        .filter(pl.col("returns") >= _FEWEST_FLIPS)
+        .filter(pl.col("returns") >= _MIN_FLIPS)
         .join(points, on="location_id", how="left")
         .join(points, left_on="neighbour_id", right_on="location_id", how="left", suffix="_other")
     )
@@ -54,7 +54,7 @@ def find_neighbours(
         .then("quick_flips")
         .otherwise("flips")
     )
-    pairs = pairs.filter(flips >= _FEWEST_FLIPS, flips >= _LEAST_FLIP_SHARE * pl.col("changes"))
+    pairs = pairs.filter(flips >= _MIN_FLIPS, flips >= _MIN_FLIP_SHARE * pl.col("changes"))
     mirrored = pairs.with_columns(location_id="neighbour_id", neighbour_id="location_id")
     both = pl.concat([pairs, mirrored]).with_columns(pl.col("distance_m").round(1))
     return LOCATION_NEIGHBOURS.conform(both).sort(LOCATION_NEIGHBOURS.key).collect()

@@ -100,7 +100,7 @@ def list_candidates(
     filled = columns.popularity, columns.popularity_at_hour, columns.loyalty, columns.is_the_rest
     counted = population.share, population.by_hour, population.loyalty
     while first < questions:
-        count = _list(*own, others, first, size - most, listed_for, start, item)
+        count = _list_items(*own, others, first, size - most, listed_for, start, item)
         used = start[count]
         features[:used] = 0
         block = Candidates(start[: count + 1], item[:used], features[:used], np.empty(count))
@@ -163,7 +163,7 @@ def scale_counts(block: Candidates, counts: int) -> None:
 
 
 @allocation_free
-def _list(
+def _list_items(
     row_item: Ints,
     low: Ints,
     high: Ints,

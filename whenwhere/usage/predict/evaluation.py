@@ -81,7 +81,7 @@ def score_users(
 ) -> pl.DataFrame:
     """Returns each measure's sum over each user's held-out records, by target, model and split."""
     trials = [trial for trial in held_out_rows() if trial[0] in splits]
-    work = functools.partial(_trial, experiment, models)
+    work = functools.partial(score_trial, experiment, models)
     parts = [
         part
         for parts in track(compute.map(work, trials), "scoring", len(trials), "fit")
@@ -176,7 +176,9 @@ def _means(users: pl.DataFrame, seed: int) -> dict[str, float]:
     return means | {"records": int(records.sum())}
 
 
-def _at_most(rows: pl.DataFrame, questions: float, history: History, seed: int) -> pl.DataFrame:
+def _sample_questions(
+    rows: pl.DataFrame, questions: float, history: History, seed: int
+) -> pl.DataFrame:
     """Returns a random sample of at most this many questions, fewer if users have many items."""
     items = max(counts[:-1].mean() for counts in history.distinct_items.values())
     question = rows["question"].to_numpy()
@@ -185,7 +187,7 @@ def _at_most(rows: pl.DataFrame, questions: float, history: History, seed: int) 
     return rows.filter(is_scored[question]).with_columns(question=record_number())
 
 
-def _trial(
+def score_trial(
     experiment: Experiment, models: Mapping[str, Model], trial: tuple[str, pl.Expr]
 ) -> list[pl.DataFrame]:
     """Fits each model without one trial's held-out rows, and returns each user's scores on them."""
@@ -208,7 +210,7 @@ def _trial(
     }
     history = History.of_records(records, vocabulary, experiment.bin_minutes)
     most = _QUESTIONS_PER_SPLIT / (_FOLDS if split == "five_fold" else 1)
-    rows = _at_most(rows, most, history, experiment.seed)
+    rows = _sample_questions(rows, most, history, experiment.seed)
     user_ids = rows.unique("question", maintain_order=True)["user_id"]
     asked = {side: history.encode(rows, side) for side in vocabulary}
     if split == "day_ahead":

@@ -177,11 +177,11 @@ def held_out(records: pl.DataFrame, is_held_out: pl.Expr) -> pl.DataFrame:
     return with_previous(records).filter(is_held_out).with_columns(question=record_number())
 
 
-def is_late(start: float, stop: float = 1.0) -> pl.Expr:
+def is_late(start: float) -> pl.Expr:
     """Marks the records that lie at least this share of the way through their user's."""
     time = pl.col("bin_start")
     share = (time.rank("dense").over("user_id") - 1) / time.n_unique().over("user_id")
-    return share.is_between(start, stop, closed="left")
+    return share >= start
 
 
 def _when(bin_minutes: int) -> list[pl.Expr]:

@@ -15,7 +15,7 @@ from whenwhere.base.shards import Shard
 
 KEPT_RANKS = 20
 # Forecasts that nothing scores are deleted after this many nights.
-_MOST_NIGHTS = 30
+_MAX_NIGHTS = 30
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class KeptForecasts:
             with replacing(folder / f"{shard.key}.parquet") as path:
                 smaller = forecasts.cast({"probabilities": pl.List(pl.Float32)})
                 smaller.with_columns(made_ns=time.time_ns()).write_parquet(path)
-        self.delete(self._all_dates()[:-_MOST_NIGHTS])
+        self.delete(self._all_dates()[:-_MAX_NIGHTS])
 
     def mark_seen(self, dates: Iterable[dt.date]) -> None:
         """Notes that the log has had these dates, so no later forecast of them is kept.
@@ -55,7 +55,7 @@ class KeptForecasts:
 
     def dates(self) -> list[dt.date]:
         """Returns the latest dates that have forecasts, in order. Older ones may be half gone."""
-        return [date for date in self._all_dates()[-_MOST_NIGHTS:] if self._paths(date)]
+        return [date for date in self._all_dates()[-_MAX_NIGHTS:] if self._paths(date)]
 
     def read(self, date: dt.date) -> pl.DataFrame:
         """Returns each user's latest forecasts of a date. Resharding leaves older ones too."""

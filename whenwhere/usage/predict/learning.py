@@ -9,7 +9,7 @@ from whenwhere.base.arrays import Floats, Ints, run_offsets
 from whenwhere.usage.predict.candidates import Candidates
 from whenwhere.usage.predict.ranker import Ranker, Weights, softmax
 
-_PASSES, _FEWEST_PER_STEP, _LEARNING_RATE = 4.5, 96, 0.02
+_PASSES, _MIN_QUESTIONS_PER_STEP, _LEARNING_RATE = 4.5, 96, 0.02
 # The weight of the prior, against one question's log-loss.
 _PRIOR_STRENGTH = 3.0
 # Added to the variance of the features in each direction: steps shrink along those in which many
@@ -18,7 +18,7 @@ _DAMPING = 1.0
 # Of a question's wrong candidates, up to this many are drawn by their odds, and this many evenly.
 _DRAWN_BY_ODDS, _DRAWN_EVENLY = 24, 12
 # There is room for this many candidates for each question, and for one more block of them.
-_ROOM_PER_QUESTION, _SPARE_ROOM = 40, 20_000
+_CAPACITY_PER_QUESTION, _SPARE_CAPACITY = 40, 20_000
 
 
 class Examples(NamedTuple):
@@ -43,9 +43,9 @@ def draw_examples(
 
     Most candidates can hardly win and teach little, so those of low odds are seldom drawn. The
     offset is McFadden's correction for a sample of the alternatives. A true candidate is always
-    kept, and takes the correction as far as it is its question's only answer.
+    kept, and takes the offset as far as it is its question's only answer.
     """
-    room = _ROOM_PER_QUESTION * questions + _SPARE_ROOM
+    room = _CAPACITY_PER_QUESTION * questions + _SPARE_CAPACITY
     inputs = np.empty((room, len(prior.linear) + 1), np.float32)
     truths, offsets = np.empty((2, room), np.float32)
     kept_sizes, used = [np.zeros(0, np.int64)], 0
@@ -82,7 +82,7 @@ def fit_ranker(
     if not steps:
         return prior
     start, whitening = run_offsets(examples.sizes), _whitening(examples.inputs)
-    per_step = max(int(effort * _PASSES * questions / steps), _FEWEST_PER_STEP)
+    per_step = max(int(effort * _PASSES * questions / steps), _MIN_QUESTIONS_PER_STEP)
     order = [rng.permutation(questions) for _ in range(steps * per_step // questions + 1)]
     batches = np.concatenate(order)[: steps * per_step].reshape(steps, per_step)
 

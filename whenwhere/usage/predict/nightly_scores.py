@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from whenwhere.base.database import scan
+from whenwhere.base.errors import impersonal
 from whenwhere.base.files import replacing
 from whenwhere.base.last_date import count_days, last_date
 from whenwhere.base.shards import Compute
@@ -16,13 +17,13 @@ from whenwhere.tables.prediction import PREDICTION_HISTORY
 from whenwhere.usage.predict.kept_forecasts import KeptForecasts
 from whenwhere.usage.records import RECORD, SIDES
 
-# The latest dates are scored afresh in each run, as their rows may still come or be corrected.
+# The latest dates are scored afresh in each run, as their rows may still come or be replaced.
 _OPEN_DATES = 7
 _MEASURES = ("top1", "top5", "log_loss")
 # A forecast that lists every known item leaves no chance for a new one.
-_LEAST_CHANCE = 1e-6
-_PAST_DATES, _FEWEST_PAST_DATES = 28, 3
-_LEAST_FALL, _LEAST_DEVIATIONS = 0.2, 3
+_MIN_CHANCE = 1e-6
+_PAST_DATES, _MIN_PAST_DATES = 28, 3
+_MIN_FALL, _MIN_DEVIATIONS = 0.2, 3
 
 
 def update_history(
@@ -86,7 +87,7 @@ def score_day(forecasts: pl.DataFrame, records: pl.DataFrame, bin_minutes: int) 
         .with_columns(
             top1=pl.col("rank") < 1,
             top5=pl.col("rank") < 5,
-            log_loss=-pl.coalesce("listed", "unlisted").cast(pl.Float64).clip(_LEAST_CHANCE).log(),
+            log_loss=-pl.coalesce("listed", "unlisted").cast(pl.Float64).clip(_MIN_CHANCE).log(),
         )
         .group_by("local_date", "target")
         .agg((pl.col(_MEASURES) * pl.col("share")).sum(), records=pl.struct(RECORD).n_unique())
@@ -111,13 +112,13 @@ def describe_fall(history: pl.DataFrame) -> str | None:
             if (fall := _fall_at_end(rows[:stop]))
         ]
     advice = ". Check that day's logs. If habits have changed, run with --refit"
-    return "; ".join(falls) + advice if falls else None
+    return impersonal("; ".join(falls) + advice) if falls else None
 
 
 def _fall_at_end(rows: pl.DataFrame) -> str | None:
     """Describes how far the last date's top-1 has fallen, or returns None if it is as usual."""
     past, last = rows[:-1].tail(_PAST_DATES), rows.row(-1, named=True)
-    if past.height < _FEWEST_PAST_DATES:
+    if past.height < _MIN_PAST_DATES:
         return None
     top1 = pl.col("top1")
     # The median deviation, scaled to a standard one, is not thrown by earlier bad days.
@@ -125,7 +126,7 @@ def _fall_at_end(rows: pl.DataFrame) -> str | None:
         top1.median(), spread=1.48 * (top1 - top1.median()).abs().median()
     ).row(0)
     by_chance = ((usual * (1 - usual) + 1 / last["records"]) / last["records"]) ** 0.5
-    if usual - last["top1"] <= max(_LEAST_FALL * usual, _LEAST_DEVIATIONS * max(spread, by_chance)):
+    if usual - last["top1"] <= max(_MIN_FALL * usual, _MIN_DEVIATIONS * max(spread, by_chance)):
         return None
     return (
         f"the first guess was right for {last['top1']:.0%} of uses on {last['local_date']}, "

@@ -167,7 +167,7 @@ class Choices:
 
 
 Baseline = Callable[[Choices], Floats]
-"""It returns each choice's chance, unnormalised."""
+"""A baseline returns each choice's chance, unnormalised."""
 
 
 def smoothed(baseline: Baseline, own_rows: Mapping[Side, OwnRows]) -> Forecaster:

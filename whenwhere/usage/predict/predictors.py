@@ -78,13 +78,13 @@ def fit_best(training: Training, without: tuple[str, ...] = ()) -> Forecaster:
     return model.forecaster(training.history)
 
 
-def of_paper(patterns: Patterns, history: History) -> Forecaster:
+def paper_forecaster(patterns: Patterns, history: History) -> Forecaster:
     """Returns the paper's forecaster, for a history whose records have a `pattern_id`."""
     users = UserCounts.of_table(count_user_patterns(history.records), patterns)
     return functools.partial(forecast_by_paper, patterns, users)
 
 
-def _paper(training: Training) -> Forecaster:
+def _fit_paper(training: Training) -> Forecaster:
     """Fits the AUM by the paper's method, and returns its forecaster."""
     history = training.history
     patterns, assigned = fitting.fit(
@@ -95,7 +95,7 @@ def _paper(training: Training) -> Forecaster:
         training.seed,
         history.vocabulary,
     )
-    return of_paper(patterns, replace(history, records=assigned))
+    return paper_forecaster(patterns, replace(history, records=assigned))
 
 
 def _single_user_aum(training: Training) -> Forecaster:
@@ -170,13 +170,14 @@ def _levy_flight(training: Training) -> Forecaster:
     return forecast
 
 
-def _counting(baseline: Baseline, *targets: Side) -> Model:
+def _counting_model(baseline: Baseline, *targets: Side) -> Model:
     """Makes the `Model` of a baseline that counts the user's own rows."""
     return Model(lambda training: smoothed(baseline, training.own_rows), targets or SIDES)
 
 
-def _by_user(baseline: slow_baselines.SlowBaseline, *targets: Side) -> Model:
+def _per_user_model(baseline: slow_baselines.SlowBaseline, *targets: Side) -> Model:
     """Makes the `Model` of a slow baseline, which is fitted to each user in turn."""
+
     def fit(training: Training) -> Forecaster:
         each = functools.partial(slow_baselines.user_by_user, baseline, training.seed)
         return smoothed(each, training.own_rows)
@@ -186,19 +187,19 @@ def _by_user(baseline: slow_baselines.SlowBaseline, *targets: Side) -> Model:
 
 MODELS = {
     "best": Model(fit_best),
-    "paper": Model(_paper),
-    "own_frequencies": _counting(baselines.own_frequencies),
-    "habits": _counting(baselines.habits),
-    "repeat_previous": _counting(baselines.repeat_previous),
-    "hmm": _by_user(slow_baselines.hidden_markov_model, "location"),
-    "pred": _counting(baselines.travel_time_model, "location"),
-    "nn": _by_user(slow_baselines.neural_network),
+    "paper": Model(_fit_paper),
+    "own_frequencies": _counting_model(baselines.own_frequencies),
+    "habits": _counting_model(baselines.habits),
+    "repeat_previous": _counting_model(baselines.repeat_previous),
+    "hmm": _per_user_model(slow_baselines.hidden_markov_model, "location"),
+    "pred": _counting_model(baselines.travel_time_model, "location"),
+    "nn": _per_user_model(slow_baselines.neural_network),
     "law": Model(_levy_flight, ("location",), needs_positions=True),
     "single": Model(_single_user_aum, ("location",), is_slow=True),
-    "mm": _counting(baselines.markov_model, "app"),
-    "nb": _by_user(slow_baselines.naive_bayes, "app"),
-    "rf": _by_user(slow_baselines.random_forest, "app"),
-    "tan": _by_user(slow_baselines.tree_augmented_bayes, "app"),
+    "mm": _counting_model(baselines.markov_model, "app"),
+    "nb": _per_user_model(slow_baselines.naive_bayes, "app"),
+    "rf": _per_user_model(slow_baselines.random_forest, "app"),
+    "tan": _per_user_model(slow_baselines.tree_augmented_bayes, "app"),
     # The mean of the user's records is their own frequencies, under the paper's name.
-    "mf": _counting(baselines.own_frequencies, "app"),
+    "mf": _counting_model(baselines.own_frequencies, "app"),
 }

@@ -148,13 +148,11 @@ def _recoded(own: UserRows, asked: UserContexts, *columns: int) -> list[Ints]:
 
 def _one_hot(own: UserRows, asked: UserContexts, *columns: int) -> list[Floats]:
     """Returns these columns one-hot encoded, for the user's rows and for the questions."""
-    seen = [(column, np.unique(own.contexts.context[:, column])) for column in columns]
-    return [
-        np.hstack([contexts.context[:, [column]] == values for column, values in seen]).astype(
-            float
-        )
-        for contexts in (own.contexts, asked)
-    ]
+    from sklearn.preprocessing import OneHotEncoder
+
+    train, test = (contexts.context[:, columns] for contexts in (own.contexts, asked))
+    encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    return [encoder.fit_transform(train), encoder.transform(test)]
 
 
 @one_blas_thread()

@@ -7,12 +7,11 @@ import polars as pl
 
 from whenwhere.base.database import scan
 from whenwhere.base.shards import Compute
-from whenwhere.tables.prediction import PREDICTOR_WEIGHTS
 from whenwhere.usage.aum.fitting import StoredFit
 from whenwhere.usage.predict.default_model import BestModel
 from whenwhere.usage.predict.forecast import Forecaster
 from whenwhere.usage.predict.history import History
-from whenwhere.usage.predict.predictors import of_paper
+from whenwhere.usage.predict.predictors import paper_forecaster
 from whenwhere.usage.predict.question_kinds import FEATURES_OF
 from whenwhere.usage.predict.sampling import sample_recent
 from whenwhere.usage.records import SIDES
@@ -45,8 +44,6 @@ def fit_predictor(
 ) -> pl.DataFrame:
     """Fits the default predictor, saves it in `folder`, and returns `predictor_weights`."""
     patterns = fit.patterns()
-    if not patterns.priors.backs_off:
-        return pl.DataFrame(schema=PREDICTOR_WEIGHTS.schema)
     records = sample_recent(shards, _POPULATION_USERS, _POPULATION_ROWS, seed)
     history = History.of_records(records, patterns.vocabulary, patterns.bin_minutes)
     model = BestModel.fit(history, seed, compute=compute)
@@ -72,8 +69,8 @@ def forecaster(fit: StoredFit, history: History, folder: Path) -> Forecaster:
     Its weights may have been fitted on an earlier log, with other locations and apps.
     """
     patterns = fit.patterns()
-    if not patterns.priors.backs_off:
-        return of_paper(patterns, history)
+    if patterns.priors.method == "paper":
+        return paper_forecaster(patterns, history)
     model = BestModel.load(folder / _WEIGHTS)
     if (folder / _VOCABULARY).exists():  # in format version 1, they are of the present log
         fitted = scan([folder / _VOCABULARY]).collect()

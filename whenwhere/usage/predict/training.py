@@ -29,7 +29,7 @@ _CANDIDATES_PER_QUESTION = 125
 _WITHHELD_SHARE = 0.1
 # A question about tomorrow knows the log until midnight. Some look further, up to this many days
 # and this share of the user's past, so that a short log leaves them something to go by.
-_FURTHEST_DAYS, _FURTHEST_SHARE = 30, 1 / 3
+_MAX_DAYS, _MAX_SHARE = 30, 1 / 3
 # One day's questions share its quirks, such as a holiday, so more of them are no substitute for
 # more days. The prior for questions about tomorrow counts as this many days of the log.
 _PRIOR_DAYS = 2
@@ -44,7 +44,7 @@ class _Records(NamedTuple):
     user: Ints
 
 
-class _Lesson(NamedTuple):
+class _Split(NamedTuple):
     """Marks the records that training may ask about, and those that it takes as known."""
 
     is_asked: Flags
@@ -67,13 +67,13 @@ def fit_weights(
     rows, days = history.rows, history.records["local_date"].n_unique()
     start = run_offsets(np.bincount(rows.record))
     records = _Records(start, np.searchsorted(rows.user_start, start[:-1], "right") - 1)
-    lessons = _of_stretches(records) if set(kinds) - {"new_user"} else []
-    stretches = range(len(lessons))
+    splits = _split_by_time(records) if set(kinds) - {"new_user"} else []
+    stretches = range(len(splits))
     if "new_user" in kinds:
-        lessons.append(_of_new_users(records, seed))
+        splits.append(_split_by_user(records, seed))
 
     def count(side: Side) -> list[Population]:
-        parts = [lesson.is_known[rows.record] for lesson in lessons]
+        parts = [split.is_known[rows.record] for split in splits]
         return count_populations(history, side, [*parts, np.ones(len(rows.record), np.bool_)])
 
     counted = zip(*compute.map(count, SIDES), strict=True)
@@ -86,13 +86,14 @@ def fit_weights(
         if kind != "day_ahead":
             is_off[:] = [not set(parts).isdisjoint(without) for parts in FEATURES.values()]
             prior.linear[is_off] = 0
-        taught, quota = stretches, int(effort * _QUESTIONS_PER_STRETCH)
+        used, quota = stretches, int(effort * _QUESTIONS_PER_STRETCH)
         if kind == "new_user":
-            taught, quota = range(stretches.stop, len(lessons)), _NEW_USER_QUESTIONS
+            used, quota = range(stretches.stop, len(splits)), _NEW_USER_QUESTIONS
         blocks = chain.from_iterable(
-            _ask(history, records, lessons[at], populations[at], key, quota, rng) for at in taught
+            _training_candidates(history, records, splits[at], populations[at], key, quota, rng)
+            for at in used
         )
-        examples = draw_examples(blocks, quota * len(taught), prior, rng, effort)
+        examples = draw_examples(blocks, quota * len(used), prior, rng, effort)
         examples.inputs[:, np.flatnonzero(is_off)] = 0
         ranker = fit_ranker(prior, examples, rng, effort)
         if kind == "day_ahead":
@@ -104,25 +105,25 @@ def fit_weights(
     return whole, dict(zip(keys, compute.map(fit, keys), strict=True))
 
 
-def _of_stretches(records: _Records) -> list[_Lesson]:
+def _split_by_time(records: _Records) -> list[_Split]:
     """Returns a split for each of `_STRETCHES`, in which a user's earlier records are known."""
     sizes = np.bincount(records.user)
     share = (np.arange(len(records.user)) - run_offsets(sizes)[records.user]) / sizes[records.user]
-    return [_Lesson((start <= share) & (share < stop), share < start) for start, stop in _STRETCHES]
+    return [_Split((start <= share) & (share < stop), share < start) for start, stop in _STRETCHES]
 
 
-def _of_new_users(records: _Records, seed: int) -> _Lesson:
+def _split_by_user(records: _Records, seed: int) -> _Split:
     """Returns a split that asks about some users after their first record, and knows the rest."""
     users = records.user[-1] + 1
     is_new = np.random.default_rng(seed).permutation(users) < min(users // 3, _NEW_USERS)
     has_previous = np.diff(records.user, prepend=-1) == 0
-    return _Lesson(is_new[records.user] & has_previous, ~is_new[records.user])
+    return _Split(is_new[records.user] & has_previous, ~is_new[records.user])
 
 
-def _ask(
+def _training_candidates(
     history: History,
     records: _Records,
-    lesson: _Lesson,
+    split: _Split,
     populations: Mapping[Side, Population],
     key: tuple[Side, Kind],
     quota: int,
@@ -130,7 +131,7 @@ def _ask(
 ) -> Iterator[tuple[Candidates, Floats]]:
     """Yields the candidates of up to `quota` training questions, with their true shares."""
     side, kind, rows = SIDES.index(key[0]), key[1], history.rows
-    which = rng.permutation(np.flatnonzero(lesson.is_asked))[:quota]
+    which = rng.permutation(np.flatnonzero(split.is_asked))[:quota]
     if kind == "new_user":
         # Half lose the known side, and all keep the previous record.
         draw = np.where(rng.random(len(which)) < 0.5, 2.0, 0.0)
@@ -146,12 +147,12 @@ def _ask(
     elif kind == "day_ahead":
         until_h = _earlier_midnight_h(history, questions, rng)
     else:
-        known_rows = np.bincount(records.user, lesson.is_known * np.diff(records.start))
+        known_rows = np.bincount(records.user, split.is_known * np.diff(records.start))
         first_unknown = rows.user_start[:-1] + known_rows.astype(np.int64)
         until_h = rows.time_h[first_unknown[questions.user]]
     first = listed = 0
     for candidates in FINDER_OF[kind](rows, questions, side, populations, until_h):
-        yield candidates, _shares(candidates, truth, first)
+        yield candidates, _true_shares(candidates, truth, first)
         first, listed = first + len(candidates.rest_share), listed + len(candidates.item)
         if listed > _CANDIDATES_PER_QUESTION * quota:
             return
@@ -179,8 +180,8 @@ def _earlier_midnight_h(history: History, asked: Questions, rng: np.random.Gener
     """Draws for each question a midnight, its own or an earlier one, at which its history ends."""
     rows = history.rows
     known_days = (asked.time_h - rows.time_h[rows.user_start[asked.user]]) / 24
-    furthest_days = np.clip(known_days * _FURTHEST_SHARE, 1, _FURTHEST_DAYS)
-    days_ahead = np.floor(furthest_days ** (rng.random(len(asked.user)) ** 2))
+    max_days = np.clip(known_days * _MAX_SHARE, 1, _MAX_DAYS)
+    days_ahead = np.floor(max_days ** (rng.random(len(asked.user)) ** 2))
     midnight_h = asked.time_h + history.bin_minutes / 120 - asked.hour
     return np.asarray(midnight_h - 24 * (days_ahead - 1) - 1e-6)
 
@@ -201,7 +202,7 @@ def _partly_withheld(questions: Questions, draw: Floats) -> Questions:
     )
 
 
-def _shares(candidates: Candidates, truth: sparse.csr_array, first: int) -> Floats:
+def _true_shares(candidates: Candidates, truth: sparse.csr_array, first: int) -> Floats:
     """Returns each candidate's true share of its question's uses. The rest gets what is left."""
     start, rest = candidates.start, candidates.start[1:] - 1
     question = np.arange(first, first + len(rest)).repeat(np.diff(start))

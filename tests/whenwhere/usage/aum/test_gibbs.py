@@ -166,7 +166,7 @@ def test_the_backed_off_circular_conditional_against_scipy():
     table = random_records(2, users=2, rows=12).with_columns(
         pl.col("local_time") + pl.duration(days=3)
     )
-    case = Case(table, columns=5, backs_off=True, beta=2.0, gamma=0.5)
+    case = Case(table, columns=5, method="best", beta=2.0, gamma=0.5)
     case.packed = pack_records(table, 60, "best")
     case.counts = lambda z: gibbs.count_bins(case.packed, np.array(z), 48, 5)
     dense = [r._replace(locations=np.sign(r.locations), apps=np.sign(r.apps)) for r in case.dense]
@@ -204,7 +204,7 @@ def many_patterns(method, apps_per_record):
         for hour in range(hours)
         for app in rng.choice(apps_per_record + 2, apps_per_record, replace=False)
     ]
-    case = Case(records(rows), 42, backs_off=method == "best")
+    case = Case(records(rows), 42, method=method)
     case.packed = pack_records(records(rows), 60, method)
     case.counts = lambda z: gibbs.count_bins(
         case.packed, np.array(z), 48 if method == "best" else 24, 42
@@ -227,7 +227,7 @@ def test_products_and_logarithms_make_the_same_draws(method, monkeypatch):
     uniforms = np.random.default_rng(1).random(len(z))
     by_products = case.sweep(z, uniforms)
     tables = gibbs.dirichlets_of(case.priors, case.packed)
-    monkeypatch.setattr(gibbs, "dirichlets_of", lambda *_: tables._replace(most_plain_uses=1))
+    monkeypatch.setattr(gibbs, "dirichlets_of", lambda *_: tables._replace(max_plain_uses=1))
     assert case.sweep(z, uniforms).tolist() == by_products.tolist() != z
 
 

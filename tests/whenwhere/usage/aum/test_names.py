@@ -6,7 +6,7 @@ import polars as pl
 from tests.support import records
 from whenwhere.settings import AumSettings
 from whenwhere.usage.aum.model import Patterns, count_user_patterns
-from whenwhere.usage.aum.names import find_marks, name_patterns
+from whenwhere.usage.aum.names import find_name_suffixes, name_patterns
 from whenwhere.usage.aum.priors import Priors
 
 
@@ -42,5 +42,5 @@ def test_a_category_marks_a_pattern_only_if_it_is_much_of_it_unusual_and_not_one
         }
     )
     apps = pl.DataFrame({"app_id": ["chat", "mail"], "category": ["social", "work"]})
-    marks = find_marks(count_user_patterns(assigned), pois, apps)
-    assert marks.rows() == [(1, "near office, work apps")]
+    suffixes = find_name_suffixes(count_user_patterns(assigned), pois, apps)
+    assert suffixes.rows() == [(1, "near office, work apps")]

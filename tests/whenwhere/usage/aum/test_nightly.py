@@ -11,6 +11,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from tests.support import planted_records, records
+from tests.whenwhere.usage.aum.held_out import chances_by_pattern, log_likelihoods
 from tests.whenwhere.usage.aum.test_fitting import FailsMidway
 from whenwhere.base.shards import user_keys
 from whenwhere.resources.compute import Threads
@@ -19,7 +20,7 @@ from whenwhere.usage.aum import fitting
 from whenwhere.usage.aum.chain import Chain
 from whenwhere.usage.aum.fitting import StoredFit
 from whenwhere.usage.aum.gibbs import count_bins
-from whenwhere.usage.aum.later_records import likeliest_patterns, log_likelihoods
+from whenwhere.usage.aum.later_records import likeliest_patterns
 from whenwhere.usage.aum.matching import match_ids
 from whenwhere.usage.aum.model import count_user_patterns
 from whenwhere.usage.aum.nightly import FitSettings, fit_night
@@ -154,9 +155,9 @@ def test_established_patterns_do_not_merge_even_by_way_of_a_small_one():
     assert (patterns_left([]), patterns_left([1, 2])) == (1, 2)
 
 
-def test_corrected_records_are_drawn_again(folder):
-    corrected = pl.when(DAY == 10).then(pl.lit("other")).otherwise("app_id")
-    fit, _ = night(folder, LOG.filter(DAY <= 10).with_columns(app_id=corrected))
+def test_replaced_records_are_drawn_again(folder):
+    replaced = pl.when(DAY == 10).then(pl.lit("other")).otherwise("app_id")
+    fit, _ = night(folder, LOG.filter(DAY <= 10).with_columns(app_id=replaced))
     assert fit.chain().redrawn_share == pytest.approx(0.1, abs=0.001)
 
 
@@ -204,6 +205,9 @@ def test_likelihoods_of_all_possible_records_add_up_to_one():
         for app in ("a0", "a1")
     )
     assert sum(chances).sum() == pytest.approx(1, abs=0.001)
+    joint = chances_by_pattern(patterns, assigned, table)
+    found = likeliest_patterns(patterns, assigned, table)["probability"].to_numpy()
+    assert found == pytest.approx(joint.max(axis=1) / joint.sum(axis=1))
 
 
 def test_what_is_made_of_a_fit_does_not_depend_on_its_ids(tmp_path):

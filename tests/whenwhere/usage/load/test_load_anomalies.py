@@ -117,5 +117,5 @@ def test_passing_over_the_thinnest_locations_loses_no_span(monkeypatch):
     )
     rows = pl.concat([rows, network(20, towers=40, start=at(2))])
     found = spans(rows)
-    monkeypatch.setattr(anomalies, "_FEWEST_USES", 0)
+    monkeypatch.setattr(anomalies, "_MIN_USES", 0)
     assert spans(rows) == found

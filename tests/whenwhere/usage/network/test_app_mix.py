@@ -120,7 +120,7 @@ def test_a_category_for_every_app_does_not_make_a_row_for_every_app(measure):
 
 def test_of_too_many_kinds_of_place_the_rarest_are_left_out(measure, monkeypatch):
     mix, _ = measure(town((3, 1), (1, 3)))
-    monkeypatch.setattr(app_mix_model, "_MOST_POI_CATEGORIES", 1)
+    monkeypatch.setattr(app_mix_model, "_MAX_POI_CATEGORIES", 1)
     predicted = predict_app_mix(LOCATIONS, POIS, mix).filter(app_category="mail")
     models = dict(predicted.select("location_id", "model").rows())
     assert (models["office0"], models["park0"]) == ("pois", "city_average")

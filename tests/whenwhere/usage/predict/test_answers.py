@@ -15,7 +15,7 @@ from whenwhere.usage.aum.model import Patterns, with_patterns
 from whenwhere.usage.aum.packing import pack_records
 from whenwhere.usage.predict.answers import answer, forecast_day, likeliest
 from whenwhere.usage.predict.history import History
-from whenwhere.usage.predict.predictors import MODELS, Training, of_paper
+from whenwhere.usage.predict.predictors import MODELS, Training, paper_forecaster
 from whenwhere.usage.records import read_vocabulary
 
 
@@ -43,7 +43,10 @@ def test_the_papers_answers_follow_equations_10_and_11(target, user):
         [count_bins(packed, z, 24, 5)], *sizes, AumSettings(app_prior=0.3), "paper", 0
     )
     history = History.of_records(with_patterns(table, chain.pattern_ids(z)), vocabulary, 60)
-    forecaster, priors = of_paper(Patterns.of_chain(chain, vocabulary, None), history), chain.priors
+    forecaster, priors = (
+        paper_forecaster(Patterns.of_chain(chain, vocabulary, None), history),
+        chain.priors,
+    )
     side = "app" if target == "location" else "location"
     given = np.zeros(len(vocabulary[side]))
     given[[0, 2]] = 2, 1

@@ -39,9 +39,8 @@ def test_the_population_of_some_rows_is_that_of_a_log_of_them_alone():
     )
 
 
-def test_a_large_log_loses_its_heavy_users_early_days_and_then_users(monkeypatch):
-    monkeypatch.setattr("whenwhere.usage.predict.sampling._ROWS_PER_USER", 48)
-    heavy = [(f"u{user}", hour, "x", "a", 1) for user in range(4) for hour in range(240)]
+def test_a_large_log_loses_its_heavy_users_early_days_and_then_users():
+    heavy = [(f"u{user}", hour, "x", "a", 1) for user in range(4) for hour in range(4800)]
     log = records([*heavy, ("light", 0, "x", "a", 1)])
 
     def sizes(users, rows):
@@ -49,7 +48,8 @@ def test_a_large_log_loses_its_heavy_users_early_days_and_then_users(monkeypatch
         assert sample["bin_start"].max() == log["bin_start"].max()
         return sorted(sample["user_id"].value_counts()["count"])
 
-    assert sizes(9, 1000) == [1, 240, 240, 240, 240]
-    assert sizes(9, 500) == [1, 120, 120, 120, 120]
-    assert [size for size in sizes(9, 90) if size > 1] == [48, 48]
-    assert len(sizes(3, 1000)) == 3
+    assert sizes(9, 20_000) == [1, 4800, 4800, 4800, 4800]
+    assert sizes(9, 9620) == [1, 2400, 2400, 2400, 2400]
+    # A user keeps 1,500 rows, which is 63 whole days.
+    assert [size for size in sizes(9, 3000) if size > 1] == [1512, 1512]
+    assert len(sizes(3, 20_000)) == 3

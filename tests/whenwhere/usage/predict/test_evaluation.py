@@ -129,7 +129,7 @@ def test_no_held_out_row_reaches_a_fit():
             for side, ids in vocabulary.items()
         )
         for log in (table, changed):
-            evaluation._trial(
+            evaluation.score_trial(
                 evaluation.Experiment(log, vocabulary, 60, AumSettings(), 0), spy, trial
             )
         one, other = seen[-2:]
@@ -187,7 +187,7 @@ def test_the_default_has_the_lowest_log_loss_for_locations(scores):
 def test_every_models_probabilities_add_up_to_1_also_for_a_stranger(name):
     table = habitual_records(users=3, hours=30)
     history = History.of_records(
-        table.filter(is_late(0, 0.8), user_id="u0"), read_vocabulary(table), 60
+        table.filter(~is_late(0.8), user_id="u0"), read_vocabulary(table), 60
     )
     forecaster = MODELS[name].fit(Training(history, AumSettings(sweeps=5), 0, LOCATIONS))
     for target in MODELS[name].targets:

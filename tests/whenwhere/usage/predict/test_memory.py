@@ -27,7 +27,7 @@ def roaming_records(towers):
 
 
 def scores(name, log):
-    history = History.of_records(log.filter(is_late(0, 0.7)), read_vocabulary(log), 60)
+    history = History.of_records(log.filter(~is_late(0.7)), read_vocabulary(log), 60)
     forecaster = MODELS[name].fit(Training(history, AumSettings(sweeps=2), 0))
     rows = held_out(log, is_late(0.7))
     questions = history.encode(rows, "location")
@@ -47,7 +47,7 @@ def peak_bytes(name, log):
 
 
 def population_bytes(log):
-    history = History.of_records(log.filter(is_late(0, 0.7)), read_vocabulary(log), 60)
+    history = History.of_records(log.filter(~is_late(0.7)), read_vocabulary(log), 60)
     return len(pickle.dumps(BestModel.fit(history, 0, kinds=()).populations))
 
 
@@ -55,8 +55,8 @@ def population_bytes(log):
 def small_bounds(monkeypatch):
     monkeypatch.setattr(training, "_QUESTIONS_PER_STRETCH", 30)
     monkeypatch.setattr(training, "_NEW_USER_QUESTIONS", 30)
-    monkeypatch.setattr(learning, "_FEWEST_PER_STEP", 10)
-    monkeypatch.setattr(learning, "_SPARE_ROOM", 3000)
+    monkeypatch.setattr(learning, "_MIN_QUESTIONS_PER_STEP", 10)
+    monkeypatch.setattr(learning, "_SPARE_CAPACITY", 3000)
     monkeypatch.setattr(candidates, "_CANDIDATES_AT_ONCE", 3000)
     monkeypatch.setattr(forecast, "_CELLS_AT_ONCE", 10_000)
 
