@@ -1,9 +1,12 @@
 """Phone logs to tables: frames in, frames out. docs/api.md is the guide.
 
-import whenwhere as ww
+`help()` on each function and class gives its parameters and the columns that come back.
 
-readings = ww.read_lifelog("Timeline.json", timezone="Europe/Paris")
-ww.Diary.from_readings(readings).places
+Examples
+--------
+>>> import whenwhere as ww
+>>> readings = ww.read_lifelog("Timeline.json", timezone="Europe/Paris")
+>>> ww.Diary.from_readings(readings).places
 """
 
 import importlib

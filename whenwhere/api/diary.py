@@ -6,6 +6,7 @@ from typing import Self, TypedDict, Unpack
 
 import polars as pl
 
+from whenwhere.api.docstrings import lists_columns
 from whenwhere.api.keywords import refuse_unknown, validated, warn
 from whenwhere.api.readings import SmallTable, as_actions, as_corrections, as_labels, as_surveys
 from whenwhere.api.staging import as_table
@@ -41,19 +42,29 @@ class DiaryKeywords(TypedDict, total=False):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
+@lists_columns(EVENTS, PLACES, EVENT_CLUSTERS, LEGS)
 class Diary:
-    """Where each user was, and what recurs. Make one with `from_readings`."""
+    """Holds where each user was, and what recurs. Make one with `Diary.from_readings`.
+
+    Attributes
+    ----------
+    events : polars.DataFrame
+        The table `events`: each person's time, cut into stays, trips and unknown stretches.
+    places : polars.DataFrame
+        The table `places`: where each person stayed.
+    routines : polars.DataFrame
+        The table `event_clusters`: the stays and trips that recur at about one time of day.
+    days : polars.DataFrame
+        The table `daily_features`, whose columns the method `daily_features` lists.
+    legs : polars.DataFrame
+        The table `legs`: each trip, cut by mode of travel.
+    """
 
     events: pl.DataFrame
-    """The table `events`: stays, trips and unknown stretches."""
     places: pl.DataFrame
-    """The table `places`."""
     routines: pl.DataFrame
-    """The table `event_clusters`."""
     days: pl.DataFrame
-    """The table `daily_features`."""
     legs: pl.DataFrame
-    """The table `legs`: each trip, cut by mode of travel."""
     _lifelog: Lifelog
     _timezone: str
 
@@ -67,13 +78,44 @@ class Diary:
         corrections: SmallTable | None = None,
         **settings: Unpack[DiaryKeywords],
     ) -> Self:
-        """From what `read_lifelog` gives, or a frame with `time`, `latitude` and `longitude`.
+        """Finds the stays, trips, places and routines in sensor readings.
 
-        Other sensors need `sensor` and `value`, and several people need `user_id`. Times with no
-        zone are on the clock of `timezone`. `labels` names places and routines, and `corrections`
-        gives true states, places and modes. The settings are `method`, `shortest_stay_minutes`,
-        `longest_silence_hours`, `place_radius_m`, `lambda_minutes`, `follow_timezones`, and for
-        the paper's method `delta_t_minutes` and `delta_d_m`.
+        Parameters
+        ----------
+        readings : Polars or pandas frame
+            What `read_lifelog` returns, or rows with `time`, `latitude` and `longitude` in
+            degrees. Other sensors need `sensor` and `value`, and several people need `user_id`.
+        timezone : str, default=None
+            The IANA zone of times of day and dates, such as "Europe/Paris". Times with no zone
+            are on its clock. Only rows from `read_lifelog` can do without it.
+        labels : frame or path, default=None
+            Names for places and routines: a `label`, with a `place_id`, a `routine_id`, or a
+            `latitude` and `longitude`. docs/diary.md lists the other columns.
+        corrections : frame or path, default=None
+            What was really so: a `start_time` and `end_time`, with a `state`, `mode` or
+            `place_id`. docs/diary.md lists the other columns.
+        method : {"best", "paper"}, default="best"
+            How events and routines are found. "paper" is the method as published.
+        shortest_stay_minutes : float, default=5.0
+            A shorter halt is part of a trip. Not for "paper".
+        longest_silence_hours : float, default=12.0
+            A longer silence at one place is `unknown`. Not for "paper".
+        place_radius_m : float, default=None
+            How far a stay may lie from its place, and a place from its label, in metres. None
+            means 70 for a stay (200 for "paper"), and 200 for a label.
+        lambda_minutes : float, default=30.0
+            How far the starts, and the ends, of one routine's events may differ.
+        follow_timezones : bool, default=True
+            Whether local time moves with a person's fixes. Turn it off for disguised coordinates.
+        delta_t_minutes : float, default=5.0
+            Only for "paper": the length of a frame, and the longest silence between fixes.
+        delta_d_m : float, default=800.0
+            Only for "paper": a frame that covers more metres than this is moving.
+
+        Returns
+        -------
+        Diary
+            Its attributes are the tables. A `UserWarning` names any rows that were not used.
         """
         refuse_unknown(
             settings, [*DiaryKeywords.__annotations__, "timezone", "labels", "corrections"]
@@ -102,18 +144,54 @@ class Diary:
         days = as_table(DAILY_FEATURES, measure_days(measured))
         return cls(events, places, routines, days, legs, measured, zone)
 
+    @lists_columns(DAILY_FEATURES)
     def daily_features(self) -> pl.DataFrame:
-        """`days`, with columns for each category of app and each numeric sensor."""
+        """Returns measures of each person's behaviour on each day, as a wide frame.
+
+        Returns
+        -------
+        polars.DataFrame
+            The table `daily_features`. The lists `app_categories` and `numeric_sensors` are
+            spread into columns for each category of app and each sensor.
+        """
         return spread_features(self.days)
 
+    @lists_columns(SEGMENT_FEATURES)
     def segment_features(self, segments: Mapping[str, str] | None = None) -> pl.DataFrame:
-        """The same for weeks, and for the day's quarters or such parts as `{"lunch": "12-14"}`."""
+        """Returns measures of each person's behaviour in each part of a day and in each week.
+
+        Parameters
+        ----------
+        segments : dict of str to str, default=None
+            The parts of the day by name, in local hours, such as `{"lunch": "11:30-14"}`. None
+            means night, morning, afternoon and evening, of six hours each from midnight.
+
+        Returns
+        -------
+        polars.DataFrame
+            The table `segment_features`, with its lists spread as in `daily_features`.
+        """
         given = {} if segments is None else {"segments": segments}
         rows = measure_segments(self._lifelog, _lifelog_settings(self._timezone, given).segments)
         return spread_features(SEGMENT_FEATURES.conform(rows).collect())
 
+    @lists_columns(SURVEY_FEATURES)
     def survey_features(self, surveys: SmallTable, survey_hours: float = 24.0) -> pl.DataFrame:
-        """The same for the hours before each row of `user_id`, `time` and any answers."""
+        """Returns measures of behaviour in the hours before each answer to a survey.
+
+        Parameters
+        ----------
+        surveys : frame or path
+            Rows with `user_id`, `time` and any columns of answers.
+        survey_hours : float, default=24.0
+            How many hours before each row's `time` are measured.
+
+        Returns
+        -------
+        polars.DataFrame
+            The table `survey_features`, with its lists spread as in `daily_features`, and a
+            column for each of the `answers`.
+        """
         hours = _lifelog_settings(self._timezone, {"survey_hours": survey_hours}).survey_hours
         answers = as_surveys(surveys, self._timezone)
         if unknown_users := set(answers["user_id"]) - set(self.events["user_id"].unique()):

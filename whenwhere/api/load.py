@@ -6,11 +6,13 @@ from typing import Self
 
 import polars as pl
 
+from whenwhere.api.docstrings import lists_columns
 from whenwhere.api.keywords import validated
 from whenwhere.base.errors import UserError
 from whenwhere.base.last_date import count_days, doubt, is_up_to_last_date
 from whenwhere.inputs.frames import Frame, column_names, to_polars, usage_log_of
 from whenwhere.settings import Settings
+from whenwhere.tables.load import LOAD_ANOMALIES, LOAD_FORECAST, LOAD_FORECAST_SCORES
 from whenwhere.usage.load.anomalies import find_anomalies
 from whenwhere.usage.load.forecast import forecast_load
 from whenwhere.usage.load.scores import score_forecast
@@ -20,7 +22,11 @@ from whenwhere.usage.totals import require_whole_periods
 
 @dataclass(frozen=True, repr=False, eq=False)
 class LoadForecast:
-    """Each location's usual load, the week that follows from it, and what departs from it."""
+    """Forecasts each location's load for a week, and finds its past drops and surges.
+
+    Make one with `LoadForecast.fit`, and read `forecast`, `scores` and `anomalies`. Each is a
+    Polars frame that is computed when it is first read.
+    """
 
     _load: pl.DataFrame
     _days: pl.DataFrame
@@ -29,11 +35,23 @@ class LoadForecast:
 
     @classmethod
     def fit(cls, log: Frame, timezone: str, *, bin_minutes: int = 30) -> Self:
-        """To what `read_usage` gives, or a frame with `time` and `location_id`.
+        """Counts a log's load by location and time bin, to forecast from.
 
-        A row is one use, or `count` of them. With `bytes` or `user_id`, those are forecast too.
-        Times with no zone are on the clock of `timezone`. For totals, `bin_minutes` must be their
-        period or a multiple of it.
+        Parameters
+        ----------
+        log : Polars or pandas frame
+            What `read_usage` returns, or rows with `time` and `location_id`. A row is one use, or
+            `count` of them. With `bytes` or `user_id`, bytes or users are forecast too.
+        timezone : str
+            The IANA zone of times of day and dates, such as "Europe/Paris". Times with no zone
+            are on its clock.
+        bin_minutes : int, default=30
+            The length of a time bin, in minutes. It must divide a day. For totals, it must be
+            their period or a multiple of it.
+
+        Returns
+        -------
+        LoadForecast
         """
         section = {"path": "log", "bin_minutes": bin_minutes}
         checked = validated(Settings, {"timezone": timezone, "usage": section})
@@ -62,18 +80,21 @@ class LoadForecast:
         return cls(load.sort("location_id", "bin_start"), days, bin_minutes, timezone)
 
     @cached_property
+    @lists_columns(LOAD_FORECAST)
     def forecast(self) -> pl.DataFrame:
-        """The table `load_forecast`."""
+        """Returns each location's load, with an 80% interval, in each bin of the coming week."""
         return forecast_load(self._load_to_last_date(), self._bin_minutes, self._timezone).collect()
 
     @cached_property
+    @lists_columns(LOAD_FORECAST_SCORES)
     def scores(self) -> pl.DataFrame:
-        """The table `load_forecast_scores`."""
+        """Returns the errors of a forecast of the log's last days from the days before them."""
         return score_forecast(self._load_to_last_date(), self._bin_minutes, self._timezone)
 
     @cached_property
+    @lists_columns(LOAD_ANOMALIES)
     def anomalies(self) -> pl.DataFrame:
-        """The table `load_anomalies`, the largest first."""
+        """Returns the log's drops, surges and faults of the feed, the largest first."""
         return find_anomalies(
             self._load_to_last_date(with_thin=True), self._bin_minutes, self._timezone
         )

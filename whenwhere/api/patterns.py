@@ -6,12 +6,19 @@ from typing import Self, TypedDict, Unpack
 
 import polars as pl
 
+from whenwhere.api.docstrings import lists_columns
 from whenwhere.api.keywords import refuse_unknown, validated
 from whenwhere.api.staging import as_table
 from whenwhere.base.errors import UserError
 from whenwhere.inputs.frames import Frame
 from whenwhere.settings import AumSettings, Method, Settings, UsageSettings
-from whenwhere.tables.usage import PATTERNS, RECORD_PATTERNS, USER_PATTERNS, USER_SEGMENTS
+from whenwhere.tables.usage import (
+    PATTERNS,
+    RECORD_PATTERNS,
+    USAGE_RECORDS,
+    USER_PATTERNS,
+    USER_SEGMENTS,
+)
 from whenwhere.usage.aum import fitting
 from whenwhere.usage.aum.later_records import likeliest_patterns
 from whenwhere.usage.aum.model import Patterns, list_user_patterns
@@ -35,23 +42,63 @@ class PatternKeywords(TypedDict, total=False):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
+@lists_columns(PATTERNS, USER_PATTERNS)
 class UsagePatterns:
-    """Times of day that all users share, each with a user's own locations and apps."""
+    """Holds the patterns in a usage log. Make one with `UsagePatterns.fit`.
+
+    A record is what one user did in one time bin. A pattern is a time of day that all users share,
+    with each user's own locations and apps at that time.
+
+    Attributes
+    ----------
+    patterns : polars.DataFrame
+        The table `patterns`. With no tables of POIs and apps, a name says only when.
+    user_patterns : polars.DataFrame
+        The table `user_patterns`: each user's locations and apps in each of their patterns.
+    """
 
     patterns: pl.DataFrame
-    """The table `patterns`. With no tables of POIs and apps, a name says only when."""
     user_patterns: pl.DataFrame
-    """The table `user_patterns`."""
     _model: Patterns
     _assigned: pl.DataFrame
     _timezone: str
 
     @classmethod
     def fit(cls, log: Frame, timezone: str, **settings: Unpack[PatternKeywords]) -> Self:
-        """To what `read_usage` gives, or a frame with `user_id`, `time`, `location_id`, `app_id`.
+        """Fits the app usage model of Wang et al. (2019) to a log, by Gibbs sampling.
 
-        `app_id` may be left out. Times with no zone are on the clock of `timezone`. The settings
-        are `bin_minutes`, `method`, `seed`, and those of `[usage.aum]`, such as `sweeps`.
+        Parameters
+        ----------
+        log : Polars or pandas frame
+            What `read_usage` returns, or rows with `user_id`, `time`, `location_id` and `app_id`.
+            A row is one use, or `count` of them. A log without apps may leave out `app_id`.
+        timezone : str
+            The IANA zone of times of day and dates, such as "Europe/Paris". Times with no zone
+            are on its clock.
+        bin_minutes : int, default=30
+            The length of a time bin, in minutes. It must divide a day.
+        method : {"best", "paper"}, default="best"
+            The variant of the model. "paper" is the one that was published.
+        seed : int, default=0
+            The seed of the sampler. The same log and seed give the same fit.
+        sweeps : int, default=50
+            How many times each record's pattern is redrawn, the paper's M.
+        initial_patterns : int, default=48
+            The number of patterns to start from, the paper's K₀.
+        merge_patterns : bool, default=None
+            Whether to merge patterns that the log cannot tell apart. None means yes, except for
+            "paper".
+        new_pattern_concentration : float, default=50.0
+            How readily a record starts a new pattern, the paper's ε.
+        location_prior : float, default=0.1
+            Only for "paper": the imagined uses of each location in a user's pattern, its β.
+        app_prior : float, default=0.1
+            Only for "paper": the imagined uses of each app in a user's pattern, its γ.
+
+        Returns
+        -------
+        UsagePatterns
+            The fit, whose patterns' ids count from 0.
         """
         refuse_unknown(settings, PatternKeywords.__annotations__)
         given = dict(settings)
@@ -73,20 +120,33 @@ class UsagePatterns:
         )
 
     @cached_property
+    @lists_columns(RECORD_PATTERNS)
     def record_patterns(self) -> pl.DataFrame:
-        """The table `record_patterns`."""
+        """Returns the pattern of each record of the fitted log, as a Polars frame."""
         return as_table(RECORD_PATTERNS, fitting.record_patterns(self._model, self._assigned))
 
     @cached_property
+    @lists_columns(USER_SEGMENTS)
     def user_segments(self) -> pl.DataFrame:
-        """The table `user_segments`."""
+        """Returns each user's segment, a group of users with like hours, as a Polars frame."""
         return as_table(USER_SEGMENTS, segment_users(self.user_patterns, self.patterns))
 
+    @lists_columns(USAGE_RECORDS)
     def transform(self, later: Frame) -> pl.DataFrame:
-        """The `usage_records` of a log, with each record's likeliest `pattern_id`.
+        """Gives each record of another log its likeliest pattern, and leaves the fit as it is.
 
-        `probability` is that pattern's chance. Each record is judged alone, and the fit does not
-        change. For a user that the fit never saw, only the time tells.
+        Each record is judged alone. For a user that the fit never saw, only the time tells.
+
+        Parameters
+        ----------
+        later : Polars or pandas frame
+            A log with the columns that `fit` takes.
+
+        Returns
+        -------
+        polars.DataFrame
+            The log's `usage_records`, with two more columns: the record's `pattern_id`, and that
+            pattern's `probability`, from 0 to 1.
         """
         records = records_of_frame(later, self._model.bin_minutes, self._timezone)
         return likeliest_patterns(self._model, self._assigned, records)

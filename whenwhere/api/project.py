@@ -17,19 +17,50 @@ from whenwhere.tables.features import FEATURE_TABLES
 
 @dataclass(frozen=True)
 class BuiltProject:
-    """Each call reads the tables as they then are. It changes nothing, and waits for no run."""
+    """Reads the tables of a project that `whenwhere run` has built. Make one with `open`.
+
+    Each call reads the tables as they then are. It changes nothing, and waits for no run.
+
+    Attributes
+    ----------
+    folder : pathlib.Path
+        The project's folder.
+    """
 
     folder: Path
 
     def table(self, name: str) -> pl.DataFrame:
-        """A whole table, such as `events`. docs/tables.md lists them."""
+        """Reads a whole table into memory.
+
+        Parameters
+        ----------
+        name : str
+            The name of a built table, such as "events".
+
+        Returns
+        -------
+        polars.DataFrame
+            The table, with instants in UTC. docs/tables.md lists each table's columns.
+        """
         if name not in TABLES:
             raise UserError(f"There is no table {name!r}. {suggest(name, TABLES)}")
         with open_tables(ProjectFolder(self.folder), [TABLES[name]]) as connection:
             return instants_in_utc(connection.sql(f"from {name}").pl())
 
     def features(self, name: str = "daily_features") -> pl.DataFrame:
-        """A table of features as `export` writes it, with answers and the like in columns."""
+        """Reads a table of features in the wide form that `whenwhere export` writes.
+
+        Parameters
+        ----------
+        name : str, default="daily_features"
+            One of "daily_features", "segment_features" and "survey_features".
+
+        Returns
+        -------
+        polars.DataFrame
+            The columns that the method of `Diary` with that name returns, and any of the
+            project's own columns about participants.
+        """
         names = [table.name for table in FEATURE_TABLES]
         if name not in names:
             raise UserError(f"The tables of features are {', '.join(names)}, and not {name!r}.")
@@ -37,13 +68,35 @@ class BuiltProject:
             return wide_features(connection, name)
 
     def sql(self, query: str) -> pl.DataFrame:
-        """The result of one DuckDB query that only reads. `show tables` lists what is built."""
+        """Runs one DuckDB query on the built tables.
+
+        Parameters
+        ----------
+        query : str
+            A statement that only reads. "show tables" lists what is built.
+
+        Returns
+        -------
+        polars.DataFrame
+            The query's result, with instants in UTC.
+        """
         with open_tables(ProjectFolder(self.folder)) as connection:
             return instants_in_utc(select(connection, query).pl())
 
 
 def open(folder: str | os.PathLike[str] = ".") -> BuiltProject:  # noqa: A001
-    """A built project, for its `table(name)` and `sql(query)`."""
+    """Opens a project that `whenwhere run` has built, for reading.
+
+    Parameters
+    ----------
+    folder : str or path, default="."
+        The folder that holds `whenwhere.toml`.
+
+    Returns
+    -------
+    BuiltProject
+        Its methods `table(name)`, `features(name)` and `sql(query)` return Polars frames.
+    """
     project = ProjectFolder(Path(folder))
     project.last_warehouse()
     return BuiltProject(project.folder)

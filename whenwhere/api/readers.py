@@ -8,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
+from whenwhere.api.docstrings import lists_columns
 from whenwhere.api.keywords import validated, warn
 from whenwhere.api.staging import (
     actions_of,
@@ -32,7 +33,7 @@ from whenwhere.settings import USER_IN_PATH, Settings
 from whenwhere.settings.loading import load_settings
 from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
-from whenwhere.tables.lifelog import EVENTS
+from whenwhere.tables.lifelog import EVENTS, LIFELOG_ACTIONS
 from whenwhere.tables.usage import USAGE_LOG
 from whenwhere.usage.records import with_both_sides
 
@@ -44,6 +45,7 @@ _UNREAD = {
 }
 
 
+@lists_columns(LIFELOG_ACTIONS)
 def read_lifelog(
     paths: Paths,
     timezone: str | None = None,
@@ -58,10 +60,37 @@ def read_lifelog(
     last_date: dt.date | str | None = None,
     follow_timezones: bool = True,
 ) -> pl.DataFrame:
-    """The table `lifelog_actions`, from a file, a folder, a glob or a list of them.
+    """Reads sensor files, such as a Google Timeline or GPX tracks, into one frame of readings.
 
-    `timezone` is needed if no coordinates tell it. `columns` goes from our name to the file's.
-    `sensor` and `user` are those of every row. Rejected rows and left-out files give a warning.
+    Parameters
+    ----------
+    paths : str, path, or a list of them
+        Files, folders or globs, in any of the formats that docs/inputs.md lists.
+    timezone : str, default=None
+        The IANA zone of times of day and dates, such as "Europe/Paris". It is needed if no
+        coordinates tell it.
+    input_timezone : str, default=None
+        The zone of times that carry no offset, if it is not `timezone`.
+    time_format : str, default=None
+        A `strptime` format such as "%d/%m/%Y %H:%M", where the times are ambiguous.
+    columns : dict of str to str, default=None
+        Our name of a column to the file's, such as `{"time": "Local_Time"}`.
+    sensor : str, default=None
+        The sensor of every row of a table, such as "wifi".
+    user : str, default=None
+        The `user_id` of every row.
+    encoding : str, default="utf-8"
+        The encoding of text files.
+    first_date, last_date : datetime.date or str, default=None
+        The first and the last local date to keep, such as "2024-05-06". None sets no limit.
+    follow_timezones : bool, default=True
+        Whether local time moves with a person's fixes. Turn it off for disguised coordinates.
+
+    Returns
+    -------
+    polars.DataFrame
+        The table `lifelog_actions`, by user and time, which `Diary.from_readings` takes. A
+        `UserWarning` names any files that were left out, and counts any rejected rows.
     """
     options = Options(timezone, input_timezone, time_format, encoding, sensor, user, columns or {})
     options = replace(options, expected="sensors")
@@ -75,6 +104,7 @@ def read_lifelog(
     return readings
 
 
+@lists_columns(USAGE_LOG)
 def read_usage(
     paths: Paths,
     timezone: str | None = None,
@@ -90,12 +120,43 @@ def read_usage(
     h3_resolution: int | None = None,
     ignore: Iterable[str] = (),
 ) -> pl.DataFrame:
-    """The table `usage_log`. It takes what `read_lifelog` takes.
+    """Reads logs of who used which app, when and where, into one frame of uses.
 
-    Coordinates become H3 cells, of resolution 8 unless another is given. If the files are a
-    lifelog, the log is that of the apps which were used during stays or, if it has no
-    locations, of all apps, with an empty `location_id`. In a log without apps, `app_id` is empty,
-    and `ignore` must list the columns that are not read.
+    If the files are a lifelog, the log is that of the apps which were used during stays. If that
+    lifelog has no locations, it is that of all apps, with an empty `location_id`.
+
+    Parameters
+    ----------
+    paths : str, path, or a list of them
+        Files, folders or globs, in any of the formats that docs/inputs.md lists.
+    timezone : str, default=None
+        The IANA zone of times of day and dates, such as "Europe/Paris". It is needed if no
+        coordinates tell it.
+    input_timezone : str, default=None
+        The zone of times that carry no offset, if it is not `timezone`.
+    time_format : str, default=None
+        A `strptime` format such as "%d/%m/%Y %H:%M", where the times are ambiguous.
+    columns : dict of str to str, default=None
+        Our name of a column to the file's, such as `{"time": "Local_Time"}`.
+    sensor : str, default=None
+        The sensor of every row of a table, such as "wifi".
+    user : str, default=None
+        The `user_id` of every row.
+    encoding : str, default="utf-8"
+        The encoding of text files.
+    first_date, last_date : datetime.date or str, default=None
+        The first and the last local date to keep, such as "2024-05-06". None sets no limit.
+    h3_resolution : int, default=None
+        The resolution of the H3 cells that coordinates become, from 0 to 15. None means 8,
+        whose cells cover about 0.7 km².
+    ignore : list of str, default=()
+        For a log without apps, all the columns that are not read. Its `app_id` is then empty.
+
+    Returns
+    -------
+    polars.DataFrame
+        The table `usage_log`, by user and time, which each model's `fit` takes. A `UserWarning`
+        names any files that were left out, and counts any rejected rows.
     """
     options = Options(timezone, input_timezone, time_format, encoding, sensor, user, columns or {})
     ignored = (ignore,) if isinstance(ignore, str) else tuple(ignore)

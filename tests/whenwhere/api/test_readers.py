@@ -50,6 +50,13 @@ def test_keywords_take_effect(files):
     ]
 
 
+def test_a_file_of_another_kind_among_the_logs_gives_a_warning_and_no_log_line(files, caplog):
+    files({"in/a.csv": FIXES, "in/b.csv": FIXES, "in/notes.csv": "what,why\nx,y\n"})
+    with pytest.warns(UserWarning, match="notes.csv"):
+        ww.read_lifelog("in", user="me")
+    assert not caplog.records
+
+
 def test_what_is_not_read_is_named(files):
     files({"in/gps.csv": FIXES + "2024-01-02 10:00,95,2\n", "in/uses.csv": USES, "in/a.png": "x"})
     with pytest.warns(UserWarning, match="Left out|Rejected") as caught:

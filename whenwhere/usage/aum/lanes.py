@@ -46,6 +46,7 @@ def _operand(kind):
 
 def _define(operation, instruction):
     """Makes a Python operator compile to an LLVM instruction if either operand is a vector."""
+
     @type_callable(operation)
     def _(context):
         return lambda a, b: _LANES(_operand(a), _operand(b)) if _LANES in (a, b) else None

@@ -33,9 +33,19 @@ _FORMAT_VERSION = 1
 
 @dataclass(frozen=True, repr=False)
 class UsagePredictor:
-    """A log has `user_id`, `time`, `location_id` and, optionally, `app_id` and `count`.
+    """Predicts where a user is, or which app they use. Make one with `UsagePredictor.fit`.
 
-    Times are datetimes. Those without a zone are on the clock of `timezone`.
+    It weighs each user's own habits and the population's. Times are datetimes, and those with no
+    zone are on the clock of `timezone`.
+
+    Attributes
+    ----------
+    model : BestModel
+        The weights that all users share.
+    history : History
+        The fitted log's records, from which each user's answers are made.
+    timezone : str
+        The zone that `fit` was given.
     """
 
     model: BestModel
@@ -44,7 +54,25 @@ class UsagePredictor:
 
     @classmethod
     def fit(cls, log: Frame, timezone: str, bin_minutes: int = 30, seed: int = 0) -> Self:
-        """Learns from a log whose rows may be in any order. An empty log is refused."""
+        """Fits the predictor to a log, whose rows may be in any order. An empty log is refused.
+
+        Parameters
+        ----------
+        log : Polars or pandas frame
+            What `read_usage` returns, or rows with `user_id`, `time`, `location_id` and `app_id`.
+            A row is one use, or `count` of them. A log without apps may leave out `app_id`.
+        timezone : str
+            The IANA zone of times of day and dates, such as "Europe/Paris". Times with no zone
+            are on its clock.
+        bin_minutes : int, default=30
+            The length of a time bin, in minutes. It must divide a day.
+        seed : int, default=0
+            The seed of the fit. The same log and seed give the same predictor.
+
+        Returns
+        -------
+        UsagePredictor
+        """
         if bin_minutes < 1 or MINUTES_PER_DAY % bin_minutes:
             raise UserError(f"bin_minutes must divide a day, and {bin_minutes} does not.")
         records = records_of_frame(log, bin_minutes, timezone)
@@ -54,7 +82,27 @@ class UsagePredictor:
         return cls(BestModel.fit(history, seed), history, timezone)
 
     def predict_proba(self, questions: Frame, target: Side, top: int | None = None) -> pl.DataFrame:
-        """As `whenwhere predict`, but `query_id` defaults to the row and `top` to all."""
+        """Ranks the locations or apps by their probability, for each user and time asked about.
+
+        Parameters
+        ----------
+        questions : Polars or pandas frame
+            Rows with `user_id` and `time`. They may add what is known: the `app_id` if the target
+            is the location or the reverse, with its `count`, and the `previous_time`,
+            `previous_location_id` and `previous_app_id`. Rows that share a `query_id` are one
+            question. Without that column, each row is one, numbered from 0.
+        target : {"location", "app"}
+            What is predicted. The fitted log must have it.
+        top : int, default=None
+            How many of the likeliest to list for each question. None lists all.
+
+        Returns
+        -------
+        polars.DataFrame
+            One row per question and rank, with `query_id`, `rank` from 1, `location_id` or
+            `app_id`, and `probability` from 0 to 1. `unknown` names the question's columns whose
+            values the fitted log never had, and is otherwise null.
+        """
         self._check_target(target)
         if top is not None and top < 1:
             raise UserError(f"top must be at least 1, not {top}. Leave it out to list all.")
@@ -63,7 +111,25 @@ class UsagePredictor:
         return answer(self.model.forecaster(self.history), self.history, rows, target, count)
 
     def score(self, log: Frame, target: Side) -> dict[str, float]:
-        """Means over a later log's records, of those items that the model knows."""
+        """Scores the predictions on a later log, each given the record before and the other side.
+
+        Rows whose location or app, whichever is the target, the model never saw are left out.
+
+        Parameters
+        ----------
+        log : Polars or pandas frame
+            A log with the columns that `fit` takes.
+        target : {"location", "app"}
+            What is predicted. The fitted log must have it.
+
+        Returns
+        -------
+        dict of str to float
+            Means over the log's records. `top1` and `top5` are the shares of uses that the first
+            guess and the first five get right. `bc` is the Bhattacharyya coefficient of the
+            predicted and true shares, at best 1. `residual` is the true share that the prediction
+            leaves uncovered, and `log_loss` is in nats. Those two are at best 0.
+        """
         self._check_target(target)
         known = pl.col(f"{target}_id").is_in(self.history.vocabulary[target].implode())
         rows = held_out(records_of_frame(log, self.history.bin_minutes, self.timezone), known)
@@ -78,9 +144,22 @@ class UsagePredictor:
         return scores.mean().row(0, named=True)
 
     def sample(self, moments: Frame, seed: int = 0) -> pl.DataFrame:
-        """Draws a location and then any app for each `user_id` and `time`.
+        """Draws a location, and then an app at it, for each user and time.
 
         The result is personal data, and must not be handed out.
+
+        Parameters
+        ----------
+        moments : Polars or pandas frame
+            Rows with `user_id` and `time`.
+        seed : int, default=0
+            The seed of the draws.
+
+        Returns
+        -------
+        polars.DataFrame
+            The rows' `user_id` and `time`, with whichever of `location_id` and `app_id` the
+            fitted log has.
         """
         rng, asked = np.random.default_rng(seed), self._asked(moments)
         drawn = with_user(to_polars(moments, ["time"], ["user_id"]), moments)["user_id", "time"]
@@ -99,7 +178,13 @@ class UsagePredictor:
         return drawn
 
     def save(self, folder: Path) -> None:
-        """Into a new folder, as Parquet, JSON and plain arrays. It holds the log's records."""
+        """Saves the predictor as Parquet, JSON and plain arrays, which hold the log's records.
+
+        Parameters
+        ----------
+        folder : pathlib.Path
+            A folder that does not exist yet. Only its owner will be able to open it.
+        """
         folder.mkdir(mode=0o700)
         self.history.records.write_parquet(folder / "records.parquet")
         self.model.save(folder / "weights.npz")
@@ -112,7 +197,17 @@ class UsagePredictor:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        """Reads a folder that `save` wrote, in this version or an earlier one."""
+        """Loads a predictor that `save` wrote, in this version or an earlier one.
+
+        Parameters
+        ----------
+        folder : pathlib.Path
+            The folder that `save` was given.
+
+        Returns
+        -------
+        UsagePredictor
+        """
         state = json.loads((folder / "model.json").read_text())
         if state["format_version"] > _FORMAT_VERSION:
             raise UserError(f"{folder} was saved by a newer whenwhere. Upgrade to load it.")
@@ -121,7 +216,7 @@ class UsagePredictor:
         return cls(BestModel.load(folder / "weights.npz"), history, state["timezone"])
 
     def _asked(self, frame: Frame, *optional: str) -> pl.DataFrame:
-        """Only a model of one unnamed person can do without `user_id`."""
+        """Returns a caller's questions with `query_id`. Only one unnamed person needs no id."""
         is_unnamed = self.history.user_ids.to_list() == [SOLE_USER]
         required = ["time"] if is_unnamed else ["user_id", "time"]
         rows = usage_rows(frame, self.timezone, required, optional)
