@@ -10,7 +10,7 @@ from whenwhere.base.errors import UserError, impersonal
 from whenwhere.geography import geo
 from whenwhere.inputs.shapes import POSITION
 
-NOPOSITIONS = "no location has coordinates: set usage.locations"
+NO_POSITIONS = "no location has coordinates: set usage.locations"
 
 
 def list_locations(usage_log: Rows, listed: pl.DataFrame | None, are_cells: bool) -> pl.DataFrame:

@@ -114,9 +114,8 @@ def count_user(
         cell = user.entry_column[entry] + ITEMS + ROW * records.entry_item[before + entry]
         user.cells[cell] += records.entry_count[before + entry]
     for entry in range(0 if records.has_counts else end):
-        user.cells[user.entry_column[entry] + ITEMS + ROW * records.entry_item[before + entry]] += (
-            1.0
-        )
+        cell = user.entry_column[entry] + ITEMS + ROW * records.entry_item[before + entry]
+        user.cells[cell] += 1.0
 
     first_item, first_app = records.item_start[2 * number], records.item_start[2 * number + 1]
     for item in range(records.item_start[2 * number + 2] - first_item):

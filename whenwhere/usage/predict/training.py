@@ -29,7 +29,7 @@ _CANDIDATES_PER_QUESTION = 125
 _WITHHELD_SHARE = 0.1
 # A question about tomorrow knows the log until midnight. Some look further, up to this many days
 # and this share of the user's past, so that a short log leaves them something to go by.
-_MAX_DAYS, _MAX_SHARE = 30, 1 / 3
+_MAX_DAYS_AHEAD, _MAX_AHEAD_SHARE = 30, 1 / 3
 # One day's questions share its quirks, such as a holiday, so more of them are no substitute for
 # more days. The prior for questions about tomorrow counts as this many days of the log.
 _PRIOR_DAYS = 2
@@ -180,7 +180,7 @@ def _earlier_midnight_h(history: History, asked: Questions, rng: np.random.Gener
     """Draws for each question a midnight, its own or an earlier one, at which its history ends."""
     rows = history.rows
     known_days = (asked.time_h - rows.time_h[rows.user_start[asked.user]]) / 24
-    max_days = np.clip(known_days * _MAX_SHARE, 1, _MAX_DAYS)
+    max_days = np.clip(known_days * _MAX_AHEAD_SHARE, 1, _MAX_DAYS_AHEAD)
     days_ahead = np.floor(max_days ** (rng.random(len(asked.user)) ** 2))
     midnight_h = asked.time_h + history.bin_minutes / 120 - asked.hour
     return np.asarray(midnight_h - 24 * (days_ahead - 1) - 1e-6)
