@@ -183,6 +183,7 @@ class StoredFit:
         return self.folder / f"chances_{shard_number}.npy"
 
     def _last_columns_path(self, shard_number: int) -> Path:
+        """Returns the file of the columns that a shard's records had in the last fit."""
         return self.folder / "packed" / f"last_columns_{shard_number}.npy"
 
     def _z_path(self, shard_number: int, sweeps: int) -> Path:

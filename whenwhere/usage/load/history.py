@@ -182,11 +182,13 @@ class History:
 
     @cached_property
     def _sampled_uses(self) -> Loads:
+        """Returns the uses of a sample of the locations, as locations × cells."""
         sample = self.blocks(self.measures[:1], self.sample(_SAMPLED_LOCATIONS))
         return np.concatenate([block.loads[self.measures[0]] for block in sample])
 
     @property
     def _uses(self) -> pl.Expr:
+        """Returns the column of the measure that is judged, as floats."""
         return pl.col(self.measures[0]).cast(pl.Float64)
 
     def _by_day(self, load: Loads) -> Loads:

@@ -223,6 +223,7 @@ class UsagePredictor:
         return rows if "query_id" in rows else rows.with_row_index("query_id")
 
     def _check_target(self, target: str) -> None:
+        """Raises unless the target is a side that the fitted log has."""
         if target not in SIDES:
             raise UserError(f"target must be 'location' or 'app', not {target!r}.")
         if target not in targets_of(self.history.vocabulary):

@@ -37,8 +37,8 @@ class KeptForecasts:
 
     def keep(self, date: dt.date, forecasts: pl.DataFrame, shard: Shard) -> None:
         """Replaces the shard's earlier forecasts of the date, unless the log has had that date."""
-        if not (self._seen / str(date)).exists():
-            make_folder(folder := self._days / str(date))
+        if not (self._seen_folder / str(date)).exists():
+            make_folder(folder := self._days_folder / str(date))
             with replacing(folder / f"{shard.key}.parquet") as path:
                 smaller = forecasts.cast({"probabilities": pl.List(pl.Float32)})
                 smaller.with_columns(made_ns=time.time_ns()).write_parquet(path)
@@ -49,9 +49,9 @@ class KeptForecasts:
 
         Even if their rows are withdrawn, such a forecast would not be blind.
         """
-        make_folder(self._seen)
-        for name in set(map(str, dates)) - {path.name for path in self._seen.iterdir()}:
-            (self._seen / name).touch()
+        make_folder(self._seen_folder)
+        for name in set(map(str, dates)) - {path.name for path in self._seen_folder.iterdir()}:
+            (self._seen_folder / name).touch()
 
     def dates(self) -> list[dt.date]:
         """Returns the latest dates that have forecasts, in order. Older ones may be half gone."""
@@ -65,18 +65,19 @@ class KeptForecasts:
     def delete(self, dates: Iterable[dt.date]) -> None:
         """Deletes the forecasts of these dates. Several shards may do this at once."""
         for date in dates:
-            shutil.rmtree(self._days / str(date), ignore_errors=True)
+            shutil.rmtree(self._days_folder / str(date), ignore_errors=True)
 
     @property
-    def _days(self) -> Path:
+    def _days_folder(self) -> Path:
         return self.folder / "days"
 
     @property
-    def _seen(self) -> Path:
+    def _seen_folder(self) -> Path:
         return self.folder / "seen"
 
     def _all_dates(self) -> list[dt.date]:
-        return sorted(dt.date.fromisoformat(path.name) for path in self._days.glob("*/"))
+        return sorted(dt.date.fromisoformat(path.name) for path in self._days_folder.glob("*/"))
 
     def _paths(self, date: dt.date) -> list[Path]:
-        return sorted((self._days / str(date)).glob("*.parquet"))
+        """Returns the files that hold the forecasts of a date."""
+        return sorted((self._days_folder / str(date)).glob("*.parquet"))
