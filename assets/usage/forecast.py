@@ -4,7 +4,6 @@ import functools
 
 import polars as pl
 
-from whenwhere.base.errors import impersonal
 from whenwhere.base.last_date import is_up_to_last_date
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.step import Step
@@ -25,19 +24,19 @@ _builds = functools.partial(
 
 
 def _load(step: Step, *, with_thin: bool = False) -> pl.LazyFrame:
+    """Returns `location_load` up to the log's last date, and later thin dates if asked."""
     is_wanted = is_up_to_last_date(step.read(USAGE_DAYS), with_thin=with_thin)
     return step.scan(LOCATION_LOAD).filter(is_wanted)
 
 
 def last_day_has_usual_load(step: Step) -> str | None:
     """No drop, surge or fault of the feed reaches into the log's last 24 hours."""
-    found = name_latest(step.read(LOAD_ANOMALIES), _load(step, with_thin=True))
-    return found and impersonal(found)
+    return name_latest(step.read(LOAD_ANOMALIES), _load(step, with_thin=True))
 
 
 @_builds(LOAD_FORECAST)
 def load_forecast(step: Step, bin_minutes: int, timezone: str) -> pl.LazyFrame:
-    """Carries each location's usual week forward, corrected by its recent level."""
+    """Carries each location's usual week forward, adjusted by its recent level."""
     return forecast_load(_load(step), bin_minutes, timezone)
 
 

@@ -20,7 +20,7 @@ from whenwhere.tables.usage import (
 from whenwhere.usage.aum.fitting import StoredFit
 from whenwhere.usage.aum.id_changes import id_changes, note_earlier_ids
 from whenwhere.usage.aum.model import list_user_patterns
-from whenwhere.usage.aum.names import find_marks, name_patterns, sample_user_patterns
+from whenwhere.usage.aum.names import name_stored_patterns
 from whenwhere.usage.aum.nightly import FitSettings, fit_night
 from whenwhere.usage.aum.profiles import profile_patterns
 from whenwhere.usage.aum.segments import segment_night
@@ -44,12 +44,14 @@ def some_ids_are_kept(step: Step) -> str | None:
 
 
 def _note_ids(step: Step, column: str) -> None:
+    """Saves the table's ids before this build, for `some_ids_are_kept` to compare with."""
     table = step.recipe.table
     folders = step.work_folder(table), step.carried_folder(table)
     note_earlier_ids(*folders, step.earlier_rows(), column)
 
 
 def _features(step: Step) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Reads `location_features` and `app_features`, empty where the log cannot give them."""
     return step.read_if_possible(LOCATION_FEATURES), step.read_if_possible(APP_FEATURES)
 
 
@@ -66,21 +68,17 @@ def _features(step: Step) -> tuple[pl.DataFrame, pl.DataFrame]:
 def patterns(
     step: Step, bin_minutes: int, timezone: str, aum: AumSettings, method: Method, seed: int
 ) -> pl.DataFrame:
-    """Goes on from the last fit (Wang et al., Algorithm 2). The features only name patterns."""
+    """Fits the usage patterns, from the last fit if it can (Wang et al., Algorithm 2)."""
     fit, shards = stored_fit(step), step.paths(USAGE_RECORDS)
     settings = FitSettings(bin_minutes, timezone, aum, method, seed)
     _note_ids(step, "pattern_id")
     fit_night(fit, step.carried_folder(PATTERNS), shards, settings, step.compute, step.is_refit)
-    features = _features(step)
-    if all(table.is_empty() for table in features):
-        return name_patterns(fit.patterns())
-    marks = find_marks(sample_user_patterns(fit, shards, step.compute), *features)
-    return name_patterns(fit.patterns(), marks)
+    return name_stored_patterns(fit, shards, *_features(step), step.compute)
 
 
 @builds(FIT_SWEEPS, graph="usage", reads=[PATTERNS])
 def fit_sweeps(step: Step) -> pl.DataFrame:
-    """Shows how the fit converged."""
+    """Lists the log-likelihood and the number of patterns after each sweep of the fit."""
     return stored_fit(step).chain().sweeps_table()
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
+from whenwhere.api.docstrings import lists_columns
 from whenwhere.api.keywords import validated, warn
 from whenwhere.api.staging import (
     actions_of,
@@ -32,7 +33,7 @@ from whenwhere.settings import USER_IN_PATH, Settings
 from whenwhere.settings.loading import load_settings
 from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
-from whenwhere.tables.lifelog import EVENTS
+from whenwhere.tables.lifelog import EVENTS, LIFELOG_ACTIONS
 from whenwhere.tables.usage import USAGE_LOG
 from whenwhere.usage.records import with_both_sides
 
@@ -44,6 +45,7 @@ _UNREAD = {
 }
 
 
+@lists_columns(LIFELOG_ACTIONS)
 def read_lifelog(
     paths: Paths,
     timezone: str | None = None,
@@ -58,10 +60,37 @@ def read_lifelog(
     last_date: dt.date | str | None = None,
     follow_timezones: bool = True,
 ) -> pl.DataFrame:
-    """The table `lifelog_actions`, from a file, a folder, a glob or a list of them.
+    """Reads sensor files, such as a Google Timeline or GPX tracks, into one frame of readings.
 
-    `timezone` is needed if no coordinates tell it. `columns` goes from our name to the file's.
-    `sensor` and `user` are those of every row. Rejected rows and left-out files give a warning.
+    Parameters
+    ----------
+    paths : str, path, or a list of them
+        Files, folders or globs, in any of the formats that docs/inputs.md lists.
+    timezone : str, default=None
+        The IANA zone of times of day and dates, such as "Europe/Paris". It is needed if no
+        coordinates tell it.
+    input_timezone : str, default=None
+        The zone of times that carry no offset, if it is not `timezone`.
+    time_format : str, default=None
+        A `strptime` format such as "%d/%m/%Y %H:%M", where the times are ambiguous.
+    columns : dict of str to str, default=None
+        Our name of a column to the file's, such as `{"time": "Local_Time"}`.
+    sensor : str, default=None
+        The sensor of every row of a table, such as "wifi".
+    user : str, default=None
+        The `user_id` of every row.
+    encoding : str, default="utf-8"
+        The encoding of text files.
+    first_date, last_date : datetime.date or str, default=None
+        The first and the last local date to keep, such as "2024-05-06". None sets no limit.
+    follow_timezones : bool, default=True
+        Whether local time moves with a person's fixes. Turn it off for disguised coordinates.
+
+    Returns
+    -------
+    polars.DataFrame
+        The table `lifelog_actions`, by user and time, which `Diary.from_readings` takes. A
+        `UserWarning` names any files that were left out, and counts any rejected rows.
     """
     options = Options(timezone, input_timezone, time_format, encoding, sensor, user, columns or {})
     options = replace(options, expected="sensors")
@@ -75,6 +104,7 @@ def read_lifelog(
     return readings
 
 
+@lists_columns(USAGE_LOG)
 def read_usage(
     paths: Paths,
     timezone: str | None = None,
@@ -90,12 +120,43 @@ def read_usage(
     h3_resolution: int | None = None,
     ignore: Iterable[str] = (),
 ) -> pl.DataFrame:
-    """The table `usage_log`. It takes what `read_lifelog` takes.
+    """Reads logs of who used which app, when and where, into one frame of uses.
 
-    Coordinates become H3 cells, of resolution 8 unless another is given. If the files are a
-    lifelog, the log is that of the apps which were used during stays or, if it has no
-    locations, of all apps, with an empty `location_id`. In a log without apps, `app_id` is empty,
-    and `ignore` must list the columns that are not read.
+    If the files are a lifelog, the log is that of the apps which were used during stays. If that
+    lifelog has no locations, it is that of all apps, with an empty `location_id`.
+
+    Parameters
+    ----------
+    paths : str, path, or a list of them
+        Files, folders or globs, in any of the formats that docs/inputs.md lists.
+    timezone : str, default=None
+        The IANA zone of times of day and dates, such as "Europe/Paris". It is needed if no
+        coordinates tell it.
+    input_timezone : str, default=None
+        The zone of times that carry no offset, if it is not `timezone`.
+    time_format : str, default=None
+        A `strptime` format such as "%d/%m/%Y %H:%M", where the times are ambiguous.
+    columns : dict of str to str, default=None
+        Our name of a column to the file's, such as `{"time": "Local_Time"}`.
+    sensor : str, default=None
+        The sensor of every row of a table, such as "wifi".
+    user : str, default=None
+        The `user_id` of every row.
+    encoding : str, default="utf-8"
+        The encoding of text files.
+    first_date, last_date : datetime.date or str, default=None
+        The first and the last local date to keep, such as "2024-05-06". None sets no limit.
+    h3_resolution : int, default=None
+        The resolution of the H3 cells that coordinates become, from 0 to 15. None means 8,
+        whose cells cover about 0.7 km².
+    ignore : list of str, default=()
+        For a log without apps, all the columns that are not read. Its `app_id` is then empty.
+
+    Returns
+    -------
+    polars.DataFrame
+        The table `usage_log`, by user and time, which each model's `fit` takes. A `UserWarning`
+        names any files that were left out, and counts any rejected rows.
     """
     options = Options(timezone, input_timezone, time_format, encoding, sensor, user, columns or {})
     ignored = (ignore,) if isinstance(ignore, str) else tuple(ignore)
@@ -114,7 +175,7 @@ def read_usage(
 
 @dataclass
 class _Inputs:
-    """The settings that `init` proposes for some files, and the roles that have been read."""
+    """Holds the settings that `init` proposes for some files, and the files staged so far."""
 
     folder: Path
     settings: Settings
@@ -123,19 +184,23 @@ class _Inputs:
 
     @classmethod
     def recognise(cls, folder: Path, paths: Paths, options: Options) -> "_Inputs":
+        """Finds the files' formats as `init` does, and writes their settings into `folder`."""
         _, left_out = init_project(folder, _expanded(paths), validated(Options, vars(options)))
         return cls(folder, load_settings(folder), left_out, {})
 
     def change(self, first_date: object, last_date: object, section: str, **keys: object) -> None:
+        """Sets the dates to keep, and some keys of one section of the settings."""
         values = self.settings.model_dump(by_alias=True, exclude_unset=True)
         if keys:
             values[section] = values.get(section, {}) | keys
         self.settings = validated(Settings, values | {"from": first_date, "to": last_date})
 
     def readings(self) -> pl.DataFrame:
+        """Reads the sensor files, and returns `lifelog_actions`."""
         return actions_of(self._read("lifelog.sources"), self._read("lifelog.apps"), self.settings)
 
     def usage(self) -> pl.LazyFrame:
+        """Reads the usage files, and returns their rows. Refuses totals."""
         files = self._read("usage")
         if files.shape is TOTALS:
             raise UserError(
@@ -145,9 +210,11 @@ class _Inputs:
         return with_both_sides(kept_rows(files))
 
     def why_none_is(self, wanted: str) -> str:
+        """Returns the message that no file is of the wanted kind, with what each one is."""
         return " ".join([f"None of the files is {wanted}.", *name_left_out(self._unread())])
 
     def notices(self) -> Iterator[str]:
+        """Yields a warning's text for each kind of file or row that was left out or overlaps."""
         yield from name_left_out(self._unread())
         for files in filter(None, self.staged.values()):
             if faults := refusals.faults_in(files):
@@ -170,10 +237,12 @@ class _Inputs:
                 yield f"{overlaps}."
 
     def _read(self, role: str) -> StagedFiles:
+        """Stages the files of one input setting, such as `usage`, and returns them."""
         self.staged[role] = stage(self.folder, self.settings, role)
         return self.staged[role]
 
     def _unread(self) -> list[str]:
+        """Returns a sentence for each file that was not read, which says why."""
         read = {file.name for files in self.staged.values() for file in files.files}
         others = {
             file.name: _UNREAD.get(role, "is a side table, which only a project uses")
@@ -186,6 +255,7 @@ class _Inputs:
 
 
 def _apps_in_stays(inputs: _Inputs) -> pl.DataFrame:
+    """Returns a lifelog's usage log: the apps used in stays, or all if it has no locations."""
     readings = inputs.readings()
     may_locate = inputs.settings.lifelog_may_locate
     log = as_usage_log(readings, as_table(EVENTS, detect_events(readings)) if may_locate else None)
@@ -199,7 +269,7 @@ def _apps_in_stays(inputs: _Inputs) -> pl.DataFrame:
 
 
 def _expanded(paths: Paths) -> list[Path]:
-    """Globs become their files, as a shell makes them for `init`."""
+    """Returns the given paths with each glob replaced by its files. Raises if one has none."""
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
     given = list(given) if isinstance(given, Iterable) else []
     if not given or not all(isinstance(path, str | os.PathLike) and path for path in given):

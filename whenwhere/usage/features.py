@@ -8,13 +8,13 @@ from scipy.spatial import KDTree
 from whenwhere.base.database import Rows, query
 from whenwhere.base.errors import UserError, impersonal
 from whenwhere.geography import geo
+from whenwhere.inputs.shapes import POSITION
 
 NO_POSITIONS = "no location has coordinates: set usage.locations"
-_POSITION = ("latitude", "longitude")
 
 
 def list_locations(usage_log: Rows, listed: pl.DataFrame | None, are_cells: bool) -> pl.DataFrame:
-    """`locations`. With `are_cells`, the log's ids are H3 cells."""
+    """Returns the table `locations`. With `are_cells`, the log's ids are H3 cells."""
     locations = query("usage/logged_locations", {"usage_log": usage_log})
     locations = locations.select(
         "location_id", "uses", *(cell_centres() if are_cells else geo.to_degrees())
@@ -23,7 +23,7 @@ def list_locations(usage_log: Rows, listed: pl.DataFrame | None, are_cells: bool
         is_listed=pl.lit(None if listed is None else False, pl.Boolean)
     )
     if listed is not None:
-        listed = listed.select("location_id", *_POSITION, is_listed=True)
+        listed = listed.select("location_id", *POSITION, is_listed=True)
         locations = locations.update(listed, on="location_id", how="full")
     return locations.with_columns(pl.col("uses").fill_null(0)).sort("location_id")
 
@@ -37,7 +37,7 @@ def cell_centres() -> list[pl.Expr]:
 
 
 def list_apps(usage_records: Rows, listed: pl.DataFrame | None) -> pl.DataFrame:
-    """`app_features`. A category stands for the paper's one-hot vector G_w."""
+    """Returns the table `app_features`. A category stands for the paper's one-hot vector G_w."""
     apps = query("usage/app_uses", {"usage_records": usage_records})
     if listed is None:
         return apps.with_columns(category=pl.lit(None, pl.String)).sort("app_id")
@@ -45,24 +45,29 @@ def list_apps(usage_records: Rows, listed: pl.DataFrame | None) -> pl.DataFrame:
 
 
 def name_unlisted(items: pl.DataFrame, is_unlisted: pl.Expr, lack: str) -> str | None:
-    """How many locations or apps a side table lacks, and their share of the `uses`."""
+    """Says how many used locations or apps a side table lacks, or returns None if it has all."""
     unlisted = items.filter(is_unlisted, pl.col("uses") > 0)
     if unlisted.is_empty():
         return None
     share = int(unlisted["uses"].sum()) / int(items["uses"].sum())
-    return f"{unlisted.height:,} {lack}. They have {share:.1%} of all uses, and are kept"
+    return impersonal(
+        f"{unlisted.height:,} {lack}. They have {share:.1%} of all uses, and are kept"
+    )
 
 
 def location_features(
     locations: pl.DataFrame, pois: pl.DataFrame, h3_resolution: int | None, radius_m: float
 ) -> pl.DataFrame:
-    """H_l, from counts per location or from points. Each point counts at one location."""
+    """Returns the table `location_features`, the paper's H_l, from POI counts or points.
+
+    Each point counts at one location.
+    """
     if "counts" in pois:
         placed = pois.select("location_id", "counts").explode("counts").unnest("counts")
     elif h3_resolution is None:
         placed = _at_nearest(pois, locations, radius_m).with_columns(pois=1.0)
     else:
-        cell = polars_h3.latlng_to_cell(*_POSITION, h3_resolution, pl.String)
+        cell = polars_h3.latlng_to_cell(*POSITION, h3_resolution, pl.String)
         placed = pois.with_columns(location_id=cell, pois=1.0)
     counts = (
         placed.join(locations, on="location_id", how="semi")
@@ -77,12 +82,13 @@ def location_features(
 
 
 def inverse_document_frequency(documents: pl.Expr, holding_the_term: pl.Expr) -> pl.Expr:
-    """The smoothed form, in which a category that is found everywhere keeps some weight."""
+    """Returns the smoothed IDF, in which a category that is everywhere keeps some weight."""
     return ((1 + documents) / (1 + holding_the_term)).log() + 1
 
 
 def _at_nearest(pois: pl.DataFrame, locations: pl.DataFrame, radius_m: float) -> pl.DataFrame:
-    placed = locations.drop_nulls(_POSITION)
+    """Gives each POI the `location_id`s of the nearest site, and drops those beyond the radius."""
+    placed = locations.drop_nulls(POSITION)
     if placed.is_empty():
         raise UserError(
             impersonal(
@@ -91,9 +97,9 @@ def _at_nearest(pois: pl.DataFrame, locations: pl.DataFrame, radius_m: float) ->
             )
         )
     # Sectors of one mast share a position, and so share its POIs.
-    sites = placed.select(_POSITION).unique(maintain_order=True)
+    sites = placed.select(POSITION).unique(maintain_order=True)
     tree = KDTree(geo.points_m(sites))
     distance_m, site = tree.query(geo.points_m(pois), distance_upper_bound=radius_m)
     is_near = np.isfinite(distance_m)
     near = sites[np.asarray(site)[is_near]].with_columns(pois["category"].filter(is_near))
-    return near.join(placed, on=_POSITION)
+    return near.join(placed, on=POSITION)

@@ -1,5 +1,7 @@
 """A log that holds only totals for each location and period."""
 
+from pathlib import Path
+
 import polars as pl
 
 from whenwhere.base.database import Rows, query
@@ -8,11 +10,12 @@ from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.tables.load import MEASURES
 
 _SAMPLED_LOCATIONS = 200
-_LEAST_REGULAR_SHARE = 0.9
+_MIN_REGULAR_SHARE = 0.9
+_MAX_ROUNDED_SHARE = 0.01
 
 
 def period_minutes(totals: pl.LazyFrame) -> int | None:
-    """How often the locations report, from `location_id` and `local_time`; None if irregularly.
+    """Returns the period at which the locations report totals, or None if it is irregular.
 
     It is the longest gap between rows of which nearly all gaps are multiples, so periods that
     have no row do not lengthen it.
@@ -32,13 +35,16 @@ def period_minutes(totals: pl.LazyFrame) -> int | None:
     if len(lengths) and lengths[0] > MINUTES_PER_DAY:
         return int(lengths[0])
     for minutes in lengths.filter(MINUTES_PER_DAY % lengths == 0).reverse():
-        if (gaps % minutes == 0).sum() >= _LEAST_REGULAR_SHARE * len(gaps):
+        if (gaps % minutes == 0).sum() >= _MIN_REGULAR_SHARE * len(gaps):
             return int(minutes)
     return None
 
 
 def require_whole_periods(totals: pl.LazyFrame, bin_minutes: int) -> None:
-    """Bins that do not hold a whole number of periods would rise and fall with the reporting."""
+    """Raises unless a bin holds a whole number of the totals' periods.
+
+    Any other bins would rise and fall with the reporting.
+    """
     period = period_minutes(totals)
     if period and bin_minutes % period:
         advice = f"Set bin_minutes = {period}."
@@ -53,7 +59,7 @@ def require_whole_periods(totals: pl.LazyFrame, bin_minutes: int) -> None:
 
 
 def bin_totals(totals: Rows, bin_minutes: int, timezone: str) -> pl.DataFrame:
-    """`location_load`, from rows with a location, a time, `count`, `bytes` and `users`."""
+    """Returns `location_load`, from totals with a location, time, `count`, `bytes` and `users`."""
     load = query("usage/bin_totals", {"totals": totals}, timezone=timezone, bin_minutes=bin_minutes)
     if len(load) and not any(load[measure].count() for measure in MEASURES):
         raise UserError(
@@ -64,3 +70,33 @@ def bin_totals(totals: Rows, bin_minutes: int, timezone: str) -> pl.DataFrame:
             )
         )
     return load
+
+
+def load_of_totals(
+    totals: pl.LazyFrame, bin_minutes: int, timezone: str, scratch: Path
+) -> pl.DataFrame:
+    """Checks the totals' period and returns `location_load`, by way of a file in `scratch`."""
+    totals = totals.select("location_id", "time", "local_time", "count", "bytes", "users")
+    require_whole_periods(totals, bin_minutes)
+    # From a file, DuckDB need not hold the whole log in memory.
+    totals.sink_parquet(path := scratch / "totals.parquet", compression="lz4", mkdir=True)
+    load = bin_totals([path], bin_minutes, timezone)
+    path.unlink()
+    return load
+
+
+def name_coarse_rounding(totals: pl.LazyFrame, location_load: pl.LazyFrame) -> str | None:
+    """Says that fractional counts are too small to be rounded to whole uses, or returns None."""
+    count = pl.col("count")
+    stated = totals.select(count.sum(), has_fractions=(count != count.round()).any())
+    total, has_fractions = stated.collect().row(0)
+    if not has_fractions:
+        return None
+    bins = location_load.select(pl.count("uses")).collect().item()
+    # Rounding moves a number by a quarter, on average.
+    if bins / 4 <= _MAX_ROUNDED_SHARE * total:
+        return None
+    return impersonal(
+        f"The counts are fractions that average {total / bins:.2g} in a bin, and are rounded to "
+        "whole uses. Multiply them by 1,000 to keep their detail"
+    )

@@ -17,44 +17,47 @@ from scipy.special import gammaln
 from whenwhere.base.arrays import Floats, Ints
 from whenwhere.base.kernels import inlined
 from whenwhere.usage.aum import lanes
+from whenwhere.usage.aum.active_patterns import PATTERN, RECORDS, ROW, UserTable
 from whenwhere.usage.aum.likelihood import STEPS_PER_NAT
 from whenwhere.usage.aum.priors import Priors
-from whenwhere.usage.aum.seats import PATTERN, RECORDS, ROW, User
 from whenwhere.usage.aum.time_models import time_sums
 
 _TABULATED_COUNTS = 256
 
 
 class Overlap(NamedTuple):
-    """[pattern, later pattern] tables, which add up over shards."""
+    """Holds what a merge would cost, as [pattern, later pattern] tables that add over shards."""
 
     users: Ints  # who hold both; on the diagonal, who hold the one
     loss_steps: Ints  # the log-likelihood that they lose if the two are merged
 
 
 class Pairs(NamedTuple):
-    """An `Overlap` that a sweep adds to, and the room for one user's part of it."""
+    """Holds the `Overlap` that a sweep adds to, and scratch arrays for one user's part of it."""
 
     patterns: int  # 0 if the sweep measures none
     users: Ints
     loss_steps: Ints
-    gain: Floats  # [seat's number, later one]
-    holders: Ints  # the numbers of the seats that have a count in the current row
+    gain: Floats  # [column's number, later one]
+    holders: Ints  # the numbers of the columns that have a count in the current row
     counts: Ints  # theirs
     log_rising: Floats  # [n]: ln Γ(prior + n) − ln Γ(prior), for the current row
 
 
-def no_pairs(user: User, patterns: int) -> Pairs:
-    """An overlap of zeros among this many patterns."""
-    seats = len(user.seats) if patterns else 0
+def empty_pairs(user: UserTable, patterns: int) -> Pairs:
+    """Allocates an overlap of zeros among this many patterns, with its scratch arrays."""
+    columns = len(user.column_starts) if patterns else 0
     users, loss_steps = np.zeros((2, patterns, patterns), np.int64)
-    holders, counts = np.empty((2, seats), np.int64)
-    gain, log_rising = np.zeros(seats * seats), np.empty(_TABULATED_COUNTS)
+    holders, counts = np.empty((2, columns), np.int64)
+    gain, log_rising = np.zeros(columns * columns), np.empty(_TABULATED_COUNTS)
     return Pairs(patterns, users, loss_steps, gain, holders, counts, log_rising)
 
 
 def merge_log_odds(bin_counts: Ints, overlap: Overlap, priors: Priors) -> Floats:
-    """[pattern, later pattern]; minus infinity elsewhere, and for empty columns."""
+    """Returns the log-odds in favour of merging each [pattern, later pattern].
+
+    Other cells, and those of empty columns, are minus infinity.
+    """
     sums, users = time_sums(priors.time_model, bin_counts), np.diag(overlap.users)
     apart = priors.time_model.log_evidence(sums)
     a, b = np.nonzero(np.triu(np.outer(users > 0, users > 0), 1))
@@ -68,7 +71,7 @@ def merge_log_odds(bin_counts: Ints, overlap: Overlap, priors: Priors) -> Floats
 
 
 def choose_merges(log_odds: Floats) -> Ints:
-    """The column that each one moves to. Likeliest pairs go first, and a pattern merges once."""
+    """Returns the column that each pattern moves to. Likeliest pairs merge first, each once."""
     destination = np.arange(len(log_odds))
     favoured = np.argwhere(log_odds > 0)
     merged: set[int] = set()
@@ -80,14 +83,16 @@ def choose_merges(log_odds: Floats) -> Ints:
 
 
 @inlined
-def add_overlap(pairs: Pairs, user: User, seats: int, items: int, dirichlets: Floats) -> None:
+def add_overlap(
+    pairs: Pairs, user: UserTable, columns: int, items: int, dirichlets: Floats
+) -> None:
     """Adds, for each pair of the user's patterns, what merging them would cost this user."""
     lanes.no_unrolling()
     # The rows are those of the records, of the two totals, and of the items.
     for row in range(3 + items):
         held = most = second_most = 0
-        for number in range(seats):
-            count = int(user.cells[user.seats[number] + RECORDS + ROW * row])
+        for number in range(columns):
+            count = int(user.cells[user.column_starts[number] + RECORDS + ROW * row])
             pairs.holders[held], pairs.counts[held] = number, count
             held += count > 0
             second_most, most = max(second_most, min(most, count)), max(most, count)
@@ -107,14 +112,14 @@ def add_overlap(pairs: Pairs, user: User, seats: int, items: int, dirichlets: Fl
                 else:
                     gain = math.lgamma(prior + m + n) + math.lgamma(prior + 1) - first
                     gain -= math.lgamma(prior + m) + math.lgamma(prior + n)
-                pairs.gain[pairs.holders[a] * seats + pairs.holders[b]] += sign * gain
+                pairs.gain[pairs.holders[a] * columns + pairs.holders[b]] += sign * gain
 
-    for a in range(seats):
-        for b in range(a, seats):
-            one, other = user.seats[a], user.seats[b]
+    for a in range(columns):
+        for b in range(a, columns):
+            one, other = user.column_starts[a], user.column_starts[b]
             if user.cells[one + RECORDS] > 0 and user.cells[other + RECORDS] > 0:
                 m, n = int(user.cells[one + PATTERN]), int(user.cells[other + PATTERN])
-                cell, gain = min(m, n) * pairs.patterns + max(m, n), pairs.gain[a * seats + b]
+                cell, gain = min(m, n) * pairs.patterns + max(m, n), pairs.gain[a * columns + b]
                 pairs.users[cell] += 1
                 pairs.loss_steps[cell] += round(-gain * STEPS_PER_NAT) if gain < 0 else 0
-                pairs.gain[a * seats + b] = 0.0
+                pairs.gain[a * columns + b] = 0.0

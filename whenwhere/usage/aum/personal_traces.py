@@ -25,7 +25,7 @@ def synthesise(
     timezone: str,
     seed: int,
 ) -> pl.DataFrame:
-    """One row for each real record, so every user keeps their number of records on each day.
+    """Draws a synthetic row for each real record, so users keep their daily numbers of records.
 
     The paper draws each row alone. The default method then gives the rows an order in time.
     """
@@ -54,7 +54,7 @@ def synthesise(
     second = (hour * 3600).astype(np.int64) % _SECONDS_PER_DAY
     drawn = records.with_columns(second=second, app_id=pl.lit(NO_APP))
     drawn = drawn.with_columns(**items)
-    if patterns.priors.backs_off:
+    if patterns.priors.method == "best":
         drawn = order_in_time(drawn, records, locations, seed)
     return query("usage/time_traces", {"drawn": drawn}, timezone=timezone)
 
@@ -62,7 +62,7 @@ def synthesise(
 def _draw_patterns(
     patterns: Patterns, users: UserCounts, user: Ints, uniforms: Floats, fit_to_day: Floats
 ) -> Ints:
-    """In proportion to n_k^u + α n_k, times each pattern's fit to the type of day."""
+    """Draws a pattern for each record, by n_k^u + α n_k times its fit to the type of day."""
     # Whole numbers keep the running sums exact, whoever else is in the shard.
     fit = np.ceil(fit_to_day * 10**6).astype(np.int64)
     before_row = run_offsets(users.records * fit[users.column])
@@ -79,7 +79,7 @@ def _draw_patterns(
 def _draw_items(
     patterns: Patterns, users: UserCounts, side: Side, user: Ints, pattern: Ints, uniforms: Floats
 ) -> Ints:
-    """In proportion to the user's counts in the pattern, plus the prior."""
+    """Draws each record's location or app, by the user's counts in its pattern plus the prior."""
     counts, size = users.counts[side], len(patterns.records)
     row_user = np.repeat(np.arange(len(users.user_ids)), np.diff(users.user_start))
     occupied = pl.Series(row_user * size + users.column)
@@ -97,4 +97,4 @@ def _draw_items(
     use = np.where(is_own, before_row[row] + target.astype(np.int64), any_use)
     items = counts.indices[np.searchsorted(before_entry, use, side="right") - 1]
     flat = (along_prior * counts.shape[1]).astype(np.int64)
-    return np.asarray(np.where(is_own | patterns.priors.backs_off, items, flat))
+    return np.asarray(np.where(is_own | (patterns.priors.method == "best"), items, flat))

@@ -10,9 +10,10 @@ from whenwhere.usage.aum.time_models import NormalTimeModel, TimeModel, VonMises
 
 
 class Priors(NamedTuple):
-    """In the paper, β and γ are imagined uses of each location and of each app.
+    """Holds the AUM's hyper-parameters, and the method that they are for.
 
-    With `backs_off` they are imagined uses in all, spread as the user's own are, and are learned.
+    In the paper, β and γ are imagined uses of each location and of each app. In the default method
+    they are imagined uses in all, spread as the user's own are, and are learned.
     """
 
     alpha: float
@@ -25,14 +26,14 @@ class Priors(NamedTuple):
     gamma: float
     locations: int
     apps: int
-    backs_off: bool = False
+    method: Method = "paper"
 
     @classmethod
     def initial(
         cls, records: int, locations: int, apps: int, settings: AumSettings, method: Method
     ) -> Self:
-        """Sets the values of section 5.3, some of which scale with the number of records."""
-        nu0, backs_off = records / 40, method != "paper"
+        """Returns the priors of section 5.3, some of which scale with the number of records."""
+        nu0 = records / 40
         return cls(
             alpha=1 / records,
             epsilon=settings.new_pattern_concentration,
@@ -40,22 +41,22 @@ class Priors(NamedTuple):
             kappa0=0.1,
             psi0=2 * nu0,
             nu0=nu0,
-            beta=1.0 if backs_off else settings.location_prior,
-            gamma=1.0 if backs_off else settings.app_prior,
+            beta=settings.location_prior if method == "paper" else 1.0,
+            gamma=settings.app_prior if method == "paper" else 1.0,
             locations=locations,
             apps=apps,
-            backs_off=backs_off,
+            method=method,
         )
 
     @property
     def dirichlets(self) -> Floats:
-        """β and γ, then the imagined uses of all locations and of all apps."""
-        sizes = (1, 1) if self.backs_off else (self.locations, self.apps)
+        """Returns β and γ, then the imagined uses of all locations and of all apps."""
+        sizes = (self.locations, self.apps) if self.method == "paper" else (1, 1)
         return np.array([self.beta, self.gamma, self.beta * sizes[0], self.gamma * sizes[1]])
 
     @property
     def time_model(self) -> TimeModel:
-        """The paper's method has normal hours. The default has hours that wrap at midnight."""
-        if self.backs_off:
+        """Returns the model of hours: normal in the paper, and by default von Mises."""
+        if self.method == "best":
             return VonMisesTimeModel(2 * self.nu0)
         return NormalTimeModel(self.m0, self.kappa0, self.psi0, self.nu0)

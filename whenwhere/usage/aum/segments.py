@@ -25,7 +25,7 @@ from whenwhere.usage.aum.names import part_of_day, unique_name
 
 _SAMPLED_USERS = 2000
 _USERS_AT_ONCE = 100_000
-_MOST_SEGMENTS = 8
+_MAX_SEGMENTS = 8
 _STARTS = 3
 _USERS_PER_SEGMENT = 10  # at least, on average
 _CLEAR_GAIN = 0.05  # in the silhouette, which runs from -1 to 1
@@ -34,7 +34,7 @@ _CLEAR_GAIN = 0.05  # in the silhouette, which runs from -1 to 1
 def segment_night(
     user_patterns: pl.DataFrame, patterns: pl.DataFrame, carried_folder: Path
 ) -> pl.DataFrame:
-    """`user_segments`, going on from the carried ones and handing these on."""
+    """Returns `user_segments`, starting from the last night's, and saves them for the next."""
     carried = Carried.load(carried_folder, "segments")
     last = scan(carried.parts).collect() if carried else None
     segments = segment_users(user_patterns, patterns, last, next_free_id(carried_folder))
@@ -51,7 +51,10 @@ def segment_users(
     last: pl.DataFrame | None = None,
     next_id: int = 0,
 ) -> pl.DataFrame:
-    """`user_segments`. `last` has users' earlier `segment_id`, and new ids start at `next_id`."""
+    """Groups users by their patterns' hours, and returns the table `user_segments`.
+
+    `last` has users' earlier `segment_id`, and new ids start at `next_id`.
+    """
     users = user_patterns.select(pl.col("user_id").unique())
     # In this order the first users are a random sample, and nearly the same one each night.
     users = users.sort(user_keys(users["user_id"]), "user_id")
@@ -68,7 +71,7 @@ def segment_users(
     hours = _hours_of(patterns)
 
     def roots(first: int, count: int) -> Floats:
-        """Of these users' hours, so that distances are Hellinger's."""
+        """Returns the roots of these users' hours, so that distances are Hellinger's."""
         return np.asarray(np.sqrt(shares[first : first + count] @ hours))
 
     with threadpool_limits(1):  # with several threads, sums may be added in another order
@@ -79,12 +82,12 @@ def segment_users(
     old_ids = earlier.filter(earlier >= 0).unique().sort().to_numpy()
     ids = match_ids(count_shared(groups, old_ids, pl.Series(centre), earlier), old_ids, next_id)
     totals = np.array([(group == number) @ shares for number in range(len(groups))])
-    named = pl.DataFrame({"segment_id": ids, "name": _names(totals @ hours)})
+    named = pl.DataFrame({"segment_id": ids, "name": _name_segments(totals @ hours)})
     return users.hstack(named.with_columns(unique_name("segment_id"))[group])
 
 
 def _hours_of(patterns: pl.DataFrame) -> Floats:
-    """[pattern, hour]: its share in each hour of the day, or of weekdays and then the weekend."""
+    """Returns each pattern's share in each hour of the day, or of weekdays and then weekends."""
     mean, spread = (patterns[name].to_numpy()[:, None] for name in ("mean_hour", "spread_hours"))
     hours = softmax(-((((np.arange(24) + 0.5 - mean + 12) % 24 - 12) / spread) ** 2) / 2, axis=1)
     if patterns["weekend_share"].has_nulls():
@@ -95,8 +98,8 @@ def _hours_of(patterns: pl.DataFrame) -> Floats:
 
 def _best_grouping(roots: Floats, earlier: Ints) -> KMeans:
     """Fits k-means for each count and from the earlier segments, and picks by the silhouette."""
-    distinct = len({row.tobytes() for row in roots.round(6)})
-    most = max(min(_MOST_SEGMENTS, len(roots) // _USERS_PER_SEGMENT, distinct), 1)
+    distinct = len(np.unique(roots.round(6), axis=0))
+    most = max(min(_MAX_SEGMENTS, len(roots) // _USERS_PER_SEGMENT, distinct), 1)
     counts = range(min(2, most), most + 1)
     choices = [KMeans(count, n_init=_STARTS, random_state=0).fit(roots) for count in counts]
     start = [roots[earlier == segment].mean(axis=0) for segment in np.unique(earlier[earlier >= 0])]
@@ -116,8 +119,8 @@ def _silhouette(distances: Floats, groups: Ints) -> float:
     return float(silhouette_score(distances, groups, metric="precomputed"))
 
 
-def _names(hours: Floats) -> list[str]:
-    """After the part of the week whose share in a segment is furthest above all users'.
+def _name_segments(hours: Floats) -> list[str]:
+    """Names each segment after the part of the week in which it most exceeds all users.
 
     `hours` is [segment, hour], added over the segment's users.
     """

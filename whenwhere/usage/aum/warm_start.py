@@ -19,24 +19,24 @@ from whenwhere.usage.aum.model import positions_in
 from whenwhere.usage.aum.packing import PackedRecords
 from whenwhere.usage.records import RECORD
 
-MOST_NEW_SHARE = 0.5
+MAX_NEW_SHARE = 0.5
 """With more of the records new than this, the fit starts from nothing."""
-_FEWEST_SWEEPS = 10
+_MIN_SWEEPS = 10
 # Algorithm 2 alone hardly ever starts a pattern in a large log. So the new records start in
 # trial patterns, which stay only if the old ones cannot explain them.
 _TRIAL_PATTERNS = 12
 # Patterns with this share of the records are never merged with each other, so their ids stay.
-_LEAST_ESTABLISHED_SHARE = 0.005
+_MIN_ESTABLISHED_SHARE = 0.005
 
 
 @dataclass(frozen=True)
 class LastFit:
-    """The fit that a night's starts from. Its patterns take the chain's first columns."""
+    """Holds the fit that a night's fit starts from. Its patterns take the first columns."""
 
     carried: Carried
 
     def columns_of(self, records: pl.DataFrame, shard: Shard) -> Ints:
-        """The column of each of a shard's `list_records`, or -1 if it is new or was corrected."""
+        """Returns each record's column in the last fit, or -1 if it is new or has changed."""
         last = self.carried.rows_of(records["user_id"], shard)
         joined = records.join(last, on=[*RECORD, "checksum"], how="left", maintain_order="left")
         ids = pl.Series(self.carried.facts["ids"], dtype=pl.Int64)
@@ -45,7 +45,10 @@ class LastFit:
     def initial_patterns(
         self, records: PackedRecords, columns: Ints, bin_minutes: int, seed: int
     ) -> tuple[Ints, Ints]:
-        """Each record's first column, and their table."""
+        """Returns each record's first column, and the counts by slot and column.
+
+        An old record keeps its column, and a new one is drawn into a trial pattern.
+        """
         old = len(self.carried.facts["ids"])
         trial, table = initial_patterns(records, bin_minutes, _TRIAL_PATTERNS, "best", seed)
         z = np.where(columns < 0, old + trial, columns).astype(np.int16)
@@ -57,9 +60,9 @@ class LastFit:
         With nothing new, its one sweep moves no record, and only measures the likelihood.
         """
         facts, whole = self.carried.facts, chain.planned_sweeps
-        sweeps = min(max(math.ceil(whole * new_share), _FEWEST_SWEEPS), whole) if new_share else 1
+        sweeps = min(max(math.ceil(whole * new_share), _MIN_SWEEPS), whole) if new_share else 1
         sizes = chain.bin_counts.sum(axis=0)
-        is_large = sizes[: len(facts["ids"])] >= _LEAST_ESTABLISHED_SHARE * sizes.sum()
+        is_large = sizes[: len(facts["ids"])] >= _MIN_ESTABLISHED_SHARE * sizes.sum()
         merges = new_share and chain.merging_sweeps
         return replace(
             chain,

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from whenwhere.base.arrays import Flags
-from whenwhere.base.errors import counted
+from whenwhere.base.errors import counted, impersonal
 from whenwhere.geography.timezones import from_the_wall
 from whenwhere.tables.load import LOAD_ANOMALIES
 from whenwhere.usage.load.grid import DAY, Grid, within
@@ -20,11 +20,11 @@ _SPANS = {name: LOAD_ANOMALIES.schema[name] for name in (*_SPAN, "local_start_ti
 # Each stretch of a long log is judged with so many days on either side.
 _MARGIN_DAYS = 7
 # Fewer cannot gather a span's evidence: a use gives at most 2, and a missing one less.
-_FEWEST_USES = 10
+_MIN_USES = 10
 
 
 def find_anomalies(location_load: pl.LazyFrame, bin_minutes: int, timezone: str) -> pl.DataFrame:
-    """`load_anomalies`, the largest first."""
+    """Returns the table `load_anomalies`, the largest first."""
     spans = [pl.DataFrame(schema=_SPANS)]
     for history, is_own in _stretches(location_load, bin_minutes, timezone):
         spans += _spans_in(history, is_own)
@@ -43,13 +43,14 @@ def name_latest(anomalies: pl.DataFrame, location_load: pl.LazyFrame) -> str | N
     nouns = {"feed": "feed fault", "drop": "drop", "surge": "surge"}
     counts = {noun: latest.filter(kind=kind).height for kind, noun in nouns.items()}
     found = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
-    return f"the log's last day has {found}, which load_anomalies lists" if found else None
+    message = f"the log's last day has {found}, which load_anomalies lists"
+    return impersonal(message) if found else None
 
 
 def _stretches(
     location_load: pl.LazyFrame, bin_minutes: int, timezone: str
 ) -> Iterator[tuple[History, Flags]]:
-    """Histories that overlap, each with the cells that it answers for."""
+    """Yields overlapping histories that cover the log, each with the cells it answers for."""
     if (span := logged_span(location_load)) is None:
         return
     first_date, days = span[0].date(), (span[1].date() - span[0].date()).days + 1
@@ -64,6 +65,7 @@ def _stretches(
 
 
 def _spans_in(history: History, is_own: Flags) -> Iterator[pl.DataFrame]:
+    """Yields the feed faults, drops and surges in those cells of a history that `is_own` marks."""
     is_fault, total = history.is_feed_fault, history.totals[:1]
     usual = history.fit(np.where(is_fault, np.nan, total)).expected(history.weekdays)
     nowhere = pl.Series([None], dtype=pl.String)
@@ -75,9 +77,12 @@ def _spans_in(history: History, is_own: Flags) -> Iterator[pl.DataFrame]:
 
 
 def _judged_blocks(history: History) -> Iterator[tuple[pl.Series, Judged]]:
-    """The busiest locations come first, and are also judged together."""
+    """Yields blocks of locations with their drops and surges, the busiest first.
+
+    The busiest are also judged together.
+    """
     busiest = history.location_uses["location_id"].head(POOLED_LOCATIONS)
-    others = history.location_uses.slice(len(busiest)).filter(pl.col("uses") >= _FEWEST_USES)
+    others = history.location_uses.slice(len(busiest)).filter(pl.col("uses") >= _MIN_USES)
     measure = history.measures[0]
     blocks = history.blocks([measure], busiest.sort())
     uses = np.concatenate([block.loads[measure] for block in blocks])
@@ -96,7 +101,7 @@ def _spans(
     observed: Loads,
     expected: Loads,
 ) -> Iterator[pl.DataFrame]:
-    """A row for each run of flags, less the unknown bins at its ends."""
+    """Yields a frame with a row for each run of flags, less the unknown bins at its ends."""
     if not flags.any():
         return
     grid = history.grid
@@ -130,7 +135,7 @@ def _spans(
 
 
 def _joined(spans: pl.DataFrame) -> pl.DataFrame:
-    """Mends the spans that the edge of a stretch has cut."""
+    """Joins the spans that the edge of a stretch has cut in two."""
     goes_on = pl.col("start_time") == pl.col("end_time").shift().over("location_id", "kind")
     ordered = spans.sort("location_id", "kind", "start_time")
     return ordered.group_by(

@@ -1,4 +1,4 @@
-"""The coming week's load: the usual load, corrected by a recent level that fades."""
+"""The coming week's load: the usual load, adjusted by a recent level that fades."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,7 +18,7 @@ from whenwhere.usage.load.spans import runs
 from whenwhere.usage.load.usual import TINY, Loads, Usual, median_of_known, or_zero
 
 FORECAST_DAYS = 7
-_MOST_ROWS = 250_000_000
+_MAX_ROWS = 250_000_000
 _Z_OF_INTERVAL = NormalDist().inv_cdf(0.9)
 # A drop or surge that is still going after so long is the new level.
 _LASTING_DAYS = 2
@@ -26,19 +26,19 @@ _LASTING_DAYS = 2
 _RECENT_CLIP = 1.5
 
 
-class _Memory(NamedTuple):
-    """How far back a recent level looks, how much of it is kept, and how fast that fades."""
+class _RecentLevel(NamedTuple):
+    """Says how far back a recent level looks, how much of it is kept, and how fast that fades."""
 
     half_life_hours: float
     weight: float
     fading_hours: float
 
 
-_MEMORIES = (_Memory(48, 0.6, 240), _Memory(3, 0.6, 12))
+_RECENT_LEVELS = (_RecentLevel(48, 0.6, 240), _RecentLevel(3, 0.6, 12))
 
 
 class Band(NamedTuple):
-    """A forecast and its 80% interval, as locations × bins."""
+    """Holds a forecast and its 80% interval, as locations × bins."""
 
     middle: Loads
     low: Loads
@@ -46,15 +46,15 @@ class Band(NamedTuple):
 
 
 def forecast_load(location_load: pl.LazyFrame, bin_minutes: int, timezone: str) -> pl.LazyFrame:
-    """`load_forecast`, in the order of its key. A sink holds only a few blocks of it at once."""
+    """Returns the table `load_forecast`, sorted and lazy: a sink holds a few blocks at once."""
     if (history := latest_history(location_load, bin_minutes, timezone)) is None:
         return pl.LazyFrame(schema=LOAD_FORECAST.schema)
     bins, locations = coming_bins(history), len(history.location_ids)
-    if locations * len(bins) > _MOST_ROWS:
+    if locations * len(bins) > _MAX_ROWS:
         raise UserError(
             impersonal(
                 f"A week's forecast of {locations:,} locations in bins of {bin_minutes} minutes "
-                f"would have more than {_MOST_ROWS:,} rows. Raise bin_minutes, or merge locations."
+                f"would have more than {_MAX_ROWS:,} rows. Raise bin_minutes, or merge locations."
             )
         )
 
@@ -69,6 +69,7 @@ def forecast_load(location_load: pl.LazyFrame, bin_minutes: int, timezone: str) 
 
 
 def _forecast_blocks(history: History, bins: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """Yields the rows of `load_forecast`, for a block of locations at a time."""
     for block in history.blocks(history.measures):
         locations = len(block.location_ids)
         rows = bins.select("bin_start", "local_time")[np.tile(np.arange(len(bins)), locations)]
@@ -87,20 +88,26 @@ def _forecast_blocks(history: History, bins: pl.DataFrame) -> Iterator[pl.DataFr
 
 
 def coming_bins(history: History) -> pl.DataFrame:
-    """The rest of the last day and seven more days, with cells that go on from the history's."""
+    """Returns the bins to forecast: the rest of the last day, and seven more days.
+
+    Their cells go on from the history's.
+    """
     return _extended(history.grid).bins().filter(pl.col("local_time") > history.last)
 
 
 def forecast_block(history: History, block: Block, bins: pl.DataFrame) -> dict[str, Band]:
-    """Each measure's forecast for `coming_bins`. The first tells which bins to learn from."""
+    """Forecasts each measure of a block in the `coming_bins`.
+
+    The first measure tells which past bins are unusual, and so are not learned from.
+    """
     judged = history.judge(block.loads[history.measures[0]])
-    lessons = _lessons(judged, history)
+    factors = _history_factors(judged, history)
     cells, bands = bins["cell"].to_numpy().astype(np.int64), {}
     for measure, load in block.loads.items():
-        taught = load * lessons
+        adjusted = load * factors
         is_judged = measure == history.measures[0]
-        usual = _fitted_again(history, judged, taught) if is_judged else history.fit(taught)
-        middle, variance = _moments(history, taught, usual, cells)
+        usual = _fitted_again(history, judged, adjusted) if is_judged else history.fit(adjusted)
+        middle, variance = _moments(history, adjusted, usual, cells)
         scale = ~judged.is_retired[:, None] * np.ones(len(cells), np.float32)
         if measure != "users":
             scale *= bins["exposure"].to_numpy()
@@ -114,11 +121,12 @@ def forecast_block(history: History, block: Block, bins: pl.DataFrame) -> dict[s
 
 
 def _extended(grid: Grid) -> Grid:
+    """Returns the grid with the days of the forecast added."""
     return replace(grid, days=grid.days + FORECAST_DAYS)
 
 
-def _lessons(judged: Judged, history: History) -> Loads:
-    """A factor for each past bin: NaN to leave it out, or what brings it to a new, lasting level.
+def _history_factors(judged: Judged, history: History) -> Loads:
+    """Returns a factor for each past bin: NaN to leave it out, or its step to a lasting level.
 
     A silent location is expected back.
     """
@@ -138,7 +146,7 @@ def _lessons(judged: Judged, history: History) -> Loads:
 
 
 def _fitted_again(history: History, judged: Judged, load: Loads) -> Usual:
-    """The judged measure needs a new fit only at the locations that had anything unusual."""
+    """Returns the first fit, redone on `load` at the locations that had anything unusual."""
     if len(again := np.flatnonzero((judged.is_drop | judged.is_surge).any(axis=1))):
         for whole, part in zip(judged.first_fit, history.fit(load[again]), strict=True):
             whole[again] = part
@@ -146,7 +154,7 @@ def _fitted_again(history: History, judged: Judged, load: Loads) -> Usual:
 
 
 def _moments(history: History, load: Loads, usual: Usual, cells: Ints) -> tuple[Loads, Loads]:
-    """The mean and variance of the load in the coming cells."""
+    """Returns the mean and variance of the load in the coming cells."""
     grid = history.grid
     is_known = ~np.isnan(load)
     observed, expected = or_zero(load), usual.expected(history.weekdays) * is_known
@@ -162,11 +170,11 @@ def _moments(history: History, load: Loads, usual: Usual, cells: Ints) -> tuple[
     hours = grid.bin_minutes / 60
     age_hours = np.maximum(cells[0] - 1 - np.arange(grid.cells, dtype=np.float32), 0) * hours
     ahead_hours = ((cells - cells[0] + 0.5) * hours).astype(np.float32)
-    for memory in _MEMORIES:
-        weights = 0.5 ** np.minimum(age_hours / memory.half_life_hours, 60)
+    for recent in _RECENT_LEVELS:
+        weights = 0.5 ** np.minimum(age_hours / recent.half_life_hours, 60)
         seen, due = ((part @ weights)[:, None] + 2 * burst for part in (observed, expected))
         ratio = (seen + TINY) / (due + TINY)
-        middle *= ratio ** (memory.weight * 0.5 ** (ahead_hours / memory.fading_hours))
+        middle *= ratio ** (recent.weight * 0.5 ** (ahead_hours / recent.fading_hours))
         expected *= ratio
 
     drift = _weekly_drift(usual.level[..., 0], is_known.sum(axis=1, keepdims=True) / grid.slots)
@@ -174,7 +182,7 @@ def _moments(history: History, load: Loads, usual: Usual, cells: Ints) -> tuple[
 
 
 def _weekly_drift(level: Loads, known_days: Loads) -> Loads:
-    """How far the level may move in a week, as a share. A short history leaves more doubt."""
+    """Returns the share by which the level may move in a week, more for a short history."""
     steps = np.abs(np.log(level[:, -1:] / level[:, -FORECAST_DAYS:][:, :1]))
     if level.shape[1] > FORECAST_DAYS:
         steps = median_of_known(np.abs(np.log(level[:, 7:] / level[:, :-7])), axis=1)
@@ -182,7 +190,7 @@ def _weekly_drift(level: Loads, known_days: Loads) -> Loads:
 
 
 def _band(mean: Loads, variance: Loads) -> Band:
-    """A gamma distribution's quantiles (Wilson–Hilferty), as whole numbers around the mean."""
+    """Returns the mean with a gamma distribution's rounded 80% interval (Wilson–Hilferty)."""
     spread = np.sqrt(variance) / (3 * mean + TINY)
     low, high = (
         np.round(mean * np.maximum(1 - spread**2 + z * spread, 0) ** 3)

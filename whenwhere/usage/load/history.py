@@ -23,12 +23,12 @@ from whenwhere.usage.load.usual import SATURDAY, SUNDAY, TINY, Loads, Usual, fit
 HISTORY_DAYS = 56
 _RETIRED_AFTER_DAYS = 5
 # A silence is no accident if so many of its bins would otherwise have had a use.
-_TELLING_BINS = 10
+_MIN_MISSED_BINS = 10
 _SAMPLED_LOCATIONS = 300
 
 
 class Judged(NamedTuple):
-    """Uses beside their usual. Arrays are locations × cells."""
+    """Holds observed and usual uses, and their drops and surges, as locations × cells."""
 
     observed: Loads
     expected: Loads
@@ -36,47 +36,50 @@ class Judged(NamedTuple):
     is_drop: Flags
     is_surge: Flags
     is_retired: Flags
-    """One for each location."""
+    """It has one flag for each location."""
     first_fit: Usual
-    """To all of `observed`, so it stands for a location with nothing unusual."""
+    """The fit to all of `observed`, which is final for a location with nothing unusual."""
 
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """The part of `location_load` on a grid, for a log whose bins start from `first` to `last`."""
+    """Holds `location_load` on a grid, for a log whose bins start from `first` to `last`."""
 
     location_load: pl.LazyFrame
     grid: Grid
     first: dt.datetime
     last: dt.datetime
     measures: list[str]
-    """Those that the log has. The first is judged, and stands for "uses" here."""
+    """The measures that the log has. The first is judged, and stands for "uses" here."""
 
     @cached_property
     def location_ids(self) -> pl.Series:
-        """Those with any row on the grid, sorted."""
+        """Returns the sorted ids of the locations with any row on the grid."""
         return self.location_uses["location_id"].sort()
 
     @cached_property
     def location_uses(self) -> pl.DataFrame:
-        """Their total `uses`, the busiest first."""
+        """Returns each location's total `uses` on the grid, the busiest first."""
         sums = (
             within(self.location_load, self.grid).group_by("location_id").agg(uses=self._uses.sum())
         )
         return sums.collect(engine="streaming").sort("uses", "location_id", descending=True)
 
     def sample(self, locations: int) -> pl.Series:
-        """At most so many ids, spread evenly."""
+        """Returns at most so many location ids, spread evenly over the sorted ones."""
         return self.location_ids.gather_every(len(self.location_ids) // (locations + 1) + 1)
 
     def blocks(self, measures: list[str], location_ids: pl.Series | None = None) -> Iterator[Block]:
-        """Of all locations, unless some are given."""
+        """Yields the loads of the given locations, or of all, a block at a time."""
         ids = self.location_ids if location_ids is None else location_ids
         return blocks(self.location_load, self.grid, ids, measures)
 
     @cached_property
     def is_logged(self) -> Flags:
-        """For each cell. A log that starts or ends within a day may hold only part of that bin."""
+        """Marks the cells that the log covers, less a first or last one that may be partial.
+
+        A log that starts or ends within a day may hold only part of that bin.
+        """
         first, last = self.grid.cells_of(pl.Series([self.first, self.last]))
         if last - first > 2:
             first += first % self.grid.slots > 0
@@ -86,7 +89,7 @@ class History:
 
     @cached_property
     def weekdays(self) -> Ints:
-        """Of each day. A holiday, whose load is shaped like a Sunday's, counts as one."""
+        """Returns each day's weekday. A holiday, whose load is like a Sunday's, counts as one."""
         weekdays = self.grid.weekdays
         if (weekdays == SUNDAY).sum() == 0:
             return weekdays
@@ -108,7 +111,7 @@ class History:
 
     @cached_property
     def totals(self) -> Loads:
-        """The network's uses, and its locations with any use, in each cell."""
+        """Returns the network's uses, and its number of locations with any use, in each cell."""
         rows = (
             within(self.location_load, self.grid)
             .select("local_time", uses=self._uses)
@@ -124,17 +127,20 @@ class History:
 
     @cached_property
     def is_feed_fault(self) -> Flags:
-        """For each cell: whether much of the whole network's load is missing, or there twice."""
+        """Marks the cells in which much of the network's load is missing, or is there twice."""
         locations = len(self.location_ids)
         is_fault = feed_faults(self.totals, self._sampled_uses, locations, self.weekdays)
         return np.asarray(is_fault & (self.is_logged | (self.grid.exposure == 0)))
 
     def fit(self, load: Loads) -> Usual:
-        """To series × cells."""
+        """Fits the usual load to an array of series × cells."""
         return fit_usual(self._by_day(load), self.weekdays)
 
     def judge(self, uses: Loads) -> Judged:
-        """Fits the usual load twice, the second time without what the first found unusual."""
+        """Finds the drops and surges in some locations' uses.
+
+        It fits the usual load twice, the second time without what the first fit found unusual.
+        """
         is_known = self.is_logged & ~self.is_feed_fault
         is_in_service, is_retired = self._service(uses > 0, is_known)
         observed = np.where(is_known & is_in_service, uses, np.nan)
@@ -148,13 +154,17 @@ class History:
         return Judged(observed, *found, is_retired, first_fit)
 
     def _compare(self, observed: Loads, usual: Usual) -> tuple[Loads, Loads, Flags, Flags]:
+        """Returns the expected load, its dispersion, and the cells of drops and of surges."""
         expected, dispersion = usual.expected(self.weekdays), usual.drop_dispersions(self.weekdays)
         is_drop = in_spans(evidence(observed, expected, dispersion, DROP_FACTOR))
         is_surge = in_spans(evidence(observed, expected, usual.dispersions(), SURGE_FACTOR))
         return expected, dispersion, is_drop, is_surge & ~is_drop
 
     def _service(self, is_used: Flags, is_known: Flags) -> tuple[Flags, Flags]:
-        """When each location is in service, which includes the silent days that retire it."""
+        """Returns the cells in which each location is in service, and whether it is retired.
+
+        The silent days that retire a location still count as service.
+        """
         is_used = is_used & self.is_logged
         first = is_used.argmax(axis=1)
         end = self.grid.cells - is_used[:, ::-1].argmax(axis=1)
@@ -162,37 +172,38 @@ class History:
         used = is_used.sum(axis=1)
         # Half a day is added, or one short burst would pass for a life of constant use.
         rate = used / (known_before[end] - known_before[first] + self.grid.slots / 2)
-        silent, patience = (
-            known_before[-1] - known_before[end],
-            _RETIRED_AFTER_DAYS * self.grid.slots,
-        )
-        is_new = (known_before[first] * rate > _TELLING_BINS) & (first > self.grid.slots / 2)
-        is_retired = (silent >= patience) & (silent * rate > _TELLING_BINS)
-        start, end = first * is_new, np.where(is_retired, end + patience, self.grid.cells)
+        silent = known_before[-1] - known_before[end]
+        retiring_bins = _RETIRED_AFTER_DAYS * self.grid.slots
+        is_new = (known_before[first] * rate > _MIN_MISSED_BINS) & (first > self.grid.slots / 2)
+        is_retired = (silent >= retiring_bins) & (silent * rate > _MIN_MISSED_BINS)
+        start, end = first * is_new, np.where(is_retired, end + retiring_bins, self.grid.cells)
         cells = np.arange(self.grid.cells)
         return (cells >= start[:, None]) & (cells < end[:, None]), is_retired
 
     @cached_property
     def _sampled_uses(self) -> Loads:
+        """Returns the uses of a sample of the locations, as locations × cells."""
         sample = self.blocks(self.measures[:1], self.sample(_SAMPLED_LOCATIONS))
         return np.concatenate([block.loads[self.measures[0]] for block in sample])
 
     @property
     def _uses(self) -> pl.Expr:
+        """Returns the column of the measure that is judged, as floats."""
         return pl.col(self.measures[0]).cast(pl.Float64)
 
     def _by_day(self, load: Loads) -> Loads:
+        """Reshapes series × cells to series × days × slots."""
         return load.reshape(len(load), self.grid.days, -1).astype(np.float32, copy=False)
 
 
 def measures_in(location_load: pl.LazyFrame) -> list[str]:
-    """Those of uses, bytes and users that the log has."""
+    """Returns those of the measures uses, bytes and users that the log has."""
     counts = location_load.select(pl.col(MEASURES).count()).collect(engine="streaming")
     return [measure for measure in MEASURES if counts[measure].item()]
 
 
 def logged_span(location_load: pl.LazyFrame) -> tuple[dt.datetime, dt.datetime] | None:
-    """The first and last bin's `local_time`, if there are any rows."""
+    """Returns the `local_time` of the first and the last bin, or None if there are no rows."""
     time = pl.col("local_time")
     span = location_load.select(first=time.min(), last=time.max()).collect(engine="streaming")
     first, last = span.row(0)
@@ -200,7 +211,7 @@ def logged_span(location_load: pl.LazyFrame) -> tuple[dt.datetime, dt.datetime] 
 
 
 def latest_history(location_load: pl.LazyFrame, bin_minutes: int, timezone: str) -> History | None:
-    """The last eight weeks of a log, if it has any rows."""
+    """Returns the last eight weeks of a log, or None if they have no load."""
     if (span := logged_span(location_load)) is None:
         return None
     start = dt.datetime.combine(span[1].date() - dt.timedelta(HISTORY_DAYS - 1), dt.time())

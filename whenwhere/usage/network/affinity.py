@@ -13,9 +13,9 @@ from whenwhere.tables.app_mix import LOCATION_APP_MIX, POI_APP_AFFINITY
 from whenwhere.tables.schema import INTEGER, Column, Table
 from whenwhere.usage.network.shard_totals import add_up_shards
 
-_MOST_CATEGORIES = 50
-_FEWEST_USERS = 10
-_LEAST_LIFT = 1.1
+_MAX_CATEGORIES = 50
+_MIN_USERS = 10
+_MIN_LIFT = 1.1
 _FALSE_FINDING_CHANCE = 0.05
 # Fractions of a user are added up as whole numbers, so that the shards cannot change a sum.
 _UNITS = 10**9
@@ -43,7 +43,7 @@ _AFFINITY_SUMS = Table(
 def count_app_mix(
     usage_records: Sequence[Path], app_features: pl.DataFrame, compute: Compute, scratch: Path
 ) -> pl.DataFrame:
-    """`location_app_mix`. Apps without a category are left out."""
+    """Returns the table `location_app_mix`. Apps without a category are left out."""
     ask = functools.partial(_ask, {"app_categories": _categories(app_features)})
     return add_up_shards(usage_records, compute, _MIX_SUMS, scratch, ask=ask).with_columns(
         pl.col("user_weight") / _UNITS, share=pl.col("uses") / pl.sum("uses").over("location_id")
@@ -58,7 +58,10 @@ def measure_affinity(
     compute: Compute,
     scratch: Path,
 ) -> pl.DataFrame:
-    """`poi_app_affinity`. A use is near each kind of place by the location's TF-IDF."""
+    """Returns the table `poi_app_affinity`: which apps are used near which kinds of place.
+
+    A use is near each kind of place by the location's TF-IDF.
+    """
     tables = {"app_categories": _categories(app_features), "location_features": location_features}
     ask = functools.partial(_ask, tables)
     sums = add_up_shards(usage_records, compute, _AFFINITY_SUMS, scratch, ask=ask)
@@ -67,20 +70,21 @@ def measure_affinity(
         "usage/poi_app_affinity",
         tables | {"affinity_sums": sums, "location_app_mix": app_mix},
         units=_UNITS,
-        fewest_users=_FEWEST_USERS,
-        least_lift=_LEAST_LIFT,
+        min_users=_MIN_USERS,
+        min_lift=_MIN_LIFT,
         errors=NormalDist().inv_cdf(1 - _FALSE_FINDING_CHANCE / pairs),
     )
 
 
 def _categories(app_features: pl.DataFrame) -> pl.DataFrame:
-    """A table of apps may have as many categories as apps, so the rarer ones are pooled."""
+    """Returns each app's `app_category`, with the rarer categories pooled as "(rest)"."""
     apps = app_features.drop_nulls("category")
     totals = apps.group_by("category").agg(pl.sum("uses"))
-    kept = totals.top_k(_MOST_CATEGORIES, by=["uses", "category"])["category"]
+    kept = totals.top_k(_MAX_CATEGORIES, by=["uses", "category"])["category"]
     category = pl.when(pl.col("category").is_in(kept.implode())).then("category")
     return apps.select("app_id", app_category=category.otherwise(pl.lit("(rest)")))
 
 
 def _ask(shared: Mapping[str, Rows], name: str, shard: Mapping[str, Rows]) -> pl.DataFrame:
+    """Runs the named SQL statement on one shard, beside the tables that all shards share."""
     return query(name, {**shared, **shard}, macros=["macros/user_category_shares"], units=_UNITS)

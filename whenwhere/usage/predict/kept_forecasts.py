@@ -15,12 +15,12 @@ from whenwhere.base.shards import Shard
 
 KEPT_RANKS = 20
 # Forecasts that nothing scores are deleted after this many nights.
-_MOST_NIGHTS = 30
+_MAX_NIGHTS = 30
 
 
 @dataclass(frozen=True)
 class KeptForecasts:
-    """A folder for each date, with a file from each shard that forecast it."""
+    """Keeps forecasts in a folder for each date, with a file from each shard that made them."""
 
     folder: Path
 
@@ -37,43 +37,47 @@ class KeptForecasts:
 
     def keep(self, date: dt.date, forecasts: pl.DataFrame, shard: Shard) -> None:
         """Replaces the shard's earlier forecasts of the date, unless the log has had that date."""
-        if not (self._seen / str(date)).exists():
-            make_folder(folder := self._days / str(date))
+        if not (self._seen_folder / str(date)).exists():
+            make_folder(folder := self._days_folder / str(date))
             with replacing(folder / f"{shard.key}.parquet") as path:
                 smaller = forecasts.cast({"probabilities": pl.List(pl.Float32)})
                 smaller.with_columns(made_ns=time.time_ns()).write_parquet(path)
-        self.delete(self._all_dates()[:-_MOST_NIGHTS])
+        self.delete(self._all_dates()[:-_MAX_NIGHTS])
 
     def mark_seen(self, dates: Iterable[dt.date]) -> None:
-        """Notes dates of the log. If they are withdrawn, a forecast of them is no longer blind."""
-        make_folder(self._seen)
-        for name in set(map(str, dates)) - {path.name for path in self._seen.iterdir()}:
-            (self._seen / name).touch()
+        """Notes that the log has had these dates, so no later forecast of them is kept.
+
+        Even if their rows are withdrawn, such a forecast would not be blind.
+        """
+        make_folder(self._seen_folder)
+        for name in set(map(str, dates)) - {path.name for path in self._seen_folder.iterdir()}:
+            (self._seen_folder / name).touch()
 
     def dates(self) -> list[dt.date]:
-        """The dates that have forecasts, in order. Older ones may be half deleted."""
-        return [date for date in self._all_dates()[-_MOST_NIGHTS:] if self._paths(date)]
+        """Returns the latest dates that have forecasts, in order. Older ones may be half gone."""
+        return [date for date in self._all_dates()[-_MAX_NIGHTS:] if self._paths(date)]
 
     def read(self, date: dt.date) -> pl.DataFrame:
-        """Each user's latest forecasts of a date. A change of `shards` leaves earlier ones too."""
+        """Returns each user's latest forecasts of a date. Resharding leaves older ones too."""
         is_latest = pl.col("made_ns") == pl.col("made_ns").max().over("user_id")
         return scan(self._paths(date)).filter(is_latest).drop("made_ns").collect()
 
     def delete(self, dates: Iterable[dt.date]) -> None:
-        """Several shards may do this at once."""
+        """Deletes the forecasts of these dates. Several shards may do this at once."""
         for date in dates:
-            shutil.rmtree(self._days / str(date), ignore_errors=True)
+            shutil.rmtree(self._days_folder / str(date), ignore_errors=True)
 
     @property
-    def _days(self) -> Path:
+    def _days_folder(self) -> Path:
         return self.folder / "days"
 
     @property
-    def _seen(self) -> Path:
+    def _seen_folder(self) -> Path:
         return self.folder / "seen"
 
     def _all_dates(self) -> list[dt.date]:
-        return sorted(dt.date.fromisoformat(path.name) for path in self._days.glob("*/"))
+        return sorted(dt.date.fromisoformat(path.name) for path in self._days_folder.glob("*/"))
 
     def _paths(self, date: dt.date) -> list[Path]:
-        return sorted((self._days / str(date)).glob("*.parquet"))
+        """Returns the files that hold the forecasts of a date."""
+        return sorted((self._days_folder / str(date)).glob("*.parquet"))

@@ -9,7 +9,7 @@ from whenwhere.base.arrays import Floats, Ints, run_offsets
 from whenwhere.usage.predict.candidates import Candidates
 from whenwhere.usage.predict.ranker import Ranker, Weights, softmax
 
-_PASSES, _FEWEST_PER_STEP, _LEARNING_RATE = 4.5, 96, 0.02
+_PASSES, _MIN_QUESTIONS_PER_STEP, _LEARNING_RATE = 4.5, 96, 0.02
 # The weight of the prior, against one question's log-loss.
 _PRIOR_STRENGTH = 3.0
 # Added to the variance of the features in each direction: steps shrink along those in which many
@@ -18,11 +18,11 @@ _DAMPING = 1.0
 # Of a question's wrong candidates, up to this many are drawn by their odds, and this many evenly.
 _DRAWN_BY_ODDS, _DRAWN_EVENLY = 24, 12
 # There is room for this many candidates for each question, and for one more block of them.
-_ROOM_PER_QUESTION, _SPARE_ROOM = 40, 20_000
+_CAPACITY_PER_QUESTION, _SPARE_CAPACITY = 40, 20_000
 
 
 class Examples(NamedTuple):
-    """Questions with their true candidates and a sample of the others."""
+    """Holds training questions, with their true candidates and a sample of the others."""
 
     sizes: Ints  # [question]
     inputs: Weights  # [candidate]: its features, and a 1 for the bias
@@ -37,13 +37,15 @@ def draw_examples(
     rng: np.random.Generator,
     effort: float,
 ) -> Examples:
-    """Takes about this many `questions` at most, as candidates with their true shares.
+    """Samples training examples from blocks of candidates with their true shares.
+
+    There is room for about this many `questions`.
 
     Most candidates can hardly win and teach little, so those of low odds are seldom drawn. The
     offset is McFadden's correction for a sample of the alternatives. A true candidate is always
-    kept, and takes the correction as far as it is its question's only answer.
+    kept, and takes the offset as far as it is its question's only answer.
     """
-    room = _ROOM_PER_QUESTION * questions + _SPARE_ROOM
+    room = _CAPACITY_PER_QUESTION * questions + _SPARE_CAPACITY
     inputs = np.empty((room, len(prior.linear) + 1), np.float32)
     truths, offsets = np.empty((2, room), np.float32)
     kept_sizes, used = [np.zeros(0, np.int64)], 0
@@ -69,7 +71,7 @@ def draw_examples(
 def fit_ranker(
     prior: Ranker, examples: Examples, rng: np.random.Generator, effort: float
 ) -> Ranker:
-    """Learns by Adam, from a linear `prior` that also holds the weights back.
+    """Fits a ranker to the examples by Adam, from a linear `prior` that also regularises it.
 
     Many features say nearly the same. The steps are taken in coordinates in which the features are
     less correlated, where fewer are needed. A lower `effort` takes fewer and longer steps.
@@ -80,7 +82,7 @@ def fit_ranker(
     if not steps:
         return prior
     start, whitening = run_offsets(examples.sizes), _whitening(examples.inputs)
-    per_step = max(int(effort * _PASSES * questions / steps), _FEWEST_PER_STEP)
+    per_step = max(int(effort * _PASSES * questions / steps), _MIN_QUESTIONS_PER_STEP)
     order = [rng.permutation(questions) for _ in range(steps * per_step // questions + 1)]
     batches = np.concatenate(order)[: steps * per_step].reshape(steps, per_step)
 
@@ -108,7 +110,7 @@ def fit_ranker(
 
 
 def gradient(weights: Weights, examples: Examples) -> Weights:
-    """The slope of the mean log-loss, for weights laid out as in `fit_ranker`."""
+    """Returns the gradient of the mean log-loss, for weights laid out as in `fit_ranker`."""
     layer, output = weights[:, :-1], weights[:, -1].copy()
     units = layer @ examples.inputs.T
     np.maximum(units[:-1], 0, out=units[:-1])
@@ -122,7 +124,10 @@ def gradient(weights: Weights, examples: Examples) -> Weights:
 
 
 def _whitening(inputs: Weights) -> Floats:
-    """The inverse root of the inputs' second moments, with a last row that leaves an output be."""
+    """Returns the damped inverse root of the inputs' second moments.
+
+    A last row and column leave each unit's output weight as it is.
+    """
     sample = inputs[:: len(inputs) // 20_000 + 1].astype(np.float64)
     values, vectors = np.linalg.eigh(sample.T @ sample / len(sample))
     whitening = np.eye(len(values) + 1)

@@ -7,12 +7,11 @@ import polars as pl
 
 from whenwhere.base.database import scan
 from whenwhere.base.shards import Compute
-from whenwhere.tables.prediction import PREDICTOR_WEIGHTS
 from whenwhere.usage.aum.fitting import StoredFit
 from whenwhere.usage.predict.default_model import BestModel
 from whenwhere.usage.predict.forecast import Forecaster
 from whenwhere.usage.predict.history import History
-from whenwhere.usage.predict.predictors import of_paper
+from whenwhere.usage.predict.predictors import paper_forecaster
 from whenwhere.usage.predict.question_kinds import FEATURES_OF
 from whenwhere.usage.predict.sampling import sample_recent
 from whenwhere.usage.records import SIDES
@@ -25,7 +24,7 @@ _PREFIX = {"in_context": "", "day_ahead": "day ahead: ", "new_user": "new user: 
 def history_of(
     fit: StoredFit, shards: Mapping[int, Path], user_ids: pl.Series | None = None
 ) -> History:
-    """The records of these users, or of all, in some shards of `usage_records`."""
+    """Returns the history of these users, or of all, in some shards of `usage_records`."""
     is_wanted = pl.lit(True) if user_ids is None else pl.col("user_id").is_in(user_ids.implode())
     parts = (
         fit.assigned(number, scan([path]).collect()).filter(is_wanted)
@@ -43,10 +42,8 @@ def population_ids(shards: Sequence[Path], seed: int) -> pl.Series:
 def fit_predictor(
     fit: StoredFit, shards: Sequence[Path], seed: int, folder: Path, compute: Compute
 ) -> pl.DataFrame:
-    """Saves the weights in `folder`, and returns `predictor_weights`. The paper's needs none."""
+    """Fits the default predictor, saves it in `folder`, and returns `predictor_weights`."""
     patterns = fit.patterns()
-    if not patterns.priors.backs_off:
-        return pl.DataFrame(schema=PREDICTOR_WEIGHTS.schema)
     records = sample_recent(shards, _POPULATION_USERS, _POPULATION_ROWS, seed)
     history = History.of_records(records, patterns.vocabulary, patterns.bin_minutes)
     model = BestModel.fit(history, seed, compute=compute)
@@ -67,13 +64,13 @@ def fit_predictor(
 
 
 def forecaster(fit: StoredFit, history: History, folder: Path) -> Forecaster:
-    """Loads the default predictor from `folder`, unless the fit is by the paper's method.
+    """Returns the default predictor saved in `folder`, or the paper's if the fit is the paper's.
 
     Its weights may have been fitted on an earlier log, with other locations and apps.
     """
     patterns = fit.patterns()
-    if not patterns.priors.backs_off:
-        return of_paper(patterns, history)
+    if patterns.priors.method == "paper":
+        return paper_forecaster(patterns, history)
     model = BestModel.load(folder / _WEIGHTS)
     if (folder / _VOCABULARY).exists():  # in format version 1, they are of the present log
         fitted = scan([folder / _VOCABULARY]).collect()

@@ -1,4 +1,4 @@
-"""Teaches the default predictor's rankers, by asking them about parts of the log."""
+"""Trains the default predictor's rankers, by asking them about parts of the log."""
 
 from collections.abc import Collection, Iterator, Mapping
 from itertools import chain
@@ -29,7 +29,7 @@ _CANDIDATES_PER_QUESTION = 125
 _WITHHELD_SHARE = 0.1
 # A question about tomorrow knows the log until midnight. Some look further, up to this many days
 # and this share of the user's past, so that a short log leaves them something to go by.
-_FURTHEST_DAYS, _FURTHEST_SHARE = 30, 1 / 3
+_MAX_DAYS_AHEAD, _MAX_AHEAD_SHARE = 30, 1 / 3
 # One day's questions share its quirks, such as a holiday, so more of them are no substitute for
 # more days. The prior for questions about tomorrow counts as this many days of the log.
 _PRIOR_DAYS = 2
@@ -38,14 +38,14 @@ _NEW_USERS, _NEW_USER_QUESTIONS = 200, 1500
 
 
 class _Records(NamedTuple):
-    """Record r of a history has the rows `start[r] : start[r + 1]`."""
+    """Indexes a history's records: record r has the rows `start[r] : start[r + 1]`."""
 
     start: Ints
     user: Ints
 
 
-class _Lesson(NamedTuple):
-    """Some records may be asked about, and others are known."""
+class _Split(NamedTuple):
+    """Marks the records that training may ask about, and those that it takes as known."""
 
     is_asked: Flags
     is_known: Flags
@@ -67,13 +67,13 @@ def fit_weights(
     rows, days = history.rows, history.records["local_date"].n_unique()
     start = run_offsets(np.bincount(rows.record))
     records = _Records(start, np.searchsorted(rows.user_start, start[:-1], "right") - 1)
-    lessons = _of_stretches(records) if set(kinds) - {"new_user"} else []
-    stretches = range(len(lessons))
+    splits = _split_by_time(records) if set(kinds) - {"new_user"} else []
+    stretches = range(len(splits))
     if "new_user" in kinds:
-        lessons.append(_of_new_users(records, seed))
+        splits.append(_split_by_user(records, seed))
 
     def count(side: Side) -> list[Population]:
-        parts = [lesson.is_known[rows.record] for lesson in lessons]
+        parts = [split.is_known[rows.record] for split in splits]
         return count_populations(history, side, [*parts, np.ones(len(rows.record), np.bool_)])
 
     counted = zip(*compute.map(count, SIDES), strict=True)
@@ -86,13 +86,14 @@ def fit_weights(
         if kind != "day_ahead":
             is_off[:] = [not set(parts).isdisjoint(without) for parts in FEATURES.values()]
             prior.linear[is_off] = 0
-        taught, quota = stretches, int(effort * _QUESTIONS_PER_STRETCH)
+        used, quota = stretches, int(effort * _QUESTIONS_PER_STRETCH)
         if kind == "new_user":
-            taught, quota = range(stretches.stop, len(lessons)), _NEW_USER_QUESTIONS
+            used, quota = range(stretches.stop, len(splits)), _NEW_USER_QUESTIONS
         blocks = chain.from_iterable(
-            _ask(history, records, lessons[at], populations[at], key, quota, rng) for at in taught
+            _training_candidates(history, records, splits[at], populations[at], key, quota, rng)
+            for at in used
         )
-        examples = draw_examples(blocks, quota * len(taught), prior, rng, effort)
+        examples = draw_examples(blocks, quota * len(used), prior, rng, effort)
         examples.inputs[:, np.flatnonzero(is_off)] = 0
         ranker = fit_ranker(prior, examples, rng, effort)
         if kind == "day_ahead":
@@ -104,32 +105,33 @@ def fit_weights(
     return whole, dict(zip(keys, compute.map(fit, keys), strict=True))
 
 
-def _of_stretches(records: _Records) -> list[_Lesson]:
+def _split_by_time(records: _Records) -> list[_Split]:
+    """Returns a split for each of `_STRETCHES`, in which a user's earlier records are known."""
     sizes = np.bincount(records.user)
     share = (np.arange(len(records.user)) - run_offsets(sizes)[records.user]) / sizes[records.user]
-    return [_Lesson((start <= share) & (share < stop), share < start) for start, stop in _STRETCHES]
+    return [_Split((start <= share) & (share < stop), share < start) for start, stop in _STRETCHES]
 
 
-def _of_new_users(records: _Records, seed: int) -> _Lesson:
-    """Some users are asked about, after their first record, and the others are known."""
+def _split_by_user(records: _Records, seed: int) -> _Split:
+    """Returns a split that asks about some users after their first record, and knows the rest."""
     users = records.user[-1] + 1
     is_new = np.random.default_rng(seed).permutation(users) < min(users // 3, _NEW_USERS)
     has_previous = np.diff(records.user, prepend=-1) == 0
-    return _Lesson(is_new[records.user] & has_previous, ~is_new[records.user])
+    return _Split(is_new[records.user] & has_previous, ~is_new[records.user])
 
 
-def _ask(
+def _training_candidates(
     history: History,
     records: _Records,
-    lesson: _Lesson,
+    split: _Split,
     populations: Mapping[Side, Population],
     key: tuple[Side, Kind],
     quota: int,
     rng: np.random.Generator,
 ) -> Iterator[tuple[Candidates, Floats]]:
-    """The candidates of up to `quota` questions, each with its share of its question's uses."""
+    """Yields the candidates of up to `quota` training questions, with their true shares."""
     side, kind, rows = SIDES.index(key[0]), key[1], history.rows
-    which = rng.permutation(np.flatnonzero(lesson.is_asked))[:quota]
+    which = rng.permutation(np.flatnonzero(split.is_asked))[:quota]
     if kind == "new_user":
         # Half lose the known side, and all keep the previous record.
         draw = np.where(rng.random(len(which)) < 0.5, 2.0, 0.0)
@@ -145,12 +147,12 @@ def _ask(
     elif kind == "day_ahead":
         until_h = _earlier_midnight_h(history, questions, rng)
     else:
-        known_rows = np.bincount(records.user, lesson.is_known * np.diff(records.start))
+        known_rows = np.bincount(records.user, split.is_known * np.diff(records.start))
         first_unknown = rows.user_start[:-1] + known_rows.astype(np.int64)
         until_h = rows.time_h[first_unknown[questions.user]]
     first = listed = 0
     for candidates in FINDER_OF[kind](rows, questions, side, populations, until_h):
-        yield candidates, _shares(candidates, truth, first)
+        yield candidates, _true_shares(candidates, truth, first)
         first, listed = first + len(candidates.rest_share), listed + len(candidates.item)
         if listed > _CANDIDATES_PER_QUESTION * quota:
             return
@@ -159,7 +161,7 @@ def _ask(
 def _questions_about(
     history: History, records: _Records, which: Ints, side: int
 ) -> tuple[Questions, sparse.csr_array]:
-    """Some records as questions, and the shares of their true items."""
+    """Returns some records as questions, and the shares of their true items."""
     rows, first = history.rows, records.start[which]
     question, row = expand_runs(first, records.start[which + 1] - first)
     uses = [
@@ -175,16 +177,20 @@ def _questions_about(
 
 
 def _earlier_midnight_h(history: History, asked: Questions, rng: np.random.Generator) -> Floats:
+    """Draws for each question a midnight, its own or an earlier one, at which its history ends."""
     rows = history.rows
     known_days = (asked.time_h - rows.time_h[rows.user_start[asked.user]]) / 24
-    furthest_days = np.clip(known_days * _FURTHEST_SHARE, 1, _FURTHEST_DAYS)
-    days_ahead = np.floor(furthest_days ** (rng.random(len(asked.user)) ** 2))
+    max_days = np.clip(known_days * _MAX_AHEAD_SHARE, 1, _MAX_DAYS_AHEAD)
+    days_ahead = np.floor(max_days ** (rng.random(len(asked.user)) ** 2))
     midnight_h = asked.time_h + history.bin_minutes / 120 - asked.hour
     return np.asarray(midnight_h - 24 * (days_ahead - 1) - 1e-6)
 
 
 def _partly_withheld(questions: Questions, draw: Floats) -> Questions:
-    """Equal shares lose the known side, the previous record, and both."""
+    """Removes each question's known side if its `draw` is below 1.
+
+    From 0.5 to 1.5 it removes the previous record, so equal shares lose one, the other, and both.
+    """
     keeps_known, keeps_previous = draw >= 1, (draw < 0.5) | (draw >= 1.5)
     known = questions.known.copy()
     known.data *= keeps_known.repeat(np.diff(known.indptr))
@@ -196,7 +202,8 @@ def _partly_withheld(questions: Questions, draw: Floats) -> Questions:
     )
 
 
-def _shares(candidates: Candidates, truth: sparse.csr_array, first: int) -> Floats:
+def _true_shares(candidates: Candidates, truth: sparse.csr_array, first: int) -> Floats:
+    """Returns each candidate's true share of its question's uses. The rest gets what is left."""
     start, rest = candidates.start, candidates.start[1:] - 1
     question = np.arange(first, first + len(rest)).repeat(np.diff(start))
     shares = entries(truth, question, np.maximum(candidates.item, 0))
