@@ -19,7 +19,7 @@ def write_report(
     """It links to the pages that are stored."""
     links = {
         user_id: path.relative_to(project.folder).as_posix()
-        for user_id, path in _stored_pages(project, tables).items()
+        for user_id, path in stored_pages(project, tables).items()
     }
     _write(project.report_path, project_page(tables, findings, links, tiles))
 
@@ -39,14 +39,15 @@ def write_page(
 
 def renew_pages(project: ProjectFolder, tables: Tables) -> None:
     """Draws the stored pages again, so that none outlives the rows that it shows."""
-    stored = _stored_pages(project, tables)
+    stored = stored_pages(project, tables)
     for path in set(project.pages.glob("*")) - set(stored.values()):
         path.unlink()
     for user_id in stored:
         write_page(project, tables, user_id)
 
 
-def _stored_pages(project: ProjectFolder, tables: Tables) -> dict[str, Path]:
+def stored_pages(project: ProjectFolder, tables: Tables) -> dict[str, Path]:
+    """Returns the path of each current user's page that is in the store, by the user's id."""
     names = {path.name for path in project.pages.glob("*")}
     users: Iterable[str] = tables.users if names else ()
     return {u: project.pages / name for u in users if (name := page_file_name(u)) in names}

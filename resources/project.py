@@ -32,7 +32,7 @@ from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.resources.catalog import refresh_catalog
 from whenwhere.resources.compute import Cluster, Threads
 from whenwhere.resources.ledger import Ledger
-from whenwhere.resources.migration import current_release_input, erased_users, migrate_staged_files
+from whenwhere.resources.migrations import due_steps, migrate_store
 from whenwhere.store.folder import ProjectFolder
 from whenwhere.store.provenance import Provenance
 from whenwhere.store.state import FORMAT_VERSION, STATE_FILE, State
@@ -66,6 +66,7 @@ class Project(ProjectFolder):
     def reload(self) -> None:
         """At what another run, or this one, may have changed."""
         self._seen: dict[Path, tuple[int, int]] | None = self._stamps()
+        self._is_outdated = bool(due_steps(self.store))
         super().reload()
         self.ledger = Ledger(self.folder / "whenwhere.releases", self.store / "releases.txt")
         self._areas: dict[str, StagingArea] = {}
@@ -180,7 +181,14 @@ class Project(ProjectFolder):
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        """Held for a whole run, so that runs take turns. The system frees it if its holder dies."""
+        """Holds the project's lock, so that runs take turns, and migrates an outdated store."""
+        with self._file_lock():
+            self.migrate()
+            yield
+
+    @contextmanager
+    def _file_lock(self) -> Iterator[None]:
+        """Waits for the lock, which the system frees if its holder dies, and reloads if need be."""
         make_private(self.folder)
         make_folder(self.store)
         lock = FileLock(self.store / "lock", is_singleton=True)
@@ -194,7 +202,6 @@ class Project(ProjectFolder):
             # Another run may also have ended between our look and now.
             if lock.lock_counter == 1 and self._seen != self._stamps():
                 self.reload()
-            self._migrate()
             yield
         finally:
             lock.release()
@@ -221,22 +228,10 @@ class Project(ProjectFolder):
 
     def migrate(self) -> None:
         """Brings a store of an earlier format up to date."""
-        if self.format_version < FORMAT_VERSION:
-            with self.lock():
+        if self._is_outdated:
+            with self._file_lock():
+                migrate_store(self.store, self.settings.timezone, self.forgotten, self.ledger)
                 self.reload()
-
-    def _migrate(self) -> None:
-        if self.format_version == FORMAT_VERSION:
-            return
-        self.reload()
-        if self.format_version == 1:
-            _LOG.warning("Bringing %s to format %d.", self.store, FORMAT_VERSION)
-            migrate_staged_files(self.staged, self.last_warehouse(), self.settings)
-            self.update_state(
-                format_version=FORMAT_VERSION,
-                erased=erased_users(self.last_warehouse(), self.forgotten),
-                release_inputs=current_release_input(self.last_warehouse(), self.ledger),
-            )
 
     def refuse_lost_history(self, role: str, manifest: Manifest | None = None) -> None:
         """With its manifest lost, or an older one, a run would quietly give up kept rows."""

@@ -70,6 +70,6 @@ def load_forecaster(
 
 
 def _are_of_one_method(weights: Provenance, patterns: Provenance) -> bool:
-    """Weights outlast a night's fit. Those of format 1 name no method, but only their fit."""
+    """Returns whether the weights come from this fit, or from an earlier one by the same method."""
     is_same_fit = weights.inputs[PATTERNS.name] == patterns.fingerprint
     return is_same_fit or weights.settings.get("usage.method") == patterns.settings["usage.method"]

@@ -57,6 +57,7 @@ def status(folder: Folder = HERE) -> None:
     """Say what is built, what is stale and why."""
     from whenwhere.inputs.replacement.replacing import name_doubts
     from whenwhere.pipelines.commands.opening import open_project
+    from whenwhere.pipelines.commands.output import table_line
     from whenwhere.pipelines.registry import impossible_tables, recipes_for
     from whenwhere.resources.engine.build import Build
     from whenwhere.resources.engine.status import describe_state
@@ -71,9 +72,9 @@ def status(folder: Folder = HERE) -> None:
     states = {recipe.table: describe_state(build, recipe) for recipe in build.recipes.values()}
     print(f"Format {project.format_version}, {stored.shard_count} shards.\n")
     for table, state in states.items():
-        print(f"{table.name:<26}{stored.as_stored(table).total_rows(table):>14,} rows  {state}")
+        print(f"{table_line(table.name, stored.as_stored(table).total_rows(table)):<47}{state}")
     for name, why in impossible_tables(project.settings, project.usage_kind).items():
-        print(f"{name:<26}{'':>19}  left out: it {why}")
+        print(f"{name:<47}left out: it {why}")
     for notice in notices:
         print(printable(f"\n{notice}."))
 
@@ -105,7 +106,9 @@ def report(
     ] = None,
 ) -> None:
     """Bring report.html up to date, or draw the page of one person."""
+    from whenwhere.pipelines.commands import run as runner
     from whenwhere.pipelines.commands.opening import open_project
+    from whenwhere.pipelines.commands.output import run_summary
     from whenwhere.pipelines.commands.report import write_person_page, write_project_page
     from whenwhere.report.tiles import Tiles
 
@@ -114,12 +117,13 @@ def report(
     if all_users and user is not None:
         raise UserError("Give --user or --all-users, and not both.")
     server = None if tiles is None else Tiles.at(tiles)
+    project = open_project(folder)
     if user is not None:
-        path = write_person_page(open_project(folder), user, out, server)
+        path = write_person_page(project, user, out, server)
     else:
-        run(folder)
-        project = open_project(folder)
-        if pages := write_project_page(project, all_users=all_users, tiles=server):
+        outcome = runner.run(project)
+        print(run_summary(project.warehouse, outcome))
+        if pages := write_project_page(project, outcome, all_users=all_users, tiles=server):
             print(f"Wrote {counted(pages, 'page')} in {project.pages}.")
         path = project.report_path
     if server:

@@ -4,7 +4,6 @@ import logging
 from pathlib import Path
 
 from whenwhere.resources.project import Project
-from whenwhere.store.state import FORMAT_VERSION
 
 _LOG = logging.getLogger("whenwhere")
 
@@ -12,7 +11,8 @@ _LOG = logging.getLogger("whenwhere")
 def open_project(folder: Path) -> Project:
     """The project, after finishing any `forget` that was cut short."""
     project = Project(folder)
-    if project.format_version < FORMAT_VERSION and project.forgotten:
+    if project.forgotten:
+        # Only a migrated store is sure to say who is still to be erased.
         project.migrate()
     if _is_forgetting(project):
         # It imports every model, which a query is otherwise spared.

@@ -75,7 +75,7 @@ class Outcome(NamedTuple):
     notices: list[str]
 
 
-def table_line(name: str, rows: int, was_rebuilt: bool) -> str:
+def table_line(name: str, rows: int, was_rebuilt: bool = True) -> str:
     """One line of a run's list of tables, with the numbers aligned."""
     number, noun = counted(rows, "row").split()
     return f"{name:<26}{number:>14} {noun}{'' if was_rebuilt else ', unchanged'}"

@@ -6,14 +6,16 @@ from pathlib import Path
 
 from whenwhere.base.errors import UserError
 from whenwhere.base.progress import track
+from whenwhere.pipelines.commands.output import Outcome
 from whenwhere.pipelines.commands.run import run
 from whenwhere.pipelines.registry import recipes_for
 from whenwhere.report.built_tables import DIARY_TABLES, Tables
 from whenwhere.report.tiles import Tiles
 from whenwhere.resources.engine.plan import Plan
-from whenwhere.resources.pages import write_page, write_report
+from whenwhere.resources.pages import stored_pages, write_page, write_report
 from whenwhere.resources.project import ROLES, Project
 from whenwhere.store.queries import open_tables
+from whenwhere.tables.report import REPORT
 from whenwhere.tables.traces import SYNTHETIC_TRACES
 
 
@@ -38,15 +40,27 @@ def write_person_page(
         return write_page(project, tables, user_id, tiles, out)
 
 
-def write_project_page(project: Project, *, all_users: bool, tiles: Tiles | None = None) -> int:
-    """Draws `report.html` again from a finished run. Returns how many people's pages it wrote."""
+def write_project_page(
+    project: Project, outcome: Outcome, *, all_users: bool, tiles: Tiles | None = None
+) -> int:
+    """Draws `report.html`, and everyone's page if `all_users`, unless the run just drew them.
+
+    Returns how many people's pages were asked for.
+    """
+    # A run that builds the report also draws the stored pages again, all without tiles.
+    is_drawn = outcome.was_rebuilt.get(REPORT, False) and not tiles
+    if is_drawn and not all_users:
+        return 0
     with _tables(project) as tables:
         if all_users and not tables.has_diaries:
             raise UserError("--all-users draws diaries, and the settings name no lifelog.")
         users = tables.users if all_users else []
-        for user_id in track(users, "Drawing", len(users), " pages"):
+        drawn = stored_pages(project, tables) if is_drawn else {}
+        due = [user_id for user_id in users if user_id not in drawn]
+        for user_id in track(due, "Drawing", len(due), " pages"):
             write_page(project, tables, user_id, tiles)
-        write_report(project, tables, tables.read("report"), tiles)
+        if due or not is_drawn:
+            write_report(project, tables, tables.read("report"), tiles)
     return len(users)
 
 

@@ -15,7 +15,7 @@ LOG = "user_id,time,location_id,app_id\n" + "".join(f"u{n},2024-01-01,l,a\n" for
 
 
 def stale_by_status(folder):
-    return set(re.findall(r"(\w+) [\d,]+ rows (?:stale|not built)", command("status", folder)))
+    return set(re.findall(r"(\w+) [\d,]+ rows? (?:stale|not built)", command("status", folder)))
 
 
 def sensor_tick(folder, cursor):

@@ -1,11 +1,17 @@
-"""A project of format 1 opens whole, even without its raw files.
+"""A project of an earlier format opens whole, even without its raw files.
 
 `format_1.tar.gz` was written by commit 5656045, from three days of three invented users: `run`,
 `forget` of `cyd`, and `run` again. Its Dagster history and its catalog, which hold paths, are cut.
 `format_1_fitted.tar.gz` is the same after that commit's `run --select predictions`.
+
+`format_2.tar.gz` was written by commit 18080f9, and is cut likewise. After a run on four files,
+`gone.csv` was deleted and `latest.csv` overwritten, and a second run dropped `dropped.csv`.
 """
 
+import itertools
+import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
@@ -72,6 +78,41 @@ def test_a_forget_that_was_cut_short_before_the_upgrade_is_finished(folder):
     assert (
         command("sql", folder, "select distinct user_id from usage_log", "--csv") == "user_id ann"
     )
+
+
+@pytest.mark.parametrize("has_state", [True, False])
+def test_a_migration_that_is_cut_short_again_and_again_loses_nothing(
+    folder, monkeypatch, has_state
+):
+    def cut_short(_):
+        if not next(syncs_left):
+            raise KeyboardInterrupt
+
+    clear_away_raw_files(folder)
+    if not has_state:
+        (folder / ".whenwhere/state.json").unlink()
+    for syncs in itertools.count():
+        syncs_left = itertools.count(syncs, -1)
+        with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
+            patch.setattr(os, "fsync", cut_short)
+            Project(folder).migrate()
+            break
+    project = Project(folder)
+    roles = ("usage", "usage.apps", "lifelog.sources", "lifelog.labels")
+    rows = [project.staged_files(role).valid_rows().collect().height for role in roles]
+    assert (rows, syncs > 4, project.is_erasing) == ([48, 2, 96, 1], True, False)
+    assert not any(folder.rglob("tally.json"))
+
+
+@pytest.mark.usefixtures("without_dagster")
+def test_format_2_keeps_its_gone_and_overwritten_files_and_leaves_out_a_dropped_one(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("format_2.tar.gz"), tmp_path)
+    folder, queries = tmp_path / "project", (QUERIES[0], QUERIES[2], QUERIES[-1])
+    before = [ask(folder, f"{query} order by all") for query in queries]
+    assert set(before[0]["app_id"]) == {"gone", "first", "second", "stays"}
+    assert "usage_log" in build(folder, "usage_log", "rejected_rows")
+    for query, rows in zip(queries, before, strict=True):
+        assert_frame_equal(ask(folder, f"{query} order by all"), rows)
 
 
 def test_it_predicts_as_it_did_and_draws_a_page_before_any_whole_run(tmp_path):

@@ -8,6 +8,8 @@ from whenwhere.settings.loading import load_settings
 from whenwhere.store.state import FORMAT_VERSION, State
 from whenwhere.store.warehouse import Warehouse
 
+# An earlier store, which may be read before it is migrated, has no `State.erased`.
+_FIRST_FORMAT_WITH_ERASED = 2
 _UNUSABLE_SIGNS = {
     r"\?": "a question mark",
     r"\\": "a backslash",
@@ -57,7 +59,7 @@ class ProjectFolder:
     @property
     def is_erasing(self) -> bool:
         """Whether the store may still hold a forgotten user."""
-        if self.state is None or self.format_version == 1:
+        if self.state is None or self.format_version < _FIRST_FORMAT_WITH_ERASED:
             return False
         return not set(self.forgotten) <= set(self.state.erased)
 

@@ -23,7 +23,7 @@ class State(BaseModel):
     shards: int | None
     # The keys of the forgotten users of whom nothing is stored any more.
     erased: tuple[int, ...] = ()
-    # The input of a release that format 1 drew, under its name then: by the hashes of its files.
+    # The ledger's fingerprint of a migrated release's input, by a digest of the log's file hashes.
     release_inputs: dict[str, str] = {}
     # How many fits were finished, how often `--refit` was asked for, and how often that was done.
     fits: int = 0
@@ -43,11 +43,10 @@ class State(BaseModel):
             ):
                 return None
         manifests = [*filter(None, map(Manifest.load, store.glob("staged/*/")))]
-        is_first_format = any(store.glob("staged/*/*/tally.json")) and not manifests
         stored = (Shard.from_key(p.stem).total for p in store.glob("tables/*/[0-9]*of*.parquet"))
         staged = (file_group.form.shard_count for m in manifests for file_group in m.file_groups)
         return cls(
-            format_version=1 if is_first_format else FORMAT_VERSION,
+            format_version=FORMAT_VERSION,
             shards=next(stored, None) or max(staged, default=None),
         )
 

@@ -230,10 +230,8 @@ class Inventory:
         }
 
     def _changed_keys(self, file: StagedFile, role: str) -> set[str]:
-        if file.settings is None:
-            return set()
         wanted = self._settings[role]
-        if file.settings == wanted:
+        if file.settings is None or file.settings == wanted:
             return set()
         keys = (file.settings.keys() | wanted.keys()) - {"rules"}
         return {key for key in keys if file.settings.get(key) != wanted.get(key)}

@@ -54,7 +54,7 @@ class StagedFile(BaseModel):
     content_sha256: str
     # Of a compressed log: the hash of what it unpacks to.
     unpacked_sha256: str | None = None
-    # Digests of the source's settings by key; None if format 1, which kept none, staged it.
+    # Digests of the source's settings by key; None where they are unknown, as in a migrated file.
     settings: dict[str, str] | None
     # A digest of everything else that decided which rows came out of it.
     reader: str

@@ -40,7 +40,7 @@ def without_users(
         return file_group
 
     def keep(rows: pl.DataFrame, part: str) -> pl.DataFrame:
-        # Format 1 did not note whose requests went to a host, so any may be theirs.
+        # Requests to a host that are under no user's key may be anybody's.
         may_be_theirs = pl.col("user_key").is_null() & (part == "unmatched")
         return rows.filter(forgotten_key(rows.columns, keys, periods).is_null() & ~may_be_theirs)
 

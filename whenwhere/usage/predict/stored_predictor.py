@@ -75,7 +75,7 @@ def forecaster(fit: StoredFit, history: History, folder: Path) -> Forecaster:
     if not patterns.priors.backs_off:
         return of_paper(patterns, history)
     model = BestModel.load(folder / _WEIGHTS)
-    if (folder / _VOCABULARY).exists():  # in format version 1, they are of the present log
+    if (folder / _VOCABULARY).exists():  # without one, the weights are of the present log
         fitted = scan([folder / _VOCABULARY]).collect()
         model = model.renumbered({side: fitted[side][0] for side in SIDES}, history.vocabulary)
     return model.forecaster(history)
