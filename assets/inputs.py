@@ -14,7 +14,7 @@ from whenwhere.tables.inputs import LIFELOG_FILES, REJECTED_ROWS, UNMATCHED_HOST
 
 
 def every_row_is_accounted_for(step: Step) -> str | None:
-    """Rows read = kept + skipped + duplicate + replaced + rejected, in every file."""
+    """In every file, the rows read equal kept + skipped + duplicate + replaced + rejected."""
     statuses = pl.sum_horizontal("^rows_(kept|skipped|duplicate|replaced|rejected)$")
     unbalanced = step.read(step.recipe.table).filter(statuses != pl.col("rows_read"))
     names = ", ".join(unbalanced["file"])
@@ -48,9 +48,9 @@ def devices_are_listed(step: Step) -> str | None:
     """Where there is a table of participants, it lists every id that the sensor files have."""
     unlisted = accounting.unlisted_devices(step.files("lifelog.sources"))
     names = [f"{device} ({counted(rows, 'row')})" for device, rows in unlisted.items()]
-    more = f" and {len(names) - _NAMED:,} more" * (len(names) > _NAMED)
+    more = f" and {len(names) - _MAX_NAMED:,} more" * (len(names) > _MAX_NAMED)
     message = (
-        f"lifelog.participants does not list {', '.join(names[:_NAMED])}{more}. Their rows are "
+        f"lifelog.participants does not list {', '.join(names[:_MAX_NAMED])}{more}. Their rows are "
         "stored, and stay out of the tables until it does"
     )
     return summarised(message, counted(len(names), "unlisted device")) if names else None
@@ -67,7 +67,7 @@ def devices_are_not_forgotten(step: Step) -> str | None:
     return summarised(message, counted(len(people), "participant")) if people else None
 
 
-_NAMED = 20
+_MAX_NAMED = 20
 _CHECKS, _WARNINGS = [every_row_is_accounted_for], [every_file_can_be_read, files_do_not_overlap]
 
 

@@ -20,7 +20,7 @@ _NOT_LOADED = "The project could not be loaded"
 
 @dg.definitions
 def defs() -> dg.Definitions:
-    """The project in WHENWHERE_PROJECT, or the current folder, loaded anew at each Reload."""
+    """Loads the project in WHENWHERE_PROJECT, or in the current folder, anew at each Reload."""
     folder = Path(os.environ.get(PROJECT_VARIABLE, "."))
     with summarising_errors(_NOT_LOADED, "whenwhere status", folder):
         return build_defs(Project(folder))
@@ -31,7 +31,7 @@ def build_definitions(
     key_prefix: str | Sequence[str] = (),
     compute: ComputeResource | None = None,
 ) -> dg.Definitions:
-    """A project's assets, job, schedule and sensor, for a Dagster that a team runs itself.
+    """Returns a project's assets, job, schedule and sensor, for a team's own Dagster.
 
     With the prefix `city`, the resources to configure are `city_project` and `city_compute`. No
     executor is chosen, and the schedule and the sensor are off until they are turned on.

@@ -26,7 +26,7 @@ _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 @dataclass(frozen=True)
 class _Terminal:
-    """Standard error, less what Dagster prints before it raises the error of a failed write."""
+    """Wraps standard error, and drops what Dagster prints before it raises a failed write."""
 
     stream: TextIO
 
@@ -42,7 +42,10 @@ class _Terminal:
 
 
 def execute(build: Build, recipes: Sequence[Recipe], shards: Sequence[Shard]) -> set[str]:
-    """Returns the tables that were rebuilt. A run covers one unbroken range of shards."""
+    """Builds these tables in Dagster, and returns the names of those that were rebuilt.
+
+    Each unbroken range of shards gets one run.
+    """
     job = build_defs(build.project, build).resolve_job_def(JOB)
     is_sharded = any(recipe.table.sharded for recipe in recipes)
     ranges = itertools.groupby(enumerate(shards), lambda pair: pair[1].number - pair[0])

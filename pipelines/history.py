@@ -11,19 +11,18 @@ import dagster as dg
 from filelock import FileLock, Timeout
 
 from whenwhere.base.files import make_folder
-from whenwhere.pipelines.ui.materialisations import Materialisations
+from whenwhere.pipelines.ui.materialisations import UNDER_WAY, Materialisations
 
 KEPT_RUNS = 200
 _TIDYING_PAUSE_S, _MATCHING_PAUSE_S = 10, 1
 # A run holds its mark only while it has its resources. Starting and ending take less than this.
-_UNMARKED_S = 300
-_UNDER_WAY = [*map(dg.DagsterRunStatus, ("NOT_STARTED", "STARTING", "STARTED", "CANCELING"))]
+MAX_UNMARKED_S = 300
 _LOG = logging.getLogger("whenwhere")
 
 
 @contextmanager
 def marked_alive(project_folder: Path, run_id: str) -> Iterator[None]:
-    """Holds a lock for the run. If its process dies, the file is left behind, unlocked."""
+    """Marks a run as alive with a locked file, which stays, unlocked, if its process dies."""
     mark = _mark(project_folder / ".whenwhere" / "dagster", run_id)
     make_folder(mark.parent)
     with FileLock(mark.with_suffix(".lock")):
@@ -47,7 +46,7 @@ def tidy_history(instance: dg.DagsterInstance, kept_runs: int = KEPT_RUNS) -> No
 
 @contextmanager
 def keeping_tidy(instance: dg.DagsterInstance, store: Path) -> Iterator[None]:
-    """Tidies in the background. Dagster sees neither a local process die, nor a file go."""
+    """Tidies the history in the background, since Dagster sees no process die or file go."""
     with (
         _repeating(lambda: tidy_history(instance), _TIDYING_PAUSE_S),
         _repeating(Materialisations(instance, store).match_files, _MATCHING_PAUSE_S),
@@ -57,6 +56,7 @@ def keeping_tidy(instance: dg.DagsterInstance, store: Path) -> Iterator[None]:
 
 @contextmanager
 def _repeating(task: Callable[[], None], pause_s: float) -> Iterator[None]:
+    """Repeats a task in a thread during the block, and warns when it starts to fail."""
     stopping = threading.Event()
 
     def repeat() -> None:
@@ -81,11 +81,12 @@ def _repeating(task: Callable[[], None], pause_s: float) -> Iterator[None]:
 
 
 def _mark(home: Path, run_id: str) -> Path:
+    """Returns the path of the file that marks a run as alive."""
     return home / "alive" / run_id
 
 
 def _fail_killed_runs(instance: dg.DagsterInstance) -> None:
-    for record in instance.get_run_records(dg.RunsFilter(statuses=_UNDER_WAY)):
+    for record in instance.get_run_records(dg.RunsFilter(statuses=UNDER_WAY)):
         run = record.dagster_run
         mark = _mark(Path(instance.root_directory), run.run_id)
         if mark.exists():
@@ -97,7 +98,7 @@ def _fail_killed_runs(instance: dg.DagsterInstance) -> None:
         else:
             last = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
             heard = last[0].timestamp if last else record.create_timestamp.timestamp()
-            is_killed = time.time() - heard > _UNMARKED_S
+            is_killed = time.time() - heard > MAX_UNMARKED_S
         if is_killed:
             instance.report_run_failed(run, "Its process was killed. What it had built is kept.")
             for path in mark.parent.glob(f"{run.run_id}*"):
@@ -105,6 +106,7 @@ def _fail_killed_runs(instance: dg.DagsterInstance) -> None:
 
 
 def _prune(instance: dg.DagsterInstance, kept_runs: int) -> None:
+    """Deletes finished runs beyond the latest `kept_runs`, but for the last to build a part."""
     old = {run.run_id for run in instance.get_runs()[kept_runs:] if run.is_finished}
     for run_id in old - set(_runs_of_latest_builds(instance)) if old else ():
         instance.delete_run(run_id)

@@ -30,9 +30,9 @@ _LOG = logging.getLogger("whenwhere")
 
 
 def open_instance(project: Project) -> dg.DagsterInstance:
-    """The instance in the project's store, which is made if need be."""
+    """Returns the Dagster instance in the project's store, and makes or mends it if need be."""
     home = project.store / "dagster"
-    if damaged := [name for name, file in _DATABASES if not _opens(home / name / file)]:
+    if damaged := [name for name, file in _DATABASES if not _is_intact(home / name / file)]:
         _LOG.warning("The history of runs was damaged, and starts again.")
         for name in set(damaged):
             shutil.rmtree(home / name)
@@ -42,8 +42,8 @@ def open_instance(project: Project) -> dg.DagsterInstance:
     return _instance(home)
 
 
-def _opens(database: Path) -> bool:
-    """One that is not there yet does: Dagster makes it."""
+def _is_intact(database: Path) -> bool:
+    """Returns False if an SQLite database is corrupt. A missing one is fine: Dagster makes it."""
     try:
         if database.exists():
             with closing(sqlite3.connect(database)) as connection:
@@ -59,7 +59,10 @@ def _instance(home: Path) -> dg.DagsterInstance:
 
 
 def _start_history(home: Path) -> None:
-    """A history without the mark may name people. It is kept where the UI does not look."""
+    """Starts a history that is marked as impersonal, unless there is one.
+
+    A history without the mark may name people, so it is moved to where the UI does not look.
+    """
     if (home / _IMPERSONAL_MARK).exists():
         return
     earlier = home.with_name(f"dagster-until-{dt.datetime.now():%Y%m%d-%H%M%S}")
@@ -75,7 +78,7 @@ def _start_history(home: Path) -> None:
 
 
 def _keep_choices(earlier: Path, home: Path) -> None:
-    """The instance's settings, and whether the schedule and the sensor were turned off."""
+    """Copies an earlier instance's settings, and whether its schedule and sensor were off."""
     if (earlier / "dagster.yaml").exists():
         shutil.copy(earlier / "dagster.yaml", home)
     with _instance(earlier) as old, _instance(home) as new:

@@ -17,7 +17,7 @@ from whenwhere.tables.inputs import LIFELOG_FILES, USAGE_FILES
 
 
 def start_build(project: Project, is_unattended: bool = False) -> Build:
-    """Prepares the store, and erases anyone whom a `forget` that was cut short left in it."""
+    """Prepares the store, erases anyone whom a killed `forget` left, and returns a `Build`."""
     recipes = recipes_for(project.settings, project.usage_kind)
     with project.lock():
         erase(project, recipes_for(project.settings))
@@ -32,7 +32,7 @@ def start_build(project: Project, is_unattended: bool = False) -> Build:
 
 
 def recipes_for(settings: Settings, usage_kind: Shape = USAGE_LOG) -> dict[str, Recipe]:
-    """The recipes of the tables that the settings give inputs for, and this kind of log allows."""
+    """Returns the recipes of the tables that the settings and this kind of usage log allow."""
     impossible = impossible_tables(settings, usage_kind)
     allowed = {
         name: replace(recipe, reads=tuple(t for t in recipe.reads if t.name not in impossible))
@@ -43,7 +43,7 @@ def recipes_for(settings: Settings, usage_kind: Shape = USAGE_LOG) -> dict[str, 
 
 
 def impossible_tables(settings: Settings, usage_kind: Shape) -> dict[str, str]:
-    """The tables that this kind of usage log cannot give, each with why, as "needs ..."."""
+    """Returns the tables that this kind of usage log cannot give, each with "needs ..."."""
     recipes = _named_recipes(settings, usage_kind)
 
     @functools.cache
@@ -78,6 +78,7 @@ def refuse_impossible(project: Project, names: Iterable[str]) -> None:
 
 
 def _named_recipes(settings: Settings, usage_kind: Shape) -> dict[str, Recipe]:
+    """Returns the recipes for the logs that the settings name, even those that are impossible."""
     return {
         recipe.table.name: recipe
         for recipe in declared_recipes()
@@ -88,25 +89,27 @@ def _named_recipes(settings: Settings, usage_kind: Shape) -> dict[str, Recipe]:
 
 
 def stage_of(name: str, recipes: Mapping[str, Recipe]) -> str:
-    """Such as `usage/records`: the builder's module, or a later one of its graph that it needs.
+    """Returns a table's stage, such as `usage/records`, which is its group in the UI.
 
-    No two stages then need each other, so they can be drawn from left to right.
+    That is the builder's module, or a later one of its graph that the table needs. No two stages
+    then need each other, so they can be drawn from left to right.
     """
     recipe = recipes[name]
-    own = _module(recipe)
+    own = module_of(recipe)
     if "." not in own:
         return f"{recipe.graph}/{own}" if recipe.graph not in (None, own) else "report"
-    needed = {_module(recipes[above]) for above in with_ancestors(name, recipes)}
+    needed = {module_of(recipes[above]) for above in with_ancestors(name, recipes)}
     graph = own.partition(".")[0]
     return max((m for m in needed if m.startswith(graph)), key=STAGES.index).replace(".", "/")
 
 
-def _module(recipe: Recipe) -> str:
+def module_of(recipe: Recipe) -> str:
+    """Returns the name of the builder's module within `assets/`, such as `usage.records`."""
     return recipe.builder.__module__.removeprefix("whenwhere.assets.")
 
 
 def _connected(recipe: Recipe, allowed: dict[str, Recipe]) -> Recipe:
-    """With the links that depend on which other tables there are."""
+    """Returns the recipe with those dependencies that vary with which other tables there are."""
     if recipe.is_report:
         return replace(recipe, reads=tuple(r.table for r in allowed.values() if r is not recipe))
     after = tuple(

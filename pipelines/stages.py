@@ -49,12 +49,14 @@ def declared_recipes() -> list[Recipe]:
 
 
 def _import_stages() -> list[dict[str, Any]]:
+    """Imports every module of builders, and returns what they declare."""
     for stage in STAGES:
         importlib.import_module(f"whenwhere.assets.{stage}")
     return DECLARED
 
 
 def _recipe(declared: dict[str, Any]) -> Recipe:
+    """Returns the recipe of a declaration, with functions that are imported when called."""
     fields: dict[str, Any] = {name: tuple(texts) for name, texts in declared["texts"].items()}
     for name, tables in declared["tables"].items():
         fields[name] = tuple(TABLES[table] for table in tables)
@@ -66,7 +68,7 @@ def _recipe(declared: dict[str, Any]) -> Recipe:
 
 @dataclass(frozen=True)
 class _Deferred:
-    """A function whose module is imported when it is first called."""
+    """Stands for a function, whose module it imports when it is first called."""
 
     module: str
     name: str

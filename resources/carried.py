@@ -48,19 +48,20 @@ def tidy_carried(
 
 
 class _StagedValues:
-    """The distinct values of staged columns. It needs neither raw files nor settings."""
+    """Looks up the distinct values of staged columns, without raw files or settings."""
 
     def __init__(self, project: Project) -> None:
         self._staged = project.staged
         self._known: dict[tuple[str, str], pl.Series] = {}
 
     def of(self, roles: Iterable[str], columns: Collection[str]) -> pl.Series:
-        """Returns them as one list of texts, for `is_in`."""
+        """Returns the distinct values of these columns in these roles, as one list for `is_in`."""
         keys = [(role, column) for role in roles for column in columns]
         self._known |= {key: self._read(*key) for key in keys if key not in self._known}
         return pl.concat([self._known[key] for key in keys]).implode()
 
     def _read(self, role: str, column: str) -> pl.Series:
+        """Returns the distinct values of one column in a role's undamaged staged rows, as text."""
         area, values = self._staged / role, pl.Series(dtype=pl.String)
         for file_group in (Manifest.load(area) or Manifest()).file_groups:
             names = file_group.part_bytes.keys() - REPORTS.keys() - file_group.damaged_parts(area)
@@ -77,7 +78,10 @@ class _StagedValues:
 def _without_departed(
     rows: pl.DataFrame, staged: _StagedValues, roles: Collection[str]
 ) -> pl.DataFrame:
-    """Anchors are left alone, since a label outlasts its owner's readings."""
+    """Returns carried rows without the users, locations and apps that are no longer staged.
+
+    The anchors of places' ids are left alone, since a label outlasts its owner's readings.
+    """
     if "user_id" not in rows or "minute" in rows:
         return rows
     # A study's readings are staged under the ids of devices.
@@ -101,6 +105,7 @@ def _without_departed(
 def _from_date(
     rows: pl.DataFrame, staged: _StagedValues, first_date: dt.date, timezone: str
 ) -> pl.DataFrame:
+    """Returns the carried rows from `first_date` on, and the anchors of any labelled place."""
     start = dt.datetime.combine(first_date, dt.time(), ZoneInfo(timezone)).astimezone(dt.UTC)
     if "minute" in rows:
         is_labelled = pl.col("id").cast(pl.String).is_in(staged.of(_LABELLING_ROLES, _LABELLED_IDS))

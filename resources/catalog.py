@@ -28,7 +28,7 @@ _LOG = logging.getLogger("whenwhere")
 def refresh_catalog(
     catalog: Path, stamp: Path, warehouse: Warehouse, tables: Iterable[Table]
 ) -> None:
-    """`stamp` records the definitions that the catalog was last given."""
+    """Gives the catalog the tables' views and the macros, unless `stamp` says that it has them."""
     definitions = {table: view_definition(warehouse, table) for table in tables}
     macros = MACROS if DIARY in definitions else ()
     wanted = digest([*definitions.values(), *map(macro_definition, macros)])
@@ -79,7 +79,10 @@ def _names_of_the_users_own(connection: duckdb.DuckDBPyConnection) -> set[str]:
 
 @contextmanager
 def _stand_ins(warehouse: Warehouse, tables: Iterable[Table]) -> Iterator[None]:
-    """A view needs a file when it is made. Without one afterwards, a query fails, as it should."""
+    """Gives each table an empty file during the block, since a view needs one to be made.
+
+    Afterwards a query of a table that is not built fails, as it should.
+    """
     # They sort first, so a view gets the declared columns even if older files have others.
     firsts = {table: warehouse.paths(table)[0] for table in tables}
     paths = {table: first.with_name(f"!{first.name}") for table, first in firsts.items()}

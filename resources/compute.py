@@ -18,19 +18,19 @@ from whenwhere.base.shards import Item, Result
 if TYPE_CHECKING:
     from distributed import Client, Future
 
-_WAIT_S = 30  # for a scheduler with a worker, before a run stops
-_LOOK_S = 2.0
+WAIT_S = 30  # for a scheduler with a worker, before a run stops
+_POLL_S = 2.0
 _LOG = logging.getLogger("whenwhere")
 
 
 @dataclass(frozen=True)
 class Threads:
-    """A pool on this machine; without a `count`, one thread for each core."""
+    """Runs work on a pool of threads: `count` of them, or else one for each core."""
 
     count: int | None = None
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """The results in the items' order. Work that has not begun is cancelled on an error."""
+        """Yields `work` of each item, in order. An error cancels the work that has not begun."""
         # Unlike os.cpu_count, this knows that a container may have fewer cores than its machine.
         pool = ThreadPoolExecutor(self.count or joblib.cpu_count())
         try:
@@ -41,13 +41,13 @@ class Threads:
 
 @dataclass(frozen=True)
 class Cluster:
-    """Dask workers that see the project folder at the same path. A lost task is run again."""
+    """Runs work on Dask workers that see the project at the same path. A lost task is rerun."""
 
     address: str
     folder: Path
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """The results in the items' order. On a worker, nested work stays on that worker."""
+        """Yields `work` of each item, in order. On a worker, nested work stays on that worker."""
         if _is_worker():
             yield from map(work, items)
             return
@@ -65,11 +65,12 @@ class Cluster:
 
 
 def _cluster_error(message: str) -> UserError:
-    """It names only machines, so a run that fails at night can say it in the UI."""
+    """Returns an error that the UI may show in full, since it names only machines."""
     return UserError(impersonal(message))
 
 
 def _is_worker() -> bool:
+    """Returns whether this process is a Dask worker. Raises if Dask is not installed."""
     try:
         from distributed import get_worker
 
@@ -82,7 +83,7 @@ def _is_worker() -> bool:
 
 
 class _Link:
-    """The connection to a scheduler. Once the wait is over, later tables do not wait again."""
+    """Holds the connection to a scheduler. After one wait in vain, later tables do not wait."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
@@ -91,7 +92,7 @@ class _Link:
         self._lacking_since_s: float | None = None
 
     def ready_client(self) -> "Client":
-        """Waits, and says so, until the scheduler answers and has a worker."""
+        """Returns the client once the scheduler has a worker. Raises after waiting `WAIT_S`."""
         address = self._cluster.address
         while True:
             try:
@@ -104,21 +105,21 @@ class _Link:
                 lack, remedy = f"There is no Dask scheduler that answers at {address}", "Start it"
             if self._lacking_since_s is None:
                 self._lacking_since_s = time.monotonic()
-                _LOG.warning("%s. Waiting for up to %d s.", lack, _WAIT_S)
-            if time.monotonic() - self._lacking_since_s > _WAIT_S:
+                _LOG.warning("%s. Waiting for up to %d s.", lack, WAIT_S)
+            if time.monotonic() - self._lacking_since_s > WAIT_S:
                 raise _cluster_error(
-                    f"{lack}, after a wait of {_WAIT_S} s. {remedy}, or take `scheduler` out of "
+                    f"{lack}, after a wait of {WAIT_S} s. {remedy}, or take `scheduler` out of "
                     "the settings, and run again. What was built is kept."
                 )
-            time.sleep(_LOOK_S / 4)
+            time.sleep(_POLL_S / 4)
 
     def result(self, future: "Future[Result]") -> Result:
-        """Dask would wait for ever for a worker, so the cluster is looked at meanwhile."""
+        """Waits for a task's result, and checks meanwhile that the cluster still has a worker."""
         from distributed import KilledWorker
 
         while True:
             try:
-                return future.result(timeout=_WAIT_S if future.done() else _LOOK_S)
+                return future.result(timeout=WAIT_S if future.done() else _POLL_S)
             except TimeoutError:
                 if future.status == "error":
                     raise
@@ -145,14 +146,14 @@ class _Link:
         return self._client
 
     def _has_workers(self, client: "Client") -> bool:
-        """Each is checked when it is first seen, since workers come and go during a run."""
+        """Returns whether a usable worker runs. Raises if a new one lacks our code or folder."""
         if client.status != "running" or client.scheduler is None:
             raise ConnectionError
         folder = self._cluster.folder
-        workers = client.sync(client.scheduler.ncores_running, callback_timeout=2 * _LOOK_S)
+        workers = client.sync(client.scheduler.ncores_running, callback_timeout=2 * _POLL_S)
         if new := [*set(workers) - self._checked_workers]:
             views = client.run(
-                _view_of, folder, workers=new, on_error="return", callback_timeout=_WAIT_S
+                _view_of, folder, workers=new, on_error="return", callback_timeout=WAIT_S
             )
             for worker, view in views.items():
                 if view == _view_of(folder):
@@ -173,10 +174,11 @@ def _connect(address: str) -> "Client":
     class TimedClient(Client):
         def start(self, **options: object) -> None:
             # `timeout` does not cover a port that takes the connection and then says nothing.
-            super().start(callback_timeout=4 * _LOOK_S, **options)  # type: ignore[no-untyped-call]
+            super().start(callback_timeout=4 * _POLL_S, **options)  # type: ignore[no-untyped-call]
 
-    return TimedClient(address, timeout=2 * _LOOK_S, set_as_default=False)  # type: ignore[no-untyped-call]
+    return TimedClient(address, timeout=2 * _POLL_S, set_as_default=False)  # type: ignore[no-untyped-call]
 
 
 def _view_of(folder: Path) -> tuple[bool, str]:
+    """Returns whether this machine sees the project's store, and a fingerprint of its code."""
     return (folder / ".whenwhere").is_dir(), installed_source().fingerprint

@@ -11,21 +11,21 @@ from whenwhere.resources.project import Project
 
 
 class ProjectResource(dg.ConfigurableResource["ProjectResource"]):
-    """A whenwhere project. Assets downstream of its tables can read them through it."""
+    """Names a whenwhere project, and lets the assets downstream of its tables read them."""
 
     folder: str = Field(description="The folder that holds whenwhere.toml.")
 
     def table(self, name: str) -> pl.DataFrame:
-        """A whole table, such as `usage_records`."""
+        """Returns a whole table, such as `usage_records`."""
         return built.open(self.folder).table(name)
 
     def sql(self, query: str) -> pl.DataFrame:
-        """The result of one DuckDB query that only reads."""
+        """Returns the result of one DuckDB query that only reads."""
         return built.open(self.folder).sql(query)
 
 
 class ComputeResource(dg.ConfigurableResource["ComputeResource"]):
-    """Where the shards of a table are built. Left empty, the project's settings decide."""
+    """Says where a table's shards are built. If it is empty, the project's settings decide."""
 
     threads: int | None = Field(default=None, ge=1, description="How many threads a step may use.")
     scheduler: str | None = Field(
@@ -33,7 +33,7 @@ class ComputeResource(dg.ConfigurableResource["ComputeResource"]):
     )
 
     def back_end(self, project: Project) -> Compute:
-        """The cluster or the threads to build this project on."""
+        """Returns the cluster or the threads to build this project on."""
         if self.scheduler:
             return Cluster(self.scheduler, project.folder)
         return Threads(self.threads) if self.threads else project.compute

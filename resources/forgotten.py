@@ -28,7 +28,10 @@ _ERASED = Provenance(inputs={}, settings={}, code="")
 
 
 def keep_out(project: Project, user_ids: Sequence[str]) -> None:
-    """Hold the lock. From this step on, no command reads the store until `erase` has finished."""
+    """Adds users to `whenwhere.forgotten`, so that every run skips their rows. Hold the lock.
+
+    From this step on, no command reads the store until `erase` has finished.
+    """
     keys = user_keys(pl.Series(user_ids)).to_list()
     periods = {*project.forgotten_periods, *_periods_of(project, user_ids)}
     if project.state:
@@ -40,10 +43,10 @@ def keep_out(project: Project, user_ids: Sequence[str]) -> None:
 
 
 def erase(project: Project, recipes: Mapping[str, Recipe]) -> None:
-    """Hold the lock. It needs no raw file, and can be repeated after a kill at any point.
+    """Removes the forgotten users from all that is stored. Hold the lock.
 
-    Tables of each user's own rows lose those users. Whatever mixes users is deleted, and the
-    state lists it to be built again.
+    Tables of each user's own rows lose those users. Whatever mixes users is deleted, and the state
+    lists it to be built again. It needs no raw file, and can be repeated after a kill.
     """
     if not (project.state and project.is_erasing):
         return
@@ -72,13 +75,13 @@ def erase(project: Project, recipes: Mapping[str, Recipe]) -> None:
 
 
 def count_kept_rows(project: Project) -> int:
-    """Those of every staged file."""
+    """Returns the number of valid rows in all the staged files."""
     manifests = filter(None, map(Manifest.load, project.staged.glob("*/")))
     return sum(file.contents.rows_valid for manifest in manifests for file in manifest.files)
 
 
 def files_that_hold(project: Project, user_ids: Sequence[str]) -> list[str]:
-    """The raw files that had rows of these forgotten users when read, or are named after them."""
+    """Returns the raw files that had rows of these forgotten users, or are named after them."""
     keys, names = set(user_keys(pl.Series(user_ids))), set()
     keys |= {period.key for period in project.forgotten_periods if period.person_key in keys}
     for inventory in (project.staging_area(role).inventory for role in ROLES):
@@ -91,7 +94,10 @@ def files_that_hold(project: Project, user_ids: Sequence[str]) -> list[str]:
 
 
 def _periods_of(project: Project, user_ids: Sequence[str]) -> list[ForgottenPeriod]:
-    """By the table of participants or, if their rows were just deleted, by its last version."""
+    """Returns the periods in which these participants had their devices.
+
+    They come from the table of participants or, if their rows were just deleted, its last version.
+    """
     if not project.settings.lookup("lifelog.participants"):
         return []
     earlier = None
@@ -112,7 +118,10 @@ def _periods_of(project: Project, user_ids: Sequence[str]) -> list[ForgottenPeri
 
 
 def _erase_from_staged(project: Project) -> None:
-    """If nobody is left in the lifelog, the labels and corrections that name nobody go too."""
+    """Erases the forgotten users from every role's staged rows.
+
+    If nobody is left in the lifelog, the labels and corrections that name nobody go too.
+    """
     # The keys may depend on the table of participants, which is about to be rewritten.
     keys = {area: project.forgotten_in(area.name) for area in project.staged.glob("*/")}
     for area, (own_keys, periods) in keys.items():
@@ -125,6 +134,7 @@ def _erase_from_staged(project: Project) -> None:
 
 
 def _erase_from_table(warehouse: Warehouse, recipe: Recipe, keys: Collection[int]) -> None:
+    """Rewrites a table's shards without these users, and deletes stray or damaged files."""
     table, folder = recipe.table, warehouse.folder / recipe.table.name
     for path in set(folder.iterdir()) - set(warehouse.paths(table)):
         path.unlink()
@@ -139,7 +149,10 @@ def _erase_from_table(warehouse: Warehouse, recipe: Recipe, keys: Collection[int
 
 
 def _erase_from_carried(project: Project) -> None:
-    """The staged rows must be erased first: what only these users had leaves others' forecasts."""
+    """Erases the forgotten users from the files that one night hands to the next.
+
+    The staged rows must be erased first: what only these users had leaves others' forecasts.
+    """
     tidy_carried(project, project.carried, LOG_ROLES)
     for path in project.carried.rglob("*.parquet"):
         if "user_id" in scan([path]).collect_schema():
@@ -147,6 +160,7 @@ def _erase_from_carried(project: Project) -> None:
 
 
 def _rewrite_without(path: Path, keys: Collection[int]) -> None:
+    """Rewrites a Parquet file without these users' rows, if it has any, and marks it stale."""
     users = scan([path]).select(pl.col("user_id").unique()).collect().to_series()
     theirs = users.filter(user_keys(users).is_in(list(keys)))
     if len(theirs):

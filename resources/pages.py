@@ -16,7 +16,7 @@ from whenwhere.store.folder import ProjectFolder
 def write_report(
     project: ProjectFolder, tables: Tables, findings: pl.DataFrame, tiles: Tiles | None = None
 ) -> None:
-    """It links to the pages that are stored."""
+    """Writes `report.html`, with links to the people's pages that are stored."""
     links = {
         user_id: path.relative_to(project.folder).as_posix()
         for user_id, path in stored_pages(project, tables).items()
@@ -31,7 +31,7 @@ def write_page(
     tiles: Tiles | None = None,
     out: Path | None = None,
 ) -> Path:
-    """Without `out`, it goes into the store, where `forget` reaches it."""
+    """Writes a person's page to `out`, or else where `forget` reaches it. Returns its path."""
     path = out or project.pages / page_file_name(user_id)
     _write(path, person_page(tables, user_id, tiles))
     return path
@@ -54,6 +54,7 @@ def stored_pages(project: ProjectFolder, tables: Tables) -> dict[str, Path]:
 
 
 def _write(path: Path, page: str) -> None:
+    """Writes a page to a file that only its owner can read."""
     make_folder(path.parent)
     with replacing(path) as temporary:
         temporary.touch(mode=0o600)

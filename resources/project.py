@@ -44,7 +44,7 @@ ROLES = (*USAGE_ROLES, *LIFELOG_ROLES)
 LOG_ROLES = {"usage": USAGE_FILES, "lifelog.sources": LIFELOG_FILES}
 PERSONAL_SIDE_TABLES = ("lifelog.labels", "lifelog.corrections", "lifelog.surveys")
 COMMITS = "commits"
-"""The input of a table of files that says which manifest of the log it was built from."""
+"""Names the input, in a table of files, that says which commit of the log it was built from."""
 _MIN_SHARDS, _MAX_SHARDS = 4, 512
 _TEXT_BYTES_PER_SHARD = 128 << 20
 _TYPICAL_COMPRESSION = 6
@@ -53,7 +53,7 @@ _PACKED = (".gz", ".zst", ".zstd", ".parquet", ".pq", ".xlsx")
 
 
 class Project(ProjectFolder):
-    """The folder as it is when first looked at, so that one run sees one set of inputs.
+    """Holds a project as it was when last loaded, so that one run sees one set of inputs.
 
     Nothing is written until `lock`.
     """
@@ -64,7 +64,7 @@ class Project(ProjectFolder):
         super().__init__(folder)
 
     def reload(self) -> None:
-        """At what another run, or this one, may have changed."""
+        """Looks at the store and the inputs afresh, since a run may have changed them."""
         self._seen: dict[Path, tuple[int, int]] | None = self._stamps()
         self._is_outdated = bool(due_steps(self.store))
         super().reload()
@@ -75,7 +75,7 @@ class Project(ProjectFolder):
         self.forgotten_periods = self._read_forgotten_periods()
 
     def forgotten_in(self, role: str) -> tuple[tuple[int, ...], tuple[ForgottenPeriod, ...]]:
-        """The keys that a role's files must not give rows for, and the periods among them."""
+        """Returns the keys whose rows a role must skip, and the forgotten periods among them."""
         periods, roster = self.forgotten_periods, None
         if role == "lifelog.sources":
             return tuple(keys_in_sensor_logs(self.forgotten, periods)), periods
@@ -89,27 +89,27 @@ class Project(ProjectFolder):
 
     @property
     def compute(self) -> Compute:
-        """Threads, or the cluster that the settings name."""
+        """Returns the cluster that the settings name, or else threads."""
         address = self.settings.scheduler
         return Cluster(address, self.folder) if address else Threads(self.settings.threads)
 
     @cached_property
     def shard_count(self) -> int:
-        """As set, or as chosen by the first run."""
+        """Returns the number of shards: as set, as stored, or else to suit the inputs' size."""
         stored = self.state.shards if self.state else None
         return self.settings.shards or stored or self._shards_for_inputs()
 
     @cached_property
     def warehouse(self) -> Warehouse:
-        """Where a run writes."""
+        """Returns the tables that a run writes, in `shard_count` shards."""
         return Warehouse(self.store / "tables", self.shard_count)
 
     def work_folder(self, table: Table, fingerprint: str) -> Path:
-        """For what belongs to one version of a table beside its rows, such as a fit's state."""
+        """Returns the folder for one version of a table's other files, such as a fit's state."""
         return self.store / "work" / table.name / fingerprint
 
     def has_lost_work(self, table: Table, made_from: Provenance) -> bool:
-        """Whether a file that the table's builder left in its work folder is missing or cut."""
+        """Returns whether a file that the table's builder left is missing or cut short."""
         paths = {
             self.work_folder(table, made_from.fingerprint) / name: size
             for name, size in made_from.work_bytes.items()
@@ -117,7 +117,7 @@ class Project(ProjectFolder):
         return any(not path.exists() or path.stat().st_size != size for path, size in paths.items())
 
     def staging_area(self, role: str) -> StagingArea:
-        """The raw and staged files of a role, such as `usage` or `lifelog.labels`."""
+        """Returns the raw and staged files of a role, such as `usage` or `lifelog.labels`."""
         self.migrate()
         if role not in self._areas:
             keys, periods = self.forgotten_in(role)
@@ -137,11 +137,11 @@ class Project(ProjectFolder):
         return self._areas[role]
 
     def roster(self) -> Roster | None:
-        """The table of participants as it is staged, if the settings name one."""
+        """Returns the staged table of participants, or None if the settings name none."""
         return self.staging_area("lifelog.participants").files.as_roster(self.settings.timezone)
 
     def staged_files(self, role: str) -> StagedFiles:
-        """Those of a role. A study's sensor log comes with its roster."""
+        """Returns the staged files of one role. A study's sensor log comes with its roster."""
         files = self.staging_area(role).files
         if role != "lifelog.sources" or not self.settings.lookup("lifelog.participants"):
             return files
@@ -151,7 +151,7 @@ class Project(ProjectFolder):
 
     @property
     def usage_kind(self) -> Shape:
-        """Which of users, apps and locations the usage log has: a key of `KINDS`."""
+        """Returns the shape that says which of users, apps and locations the usage log has."""
         if self.settings.is_usage_from_lifelog and not self.settings.lifelog_may_locate:
             return APP_LOG
         try:
@@ -168,14 +168,14 @@ class Project(ProjectFolder):
             self._study_log = None
 
     def inputs_stamp(self) -> str:
-        """Changes whenever an input file comes, goes or is touched."""
+        """Returns a digest that changes whenever an input file comes, goes or is touched."""
         inventories = (self.staging_area(role).inventory for role in ROLES)
         return digest(
             [[*inventory.stamps.values(), *inventory.left_out] for inventory in inventories]
         )
 
     def has_unread_inputs(self) -> bool:
-        """Whether the files have changed since a run staged them. It hashes none."""
+        """Returns whether the files have changed since a run staged them. It hashes none."""
         areas = map(self.staging_area, ROLES)
         return self.state is not None and not all(area.has_seen_its_files() for area in areas)
 
@@ -207,19 +207,20 @@ class Project(ProjectFolder):
             lock.release()
 
     def update_state(self, **changes: object) -> None:
-        """Hold the lock. A new store holds nobody, so it has nobody to erase."""
+        """Changes these fields of the state, and saves it. Hold the lock."""
+        # A new store holds nobody, so it has nobody to erase.
         new = State(format_version=FORMAT_VERSION, shards=None, erased=self.forgotten)
         self.state = (self.state or new).model_copy(update=changes)
         self.state.save(self.store)
 
     def ask_for_refit(self) -> None:
-        """The next fit starts from nothing, and the periodic tables are built again with it."""
+        """Notes that the next fit starts from nothing, and rebuilds the periodic tables."""
         with self.lock():
             if self.state:
                 self.update_state(refits_asked=self.state.refits_done + 1)
 
     def prepare(self, tables: Iterable[Table]) -> None:
-        """Make the store, remember the number of shards, and give each table its view."""
+        """Makes the store, notes the number of shards, and gives each table its view."""
         with self.lock():
             self.update_state(shards=self.shard_count)
             self.ledger.settle()
@@ -234,7 +235,7 @@ class Project(ProjectFolder):
                 self.reload()
 
     def refuse_lost_history(self, role: str, manifest: Manifest | None = None) -> None:
-        """With its manifest lost, or an older one, a run would quietly give up kept rows."""
+        """Raises if a role's manifest is lost or outdated, so a run would give up kept rows."""
         manifest = manifest or last_commit(self.staged / role)
         table, stored = LOG_ROLES.get(role), Warehouse(self.store / "tables", 1)
         if not (table and (made_from := stored.provenance(table, None))):
@@ -258,7 +259,7 @@ class Project(ProjectFolder):
             )
 
     def _stamps(self) -> dict[Path, tuple[int, int]]:
-        """Those of the files by which a run commits what it has done."""
+        """Returns the inode and the time of each file by which a run commits its work."""
         manifests = (self.staged / role / MANIFEST_FILE for role in ROLES)
         stamps = {}
         for path in (self.store / STATE_FILE, self.forgotten_path, *manifests):
@@ -268,7 +269,7 @@ class Project(ProjectFolder):
         return stamps
 
     def _read_forgotten_periods(self) -> tuple[ForgottenPeriod, ...]:
-        """Those of the people whose own keys are still listed."""
+        """Returns the periods in `whenwhere.forgotten` of people whose keys it still lists."""
         wanted = (
             line for line in self._forgotten_lines if len(line.split()) > 1 and line[0].isdigit()
         )
@@ -279,6 +280,7 @@ class Project(ProjectFolder):
         return tuple(period for period in periods if period.person_key in self.forgotten)
 
     def _shards_for_inputs(self) -> int:
+        """Returns a number of shards, a power of two, that suits the size of the raw logs."""
         files = (
             file
             for role in LOG_ROLES

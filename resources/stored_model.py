@@ -20,7 +20,10 @@ from whenwhere.usage.records import Side
 def load_forecaster(
     project: Project, name: str, target: Side, user_ids: pl.Series
 ) -> tuple[Forecaster, History]:
-    """A model other than the stored one is fitted now, on these users and a sample of the rest."""
+    """Returns the forecaster of the model `name`, and the history that it answers from.
+
+    A model other than the stored one is fitted now, on these users and a sample of the rest.
+    """
     choices = [choice for choice, model in MODELS.items() if target in model.targets]
     if name not in choices:
         raise UserError(f"There is no model {name!r} for the {target}. {suggest(name, choices)}")

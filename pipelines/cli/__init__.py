@@ -24,6 +24,8 @@ for group in (starting, building, querying, sharing):
 
 
 class _Terminal(logging.StreamHandler[TextIO]):
+    """Prints log messages with any characters that a terminal would obey made harmless."""
+
     def format(self, record: logging.LogRecord) -> str:
         return printable(super().format(record))
 

@@ -107,6 +107,7 @@ def _lost_files(project: Project) -> set[int]:
 
 
 def _ask(project: Project, request: Request, chosen: dict[str, list[StagedFile]]) -> None:
+    """Applies a request to the chosen files of each log, and reloads the project."""
     for role, files in chosen.items():
         if files:
             request(project.staged / role, project.staging_area(role).inventory.manifest, files)
@@ -120,5 +121,6 @@ def _stage_logs(project: Project) -> None:
 
 
 def _replaced_rows(project: Project) -> int:
+    """Returns how many rows of the logs later files have replaced so far."""
     manifests = (project.staging_area(role).inventory.manifest for role in LOG_ROLES)
     return sum(file.rows_replaced for manifest in manifests for file in manifest.files)

@@ -9,7 +9,7 @@ _LOG = logging.getLogger("whenwhere")
 
 
 def open_project(folder: Path) -> Project:
-    """The project, after finishing any `forget` that was cut short."""
+    """Returns the project, after finishing any `forget` that was cut short."""
     project = Project(folder)
     if project.forgotten:
         # Only a migrated store is sure to say who is still to be erased.

@@ -23,15 +23,16 @@ from whenwhere.tables.schema import Table
 
 
 def write_csv(batches: Iterable[pl.DataFrame], file: IO[bytes], *, verbatim: bool = False) -> None:
-    """Unless `verbatim`, text that a spreadsheet would run gets an apostrophe before it."""
+    """Writes batches as CSV. Unless `verbatim`, text like a formula gets an apostrophe."""
     for number, batch in enumerate(batches):
         # Names come from the data too, as in a pivot, so they are written as a row of text.
         header = [pl.DataFrame([batch.columns], orient="row")] if number == 0 else []
         for rows in (*header, batch):
-            (rows if verbatim else _defused(rows)).write_csv(file, include_header=False)
+            (rows if verbatim else _without_formulas(rows)).write_csv(file, include_header=False)
 
 
-def _defused(rows: pl.DataFrame) -> pl.DataFrame:
+def _without_formulas(rows: pl.DataFrame) -> pl.DataFrame:
+    """Returns the rows with an apostrophe before any text that a spreadsheet would run."""
     # Polars would take a name such as `*` for a pattern.
     numbered = pl.DataFrame({str(number): column for number, column in enumerate(rows)})
     text = (cs.string(include_categorical=True) | cs.enum()).cast(pl.String)
@@ -55,7 +56,7 @@ def write_file(rows: pl.DataFrame, path: Path) -> None:
 
 
 def write_batches(batches: Iterable[pl.DataFrame], path: Path) -> None:
-    """As Parquet if the name says so, or else as CSV. There must be a first batch."""
+    """Writes one batch or more to a file, as Parquet if its name says so, or else as CSV."""
     with replacing(path) as temporary, temporary.open("wb") as file:
         if path.suffix.lower() != ".parquet":
             write_csv(batches, file)
@@ -68,7 +69,7 @@ def write_batches(batches: Iterable[pl.DataFrame], path: Path) -> None:
 
 
 class Outcome(NamedTuple):
-    """What a run did, and what its user should know."""
+    """Holds which tables a run rebuilt, and the warnings and notices for its user."""
 
     was_rebuilt: dict[Table, bool]
     warnings: list[str]
@@ -76,13 +77,13 @@ class Outcome(NamedTuple):
 
 
 def table_line(name: str, rows: int, was_rebuilt: bool = True) -> str:
-    """One line of a run's list of tables, with the numbers aligned."""
+    """Returns a table's line in a list of tables: its name and its rows, aligned."""
     number, noun = counted(rows, "row").split()
     return f"{name:<26}{number:>14} {noun}{'' if was_rebuilt else ', unchanged'}"
 
 
 def run_summary(warehouse: Warehouse, outcome: Outcome) -> str:
-    """What `whenwhere run` prints: the tables, the account of rows, and any warnings."""
+    """Returns what `whenwhere run` prints: the tables, the account of rows, and warnings."""
     tables = [
         table_line(table.name, warehouse.total_rows(table), new)
         for table, new in outcome.was_rebuilt.items()
@@ -103,6 +104,7 @@ def run_summary(warehouse: Warehouse, outcome: Outcome) -> str:
 
 
 def _account(files: pl.DataFrame) -> str:
+    """Returns a sentence that counts the input rows by what became of them."""
     total = files.select(pl.col("^rows_.*$").sum()).row(0, named=True)
     share = total["rows_rejected"] / max(total["rows_read"], 1)
     account = (
@@ -118,6 +120,7 @@ def _account(files: pl.DataFrame) -> str:
 
 
 def _identified(files: pl.DataFrame, hosts: pl.LazyFrame | None) -> Iterator[str]:
+    """Yields sentences on the requests of an access log that the rules did not identify."""
     counts = pl.col("rows_kept", "rows_unmatched").sum()
     kept, unmatched = files.filter(role="usage").select(counts).row(0)
     if unmatched:

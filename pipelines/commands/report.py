@@ -22,7 +22,10 @@ from whenwhere.tables.traces import SYNTHETIC_TRACES
 def write_person_page(
     project: Project, user_id: str, out: Path | None = None, tiles: Tiles | None = None
 ) -> Path:
-    """First builds the diaries or, for a user who has none, the patterns. It draws no release."""
+    """Builds a user's diary, or else their patterns, then writes their page and returns its path.
+
+    It draws no release.
+    """
     has_diary = False
     if project.settings.lifelog:
         run(project, DIARY_TABLES)
@@ -66,7 +69,7 @@ def write_project_page(
 
 @contextmanager
 def _tables(project: Project) -> Iterator[Tables]:
-    """Only the current ones: an outdated table may hold dropped rows, or lack a column."""
+    """Opens only the current tables, since others may hold dropped rows or lack a column."""
     recipes = recipes_for(project.settings, project.usage_kind)
     with project.lock():
         plan, parts = Plan(project, recipes, project.compute), project.warehouse.parts

@@ -49,6 +49,7 @@ def export_tables(
 def _write(
     connection: duckdb.DuckDBPyConnection, name: str, rows: duckdb.DuckDBPyRelation, path: Path
 ) -> None:
+    """Writes a table's rows as GeoJSON, CSV or Parquet, by the suffix of the path."""
     if path.suffix == ".geojson":
         _with_geometry(connection, name).create_view("exported")
         _write_geojson(connection.sql(statement("export/geojson")), path)
@@ -61,12 +62,14 @@ def _write(
 
 
 def _rows(connection: duckdb.DuckDBPyConnection, name: str) -> duckdb.DuckDBPyRelation:
+    """Returns a table's rows for export, in wide form if it is a table of features."""
     if TABLES[name] in FEATURE_TABLES:
         return connection.from_arrow(wide_features(connection, name).to_arrow())
     return connection.sql(f"from {name}")
 
 
 def _refuse_mistakes(project: Project, name: str, suffix: str, personal: bool) -> None:
+    """Raises `UserError` if the table is unknown, or may not or cannot be exported this way."""
     if name not in TABLES:
         raise UserError(f"There is no table {name!r}. {suggest(name, TABLES)}")
     if TABLES[name].personal and not personal:
@@ -83,7 +86,7 @@ def _refuse_mistakes(project: Project, name: str, suffix: str, personal: bool) -
 
 
 def _with_geometry(connection: duckdb.DuckDBPyConnection, name: str) -> duckdb.DuckDBPyRelation:
-    """A table with `latitude`, `longitude` and `route`. Trips get the routes of their legs."""
+    """Returns a table with `latitude`, `longitude` and `route`. Trips get their legs' routes."""
     rows = connection.sql(f"from {name}")
     if TABLES[name] in (EVENTS, DIARY) and (LEGS.name,) in connection.sql("show tables").fetchall():
         rows.create_view("shown")

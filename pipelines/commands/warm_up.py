@@ -13,7 +13,7 @@ _WITH_KERNELS = ("events", "predictions", "prediction_scores", "fidelity_metrics
 
 @contextmanager
 def warming_up() -> Iterator[None]:
-    """Another process builds a tiny project, and Numba's cache on disk keeps what it compiles.
+    """Fills Numba's cache during the block, by building a tiny project in another process.
 
     A block that ends well waits for it. If it fails, the kernels are compiled when they are needed.
     """
@@ -28,7 +28,7 @@ def warming_up() -> Iterator[None]:
 
 
 def _build_tiny_project(folder: Path) -> None:
-    """Without Dagster, which would take longer to import than the tables take to build."""
+    """Simulates two users and builds the tables that have kernels, without slow Dagster."""
     # The demo starts this process before it waits for these imports itself.
     from whenwhere.pipelines.registry import start_build
     from whenwhere.resources.engine.lineage import parents_first, with_ancestors

@@ -23,9 +23,10 @@ JOB = "build_all"
 
 
 def build_defs(project: Project, build: Build | None = None) -> dg.Definitions:
-    """For the project's own instance. Unless a `build` is given, each run starts its own.
+    """Returns the definitions for the project's own instance.
 
-    Its UI has no login, so a run takes no configuration that could send the data elsewhere.
+    Unless a `build` is given, each run starts its own. The UI has no login, so a run takes no
+    configuration that could send the data elsewhere.
     """
     folder, names = project.folder, Names()
 
@@ -55,9 +56,12 @@ def project_defs(
     starts_on: bool,
     executor: dg.ExecutorDefinition | None = None,
 ) -> dg.Definitions:
-    """`resources` has the `Build`. `starts_on` is for the schedule and the sensor."""
+    """Returns a project's assets, job, schedule and sensor, with these resources.
+
+    `resources` has the `Build`. `starts_on` says whether the schedule and the sensor start on.
+    """
     recipes = recipes_for(project.settings, project.usage_kind)
-    why_personal, undrawn = _standing_of_releases(project, recipes)
+    why_personal, undrawn = _release_status(project, recipes)
     assets = [
         make_asset(recipe, recipes, project, names, why_personal, undrawn.get(name))
         for name, recipe in recipes.items()
@@ -88,7 +92,7 @@ def project_defs(
 
 @contextmanager
 def locked_build(folder: Path, context: dg.InitResourceContext) -> Iterator[Build]:
-    """Waits for the project's lock, and only then looks at the folder.
+    """Waits for the project's lock, and yields a build of the folder as it then is.
 
     It lasts for a run or, where each step has a process of its own, for a step.
     """
@@ -100,7 +104,7 @@ def locked_build(folder: Path, context: dg.InitResourceContext) -> Iterator[Buil
         yield start_build(Project(folder), is_unattended)
 
 
-def _standing_of_releases(
+def _release_status(
     project: Project, recipes: Mapping[str, Recipe]
 ) -> tuple[str | None, dict[str, str]]:
     """Returns why the traces are personal, and why tables wait for a release that no run draws."""

@@ -25,7 +25,7 @@ _NO_RELEASE = "It never draws a private release."
 
 
 def shard_range(first: Shard, last: Shard) -> dict[str, str]:
-    """The tags that make one run cover these shards, and those between them."""
+    """Returns the tags that make one run cover these two shards, and those between them."""
     return {
         "dagster/asset_partition_range_start": first.key,
         "dagster/asset_partition_range_end": last.key,
@@ -46,7 +46,7 @@ class Automation:
     starts_on: bool
 
     def schedule(self, timezone: str) -> dg.ScheduleDefinition:
-        """Covers every shard once a night."""
+        """Returns the schedule that builds whatever is stale, in every shard, once a night."""
 
         @dg.schedule(
             name=self.names.definition("nightly_backfill"),
@@ -65,7 +65,10 @@ class Automation:
         return nightly_backfill
 
     def sensor(self) -> dg.SensorDefinition:
-        """Its cursor names the state of the files, and says if that was tried, or is built."""
+        """Returns the sensor that starts a run once changed input files are left alone.
+
+        Its cursor names the state of the files, and says if that was tried, or is built.
+        """
 
         @dg.sensor(
             name=self.names.definition("changed_inputs"),
@@ -85,6 +88,7 @@ class Automation:
         return changed_inputs
 
     def _tick(self, context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        """Asks for a run if there is work, and the files are as at the last tick but untried."""
         plan, earlier = self._plan(), context.cursor
         project = plan.project
         # Files that have turned bad get a run to fail in, since a failed tick is easily missed.
@@ -105,6 +109,7 @@ class Automation:
         return self._request(plan, context.log)
 
     def _plan(self) -> Plan:
+        """Returns a plan for the project as it is now. Raises if the definitions are outdated."""
         project = Project(self.folder)
         recipes = recipes_for(project.settings, project.usage_kind)
         plan = Plan(project, recipes, project.compute, is_unattended=True)
@@ -114,6 +119,7 @@ class Automation:
         return plan
 
     def _request(self, plan: Plan, log: logging.Logger) -> dg.RunRequest:
+        """Returns a request for all shards of the tables that do not wait for a release."""
         shards = all_shards(self.shard_count)
         tags = shard_range(shards[0], shards[-1]) | {UNATTENDED: "true"}
         waiting = [name for name, r in plan.recipes.items() if plan.waits_for_release(r.table)]
@@ -137,6 +143,7 @@ def _refusal(project: Project) -> str | None:
 
 
 def _has_work(plan: Plan) -> bool:
+    """Returns whether any input file is unread, or any table is due to be built."""
     # Unread files are known without hashing them, for which a tick has no time.
     return plan.project.has_unread_inputs() or any(
         _is_due(plan, recipe.table) for recipe in plan.recipes.values()
@@ -144,6 +151,7 @@ def _has_work(plan: Plan) -> bool:
 
 
 def _is_due(plan: Plan, table: Table) -> bool:
+    """Returns whether a table has stale parts that an unattended run may build."""
     if plan.waits_for_release(table) or plan.is_left_out(table):
         return False
     return bool(plan.stale_parts(table, plan.project.warehouse.parts(table)))

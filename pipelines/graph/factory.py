@@ -42,7 +42,7 @@ warnings.filterwarnings("ignore", ".*backfill_policy", dg.BetaWarning)
 
 
 def shard_partitions(shard_count: int) -> dg.StaticPartitionsDefinition:
-    """One partition for each shard. Their keys hold the count, so a new count makes new ones."""
+    """Returns a partition for each shard. Keys hold the count, so a new count makes new ones."""
     return dg.StaticPartitionsDefinition([shard.key for shard in all_shards(shard_count)])
 
 
@@ -162,7 +162,7 @@ def _dependencies(recipe: Recipe, upstream: Sequence[Recipe]) -> list[str]:
 
 
 def _discard_impossible(build: Build) -> None:
-    """Once a log of another kind is staged, what only the earlier one could give is outdated."""
+    """Deletes the tables that the present kind of usage log cannot give."""
     for name in impossible_tables(build.project.settings, build.project.usage_kind):
         build.discard(TABLES[name])
 
@@ -175,7 +175,10 @@ def _method(recipe: Recipe) -> str:
 
 
 def _code_version(recipe: Recipe, recipes: Mapping[str, Recipe], project: Project) -> str:
-    """Dagster does not pass staleness down, so this covers the code and settings upstream too."""
+    """Returns a digest of the code and settings of a table, and of all that it reads.
+
+    Dagster does not pass staleness down by itself.
+    """
     return digest(
         [
             (read.code_version, [*map(project.settings.lookup, read.settings)])
@@ -208,6 +211,7 @@ def _refuse_failed_checks(recipe: Recipe, problems: Problems) -> None:
 
 
 def _shown(problem: str, command: str, folder: Path) -> str:
+    """Returns a check's problem as the UI may show it, with a command for any hidden details."""
     summary = summary_of(problem)
     text = problem if summary == problem else f"{summary}. `{command}` gives the details."
     return with_folder(str(text), folder)

@@ -22,7 +22,7 @@ _INTERRUPTS = (KeyboardInterrupt, SystemExit, GeneratorExit, dg.DagsterExecution
 
 
 class SummarisedFailure(dg.Failure):
-    """Dagster records the description alone. The command line shows `error`."""
+    """Gives Dagster a description that names nobody, and keeps `error` for the command line."""
 
     def __init__(self, description: str, error: BaseException) -> None:
         super().__init__(description, allow_retries=False)
@@ -56,7 +56,7 @@ def summarising_errors(
 
 @contextmanager
 def impersonal_warnings(folder: Path) -> Iterator[None]:
-    """For an instance that keeps what a run prints: our warnings lose what is filled into them."""
+    """Leaves the values out of our warnings, for an instance that keeps what a run prints."""
 
     def leave_out_values(record: logging.LogRecord) -> bool:
         if record.args:
@@ -74,6 +74,7 @@ def impersonal_warnings(folder: Path) -> Iterator[None]:
 
 
 def _summary(error: BaseException, what: str, command: str, files: Collection[str]) -> str:
+    """Returns a description of an error that names no person, with a command for the details."""
     message = error.args[0] if error.args else None
     if summary := summary_of(message):
         ending = "tries it in a terminal" if summary == message else "gives the details"
@@ -94,7 +95,10 @@ def _summary(error: BaseException, what: str, command: str, files: Collection[st
 
 
 def _mistake_in_settings(cause: BaseException | None) -> str | None:
-    """Values may name people, and so may keys that the user chose. Only our own keys are shown."""
+    """Describes a mistake in the settings, or returns None if `cause` is another error.
+
+    Values may name people, and so may keys that the user chose. Only our own keys are shown.
+    """
     if isinstance(cause, tomllib.TOMLDecodeError):
         return " ".join(
             ["is not valid TOML", *re.findall(r"\(at line \d+, column \d+\)$", str(cause))]

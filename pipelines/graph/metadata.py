@@ -20,7 +20,7 @@ from whenwhere.usage.aum.id_changes import id_changes
 def describe_part(
     build: Build, recipe: Recipe, part: Part, rebuilt: Sequence[Part]
 ) -> dict[str, Any]:
-    """The rows, figures and plot of one shard, or of a table that has no shards."""
+    """Returns the row count, figures and plot of one shard, or of a table without shards."""
     table, warehouse = recipe.table, build.project.warehouse
     rows = scan([warehouse.path(table, part)])
     plot = key_plot(table.name, rows)
@@ -43,7 +43,7 @@ def _id_figures(build: Build, recipe: Recipe, rows: pl.LazyFrame) -> dict[str, i
 
 
 def _overview(build: Build) -> dict[str, float]:
-    """The report comes last, so its plots are the place to see whether a night was normal."""
+    """Returns the key figures of all built tables, which show whether a night was normal."""
     warehouse, figures = build.project.warehouse, dict[str, float]()
     built = [recipe for recipe in build.recipes.values() if warehouse.is_built(recipe.table)]
     today = dt.datetime.now(ZoneInfo(build.project.settings.timezone)).date()

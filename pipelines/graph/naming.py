@@ -11,7 +11,7 @@ from whenwhere.base.errors import UserError
 
 @dataclass(frozen=True)
 class Names:
-    """A prefix keeps several projects apart in one Dagster. Our own UI has none."""
+    """Names things in Dagster, under a prefix that keeps projects apart. Our own UI has none."""
 
     prefix: Sequence[str] = ()
 
@@ -21,17 +21,17 @@ class Names:
                 raise UserError(f"key_prefix takes letters, digits and _, and not {part!r}.")
 
     def asset(self, table: str) -> dg.AssetKey:
-        """Such as `city/usage_records`."""
+        """Returns the key of a table's asset, such as `city/usage_records`."""
         return dg.AssetKey([*self.prefix, table])
 
     def group(self, stage: str) -> str:
-        """Such as `city/usage/records`."""
+        """Returns the name of a stage's group of assets, such as `city/usage/records`."""
         return "/".join([*self.prefix, stage])
 
     def definition(self, name: str) -> str:
-        """That of a job, schedule or sensor, such as `city_build_all`."""
+        """Returns the name of a job, schedule or sensor, such as `city_build_all`."""
         return "_".join([*self.prefix, name])
 
     def resource(self, name: str) -> str:
-        """Such as `city_project`, or `whenwhere_project` where there is no prefix."""
+        """Returns a resource's key: `city_project`, or `whenwhere_project` with no prefix."""
         return "_".join([*(self.prefix or ["whenwhere"]), name])

@@ -5,7 +5,7 @@ from graphlib import TopologicalSorter
 from itertools import cycle
 from typing import NamedTuple
 
-from whenwhere.pipelines.registry import recipes_for
+from whenwhere.pipelines.registry import module_of, recipes_for
 from whenwhere.resources.engine.lineage import parents_of, with_ancestors
 from whenwhere.resources.engine.recipes import Recipe
 from whenwhere.settings import Settings
@@ -30,7 +30,7 @@ class _Box(NamedTuple):
 
 
 def nearest_parents(recipes: dict[str, Recipe]) -> Parents:
-    """Each table's inputs, less those that it also reaches through another of them."""
+    """Returns each table's inputs, less those that it also reaches through another of them."""
     above = {name: with_ancestors(name, recipes) - {name} for name in recipes}
     return {
         name: sorted(parents_of(recipe).difference(*map(above.__getitem__, parents_of(recipe))))
@@ -39,7 +39,7 @@ def nearest_parents(recipes: dict[str, Recipe]) -> Parents:
 
 
 def graph_picture() -> str:
-    """A band for each module of `assets/`, with each table to the right of its inputs."""
+    """Returns the SVG, with a band for each module of `assets/` and inputs to the left."""
     every = recipes_for(Settings.model_validate(_BOTH_LOGS))
     # The report reads every table, and its arrows would hide the rest.
     recipes = {name: recipe for name, recipe in every.items() if not recipe.is_report}
@@ -68,6 +68,7 @@ def graph_picture() -> str:
 
 
 def _columns(parents: Parents) -> dict[str, int]:
+    """Returns each table's column, which is the first to the right of all its inputs."""
     columns: dict[str, int] = {}
     for name in TopologicalSorter(parents).static_order():
         columns[name] = max((columns[parent] + 1 for parent in parents[name]), default=0)
@@ -75,6 +76,7 @@ def _columns(parents: Parents) -> dict[str, int]:
 
 
 def _boxes(columns: dict[str, int]) -> dict[str, _Box]:
+    """Returns the horizontal place and the colour of each table's box."""
     boxes, left = {}, _LABELS_PX
     for column in sorted(set(columns.values())):
         names = [name for name in columns if columns[name] == column]
@@ -86,19 +88,16 @@ def _boxes(columns: dict[str, int]) -> dict[str, _Box]:
 
 
 def _stages(recipes: dict[str, Recipe], columns: dict[str, int]) -> dict[str, list[str]]:
-    """The usage graph lies above the inputs and the lifelog below, so they never cross."""
+    """Returns the tables of each band: usage, then inputs, then lifelog, so none cross."""
     stages: dict[str, list[str]] = {}
     for name in sorted(recipes, key=columns.__getitem__):
-        module = recipes[name].builder.__module__
-        stages.setdefault(module.removeprefix("whenwhere.assets.").replace(".", "/"), []).append(
-            name
-        )
+        stages.setdefault(module_of(recipes[name]).replace(".", "/"), []).append(name)
     sides = {"usage": 0, "inputs": 1, "lifelog": 2}
     return dict(sorted(stages.items(), key=lambda stage: sides[stage[0].partition("/")[0]]))
 
 
 def _rows(names: list[str], parents: Parents) -> dict[str, int]:
-    """A table joins a row only behind its own input, so that no arrow runs through a table."""
+    """Returns each table's row in its band. It shares one only behind its sole input."""
     rows, last_in_row = {}, list[str]()
     for name in names:
         if len(parents[name]) == 1 and parents[name][0] in last_in_row:
@@ -111,6 +110,7 @@ def _rows(names: list[str], parents: Parents) -> dict[str, int]:
 
 
 def _arrows(parents: Parents, boxes: dict[str, _Box], middles: dict[str, int]) -> Iterator[str]:
+    """Yields an SVG arrow to each table from each of its inputs."""
     for name, inputs in parents.items():
         for number, parent in enumerate(inputs):
             source, end = boxes[parent], boxes[name].left
@@ -122,6 +122,7 @@ def _arrows(parents: Parents, boxes: dict[str, _Box], middles: dict[str, int]) -
 
 
 def _table(recipe: Recipe, box: _Box, middle: int) -> str:
+    """Returns the SVG of a table's box and name. A sharded table is yellow."""
     fill = "#fefcbf" if recipe.table.sharded else "#fff"
     return (
         f'<rect x="{box.left}" y="{middle - _BOX_PX // 2}" width="{box.right - box.left}" '

@@ -14,7 +14,7 @@ _REFUSAL = "This UI answers only its own pages, at localhost, 127.0.0.1 or [::1]
 
 @dataclass(frozen=True)
 class LoopbackOnly:
-    """Middleware that refuses a request for another host's name, or from another origin's page."""
+    """Refuses, as middleware, a request for another host's name or from another origin's page."""
 
     app: ASGIApp
 
@@ -28,6 +28,7 @@ class LoopbackOnly:
 
 
 def _is_own(headers: Headers) -> bool:
+    """Returns whether a request is for a loopback name, and comes from no foreign page."""
     # The port may be any, since a tunnel has its own. A page on another port is a stranger's.
     host = _LOOPBACK.fullmatch(headers.get("host", ""))
     if not host:

@@ -14,14 +14,13 @@ from whenwhere.store.warehouse import Warehouse
 from whenwhere.tables import TABLES
 from whenwhere.tables.schema import Table
 
-_UNFINISHED = [
-    *map(dg.DagsterRunStatus, ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING"))
-]
+UNDER_WAY = [*map(dg.DagsterRunStatus, ("NOT_STARTED", "STARTING", "STARTED", "CANCELING"))]
+_UNFINISHED = [dg.DagsterRunStatus.QUEUED, *UNDER_WAY]
 _RECENT_BACKFILLS = 20
 
 
 class Materialisations:
-    """The materialisations in a project's own instance, beside the tables in its store."""
+    """Keeps the materialisations in a project's own instance in step with its stored tables."""
 
     def __init__(self, instance: dg.DagsterInstance, store: Path) -> None:
         self._instance, self._store = instance, store
@@ -42,13 +41,14 @@ class Materialisations:
         self._matched = seen
 
     def _is_building(self) -> bool:
-        """Returns True between a backfill's stages too, since the next waits for their records."""
+        """Returns whether a run or a backfill is under way, even between a backfill's stages."""
         backfills = self._instance.get_backfills(limit=_RECENT_BACKFILLS)
         return any(backfill.status.value == "REQUESTED" for backfill in backfills) or bool(
             self._instance.get_runs_count(dg.RunsFilter(statuses=_UNFINISHED))
         )
 
     def _match_table(self, warehouse: Warehouse, table: Table) -> None:
+        """Wipes a table's records if a recorded part is gone, and records its stored parts."""
         instance, key = self._instance, dg.AssetKey(table.name)
         parts = {part.key if part else None: part for part in warehouse.parts(table)}
         if table.sharded:
@@ -70,6 +70,7 @@ class Materialisations:
                 instance.report_runless_asset_event(found)
 
     def _latest_figures(self, key: dg.AssetKey, shard_key: str | None) -> dict[str, Any]:
+        """Returns the metadata of the latest materialisation of a table, or of one shard."""
         wanted = dg.AssetRecordsFilter(key, asset_partitions=[shard_key] if shard_key else None)
         records = self._instance.fetch_materializations(wanted, limit=1).records
         made = records[0].asset_materialization if records else None

@@ -57,6 +57,7 @@ def serve_ui(project: Project, port: int) -> None:
 
 
 def _listen(port: int) -> socket.socket:
+    """Returns a socket that listens on this machine only. Raises if the port is unusable."""
     try:
         return socket.create_server((_HOST, port))
     except OSError as error:

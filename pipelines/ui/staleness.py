@@ -27,7 +27,7 @@ from whenwhere.resources.project import Project
 
 
 class EngineWorkspace(WorkspaceProcessContext):
-    """A workspace whose every request looks at the project folder as it then is."""
+    """Serves Dagster's workspace, with staleness from the project folder at each request."""
 
     def __init__(
         self, folder: Path, instance: dg.DagsterInstance, target: ModuleTarget, version: str
@@ -36,13 +36,15 @@ class EngineWorkspace(WorkspaceProcessContext):
         super().__init__(instance, target, version, code_server_log_level="WARNING")
 
     def create_request_context(self, source: object | None = None) -> WorkspaceRequestContext:
-        """The engine is asked only if the request is about staleness."""
+        """Returns a request's context, which asks the engine only if staleness is wanted."""
         context = super().create_request_context(source)
         context.stale_status_loader = _EngineResolver(self._folder, context)
         return context
 
 
 class _EngineResolver(CachingStaleStatusResolver):
+    """Answers Dagster's questions about staleness from our build engine."""
+
     def __init__(self, folder: Path, context: WorkspaceRequestContext) -> None:
         super().__init__(context.instance, lambda: context.asset_graph, context)
         self._folder = folder
@@ -62,6 +64,7 @@ class _EngineResolver(CachingStaleStatusResolver):
         return Build(project, recipes_for(project.settings, project.usage_kind), project.compute)
 
     def _state(self, key: dg.AssetKey, partition_key: str | None) -> tuple[StaleStatus, list[str]]:
+        """Returns `state_of` an asset, or "may be stale" if the project cannot be loaded."""
         try:
             with summarising_errors("Its state is unknown", "whenwhere status", self._folder):
                 return state_of(self._build, key.path[-1], partition_key)
@@ -70,7 +73,7 @@ class _EngineResolver(CachingStaleStatusResolver):
 
 
 def state_of(build: Build, name: str, shard_key: str | None) -> tuple[StaleStatus, list[str]]:
-    """That of one shard or of the whole table, with causes that read on from its name."""
+    """Returns the staleness of a shard or a table, with causes that read on from its name."""
     if name not in build.recipes:
         return StaleStatus.STALE, ["is stale: the settings no longer name its input"]
     table = build.recipes[name].table

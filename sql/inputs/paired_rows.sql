@@ -1,7 +1,7 @@
 -- Pairs each gone or overwritten file with the files that came no earlier, and gives the rows of
 -- both for the writers that they share, from the first to the last date that they share.
--- A row `is_copy` if the other file has the same row. A new row `may_correct` if it is no copy, and
--- no file had it when the old file came: a parallel feed that is sent again corrects nothing.
+-- A row `is_copy` if the other file has the same row. A new row `may_replace` if it is no copy, and
+-- no file had it when the old file came: a parallel feed that is sent again replaces nothing.
 -- `rows_together` counts the writer's rows at that instant in all the gone files that came with the
 -- old one, such as parallel feeds, set aside or not. It is null if the two files have one name.
 with file_days as (
@@ -54,6 +54,6 @@ select
         from standing
         where standing.content = paired.content
             and arrival <= old_arrival and coalesce(replacement > old_arrival, true)
-    ) as may_correct
+    ) as may_replace
 from paired
 left join together using (old_arrival, writer, time)

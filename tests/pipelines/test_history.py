@@ -45,7 +45,7 @@ def test_a_living_run_is_left_alone_however_quiet(folder, monkeypatch):
 
         with marked_alive(folder, living):
             assert failed() == {killed}
-            monkeypatch.setattr(history, "_UNMARKED_S", -1)
+            monkeypatch.setattr(history, "MAX_UNMARKED_S", -1)
             assert failed() == {killed, unmarked}
 
 

@@ -2,11 +2,11 @@ import subprocess
 import sys
 
 import duckdb
+import polars as pl
 import pytest
 
 from tests.support import OF_A_WHOLE_RUN, ask, build, write_project
 from whenwhere.pipelines.registry import start_build
-from whenwhere.resources import catalog
 from whenwhere.resources.project import Project
 from whenwhere.tables import TABLES
 
@@ -85,7 +85,7 @@ def test_a_deleted_catalog_gets_its_views_though_the_first_try_is_cut_short(tmp_
     start_build(Project(write_project(tmp_path, SETTINGS, log=LOG)))
     (tmp_path / "whenwhere.duckdb").unlink()
     with monkeypatch.context() as patch:
-        patch.setattr(catalog, "_stand_ins", die)
+        patch.setattr(pl.DataFrame, "write_parquet", die)
         with pytest.raises(KeyboardInterrupt):
             start_build(Project(tmp_path))
     start_build(Project(tmp_path))

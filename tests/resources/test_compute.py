@@ -80,7 +80,7 @@ def test_a_run_says_what_the_cluster_lacks_and_stops(start, tmp_path, monkeypatc
     cluster = Cluster(json.loads(file.read_text())["address"], tmp_path)
 
     def busy_worker():
-        monkeypatch.setattr(compute, "_WAIT_S", 300)
+        monkeypatch.setattr(compute, "WAIT_S", 300)
         worker = start("worker", "--no-nanny", "--nthreads", "2")
         assert list(cluster.map(abs, [-1, -2])) == [1, 2]
         # The work's own timeout is not mistaken for a slow answer.
@@ -88,10 +88,10 @@ def test_a_run_says_what_the_cluster_lacks_and_stops(start, tmp_path, monkeypatc
             list(cluster.map(exec, ["raise TimeoutError"]))
         results = cluster.map(time.sleep, [0, 600])
         next(results)
-        monkeypatch.setattr(compute, "_WAIT_S", 1)
+        monkeypatch.setattr(compute, "WAIT_S", 1)
         return worker, results
 
-    monkeypatch.setattr(compute, "_WAIT_S", 1)
+    monkeypatch.setattr(compute, "WAIT_S", 1)
     for _ in range(2):
         with pytest.raises(UserError, match="has no worker, after a wait of 1 s"):
             list(cluster.map(abs, [-1]))
@@ -111,8 +111,8 @@ def test_a_run_says_what_the_cluster_lacks_and_stops(start, tmp_path, monkeypatc
 
 
 def test_a_port_that_never_answers_is_no_scheduler(tmp_path, monkeypatch):
-    monkeypatch.setattr(compute, "_WAIT_S", 0)
-    monkeypatch.setattr(compute, "_LOOK_S", 0.1)
+    monkeypatch.setattr(compute, "WAIT_S", 0)
+    monkeypatch.setattr(compute, "_POLL_S", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         cluster = Cluster(f"tcp://127.0.0.1:{silent.getsockname()[1]}", tmp_path)
         with pytest.raises(UserError, match="no Dask scheduler that answers"):

@@ -8,7 +8,7 @@ from whenwhere.lifelog.features.wide import spread_features
 
 
 def wide_features(connection: duckdb.DuckDBPyConnection, name: str) -> pl.DataFrame:
-    """With the participants' own columns, if `open_tables` found that table built."""
+    """Returns a table of features in wide form, with the columns of `participants` if built."""
     rows = instants_in_utc(connection.sql(f"from {name}").pl())
     has_participants = ("participants",) in connection.sql("show tables").fetchall()
     participants = connection.sql("from participants").pl() if has_participants else None

@@ -19,7 +19,7 @@ _UNUSABLE_SIGNS = {
 
 
 class ProjectFolder:
-    """The folder as it is when first looked at."""
+    """Holds a project's paths, and its settings and state as they were when last loaded."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.expanduser().resolve()
@@ -39,7 +39,7 @@ class ProjectFolder:
         self.reload()
 
     def reload(self) -> None:
-        """At what another run, or this one, may have changed."""
+        """Reads the state and the forgotten users again, since a run may have changed them."""
         self.state = State.load(self.store)
         if self.format_version > FORMAT_VERSION:
             raise UserError(f"{self.folder} was built by a newer whenwhere. Upgrade to open it.")
@@ -53,18 +53,18 @@ class ProjectFolder:
 
     @property
     def format_version(self) -> int:
-        """That of the store, until a run brings it up to date."""
+        """Returns the store's format, which is an earlier one until the store is migrated."""
         return self.state.format_version if self.state else FORMAT_VERSION
 
     @property
     def is_erasing(self) -> bool:
-        """Whether the store may still hold a forgotten user."""
+        """Returns whether the store may still hold a forgotten user."""
         if self.state is None or self.format_version < _FIRST_FORMAT_WITH_ERASED:
             return False
         return not set(self.forgotten) <= set(self.state.erased)
 
     def last_warehouse(self) -> Warehouse:
-        """Where the last run wrote, whatever the settings now say."""
+        """Returns the tables as the last run sharded them. Raises if none may be read yet."""
         if not self.state:
             raise UserError(f"Nothing is built in {self.folder} yet. Start with `whenwhere run`.")
         if self.is_erasing:

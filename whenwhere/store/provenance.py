@@ -10,7 +10,7 @@ from whenwhere.base.fingerprints import digest
 
 
 class Provenance(BaseModel):
-    """Stored inside each Parquet file, so that it is replaced together with the rows."""
+    """Records what a part was made from, inside its Parquet file, so both change together."""
 
     inputs: dict[str, str]
     settings: dict[str, Any]
@@ -26,11 +26,11 @@ class Provenance(BaseModel):
 
     @property
     def fingerprint(self) -> str:
-        """Equal for two parts that were made from the same."""
+        """Returns a digest of the inputs, settings and code that the part was made from."""
         return digest(self.model_dump(include={"inputs", "settings", "code"}))
 
 
 def of_parts(parts: Iterable[Provenance]) -> str:
-    """The fingerprint of a whole table."""
+    """Returns the fingerprint of a whole table, from the provenance of its parts."""
     fingerprints = [part.fingerprint for part in parts]
     return fingerprints[0] if len(set(fingerprints)) == 1 else digest(fingerprints)

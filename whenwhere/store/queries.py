@@ -24,7 +24,7 @@ _SEARCHED = (DIARY, DIARY_ACTIONS, DAILY_FEATURES, LEGS)
 
 
 class NotBuiltError(UserError):
-    """A query names one of our tables, which is not there."""
+    """Says that a query names one of our tables, `table`, which is not built."""
 
     def __init__(self, table: str) -> None:
         super().__init__(
@@ -38,7 +38,7 @@ class NotBuiltError(UserError):
 def open_tables(
     project: ProjectFolder, tables: Iterable[Table] = TABLES.values()
 ) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A connection with a view of each table that is whole. Its errors become `UserError`."""
+    """Yields a connection with a view of each whole table. DuckDB's errors become `UserError`."""
     warehouse = project.last_warehouse()
     with connect(project.settings.timezone) as connection:
         built = [table for table in tables if warehouse.as_stored(table).is_built(table)]
@@ -62,7 +62,7 @@ def open_tables(
 
 
 def select(connection: duckdb.DuckDBPyConnection, text: str) -> duckdb.DuckDBPyRelation:
-    """The result of a user's query, which may only read."""
+    """Returns the result of a user's query. Raises `UserError` unless the query only reads."""
     kinds = [parsed.type for parsed in connection.extract_statements(text)]
     # Any statement with a PIVOT in it has this type, a COPY too. Only a query fits in brackets.
     if kinds == [duckdb.StatementType.MULTI]:
@@ -74,7 +74,7 @@ def select(connection: duckdb.DuckDBPyConnection, text: str) -> duckdb.DuckDBPyR
 
 
 def text_batches(result: duckdb.DuckDBPyRelation) -> Iterator[pl.DataFrame]:
-    """The result as DuckDB spells it, in pieces. The first holds no rows, but has the columns."""
+    """Yields a result in batches, as DuckDB's text. The first has the columns and no rows."""
     reader = result.select("columns(*)::varchar").to_arrow_reader(BATCH_ROWS)
     yield pl.DataFrame(reader.schema.empty_table())
     yield from map(pl.DataFrame, reader)

@@ -16,7 +16,7 @@ _LOG = logging.getLogger("whenwhere")
 
 
 class State(BaseModel):
-    """What a store knows of itself."""
+    """Holds a store's format, its number of shards, and how far `forget` and fits have come."""
 
     format_version: int
     # None where a damaged state left nothing to tell it by.
@@ -34,7 +34,7 @@ class State(BaseModel):
 
     @classmethod
     def load(cls, store: Path) -> Self | None:
-        """None if nothing is built. A lost or damaged state is worked out from the store."""
+        """Returns the state, or None if nothing is built. A lost one is inferred from the files."""
         try:
             return cls.model_validate_json((store / STATE_FILE).read_bytes())
         except (FileNotFoundError, ValidationError):
@@ -51,7 +51,7 @@ class State(BaseModel):
         )
 
     def save(self, store: Path) -> None:
-        """Writes it, unless the file already says the same."""
+        """Writes the state into the store, unless the file already says the same."""
         path, text = store / STATE_FILE, self.model_dump_json(exclude_defaults=True).encode()
         earlier = path.read_bytes() if path.exists() else text[:0]
         if earlier == text:

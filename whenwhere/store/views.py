@@ -14,7 +14,10 @@ OURS = " [whenwhere]"
 def view_definition(
     warehouse: Warehouse, table: Table, stored: Container[str] | None = None
 ) -> str:
-    """`stored` are the columns in the files, if an earlier version may have written them."""
+    """Returns the statements that make a table's view, and comment on it and its columns.
+
+    `stored` names the columns in the files, if an earlier version may have written them.
+    """
     files, guard = _literal(warehouse.pattern(table)), ""
     if table.sharded:
         shards = _literal(warehouse.pattern(table, "[0-9]*"))
@@ -33,7 +36,7 @@ def view_definition(
 
 
 def macro_definition(macro: str) -> str:
-    """The statements that make a macro of `sql/`, with its first line as its comment."""
+    """Returns the statements that make a macro of `sql/`, with its first line as its comment."""
     text = statement(macro)
     comment = text.partition("\n")[0].removeprefix("-- ") + OURS
     kind = "macro table" if ") as table\n" in text else "macro"
@@ -41,5 +44,5 @@ def macro_definition(macro: str) -> str:
 
 
 def _literal(text: str) -> str:
-    """These statements take no parameters."""
+    """Returns the text as an SQL string literal, for statements that take no parameters."""
     return "'" + text.replace("'", "''") + "'"

@@ -26,58 +26,58 @@ _WHOLE = "all"
 
 @dataclass(frozen=True)
 class Warehouse:
-    """A part is one shard of a sharded table, or None for the whole of another."""
+    """Reads and writes the parts of tables. A part is a shard, or None for an unsharded table."""
 
     folder: Path
     shard_count: int
 
     @property
     def pending(self) -> "Warehouse":
-        """Where new parts wait for the rest of their table."""
+        """Returns the warehouse in which new parts wait for the rest of their table."""
         return Warehouse(self.folder.with_name("pending"), self.shard_count)
 
     def parts(self, table: Table) -> list[Shard | None]:
-        """Every shard, or the single None of a table that is not sharded."""
+        """Returns every shard, or the single None of a table that is not sharded."""
         return [*all_shards(self.shard_count)] if table.sharded else [None]
 
     def path(self, table: Table, part: Shard | None) -> Path:
-        """Where a part is stored, whether or not it is there."""
+        """Returns the path of a part's file, whether or not the file is there."""
         return self.folder / table.name / f"{part.key if part else _WHOLE}.parquet"
 
     def paths(self, table: Table) -> list[Path]:
-        """Of all parts, in order."""
+        """Returns the paths of all the parts of a table, in order."""
         return [self.path(table, part) for part in self.parts(table)]
 
     def pattern(self, table: Table, names: str = "*") -> str:
-        """A glob for DuckDB. Signs in the folder's own name are escaped."""
+        """Returns a DuckDB glob for a table's files, with signs in the folder's name escaped."""
         return f"{parquet_pattern(self.folder / table.name)}/{names}.parquet"
 
     def is_built(self, table: Table) -> bool:
-        """Whether every part is there and can be opened."""
+        """Returns whether every part of a table is there and can be opened."""
         return all(_metadata(path) for path in self.paths(table))
 
     def is_damaged(self, table: Table, part: Shard | None) -> bool:
-        """Whether the part is there, but is cut short or is none of ours."""
+        """Returns whether a part's file is there, but is cut short or is none of ours."""
         return self.path(table, part).exists() and not self.provenance(table, part)
 
     def as_stored(self, table: Table) -> "Warehouse":
-        """With the number of shards that the table was last built for."""
+        """Returns the warehouse with the number of shards that the table was last built for."""
         shard = next((self.folder / table.name).glob("[0-9]*of*.parquet"), None)
         return Warehouse(self.folder, Shard.from_key(shard.stem).total) if shard else self
 
     def provenance(self, table: Table, part: Shard | None) -> Provenance | None:
-        """None if the part is missing or damaged."""
+        """Returns what a part was made from, or None if the part is missing or damaged."""
         metadata = _metadata(self.path(table, part))
         stored = metadata.metadata[_PROVENANCE_KEY.encode()] if metadata else None
         return Provenance.model_validate_json(stored) if stored else None
 
     def row_count(self, table: Table, part: Shard | None) -> int:
-        """From the file's footer; 0 if the part is missing or damaged."""
+        """Returns a part's rows from its footer, or 0 if the part is missing or damaged."""
         metadata = _metadata(self.path(table, part))
         return int(metadata.num_rows) if metadata else 0
 
     def total_rows(self, table: Table) -> int:
-        """Over the parts that are there."""
+        """Returns the number of rows in those parts of a table that are there."""
         return sum(self.row_count(table, part) for part in self.parts(table))
 
     def write(
@@ -87,7 +87,7 @@ class Warehouse:
         rows: pl.DataFrame | pl.LazyFrame,
         provenance: Provenance,
     ) -> None:
-        """Rows that break the declaration raise, and leave the earlier file in place."""
+        """Writes one part. Rows that break the declaration raise, and the old file stays."""
         path = self.path(table, part)
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as temporary:
@@ -97,7 +97,7 @@ class Warehouse:
 
     @staticmethod
     def write_file(path: Path, rows: pl.LazyFrame, provenance: Provenance) -> None:
-        """Writes rows as a part is written, with no check."""
+        """Writes rows and their provenance to a Parquet file, without checking them."""
         metadata = {_PROVENANCE_KEY: provenance.model_dump_json()}
         # Given a path, Polars may still create the file after the query has failed.
         with path.open("wb") as file:
@@ -110,7 +110,7 @@ class Warehouse:
                 raise
 
     def publish(self, table: Table, parts: Iterable[Shard | None]) -> None:
-        """Moves pending parts into place. Files of another number of shards go."""
+        """Moves pending parts into place, and deletes files of another number of shards."""
         folder = self.folder / table.name
         make_folder(folder)
         # These go first: after a crash in between, a missing part makes the next run finish.
@@ -123,7 +123,7 @@ class Warehouse:
 
 
 def _complete_columns(path: Path) -> set[str]:
-    """Those in which the file's footer counts no null."""
+    """Returns the columns in which the file's footer counts no null."""
     metadata = pyarrow.parquet.read_metadata(path)
     groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
     return {
@@ -134,6 +134,7 @@ def _complete_columns(path: Path) -> set[str]:
 
 
 def _metadata(path: Path) -> pyarrow.parquet.FileMetaData | None:
+    """Returns a Parquet file's footer, or None if the file is missing, damaged or none of ours."""
     try:
         metadata = pyarrow.parquet.read_metadata(path)
     except PermissionError:

@@ -1,4 +1,4 @@
-"""The dates of an old file that a new one would replace, if it were taken for its correction."""
+"""Finds the dates of an old file that a new one would replace, if it were its replacement."""
 
 from collections.abc import Iterable, Sequence
 
@@ -20,7 +20,7 @@ def covered_dates(source: SourceFiles, minutes: pl.DataFrame) -> pl.DataFrame:
     days = _days(("file_id",), (((file.file_id,), file.contents) for file in files))
     date, day_rows = pl.col("local_date"), pl.col("day_rows")
     ends = days.group_by("file_id").agg(
-        first_date=date.min(), last_date=date.max(), most_day_rows=day_rows.max()
+        first_date=date.min(), last_date=date.max(), max_day_rows=day_rows.max()
     )
     both = source.described.join(ends, on="file_id").rename({"file_id": "id"})
     old, new = (both.select(pl.all().name.prefix(f"{age}_")) for age in ("old", "new"))
@@ -50,7 +50,7 @@ def covered_dates(source: SourceFiles, minutes: pl.DataFrame) -> pl.DataFrame:
             ~pl.col("old_is_present") & (pl.col("old_arrival") < pl.col("new_arrival")),
             pl.col("old_is_changed") | pl.col("new_is_changed"),
             ~pl.col("old_restored_from").list.contains(pl.col("new_content_key")),
-            2 * pl.col("meeting_rows") > pl.min_horizontal(day_rows, "new_most_day_rows"),
+            2 * pl.col("meeting_rows") > pl.min_horizontal(day_rows, "new_max_day_rows"),
         )
         .select(
             *PAIR,
@@ -66,5 +66,6 @@ def covered_dates(source: SourceFiles, minutes: pl.DataFrame) -> pl.DataFrame:
 
 
 def _days(keys: Sequence[str], contents: Iterable[tuple[Sequence[int], Contents]]) -> pl.DataFrame:
+    """Returns a row for each date of each `Contents`, with its keys and its number of rows."""
     days = [(*key, *day) for key, own in contents for day in own.rows_by_date.items()]
     return pl.DataFrame(days, dict.fromkeys(keys, pl.Int64) | _DAYS, orient="row")

@@ -19,7 +19,7 @@ _EXCHANGES = PAIR_SCHEMA | {"is_first": pl.Boolean()}
 
 
 class Decision(NamedTuple):
-    """What is decided for one shard of one source."""
+    """Holds the replaced rows, and the doubtful ones, of one shard of one source."""
 
     # The `row`, `old_id` and `new_id` of each replaced row.
     replaced: pl.DataFrame
@@ -53,14 +53,14 @@ def decide(source: SourceFiles, by_date: Collection[int], scratch: Path) -> Iter
     for number in source.shard_numbers:
         marked = scan([scratch / f"{number}.parquet"]).collect()
         on_dates = _rows_on_dates(source, number, covered)
-        claims = (
+        candidates = (
             marked.filter("is_repeated").join(repeating, on=PAIR),
             _exchanged_rows(source, number, exchanges),
             on_dates.filter(pl.col("new_id").is_in(list(by_date))),
         )
         in_order = (
             arrivals.join(rows, on="new_id", maintain_order="left").select("row", *PAIR)
-            for rows in claims
+            for rows in candidates
         )
         replaced = pl.concat(in_order).unique("row", keep="first")
         is_of_shared_writer = pl.col("is_repeated").is_not_null()
@@ -75,15 +75,18 @@ def decide(source: SourceFiles, by_date: Collection[int], scratch: Path) -> Iter
 
 
 def _age(file: StagedFile) -> tuple[int, str]:
+    """Returns a key that sorts files from the first to arrive to the last."""
     return file.arrival, file.name
 
 
 def _whole_rows(source: SourceFiles, number: int, ids: Collection[int]) -> pl.DataFrame:
+    """Returns the hashed rows that these files have in one shard, on all their dates."""
     wanted = {f.file_id: f.contents.rows_by_date for f in source.files if f.file_id in ids}
     return source.rows(number, wanted)
 
 
 def _is_comparable(source: SourceFiles, exchange: partitions.Exchange) -> bool:
+    """Returns whether the new files of an exchange match the old ones, over all shards."""
     # Copies of one file count once.
     old, new, staying = (
         {*{f.content_key: f.file_id for f in files}.values()} for files in exchange
@@ -109,6 +112,7 @@ def _exchanged_rows(source: SourceFiles, number: int, exchanges: pl.DataFrame) -
 
 
 def _rows_on_dates(source: SourceFiles, number: int, covered: pl.DataFrame) -> pl.DataFrame:
+    """Returns a shard's old rows on the dates and within the times that `covered` gives."""
     dates = covered.group_by("old_id").agg(pl.col("local_date").unique())
     old = source.rows(number, dict(dates.iter_rows())).rename({"file_id": "old_id"})
     is_outside = (pl.col("time") < pl.col("from_time")) | (pl.col("time") > pl.col("to_time"))

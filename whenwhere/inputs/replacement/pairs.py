@@ -37,7 +37,7 @@ _ROWS: dict[str, pl.DataType | type[pl.DataType]] = {
     **dict.fromkeys(("writer", "content", "row"), pl.UInt64),
 }
 Wanted = Mapping[int, Collection[dt.date]]
-"""Some dates of some files, by the id that their rows carry."""
+"""Lists the dates that are wanted of each file, by the id that its rows carry."""
 
 
 def row_hash() -> pl.Expr:
@@ -47,22 +47,22 @@ def row_hash() -> pl.Expr:
 
 @dataclass(frozen=True)
 class SourceFiles:
-    """The staged files of one source. Two of them are compared if one is among the `changed`."""
+    """Holds one source's staged files. Two are compared if one of them is among `changed`."""
 
     area: Path
     file_groups: Sequence[FileGroup]
-    # Those with rows, which may all be set aside.
+    # The files with rows, which may all be set aside.
     files: Sequence[StagedFile]
     changed: Collection[int]
 
     @property
     def shard_numbers(self) -> range:
-        """The file groups are all in one form."""
+        """Returns the numbers of the shards, which are the same in every file group."""
         return range(self.file_groups[0].form.shard_count)
 
     @cached_property
     def dates_to_compare(self) -> Wanted:
-        """Of each file that may be in a pair: its dates, from the first to the last it shares."""
+        """Returns the dates of each file that may be in a pair, from first to last shared."""
         old = [file for file in self.files if file.state != "present"]
         changed_old = [file for file in old if file.file_id in self.changed]
         changed_new = [file for file in self.files if file.file_id in self.changed]
@@ -75,7 +75,7 @@ class SourceFiles:
 
     @cached_property
     def described(self) -> pl.DataFrame:
-        """The files to compare. Their `path` is that of their dated partition, or their own."""
+        """Returns a row for each file to compare. `path` is its dated partition, or its name."""
         rows = [
             (
                 *(file.file_id, file.content_key, file.arrival, file.name),
@@ -95,9 +95,7 @@ class SourceFiles:
         """
         parts = [pl.LazyFrame(schema=_ROWS)]
         for file_group in self.file_groups:
-            ids = [
-                row_id for file in file_group.files for row_id in file.stored if row_id in wanted
-            ]
+            ids = [row_id for f in file_group.files for row_id in f.stored if row_id in wanted]
             if ids and (path := file_group.part(self.area, shard_number)):
                 schema = stored_schema(file_group.files[0].shape)
                 writer = pl.struct(

@@ -20,7 +20,7 @@ _COMPARABLE_SHARE = 2 / 3
 
 
 class Exchange(NamedTuple):
-    """The files that have left a partition, those that have come since, and those that stayed."""
+    """Lists the files that have left a partition, those that came since, and those that stayed."""
 
     old: list[StagedFile]
     new: list[StagedFile]
@@ -75,7 +75,7 @@ def is_comparable(counts: pl.DataFrame) -> bool:
     """Returns whether the new files have about as many rows, of the same users and hours.
 
     Otherwise they are late rows, other users' parts, or the next hour's files. Rows that stay
-    count on both sides, since one batch of late rows does not correct the batch before it.
+    count on both sides, since one batch of late rows does not replace the batch before it.
     """
     sides = [pl.col(name).cast(pl.Int64) for name in ("old_rows", "new_rows")]
 

@@ -3,7 +3,7 @@
 The same test is put to the two files as wholes, and then to each writer that they share. It finds
 the stretch of time in which repeated old rows most outnumber the others, and asks that this stretch
 holds most of the new rows that fall within the old ones. Late rows therefore neither pass for a
-correction nor widen one.
+replacement nor widen one.
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _WRITER = (*PAIR, "writer")
 def count_instants(paired: pl.DataFrame) -> pl.DataFrame:
     """Returns, for each instant of each writer of a pair, how many of its old rows are repeated.
 
-    Late rows share the instants of a coarse clock too. So an instant is corrected only by just as
+    Late rows share the instants of a coarse clock too. So an instant is replaced only by just as
     many rows. Otherwise only copies count, and only if rows were just added or just taken out.
     """
     is_old, is_copy = pl.col("is_old"), pl.col("is_copy")
@@ -30,13 +30,13 @@ def count_instants(paired: pl.DataFrame) -> pl.DataFrame:
         new_rows=(~is_old).sum(),
         copies=(is_old & is_copy).sum(),
         whole_copies=(is_old & pl.col("are_all_copied")).sum(),
-        corrections=pl.sum("may_correct"),
+        replacing=pl.sum("may_replace"),
         rows_together=pl.first("rows_together"),
     )
     copies = pl.col("copies")
     repeats = (
         pl.when(pl.col("new_rows") == pl.coalesce("rows_together", "old_rows"))
-        .then(pl.min_horizontal(copies + pl.col("corrections"), "old_rows"))
+        .then(pl.min_horizontal(copies + pl.col("replacing"), "old_rows"))
         .when(copies == pl.min_horizontal("old_rows", "new_rows"))
         .then("whole_copies")
         .otherwise(0)

@@ -16,7 +16,7 @@ from whenwhere.inputs.replacement.pairs import PAIR, SourceFiles
 from whenwhere.inputs.replacement.set_aside import set_rows_aside
 from whenwhere.inputs.staging.manifest import SET_ASIDE_DAYS, FileGroup, StagedFile
 
-_NAMED = 5
+_MAX_NAMED_FILES = 5
 
 
 def replace_rows(
@@ -55,13 +55,12 @@ def replace_rows(
                 for old_id, key in marks.select("old_id", "key").unique().iter_rows():
                     replacers[old_id].add(key)
                 left.append(decision.left)
-        file_groups = [
-            set_rows_aside(area, file_group, replacers, scratch) for file_group in file_groups
-        ]
+        file_groups = [set_rows_aside(area, group, replacers, scratch) for group in file_groups]
     return _with_doubts(file_groups, _rows_in_doubt(left) | dict.fromkeys(named, 0))
 
 
 def _with_set_aside_ids(replaced: pl.DataFrame, files: Mapping[int, StagedFile]) -> pl.DataFrame:
+    """Adds to each replaced row its replacer's `key`, and the `set_aside_id` it will carry."""
     pairs = [
         (old_id, new_id, key := files[new_id].content_key, files[old_id].set_aside_id(key))
         for old_id, new_id in replaced.select(PAIR).unique().iter_rows()
@@ -71,6 +70,7 @@ def _with_set_aside_ids(replaced: pl.DataFrame, files: Mapping[int, StagedFile])
 
 
 def _rows_in_doubt(left: Sequence[pl.DataFrame]) -> dict[int, int]:
+    """Returns, by the id of each doubtful new file, how many old rows it might replace."""
     if not left:
         return {}
     by_file = pl.concat(left).group_by("new_id").agg(pl.sum("rows"), pl.any("is_doubtful"))
@@ -78,13 +78,15 @@ def _rows_in_doubt(left: Sequence[pl.DataFrame]) -> dict[int, int]:
 
 
 def _with_doubts(file_groups: Sequence[FileGroup], rows: Mapping[int, int]) -> list[FileGroup]:
+    """Returns the file groups with changed counts of doubtful rows noted, under today's date."""
+
     def noted(file: StagedFile) -> StagedFile:
         if rows.get(file.file_id, file.rows_in_doubt) == file.rows_in_doubt:
             return file
         doubt = {"rows_in_doubt": rows[file.file_id], "doubted_on": dt.date.today()}
         return file.model_copy(update=doubt)
 
-    return [s.model_copy(update={"files": [*map(noted, s.files)]}) for s in file_groups]
+    return [group.model_copy(update={"files": [*map(noted, group.files)]}) for group in file_groups]
 
 
 def name_changes(
@@ -105,16 +107,16 @@ def name_changes(
         end = f"They are set aside for {SET_ASIDE_DAYS} days"
         yield summarised(f"{start} {which}. {end}", f"{start} {files}. {end}")
     doubted = [file for file in after if file.rows_in_doubt != earlier[file.file_id].rows_in_doubt]
-    yield from name_doubts(doubted, project_folder, _NAMED)
+    yield from name_doubts(doubted, project_folder, _MAX_NAMED_FILES)
 
 
 def name_doubts(
-    files: Sequence[StagedFile], project_folder: Path, most: int | None = None
+    files: Sequence[StagedFile], project_folder: Path, max_named: int | None = None
 ) -> Iterator[str]:
     """Yields a sentence on each file that a recent run was in doubt about."""
     since = dt.date.today() - dt.timedelta(SET_ASIDE_DAYS)
     doubted = [f for f in files if f.rows_in_doubt and f.doubted_on and f.doubted_on >= since]
-    for file in doubted[:most]:
+    for file in doubted[:max_named]:
         command = shlex.join(["whenwhere", "run", str(project_folder), "--replace", file.name])
         start = f"It is unclear whether the {counted(file.contents.rows_valid, 'row')} of"
         end = (
@@ -125,6 +127,6 @@ def name_doubts(
             f"{start} {file.name} {end} To replace the earlier ones, use `{command}`",
             f"{start} a new file {end} `whenwhere status` gives the command that replaces them",
         )
-    if most and len(doubted) > most:
-        more = len(doubted) - most
+    if max_named and len(doubted) > max_named:
+        more = len(doubted) - max_named
         yield impersonal(f"The same holds for {more:,} more files, which `whenwhere status` lists")

@@ -21,7 +21,7 @@ _LISTED_HOSTS = 1000
 
 
 def account_for(files: StagedFiles, compute: Compute) -> pl.DataFrame:
-    """One row per name, over all its versions. Kept rows are counted as they are stored."""
+    """Returns one row for each file's name, which counts the rows of all its versions by status."""
     counts = _count_files(files, compute)
     originals, accounts = {file.file_id for file in files.originals}, []
     for file in sorted(
@@ -57,7 +57,7 @@ def account_for(files: StagedFiles, compute: Compute) -> pl.DataFrame:
 
 
 def rejected_rows(files: StagedFiles) -> pl.LazyFrame:
-    """Those that are invalid, and those that the other rows contradict."""
+    """Returns the rows that are invalid, and those that the other rows contradict."""
     shards = () if all_rows_stand(files) else files.shard_numbers
     strays = (judged_rows(files, number).drop_nulls("reason") for number in shards)
     parts = (REJECTED_ROWS.conform(rows).collect().lazy() for rows in strays)
@@ -66,13 +66,13 @@ def rejected_rows(files: StagedFiles) -> pl.LazyFrame:
 
 
 def unmatched_hosts(files: StagedFiles) -> pl.LazyFrame:
-    """The commonest hosts of the requests that no rule matched."""
+    """Returns the commonest hosts of the requests that no rule matched, with their counts."""
     commonest = files.report("unmatched").group_by("host").agg(pl.col("rows").sum())
     return commonest.sort("rows", "host", descending=[True, False]).head(_LISTED_HOSTS)
 
 
 def name_overlaps(files: StagedFiles) -> str | None:
-    """Sentences on the first few pairs of files that cover the same moments."""
+    """Returns sentences on the first few pairs of files that cover the same moments, if any."""
 
     def describe(file: str, other: str, moments: int, differing: int, is_one_export: bool) -> str:
         if (is_one_export or files.shape.identity) and not differing:
@@ -85,7 +85,7 @@ def name_overlaps(files: StagedFiles) -> str | None:
 
 
 def unlisted_devices(files: StagedFiles) -> dict[str, int]:
-    """The rows of each id in a study's files that its table of participants lacks."""
+    """Counts the rows of each id in a study's files that its table of participants lacks."""
     if not files.roster:
         return {}
     is_listed = pl.col("user_id").is_in(files.roster.periods["device_id"].implode())
@@ -95,12 +95,13 @@ def unlisted_devices(files: StagedFiles) -> dict[str, int]:
 
 
 def _rows_outside(file: StagedFile, dates: DateRange) -> int:
+    """Returns how many of a file's valid rows lie outside these dates."""
     by_date = file.contents.rows_by_date
     return sum(rows for date, rows in by_date.items() if not dates[0] <= date <= dates[1])
 
 
 def _count_files(files: StagedFiles, compute: Compute) -> Mapping[int, Sequence[int]]:
-    """By file: the rows that were judged, the strays among them, the kept ones, and nobody's."""
+    """Counts, by file, the judged rows, the strays among them, the kept ones, and nobody's."""
     if all_rows_stand(files):
         kept = ((f, f.contents.rows_valid - _rows_outside(f, files.dates)) for f in files.originals)
         return {file.file_id: (rows, 0, rows, 0) for file, rows in kept}
@@ -109,6 +110,7 @@ def _count_files(files: StagedFiles, compute: Compute) -> Mapping[int, Sequence[
 
 
 def _count_shard(files: StagedFiles, shard_number: int) -> pl.DataFrame:
+    """Returns each file's `judged`, `strays`, `kept` and `nobodys` rows in one shard."""
     judged = judged_rows(files, shard_number)
     counts = judged.group_by("file_id").agg(judged=pl.len(), strays=pl.count("reason"))
     kept = without_repeats(files, judged).group_by("file_id").len("kept")

@@ -38,10 +38,10 @@ from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.inputs.usage_kinds import refuse_mixed_kinds
 from whenwhere.settings import KeptSource, Settings
 
-_FILE_GROUPS_OF_A_RUN = 16
-_LEAST_FILE_GROUP_BYTES, _MOST_FILE_GROUP_BYTES = 4 << 20, 256 << 20
-# A file group has a Parquet file for each shard, so with many shards it may be larger.
-_BYTES_OF_A_PART = 2 << 20
+_FILE_GROUPS_PER_RUN = 16
+_MIN_FILE_GROUP_BYTES, _MAX_FILE_GROUP_BYTES = 4 << 20, 256 << 20
+# A group has a Parquet file for each shard, so many shards raise its limit by this much each.
+_BYTES_PER_PART = 2 << 20
 # Opening a file takes about as long as reading this much of it.
 _OPENING_BYTES = 10_000
 _LOG = logging.getLogger("whenwhere")
@@ -49,7 +49,7 @@ _LOG = logging.getLogger("whenwhere")
 
 @dataclass(frozen=True)
 class StagingArea:
-    """The folder of one role, such as `usage.pois`, as it is when first looked at."""
+    """Holds one role's raw and staged files, as first seen, and stages what has changed."""
 
     folder: Path
     project_folder: Path
@@ -66,7 +66,7 @@ class StagingArea:
 
     @cached_property
     def inventory(self) -> Inventory:
-        """The raw files beside the manifest."""
+        """Returns the role's raw files, compared with its manifest."""
         manifest = last_commit(self.folder)
         layouts = self.layouts or KnownLayouts(self.folder / LAYOUTS_FILE)
         return Inventory(
@@ -75,12 +75,12 @@ class StagingArea:
 
     @cached_property
     def files(self) -> StagedFiles:
-        """What is staged, as far as the settings name it."""
+        """Returns the staged files that the settings name."""
         return self._view(self.inventory.manifest.file_groups, self.inventory.configured_files)
 
     @cached_property
     def is_current(self) -> bool:
-        """Whether `update` has nothing to do. It hashes the files that are new or were touched."""
+        """Returns whether `update` has nothing to do. It hashes new and touched files."""
         manifest = self.inventory.manifest
         dropped = manifest.dropped_contents()
         return not (
@@ -88,17 +88,14 @@ class StagingArea:
             or damaged_files(self.folder, manifest, verify=False)[0]
             or manifest.to_replace
             or not all(set_aside.is_settled(file, dropped) for file in manifest.files)
-            or any(
-                has_expired_rows(file_group, self._first_date)
-                for file_group in manifest.file_groups
-            )
-            or any(file_group.form != self._form for file_group in manifest.file_groups)
-            or any(s.part_bytes and not s.part_checksums for s in manifest.file_groups)
+            or any(has_expired_rows(group, self._first_date) for group in manifest.file_groups)
+            or any(group.form != self._form for group in manifest.file_groups)
+            or any(group.part_bytes and not group.part_checksums for group in manifest.file_groups)
             or (manifest.file_groups and not set(self.forgotten) <= set(manifest.forgotten))
         )
 
     def has_seen_its_files(self) -> bool:
-        """`is_current`, but False at once if a file would have to be hashed."""
+        """Returns `is_current`, or False at once if a file would have to be hashed."""
         return are_hashed(self.folder, self.inventory.stamps.values()) and self.is_current
 
     def update(self, compute: Compute) -> list[str]:
@@ -115,11 +112,11 @@ class StagingArea:
         begin(self.folder, manifest)
         if changes.to_read:
             announce(f"Reading {self.role}: {_files({f.entry.name for f in changes.to_read})} new")
-        groups = list(_grouped(changes.to_read, self._form.shard_count))
+        batches = list(_grouped(changes.to_read, self._form.shard_count))
         read = functools.partial(
             read_files, self.folder, self._form, self.forgotten, self.forgotten_periods
         )
-        new = list(track(compute.map(read, groups), "reading", len(groups), "batch"))
+        new = list(track(compute.map(read, batches), "reading", len(batches), "batch"))
         dropped = manifest.dropped_contents()
         old = compute.map(
             functools.partial(
@@ -148,9 +145,7 @@ class StagingArea:
             refuse_mixed_kinds(f.name_and_shape for f in files.files if f.contents.rows_valid)
             first_date = first_kept_date(files, self.settings.keep_days)
             expire = functools.partial(without_expired, self.folder, first_date)
-            file_groups = [
-                file_group for file_group in compute.map(expire, file_groups) if file_group.files
-            ]
+            file_groups = [group for group in compute.map(expire, file_groups) if group.files]
             file_groups = merge_small(self.folder, file_groups)
         patterns = {digest(p) for source in self.inventory.sources.values() for p in source.path}
         patterns.update(manifest.patterns)
@@ -167,13 +162,13 @@ class StagingArea:
         return news
 
     def after_update(self) -> "StagingArea":
-        """The area as `update` left it. Raw files that came since are for the next run."""
+        """Returns the area as `update` left it. Raw files that came since wait for a new run."""
         area, manifest = replace(self), last_commit(self.folder)
         vars(area)["inventory"] = self.inventory.beside(manifest)
         return area
 
     def notices(self) -> Iterator[str]:
-        """What the user should know of files that are gone. They name no file."""
+        """Yields sentences, which name no file, on kept files that are gone or left out."""
         inventory, configured = self.inventory, self.files.files
         present = {file.name for file in configured if file.state == "present"}
         if gone := {file.name for file in configured} - present:
@@ -191,9 +186,8 @@ class StagingArea:
                 f"{key} has changed, but {_files(names)} gone or overwritten and cannot be read "
                 "again; the rows stay as they were read"
             )
-        if unnamed := {f.name for f in inventory.manifest.files} - {
-            f.name for f in inventory.configured_files
-        }:
+        named = {file.name for file in inventory.configured_files}
+        if unnamed := {file.name for file in inventory.manifest.files} - named:
             yield (
                 f"{self.role}: {_files(unnamed)} kept, but left out of the tables, since no `path` "
                 "in the settings fits"
@@ -201,6 +195,7 @@ class StagingArea:
 
     @property
     def _form(self) -> Form:
+        """Returns the shards, time zone and size of cell that the staged rows should have."""
         if not SHAPES[self.role].is_log:
             return Form(1, "UTC", None)
         resolution = self.settings.lookup("usage.h3_resolution") if self.role == "usage" else None
@@ -209,10 +204,12 @@ class StagingArea:
 
     @cached_property
     def _first_date(self) -> dt.date:
+        """Returns the first date whose rows `keep_days` keeps."""
         return first_kept_date(self.files, self.settings.keep_days)
 
     @cached_property
     def _present(self) -> list[Unread]:
+        """Hashes the raw files, and returns each with the entry that it would be staged under."""
         hashes = hash_files(self.folder, self.inventory.stamps, self.threads)
         self.inventory.layouts.save()
         present = self.inventory.describe({stamp: packed for stamp, (packed, _) in hashes.items()})
@@ -225,6 +222,7 @@ class StagingArea:
         return self._changes_with(())
 
     def _changes_with(self, damaged: Collection[int]) -> Changes:
+        """Returns the changes to make, if the files with these ids must be read again too."""
         inventory, is_log = self.inventory, SHAPES[self.role].is_log
         return work_out_changes(
             self._present,
@@ -238,13 +236,14 @@ class StagingArea:
 
     @property
     def _unconfigured_side_tables(self) -> set[int]:
-        """A side table has no history: other files under its setting take its place."""
+        """Returns the ids of a side table's staged files that other files have succeeded."""
         if SHAPES[self.role].is_log or not self.inventory.present:
             return set()
         configured = {file.file_id for file in self.inventory.configured_files}
         return {file.file_id for file in self.inventory.manifest.files} - configured
 
     def _view(self, file_groups: list[FileGroup], files: list[StagedFile]) -> StagedFiles:
+        """Returns these files as `StagedFiles`, with the wholly replaced ones set apart."""
         shape = self.inventory.usage_kind if self.role == "usage" else SHAPES[self.role]
         shard_count, dates = self._form.shard_count, self.inventory.dates
         counting = [file for file in files if not file.is_replaced]
@@ -254,6 +253,7 @@ class StagingArea:
         )
 
     def _named(self, file_groups: Sequence[FileGroup]) -> list[StagedFile]:
+        """Returns the files of these groups that the settings name, each in its present role."""
         entries = (*self.inventory.configured_files, *(file.entry for file in self._present))
         roles = {file.file_id: file.role for file in reversed(entries)}
         return [
@@ -264,6 +264,7 @@ class StagingArea:
         ]
 
     def _report_damage(self, damaged: set[int], lost: set[int]) -> None:
+        """Raises if `lost` files cannot be read again, and warns of other `damaged` ones."""
         lost = lost - self._unconfigured_side_tables
         if names := {file.name for file in self.inventory.manifest.files if file.file_id in lost}:
             message = (
@@ -312,6 +313,10 @@ def _revised(
     periods: Sequence[ForgottenPeriod],
     file_group: FileGroup,
 ) -> FileGroup:
+    """Returns a file group in the wanted form, with its entries updated.
+
+    It loses the removed files, the newly forgotten users, and the set-aside rows that are due.
+    """
     files = [
         file.model_copy(update=updates[file.file_id]) if file.file_id in updates else file
         for file in file_group.files
@@ -328,15 +333,15 @@ def _revised(
 
 
 def _grouped(files: Sequence[Unread], shard_count: int) -> Iterator[list[Unread]]:
-    """Small files share a file group, so that thousands of them make few Parquet files."""
+    """Yields the files of each new group. Small ones share one, to make few Parquet files."""
     ordered = sorted(files, key=lambda file: (file.entry.name, file.entry.file_id))
     sizes = [file.source.path.stat().st_size + _OPENING_BYTES for file in ordered]
-    ceiling = max(_MOST_FILE_GROUP_BYTES, _BYTES_OF_A_PART * shard_count)
-    most = min(max(sum(sizes) / _FILE_GROUPS_OF_A_RUN, _LEAST_FILE_GROUP_BYTES), ceiling)
+    ceiling = max(_MAX_FILE_GROUP_BYTES, _BYTES_PER_PART * shard_count)
+    max_bytes = min(max(sum(sizes) / _FILE_GROUPS_PER_RUN, _MIN_FILE_GROUP_BYTES), ceiling)
     group: list[Unread] = []
     total = 0
     for file, size in zip(ordered, sizes, strict=True):
-        if group and (total + size > most or file.entry.shape != group[0].entry.shape):
+        if group and (total + size > max_bytes or file.entry.shape != group[0].entry.shape):
             yield group
             group, total = [], 0
         group.append(file)
@@ -346,4 +351,5 @@ def _grouped(files: Sequence[Unread], shard_count: int) -> Iterator[list[Unread]
 
 
 def _files(names: set[str]) -> str:
+    """Returns the start of a sentence that counts the names, such as "2 files are"."""
     return "1 file is" if len(names) == 1 else f"{len(names):,} files are"

@@ -14,7 +14,7 @@ _HISTORY = ("arrival", "rows_in_doubt", "doubted_on", "restored_from")
 
 @dataclass
 class Changes:
-    """Staged files are given by their `file_id`."""
+    """Lists the raw files to read, and by `file_id` the staged ones to remove or update."""
 
     to_read: list[Unread] = field(default_factory=list)
     to_remove: set[int] = field(default_factory=set)
@@ -98,10 +98,12 @@ def damaged_files(area: Path, manifest: Manifest, *, verify: bool) -> tuple[set[
 
 
 def _content(file: StagedFile) -> tuple[str, int]:
+    """Returns a key that is equal for the copies of a file within one source."""
     return file.role, file.content_key
 
 
 def _covers(outer: DateRange | None, inner: DateRange) -> bool:
+    """Returns whether there is an `outer` range of dates, and it contains `inner`."""
     return outer is not None and outer[0] <= inner[0] and inner[1] <= outer[1]
 
 

@@ -11,7 +11,7 @@ _CHUNK_BYTES = 1 << 20
 
 
 class DamageFoundError(UserError):
-    """A stored file turned out to be damaged. It is marked, so the next run mends it."""
+    """Says that a stored file is damaged. The file is marked, so the next run mends it."""
 
 
 def checksum_of(path: Path) -> int:

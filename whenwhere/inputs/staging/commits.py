@@ -24,7 +24,7 @@ def begin(area: Path, manifest: Manifest) -> None:
 
 
 def commit(area: Path, manifest: Manifest) -> None:
-    """Makes the manifest the truth, and deletes whatever it does not list."""
+    """Saves the manifest as the next commit, and deletes whatever it does not list."""
     manifest = manifest.model_copy(update={"commits": manifest.commits + 1})
     manifest.save(area)
     begin(area, manifest)

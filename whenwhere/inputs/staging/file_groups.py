@@ -28,11 +28,11 @@ from whenwhere.inputs.staging.writer import REPORTS, FileGroupWriter, keyed
 _DESCRIPTION = "segment.json"
 _ROWS_AT_ONCE = 500_000
 RowFilter = Callable[[pl.DataFrame, str], pl.DataFrame]
-"""Takes a batch with `file_id` and `user_key` and the name of its part, and returns what stays."""
+"""A filter returns what stays of a batch with `file_id` and `user_key`, given its part's name."""
 
 
 class Unread(NamedTuple):
-    """A raw file, the state that it was hashed in, and the entry that it will get."""
+    """Holds a raw file, the stamp that it had when hashed, and the entry that it will get."""
 
     source: InputFile
     stamp: str
@@ -41,7 +41,7 @@ class Unread(NamedTuple):
 
 @functools.cache
 def stored_schema(shape: str) -> pl.Schema:
-    """The columns of the staged rows of a shape, which is given by its name."""
+    """Returns the columns of the staged rows of a shape, which is given by its name."""
     rows = no_rows(getattr(shapes, shape)).with_columns(file_id=pl.lit(0, pl.Int64))
     return _stored(rows).schema
 
@@ -53,7 +53,7 @@ def read_files(
     periods: Sequence[ForgottenPeriod],
     files: Sequence[Unread],
 ) -> FileGroup:
-    """Stages files of one shape. The file group that an interrupted run finished is used again."""
+    """Stages files of one shape as a file group, or reuses one that a killed run finished."""
     folder = area / digest([[file.entry for file in files], form, forgotten])
     if finished := _finished(folder):
         return finished
@@ -71,7 +71,10 @@ def rewrite(
     keep: RowFilter = lambda rows, _: rows,
     count_as: Literal["rows_skipped", "rows_replaced"] = "rows_skipped",
 ) -> FileGroup:
-    """A copy in the wanted form, with only the rows of its listed files that `keep` keeps."""
+    """Copies a file group into this form, with those rows of its listed files that `keep` keeps.
+
+    The rows that a file loses are added to its field `count_as`.
+    """
     ids = [row_id for file in file_group.files for row_id in file.stored]
     parts = file_group.part_bytes.keys() - file_group.damaged_parts(area)
     with FileGroupWriter(area / uuid.uuid4().hex, form) as writer:
@@ -91,10 +94,12 @@ def rewrite(
 
 
 def _stored_rows(file: StagedFile) -> int:
+    """Returns the number of a file's valid and rejected rows, without any that are set aside."""
     return file.contents.rows_valid + file.contents.rows_rejected
 
 
 def _finished(folder: Path) -> FileGroup | None:
+    """Returns the file group that a run wrote to this folder, if it is finished and whole."""
     try:
         file_group = FileGroup.model_validate_json((folder / _DESCRIPTION).read_bytes())
     except (FileNotFoundError, ValidationError):
@@ -103,7 +108,7 @@ def _finished(folder: Path) -> FileGroup | None:
 
 
 def remove_description(area: Path, file_group: FileGroup) -> None:
-    """Once the manifest lists a file group, nothing else may hold the names of its files."""
+    """Deletes a committed file group's description, so that only the manifest names its files."""
     (area / file_group.name / _DESCRIPTION).unlink(missing_ok=True)
 
 
@@ -113,6 +118,7 @@ def _read(
     forgotten: Collection[int],
     periods: Sequence[ForgottenPeriod],
 ) -> list[StagedFile]:
+    """Cleans and writes the rows of raw files, and returns their entries with the counts."""
     entries = {file.entry.file_id: file.entry.model_copy() for file in files}
     wanted = [file for file in files if not file.entry.is_dropped]
     ids = pl.Series([file.entry.file_id for file in wanted], dtype=pl.Int64)
@@ -149,12 +155,14 @@ def _read(
 
 
 def _within_dates(file: Unread) -> InputFile:
+    """Returns the raw file, set to skip the rows outside its entry's `dates_read`."""
     first, last = (None if end in ALL_DATES else end for end in file.entry.dates_read)
     reading = replace(file.source.reading, first_date=first, last_date=last)
     return replace(file.source, reading=reading)
 
 
 def _write(batch: pl.DataFrame, writer: FileGroupWriter) -> None:
+    """Gives the writer a batch's kept rows, its rejected ones, and its unmatched hosts."""
     writer.add_rows(_stored(batch.filter(IS_KEPT)))
     if batch["reason"].count():
         writer.add_report("rejected", batch.drop_nulls("reason"))
@@ -166,7 +174,7 @@ def _write(batch: pl.DataFrame, writer: FileGroupWriter) -> None:
 
 
 def _stored(rows: pl.DataFrame) -> pl.DataFrame:
-    """A request's details can be very personal, and have done their work."""
+    """Drops the statuses, and a request's details, which can be very personal."""
     return rows.drop(*STATUSES, *shapes.REQUEST, "duration_s", strict=False)
 
 
@@ -176,7 +184,7 @@ def _batches(path: Path) -> Iterator[pl.DataFrame]:
 
 
 def _in_form(rows: pl.DataFrame, file_group: FileGroup, form: Form) -> pl.DataFrame:
-    """What reading the files again would give, for a new time zone or size of cell."""
+    """Returns the rows as a new reading would give them in this time zone and size of cell."""
     rows = rows.match_to_schema(
         stored_schema(file_group.files[0].shape), missing_columns="insert", extra_columns="ignore"
     )

@@ -14,7 +14,7 @@ _ALWAYS = (EARLIEST, LATEST, EARLIEST, LATEST)
 
 
 class ForgottenPeriod(NamedTuple):
-    """A device's readings within `bounds`, which are the `BOUNDS` of a roster, are kept out."""
+    """Says that a device's readings within `bounds`, a roster's `BOUNDS`, are kept out."""
 
     person_key: int
     device_key: int
@@ -22,25 +22,25 @@ class ForgottenPeriod(NamedTuple):
 
     @property
     def key(self) -> int:
-        """What stands for it among the keys of forgotten users: its device's, if it has no ends."""
+        """Returns the period's key among forgotten users' keys: its device's, if it has no ends."""
         return self.device_key if self.bounds == _ALWAYS else int(digest(self.line)[:15], 16)
 
     @property
     def line(self) -> str:
-        """As `whenwhere.forgotten` holds it."""
+        """Returns the period as a line of `whenwhere.forgotten`."""
         ends = (end.isoformat() for end in self.bounds)
         return " ".join([str(self.person_key), str(self.device_key), *ends])
 
     @classmethod
     def from_line(cls, line: str) -> Self:
-        """The inverse of `line`. Raises `ValueError`."""
+        """Parses a line of `whenwhere.forgotten`. Raises `ValueError` if it is no period."""
         person, device, start, end, local_start, local_end = line.split()
         bounds = map(dt.datetime.fromisoformat, (start, end, local_start, local_end))
         return cls(int(person), int(device), tuple(bounds))
 
 
 def periods_to_forget(roster: Roster, user_id: str) -> Iterator[ForgottenPeriod]:
-    """All that a listed person's devices recorded, but for the times when others had them."""
+    """Yields the periods of a listed person's devices, less the times when others had them."""
     own = roster.periods.filter(user_id=user_id)
     if own.is_empty():
         return
@@ -60,7 +60,10 @@ def periods_to_forget(roster: Roster, user_id: str) -> Iterator[ForgottenPeriod]
 
 
 def keys_in_sensor_logs(keys: Collection[int], periods: Sequence[ForgottenPeriod]) -> list[int]:
-    """There, a participant goes by their periods: their own id may be another person's device."""
+    """Returns the keys to keep out of sensor logs, with periods in place of participants.
+
+    A participant's own id may be another person's device.
+    """
     people = {period.person_key for period in periods}
     return sorted(set(keys) - people | {period.key for period in periods})
 
@@ -68,7 +71,10 @@ def keys_in_sensor_logs(keys: Collection[int], periods: Sequence[ForgottenPeriod
 def periods_in_side_tables(
     periods: Sequence[ForgottenPeriod], roster: Roster | None
 ) -> list[ForgottenPeriod]:
-    """There, a device's id stands for its holder, unless it is a listed person's own id too."""
+    """Returns the periods that apply to side tables, where a device's id means its holder.
+
+    A device whose id is also a listed person's own is left out.
+    """
     people = set(user_keys(roster.periods["user_id"])) if roster else set()
     return [period for period in periods if period.device_key not in people]
 
@@ -76,7 +82,10 @@ def periods_in_side_tables(
 def forgotten_key(
     columns: Collection[str], keys: Collection[int], periods: Sequence[ForgottenPeriod]
 ) -> pl.Expr:
-    """For staged rows with a `user_key`: the one of `keys` that keeps each out, or null."""
+    """Returns an expression for the one of `keys` that keeps each staged row out, or null.
+
+    The rows need a `user_key`.
+    """
     user = pl.col("user_key")
     in_periods = (
         pl.when(user == period.device_key, is_within(*map(pl.lit, period.bounds))).then(period.key)
@@ -89,7 +98,7 @@ def forgotten_key(
 def kept_out(
     roster: Roster, keys: Collection[int], periods: Sequence[ForgottenPeriod]
 ) -> list[str]:
-    """The listed people who have a device at a time at which its readings are kept out."""
+    """Returns the listed people who have a device at a time when its readings are kept out."""
     listed = roster.periods.with_columns(device_key=user_keys(roster.periods["device_id"]))
     overlaps = (
         (pl.col("device_key") == device_key) & (pl.col("start") < end) & (pl.col("end") > start)

@@ -45,6 +45,7 @@ def _known(area: Path) -> dict[str, tuple[str, str | None]]:
 
 
 def _hashes_of(path: Path) -> tuple[str, str | None]:
+    """Returns the SHA-256 of a file and, if it is compressed, of what it unpacks to."""
     with path.open("rb") as file:
         packed = hashlib.file_digest(file, "sha256").hexdigest()
     if content_suffix(path) == path.suffix.lower():

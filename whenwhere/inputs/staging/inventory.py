@@ -31,7 +31,7 @@ _KIND = ("format", "sensor")
 
 
 class LeftOut(NamedTuple):
-    """A file that seems to be one of a source's, but is not read. Its `cause` names nobody."""
+    """Names a file that seems to be a source's, but is not read. Its `cause` names nobody."""
 
     setting: str
     name: str
@@ -40,7 +40,7 @@ class LeftOut(NamedTuple):
 
 @dataclass(frozen=True)
 class Inventory:
-    """One role's raw files as they are when first looked at, beside its manifest."""
+    """Lists one role's raw files, as first seen, and matches them with its staged files."""
 
     project_folder: Path
     settings: Settings
@@ -51,17 +51,17 @@ class Inventory:
 
     @cached_property
     def sources(self) -> dict[str, Source]:
-        """By the setting that names each, such as `lifelog.sources.2`."""
+        """Returns the role's sources by the setting that names each, as `lifelog.sources.2`."""
         return sources_of(self.settings, self.role)
 
     @property
     def dates(self) -> DateRange:
-        """From `from` to `to`."""
+        """Returns the range of dates from the setting `from` to the setting `to`."""
         return self.settings.first_date or dt.date.min, self.settings.last_date or dt.date.max
 
     @cached_property
     def found(self) -> list[tuple[InputFile, int | None]]:
-        """Every raw file, with the key of its owner if it is one user's. Raises if one is unfit."""
+        """Returns every raw file, with its owner's key if it is one user's. Raises if unfit."""
         files = self._inputs.files
         owners = pl.Series([f.reading.constants.get("user_id") for f in files], dtype=pl.String)
         keys = user_keys(owners.fill_null("")) if owners.count() else owners
@@ -72,7 +72,7 @@ class Inventory:
 
     @cached_property
     def left_out(self) -> list[LeftOut]:
-        """The misfits that look like logs, or are named like them. A README is not among them."""
+        """Returns the unread files that look like logs, or are named like them, unlike a README."""
         misfits = self._inputs.left_out
         if not misfits:
             return []
@@ -95,7 +95,7 @@ class Inventory:
 
     @cached_property
     def present(self) -> list[tuple[InputFile, int | None]]:
-        """Without the files of forgotten users, whose names may hold their ids."""
+        """Returns the `found` files but those of forgotten users, whose ids a name may hold."""
         files = [(file, key) for file, key in self.found if key not in self.forgotten]
         if self.found and not files and not self.configured_files:
             message = f"Every file of {self.role} is a forgotten user's, so nothing is left."
@@ -109,7 +109,7 @@ class Inventory:
 
     @cached_property
     def usage_kind(self) -> Shape:
-        """That of the usage files. While they cannot be read, it is that of the staged ones."""
+        """Returns the kind of the raw usage files or, while they are unreadable, the staged."""
         try:
             found = self._shapes(self.present)
         except UserError:
@@ -117,6 +117,7 @@ class Inventory:
         return kind_of(next(iter(found.values()), USAGE_LOG))
 
     def _shapes(self, present: list[tuple[InputFile, int | None]]) -> dict[str, Shape]:
+        """Returns the shape of each staged or present file that has rows, by its name."""
         kept = dict(
             file.name_and_shape for file in self.configured_files if file.contents.rows_valid
         )
@@ -124,7 +125,7 @@ class Inventory:
 
     @cached_property
     def configured_files(self) -> list[StagedFile]:
-        """The staged files that a source names, each with that source's `role`.
+        """Returns the staged files that a source in the settings names, each in its `role`.
 
         A file belongs to the source whose `path` fits its name, so their order does not matter.
         """
@@ -164,7 +165,7 @@ class Inventory:
         ]
 
     def describe(self, hashes: Mapping[str, str]) -> list[Unread]:
-        """Each present file as it would be staged. `hashes` is by stamp, and has them all."""
+        """Returns each present file with the entry that it would get. `hashes` is by stamp."""
         files: dict[int, Unread] = {}
         # All the files of a role have the same rules, of which there may be thousands.
         rules = next((file.reading.rules for file, _ in self.present), ())
@@ -195,17 +196,17 @@ class Inventory:
 
     @cached_property
     def stamps(self) -> dict[Path, str]:
-        """Of the present files."""
+        """Returns the stamp of each present file, which changes when the file is touched."""
         return {file.path: stamp_of(file.path) for file, _ in self.present}
 
     def beside(self, manifest: Manifest) -> "Inventory":
-        """The same raw files, as they were found, beside another manifest."""
+        """Returns an inventory of the same raw files, as they were found, with a new manifest."""
         inventory = replace(self, manifest=manifest)
         vars(inventory).update(_inputs=self._inputs, found=self.found, stamps=self.stamps)
         return inventory
 
     def unapplied_settings(self, file: StagedFile) -> set[str]:
-        """The settings that have changed since a configured file was read, and that need it."""
+        """Returns the changed settings that would apply only if this file were read again."""
         keys = {f"{file.role}.{key}" for key in self._changed_keys(file, file.role)}
         first, last = file.dates_read
         has_expired = bool(self.settings.keep_days)
@@ -220,6 +221,7 @@ class Inventory:
 
     @cached_property
     def _settings(self) -> dict[str, dict[str, str]]:
+        """Returns, for each source, a digest of each of its settings but `path` and defaults."""
         keys = set(SensorSource.model_fields) - {"path"}
         return {
             role: {
@@ -230,6 +232,7 @@ class Inventory:
         }
 
     def _changed_keys(self, file: StagedFile, role: str) -> set[str]:
+        """Returns the settings in which a source differs from those that a file was read with."""
         wanted = self._settings[role]
         if file.settings is None or file.settings == wanted:
             return set()
@@ -244,6 +247,7 @@ class Inventory:
         }
 
     def _has_had_files(self, pattern: str) -> bool:
+        """Returns whether a `path` pattern has ever matched a file that was staged."""
         fits = name_matcher(self.project_folder, [pattern])
         return digest(pattern) in self.manifest.patterns or any(
             fits(file.name) for file in self.manifest.files

@@ -22,7 +22,7 @@ _WITH_CHECKSUM = re.compile(rb'\{"checksum":"(\w{8})",(.*)', re.DOTALL)
 
 
 class Contents(BaseModel):
-    """A summary of one file's stored rows."""
+    """Sums up one file's stored rows with counts and hashes, by shard and by date."""
 
     rows_valid: int = 0
     rows_rejected: int = 0
@@ -34,19 +34,19 @@ class Contents(BaseModel):
 
 
 class SetAside(BaseModel):
-    """The rows of one file that another has replaced, and the date of the run that did so."""
+    """Describes the rows of one file that another has replaced, and the date of that run."""
 
     since: dt.date
     contents: Contents = Field(default_factory=Contents)
 
     @property
     def is_due(self) -> bool:
-        """Whether they have waited long enough, and are to be deleted."""
+        """Returns whether the rows have been set aside long enough to be deleted."""
         return (dt.date.today() - self.since).days > SET_ASIDE_DAYS
 
 
 class StagedFile(BaseModel):
-    """One version of one input file. Its rows carry its `file_id`."""
+    """Describes one version of one input file. Its rows carry its `file_id`."""
 
     file_id: int
     name: str
@@ -87,7 +87,7 @@ class StagedFile(BaseModel):
 
     @property
     def content_key(self) -> int:
-        """A number for its content and owner, which outlasts renaming and compressing it."""
+        """Returns a number for the content and its owner, which outlasts renaming and packing."""
         sha256 = self.unpacked_sha256 or self.content_sha256 or self.file_id
         return int(digest([sha256, self.owner_key])[:15], 16)
 
@@ -97,27 +97,27 @@ class StagedFile(BaseModel):
 
     @property
     def stored(self) -> dict[int, Contents]:
-        """All its rows, whether they count or are set aside, by the id that they carry."""
+        """Returns the summaries of the counting and the set-aside rows, by the id they carry."""
         aside = {self.set_aside_id(key): rows.contents for key, rows in self.set_aside.items()}
         return {self.file_id: self.contents} | aside
 
     @property
     def is_replaced(self) -> bool:
-        """Whether later files have replaced all its rows."""
+        """Returns whether later files have replaced all the file's rows."""
         return bool(self.rows_replaced) and not self.contents.shard_hashes
 
     @property
     def name_and_shape(self) -> tuple[str, shapes.Shape]:
-        """What tells the kind of a usage file."""
+        """Returns the file's name, and the shape that tells which kind of usage log it is."""
         return self.name, getattr(shapes, self.shape)
 
     def in_role(self, role: str) -> Self:
-        """As the file of the source that names it now."""
+        """Returns the entry with the `role` of the source that names the file now."""
         return self if role == self.role else self.model_copy(update={"role": role})
 
 
 class Form(NamedTuple):
-    """The settings that stored rows can be brought to without their raw file."""
+    """Holds the settings that stored rows can be converted to without their raw file."""
 
     shard_count: int
     timezone: str
@@ -127,13 +127,13 @@ class Form(NamedTuple):
 
 
 class FileGroup(BaseModel):
-    """A folder of Parquet files with the rows of some input files. It is never changed."""
+    """Describes a folder of Parquet files, never changed, with the rows of some input files."""
 
     name: str
     form: Form
     files: list[StagedFile]
     part_bytes: dict[str, int]
-    # A file group of format 2 has none until it is next committed.
+    # A group that was written without checksums gets them at the next update.
     part_checksums: dict[str, int] = Field(default_factory=dict)
 
     def part(self, area: Path, name: str | int) -> Path | None:
@@ -168,6 +168,7 @@ class FileGroup(BaseModel):
         return self.model_copy(update={"part_checksums": checksums})
 
     def _is_whole(self, path: Path, verify: bool) -> bool:
+        """Returns whether a part has its size and, if `verify`, its checksum. It marks damage."""
         if not path.exists() or path.stat().st_size != self.part_bytes[path.stem]:
             return False
         checksum = self.part_checksums.get(path.stem)
@@ -178,7 +179,7 @@ class FileGroup(BaseModel):
 
 
 class Manifest(BaseModel):
-    """Everything that is staged for one role, such as `usage` or `lifelog.labels`."""
+    """Lists everything that is staged for one role, such as `usage` or `lifelog.labels`."""
 
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
@@ -198,7 +199,7 @@ class Manifest(BaseModel):
 
     @property
     def files(self) -> list[StagedFile]:
-        """Every staged file, whether or not the settings name it now."""
+        """Returns every staged file, whether or not the settings name it now."""
         return [file for file_group in self.file_groups for file in file_group.files]
 
     def dropped_contents(self) -> dict[int, int]:
@@ -224,7 +225,7 @@ class Manifest(BaseModel):
             raise unusable_manifest(area, "is damaged") from None
 
     def save(self, area: Path) -> None:
-        """Commits it."""
+        """Writes the manifest, with a checksum, in place of the last one."""
         fields = self.model_dump_json(exclude_defaults=True).encode().removeprefix(b"{")
         with replacing(area / MANIFEST_FILE) as path:
             path.write_bytes(b'{"checksum":"%s",%s' % (_checksum(fields), fields))

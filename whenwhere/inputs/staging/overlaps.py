@@ -26,7 +26,7 @@ _PAIR = ("role", "file", "file_right")
 
 
 class Overlap(NamedTuple):
-    """Two files, and how far they agree in the moments that both cover."""
+    """Names two files, and says how far they agree in the moments that both cover."""
 
     file: str
     other_file: str
@@ -39,19 +39,19 @@ _FOUND: WeakKeyDictionary[StagedFiles, list[Overlap]] = WeakKeyDictionary()
 
 
 def use_columns(shape: Shape) -> list[str]:
-    """Those in which a row of a usage log agrees with its copy."""
+    """Returns the columns in which a row of a usage log agrees with its copy."""
     return [name for name in _USE if name in shape.columns]
 
 
 def copied_files(files: StagedFiles) -> set[str]:
-    """The usage files that are copies of one export with another."""
+    """Returns the names of the usage files that overlap another copy of the same export."""
     if files.shape.identity:
         return set()
     return {name for pair in find_overlaps(files) if pair.is_one_export for name in pair[:2]}
 
 
 def find_overlaps(files: StagedFiles) -> list[Overlap]:
-    """Pairs of one source's files that hold mostly the same moments, in a stretch they share."""
+    """Returns the pairs of one source's files with mostly the same moments in some stretch."""
     if len(files.originals) < 2 or not files.shape.is_log:
         return []
     # Every shard asks, several times.
@@ -61,7 +61,7 @@ def find_overlaps(files: StagedFiles) -> list[Overlap]:
 
 
 def _updated_overlaps(files: StagedFiles) -> list[Overlap]:
-    """Two files alone decide their overlap, so only new and changed ones are compared."""
+    """Returns the overlaps, comparing only the files that have changed since they were cached."""
     versions: dict[tuple[str, str], list[StagedFile]] = defaultdict(list)
     for file in files.originals:
         versions[file.role, file.name].append(file)
@@ -90,7 +90,7 @@ def _updated_overlaps(files: StagedFiles) -> list[Overlap]:
 def _sharing_dates(
     versions: Mapping[tuple[str, str], Sequence[StagedFile]], changed: set[tuple[str, str]]
 ) -> list[StagedFile]:
-    """Every version of the files that have a date in common, of which one is `changed`."""
+    """Returns every version of the files that have a date in common, if one is `changed`."""
     by_date: dict[tuple[str, dt.date], set[tuple[str, str]]] = defaultdict(set)
     for name, own in versions.items():
         for date in (date for file in own for date in file.contents.rows_by_date):
@@ -100,7 +100,7 @@ def _sharing_dates(
 
 
 def _judge(files: StagedFiles) -> list[tuple[Any, ...]]:
-    """The role of each pair, and the fields of its `Overlap`."""
+    """Compares the files, and returns each overlapping pair's role and `Overlap` fields."""
     compared = (_compare(files, number) for number in files.shard_numbers)
     if not (pairs := [sums for sums in compared if sums is not None]):
         return []
@@ -130,7 +130,10 @@ def _judge(files: StagedFiles) -> list[tuple[Any, ...]]:
 
 
 def _compare(files: StagedFiles, shard_number: int) -> pl.DataFrame | None:
-    """For each pair of files, sums over the shard's writers: users, their sensors, or towers."""
+    """Counts the moments that each pair of files shares in a shard, or returns None if none can.
+
+    The counts are summed over the shard's writers: users, their sensors, or towers.
+    """
     shape = files.shape
     writer, time = ("role", *shape.moment[:-1]), pl.col("time")
     rows = files.valid_rows(shard_number)

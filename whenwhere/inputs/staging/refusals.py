@@ -20,7 +20,7 @@ from whenwhere.inputs.staging.manifest import StagedFile
 from whenwhere.inputs.staging.rows import StagedFiles
 
 # A smaller file cannot stop a run by itself: one user's two lines may both be broken.
-_MIN_ROWS_TO_CONDEMN_A_FILE = 100
+_MIN_ROWS_TO_REFUSE_A_FILE = 100
 _ADVICE = {
     "in a known format": " Set time_format, such as '%d/%m/%Y %H:%M'.",
     " text": ' Set encoding, such as "cp1252".',
@@ -29,11 +29,11 @@ _ADVICE = {
 _RECORDINGS = {digest(name) for name in (*PERSONAL, "geolife", "beiwe")}
 _FILES_NAMED = 10
 Fault = tuple[LeftOut, str]
-"""A file with what the UI may say of it, and what its owner is told."""
+"""A fault is a file, with the cause that the UI may show, and the fuller one for its owner."""
 
 
 def refuse_mostly_rejected(files: StagedFiles) -> None:
-    """Most rows of a source, or of one sizeable file, do not fail unless something is wrong."""
+    """Raises `UserError` if most rows of a source, or of one sizeable file, are rejected."""
     latest = sorted((f for f in files.originals if f.state != "overwritten"), key=lambda f: f.role)
     if any(file.contents.rows_valid for file in files.files):
         latest = [file for file in latest if not _is_recording(file)]
@@ -45,7 +45,7 @@ def refuse_mostly_rejected(files: StagedFiles) -> None:
         broken = {fault.name for fault, _ in _broken_parts(files)}
         latest = [file for file in latest if file.name not in broken]
     sources = [list(group) for _, group in itertools.groupby(latest, lambda file: file.role)]
-    sizeable = [[file] for file in latest if file.rows_read >= _MIN_ROWS_TO_CONDEMN_A_FILE]
+    sizeable = [[file] for file in latest if file.rows_read >= _MIN_ROWS_TO_REFUSE_A_FILE]
     for group in [*sizeable, *sources]:
         if share := _rejected_share(group):
             line, reason, file, role = _commonest_rejection(files, group)
@@ -63,7 +63,7 @@ def refuse_mostly_rejected(files: StagedFiles) -> None:
 
 
 def refuse_long_span(files: StagedFiles) -> None:
-    """No phone log is that long, so a clock or a time format is wrong."""
+    """Raises `UserError` if the log spans so many years that a clock or a format is wrong."""
     first, last = files.plausible_dates
     dates = [date for date in files.rows_by_date if first <= date <= last]
     if dates and (dates[-1] - dates[0]).days > 366 * limits.SPAN_YEARS:
@@ -85,7 +85,7 @@ def faults_in(files: StagedFiles, left_out: Sequence[LeftOut] = ()) -> list[Faul
     named = {file.name for file, _ in faults}
     for file in files.originals:
         is_lost = not file.contents.rows_valid and file.name not in named
-        is_grave = is_lost or file.rows_read >= _MIN_ROWS_TO_CONDEMN_A_FILE
+        is_grave = is_lost or file.rows_read >= _MIN_ROWS_TO_REFUSE_A_FILE
         if is_grave and _is_recording(file) and (share := _rejected_share([file])):
             why = f"has {share} that cannot be used: {_commonest_rejection(files, [file])[1]}"
             faults.append((LeftOut(file.role, file.name, "has mostly invalid rows."), why))
@@ -110,6 +110,7 @@ def name_faults(faults: Sequence[Fault]) -> str | None:
 
 
 def _broken_parts(files: StagedFiles) -> list[Fault]:
+    """Returns a fault for each part of a present file that could not be read at all."""
     rows = _rejections(files, pl.col("line") == NO_LINE)
     return [(LeftOut(setting, name, f"{BROKEN}."), why) for setting, name, why in rows]
 
@@ -124,6 +125,7 @@ def _rejections(files: StagedFiles, rule: pl.Expr) -> list[tuple[str, str, str]]
 
 
 def _is_recording(file: StagedFile) -> bool:
+    """Returns whether the file is in a format that a device or an app wrote by itself."""
     return (file.settings or {}).get("format") in _RECORDINGS
 
 
@@ -138,6 +140,7 @@ def _rejected_share(group: Sequence[StagedFile]) -> str | None:
 def _commonest_rejection(
     files: StagedFiles, group: Sequence[StagedFile]
 ) -> tuple[int, str, str, str]:
+    """Returns the line, reason, file and role of a row with the group's commonest reason."""
     rows = files.report("rejected").filter(pl.col("file_id").is_in([f.file_id for f in group]))
     commonest = rows.filter(pl.col("reason") == pl.col("reason").mode().min())
     return commonest.select("line", "reason", "file", "role").head(1).collect().row(0)

@@ -16,7 +16,7 @@ from whenwhere.inputs.staging.writer import REPORTS, keyed
 
 
 def without_files(area: Path, file_group: FileGroup, file_ids: Collection[int]) -> FileGroup:
-    """The file group without these files and their rows."""
+    """Returns the file group without these files and their rows."""
     files = [file for file in file_group.files if file.file_id not in file_ids]
     if len(files) == len(file_group.files):
         return file_group
@@ -27,7 +27,7 @@ def without_files(area: Path, file_group: FileGroup, file_ids: Collection[int]) 
 def without_users(
     area: Path, file_group: FileGroup, keys: Collection[int], periods: Sequence[ForgottenPeriod]
 ) -> FileGroup:
-    """The file group without these users' rows, which count as skipped, and without their files."""
+    """Returns the file group without these users' files and rows, which count as skipped."""
     theirs = {file.file_id for file in file_group.files if file.owner_key in keys}
     file_group = file_group.model_copy(
         update={"files": [f for f in file_group.files if f.file_id not in theirs]}
@@ -59,14 +59,14 @@ def without_users(
 
 
 def has_expired_rows(file_group: FileGroup, first_date: dt.date) -> bool:
-    """Returns whether any of its rows, set aside or not, is from before that date."""
+    """Returns whether any row of the group, set aside or not, is from before `first_date`."""
     return any(min(_dates(file), default=first_date) < first_date for file in file_group.files)
 
 
 def without_expired(area: Path, first_date: dt.date, file_group: FileGroup) -> FileGroup:
-    """Returns the file group without earlier rows, or gone files that have no others.
+    """Returns the file group without its rows from before `first_date`, which count as skipped.
 
-    Those rows count as skipped.
+    A gone file that has no other rows is removed.
     """
     if not has_expired_rows(file_group, first_date):
         return file_group
@@ -95,36 +95,32 @@ def without_expired(area: Path, first_date: dt.date, file_group: FileGroup) -> F
 
 
 def _dates(file: StagedFile) -> list[dt.date]:
+    """Returns the dates of a file's rows, set aside or not."""
     return [date for contents in file.stored.values() for date in contents.rows_by_date]
 
 
 def erase_users(area: Path, keys: Sequence[int], periods: Sequence[ForgottenPeriod] = ()) -> None:
-    """`keys` are those of all forgotten users. It can be repeated."""
+    """Erases all forgotten users, given by `keys`, from a role's folder. It can be repeated."""
     manifest = last_commit(area)
     if not manifest.commits:
         shutil.rmtree(area)
         return
     for name in DERIVED_FILES:
         (area / name).unlink(missing_ok=True)
-    file_groups = (
-        without_users(area, file_group, keys, periods) for file_group in manifest.file_groups
-    )
-    kept = [file_group for file_group in file_groups if file_group.files]
+    groups = (without_users(area, group, keys, periods) for group in manifest.file_groups)
+    kept = [group for group in groups if group.files]
     commit(area, manifest.model_copy(update={"file_groups": kept, "forgotten": tuple(keys)}))
 
 
 def erase_as_theirs(area: Path, keys: Collection[int], forgotten: Collection[int]) -> None:
     """Erases the rows under `keys` as those of `forgotten` users. Later files may use the keys."""
     if manifest := Manifest.load(area):
-        file_groups = [
-            without_users(area, file_group, keys, ()) for file_group in manifest.file_groups
-        ]
+        file_groups = [without_users(area, group, keys, ()) for group in manifest.file_groups]
         for file in (file for file_group in file_groups for file in file_group.files):
             if set(file.forgotten_keys) & set(keys):
                 file.forgotten_keys = sorted({*file.forgotten_keys} - {*keys} | {*forgotten})
-        commit(
-            area, manifest.model_copy(update={"file_groups": [s for s in file_groups if s.files]})
-        )
+        kept = [group for group in file_groups if group.files]
+        commit(area, manifest.model_copy(update={"file_groups": kept}))
 
 
 def _files_with_users(
@@ -134,6 +130,7 @@ def _files_with_users(
     periods: Sequence[ForgottenPeriod],
     damaged: Collection[str],
 ) -> dict[int, list[int]]:
+    """Returns, by the id that rows carry, those of `keys` that have rows in undamaged parts."""
     met: dict[int, list[int]] = {}
     devices = (period.device_key for period in periods)
     shards = {str(key % file_group.form.shard_count) for key in (*keys, *devices)}

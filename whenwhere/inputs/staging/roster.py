@@ -21,13 +21,13 @@ from whenwhere.inputs.parsing.times import moved_to_zone
 from whenwhere.tables.schema import INSTANT, WALL_CLOCK
 
 EARLIEST, LATEST = dt.datetime(1900, 1, 1), dt.datetime(2200, 1, 1)
-"""The ends of a period that is open."""
+"""These times stand for the ends of a period that is open."""
 BOUNDS = ("start", "end", "local_start", "local_end")
-"""A period in UTC, and on its person's clock. Its end is left out."""
+"""These columns give a period in UTC, and on its person's clock. Its end is left out."""
 
 
 def is_within(start: pl.Expr, end: pl.Expr, local_start: pl.Expr, local_end: pl.Expr) -> pl.Expr:
-    """Whether a staged reading is in a period. One without an offset goes by its wall clock."""
+    """Returns whether a staged reading is in a period, by its wall clock if it has no offset."""
     by_clock = pl.col("local_time").is_between(local_start, local_end, "left")
     by_instant = pl.col("time").dt.replace_time_zone(None).is_between(start, end, "left")
     return pl.when("is_wall_clock").then(by_clock).otherwise(by_instant)
@@ -35,7 +35,7 @@ def is_within(start: pl.Expr, end: pl.Expr, local_start: pl.Expr, local_end: pl.
 
 @dataclass(frozen=True, eq=False)
 class Roster:
-    """The table of participants, with a row of `periods` for each time that one had a device."""
+    """Holds the table of participants, with a row of `periods` for each time one had a device."""
 
     # With `user_id`, `device_id`, `home_zone`, the `BOUNDS`, `attributes`, `file` and `line`.
     periods: pl.DataFrame
@@ -44,7 +44,7 @@ class Roster:
 
     @classmethod
     def from_rows(cls, rows: pl.DataFrame, timezone: str) -> Self:
-        """From the table's kept rows. Raises `UserError` if two of them contradict each other."""
+        """Builds the roster from its table's rows. Raises `UserError` if two contradict."""
         _refuse_two_zones(rows)
         ids = pl.col("device_id").str.split(";").list.eval(pl.element().str.strip_chars())
         ids = ids.list.filter(pl.element() != "")
@@ -61,15 +61,15 @@ class Roster:
         return cls(periods, timezone)
 
     def in_shard(self, number: int, total: int) -> "Roster":
-        """That of the people of one shard."""
+        """Returns the roster of the people of one shard."""
         return Roster(self.periods.filter(self._keys["user_id"] % total == number), self.timezone)
 
     def device_shards(self, total: int) -> list[int]:
-        """The staged shards that hold these people's readings."""
+        """Returns the numbers of the staged shards that hold these people's readings."""
         return sorted(set(self._keys["device_id"] % total))
 
     def held(self, readings: pl.LazyFrame) -> pl.LazyFrame:
-        """The staged readings that are somebody's, with their `person` and `home_zone`."""
+        """Returns the staged readings that are somebody's, with `person` and `home_zone`."""
         has_several = pl.col("device_id").n_unique().over("user_id") > 1
         periods = self.periods.select(
             "home_zone", *BOUNDS, person="user_id", user_id="device_id", has_several=has_several
@@ -83,7 +83,7 @@ class Roster:
         return rows.filter(pl.col("reading").is_first_distinct()).drop("reading", *BOUNDS)
 
     def as_peoples(self, readings: pl.LazyFrame) -> pl.LazyFrame:
-        """The readings that are `held`, under their person's id and on that person's clock."""
+        """Returns the `held` readings under their person's id and on that person's clock."""
         rows = self.held(readings).with_columns(
             user_id="person",
             device=pl.coalesce("device", pl.when("has_several").then("user_id")),
@@ -101,6 +101,7 @@ class Roster:
 
 
 def _bounded(rows: pl.DataFrame, zone: str) -> pl.DataFrame:
+    """Adds the `BOUNDS` of each period, from its `from` and `to` in this time zone."""
     for given, name, otherwise in (("from", "start", EARLIEST), ("to", "end", LATEST)):
         written = rows[given].cast(WALL_CLOCK)
         written = pl.select(pl.when(written < LATEST).then(written)).to_series()
@@ -115,6 +116,7 @@ def _bounded(rows: pl.DataFrame, zone: str) -> pl.DataFrame:
 
 
 def _at_home(readings: pl.DataFrame, staged_zone: str) -> pl.DataFrame:
+    """Moves readings that share a `home_zone` from the staged time zone to that one."""
     zone, writers = readings["home_zone"][0], ("user_id", "sensor", "device")
     return readings if zone == staged_zone else moved_to_zone(readings, zone, writers)
 
@@ -150,5 +152,6 @@ def _pairs_of_holders(periods: pl.DataFrame) -> Iterator[tuple[dict[str, str], d
 
 
 def _lines(one: dict[str, str], other: dict[str, str]) -> str:
+    """Returns words that point to two rows of the table, by file and line."""
     other_file = "" if one["file"] == other["file"] else f"{other['file']} "
     return f"{one['file']} line {one['line']} and {other_file}line {other['line']}"

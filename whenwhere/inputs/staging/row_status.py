@@ -1,4 +1,4 @@
-"""Which of the staged rows reach the tables."""
+"""Decides which staged rows are kept, and which are rejected or dropped as repeats."""
 
 import polars as pl
 
@@ -13,7 +13,7 @@ _WRONG_CLOCK = "time is far from the rest of the log"
 
 
 def rows_in_dates(files: StagedFiles, shard_number: int) -> pl.LazyFrame:
-    """A stored shard's valid rows from `from` to `to`."""
+    """Returns a stored shard's valid rows within the settings `from` and `to`."""
     rows = files.valid_rows(shard_number)
     if files.dates != ALL_DATES and files.shape.is_log:
         return rows.filter(pl.col("local_date").is_between(*files.dates))
@@ -21,7 +21,7 @@ def rows_in_dates(files: StagedFiles, shard_number: int) -> pl.LazyFrame:
 
 
 def judged_rows(files: StagedFiles, shard_number: int = 0) -> pl.LazyFrame:
-    """The valid rows that no rule skips, with the `reason` of those that others contradict."""
+    """Returns a shard's valid, unskipped rows, with a `reason` on those that others contradict."""
     shape, stored = files.shape, files.stored_shards(shard_number)
     parts = [rows_in_dates(files, number) for number in stored]
     rows = pl.concat(parts or [files.valid_rows(shard_number).clear()])
@@ -47,12 +47,12 @@ def judged_rows(files: StagedFiles, shard_number: int = 0) -> pl.LazyFrame:
 
 
 def kept_rows(files: StagedFiles, shard_number: int = 0) -> pl.LazyFrame:
-    """The rows that reach the tables."""
+    """Returns the rows of a shard that reach the tables."""
     return without_repeats(files, judged_rows(files, shard_number))
 
 
 def without_repeats(files: StagedFiles, judged: pl.LazyFrame) -> pl.LazyFrame:
-    """The judged rows that stand, each once.
+    """Returns the judged rows that have no `reason`, each once.
 
     A usage row that one file repeats is a real use. One that two copies of an export share is not.
     """
@@ -71,12 +71,13 @@ def without_repeats(files: StagedFiles, judged: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def all_rows_stand(files: StagedFiles) -> bool:
-    """Whether it is known without reading them that no row is contradicted or repeated."""
+    """Returns whether it is known, without reading, that no row is contradicted or repeated."""
     may_differ = files.shape.identity or files.h3_resolution is not None
     return not (may_differ or files.plausible_dates != ALL_DATES or copied_files(files))
 
 
 def _stray_positions(files: StagedFiles, rows: pl.LazyFrame) -> pl.DataFrame:
+    """Returns the `row` and `reason` of each wrong position, if this shape is checked for any."""
     if not files.rejects_strays:
         return pl.DataFrame()
     if files.shape is shapes.SENSOR_LOG:

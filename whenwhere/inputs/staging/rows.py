@@ -24,7 +24,7 @@ CLOCKS_FILE = "clocks.json"
 
 @dataclass(frozen=True, eq=False)
 class StagedFiles:
-    """Those of one role. Each of `files` has the `role` of the source that names it now."""
+    """Gives the rows of one role's staged files. Each file has its present source's `role`."""
 
     area: Path
     file_groups: list[FileGroup]
@@ -36,7 +36,7 @@ class StagedFiles:
     dates: DateRange
     # Of a study's sensor log. Its stored shards are then of devices, and its tables' of people.
     roster: Roster | None = None
-    # Those whose rows are all replaced. They are not among `files`.
+    # The files whose rows are all replaced. They are not among `files`.
     replaced: tuple[StagedFile, ...] = ()
     # A release does without, since which rows are strays depends on rows that it does not count.
     rejects_strays: bool = True
@@ -46,23 +46,23 @@ class StagedFiles:
 
     @property
     def shape(self) -> shapes.Shape:
-        """The shape of the rows."""
+        """Returns the shape of the rows."""
         shape: shapes.Shape = getattr(shapes, self._shape_name)
         return shape
 
     @property
     def shard_numbers(self) -> range:
-        """A side table has one shard."""
+        """Returns the numbers of the shards. A side table has one."""
         return range(self.shard_count)
 
     @property
     def h3_resolution(self) -> int | None:
-        """That of a usage log whose locations are cells; None if they are ids."""
+        """Returns the H3 resolution of a usage log's locations, or None if they are ids."""
         return next((file.h3_resolution for file in self.files if file.rows_read), None)
 
     @cached_property
     def originals(self) -> list[StagedFile]:
-        """The files without those that are an exact copy of another, in the order of names."""
+        """Returns the files but those that are an exact copy of another, in order of name."""
         first: dict[object, StagedFile] = {}
         for file in sorted(self.files, key=lambda f: (f.is_dropped, f.state != "present", f.name)):
             first.setdefault((file.content_sha256, file.reader), file)
@@ -70,7 +70,7 @@ class StagedFiles:
 
     @cached_property
     def are_stored_in_order(self) -> bool:
-        """Whether the rows of `originals` are scanned in their order."""
+        """Returns whether a scan gives the rows of `originals` in the order of that list."""
         ranks = {file.file_id: rank for rank, file in enumerate(self.originals)}
         ids = (file.file_id for file_group in self.file_groups for file in file_group.files)
         stored = [ranks[file_id] for file_id in ids if file_id in ranks]
@@ -78,12 +78,12 @@ class StagedFiles:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes with the files' names and rows."""
+        """Returns a digest that changes with the files' names and rows."""
         return digest([(f.role, f.name, f.file_id, f.contents) for f in self.originals])
 
     @cached_property
     def rows_by_date(self) -> dict[dt.date, int]:
-        """A log's valid rows on each local date from `from` to `to`."""
+        """Returns the number of a log's valid rows on each local date from `from` to `to`."""
         counts: Counter[dt.date] = Counter()
         for file in self.originals:
             counts.update(file.contents.rows_by_date)
@@ -93,7 +93,7 @@ class StagedFiles:
 
     @cached_property
     def day_summaries(self) -> dict[dt.date, tuple[int, int]]:
-        """For each of those dates, its rows and a hash of them."""
+        """Returns the number and a hash of the rows on each date of `rows_by_date`."""
         hashes: Counter[dt.date] = Counter()
         for file in self.originals:
             hashes.update(file.contents.hashes_by_date)
@@ -101,18 +101,16 @@ class StagedFiles:
 
     @cached_property
     def days(self) -> Days:
-        """The clocks and rows on each of those dates. A date is counted again when its rows change.
+        """Returns the clocks and rows on each date, and counts again where rows have changed.
 
-        It has no dates while the rows to be counted are damaged.
+        It returns no dates while the rows to be counted are damaged.
         """
         keys = {date: digest([date, summary]) for date, summary in self.day_summaries.items()}
         known = read_cache(self.area / CLOCKS_FILE)
         if new := {date for date, key in keys.items() if key not in known}:
             holding = [f for f in self.originals if not new.isdisjoint(f.contents.rows_by_date)]
             files, is_new = replace(self, files=holding), pl.col("local_date").is_in(sorted(new))
-            if any(
-                file_group.damaged_parts(self.area) for file_group in files._holding_file_groups
-            ):
+            if any(group.damaged_parts(self.area) for group in files._holding_file_groups):
                 return {}
             # Stored rows keep their shards until a run has divided them again.
             numbers = range(max(file_group.form.shard_count for file_group in self.file_groups))
@@ -123,7 +121,7 @@ class StagedFiles:
 
     @cached_property
     def plausible_dates(self) -> DateRange:
-        """Rows outside them come from a wrong clock. A given `from` or `to` settles its end."""
+        """Returns the dates outside which a clock is wrong. `from` or `to` opens its own end."""
         if not self.rejects_strays:
             return ALL_DATES
         first, last = plausible_dates(self.rows_by_date, self.shape is shapes.SENSOR_LOG)
@@ -135,7 +133,7 @@ class StagedFiles:
         )
 
     def as_roster(self, timezone: str) -> Roster | None:
-        """Of a table of participants, if there is one. A row that cannot be used raises."""
+        """Returns a table of participants as a roster, if it has files. A rejected row raises."""
         if not self:
             return None
         for row in self.report("rejected").head(1).collect().iter_rows(named=True):
@@ -143,17 +141,17 @@ class StagedFiles:
         return Roster.from_rows(self.valid_rows().sort("file_rank", "line").collect(), timezone)
 
     def stored_shards(self, shard_number: int) -> list[int]:
-        """Those that hold the rows of one shard of the tables."""
+        """Returns the staged shards that hold the rows of one shard of the tables."""
         if not self.roster:
             return [shard_number]
         return self.roster.in_shard(shard_number, self.shard_count).device_shards(self.shard_count)
 
     def valid_rows(self, shard_number: int = 0) -> pl.LazyFrame:
-        """With `role` and `file`; repeats and the rows outside `dates` are still among them."""
+        """Returns a shard's valid rows with `role` and `file`, even repeats and other dates."""
         return self._scan(shard_number, stored_schema(self._shape_name))
 
     def report(self, name: str) -> pl.LazyFrame:
-        """The `rejected` rows, or the counts of `unmatched` hosts."""
+        """Returns the `rejected` rows, or the counts of `unmatched` hosts."""
         return self._scan(name, REPORTS[name])
 
     def with_names(self, rows: pl.LazyFrame) -> pl.LazyFrame:
@@ -170,6 +168,7 @@ class StagedFiles:
 
     @cached_property
     def _names(self) -> pl.DataFrame:
+        """Returns the `file_rank`, `file_id`, `role` and `file` of each of `originals`."""
         return pl.DataFrame(
             [(file.file_id, file.role, file.name) for file in self.originals],
             {"file_id": pl.Int64, "role": pl.String, "file": pl.String},
@@ -178,22 +177,23 @@ class StagedFiles:
 
     @cached_property
     def _holding_file_groups(self) -> list[FileGroup]:
+        """Returns the file groups that hold any of `originals`."""
         ids = set(self._names["file_id"])
-        return [s for s in self.file_groups if any(file.file_id in ids for file in s.files)]
+        return [group for group in self.file_groups if any(f.file_id in ids for f in group.files)]
 
     def _scan(self, part: str | int, schema: pl.Schema) -> pl.LazyFrame:
+        """Scans one part of every file group for the rows of `originals`, and adds their names."""
         file_groups, file_id = self._holding_file_groups, pl.col("file_id")
         paths = [path for file_group in file_groups if (path := file_group.part(self.area, part))]
         rows = scan_parts(paths, schema)
-        if sum(len(file.stored) for file_group in file_groups for file in file_group.files) > len(
-            self._names
-        ):
+        stored_ids = sum(len(file.stored) for group in file_groups for file in group.files)
+        if stored_ids > len(self._names):
             rows = rows.filter(file_id.is_in(self._names["file_id"].implode()))
         return self.with_names(rows)
 
 
 def scan_parts(paths: list[Path], schema: pl.Schema) -> pl.LazyFrame:
-    """Parts of file groups. Those that an earlier version wrote may lack a column."""
+    """Scans parts of file groups, with nulls for any column that an earlier version lacked."""
     if not paths:
         return pl.LazyFrame(schema=schema)
     return pl.scan_parquet(

@@ -13,12 +13,12 @@ from whenwhere.inputs.shapes import POSITION
 
 _EDGE_SHARE = 0.05
 _THIN_DAY_SHARE = 0.2
-_SHORTEST_GAP_DAYS = 7
+_MIN_GAP_DAYS = 7
 # One person's recording may pause for months, and so may a log whose few dates show no rhythm.
-_SHORTEST_PAUSE_DAYS, _FEWEST_DATES, _MOST_STRAY_READINGS = 30, 3, 10
+_MIN_PAUSE_DAYS, _MIN_DATES, _MAX_STRAY_READINGS = 30, 3, 10
 # Time zones put a true date up to this far ahead of ours.
 _AHEAD_DAYS = 2
-_LONGEST_PILOT_PAUSE_DAYS = 300
+_MAX_PILOT_PAUSE_DAYS = 300
 # It takes this many rows to overrule one.
 _MANY = 5
 _NEAR_ZERO_DEGREES = 0.1
@@ -28,7 +28,7 @@ _JUMP_M, _FASTEST_M_PER_S, _MOST_STRAY_FIXES = 50_000, 350, 20
 def plausible_dates(
     rows_by_date: Mapping[dt.date, int], is_sensor_log: bool
 ) -> tuple[dt.date, dt.date]:
-    """The first and last date that is not a stray; `date.min` and `date.max` if none is.
+    """Returns the first and last date that is no stray, or `date.min` and `date.max`.
 
     Strays lie beyond a long silence of the whole log, and are far fewer than on a usual day, or
     else they lie in the future. `rows_by_date` is in order.
@@ -40,9 +40,9 @@ def plausible_dates(
     shares = np.array([_EDGE_SHARE, 1 - _EDGE_SHARE])
     early, late = np.searchsorted(through, shares * through[-1], "right").tolist()
     body_days = (dates[late] - dates[early]).days
-    gap_days = max(_SHORTEST_GAP_DAYS, body_days / 10)
-    if is_sensor_log or late - early < _FEWEST_DATES - 1:
-        gap_days = max(_SHORTEST_PAUSE_DAYS, body_days)
+    gap_days = max(_MIN_GAP_DAYS, body_days / 10)
+    if is_sensor_log or late - early < _MIN_DATES - 1:
+        gap_days = max(_MIN_PAUSE_DAYS, body_days)
     ordered = np.sort(counts)
     usual_rows = ordered[np.searchsorted(np.cumsum(ordered), through[-1] / 2)]
 
@@ -51,8 +51,8 @@ def plausible_dates(
             if (silence_days := abs(dates[outer] - dates[inner]).days) > gap_days:
                 beyond = counts[outwards[step:]]
                 # Several days within months of the rest may be a pilot, with a few of the users.
-                is_brief = len(beyond) < _FEWEST_DATES or silence_days > _LONGEST_PILOT_PAUSE_DAYS
-                is_few = beyond.sum() <= _MOST_STRAY_READINGS or (is_brief and not is_sensor_log)
+                is_brief = len(beyond) < _MIN_DATES or silence_days > _MAX_PILOT_PAUSE_DAYS
+                is_few = beyond.sum() <= _MAX_STRAY_READINGS or (is_brief and not is_sensor_log)
                 if is_few and beyond.max() <= _THIN_DAY_SHARE * usual_rows:
                     return dates[inner]
         return None
@@ -83,7 +83,7 @@ def sparing_the_many(days: Days, first: dt.date, last: dt.date) -> tuple[dt.date
 
 
 def stray_positions(rows: pl.LazyFrame, are_fixes: bool) -> pl.DataFrame:
-    """The `row` and `reason` of each wrong position, among rows that have a `row` and a position.
+    """Returns the `row` and `reason` of each wrong position, among rows that have a `row`.
 
     Only fixes, which have times, are held to a possible speed.
     """
@@ -98,7 +98,10 @@ def stray_positions(rows: pl.LazyFrame, are_fixes: bool) -> pl.DataFrame:
 
 
 def _lost_coordinates(rows: pl.LazyFrame, name: str, owners: list[str]) -> pl.DataFrame:
-    """A coordinate of exactly 0 is real only where its owner's others come near 0, or are rare."""
+    """Returns the `row` and `reason` of each 0 in the coordinate `name` that means "unknown".
+
+    A coordinate of exactly 0 is real only where its owner's others come near 0, or are rare.
+    """
     is_zero = pl.col(name) == 0
     is_far = pl.col(name).abs().filter(~is_zero).min() > _NEAR_ZERO_DEGREES
     is_outnumbered = (~is_zero).sum() > is_zero.sum() + _MANY
@@ -110,7 +113,10 @@ def _lost_coordinates(rows: pl.LazyFrame, name: str, owners: list[str]) -> pl.Da
 
 
 def _unreachable(fixes: pl.DataFrame, owners: list[str]) -> pl.Series:
-    """Jumps cut a track into runs. The fixes of a short run must fit the long runs beside it."""
+    """Returns the `row` of each fix that is too far from its neighbours to be reached in time.
+
+    Jumps cut a track into runs. The fixes of a short run must fit the long runs beside it.
+    """
     place = (*geo.AXES, "time")
 
     def is_too_fast(one: str, other: str) -> pl.Expr:

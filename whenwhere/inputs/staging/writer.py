@@ -29,19 +29,19 @@ REPORTS = {
 }
 _ROWS_AT_ONCE = 100_000
 # A row group costs as much to begin as 2,000 rows do to fill. The waiting rows take 130 bytes each.
-_ROWS_OF_A_GROUP, _MOST_UNWRITTEN_ROWS = 16_384, 4_000_000
+_ROWS_PER_ROW_GROUP, _MAX_UNWRITTEN_ROWS = 16_384, 4_000_000
 # Columns that are stored as their differences.
 _RISING = ("line", "time", "local_time")
 
 
 def keyed(rows: pl.DataFrame) -> pl.DataFrame:
-    """The rows with `user_key`, which is -1 in a table without users."""
+    """Returns the rows with `user_key`, which is -1 in a table without users."""
     keys = user_keys(rows["user_id"].fill_null("")) if "user_id" in rows else pl.lit(-1, pl.Int64)
     return rows.with_columns(user_key=keys)
 
 
 class FileGroupWriter:
-    """Takes batches inside a `with` block. `finish` describes what was written.
+    """Writes a file group from batches, inside a `with` block. `finish` describes the group.
 
     Nothing reads the folder until a manifest or a description lists it, so it is written in place.
     """
@@ -63,7 +63,7 @@ class FileGroupWriter:
             shutil.rmtree(self._folder, ignore_errors=True)
 
     def add_rows(self, rows: pl.DataFrame) -> None:
-        """Valid rows, with `file_id` and `user_key`. Those of small files are written together."""
+        """Adds valid rows, with `file_id` and `user_key`. Small batches are written together."""
         self._waiting.append(rows)
         if sum(map(len, self._waiting)) >= _ROWS_AT_ONCE:
             self._flush()
@@ -77,13 +77,13 @@ class FileGroupWriter:
                 self._contents[file_id].rows_rejected += count
 
     def add_part(self, name: str, rows: pl.DataFrame) -> None:
-        """Rows of one part, as they are stored. They add nothing to their files' `contents`."""
+        """Writes rows to one part as they are, and adds nothing to their files' `contents`."""
         if rows.height:
             self._add(name, _to_arrow(rows))
-            self._parts[name].write_group()
+            self._parts[name].write_row_group()
 
     def finish(self, files: Sequence[StagedFile]) -> FileGroup:
-        """Closes the parts, and gives each file its `contents`."""
+        """Closes the parts, and returns the file group, with the `contents` of each file."""
         self._flush()
         for part in self._parts.values():
             part.finish()
@@ -102,6 +102,7 @@ class FileGroupWriter:
         )
 
     def _described(self, file: StagedFile) -> StagedFile:
+        """Returns the file's entry with summaries of the rows that were written for it."""
         set_aside = {
             key: SetAside(since=rows.since, contents=contents)
             for key, rows in file.set_aside.items()
@@ -111,6 +112,7 @@ class FileGroupWriter:
         return file.model_copy(update={"contents": contents, "set_aside": set_aside})
 
     def _flush(self) -> None:
+        """Sums up the waiting rows, and divides them among the shards' parts."""
         waiting, self._waiting = self._waiting, []
         if not any(map(len, waiting)):
             return
@@ -124,13 +126,14 @@ class FileGroupWriter:
                 self._add(str(shard), table[start:end])
         # All at once, since a batch stays in memory until its last slice is written.
         if self._unwritten_rows >= min(
-            _ROWS_OF_A_GROUP * self._form.shard_count, _MOST_UNWRITTEN_ROWS
+            _ROWS_PER_ROW_GROUP * self._form.shard_count, _MAX_UNWRITTEN_ROWS
         ):
             self._unwritten_rows = 0
             for part in self._parts.values():
-                part.write_group()
+                part.write_row_group()
 
     def _sum_up(self, rows: pl.DataFrame, shards: pl.Series) -> None:
+        """Adds the rows' counts, hashes and times to the `contents` of their files."""
         # A sum of hashes is the same however the rows are ordered and batched.
         hashed = rows.with_columns(shards, hash=rows.drop("file_id").hash_rows() // 2**32)
         for file_id, shard, count, total in _sums(hashed, "shard"):
@@ -155,7 +158,7 @@ class FileGroupWriter:
 
 
 class _Part:
-    """A Parquet file that is open only while it grows: a process may hold few files open."""
+    """Writes a Parquet file that is open only while it grows, since few may be open at once."""
 
     def __init__(self, path: Path, schema: pa.Schema) -> None:
         self.path = path
@@ -175,18 +178,19 @@ class _Part:
     def add(self, rows: pa.Table) -> None:
         self._tables.append(rows)
 
-    def write_group(self) -> None:
+    def write_row_group(self) -> None:
         if self._tables:
             self._writer.write_table(pa.concat_tables(self._tables))
             self._tables = []
             self._append()
 
     def finish(self) -> None:
-        self.write_group()
+        self.write_row_group()
         self._writer.close()
         self._append()
 
     def _append(self) -> None:
+        """Moves the bytes that the writer has produced to the end of the file."""
         with self.path.open("ab") as file:
             file.write(self._bytes.getvalue())
         self._bytes.seek(0)
@@ -194,10 +198,11 @@ class _Part:
 
 
 def _to_arrow(rows: pl.DataFrame) -> pa.Table:
-    """At the newest level no text is copied, but Arrow cannot write such text within lists."""
+    """Converts rows to Arrow, without copying text unless Arrow must write it within lists."""
     has_lists = any(dtype.is_nested() for dtype in rows.dtypes)
     return rows.to_arrow(compat_level=None if has_lists else pl.CompatLevel.newest())
 
 
 def _sums(hashed: pl.DataFrame, column: str) -> list[tuple[Any, ...]]:
+    """Returns the file's id, the value, the rows and their summed hash, by file and `column`."""
     return hashed.lazy().group_by("file_id", column).agg(pl.len(), pl.sum("hash")).collect().rows()

@@ -39,7 +39,7 @@ def test_merged_file_groups_keep_every_row_and_its_status(tmp_path, monkeypatch)
         own = "".join(f"u,2024-01-{number:02} {hour:02}:30,wifi,a\n" for hour in range(9))
         return "user_id,time,sensor,value\n" + shared + own
 
-    monkeypatch.setattr(merging, "_MOST_SMALL_FILE_GROUPS", 2)
+    monkeypatch.setattr(merging, "_MAX_SMALL_FILE_GROUPS", 2)
     files = {f"log{number}": scans(number) for number in (5, 4, 3, 2, 1)}
     for name, text in files.items():
         nightly = Staged(tmp_path / "nightly", SENSORS, **{name: text})

@@ -12,7 +12,7 @@ def test_rows_and_their_summary_are_the_same_in_any_batches(tmp_path, monkeypatc
     whole = Staged(tmp_path / "whole", log=LOG)
     monkeypatch.setattr(streams, "BATCH_BYTES", 2048)
     monkeypatch.setattr(writer, "_ROWS_AT_ONCE", 50)
-    monkeypatch.setattr(writer, "_ROWS_OF_A_GROUP", 150)
+    monkeypatch.setattr(writer, "_ROWS_PER_ROW_GROUP", 150)
     batched = Staged(tmp_path / "batched", log=LOG)
     assert batched.rows.equals(whole.rows)
     assert batched.files.files[0].contents == whole.files.files[0].contents
