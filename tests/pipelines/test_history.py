@@ -92,4 +92,6 @@ def test_pruning_keeps_the_latest_runs_and_the_last_build_of_each_table(folder):
         assert len(instance.get_materialized_partitions(dg.AssetKey("usage_log"))) == 2
         assert instance.get_job_snapshot(instance.get_run_by_id(newest).job_snapshot_id)
         assert [*folder.glob(f".whenwhere/dagster/history/runs/{middle}*")] == []
+    # An instance opens a run's file of events afresh only if it has never seen that run.
+    with open_instance(Project(folder)) as instance:
         assert instance.all_logs(middle) == []
