@@ -16,10 +16,10 @@ from whenwhere.store.folder import ProjectFolder
 def write_report(
     project: ProjectFolder, tables: Tables, findings: pl.DataFrame, tiles: Tiles | None = None
 ) -> None:
-    """It links to the pages that are stored."""
+    """Writes `report.html`, with links to the people's pages that are stored."""
     links = {
         user_id: path.relative_to(project.folder).as_posix()
-        for user_id, path in _stored_pages(project, tables).items()
+        for user_id, path in stored_pages(project, tables).items()
     }
     _write(project.report_path, project_page(tables, findings, links, tiles))
 
@@ -31,7 +31,7 @@ def write_page(
     tiles: Tiles | None = None,
     out: Path | None = None,
 ) -> Path:
-    """Without `out`, it goes into the store, where `forget` reaches it."""
+    """Writes a person's page to `out`, or else where `forget` reaches it. Returns its path."""
     path = out or project.pages / page_file_name(user_id)
     _write(path, person_page(tables, user_id, tiles))
     return path
@@ -39,20 +39,22 @@ def write_page(
 
 def renew_pages(project: ProjectFolder, tables: Tables) -> None:
     """Draws the stored pages again, so that none outlives the rows that it shows."""
-    stored = _stored_pages(project, tables)
+    stored = stored_pages(project, tables)
     for path in set(project.pages.glob("*")) - set(stored.values()):
         path.unlink()
     for user_id in stored:
         write_page(project, tables, user_id)
 
 
-def _stored_pages(project: ProjectFolder, tables: Tables) -> dict[str, Path]:
+def stored_pages(project: ProjectFolder, tables: Tables) -> dict[str, Path]:
+    """Returns the path of each current user's page that is in the store, by the user's id."""
     names = {path.name for path in project.pages.glob("*")}
     users: Iterable[str] = tables.users if names else ()
     return {u: project.pages / name for u in users if (name := page_file_name(u)) in names}
 
 
 def _write(path: Path, page: str) -> None:
+    """Writes a page to a file that only its owner can read."""
     make_folder(path.parent)
     with replacing(path) as temporary:
         temporary.touch(mode=0o600)

@@ -20,7 +20,10 @@ from whenwhere.usage.records import Side
 def load_forecaster(
     project: Project, name: str, target: Side, user_ids: pl.Series
 ) -> tuple[Forecaster, History]:
-    """A model other than the stored one is fitted now, on these users and a sample of the rest."""
+    """Returns the forecaster of the model `name`, and the history that it answers from.
+
+    A model other than the stored one is fitted now, on these users and a sample of the rest.
+    """
     choices = [choice for choice, model in MODELS.items() if target in model.targets]
     if name not in choices:
         raise UserError(f"There is no model {name!r} for the {target}. {suggest(name, choices)}")
@@ -70,6 +73,6 @@ def load_forecaster(
 
 
 def _are_of_one_method(weights: Provenance, patterns: Provenance) -> bool:
-    """Weights outlast a night's fit. Those of format 1 name no method, but only their fit."""
+    """Returns whether the weights come from this fit, or from an earlier one by the same method."""
     is_same_fit = weights.inputs[PATTERNS.name] == patterns.fingerprint
     return is_same_fit or weights.settings.get("usage.method") == patterns.settings["usage.method"]

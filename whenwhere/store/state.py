@@ -16,14 +16,14 @@ _LOG = logging.getLogger("whenwhere")
 
 
 class State(BaseModel):
-    """What a store knows of itself."""
+    """Holds a store's format, its number of shards, and how far `forget` and fits have come."""
 
     format_version: int
     # None where a damaged state left nothing to tell it by.
     shards: int | None
     # The keys of the forgotten users of whom nothing is stored any more.
     erased: tuple[int, ...] = ()
-    # The input of a release that format 1 drew, under its name then: by the hashes of its files.
+    # The ledger's fingerprint of a migrated release's input, by a digest of the log's file hashes.
     release_inputs: dict[str, str] = {}
     # How many fits were finished, how often `--refit` was asked for, and how often that was done.
     fits: int = 0
@@ -34,7 +34,7 @@ class State(BaseModel):
 
     @classmethod
     def load(cls, store: Path) -> Self | None:
-        """None if nothing is built. A lost or damaged state is worked out from the store."""
+        """Returns the state, or None if nothing is built. A lost one is inferred from the files."""
         try:
             return cls.model_validate_json((store / STATE_FILE).read_bytes())
         except (FileNotFoundError, ValidationError):
@@ -43,16 +43,15 @@ class State(BaseModel):
             ):
                 return None
         manifests = [*filter(None, map(Manifest.load, store.glob("staged/*/")))]
-        is_first_format = any(store.glob("staged/*/*/tally.json")) and not manifests
         stored = (Shard.from_key(p.stem).total for p in store.glob("tables/*/[0-9]*of*.parquet"))
         staged = (file_group.form.shard_count for m in manifests for file_group in m.file_groups)
         return cls(
-            format_version=1 if is_first_format else FORMAT_VERSION,
+            format_version=FORMAT_VERSION,
             shards=next(stored, None) or max(staged, default=None),
         )
 
     def save(self, store: Path) -> None:
-        """Writes it, unless the file already says the same."""
+        """Writes the state into the store, unless the file already says the same."""
         path, text = store / STATE_FILE, self.model_dump_json(exclude_defaults=True).encode()
         earlier = path.read_bytes() if path.exists() else text[:0]
         if earlier == text:
