@@ -138,7 +138,7 @@ def _staged(
 
 def _refuse_invalid(path: Path, timezone: str) -> None:
     """Unlike a file, a frame is easily mended, so a row that is wrong in itself is an error."""
-    reading = table.plan(path, shapes.SENSOR_LOG, Source(path=[_FILE]), {})
+    reading = table.plan_file(path, shapes.SENSOR_LOG, Source(path=[_FILE]), {})
     batches = clean_batches(path, replace(reading, timezone=timezone))
     invalid = pl.concat(batch.select("line", "reason").drop_nulls() for batch in batches)
     if invalid.height:

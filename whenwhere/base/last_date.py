@@ -22,7 +22,7 @@ _THIN_ROWS_SHARE = 0.05
 # A few clocks are the log once they have gone on alone for so many dates, and have logged as much
 # as so many usual dates would. Jumps may take up these shares of that time, each and together.
 _DATES_ALONE, _USUAL_DATES_ALONE = 32, 5
-_LONGEST_JUMP_SHARE, _MOST_JUMPED_SHARE = 0.1, 0.5
+_MAX_JUMP_SHARE, _MAX_ALL_JUMPS_SHARE = 0.1, 0.5
 # A phone whose clock was always a year ahead also goes on alone, for a year. Only the present can
 # tell it from the last user, so in a log of the past a handful of clocks must outlast that.
 _DAYS_ALONE_IN_THE_PAST = 400
@@ -93,8 +93,8 @@ def last_date(days: Days) -> dt.date:
             is_past = clocks <= _FEW_CLOCKS and (tomorrow - end).days > _RECENT_DATES
             is_believed = (
                 at - last >= _DATES_ALONE
-                and max(jumps[since]) <= _LONGEST_JUMP_SHARE * days_since
-                and sum(jumps[since]) <= _MOST_JUMPED_SHARE * days_since
+                and max(jumps[since]) <= _MAX_JUMP_SHARE * days_since
+                and sum(jumps[since]) <= _MAX_ALL_JUMPS_SHARE * days_since
                 and sum(day.clocks for day in counts[since]) >= _USUAL_DATES_ALONE * usual.clocks
                 and at > run_start
                 and end <= tomorrow

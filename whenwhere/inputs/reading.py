@@ -35,7 +35,7 @@ BROKEN = "is cut short or damaged"
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadPlan:
     """Everything but a file's bytes that decides which rows come out of it."""
 
     shape: Shape
@@ -65,7 +65,7 @@ class InputFile:
     role: str
     name: str
     path: Path
-    reading: Reading
+    plan: ReadPlan
 
 
 def stamp_of(path: Path) -> str:

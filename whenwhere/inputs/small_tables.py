@@ -23,12 +23,12 @@ def read_small_table(
     with about_file(path):
         if not path.is_file():
             raise UserError("is not a file.")
-        reading = replace(table.plan(path, shape, source, {}), timezone=timezone)
+        plan = replace(table.plan_file(path, shape, source, {}), timezone=timezone)
         if isinstance(source, LogSource):
-            reading = replace(
-                reading, time_format=source.time_format, input_timezone=source.input_timezone
+            plan = replace(
+                plan, time_format=source.time_format, input_timezone=source.input_timezone
             )
-        rows = pl.concat([no_rows(shape), *clean_batches(path, reading)])
+        rows = pl.concat([no_rows(shape), *clean_batches(path, plan)])
         rejected = rows.drop_nulls("reason")
         if rejected.height:
             raise UserError(f"line {rejected['line'][0]}: {rejected['reason'][0]}.")

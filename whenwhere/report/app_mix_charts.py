@@ -4,14 +4,14 @@ import polars as pl
 
 from whenwhere.report.vega_lite import BLUE, GREY, PERCENT, Chart, mark, name, number, sized
 
-_MOST_ROWS = 20
+_MAX_ROWS = 20
 
 
 def city_mix(app_mix: pl.DataFrame) -> Chart:
     """The most used categories over all locations."""
     totals = app_mix.group_by("app_category").agg(pl.sum("uses"))
     shares = totals.select("app_category", share=pl.col("uses") / pl.sum("uses"))
-    rows = shares.sort("share", "app_category", descending=True).head(_MOST_ROWS)
+    rows = shares.sort("share", "app_category", descending=True).head(_MAX_ROWS)
     bars = mark("bar", x=number("share", "Share of uses", **PERCENT), y=name("app_category"))
     return Chart("The city's app mix", rows, sized(bars, 420), "Over all locations.")
 
@@ -19,7 +19,7 @@ def city_mix(app_mix: pl.DataFrame) -> Chart:
 def strongest_affinities(affinity: pl.DataFrame) -> Chart:
     """The pairs whose lift is most surely large, findings first."""
     strongest = affinity.drop_nulls("lift_low").sort("is_finding", "lift_low", descending=True)
-    rows = strongest.head(_MOST_ROWS).select(
+    rows = strongest.head(_MAX_ROWS).select(
         "^lift.*$", "is_finding", pair=pl.format("{} apps near {}", "app_category", "poi_category")
     )
     colour = {"condition": {"test": "datum.is_finding", "value": BLUE}, "value": GREY}
@@ -39,7 +39,7 @@ def predicted_ranges(predicted: pl.DataFrame) -> Chart:
     ranges = predicted.group_by("app_category").agg(
         low=share.quantile(0.05), median=share.median(), high=share.quantile(0.95)
     )
-    rows = ranges.sort("median", "app_category", descending=True).head(_MOST_ROWS)
+    rows = ranges.sort("median", "app_category", descending=True).head(_MAX_ROWS)
     low, median = (number(field, "Share of uses", **PERCENT) for field in ("low", "median"))
     layers = [
         mark("rule", x=low, x2={"field": "high"}, y=name("app_category")),

@@ -11,9 +11,9 @@ from whenwhere.report.blocks import packed
 from whenwhere.report.built_tables import Tables
 
 # The scripts and the other sections take some 1.5 MB more.
-_MOST_BYTES = 12_000_000
+_MAX_BYTES = 12_000_000
 _ROUTE_POINT_BYTES, _FIX_BYTES = 10, 14
-_MOST_FIXES_A_DAY, _MOST_ACTIONS = 600, 150_000
+_MAX_FIXES_A_DAY, _MAX_ACTIONS = 600, 150_000
 # In hundred-thousandths of a degree, which is about a metre.
 _POSITION = (pl.col("latitude", "longitude") * 1e5).round().cast(pl.Int64)
 
@@ -25,7 +25,7 @@ def diary_rows(tables: Tables, user_id: str) -> dict[str, Any]:
         return tables.ask(f"person/{name}", user_id=user_id, **terms)
 
     events, legs, sensors = ask("events"), ask("legs"), ask("sensors")
-    actions_of_each = min(5, max(1, _MOST_ACTIONS // len(events)))
+    actions_of_each = min(5, max(1, _MAX_ACTIONS // len(events)))
     actions = ask("actions", most=actions_of_each)
     names = actions["action"].unique().sort()
     actions = actions.with_columns(pl.col("action").rank("dense").cast(pl.Int64) - 1)
@@ -39,11 +39,11 @@ def diary_rows(tables: Tables, user_id: str) -> dict[str, Any]:
         "actions": packed(actions, "event_id", "day"),
         "actionNames": names.to_list(),
     }
-    room = max(0, _MOST_BYTES - len(json.dumps(rows, separators=(",", ":"))))
+    room = max(0, _MAX_BYTES - len(json.dumps(rows, separators=(",", ":"))))
     routes, tolerance_m = _routes(legs, room // 2 // _ROUTE_POINT_BYTES)
     room -= len(routes) * _ROUTE_POINT_BYTES
     days_with_fixes = max(1, len(sensors.filter(sensor="location")))
-    fixes_a_day = min(_MOST_FIXES_A_DAY, max(1, room // _FIX_BYTES // days_with_fixes))
+    fixes_a_day = min(_MAX_FIXES_A_DAY, max(1, room // _FIX_BYTES // days_with_fixes))
     fixes = ask("fixes", most_a_day=fixes_a_day).with_columns(_POSITION)
     return rows | {
         "routes": packed(routes, *routes.columns),
@@ -52,12 +52,12 @@ def diary_rows(tables: Tables, user_id: str) -> dict[str, Any]:
     }
 
 
-def _routes(legs: pl.DataFrame, most_points: int) -> tuple[pl.DataFrame, float]:
+def _routes(legs: pl.DataFrame, max_points: int) -> tuple[pl.DataFrame, float]:
     """Their points, and how far the lines may lie from the true way. Each keeps its two ends."""
     routes = legs.select("leg", "route").drop_nulls()
     points = routes.explode("route").unnest("route").with_columns(geo.to_axes())
     tolerance_m = TOLERANCE_M
-    while len(points) > max(most_points, 2 * len(routes)):
+    while len(points) > max(max_points, 2 * len(routes)):
         tolerance_m *= 3
         points = simplified(points, tolerance_m)
     return points.select("leg", _POSITION), tolerance_m

@@ -15,9 +15,9 @@ from whenwhere.report.built_tables import Tables
 from whenwhere.settings import MINUTES_PER_DAY
 
 ATTENTION = "Needs attention"
-_MOST_FINDINGS, _MOST_WARNING_LETTERS = 6, 220
+_MAX_FINDINGS, _MAX_WARNING_CHARACTERS = 6, 220
 _RECENT_DAYS = 7
-_LEAST_PEAK = 1.05
+_MIN_PEAK = 1.05
 _ANOMALIES = {"drop": "drop", "surge": "surge", "feed": "fault of the feed"}
 
 
@@ -45,7 +45,7 @@ def _table(topics: Mapping[str, Iterable[str]], attention: Sequence[str]) -> pl.
     rows = [(topic, text) for topic, sentences in topics.items() for text in sentences if text]
     turn = pl.int_range(pl.len()).over("topic")
     found = pl.DataFrame(rows, schema, orient="row").with_columns(turn=turn)
-    chosen = found.filter(pl.col("turn").rank("ordinal") <= _MOST_FINDINGS).drop("turn")
+    chosen = found.filter(pl.col("turn").rank("ordinal") <= _MAX_FINDINGS).drop("turn")
     urgent = pl.DataFrame([(ATTENTION, text) for text in attention], schema, orient="row")
     return pl.concat([chosen, urgent]).with_row_index("number")
 
@@ -68,7 +68,7 @@ def _load(tables: Tables) -> Iterator[str]:
         slots = hours.group_by("slot").agg(pl.sum("amount")).sort("amount", "slot")
         slot, peak = slots.row(-1)
         times = peak * int(tables.slots["bins"].sum()) / total
-        if tables.bin_minutes < MINUTES_PER_DAY and times >= _LEAST_PEAK:
+        if tables.bin_minutes < MINUTES_PER_DAY and times >= _MIN_PEAK:
             when = f"{_hour(tables, slot % 24)} {'at weekends' if slot >= 24 else 'on weekdays'}"
             yield f"Load peaks {when}, at {times:.1f} times its average."
         location, amount = locations.row(-1)
@@ -166,5 +166,5 @@ def _attention(tables: Tables) -> Iterator[str]:
 
 def _shortened(warning: str) -> str:
     """A warning may list many cases, and the run prints them all. An id keeps its own case."""
-    text = textwrap.shorten(f"{warning}.", _MOST_WARNING_LETTERS, placeholder=" …")
+    text = textwrap.shorten(f"{warning}.", _MAX_WARNING_CHARACTERS, placeholder=" …")
     return re.sub("^the ", "The ", text)

@@ -14,7 +14,7 @@ from whenwhere.report.vega_lite import (
     sized,
 )
 
-_MOST_POINTS = 200
+_MAX_POINTS = 200
 
 
 def _hour_bars(count: str, title: str, series: str, values: list[str]) -> Spec:
@@ -65,7 +65,7 @@ def largest_flows(location_flows: pl.DataFrame) -> Chart:
     shares = location_flows.sort("moves", descending=True).select(
         flows=pl.int_range(1, pl.len() + 1), share=pl.cum_sum("moves") / pl.sum("moves")
     )
-    rows = pl.concat([shares.gather_every(1 + len(shares) // _MOST_POINTS), shares.tail(1)])
+    rows = pl.concat([shares.gather_every(1 + len(shares) // _MAX_POINTS), shares.tail(1)])
     line = mark(
         {"type": "line", "point": len(rows) < 20},
         x=number("flows", "Pairs of locations, largest flow first"),

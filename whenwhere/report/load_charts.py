@@ -16,7 +16,7 @@ from whenwhere.report.vega_lite import (
 )
 from whenwhere.tables.load import MEASURES
 
-_MOST_SPANS = 200
+_MAX_SPANS = 200
 _KINDS = {"domain": ["drop", "surge", "feed"], "range": [BLUE, ORANGE, GREY]}
 
 
@@ -58,7 +58,7 @@ def backtest(scores: pl.DataFrame) -> Chart:
 
 def largest_anomalies(anomalies: pl.DataFrame) -> Chart:
     """Of `load_anomalies`."""
-    rows = anomalies.head(_MOST_SPANS).select(
+    rows = anomalies.head(_MAX_SPANS).select(
         "kind", _as_utc("local_start_time"), excess=pl.col("observed") - pl.col("expected")
     )
     points = mark(
@@ -68,7 +68,7 @@ def largest_anomalies(anomalies: pl.DataFrame) -> Chart:
         y=number("excess", "Load above the usual", axis={"format": "~s"}, scale={"type": "sqrt"}),
         color=name("kind", scale=_KINDS),
     )
-    note = f"Up to {_MOST_SPANS} spans, each at its start."
+    note = f"Up to {_MAX_SPANS} spans, each at its start."
     return Chart("The largest anomalies", rows, sized(points, 820, 160), note)
 
 

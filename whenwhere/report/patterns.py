@@ -8,7 +8,7 @@ from whenwhere.report import usage_charts
 from whenwhere.report.blocks import Block, Details, Section, View, packed
 from whenwhere.report.built_tables import Tables
 
-_MOST_PATTERNS, _LEAST_SHARE = 60, 0.002
+_MAX_PATTERNS, _MIN_SHARE = 60, 0.002
 _LOCATIONS_OF_EACH, _APPS_OF_EACH = 100, 8
 _LEAD = (
     "A pattern is a time of day that everybody shares, at which each person has their own usual "
@@ -25,7 +25,7 @@ def section(tables: Tables) -> Section:
 
 def _blocks(tables: Tables) -> Iterator[Block]:
     listed = tables.ask("patterns/listed")
-    patterns = listed.filter(pl.col("share") >= _LEAST_SHARE).head(_MOST_PATTERNS)
+    patterns = listed.filter(pl.col("share") >= _MIN_SHARE).head(_MAX_PATTERNS)
     is_shown = pl.col("pattern_id").is_in(patterns["pattern_id"].implode())
     hours = tables.ask("patterns/hours").filter(is_shown)
     locations = tables.ask("patterns/items", side="location", most=_LOCATIONS_OF_EACH)

@@ -5,7 +5,7 @@ import polars as pl
 from whenwhere.report.vega_lite import HOURS, PALETTE, Chart, mark, name, number, panels, sized
 
 _WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
-_MOST_COLOURED = 5
+_MAX_COLOURED = 5
 _OTHER_PLACES = "Other places"
 # As `MODES` in `scripts/day.js` colours them.
 _MODES = {
@@ -23,7 +23,7 @@ def typical_week(half_hours: pl.DataFrame) -> Chart:
     """Runs of half-hours with the same commonest place. Long ones bear its name."""
     hour, doing = pl.col("from_hour"), pl.col("doing")
     commonest = half_hours.group_by("doing").len().sort("len", "doing", descending=[True, False])
-    coloured = commonest["doing"].head(_MOST_COLOURED).to_list()
+    coloured = commonest["doing"].head(_MAX_COLOURED).to_list()
     is_new = (doing != doing.shift()) | (hour.diff() != 0.5)
     runs = (
         half_hours.group_by(

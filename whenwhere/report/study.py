@@ -8,9 +8,9 @@ import polars as pl
 from whenwhere.report.blocks import Section, View, packed
 from whenwhere.report.built_tables import Tables
 
-_MOST_PEOPLE, _MOST_SENSORS, _MOST_DAYS = 10_000, 8, 366
+_MAX_PEOPLE, _MAX_SENSORS, _MAX_DAYS = 10_000, 8, 366
 # A cell takes one byte. A large study is shown for fewer days.
-_MOST_CELLS = 3_000_000
+_MAX_CELLS = 3_000_000
 
 
 def section(tables: Tables, links: Mapping[str, str]) -> Section:
@@ -18,9 +18,9 @@ def section(tables: Tables, links: Mapping[str, str]) -> Section:
     people = tables.enrolled
     if people.is_empty():
         return Section("People", [])
-    sensors = tables.ask("study/sensors", most=_MOST_SENSORS)
-    shown = people.head(_MOST_PEOPLE).with_row_index("person")
-    days = min(_MOST_DAYS, _MOST_CELLS // (len(shown) * len(sensors)))
+    sensors = tables.ask("study/sensors", most=_MAX_SENSORS)
+    shown = people.head(_MAX_PEOPLE).with_row_index("person")
+    days = min(_MAX_DAYS, _MAX_CELLS // (len(shown) * len(sensors)))
     last = sensors["last_date"][0]
     since = max(sensors["first_date"][0], last - dt.timedelta(days - 1))
     hours = tables.ask("study/hours", since=since, sensors=sensors["sensor"].to_list())

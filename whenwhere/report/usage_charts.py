@@ -17,7 +17,7 @@ from whenwhere.report.vega_lite import (
     sized,
 )
 
-_MOST_SENSORS = 12
+_MAX_SENSORS = 12
 _FORWARD = (pl.col("split") == "forward") & pl.col("top1").is_not_null()
 _MODELS = {"domain": ["best", "paper", "own_frequencies"], "range": [BLUE, ORANGE, GREY]}
 _TRACES = ["real", "private", "personal"]
@@ -30,7 +30,7 @@ _KINDS = {
 def daily_rows(days: pl.DataFrame) -> Chart:
     """Of `usage_days` or `lifelog_days`."""
     days = days if "sensor" in days else days.with_columns(sensor=pl.lit("usage"))
-    busiest = days.group_by("sensor").agg(pl.sum("rows")).sort("rows", "sensor").tail(_MOST_SENSORS)
+    busiest = days.group_by("sensor").agg(pl.sum("rows")).sort("rows", "sensor").tail(_MAX_SENSORS)
     rows = days.join(busiest, on="sensor", how="semi").sort("sensor", "local_date")
     # A bar for each day of ten years would be too thin to see, and too many to store.
     if is_long := rows["local_date"].n_unique() > 400:

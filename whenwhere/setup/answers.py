@@ -14,7 +14,7 @@ from whenwhere.setup.participants import OF_READINGS
 
 _WORD = re.compile(r"surveys?|answers|questionnaires?|(?<![a-z])emas?(?![a-z])", re.I)
 # A travel survey has logs too, but nobody is asked this often.
-_LONGEST_GAP_OF_LOG = dt.timedelta(minutes=30)
+_MAX_GAP_OF_LOG = dt.timedelta(minutes=30)
 
 
 def is_named_as_survey(path: Path) -> bool:
@@ -49,4 +49,4 @@ def answer_columns(
 def _is_frequent(users: pl.Series, clocks: pl.Series) -> bool:
     moments = pl.DataFrame({"user": users, "clock": clocks}).unique().sort("clock")
     gap = pl.col("clock").diff().over("user").median()
-    return bool(moments.select(gap <= _LONGEST_GAP_OF_LOG).item())
+    return bool(moments.select(gap <= _MAX_GAP_OF_LOG).item())

@@ -12,12 +12,12 @@ from whenwhere.base.errors import UserError
 from whenwhere.inputs.containers.streams import content_suffix
 from whenwhere.inputs.discovery.paths import find_files
 from whenwhere.inputs.discovery.sources import Misfit, shown_name
-from whenwhere.inputs.reading import Reading, is_broken
+from whenwhere.inputs.reading import ReadPlan, is_broken
 from whenwhere.settings import USER_IN_PATH
 from whenwhere.setup.groups import Group
 from whenwhere.setup.path_words import CALENDAR, SENSOR
 
-Planner = Callable[[list[str]], tuple[dict[Path, Reading], dict[Path, Misfit]]]
+Planner = Callable[[list[str]], tuple[dict[Path, ReadPlan], dict[Path, Misfit]]]
 """What a run would make of a group's source, with these paths."""
 _PACKABLE = (
     *(".csv", ".tsv", ".txt", ".jsonl", ".json"),
@@ -38,11 +38,11 @@ class GlobSearch:
     owners: Mapping[Path, str]
     empty: Collection[Path]
 
-    def widest_paths(self, group: Group, plan: Planner) -> list[str] | None:
+    def widest_paths(self, group: Group, planner: Planner) -> list[str] | None:
         """Paths from which a run reads just this group's files, and each as its owner's."""
         others = [other for other in self.groups if other is not group]
         logs = {path for other in others if other.is_log for path in other.files}
-        claimed = {path for other in others for path in other.files}
+        other_groups_files = {path for other in others for path in other.files}
         wanted = {path: self.owners.get(path) for path in group.files}
         fitting = []
         for paths in map(list, dict.fromkeys(map(tuple, self._candidates(group)))):
@@ -54,26 +54,28 @@ class GlobSearch:
             fitting.sort(key=lambda candidate: not logs.isdisjoint(candidate[1]))
         # It is best if no other table is in the way, since a check would name it every night.
         for is_strict, (paths, extras) in itertools.product((True, False), fitting):
-            if not extras or self._leaves_alone(plan, paths, extras, claimed, is_strict):
+            if not extras or self._are_extras_left_out(
+                planner, paths, extras, other_groups_files, is_strict
+            ):
                 return paths
         return None
 
-    def _leaves_alone(
+    def _are_extras_left_out(
         self,
-        plan: Planner,
+        planner: Planner,
         paths: list[str],
         extras: set[Path],
-        claimed: set[Path],
+        other_groups_files: set[Path],
         is_strict: bool,
     ) -> bool:
         try:
-            readings, misfits = plan(paths)
+            plans, misfits = planner(paths)
         except UserError:
             return False
-        others = [misfit for path, misfit in misfits.items() if path not in claimed]
+        others = [misfit for path, misfit in misfits.items() if path not in other_groups_files]
         tables = (m for m in others if m.looks_like_a_log and not is_broken(m.error))
         stops = not all(misfit.is_foreign for misfit in others) or (is_strict and any(tables))
-        read = (extras & readings.keys()).difference(self.empty)
+        read = (extras & plans.keys()).difference(self.empty)
         return not (stops or any(path.stat().st_size for path in read))
 
     def _candidates(self, group: Group) -> Iterator[list[str]]:

@@ -17,7 +17,7 @@ _OPERATORS_WORD = re.compile("subscriber|imsi|msisdn|caller|calling|customer")
 _STUDYS_WORD = re.compile("participant|subject|student|patient|respondent|device")
 # Few studies have so many people within a file's first rows.
 _MANY_USERS = 200
-_LEAST_ROUND_SHARE = 0.9
+_MIN_ROUND_SHARE = 0.9
 
 
 def operators_shape(
@@ -36,7 +36,7 @@ def operators_shape(
         is_studys = _STUDYS_WORD.search(folded(columns["user_id"]))
         has_traffic = has_amounts and not is_studys and sample[columns["user_id"]].n_unique() > 1
         return shapes.CALL_LOG if is_chosen or is_operators or has_traffic else None
-    is_round = (clock == clock.dt.truncate("5m")).sum() >= _LEAST_ROUND_SHARE * clock.count()
+    is_round = (clock == clock.dt.truncate("5m")).sum() >= _MIN_ROUND_SHARE * clock.count()
     if is_chosen or is_operators or (has_amounts and is_round):
         return shapes.TOTALS
     numbers = [name for name in others if parse_numbers(sample[name]).count()]

@@ -20,7 +20,7 @@ _FILE_NAME = re.compile(r"participants|participant_?files?|roster|enroll?ments?"
 OF_READINGS = {"sensor", "value", "app_id", "location_id", "latitude"}
 """Columns of which a log has at least one."""
 # A person may be given one device twice, but a log has many rows for each.
-_MOST_ROWS_PER_DEVICE = 1.5
+_MAX_ROWS_PER_DEVICE = 1.5
 
 
 def participant_columns(path: Path, sample: pl.DataFrame) -> dict[str, str] | None:
@@ -34,7 +34,7 @@ def participant_columns(path: Path, sample: pl.DataFrame) -> dict[str, str] | No
     if "user_id" not in columns or not (is_named or "device_id" in columns):
         return None
     ids = [sample[columns[ours]] for ours in ("user_id", "device_id") if ours in columns]
-    if sample.height > _MOST_ROWS_PER_DEVICE * pl.DataFrame(ids).n_unique():
+    if sample.height > _MAX_ROWS_PER_DEVICE * pl.DataFrame(ids).n_unique():
         return None
     others = pl.DataFrame([column for column in sample if column.name not in columns.values()])
     has_readings = guess_columns(sample, {"user_id": columns["user_id"]}).keys() & OF_READINGS

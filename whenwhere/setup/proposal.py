@@ -15,7 +15,7 @@ from whenwhere.inputs.discovery.sources import (
     shown_name,
 )
 from whenwhere.inputs.formats import USER_IN_NAME, USER_IN_ROWS, table
-from whenwhere.inputs.reading import InputFile, Reading
+from whenwhere.inputs.reading import InputFile, ReadPlan
 from whenwhere.settings import MINUTES_PER_DAY, SensorSource, Source, UsageSettings
 from whenwhere.settings.loading import SETTINGS_FILE, parse_settings
 from whenwhere.setup.choices import (
@@ -185,12 +185,12 @@ class _Proposal:
         if group.kind == "usage" and self._only("rules"):
             shape = shapes.ACCESS_LOG
 
-        def plan(paths: list[str]) -> tuple[dict[Path, Reading], dict[Path, Misfit]]:
+        def planner(paths: list[str]) -> tuple[dict[Path, ReadPlan], dict[Path, Misfit]]:
             keys = self._keys(group, paths, self._options.user if group.is_log else None)
             model = _LOG_SOURCES.get(group.kind, Source)
             return plan_source(self._folder, model.model_validate(keys), shape, group.kind)
 
-        return self._glob_search.widest_paths(group, plan)
+        return self._glob_search.widest_paths(group, planner)
 
     def _keys(self, group: Group, path: list[str], user_id: str | None = None) -> dict[str, object]:
         encoding = self._options.encoding

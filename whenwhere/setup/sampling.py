@@ -14,7 +14,7 @@ from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout
 from whenwhere.inputs.parsing import dates
 from whenwhere.inputs.parsing.cleaning import IS_KEPT, clean_batches
-from whenwhere.inputs.reading import InputFile, Reading, about_file, is_broken
+from whenwhere.inputs.reading import InputFile, ReadPlan, about_file, is_broken
 from whenwhere.settings import FORMATS_WITHOUT_POSITIONS
 from whenwhere.setup.columns import positions
 from whenwhere.setup.groups import Group
@@ -36,10 +36,10 @@ def _positions(group: Group, encoding: str) -> Iterator[pl.DataFrame]:
         yield positions(group.sample, group.columns)
     elif group.kind == "sensors" and group.format not in ("table", *FORMATS_WITHOUT_POSITIONS):
         layout = Layout(encoding=encoding)
-        reading = Reading(shapes.SENSOR_LOG, group.format, layout, constants={"user_id": "any"})
+        plan = ReadPlan(shapes.SENSOR_LOG, group.format, layout, constants={"user_id": "any"})
         for path in group.files[:: len(group.files) // _FILES_SAMPLED + 1]:
             with _unless_broken(path):
-                for batch in itertools.islice(clean_batches(path, reading), 1):
+                for batch in itertools.islice(clean_batches(path, plan), 1):
                     yield batch.filter(IS_KEPT).select(shapes.POSITION).drop_nulls()
 
 
@@ -59,7 +59,7 @@ def sample_period_minutes(files: Sequence[InputFile]) -> int | None:
     parts = []
     for file in files[:_FILES_SAMPLED]:
         with _unless_broken(file.name):
-            for batch in clean_batches(file.path, file.reading):
+            for batch in clean_batches(file.path, file.plan):
                 parts.append(batch.filter(IS_KEPT).select("location_id", "local_time"))
                 if sum(map(len, parts)) > _ROWS_OF_TOTALS:
                     return period_minutes(pl.concat(parts).lazy())

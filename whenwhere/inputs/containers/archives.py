@@ -51,18 +51,18 @@ def members(path: Path, is_wanted: Callable[[Path], bool]) -> Iterator[Member]:
 
 
 def _members(
-    file: _BoundedReads, is_wanted: Callable[[Path], bool], most_bytes: float, depth: int
+    file: _BoundedReads, is_wanted: Callable[[Path], bool], max_bytes: float, depth: int
 ) -> Iterator[Member]:
     size_bytes = file.seek(0, io.SEEK_END)
     with zipfile.ZipFile(file) as archive:
         wanted = _wanted(archive, is_wanted)
         # Members can share their packed bytes, so their sum may be more than the zip has.
         packed_bytes = sum(info.compress_size for info in wanted)
-        most_bytes = min(most_bytes, streams.most_expanded_bytes(min(packed_bytes, size_bytes)))
-        if sum(info.file_size for info in wanted) > most_bytes:
+        max_bytes = min(max_bytes, streams.max_expanded_bytes(min(packed_bytes, size_bytes)))
+        if sum(info.file_size for info in wanted) > max_bytes:
             raise streams.too_compressed()
         for info in wanted:
-            share_bytes = most_bytes * info.compress_size / max(packed_bytes, 1)
+            share_bytes = max_bytes * info.compress_size / max(packed_bytes, 1)
             member = Member(archive, info, max(share_bytes, info.file_size))
             if not is_zip(member):
                 yield member
@@ -85,7 +85,7 @@ def _inner_members(
         shutil.copyfileobj(packed, copy)
         copy.flush()
         inner = _BoundedReads(io.FileIO(copy.fileno(), closefd=False))
-        for each in _members(inner, is_wanted, member.most_bytes, depth):
+        for each in _members(inner, is_wanted, member.max_bytes, depth):
             yield each._replace(within=f"{member.name}/")
 
 
@@ -106,6 +106,6 @@ def _wanted(archive: zipfile.ZipFile, is_wanted: Callable[[Path], bool]) -> list
             raise UserError(
                 impersonal("is compressed by another method than Deflate. Unpack it first.")
             )
-        if info.file_size > streams.most_expanded_bytes(info.compress_size):
+        if info.file_size > streams.max_expanded_bytes(info.compress_size):
             raise streams.too_compressed()
     return sorted(wanted, key=lambda info: info.filename)

@@ -82,16 +82,16 @@ def _joined(blocks: list[pl.DataFrame]) -> pl.DataFrame:
     return rows
 
 
-def row_lines(path: Path, layout: Layout, most_bytes: int) -> list[bytes] | None:
+def row_lines(path: Path, layout: Layout, max_bytes: int) -> list[bytes] | None:
     """The lines below the header, if the file is that short and each line is one row."""
     with streams.open_text(path, layout.encoding) as stream:
-        text = stream.read(most_bytes)
+        text = stream.read(max_bytes)
         if stream.read(1):
             return None
     lines = text.splitlines()[layout.lines_before_rows :]
     quoted_field = rf'(?<![^\n{layout.delimiter}])"(?:[^"\n]++|"")*+"'.encode()
     has_odd_quotes = b'"' in text and b'"' in re.sub(quoted_field, b"", b"\n".join(lines))
-    return None if has_odd_quotes or len(lines) > irregular_rows.MOST_BROKEN_ROWS else lines
+    return None if has_odd_quotes or len(lines) > irregular_rows.MAX_BROKEN_ROWS else lines
 
 
 def read_together(

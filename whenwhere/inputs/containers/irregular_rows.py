@@ -15,7 +15,7 @@ from whenwhere.inputs import limits
 from whenwhere.inputs.containers import streams
 from whenwhere.inputs.containers.layout import Layout
 
-MOST_BROKEN_ROWS = 200_000
+MAX_BROKEN_ROWS = 200_000
 """Past this many at once, a file that is mostly broken is not worth reading to its end."""
 BLOCK_BYTES = 2 * limits.LINE_BYTES
 """The text that is split at once. More is slower, since it takes fresh memory each time."""
@@ -173,7 +173,7 @@ class _LineCounter:
         swallowed = row.text.partition("\n")[2] or None
         self._broken.append((row.number, row.text.count("\n"), problem, swallowed))
         line = row.number + self._lines_ahead_of_rows
-        mostly = len(self._broken) > max(MOST_BROKEN_ROWS, line / 2)
+        mostly = len(self._broken) > max(MAX_BROKEN_ROWS, line / 2)
         self.fatal_problem = f"is mostly broken. Line {line} {problem}." if mostly else None
         return "error" if mostly else "skip"
 

@@ -22,11 +22,11 @@ Guard = Callable[[bytes], None]
 
 
 class Member(NamedTuple):
-    """A file within an open zip. If it is packed itself, it may expand to `most_bytes`."""
+    """A file within an open zip. If it is packed itself, it may expand to `max_bytes`."""
 
     archive: zipfile.ZipFile
     info: zipfile.ZipInfo
-    most_bytes: float
+    max_bytes: float
     # The name of the zip that holds it, with a slash, if that is a member too.
     within: str = ""
 
@@ -70,7 +70,7 @@ def open_bytes(
             nonlocal expanded_bytes
             expanded_bytes += chunk.size
             if expanded_bytes > (
-                most_expanded_bytes(raw.tell()) if isinstance(file, Path) else file.most_bytes
+                max_expanded_bytes(raw.tell()) if isinstance(file, Path) else file.max_bytes
             ):
                 raise too_compressed()
             return convert(chunk)
@@ -186,13 +186,13 @@ def too_large(part: str) -> UserError:
     return UserError(impersonal(f"has {part} of over {limits.ENTRY_BYTES:,} bytes, the limit."))
 
 
-def most_expanded_bytes(packed_bytes: int) -> int:
+def max_expanded_bytes(packed_bytes: int) -> int:
     """What so many compressed bytes may expand to."""
     return max(limits.EXPANSION_FREE_BYTES, limits.EXPANSION_RATIO * packed_bytes)
 
 
 def too_compressed() -> UserError:
-    """The error to raise for a file that passes `most_expanded_bytes`."""
+    """The error to raise for a file that passes `max_expanded_bytes`."""
     return UserError(
         impersonal(
             f"expands to over {limits.EXPANSION_RATIO} times its size, which is the limit. "

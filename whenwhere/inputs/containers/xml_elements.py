@@ -10,7 +10,7 @@ from whenwhere.inputs import limits
 from whenwhere.inputs.containers import streams
 
 # Chunks grow, since a caller that only recognises the file stops within the first.
-_FIRST_CHUNK_BYTES, _LARGEST_CHUNK_BYTES = 1 << 13, 1 << 20
+_FIRST_CHUNK_BYTES, _MAX_CHUNK_BYTES = 1 << 13, 1 << 20
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
@@ -42,7 +42,7 @@ def walk(
             yield from walker.feed(chunk)
             if not chunk:
                 return
-            size_bytes = min(2 * size_bytes, _LARGEST_CHUNK_BYTES)
+            size_bytes = min(2 * size_bytes, _MAX_CHUNK_BYTES)
 
 
 class _Walker:

@@ -31,16 +31,16 @@ def check_source(setting: str, source: Source, files: Sequence[InputFile]) -> No
 
 def check_locations(usage: UsageSettings, files: Sequence[InputFile]) -> None:
     """`files` are those of the usage log, or of its POIs."""
-    read = [file.reading for file in files if file.reading.fields]
-    if any(reading.shape is shapes.APP_LOG for reading in read):
+    read = [file.plan for file in files if file.plan.fields]
+    if any(plan.shape is shapes.APP_LOG for plan in read):
         for key in sorted(usage.model_fields_set & {"locations", "pois", "h3_resolution"}):
             raise UserError(
                 impersonal(f"usage.{key} has no effect: the log has no locations. Remove it.")
             )
-    are_cells = any(reading.h3_resolution is not None for reading in read)
-    are_ids = not are_cells and any(reading.shape.is_log for reading in read)
+    are_cells = any(plan.h3_resolution is not None for plan in read)
+    are_ids = not are_cells and any(plan.shape.is_log for plan in read)
     are_counts = bool(read) and all(
-        reading.shape in (shapes.POI_COUNTS, shapes.WIDE_POI_COUNTS) for reading in read
+        plan.shape in (shapes.POI_COUNTS, shapes.WIDE_POI_COUNTS) for plan in read
     )
     if are_ids and "h3_resolution" in usage.model_fields_set:
         raise UserError(

@@ -8,7 +8,7 @@ from pathlib import Path
 from whenwhere.base.errors import UserError
 from whenwhere.inputs.containers import streams, tables
 from whenwhere.inputs.containers.layout import UnknownFileError, folded
-from whenwhere.inputs.reading import UNREADABLE, Reading, is_broken
+from whenwhere.inputs.reading import UNREADABLE, ReadPlan, is_broken
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\d|\d:\d\d|\d{9}")
 
@@ -21,14 +21,14 @@ class WrongColumnsError(UserError):
         self.header = header
 
 
-def is_foreign(error: UserError, fitting: Collection[Reading]) -> bool:
+def is_foreign(error: UserError, fitting: Collection[ReadPlan]) -> bool:
     """Whether the file of an error from `about_file` is something else than the `fitting` files.
 
     If not, it is one of them with a fault, and leaving it out would lose rows.
     """
     cause = error.__cause__
     if isinstance(cause, WrongColumnsError):
-        return not any(_resembles(cause.header, reading) for reading in fitting)
+        return not any(_resembles(cause.header, plan) for plan in fitting)
     is_unknown = isinstance(cause, (UnknownFileError, *UNREADABLE))
     return is_broken(error) or (is_unknown and not isinstance(cause, PermissionError))
 
@@ -54,12 +54,12 @@ def name_pattern(name: str) -> str:
     )
 
 
-def _resembles(header: tuple[str, ...], reading: Reading) -> bool:
+def _resembles(header: tuple[str, ...], plan: ReadPlan) -> bool:
     """It lacks one of the columns that the other file needs, or only the header itself."""
-    theirs, shape = reading.layout.header, reading.shape
+    theirs, shape = plan.layout.header, plan.shape
     if not theirs:
         return False
-    used = {ours: folded(theirs[at]) for ours, at in reading.fields.items()}
+    used = {ours: folded(theirs[at]) for ours, at in plan.fields.items()}
     chosen = (
         next((group for group in choice if used.keys() >= set(group)), ())
         for choice in shape.choices

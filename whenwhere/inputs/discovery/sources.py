@@ -25,7 +25,7 @@ from whenwhere.inputs.reader_versions import reader_version
 from whenwhere.inputs.reading import (
     UNREADABLE,
     InputFile,
-    Reading,
+    ReadPlan,
     about_file,
     file_error,
     is_broken,
@@ -131,23 +131,23 @@ def _inputs(
     sources = sources_of(settings, role)
     for setting, source in sources.items():
         shape = _shape(settings, role)
-        readings, unread = plan_source(folder, source, shape, setting, has_had_files, layouts)
+        plans, unread = plan_source(folder, source, shape, setting, has_had_files, layouts)
         misfits |= {(setting, path): misfit for path, misfit in unread.items()}
         if role == "lifelog.labels":
             taken = {file.path for file in files}
-            readings = {path: r for path, r in readings.items() if path not in taken}
-        if not readings:
+            plans = {path: r for path, r in plans.items() if path not in taken}
+        if not plans:
             continue
         if isinstance(source, LogSource):
             rules = _rules(folder, settings) if role == "usage" else ()
-            readings = {path: _for_log(r, source, settings, rules) for path, r in readings.items()}
-        own = [InputFile(setting, shown_name(p, folder), p, r) for p, r in readings.items()]
+            plans = {path: _for_log(r, source, settings, rules) for path, r in plans.items()}
+        own = [InputFile(setting, shown_name(p, folder), p, r) for p, r in plans.items()]
         idle_settings.check_source(setting, source, own)
         files += own
     read = {file.path for file in files}
     if any(path not in read for _, path in misfits):
         read |= _read_by_other_roles(folder, settings, role, layouts)
-    has_rows = any(_fits(file.reading, file.path) for file in files) or (
+    has_rows = any(_fits(file.plan, file.path) for file in files) or (
         misfits and any(has_had_files(path) for s in sources.values() for path in s.path)
     )
     left_out: dict[Path, Misfit] = {}
@@ -179,11 +179,11 @@ def plan_source(
     setting: str,
     has_had_files: HasHadFiles = _never,
     layouts: KnownLayouts | None = None,
-) -> tuple[dict[Path, Reading], dict[Path, Misfit]]:
+) -> tuple[dict[Path, ReadPlan], dict[Path, Misfit]]:
     """How to read each file of a source, and why others cannot be. Each path must have one."""
     if isinstance(source, LogSource) and source.time_format:
         check_time_format(source.time_format, setting)
-    readings: dict[Path, Reading] = {}
+    plans: dict[Path, ReadPlan] = {}
     errors: dict[Path, UserError] = {}
     planner, report = _Planner(shape, source, layouts or KnownLayouts()), folder / "report.html"
     matches = []
@@ -196,11 +196,11 @@ def plan_source(
         for file in found:
             try:
                 with about_file(shown_name(file.path, folder), setting):
-                    readings[file.path] = planner.plan(file)
+                    plans[file.path] = planner.plan(file)
             except UserError as error:
                 errors[file.path] = error
-    lesser = _of_lesser_kinds(readings, folder) if shape is shapes.USAGE_LOG else {}
-    readings = {path: reading for path, reading in readings.items() if path not in lesser}
+    lesser = _of_lesser_kinds(plans, folder) if shape is shapes.USAGE_LOG else {}
+    plans = {path: plan for path, plan in plans.items() if path not in lesser}
     errors |= lesser
     for pattern, found in matches:
         # A log's broken file shows no mistake in the settings, and must not stop the others.
@@ -210,7 +210,7 @@ def plan_source(
             if file.path in errors and not (shape.is_log and is_broken(errors[file.path]))
         }
         has_logs = any(
-            _fits(readings.get(f.path), f.path) or (f.path in errors and f not in failed)
+            _fits(plans.get(f.path), f.path) or (f.path in errors and f not in failed)
             for f in found
         )
         if failed and (
@@ -219,8 +219,8 @@ def plan_source(
         ):
             # A table with other columns says more about a wrong setting than a README does.
             raise max(failed.values(), key=lambda e: isinstance(e.__cause__, WrongColumnsError))
-    fitting = {reading.layout.header: reading for reading in readings.values()}.values()
-    return readings, {
+    fitting = {plan.layout.header: plan for plan in plans.values()}.values()
+    return plans, {
         file.path: Misfit(
             why,
             is_foreign(why, fitting),
@@ -232,7 +232,7 @@ def plan_source(
         for _, found in matches
         for file in found
         if (why := errors.get(file.path))
-        and file.path not in readings
+        and file.path not in plans
         and not tsinghua.CATEGORY_NAMES.fullmatch(file.path.name)
     }
 
@@ -244,27 +244,27 @@ def _are_notes(files: Iterable[Found], source: Source, shape: Shape) -> bool:
     return False
 
 
-def _of_lesser_kinds(readings: dict[Path, Reading], folder: Path) -> dict[Path, UserError]:
+def _of_lesser_kinds(plans: dict[Path, ReadPlan], folder: Path) -> dict[Path, UserError]:
     """The usage files that lack the users, apps or locations which another has, as misfits."""
-    examples = {reading.shape: path for path, reading in readings.items() if reading.fields}
+    examples = {plan.shape: path for path, plan in plans.items() if plan.fields}
     fullest = next((kind for kind in usage_kinds.KINDS if kind in examples), shapes.USAGE_LOG)
     errors = {}
-    for path, reading in readings.items():
-        if reading.fields and reading.shape is not fullest:
-            lacking = usage_kinds.LACKING[reading.shape]
+    for path, plan in plans.items():
+        if plan.fields and plan.shape is not fullest:
+            lacking = usage_kinds.LACKING[plan.shape]
             why = (
                 f"has no column {lacking!r}, but {shown_name(examples[fullest], folder)} "
                 f"{usage_kinds.KINDS[fullest]}. All usage files must be of one kind."
             )
             summary = f"has no column for {lacking}, which the other files have."
-            cause = WrongColumnsError(summarised(why, summary), reading.layout.header)
+            cause = WrongColumnsError(summarised(why, summary), plan.layout.header)
             errors[path] = file_error(shown_name(path, folder), cause, "A file of usage")
     return errors
 
 
-def _fits(reading: Reading | None, path: Path) -> bool:
+def _fits(plan: ReadPlan | None, path: Path) -> bool:
     """An empty file suits any settings, and so speaks for none."""
-    return bool(reading and (reading.fields or (reading.format != "table" and path.stat().st_size)))
+    return bool(plan and (plan.fields or (plan.format != "table" and path.stat().st_size)))
 
 
 def role_of(setting: str) -> str:
@@ -329,32 +329,32 @@ class _Planner:
         self._method = digest([shape.name, settings, reader_version(source.format)])
         self._match = functools.cache(self._matched)
 
-    def plan(self, found: Found) -> Reading:
+    def plan(self, found: Found) -> ReadPlan:
         method = f"{self._method} {found.is_from_folder} {found.is_named}"
         look = functools.partial(_look, found, self._shape, self._source)
         with self._layouts.layout_of(found.path, method, look) as layout:
             return self._reading(found, layout)
 
-    def _reading(self, found: Found, layout: Layout) -> Reading:
+    def _reading(self, found: Found, layout: Layout) -> ReadPlan:
         path, shape, source = found.path, self._shape, self._source
         user_id = _owner(found, source)
         constants = {"user_id": user_id} if user_id and "user_id" in shape.columns else {}
         if isinstance(source, SensorSource) and source.sensor:
             constants["sensor"] = source.sensor
         if source.format == "tsinghua" or _is_tsinghua_side_table(path, shape, source):
-            reading = replace(tsinghua.plan(path, shape, source), constants=constants)
+            plan = replace(tsinghua.plan_file(path, shape, source), constants=constants)
         elif source.format == "table":
-            reading = self._match(layout, tables.has_rows_with_own_keys(path), tuple(constants))
+            plan = self._match(layout, tables.has_rows_with_own_keys(path), tuple(constants))
             if layout.header:
-                reading = replace(reading, constants=reading.constants | constants)
+                plan = replace(plan, constants=plan.constants | constants)
         else:
             default = {} if source.format in USER_IN_ROWS else {"user_id": table.SOLE_USER}
-            reading = Reading(shape, source.format, constants=default | constants)
-        if reading.layout.header:
-            return reading
-        return replace(reading, layout=Layout(encoding=source.encoding))
+            plan = ReadPlan(shape, source.format, constants=default | constants)
+        if plan.layout.header:
+            return plan
+        return replace(plan, layout=Layout(encoding=source.encoding))
 
-    def _matched(self, layout: Layout, has_own_keys: bool, supplied: tuple[str, ...]) -> Reading:
+    def _matched(self, layout: Layout, has_own_keys: bool, supplied: tuple[str, ...]) -> ReadPlan:
         constants = dict.fromkeys(supplied, "")
         return table.match_layout(layout, has_own_keys, self._shape, self._source, constants)
 
@@ -381,11 +381,11 @@ def _look(found: Found, shape: Shape, source: Source) -> Layout:
 
 
 def _for_log(
-    reading: Reading, source: LogSource, settings: Settings, rules: tuple[Rule, ...]
-) -> Reading:
-    needs_cells = "location_id" in reading.shape.columns and "location_id" not in reading.fields
+    plan: ReadPlan, source: LogSource, settings: Settings, rules: tuple[Rule, ...]
+) -> ReadPlan:
+    needs_cells = "location_id" in plan.shape.columns and "location_id" not in plan.fields
     return replace(
-        reading,
+        plan,
         time_format=source.time_format,
         input_timezone=source.input_timezone,
         timezone=settings.timezone,

@@ -19,7 +19,7 @@ from whenwhere.inputs.formats import (
     ubiqlog,
     zip_export,
 )
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 
 
 class Format(Protocol):
@@ -28,7 +28,7 @@ class Format(Protocol):
     def recognises(self, path: Path) -> bool:
         """From the file's name and its first bytes."""
 
-    def read(self, path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+    def read(self, path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
         """Batches of `line` and any of the shape's columns, `problem`, `skipped` and `repeated`."""
 
 

@@ -12,7 +12,7 @@ from whenwhere.inputs.formats.known_tables import PADDING, Match, SensorTable, r
 from whenwhere.inputs.parsing import app_events, dates
 from whenwhere.inputs.parsing.stated_zones import to_stated_instants
 from whenwhere.inputs.parsing.times import parse_times
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 
 _FIELDS = ("user_id", "time", "value", "kind")
 
@@ -67,14 +67,14 @@ def _has_words_of_lsapp(path: Path, table: Match) -> bool:
     return first is not None and bool(first.select(is_known.any()).item())
 
 
-def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """A use's start and end may lie far apart in the file, so it is read whole."""
-    table = known_tables.match(path, _TABLES, reading.layout.encoding)
+    table = known_tables.match(path, _TABLES, plan.layout.encoding)
     if table is None or (rows := known_tables.read_whole(table.batches(path))) is None:
         return
     texts = pl.col(_FIELDS).cast(pl.String).str.strip_chars(PADDING).str.normalize("NFC")
     rows = rows.with_columns(texts.replace("", None))
-    rows = _with_kinds(rows).with_columns(instant=_instants(rows, reading))
+    rows = _with_kinds(rows).with_columns(instant=_instants(rows, plan))
     rows = rows.join(_uses(rows), on="line", how="left", maintain_order="left")
     is_app = _KIND.is_in([_RESUMED, _PAUSED])
     # An opening whose time cannot be read is left to be rejected.
@@ -102,12 +102,12 @@ def _with_kinds(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _instants(rows: pl.DataFrame, reading: Reading) -> pl.Series:
+def _instants(rows: pl.DataFrame, plan: ReadPlan) -> pl.Series:
     texts = rows["time"]
-    times = parse_times(texts, reading.time_format, lambda: dates.settle_order([texts]))
-    has_zones = "zone" in rows and not reading.input_timezone
+    times = parse_times(texts, plan.time_format, lambda: dates.settle_order([texts]))
+    has_zones = "zone" in rows and not plan.input_timezone
     zones = rows["zone"].str.strip_chars() if has_zones else texts.clear(rows.height)
-    otherwise = reading.input_timezone or reading.timezone
+    otherwise = plan.input_timezone or plan.timezone
     return to_stated_instants(times, zones, otherwise, [rows["user_id"]])["instant"]
 
 

@@ -17,7 +17,7 @@ from whenwhere.inputs.formats.known_tables import (
     skipping,
     with_percentages,
 )
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 
 _ROW = {"user_id": "device_id", "time": "timestamp"}
 _POINT = _ROW | {"latitude": "double_latitude", "longitude": "double_longitude"}
@@ -102,9 +102,9 @@ def has_renamed_columns(path: Path) -> bool:
     return table is not None and _is_renamed(table)
 
 
-def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """Yields one sensor's readings. The states of an iPhone's call become one row."""
-    table, packed = _match(path, reading.layout.encoding)
+    table, packed = _match(path, plan.layout.encoding)
     if table is None:
         return
     batches = _unpacked(packed.batches(path), table) if packed else table.batches(path)

@@ -17,7 +17,7 @@ from whenwhere.inputs.formats.known_tables import (
     skipping,
     with_percentages,
 )
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 
 _HOUR = re.compile(r"\d{4}-\d\d-\d\d[ _T]\d\d")
 FILE_OF_FIXES = rf"(^|/)gps/{_HOUR.pattern}[^/]*\.(csv|tsv|parquet|xlsx)[^/]*$"
@@ -67,22 +67,22 @@ def why_unread(path: Path) -> str | None:
     return stream and f"is of Beiwe's stream {stream}, which is not read"
 
 
-def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """Yields the readings of one stream and hour."""
-    reading = with_columns_found(path, reading)
-    for batch in tables.read_batches(path, reading.layout, reading.fields):
-        yield decoded(batch, reading)
+    plan = with_columns_found(path, plan)
+    for batch in tables.read_batches(path, plan.layout, plan.fields):
+        yield decoded(batch, plan)
 
 
-def with_columns_found(path: Path, reading: Reading) -> Reading:
+def with_columns_found(path: Path, plan: ReadPlan) -> ReadPlan:
     """The reading with the file's layout and fields."""
-    table = _match(path, reading.layout.encoding)
-    return replace(reading, layout=table.layout, fields=table.fields) if table else reading
+    table = _match(path, plan.layout.encoding)
+    return replace(plan, layout=table.layout, fields=table.fields) if table else plan
 
 
-def decoded(batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+def decoded(batch: pl.DataFrame, plan: ReadPlan) -> pl.DataFrame:
     """The readings in the text of any number of files that share a `with_columns_found`."""
-    table = known_tables.match_layout("", reading.layout, tuple(_STREAMS.values()))
+    table = known_tables.match_layout("", plan.layout, tuple(_STREAMS.values()))
     if table is None:
         return batch
     batch, sensor = table.respelt(batch), table.sensor

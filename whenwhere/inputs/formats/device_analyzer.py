@@ -9,7 +9,7 @@ import polars as pl
 from whenwhere.base.database import query
 from whenwhere.inputs.containers.streams import content_suffix, first_lines, read_lines
 from whenwhere.inputs.formats import android_codes
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 
 _LINE = re.compile(r"\d+;\d+;(\(invalid date\)|\d{4}-\d\d-\d\dT[^;]+);[^;]*\|[^;]*;")
 
@@ -25,10 +25,10 @@ def recognises(path: Path) -> bool:
     return is_text and any(map(_LINE.match, first_lines(path)[:100]))
 
 
-def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """Calls, cells and fixes take several lines each. Those lines wait for the end of the file."""
     waiting = []
-    for lines in read_lines(path, reading.layout.encoding):
+    for lines in read_lines(path, plan.layout.encoding):
         rows = query("formats/device_analyzer", {"lines": lines})
         waiting.append(rows.filter("is_part").select("line", "sensor", "time", "key", "logged"))
         yield android_codes.decoded(rows.filter(~pl.col("is_part")))

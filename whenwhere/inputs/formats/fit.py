@@ -17,7 +17,7 @@ from whenwhere.inputs.containers.streams import File
 from whenwhere.inputs.formats import tracks
 from whenwhere.inputs.formats.fit_beats import Beats
 from whenwhere.inputs.formats.tracks import Item, Row, TrackEnd, Virtual
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 
 _Message = tuple[str, dict[str, Any]]
 _MEASURES = ("heart_rate", "cadence", "power")
@@ -41,7 +41,7 @@ def recognises(path: File) -> bool:
     return streams.content_suffix(path) == ".fit" and tracks.holds_a_reading(_items(path))
 
 
-def read(path: File, reading: Reading) -> Iterator[pl.DataFrame]:
+def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """Records give fixes and measures, a strap its beats, and sessions their sport."""
     return tracks.batches(_items(path))
 

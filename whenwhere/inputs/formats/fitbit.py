@@ -17,7 +17,7 @@ from whenwhere.inputs.formats.known_tables import (
 )
 from whenwhere.inputs.parsing.numbers import is_absent
 from whenwhere.inputs.parsing.times import parse_times
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 
 _DAY, _SLEEP = "day", "sleep"
 _RAPIDS = {"user_id": "device_id", "time": "local_date_time"}
@@ -66,13 +66,13 @@ def recognises(path: Path) -> bool:
     return bool(2 * (first != first.dt.truncate("1d")).sum() <= first.count())
 
 
-def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """Yields a reading for each number of each row."""
-    table = known_tables.match(path, _TABLES, reading.layout.encoding)
+    table = known_tables.match(path, _TABLES, plan.layout.encoding)
     if table is None or (rows := known_tables.read_whole(table.batches(path))) is None:
         return
     if table.sensor == _DAY:
-        rows = _as_whole_days(rows, reading.time_format)
+        rows = _as_whole_days(rows, plan.time_format)
     sensors = [name for name in _SENSORS if name in table.fields]
     if sensors[0] in _ZERO_IF_NOT_WORN:
         rows = skipping(rows, pl.lit(numbers_in(rows, sensors[0]) == 0))

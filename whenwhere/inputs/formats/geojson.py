@@ -8,7 +8,7 @@ from whenwhere.inputs.containers import json_documents
 from whenwhere.inputs.containers.json_documents import DocumentShape, read_document, shape_of
 from whenwhere.inputs.containers.layout import Layout
 from whenwhere.inputs.containers.streams import File, content_suffix
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 
 _MACROS = ["formats/geojson_property", "formats/ios_motion"]
 # A collection, a batch of Overland's, a bare array, and features one after another.
@@ -33,9 +33,9 @@ def recognises(path: File) -> bool:
     return first is not None and not first["skipped"].all()
 
 
-def read(path: File, reading: Reading) -> Iterator[pl.DataFrame]:
+def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """A feature's number stands for its line."""
-    return read_document(path, _shape_of(path), reading.layout, _MACROS)
+    return read_document(path, _shape_of(path), plan.layout, _MACROS)
 
 
 def _shape_of(path: File) -> DocumentShape | None:

@@ -10,7 +10,7 @@ from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.streams import content_suffix, first_lines, read_lines
 from whenwhere.inputs.formats import known_tables
 from whenwhere.inputs.formats.known_tables import Match, SensorTable
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 from whenwhere.inputs.shapes import MODE_LABEL
 
 _LABELS = SensorTable(
@@ -38,11 +38,11 @@ def recognises(path: Path) -> bool:
     )
 
 
-def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """Yields a track's fixes, or a person's labels. The times of both are in UTC."""
     if content_suffix(path) == ".plt":
-        yield from _fixes(path, reading.layout.encoding)
-    elif labels := _match_labels(path, reading.layout.encoding):
+        yield from _fixes(path, plan.layout.encoding)
+    elif labels := _match_labels(path, plan.layout.encoding):
         # Written into each time, so that `input_timezone` cannot part the labels from the fixes.
         in_utc = pl.col("time", "end_time").str.replace(_BARE_CLOCK, "${0} UTC")
         for batch in labels.batches(path):

@@ -7,7 +7,7 @@ import polars as pl
 from whenwhere.inputs.containers import streams
 from whenwhere.inputs.containers.json_documents import DocumentShape, read_document, shape_of
 from whenwhere.inputs.containers.streams import File
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 
 _MACROS = [f"formats/google_{name}" for name in ("codes", "likeliest", "metres", "wifi")]
 _RECORDS = DocumentShape(
@@ -42,9 +42,9 @@ def recognises(path: File) -> bool:
     return _shape_of(path) is not None
 
 
-def read(path: File, reading: Reading) -> Iterator[pl.DataFrame]:
+def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """Fixes, visits, trips, Wi-Fi scans and activities. Any other entry is skipped."""
-    return map(_with_degrees, read_document(path, _shape_of(path), reading.layout, _MACROS))
+    return map(_with_degrees, read_document(path, _shape_of(path), plan.layout, _MACROS))
 
 
 def _shape_of(path: File) -> DocumentShape | None:

@@ -8,7 +8,7 @@ from whenwhere.inputs.containers import xml_elements
 from whenwhere.inputs.containers.streams import File, content_suffix
 from whenwhere.inputs.formats import tracks
 from whenwhere.inputs.formats.tracks import Item, Row, TrackEnd, Virtual
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 
 _POINTS = ("trkpt", "wpt", "rtept")
 _MEASURES = {"hr": "heart_rate", "cad": "cadence", "power": "power"}
@@ -19,9 +19,9 @@ def recognises(path: File) -> bool:
     return content_suffix(path) == ".gpx" and tracks.holds_a_reading(_items(path, "utf-8"))
 
 
-def read(path: File, reading: Reading) -> Iterator[pl.DataFrame]:
+def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """Every point is a row, and only the recorded ones are not skipped."""
-    return tracks.batches_in_utc(_items(path, reading.layout.encoding), reading)
+    return tracks.batches_in_utc(_items(path, plan.layout.encoding), plan)
 
 
 def _items(path: File, encoding: str) -> Iterator[Item]:

@@ -11,7 +11,7 @@ from whenwhere.inputs.parsing.numbers import parse_numbers
 from whenwhere.inputs.parsing.times import parse_times
 
 _RINGING, _CONNECTED, _DIALLING, _ENDED = 1, 2, 3, 4
-_LONGEST_RING_S = 300
+_MAX_RING_S = 300
 _SAME_MOMENT_S = 2
 # An iPhone does not tell who called. Its trace is an id of the one call, and so no contact.
 _CALL_ID = r"(?i)^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"
@@ -76,7 +76,7 @@ def _calls(states: pl.DataFrame) -> pl.DataFrame:
         )
     )
     opened, answered, ended = pl.col("opened"), pl.col("answered"), pl.col("ended")
-    is_whole = opened & ended & (pl.col("opening_s") == 0) & (pl.col("ring_s") <= _LONGEST_RING_S)
+    is_whole = opened & ended & (pl.col("opening_s") == 0) & (pl.col("ring_s") <= _MAX_RING_S)
     # On Android, a missed call and its voicemail have the codes of a call that nobody took.
     is_timed_as_states = (pl.col("ring_s") - pl.col("stated_ring_s")).abs() <= _SAME_MOMENT_S
     for_iphone = (is_whole & (answered | ~pl.col("dialled") | is_timed_as_states)).sum()

@@ -16,12 +16,12 @@ from whenwhere.inputs.containers.streams import File, content_suffix
 from whenwhere.inputs.containers.xml_elements import Element
 from whenwhere.inputs.formats import tracks
 from whenwhere.inputs.formats.tracks import Item, Row, TrackEnd
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 
 _TEXTS = ("name", "address", "when", "begin", "end", "coordinates", "coord", "value")
 _DATE_ALONE = re.compile(r"\d{4}(-\d\d){0,2}")
 # Converters give each point of a track a span until the next, so that a map can play it.
-_SHORTEST_VISIT = dt.timedelta(minutes=5)
+_MIN_VISIT = dt.timedelta(minutes=5)
 # As the Timeline's JSON spells them.
 _MODES = {"driving": "in_passenger_vehicle", "in_taxi_or_rideshare": "in_taxi", "moving": None}
 
@@ -32,9 +32,9 @@ def recognises(path: File) -> bool:
     return is_kml and tracks.holds_a_reading(_items(path, "utf-8"))
 
 
-def read(path: File, reading: Reading) -> Iterator[pl.DataFrame]:
+def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """A row for each point of a track, and for each other placemark."""
-    return tracks.batches(_items(path, reading.layout.encoding))
+    return tracks.batches(_items(path, plan.layout.encoding))
 
 
 def _items(path: File, encoding: str) -> Iterator[Item]:
@@ -132,7 +132,7 @@ def _is_brief(begin: str, end: str) -> bool:
     """A time that cannot be read is left for the validation to name."""
     with suppress(ValueError, TypeError):
         length = dt.datetime.fromisoformat(end) - dt.datetime.fromisoformat(begin)
-        return dt.timedelta(0) <= length < _SHORTEST_VISIT
+        return dt.timedelta(0) <= length < _MIN_VISIT
     return False
 
 

@@ -14,7 +14,7 @@ from whenwhere.inputs.containers.streams import content_suffix
 from whenwhere.inputs.parsing.numbers import parse_numbers
 
 PADDING = " \t\r\n\0\xa0"
-MOST_ROWS_READ_WHOLE = 20_000_000
+MAX_ROWS_READ_WHOLE = 20_000_000
 _MEASURES = ("accuracy_m", "duration_s")
 PERSON = r"(user|participant|subject|person|subscriber|customer|student|patient|member|respondent)"
 # What a study may call these columns of a known table, the likeliest first.
@@ -112,10 +112,10 @@ def read_whole(batches: Iterable[pl.DataFrame]) -> pl.DataFrame | None:
     """A file's batches as one, with `skipped` and `problem`. None if it has no rows."""
     parts, rows = [pl.DataFrame(schema={"skipped": pl.Boolean, "problem": pl.String})], 0
     for batch in batches:
-        if (rows := rows + batch.height) > MOST_ROWS_READ_WHOLE:
+        if (rows := rows + batch.height) > MAX_ROWS_READ_WHOLE:
             raise UserError(
                 impersonal(
-                    f"has over {MOST_ROWS_READ_WHOLE:,} rows, the limit for a table that is read "
+                    f"has over {MAX_ROWS_READ_WHOLE:,} rows, the limit for a table that is read "
                     "whole. Split it by participant."
                 )
             )

@@ -11,7 +11,7 @@ from whenwhere.inputs.containers.json_documents import DocumentShape, read_docum
 from whenwhere.inputs.containers.streams import File
 from whenwhere.inputs.formats.android_codes import IS_EMPTY_SCAN
 from whenwhere.inputs.formats.known_tables import skipping
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 
 _STATEMENT, _MACROS = "formats/owntracks", ["formats/ios_motion"]
 _REC_LINE = re.compile(r'\{.*"_type"\s*:')
@@ -32,19 +32,19 @@ def recognises(path: File) -> bool:
     return _shape_of(path) is not None
 
 
-def read(path: File, reading: Reading) -> Iterator[pl.DataFrame]:
+def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """Fixes, and the battery, access point and motion that came with them."""
-    return (skipping(rows, IS_EMPTY_SCAN) for rows in _readings(path, reading))
+    return (skipping(rows, IS_EMPTY_SCAN) for rows in _readings(path, plan))
 
 
-def _readings(path: File, reading: Reading) -> Iterator[pl.DataFrame]:
+def _readings(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """A line of a `.rec` file has the time and the topic before its message."""
     if streams.content_suffix(path) != ".rec":
-        yield from read_document(path, _shape_of(path), reading.layout, _MACROS)
+        yield from read_document(path, _shape_of(path), plan.layout, _MACROS)
         return
     text = pl.col("text")
     entry = pl.when("skipped").then(pl.lit("{}")).otherwise(text.str.replace(r"^[^{]*", ""))
-    for lines in streams.read_lines(path, reading.layout.encoding):
+    for lines in streams.read_lines(path, plan.layout.encoding):
         entries = lines.select("line", entry=entry, received=text.str.extract(r"^(\d\S+)"))
         rows = query(_STATEMENT, {"entries": entries}, macros=_MACROS)
         yield rows.with_columns(skipped=pl.col("sensor").is_null() & pl.col("problem").is_null())

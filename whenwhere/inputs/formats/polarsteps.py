@@ -6,7 +6,7 @@ import polars as pl
 
 from whenwhere.inputs.containers.json_documents import DocumentShape, read_document, shape_of
 from whenwhere.inputs.containers.streams import File, content_suffix
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 
 _SHAPE = DocumentShape(
     tuple(rf"locations\.item\.{key}" for key in ("lat", "lon", "time")),
@@ -19,6 +19,6 @@ def recognises(path: File) -> bool:
     return content_suffix(path) == ".json" and shape_of(path, [_SHAPE]) is not None
 
 
-def read(path: File, reading: Reading) -> Iterator[pl.DataFrame]:
+def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """Every entry is a fix."""
-    return read_document(path, shape_of(path, [_SHAPE]), reading.layout)
+    return read_document(path, shape_of(path, [_SHAPE]), plan.layout)

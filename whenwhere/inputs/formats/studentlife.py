@@ -10,7 +10,7 @@ from whenwhere.inputs.formats import android_codes, known_tables
 from whenwhere.inputs.formats.known_tables import PADDING, SensorTable, skipping
 from whenwhere.inputs.parsing import dates
 from whenwhere.inputs.parsing.times import parse_times
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 
 _NAME = re.compile(r"(?:gps|wifi|wifi_location|bt|running_app|call_log|phonelock)_(u\d+)\.", re.I)
 _POLL = {"time": "timestamp"}
@@ -47,13 +47,13 @@ def recognises(path: Path) -> bool:
     return bool(user_of(path) and known_tables.match(path, _TABLES))
 
 
-def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """Yields one sensor's readings. Of the polled apps, only a change of the top one is kept."""
-    table = known_tables.match(path, _TABLES, reading.layout.encoding)
+    table = known_tables.match(path, _TABLES, plan.layout.encoding)
     if table and table.sensor == "app":
         # The polls are unsorted, so a student's file is read whole.
         if (polls := known_tables.read_whole(table.batches(path))) is not None:
-            yield _changes_of_top_task(polls, reading.time_format)
+            yield _changes_of_top_task(polls, plan.time_format)
     elif table:
         yield from (_tidied(batch, table.sensor) for batch in table.batches(path))
 

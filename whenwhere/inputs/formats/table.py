@@ -17,7 +17,7 @@ from whenwhere.inputs.discovery.misfits import WrongColumnsError
 from whenwhere.inputs.formats.known_tables import PERSON
 from whenwhere.inputs.parsing import app_events, attributes, calls, headers, marks
 from whenwhere.inputs.parsing.stated_zones import OFFSET_COLUMN, ZONE_COLUMN
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 from whenwhere.inputs.shapes import Shape, match_header
 from whenwhere.settings import Source
 
@@ -51,26 +51,26 @@ def is_qualifier(name: str) -> bool:
     return any(pattern.fullmatch(folded(name)) for _, pattern in _QUALIFIERS.values())
 
 
-def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
-    """Yields the columns that `plan` matched, from whichever container holds them."""
-    fields, header = reading.fields, reading.layout.header
-    if reading.shape is shapes.SENSOR_LOG and (nested := tables.nested_columns(path)):
+def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
+    """Yields the columns that `plan_file` matched, from whichever container holds them."""
+    fields, header = plan.fields, plan.layout.header
+    if plan.shape is shapes.SENSOR_LOG and (nested := tables.nested_columns(path)):
         # Nobody asked for a column that is only named like a mark, so it is no cause to refuse.
-        ours = reading.shape.columns
+        ours = plan.shape.columns
         fields = {
             name: at for name, at in fields.items() if name in ours or header[at] not in nested
         }
-    return tables.read_batches(path, reading.layout, fields)
+    return tables.read_batches(path, plan.layout, fields)
 
 
-def plan(path: Path, shape: Shape, source: Source, constants: dict[str, str]) -> Reading:
+def plan_file(path: Path, shape: Shape, source: Source, constants: dict[str, str]) -> ReadPlan:
     """Finds the header and matches it to the shape."""
     layout = find_layout(path, shape, source)
     return match_layout(layout, tables.has_rows_with_own_keys(path), shape, source, constants)
 
 
 def find_layout(path: Path, shape: Shape, source: Source) -> Layout:
-    """The part of `plan` that opens the file."""
+    """The part of `plan_file` that opens the file."""
     if _PROSE.fullmatch(path.name):
         raise UnknownFileError(impersonal("is not a table."))
     wanted = [*shape.columns, *source.columns.values(), "location_id"]
@@ -79,10 +79,10 @@ def find_layout(path: Path, shape: Shape, source: Source) -> Layout:
 
 def match_layout(
     layout: Layout, has_own_keys: bool, shape: Shape, source: Source, constants: dict[str, str]
-) -> Reading:
-    """The rest of `plan`. With `has_own_keys`, a later row may bring a new column."""
+) -> ReadPlan:
+    """The rest of `plan_file`. With `has_own_keys`, a later row may bring a new column."""
     if not layout.header:
-        return Reading(shape)
+        return ReadPlan(shape)
     if shape is shapes.POI_POINTS:
         shape = _poi_shape(layout, source)
     ignored = set(map(folded, getattr(source, "ignore_columns", ())))
@@ -107,13 +107,13 @@ def match_layout(
             fields |= _event_fields(header, fields, events)
     except UserError as error:
         raise WrongColumnsError(error.args[0], layout.header) from error
-    reading = Reading(shape, layout=layout, fields=fields, constants=constants)
+    plan = ReadPlan(shape, layout=layout, fields=fields, constants=constants)
     if shape is shapes.WIDE_POI_COUNTS:
-        reading = _with_category_columns(reading)
-    reading = _with_statements(reading, header)
+        plan = _with_category_columns(plan)
+    plan = _with_statements(plan, header)
     if shape in usage_kinds.LACKING:
-        _refuse_unknown_columns(reading, header)
-    return attributes.with_other_columns(reading) if shape.keeps_others else reading
+        _refuse_unknown_columns(plan, header)
+    return attributes.with_other_columns(plan) if shape.keeps_others else plan
 
 
 def _needs(shape: Shape, header: tuple[str, ...], source: Source) -> Shape:
@@ -139,13 +139,13 @@ def _sensor_fields(header: tuple[str, ...], fields: dict[str, int]) -> dict[str,
     return found
 
 
-def _refuse_unknown_columns(reading: Reading, header: tuple[str, ...]) -> None:
+def _refuse_unknown_columns(plan: ReadPlan, header: tuple[str, ...]) -> None:
     """A log lacks users, apps or locations only if none of its columns could hold them."""
-    used = {*reading.fields.values(), *(find_column(header, name) for name in reading.constants)}
+    used = {*plan.fields.values(), *(find_column(header, name) for name in plan.constants)}
     if unknown := [
         name.strip() for at, name in enumerate(header) if name.strip() and at not in used
     ]:
-        doubt, lacking = usage_kinds.name_doubt(reading.shape, unknown)
+        doubt, lacking = usage_kinds.name_doubt(plan.shape, unknown)
         rules = ", or usage.rules finds it from a host" if lacking == "app_id" else ""
         message = (
             f'{doubt} In the settings, `columns = {{ {lacking} = "..." }}` names the right one'
@@ -153,7 +153,7 @@ def _refuse_unknown_columns(reading: Reading, header: tuple[str, ...]) -> None:
             f"`ignore_columns = {json.dumps(unknown[:40], ensure_ascii=False)}`."
         )
         summary = shapes.lacks_column(lacking)
-        raise WrongColumnsError(summarised(message, summary), reading.layout.header)
+        raise WrongColumnsError(summarised(message, summary), plan.layout.header)
 
 
 def _qualified_columns(shape: Shape, layout: Layout) -> dict[str, str]:
@@ -177,9 +177,9 @@ def _event_fields(
     return {app_events.EVENT_TYPE: at}
 
 
-def _with_statements(reading: Reading, header: tuple[str, ...]) -> Reading:
+def _with_statements(plan: ReadPlan, header: tuple[str, ...]) -> ReadPlan:
     """Adds what the header and the other columns say of our columns' zones and units."""
-    names = {ours: header[at] for ours, at in reading.fields.items()}
+    names = {ours: header[at] for ours, at in plan.fields.items()}
     zones = {
         ours: zone
         for ours, name in names.items()
@@ -198,7 +198,7 @@ def _with_statements(reading: Reading, header: tuple[str, ...]) -> Reading:
         for at, name in enumerate(header)
         if qualified in names and pattern.fullmatch(folded(name))
     }
-    return replace(reading, fields=reading.fields | qualifiers, zones=zones, scales=scales)
+    return replace(plan, fields=plan.fields | qualifiers, zones=zones, scales=scales)
 
 
 def _is_one_persons(layout: Layout, source: Source) -> bool:
@@ -229,18 +229,18 @@ def _poi_shape(layout: Layout, source: Source) -> Shape:
     return shapes.POI_COUNTS if has("category") else shapes.WIDE_POI_COUNTS
 
 
-def _with_category_columns(reading: Reading) -> Reading:
+def _with_category_columns(plan: ReadPlan) -> ReadPlan:
     others = {
         at: name.strip()
-        for at, name in enumerate(reading.layout.header)
-        if name.strip() and at not in reading.fields.values()
+        for at, name in enumerate(plan.layout.header)
+        if name.strip() and at not in plan.fields.values()
     }
     if not others:
         raise UserError(
             impersonal("has neither a column 'category' nor a column of counts for each category.")
         )
     return replace(
-        reading,
-        fields=reading.fields | {f"count_{at}": at for at in others},
+        plan,
+        fields=plan.fields | {f"count_{at}": at for at in others},
         categories={f"count_{at}": name for at, name in others.items()},
     )

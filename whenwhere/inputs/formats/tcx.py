@@ -8,7 +8,7 @@ from whenwhere.inputs.containers import xml_elements
 from whenwhere.inputs.containers.streams import File, content_suffix
 from whenwhere.inputs.formats import tracks
 from whenwhere.inputs.formats.tracks import Item, Row, TrackEnd, Virtual
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 
 # By the element and its parent, since a lap's summary uses some of the same names.
 _FIELDS = {
@@ -27,9 +27,9 @@ def recognises(path: File) -> bool:
     return content_suffix(path) == ".tcx" and tracks.holds_a_reading(_items(path, "utf-8"))
 
 
-def read(path: File, reading: Reading) -> Iterator[pl.DataFrame]:
+def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """A point gives a row for its position and for each measure. One with neither is skipped."""
-    return tracks.batches_in_utc(_items(path, reading.layout.encoding), reading)
+    return tracks.batches_in_utc(_items(path, plan.layout.encoding), plan)
 
 
 def _items(path: File, encoding: str) -> Iterator[Item]:

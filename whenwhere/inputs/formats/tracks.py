@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from whenwhere.inputs.containers.holding import held_to_the_end
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 
 _ROWS_AT_ONCE = 100_000
 # One spelling, so that the copies of a recording in several formats agree.
@@ -110,10 +110,10 @@ def batches(items: Iterable[Item]) -> Iterator[pl.DataFrame]:
         yield frame.with_columns(skipped=is_skipped | is_virtual).drop("recording")
 
 
-def batches_in_utc(items: Iterable[Item], reading: Reading) -> Iterator[pl.DataFrame]:
+def batches_in_utc(items: Iterable[Item], plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """For a format whose times are UTC, though some devices leave out the Z."""
     times = pl.col("time", "end_time")
-    in_utc = times if reading.input_timezone else times.str.replace(r"([T ][\d:.]+)$", "${1}Z")
+    in_utc = times if plan.input_timezone else times.str.replace(r"([T ][\d:.]+)$", "${1}Z")
     return (batch.with_columns(in_utc) for batch in batches(items))
 
 

@@ -10,7 +10,7 @@ from whenwhere.base.errors import UserError, impersonal
 from whenwhere.inputs import shapes
 from whenwhere.inputs.containers.streams import first_lines, read_lines
 from whenwhere.inputs.formats import table
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 from whenwhere.inputs.shapes import Shape
 from whenwhere.settings import Source
 
@@ -35,18 +35,18 @@ def recognises(path: Path) -> bool:
     return shape_of(path) is not None
 
 
-def plan(path: Path, shape: Shape, source: Source) -> Reading:
+def plan_file(path: Path, shape: Shape, source: Source) -> ReadPlan:
     """How to read the trace, the apps or the POIs. Any other shape is refused."""
     if shape is shapes.POI_POINTS:
         by_base = source.model_copy(update={"columns": {"location_id": "BaseID"} | source.columns})
-        return table.plan(path, shape, by_base, {})
+        return table.plan_file(path, shape, by_base, {})
     if shape is shapes.APPS:
-        return Reading(shape, "tsinghua", categories=_category_names(path.parent, source.encoding))
+        return ReadPlan(shape, "tsinghua", categories=_category_names(path.parent, source.encoding))
     if shape is not shapes.USAGE_LOG:
         raise UserError(
             impersonal("cannot be in the format tsinghua, which has only a trace, apps and POIs.")
         )
-    return Reading(shape, "tsinghua", fields={name: at for at, name in enumerate(_TRACE_FIELDS)})
+    return ReadPlan(shape, "tsinghua", fields={name: at for at, name in enumerate(_TRACE_FIELDS)})
 
 
 def _category_names(folder: Path, encoding: str) -> dict[str, str]:
@@ -56,12 +56,12 @@ def _category_names(folder: Path, encoding: str) -> dict[str, str]:
     return {pair[0]: pair[-1] for pair in pairs}
 
 
-def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """Splits the lines of the trace, or of the apps' categories, at white space."""
-    names = _TRACE_FIELDS if reading.shape is shapes.USAGE_LOG else ("app_id", "category")
+    names = _TRACE_FIELDS if plan.shape is shapes.USAGE_LOG else ("app_id", "category")
     fields = pl.col("text").str.extract_all(r"\S+")
     is_header = (pl.col("line") == 1) & ~pl.col("text").str.contains(r"\d")
-    for lines in read_lines(path, reading.layout.encoding):
+    for lines in read_lines(path, plan.layout.encoding):
         count = fields.list.len()
         rows = lines.select(
             "line",
@@ -71,4 +71,4 @@ def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
                 pl.format("has {} fields, not {}", count, len(names))
             ),
         )
-        yield rows.with_columns(pl.selectors.matches("^category$").replace(reading.categories))
+        yield rows.with_columns(pl.selectors.matches("^category$").replace(plan.categories))

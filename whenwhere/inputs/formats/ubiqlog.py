@@ -11,7 +11,7 @@ from whenwhere.base.database import query
 from whenwhere.inputs.containers.streams import first_lines, read_lines
 from whenwhere.inputs.formats import android_codes
 from whenwhere.inputs.formats.ubiqlog_times import wall_clocks
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 
 _LINE = re.compile(
     r'\{\s*"(WiFi|Bluetooth|Location|Application(Sensor)?|Activity|Call|SMS|Screen_Interaction'
@@ -31,9 +31,9 @@ def recognises(path: Path) -> bool:
     return ".txt" in path.name.lower() and any(map(_LINE.match, first_lines(path)))
 
 
-def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """A day's lines are out of order, so its file is read whole."""
-    batches = read_lines(path, reading.layout.encoding)
+    batches = read_lines(path, plan.layout.encoding)
     if parsed := [query("formats/ubiqlog", {"lines": lines}) for lines in batches]:
         rows = _timed(_with_screens_off(pl.concat(parsed)), _date_of(path)).sort("second", "line")
         second, heard = pl.col("second"), ("sensor", "value")

@@ -22,7 +22,7 @@ from whenwhere.inputs.formats import (
     polarsteps,
     tcx,
 )
-from whenwhere.inputs.reading import UNREADABLE, Reading, file_error, is_broken
+from whenwhere.inputs.reading import UNREADABLE, ReadPlan, file_error, is_broken
 
 
 class MemberFormat(Protocol):
@@ -31,7 +31,7 @@ class MemberFormat(Protocol):
     def recognises(self, path: File) -> bool:
         """From the name and the first bytes."""
 
-    def read(self, path: File, reading: Reading) -> Iterator[pl.DataFrame]:
+    def read(self, path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
         """Batches of `line`, `skipped` and any of a sensor log's columns."""
 
 
@@ -64,13 +64,13 @@ def recognised_members(path: Path) -> Iterator[tuple[Member, str]]:
     return ((member, name) for member, name in _members(path) if isinstance(name, str))
 
 
-def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """The rows of small members are yielded together, since a batch has a cost of its own."""
     waiting: list[pl.DataFrame] = []
     waiting_rows = last_line = 0
     for member, name in _members(path):
         lines_before, line = last_line, pl.col("line")
-        for batch in _batches(member, name, reading):
+        for batch in _batches(member, name, plan):
             texts = pl.exclude("line", "skipped").cast(pl.String)
             numbered = pl.when(line != NO_LINE).then(line + lines_before).otherwise(line)
             waiting.append(batch.with_columns(texts, numbered))
@@ -96,10 +96,10 @@ def _members(path: Path) -> Iterator[tuple[Member, str | pl.DataFrame]]:
             yield member, _left_out(member, error)
 
 
-def _batches(member: Member, name: str | pl.DataFrame, reading: Reading) -> Iterator[pl.DataFrame]:
+def _batches(member: Member, name: str | pl.DataFrame, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     try:
         if isinstance(name, str):
-            yield from held_to_the_end(PERSONAL_FORMATS[name].read(member, reading))
+            yield from held_to_the_end(PERSONAL_FORMATS[name].read(member, plan))
         else:
             yield name
     except (UserError, *UNREADABLE) as error:

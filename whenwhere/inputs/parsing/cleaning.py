@@ -39,7 +39,7 @@ from whenwhere.inputs.parsing.numbers import (
 from whenwhere.inputs.parsing.stated_zones import to_stated_instants
 from whenwhere.inputs.parsing.times import parse_times, to_instants
 from whenwhere.inputs.parsing.validation import has_position, rejection_reason
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 from whenwhere.inputs.shapes import POSITION, Shape
 from whenwhere.tables.lifelog import NAMING_SENSORS
 
@@ -54,11 +54,11 @@ _FRACTIONAL = ("count", "users")
 _NUMBERS = (*_WHOLE_NUMBERS, "users", *POSITION, *_MEASURES)
 
 
-def clean_batches(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+def clean_batches(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """Batches with `line`, the `STATUSES` and the shape's columns."""
 
     def read() -> Iterator[pl.DataFrame]:
-        return FORMATS[reading.format].read(path, reading)
+        return FORMATS[plan.format].read(path, plan)
 
     # Only a file with dates such as 3/4/2012 is read a second time, to settle them.
     @functools.cache
@@ -68,28 +68,28 @@ def clean_batches(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
         )
 
     for batch in filter(len, read()):
-        yield clean(batch.with_columns(batch=0), reading, day_is_first).drop("batch")
+        yield clean(batch.with_columns(batch=0), plan, day_is_first).drop("batch")
 
 
 def no_rows(shape: Shape) -> pl.DataFrame:
     """What an empty file of a shape cleans to."""
     empty = pl.DataFrame(schema={"line": pl.Int64, "batch": pl.Int32})
-    return clean(empty, Reading(shape), lambda: True).drop("batch")
+    return clean(empty, ReadPlan(shape), lambda: True).drop("batch")
 
 
-def clean(batch: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool]) -> pl.DataFrame:
+def clean(batch: pl.DataFrame, plan: ReadPlan, day_is_first: Callable[[], bool]) -> pl.DataFrame:
     """Rows of text with a `batch` number. What is inferred from a log's rows stays in their batch.
 
     While the rows are judged, `NAME_text` keeps what each typed column was read from.
     """
-    shape = reading.shape
+    shape = plan.shape
     given = [name for name in shape.columns if name in batch]
-    rows = _completed(batch, reading)
-    if shape is shapes.SENSOR_LOG and reading.format == "table":
-        rows = calls.with_whereabouts(rows, reading)
+    rows = _completed(batch, plan)
+    if shape is shapes.SENSOR_LOG and plan.format == "table":
+        rows = calls.with_whereabouts(rows, plan)
     if shape.keeps_others:
-        rows = attributes.with_attributes(rows, reading)
-    comma_is_decimal = reading.layout.delimiter == ";"
+        rows = attributes.with_attributes(rows, plan)
+    comma_is_decimal = plan.layout.delimiter == ";"
     if comma_is_decimal:
         numbers = [name for name in given if name in _NUMBERS]
         rows = without_thousands_points(rows, numbers, _MEASURES, rows["batch"])
@@ -101,18 +101,18 @@ def clean(batch: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool
         if name in (*_NUMBERS, *_TIMES):
             rows = rows.with_columns(without_absent(rows[name]).alias(f"{name}_text"))
         if name in _NUMBERS:
-            rows = rows.with_columns(_numbers(rows, name, reading, comma_is_decimal).alias(name))
+            rows = rows.with_columns(_numbers(rows, name, plan, comma_is_decimal).alias(name))
     if shape is shapes.SENSOR_LOG:
-        rows = marks.without_placeholders(rows, reading.format)
+        rows = marks.without_placeholders(rows, plan.format)
     if "time" in shape.columns:
-        rows = _timed(rows, reading, day_is_first)
+        rows = _timed(rows, plan, day_is_first)
     if shape is shapes.CORRECTIONS:
-        ends = {end: _instants(rows, end, reading, day_is_first) for end in corrections.ENDS}
-        rows = corrections.typed(rows, ends, reading.timezone)
+        ends = {end: _instants(rows, end, plan, day_is_first) for end in corrections.ENDS}
+        rows = corrections.typed(rows, ends, plan.timezone)
     if shape is shapes.PARTICIPANTS:
-        rows = participants.typed(rows, reading.time_format, day_is_first)
+        rows = participants.typed(rows, plan.time_format, day_is_first)
     if shape in (shapes.POI_COUNTS, shapes.WIDE_POI_COUNTS):
-        rows = _with_poi_counts(rows, reading, comma_is_decimal)
+        rows = _with_poi_counts(rows, plan, comma_is_decimal)
     if "sensor" in rows or (shape.is_log and "app_id" in rows):
         rows = _with_uses_only(rows)
     if "location_id" in shape.required:
@@ -127,8 +127,8 @@ def clean(batch: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool
             without_apostrophe(pl.col("user_id", "label")),
         )
     is_live = ~pl.col("skipped") & ~pl.col("repeated")
-    rows = rows.with_columns(reason=pl.when(is_live).then(rejection_reason(reading, given)))
-    return _finished(rows, reading)
+    rows = rows.with_columns(reason=pl.when(is_live).then(rejection_reason(plan, given)))
+    return _finished(rows, plan)
 
 
 def _value_with_decimal_point() -> pl.Expr:
@@ -138,20 +138,18 @@ def _value_with_decimal_point() -> pl.Expr:
     return pl.when(~names).then(pointed).otherwise("value")
 
 
-def _completed(batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+def _completed(batch: pl.DataFrame, plan: ReadPlan) -> pl.DataFrame:
     """Every column is there, and text is trimmed, composed (NFC) and null where it is empty."""
-    defaults = {
-        name: pl.lit(reading.constants.get(name), pl.String) for name in reading.shape.columns
-    }
+    defaults = {name: pl.lit(plan.constants.get(name), pl.String) for name in plan.shape.columns}
     defaults |= {"problem": pl.lit(None, pl.String)} | dict.fromkeys(STATUSES[:3], pl.lit(False))
     rows = batch.with_columns(
         **{
             name: value
             for name, value in defaults.items()
-            if name not in batch or name in reading.constants
+            if name not in batch or name in plan.constants
         }
     )
-    given = [name for name in reading.shape.columns if name in batch or name in reading.constants]
+    given = [name for name in plan.shape.columns if name in batch or name in plan.constants]
     rows = rows.with_columns(pl.col(given).cast(pl.String))
     texts = [rows[name] for name in given]
     foreign = [
@@ -161,7 +159,7 @@ def _completed(batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     rows = rows.with_columns(pl.col(padded).str.strip_chars(PADDING).replace("", None))
     others = pl.col(foreign)
     is_garbled = pl.any_horizontal(False, others.str.contains("\ufffd", literal=True))
-    garbled = pl.when(is_garbled).then(pl.lit(f"is not {reading.layout.encoding} text"))
+    garbled = pl.when(is_garbled).then(pl.lit(f"is not {plan.layout.encoding} text"))
     rows = rows.with_columns(
         others.str.normalize("NFC").str.replace_all("\xa0", " "),
         problem=pl.coalesce("problem", garbled),
@@ -178,14 +176,14 @@ def _may_be_padded(texts: pl.Series) -> bool:
     return any(end.null_count() > texts.null_count() or (end <= ord(" ")).any() for end in ends)
 
 
-def _numbers(rows: pl.DataFrame, name: str, reading: Reading, comma_is_decimal: bool) -> pl.Series:
+def _numbers(rows: pl.DataFrame, name: str, plan: ReadPlan, comma_is_decimal: bool) -> pl.Series:
     """A column of numbers, in our unit."""
-    texts, scale = rows[f"{name}_text"], reading.scales.get(name)
+    texts, scale = rows[f"{name}_text"], plan.scales.get(name)
     if name in POSITION:
         return parse_degrees(texts, name, scale, rows.get_column(f"{name}_side", default=None))
     # Where numbers have a type of their own, a point parts no thousands.
-    is_whole = name in _WHOLE_NUMBERS and reading.layout.fields_per_row > 0 and not scale
-    is_whole &= not (reading.shape is shapes.TOTALS and name in _FRACTIONAL)
+    is_whole = name in _WHOLE_NUMBERS and plan.layout.fields_per_row > 0 and not scale
+    is_whole &= not (plan.shape is shapes.TOTALS and name in _FRACTIONAL)
     numbers = parse_numbers(texts, is_whole=is_whole, comma_is_decimal=comma_is_decimal)
     numbers = numbers * scale if scale else numbers
     if name == "duration_s" and numbers.count() < texts.count():
@@ -204,24 +202,24 @@ def _with_uses_only(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _instants(
-    rows: pl.DataFrame, name: str, reading: Reading, day_is_first: Callable[[], bool]
+    rows: pl.DataFrame, name: str, plan: ReadPlan, day_is_first: Callable[[], bool]
 ) -> pl.DataFrame:
     """A time's zone is its own, or else the source's, header's, row's or project's."""
     writers = [rows[column] for column in shapes.writer_columns(rows.columns)]
-    times = parse_times(rows[f"{name}_text"], reading.time_format, day_is_first, rows["batch"])
+    times = parse_times(rows[f"{name}_text"], plan.time_format, day_is_first, rows["batch"])
     times = times.with_columns(rows["batch"])
-    if reading.shape is shapes.SENSOR_LOG:
+    if plan.shape is shapes.SENSOR_LOG:
         times = _without_rollover(times, rows, name)
     column = next((column for column in ("utc_offset", "zone") if column in rows), None)
-    if reading.input_timezone or not (column or name in reading.zones):
-        instants = to_instants(times, reading.input_timezone or reading.timezone, writers)
-        return instants.with_columns(is_certain=times["is_utc"] | bool(reading.input_timezone))
-    if column and name not in reading.zones:
+    if plan.input_timezone or not (column or name in plan.zones):
+        instants = to_instants(times, plan.input_timezone or plan.timezone, writers)
+        return instants.with_columns(is_certain=times["is_utc"] | bool(plan.input_timezone))
+    if column and name not in plan.zones:
         stated = rows[column].str.strip_chars()
     else:
-        stated = pl.repeat(reading.zones[name], rows.height, eager=True)
+        stated = pl.repeat(plan.zones[name], rows.height, eager=True)
     return to_stated_instants(
-        times, stated, reading.timezone, writers, numbers_are_offsets=column == "utc_offset"
+        times, stated, plan.timezone, writers, numbers_are_offsets=column == "utc_offset"
     )
 
 
@@ -239,40 +237,38 @@ def _without_rollover(times: pl.DataFrame, rows: pl.DataFrame, name: str) -> pl.
     return times.with_columns(mended.head(times.height))
 
 
-def _timed(rows: pl.DataFrame, reading: Reading, day_is_first: Callable[[], bool]) -> pl.DataFrame:
-    start = _instants(rows, "time", reading, day_is_first)
+def _timed(rows: pl.DataFrame, plan: ReadPlan, day_is_first: Callable[[], bool]) -> pl.DataFrame:
+    start = _instants(rows, "time", plan, day_is_first)
     rows = rows.with_columns(time=start["instant"], is_wall_clock=~start["is_certain"])
     if "sent_time" in rows and rows["sent_time"].count():
         rows = rows.with_columns(sent_time_text=pl.col("sent_time").str.strip_chars())
-        sent = _instants(rows, "sent_time", reading, day_is_first)
+        sent = _instants(rows, "sent_time", plan, day_is_first)
         rows = marks.with_repeats_as_sent(rows, sent["instant"])
     if "previous_time" in rows:
-        previous = _instants(rows, "previous_time", reading, day_is_first)
+        previous = _instants(rows, "previous_time", plan, day_is_first)
         rows = rows.with_columns(previous_time=previous["instant"])
     if "end_time" in rows:
-        end = _instants(rows, "end_time", reading, day_is_first)
+        end = _instants(rows, "end_time", plan, day_is_first)
         first, latest = pl.lit(end["instant"]), pl.lit(end["latest"])
         written = pl.when(first < pl.col("time")).then(latest).otherwise(first)
         lasting = pl.duration(milliseconds=pl.col("duration_s").clip(-1, 1e9) * 1000)
         rows = rows.with_columns(end_time=pl.coalesce(written, pl.col("time") + lasting))
-    wall_clock = on_the_wall(rows["time"], reading.timezone)
+    wall_clock = on_the_wall(rows["time"], plan.timezone)
     rows = rows.with_columns(local_time=wall_clock).with_columns(
         local_date=pl.col("local_time").dt.date()
     )
-    first_date, last_date = (
-        pl.lit(date, pl.Date) for date in (reading.first_date, reading.last_date)
-    )
+    first_date, last_date = (pl.lit(date, pl.Date) for date in (plan.first_date, plan.last_date))
     is_outside = (pl.col("local_date") < first_date) | (pl.col("local_date") > last_date)
     return rows.with_columns(pl.col("skipped") | is_outside.fill_null(False))
 
 
-def _with_poi_counts(rows: pl.DataFrame, reading: Reading, comma_is_decimal: bool) -> pl.DataFrame:
+def _with_poi_counts(rows: pl.DataFrame, plan: ReadPlan, comma_is_decimal: bool) -> pl.DataFrame:
     """One list of (category, pois) for each row, whether categories were rows or columns."""
-    if reading.shape is shapes.POI_COUNTS:
-        pois = pl.col("count").fill_null(0.0 if "count" in reading.fields else 1.0)
+    if plan.shape is shapes.POI_COUNTS:
+        pois = pl.col("count").fill_null(0.0 if "count" in plan.fields else 1.0)
         return rows.with_columns(counts=pl.concat_list(pl.struct("category", pois=pois)))
     entries = [pl.struct(category=pl.lit(""), pois=pl.lit(0.0))]
-    for column, category in reading.categories.items():
+    for column, category in plan.categories.items():
         text = rows[column].str.strip_chars().replace("", None)
         numbers = parse_numbers(text, is_whole=True, comma_is_decimal=comma_is_decimal)
         # A column with no number in it is a name or a remark.
@@ -284,14 +280,14 @@ def _with_poi_counts(rows: pl.DataFrame, reading: Reading, comma_is_decimal: boo
     return rows.with_columns(counts=pl.concat_list(entries).list.slice(1))
 
 
-def _finished(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
-    shape = reading.shape
+def _finished(rows: pl.DataFrame, plan: ReadPlan) -> pl.DataFrame:
+    shape = plan.shape
     if "counts" in rows:
         return rows.select("batch", "line", *STATUSES, "location_id", "counts")
     if "latitude" in rows:
         rows = rows.with_columns(pl.when(has_position()).then(pl.col(POSITION)))
-    if reading.h3_resolution is not None:
-        cell = polars_h3.latlng_to_cell(*POSITION, reading.h3_resolution, pl.String)
+    if plan.h3_resolution is not None:
+        cell = polars_h3.latlng_to_cell(*POSITION, plan.h3_resolution, pl.String)
         rows = rows.with_columns(location_id=cell)
     if shape is shapes.TOTALS:
         rows = rows.with_columns(pl.col("bytes").round().cast(pl.Int64, strict=False))
@@ -311,7 +307,7 @@ def _finished(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
         kept = (*shape.columns, *participants.ARE_UTC, "attributes")
         return rows.select("batch", "line", *STATUSES, *kept)
     if shape is shapes.ACCESS_LOG:
-        found = identify_apps(rows.select(shapes.REQUEST), reading.rules)
+        found = identify_apps(rows.select(shapes.REQUEST), plan.rules)
         rows = rows.with_columns(pl.col("app_id").fill_null(found))
         is_unmatched = IS_KEPT & pl.col("app_id").is_null()
         rows = rows.with_columns(pl.col("skipped") | is_unmatched, unmatched=is_unmatched)

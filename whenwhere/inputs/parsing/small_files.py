@@ -22,7 +22,7 @@ from whenwhere.inputs.containers.holding import held_to_the_end
 from whenwhere.inputs.formats import FORMATS, beiwe
 from whenwhere.inputs.formats.zip_export import PERSONAL_FORMATS
 from whenwhere.inputs.parsing.cleaning import clean, clean_batches
-from whenwhere.inputs.reading import InputFile, Reading, about_file, is_broken
+from whenwhere.inputs.reading import InputFile, ReadPlan, about_file, is_broken
 
 # No line of such a file can pass the limit.
 _SMALL_BYTES = limits.LINE_BYTES
@@ -37,7 +37,7 @@ class _NeedsWholeFileError(Exception):
 class _Alike:
     """Batches of text that are read in one way, but for the constants of their files."""
 
-    reading: Reading
+    plan: ReadPlan
     # Only those that have been parsed already have columns.
     schema: pl.Schema | None
     positions: list[int] = field(default_factory=list)
@@ -70,8 +70,8 @@ def clean_files(files: Sequence[InputFile]) -> Iterator[pl.DataFrame]:
 def _with_columns_found(file: InputFile) -> InputFile:
     """Beiwe has a file for every hour, so their lines are parsed together, as plain tables' are."""
     with suppress(UserError), about_file(file.name):
-        if file.reading.format == "beiwe":
-            return replace(file, reading=beiwe.with_columns_found(file.path, file.reading))
+        if file.plan.format == "beiwe":
+            return replace(file, plan=beiwe.with_columns_found(file.path, file.plan))
     return file
 
 
@@ -82,10 +82,10 @@ def _alone(file: InputFile, position: int) -> Iterator[pl.DataFrame]:
         first = [*itertools.islice(batches, 1)]
     except UserError as error:
         # A side table has no history, so half of its files must not take the place of all.
-        if not (file.reading.shape.is_log and is_broken(error)):
+        if not (file.plan.shape.is_log and is_broken(error)):
             raise
         row = broken_part(str(error).removeprefix(f"{file.name} ")).with_columns(batch=0)
-        first = [clean(row, file.reading, _refuse_to_settle).drop("batch")]
+        first = [clean(row, file.plan, _refuse_to_settle).drop("batch")]
     for batch in itertools.chain(first, batches):
         yield batch.with_columns(position=pl.lit(position, pl.Int64))
 
@@ -93,8 +93,8 @@ def _alone(file: InputFile, position: int) -> Iterator[pl.DataFrame]:
 def _checked_batches(file: InputFile) -> Iterator[pl.DataFrame]:
     """A file that is cut short raises before its first batch, if its kind of file can show that."""
     with about_file(file.name, file.role):
-        batches = clean_batches(file.path, file.reading)
-        if file.reading.format in PERSONAL_FORMATS:
+        batches = clean_batches(file.path, file.plan)
+        if file.plan.format in PERSONAL_FORMATS:
             batches = held_to_the_end(batches)
         else:
             # A table may be far too large to hold, and unpacking it is the least of the work.
@@ -104,7 +104,7 @@ def _checked_batches(file: InputFile) -> Iterator[pl.DataFrame]:
 
 def _may_end_within_a_line(file: InputFile) -> bool:
     """Returns whether it is a usage log in plain text whose last line has no line break."""
-    shape, path = file.reading.shape, file.path
+    shape, path = file.plan.shape, file.path
     is_usage = shape.is_log and shape is not shapes.SENSOR_LOG
     if not (is_usage and tables.is_text(path)) or streams.is_compressed(path):
         return False
@@ -124,15 +124,15 @@ def _with_cut_end_named(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFram
 
 def _small_text(file: InputFile) -> list[bytes] | pl.DataFrame | None:
     """Its lines, or its one batch of text. A file with a fault is left to be read alone."""
-    reading = file.reading
+    plan = file.plan
     with suppress(UserError), about_file(file.name):
-        if not reading.shape.is_log or file.path.stat().st_size > _SMALL_BYTES:
+        if not plan.shape.is_log or file.path.stat().st_size > _SMALL_BYTES:
             return None
         if _may_end_within_a_line(file):
             return None
-        if reading.layout.header and tables.is_delimited(file.path):
-            return delimited.row_lines(file.path, reading.layout, _SMALL_BYTES)
-        batches = filter(len, FORMATS[reading.format].read(file.path, reading))
+        if plan.layout.header and tables.is_delimited(file.path):
+            return delimited.row_lines(file.path, plan.layout, _SMALL_BYTES)
+        batches = filter(len, FORMATS[plan.format].read(file.path, plan))
         first = next(batches, None)
         return first if next(batches, None) is None else None
     return None
@@ -143,12 +143,12 @@ def _together(
 ) -> Iterator[pl.DataFrame]:
     kinds: list[_Alike] = []
     for position, text in texts.items():
-        reading = files[position].reading
-        reading = replace(reading, constants=dict.fromkeys(reading.constants, ""))
+        plan = files[position].plan
+        plan = replace(plan, constants=dict.fromkeys(plan.constants, ""))
         schema = text.schema if isinstance(text, pl.DataFrame) else None
-        alike = next((k for k in kinds if (k.reading, k.schema) == (reading, schema)), None)
+        alike = next((k for k in kinds if (k.plan, k.schema) == (plan, schema)), None)
         if alike is None:
-            kinds.append(alike := _Alike(reading, schema))
+            kinds.append(alike := _Alike(plan, schema))
         alike.positions.append(position)
         alike.frames.append(text) if isinstance(text, pl.DataFrame) else alike.lines.append(text)
     try:
@@ -162,16 +162,16 @@ def _together(
 
 
 def _cleaned(files: Sequence[InputFile], alike: _Alike) -> pl.DataFrame:
-    reading = alike.reading
+    plan = alike.plan
     if alike.frames:
         batches = np.repeat(np.arange(len(alike.frames)), [len(frame) for frame in alike.frames])
         rows = pl.concat(alike.frames, rechunk=True).with_columns(batch=batches)
     else:
-        rows = delimited.read_together(alike.lines, reading.layout, reading.fields)
-        rows = beiwe.decoded(rows, reading) if reading.format == "beiwe" else rows
-    constants = pl.DataFrame([files[position].reading.constants for position in alike.positions])
+        rows = delimited.read_together(alike.lines, plan.layout, plan.fields)
+        rows = beiwe.decoded(rows, plan) if plan.format == "beiwe" else rows
+    constants = pl.DataFrame([files[position].plan.constants for position in alike.positions])
     rows = rows.with_columns(column.gather(rows["batch"]) for column in constants)
-    rows = clean(rows, replace(reading, constants={}), _refuse_to_settle)
+    rows = clean(rows, replace(plan, constants={}), _refuse_to_settle)
     positions = pl.Series(alike.positions, dtype=pl.Int64).gather(rows["batch"])
     return rows.drop("batch").with_columns(position=positions)
 

@@ -53,8 +53,8 @@ def _offset(text: str, numbers_are_offsets: bool) -> dt.timedelta | None:
     elif numbers_are_offsets and re.fullmatch(r"[+-]?\d{1,5}([.,]\d+)?", text):
         # Hours, minutes and seconds each have a range of their own, in steps of a quarter hour.
         number = float(text.replace(",", "."))
-        readings = (number, number / 60, number / 3600)
-        fitting = (h for h in readings if abs(h) <= _MAX_OFFSET_HOURS and (h * 4).is_integer())
+        as_hours = (number, number / 60, number / 3600)
+        fitting = (h for h in as_hours if abs(h) <= _MAX_OFFSET_HOURS and (h * 4).is_integer())
         hours = next(fitting, float("inf"))
     else:
         return None

@@ -7,7 +7,7 @@ import polars as pl
 
 from whenwhere.inputs import limits, shapes
 from whenwhere.inputs.parsing import corrections, participants
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 
 # The lowest and highest value, and how a reason puts that.
 _RANGES = {
@@ -31,15 +31,15 @@ def has_position() -> pl.Expr:
     return ~pl.any_horizontal(is_wrong for is_wrong, _ in _position_faults())
 
 
-def rejection_reason(reading: Reading, given: Collection[str]) -> pl.Expr:
+def rejection_reason(plan: ReadPlan, given: Collection[str]) -> pl.Expr:
     """The first fault of each row. `given` are the columns that the file has."""
-    faults = (pl.when(wrong).then(pl.lit(reason)) for wrong, reason in _faults(reading, given))
+    faults = (pl.when(wrong).then(pl.lit(reason)) for wrong, reason in _faults(plan, given))
     return pl.coalesce("problem", *faults)
 
 
-def _faults(reading: Reading, given: Collection[str]) -> Iterator[Fault]:
-    shape = reading.shape
-    by_id = {"bytes", "location_id"} <= set(shape.columns) and reading.h3_resolution is None
+def _faults(plan: ReadPlan, given: Collection[str]) -> Iterator[Fault]:
+    shape = plan.shape
+    by_id = {"bytes", "location_id"} <= set(shape.columns) and plan.h3_resolution is None
     for name in (*shape.required, *(("location_id",) if by_id else ())):
         if name == "time":
             yield pl.col("time_text").is_null(), "time is missing"
@@ -47,7 +47,7 @@ def _faults(reading: Reading, given: Collection[str]) -> Iterator[Fault]:
         elif name not in shapes.POSITION:
             yield pl.col(name).is_null(), f"{name} is missing"
     if "latitude" in shape.columns:
-        needed = _needs_position(reading)
+        needed = _needs_position(plan)
         yield from ((needed & is_wrong, reason) for is_wrong, reason in _position_faults())
     if shape is shapes.SENSOR_LOG:
         yield from _sensor_faults()
@@ -67,14 +67,14 @@ def _faults(reading: Reading, given: Collection[str]) -> Iterator[Fault]:
             yield _range_fault(name, shape)
 
 
-def _needs_position(reading: Reading) -> pl.Expr:
-    if reading.shape is shapes.SENSOR_LOG:
+def _needs_position(plan: ReadPlan) -> pl.Expr:
+    if plan.shape is shapes.SENSOR_LOG:
         return pl.col("sensor") == "location"
-    if reading.shape is shapes.LABELS:
+    if plan.shape is shapes.LABELS:
         return pl.all_horizontal(pl.col(f"{name}_text").is_null() for name in shapes.LABEL_IDS)
-    if reading.shape in (shapes.LOCATIONS, shapes.CORRECTIONS):
+    if plan.shape in (shapes.LOCATIONS, shapes.CORRECTIONS):
         return pl.col("latitude_text").is_not_null() | pl.col("longitude_text").is_not_null()
-    return pl.lit("latitude" in reading.shape.required or reading.h3_resolution is not None)
+    return pl.lit("latitude" in plan.shape.required or plan.h3_resolution is not None)
 
 
 def _position_faults() -> Iterator[Fault]:

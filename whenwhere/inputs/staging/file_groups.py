@@ -150,8 +150,8 @@ def _read(
 
 def _within_dates(file: Unread) -> InputFile:
     first, last = (None if end in ALL_DATES else end for end in file.entry.dates_read)
-    reading = replace(file.source.reading, first_date=first, last_date=last)
-    return replace(file.source, reading=reading)
+    reading = replace(file.source.plan, first_date=first, last_date=last)
+    return replace(file.source, plan=reading)
 
 
 def _write(batch: pl.DataFrame, writer: FileGroupWriter) -> None:

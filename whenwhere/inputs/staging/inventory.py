@@ -63,7 +63,7 @@ class Inventory:
     def found(self) -> list[tuple[InputFile, int | None]]:
         """Every raw file, with the key of its owner if it is one user's. Raises if one is unfit."""
         files = self._inputs.files
-        owners = pl.Series([f.reading.constants.get("user_id") for f in files], dtype=pl.String)
+        owners = pl.Series([f.plan.constants.get("user_id") for f in files], dtype=pl.String)
         keys = user_keys(owners.fill_null("")) if owners.count() else owners
         return [
             (file, key if owner else None)
@@ -102,7 +102,7 @@ class Inventory:
             raise UserError(impersonal(message))
         if self.role == "usage":
             kept = {f.name: f.h3_resolution for f in self.configured_files if f.contents.rows_valid}
-            given = {f.name: f.reading.h3_resolution for f, _ in files if f.reading.fields}
+            given = {f.name: f.plan.h3_resolution for f, _ in files if f.plan.fields}
             refuse_mixed_kinds(self._shapes(files).items())
             _refuse_mixed_locations(kept | given)
         return files
@@ -120,7 +120,7 @@ class Inventory:
         kept = dict(
             file.name_and_shape for file in self.configured_files if file.contents.rows_valid
         )
-        return kept | {file.name: file.reading.shape for file, _ in present if file.reading.fields}
+        return kept | {file.name: file.plan.shape for file, _ in present if file.plan.fields}
 
     @cached_property
     def configured_files(self) -> list[StagedFile]:
@@ -167,11 +167,11 @@ class Inventory:
         """Each present file as it would be staged. `hashes` is by stamp, and has them all."""
         files: dict[int, Unread] = {}
         # All the files of a role have the same rules, of which there may be thousands.
-        rules = next((file.reading.rules for file, _ in self.present), ())
+        rules = next((file.plan.rules for file, _ in self.present), ())
         of_rules = {"rules": digest(rules)} if rules else {}
         for file, owner_key in self.present:
             stamp = self.stamps[file.path]
-            reading = replace(file.reading, first_date=None, last_date=None, rules=())
+            reading = replace(file.plan, first_date=None, last_date=None, rules=())
             zones = filter(None, (reading.timezone, reading.input_timezone))
             version = reader_version(reading.format)
             reader = digest([reading, of_rules, version, *map(zone_rules, zones)])

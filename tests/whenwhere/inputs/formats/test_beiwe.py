@@ -5,7 +5,7 @@ from tests.whenwhere.inputs.formats.test_aware import TEN_MS
 from tests.whenwhere.inputs.formats.test_screen_and_battery import SECONDS
 from whenwhere.inputs.parsing.cleaning import clean_batches
 from whenwhere.inputs.parsing.small_files import clean_files
-from whenwhere.inputs.reading import InputFile, Reading
+from whenwhere.inputs.reading import InputFile, ReadPlan
 from whenwhere.inputs.shapes import SENSOR_LOG
 from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
@@ -75,7 +75,7 @@ def written(folder, files):
 
 
 def test_files_that_are_read_together_give_what_each_gives_alone(tmp_path):
-    reading = Reading(SENSOR_LOG, "beiwe", constants={"user_id": "u"})
+    reading = ReadPlan(SENSOR_LOG, "beiwe", constants={"user_id": "u"})
     paths = written(tmp_path, FILES)
     together = clean_files([InputFile("role", path.name, path, reading) for path in paths])
     alone = (batch for path in paths for batch in clean_batches(path, reading))

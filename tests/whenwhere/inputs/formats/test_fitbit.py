@@ -49,6 +49,6 @@ def test_fitabase_has_the_month_first_and_days_without_the_tracker(tmp_path):
 
 
 def test_a_table_that_is_read_whole_has_a_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(known_tables, "MOST_ROWS_READ_WHOLE", 2)
+    monkeypatch.setattr(known_tables, "MAX_ROWS_READ_WHOLE", 2)
     with pytest.raises(UserError, match="over 2 rows, the limit"):
         read(tmp_path, "fitbit", {"steps.csv": STEPS + "0,f,5,2020-03-08 00:00:00\n" * 3})

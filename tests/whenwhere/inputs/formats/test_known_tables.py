@@ -13,7 +13,7 @@ from whenwhere.base.errors import UserError
 from whenwhere.inputs import shapes
 from whenwhere.inputs.formats import known_tables
 from whenwhere.inputs.parsing.cleaning import clean_batches
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 
 SCREEN = [["timestamp", "device_id", "screen_status"], [TEN_MS, "p", 1]]
 POLLS = "device,timestamp,RUNNING_TASKS_topActivity_mPackage\n"
@@ -49,7 +49,7 @@ def test_a_plain_table_is_not_held_to_a_studys_columns(tmp_path):
     ids=["calls", "polls"],
 )
 def test_every_table_that_is_read_whole_has_the_limit(tmp_path, monkeypatch, name, text):
-    monkeypatch.setattr(known_tables, "MOST_ROWS_READ_WHOLE", 2)
+    monkeypatch.setattr(known_tables, "MAX_ROWS_READ_WHOLE", 2)
     with pytest.raises(UserError, match="over 2 rows"):
         cleaned(tmp_path, name, text)
 
@@ -81,7 +81,7 @@ def test_a_missed_call_of_beiwes_has_no_length(tmp_path):
 def test_geolifes_labels_are_in_utc_whatever_the_settings_say(tmp_path, start):
     text = f"Start Time\tEnd Time\tTransportation Mode\n{start}\t1/13/2024 10:00\tbus\n"
     path = saved(tmp_path, "labels.txt", text)
-    reading = Reading(shapes.SENSOR_LOG, "geolife", input_timezone="Asia/Shanghai")
+    reading = ReadPlan(shapes.SENSOR_LOG, "geolife", input_timezone="Asia/Shanghai")
     rows = pl.concat(clean_batches(path, reading))
     assert rows["time"].dt.epoch("ms").to_list() == [TEN_MS]
 

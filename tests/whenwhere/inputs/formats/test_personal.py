@@ -16,7 +16,7 @@ from whenwhere.base.errors import UserError
 from whenwhere.inputs import limits, shapes
 from whenwhere.inputs.formats import FORMATS, fit, tracks
 from whenwhere.inputs.parsing.cleaning import IS_KEPT, clean_batches
-from whenwhere.inputs.reading import Reading, about_file
+from whenwhere.inputs.reading import ReadPlan, about_file
 from whenwhere.setup.owners import owners_by_name
 
 HOUR = 3600
@@ -37,7 +37,7 @@ def format_of(path):
 def cleaned(tmp_path, name, content):
     path = saved(tmp_path, name, content)
     with about_file(name):
-        reading = Reading(shapes.SENSOR_LOG, format_of(path), constants={"user_id": "me"})
+        reading = ReadPlan(shapes.SENSOR_LOG, format_of(path), constants={"user_id": "me"})
         rows = pl.concat(clean_batches(path, reading))
     return rows.with_columns(pl.col("time", "end_time").dt.epoch("s") - START)
 

@@ -10,7 +10,7 @@ from tests.whenwhere.inputs.formats import personal_files as files
 from tests.whenwhere.inputs.formats.personal_files import FIT_EPOCH, POINTS, START, fit_messages
 from tests.whenwhere.inputs.formats.test_personal import cleaned, kept, saved
 from whenwhere.inputs.parsing.cleaning import IS_KEPT, clean_batches
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 from whenwhere.inputs.shapes import SENSOR_LOG
 from whenwhere.lifelog.legs.labels import activities
 
@@ -108,7 +108,7 @@ def test_a_straps_beats_come_at_their_planted_times(tmp_path, first_ticks):
         fit_messages(132, {6: "2B", 9: "2I"}, (*rates[1:3], *ticks[1:3])),
         fit_messages(132, {6: "8B", 10: "12s"}, packed(3, 11), packed(11, 16)),
     )
-    reading = Reading(SENSOR_LOG, "fit", constants={"user_id": "me"})
+    reading = ReadPlan(SENSOR_LOG, "fit", constants={"user_id": "me"})
     rows = pl.concat(clean_batches(saved(tmp_path, "a.fit", FIT + strap), reading))
     beats = rows.filter(IS_KEPT, pl.col("value") != "120", sensor="heart_rate")
     assert beats["value"].cast(int).to_list() == rates

@@ -58,7 +58,7 @@ def assert_as_alone(files):
     alone = [
         batch.with_columns(position=pl.lit(position, pl.Int64))
         for position, file in enumerate(files)
-        for batch in clean_batches(file.path, file.reading)
+        for batch in clean_batches(file.path, file.plan)
     ]
     assert_frame_equal(pl.concat(together), pl.concat(alone))
     return len(together)
