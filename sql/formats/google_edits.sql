@@ -37,14 +37,17 @@ overruled as (
         > segments.end_s - segments.start_s
 ),
 signals as (
-    select *, likeliest(list_transform(
-        json_extract(signal, '$.activityRecord.detectedActivities[*]'),
-        lambda guess: {'type': guess ->> 'activityType', 'confidence': try_cast(guess ->> 'probability' as double)}
-    )) as activity
+    select
+        *,
+        likeliest(list_transform(
+            json_extract(signal, '$.activityRecord.detectedActivities[*]'),
+            lambda guess: {'type': guess ->> 'activityType', 'confidence': try_cast(guess ->> 'probability' as double)}
+        )) as activity,
+        'E7:' || (signal ->> '$.position.point.latE7') || ',' || (signal ->> '$.position.point.lngE7') as point,
+        (try_cast(signal ->> '$.position.accuracyMm' as double) / 1000)::varchar as accuracy_m
     from edits
     where span is null
-),
-heard as (select line, device, unnest(wifi_readings(signal), recursive := true) from signals)
+)
 select
     line,
     case
@@ -61,19 +64,5 @@ select
 from segments
 left join overruled using (line)
 union all by name
-select
-    line,
-    case
-        when json_exists(signal, '$.position') then 'location'
-        when activity is not null then 'activity'
-    end as sensor,
-    coalesce(signal ->> '$.position.timestamp', signal ->> '$.activityRecord.timestamp') as time,
-    'E7:' || (signal ->> '$.position.point.latE7') || ',' || (signal ->> '$.position.point.lngE7') as point,
-    (try_cast(signal ->> '$.position.accuracyMm' as double) / 1000)::varchar as accuracy_m,
-    activity as value,
-    device
-from signals
-anti join heard using (line)
-union all by name
-select * from heard
+from signal_rows(signals)
 order by line, value

@@ -7,15 +7,15 @@ from typing import Any, Protocol
 import polars as pl
 import pyarrow as pa
 
-from whenwhere.base.errors import UserError
+from whenwhere.base.errors import UserError, counted
 from whenwhere.geography.timezones import on_the_wall
 from whenwhere.inputs.containers.layout import folded
 from whenwhere.inputs.formats.table import PERSON_COLUMN, SOLE_USER
 from whenwhere.inputs.parsing.times import to_instants
+from whenwhere.inputs.shapes import MAX_COLUMNS_NAMED
 from whenwhere.tables.schema import INSTANT, WALL_CLOCK
 
 _USAGE_COLUMNS = ("user_id", "time", "location_id", "app_id")
-_COLUMNS_NAMED = 40
 
 
 class PandasFrame(Protocol):
@@ -37,7 +37,7 @@ def to_polars(
     if missing := [name for name in required if name not in names]:
         raise UserError(
             f"The frame has no column {missing[0]!r}. Its columns are "
-            f"{', '.join(map(repr, names[:_COLUMNS_NAMED])) or 'none'}."
+            f"{', '.join(map(repr, names[:MAX_COLUMNS_NAMED])) or 'none'}."
         )
     wanted = [name for name in names if name in required or name in optional]
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
@@ -93,8 +93,9 @@ def require_values(rows: pl.DataFrame, *names: str) -> None:
     for name in names:
         if rows[name].has_nulls():
             raise UserError(
-                f"{name} is missing in {rows[name].null_count():,} of {rows.height:,} rows, first "
-                f"in row {rows[name].is_null().arg_max()}. Every row needs one."
+                f"{name} is missing in {rows[name].null_count():,} of "
+                f"{counted(rows.height, 'row')}, first in row {rows[name].is_null().arg_max()}. "
+                "Every row needs one."
             )
 
 

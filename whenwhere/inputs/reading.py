@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from whenwhere.base.errors import UserError, summarised, summary_of
 from whenwhere.inputs.app_rules.matching import Rule
-from whenwhere.inputs.containers.layout import Layout
+from whenwhere.inputs.containers.layout import Layout, find_column
 from whenwhere.inputs.containers.streams import MalformedError
 from whenwhere.inputs.shapes import Shape
 
@@ -56,6 +56,13 @@ class ReadPlan:
     last_date: dt.date | None = None
     h3_resolution: int | None = None
     rules: tuple[Rule, ...] = ()
+
+    def unread_columns(self, header: tuple[str, ...]) -> dict[int, str]:
+        """Returns the named columns that are neither a field nor a constant, by position."""
+        used = {*self.fields.values(), *(find_column(header, name) for name in self.constants)}
+        return {
+            at: name.strip() for at, name in enumerate(header) if name.strip() and at not in used
+        }
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ from whenwhere.inputs.containers.layout import find_column
 POSITION = ("latitude", "longitude")
 REQUEST = ("host", "user_agent", "destination")
 TOTAL_COLUMNS = ("count", "bytes", "users")
+MAX_COLUMNS_NAMED = 40
+"""How many of a file's columns a message lists."""
 MODE_LABEL = "mode_label"
 """The `category` of a `trip` that gives the mode of any travel within it, and makes no event."""
 
@@ -181,7 +183,7 @@ def _device_column(header: Sequence[str], taken: Collection[int]) -> int | None:
 
 
 def _missing(wanted: str, name: str, header: Sequence[str]) -> UserError:
-    shown = ", ".join(repr(column[:40]) for column in header[:40])
+    shown = ", ".join(repr(column[:40]) for column in header[:MAX_COLUMNS_NAMED])
     other_ways = {
         "user_id": ', {user_id} in the path takes it from the name, and `user_id = "me"` gives one',
         "sensor": ', or `sensor = "location"` gives one for the whole file',

@@ -16,7 +16,6 @@ KINDS = {
 """From the fullest down, each with what a message says of its file."""
 LACKING = {shapes.CALL_LOG: "app_id", shapes.APP_LOG: "location_id", shapes.TOTALS: "user_id"}
 """For each lesser kind, the column whose absence makes it so."""
-_COLUMNS_NAMED = 40
 
 
 def kind_of(shape: Shape) -> Shape:
@@ -42,7 +41,7 @@ def name_doubt(shape: Shape, unknown: Sequence[str]) -> tuple[str, str]:
     """Why a file of a lesser kind cannot be read while it has other columns, and what it lacks."""
     lacking = LACKING[shape]
     meaning = lacking.removesuffix("_id")
-    names = ", ".join(repr(name[:40]) for name in unknown[:_COLUMNS_NAMED])
+    names = ", ".join(repr(name[:40]) for name in unknown[: shapes.MAX_COLUMNS_NAMED])
     kind = "totals" if shape is shapes.TOTALS else f"a log without {meaning}s"
     return (
         f"has no column {lacking!r}, but {names} may name the {meaning}, so it is not read as "

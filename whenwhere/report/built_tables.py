@@ -1,6 +1,6 @@
 """The built tables, as the report reads them. Its queries are in `sql/report/`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ DIARY_TABLES = (
     *("diary_actions", "action_contrasts", "daily_features"),
 )
 """All that the diary on a person's page is drawn from."""
+MAX_PATTERNS_SHOWN = 60
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Tables:
     settings: Settings
     can_release: bool = False
     """Whether this kind of usage log can give private traces."""
+    # The findings and the sections ask the same things, so each statement's last answer is kept.
+    _answers: dict[str, tuple[dict[str, object], pl.DataFrame]] = field(default_factory=dict)
 
     @cached_property
     def names(self) -> set[str]:
@@ -65,10 +68,15 @@ class Tables:
         is_own = self.has_diaries and not (self.has_usage_log or is_study) and len(self.users) == 1
         return self.users[0] if is_own else None
 
-    @cached_property
+    @property
     def enrolled(self) -> pl.DataFrame:
         """Each person's `days` and `days_with_readings`; empty without `compliance`."""
         return self.ask("study/people") if self.has("compliance") else pl.DataFrame()
+
+    @property
+    def patterns(self) -> pl.DataFrame:
+        """Returns the patterns by mean hour, with the `MAX_PATTERNS_SHOWN` largest first."""
+        return self.ask("patterns/listed", max_shown=MAX_PATTERNS_SHOWN)
 
     @property
     def bin_minutes(self) -> int:
@@ -84,7 +92,7 @@ class Tables:
             rows[0]["last_date"] = days.filter(is_up_to_last_date(days))["local_date"].max()
         return rows[0] if rows else {}
 
-    @cached_property
+    @property
     def slots(self) -> pl.DataFrame:
         """The hours of a weekday and of a weekend in which any of the log's `bins` start."""
         return self.ask("load/slots", bin_minutes=self.bin_minutes)
@@ -106,9 +114,14 @@ class Tables:
 
     def read(self, name: str) -> pl.DataFrame:
         """A small table, whole."""
-        return pl.DataFrame(self.connection.table(name).pl())
+        return self._answer(f"from {name}", {})
 
     def ask(self, name: str, **parameters: object) -> pl.DataFrame:
         """Runs `sql/report/NAME.sql` with these parameters."""
-        rows = self.connection.sql(statement(f"report/{name}"), params=parameters or None)
-        return pl.DataFrame(rows.pl())
+        return self._answer(statement(f"report/{name}"), parameters)
+
+    def _answer(self, sql: str, parameters: dict[str, object]) -> pl.DataFrame:
+        if sql not in self._answers or self._answers[sql][0] != parameters:
+            rows = self.connection.sql(sql, params=parameters or None)
+            self._answers[sql] = parameters, pl.DataFrame(rows.pl())
+        return self._answers[sql][1]

@@ -18,7 +18,7 @@ _MAX_FIXES_A_DAY, _MAX_ACTIONS = 600, 150_000
 _POSITION = (pl.col("latitude", "longitude") * 1e5).round().cast(pl.Int64)
 
 
-def diary_rows(tables: Tables, user_id: str) -> dict[str, Any]:
+def diary_rows(tables: Tables, user_id: str, max_bytes: int = _MAX_BYTES) -> dict[str, Any]:
     """Every event and place, and as much of the rest as there is room for."""
 
     def ask(name: str, **terms: object) -> pl.DataFrame:
@@ -26,7 +26,7 @@ def diary_rows(tables: Tables, user_id: str) -> dict[str, Any]:
 
     events, legs, sensors = ask("events"), ask("legs"), ask("sensors")
     actions_of_each = min(5, max(1, _MAX_ACTIONS // len(events)))
-    actions = ask("actions", most=actions_of_each)
+    actions = ask("actions", max_rows=actions_of_each)
     names = actions["action"].unique().sort()
     actions = actions.with_columns(pl.col("action").rank("dense").cast(pl.Int64) - 1)
     rows = {
@@ -39,12 +39,12 @@ def diary_rows(tables: Tables, user_id: str) -> dict[str, Any]:
         "actions": packed(actions, "event_id", "day"),
         "actionNames": names.to_list(),
     }
-    room = max(0, _MAX_BYTES - len(json.dumps(rows, separators=(",", ":"))))
-    routes, tolerance_m = _routes(legs, room // 2 // _ROUTE_POINT_BYTES)
+    room = max(0, max_bytes - len(json.dumps(rows, separators=(",", ":"))))
+    routes, tolerance_m = route_points(legs, room // 2 // _ROUTE_POINT_BYTES)
     room -= len(routes) * _ROUTE_POINT_BYTES
     days_with_fixes = max(1, len(sensors.filter(sensor="location")))
     fixes_a_day = min(_MAX_FIXES_A_DAY, max(1, room // _FIX_BYTES // days_with_fixes))
-    fixes = ask("fixes", most_a_day=fixes_a_day).with_columns(_POSITION)
+    fixes = ask("fixes", max_per_day=fixes_a_day).with_columns(_POSITION)
     return rows | {
         "routes": packed(routes, *routes.columns),
         "toleranceM": tolerance_m,
@@ -52,7 +52,7 @@ def diary_rows(tables: Tables, user_id: str) -> dict[str, Any]:
     }
 
 
-def _routes(legs: pl.DataFrame, max_points: int) -> tuple[pl.DataFrame, float]:
+def route_points(legs: pl.DataFrame, max_points: int) -> tuple[pl.DataFrame, float]:
     """Their points, and how far the lines may lie from the true way. Each keeps its two ends."""
     routes = legs.select("leg", "route").drop_nulls()
     points = routes.explode("route").unnest("route").with_columns(geo.to_axes())

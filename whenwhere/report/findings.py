@@ -122,7 +122,7 @@ def _flows(tables: Tables) -> Iterator[str]:
 
 def _patterns(tables: Tables) -> Iterator[str]:
     if tables.has("pattern_profiles"):
-        patterns = tables.ask("patterns/listed").sort("share", descending=True, maintain_order=True)
+        patterns = tables.patterns.sort("share", descending=True, maintain_order=True)
         for row in patterns.head(1).to_dicts():
             yield (
                 f"Phone use falls into {counted(len(patterns), 'pattern')}. The largest, "

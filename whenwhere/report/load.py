@@ -11,10 +11,10 @@ from whenwhere.report.blocks import Block, Grid, Section, View, packed
 from whenwhere.report.built_tables import Tables
 from whenwhere.settings import MINUTES_PER_DAY
 
-_MAX_LOCATIONS, _MAX_IN_DETAIL, _FLOWS_AN_HOUR = 10_000, 500, 20
+MAX_LOCATIONS, MAX_LOCATIONS_IN_DETAIL, _FLOWS_AN_HOUR = 10_000, 500, 20
 _PAST_DAYS, _DAILY_DAYS, _MAX_ANOMALIES = 14, 365, 10_000
 # A number takes some five bytes. With short bins, fewer locations get their detail.
-_NUMBERS_IN_DETAIL = 1_000_000
+_MAX_NUMBERS_IN_DETAIL = 1_000_000
 _SLOTS = 48
 _ANOMALIES = (
     "A drop or a surge is a span in which one location was far from its usual load. `feed` is much "
@@ -44,11 +44,12 @@ def _view(tables: Tables) -> dict[str, Any]:
     anomalies = _anomalies(tables)
     # Half of the detail goes to the largest anomalies, and the rest to the busiest locations.
     troubled = anomalies["location_id"].drop_nulls().unique(maintain_order=True)
-    troubled = troubled.head(_MAX_IN_DETAIL // 2)
-    is_shown = (pl.int_range(pl.len()) < _MAX_LOCATIONS) | pl.first().is_in(troubled.implode())
+    troubled = troubled.head(MAX_LOCATIONS_IN_DETAIL // 2)
+    is_shown = (pl.int_range(pl.len()) < MAX_LOCATIONS) | pl.first().is_in(troubled.implode())
     shown = ranked.to_frame().filter(is_shown).with_row_index("location")
     by_need = pl.concat(
-        ids.to_frame().with_row_index("turn") for ids in (troubled, ranked.head(_MAX_IN_DETAIL))
+        ids.to_frame().with_row_index("turn")
+        for ids in (troubled, ranked.head(MAX_LOCATIONS_IN_DETAIL))
     )
     wanted = by_need.sort("turn", maintain_order=True)["location_id"].unique(maintain_order=True)
     # Users cannot be added up, and a longer bin cannot be shared among its hours.
@@ -78,7 +79,7 @@ def _view(tables: Tables) -> dict[str, Any]:
 
 def _anomalies(tables: Tables) -> pl.DataFrame:
     if tables.has("load_anomalies"):
-        return tables.ask("load/anomalies", most_of_each=20, most=_MAX_ANOMALIES)
+        return tables.ask("load/anomalies", max_per_location=20, max_rows=_MAX_ANOMALIES)
     return pl.DataFrame(schema={"location_id": str, "expected": float, "observed": float})
 
 
@@ -86,7 +87,7 @@ def _flows(tables: Tables, shown: pl.DataFrame) -> pl.DataFrame:
     if not tables.has("hourly_flows"):
         return pl.DataFrame(schema={"slot": int})
     ids = shown["location_id"]
-    flows = tables.ask("load/flows", locations=ids.to_list(), most=_FLOWS_AN_HOUR)
+    flows = tables.ask("load/flows", locations=ids.to_list(), max_rows=_FLOWS_AN_HOUR)
     ends = {
         end: pl.col(f"{end}_id").replace_strict(ids, shown["location"], default=None)
         for end in ("origin", "destination")
@@ -101,7 +102,7 @@ def _detail(tables: Tables, wanted: pl.Series, shown: pl.DataFrame) -> dict[str,
     bins = tables.ask("load/past_bins", since=past_start, until=last)
     dates = tables.ask("load/dates", since=daily_start, until=last)
     numbers_each = len(bins) + len(dates) + 3 * 8 * MINUTES_PER_DAY // tables.bin_minutes
-    wanted = wanted.head(min(_MAX_IN_DETAIL, _NUMBERS_IN_DETAIL // numbers_each))
+    wanted = wanted.head(min(MAX_LOCATIONS_IN_DETAIL, _MAX_NUMBERS_IN_DETAIL // numbers_each))
     chosen = shown.filter(pl.col("location_id").is_in(wanted.implode()))
     terms = {"measure": measure, "locations": wanted.to_list()}
     past = tables.ask("load/past", since=past_start, **terms)

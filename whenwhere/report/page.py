@@ -23,12 +23,6 @@ _SCRIPTS = (
     *("diary.js", "calendar.js", "day.js", "places.js"),
     "start.js",
 )
-# A rebuild has to follow a change in any of them, so all are named here.
-_TEMPLATES = (
-    *("report.html", "report.css", "blocks.html"),
-    *("load.html", "patterns.html", "compliance.html"),
-    *("days.html", "places.html", "differences.html"),
-)
 
 
 def render(
@@ -71,9 +65,9 @@ def _vega() -> str:
 
 @functools.cache
 def _environment() -> jinja2.Environment:
-    texts = {n: (_FOLDER / "templates" / n).read_text(encoding="utf-8") for n in _TEMPLATES}
+    loader = jinja2.FileSystemLoader(_FOLDER / "templates")
     environment = jinja2.Environment(
-        loader=jinja2.DictLoader(texts), autoescape=True, undefined=jinja2.StrictUndefined
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.filters["with_code"] = _with_code

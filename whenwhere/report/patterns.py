@@ -6,9 +6,9 @@ import polars as pl
 
 from whenwhere.report import usage_charts
 from whenwhere.report.blocks import Block, Details, Section, View, packed
-from whenwhere.report.built_tables import Tables
+from whenwhere.report.built_tables import MAX_PATTERNS_SHOWN, Tables
 
-_MAX_PATTERNS, _MIN_SHARE = 60, 0.002
+_MIN_SHARE = 0.002
 _LOCATIONS_OF_EACH, _APPS_OF_EACH = 100, 8
 _LEAD = (
     "A pattern is a time of day that everybody shares, at which each person has their own usual "
@@ -24,12 +24,12 @@ def section(tables: Tables) -> Section:
 
 
 def _blocks(tables: Tables) -> Iterator[Block]:
-    listed = tables.ask("patterns/listed")
-    patterns = listed.filter(pl.col("share") >= _MIN_SHARE).head(_MAX_PATTERNS)
+    listed = tables.patterns
+    patterns = listed.filter(pl.col("share") >= _MIN_SHARE).head(MAX_PATTERNS_SHOWN)
     is_shown = pl.col("pattern_id").is_in(patterns["pattern_id"].implode())
     hours = tables.ask("patterns/hours").filter(is_shown)
-    locations = tables.ask("patterns/items", side="location", most=_LOCATIONS_OF_EACH)
-    apps = tables.ask("patterns/items", side="app", most=_APPS_OF_EACH)
+    locations = tables.ask("patterns/items", side="location", max_rows=_LOCATIONS_OF_EACH)
+    apps = tables.ask("patterns/items", side="app", max_rows=_APPS_OF_EACH)
     locations = tables.with_positions(locations.filter(is_shown).rename({"id": "location_id"}))
     yield View(
         "patterns",

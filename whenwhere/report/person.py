@@ -67,7 +67,7 @@ def _own_patterns(tables: Tables, user_id: str) -> Grid:
     own = tables.ask("person/own_patterns", user_id=user_id)
     if (own["their_apps"].fill_null("") == "").all():
         own = own.drop("their_apps")
-    names = tables.ask("patterns/listed").select("pattern_id", pattern="name")
+    names = tables.patterns.select("pattern_id", pattern="name")
     return Grid(
         "Patterns",
         names.join(own, on="pattern_id", maintain_order="right").drop("pattern_id"),

@@ -18,7 +18,7 @@ def section(tables: Tables, links: Mapping[str, str]) -> Section:
     people = tables.enrolled
     if people.is_empty():
         return Section("People", [])
-    sensors = tables.ask("study/sensors", most=_MAX_SENSORS)
+    sensors = tables.ask("study/sensors", max_rows=_MAX_SENSORS)
     shown = people.head(_MAX_PEOPLE).with_row_index("person")
     days = min(_MAX_DAYS, _MAX_CELLS // (len(shown) * len(sensors)))
     last = sensors["last_date"][0]

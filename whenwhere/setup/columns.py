@@ -11,11 +11,12 @@ from whenwhere.geography.timezones import on_the_wall
 from whenwhere.inputs import limits, shapes
 from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout, find_column, folded
+from whenwhere.inputs.formats.known_tables import TOWER
 from whenwhere.inputs.formats.table import PERSON_COLUMN, SIDE_COLUMNS
 from whenwhere.inputs.parsing import app_events, dates, headers
 from whenwhere.inputs.parsing.numbers import parse_degrees
 from whenwhere.inputs.parsing.stated_zones import to_stated_instants
-from whenwhere.inputs.parsing.times import parse_times
+from whenwhere.inputs.parsing.times import MAX_OFFSET_HOURS, parse_times
 
 _SAMPLE_ROWS = 5000
 _MIN_READABLE_SHARE = 0.5
@@ -27,7 +28,7 @@ _NAMES = {
         "(app)?package(name|id)?|pkg(name)?|bundleid|appfullname",
         "app(lication)?(name|label)",
     ),
-    "location_id": ("location(id)?", "(tower|cell|base|basestation|bs|site|sector|antenna)(id)?"),
+    "location_id": ("location(id)?", TOWER),
     "latitude": ("latitude", "lat|doublelatitude|.*latitude"),
     "longitude": ("longitude", "lon|lng|long|doublelongitude|.*longitude"),
     "count": ("count", "uses|launches"),
@@ -185,7 +186,7 @@ def choose_time(candidates: Mapping[str, pl.DataFrame], timezone: str) -> tuple[
         if is_zoned(candidates[name]) and not is_zoned(candidates[other]):
             # The other is the clock of wherever the person was.
             apart_s = (other_clock - clock).dt.total_seconds()
-            agreeing |= ((apart_s + 1) % 900 <= 2) & (apart_s.abs() <= 14 * 3600)
+            agreeing |= ((apart_s + 1) % 900 <= 2) & (apart_s.abs() <= MAX_OFFSET_HOURS * 3600)
         return bool(agreeing.sum() >= 0.95 * agreeing.count())
 
     # An instant is certain, even in the hour that the clocks repeat.

@@ -69,7 +69,7 @@ def columns_to_ignore(
     if unknown := [name for name in unread if name not in known]:
         doubt, lacking = usage_kinds.name_doubt(shape, unknown)
         counts = ", and --column count=NAME or bytes=NAME its totals" * (shape is shapes.TOTALS)
-        ignore = " ".join(f"--ignore {shlex.quote(name)}" for name in unknown[:40])
+        ignore = " ".join(f"--ignore {shlex.quote(n)}" for n in unknown[: shapes.MAX_COLUMNS_NAMED])
         raise AmbiguityError(
             f"{doubt} --column {lacking}=NAME names the right one{counts}. If there is none, "
             f"give {ignore}."

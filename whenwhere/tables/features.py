@@ -7,6 +7,7 @@ from whenwhere.tables.schema import (
     INTEGER,
     LOCAL_DATE,
     LOCAL_TIME,
+    NAMED_TEXTS,
     REAL,
     TEXT,
     USER_ID,
@@ -143,11 +144,7 @@ SURVEY_FEATURES = Table(
         LOCAL_TIME,
         LOCAL_DATE,
         _START,
-        _measure(
-            "answers",
-            pl.List(pl.Struct({"name": TEXT, "value": TEXT})),
-            "The survey's other columns.",
-        ),
+        _measure("answers", NAMED_TEXTS, "The survey's other columns."),
         *_LONG_MEASURES,
     ),
 )

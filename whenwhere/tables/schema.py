@@ -15,6 +15,8 @@ FLAG = pl.Boolean()
 DATE = pl.Date()
 INSTANT = pl.Datetime("us", "UTC")
 WALL_CLOCK = pl.Datetime("us")
+NAMED_TEXTS = pl.List(pl.Struct({"name": TEXT, "value": TEXT}))
+"""The cells of a side table's own columns, in the file's order. An empty cell's value is null."""
 _SQL_TYPES = (
     (TEXT, "VARCHAR"),
     (INTEGER, "BIGINT"),

@@ -5,6 +5,6 @@ select
     (epoch(end_time) - epoch(start_time))::bigint // 60 as minutes,
     expected, observed
 from load_anomalies
-qualify row_number() over (partition by location_id order by rank) <= $most_of_each
+qualify row_number() over (partition by location_id order by rank) <= $max_per_location
 order by rank
-limit $most
+limit $max_rows

@@ -9,5 +9,5 @@ select
     round(uses / sum(uses) over (partition by pattern_id), 4) as share,
     round(sum(uses) over (partition by id) / sum(uses) over (), 4) as overall
 from counts
-qualify id != '' and row_number() over (partition by pattern_id order by uses desc, id) <= $most
+qualify id != '' and row_number() over (partition by pattern_id order by uses desc, id) <= $max_rows
 order by pattern_id, uses desc, id

@@ -6,5 +6,5 @@ select
 from diary_actions
 where user_id = $user_id and (sensor in ('call', 'sms') or (sensor = 'app' and value is not null and not is_system_app(value)))
 group by event_id, day, action
-qualify row_number() over (partition by event_id, day order by times desc, action) <= $most
+qualify row_number() over (partition by event_id, day order by times desc, action) <= $max_rows
 order by event_id, day, times desc, action

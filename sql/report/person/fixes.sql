@@ -2,7 +2,7 @@
 with fixes as (
     select
         local_date, time, epoch(local_time)::bigint // 60 as minute, latitude, longitude,
-        count(*) over (partition by local_date) > $most_a_day as is_thinned
+        count(*) over (partition by local_date) > $max_per_day as is_thinned
     from lifelog_actions
     where user_id = $user_id and sensor = 'location' and latitude is not null and is_carried
 ),
@@ -14,5 +14,5 @@ spots as (
 select minute, latitude, longitude
 from spots
 qualify (row_number() over (partition by local_date order by first_time, latitude, longitude) - 1)
-    % ceil(count(*) over (partition by local_date) / $most_a_day)::int = 0
+    % ceil(count(*) over (partition by local_date) / $max_per_day)::int = 0
 order by minute, latitude, longitude

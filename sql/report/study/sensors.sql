@@ -3,4 +3,4 @@ select sensor, max(max(local_date)) over () as last_date, min(min(local_date)) o
 from compliance
 group by sensor
 order by sum(hours_covered) desc, sensor
-limit $most
+limit $max_rows

@@ -145,16 +145,16 @@ def test_without_positions_a_list_stands_in_and_text_stays_text(network, visit):
 def test_a_tooltip_is_text_and_a_large_network_says_what_it_leaves_out(
     network, tmp_path, visit, monkeypatch
 ):
-    monkeypatch.setattr(load, "_MOST_LOCATIONS", 1)
-    monkeypatch.setattr(load, "_MOST_IN_DETAIL", 2)
-    monkeypatch.setattr(load, "_NUMBERS_IN_DETAIL", 1000)
+    monkeypatch.setattr(load, "MAX_LOCATIONS", 1)
+    monkeypatch.setattr(load, "MAX_LOCATIONS_IN_DETAIL", 2)
+    monkeypatch.setattr(load, "_MAX_NUMBERS_IN_DETAIL", 1000)
     towers = f"location_id,latitude,longitude\noffice,-17,179.99\n{NASTY},-17,-179.99\n"
     folder = shutil.copytree(network, tmp_path / "placed")
     build(write_project(folder, TOTALS + 'locations = "towers.csv"', towers=towers))
     page = visit(folder / "report.html")
     # The busiest location is also the one with an anomaly, so it is all that the page holds.
     assert "Of 3 locations, the page holds the 1 with the most load" in page.texts("@note")[0]
-    monkeypatch.setattr(load, "_MOST_LOCATIONS", 3)
+    monkeypatch.setattr(load, "MAX_LOCATIONS", 3)
     (folder / "report.html").unlink()
     build(folder)
     page = visit(folder / "report.html")

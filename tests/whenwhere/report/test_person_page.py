@@ -186,12 +186,11 @@ def test_a_name_is_saved_straight_after_typing_and_the_keyboard_keeps_its_place(
     assert page(":focus").get_attribute("data-part") == "previous"
 
 
-def test_a_long_history_is_thinned_to_fit(life, monkeypatch):
+def test_a_long_history_is_thinned_to_fit(life):
     with open_tables(Project(life)) as connection:
         tables = Tables(connection, Project(life).settings)
         whole = diary.diary_rows(tables, NASTY)
-        monkeypatch.setattr(diary, "_MOST_BYTES", 7000)
-        thinned = diary.diary_rows(tables, NASTY)
+        thinned = diary.diary_rows(tables, NASTY, max_bytes=7000)
     assert thinned["events"] == whole["events"]
     minutes = [np.cumsum(rows["fixes"]["+minute"]) for rows in (whole, thinned)]
     assert len(minutes[1]) < len(minutes[0]) / 3
@@ -201,8 +200,8 @@ def test_a_long_history_is_thinned_to_fit(life, monkeypatch):
 def test_routes_are_simplified_until_they_fit_and_keep_their_ends():
     zigzag = [{"latitude": n / 1000, "longitude": n % 2 * 0.0004} for n in range(51)]
     legs = pl.DataFrame({"leg": [0, 1], "route": [zigzag, None]})
-    assert [len(diary._routes(legs, most)[0]) for most in (51, 10, 0)] == [51, 2, 2]
-    points, tolerance_m = diary._routes(legs, 10)
+    assert [len(diary.route_points(legs, most)[0]) for most in (51, 10, 0)] == [51, 2, 2]
+    points, tolerance_m = diary.route_points(legs, 10)
     assert (points["latitude"].to_list(), tolerance_m) == ([0, 5000], 90)
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from whenwhere.base.errors import UserError, impersonal, summarised
+from whenwhere.base.errors import UserError, counted, impersonal, summarised
 from whenwhere.base.fingerprints import digest
 from whenwhere.inputs import shapes, usage_kinds
 from whenwhere.inputs.app_rules.matching import Rule
@@ -112,7 +112,7 @@ def list_inputs(
     for misfit in left_out[:_FILES_NAMED]:
         _LOG.warning("Left out: %s", misfit.error)
     if len(left_out) > _FILES_NAMED:
-        _LOG.warning("Left out: %d more files.", len(left_out) - _FILES_NAMED)
+        _LOG.warning("Left out: %s.", counted(len(left_out) - _FILES_NAMED, "more file"))
     return Inputs(files, left_out)
 
 

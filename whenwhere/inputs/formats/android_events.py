@@ -31,10 +31,7 @@ _TABLES = (
     _table("user_id", "timestamp", "app_name", "event_type", session="session_id"),
 )
 # With one of these a table is not raw events: it has places, or its uses are paired already.
-_OTHER_LOGS = re.compile(
-    r"lat|.*latitude|(location|tower|cell|base|basestation|bs|site|sector|antenna)(id)?"
-    r"|.*durationseconds"
-)
+_OTHER_LOGS = re.compile(f"lat|.*latitude|location(id)?|{known_tables.TOWER}|.*durationseconds")
 _RESUMED, _PAUSED = "resumed", "paused"
 # As `app_events.event_word` spells them, each with Android's number.
 _KINDS = {

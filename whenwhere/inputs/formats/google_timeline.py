@@ -9,7 +9,7 @@ from whenwhere.inputs.containers.json_documents import DocumentShape, read_docum
 from whenwhere.inputs.containers.streams import File
 from whenwhere.inputs.reading import ReadPlan
 
-_MACROS = [f"formats/google_{name}" for name in ("codes", "likeliest", "metres", "wifi")]
+_MACROS = [f"formats/google_{name}" for name in ("codes", "likeliest", "metres", "signal_rows")]
 _RECORDS = DocumentShape(
     (r"locations\.item\.latitudeE7", r"locations\.item\.timestamp(Ms)?"),
     {"locations.item": "formats/google_records"},

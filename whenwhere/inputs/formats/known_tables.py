@@ -17,6 +17,7 @@ PADDING = " \t\r\n\0\xa0"
 MAX_ROWS_READ_WHOLE = 20_000_000
 _MEASURES = ("accuracy_m", "duration_s")
 PERSON = r"(user|participant|subject|person|subscriber|customer|student|patient|member|respondent)"
+TOWER = "(tower|cell|base|basestation|bs|site|sector|antenna)(id)?"
 # What a study may call these columns of a known table, the likeliest first.
 _OTHER_NAMES = {
     "user_id": (f"{PERSON}(id|name)?|uid|pid", "device(id)?"),

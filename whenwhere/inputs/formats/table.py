@@ -141,16 +141,13 @@ def _sensor_fields(header: tuple[str, ...], fields: dict[str, int]) -> dict[str,
 
 def _refuse_unknown_columns(plan: ReadPlan, header: tuple[str, ...]) -> None:
     """A log lacks users, apps or locations only if none of its columns could hold them."""
-    used = {*plan.fields.values(), *(find_column(header, name) for name in plan.constants)}
-    if unknown := [
-        name.strip() for at, name in enumerate(header) if name.strip() and at not in used
-    ]:
+    if unknown := list(plan.unread_columns(header).values()):
         doubt, lacking = usage_kinds.name_doubt(plan.shape, unknown)
         rules = ", or usage.rules finds it from a host" if lacking == "app_id" else ""
+        names = json.dumps(unknown[: shapes.MAX_COLUMNS_NAMED], ensure_ascii=False)
         message = (
             f'{doubt} In the settings, `columns = {{ {lacking} = "..." }}` names the right one'
-            f"{rules}. If there is none, add "
-            f"`ignore_columns = {json.dumps(unknown[:40], ensure_ascii=False)}`."
+            f"{rules}. If there is none, add `ignore_columns = {names}`."
         )
         summary = shapes.lacks_column(lacking)
         raise WrongColumnsError(summarised(message, summary), plan.layout.header)
@@ -230,11 +227,7 @@ def _poi_shape(layout: Layout, source: Source) -> Shape:
 
 
 def _with_category_columns(plan: ReadPlan) -> ReadPlan:
-    others = {
-        at: name.strip()
-        for at, name in enumerate(plan.layout.header)
-        if name.strip() and at not in plan.fields.values()
-    }
+    others = plan.unread_columns(plan.layout.header)
     if not others:
         raise UserError(
             impersonal("has neither a column 'category' nor a column of counts for each category.")

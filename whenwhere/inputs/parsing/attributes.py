@@ -4,19 +4,16 @@ from dataclasses import replace
 
 import polars as pl
 
-from whenwhere.inputs.containers.layout import find_column, repeated_column
+from whenwhere.inputs.containers.layout import repeated_column
 from whenwhere.inputs.reading import ReadPlan
+from whenwhere.tables.schema import NAMED_TEXTS
 
-ATTRIBUTES = pl.List(pl.Struct({"name": pl.String, "value": pl.String}))
-"""One entry for each such column, in the file's order. The value of an empty cell is null."""
 _FIELD = "attribute_"
 
 
 def with_other_columns(plan: ReadPlan) -> ReadPlan:
     """The plan with a field for each named column that it does not read yet."""
-    header = plan.layout.header
-    used = {*plan.fields.values(), *(find_column(header, name) for name in plan.constants)}
-    others = {at: name.strip() for at, name in enumerate(header) if name.strip() and at not in used}
+    others = plan.unread_columns(plan.layout.header)
     names = list(others.values())
     for name in names:
         if (count := names.count(name)) > 1:
@@ -35,7 +32,7 @@ def with_attributes(rows: pl.DataFrame, plan: ReadPlan) -> pl.DataFrame:
     is_garbled = pl.any_horizontal(False, *(v.str.contains("\ufffd") for v in values.values()))
     garbled = pl.when(is_garbled).then(pl.lit(f"is not {plan.layout.encoding} text"))
     return rows.with_columns(
-        attributes=pl.concat_list(entries) if entries else pl.lit([], ATTRIBUTES),
+        attributes=pl.concat_list(entries) if entries else pl.lit([], NAMED_TEXTS),
         problem=pl.coalesce("problem", garbled),
     )
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from whenwhere.inputs.containers.layout import folded
 from whenwhere.inputs.formats import android_codes
-from whenwhere.inputs.formats.known_tables import PADDING
+from whenwhere.inputs.formats.known_tables import PADDING, TOWER
 from whenwhere.inputs.parsing.numbers import is_absent
 from whenwhere.inputs.reading import ReadPlan
 
@@ -16,7 +16,7 @@ KINDS = {
     **dict.fromkeys(("sms", "text", "mms", "message"), "sms"),
 }
 """The sensor of each word that such a table has for a kind of contact."""
-CELL_COLUMN = re.compile(r"(tower|cell|base|basestation|bs|site|sector|antenna)(id)?|locationid")
+CELL_COLUMN = re.compile(f"{TOWER}|locationid")
 ANDROIDS_TYPE = re.compile(r"(call|message)?type")
 _SENSOR = pl.col("sensor")
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from whenwhere.geography.timezones import known_zones
-from whenwhere.inputs.parsing.times import to_instants
+from whenwhere.inputs.parsing.times import MAX_OFFSET_HOURS, to_instants
 
 # The sign of a bare number is certain only in an offset from UTC: JavaScript's has the other.
 OFFSET_COLUMN = re.compile(r"(utc|gmt)offset(h|hours|min|minutes|s|sec|seconds)?")
@@ -15,7 +15,6 @@ ZONE_COLUMN = re.compile(r"(local)?(timezone|tz)(id|name|offset)?|zoneoffset")
 _OFFSET = re.compile(
     r"(?:utc|gmt|zulu|z)|(?:(?:utc|gmt)|(?=.*:|.0|.1\d{3}$))([+-])(\d\d?):?(\d\d)?"
 )
-_MAX_OFFSET_HOURS = 14
 
 
 def to_stated_instants(
@@ -54,8 +53,8 @@ def _offset(text: str, numbers_are_offsets: bool) -> dt.timedelta | None:
         # Hours, minutes and seconds each have a range of their own, in steps of a quarter hour.
         number = float(text.replace(",", "."))
         as_hours = (number, number / 60, number / 3600)
-        fitting = (h for h in as_hours if abs(h) <= _MAX_OFFSET_HOURS and (h * 4).is_integer())
+        fitting = (h for h in as_hours if abs(h) <= MAX_OFFSET_HOURS and (h * 4).is_integer())
         hours = next(fitting, float("inf"))
     else:
         return None
-    return dt.timedelta(hours=hours) if abs(hours) <= _MAX_OFFSET_HOURS else None
+    return dt.timedelta(hours=hours) if abs(hours) <= MAX_OFFSET_HOURS else None

@@ -13,6 +13,7 @@ from whenwhere.inputs.parsing import dates
 from whenwhere.inputs.parsing.numbers import parse_numbers
 from whenwhere.tables.schema import INSTANT, WALL_CLOCK
 
+MAX_OFFSET_HOURS = 14
 _TEXT = pl.col("text")
 _WHOLE_SECONDS = "^[0-9]{{4}}-[0-9][0-9]-[0-9][0-9]{}[0-9][0-9]:[0-9][0-9]:[0-9][0-9]{}$"
 _SPREADSHEET_DAYS_TO_1970 = 25_569
@@ -204,7 +205,8 @@ def _written(rows: pl.DataFrame, day_is_first: Callable[[], bool | None]) -> pl.
     offset_s = (offset_hours * 60 + offset_minutes) * pl.when(sign="-").then(-60).otherwise(60)
     microseconds = ((hour_of_day * 3600 + minute * 60 + second - offset_s) * 1e6).round()
     midnight = pl.col("date").replace_strict(known, return_dtype=pl.Date).cast(WALL_CLOCK)
-    is_valid = (hour * 60 + minute <= 24 * 60) & (minute < 60) & (second < 61) & (offset_hours < 15)
+    is_valid = (hour * 60 + minute <= 24 * 60) & (minute < 60) & (second < 61)
+    is_valid &= offset_hours <= MAX_OFFSET_HOURS
     return parts.select(
         clock=pl.when(is_valid).then(midnight + pl.duration(microseconds=microseconds)),
         is_utc=pl.col("utc").is_not_null() | pl.col("sign").is_not_null(),

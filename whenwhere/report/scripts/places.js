@@ -52,7 +52,7 @@ function showPlaces(root, { user }) {
     map?.show(placed.map((place, n) => ({
       id: place.id, latitude: place.latitude, longitude: place.longitude,
       size: 30 + 700 * Math.sqrt(place.hours / most),
-      tooltip: `${place.name}: ${counted(place.visits, "visit")}, ${amountText(place.hours)} hours`,
+      tooltip: `${place.name}: ${counted(place.visits, "visit")}, ${amountText(place.hours)} hour${amountText(place.hours) === "1" ? "" : "s"}`,
       ...((n < NAMED_ON_THE_MAP || place === chosen) && { label: place.name }),
       ...(place === chosen && { fill: ORANGE, stroke: INK, strokeWidth: 2.5 }),
     })));

@@ -14,7 +14,11 @@ ODD = ["", "1,2", "1,2\n1,2,3,", "1,2,3,4\n1,2", "1,2,3\r4,5,6", '"1,\n2",3,4', 
 
 
 def read(path):
-    rows = pl.concat(delimited.read_batches(path, LAYOUT, FIELDS), how="diagonal")
+    return as_tuples(delimited.read_batches(path, LAYOUT, FIELDS))
+
+
+def as_tuples(batches):
+    rows = pl.concat(batches, how="diagonal")
     problem = rows.get_column("problem", default=pl.Series([None] * rows.height))
     return rows.select("line", "a", "c", "skipped", problem=problem).rows()
 
@@ -27,10 +31,8 @@ def test_an_odd_line_gives_the_same_wherever_it_comes(tmp_path, monkeypatch, odd
         lines = rng.choices(PLAIN, k=30)
         lines.insert(at, odd)
         path.write_bytes(ending.join(["a,b,c", *lines]).encode())
-        rows = read(path)
-        with monkeypatch.context() as patch:
-            patch.setattr(delimited, "_plain_rows", lambda *_: None)
-            assert rows == read(path)
+        with path.open("rb") as file:
+            assert read(path) == as_tuples(irregular_rows.read_blocks([file], LAYOUT, FIELDS, 1))
 
 
 def test_a_stray_quote_may_swallow_many_blocks_of_a_later_batch(tmp_path, monkeypatch):
