@@ -29,12 +29,12 @@ def load_arrays(path: Path) -> dict[str, NDArray[Any]]:
 
 
 def run_offsets(lengths: Ints) -> Ints:
-    """Where each run starts when they are laid end to end, and where the last one ends."""
+    """Returns where each run starts when they are laid end to end, and where the last ends."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
 def expand_runs(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
-    """Every position of the runs `start .. start + length - 1`, as (run number, position)."""
+    """Returns (run number, position) for each position of the runs `start .. start+length-1`."""
     run = np.repeat(np.arange(len(starts)), lengths)
     return run, starts[run] + np.arange(len(run)) - run_offsets(lengths)[run]
 
@@ -50,7 +50,7 @@ def arrays(frame: pl.DataFrame, *names: str) -> list[NDArray[Any]]:
 
 
 def sums_of_equal(keys: Ints, counts: Ints) -> tuple[Ints, Ints]:
-    """The distinct keys in order, and the sum of each one's counts."""
+    """Returns the distinct keys in order, and the sum of each one's counts."""
     order = np.argsort(keys)
     keys = keys[order]
     starts = run_starts(keys)
@@ -58,7 +58,7 @@ def sums_of_equal(keys: Ints, counts: Ints) -> tuple[Ints, Ints]:
 
 
 def run_starts(*columns: Ints) -> Ints:
-    """The rows that differ from the one before, in any of the columns."""
+    """Returns the positions of the rows that differ from the row before, in any column."""
     is_start = np.zeros(len(columns[0]), bool)
     is_start[:1] = True
     for column in columns:

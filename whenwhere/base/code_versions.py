@@ -41,14 +41,14 @@ _SHARING = threading.Lock()
 
 
 class _Module(NamedTuple):
-    """A module's digest, and the dotted names that it imports."""
+    """Holds a module's digest, and the dotted names that it imports."""
 
     digest: str
     imports: set[str]
 
 
 class SourceTree:
-    """The source files in the package's folder, as they are when first looked at."""
+    """Holds the source files in the package's folder, as they are when first looked at."""
 
     def __init__(self, package_folder: Path) -> None:
         # Unlike `Path.glob`, it follows the links that a checkout has.
@@ -60,7 +60,7 @@ class SourceTree:
         self._libraries = {name: importlib.metadata.version(of) for name, of in _LIBRARIES.items()}
         self._modules: dict[str, _Module] = {}
         self.fingerprint = digest([self._files, self._libraries])
-        """It changes with any byte of the source, and with any library."""
+        """A digest that changes with any byte of the source, and with any library."""
         self._cache_folder = _cache_folder(package_folder)
         self._versions: dict[str, str] = self._read_cached("code_versions") or {}
 
@@ -98,12 +98,12 @@ class SourceTree:
                 digests.add(f"{package} {self._libraries[package]}")
             elif package == "whenwhere":
                 for file in self._files.keys() & {f"{stem}.py", f"{stem}/__init__.py"}:
-                    module = self._module(file)
+                    module = self._parsed_module(file)
                     digests.add(module.digest)
                     waiting |= module.imports - seen
         return digests
 
-    def _module(self, file: str) -> _Module:
+    def _parsed_module(self, file: str) -> _Module:
         if file not in self._modules:
             nodes = [*ast.walk(_without_docstrings(ast.parse(self._files[file])))]
             texts = {str(node.value) for node in nodes if isinstance(node, ast.Constant)}

@@ -28,18 +28,18 @@ Rows = pl.DataFrame | Sequence[Path]
 
 @contextmanager
 def connect(timezone: str = "UTC", file: Path | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A database of its own that downloads nothing, and spills only to a folder of its owner's."""
+    """Opens a separate DuckDB that downloads nothing, and spills only to a private folder."""
     with tempfile.TemporaryDirectory(prefix="whenwhere-") as spill_folder:
         config: dict[str, str | bool | int | float | list[str]] = {
             "autoinstall_known_extensions": False,
             "temp_directory": spill_folder,
         }
         with duckdb.connect(file or ":memory:", config=config) as connection:
-            _start_session(connection, timezone)
+            _configure_session(connection, timezone)
             yield connection
 
 
-def _start_session(connection: duckdb.DuckDBPyConnection, timezone: str) -> None:
+def _configure_session(connection: duckdb.DuckDBPyConnection, timezone: str) -> None:
     connection.execute("set enable_progress_bar = false").fetchall()
     # Where DuckDB expects few rows, as it does if the first shard is empty, it would compare every
     # pair of rows in an `asof` join.
@@ -48,7 +48,7 @@ def _start_session(connection: duckdb.DuckDBPyConnection, timezone: str) -> None
 
 
 class _SharedDatabase:
-    """DuckDB limits the memory of a database, so all threads have their sessions on one."""
+    """Gives all threads their sessions on one database, so that one memory limit holds."""
 
     def __init__(self) -> None:
         self._connection: duckdb.DuckDBPyConnection | None = None
@@ -58,7 +58,7 @@ class _SharedDatabase:
 
     @contextmanager
     def session(self, timezone: str, *, alone: bool) -> Iterator[duckdb.DuckDBPyConnection]:
-        """A connection with its own views, macros and time zone. `alone` makes all others wait."""
+        """Opens a connection with its own views, macros and zone. `alone` makes others wait."""
         with ExitStack() as stack:
             with ExitStack() as entering:
                 (stack if alone else entering).enter_context(self._entrance)
@@ -68,7 +68,7 @@ class _SharedDatabase:
                 stack.callback(self._end_session)
                 self._connection = self._connection or self._open()
                 cursor = stack.enter_context(self._connection.cursor())
-            _start_session(cursor, timezone)
+            _configure_session(cursor, timezone)
             # Never committed, so the schema and all that is in it go with the cursor.
             schema = f"session_{uuid.uuid4().hex}"
             cursor.execute(f"begin; create schema {schema}; use {schema}").fetchall()
@@ -95,7 +95,7 @@ _DATABASE = _SharedDatabase()
 
 @functools.cache
 def statement(name: str) -> str:
-    """The text of `sql/NAME.sql`."""
+    """Returns the text of `sql/NAME.sql`."""
     return (SQL_FOLDER / f"{name}.sql").read_text(encoding="utf-8")
 
 
@@ -107,7 +107,7 @@ def query(
     macros: Sequence[str] = (),
     **parameters: object,
 ) -> pl.DataFrame:
-    """Run `sql/NAME.sql` over the given tables. Wall-clock casts use `timezone`."""
+    """Runs `sql/NAME.sql` over the given tables. Wall-clock casts use `timezone`."""
 
     def run(*, alone: bool) -> pl.DataFrame:
         with _DATABASE.session(timezone, alone=alone) as connection:
@@ -133,7 +133,7 @@ def register(connection: duckdb.DuckDBPyConnection, table: str, rows: Rows) -> N
 
 
 def parquet_pattern(path: Path) -> str:
-    """The pattern by which DuckDB finds this file or folder, and no other."""
+    """Returns the pattern by which DuckDB finds this file or folder, and no other."""
     # Absolute, because DuckDB takes a leading ~ for the home folder.
     whole = path.absolute()
     if any("\\" in name for name in whole.parts[1:]):
@@ -142,17 +142,17 @@ def parquet_pattern(path: Path) -> str:
 
 
 def instants_in_utc(frame: pl.DataFrame) -> pl.DataFrame:
-    """DuckDB returns instants in the session's zone, and our tables hold them in UTC."""
+    """Converts a frame's instants from the DuckDB session's zone to UTC, as tables hold them."""
     return frame.with_columns(pl.selectors.datetime(time_zone="*").dt.convert_time_zone("UTC"))
 
 
 def scan(paths: Sequence[Path]) -> pl.LazyFrame:
-    """Parquet files, whatever characters their folders' names hold."""
+    """Scans Parquet files lazily, whatever characters their folders' names hold."""
     return pl.scan_parquet(list(paths), glob=False, hive_partitioning=False)
 
 
 def repeated_rows(rows: pl.LazyFrame, columns: Sequence[str]) -> pl.Series:
-    """The positions of the rows that equal an earlier one in these columns.
+    """Returns the positions of the rows that equal an earlier row in these columns.
 
     Only rows that share a hash are ever held whole, so memory stays near 30 bytes a row.
     """

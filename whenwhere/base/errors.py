@@ -6,44 +6,44 @@ from collections.abc import Iterable
 
 
 class UserError(Exception):
-    """A mistake in the settings, inputs or command. Shown as one message, with no traceback."""
+    """Reports a mistake in the settings, inputs or command: one message, and no traceback."""
 
 
 class _Summarised(str):
-    """Text that is made from this is a plain `str` again, which the UI does not show."""
+    """Carries a message's summary for the UI. Text made from it is a plain `str`, with none."""
 
     summary: str
 
 
 def summarised(message: str, summary: str) -> str:
-    """An error's or a check's message, with what the UI shows in its place, such as a count."""
+    """Attaches to an error's or a check's message the summary that the UI shows in its place."""
     text = _Summarised(message)
     text.summary = summary
     return text
 
 
 def impersonal(message: str) -> str:
-    """A message that the UI may show whole: it has no id, position, file name or input text."""
+    """Lets the UI show a message whole. It must have no id, position, file name or input text."""
     return summarised(message, message)
 
 
 def summary_of(message: object) -> str | None:
-    """What the UI may show of a message. By default, that is nothing."""
+    """Returns what the UI may show of a message, or None if the message has no summary."""
     return message.summary if isinstance(message, _Summarised) else None
 
 
 def printable(text: str) -> str:
-    """Names from a file must not steer the terminal."""
+    """Replaces control characters, so that names from a file cannot steer the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
 
 
 def counted(count: int, noun: str) -> str:
-    """Such as `1 file` or `2,000 files`."""
+    """Returns a count with its noun, such as `1 file` or `2,000 files`."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def suggest(word: str, known: Iterable[str], otherwise: str | None = None) -> str:
-    """A sentence that names the nearest known word or, where none is near, all of them."""
+    """Returns a sentence that names the nearest known word or, where none is near, all of them."""
     by_folded = {name.casefold(): name for name in known}
     nearest = difflib.get_close_matches(word.casefold(), by_folded, n=1)
     if nearest:

@@ -12,7 +12,7 @@ from typing import Any
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A temporary name to write to, which becomes `path` if the block ends well."""
+    """Yields a temporary name to write to, which becomes `path` if the block ends well."""
     temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         yield temporary
@@ -33,7 +33,7 @@ def sync(path: Path) -> None:
 
 
 def make_folder(folder: Path) -> None:
-    """Makes it, and any parents, so that they outlast a power cut and only their owner enters."""
+    """Makes a folder and any parents, which outlast a power cut and only their owner enters."""
     if not folder.is_dir():
         make_folder(folder.parent)
         folder.mkdir(mode=0o700, exist_ok=True)
@@ -41,7 +41,7 @@ def make_folder(folder: Path) -> None:
 
 
 def read_cache(path: Path) -> dict[str, Any]:
-    """A JSON object that can be worked out again, so a missing or unreadable one is empty."""
+    """Reads a JSON object that can be worked out again. A missing or unreadable one is empty."""
     try:
         return dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError):
@@ -49,7 +49,7 @@ def read_cache(path: Path) -> dict[str, Any]:
 
 
 def write_json(path: Path, value: object) -> None:
-    """Replaces the file, and makes its folder if need be."""
+    """Replaces a file atomically with a value's JSON, and makes its folder if need be."""
     make_folder(path.parent)
     with replacing(path) as temporary:
         temporary.write_text(json.dumps(value))

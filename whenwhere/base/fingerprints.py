@@ -6,5 +6,5 @@ import pydantic_core
 
 
 def digest(value: object) -> str:
-    """Of anything that Pydantic can write as JSON."""
+    """Returns a hash, in 24 hex digits, of anything that Pydantic can write as JSON."""
     return hashlib.sha256(pydantic_core.to_json(value)).hexdigest()[:24]

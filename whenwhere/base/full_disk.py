@@ -14,11 +14,11 @@ _SQLITE_WRITES = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
 
 
 class FullDiskError(Exception):
-    """A file could not be written. It is no `UserError`, which some callers go on after."""
+    """Reports a write that found no room. It is no `UserError`, which some callers go on after."""
 
 
 def why_no_room(error: BaseException | None) -> str | None:
-    """Returns the system's words for it, if the error or one behind it is a write without room."""
+    """Returns the system's message if the error, or one behind it, is a write without room."""
     while error is not None:
         if isinstance(error, sqlite3.Error):
             name = getattr(error, "sqlite_errorname", None)

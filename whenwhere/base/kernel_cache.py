@@ -70,7 +70,7 @@ def _describe(value: object) -> object:
     return None
 
 
-class _Files(CompileResultCacheImpl):
+class _FilesNamedByDigest(CompileResultCacheImpl):
     def __init__(self, function: Callable[..., object]) -> None:
         self.module, self.digest = function.__module__, _digest(function.__module__)
         super().__init__(function)  # type: ignore[no-untyped-call]
@@ -86,9 +86,9 @@ class _Files(CompileResultCacheImpl):
                 path.unlink(missing_ok=True)
 
 
-class _Cache(FunctionCache):
-    _impl_class = _Files
-    _impl: _Files
+class _KernelCache(FunctionCache):
+    _impl_class = _FilesNamedByDigest
+    _impl: _FilesNamedByDigest
 
     def save_overload(self, sig: object, data: object) -> None:
         # A full disk only means that the next process compiles the kernel too.
@@ -98,7 +98,7 @@ class _Cache(FunctionCache):
 
 
 def keep_on_disk(kernel: Any) -> None:  # noqa: ANN401
-    """Gives one of our kernels this cache, where `cache=True` would give it Numba's own."""
+    """Gives a kernel our cache on disk, where `cache=True` would give it Numba's own."""
     # Numba raises this if it can write to no folder. Each process then compiles for itself.
     with suppress(RuntimeError):
-        kernel._cache = _Cache(kernel.py_func)  # type: ignore[no-untyped-call]
+        kernel._cache = _KernelCache(kernel.py_func)  # type: ignore[no-untyped-call]

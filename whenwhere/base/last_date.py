@@ -34,7 +34,7 @@ _CROWD_CLOCKS = 1000
 
 
 class Day(NamedTuple):
-    """What a log has on one date."""
+    """Holds how many clocks and rows a log has on one date."""
 
     clocks: int
     rows: int
@@ -63,7 +63,7 @@ def latest_possible_date() -> dt.date:
 
 
 def outnumbered_clocks(crowd_clocks: int) -> float:
-    """Returns how many clocks can never move the last date past a date that has these.
+    """Returns how many clocks can never move the last date past a date with `crowd_clocks`.
 
     Releases rely on this, and on one more clock raising it by at most 1.
     """
@@ -83,7 +83,7 @@ def last_date(days: Days) -> dt.date:
         days_since = (dates[at] - dates[last]).days
         # Across a gap, thin dates such as a pilot's must not outvote a crowd that has just begun.
         votes = [day.clocks if days_since > 1 else 1 for day in recent]
-        usual = Day(*(_median(values, votes) for values in zip(*recent, strict=True)))
+        usual = Day(*(_weighted_median(values, votes) for values in zip(*recent, strict=True)))
         run_start = at if jumps[at] else run_start
         is_few = clocks <= min(usual.clocks / 2, max(_FEW_CLOCKS, _FEW_SHARE * usual.clocks))
         if clocks <= outnumbered_clocks(peak):
@@ -154,7 +154,7 @@ def is_up_to_last_date(days: pl.DataFrame, *, with_thin: bool = False) -> pl.Exp
 
 
 def name_long_doubt(days: pl.DataFrame) -> str | None:
-    """Warns if, in a table of days, the last date has been left more than a month behind."""
+    """Returns a warning if a table of days has over a month of dates after its last date."""
     dates = days.filter(pl.col("rows") > 0).select("local_date", "doubt").unique()
     if (doubted := dates["doubt"].count()) <= _DATES_ALONE:
         return None
@@ -166,7 +166,7 @@ def name_long_doubt(days: pl.DataFrame) -> str | None:
     )
 
 
-def _median(values: Sequence[int], votes: Sequence[int]) -> int:
+def _weighted_median(values: Sequence[int], votes: Sequence[int]) -> int:
     """Returns the lowest value that, with the lower ones, has more than half of the votes."""
     ranked = sorted(zip(values, votes, strict=True))
     through = list(itertools.accumulate(count for _, count in ranked))

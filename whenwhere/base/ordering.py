@@ -7,7 +7,7 @@ from whenwhere.base.arrays import Ints, run_starts
 
 
 def require_sorted(frame: pl.DataFrame, *columns: str) -> None:
-    """Raise ValueError unless the rows ascend by `columns`, nulls first. Takes linear time.
+    """Raises ValueError unless the rows ascend by `columns`, nulls first. Takes linear time.
 
     A leading `user_id` need only keep each user's rows together: tables are stored in shards of
     users, so the users themselves come in any order.
@@ -27,7 +27,7 @@ def require_sorted(frame: pl.DataFrame, *columns: str) -> None:
 
 
 def sorted_runs(keys: pl.DataFrame) -> tuple[Ints, Ints]:
-    """The order that sorts the rows, and the places in it at which each run of equal ones starts.
+    """Returns the order that sorts the rows, and where in it each run of equal rows starts.
 
     The columns are categorical or 32-bit integers, without nulls. Together they make one integer,
     which sorts several times faster than they would.
@@ -46,7 +46,7 @@ def sorted_runs(keys: pl.DataFrame) -> tuple[Ints, Ints]:
 
 
 def _ranks(column: pl.Series) -> tuple[Ints, int]:
-    """Numbers from 0 that sort as the values do, and a bound above them."""
+    """Returns numbers from 0 that sort as the column's values do, and a bound above them."""
     values = column.to_physical().to_numpy()
     if not isinstance(column.dtype, pl.Categorical):
         least = int(values.min())

@@ -13,7 +13,7 @@ PROGRESS_LOG = logging.getLogger("whenwhere.progress")
 
 
 def track(items: Iterable[Item], description: str, total: int, unit: str) -> Iterable[Item]:
-    """The items, with a bar that shows only at a terminal."""
+    """Yields the items, with a progress bar that shows only at a terminal."""
     return tqdm(items, description, total, unit=unit, leave=False, disable=None, delay=0.5)
 
 

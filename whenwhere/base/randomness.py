@@ -9,10 +9,10 @@ _GOLDEN_STEP = np.uint64(0x9E3779B97F4A7C15)
 
 
 def keyed_uniforms(user_key: Ints, draws_per_user: Ints, seed: int, purpose: str) -> Floats:
-    """Each user's first draws in (0, 1), end to end. Each purpose has a stream of its own."""
+    """Returns each user's first draws in (0, 1), end to end. Each purpose has its own stream."""
     starts = run_offsets(draws_per_user)
     uniforms = np.empty(starts[-1])
-    _splitmix(user_key.astype(np.uint64) ^ stream_of(seed, purpose), starts, uniforms)
+    _fill_with_splitmix(user_key.astype(np.uint64) ^ stream_of(seed, purpose), starts, uniforms)
     return uniforms
 
 
@@ -23,21 +23,21 @@ def stream_of(seed: int, purpose: str) -> np.uint64:
 
 @allocation_free
 def keyed_uniform(key: np.uint64, purpose: int, number: int) -> float:
-    """One draw in (0, 1), for a kernel that needs the same one again."""
+    """Returns one draw in (0, 1), which is always the same for the same arguments."""
     state = _mix(_mix(key) + np.uint64(purpose)) + np.uint64(number) * _GOLDEN_STEP
     return float(((_mix(state) >> np.uint64(12)) + 0.5) / 2.0**52)
 
 
 @inlined
 def _mix(state: np.uint64) -> np.uint64:
-    """The output function of the SplitMix64 generator."""
+    """Scrambles a state by the output function of the SplitMix64 generator."""
     state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return state ^ (state >> np.uint64(31))
 
 
 @allocation_free
-def _splitmix(keys: Ints, starts: Ints, uniforms: Floats) -> None:
+def _fill_with_splitmix(keys: Ints, starts: Ints, uniforms: Floats) -> None:
     for user in range(len(keys)):
         state = _mix(keys[user])
         for position in range(starts[user], starts[user + 1]):

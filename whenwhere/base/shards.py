@@ -12,37 +12,37 @@ Result = TypeVar("Result")
 
 
 class Shard(NamedTuple):
-    """The users whose key, divided by `total`, leaves `number`."""
+    """A shard is the users whose key, divided by `total`, leaves `number`."""
 
     number: int
     total: int
 
     @property
     def key(self) -> str:
-        """Such as `03of16`. The count is in it, so that a new count makes new partitions."""
+        """Returns the name, such as `03of16`. A new number of shards thus makes new partitions."""
         width = max(2, len(str(self.total)))
         return f"{self.number:0{width}}of{self.total:0{width}}"
 
     @classmethod
     def from_key(cls, key: str) -> Self:
-        """The inverse of `key`."""
+        """Returns the shard that a name such as `03of16` stands for."""
         return cls(*map(int, key.split("of")))
 
 
 def all_shards(total: int) -> list[Shard]:
-    """In the order of their numbers."""
+    """Returns each of `total` shards, in the order of their numbers."""
     return [Shard(number, total) for number in range(total)]
 
 
 def user_keys(user_ids: pl.Series) -> pl.Series:
-    """A number for each id, the same in every release. It sets the shard and the random draws."""
+    """Returns the number that sets each user's shard and random draws, alike in every release."""
     users = user_ids.to_frame("user_id")
     keys = query("inputs/user_keys", {"users": users.to_series().unique().to_frame()})
     return users.join(keys, on="user_id", maintain_order="left")["user_key"]
 
 
 class Compute(Protocol):
-    """Where work runs. Functions and items must be picklable; results keep the items' order."""
+    """Runs work on threads or a cluster. Work and items must pickle, and results keep order."""
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterable[Result]:
         """Applies `work` to each item."""

@@ -8,11 +8,11 @@ _SIGNED_NUMBER = r"^[+-]([\d .,]*(e[+-]?\d+)?|inf)$"
 
 
 def with_apostrophe(text: pl.Expr) -> pl.Expr:
-    """Puts one before text that would be a formula."""
+    """Puts an apostrophe before text that a spreadsheet would run as a formula."""
     is_formula = text.str.contains(f"^{_FORMULA}") & ~text.str.contains(_SIGNED_NUMBER)
     return pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text)
 
 
 def without_apostrophe(text: pl.Expr) -> pl.Expr:
-    """The inverse, for a file that we wrote and a person has filled in."""
+    """Undoes `with_apostrophe`, for a file that we wrote and a person has filled in."""
     return text.str.replace(f"^'{_FORMULA}", "$1")

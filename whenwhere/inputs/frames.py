@@ -19,11 +19,11 @@ _USAGE_COLUMNS = ("user_id", "time", "location_id", "app_id")
 
 
 class PandasFrame(Protocol):
-    """A `pandas.DataFrame`, named without importing pandas."""
+    """Stands for `pandas.DataFrame` in type hints, since pandas need not be installed."""
 
     @property
     def iloc(self) -> Any:  # noqa: ANN401
-        """What tells it from a Polars frame."""
+        """Tells a pandas frame from a Polars one, which lacks this attribute."""
 
 
 Frame = pl.DataFrame | pl.LazyFrame | PandasFrame
@@ -32,7 +32,7 @@ Frame = pl.DataFrame | pl.LazyFrame | PandasFrame
 def to_polars(
     frame: Frame, required: Collection[str], optional: Collection[str] = ()
 ) -> pl.DataFrame:
-    """Those of these columns that it has. NaN becomes null, and a category becomes text."""
+    """Returns a frame's wanted columns in Polars. NaN becomes null, and a category text."""
     names = column_names(frame)
     if missing := [name for name in required if name not in names]:
         raise UserError(
@@ -43,7 +43,7 @@ def to_polars(
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
         rows = frame.lazy().select(wanted).collect()
     else:
-        rows = pl.DataFrame([_from_pandas(frame, name) for name in wanted])
+        rows = pl.DataFrame([_column_from_pandas(frame, name) for name in wanted])
     for name, dtype in rows.schema.items():
         if dtype.is_nested() or dtype.is_object():
             raise UserError(f"The column {name!r} holds {dtype}, not plain values.")
@@ -54,7 +54,7 @@ def to_polars(
 
 
 def column_names(frame: Frame) -> list[str]:
-    """The named levels of a pandas index count as columns."""
+    """Returns a frame's column names, with the named levels of a pandas index."""
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
         return frame.collect_schema().names()
     pandas = sys.modules.get("pandas")
@@ -67,7 +67,7 @@ def column_names(frame: Frame) -> list[str]:
 
 
 def with_user(rows: pl.DataFrame, given: Frame) -> pl.DataFrame:
-    """Rows with no `user_id` are one person's, unless another column of `given` may name people."""
+    """Gives rows with no `user_id` to one person. Raises if a column of `given` may name people."""
     if "user_id" in rows:
         return rows
     for name in column_names(given):
@@ -80,7 +80,7 @@ def with_user(rows: pl.DataFrame, given: Frame) -> pl.DataFrame:
 
 
 def ids_as_text(rows: pl.DataFrame, *names: str) -> pl.DataFrame:
-    """One missing value makes pandas hold whole-number ids as floats, so 7.0 is `7`."""
+    """Casts columns of ids to text. One null makes floats of pandas' integers, so 7.0 is `7`."""
     ids = pl.selectors.by_name(*names, require_all=False)
     return rows.with_columns(
         (ids & pl.selectors.float()).cast(pl.String).str.strip_suffix(".0"),
@@ -100,7 +100,7 @@ def require_values(rows: pl.DataFrame, *names: str) -> None:
 
 
 def with_instants(rows: pl.DataFrame, timezone: str, *names: str) -> pl.DataFrame:
-    """These columns of datetimes in UTC. Those with no zone are on the clock of `timezone`."""
+    """Converts these datetime columns to UTC. One with no zone is on the clock of `timezone`."""
     for column in rows.select(pl.selectors.by_name(*names, require_all=False)):
         if not (isinstance(column.dtype, pl.Datetime) or column.is_null().all()):
             raise UserError(f"{column.name} must be a Datetime column, not {column.dtype}.")
@@ -116,7 +116,7 @@ def with_instants(rows: pl.DataFrame, timezone: str, *names: str) -> pl.DataFram
 def usage_rows(
     frame: Frame, timezone: str, required: Collection[str], optional: Collection[str]
 ) -> pl.DataFrame:
-    """Uses of apps, or questions about them, with ids as text, instants and `local_time`."""
+    """Returns uses of apps, or questions on them, with ids as text, instants and `local_time`."""
     rows = with_user(to_polars(frame, required, ("user_id", *optional)), frame)
     require_values(rows, "user_id", *required)
     ids = [name for name in rows.columns if name.endswith("_id") and name != "query_id"]
@@ -125,7 +125,7 @@ def usage_rows(
 
 
 def usage_log_of(frame: Frame, timezone: str) -> pl.DataFrame:
-    """The columns of `usage_log` that records are made from. A repeated row is another use."""
+    """Returns a frame as the columns of `usage_log` that make records. Repeats are more uses."""
     rows = usage_rows(frame, timezone, _USAGE_COLUMNS[1:], ("count", "bytes"))
     for name, least, default in (("count", 1, 1), ("bytes", 0, None)):
         given = rows.get_column(name, default=None)
@@ -143,7 +143,7 @@ def usage_log_of(frame: Frame, timezone: str) -> pl.DataFrame:
     return rows
 
 
-def _from_pandas(frame: Any, name: str) -> pl.Series:  # noqa: ANN401
+def _column_from_pandas(frame: Any, name: str) -> pl.Series:  # noqa: ANN401
     column = frame[name] if name in frame.columns else frame.index.get_level_values(name)
     if column.ndim > 1:
         raise UserError(f"The frame has more than one column {name!r}.")

@@ -1,4 +1,4 @@
-"""The plan for reading one file."""
+"""The plan for reading one file, what a reader offers, and the errors that it may raise."""
 
 import csv
 import datetime as dt
@@ -10,8 +10,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 import fastexcel
+import polars as pl
 import pyarrow as pa
 
 from whenwhere.base.errors import UserError, summarised, summary_of
@@ -20,6 +22,8 @@ from whenwhere.inputs.containers.layout import Layout, find_column
 from whenwhere.inputs.containers.streams import MalformedError
 from whenwhere.inputs.shapes import Shape
 
+# Some readers take a member of a zip, as well as a path.
+_File_contra = TypeVar("_File_contra", contravariant=True)
 UNREADABLE = (
     OSError,
     UnicodeDecodeError,
@@ -36,7 +40,7 @@ BROKEN = "is cut short or damaged"
 
 @dataclass(frozen=True)
 class ReadPlan:
-    """Everything but a file's bytes that decides which rows come out of it."""
+    """A read plan is everything but a file's bytes that decides which rows come out of it."""
 
     shape: Shape
     format: str = "table"
@@ -67,7 +71,7 @@ class ReadPlan:
 
 @dataclass(frozen=True)
 class InputFile:
-    """A file to read. `role` is the setting that names it, and `name` is how messages show it."""
+    """Holds a file to read, the setting that names it (`role`), and its `name` in messages."""
 
     role: str
     name: str
@@ -75,8 +79,18 @@ class InputFile:
     plan: ReadPlan
 
 
+class Format(Protocol[_File_contra]):
+    """A format is a reader's module. To add one, write it and list it in `formats.FORMATS`."""
+
+    def recognises(self, path: _File_contra) -> bool:
+        """Returns whether a file is in this format, from its name and its first bytes."""
+
+    def read(self, path: _File_contra, plan: ReadPlan) -> Iterator[pl.DataFrame]:
+        """Yields `line` and any of the shape's columns, `problem`, `skipped` and `repeated`."""
+
+
 def stamp_of(path: Path) -> str:
-    """Changes whenever the file may have."""
+    """Returns a file's inode, size and times as a text that changes whenever the file may have."""
     status = path.stat()
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 

@@ -18,7 +18,10 @@ MODE_LABEL = "mode_label"
 
 @dataclass(frozen=True)
 class Shape:
-    """Every row needs the `required` columns, and the file one of each tuple of `choices`."""
+    """A shape lists the columns of one kind of input.
+
+    Every row needs the `required` columns, and the file one of each tuple of `choices`.
+    """
 
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
@@ -34,22 +37,22 @@ class Shape:
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        """Every column that such an input may have, the required ones first."""
+        """Returns every column that such an input may have, the required ones first."""
         chosen = (name for choice in self.choices for group in choice for name in group)
         return (*self.required, *chosen, *self.optional)
 
     def __reduce__(self) -> str:
-        """Shapes are told apart by identity, so another process must get its own of each."""
+        """Pickles a shape by name, since shapes are told apart by identity in every process."""
         return self.name
 
     @property
     def name(self) -> str:
-        """That of its constant in this module. Staged files store it."""
+        """Returns the name of the shape's constant in this module, which staged files store."""
         return next(name for name, shape in globals().items() if shape is self)
 
     @property
     def is_log(self) -> bool:
-        """Whether its rows happen at a time, unlike those of a side table."""
+        """Returns whether the shape's rows happen at a time, unlike those of a side table."""
         return bool(self.moment)
 
 
@@ -142,7 +145,7 @@ LABELLED_REQUESTS = Shape(
 
 
 def writer_columns(columns: Collection[str]) -> list[str]:
-    """Those that say whose clock wrote a row: a user's, their sensor's or, in totals, a tower's."""
+    """Returns the columns that say whose clock wrote a row: user and sensor, or else tower."""
     names = ("user_id", "sensor") if "user_id" in columns else ("location_id",)
     return [name for name in names if name in columns]
 
@@ -150,7 +153,7 @@ def writer_columns(columns: Collection[str]) -> list[str]:
 def match_header(
     shape: Shape, header: Sequence[str], mapping: Mapping[str, str], supplied: Collection[str] = ()
 ) -> dict[str, int]:
-    """The position of each of the shape's columns. `supplied` ones come from the settings."""
+    """Returns the position of each of the shape's columns. The settings give `supplied` ones."""
     for name in mapping:
         if name not in shape.columns:
             message = f"cannot map {name!r}: `columns` goes from our name to the file's. "
@@ -165,24 +168,24 @@ def match_header(
         if position is not None:
             found[name] = position
         elif name not in supplied and (name in mapping or name in shape.required):
-            raise _missing(repr(mapping.get(name, name)), name, header)
+            raise _missing_column_error(repr(mapping.get(name, name)), name, header)
     for choice in shape.choices:
         if not any(found.keys() >= set(group) for group in choice):
             wanted = ", nor ".join(" and ".join(map(repr, group)) for group in choice)
-            raise _missing(wanted, choice[0][0], header)
+            raise _missing_column_error(wanted, choice[0][0], header)
     for name, partner in (POSITION, POSITION[::-1]):
         if partner in found and name not in found:
-            raise _missing(repr(name), name, header)
+            raise _missing_column_error(repr(name), name, header)
     return found
 
 
 def _device_column(header: Sequence[str], taken: Collection[int]) -> int | None:
-    """Where such a column is the person, or what a scan found, it is not the recording device."""
+    """Returns the position of the recording device, unless that column is the user or a value."""
     positions = (find_column(header, name) for name in ("device_id", "device"))
     return next((at for at in positions if at is not None and at not in taken), None)
 
 
-def _missing(wanted: str, name: str, header: Sequence[str]) -> UserError:
+def _missing_column_error(wanted: str, name: str, header: Sequence[str]) -> UserError:
     shown = ", ".join(repr(column[:40]) for column in header[:MAX_COLUMNS_NAMED])
     other_ways = {
         "user_id": ', {user_id} in the path takes it from the name, and `user_id = "me"` gives one',

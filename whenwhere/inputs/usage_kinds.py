@@ -13,18 +13,18 @@ KINDS = {
     shapes.APP_LOG: "has users and apps but no locations",
     shapes.TOTALS: "has only totals, with no users",
 }
-"""From the fullest down, each with what a message says of its file."""
+"""The kinds of usage log from the fullest down, each with what a message says of its file."""
 LACKING = {shapes.CALL_LOG: "app_id", shapes.APP_LOG: "location_id", shapes.TOTALS: "user_id"}
 """For each lesser kind, the column whose absence makes it so."""
 
 
 def kind_of(shape: Shape) -> Shape:
-    """The key of `KINDS` for a usage log's shape. An access log gets its apps from rules."""
+    """Returns the key of `KINDS` for a usage log's shape. An access log gets apps from rules."""
     return shape if shape in KINDS else shapes.USAGE_LOG
 
 
 def choose_kind(header: Sequence[str], given: Collection[str]) -> Shape:
-    """The kind that a header allows. `given` are our columns that are mapped or constant."""
+    """Returns the kind of usage log that a header allows, with the mapped or constant `given`."""
 
     def has(name: str) -> bool:
         return name in given or find_column(header, name) is not None
@@ -38,7 +38,7 @@ def choose_kind(header: Sequence[str], given: Collection[str]) -> Shape:
 
 
 def name_doubt(shape: Shape, unknown: Sequence[str]) -> tuple[str, str]:
-    """Why a file of a lesser kind cannot be read while it has other columns, and what it lacks."""
+    """Returns why a log of a lesser kind with `unknown` columns is not read, and what it lacks."""
     lacking = LACKING[shape]
     meaning = lacking.removesuffix("_id")
     names = ", ".join(repr(name[:40]) for name in unknown[: shapes.MAX_COLUMNS_NAMED])
@@ -51,7 +51,7 @@ def name_doubt(shape: Shape, unknown: Sequence[str]) -> tuple[str, str]:
 
 
 def refuse_mixed_kinds(files: Iterable[tuple[str, Shape]]) -> None:
-    """`files` are the names and shapes of a usage log's files, new or kept."""
+    """Raises if a usage log's files, new or kept and given by name and shape, differ in kind."""
     names: Mapping[Shape, str] = {kind_of(shape): name for name, shape in files}
     if len(names) > 1:
         one, other, *_ = (f"{names[kind]} {KINDS[kind]}" for kind in KINDS if kind in names)

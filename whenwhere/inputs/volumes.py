@@ -12,7 +12,7 @@ _DAYS_NAMED = 5
 
 
 def daily_volumes(log: pl.LazyFrame) -> pl.DataFrame:
-    """Each `sensor` and date that has rows, and each date without any that should have had some."""
+    """Counts the rows of each `sensor` and date that has any or should, and marks unusual ones."""
     counts = log.group_by("sensor", "local_date").agg(rows=pl.len().cast(pl.Int64)).collect()
     date, rows, expected = pl.col("local_date"), pl.col("rows"), pl.col("expected_rows")
     calendar = (
@@ -46,7 +46,7 @@ def daily_volumes(log: pl.LazyFrame) -> pl.DataFrame:
 
 
 def name_unusual_days(volumes: pl.DataFrame) -> str | None:
-    """The latest ones, which are those that a nightly run has just met."""
+    """Describes the latest unusual days, which a nightly run has just met, or returns None."""
     unusual = volumes.filter("is_unusual").sort("local_date", descending=True, maintain_order=True)
     named = [
         f"{day['local_date']} has {counted(day['rows'], day.get('sensor', 'usage') + ' row')}, "

@@ -8,7 +8,7 @@ _MAX_ROWS = 20
 
 
 def city_mix(app_mix: pl.DataFrame) -> Chart:
-    """The most used categories over all locations."""
+    """Charts the most used categories of app over all locations."""
     totals = app_mix.group_by("app_category").agg(pl.sum("uses"))
     shares = totals.select("app_category", share=pl.col("uses") / pl.sum("uses"))
     rows = shares.sort("share", "app_category", descending=True).head(_MAX_ROWS)
@@ -17,7 +17,7 @@ def city_mix(app_mix: pl.DataFrame) -> Chart:
 
 
 def strongest_affinities(affinity: pl.DataFrame) -> Chart:
-    """The pairs whose lift is most surely large, findings first."""
+    """Charts the pairs of app and POI category whose lift is most surely large, findings first."""
     strongest = affinity.drop_nulls("lift_low").sort("is_finding", "lift_low", descending=True)
     rows = strongest.head(_MAX_ROWS).select(
         "^lift.*$", "is_finding", pair=pl.format("{} apps near {}", "app_category", "poi_category")
@@ -34,7 +34,7 @@ def strongest_affinities(affinity: pl.DataFrame) -> Chart:
 
 
 def predicted_ranges(predicted: pl.DataFrame) -> Chart:
-    """How far each category's predicted share varies between locations."""
+    """Charts how far each category's predicted share varies between locations."""
     share = pl.col("share")
     ranges = predicted.group_by("app_category").agg(
         low=share.quantile(0.05), median=share.median(), high=share.quantile(0.95)
@@ -50,7 +50,7 @@ def predicted_ranges(predicted: pl.DataFrame) -> Chart:
 
 
 def scores(app_mix_scores: pl.DataFrame) -> Chart:
-    """The error of the prediction from POIs, beside that of the city's average."""
+    """Charts the error of the app mix predicted from POIs, beside that of the city's average."""
     residual = number("residual", "Share of uses put in the wrong category", **PERCENT)
     bars = mark("bar", x=residual, y=name("model"))
     rows = app_mix_scores.drop_nulls("residual")

@@ -10,7 +10,7 @@ from whenwhere.report.vega_lite import Chart
 
 
 class Grid(NamedTuple):
-    """A block of the page that is shown as a table."""
+    """A grid is a block of the page that is shown as a table."""
 
     title: str
     rows: pl.DataFrame
@@ -18,27 +18,27 @@ class Grid(NamedTuple):
 
 
 class Sentences(NamedTuple):
-    """A block of the page that is shown as text."""
+    """Holds a block of the page that is shown as text."""
 
     title: str
     rows: list[str]
 
 
 class Terms(NamedTuple):
-    """The meanings of the words in the block before it."""
+    """Holds the meanings of the words in the block before this one."""
 
     rows: Mapping[str, str]
 
 
 class View(NamedTuple):
-    """A block that the reader steers. `templates/NAME.html` lays it out, and a script fills it."""
+    """A view is an interactive block. `templates/NAME.html` lays it out, and a script fills it."""
 
     name: str
     rows: Mapping[str, Any]
 
 
 class Details(NamedTuple):
-    """Blocks that stay folded until the reader asks for them, or prints."""
+    """Holds blocks that stay folded until the reader asks for them, or prints."""
 
     title: str
     rows: Sequence["Block"]
@@ -48,7 +48,7 @@ Block = Chart | Grid | Sentences | Terms | View | Details
 
 
 class Section(NamedTuple):
-    """A part of the page with a heading, and a sentence that leads it."""
+    """A section is a part of the page with a heading, and a sentence that leads it."""
 
     title: str
     blocks: Sequence[Block]
@@ -56,13 +56,13 @@ class Section(NamedTuple):
 
 
 def filled(blocks: Sequence[Block]) -> list[Block]:
-    """Those that have anything to show."""
+    """Returns the blocks that have anything to show."""
     inner = (b._replace(rows=filled(b.rows)) if isinstance(b, Details) else b for b in blocks)
     return [block for block in inner if len(block.rows)]
 
 
 def packed(rows: pl.DataFrame, *rising: str) -> dict[str, list[Any]]:
-    """A frame as a list for each column, which `rowsOf` in `scripts/dom.js` unpacks.
+    """Packs a frame as a list for each column, which `rowsOf` in `scripts/dom.js` unpacks.
 
     The `rising` columns of integers change little from row to row, so only their steps are kept.
     """

@@ -21,7 +21,7 @@ MAX_PATTERNS_SHOWN = 60
 
 @dataclass(frozen=True)
 class Tables:
-    """`connection` has a view of each table that is built."""
+    """Answers the report's queries, on a `connection` that has a view of each built table."""
 
     connection: duckdb.DuckDBPyConnection
     settings: Settings
@@ -32,30 +32,30 @@ class Tables:
 
     @cached_property
     def names(self) -> set[str]:
-        """The tables that were built when this was first asked."""
+        """Returns the names of the tables that were built when this was first asked."""
         return {name for (name,) in self.connection.sql("show tables").fetchall()}
 
     def has(self, *names: str) -> bool:
-        """Whether all of these tables are built."""
+        """Returns whether all of these tables are built."""
         return self.names >= set(names)
 
     @property
     def has_usage_log(self) -> bool:
-        """Whether the project has one of its own, and not one that is made from its lifelog."""
+        """Returns whether the project has a usage log that is not made from its lifelog."""
         return self.settings.usage is not None and not self.settings.is_usage_from_lifelog
 
     @property
     def has_diaries(self) -> bool:
-        """Whether `DIARY_TABLES` are built."""
+        """Returns whether `DIARY_TABLES` are built."""
         return self.has(*DIARY_TABLES)
 
     def has_diary_of(self, user_id: str) -> bool:
-        """Whether that user has an event."""
+        """Returns whether the diaries are built, and this user has an event."""
         return self.has_diaries and user_id in self.users
 
     @cached_property
     def users(self) -> list[str]:
-        """Those who can have a page: the lifelog's or, if there is none, the usage log's."""
+        """Returns the users who can have a page: the lifelog's, or else the usage log's."""
         name = "diary" if self.has_diaries else "user_patterns"
         if not self.has(name):
             return []
@@ -63,14 +63,14 @@ class Tables:
 
     @cached_property
     def sole_user(self) -> str | None:
-        """Whose own history the project is, if it is neither a study nor an operator's log."""
+        """Returns the one person whose history the project is; None for a study or operator."""
         is_study = self.settings.lookup("lifelog.participants")
         is_own = self.has_diaries and not (self.has_usage_log or is_study) and len(self.users) == 1
         return self.users[0] if is_own else None
 
     @property
     def enrolled(self) -> pl.DataFrame:
-        """Each person's `days` and `days_with_readings`; empty without `compliance`."""
+        """Returns each person's `days` and `days_with_readings`; empty without `compliance`."""
         return self.ask("study/people") if self.has("compliance") else pl.DataFrame()
 
     @property
@@ -80,12 +80,12 @@ class Tables:
 
     @property
     def bin_minutes(self) -> int:
-        """Of the usage log."""
+        """Returns the width of the usage log's time bins."""
         return int(self.settings.lookup("usage.bin_minutes"))
 
     @cached_property
     def load_span(self) -> dict[str, Any]:
-        """The `locations`, `first_date`, `last_date` and first `measure`; empty without a load."""
+        """Returns the load's `locations`, `first_date`, `last_date` and `measure`, or nothing."""
         rows = self.ask("load/span").to_dicts() if self.has("location_load") else []
         if rows and self.has("usage_days"):
             days = self.read("usage_days").filter(pl.col("rows") > 0)
@@ -94,12 +94,12 @@ class Tables:
 
     @property
     def slots(self) -> pl.DataFrame:
-        """The hours of a weekday and of a weekend in which any of the log's `bins` start."""
+        """Returns the hours of a weekday and of a weekend in which any of the `bins` start."""
         return self.ask("load/slots", bin_minutes=self.bin_minutes)
 
     @cached_property
     def typical_hours(self) -> pl.DataFrame:
-        """Each location's `total` load in each slot, and the `amount` in its mean bin."""
+        """Returns each location's `total` load in each slot, and the `amount` in a mean bin."""
         totals = self.ask("load/typical_hours", measure=self.load_span["measure"])
         return totals.join(self.slots, on="slot").with_columns(
             amount=pl.col("total") / pl.col("bins")
@@ -113,7 +113,7 @@ class Tables:
         return rows.join(positions, on="location_id", how="left", maintain_order="left")
 
     def read(self, name: str) -> pl.DataFrame:
-        """A small table, whole."""
+        """Reads a small table whole."""
         return self._answer(f"from {name}", {})
 
     def ask(self, name: str, **parameters: object) -> pl.DataFrame:
@@ -121,6 +121,7 @@ class Tables:
         return self._answer(statement(f"report/{name}"), parameters)
 
     def _answer(self, sql: str, parameters: dict[str, object]) -> pl.DataFrame:
+        """Runs a statement, unless its last answer was for the same parameters."""
         if sql not in self._answers or self._answers[sql][0] != parameters:
             rows = self.connection.sql(sql, params=parameters or None)
             self._answers[sql] = parameters, pl.DataFrame(rows.pl())

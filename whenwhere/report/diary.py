@@ -19,7 +19,7 @@ _POSITION = (pl.col("latitude", "longitude") * 1e5).round().cast(pl.Int64)
 
 
 def diary_rows(tables: Tables, user_id: str, max_bytes: int = _MAX_BYTES) -> dict[str, Any]:
-    """Every event and place, and as much of the rest as there is room for."""
+    """Returns a person's diary for their page: all events and places, and what else fits."""
 
     def ask(name: str, **terms: object) -> pl.DataFrame:
         return tables.ask(f"person/{name}", user_id=user_id, **terms)
@@ -53,7 +53,7 @@ def diary_rows(tables: Tables, user_id: str, max_bytes: int = _MAX_BYTES) -> dic
 
 
 def route_points(legs: pl.DataFrame, max_points: int) -> tuple[pl.DataFrame, float]:
-    """Their points, and how far the lines may lie from the true way. Each keeps its two ends."""
+    """Returns the legs' routes cut to `max_points` or to their ends, and the tolerance in m."""
     routes = legs.select("leg", "route").drop_nulls()
     points = routes.explode("route").unnest("route").with_columns(geo.to_axes())
     tolerance_m = TOLERANCE_M

@@ -22,25 +22,29 @@ _ANOMALIES = {"drop": "drop", "surge": "surge", "feed": "fault of the feed"}
 
 
 def findings(tables: Tables, warnings: Sequence[str] = ()) -> pl.DataFrame:
-    """The table `report`: up to six findings, then `warnings` and what else needs attention."""
+    """Returns the table `report`: up to six findings, `warnings`, and what else needs attention."""
     topics: dict[str, Iterable[str]]
     if (user_id := tables.sole_user) is not None:
         topics = {"Diaries": of_person.sentences(tables, user_id)}
     elif tables.has_usage_log:
-        topics = {"Load": _load(tables), **_of_usage(tables), "Diaries": _diaries(tables)}
+        topics = {
+            "Load": _load_findings(tables),
+            **_usage_topics(tables),
+            "Diaries": _diary_findings(tables),
+        }
     else:
-        topics = {"Diaries": _diaries(tables), **_of_usage(tables)}
+        topics = {"Diaries": _diary_findings(tables), **_usage_topics(tables)}
     shortened = (_shortened(warning) for warning in warnings)
-    return _table(topics, [*shortened, *_attention(tables)])
+    return _table(topics, [*shortened, *_attention_findings(tables)])
 
 
 def person_findings(tables: Tables, user_id: str) -> pl.DataFrame:
-    """The like, for one person's page."""
+    """Returns up to six findings for one person's page, in the columns of the table `report`."""
     return _table({"Diaries": of_person.sentences(tables, user_id)}, [])
 
 
 def _table(topics: Mapping[str, Iterable[str]], attention: Sequence[str]) -> pl.DataFrame:
-    """Every topic gets its first sentence in before any gets its second."""
+    """Numbers the chosen findings and warnings. Each topic gets one in before any gets two."""
     schema = {"topic": pl.String, "sentence": pl.String}
     rows = [(topic, text) for topic, sentences in topics.items() for text in sentences if text]
     turn = pl.int_range(pl.len()).over("topic")
@@ -50,16 +54,16 @@ def _table(topics: Mapping[str, Iterable[str]], attention: Sequence[str]) -> pl.
     return pl.concat([chosen, urgent]).with_row_index("number")
 
 
-def _of_usage(tables: Tables) -> dict[str, Iterable[str]]:
+def _usage_topics(tables: Tables) -> dict[str, Iterable[str]]:
     return {
-        "Flows": _flows(tables),
-        "Patterns": _patterns(tables),
+        "Flows": _flow_findings(tables),
+        "Patterns": _pattern_findings(tables),
         "Prediction": [prediction.advice(tables)] if tables.has("prediction_scores") else [],
         "Synthetic traces": [privacy.advice(tables)],
     }
 
 
-def _load(tables: Tables) -> Iterator[str]:
+def _load_findings(tables: Tables) -> Iterator[str]:
     if not (span := tables.load_span):
         return
     hours = tables.typical_hours
@@ -94,7 +98,7 @@ def _load(tables: Tables) -> Iterator[str]:
 
 
 def _hour(tables: Tables, hour: int) -> str:
-    """A bin that is longer than an hour says only that something happened within it."""
+    """Words an hour of the day as `at 08:00` or, if bins are longer, as the span of its bin."""
     if tables.bin_minutes <= 60:
         return f"at {hour:02}:00"
     bin_hours = tables.bin_minutes / 60
@@ -103,6 +107,7 @@ def _hour(tables: Tables, hour: int) -> str:
 
 
 def _anomaly_counts(tables: Tables, column: str) -> str:
+    """Words the counts of anomalies in a column, such as `2 drops and 1 surge`."""
     since = tables.load_span["last_date"] - dt.timedelta(_RECENT_DAYS - 1)
     counts = tables.ask("load/anomaly_counts", since=since).select("kind", column).rows()
     words = {kind: _ANOMALIES[kind].partition(" ") for kind, _ in counts}
@@ -110,7 +115,7 @@ def _anomaly_counts(tables: Tables, column: str) -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
-def _flows(tables: Tables) -> Iterator[str]:
+def _flow_findings(tables: Tables) -> Iterator[str]:
     if tables.has_usage_log and tables.has("location_flows", "hourly_flows"):
         for row in tables.ask("load/largest_flow").to_dicts():
             when = f"People move most {_hour(tables, row['busiest_hour'])}. "
@@ -120,7 +125,7 @@ def _flows(tables: Tables) -> Iterator[str]:
             )
 
 
-def _patterns(tables: Tables) -> Iterator[str]:
+def _pattern_findings(tables: Tables) -> Iterator[str]:
     if tables.has("pattern_profiles"):
         patterns = tables.patterns.sort("share", descending=True, maintain_order=True)
         for row in patterns.head(1).to_dicts():
@@ -130,7 +135,7 @@ def _patterns(tables: Tables) -> Iterator[str]:
             )
 
 
-def _diaries(tables: Tables) -> Iterator[str]:
+def _diary_findings(tables: Tables) -> Iterator[str]:
     if not tables.has_diaries:
         return
     size = tables.ask("study/size").row(0, named=True)
@@ -153,7 +158,7 @@ def _diaries(tables: Tables) -> Iterator[str]:
         yield f"The diaries say where people were for {size['known_share']:.0%} of their time."
 
 
-def _attention(tables: Tables) -> Iterator[str]:
+def _attention_findings(tables: Tables) -> Iterator[str]:
     has_anomalies = tables.has_usage_log and tables.load_span and tables.has("load_anomalies")
     if has_anomalies and (spans := _anomaly_counts(tables, "recent_spans")):
         yield f"The log's last {_RECENT_DAYS} days have {spans}. See the largest anomalies."
@@ -165,6 +170,6 @@ def _attention(tables: Tables) -> Iterator[str]:
 
 
 def _shortened(warning: str) -> str:
-    """A warning may list many cases, and the run prints them all. An id keeps its own case."""
+    """Cuts a warning, whose many cases the run prints, to a short sentence. Ids keep their case."""
     text = textwrap.shorten(f"{warning}.", _MAX_WARNING_CHARACTERS, placeholder=" …")
     return re.sub("^the ", "The ", text)

@@ -18,7 +18,7 @@ _MAX_POINTS = 200
 
 
 def _hour_bars(count: str, title: str, series: str, values: list[str]) -> Spec:
-    """Two series side by side in each hour of the day."""
+    """Returns the spec of two series of bars, side by side in each hour of the day."""
     bars = mark(
         "bar",
         x=name("local_hour", "Local hour", scale={"domain": [*range(24)]}, axis={"labelAngle": 0}),
@@ -30,7 +30,7 @@ def _hour_bars(count: str, title: str, series: str, values: list[str]) -> Spec:
 
 
 def busiest_hours(busy_hours: pl.DataFrame) -> Chart:
-    """How many locations peak in each hour, by uses and by bytes."""
+    """Charts how many locations peak in each hour, by uses and by bytes."""
     ranks = busy_hours.select(
         "local_hour", uses=pl.when(pl.col("uses").is_not_null()).then("rank"), bytes="bytes_rank"
     )
@@ -41,7 +41,7 @@ def busiest_hours(busy_hours: pl.DataFrame) -> Chart:
 
 
 def neighbour_counts(neighbours: pl.DataFrame) -> Chart:
-    """How many locations have one neighbour, two, and so on."""
+    """Charts how many locations have one neighbour, two, and so on."""
     counts = neighbours.group_by("location_id").len("neighbours")
     rows = counts.group_by(pl.col("neighbours").clip(0, 20)).len("locations").sort("neighbours")
     bars = mark(
@@ -53,7 +53,7 @@ def neighbour_counts(neighbours: pl.DataFrame) -> Chart:
 
 
 def moves_by_hour(hourly_flows: pl.DataFrame) -> Chart:
-    """All moves, by the type of day and the hour of arrival."""
+    """Charts all moves, by the type of day and the hour of arrival."""
     key = ("day_type", "local_hour")
     rows = hourly_flows.group_by(key).agg(pl.sum("moves")).sort(key)
     spec = _hour_bars("moves", "Moves", "day_type", ["weekday", "weekend"])
@@ -61,7 +61,7 @@ def moves_by_hour(hourly_flows: pl.DataFrame) -> Chart:
 
 
 def largest_flows(location_flows: pl.DataFrame) -> Chart:
-    """The share of all moves that the largest flows hold."""
+    """Charts the share of all moves that the largest flows hold."""
     shares = location_flows.sort("moves", descending=True).select(
         flows=pl.int_range(1, pl.len() + 1), share=pl.cum_sum("moves") / pl.sum("moves")
     )
@@ -75,7 +75,7 @@ def largest_flows(location_flows: pl.DataFrame) -> Chart:
 
 
 def places_found(home_and_work: pl.DataFrame) -> Chart:
-    """The share of one shard's users who have a home, and a workplace."""
+    """Charts the share of one shard's users who have a home, and who have a workplace."""
     found = home_and_work.select(Home="home_location_id", Work="work_location_id")
     rows = found.select(pl.all().is_not_null().mean()).unpivot().drop_nulls()
     share = number("value", "Share of users", scale={"domain": [0, 1]}, **PERCENT)
@@ -84,7 +84,7 @@ def places_found(home_and_work: pl.DataFrame) -> Chart:
 
 
 def residents_and_workers(population: pl.DataFrame) -> Chart:
-    """Each location's two counts, rounded where they are large so that the dots stay few."""
+    """Charts each location's residents and workers, rounded where large to keep the dots few."""
     counts = (
         (pl.col(count) / step).round() * step
         for count in ("residents", "workers")

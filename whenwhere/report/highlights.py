@@ -47,7 +47,7 @@ _NIGHTLY = {
 
 
 def _metric(name: str) -> pl.Expr:
-    """A metric of the private traces, the only ones that may be handed out."""
+    """Selects a metric of the private traces, the only ones that may be handed out."""
     is_private = (pl.col("traces") == "synthetic_traces") & (pl.col("metric") == name)
     return pl.col("value").filter(is_private).first().alias(f"private_{name}")
 
@@ -74,29 +74,29 @@ _FIGURES = {
 
 
 def key_figures(table: str, rows: pl.LazyFrame) -> dict[str, float]:
-    """A few numbers that sum up a table, by name. Many tables have none."""
-    return _numbers(rows, _FIGURES.get(table, []))
+    """Returns a few numbers that sum up a table, by name. Many tables have none."""
+    return _evaluate_figures(rows, _FIGURES.get(table, []))
 
 
 def nightly_figures(table: str, rows: pl.LazyFrame, today: dt.date) -> dict[str, float]:
-    """What a table says of whether the last night was normal. No two tables share a name."""
+    """Returns a table's figures on whether last night was normal, under names unique to it."""
     wanted = _NIGHTLY.get(table, [])
     if wanted is _NEWEST_DAY:
         # If no file came, the newest day is the same as before, and only this shows it.
         age = pl.lit(today) - _NEWEST_DATE
         wanted = [*wanted, age.dt.total_days().alias("newest_day_age_days")]
-    figures = _numbers(rows, wanted)
+    figures = _evaluate_figures(rows, wanted)
     return {f"{table.removesuffix('_days')}_{name}": value for name, value in figures.items()}
 
 
-def _numbers(rows: pl.LazyFrame, figures: list[pl.Expr]) -> dict[str, float]:
+def _evaluate_figures(rows: pl.LazyFrame, figures: list[pl.Expr]) -> dict[str, float]:
     return {
         column.name: column[0] for column in rows.select(figures).collect() if column[0] is not None
     }
 
 
 def key_plot(table: str, rows: pl.LazyFrame) -> str | None:
-    """As Markdown."""
+    """Returns a table's key plot as a Markdown image, or None if it has none."""
     chart = _PLOTS[table](rows.collect()) if table in _PLOTS else None
     chart = _LAZY_PLOTS[table](rows) if table in _LAZY_PLOTS else chart
     if chart is None or chart.rows.is_empty():

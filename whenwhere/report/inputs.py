@@ -15,11 +15,11 @@ _STATUSES = (
 
 
 def section(tables: Tables) -> Section:
-    """The statuses of the rows, and the rows of each day."""
-    return Section("The input", [*_blocks(tables)])
+    """Returns the section on the input: the statuses of its rows, and the rows of each day."""
+    return Section("The input", [*_section_blocks(tables)])
 
 
-def _blocks(tables: Tables) -> Iterator[Block]:
+def _section_blocks(tables: Tables) -> Iterator[Block]:
     files = [tables.read(name) for name in ("usage_files", "lifelog_files") if tables.has(name)]
     counts = pl.col("^rows_(read|kept|skipped|duplicate|rejected)$").sum()
     roles = pl.concat(files).group_by(setting="role", maintain_order=True)

@@ -23,11 +23,11 @@ _ANOMALIES = (
 
 
 def section(tables: Tables) -> Section:
-    """Empty without `location_load`."""
-    return Section("Load", [*_blocks(tables)] if tables.load_span else [])
+    """Returns the section on load, which is empty without `location_load`."""
+    return Section("Load", [*_section_blocks(tables)] if tables.load_span else [])
 
 
-def _blocks(tables: Tables) -> Iterator[Block]:
+def _section_blocks(tables: Tables) -> Iterator[Block]:
     yield View("load", _view(tables))
     if tables.has("load_forecast"):
         yield load_charts.coming_week(tables.ask("load/mean_forecast").lazy())
@@ -38,10 +38,11 @@ def _blocks(tables: Tables) -> Iterator[Block]:
 
 
 def _view(tables: Tables) -> dict[str, Any]:
+    """Returns the data of the interactive map: locations, typical hours, flows and anomalies."""
     measure, hours = tables.load_span["measure"], tables.typical_hours
     totals = hours.group_by("location_id").agg(pl.sum("total"))
     ranked = totals.sort("total", "location_id", descending=[True, False])["location_id"]
-    anomalies = _anomalies(tables)
+    anomalies = _largest_anomalies(tables)
     # Half of the detail goes to the largest anomalies, and the rest to the busiest locations.
     troubled = anomalies["location_id"].drop_nulls().unique(maintain_order=True)
     troubled = troubled.head(MAX_LOCATIONS_IN_DETAIL // 2)
@@ -66,7 +67,7 @@ def _view(tables: Tables) -> dict[str, Any]:
         "allLocations": len(ranked),
         "slots": tables.slots["slot"].to_list(),
         "locations": packed(locations.drop("location").rename({"location_id": "id"})),
-        "flows": packed(_flows(tables, shown)),
+        "flows": packed(_flows_between_shown(tables, shown)),
         "anomalies": packed(
             anomalies.filter(pl.col("location").is_not_null() | pl.col("location_id").is_null())
             .drop("location_id")
@@ -77,13 +78,13 @@ def _view(tables: Tables) -> dict[str, Any]:
     }
 
 
-def _anomalies(tables: Tables) -> pl.DataFrame:
+def _largest_anomalies(tables: Tables) -> pl.DataFrame:
     if tables.has("load_anomalies"):
         return tables.ask("load/anomalies", max_per_location=20, max_rows=_MAX_ANOMALIES)
     return pl.DataFrame(schema={"location_id": str, "expected": float, "observed": float})
 
 
-def _flows(tables: Tables, shown: pl.DataFrame) -> pl.DataFrame:
+def _flows_between_shown(tables: Tables, shown: pl.DataFrame) -> pl.DataFrame:
     if not tables.has("hourly_flows"):
         return pl.DataFrame(schema={"slot": int})
     ids = shown["location_id"]
@@ -96,7 +97,7 @@ def _flows(tables: Tables, shown: pl.DataFrame) -> pl.DataFrame:
 
 
 def _detail(tables: Tables, wanted: pl.Series, shown: pl.DataFrame) -> dict[str, Any]:
-    """The bins, dates and forecast of as many of the `wanted` locations as there is room for."""
+    """Returns the bins, dates and forecast of as many `wanted` locations as there is room for."""
     measure, last = tables.load_span["measure"], tables.load_span["last_date"]
     past_start, daily_start = (last - dt.timedelta(days - 1) for days in (_PAST_DAYS, _DAILY_DAYS))
     bins = tables.ask("load/past_bins", since=past_start, until=last)
@@ -132,7 +133,7 @@ def _detail(tables: Tables, wanted: pl.Series, shown: pl.DataFrame) -> dict[str,
 def _series(
     locations: pl.DataFrame, axis: pl.DataFrame, rows: pl.DataFrame, measure: str, *others: str
 ) -> pl.DataFrame:
-    """For each location, a list of its amounts along the axis. One with no row is zero."""
+    """Returns for each location a list of its amounts along the axis, with 0 for a missing row."""
     key = ["location_id", *axis.columns]
     every = locations.select("location_id").join(axis, how="cross", maintain_order="left_right")
     amounts = every.join(rows, on=key, how="left", maintain_order="left")
@@ -144,6 +145,6 @@ def _series(
 
 
 def _rounded(amount: pl.Expr, measure: str) -> pl.Expr:
-    """Bytes become megabytes. Digits that no chart could show would only make the page larger."""
+    """Rounds amounts to the digits that a chart can show, and turns bytes into megabytes."""
     amount = amount.cast(pl.Float64) / (1e6 if measure == "bytes" else 1)
     return pl.when(amount >= 100).then(amount.round()).otherwise(amount.round_sig_figs(3).round(4))

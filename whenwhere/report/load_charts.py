@@ -21,13 +21,13 @@ _KINDS = {"domain": ["drop", "surge", "feed"], "range": [BLUE, ORANGE, GREY]}
 
 
 def coming_week(load_forecast: pl.LazyFrame) -> Chart:
-    """The mean over locations of the log's first measure, and of its intervals' ends."""
+    """Charts the forecast of the log's first measure and its interval, as means over locations."""
     counts = load_forecast.select(pl.col(MEASURES).count()).collect(engine="streaming")
     measure = max(MEASURES, key=lambda measure: counts[measure].item() > 0)
     ends = {end: pl.mean(f"{measure}_{end}") for end in ("low", "high")}
     means = load_forecast.group_by("local_time").agg(middle=pl.mean(measure), **ends)
     rows = means.sort("local_time").with_columns(_as_utc("local_time")).collect(engine="streaming")
-    x, title = _clock("local_time", "%a %e %b"), f"{measure.capitalize()} in a bin"
+    x, title = _local_time_axis("local_time", "%a %e %b"), f"{measure.capitalize()} in a bin"
     band = mark(
         {"type": "area", "opacity": 0.2},
         x=x,
@@ -40,7 +40,7 @@ def coming_week(load_forecast: pl.LazyFrame) -> Chart:
 
 
 def backtest(scores: pl.DataFrame) -> Chart:
-    """Of `load_forecast_scores`."""
+    """Charts the relative errors in `load_forecast_scores`, by days ahead."""
     scores = scores.drop_nulls("relative_error")
     measures = {"domain": [measure for measure in MEASURES if measure in scores["measure"]]}
     lines = mark(
@@ -57,13 +57,13 @@ def backtest(scores: pl.DataFrame) -> Chart:
 
 
 def largest_anomalies(anomalies: pl.DataFrame) -> Chart:
-    """Of `load_anomalies`."""
+    """Charts the first rows of `load_anomalies`, by their start and their excess load."""
     rows = anomalies.head(_MAX_SPANS).select(
         "kind", _as_utc("local_start_time"), excess=pl.col("observed") - pl.col("expected")
     )
     points = mark(
         {"type": "circle", "size": 60},
-        x=_clock("local_start_time", "%e %b %H:%M"),
+        x=_local_time_axis("local_start_time", "%e %b %H:%M"),
         # One missing day of the whole network would flatten all else on a linear scale.
         y=number("excess", "Load above the usual", axis={"format": "~s"}, scale={"type": "sqrt"}),
         color=name("kind", scale=_KINDS),
@@ -73,11 +73,11 @@ def largest_anomalies(anomalies: pl.DataFrame) -> Chart:
 
 
 def _as_utc(column: str) -> pl.Expr:
-    """Vega would read a time with no zone on the machine's own clock."""
+    """Spells a wall clock as UTC, since Vega reads a time with no zone on the machine's clock."""
     return pl.col(column).dt.strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def _clock(column: str, labels: str) -> Spec:
+def _local_time_axis(column: str, labels: str) -> Spec:
     axis = {"format": labels, "tickCount": 7}
     scale = {"type": "utc"}
     return {

@@ -28,11 +28,11 @@ _SCRIPTS = (
 def render(
     title: str, findings: pl.DataFrame, sections: Iterable[Section], tiles: Tiles | None = None
 ) -> str:
-    """The page. Its policy lets no other script run, and no request leave but for `tiles`."""
+    """Returns a page's HTML. Its policy lets no other script run, and only `tiles` be fetched."""
     shown = [section._replace(blocks=filled(section.blocks)) for section in sections]
     needs_attention = pl.col("topic") == ATTENTION
     return (
-        _environment()
+        _jinja_environment()
         .get_template("report.html")
         .render(
             title=title,
@@ -48,7 +48,7 @@ def render(
 
 @functools.cache
 def _scripts() -> dict[str, str]:
-    """By their SHA-256, as the page's policy names them."""
+    """Returns the page's scripts by their SHA-256, as its security policy names them."""
     own = "\n".join((_FOLDER / "scripts" / name).read_text(encoding="utf-8") for name in _SCRIPTS)
     return {
         base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(): script
@@ -57,14 +57,14 @@ def _scripts() -> dict[str, str]:
 
 
 def _vega() -> str:
-    """Putting it together takes a second."""
+    """Returns Vega's JavaScript bundle, which takes a second to put together."""
     import vl_convert
 
     return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed")
 
 
 @functools.cache
-def _environment() -> jinja2.Environment:
+def _jinja_environment() -> jinja2.Environment:
     loader = jinja2.FileSystemLoader(_FOLDER / "templates")
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
@@ -76,6 +76,6 @@ def _environment() -> jinja2.Environment:
 
 
 def _with_code(text: str) -> Markup:
-    """Sets `this` as code. It is for our own sentences, since it takes the backticks away."""
+    """Turns the parts between backticks into HTML code. It is only for our own sentences."""
     parts = enumerate(text.split("`"))
     return Markup().join(Markup("<code>%s</code>") % p if n % 2 else escape(p) for n, p in parts)

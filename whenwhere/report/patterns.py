@@ -17,13 +17,13 @@ _LEAD = (
 
 
 def section(tables: Tables) -> Section:
-    """Empty without a fit."""
+    """Returns the section on patterns, which is empty without a fit."""
     if not tables.has("pattern_profiles", "user_patterns", "fit_sweeps"):
         return Section("Patterns", [])
-    return Section("Patterns", [*_blocks(tables)], _LEAD)
+    return Section("Patterns", [*_section_blocks(tables)], _LEAD)
 
 
-def _blocks(tables: Tables) -> Iterator[Block]:
+def _section_blocks(tables: Tables) -> Iterator[Block]:
     listed = tables.patterns
     patterns = listed.filter(pl.col("share") >= _MIN_SHARE).head(MAX_PATTERNS_SHOWN)
     is_shown = pl.col("pattern_id").is_in(patterns["pattern_id"].implode())

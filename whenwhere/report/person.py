@@ -18,19 +18,19 @@ _TOTALS = (
 
 
 def sections(tables: Tables, user_id: str) -> Iterator[Section]:
-    """Those of the diary need only the lifelog's tables."""
+    """Yields the sections on one person. Those of the diary need only the lifelog's tables."""
     if tables.has_diary_of(user_id):
         yield Section("Days", [View("days", diary_rows(tables, user_id))])
         labels = {"user": user_id, "option": shlex.quote(f"--user={user_id}")}
         yield Section("Places", [View("places", labels)])
-        yield Section("A typical week", [*_week(tables, user_id)])
-        yield Section("Days that differed", [*_differences(tables, user_id)])
-        yield Section("Totals", [*_totals(tables.ask("person/months", user_id=user_id))])
+        yield Section("A typical week", [*_typical_week_blocks(tables, user_id)])
+        yield Section("Days that differed", [*_unusual_day_blocks(tables, user_id)])
+        yield Section("Totals", [*_totals_blocks(tables.ask("person/months", user_id=user_id))])
     if tables.has("user_patterns", "patterns"):
-        yield Section("Phone use", [_own_patterns(tables, user_id)])
+        yield Section("Phone use", [_own_patterns_grid(tables, user_id)])
 
 
-def _week(tables: Tables, user_id: str) -> Iterator[Block]:
+def _typical_week_blocks(tables: Tables, user_id: str) -> Iterator[Block]:
     yield person_charts.typical_week(tables.ask("person/typical_week", user_id=user_id))
     rows = [
         {
@@ -45,13 +45,13 @@ def _week(tables: Tables, user_id: str) -> Iterator[Block]:
     yield Grid("Routines", pl.DataFrame(rows), "Stays and trips that recur at about the same time.")
 
 
-def _differences(tables: Tables, user_id: str) -> Iterator[Block]:
+def _unusual_day_blocks(tables: Tables, user_id: str) -> Iterator[Block]:
     yield View("differences", {"daysAtOnce": 8})
     contrasts = tables.ask("person/contrasts", user_id=user_id)["description"].to_list()
     yield Sentences("What sets times and places apart", contrasts)
 
 
-def _totals(months: pl.DataFrame) -> Iterator[Block]:
+def _totals_blocks(months: pl.DataFrame) -> Iterator[Block]:
     months = months.select(column for column in months if column.count())
     amounts = pl.exclude("month")
     total = pl.when(amounts.count() > 0).then(amounts.sum())
@@ -63,7 +63,7 @@ def _totals(months: pl.DataFrame) -> Iterator[Block]:
     yield by_month if len(months) <= 12 else Details("Each month", [by_month])
 
 
-def _own_patterns(tables: Tables, user_id: str) -> Grid:
+def _own_patterns_grid(tables: Tables, user_id: str) -> Grid:
     own = tables.ask("person/own_patterns", user_id=user_id)
     if (own["their_apps"].fill_null("") == "").all():
         own = own.drop("their_apps")

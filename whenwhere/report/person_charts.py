@@ -20,7 +20,7 @@ _MODES = {
 
 
 def typical_week(half_hours: pl.DataFrame) -> Chart:
-    """Runs of half-hours with the same commonest place. Long ones bear its name."""
+    """Charts a week as runs of half-hours with one commonest place. Long runs bear its name."""
     hour, doing = pl.col("from_hour"), pl.col("doing")
     commonest = half_hours.group_by("doing").len().sort("len", "doing", descending=[True, False])
     coloured = commonest["doing"].head(_MAX_COLOURED).to_list()
@@ -57,7 +57,7 @@ def typical_week(half_hours: pl.DataFrame) -> Chart:
 
 
 def distance_by_mode(months: pl.DataFrame) -> Chart:
-    """A panel for each mode, since one flight would flatten a year of walks on a shared scale."""
+    """Charts each month's distance in a panel for each mode, lest a flight flatten the walks."""
     modes = [mode for mode in _MODES if mode in months]
     rows = months.select("month", *modes).unpivot(index="month", value_name="km").drop_nulls()
     rows = rows.with_columns(

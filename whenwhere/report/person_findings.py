@@ -14,12 +14,12 @@ def clock(hour: float) -> str:
     return "{:02}:{:02}".format(*divmod(round(hour * 60) % MINUTES_PER_DAY, 60))
 
 
-def _duration(hours: float) -> str:
+def _hours_in_words(hours: float) -> str:
     return counted(round(hours), "hour") if hours >= 1 else "under an hour"
 
 
 def sentences(tables: Tables, user_id: str) -> Iterator[str]:
-    """The most telling first."""
+    """Yields the findings on one person's diary, the most telling first."""
     if not tables.has_diary_of(user_id):
         return
     size = tables.ask("person/size", user_id=user_id).row(0, named=True)
@@ -35,7 +35,7 @@ def sentences(tables: Tables, user_id: str) -> Iterator[str]:
     )
     places = tables.ask("person/places", user_id=user_id).head(3).to_dicts()
     if places:
-        spent = (f"{place['name']} ({_duration(place['hours'])})" for place in places)
+        spent = (f"{place['name']} ({_hours_in_words(place['hours'])})" for place in places)
         yield f"Most time was spent at {', then '.join(spent)}."
     totals = tables.ask("person/months", user_id=user_id)
     if totals["nights_away"].count() and totals["nights_known"].sum():

@@ -35,14 +35,14 @@ _TRAITS = {
 
 
 def section(tables: Tables) -> Section:
-    """Empty without scores."""
+    """Returns the section on prediction, which is empty without scores."""
     if not tables.has("prediction_breakdown", "prediction_calibration"):
         return Section("Prediction", [])
-    return Section("Prediction", [*_blocks(tables)], advice(tables))
+    return Section("Prediction", [*_section_blocks(tables)], advice(tables))
 
 
 def advice(tables: Tables) -> str:
-    """Whether the predictions beat the simplest rule, as far as their 95% interval can tell."""
+    """Says whether the predictions beat the simplest rule, as far as their 95% interval tells."""
     scores = tables.ask("prediction")
     if scores.is_empty():
         return "Do not rely on the predictions yet: the log is too short to score them."
@@ -59,7 +59,7 @@ def advice(tables: Tables) -> str:
     return f"Use the predictions or a simple count, since this log proves neither better: {facts}."
 
 
-def _blocks(tables: Tables) -> Iterator[Block]:
+def _section_blocks(tables: Tables) -> Iterator[Block]:
     given = {
         "day_ahead": "On the log's last dates, given only who and when",
         "forward": "On each person's latest records, given also the records before",

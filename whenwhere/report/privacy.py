@@ -40,12 +40,12 @@ _TRAITS = {
 
 
 def section(tables: Tables) -> Section:
-    """Empty for a project that can have no release."""
-    return Section("Privacy", [*_blocks(tables)], advice(tables))
+    """Returns the section on privacy, which is empty for a project that can have no release."""
+    return Section("Privacy", [*_section_blocks(tables)], advice(tables))
 
 
 def advice(tables: Tables) -> str:
-    """Only what comes from a release, with differential privacy, may ever be handed out."""
+    """Says which tables may be handed out: only those of a release, with differential privacy."""
     if not tables.has("releases"):
         if not (tables.has("personal_synthetic_traces") and tables.can_release):
             return ""
@@ -68,7 +68,7 @@ def advice(tables: Tables) -> str:
     return f"{sentence}."
 
 
-def _blocks(tables: Tables) -> Iterator[Block]:
+def _section_blocks(tables: Tables) -> Iterator[Block]:
     if tables.has("releases"):
         total = "All releases so far add up to ε = {total_epsilon:g} and δ = {total_delta:g}."
         others = "Do not share personal_synthetic_traces, this page, or any other table."

@@ -17,7 +17,7 @@ def project_page(
     links: Mapping[str, str] | None = None,
     tiles: Tiles | None = None,
 ) -> str:
-    """The report on a whole project. `links` has the address of each person's page that exists."""
+    """Returns the HTML of a project's report. `links` has the address of each person's page."""
     if (user_id := tables.sole_user) is not None:
         sections = [*person.sections(tables, user_id), inputs.section(tables)]
         return render("Your diary", findings, sections, tiles)
@@ -28,7 +28,7 @@ def project_page(
 
 
 def person_page(tables: Tables, user_id: str, tiles: Tiles | None = None) -> str:
-    """The report on one person. It holds nobody else's rows."""
+    """Returns the HTML of the report on one person, which holds nobody else's rows."""
     findings = person_findings(tables, user_id)
     title = f"The {'diary' if tables.has_diary_of(user_id) else 'phone use'} of {user_id}"
     return render(title, findings, person.sections(tables, user_id), tiles)

@@ -14,7 +14,7 @@ _MAX_CELLS = 3_000_000
 
 
 def section(tables: Tables, links: Mapping[str, str]) -> Section:
-    """`links` has the address of each person's page that exists."""
+    """Returns the section on a study's people. `links` has the address of each one's page."""
     people = tables.enrolled
     if people.is_empty():
         return Section("People", [])

@@ -9,14 +9,14 @@ _ADDRESS = re.compile(r"(https?://[A-Za-z0-9.-]+(?::\d+)?)/\S*")
 
 
 class Tiles(NamedTuple):
-    """`url` has {z}, {x} and {y}. The page may fetch pictures from `origin` alone."""
+    """Holds a `url` of tiles with {z}, {x} and {y}, and the one `origin` that a page may reach."""
 
     url: str
     origin: str
 
     @classmethod
     def at(cls, url: str) -> Self:
-        """Refuses anything but the address of tiles on one named server."""
+        """Returns the tiles at an address. Refuses any but that of tiles on one named server."""
         address = _ADDRESS.fullmatch(url)
         if not address or sorted(re.findall(r"\{[^}]*\}", url)) != ["{x}", "{y}", "{z}"]:
             raise UserError(
@@ -27,7 +27,7 @@ class Tiles(NamedTuple):
 
     @property
     def warning(self) -> str:
-        """What opening such a page gives away."""
+        """Says what opening a page with these tiles gives away."""
         return (
             f"The maps fetch street tiles from {self.origin}. That server learns the reader's "
             "address on the network and every area that is shown, such as where someone lives, "

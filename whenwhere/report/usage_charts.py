@@ -28,7 +28,7 @@ _KINDS = {
 
 
 def daily_rows(days: pl.DataFrame) -> Chart:
-    """Of `usage_days` or `lifelog_days`."""
+    """Charts the rows of each day in `usage_days` or `lifelog_days`, by week in a long log."""
     days = days if "sensor" in days else days.with_columns(sensor=pl.lit("usage"))
     busiest = days.group_by("sensor").agg(pl.sum("rows")).sort("rows", "sensor").tail(_MAX_SENSORS)
     rows = days.join(busiest, on="sensor", how="semi").sort("sensor", "local_date")
@@ -56,7 +56,7 @@ def daily_rows(days: pl.DataFrame) -> Chart:
 
 
 def cumulative_shares(quantiles: pl.DataFrame, title: str) -> Chart:
-    """From `measure`, `share` and `value`, with `kind` if there are several lines."""
+    """Charts the `share` of people up to each `value` of each `measure`, by `kind` if given."""
     colour = _KINDS if "kind" in quantiles else {}
     line = mark(
         {"type": "line", "interpolate": "step-after"},
@@ -75,7 +75,7 @@ def cumulative_shares(quantiles: pl.DataFrame, title: str) -> Chart:
 
 
 def pattern_hours(patterns: pl.DataFrame) -> Chart:
-    """A dot for each pattern, at its mean hour and its share of the records."""
+    """Charts a dot for each pattern, at its mean hour and its share of the records."""
     dots = mark(
         {"type": "circle", "opacity": 0.8, "size": 80},
         x=number("mean_hour", "Local hour", **HOURS),
@@ -87,7 +87,7 @@ def pattern_hours(patterns: pl.DataFrame) -> Chart:
 
 
 def pattern_heatmap(hours: pl.DataFrame) -> Chart:
-    """A row for each `pattern`, with its `weight` in each `hour`."""
+    """Charts a row for each `pattern`, with its `weight` in each `hour`."""
     cells = mark(
         "rect",
         x=name("hour", sort="ascending", axis={"labelAngle": 0, "labelOverlap": True}),
@@ -104,7 +104,7 @@ def pattern_heatmap(hours: pl.DataFrame) -> Chart:
 
 
 def convergence(fit_sweeps: pl.DataFrame) -> Chart:
-    """The log-likelihood and the number of patterns, sweep by sweep."""
+    """Charts the log-likelihood and the number of patterns, sweep by sweep."""
     rows = fit_sweeps.rename({"log_likelihood": "Log-likelihood", "patterns": "Patterns"})
     rows = rows.gather_every(len(rows) // 500 + 1).unpivot(index="sweep")
     line = mark(
@@ -118,7 +118,7 @@ def convergence(fit_sweeps: pl.DataFrame) -> Chart:
 
 
 def scores(prediction_scores: pl.DataFrame, measure: str = "top1") -> Chart:
-    """A bar for each model, with its interval. `measure` is `top1` or `log_loss`."""
+    """Charts each model's `measure`, `top1` or `log_loss`, as a bar with its interval."""
     is_loss = measure == "log_loss"
     rows = prediction_scores.filter(_FORWARD).sort(
         pl.col("target") == "app", pl.col(measure) * (1 if is_loss else -1)
@@ -143,7 +143,7 @@ def scores(prediction_scores: pl.DataFrame, measure: str = "top1") -> Chart:
 
 
 def breakdown(prediction_breakdown: pl.DataFrame) -> Chart:
-    """Accuracy for each quarter of the people, ranked by each trait."""
+    """Charts the accuracy for each quarter of the people, ranked by each trait."""
     rows = prediction_breakdown.filter(_FORWARD, pl.col("model").is_in(_MODELS["domain"]))
     panel = pl.format("{}, by {}", "target", pl.col("trait").str.replace("_", " "))
     line = mark(
@@ -159,7 +159,7 @@ def breakdown(prediction_breakdown: pl.DataFrame) -> Chart:
 
 
 def calibration(prediction_calibration: pl.DataFrame) -> Chart:
-    """How often a first guess is right, against the probability that it was given."""
+    """Charts how often a first guess is right, against the probability that it was given."""
     rows = prediction_calibration.filter(
         pl.col("model").is_in(_MODELS["domain"]), pl.col("records") >= 10, split="forward"
     )
@@ -187,7 +187,7 @@ def calibration(prediction_calibration: pl.DataFrame) -> Chart:
 
 
 def real_and_synthetic(fidelity_curves: pl.DataFrame) -> list[Chart]:
-    """Holds the real log against both kinds of synthetic traces.
+    """Charts the real log against both kinds of synthetic traces.
 
     The "private" ones have differential privacy, and may be handed out. The "personal" ones imitate
     real people, and may not.

@@ -28,7 +28,7 @@ STYLE = {
 
 
 class Chart(NamedTuple):
-    """A block of the page: rows, the Vega-Lite `spec` that draws them, and a caption."""
+    """A chart is a block of the page: rows, the Vega-Lite `spec` that draws them, and a caption."""
 
     title: str
     rows: pl.DataFrame
@@ -36,7 +36,7 @@ class Chart(NamedTuple):
     note: str = ""
 
     def png(self) -> bytes:
-        """Draws it as a bitmap for Dagster's UI, where it must carry its own title and caption."""
+        """Draws the chart as a bitmap for Dagster's UI, with its own title and caption."""
         import vl_convert  # It starts a JavaScript engine, which most commands can do without.
 
         title = {"text": self.title, "subtitle": self.note, "anchor": "start", "offset": 12}
@@ -44,7 +44,7 @@ class Chart(NamedTuple):
         return vl_convert.vegalite_to_png(spec, allowed_base_urls=[])
 
     def with_rows(self) -> Spec:
-        """The whole specification. Vega never runs or parses the text in its rows."""
+        """Returns the specification with its rows, whose text Vega never runs or parses."""
         # SVG cannot hold control characters.
         rows = self.rows.with_columns(pl.col(pl.String).str.replace_all(r"\p{Cc}", "\ufffd"))
         return {"data": {"values": json.loads(rows.write_json())}, **self.spec}
@@ -56,12 +56,12 @@ def number(field: str, title: str | None, **options: object) -> Spec:
 
 
 def name(field: str, title: str | None = None, **options: object) -> Spec:
-    """Unless told otherwise, in the order of the rows."""
+    """Encodes a column as categories, in the order of the rows unless told otherwise."""
     return {"field": field, "type": "nominal", "title": title, "sort": None, **options}
 
 
 def mark(kind: str | Spec, **encoding: object) -> Spec:
-    """One layer of a chart, with the column that each channel shows."""
+    """Returns one layer of a chart, with the column that each channel shows."""
     return {"mark": kind, "encoding": encoding}
 
 

@@ -23,7 +23,7 @@ _ONLY_FOR_PAPER = 'is only for method = "paper". Set that, or remove it'
 
 
 def check_encoding(name: str) -> str:
-    """Returns the name, or raises `ValueError`."""
+    """Returns the name of a text encoding, or raises `ValueError` if it is none."""
     try:
         b"x".decode(name, "replace")
     except LookupError as error:
@@ -66,7 +66,7 @@ Positive = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]
 
 
 class Section(BaseModel):
-    """A table of the settings file. An unknown key is an error."""
+    """A section is a table of the settings file, in which an unknown key is an error."""
 
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
@@ -80,12 +80,13 @@ class Section(BaseModel):
         return given
 
     def _refuse_given(self, keys: Iterable[str], why: str) -> None:
+        """Raises, with `why`, if the settings file gives any of these keys."""
         if given := self.model_fields_set.intersection(keys):
             raise ValueError(f"{min(given)} {why}")
 
 
 class Source(Section):
-    """Files of one kind, and how to read them."""
+    """A source is files of one kind, and how to read them."""
 
     path: Paths
     """A file, a folder, a glob, or a list of them. `{user_id}` in a glob names the user."""
@@ -111,12 +112,12 @@ class Source(Section):
 
     @property
     def names_user_in_path(self) -> bool:
-        """Whether a glob takes the user from a file's name."""
+        """Returns whether a glob of the source takes the user from a file's name."""
         return any(USER_IN_PATH in pattern for pattern in self.path)
 
 
 class LogSource(Source):
-    """A source whose rows have a user and a time."""
+    """A log source is a source whose rows have a user and a time."""
 
     user_id: Text | None = None
     """The user of every row, whatever the files say."""
@@ -137,7 +138,7 @@ class LogSource(Source):
 
 
 class KeptSource(LogSource):
-    """A log, whose rows are kept when its files go."""
+    """A kept source is a log whose rows are kept when its files go."""
 
     # It is left out of dumps, which stand for how a file is read.
     new_files: Literal["auto", "add", "replace"] = Field(default="auto", exclude=True)
@@ -145,7 +146,7 @@ class KeptSource(LogSource):
 
 
 class SensorSource(KeptSource):
-    """One `[[lifelog.sources]]`."""
+    """Holds one `[[lifelog.sources]]`."""
 
     format: SensorFormat = "table"  # type: ignore[assignment]
     """See [Inputs](inputs.md)."""
@@ -166,14 +167,14 @@ class SensorSource(KeptSource):
 
     @property
     def may_hold_apps(self) -> bool:
-        """Whether it could give a usage log, as far as the settings alone can tell."""
+        """Returns whether the source could give a usage log, as far as the settings tell."""
         if self.sensor:
             return self.sensor.strip().lower() == "app"
         return self.format not in ("beiwe", "geolife", "fitbit", *get_args(PersonalFormat))
 
     @property
     def may_locate(self) -> bool:
-        """Whether it could give stays, as far as the settings alone can tell."""
+        """Returns whether the source could give stays, as far as the settings tell."""
         if self.sensor:
             return self.sensor.strip().lower() not in ("app", "screen", "battery", "call", "sms")
         return self.format not in FORMATS_WITHOUT_POSITIONS
@@ -194,7 +195,7 @@ def _refuse_user_in_path(name: str, side_table: Source | None) -> None:
 
 
 class AumSettings(Section):
-    """The app usage model. Defaults are those of Wang et al., section 5.3."""
+    """Holds `[usage.aum]`, the app usage model. Defaults are those of Wang et al., section 5.3."""
 
     sweeps: Count = 50
     """M in the paper."""
@@ -211,7 +212,7 @@ class AumSettings(Section):
 
 
 class UsageSettings(KeptSource):
-    """`[usage]`: the log, its side tables and its model."""
+    """Holds `[usage]`: the log, its side tables and its model."""
 
     path: Paths = []
     """As for any log. Left out: the log is made from the lifelog's apps."""
@@ -259,7 +260,7 @@ class UsageSettings(KeptSource):
 
 
 class PrivacySettings(Section):
-    """`[privacy]`: the terms of the next release."""
+    """Holds `[privacy]`: the terms of the next release."""
 
     epsilon: Annotated[Positive, Field(ge=0.001)] = 1.0
     """What one release spends; at least 0.001."""
@@ -270,7 +271,7 @@ class PrivacySettings(Section):
 
 
 class EventSettings(Section):
-    """The keys of `[lifelog]` that decide its events."""
+    """Holds the keys of `[lifelog]` that decide its events."""
 
     method: Method = "best"
     """Of events, routines, anomalies and `contrast_sets`. `"paper"` is as published."""
@@ -287,12 +288,12 @@ class EventSettings(Section):
 
     @property
     def place_reach_m(self) -> float:
-        """How far a stay may lie from its place."""
+        """Returns how far a stay may lie from its place."""
         return self.place_radius_m or (200.0 if self.method == "paper" else 70.0)
 
 
 class LifelogSettings(EventSettings):
-    """`[lifelog]`: the sources, and how the diary is made from them."""
+    """Holds `[lifelog]`: the sources, and how the diary is made from them."""
 
     sources: Annotated[list[SensorSource], Field(min_length=1)]
     """One `[[lifelog.sources]]` for each set of files."""
@@ -338,18 +339,18 @@ class LifelogSettings(EventSettings):
 
     @property
     def events(self) -> EventSettings:
-        """Apart, so that a change of another key leaves the events current."""
+        """Returns only the keys that decide events, so that others leave the events current."""
         keys = set(EventSettings.model_fields)
         return EventSettings(**self.model_dump(include=keys))
 
     @property
     def label_radius_m(self) -> float:
-        """How far a label that is given by coordinates may lie from its place."""
+        """Returns how far a label that is given by coordinates may lie from its place."""
         return self.place_radius_m or 200.0
 
 
 class Settings(Section):
-    """The whole of `whenwhere.toml`."""
+    """Holds the whole of `whenwhere.toml`."""
 
     timezone: Zone
     """The IANA zone of times of day, nights and dates."""
@@ -409,26 +410,26 @@ class Settings(Section):
 
     @property
     def is_usage_from_lifelog(self) -> bool:
-        """Whether the usage log is to come from the lifelog."""
+        """Returns whether the usage log is to be made from the lifelog."""
         sources = self.lifelog.sources if self.lifelog else []
         has_log = self.given_usage is not None and bool(self.given_usage.path)
         return not has_log and any(source.may_hold_apps for source in sources)
 
     @property
     def lifelog_may_locate(self) -> bool:
-        """If not, a usage log that is made from the lifelog has no locations."""
+        """Returns whether the lifelog could give stays, and so locations to its usage log."""
         return self.lifelog is not None and any(s.may_locate for s in self.lifelog.sources)
 
     @property
     def usage(self) -> UsageSettings | None:
-        """`[usage]` as given or, for a log that is made from the lifelog, as implied."""
+        """Returns `[usage]` as given or, for a log that is made from the lifelog, as implied."""
         if not (self.is_usage_from_lifelog and self.lifelog):
             return self.given_usage
         usage = self.given_usage or UsageSettings()
         return usage.model_copy(update={"apps": usage.apps or self.lifelog.apps})
 
     def lookup(self, dotted_name: str) -> Any:  # noqa: ANN401
-        """The value of a setting such as `usage.bin_minutes`; None if its section is absent."""
+        """Returns a setting such as `usage.bin_minutes`, or None if its section is absent."""
         value: Any = self
         for name in dotted_name.split("."):
             value = value and getattr(value, name)

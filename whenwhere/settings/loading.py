@@ -13,7 +13,7 @@ SETTINGS_FILE = "whenwhere.toml"
 
 
 def load_settings(folder: Path) -> Settings:
-    """Those of a project folder. Any mistake in them is a `UserError`."""
+    """Reads the settings of a project folder. Any mistake in them is a `UserError`."""
     path = folder / SETTINGS_FILE
     if not path.is_file():
         raise UserError(
@@ -27,7 +27,7 @@ def load_settings(folder: Path) -> Settings:
 
 
 def parse_settings(text: str, name: str) -> Settings:
-    """From TOML. `name` stands for the file in messages."""
+    """Parses and validates settings in TOML. `name` stands for the file in messages."""
     try:
         return Settings.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
@@ -37,11 +37,11 @@ def parse_settings(text: str, name: str) -> Settings:
 
 
 def explain_invalid(error: ValidationError) -> str:
-    """Each wrong setting, and what is wrong with it."""
-    return "; ".join(map(_explain, error.errors()))
+    """Returns a message that names each wrong setting, and what is wrong with it."""
+    return "; ".join(map(_explain_one_error, error.errors()))
 
 
-def _explain(error: ErrorDetails) -> str:
+def _explain_one_error(error: ErrorDetails) -> str:
     key = ".".join(str(part + 1 if isinstance(part, int) else part) for part in error["loc"])
     if error["type"] == "missing":
         return f"{key} is required"

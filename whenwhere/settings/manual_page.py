@@ -29,12 +29,12 @@ _SECTIONS: dict[str, tuple[type[settings.Section], type[settings.Section]]] = {
 
 
 def settings_page() -> str:
-    """The text of docs/settings.md, made from the settings' own descriptions."""
+    """Returns the text of docs/settings.md, made from the settings' own descriptions."""
     parts = [_PREFACE]
     for title, (section, base) in _SECTIONS.items():
         inherited = {field.description for field in base.model_fields.values()}
         rows = "".join(
-            f"| `{field.alias or name}` | {_default(field)} | {field.description} |\n"
+            f"| `{field.alias or name}` | {_default_as_markdown(field)} | {field.description} |\n"
             for name, field in section.model_fields.items()
             if field.description and field.description not in inherited
         )
@@ -43,7 +43,7 @@ def settings_page() -> str:
     return "\n".join(parts)
 
 
-def _default(field: FieldInfo) -> str:
+def _default_as_markdown(field: FieldInfo) -> str:
     has_none = field.is_required() or field.default in (None, [], {})
     return "" if has_none else f"`{json.dumps(field.default)}`"
 

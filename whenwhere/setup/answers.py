@@ -18,14 +18,14 @@ _MAX_GAP_OF_LOG = dt.timedelta(minutes=30)
 
 
 def is_named_as_survey(path: Path) -> bool:
-    """By a word of the file's name, or by the whole name of its folder."""
+    """Returns whether a word of a file's name, or its folder's whole name, suggests a survey."""
     return bool(_WORD.search(path.name) or _WORD.fullmatch(path.parent.name))
 
 
 def answer_columns(
     path: Path, sample: pl.DataFrame, chosen: Mapping[str, str], has_sensor: bool
 ) -> dict[str, str] | None:
-    """The `user_id` and a chosen `time` of a table of answers; None for any other table.
+    """Returns the `user_id` and any chosen `time` of a table of answers; None for another table.
 
     Answers may have a `value` or a position, so such columns alone do not make a log.
     """
@@ -41,12 +41,12 @@ def answer_columns(
         has_sensor
         or "user_id" not in columns
         or not _WORD.search(path.name)
-        or _is_frequent(sample[columns["user_id"]], next(iter(times.values()))["clock"])
+        or _is_as_frequent_as_a_log(sample[columns["user_id"]], next(iter(times.values()))["clock"])
     )
     return None if may_be_log and guess_columns(sample, chosen).keys() & OF_READINGS else columns
 
 
-def _is_frequent(users: pl.Series, clocks: pl.Series) -> bool:
+def _is_as_frequent_as_a_log(users: pl.Series, clocks: pl.Series) -> bool:
     moments = pl.DataFrame({"user": users, "clock": clocks}).unique().sort("clock")
     gap = pl.col("clock").diff().over("user").median()
     return bool(moments.select(gap <= _MAX_GAP_OF_LOG).item())

@@ -1,4 +1,4 @@
-"""Settles what a survey leaves open: the time zone, the time columns and the groups to use."""
+"""Settles what a look at the files leaves open: the time zone, time columns and groups to use."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -35,7 +35,7 @@ def usable_groups(
     timezone: str,
     left_out: dict[Path, str],
 ) -> list[Group]:
-    """The logs whose times can be read, and their side tables. Others are added to `left_out`."""
+    """Returns the logs with readable times, and their side tables. Adds others to `left_out`."""
     groups = [group for group in groups if _settle_time(group, given, options, timezone, left_out)]
     require_a_log(groups, left_out)
     groups = _with_one_survey(_without_unused_tables(groups, left_out), left_out)
@@ -56,7 +56,7 @@ def require_a_log(groups: list[Group], left_out: dict[Path, str]) -> None:
 def _settle_time(
     group: Group, given: Sequence[Path], options: Options, timezone: str, left_out: dict[Path, str]
 ) -> bool:
-    """Chooses a table's time column and its format. If it cannot, the files are left out."""
+    """Chooses a table's time column and format, or leaves its files out and returns False."""
     if not group.times:
         return True
     try:
@@ -84,7 +84,7 @@ def _without_unused_tables(groups: list[Group], left_out: dict[Path, str]) -> li
 
 
 def _with_one_survey(groups: list[Group], left_out: dict[Path, str]) -> list[Group]:
-    """The setting maps one name of a column to the user, and one to the time."""
+    """Keeps only the largest group of surveys, since the setting has one mapping of columns."""
     surveys = [group for group in groups if group.kind == "surveys"]
     kept = max(surveys, key=lambda group: (len(group.files), group.sample.height), default=None)
     for group in surveys:
@@ -117,7 +117,7 @@ def _refuse_idle_options(groups: list[Group], options: Options) -> None:
 
 
 def choose_timezone(groups: list[Group], options: Options) -> str:
-    """The zone that the user gave, or else the one that holds most of the sampled positions."""
+    """Returns the zone that the user gave, or else the one with most of the sampled positions."""
     if options.timezone:
         return options.timezone
     positions = sample_positions(groups, options.encoding)
@@ -131,19 +131,19 @@ def choose_timezone(groups: list[Group], options: Options) -> str:
 
 
 def has_bare_times(group: Group) -> bool:
-    """Whether it is a log or a survey whose times state no offset or zone."""
+    """Returns whether a group is a log or a survey whose times state no offset or zone."""
     if group.format == "table":
         return bool(group.times) and not guessing.is_zoned(group.times[group.columns["time"]])
     return group.is_log and group.format not in WITH_OFFSETS
 
 
 def has_text_files(group: Group) -> bool:
-    """Whether an encoding could matter to any of the group's files."""
+    """Returns whether an encoding could matter to any of the group's files."""
     return any(map(tables.is_text, group.files))
 
 
 def name_left_out(left_out: dict[Path, str]) -> list[str]:
-    """A sentence for each file, which says why it is not read. Many with one reason share one."""
+    """Returns a sentence on why each file is not read. Many with one reason share a sentence."""
     counts, sentences = Counter(left_out.values()), {}
     for path, why in left_out.items():
         if counts[why] <= _FILES_NAMED:

@@ -62,16 +62,16 @@ _LIKELY_IN_HEADER = (*COLUMN_NAMES, "timestamp", "date", "user", "app", "locatio
 
 
 class AmbiguityError(UserError):
-    """A table may be a log, but only the user can say how to read it."""
+    """Reports a table that may be a log, but that only the user can say how to read."""
 
 
 def find_layout(path: Path, encoding: str) -> Layout:
-    """That of a table whose columns are not known yet."""
+    """Finds the header of a table whose columns are not known yet."""
     return tables.find_layout(path, _LIKELY_IN_HEADER, encoding)
 
 
 def read_sample(path: Path, layout: Layout) -> pl.DataFrame:
-    """The first rows of the named columns, as text."""
+    """Returns the first rows of a table's named columns, as text."""
     nested = tables.nested_columns(path)
     fields = {
         f"column {name.strip()}": at
@@ -84,7 +84,7 @@ def read_sample(path: Path, layout: Layout) -> pl.DataFrame:
 
 
 def guess_columns(sample: pl.DataFrame, chosen: Mapping[str, str]) -> dict[str, str]:
-    """Our name to the file's, but for `time`. What the user has `chosen` wins, if it is there."""
+    """Guesses the file's name for each of our columns but `time`. `chosen` names win if there."""
     guessed = {
         ours: sample.columns[at]
         for ours, name in chosen.items()
@@ -96,13 +96,13 @@ def guess_columns(sample: pl.DataFrame, chosen: Mapping[str, str]) -> dict[str, 
         candidates = next(filter(None, by_pattern), [])
         if ours not in guessed and candidates:
             if len(candidates) > 1:
-                raise _undecided(ours, candidates)
+                raise _ambiguous_column_error(ours, candidates)
             guessed[ours] = candidates[0]
     return guessed
 
 
 def guess_corrections(path: Path, sample: pl.DataFrame) -> dict[str, str] | None:
-    """Our name to the file's, if the table is one of corrections, which may look like a log."""
+    """Maps our columns to the file's if it is a table of corrections, which may look like a log."""
     found = {ours: find_column(sample.columns, ours) for ours in shapes.CORRECTIONS.columns}
     named = {ours: sample.columns[at] for ours, at in found.items() if at is not None}
     # Diaries that other programs export have such columns too, so the name must say so.
@@ -119,6 +119,7 @@ def guess_corrections(path: Path, sample: pl.DataFrame) -> dict[str, str] | None
 
 
 def _is_named(ours: str, name: str, pattern: str) -> bool:
+    """Returns whether a column's name, without its zone or unit, fits a pattern for `ours`."""
     plain = headers.plain_name(ours, name)
     if ours == "duration_s" and headers.stated_scale(ours, name) is None:
         return plain == folded(ours)
@@ -128,7 +129,7 @@ def _is_named(ours: str, name: str, pattern: str) -> bool:
 
 
 def time_candidates(sample: pl.DataFrame, taken: Mapping[str, str]) -> dict[str, pl.DataFrame]:
-    """The columns that are named like a time and hold dates, each with its parsed times."""
+    """Returns the columns that are named like a time and hold dates, with their parsed times."""
     names = (
         [taken["time"]]
         if "time" in taken
@@ -143,8 +144,10 @@ def time_candidates(sample: pl.DataFrame, taken: Mapping[str, str]) -> dict[str,
     for name in names:
         texts = sample[name]
         # The order of day and month is settled later; either shows that this is a date.
-        times = max((parse_times(texts, None, order) for order in _EITHER_ORDER), key=_readable)
-        if ("time" in taken and texts.count()) or _readable(times) >= max(
+        times = max(
+            (parse_times(texts, None, order) for order in _EITHER_ORDER), key=_count_readable
+        )
+        if ("time" in taken and texts.count()) or _count_readable(times) >= max(
             _MIN_READABLE_SHARE * texts.count(), 1
         ):
             candidates[name] = times
@@ -165,6 +168,7 @@ def time_candidates(sample: pl.DataFrame, taken: Mapping[str, str]) -> dict[str,
 
 
 def _as_stated(name: str, times: pl.DataFrame) -> pl.DataFrame:
+    """Converts parsed times to UTC if their column's name states a zone."""
     if not (zone := headers.stated_zone(name)):
         return times
     instants = to_stated_instants(times, pl.repeat(zone, times.height, eager=True), "UTC", [])
@@ -172,12 +176,12 @@ def _as_stated(name: str, times: pl.DataFrame) -> pl.DataFrame:
 
 
 def is_zoned(times: pl.DataFrame) -> bool:
-    """Whether the file itself says which instants its parsed times are."""
+    """Returns whether the file itself says which instants its parsed times are."""
     return bool(times.drop_nulls("clock")["is_utc"].all())
 
 
 def choose_time(candidates: Mapping[str, pl.DataFrame], timezone: str) -> tuple[str, str | None]:
-    """The time column and, if there was a choice, why. They must all tell the same time."""
+    """Returns the time column and, if there was a choice, why. Raises unless all tell one time."""
 
     def tells_the_same(name: str, other: str) -> bool:
         clock, other_clock = (candidates[column]["clock"] for column in (name, other))
@@ -195,11 +199,11 @@ def choose_time(candidates: Mapping[str, pl.DataFrame], timezone: str) -> tuple[
         if all(tells_the_same(name, other) for other in others):
             why = f"{name} is the time: {', '.join(others)} tell the same, locally or in UTC."
             return name, why if others else None
-    raise _undecided("time", list(candidates))
+    raise _ambiguous_column_error("time", list(candidates))
 
 
 def positions(sample: pl.DataFrame, columns: Mapping[str, str]) -> pl.DataFrame:
-    """The rows that have a position, as `latitude` and `longitude`."""
+    """Returns the `latitude` and `longitude` of the sample's rows that have a position."""
     side_of = {
         name: next((c for c in sample.columns if pattern.fullmatch(folded(c))), "")
         for name, pattern in SIDE_COLUMNS.items()
@@ -218,11 +222,11 @@ def positions(sample: pl.DataFrame, columns: Mapping[str, str]) -> pl.DataFrame:
     )
 
 
-def _readable(times: pl.DataFrame) -> int:
+def _count_readable(times: pl.DataFrame) -> int:
     return int(times["clock"].dt.year().is_between(limits.FIRST_YEAR, limits.LAST_YEAR).sum())
 
 
-def _undecided(ours: str, candidates: list[str]) -> AmbiguityError:
+def _ambiguous_column_error(ours: str, candidates: list[str]) -> AmbiguityError:
     return AmbiguityError(
         f"has {len(candidates)} columns that could be the {ours}: {', '.join(candidates)}. "
         f"Choose one, as in --column {ours}={candidates[0]}."

@@ -18,7 +18,7 @@ from whenwhere.setup.groups import Group
 from whenwhere.setup.path_words import CALENDAR, SENSOR
 
 Planner = Callable[[list[str]], tuple[dict[Path, ReadPlan], dict[Path, Misfit]]]
-"""What a run would make of a group's source, with these paths."""
+"""A planner returns the plans and misfits that a run would get for a group, given these paths."""
 _PACKABLE = (
     *(".csv", ".tsv", ".txt", ".jsonl", ".json"),
     *(".gpx", ".geojson", ".rec", ".kml", ".tcx", ".fit", ".plt"),
@@ -30,7 +30,7 @@ _USER, _ANY = "\0", "\1"
 
 @dataclass(frozen=True)
 class GlobSearch:
-    """The project `folder`, the folders that the user gave, and what was found in them."""
+    """Finds globs for groups, from the project `folder`, the given folders and their files."""
 
     folder: Path
     roots: Sequence[Path]
@@ -39,7 +39,7 @@ class GlobSearch:
     empty: Collection[Path]
 
     def widest_paths(self, group: Group, planner: Planner) -> list[str] | None:
-        """Paths from which a run reads just this group's files, and each as its owner's."""
+        """Returns the widest paths that read just this group's files, each as its owner's."""
         others = [other for other in self.groups if other is not group]
         logs = {path for other in others if other.is_log for path in other.files}
         other_groups_files = {path for other in others for path in other.files}
@@ -68,6 +68,7 @@ class GlobSearch:
         other_groups_files: set[Path],
         is_strict: bool,
     ) -> bool:
+        """Returns whether a run would take no rows from the `extras`, and not stop at them."""
         try:
             plans, misfits = planner(paths)
         except UserError:
@@ -79,7 +80,7 @@ class GlobSearch:
         return not (stops or any(path.stat().st_size for path in read))
 
     def _candidates(self, group: Group) -> Iterator[list[str]]:
-        """From whole folders down to names that differ from these only where these do."""
+        """Yields lists of paths, from whole folders down to globs close to the files' names."""
         roots = {path: self._root_of(path) for path in group.files}
         has_owners = group.files[0] in self.owners
         if group.is_log and all(root.is_dir() for root in roots.values()):
@@ -104,7 +105,8 @@ class GlobSearch:
     def _globs(
         self, group: Group, bases: Mapping[Path, Path], *, is_wide: bool, is_deep: bool
     ) -> Iterator[list[str]]:
-        """`{user_id}` takes all that it can, so the second keeps the marks between other words."""
+        """Yields two lists of globs for a group's files, relative to their `bases`."""
+        # `{user_id}` takes all that it can, so the second keeps the marks between other words.
         names = {path: str(path.relative_to(base)) for path, base in bases.items()}
         common = set.intersection(*(set(re.findall(_LETTERS, name)) for name in names.values()))
         fixed = {word for word in common if not CALENDAR.fullmatch(word)}
@@ -121,6 +123,7 @@ class GlobSearch:
 
 
 def _parts(name: str, owner: str | None) -> list[str]:
+    """Splits a path into its parts, with a wildcard for the user where the owner's name is."""
     if owner:
         word = rf"(?<![^\W_]){re.escape(owner)}(?![^\W_])"
         name = re.sub(word, _ANY, re.sub(word, _USER, name, count=1))
@@ -128,7 +131,7 @@ def _parts(name: str, owner: str | None) -> list[str]:
 
 
 def _widened(parts: list[str], sensors: set[str], is_deep: bool, keeps_suffix: bool) -> list[str]:
-    """Of the folders and the name, only the user, the sensor and the kind of file stay."""
+    """Turns a path's parts into wildcards, but for the user, the sensor and the kind of file."""
 
     def widened(part: str) -> str:
         words = [word for word in re.findall(_LETTERS, part) if word in sensors]
@@ -150,7 +153,7 @@ def _widened(parts: list[str], sensors: set[str], is_deep: bool, keeps_suffix: b
 
 
 def _masked(part: str, fixed: set[str], keeps_marks: bool, is_wide: bool) -> str:
-    """A glob in which numbers, and words that are not `fixed`, may be any."""
+    """Returns a glob for a path's part, in which numbers and words not `fixed` may be any."""
     if part == "**":
         return part
     stem, suffix = _split_suffix(part.removesuffix(_ANY))
@@ -164,7 +167,7 @@ def _masked(part: str, fixed: set[str], keeps_marks: bool, is_wide: bool) -> str
 
 
 def _split_suffix(name: str) -> tuple[str, str]:
-    """Such as `.csv.gz`."""
+    """Splits a file's name into its stem and its whole suffix, such as `.csv.gz`."""
     suffix = content_suffix(Path(name))
     at = name.lower().rfind(suffix) if re.fullmatch(r"\.[a-z]+", suffix) else len(name)
     return name[:at], name[at:]

@@ -27,7 +27,7 @@ SHAPES = {
 
 @dataclass
 class Group:
-    """Files that one source can read. `kind` is a key of `SHAPES`."""
+    """A group is files that one source can read. `kind` is a key of `SHAPES`."""
 
     kind: str
     format: str
@@ -50,12 +50,12 @@ class Group:
 
     @property
     def is_log(self) -> bool:
-        """Not a side table."""
+        """Returns whether the group is a usage or sensor log, and not a side table."""
         return self.kind in ("usage", "sensors")
 
     @property
     def renamed(self) -> dict[str, str]:
-        """The `columns` that the settings must give."""
+        """Returns the `columns` that the settings must give."""
         return {
             ours: name
             for ours, name in self.columns.items()
@@ -64,6 +64,6 @@ class Group:
 
     @property
     def key(self) -> tuple[object, ...]:
-        """Equal for groups that one source can read."""
+        """Returns a value that is equal for groups that one source can read."""
         needed = sorted(self.columns.keys() - SHAPES[self.kind].optional)
         return (self.kind, self.format, self.sensor, *self.renamed.items(), *self.times, *needed)

@@ -30,11 +30,11 @@ _Samples = dict[object, list[tuple[Layout, Group]]]
 
 
 def identify_files(given: Sequence[Path], options: Options) -> tuple[list[Group], dict[Path, str]]:
-    """The groups, and why each other file is left out. A doubt about a file `given` raises."""
+    """Groups the files, and says why others are left out. Raises at a doubt about a `given` one."""
     groups: dict[object, Group] = {}
     left_out = {}
     samples: _Samples = defaultdict(list)
-    for path in _files(given):
+    for path in _list_files(given):
         try:
             with about_file(path):
                 group = _identify(path, options, samples)
@@ -58,11 +58,11 @@ def identify_files(given: Sequence[Path], options: Options) -> tuple[list[Group]
 
 
 def reason_of(error: UserError, path: Path) -> str:
-    """An error from `about_file`, without the file's name."""
+    """Returns the message of an error from `about_file`, without the file's name."""
     return str(error).removeprefix(f"{path} ").removesuffix(".")
 
 
-def _files(given: Sequence[Path]) -> Iterator[Path]:
+def _list_files(given: Sequence[Path]) -> Iterator[Path]:
     for path in given:
         if not path.exists():
             raise UserError(f"There is no file or folder {path}.")
@@ -73,14 +73,16 @@ def _files(given: Sequence[Path]) -> Iterator[Path]:
 
 
 def _identify(path: Path, options: Options, samples: _Samples) -> Group | str | None:
-    """A group with no files yet, why there is none, or None for a file that another brings in."""
+    """Returns a file's group, still empty, or why it has none, or None if another brings it in."""
     if tsinghua.CATEGORY_NAMES.fullmatch(path.name):
         return None
     if not options.sensor and (why := beiwe.why_unread(path)):
         return why
     unnumbered = re.sub(r"[^\W_]*\d[^\W_]*", "", path.name)
     earlier = samples[unnumbered, named_sensor(path.name), named_sensor(path.parent.name)]
-    if len(earlier) >= _TABLES_SAMPLED and _has_rows_in(path, earlier[0][0], options.encoding):
+    if len(earlier) >= _TABLES_SAMPLED and _has_rows_and_layout(
+        path, earlier[0][0], options.encoding
+    ):
         return earlier[0][1]
     format_name = next((name for name, kind in FORMATS.items() if kind.recognises(path)), None)
     if format_name is None:
@@ -109,13 +111,13 @@ def _identify(path: Path, options: Options, samples: _Samples) -> Group | str | 
 
 
 def _is_described(path: Path, options: Options) -> bool:
-    """Whether the user says how to read the file, which only a plain table allows."""
+    """Returns whether the user says how to read a file, which only a plain table allows."""
     if options.sensor or not options.columns:
         return bool(options.sensor)
     header = guessing.find_layout(path, options.encoding).header
     return all(find_column(header, name) is not None for name in options.columns.values())
 
 
-def _has_rows_in(path: Path, layout: Layout, encoding: str) -> bool:
+def _has_rows_and_layout(path: Path, layout: Layout, encoding: str) -> bool:
     has_rows = tables.is_text(path) and len(first_lines(path, encoding)) > layout.lines_before_rows
     return has_rows and guessing.find_layout(path, encoding) == layout

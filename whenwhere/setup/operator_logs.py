@@ -23,7 +23,7 @@ _MIN_ROUND_SHARE = 0.9
 def operators_shape(
     sample: pl.DataFrame, columns: Mapping[str, str], clock: pl.Series, is_chosen: bool
 ) -> Shape | None:
-    """`CALL_LOG` or `TOTALS`, if a table with times and towers can be told to be one by itself.
+    """Returns `CALL_LOG` or `TOTALS`, if a table of times and towers shows itself to be one.
 
     `columns` are all that were guessed. `is_chosen` is whether the user named the `location_id`.
     """
@@ -42,26 +42,26 @@ def operators_shape(
     numbers = [name for name in others if parse_numbers(sample[name]).count()]
     is_grid = is_round and 2 * clock.n_unique() <= clock.count()
     if has_amounts or (is_grid and numbers):
-        raise AmbiguityError(_either(columns["location_id"], "one phone's cells or totals"))
+        raise AmbiguityError(_ask_which_kind(columns["location_id"], "one phone's cells or totals"))
     return None
 
 
 def are_call_records(sample: pl.DataFrame, columns: Mapping[str, str]) -> bool:
-    """For a table of users, times and towers that no other log comes with. It raises if unsure."""
+    """Returns whether a lone table of users, times and towers is an operator's, or raises."""
     users = sample[columns["user_id"]].n_unique()
     if users == 1 or _STUDYS_WORD.search(folded(columns["user_id"])):
         return False
     if users >= _MANY_USERS or folded(columns["location_id"]) == "locationid":
         return True
     raise AmbiguityError(
-        _either(columns["location_id"], "a study's cells or an operator's records")
+        _ask_which_kind(columns["location_id"], "a study's cells or an operator's records")
     )
 
 
 def columns_to_ignore(
     shape: Shape, sample: pl.DataFrame, columns: Mapping[str, str], times: Collection[str]
 ) -> list[str]:
-    """The unread columns that were recognised as no user and no app. Any other one raises."""
+    """Returns the unread columns, all known to be no user and no app. Raises for any other."""
     read = {columns[name] for name in shape.columns if name in columns}
     unread = [name for name in sample.columns if name not in read and not is_qualifier(name)]
     harmless = ("end_time", "duration_s", "direction", "accuracy_m", "rssi", "users")
@@ -79,7 +79,7 @@ def columns_to_ignore(
     return unread
 
 
-def _either(tower: str, kinds: str) -> str:
+def _ask_which_kind(tower: str, kinds: str) -> str:
     return (
         f"may be {kinds}. For a lifelog, give --sensor cell. For a usage log, give "
         f"--column location_id={tower}."

@@ -13,7 +13,7 @@ from whenwhere.setup import columns as guessing
 
 @dataclass(frozen=True)
 class Options:
-    """What the user said, where the files cannot."""
+    """Holds what the user told `init`, where the files cannot tell."""
 
     timezone: str | None = None
     input_timezone: str | None = None

@@ -22,7 +22,7 @@ _OWN_FOLDERS = {
 
 
 def owners_by_name(formats: Mapping[Path, str], roots: Sequence[Path]) -> dict[Path, str]:
-    """The word or folder that tells each file's path from the others', dates and sensors apart.
+    """Returns each file's owner: the word or folder, no date or sensor, that sets its path apart.
 
     Files that are one person's have none, unless a folder of `roots` has room for more people.
     """
@@ -40,7 +40,7 @@ def owners_by_name(formats: Mapping[Path, str], roots: Sequence[Path]) -> dict[P
 
 
 def _refuse_several_owners(archive: Path) -> None:
-    """A zip is read as one person's, so its folders must not tell people apart."""
+    """Raises if a zip's folders tell people apart, since a zip is read as one person's."""
     with about_file(archive):
         words = {
             Path("/", member.name): _words(Path("/", member.name), name, reads_names=False)
@@ -57,7 +57,8 @@ def _refuse_several_owners(archive: Path) -> None:
 
 
 def _words(path: Path, format_name: str, *, reads_names: bool) -> set[str]:
-    """A track's name is a title, and Google names its exports in the account's language."""
+    """Returns the words of a file's path that may name its owner."""
+    # A track's name is a title, and Google names its exports in the account's language.
     if format_name == "table":
         return identifying_words(str(path))
     parent = str(path.parent)
@@ -72,9 +73,10 @@ def _words(path: Path, format_name: str, *, reads_names: bool) -> set[str]:
 
 
 def _differing(words: Mapping[Path, set[str]]) -> dict[Path, str]:
+    """Returns each file's owner, from the words that not all paths share. Raises if unclear."""
     common = set.intersection(*words.values()) if words else set()
     own = {path: names - common for path, names in words.items()}
-    undated = {path: _undated(names) for path, names in own.items()}
+    undated = {path: _without_calendar_words(names) for path, names in own.items()}
     if not any(undated.values()):
         return {}
     # Beside other people, Jan and April are people too.
@@ -88,22 +90,22 @@ def _differing(words: Mapping[Path, set[str]]) -> dict[Path, str]:
 
 
 def _sole_owner(words: Mapping[Path, set[str]], roots: Sequence[Path]) -> dict[Path, str]:
-    """A study's first participant keeps their name, so that the second is not merged with them."""
+    """Returns the one owner below the roots, so that a second participant will not be merged."""
     owners = {}
     for path, names in words.items():
         root = next((root for root in roots if path.is_relative_to(root)), path)
-        below = _undated(names & identifying_words(str(path.relative_to(root))))
+        below = _without_calendar_words(names & identifying_words(str(path.relative_to(root))))
         numbered = set(filter(_NUMBERED_PERSON.fullmatch, below))
         owners[path] = _owner(path, numbered or below)
     return owners if all(owners.values()) and len(set(owners.values())) == 1 else {}
 
 
-def _undated(words: Collection[str]) -> set[str]:
+def _without_calendar_words(words: Collection[str]) -> set[str]:
     return {word for word in words if not CALENDAR.fullmatch(word)}
 
 
 def _owner(path: Path, words: set[str]) -> str:
-    """The folder whose name is these words and no date or sensor, or else the one word, if any."""
+    """Returns the folder named by these words and no date or sensor, or else any sole word."""
     for folder in reversed(path.parent.parts):
         if words and words <= identifying_words(folder) == set(re.findall(r"[^\W_]+", folder)):
             return folder

@@ -24,7 +24,7 @@ _MAX_ROWS_PER_DEVICE = 1.5
 
 
 def participant_columns(path: Path, sample: pl.DataFrame) -> dict[str, str] | None:
-    """Our name to the file's, if it lists people with their devices, or is named as such a list."""
+    """Maps our columns to a table's if it lists people with devices, or is named as such a list."""
     columns = {}
     for ours, patterns in _NAMES.items():
         names = (n for p in patterns for n in sample.columns if re.fullmatch(p, folded(n)))

@@ -39,6 +39,6 @@ _GENERIC_WORD = re.compile(
 
 
 def identifying_words(text: str) -> set[str]:
-    """The words that may name a person."""
+    """Returns the words of a path that may name a person."""
     words = re.findall(r"[^\W_]+", DATE_OR_PART.sub(" ", text))
     return {word for word in words if not _GENERIC_WORD.fullmatch(word)}

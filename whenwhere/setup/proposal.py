@@ -1,4 +1,4 @@
-"""Writes commented settings for the groups that a survey found."""
+"""Writes commented settings for the groups of files that were found."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -67,6 +67,7 @@ def init_project(folder: Path, given: Sequence[Path], options: Options) -> tuple
 
 
 def _bins_of_totals(files: Sequence[InputFile]) -> str:
+    """Returns the settings' lines that make a bin as wide as the period of a log of totals."""
     period = sample_period_minutes(files)
     if not period:
         return _USUAL_BINS
@@ -94,6 +95,7 @@ class _Proposal:
         self._glob_search = GlobSearch(folder, roots, self._groups, self._owners, empty)
 
     def lines(self) -> Iterator[str]:
+        """Yields the lines of the proposed settings file."""
         found = "" if self._options.timezone else " Found from the coordinates."
         yield comment(f"The zone of times of day, nights and dates.{found}")
         yield assignment("timezone", self._timezone)
@@ -111,14 +113,15 @@ class _Proposal:
                     "`whenwhere learn-rules` makes one from a labelled sample. To read it "
                     "without apps, give --ignore for each column of hosts, agents or destinations."
                 )
-            yield from self._side_tables(*SIDE_TABLES["usage"])
+            yield from self._side_table_lines(*SIDE_TABLES["usage"])
         if sensors := [group for group in self._groups if group.kind == "sensors"]:
             yield "\n[lifelog]"
-            yield from self._side_tables(*SIDE_TABLES["sensors"])
+            yield from self._side_table_lines(*SIDE_TABLES["sensors"])
             for lines in (source for group in sensors for source in self._sources(group)):
                 yield from ("\n[[lifelog.sources]]", *lines)
 
     def _only(self, kind: str) -> Group | None:
+        """Returns the one group of a kind, or None. Raises if there are several."""
         groups = [group for group in self._groups if group.kind == kind]
         if len(groups) > 1:
             raise UserError(
@@ -127,10 +130,12 @@ class _Proposal:
             )
         return groups[0] if groups else None
 
-    def _side_tables(self, *kinds: str) -> Iterator[str]:
+    def _side_table_lines(self, *kinds: str) -> Iterator[str]:
         for kind in kinds:
             if group := self._only(kind):
-                source = self._keys(group, self._widest_paths(group) or self._names(group.files))
+                source = self._source_keys(
+                    group, self._widest_paths(group) or self._shown_names(group.files)
+                )
                 if group.time_format:
                     source["time_format"] = group.time_format
                 if self._options.input_timezone and has_bare_times(group):
@@ -139,7 +144,7 @@ class _Proposal:
                 yield assignment(kind, source if len(source) > 1 else source["path"])
 
     def _sources(self, group: Group) -> list[list[str]]:
-        """The lines of one source, or of one for each person if no glob tells their files apart."""
+        """Returns the lines of a group's source, or of one for each person if no glob fits all."""
         times = list(self._time_settings(group)) if group.times else []
         if self._options.time_format and group.format in WITH_TIME_FORMATS:
             times.append(assignment("time_format", self._options.time_format))
@@ -170,14 +175,18 @@ class _Proposal:
             group.notes.append("Only what is named here is read, so add any later files.")
             for path in group.files:
                 owner = self._owners.get(path, self._options.user)
-                paths.setdefault(owner, []).extend(self._names([path]))
+                paths.setdefault(owner, []).extend(self._shown_names([path]))
         notes = list(map(comment, group.notes))
         return [
-            [*notes, *(assignment(*item) for item in self._keys(group, path, user).items()), *times]
+            [
+                *notes,
+                *(assignment(*item) for item in self._source_keys(group, path, user).items()),
+                *times,
+            ]
             for user, path in paths.items()
         ]
 
-    def _names(self, files: Sequence[Path]) -> list[str]:
+    def _shown_names(self, files: Sequence[Path]) -> list[str]:
         return [shown_name(path, self._folder) for path in files]
 
     def _widest_paths(self, group: Group) -> list[str] | None:
@@ -186,13 +195,15 @@ class _Proposal:
             shape = shapes.ACCESS_LOG
 
         def planner(paths: list[str]) -> tuple[dict[Path, ReadPlan], dict[Path, Misfit]]:
-            keys = self._keys(group, paths, self._options.user if group.is_log else None)
+            keys = self._source_keys(group, paths, self._options.user if group.is_log else None)
             model = _LOG_SOURCES.get(group.kind, Source)
             return plan_source(self._folder, model.model_validate(keys), shape, group.kind)
 
         return self._glob_search.widest_paths(group, planner)
 
-    def _keys(self, group: Group, path: list[str], user_id: str | None = None) -> dict[str, object]:
+    def _source_keys(
+        self, group: Group, path: list[str], user_id: str | None = None
+    ) -> dict[str, object]:
         encoding = self._options.encoding
         keys = {
             "path": path,
@@ -220,7 +231,7 @@ class _Proposal:
 
 
 def _unread_columns(group: Group) -> list[str]:
-    """Returns those of a plain sensor table that give no reading, and qualify none."""
+    """Returns the columns of a plain sensor table that give no reading, and qualify none."""
     if group.format != "table":
         return []
     source = SensorSource(path=["any"], columns=group.columns).model_copy(

@@ -26,12 +26,12 @@ _POSITIONS = pl.Schema(dict.fromkeys(shapes.POSITION, pl.Float64()))
 
 
 def sample_positions(groups: Sequence[Group], encoding: str) -> pl.DataFrame:
-    """Some positions from any file."""
-    parts = [part for group in groups for part in _positions(group, encoding)]
+    """Returns a sample of `latitude` and `longitude` from every group that has positions."""
+    parts = [part for group in groups for part in _positions_of_group(group, encoding)]
     return pl.concat([pl.DataFrame(schema=_POSITIONS), *parts])
 
 
-def _positions(group: Group, encoding: str) -> Iterator[pl.DataFrame]:
+def _positions_of_group(group: Group, encoding: str) -> Iterator[pl.DataFrame]:
     if group.format == "table" and group.columns.keys() >= set(shapes.POSITION):
         yield positions(group.sample, group.columns)
     elif group.kind == "sensors" and group.format not in ("table", *FORMATS_WITHOUT_POSITIONS):
@@ -45,7 +45,7 @@ def _positions(group: Group, encoding: str) -> Iterator[pl.DataFrame]:
 
 @contextmanager
 def _unless_broken(name: str | Path) -> Iterator[None]:
-    """A sample can do without a broken file, which a run names."""
+    """Ignores the error of a broken file, which a sample can do without and a run will name."""
     try:
         with about_file(name):
             yield
@@ -55,7 +55,7 @@ def _unless_broken(name: str | Path) -> Iterator[None]:
 
 
 def sample_period_minutes(files: Sequence[InputFile]) -> int | None:
-    """How often some locations report, in the first files of a log of totals."""
+    """Returns how often locations report, from the first files of a log of totals."""
     parts = []
     for file in files[:_FILES_SAMPLED]:
         with _unless_broken(file.name):
@@ -67,7 +67,7 @@ def sample_period_minutes(files: Sequence[InputFile]) -> int | None:
 
 
 def propose_time_format(group: Group, encoding: str) -> str | None:
-    """For dates such as 3/4/2012, so that a later file that cannot settle them is read alike."""
+    """Returns a format for dates such as 3/4/2012, so that later files are read alike, or None."""
     column = group.columns["time"]
     example: str = group.sample[column].drop_nulls()[0]
     date = dates.YEAR_LAST.match(example)

@@ -23,7 +23,7 @@ from whenwhere.setup.path_words import SENSOR_WORDS
 
 
 def as_table(path: Path, sample: pl.DataFrame, options: Options) -> Group | str:
-    """A group with no files yet, or why the table is of no kind that is read."""
+    """Returns the group of a plain table, still without files, or why it is of no known kind."""
     ignored = [name for name in sample.columns if folded(name) in map(folded, options.ignore)]
     sample = sample.drop(ignored)
     if corrections := guessing.guess_corrections(path, sample):
@@ -61,6 +61,7 @@ def as_table(path: Path, sample: pl.DataFrame, options: Options) -> Group | str:
 def _operators_shape(
     sample: pl.DataFrame, columns: dict[str, str], times: dict[str, pl.DataFrame], options: Options
 ) -> Shape | None:
+    """Returns `CALL_LOG` or `TOTALS` if a table is an operator's, and options do not deny it."""
     is_other_log = columns.keys() & {"app_id", "sensor", *REQUEST} or (
         columns.keys() >= {"category", "user_id"}
     )
@@ -73,7 +74,8 @@ def _operators_shape(
 
 
 def _find_app_events(group: Group, options: Options) -> None:
-    """Words are understood wherever they stand, but a column of codes is best named."""
+    """Adds the column of event kinds to a group, if it was chosen or holds Android's codes."""
+    # Words are understood wherever they stand, but a column of codes is best named.
     header = group.sample.columns
     chosen = find_column(header, options.columns.get(app_events.EVENT_TYPE, ""))
     has_apps = group.kind == "usage" or group.sensor in ("app", None)
@@ -91,7 +93,8 @@ def _find_app_events(group: Group, options: Options) -> None:
 def _as_calls(
     path: Path, sample: pl.DataFrame, columns: dict[str, str], options: Options
 ) -> Group | None:
-    """`--sensor cell` says that call records are a lifelog, and their cells are read too."""
+    """Returns the group of a table of calls or messages, or None for any other table."""
+    # `--sensor cell` says that call records are a lifelog, and their cells are read too.
     given = options.sensor if options.sensor in calls.SENSORS else None
     if options.sensor not in (None, "cell", given):
         return None
@@ -102,7 +105,9 @@ def _as_calls(
         return None
     own, sensor = found
     overruled = {"sensor": given, "user_id": options.user}
-    group = _group("sensors", {o: n for o, n in (columns | own).items() if not overruled.get(o)})
+    group = _table_group(
+        "sensors", {o: n for o, n in (columns | own).items() if not overruled.get(o)}
+    )
     group.sensor, group.has_calls = given or sensor, True
     if not (group.sensor or "sensor" in group.columns):
         if "location_id" in columns:
@@ -116,6 +121,7 @@ def _as_calls(
 
 
 def _as_log(path: Path, columns: dict[str, str], options: Options) -> Group | str:
+    """Returns the group of a usage or sensor log, or why a table with times is neither."""
     overruled = {"sensor": options.sensor, "user_id": options.user}
     columns = {ours: name for ours, name in columns.items() if not overruled.get(ours)}
     has_position = columns.keys() >= set(POSITION)
@@ -123,9 +129,9 @@ def _as_log(path: Path, columns: dict[str, str], options: Options) -> Group | st
     if is_located and "sensor" not in columns and not options.sensor:
         if "app_id" in columns or columns.keys() & set(REQUEST):
             shape = shapes.USAGE_LOG if "app_id" in columns else shapes.ACCESS_LOG
-            return _group("usage", columns, shape)
+            return _table_group("usage", columns, shape)
         if "category" in columns and ("user_id" in columns or options.user):
-            group = _group("usage", columns | {"app_id": columns["category"]})
+            group = _table_group("usage", columns | {"app_id": columns["category"]})
             group.notes.append("These look like check-ins, so the category stands for the app.")
             return group
     is_radio = re.search("bssid|mac|address", columns.get("value", ""), re.I)
@@ -135,7 +141,7 @@ def _as_log(path: Path, columns: dict[str, str], options: Options) -> Group | st
             columns["value"], sensor = columns[stand_in], sensor or its_sensor
     if "value" not in columns and not has_position:
         return "has times, but no column that looks like an app, a position or a value"
-    group = _group("sensors", columns)
+    group = _table_group("sensors", columns)
     if "sensor" not in columns:
         group.sensor = sensor or named_sensor(columns["value"])
         if not group.sensor:
@@ -149,7 +155,7 @@ def _as_log(path: Path, columns: dict[str, str], options: Options) -> Group | st
 
 
 def named_sensor(name: str) -> str | None:
-    """The sensor that a file's or a column's name speaks of."""
+    """Returns the sensor that a file's or a column's name speaks of, if any."""
     for sensor, words in SENSOR_WORDS.items():
         if re.search(rf"(?<![a-z])({words})(?![a-z])", name.lower()):
             return sensor
@@ -157,38 +163,39 @@ def named_sensor(name: str) -> str | None:
 
 
 def _as_side_table(sample: pl.DataFrame, columns: dict[str, str]) -> Group | str:
+    """Returns the group of a side table, or why a table without times is none."""
     names, position = columns.keys(), set(POSITION)
     others = set(sample.columns) - {columns.get("location_id")}
     is_about_time = any(re.search("time|date|hour|day", folded(name)) for name in sample.columns)
     if is_about_time or ("user_id" in names and "label" not in names):
         return "has no column of dates with times. If it has, name it with --column time=NAME"
     if "app_id" in names and names & set(REQUEST):
-        return _group("rules", columns)
+        return _table_group("rules", columns)
     if names >= {"app_id", "category"} or list(names) == ["app_id"] * sample.width:
-        return _group("apps", columns)
+        return _table_group("apps", columns)
     if names >= {"label", *position}:
-        return _group("labels", columns)
+        return _table_group("labels", columns)
     if names >= {"category", *position} and "location_id" not in names:
-        return _group("pois", columns)
+        return _table_group("pois", columns)
     if names >= {"location_id", "category"}:
-        return _group("pois", columns, shapes.POI_COUNTS)
+        return _table_group("pois", columns, shapes.POI_COUNTS)
     if names >= {"location_id", *position} or list(names) == ["location_id"] * sample.width:
-        return _group("locations", columns)
+        return _table_group("locations", columns)
     if names >= {"location_id", "zone_id"}:
-        return _group("zones", columns)
+        return _table_group("zones", columns)
     if "location_id" in names and any(parse_numbers(sample[name]).count() for name in others):
-        return _group("pois", columns, shapes.WIDE_POI_COUNTS)
+        return _table_group("pois", columns, shapes.WIDE_POI_COUNTS)
     return "is neither a log nor a table of locations, POIs, apps, zones, labels or rules"
 
 
-def _group(kind: str, columns: Mapping[str, str], shape: Shape | None = None) -> Group:
+def _table_group(kind: str, columns: Mapping[str, str], shape: Shape | None = None) -> Group:
     ours = (shape or SHAPES[kind]).columns
     read = {name: columns[name] for name in ours if name in columns}
     return Group(kind, "table", [], read, shape=shape)
 
 
 def may_be_call_records(group: Group, options: Options) -> bool:
-    """Whether a table of cells could be an operator's records, and the user has left that open."""
+    """Returns whether a table of cells could be an operator's, and the user left that open."""
     has_towers = (group.sensor == "cell" or group.has_calls) and "location_id" in group.guessed
     is_open = not options.sensor and options.expected != "sensors"
     return has_towers and is_open and "user_id" in group.columns and "rssi" not in group.columns
@@ -207,7 +214,7 @@ def settle_cells(group: Group, options: Options) -> None:
 def _operators_group(
     shape: Shape, sample: pl.DataFrame, columns: dict[str, str], times: Collection[str]
 ) -> Group:
-    group = _group("usage", columns, shape)
+    group = _table_group("usage", columns, shape)
     group.ignored = operator_logs.columns_to_ignore(shape, sample, columns, times)
     group.notes.append(
         "These are totals, with no users. They give the tables of load, and no others."

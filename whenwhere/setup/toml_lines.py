@@ -6,7 +6,7 @@ import tomlkit
 
 
 def assignment(key: str, value: object) -> str:
-    """tomlkit does the quoting, so that no name can break out of its string."""
+    """Returns the TOML that sets a key. tomlkit quotes, so no name can break out of its string."""
     if isinstance(value, dict):
         return f"{key} = {{ {', '.join(assignment(*item) for item in value.items())} }}"
     if key == "ignore_columns":
@@ -19,5 +19,5 @@ def assignment(key: str, value: object) -> str:
 
 
 def comment(text: str) -> str:
-    """A comment of one line. Control characters, which could end it, become spaces."""
+    """Returns a TOML comment of one line. Control characters, which could end it, become spaces."""
     return "# " + re.sub(r"[\x00-\x1f\x7f]", " ", text)

@@ -13,11 +13,11 @@ query is right in any client's time zone.
 
 
 def data_dictionary() -> str:
-    """The text of docs/tables.md, made from the tables' declarations."""
-    return "\n".join([_PREFACE, *map(_section, TABLES.values())])
+    """Returns the text of docs/tables.md, made from the tables' declarations."""
+    return "\n".join([_PREFACE, *map(_markdown_section, TABLES.values())])
 
 
-def _section(table: Table) -> str:
+def _markdown_section(table: Table) -> str:
     key = f" Key: `{', '.join(table.key)}`." if table.key else ""
     sharded = " Partitioned by user shard." if table.sharded else ""
     rows = "".join(

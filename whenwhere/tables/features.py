@@ -17,6 +17,7 @@ from whenwhere.tables.schema import (
 
 
 def _measure(name: str, dtype: pl.DataType, description: str) -> Column:
+    """Declares the column of a measure, which is null where it was not observed."""
     return Column(name, dtype, description, nullable=True)
 
 

@@ -38,7 +38,7 @@ NAMING_SENSORS = (
     *("location", "wifi", "cell", "bluetooth", "place", "trip"),
     *("call", "sms", "app", "screen", "activity"),
 )
-"""Their values name something, even where they are all digits."""
+"""The sensors whose values name something, even where they are all digits."""
 
 LIFELOG_ACTIONS = Table(
     "lifelog_actions",

@@ -6,7 +6,7 @@ from whenwhere.tables.usage import USAGE_RECORDS
 MEASURES = ("uses", "bytes", "users")
 
 
-def _forecast_of(measure: str) -> tuple[Column, ...]:
+def _forecast_columns(measure: str) -> tuple[Column, ...]:
     return (
         Column(measure, REAL, f"The {measure} to expect. Null if the log has none.", nullable=True),
         Column(f"{measure}_low", REAL, "The lower end of their 80% interval.", nullable=True),
@@ -21,7 +21,7 @@ LOAD_FORECAST = Table(
     key=("location_id", "bin_start"),
     columns=(
         *USAGE_RECORDS.pick("location_id", "bin_start", "local_time"),
-        *(column for measure in MEASURES for column in _forecast_of(measure)),
+        *(column for measure in MEASURES for column in _forecast_columns(measure)),
     ),
 )
 

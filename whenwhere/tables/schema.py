@@ -29,7 +29,7 @@ _SQL_TYPES = (
 
 
 class Column(NamedTuple):
-    """A column's unit is the end of its name: `_m`, `_km`, `_minutes`, `_hour`."""
+    """Declares a column, whose unit is the end of its name: `_m`, `_km`, `_minutes`, `_hour`."""
 
     name: str
     dtype: pl.DataType
@@ -39,7 +39,7 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """The declaration of a table, from which its checks, its view and its docs are made.
+    """Declares a table. Its checks, its view and its docs are made from this.
 
     `grain` says what one row is, and no two rows share a `key`. A `sharded` table is stored in
     shards of users. A `personal` one holds personal data. Any other has exact figures of the log,
@@ -56,7 +56,7 @@ class Table:
 
     @property
     def description(self) -> str:
-        """The grain, with a warning unless the table is made from the releases alone."""
+        """Returns the grain, with a warning unless the table is made from the releases alone."""
         if self.personal:
             return f"{self.grain} Holds personal data."
         exact = " Its figures are outside the privacy budget, so it is not for handing out."
@@ -64,25 +64,25 @@ class Table:
 
     @property
     def schema(self) -> pl.Schema:
-        """The columns' Polars types, in the stored order."""
+        """Returns the columns' Polars types, in the stored order."""
         return pl.Schema({column.name: column.dtype for column in self.columns})
 
     @property
     def sql_types(self) -> dict[str, str]:
-        """The DuckDB type of each column, by name."""
+        """Returns the DuckDB type of each column, by name."""
         return {column.name: _sql_type(column.dtype) for column in self.columns}
 
     def pick(self, *names: str) -> list[Column]:
-        """Some columns, for another table that repeats them."""
+        """Returns the named columns, for another table that repeats them."""
         by_name = {column.name: column for column in self.columns}
         return [by_name[name] for name in names]
 
     def conform(self, rows: pl.DataFrame | pl.LazyFrame) -> pl.LazyFrame:
-        """The declared columns, in order and type. A missing or uncastable one raises."""
+        """Selects the declared columns, in order and type. A missing or uncastable one raises."""
         return rows.lazy().select(pl.col(column.name).cast(column.dtype) for column in self.columns)
 
     def missing_values(self, rows: pl.LazyFrame, complete: Collection[str] = ()) -> list[str]:
-        """The required columns in which `rows` has a null. The `complete` ones are not read."""
+        """Returns the required columns that have a null, without reading the `complete` ones."""
         required = [c.name for c in self.columns if not (c.nullable or c.name in complete)]
         if not required:
             return []
@@ -112,7 +112,7 @@ LOCAL_DATE = Column("local_date", DATE, "The local date.")
 
 
 def position(of_what: str) -> tuple[Column, Column]:
-    """The nullable columns `latitude` and `longitude`. `of_what` ends their descriptions."""
+    """Returns the nullable `latitude` and `longitude`. `of_what` ends their descriptions."""
     return (
         Column("latitude", REAL, f"Degrees north {of_what}.", nullable=True),
         Column("longitude", REAL, f"Degrees east {of_what}.", nullable=True),

@@ -139,4 +139,4 @@ RELEASE_TABLES = (
     *(RELEASES, SYNTHETIC_TRACES, FIDELITY_METRICS, PRIVACY_METRICS),
     *(PRIVATE_PRESENCE, PRIVATE_FLOWS),
 )
-"""They rest on the releases, and count as personal data once those have spent too much."""
+"""The tables that rest on the releases. They are personal data once those have spent too much."""

@@ -20,7 +20,7 @@ _PREFIX_LENGTHS = (24, 32, 48)
 
 
 class LearnedRules(NamedTuple):
-    """The rules, the share of held-out rows that they name, and how often they are right there."""
+    """Holds rules, the share of held-out rows that they name, and how often they are right."""
 
     rules: pl.DataFrame
     held_out_rows: int
@@ -29,7 +29,10 @@ class LearnedRules(NamedTuple):
 
 
 def learn_rules(sample: pl.DataFrame, seed: int = 0) -> LearnedRules:
-    """`sample` has `user_id`, `app_id` and the request. A null app is traffic of no known app."""
+    """Learns rules that name apps from a sample, and keeps those that hold on held-out rows.
+
+    `sample` has `user_id`, `app_id` and the request. A null app is traffic of no known app.
+    """
     if sample.is_empty():
         raise UserError("The sample has no rows.")
     sample = sample.with_columns(is_held_out=_held_out(sample["user_id"], seed))
@@ -59,7 +62,7 @@ def learn_rules(sample: pl.DataFrame, seed: int = 0) -> LearnedRules:
 
 
 def _held_out(user_ids: pl.Series, seed: int) -> pl.Series:
-    """Whole users where there are enough, so that no rule rests on one person's phone."""
+    """Picks the rows to hold out: whole users if enough, so that no rule rests on one phone."""
     by_user = user_ids.n_unique() >= _MIN_USERS_TO_HOLD_OUT_WHOLE
     unit = user_ids.rank("dense").fill_null(0).to_numpy() if by_user else np.arange(len(user_ids))
     draws = np.random.default_rng(seed).random(len(user_ids) + 1)
@@ -67,6 +70,7 @@ def _held_out(user_ids: pl.Series, seed: int) -> pl.Series:
 
 
 def _reliable(met: pl.DataFrame, min_rows: int) -> pl.DataFrame:
+    """Returns the rules that cover at least `min_rows` rows, and are nearly always right."""
     support = pl.col("support")
     return (
         met.group_by(Rule._fields)
@@ -77,7 +81,8 @@ def _reliable(met: pl.DataFrame, min_rows: int) -> pl.DataFrame:
 
 
 def _widest_for_each_request(met: pl.DataFrame, reliable: pl.DataFrame) -> pl.DataFrame:
-    """Of rules that cover as much, the narrowest is safest. Addresses change, so they come last."""
+    """Returns the reliable rules that cover the most rows, one for each request."""
+    # Of rules that cover as much, the narrowest is safest. Addresses change, so they come last.
     preference = (
         pl.col("support"),
         pl.col("host").str.len_chars().fill_null(0),

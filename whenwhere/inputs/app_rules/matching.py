@@ -13,7 +13,7 @@ _HOST = r"^(?:\w+://)?(?:[^/@]*@)?([^/:?#]*)"
 
 
 class Rule(NamedTuple):
-    """A request matches if it meets every condition that is not None."""
+    """A rule names the app of each request that meets all its conditions that are not None."""
 
     app_id: str
     host: str | None  # this domain or one below it
@@ -24,7 +24,7 @@ class Rule(NamedTuple):
 def make_rule(
     app_id: str, host: str | None, user_agent: str | None, destination: str | None
 ) -> Rule:
-    """Raises ValueError for a rule that would match everything, or nothing."""
+    """Returns a rule in normal form. Raises ValueError if it would match everything or nothing."""
     host = re.split(_HOST, (host or "").lower())[1].removeprefix("*").strip(".") or None
     if not (host or user_agent or destination):
         raise ValueError("the rule has no condition")
@@ -37,12 +37,12 @@ def make_rule(
 
 
 def plain_host(host: pl.Expr) -> pl.Expr:
-    """Without scheme, port or path, which may hold personal data."""
+    """Returns a host's name without scheme, port or path, which may hold personal data."""
     return host.str.to_lowercase().str.extract(_HOST).str.strip_chars(".")
 
 
 def identify_apps(requests: pl.DataFrame, rules: Sequence[Rule]) -> pl.Series:
-    """The app of each request, or null. The most specific rule wins, and then the first."""
+    """Returns each request's app, or null. The most specific rule wins, and then the first."""
     table = pl.DataFrame(rules, dict.fromkeys(Rule._fields, pl.String), orient="row")
     prefix_length = pl.col("destination").str.extract(r"/(\d+)").cast(pl.Int64)
     specificity = (
@@ -68,14 +68,14 @@ def identify_apps(requests: pl.DataFrame, rules: Sequence[Rule]) -> pl.Series:
 def conditions_met(
     requests: pl.DataFrame, snippets: Sequence[str], prefix_lengths: Collection[int]
 ) -> pl.DataFrame:
-    """For each `request`, every conjunction that it meets. A null is no condition."""
+    """Returns every conjunction of conditions that each `request` meets. Null is no condition."""
     labels = plain_host(pl.col("host")).str.split(".")
     is_name = labels.list.last().str.contains(r"\D")
     domains = [
         pl.when(is_name).then(labels.list.tail(count).list.join(".")) for count in range(1, 9)
     ]
     addresses = requests["destination"].drop_nulls().unique() if prefix_lengths else ()
-    networks = {address: _networks(address, prefix_lengths) for address in addresses}
+    networks = {address: _networks_holding(address, prefix_lengths) for address in addresses}
     options = {
         "host": pl.concat_list(*domains, labels.list.join(".")),
         "user_agent": pl.col("user_agent")
@@ -96,7 +96,7 @@ def conditions_met(
     return met.explode("host").explode("user_agent").explode("destination")
 
 
-def _networks(address: str, prefix_lengths: Collection[int]) -> list[str]:
+def _networks_holding(address: str, prefix_lengths: Collection[int]) -> list[str]:
     try:
         parsed = ipaddress.ip_address(re.sub(r"^([\d.]+):\d+$|^\[(.*)\](:\d+)?$", r"\1\2", address))
     except ValueError:

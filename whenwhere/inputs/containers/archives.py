@@ -20,7 +20,7 @@ _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 
 class _BoundedReads(io.BufferedReader):
-    """`zipfile` reads the list of members in one piece, and keeps all of it in memory."""
+    """Refuses a read past the limit, since `zipfile` reads its list of members in one piece."""
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size and size > limits.ZIP_DIRECTORY_BYTES:
@@ -39,7 +39,7 @@ def is_zip(member: Member) -> bool:
 
 
 def members(path: Path, is_wanted: Callable[[Path], bool]) -> Iterator[Member]:
-    """Those whose names are wanted, in order. A wanted zip gives its own members.
+    """Yields a zip's members whose names are wanted, in order. A wanted zip gives its own.
 
     Each can be opened until the next is asked for. A damaged zip within the zip is given itself.
     """
@@ -53,9 +53,10 @@ def members(path: Path, is_wanted: Callable[[Path], bool]) -> Iterator[Member]:
 def _members(
     file: _BoundedReads, is_wanted: Callable[[Path], bool], max_bytes: float, depth: int
 ) -> Iterator[Member]:
+    """Yields the wanted members of an open zip, which together may expand to `max_bytes`."""
     size_bytes = file.seek(0, io.SEEK_END)
     with zipfile.ZipFile(file) as archive:
-        wanted = _wanted(archive, is_wanted)
+        wanted = _checked_members(archive, is_wanted)
         # Members can share their packed bytes, so their sum may be more than the zip has.
         packed_bytes = sum(info.compress_size for info in wanted)
         max_bytes = min(max_bytes, streams.max_expanded_bytes(min(packed_bytes, size_bytes)))
@@ -80,7 +81,7 @@ def _members(
 def _inner_members(
     member: Member, is_wanted: Callable[[Path], bool], depth: int
 ) -> Iterator[Member]:
-    """A zip is read by seeking, which a compressed stream can only do from its start."""
+    """Yields the members of a zip within a zip, from a temporary copy that allows seeking."""
     with tempfile.TemporaryFile() as copy, member.archive.open(member.info) as packed:
         shutil.copyfileobj(packed, copy)
         copy.flush()
@@ -89,7 +90,10 @@ def _inner_members(
             yield each._replace(within=f"{member.name}/")
 
 
-def _wanted(archive: zipfile.ZipFile, is_wanted: Callable[[Path], bool]) -> list[zipfile.ZipInfo]:
+def _checked_members(
+    archive: zipfile.ZipFile, is_wanted: Callable[[Path], bool]
+) -> list[zipfile.ZipInfo]:
+    """Returns the wanted members by name. Raises if one is locked, oddly packed or too large."""
     if len(archive.infolist()) > limits.ZIP_MEMBERS:
         raise UserError(impersonal(f"has over {limits.ZIP_MEMBERS:,} members, the limit."))
     wanted = [

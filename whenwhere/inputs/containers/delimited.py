@@ -29,7 +29,7 @@ csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
 
 
 def find_layout(path: Path, wanted: Collection[str], encoding: str) -> Layout:
-    """The delimiter is the one under which a row holds most of the wanted names."""
+    """Finds the header, and the delimiter under which a row has most of the wanted names."""
     sample = streams.read_sample(path, encoding)
     if not sample.strip():
         return Layout()
@@ -40,17 +40,21 @@ def find_layout(path: Path, wanted: Collection[str], encoding: str) -> Layout:
                 'set encoding = "utf-16".'
             )
         )
-    layouts = {m: _layout(sample, m, wanted, encoding) for m in _DELIMITERS if m in sample}
+    layouts = {
+        m: _layout_with_delimiter(sample, m, wanted, encoding) for m in _DELIMITERS if m in sample
+    }
     scores = {mark: header_score(layout.header, wanted) for mark, layout in layouts.items()}
     # The delimiters that never occur all give one column, which a header of two names beats.
     absent = next((mark for mark in _DELIMITERS if mark not in layouts), None)
     if absent and max(scores.values(), default=(0, 0)) <= (1, 1):
-        layouts[absent] = _layout(sample, absent, wanted, encoding)
+        layouts[absent] = _layout_with_delimiter(sample, absent, wanted, encoding)
         scores[absent] = header_score(layouts[absent].header, wanted)
     return layouts[max((mark for mark in _DELIMITERS if mark in scores), key=scores.__getitem__)]
 
 
-def _layout(sample: str, delimiter: str, wanted: Collection[str], encoding: str) -> Layout:
+def _layout_with_delimiter(
+    sample: str, delimiter: str, wanted: Collection[str], encoding: str
+) -> Layout:
     reader = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=True)
     rows, lines = zip(
         *((row, reader.line_num) for row in itertools.islice(reader, _SAMPLE_ROWS)), strict=True
@@ -76,14 +80,14 @@ def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Itera
 
 
 def _joined(blocks: list[pl.DataFrame]) -> pl.DataFrame:
-    """It empties the list, which frees the blocks."""
+    """Concatenates the blocks, and empties their list to free them."""
     rows = pl.concat(blocks, how="diagonal", rechunk=True)
     blocks.clear()
     return rows
 
 
 def row_lines(path: Path, layout: Layout, max_bytes: int) -> list[bytes] | None:
-    """The lines below the header, if the file is that short and each line is one row."""
+    """Returns the lines below the header, or None unless they are few and each is one row."""
     with streams.open_text(path, layout.encoding) as stream:
         text = stream.read(max_bytes)
         if stream.read(1):
@@ -97,7 +101,7 @@ def row_lines(path: Path, layout: Layout, max_bytes: int) -> list[bytes] | None:
 def read_together(
     files: Sequence[Sequence[bytes]], layout: Layout, fields: Mapping[str, int]
 ) -> pl.DataFrame:
-    """What `read_batches` gives for the `row_lines` of each file, with its position as `batch`."""
+    """Parses the `row_lines` of many files as `read_batches` would. `batch` numbers the files."""
     text = b"\n".join([b"header", *itertools.chain.from_iterable(files), b""])
     joined = replace(layout, lines_before_rows=1)
     rows = _joined([*_blocks(io.BytesIO(text), joined, fields)])
@@ -107,7 +111,8 @@ def read_together(
 
 
 def _blocks(stream: BinaryIO, layout: Layout, fields: Mapping[str, int]) -> Iterator[pl.DataFrame]:
-    """Polars splits plain rows in half the time. Arrow takes over at the first other block."""
+    """Yields blocks of rows, split by Polars while they are plain, and by Arrow from then on."""
+    # Polars takes half the time.
     first_line, block_bytes = 1, min(irregular_rows.BLOCK_BYTES, streams.BATCH_BYTES)
     while True:
         text = stream.read(block_bytes) + stream.readline(limits.LINE_BYTES + 2)
@@ -127,7 +132,7 @@ def _blocks(stream: BinaryIO, layout: Layout, fields: Mapping[str, int]) -> Iter
 
 
 def _plain_rows(text: bytes, layout: Layout) -> pl.DataFrame | None:
-    """The fields, if there is no quote and each line below the header has the right number."""
+    """Splits text into fields, or returns None if it has a quote or a line of the wrong width."""
     text = text if text.endswith(b"\n") else text + b"\n"
     codes = np.frombuffer(text, np.uint8)
     if b"\r" in text and (codes[np.flatnonzero(codes == ord("\r")) + 1] != ord("\n")).any():

@@ -16,7 +16,7 @@ from whenwhere.inputs.containers import streams
 from whenwhere.inputs.containers.layout import Layout
 
 MAX_BROKEN_ROWS = 200_000
-"""Past this many at once, a file that is mostly broken is not worth reading to its end."""
+"""Past this many broken rows at once, a mostly broken file is not worth reading to its end."""
 BLOCK_BYTES = 2 * limits.LINE_BYTES
 """The text that is split at once. More is slower, since it takes fresh memory each time."""
 
@@ -28,12 +28,12 @@ def read_blocks(
     first_line: int,
     is_swallowed: bool = False,
 ) -> Iterator[pl.DataFrame]:
-    """The rows of the `sources`, laid end to end. A broken one has a `problem`."""
+    """Yields the rows of the `sources`, laid end to end. A broken row has a `problem`."""
     blocks, lines = _Blocks(sources), _LineCounter(layout, first_line)
     names = [f"field_{at}" for at in range(layout.fields_per_row)]
     end = pl.DataFrame(schema=dict.fromkeys(names, pl.String))
-    for batch in itertools.chain(_split(blocks, layout, names, lines), [end]):
-        rows = _picked(batch, fields, blocks.has_quotes)
+    for batch in itertools.chain(_split_with_arrow(blocks, layout, names, lines), [end]):
+        rows = _selected_fields(batch, fields, blocks.has_quotes)
         if rows["newlines"].sum():
             rows = rows.hstack(batch.select(_swallowed_rows(layout)))
         rows = lines.number(rows, is_last=batch is end)
@@ -51,8 +51,10 @@ def read_blocks(
                 yield lost.to_frame("line").with_columns(problem=problem, skipped=False)
 
 
-def _picked(batch: pl.DataFrame, fields: Mapping[str, int], has_quotes: bool) -> pl.DataFrame:
-    """The fields, whether the row is blank, and its inner `newlines`, which take a quote."""
+def _selected_fields(
+    batch: pl.DataFrame, fields: Mapping[str, int], has_quotes: bool
+) -> pl.DataFrame:
+    """Selects the fields, whether each row is blank, and how many `newlines` its quotes hold."""
     texts = {name: pl.nth(at) for name, at in fields.items()}
     newlines = pl.repeat(0, pl.len(), dtype=pl.UInt32)
     if has_quotes:
@@ -63,7 +65,7 @@ def _picked(batch: pl.DataFrame, fields: Mapping[str, int], has_quotes: bool) ->
 
 
 def is_blank(batch: pl.DataFrame) -> pl.Expr:
-    """Whether all the fields of a row are white space."""
+    """Tells whether all the fields of a row are white space."""
     first = batch.to_series()
     # Text sorts by its first byte, and white space comes before or after all of ASCII's signs.
     if first.is_empty() or "!" <= str(first.min()) <= str(first.max()) < "\x7f":
@@ -72,7 +74,7 @@ def is_blank(batch: pl.DataFrame) -> pl.Expr:
 
 
 def _swallowed_rows(layout: Layout) -> list[pl.Expr]:
-    """A stray quote may leave the right number of fields, with other rows inside one of them."""
+    """Returns the `problem` and `swallowed` lines of a row whose stray quote holds other rows."""
     field = pl.all()
     has_fields = (
         field.str.count_matches(layout.delimiter, literal=True) >= layout.fields_per_row - 1
@@ -86,7 +88,7 @@ def _swallowed_rows(layout: Layout) -> list[pl.Expr]:
     ]
 
 
-def _split(
+def _split_with_arrow(
     blocks: "_Blocks", layout: Layout, names: list[str], lines: "_LineCounter"
 ) -> Iterator[pl.DataFrame]:
     options = (
@@ -121,7 +123,7 @@ def _split(
 
 
 class _Blocks(io.RawIOBase):
-    """A stream in short reads, since Arrow reads up to 32 blocks ahead of the one that it parses.
+    """Serves a stream in short reads, since Arrow reads up to 32 blocks ahead of its parser.
 
     A row must end in the block after its first, so blocks are long while a quote may be open.
     """
@@ -166,6 +168,7 @@ class _LineCounter:
         return self._next_row + self._lines_ahead_of_rows - 1
 
     def note_broken(self, row: pyarrow.csv.InvalidRow) -> str:
+        """Records a row that Arrow could not split, and tells Arrow to skip it or give up."""
         is_blank = not row.text.strip(self._padding)
         problem = (
             None if is_blank else f"has {row.actual_columns} fields, not {row.expected_columns}"
@@ -178,6 +181,7 @@ class _LineCounter:
         return "error" if mostly else "skip"
 
     def number(self, parsed: pl.DataFrame, *, is_last: bool) -> pl.DataFrame:
+        """Returns the parsed rows with the broken ones among them, each with its `line`."""
         schema = {"row": pl.Int64, "newlines": pl.UInt32, "problem": str, "swallowed": str}
         broken = pl.DataFrame(self._broken, schema, orient="row")
         if not is_last:

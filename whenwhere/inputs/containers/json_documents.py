@@ -19,7 +19,7 @@ _TO_JSON = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class DocumentShape(NamedTuple):
-    """How one kind of document is known, and where its entries are. Paths are those of ijson."""
+    """Says how one kind of document is known, and where its entries are, in ijson's paths."""
 
     # Patterns of paths, which must all occur near the start.
     marks: tuple[str, ...]
@@ -30,7 +30,7 @@ class DocumentShape(NamedTuple):
 
 
 def shape_of(file: streams.File, shapes: Sequence[DocumentShape]) -> DocumentShape | None:
-    """The first shape whose marks the start of the file has.
+    """Returns the first shape whose marks the start of the file has, or None.
 
     Raises if a fault comes before the marks, so that it could be any. Reading reports a later one.
     """
@@ -56,14 +56,14 @@ def shape_of(file: streams.File, shapes: Sequence[DocumentShape]) -> DocumentSha
     is_in_first_value = not any(event[:2] == ("", "end_map") for event in events)
     is_in_entries = any("." in path and path in paths for shape in shapes for path in shape.arrays)
     if fault and (is_in_entries or (is_document and is_in_first_value)):
-        raise _malformed(fault)
+        raise _invalid_json_error(fault)
     return None
 
 
 def read_document(
     file: streams.File, shape: DocumentShape | None, layout: Layout, macros: Sequence[str] = ()
 ) -> Iterator[pl.DataFrame]:
-    """What the statements make of the entries, whose number is their `line`.
+    """Yields what the shape's SQL makes of a document's entries, whose number is their `line`.
 
     A row with no `sensor` is skipped.
     """
@@ -86,7 +86,7 @@ def read_document(
 def _entries(
     file: streams.File, prefix: str, encoding: str, *, fill_the_file: bool
 ) -> Iterator[pl.Series]:
-    """DuckDB can only read such a file whole, so ijson cuts it into entries.
+    """Yields batches of the entries at `prefix` as JSON text, since DuckDB reads only whole files.
 
     Where they fill the file, the bytes since the last one are the size of the next.
     """
@@ -110,13 +110,13 @@ def _entries(
                     yield pl.Series("entry", batch)
                     batch, batch_bytes = [], 0
         except (ijson.JSONError, UnicodeDecodeError) as error:
-            raise _malformed(error) from error
+            raise _invalid_json_error(error) from error
         except RecursionError as error:
             raise streams.too_deep() from error
     if batch:
         yield pl.Series("entry", batch)
 
 
-def _malformed(error: Exception) -> streams.MalformedError:
+def _invalid_json_error(error: Exception) -> streams.MalformedError:
     cause = str(error).partition("\n")[0]
     return streams.MalformedError(f"is not valid JSON, or is cut short: {cause}")

@@ -13,7 +13,7 @@ from whenwhere.inputs.containers.layout import Layout, UnknownFileError
 
 
 def find_layout(path: Path, encoding: str) -> Layout:
-    """The header is every key that the first lines use."""
+    """Returns a layout whose header is every key that the file's first lines use."""
     sample = streams.read_sample(path, encoding, streams.NestingLimit())
     if sample.lstrip().startswith("["):
         raise UnknownFileError(

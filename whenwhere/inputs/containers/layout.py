@@ -1,6 +1,5 @@
 """Where a table's header is, and which of its columns goes by a given name."""
 
-import functools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -10,12 +9,12 @@ MAX_ROWS_ABOVE_HEADER = 50
 
 
 class UnknownFileError(UserError):
-    """A file is not of the kind that its name or its source says."""
+    """Reports a file that is not of the kind that its name or its source says."""
 
 
 @dataclass(frozen=True)
 class Layout:
-    """An empty file has no header."""
+    """Holds a table's header, and how to find and split its rows. An empty file has no header."""
 
     header: tuple[str, ...] = ()
     lines_before_rows: int = 0
@@ -26,12 +25,12 @@ class Layout:
 
 
 def folded(name: str) -> str:
-    """`User ID` and `user_id` are one name."""
+    """Strips a column's name of case and separators, so that `User ID` equals `user_id`."""
     return "".join(name.casefold().split()).replace("_", "").replace("-", "")
 
 
 def find_column(header: Sequence[str], name: str) -> int | None:
-    """An exact match wins over one that is written differently."""
+    """Returns a column's position, or None. An exact match wins over another spelling."""
     exact = [at for at, given in enumerate(header) if given == name]
     matches = exact or [at for at, given in enumerate(header) if folded(given) == folded(name)]
     if len(matches) > 1:
@@ -46,14 +45,14 @@ def repeated_column(name: str, count: int) -> UserError:
 
 
 def header_score(row: Sequence[str], wanted: Collection[str]) -> tuple[int, int]:
-    """Below any titles, the header is the first row with most of the wanted names, then cells."""
-    return _score(row, _folded_names(tuple(wanted)))
+    """Scores a row as a header: by how many wanted names it has, and then how many cells."""
+    return _count_names_and_cells(row, set(map(folded, wanted)))
 
 
 def header_position(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int:
-    """Which of the first rows is the header, judged by how many `wanted` names it has."""
-    names = _folded_names(tuple(wanted))
-    scores = [_score(row, names) for row in rows[: MAX_ROWS_ABOVE_HEADER + 1]]
+    """Returns which of the first rows is the header, by how many `wanted` names each has."""
+    names = set(map(folded, wanted))
+    scores = [_count_names_and_cells(row, names) for row in rows[: MAX_ROWS_ABOVE_HEADER + 1]]
     most_names = max(scores)[0]
     if most_names > 1:
         return [count for count, _ in scores].index(most_names)
@@ -61,11 +60,6 @@ def header_position(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> i
     return max(range(len(scores)), key=lambda at: (scores[at][0], min(scores[at][1], 3), -at))
 
 
-def _score(row: Sequence[str], names: frozenset[str]) -> tuple[int, int]:
+def _count_names_and_cells(row: Sequence[str], names: set[str]) -> tuple[int, int]:
     cells = set(map(folded, row)) - {""}
     return len(cells & names), len(cells)
-
-
-@functools.cache
-def _folded_names(names: tuple[str, ...]) -> frozenset[str]:
-    return frozenset(map(folded, names))

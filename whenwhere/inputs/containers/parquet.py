@@ -16,12 +16,12 @@ _UUID_PARTS = r"(.{8})(.{4})(.{4})(.{4})(.{12})"
 
 
 def find_layout(path: Path) -> Layout:
-    """The header is the schema's names, so no row is read."""
+    """Returns a layout whose header is the schema's names, without reading a row."""
     return Layout(tuple(pyarrow.parquet.read_schema(path).names))
 
 
 def nested_columns(path: Path) -> set[str]:
-    """Those of lists or structs, which `read_batches` refuses."""
+    """Returns the names of the columns of lists or structs, which `read_batches` refuses."""
     schema = pyarrow.parquet.read_schema(path)
     return {column.name for column in schema if pa.types.is_nested(column.type)}
 
@@ -44,7 +44,7 @@ def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Itera
 
 
 def _decoded(column: pa.Array) -> pl.Series:
-    """Polars shares the bytes of a repeated text, where Arrow would copy them for every row."""
+    """Converts an Arrow column to Polars, which shares the bytes of a repeated text."""
     if pa.types.is_dictionary(column.type):
         return pl.Series(column.dictionary).gather(pl.Series(column.indices))
     if pa.types.is_timestamp(column.type) and column.type.tz:

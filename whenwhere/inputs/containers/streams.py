@@ -22,7 +22,7 @@ Guard = Callable[[bytes], None]
 
 
 class Member(NamedTuple):
-    """A file within an open zip. If it is packed itself, it may expand to `max_bytes`."""
+    """A member is a file in an open zip. If it is packed itself, it may expand to `max_bytes`."""
 
     archive: zipfile.ZipFile
     info: zipfile.ZipInfo
@@ -32,7 +32,7 @@ class Member(NamedTuple):
 
     @property
     def name(self) -> str:
-        """Its path within the zip, which is never used as one on disk."""
+        """Returns the member's path within the zip, which is never used as one on disk."""
         return self.info.filename
 
 
@@ -40,11 +40,11 @@ File = Path | Member
 
 
 class MalformedError(UserError):
-    """A file that breaks the syntax of its kind, as against one that passes a limit."""
+    """Reports a file that breaks the syntax of its kind, as against one that passes a limit."""
 
 
 def content_suffix(file: File) -> str:
-    """Such as `.csv` for `log.CSV.gz`."""
+    """Returns a file's suffix without that of compression, such as `.csv` for `log.CSV.gz`."""
     path = file if isinstance(file, Path) else Path(file.name)
     return (Path(path.stem) if is_compressed(path) else path).suffix.lower()
 
@@ -58,7 +58,7 @@ def is_compressed(path: Path) -> bool:
 def open_bytes(
     file: File, convert: Callable[[pa.Buffer], bytes] = bytes
 ) -> Iterator[pa.NativeFile]:
-    """The decompressed bytes, each chunk passed through `convert`. The last chunk is empty."""
+    """Opens a file's decompressed bytes. Each chunk, and an empty last one, passes `convert`."""
     with pa.OSFile(str(file)) if isinstance(file, Path) else file.archive.open(file.info) as raw:
         compression = _COMPRESSIONS.get(Path(file.name).suffix.lower())
         size_bytes = file.stat().st_size if isinstance(file, Path) else file.info.file_size
@@ -89,7 +89,7 @@ def check_compression(path: Path) -> None:
 def open_text(
     file: File, encoding: str, guard: Guard | None = None
 ) -> AbstractContextManager[pa.NativeFile]:
-    """Bytes that are not text become U+FFFD, so that they spoil only their own field."""
+    """Opens a file as UTF-8. Bytes that are not text become U+FFFD, and spoil only their field."""
     name = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
     decode = codecs.getincrementaldecoder(name)(errors="replace").decode
 
@@ -103,7 +103,7 @@ def open_text(
 
 
 def read_sample(path: File, encoding: str = "utf-8", guard: Guard | None = None) -> str:
-    """The start of a file. Its last line may be cut."""
+    """Returns the start of a file as text. Its last line may be cut."""
     with open_text(path, encoding, guard) as stream:
         return str(stream.read(_SAMPLE_BYTES), "utf-8", "ignore")
 
@@ -114,12 +114,12 @@ def is_whole_file(sample: str) -> bool:
 
 
 def first_lines(path: File, encoding: str = "utf-8") -> list[str]:
-    """The lines of the file's first bytes, stripped and without the blank ones."""
+    """Returns the lines of a file's first bytes, stripped and without the blank ones."""
     return [line.strip() for line in read_sample(path, encoding).splitlines() if line.strip()]
 
 
 def read_lines(path: File, encoding: str) -> Iterator[pl.DataFrame]:
-    """Batches of `line` and `text`, in which blank lines are `skipped`."""
+    """Yields a file in batches of `line` and `text`, in which blank lines are `skipped`."""
     first_line, unfinished = 1, b""
     with open_text(path, encoding, LineLimit()) as stream:
         while (chunk := stream.read(BATCH_BYTES)) or unfinished:
@@ -160,7 +160,7 @@ class LineLimit:
 
 
 class NestingLimit:
-    """For JSON. Brackets inside strings count too, which the limit leaves ample room for."""
+    """Refuses JSON that is nested too deep. Brackets in strings count too, with ample room."""
 
     _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
     _OTHERS = bytes(set(range(256)) - set(b"[{]}"))
@@ -177,22 +177,22 @@ class NestingLimit:
 
 
 def too_deep() -> UserError:
-    """The error to raise for a file that passes `limits.NESTING_DEPTH`."""
+    """Returns the error to raise for a file that passes `limits.NESTING_DEPTH`."""
     return UserError(impersonal(f"is nested over {limits.NESTING_DEPTH:,} levels deep, the limit."))
 
 
 def too_large(part: str) -> UserError:
-    """The error to raise for a `part` of a file that passes `limits.ENTRY_BYTES`."""
+    """Returns the error to raise for a `part` of a file that passes `limits.ENTRY_BYTES`."""
     return UserError(impersonal(f"has {part} of over {limits.ENTRY_BYTES:,} bytes, the limit."))
 
 
 def max_expanded_bytes(packed_bytes: int) -> int:
-    """What so many compressed bytes may expand to."""
+    """Returns the size to which so many compressed bytes may expand."""
     return max(limits.EXPANSION_FREE_BYTES, limits.EXPANSION_RATIO * packed_bytes)
 
 
 def too_compressed() -> UserError:
-    """The error to raise for a file that passes `max_expanded_bytes`."""
+    """Returns the error to raise for a file that passes `max_expanded_bytes`."""
     return UserError(
         impersonal(
             f"expands to over {limits.EXPANSION_RATIO} times its size, which is the limit. "

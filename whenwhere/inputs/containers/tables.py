@@ -17,34 +17,34 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", *_PARQUET, *_JSON_LINES)
 
 
 def has_rows_with_own_keys(path: Path) -> bool:
-    """Whether a later row may bring a column that the first rows lack, as in JSON Lines."""
+    """Returns whether a later row may bring a column that the first lack, as in JSON Lines."""
     return content_suffix(path) in _JSON_LINES
 
 
 def is_workbook(path: Path) -> bool:
-    """Whether a file has sheets."""
+    """Returns whether a file is named as an xlsx workbook."""
     return content_suffix(path) == ".xlsx"
 
 
 def is_text(path: Path) -> bool:
-    """Whether a file has an encoding."""
+    """Returns whether a file has an encoding, being neither a workbook nor Parquet."""
     return not is_workbook(path) and content_suffix(path) not in _PARQUET
 
 
 def is_delimited(path: Path) -> bool:
-    """Whether a table is CSV or its kin."""
+    """Returns whether a table is CSV or its kin."""
     return is_text(path) and not has_rows_with_own_keys(path)
 
 
 def nested_columns(path: Path) -> set[str]:
-    """Those that cannot be read as text."""
+    """Returns the names of a table's columns that cannot be read as text."""
     return parquet.nested_columns(path) if content_suffix(path) in _PARQUET else set()
 
 
 def find_layout(
     path: Path, wanted: Collection[str], encoding: str = "utf-8", sheet: str | None = None
 ) -> Layout:
-    """`wanted` are names that the header is likely to hold."""
+    """Finds the header of a table of any kind. `wanted` are names that it is likely to hold."""
     suffix = content_suffix(path)
     if suffix in _PARQUET:
         return parquet.find_layout(path)
@@ -56,7 +56,7 @@ def find_layout(
 
 
 def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Iterator[pl.DataFrame]:
-    """`fields` maps a name for the result to a position in the header."""
+    """Yields a table's rows as text. `fields` maps each name to a position in the header."""
     readers = {
         ".xlsx": workbook.read_batches,
         **dict.fromkeys(_PARQUET, parquet.read_batches),
@@ -71,7 +71,7 @@ def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Itera
 
 
 def _refuse_long_rows(batch: pl.DataFrame, fields: Collection[str]) -> None:
-    """A row has the limit of a line, however many lines it takes. A broken row is never kept."""
+    """Raises if a row passes a line's limit, over any number of lines. Broken rows are exempt."""
     lengths = (pl.col(name).str.len_bytes() for name in fields if name in batch)
     is_long = pl.sum_horizontal(0, *lengths) > limits.LINE_BYTES
     long = batch.filter(is_long & pl.col("problem").is_null() if "problem" in batch else is_long)

@@ -19,7 +19,7 @@ from whenwhere.inputs.containers.layout import (
 
 
 def sheet_layouts(path: Path, wanted: Collection[str], sheet: str | None = None) -> list[Layout]:
-    """The header of the named `sheet`, or else of each one that is not empty."""
+    """Returns the layout of the named `sheet`, or else of each sheet that is not empty."""
     with zipfile.ZipFile(path) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > limits.WORKBOOK_BYTES:
             raise UserError(
@@ -31,14 +31,14 @@ def sheet_layouts(path: Path, wanted: Collection[str], sheet: str | None = None)
         raise UnknownFileError(summarised(message, "lacks the sheet that the settings name."))
     layouts = []
     for name in [sheet] if sheet else book.sheet_names:
-        if rows := _cells(book, name, MAX_ROWS_ABOVE_HEADER + 1).fill_null("").rows():
+        if rows := _cells_as_text(book, name, MAX_ROWS_ABOVE_HEADER + 1).fill_null("").rows():
             at = header_position(rows, wanted)
             layouts.append(Layout(rows[at], at + 1, sheet=name))
     return layouts
 
 
 def find_layout(path: Path, wanted: Collection[str], sheet: str | None) -> Layout:
-    """The header of the named `sheet`, or else of the one that best fits the `wanted` names."""
+    """Returns the layout of the named `sheet`, or else of the best fit to the `wanted` names."""
     layouts = sheet_layouts(path, wanted, sheet)
     names = [header_score(layout.header, wanted)[0] for layout in layouts]
     best = [layout for layout, count in zip(layouts, names, strict=True) if count == max(names)]
@@ -51,7 +51,7 @@ def find_layout(path: Path, wanted: Collection[str], sheet: str | None) -> Layou
 
 def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Iterator[pl.DataFrame]:
     """Yields the sheet as one batch, in which empty rows are marked as skipped."""
-    rows = _cells(fastexcel.read_excel(path), layout.sheet or 0).select(
+    rows = _cells_as_text(fastexcel.read_excel(path), layout.sheet or 0).select(
         *(pl.nth(at).alias(name) for name, at in fields.items()),
         line=pl.int_range(pl.len()) + 1,
         skipped=pl.all_horizontal(pl.all().is_null()),
@@ -59,6 +59,8 @@ def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Itera
     yield rows.slice(layout.lines_before_rows)
 
 
-def _cells(book: fastexcel.ExcelReader, sheet: str | int, rows: int | None = None) -> pl.DataFrame:
+def _cells_as_text(
+    book: fastexcel.ExcelReader, sheet: str | int, rows: int | None = None
+) -> pl.DataFrame:
     cells = book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes="string")
     return cells.to_polars()

@@ -16,7 +16,7 @@ _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 @dataclass(slots=True)
 class Element:
-    """Its `name` has no prefix. The document itself has no name, and is its own parent."""
+    """Holds an XML element, named without prefix. The document is nameless, and its own parent."""
 
     name: str
     attributes: dict[str, str]
@@ -28,7 +28,7 @@ class Element:
 def walk(
     file: streams.File, encoding: str, names: Collection[str], texts: Collection[str]
 ) -> Iterator[Element]:
-    """The elements of these `names`, and of `texts` with their stripped text, each as it ends.
+    """Yields the elements of these `names`, and of `texts` with stripped text, as each ends.
 
     Those before a fault are yielded before it is raised.
     """
@@ -46,13 +46,15 @@ def walk(
 
 
 class _Walker:
+    """Parses XML chunk by chunk, and holds it to the limits."""
+
     def __init__(self, names: Collection[str], texts: Collection[str]) -> None:
         # The stream is UTF-8 by now, whatever it declares. Prefixes need no declaration.
         self._parser = expat.ParserCreate("utf-8")
         self._parser.buffer_text = True
-        self._parser.StartElementHandler = self._start
-        self._parser.EndElementHandler = self._end
-        self._parser.CharacterDataHandler = self._text
+        self._parser.StartElementHandler = self._on_start_tag
+        self._parser.EndElementHandler = self._on_end_tag
+        self._parser.CharacterDataHandler = self._on_text
         self._parser.EntityDeclHandler = self._refuse_entities
         self._names, self._texts = {*names, *texts}, set(texts)
         self._open = Element("", {}, 0)
@@ -61,6 +63,7 @@ class _Walker:
         self._depth = self._blank_lines = self._fed_bytes = 0
 
     def feed(self, chunk: bytes) -> Iterator[Element]:
+        """Parses the next chunk, and yields the wanted elements that ended in it."""
         # XML allows nothing before its declaration, but exporters leave blank lines there.
         text = chunk if self._fed_bytes else chunk.lstrip()
         self._blank_lines += chunk.count(b"\n", 0, len(chunk) - len(text))
@@ -77,7 +80,7 @@ class _Walker:
         finished, self._finished = self._finished, []
         yield from finished
 
-    def _start(self, qualified_name: str, attributes: dict[str, str]) -> None:
+    def _on_start_tag(self, qualified_name: str, attributes: dict[str, str]) -> None:
         self._depth += 1
         if self._depth > limits.NESTING_DEPTH:
             raise streams.too_deep()
@@ -85,14 +88,14 @@ class _Walker:
         element = Element(qualified_name.rpartition(":")[2], attributes, line)
         element.parent, self._open = self._open, element
 
-    def _end(self, _: str) -> None:
+    def _on_end_tag(self, _: str) -> None:
         element, self._open = self._open, self._open.parent
         self._depth -= 1
         if element.name in self._names:
             element.text = element.text.strip()
             self._finished.append(element)
 
-    def _text(self, text: str) -> None:
+    def _on_text(self, text: str) -> None:
         element = self._open
         if element.name in self._texts:
             # Python appends in place only to a text that nothing else refers to.

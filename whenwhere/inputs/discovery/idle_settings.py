@@ -14,7 +14,7 @@ _LOG = logging.getLogger("whenwhere")
 
 
 def check_source(setting: str, source: Source, files: Sequence[InputFile]) -> None:
-    """Refuses a key that does nothing, or warns of one that does no harm by it."""
+    """Refuses a source's key that does nothing for its files, or warns if it is harmless."""
     if source.sheet and not any(tables.is_workbook(file.path) for file in files):
         raise UserError(impersonal(f"{setting}.sheet: none of the files is a workbook. Remove it."))
     idle = {}
@@ -30,7 +30,7 @@ def check_source(setting: str, source: Source, files: Sequence[InputFile]) -> No
 
 
 def check_locations(usage: UsageSettings, files: Sequence[InputFile]) -> None:
-    """`files` are those of the usage log, or of its POIs."""
+    """Refuses the keys about locations that do nothing for these files of usage or of POIs."""
     read = [file.plan for file in files if file.plan.fields]
     if any(plan.shape is shapes.APP_LOG for plan in read):
         for key in sorted(usage.model_fields_set & {"locations", "pois", "h3_resolution"}):

@@ -17,14 +17,14 @@ from whenwhere.inputs.reading import stamp_of
 LAYOUTS_FILE = "layouts.json"
 
 
-class _Stored(BaseModel):
+class _LayoutsFile(BaseModel):
     layouts: list[Layout] = []
     # By a digest of the file's path, its stamp, and how it was looked at.
     positions: dict[str, int] = {}
 
 
 class KnownLayouts:
-    """A file is remembered only if it fits, since the header of any other may be somebody's row."""
+    """Caches the layouts of the files that fit. Any other's header may be somebody's row."""
 
     def __init__(self, path: Path | None = None) -> None:
         self._path = path
@@ -32,25 +32,30 @@ class KnownLayouts:
 
     @contextmanager
     def layout_of(self, path: Path, method: str, look: Callable[[], Layout]) -> Iterator[Layout]:
-        """`method` changes with any setting or code that decides what `look` finds."""
+        """Yields a file's layout, cached or from `look`, and keeps it if the block ends well.
+
+        `method` changes with any setting or code that decides what `look` finds.
+        """
         key = digest([os.fsencode(path).hex(), stamp_of(path), method])
-        layout = self._seen.get(key) or self._earlier.get(key) or look()
+        layout = self._seen.get(key) or self._stored_layouts.get(key) or look()
         yield layout
         self._seen[key] = layout
 
     def save(self) -> None:
-        """Keeps those that were asked for, and lets the others go."""
-        if self._path and self._seen.keys() != self._earlier.keys():
+        """Stores the layouts that were asked for, and lets the others go."""
+        if self._path and self._seen.keys() != self._stored_layouts.keys():
             distinct = {layout: at for at, layout in enumerate(dict.fromkeys(self._seen.values()))}
             positions = {key: distinct[layout] for key, layout in self._seen.items()}
             layouts = list(map(dataclasses.asdict, distinct))
             write_json(self._path, {"layouts": layouts, "positions": positions})
-            self._earlier = dict(self._seen)
+            self._stored_layouts = dict(self._seen)
 
     @cached_property
-    def _earlier(self) -> dict[str, Layout]:
+    def _stored_layouts(self) -> dict[str, Layout]:
         try:
-            stored = _Stored.model_validate_json(self._path.read_bytes() if self._path else "{}")
+            stored = _LayoutsFile.model_validate_json(
+                self._path.read_bytes() if self._path else "{}"
+            )
             return {key: stored.layouts[at] for key, at in stored.positions.items()}
         except (FileNotFoundError, ValidationError, IndexError):
             return {}

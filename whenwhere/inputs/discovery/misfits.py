@@ -14,7 +14,7 @@ _TIME = re.compile(r"\d{4}-\d\d-\d\d|\d:\d\d|\d{9}")
 
 
 class WrongColumnsError(UserError):
-    """A table whose `header` does not match its source."""
+    """Reports a table whose `header` does not match its source."""
 
     def __init__(self, message: str, header: tuple[str, ...] = ()) -> None:
         super().__init__(message)
@@ -22,7 +22,7 @@ class WrongColumnsError(UserError):
 
 
 def is_foreign(error: UserError, fitting: Collection[ReadPlan]) -> bool:
-    """Whether the file of an error from `about_file` is something else than the `fitting` files.
+    """Returns whether a file that failed in `about_file` is unlike the `fitting` files.
 
     If not, it is one of them with a fault, and leaving it out would lose rows.
     """
@@ -55,7 +55,7 @@ def name_pattern(name: str) -> str:
 
 
 def _resembles(header: tuple[str, ...], plan: ReadPlan) -> bool:
-    """It lacks one of the columns that the other file needs, or only the header itself."""
+    """Returns whether a header lacks only one column that the plan needs, or is really a row."""
     theirs, shape = plan.layout.header, plan.shape
     if not theirs:
         return False

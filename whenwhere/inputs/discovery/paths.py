@@ -21,7 +21,7 @@ _UNFINISHED_OR_SPARE = (
 
 
 class Found(NamedTuple):
-    """A file that a `path` setting matched, with the user that its `{user_id}` stood for."""
+    """Holds a file that a `path` setting matched, and the user that `{user_id}` stood for."""
 
     path: Path
     user_id: str | None = None
@@ -31,28 +31,28 @@ class Found(NamedTuple):
 
 
 def find_files(folder: Path, pattern: str) -> list[Found]:
-    """A file, every file below a folder, or the matches of a glob."""
+    """Returns the file that a pattern names, every file below its folder, or a glob's matches."""
     pattern = str(_expanded(pattern))
     if (folder / pattern).is_file():
         return [Found(folder / pattern, is_named=True)]
     if (folder / pattern).is_dir():
         return [Found(path, is_from_folder=True) for path in files_below(folder / pattern)]
     names = _glob(pattern.replace(USER_IN_PATH, "*"), folder)
-    return [Found(folder / name, _user_in(name, pattern)) for name in names]
+    return [Found(folder / name, _user_id_in_name(name, pattern)) for name in names]
 
 
 def _expanded(pattern: str) -> Path:
-    """`Path.expanduser` raises for `~data`, where no account has that name."""
+    """Expands a leading `~`. Unlike `Path.expanduser`, it leaves a `~data` that is no account."""
     return Path(os.path.expanduser(pattern))  # noqa: PTH111
 
 
 def files_below(folder: Path) -> list[Path]:
-    """What the glob `**` finds in the folder, at any depth."""
+    """Returns the files that the glob `**` finds in a folder, at any depth."""
     return [folder / name for name in _glob("**", folder)]
 
 
 def _glob(pattern: str, folder: Path) -> list[str]:
-    """Leaves out hidden files, unfinished ones and litter."""
+    """Returns the files that match a pattern, but for hidden ones, unfinished ones and litter."""
     names = sorted(glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
     if pattern.endswith("*"):
         names = [name for name in names if not name.endswith(_UNFINISHED_OR_SPARE)]
@@ -61,7 +61,7 @@ def _glob(pattern: str, folder: Path) -> list[str]:
 
 @functools.cache
 def _expression(pattern: str) -> str:
-    """A glob as a regular expression, with a group for `{user_id}`."""
+    """Translates a glob into a regular expression, with a group for `{user_id}`."""
     parts = re.split(r"(\*\*/?|\*|\?|\{user_id\}|\[[^]]+\])", pattern)
     return "".join(
         fnmatch.translate(part).removesuffix(r"\Z")
@@ -71,7 +71,7 @@ def _expression(pattern: str) -> str:
     )
 
 
-def _user_in(name: str, pattern: str) -> str | None:
+def _user_id_in_name(name: str, pattern: str) -> str | None:
     if USER_IN_PATH not in pattern:
         return None
     match = re.fullmatch(_expression(pattern), name)
@@ -84,7 +84,10 @@ def _user_in(name: str, pattern: str) -> str | None:
 
 
 def name_matcher(folder: Path, patterns: Iterable[str]) -> Callable[[str], bool]:
-    """Tests the name of a file that need not be there. Inside `folder`, it is relative to that."""
+    """Returns a test of whether the patterns match a file's name, be the file there or not.
+
+    The name of a file inside `folder` is relative to it.
+    """
     choices = []
     for pattern in map(_expanded, patterns):
         base = "" if pattern.is_absolute() else re.escape(f"{folder}/")

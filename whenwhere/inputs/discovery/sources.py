@@ -62,13 +62,13 @@ SHAPES = {
 _SAVED_LABELS_SETTING = "lifelog.labels.saved"
 _SAVED_LABELS = Source(path=["labels_????-??-??T??????Z*.csv"])
 HasHadFiles = Callable[[str], bool]
-"""Of a `path` pattern. One that has had files may now match none."""
+"""Tells whether a `path` pattern has ever had files. If so, it may now match none."""
 _FILES_NAMED = 10
 _LOG = logging.getLogger("whenwhere")
 
 
 class Misfit(NamedTuple):
-    """Why a source cannot read a file. A foreign file is left out, and any other stops a run."""
+    """Says why a source cannot read a file. A foreign file is left out; any other stops a run."""
 
     error: UserError
     is_foreign: bool
@@ -80,13 +80,13 @@ class Misfit(NamedTuple):
 
 
 class Inputs(NamedTuple):
-    """The files of one setting that are read, and those that are left out."""
+    """Holds the files of one setting that are read, and those that are left out."""
 
     files: list[InputFile]
     left_out: list[Misfit]
 
 
-def _never(_: str) -> bool:
+def _has_had_no_files(_: str) -> bool:
     return False
 
 
@@ -94,7 +94,7 @@ def find_inputs(
     folder: Path,
     settings: Settings,
     role: str,
-    has_had_files: HasHadFiles = _never,
+    has_had_files: HasHadFiles = _has_had_no_files,
     layouts: KnownLayouts | None = None,
 ) -> list[InputFile]:
     """Returns the files of one setting that `list_inputs` finds fit to read."""
@@ -108,7 +108,7 @@ def list_inputs(
 
     A broken file, or one of another kind in its folder or glob, is named in a warning.
     """
-    files, left_out = _inputs(folder, settings, role, has_had_files, layouts)
+    files, left_out = _plan_role(folder, settings, role, has_had_files, layouts)
     for misfit in left_out[:_FILES_NAMED]:
         _LOG.warning("Left out: %s", misfit.error)
     if len(left_out) > _FILES_NAMED:
@@ -120,17 +120,18 @@ def check_inputs(folder: Path, settings: Settings) -> None:
     """Raises whatever would stop a run before it reads a row."""
     layouts = KnownLayouts()
     for role in (*USAGE_ROLES, *LIFELOG_ROLES):
-        _inputs(folder, settings, role, _never, layouts)
+        _plan_role(folder, settings, role, _has_had_no_files, layouts)
 
 
-def _inputs(
+def _plan_role(
     folder: Path, settings: Settings, role: str, has_had_files: HasHadFiles, layouts: KnownLayouts
 ) -> Inputs:
+    """Plans the files of a role's sources. Raises for a misfit that cannot be left out."""
     files: list[InputFile] = []
     misfits: dict[tuple[str, Path], Misfit] = {}
     sources = sources_of(settings, role)
     for setting, source in sources.items():
-        shape = _shape(settings, role)
+        shape = _shape_of_role(settings, role)
         plans, unread = plan_source(folder, source, shape, setting, has_had_files, layouts)
         misfits |= {(setting, path): misfit for path, misfit in unread.items()}
         if role == "lifelog.labels":
@@ -139,14 +140,14 @@ def _inputs(
         if not plans:
             continue
         if isinstance(source, LogSource):
-            rules = _rules(folder, settings) if role == "usage" else ()
+            rules = _read_app_rules(folder, settings) if role == "usage" else ()
             plans = {path: _for_log(r, source, settings, rules) for path, r in plans.items()}
         own = [InputFile(setting, shown_name(p, folder), p, r) for p, r in plans.items()]
         idle_settings.check_source(setting, source, own)
         files += own
     read = {file.path for file in files}
     if any(path not in read for _, path in misfits):
-        read |= _read_by_other_roles(folder, settings, role, layouts)
+        read |= _paths_read_by_other_roles(folder, settings, role, layouts)
     has_rows = any(_fits(file.plan, file.path) for file in files) or (
         misfits and any(has_had_files(path) for s in sources.values() for path in s.path)
     )
@@ -167,7 +168,7 @@ def _inputs(
     )
 
 
-def _rules(folder: Path, settings: Settings) -> tuple[Rule, ...]:
+def _read_app_rules(folder: Path, settings: Settings) -> tuple[Rule, ...]:
     files, source = find_inputs(folder, settings, "usage.rules"), settings.lookup("usage.rules")
     return tuple(rule for file in files for rule in read_rules(file.path, source))
 
@@ -177,10 +178,13 @@ def plan_source(
     source: Source,
     shape: Shape,
     setting: str,
-    has_had_files: HasHadFiles = _never,
+    has_had_files: HasHadFiles = _has_had_no_files,
     layouts: KnownLayouts | None = None,
 ) -> tuple[dict[Path, ReadPlan], dict[Path, Misfit]]:
-    """How to read each file of a source, and why others cannot be. Each path must have one."""
+    """Returns a plan for each file of a source that fits, and why each other one does not.
+
+    Raises if one of the source's paths has no file that fits.
+    """
     if isinstance(source, LogSource) and source.time_format:
         check_time_format(source.time_format, setting)
     plans: dict[Path, ReadPlan] = {}
@@ -245,7 +249,7 @@ def _are_notes(files: Iterable[Found], source: Source, shape: Shape) -> bool:
 
 
 def _of_lesser_kinds(plans: dict[Path, ReadPlan], folder: Path) -> dict[Path, UserError]:
-    """The usage files that lack the users, apps or locations which another has, as misfits."""
+    """Returns an error for each usage file that lacks another's users, apps or locations."""
     examples = {plan.shape: path for path, plan in plans.items() if plan.fields}
     fullest = next((kind for kind in usage_kinds.KINDS if kind in examples), shapes.USAGE_LOG)
     errors = {}
@@ -263,17 +267,17 @@ def _of_lesser_kinds(plans: dict[Path, ReadPlan], folder: Path) -> dict[Path, Us
 
 
 def _fits(plan: ReadPlan | None, path: Path) -> bool:
-    """An empty file suits any settings, and so speaks for none."""
+    """Returns whether a file has a plan and is not empty. An empty file would suit any settings."""
     return bool(plan and (plan.fields or (plan.format != "table" and path.stat().st_size)))
 
 
 def role_of(setting: str) -> str:
-    """`lifelog.sources` for `lifelog.sources.2`: the inverse of `sources_of`."""
+    """Returns the role of a setting, such as `lifelog.sources` for `lifelog.sources.2`."""
     return setting.removesuffix(".saved").rstrip(".0123456789")
 
 
 def sources_of(settings: Settings, role: str) -> dict[str, Source]:
-    """The sources of a role, by the setting that names each, such as `lifelog.sources.2`."""
+    """Returns a role's sources, by the setting that names each, such as `lifelog.sources.2`."""
     configured = settings.lookup(role) or []
     if role == "lifelog.labels" and settings.lifelog:
         named = settings.lifelog.labels
@@ -283,11 +287,11 @@ def sources_of(settings: Settings, role: str) -> dict[str, Source]:
     return {role: configured}
 
 
-def _shape(settings: Settings, role: str) -> Shape:
+def _shape_of_role(settings: Settings, role: str) -> Shape:
     return shapes.ACCESS_LOG if role == "usage" and settings.lookup("usage.rules") else SHAPES[role]
 
 
-def _read_by_other_roles(
+def _paths_read_by_other_roles(
     folder: Path, settings: Settings, role: str, layouts: KnownLayouts
 ) -> set[Path]:
     paths: set[Path] = set()
@@ -295,18 +299,19 @@ def _read_by_other_roles(
         for setting, source in sources_of(settings, other).items():
             # Its own turn reports what is wrong with it.
             with suppress(UserError):
-                shape = _shape(settings, other)
+                shape = _shape_of_role(settings, other)
                 paths.update(plan_source(folder, source, shape, setting, layouts=layouts)[0])
     return paths
 
 
 def shown_name(path: Path, folder: Path) -> str:
-    """A file's name in tables and messages: relative to the project folder, if it is inside."""
+    """Returns a file's name for tables and messages: relative to the project, if inside it."""
     return str(path).removeprefix(f"{str(folder).rstrip('/')}/") if path != folder else "."
 
 
 def _is_in_format(found: Found, source: Source, shape: Shape) -> bool:
-    """A table's suffix counts only in a folder, since a glob or a name may ask for any."""
+    """Returns whether a file is in its source's format."""
+    # A table's suffix counts only in a folder, since a glob or a name may ask for any.
     path = found.path
     if source.format == "table":
         return not found.is_from_folder or table.recognises(path)
@@ -327,15 +332,15 @@ class _Planner:
         self._shape, self._source, self._layouts = shape, source, layouts
         settings = source.model_dump(include={"format", "columns", "encoding", "sheet"})
         self._method = digest([shape.name, settings, reader_version(source.format)])
-        self._match = functools.cache(self._matched)
+        self._match = functools.cache(self._match_header)
 
     def plan(self, found: Found) -> ReadPlan:
         method = f"{self._method} {found.is_from_folder} {found.is_named}"
-        look = functools.partial(_look, found, self._shape, self._source)
+        look = functools.partial(_find_layout, found, self._shape, self._source)
         with self._layouts.layout_of(found.path, method, look) as layout:
-            return self._reading(found, layout)
+            return self._plan_with_layout(found, layout)
 
-    def _reading(self, found: Found, layout: Layout) -> ReadPlan:
+    def _plan_with_layout(self, found: Found, layout: Layout) -> ReadPlan:
         path, shape, source = found.path, self._shape, self._source
         user_id = _owner(found, source)
         constants = {"user_id": user_id} if user_id and "user_id" in shape.columns else {}
@@ -354,12 +359,15 @@ class _Planner:
             return plan
         return replace(plan, layout=Layout(encoding=source.encoding))
 
-    def _matched(self, layout: Layout, has_own_keys: bool, supplied: tuple[str, ...]) -> ReadPlan:
+    def _match_header(
+        self, layout: Layout, has_own_keys: bool, supplied: tuple[str, ...]
+    ) -> ReadPlan:
         constants = dict.fromkeys(supplied, "")
         return table.match_layout(layout, has_own_keys, self._shape, self._source, constants)
 
 
 def _owner(found: Found, source: Source) -> str | None:
+    """Returns the user that the settings or the file's name give to all its rows, if any."""
     in_name = USER_IN_NAME.get(source.format, lambda _: None)
     return getattr(source, "user_id", None) or found.user_id or in_name(found.path)
 
@@ -368,8 +376,8 @@ def _is_tsinghua_side_table(path: Path, shape: Shape, source: Source) -> bool:
     return not shape.is_log and not source.columns and tsinghua.shape_of(path) is shape
 
 
-def _look(found: Found, shape: Shape, source: Source) -> Layout:
-    """Opens the file. Only a table has a layout."""
+def _find_layout(found: Found, shape: Shape, source: Source) -> Layout:
+    """Opens a file to find its layout, which only a table has. Raises for another format."""
     is_beiwes = isinstance(source, SensorSource) and source.format == "beiwe"
     if is_beiwes and (why := beiwe.why_unread(found.path)):
         raise UnknownFileError(impersonal(f"{why}."))
@@ -383,6 +391,7 @@ def _look(found: Found, shape: Shape, source: Source) -> Layout:
 def _for_log(
     plan: ReadPlan, source: LogSource, settings: Settings, rules: tuple[Rule, ...]
 ) -> ReadPlan:
+    """Adds a log's settings to a plan: the format and zones of times, dates, cells and rules."""
     needs_cells = "location_id" in plan.shape.columns and "location_id" not in plan.fields
     return replace(
         plan,

@@ -1,10 +1,6 @@
 """The formats that users bring. Each reader yields batches of text in one of the input shapes."""
 
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Protocol
-
-import polars as pl
 
 from whenwhere.inputs.formats import (
     android_events,
@@ -19,21 +15,10 @@ from whenwhere.inputs.formats import (
     ubiqlog,
     zip_export,
 )
-from whenwhere.inputs.reading import ReadPlan
-
-
-class Format(Protocol):
-    """What a reader's module must offer. To add a reader, write one and list it in `FORMATS`."""
-
-    def recognises(self, path: Path) -> bool:
-        """From the file's name and its first bytes."""
-
-    def read(self, path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
-        """Batches of `line` and any of the shape's columns, `problem`, `skipped` and `repeated`."""
-
+from whenwhere.inputs.reading import Format
 
 # `table` is last, because it recognises most of the others' files too.
-FORMATS: dict[str, Format] = {
+FORMATS: dict[str, Format[Path]] = {
     "beiwe": beiwe,
     "geolife": geolife,
     "tsinghua": tsinghua,

@@ -17,18 +17,18 @@ from whenwhere.inputs.reading import ReadPlan
 _FIELDS = ("user_id", "time", "value", "kind")
 
 
-def _table(*names: str, **optional: str) -> SensorTable:
+def _table_of_events(*names: str, **optional: str) -> SensorTable:
     return SensorTable("app", dict(zip(_FIELDS, names, strict=True)), optional)
 
 
 _TABLES = (
-    _table(
+    _table_of_events(
         "participant_id", "event_timestamp", "app_package_name", "interaction_type", zone="timezone"
     ),
-    _table(
+    _table_of_events(
         "participant_id", "app_date_logged", "app_full_name", "app_record_type", zone="app_timezone"
     ),
-    _table("user_id", "timestamp", "app_name", "event_type", session="session_id"),
+    _table_of_events("user_id", "timestamp", "app_name", "event_type", session="session_id"),
 )
 # With one of these a table is not raw events: it has places, or its uses are paired already.
 _OTHER_LOGS = re.compile(f"lat|.*latitude|location(id)?|{known_tables.TOWER}|.*durationseconds")
@@ -50,7 +50,7 @@ _KIND, _INSTANT = pl.col("kind"), pl.col("instant")
 
 
 def recognises(path: Path) -> bool:
-    """By its columns. LSApp's are common ones, so it must have its own words too."""
+    """Returns whether a table has the columns of Chronicle, or the columns and words of LSApp."""
     table = known_tables.match(path, _TABLES)
     if table is None or any(_OTHER_LOGS.fullmatch(folded(name)) for name in table.layout.header):
         return False
@@ -65,13 +65,14 @@ def _has_words_of_lsapp(path: Path, table: Match) -> bool:
 
 
 def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
-    """A use's start and end may lie far apart in the file, so it is read whole."""
+    """Yields the uses of apps and the screen's changes in a file of Android's events."""
+    # A use's start and end may lie far apart in the file, so it is read whole.
     table = known_tables.match(path, _TABLES, plan.layout.encoding)
     if table is None or (rows := known_tables.read_whole(table.batches(path))) is None:
         return
     texts = pl.col(_FIELDS).cast(pl.String).str.strip_chars(PADDING).str.normalize("NFC")
     rows = rows.with_columns(texts.replace("", None))
-    rows = _with_kinds(rows).with_columns(instant=_instants(rows, plan))
+    rows = _with_kinds(rows).with_columns(instant=_parse_instants(rows, plan))
     rows = rows.join(_uses(rows), on="line", how="left", maintain_order="left")
     is_app = _KIND.is_in([_RESUMED, _PAUSED])
     # An opening whose time cannot be read is left to be rejected.
@@ -86,7 +87,7 @@ def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
 
 
 def _with_kinds(rows: pl.DataFrame) -> pl.DataFrame:
-    """`kind` becomes a key of `_KINDS`. Any other event of Android's is skipped."""
+    """Turns `kind` into a key of `_KINDS`, skips Android's other events, and rejects the rest."""
     word = app_events.event_word(_KIND).str.strip_prefix("unknownimportance")
     kinds = rows.select(_KIND.unique()).with_columns(
         known=word.replace_strict(_KIND_OF, default=None, return_dtype=pl.String),
@@ -99,7 +100,7 @@ def _with_kinds(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _instants(rows: pl.DataFrame, plan: ReadPlan) -> pl.Series:
+def _parse_instants(rows: pl.DataFrame, plan: ReadPlan) -> pl.Series:
     texts = rows["time"]
     times = parse_times(texts, plan.time_format, lambda: dates.settle_order([texts]))
     has_zones = "zone" in rows and not plan.input_timezone
@@ -109,7 +110,7 @@ def _instants(rows: pl.DataFrame, plan: ReadPlan) -> pl.Series:
 
 
 def _uses(rows: pl.DataFrame) -> pl.DataFrame:
-    """The `line` on which each use starts, `is_use`, and its `duration_s` if its pause is logged.
+    """Returns the `line` that starts each use, `is_use`, and `duration_s` if its pause is logged.
 
     A use is cut where the screen goes off, in case the pause is that of a later, lost opening.
     """

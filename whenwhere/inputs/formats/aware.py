@@ -85,19 +85,19 @@ _SAMPLE_ROWS = 10_000
 
 
 def recognises(path: Path) -> bool:
-    """Whether the file is one of the AWARE tables that are read."""
+    """Returns whether a file is one of the AWARE tables that are read."""
     table = _match(path)[0]
     return table is not None and table.sensor != _UNREAD
 
 
 def is_unread_table(path: Path) -> bool:
-    """Whether it is a table of AWARE's whose columns would pass for readings that they are not."""
+    """Returns whether a file is an AWARE table whose rows only look like readings."""
     table = _match(path)[0]
     return table is not None and table.sensor == _UNREAD
 
 
 def has_renamed_columns(path: Path) -> bool:
-    """Returns whether it is a table of AWARE's with other names for the device or the time."""
+    """Returns whether a file is an AWARE table with other names for the device or the time."""
     table = _match(path)[0]
     return table is not None and _is_renamed(table)
 
@@ -117,9 +117,9 @@ def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
 
 
 def _match(path: Path, encoding: str = "utf-8") -> tuple[Match | None, Match | None]:
-    """The file's table and, if that is packed in a column of JSON, the table that holds it."""
+    """Returns a file's table and, if that is packed in a column of JSON, the table around it."""
     table = known_tables.match(path, _TABLES + _RENAMED, encoding)
-    if table and _is_renamed(table) and any(map(_OF_ANOTHER_LOG.fullmatch, _columns(table))):
+    if table and _is_renamed(table) and any(map(_OF_ANOTHER_LOG.fullmatch, _folded_columns(table))):
         return None, None
     if table is None or table.sensor != _IN_JSON:
         return table, None
@@ -131,15 +131,16 @@ def _match(path: Path, encoding: str = "utf-8") -> tuple[Match | None, Match | N
     return known_tables.match_layout(path.name, header, _TABLES), table
 
 
-def _columns(table: Match) -> set[str]:
+def _folded_columns(table: Match) -> set[str]:
     return set(map(folded, table.layout.header))
 
 
 def _is_renamed(table: Match) -> bool:
-    return not _columns(table).issuperset(map(folded, _ROW.values()))
+    return not _folded_columns(table).issuperset(map(folded, _ROW.values()))
 
 
 def _unpacked(batches: Iterator[pl.DataFrame], table: Match) -> Iterator[pl.DataFrame]:
+    """Yields the batches with the table's fields taken out of their column of JSON."""
     keys = {ours: table.layout.header[at] for ours, at in table.fields.items() if ours not in _ROW}
     pointers = [f"/{key}" for key in keys.values()]
     for batch in batches:
@@ -154,6 +155,7 @@ def _unpacked(batches: Iterator[pl.DataFrame], table: Match) -> Iterator[pl.Data
 
 
 def _tidied(batch: pl.DataFrame, sensor: str) -> pl.DataFrame:
+    """Puts one sensor's rows into our words and units, and skips those that are no readings."""
     if "marker" in batch:
         # The sensor was switched off, or the fix lay outside the area that the study may record.
         batch = skipping(batch, pl.col("marker").str.contains(r"^\s*(disabled|outofbounds)\s*$"))
@@ -185,7 +187,7 @@ def _with_screen_states(batch: pl.DataFrame) -> pl.DataFrame:
 
 
 def _iphone_activity(columns: list[str]) -> pl.Expr:
-    """From a flag for each activity, or from the list of those that are set."""
+    """Returns an iPhone's activity, from a flag for each one or the list of those that are set."""
     listed = pl.col("activities") if "activities" in columns else pl.lit("")
     choices = []
     for theirs, ours in _IPHONE_ACTIVITIES.items():

@@ -51,17 +51,18 @@ _SCREEN_STATES = {
 
 
 def user_of(path: Path) -> str:
-    """The folder above the stream's."""
+    """Returns the participant of a file, which is the name of the folder above its stream's."""
     return path.parent.parent.name
 
 
 def recognises(path: Path) -> bool:
-    """Whether it is an hour's file, in the folder of a stream that is read, with its columns."""
-    return _match(path) is not None
+    """Returns whether a file is one hour of a stream that is read, by its path and columns."""
+    return _match_stream(path) is not None
 
 
 def why_unread(path: Path) -> str | None:
-    """For an hour's file of another stream. A survey has a folder within its stream's."""
+    """Returns why a file is not read if it is one hour of another Beiwe stream, or else None."""
+    # A survey has a folder within its stream's.
     folders = (path.parent.name, path.parent.parent.name) if _HOUR.match(path.name) else ()
     stream = next(filter(_UNREAD_STREAMS.fullmatch, folders), None)
     return stream and f"is of Beiwe's stream {stream}, which is not read"
@@ -75,13 +76,13 @@ def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
 
 
 def with_columns_found(path: Path, plan: ReadPlan) -> ReadPlan:
-    """The reading with the file's layout and fields."""
-    table = _match(path, plan.layout.encoding)
+    """Returns the plan with the file's layout and fields."""
+    table = _match_stream(path, plan.layout.encoding)
     return replace(plan, layout=table.layout, fields=table.fields) if table else plan
 
 
 def decoded(batch: pl.DataFrame, plan: ReadPlan) -> pl.DataFrame:
-    """The readings in the text of any number of files that share a `with_columns_found`."""
+    """Turns into readings the text of any number of files that share a `with_columns_found`."""
     table = known_tables.match_layout("", plan.layout, tuple(_STREAMS.values()))
     if table is None:
         return batch
@@ -95,13 +96,13 @@ def decoded(batch: pl.DataFrame, plan: ReadPlan) -> pl.DataFrame:
     return batch if sensor == "location" else android_codes.decoded(batch)
 
 
-def _match(path: Path, encoding: str = "utf-8") -> Match | None:
+def _match_stream(path: Path, encoding: str = "utf-8") -> Match | None:
     stream = _STREAMS.get(path.parent.name) if _HOUR.match(path.name) else None
     return known_tables.match(path, (stream,), encoding) if stream else None
 
 
 def _power_states(batch: pl.DataFrame) -> pl.DataFrame:
-    """An iPhone gives its battery's level with every event, so a row may be two readings."""
+    """Turns power events into readings of the screen and, from an iPhone, of the battery too."""
     event = pl.col("value").cast(pl.String).str.strip_chars(PADDING).str.to_lowercase()
     screens = batch.with_columns(event.replace_strict(_SCREEN_STATES, default=None))
     is_other = pl.col("value").is_null()

@@ -15,18 +15,18 @@ _LINE = re.compile(r"\d+;\d+;(\(invalid date\)|\d{4}-\d\d-\d\dT[^;]+);[^;]*\|[^;
 
 
 def user_of(path: Path) -> str:
-    """The file's name up to its first dot."""
+    """Returns the user of a file, which is its name up to the first dot."""
     return path.name.partition(".")[0]
 
 
 def recognises(path: Path) -> bool:
-    """Whether it is text, and one of its first 100 lines has Device Analyzer's fields."""
+    """Returns whether a file is text with Device Analyzer's fields in its first 100 lines."""
     is_text = content_suffix(path) in ("", ".csv", ".txt")
     return is_text and any(map(_LINE.match, first_lines(path)[:100]))
 
 
 def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
-    """Calls, cells and fixes take several lines each. Those lines wait for the end of the file."""
+    """Yields a device's readings. Calls, cells and fixes take several lines, so they come last."""
     waiting = []
     for lines in read_lines(path, plan.layout.encoding):
         rows = query("formats/device_analyzer", {"lines": lines})

@@ -37,17 +37,17 @@ _DAMAGE = (
 
 
 def recognises(path: File) -> bool:
-    """Whether it holds a recorded activity, and not a course, a workout or a watch's settings."""
+    """Returns whether a file is FIT of a recorded activity, not a course, workout or settings."""
     return streams.content_suffix(path) == ".fit" and tracks.holds_a_reading(_items(path))
 
 
 def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
-    """Records give fixes and measures, a strap its beats, and sessions their sport."""
+    """Yields the fixes and measures of records, the beats of a strap, and each session's sport."""
     return tracks.batches(_items(path))
 
 
 def _items(path: File) -> Iterator[Item]:
-    """Several files may be chained in one. A strap's beats are, in files after the activity's."""
+    """Yields the items of each file that is chained in one. A strap's follow the activity's."""
     lines, beats, has_activity = itertools.count(1), Beats(), False
     for part, is_whole in _chained_files(path):
         if has_activity and not is_whole:
@@ -70,18 +70,19 @@ def _may_be_activity(name: str, fields: dict[str, Any]) -> bool:
 def _recording(
     messages: Iterator[tuple[_Message, int]], beats: Beats, *, is_activity: bool
 ) -> Iterator[Item]:
+    """Yields the rows of one chained file's messages, which of them are virtual, and its end."""
     sessions: list[dict[str, Any]] = []
     sports: list[dict[str, Any]] = []
     line = 0
     for (name, fields), line in messages:
         rows = []
         if name == "hr":
-            rows = [*_beats(line, beats, fields)]
+            rows = [*_heart_rate_rows(line, beats, fields)]
         elif name == "record" and is_activity:
-            rows = _record(line, fields)
+            rows = _rows_of_record(line, fields)
         elif name == "session" and is_activity:
             sessions.append(fields)
-            rows = [tracks.sport_row(line, _sport(fields), *_span(fields))]
+            rows = [tracks.sport_row(line, _sport_name(fields), *_start_and_end(fields))]
         elif name == "sport":
             sports.append(fields)
         elif name == "file_id" and tracks.is_trainer_app(str(fields.get("manufacturer"))):
@@ -89,10 +90,10 @@ def _recording(
         yield from rows or [Row(line)]
     if len(sessions) > 1:
         # A day of several sports may go from a treadmill to the road.
-        yield from (Virtual(*_span(each)) for each in sessions if _is_on_a_machine(each))
+        yield from (Virtual(*_start_and_end(each)) for each in sessions if _is_on_a_machine(each))
     elif any(map(_is_on_a_machine, sessions + sports)):
         yield Virtual()
-    yield TrackEnd(line, _sport(sports[0]) if len(sports) == 1 and not sessions else "")
+    yield TrackEnd(line, _sport_name(sports[0]) if len(sports) == 1 and not sessions else "")
 
 
 def _chained_files(path: File) -> Iterator[tuple[bytes, bool]]:
@@ -117,7 +118,7 @@ def _chained_files(path: File) -> Iterator[tuple[bytes, bool]]:
 
 
 def _messages(content: bytes) -> Iterator[_Message]:
-    """Each one's name, and the fields that have a value. Those that apps define are left out."""
+    """Yields each message's name and the fields that have a value, but for those of apps."""
     import fitdecode  # Its tables are slow to load, and every command imports this module.
 
     frames = fitdecode.FitReader(
@@ -139,8 +140,8 @@ def _messages(content: bytes) -> Iterator[_Message]:
         raise streams.MalformedError(f"{_BROKEN}: {error}") from error
 
 
-def _record(line: int, fields: dict[str, Any]) -> list[Row]:
-    time = _text(fields.get("timestamp"))
+def _rows_of_record(line: int, fields: dict[str, Any]) -> list[Row]:
+    time = _iso_time(fields.get("timestamp"))
     rows = tracks.measures(line, time, {name: str(fields.get(name, "")) for name in _MEASURES})
     position = fields.get("position_lat"), fields.get("position_long")
     if position == (None, None):
@@ -152,7 +153,7 @@ def _record(line: int, fields: dict[str, Any]) -> list[Row]:
     return [Row(line, "location", time, latitude, longitude), *rows]
 
 
-def _beats(line: int, beats: Beats, fields: dict[str, Any]) -> Iterator[Row]:
+def _heart_rate_rows(line: int, beats: Beats, fields: dict[str, Any]) -> Iterator[Row]:
     try:
         for seconds, rate in beats.read(fields):
             time = None if seconds is None else _EPOCH + dt.timedelta(seconds=seconds)
@@ -162,7 +163,7 @@ def _beats(line: int, beats: Beats, fields: dict[str, Any]) -> Iterator[Row]:
         raise streams.MalformedError(f"{_BROKEN}: {error}") from error
 
 
-def _sport(fields: dict[str, Any]) -> str:
+def _sport_name(fields: dict[str, Any]) -> str:
     sport = fields.get("sport", "")
     return _SPORTS.get(sport, str(sport))
 
@@ -171,13 +172,13 @@ def _is_on_a_machine(fields: dict[str, Any]) -> bool:
     return any(tracks.is_on_a_machine(str(fields.get(key))) for key in ("sport", "sub_sport"))
 
 
-def _span(session: dict[str, Any]) -> tuple[str | None, str | None]:
+def _start_and_end(session: dict[str, Any]) -> tuple[str | None, str | None]:
     start, elapsed_s = session.get("start_time"), session.get("total_elapsed_time")
     if isinstance(start, dt.datetime) and isinstance(elapsed_s, float) and 0 < elapsed_s < 1e7:
-        return _text(start), _text(start + dt.timedelta(seconds=round(elapsed_s)))
+        return _iso_time(start), _iso_time(start + dt.timedelta(seconds=round(elapsed_s)))
     return None, None
 
 
-def _text(time: object) -> str | None:
-    """A device that does not know the date counts seconds from its start, which are no time."""
+def _iso_time(time: object) -> str | None:
+    """Spells a time as ISO, or returns None for a device's count of seconds from its start."""
     return f"{time:%Y-%m-%dT%H:%M:%SZ}" if isinstance(time, dt.datetime) else None

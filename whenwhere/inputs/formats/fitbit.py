@@ -51,13 +51,14 @@ _ONE_PERSONS = re.compile(r"(.+)_(?:dailyActivity|dailySteps|sleepDay)_\d{8}_\d{
 
 
 def user_of(path: Path) -> str | None:
-    """Fitabase names the person in a file of their own, and in a column of a merged one."""
+    """Returns the person whom Fitabase names in a file's name. A merged file has a column."""
     name = _ONE_PERSONS.match(path.name)
     return name[1] if name else None
 
 
 def recognises(path: Path) -> bool:
-    """By its columns. RAPIDS's steps by the minute have the same, but not only midnights."""
+    """Returns whether a file has the columns of a Fitbit summary, by day or by sleep."""
+    # RAPIDS's steps by the minute have the same columns, but not only midnights.
     table = known_tables.match(path, _TABLES)
     if table is None or table.sensor == _SLEEP:
         return table is not None
@@ -86,7 +87,7 @@ def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
 
 
 def _clocks(texts: pl.Series, time_format: str | None) -> pl.Series:
-    """Fitabase writes the month first. Only a date that cannot be so shows the other order."""
+    """Parses wall clocks with the month first, as Fitabase does, unless a date rules that out."""
     texts = texts.cast(pl.String).str.strip_chars()
     leading = texts.str.extract(r"^(\d\d?)[/-]\d\d?[/-]").cast(pl.Int8, strict=False)
     return parse_times(texts, time_format, lambda: bool((leading > 12).any()))["clock"]
@@ -102,7 +103,7 @@ def _as_whole_days(rows: pl.DataFrame, time_format: str | None) -> pl.DataFrame:
 
 
 def _readings(rows: pl.DataFrame, sensor: str, table: Match) -> pl.DataFrame:
-    """Each time that a tracker syncs, the day's total may be written again. The last stands."""
+    """Returns one sensor's rows. Each sync may write a day's total again, and the last stands."""
     text = pl.col(sensor).cast(pl.String).str.strip_chars().fill_null("")
     rows = skipping(rows, (text == "") | is_absent(text))
     rows = with_numbers(rows, table.numbers(rows[sensor], is_whole=True))

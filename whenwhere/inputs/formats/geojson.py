@@ -24,7 +24,7 @@ _TIMED = DocumentShape((r"(?i)(.*\.)?properties\.(time|timestamp)",), {})
 
 
 def recognises(path: File) -> bool:
-    """Whether one of its first features is a reading. Those of a map have no times."""
+    """Returns whether a file is GeoJSON with a reading among its first features, unlike a map."""
     if (shape := _shape_of(path)) is None:
         return False
     if shape_of(path, [_TIMED]):
@@ -34,7 +34,7 @@ def recognises(path: File) -> bool:
 
 
 def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
-    """A feature's number stands for its line."""
+    """Yields the readings of the features. A feature's number stands for its line."""
     return read_document(path, _shape_of(path), plan.layout, _MACROS)
 
 

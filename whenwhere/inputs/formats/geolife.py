@@ -24,12 +24,12 @@ _BARE_CLOCK = r"(?i)[\sT]\d+:[\d:.]+(\s?[ap]m)?\s*$"
 
 
 def user_of(path: Path) -> str:
-    """The file's folder, or the one above `Trajectory`."""
+    """Returns the user of a file, which is its folder's name, or the one above `Trajectory`."""
     return (path.parent.parent if path.parent.name.lower() == "trajectory" else path.parent).name
 
 
 def recognises(path: Path) -> bool:
-    """A track is known by its title or its first fix, and the labels by their name and header."""
+    """Returns whether a file is a track, by title or first fix, or labels, by name and header."""
     if content_suffix(path) != ".plt":
         return _match_labels(path) is not None
     return any(
@@ -41,7 +41,7 @@ def recognises(path: Path) -> bool:
 def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """Yields a track's fixes, or a person's labels. The times of both are in UTC."""
     if content_suffix(path) == ".plt":
-        yield from _fixes(path, plan.layout.encoding)
+        yield from _read_fixes(path, plan.layout.encoding)
     elif labels := _match_labels(path, plan.layout.encoding):
         # Written into each time, so that `input_timezone` cannot part the labels from the fixes.
         in_utc = pl.col("time", "end_time").str.replace(_BARE_CLOCK, "${0} UTC")
@@ -56,7 +56,7 @@ def _match_labels(path: Path, encoding: str = "utf-8") -> Match | None:
     return known_tables.match_layout(path.name, layout, (_LABELS,))
 
 
-def _fixes(path: Path, encoding: str) -> Iterator[pl.DataFrame]:
+def _read_fixes(path: Path, encoding: str) -> Iterator[pl.DataFrame]:
     fields = pl.col("fields").list
     latitude, longitude, date, clock = (fields.get(at, null_on_oob=True) for at in (0, 1, 5, 6))
     texts_before = 0

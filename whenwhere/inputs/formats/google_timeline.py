@@ -38,12 +38,12 @@ _SHAPES = (
 
 
 def recognises(path: File) -> bool:
-    """By keys that only Google uses, in any order. Other apps write `locations` too."""
+    """Returns whether a file has keys that only Google uses. Other apps write `locations` too."""
     return _shape_of(path) is not None
 
 
 def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
-    """Fixes, visits, trips, Wi-Fi scans and activities. Any other entry is skipped."""
+    """Yields fixes, visits, trips, Wi-Fi scans and activities. Any other entry is skipped."""
     return map(_with_degrees, read_document(path, _shape_of(path), plan.layout, _MACROS))
 
 
@@ -56,7 +56,10 @@ def _shape_of(path: File) -> DocumentShape | None:
 
 
 def _with_degrees(rows: pl.DataFrame) -> pl.DataFrame:
-    """A point is `52.5°, 13.4°`, `geo:52.5,13.4`, or `E7:` and two integers in 10⁻⁷ degrees."""
+    """Adds `latitude` and `longitude` from the column `point`.
+
+    A point is `52.5°, 13.4°`, `geo:52.5,13.4`, or `E7:` and two integers in 10⁻⁷ degrees.
+    """
     point = pl.col("point")
     degrees = {}
     for name, group in (("latitude", 1), ("longitude", 2)):

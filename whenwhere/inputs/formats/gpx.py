@@ -15,17 +15,17 @@ _MEASURES = {"hr": "heart_rate", "cad": "cadence", "power": "power"}
 
 
 def recognises(path: File) -> bool:
-    """Whether it holds a recording: a track point with a time. A plan has none."""
+    """Returns whether a file is GPX with a timed track point, which a planned route lacks."""
     return content_suffix(path) == ".gpx" and tracks.holds_a_reading(_items(path, "utf-8"))
 
 
 def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
-    """Every point is a row, and only the recorded ones are not skipped."""
+    """Yields a row for every point, and skips all but the recorded ones."""
     return tracks.batches_in_utc(_items(path, plan.layout.encoding), plan)
 
 
 def _items(path: File, encoding: str) -> Iterator[Item]:
-    """Waypoints, routes and a track that has no times are plans, not visits."""
+    """Yields a file's points and track ends. Waypoints, routes and untimed tracks are skipped."""
     texts: dict[str, str] = {}
     numbers: dict[str, str] = {}
     sport, has_begun = "", False

@@ -21,7 +21,7 @@ _IS_OPENING = _STATE.is_in([_RINGING, _DIALLING])
 
 
 def merged(rows: pl.DataFrame) -> pl.DataFrame:
-    """Each iPhone's call as Android would log it, on its first row. Its other rows are skipped."""
+    """Puts each iPhone's call on its first row, as Android would log it, and skips its others."""
     missing = (name for name in ("value", "duration_s") if name not in rows)
     rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in missing)
     rows = rows.join(_calls(_states(rows)), on="line", how="left", maintain_order="left")
@@ -35,7 +35,7 @@ def merged(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _states(rows: pl.DataFrame) -> pl.DataFrame:
-    """In order, each with the number of the `call` that it is part of if the phone is an iPhone."""
+    """Returns the rows in order, each with the `call` it is part of if the phone is an iPhone."""
     clock = parse_times(rows["time"].str.strip_chars(), None, lambda: True)["clock"]
     states = rows.select(
         "line",
@@ -57,7 +57,7 @@ def _states(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _calls(states: pl.DataFrame) -> pl.DataFrame:
-    """For each `line` of an iPhone, what its call was."""
+    """Returns for each `line` of an iPhone its call's direction and length, and if it is first."""
     is_connected = _STATE == _CONNECTED
     calls = (
         states.filter(~pl.col("is_repeat"))

@@ -27,17 +27,18 @@ _MODES = {"driving": "in_passenger_vehicle", "in_taxi_or_rideshare": "in_taxi", 
 
 
 def recognises(path: File) -> bool:
-    """Whether a placemark has a time of day. A map of places or routes has none."""
+    """Returns whether a file is KML with a time of day in a placemark, which a mere map lacks."""
     is_kml = content_suffix(path) in (".kml", ".kmz")
     return is_kml and tracks.holds_a_reading(_items(path, "utf-8"))
 
 
 def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
-    """A row for each point of a track, and for each other placemark."""
+    """Yields a row for each point of a track, and for each other placemark."""
     return tracks.batches(_items(path, plan.layout.encoding))
 
 
 def _items(path: File, encoding: str) -> Iterator[Item]:
+    """Yields the rows and track ends of a KML file, or of each one in a KMZ."""
     if isinstance(path, Path) and content_suffix(path) == ".kmz":
         for member in archives.members(path, lambda name: content_suffix(name) == ".kml"):
             yield from _items(member, encoding)
@@ -56,6 +57,8 @@ def _items(path: File, encoding: str) -> Iterator[Item]:
 
 
 class _Placemark:
+    """Gathers the elements of one placemark, and turns them into rows."""
+
     def __init__(self) -> None:
         self._fields: dict[str, str] = {}
         self._times: deque[tuple[int, str]] = deque()
@@ -63,6 +66,7 @@ class _Placemark:
         self._has_timed_track = False
 
     def add(self, element: Element) -> None:
+        """Keeps the text of an element, if it is one of the placemark's own fields."""
         parent = element.parent
         if element.name == "coordinates" and parent.name in ("Point", "LineString"):
             if element.text:
@@ -77,7 +81,7 @@ class _Placemark:
             self._fields[element.name] = element.text
 
     def add_to_track(self, element: Element) -> Iterator[Row]:
-        """Times and positions pair up in order, whether they alternate or all times come first."""
+        """Yields a fix once a time and a position pair up, in turns or with all times first."""
         if element.name in ("when", "coord"):
             waiting = self._times if element.name == "when" else self._positions
             waiting.append((element.line, element.text))
@@ -92,7 +96,8 @@ class _Placemark:
             yield Row(line, "location", time, *_degrees(position)) if is_fix else Row(line)
 
     def end_track(self) -> Iterator[Row]:
-        """What has no partner is rejected. Older Timelines give a track no times at all."""
+        """Yields the times and positions that have no partner, to be rejected."""
+        # Older Timelines give a track no times at all.
         yield from (Row(line, "location", time) for line, time in self._times)
         if self._has_timed_track:
             yield from (Row(line, "location", None, *_degrees(at)) for line, at in self._positions)
@@ -103,6 +108,7 @@ class _Placemark:
         self._positions.clear()
 
     def finish(self, line: int) -> Item:
+        """Returns the placemark as a trip, a visit, a fix, a track's end or a skipped row."""
         if self._has_timed_track:
             return TrackEnd(line)
         field = self._fields.get
@@ -116,31 +122,32 @@ class _Placemark:
         if begin and end and (is_timelines or not _is_brief(begin, end)):
             visit = Row(line, "place", begin, *_degrees(point), end_time=end)
             return visit._replace(
-                place_name=field("name") or field("address"), category=_code(field("Category", ""))
+                place_name=field("name") or field("address"),
+                category=_snake_case(field("Category", "")),
             )
         time = field("when") or begin
         return Row(line, "location", time, *_degrees(point)) if time else Row(line)
 
 
 def _degrees(position: str) -> tuple[str | None, str | None]:
-    """The latitude and longitude of `13.4,52.5,34` or `13.4 52.5 34`."""
+    """Returns the latitude and longitude of `13.4,52.5,34` or `13.4 52.5 34`."""
     longitude, latitude, *_ = *re.split(r"\s*,\s*|\s+", position, maxsplit=2), None
     return latitude, longitude
 
 
 def _is_brief(begin: str, end: str) -> bool:
-    """A time that cannot be read is left for the validation to name."""
+    """Returns whether a span is too short for a visit. A bad time is left for the validation."""
     with suppress(ValueError, TypeError):
         length = dt.datetime.fromisoformat(end) - dt.datetime.fromisoformat(begin)
         return dt.timedelta(0) <= length < _MIN_VISIT
     return False
 
 
-def _code(category: str) -> str:
+def _snake_case(category: str) -> str:
     return "_".join(category.lower().split())
 
 
 def _mode(category: str) -> str | None:
-    """`in_bus` for `On a bus`."""
-    code = re.sub("^(on|in)_(a|the)_", "in_", _code(category))
+    """Returns the Timeline's code for a way of travel, such as `in_bus` for `On a bus`."""
+    code = re.sub("^(on|in)_(a|the)_", "in_", _snake_case(category))
     return _MODES.get(code, code)

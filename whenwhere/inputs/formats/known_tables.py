@@ -26,7 +26,7 @@ _OTHER_NAMES = {
 
 
 class SensorTable(NamedTuple):
-    """The columns by which one table of a known format is recognised."""
+    """Holds the columns by which one table of a known format is recognised."""
 
     sensor: str
     required: Mapping[str, str]  # our name to the file's
@@ -37,7 +37,7 @@ class SensorTable(NamedTuple):
 
 
 class Match(NamedTuple):
-    """A file that fits a `SensorTable`, with the position of each of our columns in it."""
+    """Holds a file's fit to a `SensorTable`: the position of each of our columns in it."""
 
     sensor: str
     layout: Layout
@@ -48,7 +48,7 @@ class Match(NamedTuple):
         return map(self.respelt, tables.read_batches(path, self.layout, self.fields))
 
     def respelt(self, batch: pl.DataFrame) -> pl.DataFrame:
-        """The rows with their `sensor`, and with numbers in one plain spelling."""
+        """Returns the rows with their `sensor`, and with numbers in one plain spelling."""
         plain = (
             pl.coalesce(
                 self.numbers(batch[name], is_whole=name == "duration_s").cast(pl.String),
@@ -60,7 +60,7 @@ class Match(NamedTuple):
         return batch.with_columns(*plain, sensor=pl.lit(self.sensor))
 
     def numbers(self, texts: pl.Series, *, is_whole: bool) -> pl.Series:
-        """Only here is it known what a comma or a point means in this file."""
+        """Parses numbers, by what a comma or a point means in this file."""
         return parse_numbers(
             texts.cast(pl.String).str.strip_chars(),
             is_whole=is_whole and self.layout.fields_per_row > 0,
@@ -69,7 +69,7 @@ class Match(NamedTuple):
 
 
 def match(path: Path, known: tuple[SensorTable, ...], encoding: str = "utf-8") -> Match | None:
-    """The first of the known tables whose required columns the file has."""
+    """Matches a file to the first known table whose required columns it has, if any."""
     if content_suffix(path) not in (".csv", ".tsv", ".parquet", ".xlsx"):
         return None
     wanted = {name for table in known for name in table.required.values()}
@@ -85,7 +85,7 @@ def match(path: Path, known: tuple[SensorTable, ...], encoding: str = "utf-8") -
 
 
 def match_layout(name: str, layout: Layout, known: tuple[SensorTable, ...]) -> Match | None:
-    """The same, from a file's name and header."""
+    """Matches a file's name and header to the first known table that they fit, if any."""
     columns = set(map(folded, layout.header))
     for sensor, required, optional, file_name, renamable in known:
         names = {**required, **optional}
@@ -110,7 +110,7 @@ def _other_name(ours: str, header: tuple[str, ...]) -> str | None:
 
 
 def read_whole(batches: Iterable[pl.DataFrame]) -> pl.DataFrame | None:
-    """A file's batches as one, with `skipped` and `problem`. None if it has no rows."""
+    """Joins a file's batches into one with `skipped` and `problem`, or None if it has no rows."""
     parts, rows = [pl.DataFrame(schema={"skipped": pl.Boolean, "problem": pl.String})], 0
     for batch in batches:
         if (rows := rows + batch.height) > MAX_ROWS_READ_WHOLE:
@@ -140,7 +140,7 @@ def rejecting(batch: pl.DataFrame, rule: pl.Expr, problem: str) -> pl.DataFrame:
 
 
 def numbers_in(batch: pl.DataFrame, name: str) -> pl.Series:
-    """A column of text as numbers, with null for any other text."""
+    """Parses a column of text as numbers, with null for any other text."""
     return parse_numbers(batch[name].cast(pl.String).str.strip_chars())
 
 

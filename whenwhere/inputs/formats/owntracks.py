@@ -23,7 +23,7 @@ _SHAPES = [
 
 
 def recognises(path: File) -> bool:
-    """By the keys of its messages."""
+    """Returns whether a file has messages with the keys of OwnTracks."""
     if streams.content_suffix(path) == ".rec":
         lines = streams.first_lines(path)
         if lines and not any(map(_REC_LINE.search, lines)):
@@ -33,12 +33,12 @@ def recognises(path: File) -> bool:
 
 
 def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
-    """Fixes, and the battery, access point and motion that came with them."""
+    """Yields fixes, and the battery, access point and motion that came with them."""
     return (skipping(rows, IS_EMPTY_SCAN) for rows in _readings(path, plan))
 
 
 def _readings(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
-    """A line of a `.rec` file has the time and the topic before its message."""
+    """Yields the readings of JSON, or of `.rec` lines: a time, a topic and then a message."""
     if streams.content_suffix(path) != ".rec":
         yield from read_document(path, _shape_of(path), plan.layout, _MACROS)
         return

@@ -15,10 +15,10 @@ _SHAPE = DocumentShape(
 
 
 def recognises(path: File) -> bool:
-    """By the keys of its fixes."""
+    """Returns whether a file is JSON whose fixes have the keys of Polarsteps."""
     return content_suffix(path) == ".json" and shape_of(path, [_SHAPE]) is not None
 
 
 def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
-    """Every entry is a fix."""
+    """Yields a fix for every entry."""
     return read_document(path, shape_of(path, [_SHAPE]), plan.layout)

@@ -37,13 +37,13 @@ _TABLES = (
 
 
 def user_of(path: Path) -> str | None:
-    """The student's id in the file's name, or None if it is not named as StudentLife's are."""
+    """Returns the student's id in a file's name, or None if it is not named as StudentLife's."""
     name = _NAME.match(path.name)
     return name[1] if name else None
 
 
 def recognises(path: Path) -> bool:
-    """The name must give a student, and the header must be that of a known table."""
+    """Returns whether a file's name gives a student, and its header is that of a known table."""
     return bool(user_of(path) and known_tables.match(path, _TABLES))
 
 
@@ -59,7 +59,8 @@ def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
 
 
 def _changes_of_top_task(rows: pl.DataFrame, time_format: str | None) -> pl.DataFrame:
-    """A poll lists every open task, top first, around the clock. Only a new top one shows use."""
+    """Skips all rows of the polls but a new top task, since only that shows use."""
+    # A poll lists every open task, top first, around the clock.
     rows = rows.with_columns(pl.col("time", "value").str.strip_chars(PADDING))
     times = parse_times(rows["time"], time_format, lambda: dates.settle_order([rows["time"]]))
     rows, clock = rows.with_columns(times["clock"]), pl.col("clock")
@@ -69,6 +70,7 @@ def _changes_of_top_task(rows: pl.DataFrame, time_format: str | None) -> pl.Data
 
 
 def _tidied(batch: pl.DataFrame, sensor: str) -> pl.DataFrame:
+    """Puts one sensor's rows into our words, and skips those that are no readings."""
     value = pl.col("value")
     if not sensor:
         return skipping(batch, pl.col("time").is_not_null())

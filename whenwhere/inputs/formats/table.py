@@ -42,12 +42,12 @@ _QUALIFIERS = {
 
 
 def recognises(path: Path) -> bool:
-    """Goes by the suffix alone, but leaves out prose such as a README."""
+    """Returns whether a file has a table's suffix, and is not prose such as a README."""
     return content_suffix(path) in tables.SUFFIXES and not _PROSE.fullmatch(path.name)
 
 
 def is_qualifier(name: str) -> bool:
-    """Whether a column gives the zone of a time or the side of a coordinate."""
+    """Returns whether a column gives the zone of a time or the side of a coordinate."""
     return any(pattern.fullmatch(folded(name)) for _, pattern in _QUALIFIERS.values())
 
 
@@ -64,13 +64,13 @@ def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
 
 
 def plan_file(path: Path, shape: Shape, source: Source, constants: dict[str, str]) -> ReadPlan:
-    """Finds the header and matches it to the shape."""
+    """Returns the plan for reading a table: finds its header, and matches it to the shape."""
     layout = find_layout(path, shape, source)
     return match_layout(layout, tables.has_rows_with_own_keys(path), shape, source, constants)
 
 
 def find_layout(path: Path, shape: Shape, source: Source) -> Layout:
-    """The part of `plan_file` that opens the file."""
+    """Opens a table to find its header. Raises for prose such as a README."""
     if _PROSE.fullmatch(path.name):
         raise UnknownFileError(impersonal("is not a table."))
     wanted = [*shape.columns, *source.columns.values(), "location_id"]
@@ -80,7 +80,10 @@ def find_layout(path: Path, shape: Shape, source: Source) -> Layout:
 def match_layout(
     layout: Layout, has_own_keys: bool, shape: Shape, source: Source, constants: dict[str, str]
 ) -> ReadPlan:
-    """The rest of `plan_file`. With `has_own_keys`, a later row may bring a new column."""
+    """Returns the plan for reading a table with this header. Raises if it lacks a column.
+
+    With `has_own_keys`, a later row may bring a new column.
+    """
     if not layout.header:
         return ReadPlan(shape)
     if shape is shapes.POI_POINTS:
@@ -100,7 +103,9 @@ def match_layout(
     has_events = shape.is_log and shape not in (shapes.CALL_LOG, shapes.TOTALS)
     events = columns.pop(app_events.EVENT_TYPE, None) if has_events else None
     try:
-        fields = match_header(_needs(shape, header, source), header, columns, supplied=constants)
+        fields = match_header(
+            _relaxed_for_calls(shape, header, source), header, columns, supplied=constants
+        )
         if shape is shapes.SENSOR_LOG:
             fields |= _sensor_fields(header, fields)
         if has_events:
@@ -110,14 +115,14 @@ def match_layout(
     plan = ReadPlan(shape, layout=layout, fields=fields, constants=constants)
     if shape is shapes.WIDE_POI_COUNTS:
         plan = _with_category_columns(plan)
-    plan = _with_statements(plan, header)
+    plan = _with_stated_zones_and_units(plan, header)
     if shape in usage_kinds.LACKING:
         _refuse_unknown_columns(plan, header)
     return attributes.with_other_columns(plan) if shape.keeps_others else plan
 
 
-def _needs(shape: Shape, header: tuple[str, ...], source: Source) -> Shape:
-    """A log of calls that was stripped of its contacts still has their directions."""
+def _relaxed_for_calls(shape: Shape, header: tuple[str, ...], source: Source) -> Shape:
+    """Returns the shape, relaxed so that calls stripped of contacts need only a `direction`."""
     has_cells = any(calls.CELL_COLUMN.fullmatch(folded(name)) for name in header)
     sensor = getattr(source, "sensor", None)
     is_calls = sensor in calls.SENSORS if sensor else has_cells
@@ -140,7 +145,7 @@ def _sensor_fields(header: tuple[str, ...], fields: dict[str, int]) -> dict[str,
 
 
 def _refuse_unknown_columns(plan: ReadPlan, header: tuple[str, ...]) -> None:
-    """A log lacks users, apps or locations only if none of its columns could hold them."""
+    """Raises if a log without users, apps or locations has a column that could hold them."""
     if unknown := list(plan.unread_columns(header).values()):
         doubt, lacking = usage_kinds.name_doubt(plan.shape, unknown)
         rules = ", or usage.rules finds it from a host" if lacking == "app_id" else ""
@@ -154,7 +159,7 @@ def _refuse_unknown_columns(plan: ReadPlan, header: tuple[str, ...]) -> None:
 
 
 def _qualified_columns(shape: Shape, layout: Layout) -> dict[str, str]:
-    """Our columns that the file has only with a zone or a unit in their name."""
+    """Returns the file's name for each of our columns that it has only with a zone or a unit."""
     found = {}
     for ours in shape.columns:
         names = [name for name in layout.header if headers.plain_name(ours, name) == folded(ours)]
@@ -166,6 +171,7 @@ def _qualified_columns(shape: Shape, layout: Layout) -> dict[str, str]:
 def _event_fields(
     header: tuple[str, ...], fields: dict[str, int], name: str | None
 ) -> dict[str, int]:
+    """Returns the columns that hold the kind of event: the one `name`d, or any named like it."""
     if name is None:
         return app_events.event_fields(header, list(fields.values()))
     if (at := find_column(header, name)) is None:
@@ -174,7 +180,7 @@ def _event_fields(
     return {app_events.EVENT_TYPE: at}
 
 
-def _with_statements(plan: ReadPlan, header: tuple[str, ...]) -> ReadPlan:
+def _with_stated_zones_and_units(plan: ReadPlan, header: tuple[str, ...]) -> ReadPlan:
     """Adds what the header and the other columns say of our columns' zones and units."""
     names = {ours: header[at] for ours, at in plan.fields.items()}
     zones = {
@@ -199,7 +205,7 @@ def _with_statements(plan: ReadPlan, header: tuple[str, ...]) -> ReadPlan:
 
 
 def _is_one_persons(layout: Layout, source: Source) -> bool:
-    """Any column that may name people must be mapped, or they would be merged into one."""
+    """Returns whether no column may name people. Any that may must be mapped, lest they merge."""
     unmapped = {folded(name) for name in layout.header} - set(map(folded, source.columns.values()))
     names_people = any(
         PERSON_COLUMN.fullmatch(name) or _OTHER_ID.fullmatch(name) for name in unmapped
@@ -208,7 +214,7 @@ def _is_one_persons(layout: Layout, source: Source) -> bool:
 
 
 def _with_keys_of_later_rows(layout: Layout, columns: dict[str, str]) -> Layout:
-    """A sensor that first reports late in the file brings keys that the first rows lack."""
+    """Adds the keys that a sensor would bring if it first reported late in the file."""
     some_sensors = ("value", *shapes.POSITION, *shapes.SENSOR_LOG.optional)
     keys = [columns.get(name, name) for name in some_sensors]
     unseen = [key for key in keys if find_column(layout.header, key) is None]
@@ -216,6 +222,7 @@ def _with_keys_of_later_rows(layout: Layout, columns: dict[str, str]) -> Layout:
 
 
 def _poi_shape(layout: Layout, source: Source) -> Shape:
+    """Returns the shape of a table of POIs: points, counts in rows or counts in columns."""
     given = _qualified_columns(shapes.POI_POINTS, layout) | source.columns
 
     def has(name: str) -> bool:

@@ -23,16 +23,17 @@ _FIELDS = {
 
 
 def recognises(path: File) -> bool:
-    """Whether it holds a recorded point. A course is a plan, though it has times."""
+    """Returns whether a file is TCX with a recorded point. A course's timed points are not."""
     return content_suffix(path) == ".tcx" and tracks.holds_a_reading(_items(path, "utf-8"))
 
 
 def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
-    """A point gives a row for its position and for each measure. One with neither is skipped."""
+    """Yields a row for each point's position and each of its measures. A bare point is skipped."""
     return tracks.batches_in_utc(_items(path, plan.layout.encoding), plan)
 
 
 def _items(path: File, encoding: str) -> Iterator[Item]:
+    """Yields the rows of a file's points, each activity's end, and which fixes are virtual."""
     fields: dict[str, str] = {}
     names = ("Trackpoint", "CoursePoint", "Activity")
     texts = ["Name", *(name for _, name in _FIELDS)]
@@ -41,7 +42,7 @@ def _items(path: File, encoding: str) -> Iterator[Item]:
             yield TrackEnd(element.line, element.attributes.get("Sport", ""))
         elif element.name in names:
             is_recorded = element.parent.parent.name == "Lap"
-            yield from (is_recorded and _point(element.line, fields)) or [Row(element.line)]
+            yield from (is_recorded and _rows_of_point(element.line, fields)) or [Row(element.line)]
             fields = {}
         elif element.name == "Name" and element.parent.name in ("Creator", "Author"):
             # An activity has a creator, and the file an author. Both follow the points.
@@ -51,7 +52,7 @@ def _items(path: File, encoding: str) -> Iterator[Item]:
             fields[field] = element.text
 
 
-def _point(line: int, fields: dict[str, str]) -> list[Row]:
+def _rows_of_point(line: int, fields: dict[str, str]) -> list[Row]:
     time, latitude, longitude = (fields.pop(key, None) for key in ("time", "latitude", "longitude"))
     fixes = [Row(line, "location", time, latitude, longitude)] if latitude or longitude else []
     return fixes + tracks.measures(line, time, fields)

@@ -31,7 +31,7 @@ _TRAINER_APP = re.compile(
 
 
 class Row(NamedTuple):
-    """One reading as text. A row with no `sensor` is skipped."""
+    """Holds one reading as text. A row with no `sensor` is skipped."""
 
     line: int
     sensor: str | None = None
@@ -47,7 +47,7 @@ class Row(NamedTuple):
 
 
 class TrackEnd(NamedTuple):
-    """Follows the rows of one recording, whose `sport` then lasts from the first to the last."""
+    """Marks the end of a recording, whose `sport` then lasts from its first row to its last."""
 
     line: int
     sport: str = ""
@@ -79,13 +79,13 @@ def is_trainer_app(name: str) -> bool:
 
 
 def measures(line: int, time: str | None, numbers: Mapping[str, str]) -> list[Row]:
-    """A row for each sensor's number. A strap that has lost contact gives a heart rate of 0."""
+    """Returns a row for each sensor's number, but for the 0 of a strap that has lost contact."""
     rows = (Row(line, name, time, value=n.removesuffix(".0")) for name, n in numbers.items() if n)
     return [row for row in rows if (row.sensor, row.value) != ("heart_rate", "0")]
 
 
 def sport_row(line: int, sport: str, time: str | None, end_time: str | None) -> Row:
-    """An `activity`, which names the mode of a leg but does not make a trip of a rest."""
+    """Returns a sport as an `activity`, which names a leg's mode but makes no trip of a rest."""
     sport = sport.strip().lower()
     if sport in _NO_SPORT or sport.isdigit() or not (time and end_time):
         return Row(line)
@@ -94,37 +94,37 @@ def sport_row(line: int, sport: str, time: str | None, end_time: str | None) -> 
 
 
 def holds_a_reading(items: Iterable[Item]) -> bool:
-    """Returns whether there is a timed reading. It raises at a fault before the first."""
+    """Returns whether the items have a timed reading. Raises at a fault before the first."""
     return any(isinstance(item, Row) and item.sensor and item.time for item in items)
 
 
 def batches(items: Iterable[Item]) -> Iterator[pl.DataFrame]:
-    """The last fix of each recording has the value `track_end`: recording stops at the door.
+    """Yields the items as frames. Each recording's last fix has the value `track_end`.
 
-    Virtual fixes are skipped, and only the end of a file may say which they are.
+    Recording stops at the door. Virtual fixes are skipped, and only a file's end may say which.
     """
     marks: list[tuple[int, Virtual]] = []
-    for frame in held_to_the_end(_frames(_with_track_ends(items, marks))):
+    for frame in held_to_the_end(_batched_frames(_with_track_ends(items, marks))):
         is_skipped = pl.col("sensor").is_null() & pl.col("problem").is_null()
-        is_virtual = pl.col("sensor").eq_missing("location") & _is_marked(marks)
+        is_virtual = pl.col("sensor").eq_missing("location") & _is_marked_virtual(marks)
         yield frame.with_columns(skipped=is_skipped | is_virtual).drop("recording")
 
 
 def batches_in_utc(items: Iterable[Item], plan: ReadPlan) -> Iterator[pl.DataFrame]:
-    """For a format whose times are UTC, though some devices leave out the Z."""
+    """Yields `batches` for a format whose times are UTC, adding the Z that some devices omit."""
     times = pl.col("time", "end_time")
     in_utc = times if plan.input_timezone else times.str.replace(r"([T ][\d:.]+)$", "${1}Z")
     return (batch.with_columns(in_utc) for batch in batches(items))
 
 
-def _frames(rows: Iterator[tuple[int, Row]]) -> Iterator[pl.DataFrame]:
+def _batched_frames(rows: Iterator[tuple[int, Row]]) -> Iterator[pl.DataFrame]:
     while batch := list(itertools.islice(rows, _ROWS_AT_ONCE)):
         recordings, own = zip(*batch, strict=True)
         frame = pl.DataFrame(dict(zip(Row._fields, zip(*own, strict=True), strict=True)), _SCHEMA)
         yield frame.with_columns(recording=pl.Series(recordings)).sort("line", maintain_order=True)
 
 
-def _is_marked(marks: list[tuple[int, Virtual]]) -> pl.Expr:
+def _is_marked_virtual(marks: list[tuple[int, Virtual]]) -> pl.Expr:
     recording, time = pl.col("recording"), pl.col("time")
     parts = (
         (recording == number) & time.is_between(pl.lit(mark.first), pl.lit(mark.last))

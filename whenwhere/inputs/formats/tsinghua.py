@@ -20,7 +20,7 @@ CATEGORY_NAMES = re.compile(r"categor(y|ie)s\.txt", re.I)
 
 
 def shape_of(path: Path) -> Shape | None:
-    """Whether the file is the data set's trace, its apps or its POIs. None if it is not theirs."""
+    """Returns the shape of the data set's trace, apps or POIs, or None for any other file."""
     name = path.name.lower()
     if name.startswith("app2category."):
         return shapes.APPS
@@ -31,12 +31,12 @@ def shape_of(path: Path) -> Shape | None:
 
 
 def recognises(path: Path) -> bool:
-    """The trace is known by its first lines, and the side tables by their names."""
+    """Returns whether a file is the trace, by its first lines, or a side table, by its name."""
     return shape_of(path) is not None
 
 
 def plan_file(path: Path, shape: Shape, source: Source) -> ReadPlan:
-    """How to read the trace, the apps or the POIs. Any other shape is refused."""
+    """Returns the plan for reading the trace, the apps or the POIs. Refuses any other shape."""
     if shape is shapes.POI_POINTS:
         by_base = source.model_copy(update={"columns": {"location_id": "BaseID"} | source.columns})
         return table.plan_file(path, shape, by_base, {})
@@ -50,7 +50,7 @@ def plan_file(path: Path, shape: Shape, source: Source) -> ReadPlan:
 
 
 def _category_names(folder: Path, encoding: str) -> dict[str, str]:
-    """Without the file of names, a category is known by its number."""
+    """Returns each category's name by its number, or nothing without the file of names."""
     files = sorted(path for path in folder.iterdir() if CATEGORY_NAMES.fullmatch(path.name))
     pairs = (line.split(maxsplit=1) for file in files[:1] for line in first_lines(file, encoding))
     return {pair[0]: pair[-1] for pair in pairs}

@@ -22,20 +22,22 @@ _SCAN_REPEAT_S = 10
 
 
 def user_of(path: Path) -> str:
-    """UbiqLog keeps each person's days in a folder that is named after them."""
+    """Returns the user of a file, which is the name of its folder."""
     return path.parent.name
 
 
 def recognises(path: Path) -> bool:
-    """Whether it is a `.txt` file that starts with some of UbiqLog's JSON lines."""
+    """Returns whether a file is a `.txt` that starts with some of UbiqLog's JSON lines."""
     return ".txt" in path.name.lower() and any(map(_LINE.match, first_lines(path)))
 
 
 def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
-    """A day's lines are out of order, so its file is read whole."""
+    """Yields a day's readings as one batch, since its lines are out of order."""
     batches = read_lines(path, plan.layout.encoding)
     if parsed := [query("formats/ubiqlog", {"lines": lines}) for lines in batches]:
-        rows = _timed(_with_screens_off(pl.concat(parsed)), _date_of(path)).sort("second", "line")
+        rows = _with_iso_times(_with_screens_off(pl.concat(parsed)), _date_in_name(path)).sort(
+            "second", "line"
+        )
         second, heard = pl.col("second"), ("sensor", "value")
         rows = rows.with_columns(
             burst=(second.diff() > _SCAN_REPEAT_S).cum_sum().fill_null(0).over(heard)
@@ -52,7 +54,7 @@ def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
 
 
 def _with_screens_off(rows: pl.DataFrame) -> pl.DataFrame:
-    """A span with the screen on is also the moment at which it went off."""
+    """Adds a reading of `off` at the end of each span with the screen on."""
     spans = rows.filter(pl.col("end_time").is_not_null(), sensor="screen")
     ends = spans.with_columns(
         time="end_time", end_time=pl.lit(None, pl.String), value=pl.lit("off")
@@ -60,15 +62,15 @@ def _with_screens_off(rows: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([rows, ends])
 
 
-def _date_of(path: Path) -> dt.date | None:
+def _date_in_name(path: Path) -> dt.date | None:
     try:
         return dt.datetime.strptime(path.name.lower().partition(".")[0], "log_%m-%d-%Y").date()
     except ValueError:
         return None
 
 
-def _timed(rows: pl.DataFrame, file_date: dt.date | None) -> pl.DataFrame:
-    """Times are respelt as ISO. One that is not understood stays, for `time_format` to read."""
+def _with_iso_times(rows: pl.DataFrame, file_date: dt.date | None) -> pl.DataFrame:
+    """Respells times as ISO. One that is not understood stays, for `time_format` to read."""
     start, end = (wall_clocks(rows[name], file_date) for name in ("time", "end_time"))
     return rows.with_columns(
         time=pl.coalesce(start.dt.strftime("%F %T"), "time"),

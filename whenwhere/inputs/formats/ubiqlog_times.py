@@ -31,7 +31,7 @@ _DAYS_BEFORE_FILE = range(-1, 14)
 
 
 def wall_clocks(written: pl.Series, file_date: dt.date | None) -> pl.Series:
-    """Null where a text is not understood.
+    """Parses UbiqLog's times as wall clocks, with null where a text is not understood.
 
     A month that is named in another language than English is the one in which the day and the
     year lie near `file_date`.
@@ -56,7 +56,7 @@ def wall_clocks(written: pl.Series, file_date: dt.date | None) -> pl.Series:
 
 
 def _date(file_date: dt.date | None) -> pl.Expr:
-    """As year-month-day."""
+    """Returns the column `date` respelt as year-month-day."""
     date = pl.col("date")
 
     def rewritten(pattern: str, order: str) -> pl.Expr:

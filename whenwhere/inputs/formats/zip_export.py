@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Protocol
 
 import polars as pl
 
@@ -22,20 +21,9 @@ from whenwhere.inputs.formats import (
     polarsteps,
     tcx,
 )
-from whenwhere.inputs.reading import UNREADABLE, ReadPlan, file_error, is_broken
+from whenwhere.inputs.reading import UNREADABLE, Format, ReadPlan, file_error, is_broken
 
-
-class MemberFormat(Protocol):
-    """A reader that takes a member of a zip as it does a file."""
-
-    def recognises(self, path: File) -> bool:
-        """From the name and the first bytes."""
-
-    def read(self, path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
-        """Batches of `line`, `skipped` and any of a sensor log's columns."""
-
-
-PERSONAL_FORMATS: dict[str, MemberFormat] = {
+PERSONAL_FORMATS: dict[str, Format[File]] = {
     "google_timeline": google_timeline,
     "gpx": gpx,
     "geojson": geojson,
@@ -55,17 +43,17 @@ _ROWS_AT_ONCE = 100_000
 
 
 def recognises(path: Path) -> bool:
-    """Whether any member is in a personal format, or is too broken to tell."""
+    """Returns whether a file is a zip with a member in a personal format, or a broken one."""
     return path.suffix.lower() == ".zip" and next(_members(path), None) is not None
 
 
 def recognised_members(path: Path) -> Iterator[tuple[Member, str]]:
-    """Each member that is read, with the name of its format."""
+    """Yields each member of a zip that is read, with the name of its format."""
     return ((member, name) for member, name in _members(path) if isinstance(name, str))
 
 
 def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
-    """The rows of small members are yielded together, since a batch has a cost of its own."""
+    """Yields the rows of a zip's members. Small ones share a batch, which has its own cost."""
     waiting: list[pl.DataFrame] = []
     waiting_rows = last_line = 0
     for member, name in _members(path):
@@ -97,6 +85,7 @@ def _members(path: Path) -> Iterator[tuple[Member, str | pl.DataFrame]]:
 
 
 def _batches(member: Member, name: str | pl.DataFrame, plan: ReadPlan) -> Iterator[pl.DataFrame]:
+    """Yields the rows of one member or, if it is broken, the one row that says so."""
     try:
         if isinstance(name, str):
             yield from held_to_the_end(PERSONAL_FORMATS[name].read(member, plan))

@@ -29,7 +29,7 @@ _INTERNAL_CODES = {3, 4}
 
 
 def event_fields(header: Sequence[str], taken: Sequence[int]) -> dict[str, int]:
-    """The columns that may hold the kind of an event, as fields for `is_no_use`."""
+    """Returns the columns that may hold the kind of an event, as fields for `is_no_use`."""
     return {
         f"event_{at}": at
         for at, name in enumerate(header)
@@ -38,12 +38,12 @@ def event_fields(header: Sequence[str], taken: Sequence[int]) -> dict[str, int]:
 
 
 def event_word(text: pl.Expr) -> pl.Expr:
-    """A kind of event without case, spaces, underscores or the name of its Java class."""
+    """Strips a kind of event of case, spaces, underscores and the name of its Java class."""
     return text.str.to_lowercase().str.replace_all(r"^(?:\w+\.)+|[\W_]", "")
 
 
 def is_no_use(columns: Sequence[str], app: pl.Expr) -> pl.Expr:
-    """Whether a row is another kind of event.
+    """Tells whether a row is another kind of event than an app's coming to the foreground.
 
     A number is Android's code beside the name of a package, or in the field `EVENT_TYPE`.
     """
@@ -60,7 +60,7 @@ def is_no_use(columns: Sequence[str], app: pl.Expr) -> pl.Expr:
 
 
 def holds_android_codes(values: pl.Series) -> bool:
-    """Whether apps both come and go in these values, and nothing else speaks against it."""
+    """Returns whether values can be Android's event codes, with apps both coming and going."""
     codes = set(values.drop_nulls().cast(pl.Int64, strict=False).unique())
     is_possible = codes <= set(range(_LAST_CODE + 1)) - _INTERNAL_CODES
     return is_possible and _RESUMED in codes and bool(codes & {_PAUSED, _STOPPED})

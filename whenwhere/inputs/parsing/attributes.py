@@ -12,7 +12,7 @@ _FIELD = "attribute_"
 
 
 def with_other_columns(plan: ReadPlan) -> ReadPlan:
-    """The plan with a field for each named column that it does not read yet."""
+    """Returns the plan with a field for each named column that it does not read yet."""
     others = plan.unread_columns(plan.layout.header)
     names = list(others.values())
     for name in names:
@@ -22,7 +22,7 @@ def with_other_columns(plan: ReadPlan) -> ReadPlan:
 
 
 def with_attributes(rows: pl.DataFrame, plan: ReadPlan) -> pl.DataFrame:
-    """Gathers those fields in `attributes`. A row in which one is garbled has a `problem`."""
+    """Gathers a side table's own columns in `attributes`. A garbled one gives a `problem`."""
     values = {
         plan.layout.header[at].strip(): _trimmed(field if field in rows else pl.lit(None))
         for field, at in plan.fields.items()

@@ -44,7 +44,8 @@ def with_whereabouts(rows: pl.DataFrame, plan: ReadPlan) -> pl.DataFrame:
 
 
 def _in_our_words(rows: pl.DataFrame, plan: ReadPlan) -> pl.DataFrame:
-    """In a column that is called `sensor`, a word such as `text` may be a sensor of its own."""
+    """Turns a table's words for calls and messages, and Android's directions, into ours."""
+    # In a column that is called `sensor`, a word such as `text` may be a sensor of its own.
     header = plan.layout.header
     names = {ours: folded(header[at]) for ours, at in plan.fields.items()}
     if "direction" in names or names.get("sensor", "sensor") != "sensor":

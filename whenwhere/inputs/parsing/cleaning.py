@@ -55,7 +55,7 @@ _NUMBERS = (*_WHOLE_NUMBERS, "users", *POSITION, *_MEASURES)
 
 
 def clean_batches(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
-    """Batches with `line`, the `STATUSES` and the shape's columns."""
+    """Reads a file, and yields typed batches of `line`, the `STATUSES` and the shape's columns."""
 
     def read() -> Iterator[pl.DataFrame]:
         return FORMATS[plan.format].read(path, plan)
@@ -72,13 +72,13 @@ def clean_batches(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
 
 
 def no_rows(shape: Shape) -> pl.DataFrame:
-    """What an empty file of a shape cleans to."""
+    """Returns the frame without rows that an empty file of a shape cleans to."""
     empty = pl.DataFrame(schema={"line": pl.Int64, "batch": pl.Int32})
     return clean(empty, ReadPlan(shape), lambda: True).drop("batch")
 
 
 def clean(batch: pl.DataFrame, plan: ReadPlan, day_is_first: Callable[[], bool]) -> pl.DataFrame:
-    """Rows of text with a `batch` number. What is inferred from a log's rows stays in their batch.
+    """Types and validates rows of text. What is inferred from rows stays within their `batch`.
 
     While the rows are judged, `NAME_text` keeps what each typed column was read from.
     """
@@ -105,7 +105,7 @@ def clean(batch: pl.DataFrame, plan: ReadPlan, day_is_first: Callable[[], bool])
     if shape is shapes.SENSOR_LOG:
         rows = marks.without_placeholders(rows, plan.format)
     if "time" in shape.columns:
-        rows = _timed(rows, plan, day_is_first)
+        rows = _with_times(rows, plan, day_is_first)
     if shape is shapes.CORRECTIONS:
         ends = {end: _instants(rows, end, plan, day_is_first) for end in corrections.ENDS}
         rows = corrections.typed(rows, ends, plan.timezone)
@@ -132,14 +132,14 @@ def clean(batch: pl.DataFrame, plan: ReadPlan, day_is_first: Callable[[], bool])
 
 
 def _value_with_decimal_point() -> pl.Expr:
-    """A numeric sensor's `72,5` as `72.5`."""
+    """Respells a numeric sensor's `value`, such as `72,5`, with a decimal point."""
     pointed = pl.col("value").str.replace(r"^(-?[0-9]+),([0-9]+)$", "${1}.${2}")
     names = pl.col("sensor").str.to_lowercase().is_in(NAMING_SENSORS)
     return pl.when(~names).then(pointed).otherwise("value")
 
 
 def _completed(batch: pl.DataFrame, plan: ReadPlan) -> pl.DataFrame:
-    """Every column is there, and text is trimmed, composed (NFC) and null where it is empty."""
+    """Adds any missing columns, and makes text trimmed, composed (NFC) and null where empty."""
     defaults = {name: pl.lit(plan.constants.get(name), pl.String) for name in plan.shape.columns}
     defaults |= {"problem": pl.lit(None, pl.String)} | dict.fromkeys(STATUSES[:3], pl.lit(False))
     rows = batch.with_columns(
@@ -171,13 +171,13 @@ def _completed(batch: pl.DataFrame, plan: ReadPlan) -> pl.DataFrame:
 
 
 def _may_be_padded(texts: pl.Series) -> bool:
-    """Whether an ASCII text is empty or has white space at an end. Trimming costs far more."""
+    """Returns whether any ASCII text is empty or padded, at far less cost than trimming it."""
     ends = (texts.cast(pl.Binary).bin.get(at, null_on_oob=True) for at in (0, -1))
     return any(end.null_count() > texts.null_count() or (end <= ord(" ")).any() for end in ends)
 
 
 def _numbers(rows: pl.DataFrame, name: str, plan: ReadPlan, comma_is_decimal: bool) -> pl.Series:
-    """A column of numbers, in our unit."""
+    """Parses one column of text as numbers, in our unit."""
     texts, scale = rows[f"{name}_text"], plan.scales.get(name)
     if name in POSITION:
         return parse_degrees(texts, name, scale, rows.get_column(f"{name}_side", default=None))
@@ -192,7 +192,7 @@ def _numbers(rows: pl.DataFrame, name: str, plan: ReadPlan, comma_is_decimal: bo
 
 
 def _with_uses_only(rows: pl.DataFrame) -> pl.DataFrame:
-    """An app's other events, such as going to the background, are skipped."""
+    """Skips the events of apps that are no use, such as going to the background."""
     if "sensor" in rows:
         is_no_use = app_events.is_no_use(rows.columns, pl.col("value"))
         is_no_use &= pl.col("sensor").eq_missing("app")
@@ -204,7 +204,7 @@ def _with_uses_only(rows: pl.DataFrame) -> pl.DataFrame:
 def _instants(
     rows: pl.DataFrame, name: str, plan: ReadPlan, day_is_first: Callable[[], bool]
 ) -> pl.DataFrame:
-    """A time's zone is its own, or else the source's, header's, row's or project's."""
+    """Parses a column of times, in their own zone or the source's, header's, row's or project's."""
     writers = [rows[column] for column in shapes.writer_columns(rows.columns)]
     times = parse_times(rows[f"{name}_text"], plan.time_format, day_is_first, rows["batch"])
     times = times.with_columns(rows["batch"])
@@ -224,7 +224,8 @@ def _instants(
 
 
 def _without_rollover(times: pl.DataFrame, rows: pl.DataFrame, name: str) -> pl.DataFrame:
-    """An end is judged by itself, beside the starts of its file."""
+    """Mends the times that a GPS rollover made 1,024 weeks early."""
+    # An end is judged by itself, beside the starts of its file.
     own = times.select("batch", "clock", rows["user_id"], is_fix=rows["latitude"].is_not_null())
     if name != "time":
         starts = rows["time"].dt.replace_time_zone(None)
@@ -237,7 +238,10 @@ def _without_rollover(times: pl.DataFrame, rows: pl.DataFrame, name: str) -> pl.
     return times.with_columns(mended.head(times.height))
 
 
-def _timed(rows: pl.DataFrame, plan: ReadPlan, day_is_first: Callable[[], bool]) -> pl.DataFrame:
+def _with_times(
+    rows: pl.DataFrame, plan: ReadPlan, day_is_first: Callable[[], bool]
+) -> pl.DataFrame:
+    """Parses a log's times, adds the local ones, and skips rows outside the project's dates."""
     start = _instants(rows, "time", plan, day_is_first)
     rows = rows.with_columns(time=start["instant"], is_wall_clock=~start["is_certain"])
     if "sent_time" in rows and rows["sent_time"].count():
@@ -263,7 +267,7 @@ def _timed(rows: pl.DataFrame, plan: ReadPlan, day_is_first: Callable[[], bool])
 
 
 def _with_poi_counts(rows: pl.DataFrame, plan: ReadPlan, comma_is_decimal: bool) -> pl.DataFrame:
-    """One list of (category, pois) for each row, whether categories were rows or columns."""
+    """Adds `counts`, a list of (category, pois), whether categories were rows or columns."""
     if plan.shape is shapes.POI_COUNTS:
         pois = pl.col("count").fill_null(0.0 if "count" in plan.fields else 1.0)
         return rows.with_columns(counts=pl.concat_list(pl.struct("category", pois=pois)))
@@ -281,6 +285,7 @@ def _with_poi_counts(rows: pl.DataFrame, plan: ReadPlan, comma_is_decimal: bool)
 
 
 def _finished(rows: pl.DataFrame, plan: ReadPlan) -> pl.DataFrame:
+    """Derives cells and apps, casts whole numbers, and selects the columns of the result."""
     shape = plan.shape
     if "counts" in rows:
         return rows.select("batch", "line", *STATUSES, "location_id", "counts")

@@ -8,7 +8,7 @@ from whenwhere.geography.timezones import on_the_wall
 
 ENDS = ("start_time", "end_time")
 CLOCKS = ("local_start_time", "local_end_time")
-"""The ends as they were written, where they state no zone. They are then on the person's clock."""
+"""The columns of a start and an end that state no zone, and so are on the person's own clock."""
 
 _STATES = ("stationary", "moving", "unknown")
 _MODES = ("walk", "cycle", "road", "rail", "air")
@@ -25,7 +25,10 @@ _SYNONYMS = {
 
 
 def typed(rows: pl.DataFrame, ends: Mapping[str, pl.DataFrame], timezone: str) -> pl.DataFrame:
-    """With our words, instants and `CLOCKS`. `ends` have each one's `instant` and `is_certain`."""
+    """Returns corrections with our words for state and mode, their instants, and `CLOCKS`.
+
+    `ends` has the `instant` and `is_certain` of the start and of the end.
+    """
     for name, clock in zip(ENDS, CLOCKS, strict=True):
         instants, is_certain = ends[name]["instant"], ends[name]["is_certain"]
         written = pl.when(~pl.lit(is_certain)).then(pl.lit(on_the_wall(instants, timezone)))
@@ -37,7 +40,7 @@ def typed(rows: pl.DataFrame, ends: Mapping[str, pl.DataFrame], timezone: str) -
 
 
 def faults() -> Iterator[tuple[pl.Expr, str]]:
-    """The ways in which a row is neither a correction of a span nor a merger of two places."""
+    """Yields each way, with its reason, in which a row is no valid correction or merger."""
     start, end, state, mode = map(pl.col, (*ENDS, "state", "mode"))
     has_id, is_merger = (
         pl.col(f"{name}_text").is_not_null() for name in ("place_id", "merge_into")

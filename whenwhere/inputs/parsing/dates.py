@@ -28,12 +28,12 @@ _PLAIN = {
 
 
 def plain_characters(text: pl.Expr) -> pl.Expr:
-    """With Latin digits and ordinary spaces, and without the marks of right-to-left text."""
+    """Returns text with Latin digits and plain spaces, and without right-to-left marks."""
     return text.str.normalize("NFKC").str.replace_many(_PLAIN)
 
 
 def tidied(text: pl.Expr) -> pl.Expr:
-    """ISO's basic form, a web server's and `3 PM`, respelt so that `CLOCK` finds their clock."""
+    """Respells ISO's basic form, a web server's and `3 PM`, so that `CLOCK` finds their clock."""
     return (
         plain_characters(text)
         .str.replace(r"^(\d{4})(\d\d)(\d\d)[T ](\d\d):?(\d\d)", "$1-$2-$3 $4:$5;")
@@ -45,12 +45,15 @@ def tidied(text: pl.Expr) -> pl.Expr:
 
 
 def date_part(text: pl.Expr) -> pl.Expr:
-    """What is left of a written time once its time of day is taken out."""
+    """Returns what is left of a written time once its time of day is taken out."""
     return tidied(text).str.replace(CLOCK, " ").str.strip_chars(" ,")
 
 
 def parse_date(text: str, day_is_first: Callable[[], bool | None]) -> dt.date | None:
-    """`day_is_first` is asked only where it matters. If it answers None, so does this."""
+    """Parses a written date, or returns None if it is none or its order is not known.
+
+    `day_is_first` is asked only where it matters, and may answer None.
+    """
     try:
         if match := _YEAR_FIRST.fullmatch(text):
             return dt.date(*map(int, match.groups()))
@@ -58,7 +61,7 @@ def parse_date(text: str, day_is_first: Callable[[], bool | None]) -> dt.date | 
             first, second, year = int(match[1]), int(match[3]), int(match[4])
             day_first = match[2] == "." or (first == second and year > 99) or day_is_first()
             day, month = (first, second) if day_first else (second, first)
-            return None if day_first is None else dt.date(_full(year), month, day)
+            return None if day_first is None else dt.date(_four_digit_year(year), month, day)
         if _WITH_MONTH_NAME.fullmatch(text):
             # The parser fills in what is missing, which two different defaults expose.
             one, other = (
@@ -72,12 +75,12 @@ def parse_date(text: str, day_is_first: Callable[[], bool | None]) -> dt.date | 
     return None
 
 
-def _full(year: int) -> int:
+def _four_digit_year(year: int) -> int:
     return year if year > 99 else year + (2000 if year < 69 else 1900)
 
 
 def settle_order(time_columns: Iterable[pl.Series]) -> bool:
-    """Whether the day comes first, from all the times of a file."""
+    """Returns whether the day comes before the month, from a file's times. Raises if in doubt."""
     day_first = month_first = 0
     example = None
     for texts in time_columns:

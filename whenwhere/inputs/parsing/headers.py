@@ -47,7 +47,7 @@ _UNITS = {
 
 
 def stated_zone(name: str) -> str | None:
-    """Such as `utc`, `gmt+8` or `Europe/Paris`."""
+    """Returns the zone in a column's name, such as `utc`, `gmt+8` or `Europe/Paris`, if any."""
     if named := _ZONE_NAME.search(name):
         return named[1]
     zone = _ZONE.search(_spaced(name))
@@ -55,12 +55,12 @@ def stated_zone(name: str) -> str | None:
 
 
 def stated_scale(ours: str, name: str) -> float | None:
-    """What a value of the column `name` is multiplied by, to be in the unit of our column."""
+    """Returns the factor from the unit in a column's `name` to that of our column, if any."""
     return _split_unit(ours, name)[1]
 
 
 def plain_name(ours: str, name: str) -> str:
-    """`name`, folded, as if it had our unit and no zone: `Duration (ms)` is `durations`."""
+    """Folds a name as if it had our unit and no zone: `Duration (ms)` becomes `durations`."""
     if ours.endswith("time"):
         return re.sub(r"[\W_]", "", _ZONE.sub("", _spaced(_ZONE_NAME.sub("", name))))
     stem, scale = _split_unit(ours, name)
@@ -72,6 +72,7 @@ def plain_name(ours: str, name: str) -> str:
 
 
 def _split_unit(ours: str, name: str) -> tuple[str, float | None]:
+    """Returns a column's name without its unit, and the factor from that unit to ours."""
     words = " ".join(re.findall(r"[^\W_]+|°", _spaced(name)))
     for unit, scale in _UNITS.get(ours, ("", {}))[1].items():
         if match := re.fullmatch(rf"(?:(.*?) (?:in )?|(.*)(?=e\d))?(?:{unit})", words):
@@ -80,5 +81,5 @@ def _split_unit(ours: str, name: str) -> tuple[str, float | None]:
 
 
 def _spaced(name: str) -> str:
-    """`durationMs` is two words, but `KiB` and `kB` are one."""
+    """Splits a name in camel case into lower-case words, but keeps `KiB` and `kB` whole."""
     return re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name).casefold()

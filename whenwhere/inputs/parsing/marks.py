@@ -74,6 +74,7 @@ def with_repeats_as_sent(rows: pl.DataFrame, sent: pl.Series) -> pl.DataFrame:
 
 
 def _is_invalid(rows: pl.DataFrame, format_name: str) -> pl.Expr:
+    """Tells whether the source marks a row's fix as invalid, by a column or by its accuracy."""
     accuracy = pl.col("accuracy_m")
     # That is how iOS marks a fix. A file with no other accuracy only says that it knows none.
     is_stated = (accuracy >= 0).any().over("batch") | (format_name in _FROM_A_PHONE)

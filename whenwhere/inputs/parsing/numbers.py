@@ -14,12 +14,12 @@ _ANGLE = (
 
 
 def is_absent(text: pl.Expr) -> pl.Expr:
-    """Whether a number or a time was left out. An id such as NA is an id."""
+    """Tells whether a number or a time is null or a word such as NA. It is not for ids."""
     return text.is_null() | text.str.contains(_ABSENT)
 
 
 def without_absent(texts: pl.Series) -> pl.Series:
-    """With null for each text that `is_absent`, as none is that begins with a digit."""
+    """Returns the texts with null for each that `is_absent`. None is that begins with a digit."""
     if not texts.count() or "0" <= str(texts.min()) <= str(texts.max()) < ":":
         return texts
     return texts.to_frame().select(pl.when(~is_absent(pl.first())).then(pl.first())).to_series()
@@ -28,7 +28,7 @@ def without_absent(texts: pl.Series) -> pl.Series:
 def parse_numbers(
     texts: pl.Series, *, is_whole: bool = False, comma_is_decimal: bool = False
 ) -> pl.Series:
-    """Finite floats, or null.
+    """Parses texts as finite floats, with null for any other text.
 
     With both marks, the last is the decimal one. In `1,200` or `1.200` the mark parts thousands if
     the number must be whole. Where that leaves a choice, `comma_is_decimal` makes it.
@@ -47,7 +47,7 @@ def parse_numbers(
 def without_thousands_points(
     rows: pl.DataFrame, numbers: Collection[str], names: Collection[str], batches: pl.Series
 ) -> pl.DataFrame:
-    """Where any of the columns `numbers` has a decimal comma, `1.200` in `names` is 1200.
+    """Turns `1.200` in `names` into 1200, if any of the columns `numbers` has a decimal comma.
 
     Each of the rows' `batches` is judged by itself.
     """
@@ -63,7 +63,7 @@ def without_thousands_points(
 
 
 def ungrouped(text: pl.Expr, batches: pl.Series) -> pl.Expr:
-    """Without the points in a column of a file with decimal commas, if they all part thousands.
+    """Removes the points in a column of a file with decimal commas, if all part thousands.
 
     A column in which every number has one point and three more digits holds fractions.
     """
@@ -77,7 +77,7 @@ def ungrouped(text: pl.Expr, batches: pl.Series) -> pl.Expr:
 def parse_degrees(
     texts: pl.Series, name: str, scale: float | None = None, sides: pl.Series | None = None
 ) -> pl.Series:
-    """A `latitude` or `longitude`: signed, with N, S, E or W, or in degrees, minutes and seconds.
+    """Parses a coordinate: signed, with N, S, E or W, or in degrees, minutes and seconds.
 
     `scale` is that of whole numbers such as E7. `sides` are letters from a column of their own.
     """
@@ -107,13 +107,14 @@ def parse_degrees(
 
 
 def parse_clock_durations(texts: pl.Series) -> pl.Series:
-    """The seconds in `1:02:03`. `1:02` is null, since it may be hours or minutes."""
+    """Parses `1:02:03` as seconds. `1:02` gives null, since it may be hours or minutes."""
     parts = texts.str.extract_groups(r"^([0-9]+):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)$")
     hours, minutes, seconds = parts.struct.unnest().cast(pl.Float64)
     return hours * 3600 + minutes * 60 + seconds
 
 
 def _plain(text: pl.Expr, is_whole: bool, comma_is_decimal: bool) -> pl.Expr:
+    """Respells a number without a unit or marks of thousands, and with a decimal point."""
     text = text.str.normalize("NFKC").str.replace("−", "-").str.replace_all(r"[ '’](\d{3})", "$1")
     text = text if is_whole else text.str.replace(r"\s*(°|m|dBm|s)$", "")
     grouped_by_commas = text.str.contains(_THOUSANDS.replace("MARK", ","))

@@ -10,13 +10,13 @@ from whenwhere.inputs.parsing.times import parse_times
 
 ENDS = ("from", "to")
 ARE_UTC = ("from_is_utc", "to_is_utc")
-"""Whether each end is an instant. Otherwise it is on the person's own clock."""
+"""The columns that say whether each end is an instant, and not on the person's own clock."""
 
 
 def typed(
     rows: pl.DataFrame, time_format: str | None, day_is_first: Callable[[], bool]
 ) -> pl.DataFrame:
-    """With `from` as the first moment, `to` as the first that is left out, and `ARE_UTC`."""
+    """Parses `from` as the first moment and `to` as the first left out, and adds `ARE_UTC`."""
     for name, is_utc in zip(ENDS, ARE_UTC, strict=True):
         times = parse_times(rows[f"{name}_text"], time_format, day_is_first, rows["batch"])
         rows = rows.with_columns(
@@ -29,7 +29,7 @@ def typed(
 
 
 def faults() -> Iterator[tuple[pl.Expr, str]]:
-    """The ways in which a row's dates or zone cannot be used."""
+    """Yields each way, with its reason, in which a row's dates or zone cannot be used."""
     for name in ENDS:
         is_date = (pl.col(name).dt.year() >= limits.FIRST_YEAR).fill_null(False)
         is_given = pl.col(f"{name}_text").is_not_null()

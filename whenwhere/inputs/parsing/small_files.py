@@ -30,12 +30,12 @@ _BYTES_AT_ONCE = 8 << 20
 
 
 class _NeedsWholeFileError(Exception):
-    """Only all the rows of one file can settle the order of its days and months."""
+    """Signals that only all the rows of one file can settle the order of its days and months."""
 
 
 @dataclass
 class _Alike:
-    """Batches of text that are read in one way, but for the constants of their files."""
+    """Holds batches of text that are read in one way, but for the constants of their files."""
 
     plan: ReadPlan
     # Only those that have been parsed already have columns.
@@ -46,7 +46,7 @@ class _Alike:
 
 
 def clean_files(files: Sequence[InputFile]) -> Iterator[pl.DataFrame]:
-    """Cleaned batches in the order of the files, each row with its file's `position` among them.
+    """Yields cleaned batches in the files' order, each row with its file's `position`.
 
     The files are of one shape. An error names the first file that has one.
     """
@@ -60,23 +60,24 @@ def clean_files(files: Sequence[InputFile]) -> Iterator[pl.DataFrame]:
             size = sum(map(len, text)) if isinstance(text, list) else text.estimated_size()
             waiting_bytes += int(size)
         if waiting and (text is None or waiting_bytes > _BYTES_AT_ONCE):
-            yield from _together(files, waiting)
+            yield from _clean_together(files, waiting)
             waiting, waiting_bytes = {}, 0
         if text is None:
-            yield from _alone(file, position)
-    yield from _together(files, waiting)
+            yield from _clean_alone(file, position)
+    yield from _clean_together(files, waiting)
 
 
 def _with_columns_found(file: InputFile) -> InputFile:
-    """Beiwe has a file for every hour, so their lines are parsed together, as plain tables' are."""
+    """Finds a Beiwe file's columns, so that its many hourly files can be parsed together."""
     with suppress(UserError), about_file(file.name):
         if file.plan.format == "beiwe":
             return replace(file, plan=beiwe.with_columns_found(file.path, file.plan))
     return file
 
 
-def _alone(file: InputFile, position: int) -> Iterator[pl.DataFrame]:
-    """An error in what is done with a batch, such as a full disk, is not put down to the file."""
+def _clean_alone(file: InputFile, position: int) -> Iterator[pl.DataFrame]:
+    """Yields the cleaned batches of one file, or one rejected row if it is a broken log."""
+    # An error in what is done with a batch, such as a full disk, is not put down to the file.
     batches = _checked_batches(file)
     try:
         first = [*itertools.islice(batches, 1)]
@@ -91,7 +92,7 @@ def _alone(file: InputFile, position: int) -> Iterator[pl.DataFrame]:
 
 
 def _checked_batches(file: InputFile) -> Iterator[pl.DataFrame]:
-    """A file that is cut short raises before its first batch, if its kind of file can show that."""
+    """Yields a file's cleaned batches, but first raises if it can be seen to be cut short."""
     with about_file(file.name, file.role):
         batches = clean_batches(file.path, file.plan)
         if file.plan.format in PERSONAL_FORMATS:
@@ -103,7 +104,7 @@ def _checked_batches(file: InputFile) -> Iterator[pl.DataFrame]:
 
 
 def _may_end_within_a_line(file: InputFile) -> bool:
-    """Returns whether it is a usage log in plain text whose last line has no line break."""
+    """Returns whether a file is a usage log in plain text whose last line has no line break."""
     shape, path = file.plan.shape, file.path
     is_usage = shape.is_log and shape is not shapes.SENSOR_LOG
     if not (is_usage and tables.is_text(path)) or streams.is_compressed(path):
@@ -115,7 +116,7 @@ def _may_end_within_a_line(file: InputFile) -> bool:
 
 
 def _with_cut_end_named(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Many programs leave the last line open, so only one that is broken too shows a cut."""
+    """Names a rejected last line as cut short. A good one is fine: many programs leave it open."""
     is_cut = (pl.col("line") == pl.max("line")) & pl.col("reason").is_not_null()
     reason = pl.when(is_cut).then(pl.lit(ENDS_WITHIN_A_LINE)).otherwise("reason")
     for batch, following in itertools.pairwise(itertools.chain(batches, [pl.DataFrame()])):
@@ -123,7 +124,7 @@ def _with_cut_end_named(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFram
 
 
 def _small_text(file: InputFile) -> list[bytes] | pl.DataFrame | None:
-    """Its lines, or its one batch of text. A file with a fault is left to be read alone."""
+    """Returns a small file's lines or its one batch of text, or None if it must be read alone."""
     plan = file.plan
     with suppress(UserError), about_file(file.name):
         if not plan.shape.is_log or file.path.stat().st_size > _SMALL_BYTES:
@@ -138,9 +139,10 @@ def _small_text(file: InputFile) -> list[bytes] | pl.DataFrame | None:
     return None
 
 
-def _together(
+def _clean_together(
     files: Sequence[InputFile], texts: dict[int, list[bytes] | pl.DataFrame]
 ) -> Iterator[pl.DataFrame]:
+    """Yields the cleaned rows of small files as one batch or, if that fails, file by file."""
     kinds: list[_Alike] = []
     for position, text in texts.items():
         plan = files[position].plan
@@ -152,16 +154,16 @@ def _together(
         alike.positions.append(position)
         alike.frames.append(text) if isinstance(text, pl.DataFrame) else alike.lines.append(text)
     try:
-        cleaned = [_cleaned(files, alike) for alike in kinds]
+        cleaned = [_clean_alike(files, alike) for alike in kinds]
     except (_NeedsWholeFileError, UserError):
         for position in texts:
-            yield from _alone(files[position], position)
+            yield from _clean_alone(files[position], position)
     else:
         if cleaned:
             yield pl.concat(cleaned).sort("position", maintain_order=True)
 
 
-def _cleaned(files: Sequence[InputFile], alike: _Alike) -> pl.DataFrame:
+def _clean_alike(files: Sequence[InputFile], alike: _Alike) -> pl.DataFrame:
     plan = alike.plan
     if alike.frames:
         batches = np.repeat(np.arange(len(alike.frames)), [len(frame) for frame in alike.frames])

@@ -25,9 +25,12 @@ def to_stated_instants(
     *,
     numbers_are_offsets: bool = False,
 ) -> pl.DataFrame:
-    """As `to_instants`, in each row's `stated` zone. `is_certain` unless `otherwise` was needed."""
+    """Converts times as `to_instants` does, but in each row's `stated` zone or offset.
+
+    `is_certain` is false where the zone `otherwise` was needed.
+    """
     texts = stated.drop_nulls().unique()
-    offsets = {text: _offset(text, numbers_are_offsets) for text in texts}
+    offsets = {text: _parse_offset(text, numbers_are_offsets) for text in texts}
     offset = pl.lit(stated.replace_strict(offsets, default=None, return_dtype=pl.Duration("us")))
     is_shifted = ~pl.col("is_utc") & offset.is_not_null()
     times = times.with_columns(
@@ -45,7 +48,7 @@ def to_stated_instants(
     return pl.DataFrame({"instant": instant, "latest": latest, "is_certain": is_certain})
 
 
-def _offset(text: str, numbers_are_offsets: bool) -> dt.timedelta | None:
+def _parse_offset(text: str, numbers_are_offsets: bool) -> dt.timedelta | None:
     text = text.casefold().replace(" ", "").replace("−", "-")
     if match := _OFFSET.fullmatch(text):
         hours = (int(match[2] or 0) + int(match[3] or 0) / 60) * (-1 if match[1] == "-" else 1)

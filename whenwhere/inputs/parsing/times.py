@@ -20,7 +20,7 @@ _SPREADSHEET_DAYS_TO_1970 = 25_569
 _SPREADSHEET_DAYS = (36_892, 73_051)  # 2001 to 2099
 
 Parser = Callable[[pl.DataFrame], pl.DataFrame]
-"""From `text` and `batch` to `clock`, and whether that `is_utc` rather than a wall clock."""
+"""A parser turns `text` and `batch` into `clock`, and whether that `is_utc` or a wall clock."""
 
 
 def parse_times(
@@ -29,7 +29,7 @@ def parse_times(
     day_is_first: Callable[[], bool],
     batches: pl.Series | None = None,
 ) -> pl.DataFrame:
-    """`clock` and `is_utc` for each text. Each parser gets only what those before it left.
+    """Parses each text into `clock` and `is_utc`. Each parser gets what those before it left.
 
     Where the texts are those of several `batches`, none has a say in how another is read.
     """
@@ -43,7 +43,7 @@ def parse_times(
         ),
     ]
     if time_format:
-        parsers.insert(0, lambda rows: _formatted(rows, time_format))
+        parsers.insert(0, lambda rows: _parse_with_format(rows, time_format))
     clock = pl.repeat(None, len(texts), dtype=WALL_CLOCK, eager=True)
     is_utc = pl.repeat(False, len(texts), eager=True)
     for parser in parsers:
@@ -59,7 +59,7 @@ def parse_times(
 
 
 def _order_in(time_format: str) -> bool | None:
-    """A row that differs from the format in its clock still has its order of day and month."""
+    """Returns whether a format puts the day first, for rows that differ from it in their clock."""
     order = re.match(r"%-?([dm])\W+%-?[dm]", time_format)
     return order[1] == "d" if order else None
 
@@ -67,14 +67,14 @@ def _order_in(time_format: str) -> bool | None:
 def check_time_format(time_format: str, setting: str) -> None:
     """Raises `UserError` if DuckDB cannot parse times with this format."""
     try:
-        _formatted(pl.DataFrame({"text": [""]}), time_format)
+        _parse_with_format(pl.DataFrame({"text": [""]}), time_format)
     except duckdb.Error as error:
         key = f"{setting}.time_format"
         raise UserError(summarised(f"{key}: {error}", f"{key} is not a valid format.")) from error
 
 
 def to_instants(times: pl.DataFrame, zone: str, writers: Sequence[pl.Series]) -> pl.DataFrame:
-    """`instant`, and `latest`, which differs from it only in an hour that the clocks repeat.
+    """Converts parsed times to `instant` and `latest`, which differ only in a repeated hour.
 
     There, a writer's times belong to the second pass once they have stepped back, if they do once.
     If the times have a `batch`, each is judged by itself.
@@ -106,7 +106,7 @@ def to_instants(times: pl.DataFrame, zone: str, writers: Sequence[pl.Series]) ->
 
 
 def moved_to_zone(rows: pl.DataFrame, zone: str, writers: Sequence[str]) -> pl.DataFrame:
-    """A time that was written without an offset keeps its wall clock, and any other its instant."""
+    """Moves rows to a zone. Times written with no offset keep their clock, others their instant."""
     clocks = rows.select(clock="local_time", is_utc=False)
     instants = to_instants(clocks, zone, [rows[name] for name in writers])["instant"]
     is_misplaced = pl.col("local_time") != on_the_wall(rows["time"], zone)
@@ -118,7 +118,8 @@ def moved_to_zone(rows: pl.DataFrame, zone: str, writers: Sequence[str]) -> pl.D
 
 
 def _ends_doubled_run(totals: pl.DataFrame, batch: Sequence[str]) -> pl.Series:
-    """Hourly totals never step back: their repeated hour has twice a location's usual rows."""
+    """Marks the second half of each hour in which a location has twice its usual rows."""
+    # Hourly totals never step back, so only this shows the hour that the clocks repeat.
     location, rows = [*batch, "location_id"], pl.col("rows")
     runs = totals.with_columns(run=pl.col("clock").rle_id().over(location)).with_columns(
         rows=pl.len().over(*location, "run"), place=pl.int_range(pl.len()).over(*location, "run")
@@ -127,14 +128,14 @@ def _ends_doubled_run(totals: pl.DataFrame, batch: Sequence[str]) -> pl.Series:
     return runs.select(is_doubled & (2 * pl.col("place") >= rows)).to_series()
 
 
-def _formatted(rows: pl.DataFrame, time_format: str) -> pl.DataFrame:
+def _parse_with_format(rows: pl.DataFrame, time_format: str) -> pl.DataFrame:
     clock = query("inputs/parse_times", {"texts": rows}, time_format=time_format)["clock"]
     is_utc = isinstance(clock.dtype, pl.Datetime) and clock.dtype.time_zone is not None
     return clock.cast(WALL_CLOCK).to_frame().with_columns(is_utc=is_utc)
 
 
 def _whole_seconds(rows: pl.DataFrame) -> pl.DataFrame:
-    """The commonest spelling of all, which Polars reads by position if the first row has it."""
+    """Parses ISO in whole seconds, the commonest spelling, by position if the first row has it."""
     clock = pl.repeat(None, pl.len(), dtype=WALL_CLOCK)
     first = re.fullmatch(_WHOLE_SECONDS.format("([ T])", "(Z?)"), rows["text"][0])
     if first:
@@ -145,7 +146,7 @@ def _whole_seconds(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _plain_iso(rows: pl.DataFrame) -> pl.DataFrame:
-    """Plain ISO, at a tenth of the cost of `_written`."""
+    """Parses plain ISO times, at a tenth of the cost of `_written`."""
     is_plain = _TEXT.str.contains(r"^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?Z?$")
     text = pl.when(is_plain).then(_TEXT.str.strip_suffix("Z").str.replace("T", " ", literal=True))
     clock = text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False, cache=False)
@@ -153,7 +154,7 @@ def _plain_iso(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _numeric(rows: pl.DataFrame) -> pl.DataFrame:
-    """Within the years that we accept, each kind of number has a range of its own."""
+    """Parses Unix times, packed digits and spreadsheet days, told apart by their ranges."""
     # A spreadsheet that shows 1.36441E+12 has thrown the last digits away.
     is_rounded = _TEXT.str.contains(r"(?i)^\d([.,]\d{0,5})?e")
     texts = rows.select(pl.when(~is_rounded & ~_TEXT.str.contains(":", literal=True)).then(_TEXT))
@@ -190,7 +191,7 @@ def _numeric(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _written(rows: pl.DataFrame, day_is_first: Callable[[], bool | None]) -> pl.DataFrame:
-    """A date in any spelling, with a clock before or after it. A log has few distinct dates."""
+    """Parses a date in any spelling, with a clock before or after it, once for each date."""
     parts = rows.select(
         dates.tidied(_TEXT).str.extract_groups(dates.CLOCK).struct.unnest(),
         date=dates.date_part(_TEXT),

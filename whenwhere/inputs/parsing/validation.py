@@ -27,17 +27,18 @@ Fault = tuple[pl.Expr, str]
 
 
 def has_position() -> pl.Expr:
-    """True for a row whose coordinates have none of the faults that reject a position."""
+    """Tells whether a row's coordinates have none of the faults that reject a position."""
     return ~pl.any_horizontal(is_wrong for is_wrong, _ in _position_faults())
 
 
 def rejection_reason(plan: ReadPlan, given: Collection[str]) -> pl.Expr:
-    """The first fault of each row. `given` are the columns that the file has."""
+    """Returns the first fault of each row, or null. `given` are the columns that the file has."""
     faults = (pl.when(wrong).then(pl.lit(reason)) for wrong, reason in _faults(plan, given))
     return pl.coalesce("problem", *faults)
 
 
 def _faults(plan: ReadPlan, given: Collection[str]) -> Iterator[Fault]:
+    """Yields each condition that rejects a row of the plan's shape, with its reason."""
     shape = plan.shape
     by_id = {"bytes", "location_id"} <= set(shape.columns) and plan.h3_resolution is None
     for name in (*shape.required, *(("location_id",) if by_id else ())):

@@ -2,7 +2,7 @@
 // page was made with some. Positions are in widths of the world, from its north-west corner.
 
 const EQUATOR_M = 40075017, TILE_PX = 256, DEEPEST_TILES = 19;
-const LEAST_SPAN_M = 400, MARGIN_PX = 70, CONTROLS_PX = 30;
+const MIN_SPAN_M = 400, MARGIN_PX = 70, CONTROLS_PX = 30;
 
 function projected({ latitude, longitude }, nearX) {
   const north = (Math.max(-85, Math.min(85, latitude)) * Math.PI) / 180;
@@ -124,7 +124,7 @@ class PlainMap {
     if (!points.length) return;
     this.measure();
     const [[west, east], [north, south]] = ["x", "y"].map((axis) => extent(points.map((point) => point[axis])));
-    const y = (north + south) / 2, least = LEAST_SPAN_M / metresPerWidth(y);
+    const y = (north + south) / 2, least = MIN_SPAN_M / metresPerWidth(y);
     const pixels = Math.min(
       (this.width - MARGIN_PX) / Math.max(east - west, least),
       (this.height - MARGIN_PX - CONTROLS_PX) / Math.max(south - north, least),
