@@ -43,15 +43,10 @@ def call_columns(
     taken = {guessed.get(ours) for ours in ("user_id", "time")}
     free = sample.drop(name for name in sample.columns if name in taken)
     contact = guessed.get("value") or next(
-        (name for names in _CONTACTS for name in _columns_matching(free, names)), None
+        (name for names in _CONTACTS for name in _named(free, names)), None
     )
     duration = guessed.get("duration_s") or next(
-        (
-            name
-            for name in _columns_matching(free, _DURATION)
-            if stated_scale("duration_s", name) is None
-        ),
-        None,
+        (name for name in _named(free, _DURATION) if stated_scale("duration_s", name) is None), None
     )
     kind = guessed.get("sensor") or _holding(free, _KIND, calls.KINDS)
     direction = _holding(free, _DIRECTION, _DIRECTIONS)
@@ -66,13 +61,14 @@ def call_columns(
     return {ours: name for ours, name in found.items() if name}, None if kind else sensor
 
 
-def _columns_matching(sample: pl.DataFrame, pattern: str) -> list[str]:
+def _named(sample: pl.DataFrame, pattern: str) -> list[str]:
+    """Returns the columns whose folded names match a pattern."""
     return [name for name in sample.columns if re.fullmatch(pattern, folded(name))]
 
 
 def _holding(sample: pl.DataFrame, pattern: str, words: Collection[str]) -> str | None:
     """Returns the first column of such a name in which over a fifth of the values are `words`."""
-    for name in _columns_matching(sample, pattern):
+    for name in _named(sample, pattern):
         is_known = sample[name].drop_nulls().str.to_lowercase().is_in(list(words))
         if 5 * is_known.sum() > len(is_known):
             return name

@@ -144,10 +144,8 @@ def time_candidates(sample: pl.DataFrame, taken: Mapping[str, str]) -> dict[str,
     for name in names:
         texts = sample[name]
         # The order of day and month is settled later; either shows that this is a date.
-        times = max(
-            (parse_times(texts, None, order) for order in _EITHER_ORDER), key=_count_readable
-        )
-        if ("time" in taken and texts.count()) or _count_readable(times) >= max(
+        times = max((parse_times(texts, None, order) for order in _EITHER_ORDER), key=_readable)
+        if ("time" in taken and texts.count()) or _readable(times) >= max(
             _MIN_READABLE_SHARE * texts.count(), 1
         ):
             candidates[name] = times
@@ -222,7 +220,8 @@ def positions(sample: pl.DataFrame, columns: Mapping[str, str]) -> pl.DataFrame:
     )
 
 
-def _count_readable(times: pl.DataFrame) -> int:
+def _readable(times: pl.DataFrame) -> int:
+    """Counts the parsed times that lie in the years that we accept."""
     return int(times["clock"].dt.year().is_between(limits.FIRST_YEAR, limits.LAST_YEAR).sum())
 
 

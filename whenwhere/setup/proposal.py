@@ -133,9 +133,7 @@ class _Proposal:
     def _side_table_lines(self, *kinds: str) -> Iterator[str]:
         for kind in kinds:
             if group := self._only(kind):
-                source = self._source_keys(
-                    group, self._widest_paths(group) or self._shown_names(group.files)
-                )
+                source = self._keys(group, self._widest_paths(group) or self._names(group.files))
                 if group.time_format:
                     source["time_format"] = group.time_format
                 if self._options.input_timezone and has_bare_times(group):
@@ -175,18 +173,15 @@ class _Proposal:
             group.notes.append("Only what is named here is read, so add any later files.")
             for path in group.files:
                 owner = self._owners.get(path, self._options.user)
-                paths.setdefault(owner, []).extend(self._shown_names([path]))
+                paths.setdefault(owner, []).extend(self._names([path]))
         notes = list(map(comment, group.notes))
         return [
-            [
-                *notes,
-                *(assignment(*item) for item in self._source_keys(group, path, user).items()),
-                *times,
-            ]
+            [*notes, *(assignment(*item) for item in self._keys(group, path, user).items()), *times]
             for user, path in paths.items()
         ]
 
-    def _shown_names(self, files: Sequence[Path]) -> list[str]:
+    def _names(self, files: Sequence[Path]) -> list[str]:
+        """Returns the files' names, relative to the project folder if they are inside it."""
         return [shown_name(path, self._folder) for path in files]
 
     def _widest_paths(self, group: Group) -> list[str] | None:
@@ -195,15 +190,14 @@ class _Proposal:
             shape = shapes.ACCESS_LOG
 
         def planner(paths: list[str]) -> tuple[dict[Path, ReadPlan], dict[Path, Misfit]]:
-            keys = self._source_keys(group, paths, self._options.user if group.is_log else None)
+            keys = self._keys(group, paths, self._options.user if group.is_log else None)
             model = _LOG_SOURCES.get(group.kind, Source)
             return plan_source(self._folder, model.model_validate(keys), shape, group.kind)
 
         return self._glob_search.widest_paths(group, planner)
 
-    def _source_keys(
-        self, group: Group, path: list[str], user_id: str | None = None
-    ) -> dict[str, object]:
+    def _keys(self, group: Group, path: list[str], user_id: str | None = None) -> dict[str, object]:
+        """Returns the keys of a group's source that differ from their defaults."""
         encoding = self._options.encoding
         keys = {
             "path": path,

@@ -105,9 +105,7 @@ def _as_calls(
         return None
     own, sensor = found
     overruled = {"sensor": given, "user_id": options.user}
-    group = _table_group(
-        "sensors", {o: n for o, n in (columns | own).items() if not overruled.get(o)}
-    )
+    group = _group("sensors", {o: n for o, n in (columns | own).items() if not overruled.get(o)})
     group.sensor, group.has_calls = given or sensor, True
     if not (group.sensor or "sensor" in group.columns):
         if "location_id" in columns:
@@ -129,9 +127,9 @@ def _as_log(path: Path, columns: dict[str, str], options: Options) -> Group | st
     if is_located and "sensor" not in columns and not options.sensor:
         if "app_id" in columns or columns.keys() & set(REQUEST):
             shape = shapes.USAGE_LOG if "app_id" in columns else shapes.ACCESS_LOG
-            return _table_group("usage", columns, shape)
+            return _group("usage", columns, shape)
         if "category" in columns and ("user_id" in columns or options.user):
-            group = _table_group("usage", columns | {"app_id": columns["category"]})
+            group = _group("usage", columns | {"app_id": columns["category"]})
             group.notes.append("These look like check-ins, so the category stands for the app.")
             return group
     is_radio = re.search("bssid|mac|address", columns.get("value", ""), re.I)
@@ -141,7 +139,7 @@ def _as_log(path: Path, columns: dict[str, str], options: Options) -> Group | st
             columns["value"], sensor = columns[stand_in], sensor or its_sensor
     if "value" not in columns and not has_position:
         return "has times, but no column that looks like an app, a position or a value"
-    group = _table_group("sensors", columns)
+    group = _group("sensors", columns)
     if "sensor" not in columns:
         group.sensor = sensor or named_sensor(columns["value"])
         if not group.sensor:
@@ -170,25 +168,26 @@ def _as_side_table(sample: pl.DataFrame, columns: dict[str, str]) -> Group | str
     if is_about_time or ("user_id" in names and "label" not in names):
         return "has no column of dates with times. If it has, name it with --column time=NAME"
     if "app_id" in names and names & set(REQUEST):
-        return _table_group("rules", columns)
+        return _group("rules", columns)
     if names >= {"app_id", "category"} or list(names) == ["app_id"] * sample.width:
-        return _table_group("apps", columns)
+        return _group("apps", columns)
     if names >= {"label", *position}:
-        return _table_group("labels", columns)
+        return _group("labels", columns)
     if names >= {"category", *position} and "location_id" not in names:
-        return _table_group("pois", columns)
+        return _group("pois", columns)
     if names >= {"location_id", "category"}:
-        return _table_group("pois", columns, shapes.POI_COUNTS)
+        return _group("pois", columns, shapes.POI_COUNTS)
     if names >= {"location_id", *position} or list(names) == ["location_id"] * sample.width:
-        return _table_group("locations", columns)
+        return _group("locations", columns)
     if names >= {"location_id", "zone_id"}:
-        return _table_group("zones", columns)
+        return _group("zones", columns)
     if "location_id" in names and any(parse_numbers(sample[name]).count() for name in others):
-        return _table_group("pois", columns, shapes.WIDE_POI_COUNTS)
+        return _group("pois", columns, shapes.WIDE_POI_COUNTS)
     return "is neither a log nor a table of locations, POIs, apps, zones, labels or rules"
 
 
-def _table_group(kind: str, columns: Mapping[str, str], shape: Shape | None = None) -> Group:
+def _group(kind: str, columns: Mapping[str, str], shape: Shape | None = None) -> Group:
+    """Returns a group of plain tables without files yet, with the columns that its shape has."""
     ours = (shape or SHAPES[kind]).columns
     read = {name: columns[name] for name in ours if name in columns}
     return Group(kind, "table", [], read, shape=shape)
@@ -214,7 +213,7 @@ def settle_cells(group: Group, options: Options) -> None:
 def _operators_group(
     shape: Shape, sample: pl.DataFrame, columns: dict[str, str], times: Collection[str]
 ) -> Group:
-    group = _table_group("usage", columns, shape)
+    group = _group("usage", columns, shape)
     group.ignored = operator_logs.columns_to_ignore(shape, sample, columns, times)
     group.notes.append(
         "These are totals, with no users. They give the tables of load, and no others."

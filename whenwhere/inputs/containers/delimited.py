@@ -40,21 +40,18 @@ def find_layout(path: Path, wanted: Collection[str], encoding: str) -> Layout:
                 'set encoding = "utf-16".'
             )
         )
-    layouts = {
-        m: _layout_with_delimiter(sample, m, wanted, encoding) for m in _DELIMITERS if m in sample
-    }
+    layouts = {m: _layout(sample, m, wanted, encoding) for m in _DELIMITERS if m in sample}
     scores = {mark: header_score(layout.header, wanted) for mark, layout in layouts.items()}
     # The delimiters that never occur all give one column, which a header of two names beats.
     absent = next((mark for mark in _DELIMITERS if mark not in layouts), None)
     if absent and max(scores.values(), default=(0, 0)) <= (1, 1):
-        layouts[absent] = _layout_with_delimiter(sample, absent, wanted, encoding)
+        layouts[absent] = _layout(sample, absent, wanted, encoding)
         scores[absent] = header_score(layouts[absent].header, wanted)
     return layouts[max((mark for mark in _DELIMITERS if mark in scores), key=scores.__getitem__)]
 
 
-def _layout_with_delimiter(
-    sample: str, delimiter: str, wanted: Collection[str], encoding: str
-) -> Layout:
+def _layout(sample: str, delimiter: str, wanted: Collection[str], encoding: str) -> Layout:
+    """Returns the layout that a sample of text has under one delimiter."""
     reader = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=True)
     rows, lines = zip(
         *((row, reader.line_num) for row in itertools.islice(reader, _SAMPLE_ROWS)), strict=True

@@ -17,7 +17,7 @@ from whenwhere.inputs.reading import stamp_of
 LAYOUTS_FILE = "layouts.json"
 
 
-class _LayoutsFile(BaseModel):
+class _Stored(BaseModel):
     layouts: list[Layout] = []
     # By a digest of the file's path, its stamp, and how it was looked at.
     positions: dict[str, int] = {}
@@ -53,9 +53,7 @@ class KnownLayouts:
     @cached_property
     def _stored_layouts(self) -> dict[str, Layout]:
         try:
-            stored = _LayoutsFile.model_validate_json(
-                self._path.read_bytes() if self._path else "{}"
-            )
+            stored = _Stored.model_validate_json(self._path.read_bytes() if self._path else "{}")
             return {key: stored.layouts[at] for key, at in stored.positions.items()}
         except (FileNotFoundError, ValidationError, IndexError):
             return {}

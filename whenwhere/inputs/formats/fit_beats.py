@@ -16,17 +16,14 @@ class Beats:
 
     def read(self, fields: Mapping[str, Any]) -> Iterator[tuple[float | None, int]]:
         """Yields the FIT seconds and the rate of each beat, from a message's raw values."""
-        rates, counts = (
-            _as_tuple(fields.get("filtered_bpm")),
-            _as_tuple(fields.get("event_timestamp")),
-        )
+        rates, counts = _many(fields.get("filtered_bpm")), _many(fields.get("event_timestamp"))
         if "timestamp" in fields:
             fraction = fields.get("fractional_timestamp", 128 * fields.get("time256", 0))
             self._anchor_s = fields["timestamp"] + fraction / _FRACTIONS_PER_S
             self._anchor_ticks = self._ticks = next(filter(None, counts[:1]), 0)
             counts = counts or (self._ticks,)
         bits = 32
-        if packed := bytes(_as_tuple(fields.get("event_timestamp_12"))):
+        if packed := bytes(_many(fields.get("event_timestamp_12"))):
             bits, number = _PACKED_BITS, int.from_bytes(packed, "little")
             counts = tuple(number >> at for at in range(0, 8 * len(packed) - bits + 1, bits))
         for rate, count in zip(rates, counts, strict=False):
@@ -39,5 +36,6 @@ class Beats:
             yield (None if self._anchor_s is None else self._anchor_s + since_s), rate
 
 
-def _as_tuple(value: Any) -> tuple[Any, ...]:  # noqa: ANN401
+def _many(value: Any) -> tuple[Any, ...]:  # noqa: ANN401
+    """Returns a field as a tuple, whether it has no value, one or several."""
     return () if value is None else tuple(value) if isinstance(value, tuple | bytes) else (value,)
