@@ -22,7 +22,7 @@ _THIN_ROWS_SHARE = 0.05
 # A few clocks are the log once they have gone on alone for so many dates, and have logged as much
 # as so many usual dates would. Jumps may take up these shares of that time, each and together.
 _DATES_ALONE, _USUAL_DATES_ALONE = 32, 5
-_LONGEST_JUMP_SHARE, _MOST_JUMPED_SHARE = 0.1, 0.5
+_MAX_JUMP_SHARE, _MAX_ALL_JUMPS_SHARE = 0.1, 0.5
 # A phone whose clock was always a year ahead also goes on alone, for a year. Only the present can
 # tell it from the last user, so in a log of the past a handful of clocks must outlast that.
 _DAYS_ALONE_IN_THE_PAST = 400
@@ -34,7 +34,7 @@ _CROWD_CLOCKS = 1000
 
 
 class Day(NamedTuple):
-    """What a log has on one date."""
+    """Holds how many clocks and rows a log has on one date."""
 
     clocks: int
     rows: int
@@ -63,7 +63,7 @@ def latest_possible_date() -> dt.date:
 
 
 def outnumbered_clocks(crowd_clocks: int) -> float:
-    """Returns how many clocks can never move the last date past a date that has these.
+    """Returns how many clocks can never move the last date past a date with `crowd_clocks`.
 
     Releases rely on this, and on one more clock raising it by at most 1.
     """
@@ -83,7 +83,7 @@ def last_date(days: Days) -> dt.date:
         days_since = (dates[at] - dates[last]).days
         # Across a gap, thin dates such as a pilot's must not outvote a crowd that has just begun.
         votes = [day.clocks if days_since > 1 else 1 for day in recent]
-        usual = Day(*(_median(values, votes) for values in zip(*recent, strict=True)))
+        usual = Day(*(_weighted_median(values, votes) for values in zip(*recent, strict=True)))
         run_start = at if jumps[at] else run_start
         is_few = clocks <= min(usual.clocks / 2, max(_FEW_CLOCKS, _FEW_SHARE * usual.clocks))
         if clocks <= outnumbered_clocks(peak):
@@ -93,8 +93,8 @@ def last_date(days: Days) -> dt.date:
             is_past = clocks <= _FEW_CLOCKS and (tomorrow - end).days > _RECENT_DATES
             is_believed = (
                 at - last >= _DATES_ALONE
-                and max(jumps[since]) <= _LONGEST_JUMP_SHARE * days_since
-                and sum(jumps[since]) <= _MOST_JUMPED_SHARE * days_since
+                and max(jumps[since]) <= _MAX_JUMP_SHARE * days_since
+                and sum(jumps[since]) <= _MAX_ALL_JUMPS_SHARE * days_since
                 and sum(day.clocks for day in counts[since]) >= _USUAL_DATES_ALONE * usual.clocks
                 and at > run_start
                 and end <= tomorrow
@@ -154,7 +154,7 @@ def is_up_to_last_date(days: pl.DataFrame, *, with_thin: bool = False) -> pl.Exp
 
 
 def name_long_doubt(days: pl.DataFrame) -> str | None:
-    """Warns if, in a table of days, the last date has been left more than a month behind."""
+    """Returns a warning if a table of days has over a month of dates after its last date."""
     dates = days.filter(pl.col("rows") > 0).select("local_date", "doubt").unique()
     if (doubted := dates["doubt"].count()) <= _DATES_ALONE:
         return None
@@ -166,7 +166,7 @@ def name_long_doubt(days: pl.DataFrame) -> str | None:
     )
 
 
-def _median(values: Sequence[int], votes: Sequence[int]) -> int:
+def _weighted_median(values: Sequence[int], votes: Sequence[int]) -> int:
     """Returns the lowest value that, with the lower ones, has more than half of the votes."""
     ranked = sorted(zip(values, votes, strict=True))
     through = list(itertools.accumulate(count for _, count in ranked))

@@ -1,4 +1,4 @@
-"""The plan for reading one file."""
+"""The plan for reading one file, what a reader offers, and the errors that it may raise."""
 
 import csv
 import datetime as dt
@@ -10,16 +10,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 import fastexcel
+import polars as pl
 import pyarrow as pa
 
 from whenwhere.base.errors import UserError, summarised, summary_of
 from whenwhere.inputs.app_rules.matching import Rule
-from whenwhere.inputs.containers.layout import Layout
+from whenwhere.inputs.containers.layout import Layout, find_column
 from whenwhere.inputs.containers.streams import MalformedError
 from whenwhere.inputs.shapes import Shape
 
+# Some readers take a member of a zip, as well as a path.
+_File_contra = TypeVar("_File_contra", contravariant=True)
 UNREADABLE = (
     OSError,
     UnicodeDecodeError,
@@ -35,8 +39,8 @@ BROKEN = "is cut short or damaged"
 
 
 @dataclass(frozen=True)
-class Reading:
-    """Everything but a file's bytes that decides which rows come out of it."""
+class ReadPlan:
+    """A read plan is everything but a file's bytes that decides which rows come out of it."""
 
     shape: Shape
     format: str = "table"
@@ -57,19 +61,36 @@ class Reading:
     h3_resolution: int | None = None
     rules: tuple[Rule, ...] = ()
 
+    def unread_columns(self, header: tuple[str, ...]) -> dict[int, str]:
+        """Returns the named columns that are neither a field nor a constant, by position."""
+        used = {*self.fields.values(), *(find_column(header, name) for name in self.constants)}
+        return {
+            at: name.strip() for at, name in enumerate(header) if name.strip() and at not in used
+        }
+
 
 @dataclass(frozen=True)
 class InputFile:
-    """A file to read. `role` is the setting that names it, and `name` is how messages show it."""
+    """Holds a file to read, the setting that names it (`role`), and its `name` in messages."""
 
     role: str
     name: str
     path: Path
-    reading: Reading
+    plan: ReadPlan
+
+
+class Format(Protocol[_File_contra]):
+    """A format is a reader's module. To add one, write it and list it in `formats.FORMATS`."""
+
+    def recognises(self, path: _File_contra) -> bool:
+        """Returns whether a file is in this format, from its name and its first bytes."""
+
+    def read(self, path: _File_contra, plan: ReadPlan) -> Iterator[pl.DataFrame]:
+        """Yields `line` and any of the shape's columns, `problem`, `skipped` and `repeated`."""
 
 
 def stamp_of(path: Path) -> str:
-    """Changes whenever the file may have."""
+    """Returns a file's inode, size and times as a text that changes whenever the file may have."""
     status = path.stat()
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 

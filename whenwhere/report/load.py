@@ -11,10 +11,10 @@ from whenwhere.report.blocks import Block, Grid, Section, View, packed
 from whenwhere.report.built_tables import Tables
 from whenwhere.settings import MINUTES_PER_DAY
 
-_MOST_LOCATIONS, _MOST_IN_DETAIL, _FLOWS_AN_HOUR = 10_000, 500, 20
-_PAST_DAYS, _DAILY_DAYS, _MOST_ANOMALIES = 14, 365, 10_000
+MAX_LOCATIONS, MAX_LOCATIONS_IN_DETAIL, _FLOWS_AN_HOUR = 10_000, 500, 20
+_PAST_DAYS, _DAILY_DAYS, _MAX_ANOMALIES = 14, 365, 10_000
 # A number takes some five bytes. With short bins, fewer locations get their detail.
-_NUMBERS_IN_DETAIL = 1_000_000
+_MAX_NUMBERS_IN_DETAIL = 1_000_000
 _SLOTS = 48
 _ANOMALIES = (
     "A drop or a surge is a span in which one location was far from its usual load. `feed` is much "
@@ -23,11 +23,11 @@ _ANOMALIES = (
 
 
 def section(tables: Tables) -> Section:
-    """Empty without `location_load`."""
-    return Section("Load", [*_blocks(tables)] if tables.load_span else [])
+    """Returns the section on load, which is empty without `location_load`."""
+    return Section("Load", [*_section_blocks(tables)] if tables.load_span else [])
 
 
-def _blocks(tables: Tables) -> Iterator[Block]:
+def _section_blocks(tables: Tables) -> Iterator[Block]:
     yield View("load", _view(tables))
     if tables.has("load_forecast"):
         yield load_charts.coming_week(tables.ask("load/mean_forecast").lazy())
@@ -38,17 +38,19 @@ def _blocks(tables: Tables) -> Iterator[Block]:
 
 
 def _view(tables: Tables) -> dict[str, Any]:
+    """Returns the data of the interactive map: locations, typical hours, flows and anomalies."""
     measure, hours = tables.load_span["measure"], tables.typical_hours
     totals = hours.group_by("location_id").agg(pl.sum("total"))
     ranked = totals.sort("total", "location_id", descending=[True, False])["location_id"]
-    anomalies = _anomalies(tables)
+    anomalies = _largest_anomalies(tables)
     # Half of the detail goes to the largest anomalies, and the rest to the busiest locations.
     troubled = anomalies["location_id"].drop_nulls().unique(maintain_order=True)
-    troubled = troubled.head(_MOST_IN_DETAIL // 2)
-    is_shown = (pl.int_range(pl.len()) < _MOST_LOCATIONS) | pl.first().is_in(troubled.implode())
+    troubled = troubled.head(MAX_LOCATIONS_IN_DETAIL // 2)
+    is_shown = (pl.int_range(pl.len()) < MAX_LOCATIONS) | pl.first().is_in(troubled.implode())
     shown = ranked.to_frame().filter(is_shown).with_row_index("location")
     by_need = pl.concat(
-        ids.to_frame().with_row_index("turn") for ids in (troubled, ranked.head(_MOST_IN_DETAIL))
+        ids.to_frame().with_row_index("turn")
+        for ids in (troubled, ranked.head(MAX_LOCATIONS_IN_DETAIL))
     )
     wanted = by_need.sort("turn", maintain_order=True)["location_id"].unique(maintain_order=True)
     # Users cannot be added up, and a longer bin cannot be shared among its hours.
@@ -65,28 +67,28 @@ def _view(tables: Tables) -> dict[str, Any]:
         "allLocations": len(ranked),
         "slots": tables.slots["slot"].to_list(),
         "locations": packed(locations.drop("location").rename({"location_id": "id"})),
-        "flows": packed(_flows(tables, shown)),
+        "flows": packed(_flows_between_shown(tables, shown)),
         "anomalies": packed(
             anomalies.filter(pl.col("location").is_not_null() | pl.col("location_id").is_null())
             .drop("location_id")
             .with_columns(_rounded(pl.col("expected", "observed"), measure))
         ),
-        "hasAllAnomalies": len(anomalies) < _MOST_ANOMALIES,
+        "hasAllAnomalies": len(anomalies) < _MAX_ANOMALIES,
         **_detail(tables, wanted, shown),
     }
 
 
-def _anomalies(tables: Tables) -> pl.DataFrame:
+def _largest_anomalies(tables: Tables) -> pl.DataFrame:
     if tables.has("load_anomalies"):
-        return tables.ask("load/anomalies", most_of_each=20, most=_MOST_ANOMALIES)
+        return tables.ask("load/anomalies", max_per_location=20, max_rows=_MAX_ANOMALIES)
     return pl.DataFrame(schema={"location_id": str, "expected": float, "observed": float})
 
 
-def _flows(tables: Tables, shown: pl.DataFrame) -> pl.DataFrame:
+def _flows_between_shown(tables: Tables, shown: pl.DataFrame) -> pl.DataFrame:
     if not tables.has("hourly_flows"):
         return pl.DataFrame(schema={"slot": int})
     ids = shown["location_id"]
-    flows = tables.ask("load/flows", locations=ids.to_list(), most=_FLOWS_AN_HOUR)
+    flows = tables.ask("load/flows", locations=ids.to_list(), max_rows=_FLOWS_AN_HOUR)
     ends = {
         end: pl.col(f"{end}_id").replace_strict(ids, shown["location"], default=None)
         for end in ("origin", "destination")
@@ -95,13 +97,13 @@ def _flows(tables: Tables, shown: pl.DataFrame) -> pl.DataFrame:
 
 
 def _detail(tables: Tables, wanted: pl.Series, shown: pl.DataFrame) -> dict[str, Any]:
-    """The bins, dates and forecast of as many of the `wanted` locations as there is room for."""
+    """Returns the bins, dates and forecast of as many `wanted` locations as there is room for."""
     measure, last = tables.load_span["measure"], tables.load_span["last_date"]
     past_start, daily_start = (last - dt.timedelta(days - 1) for days in (_PAST_DAYS, _DAILY_DAYS))
     bins = tables.ask("load/past_bins", since=past_start, until=last)
     dates = tables.ask("load/dates", since=daily_start, until=last)
     numbers_each = len(bins) + len(dates) + 3 * 8 * MINUTES_PER_DAY // tables.bin_minutes
-    wanted = wanted.head(min(_MOST_IN_DETAIL, _NUMBERS_IN_DETAIL // numbers_each))
+    wanted = wanted.head(min(MAX_LOCATIONS_IN_DETAIL, _MAX_NUMBERS_IN_DETAIL // numbers_each))
     chosen = shown.filter(pl.col("location_id").is_in(wanted.implode()))
     terms = {"measure": measure, "locations": wanted.to_list()}
     past = tables.ask("load/past", since=past_start, **terms)
@@ -131,7 +133,7 @@ def _detail(tables: Tables, wanted: pl.Series, shown: pl.DataFrame) -> dict[str,
 def _series(
     locations: pl.DataFrame, axis: pl.DataFrame, rows: pl.DataFrame, measure: str, *others: str
 ) -> pl.DataFrame:
-    """For each location, a list of its amounts along the axis. One with no row is zero."""
+    """Returns for each location a list of its amounts along the axis, with 0 for a missing row."""
     key = ["location_id", *axis.columns]
     every = locations.select("location_id").join(axis, how="cross", maintain_order="left_right")
     amounts = every.join(rows, on=key, how="left", maintain_order="left")
@@ -143,6 +145,6 @@ def _series(
 
 
 def _rounded(amount: pl.Expr, measure: str) -> pl.Expr:
-    """Bytes become megabytes. Digits that no chart could show would only make the page larger."""
+    """Rounds amounts to the digits that a chart can show, and turns bytes into megabytes."""
     amount = amount.cast(pl.Float64) / (1e6 if measure == "bytes" else 1)
     return pl.when(amount >= 100).then(amount.round()).otherwise(amount.round_sig_figs(3).round(4))

@@ -6,9 +6,9 @@ import polars as pl
 
 from whenwhere.report import usage_charts
 from whenwhere.report.blocks import Block, Details, Section, View, packed
-from whenwhere.report.built_tables import Tables
+from whenwhere.report.built_tables import MAX_PATTERNS_SHOWN, Tables
 
-_MOST_PATTERNS, _LEAST_SHARE = 60, 0.002
+_MIN_SHARE = 0.002
 _LOCATIONS_OF_EACH, _APPS_OF_EACH = 100, 8
 _LEAD = (
     "A pattern is a time of day that everybody shares, at which each person has their own usual "
@@ -17,19 +17,19 @@ _LEAD = (
 
 
 def section(tables: Tables) -> Section:
-    """Empty without a fit."""
+    """Returns the section on patterns, which is empty without a fit."""
     if not tables.has("pattern_profiles", "user_patterns", "fit_sweeps"):
         return Section("Patterns", [])
-    return Section("Patterns", [*_blocks(tables)], _LEAD)
+    return Section("Patterns", [*_section_blocks(tables)], _LEAD)
 
 
-def _blocks(tables: Tables) -> Iterator[Block]:
-    listed = tables.ask("patterns/listed")
-    patterns = listed.filter(pl.col("share") >= _LEAST_SHARE).head(_MOST_PATTERNS)
+def _section_blocks(tables: Tables) -> Iterator[Block]:
+    listed = tables.patterns
+    patterns = listed.filter(pl.col("share") >= _MIN_SHARE).head(MAX_PATTERNS_SHOWN)
     is_shown = pl.col("pattern_id").is_in(patterns["pattern_id"].implode())
     hours = tables.ask("patterns/hours").filter(is_shown)
-    locations = tables.ask("patterns/items", side="location", most=_LOCATIONS_OF_EACH)
-    apps = tables.ask("patterns/items", side="app", most=_APPS_OF_EACH)
+    locations = tables.ask("patterns/items", side="location", max_rows=_LOCATIONS_OF_EACH)
+    apps = tables.ask("patterns/items", side="app", max_rows=_APPS_OF_EACH)
     locations = tables.with_positions(locations.filter(is_shown).rename({"id": "location_id"}))
     yield View(
         "patterns",

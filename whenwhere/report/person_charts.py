@@ -5,7 +5,7 @@ import polars as pl
 from whenwhere.report.vega_lite import HOURS, PALETTE, Chart, mark, name, number, panels, sized
 
 _WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
-_MOST_COLOURED = 5
+_MAX_COLOURED = 5
 _OTHER_PLACES = "Other places"
 # As `MODES` in `scripts/day.js` colours them.
 _MODES = {
@@ -20,10 +20,10 @@ _MODES = {
 
 
 def typical_week(half_hours: pl.DataFrame) -> Chart:
-    """Runs of half-hours with the same commonest place. Long ones bear its name."""
+    """Charts a week as runs of half-hours with one commonest place. Long runs bear its name."""
     hour, doing = pl.col("from_hour"), pl.col("doing")
     commonest = half_hours.group_by("doing").len().sort("len", "doing", descending=[True, False])
-    coloured = commonest["doing"].head(_MOST_COLOURED).to_list()
+    coloured = commonest["doing"].head(_MAX_COLOURED).to_list()
     is_new = (doing != doing.shift()) | (hour.diff() != 0.5)
     runs = (
         half_hours.group_by(
@@ -57,7 +57,7 @@ def typical_week(half_hours: pl.DataFrame) -> Chart:
 
 
 def distance_by_mode(months: pl.DataFrame) -> Chart:
-    """A panel for each mode, since one flight would flatten a year of walks on a shared scale."""
+    """Charts each month's distance in a panel for each mode, lest a flight flatten the walks."""
     modes = [mode for mode in _MODES if mode in months]
     rows = months.select("month", *modes).unpivot(index="month", value_name="km").drop_nulls()
     rows = rows.with_columns(

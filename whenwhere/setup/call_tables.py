@@ -62,11 +62,12 @@ def call_columns(
 
 
 def _named(sample: pl.DataFrame, pattern: str) -> list[str]:
+    """Returns the columns whose folded names match a pattern."""
     return [name for name in sample.columns if re.fullmatch(pattern, folded(name))]
 
 
 def _holding(sample: pl.DataFrame, pattern: str, words: Collection[str]) -> str | None:
-    """Returns the first column of such a name in which a fair share of the values are these."""
+    """Returns the first column of such a name in which over a fifth of the values are `words`."""
     for name in _named(sample, pattern):
         is_known = sample[name].drop_nulls().str.to_lowercase().is_in(list(words))
         if 5 * is_known.sum() > len(is_known):

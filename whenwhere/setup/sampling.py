@@ -14,7 +14,7 @@ from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout
 from whenwhere.inputs.parsing import dates
 from whenwhere.inputs.parsing.cleaning import IS_KEPT, clean_batches
-from whenwhere.inputs.reading import InputFile, Reading, about_file, is_broken
+from whenwhere.inputs.reading import InputFile, ReadPlan, about_file, is_broken
 from whenwhere.settings import FORMATS_WITHOUT_POSITIONS
 from whenwhere.setup.columns import positions
 from whenwhere.setup.groups import Group
@@ -26,26 +26,26 @@ _POSITIONS = pl.Schema(dict.fromkeys(shapes.POSITION, pl.Float64()))
 
 
 def sample_positions(groups: Sequence[Group], encoding: str) -> pl.DataFrame:
-    """Some positions from any file."""
-    parts = [part for group in groups for part in _positions(group, encoding)]
+    """Returns a sample of `latitude` and `longitude` from every group that has positions."""
+    parts = [part for group in groups for part in _positions_of_group(group, encoding)]
     return pl.concat([pl.DataFrame(schema=_POSITIONS), *parts])
 
 
-def _positions(group: Group, encoding: str) -> Iterator[pl.DataFrame]:
+def _positions_of_group(group: Group, encoding: str) -> Iterator[pl.DataFrame]:
     if group.format == "table" and group.columns.keys() >= set(shapes.POSITION):
         yield positions(group.sample, group.columns)
     elif group.kind == "sensors" and group.format not in ("table", *FORMATS_WITHOUT_POSITIONS):
         layout = Layout(encoding=encoding)
-        reading = Reading(shapes.SENSOR_LOG, group.format, layout, constants={"user_id": "any"})
+        plan = ReadPlan(shapes.SENSOR_LOG, group.format, layout, constants={"user_id": "any"})
         for path in group.files[:: len(group.files) // _FILES_SAMPLED + 1]:
             with _unless_broken(path):
-                for batch in itertools.islice(clean_batches(path, reading), 1):
+                for batch in itertools.islice(clean_batches(path, plan), 1):
                     yield batch.filter(IS_KEPT).select(shapes.POSITION).drop_nulls()
 
 
 @contextmanager
 def _unless_broken(name: str | Path) -> Iterator[None]:
-    """A sample can do without a broken file, which a run names."""
+    """Ignores the error of a broken file, which a sample can do without and a run will name."""
     try:
         with about_file(name):
             yield
@@ -55,11 +55,11 @@ def _unless_broken(name: str | Path) -> Iterator[None]:
 
 
 def sample_period_minutes(files: Sequence[InputFile]) -> int | None:
-    """How often some locations report, in the first files of a log of totals."""
+    """Returns how often locations report, from the first files of a log of totals."""
     parts = []
     for file in files[:_FILES_SAMPLED]:
         with _unless_broken(file.name):
-            for batch in clean_batches(file.path, file.reading):
+            for batch in clean_batches(file.path, file.plan):
                 parts.append(batch.filter(IS_KEPT).select("location_id", "local_time"))
                 if sum(map(len, parts)) > _ROWS_OF_TOTALS:
                     return period_minutes(pl.concat(parts).lazy())
@@ -67,7 +67,7 @@ def sample_period_minutes(files: Sequence[InputFile]) -> int | None:
 
 
 def propose_time_format(group: Group, encoding: str) -> str | None:
-    """For dates such as 3/4/2012, so that a later file that cannot settle them is read alike."""
+    """Returns a format for dates such as 3/4/2012, so that later files are read alike, or None."""
     column = group.columns["time"]
     example: str = group.sample[column].drop_nulls()[0]
     date = dates.YEAR_LAST.match(example)

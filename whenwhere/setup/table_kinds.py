@@ -23,7 +23,7 @@ from whenwhere.setup.path_words import SENSOR_WORDS
 
 
 def as_table(path: Path, sample: pl.DataFrame, options: Options) -> Group | str:
-    """A group with no files yet, or why the table is of no kind that is read."""
+    """Returns the group of a plain table, still without files, or why it is of no known kind."""
     ignored = [name for name in sample.columns if folded(name) in map(folded, options.ignore)]
     sample = sample.drop(ignored)
     if corrections := guessing.guess_corrections(path, sample):
@@ -61,6 +61,7 @@ def as_table(path: Path, sample: pl.DataFrame, options: Options) -> Group | str:
 def _operators_shape(
     sample: pl.DataFrame, columns: dict[str, str], times: dict[str, pl.DataFrame], options: Options
 ) -> Shape | None:
+    """Returns `CALL_LOG` or `TOTALS` if a table is an operator's, and options do not deny it."""
     is_other_log = columns.keys() & {"app_id", "sensor", *REQUEST} or (
         columns.keys() >= {"category", "user_id"}
     )
@@ -73,7 +74,8 @@ def _operators_shape(
 
 
 def _find_app_events(group: Group, options: Options) -> None:
-    """Words are understood wherever they stand, but a column of codes is best named."""
+    """Adds the column of event kinds to a group, if it was chosen or holds Android's codes."""
+    # Words are understood wherever they stand, but a column of codes is best named.
     header = group.sample.columns
     chosen = find_column(header, options.columns.get(app_events.EVENT_TYPE, ""))
     has_apps = group.kind == "usage" or group.sensor in ("app", None)
@@ -91,7 +93,8 @@ def _find_app_events(group: Group, options: Options) -> None:
 def _as_calls(
     path: Path, sample: pl.DataFrame, columns: dict[str, str], options: Options
 ) -> Group | None:
-    """`--sensor cell` says that call records are a lifelog, and their cells are read too."""
+    """Returns the group of a table of calls or messages, or None for any other table."""
+    # `--sensor cell` says that call records are a lifelog, and their cells are read too.
     given = options.sensor if options.sensor in calls.SENSORS else None
     if options.sensor not in (None, "cell", given):
         return None
@@ -116,6 +119,7 @@ def _as_calls(
 
 
 def _as_log(path: Path, columns: dict[str, str], options: Options) -> Group | str:
+    """Returns the group of a usage or sensor log, or why a table with times is neither."""
     overruled = {"sensor": options.sensor, "user_id": options.user}
     columns = {ours: name for ours, name in columns.items() if not overruled.get(ours)}
     has_position = columns.keys() >= set(POSITION)
@@ -149,7 +153,7 @@ def _as_log(path: Path, columns: dict[str, str], options: Options) -> Group | st
 
 
 def named_sensor(name: str) -> str | None:
-    """The sensor that a file's or a column's name speaks of."""
+    """Returns the sensor that a file's or a column's name speaks of, if any."""
     for sensor, words in SENSOR_WORDS.items():
         if re.search(rf"(?<![a-z])({words})(?![a-z])", name.lower()):
             return sensor
@@ -157,6 +161,7 @@ def named_sensor(name: str) -> str | None:
 
 
 def _as_side_table(sample: pl.DataFrame, columns: dict[str, str]) -> Group | str:
+    """Returns the group of a side table, or why a table without times is none."""
     names, position = columns.keys(), set(POSITION)
     others = set(sample.columns) - {columns.get("location_id")}
     is_about_time = any(re.search("time|date|hour|day", folded(name)) for name in sample.columns)
@@ -182,13 +187,14 @@ def _as_side_table(sample: pl.DataFrame, columns: dict[str, str]) -> Group | str
 
 
 def _group(kind: str, columns: Mapping[str, str], shape: Shape | None = None) -> Group:
+    """Returns a group of plain tables without files yet, with the columns that its shape has."""
     ours = (shape or SHAPES[kind]).columns
     read = {name: columns[name] for name in ours if name in columns}
     return Group(kind, "table", [], read, shape=shape)
 
 
 def may_be_call_records(group: Group, options: Options) -> bool:
-    """Whether a table of cells could be an operator's records, and the user has left that open."""
+    """Returns whether a table of cells could be an operator's, and the user left that open."""
     has_towers = (group.sensor == "cell" or group.has_calls) and "location_id" in group.guessed
     is_open = not options.sensor and options.expected != "sensors"
     return has_towers and is_open and "user_id" in group.columns and "rssi" not in group.columns

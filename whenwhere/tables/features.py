@@ -7,6 +7,7 @@ from whenwhere.tables.schema import (
     INTEGER,
     LOCAL_DATE,
     LOCAL_TIME,
+    NAMED_TEXTS,
     REAL,
     TEXT,
     USER_ID,
@@ -16,6 +17,7 @@ from whenwhere.tables.schema import (
 
 
 def _measure(name: str, dtype: pl.DataType, description: str) -> Column:
+    """Declares the column of a measure, which is null where it was not observed."""
     return Column(name, dtype, description, nullable=True)
 
 
@@ -143,11 +145,7 @@ SURVEY_FEATURES = Table(
         LOCAL_TIME,
         LOCAL_DATE,
         _START,
-        _measure(
-            "answers",
-            pl.List(pl.Struct({"name": TEXT, "value": TEXT})),
-            "The survey's other columns.",
-        ),
+        _measure("answers", NAMED_TEXTS, "The survey's other columns."),
         *_LONG_MEASURES,
     ),
 )

@@ -8,7 +8,7 @@ _PACKED_BITS = 12
 
 
 class Beats:
-    """The strap counts ticks of its own. A message with a `timestamp` ties them to the clock."""
+    """Dates a strap's beats. It counts its own ticks, which a `timestamp` ties to the clock."""
 
     def __init__(self) -> None:
         self._anchor_s: float | None = None
@@ -37,4 +37,5 @@ class Beats:
 
 
 def _many(value: Any) -> tuple[Any, ...]:  # noqa: ANN401
+    """Returns a field as a tuple, whether it has no value, one or several."""
     return () if value is None else tuple(value) if isinstance(value, tuple | bytes) else (value,)

@@ -11,7 +11,7 @@ from whenwhere.inputs.parsing.numbers import parse_numbers
 from whenwhere.inputs.parsing.times import parse_times
 
 _RINGING, _CONNECTED, _DIALLING, _ENDED = 1, 2, 3, 4
-_LONGEST_RING_S = 300
+_MAX_RING_S = 300
 _SAME_MOMENT_S = 2
 # An iPhone does not tell who called. Its trace is an id of the one call, and so no contact.
 _CALL_ID = r"(?i)^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"
@@ -21,7 +21,7 @@ _IS_OPENING = _STATE.is_in([_RINGING, _DIALLING])
 
 
 def merged(rows: pl.DataFrame) -> pl.DataFrame:
-    """Each iPhone's call as Android would log it, on its first row. Its other rows are skipped."""
+    """Puts each iPhone's call on its first row, as Android would log it, and skips its others."""
     missing = (name for name in ("value", "duration_s") if name not in rows)
     rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in missing)
     rows = rows.join(_calls(_states(rows)), on="line", how="left", maintain_order="left")
@@ -35,7 +35,7 @@ def merged(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _states(rows: pl.DataFrame) -> pl.DataFrame:
-    """In order, each with the number of the `call` that it is part of if the phone is an iPhone."""
+    """Returns the rows in order, each with the `call` it is part of if the phone is an iPhone."""
     clock = parse_times(rows["time"].str.strip_chars(), None, lambda: True)["clock"]
     states = rows.select(
         "line",
@@ -57,7 +57,7 @@ def _states(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _calls(states: pl.DataFrame) -> pl.DataFrame:
-    """For each `line` of an iPhone, what its call was."""
+    """Returns for each `line` of an iPhone its call's direction and length, and if it is first."""
     is_connected = _STATE == _CONNECTED
     calls = (
         states.filter(~pl.col("is_repeat"))
@@ -76,7 +76,7 @@ def _calls(states: pl.DataFrame) -> pl.DataFrame:
         )
     )
     opened, answered, ended = pl.col("opened"), pl.col("answered"), pl.col("ended")
-    is_whole = opened & ended & (pl.col("opening_s") == 0) & (pl.col("ring_s") <= _LONGEST_RING_S)
+    is_whole = opened & ended & (pl.col("opening_s") == 0) & (pl.col("ring_s") <= _MAX_RING_S)
     # On Android, a missed call and its voicemail have the codes of a call that nobody took.
     is_timed_as_states = (pl.col("ring_s") - pl.col("stated_ring_s")).abs() <= _SAME_MOMENT_S
     for_iphone = (is_whole & (answered | ~pl.col("dialled") | is_timed_as_states)).sum()

@@ -17,7 +17,7 @@ from whenwhere.inputs.discovery.misfits import WrongColumnsError
 from whenwhere.inputs.formats.known_tables import PERSON
 from whenwhere.inputs.parsing import app_events, attributes, calls, headers, marks
 from whenwhere.inputs.parsing.stated_zones import OFFSET_COLUMN, ZONE_COLUMN
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 from whenwhere.inputs.shapes import Shape, match_header
 from whenwhere.settings import Source
 
@@ -42,35 +42,35 @@ _QUALIFIERS = {
 
 
 def recognises(path: Path) -> bool:
-    """Goes by the suffix alone, but leaves out prose such as a README."""
+    """Returns whether a file has a table's suffix, and is not prose such as a README."""
     return content_suffix(path) in tables.SUFFIXES and not _PROSE.fullmatch(path.name)
 
 
 def is_qualifier(name: str) -> bool:
-    """Whether a column gives the zone of a time or the side of a coordinate."""
+    """Returns whether a column gives the zone of a time or the side of a coordinate."""
     return any(pattern.fullmatch(folded(name)) for _, pattern in _QUALIFIERS.values())
 
 
-def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
-    """Yields the columns that `plan` matched, from whichever container holds them."""
-    fields, header = reading.fields, reading.layout.header
-    if reading.shape is shapes.SENSOR_LOG and (nested := tables.nested_columns(path)):
+def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
+    """Yields the columns that `plan_file` matched, from whichever container holds them."""
+    fields, header = plan.fields, plan.layout.header
+    if plan.shape is shapes.SENSOR_LOG and (nested := tables.nested_columns(path)):
         # Nobody asked for a column that is only named like a mark, so it is no cause to refuse.
-        ours = reading.shape.columns
+        ours = plan.shape.columns
         fields = {
             name: at for name, at in fields.items() if name in ours or header[at] not in nested
         }
-    return tables.read_batches(path, reading.layout, fields)
+    return tables.read_batches(path, plan.layout, fields)
 
 
-def plan(path: Path, shape: Shape, source: Source, constants: dict[str, str]) -> Reading:
-    """Finds the header and matches it to the shape."""
+def plan_file(path: Path, shape: Shape, source: Source, constants: dict[str, str]) -> ReadPlan:
+    """Returns the plan for reading a table: finds its header, and matches it to the shape."""
     layout = find_layout(path, shape, source)
     return match_layout(layout, tables.has_rows_with_own_keys(path), shape, source, constants)
 
 
 def find_layout(path: Path, shape: Shape, source: Source) -> Layout:
-    """The part of `plan` that opens the file."""
+    """Opens a table to find its header. Raises for prose such as a README."""
     if _PROSE.fullmatch(path.name):
         raise UnknownFileError(impersonal("is not a table."))
     wanted = [*shape.columns, *source.columns.values(), "location_id"]
@@ -79,10 +79,13 @@ def find_layout(path: Path, shape: Shape, source: Source) -> Layout:
 
 def match_layout(
     layout: Layout, has_own_keys: bool, shape: Shape, source: Source, constants: dict[str, str]
-) -> Reading:
-    """The rest of `plan`. With `has_own_keys`, a later row may bring a new column."""
+) -> ReadPlan:
+    """Returns the plan for reading a table with this header. Raises if it lacks a column.
+
+    With `has_own_keys`, a later row may bring a new column.
+    """
     if not layout.header:
-        return Reading(shape)
+        return ReadPlan(shape)
     if shape is shapes.POI_POINTS:
         shape = _poi_shape(layout, source)
     ignored = set(map(folded, getattr(source, "ignore_columns", ())))
@@ -100,24 +103,26 @@ def match_layout(
     has_events = shape.is_log and shape not in (shapes.CALL_LOG, shapes.TOTALS)
     events = columns.pop(app_events.EVENT_TYPE, None) if has_events else None
     try:
-        fields = match_header(_needs(shape, header, source), header, columns, supplied=constants)
+        fields = match_header(
+            _relaxed_for_calls(shape, header, source), header, columns, supplied=constants
+        )
         if shape is shapes.SENSOR_LOG:
             fields |= _sensor_fields(header, fields)
         if has_events:
             fields |= _event_fields(header, fields, events)
     except UserError as error:
         raise WrongColumnsError(error.args[0], layout.header) from error
-    reading = Reading(shape, layout=layout, fields=fields, constants=constants)
+    plan = ReadPlan(shape, layout=layout, fields=fields, constants=constants)
     if shape is shapes.WIDE_POI_COUNTS:
-        reading = _with_category_columns(reading)
-    reading = _with_statements(reading, header)
+        plan = _with_category_columns(plan)
+    plan = _with_stated_zones_and_units(plan, header)
     if shape in usage_kinds.LACKING:
-        _refuse_unknown_columns(reading, header)
-    return attributes.with_other_columns(reading) if shape.keeps_others else reading
+        _refuse_unknown_columns(plan, header)
+    return attributes.with_other_columns(plan) if shape.keeps_others else plan
 
 
-def _needs(shape: Shape, header: tuple[str, ...], source: Source) -> Shape:
-    """A log of calls that was stripped of its contacts still has their directions."""
+def _relaxed_for_calls(shape: Shape, header: tuple[str, ...], source: Source) -> Shape:
+    """Returns the shape, relaxed so that calls stripped of contacts need only a `direction`."""
     has_cells = any(calls.CELL_COLUMN.fullmatch(folded(name)) for name in header)
     sensor = getattr(source, "sensor", None)
     is_calls = sensor in calls.SENSORS if sensor else has_cells
@@ -139,25 +144,22 @@ def _sensor_fields(header: tuple[str, ...], fields: dict[str, int]) -> dict[str,
     return found
 
 
-def _refuse_unknown_columns(reading: Reading, header: tuple[str, ...]) -> None:
-    """A log lacks users, apps or locations only if none of its columns could hold them."""
-    used = {*reading.fields.values(), *(find_column(header, name) for name in reading.constants)}
-    if unknown := [
-        name.strip() for at, name in enumerate(header) if name.strip() and at not in used
-    ]:
-        doubt, lacking = usage_kinds.name_doubt(reading.shape, unknown)
+def _refuse_unknown_columns(plan: ReadPlan, header: tuple[str, ...]) -> None:
+    """Raises if a log without users, apps or locations has a column that could hold them."""
+    if unknown := list(plan.unread_columns(header).values()):
+        doubt, lacking = usage_kinds.name_doubt(plan.shape, unknown)
         rules = ", or usage.rules finds it from a host" if lacking == "app_id" else ""
+        names = json.dumps(unknown[: shapes.MAX_COLUMNS_NAMED], ensure_ascii=False)
         message = (
             f'{doubt} In the settings, `columns = {{ {lacking} = "..." }}` names the right one'
-            f"{rules}. If there is none, add "
-            f"`ignore_columns = {json.dumps(unknown[:40], ensure_ascii=False)}`."
+            f"{rules}. If there is none, add `ignore_columns = {names}`."
         )
         summary = shapes.lacks_column(lacking)
-        raise WrongColumnsError(summarised(message, summary), reading.layout.header)
+        raise WrongColumnsError(summarised(message, summary), plan.layout.header)
 
 
 def _qualified_columns(shape: Shape, layout: Layout) -> dict[str, str]:
-    """Our columns that the file has only with a zone or a unit in their name."""
+    """Returns the file's name for each of our columns that it has only with a zone or a unit."""
     found = {}
     for ours in shape.columns:
         names = [name for name in layout.header if headers.plain_name(ours, name) == folded(ours)]
@@ -169,6 +171,7 @@ def _qualified_columns(shape: Shape, layout: Layout) -> dict[str, str]:
 def _event_fields(
     header: tuple[str, ...], fields: dict[str, int], name: str | None
 ) -> dict[str, int]:
+    """Returns the columns that hold the kind of event: the one `name`d, or any named like it."""
     if name is None:
         return app_events.event_fields(header, list(fields.values()))
     if (at := find_column(header, name)) is None:
@@ -177,9 +180,9 @@ def _event_fields(
     return {app_events.EVENT_TYPE: at}
 
 
-def _with_statements(reading: Reading, header: tuple[str, ...]) -> Reading:
+def _with_stated_zones_and_units(plan: ReadPlan, header: tuple[str, ...]) -> ReadPlan:
     """Adds what the header and the other columns say of our columns' zones and units."""
-    names = {ours: header[at] for ours, at in reading.fields.items()}
+    names = {ours: header[at] for ours, at in plan.fields.items()}
     zones = {
         ours: zone
         for ours, name in names.items()
@@ -198,11 +201,11 @@ def _with_statements(reading: Reading, header: tuple[str, ...]) -> Reading:
         for at, name in enumerate(header)
         if qualified in names and pattern.fullmatch(folded(name))
     }
-    return replace(reading, fields=reading.fields | qualifiers, zones=zones, scales=scales)
+    return replace(plan, fields=plan.fields | qualifiers, zones=zones, scales=scales)
 
 
 def _is_one_persons(layout: Layout, source: Source) -> bool:
-    """Any column that may name people must be mapped, or they would be merged into one."""
+    """Returns whether no column may name people. Any that may must be mapped, lest they merge."""
     unmapped = {folded(name) for name in layout.header} - set(map(folded, source.columns.values()))
     names_people = any(
         PERSON_COLUMN.fullmatch(name) or _OTHER_ID.fullmatch(name) for name in unmapped
@@ -211,7 +214,7 @@ def _is_one_persons(layout: Layout, source: Source) -> bool:
 
 
 def _with_keys_of_later_rows(layout: Layout, columns: dict[str, str]) -> Layout:
-    """A sensor that first reports late in the file brings keys that the first rows lack."""
+    """Adds the keys that a sensor would bring if it first reported late in the file."""
     some_sensors = ("value", *shapes.POSITION, *shapes.SENSOR_LOG.optional)
     keys = [columns.get(name, name) for name in some_sensors]
     unseen = [key for key in keys if find_column(layout.header, key) is None]
@@ -219,6 +222,7 @@ def _with_keys_of_later_rows(layout: Layout, columns: dict[str, str]) -> Layout:
 
 
 def _poi_shape(layout: Layout, source: Source) -> Shape:
+    """Returns the shape of a table of POIs: points, counts in rows or counts in columns."""
     given = _qualified_columns(shapes.POI_POINTS, layout) | source.columns
 
     def has(name: str) -> bool:
@@ -229,18 +233,14 @@ def _poi_shape(layout: Layout, source: Source) -> Shape:
     return shapes.POI_COUNTS if has("category") else shapes.WIDE_POI_COUNTS
 
 
-def _with_category_columns(reading: Reading) -> Reading:
-    others = {
-        at: name.strip()
-        for at, name in enumerate(reading.layout.header)
-        if name.strip() and at not in reading.fields.values()
-    }
+def _with_category_columns(plan: ReadPlan) -> ReadPlan:
+    others = plan.unread_columns(plan.layout.header)
     if not others:
         raise UserError(
             impersonal("has neither a column 'category' nor a column of counts for each category.")
         )
     return replace(
-        reading,
-        fields=reading.fields | {f"count_{at}": at for at in others},
+        plan,
+        fields=plan.fields | {f"count_{at}": at for at in others},
         categories={f"count_{at}": name for at, name in others.items()},
     )

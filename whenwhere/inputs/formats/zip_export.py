@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Protocol
 
 import polars as pl
 
@@ -22,20 +21,9 @@ from whenwhere.inputs.formats import (
     polarsteps,
     tcx,
 )
-from whenwhere.inputs.reading import UNREADABLE, Reading, file_error, is_broken
+from whenwhere.inputs.reading import UNREADABLE, Format, ReadPlan, file_error, is_broken
 
-
-class MemberFormat(Protocol):
-    """A reader that takes a member of a zip as it does a file."""
-
-    def recognises(self, path: File) -> bool:
-        """From the name and the first bytes."""
-
-    def read(self, path: File, reading: Reading) -> Iterator[pl.DataFrame]:
-        """Batches of `line`, `skipped` and any of a sensor log's columns."""
-
-
-PERSONAL_FORMATS: dict[str, MemberFormat] = {
+PERSONAL_FORMATS: dict[str, Format[File]] = {
     "google_timeline": google_timeline,
     "gpx": gpx,
     "geojson": geojson,
@@ -55,22 +43,22 @@ _ROWS_AT_ONCE = 100_000
 
 
 def recognises(path: Path) -> bool:
-    """Whether any member is in a personal format, or is too broken to tell."""
+    """Returns whether a file is a zip with a member in a personal format, or a broken one."""
     return path.suffix.lower() == ".zip" and next(_members(path), None) is not None
 
 
 def recognised_members(path: Path) -> Iterator[tuple[Member, str]]:
-    """Each member that is read, with the name of its format."""
+    """Yields each member of a zip that is read, with the name of its format."""
     return ((member, name) for member, name in _members(path) if isinstance(name, str))
 
 
-def read(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
-    """The rows of small members are yielded together, since a batch has a cost of its own."""
+def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
+    """Yields the rows of a zip's members. Small ones share a batch, which has its own cost."""
     waiting: list[pl.DataFrame] = []
     waiting_rows = last_line = 0
     for member, name in _members(path):
         lines_before, line = last_line, pl.col("line")
-        for batch in _batches(member, name, reading):
+        for batch in _batches(member, name, plan):
             texts = pl.exclude("line", "skipped").cast(pl.String)
             numbered = pl.when(line != NO_LINE).then(line + lines_before).otherwise(line)
             waiting.append(batch.with_columns(texts, numbered))
@@ -96,10 +84,11 @@ def _members(path: Path) -> Iterator[tuple[Member, str | pl.DataFrame]]:
             yield member, _left_out(member, error)
 
 
-def _batches(member: Member, name: str | pl.DataFrame, reading: Reading) -> Iterator[pl.DataFrame]:
+def _batches(member: Member, name: str | pl.DataFrame, plan: ReadPlan) -> Iterator[pl.DataFrame]:
+    """Yields the rows of one member or, if it is broken, the one row that says so."""
     try:
         if isinstance(name, str):
-            yield from held_to_the_end(PERSONAL_FORMATS[name].read(member, reading))
+            yield from held_to_the_end(PERSONAL_FORMATS[name].read(member, plan))
         else:
             yield name
     except (UserError, *UNREADABLE) as error:

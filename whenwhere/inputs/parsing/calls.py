@@ -6,9 +6,9 @@ import polars as pl
 
 from whenwhere.inputs.containers.layout import folded
 from whenwhere.inputs.formats import android_codes
-from whenwhere.inputs.formats.known_tables import PADDING
+from whenwhere.inputs.formats.known_tables import PADDING, TOWER
 from whenwhere.inputs.parsing.numbers import is_absent
-from whenwhere.inputs.reading import Reading
+from whenwhere.inputs.reading import ReadPlan
 
 SENSORS = ("call", "sms")
 KINDS = {
@@ -16,14 +16,14 @@ KINDS = {
     **dict.fromkeys(("sms", "text", "mms", "message"), "sms"),
 }
 """The sensor of each word that such a table has for a kind of contact."""
-CELL_COLUMN = re.compile(r"(tower|cell|base|basestation|bs|site|sector|antenna)(id)?|locationid")
+CELL_COLUMN = re.compile(f"{TOWER}|locationid")
 ANDROIDS_TYPE = re.compile(r"(call|message)?type")
 _SENSOR = pl.col("sensor")
 
 
-def with_whereabouts(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+def with_whereabouts(rows: pl.DataFrame, plan: ReadPlan) -> pl.DataFrame:
     """Names the kinds and directions of a table's contacts, and gives their cells rows too."""
-    rows = _in_our_words(rows, reading)
+    rows = _in_our_words(rows, plan)
     is_contact = _SENSOR.is_in(SENSORS)
     if not rows.select(is_contact.any()).item():
         return rows
@@ -43,10 +43,11 @@ def with_whereabouts(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     return pl.concat([rows, whereabouts]).sort("batch", "line", maintain_order=True)
 
 
-def _in_our_words(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
-    """In a column that is called `sensor`, a word such as `text` may be a sensor of its own."""
-    header = reading.layout.header
-    names = {ours: folded(header[at]) for ours, at in reading.fields.items()}
+def _in_our_words(rows: pl.DataFrame, plan: ReadPlan) -> pl.DataFrame:
+    """Turns a table's words for calls and messages, and Android's directions, into ours."""
+    # In a column that is called `sensor`, a word such as `text` may be a sensor of its own.
+    header = plan.layout.header
+    names = {ours: folded(header[at]) for ours, at in plan.fields.items()}
     if "direction" in names or names.get("sensor", "sensor") != "sensor":
         rows = rows.with_columns(_SENSOR.replace(KINDS))
     if ANDROIDS_TYPE.fullmatch(names.get("direction", "")):

@@ -22,7 +22,7 @@ from whenwhere.inputs.containers.holding import held_to_the_end
 from whenwhere.inputs.formats import FORMATS, beiwe
 from whenwhere.inputs.formats.zip_export import PERSONAL_FORMATS
 from whenwhere.inputs.parsing.cleaning import clean, clean_batches
-from whenwhere.inputs.reading import InputFile, Reading, about_file, is_broken
+from whenwhere.inputs.reading import InputFile, ReadPlan, about_file, is_broken
 
 # No line of such a file can pass the limit.
 _SMALL_BYTES = limits.LINE_BYTES
@@ -30,14 +30,14 @@ _BYTES_AT_ONCE = 8 << 20
 
 
 class _NeedsWholeFileError(Exception):
-    """Only all the rows of one file can settle the order of its days and months."""
+    """Signals that only all the rows of one file can settle the order of its days and months."""
 
 
 @dataclass
 class _Alike:
-    """Batches of text that are read in one way, but for the constants of their files."""
+    """Holds batches of text that are read in one way, but for the constants of their files."""
 
-    reading: Reading
+    plan: ReadPlan
     # Only those that have been parsed already have columns.
     schema: pl.Schema | None
     positions: list[int] = field(default_factory=list)
@@ -46,7 +46,7 @@ class _Alike:
 
 
 def clean_files(files: Sequence[InputFile]) -> Iterator[pl.DataFrame]:
-    """Cleaned batches in the order of the files, each row with its file's `position` among them.
+    """Yields cleaned batches in the files' order, each row with its file's `position`.
 
     The files are of one shape. An error names the first file that has one.
     """
@@ -60,41 +60,42 @@ def clean_files(files: Sequence[InputFile]) -> Iterator[pl.DataFrame]:
             size = sum(map(len, text)) if isinstance(text, list) else text.estimated_size()
             waiting_bytes += int(size)
         if waiting and (text is None or waiting_bytes > _BYTES_AT_ONCE):
-            yield from _together(files, waiting)
+            yield from _clean_together(files, waiting)
             waiting, waiting_bytes = {}, 0
         if text is None:
-            yield from _alone(file, position)
-    yield from _together(files, waiting)
+            yield from _clean_alone(file, position)
+    yield from _clean_together(files, waiting)
 
 
 def _with_columns_found(file: InputFile) -> InputFile:
-    """Beiwe has a file for every hour, so their lines are parsed together, as plain tables' are."""
+    """Finds a Beiwe file's columns, so that its many hourly files can be parsed together."""
     with suppress(UserError), about_file(file.name):
-        if file.reading.format == "beiwe":
-            return replace(file, reading=beiwe.with_columns_found(file.path, file.reading))
+        if file.plan.format == "beiwe":
+            return replace(file, plan=beiwe.with_columns_found(file.path, file.plan))
     return file
 
 
-def _alone(file: InputFile, position: int) -> Iterator[pl.DataFrame]:
-    """An error in what is done with a batch, such as a full disk, is not put down to the file."""
+def _clean_alone(file: InputFile, position: int) -> Iterator[pl.DataFrame]:
+    """Yields the cleaned batches of one file, or one rejected row if it is a broken log."""
+    # An error in what is done with a batch, such as a full disk, is not put down to the file.
     batches = _checked_batches(file)
     try:
         first = [*itertools.islice(batches, 1)]
     except UserError as error:
         # A side table has no history, so half of its files must not take the place of all.
-        if not (file.reading.shape.is_log and is_broken(error)):
+        if not (file.plan.shape.is_log and is_broken(error)):
             raise
         row = broken_part(str(error).removeprefix(f"{file.name} ")).with_columns(batch=0)
-        first = [clean(row, file.reading, _refuse_to_settle).drop("batch")]
+        first = [clean(row, file.plan, _refuse_to_settle).drop("batch")]
     for batch in itertools.chain(first, batches):
         yield batch.with_columns(position=pl.lit(position, pl.Int64))
 
 
 def _checked_batches(file: InputFile) -> Iterator[pl.DataFrame]:
-    """A file that is cut short raises before its first batch, if its kind of file can show that."""
+    """Yields a file's cleaned batches, but first raises if it can be seen to be cut short."""
     with about_file(file.name, file.role):
-        batches = clean_batches(file.path, file.reading)
-        if file.reading.format in PERSONAL_FORMATS:
+        batches = clean_batches(file.path, file.plan)
+        if file.plan.format in PERSONAL_FORMATS:
             batches = held_to_the_end(batches)
         else:
             # A table may be far too large to hold, and unpacking it is the least of the work.
@@ -103,8 +104,8 @@ def _checked_batches(file: InputFile) -> Iterator[pl.DataFrame]:
 
 
 def _may_end_within_a_line(file: InputFile) -> bool:
-    """Returns whether it is a usage log in plain text whose last line has no line break."""
-    shape, path = file.reading.shape, file.path
+    """Returns whether a file is a usage log in plain text whose last line has no line break."""
+    shape, path = file.plan.shape, file.path
     is_usage = shape.is_log and shape is not shapes.SENSOR_LOG
     if not (is_usage and tables.is_text(path)) or streams.is_compressed(path):
         return False
@@ -115,7 +116,7 @@ def _may_end_within_a_line(file: InputFile) -> bool:
 
 
 def _with_cut_end_named(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Many programs leave the last line open, so only one that is broken too shows a cut."""
+    """Names a rejected last line as cut short. A good one is fine: many programs leave it open."""
     is_cut = (pl.col("line") == pl.max("line")) & pl.col("reason").is_not_null()
     reason = pl.when(is_cut).then(pl.lit(ENDS_WITHIN_A_LINE)).otherwise("reason")
     for batch, following in itertools.pairwise(itertools.chain(batches, [pl.DataFrame()])):
@@ -123,55 +124,56 @@ def _with_cut_end_named(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFram
 
 
 def _small_text(file: InputFile) -> list[bytes] | pl.DataFrame | None:
-    """Its lines, or its one batch of text. A file with a fault is left to be read alone."""
-    reading = file.reading
+    """Returns a small file's lines or its one batch of text, or None if it must be read alone."""
+    plan = file.plan
     with suppress(UserError), about_file(file.name):
-        if not reading.shape.is_log or file.path.stat().st_size > _SMALL_BYTES:
+        if not plan.shape.is_log or file.path.stat().st_size > _SMALL_BYTES:
             return None
         if _may_end_within_a_line(file):
             return None
-        if reading.layout.header and tables.is_delimited(file.path):
-            return delimited.row_lines(file.path, reading.layout, _SMALL_BYTES)
-        batches = filter(len, FORMATS[reading.format].read(file.path, reading))
+        if plan.layout.header and tables.is_delimited(file.path):
+            return delimited.row_lines(file.path, plan.layout, _SMALL_BYTES)
+        batches = filter(len, FORMATS[plan.format].read(file.path, plan))
         first = next(batches, None)
         return first if next(batches, None) is None else None
     return None
 
 
-def _together(
+def _clean_together(
     files: Sequence[InputFile], texts: dict[int, list[bytes] | pl.DataFrame]
 ) -> Iterator[pl.DataFrame]:
+    """Yields the cleaned rows of small files as one batch or, if that fails, file by file."""
     kinds: list[_Alike] = []
     for position, text in texts.items():
-        reading = files[position].reading
-        reading = replace(reading, constants=dict.fromkeys(reading.constants, ""))
+        plan = files[position].plan
+        plan = replace(plan, constants=dict.fromkeys(plan.constants, ""))
         schema = text.schema if isinstance(text, pl.DataFrame) else None
-        alike = next((k for k in kinds if (k.reading, k.schema) == (reading, schema)), None)
+        alike = next((k for k in kinds if (k.plan, k.schema) == (plan, schema)), None)
         if alike is None:
-            kinds.append(alike := _Alike(reading, schema))
+            kinds.append(alike := _Alike(plan, schema))
         alike.positions.append(position)
         alike.frames.append(text) if isinstance(text, pl.DataFrame) else alike.lines.append(text)
     try:
-        cleaned = [_cleaned(files, alike) for alike in kinds]
+        cleaned = [_clean_alike(files, alike) for alike in kinds]
     except (_NeedsWholeFileError, UserError):
         for position in texts:
-            yield from _alone(files[position], position)
+            yield from _clean_alone(files[position], position)
     else:
         if cleaned:
             yield pl.concat(cleaned).sort("position", maintain_order=True)
 
 
-def _cleaned(files: Sequence[InputFile], alike: _Alike) -> pl.DataFrame:
-    reading = alike.reading
+def _clean_alike(files: Sequence[InputFile], alike: _Alike) -> pl.DataFrame:
+    plan = alike.plan
     if alike.frames:
         batches = np.repeat(np.arange(len(alike.frames)), [len(frame) for frame in alike.frames])
         rows = pl.concat(alike.frames, rechunk=True).with_columns(batch=batches)
     else:
-        rows = delimited.read_together(alike.lines, reading.layout, reading.fields)
-        rows = beiwe.decoded(rows, reading) if reading.format == "beiwe" else rows
-    constants = pl.DataFrame([files[position].reading.constants for position in alike.positions])
+        rows = delimited.read_together(alike.lines, plan.layout, plan.fields)
+        rows = beiwe.decoded(rows, plan) if plan.format == "beiwe" else rows
+    constants = pl.DataFrame([files[position].plan.constants for position in alike.positions])
     rows = rows.with_columns(column.gather(rows["batch"]) for column in constants)
-    rows = clean(rows, replace(reading, constants={}), _refuse_to_settle)
+    rows = clean(rows, replace(plan, constants={}), _refuse_to_settle)
     positions = pl.Series(alike.positions, dtype=pl.Int64).gather(rows["batch"])
     return rows.drop("batch").with_columns(position=positions)
 

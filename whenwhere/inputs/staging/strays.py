@@ -22,7 +22,7 @@ _MAX_PILOT_PAUSE_DAYS = 300
 # It takes this many rows to overrule one.
 _MANY = 5
 _NEAR_ZERO_DEGREES = 0.1
-_JUMP_M, _MOST_STRAY_FIXES = 50_000, 20
+_JUMP_M, _MAX_STRAY_FIXES = 50_000, 20
 
 
 def plausible_dates(
@@ -129,7 +129,7 @@ def _unreachable(fixes: pl.DataFrame, owners: list[str]) -> pl.Series:
     run = (is_jump | pl.col("track").diff().ne_missing(0)).cum_sum()
     fixes = fixes.with_columns(run=run).with_columns(run_fixes=pl.len().over("run"))
     longest = pl.col("run_fixes").max().over("track")
-    is_long = pl.col("run_fixes") >= (longest / _MANY).clip(upper_bound=_MOST_STRAY_FIXES + 1)
+    is_long = pl.col("run_fixes") >= (longest / _MANY).clip(upper_bound=_MAX_STRAY_FIXES + 1)
     fixes = fixes.with_columns(is_long=is_long)
     if fixes["is_long"].all():
         return fixes["row"].clear()
