@@ -130,7 +130,8 @@ def installed_source() -> SourceTree:
 
 def code_version(*functions: Callable[..., object]) -> str:
     """Returns a digest that changes when what these functions of ours do may have changed."""
-    return installed_source().version(*(function.__module__ for function in functions))
+    of_modules = installed_source().version(*(function.__module__ for function in functions))
+    return digest([of_modules, [function.__name__ for function in functions]])
 
 
 def _cache_folder(package_folder: Path) -> Path:

@@ -10,7 +10,7 @@ from tests.support import (
     write_project,
 )
 from whenwhere.base.errors import UserError
-from whenwhere.inputs.staging import segments as staging
+from whenwhere.inputs.staging import file_groups as staging
 from whenwhere.tables import TABLES
 
 SETTINGS = """timezone = "UTC"
