@@ -1,11 +1,15 @@
 import gc
 import os
+from unittest import mock
 
 import pytest
 from filelock import FileLock
 
 from tests.support import build
-from whenwhere.resources.engine.checks import run_checks
+from whenwhere.pipelines import execution
+from whenwhere.pipelines.execution import execute
+from whenwhere.pipelines.graph.factory import build_and_check
+from whenwhere.resources.engine.damage import looking_for_damage
 from whenwhere.resources.engine.lineage import parents_first
 from whenwhere.simulator import simulate
 
@@ -18,23 +22,29 @@ def without_waiting_for_the_disk():
         yield
 
 
+def execute_directly(build, recipes, shards):
+    """Does the assets' work with no events, plots or history, which take most of a small run."""
+    rebuilt, build.tables_in_run = set(), {recipe.table.name for recipe in recipes}
+    for recipe in parents_first(recipes):
+        parts = [*shards] if recipe.table.sharded else [None]
+        with looking_for_damage(build.project):
+            built, problems = build_and_check(
+                build, recipe, [] if build.is_left_out(recipe.table) else parts
+            )
+        assert problems.keys() <= {check.__name__ for check in recipe.warnings}
+        rebuilt |= {recipe.table.name} if built else set()
+    return rebuilt
+
+
 @pytest.fixture
 def without_dagster(monkeypatch):
-    """For a test of what the engine builds: runs make no events, plots or history."""
+    monkeypatch.setattr(execution, "execute", execute_directly)
 
-    def execute(build, recipes, shards):
-        rebuilt = set()
-        for recipe in parents_first(recipes):
-            if build.is_left_out(recipe.table):
-                continue
-            parts = [*shards] if recipe.table.sharded else [None]
-            if build.update(recipe, parts):
-                rebuilt.add(recipe.table.name)
-            warnings = {check.__name__ for check in recipe.warnings}
-            assert run_checks(build, recipe, parts).keys() <= warnings
-        return rebuilt
 
-    monkeypatch.setattr("whenwhere.pipelines.execution.execute", execute)
+@pytest.fixture(scope="module")
+def module_without_dagster():
+    with mock.patch.object(execution, "execute", execute_directly):
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -46,7 +56,8 @@ def city(tmp_path_factory, worker_id):
     with FileLock(shared / "city.lock"):
         if not folder.exists():
             simulate(folder, users=12, days=14, seed=1)
-            build(folder)
+            with mock.patch.object(execution, "execute", execute):
+                build(folder)
     return folder
 
 

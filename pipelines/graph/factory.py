@@ -102,20 +102,14 @@ def make_asset(
             if why := build.why_left_out(table):
                 context.log.info("There is nothing to build: %s.", why)
                 parts = []
-                if not recipe.from_lifelog:
-                    build.discard(table)
+            told = len(build.project.news)
             with looking_for_damage(build.project):
-                set_aside_unreadable(unchecked_paths(build, recipe, parts))
-                told = len(build.project.news)
-                rebuilt = build.update(recipe, parts)
-                for sentence in build.project.news[told:]:
-                    context.log.info("%s.", with_folder(summary_of(sentence) or "", folder))
-                if table is USAGE_FILES:
-                    _discard_impossible(build)
-                problems = run_checks(build, recipe, parts)
+                rebuilt, problems = build_and_check(build, recipe, parts)
                 for part in parts:
                     figures = describe_part(build, recipe, part, rebuilt)
                     context.add_asset_metadata(figures, partition_key=part.key if part else None)
+            for sentence in build.project.news[told:]:
+                context.log.info("%s.", with_folder(summary_of(sentence) or "", folder))
             # A check speaks for the whole table, whichever shards this run covers.
             results = _check_results(recipe, known_problems(build, recipe), command, folder)
             version = dg.DataVersion(build.fingerprint(table))
@@ -161,10 +155,17 @@ def _dependencies(recipe: Recipe, upstream: Sequence[Recipe]) -> list[str]:
     return sorted(parents_of(recipe) | (sharded if recipe.table.sharded else set()))
 
 
-def _discard_impossible(build: Build) -> None:
-    """Deletes the tables that the present kind of usage log cannot give."""
-    for name in impossible_tables(build.project.settings, build.project.usage_kind):
-        build.discard(TABLES[name])
+def build_and_check(build: Build, recipe: Recipe, parts: list[Part]) -> tuple[list[Part], Problems]:
+    """Does an asset's work on these parts, and returns those it rebuilt and their problems."""
+    if build.is_left_out(recipe.table) and not recipe.from_lifelog:
+        build.discard(recipe.table)
+    set_aside_unreadable(unchecked_paths(build, recipe, parts))
+    rebuilt = build.update(recipe, parts)
+    if recipe.table is USAGE_FILES:
+        # Once a log of another kind is staged, what only the earlier one could give is outdated.
+        for name in impossible_tables(build.project.settings, build.project.usage_kind):
+            build.discard(TABLES[name])
+    return rebuilt, run_checks(build, recipe, parts)
 
 
 def _method(recipe: Recipe) -> str:

@@ -23,6 +23,8 @@ from whenwhere.pipelines.commands.run import run
 from whenwhere.resources.project import Project
 from whenwhere.settings import EventSettings
 
+pytestmark = pytest.mark.usefixtures("module_without_dagster")
+
 HEADER = "start_time,end_time,state,mode,place_id,merge_into,latitude,longitude\n"
 # Home, the office, its annex 300 m on, and home.
 DAY = actions(lived((0, 8, 0), (9, 12, 6000), (12.1, 17, 6300), (18, 24, 0)))

@@ -21,6 +21,8 @@ from whenwhere.pipelines.commands.run import run
 from whenwhere.resources.project import Project
 from whenwhere.store.queries import open_tables
 
+pytestmark = pytest.mark.usefixtures("module_without_dagster")
+
 SETTINGS = """timezone = "Europe/Paris"
 shards = 2
 [lifelog]

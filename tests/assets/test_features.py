@@ -12,6 +12,8 @@ from whenwhere.pipelines.cli import app
 from whenwhere.pipelines.commands.run import run
 from whenwhere.resources.project import Project
 
+pytestmark = pytest.mark.usefixtures("module_without_dagster")
+
 SETTINGS = """timezone = "Europe/Paris"
 shards = 1
 [lifelog]

@@ -2,9 +2,13 @@
 
 import datetime as dt
 
+import pytest
+
 from tests.support import ask, build, write_project
 from whenwhere.pipelines.commands.run import run
 from whenwhere.resources.project import Project
+
+pytestmark = pytest.mark.usefixtures("module_without_dagster")
 
 SETTINGS = """timezone = "UTC"
 {}

@@ -1,8 +1,11 @@
 """Night after night, as an operator runs it."""
 
 import polars as pl
+import pytest
 
 from tests.support import ask, build, command, write_project
+
+pytestmark = pytest.mark.usefixtures("module_without_dagster")
 
 SETTINGS = 'timezone = "UTC"\nshards = 2\n[usage]\npath = "*.csv"\n[usage.aum]\nsweeps = 2\n'
 

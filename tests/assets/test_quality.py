@@ -9,6 +9,8 @@ from whenwhere.pipelines.commands.output import run_summary
 from whenwhere.pipelines.commands.run import run
 from whenwhere.resources.project import Project
 
+pytestmark = pytest.mark.usefixtures("module_without_dagster")
+
 LIFELOG = (
     'timezone = "Europe/Paris"\nshards = 2\n[lifelog]\n[[lifelog.sources]]\npath = "log.csv"\n'
 )

@@ -1,12 +1,15 @@
 import datetime as dt
 
 import polars as pl
+import pytest
 
 from tests.support import ask, write_project
 from whenwhere.base.errors import summary_of
 from whenwhere.base.shards import user_keys
 from whenwhere.pipelines.commands.run import run
 from whenwhere.resources.project import Project
+
+pytestmark = pytest.mark.usefixtures("module_without_dagster")
 
 SETTINGS = """timezone = "UTC"
 shards = 2

@@ -10,6 +10,8 @@ from whenwhere.pipelines.registry import start_build
 from whenwhere.resources.project import Project
 from whenwhere.tables import TABLES
 
+pytestmark = pytest.mark.usefixtures("module_without_dagster")
+
 SETTINGS = 'timezone = "UTC"\nshards = 2\n[usage]\npath = "*.csv"\n'
 LOG = "user_id,time,location_id,app_id\nu,2024-01-01,l,a\n"
 

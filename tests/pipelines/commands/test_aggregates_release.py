@@ -20,6 +20,8 @@ from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
 from whenwhere.store.queries import open_tables
 
+pytestmark = pytest.mark.usefixtures("module_without_dagster")
+
 SETTINGS = """timezone = "Europe/Paris"
 shards = 1
 [usage]

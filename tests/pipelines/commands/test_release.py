@@ -26,6 +26,8 @@ from whenwhere.report.project import project_page
 from whenwhere.resources.project import Project
 from whenwhere.store.queries import open_tables
 
+pytestmark = pytest.mark.usefixtures("module_without_dagster")
+
 SETTINGS = """timezone = "Europe/Paris"
 shards = 2
 [usage]

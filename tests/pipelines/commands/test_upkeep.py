@@ -12,6 +12,8 @@ from whenwhere.pipelines.commands.run import run
 from whenwhere.pipelines.graph.assembly import build_defs
 from whenwhere.resources.project import Project
 
+pytestmark = pytest.mark.usefixtures("module_without_dagster")
+
 SETTINGS = """timezone = "UTC"
 shards = 4
 [usage]
@@ -55,7 +57,6 @@ def test_the_operators_tables_by_hand(built):
     assert ask(built, "from location_flows").rows() == [("x", "y", 2, 2)]
 
 
-@pytest.mark.usefixtures("without_dagster")
 def test_a_new_row_rebuilds_its_own_shard_and_only_the_fit_differs_from_a_fresh_build(
     folder, tmp_path
 ):

@@ -5,6 +5,8 @@ import pytest
 
 from tests.support import METRES_PER_DEGREE, ask
 
+pytestmark = pytest.mark.usefixtures("module_without_dagster")
+
 
 @pytest.fixture(scope="module")
 def matched(city):

@@ -19,6 +19,8 @@ from whenwhere.store.queries import open_tables
 from whenwhere.usage.load.scores import score_forecast
 from whenwhere.usage.totals import bin_totals
 
+pytestmark = pytest.mark.usefixtures("module_without_dagster")
+
 MONDAY = dt.datetime(2024, 1, 1)
 HOUR = pl.col("local_time").dt.hour()
 

@@ -17,6 +17,8 @@ from whenwhere.report.tiles import Tiles
 from whenwhere.resources.project import Project
 from whenwhere.store.queries import open_tables
 
+pytestmark = pytest.mark.usefixtures("module_without_dagster")
+
 NASTY = "=</script><img src=x onerror=alert(1)>"
 SETTINGS = """timezone = "Europe/Berlin"
 shards = 1

@@ -64,7 +64,8 @@ def _expression(pattern: str) -> str:
     """Translates a glob into a regular expression, with a group for `{user_id}`."""
     parts = re.split(r"(\*\*/?|\*|\?|\{user_id\}|\[[^]]+\])", pattern)
     return "".join(
-        fnmatch.translate(part).removesuffix(r"\Z")
+        # The translation ends with an anchor, which is `\Z` or, from Python 3.14, `\z`.
+        re.sub(r"\\[Zz]$", "", fnmatch.translate(part))
         if part.startswith("[")
         else _WILDCARDS.get(part, re.escape(part))
         for part in parts

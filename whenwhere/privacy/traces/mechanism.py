@@ -167,11 +167,12 @@ def _set_bound(release: Release, budget: TracesBudget, name: str, kind: str, siz
 def _choose_dates(release: Release) -> None:
     """Sets the release's dates: those of months that stand out, or the window, or four weeks."""
     first, last = release.terms.window
-    starts = np.datetime64(str(FIRST_YEAR), "M") + _significant_cells(
+    month = np.timedelta64(1, "M")
+    starts = np.datetime64(str(FIRST_YEAR), "M") + month * _significant_cells(
         release.statistics["months"].sigmas
     )
-    days = (np.arange(start, start + 1, dtype="M8[D]").tolist() for start in starts)
-    dates = [day for month in days for day in month if (first or day) <= day <= (last or day)]
+    days = (np.arange(start, start + month, dtype="M8[D]").tolist() for start in starts)
+    dates = [day for of_month in days for day in of_month if (first or day) <= day <= (last or day)]
     if not dates:
         span = _PLACEHOLDER_DATES[1] - _PLACEHOLDER_DATES[0]
         start = first or (last - span if last else _PLACEHOLDER_DATES[0])

@@ -317,7 +317,7 @@ REFUSED = {
     "twice.zip": (zipped({"a.gpx.gz": gzip.compress(BLANKS.encode() * 9)}), "expands to over"),
     "ratio.kmz": (zipped({"doc.kml": BLANKS}), "expands to over"),
     "many.zip": (zipped(dict.fromkeys("abcdef", "")), "over 5 members"),
-    "names.zip": (zipped({"a" * 3000: ""}), "list of members of over"),
+    "names.zip": (zipped({"a" * 40_000: "", "b" * 40_000: ""}), "list of members of over"),
     "deep.zip": (zipped({"a.zip": zipped({"b.zip": zipped({"a.gpx": WALK})})}), "over 2 deep"),
     "bzip2.zip": (zipped({"a.gpx": WALK}, zipfile.ZIP_BZIP2), "another method"),
     "version.zip": (zipped({"a.gpx": WALK}).replace(b"\3\x14\0", b"\3\xff\0"), "zip file version"),
@@ -339,7 +339,8 @@ REFUSED = {
 @pytest.mark.parametrize("name", REFUSED)
 def test_a_file_that_is_damaged_or_past_a_limit_is_refused(tmp_path, monkeypatch, name):
     smaller = {"EXPANSION_FREE_BYTES": 20_000, "EXPANSION_RATIO": 20, "ENTRY_BYTES": 200_000}
-    smaller |= {"ZIP_MEMBERS": 5, "ZIP_DIRECTORY_BYTES": 2000, "TRACK_POINTS": 5}
+    # `zipfile` reads up to 64 kB at once to find the list of members.
+    smaller |= {"ZIP_MEMBERS": 5, "ZIP_DIRECTORY_BYTES": 70_000, "TRACK_POINTS": 5}
     for limit, value in smaller.items():
         monkeypatch.setattr(limits, limit, value)
     content, message = REFUSED[name]

@@ -9,6 +9,8 @@ from tests.whenwhere.lifelog.diaries import spans, track, walked
 from whenwhere.lifelog.actions.devices import with_carried
 from whenwhere.lifelog.actions.listing import list_actions
 
+pytestmark = pytest.mark.usefixtures("module_without_dagster")
+
 DAY = 1440
 OFFICE_M = 5000
 

@@ -22,6 +22,8 @@ from whenwhere.pipelines.commands.table_export import export_tables
 from whenwhere.resources.project import Project
 from whenwhere.settings import EventSettings
 
+pytestmark = pytest.mark.usefixtures("module_without_dagster")
+
 START = dt.datetime(2024, 1, 1, 8, tzinfo=dt.UTC)
 DEGREE_M = 111_195
 STAY, WALK = (20, 0), (8, 1.3)
