@@ -1,5 +1,7 @@
 """What an input may not exceed. docs/inputs.md states each."""
 
+from whenwhere.base.errors import UserError, impersonal
+
 LINE_BYTES = 1 << 20
 NESTING_DEPTH = 1000
 EXPANSION_RATIO = 250
@@ -19,3 +21,8 @@ FIT_BYTES = 256 << 20
 FIRST_YEAR, LAST_YEAR = 2001, 2099
 SPAN_YEARS = 30
 ACTION_DAYS = 366
+
+
+def exceeded(what: str, limit: int, unit: str) -> UserError:
+    """Returns the error for a file past a limit, such as "has a line of over 100 bytes"."""
+    return UserError(impersonal(f"{what} over {limit:,} {unit}, the limit."))

@@ -24,12 +24,7 @@ class _BoundedReads(io.BufferedReader):
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size and size > limits.ZIP_DIRECTORY_BYTES:
-            raise UserError(
-                impersonal(
-                    f"has a list of members of over {limits.ZIP_DIRECTORY_BYTES:,} bytes, "
-                    "the limit."
-                )
-            )
+            raise limits.exceeded("has a list of members of", limits.ZIP_DIRECTORY_BYTES, "bytes")
         return super().read(size)
 
 
@@ -95,7 +90,7 @@ def _checked_members(
 ) -> list[zipfile.ZipInfo]:
     """Returns the wanted members by name. Raises if one is locked, oddly packed or too large."""
     if len(archive.infolist()) > limits.ZIP_MEMBERS:
-        raise UserError(impersonal(f"has over {limits.ZIP_MEMBERS:,} members, the limit."))
+        raise limits.exceeded("has", limits.ZIP_MEMBERS, "members")
     wanted = [
         info
         for info in archive.infolist()

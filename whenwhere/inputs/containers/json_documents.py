@@ -97,7 +97,7 @@ def _entries(
         nesting_limit(chunk)
         entry_bytes += len(chunk)
         if fill_the_file and entry_bytes > limits.ENTRY_BYTES:
-            raise streams.too_large("an entry")
+            raise limits.exceeded("has an entry of", limits.ENTRY_BYTES, "bytes")
 
     batch: list[str] = []
     batch_bytes = 0

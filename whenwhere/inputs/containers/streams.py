@@ -150,9 +150,7 @@ class LineLimit:
             stop = self._line_start + limits.LINE_BYTES + 1
             end = max(chunk.rfind(ending, max(self._line_start, 0), stop) for ending in b"\n\r")
             if end < 0 and stop <= len(chunk):
-                raise UserError(
-                    impersonal(f"has a line of over {limits.LINE_BYTES:,} bytes, the limit.")
-                )
+                raise limits.exceeded("has a line of", limits.LINE_BYTES, "bytes")
             if end < 0:
                 break
             self._line_start = end + 1
@@ -178,12 +176,7 @@ class NestingLimit:
 
 def too_deep() -> UserError:
     """Returns the error to raise for a file that passes `limits.NESTING_DEPTH`."""
-    return UserError(impersonal(f"is nested over {limits.NESTING_DEPTH:,} levels deep, the limit."))
-
-
-def too_large(part: str) -> UserError:
-    """Returns the error to raise for a `part` of a file that passes `limits.ENTRY_BYTES`."""
-    return UserError(impersonal(f"has {part} of over {limits.ENTRY_BYTES:,} bytes, the limit."))
+    return limits.exceeded("is nested", limits.NESTING_DEPTH, "levels deep")
 
 
 def max_expanded_bytes(packed_bytes: int) -> int:

@@ -76,7 +76,7 @@ class _Walker:
             cause = f"{expat.ErrorString(error.code)} in line {error.lineno + self._blank_lines}"
             raise streams.MalformedError(f"is not valid XML, or is cut short: {cause}") from error
         if self._fed_bytes - self._parser.CurrentByteIndex > limits.ENTRY_BYTES:
-            raise streams.too_large("a tag")
+            raise limits.exceeded("has a tag of", limits.ENTRY_BYTES, "bytes")
         finished, self._finished = self._finished, []
         yield from finished
 
@@ -102,7 +102,7 @@ class _Walker:
             whole, element.text = element.text, ""
             whole += text
             if len(whole) > limits.ENTRY_BYTES:
-                raise streams.too_large("a text")
+                raise limits.exceeded("has a text of", limits.ENTRY_BYTES, "bytes")
             element.text = whole
 
     def _refuse_entities(self, *_: object) -> NoReturn:

@@ -9,7 +9,6 @@ from typing import Any
 
 import polars as pl
 
-from whenwhere.base.errors import UserError, impersonal
 from whenwhere.inputs import limits
 from whenwhere.inputs.broken_parts import NO_LINE
 from whenwhere.inputs.containers import streams
@@ -103,7 +102,7 @@ def _chained_files(path: File) -> Iterator[tuple[bytes, bool]]:
         while chunk := stream.read(_CHUNK_BYTES):
             content += chunk
             if len(content) > limits.FIT_BYTES:
-                raise UserError(impersonal(f"has over {limits.FIT_BYTES:,} bytes, the limit."))
+                raise limits.exceeded("has", limits.FIT_BYTES, "bytes")
     start, before_signature = 0, _HEADER.size - len(_SIGNATURE)
     if content[before_signature : _HEADER.size] != _SIGNATURE:
         raise streams.MalformedError(f"{_BROKEN}: it has no header")

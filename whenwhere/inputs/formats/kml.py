@@ -9,7 +9,6 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.base.errors import UserError, impersonal
 from whenwhere.inputs import limits
 from whenwhere.inputs.containers import archives, xml_elements
 from whenwhere.inputs.containers.streams import File, content_suffix
@@ -86,9 +85,7 @@ class _Placemark:
             waiting = self._times if element.name == "when" else self._positions
             waiting.append((element.line, element.text))
             if len(waiting) > limits.TRACK_POINTS:
-                raise UserError(
-                    impersonal(f"has a track of over {limits.TRACK_POINTS:,} points, the limit.")
-                )
+                raise limits.exceeded("has a track of", limits.TRACK_POINTS, "points")
         if self._times and self._positions:
             (_, time), (line, position) = self._times.popleft(), self._positions.popleft()
             self._has_timed_track |= bool(time)
