@@ -6,8 +6,7 @@ table for whole calls, so a phone's kind is told from its rows.
 
 import polars as pl
 
-from whenwhere.inputs.formats.known_tables import rejecting, skipping
-from whenwhere.inputs.parsing.numbers import parse_numbers
+from whenwhere.inputs.formats.known_tables import numbers_in, rejecting, skipping
 from whenwhere.inputs.parsing.times import parse_times
 
 _RINGING, _CONNECTED, _DIALLING, _ENDED = 1, 2, 3, 4
@@ -40,9 +39,9 @@ def _states(rows: pl.DataFrame) -> pl.DataFrame:
     states = rows.select(
         "line",
         pl.col("user_id", "value").str.strip_chars().str.normalize("NFC"),
-        state=parse_numbers(rows["direction"].str.strip_chars()).cast(pl.Int64, strict=False),
+        state=numbers_in(rows, "direction").cast(pl.Int64, strict=False),
         second=clock.dt.epoch("ms") / 1000,
-        lasted_s=parse_numbers(rows["duration_s"].str.strip_chars()),
+        lasted_s=numbers_in(rows, "duration_s"),
     ).filter(_STATE > 0, _SECOND.is_not_null())
     # States that share a moment are logged in any order.
     stage = pl.when(_IS_OPENING).then(0).otherwise(_STATE)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from whenwhere.inputs.containers.layout import repeated_column
+from whenwhere.inputs.formats.known_tables import rejecting
 from whenwhere.inputs.reading import ReadPlan
 from whenwhere.tables.schema import NAMED_TEXTS
 
@@ -24,19 +25,17 @@ def with_other_columns(plan: ReadPlan) -> ReadPlan:
 def with_attributes(rows: pl.DataFrame, plan: ReadPlan) -> pl.DataFrame:
     """Gathers a side table's own columns in `attributes`. A garbled one gives a `problem`."""
     values = {
-        plan.layout.header[at].strip(): _trimmed(field if field in rows else pl.lit(None))
+        plan.layout.header[at].strip(): _trimmed(pl.col(field) if field in rows else pl.lit(None))
         for field, at in plan.fields.items()
         if field.startswith(_FIELD)
     }
     entries = [pl.struct(name=pl.lit(name), value=value) for name, value in values.items()]
     is_garbled = pl.any_horizontal(False, *(v.str.contains("\ufffd") for v in values.values()))
-    garbled = pl.when(is_garbled).then(pl.lit(f"is not {plan.layout.encoding} text"))
+    rows = rejecting(rows, is_garbled, f"is not {plan.layout.encoding} text")
     return rows.with_columns(
-        attributes=pl.concat_list(entries) if entries else pl.lit([], NAMED_TEXTS),
-        problem=pl.coalesce("problem", garbled),
+        attributes=pl.concat_list(entries) if entries else pl.lit([], NAMED_TEXTS)
     )
 
 
-def _trimmed(column: str | pl.Expr) -> pl.Expr:
-    text = (pl.col(column) if isinstance(column, str) else column).cast(pl.String)
-    return text.str.strip_chars().str.normalize("NFC").replace("", None)
+def _trimmed(text: pl.Expr) -> pl.Expr:
+    return text.cast(pl.String).str.strip_chars().str.normalize("NFC").replace("", None)

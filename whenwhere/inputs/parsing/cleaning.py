@@ -15,7 +15,7 @@ from whenwhere.geography.timezones import on_the_wall
 from whenwhere.inputs import shapes
 from whenwhere.inputs.app_rules.matching import identify_apps
 from whenwhere.inputs.formats import FORMATS
-from whenwhere.inputs.formats.known_tables import PADDING
+from whenwhere.inputs.formats.known_tables import PADDING, rejecting, skipping
 from whenwhere.inputs.formats.table import SOLE_USER
 from whenwhere.inputs.parsing import (
     app_events,
@@ -52,6 +52,9 @@ _MEASURES = ("accuracy_m", "rssi", "radius_m", "duration_s", "distance_m")
 # In a log of totals, these may be means or shares.
 _FRACTIONAL = ("count", "users")
 _NUMBERS = (*_WHOLE_NUMBERS, "users", *POSITION, *_MEASURES)
+_LOCAL_TIMES = ("local_time", "local_date", "is_wall_clock")
+# The columns that cleaning adds for some shapes, and that stay beside the shape's own.
+_ADDED = (*_LOCAL_TIMES, *corrections.CLOCKS, *participants.ARE_UTC, "attributes")
 
 
 def clean_batches(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
@@ -117,15 +120,13 @@ def clean(batch: pl.DataFrame, plan: ReadPlan, day_is_first: Callable[[], bool])
         rows = _with_uses_only(rows)
     if "location_id" in shape.required:
         is_total = pl.col("location_id").str.contains(r"(?i)^(grand )?(totals?|sum):?$")
-        total = pl.when(is_total).then(pl.lit("is a row of totals"))
-        rows = rows.with_columns(problem=pl.coalesce("problem", total))
+        rows = rejecting(rows, is_total, "is a row of totals")
     if shape is shapes.LABELS:
         removal = pl.when(pl.col("saved_at").is_not_null()).then(pl.lit(shapes.NO_LABEL))
+        rows = rows.with_columns(pl.col("label").fill_null(removal))
         # A list of places is labelled by filling in some of its rows.
-        rows = rows.with_columns(pl.col("label").fill_null(removal)).with_columns(
-            pl.col("skipped") | (pl.col("label").is_null() & pl.col("problem").is_null()),
-            without_apostrophe(pl.col("user_id", "label")),
-        )
+        rows = skipping(rows, pl.col("label").is_null())
+        rows = rows.with_columns(without_apostrophe(pl.col("user_id", "label")))
     is_live = ~pl.col("skipped") & ~pl.col("repeated")
     rows = rows.with_columns(reason=pl.when(is_live).then(rejection_reason(plan, given)))
     return _finished(rows, plan)
@@ -159,11 +160,8 @@ def _completed(batch: pl.DataFrame, plan: ReadPlan) -> pl.DataFrame:
     rows = rows.with_columns(pl.col(padded).str.strip_chars(PADDING).replace("", None))
     others = pl.col(foreign)
     is_garbled = pl.any_horizontal(False, others.str.contains("\ufffd", literal=True))
-    garbled = pl.when(is_garbled).then(pl.lit(f"is not {plan.layout.encoding} text"))
-    rows = rows.with_columns(
-        others.str.normalize("NFC").str.replace_all("\xa0", " "),
-        problem=pl.coalesce("problem", garbled),
-    )
+    rows = rejecting(rows, is_garbled, f"is not {plan.layout.encoding} text")
+    rows = rows.with_columns(others.str.normalize("NFC").str.replace_all("\xa0", " "))
     if "sensor" not in rows:
         return rows
     sensor = pl.col("sensor").str.normalize("NFKC") if "sensor" in foreign else pl.col("sensor")
@@ -198,7 +196,7 @@ def _with_uses_only(rows: pl.DataFrame) -> pl.DataFrame:
         is_no_use &= pl.col("sensor").eq_missing("app")
     else:
         is_no_use = app_events.is_no_use(rows.columns, pl.col("app_id").fill_null(""))
-    return rows.with_columns(pl.col("skipped") | (is_no_use & pl.col("problem").is_null()))
+    return skipping(rows, is_no_use)
 
 
 def _instants(
@@ -278,8 +276,7 @@ def _with_poi_counts(rows: pl.DataFrame, plan: ReadPlan, comma_is_decimal: bool)
         # A column with no number in it is a name or a remark.
         pois = pl.lit(numbers if numbers.count() else numbers.fill_null(0))
         is_bad = ~is_absent(pl.lit(text)) & (pois < 0).fill_null(True)
-        problem = pl.when(is_bad).then(pl.lit(f"{category} is not a count"))
-        rows = rows.with_columns(problem=pl.coalesce("problem", problem))
+        rows = rejecting(rows, is_bad, f"{category} is not a count")
         entries.append(pl.struct(category=pl.lit(category), pois=pois.fill_null(0)))
     return rows.with_columns(counts=pl.concat_list(entries).list.slice(1))
 
@@ -304,18 +301,13 @@ def _finished(rows: pl.DataFrame, plan: ReadPlan) -> pl.DataFrame:
         rows = rows.with_columns(number.cast(pl.Int64, strict=False) for number in ids)
     if shape is shapes.CORRECTIONS:
         places = pl.col("place_id", "merge_into").cast(pl.Int64, strict=False)
-        kept = (*shape.columns, *corrections.CLOCKS)
         # With its owner's id, so that `forget` finds the row.
         owner = pl.col("user_id").fill_null(SOLE_USER)
-        return rows.with_columns(places, owner).select("batch", "line", *STATUSES, *kept)
-    if shape is shapes.PARTICIPANTS:
-        kept = (*shape.columns, *participants.ARE_UTC, "attributes")
-        return rows.select("batch", "line", *STATUSES, *kept)
+        rows = rows.with_columns(places, owner)
     if shape is shapes.ACCESS_LOG:
         found = identify_apps(rows.select(shapes.REQUEST), plan.rules)
         rows = rows.with_columns(pl.col("app_id").fill_null(found))
         is_unmatched = IS_KEPT & pl.col("app_id").is_null()
         rows = rows.with_columns(pl.col("skipped") | is_unmatched, unmatched=is_unmatched)
-    extras = ("local_time", "local_date", "is_wall_clock") if "time" in rows else ()
-    others = ("attributes",) if shape.keeps_others else ()
-    return rows.select("batch", "line", *STATUSES, *shape.columns, *extras, *others)
+    added = (name for name in _ADDED if name in rows)
+    return rows.select("batch", "line", *STATUSES, *shape.columns, *added)

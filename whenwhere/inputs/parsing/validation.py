@@ -119,6 +119,5 @@ def _range_fault(name: str, shape: shapes.Shape) -> Fault:
     if name == "distance_m":
         # Only a trip's distance is used, so no other reading is lost for its sake.
         is_good |= pl.col("sensor") != "trip"
-    return pl.col(f"{name}_text").is_not_null() & ~is_good.fill_null(
-        False
-    ), f"{name} is not {wording}"
+    is_given = pl.col(f"{name}_text").is_not_null()
+    return is_given & ~is_good.fill_null(False), f"{name} is not {wording}"
