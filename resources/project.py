@@ -17,7 +17,7 @@ from whenwhere.base.files import make_folder, make_private
 from whenwhere.base.fingerprints import digest
 from whenwhere.base.shards import Compute
 from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE, KnownLayouts
-from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs, role_of
+from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, list_inputs, role_of
 from whenwhere.inputs.shapes import APP_LOG, USAGE_LOG, Shape
 from whenwhere.inputs.staging.area import StagingArea
 from whenwhere.inputs.staging.commits import last_commit
@@ -284,9 +284,9 @@ class Project(ProjectFolder):
         files = (
             file
             for role in LOG_ROLES
-            for file in find_inputs(
+            for file in list_inputs(
                 self.folder, self.settings, role, lambda _: bool(self.state), self._layouts[role]
-            )
+            ).files
         )
         text_bytes = sum(
             path.stat().st_size * (_TYPICAL_COMPRESSION if path.suffix.lower() in _PACKED else 1)

@@ -21,7 +21,7 @@ from whenwhere.api.staging import (
 from whenwhere.base.errors import UserError, counted
 from whenwhere.inputs.broken_parts import NO_LINE
 from whenwhere.inputs.discovery.paths import find_files
-from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, find_inputs
+from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, list_inputs
 from whenwhere.inputs.shapes import TOTALS
 from whenwhere.inputs.staging import accounting, refusals
 from whenwhere.inputs.staging.manifest import ALL_DATES
@@ -248,7 +248,7 @@ class _Inputs:
             file.name: _UNREAD.get(role, "is a side table, which only a project uses")
             for role in (*USAGE_ROLES, *LIFELOG_ROLES)
             if role not in self.staged
-            for file in find_inputs(self.folder, self.settings, role)
+            for file in list_inputs(self.folder, self.settings, role).files
             if file.name not in read
         }
         return [*self.left_out, *(f"{name} {why}." for name, why in others.items())]

@@ -143,7 +143,7 @@ def _staged(
 
 def _refuse_invalid(path: Path, timezone: str) -> None:
     """Raises if any reading is wrong in itself. Unlike a file, a frame is easily mended."""
-    reading = table.plan_file(path, shapes.SENSOR_LOG, Source(path=[_FILE]), {})
+    reading = table.plan_file(path, shapes.SENSOR_LOG, Source(path=[_FILE]))
     batches = clean_batches(path, replace(reading, timezone=timezone))
     invalid = pl.concat(batch.select("line", "reason").drop_nulls() for batch in batches)
     if invalid.height:

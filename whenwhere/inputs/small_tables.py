@@ -23,7 +23,7 @@ def read_small_table(
     with about_file(path):
         if not path.is_file():
             raise UserError("is not a file.")
-        plan = replace(table.plan_file(path, shape, source, {}), timezone=timezone)
+        plan = replace(table.plan_file(path, shape, source), timezone=timezone)
         if isinstance(source, LogSource):
             plan = replace(
                 plan, time_format=source.time_format, input_timezone=source.input_timezone

@@ -1,11 +1,10 @@
 """Recognises a person's calls and messages in a plain table, by its columns and their words."""
 
-import re
 from collections.abc import Collection, Mapping
 
 import polars as pl
 
-from whenwhere.inputs.containers.layout import folded
+from whenwhere.inputs.containers.layout import columns_named, folded
 from whenwhere.inputs.parsing import calls
 from whenwhere.inputs.parsing.headers import stated_scale
 
@@ -42,12 +41,10 @@ def call_columns(
         return None
     taken = {guessed.get(ours) for ours in ("user_id", "time")}
     free = sample.drop(name for name in sample.columns if name in taken)
-    contact = guessed.get("value") or next(
-        (name for names in _CONTACTS for name in _named(free, names)), None
-    )
-    duration = guessed.get("duration_s") or next(
-        (name for name in _named(free, _DURATION) if stated_scale("duration_s", name) is None), None
-    )
+    contact = guessed.get("value") or next(iter(columns_named(free.columns, *_CONTACTS)), None)
+    durations = columns_named(free.columns, _DURATION)
+    unitless = (name for name in durations if stated_scale("duration_s", name) is None)
+    duration = guessed.get("duration_s") or next(unitless, None)
     kind = guessed.get("sensor") or _holding(free, _KIND, calls.KINDS)
     direction = _holding(free, _DIRECTION, _DIRECTIONS)
     if not direction and contact and (duration or sensor in calls.SENSORS):
@@ -61,14 +58,9 @@ def call_columns(
     return {ours: name for ours, name in found.items() if name}, None if kind else sensor
 
 
-def _named(sample: pl.DataFrame, pattern: str) -> list[str]:
-    """Returns the columns whose folded names match a pattern."""
-    return [name for name in sample.columns if re.fullmatch(pattern, folded(name))]
-
-
 def _holding(sample: pl.DataFrame, pattern: str, words: Collection[str]) -> str | None:
     """Returns the first column of such a name in which over a fifth of the values are `words`."""
-    for name in _named(sample, pattern):
+    for name in columns_named(sample.columns, pattern):
         is_known = sample[name].drop_nulls().str.to_lowercase().is_in(list(words))
         if 5 * is_known.sum() > len(is_known):
             return name

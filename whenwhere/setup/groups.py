@@ -5,24 +5,14 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.inputs import shapes
 from whenwhere.inputs.containers.layout import folded
+from whenwhere.inputs.discovery import sources
 from whenwhere.inputs.parsing import app_events
 from whenwhere.inputs.shapes import Shape
 
-SHAPES = {
-    "usage": shapes.USAGE_LOG,
-    "sensors": shapes.SENSOR_LOG,
-    "locations": shapes.LOCATIONS,
-    "pois": shapes.POI_POINTS,
-    "apps": shapes.APPS,
-    "zones": shapes.ZONES,
-    "labels": shapes.LABELS,
-    "corrections": shapes.CORRECTIONS,
-    "participants": shapes.PARTICIPANTS,
-    "surveys": shapes.SURVEYS,
-    "rules": shapes.RULES,
-}
+# A side table's kind is the last word of its setting, such as `pois` for `usage.pois`.
+SHAPES = {role.rpartition(".")[2]: shape for role, shape in sources.SHAPES.items()}
+SHAPES["sensors"] = SHAPES.pop("sources")
 
 
 @dataclass

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.inputs.containers.layout import folded
+from whenwhere.inputs.containers.layout import columns_named
 from whenwhere.setup.columns import guess_columns, time_candidates
 
 # The likeliest first. `pid`, `start_date` and `end_date` are RAPIDS's.
@@ -27,9 +27,8 @@ def participant_columns(path: Path, sample: pl.DataFrame) -> dict[str, str] | No
     """Maps our columns to a table's if it lists people with devices, or is named as such a list."""
     columns = {}
     for ours, patterns in _NAMES.items():
-        names = (n for p in patterns for n in sample.columns if re.fullmatch(p, folded(n)))
-        if name := next(names, None):
-            columns[ours] = name
+        if names := columns_named(sample.columns, *patterns):
+            columns[ours] = names[0]
     is_named = _FILE_NAME.search(path.name)
     if "user_id" not in columns or not (is_named or "device_id" in columns):
         return None

@@ -10,7 +10,7 @@ from whenwhere.inputs.containers.layout import Layout, folded
 from whenwhere.inputs.discovery.sources import (
     Misfit,
     check_inputs,
-    find_inputs,
+    list_inputs,
     plan_source,
     shown_name,
 )
@@ -59,7 +59,8 @@ def init_project(folder: Path, given: Sequence[Path], options: Options) -> tuple
     settings = parse_settings(text, "The proposed settings")
     check_inputs(folder, settings)
     if any(group.shape is shapes.TOTALS for group in groups):
-        text = text.replace(_USUAL_BINS, _bins_of_totals(find_inputs(folder, settings, "usage")))
+        files = list_inputs(folder, settings, "usage").files
+        text = text.replace(_USUAL_BINS, _bins_of_totals(files))
     make_private(folder)
     with path.open("x", encoding="utf-8") as file:
         file.write(text)
@@ -231,9 +232,9 @@ def _unread_columns(group: Group) -> list[str]:
     source = SensorSource(path=["any"], columns=group.columns).model_copy(
         update={"sensor": group.sensor}
     )
-    constants = dict.fromkeys({"user_id", "sensor"} - group.columns.keys(), "")
+    supplied = {"user_id", "sensor"} - group.columns.keys()
     layout = Layout(tuple(group.sample.columns))
-    fields = table.match_layout(layout, False, shapes.SENSOR_LOG, source, constants).fields
+    fields = table.match_layout(shapes.SENSOR_LOG, source, layout, False, supplied).fields
     read = {at for name, at in fields.items() if name != "cell" or group.has_calls}
     return [
         name for at, name in enumerate(layout.header) if at not in read and name not in group.times

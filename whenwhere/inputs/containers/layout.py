@@ -1,5 +1,6 @@
 """Where a table's header is, and which of its columns goes by a given name."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -36,6 +37,12 @@ def find_column(header: Sequence[str], name: str) -> int | None:
     if len(matches) > 1:
         raise repeated_column(name, len(matches))
     return matches[0] if matches else None
+
+
+def columns_named(header: Sequence[str], *patterns: str) -> list[str]:
+    """Returns the columns whose folded names fit the first of the patterns that any fits."""
+    fitting = ([name for name in header if re.fullmatch(p, folded(name))] for p in patterns)
+    return next(filter(None, fitting), [])
 
 
 def repeated_column(name: str, count: int) -> UserError:

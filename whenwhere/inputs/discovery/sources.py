@@ -34,16 +34,6 @@ from whenwhere.inputs.shapes import Shape
 from whenwhere.inputs.small_tables import read_rules
 from whenwhere.settings import LogSource, SensorSource, Settings, Source
 
-USAGE_ROLES = ("usage", "usage.locations", "usage.pois", "usage.apps", "usage.zones")
-LIFELOG_ROLES = (
-    "lifelog.sources",
-    "lifelog.labels",
-    "lifelog.corrections",
-    "lifelog.apps",
-    "lifelog.participants",
-    "lifelog.surveys",
-)
-
 SHAPES = {
     "usage": shapes.USAGE_LOG,
     "usage.locations": shapes.LOCATIONS,
@@ -58,6 +48,9 @@ SHAPES = {
     "lifelog.participants": shapes.PARTICIPANTS,
     "lifelog.surveys": shapes.SURVEYS,
 }
+# The roles that are staged. Rules are read with the usage log that they apply to.
+USAGE_ROLES = tuple(role for role in SHAPES if role.startswith("usage") and role != "usage.rules")
+LIFELOG_ROLES = tuple(role for role in SHAPES if role.startswith("lifelog"))
 # A person's page saves such files, and they are read with no setting.
 _SAVED_LABELS_SETTING = "lifelog.labels.saved"
 _SAVED_LABELS = Source(path=["labels_????-??-??T??????Z*.csv"])
@@ -90,25 +83,18 @@ def _has_had_no_files(_: str) -> bool:
     return False
 
 
-def find_inputs(
+def list_inputs(
     folder: Path,
     settings: Settings,
     role: str,
     has_had_files: HasHadFiles = _has_had_no_files,
     layouts: KnownLayouts | None = None,
-) -> list[InputFile]:
-    """Returns the files of one setting that `list_inputs` finds fit to read."""
-    return list_inputs(folder, settings, role, has_had_files, layouts or KnownLayouts()).files
-
-
-def list_inputs(
-    folder: Path, settings: Settings, role: str, has_had_files: HasHadFiles, layouts: KnownLayouts
 ) -> Inputs:
     """Returns the files of one setting. Raises if there are none, or if one lacks a column.
 
     A broken file, or one of another kind in its folder or glob, is named in a warning.
     """
-    files, left_out = _plan_role(folder, settings, role, has_had_files, layouts)
+    files, left_out = _plan_role(folder, settings, role, has_had_files, layouts or KnownLayouts())
     for misfit in left_out[:_FILES_NAMED]:
         _LOG.warning("Left out: %s", misfit.error)
     if len(left_out) > _FILES_NAMED:
@@ -169,7 +155,8 @@ def _plan_role(
 
 
 def _read_app_rules(folder: Path, settings: Settings) -> tuple[Rule, ...]:
-    files, source = find_inputs(folder, settings, "usage.rules"), settings.lookup("usage.rules")
+    files, _ = list_inputs(folder, settings, "usage.rules")
+    source = settings.lookup("usage.rules")
     return tuple(rule for file in files for rule in read_rules(file.path, source))
 
 
@@ -332,7 +319,7 @@ class _Planner:
         self._shape, self._source, self._layouts = shape, source, layouts
         settings = source.model_dump(include={"format", "columns", "encoding", "sheet"})
         self._method = digest([shape.name, settings, reader_version(source.format)])
-        self._match = functools.cache(self._match_header)
+        self._match = functools.cache(functools.partial(table.match_layout, shape, source))
 
     def plan(self, found: Found) -> ReadPlan:
         method = f"{self._method} {found.is_from_folder} {found.is_named}"
@@ -358,12 +345,6 @@ class _Planner:
         if plan.layout.header:
             return plan
         return replace(plan, layout=Layout(encoding=source.encoding))
-
-    def _match_header(
-        self, layout: Layout, has_own_keys: bool, supplied: tuple[str, ...]
-    ) -> ReadPlan:
-        constants = dict.fromkeys(supplied, "")
-        return table.match_layout(layout, has_own_keys, self._shape, self._source, constants)
 
 
 def _owner(found: Found, source: Source) -> str | None:

@@ -9,7 +9,7 @@ import polars as pl
 
 from whenwhere.base.errors import UserError, impersonal, summarised
 from whenwhere.inputs.containers import tables, workbook
-from whenwhere.inputs.containers.layout import Layout, find_column, folded
+from whenwhere.inputs.containers.layout import Layout, columns_named, find_column, folded
 from whenwhere.inputs.containers.streams import content_suffix
 from whenwhere.inputs.parsing.numbers import parse_numbers
 
@@ -91,7 +91,9 @@ def match_layout(name: str, layout: Layout, known: tuple[SensorTable, ...]) -> M
         names = {**required, **optional}
         for ours in renamable:
             if folded(names[ours]) not in columns:
-                names[ours] = _other_name(ours, layout.header) or names[ours]
+                # Of two that are as likely, neither is taken.
+                others = columns_named(layout.header, *_OTHER_NAMES[ours])
+                names[ours] = others[0] if len(others) == 1 else names[ours]
         has_all = columns.issuperset(folded(names[ours]) for ours in required)
         if has_all and re.search(file_name, name, re.I):
             found = {ours: find_column(layout.header, theirs) for ours, theirs in names.items()}
@@ -100,13 +102,6 @@ def match_layout(name: str, layout: Layout, known: tuple[SensorTable, ...]) -> M
                 del fields["device"]
             return Match(sensor, layout, fields)
     return None
-
-
-def _other_name(ours: str, header: tuple[str, ...]) -> str | None:
-    """Returns the one column that may be ours. Of two that are as likely, neither is taken."""
-    fitting = ([n for n in header if re.fullmatch(p, folded(n))] for p in _OTHER_NAMES[ours])
-    names = next(filter(None, fitting), [])
-    return names[0] if len(names) == 1 else None
 
 
 def read_whole(batches: Iterable[pl.DataFrame]) -> pl.DataFrame | None:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -52,7 +52,7 @@ def is_qualifier(name: str) -> bool:
 
 
 def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
-    """Yields the columns that `plan_file` matched, from whichever container holds them."""
+    """Yields the columns that the plan names, from whichever container holds them."""
     fields, header = plan.fields, plan.layout.header
     if plan.shape is shapes.SENSOR_LOG and (nested := tables.nested_columns(path)):
         # Nobody asked for a column that is only named like a mark, so it is no cause to refuse.
@@ -63,10 +63,10 @@ def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     return tables.read_batches(path, plan.layout, fields)
 
 
-def plan_file(path: Path, shape: Shape, source: Source, constants: dict[str, str]) -> ReadPlan:
+def plan_file(path: Path, shape: Shape, source: Source) -> ReadPlan:
     """Returns the plan for reading a table: finds its header, and matches it to the shape."""
     layout = find_layout(path, shape, source)
-    return match_layout(layout, tables.has_rows_with_own_keys(path), shape, source, constants)
+    return match_layout(shape, source, layout, tables.has_rows_with_own_keys(path))
 
 
 def find_layout(path: Path, shape: Shape, source: Source) -> Layout:
@@ -78,14 +78,16 @@ def find_layout(path: Path, shape: Shape, source: Source) -> Layout:
 
 
 def match_layout(
-    layout: Layout, has_own_keys: bool, shape: Shape, source: Source, constants: dict[str, str]
+    shape: Shape, source: Source, layout: Layout, has_own_keys: bool, supplied: Iterable[str] = ()
 ) -> ReadPlan:
     """Returns the plan for reading a table with this header. Raises if it lacks a column.
 
-    With `has_own_keys`, a later row may bring a new column.
+    With `has_own_keys`, a later row may bring a new column. The `supplied` columns become empty
+    `constants`, for the caller to fill in.
     """
     if not layout.header:
         return ReadPlan(shape)
+    constants = dict.fromkeys(supplied, "")
     if shape is shapes.POI_POINTS:
         shape = _poi_shape(layout, source)
     ignored = set(map(folded, getattr(source, "ignore_columns", ())))

@@ -39,7 +39,7 @@ def plan_file(path: Path, shape: Shape, source: Source) -> ReadPlan:
     """Returns the plan for reading the trace, the apps or the POIs. Refuses any other shape."""
     if shape is shapes.POI_POINTS:
         by_base = source.model_copy(update={"columns": {"location_id": "BaseID"} | source.columns})
-        return table.plan_file(path, shape, by_base, {})
+        return table.plan_file(path, shape, by_base)
     if shape is shapes.APPS:
         return ReadPlan(shape, "tsinghua", categories=_category_names(path.parent, source.encoding))
     if shape is not shapes.USAGE_LOG:

@@ -7,7 +7,7 @@ from polars.testing import assert_frame_equal
 
 from tests.support import write_project
 from whenwhere.base.errors import UserError
-from whenwhere.inputs.discovery.sources import find_inputs
+from whenwhere.inputs.discovery.sources import list_inputs
 from whenwhere.inputs.parsing import small_files
 from whenwhere.inputs.parsing.cleaning import clean_batches
 from whenwhere.settings.loading import load_settings
@@ -49,7 +49,7 @@ def planned(folder, contents, settings=SETTINGS + 'sensor = "wifi"'):
         path = folder / "logs" / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
-    return find_inputs(folder, load_settings(folder), "lifelog.sources")
+    return list_inputs(folder, load_settings(folder), "lifelog.sources").files
 
 
 def assert_as_alone(files):
