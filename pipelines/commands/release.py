@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import cast
 
 from whenwhere.base.errors import UserError
-from whenwhere.inputs.staging.retention import first_kept_date
 from whenwhere.pipelines.commands.updating import update_tables
 from whenwhere.pipelines.registry import refuse_impossible, start_build
 from whenwhere.privacy.aggregates.datasheet import describe_error
@@ -52,7 +51,7 @@ class NextRelease:
         step = Step(self._build, self._build.recipes[RELEASES.name], None)
         keep_days = settings.keep_days
         if first and self.first_date:
-            if first < first_kept_date(step.files("usage"), keep_days):
+            if first < step.files("usage").first_kept_date(keep_days):
                 raise UserError(
                     f"keep_days may have deleted rows from {first} on, so no release was drawn. "
                     "Give a later --from, or leave it out to have it chosen with noise."

@@ -6,7 +6,6 @@ import shutil
 from collections.abc import Collection, Iterator
 
 from whenwhere.base.errors import UserError, counted
-from whenwhere.inputs.staging.retention import first_kept_date
 from whenwhere.resources.carried import tidy_carried
 from whenwhere.resources.engine.plan import Part, Plan
 from whenwhere.resources.engine.recipes import Recipe
@@ -83,7 +82,7 @@ def _first_kept_dates(plan: Plan, roles: Collection[str]) -> Iterator[tuple[str,
     """Yields each role whose log `keep_days` limits, with the first date that it keeps."""
     for role in roles:
         files = plan.project.staging_area(role).files
-        if (first := first_kept_date(files, plan.project.settings.keep_days)) > dt.date.min:
+        if (first := files.first_kept_date(plan.project.settings.keep_days)) > dt.date.min:
             yield role, first
 
 

@@ -13,7 +13,6 @@ from whenwhere.base.database import scan
 from whenwhere.inputs.replacement import partitions, repeats
 from whenwhere.inputs.replacement.dates import covered_dates
 from whenwhere.inputs.replacement.pairs import PAIR, PAIR_SCHEMA, SourceFiles
-from whenwhere.inputs.staging.manifest import StagedFile
 
 _EXCHANGES = PAIR_SCHEMA | {"is_first": pl.Boolean()}
 
@@ -49,7 +48,8 @@ def decide(source: SourceFiles, by_date: Collection[int], scratch: Path) -> Iter
     minutes = pl.concat(counts)
     repeating = repeats.repeating_pairs(minutes, source.described)
     covered = covered_dates(source, minutes)
-    arrivals = pl.DataFrame({"new_id": [f.file_id for f in sorted(source.files, key=_age)]})
+    oldest_first = sorted(source.files, key=lambda file: (file.arrival, file.name))
+    arrivals = pl.DataFrame({"new_id": [file.file_id for file in oldest_first]})
     for number in source.shard_numbers:
         marked = scan([scratch / f"{number}.parquet"]).collect()
         on_dates = _rows_on_dates(source, number, covered)
@@ -72,11 +72,6 @@ def decide(source: SourceFiles, by_date: Collection[int], scratch: Path) -> Iter
         yield Decision(
             replaced, left.group_by(PAIR).agg(rows=pl.len(), is_doubtful=is_doubtful.any())
         )
-
-
-def _age(file: StagedFile) -> tuple[int, str]:
-    """Returns a key that sorts files from the first to arrive to the last."""
-    return file.arrival, file.name
 
 
 def _whole_rows(source: SourceFiles, number: int, ids: Collection[int]) -> pl.DataFrame:

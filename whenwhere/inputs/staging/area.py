@@ -33,7 +33,6 @@ from whenwhere.inputs.staging.removal import (
     without_files,
     without_users,
 )
-from whenwhere.inputs.staging.retention import first_kept_date
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.inputs.usage_kinds import refuse_mixed_kinds
 from whenwhere.settings import KeptSource, Settings
@@ -143,7 +142,7 @@ class StagingArea:
             file_groups, news = self._with_replacements(file_groups, changes)
             files = self._view(file_groups, self._named(file_groups))
             refuse_mixed_kinds(f.name_and_shape for f in files.files if f.contents.rows_valid)
-            first_date = first_kept_date(files, self.settings.keep_days)
+            first_date = files.first_kept_date(self.settings.keep_days)
             expire = functools.partial(without_expired, self.folder, first_date)
             file_groups = [group for group in compute.map(expire, file_groups) if group.files]
             file_groups = merge_small(self.folder, file_groups)
@@ -205,17 +204,14 @@ class StagingArea:
     @cached_property
     def _first_date(self) -> dt.date:
         """Returns the first date whose rows `keep_days` keeps."""
-        return first_kept_date(self.files, self.settings.keep_days)
+        return self.files.first_kept_date(self.settings.keep_days)
 
     @cached_property
     def _present(self) -> list[Unread]:
         """Hashes the raw files, and returns each with the entry that it would be staged under."""
         hashes = hash_files(self.folder, self.inventory.stamps, self.threads)
         self.inventory.layouts.save()
-        present = self.inventory.describe({stamp: packed for stamp, (packed, _) in hashes.items()})
-        for file in present:
-            file.entry.unpacked_sha256 = hashes[file.stamp][1]
-        return present
+        return self.inventory.describe(hashes)
 
     @cached_property
     def _changes(self) -> Changes:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from whenwhere.base.files import make_folder, sync
 from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE
-from whenwhere.inputs.staging.file_groups import remove_description
+from whenwhere.inputs.staging.file_groups import DESCRIPTION_FILE
 from whenwhere.inputs.staging.hashes import HASHES_FILE
 from whenwhere.inputs.staging.manifest import MANIFEST_FILE, Manifest, unusable_manifest
 from whenwhere.inputs.staging.overlaps import COMPARISONS_FILE
@@ -24,8 +24,9 @@ def begin(area: Path, manifest: Manifest) -> None:
 
 
 def commit(area: Path, manifest: Manifest) -> None:
-    """Saves the manifest as the next commit, and deletes whatever it does not list."""
-    manifest = manifest.model_copy(update={"commits": manifest.commits + 1})
+    """Saves the manifest as the next commit, less its empty file groups, and deletes all else."""
+    kept = [file_group for file_group in manifest.file_groups if file_group.files]
+    manifest = manifest.model_copy(update={"file_groups": kept, "commits": manifest.commits + 1})
     manifest.save(area)
     begin(area, manifest)
     listed = {
@@ -38,7 +39,8 @@ def commit(area: Path, manifest: Manifest) -> None:
     for path in [path for path in area.iterdir() if path.name not in listed]:
         shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
     for file_group in manifest.file_groups:
-        remove_description(area, file_group)
+        # From now on, only the manifest names the group's files.
+        (area / file_group.name / DESCRIPTION_FILE).unlink(missing_ok=True)
     sync(area)
 
 

@@ -25,7 +25,7 @@ from whenwhere.inputs.staging.forgotten_periods import ForgottenPeriod, forgotte
 from whenwhere.inputs.staging.manifest import ALL_DATES, FileGroup, Form, StagedFile
 from whenwhere.inputs.staging.writer import REPORTS, FileGroupWriter, keyed
 
-_DESCRIPTION = "segment.json"
+DESCRIPTION_FILE = "segment.json"
 _ROWS_AT_ONCE = 500_000
 RowFilter = Callable[[pl.DataFrame, str], pl.DataFrame]
 """A filter returns what stays of a batch with `file_id` and `user_key`, given its part's name."""
@@ -59,7 +59,7 @@ def read_files(
         return finished
     with FileGroupWriter(folder, form) as writer:
         file_group = writer.finish(_read(files, writer, forgotten, periods))
-    with replacing(folder / _DESCRIPTION) as path:
+    with replacing(folder / DESCRIPTION_FILE) as path:
         path.write_text(file_group.model_dump_json(), encoding="utf-8")
     return file_group
 
@@ -101,15 +101,10 @@ def _stored_rows(file: StagedFile) -> int:
 def _finished(folder: Path) -> FileGroup | None:
     """Returns the file group that a run wrote to this folder, if it is finished and whole."""
     try:
-        file_group = FileGroup.model_validate_json((folder / _DESCRIPTION).read_bytes())
+        file_group = FileGroup.model_validate_json((folder / DESCRIPTION_FILE).read_bytes())
     except (FileNotFoundError, ValidationError):
         return None
     return None if file_group.damaged_parts(folder.parent) else file_group
-
-
-def remove_description(area: Path, file_group: FileGroup) -> None:
-    """Deletes a committed file group's description, so that only the manifest names its files."""
-    (area / file_group.name / _DESCRIPTION).unlink(missing_ok=True)
 
 
 def _read(

@@ -12,7 +12,6 @@ from whenwhere.base.shards import Compute
 from whenwhere.inputs.containers.streams import content_suffix, open_bytes
 
 HASHES_FILE = "hashes.json"
-_CHUNK_BYTES = 1 << 20
 
 
 def hash_files(
@@ -50,12 +49,9 @@ def _hashes_of(path: Path) -> tuple[str, str | None]:
         packed = hashlib.file_digest(file, "sha256").hexdigest()
     if content_suffix(path) == path.suffix.lower():
         return packed, None
-    unpacked = hashlib.sha256()
     try:
         with open_bytes(path) as stream:
-            while chunk := stream.read(_CHUNK_BYTES):
-                unpacked.update(chunk)
+            return packed, hashlib.file_digest(stream, "sha256").hexdigest()
     except (OSError, UserError):
         # Its reader says what is wrong with it.
         return packed, None
-    return packed, unpacked.hexdigest()

@@ -164,25 +164,27 @@ class Inventory:
             if file.file_id in roles
         ]
 
-    def describe(self, hashes: Mapping[str, str]) -> list[Unread]:
-        """Returns each present file with the entry that it would get. `hashes` is by stamp."""
+    def describe(self, hashes: Mapping[str, tuple[str, str | None]]) -> list[Unread]:
+        """Returns each present file with the entry that it would get, given `hash_files`' result."""
         files: dict[int, Unread] = {}
         # All the files of a role have the same rules, of which there may be thousands.
         rules = next((file.plan.rules for file, _ in self.present), ())
         of_rules = {"rules": digest(rules)} if rules else {}
         for file, owner_key in self.present:
             stamp = self.stamps[file.path]
+            packed, unpacked = hashes[stamp]
             reading = replace(file.plan, first_date=None, last_date=None, rules=())
             zones = filter(None, (reading.timezone, reading.input_timezone))
             version = reader_version(reading.format)
             reader = digest([reading, of_rules, version, *map(zone_rules, zones)])
             settings = self._settings[file.role] | of_rules
-            file_id = int(digest([file.name, hashes[stamp], reader, settings])[:15], 16)
+            file_id = int(digest([file.name, packed, reader, settings])[:15], 16)
             entry = StagedFile(
                 file_id=file_id,
                 name=file.name,
                 role=file.role,
-                content_sha256=hashes[stamp],
+                content_sha256=packed,
+                unpacked_sha256=unpacked,
                 settings=settings,
                 reader=reader,
                 shape=reading.shape.name,

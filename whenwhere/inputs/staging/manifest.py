@@ -3,6 +3,7 @@
 import datetime as dt
 import re
 import zlib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
@@ -158,6 +159,11 @@ class FileGroup(BaseModel):
         paths = (area / self.name / f"{name}.parquet" for name in self.part_bytes)
         suspects = {path.stem for path in (area / self.name).glob("*.suspect")}
         return {p.stem for p in paths if not self._is_whole(p, verify or p.stem in suspects)}
+
+    def unlisting(self, file_ids: Collection[int]) -> Self:
+        """Returns the file group without these files' entries. Its parts stay as they are."""
+        files = [file for file in self.files if file.file_id not in file_ids]
+        return self.model_copy(update={"files": files})
 
     def with_checksums(self, area: Path) -> Self:
         """Returns the file group with the checksums that format 2 did not write."""

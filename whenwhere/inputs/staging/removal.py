@@ -17,11 +17,8 @@ from whenwhere.inputs.staging.writer import REPORTS, keyed
 
 def without_files(area: Path, file_group: FileGroup, file_ids: Collection[int]) -> FileGroup:
     """Returns the file group without these files and their rows."""
-    files = [file for file in file_group.files if file.file_id not in file_ids]
-    if len(files) == len(file_group.files):
-        return file_group
-    rest = file_group.model_copy(update={"files": files})
-    return rewrite(area, rest, rest.form) if files else rest
+    rest = file_group.unlisting(file_ids)
+    return rewrite(area, rest, rest.form) if 0 < len(rest.files) < len(file_group.files) else rest
 
 
 def without_users(
@@ -29,9 +26,7 @@ def without_users(
 ) -> FileGroup:
     """Returns the file group without these users' files and rows, which count as skipped."""
     theirs = {file.file_id for file in file_group.files if file.owner_key in keys}
-    file_group = file_group.model_copy(
-        update={"files": [f for f in file_group.files if f.file_id not in theirs]}
-    )
+    file_group = file_group.unlisting(theirs)
     if not (file_group.files and keys):
         return file_group
     damaged = file_group.damaged_parts(area)
@@ -107,8 +102,7 @@ def erase_users(area: Path, keys: Sequence[int], periods: Sequence[ForgottenPeri
         return
     for name in DERIVED_FILES:
         (area / name).unlink(missing_ok=True)
-    groups = (without_users(area, group, keys, periods) for group in manifest.file_groups)
-    kept = [group for group in groups if group.files]
+    kept = [without_users(area, group, keys, periods) for group in manifest.file_groups]
     commit(area, manifest.model_copy(update={"file_groups": kept, "forgotten": tuple(keys)}))
 
 
@@ -119,8 +113,7 @@ def erase_as_theirs(area: Path, keys: Collection[int], forgotten: Collection[int
         for file in (file for file_group in file_groups for file in file_group.files):
             if set(file.forgotten_keys) & set(keys):
                 file.forgotten_keys = sorted({*file.forgotten_keys} - {*keys} | {*forgotten})
-        kept = [group for group in file_groups if group.files]
-        commit(area, manifest.model_copy(update={"file_groups": kept}))
+        commit(area, manifest.model_copy(update={"file_groups": file_groups}))
 
 
 def _files_with_users(

@@ -1,13 +1,13 @@
 """What `--drop`, `--replace` and `--restore` do to a manifest. The next update does the rest."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
 from whenwhere.inputs.staging.commits import commit
 from whenwhere.inputs.staging.file_groups import rewrite
-from whenwhere.inputs.staging.manifest import FileGroup, Manifest, StagedFile
+from whenwhere.inputs.staging.manifest import Manifest, StagedFile
 from whenwhere.inputs.staging.removal import still_damaged
 
 
@@ -49,15 +49,6 @@ def restore_files(area: Path, manifest: Manifest, files: Sequence[StagedFile]) -
     keys = {file.content_key for file in undropped}
     dropped = {key: rows for key, rows in manifest.dropped.items() if key not in keys}
     entries = {f.file_id for f in manifest.files if f.is_dropped and f.content_key in keys}
-    file_groups = [_without_entries(file_group, entries) for file_group in manifest.file_groups]
-    update = {
-        "file_groups": [file_group for file_group in file_groups if file_group.files],
-        "dropped": dropped,
-    }
-    commit(area, manifest.model_copy(update=update))
-
-
-def _without_entries(file_group: FileGroup, file_ids: Collection[int]) -> FileGroup:
-    """Returns the file group without some dropped files, which have no rows to take out."""
-    files = [file for file in file_group.files if file.file_id not in file_ids]
-    return file_group.model_copy(update={"files": files})
+    # Dropped files have no rows to take out.
+    file_groups = [file_group.unlisting(entries) for file_group in manifest.file_groups]
+    commit(area, manifest.model_copy(update={"file_groups": file_groups, "dropped": dropped}))

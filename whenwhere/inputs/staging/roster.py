@@ -6,8 +6,6 @@ read, so no edit of the table of participants changes or loses what is stored.
 
 import datetime as dt
 import itertools
-from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -133,22 +131,18 @@ def _refuse_two_zones(rows: pl.DataFrame) -> None:
 
 
 def _refuse_two_holders(periods: pl.DataFrame) -> None:
-    for one, other in _pairs_of_holders(periods):
-        for start, end in (BOUNDS[:2], BOUNDS[2:]):
-            if max(one[start], other[start]) < min(one[end], other[end]):
+    shared = periods.filter(pl.col("user_id").n_unique().over("device_id") > 1)
+    for own in shared.partition_by("device_id"):
+        for one, other in itertools.combinations(own.iter_rows(named=True), 2):
+            if one["user_id"] != other["user_id"] and any(
+                max(one[start], other[start]) < min(one[end], other[end])
+                for start, end in (BOUNDS[:2], BOUNDS[2:])
+            ):
                 raise UserError(
                     f"{_lines(one, other)} give the device {one['device_id']} to both "
                     f"{one['user_id']} and {other['user_id']} at once. Part them with `from` and "
                     "`to`. A date is a whole day, so a handover within one needs its time too."
                 )
-
-
-def _pairs_of_holders(periods: pl.DataFrame) -> Iterator[tuple[dict[str, str], dict[str, str]]]:
-    by_device = defaultdict(list)
-    for period in periods.iter_rows(named=True):
-        by_device[period["device_id"]].append(period)
-    for own in by_device.values():
-        yield from (p for p in itertools.combinations(own, 2) if p[0]["user_id"] != p[1]["user_id"])
 
 
 def _lines(one: dict[str, str], other: dict[str, str]) -> str:

@@ -11,7 +11,7 @@ import polars as pl
 from whenwhere.base.errors import UserError
 from whenwhere.base.files import read_cache, write_json
 from whenwhere.base.fingerprints import digest
-from whenwhere.base.last_date import Day, Days, count_days
+from whenwhere.base.last_date import Day, Days, count_days, first_of_last_days, latest_possible_date
 from whenwhere.inputs import shapes
 from whenwhere.inputs.staging.file_groups import stored_schema
 from whenwhere.inputs.staging.manifest import ALL_DATES, DateRange, FileGroup, StagedFile
@@ -47,7 +47,8 @@ class StagedFiles:
     @property
     def shape(self) -> shapes.Shape:
         """Returns the shape of the rows."""
-        shape: shapes.Shape = getattr(shapes, self._shape_name)
+        name = next((file.shape for file in self.files if file.rows_read), self.usual_shape)
+        shape: shapes.Shape = getattr(shapes, name)
         return shape
 
     @property
@@ -132,6 +133,17 @@ class StagedFiles:
             last if self.dates[1] == dt.date.max else dt.date.max,
         )
 
+    def first_kept_date(self, keep_days: int | None) -> dt.date:
+        """Returns the first of the log's last `keep_days` dates, or `date.min` if all stay.
+
+        Deleting cannot be undone, so neither a stray nor a date in the future is counted from.
+        """
+        if not (keep_days and self.shape.is_log):
+            return dt.date.min
+        last_possible = min(self.plausible_dates[1], latest_possible_date())
+        days = {date: day for date, day in self.days.items() if date <= last_possible}
+        return first_of_last_days(days, keep_days) if days else dt.date.min
+
     def as_roster(self, timezone: str) -> Roster | None:
         """Returns a table of participants as a roster, if it has files. A rejected row raises."""
         if not self:
@@ -148,7 +160,7 @@ class StagedFiles:
 
     def valid_rows(self, shard_number: int = 0) -> pl.LazyFrame:
         """Returns a shard's valid rows with `role` and `file`, even repeats and other dates."""
-        return self._scan(shard_number, stored_schema(self._shape_name))
+        return self._scan(shard_number, stored_schema(self.shape.name))
 
     def report(self, name: str) -> pl.LazyFrame:
         """Returns the `rejected` rows, or the counts of `unmatched` hosts."""
@@ -161,10 +173,6 @@ class StagedFiles:
             pl.col("file_id").replace_strict(ids, values, default=None).alias(values.name)
             for values in self._names.drop("file_id")
         )
-
-    @property
-    def _shape_name(self) -> str:
-        return next((file.shape for file in self.files if file.rows_read), self.usual_shape)
 
     @cached_property
     def _names(self) -> pl.DataFrame:

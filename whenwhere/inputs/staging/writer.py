@@ -153,7 +153,7 @@ class FileGroupWriter:
     def _add(self, name: str, rows: pa.Table) -> None:
         if name not in self._parts:
             self._parts[name] = _Part(self._folder / f"{name}.parquet", rows.schema)
-        self._parts[name].add(rows)
+        self._parts[name].unwritten.append(rows)
         self._unwritten_rows += len(rows)
 
 
@@ -162,7 +162,7 @@ class _Part:
 
     def __init__(self, path: Path, schema: pa.Schema) -> None:
         self.path = path
-        self._tables: list[pa.Table] = []
+        self.unwritten: list[pa.Table] = []
         self._bytes = io.BytesIO()
         rising = [name for name in _RISING if name in schema.names]
         self._writer = pyarrow.parquet.ParquetWriter(
@@ -175,13 +175,10 @@ class _Part:
             store_schema=False,
         )
 
-    def add(self, rows: pa.Table) -> None:
-        self._tables.append(rows)
-
     def write_row_group(self) -> None:
-        if self._tables:
-            self._writer.write_table(pa.concat_tables(self._tables))
-            self._tables = []
+        if self.unwritten:
+            self._writer.write_table(pa.concat_tables(self.unwritten))
+            self.unwritten = []
             self._append()
 
     def finish(self) -> None:
