@@ -4,7 +4,7 @@ from whenwhere.inputs.formats import PERSONAL
 
 # Raise it when `containers/`, `parsing/` or `app_rules/` gives other rows for the same file.
 PARSING_VERSION = 1
-# Raise a format's own when its module or its SQL does.
+# Raise a format's own when its module, its SQL or a helper in `formats/` that it uses does.
 FORMAT_VERSIONS = {
     "android_events": 1,
     "aware": 1,

@@ -200,5 +200,5 @@ def _missing_column_error(wanted: str, name: str, header: Sequence[str]) -> User
 
 
 def lacks_column(name: str) -> str:
-    """Returns what the UI says of a file without one of our columns. A header may be a row."""
+    """Returns the UI's words for a missing column. They quote no header, which may be a row."""
     return f"has no column for {name}, which may have been renamed."

@@ -78,6 +78,8 @@ def _bins_of_totals(files: Sequence[InputFile]) -> str:
 
 
 class _Proposal:
+    """Chooses the zone, the groups to use and their owners, and writes them as settings."""
+
     def __init__(
         self,
         folder: Path,

@@ -24,7 +24,7 @@ class _Stored(BaseModel):
 
 
 class KnownLayouts:
-    """Caches the layouts of the files that fit. Any other's header may be somebody's row."""
+    """Caches layouts, but not a misfit's: what passes for its header may be a person's row."""
 
     def __init__(self, path: Path | None = None) -> None:
         self._path = path

@@ -82,7 +82,7 @@ def with_columns_found(path: Path, plan: ReadPlan) -> ReadPlan:
 
 
 def decoded(batch: pl.DataFrame, plan: ReadPlan) -> pl.DataFrame:
-    """Turns into readings the text of any number of files that share a `with_columns_found`."""
+    """Turns text into readings. The rows may be of several files, if they have one layout."""
     table = known_tables.match_layout("", plan.layout, tuple(_STREAMS.values()))
     if table is None:
         return batch

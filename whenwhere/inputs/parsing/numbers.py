@@ -19,7 +19,8 @@ def is_absent(text: pl.Expr) -> pl.Expr:
 
 
 def without_absent(texts: pl.Series) -> pl.Series:
-    """Returns the texts with null for each that `is_absent`. None is that begins with a digit."""
+    """Returns the texts with null for each that `is_absent`."""
+    # No such word begins with a digit.
     if not texts.count() or "0" <= str(texts.min()) <= str(texts.max()) < ":":
         return texts
     return texts.to_frame().select(pl.when(~is_absent(pl.first())).then(pl.first())).to_series()

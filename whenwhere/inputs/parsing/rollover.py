@@ -7,7 +7,7 @@ import polars as pl
 
 ROLLOVER = dt.timedelta(weeks=1024)
 SHORTEST_SILENCE = dt.timedelta(days=15 * 365)
-"""A history that has a shorter one before its later readings may really be twenty years long."""
+"""Only a gap this long shows a rollover. With a shorter one, a history may span twenty years."""
 _NEAR, _AHEAD = dt.timedelta(days=31), dt.timedelta(days=2)
 
 

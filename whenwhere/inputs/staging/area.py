@@ -94,7 +94,7 @@ class StagingArea:
         )
 
     def has_seen_its_files(self) -> bool:
-        """Returns `is_current`, or False at once if a file would have to be hashed."""
+        """Returns whether the area `is_current`, but False if only hashing a file could tell."""
         return are_hashed(self.folder, self.inventory.stamps.values()) and self.is_current
 
     def update(self, compute: Compute) -> list[str]:
