@@ -33,7 +33,6 @@ from whenwhere.inputs.parsing.numbers import (
     parse_degrees,
     parse_numbers,
     ungrouped,
-    without_absent,
     without_thousands_points,
 )
 from whenwhere.inputs.parsing.stated_zones import to_stated_instants
@@ -102,7 +101,8 @@ def clean(batch: pl.DataFrame, plan: ReadPlan, day_is_first: Callable[[], bool])
             rows = rows.with_columns(ungrouped(pl.col(name), rows["batch"]) for name in _FRACTIONAL)
     for name in shape.columns:
         if name in (*_NUMBERS, *_TIMES):
-            rows = rows.with_columns(without_absent(rows[name]).alias(f"{name}_text"))
+            text = pl.col(name)
+            rows = rows.with_columns(pl.when(~is_absent(text)).then(text).alias(f"{name}_text"))
         if name in _NUMBERS:
             rows = rows.with_columns(_numbers(rows, name, plan, comma_is_decimal).alias(name))
     if shape is shapes.SENSOR_LOG:
@@ -156,8 +156,7 @@ def _completed(batch: pl.DataFrame, plan: ReadPlan) -> pl.DataFrame:
     foreign = [
         text.name for text in texts if text.str.len_bytes().sum() > text.str.len_chars().sum()
     ]
-    padded = [text.name for text in texts if text.name in foreign or _may_be_padded(text)]
-    rows = rows.with_columns(pl.col(padded).str.strip_chars(PADDING).replace("", None))
+    rows = rows.with_columns(pl.col(given).str.strip_chars(PADDING).replace("", None))
     others = pl.col(foreign)
     is_garbled = pl.any_horizontal(False, others.str.contains("\ufffd", literal=True))
     rows = rejecting(rows, is_garbled, f"is not {plan.layout.encoding} text")
@@ -166,12 +165,6 @@ def _completed(batch: pl.DataFrame, plan: ReadPlan) -> pl.DataFrame:
         return rows
     sensor = pl.col("sensor").str.normalize("NFKC") if "sensor" in foreign else pl.col("sensor")
     return rows.with_columns(sensor.str.to_lowercase().str.strip_suffix(".").replace(_SENSOR_NAMES))
-
-
-def _may_be_padded(texts: pl.Series) -> bool:
-    """Returns whether any ASCII text is empty or padded, at far less cost than trimming it."""
-    ends = (texts.cast(pl.Binary).bin.get(at, null_on_oob=True) for at in (0, -1))
-    return any(end.null_count() > texts.null_count() or (end <= ord(" ")).any() for end in ends)
 
 
 def _numbers(rows: pl.DataFrame, name: str, plan: ReadPlan, comma_is_decimal: bool) -> pl.Series:

@@ -18,14 +18,6 @@ def is_absent(text: pl.Expr) -> pl.Expr:
     return text.is_null() | text.str.contains(_ABSENT)
 
 
-def without_absent(texts: pl.Series) -> pl.Series:
-    """Returns the texts with null for each that `is_absent`."""
-    # No such word begins with a digit.
-    if not texts.count() or "0" <= str(texts.min()) <= str(texts.max()) < ":":
-        return texts
-    return texts.to_frame().select(pl.when(~is_absent(pl.first())).then(pl.first())).to_series()
-
-
 def parse_numbers(
     texts: pl.Series, *, is_whole: bool = False, comma_is_decimal: bool = False
 ) -> pl.Series:

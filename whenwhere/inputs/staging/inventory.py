@@ -165,7 +165,7 @@ class Inventory:
         ]
 
     def describe(self, hashes: Mapping[str, tuple[str, str | None]]) -> list[Unread]:
-        """Returns each present file with the entry that it would get, given `hash_files`' result."""
+        """Returns each present file with the entry that it would get. `hashes` is by stamp."""
         files: dict[int, Unread] = {}
         # All the files of a role have the same rules, of which there may be thousands.
         rules = next((file.plan.rules for file, _ in self.present), ())
