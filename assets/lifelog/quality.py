@@ -3,10 +3,9 @@
 import polars as pl
 
 from whenwhere.assets.usage.quality import DAYS_WARNINGS
-from whenwhere.base.database import scan
+from whenwhere.base.database import query, scan
 from whenwhere.base.last_date import count_days, doubt
 from whenwhere.inputs.volumes import daily_volumes
-from whenwhere.lifelog.actions.coverage import measure_coverage
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.step import Step
 from whenwhere.tables.lifelog import LIFELOG_ACTIONS
@@ -23,4 +22,7 @@ def lifelog_days(step: Step) -> pl.DataFrame:
 @builds(LIFELOG_COVERAGE, graph="lifelog", reads=[LIFELOG_ACTIONS, LIFELOG_DAYS])
 def lifelog_coverage(step: Step) -> pl.DataFrame:
     """Counts the hours that each sensor covered, for each user and day."""
-    return measure_coverage(step.paths(LIFELOG_ACTIONS), step.read(LIFELOG_DAYS)["sensor"])
+    # The sensors are everyone's, so one that a phone lacks is null.
+    sensors = step.read(LIFELOG_DAYS).select("sensor").unique()
+    actions = step.paths(LIFELOG_ACTIONS)
+    return query("lifelog/coverage", {"lifelog_actions": actions, "sensors": sensors})

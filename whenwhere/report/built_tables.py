@@ -1,6 +1,6 @@
 """The built tables, as the report reads them. Its queries are in `sql/report/`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -27,8 +27,6 @@ class Tables:
     settings: Settings
     can_release: bool = False
     """Whether this kind of usage log can give private traces."""
-    # The findings and the sections ask the same things, so each statement's last answer is kept.
-    _answers: dict[str, tuple[dict[str, object], pl.DataFrame]] = field(default_factory=dict)
 
     @cached_property
     def names(self) -> set[str]:
@@ -68,12 +66,12 @@ class Tables:
         is_own = self.has_diaries and not (self.has_usage_log or is_study) and len(self.users) == 1
         return self.users[0] if is_own else None
 
-    @property
+    @cached_property
     def enrolled(self) -> pl.DataFrame:
         """Returns each person's `days` and `days_with_readings`; empty without `compliance`."""
         return self.ask("study/people") if self.has("compliance") else pl.DataFrame()
 
-    @property
+    @cached_property
     def patterns(self) -> pl.DataFrame:
         """Returns the patterns by mean hour, with the `MAX_PATTERNS_SHOWN` largest first."""
         return self.ask("patterns/listed", max_shown=MAX_PATTERNS_SHOWN)
@@ -92,7 +90,7 @@ class Tables:
             rows[0]["last_date"] = days.filter(is_up_to_last_date(days))["local_date"].max()
         return rows[0] if rows else {}
 
-    @property
+    @cached_property
     def slots(self) -> pl.DataFrame:
         """Returns the hours of a weekday and of a weekend in which any of the `bins` start."""
         return self.ask("load/slots", bin_minutes=self.bin_minutes)
@@ -114,15 +112,8 @@ class Tables:
 
     def read(self, name: str) -> pl.DataFrame:
         """Reads a small table whole."""
-        return self._answer(f"from {name}", {})
+        return self.connection.table(name).pl()
 
     def ask(self, name: str, **parameters: object) -> pl.DataFrame:
         """Runs `sql/report/NAME.sql` with these parameters."""
-        return self._answer(statement(f"report/{name}"), parameters)
-
-    def _answer(self, sql: str, parameters: dict[str, object]) -> pl.DataFrame:
-        """Runs a statement, unless its last answer was for the same parameters."""
-        if sql not in self._answers or self._answers[sql][0] != parameters:
-            rows = self.connection.sql(sql, params=parameters or None)
-            self._answers[sql] = parameters, pl.DataFrame(rows.pl())
-        return self._answers[sql][1]
+        return self.connection.sql(statement(f"report/{name}"), params=parameters or None).pl()

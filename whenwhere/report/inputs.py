@@ -1,7 +1,5 @@
 """The section on what was read, and how complete it is."""
 
-from collections.abc import Iterator
-
 import polars as pl
 
 from whenwhere.report import usage_charts
@@ -16,23 +14,21 @@ _STATUSES = (
 
 def section(tables: Tables) -> Section:
     """Returns the section on the input: the statuses of its rows, and the rows of each day."""
-    return Section("The input", [*_section_blocks(tables)])
-
-
-def _section_blocks(tables: Tables) -> Iterator[Block]:
     files = [tables.read(name) for name in ("usage_files", "lifelog_files") if tables.has(name)]
     counts = pl.col("^rows_(read|kept|skipped|duplicate|rejected)$").sum()
     roles = pl.concat(files).group_by(setting="role", maintain_order=True)
-    yield Grid(
-        "What became of the rows", roles.agg(pl.len().alias("files"), counts).head(40), _STATUSES
-    )
-    yield Grid("Why rows were rejected", tables.ask("rejections"))
+    statuses = roles.agg(pl.len().alias("files"), counts).head(40)
+    blocks: list[Block] = [
+        Grid("What became of the rows", statuses, _STATUSES),
+        Grid("Why rows were rejected", tables.ask("rejections")),
+    ]
     if tables.has("usage_days") and tables.has_usage_log:
-        yield usage_charts.daily_rows(tables.read("usage_days"))
+        blocks.append(usage_charts.daily_rows(tables.read("usage_days")))
     if tables.has("usage_quality") and tables.has_usage_log:
         measures = tables.ask("usage_quality")
         measures = measures.filter((pl.col("measure") != "Apps") | (pl.col("value") > 0))
-        yield usage_charts.cumulative_shares(measures, "How much each person has")
+        blocks.append(usage_charts.cumulative_shares(measures, "How much each person has"))
     if tables.has("lifelog_coverage", "lifelog_days"):
-        yield usage_charts.daily_rows(tables.read("lifelog_days"))
-        yield Grid("Coverage of each sensor", tables.ask("study/coverage"))
+        blocks.append(usage_charts.daily_rows(tables.read("lifelog_days")))
+        blocks.append(Grid("Coverage of each sensor", tables.ask("study/coverage")))
+    return Section("The input", blocks)

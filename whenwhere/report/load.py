@@ -1,7 +1,6 @@
 """The section on load: the map through the day, each location's past and future, and the totals."""
 
 import datetime as dt
-from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
@@ -24,17 +23,17 @@ _ANOMALIES = (
 
 def section(tables: Tables) -> Section:
     """Returns the section on load, which is empty without `location_load`."""
-    return Section("Load", [*_section_blocks(tables)] if tables.load_span else [])
-
-
-def _section_blocks(tables: Tables) -> Iterator[Block]:
-    yield View("load", _view(tables))
+    if not tables.load_span:
+        return Section("Load", [])
+    blocks: list[Block] = [View("load", _view(tables))]
     if tables.has("load_forecast"):
-        yield load_charts.coming_week(tables.ask("load/mean_forecast").lazy())
+        blocks.append(load_charts.coming_week(tables.ask("load/mean_forecast").lazy()))
     if tables.has("load_forecast_scores"):
-        yield load_charts.backtest(tables.read("load_forecast_scores"))
+        blocks.append(load_charts.backtest(tables.read("load_forecast_scores")))
     if tables.has("load_anomalies"):
-        yield Grid("The largest anomalies", tables.ask("load/largest_anomalies"), _ANOMALIES)
+        anomalies = tables.ask("load/largest_anomalies")
+        blocks.append(Grid("The largest anomalies", anomalies, _ANOMALIES))
+    return Section("Load", blocks)
 
 
 def _view(tables: Tables) -> dict[str, Any]:

@@ -1,11 +1,9 @@
 """The section on patterns: when, where and with which apps each one is."""
 
-from collections.abc import Iterator
-
 import polars as pl
 
 from whenwhere.report import usage_charts
-from whenwhere.report.blocks import Block, Details, Section, View, packed
+from whenwhere.report.blocks import Details, Section, View, packed
 from whenwhere.report.built_tables import MAX_PATTERNS_SHOWN, Tables
 
 _MIN_SHARE = 0.002
@@ -20,10 +18,6 @@ def section(tables: Tables) -> Section:
     """Returns the section on patterns, which is empty without a fit."""
     if not tables.has("pattern_profiles", "user_patterns", "fit_sweeps"):
         return Section("Patterns", [])
-    return Section("Patterns", [*_section_blocks(tables)], _LEAD)
-
-
-def _section_blocks(tables: Tables) -> Iterator[Block]:
     listed = tables.patterns
     patterns = listed.filter(pl.col("share") >= _MIN_SHARE).head(MAX_PATTERNS_SHOWN)
     is_shown = pl.col("pattern_id").is_in(patterns["pattern_id"].implode())
@@ -31,7 +25,7 @@ def _section_blocks(tables: Tables) -> Iterator[Block]:
     locations = tables.ask("patterns/items", side="location", max_rows=_LOCATIONS_OF_EACH)
     apps = tables.ask("patterns/items", side="app", max_rows=_APPS_OF_EACH)
     locations = tables.with_positions(locations.filter(is_shown).rename({"id": "location_id"}))
-    yield View(
+    view = View(
         "patterns",
         {
             "allPatterns": len(listed),
@@ -43,10 +37,11 @@ def _section_blocks(tables: Tables) -> Iterator[Block]:
         },
     )
     named = patterns.join(hours, on="pattern_id", maintain_order="left")
-    yield Details(
+    details = Details(
         "All patterns side by side, and how the fit settled",
         [
             usage_charts.pattern_heatmap(named.select("hour", "weight", pattern="name")),
             usage_charts.convergence(tables.read("fit_sweeps")),
         ],
     )
+    return Section("Patterns", [view, details], _LEAD)

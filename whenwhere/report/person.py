@@ -24,7 +24,9 @@ def sections(tables: Tables, user_id: str) -> Iterator[Section]:
         labels = {"user": user_id, "option": shlex.quote(f"--user={user_id}")}
         yield Section("Places", [View("places", labels)])
         yield Section("A typical week", [*_typical_week_blocks(tables, user_id)])
-        yield Section("Days that differed", [*_unusual_day_blocks(tables, user_id)])
+        contrasts = tables.ask("person/contrasts", user_id=user_id)["description"].to_list()
+        apart = Sentences("What sets times and places apart", contrasts)
+        yield Section("Days that differed", [View("differences", {"daysAtOnce": 8}), apart])
         yield Section("Totals", [*_totals_blocks(tables.ask("person/months", user_id=user_id))])
     if tables.has("user_patterns", "patterns"):
         yield Section("Phone use", [_own_patterns_grid(tables, user_id)])
@@ -43,12 +45,6 @@ def _typical_week_blocks(tables: Tables, user_id: str) -> Iterator[Block]:
         for row in tables.ask("person/routines", user_id=user_id).to_dicts()
     ]
     yield Grid("Routines", pl.DataFrame(rows), "Stays and trips that recur at about the same time.")
-
-
-def _unusual_day_blocks(tables: Tables, user_id: str) -> Iterator[Block]:
-    yield View("differences", {"daysAtOnce": 8})
-    contrasts = tables.ask("person/contrasts", user_id=user_id)["description"].to_list()
-    yield Sentences("What sets times and places apart", contrasts)
 
 
 def _totals_blocks(months: pl.DataFrame) -> Iterator[Block]:

@@ -32,14 +32,14 @@ def simulate(
         raise UserError(f"There is no log called {only!r}. {suggest(only, LOGS)}")
     _refuse_to_overwrite(folder)
 
-    logs = {"with_usage": only != "lifelog", "with_lifelog": only != "usage"}
+    logs = [only] if only else LOGS
     try:
         make_private(folder)
         with TemporaryDirectory(prefix=".simulating-", dir=folder) as temporary:
             draft = Path(temporary)
-            simulation = Simulation(draft, users, days, seed, **logs)
+            simulation = Simulation(draft, users, days, seed, logs)
             simulation.run()
-            (draft / SETTINGS_FILE).write_text(settings_text(seed, **logs), encoding="utf-8")
+            (draft / SETTINGS_FILE).write_text(settings_text(seed, logs), encoding="utf-8")
             _move_outputs(draft, folder)
     except OSError as error:
         raise UserError(f"Cannot write to {folder}: {error.strerror or error}.") from error

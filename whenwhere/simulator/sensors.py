@@ -41,7 +41,7 @@ class Sensors:
         yield "cell", self._draw_cells(city)
         yield "app", self._app_openings(requests, store)
         yield "call", self._draw_calls()
-        yield "sms", self._draw_messages()
+        yield "sms", self._draw_exchanges(*self._draw_pickups("sms"))
         yield "activity", self._draw_motions()
 
     def _draw_locations(self) -> pl.DataFrame:
@@ -80,9 +80,6 @@ class Sensors:
         is_unbroken = gaps.started_by(person, start_s) == gaps.started_by(person, end_s)
         calls = self._draw_exchanges(person, start_s).with_columns(ended=pl.Series(unix_s(end_s)))
         return calls.filter(is_unbroken & self.phones.are_recording(person, end_s))
-
-    def _draw_messages(self) -> pl.DataFrame:
-        return self._draw_exchanges(*self._draw_pickups("sms"))
 
     def _draw_motions(self) -> pl.DataFrame:
         """Draws what each phone recognises its owner doing, such as walking, with some mistakes."""

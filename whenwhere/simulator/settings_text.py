@@ -1,5 +1,7 @@
 """The `whenwhere.toml` that describes the simulated files."""
 
+from collections.abc import Sequence
+
 from whenwhere.simulator.clock import TIMEZONE
 
 APPS = 'apps = { path = "inputs/apps.csv", columns = { app_id = "app" } }'
@@ -37,16 +39,16 @@ SENSOR_COLUMNS = {
 }
 
 
-def settings_text(seed: int, *, with_usage: bool, with_lifelog: bool) -> str:
+def settings_text(seed: int, logs: Sequence[str]) -> str:
     """Returns the text of commented settings that read the logs which were simulated."""
     sections = [
         "# A simulated city. What was planted in it is under truth/.\n"
         f'timezone = "{TIMEZONE}"  # of times of day, nights and dates\n'
         f"seed = {seed}\n"
     ]
-    if with_usage:
+    if "usage" in logs:
         sections.append(USAGE)
-    if with_lifelog:
+    if "lifelog" in logs:
         sections += [LIFELOG, *map(_source_text, SENSOR_COLUMNS)]
     return "".join(sections)
 

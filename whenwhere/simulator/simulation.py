@@ -1,5 +1,6 @@
 """One simulation, made and written a batch of people at a time."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
@@ -23,21 +24,12 @@ PERSON_DAYS_PER_SENSOR_FILE = 1_400
 
 
 class Simulation:
-    """Writes `inputs/` and `truth/` into a folder, and counts the logs' rows."""
+    """Writes `inputs/` and `truth/` into a folder, for the named `logs`, and counts their rows."""
 
-    def __init__(
-        self,
-        folder: Path,
-        users: int,
-        days: int,
-        seed: int,
-        *,
-        with_usage: bool,
-        with_lifelog: bool,
-    ) -> None:
+    def __init__(self, folder: Path, users: int, days: int, seed: int, logs: Sequence[str]) -> None:
         self._inputs, self._truth = folder / "inputs", folder / "truth"
         self._users, self._days, self._seed = users, days, seed
-        self._with_usage, self._with_lifelog = with_usage, with_lifelog
+        self._logs = logs
         self._period_days = min(days, PERIOD_DAYS)
         self._city = City(users, random_stream(seed, "city"))
         self._store = AppStore(users, random_stream(seed, "apps"))
@@ -47,7 +39,7 @@ class Simulation:
         """Writes every file, and holds only one batch's period in memory at a time."""
         _write(truth.towers(self._city), self._truth / "towers.parquet")
         _write(side_tables.apps(self._store), self._inputs / "apps.csv")
-        if self._with_usage:
+        if "usage" in self._logs:
             _write(side_tables.towers(self._city), self._inputs / "towers.csv")
             _write(side_tables.pois(self._city), self._inputs / "pois.csv")
 
@@ -61,7 +53,7 @@ class Simulation:
             for numbers in _split(self._users, PERSON_DAYS_PER_BATCH // self._period_days):
                 people = self._draw_people(numbers)
                 population.write_table(truth.population(people).to_arrow())
-                if self._with_lifelog and numbers.start == 0:
+                if "lifelog" in self._logs and numbers.start == 0:
                     _write(side_tables.labels(people), self._inputs / "labels.csv")
                 random = random_stream(self._seed, "diaries", numbers.start)
                 diaries = draw_diaries(people, self._days, self._city, random)
@@ -83,12 +75,12 @@ class Simulation:
         _write(truth.events(phones), self._truth / "diary" / f"{file_stem(0)}.parquet")
         _write(truth.gaps(phones), self._truth / "gaps" / f"{file_stem(0)}.parquet")
         requests = draw_requests(phones, random_stream(self._seed, "use", first_person, first_day))
-        if self._with_usage:
+        if "usage" in self._logs:
             random = random_stream(self._seed, "network", first_person, first_day)
             log = draw_usage_log(phones, requests, self._city, self._store, random)
             _write(log, self._inputs / "usage" / f"{file_stem(0)}.csv")
             self.rows["usage"] += len(log)
-        if self._with_lifelog:
+        if "lifelog" in self._logs:
             random = random_stream(self._seed, "sensors", first_person, first_day)
             people_per_file = PERSON_DAYS_PER_SENSOR_FILE // self._period_days
             for persons in _split(len(phones.people), people_per_file):

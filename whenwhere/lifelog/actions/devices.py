@@ -153,7 +153,9 @@ def _best_path(
     came_from = np.empty(len(slot), np.int64)
     _extend_paths(slot, device, next_slot, point_m, movement, score, latest, came_from)
     is_on_path = np.zeros(len(slot), np.bool_)
-    _mark_path(came_from, latest[np.argmax(score - unusual_cost)], is_on_path)
+    row = latest[np.argmax(score - unusual_cost)]
+    while row >= 0:
+        is_on_path[row], row = True, came_from[row]
     return is_on_path
 
 
@@ -184,13 +186,6 @@ def _extend_paths(
                 score[own], came_from[row] = changed, left
         score[own] += movement[row]
         latest[own] = row
-
-
-@allocation_free
-def _mark_path(came_from: Ints, row: int, is_on_path: Flags) -> None:
-    """Marks the rows of the path that ends at `row`, by following `came_from` backwards."""
-    while row >= 0:
-        is_on_path[row], row = True, came_from[row]
 
 
 def _fills_silence(slot: Ints, point_m: Floats, kept_slot: Ints, kept_point_m: Floats) -> Flags:

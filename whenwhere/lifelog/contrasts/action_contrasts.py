@@ -5,7 +5,6 @@ everything. The exact test of that is corrected for all of a user's tests.
 """
 
 from collections.abc import Iterator
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -164,8 +163,7 @@ def _action_sets(has: Flags, size: int) -> Ints:
 
 def _has_all(has: Flags, sets: Ints) -> Flags:
     """Returns whether each event has all the actions of each set."""
-    each = (has.take(actions, axis=1) for actions in sets.T)
-    return np.asarray(reduce(np.logical_and, each))
+    return np.asarray(has.take(sets.T, axis=1).all(axis=1))
 
 
 def _candidates(
@@ -182,7 +180,7 @@ def _candidates(
     used, columns = np.unique(sets, return_inverse=True)
     chances = _steady_chances(has[:, used], occurrences.minutes[comparison.events])
     present = _has_all(has, sets)
-    chance = reduce(np.multiply, (chances.take(at, axis=1) for at in columns.reshape(sets.shape).T))
+    chance = chances.take(columns.reshape(sets.shape).T, axis=1).prod(axis=1)
     totals, expected, alone = present.sum(axis=0), chance.sum(axis=0), has.sum(axis=0)
     for group in comparison.groups:
         inside = group.inside[comparison.events]

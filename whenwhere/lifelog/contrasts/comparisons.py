@@ -11,7 +11,7 @@ from whenwhere.lifelog.wording import WEEKDAYS, clock_text
 from whenwhere.settings.day_parts import QUARTERS
 
 MIN_EVENTS = 4
-"""In a group, in the rest, and with an action. Below it nothing could be shown."""
+"""A test needs this many events in its group, in the rest, and with its action."""
 _QUARTER_S = 6 * 3600
 
 

@@ -1,6 +1,5 @@
 """A lifelog cut into moving, stationary and unknown events (section 4.1)."""
 
-from collections.abc import Callable
 from itertools import chain
 from typing import NamedTuple
 
@@ -9,19 +8,15 @@ import polars as pl
 
 from whenwhere.base.arrays import Ints
 from whenwhere.lifelog.events.description import as_event_rows, stated_intervals, with_ways
-from whenwhere.lifelog.events.frames import (
-    NO_FRAMES,
-    Frames,
-    combine,
-    judge_intervals,
-)
+from whenwhere.lifelog.events.dwells import Signature, empty_signature
+from whenwhere.lifelog.events.frames import NO_FRAMES, Frames, combine, judge_intervals
 from whenwhere.lifelog.events.observations import ObservationsByUser
 from whenwhere.lifelog.events.paper_rules import PaperRules
 from whenwhere.lifelog.events.positions import stays_of_visits, with_positions
 from whenwhere.lifelog.events.readings import ByUser, numbered
 from whenwhere.lifelog.events.speeds import with_time_to_travel
 from whenwhere.lifelog.events.threads import in_blocks
-from whenwhere.lifelog.events.timeline import Detector, with_stay_until
+from whenwhere.lifelog.events.timeline import find_states
 from whenwhere.lifelog.events.trips import (
     describe_trips,
     without_trips_within_places,
@@ -30,9 +25,6 @@ from whenwhere.lifelog.places.clustering import place_stays, with_place_ids
 from whenwhere.settings import EventSettings
 
 _COLUMNS = ("user", "state", "start_us", "end_us", "observed_us")
-_Judge = Callable[[int, int], tuple[list[Frames], Frames | None]]
-"""From a user and the end of their log: the states by priority and, if some are only inferred,
-those that were observed."""
 
 
 class Detection(NamedTuple):
@@ -70,13 +62,29 @@ def detect_stays(actions: pl.DataFrame | pl.LazyFrame, settings: EventSettings) 
     if settings.method == "paper":
         rules = PaperRules(readings, settings.delta_t_minutes, settings.delta_d_m)
 
+    def of_user(user: int, signature: Signature) -> Ints:
+        """Returns one user's events as an array with a row for each of `_COLUMNS`."""
+        first_us, last_us = spans_us[user]
+        intervals = _given_frames(given, user)
+        span_us = first_us, int(intervals.bounds_us.max(initial=last_us))
+        if rules:
+            events = observed = combine(intervals, rules.judge(user), *span_us)
+        else:
+            states, observed = find_states(observations[user], signature, last_us, settings)
+            events = combine(intervals, [states], *span_us)
+            if len(intervals.state):
+                observed = combine(intervals, [observed], *span_us)
+        bounds_us, state = events
+        known_us = observed.known_us(bounds_us)
+        return np.array([np.full_like(state, user), state, bounds_us[:-1], bounds_us[1:], known_us])
+
     def of_block(rows: slice) -> list[Ints]:
         """Returns the events of each user whose observations lie in these rows."""
         # A user with no observations goes with the block before.
         first = observations.user[rows.start] if rows.start else 0
         end = observations.user[rows.stop] if rows.stop < len(observations.user) else len(users)
-        judge = _make_judge(rules, observations, settings)
-        return [_user_events(user, judge, given, *spans_us[user]) for user in range(first, end)]
+        signature = empty_signature(len(observations.names))
+        return [of_user(user, signature) for user in range(first, end)]
 
     found = chain([np.zeros((len(_COLUMNS), 0), np.int64)], *in_blocks(of_block, observations.user))
     events = pl.DataFrame(dict(zip(_COLUMNS, np.hstack([*found]), strict=True)))
@@ -86,37 +94,8 @@ def detect_stays(actions: pl.DataFrame | pl.LazyFrame, settings: EventSettings) 
     return Detection(events, users, all_readings, observations, given, visits)
 
 
-def _make_judge(
-    rules: PaperRules | None, observations: ObservationsByUser, settings: EventSettings
-) -> _Judge:
-    """Returns the function that finds one user's states, by the paper's rules or by the default."""
-    if rules:
-        return lambda user, _: (rules.judge(user), None)
-    detector = Detector(
-        observations, settings.shortest_stay_minutes, settings.longest_silence_hours
-    )
-
-    def judge(user: int, last_us: int) -> tuple[list[Frames], Frames]:
-        states, observed = detector.judge(user)
-        return [with_stay_until(states, last_us)], observed
-
-    return judge
-
-
-def _user_events(user: int, judge: _Judge, given: ByUser, first_us: int, last_us: int) -> Ints:
-    """Returns one user's events as an array with a row for each of `_COLUMNS`."""
-    intervals, span_us = NO_FRAMES, (first_us, last_us)
-    if len(given.rows):
-        intervals = judge_intervals(
-            *given[user].select("time_us", "until_us", "state").to_numpy().T
-        )
-        span_us = first_us, int(intervals.bounds_us.max(initial=last_us))
-    states, observed = judge(user, last_us)
-    events = combine(intervals, states, *span_us)
-    if observed is None:
-        observed = events
-    elif len(intervals.state):
-        observed = combine(intervals, [observed], *span_us)
-    bounds_us, state = events
-    known_us = observed.known_us(bounds_us)
-    return np.array([np.full_like(state, user), state, bounds_us[:-1], bounds_us[1:], known_us])
+def _given_frames(given: ByUser, user: int) -> Frames:
+    """Returns the frames of the visits and trips that the input gives whole for one user."""
+    if given.rows.is_empty():
+        return NO_FRAMES
+    return judge_intervals(*given[user].select("time_us", "until_us", "state").to_numpy().T)

@@ -69,19 +69,15 @@ class Dwells(NamedTuple):
 
 def empty_signature(transmitters: int) -> Signature:
     """Allocates working space for `find_dwells`, which can serve one user after another."""
-
-    def zeros(size: int) -> Ints:
-        return np.zeros(size, np.int64)
-
     return Signature(
-        zeros(1),
-        np.zeros((2, 3)),
-        np.zeros(2),
-        zeros(2),
-        zeros(_SOURCES),
-        zeros(_SOURCES),
-        zeros(transmitters),
-        zeros(transmitters),
+        number=np.zeros(1, np.int64),
+        centre_m=np.zeros((2, 3)),
+        weight=np.zeros(2),
+        fixes=np.zeros(2, np.int64),
+        began_us=np.zeros(_SOURCES, np.int64),
+        began_at=np.zeros(_SOURCES, np.int64),
+        heard_in=np.zeros(transmitters, np.int64),
+        first_heard_us=np.zeros(transmitters, np.int64),
     )
 
 

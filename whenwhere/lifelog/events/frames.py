@@ -41,12 +41,6 @@ class Frames(NamedTuple):
 NO_FRAMES = Frames(np.zeros(0, np.int64), np.zeros(0, np.int64))
 
 
-def distinct_times_us(*parts_us: Ints) -> Ints:
-    """Returns the times of all the arrays in order, and each once."""
-    times_us = np.sort(np.concatenate(parts_us))
-    return np.asarray(times_us[np.concatenate([[True], times_us[1:] > times_us[:-1]])])
-
-
 def judge_intervals(start_us: Ints, end_us: Ints, state: Ints) -> Frames:
     """Returns frames of the input's whole visits and trips. One inside another adds nothing."""
     order = np.lexsort((-end_us, start_us))
@@ -69,7 +63,7 @@ def combine(given: Frames, by_priority: list[Frames], first_us: int, last_us: in
     if first_us == last_us:
         return Frames(np.array([first_us, last_us]), np.array([UNKNOWN]))
     span_us = np.array([first_us, last_us])
-    bounds = distinct_times_us(span_us, given.bounds_us, *(f.bounds_us for f in by_priority))
+    bounds = np.union1d(span_us, np.concatenate([f.bounds_us for f in (given, *by_priority)]))
     state = given.state_after(bounds[:-1])
     for frames in by_priority:
         state = np.where(state == UNKNOWN, frames.state_after(bounds[:-1]), state)

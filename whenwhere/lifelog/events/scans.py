@@ -3,8 +3,6 @@
 A transmitter is a Wi-Fi access point or a serving cell. A building's name is treated as one too.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 import polars as pl
 
@@ -14,25 +12,18 @@ from whenwhere.lifelog.events.frames import MINUTE_US, SECOND_US
 from whenwhere.lifelog.events.mobile_access_points import is_mobile
 
 MOBILE = -1
-"""In place of an access point that moves with the phone, as a train's does."""
+"""This number replaces an access point that moves with the phone, as a train's does."""
 
 _SCAN_US = 5 * SECOND_US  # some apps give each access point of a scan its own millisecond
 _PING_PONG_US, _PING_PONG_SHARE = 45 * MINUTE_US, 0.25
 
 
-class Scans(NamedTuple):
-    """Holds scans, which each heard `transmitter[first : first + size]`.
+def read_scans(readings: pl.LazyFrame, *, is_wifi: bool) -> tuple[pl.DataFrame, Ints, pl.Series]:
+    """Groups readings into scans, and marks mobile access points or undoes cells' ping-pong.
 
-    Each user has transmitters of their own.
+    Returns the scans, each reading's `transmitter`, and the transmitters' names. A scan has `user`
+    and `time_us`, and heard `transmitter[first : first + size]`. No two users share a transmitter.
     """
-
-    rows: pl.DataFrame  # user, time_us, first, size
-    transmitter: Ints
-    names: pl.Series  # of the transmitters
-
-
-def read_scans(readings: pl.LazyFrame, *, is_wifi: bool) -> Scans:
-    """Groups readings into scans, and marks mobile access points or undoes cells' ping-pong."""
     rows = readings.select("user", "time_us", "value").drop_nulls().collect()
     values = rows["value"].unique().sort()
     value = pl.col("value").cast(pl.Enum(values)).to_physical()
@@ -51,7 +42,7 @@ def read_scans(readings: pl.LazyFrame, *, is_wifi: bool) -> Scans:
     else:
         transmitter = _without_ping_pong(user, time_us, transmitter, len(known))[transmitter]
     scans = keys[first].select("user", "time_us").with_columns(first=first, size=size)
-    return Scans(scans, transmitter, values.gather(known % max(len(values), 1)))
+    return scans, transmitter, values.gather(known % max(len(values), 1))
 
 
 @allocation_free

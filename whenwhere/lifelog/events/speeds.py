@@ -98,7 +98,9 @@ def with_time_to_travel(events: pl.DataFrame) -> pl.DataFrame:
     is_travel = pl.lit(pl.Series(is_on_way)) & (pl.col("state") == UNKNOWN)
     kept = kept.with_columns(state=pl.when(is_travel).then(MOVING).otherwise("state"))
     ways = ways.filter(pl.col("start_us") < pl.col("end_us"))
-    return _join_ways(pl.concat([kept, ways], how="diagonal").sort("user", "start_us", "end_us"))
+    pieces = pl.concat([kept, ways], how="diagonal").sort("user", "start_us", "end_us")
+    is_change = pl.any_horizontal(pl.col("user", "state").diff().ne_missing(0))
+    return join_runs(pieces, is_new=is_change | (pl.col("state") == STATIONARY))
 
 
 def _made_unknown(events: pl.DataFrame, is_false: Flags) -> pl.DataFrame:
@@ -112,14 +114,6 @@ def _made_unknown(events: pl.DataFrame, is_false: Flags) -> pl.DataFrame:
         state=pl.when(is_lost).then(UNKNOWN).otherwise("state"),
         observed_us=pl.col("observed_us").clip(0, pl.col("end_us") - pl.col("start_us")) * ~is_lost,
     ).drop("is_false")
-
-
-def _join_ways(events: pl.DataFrame) -> pl.DataFrame:
-    """Joins neighbouring events that are both trips, or both unknown, into one."""
-    is_new = pl.any_horizontal(
-        pl.col("user", "state").diff().ne_missing(0), pl.col("state") == STATIONARY
-    )
-    return join_runs(events, is_new)
 
 
 def join_runs(events: pl.DataFrame, is_new: pl.Expr) -> pl.DataFrame:

@@ -18,7 +18,6 @@ from whenwhere.lifelog.events.frames import (
     STATIONARY,
     UNKNOWN,
     Frames,
-    distinct_times_us,
 )
 from whenwhere.lifelog.events.observations import FIX, Observations
 
@@ -52,7 +51,7 @@ def trim_stays(
     arrival_us = np.where(is_pause, end_us, np.where(is_short, start_us, arrival_us))
     departure_us = np.where(is_short, end_us, departure_us)
     edges_us = np.array([start_us, arrival_us, departure_us, end_us]).ravel("F")
-    cut_us = distinct_times_us(bounds_us, edges_us)
+    cut_us = np.union1d(bounds_us, edges_us)
     is_trimmed = edges_us.searchsorted(cut_us[:-1], "right") % 2 == 1
     frame = bounds_us.searchsorted(cut_us[:-1], "right") - 1
     return (

@@ -7,7 +7,7 @@ import numpy as np
 from whenwhere.base.arrays import Flags, Ints
 from whenwhere.base.kernels import allocation_free, inlined
 from whenwhere.lifelog.events.buildings import with_buildings_located
-from whenwhere.lifelog.events.dwells import Dwells, empty_signature, find_dwells
+from whenwhere.lifelog.events.dwells import Dwells, Signature, find_dwells
 from whenwhere.lifelog.events.fixes import chord_m
 from whenwhere.lifelog.events.frames import (
     MINUTE_US,
@@ -17,63 +17,49 @@ from whenwhere.lifelog.events.frames import (
     UNKNOWN,
     Frames,
 )
-from whenwhere.lifelog.events.observations import NO_SILENCE_US, ObservationsByUser
+from whenwhere.lifelog.events.observations import NO_SILENCE_US, Observations
 from whenwhere.lifelog.events.pauses import find_pauses
 from whenwhere.lifelog.events.speeds import WALK_M_PER_S
 from whenwhere.lifelog.events.stay_edges import trim_stays
+from whenwhere.settings import EventSettings
 
 _DETOUR = 1.3
 _STROLL_M_PER_S, _DRIVE_M_PER_S = 0.6, 12.0
 _BOARDING_S, _SHORTEST_TRIP_S, _UNMEASURED_TRIP_S = 600.0, 60.0, 300.0
 _LONGEST_SILENT_TRIP_US = 60 * MINUTE_US
-_FOREVER_US = 2**62
 
 
-class Detector:
-    """Detects states from fixes, cells, Wi-Fi and buildings. Each thread needs its own."""
+def find_states(
+    seen: Observations, signature: Signature, last_us: int, settings: EventSettings
+) -> tuple[Frames, Frames]:
+    """Returns one user's states, and the same with `UNKNOWN` where they are only inferred.
 
-    def __init__(
-        self,
-        observations: ObservationsByUser,
-        shortest_stay_minutes: float,
-        longest_silence_hours: float,
-    ) -> None:
-        self._observations, self._signature = observations, empty_signature(len(observations.names))
-        self._shortest_us = round(shortest_stay_minutes * MINUTE_US)
-        self._longest_silence_us = round(longest_silence_hours * 60 * MINUTE_US)
-
-    def judge(self, user: int) -> tuple[Frames, Frames]:
-        """Returns one user's states, and the same with `UNKNOWN` where they are only inferred."""
-        seen = self._observations[user]
-        dwells = find_dwells(seen, self._signature, self._shortest_us, self._longest_silence_us)
-        dwells = with_buildings_located(seen, dwells, self._shortest_us)
-        is_silent = np.zeros(len(seen.time_us), np.bool_)
-        _mark_silences(seen.time_us, seen.covers_us, is_silent)
-        pause_us = find_pauses(seen, dwells, is_silent, self._shortest_us, self._longest_silence_us)
-        _mark_brief_stays(seen.time_us, is_silent, dwells, self._shortest_us)
-        # An observation begins three frames at most.
-        rows = np.empty((3 * len(seen.time_us), 3), np.int64)
-        count = _lay_out(seen.time_us, dwells, is_silent, pause_us, rows)
-        start_us, state, observed = rows[:count].T
-        bounds_us = np.concatenate([start_us, seen.time_us[-1:]])
-        return trim_stays(seen, bounds_us, state, observed, self._shortest_us)
+    `signature` is working space, and `last_us` is the time of the user's last reading of any kind.
+    """
+    shortest_us = round(settings.shortest_stay_minutes * MINUTE_US)
+    longest_silence_us = round(settings.longest_silence_hours * 60 * MINUTE_US)
+    dwells = find_dwells(seen, signature, shortest_us, longest_silence_us)
+    dwells = with_buildings_located(seen, dwells, shortest_us)
+    # A silence follows an observation if every source misses its next report.
+    covered_us = np.maximum(np.maximum.accumulate(seen.covers_us), seen.time_us + NO_SILENCE_US)
+    is_silent = np.append(seen.time_us[1:] > covered_us[:-1], False)
+    pause_us = find_pauses(seen, dwells, is_silent, shortest_us, longest_silence_us)
+    _mark_brief_stays(seen.time_us, is_silent, dwells, shortest_us)
+    # An observation begins three frames at most.
+    rows = np.empty((3 * len(seen.time_us), 3), np.int64)
+    count = _lay_out(seen.time_us, dwells, is_silent, pause_us, rows)
+    start_us, state, observed = rows[:count].T
+    bounds_us = np.concatenate([start_us, seen.time_us[-1:]])
+    states, observed_states = trim_stays(seen, bounds_us, state, observed, shortest_us)
+    return _with_stay_until(states, last_us), observed_states
 
 
-def with_stay_until(states: Frames, last_us: int) -> Frames:
+def _with_stay_until(states: Frames, last_us: int) -> Frames:
     """Extends a final stay to the log's last reading, `last_us`, unless a silence comes first."""
     ends_in_stay = len(states.state) and states.state[-1] == STATIONARY
     if not ends_in_stay or last_us - states.bounds_us[-1] > NO_SILENCE_US:
         return states
     return Frames(np.append(states.bounds_us[:-1], last_us), states.state)
-
-
-@allocation_free
-def _mark_silences(time_us: Ints, covers_us: Ints, is_silent: Flags) -> None:
-    """Marks each observation after which every source misses its next report."""
-    covered_us = -_FOREVER_US
-    for at in range(len(time_us) - 1):
-        covered_us = max(covered_us, covers_us[at])
-        is_silent[at] = time_us[at + 1] > max(covered_us, time_us[at] + NO_SILENCE_US)
 
 
 @allocation_free

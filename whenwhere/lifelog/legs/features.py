@@ -7,7 +7,7 @@ from whenwhere.base.arrays import expand_runs, run_offsets
 from whenwhere.lifelog.legs.steps import STEP_S
 
 RIDE_M_PER_S = 2.3
-"""Faster than people walk."""
+"""People walk slower than this, so a faster stretch is a ride."""
 
 _MAX_TICKS = 40
 _HALT_MINUTES = 2

@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 
-from whenwhere.base.arrays import Flags, Floats
 from whenwhere.geography import geo
 from whenwhere.lifelog.legs.steps import END_AXES
 
@@ -20,14 +19,13 @@ def draw_routes(steps: pl.DataFrame) -> pl.DataFrame:
 
 
 def simplified(points: pl.DataFrame, tolerance_m: float) -> pl.DataFrame:
-    """Returns the points of each `leg`, in order, that keep its line within the tolerance."""
+    """Returns the points of each `leg`, in order, that keep its line within the tolerance.
+
+    This is Douglas and Peucker's method: each round splits each part at its furthest point.
+    """
     is_end = points["leg"].is_first_distinct() | points["leg"].is_last_distinct()
-    return points.filter(_douglas_peucker(geo.axes_of(points), is_end.to_numpy(), tolerance_m))
-
-
-def _douglas_peucker(points_m: Floats, is_end: Flags, tolerance_m: float) -> Flags:
-    """Marks the points to keep. Each round splits each part of each line at its furthest point."""
-    is_kept, pending = is_end.copy(), np.flatnonzero(~is_end)
+    points_m, is_kept = geo.axes_of(points), is_end.to_numpy(writable=True)
+    pending = np.flatnonzero(~is_kept)
     while len(pending):
         kept = np.flatnonzero(is_kept)
         after = np.searchsorted(kept, pending)
@@ -40,4 +38,4 @@ def _douglas_peucker(points_m: Floats, is_end: Flags, tolerance_m: float) -> Fla
         is_split = furthest_m > tolerance_m
         is_kept[pending[is_split & (away_m == furthest_m)]] = True
         pending = pending[is_split & (away_m < furthest_m)]
-    return is_kept
+    return points.filter(is_kept)

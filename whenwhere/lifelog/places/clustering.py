@@ -68,7 +68,7 @@ def place_stays(
     )
     length_us = pl.col("end_us") - pl.col("start_us")
     stays = events.filter(is_locatable).sort("user", -length_us, "event")
-    stays = stays.with_columns(leader=_leaders(_as_arrays(stays, transmitters), radius_m))
+    stays = stays.with_columns(leader=_leaders(stays, transmitters, radius_m))
     stays = _with_neighbours_joined(stays, radius_m / 2)
     # Joining moves a place's centre, which can bring it close to yet another.
     while is_best and not (joined := _with_neighbours_joined(stays, radius_m / 2)).equals(stays):
@@ -139,7 +139,7 @@ def _with_neighbours_joined(stays: pl.DataFrame, radius_m: float) -> pl.DataFram
         .sort("leader")
         .with_columns(error_m=0.0)
     )
-    joined = places["leader"].gather(_leaders(_as_arrays(places, _NO_TRANSMITTERS), radius_m))
+    joined = places["leader"].gather(_leaders(places, _NO_TRANSMITTERS, radius_m))
     return stays.with_columns(pl.col("leader").replace(places["leader"], joined))
 
 
@@ -211,8 +211,8 @@ def _names(buildings: pl.DataFrame, names: pl.Series, visits: pl.DataFrame) -> p
     return pl.concat(named, how="diagonal").unique("event", keep="first")
 
 
-def _as_arrays(stays: pl.DataFrame, transmitters: pl.DataFrame) -> _Stays:
-    """Returns stays and their fingerprints as the arrays that the clustering kernel takes."""
+def _leaders(stays: pl.DataFrame, transmitters: pl.DataFrame, radius_m: float) -> Ints:
+    """Returns for each stay the row of the stay that leads its place."""
     heard = transmitters.filter(pl.col("source").is_in([WIFI, CELL])).join(
         stays.select("event").with_row_index("stay"), on="event"
     )
@@ -222,7 +222,7 @@ def _as_arrays(stays: pl.DataFrame, transmitters: pl.DataFrame) -> _Stays:
     shape = (len(stays), 2, _FINGERPRINT_TRANSMITTERS)
     transmitter, weight = np.full(shape, _NONE), np.zeros(shape)
     transmitter[cells], weight[cells] = heard["transmitter"], heard["weight"]
-    return _Stays(
+    columns = _Stays(
         stays["user"].to_numpy(writable=True),
         geo.axes_of(stays),
         stays["error_m"].to_numpy(writable=True),
@@ -230,12 +230,8 @@ def _as_arrays(stays: pl.DataFrame, transmitters: pl.DataFrame) -> _Stays:
         transmitter,
         weight,
     )
-
-
-def _leaders(stays: _Stays, radius_m: float) -> Ints:
-    """Returns for each stay the index of the stay that leads its place."""
-    leader = np.arange(len(stays.user))
-    _join_leaders(stays, radius_m, leader, np.empty_like(leader))
+    leader = np.arange(len(stays))
+    _join_leaders(columns, radius_m, leader, np.empty_like(leader))
     return leader
 
 

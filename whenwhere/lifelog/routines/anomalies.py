@@ -76,7 +76,6 @@ def find_anomalies(events: pl.DataFrame, method: Method = "best") -> pl.DataFram
 
 def _with_peers(events: pl.DataFrame) -> pl.DataFrame:
     """Returns known events of people with enough history. Rare places or routes share `peers`."""
-    is_known = pl.col("state") != "unknown"
     where = pl.struct("user_id", "state", "place_id", "origin_place_id", "destination_place_id")
     has_ends = (
         pl.col("origin_place_id").is_not_null() & pl.col("destination_place_id").is_not_null()
@@ -85,12 +84,8 @@ def _with_peers(events: pl.DataFrame) -> pl.DataFrame:
     is_minor = minutes.over(where) < _MINOR_SHARE * minutes.over("user_id")
     is_pooled = ((pl.len().over(where) < _MIN_PEERS) & is_minor) | ~(_IS_STAY | has_ends)
     return (
-        on_the_clock(events.sort(_EVENT))
-        .with_columns(
-            starts_seen=is_known.shift().over("user_id").fill_null(False),
-            ends_seen=is_known.shift(-1).over("user_id").fill_null(False),
-        )
-        .filter(is_known)
+        on_the_clock(events)
+        .filter(pl.col("state") != "unknown")
         .with_columns(
             most=pl.len().over("user_id") * _MAX_ANOMALY_SHARE,
             is_pooled=is_pooled,

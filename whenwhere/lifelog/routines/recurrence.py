@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from whenwhere.base.arrays import Flags, Floats, Ints, run_offsets
+from whenwhere.base.arrays import Flags, Floats, Ints, arrays, run_offsets
 from whenwhere.base.kernels import allocation_free, inlined
 from whenwhere.base.ordering import require_sorted
 from whenwhere.lifelog.routines.spans import NONE, Spans, shift_minutes, whole_days
@@ -39,13 +39,7 @@ def assign_by_recurrence(timed: pl.DataFrame, lambda_minutes: float) -> Ints:
     state, days = pl.col("state"), pl.col("start_days")
     events = (
         timed.with_row_index("row")
-        .with_columns(
-            *(
-                (state.shift(step).over("user_id").fill_null("unknown") == "unknown").alias(name)
-                for name, step in (("starts_unseen", 1), ("ends_unseen", -1))
-            ),
-            fewest=2 + (days.max() - days.min() > _SHORT_LOG_DAYS).over("user_id"),
-        )
+        .with_columns(fewest=2 + (days.max() - days.min() > _SHORT_LOG_DAYS).over("user_id"))
         .filter((state == "stationary") | ((state == "moving") & _has_route()))
         .sort(*_KEY, "row")
     )
@@ -67,17 +61,25 @@ def _has_route() -> pl.Expr:
     return (ends == 2) | ((ends == 1) & pl.col("distance_m").is_not_null()) | has_no_places
 
 
-def _recurring_events(events: pl.DataFrame, lambda_minutes: float) -> pl.DataFrame:
-    """Returns the events that recur, each with a number for its `routine`."""
-    kind = events.select(pl.struct(_KEY).rle_id()).to_series()
-    seeds = _find(
-        Spans.of(events, kind),
-        events["start_days"].to_numpy(writable=True),
-        events.select("starts_unseen", "ends_unseen").to_numpy(order="c", writable=True),
-        events["fewest"].cast(pl.Int64).to_numpy(writable=True),
-        lambda_minutes,
-    )
-    return events.with_columns(routine=seeds).filter(pl.col("routine") != NONE)
+def _recurring_events(rows: pl.DataFrame, lambda_minutes: float) -> pl.DataFrame:
+    """Returns the events that recur, each with a `routine`: the row of the seed it grew from."""
+    spans = Spans.of(rows, rows.select(pl.struct(_KEY).rle_id()).to_series())
+    days, fewest = arrays(rows.cast({"fewest": pl.Int64}), "start_days", "fewest")
+    is_unseen = ~rows.select("starts_seen", "ends_seen").to_numpy(order="c")
+    routine, density = np.full(len(days), NONE), np.zeros(len(days))
+    offsets, members = run_offsets(np.bincount(spans.kind)), np.empty_like(routine)
+    usual = Spans(np.zeros(1, np.int64), np.zeros(1), np.zeros(1))
+    events = _Events(spans, days, offsets[spans.kind], offsets[spans.kind + 1], lambda_minutes)
+    is_cut = is_unseen.any(axis=1)
+    # Events that a gap has cut short come second: they join one, or else start their own.
+    for takes_cut in (False, True):
+        if takes_cut:
+            _join_enclosing(events, is_unseen, routine)
+        is_free = (routine == NONE) & (takes_cut | ~is_cut)
+        _fill_densities(events, is_free, usual, density)
+        seeds = np.argsort(-density, kind="stable")[: np.count_nonzero(density > 1)]
+        _grow_seeds(events, seeds, fewest, is_free, usual, members, routine)
+    return rows.with_columns(routine=routine).filter(pl.col("routine") != NONE)
 
 
 def _split_by_distance(members: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -95,7 +97,7 @@ def _split(members: pl.DataFrame, end: str, lambda_minutes: float) -> pl.DataFra
     """Halves each routine whose starts, or ends, fall in two tight groups more than λ apart."""
     minute, shift, half_day = pl.col(f"{end}_minute"), pl.col("shift"), MINUTES_PER_DAY / 2
     turned = (minute - minute.first().over("routine") + half_day) % MINUTES_PER_DAY
-    members = members.with_columns(shift=pl.when(~pl.col(f"{end}s_unseen")).then(turned.round()))
+    members = members.with_columns(shift=pl.when(f"{end}s_seen").then(turned.round()))
     early = pl.int_range(1, pl.len() + 1)
     late, gap = pl.len() - early, shift.shift(-1) - shift
     between = shift.cum_sum() ** 2 / early + (shift.sum() - shift.cum_sum()) ** 2 / late
@@ -111,24 +113,6 @@ def _split(members: pl.DataFrame, end: str, lambda_minutes: float) -> pl.DataFra
     is_late = (shift.fill_null(pl.col("middle")) > pl.col("cut")).fill_null(False)
     members = members.join(cuts, on="routine", how="left", maintain_order="left")
     return members.with_columns(routine=2 * pl.col("routine") + is_late).drop("cut", "middle")
-
-
-def _find(spans: Spans, days: Floats, is_unseen: Flags, fewest: Ints, slack_minutes: float) -> Ints:
-    """Returns each event's routine, as the index of the seed event that it grew from, or `NONE`."""
-    routine, density = np.full(len(days), NONE), np.zeros(len(days))
-    offsets, members = run_offsets(np.bincount(spans.kind)), np.empty_like(routine)
-    usual = Spans(np.zeros(1, np.int64), np.zeros(1), np.zeros(1))
-    events = _Events(spans, days, offsets[spans.kind], offsets[spans.kind + 1], slack_minutes)
-    is_cut = is_unseen.any(axis=1)
-    # Events that a gap has cut short come second: they join one, or else start their own.
-    for takes_cut in (False, True):
-        if takes_cut:
-            _join_enclosing(events, is_unseen, routine)
-        is_free = (routine == NONE) & (takes_cut | ~is_cut)
-        _fill_densities(events, is_free, usual, density)
-        seeds = np.argsort(-density, kind="stable")[: np.count_nonzero(density > 1)]
-        _grow_seeds(events, seeds, fewest, is_free, usual, members, routine)
-    return routine
 
 
 @allocation_free

@@ -21,16 +21,22 @@ class Spans(NamedTuple):
 
     @classmethod
     def of(cls, timed: pl.DataFrame, kind: pl.Series) -> Self:
-        """Returns the spans of events from `on_the_clock`. Only one `kind` can be alike."""
+        """Returns the spans of events from `on_the_clock`. Spans of two kinds never match."""
         columns = kind.cast(pl.Int64), timed["start_minute"], timed["end_minute"]
         return cls(*(column.to_numpy(writable=True) for column in columns))
 
 
 def on_the_clock(events: pl.DataFrame) -> pl.DataFrame:
-    """Adds `start_minute` and `end_minute` since midnight, and `start_days` since 1970."""
-    start = pl.col("local_start_time")
+    """Sorts events by user and id, and adds their clock times and whether their ends were seen.
+
+    `start_minute` and `end_minute` count from midnight, and `start_days` from 1970. `starts_seen`
+    and `ends_seen` are false beside unknown time, and at the ends of the log.
+    """
+    start, is_known = pl.col("local_start_time"), pl.col("state") != "unknown"
     midnight = start.dt.truncate("1d")
-    return events.with_columns(
+    return events.sort("user_id", "event_id").with_columns(
+        starts_seen=is_known.shift(fill_value=False).over("user_id"),
+        ends_seen=is_known.shift(-1, fill_value=False).over("user_id"),
         start_minute=(start - midnight).dt.total_seconds() / 60,
         end_minute=(pl.col("local_end_time") - midnight).dt.total_seconds() / 60,
         start_days=start.dt.epoch("s") / (60 * MINUTES_PER_DAY),

@@ -25,13 +25,12 @@ def find_routines(
     cluster_orphans: bool = True,
 ) -> pl.DataFrame:
     """Returns `event_clusters` without labels. `cluster_orphans` is the paper's second pass."""
-    timed = on_the_clock(events.sort("user_id", "event_id"))
+    timed = on_the_clock(events)
     if method == "paper":
         routine = assign_by_paper(timed, float(lambda_minutes), cluster_orphans)
     else:
         routine = assign_by_recurrence(timed, float(lambda_minutes))
-    is_known = pl.col("state") != "unknown"
-    is_whole = (is_known.shift() & is_known.shift(-1)).over("user_id").fill_null(False)
+    is_whole = pl.col("starts_seen") & pl.col("ends_seen")
     timed = timed.with_columns(routine=routine, is_whole=is_whole | (method == "paper"))
     return _summarise(timed.filter(pl.col("routine") != NONE), timed)
 
@@ -86,7 +85,8 @@ def _summarise(members: pl.DataFrame, timed: pl.DataFrame) -> pl.DataFrame:
         .agg(
             pl.col("state").first(),
             *(pl.col(place).drop_nulls().mode().min() for place in _PLACES),
-            *(_hour_and_spread(end)[kind] for end in ("start", "end") for kind in (0, 1)),
+            *_hour_and_spread("start"),
+            *_hour_and_spread("end"),
             duration_minutes=pl.col("duration_minutes").filter("counts").mean().round(4),
             weekdays=pl.col("day").dt.weekday().filter(is_usual_day).unique().sort(),
             days=pl.col("day").n_unique(),
