@@ -112,8 +112,9 @@ class Tables:
 
     def read(self, name: str) -> pl.DataFrame:
         """Reads a small table whole."""
-        return self.connection.table(name).pl()
+        return pl.DataFrame(self.connection.table(name).pl())
 
     def ask(self, name: str, **parameters: object) -> pl.DataFrame:
         """Runs `sql/report/NAME.sql` with these parameters."""
-        return self.connection.sql(statement(f"report/{name}"), params=parameters or None).pl()
+        rows = self.connection.sql(statement(f"report/{name}"), params=parameters or None)
+        return pl.DataFrame(rows.pl())
