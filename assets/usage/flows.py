@@ -13,7 +13,6 @@ from whenwhere.tables.flows import (
     LOCATION_POPULATION,
     RECORD_LOCATIONS,
 )
-from whenwhere.tables.schema import Table
 from whenwhere.tables.usage import LOCATIONS, USAGE_LOG, USAGE_RECORDS
 from whenwhere.usage.network import flows
 from whenwhere.usage.network.shard_totals import add_up_shards
@@ -40,21 +39,12 @@ def record_locations(step: Step, bin_minutes: int) -> pl.DataFrame:
 
 
 @builds(HOURLY_FLOWS, graph="usage", from_lifelog=False, reads=[RECORD_LOCATIONS])
-def hourly_flows(step: Step) -> pl.DataFrame:
-    """Counts the moves between each two locations, by the type of day and the hour of arrival."""
-    return _count_moves(step, HOURLY_FLOWS)
-
-
 @builds(LOCATION_FLOWS, graph="usage", from_lifelog=False, reads=[RECORD_LOCATIONS])
-def location_flows(step: Step) -> pl.DataFrame:
+def counted_moves(step: Step) -> pl.DataFrame:
     """Counts the moves between each two locations, and the users who made them."""
-    return _count_moves(step, LOCATION_FLOWS)
-
-
-def _count_moves(step: Step, table: Table) -> pl.DataFrame:
-    """Adds up a table of flows over the shards of `record_locations`."""
+    table, source = step.recipe.table, RECORD_LOCATIONS.name
     shards, scratch = step.paths(RECORD_LOCATIONS), step.work_folder(table)
-    return add_up_shards(shards, step.compute, table, scratch, source=RECORD_LOCATIONS.name)
+    return add_up_shards(table.name, table.key, shards, step.compute, scratch, source=source)
 
 
 @builds(HOME_AND_WORK, graph="usage", from_lifelog=False, reads=[RECORD_LOCATIONS])

@@ -16,7 +16,8 @@ from whenwhere.usage.totals import load_of_totals, name_coarse_rounding
 def location_load(step: Step) -> pl.DataFrame:
     """Counts users, uses and bytes in each shard, and adds the shards up."""
     shards, scratch = step.paths(USAGE_RECORDS), step.work_folder(LOCATION_LOAD)
-    return add_up_shards(shards, step.compute, LOCATION_LOAD, scratch)
+    by = (*LOCATION_LOAD.key, "local_time", "local_date")
+    return add_up_shards(LOCATION_LOAD.name, by, shards, step.compute, scratch)
 
 
 def rounding_keeps_the_uses(step: Step) -> str | None:

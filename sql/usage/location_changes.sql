@@ -1,4 +1,5 @@
 -- How often phones change between each two locations, and how often they then change back.
+-- A return begins a run of A, B, A, and a flip one of A, B, A, B.
 with sightings as (
     -- A log with coarse times does not say which of two locations came first.
     select user_id, epoch(time) / 60 as minute, arg_min(location_id, (-count, location_id)) as location_id

@@ -1,16 +1,15 @@
 """Counts which kinds of app are used at each location, and near each kind of place."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import NormalDist
 
 import polars as pl
 
-from whenwhere.base.database import Rows, query
+from whenwhere.base.database import query
 from whenwhere.base.shards import Compute
 from whenwhere.tables.app_mix import LOCATION_APP_MIX, POI_APP_AFFINITY
-from whenwhere.tables.schema import INTEGER, Column, Table
 from whenwhere.usage.network.shard_totals import add_up_shards
 
 _MAX_CATEGORIES = 50
@@ -19,33 +18,16 @@ _MIN_LIFT = 1.1
 _FALSE_FINDING_CHANCE = 0.05
 # Fractions of a user are added up as whole numbers, so that the shards cannot change a sum.
 _UNITS = 10**9
-
-_MIX_SUMS = Table(
-    "app_mix_sums",
-    LOCATION_APP_MIX.grain,
-    key=LOCATION_APP_MIX.key,
-    columns=(
-        *LOCATION_APP_MIX.pick(*LOCATION_APP_MIX.key, "users", "uses"),
-        Column("user_weight", INTEGER, "In units."),
-    ),
-)
-_AFFINITY_SUMS = Table(
-    "affinity_sums",
-    "One row per category of POI and of app, and one per category of POI for all apps.",
-    key=POI_APP_AFFINITY.key,
-    columns=(
-        *POI_APP_AFFINITY.pick(*POI_APP_AFFINITY.key, "users", "uses"),
-        *(Column(name, INTEGER, "In units.") for name in ("part", "part_squared", "part_by_whole")),
-    ),
-)
+_add_up = functools.partial(add_up_shards, macros=["macros/user_category_shares"], units=_UNITS)
 
 
 def count_app_mix(
     usage_records: Sequence[Path], app_features: pl.DataFrame, compute: Compute, scratch: Path
 ) -> pl.DataFrame:
     """Returns the table `location_app_mix`. Apps without a category are left out."""
-    ask = functools.partial(_ask, {"app_categories": _categories(app_features)})
-    return add_up_shards(usage_records, compute, _MIX_SUMS, scratch, ask=ask).with_columns(
+    key, tables = LOCATION_APP_MIX.key, {"app_categories": _categories(app_features)}
+    sums = _add_up("app_mix_sums", key, usage_records, compute, scratch, shared=tables)
+    return sums.with_columns(
         pl.col("user_weight") / _UNITS, share=pl.col("uses") / pl.sum("uses").over("location_id")
     )
 
@@ -63,8 +45,8 @@ def measure_affinity(
     A use is near each kind of place by the location's TF-IDF.
     """
     tables = {"app_categories": _categories(app_features), "location_features": location_features}
-    ask = functools.partial(_ask, tables)
-    sums = add_up_shards(usage_records, compute, _AFFINITY_SUMS, scratch, ask=ask)
+    key = POI_APP_AFFINITY.key
+    sums = _add_up("affinity_sums", key, usage_records, compute, scratch, shared=tables)
     pairs = max(1, sums["app_category"].count())
     return query(
         "usage/poi_app_affinity",
@@ -83,8 +65,3 @@ def _categories(app_features: pl.DataFrame) -> pl.DataFrame:
     kept = totals.top_k(_MAX_CATEGORIES, by=["uses", "category"])["category"]
     category = pl.when(pl.col("category").is_in(kept.implode())).then("category")
     return apps.select("app_id", app_category=category.otherwise(pl.lit("(rest)")))
-
-
-def _ask(shared: Mapping[str, Rows], name: str, shard: Mapping[str, Rows]) -> pl.DataFrame:
-    """Runs the named SQL statement on one shard, beside the tables that all shards share."""
-    return query(name, {**shared, **shard}, macros=["macros/user_category_shares"], units=_UNITS)

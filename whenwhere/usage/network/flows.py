@@ -9,24 +9,12 @@ from whenwhere.base.database import Rows, query
 from whenwhere.base.shards import Compute
 from whenwhere.geography import geo
 from whenwhere.tables.flows import LOCATION_NEIGHBOURS
-from whenwhere.tables.schema import INTEGER, Column, Table
 from whenwhere.usage.network.shard_totals import add_up_shards
 
 _MIN_FLIPS = 2
 _MIN_FLIP_SHARE = 0.1
 _CLOSE_M = 500
 _FAR_M = 3_000
-
-_CHANGES = Table(
-    "location_changes",
-    "One row per two locations between which a phone changed, the lesser id first.",
-    key=LOCATION_NEIGHBOURS.key,
-    columns=(
-        *LOCATION_NEIGHBOURS.pick("location_id", "neighbour_id", "changes", "flips"),
-        Column("returns", INTEGER, "Changes that began a run of A, B, A."),
-        Column("quick_flips", INTEGER, "Flips that took at most 10 minutes."),
-    ),
-)
 
 
 def find_neighbours(
@@ -36,9 +24,10 @@ def find_neighbours(
 
     Only pairs that follow each other in the log are ever looked at.
     """
+    key = LOCATION_NEIGHBOURS.key
     points = locations.select("location_id", *geo.to_axes())
     pairs = (
-        add_up_shards(usage_log, compute, _CHANGES, scratch, source="usage_log")
+        add_up_shards("location_changes", key, usage_log, compute, scratch, source="usage_log")
         .filter(pl.col("returns") >= _MIN_FLIPS)
         .join(points, on="location_id", how="left")
         .join(points, left_on="neighbour_id", right_on="location_id", how="left", suffix="_other")
@@ -57,7 +46,7 @@ def find_neighbours(
     pairs = pairs.filter(flips >= _MIN_FLIPS, flips >= _MIN_FLIP_SHARE * pl.col("changes"))
     mirrored = pairs.with_columns(location_id="neighbour_id", neighbour_id="location_id")
     both = pl.concat([pairs, mirrored]).with_columns(pl.col("distance_m").round(1))
-    return LOCATION_NEIGHBOURS.conform(both).sort(LOCATION_NEIGHBOURS.key).collect()
+    return LOCATION_NEIGHBOURS.conform(both).sort(key).collect()
 
 
 def locate_records(usage_records: Rows, neighbours: Rows, bin_minutes: int) -> pl.DataFrame:

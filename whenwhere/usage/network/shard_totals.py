@@ -4,50 +4,48 @@ import functools
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from whenwhere.base.database import Rows, query, scan
 from whenwhere.base.files import replacing
 from whenwhere.base.shards import Compute
-from whenwhere.tables.schema import Table
 
 _SHARDS_AT_ONCE = 8
 
-Ask = Callable[[str, Mapping[str, Rows]], pl.DataFrame]
-"""Runs a statement of `sql/` on tables, as `query` does."""
-
 
 def add_up_shards(
+    name: str,
+    by: Sequence[str],
     shards: Sequence[Path],
     compute: Compute,
-    table: Table,
     scratch: Path,
     *,
     source: str = "usage_records",
-    ask: Ask = query,
+    shared: Mapping[str, Rows] | None = None,
+    **options: Any,  # noqa: ANN401
 ) -> pl.DataFrame:
-    """Runs `sql/usage/TABLE.sql` on each shard and adds up the counts, a few shards at a time.
+    """Runs `sql/usage/NAME.sql` on each shard, and adds up every column but those in `by`.
 
-    The statement knows the shard as `source`. `ask` runs it, and may add tables and parameters.
+    The statement knows the shard as `source`, beside the `shared` tables. `options` go to `query`.
     """
     scratch.mkdir(parents=True, exist_ok=True)
-    parts = list(compute.map(functools.partial(_count, table, scratch, source, ask), shards))
-    counts = [c.name for c in table.columns if c.dtype == pl.Int64 and c.name not in table.key]
-    sums = (pl.when(pl.col(name).count() > 0).then(pl.sum(name)) for name in counts)
-    aggregates, total = list(sums), pl.DataFrame(schema=table.schema)
+    ask = functools.partial(query, f"usage/{name}", **options)
+    parts = list(compute.map(functools.partial(_count, ask, shared or {}, source, scratch), shards))
+    total = scan(parts[:1]).head(0).collect()
+    sums = [pl.when(pl.count(c) > 0).then(pl.sum(c)) for c in total.columns if c not in by]
     for start in range(0, len(parts), _SHARDS_AT_ONCE):
-        rows = pl.concat(
-            [total.lazy(), table.conform(scan(parts[start : start + _SHARDS_AT_ONCE]))]
-        )
-        total = table.conform(rows.group_by(pl.exclude(counts)).agg(aggregates)).collect()
+        rows = pl.concat([total.lazy(), scan(parts[start : start + _SHARDS_AT_ONCE])])
+        total = rows.group_by(by).agg(sums).select(total.columns).collect()
     shutil.rmtree(scratch)
-    return total.sort(table.key)
+    return total.sort(by)
 
 
-def _count(table: Table, scratch: Path, source: str, ask: Ask, shard: Path) -> Path:
-    """Runs the table's SQL statement on one shard, and returns the file that holds the result."""
-    rows = ask(f"usage/{table.name}", {source: [shard]})
-    with replacing(scratch / shard.name) as path:
-        rows.write_parquet(path, compression="lz4")
-    return scratch / shard.name
+def _count(
+    ask: Callable[..., pl.DataFrame], shared: Mapping[str, Rows], source: str, to: Path, shard: Path
+) -> Path:
+    """Runs the statement on one shard, and returns the file in `to` that holds the result."""
+    with replacing(to / shard.name) as path:
+        ask({**shared, source: [shard]}).write_parquet(path, compression="lz4")
+    return to / shard.name
