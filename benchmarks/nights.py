@@ -20,8 +20,8 @@ from whenwhere.resources.compute import Threads
 from whenwhere.resources.project import Project
 from whenwhere.settings import AumSettings
 from whenwhere.tables.usage import USAGE_RECORDS
-from whenwhere.usage.aum.fitting import StoredFit
-from whenwhere.usage.aum.nightly import FitSettings, fit_night
+from whenwhere.usage.aum.fitting import FitSettings, StoredFit
+from whenwhere.usage.aum.nightly import fit_night
 from whenwhere.usage.records import RECORD, bin_records
 
 NIGHTS, PLANTED_NIGHT, HELD_OUT_DAYS = 30, 10, 3

@@ -17,11 +17,11 @@ from whenwhere.tables.usage import (
     USER_PATTERNS,
     USER_SEGMENTS,
 )
-from whenwhere.usage.aum.fitting import StoredFit
+from whenwhere.usage.aum.fitting import FitSettings, StoredFit
 from whenwhere.usage.aum.id_changes import id_changes, note_earlier_ids
 from whenwhere.usage.aum.model import list_user_patterns
 from whenwhere.usage.aum.names import name_stored_patterns
-from whenwhere.usage.aum.nightly import FitSettings, fit_night
+from whenwhere.usage.aum.nightly import fit_night
 from whenwhere.usage.aum.profiles import profile_patterns
 from whenwhere.usage.aum.segments import segment_night
 

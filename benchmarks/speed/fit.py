@@ -14,14 +14,14 @@ from whenwhere.resources.compute import Threads
 from whenwhere.resources.project import Project
 from whenwhere.settings import AumSettings
 from whenwhere.tables.usage import USAGE_RECORDS
-from whenwhere.usage.aum.fitting import StoredFit
+from whenwhere.usage.aum.fitting import FitSettings, StoredFit
 
 
 def fit_s(shards: list[Path], settings: AumSettings) -> float:
     """Times a fit of the default method in a temporary folder."""
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
-        StoredFit(Path(folder)).run(shards, 30, settings, "best", 0, Threads())
+        StoredFit(Path(folder)).run(shards, FitSettings(30, "UTC", settings, "best", 0), Threads())
         return time.perf_counter() - started
 
 

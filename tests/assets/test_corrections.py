@@ -13,8 +13,9 @@ import whenwhere as ww
 from tests.assets.test_labels import SETTINGS, days
 from tests.support import METRES_PER_DEGREE, MONDAY, actions, ask, build, write_project
 from tests.whenwhere.lifelog.diaries import lived
-from whenwhere.api.readings import as_corrections
+from whenwhere.api.readings import as_side_table
 from whenwhere.base.errors import UserError
+from whenwhere.inputs.shapes import CORRECTIONS
 from whenwhere.lifelog.corrections.events import correct_events, name_unused
 from whenwhere.lifelog.events.consistency import count_contradictions
 from whenwhere.lifelog.events.detection import detect_events
@@ -37,6 +38,10 @@ def span(start, end, state="", mode="", place="", north_m=None):
 
 def table(*rows):
     return pl.read_csv(io.StringIO(HEADER + "".join(rows)), infer_schema=False)
+
+
+def as_corrections(rows, timezone):
+    return as_side_table(rows, CORRECTIONS, "corrections", timezone)
 
 
 def corrected(*rows):

@@ -8,9 +8,10 @@ import polars as pl
 
 from whenwhere.api.docstrings import lists_columns
 from whenwhere.api.keywords import refuse_unknown, validated, warn
-from whenwhere.api.readings import SmallTable, as_actions, as_corrections, as_labels, as_surveys
+from whenwhere.api.readings import SmallTable, as_actions, as_side_table
 from whenwhere.api.staging import as_table
 from whenwhere.inputs.frames import Frame
+from whenwhere.inputs.shapes import CORRECTIONS, LABELS, SURVEYS
 from whenwhere.lifelog.corrections.events import correct_events, name_unused
 from whenwhere.lifelog.diary.tables import write_diary
 from whenwhere.lifelog.events.detection import detect_events
@@ -121,13 +122,13 @@ class Diary:
             settings, [*DiaryKeywords.__annotations__, "timezone", "labels", "corrections"]
         )
         lifelog = _lifelog_settings(timezone or "UTC", settings)
-        names = None if labels is None else as_labels(labels)
+        names = None if labels is None else as_side_table(labels, LABELS, "labels", "UTC")
         actions, notices = as_actions(readings, timezone, lifelog.follow_timezones)
 
         zone = timezone or actions["timezone"][0]
         events, corrected = detect_events(actions, lifelog.events), None
         if corrections is not None:
-            corrected = as_corrections(corrections, zone)
+            corrected = as_side_table(corrections, CORRECTIONS, "corrections", zone)
             events = correct_events(events, corrected, actions, lifelog.events)
             if unused := name_unused(corrected, events):
                 notices.append(f"Some corrections are not used: {unused}.")
@@ -193,7 +194,7 @@ class Diary:
             column for each of the `answers`.
         """
         hours = _lifelog_settings(self._timezone, {"survey_hours": survey_hours}).survey_hours
-        answers = as_surveys(surveys, self._timezone)
+        answers = as_side_table(surveys, SURVEYS, "surveys", self._timezone)
         if unknown_users := set(answers["user_id"]) - set(self.events["user_id"].unique()):
             warn([f"Some answers are by users with no readings, such as {min(unknown_users)!r}."])
         rows = measure_surveys(self._lifelog, answers, hours, self._timezone)

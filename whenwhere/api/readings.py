@@ -47,22 +47,7 @@ def as_actions(
     return _staged(frames.with_user(rows, readings), timezone, follow_timezones)
 
 
-def as_labels(labels: SmallTable) -> pl.DataFrame:
-    """Reads and checks a table of labels, from a frame or a file."""
-    return _as_side_table(labels, shapes.LABELS, "labels", "UTC")
-
-
-def as_corrections(corrections: SmallTable, timezone: str) -> pl.DataFrame:
-    """Reads and checks a table of corrections to the diary, from a frame or a file."""
-    return _as_side_table(corrections, shapes.CORRECTIONS, "corrections", timezone)
-
-
-def as_surveys(surveys: SmallTable, timezone: str) -> pl.DataFrame:
-    """Reads and checks a table of survey answers, from a frame or a file."""
-    return _as_side_table(surveys, shapes.SURVEYS, "surveys", timezone)
-
-
-def _as_side_table(given: SmallTable, shape: shapes.Shape, name: str, zone: str) -> pl.DataFrame:
+def as_side_table(given: SmallTable, shape: shapes.Shape, name: str, zone: str) -> pl.DataFrame:
     """Reads a side table of this shape from a file or a frame, which errors call `name`."""
     if isinstance(given, str | os.PathLike):
         path = Path(given).expanduser()

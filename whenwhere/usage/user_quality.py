@@ -25,7 +25,11 @@ def measure_quality(
     visits = uses.group_by("user_id", "location_id", maintain_order=True).agg(_WEIGHT.sum())
     points = locations.select("location_id", *geo.to_axes())
     visits = visits.join(points, on="location_id", how="left", maintain_order="left")
-    for measure in (location_entropy(visits), app_entropy(uses), radius_of_gyration_km(visits)):
+    for measure in (
+        entropy(visits, "location"),
+        entropy(uses, "app"),
+        radius_of_gyration_km(visits),
+    ):
         quality = quality.join(measure, on="user_id", how="left", maintain_order="left")
     is_unplaced = pl.col("radius_of_gyration_km").is_null()
     has_locations = pl.col("locations") > 0
@@ -36,18 +40,8 @@ def measure_quality(
 
 
 # The measures are rounded, so that users who tie in truth tie in floats too.
-def location_entropy(rows: pl.DataFrame) -> pl.DataFrame:
-    """Measures in nats how evenly each user's `weight` is spread over locations."""
-    return _entropy(rows, "location")
-
-
-def app_entropy(rows: pl.DataFrame) -> pl.DataFrame:
-    """Measures in nats how evenly each user's `weight` is spread over apps."""
-    return _entropy(rows, "app")
-
-
-def _entropy(rows: pl.DataFrame, side: str) -> pl.DataFrame:
-    """Returns each user's entropy over locations or apps in nats, from rows with a `weight`."""
+def entropy(rows: pl.DataFrame, side: str) -> pl.DataFrame:
+    """Returns each user's `location_entropy` or `app_entropy` in nats, by the rows' `weight`."""
     weights = rows.group_by("user_id", f"{side}_id").agg(_WEIGHT.sum())
     return weights.group_by("user_id").agg(
         _WEIGHT.entropy().abs().round(6).alias(f"{side}_entropy")

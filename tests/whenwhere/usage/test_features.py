@@ -84,7 +84,9 @@ def test_profiles_of_a_hand_worked_pattern():
     )
     pois = pl.DataFrame({"location_id": ["x", "y"], "category": ["home", "shop"], "tfidf": 1.0})
     apps = pl.DataFrame({"app_id": ["a", "b"], "category": ["chat", "maps"]})
-    patterns = Patterns(Priors(*[1] * 10), bin_counts, {}, dt.date(2024, 1, 1))
+    patterns = Patterns(
+        Priors(*[1] * 10), bin_counts, {}, dt.date(2024, 1, 1), np.arange(bin_counts.shape[1])
+    )
     profiles = profile_patterns(patterns, user_patterns, pois, apps)
 
     # chat is in all 3 documents and maps in 1, so their IDFs are 1 and 1 + ln 2.

@@ -11,7 +11,7 @@ from whenwhere.base.arrays import Floats, Ints
 from whenwhere.base.kernels import allocation_free
 from whenwhere.privacy.audit.comparison import visits
 from whenwhere.privacy.core.release import OTHER
-from whenwhere.usage.user_quality import app_entropy, location_entropy, radius_of_gyration_km
+from whenwhere.usage.user_quality import entropy, radius_of_gyration_km
 
 _AXES = ("hour", "location", "app")
 _WEIGHT = pl.col("weight")
@@ -34,7 +34,7 @@ class Tallies(NamedTuple):
             hour=pl.col("local_time").dt.hour(),
         )
         uses = coded.group_by("hour", location="location_id", app="app_id").agg(_WEIGHT.sum())
-        return cls(visits(rows, locations), uses, app_entropy(coded)["app_entropy"])
+        return cls(visits(rows, locations), uses, entropy(coded, "app")["app_entropy"])
 
 
 class Profile(NamedTuple):
@@ -56,7 +56,7 @@ class Profile(NamedTuple):
         )
         measures = (
             rows.group_by("user_id").agg(records=_WEIGHT.sum().round(6))["records"],
-            location_entropy(rows)["location_entropy"],
+            entropy(rows, "location")["location_entropy"],
             pl.concat(part.app_entropy for part in parts),
             radius_of_gyration_km(rows)["radius_of_gyration_km"],
             contact_degree(rows),

@@ -22,7 +22,7 @@ from whenwhere.usage.aum.likelihood import STEPS_PER_NAT
 from whenwhere.usage.aum.merging import choose_merges, merge_log_odds
 from whenwhere.usage.aum.packing import PackedRecords
 from whenwhere.usage.aum.priors import Priors
-from whenwhere.usage.aum.shared_factors import SharedFactors, shared_factors
+from whenwhere.usage.aum.shared_factors import shared_factors
 from whenwhere.usage.aum.time_models import PRIOR_SPREAD_HOURS, time_sums
 
 # Enough that patterns born in one sweep, by different users, seldom land in one column.
@@ -94,14 +94,13 @@ class Chain:
         return len(self.history)
 
     def sweep(
-        self,
-        records: PackedRecords,
-        z: Ints,
-        shared: SharedFactors | None = None,
-        is_old: Flags | None = None,
+        self, records: PackedRecords, z: Ints, is_old: Flags | None = None
     ) -> tuple[Ints, ShardTotals]:
-        """Redraws a shard's records, and returns their new patterns and the shard's totals."""
-        shared = shared or shared_factors(self.bin_counts, self.priors)
+        """Redraws a shard's records, and returns their new patterns and the shard's totals.
+
+        Of the records that `is_old` marks, only `redrawn_share` are redrawn.
+        """
+        shared = shared_factors(self.bin_counts, self.priors)
         sizes = np.diff(records.user_start)
         uniforms = keyed_uniforms(records.user_key, sizes, self.seed, f"sweep {self.sweeps}")
         if is_old is not None:

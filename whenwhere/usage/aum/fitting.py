@@ -5,16 +5,17 @@ import functools
 import io
 import json
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from whenwhere.base.arrays import Flags, Floats, Ints, load_array
 from whenwhere.base.database import scan
-from whenwhere.base.files import make_folder, replacing
+from whenwhere.base.files import make_folder, replacing, write_json
 from whenwhere.base.last_date import count_days, last_date
 from whenwhere.base.progress import track
 from whenwhere.base.randomness import stream_of
@@ -24,14 +25,7 @@ from whenwhere.usage.aum import gibbs, warm_start
 from whenwhere.usage.aum.chain import Chain, initial_patterns
 from whenwhere.usage.aum.gibbs import ShardTotals
 from whenwhere.usage.aum.model import Patterns, with_patterns
-from whenwhere.usage.aum.packing import (
-    EncodedRecords,
-    PackedRecords,
-    list_records,
-    pack_encoded,
-    pack_records,
-)
-from whenwhere.usage.aum.shared_factors import SharedFactors, shared_factors
+from whenwhere.usage.aum.packing import PackedRecords, list_records, pack_records
 from whenwhere.usage.aum.warm_start import LastFit
 from whenwhere.usage.records import RECORD, SIDES, Side, read_vocabulary, record_starts
 
@@ -47,19 +41,23 @@ def fit(
     method: Method = "best",
     seed: int = 0,
     vocabulary: dict[Side, pl.Series] | None = None,
+    priors: Mapping[str, Any] | None = None,
 ) -> tuple[Patterns, pl.DataFrame]:
     """Fits the AUM in memory. Returns the shared patterns, and the rows with their `pattern_id`.
 
-    The rows must be sorted by user and bin, as `bin_records` gives them.
+    The rows must be sorted by user and bin, as `bin_records` gives them. `priors` replaces some
+    of section 5.3's.
     """
     vocabulary = vocabulary or read_vocabulary(usage_records)
     records = pack_records(usage_records, bin_minutes, method)
     z, bin_counts = initial_patterns(records, bin_minutes, settings.initial_patterns, method, seed)
     sizes = len(vocabulary["location"]), len(vocabulary["app"])
     chain = Chain.start([bin_counts], *sizes, settings, method, seed)
+    chain = replace(chain, priors=chain.priors._replace(**priors or {}))
     chain, z = run_chain(chain, records, z, settings.sweeps)
     assigned = with_patterns(usage_records, chain.pattern_ids(z))
-    return Patterns.of_chain(chain, vocabulary, _last_date([usage_records.lazy()])), assigned
+    last = last_date(count_days([usage_records.lazy()]))
+    return Patterns.of_chain(chain, vocabulary, last), assigned
 
 
 def run_chain(chain: Chain, records: PackedRecords, z: Ints, sweeps: int) -> tuple[Chain, Ints]:
@@ -80,16 +78,21 @@ def record_patterns(patterns: Patterns, assigned: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _last_date(shards: Iterable[pl.LazyFrame]) -> dt.date:
-    """Returns the last local date on which the log has enough users to be believed."""
-    return last_date(count_days(shards))
-
-
 def _save_array(path: Path, array: Ints | Floats) -> None:
     # Given a file, NumPy does not notice that its last bytes found no room on the disk.
     np.save(buffer := io.BytesIO(), array)
     with replacing(path) as temporary:
         temporary.write_bytes(buffer.getbuffer())
+
+
+class FitSettings(NamedTuple):
+    """Holds the settings that must be unchanged for a fit to go on from the last one."""
+
+    bin_minutes: int
+    timezone: str
+    aum: AumSettings
+    method: Method
+    seed: int
 
 
 @dataclass(frozen=True)
@@ -101,10 +104,7 @@ class StoredFit:
     def run(
         self,
         shards: Sequence[Path],
-        bin_minutes: int,
-        settings: AumSettings,
-        method: Method,
-        seed: int,
+        settings: FitSettings,
         compute: Compute,
         last: LastFit | None = None,
     ) -> None:
@@ -113,7 +113,7 @@ class StoredFit:
         It starts from `last`, a fit with the same settings, unless most records are new.
         """
         if not self._chain_path.exists():
-            self._start(shards, bin_minutes, settings, method, seed, compute, last)
+            self._start(shards, settings, compute, last)
         chain = self.chain()
         remaining = chain.planned_sweeps - chain.sweeps
         is_small = chain.bin_counts.sum() <= _SMALL_LOG_RECORDS
@@ -211,51 +211,42 @@ class StoredFit:
         """
         make_folder(self.folder / "packed")
         vocabulary = read_vocabulary(shards)
-        log = {side: ids.to_list() for side, ids in vocabulary.items()}
-        last = _last_date(scan([shard]) for shard in shards)
-        with replacing(self._log_path) as path:
-            path.write_text(json.dumps({**log, "last_date": str(last)}))
+        log: dict[str, list[str]] = {side: ids.to_list() for side, ids in vocabulary.items()}
+        last = last_date(count_days(scan([shard]) for shard in shards))
+        write_json(self._log_path, {**log, "last_date": str(last)})
         return last, (len(vocabulary["location"]), len(vocabulary["app"]))
 
     def _start(
-        self,
-        shards: Sequence[Path],
-        bin_minutes: int,
-        settings: AumSettings,
-        method: Method,
-        seed: int,
-        compute: Compute,
-        last: LastFit | None,
+        self, shards: Sequence[Path], settings: FitSettings, compute: Compute, last: LastFit | None
     ) -> None:
         """Packs the shards and saves the first checkpoint, from `last` if few records are new."""
         date, sizes = self._save_log(shards)
-        pack = functools.partial(self._pack_shard, bin_minutes, method, last, len(shards))
+        pack = functools.partial(self._pack_shard, settings, last, len(shards))
         counts = track(compute.map(pack, enumerate(shards)), "packing", len(shards), "shard")
         records, new = np.sum(list(counts), axis=0).tolist()
         if last and new <= warm_start.MAX_NEW_SHARE * records:
             # Each night has draws of its own, or the same old records would always have the turn.
-            seed = int(stream_of(seed, f"night {records} {new} {date}"))
+            seed = int(stream_of(settings.seed, f"night {records} {new} {date}"))
+            settings = settings._replace(seed=seed)
         else:
             last = None
-        begin = functools.partial(self._start_shard, bin_minutes, settings, method, seed, last)
+        begin = functools.partial(self._start_shard, settings, last)
         tables = compute.map(begin, range(len(shards)))
-        chain = Chain.start(tables, *sizes, settings, method, seed)
+        chain = Chain.start(tables, *sizes, settings.aum, settings.method, settings.seed)
         (last.continued(chain, new / records) if last else chain).save(self._chain_path)
 
     def _pack_shard(
-        self,
-        bin_minutes: int,
-        method: Method,
-        last: LastFit | None,
-        shards: int,
-        shard: tuple[int, Path],
+        self, settings: FitSettings, last: LastFit | None, shards: int, shard: tuple[int, Path]
     ) -> tuple[int, int]:
         """Saves a shard's packed records, and returns how many there are and how many are new."""
         shard_number, path = shard
-        needed = pl.exclude("local_date", "bytes", *(() if method == "paper" else ("count",)))
-        encoded = EncodedRecords.of_rows(scan([path]).select(needed).collect())
-        pack_encoded(encoded, bin_minutes, method).save(self._packed_path(shard_number))
-        records = list_records(encoded)
+        needed = pl.exclude(
+            "local_date", "bytes", *(() if settings.method == "paper" else ("count",))
+        )
+        rows = scan([path]).select(needed).collect()
+        packed = pack_records(rows, settings.bin_minutes, settings.method)
+        packed.save(self._packed_path(shard_number))
+        records = list_records(rows)
         with replacing(self._records_path(shard_number)) as temporary:
             records.write_parquet(temporary, compression="lz4")
         if not last:
@@ -264,23 +255,16 @@ class StoredFit:
         _save_array(self._last_columns_path(shard_number), columns)
         return records.height, int((columns < 0).sum())
 
-    def _start_shard(
-        self,
-        bin_minutes: int,
-        settings: AumSettings,
-        method: Method,
-        seed: int,
-        last: LastFit | None,
-        shard_number: int,
-    ) -> Ints:
+    def _start_shard(self, settings: FitSettings, last: LastFit | None, shard_number: int) -> Ints:
         """Saves the first patterns of a shard's records, and returns their counts by slot."""
+        bin_minutes, _, aum, method, seed = settings
         records = PackedRecords.load(self._packed_path(shard_number))
         if last:
             columns = load_array(self._last_columns_path(shard_number))
             z, bin_counts = last.initial_patterns(records, columns, bin_minutes, seed)
         else:
             z, bin_counts = initial_patterns(
-                records, bin_minutes, settings.initial_patterns, method, seed
+                records, bin_minutes, aum.initial_patterns, method, seed
             )
         self._save_z(shard_number, 0, z)
         return bin_counts
@@ -305,7 +289,7 @@ class StoredFit:
         ends = np.cumsum([len(load_array(self._z_path(n, 0))) for n in range(shards)])
         unsaved = 0
         while chain.sweeps < chain.planned_sweeps:
-            z, totals = chain.sweep(records, z, is_old=is_old)
+            z, totals = chain.sweep(records, z, is_old)
             chain, unsaved = chain.advanced([totals]), unsaved + 1
             # Only after an odd number, or it would overwrite the files of the last checkpoint.
             is_near_end = chain.planned_sweeps - chain.sweeps <= 1
@@ -319,15 +303,14 @@ class StoredFit:
     def _sweep_by_shard(self, compute: Compute, chain: Chain, shards: int) -> Iterator[Chain]:
         """Yields the chain after each sweep. A worker holds one shard at a time."""
         while chain.sweeps < chain.planned_sweeps:
-            shared = shared_factors(chain.bin_counts, chain.priors)
-            work = functools.partial(self._sweep_shard, chain, shared)
+            work = functools.partial(self._sweep_shard, chain)
             chain = chain.advanced(compute.map(work, range(shards)))
             chain.save(self._chain_path)
             yield chain
 
-    def _sweep_shard(self, chain: Chain, shared: SharedFactors, shard_number: int) -> ShardTotals:
+    def _sweep_shard(self, chain: Chain, shard_number: int) -> ShardTotals:
         """Sweeps one shard, saves its records' new columns, and returns its totals."""
         records, z, is_old = self._load(chain, [shard_number])
-        z, totals = chain.sweep(records, z, shared, is_old)
+        z, totals = chain.sweep(records, z, is_old)
         self._save_z(shard_number, chain.sweeps + 1, z)
         return totals

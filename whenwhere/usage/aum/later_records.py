@@ -1,7 +1,5 @@
 """The patterns of records that a fit has not seen: equation 3, with the fit's counts held fixed."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import polars as pl
 from scipy.special import gammaln, softmax
@@ -22,23 +20,6 @@ def likeliest_patterns(
 
     `usage_records` must be sorted by user and bin. `assigned` holds the rows that were fitted.
     """
-    ids, chances = [np.zeros(0, np.int64)], [np.zeros(0)]
-    for log_mass in _log_masses(patterns, assigned, usage_records):
-        ids.append(patterns.ids[log_mass.argmax(axis=1)])
-        chances.append(softmax(log_mass, axis=1).max(axis=1))
-    found = pl.DataFrame(
-        {"pattern_id": np.concatenate(ids), "probability": np.concatenate(chances)}
-    )
-    return usage_records.hstack(found[usage_records.select(record_number()).to_series()])
-
-
-def _log_masses(
-    patterns: Patterns, assigned: pl.DataFrame, usage_records: pl.DataFrame
-) -> Iterator[Floats]:
-    """Yields the log of equation 3 as [record, pattern], for some records at a time.
-
-    Each is relative to how well the record's items fit a pattern that its user does not occupy.
-    """
     require_sorted(usage_records, *RECORD)
     rows = usage_records.with_columns(record_number())
     fitted = assigned.join(rows.select("user_id").unique(), on="user_id", how="semi")
@@ -47,11 +28,18 @@ def _log_masses(
     held = {side: _fitted_counts(patterns, fitted, side) for side in SIDES}
     size = max(_CELLS_AT_ONCE // len(patterns.records), 1)
     numbered = rows.with_columns(piece=pl.col("record") // size, record=pl.col("record") % size)
+    ids, chances = [np.zeros(0, np.int64)], [np.zeros(0)]
     for piece in numbered.partition_by("piece"):
+        # The log of equation 3 as [record, pattern], up to a constant for each record.
         log_mass = _log_prior_mass(patterns, occupied, piece)
         for side in SIDES:
             _add_log_fit(log_mass, patterns, held[side], piece, side)
-        yield log_mass
+        ids.append(patterns.ids[log_mass.argmax(axis=1)])
+        chances.append(softmax(log_mass, axis=1).max(axis=1))
+    found = pl.DataFrame(
+        {"pattern_id": np.concatenate(ids), "probability": np.concatenate(chances)}
+    )
+    return usage_records.hstack(found[rows["record"]])
 
 
 def _record_counts(patterns: Patterns, rows: pl.DataFrame, side: Side, *keys: str) -> pl.DataFrame:

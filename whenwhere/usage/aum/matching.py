@@ -28,8 +28,6 @@ def match_ids(shared: Ints, old_ids: Ints, next_id: int) -> Ints:
 
     A group that is like no old one gets the next free id.
     """
-    if not shared.any():
-        return next_id + np.arange(len(shared))
     sizes = np.outer(np.sqrt(shared.sum(axis=1)), np.sqrt(shared.sum(axis=0)))
     alike = np.where(shared >= _MIN_LIKENESS * sizes, shared, 0)
     rows, columns = linear_sum_assignment(alike, maximize=True)

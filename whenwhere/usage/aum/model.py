@@ -25,18 +25,13 @@ class Patterns:
     bin_counts: Ints  # [slot of time, pattern]
     vocabulary: dict[Side, pl.Series]  # most used first
     last_date: dt.date
-    lasting_ids: Ints | None = None  # see `ids`
+    ids: Ints  # the `pattern_id` of each column of `bin_counts`
 
     @classmethod
     def of_chain(cls, chain: Chain, vocabulary: dict[Side, pl.Series], last_date: dt.date) -> Self:
         """Makes the patterns from a chain's occupied columns, sorted by mean hour."""
         bin_counts = chain.bin_counts[:, chain.pattern_columns()]
         return cls(chain.priors, bin_counts, vocabulary, last_date, chain.ids())
-
-    @property
-    def ids(self) -> Ints:
-        """Returns the `pattern_id` of each column of `bin_counts`, from 0 unless given."""
-        return np.arange(len(self.records)) if self.lasting_ids is None else self.lasting_ids
 
     def columns_of(self, pattern_ids: pl.Series) -> Ints:
         """Finds each pattern's column in `bin_counts`, which is its place in every array here."""

@@ -6,7 +6,7 @@ Each step can be repeated after a kill. A fit that was already handed on matches
 import functools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -14,25 +14,14 @@ import polars as pl
 from whenwhere.base.arrays import Ints
 from whenwhere.base.shards import Compute, Shard, all_shards
 from whenwhere.geography.timezones import on_the_wall
-from whenwhere.settings import AumSettings, Method
 from whenwhere.usage.aum.carried import Carried, next_free_id, next_version, write_part
-from whenwhere.usage.aum.fitting import StoredFit
+from whenwhere.usage.aum.fitting import FitSettings, StoredFit
 from whenwhere.usage.aum.matching import count_shared, match_ids
 from whenwhere.usage.aum.warm_start import LastFit
 from whenwhere.usage.records import RECORD
 
 # What a record of the last fit must share with one of this fit to be taken for the same.
 _Pairing = Literal["bin", "instant", "wall clock", "time of day"]
-
-
-class FitSettings(NamedTuple):
-    """Holds the settings that must be unchanged for a fit to go on from the last one."""
-
-    bin_minutes: int
-    timezone: str
-    aum: AumSettings
-    method: Method
-    seed: int
 
 
 def fit_night(
@@ -47,12 +36,11 @@ def fit_night(
 
     The paper's method always starts from nothing.
     """
-    bin_minutes, _, aum, method, seed = settings
-    stated = settings._asdict() | {"aum": aum.model_dump(mode="json")}
+    stated = settings._asdict() | {"aum": settings.aum.model_dump(mode="json")}
     carried = Carried.load(carried_folder, "patterns")
-    goes_on = carried and carried.facts["settings"] == stated and method != "paper" and not is_refit
-    last = LastFit(carried) if carried and goes_on else None
-    fit.run(shards, bin_minutes, aum, method, seed, compute, last)
+    goes_on = carried and carried.facts["settings"] == stated and settings.method != "paper"
+    last = LastFit(carried) if carried and goes_on and not is_refit else None
+    fit.run(shards, settings, compute, last)
 
     next_id = next_free_id(carried_folder)
     if carried:

@@ -14,27 +14,13 @@ from whenwhere.settings import MINUTES_PER_DAY, Method
 from whenwhere.usage.records import RECORD, SIDES, bin_of_day, encode, record_starts
 
 
-class EncodedRecords(NamedTuple):
-    """Holds sorted rows of `usage_records`, with numbers for their locations and apps."""
-
-    rows: pl.DataFrame
-    starts: Ints  # `record_starts`
-    ids: tuple[pl.Series, pl.Series]  # of the locations, and of the apps
-    codes: tuple[Ints, Ints]  # each row's positions among them
-
-    @classmethod
-    def of_rows(cls, rows: pl.DataFrame) -> Self:
-        """Numbers the rows' locations and apps. Refuses rows not sorted by user and bin."""
-        (locations, location), (apps, app) = (encode(rows[f"{side}_id"]) for side in SIDES)
-        return cls(rows, record_starts(rows), (locations, apps), (location, app))
-
-
-def list_records(encoded: EncodedRecords) -> pl.DataFrame:
+def list_records(rows: pl.DataFrame) -> pl.DataFrame:
     """Returns one row per record, with a `checksum` that changes with its locations and apps."""
-    rows, starts, ids, (location, app) = encoded
+    (locations, location), (apps, app) = (encode(rows[f"{side}_id"]) for side in SIDES)
     # Unlike Polars' hashes, these keys are the same in every release.
-    keys = user_keys(pl.concat(ids)).to_numpy() % 2**31
-    products = keys.take(location) * (keys[len(ids[0]) :] + 2**31).take(app)
+    keys = user_keys(pl.concat([locations, apps])).to_numpy() % 2**31
+    products = keys.take(location) * (keys[len(locations) :] + 2**31).take(app)
+    starts = record_starts(rows)
     checksum = np.add.reduceat(products, starts) % (2**31 - 1)
     records = rows.select(*RECORD, "local_time")[starts]
     return records.with_columns(checksum=checksum.astype(np.int32))
@@ -102,22 +88,18 @@ def time_slot(bin_minutes: int, day_types: int) -> pl.Expr:
     return bin_of_day(bin_minutes) + is_weekend * ((day_types - 1) * MINUTES_PER_DAY // bin_minutes)
 
 
-def pack_records(usage_records: pl.DataFrame, bin_minutes: int, method: Method) -> PackedRecords:
-    """Packs rows of `usage_records`, sorted by user and bin, into the sampler's arrays."""
-    return pack_encoded(EncodedRecords.of_rows(usage_records), bin_minutes, method)
-
-
-def pack_encoded(encoded: EncodedRecords, bin_minutes: int, method: Method) -> PackedRecords:
-    """Packs encoded rows into the sampler's arrays.
+def pack_records(rows: pl.DataFrame, bin_minutes: int, method: Method) -> PackedRecords:
+    """Packs rows of `usage_records`, sorted by user and bin, into the sampler's arrays.
 
     The default method counts an item once in a record: a burst of rows is one piece of evidence.
     """
-    (rows, starts, ids, (location, app)), has_counts = encoded, method == "paper"
+    (locations, location), (apps, app) = (encode(rows[f"{side}_id"]) for side in SIDES)
+    starts, has_counts = record_starts(rows), method == "paper"
     records = rows.select("user_id", "local_time")[starts]
     user_start = np.append(run_starts(records["user_id"].rle_id().to_numpy()), len(starts))
 
     # A cell is a record, a side and an id in one number, so one sort puts all entries in order.
-    bits = max(map(len, ids)).bit_length()
+    bits = max(len(locations), len(apps)).bit_length()
     record = np.repeat(np.arange(len(starts)) << (bits + 1), np.diff(starts, append=rows.height))
     cells = np.concatenate([record + location, record + (1 << bits) + app])
     if has_counts:

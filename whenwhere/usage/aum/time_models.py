@@ -4,6 +4,7 @@ Time comes in slots: the bins of a day, or of a weekday and then of a day at the
 needs only a few `sums` over a pattern's records, each a column of counts weighed by its `basis`.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -24,18 +25,15 @@ class Timing(NamedTuple):
     weekend_share: Floats | None
 
 
-class NormalTimeModel(NamedTuple):
+@dataclass(frozen=True)
+class NormalTimeModel:
     """Models hours as the paper does: normal, under a normal-inverse-gamma prior."""
 
     m: float
     kappa: float
     psi: float
     nu: float
-
-    @property
-    def day_types(self) -> int:
-        """Returns 1, the number of types of day, since the paper treats all days alike."""
-        return 1
+    day_types = 1  # the paper treats all days alike
 
     def basis(self, hour: Floats, is_weekend: Flags) -> Floats:
         """Returns what a record adds to the sufficient statistics: 1, t and t²."""
@@ -78,18 +76,15 @@ class NormalTimeModel(NamedTuple):
         return m, kappa, psi, self.nu + records / 2
 
 
-class VonMisesTimeModel(NamedTuple):
+@dataclass(frozen=True)
+class VonMisesTimeModel:
     """Models hours as von Mises, so that 23:30 is near 00:30, with a share at the weekend.
 
     As in the paper, each pattern's spread is held near √2 hours by `prior_records` imagined ones.
     """
 
     prior_records: float
-
-    @property
-    def day_types(self) -> int:
-        """Returns 2, the number of types of day: weekdays and the weekend."""
-        return 2
+    day_types = 2  # weekdays and the weekend
 
     def basis(self, hour: Floats, is_weekend: Flags) -> Floats:
         """Returns what a record adds to the sufficient statistics: 1, cos, sin and is-weekend."""

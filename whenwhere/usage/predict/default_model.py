@@ -1,11 +1,11 @@
 """The default predictor: rankers over the user's habits and the population's.
 
 The AUM's patterns are not among its features, because they add nothing to it: see docs/results.md.
+`training.fit_weights` fits it, and `weights_file` stores it.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -13,21 +13,12 @@ import polars as pl
 from scipy import sparse
 
 from whenwhere.base.arrays import Floats, Ints, run_offsets
-from whenwhere.base.shards import Compute
 from whenwhere.usage.aum.model import positions_in
-from whenwhere.usage.predict.forecast import ON_THIS_THREAD, Forecast, Forecaster
+from whenwhere.usage.predict.forecast import Forecast, Forecaster
 from whenwhere.usage.predict.history import History, Questions
 from whenwhere.usage.predict.population import Population
-from whenwhere.usage.predict.question_kinds import (
-    FINDER_OF,
-    FITTED_KINDS,
-    Kind,
-    kinds_of,
-    prior_ranker,
-)
+from whenwhere.usage.predict.question_kinds import FINDER_OF, Kind, kinds_of, prior_ranker
 from whenwhere.usage.predict.ranker import Ranker
-from whenwhere.usage.predict.training import fit_weights
-from whenwhere.usage.predict.weights_file import load_weights, save_weights
 from whenwhere.usage.records import SIDES, Side, other_side
 
 _NO_BLOCK = (np.zeros(0), np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
@@ -39,23 +30,6 @@ class BestModel:
 
     populations: dict[Side, Population]
     rankers: dict[tuple[Side, Kind], Ranker]
-
-    @classmethod
-    def fit(
-        cls,
-        history: History,
-        seed: int,
-        without: Collection[str] = (),
-        kinds: Collection[Kind] = FITTED_KINDS,
-        effort: float = 1.0,
-        compute: Compute = ON_THIS_THREAD,
-    ) -> Self:
-        """Fits the default predictor to a history, for the `kinds` of question to be asked.
-
-        `without` names parts of the model to switch off. An `effort` below 1 learns faster, and
-        less. `compute` must not need to pickle.
-        """
-        return cls(*fit_weights(history, kinds, seed, compute, without, effort))
 
     def renumbered(self, fitted: dict[Side, pl.Series], vocabulary: dict[Side, pl.Series]) -> Self:
         """Returns the same model for a log whose vocabulary is no longer the `fitted` one."""
@@ -104,12 +78,3 @@ class BestModel:
             listed = chance[item >= 0] / np.repeat(np.where(has_rest, 1, 1 - rest), sizes)
             scale = np.where(has_rest, rest / np.maximum(rest_share, 1e-300), 0)
             yield listed, item[item >= 0], sizes, scale
-
-    def save(self, path: Path) -> None:
-        """Writes the weights that all users share, and none of their records."""
-        save_weights(path, self.populations, self.rankers)
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        """Reads the model from a file that `save` wrote, in this version or an earlier one."""
-        return cls(*load_weights(path))

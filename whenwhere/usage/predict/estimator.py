@@ -19,6 +19,8 @@ from whenwhere.usage.predict.default_model import BestModel
 from whenwhere.usage.predict.evaluation import measures
 from whenwhere.usage.predict.forecast import in_pieces
 from whenwhere.usage.predict.history import History, held_out
+from whenwhere.usage.predict.training import fit_weights
+from whenwhere.usage.predict.weights_file import load_weights, save_weights
 from whenwhere.usage.records import (
     SIDES,
     WITHOUT,
@@ -79,7 +81,7 @@ class UsagePredictor:
         if records.is_empty():
             raise UserError("The log has no rows to fit.")
         history = History.of_records(records, read_vocabulary(records), bin_minutes)
-        return cls(BestModel.fit(history, seed), history, timezone)
+        return cls(fit_weights(history, seed), history, timezone)
 
     def predict_proba(self, questions: Frame, target: Side, top: int | None = None) -> pl.DataFrame:
         """Ranks the locations or apps by their probability, for each user and time asked about.
@@ -187,7 +189,7 @@ class UsagePredictor:
         """
         folder.mkdir(mode=0o700)
         self.history.records.write_parquet(folder / "records.parquet")
-        self.model.save(folder / "weights.npz")
+        save_weights(folder / "weights.npz", self.model)
         state = {
             "format_version": _FORMAT_VERSION,
             "timezone": self.timezone,
@@ -213,7 +215,7 @@ class UsagePredictor:
             raise UserError(f"{folder} was saved by a newer whenwhere. Upgrade to load it.")
         records = scan([folder / "records.parquet"]).collect()
         history = History.of_records(records, read_vocabulary(records), state["bin_minutes"])
-        return cls(BestModel.load(folder / "weights.npz"), history, state["timezone"])
+        return cls(load_weights(folder / "weights.npz"), history, state["timezone"])
 
     def _asked(self, frame: Frame, *optional: str) -> pl.DataFrame:
         """Returns a caller's questions with `query_id`. Only one unnamed person needs no id."""

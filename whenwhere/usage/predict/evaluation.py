@@ -13,6 +13,7 @@ from whenwhere.base.database import Rows
 from whenwhere.base.progress import track
 from whenwhere.base.shards import Compute
 from whenwhere.settings import AumSettings
+from whenwhere.tables.prediction import PREDICTION_SCORES
 from whenwhere.usage.predict.calibration import TENTH_COLUMNS, tenth_sums
 from whenwhere.usage.predict.forecast import Forecast, in_pieces
 from whenwhere.usage.predict.history import History, held_out, is_late
@@ -126,13 +127,7 @@ def summarise(user_sums: pl.DataFrame, seed: int, targets: Sequence[Side] = SIDE
             else:
                 score |= _means(users, seed)
             scores.append(score)
-    bounds = [f"{name}{end}" for name in MEASURES for end in ("", "_low", "_high")]
-    schema = {
-        **dict.fromkeys((*_KEY, "reason"), pl.String),
-        "records": pl.Int64,
-        **dict.fromkeys(bounds, pl.Float64),
-    }
-    return pl.DataFrame(scores, schema)
+    return pl.DataFrame(scores, PREDICTION_SCORES.schema)
 
 
 def break_down(user_sums: pl.DataFrame, usage_quality: pl.DataFrame) -> pl.DataFrame:

@@ -8,11 +8,10 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from whenwhere.base.arrays import Floats, Ints, run_offsets
-from whenwhere.base.kernels import allocation_free
+from whenwhere.base.arrays import Floats, Ints, run_offsets, run_starts, sums_of_equal
 from whenwhere.base.ordering import require_sorted
 from whenwhere.usage.aum.model import count_matrix, positions_in
-from whenwhere.usage.records import RECORD, SIDES, Side, bin_hour, other_side, record_number
+from whenwhere.usage.records import RECORD, SIDES, Side, bin_hour, encode, other_side, record_number
 
 _US_PER_HOUR = 3600 * 10**6
 
@@ -28,7 +27,6 @@ class HistoryRows(NamedTuple):
     time_h: Floats  # since 1970
     hour: Floats  # of the local day
     weekday: Ints  # Monday is 0
-
     weight: Floats  # its share of its record's uses
     item: Ints  # [side, row]
     previous: Ints  # [side, row]: the most used in the user's record before, or -1
@@ -144,32 +142,21 @@ def with_previous(records: pl.DataFrame) -> pl.DataFrame:
     record, count = (rows[name].to_numpy().astype(np.int64) for name in ("question", "count"))
     main = {}
     for side in SIDES:
-        ids = rows[f"{side}_id"].unique().sort()
-        item = positions_in(ids, rows[f"{side}_id"]).copy()
-        most = np.empty(record[-1] + 1 if len(record) else 0, np.int64)
-        _most_used(record, item, count, np.zeros(len(ids), np.int64), most)
-        main[f"previous_{side}_id"] = ids.gather(most)
+        ids, item = encode(rows[f"{side}_id"])
+        main[f"previous_{side}_id"] = ids.gather(_most_used(record, item, count, len(ids)))
     firsts = rows.select("user_id", "bin_start").filter(np.diff(record, prepend=-1) > 0)
     before = pl.DataFrame({"previous_time": firsts["bin_start"], **main})
     is_same_user = firsts["user_id"] == firsts["user_id"].shift()
     return rows.hstack(before.select(pl.when(is_same_user).then(pl.all().shift()))[record])
 
 
-@allocation_free
-def _most_used(record: Ints, item: Ints, count: Ints, uses: Ints, most: Ints) -> None:
-    """Finds each record's `most` used item. A tie goes to the lowest. `uses` are all 0."""
-    stop = np.int64(0)
-    for number in range(len(most)):
-        start, best = stop, item[stop]
-        while stop < len(record) and record[stop] == number:
-            uses[item[stop]] += count[stop]
-            lead = uses[item[stop]] - uses[best]
-            if lead > 0 or (lead == 0 and item[stop] < best):
-                best = item[stop]
-            stop += 1
-        most[number] = best
-        for row in range(start, stop):
-            uses[item[row]] = 0
+def _most_used(record: Ints, item: Ints, count: Ints, items: int) -> Ints:
+    """Returns each record's most used item. A tie goes to the lowest."""
+    cells, uses = sums_of_equal(record * items + item, count)
+    record, item = np.divmod(cells, items)
+    starts = run_starts(record)
+    is_most = uses == np.maximum.reduceat(uses, starts)[record]
+    return np.minimum.reduceat(np.where(is_most, item, items), starts)
 
 
 def held_out(records: pl.DataFrame, is_held_out: pl.Expr) -> pl.DataFrame:

@@ -37,8 +37,8 @@ class KeptForecasts:
 
     def keep(self, date: dt.date, forecasts: pl.DataFrame, shard: Shard) -> None:
         """Replaces the shard's earlier forecasts of the date, unless the log has had that date."""
-        if not (self._seen_folder / str(date)).exists():
-            make_folder(folder := self._days_folder / str(date))
+        if not (self.folder / "seen" / str(date)).exists():
+            make_folder(folder := self.folder / "days" / str(date))
             with replacing(folder / f"{shard.key}.parquet") as path:
                 smaller = forecasts.cast({"probabilities": pl.List(pl.Float32)})
                 smaller.with_columns(made_ns=time.time_ns()).write_parquet(path)
@@ -49,9 +49,9 @@ class KeptForecasts:
 
         Even if their rows are withdrawn, such a forecast would not be blind.
         """
-        make_folder(self._seen_folder)
-        for name in set(map(str, dates)) - {path.name for path in self._seen_folder.iterdir()}:
-            (self._seen_folder / name).touch()
+        make_folder(seen := self.folder / "seen")
+        for name in set(map(str, dates)) - {path.name for path in seen.iterdir()}:
+            (seen / name).touch()
 
     def dates(self) -> list[dt.date]:
         """Returns the latest dates that have forecasts, in order. Older ones may be half gone."""
@@ -65,19 +65,11 @@ class KeptForecasts:
     def delete(self, dates: Iterable[dt.date]) -> None:
         """Deletes the forecasts of these dates. Several shards may do this at once."""
         for date in dates:
-            shutil.rmtree(self._days_folder / str(date), ignore_errors=True)
-
-    @property
-    def _days_folder(self) -> Path:
-        return self.folder / "days"
-
-    @property
-    def _seen_folder(self) -> Path:
-        return self.folder / "seen"
+            shutil.rmtree(self.folder / "days" / str(date), ignore_errors=True)
 
     def _all_dates(self) -> list[dt.date]:
-        return sorted(dt.date.fromisoformat(path.name) for path in self._days_folder.glob("*/"))
+        return sorted(dt.date.fromisoformat(path.name) for path in self.folder.glob("days/*/"))
 
     def _paths(self, date: dt.date) -> list[Path]:
         """Returns the files that hold the forecasts of a date."""
-        return sorted((self._days_folder / str(date)).glob("*.parquet"))
+        return sorted((self.folder / "days" / str(date)).glob("*.parquet"))

@@ -1,8 +1,6 @@
 """What the baselines that look at a user alone are given, and how their answers are smoothed."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -90,47 +88,23 @@ class OwnRows(NamedTuple):
         return np.append(np.add.reduceat(values, self.row_start[:-2]), 0)
 
 
-@dataclass(frozen=True)
 class Choices:
     """Lists each question with each item that its user has had, in the questions' order.
 
-    A choice is a question and one of its user's pairs.
+    A choice is a question and one of its user's pairs. Question q has the choices
+    `start[q] : start[q + 1]`.
     """
 
-    own: OwnRows
-    questions: Questions
-
-    @cached_property
-    def user(self) -> Ints:
-        """Returns the number of each question's user. A new user comes after the last."""
-        return self.questions.user % len(self.own.novelty)
-
-    @cached_property
-    def sizes(self) -> Ints:
-        """Returns each question's number of choices."""
-        return np.diff(self.own.pair_start)[self.user]
-
-    @cached_property
-    def start(self) -> Ints:
-        """Returns offsets such that question q has the choices `start[q] : start[q + 1]`."""
-        return run_offsets(self.sizes)
-
-    @cached_property
-    def pair(self) -> Ints:
-        """Returns the number of each choice's pair of a user and an item."""
-        return np.asarray(np.arange(self.start[-1]) - self.spread(self._pair_to_choice))
-
-    @cached_property
-    def shares(self) -> Floats:
-        """Returns the share that each choice's item has of its user's weight."""
-        return self.own.share[self.pair]
-
-    @cached_property
-    def asked(self) -> Contexts:
-        """Returns the circumstances of the questions."""
-        own, previous = self.own, self.questions.previous[self.own.side]
-        pair = _pair_of(own.key, len(own.popularity), self.user, previous)
-        return Contexts.of(self.questions, slice(None), pair)
+    def __init__(self, own: OwnRows, questions: Questions) -> None:
+        self.own, self.questions = own, questions
+        self.user = questions.user % len(own.novelty)  # [question]: a new user comes after the last
+        self.sizes = np.diff(own.pair_start)[self.user]  # [question]
+        self.start = run_offsets(self.sizes)
+        self._pair_to_choice = self.start[:-1] - own.pair_start[self.user]  # [question]: an offset
+        self.pair: Ints = np.arange(self.start[-1]) - self.spread(self._pair_to_choice)  # [choice]
+        self.shares: Floats = own.share[self.pair]  # [choice]: its item's, of its user's weight
+        previous = _pair_of(own.key, len(own.popularity), self.user, questions.previous[own.side])
+        self.asked = Contexts.of(questions, slice(None), previous)
 
     @property
     def is_previous(self) -> Flags:
@@ -159,11 +133,6 @@ class Choices:
         asked = self.user, self._pair_to_choice, key(self.asked), self.asked.minute
         _add_matching(own.row_start, *rows, own.contexts.minute, *asked, by_minutes_apart, sums)
         return sums
-
-    @cached_property
-    def _pair_to_choice(self) -> Ints:
-        """Returns for each question what to add to a pair's number to get its choice's."""
-        return self.start[:-1] - self.own.pair_start[self.user]
 
 
 Baseline = Callable[[Choices], Floats]

@@ -15,7 +15,9 @@ def forecast_by_paper(
     patterns: Patterns, users: UserCounts, questions: Questions, target: Side
 ) -> Forecast:
     """Answers questions by equations 10 and 11, with a user's unoccupied patterns pooled."""
-    question, row = _occupied_rows(users, questions)
+    # Each question is paired with each of its user's rows. A new user's -1 picks the appended 0.
+    rows_per_user = np.append(np.diff(users.user_start), 0)
+    question, row = expand_runs(users.user_start[questions.user], rows_per_user[questions.user])
     pattern, asked = users.column[row], len(questions.user)
     hours, hour = np.unique(questions.hour, return_inverse=True)
     density = patterns.density(hours, np.zeros(len(hours), bool))
@@ -41,13 +43,6 @@ def forecast_by_paper(
     listed = mixture @ counts
     listed.data += np.repeat(floor, np.diff(listed.indptr))
     return Forecast(listed, floor, np.ones(counts.shape[1]))
-
-
-def _occupied_rows(users: UserCounts, questions: Questions) -> tuple[Ints, Ints]:
-    """Pairs each question with each of its user's rows of `users`, as two arrays of numbers."""
-    # A new user's -1 picks the appended 0.
-    rows_per_user = np.append(np.diff(users.user_start), 0)
-    return expand_runs(users.user_start[questions.user], rows_per_user[questions.user])
 
 
 def _known_log_odds(

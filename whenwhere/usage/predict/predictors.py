@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,18 +13,16 @@ from scipy.spatial import KDTree
 from whenwhere.base.arrays import Floats, run_offsets
 from whenwhere.geography import geo
 from whenwhere.settings import AumSettings
-from whenwhere.usage.aum import fitting
-from whenwhere.usage.aum.chain import Chain, initial_patterns
-from whenwhere.usage.aum.model import Patterns, UserCounts, count_user_patterns, with_patterns
-from whenwhere.usage.aum.packing import pack_records
+from whenwhere.usage.aum.fitting import fit
+from whenwhere.usage.aum.model import Patterns, UserCounts, count_user_patterns
 from whenwhere.usage.features import NO_POSITIONS
 from whenwhere.usage.predict import baselines, slow_baselines
-from whenwhere.usage.predict.default_model import BestModel
 from whenwhere.usage.predict.forecast import Forecast, Forecaster
 from whenwhere.usage.predict.history import History, Questions
 from whenwhere.usage.predict.own_rows import Baseline, OwnRows, smoothed
 from whenwhere.usage.predict.paper_model import forecast_by_paper
 from whenwhere.usage.predict.question_kinds import FITTED_KINDS, Kind
+from whenwhere.usage.predict.training import fit_weights
 from whenwhere.usage.records import SIDES, Side
 
 _LEVY_EXPONENT, _LEVY_NEAREST_M, _LEVY_LISTED = 1.6, 1000.0, 300
@@ -74,54 +72,36 @@ class Model(NamedTuple):
 
 def fit_best(training: Training, without: tuple[str, ...] = ()) -> Forecaster:
     """Fits the default predictor. `without` names parts of it to switch off."""
-    model = BestModel.fit(training.history, training.seed, without, training.kinds, training.effort)
+    model = fit_weights(training.history, training.seed, without, training.kinds, training.effort)
     return model.forecaster(training.history)
 
 
-def paper_forecaster(patterns: Patterns, history: History) -> Forecaster:
-    """Returns the paper's forecaster, for a history whose records have a `pattern_id`."""
-    users = UserCounts.of_table(count_user_patterns(history.records), patterns)
+def paper_forecaster(patterns: Patterns, assigned: pl.DataFrame) -> Forecaster:
+    """Returns the paper's forecaster, from the fitted records with their `pattern_id`."""
+    users = UserCounts.of_table(count_user_patterns(assigned), patterns)
     return functools.partial(forecast_by_paper, patterns, users)
 
 
 def _fit_paper(training: Training) -> Forecaster:
     """Fits the AUM by the paper's method, and returns its forecaster."""
-    history = training.history
-    patterns, assigned = fitting.fit(
-        history.records,
-        history.bin_minutes,
-        training.settings,
-        "paper",
-        training.seed,
-        history.vocabulary,
-    )
-    return paper_forecaster(patterns, replace(history, records=assigned))
+    history, settings, seed = training.history, training.settings, training.seed
+    found = fit(history.records, history.bin_minutes, settings, "paper", seed, history.vocabulary)
+    return paper_forecaster(*found)
 
 
 def _single_user_aum(training: Training) -> Forecaster:
     """Fits the AUM to each user alone, as a Dirichlet process with α = 1 and ν₀ = 2."""
     history, seed = training.history, training.seed
-    sizes = [len(ids) for ids in history.vocabulary.values()]
+    settings = training.settings.model_copy(update={"initial_patterns": _SINGLE_INITIAL_PATTERNS})
+    # Equation 3 with no shared weight, and α ε = 1.
+    alone = {"alpha": 1e-9, "epsilon": 1e9, "nu0": 2.0, "psi0": 4.0}
 
     @functools.cache
     def of_user(user: int) -> Forecaster:
         start, stop = history.rows.user_start[user : user + 2]
         own = history.records[start:stop]
-        records = pack_records(own, history.bin_minutes, "paper")
-        z, counts = initial_patterns(
-            records, history.bin_minutes, _SINGLE_INITIAL_PATTERNS, "paper", seed
-        )
-        chain = Chain.start([counts], sizes[0], sizes[1], training.settings, "paper", seed)
-        # Equation 3 with no shared weight, and α ε = 1.
-        alone = chain.priors._replace(alpha=1e-9, epsilon=1e9, nu0=2.0, psi0=4.0)
-        chain, z = fitting.run_chain(
-            replace(chain, priors=alone), records, z, training.settings.sweeps
-        )
-        patterns = Patterns.of_chain(chain, history.vocabulary, own["local_date"][-1])
-        users = UserCounts.of_table(
-            count_user_patterns(with_patterns(own, chain.pattern_ids(z))), patterns
-        )
-        return functools.partial(forecast_by_paper, patterns, users)
+        found = fit(own, history.bin_minutes, settings, "paper", seed, history.vocabulary, alone)
+        return paper_forecaster(*found)
 
     def forecast(questions: Questions, target: Side) -> Forecast:
         parts, scales, order = [], [], np.argsort(questions.user, kind="stable")
@@ -178,11 +158,11 @@ def _counting_model(baseline: Baseline, *targets: Side) -> Model:
 def _per_user_model(baseline: slow_baselines.SlowBaseline, *targets: Side) -> Model:
     """Makes the `Model` of a slow baseline, which is fitted to each user in turn."""
 
-    def fit(training: Training) -> Forecaster:
+    def fit_each(training: Training) -> Forecaster:
         each = functools.partial(slow_baselines.user_by_user, baseline, training.seed)
         return smoothed(each, training.own_rows)
 
-    return Model(fit, targets or SIDES, is_slow=True)
+    return Model(fit_each, targets or SIDES, is_slow=True)
 
 
 MODELS = {

@@ -8,12 +8,13 @@ import polars as pl
 from whenwhere.base.database import scan
 from whenwhere.base.shards import Compute
 from whenwhere.usage.aum.fitting import StoredFit
-from whenwhere.usage.predict.default_model import BestModel
 from whenwhere.usage.predict.forecast import Forecaster
 from whenwhere.usage.predict.history import History
 from whenwhere.usage.predict.predictors import paper_forecaster
 from whenwhere.usage.predict.question_kinds import FEATURES_OF
 from whenwhere.usage.predict.sampling import sample_recent
+from whenwhere.usage.predict.training import fit_weights
+from whenwhere.usage.predict.weights_file import load_weights, save_weights
 from whenwhere.usage.records import SIDES
 
 _POPULATION_USERS, _POPULATION_ROWS = 5000, 3_000_000
@@ -46,9 +47,9 @@ def fit_predictor(
     patterns = fit.patterns()
     records = sample_recent(shards, _POPULATION_USERS, _POPULATION_ROWS, seed)
     history = History.of_records(records, patterns.vocabulary, patterns.bin_minutes)
-    model = BestModel.fit(history, seed, compute=compute)
+    model = fit_weights(history, seed, compute=compute)
     folder.mkdir(parents=True, exist_ok=True)
-    model.save(folder / _WEIGHTS)
+    save_weights(folder / _WEIGHTS, model)
     vocabulary = {side: ids.implode() for side, ids in history.vocabulary.items()}
     pl.DataFrame(vocabulary).write_parquet(folder / _VOCABULARY)
     return pl.concat(
@@ -70,8 +71,8 @@ def forecaster(fit: StoredFit, history: History, folder: Path) -> Forecaster:
     """
     patterns = fit.patterns()
     if patterns.priors.method == "paper":
-        return paper_forecaster(patterns, history)
-    model = BestModel.load(folder / _WEIGHTS)
+        return paper_forecaster(patterns, history.records)
+    model = load_weights(folder / _WEIGHTS)
     if (folder / _VOCABULARY).exists():  # without one, the weights are of the present log
         fitted = scan([folder / _VOCABULARY]).collect()
         model = model.renumbered({side: fitted[side][0] for side in SIDES}, history.vocabulary)

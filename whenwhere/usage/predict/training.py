@@ -11,12 +11,13 @@ from whenwhere.base.arrays import Flags, Floats, Ints, expand_runs, run_offsets
 from whenwhere.base.shards import Compute
 from whenwhere.usage.predict.blas import one_blas_thread
 from whenwhere.usage.predict.candidates import Candidates
-from whenwhere.usage.predict.forecast import entries
+from whenwhere.usage.predict.default_model import BestModel
+from whenwhere.usage.predict.forecast import ON_THIS_THREAD, entries
 from whenwhere.usage.predict.history import History, Questions
 from whenwhere.usage.predict.in_context import FEATURES
 from whenwhere.usage.predict.learning import draw_examples, fit_ranker
 from whenwhere.usage.predict.population import Population, count_populations
-from whenwhere.usage.predict.question_kinds import FINDER_OF, Kind, prior_ranker
+from whenwhere.usage.predict.question_kinds import FINDER_OF, FITTED_KINDS, Kind, prior_ranker
 from whenwhere.usage.predict.ranker import Ranker
 from whenwhere.usage.records import SIDES, Side, targets_of
 
@@ -53,16 +54,17 @@ class _Split(NamedTuple):
 
 def fit_weights(
     history: History,
-    kinds: Collection[Kind],
     seed: int,
-    compute: Compute,
     without: Collection[str] = (),
+    kinds: Collection[Kind] = FITTED_KINDS,
     effort: float = 1.0,
-) -> tuple[dict[Side, Population], dict[tuple[Side, Kind], Ranker]]:
-    """Counts the population, and fits a ranker for each target and kind of question.
+    compute: Compute = ON_THIS_THREAD,
+) -> BestModel:
+    """Counts the population, and fits a ranker for each target and each of `kinds` of question.
 
     `without` names parts to switch off, for questions that give more than who and when.
     `effort` scales the number of questions that are learned from, and of passes over them.
+    `compute` must not need to pickle.
     """
     rows, days = history.rows, history.records["local_date"].n_unique()
     start = run_offsets(np.bincount(rows.record))
@@ -102,7 +104,7 @@ def fit_weights(
         return ranker
 
     keys = [(target, kind) for kind in kinds for target in targets_of(history.vocabulary)]
-    return whole, dict(zip(keys, compute.map(fit, keys), strict=True))
+    return BestModel(whole, dict(zip(keys, compute.map(fit, keys), strict=True)))
 
 
 def _split_by_time(records: _Records) -> list[_Split]:

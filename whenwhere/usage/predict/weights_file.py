@@ -1,6 +1,5 @@
 """Stores the default predictor as plain arrays, which load without pickle."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,75 +8,30 @@ import numpy as np
 from whenwhere.base.arrays import load_arrays
 from whenwhere.base.errors import UserError
 from whenwhere.base.files import replacing
+from whenwhere.usage.predict.default_model import BestModel
 from whenwhere.usage.predict.population import ContextWeights, Population
 from whenwhere.usage.predict.question_kinds import FEATURES_OF, FITTED_KINDS, Kind
 from whenwhere.usage.predict.ranker import Ranker
 from whenwhere.usage.records import SIDES, Side
 
 _SUFFIX = {kind: "" if kind == "in_context" else kind for kind in FITTED_KINDS}
-# A file that does not name its features has these, in this order. Never edit the lists.
-_UNNAMED_COUNTS = (
-    "own",
-    "latest",
-    "recent",
-    "hour",
-    "hour and day type",
-    "hour and weekday",
-    "known",
-    "known and hour",
-    "known and recent",
-    "after previous",
-    "after previous and known",
-    "after previous and hour",
-    "after other previous",
-    "hour and recent",
-    "known and same hour",
-    "known and weekday",
-    "known and latest",
-    "after previous and a like gap",
-    "after both previous and known",
-)
-_UNNAMED_FEATURES = (
-    *_UNNAMED_COUNTS,
-    *(f"{name} share" for name in _UNNAMED_COUNTS),
-    "is own",
-    "popularity",
-    "popularity given known",
-    "known given item",
-    "own known given item",
-    "popularity after previous",
-    "popularity at hour",
-    "is previous",
-    "is previous and soon",
-    "is previous and known unchanged",
-    "is the rest",
-    "has known",
-    "has previous",
-    "gap",
-    "known unchanged",
-    "loyalty",
-    "staleness",
-    "known history",
-)
 
 
-def save_weights(
-    path: Path, populations: Mapping[Side, Population], rankers: Mapping[tuple[Side, Kind], Ranker]
-) -> None:
+def save_weights(path: Path, model: BestModel) -> None:
     """Writes one `.npz` file, which also names the feature of each of the rankers' rows."""
     arrays: dict[str, Any] = {}
-    for side, population in populations.items():
+    for side, population in model.populations.items():
         for name, part in population._asdict().items():
             nested = part._asdict().items() if isinstance(part, ContextWeights) else [("", part)]
             arrays |= {f"{side}.{name}.{inner}": array for inner, array in nested}
-    for (side, kind), ranker in rankers.items():
+    for (side, kind), ranker in model.rankers.items():
         arrays[f"features{_SUFFIX[kind]}"] = np.array(FEATURES_OF[kind])
         arrays |= {f"{side}.{n}.{_SUFFIX[kind]}": array for n, array in ranker._asdict().items()}
     with replacing(path) as temporary, temporary.open("wb") as file:
         np.savez(file, allow_pickle=False, **arrays)
 
 
-def load_weights(path: Path) -> tuple[dict[Side, Population], dict[tuple[Side, Kind], Ranker]]:
+def load_weights(path: Path) -> BestModel:
     """Reads the rankers that the file has, by their features' names. Other features are refused."""
     arrays = load_arrays(path)
 
@@ -89,7 +43,8 @@ def load_weights(path: Path) -> tuple[dict[Side, Population], dict[tuple[Side, K
         return arrays[f"{side}.{name}."]
 
     def ranker(side: Side, kind: Kind) -> Ranker:
-        saved = list(map(str, arrays.get(f"features{_SUFFIX[kind]}", _UNNAMED_FEATURES)))
+        # The first files did not name their features. They have today's, in today's order.
+        saved = list(map(str, arrays.get(f"features{_SUFFIX[kind]}", FEATURES_OF[kind])))
         if differing := sorted(set(saved) ^ set(FEATURES_OF[kind])):
             raise UserError(
                 f"{path} was fitted with other features than this whenwhere has "
@@ -103,9 +58,10 @@ def load_weights(path: Path) -> tuple[dict[Side, Population], dict[tuple[Side, K
         side: Population._make(population_part(side, name) for name in Population._fields)
         for side in SIDES
     }
-    return populations, {
+    rankers = {
         (side, kind): ranker(side, kind)
         for kind in FITTED_KINDS
         for side in SIDES
         if f"{side}.linear.{_SUFFIX[kind]}" in arrays
     }
+    return BestModel(populations, rankers)

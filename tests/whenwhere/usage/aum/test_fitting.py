@@ -11,7 +11,7 @@ from whenwhere.resources.compute import Threads
 from whenwhere.settings import AumSettings
 from whenwhere.usage.aum import fitting
 from whenwhere.usage.aum.chain import Chain
-from whenwhere.usage.aum.fitting import StoredFit
+from whenwhere.usage.aum.fitting import FitSettings, StoredFit
 from whenwhere.usage.aum.model import count_user_patterns
 from whenwhere.usage.aum.priors import Priors
 
@@ -93,10 +93,10 @@ def test_a_small_fit_resumes_though_it_dies_within_a_checkpoint(tmp_path, monkey
 
     monkeypatch.setattr(Chain, "save", dies)
     with pytest.raises(KeyboardInterrupt):
-        stored.run([path], 30, settings, "best", 7, Threads(1))
+        stored.run([path], FitSettings(30, "UTC", settings, "best", 7), Threads(1))
     monkeypatch.undo()
     assert stored.chain().sweeps == (0 if fatal == 9 else 9)
-    stored.run([path], 30, settings, "best", 7, Threads(1))
+    stored.run([path], FitSettings(30, "UTC", settings, "best", 7), Threads(1))
     assert_frame_equal(stored.assigned(0, table), fitting.fit(table, 30, settings, seed=7)[1])
 
 
@@ -110,10 +110,12 @@ def test_an_interrupted_fit_over_shards_resumes_to_the_fit_in_memory(tmp_path, r
         shard.write_parquet(path)
     stored = StoredFit(tmp_path / "fit")
     with pytest.raises(KeyboardInterrupt):
-        stored.run(paths, 30, settings, "best", 7, FailsMidway(rounds))
+        stored.run(paths, FitSettings(30, "UTC", settings, "best", 7), FailsMidway(rounds))
     # Two rounds start the fit, and one ends it.
     remaining = FailsMidway(15 - rounds)
-    stored.run(paths, 30, settings, "best", 7, remaining if rounds else Threads(2))
+    stored.run(
+        paths, FitSettings(30, "UTC", settings, "best", 7), remaining if rounds else Threads(2)
+    )
 
     patterns, user_patterns = fitted(table, 30, settings, seed=7)
     assert np.array_equal(stored.patterns().bin_counts, patterns.bin_counts)
@@ -129,9 +131,9 @@ def test_a_stored_fit_reads_its_chain_once_until_it_is_run_further(tmp_path):
     table.write_parquet(paths[0])
     stored = StoredFit(tmp_path / "fit")
     with pytest.raises(KeyboardInterrupt):
-        stored.run(paths, 30, AumSettings(sweeps=5), "best", 7, FailsMidway(3))
+        stored.run(paths, FitSettings(30, "UTC", AumSettings(sweeps=5), "best", 7), FailsMidway(3))
     early = stored.assigned(0, table)
-    stored.run(paths, 30, AumSettings(sweeps=5), "best", 7, Threads(1))
+    stored.run(paths, FitSettings(30, "UTC", AumSettings(sweeps=5), "best", 7), Threads(1))
     assigned = stored.assigned(0, table)
     assert not assigned.equals(early)
     assert_frame_equal(assigned, StoredFit(tmp_path / "fit").assigned(0, table))
@@ -142,7 +144,11 @@ def test_a_stored_fit_reads_its_chain_once_until_it_is_run_further(tmp_path):
 def test_a_fit_that_was_stored_before_patterns_lasted_still_opens(tmp_path):
     table, stored = planted_records(users=3, days=2), StoredFit(tmp_path / "fit")
     table.write_parquet(tmp_path / "0.parquet")
-    stored.run([tmp_path / "0.parquet"], 30, AumSettings(sweeps=3), "best", 7, Threads(1))
+    stored.run(
+        [tmp_path / "0.parquet"],
+        FitSettings(30, "UTC", AumSettings(sweeps=3), "best", 7),
+        Threads(1),
+    )
     expected, path = stored.assigned(0, table), stored.folder / "chain.json"
     state = json.loads(path.read_text())
     kept = ("priors", "seed", "merging_sweeps", "bin_counts", "destination", "history")

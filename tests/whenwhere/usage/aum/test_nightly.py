@@ -18,12 +18,12 @@ from whenwhere.resources.compute import Threads
 from whenwhere.settings import AumSettings
 from whenwhere.usage.aum import fitting
 from whenwhere.usage.aum.chain import Chain
-from whenwhere.usage.aum.fitting import StoredFit
+from whenwhere.usage.aum.fitting import FitSettings, StoredFit
 from whenwhere.usage.aum.gibbs import count_bins
 from whenwhere.usage.aum.later_records import likeliest_patterns
 from whenwhere.usage.aum.matching import match_ids
 from whenwhere.usage.aum.model import count_user_patterns
-from whenwhere.usage.aum.nightly import FitSettings, fit_night
+from whenwhere.usage.aum.nightly import fit_night
 from whenwhere.usage.aum.packing import pack_records
 from whenwhere.usage.aum.personal_traces import synthesise
 from whenwhere.usage.records import RECORD, bin_records

@@ -45,7 +45,9 @@ def drawn():
         }
     )
     table = records([("u", hour, "x", "a", 1) for hour in range(20_000)])
-    patterns = Patterns(priors, bin_counts, vocabulary, dt.date(2024, 1, 1))
+    patterns = Patterns(
+        priors, bin_counts, vocabulary, dt.date(2024, 1, 1), np.arange(bin_counts.shape[1])
+    )
     time_model = pl.col("local_time").dt
     traces = synthesise(patterns, user_patterns, table, NOWHERE, "UTC", 0)
     return traces.with_columns(

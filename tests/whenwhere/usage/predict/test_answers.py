@@ -44,7 +44,7 @@ def test_the_papers_answers_follow_equations_10_and_11(target, user):
     )
     history = History.of_records(with_patterns(table, chain.pattern_ids(z)), vocabulary, 60)
     forecaster, priors = (
-        paper_forecaster(Patterns.of_chain(chain, vocabulary, None), history),
+        paper_forecaster(Patterns.of_chain(chain, vocabulary, None), history.records),
         chain.priors,
     )
     side = "app" if target == "location" else "location"

@@ -4,11 +4,11 @@ import pytest
 
 from tests.support import random_records, records
 from whenwhere.usage.predict.day_ahead import DAY_AHEAD_FEATURES, find_day_ahead_candidates
-from whenwhere.usage.predict.default_model import BestModel
 from whenwhere.usage.predict.history import History, held_out
 from whenwhere.usage.predict.in_context import FEATURES, find_candidates
 from whenwhere.usage.predict.population import count_populations
 from whenwhere.usage.predict.sampling import sample_recent
+from whenwhere.usage.predict.training import fit_weights
 from whenwhere.usage.records import read_vocabulary
 
 
@@ -20,7 +20,7 @@ def test_a_question_counts_only_the_rows_before_its_limit(find, names):
     log = records([("u", hour, place, "a", 1) for hour, place in enumerate("xxyxyy")])
     history = History.of_records(log, read_vocabulary(log), 60)
     asked = history.encode(held_out(log, pl.lit(True)), "location").take(np.array([4, 2]))
-    populations = BestModel.fit(history, 0, kinds=()).populations
+    populations = fit_weights(history, 0, kinds=()).populations
     (block,) = find(history.rows, asked, 0, populations, asked.time_h)
     own = np.array([3, 1, 0, 2, 0, 0])
     assert block.item.tolist() == [0, 1, -1] * 2

@@ -12,10 +12,10 @@ from tests.whenwhere.usage.predict.habits import habitual_records
 from whenwhere.resources.compute import Threads
 from whenwhere.settings import AumSettings
 from whenwhere.usage.predict import candidates, forecast, learning, training
-from whenwhere.usage.predict.default_model import BestModel
 from whenwhere.usage.predict.evaluation import measures
 from whenwhere.usage.predict.history import History, held_out, is_late
 from whenwhere.usage.predict.predictors import MODELS, Training
+from whenwhere.usage.predict.training import fit_weights
 from whenwhere.usage.records import read_vocabulary
 
 
@@ -48,7 +48,7 @@ def peak_bytes(name, log):
 
 def population_bytes(log):
     history = History.of_records(log.filter(~is_late(0.7)), read_vocabulary(log), 60)
-    return len(pickle.dumps(BestModel.fit(history, 0, kinds=()).populations))
+    return len(pickle.dumps(fit_weights(history, 0, kinds=()).populations))
 
 
 @pytest.fixture
@@ -90,9 +90,7 @@ def test_habits_are_learned_from_the_share_of_the_questions_that_fits(monkeypatc
 def test_a_fit_is_the_same_on_two_threads():
     log = habitual_records(users=6, hours=40)
     history = History.of_records(log, read_vocabulary(log), 60)
-    np.testing.assert_equal(
-        *(BestModel.fit(history, 0, compute=Threads(n)).rankers for n in (1, 2))
-    )
+    np.testing.assert_equal(*(fit_weights(history, 0, compute=Threads(n)).rankers for n in (1, 2)))
 
 
 def test_wide_answers_do_not_depend_on_the_threads_of_blas_which_are_restored(small_bounds):

@@ -1,3 +1,5 @@
+import zlib
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ from whenwhere.usage.predict.default_model import BestModel
 from whenwhere.usage.predict.history import History
 from whenwhere.usage.predict.in_context import FEATURES
 from whenwhere.usage.predict.ranker import Ranker
+from whenwhere.usage.predict.training import fit_weights
 from whenwhere.usage.predict.weights_file import load_weights, save_weights
 from whenwhere.usage.records import SIDES, read_vocabulary
 
@@ -20,17 +23,16 @@ def saved(tmp_path):
     history = History.of_records(rows, read_vocabulary(rows), 60)
     ranker = Ranker.linear_in({name: at for at, name in enumerate(FEATURES)}, FEATURES)
     ranker.hidden[:] = ranker.linear[:, None]
-    populations = BestModel.fit(history, 0, kinds=()).populations
-    save_weights(
-        tmp_path / "saved.npz", populations, {(side, "in_context"): ranker for side in SIDES}
-    )
+    populations = fit_weights(history, 0, kinds=()).populations
+    model = BestModel(populations, {(side, "in_context"): ranker for side in SIDES})
+    save_weights(tmp_path / "saved.npz", model)
     with np.load(tmp_path / "saved.npz") as file:
         return dict(file)
 
 
 def loaded(arrays, folder):
     np.savez(folder / "edited.npz", **arrays)
-    return load_weights(folder / "edited.npz")[1]["app", "in_context"]
+    return load_weights(folder / "edited.npz").rankers["app", "in_context"]
 
 
 def test_weights_saved_in_another_order_find_their_features(saved, tmp_path):
@@ -45,6 +47,8 @@ def test_a_file_without_names_has_the_first_versions_order(saved, tmp_path):
     weights = dict(zip(FEATURES, loaded(saved, tmp_path).linear, strict=True))
     names = ("own", "known", "own share", "is own", "loyalty", "known history")
     assert [weights[name] for name in names] == [0, 6, 19, 38, 53, 55]
+    # Before the features change, `load_weights` must be given this order for such files.
+    assert zlib.crc32(",".join(sorted(weights, key=weights.get)).encode()) == 3804547796
 
 
 def test_a_file_with_another_feature_is_refused(saved, tmp_path):
