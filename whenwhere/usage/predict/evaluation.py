@@ -89,7 +89,7 @@ def score_users(
         for part in parts
     ]
     sums = pl.concat([pl.DataFrame(schema=_USER_SUMS), *parts], how="diagonal_relaxed")
-    return sums.group_by(*_KEY, "user_id", "reason", maintain_order=True).sum()
+    return _add_up(sums, *_KEY, "user_id", "reason")
 
 
 def measures(forecast: Forecast, truth: sparse.csr_array) -> dict[str, Floats]:
@@ -154,6 +154,12 @@ def break_down(user_sums: pl.DataFrame, usage_quality: pl.DataFrame) -> pl.DataF
         )
         .sort(*_KEY, "trait", "quarter")
     )
+
+
+def _add_up(rows: pl.DataFrame, *by: str) -> pl.DataFrame:
+    """Adds up each group's rows in their order. Polars' grouped sum may pick another each time."""
+    lists = rows.group_by(by, maintain_order=True).all()
+    return lists.with_columns(pl.exclude(by).list.sum())
 
 
 def _means(users: pl.DataFrame, seed: int) -> dict[str, float]:
@@ -239,7 +245,5 @@ def score_trial(
                 scores = pl.DataFrame(found | tenth_sums(forecast, found["top1"])).with_columns(
                     user_ids.gather(which), records=1.0
                 )
-                parts.append(
-                    scores.group_by("user_id", maintain_order=True).sum().with_columns(**key)
-                )
+                parts.append(_add_up(scores, "user_id").with_columns(**key))
     return parts
