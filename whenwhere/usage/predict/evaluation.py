@@ -13,6 +13,7 @@ from whenwhere.base.database import Rows
 from whenwhere.base.progress import track
 from whenwhere.base.shards import Compute
 from whenwhere.settings import AumSettings
+from whenwhere.tables.prediction import PREDICTION_SCORES
 from whenwhere.usage.predict.calibration import TENTH_COLUMNS, tenth_sums
 from whenwhere.usage.predict.forecast import Forecast, in_pieces
 from whenwhere.usage.predict.history import History, held_out, is_late
@@ -88,7 +89,7 @@ def score_users(
         for part in parts
     ]
     sums = pl.concat([pl.DataFrame(schema=_USER_SUMS), *parts], how="diagonal_relaxed")
-    return sums.group_by(*_KEY, "user_id", "reason", maintain_order=True).sum()
+    return _add_up(sums, *_KEY, "user_id", "reason")
 
 
 def measures(forecast: Forecast, truth: sparse.csr_array) -> dict[str, Floats]:
@@ -126,13 +127,7 @@ def summarise(user_sums: pl.DataFrame, seed: int, targets: Sequence[Side] = SIDE
             else:
                 score |= _means(users, seed)
             scores.append(score)
-    bounds = [f"{name}{end}" for name in MEASURES for end in ("", "_low", "_high")]
-    schema = {
-        **dict.fromkeys((*_KEY, "reason"), pl.String),
-        "records": pl.Int64,
-        **dict.fromkeys(bounds, pl.Float64),
-    }
-    return pl.DataFrame(scores, schema)
+    return pl.DataFrame(scores, PREDICTION_SCORES.schema)
 
 
 def break_down(user_sums: pl.DataFrame, usage_quality: pl.DataFrame) -> pl.DataFrame:
@@ -159,6 +154,12 @@ def break_down(user_sums: pl.DataFrame, usage_quality: pl.DataFrame) -> pl.DataF
         )
         .sort(*_KEY, "trait", "quarter")
     )
+
+
+def _add_up(rows: pl.DataFrame, *by: str) -> pl.DataFrame:
+    """Adds up each group's rows in their order. Polars' grouped sum may pick another each time."""
+    lists = rows.group_by(by, maintain_order=True).all()
+    return lists.with_columns(pl.exclude(by).list.sum())
 
 
 def _means(users: pl.DataFrame, seed: int) -> dict[str, float]:
@@ -244,7 +245,5 @@ def score_trial(
                 scores = pl.DataFrame(found | tenth_sums(forecast, found["top1"])).with_columns(
                     user_ids.gather(which), records=1.0
                 )
-                parts.append(
-                    scores.group_by("user_id", maintain_order=True).sum().with_columns(**key)
-                )
+                parts.append(_add_up(scores, "user_id").with_columns(**key))
     return parts
