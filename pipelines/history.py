@@ -1,4 +1,4 @@
-"""Keeps the history in a project's own instance true and bounded. A team's is never touched."""
+"""Fails killed runs and deletes old ones, in a project's own instance and never in a team's."""
 
 import logging
 import threading
@@ -11,10 +11,10 @@ import dagster as dg
 from filelock import FileLock, Timeout
 
 from whenwhere.base.files import make_folder
-from whenwhere.pipelines.ui.materialisations import UNDER_WAY, Materialisations
+from whenwhere.pipelines.ui.materialisations import UNDER_WAY, Materialisations, latest_builds
 
 KEPT_RUNS = 200
-_TIDYING_PAUSE_S, _MATCHING_PAUSE_S = 10, 1
+_FAILING_PAUSE_S, _PRUNING_PAUSE_S, _MATCHING_PAUSE_S = 10, 600, 1
 # A run holds its mark only while it has its resources. Starting and ending take less than this.
 MAX_UNMARKED_S = 300
 _LOG = logging.getLogger("whenwhere")
@@ -40,15 +40,15 @@ def tidy_history(instance: dg.DagsterInstance, kept_runs: int = KEPT_RUNS) -> No
     An older run stays while it is the last that built some shard, which the UI must still show.
     """
     _fail_killed_runs(instance)
-    if instance.get_runs_count() > kept_runs:
-        _prune(instance, kept_runs)
+    _prune(instance, kept_runs)
 
 
 @contextmanager
 def keeping_tidy(instance: dg.DagsterInstance, store: Path) -> Iterator[None]:
     """Tidies the history in the background, since Dagster sees no process die or file go."""
     with (
-        _repeating(lambda: tidy_history(instance), _TIDYING_PAUSE_S),
+        _repeating(lambda: _fail_killed_runs(instance), _FAILING_PAUSE_S),
+        _repeating(lambda: _prune(instance, KEPT_RUNS), _PRUNING_PAUSE_S),
         _repeating(Materialisations(instance, store).match_files, _MATCHING_PAUSE_S),
     ):
         yield
@@ -107,19 +107,13 @@ def _fail_killed_runs(instance: dg.DagsterInstance) -> None:
 
 def _prune(instance: dg.DagsterInstance, kept_runs: int) -> None:
     """Deletes finished runs beyond the latest `kept_runs`, but for the last to build a part."""
+    if instance.get_runs_count() <= kept_runs:
+        return
     old = {run.run_id for run in instance.get_runs()[kept_runs:] if run.is_finished}
-    for run_id in old - set(_runs_of_latest_builds(instance)) if old else ():
+    for key in instance.get_asset_keys():
+        old -= {record.run_id for record in latest_builds(instance, key).values()}
+    for run_id in old:
         instance.delete_run(run_id)
         # Dagster empties a run's own file of events, and leaves it behind.
         for path in Path(instance.root_directory).glob(f"history/runs/{run_id}.db*"):
             path.unlink(missing_ok=True)
-
-
-def _runs_of_latest_builds(instance: dg.DagsterInstance) -> Iterator[str]:
-    """Yields the id of each run that was the last to build a table, or a shard of one."""
-    for key in instance.get_asset_keys():
-        shards = instance.get_materialized_partitions(key)
-        for shard in shards or {""}:
-            of_part = dg.AssetRecordsFilter(key, asset_partitions=[shard] if shard else None)
-            for record in instance.fetch_materializations(of_part, limit=1).records:
-                yield record.run_id

@@ -5,7 +5,6 @@ found its table left out, because Dagster would skip all that follows a step whi
 """
 
 from pathlib import Path
-from typing import Any
 
 import dagster as dg
 
@@ -17,6 +16,7 @@ from whenwhere.tables.schema import Table
 UNDER_WAY = [*map(dg.DagsterRunStatus, ("NOT_STARTED", "STARTING", "STARTED", "CANCELING"))]
 _UNFINISHED = [dg.DagsterRunStatus.QUEUED, *UNDER_WAY]
 _RECENT_BACKFILLS = 20
+_MATERIALISED = dg.DagsterEventType.ASSET_MATERIALIZATION
 
 
 class Materialisations:
@@ -56,22 +56,27 @@ class Materialisations:
         else:
             recorded = {*parts} if instance.get_latest_materialization_event(key) else set()
         stored = [name for name, part in parts.items() if warehouse.path(table, part).exists()]
-        figures = {}
+        earlier = {}
         if not recorded.issubset(stored):
             # Dagster's SQLite storage cannot wipe single partitions.
-            figures = {name: self._latest_figures(key, name) for name in stored}
+            earlier = latest_builds(instance, key)
             instance.wipe_assets([key])
             recorded = set()
         for name in stored:
             if name not in recorded:
+                made = earlier[name].asset_materialization if name in earlier else None
                 found = dg.AssetMaterialization(
-                    key, "It was found in the project's folder.", figures.get(name), name
+                    key, "It was found in the project's folder.", made and made.metadata, name
                 )
                 instance.report_runless_asset_event(found)
 
-    def _latest_figures(self, key: dg.AssetKey, shard_key: str | None) -> dict[str, Any]:
-        """Returns the metadata of the latest materialisation of a table, or of one shard."""
-        wanted = dg.AssetRecordsFilter(key, asset_partitions=[shard_key] if shard_key else None)
-        records = self._instance.fetch_materializations(wanted, limit=1).records
-        made = records[0].asset_materialization if records else None
-        return dict(made.metadata) if made else {}
+
+def latest_builds(
+    instance: dg.DagsterInstance, key: dg.AssetKey
+) -> dict[str | None, dg.EventLogRecord]:
+    """Returns a table's latest materialisation by shard, or under None if it has no shards."""
+    records = [*instance.fetch_materializations(key, limit=1).records]
+    if ids := instance.get_latest_storage_id_by_partition(key, _MATERIALISED):
+        of_shards = dg.AssetRecordsFilter(key, storage_ids=[*ids.values()])
+        records += instance.fetch_materializations(of_shards, limit=len(ids)).records
+    return {record.partition_key: record for record in records}
