@@ -16,7 +16,6 @@ from whenwhere.privacy.aggregates import contributions
 from whenwhere.privacy.aggregates.contributions import BOUNDS, PAIR, PARTS, Round, Scope
 from whenwhere.privacy.aggregates.margins import threshold
 from whenwhere.privacy.aggregates.release import AggregateRelease, AggregateTerms, NoisyTable
-from whenwhere.privacy.aggregates.zones import refuse_no_zones
 from whenwhere.privacy.core.budget import Budget
 from whenwhere.privacy.core.dates import clear_of_expiry, in_window
 from whenwhere.privacy.core.release import UNIT
@@ -61,7 +60,13 @@ def aggregate_budget(terms: AggregateTerms) -> Budget:
 
 def refuse_unfit_zones(terms: AggregateTerms, zone_of_location: pl.DataFrame | None) -> None:
     """Raises `UserError` for no zones, or too many zones or cells. It reads nobody's records."""
-    refuse_no_zones(zone_of_location)
+    if zone_of_location is not None and zone_of_location.is_empty():
+        raise UserError(
+            impersonal(
+                "The aggregates need zones. Name a table of location_id and zone_id in "
+                "usage.zones, or one of the towers' positions in usage.locations."
+            )
+        )
     zones = 0 if zone_of_location is None else zone_of_location["zone_id"].n_unique()
     if zones > MAX_ZONES:
         raise UserError(

@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from whenwhere.base.errors import UserError, impersonal
 from whenwhere.privacy.aggregates.release import AggregateTerms
 from whenwhere.privacy.core.h3_cells import cells_of_towers, parents
 
@@ -18,17 +17,6 @@ def zones_of_locations(
     if locations is None:
         return pl.DataFrame(schema={"location_id": pl.String, "zone_id": pl.String})
     return cells_of_towers(locations, resolution)
-
-
-def refuse_no_zones(zones: pl.DataFrame | None) -> None:
-    """Raises `UserError` if the side tables give no location a zone."""
-    if zones is not None and zones.is_empty():
-        raise UserError(
-            impersonal(
-                "The aggregates need zones. Name a table of location_id and zone_id in "
-                "usage.zones, or one of the towers' positions in usage.locations."
-            )
-        )
 
 
 def with_zones(

@@ -192,7 +192,6 @@ def _home_inference(people: pl.DataFrame) -> Metric:
 
 
 def _pooled(comparisons: tuple[Comparison, ...]) -> Comparison:
-    """Joins several comparisons into one."""
     return Comparison(*map(pl.concat, zip(*comparisons, strict=True)))
 
 

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
-from opendp.combinators import make_composition, make_zCDP_to_approxDP
+from opendp.combinators import make_zCDP_to_approxDP
 from opendp.domains import atom_domain, map_domain, vector_domain
 from opendp.measurements import make_gaussian, make_gaussian_threshold
 from opendp.metrics import absolute_distance, l02inf_distance, l2_distance
@@ -129,7 +129,7 @@ def total_spent(costs: Sequence[Cost]) -> tuple[float, float]:
 @functools.cache
 def _epsilon_of(rho: float, delta: float) -> float:
     """Returns the ε that ρ amounts to at this δ, rounded up to three decimals."""
-    return math.ceil(_epsilon([_gaussian(UNIT / math.sqrt(2 * rho))], delta) * 1000) / 1000
+    return math.ceil(_epsilon(UNIT / math.sqrt(2 * rho), delta) * 1000) / 1000
 
 
 def _selection_delta(terms: Terms, selections: int) -> float:
@@ -147,7 +147,7 @@ def _lowest_scale(epsilon: float, delta: float) -> int:
     """Returns the least noise, in units, at which one Gaussian mechanism meets ε and δ."""
 
     def is_enough(scale: float) -> bool:
-        return _epsilon([_gaussian(float(scale))], delta) <= epsilon
+        return _epsilon(float(scale), delta) <= epsilon
 
     # The search starts from the simple bound ε = ρ + 2√(ρ ln 1/δ), which asks for too much.
     root_rho = math.sqrt(epsilon - math.log(delta)) - math.sqrt(-math.log(delta))
@@ -181,7 +181,7 @@ def _thresholded(scale: float, threshold: int) -> Measurement:
     return make_gaussian_threshold(counts, metric, scale, threshold)
 
 
-def _epsilon(mechanisms: list[Measurement], delta: float) -> float:
-    """Returns the ε of the mechanisms together at this δ, for a sensitivity of one `UNIT`."""
-    profile = make_zCDP_to_approxDP(make_composition(mechanisms)).map(UNIT)
+def _epsilon(scale: float, delta: float) -> float:
+    """Returns the ε of Gaussian noise of this scale at this δ, for a sensitivity of one `UNIT`."""
+    profile = make_zCDP_to_approxDP(_gaussian(scale)).map(UNIT)
     return float(profile.epsilon(min(delta, 1.0)))

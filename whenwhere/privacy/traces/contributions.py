@@ -5,7 +5,7 @@ Every statistic is a sum over users of a vector that depends on that user's reco
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -50,17 +50,8 @@ Round = Callable[[WeightedRows], Counts]
 
 LENGTH_KINDS = ("location", "app", "pair", "move", "day")
 MONTHS = 12 * (LAST_YEAR - FIRST_YEAR + 1)
-_SMALL_LOG_ROWS = 200_000
 COLUMNS = ("user_id", "bin_start", "local_time", "local_date", "location_id", "app_id", "count")
 """The columns of `usage_records` that are counted."""
-
-
-def joined_if_small(shards: Sequence[pl.DataFrame | Path]) -> Sequence[pl.DataFrame | Path]:
-    """Joins a small log's shards in memory, since each shard has a fixed cost in each round."""
-    parts = [lazily(shard).select(COLUMNS) for shard in shards]
-    if sum(part.select(pl.len()).collect().item() for part in parts) > _SMALL_LOG_ROWS:
-        return shards
-    return [pl.concat(parts, how="vertical_relaxed").collect()]
 
 
 def count_shard(

@@ -114,10 +114,8 @@ class InventedPeople:
     def _records(self, which_bucket: Floats, within_bucket: Floats) -> Ints:
         """Draws each person's number of records, from two uniform numbers each."""
         bucket = np.searchsorted(self._buckets, which_bucket)
-        low, high = (
-            RECORD_EDGES[bucket],
-            np.minimum(RECORD_EDGES[bucket + 1], self._max_records + 1),
-        )
+        low = RECORD_EDGES[bucket]
+        high = np.minimum(RECORD_EDGES[bucket + 1], self._max_records + 1)
         return np.asarray(low * (high / low) ** within_bucket, np.int64)
 
 

@@ -25,7 +25,6 @@ from whenwhere.privacy.traces.contributions import (
     count_margins,
     count_shard,
     count_sizes,
-    joined_if_small,
     listed_points_m,
 )
 from whenwhere.privacy.traces.districts import children, resolution_of, towers_and_districts
@@ -60,7 +59,7 @@ def draw_release(
     terms = clear_of_expiry(terms, shards, budget)
     release = Release(terms=terms, cost=budget.cost)
 
-    rounds = Rounds(joined_if_small(shards), budget, compute)
+    rounds = Rounds(shards, budget, compute)
     cells, kept_out = release.cells, list(kept_out)
     fallback: dict[str, str] = {}
 

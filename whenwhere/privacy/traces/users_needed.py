@@ -24,10 +24,8 @@ def users_needed(release: Release) -> int:
         budget.forgo_apps()
     needed = [_USERS_PER_SIGMA * budget.noise_users("records")]
     for side in SIDES:
-        shares, bar = (
-            np.sort(marginals.items(release, side)[:-1])[::-1],
-            budget.noise_users(f"{side}s"),
-        )
+        shares = np.sort(marginals.items(release, side)[:-1])[::-1]
+        bar = budget.noise_users(f"{side}s")
         if side == "location" and terms.selects_districts:
             bar *= _DISTRICT_SIGMAS
         elif side not in terms.public:
