@@ -13,7 +13,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import platformdirs
 
@@ -40,13 +40,6 @@ _SQL_TOKEN = re.compile(r"""'(?:[^']|'')*'|"[^"]*"|--[^\n]*|\w+|\S""")
 _SHARING = threading.Lock()
 
 
-class _Module(NamedTuple):
-    """Holds a module's digest, and the dotted names that it imports."""
-
-    digest: str
-    imports: set[str]
-
-
 class SourceTree:
     """Holds the source files in the package's folder, as they are when first looked at."""
 
@@ -58,7 +51,7 @@ class SourceTree:
             if name.endswith(_SUFFIXES) and "__pycache__" not in name
         }
         self._libraries = {name: importlib.metadata.version(of) for name, of in _LIBRARIES.items()}
-        self._modules: dict[str, _Module] = {}
+        self._parsed = functools.cache(self._parse)
         self.fingerprint = digest([self._files, self._libraries])
         """A digest that changes with any byte of the source, and with any library."""
         self._cache_folder = _cache_folder(package_folder)
@@ -98,18 +91,17 @@ class SourceTree:
                 digests.add(f"{package} {self._libraries[package]}")
             elif package == "whenwhere":
                 for file in self._files.keys() & {f"{stem}.py", f"{stem}/__init__.py"}:
-                    module = self._parsed_module(file)
-                    digests.add(module.digest)
-                    waiting |= module.imports - seen
+                    own_digest, imports = self._parsed(file)
+                    digests.add(own_digest)
+                    waiting |= imports - seen
         return digests
 
-    def _parsed_module(self, file: str) -> _Module:
-        if file not in self._modules:
-            nodes = [*ast.walk(_without_docstrings(ast.parse(self._files[file])))]
-            texts = {str(node.value) for node in nodes if isinstance(node, ast.Constant)}
-            parts = [file, ast.unparse(nodes[0]), *self._data_of(file, texts)]
-            self._modules[file] = _Module(digest(parts), set(_imported_names(nodes)))
-        return self._modules[file]
+    def _parse(self, file: str) -> tuple[str, set[str]]:
+        """Returns the digest of one module and its data, and the dotted names that it imports."""
+        nodes = [*ast.walk(_without_docstrings(ast.parse(self._files[file])))]
+        texts = {str(node.value) for node in nodes if isinstance(node, ast.Constant)}
+        parts = [file, ast.unparse(nodes[0]), *self._data_of(file, texts)]
+        return digest(parts), set(_imported_names(nodes))
 
     def _data_of(self, file: str, texts: set[str]) -> Iterator[str]:
         """Yields the SQL whose name starts with one of a module's texts, and its folder's data."""

@@ -23,10 +23,6 @@ from numba.core.dispatcher import Dispatcher
 _OPTIONS = Path(__file__).with_name("kernels.py").read_bytes()
 
 
-def _is_ours(module: str) -> bool:
-    return module.startswith("whenwhere.")
-
-
 def _is_inlined(value: object) -> bool:
     return isinstance(value, FunctionType) and hasattr(value, "is_inlined")
 
@@ -55,7 +51,7 @@ def _describe(value: object) -> object:
             return _describe(sys.modules[value.py_func.__module__])
         case _ if _is_inlined(value):
             return _describe(sys.modules[value.__module__])
-        case ModuleType() if _is_ours(value.__name__):
+        case ModuleType() if value.__name__.startswith("whenwhere."):
             return _digest(value.__name__)
         case np.ndarray() | np.generic() if not value.dtype.hasobject:
             return value.dtype.str, value.shape, value.tobytes()
