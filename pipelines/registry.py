@@ -9,6 +9,7 @@ from whenwhere.inputs.shapes import APP_LOG, TOTALS, USAGE_LOG, Shape
 from whenwhere.pipelines.stages import STAGES, declared_recipes
 from whenwhere.resources.engine.build import Build
 from whenwhere.resources.engine.lineage import parents_of, with_ancestors
+from whenwhere.resources.engine.plan import Plan
 from whenwhere.resources.engine.recipes import Recipe
 from whenwhere.resources.forgotten import erase
 from whenwhere.resources.project import Project
@@ -28,7 +29,12 @@ def start_build(project: Project, is_unattended: bool = False) -> Build:
             for recipe in recipes.values()
             if is_drawn or recipe.uses_release or not recipe.uses_aggregates
         )
-    return Build(project, recipes, project.compute, is_unattended)
+    return Build(project, recipes, is_unattended)
+
+
+def plan_for(project: Project, is_unattended: bool = False) -> Plan:
+    """Returns the plan of all tables that a project can have. It writes nothing."""
+    return Plan(project, recipes_for(project.settings, project.usage_kind), is_unattended)
 
 
 def recipes_for(settings: Settings, usage_kind: Shape = USAGE_LOG) -> dict[str, Recipe]:

@@ -1,6 +1,7 @@
 """Takes out of what one night hands to the next whatever the staged rows no longer have."""
 
 import datetime as dt
+import functools
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -52,13 +53,12 @@ class _StagedValues:
 
     def __init__(self, project: Project) -> None:
         self._staged = project.staged
-        self._known: dict[tuple[str, str], pl.Series] = {}
+        self._values = functools.cache(self._read)
 
     def of(self, roles: Iterable[str], columns: Collection[str]) -> pl.Series:
         """Returns the distinct values of these columns in these roles, as one list for `is_in`."""
-        keys = [(role, column) for role in roles for column in columns]
-        self._known |= {key: self._read(*key) for key in keys if key not in self._known}
-        return pl.concat([self._known[key] for key in keys]).implode()
+        values = [self._values(role, column) for role in roles for column in columns]
+        return pl.concat(values).implode()
 
     def _read(self, role: str, column: str) -> pl.Series:
         """Returns the distinct values of one column in a role's undamaged staged rows, as text."""

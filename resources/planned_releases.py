@@ -1,12 +1,22 @@
 """The releases that today's settings and files would give. Each `step` is that of `releases`."""
 
 import datetime as dt
+import functools
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
 
 import polars as pl
 
 from whenwhere.base.database import scan
 from whenwhere.base.errors import UserError
+from whenwhere.base.files import make_folder
 from whenwhere.base.fingerprints import digest
+from whenwhere.inputs.staging.manifest import ALL_DATES
+from whenwhere.inputs.staging.row_status import kept_rows
+from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.privacy.aggregates.mechanism import draw_aggregates
 from whenwhere.privacy.aggregates.release import AggregateRelease, AggregateTerms
 from whenwhere.privacy.aggregates.zones import zones_of_locations
@@ -17,9 +27,11 @@ from whenwhere.privacy.traces.districts import districts_of_towers
 from whenwhere.privacy.traces.mechanism import draw_release
 from whenwhere.privacy.traces.release import Release
 from whenwhere.privacy.traces.users_needed import users_needed
-from whenwhere.resources.counted_rows import counted_records
 from whenwhere.resources.engine.step import Step
 from whenwhere.settings import PrivacySettings
+from whenwhere.tables.traces import RELEASES
+from whenwhere.tables.usage import USAGE_LOG, USAGE_RECORDS
+from whenwhere.usage.records import bin_records, with_both_sides
 
 _PUBLIC_COLUMNS = {"location": ("latitude", "longitude"), "app": ("category",)}
 
@@ -66,7 +78,7 @@ class PlannedTraces:
 
     def draw(self) -> Release:
         """Draws noisy statistics. They spend budget for good once they are in the ledger."""
-        with counted_records(self._step, self.terms) as shards:
+        with _counted_records(self._step, self.terms) as shards:
             return draw_release(shards, self.terms, self._step.compute, (), self._districts)
 
 
@@ -96,7 +108,7 @@ class PlannedAggregates:
 
     def draw(self) -> AggregateRelease:
         """Draws noisy counts. They spend budget for good once they are in the ledger."""
-        with counted_records(self._step, self.terms) as shards:
+        with _counted_records(self._step, self.terms) as shards:
             if self.zones is not None:
                 is_zoned = pl.col("location_id").is_in(self.zones["location_id"].implode())
                 zoned = scan(shards).filter(in_window(self.terms), is_zoned)
@@ -131,3 +143,28 @@ def _log_fingerprint(step: Step) -> str:
         return state.release_inputs[hashes]
     files = {digest([f.content_sha256, f.settings, f.contents.rows_valid]) for f in log.originals}
     return digest([sorted(files), log.dates, log.h3_resolution])
+
+
+@contextmanager
+def _counted_records(step: Step, terms: Terms) -> Iterator[list[Path]]:
+    """Gives the shards of `usage_records` as they would be if no row were rejected as a stray.
+
+    Raises `UserError` if the release's dates have no rows.
+    """
+    files, shards = step.files("usage"), step.paths(USAGE_RECORDS)
+    make_folder(work := step.work_folder(RELEASES).parent)
+    with tempfile.TemporaryDirectory(dir=work) as scratch:
+        if files.plausible_dates != ALL_DATES or files.h3_resolution is not None:
+            write = functools.partial(_write_shard, replace(files, rejects_strays=False), terms)
+            shards = [Path(scratch, f"{number}.parquet") for number in files.shard_numbers]
+            list(step.compute.map(write, enumerate(shards)))
+        if scan(shards).filter(in_window(terms)).head(1).collect().is_empty():
+            raise UserError("The usage log has no rows in these dates, so no release was drawn.")
+        yield shards
+
+
+def _write_shard(files: StagedFiles, terms: Terms, shard: tuple[int, Path]) -> None:
+    """Bins the kept rows of one numbered shard, and writes the records to its path."""
+    number, path = shard
+    log = USAGE_LOG.conform(with_both_sides(kept_rows(files, number))).collect()
+    bin_records(log, terms.bin_minutes, terms.timezone).write_parquet(path, compression="lz4")

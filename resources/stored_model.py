@@ -45,24 +45,18 @@ def load_forecaster(
             "The model is not fitted, is damaged, or is being fitted again. "
             "Build it with `whenwhere run --select predictions`."
         )
-    fit, shards = (
-        StoredFit(project.work_folder(PATTERNS, patterns.fingerprint)),
-        warehouse.paths(USAGE_RECORDS),
-    )
+    fit = StoredFit(project.work_folder(PATTERNS, patterns.fingerprint))
+    shards = warehouse.paths(USAGE_RECORDS)
     if name == patterns.settings["usage.method"]:
         numbers = {0, *user_keys(user_ids) % len(shards)}
         history = stored_predictor.history_of(
             fit, {number: shards[number] for number in numbers}, user_ids
         )
-        return stored_predictor.forecaster(
-            fit, history, project.work_folder(PREDICTOR_WEIGHTS, weights.fingerprint)
-        ), history
+        folder = project.work_folder(PREDICTOR_WEIGHTS, weights.fingerprint)
+        return stored_predictor.forecaster(fit, history, folder), history
     seed = project.settings.seed
-    history = stored_predictor.history_of(
-        fit,
-        dict(enumerate(shards)),
-        pl.concat([user_ids, stored_predictor.population_ids(shards, seed)]),
-    )
+    trained_on = pl.concat([user_ids, stored_predictor.population_ids(shards, seed)])
+    history = stored_predictor.history_of(fit, dict(enumerate(shards)), trained_on)
     locations = (
         scan(warehouse.paths(LOCATIONS)).collect() if warehouse.is_built(LOCATIONS) else None
     )

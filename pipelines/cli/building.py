@@ -58,18 +58,17 @@ def status(folder: Folder = HERE) -> None:
     from whenwhere.inputs.replacement.replacing import name_doubts
     from whenwhere.pipelines.commands.opening import open_project
     from whenwhere.pipelines.commands.output import table_line
-    from whenwhere.pipelines.registry import impossible_tables, recipes_for
-    from whenwhere.resources.engine.build import Build
+    from whenwhere.pipelines.registry import impossible_tables, plan_for
     from whenwhere.resources.engine.status import describe_state
     from whenwhere.resources.project import LOG_ROLES, ROLES
 
     project = open_project(folder)
     stored = project.last_warehouse()
-    build = Build(project, recipes_for(project.settings, project.usage_kind), project.compute)
+    plan = plan_for(project)
     notices = [notice for role in ROLES for notice in project.staging_area(role).notices()]
     for role in LOG_ROLES:
         notices += name_doubts(project.staging_area(role).files.files, project.folder)
-    states = {recipe.table: describe_state(build, recipe) for recipe in build.recipes.values()}
+    states = {recipe.table: describe_state(plan, recipe) for recipe in plan.recipes.values()}
     print(f"Format {project.format_version}, {stored.shard_count} shards.\n")
     for table, state in states.items():
         print(f"{table_line(table.name, stored.as_stored(table).total_rows(table)):<47}{state}")

@@ -103,7 +103,7 @@ def predict(
     from whenwhere.inputs.small_tables import read_small_table
     from whenwhere.inputs.usage_kinds import LACKING
     from whenwhere.pipelines.commands.opening import open_project
-    from whenwhere.pipelines.commands.output import write_csv, write_file
+    from whenwhere.pipelines.commands.output import write_batches, write_csv
     from whenwhere.resources.compute import Threads
     from whenwhere.resources.stored_model import load_forecaster
     from whenwhere.settings import LogSource
@@ -131,6 +131,6 @@ def predict(
     forecaster, history = load_forecaster(project, name, target, questions["user_id"].unique())
     answers = answer(forecaster, history, questions, target, top, Threads(project.settings.threads))
     if out:
-        write_file(answers, out)
+        write_batches([answers], out)
     else:
         write_csv([answers], sys.stdout.buffer)

@@ -116,12 +116,12 @@ def learn_rules(
     from whenwhere.inputs.app_rules import learning
     from whenwhere.inputs.shapes import LABELLED_REQUESTS
     from whenwhere.inputs.small_tables import read_small_table
-    from whenwhere.pipelines.commands.output import write_file
+    from whenwhere.pipelines.commands.output import write_batches
 
     if out.exists():
         raise UserError(f"{out} exists, and may hold rules of your own. Name a new file.")
     learned = learning.learn_rules(read_small_table(sample, LABELLED_REQUESTS), seed)
-    write_file(learned.rules, out)
+    write_batches([learned.rules], out)
     print(
         f"{learned.rules.height:,} rules for {learned.rules['app_id'].n_unique():,} apps. Of "
         f"{learned.held_out_rows:,} held-out requests they identify "

@@ -48,15 +48,10 @@ def show(result: duckdb.DuckDBPyRelation, *, csv: bool, verbatim: bool = False) 
         result.show(max_rows=100, max_width=None if len(result.columns) > 12 else 200)
 
 
-def write_file(rows: pl.DataFrame, path: Path) -> None:
-    """Writes one frame as `write_batches` does, into a folder that must exist."""
-    if not path.parent.is_dir():
-        raise UserError(f"There is no folder {path.parent} to write {path.name} in.")
-    write_batches([rows], path)
-
-
 def write_batches(batches: Iterable[pl.DataFrame], path: Path) -> None:
     """Writes one batch or more to a file, as Parquet if its name says so, or else as CSV."""
+    if not path.parent.is_dir():
+        raise UserError(f"There is no folder {path.parent} to write {path.name} in.")
     with replacing(path) as temporary, temporary.open("wb") as file:
         if path.suffix.lower() != ".parquet":
             write_csv(batches, file)

@@ -96,10 +96,8 @@ class NextRelease:
     def draw(self) -> None:
         """Draws the release and adds it to the ledger, unless another run changed the project."""
         with self.project.lock():
-            shards = self.project.warehouse.parts(USAGE_RECORDS)
-            if self.project.ledger.entries() != self._earlier or self._build.stale_parts(
-                USAGE_RECORDS, shards
-            ):
+            has_new_release = self.project.ledger.entries() != self._earlier
+            if has_new_release or self._build.stale_parts(USAGE_RECORDS):
                 raise UserError("Another run has changed the project, so no release was drawn.")
             fingerprint = self._planned.input_fingerprint()
             self.project.ledger.add(self._planned.draw(), fingerprint)

@@ -8,10 +8,9 @@ from whenwhere.base.errors import UserError
 from whenwhere.base.progress import track
 from whenwhere.pipelines.commands.output import Outcome
 from whenwhere.pipelines.commands.run import run
-from whenwhere.pipelines.registry import recipes_for
+from whenwhere.pipelines.registry import plan_for, recipes_for
 from whenwhere.report.built_tables import DIARY_TABLES, Tables
 from whenwhere.report.tiles import Tiles
-from whenwhere.resources.engine.plan import Plan
 from whenwhere.resources.pages import stored_pages, write_page, write_report
 from whenwhere.resources.project import ROLES, Project
 from whenwhere.store.queries import open_tables
@@ -70,13 +69,10 @@ def write_project_page(
 @contextmanager
 def _tables(project: Project) -> Iterator[Tables]:
     """Opens only the current tables, since others may hold dropped rows or lack a column."""
-    recipes = recipes_for(project.settings, project.usage_kind)
     with project.lock():
-        plan, parts = Plan(project, recipes, project.compute), project.warehouse.parts
+        plan = plan_for(project)
         # A file that has come since the run outdates nothing yet.
         plan.staged_roles.update(ROLES)
-        current = [
-            r.table for r in recipes.values() if not plan.stale_parts(r.table, parts(r.table))
-        ]
+        current = [r.table for r in plan.recipes.values() if not plan.stale_parts(r.table)]
         with open_tables(project, current) as connection:
-            yield Tables(connection, project.settings, SYNTHETIC_TRACES.name in recipes)
+            yield Tables(connection, project.settings, SYNTHETIC_TRACES.name in plan.recipes)

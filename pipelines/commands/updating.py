@@ -20,7 +20,7 @@ from whenwhere.pipelines.registry import (
     start_build,
 )
 from whenwhere.resources.engine.build import Build
-from whenwhere.resources.engine.checks import recorded_problems
+from whenwhere.resources.engine.checks import known_problems, unchecked_paths
 from whenwhere.resources.engine.expiry import discard_expired
 from whenwhere.resources.engine.lineage import with_ancestors
 from whenwhere.resources.engine.plan import Part
@@ -91,7 +91,7 @@ def _update(
             raise UserError(
                 f"{left_out[0]} needs a usage log, or apps that were used during a stay."
             )
-        problems = (recorded_problems(build, recipe, parts[recipe]) or {} for recipe in built)
+        problems = (known_problems(build, recipe, parts[recipe]) for recipe in built)
         return Outcome(
             {recipe.table: recipe.table.name in rebuilt for recipe in built},
             [warning for found in problems for warning in found.values()],
@@ -143,10 +143,11 @@ def _is_due(build: Build, recipe: Recipe, parts: list[Part]) -> bool:
     """Tells whether any of these parts is stale, is unchecked, or has failed a check."""
     if build.is_left_out(recipe.table):
         return False
-    problems = recorded_problems(build, recipe, parts)
     warnings = {check.__name__ for check in recipe.warnings}
-    return problems is None or bool(
-        problems.keys() - warnings or build.stale_parts(recipe.table, parts)
+    return bool(
+        unchecked_paths(build, recipe, parts)
+        or known_problems(build, recipe, parts).keys() - warnings
+        or build.stale_parts(recipe.table, parts)
     )
 
 

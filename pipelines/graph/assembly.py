@@ -108,7 +108,7 @@ def _release_status(
     project: Project, recipes: Mapping[str, Recipe]
 ) -> tuple[str | None, dict[str, str]]:
     """Returns why the traces are personal, and why tables wait for a release that no run draws."""
-    plan = Plan(project, recipes, project.compute)
+    plan = Plan(project, recipes)
     try:
         whys = {
             name: plan.why_left_out(r.table) for name, r in recipes.items() if r.uses_aggregates

@@ -13,7 +13,7 @@ from whenwhere.pipelines.graph.factory import RELOAD
 from whenwhere.pipelines.graph.failures import summarising_errors
 from whenwhere.pipelines.graph.naming import Names
 from whenwhere.pipelines.graph.shown_commands import with_folder
-from whenwhere.pipelines.registry import recipes_for
+from whenwhere.pipelines.registry import plan_for
 from whenwhere.resources.engine.plan import Plan
 from whenwhere.resources.engine.release_policy import WAITING
 from whenwhere.resources.project import Project
@@ -111,11 +111,9 @@ class Automation:
 
     def _plan(self) -> Plan:
         """Returns a plan for the project as it is now. Raises if the definitions are outdated."""
-        project = Project(self.folder)
-        recipes = recipes_for(project.settings, project.usage_kind)
-        plan = Plan(project, recipes, project.compute, is_unattended=True)
-        is_same = (project.shard_count, frozenset(recipes)) == (self.shard_count, self.tables)
-        if not is_same or any(_is_due(plan, recipes[name].table) for name in self.undrawn):
+        plan = plan_for(Project(self.folder), is_unattended=True)
+        is_same = (plan.project.shard_count, {*plan.recipes}) == (self.shard_count, self.tables)
+        if not is_same or any(_is_due(plan, plan.recipes[name].table) for name in self.undrawn):
             raise UserError(impersonal(RELOAD))
         return plan
 
@@ -155,4 +153,4 @@ def _is_due(plan: Plan, table: Table) -> bool:
     """Returns whether a table has stale parts that an unattended run may build."""
     if plan.waits_for_release(table) or plan.is_left_out(table):
         return False
-    return bool(plan.stale_parts(table, plan.project.warehouse.parts(table)))
+    return bool(plan.stale_parts(table))

@@ -4,6 +4,9 @@
 web server and the daemon together from these parts.
 """
 
+# ruff: noqa: F401
+# mypy: implicit-reexport
+
 from dagster._core.definitions.data_version import (
     CachingStaleStatusResolver,
     StaleCause,
@@ -16,18 +19,3 @@ from dagster._daemon.controller import DagsterDaemonController, create_daemons_f
 from dagster._utils.log import configure_loggers
 from dagster_webserver.app import create_app_from_workspace_process_context
 from dagster_webserver.version import __version__ as webserver_version
-
-__all__ = [
-    "CachingStaleStatusResolver",
-    "DagsterDaemonController",
-    "ModuleTarget",
-    "StaleCause",
-    "StaleCauseCategory",
-    "StaleStatus",
-    "WorkspaceProcessContext",
-    "WorkspaceRequestContext",
-    "configure_loggers",
-    "create_app_from_workspace_process_context",
-    "create_daemons_from_instance",
-    "webserver_version",
-]

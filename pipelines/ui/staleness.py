@@ -10,7 +10,7 @@ from pathlib import Path
 import dagster as dg
 
 from whenwhere.pipelines.graph.failures import SummarisedFailure, summarising_errors
-from whenwhere.pipelines.registry import recipes_for
+from whenwhere.pipelines.registry import plan_for
 from whenwhere.pipelines.ui.dagster_internals import (
     CachingStaleStatusResolver,
     ModuleTarget,
@@ -20,8 +20,7 @@ from whenwhere.pipelines.ui.dagster_internals import (
     WorkspaceProcessContext,
     WorkspaceRequestContext,
 )
-from whenwhere.resources.engine.build import Build
-from whenwhere.resources.engine.plan import Part
+from whenwhere.resources.engine.plan import Part, Plan
 from whenwhere.resources.engine.status import how_stale, is_unbuilt, stale_reasons
 from whenwhere.resources.project import Project
 
@@ -59,31 +58,30 @@ class _EngineResolver(CachingStaleStatusResolver):
         return [StaleCause(key, StaleCauseCategory.DATA, reason) for reason in reasons]
 
     @cached_property
-    def _build(self) -> Build:
-        project = Project(self._folder)
-        return Build(project, recipes_for(project.settings, project.usage_kind), project.compute)
+    def _plan(self) -> Plan:
+        return plan_for(Project(self._folder))
 
     def _state(self, key: dg.AssetKey, partition_key: str | None) -> tuple[StaleStatus, list[str]]:
         """Returns `state_of` an asset, or "may be stale" if the project cannot be loaded."""
         try:
             with summarising_errors("Its state is unknown", "whenwhere status", self._folder):
-                return state_of(self._build, key.path[-1], partition_key)
+                return state_of(self._plan, key.path[-1], partition_key)
         except SummarisedFailure as failure:
             return StaleStatus.STALE, [f"may be stale: {failure.description}"]
 
 
-def state_of(build: Build, name: str, shard_key: str | None) -> tuple[StaleStatus, list[str]]:
+def state_of(plan: Plan, name: str, shard_key: str | None) -> tuple[StaleStatus, list[str]]:
     """Returns the staleness of a shard or a table, with causes that read on from its name."""
-    if name not in build.recipes:
+    if name not in plan.recipes:
         return StaleStatus.STALE, ["is stale: the settings no longer name its input"]
-    table = build.recipes[name].table
-    every = build.project.warehouse.parts(table)
+    table = plan.recipes[name].table
+    every = plan.project.warehouse.parts(table)
     parts: list[Part] = [part for part in every if part and part.key == shard_key] or every
-    stale = [] if build.is_left_out(table) else build.stale_parts(table, parts)
+    stale = [] if plan.is_left_out(table) else plan.stale_parts(table, parts)
     if not stale:
         return StaleStatus.FRESH, []
-    if is_unbuilt(build, table, parts):
+    if is_unbuilt(plan, table, parts):
         return StaleStatus.MISSING, []
     return StaleStatus.STALE, [
-        f"is {how_stale(stale, parts)}: {reason}" for reason in stale_reasons(build, table, stale)
+        f"is {how_stale(stale, parts)}: {reason}" for reason in stale_reasons(plan, table, stale)
     ]

@@ -87,17 +87,15 @@ class Build(Plan):
             shutil.rmtree(self.project.work_folder(table, stored.fingerprint), ignore_errors=True)
 
     def _clear_work(self, table: Table) -> None:
-        """Deletes all working folders of a table."""
         shutil.rmtree(self.project.store / "work" / table.name, ignore_errors=True)
 
     def _require_current_inputs(self, recipe: Recipe, parts: list[Part]) -> None:
         """Raises `UserError` if a table that these parts need is missing or stale."""
         for table in (*recipe.after, *recipe.reads):
             by_shard = table.sharded and recipe.table.sharded
-            needed = parts if by_shard else self.project.warehouse.parts(table)
             if self.is_left_out(table) or self.waits_for_release(table):
                 continue
-            if stale := self.stale_parts(table, needed):
+            if stale := self.stale_parts(table, parts if by_shard else None):
                 shards = ", ".join(part.key for part in stale if part)
                 raise UserError(
                     impersonal(

@@ -3,11 +3,9 @@
 import functools
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
-
+from whenwhere.base.code_versions import code_version
 from whenwhere.base.errors import impersonal, summarised, summary_of
-from whenwhere.base.files import replacing
-from whenwhere.resources.engine.build import Build
+from whenwhere.base.files import read_cache, write_json
 from whenwhere.resources.engine.plan import Part, Plan
 from whenwhere.resources.engine.recipes import Check, Recipe
 from whenwhere.resources.engine.step import Step
@@ -15,7 +13,6 @@ from whenwhere.resources.engine.step import Step
 Problems = dict[str, str]
 """By the name of a check that failed: what is wrong, and in which shards. Each has a summary."""
 _Found = dict[str, tuple[str, str]]  # the same for one part, as the message and its summary
-_RECORD = TypeAdapter(dict[str, _Found])
 
 
 def matches_declaration(step: Step) -> str | None:
@@ -34,46 +31,32 @@ def checks_of(recipe: Recipe) -> dict[str, Check]:
     return {check.__name__: check for check in checks}
 
 
-def run_checks(build: Build, recipe: Recipe, parts: list[Part]) -> Problems:
+def run_checks(plan: Plan, recipe: Recipe, parts: list[Part]) -> Problems:
     """Checks the parts that changed since their last check, and returns the problems of all."""
-    stamps, known = _stamps(build, recipe, parts), _read_record(build, recipe)
-    new = [part for part in parts if stamps[part] not in known]
-    found = build.compute.map(functools.partial(_check_part, build, recipe), new)
-    known |= {stamps[part]: problems for part, problems in zip(new, found, strict=True)}
-    if new:
-        stored = _stamps(build, recipe, build.project.warehouse.parts(recipe.table)).values()
-        _record_path(build, recipe).parent.mkdir(exist_ok=True)
-        with replacing(_record_path(build, recipe)) as path:
-            path.write_bytes(_RECORD.dump_json({s: known[s] for s in stored if s in known}))
-    return _gathered(recipe, {part: known[stamps[part]] for part in parts})
+    known = _recorded(plan, recipe)
+    if new := [part for part in parts if part not in known]:
+        stamps = _stamps(plan, recipe)
+        found = plan.compute.map(functools.partial(_check_part, plan, recipe), new)
+        known |= dict(zip(new, found, strict=True))
+        write_json(_record_path(plan, recipe), {stamps[part]: known[part] for part in known})
+    return _gathered(recipe, {part: known[part] for part in parts})
 
 
-def unchecked_paths(build: Build, recipe: Recipe, parts: list[Part]) -> list[Path]:
+def unchecked_paths(plan: Plan, recipe: Recipe, parts: list[Part]) -> list[Path]:
     """Returns the files of the parts that have changed since they were checked."""
-    stamps, known = _stamps(build, recipe, parts), _read_record(build, recipe)
-    return [build.project.warehouse.path(recipe.table, p) for p in parts if stamps[p] not in known]
+    known = _recorded(plan, recipe)
+    return [plan.project.warehouse.path(recipe.table, part) for part in parts if part not in known]
 
 
-def recorded_problems(build: Build, recipe: Recipe, parts: list[Part]) -> Problems | None:
-    """Returns the parts' recorded problems, or None if one has not been checked as it now is."""
-    stamps, known = _stamps(build, recipe, parts), _read_record(build, recipe)
-    if not known.keys() >= set(stamps.values()):
-        return None
-    return _gathered(recipe, {part: known[stamp] for part, stamp in stamps.items()})
+def known_problems(plan: Plan, recipe: Recipe, parts: list[Part] | None = None) -> Problems:
+    """Returns the recorded problems of these parts, or of all, that are checked as they now are."""
+    known = _recorded(plan, recipe)
+    return _gathered(recipe, {part: known[part] for part in parts or known if part in known})
 
 
-def known_problems(build: Plan, recipe: Recipe) -> Problems:
-    """Returns the recorded problems of every part of a table that is checked as it now is."""
-    stamps = _stamps(build, recipe, build.project.warehouse.parts(recipe.table))
-    known = _read_record(build, recipe)
-    return _gathered(
-        recipe, {part: known[stamp] for part, stamp in stamps.items() if stamp in known}
-    )
-
-
-def _check_part(build: Build, recipe: Recipe, part: Part) -> _Found:
+def _check_part(plan: Plan, recipe: Recipe, part: Part) -> _Found:
     """Runs every check on one part, and returns the message and summary of each that fails."""
-    step = Step(build, recipe, part)
+    step = Step(plan, recipe, part)
     return {
         name: (str(problem), summary_of(problem) or "the check fails")
         for name, check in checks_of(recipe).items()
@@ -98,25 +81,23 @@ def _gathered(recipe: Recipe, by_part: dict[Part, _Found]) -> Problems:
     }
 
 
-def _stamps(build: Plan, recipe: Recipe, parts: list[Part]) -> dict[Part, str]:
+def _recorded(plan: Plan, recipe: Recipe) -> dict[Part, _Found]:
+    """Returns what the checks found in each part that has not changed since they ran."""
+    record = read_cache(_record_path(plan, recipe))
+    return {part: record[stamp] for part, stamp in _stamps(plan, recipe).items() if stamp in record}
+
+
+def _stamps(plan: Plan, recipe: Recipe) -> dict[Part, str]:
     """Returns for each part a text that changes with its file, and with the checks' code."""
-    checks = recipe.checks_version
+    warehouse, checks = plan.project.warehouse, code_version(*checks_of(recipe).values())
 
     def stamp(path: Path) -> str:
         status = path.stat() if path.exists() else None
         return f"{path.stem}:{status and (status.st_size, status.st_mtime_ns)}:{checks}"
 
-    return {part: stamp(build.project.warehouse.path(recipe.table, part)) for part in parts}
+    parts = warehouse.parts(recipe.table)
+    return {part: stamp(warehouse.path(recipe.table, part)) for part in parts}
 
 
-def _record_path(build: Plan, recipe: Recipe) -> Path:
-    """Returns the path of the file in which the results of a table's checks are kept."""
-    return build.project.store / "checked" / f"{recipe.table.name}.json"
-
-
-def _read_record(build: Plan, recipe: Recipe) -> dict[str, _Found]:
-    """Reads the checks' results by stamp. An unreadable record is empty, so checks run again."""
-    try:
-        return _RECORD.validate_json(_record_path(build, recipe).read_bytes())
-    except (FileNotFoundError, ValidationError):
-        return {}
+def _record_path(plan: Plan, recipe: Recipe) -> Path:
+    return plan.project.store / "checked" / f"{recipe.table.name}.json"

@@ -4,7 +4,7 @@ import datetime as dt
 from collections.abc import Mapping
 
 from whenwhere.base.fingerprints import digest
-from whenwhere.base.shards import Compute, Shard
+from whenwhere.base.shards import Shard
 from whenwhere.inputs.staging.overlaps import copied_files
 from whenwhere.resources.engine.lineage import with_all_read
 from whenwhere.resources.engine.periodic import LogDays, is_due
@@ -24,13 +24,9 @@ class Plan:
     """Compares what a project's recipes would make with what is stored. It builds nothing."""
 
     def __init__(
-        self,
-        project: Project,
-        recipes: Mapping[str, Recipe],
-        compute: Compute,
-        is_unattended: bool = False,
+        self, project: Project, recipes: Mapping[str, Recipe], is_unattended: bool = False
     ) -> None:
-        self.project, self.recipes, self.compute = project, recipes, compute
+        self.project, self.recipes, self.compute = project, recipes, project.compute
         self.release_policy = ReleasePolicy(project.ledger, recipes, is_unattended)
         # The roles that an earlier step of this run has staged. Later files are for the next run.
         self.staged_roles: set[str] = set()
@@ -70,9 +66,10 @@ class Plan:
         return self._fingerprints[table.name]
 
     def stale_parts(
-        self, table: Table, parts: list[Part], warehouse: Warehouse | None = None
+        self, table: Table, parts: list[Part] | None = None, warehouse: Warehouse | None = None
     ) -> list[Part]:
-        """Returns those of a table's parts that are missing, or were made from something else."""
+        """Returns those of these parts, or of all, that are missing or made from something else."""
+        parts = self.project.warehouse.parts(table) if parts is None else parts
         if self.recipes[table.name].is_report and not self.project.report_path.exists():
             return parts
         stored = ((warehouse or self.project.warehouse).provenance(table, part) for part in parts)
@@ -98,8 +95,7 @@ class Plan:
         if recipe.uses_aggregates:
             return self.release_policy.why_left_out(recipe)
         if recipe.from_lifelog:
-            parts = warehouse.parts(table)
-            is_empty = not (warehouse.total_rows(table) or self.stale_parts(table, parts))
+            is_empty = not (warehouse.total_rows(table) or self.stale_parts(table))
         else:
             is_usage_from_lifelog = (
                 self.project.settings.is_usage_from_lifelog and not recipe.is_report

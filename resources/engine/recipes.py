@@ -73,8 +73,3 @@ class Recipe:
     def code_version(self) -> str:
         """Returns a digest of the table's columns, its builder's module, and all that imports."""
         return digest([code_version(self.builder), self.table.sql_types])
-
-    @cached_property
-    def checks_version(self) -> str:
-        """Returns a digest of the modules of the checks and warnings, and all that they import."""
-        return code_version(*self.checks, *self.warnings)

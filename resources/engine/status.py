@@ -3,27 +3,26 @@
 from collections.abc import Iterator
 
 from whenwhere.base.fingerprints import digest
-from whenwhere.resources.engine.build import Build
 from whenwhere.resources.engine.periodic import MAX_CHANGED_SHARE, changed_share
-from whenwhere.resources.engine.plan import FIT_NUMBER, REFITS, Part
+from whenwhere.resources.engine.plan import FIT_NUMBER, REFITS, Part, Plan
 from whenwhere.resources.engine.recipes import Recipe
 from whenwhere.resources.engine.release_policy import FIRST_TRACES
 from whenwhere.resources.project import COMMITS
 from whenwhere.tables.schema import Table
 
 
-def describe_state(build: Build, recipe: Recipe) -> str:
+def describe_state(plan: Plan, recipe: Recipe) -> str:
     """Describes a table as `current`, `not built`, `left out`, or `stale` with up to 3 causes."""
-    table, warehouse = recipe.table, build.project.warehouse
+    table, warehouse = recipe.table, plan.project.warehouse
     parts = warehouse.parts(table)
-    stale = build.stale_parts(table, parts)
-    if why := build.why_left_out(table):
+    stale = plan.stale_parts(table, parts)
+    if why := plan.why_left_out(table):
         return f"left out: {why}"
     if not stale:
-        return "current" + (_age(build, table) if recipe.is_periodic else "")
-    if is_unbuilt(build, table, parts):
+        return "current" + (_age(plan, table) if recipe.is_periodic else "")
+    if is_unbuilt(plan, table, parts):
         return "not built"
-    return f"{how_stale(stale, parts)}: {', '.join(stale_reasons(build, table, stale)[:3])}"
+    return f"{how_stale(stale, parts)}: {', '.join(stale_reasons(plan, table, stale)[:3])}"
 
 
 def how_stale(stale: list[Part], parts: list[Part]) -> str:
@@ -31,24 +30,24 @@ def how_stale(stale: list[Part], parts: list[Part]) -> str:
     return f"stale in {len(stale)} of {len(parts)} shards" if len(stale) < len(parts) else "stale"
 
 
-def is_unbuilt(build: Build, table: Table, parts: list[Part]) -> bool:
+def is_unbuilt(plan: Plan, table: Table, parts: list[Part]) -> bool:
     """Tells whether none of these parts is stored, under this or an earlier number of shards."""
-    warehouse = build.project.warehouse
+    warehouse = plan.project.warehouse
     is_stored = any(warehouse.path(table, part).exists() for part in parts)
     return not is_stored and warehouse.as_stored(table) == warehouse
 
 
-def stale_reasons(build: Build, table: Table, stale: list[Part]) -> list[str]:
+def stale_reasons(plan: Plan, table: Table, stale: list[Part]) -> list[str]:
     """Returns why these parts are stale, naming tables and settings but no person or file."""
-    if build.project.warehouse.as_stored(table) != build.project.warehouse:
+    if plan.project.warehouse.as_stored(table) != plan.project.warehouse:
         return ["the number of shards has changed"]
-    reasons = dict.fromkeys(reason for part in stale for reason in _reasons(build, table, part))
+    reasons = dict.fromkeys(reason for part in stale for reason in _reasons(plan, table, part))
     return [*reasons] or ["its file is missing"]
 
 
-def _age(build: Build, table: Table) -> str:
+def _age(plan: Plan, table: Table) -> str:
     """Returns words on how much of the log has changed since a periodic table was built."""
-    then, now = build.provenance(table, None).log_days, build.log_days(table)
+    then, now = plan.provenance(table, None).log_days, plan.log_days(table)
     if not (share := changed_share(then, now)):
         return ""
     dates = [date for days in then.values() for date in days]
@@ -58,14 +57,14 @@ def _age(build: Build, table: Table) -> str:
     )
 
 
-def _reasons(build: Build, table: Table, part: Part) -> Iterator[str]:
+def _reasons(plan: Plan, table: Table, part: Part) -> Iterator[str]:
     """Yields each reason why one part is stale."""
-    stored, wanted = build.project.warehouse.provenance(table, part), build.provenance(table, part)
+    stored, wanted = plan.project.warehouse.provenance(table, part), plan.provenance(table, part)
     if stored is None:
-        is_damaged = build.project.warehouse.is_damaged(table, part)
+        is_damaged = plan.project.warehouse.is_damaged(table, part)
         yield "a file is damaged" if is_damaged else "a shard is missing"
         return
-    if build.project.has_lost_work(table, stored):
+    if plan.project.has_lost_work(table, stored):
         yield "its working files are lost"
     if stored.code != wanted.code:
         yield "whenwhere has changed"
@@ -78,7 +77,7 @@ def _reasons(build: Build, table: Table, part: Part) -> Iterator[str]:
             continue
         if name in (FIT_NUMBER, REFITS, COMMITS):
             yield from ["a refit was asked for"] * (name == REFITS)
-        elif name in build.recipes:
+        elif name in plan.recipes:
             yield f"{name} is newer or stale"
         elif name == FIRST_TRACES:
             yield "the first release of traces is still to be drawn"

@@ -13,7 +13,6 @@ from whenwhere.pipelines.graph.assembly import build_defs
 from whenwhere.pipelines.registry import recipes_for
 from whenwhere.report.built_tables import Tables
 from whenwhere.report.privacy import advice
-from whenwhere.resources.compute import Threads
 from whenwhere.resources.engine.build import Build
 from whenwhere.resources.project import Project
 from whenwhere.setup.options import Options
@@ -88,7 +87,7 @@ def test_both_kinds_share_the_ledger_and_its_limits(tmp_path):
     folder = write_project(tmp_path / "p", settings, log=LOG, zones=ZONES)
     NextRelease(Project(folder), None, None, of_aggregates=True).draw()
     project = Project(folder)
-    assert Build(project, recipes_for(project.settings), Threads()).release_policy.must_draw_traces
+    assert Build(project, recipes_for(project.settings)).release_policy.must_draw_traces
     NextRelease(Project(folder), None, None).draw()
     planned = NextRelease(Project(folder), None, None, of_aggregates=True)
     announced = planned.announcement()
