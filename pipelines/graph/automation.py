@@ -112,7 +112,7 @@ class Automation:
     def _plan(self) -> Plan:
         """Returns a plan for the project as it is now. Raises if the definitions are outdated."""
         plan = plan_for(Project(self.folder), is_unattended=True)
-        is_same = (plan.project.shard_count, {*plan.recipes}) == (self.shard_count, self.tables)
+        is_same = plan.project.shard_count == self.shard_count and {*plan.recipes} == self.tables
         if not is_same or any(_is_due(plan, plan.recipes[name].table) for name in self.undrawn):
             raise UserError(impersonal(RELOAD))
         return plan
