@@ -6,7 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
-from whenwhere.base.code_versions import code_version
+from whenwhere.base.code_versions import code_version, installed_source
 from whenwhere.base.fingerprints import digest
 from whenwhere.tables.schema import Table
 
@@ -71,5 +71,6 @@ class Recipe:
 
     @cached_property
     def code_version(self) -> str:
-        """Returns a digest of the table's columns, its builder's module, and all that imports."""
-        return digest([code_version(self.builder), self.table.sql_types])
+        """Returns a digest of the table's columns, its builder, and the engine that calls it."""
+        engine = installed_source().version("whenwhere.resources.engine.build")
+        return digest([code_version(self.builder), engine, self.table.sql_types])
