@@ -1,4 +1,4 @@
-"""Days, labels, search and the bridge, on one hand-made project."""
+"""Days, labels, search and the usage log made from a lifelog, on one hand-made project."""
 
 import datetime as dt
 import math

@@ -113,8 +113,8 @@ def test_the_graph(city):
 
 @pytest.mark.parametrize("logs", ["both", "lifelog alone"])
 def test_the_lineage_keeps_every_order_and_its_stages_run_one_way(city, tmp_path, logs):
-    bridged = 'timezone = "UTC"\nshards = 1\n[[lifelog.sources]]\npath = "a.csv"\n'
-    project = Project(city if logs == "both" else write_project(tmp_path, bridged))
+    from_lifelog = 'timezone = "UTC"\nshards = 1\n[[lifelog.sources]]\npath = "a.csv"\n'
+    project = Project(city if logs == "both" else write_project(tmp_path, from_lifelog))
     graph, recipes = build_defs(project).resolve_asset_graph(), recipes_for(project.settings)
     stages = {}
     for node in graph.asset_nodes:

@@ -44,8 +44,8 @@ class Group:
         return self.kind in ("usage", "sensors")
 
     @property
-    def renamed(self) -> dict[str, str]:
-        """Returns the `columns` that the settings must give."""
+    def columns_setting(self) -> dict[str, str]:
+        """Returns the setting `columns`: those of the file's names that differ from ours."""
         return {
             ours: name
             for ours, name in self.columns.items()
@@ -56,4 +56,11 @@ class Group:
     def key(self) -> tuple[object, ...]:
         """Returns a value that is equal for groups that one source can read."""
         needed = sorted(self.columns.keys() - SHAPES[self.kind].optional)
-        return (self.kind, self.format, self.sensor, *self.renamed.items(), *self.times, *needed)
+        return (
+            self.kind,
+            self.format,
+            self.sensor,
+            *self.columns_setting.items(),
+            *self.times,
+            *needed,
+        )

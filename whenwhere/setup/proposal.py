@@ -208,7 +208,7 @@ class _Proposal:
             "format": group.format != "table" and group.format,
             "encoding": encoding != "utf-8" and has_text_files(group) and encoding,
             "sensor": group.sensor,
-            "columns": group.renamed,
+            "columns": group.columns_setting,
             "ignore_columns": group.kind == "usage" and group.ignored,
         }
         return {key: value for key, value in keys.items() if value}

@@ -44,7 +44,7 @@ def as_table(path: Path, sample: pl.DataFrame, options: Options) -> Group | str:
     elif shape := _operators_shape(sample, columns, times, options):
         group = _operators_group(shape, sample, columns, times)
     else:
-        group = _as_calls(path, sample.drop(times), columns, options) or _as_log(
+        group = _call_log_group(path, sample.drop(times), columns, options) or _as_log(
             path, columns, options
         )
     if isinstance(group, Group):
@@ -90,10 +90,13 @@ def _find_app_events(group: Group, options: Options) -> None:
         )
 
 
-def _as_calls(
+def _call_log_group(
     path: Path, sample: pl.DataFrame, columns: dict[str, str], options: Options
 ) -> Group | None:
-    """Returns the group of a table of calls or messages, or None for any other table."""
+    """Returns how to read a table as calls or messages, or None if it is better read otherwise.
+
+    Raises `AmbiguityError` if nothing says which of the two it holds.
+    """
     # `--sensor cell` says that call records are a lifelog, and their cells are read too.
     given = options.sensor if options.sensor in calls.SENSORS else None
     if options.sensor not in (None, "cell", given):

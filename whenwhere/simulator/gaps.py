@@ -21,7 +21,7 @@ class Gaps:
     end_s: Ints
 
     def started_by(self, person: Ints, time_s: Ints) -> Ints:
-        """Returns a count that differs between two of a person's times if a gap starts between."""
+        """Counts the gaps that have started by each time, in the order of people and then time."""
         starts = timeline_key(self.person, self.start_s)
         return np.searchsorted(starts, timeline_key(person, time_s), side="right")
 

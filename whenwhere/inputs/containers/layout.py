@@ -31,7 +31,7 @@ def folded(name: str) -> str:
 
 
 def find_column(header: Sequence[str], name: str) -> int | None:
-    """Returns a column's position, or None. An exact match wins over another spelling."""
+    """Returns a column's position, or None. An exact match wins, and a tie raises `UserError`."""
     exact = [at for at, given in enumerate(header) if given == name]
     matches = exact or [at for at, given in enumerate(header) if folded(given) == folded(name)]
     if len(matches) > 1:

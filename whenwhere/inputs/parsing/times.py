@@ -38,7 +38,7 @@ def parse_times(
         _whole_seconds,
         _plain_iso,
         _numeric,
-        lambda rows: _written(
+        lambda rows: _parse_written_times(
             rows, (lambda: _order_in(time_format)) if time_format else day_is_first
         ),
     ]
@@ -146,7 +146,7 @@ def _whole_seconds(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _plain_iso(rows: pl.DataFrame) -> pl.DataFrame:
-    """Parses plain ISO times, at a tenth of the cost of `_written`."""
+    """Parses plain ISO times, at a tenth of the cost of `_parse_written_times`."""
     is_plain = _TEXT.str.contains(r"^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?Z?$")
     text = pl.when(is_plain).then(_TEXT.str.strip_suffix("Z").str.replace("T", " ", literal=True))
     clock = text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False, cache=False)
@@ -190,8 +190,10 @@ def _numeric(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _written(rows: pl.DataFrame, day_is_first: Callable[[], bool | None]) -> pl.DataFrame:
-    """Parses a date in any spelling, with a clock before or after it, once for each date."""
+def _parse_written_times(
+    rows: pl.DataFrame, day_is_first: Callable[[], bool | None]
+) -> pl.DataFrame:
+    """Parses a date and a clock in any spelling into `clock` and `is_utc`, applying any offset."""
     parts = rows.select(
         dates.tidied(_TEXT).str.extract_groups(dates.CLOCK).struct.unnest(),
         date=dates.date_part(_TEXT),

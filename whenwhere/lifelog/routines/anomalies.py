@@ -257,7 +257,7 @@ def _reach(value: pl.Expr, bounds: tuple[float, float]) -> pl.Expr:
 
 
 def _count_between(events: pl.DataFrame, value: pl.Expr, low: pl.Expr, high: pl.Expr) -> pl.Series:
-    """Counts for each event the peers whose value lies between its `low` and its `high`."""
+    """Counts for each event those of its `peers` group, itself too, from its `low` to `high`."""
     # Far enough apart that one sorted array serves every set.
     offset = pl.col("peers") * 10.0 * MINUTES_PER_DAY
     bounds = events.select(value=offset + value, low=offset + low, high=offset + high)

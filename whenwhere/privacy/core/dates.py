@@ -44,7 +44,7 @@ def clear_of_expiry(
 
 
 def lead_units(days: Days, keep_days: int) -> dict[str, int]:
-    """Returns by date how many more users a later date could have, and still not be the last.
+    """Returns each date's lead: how many users later dates could gain before one is believed.
 
     Only a date that is not before the log's last has such a lead. It comes from the users of that
     date or, if that is sure to be kept too, of the day before.

@@ -50,7 +50,7 @@ class Priors(NamedTuple):
 
     @property
     def dirichlets(self) -> Floats:
-        """Returns β and γ, then the imagined uses of all locations and of all apps."""
+        """Returns the Dirichlet priors β and γ, then their sums over all locations and all apps."""
         sizes = (self.locations, self.apps) if self.method == "paper" else (1, 1)
         return np.array([self.beta, self.gamma, self.beta * sizes[0], self.gamma * sizes[1]])
 

@@ -55,7 +55,7 @@ class LastFit:
         return z, gibbs.count_bins(records, z, len(table), old + _TRIAL_PATTERNS)
 
     def continued(self, chain: Chain, new_share: float) -> Chain:
-        """Turns a chain that was planned as a fresh fit into a night's.
+        """Returns the chain with the last fit's priors, and only the sweeps that new records need.
 
         With nothing new, its one sweep moves no record, and only measures the likelihood.
         """

@@ -141,7 +141,7 @@ def lift_at_hour(shares: Floats, by_hour: ContextWeights, period: int, item: int
 
 @allocation_free
 def scale_counts(block: Candidates, counts: int) -> None:
-    """Turns the first `counts` features into logarithms, and puts their shares in as many more."""
+    """Scales the first `counts` features by a logarithm, and fills the next with their shares."""
     features = block.features
     for question in range(len(block.rest_share)):
         start, rest = block.start[question], block.start[question + 1] - 1
