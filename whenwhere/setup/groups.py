@@ -56,11 +56,5 @@ class Group:
     def key(self) -> tuple[object, ...]:
         """Returns a value that is equal for groups that one source can read."""
         needed = sorted(self.columns.keys() - SHAPES[self.kind].optional)
-        return (
-            self.kind,
-            self.format,
-            self.sensor,
-            *self.columns_setting.items(),
-            *self.times,
-            *needed,
-        )
+        columns = self.columns_setting.items()
+        return (self.kind, self.format, self.sensor, *columns, *self.times, *needed)
