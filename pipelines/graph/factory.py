@@ -103,13 +103,16 @@ def make_asset(
                 context.log.info("There is nothing to build: %s.", why)
                 parts = []
             told = len(build.project.news)
-            with looking_for_damage(build.project):
-                rebuilt, problems = build_and_check(build, recipe, parts)
-                for part in parts:
-                    figures = describe_part(build, recipe, part, rebuilt)
-                    context.add_asset_metadata(figures, partition_key=part.key if part else None)
-            for sentence in build.project.news[told:]:
-                context.log.info("%s.", with_folder(summary_of(sentence) or "", folder))
+            try:
+                with looking_for_damage(build.project):
+                    rebuilt, problems = build_and_check(build, recipe, parts)
+                    for part in parts:
+                        figures = describe_part(build, recipe, part, rebuilt)
+                        context.add_asset_metadata(figures, partition_key=part and part.key)
+            finally:
+                # What staging did is committed, whatever fails after it.
+                for sentence in build.project.news[told:]:
+                    context.log.info("%s.", with_folder(summary_of(sentence) or "", folder))
             # A check speaks for the whole table, whichever shards this run covers.
             results = _check_results(recipe, known_problems(build, recipe), command, folder)
             version = dg.DataVersion(build.fingerprint(table))

@@ -88,7 +88,7 @@ class StagingArea:
             or manifest.to_replace
             or not all(set_aside.is_settled(file, dropped) for file in manifest.files)
             or any(has_expired_rows(group, self._first_date) for group in manifest.file_groups)
-            or any(group.form != self._form for group in manifest.file_groups)
+            or any(group.form != self._wanted_form for group in manifest.file_groups)
             or any(group.part_bytes and not group.part_checksums for group in manifest.file_groups)
             or (manifest.file_groups and not set(self.forgotten) <= set(manifest.forgotten))
         )
@@ -111,9 +111,9 @@ class StagingArea:
         begin(self.folder, manifest)
         if changes.to_read:
             announce(f"Reading {self.role}: {_files({f.entry.name for f in changes.to_read})} new")
-        batches = list(_grouped(changes.to_read, self._form.shard_count))
+        batches = list(_grouped(changes.to_read, self._wanted_form.shard_count))
         read = functools.partial(
-            read_files, self.folder, self._form, self.forgotten, self.forgotten_periods
+            read_files, self.folder, self._wanted_form, self.forgotten, self.forgotten_periods
         )
         new = list(track(compute.map(read, batches), "reading", len(batches), "batch"))
         dropped = manifest.dropped_contents()
@@ -121,7 +121,7 @@ class StagingArea:
             functools.partial(
                 _revised,
                 self.folder,
-                self._form,
+                self._wanted_form,
                 changes.to_remove | self._unconfigured_side_tables,
                 changes.updates,
                 dropped,
@@ -193,8 +193,8 @@ class StagingArea:
             )
 
     @property
-    def _form(self) -> Form:
-        """Returns the shards, time zone and size of cell that the staged rows should have."""
+    def _wanted_form(self) -> Form:
+        """Returns the shards, time zone and size of cell for the rows. A side table has one shard."""
         if not SHAPES[self.role].is_log:
             return Form(1, "UTC", None)
         resolution = self.settings.lookup("usage.h3_resolution") if self.role == "usage" else None
@@ -241,7 +241,7 @@ class StagingArea:
     def _view(self, file_groups: list[FileGroup], files: list[StagedFile]) -> StagedFiles:
         """Returns these files as `StagedFiles`, with the wholly replaced ones set apart."""
         shape = self.inventory.usage_kind if self.role == "usage" else SHAPES[self.role]
-        shard_count, dates = self._form.shard_count, self.inventory.dates
+        shard_count, dates = self._wanted_form.shard_count, self.inventory.dates
         counting = [file for file in files if not file.is_replaced]
         replaced = tuple(file for file in files if file.is_replaced)
         return StagedFiles(

@@ -17,7 +17,10 @@ def of_users(corrections: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
 
 
 def corrected_spans(corrections: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
-    """Returns the corrections that overlap the diary, with `start_us` and `end_us` inside it."""
+    """Returns the corrections that overlap the diary, with `start_us` and `end_us`.
+
+    Both are clipped to the diary, and move to an event's start or end within five minutes.
+    """
     spans = of_users(corrections, events).drop_nulls("start_time")
     bounds = pl.concat(
         events.select("user_id", bound_us=pl.col(f"{end}_time").dt.epoch("us"))

@@ -151,7 +151,7 @@ def _levy_flight(training: Training) -> Forecaster:
 
 
 def _counting_model(baseline: Baseline, *targets: Side) -> Model:
-    """Makes the `Model` of a baseline that counts the user's own rows."""
+    """Makes the `Model` that smooths a baseline's counts. With no targets, it has every side."""
     return Model(lambda training: smoothed(baseline, training.own_rows), targets or SIDES)
 
 
