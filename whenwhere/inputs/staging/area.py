@@ -194,7 +194,7 @@ class StagingArea:
 
     @property
     def _wanted_form(self) -> Form:
-        """Returns the shards, time zone and size of cell for the rows. A side table has one shard."""
+        """Returns the shards, zone and size of cell for the rows. A side table has one shard."""
         if not SHAPES[self.role].is_log:
             return Form(1, "UTC", None)
         resolution = self.settings.lookup("usage.h3_resolution") if self.role == "usage" else None
