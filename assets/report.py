@@ -6,14 +6,16 @@ from whenwhere.report.built_tables import Tables
 from whenwhere.report.findings import findings
 from whenwhere.resources.engine.checks import known_problems
 from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.recipes import Kind
 from whenwhere.resources.engine.step import Step
 from whenwhere.resources.pages import renew_pages, write_report
 from whenwhere.store.queries import open_tables
+from whenwhere.tables.internal import CONDENSED_ACTIONS
 from whenwhere.tables.report import REPORT
 from whenwhere.tables.traces import SYNTHETIC_TRACES
 
 
-@builds(REPORT, graph="report", is_report=True)
+@builds(REPORT, graph="report", kind=Kind.REPORT)
 def report(step: Step) -> pl.DataFrame:
     """Writes `report.html` in the project folder, and keeps the findings that it opens with."""
     plan, project = step.plan, step.plan.project
@@ -24,7 +26,7 @@ def report(step: Step) -> pl.DataFrame:
     ]
     problems = (known_problems(plan, plan.recipes[table.name]) for table in current)
     warnings = [warning for found in problems for warning in found.values()]
-    with open_tables(project, current) as connection:
+    with open_tables(project, [*current, CONDENSED_ACTIONS], sees_pending=True) as connection:
         tables = Tables(connection, project.settings, SYNTHETIC_TRACES in step.recipe.reads)
         sentences = findings(tables, warnings)
         renew_pages(project, tables)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from whenwhere.pipelines.graph.assembly import build_defs, locked_build, project_defs
+from whenwhere.pipelines.graph.assembly import BACKFILL, build_defs, locked_build, project_defs
 from whenwhere.pipelines.graph.failures import impersonal_warnings, summarising_errors
 from whenwhere.pipelines.graph.naming import Names
 from whenwhere.pipelines.instance import PROJECT_VARIABLE
@@ -40,6 +40,7 @@ def build_definitions(
     project_key, compute_key = names.resource("project"), names.resource("compute")
 
     @dg.resource(
+        BACKFILL,
         required_resource_keys={project_key, compute_key},
         description="Holds the project's lock, and works out what is stale.",
     )

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from whenwhere.base.files import make_folder
 from whenwhere.pipelines.ui.materialisations import UNDER_WAY, Materialisations, latest_builds
+from whenwhere.store.store import Store
 
 KEPT_RUNS = 200
 _FAILING_PAUSE_S, _PRUNING_PAUSE_S, _MATCHING_PAUSE_S = 10, 600, 1
@@ -44,7 +45,7 @@ def tidy_history(instance: dg.DagsterInstance, kept_runs: int = KEPT_RUNS) -> No
 
 
 @contextmanager
-def keeping_tidy(instance: dg.DagsterInstance, store: Path) -> Iterator[None]:
+def keeping_tidy(instance: dg.DagsterInstance, store: Store) -> Iterator[None]:
     """Tidies the history in the background, since Dagster sees no process die or file go."""
     with (
         _repeating(lambda: _fail_killed_runs(instance), _FAILING_PAUSE_S),

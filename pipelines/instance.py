@@ -31,7 +31,7 @@ _LOG = logging.getLogger("whenwhere")
 
 def open_instance(project: Project) -> dg.DagsterInstance:
     """Returns the Dagster instance in the project's store, and makes or mends it if need be."""
-    home = project.store / "dagster"
+    home = project.store.folder / "dagster"
     if damaged := [name for name, file in _DATABASES if not _is_intact(home / name / file)]:
         _LOG.warning("The history of runs was damaged, and starts again.")
         for name in set(damaged):

@@ -11,8 +11,10 @@ from typing import Any
 
 from whenwhere.base.code_versions import installed_source
 from whenwhere.resources.engine.declarations import DECLARED
-from whenwhere.resources.engine.recipes import Recipe
+from whenwhere.resources.engine.recipes import Kind, Recipe
 from whenwhere.tables import TABLES
+from whenwhere.tables.internal import INTERNAL_TABLES
+from whenwhere.tables.quality import USAGE_DAYS
 
 STAGES = (
     "inputs",
@@ -39,13 +41,14 @@ STAGES = (
     "lifelog.features",
     "report",
 )
+_ALL_TABLES = TABLES | INTERNAL_TABLES
 
 
 @functools.cache
 def declared_recipes() -> list[Recipe]:
     """Returns all recipes in the order of the tables. A table may have one for each kind of log."""
     recipes = map(_recipe, installed_source().cached("declarations", _import_stages))
-    return sorted(recipes, key=lambda r: ([*TABLES].index(r.table.name), r.from_totals))
+    return sorted(recipes, key=lambda r: ([*_ALL_TABLES].index(r.table.name), r.from_totals))
 
 
 def _import_stages() -> list[dict[str, Any]]:
@@ -59,11 +62,16 @@ def _recipe(declared: dict[str, Any]) -> Recipe:
     """Returns the recipe of a declaration, with functions that are imported when called."""
     fields: dict[str, Any] = {name: tuple(texts) for name, texts in declared["texts"].items()}
     for name, tables in declared["tables"].items():
-        fields[name] = tuple(TABLES[table] for table in tables)
+        fields[name] = tuple(_ALL_TABLES[table] for table in tables)
     for name, functions in declared["functions"].items():
         fields[name] = tuple(_Deferred(*function) for function in functions)
-    table, builder = TABLES[declared["table"]], _Deferred(*declared["builder"])
-    return Recipe(table, builder, declared["graph"], **fields, **declared["flags"])
+    table, builder = _ALL_TABLES[declared["table"]], _Deferred(*declared["builder"])
+    kind, blocks = Kind(declared["kind"]), declared["blocks"] and _Deferred(*declared["blocks"])
+    fields["arguments"] = fields["settings"]
+    if kind.has_window:
+        fields["reads"] = tuple(dict.fromkeys([*fields["reads"], USAGE_DAYS]))
+        fields["settings"] += ("usage.window_days",)
+    return Recipe(table, builder, declared["graph"], kind, blocks, **fields, **declared["flags"])
 
 
 @dataclass(frozen=True)

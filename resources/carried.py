@@ -3,18 +3,18 @@
 import datetime as dt
 import functools
 from collections.abc import Collection, Iterable
-from contextlib import suppress
-from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from whenwhere.base.database import scan
-from whenwhere.base.files import replacing
 from whenwhere.inputs.staging.manifest import Manifest
 from whenwhere.inputs.staging.writer import REPORTS
 from whenwhere.lifelog.places.identifiers import instant_us
 from whenwhere.resources.project import Project
+from whenwhere.store.rewriting import filter_table
+from whenwhere.store.warehouse import Warehouse
+from whenwhere.tables.internal import ANCHOR_TABLES, STATE_TABLES
 
 _LABELLING_ROLES = ("lifelog.labels", "lifelog.corrections")
 _LABELLED_IDS = ("place_id", "cluster_id", "merge_into")
@@ -22,30 +22,24 @@ _LABELLED_IDS = ("place_id", "cluster_id", "merge_into")
 _ITEM_COLUMNS = {"location": ["location_id"], "app": ["app_id", "value"]}
 
 
-def tidy_carried(
-    project: Project, folder: Path, roles: Collection[str], first_date: dt.date | None = None
-) -> None:
-    """Rewrites a table's carried files without the users, locations and apps that have left.
+def expire_carried(project: Project, role: str, first_date: dt.date) -> None:
+    """Takes the rows from before `first_date` out of all that is handed on from a role's log."""
+    staged, timezone = _StagedValues(project), project.settings.timezone
+    usage_role = "lifelog.sources" if project.settings.is_usage_from_lifelog else "usage"
 
-    `roles` are those of the table's logs. With a `first_date`, earlier rows go too. A file that
-    was left half written, or that cannot be read, may hold anything, and is deleted.
-    """
-    staged = _StagedValues(project)
-    for path in [path for path in folder.rglob("*") if path.is_file()]:
-        try:
-            rows = scan([path]).collect() if path.suffix == ".parquet" else None
-        except pl.exceptions.PolarsError:
-            path.unlink()
-            continue
-        if path.suffix == ".tmp":
-            path.unlink()
-        elif rows is not None:
-            kept = _without_departed(rows, staged, roles)
-            if first_date:
-                kept = _from_date(kept, staged, first_date, project.settings.timezone)
-            if not kept.equals(rows):
-                with replacing(path) as temporary:
-                    kept.write_parquet(temporary)
+    def keep(rows: pl.DataFrame) -> pl.DataFrame:
+        return _from_date(_without_departed(rows, staged, [role]), staged, first_date, timezone)
+
+    for table in STATE_TABLES:
+        if role == ("lifelog.sources" if table in ANCHOR_TABLES else usage_role):
+            filter_table(project.warehouse, table, keep)
+
+
+def tidy_carried(project: Project, roles: Collection[str]) -> None:
+    """Takes the users, locations and apps that have left these logs out of what is handed on."""
+    keep = functools.partial(_without_departed, staged=_StagedValues(project), roles=roles)
+    for table in STATE_TABLES:
+        filter_table(Warehouse(project.store, 1), table, keep)
 
 
 class _StagedValues:
@@ -62,16 +56,15 @@ class _StagedValues:
 
     def _read(self, role: str, column: str) -> pl.Series:
         """Returns the distinct values of one column in a role's undamaged staged rows, as text."""
-        area, values = self._staged / role, pl.Series(dtype=pl.String)
-        for file_group in (Manifest.load(area) or Manifest()).file_groups:
-            names = file_group.part_bytes.keys() - REPORTS.keys() - file_group.damaged_parts(area)
-            paths = [path for name in names if (path := file_group.part(area, name))]
+        area, values = self._staged(role), pl.Series(dtype=pl.String)
+        for file_group in Manifest.load(area).file_groups:
             # Damage must not stop a `forget`. The next run mends it, or says what is lost.
-            with suppress(pl.exceptions.PolarsError):
-                if paths and column in (rows := scan(paths)).collect_schema():
-                    rows = rows.filter(sensor="app") if column == "value" else rows
-                    found = rows.select(pl.col(column).cast(pl.String)).unique().collect()
-                    values = values.append(found.to_series()).unique()
+            labels = file_group.parts.keys() - REPORTS.keys() - file_group.damaged_parts(area)
+            paths = [area.path(file_group.parts[label]) for label in labels]
+            if paths and column in (rows := scan(paths)).collect_schema():
+                rows = rows.filter(sensor="app") if column == "value" else rows
+                found = rows.select(pl.col(column).cast(pl.String)).unique().collect()
+                values = values.append(found.to_series()).unique()
         return values
 
 
@@ -110,5 +103,5 @@ def _from_date(
     if "minute" in rows:
         is_labelled = pl.col("id").cast(pl.String).is_in(staged.of(_LABELLING_ROLES, _LABELLED_IDS))
         return rows.filter(is_labelled | (instant_us(pl.col("minute")) >= start.timestamp() * 1e6))
-    firsts = {"local_date": first_date, "time": start, "bin_start": start}
+    firsts = {"local_date": first_date, "bin_start": start}
     return rows.filter(True, *(pl.col(name) >= at for name, at in firsts.items() if name in rows))

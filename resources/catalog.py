@@ -5,31 +5,38 @@ tables exist, and the file is opened again only when a definition changes.
 """
 
 import logging
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Container, Iterable
 from pathlib import Path
 
 import duckdb
-import polars as pl
 
 from whenwhere.base.database import connect
 from whenwhere.base.files import replacing
 from whenwhere.base.fingerprints import digest
 from whenwhere.base.full_disk import why_no_room
 from whenwhere.lifelog.diary.macros import MACROS
-from whenwhere.store.views import OURS, macro_definition, view_definition
-from whenwhere.store.warehouse import Warehouse
+from whenwhere.store.store import Store
+from whenwhere.store.views import OURS, lasting_query, macro_definition, stand_ins, view_definition
+from whenwhere.tables import TABLES
 from whenwhere.tables.diary import DIARY
 from whenwhere.tables.schema import Table
 
+CATALOG_FILE = "whenwhere.duckdb"
 _LOG = logging.getLogger("whenwhere")
 
 
 def refresh_catalog(
-    catalog: Path, stamp: Path, warehouse: Warehouse, tables: Iterable[Table]
+    catalog: Path, store: Store, tables: Iterable[Table], staged_logs: Container[Table]
 ) -> None:
-    """Gives the catalog the tables' views and the macros, unless `stamp` says that it has them."""
-    definitions = {table: view_definition(warehouse, table) for table in tables}
+    """Gives the catalog the macros, and views of these tables and no others of ours.
+
+    `staged_logs` has those of the tables whose rows are the staged ones.
+    """
+    stamp = store.folder / "catalog.txt"
+    definitions = {
+        t: view_definition(t, lasting_query(store, t, is_staged_log=t in staged_logs))
+        for t in tables
+    }
     macros = MACROS if DIARY in definitions else ()
     wanted = digest([*definitions.values(), *map(macro_definition, macros)])
     if catalog.exists() and stamp.exists() and stamp.read_text() == wanted:
@@ -45,7 +52,10 @@ def refresh_catalog(
             taken = _names_of_the_users_own(connection)
             statements = {table.name: text for table, text in definitions.items()}
             statements |= {Path(macro).name: macro_definition(macro) for macro in macros}
-            with _stand_ins(warehouse, definitions):
+            # A view of a table that no run builds would fail a client that looks at them all.
+            for name in TABLES.keys() - statements.keys() - taken:
+                connection.execute(f"drop view if exists {name}").fetchall()
+            with stand_ins(store, definitions):
                 # Each of a thousand comments would otherwise wait for the disk. But a statement
                 # that fails over a name of the user's would take the others with it.
                 if not taken:
@@ -75,22 +85,3 @@ def _names_of_the_users_own(connection: duckdb.DuckDBPyConnection) -> set[str]:
     macros = "select lower(function_name), comment from duckdb_functions() where not internal"
     rows = connection.sql(f"{listed} where table_schema = 'main' union all {macros}").fetchall()
     return {name for name, comment in rows if not (comment or "").endswith(OURS)}
-
-
-@contextmanager
-def _stand_ins(warehouse: Warehouse, tables: Iterable[Table]) -> Iterator[None]:
-    """Gives each table an empty file during the block, since a view needs one to be made.
-
-    Afterwards a query of a table that is not built fails, as it should.
-    """
-    # They sort first, so a view gets the declared columns even if older files have others.
-    firsts = {table: warehouse.paths(table)[0] for table in tables}
-    paths = {table: first.with_name(f"!{first.name}") for table, first in firsts.items()}
-    try:
-        for table, path in paths.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            pl.DataFrame(schema=table.schema).write_parquet(path)
-        yield
-    finally:
-        for path in paths.values():
-            path.unlink(missing_ok=True)

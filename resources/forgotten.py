@@ -1,18 +1,16 @@
 """The people whom a project keeps out, and the removal of what it has stored about them."""
 
-import shutil
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 import polars as pl
 
-from whenwhere.base.database import scan
 from whenwhere.base.errors import UserError
 from whenwhere.base.files import replacing, sync
-from whenwhere.base.shards import user_keys
+from whenwhere.base.shards import Shard, user_keys
 from whenwhere.inputs.formats.table import SOLE_USER
 from whenwhere.inputs.staging.forgotten_periods import ForgottenPeriod, periods_to_forget
+from whenwhere.inputs.staging.hashes import HASHES_FILE
 from whenwhere.inputs.staging.manifest import Manifest
 from whenwhere.inputs.staging.removal import erase_as_theirs, erase_users
 from whenwhere.resources.carried import tidy_carried
@@ -20,11 +18,14 @@ from whenwhere.resources.compute import Threads
 from whenwhere.resources.engine.lineage import with_all_read
 from whenwhere.resources.engine.recipes import Recipe
 from whenwhere.resources.project import LOG_ROLES, PERSONAL_SIDE_TABLES, ROLES, Project
-from whenwhere.store.provenance import Provenance
+from whenwhere.store.index import Index
+from whenwhere.store.parts import Part
+from whenwhere.store.rewriting import filter_table, forget_checks
 from whenwhere.store.warehouse import Warehouse
+from whenwhere.tables.internal import STATE_TABLES
+from whenwhere.tables.schema import Table
 
 _HEADER = "# The keys of forgotten users, whose rows every run skips. Keep this file.\n"
-_ERASED = Provenance(inputs={}, settings={}, code="")
 
 
 def keep_out(project: Project, user_ids: Sequence[str]) -> None:
@@ -53,30 +54,35 @@ def erase(project: Project, recipes: Mapping[str, Recipe]) -> None:
     # Without its manifest, a folder's rows would be left as they are.
     for role in ROLES:
         project.refuse_lost_history(role)
-    stored = Warehouse(project.store / "tables", project.state.shards or 1)
+    store, stored = project.store, Warehouse(project.store, project.state.shards or 1)
     built = [name for name, r in recipes.items() if stored.as_stored(r.table).is_built(r.table)]
     project.update_state(to_rebuild=tuple(sorted({*project.state.to_rebuild, *built})))
-    for path in (project.report_path, *project.folder.glob(".*.tmp")):
-        path.unlink(missing_ok=True)
-    for folder in set(project.store.glob("*/")) - {stored.folder, project.staged, project.carried}:
-        shutil.rmtree(folder)
-    for folder in stored.folder.glob("*/"):
-        recipe = recipes.get(folder.name)
-        if recipe and all(read.table.sharded for read in with_all_read(recipe.table, recipes)):
-            _erase_from_table(stored.as_stored(recipe.table), recipe, project.forgotten)
-        else:
-            shutil.rmtree(folder)
+    project.delete_pages()
+    for path in project.folder.glob(".*.tmp"):
+        path.unlink()
+    store.delete_all_but_tables(HASHES_FILE)
     _erase_from_staged(project)
-    _erase_from_carried(project)
-    for folder in filter(Path.exists, (project.folder, stored.folder, project.staged)):
-        sync(folder)
+    by_user = [*_of_own_rows(stored, recipes), *STATE_TABLES]
+    spared = {*(table.name for table in by_user), *(project.staged(role).name for role in ROLES)}
+    for name in set(store.names()) - spared:
+        store.table(name).delete()
+    # What only these users had leaves others' forecasts.
+    tidy_carried(project, LOG_ROLES)
+    invented = [recipe.table for recipe in recipes.values() if recipe.uses_release]
+    for table in by_user:
+        if "user_id" in table.schema and table not in invented:
+            _erase_from_table(stored, table, project.forgotten)
+        # A warning may name them.
+        forget_checks(stored, table)
+    store.publish()
+    sync(project.folder)
     project.update_state(erased=project.forgotten, release_inputs={})
     project.reload()
 
 
 def count_kept_rows(project: Project) -> int:
     """Returns the number of valid rows in all the staged files."""
-    manifests = filter(None, map(Manifest.load, project.staged.glob("*/")))
+    manifests = (Manifest.load(project.staged(role)) for role in ROLES)
     return sum(file.contents.rows_valid for manifest in manifests for file in manifest.files)
 
 
@@ -123,47 +129,48 @@ def _erase_from_staged(project: Project) -> None:
     If nobody is left in the lifelog, the labels and corrections that name nobody go too.
     """
     # The keys may depend on the table of participants, which is about to be rewritten.
-    keys = {area: project.forgotten_in(area.name) for area in project.staged.glob("*/")}
-    for area, (own_keys, periods) in keys.items():
-        erase_users(area, own_keys, periods)
-    lifelog = Manifest.load(project.staged / "lifelog.sources")
-    if lifelog and not any(file.contents.rows_valid for file in lifelog.files):
+    keys = {role: project.forgotten_in(role) for role in ROLES}
+    for role, (own_keys, periods) in keys.items():
+        erase_users(project.staged(role), own_keys, periods)
+    lifelog = Manifest.load(project.staged("lifelog.sources"))
+    if lifelog.commits and not any(file.contents.rows_valid for file in lifelog.files):
         nameless = user_keys(pl.Series(["", SOLE_USER])).to_list()
         for role in PERSONAL_SIDE_TABLES:
-            erase_as_theirs(project.staged / role, nameless, project.forgotten)
+            erase_as_theirs(project.staged(role), nameless, project.forgotten)
 
 
-def _erase_from_table(warehouse: Warehouse, recipe: Recipe, keys: Collection[int]) -> None:
-    """Rewrites a table's shards without these users, and deletes stray or damaged files."""
-    table, folder = recipe.table, warehouse.folder / recipe.table.name
-    for path in set(folder.iterdir()) - set(warehouse.paths(table)):
-        path.unlink()
-    for shard in filter(None, warehouse.parts(table)):
-        path = warehouse.path(table, shard)
-        if not recipe.uses_release and any(key % shard.total == shard.number for key in keys):
-            if warehouse.provenance(table, shard):
-                _rewrite_without(path, keys)
-            else:
-                path.unlink(missing_ok=True)
-    sync(folder)
+def _of_own_rows(stored: Warehouse, recipes: Mapping[str, Recipe]) -> list[Table]:
+    """Returns the tables, internal ones too, in which no user's rows depend on another's.
 
-
-def _erase_from_carried(project: Project) -> None:
-    """Erases the forgotten users from the files that one night hands to the next.
-
-    The staged rows must be erased first: what only these users had leaves others' forecasts.
+    One that other code has built is left out, since it may have other columns.
     """
-    tidy_carried(project, project.carried, LOG_ROLES)
-    for path in project.carried.rglob("*.parquet"):
-        if "user_id" in scan([path]).collect_schema():
-            _rewrite_without(path, project.forgotten)
+    return [
+        own.table
+        for recipe in recipes.values()
+        if _codes_of(stored.files(recipe.table).index()) <= {recipe.code_version}
+        for own in (recipe, *recipe.sums)
+        if own.table.sharded
+        if all(
+            r.table.sharded
+            for read in own.reads
+            if not read.internal
+            for r in with_all_read(read, recipes)
+        )
+    ]
 
 
-def _rewrite_without(path: Path, keys: Collection[int]) -> None:
-    """Rewrites a Parquet file without these users' rows, if it has any, and marks it stale."""
-    users = scan([path]).select(pl.col("user_id").unique()).collect().to_series()
-    theirs = users.filter(user_keys(users).is_in(list(keys)))
-    if len(theirs):
-        with replacing(path) as temporary:
-            others = scan([path]).filter(~pl.col("user_id").is_in(theirs.implode()))
-            Warehouse.write_file(temporary, others, _ERASED)
+def _codes_of(index: Index) -> set[str]:
+    """Returns the versions of the code that built a table's shards."""
+    return {built.provenance.code for built in index.shards.values() if built.provenance}
+
+
+def _erase_from_table(warehouse: Warehouse, table: Table, keys: Collection[int]) -> None:
+    """Rewrites the parts of a table that hold any of these users."""
+
+    def keep(rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.filter(~user_keys(rows["user_id"]).is_in(list(keys)))
+
+    def is_suspect(shard: Shard | None, _: Part) -> bool:
+        return not shard or any(key % shard.total == shard.number for key in keys)
+
+    filter_table(warehouse, table, keep, is_suspect)

@@ -11,16 +11,16 @@ from pathlib import Path
 import polars as pl
 
 from whenwhere.base.database import scan
+from whenwhere.base.dates import ALL_DATES
 from whenwhere.base.errors import UserError
 from whenwhere.base.files import make_folder
 from whenwhere.base.fingerprints import digest
-from whenwhere.inputs.staging.manifest import ALL_DATES
 from whenwhere.inputs.staging.row_status import kept_rows
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.privacy.aggregates.mechanism import draw_aggregates
 from whenwhere.privacy.aggregates.release import AggregateRelease, AggregateTerms
 from whenwhere.privacy.aggregates.zones import zones_of_locations
-from whenwhere.privacy.core.dates import in_window
+from whenwhere.privacy.core.dates import dates_of, in_window
 from whenwhere.privacy.core.release import Kind, Listing, Terms
 from whenwhere.privacy.release_summary import ReleaseStatus, releases_table
 from whenwhere.privacy.traces.districts import districts_of_towers
@@ -151,8 +151,8 @@ def _counted_records(step: Step, terms: Terms) -> Iterator[list[Path]]:
 
     Raises `UserError` if the release's dates have no rows.
     """
-    files, shards = step.files("usage"), step.paths(USAGE_RECORDS)
-    make_folder(work := step.work_folder(RELEASES).parent)
+    files, shards = step.files("usage"), step.on(dates_of(terms)).paths(USAGE_RECORDS)
+    make_folder(work := step.plan.project.warehouse.files(RELEASES).scratch_folder)
     with tempfile.TemporaryDirectory(dir=work) as scratch:
         if files.plausible_dates != ALL_DATES or files.h3_resolution is not None:
             write = functools.partial(_write_shard, replace(files, rejects_strays=False), terms)
@@ -166,5 +166,5 @@ def _counted_records(step: Step, terms: Terms) -> Iterator[list[Path]]:
 def _write_shard(files: StagedFiles, terms: Terms, shard: tuple[int, Path]) -> None:
     """Bins the kept rows of one numbered shard, and writes the records to its path."""
     number, path = shard
-    log = USAGE_LOG.conform(with_both_sides(kept_rows(files, number))).collect()
+    log = USAGE_LOG.conform(with_both_sides(kept_rows(files, number, dates_of(terms)))).collect()
     bin_records(log, terms.bin_minutes, terms.timezone).write_parquet(path, compression="lz4")

@@ -1,5 +1,6 @@
 """A project folder: its settings, its input files and what is stored in it."""
 
+import datetime as dt
 import logging
 import math
 from collections.abc import Iterable, Iterator
@@ -11,32 +12,33 @@ from pathlib import Path
 import polars as pl
 from filelock import FileLock, Timeout
 
-from whenwhere.base.database import scan
-from whenwhere.base.errors import UserError, counted
-from whenwhere.base.files import make_folder, make_private
+from whenwhere.base.errors import UserError, counted, impersonal
+from whenwhere.base.files import make_folder, make_private, stamp_of_files
 from whenwhere.base.fingerprints import digest
 from whenwhere.base.shards import Compute
 from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE, KnownLayouts
 from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, list_inputs, role_of
 from whenwhere.inputs.shapes import APP_LOG, USAGE_LOG, Shape
 from whenwhere.inputs.staging.area import StagingArea
-from whenwhere.inputs.staging.commits import last_commit
 from whenwhere.inputs.staging.forgotten_periods import (
     ForgottenPeriod,
     keys_in_sensor_logs,
     periods_in_side_tables,
 )
-from whenwhere.inputs.staging.manifest import MANIFEST_FILE, Manifest
+from whenwhere.inputs.staging.manifest import Manifest
+from whenwhere.inputs.staging.requests import ask_to_read_again
 from whenwhere.inputs.staging.roster import Roster
 from whenwhere.inputs.staging.rows import StagedFiles
-from whenwhere.resources.catalog import refresh_catalog
+from whenwhere.resources.catalog import CATALOG_FILE, refresh_catalog
 from whenwhere.resources.compute import Cluster, Threads
 from whenwhere.resources.ledger import Ledger
 from whenwhere.resources.migrations import due_steps, migrate_store
 from whenwhere.store.folder import ProjectFolder
-from whenwhere.store.provenance import Provenance
+from whenwhere.store.staged_log import staged_table
 from whenwhere.store.state import FORMAT_VERSION, STATE_FILE, State
+from whenwhere.store.table_files import TableFiles
 from whenwhere.store.warehouse import Warehouse
+from whenwhere.tables import TABLES
 from whenwhere.tables.inputs import LIFELOG_FILES, USAGE_FILES
 from whenwhere.tables.schema import Table
 
@@ -65,12 +67,14 @@ class Project(ProjectFolder):
 
     def reload(self) -> None:
         """Looks at the store and the inputs afresh, since a run may have changed them."""
-        self._seen: dict[Path, tuple[int, int]] | None = self._stamps()
-        self._is_outdated = bool(due_steps(self.store))
+        self._seen: list[object] | None = self._stamps()
+        self._is_outdated = bool(due_steps(self.store.folder))
         super().reload()
-        self.ledger = Ledger(self.folder / "whenwhere.releases", self.store / "releases.txt")
+        self.ledger = Ledger(self.folder / "whenwhere.releases", self.store.folder / "releases.txt")
         self._areas: dict[str, StagingArea] = {}
-        self._layouts = {role: KnownLayouts(self.staged / role / LAYOUTS_FILE) for role in ROLES}
+        self._layouts = {
+            role: KnownLayouts(self.staged(role).cache_folder / LAYOUTS_FILE) for role in ROLES
+        }
         self._study_log: StagedFiles | None = None
         self.forgotten_periods = self._read_forgotten_periods()
 
@@ -102,19 +106,11 @@ class Project(ProjectFolder):
     @cached_property
     def warehouse(self) -> Warehouse:
         """Returns the tables that a run writes, in `shard_count` shards."""
-        return Warehouse(self.store / "tables", self.shard_count)
+        return Warehouse(self.store, self.shard_count)
 
-    def work_folder(self, table: Table, fingerprint: str) -> Path:
-        """Returns the folder for one version of a table's other files, such as a fit's state."""
-        return self.store / "work" / table.name / fingerprint
-
-    def has_lost_work(self, table: Table, made_from: Provenance) -> bool:
-        """Returns whether a file that the table's builder left is missing or cut short."""
-        paths = {
-            self.work_folder(table, made_from.fingerprint) / name: size
-            for name, size in made_from.work_bytes.items()
-        }
-        return any(not path.exists() or path.stat().st_size != size for path, size in paths.items())
+    def staged(self, role: str) -> TableFiles:
+        """Returns the stored files of the rows that are staged for a role."""
+        return staged_table(self.store, role)
 
     def staging_area(self, role: str) -> StagingArea:
         """Returns the raw and staged files of a role, such as `usage` or `lifelog.labels`."""
@@ -122,7 +118,7 @@ class Project(ProjectFolder):
         if role not in self._areas:
             keys, periods = self.forgotten_in(role)
             area = StagingArea(
-                self.staged / role,
+                self.staged(role),
                 self.folder,
                 self.settings,
                 role,
@@ -190,8 +186,8 @@ class Project(ProjectFolder):
     def _file_lock(self) -> Iterator[None]:
         """Waits for the lock, which the system frees if its holder dies, and reloads if need be."""
         make_private(self.folder)
-        make_folder(self.store)
-        lock = FileLock(self.store / "lock", is_singleton=True)
+        make_folder(self.store.folder)
+        lock = FileLock(self.store.folder / "lock", is_singleton=True)
         try:
             lock.acquire(blocking=False)
         except Timeout:
@@ -199,6 +195,7 @@ class Project(ProjectFolder):
             lock.acquire()
             self._seen = None
         try:
+            self.store.finish_publishing()
             # Another run may also have ended between our look and now.
             if lock.lock_counter == 1 and self._seen != self._stamps():
                 self.reload()
@@ -219,25 +216,47 @@ class Project(ProjectFolder):
             if self.state:
                 self.update_state(refits_asked=self.state.refits_done + 1)
 
+    def ask_for_backfill(self, first: dt.date | None, last: dt.date | None, run_id: str) -> None:
+        """Has the files with these dates read again, and makes all that rests on them stale.
+
+        An end that is None is open. A run may ask several times.
+        """
+        dates = first or dt.date.min, last or dt.date.max
+        if dates[0] > dates[1]:
+            raise UserError(
+                impersonal(f"The backfill would start on {first}, after its end on {last}.")
+            )
+        with self.lock():
+            if self.state and run_id not in self.state.backfills:
+                for role in LOG_ROLES:
+                    manifest = self.staging_area(role).inventory.manifest
+                    ask_to_read_again(self.staged(role), manifest, dates)
+                self.update_state(backfills=self.state.backfills | {run_id: dates})
+                self.reload()
+
     def prepare(self, tables: Iterable[Table]) -> None:
         """Makes the store, notes the number of shards, and gives each table its view."""
         with self.lock():
             self.update_state(shards=self.shard_count)
             self.ledger.settle()
-            catalog = self.folder / "whenwhere.duckdb"
-            refresh_catalog(catalog, self.store / "catalog.txt", self.warehouse, tables)
+            staged_logs = [] if self.settings.is_usage_from_lifelog else [TABLES["usage_log"]]
+            refresh_catalog(self.folder / CATALOG_FILE, self.store, tables, staged_logs)
 
     def migrate(self) -> None:
         """Brings a store of an earlier format up to date."""
         if self._is_outdated:
             with self._file_lock():
-                migrate_store(self.store, self.settings.timezone, self.forgotten, self.ledger)
+                migrate_store(
+                    self.store.folder, self.settings.timezone, self.forgotten, self.ledger
+                )
                 self.reload()
+                stored = [table for name, table in TABLES.items() if name in self.store.names()]
+                refresh_catalog(self.folder / CATALOG_FILE, self.store, stored, ())
 
     def refuse_lost_history(self, role: str, manifest: Manifest | None = None) -> None:
         """Raises if a role's manifest is lost or outdated, so a run would give up kept rows."""
-        manifest = manifest or last_commit(self.staged / role)
-        table, stored = LOG_ROLES.get(role), Warehouse(self.store / "tables", 1)
+        manifest = manifest or Manifest.load(self.staged(role))
+        table, stored = LOG_ROLES.get(role), Warehouse(self.store, 1)
         if not (table and (made_from := stored.provenance(table, None))):
             return
         if manifest.commits and manifest.commits >= int(made_from.inputs.get(COMMITS, 0)):
@@ -245,28 +264,23 @@ class Project(ProjectFolder):
         staged = {(file.name, file.content_sha256) for file in manifest.files}
         lost = [
             row["file"]
-            for row in scan(stored.paths(table)).collect().to_dicts()
+            for row in stored.scan(table).collect().to_dicts()
             if row["rows_kept"] and role_of(row["role"]) == role
             if (row["file"], row["content_sha256"]) not in staged
-            if row.get("versions", 1) > 1 or not (self.folder / row["file"]).exists()
+            if (row["versions"] or 1) > 1 or not (self.folder / row["file"]).exists()
         ]
         if lost:
             raise UserError(
-                f"{self.staged / role} is missing, damaged, or older than the tables. It held the "
-                f"only copy of the rows of {counted(len(lost), 'raw file')}, such as {lost[0]}. "
-                "Restore it from a backup, or put the raw files back. To go on without those "
-                f"rows, delete {stored.folder / table.name}."
+                f"{self.staged(role).published_folder} is missing, damaged, or older than the "
+                f"tables. It held the only copy of the rows of {counted(len(lost), 'raw file')}, "
+                f"such as {lost[0]}. Restore it from a backup, or put the raw files back. To go "
+                f"on without those rows, delete {stored.files(table).published_folder}."
             )
 
-    def _stamps(self) -> dict[Path, tuple[int, int]]:
-        """Returns the inode and the time of each file by which a run commits its work."""
-        manifests = (self.staged / role / MANIFEST_FILE for role in ROLES)
-        stamps = {}
-        for path in (self.store / STATE_FILE, self.forgotten_path, *manifests):
-            with suppress(FileNotFoundError):
-                status = path.stat()
-                stamps[path] = status.st_ino, status.st_mtime_ns
-        return stamps
+    def _stamps(self) -> list[object]:
+        """Returns a value that changes whenever a run commits staged rows or the state."""
+        own = stamp_of_files(self.store.folder / STATE_FILE, self.forgotten_path)
+        return [own, *(self.staged(role).stamp() for role in ROLES)]
 
     def _read_forgotten_periods(self) -> tuple[ForgottenPeriod, ...]:
         """Returns the periods in `whenwhere.forgotten` of people whose keys it still lists."""

@@ -10,7 +10,7 @@ from whenwhere.lifelog.corrections.places import named_ids, renew_corrections
 from whenwhere.lifelog.places.former_ids import ANCHORS, move_anchors, renew_labels
 from whenwhere.lifelog.places.labels import oldest_file_first
 from whenwhere.resources.engine.step import Step
-from whenwhere.tables.lifelog import EVENT_CLUSTERS, PLACES
+from whenwhere.tables.internal import PLACE_ANCHORS, ROUTINE_ANCHORS
 
 
 def carry_labels(step: Step, members: pl.DataFrame, id_column: str) -> pl.DataFrame | None:
@@ -32,8 +32,8 @@ def carry_corrections(step: Step, detected: pl.DataFrame) -> pl.DataFrame | None
 
 def current_labels(step: Step, diary: pl.DataFrame) -> pl.DataFrame | None:
     """Returns the labels with the ids that the builders of places and of routines used."""
-    labels = renew_labels(_read_labels(step), step.carried_rows(PLACES), diary, "place_id")
-    return renew_labels(labels, step.carried_rows(EVENT_CLUSTERS), diary, "cluster_id")
+    labels = renew_labels(_read_labels(step), step.carried_rows(PLACE_ANCHORS), diary, "place_id")
+    return renew_labels(labels, step.carried_rows(ROUTINE_ANCHORS), diary, "cluster_id")
 
 
 def shard_answers(step: Step) -> pl.DataFrame:
@@ -48,12 +48,12 @@ def _carry_anchors(
     step: Step, members: pl.DataFrame, named: pl.DataFrame | None, id_column: str
 ) -> pl.DataFrame:
     """Updates, stores and returns the anchors of the step's table. Ids in `named` never expire."""
-    table = step.recipe.table
+    (table,) = step.recipe.carries
     anchors = step.carried_rows(table)
-    if anchors is None and table == PLACES and (stored := step.earlier_rows()) is not None:
+    if anchors is None and table == PLACE_ANCHORS and (stored := step.earlier_rows()) is not None:
         anchors = stored.with_columns(id="place_id", minute="place_id").select(ANCHORS.names())
     anchors = move_anchors(anchors, members, named, id_column)
-    step.carry(anchors)
+    step.carry(table, anchors)
     return anchors
 
 

@@ -2,11 +2,10 @@
 
 import polars as pl
 
-from whenwhere.base.database import scan
 from whenwhere.base.errors import UserError, suggest
 from whenwhere.base.shards import user_keys
 from whenwhere.resources.project import Project
-from whenwhere.store.provenance import Provenance, of_parts
+from whenwhere.store.provenance import Provenance, of_shards
 from whenwhere.tables.prediction import PREDICTOR_WEIGHTS
 from whenwhere.tables.usage import LOCATIONS, PATTERNS, USAGE_RECORDS
 from whenwhere.usage.aum.fitting import StoredFit
@@ -27,39 +26,39 @@ def load_forecaster(
     choices = [choice for choice, model in MODELS.items() if target in model.targets]
     if name not in choices:
         raise UserError(f"There is no model {name!r} for the {target}. {suggest(name, choices)}")
+    project.migrate()
     warehouse = project.last_warehouse()
     patterns, weights = (
         warehouse.provenance(table, None) for table in (PATTERNS, PREDICTOR_WEIGHTS)
     )
-    records = [warehouse.provenance(USAGE_RECORDS, part) for part in warehouse.parts(USAGE_RECORDS)]
+    shards = warehouse.shards(USAGE_RECORDS)
+    records = [warehouse.provenance(USAGE_RECORDS, shard) for shard in shards]
     if not (
         patterns
         and weights
         and _are_of_one_method(weights, patterns)
-        and not project.has_lost_work(PATTERNS, patterns)
-        and not project.has_lost_work(PREDICTOR_WEIGHTS, weights)
         and all(records)
-        and of_parts(filter(None, records)) == patterns.inputs[USAGE_RECORDS.name]
+        and of_shards(filter(None, records)) == patterns.inputs[USAGE_RECORDS.name]
     ):
         raise UserError(
-            "The model is not fitted, is damaged, or is being fitted again. "
+            "The model is not fitted, is damaged, or is older than the records. "
             "Build it with `whenwhere run --select predictions`."
         )
-    fit = StoredFit(project.work_folder(PATTERNS, patterns.fingerprint))
-    shards = warehouse.paths(USAGE_RECORDS)
+    fit = StoredFit(warehouse.attachments(PATTERNS))
+
+    def records_of(number: int) -> pl.DataFrame:
+        return warehouse.read_by_user(USAGE_RECORDS, shards[number], fit.dates())
+
     if name == patterns.settings["usage.method"]:
         numbers = {0, *user_keys(user_ids) % len(shards)}
-        history = stored_predictor.history_of(
-            fit, {number: shards[number] for number in numbers}, user_ids
-        )
-        folder = project.work_folder(PREDICTOR_WEIGHTS, weights.fingerprint)
+        history = stored_predictor.history_of(fit, numbers, records_of, user_ids)
+        folder = warehouse.attachments(PREDICTOR_WEIGHTS)
         return stored_predictor.forecaster(fit, history, folder), history
-    seed = project.settings.seed
-    trained_on = pl.concat([user_ids, stored_predictor.population_ids(shards, seed)])
-    history = stored_predictor.history_of(fit, dict(enumerate(shards)), trained_on)
-    locations = (
-        scan(warehouse.paths(LOCATIONS)).collect() if warehouse.is_built(LOCATIONS) else None
-    )
+    seed, files = project.settings.seed, warehouse.files(USAGE_RECORDS)
+    paths = [*map(files.path, warehouse.parts(USAGE_RECORDS, None, fit.dates()))]
+    trained_on = pl.concat([user_ids, stored_predictor.population_ids(paths, seed, fit.dates()[0])])
+    history = stored_predictor.history_of(fit, range(len(shards)), records_of, trained_on)
+    locations = warehouse.scan(LOCATIONS).collect() if warehouse.is_built(LOCATIONS) else None
     training = Training(history, project.settings.lookup("usage.aum"), seed, locations)
     if missing := MODELS[name].missing_input(training):
         raise UserError(f"{name} cannot answer, as {missing} and build the table `locations`.")

@@ -9,7 +9,6 @@ from tests.support import build
 from whenwhere.pipelines import execution
 from whenwhere.pipelines.execution import execute
 from whenwhere.pipelines.graph.factory import build_and_check
-from whenwhere.resources.engine.damage import looking_for_damage
 from whenwhere.resources.engine.lineage import parents_first
 from whenwhere.simulator import simulate
 
@@ -24,13 +23,12 @@ def without_waiting_for_the_disk():
 
 def execute_directly(build, recipes, shards):
     """Does the assets' work with no events, plots or history, which take most of a small run."""
-    rebuilt, build.tables_in_run = set(), {recipe.table.name for recipe in recipes}
+    rebuilt = set()
     for recipe in parents_first(recipes):
-        parts = [*shards] if recipe.table.sharded else [None]
-        with looking_for_damage(build.project):
-            built, problems = build_and_check(
-                build, recipe, [] if build.is_left_out(recipe.table) else parts
-            )
+        own = [*shards] if recipe.table.sharded else [None]
+        built, problems = build_and_check(
+            build, recipe, [] if build.is_left_out(recipe.table) else own
+        )
         assert problems.keys() <= {check.__name__ for check in recipe.warnings}
         rebuilt |= {recipe.table.name} if built else set()
     return rebuilt

@@ -9,18 +9,19 @@ from whenwhere.resources.engine.step import Step
 from whenwhere.settings import Method
 from whenwhere.tables.contrasts import ACTION_CONTRASTS, CONTRAST_SETS
 from whenwhere.tables.diary import DIARY, DIARY_ACTIONS
-from whenwhere.tables.lifelog import EVENT_CLUSTERS, EVENTS, LIFELOG_ACTIONS
+from whenwhere.tables.internal import CONDENSED_ACTIONS
+from whenwhere.tables.lifelog import EVENT_CLUSTERS, EVENTS
 
 
 @builds(
     CONTRAST_SETS,
     graph="lifelog",
-    reads=[LIFELOG_ACTIONS, EVENTS, EVENT_CLUSTERS],
+    reads=[CONDENSED_ACTIONS, EVENTS, EVENT_CLUSTERS],
     settings=["lifelog.omega", "lifelog.method"],
 )
 def contrast_sets(step: Step, omega: int, method: Method) -> pl.DataFrame:
     """Compares the actions of the events in each routine (Algorithm 2)."""
-    tables = step.scan(LIFELOG_ACTIONS), step.read(EVENTS), step.read(EVENT_CLUSTERS)
+    tables = step.scan(CONDENSED_ACTIONS), step.read(EVENTS), step.read(EVENT_CLUSTERS)
     return contrast_events(*tables, omega, method)
 
 

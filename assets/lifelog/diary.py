@@ -10,7 +10,8 @@ from whenwhere.resources.self_reports import current_labels
 from whenwhere.settings import Method
 from whenwhere.tables.contrasts import CONTRAST_SETS
 from whenwhere.tables.diary import DIARY, DIARY_ACTIONS
-from whenwhere.tables.lifelog import EVENT_CLUSTERS, EVENTS, LIFELOG_ACTIONS, PLACES
+from whenwhere.tables.internal import CONDENSED_ACTIONS
+from whenwhere.tables.lifelog import EVENT_CLUSTERS, EVENTS, PLACES
 from whenwhere.tables.usage import USAGE_LOG
 
 
@@ -34,20 +35,20 @@ def diary(step: Step, method: Method) -> pl.DataFrame:
     return write_diary(step.read(EVENTS), step.read(PLACES), step.read(EVENT_CLUSTERS), method)
 
 
-@builds(DIARY_ACTIONS, graph="lifelog", reads=[LIFELOG_ACTIONS, DIARY, CONTRAST_SETS])
+@builds(DIARY_ACTIONS, graph="lifelog", reads=[CONDENSED_ACTIONS, DIARY, CONTRAST_SETS])
 def diary_actions(step: Step) -> pl.DataFrame:
     """Lists what people did, routine by routine, so that searches read little (section 5.3.3)."""
-    return index_actions(*map(step.paths, (LIFELOG_ACTIONS, DIARY, CONTRAST_SETS)))
+    return index_actions(*map(step.part_paths, (CONDENSED_ACTIONS, DIARY, CONTRAST_SETS)))
 
 
 @builds(
     USAGE_LOG,
     graph="lifelog",
-    reads=[LIFELOG_ACTIONS, EVENTS],
+    reads=[CONDENSED_ACTIONS, EVENTS],
     settings=["lifelog_may_locate"],
     from_lifelog=True,
 )
 def usage_log(step: Step, lifelog_may_locate: bool) -> pl.DataFrame:
     """Joins the phones' apps to the places of their stays, as there is no usage log."""
     events = step.paths(EVENTS) if lifelog_may_locate else None
-    return as_usage_log(step.paths(LIFELOG_ACTIONS), events)
+    return as_usage_log(step.part_paths(CONDENSED_ACTIONS), events)

@@ -2,30 +2,67 @@
 
 import polars as pl
 
+from whenwhere.assets.inputs import judged_together
 from whenwhere.base.errors import impersonal
+from whenwhere.inputs.staging.accounting import has_left_out_rows
+from whenwhere.inputs.staging.row_status import kept_rows, unjudged_rows
+from whenwhere.lifelog.actions.condensing import condense
 from whenwhere.lifelog.actions.listing import list_actions
 from whenwhere.lifelog.corrections.events import correct_events, name_unused
 from whenwhere.lifelog.corrections.places import renew_corrections
 from whenwhere.lifelog.events.consistency import count_contradictions
-from whenwhere.lifelog.events.detection import detect_events
+from whenwhere.lifelog.events.evidence import events_from_evidence, gather_evidence
 from whenwhere.lifelog.places.naming import list_places
 from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.recipes import Kind
 from whenwhere.resources.engine.step import Step
+from whenwhere.resources.lifelog_blocks import actions_for_corrections, blocks_of_events
 from whenwhere.resources.self_reports import carry_corrections, carry_labels
 from whenwhere.settings import EventSettings
+from whenwhere.tables.internal import (
+    CONDENSED_ACTIONS,
+    EVENT_EVIDENCE,
+    LIFELOG_STATUSES,
+    PLACE_ANCHORS,
+    STAY_ANCHORS,
+)
 from whenwhere.tables.lifelog import EVENTS, LIFELOG_ACTIONS, PLACES
 
 
 @builds(
     LIFELOG_ACTIONS,
     graph="lifelog",
+    kind=Kind.BY_DATE,
+    blocks=judged_together,
+    reads=[LIFELOG_STATUSES],
     files=["lifelog.sources", "lifelog.apps", "lifelog.participants"],
     settings=["timezone", "lifelog.follow_timezones"],
 )
 def lifelog_actions(step: Step, timezone: str, follow_timezones: bool) -> pl.LazyFrame:
     """Gathers a shard's readings from the staged files. Repeats count once."""
-    inputs = step.log_rows("lifelog.sources"), step.side_table("lifelog.apps")
-    return list_actions(*inputs, timezone, follow_timezones)
+    rows_of = kept_rows if has_left_out_rows(step.scan(LIFELOG_STATUSES)) else unjudged_rows
+    readings = rows_of(step.files("lifelog.sources"), step.shard_number, step.dates)
+    return list_actions(readings, step.side_table("lifelog.apps"), timezone, follow_timezones)
+
+
+@builds(CONDENSED_ACTIONS, graph="lifelog", kind=Kind.BY_DATE, reads=[LIFELOG_ACTIONS])
+def condensed_actions(step: Step) -> pl.DataFrame:
+    """Leaves out most fixes and scans, for the tables that need only their times."""
+    return condense(step.scan(LIFELOG_ACTIONS))
+
+
+@builds(
+    EVENT_EVIDENCE,
+    graph="lifelog",
+    kind=Kind.BY_DATE,
+    blocks=blocks_of_events,
+    reads=[LIFELOG_ACTIONS],
+    files=["lifelog.sources", "lifelog.participants"],
+    settings=["lifelog.events"],
+)
+def event_evidence(step: Step, events: EventSettings) -> pl.DataFrame:
+    """Finds a block's stays, and keeps what is needed to give them places and ways between."""
+    return gather_evidence(step.scan(LIFELOG_ACTIONS), events, step.own_dates)
 
 
 def events_tile_time(step: Step) -> str | None:
@@ -48,7 +85,7 @@ def corrections_take_effect(step: Step) -> str | None:
     """Every correction is about a user, and a time or a place, that the diary has."""
     events = step.read(EVENTS)
     given = renew_corrections(
-        step.side_table("lifelog.corrections"), step.carried_rows(EVENTS), events
+        step.side_table("lifelog.corrections"), step.carried_rows(STAY_ANCHORS), events
     )
     return None if given is None else name_unused(step.own_rows(given), events)
 
@@ -56,7 +93,8 @@ def corrections_take_effect(step: Step) -> str | None:
 @builds(
     EVENTS,
     graph="lifelog",
-    reads=[LIFELOG_ACTIONS],
+    reads=[LIFELOG_ACTIONS, CONDENSED_ACTIONS, EVENT_EVIDENCE],
+    carries=[STAY_ANCHORS],
     files=["lifelog.corrections"],
     settings=["lifelog.events"],
     checks=[events_tile_time, events_could_be_lived],
@@ -64,15 +102,17 @@ def corrections_take_effect(step: Step) -> str | None:
 )
 def events(step: Step, events: EventSettings) -> pl.DataFrame:
     """Finds stays and trips from GPS, cells and Wi-Fi (after Rawassizadeh et al., section 4.1)."""
-    actions = step.scan(LIFELOG_ACTIONS)
-    detected = detect_events(actions, events)
-    return correct_events(detected, carry_corrections(step, detected), actions, events)
+    detected = events_from_evidence(step.scan(EVENT_EVIDENCE), step.scan(CONDENSED_ACTIONS), events)
+    corrections = carry_corrections(step, detected)
+    actions = actions_for_corrections(step, corrections, detected)
+    return correct_events(detected, corrections, actions, events)
 
 
 @builds(
     PLACES,
     graph="lifelog",
     reads=[EVENTS],
+    carries=[PLACE_ANCHORS],
     files=["lifelog.labels"],
     settings=["lifelog.label_radius_m"],
 )

@@ -4,8 +4,12 @@ import polars as pl
 
 from whenwhere.base.errors import impersonal
 from whenwhere.lifelog.legs.cutting import cut_legs
+from whenwhere.lifelog.legs.trip_fixes import list_trip_fixes
 from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.recipes import Kind
 from whenwhere.resources.engine.step import Step
+from whenwhere.resources.lifelog_blocks import blocks_with_trips
+from whenwhere.tables.internal import CONDENSED_ACTIONS, TRIP_FIXES
 from whenwhere.tables.legs import LEGS
 from whenwhere.tables.lifelog import EVENTS, LIFELOG_ACTIONS
 
@@ -21,14 +25,26 @@ def legs_add_up_to_trips(step: Step) -> str | None:
 
 
 @builds(
+    TRIP_FIXES,
+    graph="lifelog",
+    kind=Kind.BY_DATE,
+    blocks=blocks_with_trips,
+    reads=[LIFELOG_ACTIONS, EVENTS],
+    files=["lifelog.sources", "lifelog.participants"],
+)
+def trip_fixes(step: Step) -> pl.DataFrame:
+    """Thins a block's fixes, and keeps those of trips with the motion between them."""
+    return list_trip_fixes(step.scan(LIFELOG_ACTIONS), step.read(EVENTS))
+
+
+@builds(
     LEGS,
     graph="lifelog",
-    reads=[LIFELOG_ACTIONS, EVENTS],
+    reads=[CONDENSED_ACTIONS, TRIP_FIXES, EVENTS],
     files=["lifelog.corrections"],
     checks=[legs_add_up_to_trips],
 )
 def legs(step: Step) -> pl.DataFrame:
     """Cuts each trip by mode of travel, from the input's own labels and from its fixes."""
-    return cut_legs(
-        step.scan(LIFELOG_ACTIONS), step.read(EVENTS), step.side_table("lifelog.corrections")
-    )
+    tables = step.scan(CONDENSED_ACTIONS), step.read(EVENTS), step.side_table("lifelog.corrections")
+    return cut_legs(*tables, trip_fixes=step.scan(TRIP_FIXES).collect())

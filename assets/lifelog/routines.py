@@ -7,6 +7,7 @@ from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.step import Step
 from whenwhere.resources.self_reports import carry_labels
 from whenwhere.settings import Method
+from whenwhere.tables.internal import ROUTINE_ANCHORS
 from whenwhere.tables.lifelog import EVENT_CLUSTERS, EVENTS, PLACES
 
 
@@ -14,6 +15,7 @@ from whenwhere.tables.lifelog import EVENT_CLUSTERS, EVENTS, PLACES
     EVENT_CLUSTERS,
     graph="lifelog",
     reads=[EVENTS, PLACES],
+    carries=[ROUTINE_ANCHORS],
     files=["lifelog.labels"],
     settings=["lifelog.lambda_minutes", "lifelog.method"],
 )

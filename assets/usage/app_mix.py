@@ -3,6 +3,7 @@
 import polars as pl
 
 from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.recipes import Kind
 from whenwhere.resources.engine.step import Step
 from whenwhere.tables.app_mix import (
     APP_MIX_SCORES,
@@ -19,6 +20,7 @@ _MODEL_INPUTS = (LOCATIONS, LOCATION_FEATURES, LOCATION_APP_MIX)
 @builds(
     LOCATION_APP_MIX,
     graph="usage",
+    kind=Kind.WINDOW,
     from_lifelog=False,
     reads=[USAGE_RECORDS, APP_FEATURES],
     needs_locations=True,
@@ -32,6 +34,7 @@ def location_app_mix(step: Step) -> pl.DataFrame:
 @builds(
     POI_APP_AFFINITY,
     graph="usage",
+    kind=Kind.WINDOW,
     from_lifelog=False,
     reads=[USAGE_RECORDS, APP_FEATURES, LOCATION_FEATURES, LOCATION_APP_MIX],
 )

@@ -1,10 +1,14 @@
 """What is known of locations and apps."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from whenwhere.inputs.shapes import POSITION
 from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.recipes import Kind
 from whenwhere.resources.engine.step import Step
+from whenwhere.tables.internal import APP_SUMS, LOCATION_SUMS
 from whenwhere.tables.usage import (
     APP_FEATURES,
     LOCATION_FEATURES,
@@ -13,6 +17,7 @@ from whenwhere.tables.usage import (
     USAGE_RECORDS,
 )
 from whenwhere.usage import features
+from whenwhere.usage.network.shard_totals import add_up_shards
 
 
 def locations_are_listed(step: Step) -> str | None:
@@ -34,10 +39,28 @@ def apps_have_categories(step: Step) -> str | None:
     return features.name_unlisted(step.read(APP_FEATURES), is_unlisted, "apps have no category")
 
 
+def _sum_locations(step: Step, shards: Sequence[pl.LazyFrame]) -> pl.DataFrame:
+    key, scratch = ("local_date", "location_id"), step.work_folder(LOCATION_SUMS)
+    logs = [shard.select(*key, "count", *POSITION) for shard in shards]
+    return add_up_shards(LOCATION_SUMS.name, key, logs, step.compute, scratch, source="usage_log")
+
+
+@builds(LOCATION_SUMS, graph="usage", kind=Kind.BY_DATE, reads=[USAGE_LOG])
+def location_sums(step: Step) -> pl.DataFrame:
+    """Adds up each location's uses and logged positions."""
+    return _sum_locations(step, step.shard_scans(USAGE_LOG))
+
+
+@builds(LOCATION_SUMS, graph="usage", kind=Kind.BY_DATE, files=["usage"], from_totals=True)
+def location_sums_of_totals(step: Step) -> pl.DataFrame:
+    """Adds up each location's stated uses and logged positions."""
+    return _sum_locations(step, [step.totals()])
+
+
 @builds(
     LOCATIONS,
     graph="usage",
-    reads=[USAGE_LOG],
+    reads=[LOCATION_SUMS],
     files=["usage", "usage.locations"],
     warnings=[locations_are_listed],
     needs_locations=True,
@@ -46,20 +69,7 @@ def locations(step: Step) -> pl.DataFrame:
     """Lists the locations, with their positions where any input gives them."""
     are_cells = step.files("usage").h3_resolution is not None
     listed = step.side_table("usage.locations")
-    return features.list_locations(step.paths(USAGE_LOG), listed, are_cells)
-
-
-@builds(
-    LOCATIONS,
-    graph="usage",
-    files=["usage", "usage.locations"],
-    warnings=[locations_are_listed],
-    from_totals=True,
-)
-def locations_of_totals(step: Step) -> pl.DataFrame:
-    """Lists the locations that have totals, with their positions where any input gives them."""
-    sums = step.totals().group_by("location_id", *POSITION).agg(pl.sum("count").round())
-    return features.list_locations(sums.collect(), step.side_table("usage.locations"), False)
+    return features.list_locations(step.scan(LOCATION_SUMS), listed, are_cells)
 
 
 @builds(
@@ -80,14 +90,22 @@ def location_features(step: Step, poi_radius_m: float) -> pl.DataFrame:
     )
 
 
+@builds(APP_SUMS, graph="usage", kind=Kind.BY_DATE, reads=[USAGE_RECORDS])
+def app_sums(step: Step) -> pl.DataFrame:
+    """Adds up each app's uses."""
+    key = ("local_date", "app_id")
+    shards = [shard.select(*key, "count") for shard in step.shard_scans(USAGE_RECORDS)]
+    return add_up_shards("app_uses", key, shards, step.compute, step.work_folder(APP_SUMS))
+
+
 @builds(
     APP_FEATURES,
     graph="usage",
-    reads=[USAGE_RECORDS],
+    reads=[APP_SUMS],
     files=["usage.apps"],
     warnings=[apps_have_categories],
     needs_apps=True,
 )
 def app_features(step: Step) -> pl.DataFrame:
     """Gives each app its category (Wang et al., section 5.2)."""
-    return features.list_apps(step.paths(USAGE_RECORDS), step.side_table("usage.apps"))
+    return features.list_apps(step.scan(APP_SUMS), step.side_table("usage.apps"))

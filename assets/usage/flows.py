@@ -4,6 +4,7 @@ import polars as pl
 
 from whenwhere.base.database import query
 from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.recipes import Kind
 from whenwhere.resources.engine.step import Step
 from whenwhere.tables.flows import (
     HOME_AND_WORK,
@@ -18,16 +19,24 @@ from whenwhere.usage.network import flows
 from whenwhere.usage.network.shard_totals import add_up_shards
 
 
-@builds(LOCATION_NEIGHBOURS, graph="usage", from_lifelog=False, reads=[USAGE_LOG, LOCATIONS])
+@builds(
+    LOCATION_NEIGHBOURS,
+    graph="usage",
+    kind=Kind.WINDOW,
+    from_lifelog=False,
+    reads=[USAGE_LOG, LOCATIONS],
+)
 def location_neighbours(step: Step) -> pl.DataFrame:
     """Finds the locations between which phones go back and forth too often to be travelling."""
     scratch = step.work_folder(LOCATION_NEIGHBOURS)
-    return flows.find_neighbours(step.paths(USAGE_LOG), step.read(LOCATIONS), step.compute, scratch)
+    log = [s.select("user_id", "time", "location_id", "count") for s in step.shard_scans(USAGE_LOG)]
+    return flows.find_neighbours(log, step.read(LOCATIONS), step.compute, scratch)
 
 
 @builds(
     RECORD_LOCATIONS,
     graph="usage",
+    kind=Kind.WINDOW,
     from_lifelog=False,
     reads=[USAGE_RECORDS, LOCATION_NEIGHBOURS],
     settings=["usage.bin_minutes"],

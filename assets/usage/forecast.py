@@ -1,17 +1,22 @@
 """Next week's load on each location, and the drops and surges in the load so far."""
 
+import datetime as dt
 import functools
 
 import polars as pl
 
+from whenwhere.base.dates import Block, moved, spanning
 from whenwhere.base.last_date import is_up_to_last_date
 from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.recipes import Kind
 from whenwhere.resources.engine.step import Step
+from whenwhere.tables.internal import LOAD_SPANS
 from whenwhere.tables.load import LOAD_ANOMALIES, LOAD_FORECAST, LOAD_FORECAST_SCORES
 from whenwhere.tables.network import LOCATION_LOAD
 from whenwhere.tables.quality import USAGE_DAYS
-from whenwhere.usage.load.anomalies import find_anomalies, name_latest
-from whenwhere.usage.load.forecast import forecast_load
+from whenwhere.usage.load.anomalies import find_spans, name_latest, rank_spans, stretches
+from whenwhere.usage.load.forecast import FORECAST_DAYS, forecast_load
+from whenwhere.usage.load.history import HISTORY_DAYS
 from whenwhere.usage.load.scores import score_forecast
 
 _builds = functools.partial(
@@ -23,10 +28,19 @@ _builds = functools.partial(
 )
 
 
-def _load(step: Step, *, with_thin: bool = False) -> pl.LazyFrame:
-    """Returns `location_load` up to the log's last date, and later thin dates if asked."""
+def _dates(step: Step, *, with_thin: bool = False) -> list[dt.date]:
+    """Returns the dates with a load up to the log's last, and later thin ones if asked."""
+    loaded = pl.DataFrame(
+        {"local_date": [*step.rows_by_date(LOCATION_LOAD)]}, {"local_date": pl.Date}
+    )
     is_wanted = is_up_to_last_date(step.read(USAGE_DAYS), with_thin=with_thin)
-    return step.scan(LOCATION_LOAD).filter(is_wanted)
+    return loaded.filter(is_wanted).to_series().to_list()
+
+
+def _load(step: Step, *, with_thin: bool = False) -> pl.LazyFrame:
+    """Returns as much of the end of `location_load` as a forecast and its scores use."""
+    last = max(_dates(step, with_thin=with_thin), default=dt.date.min)
+    return step.on((moved(last, -HISTORY_DAYS - 2 * FORECAST_DAYS), last)).scan(LOCATION_LOAD)
 
 
 def last_day_has_usual_load(step: Step) -> str | None:
@@ -46,8 +60,30 @@ def load_forecast_scores(step: Step, bin_minutes: int, timezone: str) -> pl.Data
     return score_forecast(_load(step), bin_minutes, timezone)
 
 
-@_builds(LOAD_ANOMALIES, warnings=[last_day_has_usual_load])
-def load_anomalies(step: Step, bin_minutes: int, timezone: str) -> pl.DataFrame:
-    """Finds the spans in which uses were far from usual, at a location or in the whole feed."""
+def judged_stretches(step: Step) -> list[Block]:
+    """Returns the stretches of some weeks in which anomalies are looked for."""
     # Thin dates count, since a feed that has all but failed leaves those.
-    return find_anomalies(_load(step, with_thin=True), bin_minutes, timezone)
+    dates = _dates(step, with_thin=True)
+    return stretches((dates[0], dates[-1])) if dates else []
+
+
+@_builds(LOAD_SPANS, kind=Kind.BY_DATE, blocks=judged_stretches)
+def load_spans(step: Step, bin_minutes: int, timezone: str) -> pl.DataFrame:
+    """Finds the anomalies of one stretch."""
+    blocks = judged_stretches(step)
+    stretch = next(block for block in blocks if block.own == step.own_dates)
+    dates = spanning(block.own for block in blocks)
+    spans = find_spans(step.scan(LOCATION_LOAD), dates, stretch, bin_minutes, timezone)
+    return spans.with_columns(local_date=pl.col("local_start_time").dt.date())
+
+
+@builds(
+    LOAD_ANOMALIES,
+    graph="usage",
+    from_lifelog=False,
+    reads=[LOAD_SPANS, LOCATION_LOAD, USAGE_DAYS],
+    warnings=[last_day_has_usual_load],
+)
+def load_anomalies(step: Step) -> pl.DataFrame:
+    """Finds the spans in which uses were far from usual, at a location or in the whole feed."""
+    return rank_spans(step.scan(LOAD_SPANS).collect())

@@ -2,20 +2,31 @@
 
 import polars as pl
 
+from whenwhere.base.dates import widened
 from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.recipes import Kind
 from whenwhere.resources.engine.step import Step
 from whenwhere.tables.network import LOCATION_LOAD
 from whenwhere.tables.usage import USAGE_RECORDS
 from whenwhere.usage.network.shard_totals import add_up_shards
-from whenwhere.usage.totals import load_of_totals, name_coarse_rounding
+from whenwhere.usage.totals import load_of_totals, name_coarse_rounding, require_whole_periods
+
+# The period of totals is judged with so many days around the new ones, which shows a weekly one.
+_PERIOD_DAYS = 14
 
 
 @builds(
-    LOCATION_LOAD, graph="usage", from_lifelog=False, reads=[USAGE_RECORDS], needs_locations=True
+    LOCATION_LOAD,
+    graph="usage",
+    kind=Kind.BY_DATE,
+    from_lifelog=False,
+    reads=[USAGE_RECORDS],
+    needs_locations=True,
 )
 def location_load(step: Step) -> pl.DataFrame:
     """Counts users, uses and bytes in each shard, and adds the shards up."""
-    shards, scratch = step.paths(USAGE_RECORDS), step.work_folder(LOCATION_LOAD)
+    shards = [shard.drop("app_id") for shard in step.shard_scans(USAGE_RECORDS)]
+    scratch = step.work_folder(LOCATION_LOAD)
     by = (*LOCATION_LOAD.key, "local_time", "local_date")
     return add_up_shards(LOCATION_LOAD.name, by, shards, step.compute, scratch)
 
@@ -28,6 +39,7 @@ def rounding_keeps_the_uses(step: Step) -> str | None:
 @builds(
     LOCATION_LOAD,
     graph="usage",
+    kind=Kind.BY_DATE,
     files=["usage"],
     settings=["usage.bin_minutes", "timezone"],
     warnings=[rounding_keeps_the_uses],
@@ -35,4 +47,5 @@ def rounding_keeps_the_uses(step: Step) -> str | None:
 )
 def stated_load(step: Step, bin_minutes: int, timezone: str) -> pl.DataFrame:
     """Adds up the totals that the log states for each location and bin."""
+    require_whole_periods(step.on(widened(step.dates, _PERIOD_DAYS)).totals(), bin_minutes)
     return load_of_totals(step.totals(), bin_minutes, timezone, step.work_folder(LOCATION_LOAD))

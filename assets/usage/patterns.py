@@ -3,9 +3,18 @@
 import polars as pl
 
 from whenwhere.base.errors import impersonal
+from whenwhere.resources.carried_fit import (
+    fit_and_carry,
+    patterns_of_records,
+    segment_and_carry,
+    stored_fit,
+    window_and_older_dates,
+)
 from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.recipes import Kind
 from whenwhere.resources.engine.step import Step
 from whenwhere.settings import AumSettings, Method
+from whenwhere.tables.internal import FITTED_RECORDS, SEGMENT_MEMBERS
 from whenwhere.tables.usage import (
     APP_FEATURES,
     FIT_SWEEPS,
@@ -17,18 +26,11 @@ from whenwhere.tables.usage import (
     USER_PATTERNS,
     USER_SEGMENTS,
 )
-from whenwhere.usage.aum.fitting import FitSettings, StoredFit
-from whenwhere.usage.aum.id_changes import id_changes, note_earlier_ids
+from whenwhere.usage.aum.fitting import FitSettings
+from whenwhere.usage.aum.id_changes import id_changes
 from whenwhere.usage.aum.model import list_user_patterns
 from whenwhere.usage.aum.names import name_stored_patterns
-from whenwhere.usage.aum.nightly import fit_night
 from whenwhere.usage.aum.profiles import profile_patterns
-from whenwhere.usage.aum.segments import segment_night
-
-
-def stored_fit(step: Step) -> StoredFit:
-    """Opens the fit behind `patterns`. All shards of a table share it, and so its chain."""
-    return step.once(lambda: StoredFit(step.work_folder(PATTERNS)))
 
 
 def some_ids_are_kept(step: Step) -> str | None:
@@ -39,15 +41,8 @@ def some_ids_are_kept(step: Step) -> str | None:
         return None
     return impersonal(
         f"Every id in {table.name} was replaced, so whatever refers to the earlier ids is out of "
-        "date. Either the log is unlike the last, or .whenwhere/carried/ was lost or damaged"
+        "date. Either the log is unlike the last, or what that build handed on was lost or damaged"
     )
-
-
-def _note_ids(step: Step, column: str) -> None:
-    """Saves the table's ids before this build, for `some_ids_are_kept` to compare with."""
-    table = step.recipe.table
-    folders = step.work_folder(table), step.carried_folder(table)
-    note_earlier_ids(*folders, step.earlier_rows(), column)
 
 
 def _features(step: Step) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -58,10 +53,11 @@ def _features(step: Step) -> tuple[pl.DataFrame, pl.DataFrame]:
 @builds(
     PATTERNS,
     graph="usage",
+    kind=Kind.FIT,
     reads=[USAGE_RECORDS, LOCATION_FEATURES, APP_FEATURES],
+    carries=[FITTED_RECORDS],
     settings=["usage.bin_minutes", "timezone", "usage.aum", "usage.method", "seed"],
     warnings=[some_ids_are_kept],
-    is_fit=True,
     apps_are_optional=True,
     locations_are_optional=True,
 )
@@ -69,10 +65,8 @@ def patterns(
     step: Step, bin_minutes: int, timezone: str, aum: AumSettings, method: Method, seed: int
 ) -> pl.DataFrame:
     """Fits the usage patterns, from the last fit if it can (Wang et al., Algorithm 2)."""
-    fit, shards = stored_fit(step), step.paths(USAGE_RECORDS)
-    settings = FitSettings(bin_minutes, timezone, aum, method, seed)
-    _note_ids(step, "pattern_id")
-    fit_night(fit, step.carried_folder(PATTERNS), shards, settings, step.compute, step.is_refit)
+    fit = fit_and_carry(step, FitSettings(bin_minutes, timezone, aum, method, seed))
+    fit.shrink(len(shards := step.paths(USAGE_RECORDS)))
     return name_stored_patterns(fit, shards, *_features(step), step.compute)
 
 
@@ -82,7 +76,7 @@ def fit_sweeps(step: Step) -> pl.DataFrame:
     return stored_fit(step).chain().sweeps_table()
 
 
-@builds(USER_PATTERNS, graph="usage", reads=[PATTERNS, USAGE_RECORDS])
+@builds(USER_PATTERNS, graph="usage", kind=Kind.WINDOW, reads=[PATTERNS, USAGE_RECORDS])
 def user_patterns(step: Step) -> pl.DataFrame:
     """Counts each user's locations and apps within their patterns (equations 8 and 9)."""
     return list_user_patterns(
@@ -90,18 +84,29 @@ def user_patterns(step: Step) -> pl.DataFrame:
     )
 
 
-@builds(RECORD_PATTERNS, graph="usage", reads=[PATTERNS])
+@builds(
+    RECORD_PATTERNS,
+    graph="usage",
+    kind=Kind.BY_DATE,
+    blocks=window_and_older_dates,
+    reads=[PATTERNS, USAGE_RECORDS],
+)
 def record_patterns(step: Step) -> pl.DataFrame:
-    """Gives each record the pattern that the fit left it in, and that pattern's chance."""
-    return stored_fit(step).record_patterns(step.shard_number)
+    """Gives each record the pattern that the last fit to see it left it in, and its chance."""
+    return patterns_of_records(step)
 
 
-@builds(USER_SEGMENTS, graph="usage", reads=[PATTERNS, USER_PATTERNS], warnings=[some_ids_are_kept])
+@builds(
+    USER_SEGMENTS,
+    graph="usage",
+    reads=[PATTERNS, USER_PATTERNS],
+    carries=[SEGMENT_MEMBERS],
+    warnings=[some_ids_are_kept],
+)
 def user_segments(step: Step) -> pl.DataFrame:
     """Groups users by their mix of patterns, going on from the last segments."""
     mixes = step.scan(USER_PATTERNS).select("user_id", "pattern_id", "share").collect()
-    _note_ids(step, "segment_id")
-    return segment_night(mixes, step.read(PATTERNS), step.carried_folder(USER_SEGMENTS))
+    return segment_and_carry(step, mixes)
 
 
 @builds(

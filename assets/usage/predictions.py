@@ -2,12 +2,14 @@
 
 import polars as pl
 
-from whenwhere.assets.usage.patterns import stored_fit
 from whenwhere.base.database import scan
-from whenwhere.base.shards import Shard
+from whenwhere.resources.carried_fit import stored_fit
 from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.recipes import Kind
 from whenwhere.resources.engine.step import Step
+from whenwhere.resources.kept_forecasts import KEPT_RANKS, keep_blind, update_history
 from whenwhere.settings import AumSettings, Method
+from whenwhere.tables.internal import CLOSED_SCORES, KEPT_FORECASTS
 from whenwhere.tables.prediction import (
     PREDICTION_BREAKDOWN,
     PREDICTION_CALIBRATION,
@@ -16,12 +18,11 @@ from whenwhere.tables.prediction import (
     PREDICTIONS,
     PREDICTOR_WEIGHTS,
 )
-from whenwhere.tables.quality import USAGE_QUALITY
+from whenwhere.tables.quality import USAGE_DAYS, USAGE_QUALITY
 from whenwhere.tables.usage import LOCATIONS, PATTERNS, USAGE_RECORDS
 from whenwhere.usage.predict import evaluation, nightly_scores, stored_predictor
 from whenwhere.usage.predict.answers import forecast_day, likeliest
 from whenwhere.usage.predict.calibration import calibrate
-from whenwhere.usage.predict.kept_forecasts import KEPT_RANKS, KeptForecasts
 from whenwhere.usage.predict.predictors import MODELS
 from whenwhere.usage.records import read_vocabulary, targets_of
 
@@ -34,7 +35,7 @@ _USER_SUMS = "user_sums.parquet"
     reads=[PATTERNS, USAGE_RECORDS],
     settings=["seed", "usage.method"],
     on_worker=True,
-    is_periodic=True,
+    kind=Kind.PERIODIC,
 )
 def predictor_weights(step: Step, seed: int, method: Method) -> pl.DataFrame:
     """Learns how to weigh own habits and the population's, from the ends of users' records."""
@@ -49,17 +50,21 @@ def predictor_weights(step: Step, seed: int, method: Method) -> pl.DataFrame:
 @builds(
     PREDICTIONS,
     graph="usage",
+    kind=Kind.WINDOW,
     reads=[PATTERNS, PREDICTOR_WEIGHTS, USAGE_RECORDS],
+    carries=[KEPT_FORECASTS],
     settings=["timezone"],
 )
 def predictions(step: Step, timezone: str) -> pl.DataFrame:
     """Predicts each user's next day by the hour, and keeps that for `prediction_history`."""
-    fit, kept = stored_fit(step), KeptForecasts(step.carried_folder(PREDICTIONS))
-    history = stored_predictor.history_of(fit, {step.shard_number: step.paths(USAGE_RECORDS)[0]})
+    fit = stored_fit(step)
+    history = stored_predictor.history_of(
+        fit, [step.shard_number], lambda _: step.read(USAGE_RECORDS)
+    )
     forecaster = stored_predictor.forecaster(fit, history, step.work_folder(PREDICTOR_WEIGHTS))
     date = fit.patterns().next_date
     forecasts = forecast_day(forecaster, history, date, timezone, KEPT_RANKS)
-    kept.keep_blind(date, forecasts, history.records, step.shard or Shard(0, 1))
+    keep_blind(step, date, forecasts, history.records)
     return likeliest(forecasts)
 
 
@@ -71,19 +76,14 @@ def predictions_hold_up(step: Step) -> str | None:
 @builds(
     PREDICTION_HISTORY,
     graph="usage",
-    reads=[PREDICTIONS, USAGE_RECORDS],
+    reads=[PREDICTIONS, USAGE_RECORDS, USAGE_DAYS],
+    carries=[CLOSED_SCORES, KEPT_FORECASTS],
     settings=["usage.bin_minutes"],
     warnings=[predictions_hold_up],
 )
 def prediction_history(step: Step, bin_minutes: int) -> pl.DataFrame:
     """Scores earlier nights' predictions on the records that have arrived since."""
-    return nightly_scores.update_history(
-        KeptForecasts(step.carried_folder(PREDICTIONS)),
-        step.carried_folder(PREDICTION_HISTORY),
-        step.paths(USAGE_RECORDS),
-        bin_minutes,
-        step.compute,
-    )
+    return update_history(step, bin_minutes)
 
 
 @builds(
@@ -92,7 +92,7 @@ def prediction_history(step: Step, bin_minutes: int) -> pl.DataFrame:
     reads=[USAGE_RECORDS, LOCATIONS],
     settings=["usage.bin_minutes", "usage.aum", "usage.slow_baselines", "seed"],
     on_worker=True,
-    is_periodic=True,
+    kind=Kind.PERIODIC,
     locations_are_optional=True,
 )
 def prediction_scores(

@@ -3,11 +3,13 @@
 import polars as pl
 
 from whenwhere.assets.inputs import days_have_usual_volume
-from whenwhere.base.database import scan
-from whenwhere.base.last_date import count_days, doubt, name_long_doubt
+from whenwhere.base.dates import on_dates
+from whenwhere.base.last_date import Day, Days, count_days, doubt, name_long_doubt
 from whenwhere.inputs.volumes import daily_volumes
 from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.recipes import Kind
 from whenwhere.resources.engine.step import Step
+from whenwhere.tables.internal import DAY_SUMS
 from whenwhere.tables.quality import USAGE_DAYS, USAGE_QUALITY
 from whenwhere.tables.usage import LOCATIONS, USAGE_LOG, USAGE_RECORDS
 from whenwhere.usage.user_quality import measure_quality
@@ -21,29 +23,42 @@ def last_date_keeps_up(step: Step) -> str | None:
 DAYS_WARNINGS = [days_have_usual_volume, last_date_keeps_up]
 
 
-@builds(USAGE_DAYS, graph="usage", reads=[USAGE_LOG], warnings=DAYS_WARNINGS)
+def _as_rows(days: Days) -> pl.DataFrame:
+    rows = [(date, *day) for date, day in days.items()]
+    return pl.DataFrame(rows, DAY_SUMS.schema, orient="row")
+
+
+@builds(DAY_SUMS, graph="usage", kind=Kind.BY_DATE, reads=[USAGE_LOG])
+def day_sums(step: Step) -> pl.DataFrame:
+    """Counts each day's users and rows."""
+    return _as_rows(count_days(step.shard_scans(USAGE_LOG)))
+
+
+@builds(DAY_SUMS, graph="usage", kind=Kind.BY_DATE, files=["usage"], from_totals=True)
+def day_sums_of_totals(step: Step) -> pl.DataFrame:
+    """Counts each day's locations and rows of totals."""
+    return _as_rows(count_days([step.totals()]))
+
+
+@builds(USAGE_DAYS, graph="usage", reads=[DAY_SUMS], warnings=DAYS_WARNINGS)
 def usage_days(step: Step) -> pl.DataFrame:
     """Counts each day's rows, to show a file that is missing, cut short or doubled."""
-    volumes = daily_volumes(step.scan(USAGE_LOG).with_columns(sensor=pl.lit("usage")))
-    return volumes.with_columns(doubt(count_days(scan([path]) for path in step.paths(USAGE_LOG))))
-
-
-@builds(USAGE_DAYS, graph="usage", files=["usage"], warnings=DAYS_WARNINGS, from_totals=True)
-def days_of_totals(step: Step) -> pl.DataFrame:
-    """Counts each day's rows of totals, to show a file that is missing, cut short or doubled."""
-    volumes = daily_volumes(step.totals().with_columns(sensor=pl.lit("usage")))
-    return volumes.with_columns(doubt(count_days([step.totals()])))
+    sums = step.scan(DAY_SUMS).sort("local_date").collect()
+    days = {date: Day(clocks, rows) for date, clocks, rows in sums.iter_rows()}
+    volumes = daily_volumes(sums.select("local_date", "rows", sensor=pl.lit("usage")))
+    return volumes.with_columns(doubt(days))
 
 
 @builds(
     USAGE_QUALITY,
     graph="usage",
+    kind=Kind.WINDOW,
     reads=[USAGE_LOG, USAGE_RECORDS, LOCATIONS, USAGE_DAYS],
     settings=["usage.bin_minutes"],
     locations_are_optional=True,
 )
 def usage_quality(step: Step, bin_minutes: int) -> pl.DataFrame:
     """Measures each user's gaps, variety and range (Wang et al., figure 3)."""
-    days = step.read(USAGE_DAYS).filter(pl.col("rows") > 0).height
-    tables = step.paths(USAGE_LOG), step.read(USAGE_RECORDS), step.read_if_possible(LOCATIONS)
-    return measure_quality(*tables, days, bin_minutes)
+    days = on_dates(step.scan(USAGE_DAYS), step.dates).filter(pl.col("rows") > 0).collect().height
+    log, records = step.scan(USAGE_LOG).select("user_id", "time"), step.read(USAGE_RECORDS)
+    return measure_quality(log, records, step.read_if_possible(LOCATIONS), days, bin_minutes)

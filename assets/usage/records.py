@@ -4,15 +4,25 @@ import polars as pl
 
 from whenwhere.base.errors import impersonal
 from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.recipes import Kind
 from whenwhere.resources.engine.step import Step
+from whenwhere.tables.internal import USAGE_STATUSES
 from whenwhere.tables.usage import USAGE_LOG, USAGE_RECORDS
-from whenwhere.usage.records import bin_records, with_both_sides
+from whenwhere.usage.records import bin_records
 
 
-@builds(USAGE_LOG, graph="usage", files=["usage"], from_lifelog=False, needs_users=True)
+@builds(
+    USAGE_LOG,
+    graph="usage",
+    kind=Kind.STAGED_LOG,
+    reads=[USAGE_STATUSES],
+    files=["usage"],
+    from_lifelog=False,
+    needs_users=True,
+)
 def usage_log(step: Step) -> pl.LazyFrame:
-    """Gathers a shard's rows from the staged files. Repeats within a file are real uses."""
-    return with_both_sides(step.log_rows("usage"))
+    """Shows the staged rows that are kept. Repeats within a file are real uses."""
+    return step.staged_log()
 
 
 def every_use_is_binned(step: Step) -> str | None:
@@ -27,10 +37,11 @@ def every_use_is_binned(step: Step) -> str | None:
 @builds(
     USAGE_RECORDS,
     graph="usage",
+    kind=Kind.BY_DATE,
     reads=[USAGE_LOG],
     settings=["usage.bin_minutes", "timezone"],
     checks=[every_use_is_binned],
 )
 def usage_records(step: Step, bin_minutes: int, timezone: str) -> pl.DataFrame:
     """Counts the uses by user, bin, location and app (Wang et al., section 2)."""
-    return bin_records(step.paths(USAGE_LOG), bin_minutes, timezone)
+    return bin_records(step.scan(USAGE_LOG), bin_minutes, timezone)

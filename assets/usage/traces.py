@@ -2,12 +2,14 @@
 
 import polars as pl
 
-from whenwhere.assets.usage.patterns import stored_fit
 from whenwhere.base.database import scan
 from whenwhere.privacy.audit import fidelity
 from whenwhere.privacy.audit.comparison import metrics_table
 from whenwhere.privacy.audit.sampled_audit import Audit
+from whenwhere.privacy.core.dates import dates_of
+from whenwhere.resources.carried_fit import stored_fit
 from whenwhere.resources.engine.declarations import builds
+from whenwhere.resources.engine.recipes import Kind
 from whenwhere.resources.engine.step import Step
 from whenwhere.tables.traces import (
     FIDELITY_CURVES,
@@ -28,6 +30,7 @@ _SETTINGS = ("usage.bin_minutes", "timezone", "seed")
 @builds(
     PERSONAL_SYNTHETIC_TRACES,
     graph="usage",
+    kind=Kind.PERIODIC,
     reads=[PATTERNS, USER_PATTERNS, USAGE_RECORDS, LOCATIONS],
     settings=["timezone", "seed"],
     needs_locations=True,
@@ -39,18 +42,27 @@ def personal_synthetic_traces(step: Step, timezone: str, seed: int) -> pl.DataFr
     return synthesise(stored_fit(step).patterns(), *own, step.read(LOCATIONS), timezone, seed)
 
 
+def _audit(step: Step, bin_minutes: int, timezone: str, seed: int) -> Audit:
+    """Returns the audit, which compares each kind of traces with the dates that it is of."""
+    date = pl.col("local_date")
+    drawn = step.scan(PERSONAL_SYNTHETIC_TRACES).select(first=date.min(), last=date.max()).collect()
+    personal = step.on(drawn.row(0) if drawn["first"].count() else step.dates).paths(USAGE_RECORDS)
+    released = step.on(dates_of(step.release().terms)).paths(USAGE_RECORDS)
+    return Audit(released, step.read(LOCATIONS), bin_minutes, timezone, seed, personal)
+
+
 @builds(
     FIDELITY_METRICS,
     graph="usage",
     reads=_AUDITED,
     settings=_SETTINGS,
     uses_release=True,
-    is_periodic=True,
+    kind=Kind.PERIODIC,
     from_lifelog=False,
 )
 def fidelity_metrics(step: Step, bin_minutes: int, timezone: str, seed: int) -> pl.DataFrame:
     """Compares hourly visits, entropy, gyration, apps, contacts (section 5.5) and movement."""
-    audit = Audit(step.paths(USAGE_RECORDS), step.read(LOCATIONS), bin_minutes, timezone, seed)
+    audit = _audit(step, bin_minutes, timezone, seed)
     traces = step.paths(PERSONAL_SYNTHETIC_TRACES), step.paths(SYNTHETIC_TRACES)
     metrics, profiles = audit.fidelity(*traces, step.release(), step.compute)
     curves = pl.concat(
@@ -73,12 +85,12 @@ def fidelity_curves(step: Step) -> pl.LazyFrame:
     reads=[*_AUDITED, PATTERNS],
     settings=_SETTINGS,
     uses_release=True,
-    is_periodic=True,
+    kind=Kind.PERIODIC,
     from_lifelog=False,
 )
 def privacy_metrics(step: Step, bin_minutes: int, timezone: str, seed: int) -> pl.DataFrame:
     """Attacks both kinds of traces, and measures the paper's gaps. Trials spend no budget."""
-    audit = Audit(step.paths(USAGE_RECORDS), step.read(LOCATIONS), bin_minutes, timezone, seed)
+    audit = _audit(step, bin_minutes, timezone, seed)
     patterns, terms = stored_fit(step).patterns(), step.release().terms
     personal = step.paths(PERSONAL_SYNTHETIC_TRACES)
     return metrics_table(_KINDS, audit.privacy(personal, patterns, terms, step.compute))

@@ -1,5 +1,7 @@
 """Commands that build a project and look after it."""
 
+import datetime as dt
+import uuid
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from whenwhere.base.errors import UserError, counted, printable
-from whenwhere.pipelines.cli.options import HERE, Folder, User
+from whenwhere.pipelines.cli.options import DATE, HERE, Folder, User
 
 app = typer.Typer()
 
@@ -33,6 +35,12 @@ def run(
     refit: Annotated[
         bool, Option("--refit", help="Fit the patterns afresh, and match them to the old ids.")
     ] = False,
+    first: Annotated[
+        dt.datetime | None, Option("--from", help="Read again from this local date on.", **DATE)
+    ] = None,
+    last: Annotated[
+        dt.datetime | None, Option("--to", help="Read again up to this local date.", **DATE)
+    ] = None,
 ) -> None:
     """Build the tables that are missing or out of date."""
     from whenwhere.pipelines.commands import kept_files
@@ -41,6 +49,8 @@ def run(
     from whenwhere.pipelines.commands.output import run_summary
 
     project = open_project(folder)
+    if first or last:
+        project.ask_for_backfill(first and first.date(), last and last.date(), uuid.uuid4().hex)
     if refit:
         project.ask_for_refit()
     if drop:
@@ -49,7 +59,7 @@ def run(
         kept_files.restore(project, restore)
     if replace:
         kept_files.replace(project, replace)
-    print(run_summary(project.warehouse, runner.run(project, select or (), shard or ())))
+    print(run_summary(project, runner.run(project, select or (), shard or ())))
 
 
 @app.command(epilog="Example: whenwhere status study")
@@ -58,21 +68,27 @@ def status(folder: Folder = HERE) -> None:
     from whenwhere.inputs.replacement.replacing import name_doubts
     from whenwhere.pipelines.commands.opening import open_project
     from whenwhere.pipelines.commands.output import table_line
-    from whenwhere.pipelines.registry import impossible_tables, plan_for
+    from whenwhere.pipelines.registry import left_out_tables, plan_for
     from whenwhere.resources.engine.status import describe_state
     from whenwhere.resources.project import LOG_ROLES, ROLES
 
     project = open_project(folder)
-    stored = project.last_warehouse()
+    project.migrate()
+    stored = project.last_warehouse(sees_pending=True)
     plan = plan_for(project)
     notices = [notice for role in ROLES for notice in project.staging_area(role).notices()]
+    if waiting := [name for name in project.store.pending_names() if name in plan.recipes]:
+        notices.append(
+            "A run is under way, or has stopped early. Until one ends well, queries see the "
+            f"earlier rows of {', '.join(waiting)}"
+        )
     for role in LOG_ROLES:
         notices += name_doubts(project.staging_area(role).files.files, project.folder)
     states = {recipe.table: describe_state(plan, recipe) for recipe in plan.recipes.values()}
     print(f"Format {project.format_version}, {stored.shard_count} shards.\n")
     for table, state in states.items():
-        print(f"{table_line(table.name, stored.as_stored(table).total_rows(table)):<47}{state}")
-    for name, why in impossible_tables(project.settings, project.usage_kind).items():
+        print(f"{table_line(table.name, stored.as_stored(table).row_count(table)):<47}{state}")
+    for name, why in left_out_tables(project.settings, project.usage_kind).items():
         print(f"{name:<47}left out: it {why}")
     for notice in notices:
         print(printable(f"\n{notice}."))
@@ -86,7 +102,7 @@ def ui(folder: Folder = HERE, port: Annotated[int, Option(min=1, max=65535)] = 3
     from whenwhere.pipelines.ui.server import serve_ui
 
     project = open_project(folder)
-    if not project.store.exists():
+    if not project.store.folder.exists():
         start_build(project)
     serve_ui(project, port)
 
@@ -121,7 +137,7 @@ def report(
         path = write_person_page(project, user, out, server)
     else:
         outcome = runner.run(project)
-        print(run_summary(project.warehouse, outcome))
+        print(run_summary(project, outcome))
         if pages := write_project_page(project, outcome, all_users=all_users, tiles=server):
             print(f"Wrote {counted(pages, 'page')} in {project.pages}.")
         path = project.report_path

@@ -10,8 +10,9 @@ from whenwhere.inputs.staging import requests
 from whenwhere.inputs.staging.changes import damaged_files
 from whenwhere.inputs.staging.manifest import SET_ASIDE_DAYS, Manifest, StagedFile
 from whenwhere.resources.project import LOG_ROLES, Project
+from whenwhere.store.table_files import TableFiles
 
-Request = Callable[[Path, Manifest, Sequence[StagedFile]], None]
+Request = Callable[[TableFiles, Manifest, Sequence[StagedFile]], None]
 
 
 def drop(project: Project, patterns: Sequence[str]) -> str:
@@ -24,6 +25,8 @@ def drop(project: Project, patterns: Sequence[str]) -> str:
             lambda file: (True, 0) if file.file_id in lost else (False, file.arrival),
         )
         _ask(project, requests.drop_files, chosen)
+        # The rows go at once, even if no run succeeds.
+        project.store.publish()
     dropped = [file for files in chosen.values() for file in files]
     rows, names = sum(f.contents.rows_valid for f in dropped), {f.name for f in dropped}
     sentence = f"Dropped {counted(rows, 'row')} of {counted(len(names), 'file')}."
@@ -101,7 +104,7 @@ def _lost_files(project: Project) -> set[int]:
     lost = set()
     for role in LOG_ROLES:
         manifest = project.staging_area(role).inventory.manifest
-        _, damaged = damaged_files(project.staged / role, manifest, verify=False)
+        _, damaged = damaged_files(project.staged(role), manifest)
         lost |= damaged & {file.file_id for file in manifest.files if file.state != "present"}
     return lost
 
@@ -110,7 +113,7 @@ def _ask(project: Project, request: Request, chosen: dict[str, list[StagedFile]]
     """Applies a request to the chosen files of each log, and reloads the project."""
     for role, files in chosen.items():
         if files:
-            request(project.staged / role, project.staging_area(role).inventory.manifest, files)
+            request(project.staged(role), project.staging_area(role).inventory.manifest, files)
     project.reload()
 
 

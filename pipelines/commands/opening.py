@@ -11,7 +11,7 @@ _LOG = logging.getLogger("whenwhere")
 def open_project(folder: Path) -> Project:
     """Returns the project, after finishing any `forget` that was cut short."""
     project = Project(folder)
-    if project.forgotten:
+    if project.forgotten or project.is_half_migrated:
         # Only a migrated store is sure to say who is still to be erased.
         project.migrate()
     if _is_forgetting(project):

@@ -11,12 +11,11 @@ import polars as pl
 import polars.selectors as cs
 from pyarrow.parquet import ParquetWriter
 
-from whenwhere.base.database import scan
 from whenwhere.base.errors import UserError, counted, printable
 from whenwhere.base.files import replacing
 from whenwhere.base.spreadsheets import with_apostrophe
+from whenwhere.resources.project import Project
 from whenwhere.store.queries import text_batches
-from whenwhere.store.warehouse import Warehouse
 from whenwhere.tables.inputs import LIFELOG_FILES, UNMATCHED_HOSTS, USAGE_FILES
 from whenwhere.tables.report import REPORT
 from whenwhere.tables.schema import Table
@@ -77,24 +76,23 @@ def table_line(name: str, rows: int, was_rebuilt: bool = True) -> str:
     return f"{name:<26}{number:>14} {noun}{'' if was_rebuilt else ', unchanged'}"
 
 
-def run_summary(warehouse: Warehouse, outcome: Outcome) -> str:
+def run_summary(project: Project, outcome: Outcome) -> str:
     """Returns what `whenwhere run` prints: the tables, the account of rows, and warnings."""
+    warehouse = project.warehouse
     tables = [
-        table_line(table.name, warehouse.total_rows(table), new)
+        table_line(table.name, warehouse.row_count(table), new)
         for table, new in outcome.was_rebuilt.items()
     ]
     accounts = [table for table in (USAGE_FILES, LIFELOG_FILES) if table in outcome.was_rebuilt]
-    files = scan([warehouse.path(table, None) for table in accounts]).collect()
-    hosts = (
-        scan(warehouse.paths(UNMATCHED_HOSTS)) if UNMATCHED_HOSTS in outcome.was_rebuilt else None
-    )
+    files = pl.concat(map(warehouse.scan, accounts)).collect()
+    hosts = warehouse.scan(UNMATCHED_HOSTS) if UNMATCHED_HOSTS in outcome.was_rebuilt else None
     warnings = [f"Warning: {warning}." for warning in outcome.warnings]
     notices = [f"{notice}." for notice in outcome.notices]
     sentences = [_account(files), *_identified(files, hosts), *notices, *warnings]
     if not any(outcome.was_rebuilt.values()):
         tables = [f"Nothing to do: all {len(tables)} tables are up to date."]
     if REPORT in outcome.was_rebuilt:
-        sentences.append(f"The findings are in {warehouse.folder.parents[1] / 'report.html'}.")
+        sentences.append(f"The findings are in {project.report_path}.")
     return "\n".join([*tables, "", *map(printable, sentences)])
 
 

@@ -96,7 +96,7 @@ class NextRelease:
         """Draws the release and adds it to the ledger, unless another run changed the project."""
         with self.project.lock():
             has_new_release = self.project.ledger.entries() != self._earlier
-            if has_new_release or self._build.stale_parts(USAGE_RECORDS):
+            if has_new_release or self._build.stale_shards(USAGE_RECORDS):
                 raise UserError("Another run has changed the project, so no release was drawn.")
             fingerprint = self._planned.input_fingerprint()
             self.project.ledger.add(self._planned.draw(), fingerprint)

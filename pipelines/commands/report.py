@@ -14,6 +14,7 @@ from whenwhere.report.tiles import Tiles
 from whenwhere.resources.pages import stored_pages, write_page, write_report
 from whenwhere.resources.project import ROLES, Project
 from whenwhere.store.queries import open_tables
+from whenwhere.tables.internal import CONDENSED_ACTIONS
 from whenwhere.tables.report import REPORT
 from whenwhere.tables.traces import SYNTHETIC_TRACES
 
@@ -73,6 +74,6 @@ def _tables(project: Project) -> Iterator[Tables]:
         plan = plan_for(project)
         # A file that has come since the run outdates nothing yet.
         plan.staged_roles.update(ROLES)
-        current = [r.table for r in plan.recipes.values() if not plan.stale_parts(r.table)]
-        with open_tables(project, current) as connection:
+        current = [r.table for r in plan.recipes.values() if not plan.stale_shards(r.table)]
+        with open_tables(project, [*current, CONDENSED_ACTIONS], sees_pending=True) as connection:
             yield Tables(connection, project.settings, SYNTHETIC_TRACES.name in plan.recipes)

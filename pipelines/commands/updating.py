@@ -5,11 +5,9 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from whenwhere.base.database import scan
 from whenwhere.base.errors import UserError, suggest
 from whenwhere.base.shards import Shard, all_shards
 from whenwhere.geography.timezones import on_the_wall
-from whenwhere.inputs.staging.checksums import DamageFoundError
 from whenwhere.inputs.usage_kinds import KINDS
 from whenwhere.lifelog.study.compliance import name_silent
 from whenwhere.pipelines.commands.output import Outcome
@@ -20,12 +18,12 @@ from whenwhere.pipelines.registry import (
     start_build,
 )
 from whenwhere.resources.engine.build import Build
-from whenwhere.resources.engine.checks import known_problems, unchecked_paths
-from whenwhere.resources.engine.expiry import discard_expired
+from whenwhere.resources.engine.checks import known_problems, unchecked_shards
 from whenwhere.resources.engine.lineage import with_ancestors
-from whenwhere.resources.engine.plan import Part
+from whenwhere.resources.engine.publishing import published_as_a_whole
 from whenwhere.resources.engine.recipes import Recipe
 from whenwhere.resources.project import Project
+from whenwhere.store.parts import DamageFoundError
 from whenwhere.tables import TABLES
 from whenwhere.tables.participants import COMPLIANCE, PARTICIPANTS
 from whenwhere.tables.traces import RELEASES
@@ -70,17 +68,17 @@ def _update(
         build = start_build(project, is_unattended)
         build.release_policy.limit_to(needed)
         needed = [recipe for recipe in needed if not build.waits_for_release(recipe.table)]
-        parts: dict[Recipe, list[Part]] = {
+        parts: dict[Recipe, list[Shard | None]] = {
             r: [*chosen] if r.table.sharded else [None] for r in needed
         }
         due = [recipe for recipe in needed if _is_due(build, recipe, parts[recipe])]
         rebuilt: set[str] = set()
-        if due:
-            # Dagster takes seconds to import, which a run with nothing to do is spared.
-            from whenwhere.pipelines.execution import execute
+        with published_as_a_whole(build, roles):
+            if due:
+                # Dagster takes seconds to import, which a run with nothing to do is spared.
+                from whenwhere.pipelines.execution import execute
 
-            rebuilt = execute(build, _with_those_between(due, recipes), chosen)
-        discard_expired(build, roles)
+                rebuilt = execute(build, _with_those_between(due, recipes), chosen)
         built = [recipe for recipe in needed if not build.is_left_out(recipe.table)]
         left_out = [name for name in selected if recipes[name] not in built]
         if left_out and not is_unattended:
@@ -122,7 +120,7 @@ def _name_older_releases(project: Project) -> list[str]:
     # It imports OpenDP, which a project without releases is spared.
     from whenwhere.privacy.release_summary import name_staleness
 
-    sentence = name_staleness(scan(project.warehouse.paths(RELEASES)).collect(), "input")
+    sentence = name_staleness(project.warehouse.scan(RELEASES).collect(), "input")
     return [sentence] if sentence else []
 
 
@@ -135,20 +133,15 @@ def _name_silent(project: Project) -> list[str]:
     today = on_the_wall(now, settings.timezone)[0].date()
     if settings.last_date and settings.last_date < today:
         return []
-    hours, people = (scan(project.warehouse.paths(t)).collect() for t in (COMPLIANCE, PARTICIPANTS))
+    hours, people = (project.warehouse.scan(t).collect() for t in (COMPLIANCE, PARTICIPANTS))
     return [f"Silent: {sentence}" for sentence in name_silent(hours, people, today)]
 
 
-def _is_due(build: Build, recipe: Recipe, parts: list[Part]) -> bool:
+def _is_due(build: Build, recipe: Recipe, parts: list[Shard | None]) -> bool:
     """Tells whether any of these parts is stale, is unchecked, or has failed a check."""
     if build.is_left_out(recipe.table):
         return False
-    warnings = {check.__name__ for check in recipe.warnings}
-    return bool(
-        unchecked_paths(build, recipe, parts)
-        or known_problems(build, recipe, parts).keys() - warnings
-        or build.stale_parts(recipe.table, parts)
-    )
+    return bool(unchecked_shards(build, recipe, parts) or build.stale_shards(recipe.table, parts))
 
 
 def _with_those_between(due: Sequence[Recipe], recipes: Mapping[str, Recipe]) -> list[Recipe]:

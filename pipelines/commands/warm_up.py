@@ -40,7 +40,7 @@ def _build_tiny_project(folder: Path) -> None:
     for wanted in _WITH_KERNELS:
         names = sorted(with_ancestors(wanted, build.recipes))
         for recipe in parents_first(build.recipes[name] for name in names):
-            build.update(recipe, build.project.warehouse.parts(recipe.table))
+            build.update(recipe, build.project.warehouse.shards(recipe.table))
 
 
 if __name__ == "__main__":

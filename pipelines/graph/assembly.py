@@ -1,12 +1,13 @@
 """The Dagster definitions of one project: its assets, their job, its schedule and its sensor."""
 
+import datetime as dt
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 import dagster as dg
 
-from whenwhere.base.errors import UserError
+from whenwhere.base.errors import UserError, impersonal
 from whenwhere.pipelines.graph.automation import UNATTENDED, Automation
 from whenwhere.pipelines.graph.factory import make_asset
 from whenwhere.pipelines.graph.failures import summarising_errors
@@ -15,11 +16,19 @@ from whenwhere.pipelines.history import marked_alive
 from whenwhere.pipelines.registry import recipes_for, start_build
 from whenwhere.resources.engine.build import Build
 from whenwhere.resources.engine.plan import Plan
+from whenwhere.resources.engine.publishing import end_run
 from whenwhere.resources.engine.recipes import Recipe
 from whenwhere.resources.exposure import why_traces_are_personal
 from whenwhere.resources.project import Project
 
 JOB = "build_all"
+BACKFILL = {
+    end: dg.Field(
+        str, is_required=False, description=f"The {which} date to read again, as 2025-03-31."
+    )
+    for end, which in (("from", "first"), ("to", "last"))
+}
+"""The configuration of a run's resource `build`, which does what `run --from --to` does."""
 
 
 def build_defs(project: Project, build: Build | None = None) -> dg.Definitions:
@@ -30,7 +39,7 @@ def build_defs(project: Project, build: Build | None = None) -> dg.Definitions:
     """
     folder, names = project.folder, Names()
 
-    @dg.resource(description="The project folder, its warehouse and the compute back end.")
+    @dg.resource(BACKFILL, description="The project folder, its store and the compute back end.")
     def held_for_the_run(context: dg.InitResourceContext) -> Iterator[Build]:
         with marked_alive(folder, context.run.run_id if context.run else ""):
             if build:
@@ -101,7 +110,20 @@ def locked_build(folder: Path, context: dg.InitResourceContext) -> Iterator[Buil
         summarising_errors("The run could not start", "whenwhere run", folder),
         Project(folder).lock(),
     ):
-        yield start_build(Project(folder), is_unattended)
+        project = Project(folder)
+        if any(dates := [_date(context.resource_config.get(end), end) for end in BACKFILL]):
+            project.ask_for_backfill(dates[0], dates[1], context.run.run_id if context.run else "")
+        build = start_build(project, is_unattended)
+        yield build
+        end_run(build, build.roles_in_run, has_failed=bool(build.unfinished))
+
+
+def _date(text: str | None, key: str) -> dt.date | None:
+    """Returns the date in a run's configuration, or None if it has none."""
+    try:
+        return dt.date.fromisoformat(text) if text else None
+    except ValueError:
+        raise UserError(impersonal(f"`{key}` must be a date such as 2025-03-31.")) from None
 
 
 def _release_status(

@@ -153,4 +153,4 @@ def _is_due(plan: Plan, table: Table) -> bool:
     """Returns whether a table has stale parts that an unattended run may build."""
     if plan.waits_for_release(table) or plan.is_left_out(table):
         return False
-    return bool(plan.stale_parts(table))
+    return bool(plan.stale_shards(table))

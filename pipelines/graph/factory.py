@@ -12,24 +12,20 @@ from whenwhere.base.errors import UserError, impersonal, summarised, summary_of
 from whenwhere.base.fingerprints import digest
 from whenwhere.base.shards import Shard, all_shards
 from whenwhere.pipelines.graph.failures import summarising_errors
-from whenwhere.pipelines.graph.metadata import describe_part
+from whenwhere.pipelines.graph.metadata import describe_shard
 from whenwhere.pipelines.graph.naming import Names
 from whenwhere.pipelines.graph.shown_commands import with_folder
-from whenwhere.pipelines.registry import impossible_tables, stage_of
+from whenwhere.pipelines.registry import discard_left_out, impossible_tables, stage_of
 from whenwhere.resources.engine.build import Build
 from whenwhere.resources.engine.checks import (
     Problems,
     checks_of,
     known_problems,
     run_checks,
-    unchecked_paths,
 )
-from whenwhere.resources.engine.damage import looking_for_damage, set_aside_unreadable
 from whenwhere.resources.engine.lineage import parents_of, with_all_read, with_ancestors
-from whenwhere.resources.engine.plan import Part
-from whenwhere.resources.engine.recipes import Recipe
+from whenwhere.resources.engine.recipes import Kind, Recipe
 from whenwhere.resources.project import Project
-from whenwhere.tables import TABLES
 from whenwhere.tables.inputs import USAGE_FILES
 from whenwhere.tables.schema import Table
 from whenwhere.tables.traces import RELEASE_TABLES
@@ -85,14 +81,15 @@ def make_asset(
         build: Build = getattr(context.resources, resource)
         # A later step would otherwise refuse over a file that has come in the meantime.
         launched = _launched_together(context)
-        build.tables_in_run = {name for name in recipes if names.asset(name) in launched}
+        build.unfinished.add(table.name)
         for earlier in upstream:
             is_launched = names.asset(earlier.table.name) in launched
-            if earlier.stages and earlier is not recipe and is_launched:
+            build.roles_in_run.update(earlier.files)
+            if earlier.kind is Kind.FILES and earlier is not recipe and is_launched:
                 build.staged_roles.update(earlier.files)
-        parts: list[Part] = [None]
+        shards: list[Shard | None] = [None]
         if table.sharded:
-            parts = [*map(Shard.from_key, context.partition_keys)]
+            shards = [*map(Shard.from_key, context.partition_keys)]
         files: set[str] = set()
         with summarising_errors(f"{table.name} could not be built", command, folder, files):
             if build.project.shard_count != shard_count or table.name not in build.recipes:
@@ -101,14 +98,13 @@ def make_asset(
             files.update(file.name for area in areas for file, _ in area.inventory.found)
             if why := build.why_left_out(table):
                 context.log.info("There is nothing to build: %s.", why)
-                parts = []
+                shards = []
             told = len(build.project.news)
             try:
-                with looking_for_damage(build.project):
-                    rebuilt, problems = build_and_check(build, recipe, parts)
-                    for part in parts:
-                        figures = describe_part(build, recipe, part, rebuilt)
-                        context.add_asset_metadata(figures, partition_key=part and part.key)
+                rebuilt, problems = build_and_check(build, recipe, shards)
+                for shard in shards:
+                    figures = describe_shard(build, recipe, shard, rebuilt)
+                    context.add_asset_metadata(figures, partition_key=shard.key if shard else None)
             finally:
                 # What staging did is committed, whatever fails after it.
                 for sentence in build.project.news[told:]:
@@ -116,7 +112,7 @@ def make_asset(
             # A check speaks for the whole table, whichever shards this run covers.
             results = _check_results(recipe, known_problems(build, recipe), command, folder)
             version = dg.DataVersion(build.fingerprint(table))
-        context.log.info("Built %d of %d parts; the rest were current.", len(rebuilt), len(parts))
+        context.log.info("Built %d of %d shards; the rest were current.", len(rebuilt), len(shards))
         yield dg.MaterializeResult(
             metadata={"parts_rebuilt": len(rebuilt)} | ({"left_out": why} if why else {}),
             data_version=version,
@@ -124,6 +120,7 @@ def make_asset(
         )
         with summarising_errors(f"{table.name} fails its checks", command, folder):
             _refuse_failed_checks(recipe, problems)
+        build.unfinished.discard(table.name)
 
     defined: dg.AssetsDefinition = dg.asset(
         asset,
@@ -158,23 +155,23 @@ def _dependencies(recipe: Recipe, upstream: Sequence[Recipe]) -> list[str]:
     return sorted(parents_of(recipe) | (sharded if recipe.table.sharded else set()))
 
 
-def build_and_check(build: Build, recipe: Recipe, parts: list[Part]) -> tuple[list[Part], Problems]:
-    """Does an asset's work on these parts, and returns those it rebuilt and their problems."""
+def build_and_check(
+    build: Build, recipe: Recipe, shards: list[Shard | None]
+) -> tuple[list[Shard | None], Problems]:
+    """Does an asset's work on these shards, and returns those it rebuilt and their problems."""
     if build.is_left_out(recipe.table) and not recipe.from_lifelog:
         build.discard(recipe.table)
-    set_aside_unreadable(unchecked_paths(build, recipe, parts))
-    rebuilt = build.update(recipe, parts)
+    rebuilt = build.update(recipe, shards)
     if recipe.table is USAGE_FILES:
         # Once a log of another kind is staged, what only the earlier one could give is outdated.
-        for name in impossible_tables(build.project.settings, build.project.usage_kind):
-            build.discard(TABLES[name])
-    return rebuilt, run_checks(build, recipe, parts)
+        discard_left_out(build, impossible_tables(build.project.settings, build.project.usage_kind))
+    return rebuilt, run_checks(build, recipe, shards)
 
 
 def _method(recipe: Recipe) -> str:
     """Returns what the builder does, and names its inputs, which not every arrow leads from."""
     parents = ", ".join(f"`{name}`" for name in sorted(parents_of(recipe)))
-    needs = f" It needs {parents}." if parents and not recipe.is_report else ""
+    needs = f" It needs {parents}." if parents and recipe.kind is not Kind.REPORT else ""
     return f"{inspect.getdoc(recipe.builder)}{needs}"
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from whenwhere.pipelines.registry import module_of, recipes_for
 from whenwhere.resources.engine.lineage import parents_of, with_ancestors
-from whenwhere.resources.engine.recipes import Recipe
+from whenwhere.resources.engine.recipes import Kind, Recipe
 from whenwhere.settings import Settings
 
 _BOTH_LOGS = {
@@ -42,7 +42,7 @@ def graph_picture() -> str:
     """Returns the SVG, with a band for each module of `assets/` and inputs to the left."""
     every = recipes_for(Settings.model_validate(_BOTH_LOGS))
     # The report reads every table, and its arrows would hide the rest.
-    recipes = {name: recipe for name, recipe in every.items() if not recipe.is_report}
+    recipes = {name: recipe for name, recipe in every.items() if recipe.kind is not Kind.REPORT}
     parents = nearest_parents(recipes)
     columns = _columns(parents)
     boxes = _boxes(columns)

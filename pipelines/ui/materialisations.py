@@ -4,11 +4,10 @@ Dagster goes by its history alone. That outlives a deleted file, and has a recor
 found its table left out, because Dagster would skip all that follows a step which records none.
 """
 
-from pathlib import Path
-
 import dagster as dg
 
 from whenwhere.store.state import State
+from whenwhere.store.store import Store
 from whenwhere.store.warehouse import Warehouse
 from whenwhere.tables import TABLES
 from whenwhere.tables.schema import Table
@@ -22,18 +21,18 @@ _MATERIALISED = dg.DagsterEventType.ASSET_MATERIALIZATION
 class Materialisations:
     """Keeps the materialisations in a project's own instance in step with its stored tables."""
 
-    def __init__(self, instance: dg.DagsterInstance, store: Path) -> None:
+    def __init__(self, instance: dg.DagsterInstance, store: Store) -> None:
         self._instance, self._store = instance, store
         self._matched: object = None
 
     def match_files(self) -> None:
         """Records the parts that are stored, and no others, unless something is being built."""
         latest_runs = [run.run_id for run in self._instance.get_runs(limit=1)]
-        seen = latest_runs, set(self._store.glob("tables/*/*.parquet"))
+        seen = latest_runs, [self._store.table(name).stamp() for name in TABLES]
         if seen == self._matched:
             return
         state = State.load(self._store)
-        warehouse = Warehouse(self._store / "tables", (state and state.shards) or 1)
+        warehouse = Warehouse(self._store, (state and state.shards) or 1)
         for table in TABLES.values():
             if self._is_building():
                 return
@@ -50,12 +49,12 @@ class Materialisations:
     def _match_table(self, warehouse: Warehouse, table: Table) -> None:
         """Wipes a table's records if a recorded part is gone, and records its stored parts."""
         instance, key = self._instance, dg.AssetKey(table.name)
-        parts = {part.key if part else None: part for part in warehouse.parts(table)}
+        parts = {part.key if part else None: part for part in warehouse.shards(table)}
         if table.sharded:
             recorded = parts.keys() & instance.get_materialized_partitions(key)
         else:
             recorded = {*parts} if instance.get_latest_materialization_event(key) else set()
-        stored = [name for name, part in parts.items() if warehouse.path(table, part).exists()]
+        stored = [name for name, part in parts.items() if warehouse.built(table, part)]
         earlier = {}
         if not recorded.issubset(stored):
             # Dagster's SQLite storage cannot wipe single partitions.

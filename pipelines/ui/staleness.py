@@ -9,6 +9,7 @@ from pathlib import Path
 
 import dagster as dg
 
+from whenwhere.base.shards import Shard
 from whenwhere.pipelines.graph.failures import SummarisedFailure, summarising_errors
 from whenwhere.pipelines.registry import plan_for
 from whenwhere.pipelines.ui.dagster_internals import (
@@ -20,8 +21,8 @@ from whenwhere.pipelines.ui.dagster_internals import (
     WorkspaceProcessContext,
     WorkspaceRequestContext,
 )
-from whenwhere.resources.engine.plan import Part, Plan
-from whenwhere.resources.engine.status import how_stale, is_unbuilt, stale_reasons
+from whenwhere.resources.engine.plan import Plan
+from whenwhere.resources.engine.status import how_stale, is_unbuilt, on_which_dates, stale_reasons
 from whenwhere.resources.project import Project
 
 
@@ -75,13 +76,14 @@ def state_of(plan: Plan, name: str, shard_key: str | None) -> tuple[StaleStatus,
     if name not in plan.recipes:
         return StaleStatus.STALE, ["is stale: the settings no longer name its input"]
     table = plan.recipes[name].table
-    every = plan.project.warehouse.parts(table)
-    parts: list[Part] = [part for part in every if part and part.key == shard_key] or every
-    stale = [] if plan.is_left_out(table) else plan.stale_parts(table, parts)
+    every = plan.project.warehouse.shards(table)
+    shards: list[Shard | None] = [
+        shard for shard in every if shard and shard.key == shard_key
+    ] or every
+    stale = [] if plan.is_left_out(table) else plan.stale_shards(table, shards)
     if not stale:
         return StaleStatus.FRESH, []
-    if is_unbuilt(plan, table, parts):
+    if is_unbuilt(plan, table, shards):
         return StaleStatus.MISSING, []
-    return StaleStatus.STALE, [
-        f"is {how_stale(stale, parts)}: {reason}" for reason in stale_reasons(plan, table, stale)
-    ]
+    how = how_stale(stale, shards) + on_which_dates(plan, plan.recipes[name])
+    return StaleStatus.STALE, [f"is {how}: {why}" for why in stale_reasons(plan, table, stale)]

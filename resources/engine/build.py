@@ -1,121 +1,212 @@
-"""Brings the stale parts of a table up to date."""
+"""Brings the stale shards of a table up to date."""
 
 import functools
 import logging
 import shutil
-from collections.abc import Collection
+import time
+from collections.abc import Iterator, Mapping, Sequence
 
+import polars as pl
+
+from whenwhere.base.dates import ALL_DATES, DateRange
 from whenwhere.base.errors import UserError, impersonal
+from whenwhere.base.fingerprints import digest
 from whenwhere.base.progress import announce, track
-from whenwhere.resources.engine.expiry import clear_after_expiry
-from whenwhere.resources.engine.plan import FIT_NUMBER, REFITS, Part, Plan
-from whenwhere.resources.engine.recipes import Recipe
+from whenwhere.base.shards import Shard
+from whenwhere.resources.engine.by_date import Batch, DueDates, due_dates
+from whenwhere.resources.engine.plan import FIT_NUMBER, REFITS, Plan
+from whenwhere.resources.engine.recipes import Kind, Recipe
 from whenwhere.resources.engine.release_policy import WAITING
 from whenwhere.resources.engine.step import Step
+from whenwhere.resources.project import Project
+from whenwhere.store.index import Index
+from whenwhere.store.rewriting import divide_anew, drop_damaged
+from whenwhere.store.staged_log import IS_VIEW
+from whenwhere.store.warehouse import label_of
+from whenwhere.store.writing import (
+    Written,
+    commit_written,
+    with_attachments,
+    with_written,
+    write_rows,
+)
 from whenwhere.tables.schema import Table
+from whenwhere.tables.usage import USAGE_LOG
 
 # What reading a missing, empty or cut-off working file raises.
 _DAMAGE = (FileNotFoundError, ValueError, EOFError)
+# Finished shards are committed so often, so that a killed run's successor need not build them.
+_COMMIT_EVERY_S = 5
 _LOG = logging.getLogger("whenwhere")
 
 
 class Build(Plan):
     """A build is a plan that can also build the tables that it finds stale."""
 
-    # The tables that this run will build. Others are deleted as soon as they hold expired rows.
-    tables_in_run: Collection[str] = ()
+    def __init__(
+        self, project: Project, recipes: Mapping[str, Recipe], is_unattended: bool = False
+    ) -> None:
+        super().__init__(project, recipes, is_unattended)
+        # Dagster's steps note the inputs that they rest on, and the tables that they have begun.
+        self.roles_in_run: set[str] = set()
+        self.unfinished: set[str] = set()
 
-    def update(self, recipe: Recipe, parts: list[Part]) -> list[Part]:
-        """Builds the stale ones among these parts of a recipe's table, and returns them."""
+    def update(self, recipe: Recipe, shards: list[Shard | None]) -> list[Shard | None]:
+        """Builds the stale ones among these shards of a recipe's table, and returns them."""
         table, warehouse = recipe.table, self.project.warehouse
         if self.waits_for_release(table):
             raise UserError(impersonal(f"{table.name} waits: {WAITING}"))
         with self.project.lock():
-            if recipe.stages and parts:
+            if recipe.kind is Kind.FILES and shards:
                 for role in recipe.files:
                     self.project.stage(role, self.compute)
                 # Only now is it known which shards the new files touch.
                 self.reload()
-            stale = self.stale_parts(table, parts)
+            stale = self.stale_shards(table, shards)
             if not stale:
                 return []
-            if recipe.stages:
-                clear_after_expiry(self, recipe, self.tables_in_run)
             self._require_current_inputs(recipe, stale)
-            self._clear_damage(table, stale)
-            was_begun = self.project.work_folder(table, self.fingerprint(table)).exists()
+            self._prepare(recipe)
+            was_begun = self.unfinished_folder(table).exists()
             announce(f"Building {table.name}")
+            for sums in recipe.sums:
+                by_shard = table.sharded and sums.table.sharded
+                self._build(sums, stale if by_shard else warehouse.shards(sums.table))
             try:
-                self._build_parts(recipe, stale)
+                self._build(recipe, stale)
             except _DAMAGE:
                 if not was_begun:
                     raise
                 _LOG.warning("The unfinished work on %s is begun again.", table.name)
-                self._clear_work(table)
-                self._build_parts(recipe, stale)
-            warehouse.publish(table, stale)
-            if recipe.is_fit:
+                shutil.rmtree(self.unfinished_folder(table), ignore_errors=True)
+                self._build(recipe, stale)
+            if recipe.kind is Kind.FIT:
                 made = self.provenance(table, None).inputs
                 self.project.update_state(fits=int(made[FIT_NUMBER]), refits_done=int(made[REFITS]))
-            current = self.project.work_folder(table, self.fingerprint(table))
-            for folder in set(current.parent.glob("*/")) - {current}:
-                shutil.rmtree(folder)
         return stale
 
     def discard(self, table: Table) -> None:
-        """Deletes the files that an earlier log left of a table that is now left out."""
-        shutil.rmtree(self.project.warehouse.folder / table.name, ignore_errors=True)
-        self._clear_work(table)
+        """Deletes what an earlier log, or other settings, left of a table that is left out."""
+        self.project.warehouse.files(table).delete()
 
-    def _build_parts(self, recipe: Recipe, parts: list[Part]) -> None:
-        """Writes these parts as pending, apart from those that an unfinished run has written."""
-        unwritten = self.stale_parts(recipe.table, parts, self.project.warehouse.pending)
-        work = functools.partial(self._build_part, recipe)
-        # Other tables are built in this thread, where an interrupt can reach them.
-        spread = self.compute.map if recipe.table.sharded or recipe.on_worker else map
-        for _ in track(spread(work, unwritten), recipe.table.name, len(unwritten), "shard"):
-            pass
-
-    def _clear_damage(self, table: Table, parts: list[Part]) -> None:
-        """Warns of damaged parts, and deletes a working folder that has lost files."""
+    def _prepare(self, recipe: Recipe) -> None:
+        """Takes damaged parts out of all that a recipe writes, and divides what it hands on."""
         warehouse = self.project.warehouse
-        stored = None if table.sharded else warehouse.provenance(table, None)
-        if any(warehouse.is_damaged(table, part) for part in parts):
-            _LOG.warning("%s was damaged, and is built again.", table.name)
-        elif stored and self.project.has_lost_work(table, stored):
-            _LOG.warning("%s had lost its working files, and is built again.", table.name)
-            shutil.rmtree(self.project.work_folder(table, stored.fingerprint), ignore_errors=True)
+        built = [recipe.table, *(sums.table for sums in recipe.sums)]
+        if [table for table in built if drop_damaged(warehouse, table)]:
+            _LOG.warning("%s was damaged, and is built again.", recipe.table.name)
+        for table in recipe.carries:
+            if drop_damaged(warehouse, table):
+                _LOG.warning(
+                    "Some of what %s handed on to this night was damaged, and is lost.",
+                    recipe.table.name,
+                )
+            divide_anew(warehouse, table)
 
-    def _clear_work(self, table: Table) -> None:
-        shutil.rmtree(self.project.store / "work" / table.name, ignore_errors=True)
-
-    def _require_current_inputs(self, recipe: Recipe, parts: list[Part]) -> None:
-        """Raises `UserError` if a table that these parts need is missing or stale."""
+    def _require_current_inputs(self, recipe: Recipe, shards: list[Shard | None]) -> None:
+        """Raises `UserError` if a table that these shards need is missing or stale."""
         for table in (*recipe.after, *recipe.reads):
             by_shard = table.sharded and recipe.table.sharded
             if self.is_left_out(table) or self.waits_for_release(table):
                 continue
-            if stale := self.stale_parts(table, parts if by_shard else None):
-                shards = ", ".join(part.key for part in stale if part)
+            if stale := self.stale_shards(table, shards if by_shard else None):
+                keys = ", ".join(shard.key for shard in stale if shard)
                 raise UserError(
                     impersonal(
                         f"{recipe.table.name} needs {table.name}, which is missing or out of date"
-                        f"{f' in shards {shards}' if shards else ''}. Materialise that first."
+                        f"{f' in shards {keys}' if keys else ''}. Materialise that first."
                     )
                 )
 
-    def _build_part(self, recipe: Recipe, part: Part) -> None:
-        """Calls the builder for one part, and writes its rows and provenance as pending."""
-        provenance = self.provenance(recipe.table, part)
-        settings = {name.rpartition(".")[2]: value for name, value in provenance.settings.items()}
-        rows = recipe.builder(Step(self, recipe, part), **settings)
+    def _build(self, recipe: Recipe, shards: Sequence[Shard | None]) -> None:
+        """Builds what is due of these shards, and commits it after all that they hand on."""
+        table, warehouse = recipe.table, self.project.warehouse
+        index = committed = warehouse.index(table)
+        carried: list[Written] = []
+        is_whole, committed_s = False, time.monotonic()
+
+        def commit() -> None:
+            commit_written(warehouse, carried)
+            carried.clear()
+            if index is not committed:
+                warehouse.files(table).commit(index, is_still_writing=not is_whole)
+
+        try:
+            for shard, due, written in self._written_shards(recipe, shards):
+                carried += [batch for batch in written if batch.table != table]
+                own = [batch for batch in written if batch.table == table]
+                index = self._recorded(recipe, shard, due, with_written(warehouse, index, own))
+                if time.monotonic() - committed_s > _COMMIT_EVERY_S:
+                    commit()
+                    committed_s = time.monotonic()
+            is_whole = True
+        finally:
+            commit()
+        if not table.internal:
+            shutil.rmtree(warehouse.files(table).scratch_folder, ignore_errors=True)
+
+    def _written_shards(
+        self, recipe: Recipe, shards: Sequence[Shard | None]
+    ) -> Iterator[tuple[Shard | None, DueDates, list[Written]]]:
+        """Yields each shard with its new parts and what it hands on, once they are written."""
+        table, seen = recipe.table, self.window() if recipe.kind.has_window else ALL_DATES
+        dues = {
+            shard: due_dates(self, recipe, shard)
+            if table.dated
+            else DueDates([], [Batch(shard, ALL_DATES, seen)], [])
+            for shard in shards
+        }
+        batches = [batch for due in dues.values() for batch in due.batches]
+        # Other tables are built in this thread, where an interrupt can reach them.
+        spread = self.compute.map if table.sharded or recipe.on_worker else map
+        work = functools.partial(self._write_batch, recipe)
+        results = iter(track(spread(work, batches), table.name, len(batches), "batch"))
+        for shard, due in dues.items():
+            if due.batches or due.cleared or not table.internal:
+                # The last of them stands for no dates, so that every shard has one.
+                gone = [*due.cleared, ALL_DATES[::-1]] if table.dated else []
+                written = [batch for _ in due.batches for batch in next(results)]
+                yield shard, due, [*written, *(Written(table, shard, [], dates) for dates in gone)]
+
+    def _write_batch(self, recipe: Recipe, batch: Batch) -> list[Written]:
+        """Calls the builder once, and writes its rows and whatever it hands on."""
+        table, warehouse = recipe.table, self.project.warehouse
+        step = Step(self, recipe, batch.shard, batch.seen, batch.own, is_building=True)
+        settings = {name.rpartition(".")[2]: step.setting(name) for name in recipe.arguments}
+        rows = recipe.builder(step, **settings)
+        if recipe.kind is Kind.STAGED_LOG:
+            return [self._counted(recipe, batch.shard, rows.lazy(), batch.own)]
+        written = write_rows(warehouse, table, batch.shard, rows, batch.own)
+        if not (table.sharded or table.dated):
+            written = with_attachments(warehouse, written, self.unfinished_folder(table))
+        return [*step.handed_on, written]
+
+    def _counted(
+        self, recipe: Recipe, shard: Shard | None, rows: pl.LazyFrame, dates: DateRange
+    ) -> Written:
+        """Describes the dates of the staged log, without writing its rows a second time."""
+        counts, keys = rows.group_by("local_date").len().collect(), self.date_keys("usage")
+        (statuses,) = (self.project.warehouse.contents(sums.table) for sums in recipe.sums)
+        contents = {
+            date: (count, int(digest([keys[date], statuses[date]])[:12], 16))
+            for date, count in counts.iter_rows()
+        }
+        return Written(recipe.table, shard, [], dates, contents)
+
+    def _recorded(self, recipe: Recipe, shard: Shard | None, due: DueDates, index: Index) -> Index:
+        """Returns the index with a note of what a shard that was just built is made from."""
+        table, provenance, label = recipe.table, None, label_of(shard)
         if recipe.uses_release and self.release_policy.must_draw_traces:
             # It has drawn the first release.
             self.reload()
-            provenance = self.provenance(recipe.table, part)
-        provenance = provenance.model_copy(update={"first_dates": self.first_dates(recipe.table)})
-        if not recipe.table.sharded:
-            folder = self.project.work_folder(recipe.table, provenance.fingerprint)
-            sizes = {path.name: path.stat().st_size for path in folder.glob("[!.]*.*")}
-            provenance = provenance.model_copy(update={"work_bytes": sizes})
-        self.project.warehouse.pending.write(recipe.table, part, rows, provenance)
+        if not table.internal:
+            update = {"first_dates": self.first_dates(table)}
+            provenance = self.provenance(table, shard).model_copy(update=update)
+        if table is USAGE_LOG:
+            index = index.model_copy(update={"facts": {IS_VIEW: recipe.kind is Kind.STAGED_LOG}})
+        built = index.shards[label].model_copy(
+            update={"provenance": provenance, "blocks": due.blocks}
+        )
+        if table.internal:
+            built = built.model_copy(update={"unchecked": []})
+        return index.with_shard(label, built, index.parts[label])

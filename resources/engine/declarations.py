@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from whenwhere.resources.engine.recipes import Builder, Check
+from whenwhere.resources.engine.recipes import Blocks, Builder, Check, Kind
 from whenwhere.tables.schema import Table
 
 DECLARED: list[dict[str, Any]] = []
@@ -13,7 +13,10 @@ def builds(
     table: Table,
     *,
     graph: str | None,
+    kind: Kind = Kind.WHOLE,
+    blocks: Blocks | None = None,
     reads: Iterable[Table] = (),
+    carries: Iterable[Table] = (),
     files: Iterable[str] = (),
     settings: Iterable[str] = (),
     checks: Iterable[Check] = (),
@@ -21,7 +24,7 @@ def builds(
     after: Iterable[Table] = (),
     **flags: bool,
 ) -> Callable[[Builder], Builder]:
-    """Registers a function that returns one part of a table. It stays a plain function.
+    """Registers a function that returns a table's rows. It stays a plain function.
 
     It and its checks are found again by name, so each must stand at the top of a module.
     """
@@ -35,8 +38,13 @@ def builds(
                 "table": table.name,
                 "builder": named(builder),
                 "graph": graph,
+                "kind": kind.value,
+                "blocks": blocks and named(blocks),
                 "texts": {"files": [*files], "settings": [*settings]},
-                "tables": {"reads": [t.name for t in reads], "after": [t.name for t in after]},
+                "tables": {
+                    name: [table.name for table in tables]
+                    for name, tables in (("reads", reads), ("carries", carries), ("after", after))
+                },
                 "functions": {"checks": [*map(named, checks)], "warnings": [*map(named, warnings)]},
                 "flags": flags,
             }

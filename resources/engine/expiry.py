@@ -2,73 +2,51 @@
 
 import datetime as dt
 import logging
-import shutil
 from collections.abc import Collection, Iterator
 
+import polars as pl
+
 from whenwhere.base.errors import UserError, counted
-from whenwhere.resources.carried import tidy_carried
-from whenwhere.resources.engine.plan import Part, Plan
-from whenwhere.resources.engine.recipes import Recipe
-from whenwhere.store.warehouse import Warehouse
+from whenwhere.base.shards import Shard
+from whenwhere.resources.carried import expire_carried
+from whenwhere.resources.engine.plan import Plan
+from whenwhere.resources.engine.recipes import Kind
+from whenwhere.resources.project import LOG_ROLES
+from whenwhere.store.rewriting import filter_table
+from whenwhere.store.warehouse import Warehouse, label_of
 from whenwhere.tables.schema import Table
 
 _LOG = logging.getLogger("whenwhere")
 
 
-def clear_after_expiry(plan: Plan, staging: Recipe, in_run: Collection[str]) -> None:
-    """Clears away what the rows that were just deleted have left in the store.
+def discard_expired(plan: Plan, roles: Collection[str]) -> None:
+    """Takes expired rows out of what is handed on, and out of tables that were not built again.
 
-    Call it before `staging` is built again, which still tells from which date the log began. The
-    tables that are `in_run` stay until they are replaced.
+    A table by date loses those dates. Any other may have them anywhere, and is deleted.
     """
-    project = plan.project
-    for role, first_kept in _first_kept_dates(plan, staging.files):
-        if not _began_earlier(project.warehouse, staging.table, None, role, first_kept):
-            continue
-        for recipe in _resting_on(plan, role):
-            table = recipe.table
-            shutil.rmtree(project.warehouse.pending.folder / table.name, ignore_errors=True)
-            stored = None if table.sharded else project.warehouse.provenance(table, None)
-            for folder in (project.store / "work" / table.name).glob("*/"):
-                if not stored or folder.name != stored.fingerprint:
-                    shutil.rmtree(folder)
-            # A fit needs its last records to hand on their patterns' ids, and then replaces them.
-            if not (recipe.is_fit and table.name in in_run):
-                _tidy(plan, table, first_kept)
-            if recipe.is_report:
-                # An empty page is drawn again with the report.
-                for page in project.pages.glob("*"):
-                    page.write_bytes(b"")
-    discard_expired(plan, staging.files, {*in_run, staging.table.name})
-
-
-def discard_expired(plan: Plan, roles: Collection[str], spared: Collection[str] = ()) -> None:
-    """Deletes the stale parts of tables that were built while these logs had earlier dates."""
     project, discarded = plan.project, set[str]()
     for role, first_kept in _first_kept_dates(plan, roles):
-        for recipe in (r for r in _resting_on(plan, role) if r.table.name not in spared):
+        expire_carried(project, role, first_kept)
+        for recipe in (r for r in plan.recipes.values() if role in plan.log_roles(r.table)):
             table, stored = recipe.table, project.warehouse.as_stored(recipe.table)
-            parts = [
-                part
-                for part in stored.parts(table)
-                if stored.path(table, part).exists()
-                and _began_earlier(stored, table, part, role, first_kept)
-                and (stored != project.warehouse or _is_stale(plan, table, part))
+            expired = [
+                shard
+                for shard in _began_earlier(stored, table, role, first_kept)
+                if stored != project.warehouse or _is_stale(plan, table, shard)
             ]
-            if recipe.is_report:
-                for page in [page for page in project.pages.glob("*") if not page.stat().st_size]:
-                    page.unlink()
-            if not parts:
+            if not expired:
                 continue
-            _tidy(plan, table, first_kept)
-            shutil.rmtree(project.store / "work" / table.name, ignore_errors=True)
-            (project.store / "checked" / f"{table.name}.json").unlink(missing_ok=True)
-            if recipe.is_report:
-                project.report_path.unlink(missing_ok=True)
-            # The parts go last, so that the next run finishes whatever a kill has left.
-            leftovers = set((stored.folder / table.name).iterdir()) - set(stored.paths(table))
-            for path in (*leftovers, *(stored.path(table, part) for part in parts)):
-                path.unlink()
+            for sums in recipe.sums:
+                _drop_dates(stored, sums.table, first_kept)
+            if recipe.kind is Kind.BY_DATE and stored.contents(table):
+                _drop_dates(stored, table, first_kept)
+                continue
+            if recipe.kind is Kind.REPORT:
+                project.delete_pages()
+            index = stored.index(table)
+            for shard in expired:
+                index = index.without_shard(label_of(shard))
+            stored.files(table).commit(index)
             discarded.add(table.name)
     if discarded:
         _LOG.warning(
@@ -78,36 +56,50 @@ def discard_expired(plan: Plan, roles: Collection[str], spared: Collection[str] 
         )
 
 
+def shows_expired_rows(plan: Plan, roles: Collection[str]) -> bool:
+    """Tells whether queries still see rows that `keep_days` has deleted from the staged ones."""
+    published = plan.project.last_warehouse()
+    return any(
+        _began_earlier(published, LOG_ROLES[role], role, first_kept)
+        for role, first_kept in _first_kept_dates(plan, roles)
+    )
+
+
 def _first_kept_dates(plan: Plan, roles: Collection[str]) -> Iterator[tuple[str, dt.date]]:
     """Yields each role whose log `keep_days` limits, with the first date that it keeps."""
-    for role in roles:
+    for role in roles if plan.project.settings.keep_days else ():
         files = plan.project.staging_area(role).files
         if (first := files.first_kept_date(plan.project.settings.keep_days)) > dt.date.min:
             yield role, first
 
 
-def _resting_on(plan: Plan, role: str) -> list[Recipe]:
-    """Returns the recipes of the tables that come from a role's log, however indirectly."""
-    return [recipe for recipe in plan.recipes.values() if role in plan.log_roles(recipe.table)]
-
-
 def _began_earlier(
-    warehouse: Warehouse, table: Table, part: Part, role: str, first_kept: dt.date
-) -> bool:
-    """Tells whether a part's log began before `first_kept`, or the part does not say when."""
-    made_from = warehouse.provenance(table, part)
-    return not made_from or made_from.first_dates.get(role, dt.date.min) < first_kept
+    warehouse: Warehouse, table: Table, role: str, first_kept: dt.date
+) -> list[Shard | None]:
+    """Returns the stored shards whose log began before `first_kept`, or that do not say when."""
+    return [
+        shard
+        for shard in warehouse.shards(table)
+        if warehouse.is_stored(table, shard)
+        if not (made_from := warehouse.provenance(table, shard))
+        or made_from.first_dates.get(role, dt.date.min) < first_kept
+    ]
 
 
-def _is_stale(plan: Plan, table: Table, part: Part) -> bool:
-    """Tells whether a part is stale, or has an input that cannot be read."""
+def _is_stale(plan: Plan, table: Table, shard: Shard | None) -> bool:
+    """Tells whether a shard is stale, or has an input that cannot be read."""
     try:
-        return bool(plan.stale_parts(table, [part]))
+        return bool(plan.stale_shards(table, [shard]))
     except UserError:
         # An input that this run does not need cannot be read.
         return True
 
 
-def _tidy(plan: Plan, table: Table, first_kept: dt.date) -> None:
-    """Clears expired rows from what a table carries from one night to the next."""
-    tidy_carried(plan.project, plan.project.carried / table.name, plan.log_roles(table), first_kept)
+def _drop_dates(warehouse: Warehouse, table: Table, first_kept: dt.date) -> None:
+    """Deletes a dated table's rows from before `first_kept`."""
+    filter_table(
+        warehouse,
+        table,
+        lambda rows: rows.filter(pl.col("local_date") >= first_kept),
+        lambda _, part: part.dates[0] < first_kept,
+    )

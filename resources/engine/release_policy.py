@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from whenwhere.base.fingerprints import digest
-from whenwhere.privacy.core.release import Kind
-from whenwhere.resources.engine.recipes import Recipe
+from whenwhere.privacy.core.release import Kind as ReleaseKind
+from whenwhere.resources.engine.recipes import Kind, Recipe
 from whenwhere.resources.ledger import Entry, Ledger
 from whenwhere.tables.schema import Table
 
@@ -44,7 +44,7 @@ class ReleasePolicy:
     def waits(self, table: Table) -> bool:
         """Tells whether a table needs a first release that this run may not draw."""
         recipe = self._recipes[table.name]
-        if not self._is_unattended or recipe.is_report:
+        if not self._is_unattended or recipe.kind is Kind.REPORT:
             return False
         if recipe.needs_traces:
             return not self._times_drawn("traces")
@@ -77,7 +77,7 @@ class ReleasePolicy:
     def _entries(self) -> list[Entry]:
         return self._ledger.entries()
 
-    def _times_drawn(self, kind: Kind) -> list[dt.datetime]:
+    def _times_drawn(self, kind: ReleaseKind) -> list[dt.datetime]:
         return [entry.drawn_at for entry in self._entries if entry.kind == kind]
 
 

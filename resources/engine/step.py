@@ -1,15 +1,17 @@
 """What a builder or a check may use."""
 
+import datetime as dt
+import functools
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import polars as pl
 
 from whenwhere.base.database import scan
-from whenwhere.base.files import make_folder, replacing
+from whenwhere.base.dates import ALL_DATES, DateRange
 from whenwhere.base.shards import Compute, Shard, user_keys
 from whenwhere.inputs.staging.row_status import kept_rows
 from whenwhere.inputs.staging.rows import StagedFiles
@@ -17,6 +19,9 @@ from whenwhere.privacy.traces.release import Release
 from whenwhere.resources.engine.plan import Plan
 from whenwhere.resources.engine.recipes import Recipe
 from whenwhere.resources.ledger import Ledger
+from whenwhere.store.warehouse import Warehouse
+from whenwhere.store.writing import Written, write_rows
+from whenwhere.tables.internal import STATE_TABLES
 from whenwhere.tables.schema import Table
 
 Shared = TypeVar("Shared")
@@ -26,11 +31,18 @@ _SHARING = threading.Lock()
 
 @dataclass(frozen=True)
 class Step:
-    """A step gives the builder or a check of one part of a table what its recipe declares."""
+    """A step gives a builder or a check what its recipe declares, for one shard and some dates."""
 
     plan: Plan
     recipe: Recipe
     shard: Shard | None
+    # It sees only these dates of the logs and of dated tables.
+    dates: DateRange = ALL_DATES
+    # Of the rows that a builder returns for a dated table, only those on these dates are kept.
+    own_dates: DateRange = ALL_DATES
+    is_building: bool = False
+    # What `carry` has written, which is committed with the builder's own rows.
+    handed_on: list[Written] = field(default_factory=list)
 
     @property
     def compute(self) -> Compute:
@@ -42,65 +54,80 @@ class Step:
         """Returns the number of this step's shard, or 0 for a table that is not sharded."""
         return self.shard.number if self.shard else 0
 
+    def on(self, dates: DateRange) -> "Step":
+        """Returns the same step with a view of other dates."""
+        return replace(self, dates=dates)
+
+    def scan(self, table: Table) -> pl.LazyFrame:
+        """Returns this step's shard of a table, or all if either is not sharded, in no order."""
+        return self._warehouse.scan(table, self._shard_of(table), self.dates)
+
+    def shard_scans(self, table: Table) -> list[pl.LazyFrame]:
+        """Returns each of the shards that `scan` would join."""
+        return [self._warehouse.scan(table, shard, self.dates) for shard in self._shards_of(table)]
+
     def paths(self, table: Table) -> list[Path]:
-        """Returns the file of this step's shard of a table, or all if either is not sharded."""
-        self._require_declared(table)
-        warehouse = self.plan.project.warehouse
-        if self.shard and table.sharded:
-            return [warehouse.path(table, self.shard)]
-        return warehouse.paths(table)
+        """Returns a file for each of those shards, with a user's rows together and in order."""
+        work = functools.partial(self._warehouse.single_file, table, dates=self.dates)
+        shards = self._shards_of(table)
+        return [*(self.compute.map if table.dated and len(shards) > 1 else map)(work, shards)]
+
+    def part_paths(self, table: Table) -> list[Path]:
+        """Returns the files that hold this step's shard of a table on all dates, in no order."""
+        parts = self._warehouse.parts(table, self._shard_of(table))
+        return [*map(self._warehouse.files(table).path, parts)]
+
+    def read(self, table: Table) -> pl.DataFrame:
+        """Reads the rows of `paths` into memory."""
+        return (scan(self.paths(table)) if table.dated else self.scan(table)).collect()
 
     def read_if_possible(self, table: Table) -> pl.DataFrame:
         """Reads a table as `read` does, or no rows if this kind of usage log cannot give it."""
-        return self.read(table) if table in self.recipe.reads else pl.DataFrame(schema=table.schema)
+        return self.read(table) if table in self.recipe.inputs else table.schema.to_frame()
 
-    def scan(self, table: Table) -> pl.LazyFrame:
-        """Returns this step's shard of a table, or all of it as in `paths`, as a lazy frame."""
-        return scan(self.paths(table))
-
-    def read(self, table: Table) -> pl.DataFrame:
-        """Reads this step's shard of a table, or all of it as in `paths`, into memory."""
-        return self.scan(table).collect()
+    def rows_by_date(self, table: Table) -> dict[dt.date, int]:
+        """Returns how many rows `scan` would give of a dated table on each of all its dates."""
+        contents = self._warehouse.contents(table, self._shard_of(table))
+        return {date: rows for date, (rows, _) in contents.items()}
 
     def work_folder(self, table: Table) -> Path:
-        """Returns the folder for working files that belongs to the current version of a table."""
-        self._require_declared(table)
-        return self.plan.project.work_folder(table, self.plan.fingerprint(table))
+        """Returns the folder of the files that a table without shards keeps beside its rows.
 
-    def carried_folder(self, table: Table) -> Path:
-        """Returns a folder that outlasts a table's versions, for what a night hands to the next.
-
-        What is about people goes in Parquet files with a `user_id`, which is how `forget` finds
-        it, and `resources/carried.py` must know their columns of times. Their number of shards
-        may have changed since they were written.
+        Its builder writes them there, and finds what a killed build of the same version has left.
         """
-        self._require_declared(table)
-        make_folder(folder := self.plan.project.carried / table.name)
-        return folder
+        self._shard_of(table)
+        if self.is_building and table == self.recipe.table:
+            return self.plan.unfinished_folder(table)
+        return self._warehouse.attachments(table)
 
-    def carry(self, rows: pl.DataFrame) -> None:
-        """Hands rows of this shard's users to the table's next build."""
-        folder, warehouse = self.carried_folder(self.recipe.table), self.plan.project.warehouse
-        with replacing(folder / self.paths(self.recipe.table)[0].name) as path:
-            rows.write_parquet(path)
-        current = {folder / path.name for path in warehouse.paths(self.recipe.table)}
-        if all(path.exists() for path in current):
-            for path in set(folder.glob("*.parquet")) - current:
-                path.unlink(missing_ok=True)
+    def carry(
+        self,
+        table: Table,
+        rows: pl.DataFrame | pl.LazyFrame,
+        *,
+        shard: Shard | None = None,
+        dates: DateRange = ALL_DATES,
+        **facts: object,
+    ) -> None:
+        """Hands rows, and facts that name nobody, to the next build, in place of the last ones.
+
+        A builder without shards must name the `shard` of a sharded table.
+        """
+        if table not in self.recipe.carries:
+            raise LookupError(
+                f"{self.recipe.table.name} does not declare that it carries {table.name}"
+            )
+        written = write_rows(self._warehouse, table, shard or self._shard_of(table), rows, dates)
+        self.handed_on.append(replace(written, facts=facts))
 
     def carried_rows(self, table: Table) -> pl.DataFrame | None:
-        """Returns what `carry` last stored for this shard's users, or None if lost or damaged."""
-        folder = self.carried_folder(table)
-        own = folder / self.paths(table)[0].name
-        paths = [own] if own.exists() else [*folder.glob("*.parquet")]
-        try:
-            rows = scan(paths).collect() if paths else None
-        except pl.exceptions.PolarsError:
-            return None
-        if rows is None or paths == [own] or not self.shard:
-            return rows
-        rows = self.own_rows(rows)
-        return rows if rows.height else None
+        """Returns what was last handed on for this shard's users, or None if nothing was."""
+        is_there = self._warehouse.built(table, self._shard_of(table))
+        return self.read(table) if is_there else None
+
+    def carried_facts(self, table: Table) -> dict[str, Any]:
+        """Returns the facts that were handed on with a table's rows."""
+        return self._warehouse.files(table).index().facts
 
     def own_rows(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Returns the rows whose `user_id` belongs to this shard, even users with no data."""
@@ -115,9 +142,9 @@ class Step:
         return self.plan.project.settings.lookup(name)
 
     def earlier_rows(self) -> pl.DataFrame | None:
-        """Returns this part's rows as they were last built, or None if it was never built."""
-        table, warehouse = self.recipe.table, self.plan.project.warehouse
-        return self.read(table) if warehouse.provenance(table, self.shard) else None
+        """Returns this shard's rows on these dates as they were last built, if they were."""
+        table = self.recipe.table
+        return self.scan(table).collect() if self._warehouse.built(table, self.shard) else None
 
     @property
     def is_refit(self) -> bool:
@@ -131,14 +158,15 @@ class Step:
             raise LookupError(f"{self.recipe.table.name} does not declare the files {role}")
         return self.plan.project.staged_files(role)
 
-    def log_rows(self, role: str) -> pl.LazyFrame:
-        """Returns this shard's kept rows of a log, such as `usage`."""
-        return kept_rows(self.files(role), self.shard_number)
+    def staged_log(self) -> pl.LazyFrame:
+        """Returns this shard's kept rows of the usage log."""
+        self.files("usage")
+        return self._warehouse.scan_staged_log(self.shard, self.dates)
 
     def totals(self) -> pl.LazyFrame:
-        """Returns all kept rows of a usage log that has only totals."""
+        """Returns the kept rows of a usage log that has only totals."""
         files = self.files("usage")
-        return pl.concat(kept_rows(files, number) for number in files.shard_numbers)
+        return pl.concat(kept_rows(files, number, self.dates) for number in files.shard_numbers)
 
     def side_table(self, role: str) -> pl.DataFrame | None:
         """Returns the kept rows of a side table, or None if the settings name none."""
@@ -165,8 +193,17 @@ class Step:
                 _SHARED[key] = make()
             return cast(Shared, _SHARED[key])
 
-    def _require_declared(self, table: Table) -> None:
-        if table not in (self.recipe.table, *self.recipe.reads):
+    @property
+    def _warehouse(self) -> Warehouse:
+        return self.plan.project.warehouse
+
+    def _shard_of(self, table: Table) -> Shard | None:
+        """Returns the shard of a table that this step reads, or None for all of it."""
+        if table not in (self.recipe.table, *self.recipe.inputs, *STATE_TABLES):
             raise LookupError(
                 f"{self.recipe.table.name} does not declare that it reads {table.name}"
             )
+        return self.shard if table.sharded else None
+
+    def _shards_of(self, table: Table) -> list[Shard | None]:
+        return [shard] if (shard := self._shard_of(table)) else self._warehouse.shards(table)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from whenwhere.base.files import read_cache
 from whenwhere.resources.ledger import Ledger
-from whenwhere.resources.migrations import format_1_to_2
+from whenwhere.resources.migrations import format_1_to_2, format_2_to_3
 from whenwhere.store.state import STATE_FILE
 
 _LOG = logging.getLogger("whenwhere")
@@ -28,7 +28,10 @@ class Migration(NamedTuple):
     apply: Callable[[Path, str, Sequence[int], Ledger], None]
 
 
-STEPS = (Migration(1, format_1_to_2.is_format_1, format_1_to_2.migrate),)
+STEPS = (
+    Migration(1, format_1_to_2.is_format_1, format_1_to_2.migrate),
+    Migration(2, format_2_to_3.is_format_2, format_2_to_3.migrate),
+)
 
 
 def due_steps(store: Path) -> list[Migration]:

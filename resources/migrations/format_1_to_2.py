@@ -11,7 +11,6 @@ What format 1 never noted stays unknown, so a store of format 2 may hold these v
 - until Dagster next opens it, a history of runs without the mark `impersonal`.
 """
 
-import json
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -28,6 +27,7 @@ from whenwhere.base.files import make_folder, read_cache, sync, write_json
 from whenwhere.base.fingerprints import digest
 from whenwhere.base.shards import user_keys
 from whenwhere.resources.ledger import Ledger
+from whenwhere.store.earlier_formats import earlier_parts
 
 Json = dict[str, Any]
 
@@ -76,7 +76,7 @@ def _write_manifest(area: Path, tables: Path, shard_count: int, timezone: str) -
     """Copies a role's staged files into file groups, and commits them in one step."""
     role = area.name
     if role in _TIMED_TABLES:
-        for path, provenance in _whole_parts(tables / _TIMED_TABLES[role]).items():
+        for path, provenance in earlier_parts(tables.parent, _TIMED_TABLES[role]).items():
             if [*map(int, path.stem.split("of"))] == [0, shard_count]:
                 timezone = provenance["settings"]["timezone"]
     else:
@@ -242,7 +242,7 @@ def _erased_users(tables: Path, forgotten: Sequence[int]) -> list[int]:
     """Returns the forgotten keys that no log's table holds. A `forget` may have been cut short."""
     left = set[int]()
     for table in ("usage_log", "lifelog_actions") if forgotten else ():
-        for path in _whole_parts(tables / table):
+        for path in earlier_parts(tables.parent, table):
             left.update(user_keys(_user_ids(scan([path]))))
     return [key for key in forgotten if key not in left]
 
@@ -264,20 +264,5 @@ def _user_ids(rows: pl.LazyFrame) -> pl.Series:
 
 def _read_table(folder: Path) -> pl.DataFrame:
     """Returns the rows of a table without shards, or an empty frame if it is missing or damaged."""
-    paths = [*_whole_parts(folder)]
+    paths = [*earlier_parts(folder.parents[1], folder.name)]
     return scan(paths).collect() if paths else pl.DataFrame()
-
-
-def _whole_parts(folder: Path) -> dict[Path, Json]:
-    """Returns each of a table's files that can be opened, with the provenance in its footer."""
-    parts = {}
-    for path in folder.glob("*.parquet"):
-        try:
-            footer = pyarrow.parquet.read_metadata(path).metadata or {}
-        except PermissionError:
-            raise
-        except (OSError, pyarrow.ArrowInvalid):
-            continue
-        if b"whenwhere" in footer:
-            parts[path] = json.loads(footer[b"whenwhere"])
-    return parts

@@ -6,14 +6,14 @@ with spans as (
         sensor,
         date_trunc('hour', local_time) as first_hour,
         local_time + to_microseconds(greatest(epoch_us(end_time) - epoch_us(time) - 1, 0)) as until
-    from lifelog_actions
+    from condensed_actions
 ),
 hours as (
     select distinct user_id, sensor, unnest(generate_series(first_hour, last_hour, interval 1 hour)) as hour
     from (select distinct user_id, sensor, first_hour, date_trunc('hour', until) as last_hour from spans)
 ),
 covered as (select user_id, sensor, hour::date as local_date, count(*) as hours from hours group by all),
-counted as (select user_id, sensor, local_date, count(*) as readings from lifelog_actions group by all),
+counted as (select user_id, sensor, local_date, sum(readings)::bigint as readings from condensed_actions group by all),
 owned as (select distinct user_id, sensor, 0 as nothing from covered)
 select
     user_id,

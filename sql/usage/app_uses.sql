@@ -1,4 +1,4 @@
--- Each app in the records, with its uses.
-select app_id, sum(count)::bigint as uses
+-- Each app's uses on each date.
+select local_date, app_id, sum(count)::bigint as uses
 from usage_records
-group by app_id
+group by all

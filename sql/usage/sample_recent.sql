@@ -1,7 +1,7 @@
 -- The latest whole days of a seeded sample of users: about $rows rows at most.
 with drawn as (
     select user_id, md5($seed || ':' || user_id) as turn
-    from (select distinct user_id from usage_records)
+    from (select distinct user_id from usage_records where local_date >= $first_date)
     order by turn
     limit $users
 ),
@@ -15,6 +15,7 @@ days as (
         sum(count(*)) over (partition by user_id order by local_date desc) - count(*) as later_rows
     from usage_records
     join drawn using (user_id)
+    where local_date >= $first_date
     group by user_id, turn, local_date
 ),
 

@@ -107,7 +107,7 @@ def operator(tmp_path_factory):
         apps="app_id,category\n<script>,web",
     )
     project = Project(folder)
-    return folder, run_summary(project.warehouse, run(project))
+    return folder, run_summary(project, run(project))
 
 
 def test_usage_quality_of_a_hand_worked_log(operator):

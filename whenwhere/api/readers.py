@@ -18,13 +18,13 @@ from whenwhere.api.staging import (
     scratch_folder,
     stage,
 )
+from whenwhere.base.dates import ALL_DATES
 from whenwhere.base.errors import UserError, counted
 from whenwhere.inputs.broken_parts import NO_LINE
 from whenwhere.inputs.discovery.paths import find_files
 from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, list_inputs
 from whenwhere.inputs.shapes import TOTALS
 from whenwhere.inputs.staging import accounting, refusals
-from whenwhere.inputs.staging.manifest import ALL_DATES
 from whenwhere.inputs.staging.row_status import kept_rows
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.lifelog.diary.tables import as_usage_log
@@ -220,7 +220,9 @@ class _Inputs:
             if faults := refusals.faults_in(files):
                 lines = (f"{file.name} {why}." for file, why in faults)
                 yield "\n  ".join(["Not read in full:", *lines])
-            rejected = accounting.rejected_rows(files).filter(pl.col("line") != NO_LINE).collect()
+            statuses = accounting.list_statuses(files).lazy()
+            listed = accounting.rejected_rows(files, statuses)
+            rejected = listed.filter(pl.col("line") != NO_LINE).collect()
             if rejected.height:
                 reasons = name_rejections(rejected, pl.format("in {} line {}", "file", "line"))
                 yield f"Rejected {counted(rejected.height, 'row')}: {reasons}."

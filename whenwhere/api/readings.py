@@ -118,7 +118,7 @@ def _staged(
         files = stage(folder, settings, "lifelog.sources")
         actions, rejected = (
             actions_of(files, None, settings),
-            accounting.rejected_rows(files).collect(),
+            accounting.rejected_rows(files, accounting.list_statuses(files).lazy()).collect(),
         )
     if rejected.is_empty():
         return actions, []

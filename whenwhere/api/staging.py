@@ -18,6 +18,8 @@ from whenwhere.inputs.staging.row_status import kept_rows
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.lifelog.actions.listing import list_actions
 from whenwhere.settings import Settings
+from whenwhere.store.staged_log import staged_table
+from whenwhere.store.store import Store
 from whenwhere.tables.lifelog import LIFELOG_ACTIONS
 from whenwhere.tables.schema import Table
 
@@ -47,7 +49,8 @@ def scratch_folder() -> Iterator[Path]:
 def stage(folder: Path, settings: Settings, role: str) -> StagedFiles:
     """Stages the files of one input setting, such as `usage`, into one shard."""
     with ThreadPoolExecutor(joblib.cpu_count()) as threads:
-        area = StagingArea(folder / ".staged" / role, folder, settings, role, 1, (), threads)
+        stored = staged_table(Store(folder / ".staged"), role)
+        area = StagingArea(stored, folder, settings, role, 1, (), threads)
         area.update(threads)
         return area.after_update().files
 

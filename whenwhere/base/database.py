@@ -22,8 +22,8 @@ SQL_FOLDER = Path(__file__).parents[1] / "sql"
 # not memory. DuckDB has a thread for each core, and each needs some room.
 _QUERY_MEMORY_MB = max(1500, 256 * pl.thread_pool_size())
 
-Rows = pl.DataFrame | Sequence[Path]
-"""A table: a frame, or the Parquet files that hold it."""
+Rows = pl.DataFrame | pl.LazyFrame | Sequence[Path]
+"""A table: a frame, or the Parquet files that hold it. A query reads all of a lazy frame."""
 
 
 @contextmanager
@@ -125,8 +125,8 @@ def query(
 
 def register(connection: duckdb.DuckDBPyConnection, table: str, rows: Rows) -> None:
     """Gives a frame, or Parquet files, a table's name in this connection."""
-    if isinstance(rows, pl.DataFrame):
-        connection.register(table, rows.to_arrow())
+    if isinstance(rows, pl.DataFrame | pl.LazyFrame):
+        connection.register(table, rows.lazy().collect().to_arrow())
     else:
         patterns = [parquet_pattern(path) for path in rows]
         connection.read_parquet(patterns, hive_partitioning=False).create_view(table)
@@ -149,6 +149,11 @@ def instants_in_utc(frame: pl.DataFrame) -> pl.DataFrame:
 def scan(paths: Sequence[Path]) -> pl.LazyFrame:
     """Scans Parquet files lazily, whatever characters their folders' names hold."""
     return pl.scan_parquet(list(paths), glob=False, hive_partitioning=False)
+
+
+def as_lazy(rows: Rows) -> pl.LazyFrame:
+    """Returns a frame, or Parquet files, as a lazy frame."""
+    return rows.lazy() if isinstance(rows, pl.DataFrame | pl.LazyFrame) else scan(rows)
 
 
 def repeated_rows(rows: pl.LazyFrame, columns: Sequence[str]) -> pl.Series:

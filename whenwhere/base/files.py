@@ -40,6 +40,16 @@ def make_folder(folder: Path) -> None:
         sync(folder.parent)
 
 
+def stamp_of_files(*paths: Path) -> tuple[int, ...]:
+    """Returns numbers that change whenever one of these files or folders comes, goes or changes."""
+    numbers: list[int] = []
+    for path in paths:
+        with suppress(FileNotFoundError):
+            status = path.stat()
+            numbers += status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return tuple(numbers)
+
+
 def read_cache(path: Path) -> dict[str, Any]:
     """Reads a JSON object that can be worked out again. A missing or unreadable one is empty."""
     try:

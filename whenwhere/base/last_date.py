@@ -45,11 +45,16 @@ Days = Mapping[dt.date, Day]
 
 
 def count_days(shards: Iterable[pl.LazyFrame]) -> Days:
-    """Counts the clocks and rows on each `local_date`. No clock may be in two shards."""
+    """Counts the clocks and rows on each `local_date`. No clock may be in two shards.
+
+    A condensed row counts as the `readings` that it stands for.
+    """
 
     def count(rows: pl.LazyFrame) -> pl.DataFrame:
-        clock = "user_id" if "user_id" in rows.collect_schema() else "location_id"
-        by_clock = rows.group_by("local_date", clock).agg(rows=pl.len().cast(pl.Int64))
+        names = rows.collect_schema()
+        clock = "user_id" if "user_id" in names else "location_id"
+        size = pl.sum("readings") if "readings" in names else pl.len().cast(pl.Int64)
+        by_clock = rows.group_by("local_date", clock).agg(rows=size)
         by_date = by_clock.group_by("local_date").agg(pl.len().cast(pl.Int64), pl.sum("rows"))
         return by_date.collect(engine="streaming")
 

@@ -11,9 +11,8 @@ _MIN_EXPECTED_ROWS = 20
 _DAYS_NAMED = 5
 
 
-def daily_volumes(log: pl.LazyFrame) -> pl.DataFrame:
-    """Counts the rows of each `sensor` and date that has any or should, and marks unusual ones."""
-    counts = log.group_by("sensor", "local_date").agg(rows=pl.len().cast(pl.Int64)).collect()
+def daily_volumes(counts: pl.DataFrame) -> pl.DataFrame:
+    """Marks the unusual ones among the `rows` of each `sensor` and `local_date`, and adds gaps."""
     date, rows, expected = pl.col("local_date"), pl.col("rows"), pl.col("expected_rows")
     calendar = (
         counts.group_by("sensor").agg(pl.date_range(date.min(), date.max())).explode("local_date")

@@ -1,5 +1,6 @@
 """One person's diary as a page holds it. Routes and readings are thinned to fit its size."""
 
+import datetime as dt
 import json
 from typing import Any
 
@@ -14,6 +15,8 @@ from whenwhere.report.built_tables import Tables
 _MAX_BYTES = 12_000_000
 _ROUTE_POINT_BYTES, _FIX_BYTES = 10, 14
 _MAX_FIXES_A_DAY, _MAX_ACTIONS = 600, 150_000
+# Earlier days show few fixes beside their routes, so that a night need not read them all.
+_DAYS_WITH_ALL_FIXES = 56
 # In hundred-thousandths of a degree, which is about a metre.
 _POSITION = (pl.col("latitude", "longitude") * 1e5).round().cast(pl.Int64)
 
@@ -42,9 +45,10 @@ def diary_rows(tables: Tables, user_id: str, max_bytes: int = _MAX_BYTES) -> dic
     room = max(0, max_bytes - len(json.dumps(rows, separators=(",", ":"))))
     routes, tolerance_m = route_points(legs, room // 2 // _ROUTE_POINT_BYTES)
     room -= len(routes) * _ROUTE_POINT_BYTES
-    days_with_fixes = max(1, len(sensors.filter(sensor="location")))
-    fixes_a_day = min(_MAX_FIXES_A_DAY, max(1, room // _FIX_BYTES // days_with_fixes))
-    fixes = ask("fixes", max_per_day=fixes_a_day).with_columns(_POSITION)
+    days = sensors.filter(sensor="location")["day"].cast(pl.Int32).cast(pl.Date)
+    fixes_a_day = min(_MAX_FIXES_A_DAY, max(1, room // _FIX_BYTES // max(1, len(days))))
+    since = min(days.tail(_DAYS_WITH_ALL_FIXES), default=dt.date.max)
+    fixes = ask("fixes", max_per_day=fixes_a_day, since=since).with_columns(_POSITION)
     return rows | {
         "routes": packed(routes, *routes.columns),
         "toleranceM": tolerance_m,

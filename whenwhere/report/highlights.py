@@ -39,7 +39,7 @@ _NEWEST_DAY = [
     _ROWS.alias("newest_day_rows"),
     pl.when(_USUAL > 0).then(100 * _ROWS / _USUAL).round(1).alias("newest_day_percent_of_usual"),
 ]
-_NIGHTLY = {
+NIGHTLY = {
     "usage_days": _NEWEST_DAY,
     "lifelog_days": _NEWEST_DAY,
     "rejected_rows": [pl.len().alias("in_all")],
@@ -80,7 +80,7 @@ def key_figures(table: str, rows: pl.LazyFrame) -> dict[str, float]:
 
 def nightly_figures(table: str, rows: pl.LazyFrame, today: dt.date) -> dict[str, float]:
     """Returns a table's figures on whether last night was normal, under names unique to it."""
-    wanted = _NIGHTLY.get(table, [])
+    wanted = NIGHTLY.get(table, [])
     if wanted is _NEWEST_DAY:
         # If no file came, the newest day is the same as before, and only this shows it.
         age = pl.lit(today) - _NEWEST_DATE

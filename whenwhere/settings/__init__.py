@@ -220,6 +220,8 @@ class UsageSettings(KeptSource):
     """Columns with no user, app or location, if the log [lacks one](inputs.md#kinds-of-log)."""
     bin_minutes: Annotated[Count, AfterValidator(_divides_the_day)] = 30
     """The width of a record. It must divide a day."""
+    window_days: Annotated[Count, Field(le=36500)] = 56
+    """How many of a large log's last days [models, homes and flows](nights.md#the-window) use."""
     method: Method = "best"
     """Of patterns, predictions and personal traces (not to hand out); `"paper"` is as published."""
     slow_baselines: Annotated[bool, Field(strict=True)] = False
@@ -368,6 +370,8 @@ class Settings(Section):
     """The last."""
     keep_days: Annotated[Count, Field(le=36500)] | None = None
     """[Retention](history.md#retention): how many of a log's last dates to keep. Left out: all."""
+    skip: list[Text] = []
+    """Tables to [leave out](nights.md#only-what-you-want), with all that rests on them."""
     given_usage: UsageSettings | None = Field(None, alias="usage")
     privacy: PrivacySettings = PrivacySettings()
     lifelog: LifelogSettings | None = None

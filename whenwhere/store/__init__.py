@@ -1,1 +1,1 @@
-"""A project's stored tables, as anything that only reads them needs them."""
+"""All that a project stores. Nothing outside this package knows where a file lies."""

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from whenwhere.base.errors import UserError
 from whenwhere.settings.loading import load_settings
+from whenwhere.store.earlier_formats import JOURNAL_FILE
 from whenwhere.store.state import FORMAT_VERSION, State
+from whenwhere.store.store import Store
 from whenwhere.store.warehouse import Warehouse
 
 # An earlier store, which may be read before it is migrated, has no `State.erased`.
@@ -30,12 +32,10 @@ class ProjectFolder:
                     "cannot work with. Rename the folder."
                 )
         self.settings = load_settings(self.folder)
-        self.store = self.folder / ".whenwhere"
-        self.staged = self.store / "staged"
-        self.carried = self.store / "carried"
+        self.store = Store(self.folder / ".whenwhere")
         self.forgotten_path = self.folder / "whenwhere.forgotten"
         self.report_path = self.folder / "report.html"
-        self.pages = self.store / "pages"
+        self.pages = self.store.folder / "pages"
         self.reload()
 
     def reload(self) -> None:
@@ -63,10 +63,24 @@ class ProjectFolder:
             return False
         return not set(self.forgotten) <= set(self.state.erased)
 
-    def last_warehouse(self) -> Warehouse:
-        """Returns the tables as the last run sharded them. Raises if none may be read yet."""
+    @property
+    def is_half_migrated(self) -> bool:
+        """Returns whether a migration has begun to move the store's files, and has not ended."""
+        return self.format_version < FORMAT_VERSION and (self.store.folder / JOURNAL_FILE).exists()
+
+    def delete_pages(self) -> None:
+        """Deletes the report and the stored pages of people."""
+        for path in (self.report_path, *self.pages.glob("*")):
+            path.unlink(missing_ok=True)
+
+    def last_warehouse(self, *, sees_pending: bool = False) -> Warehouse:
+        """Returns the tables as the last run published them. Raises if none may be read yet."""
         if not self.state:
             raise UserError(f"Nothing is built in {self.folder} yet. Start with `whenwhere run`.")
         if self.is_erasing:
             raise UserError(f"A `forget` in {self.folder} is unfinished. `whenwhere run` ends it.")
-        return Warehouse(self.store / "tables", self.state.shards or 1)
+        if self.is_half_migrated:
+            raise UserError(
+                f"The upgrade of {self.folder} is unfinished. `whenwhere status` ends it."
+            )
+        return Warehouse(Store(self.store.folder, sees_pending), self.state.shards or 1)

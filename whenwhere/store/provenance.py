@@ -10,13 +10,11 @@ from whenwhere.base.fingerprints import digest
 
 
 class Provenance(BaseModel):
-    """Records what a part was made from, inside its Parquet file, so both change together."""
+    """Records what one shard of a table, or all of a table without shards, was made from."""
 
     inputs: dict[str, str]
     settings: dict[str, Any]
     code: str
-    # The files that its builder left in its work folder. They are results, not inputs.
-    work_bytes: dict[str, int] = {}
     # For a periodic table: a digest of all that it is made from but the logs' rows, and the rows
     # and hash of each of the logs' dates when it was built.
     basis: str = ""
@@ -26,11 +24,11 @@ class Provenance(BaseModel):
 
     @property
     def fingerprint(self) -> str:
-        """Returns a digest of the inputs, settings and code that the part was made from."""
+        """Returns a digest of the inputs, settings and code that the shard was made from."""
         return digest(self.model_dump(include={"inputs", "settings", "code"}))
 
 
-def of_parts(parts: Iterable[Provenance]) -> str:
-    """Returns the fingerprint of a whole table, from the provenance of its parts."""
-    fingerprints = [part.fingerprint for part in parts]
+def of_shards(shards: Iterable[Provenance]) -> str:
+    """Returns the fingerprint of a whole table, from the provenance of its shards."""
+    fingerprints = [shard.fingerprint for shard in shards]
     return fingerprints[0] if len(set(fingerprints)) == 1 else digest(fingerprints)

@@ -8,11 +8,13 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
-from whenwhere.base.database import connect, scan, statement
+from whenwhere.base.database import connect, statement
 from whenwhere.base.errors import UserError
 from whenwhere.lifelog.diary.macros import MACROS
+from whenwhere.store.earlier_formats import earlier_table
 from whenwhere.store.folder import ProjectFolder
-from whenwhere.store.views import view_definition
+from whenwhere.store.state import FORMAT_VERSION
+from whenwhere.store.views import list_literal, present_query, rows_in, view_definition
 from whenwhere.tables import TABLES
 from whenwhere.tables.diary import DIARY, DIARY_ACTIONS
 from whenwhere.tables.features import DAILY_FEATURES
@@ -36,16 +38,18 @@ class NotBuiltError(UserError):
 
 @contextmanager
 def open_tables(
-    project: ProjectFolder, tables: Iterable[Table] = TABLES.values()
+    project: ProjectFolder, tables: Iterable[Table] = TABLES.values(), *, sees_pending: bool = False
 ) -> Iterator[duckdb.DuckDBPyConnection]:
-    """Yields a connection with a view of each whole table. DuckDB's errors become `UserError`."""
-    warehouse = project.last_warehouse()
+    """Yields a connection with a view of each whole table. DuckDB's errors become `UserError`.
+
+    All are as one run published them, unless the caller is a run that `sees_pending`.
+    """
+    built = _queries_of(project, [*tables], sees_pending)
     with connect(project.settings.timezone) as connection:
-        built = [table for table in tables if warehouse.as_stored(table).is_built(table)]
         try:
-            for table in built:
-                stored = scan(warehouse.as_stored(table).paths(table)[:1]).collect_schema()
-                connection.execute(view_definition(warehouse, table, stored)).fetchall()
+            for table, query in built.items():
+                stored = connection.sql(query).columns
+                connection.execute(view_definition(table, query, stored)).fetchall()
             if set(_SEARCHED) <= set(built):
                 for macro in MACROS:
                     connection.execute(statement(macro)).fetchall()
@@ -59,6 +63,24 @@ def open_tables(
             if unknown and (name := unknown[1].lower()) in TABLES:
                 raise NotBuiltError(name) from error
             raise UserError(str(error)) from error
+
+
+def _queries_of(
+    project: ProjectFolder, tables: list[Table], sees_pending: bool
+) -> dict[Table, str]:
+    """Returns a query of each of these tables that is built."""
+    warehouse = project.last_warehouse(sees_pending=sees_pending)
+    store = warehouse.store
+    if project.format_version < FORMAT_VERSION:
+        paths = {table: earlier_table(store.folder, table.name) for table in tables}
+        return {t: f"from {rows_in(list_literal(own))}" for t, own in paths.items() if own}
+    while True:
+        stamp = store.stamp()
+        built = (table for table in tables if warehouse.as_stored(table).is_built(table))
+        queries = {table: present_query(store, table) for table in built}
+        # Otherwise a run was published meanwhile.
+        if store.stamp() == stamp:
+            return queries
 
 
 def select(connection: duckdb.DuckDBPyConnection, text: str) -> duckdb.DuckDBPyRelation:

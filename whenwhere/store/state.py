@@ -1,16 +1,15 @@
 """`.whenwhere/state.json`: the store's format, its shards, and what `forget` has finished."""
 
 import logging
-from pathlib import Path
 from typing import Self
 
 from pydantic import BaseModel, ValidationError
 
+from whenwhere.base.dates import DateRange
 from whenwhere.base.files import replacing
-from whenwhere.base.shards import Shard
-from whenwhere.inputs.staging.manifest import MANIFEST_FILE, Manifest
+from whenwhere.store.store import Store
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 STATE_FILE = "state.json"
 _LOG = logging.getLogger("whenwhere")
 
@@ -31,32 +30,30 @@ class State(BaseModel):
     refits_done: int = 0
     # The tables that were built before a `forget`, until they are built again.
     to_rebuild: tuple[str, ...] = ()
+    # The dates that each backfill has asked for, by the run that asked.
+    backfills: dict[str, DateRange] = {}
 
     @classmethod
-    def load(cls, store: Path) -> Self | None:
+    def load(cls, store: Store) -> Self | None:
         """Returns the state, or None if nothing is built. A lost one is inferred from the files."""
         try:
-            return cls.model_validate_json((store / STATE_FILE).read_bytes())
+            return cls.model_validate_json((store.folder / STATE_FILE).read_bytes())
         except (FileNotFoundError, ValidationError):
-            if not any((store / name).exists() for name in (STATE_FILE, "tables")) and not any(
-                store.glob(f"staged/*/{MANIFEST_FILE}")
-            ):
+            if (store.folder / "tables").exists() and not store.stamp():
+                return cls(format_version=FORMAT_VERSION - 1, shards=None)
+            if not ((store.folder / STATE_FILE).exists() or store.names()):
                 return None
-        manifests = [*filter(None, map(Manifest.load, store.glob("staged/*/")))]
-        stored = (Shard.from_key(p.stem).total for p in store.glob("tables/*/[0-9]*of*.parquet"))
-        staged = (file_group.form.shard_count for m in manifests for file_group in m.file_groups)
-        return cls(
-            format_version=FORMAT_VERSION,
-            shards=next(stored, None) or max(staged, default=None),
-        )
+        indexes = (store.table(name).index() for name in store.names())
+        shards = max((index.shard_count for index in indexes if index.parts), default=None)
+        return cls(format_version=FORMAT_VERSION, shards=shards)
 
-    def save(self, store: Path) -> None:
+    def save(self, store: Store) -> None:
         """Writes the state into the store, unless the file already says the same."""
-        path, text = store / STATE_FILE, self.model_dump_json(exclude_defaults=True).encode()
+        path, text = store.folder / STATE_FILE, self.model_dump_json(exclude_defaults=True).encode()
         earlier = path.read_bytes() if path.exists() else text[:0]
         if earlier == text:
             return
-        if (store / "tables").exists() and not earlier.rstrip().endswith(b"}"):
+        if store.names() and not earlier.rstrip().endswith(b"}"):
             _LOG.warning("%s was missing or damaged, and is written again.", path)
         with replacing(path) as temporary:
             temporary.write_bytes(text)

@@ -1,144 +1,154 @@
-"""The stored tables: a Parquet file per table and shard.
+"""The declared tables in the store, read by shard and date."""
 
-New parts wait in `pending/` until all that were asked for are written, so that a run which is cut
-short leaves each table as it was, and the next run finds its work.
-"""
-
-import os
-import re
-import shutil
-from collections.abc import Iterable
-from dataclasses import dataclass
+import datetime as dt
+from collections import Counter
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
-import pyarrow.parquet
 
-from whenwhere.base.database import parquet_pattern, scan
-from whenwhere.base.files import make_folder, replacing, sync
+from whenwhere.base.dates import ALL_DATES, DateRange, on_dates, overlap
+from whenwhere.base.files import make_folder, replacing
+from whenwhere.base.fingerprints import digest
 from whenwhere.base.shards import Shard, all_shards
+from whenwhere.store import staged_log
+from whenwhere.store.index import BuiltShard, Contents, Index
+from whenwhere.store.parts import WHOLE, Part, scan_parts
 from whenwhere.store.provenance import Provenance
+from whenwhere.store.store import Store
+from whenwhere.store.table_files import TableFiles
+from whenwhere.tables.internal import USAGE_STATUSES
 from whenwhere.tables.schema import Table
 
-_PROVENANCE_KEY = "whenwhere"
-_WHOLE = "all"
+
+def label_of(shard: Shard | None) -> str:
+    """Returns the label of a shard's parts, or of those of a table without shards."""
+    return shard.key if shard else WHOLE
 
 
 @dataclass(frozen=True)
 class Warehouse:
-    """Reads and writes the parts of tables. A part is a shard, or None for an unsharded table."""
+    """Reads tables with `shard_count` shards. The shard of a table without any is None."""
 
-    folder: Path
+    store: Store
     shard_count: int
 
-    @property
-    def pending(self) -> "Warehouse":
-        """Returns the warehouse in which new parts wait for the rest of their table."""
-        return Warehouse(self.folder.with_name("pending"), self.shard_count)
+    def files(self, table: Table) -> TableFiles:
+        """Returns a table's files, to write or to commit them."""
+        return self.store.table(table.name)
 
-    def parts(self, table: Table) -> list[Shard | None]:
+    def shards(self, table: Table) -> list[Shard | None]:
         """Returns every shard, or the single None of a table that is not sharded."""
         return [*all_shards(self.shard_count)] if table.sharded else [None]
 
-    def path(self, table: Table, part: Shard | None) -> Path:
-        """Returns the path of a part's file, whether or not the file is there."""
-        return self.folder / table.name / f"{part.key if part else _WHOLE}.parquet"
-
-    def paths(self, table: Table) -> list[Path]:
-        """Returns the paths of all the parts of a table, in order."""
-        return [self.path(table, part) for part in self.parts(table)]
-
-    def pattern(self, table: Table, names: str = "*") -> str:
-        """Returns a DuckDB glob for a table's files, with signs in the folder's name escaped."""
-        return f"{parquet_pattern(self.folder / table.name)}/{names}.parquet"
-
-    def is_built(self, table: Table) -> bool:
-        """Returns whether every part of a table is there and can be opened."""
-        return all(_metadata(path) for path in self.paths(table))
-
-    def is_damaged(self, table: Table, part: Shard | None) -> bool:
-        """Returns whether a part's file is there, but is cut short or is none of ours."""
-        return self.path(table, part).exists() and not self.provenance(table, part)
+    def index(self, table: Table) -> Index:
+        """Returns a table's index, or an empty one if it is damaged or is for other shards."""
+        index, count = self.files(table).index(), self.shard_count if table.sharded else 1
+        return index if index.shard_count == count else Index(shard_count=count)
 
     def as_stored(self, table: Table) -> "Warehouse":
         """Returns the warehouse with the number of shards that the table was last built for."""
-        shard = next((self.folder / table.name).glob("[0-9]*of*.parquet"), None)
-        return Warehouse(self.folder, Shard.from_key(shard.stem).total) if shard else self
+        index = self.files(table).index()
+        is_sharded = table.sharded and (index.shards or index.facts)
+        return replace(self, shard_count=index.shard_count) if is_sharded else self
 
-    def provenance(self, table: Table, part: Shard | None) -> Provenance | None:
-        """Returns what a part was made from, or None if the part is missing or damaged."""
-        metadata = _metadata(self.path(table, part))
-        stored = metadata.metadata[_PROVENANCE_KEY.encode()] if metadata else None
-        return Provenance.model_validate_json(stored) if stored else None
+    def is_stored(self, table: Table, shard: Shard | None) -> bool:
+        """Returns whether a shard has been built, even if it has been damaged since."""
+        return label_of(shard) in self.index(table).shards or self.files(table).has_damaged_index
 
-    def row_count(self, table: Table, part: Shard | None) -> int:
-        """Returns a part's rows from its footer, or 0 if the part is missing or damaged."""
-        metadata = _metadata(self.path(table, part))
-        return int(metadata.num_rows) if metadata else 0
+    def built(self, table: Table, shard: Shard | None) -> BuiltShard | None:
+        """Returns the record of how a shard was built, or None if it is missing or damaged."""
+        index, label = self.index(table), label_of(shard)
+        if self.files(table).damaged(index.parts.get(label, ())):
+            return None
+        if staged_log.is_view(index) and not self.is_built(USAGE_STATUSES):
+            return None
+        return index.shards.get(label)
 
-    def total_rows(self, table: Table) -> int:
-        """Returns the number of rows in those parts of a table that are there."""
-        return sum(self.row_count(table, part) for part in self.parts(table))
+    def provenance(self, table: Table, shard: Shard | None) -> Provenance | None:
+        """Returns what a shard was made from, or None if it is missing or damaged."""
+        built = self.built(table, shard)
+        return built.provenance if built else None
 
-    def write(
-        self,
-        table: Table,
-        part: Shard | None,
-        rows: pl.DataFrame | pl.LazyFrame,
-        provenance: Provenance,
-    ) -> None:
-        """Writes one part. Rows that break the declaration raise, and the old file stays."""
-        path = self.path(table, part)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as temporary:
-            self.write_file(temporary, table.conform(rows), provenance)
-            if missing := table.missing_values(scan([temporary]), _complete_columns(temporary)):
-                raise ValueError(f"{table.name} may not have nulls in {', '.join(missing)}")
+    def is_damaged(self, table: Table, shard: Shard | None) -> bool:
+        """Returns whether a shard was built, but has lost a file or has a changed one."""
+        files, parts = self.files(table), self.index(table).parts.get(label_of(shard), ())
+        return files.has_damaged_index or bool(files.damaged(parts))
 
-    @staticmethod
-    def write_file(path: Path, rows: pl.LazyFrame, provenance: Provenance) -> None:
-        """Writes rows and their provenance to a Parquet file, without checking them."""
-        metadata = {_PROVENANCE_KEY: provenance.model_dump_json()}
-        # Given a path, Polars may still create the file after the query has failed.
-        with path.open("wb") as file:
-            try:
-                rows.sink_parquet(file, compression="lz4", metadata=metadata)
-            except pl.exceptions.ComputeError as error:
-                # Polars reports a full disk as a broken file.
-                if code := re.search(r"\(os error (\d+)\)", str(error)):
-                    raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
-                raise
+    def is_built(self, table: Table) -> bool:
+        """Returns whether every shard of a table is there, with no damage that shows."""
+        return all(self.built(table, shard) for shard in self.shards(table))
 
-    def publish(self, table: Table, parts: Iterable[Shard | None]) -> None:
-        """Moves pending parts into place, and deletes files of another number of shards."""
-        folder = self.folder / table.name
-        make_folder(folder)
-        # These go first: after a crash in between, a missing part makes the next run finish.
-        for path in set(folder.iterdir()) - set(self.paths(table)):
-            path.unlink(missing_ok=True)
-        for part in parts:
-            self.pending.path(table, part).replace(self.path(table, part))
-        sync(folder)
-        shutil.rmtree(self.pending.folder / table.name, ignore_errors=True)
+    def contents(self, table: Table, shard: Shard | None = None) -> Contents:
+        """Returns the rows and their hash by date, in one shard of a dated table or in all."""
+        rows, hashes = Counter[dt.date](), Counter[dt.date]()
+        for label, built in self.index(table).shards.items():
+            if shard is None or label == shard.key:
+                for date, (count, total) in built.contents.items():
+                    rows[date] += count
+                    hashes[date] += total
+        return {date: (rows[date], hashes[date]) for date in sorted(rows)}
 
+    def row_count(self, table: Table, shard: Shard | None = None) -> int:
+        """Returns the number of rows in one shard, or in all those that are there."""
+        if staged_log.is_view(self.index(table)):
+            return sum(rows for rows, _ in self.contents(table, shard).values())
+        return sum(part.rows for part in self.parts(table, shard))
 
-def _complete_columns(path: Path) -> set[str]:
-    """Returns the columns in which the file's footer counts no null."""
-    metadata = pyarrow.parquet.read_metadata(path)
-    groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
-    return {
-        metadata.schema.column(at).path
-        for at in range(metadata.num_columns)
-        if all(getattr(g.column(at).statistics, "null_count", None) == 0 for g in groups)
-    }
+    def parts(
+        self, table: Table, shard: Shard | None = None, dates: DateRange = ALL_DATES
+    ) -> list[Part]:
+        """Returns the parts with the rows of one shard or all, on these dates if it is dated."""
+        index = self.index(table)
+        parts = index.parts.get(shard.key, []) if shard else index.all_parts
+        wanted = dates if table.dated else ALL_DATES
+        own = (part for part in parts if part.has_table_rows and overlap(part.dates, wanted))
+        return sorted(own, key=lambda part: (part.label, part.dates))
 
+    def scan(
+        self, table: Table, shard: Shard | None = None, dates: DateRange = ALL_DATES
+    ) -> pl.LazyFrame:
+        """Returns the rows of one shard or all, on these dates if the table is dated."""
+        if staged_log.is_view(self.index(table)):
+            return self.scan_staged_log(shard, dates)
+        paths = [*map(self.files(table).path, self.parts(table, shard, dates))]
+        return on_dates(scan_parts(paths, table.schema), dates if table.dated else ALL_DATES)
 
-def _metadata(path: Path) -> pyarrow.parquet.FileMetaData | None:
-    """Returns a Parquet file's footer, or None if the file is missing, damaged or none of ours."""
-    try:
-        metadata = pyarrow.parquet.read_metadata(path)
-    except PermissionError:
-        raise
-    except (OSError, pyarrow.ArrowInvalid):
-        return None
-    return metadata if _PROVENANCE_KEY.encode() in (metadata.metadata or {}) else None
+    def scan_staged_log(self, shard: Shard | None, dates: DateRange) -> pl.LazyFrame:
+        """Returns `usage_log` as the staged rows give it, whether or not that table is built."""
+        return staged_log.scan(self.store, self.scan(USAGE_STATUSES, None, dates), shard, dates)
+
+    def read_by_user(
+        self, table: Table, shard: Shard | None, dates: DateRange = ALL_DATES
+    ) -> pl.DataFrame:
+        """Reads one shard of a dated table, sorted by user and date, and then as it was built."""
+        rows = self.scan(table, shard, dates).collect()
+        # Whole runs of rows are sorted, of which there are far fewer.
+        runs = rows.select(run=pl.struct("user_id", "local_date").rle()).unnest("run")
+        ends = runs.unnest("value").with_columns(end=pl.col("len").cum_sum())
+        ordered = ends.sort("user_id", "local_date", maintain_order=True)
+        positions = pl.int_ranges(pl.col("end") - pl.col("len"), "end").explode()
+        return rows[ordered.select(positions).to_series()]
+
+    def single_file(self, table: Table, shard: Shard | None, dates: DateRange = ALL_DATES) -> Path:
+        """Returns one file with a shard's rows on these dates, a user's after another's.
+
+        Unless one part is just that, it is a copy, which lasts until the run is published.
+        """
+        files, parts = self.files(table), self.parts(table, shard, dates)
+        is_inside = all(dates[0] <= part.dates[0] and part.dates[1] <= dates[1] for part in parts)
+        if len(parts) == 1 and (is_inside or not table.dated):
+            return files.path(parts[0])
+        names = [part.name for part in parts], label_of(shard), ALL_DATES if is_inside else dates
+        if not (path := files.scratch_folder / f"{digest(names)}.parquet").exists():
+            read = self.read_by_user if table.sharded else self.scan
+            make_folder(path.parent)
+            with replacing(path) as temporary, temporary.open("wb") as file:
+                read(table, shard, dates).lazy().sink_parquet(file, compression="lz4")
+        return path
+
+    def attachments(self, table: Table) -> Path:
+        """Returns the folder of the files that a table's builder left beside its rows, if any."""
+        files = self.files(table)
+        parts = (part for part in self.index(table).all_parts if not part.has_table_rows)
+        return max((files.path(part).parent for part in parts), default=files.scratch_folder)

@@ -29,5 +29,5 @@ TABLES = {
     table.name: table
     for module in _MODULES
     for table in vars(module).values()
-    if isinstance(table, Table)
+    if isinstance(table, Table) and not table.internal
 }

@@ -13,6 +13,7 @@ LOCATION_APP_MIX = Table(
     "location_app_mix",
     "One row per location and category of app used there. Empty without `usage.apps`.",
     key=("location_id", "app_category"),
+    windowed=True,
     columns=(
         LOCATION_ID,
         _APP_CATEGORY,
@@ -27,6 +28,7 @@ POI_APP_AFFINITY = Table(
     "One row per category of POI and category of app used near it. "
     "Empty without `usage.pois` and `usage.apps`.",
     key=("poi_category", "app_category"),
+    windowed=True,
     columns=(
         Column("poi_category", TEXT, "The kind of place."),
         _APP_CATEGORY,
@@ -44,6 +46,7 @@ PREDICTED_APP_MIX = Table(
     "predicted_app_mix",
     "One row per location, with a log or not, and category of app. Empty without `usage.apps`.",
     key=("location_id", "app_category"),
+    windowed=True,
     columns=(
         LOCATION_ID,
         _APP_CATEGORY,
@@ -56,6 +59,7 @@ APP_MIX_SCORES = Table(
     "app_mix_scores",
     "One row per model of a location's app mix: means over the uses at locations left out.",
     key=("model",),
+    windowed=True,
     personal=False,
     columns=(
         Column("model", TEXT, "`pois` or `city_average`."),

@@ -16,6 +16,7 @@ LOCATION_NEIGHBOURS = Table(
     "location_neighbours",
     "One row per two locations between which phones flip without moving, in both orders.",
     key=("location_id", "neighbour_id"),
+    windowed=True,
     columns=(
         LOCATION_ID,
         Column("neighbour_id", TEXT, "The other location."),
@@ -30,6 +31,7 @@ RECORD_LOCATIONS = Table(
     "One row per record, with where the user was. A move is a change of this location from one "
     "record to the user's next, if that is the next bin or within 3 hours.",
     key=("user_id", "bin_start"),
+    windowed=True,
     sharded=True,
     columns=(
         *USAGE_RECORDS.pick("user_id", "bin_start", "local_time"),
@@ -43,6 +45,7 @@ HOURLY_FLOWS = Table(
     "hourly_flows",
     "One row per pair of locations, type of day and hour with a move in `record_locations`.",
     key=("origin_id", "destination_id", "day_type", "local_hour"),
+    windowed=True,
     columns=(
         *_PAIR,
         Column("day_type", TEXT, "`weekday`, or `weekend` for an arrival on Saturday or Sunday."),
@@ -56,6 +59,7 @@ LOCATION_FLOWS = Table(
     "One row per pair of locations between which anyone moved: the total of `hourly_flows`. "
     "A flip between neighbours is not a move.",
     key=("origin_id", "destination_id"),
+    windowed=True,
     columns=(*_PAIR, *_MOVES),
 )
 
@@ -63,6 +67,7 @@ HOME_AND_WORK = Table(
     "home_and_work",
     "One row per user. A home or workplace needs two nights or days, and a third of those seen.",
     key=("user_id",),
+    windowed=True,
     sharded=True,
     columns=(
         USER_ID,
@@ -77,6 +82,7 @@ LOCATION_POPULATION = Table(
     "location_population",
     "One row per location that is a user's home or workplace.",
     key=("location_id",),
+    windowed=True,
     columns=(
         LOCATION_ID,
         Column("residents", INTEGER, "Users whose home it is."),

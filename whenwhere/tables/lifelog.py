@@ -43,6 +43,7 @@ NAMING_SENSORS = (
 LIFELOG_ACTIONS = Table(
     "lifelog_actions",
     "One row per distinct sensor reading.",
+    dated=True,
     key=(
         *("user_id", "time", "sensor", "value", "latitude", "longitude", "end_time"),
         *("direction", "device"),

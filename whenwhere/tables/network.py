@@ -10,6 +10,7 @@ LOCATION_LOAD = Table(
     "location_load",
     "One row per location and time bin with any use, or with a total that the log states.",
     key=("location_id", "bin_start"),
+    dated=True,
     columns=(
         *USAGE_RECORDS.pick("location_id", "bin_start", "local_time", "local_date"),
         Column("users", INTEGER, "Distinct users; null if totals do not tell.", nullable=True),
@@ -20,8 +21,9 @@ LOCATION_LOAD = Table(
 
 BUSY_HOURS = Table(
     "busy_hours",
-    "One row per location and local hour of the day with any use, over all days.",
+    "One row per location and local hour of the day with any use.",
     key=("location_id", "local_hour"),
+    windowed=True,
     columns=(
         LOCATION_ID,
         Column("local_hour", INTEGER, "The hour in which the bins start, from 0 to 23."),

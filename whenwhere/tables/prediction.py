@@ -35,6 +35,7 @@ PREDICTOR_WEIGHTS = Table(
     "predictor_weights",
     "One row per target and feature of the default predictor. Empty for the method `paper`.",
     key=("target", "feature"),
+    windowed=True,
     personal=False,
     columns=(
         _TARGET,
@@ -48,6 +49,7 @@ PREDICTIONS = Table(
     "Each user's three likeliest locations and apps in each hour of the day after the log's last "
     "date.",
     key=("user_id", "time", "target", "rank"),
+    windowed=True,
     sharded=True,
     columns=(
         USER_ID,
@@ -83,6 +85,7 @@ PREDICTION_SCORES = Table(
     "prediction_scores",
     "One row per target, model and split: means over held-out records.",
     key=("target", "model", "split"),
+    windowed=True,
     personal=False,
     columns=(
         *_TRIAL,
@@ -101,6 +104,7 @@ PREDICTION_BREAKDOWN = Table(
     "prediction_breakdown",
     "One row per target, model, split and quarter of the scored users by some trait.",
     key=("target", "model", "split", "trait", "quarter"),
+    windowed=True,
     columns=(
         *_TRIAL,
         Column("trait", TEXT, "`records`, `entropy` of the target, `missing_ratio` or `apps`."),
@@ -116,6 +120,7 @@ PREDICTION_CALIBRATION = Table(
     "prediction_calibration",
     "One row per target, model, split and tenth of the first guess's probability.",
     key=("target", "model", "split", "tenth"),
+    windowed=True,
     personal=False,
     columns=(
         *_TRIAL,

@@ -37,6 +37,7 @@ USAGE_QUALITY = Table(
     "usage_quality",
     "One row per user of the usage log.",
     key=("user_id",),
+    windowed=True,
     sharded=True,
     columns=(
         USER_ID,

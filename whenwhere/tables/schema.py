@@ -1,6 +1,5 @@
 """How a table is declared, and how a frame is held to its declaration."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,6 +16,10 @@ INSTANT = pl.Datetime("us", "UTC")
 WALL_CLOCK = pl.Datetime("us")
 NAMED_TEXTS = pl.List(pl.Struct({"name": TEXT, "value": TEXT}))
 """The cells of a side table's own columns, in the file's order. An empty cell's value is null."""
+_WINDOW = (
+    " It covers the log's window: the last `usage.window_days` days, or the last million rows if "
+    "those reach further back."
+)
 _SQL_TYPES = (
     (TEXT, "VARCHAR"),
     (INTEGER, "BIGINT"),
@@ -43,7 +46,8 @@ class Table:
 
     `grain` says what one row is, and no two rows share a `key`. A `sharded` table is stored in
     shards of users. A `personal` one holds personal data. Any other has exact figures of the log,
-    unless it is made `from_releases` alone.
+    unless it is made `from_releases` alone. A `dated` one is stored by its `local_date`, and a
+    `windowed` one is made from the usage log's window. Users never see an `internal` one.
     """
 
     name: str
@@ -53,14 +57,18 @@ class Table:
     sharded: bool = False
     personal: bool = True
     from_releases: bool = False
+    dated: bool = False
+    windowed: bool = False
+    internal: bool = False
 
     @property
     def description(self) -> str:
-        """Returns the grain, with a warning unless the table is made from the releases alone."""
+        """Returns the grain and any window, with a warning unless it is made from the releases."""
+        grain = self.grain + _WINDOW * self.windowed
         if self.personal:
-            return f"{self.grain} Holds personal data."
+            return f"{grain} Holds personal data."
         exact = " Its figures are outside the privacy budget, so it is not for handing out."
-        return self.grain + ("" if self.from_releases else exact)
+        return grain + ("" if self.from_releases else exact)
 
     @property
     def schema(self) -> pl.Schema:
@@ -81,13 +89,11 @@ class Table:
         """Selects the declared columns, in order and type. A missing or uncastable one raises."""
         return rows.lazy().select(pl.col(column.name).cast(column.dtype) for column in self.columns)
 
-    def missing_values(self, rows: pl.LazyFrame, complete: Collection[str] = ()) -> list[str]:
-        """Returns the required columns that have a null, without reading the `complete` ones."""
-        required = [c.name for c in self.columns if not (c.nullable or c.name in complete)]
-        if not required:
-            return []
-        nulls = rows.select(pl.col(required).null_count()).collect()
-        return [name for name in required if nulls[name].item()]
+    def complete(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Returns the rows, or raises `ValueError` if a required column has a null."""
+        if missing := [c.name for c in self.columns if not c.nullable and rows[c.name].has_nulls()]:
+            raise ValueError(f"{self.name} may not have nulls in {', '.join(missing)}")
+        return rows
 
     def repeated_keys(self, rows: pl.LazyFrame) -> int:
         """Counts the rows whose key an earlier row has. A table without a key has none."""
@@ -99,7 +105,7 @@ def _sql_type(dtype: object) -> str:
         return f"{_sql_type(dtype.inner)}[]"
     if isinstance(dtype, pl.Struct):
         return f"STRUCT({', '.join(f'{f.name} {_sql_type(f.dtype)}' for f in dtype.fields)})"
-    return next(name for known, name in _SQL_TYPES if known == dtype)
+    return next((name for known, name in _SQL_TYPES if known == dtype), str(dtype))
 
 
 USER_ID = Column("user_id", TEXT, "The user, exactly as in the input.")

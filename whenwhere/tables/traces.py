@@ -34,6 +34,7 @@ PERSONAL_SYNTHETIC_TRACES = Table(
     "Personal traces, which must not be handed out: one row per real record, drawn from that "
     "user's own patterns. `synthetic_traces` are the ones to share.",
     key=(),
+    windowed=True,
     sharded=True,
     columns=(
         USER_ID,

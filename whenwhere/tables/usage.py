@@ -30,6 +30,7 @@ USAGE_LOG = Table(
     "usage_log",
     "One row per kept row of the usage files.",
     key=("file", "line", "user_id", "time"),
+    dated=True,
     sharded=True,
     columns=(
         USER_ID,
@@ -50,6 +51,7 @@ USAGE_RECORDS = Table(
     "usage_records",
     "One row per user, time bin, location and app. The rows of a user and bin are one record.",
     key=("user_id", "bin_start", "location_id", "app_id"),
+    dated=True,
     sharded=True,
     columns=(
         USER_ID,
@@ -102,6 +104,7 @@ PATTERNS = Table(
     "patterns",
     "One row per usage pattern. All users share a pattern's time of day.",
     key=("pattern_id",),
+    windowed=True,
     personal=False,
     columns=(
         _PATTERN_ID,
@@ -130,6 +133,7 @@ USER_PATTERNS = Table(
     "user_patterns",
     "One row per user and pattern that holds one of their records.",
     key=("user_id", "pattern_id"),
+    windowed=True,
     sharded=True,
     columns=(
         USER_ID,
@@ -143,13 +147,16 @@ USER_PATTERNS = Table(
 
 RECORD_PATTERNS = Table(
     "record_patterns",
-    "One row per record, with its pattern. It joins to `usage_records` on its key.",
+    "One row per record, with its pattern. It joins to `usage_records` on its key. A record that "
+    "has left the window of `patterns` keeps its pattern, even if that later ends.",
     key=("user_id", "bin_start"),
+    dated=True,
     sharded=True,
     columns=(
         *USAGE_RECORDS.pick("user_id", "bin_start"),
         _PATTERN_ID,
-        Column("probability", REAL, "The chance of this pattern, given all other records."),
+        Column("probability", REAL, "The chance of this pattern, given the other records."),
+        LOCAL_DATE,
     ),
 )
 
@@ -157,6 +164,7 @@ USER_SEGMENTS = Table(
     "user_segments",
     "One row per user. A segment is a group of users with a similar mix of patterns.",
     key=("user_id",),
+    windowed=True,
     columns=(
         USER_ID,
         Column("segment_id", INTEGER, "The segment. Its id lasts, and is never used again."),
@@ -168,6 +176,7 @@ PATTERN_PROFILES = Table(
     "pattern_profiles",
     "One row per pattern and hour of the day, POI category or app category.",
     key=("pattern_id", "facet", "name"),
+    windowed=True,
     columns=(
         _PATTERN_ID,
         Column("facet", TEXT, "`hour`, `poi_category` or `app_category`."),

@@ -13,9 +13,11 @@ from whenwhere.inputs.shapes import POSITION
 NO_POSITIONS = "no location has coordinates: set usage.locations"
 
 
-def list_locations(usage_log: Rows, listed: pl.DataFrame | None, are_cells: bool) -> pl.DataFrame:
+def list_locations(
+    location_sums: Rows, listed: pl.DataFrame | None, are_cells: bool
+) -> pl.DataFrame:
     """Returns the table `locations`. With `are_cells`, the log's ids are H3 cells."""
-    locations = query("usage/logged_locations", {"usage_log": usage_log})
+    locations = query("usage/logged_locations", {"location_sums": location_sums})
     locations = locations.select(
         "location_id", "uses", *(cell_centres() if are_cells else geo.to_degrees())
     )
@@ -36,9 +38,9 @@ def cell_centres() -> list[pl.Expr]:
     ]
 
 
-def list_apps(usage_records: Rows, listed: pl.DataFrame | None) -> pl.DataFrame:
+def list_apps(app_sums: pl.LazyFrame, listed: pl.DataFrame | None) -> pl.DataFrame:
     """Returns the table `app_features`. A category stands for the paper's one-hot vector G_w."""
-    apps = query("usage/app_uses", {"usage_records": usage_records})
+    apps = app_sums.group_by("app_id").agg(pl.sum("uses")).collect()
     if listed is None:
         return apps.with_columns(category=pl.lit(None, pl.String)).sort("app_id")
     return apps.join(listed.select("app_id", "category"), on="app_id", how="left").sort("app_id")

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from whenwhere.base.arrays import Ints, run_starts
-from whenwhere.base.database import Rows, query, scan
+from whenwhere.base.database import Rows, as_lazy, query
 from whenwhere.base.errors import UserError
 from whenwhere.base.ordering import require_sorted, sorted_runs
 from whenwhere.geography.timezones import from_the_wall
@@ -52,7 +52,7 @@ def other_side(side: Side) -> Side:
 
 def bin_records(usage_log: Rows, bin_minutes: int, timezone: str) -> pl.DataFrame:
     """Returns the table `usage_records`, sorted by user and bin, as its readers require."""
-    log = usage_log.lazy() if isinstance(usage_log, pl.DataFrame) else scan(usage_log)
+    log = as_lazy(usage_log)
     time_us, local_us = (pl.col(name).dt.epoch("us") for name in ("time", "local_time"))
     past_us = local_us % (bin_minutes * 60_000_000)
     ids = {name: pl.Categories.random() for name in ("user_id", "location_id", "app_id")}

@@ -75,9 +75,8 @@ def bin_totals(totals: Rows, bin_minutes: int, timezone: str) -> pl.DataFrame:
 def load_of_totals(
     totals: pl.LazyFrame, bin_minutes: int, timezone: str, scratch: Path
 ) -> pl.DataFrame:
-    """Checks the totals' period and returns `location_load`, by way of a file in `scratch`."""
+    """Returns `location_load` from totals, by way of a file in `scratch`."""
     totals = totals.select("location_id", "time", "local_time", "count", "bytes", "users")
-    require_whole_periods(totals, bin_minutes)
     # From a file, DuckDB need not hold the whole log in memory.
     totals.sink_parquet(path := scratch / "totals.parquet", compression="lz4", mkdir=True)
     load = bin_totals([path], bin_minutes, timezone)

@@ -1,9 +1,14 @@
 -- One person's fixes. A day with too many keeps one for each hour and spot of about 30 m, and of those every nth.
+-- Before $since, there are only the first and last of each quarter hour.
 with fixes as (
     select
         local_date, time, epoch(local_time)::bigint // 60 as minute, latitude, longitude,
-        count(*) over (partition by local_date) > $max_per_day as is_thinned
-    from lifelog_actions
+        count(*) over (partition by local_date) > $max_per_day or (local_date < $since and count(*) over (partition by local_date) > 96) as is_thinned
+    from (
+        select user_id, sensor, local_date, time, local_time, latitude, longitude, is_carried from lifelog_actions where local_date >= $since
+        union all
+        select user_id, sensor, local_date, time, local_time, latitude, longitude, is_carried from condensed_actions where local_date < $since
+    )
     where user_id = $user_id and sensor = 'location' and latitude is not null and is_carried
 ),
 spots as (

@@ -27,10 +27,10 @@ class Staged:
             project.stage(role, Threads())
         self.files = project.staging_area(role).files
         self.rows = kept_rows(self.files).collect()
-        self.rejected = (
-            accounting.rejected_rows(self.files).select("line", "reason").collect().rows()
-        )
-        account = accounting.account_for(self.files, Threads())
+        statuses = accounting.list_statuses(self.files).lazy()
+        rejected = accounting.rejected_rows(self.files, statuses)
+        self.rejected = rejected.select("line", "reason").collect().rows()
+        account = accounting.account_for(self.files, statuses)
         self.account = account.select(STATUSES).rows()
         self.replaced = account["rows_replaced"].to_list()
 

@@ -4,7 +4,6 @@ import datetime as dt
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import polars as pl
 
@@ -13,7 +12,8 @@ from whenwhere.inputs.replacement.partitions import dated_partition
 from whenwhere.inputs.shapes import writer_columns
 from whenwhere.inputs.staging.file_groups import stored_schema
 from whenwhere.inputs.staging.manifest import FileGroup, StagedFile
-from whenwhere.inputs.staging.rows import scan_parts
+from whenwhere.store.parts import scan_parts
+from whenwhere.store.table_files import TableFiles
 from whenwhere.tables.schema import INSTANT
 
 PAIR = ("old_id", "new_id")
@@ -49,7 +49,7 @@ def row_hash() -> pl.Expr:
 class SourceFiles:
     """Holds one source's staged files. Two are compared if one of them is among `changed`."""
 
-    area: Path
+    area: TableFiles
     file_groups: Sequence[FileGroup]
     # The files with rows, which may all be set aside.
     files: Sequence[StagedFile]

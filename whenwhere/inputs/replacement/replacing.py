@@ -15,12 +15,13 @@ from whenwhere.inputs.replacement.decision import decide
 from whenwhere.inputs.replacement.pairs import PAIR, SourceFiles
 from whenwhere.inputs.replacement.set_aside import set_rows_aside
 from whenwhere.inputs.staging.manifest import SET_ASIDE_DAYS, FileGroup, StagedFile
+from whenwhere.store.table_files import TableFiles
 
 _MAX_NAMED_FILES = 5
 
 
 def replace_rows(
-    area: Path,
+    area: TableFiles,
     file_groups: Sequence[FileGroup],
     files: Sequence[StagedFile],
     changed: Collection[int],
@@ -36,7 +37,8 @@ def replace_rows(
     named = {file.file_id for file in files if asked and file.content_key in asked}
     replacers: dict[int, set[int]] = defaultdict(set)
     left = []
-    with tempfile.TemporaryDirectory(dir=area) as name:
+    make_folder(area.scratch_folder)
+    with tempfile.TemporaryDirectory(dir=area.scratch_folder) as name:
         scratch = Path(name)
         for role, rule in rules.items():
             own = [file for file in files if file.role == role]

@@ -13,10 +13,11 @@ from whenwhere.base.database import scan
 from whenwhere.inputs.replacement.pairs import row_hash
 from whenwhere.inputs.staging.file_groups import rewrite
 from whenwhere.inputs.staging.manifest import FileGroup, SetAside, StagedFile
+from whenwhere.store.table_files import TableFiles
 
 
 def set_rows_aside(
-    area: Path, file_group: FileGroup, replacers: Mapping[int, Collection[int]], marks: Path
+    area: TableFiles, file_group: FileGroup, replacers: Mapping[int, Collection[int]], marks: Path
 ) -> FileGroup:
     """Returns the file group with some rows set aside, from today.
 
@@ -54,7 +55,7 @@ def is_settled(file: StagedFile, dropped: Collection[int]) -> bool:
     return not (returning(file, dropped) or any(rows.is_due for rows in file.set_aside.values()))
 
 
-def settle(area: Path, file_group: FileGroup, dropped: Collection[int]) -> FileGroup:
+def settle(area: TableFiles, file_group: FileGroup, dropped: Collection[int]) -> FileGroup:
     """Returns the file group with the returning rows back, and without those that are due."""
     if all(is_settled(file, dropped) for file in file_group.files):
         return file_group

@@ -20,7 +20,6 @@ from whenwhere.inputs.replacement.replacing import name_changes, replace_rows
 from whenwhere.inputs.shapes import PARTICIPANTS
 from whenwhere.inputs.staging import refusals
 from whenwhere.inputs.staging.changes import Changes, damaged_files, work_out_changes
-from whenwhere.inputs.staging.commits import begin, commit, last_commit
 from whenwhere.inputs.staging.file_groups import Unread, read_files, rewrite
 from whenwhere.inputs.staging.forgotten_periods import ForgottenPeriod
 from whenwhere.inputs.staging.hashes import are_hashed, hash_files
@@ -36,6 +35,7 @@ from whenwhere.inputs.staging.removal import (
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.inputs.usage_kinds import refuse_mixed_kinds
 from whenwhere.settings import KeptSource, Settings
+from whenwhere.store.table_files import TableFiles
 
 _FILE_GROUPS_PER_RUN = 16
 _MIN_FILE_GROUP_BYTES, _MAX_FILE_GROUP_BYTES = 4 << 20, 256 << 20
@@ -50,7 +50,7 @@ _LOG = logging.getLogger("whenwhere")
 class StagingArea:
     """Holds one role's raw and staged files, as first seen, and stages what has changed."""
 
-    folder: Path
+    stored: TableFiles
     project_folder: Path
     settings: Settings
     role: str
@@ -66,8 +66,8 @@ class StagingArea:
     @cached_property
     def inventory(self) -> Inventory:
         """Returns the role's raw files, compared with its manifest."""
-        manifest = last_commit(self.folder)
-        layouts = self.layouts or KnownLayouts(self.folder / LAYOUTS_FILE)
+        manifest = Manifest.load(self.stored)
+        layouts = self.layouts or KnownLayouts(self.stored.cache_folder / LAYOUTS_FILE)
         return Inventory(
             self.project_folder, self.settings, self.role, manifest, self.forgotten, layouts
         )
@@ -84,18 +84,20 @@ class StagingArea:
         dropped = manifest.dropped_contents()
         return not (
             self._changes
-            or damaged_files(self.folder, manifest, verify=False)[0]
+            or damaged_files(self.stored, manifest)[0]
             or manifest.to_replace
             or not all(set_aside.is_settled(file, dropped) for file in manifest.files)
             or any(has_expired_rows(group, self._first_date) for group in manifest.file_groups)
             or any(group.form != self._wanted_form for group in manifest.file_groups)
-            or any(group.part_bytes and not group.part_checksums for group in manifest.file_groups)
+            or manifest.to_read_again
             or (manifest.file_groups and not set(self.forgotten) <= set(manifest.forgotten))
         )
 
     def has_seen_its_files(self) -> bool:
         """Returns whether the area `is_current`, but False if only hashing a file could tell."""
-        return are_hashed(self.folder, self.inventory.stamps.values()) and self.is_current
+        return (
+            are_hashed(self.stored.cache_folder, self.inventory.stamps.values()) and self.is_current
+        )
 
     def update(self, compute: Compute) -> list[str]:
         """Reads what is new, and commits it in one step. This object is out of date afterwards.
@@ -105,22 +107,22 @@ class StagingArea:
         if self.is_current:
             return []
         manifest = self.inventory.manifest
-        damaged, lost = damaged_files(self.folder, manifest, verify=True)
-        changes = self._changes_with(damaged) if damaged else self._changes
+        damaged, lost = damaged_files(self.stored, manifest)
+        again = damaged | set(manifest.to_read_again)
+        changes = self._changes_with(again) if again else self._changes
         self._report_damage(damaged, lost - changes.to_remove)
-        begin(self.folder, manifest)
         if changes.to_read:
             announce(f"Reading {self.role}: {_files({f.entry.name for f in changes.to_read})} new")
         batches = list(_grouped(changes.to_read, self._wanted_form.shard_count))
         read = functools.partial(
-            read_files, self.folder, self._wanted_form, self.forgotten, self.forgotten_periods
+            read_files, self.stored, self._wanted_form, self.forgotten, self.forgotten_periods
         )
         new = list(track(compute.map(read, batches), "reading", len(batches), "batch"))
         dropped = manifest.dropped_contents()
         old = compute.map(
             functools.partial(
                 _revised,
-                self.folder,
+                self.stored,
                 self._wanted_form,
                 changes.to_remove | self._unconfigured_side_tables,
                 changes.updates,
@@ -143,26 +145,22 @@ class StagingArea:
             files = self._view(file_groups, self._named(file_groups))
             refuse_mixed_kinds(f.name_and_shape for f in files.files if f.contents.rows_valid)
             first_date = files.first_kept_date(self.settings.keep_days)
-            expire = functools.partial(without_expired, self.folder, first_date)
+            expire = functools.partial(without_expired, self.stored, first_date)
             file_groups = [group for group in compute.map(expire, file_groups) if group.files]
-            file_groups = merge_small(self.folder, file_groups)
+            file_groups = merge_small(self.stored, file_groups)
         patterns = {digest(p) for source in self.inventory.sources.values() for p in source.path}
         patterns.update(manifest.patterns)
-        commit(
-            self.folder,
-            Manifest(
-                file_groups=file_groups,
-                forgotten=self.forgotten,
-                patterns=sorted(patterns),
-                commits=manifest.commits,
-                dropped=dropped,
-            ),
-        )
+        Manifest(
+            file_groups=file_groups,
+            forgotten=self.forgotten,
+            patterns=sorted(patterns),
+            dropped=dropped,
+        ).commit(self.stored)
         return news
 
     def after_update(self) -> "StagingArea":
         """Returns the area as `update` left it. Raw files that came since wait for a new run."""
-        area, manifest = replace(self), last_commit(self.folder)
+        area, manifest = replace(self), Manifest.load(self.stored)
         vars(area)["inventory"] = self.inventory.beside(manifest)
         return area
 
@@ -209,7 +207,7 @@ class StagingArea:
     @cached_property
     def _present(self) -> list[Unread]:
         """Hashes the raw files, and returns each with the entry that it would be staged under."""
-        hashes = hash_files(self.folder, self.inventory.stamps, self.threads)
+        hashes = hash_files(self.stored.cache_folder, self.inventory.stamps, self.threads)
         self.inventory.layouts.save()
         return self.inventory.describe(hashes)
 
@@ -217,14 +215,14 @@ class StagingArea:
     def _changes(self) -> Changes:
         return self._changes_with(())
 
-    def _changes_with(self, damaged: Collection[int]) -> Changes:
+    def _changes_with(self, read_again: Collection[int]) -> Changes:
         """Returns the changes to make, if the files with these ids must be read again too."""
         inventory, is_log = self.inventory, SHAPES[self.role].is_log
         return work_out_changes(
             self._present,
             inventory.configured_files,
             inventory.manifest,
-            damaged,
+            read_again,
             self.forgotten,
             self._first_date,
             is_log,
@@ -245,7 +243,7 @@ class StagingArea:
         counting = [file for file in files if not file.is_replaced]
         replaced = tuple(file for file in files if file.is_replaced)
         return StagedFiles(
-            self.folder, file_groups, counting, shape.name, shard_count, dates, replaced=replaced
+            self.stored, file_groups, counting, shape.name, shard_count, dates, replaced=replaced
         )
 
     def _named(self, file_groups: Sequence[FileGroup]) -> list[StagedFile]:
@@ -264,9 +262,9 @@ class StagingArea:
         lost = lost - self._unconfigured_side_tables
         if names := {file.name for file in self.inventory.manifest.files if file.file_id in lost}:
             message = (
-                f"{self.folder} has lost rows, and {_files(names)} not there to be read again, "
-                f"such as {min(names)}. Restore that folder from a backup, or put the raw files "
-                "back. To go on without them: `whenwhere run --drop NAME`."
+                f"{self.stored.published_folder} has lost rows, and {_files(names)} not there to "
+                f"be read again, such as {min(names)}. Restore that folder from a backup, or put "
+                "the raw files back. To go on without them: `whenwhere run --drop NAME`."
             )
             summary = f"Kept rows of {self.role} are damaged, and {_files(names)} gone."
             raise UserError(summarised(message, summary))
@@ -290,7 +288,7 @@ class StagingArea:
             role: source.new_files for role, source in sources if isinstance(source, KeptSource)
         }
         file_groups = replace_rows(
-            self.folder, file_groups, files, {*changed, *back}, manifest.to_replace, rules
+            self.stored, file_groups, files, {*changed, *back}, manifest.to_replace, rules
         )
         news = [*name_changes(self.role, files, self._named(file_groups), self.project_folder)]
         if back:
@@ -300,7 +298,7 @@ class StagingArea:
 
 
 def _revised(
-    area: Path,
+    area: TableFiles,
     form: Form,
     removed: set[int],
     updates: dict[int, dict[str, object]],
@@ -318,14 +316,13 @@ def _revised(
         for file in file_group.files
     ]
     file_group = without_files(area, file_group.model_copy(update={"files": files}), removed)
-    if file_group.files and (file_group.form != form or file_group.damaged_parts(area)):
+    if file_group.files and (
+        file_group.form != form or file_group.damaged_parts(area, verify=False)
+    ):
         file_group = rewrite(area, file_group, form)
     file_group = set_aside.settle(area, file_group, dropped)
     spent = {file.file_id for file in file_group.files if file.is_replaced and not file.set_aside}
-    file_group = without_users(
-        area, without_files(area, file_group, spent), newly_forgotten, periods
-    )
-    return file_group.with_checksums(area) if file_group.files else file_group
+    return without_users(area, without_files(area, file_group, spent), newly_forgotten, periods)
 
 
 def _grouped(files: Sequence[Unread], shard_count: int) -> Iterator[list[Unread]]:

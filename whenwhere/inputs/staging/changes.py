@@ -3,10 +3,11 @@
 import datetime as dt
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
+from whenwhere.base.dates import DateRange
 from whenwhere.inputs.staging.file_groups import Unread
-from whenwhere.inputs.staging.manifest import DateRange, Manifest, StagedFile
+from whenwhere.inputs.staging.manifest import Manifest, StagedFile
+from whenwhere.store.table_files import TableFiles
 
 # What stays with a content when it is read again, under its name or another.
 _HISTORY = ("arrival", "rows_in_doubt", "doubted_on", "restored_from")
@@ -29,7 +30,7 @@ def work_out_changes(
     present: Sequence[Unread],
     configured: Sequence[StagedFile],
     manifest: Manifest,
-    damaged: Collection[int],
+    read_again: Collection[int],
     forgotten: Collection[int],
     first_kept_date: dt.date,
     is_log: bool,
@@ -51,7 +52,7 @@ def work_out_changes(
     for file in present:
         entry = file.entry
         known = unmatched.pop((entry.role, entry.name, entry.content_sha256), None)
-        if known and _stays(known, entry, damaged, forgotten, first_kept_date):
+        if known and _stays(known, entry, read_again, forgotten, first_kept_date):
             wanted = {"state": "present", "unpacked_sha256": entry.unpacked_sha256}
             if update := {key: new for key, new in wanted.items() if getattr(known, key) != new}:
                 changes.updates[known.file_id] = {**update}
@@ -79,14 +80,14 @@ def work_out_changes(
     return changes
 
 
-def damaged_files(area: Path, manifest: Manifest, *, verify: bool) -> tuple[set[int], set[int]]:
+def damaged_files(area: TableFiles, manifest: Manifest) -> tuple[set[int], set[int]]:
     """Returns the files of damaged file groups, and those among them that have lost valid rows.
 
     Rows that are set aside count too, since a drop would bring back only a part of them.
     """
     touched, lost = set(), set()
     for file_group in manifest.file_groups:
-        if parts := file_group.damaged_parts(area, verify=verify):
+        if parts := file_group.damaged_parts(area, verify=False):
             touched |= {file.file_id for file in file_group.files}
             lost |= {
                 file.file_id
@@ -110,7 +111,7 @@ def _covers(outer: DateRange | None, inner: DateRange) -> bool:
 def _stays(
     known: StagedFile,
     wanted: StagedFile,
-    damaged: Collection[int],
+    read_again: Collection[int],
     forgotten: Collection[int],
     first_kept_date: dt.date,
 ) -> bool:
@@ -118,7 +119,7 @@ def _stays(
     needed = max(wanted.dates_read[0], first_kept_date), wanted.dates_read[1]
     return known.is_dropped or (
         known.file_id == wanted.file_id
-        and known.file_id not in damaged
+        and known.file_id not in read_again
         and not known.rows_replaced
         and (not known.rows_skipped or _covers(known.dates_read, needed))
         and all(key in forgotten for key in known.forgotten_keys)

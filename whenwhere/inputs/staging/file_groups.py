@@ -1,7 +1,6 @@
 """Makes a file group: from raw files, or from another file group's rows."""
 
 import functools
-import uuid
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,8 +11,9 @@ import polars_h3
 import pyarrow.parquet
 from pydantic import ValidationError
 
+from whenwhere.base.dates import ALL_DATES
 from whenwhere.base.errors import UserError
-from whenwhere.base.files import replacing
+from whenwhere.base.files import write_json
 from whenwhere.base.fingerprints import digest
 from whenwhere.inputs import shapes
 from whenwhere.inputs.app_rules.matching import plain_host
@@ -22,10 +22,10 @@ from whenwhere.inputs.parsing.small_files import clean_files
 from whenwhere.inputs.parsing.times import moved_to_zone
 from whenwhere.inputs.reading import InputFile, stamp_of
 from whenwhere.inputs.staging.forgotten_periods import ForgottenPeriod, forgotten_key
-from whenwhere.inputs.staging.manifest import ALL_DATES, FileGroup, Form, StagedFile
+from whenwhere.inputs.staging.manifest import FileGroup, Form, StagedFile
 from whenwhere.inputs.staging.writer import REPORTS, FileGroupWriter, keyed
+from whenwhere.store.table_files import TableFiles
 
-DESCRIPTION_FILE = "segment.json"
 _ROWS_AT_ONCE = 500_000
 RowFilter = Callable[[pl.DataFrame, str], pl.DataFrame]
 """A filter returns what stays of a batch with `file_id` and `user_key`, given its part's name."""
@@ -47,25 +47,24 @@ def stored_schema(shape: str) -> pl.Schema:
 
 
 def read_files(
-    area: Path,
+    area: TableFiles,
     form: Form,
     forgotten: tuple[int, ...],
     periods: Sequence[ForgottenPeriod],
     files: Sequence[Unread],
 ) -> FileGroup:
     """Stages files of one shape as a file group, or reuses one that a killed run finished."""
-    folder = area / digest([[file.entry for file in files], form, forgotten])
-    if finished := _finished(folder):
+    name = digest([[file.entry for file in files], form, forgotten])
+    if finished := _finished(area, description := area.scratch_folder / f"{name}.json"):
         return finished
-    with FileGroupWriter(folder, form) as writer:
-        file_group = writer.finish(_read(files, writer, forgotten, periods))
-    with replacing(folder / DESCRIPTION_FILE) as path:
-        path.write_text(file_group.model_dump_json(), encoding="utf-8")
+    writer = FileGroupWriter(area, form)
+    file_group = writer.finish(_read(files, writer, forgotten, periods))
+    write_json(description, file_group.model_dump(mode="json"))
     return file_group
 
 
 def rewrite(
-    area: Path,
+    area: TableFiles,
     file_group: FileGroup,
     form: Form,
     keep: RowFilter = lambda rows, _: rows,
@@ -76,16 +75,15 @@ def rewrite(
     The rows that a file loses are added to its field `count_as`.
     """
     ids = [row_id for file in file_group.files for row_id in file.stored]
-    parts = file_group.part_bytes.keys() - file_group.damaged_parts(area)
-    with FileGroupWriter(area / uuid.uuid4().hex, form) as writer:
-        for name in sorted(parts):
-            for batch in _batches(area / file_group.name / f"{name}.parquet"):
-                rows = batch.filter(pl.col("file_id").is_in(ids))
-                if name in REPORTS:
-                    writer.add_report(name, keep(rows, name))
-                else:
-                    writer.add_rows(keep(keyed(_in_form(rows, file_group, form)), name))
-        copy = writer.finish(file_group.files)
+    writer = FileGroupWriter(area, form)
+    for name in sorted(file_group.parts.keys() - file_group.damaged_parts(area)):
+        for batch in _batches(area.path(file_group.parts[name])):
+            rows = batch.filter(pl.col("file_id").is_in(ids))
+            if name in REPORTS:
+                writer.add_report(name, keep(rows, name))
+            else:
+                writer.add_rows(keep(keyed(_in_form(rows, file_group, form)), name))
+    copy = writer.finish(file_group.files)
     for old, new in zip(file_group.files, copy.files, strict=True):
         setattr(new, count_as, getattr(old, count_as) + _stored_rows(old) - _stored_rows(new))
         if old.h3_resolution is not None:
@@ -98,13 +96,13 @@ def _stored_rows(file: StagedFile) -> int:
     return file.contents.rows_valid + file.contents.rows_rejected
 
 
-def _finished(folder: Path) -> FileGroup | None:
-    """Returns the file group that a run wrote to this folder, if it is finished and whole."""
+def _finished(area: TableFiles, description: Path) -> FileGroup | None:
+    """Returns the file group that a killed run has described, if it is finished and whole."""
     try:
-        file_group = FileGroup.model_validate_json((folder / DESCRIPTION_FILE).read_bytes())
+        file_group = FileGroup.model_validate_json(description.read_bytes())
     except (FileNotFoundError, ValidationError):
         return None
-    return None if file_group.damaged_parts(folder.parent) else file_group
+    return None if file_group.damaged_parts(area) else file_group
 
 
 def _read(

@@ -15,30 +15,30 @@ HASHES_FILE = "hashes.json"
 
 
 def hash_files(
-    area: Path, stamps: Mapping[Path, str], threads: Compute
+    cache_folder: Path, stamps: Mapping[Path, str], threads: Compute
 ) -> dict[str, tuple[str, str | None]]:
     """Returns, by stamp, the hash of each file and, if it is compressed, of what it unpacks to."""
-    known = _known(area)
+    known = _known(cache_folder)
     new = {stamp: path for path, stamp in stamps.items() if stamp not in known}
     found = track(threads.map(_hashes_of, new.values()), "hashing", len(new), "file")
     hashes = {stamp: known[stamp] for stamp in stamps.values() if stamp in known}
     hashes |= dict(zip(new, found, strict=True))
     if hashes != known:
         entries = {stamp: [*both, digest([stamp, *both])] for stamp, both in hashes.items()}
-        write_json(area / HASHES_FILE, entries)
+        write_json(cache_folder / HASHES_FILE, entries)
     return hashes
 
 
-def are_hashed(area: Path, stamps: Collection[str]) -> bool:
+def are_hashed(cache_folder: Path, stamps: Collection[str]) -> bool:
     """Returns whether `hash_files` would have to read none of these files."""
-    return _known(area).keys() >= set(stamps)
+    return _known(cache_folder).keys() >= set(stamps)
 
 
-def _known(area: Path) -> dict[str, tuple[str, str | None]]:
+def _known(cache_folder: Path) -> dict[str, tuple[str, str | None]]:
     """Returns the entries that match their checksums. A damaged hash would pass for a new file."""
     return {
         stamp: (entry[0], entry[1])
-        for stamp, entry in read_cache(area / HASHES_FILE).items()
+        for stamp, entry in read_cache(cache_folder / HASHES_FILE).items()
         if isinstance(entry, list) and entry[2:] == [digest([stamp, *entry[:2]])]
     }
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from whenwhere.base.dates import DateRange
 from whenwhere.base.errors import UserError, impersonal, summarised
 from whenwhere.base.fingerprints import digest
 from whenwhere.base.shards import user_keys
@@ -22,7 +23,7 @@ from whenwhere.inputs.reader_versions import reader_version
 from whenwhere.inputs.reading import InputFile, cause_of, stamp_of
 from whenwhere.inputs.shapes import USAGE_LOG, Shape
 from whenwhere.inputs.staging.file_groups import Unread
-from whenwhere.inputs.staging.manifest import DateRange, Manifest, StagedFile
+from whenwhere.inputs.staging.manifest import Manifest, StagedFile
 from whenwhere.inputs.usage_kinds import kind_of, refuse_mixed_kinds
 from whenwhere.settings import SensorSource, Settings, Source
 

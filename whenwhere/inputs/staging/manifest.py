@@ -1,25 +1,23 @@
-"""The list of what is staged. Replacing it is the one step that commits a change."""
+"""The list of what is staged for one role. It is committed with the index of the staged rows."""
 
 import datetime as dt
-import re
-import zlib
+import shutil
 from collections.abc import Collection
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, Field
 
-from whenwhere.base.errors import UserError, impersonal, summarised
-from whenwhere.base.files import replacing
+from whenwhere.base.dates import ALL_DATES, DateRange
+from whenwhere.base.errors import UserError, summarised
 from whenwhere.base.fingerprints import digest
 from whenwhere.inputs import shapes
-from whenwhere.inputs.staging.checksums import DamageFoundError, checksum_of
+from whenwhere.store.index import Index
+from whenwhere.store.parts import WHOLE, Part, PartWriter
+from whenwhere.store.staged_log import STAGED_LOG
+from whenwhere.store.table_files import DamagedIndexError, TableFiles
 
-MANIFEST_FILE = "manifest.json"
-DateRange = tuple[dt.date, dt.date]
-ALL_DATES: DateRange = (dt.date.min, dt.date.max)
 SET_ASIDE_DAYS = 30
-_WITH_CHECKSUM = re.compile(rb'\{"checksum":"(\w{8})",(.*)', re.DOTALL)
 
 
 class Contents(BaseModel):
@@ -128,70 +126,34 @@ class Form(NamedTuple):
 
 
 class FileGroup(BaseModel):
-    """Describes a folder of Parquet files, never changed, with the rows of some input files."""
+    """Describes the parts that hold the rows of some input files, and of no others."""
 
-    name: str
     form: Form
     files: list[StagedFile]
-    part_bytes: dict[str, int]
-    # A group that was written without checksums gets them at the next update.
-    part_checksums: dict[str, int] = Field(default_factory=dict)
+    # By the number of a shard, or `rejected` or `unmatched`. An empty part is not written.
+    parts: dict[str, Part]
 
-    def part(self, area: Path, name: str | int) -> Path | None:
-        """Returns a shard's file, or that of `rejected` or `unmatched`, once it is found whole.
+    def part(self, area: TableFiles, label: str | int) -> Path | None:
+        """Returns the file of one of its parts, once it is found whole, or None if it has none."""
+        return area.path(self.parts[str(label)]) if str(label) in self.parts else None
 
-        An empty part is not written, and gives None.
+    def damaged_parts(self, area: TableFiles, *, verify: bool = True) -> set[str]:
+        """Returns the labels of the parts that are missing, or are no longer as they were written.
+
+        Without `verify`, it reads only those that have been touched.
         """
-        if str(name) not in self.part_bytes:
-            return None
-        path = area / self.name / f"{name}.parquet"
-        if not self._is_whole(path, verify=True):
-            raise DamageFoundError(
-                impersonal("Some kept rows are damaged. The next run reads their files again.")
-            )
-        return path
-
-    def damaged_parts(self, area: Path, *, verify: bool = True) -> set[str]:
-        """Returns the parts that are missing, or are no longer as they were written.
-
-        Without `verify`, only those in which damage has been met before are read.
-        """
-        paths = (area / self.name / f"{name}.parquet" for name in self.part_bytes)
-        suspects = {path.stem for path in (area / self.name).glob("*.suspect")}
-        return {p.stem for p in paths if not self._is_whole(p, verify or p.stem in suspects)}
+        return {part.label for part in area.damaged(self.parts.values(), verify=verify)}
 
     def unlisting(self, file_ids: Collection[int]) -> Self:
         """Returns the file group without these files' entries. Its parts stay as they are."""
         files = [file for file in self.files if file.file_id not in file_ids]
         return self.model_copy(update={"files": files})
 
-    def with_checksums(self, area: Path) -> Self:
-        """Returns the file group with the checksums that format 2 did not write."""
-        if self.part_checksums:
-            return self
-        paths = {name: area / self.name / f"{name}.parquet" for name in self.part_bytes}
-        checksums = {name: checksum_of(path) for name, path in paths.items()}
-        return self.model_copy(update={"part_checksums": checksums})
-
-    def _is_whole(self, path: Path, verify: bool) -> bool:
-        """Returns whether a part has its size and, if `verify`, its checksum. It marks damage."""
-        if not path.exists() or path.stat().st_size != self.part_bytes[path.stem]:
-            return False
-        checksum = self.part_checksums.get(path.stem)
-        if not verify or checksum is None or checksum == checksum_of(path):
-            return True
-        path.with_suffix(".suspect").touch()
-        return False
-
 
 class Manifest(BaseModel):
     """Lists everything that is staged for one role, such as `usage` or `lifelog.labels`."""
 
-    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
-
-    file_groups: list[FileGroup] = Field(
-        default=[], validation_alias="segments", serialization_alias="segments"
-    )
+    file_groups: list[FileGroup] = []
     # The keys of the users whose rows no file group holds.
     forgotten: tuple[int, ...] = ()
     # Digests of the `path` patterns that have had files. They may match none later.
@@ -202,6 +164,8 @@ class Manifest(BaseModel):
     dropped: dict[int, int] = {}
     # The `content_key` of each file that `--replace` has named since the last update.
     to_replace: list[int] = []
+    # The `file_id` of each file that a backfill has asked to be read again since then.
+    to_read_again: list[int] = []
 
     @property
     def files(self) -> list[StagedFile]:
@@ -216,36 +180,47 @@ class Manifest(BaseModel):
         return self.dropped | {key: rows for key, rows in marked.items() if key not in kept}
 
     @classmethod
-    def load(cls, area: Path) -> Self | None:
-        """Returns the manifest, or None if there is none. A damaged one raises `UserError`."""
+    def load(cls, area: TableFiles) -> Self:
+        """Returns the manifest, which is empty before the first commit.
+
+        It raises if that is missing, damaged or outdated, since a commit would delete kept rows.
+        """
         try:
-            text = (area / MANIFEST_FILE).read_bytes()
-        except FileNotFoundError:
-            return None
-        # Format 2 wrote no checksum.
-        if (found := _WITH_CHECKSUM.fullmatch(text)) and found[1] != _checksum(found[2]):
-            raise unusable_manifest(area, "is damaged")
-        try:
-            return cls.model_validate_json(text)
-        except ValidationError:
-            raise unusable_manifest(area, "is damaged") from None
+            index = area.trusted_index()
+        except DamagedIndexError as error:
+            message = (
+                f"{error.path} {error.fault}. It lists the kept rows, so nothing was changed. Put "
+                f"a backup of {area.store_folder} in its place. If every raw file is still there, "
+                f"you can instead move {error.path.parent} away, and the files are read again."
+            )
+            summary = f"The list of the kept rows in {area.name} {error.fault}."
+            raise UserError(summarised(message, summary)) from None
+        parts = {part.name: part for part in index.all_parts}
+        groups = [
+            group | {"parts": {parts[name].label: parts[name] for name in group["parts"]}}
+            for group in index.facts.get("file_groups", ())
+        ]
+        return cls.model_validate(index.facts | {"file_groups": groups, "commits": index.commits})
 
-    def save(self, area: Path) -> None:
-        """Writes the manifest, with a checksum, in place of the last one."""
-        fields = self.model_dump_json(exclude_defaults=True).encode().removeprefix(b"{")
-        with replacing(area / MANIFEST_FILE) as path:
-            path.write_bytes(b'{"checksum":"%s",%s' % (_checksum(fields), fields))
+    def commit(self, area: TableFiles) -> None:
+        """Makes this the role's manifest, less its empty file groups, and deletes other work."""
+        kept = [file_group for file_group in self.file_groups if file_group.files]
+        manifest = self.model_copy(update={"file_groups": kept})
+        facts = manifest.model_dump(mode="json", exclude_defaults=True, exclude={"commits"})
+        parts: dict[str, list[Part]] = {}
+        for file_group, described in zip(kept, facts.get("file_groups", ()), strict=True):
+            described["parts"] = [part.name for part in file_group.parts.values()]
+            for label, part in file_group.parts.items():
+                parts.setdefault(label, []).append(part)
+        if not any(part.has_table_rows for own in parts.values() for part in own):
+            parts[WHOLE] = [_empty_part(area)]
+        shard_count = max((file_group.form.shard_count for file_group in kept), default=1)
+        area.commit(Index(shard_count=shard_count, parts=parts, facts=facts))
+        shutil.rmtree(area.scratch_folder, ignore_errors=True)
 
 
-def unusable_manifest(area: Path, fault: str) -> UserError:
-    """Returns the error that stops a command where the list of kept rows cannot be trusted."""
-    message = (
-        f"{area / MANIFEST_FILE} {fault}. It lists the kept rows, so nothing was changed. Put a "
-        f"backup of the whole folder {area} in its place. If every raw file is still there, you "
-        "can instead move that folder away, and the files are read again."
-    )
-    return UserError(summarised(message, f"The list of the kept rows of {area.name} {fault}."))
-
-
-def _checksum(text: bytes) -> bytes:
-    return b"%08x" % zlib.crc32(text)
+def _empty_part(area: TableFiles) -> Part:
+    """Writes a part with no rows, since a view of the staged rows needs a file."""
+    writer = PartWriter(area.pending_folder, WHOLE)
+    writer.add(STAGED_LOG.to_frame())
+    return writer.finish()

@@ -69,7 +69,7 @@ def _updated_overlaps(files: StagedFiles) -> list[Overlap]:
         name: digest([name, [(file.file_id, file.contents) for file in own]])
         for name, own in versions.items()
     }
-    path, method = files.area / COMPARISONS_FILE, code_version(_judge)
+    path, method = files.area.cache_folder / COMPARISONS_FILE, code_version(_judge)
     known = read_cache(path).get(method, {"files": [], "overlaps": []})
     names = {key: name for name, key in keys.items()}
     pairs = {

@@ -1,28 +1,29 @@
 """Takes people, dates or whole files out of what is staged. It needs no raw file or setting."""
 
 import datetime as dt
-import shutil
 from collections.abc import Collection, Sequence
-from pathlib import Path
 
 import polars as pl
 
 from whenwhere.base.database import scan
-from whenwhere.inputs.staging.commits import DERIVED_FILES, commit, last_commit
 from whenwhere.inputs.staging.file_groups import rewrite
 from whenwhere.inputs.staging.forgotten_periods import ForgottenPeriod, forgotten_key
 from whenwhere.inputs.staging.manifest import FileGroup, Manifest, StagedFile
 from whenwhere.inputs.staging.writer import REPORTS, keyed
+from whenwhere.store.table_files import TableFiles
 
 
-def without_files(area: Path, file_group: FileGroup, file_ids: Collection[int]) -> FileGroup:
+def without_files(area: TableFiles, file_group: FileGroup, file_ids: Collection[int]) -> FileGroup:
     """Returns the file group without these files and their rows."""
     rest = file_group.unlisting(file_ids)
     return rewrite(area, rest, rest.form) if 0 < len(rest.files) < len(file_group.files) else rest
 
 
 def without_users(
-    area: Path, file_group: FileGroup, keys: Collection[int], periods: Sequence[ForgottenPeriod]
+    area: TableFiles,
+    file_group: FileGroup,
+    keys: Collection[int],
+    periods: Sequence[ForgottenPeriod],
 ) -> FileGroup:
     """Returns the file group without these users' files and rows, which count as skipped."""
     theirs = {file.file_id for file in file_group.files if file.owner_key in keys}
@@ -58,7 +59,7 @@ def has_expired_rows(file_group: FileGroup, first_date: dt.date) -> bool:
     return any(min(_dates(file), default=first_date) < first_date for file in file_group.files)
 
 
-def without_expired(area: Path, first_date: dt.date, file_group: FileGroup) -> FileGroup:
+def without_expired(area: TableFiles, first_date: dt.date, file_group: FileGroup) -> FileGroup:
     """Returns the file group without its rows from before `first_date`, which count as skipped.
 
     A gone file that has no other rows is removed.
@@ -94,30 +95,27 @@ def _dates(file: StagedFile) -> list[dt.date]:
     return [date for contents in file.stored.values() for date in contents.rows_by_date]
 
 
-def erase_users(area: Path, keys: Sequence[int], periods: Sequence[ForgottenPeriod] = ()) -> None:
-    """Erases all forgotten users, given by `keys`, from a role's folder. It can be repeated."""
-    manifest = last_commit(area)
-    if not manifest.commits:
-        shutil.rmtree(area)
-        return
-    for name in DERIVED_FILES:
-        (area / name).unlink(missing_ok=True)
-    kept = [without_users(area, group, keys, periods) for group in manifest.file_groups]
-    commit(area, manifest.model_copy(update={"file_groups": kept, "forgotten": tuple(keys)}))
+def erase_users(
+    area: TableFiles, keys: Sequence[int], periods: Sequence[ForgottenPeriod] = ()
+) -> None:
+    """Erases all forgotten users, given by `keys`, from a role's staged rows. It may be redone."""
+    if (manifest := Manifest.load(area)).commits:
+        kept = [without_users(area, group, keys, periods) for group in manifest.file_groups]
+        manifest.model_copy(update={"file_groups": kept, "forgotten": tuple(keys)}).commit(area)
 
 
-def erase_as_theirs(area: Path, keys: Collection[int], forgotten: Collection[int]) -> None:
+def erase_as_theirs(area: TableFiles, keys: Collection[int], forgotten: Collection[int]) -> None:
     """Erases the rows under `keys` as those of `forgotten` users. Later files may use the keys."""
-    if manifest := Manifest.load(area):
+    if (manifest := Manifest.load(area)).commits:
         file_groups = [without_users(area, group, keys, ()) for group in manifest.file_groups]
         for file in (file for file_group in file_groups for file in file_group.files):
             if set(file.forgotten_keys) & set(keys):
                 file.forgotten_keys = sorted({*file.forgotten_keys} - {*keys} | {*forgotten})
-        commit(area, manifest.model_copy(update={"file_groups": file_groups}))
+        manifest.model_copy(update={"file_groups": file_groups}).commit(area)
 
 
 def _files_with_users(
-    area: Path,
+    area: TableFiles,
     file_group: FileGroup,
     keys: Collection[int],
     periods: Sequence[ForgottenPeriod],
@@ -151,5 +149,7 @@ def still_damaged(copy: FileGroup, old: FileGroup, damaged: Collection[str]) -> 
         for contents in earlier[file.file_id].stored.values():
             hashes = contents.shard_hashes.items()
             file.contents.shard_hashes |= {n: value for n, value in hashes if str(n) in damaged}
-    copy.part_bytes |= {name: old.part_bytes[name] for name in damaged}
+    # Under a name that no file has, so that the damaged file, which may hold anything, is deleted.
+    lost = (old.parts[label] for label in damaged)
+    copy.parts |= {p.label: p.model_copy(update={"name": f"{p.name}.lost"}) for p in lost}
     return copy

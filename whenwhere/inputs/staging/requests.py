@@ -1,17 +1,17 @@
-"""What `--drop`, `--replace` and `--restore` do to a manifest. The next update does the rest."""
+"""What `--drop`, `--replace`, `--restore` and a backfill do to a manifest. Updates do the rest."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import polars as pl
 
-from whenwhere.inputs.staging.commits import commit
+from whenwhere.base.dates import DateRange
 from whenwhere.inputs.staging.file_groups import rewrite
 from whenwhere.inputs.staging.manifest import Manifest, StagedFile
 from whenwhere.inputs.staging.removal import still_damaged
+from whenwhere.store.table_files import TableFiles
 
 
-def drop_files(area: Path, manifest: Manifest, files: Sequence[StagedFile]) -> None:
+def drop_files(area: TableFiles, manifest: Manifest, files: Sequence[StagedFile]) -> None:
     """Deletes the files' rows, and notes their content so that it is not read again."""
     ids = {row_id for file in files for row_id in file.stored}
 
@@ -28,19 +28,19 @@ def drop_files(area: Path, manifest: Manifest, files: Sequence[StagedFile]) -> N
             file_group = still_damaged(copy, file_group, file_group.damaged_parts(area))
         file_groups.append(file_group)
     manifest = manifest.model_copy(update={"file_groups": file_groups})
-    commit(area, manifest.model_copy(update={"dropped": manifest.dropped_contents()}))
+    manifest.model_copy(update={"dropped": manifest.dropped_contents()}).commit(area)
 
 
-def ask_to_replace(area: Path, manifest: Manifest, files: Sequence[StagedFile]) -> None:
+def ask_to_replace(area: TableFiles, manifest: Manifest, files: Sequence[StagedFile]) -> None:
     """Notes that the files are to replace their dates, even where `--restore` has undone that."""
     keys = {file.content_key for file in files}
     manifest = manifest.model_copy(deep=True, update={"to_replace": [*keys, *manifest.to_replace]})
     for file in manifest.files:
         file.restored_from = [key for key in file.restored_from if key not in keys]
-    commit(area, manifest)
+    manifest.commit(area)
 
 
-def restore_files(area: Path, manifest: Manifest, files: Sequence[StagedFile]) -> None:
+def restore_files(area: TableFiles, manifest: Manifest, files: Sequence[StagedFile]) -> None:
     """Notes that the files' set-aside rows are to come back, or that they may be read again."""
     ids, undropped = {file.file_id for file in files}, [file for file in files if file.is_dropped]
     manifest = manifest.model_copy(deep=True)
@@ -51,4 +51,17 @@ def restore_files(area: Path, manifest: Manifest, files: Sequence[StagedFile]) -
     entries = {f.file_id for f in manifest.files if f.is_dropped and f.content_key in keys}
     # Dropped files have no rows to take out.
     file_groups = [file_group.unlisting(entries) for file_group in manifest.file_groups]
-    commit(area, manifest.model_copy(update={"file_groups": file_groups, "dropped": dropped}))
+    manifest.model_copy(update={"file_groups": file_groups, "dropped": dropped}).commit(area)
+
+
+def ask_to_read_again(area: TableFiles, manifest: Manifest, dates: DateRange) -> None:
+    """Notes that the present files with rows on these dates, or with none, are to be read."""
+    ids = [
+        file.file_id
+        for file in manifest.files
+        if file.state == "present" and not file.is_dropped
+        if any(dates[0] <= date <= dates[1] for date in file.contents.rows_by_date)
+        or not file.contents.rows_by_date
+    ]
+    if ids:
+        manifest.model_copy(update={"to_read_again": [*manifest.to_read_again, *ids]}).commit(area)

@@ -1,10 +1,13 @@
 """Decides which staged rows are kept, and which are rejected or dropped as repeats."""
 
+import datetime as dt
+
 import polars as pl
 
 from whenwhere.base.database import repeated_rows
+from whenwhere.base.dates import ALL_DATES, DateRange, common_dates
+from whenwhere.base.fingerprints import digest
 from whenwhere.inputs import shapes
-from whenwhere.inputs.staging.manifest import ALL_DATES
 from whenwhere.inputs.staging.overlaps import copied_files, use_columns
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.inputs.staging.strays import stray_positions
@@ -12,19 +15,22 @@ from whenwhere.inputs.staging.strays import stray_positions
 _WRONG_CLOCK = "time is far from the rest of the log"
 
 
-def rows_in_dates(files: StagedFiles, shard_number: int) -> pl.LazyFrame:
-    """Returns a stored shard's valid rows within the settings `from` and `to`."""
-    rows = files.valid_rows(shard_number)
-    if files.dates != ALL_DATES and files.shape.is_log:
-        return rows.filter(pl.col("local_date").is_between(*files.dates))
-    return rows
+def rows_in_dates(files: StagedFiles, shard_number: int, dates: DateRange) -> pl.LazyFrame:
+    """Returns a stored shard's valid rows on some dates, within the settings `from` and `to`."""
+    wanted = common_dates(files.dates, dates) if files.shape.is_log else ALL_DATES
+    return files.valid_rows(shard_number, wanted)
 
 
-def judged_rows(files: StagedFiles, shard_number: int = 0) -> pl.LazyFrame:
+def unjudged_rows(files: StagedFiles, shard_number: int, dates: DateRange) -> pl.LazyFrame:
+    """Returns the rows of a shard as `kept_rows` does, for dates on which none is left out."""
+    return _as_peoples(files, shard_number, _stored_rows(files, shard_number, dates))
+
+
+def judged_rows(
+    files: StagedFiles, shard_number: int = 0, dates: DateRange = ALL_DATES
+) -> pl.LazyFrame:
     """Returns a shard's valid, unskipped rows, with a `reason` on those that others contradict."""
-    shape, stored = files.shape, files.stored_shards(shard_number)
-    parts = [rows_in_dates(files, number) for number in stored]
-    rows = pl.concat(parts or [files.valid_rows(shard_number).clear()])
+    shape, rows = files.shape, _stored_rows(files, shard_number, dates)
     rows, reasons = rows.with_columns(reason=pl.lit(None, pl.String)), [pl.col("reason")]
     # The first of some repeats stands, whichever run happened to read it.
     if not files.are_stored_in_order and (shape.identity or copied_files(files)):
@@ -32,8 +38,7 @@ def judged_rows(files: StagedFiles, shard_number: int = 0) -> pl.LazyFrame:
     if files.plausible_dates != ALL_DATES:
         is_stray = ~pl.col("local_date").is_between(*files.plausible_dates)
         rows = rows.with_columns(reason=pl.when(is_stray).then(pl.lit(_WRONG_CLOCK)))
-    if files.roster:
-        rows = files.roster.in_shard(shard_number, files.shard_count).as_peoples(rows)
+    rows = _as_peoples(files, shard_number, rows)
     if shape.key:
         values = pl.struct(shape.identity)
         differs = values.ne_missing(values.first().over(shape.key))
@@ -46,9 +51,11 @@ def judged_rows(files: StagedFiles, shard_number: int = 0) -> pl.LazyFrame:
     return rows.with_columns(reason=pl.coalesce(reasons)).drop("row", strict=False)
 
 
-def kept_rows(files: StagedFiles, shard_number: int = 0) -> pl.LazyFrame:
+def kept_rows(
+    files: StagedFiles, shard_number: int = 0, dates: DateRange = ALL_DATES
+) -> pl.LazyFrame:
     """Returns the rows of a shard that reach the tables."""
-    return without_repeats(files, judged_rows(files, shard_number))
+    return without_repeats(files, judged_rows(files, shard_number, dates))
 
 
 def without_repeats(files: StagedFiles, judged: pl.LazyFrame) -> pl.LazyFrame:
@@ -70,10 +77,40 @@ def without_repeats(files: StagedFiles, judged: pl.LazyFrame) -> pl.LazyFrame:
     return rows.filter(~is_copied | pl.struct(*use, is_copied, n=occurrence).is_first_distinct())
 
 
-def all_rows_stand(files: StagedFiles) -> bool:
-    """Returns whether it is known, without reading, that no row is contradicted or repeated."""
-    may_differ = files.shape.identity or files.h3_resolution is not None
-    return not (may_differ or files.plausible_dates != ALL_DATES or copied_files(files))
+def all_rows_stand(files: StagedFiles, dates: DateRange) -> bool:
+    """Returns whether it is known, without reading, that no row on some dates is left out."""
+    if files.shape.identity or files.h3_resolution is not None or not files.shape.is_log:
+        return False
+    copies, (first, last) = copied_files(files), files.plausible_dates
+    return not any(
+        file.name in copies or not first <= date <= last
+        for file in files.originals
+        for date in file.contents.rows_by_date
+        if dates[0] <= date <= dates[1]
+    )
+
+
+def date_keys(files: StagedFiles) -> dict[dt.date, str]:
+    """Returns for each date of a log a digest of all that its kept rows are decided by."""
+    copies, (first, last) = copied_files(files), files.plausible_dates
+    holders: dict[dt.date, list[object]] = {d: [first <= d <= last] for d in files.rows_by_date}
+    for file in files.originals:
+        for date in holders.keys() & file.contents.hashes_by_date.keys():
+            own = file.contents.rows_by_date[date], file.contents.hashes_by_date[date]
+            holders[date].append([file.file_id, file.role, file.name, file.name in copies, own])
+    return {date: digest(holder) for date, holder in holders.items()}
+
+
+def _stored_rows(files: StagedFiles, shard_number: int, dates: DateRange) -> pl.LazyFrame:
+    """Returns the rows of the staged shards that hold one shard of the tables."""
+    parts = [rows_in_dates(files, number, dates) for number in files.stored_shards(shard_number)]
+    return pl.concat(parts or [rows_in_dates(files, shard_number, dates).clear()])
+
+
+def _as_peoples(files: StagedFiles, shard_number: int, rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Gives a study's readings to the people of one shard. Other rows stay as they are."""
+    roster = files.roster and files.roster.in_shard(shard_number, files.shard_count)
+    return roster.as_peoples(rows) if roster else rows
 
 
 def _stray_positions(files: StagedFiles, rows: pl.LazyFrame) -> pl.DataFrame:

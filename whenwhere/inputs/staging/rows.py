@@ -1,32 +1,37 @@
 """The staged files that the settings name, and their rows."""
 
 import datetime as dt
+import itertools
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 import polars as pl
 
+from whenwhere.base.dates import ALL_DATES, Block, DateRange, cut_log, each_date, on_dates, overlap
 from whenwhere.base.errors import UserError
 from whenwhere.base.files import read_cache, write_json
 from whenwhere.base.fingerprints import digest
 from whenwhere.base.last_date import Day, Days, count_days, first_of_last_days, latest_possible_date
 from whenwhere.inputs import shapes
+from whenwhere.inputs.parsing.rollover import SHORTEST_SILENCE
 from whenwhere.inputs.staging.file_groups import stored_schema
-from whenwhere.inputs.staging.manifest import ALL_DATES, DateRange, FileGroup, StagedFile
+from whenwhere.inputs.staging.manifest import FileGroup, StagedFile
 from whenwhere.inputs.staging.roster import Roster
 from whenwhere.inputs.staging.strays import plausible_dates, sparing_the_many
 from whenwhere.inputs.staging.writer import REPORTS
+from whenwhere.store.parts import scan_parts
+from whenwhere.store.table_files import TableFiles
 
 CLOCKS_FILE = "clocks.json"
+_MIN_BLOCK_DAYS, _MARGIN_DAYS = 16, 2
 
 
 @dataclass(frozen=True, eq=False)
 class StagedFiles:
     """Gives the rows of one role's staged files. Each file has its present source's `role`."""
 
-    area: Path
+    area: TableFiles
     file_groups: list[FileGroup]
     files: list[StagedFile]
     # The shape where there are no files.
@@ -107,7 +112,7 @@ class StagedFiles:
         It returns no dates while the rows to be counted are damaged.
         """
         keys = {date: digest([date, summary]) for date, summary in self.day_summaries.items()}
-        known = read_cache(self.area / CLOCKS_FILE)
+        known = read_cache(self.area.cache_folder / CLOCKS_FILE)
         if new := {date for date, key in keys.items() if key not in known}:
             holding = [f for f in self.originals if not new.isdisjoint(f.contents.rows_by_date)]
             files, is_new = replace(self, files=holding), pl.col("local_date").is_in(sorted(new))
@@ -117,7 +122,9 @@ class StagedFiles:
             numbers = range(max(file_group.form.shard_count for file_group in self.file_groups))
             counted = count_days(files.valid_rows(number).filter(is_new) for number in numbers)
             known |= {keys[date]: day.clocks for date, day in counted.items()}
-            write_json(self.area / CLOCKS_FILE, {key: known[key] for key in keys.values()})
+            write_json(
+                self.area.cache_folder / CLOCKS_FILE, {key: known[key] for key in keys.values()}
+            )
         return {date: Day(known[keys[date]], rows) for date, rows in self.rows_by_date.items()}
 
     @cached_property
@@ -132,6 +139,23 @@ class StagedFiles:
             first if self.dates[0] == dt.date.min else dt.date.min,
             last if self.dates[1] == dt.date.max else dt.date.max,
         )
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        """Returns the blocks of dates whose rows are judged together.
+
+        A reading is judged by those around it, and a position by its user's others. Any other row
+        of a usage log needs only its own date.
+        """
+        if self.shape is shapes.SENSOR_LOG:
+            first, last = self.plausible_dates
+            dates = [date for date in self.rows_by_date if first <= date <= last]
+            # Readings that GPS has dated 1,024 weeks early must be seen with those that follow.
+            may_slip = any(b - a > SHORTEST_SILENCE for a, b in itertools.pairwise(dates))
+            return cut_log({} if may_slip else self.rows_by_date, _MIN_BLOCK_DAYS, _MARGIN_DAYS)
+        if self.h3_resolution is not None:
+            return cut_log(self.rows_by_date, min_days=1, margin_days=0)
+        return each_date(self.rows_by_date)
 
     def first_kept_date(self, keep_days: int | None) -> dt.date:
         """Returns the first of the log's last `keep_days` dates, or `date.min` if all stay.
@@ -158,9 +182,9 @@ class StagedFiles:
             return [shard_number]
         return self.roster.in_shard(shard_number, self.shard_count).device_shards(self.shard_count)
 
-    def valid_rows(self, shard_number: int = 0) -> pl.LazyFrame:
-        """Returns a shard's valid rows with `role` and `file`, even repeats and other dates."""
-        return self._scan(shard_number, stored_schema(self.shape.name))
+    def valid_rows(self, shard_number: int = 0, dates: DateRange = ALL_DATES) -> pl.LazyFrame:
+        """Returns a shard's valid rows on some dates, with `role` and `file`, even repeats."""
+        return on_dates(self._scan(shard_number, stored_schema(self.shape.name), dates), dates)
 
     def report(self, name: str) -> pl.LazyFrame:
         """Returns the `rejected` rows, or the counts of `unmatched` hosts."""
@@ -189,26 +213,14 @@ class StagedFiles:
         ids = set(self._names["file_id"])
         return [group for group in self.file_groups if any(f.file_id in ids for f in group.files)]
 
-    def _scan(self, part: str | int, schema: pl.Schema) -> pl.LazyFrame:
+    def _scan(
+        self, label: str | int, schema: pl.Schema, dates: DateRange = ALL_DATES
+    ) -> pl.LazyFrame:
         """Scans one part of every file group for the rows of `originals`, and adds their names."""
         file_groups, file_id = self._holding_file_groups, pl.col("file_id")
-        paths = [path for file_group in file_groups if (path := file_group.part(self.area, part))]
-        rows = scan_parts(paths, schema)
+        parts = filter(None, (file_group.parts.get(str(label)) for file_group in file_groups))
+        rows = scan_parts([self.area.path(p) for p in parts if overlap(p.dates, dates)], schema)
         stored_ids = sum(len(file.stored) for group in file_groups for file in group.files)
         if stored_ids > len(self._names):
             rows = rows.filter(file_id.is_in(self._names["file_id"].implode()))
         return self.with_names(rows)
-
-
-def scan_parts(paths: list[Path], schema: pl.Schema) -> pl.LazyFrame:
-    """Scans parts of file groups, with nulls for any column that an earlier version lacked."""
-    if not paths:
-        return pl.LazyFrame(schema=schema)
-    return pl.scan_parquet(
-        paths,
-        glob=False,
-        hive_partitioning=False,
-        schema=schema,
-        missing_columns="insert",
-        extra_columns="ignore",
-    )

@@ -30,7 +30,10 @@ def correct_events(
     actions: pl.DataFrame | pl.LazyFrame,
     settings: EventSettings,
 ) -> pl.DataFrame:
-    """Applies people's corrections to `events`: true states and places, and merged places."""
+    """Applies people's corrections to `events`: true states and places, and merged places.
+
+    The readings need to have all their fixes only around the corrected spans.
+    """
     if corrections is None:
         return events
     mergers = of_users(corrections, events).drop_nulls("merge_into")
@@ -46,6 +49,7 @@ def correct_events(
         for (user,), own in events.filter(is_theirs).sort("event_id").group_by("user_id")
     ]
     again = _as_event_rows_again(pl.concat(corrected), actions, settings)
+    again = _with_earlier_distances(again, events, spans)
     others = events.filter(~is_theirs)
     return pl.concat([others, again.select(others.columns)], how="vertical_relaxed").sort(
         "user_id", "event_id"
@@ -87,8 +91,25 @@ def _as_event_rows_again(
         state=pl.col("state").cast(pl.Enum(STATES)).to_physical().cast(pl.Int64),
         is_stated=False,
     ).sort("user", "start_us")
-    ways = with_ways(events, ObservationsByUser(readings), stated_intervals(readings), settings)
+    ways = with_ways(
+        events, ObservationsByUser(readings).fixes(), stated_intervals(readings), settings
+    )
     return as_event_rows(ways, users, all_readings)
+
+
+def _with_earlier_distances(
+    events: pl.DataFrame, detected: pl.DataFrame, spans: pl.DataFrame
+) -> pl.DataFrame:
+    """Gives back its detected `distance_m` to each event that no corrected span has touched."""
+    key = ("user_id", "state", "start_time", "end_time")
+    touched = detected.select(*key, EVENT_TIMES_US).join_where(
+        spans.select("user_id", "start_us", "end_us"),
+        pl.col("user_id") == pl.col("user_id_right"),
+        pl.col("start_us_right") <= _END_US,
+        pl.col("end_us_right") >= _START_US,
+    )
+    untouched = detected.join(touched, on=key, how="anti").select(*key, "distance_m")
+    return events.update(untouched, on=key, include_nulls=True)
 
 
 def _with_states(spans: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:

@@ -3,18 +3,18 @@
 import numpy as np
 import polars as pl
 
-from whenwhere.base.arrays import Floats, Ints, arrays
+from whenwhere.base.arrays import Floats, arrays
 from whenwhere.base.ordering import require_sorted
 from whenwhere.geography import geo
+from whenwhere.lifelog.events.fixes import Fixes
 from whenwhere.lifelog.events.frames import STATIONARY, UNKNOWN
-from whenwhere.lifelog.events.observations import ObservationsByUser
 from whenwhere.lifelog.events.readings import search_moments
 from whenwhere.lifelog.events.speeds import POSITION_SLACK_M, least_travel_us
 
 _LENGTH_US = pl.col("end_us") - pl.col("start_us")
 
 
-def with_crossings(events: pl.DataFrame, observations: ObservationsByUser) -> pl.DataFrame:
+def with_crossings(events: pl.DataFrame, fixes: Fixes) -> pl.DataFrame:
     """Sets the `distance_m` of sorted events that are unknown, or too fast, to the great circle.
 
     That runs from the last known position before to the first after, less what other trips
@@ -33,8 +33,8 @@ def with_crossings(events: pl.DataFrame, observations: ObservationsByUser) -> pl
         return events
     distance_m[is_open] = np.nan
     # A coarser fix would make up a distance.
-    fixes = np.flatnonzero(observations.all.error_m <= POSITION_SLACK_M)
-    origin, destination = (_known_position(events, observations, fixes, step) for step in (1, -1))
+    fine = Fixes._make(column[fixes.error_m <= POSITION_SLACK_M] for column in fixes)
+    origin, destination = (_known_position(events, fine, step) for step in (1, -1))
     covered_m = np.subtract(*(_travelled_m(events, distance_m, at) for at in (destination, origin)))
     across_m = geo.great_circle_m(geo.axes_of(origin), geo.axes_of(destination))
     across_m = (across_m - covered_m).clip(0).round(1)
@@ -47,23 +47,20 @@ def with_crossings(events: pl.DataFrame, observations: ObservationsByUser) -> pl
     return events.with_columns(distance_m=pl.Series(distance_m, nan_to_null=True))
 
 
-def _known_position(
-    events: pl.DataFrame, observations: ObservationsByUser, fixes: Ints, step: int
-) -> pl.DataFrame:
+def _known_position(events: pl.DataFrame, fixes: Fixes, step: int) -> pl.DataFrame:
     """Returns `user, known_us, geo.AXES` of the last position before (`step` 1) or after events."""
     edge, stay_edge = ("start_us", "end_us")[::step]
     stays = events.filter(state=STATIONARY).drop_nulls("x_m")
     user, edge_us = arrays(events, "user", edge)
-    seen = observations.all
     found = search_moments(
-        observations.user, seen.time_us, user, edge_us, "right" if step == 1 else "left"
+        fixes.user, fixes.time_us, user, edge_us, "right" if step == 1 else "left"
     )
-    at = fixes.searchsorted(found) - (step == 1)
-    nearest = fixes[at[(at >= 0) & (at < len(fixes))]]
-    near = {"user": observations.user[nearest], **geo.as_columns(seen.point_m[nearest])}
+    at = found - (step == 1)
+    nearest = at[(at >= 0) & (at < len(fixes.user))]
+    near = {"user": fixes.user[nearest], **geo.as_columns(fixes.point_m[nearest])}
     # Of a stay and a fix at its edge, the stay is the better known, and is the one found.
     sources = [
-        pl.DataFrame(near | {"known_us": seen.time_us[nearest]}),
+        pl.DataFrame(near | {"known_us": fixes.time_us[nearest]}),
         stays.select("user", *geo.AXES, known_us=stay_edge),
     ]
     return events.select("user", edge).join_asof(

@@ -7,8 +7,8 @@ import polars as pl
 from whenwhere.geography import geo
 from whenwhere.lifelog.actions.zones import wall_clocks
 from whenwhere.lifelog.events.crossings import with_crossings
+from whenwhere.lifelog.events.fixes import Fixes
 from whenwhere.lifelog.events.frames import MINUTE_US, MOVING, STATES, STATIONARY, UNKNOWN
-from whenwhere.lifelog.events.observations import ObservationsByUser
 from whenwhere.lifelog.events.readings import IS_GIVEN, SENSOR, ByUser
 from whenwhere.lifelog.events.trips import describe_trips, with_end_places
 from whenwhere.settings import EventSettings
@@ -27,13 +27,13 @@ def stated_intervals(readings: pl.LazyFrame) -> ByUser:
 
 
 def with_ways(
-    events: pl.DataFrame, observations: ObservationsByUser, given: ByUser, settings: EventSettings
+    events: pl.DataFrame, fixes: Fixes, given: ByUser, settings: EventSettings
 ) -> pl.DataFrame:
     """Adds the distance and the end places of trips and, by default, of unknown time."""
-    events = describe_trips(events, observations, given.rows)
+    events = describe_trips(events, fixes, given.rows)
     if settings.method == "paper":
         return with_end_places(events, [MOVING])
-    return with_end_places(with_crossings(events, observations), [MOVING, UNKNOWN])
+    return with_end_places(with_crossings(events, fixes), [MOVING, UNKNOWN])
 
 
 def as_event_rows(

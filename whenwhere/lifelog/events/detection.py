@@ -9,6 +9,7 @@ import polars as pl
 from whenwhere.base.arrays import Ints
 from whenwhere.lifelog.events.description import as_event_rows, stated_intervals, with_ways
 from whenwhere.lifelog.events.dwells import Signature, empty_signature
+from whenwhere.lifelog.events.fixes import Fixes
 from whenwhere.lifelog.events.frames import NO_FRAMES, Frames, combine, judge_intervals
 from whenwhere.lifelog.events.observations import ObservationsByUser
 from whenwhere.lifelog.events.paper_rules import PaperRules
@@ -19,12 +20,15 @@ from whenwhere.lifelog.events.threads import in_blocks
 from whenwhere.lifelog.events.timeline import find_states
 from whenwhere.lifelog.events.trips import (
     describe_trips,
+    fixes_between_stays,
     without_trips_within_places,
 )
 from whenwhere.lifelog.places.clustering import place_stays, with_place_ids
+from whenwhere.lifelog.places.fingerprints import describe_stays
 from whenwhere.settings import EventSettings
 
-_COLUMNS = ("user", "state", "start_us", "end_us", "observed_us")
+_COLUMNS = ("user", "state", "start_us", "end_us", "observed_us", "later_observed_us")
+_ALL_TIME_US = -(2**62), 2**62
 
 
 class Detection(NamedTuple):
@@ -43,17 +47,44 @@ def detect_events(
 ) -> pl.DataFrame:
     """Returns the table `events`: each user's stays, trips and unknown time, from readings."""
     settings = settings or EventSettings()
-    events, users, readings, observations, given, visits = detect_stays(actions, settings)
-    events = place_stays(events, observations, visits, settings)
+    found = detect_stays(actions, settings)
+    events, fixes = evidence_of(found, settings)
+    events = events.drop("later_observed_us")
+    return finish_events(events, fixes, found.given, found.users, found.readings, settings)
+
+
+def evidence_of(found: Detection, settings: EventSettings) -> tuple[pl.DataFrame, Fixes]:
+    """Returns the events with all that tells their stays' places, and the fixes between stays."""
+    events = describe_stays(found.events, found.observations, found.visits, settings)
+    return events, fixes_between_stays(found.events, found.observations)
+
+
+def finish_events(
+    events: pl.DataFrame,
+    fixes: Fixes,
+    given: ByUser,
+    users: pl.DataFrame,
+    readings: pl.LazyFrame,
+    settings: EventSettings,
+) -> pl.DataFrame:
+    """Returns the table `events` from `evidence_of`, with places, distances and local times."""
+    events = place_stays(events, settings)
     if settings.method == "best":
-        events = describe_trips(events, observations, given.rows)
+        events = describe_trips(events, fixes, given.rows)
         events = with_time_to_travel(without_trips_within_places(events))
     events = with_place_ids(events).with_columns(is_corrected=False)
-    return as_event_rows(with_ways(events, observations, given, settings), users, readings)
+    return as_event_rows(with_ways(events, fixes, given, settings), users, readings)
 
 
-def detect_stays(actions: pl.DataFrame | pl.LazyFrame, settings: EventSettings) -> Detection:
-    """Finds when and where each user stayed, and whether they moved or were not seen in between."""
+def detect_stays(
+    actions: pl.DataFrame | pl.LazyFrame,
+    settings: EventSettings,
+    counted_us: tuple[int, int] = _ALL_TIME_US,
+) -> Detection:
+    """Finds when and where each user stayed, and whether they moved or were not seen in between.
+
+    An event's `observed_us` is within `counted_us`, and its `later_observed_us` after that.
+    """
     all_readings, users = numbered(actions.lazy())
     readings = all_readings.filter("is_carried")
     observations, given = ObservationsByUser(readings), stated_intervals(readings)
@@ -75,8 +106,13 @@ def detect_stays(actions: pl.DataFrame | pl.LazyFrame, settings: EventSettings) 
             if len(intervals.state):
                 observed = combine(intervals, [observed], *span_us)
         bounds_us, state = events
-        known_us = observed.known_us(bounds_us)
-        return np.array([np.full_like(state, user), state, bounds_us[:-1], bounds_us[1:], known_us])
+        known_us = (
+            observed.known_us(bounds_us.clip(*ends_us))
+            for ends_us in (counted_us, (counted_us[1], None))
+        )
+        return np.array(
+            [np.full_like(state, user), state, bounds_us[:-1], bounds_us[1:], *known_us]
+        )
 
     def of_block(rows: slice) -> list[Ints]:
         """Returns the events of each user whose observations lie in these rows."""

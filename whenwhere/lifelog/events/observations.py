@@ -70,6 +70,14 @@ class ObservationsByUser:
         self.user, *columns = parts[0] if len(parts) == 1 else _merged(parts)
         self.all = Observations._make([*columns, np.concatenate(transmitters, dtype=np.int32)])
 
+    def fixes(self, rows: Ints | None = None) -> Fixes:
+        """Returns the observations that have a position, among these rows or among all."""
+        seen = self.all
+        rows = np.arange(len(self.user)) if rows is None else rows
+        rows = rows[seen.source[rows] <= CELL_FIX]
+        columns = self.user, seen.time_us, seen.point_m, seen.error_m, seen.is_arrival
+        return Fixes._make(column[rows] for column in columns)
+
     def __getitem__(self, user: int) -> Observations:
         rows = rows_of(self.user, user)
         return Observations._make([*(array[rows] for array in self.all[:-1]), self.all.transmitter])

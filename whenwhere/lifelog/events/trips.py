@@ -5,13 +5,13 @@ import math
 import numpy as np
 import polars as pl
 
-from whenwhere.base.arrays import Floats, Ints, arrays
+from whenwhere.base.arrays import Floats, Ints, arrays, expand_runs
 from whenwhere.base.kernels import allocation_free, inlined
 from whenwhere.base.ordering import require_sorted
 from whenwhere.geography import geo
-from whenwhere.lifelog.events.fixes import chord_m
-from whenwhere.lifelog.events.frames import MINUTE_US, MOVING, ROUNDING_GAP_US
-from whenwhere.lifelog.events.observations import CELL_FIX, Observations, ObservationsByUser
+from whenwhere.lifelog.events.fixes import Fixes, chord_m
+from whenwhere.lifelog.events.frames import MINUTE_US, MOVING, ROUNDING_GAP_US, STATIONARY
+from whenwhere.lifelog.events.observations import ObservationsByUser
 from whenwhere.lifelog.events.readings import search_moments
 from whenwhere.lifelog.events.speeds import join_runs
 
@@ -20,16 +20,26 @@ _WITHIN_PLACE_US, _WITHIN_PLACE_M = 10 * MINUTE_US, 150.0
 _IS_TRIP = pl.col("state") == MOVING
 
 
-def describe_trips(
-    events: pl.DataFrame, observations: ObservationsByUser, given: pl.DataFrame
-) -> pl.DataFrame:
+def fixes_between_stays(events: pl.DataFrame, observations: ObservationsByUser) -> Fixes:
+    """Returns the fixes, of cells too, in the sorted events that are no stays, ends included."""
+    seen, others = observations.all, events.filter(pl.col("state") != STATIONARY)
+    user, start_us, end_us = arrays(others, "user", "start_us", "end_us")
+    first = search_moments(observations.user, seen.time_us, user, start_us, "left")
+    end = search_moments(observations.user, seen.time_us, user, end_us, "right")
+    # A fix at which one such event ends and the next begins counts once.
+    first[1:] = np.maximum(first[1:], end[:-1])
+    _, rows = expand_runs(first, end - first)
+    return observations.fixes(rows)
+
+
+def describe_trips(events: pl.DataFrame, fixes: Fixes, given: pl.DataFrame) -> pl.DataFrame:
     """Adds the `distance_m` of trips to events in time order."""
     require_sorted(events, "user", "start_us")
     user, state, start_us, end_us = arrays(events, "user", "state", "start_us", "end_us")
-    seen, distance_m = observations.all, np.full(len(events), np.nan)
-    first = search_moments(observations.user, seen.time_us, user, start_us, "left")
-    end = search_moments(observations.user, seen.time_us, user, end_us, "right")
-    _fill_distances(user, state, geo.axes_of(events), first, end, seen, distance_m)
+    distance_m = np.full(len(events), np.nan)
+    first = search_moments(fixes.user, fixes.time_us, user, start_us, "left")
+    end = search_moments(fixes.user, fixes.time_us, user, end_us, "right")
+    _fill_distances(user, state, geo.axes_of(events), first, end, fixes, distance_m)
     stated = _stated_distances(events, given)
     measured_m, stated_m = pl.Series(distance_m, nan_to_null=True), pl.lit(stated["distance_m"])
     is_all_stated = pl.lit(stated["stated_us"]) >= pl.col("end_us") - pl.col("start_us")
@@ -110,7 +120,7 @@ def _fill_distances(
     centre_m: Floats,
     first: Ints,
     end: Ints,
-    seen: Observations,
+    fixes: Fixes,
     distance_m: Floats,
 ) -> None:
     """Writes each trip's distance from the stay before, along its fixes, to the stay after.
@@ -118,7 +128,7 @@ def _fill_distances(
     It stays NaN with fewer than two points. A step within a few errors of a fix is skipped, or
     noise would add up to a distance.
     """
-    point_m, error_m = seen.point_m, seen.error_m
+    point_m, error_m = fixes.point_m, fixes.error_m
     for trip in range(len(user)):
         if state[trip] != MOVING:
             continue
@@ -128,8 +138,6 @@ def _fill_distances(
         points_m, at, points = centre_m, trip - 1, int(has_origin)
         total_m, last = 0.0, -1
         for step in range(first[trip], end[trip]):
-            if seen.source[step] > CELL_FIX:
-                continue
             step_m = _great_circle_m(points_m, at, point_m, step) if points else 0.0
             if not points or step_m > max(_MIN_STEP_M, 5 * error_m[step]):
                 points_m, at, total_m = point_m, step, total_m + step_m

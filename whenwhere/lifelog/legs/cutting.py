@@ -17,11 +17,12 @@ def cut_legs(
     events: pl.DataFrame,
     corrections: pl.DataFrame | None = None,
     classifier: Classifier | None = None,
+    trip_fixes: pl.DataFrame | None = None,
 ) -> pl.DataFrame:
     """Returns the table `legs`: the trips of `events`, cut wherever the mode of travel changes."""
     if not (events["state"] == "moving").any():
         return LEGS.schema.to_frame()
-    trips, steps = list_steps(actions.lazy(), events, corrections)
+    trips, steps = list_steps(actions.lazy(), events, corrections, trip_fixes)
     steps = choose_modes(steps, classifier or Classifier.shipped())
     steps = steps.with_columns(leg=pl.struct("trip", "mode").rle_id())
     step_us = pl.col("until_us") - pl.col("time_us")

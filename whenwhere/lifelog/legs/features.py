@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from whenwhere.base.arrays import expand_runs, run_offsets
-from whenwhere.lifelog.legs.steps import STEP_S
+from whenwhere.lifelog.legs.trip_fixes import STEP_S
 
 RIDE_M_PER_S = 2.3
 """People walk slower than this, so a faster stretch is a ride."""

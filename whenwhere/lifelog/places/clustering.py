@@ -6,18 +6,17 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from whenwhere.base.arrays import Floats, Ints, expand_runs
+from whenwhere.base.arrays import Floats, Ints
 from whenwhere.base.kernels import allocation_free, inlined
 from whenwhere.base.ordering import require_sorted
 from whenwhere.geography import geo
 from whenwhere.lifelog.events.fixes import chord_m
-from whenwhere.lifelog.events.observations import BUILDING, CELL, WIFI, ObservationsByUser
-from whenwhere.lifelog.events.positions import ERROR_TIERS_M, stay_at
-from whenwhere.lifelog.events.scans import MOBILE
+from whenwhere.lifelog.events.observations import CELL, WIFI
+from whenwhere.lifelog.events.positions import ERROR_TIERS_M
+from whenwhere.lifelog.places.fingerprints import FINGERPRINT_TRANSMITTERS
 from whenwhere.lifelog.places.identifiers import inner_minute, made_distinct
 from whenwhere.settings import EventSettings
 
-_FINGERPRINT_TRANSMITTERS = 12
 _MIN_COSINE = 0.4  # the cosine of two fingerprints of one place
 _SAME_NAME_M = 500.0  # farther apart, one name is two branches
 _VAGUE_M = 1000.0
@@ -36,31 +35,28 @@ class _Stays(NamedTuple):
     weight: Floats  # of those transmitters, with length 1
 
 
-def place_stays(
-    events: pl.DataFrame,
-    observations: ObservationsByUser,
-    visits: pl.DataFrame,
-    settings: EventSettings,
-) -> pl.DataFrame:
-    """Clusters the stays, among sorted events with positions, into places.
+def place_stays(events: pl.DataFrame, settings: EventSettings) -> pl.DataFrame:
+    """Clusters the stays, among sorted events from `describe_stays`, and adds their `place`.
 
-    It adds `place`, `place_name`, `place_category` and `is_stated`. This is leader clustering:
-    longest first, a stay joins the most alike place or leads a new one. A place keeps its leader's
-    position, so a chain of stays cannot stretch it across a town.
+    This is leader clustering: longest first, a stay joins the most alike place or leads a new one.
+    A place keeps its leader's position, so a chain of stays cannot stretch it across a town.
     """
     require_sorted(events, "user", "start_us")
     radius_m, is_best = settings.place_reach_m, settings.method == "best"
     events = events.with_row_index("event")
-    scans, transmitter = _scans_in_stays(events, observations), observations.all.transmitter
-    transmitters = _commonest_transmitters(scans, transmitter)
-    buildings = (
-        _longest_heard(scans, events, transmitter)
-        if is_best
-        else transmitters.filter(source=BUILDING, rank=0)
+    transmitters = (
+        events.select("event", "user", "transmitters")
+        .drop_nulls()
+        .explode("transmitters")
+        .unnest("transmitters")
+        .with_columns(
+            transmitter=pl.struct("user", "source", "name").rank("dense"),
+            rank=pl.int_range(pl.len()).over("event", "source"),
+        )
     )
-    names = _names(buildings, observations.names, visits)
-    events = events.join(names, on="event", how="left", maintain_order="left")
     if is_best:
+        number = pl.struct("user", "building").rank("dense")
+        buildings = events.drop_nulls("building").select("event", transmitter=number)
         events = _at_their_buildings(events, buildings)
     is_locatable = pl.any_horizontal(
         pl.col("x_m", "place_name").is_not_null(),
@@ -81,12 +77,9 @@ def place_stays(
     return (
         events.join(placed, on="event", how="left", maintain_order="left")
         .with_columns(pl.coalesce(axis, f"{axis}_of_place") for axis in geo.AXES)
-        .with_columns(
-            place_name=pl.coalesce("stated_name", "name_of_place", "place_name"),
-            is_stated=pl.col("event").is_in(visits["event"].implode()),
-        )
+        .with_columns(place_name=pl.coalesce("stated_name", "name_of_place", "place_name"))
         .rename({"leader": "place"})
-        .drop("event", "error_m", "stated_name", "^.*_of_place$")
+        .drop("event", "error_m", "stated_name", "building", "transmitters", "^.*_of_place$")
     )
 
 
@@ -143,74 +136,6 @@ def _with_neighbours_joined(stays: pl.DataFrame, radius_m: float) -> pl.DataFram
     return stays.with_columns(pl.col("leader").replace(places["leader"], joined))
 
 
-def _scans_in_stays(events: pl.DataFrame, observations: ObservationsByUser) -> pl.DataFrame:
-    """Returns the scans that were made during stays, each with the `event` that is its stay."""
-    seen = observations.all
-    scans = np.flatnonzero(seen.transmitters)
-    columns = {
-        "event": stay_at(events, observations.user[scans], seen.time_us[scans]),
-        "time_us": seen.time_us[scans],
-        "source": seen.source[scans],
-        "covers_us": seen.covers_us[scans],
-        "first": seen.first_transmitter[scans],
-        "size": seen.transmitters[scans],
-    }
-    return pl.DataFrame(columns).drop_nulls("event")
-
-
-def _commonest_transmitters(scans: pl.DataFrame, transmitter: Ints) -> pl.DataFrame:
-    """Returns each stay's fingerprints: its most often heard transmitters of each source.
-
-    The columns are `event`, `source`, `transmitter`, `rank`, and a `weight` that makes each
-    fingerprint's length 1.
-    """
-    scan, position = expand_runs(scans["first"].to_numpy(), scans["size"].to_numpy())
-    fingerprint, count = ("event", "source"), pl.col("len").cast(pl.Float64)
-    return (
-        scans.select(fingerprint)[scan]
-        .with_columns(transmitter=transmitter[position])
-        .filter(pl.col("transmitter") != MOBILE)
-        .group_by(*fingerprint, "transmitter")
-        .len()
-        .sort(*fingerprint, -count, "transmitter")
-        .with_columns(rank=pl.int_range(pl.len()).over(fingerprint))
-        .filter(pl.col("rank") < _FINGERPRINT_TRANSMITTERS)
-        .with_columns(weight=count / (count**2).sum().over(fingerprint).sqrt())
-    )
-
-
-def _longest_heard(scans: pl.DataFrame, events: pl.DataFrame, transmitter: Ints) -> pl.DataFrame:
-    """Returns each stay's `event`, and the `transmitter` of the building heard for most of it.
-
-    Readings are no measure of time, since a phone scans far more often while it moves.
-    """
-    heard = scans.filter(source=BUILDING)
-    scan, position = expand_runs(heard["first"].to_numpy(), heard["size"].to_numpy())
-    until_us = pl.min_horizontal("covers_us", pl.lit(events["end_us"].gather(heard["event"])))
-    return (
-        heard.select("event", heard_us=until_us - pl.col("time_us"))[scan]
-        .with_columns(transmitter=transmitter[position])
-        .group_by("event", "transmitter")
-        .agg(pl.sum("heard_us"), pl.len())
-        .sort("heard_us", "len", "transmitter", descending=[True, True, False])
-        .unique("event", keep="first")
-    )
-
-
-def _names(buildings: pl.DataFrame, names: pl.Series, visits: pl.DataFrame) -> pl.DataFrame:
-    """Returns the name and category of each stay, from its given visit or else its building."""
-    named = (
-        visits.reverse().select(
-            "event",
-            place_name=pl.coalesce("value", "place_name"),
-            stated_name="place_name",
-            place_category="category",
-        ),
-        buildings.select("event", place_name=names.gather(buildings["transmitter"])),
-    )
-    return pl.concat(named, how="diagonal").unique("event", keep="first")
-
-
 def _leaders(stays: pl.DataFrame, transmitters: pl.DataFrame, radius_m: float) -> Ints:
     """Returns for each stay the row of the stay that leads its place."""
     heard = transmitters.filter(pl.col("source").is_in([WIFI, CELL])).join(
@@ -219,7 +144,7 @@ def _leaders(stays: pl.DataFrame, transmitters: pl.DataFrame, radius_m: float) -
     cells = tuple(
         heard.select("stay", pl.col("source") == CELL, "rank").cast(pl.Int64).to_numpy().T
     )
-    shape = (len(stays), 2, _FINGERPRINT_TRANSMITTERS)
+    shape = (len(stays), 2, FINGERPRINT_TRANSMITTERS)
     transmitter, weight = np.full(shape, _NONE), np.zeros(shape)
     transmitter[cells], weight[cells] = heard["transmitter"], heard["weight"]
     columns = _Stays(
@@ -286,8 +211,8 @@ def _cosine(stays: _Stays, stay: int, other: int, kind: int) -> float:
     if stays.transmitter[stay, kind, 0] == _NONE or stays.transmitter[other, kind, 0] == _NONE:
         return np.nan
     cosine = 0.0
-    for rank in range(_FINGERPRINT_TRANSMITTERS):
-        for other_rank in range(_FINGERPRINT_TRANSMITTERS):
+    for rank in range(FINGERPRINT_TRANSMITTERS):
+        for other_rank in range(FINGERPRINT_TRANSMITTERS):
             if stays.transmitter[stay, kind, rank] == stays.transmitter[other, kind, other_rank]:
                 cosine += stays.weight[stay, kind, rank] * stays.weight[other, kind, other_rank]
     return cosine
@@ -304,6 +229,6 @@ def _fill_in_leader(stays: _Stays, stay: int, leader: int) -> None:
         stays.name[leader] = stays.name[stay]
     for kind in range(2):
         if stays.transmitter[leader, kind, 0] == _NONE:
-            for rank in range(_FINGERPRINT_TRANSMITTERS):
+            for rank in range(FINGERPRINT_TRANSMITTERS):
                 stays.transmitter[leader, kind, rank] = stays.transmitter[stay, kind, rank]
                 stays.weight[leader, kind, rank] = stays.weight[stay, kind, rank]

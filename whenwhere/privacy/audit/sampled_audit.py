@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +38,7 @@ from whenwhere.usage.aum.model import Patterns
 from whenwhere.usage.records import Side
 
 _COMPARED_USERS, _ATTACKED_USERS = 10_000, 4000
+_MAX_SAMPLED_ROWS, _MIN_USERS = 4_000_000, 200
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ class Audit:
     bin_minutes: int
     timezone: str
     seed: int
+    # The records that the personal traces were drawn from, if they are not `usage_records`.
+    personal_records: Sequence[Path] | None = None
 
     def fidelity(
         self, personal: Rows, private: Rows, release: Release, compute: Compute
@@ -61,12 +64,13 @@ class Audit:
 
         Returns the metrics of each, and the profiles of the log and of each.
         """
-        users, terms = self._sample(_COMPARED_USERS), release.terms
-        whole = released = self._profile(users, None, compute)
-        if terms.first_date or terms.last_date:
-            released = self._profile(users, terms, compute)
+        own, terms = self._of_personal, release.terms
+        users, sample = own._sample(_COMPARED_USERS), self._sample(_COMPARED_USERS)
+        whole = released = own._profile(users, None, compute)
+        if terms.first_date or terms.last_date or own is not self:
+            released = self._profile(sample, terms, compute)
         # As many invented people as real ones, since contacts grow with the crowd.
-        people = invented_ids(release, np.arange(min(release.people, _COMPARED_USERS)))
+        people = invented_ids(release, np.arange(min(release.people, self._room(_COMPARED_USERS))))
         metrics, profiles = [], [whole[0]]
         for traces, ids, (real, path), locations in (
             (personal, users, whole, self.locations),
@@ -83,7 +87,7 @@ class Audit:
         """Attacks the personal traces and the private ones, and returns the metrics of each."""
         _ = self._attacked  # read once, before both need it
         with ThreadPoolExecutor(1) as beside:
-            first = beside.submit(self.attack_personal, personal, patterns, terms)
+            first = beside.submit(self._of_personal.attack_personal, personal, patterns, terms)
             second = self.attack_private(patterns.vocabulary, terms, compute)
             return [first.result(), second]
 
@@ -131,8 +135,28 @@ class Audit:
 
         return privacy_metrics(real, trial, self.seed, district_of_tower=districts)
 
+    @functools.cached_property
+    def _of_personal(self) -> "Audit":
+        """Returns the audit of the records that the personal traces were drawn from."""
+        if self.personal_records in (None, self.usage_records):
+            return self
+        return replace(self, usage_records=self.personal_records or (), personal_records=None)
+
+    @functools.cached_property
+    def _rows_per_user(self) -> float:
+        sizes = (
+            scan([path]).select(pl.len(), pl.n_unique("user_id")) for path in self.usage_records
+        )
+        rows, users = pl.concat(size.collect() for size in sizes).cast(pl.Int64).sum().row(0)
+        return float(max(rows, 1) / max(users, 1))
+
+    def _room(self, users: int) -> int:
+        """Returns so many users, or fewer if their rows would be too many to hold."""
+        return min(users, max(_MIN_USERS, int(_MAX_SAMPLED_ROWS / self._rows_per_user)))
+
     def _sample(self, users: int) -> pl.Series:
         """Returns the ids of a seeded sample of at most so many users."""
+        users = self._room(users)
         tables = {"usage_records": self.usage_records}
         sample = query("privacy/sampled_user_ids", tables, users=users, seed=str(self.seed))
         return sample["user_id"]

@@ -12,6 +12,7 @@ from typing import TypeVar
 
 import polars as pl
 
+from whenwhere.base.dates import ALL_DATES, DateRange
 from whenwhere.base.last_date import Days, count_days, latest_possible_date, outnumbered_clocks
 from whenwhere.privacy.core.budget import LAST_DATES, Budget
 from whenwhere.privacy.core.release import UNIT, Terms
@@ -26,6 +27,12 @@ def in_window(terms: Terms) -> pl.Expr:
     """Tells whether a row's local date lies within the release's dates, ends included."""
     date = pl.col("local_date")
     return date.is_between(terms.first_date or date, terms.last_date or date)
+
+
+def dates_of(terms: Terms) -> DateRange:
+    """Returns the dates that a release needs of the log. `clear_of_expiry` needs them all."""
+    first, last = terms.first_date or dt.date.min, terms.last_date or dt.date.max
+    return ALL_DATES if terms.keep_days else (first, last)
 
 
 def clear_of_expiry(

@@ -15,11 +15,12 @@ import polars as pl
 
 from whenwhere.base.arrays import Flags, Floats, Ints, load_array
 from whenwhere.base.database import scan
+from whenwhere.base.dates import DateRange
 from whenwhere.base.files import make_folder, replacing, write_json
 from whenwhere.base.last_date import count_days, last_date
 from whenwhere.base.progress import track
 from whenwhere.base.randomness import stream_of
-from whenwhere.base.shards import Compute, Shard
+from whenwhere.base.shards import Compute
 from whenwhere.settings import AumSettings, Method
 from whenwhere.usage.aum import gibbs, warm_start
 from whenwhere.usage.aum.chain import Chain, initial_patterns
@@ -148,13 +149,27 @@ class StoredFit:
         """Adds `pattern_id` to a shard's rows, which must be the very ones that were fitted."""
         return with_patterns(usage_records, self._pattern_ids(shard_number))
 
-    def record_patterns(self, shard_number: int) -> pl.DataFrame:
-        """Returns a shard's `list_records`, with each one's `pattern_id` and `probability`."""
+    def dates(self) -> DateRange:
+        """Returns the dates whose records were fitted: all from the first of them on."""
+        first_date = json.loads(self._log_path.read_text()).get("first_date", str(dt.date.min))
+        return dt.date.fromisoformat(first_date), dt.date.max
+
+    def record_patterns(self, shard_number: int, usage_records: pl.DataFrame) -> pl.DataFrame:
+        """Returns `record_patterns` for a shard's rows, which must be the very ones fitted."""
+        records = usage_records.select(*RECORD, "local_date")[record_starts(usage_records)]
+        chances = load_array(self._chances_path(shard_number))
+        return records.with_columns(pattern_id=self._pattern_ids(shard_number), probability=chances)
+
+    def listed_records(self, shard_number: int) -> pl.DataFrame:
+        """Returns a shard's `list_records` with each one's `pattern_id`, until `shrink`."""
         records = scan([self._records_path(shard_number)]).collect()
-        return records.with_columns(
-            pattern_id=self._pattern_ids(shard_number),
-            probability=load_array(self._chances_path(shard_number)),
-        )
+        return records.with_columns(pattern_id=self._pattern_ids(shard_number))
+
+    def shrink(self, shards: int) -> None:
+        """Deletes the files that only the fit itself needed."""
+        for number in range(shards):
+            self._records_path(number).unlink()
+            self._z_path(number, self.chain().sweeps + 1).unlink(missing_ok=True)
 
     def _pattern_ids(self, shard_number: int) -> Ints:
         """Returns the `pattern_id` that the finished fit gives each of a shard's records."""
@@ -212,8 +227,9 @@ class StoredFit:
         make_folder(self.folder / "packed")
         vocabulary = read_vocabulary(shards)
         log: dict[str, list[str]] = {side: ids.to_list() for side, ids in vocabulary.items()}
-        last = last_date(count_days(scan([shard]) for shard in shards))
-        write_json(self._log_path, {**log, "last_date": str(last)})
+        days = count_days(scan([shard]) for shard in shards)
+        last, first = last_date(days), min(days)
+        write_json(self._log_path, {**log, "first_date": str(first), "last_date": str(last)})
         return last, (len(vocabulary["location"]), len(vocabulary["app"]))
 
     def _start(
@@ -221,7 +237,7 @@ class StoredFit:
     ) -> None:
         """Packs the shards and saves the first checkpoint, from `last` if few records are new."""
         date, sizes = self._save_log(shards)
-        pack = functools.partial(self._pack_shard, settings, last, len(shards))
+        pack = functools.partial(self._pack_shard, settings, last)
         counts = track(compute.map(pack, enumerate(shards)), "packing", len(shards), "shard")
         records, new = np.sum(list(counts), axis=0).tolist()
         if last and new <= warm_start.MAX_NEW_SHARE * records:
@@ -236,7 +252,7 @@ class StoredFit:
         (last.continued(chain, new / records) if last else chain).save(self._chain_path)
 
     def _pack_shard(
-        self, settings: FitSettings, last: LastFit | None, shards: int, shard: tuple[int, Path]
+        self, settings: FitSettings, last: LastFit | None, shard: tuple[int, Path]
     ) -> tuple[int, int]:
         """Saves a shard's packed records, and returns how many there are and how many are new."""
         shard_number, path = shard
@@ -251,7 +267,7 @@ class StoredFit:
             records.write_parquet(temporary, compression="lz4")
         if not last:
             return records.height, records.height
-        columns = last.columns_of(records, Shard(shard_number, shards))
+        columns = last.columns_of(records, shard_number)
         _save_array(self._last_columns_path(shard_number), columns)
         return records.height, int((columns < 0).sum())
 

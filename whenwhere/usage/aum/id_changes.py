@@ -6,7 +6,6 @@ from typing import NamedTuple
 import polars as pl
 
 from whenwhere.base.files import read_cache, write_json
-from whenwhere.usage.aum.carried import next_free_id
 
 _EARLIER_IDS = "earlier_ids.json"
 
@@ -28,12 +27,12 @@ class IdChanges(NamedTuple):
 
 
 def note_earlier_ids(
-    work_folder: Path, carried_folder: Path, earlier: pl.DataFrame | None, column: str
+    work_folder: Path, next_id: int, earlier: pl.DataFrame | None, column: str
 ) -> None:
     """Saves a table's ids before a build replaces them. A resumed build keeps its first note."""
     if not (path := work_folder / _EARLIER_IDS).exists():
         ids = None if earlier is None else earlier[column].unique().sort().to_list()
-        write_json(path, {"column": column, "ids": ids, "next_id": next_free_id(carried_folder)})
+        write_json(path, {"column": column, "ids": ids, "next_id": next_id})
 
 
 def id_changes(work_folder: Path, rows: pl.LazyFrame) -> IdChanges | None:
@@ -41,7 +40,7 @@ def id_changes(work_folder: Path, rows: pl.LazyFrame) -> IdChanges | None:
     if not (noted := read_cache(work_folder / _EARLIER_IDS)):
         return None
     ids = set(rows.select(pl.col(noted["column"]).unique()).collect().to_series())
-    # Once the carried folder is lost, ids count from 0 again, and the same number is another id.
+    # Once the next free id is lost, ids count from 0 again, and the same number is another id.
     kept = {number for number in ids if number < noted["next_id"]}
     if noted["ids"] is None:
         return IdChanges(len(kept), len(ids - kept), None if noted["next_id"] else 0)

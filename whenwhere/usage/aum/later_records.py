@@ -7,7 +7,7 @@ from scipy.special import gammaln, softmax
 from whenwhere.base.arrays import Floats
 from whenwhere.base.ordering import require_sorted
 from whenwhere.usage.aum.model import Patterns
-from whenwhere.usage.records import RECORD, SIDES, Side, bin_hour, record_number
+from whenwhere.usage.records import RECORD, SIDES, Side, bin_hour, record_number, record_starts
 
 _CELLS_AT_ONCE = 5_000_000  # of records by patterns
 _OWN = ("user_id", "pattern_id")
@@ -40,6 +40,27 @@ def likeliest_patterns(
         {"pattern_id": np.concatenate(ids), "probability": np.concatenate(chances)}
     )
     return usage_records.hstack(found[rows["record"]])
+
+
+def with_older_records(
+    patterns: Patterns,
+    assigned: pl.DataFrame,
+    usage_records: pl.DataFrame,
+    earlier: pl.DataFrame | None,
+) -> pl.DataFrame:
+    """Returns `record_patterns` for records from before the fit's window.
+
+    Each keeps its `earlier` pattern if the fit still has that, and otherwise gets its likeliest.
+    """
+    records = usage_records.select(*RECORD, "local_date")[record_starts(usage_records)]
+    results = (*RECORD, "pattern_id", "probability")
+    found = []
+    if earlier is not None:
+        found.append(earlier.filter(pl.col("pattern_id").is_in(patterns.ids)).select(results))
+        usage_records = usage_records.join(found[0], on=RECORD, how="anti", maintain_order="left")
+    rows = likeliest_patterns(patterns, assigned, usage_records)
+    found.append(rows.select(results)[record_starts(rows)])
+    return records.join(pl.concat(found), on=RECORD, maintain_order="left")
 
 
 def _record_counts(patterns: Patterns, rows: pl.DataFrame, side: Side, *keys: str) -> pl.DataFrame:

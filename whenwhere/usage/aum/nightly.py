@@ -1,4 +1,4 @@
-"""A fit whose patterns last: it goes on from the last one, takes over its ids, and hands them on.
+"""A fit whose patterns last: it goes on from the last one, and takes over its ids.
 
 Each step can be repeated after a kill. A fit that was already handed on matches itself.
 """
@@ -6,15 +6,14 @@ Each step can be repeated after a kill. A fit that was already handed on matches
 import functools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from whenwhere.base.arrays import Ints
-from whenwhere.base.shards import Compute, Shard, all_shards
+from whenwhere.base.shards import Compute
 from whenwhere.geography.timezones import on_the_wall
-from whenwhere.usage.aum.carried import Carried, next_free_id, next_version, write_part
 from whenwhere.usage.aum.fitting import FitSettings, StoredFit
 from whenwhere.usage.aum.matching import count_shared, match_ids
 from whenwhere.usage.aum.warm_start import LastFit
@@ -26,53 +25,41 @@ _Pairing = Literal["bin", "instant", "wall clock", "time of day"]
 
 def fit_night(
     fit: StoredFit,
-    carried_folder: Path,
+    last: LastFit | None,
+    next_id: int,
     shards: Sequence[Path],
     settings: FitSettings,
     compute: Compute,
     is_refit: bool = False,
-) -> None:
-    """Fits the shards of `usage_records` from the last fit, keeps its ids, and saves the new.
+) -> dict[str, Any]:
+    """Fits the shards of `usage_records` from the last fit, keeps its ids, and returns its facts.
 
-    The paper's method always starts from nothing.
+    The paper's method always starts from nothing. New patterns get ids from `next_id` on.
     """
     stated = settings._asdict() | {"aum": settings.aum.model_dump(mode="json")}
-    carried = Carried.load(carried_folder, "patterns")
-    goes_on = carried and carried.facts["settings"] == stated and settings.method != "paper"
-    last = LastFit(carried) if carried and goes_on and not is_refit else None
-    fit.run(shards, settings, compute, last)
-
-    next_id = next_free_id(carried_folder)
-    if carried:
-        shared = _shared_records(fit, carried, settings, len(shards), compute)
-        ids = match_ids(shared, np.array(carried.facts["ids"]), next_id)
+    goes_on = last and last.facts["settings"] == stated and settings.method != "paper"
+    fit.run(shards, settings, compute, last if goes_on and not is_refit else None)
+    if last:
+        shared = _shared_records(fit, last, settings, len(shards), compute)
+        ids = match_ids(shared, np.array(last.facts["ids"]), next_id)
     else:
         ids = next_id + np.arange(len(fit.chain().ids()))
     fit.renumber(ids)
-
     priors = fit.chain().priors
-    facts = {"settings": stated, "ids": ids.tolist(), "beta": priors.beta, "gamma": priors.gamma}
-    with next_version(carried_folder, len(shards), facts, int(ids.max())) as version:
-        list(compute.map(functools.partial(_carry_shard, fit, version), range(len(shards))))
-
-
-def _carry_shard(fit: StoredFit, version: Path, shard_number: int) -> None:
-    """Writes a shard's records with their patterns, for the next night's fit to start from."""
-    rows = fit.record_patterns(shard_number).select(*RECORD, "checksum", "pattern_id")
-    write_part(version, shard_number, rows)
+    return {"settings": stated, "ids": ids.tolist(), "beta": priors.beta, "gamma": priors.gamma}
 
 
 def _shared_records(
-    fit: StoredFit, carried: Carried, settings: FitSettings, shards: int, compute: Compute
+    fit: StoredFit, last: LastFit, settings: FitSettings, shards: int, compute: Compute
 ) -> Ints:
     """Counts the records that each [new pattern, old pattern] both hold, over all shards."""
     ids, bin_minutes = fit.chain().ids(), settings.bin_minutes
 
     def by(pairing: _Pairing) -> Ints:
-        work = functools.partial(_shared_in_shard, fit, ids, carried, bin_minutes, pairing)
-        return functools.reduce(np.add, compute.map(work, all_shards(shards)))
+        work = functools.partial(_shared_in_shard, fit, ids, last, bin_minutes, pairing)
+        return functools.reduce(np.add, compute.map(work, range(shards)))
 
-    before = carried.facts["settings"]
+    before = last.facts["settings"]
     if before["timezone"] != settings.timezone:
         # A logged time keeps one or the other, depending on how it was written.
         shared = max(by("instant"), by("wall clock"), key=lambda table: table.max(axis=1).sum())
@@ -82,15 +69,15 @@ def _shared_records(
 
 
 def _shared_in_shard(
-    fit: StoredFit, ids: Ints, carried: Carried, bin_minutes: int, pairing: _Pairing, shard: Shard
+    fit: StoredFit, ids: Ints, last: LastFit, bin_minutes: int, pairing: _Pairing, shard_number: int
 ) -> Ints:
     """Counts the records of one shard that each [new pattern, old pattern] both hold."""
-    new = fit.record_patterns(shard.number)
-    old = carried.rows_of(new["user_id"], shard).select(*RECORD, old_id="pattern_id")
+    new = fit.listed_records(shard_number)
+    old = last.records[shard_number].select(*RECORD, old_id="pattern_id").collect()
     if pairing == "bin":
         pairs = new.join(old, on=RECORD)
     else:
-        before = carried.facts["settings"]
+        before = last.facts["settings"]
         old = old.with_columns(local_time=on_the_wall(old["bin_start"], before["timezone"]))
         pairs = _by_middle(new, bin_minutes, pairing).join_asof(
             _by_middle(old, before["bin_minutes"], pairing),
@@ -100,7 +87,7 @@ def _shared_in_shard(
             tolerance=30 * max(bin_minutes, before["bin_minutes"]),
             check_sortedness=False,
         )
-    return count_shared(ids, np.array(carried.facts["ids"]), pairs["pattern_id"], pairs["old_id"])
+    return count_shared(ids, np.array(last.facts["ids"]), pairs["pattern_id"], pairs["old_id"])
 
 
 def _by_middle(records: pl.DataFrame, bin_minutes: int, pairing: _Pairing) -> pl.DataFrame:

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from whenwhere.base.database import Rows, query, scan
+from whenwhere.base.database import Rows, as_lazy, query
 from whenwhere.usage.aum.model import Patterns
 from whenwhere.usage.features import inverse_document_frequency
 
@@ -40,8 +40,7 @@ def profile_patterns(
     """
     poi_mix, app_mix = category_mixes(user_patterns, location_features, app_features)
     # For apps, a document is one user's pattern, as a location is for POIs.
-    rows = user_patterns.lazy() if isinstance(user_patterns, pl.DataFrame) else scan(user_patterns)
-    documents = pl.lit(rows.select(pl.len()).collect().item())
+    documents = pl.lit(as_lazy(user_patterns).select(pl.len()).collect().item())
     idf = inverse_document_frequency(documents, pl.col("users").sum().over("category"))
     mass = pl.col("mass").cast(pl.Float64)
     facets = {

@@ -5,8 +5,6 @@ user holds is chance. Mixes are therefore compared by the hours of the week that
 The segments go on from the last ones, until a fresh grouping is clearly better.
 """
 
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 from scipy import sparse
@@ -16,9 +14,7 @@ from sklearn.metrics import pairwise_distances, silhouette_score
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from whenwhere.base.arrays import Floats, Ints
-from whenwhere.base.database import scan
 from whenwhere.base.shards import user_keys
-from whenwhere.usage.aum.carried import Carried, next_free_id, next_version, write_part
 from whenwhere.usage.aum.matching import count_shared, match_ids
 from whenwhere.usage.aum.model import positions_in
 from whenwhere.usage.aum.names import part_of_day, unique_name
@@ -29,20 +25,6 @@ _MAX_SEGMENTS = 8
 _STARTS = 3
 _USERS_PER_SEGMENT = 10  # at least, on average
 _CLEAR_GAIN = 0.05  # in the silhouette, which runs from -1 to 1
-
-
-def segment_night(
-    user_patterns: pl.DataFrame, patterns: pl.DataFrame, carried_folder: Path
-) -> pl.DataFrame:
-    """Returns `user_segments`, starting from the last night's, and saves them for the next."""
-    carried = Carried.load(carried_folder, "segments")
-    last = scan(carried.parts).collect() if carried else None
-    segments = segment_users(user_patterns, patterns, last, next_free_id(carried_folder))
-    with next_version(
-        carried_folder, 1, {}, int(segments["segment_id"].to_numpy().max())
-    ) as version:
-        write_part(version, 0, segments.drop("name"))
-    return segments
 
 
 def segment_users(

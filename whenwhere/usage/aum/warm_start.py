@@ -5,15 +5,15 @@ main pattern. So a sweep redraws the new records, and about as many old ones, ta
 """
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from whenwhere.base.arrays import Ints
-from whenwhere.base.shards import Shard
 from whenwhere.usage.aum import gibbs
-from whenwhere.usage.aum.carried import Carried
 from whenwhere.usage.aum.chain import Chain, initial_patterns
 from whenwhere.usage.aum.model import positions_in
 from whenwhere.usage.aum.packing import PackedRecords
@@ -33,13 +33,16 @@ _MIN_ESTABLISHED_SHARE = 0.005
 class LastFit:
     """Holds the fit that a night's fit starts from. Its patterns take the first columns."""
 
-    carried: Carried
+    # By shard, its records with their `checksum` and `pattern_id`.
+    records: Sequence[pl.LazyFrame]
+    # Its `settings`, the `ids` of its patterns, and its `beta` and `gamma`.
+    facts: Mapping[str, Any]
 
-    def columns_of(self, records: pl.DataFrame, shard: Shard) -> Ints:
+    def columns_of(self, records: pl.DataFrame, shard_number: int) -> Ints:
         """Returns each record's column in the last fit, or -1 if it is new or has changed."""
-        last = self.carried.rows_of(records["user_id"], shard)
+        last = self.records[shard_number].collect()
         joined = records.join(last, on=[*RECORD, "checksum"], how="left", maintain_order="left")
-        ids = pl.Series(self.carried.facts["ids"], dtype=pl.Int64)
+        ids = pl.Series(self.facts["ids"], dtype=pl.Int64)
         return positions_in(ids, joined["pattern_id"]).astype(np.int16)
 
     def initial_patterns(
@@ -49,7 +52,7 @@ class LastFit:
 
         An old record keeps its column, and a new one is drawn into a trial pattern.
         """
-        old = len(self.carried.facts["ids"])
+        old = len(self.facts["ids"])
         trial, table = initial_patterns(records, bin_minutes, _TRIAL_PATTERNS, "best", seed)
         z = np.where(columns < 0, old + trial, columns).astype(np.int16)
         return z, gibbs.count_bins(records, z, len(table), old + _TRIAL_PATTERNS)
@@ -59,7 +62,7 @@ class LastFit:
 
         With nothing new, its one sweep moves no record, and only measures the likelihood.
         """
-        facts, whole = self.carried.facts, chain.planned_sweeps
+        facts, whole = self.facts, chain.planned_sweeps
         sweeps = min(max(math.ceil(whole * new_share), _MIN_SWEEPS), whole) if new_share else 1
         sizes = chain.bin_counts.sum(axis=0)
         is_large = sizes[: len(facts["ids"])] >= _MIN_ESTABLISHED_SHARE * sizes.sum()

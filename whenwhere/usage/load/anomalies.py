@@ -1,11 +1,13 @@
 """Lists each drop and surge at a location, and each fault of the feed, as one span."""
 
+import datetime as dt
 from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 
 from whenwhere.base.arrays import Flags
+from whenwhere.base.dates import Block, DateRange
 from whenwhere.base.errors import counted, impersonal
 from whenwhere.geography.timezones import from_the_wall
 from whenwhere.tables.load import LOAD_ANOMALIES
@@ -19,6 +21,7 @@ _SPAN = ("location_id", "kind", "start_time", "end_time", "measure", "expected",
 _SPANS = {name: LOAD_ANOMALIES.schema[name] for name in (*_SPAN, "local_start_time")}
 # Each stretch of a long log is judged with so many days on either side.
 _MARGIN_DAYS = 7
+_STRETCH_DAYS = HISTORY_DAYS - 2 * _MARGIN_DAYS
 # Fewer cannot gather a span's evidence: a use gives at most 2, and a missing one less.
 _MIN_USES = 10
 
@@ -26,10 +29,52 @@ _MIN_USES = 10
 def find_anomalies(location_load: pl.LazyFrame, bin_minutes: int, timezone: str) -> pl.DataFrame:
     """Returns the table `load_anomalies`, the largest first."""
     spans = [pl.DataFrame(schema=_SPANS)]
-    for history, is_own in _stretches(location_load, bin_minutes, timezone):
-        spans += _spans_in(history, is_own)
+    if span := logged_span(location_load):
+        dates = span[0].date(), span[1].date()
+        spans += (
+            find_spans(location_load, dates, s, bin_minutes, timezone) for s in stretches(dates)
+        )
+    return rank_spans(pl.concat(spans))
+
+
+def stretches(dates: DateRange) -> list[Block]:
+    """Cuts a log's dates into stretches, each of which is judged with the weeks around it."""
+    first_date, days = dates[0], (dates[1] - dates[0]).days + 1
+    step, seen_days = days if days <= HISTORY_DAYS else _STRETCH_DAYS, min(days, HISTORY_DAYS)
+
+    def stretch(own: int) -> Block:
+        start = max(min(own - _MARGIN_DAYS, days - HISTORY_DAYS), 0)
+        ends = own, min(own + step, days) - 1, start, start + seen_days - 1
+        first, last, first_seen, last_seen = (first_date + end * DAY for end in ends)
+        # The log's own first and last bin may be partial, and no others.
+        edges = str([first_seen == dates[0], last_seen == dates[1]])
+        return Block((first, last), (first_seen, last_seen), edges, is_built_alone=True)
+
+    return [*map(stretch, range(0, days, step))]
+
+
+def find_spans(
+    location_load: pl.LazyFrame, dates: DateRange, stretch: Block, bin_minutes: int, timezone: str
+) -> pl.DataFrame:
+    """Returns the feed faults, drops and surges in one stretch of a log with these `dates`."""
+    first, last = stretch.seen
+    grid = Grid(first, (last - first).days + 1, bin_minutes, timezone)
+    load, spans = within(location_load, grid), [pl.DataFrame(schema=_SPANS)]
+    if (span := logged_span(load)) and (measures := measures_in(load)):
+        earlier, later = (
+            dt.datetime.combine(date, dt.time()) for date in (first - DAY, last + DAY)
+        )
+        span = span[0] if first == dates[0] else earlier, span[1] if last == dates[1] else later
+        day = np.arange(grid.cells) // grid.slots
+        is_own = (day >= (stretch.own[0] - first).days) & (day <= (stretch.own[1] - first).days)
+        spans += _spans_in(History(location_load, grid, *span, measures), is_own)
+    return pl.concat(spans)
+
+
+def rank_spans(spans: pl.DataFrame) -> pl.DataFrame:
+    """Returns the table `load_anomalies` from the spans of all stretches."""
     size = (pl.col("observed") - pl.col("expected")).abs()
-    rows = _joined(pl.concat(spans)).sort(-size, "start_time", "location_id", "kind")
+    rows = _joined(spans).sort(-size, "start_time", "location_id", "kind")
     rows = rows.with_row_index("rank", 1).with_columns(pl.col("expected").round(1))
     return LOAD_ANOMALIES.conform(rows).collect()
 
@@ -45,23 +90,6 @@ def name_latest(anomalies: pl.DataFrame, location_load: pl.LazyFrame) -> str | N
     found = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
     message = f"the log's last day has {found}, which load_anomalies lists"
     return impersonal(message) if found else None
-
-
-def _stretches(
-    location_load: pl.LazyFrame, bin_minutes: int, timezone: str
-) -> Iterator[tuple[History, Flags]]:
-    """Yields overlapping histories that cover the log, each with the cells it answers for."""
-    if (span := logged_span(location_load)) is None:
-        return
-    first_date, days = span[0].date(), (span[1].date() - span[0].date()).days + 1
-    step = days if days <= HISTORY_DAYS else HISTORY_DAYS - 2 * _MARGIN_DAYS
-    for own in range(0, days, step):
-        start = max(min(own - _MARGIN_DAYS, days - HISTORY_DAYS), 0)
-        grid = Grid(first_date + start * DAY, min(days, HISTORY_DAYS), bin_minutes, timezone)
-        day = start + np.arange(grid.cells) // grid.slots
-        if measures := measures_in(within(location_load, grid)):
-            history = History(location_load, grid, *span, measures)
-            yield history, (day >= own) & (day < own + step)
 
 
 def _spans_in(history: History, is_own: Flags) -> Iterator[pl.DataFrame]:

@@ -18,7 +18,10 @@ _FAR_M = 3_000
 
 
 def find_neighbours(
-    usage_log: Sequence[Path], locations: pl.DataFrame, compute: Compute, scratch: Path
+    usage_log: Sequence[Path | pl.LazyFrame],
+    locations: pl.DataFrame,
+    compute: Compute,
+    scratch: Path,
 ) -> pl.DataFrame:
     """Returns `location_neighbours`: the pairs of locations between which phones flip.
 

@@ -18,7 +18,7 @@ _SHARDS_AT_ONCE = 8
 def add_up_shards(
     name: str,
     by: Sequence[str],
-    shards: Sequence[Path],
+    shards: Sequence[Path | pl.LazyFrame],
     compute: Compute,
     scratch: Path,
     *,
@@ -32,7 +32,8 @@ def add_up_shards(
     """
     scratch.mkdir(parents=True, exist_ok=True)
     ask = functools.partial(query, f"usage/{name}", **options)
-    parts = list(compute.map(functools.partial(_count, ask, shared or {}, source, scratch), shards))
+    count = functools.partial(_count, ask, shared or {}, source, scratch)
+    parts = list(compute.map(count, enumerate(shards)))
     total = scan(parts[:1]).head(0).collect()
     sums = [pl.when(pl.count(c) > 0).then(pl.sum(c)) for c in total.columns if c not in by]
     for start in range(0, len(parts), _SHARDS_AT_ONCE):
@@ -43,9 +44,15 @@ def add_up_shards(
 
 
 def _count(
-    ask: Callable[..., pl.DataFrame], shared: Mapping[str, Rows], source: str, to: Path, shard: Path
+    ask: Callable[..., pl.DataFrame],
+    shared: Mapping[str, Rows],
+    source: str,
+    to: Path,
+    shard: tuple[int, Path | pl.LazyFrame],
 ) -> Path:
-    """Runs the statement on one shard, and returns the file in `to` that holds the result."""
-    with replacing(to / shard.name) as path:
-        ask({**shared, source: [shard]}).write_parquet(path, compression="lz4")
-    return to / shard.name
+    """Runs the statement on one numbered shard, and returns the file in `to` with the result."""
+    number, rows = shard
+    with replacing(result := to / f"{number}.parquet") as path:
+        counts = ask({**shared, source: [rows] if isinstance(rows, Path) else rows})
+        counts.write_parquet(path, compression="lz4")
+    return result

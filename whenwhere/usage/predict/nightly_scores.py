@@ -1,60 +1,16 @@
 """Scores the kept forecasts on the records that came after them, and notices a fall."""
 
-import datetime as dt
-import functools
-import logging
-from collections.abc import Sequence
-from pathlib import Path
-
 import polars as pl
 
-from whenwhere.base.database import scan
 from whenwhere.base.errors import impersonal
-from whenwhere.base.files import replacing
-from whenwhere.base.last_date import count_days, last_date
-from whenwhere.base.shards import Compute
 from whenwhere.tables.prediction import PREDICTION_HISTORY
-from whenwhere.usage.predict.kept_forecasts import KeptForecasts
 from whenwhere.usage.records import RECORD, SIDES
 
-# The latest dates are scored afresh in each run, as their rows may still come or be replaced.
-_OPEN_DATES = 7
 _MEASURES = ("top1", "top5", "log_loss")
 # A forecast that lists every known item leaves no chance for a new one.
 _MIN_CHANCE = 1e-6
 _PAST_DATES, _MIN_PAST_DATES = 28, 3
 _MIN_FALL, _MIN_DEVIATIONS = 0.2, 3
-
-
-def update_history(
-    kept: KeptForecasts,
-    folder: Path,
-    shards: Sequence[Path],
-    bin_minutes: int,
-    compute: Compute,
-) -> pl.DataFrame:
-    """Scores the kept forecasts whose dates have arrived, and returns `prediction_history`.
-
-    The scores of closed dates move to `folder`, and their forecasts are deleted.
-    """
-    days = count_days(scan([shard]) for shard in shards)
-    last = last_date(days)
-    log_dates = [date for date in days if date <= last]
-    path, schema = folder / "closed.parquet", PREDICTION_HISTORY.schema
-    stored = scan([path]).collect() if path.exists() else pl.DataFrame(schema=schema)
-    # Forecasts of closed dates are what a killed run left.
-    kept.delete(set(kept.dates()) & set(stored["local_date"]))
-    due = sorted(set(kept.dates()) & set(log_dates))
-    scored = compute.map(functools.partial(_score_date, kept, shards, bin_minutes), due)
-    scores = pl.concat([pl.DataFrame(schema=schema), *scored])
-    is_closing = pl.col("local_date").is_in(due[:-_OPEN_DATES])
-    closed = pl.concat([stored, scores.filter(is_closing)])
-    if not closed.equals(stored):
-        with replacing(path) as temporary:
-            closed.write_parquet(temporary)
-    kept.delete(due[:-_OPEN_DATES])
-    history = pl.concat([closed, scores.filter(~is_closing)])
-    return history.filter(pl.col("local_date").is_in(log_dates))
 
 
 def score_day(forecasts: pl.DataFrame, records: pl.DataFrame, bin_minutes: int) -> pl.DataFrame:
@@ -132,15 +88,3 @@ def _fall_at_end(rows: pl.DataFrame) -> str | None:
         f"the first guess was right for {last['top1']:.0%} of uses on {last['local_date']}, "
         f"against {usual:.0%} on the {past.height} dates before"
     )
-
-
-def _score_date(
-    kept: KeptForecasts, shards: Sequence[Path], bin_minutes: int, date: dt.date
-) -> pl.DataFrame:
-    """Scores the kept forecasts of one date. Damaged ones give a warning, and no rows."""
-    try:
-        forecasts = kept.read(date)
-    except pl.exceptions.PolarsError:
-        logging.getLogger("whenwhere").warning("The predictions kept for %s are damaged.", date)
-        return pl.DataFrame(schema=PREDICTION_HISTORY.schema)
-    return score_day(forecasts, scan(shards).filter(local_date=date).collect(), bin_minutes)

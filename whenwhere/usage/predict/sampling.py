@@ -1,5 +1,7 @@
 """The part of a log that predictors are fitted on, which is bounded however large the log is."""
 
+import datetime as dt
+
 import polars as pl
 
 from whenwhere.base.database import Rows, query
@@ -8,7 +10,9 @@ from whenwhere.base.database import Rows, query
 _ROWS_PER_USER = 1500
 
 
-def sample_recent(usage_records: Rows, users: int, rows: int, seed: int) -> pl.DataFrame:
+def sample_recent(
+    usage_records: Rows, users: int, rows: int, seed: int, first_date: dt.date = dt.date.min
+) -> pl.DataFrame:
     """Returns the latest days of a seeded sample of users, sorted, and the same for any sharding.
 
     There are at most this many `users`, and about this many `rows`.
@@ -18,6 +22,7 @@ def sample_recent(usage_records: Rows, users: int, rows: int, seed: int) -> pl.D
         "usage/sample_recent",
         tables,
         seed=str(seed),
+        first_date=first_date,
         users=users,
         rows=rows,
         rows_per_user=_ROWS_PER_USER,

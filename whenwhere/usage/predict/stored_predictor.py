@@ -1,6 +1,7 @@
 """The predictor over a fit on disk, a shard at a time."""
 
-from collections.abc import Mapping, Sequence
+import datetime as dt
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import polars as pl
@@ -23,21 +24,22 @@ _PREFIX = {"in_context": "", "day_ahead": "day ahead: ", "new_user": "new user: 
 
 
 def history_of(
-    fit: StoredFit, shards: Mapping[int, Path], user_ids: pl.Series | None = None
+    fit: StoredFit,
+    shard_numbers: Iterable[int],
+    records_of: Callable[[int], pl.DataFrame],
+    user_ids: pl.Series | None = None,
 ) -> History:
-    """Returns the history of these users, or of all, in some shards of `usage_records`."""
+    """Returns the history of these users, or of all, in some shards of the fitted records."""
     is_wanted = pl.lit(True) if user_ids is None else pl.col("user_id").is_in(user_ids.implode())
-    parts = (
-        fit.assigned(number, scan([path]).collect()).filter(is_wanted)
-        for number, path in shards.items()
-    )
+    parts = (fit.assigned(number, records_of(number)).filter(is_wanted) for number in shard_numbers)
     patterns, records = fit.patterns(), pl.concat(parts).sort("user_id", maintain_order=True)
     return History.of_records(records, patterns.vocabulary, patterns.bin_minutes)
 
 
-def population_ids(shards: Sequence[Path], seed: int) -> pl.Series:
+def population_ids(usage_records: Sequence[Path], seed: int, first_date: dt.date) -> pl.Series:
     """Picks the seeded sample of users that the shared weights are learned from."""
-    return sample_recent(shards, _POPULATION_USERS, _POPULATION_ROWS, seed)["user_id"].unique()
+    sample = sample_recent(usage_records, _POPULATION_USERS, _POPULATION_ROWS, seed, first_date)
+    return sample["user_id"].unique()
 
 
 def fit_predictor(

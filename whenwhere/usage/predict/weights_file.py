@@ -28,7 +28,7 @@ def save_weights(path: Path, model: BestModel) -> None:
         arrays[f"features{_SUFFIX[kind]}"] = np.array(FEATURES_OF[kind])
         arrays |= {f"{side}.{n}.{_SUFFIX[kind]}": array for n, array in ranker._asdict().items()}
     with replacing(path) as temporary, temporary.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays)
+        np.savez_compressed(file, allow_pickle=False, **arrays)
 
 
 def load_weights(path: Path) -> BestModel:
