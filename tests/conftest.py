@@ -6,6 +6,7 @@ import pytest
 from filelock import FileLock
 
 from tests.support import build
+from whenwhere.base import dates
 from whenwhere.pipelines import execution
 from whenwhere.pipelines.execution import execute
 from whenwhere.pipelines.graph.factory import build_and_check
@@ -37,6 +38,13 @@ def execute_directly(build, recipes, shards):
 @pytest.fixture
 def without_dagster(monkeypatch):
     monkeypatch.setattr(execution, "execute", execute_directly)
+
+
+@pytest.fixture
+def as_a_large_log(monkeypatch):
+    """Gives a log of a few hundred rows the window and the blocks of one of millions."""
+    monkeypatch.setattr(dates, "SMALL_LOG_ROWS", 100)
+    monkeypatch.setattr(dates, "BLOCK_ROWS", 50)
 
 
 @pytest.fixture(scope="module")

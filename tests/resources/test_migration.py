@@ -6,6 +6,8 @@
 
 `format_2.tar.gz` was written by commit 18080f9, and is cut likewise. After a run on four files,
 `gone.csv` was deleted and `latest.csv` overwritten, and a second run dropped `dropped.csv`.
+`format_2_fitted.tar.gz` is from that commit too: a run on three days of `tests/nights/logs.py`,
+`forget` of `u4`, a label, and a run with a fourth day. Its raw files are gone.
 """
 
 import itertools
@@ -14,11 +16,14 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+import duckdb
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from tests.support import ask, build, command, write_project
+from tests.nights.logs import HEADERS, USAGE, usage_day
+from tests.support import ask, build, command, snapshot, write_project
+from whenwhere.base.errors import UserError
 from whenwhere.base.shards import user_keys
 from whenwhere.resources.project import Project
 
@@ -52,7 +57,7 @@ def test_its_tables_are_the_same_after_a_run(folder, has_raw_files):
     if not has_raw_files:
         clear_away_raw_files(folder)
     assert "usage_log" in build(folder, *TABLES)
-    assert Project(folder).format_version == 2
+    assert Project(folder).format_version == 3
     for query, rows in zip(QUERIES, before, strict=True):
         assert_frame_equal(ask(folder, f"{query} order by all"), rows)
     assert (folder / "whenwhere.releases/ledger.json").read_bytes() == ledger
@@ -124,3 +129,71 @@ def test_it_predicts_as_it_did_and_draws_a_page_before_any_whole_run(tmp_path):
     assert (first[2], float(first[3])) == ("881fb05853fffff", pytest.approx(0.98908, abs=1e-4))
     command("report", folder, "--user", "ann", "--out", folder / "ann.html")
     assert "The diary of ann" in (folder / "ann.html").read_text()
+
+
+LASTING = (
+    "from usage_log",
+    "from lifelog_actions",
+    "select pattern_id, records from patterns",
+    "select user_id, bin_start, pattern_id from record_patterns",
+    "select user_id, segment_id from user_segments",
+    "from prediction_history",
+    "select user_id, place_id, label from places",
+    "select release, drawn_at, total_epsilon from releases",
+)
+FIFTH_DAY = "\n".join([HEADERS[USAGE], *usage_day(4)])
+LASTING_TABLES = ("prediction_history", "user_segments", "record_patterns", "releases", "places")
+
+
+@pytest.fixture
+def fitted(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("format_2_fitted.tar.gz"), tmp_path)
+    return tmp_path / "project"
+
+
+def lasting_rows(folder):
+    return [ask(folder, f"{query} order by all").rows() for query in LASTING]
+
+
+@pytest.mark.usefixtures("without_dagster")
+def test_format_2_keeps_all_that_nights_handed_on_through_a_kill_at_any_step(fitted, monkeypatch):
+    def cut_short(_):
+        if not next(syncs_left):
+            raise KeyboardInterrupt
+
+    before, kills = lasting_rows(fitted), 0
+    assert all(before)
+    # Each try gets further, and starts from what the last has left.
+    for syncs in itertools.count(0, 3):
+        syncs_left = itertools.count(syncs, -1)
+        with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
+            patch.setattr(os, "fsync", cut_short)
+            Project(fitted).migrate()
+            break
+        kills += 1
+    assert kills > 10
+    assert lasting_rows(fitted) == before
+    assert not {"tables", "staged", "carried", "work"} & set(os.listdir(fitted / ".whenwhere"))
+    assert "patterns" in build(fitted, *LASTING_TABLES)
+    assert lasting_rows(fitted) == before
+
+    write_project(fitted, (fitted / "whenwhere.toml").read_text(), files={"logs/4.csv": FIFTH_DAY})
+    build(fitted, "prediction_history")
+    with duckdb.connect(fitted / "whenwhere.duckdb") as stock:
+        scored = stock.sql("select distinct day(local_date) from prediction_history").fetchall()
+        users = stock.sql("select count(distinct user_id), count(*) from usage_log").fetchall()
+    assert (sorted(scored), users) == ([(4,), (5,)], [(4, 5 * 4 * 12)])
+
+
+def test_a_stock_duckdb_reads_the_tables_as_soon_as_they_are_migrated(fitted):
+    command("status", fitted)
+    with duckdb.connect(fitted / "whenwhere.duckdb") as stock:
+        assert stock.sql("select count(*) from usage_log").fetchall() == [(4 * 4 * 12,)]
+
+
+def test_a_damaged_manifest_of_format_2_stops_the_migration_before_it_changes_anything(fitted):
+    (fitted / ".whenwhere/staged/usage/manifest.json").write_text("{")
+    before = snapshot(fitted / ".whenwhere/staged")
+    with pytest.raises(UserError, match="is damaged"):
+        Project(fitted).migrate()
+    assert snapshot(fitted / ".whenwhere/staged") == before

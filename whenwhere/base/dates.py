@@ -12,7 +12,8 @@ DateRange = tuple[dt.date, dt.date]
 ALL_DATES: DateRange = (dt.date.min, dt.date.max)
 SMALL_LOG_ROWS = 1_000_000
 """A log of up to so many rows costs seconds, so it has no window and is cut into no blocks."""
-_BLOCK_ROWS = 200_000
+BLOCK_ROWS = 200_000
+"""A block of a larger log has at most so many rows, unless it is as short as it may be."""
 _CALENDAR_DAYS = 1 << 22
 
 
@@ -86,7 +87,7 @@ def cut_log(rows_by_date: Mapping[dt.date, int], min_days: int, margin_days: int
     """
 
     def firsts(days: list[tuple[int, int]], start: int, length: int) -> list[int]:
-        if length <= min_days or sum(rows for _, rows in days) <= _BLOCK_ROWS:
+        if length <= min_days or sum(rows for _, rows in days) <= BLOCK_ROWS:
             return [start] if days else []
         middle = start + length // 2
         early, late = [d for d in days if d[0] < middle], [d for d in days if d[0] >= middle]

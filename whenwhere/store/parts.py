@@ -21,9 +21,10 @@ WHOLE = "all"
 """Labels the rows of a table without shards."""
 _CHUNK_BYTES = 1 << 20
 _ROWS_PER_ROW_GROUP = 122_880
-# These columns are stored as their differences, and these have too many values for a dictionary.
+# These columns are stored as their differences.
 _RISING = ("line", "time", "local_time", "bin_start")
-_VARIED = ("bytes", "latitude", "longitude", "end_time")
+# These, and floats, have too many values for a dictionary.
+_VARIED = ("bytes", "end_time")
 
 
 class DamageFoundError(UserError):
@@ -148,7 +149,8 @@ class PartWriter:
         # Arrow knows a column within a list only by its path in the file.
         empty = io.BytesIO()
         pyarrow.parquet.write_table(schema.empty_table(), empty)
-        paths = [column.path for column in pyarrow.parquet.read_metadata(empty).schema]
+        columns = pyarrow.parquet.read_metadata(empty).schema
+        paths = [c.path for c in columns if c.physical_type not in ("FLOAT", "DOUBLE")]
         return pyarrow.parquet.ParquetWriter(
             self._bytes,
             schema,
