@@ -66,8 +66,11 @@ def patterns(
 ) -> pl.DataFrame:
     """Fits the usage patterns, from the last fit if it can (Wang et al., Algorithm 2)."""
     fit = fit_and_carry(step, FitSettings(bin_minutes, timezone, aum, method, seed))
-    fit.shrink(len(shards := step.paths(USAGE_RECORDS)))
-    return name_stored_patterns(fit, shards, *_features(step), step.compute)
+    shards = step.paths(USAGE_RECORDS)
+    named = name_stored_patterns(fit, shards, *_features(step), step.compute)
+    # This is last, since a killed build needs those files to go on.
+    fit.shrink(len(shards))
+    return named
 
 
 @builds(FIT_SWEEPS, graph="usage", reads=[PATTERNS])

@@ -89,7 +89,8 @@ def account_for(files: StagedFiles, statuses: pl.LazyFrame) -> pl.DataFrame:
 
 def rejected_rows(files: StagedFiles, statuses: pl.LazyFrame) -> pl.LazyFrame:
     """Returns the rows that are invalid, and those that the other rows contradict."""
-    strays = statuses.filter(status="rejected").with_columns(pl.int_ranges("rows")).explode("rows")
+    counted = statuses.filter(status="rejected")
+    strays = counted.with_columns(rows=pl.int_ranges("rows")).explode("rows")
     invalid = REJECTED_ROWS.conform(files.report("rejected"))
     return pl.concat([invalid, REJECTED_ROWS.conform(strays)]).sort(
         "role", "file", "line", "reason"

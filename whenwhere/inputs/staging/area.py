@@ -315,10 +315,11 @@ def _revised(
         file.model_copy(update=updates[file.file_id]) if file.file_id in updates else file
         for file in file_group.files
     ]
-    file_group = without_files(area, file_group.model_copy(update={"files": files}), removed)
-    if file_group.files and (
-        file_group.form != form or file_group.damaged_parts(area, verify=False)
-    ):
+    # The update has already made sure that no rows are lost with these.
+    damaged = file_group.damaged_parts(area, verify=False)
+    file_group = file_group.without_parts(damaged).model_copy(update={"files": files})
+    file_group = without_files(area, file_group, removed)
+    if file_group.files and (file_group.form != form or damaged):
         file_group = rewrite(area, file_group, form)
     file_group = set_aside.settle(area, file_group, dropped)
     spent = {file.file_id for file in file_group.files if file.is_replaced and not file.set_aside}

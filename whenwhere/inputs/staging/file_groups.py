@@ -72,11 +72,12 @@ def rewrite(
 ) -> FileGroup:
     """Copies a file group into this form, with those rows of its listed files that `keep` keeps.
 
-    The rows that a file loses are added to its field `count_as`.
+    The rows that a file loses are added to its field `count_as`. A damaged part raises, since
+    the copy would pass for whole.
     """
     ids = [row_id for file in file_group.files for row_id in file.stored]
     writer = FileGroupWriter(area, form)
-    for name in sorted(file_group.parts.keys() - file_group.damaged_parts(area)):
+    for name in sorted(file_group.parts):
         for batch in _batches(area.path(file_group.parts[name])):
             rows = batch.filter(pl.col("file_id").is_in(ids))
             if name in REPORTS:

@@ -144,6 +144,11 @@ class FileGroup(BaseModel):
         """
         return {part.label for part in area.damaged(self.parts.values(), verify=verify)}
 
+    def without_parts(self, labels: Collection[str]) -> Self:
+        """Returns the file group without these parts, so that the rest of it can be copied."""
+        parts = {label: part for label, part in self.parts.items() if label not in labels}
+        return self.model_copy(update={"parts": parts})
+
     def unlisting(self, file_ids: Collection[int]) -> Self:
         """Returns the file group without these files' entries. Its parts stay as they are."""
         files = [file for file in self.files if file.file_id not in file_ids]

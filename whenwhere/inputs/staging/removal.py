@@ -40,7 +40,7 @@ def without_users(
         may_be_theirs = pl.col("user_key").is_null() & (part == "unmatched")
         return rows.filter(forgotten_key(rows.columns, keys, periods).is_null() & ~may_be_theirs)
 
-    copy = rewrite(area, file_group, file_group.form, keep)
+    copy = rewrite(area, file_group.without_parts(damaged), file_group.form, keep)
     for file in copy.files:
         file.forgotten_keys = sorted({*file.forgotten_keys, *met.get(file.file_id, ())})
     if damaged:

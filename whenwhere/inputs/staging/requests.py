@@ -21,11 +21,12 @@ def drop_files(area: TableFiles, manifest: Manifest, files: Sequence[StagedFile]
     file_groups = []
     for file_group in manifest.file_groups:
         if any(file.file_id in ids for file in file_group.files):
-            copy = rewrite(area, file_group, file_group.form, keep)
+            damaged = file_group.damaged_parts(area)
+            copy = rewrite(area, file_group.without_parts(damaged), file_group.form, keep)
             for file in (file for file in copy.files if file.file_id in ids):
                 file.rows_skipped += file.rows_replaced
                 file.is_dropped, file.rows_replaced, file.rows_in_doubt = True, 0, 0
-            file_group = still_damaged(copy, file_group, file_group.damaged_parts(area))
+            file_group = still_damaged(copy, file_group, damaged)
         file_groups.append(file_group)
     manifest = manifest.model_copy(update={"file_groups": file_groups})
     manifest.model_copy(update={"dropped": manifest.dropped_contents()}).commit(area)

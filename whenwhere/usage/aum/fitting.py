@@ -72,7 +72,7 @@ def run_chain(chain: Chain, records: PackedRecords, z: Ints, sweeps: int) -> tup
 def record_patterns(patterns: Patterns, assigned: pl.DataFrame) -> pl.DataFrame:
     """Returns the table `record_patterns`, from the two results of `fit`."""
     packed = pack_records(assigned, patterns.bin_minutes, patterns.priors.method)
-    records = assigned.select(*RECORD, "pattern_id")[record_starts(assigned)]
+    records = assigned.select(*RECORD, "local_date", "pattern_id")[record_starts(assigned)]
     z = patterns.columns_of(records["pattern_id"])
     return records.with_columns(
         probability=gibbs.chances(packed, z, patterns.bin_counts, patterns.priors)
