@@ -10,7 +10,6 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.base.database import scan
 from whenwhere.privacy.audit.comparison import metrics_table
 from whenwhere.privacy.audit.sampled_audit import Audit
 from whenwhere.privacy.core.release import Listing, Terms
@@ -26,8 +25,9 @@ ATTACKS = ("membership_auc", "link_back_share", "planted_users_auc", "home_infer
 
 def private_trials(project: Project) -> pl.DataFrame:
     """Returns rows like those of `privacy_metrics`, for each of the `CASES`."""
-    shards = project.warehouse.paths(USAGE_RECORDS)
-    locations, used = scan(project.warehouse.paths(LOCATIONS)).collect(), read_vocabulary(shards)
+    warehouse = project.warehouse
+    shards = [warehouse.single_file(USAGE_RECORDS, s) for s in warehouse.shards(USAGE_RECORDS)]
+    locations, used = warehouse.scan(LOCATIONS).collect(), read_vocabulary(shards)
     public = {
         "location": Listing.of(locations.select("location_id", "latitude", "longitude")),
         "app": Listing.of(used["app"].to_frame()),
@@ -64,8 +64,7 @@ def show(metrics: pl.DataFrame, beside: str) -> None:
 if __name__ == "__main__":
     project = Project(Path(sys.argv[1]))
     fidelity, privacy = (
-        scan(project.warehouse.paths(table)).collect()
-        for table in (FIDELITY_METRICS, PRIVACY_METRICS)
+        project.warehouse.scan(table).collect() for table in (FIDELITY_METRICS, PRIVACY_METRICS)
     )
     show(fidelity.filter(pl.col("metric").str.contains("^(step|zone|daily)_")), "real_value")
     personal = privacy.filter(traces=PERSONAL_SYNTHETIC_TRACES.name)

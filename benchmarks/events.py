@@ -65,7 +65,7 @@ def score(events: pl.DataFrame, diary: pl.DataFrame, actions: pl.DataFrame) -> l
 
 if __name__ == "__main__":
     project = Project(Path(sys.argv[1]))
-    actions = scan(project.warehouse.paths(LIFELOG_ACTIONS)).collect()
+    actions = project.warehouse.read_by_user(LIFELOG_ACTIONS, None)
     diary = scan(sorted(project.folder.glob("truth/diary/*"))).collect()
     print("| Sensors | F1 | Stays found per planted | Places, ARI | The paper's F1 |")
     for name, choose in MIXES.items():

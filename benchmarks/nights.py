@@ -9,19 +9,20 @@ import datetime as dt
 import sys
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from tests.whenwhere.usage.aum.held_out import log_likelihoods
-from whenwhere.base.database import scan
 from whenwhere.resources.compute import Threads
 from whenwhere.resources.project import Project
 from whenwhere.settings import AumSettings
 from whenwhere.tables.usage import USAGE_RECORDS
 from whenwhere.usage.aum.fitting import FitSettings, StoredFit
 from whenwhere.usage.aum.nightly import fit_night
+from whenwhere.usage.aum.warm_start import LastFit
 from whenwhere.usage.records import RECORD, bin_records
 
 NIGHTS, PLANTED_NIGHT, HELD_OUT_DAYS = 30, 10, 3
@@ -49,14 +50,24 @@ def with_planted(records: pl.DataFrame, first_date: dt.date) -> pl.DataFrame:
     return bin_records(log, SETTINGS.bin_minutes, SETTINGS.timezone)
 
 
-def fit(records: pl.DataFrame, carried: Path) -> tuple[StoredFit, pl.DataFrame, float]:
-    """Returns the fit, the rows with their patterns, and the seconds that it took."""
-    stored = StoredFit(Path(tempfile.mkdtemp(dir=carried.parent)))
-    records.write_parquet(path := carried.parent / "records.parquet")
-    started = time.process_time()
-    fit_night(stored, carried, [path], SETTINGS, Threads(1))
-    seconds = time.process_time() - started
-    return stored, stored.assigned(0, records), seconds
+@dataclass
+class Nights:
+    """Fits in a folder, and hands each fit on to the next."""
+
+    folder: Path
+    last: LastFit | None = None
+    next_id: int = 0
+
+    def fit(self, records: pl.DataFrame) -> tuple[StoredFit, pl.DataFrame, float]:
+        """Returns the fit, the rows with their patterns, and the seconds that it took."""
+        stored = StoredFit(Path(tempfile.mkdtemp(dir=self.folder)))
+        records.write_parquet(path := self.folder / "records.parquet")
+        started = time.process_time()
+        facts = fit_night(stored, self.last, self.next_id, [path], SETTINGS, Threads(1))
+        self.last = LastFit([stored.listed_records(0).lazy()], facts)
+        self.next_id = max(self.next_id, max(facts["ids"]) + 1)
+        seconds = time.process_time() - started
+        return stored, stored.assigned(0, records), seconds
 
 
 def main_patterns(assigned: pl.DataFrame) -> pl.DataFrame:
@@ -81,17 +92,15 @@ def describe(stored: StoredFit, assigned: pl.DataFrame, held_out: pl.DataFrame) 
 
 def main(project: Path, folder: Path, is_quiet: bool) -> None:
     """Prints a line for each night, and then the two models side by side."""
-    records, date = (
-        scan(Project(project).warehouse.paths(USAGE_RECORDS)).collect(),
-        pl.col("local_date"),
-    )
+    records = Project(project).warehouse.read_by_user(USAGE_RECORDS, None)
+    date = pl.col("local_date")
     if is_quiet:
         records = records.filter(~pl.col("local_time").dt.hour().is_between(1, 5))
     dates = records["local_date"].unique().sort()[-NIGHTS - HELD_OUT_DAYS - 1 : -HELD_OUT_DAYS]
     records = with_planted(records, dates[PLANTED_NIGHT])
-    mains = []
+    nights, mains = Nights(folder), []
     for night, last_date in enumerate(dates):
-        stored, assigned, seconds = fit(records.filter(date <= last_date), folder / "nightly")
+        stored, assigned, seconds = nights.fit(records.filter(date <= last_date))
         mains.append(main_patterns(assigned))
         kept = mains[night].join(mains[max(night - 1, 0)], on=["user_id", "pattern_id"]).height
         ids = stored.patterns().ids
@@ -101,7 +110,7 @@ def main(project: Path, folder: Path, is_quiet: bool) -> None:
         )
     held_out = records.filter(date > dates[-1])
     print("Nightly:", describe(stored, assigned, held_out))
-    stored, assigned, seconds = fit(records.filter(date <= dates[-1]), folder / "fresh")
+    stored, assigned, seconds = Nights(folder).fit(records.filter(date <= dates[-1]))
     print(f"Fresh, in {seconds:.2f} s:", describe(stored, assigned, held_out))
 
 

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import polars as pl
 
-from whenwhere.base.database import scan
 from whenwhere.resources.compute import Threads
 from whenwhere.resources.project import Project
 from whenwhere.tables.usage import LOCATIONS, USAGE_RECORDS
@@ -22,14 +21,14 @@ PARTS = ("recency", "time", "known", "previous", "population")
 
 project = Project(Path(sys.argv[1]))
 warehouse, setting = project.last_warehouse(), project.settings.lookup
-shards = warehouse.paths(USAGE_RECORDS)
+shards = [warehouse.single_file(USAGE_RECORDS, s) for s in warehouse.shards(USAGE_RECORDS)]
 experiment = evaluation.Experiment(
     evaluation.scored_records(shards, setting("seed")),
     read_vocabulary(shards),
     setting("usage.bin_minutes"),
     setting("usage.aum"),
     setting("seed"),
-    scan(warehouse.paths(LOCATIONS)).collect(),
+    warehouse.scan(LOCATIONS).collect(),
 )
 models = MODELS
 if "--parts" in sys.argv:

@@ -14,7 +14,6 @@ import numpy as np
 import polars as pl
 import polars_h3
 
-from whenwhere.base.database import scan
 from whenwhere.privacy.audit.comparison import Comparison, real_rows, synthetic_rows, with_released
 from whenwhere.privacy.audit.fidelity import fidelity_metrics
 from whenwhere.privacy.audit.profiles import Profile, Tallies
@@ -89,9 +88,8 @@ def district_bc(comparison: Comparison, districts: dict[str, str]) -> float:
 
 def measure(project: Project, users: int, epsilon: float, lists: str) -> list[str]:
     """Draws one release, and returns the cells of its row in the printed table."""
-    records, locations = (
-        scan(project.warehouse.paths(table)).collect() for table in (USAGE_RECORDS, LOCATIONS)
-    )
+    records = project.warehouse.read_by_user(USAGE_RECORDS, None)
+    locations = project.warehouse.scan(LOCATIONS).collect()
     if lists == "selected cells":
         records, locations = as_cells(records, locations)
     public = {

@@ -150,7 +150,7 @@ def describe_contrasts(events: pl.DataFrame, actions: pl.LazyFrame) -> None:
 
 if __name__ == "__main__":
     project = Project(Path(sys.argv[1]))
-    events = on_the_clock(scan(project.warehouse.paths(EVENTS)).collect())
+    events = on_the_clock(project.warehouse.scan(EVENTS).collect())
     if truth := sorted(project.folder.glob("truth/diary/*")):
         middle = pl.col("start_time") + (pl.col("end_time") - pl.col("start_time")) / 2
         start = pl.col("start_time").cast(events.schema["start_time"]).alias("middle")
@@ -159,4 +159,4 @@ if __name__ == "__main__":
         events = events.join_asof(planted, on="middle", by="user_id", check_sortedness=False)
     events = events.sort("user_id", "event_id")
     compare_clusterers(events)
-    describe_contrasts(events, scan(project.warehouse.paths(LIFELOG_ACTIONS)))
+    describe_contrasts(events, project.warehouse.read_by_user(LIFELOG_ACTIONS, None).lazy())

@@ -33,7 +33,8 @@ def on_cores(count: int) -> float:
 
 
 if __name__ == "__main__" and sys.argv[2:]:
-    shards = Project(Path(sys.argv[1])).warehouse.paths(USAGE_RECORDS)
+    warehouse = Project(Path(sys.argv[1])).warehouse
+    shards = [warehouse.single_file(USAGE_RECORDS, s) for s in warehouse.shards(USAGE_RECORDS)]
     fit_s(shards[:1], AumSettings(sweeps=8))  # loads the kernels
     print(fit_s(shards, AumSettings()))
 elif __name__ == "__main__":

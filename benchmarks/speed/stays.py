@@ -15,7 +15,6 @@ import geopandas
 import polars as pl
 import trackintel
 
-from whenwhere.base.database import scan
 from whenwhere.geography import geo
 from whenwhere.lifelog.events.detection import detect_events, detect_stays
 from whenwhere.lifelog.events.frames import STATIONARY
@@ -38,7 +37,7 @@ def list_stays(fixes: pl.DataFrame) -> pl.DataFrame:
 
 
 if __name__ == "__main__":
-    actions = scan(Project(Path(sys.argv[1])).warehouse.paths(LIFELOG_ACTIONS))
+    actions = Project(Path(sys.argv[1])).warehouse.read_by_user(LIFELOG_ACTIONS, None).lazy()
     fixes = actions.filter(sensor="location").sort("user_id", "time").head(1_000_000).collect()
     plain = fixes.select(uid="user_id", datetime="local_time", lat="latitude", lng="longitude")
     points = geopandas.points_from_xy(fixes["longitude"], fixes["latitude"])

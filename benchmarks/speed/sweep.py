@@ -51,7 +51,8 @@ def tomotopy_sweep_s(records: pl.DataFrame) -> float:
 
 
 if __name__ == "__main__":
-    shards = Project(Path(sys.argv[1])).warehouse.paths(USAGE_RECORDS)
+    warehouse = Project(Path(sys.argv[1])).warehouse
+    shards = [warehouse.single_file(USAGE_RECORDS, s) for s in warehouse.shards(USAGE_RECORDS)]
     records = scan(shards).filter(pl.col("user_id").rle_id() < USERS).collect()
     theirs = tomotopy_sweep_s(records)
     print(f"{records.n_unique(RECORD):,} records. tomotopy: {theirs:.3f} s a sweep")

@@ -192,7 +192,7 @@ def test_forgetting_a_person_erases_their_corrections(tmp_path, owner):
     build(write_project(tmp_path, settings, truth=truth, gps=days([1], False)), "lifelog_files")
 
     def kept_rows():
-        parts = tmp_path.glob(".whenwhere/staged/lifelog.corrections/*/*.parquet")
+        parts = tmp_path.glob(".whenwhere/*/staged.lifelog.corrections/**/*.parquet")
         return sum(pl.read_parquet(part).height for part in parts)
 
     assert kept_rows() == 1

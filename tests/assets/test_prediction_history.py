@@ -37,7 +37,8 @@ def test_the_history_outlasts_what_happens_to_a_project(tmp_path):
     assert night(tmp_path, late=late.replace("away", "home"))[23] == 1
 
     command("forget", tmp_path, "user1")
-    for path in (tmp_path / ".whenwhere" / "carried").rglob("*.parquet"):
+    assert any(tmp_path.glob(".whenwhere/data/kept_forecasts/*.parquet"))
+    for path in (tmp_path / ".whenwhere").rglob("*.parquet"):
         assert "user1" not in pl.read_parquet(path).write_json()
     assert night(tmp_path) == {21: 1, 22: 1, 23: 1}
 

@@ -15,7 +15,7 @@ import pytest
 from whenwhere.base.errors import UserError
 from whenwhere.base.full_disk import FullDiskError, explaining_full_disk
 from whenwhere.resources.catalog import refresh_catalog
-from whenwhere.store.warehouse import Warehouse
+from whenwhere.store.store import Store
 from whenwhere.tables import TABLES
 from whenwhere.tables.usage import PATTERNS
 from whenwhere.usage.aum.fitting import _save_array
@@ -84,9 +84,9 @@ def test_other_errors_stay_as_they_are(error):
 
 @pytest.mark.parametrize("most_bytes", [4096, 14_000])
 def test_a_catalog_that_found_no_room_is_made_by_the_next_run(tmp_path, most_bytes):
-    paths, warehouse = (tmp_path / "ours.duckdb", tmp_path / "stamp"), Warehouse(tmp_path, 1)
+    catalog, store = tmp_path / "ours.duckdb", Store(tmp_path)
     with pytest.raises(FullDiskError), room_for(most_bytes), explaining_full_disk():
-        refresh_catalog(*paths, warehouse, TABLES.values())
-    refresh_catalog(*paths, warehouse, [PATTERNS])
-    with duckdb.connect(paths[0], read_only=True) as client:
+        refresh_catalog(catalog, store, TABLES.values(), ())
+    refresh_catalog(catalog, store, [PATTERNS], ())
+    with duckdb.connect(catalog, read_only=True) as client:
         assert ("patterns",) in client.sql("show tables").fetchall()

@@ -25,6 +25,7 @@ class Staged:
         role = role or ("usage" if project.settings.given_usage else "lifelog.sources")
         with contextlib.nullcontext() if refusing else mock.patch.multiple(refusals, **UNCHECKED):
             project.stage(role, Threads())
+        project.store.publish()
         self.files = project.staging_area(role).files
         self.rows = kept_rows(self.files).collect()
         statuses = accounting.list_statuses(self.files).lazy()

@@ -46,7 +46,7 @@ def test_events_places_and_routines_do_not_depend_on_the_order_of_rows(readings,
     [
         lambda events: assign_by_recurrence(events, 30.0),
         lambda events: assign_by_paper(events, 30.0, True),
-        lambda events: place_stays(events, None, None, 100.0),
+        lambda events: place_stays(events, 100.0),
         lambda events: describe_trips(events, None, None),
         without_trips_within_places,
     ],

@@ -1,20 +1,22 @@
 import polars as pl
 import pytest
 
-from whenwhere.store.provenance import Provenance
+from whenwhere.store.store import Store
 from whenwhere.store.warehouse import Warehouse
+from whenwhere.store.writing import commit_written, write_rows
 from whenwhere.tables.schema import INTEGER, Column, Table
 
 TABLE = Table("numbers", "", ("n",), (Column("n", INTEGER, ""),))
-FIRST, SECOND = (Provenance(inputs={}, settings={}, code=code) for code in "ab")
 
 
 @pytest.mark.parametrize("rows", [{"n": [1, None]}, {"n": ["one"]}, {"other": [1]}])
 def test_rows_that_break_the_declaration_leave_the_earlier_table(tmp_path, rows):
-    warehouse = Warehouse(tmp_path, 1)
-    warehouse.write(TABLE, None, pl.DataFrame({"n": [7], "extra": [0]}), FIRST)
+    warehouse = Warehouse(Store(tmp_path), 1)
+    first = write_rows(warehouse, TABLE, None, pl.DataFrame({"n": [7], "extra": [0]}))
+    commit_written(warehouse, [first])
+    index = warehouse.index(TABLE)
     with pytest.raises((ValueError, pl.exceptions.PolarsError)):
-        warehouse.write(TABLE, None, pl.DataFrame(rows), SECOND)
-    assert [path.name for path in (tmp_path / "numbers").iterdir()] == ["all.parquet"]
-    assert pl.read_parquet(warehouse.path(TABLE, None)).rows() == [(7,)]
-    assert warehouse.provenance(TABLE, None) == FIRST
+        write_rows(warehouse, TABLE, None, pl.DataFrame(rows))
+    warehouse.store.publish()
+    assert [pl.read_parquet(path).rows() for path in tmp_path.rglob("*.parquet")] == [[(7,)]]
+    assert warehouse.index(TABLE) == index

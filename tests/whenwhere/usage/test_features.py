@@ -8,6 +8,7 @@ import pytest
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from tests.support import METRES_PER_DEGREE
+from whenwhere.base.database import query
 from whenwhere.base.errors import UserError
 from whenwhere.usage.aum.model import Patterns
 from whenwhere.usage.aum.priors import Priors
@@ -54,6 +55,7 @@ def test_points_without_any_placed_location_are_refused():
 def test_a_listed_position_outranks_the_logs_and_the_mean_survives_180_degrees():
     log = pl.DataFrame(
         {
+            "local_date": [dt.date(2024, 1, day) for day in (1, 1, 2)],
             "location_id": ["a", "b", "b"],
             "latitude": 1.0,
             "longitude": [2, 179.9, -179.7],
@@ -62,7 +64,8 @@ def test_a_listed_position_outranks_the_logs_and_the_mean_survives_180_degrees()
         strict=False,
     )
     listed = pl.DataFrame({"location_id": ["a", "c"], "latitude": 7.0, "longitude": 8.0})
-    a, b, c = list_locations(log, listed, are_cells=False).drop("location_id", "is_listed").rows()
+    sums = query("usage/location_sums", {"usage_log": log})
+    a, b, c = list_locations(sums, listed, are_cells=False).drop("location_id", "is_listed").rows()
     assert (a, c) == ((2, 7, 8), (0, 7, 8))
     assert b == pytest.approx((4, 1, -179.9), abs=1e-4)
 

@@ -71,8 +71,8 @@ def test_an_unmatched_host_expires_with_its_date_though_its_file_stays(tmp_path)
     rows = [(day, "maps.example") for day in range(1, 7)] + [(1, "old.test"), (6, "new.test")]
     log = "user_id,time,location_id,host\n" + "".join(f"u,2024-01-0{d},l,{h}\n" for d, h in rows)
     rules = "app_id,host\nmaps,maps.example\n"
-    staged = Staged(tmp_path, f"keep_days = 3\n{WITH_RULES}", log=log, rules=rules)
-    stored = pl.read_parquet([*staged.files.area.glob("*/unmatched.parquet")])
+    Staged(tmp_path, f"keep_days = 3\n{WITH_RULES}", log=log, rules=rules)
+    stored = pl.read_parquet([*tmp_path.glob(".whenwhere/*/staged.usage/unmatched/*.parquet")])
     assert stored["host"].to_list() == ["new.test"]
 
 

@@ -4,7 +4,7 @@ import datetime as dt
 import gzip
 from collections import Counter
 
-from whenwhere.inputs.staging.accounting import account_for
+from whenwhere.inputs.staging.accounting import account_for, list_statuses
 from whenwhere.inputs.staging.manifest import Manifest
 from whenwhere.inputs.staging.row_status import kept_rows
 from whenwhere.pipelines.commands import kept_files
@@ -57,11 +57,11 @@ class Nights:
         return self._stage(project)
 
     def wait(self, days):
-        area = self.folder / ".whenwhere/staged/usage"
+        area = Project(self.folder).staged("usage")
         manifest = Manifest.load(area)
         for rows in (rows for file in manifest.files for rows in file.set_aside.values()):
             rows.since -= dt.timedelta(days)
-        manifest.save(area)
+        manifest.commit(area)
 
     def __call__(self, files=None, gone=()):
         """Deletes some files, writes others, and returns the rows that count."""
@@ -73,9 +73,11 @@ class Nights:
 
     def _stage(self, project):
         project.stage("usage", Threads(1))
+        project.store.publish()
         self.news, files = " | ".join(project.news), project.staged_files("usage")
         assert Project(self.folder).staging_area("usage").is_current
-        self.account = account_for(files, Threads(1)).select("^rows_.*$").sum().row(0, named=True)
+        statuses = list_statuses(files, Threads(1)).lazy()
+        self.account = account_for(files, statuses).select("^rows_.*$").sum().row(0, named=True)
         assert 2 * self.account["rows_read"] == sum(self.account.values())
         rows = Counter()
         for number in files.shard_numbers:

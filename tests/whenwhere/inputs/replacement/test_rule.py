@@ -251,7 +251,7 @@ def test_a_source_that_always_replaces_its_dates_spares_those_that_it_only_touch
 
 
 def stored_rows(night):
-    return pl.read_parquet(night.folder / ".whenwhere/staged/usage/*/[0-9]*.parquet")
+    return pl.read_parquet(night.folder / ".whenwhere/*/staged.usage/[0-9]*.parquet")
 
 
 def test_replaced_rows_wait_for_thirty_days_from_their_run(night):

@@ -185,9 +185,9 @@ def test_a_setting_that_needs_the_raw_file_is_named(tmp_path):
 
 def test_lost_rows_are_read_again_or_named(tmp_path):
     night(tmp_path, log1=day(1))
-    next(tmp_path.glob(".whenwhere/staged/usage/*/0.parquet")).write_bytes(b"PAR1")
+    next(tmp_path.glob(".whenwhere/*/staged.usage/0-*.parquet")).write_bytes(b"PAR1")
     assert night(tmp_path).rows.height == 48
-    next(tmp_path.glob(".whenwhere/staged/usage/*/0.parquet")).unlink()
+    next(tmp_path.glob(".whenwhere/*/staged.usage/0-*.parquet")).unlink()
     with pytest.raises(UserError, match=r"has lost rows.* such as log1\.csv"):
         night(tmp_path, "log1", log2=day(2))
     drop(Project(tmp_path), ["log1.csv"])
@@ -201,7 +201,7 @@ def test_only_the_last_dates_are_kept_and_no_wrong_clock_hurries_that(tmp_path):
     staged = night(tmp_path, "log1", settings=settings, log4=day(4) + wrong_clocks)
     assert sorted(set(staged.rows["local_date"].dt.day())) == [3, 4, 9]
     assert staged.account == [(96, 48, 48, 0, 0), (50, 49, 0, 0, 1)]
-    stored = pl.read_parquet(tmp_path / ".whenwhere/staged/usage/*/0.parquet")
+    stored = pl.read_parquet(tmp_path / ".whenwhere/*/staged.usage/0-*.parquet")
     assert str(stored["local_date"].min()) == "2024-01-03"
     assert Project(tmp_path).staging_area("usage").is_current
     # What is still in a raw file comes back with a longer retention.

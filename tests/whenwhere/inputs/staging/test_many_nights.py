@@ -39,12 +39,13 @@ def test_merged_file_groups_keep_every_row_and_its_status(tmp_path, monkeypatch)
         own = "".join(f"u,2024-01-{number:02} {hour:02}:30,wifi,a\n" for hour in range(9))
         return "user_id,time,sensor,value\n" + shared + own
 
-    monkeypatch.setattr(merging, "_MAX_SMALL_FILE_GROUPS", 2)
+    monkeypatch.setattr(merging, "due_to_merge", lambda items, _: [items] * (len(items) > 2))
     files = {f"log{number}": scans(number) for number in (5, 4, 3, 2, 1)}
     for name, text in files.items():
         nightly = Staged(tmp_path / "nightly", SENSORS, **{name: text})
     at_once = Staged(tmp_path / "at_once", SENSORS, **files)
-    assert len(nightly.files.file_groups) == len(list(nightly.files.area.glob("*/"))) == 1
+    (merged,) = nightly.files.file_groups
+    assert len(list((tmp_path / "nightly").rglob("*.parquet"))) == len(merged.parts) == 2
     assert_frame_equal(nightly.rows, at_once.rows)
     assert (nightly.account, nightly.rejected) == (at_once.account, at_once.rejected)
     assert nightly.rows.filter(value="everywhere")["file"].to_list() == ["log1.csv"]

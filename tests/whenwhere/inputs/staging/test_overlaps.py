@@ -47,7 +47,8 @@ def volumes(rows_per_day):
     dates = pl.DataFrame({"day": days}).select(
         local_date=dt.date(2024, 1, 1) + pl.duration(days="day")
     )
-    return daily_volumes(dates.lazy().with_columns(sensor=pl.lit("usage")))
+    counts = dates.group_by("local_date").agg(rows=pl.len().cast(pl.Int64), sensor=pl.lit("usage"))
+    return daily_volumes(counts)
 
 
 @pytest.mark.parametrize(("day", "rows"), [(10, 0), (20, 300), (5, 2000)])

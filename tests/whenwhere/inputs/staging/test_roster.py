@@ -40,6 +40,7 @@ def staged(folder, **files):
         project.update_state(shards=3)
         for role in LIFELOG_ROLES:
             project.stage(role, Threads())
+        project.store.publish()
     return project
 
 
@@ -53,7 +54,7 @@ def values(project):
 
 
 def stored(folder):
-    parts = folder.glob(".whenwhere/staged/lifelog.sources/*/[0-9]*.parquet")
+    parts = folder.glob(".whenwhere/*/staged.lifelog.sources/[0-9]*.parquet")
     return {value for path in parts for value in pl.read_parquet(path)["value"]}
 
 
@@ -65,9 +66,10 @@ def test_readings_follow_the_table_after_their_files_are_gone(tmp_path):
         "cyd": "ann:1 ann:2 ann:3 ann:4 ann:5 ann:6",
     }
     files = project.staged_files("lifelog.sources")
-    account = accounting.account_for(files, Threads())
+    statuses = accounting.list_statuses(files).lazy()
+    account = accounting.account_for(files, statuses)
     assert account["rows_read", "rows_kept", "rows_skipped"].rows() == [(24, 13, 11)]
-    assert accounting.unlisted_devices(files) == {"spare": 6}
+    assert accounting.unlisted_devices(statuses) == {"spare": 6}
     (tmp_path / "log.csv").unlink()
     edited = "ann,p1,,2024-03-02 12:00\nann,p1,,2024-03-01\nbob,p1; spare,2024-03-06,\n"
     assert values(staged(tmp_path, people=HEADER + edited)) == {

@@ -26,4 +26,4 @@ def test_there_may_be_more_shards_than_open_files(tmp_path):
         staged = Staged(tmp_path / "many", USAGE.replace("shards = 1", "shards = 512"), log=LOG)
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
-    assert len(staged.files.file_groups[0].part_bytes) > 60
+    assert len(staged.files.file_groups[0].parts) > 60

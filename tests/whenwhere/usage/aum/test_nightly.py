@@ -2,7 +2,6 @@
 
 import datetime as dt
 import shutil
-import uuid
 from dataclasses import replace
 
 import numpy as np
@@ -13,17 +12,21 @@ from polars.testing import assert_frame_equal
 from tests.support import planted_records, records
 from tests.whenwhere.usage.aum.held_out import chances_by_pattern, log_likelihoods
 from tests.whenwhere.usage.aum.test_fitting import FailsMidway
+from tests.whenwhere.usage.steps import building, put, warehouse_in
 from whenwhere.base.shards import user_keys
+from whenwhere.resources.carried_fit import fit_and_carry
 from whenwhere.resources.compute import Threads
 from whenwhere.settings import AumSettings
+from whenwhere.store.index import Index
+from whenwhere.tables.internal import FITTED_RECORDS
+from whenwhere.tables.usage import PATTERNS, USAGE_RECORDS
 from whenwhere.usage.aum import fitting
 from whenwhere.usage.aum.chain import Chain
-from whenwhere.usage.aum.fitting import FitSettings, StoredFit
+from whenwhere.usage.aum.fitting import FitSettings
 from whenwhere.usage.aum.gibbs import count_bins
 from whenwhere.usage.aum.later_records import likeliest_patterns
 from whenwhere.usage.aum.matching import match_ids
 from whenwhere.usage.aum.model import count_user_patterns
-from whenwhere.usage.aum.nightly import fit_night
 from whenwhere.usage.aum.packing import pack_records
 from whenwhere.usage.aum.personal_traces import synthesise
 from whenwhere.usage.records import RECORD, bin_records
@@ -36,13 +39,10 @@ DAY = pl.col("local_date").dt.day()
 
 def night(folder, table, shards=1, compute=None, work=None, is_refit=False, **changes):
     """The fit, and the rows with their patterns. The folder keeps what is carried."""
-    folder.mkdir(exist_ok=True)
+    put(warehouse := warehouse_in(folder, shards), USAGE_RECORDS, table)
+    with building(warehouse, PATTERNS, None, compute, work, is_refit) as step:
+        fit = fit_and_carry(step, SETTINGS._replace(**changes))
     parts = [table.filter(user_keys(table["user_id"]) % shards == n) for n in range(shards)]
-    paths = [folder / f"{n}.parquet" for n in range(shards)]
-    for part, path in zip(parts, paths, strict=True):
-        part.write_parquet(path)
-    fit, settings = StoredFit(folder / (work or uuid.uuid4().hex)), SETTINGS._replace(**changes)
-    fit_night(fit, folder / "carried", paths, settings, compute or Threads(1), is_refit)
     assigned = pl.concat(fit.assigned(n, part) for n, part in enumerate(parts))
     return fit, assigned.sort(RECORD, maintain_order=True)
 
@@ -56,7 +56,7 @@ def kept_share(before, after, on=RECORD):
 def first_night(tmp_path_factory):
     folder = tmp_path_factory.mktemp("first")
     # Ids that a fresh fit would not come to by itself.
-    (folder / "carried/version_1_next_id_100").mkdir(parents=True)
+    warehouse_in(folder).files(FITTED_RECORDS).commit(Index(facts={"next_id": 100}))
     return folder, night(folder, LOG.filter(DAY <= 10))[1]
 
 
@@ -71,7 +71,8 @@ def test_a_first_night_is_the_fit_in_memory(tmp_path, method):
     fit, assigned = night(tmp_path, table, shards=2, method=method)
     patterns, expected = fitting.fit(table, 30, method=method)
     assert_frame_equal(assigned, expected)
-    stored = pl.concat(map(fit.record_patterns, range(2))).drop("local_time", "checksum")
+    shards = user_keys(table["user_id"]) % 2
+    stored = pl.concat(fit.record_patterns(n, table.filter(shards == n)) for n in range(2))
     assert_frame_equal(stored.sort(RECORD), fitting.record_patterns(patterns, expected))
 
 
@@ -79,7 +80,7 @@ def test_with_nothing_new_no_record_moves_even_if_some_are_gone(folder, first_ni
     stays = (DAY > 2) & (pl.col("user_id") != "u1")
     _, assigned = night(folder, LOG.filter(DAY <= 10, stays), shards=3)
     assert_frame_equal(assigned, first_night[1].filter(stays))
-    carried = pl.read_parquet(folder / "carried/*/*.parquet")
+    carried = warehouse_in(folder, 3).scan(FITTED_RECORDS).collect()
     assert_frame_equal(
         carried.select(RECORD).sort(RECORD), assigned.select(RECORD).unique().sort(RECORD)
     )
@@ -93,7 +94,7 @@ def test_a_night_is_short_keeps_ids_and_does_not_depend_on_shards(folder, first_
     assert_frame_equal(night(other, LOG.filter(DAY <= 11), 5, Threads(2))[1], assigned)
 
 
-@pytest.mark.parametrize("rounds", [0, 1, 6, 12, 13, 14])
+@pytest.mark.parametrize("rounds", [0, 1, 2, 7, 13, 14])
 def test_a_night_that_is_cut_short_ends_as_one_that_is_not(folder, tmp_path, monkeypatch, rounds):
     table = LOG.filter(DAY <= 11)
     _, expected = night(shutil.copytree(folder, tmp_path / "whole"), table)
@@ -103,7 +104,8 @@ def test_a_night_that_is_cut_short_ends_as_one_that_is_not(folder, tmp_path, mon
     # The second is after a kill between handing the fit on and publishing its table.
     for _ in range(2):
         assert_frame_equal(night(folder, table, 2, work="work")[1], expected)
-    assert len(list((folder / "carried").iterdir())) == 1
+    warehouse_in(folder).store.publish()
+    assert len(list(folder.glob("*/fitted_records/*.parquet"))) == 2
 
 
 @pytest.mark.parametrize(

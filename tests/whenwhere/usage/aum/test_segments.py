@@ -2,7 +2,11 @@ import numpy as np
 import polars as pl
 from polars.testing import assert_frame_equal
 
-from whenwhere.usage.aum.segments import segment_night, segment_users
+from tests.whenwhere.usage.steps import building, warehouse_in
+from whenwhere.resources.carried_fit import segment_and_carry
+from whenwhere.resources.engine.step import Step
+from whenwhere.tables import usage
+from whenwhere.usage.aum.segments import segment_users
 
 # The first two are the same pattern in all but their ids.
 PATTERNS = pl.DataFrame(
@@ -45,10 +49,15 @@ def test_planted_segments_are_found_and_named_in_any_order_of_rows():
     assert_frame_equal(segment_users(mixes(*HABITS).reverse(), PATTERNS), segments)
 
 
-def test_ids_last_and_are_not_used_again(tmp_path):
-    def night(*kinds):
-        return by_kind(segment_night(mixes(*kinds), PATTERNS, tmp_path), "segment_id")
+def test_ids_last_and_are_not_used_again(tmp_path, monkeypatch):
+    def read(step, table):
+        return PATTERNS if table is usage.PATTERNS else step.scan(table).collect()
 
+    def night(*kinds):
+        with building(warehouse_in(tmp_path), usage.USER_SEGMENTS) as step:
+            return by_kind(segment_and_carry(step, mixes(*kinds)), "segment_id")
+
+    monkeypatch.setattr(Step, "read", read)
     first = night("early", "late")
     assert night("early", "late") == first
     assert night(*HABITS) == first | {"weekender": 2}

@@ -5,10 +5,14 @@ import polars as pl
 import pytest
 
 from tests.support import records
-from whenwhere.base.shards import Shard
-from whenwhere.resources.compute import Threads
-from whenwhere.usage.predict.kept_forecasts import KeptForecasts
-from whenwhere.usage.predict.nightly_scores import describe_fall, score_day, update_history
+from tests.whenwhere.usage.steps import building, put, warehouse_in
+from whenwhere.base.shards import Shard, user_keys
+from whenwhere.resources.kept_forecasts import keep_blind, update_history
+from whenwhere.tables.internal import KEPT_FORECASTS
+from whenwhere.tables.prediction import PREDICTION_HISTORY, PREDICTIONS
+from whenwhere.tables.quality import USAGE_DAYS
+from whenwhere.tables.usage import USAGE_RECORDS
+from whenwhere.usage.predict.nightly_scores import describe_fall, score_day
 
 WHOLE = Shard(0, 1)
 
@@ -23,6 +27,7 @@ def forecasts(day, ids="xy", user="u"):
         {
             "user_id": user,
             "time": dt.datetime.combine(date(day), dt.time(9), dt.UTC),
+            "local_time": dt.datetime.combine(date(day), dt.time(9)),
             "target": "location",
             "ids": [list(ids)],
             "probabilities": [[0.5, 0.25]],
@@ -31,12 +36,30 @@ def forecasts(day, ids="xy", user="u"):
     )
 
 
-def history(folder, places):
+def put_log(warehouse, places):
     """`places` has a letter for each day, which is where the user was."""
     log = records([("u", 24 * day + 9, place, "a", 1) for day, place in enumerate(places)])
-    log.write_parquet(path := folder / "records.parquet")
-    rows = update_history(KeptForecasts(folder), folder, [path], 60, Threads())
-    return rows.sort("local_date")["top1"].to_list()
+    put(warehouse, USAGE_RECORDS, log)
+    days = log.select("local_date", rows=1, expected_rows=None, is_unusual=False, doubt=None)
+    put(warehouse, USAGE_DAYS, days)
+
+
+def keep(warehouse, day, rows, shard=WHOLE):
+    with building(warehouse, PREDICTIONS, shard) as step:
+        keep_blind(step, date(day), rows, USAGE_RECORDS.schema.to_frame())
+
+
+def kept_dates(warehouse):
+    """Returns the dates that any file of the forecasts has, once the run has ended."""
+    warehouse.store.publish()
+    paths = warehouse.store.folder.glob(f"*/{KEPT_FORECASTS.name}/*.parquet")
+    return sorted(set(pl.read_parquet([*paths])["local_date"]))
+
+
+def history(warehouse, places):
+    put_log(warehouse, places)
+    with building(warehouse, PREDICTION_HISTORY) as step:
+        return update_history(step, 60).sort("local_date")["top1"].to_list()
 
 
 def test_a_hand_worked_day():
@@ -49,28 +72,35 @@ def test_a_hand_worked_day():
 
 
 def test_a_date_is_open_to_corrections_for_a_week_and_then_only_its_score_is_kept(tmp_path):
-    kept = KeptForecasts(tmp_path)
+    warehouse = warehouse_in(tmp_path)
     for day in range(11):
-        kept.keep(date(day), forecasts(day), WHOLE)
-    assert history(tmp_path, "x" * 10) == [1] * 10
-    assert kept.dates() == [date(day) for day in range(3, 11)]
-    kept.keep(date(0), forecasts(0, "yx"), WHOLE)  # as if a kill had left it
-    assert history(tmp_path, "y" * 10) == [1] * 3 + [0] * 7
+        keep(warehouse, day, forecasts(day))
+    assert history(warehouse, "x" * 10) == [1] * 10
+    assert kept_dates(warehouse) == [date(day) for day in range(3, 11)]
+    keep(warehouse, 0, forecasts(0, "yx"))  # as if a kill had left it
+    assert date(0) in kept_dates(warehouse)
+    assert history(warehouse, "y" * 10) == [1] * 3 + [0] * 7
+    assert date(0) not in kept_dates(warehouse)
 
 
 def test_a_later_forecast_replaces_an_earlier_only_until_its_date_was_seen(tmp_path):
-    kept = KeptForecasts(tmp_path)
-    kept.keep(date(1), pl.concat([forecasts(1, "ab"), forecasts(1, "ab", "v")]), WHOLE)
-    kept.keep(date(1), forecasts(1, "cd"), Shard(0, 2))
-    kept.mark_seen([date(1)])
-    kept.keep(date(1), forecasts(1, "ef"), Shard(0, 2))
-    assert dict(kept.read(date(1))["user_id", "ids"].rows()) == {"u": ["c", "d"], "v": ["a", "b"]}
+    keep(warehouse_in(tmp_path), 1, pl.concat([forecasts(1, "ab"), forecasts(1, "ab", "v")]))
+    warehouse = warehouse_in(tmp_path, 2)
+    shard = Shard(user_keys(pl.Series(["u"])).item() % 2, 2)
+    keep(warehouse, 1, forecasts(1, "cd"), shard)
+    put_log(warehouse, "xx")
+    keep(warehouse, 2, forecasts(2), shard)
+    put_log(warehouse, "x")
+    keep(warehouse, 1, forecasts(1, "ef"), shard)
+    kept = warehouse.scan(KEPT_FORECASTS, dates=(date(1), date(1))).collect()
+    assert sorted(kept["user_id", "ids"].rows()) == [("u", ["c", "d"]), ("v", ["a", "b"])]
 
 
 def test_forecasts_that_nothing_scores_do_not_pile_up(tmp_path):
+    warehouse = warehouse_in(tmp_path)
     for day in range(33):
-        KeptForecasts(tmp_path).keep(date(day), forecasts(day), WHOLE)
-    assert len(list(tmp_path.rglob("*.parquet"))) == 30
+        keep(warehouse, day, forecasts(day))
+    assert kept_dates(warehouse) == [date(day) for day in range(3, 33)]
 
 
 @pytest.mark.parametrize(
