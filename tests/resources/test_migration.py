@@ -173,7 +173,9 @@ def test_format_2_keeps_all_that_nights_handed_on_through_a_kill_at_any_step(fit
         kills += 1
     assert kills > 10
     assert lasting_rows(fitted) == before
-    assert not {"tables", "staged", "carried", "work"} & set(os.listdir(fitted / ".whenwhere"))
+    assert not {"tables", "staged", "carried", "work"} & {
+        path.name for path in fitted.glob(".whenwhere/*")
+    }
     assert "patterns" in build(fitted, *LASTING_TABLES)
     assert lasting_rows(fitted) == before
 
