@@ -4,7 +4,8 @@ import datetime as dt
 from collections.abc import Iterable
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_serializer
+from pydantic_core import to_jsonable_python
 
 from whenwhere.base.fingerprints import digest
 
@@ -21,6 +22,11 @@ class Provenance(BaseModel):
     log_days: dict[str, dict[dt.date, tuple[int, int]]] = {}
     # By role, the first date that each of its logs had when it was built.
     first_dates: dict[str, dt.date] = {}
+
+    @field_serializer("settings", when_used="json")
+    def _with_defaults(self, settings: dict[str, Any]) -> object:
+        """Keeps the defaults within a section of the settings, though an index omits its own."""
+        return to_jsonable_python(settings)
 
     @property
     def fingerprint(self) -> str:
