@@ -14,6 +14,7 @@ from whenwhere.resources.engine.recipes import Kind
 from whenwhere.resources.project import LOG_ROLES
 from whenwhere.store.rewriting import filter_table
 from whenwhere.store.warehouse import Warehouse, label_of
+from whenwhere.tables.report import REPORT
 from whenwhere.tables.schema import Table
 
 _LOG = logging.getLogger("whenwhere")
@@ -27,6 +28,8 @@ def discard_expired(plan: Plan, roles: Collection[str]) -> None:
     project, discarded = plan.project, set[str]()
     for role, first_kept in _first_kept_dates(plan, roles):
         expire_carried(project, role, first_kept)
+        if shows_expired_rows(plan, [role]) and not _has_current_report(plan):
+            project.delete_pages()
         for recipe in (r for r in plan.recipes.values() if role in plan.log_roles(r.table)):
             table, stored = recipe.table, project.warehouse.as_stored(recipe.table)
             expired = [
@@ -34,10 +37,11 @@ def discard_expired(plan: Plan, roles: Collection[str]) -> None:
                 for shard in _began_earlier(stored, table, role, first_kept)
                 if stored != project.warehouse or _is_stale(plan, table, shard)
             ]
+            # Sums outlast a table that an earlier night has deleted.
+            for sums in recipe.sums if expired or not stored.is_built(table) else ():
+                _drop_dates(stored, sums.table, first_kept)
             if not expired:
                 continue
-            for sums in recipe.sums:
-                _drop_dates(stored, sums.table, first_kept)
             if recipe.kind is Kind.BY_DATE and stored.contents(table):
                 _drop_dates(stored, table, first_kept)
                 continue
@@ -63,6 +67,11 @@ def shows_expired_rows(plan: Plan, roles: Collection[str]) -> bool:
         _began_earlier(published, LOG_ROLES[role], role, first_kept)
         for role, first_kept in _first_kept_dates(plan, roles)
     )
+
+
+def _has_current_report(plan: Plan) -> bool:
+    """Tells whether the report, and so each stored page, was drawn from the present rows."""
+    return REPORT.name in plan.recipes and not _is_stale(plan, REPORT, None)
 
 
 def _first_kept_dates(plan: Plan, roles: Collection[str]) -> Iterator[tuple[str, dt.date]]:

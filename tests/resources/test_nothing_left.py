@@ -1,6 +1,7 @@
 """After `forget` or `keep_days`, no file of the project names what has gone."""
 
 import datetime as dt
+import gzip
 import io
 import re
 import shutil
@@ -46,8 +47,10 @@ def night(folder, kind, numbers, *tables):
 
 
 def content(path):
-    """Decodes Parquet with its metadata, and unpacks NumPy's archives with their wide letters."""
+    """Decodes Parquet with its metadata, and unpacks indexes and NumPy's wide letters."""
     raw = path.read_bytes()
+    if path.suffix == ".gz":
+        return gzip.decompress(raw)
     if raw.startswith(b"PAR1"):
         metadata = pyarrow.parquet.read_metadata(io.BytesIO(raw)).metadata
         return f"{pl.read_parquet(raw).write_json()}{metadata}".encode()
@@ -58,11 +61,11 @@ def content(path):
 
 
 def holding(folder, user):
-    """Returns the top two folders of each file that has the name or the position of a user."""
+    """Returns the top three folders of each file that has the name or the position of a user."""
     signs = re.compile(rf'{user}|latitude":{LATITUDES[user] - 1e-9:.2f}'.encode()[:-1])
     paths = (path for path in folder.rglob("*") if path.is_file())
     found = (path for path in paths if user in path.name or signs.search(content(path)))
-    return {"/".join(path.relative_to(folder).parts[:2]) for path in found}
+    return {"/".join(path.relative_to(folder).parts[:3]) for path in found}
 
 
 @pytest.fixture(scope="module", params=SETTINGS)
@@ -74,10 +77,15 @@ def built(request, tmp_path_factory):
     for user in ("ann", "zqearly", "zqquits"):
         write_person_page(Project(folder), user)
     store = folder / ".whenwhere"
-    shutil.copytree(store / "tables/user_patterns", store / "pending/user_patterns")
-    shutil.copytree(store / "tables/usage_log", store / "work/patterns/unfinished")
-    places = {f".whenwhere/{name}" for name in ("tables", "carried", "work", "pending", "pages")}
-    assert holding(folder, "zqearly") & holding(folder, "zqquits") > places
+    records, uncommitted = store / "data/usage_records", shutil.ignore_patterns("index*", "commit*")
+    shutil.copytree(store / "data/user_patterns", store / "pending/user_patterns")
+    shutil.copytree(records, store / "pending/usage_records", ignore=uncommitted)
+    shutil.copytree(records, store / "scratch/patterns/unfinished")
+    places = {"data/fitted_records", "scratch/patterns", "pending/user_patterns"}
+    for user in ("zqearly", "zqquits"):
+        found = {place.removeprefix(".whenwhere/") for place in holding(folder, user)}
+        assert found > {*places, "pending/usage_records"}
+        assert any(place.startswith("pages/") for place in found)
     return folder, kind
 
 
@@ -107,15 +115,37 @@ def test_nothing_expired_outlasts_a_night_that_only_reads_the_files(project):
     folder, kind = project
     night(folder, kind, [22], f"{kind}_files")
     assert holding(folder, "zqearly") == set()
-    carried = pl.read_parquet(folder / ".whenwhere/carried/patterns/*/*.parquet")
+    carried = pl.read_parquet(folder / ".whenwhere/data/fitted_records/*.parquet")
     assert set(carried["bin_start"].dt.day()) == set(range(2, 23))
     build(folder, "prediction_history")
     assert ask(folder, "select count(distinct local_date) from prediction_history").item() == 2
 
 
+@pytest.mark.usefixtures("without_dagster")
+def test_expiry_reaches_the_sums_of_a_table_that_it_has_deleted(tmp_path):
+    def first_day():
+        return pl.read_parquet(tmp_path / ".whenwhere/data/app_sums/*.parquet")["local_date"].min()
+
+    night(tmp_path, "usage", range(22), "app_features")
+    for number in (22, 23):
+        night(tmp_path, "usage", [number], "usage_files")
+        assert first_day() == dt.date(2024, 1, number - 20)
+
+
+@pytest.mark.usefixtures("without_dagster")
+def test_expiry_reaches_a_page_in_a_project_without_a_report(tmp_path):
+    night(tmp_path, "usage", range(22), "usage_files")
+    write_person_page(Project(tmp_path), "zqearly")
+    night(tmp_path, "usage", [22], "usage_files")
+    assert holding(tmp_path, "zqearly") == set()
+    page = write_person_page(Project(tmp_path), "ann")
+    build(tmp_path, "usage_files")
+    assert page.exists()
+
+
 def test_a_run_that_leaves_out_a_shard_deletes_it_only_if_it_has_expired_rows(tmp_path):
     def shards():
-        return len([*tmp_path.glob(".whenwhere/tables/usage_log/*")])
+        return len([*tmp_path.glob(".whenwhere/data/usage_log/*.parquet")])
 
     night(tmp_path, "usage", range(21), "usage_log")
     for number, left in ((21, 2), (22, 1)):
