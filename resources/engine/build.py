@@ -17,7 +17,7 @@ from whenwhere.resources.engine.by_date import Batch, DueDates, due_dates
 from whenwhere.resources.engine.plan import FIT_NUMBER, REFITS, Plan
 from whenwhere.resources.engine.recipes import Kind, Recipe
 from whenwhere.resources.engine.release_policy import WAITING
-from whenwhere.resources.engine.step import Step
+from whenwhere.resources.engine.step import NEXT_ID, Step
 from whenwhere.resources.project import Project
 from whenwhere.store.index import Index
 from whenwhere.store.rewriting import divide_anew, drop_damaged
@@ -80,6 +80,7 @@ class Build(Plan):
                 _LOG.warning("The unfinished work on %s is begun again.", table.name)
                 shutil.rmtree(self.unfinished_folder(table), ignore_errors=True)
                 self._build(recipe, stale)
+            self._copy_next_ids(recipe)
             if recipe.kind is Kind.FIT:
                 made = self.provenance(table, None).inputs
                 self.project.update_state(fits=int(made[FIT_NUMBER]), refits_done=int(made[REFITS]))
@@ -102,6 +103,13 @@ class Build(Plan):
                     recipe.table.name,
                 )
             divide_anew(warehouse, table)
+
+    def _copy_next_ids(self, recipe: Recipe) -> None:
+        """Notes in the state the next free id of whatever a recipe has handed on."""
+        for table in recipe.carries:
+            next_id = self.project.warehouse.files(table).index().facts.get(NEXT_ID)
+            if next_id and (state := self.project.state):
+                self.project.update_state(next_ids=state.next_ids | {table.name: next_id})
 
     def _require_current_inputs(self, recipe: Recipe, shards: list[Shard | None]) -> None:
         """Raises `UserError` if a table that these shards need is missing or stale."""

@@ -24,6 +24,8 @@ from whenwhere.store.writing import Written, write_rows
 from whenwhere.tables.internal import STATE_TABLES
 from whenwhere.tables.schema import Table
 
+NEXT_ID = "next_id"
+"""Names the carried fact that is above every id that has ever been given out."""
 Shared = TypeVar("Shared")
 _SHARED: dict[tuple[Path, str], object] = {}
 _SHARING = threading.Lock()
@@ -127,7 +129,10 @@ class Step:
 
     def carried_facts(self, table: Table) -> dict[str, Any]:
         """Returns the facts that were handed on with a table's rows."""
-        return self._warehouse.files(table).index().facts
+        facts, state = self._warehouse.files(table).index().facts, self.plan.project.state
+        if state and state.next_ids.get(table.name, 0) > facts.get(NEXT_ID, 0):
+            return facts | {NEXT_ID: state.next_ids[table.name]}
+        return facts
 
     def own_rows(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Returns the rows whose `user_id` belongs to this shard, even users with no data."""

@@ -8,7 +8,7 @@ import polars as pl
 from whenwhere.base.dates import DateRange, on_dates, overlap
 from whenwhere.base.shards import Shard
 from whenwhere.store.index import Index
-from whenwhere.store.parts import scan_parts
+from whenwhere.store.parts import Part, scan_parts
 from whenwhere.store.store import Store
 from whenwhere.store.table_files import TableFiles
 from whenwhere.tables.schema import INTEGER
@@ -34,14 +34,18 @@ def is_view(index: Index) -> bool:
     return bool(index.facts.get(IS_VIEW))
 
 
+def is_whole(store: Store, shard: Shard | None) -> bool:
+    """Returns whether the staged rows of one shard, or all, are there with no damage that shows."""
+    staged = staged_table(store, "usage")
+    return bool(staged.index().commits) and not staged.damaged(_parts(staged, shard))
+
+
 def scan(
     store: Store, statuses: pl.LazyFrame, shard: Shard | None, dates: DateRange
 ) -> pl.LazyFrame:
     """Returns one shard of `usage_log`, or all, on some dates. `statuses` has those dates."""
     staged, listed = staged_table(store, "usage"), statuses.collect()
-    index = staged.index()
-    parts = index.parts.get(str(shard.number), []) if shard else index.all_parts
-    paths = [staged.path(p) for p in parts if p.has_table_rows and overlap(p.dates, dates)]
+    paths = [staged.path(part) for part in _parts(staged, shard) if overlap(part.dates, dates)]
     rows = on_dates(scan_parts(paths, STAGED_LOG), dates)
     kept = listed.filter(status="kept")
     names = kept.select("file_id", "file").unique()
@@ -55,3 +59,10 @@ def scan(
         pl.col("location_id", "app_id").fill_null(""),
         file=pl.col("file_id").replace_strict(*names, default=None, return_dtype=pl.String),
     ).select(USAGE_LOG.schema.names())
+
+
+def _parts(staged: TableFiles, shard: Shard | None) -> list[Part]:
+    """Returns the parts with the staged rows of one shard, or of all."""
+    index = staged.index()
+    parts = index.parts.get(str(shard.number), []) if shard else index.all_parts
+    return [part for part in parts if part.has_table_rows]

@@ -28,6 +28,8 @@ class State(BaseModel):
     fits: int = 0
     refits_asked: int = 0
     refits_done: int = 0
+    # A second copy of each table's next free id, so that no damage makes an id be used again.
+    next_ids: dict[str, int] = {}
     # The tables that were built before a `forget`, until they are built again.
     to_rebuild: tuple[str, ...] = ()
     # The dates that each backfill has asked for, by the run that asked.

@@ -61,7 +61,7 @@ class Warehouse:
         index, label = self.index(table), label_of(shard)
         if self.files(table).damaged(index.parts.get(label, ())):
             return None
-        if staged_log.is_view(index) and not self.is_built(USAGE_STATUSES):
+        if staged_log.is_view(index) and not self._has_staged_log(shard):
             return None
         return index.shards.get(label)
 
@@ -152,3 +152,7 @@ class Warehouse:
         files = self.files(table)
         parts = (part for part in self.index(table).all_parts if not part.has_table_rows)
         return max((files.path(part).parent for part in parts), default=files.scratch_folder)
+
+    def _has_staged_log(self, shard: Shard | None) -> bool:
+        """Returns whether the staged rows and statuses behind a shard of `usage_log` are whole."""
+        return self.is_built(USAGE_STATUSES) and staged_log.is_whole(self.store, shard)
