@@ -107,7 +107,7 @@ def _fail_killed_runs(instance: dg.DagsterInstance) -> None:
 
 
 def _prune(instance: dg.DagsterInstance, kept_runs: int) -> None:
-    """Deletes finished runs beyond the latest `kept_runs`, but for the last to build a part."""
+    """Deletes finished runs beyond the latest `kept_runs`, but for the last to build a shard."""
     if instance.get_runs_count() <= kept_runs:
         return
     old = {run.run_id for run in instance.get_runs()[kept_runs:] if run.is_finished}

@@ -68,10 +68,10 @@ def _update(
         build = start_build(project, is_unattended)
         build.release_policy.limit_to(needed)
         needed = [recipe for recipe in needed if not build.waits_for_release(recipe.table)]
-        parts: dict[Recipe, list[Shard | None]] = {
+        shards_of: dict[Recipe, list[Shard | None]] = {
             r: [*chosen] if r.table.sharded else [None] for r in needed
         }
-        due = [recipe for recipe in needed if _is_due(build, recipe, parts[recipe])]
+        due = [recipe for recipe in needed if _is_due(build, recipe, shards_of[recipe])]
         rebuilt: set[str] = set()
         with published_as_a_whole(build, roles):
             if due:
@@ -89,7 +89,7 @@ def _update(
             raise UserError(
                 f"{left_out[0]} needs a usage log, or apps that were used during a stay."
             )
-        problems = (known_problems(build, recipe, parts[recipe]) for recipe in built)
+        problems = (known_problems(build, recipe, shards_of[recipe]) for recipe in built)
         return Outcome(
             {recipe.table: recipe.table.name in rebuilt for recipe in built},
             [warning for found in problems for warning in found.values()],
@@ -137,11 +137,11 @@ def _name_silent(project: Project) -> list[str]:
     return [f"Silent: {sentence}" for sentence in name_silent(hours, people, today)]
 
 
-def _is_due(build: Build, recipe: Recipe, parts: list[Shard | None]) -> bool:
-    """Tells whether any of these parts is stale, is unchecked, or has failed a check."""
+def _is_due(build: Build, recipe: Recipe, shards: list[Shard | None]) -> bool:
+    """Tells whether any of these shards is stale, is unchecked, or has failed a check."""
     if build.is_left_out(recipe.table):
         return False
-    return bool(unchecked_shards(build, recipe, parts) or build.stale_shards(recipe.table, parts))
+    return bool(unchecked_shards(build, recipe, shards) or build.stale_shards(recipe.table, shards))
 
 
 def _with_those_between(due: Sequence[Recipe], recipes: Mapping[str, Recipe]) -> list[Recipe]:

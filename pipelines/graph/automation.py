@@ -150,7 +150,7 @@ def _has_work(plan: Plan) -> bool:
 
 
 def _is_due(plan: Plan, table: Table) -> bool:
-    """Returns whether a table has stale parts that an unattended run may build."""
+    """Returns whether a table has stale shards that an unattended run may build."""
     if plan.waits_for_release(table) or plan.is_left_out(table):
         return False
     return bool(plan.stale_shards(table))

@@ -26,7 +26,7 @@ class Materialisations:
         self._matched: object = None
 
     def match_files(self) -> None:
-        """Records the parts that are stored, and no others, unless something is being built."""
+        """Records the shards that are stored, and no others, unless something is being built."""
         latest_runs = [run.run_id for run in self._instance.get_runs(limit=1)]
         seen = latest_runs, [self._store.table(name).stamp() for name in TABLES]
         if seen == self._matched:
@@ -47,14 +47,14 @@ class Materialisations:
         )
 
     def _match_table(self, warehouse: Warehouse, table: Table) -> None:
-        """Wipes a table's records if a recorded part is gone, and records its stored parts."""
+        """Wipes a table's records if a recorded shard is gone, and records its stored shards."""
         instance, key = self._instance, dg.AssetKey(table.name)
-        parts = {part.key if part else None: part for part in warehouse.shards(table)}
+        shards = {shard.key if shard else None: shard for shard in warehouse.shards(table)}
         if table.sharded:
-            recorded = parts.keys() & instance.get_materialized_partitions(key)
+            recorded = shards.keys() & instance.get_materialized_partitions(key)
         else:
-            recorded = {*parts} if instance.get_latest_materialization_event(key) else set()
-        stored = [name for name, part in parts.items() if warehouse.built(table, part)]
+            recorded = {*shards} if instance.get_latest_materialization_event(key) else set()
+        stored = [name for name, shard in shards.items() if warehouse.built(table, shard)]
         earlier = {}
         if not recorded.issubset(stored):
             # Dagster's SQLite storage cannot wipe single partitions.

@@ -20,6 +20,7 @@ from whenwhere.pipelines.registry import start_build
 from whenwhere.pipelines.ui.materialisations import Materialisations
 from whenwhere.pipelines.ui.staleness import EngineWorkspace
 from whenwhere.resources.project import Project
+from whenwhere.tables import TABLES
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::DeprecationWarning:dagster", "ignore:coroutine.*shutdown_asyncgens"
@@ -127,7 +128,7 @@ class TestALifelogWhoseAppsTurnOutToBeMissing:
         return "user_id,time,sensor,latitude,longitude\n" + "".join(rows)
 
     def test_neither_that_nor_a_late_file_stops_the_backfill(self, workspace, folder):
-        shown = Materialisations(workspace.instance, folder / ".whenwhere")
+        shown = Materialisations(workspace.instance, Project(folder).store)
         for status in stages(workspace):  # noqa: B007
             shown.match_files()
             if workspace.instance.get_runs_count() == 1:
@@ -136,5 +137,6 @@ class TestALifelogWhoseAppsTurnOutToBeMissing:
         assert ask(folder, "from lifelog_actions").height == 4
         nodes = graphql(workspace, NODES)["assetNodes"]
         green = {node["assetKey"]["path"][0] for node in nodes if node["assetMaterializations"]}
-        assert green == {path.parent.name for path in folder.glob(".whenwhere/tables/*/*")}
+        stored = {path.parent.name for path in folder.glob(".whenwhere/data/*/*.parquet")}
+        assert green == stored & TABLES.keys()
         assert green & {"patterns", "diary", "report"} == {"diary", "report"}

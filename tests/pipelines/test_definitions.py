@@ -62,7 +62,7 @@ def test_their_asset_reads_ours_with_a_process_for_each_step(location, tmp_path)
     )
 
     def send_a_file_between_two_steps():
-        while not any(north.glob(".whenwhere/tables/usage_files/all.parquet")):
+        while not any(north.glob(".whenwhere/data/usage_files/all-*")):
             time.sleep(0.05)
         write_project(north, SETTINGS, log_late=LOG.partition("u0")[0] + "late,2024-01-02,l,a\n")
 

@@ -9,12 +9,14 @@ import pytest
 from tests.pipelines.dagster_support import sensor_tick
 from tests.support import OF_A_WHOLE_RUN, ask, build, write_project
 from whenwhere.base.errors import UserError
+from whenwhere.base.shards import Shard
 from whenwhere.pipelines.commands.run import run
 from whenwhere.pipelines.graph.assembly import JOB, build_defs
 from whenwhere.pipelines.instance import open_instance
 from whenwhere.pipelines.registry import recipes_for, start_build
 from whenwhere.resources.engine.lineage import parents_of, with_ancestors
 from whenwhere.resources.project import Project
+from whenwhere.store.writing import commit_written, write_rows
 from whenwhere.tables import TABLES
 
 ROOT = Path(__file__).parents[2]
@@ -37,7 +39,7 @@ def test_the_graph(city):
         for node in graph.asset_nodes
     }
     assert set(edges.pop("report").split()) == set(TABLES) - {"report"}
-    compared = "locations personal_synthetic_traces synthetic_traces usage_records"
+    compared = "locations personal_synthetic_traces synthetic_traces usage_days usage_records"
     assert edges == {
         "usage_files": "",
         "lifelog_files": "",
@@ -48,15 +50,17 @@ def test_the_graph(city):
         "location_features": "locations usage_files",
         "app_features": "usage_files usage_records",
         "location_load": "usage_records",
-        "busy_hours": "location_load",
-        "location_neighbours": "locations usage_log",
-        "record_locations[s]": "location_neighbours usage_records",
+        "busy_hours": "location_load usage_days",
+        "location_neighbours": "locations usage_days usage_log",
+        "record_locations[s]": "location_neighbours usage_days usage_records",
         "hourly_flows": "record_locations",
         "location_flows": "record_locations",
         "home_and_work[s]": "record_locations",
         "location_population": "home_and_work",
-        "location_app_mix": "app_features usage_records",
-        "poi_app_affinity": "app_features location_app_mix location_features usage_records",
+        "location_app_mix": "app_features usage_days usage_records",
+        "poi_app_affinity": (
+            "app_features location_app_mix location_features usage_days usage_records"
+        ),
         "predicted_app_mix": "location_app_mix location_features locations",
         "app_mix_scores": "location_app_mix location_features locations",
         "load_forecast": "location_load usage_days",
@@ -69,18 +73,18 @@ def test_the_graph(city):
         "lifelog_coverage[s]": "lifelog_actions lifelog_days",
         "participants[s]": "lifelog_files",
         "compliance[s]": "lifelog_coverage lifelog_days participants",
-        "patterns": "app_features location_features usage_records",
-        "record_patterns[s]": "patterns",
+        "patterns": "app_features location_features usage_days usage_records",
+        "record_patterns[s]": "patterns usage_records",
         "user_segments": "patterns user_patterns",
         "fit_sweeps": "patterns",
-        "user_patterns[s]": "patterns usage_records",
+        "user_patterns[s]": "patterns usage_days usage_records",
         "pattern_profiles": "app_features location_features patterns user_patterns",
-        "predictor_weights": "patterns usage_records",
-        "predictions[s]": "patterns predictor_weights usage_records",
-        "prediction_history": "predictions usage_records",
-        "prediction_scores": "locations usage_records",
+        "predictor_weights": "patterns usage_days usage_records",
+        "predictions[s]": "patterns predictor_weights usage_days usage_records",
+        "prediction_history": "predictions usage_days usage_records",
+        "prediction_scores": "locations usage_days usage_records",
         "prediction_breakdown": "prediction_scores usage_quality",
-        "personal_synthetic_traces[s]": "locations patterns usage_records user_patterns",
+        "personal_synthetic_traces[s]": "locations patterns usage_days usage_records user_patterns",
         "private_presence": "",
         "private_flows": "",
         "releases": "usage_files usage_records",
@@ -140,9 +144,9 @@ def test_a_run_is_recorded_for_the_ui_with_every_shard_and_its_rows(city):
     }
     assert sorted(rows) == ["00of04", "01of04", "02of04", "03of04"]
     assert sum(rows.values()) == ask(city, "from events").height
+    warehouse = Project(city).warehouse
     for record in recorded:
-        path = city / f".whenwhere/tables/events/{record.partition_key}.parquet"
-        shard = pl.read_parquet(path, glob=False)
+        shard = warehouse.scan(TABLES["events"], Shard.from_key(record.partition_key)).collect()
         figures = record.asset_materialization.metadata
         assert figures["moving"].value == shard.filter(state="moving").height
         assert "dagster/row_count" not in figures
@@ -198,9 +202,10 @@ def test_a_failed_check_names_the_shard_and_fails_the_command(tmp_path):
     project = Project(write_project(tmp_path, SETTINGS, log=LOG))
     build(tmp_path, "usage_records")
     table = TABLES["usage_records"]
-    shard = project.warehouse.parts(table)[1]
-    doubled = pl.concat([pl.read_parquet(project.warehouse.path(table, shard))] * 2)
-    project.warehouse.write(table, shard, doubled, project.warehouse.provenance(table, shard))
+    warehouse, shard = project.warehouse, Shard.from_key("01of02")
+    doubled = pl.concat([warehouse.scan(table, shard)] * 2)
+    commit_written(warehouse, [write_rows(warehouse, table, shard, doubled)])
+    project.store.publish()
     with pytest.raises(UserError, match=r"usage_records.*01of02: \d+ repeated keys"):
         build(tmp_path, "usage_records")
     other = materialise(tmp_path, "usage_records", shard="00of02")

@@ -49,9 +49,9 @@ def test_a_living_run_is_left_alone_however_quiet(folder, monkeypatch):
             assert failed() == {killed, unmarked}
 
 
-def test_the_ui_shows_as_materialised_just_the_parts_that_are_stored(folder):
+def test_the_ui_shows_as_materialised_just_the_shards_that_are_stored(folder):
     build(folder, "usage_log")
-    store, files, log = folder / ".whenwhere", dg.AssetKey("usage_files"), dg.AssetKey("usage_log")
+    store, files, log = Project(folder).store, dg.AssetKey("usage_files"), dg.AssetKey("usage_log")
     with open_instance(Project(folder)) as instance:
 
         def shown():
@@ -67,8 +67,9 @@ def test_the_ui_shows_as_materialised_just_the_parts_that_are_stored(folder):
 
         staying = dg.AssetRecordsFilter(log, asset_partitions=["01of02"])
         (built,) = instance.fetch_materializations(staying, limit=1).records
-        (store / "tables/usage_log/00of02.parquet").rename(folder / "backup")
-        (store / "tables/usage_files/all.parquet").unlink()
+        (part,) = store.folder.glob("data/usage_log/00of02-*")
+        part.rename(folder / "backup")
+        next(store.folder.glob("data/usage_files/all-*")).unlink()
         running = add_run(instance, "STARTED")
         assert shown() == (True, ["00of02", "01of02"])
         instance.report_run_failed(instance.get_run_by_id(running))
@@ -76,7 +77,7 @@ def test_the_ui_shows_as_materialised_just_the_parts_that_are_stored(folder):
         figures = latest_of_log().asset_materialization.metadata
         assert figures == built.asset_materialization.metadata
 
-        (folder / "backup").rename(store / "tables/usage_log/00of02.parquet")
+        (folder / "backup").rename(part)
         assert shown() == (False, ["00of02", "01of02"])
 
 

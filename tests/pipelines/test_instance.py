@@ -129,7 +129,7 @@ def test_the_sensor_a_run_and_loading_keep_a_mistake_in_the_settings_to_themselv
 
 
 def test_an_earlier_history_is_set_aside_and_a_stopped_schedule_stays_stopped(folder):
-    home = start_build(Project(folder)).project.store / "dagster"
+    home = start_build(Project(folder)).project.store.folder / "dagster"
     home.mkdir()
     with dg.DagsterInstance.local_temp(str(home), {"telemetry": {"enabled": False}}) as earlier:
         earlier.report_runless_asset_event(dg.AssetObservation("diary", description="zebedee"))

@@ -167,11 +167,12 @@ def each_change_is_seen(port, folder):
     assert stale["contrast_sets"] == "is stale: the setting lifelog.omega has changed"
     assert stale.keys() & {"diary", "diary_actions"} == {"diary_actions"}
     write_project(folder, SETTINGS)
-    (folder / ".whenwhere/tables/places/01of02.parquet").write_text("cut")
+    (part,) = folder.glob(".whenwhere/data/places/01of02-*")
+    part.write_text("cut")
     assert stale_tables(port, folder) == {"places": "is stale in 1 of 2 shards: a file is damaged"}
     query = '{assetNodes(assetKeys: [{path: ["places"]}]) {staleStatusByPartition}}'
     assert graphql(port, query)["assetNodes"] == [{"staleStatusByPartition": ["FRESH", "STALE"]}]
-    (folder / ".whenwhere/tables/places/01of02.parquet").unlink()
+    part.unlink()
     query = query.replace("staleStatusByPartition", "partitionStats {numMaterialized}")
     for _ in range(120):
         if (nodes := graphql(port, query)["assetNodes"])[0]["partitionStats"][

@@ -67,7 +67,26 @@ def test_the_users_own_tables_survive_a_move_and_a_new_number_of_shards(tmp_path
     assert client(folder, "select mine.*, patterns.*, app_id from mine, patterns, usage_log") == [
         (1, 2, "a")
     ]
-    assert len(list((folder / ".whenwhere/tables/usage_log").iterdir())) == 3
+    assert len([*folder.glob(".whenwhere/data/usage_log/*.parquet")]) == 3
+
+
+@pytest.mark.parametrize(
+    ("lost", "table"),
+    [
+        ("usage_records", "usage_records"),
+        ("staged.usage", "usage_log"),
+        ("usage_statuses", "usage_log"),
+    ],
+)
+def test_a_view_fails_if_a_part_is_missing(tmp_path, lost, table):
+    for name, day in (("monday", "01-01"), ("tuesday", "01-02")):
+        write_project(tmp_path, SETTINGS, **{name: LOG.replace("01-01", day)})
+        build(tmp_path, "usage_records")
+    assert len(client(tmp_path, f"from {table}")) == 2
+    next(tmp_path.glob(f".whenwhere/data/{lost}/*.parquet")).unlink()
+    for query in (f"from {table}", f"select count(*) from {table}"):
+        with pytest.raises(duckdb.Error, match=f"{table} lacks some shards or files"):
+            client(tmp_path, query)
 
 
 def test_a_table_of_the_users_own_costs_only_the_macros_that_need_its_name(tmp_path, caplog):

@@ -32,7 +32,7 @@ def test_a_cluster_builds_the_same_tables_though_a_worker_is_killed(city, tmp_pa
         folder, victim = copy_inputs(city, tmp_path / "city", settings), cluster.workers[0].pid
 
         def kill_during_the_fit():
-            while not any(folder.glob(".whenwhere/work/patterns/*/z_*_1.npy")):
+            while not any(folder.glob(".whenwhere/scratch/patterns/*/z_*_1.npy")):
                 time.sleep(0.01)
             os.kill(victim, signal.SIGKILL)
 

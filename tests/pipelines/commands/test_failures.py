@@ -6,6 +6,7 @@ import resource
 import shutil
 
 import duckdb
+import numpy as np
 import pytest
 
 from tests.support import ask, assert_same_tables, build, start, wait_for, write_project
@@ -16,10 +17,12 @@ USES = "select sum(count)::int from usage_records"
 
 
 def day(number, rows=600):
+    """Its bytes are random, so that many rows make a large part however it is compressed."""
     lines = (
-        f"u{n % 150},2024-01-0{number} {n % 23:02}:00,l{n % 7},a{n % 5}\n" for n in range(rows)
+        f"u{n % 150},2024-01-0{number} {n % 23:02}:00,l{n % 7},a{n % 5},{size}\n"
+        for n, size in enumerate(np.random.default_rng(0).integers(1 << 36, size=rows))
     )
-    return "user_id,time,location_id,app_id\n" + "".join(lines)
+    return "user_id,time,location_id,app_id,bytes\n" + "".join(lines)
 
 
 @pytest.fixture(scope="module")
@@ -43,19 +46,20 @@ def test_kills_leave_tables_whole_and_the_fit_goes_on(folder, before_and_after):
         wait_for(lambda: any(store.glob("pending/usage_records/0*")), process)
         process.kill()
     with duckdb.connect(folder / "whenwhere.duckdb", read_only=True) as client:
-        assert client.sql(USES).fetchall() in ([(600,)], [(1200,)])
+        assert client.sql(USES).fetchall() == [(600,)]
 
     def sweeps():
-        chains = store.glob("work/patterns/*/chain.json")
+        chains = store.glob("scratch/patterns/*/chain.json")
         return sum(len(json.loads(chain.read_text())["history"]) for chain in chains)
 
     with start("run", folder, "--select", "patterns") as process:
         wait_for(lambda: sweeps() >= 3, process)
         process.kill()
     # A fit that began again would write this anew.
-    (vocabulary,) = store.glob("work/patterns/*/log.json")
+    (vocabulary,) = store.glob("scratch/patterns/*/log.json")
     written = vocabulary.stat().st_mtime_ns
     assert build(folder, "patterns") == {"patterns"}
+    (vocabulary,) = store.glob("data/patterns/*/log.json")
     assert vocabulary.stat().st_mtime_ns == written
     assert_same_tables(folder, before_and_after[1], ["usage_records", "patterns"])
 

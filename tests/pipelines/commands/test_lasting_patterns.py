@@ -18,7 +18,7 @@ def test_ids_last_and_only_kept_records_are_carried(tmp_path):
 
     def patterns():
         rows = ask(tmp_path, "select user_id, bin_start, pattern_id from record_patterns")
-        carried = pl.read_parquet(tmp_path / ".whenwhere/carried/patterns/*/*.parquet")
+        carried = pl.read_parquet(tmp_path / ".whenwhere/data/fitted_records/*.parquet")
         assert set(carried.select(rows.columns).rows()) == set(rows.rows())
         return set(rows.rows())
 
@@ -38,8 +38,10 @@ def test_ids_last_and_only_kept_records_are_carried(tmp_path):
 
     command("forget", tmp_path, "u7")
     assert patterns() == {row for row in second if row[0] != "u7"}
-    for path in tmp_path.glob(".whenwhere/carried/*/*/*.parquet"):
-        assert "u7" not in pl.read_parquet(path)["user_id"]
+    for name in ("fitted_records", "segment_members"):
+        assert (
+            "u7" not in pl.read_parquet(tmp_path / f".whenwhere/data/{name}/*.parquet")["user_id"]
+        )
 
     command("run", tmp_path, "--refit", "--select", "record_patterns", "--select", "fit_sweeps")
     assert ask(tmp_path, "from fit_sweeps").height == 50

@@ -95,7 +95,7 @@ def test_only_what_changed_is_read_and_rebuilt(tmp_path, monkeypatch):
     build(write_project(tmp_path, changed, log2=FILES["log"].replace("u,", "v,")), "predictions")
     assert set(ask(tmp_path, "from predictions")["user_id"]) == {"u", "v"}
     assert read[4:] == ["log2.csv"]
-    assert len(list((tmp_path / ".whenwhere/work/patterns").iterdir())) == 1
+    assert len([*tmp_path.glob(".whenwhere/*/patterns/*/")]) == 1
 
 
 def test_select_builds_a_table_and_what_it_needs(tmp_path):
@@ -135,11 +135,11 @@ def test_a_mistake_changes_nothing(tmp_path, settings, files, selected, message)
 
 def test_a_mostly_broken_file_leaves_the_earlier_tables(tmp_path):
     build(write_project(tmp_path, SETTINGS, **FILES), "usage_records")
-    before = snapshot(tmp_path / ".whenwhere/tables")
+    before = snapshot(tmp_path / ".whenwhere/data")
     write_project(tmp_path, SETTINGS, log=FILES["log"] + "x\n" * 5)
     with pytest.raises(UserError, match="5 of 6 rows cannot be used"):
         build(tmp_path, "usage_records")
-    assert snapshot(tmp_path / ".whenwhere/tables") == before
+    assert snapshot(tmp_path / ".whenwhere/data") == before
 
 
 @pytest.mark.usefixtures("without_dagster")

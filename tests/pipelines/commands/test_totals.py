@@ -16,7 +16,7 @@ def test_a_project_follows_the_kind_of_its_log(tmp_path):
     build(tmp_path, "location_load")
     load = ask(tmp_path, "select uses, users from location_load")
     assert load.rows() == [(3, None), (4, None)]
-    assert not (tmp_path / ".whenwhere/tables/usage_records").exists()
+    assert not any(tmp_path.glob(".whenwhere/*/usage_records/*.parquet"))
     assert "left out: it needs users" in command("status", tmp_path)
     with pytest.raises(UserError, match="patterns needs users"):
         run(Project(tmp_path), ["patterns"])

@@ -60,7 +60,7 @@ def test_the_operators_tables_by_hand(built):
 def test_a_new_row_rebuilds_its_own_shard_and_only_the_fit_differs_from_a_fresh_build(
     folder, tmp_path
 ):
-    tables = folder / ".whenwhere/tables"
+    tables = folder / ".whenwhere/data"
     before = snapshot(tables)
     files = {"log": LOG + "bob,2024-01-02,x,a,1\n", "gps_ann": FIXES, "gps_zebedee": FIXES}
     write_project(folder, SETTINGS, **files)
@@ -69,8 +69,8 @@ def test_a_new_row_rebuilds_its_own_shard_and_only_the_fit_differs_from_a_fresh_
     assert "events 2 rows current" in status
     assert "places 0 rows not built" in status
     build(folder, *BUILT)
-    changed = [path.parent.name for path, old in before.items() if path.read_bytes() != old]
-    assert [changed.count(name) for name in ("usage_log", "usage_records", "events")] == [1, 1, 0]
+    written = [path.parent.name for path in {*tables.glob("*/*.parquet")} - before.keys()]
+    assert [written.count(name) for name in ("usage_log", "usage_records", "events")] == [1, 1, 0]
     build(write_project(tmp_path / "fresh", SETTINGS, **files), *BUILT)
     assert_same_tables(folder, tmp_path / "fresh", set(BUILT) - {"user_patterns"})
     records = "select user_id, sum(records)::int from user_patterns group by all order by all"
@@ -81,7 +81,9 @@ def test_some_shards_can_be_backfilled_but_make_no_whole_table(folder):
     write_project(folder, SETTINGS.replace("shards = 4", "shards = 5"))
     assert "stale: the number of shards has changed" in command("status", folder)
     run(Project(folder), shards=["0", "02of05"])
-    stored = sorted(path.stem for path in folder.glob(".whenwhere/tables/usage_records/*"))
+    stored = sorted(
+        path.name[:6] for path in folder.glob(".whenwhere/data/usage_records/*.parquet")
+    )
     assert stored == ["00of05", "02of05"]
     with pytest.raises(UserError, match="out of date in shards 01of05, 03of05, 04of05"):
         run(Project(folder), ["patterns"], ["0"])
@@ -105,7 +107,7 @@ def test_the_sensor_waits_for_files_to_lie_still(folder):
 
 
 def test_lost_staged_files_are_read_again(folder):
-    shutil.rmtree(folder / ".whenwhere/staged")
+    shutil.rmtree(folder / ".whenwhere/data/staged.usage")
     build(folder, "usage_log")
     assert ask(folder, "select count(*) from usage_log").item() == 8
 

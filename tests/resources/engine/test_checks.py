@@ -3,7 +3,7 @@ from dataclasses import replace
 from tests.support import write_project
 from whenwhere.assets.inputs import every_row_is_accounted_for
 from whenwhere.pipelines.registry import start_build
-from whenwhere.resources.engine.checks import known_problems, run_checks, unchecked_paths
+from whenwhere.resources.engine.checks import known_problems, run_checks, unchecked_shards
 from whenwhere.resources.project import Project
 
 SETTINGS = 'timezone = "UTC"\n[usage]\npath = "*.csv"\n'
@@ -16,5 +16,5 @@ def test_a_table_is_checked_again_when_its_checks_change(tmp_path):
     earlier = replace(upgraded, checks=(every_row_is_accounted_for,), warnings=())
     build.update(earlier, [None])
     run_checks(build, earlier, [None])
-    assert (unchecked_paths(build, earlier, [None]), known_problems(build, earlier)) == ([], {})
-    assert unchecked_paths(build, upgraded, [None])
+    assert (unchecked_shards(build, earlier, [None]), known_problems(build, earlier)) == ([], {})
+    assert unchecked_shards(build, upgraded, [None])

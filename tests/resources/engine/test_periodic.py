@@ -1,5 +1,7 @@
 """What one more day hardly changes is built again only when enough of the log is new."""
 
+import re
+
 import pytest
 
 from tests.support import build, command, write_project
@@ -31,5 +33,6 @@ def test_the_weights_wait_for_a_tenth_of_the_log_a_setting_or_a_refit(tmp_path):
     assert is_rebuilt(tmp_path, "seed = 1\n" + SETTINGS)
     summary = command("run", tmp_path, "--select", "predictions", "--refit")
     assert "rows, unchanged patterns" in summary
-    assert "unchanged" not in summary.partition(" patterns ")[2]
+    for table in ("patterns", "predictor_weights", "predictions"):
+        assert re.search(rf" {table} \d+ rows (?!unchanged)", summary)
     assert build(tmp_path, "predictions") == set()
