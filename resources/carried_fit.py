@@ -8,7 +8,7 @@ import polars as pl
 from whenwhere.base.dates import Block, each_date
 from whenwhere.base.fingerprints import digest
 from whenwhere.base.shards import all_shards
-from whenwhere.resources.engine.step import Step
+from whenwhere.resources.engine.step import NEXT_ID, Step
 from whenwhere.tables.internal import FITTED_RECORDS, SEGMENT_MEMBERS
 from whenwhere.tables.schema import Table
 from whenwhere.tables.usage import PATTERNS, USAGE_RECORDS
@@ -19,7 +19,7 @@ from whenwhere.usage.aum.nightly import fit_night
 from whenwhere.usage.aum.segments import segment_users
 from whenwhere.usage.aum.warm_start import LastFit
 
-_NEXT_ID, _COLD_FIT = "next_id", "last fit from nothing"
+_COLD_FIT = "last fit from nothing"
 
 
 def stored_fit(step: Step) -> StoredFit:
@@ -34,7 +34,7 @@ def fit_and_carry(step: Step, settings: FitSettings) -> StoredFit:
     last = LastFit(step.shard_scans(FITTED_RECORDS), facts) if "ids" in facts else None
     shards = step.paths(USAGE_RECORDS)
     new = fit_night(fit, last, next_id, shards, settings, step.compute, step.is_refit)
-    new[_NEXT_ID] = max(next_id, max(new["ids"]) + 1)
+    new[NEXT_ID] = max(next_id, max(new["ids"]) + 1)
     if fit.chain().redrawn_share == 1:
         new[_COLD_FIT] = step.plan.fingerprint(PATTERNS)
     for shard in all_shards(len(shards)):
@@ -76,7 +76,7 @@ def patterns_of_records(step: Step) -> pl.DataFrame:
 
 def _note_ids(step: Step, carried: Table, column: str) -> int:
     """Saves the ids that the step's table has had until now, and returns the next free one."""
-    next_id: int = step.carried_facts(carried).get(_NEXT_ID, 0)
+    next_id: int = step.carried_facts(carried).get(NEXT_ID, 0)
     note_earlier_ids(step.work_folder(step.recipe.table), next_id, step.earlier_rows(), column)
     return next_id
 

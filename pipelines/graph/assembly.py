@@ -115,7 +115,8 @@ def locked_build(folder: Path, context: dg.InitResourceContext) -> Iterator[Buil
             project.ask_for_backfill(dates[0], dates[1], context.run.run_id if context.run else "")
         build = start_build(project, is_unattended)
         yield build
-        end_run(build, build.roles_in_run, has_failed=bool(build.unfinished))
+        has_failed = bool(build.unfinished)
+        end_run(build, build.roles_in_run, has_failed=has_failed, to_come=build.tables_in_run)
 
 
 def _date(text: str | None, key: str) -> dt.date | None:

@@ -81,6 +81,7 @@ def make_asset(
         build: Build = getattr(context.resources, resource)
         # A later step would otherwise refuse over a file that has come in the meantime.
         launched = _launched_together(context)
+        build.tables_in_run = {name for name in recipes if names.asset(name) in launched}
         build.unfinished.add(table.name)
         for earlier in upstream:
             is_launched = names.asset(earlier.table.name) in launched

@@ -47,7 +47,8 @@ class Build(Plan):
         self, project: Project, recipes: Mapping[str, Recipe], is_unattended: bool = False
     ) -> None:
         super().__init__(project, recipes, is_unattended)
-        # Dagster's steps note the inputs that they rest on, and the tables that they have begun.
+        # Dagster's steps note the run's tables, the inputs that they rest on, and what has begun.
+        self.tables_in_run: set[str] = set()
         self.roles_in_run: set[str] = set()
         self.unfinished: set[str] = set()
 

@@ -10,8 +10,7 @@ from whenwhere.base.errors import UserError, counted
 from whenwhere.base.shards import Shard
 from whenwhere.resources.carried import expire_carried
 from whenwhere.resources.engine.plan import Plan
-from whenwhere.resources.engine.recipes import Kind
-from whenwhere.resources.project import LOG_ROLES
+from whenwhere.resources.engine.recipes import Kind, Recipe
 from whenwhere.store.rewriting import filter_table
 from whenwhere.store.warehouse import Warehouse, label_of
 from whenwhere.tables.report import REPORT
@@ -20,17 +19,19 @@ from whenwhere.tables.schema import Table
 _LOG = logging.getLogger("whenwhere")
 
 
-def discard_expired(plan: Plan, roles: Collection[str]) -> None:
+def discard_expired(plan: Plan, roles: Collection[str], spared: Collection[str] = ()) -> None:
     """Takes expired rows out of what is handed on, and out of tables that were not built again.
 
-    A table by date loses those dates. Any other may have them anywhere, and is deleted.
+    A table by date loses those dates. Any other may have them anywhere, and is deleted. The
+    `spared` ones are left for a later step of the same run to build.
     """
     project, discarded = plan.project, set[str]()
     for role, first_kept in _first_kept_dates(plan, roles):
         expire_carried(project, role, first_kept)
-        if shows_expired_rows(plan, [role]) and not _has_current_report(plan):
+        is_drawn = REPORT.name in spared or _has_current_report(plan)
+        if not is_drawn and shows_expired_rows(plan, [role]):
             project.delete_pages()
-        for recipe in (r for r in plan.recipes.values() if role in plan.log_roles(r.table)):
+        for recipe in (r for r in _resting_on(plan, role) if r.table.name not in spared):
             table, stored = recipe.table, project.warehouse.as_stored(recipe.table)
             expired = [
                 shard
@@ -61,12 +62,18 @@ def discard_expired(plan: Plan, roles: Collection[str]) -> None:
 
 
 def shows_expired_rows(plan: Plan, roles: Collection[str]) -> bool:
-    """Tells whether queries still see rows that `keep_days` has deleted from the staged ones."""
+    """Tells whether queries still see a table from before `keep_days` last deleted rows."""
     published = plan.project.last_warehouse()
     return any(
-        _began_earlier(published, LOG_ROLES[role], role, first_kept)
+        _began_earlier(published.as_stored(recipe.table), recipe.table, role, first_kept)
         for role, first_kept in _first_kept_dates(plan, roles)
+        for recipe in _resting_on(plan, role)
     )
+
+
+def _resting_on(plan: Plan, role: str) -> list[Recipe]:
+    """Returns the recipes of the tables that come from a role's log, however indirectly."""
+    return [recipe for recipe in plan.recipes.values() if role in plan.log_roles(recipe.table)]
 
 
 def _has_current_report(plan: Plan) -> bool:

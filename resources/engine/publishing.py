@@ -9,14 +9,17 @@ from whenwhere.resources.engine.plan import Plan
 from whenwhere.store.store import Store
 
 
-def end_run(plan: Plan, roles: Collection[str], *, has_failed: bool) -> None:
+def end_run(
+    plan: Plan, roles: Collection[str], *, has_failed: bool, to_come: Collection[str] = ()
+) -> None:
     """Publishes a run's work. Hold the lock. `roles` are the inputs that it needed.
 
     That of a failed run waits for the next, unless it replaces nothing, or rows have expired.
+    `to_come` names the tables of a run that goes on in other processes or stages.
     """
     store = plan.project.store
     if not has_failed:
-        discard_expired(plan, roles)
+        discard_expired(plan, roles, to_come)
         store.publish()
         return
     # The run's own error says more than a second one.

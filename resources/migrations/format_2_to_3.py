@@ -172,6 +172,7 @@ def _take_group(table: _NewTable, area: Path, group: Json) -> Iterator[str]:
             known["checksum"] = group["part_checksums"][label]
         if label.isdecimal():
             known["dates"] = (dates[0], dates[-1]) if dates else _ALL_DATES
+            # About so many, which is enough to decide on merging.
             known["rows"] = sum(s.get("rows_valid", 0) for s in summaries) // group["form"][0]
         name = f"{label}{'-' if label.isdecimal() and has_users else '/'}{group['name']}.parquet"
         table.take(area / group["name"] / f"{label}.parquet", label, name, **known)

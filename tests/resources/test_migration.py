@@ -187,6 +187,14 @@ def test_format_2_keeps_all_that_nights_handed_on_through_a_kill_at_any_step(fit
     assert (sorted(scored), users) == ([(4,), (5,)], [(4, 5 * 4 * 12)])
 
 
+def test_kept_rows_of_format_2_have_checksums_once_they_are_migrated(fitted):
+    Project(fitted).migrate()
+    part = next(fitted.glob(".whenwhere/data/staged.usage/*.parquet"))
+    part.write_bytes(part.read_bytes()[::-1])
+    with pytest.raises(UserError, match="has lost rows"):
+        build(fitted, "usage_records")
+
+
 def test_a_stock_duckdb_reads_the_tables_as_soon_as_they_are_migrated(fitted):
     command("status", fitted)
     with duckdb.connect(fitted / "whenwhere.duckdb") as stock:
