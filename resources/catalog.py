@@ -15,10 +15,10 @@ from whenwhere.base.files import replacing
 from whenwhere.base.fingerprints import digest
 from whenwhere.base.full_disk import why_no_room
 from whenwhere.lifelog.diary.macros import MACROS
+from whenwhere.store.queries import SEARCHED
 from whenwhere.store.store import Store
 from whenwhere.store.views import OURS, lasting_query, macro_definition, stand_ins, view_definition
 from whenwhere.tables import TABLES
-from whenwhere.tables.diary import DIARY
 from whenwhere.tables.schema import Table
 
 CATALOG_FILE = "whenwhere.duckdb"
@@ -37,7 +37,7 @@ def refresh_catalog(
         t: view_definition(t, lasting_query(store, t, is_staged_log=t in staged_logs))
         for t in tables
     }
-    macros = MACROS if DIARY in definitions else ()
+    macros = MACROS if definitions.keys() >= SEARCHED else ()
     wanted = digest([*definitions.values(), *map(macro_definition, macros)])
     if catalog.exists() and stamp.exists() and stamp.read_text() == wanted:
         return
@@ -72,7 +72,8 @@ def refresh_catalog(
                         _LOG.warning("%s has no %s, which needs a name you took.", catalog, name)
                 if not taken:
                     connection.commit()
-    except (duckdb.IOException, duckdb.TransactionException) as error:
+    # A view of the staged rows cannot be made while one of their files is damaged.
+    except (duckdb.IOException, duckdb.TransactionException, duckdb.InvalidInputException) as error:
         if why_no_room(error):
             raise
         _LOG.warning("The views in %s will be updated by a later run: %s", catalog, error)

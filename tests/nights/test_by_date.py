@@ -11,11 +11,15 @@ from whenwhere.base.errors import UserError
 from whenwhere.inputs.staging import file_groups
 from whenwhere.pipelines.graph.assembly import JOB, build_defs
 from whenwhere.pipelines.registry import recipes_for
+from whenwhere.report.built_tables import Tables
+from whenwhere.report.findings import findings
+from whenwhere.report.project import project_page
 from whenwhere.resources.engine.lineage import with_all_read
 from whenwhere.resources.project import Project
 from whenwhere.store import store
+from whenwhere.store.queries import open_tables
 from whenwhere.store.table_files import TableFiles
-from whenwhere.tables.internal import INTERNAL_TABLES
+from whenwhere.tables.internal import CONDENSED_ACTIONS, INTERNAL_TABLES
 
 pytestmark = pytest.mark.usefixtures("without_dagster")
 DATES = "select max(r.local_date), max(p.local_date) from usage_records r, record_patterns p"
@@ -69,7 +73,7 @@ def test_a_night_neither_reads_nor_writes_old_rows(
     tmp_path, read_parts, kind, day_of, tables, large
 ):
     build(write(tmp_path, kind, days(range(10), day_of)), *tables)
-    old = {name: set(parts(tmp_path, name)) for name in large}
+    old = {name: {part for part in parts(tmp_path, name) if part.rows} for name in large}
     build(write(tmp_path, kind, days(range(40, 50), day_of)), *tables)
     read_parts.clear()
     build(write(tmp_path, kind, days([50], day_of)), *tables)
@@ -230,3 +234,14 @@ def test_skip_leaves_out_a_table_and_what_rests_on_it(tmp_path):
         build(tmp_path, "predictions")
     with pytest.raises(UserError, match="Did you mean 'predictions'"):
         build(write(tmp_path, USAGE, top='skip = ["prediction"]'))
+
+
+def test_the_report_does_without_any_table_that_is_skipped(city):
+    project = Project(city)
+    for name in ("rejected_rows", "locations", "user_patterns", "legs"):
+        recipes = recipes_for(project.settings.model_copy(update={"skip": [name]}))
+        assert name not in recipes
+        left = [recipe.table for recipe in recipes.values()]
+        with open_tables(project, [*left, CONDENSED_ACTIONS]) as connection:
+            tables = Tables(connection, project.settings, "synthetic_traces" in recipes)
+            assert "<html" in project_page(tables, findings(tables), {}, None)

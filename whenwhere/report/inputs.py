@@ -18,10 +18,9 @@ def section(tables: Tables) -> Section:
     counts = pl.col("^rows_(read|kept|skipped|duplicate|rejected)$").sum()
     roles = pl.concat(files).group_by(setting="role", maintain_order=True)
     statuses = roles.agg(pl.len().alias("files"), counts).head(40)
-    blocks: list[Block] = [
-        Grid("What became of the rows", statuses, _STATUSES),
-        Grid("Why rows were rejected", tables.ask("rejections")),
-    ]
+    blocks: list[Block] = [Grid("What became of the rows", statuses, _STATUSES)]
+    if tables.has("rejected_rows"):
+        blocks.append(Grid("Why rows were rejected", tables.ask("rejections")))
     if tables.has("usage_days") and tables.has_usage_log:
         blocks.append(usage_charts.daily_rows(tables.read("usage_days")))
     if tables.has("usage_quality") and tables.has_usage_log:

@@ -22,7 +22,8 @@ from whenwhere.tables.legs import LEGS
 from whenwhere.tables.schema import Table
 
 BATCH_ROWS = 100_000
-_SEARCHED = (DIARY, DIARY_ACTIONS, DAILY_FEATURES, LEGS)
+SEARCHED = {DIARY, DIARY_ACTIONS, DAILY_FEATURES, LEGS}
+"""The tables without which there are no macros."""
 
 
 class NotBuiltError(UserError):
@@ -50,7 +51,7 @@ def open_tables(
             for table, query in built.items():
                 stored = connection.sql(query).columns
                 connection.execute(view_definition(table, query, stored)).fetchall()
-            if set(_SEARCHED) <= set(built):
+            if built.keys() >= SEARCHED:
                 for macro in MACROS:
                     connection.execute(statement(macro)).fetchall()
             yield connection

@@ -16,6 +16,8 @@ from whenwhere.report.built_tables import Tables
 from whenwhere.report.tiles import Tiles
 from whenwhere.resources.project import Project
 from whenwhere.store.queries import open_tables
+from whenwhere.tables import TABLES
+from whenwhere.tables.internal import CONDENSED_ACTIONS
 
 pytestmark = pytest.mark.usefixtures("module_without_dagster")
 
@@ -189,7 +191,7 @@ def test_a_name_is_saved_straight_after_typing_and_the_keyboard_keeps_its_place(
 
 
 def test_a_long_history_is_thinned_to_fit(life):
-    with open_tables(Project(life)) as connection:
+    with open_tables(Project(life), [*TABLES.values(), CONDENSED_ACTIONS]) as connection:
         tables = Tables(connection, Project(life).settings)
         whole = diary.diary_rows(tables, NASTY)
         thinned = diary.diary_rows(tables, NASTY, max_bytes=7000)
