@@ -71,7 +71,11 @@ def patterns_of_records(step: Step) -> pl.DataFrame:
     if step.dates == fit.dates():
         return fit.record_patterns(step.shard_number, fitted)
     assigned, older = fit.assigned(step.shard_number, fitted), step.read(USAGE_RECORDS)
-    return with_older_records(fit.patterns(), assigned, older, step.earlier_rows())
+    patterns, earlier = fit.patterns(), step.earlier_rows()
+    if earlier is not None and fit.chain().redrawn_share == 1:
+        # A fit from nothing may have ended many patterns.
+        earlier = earlier.filter(pl.col("pattern_id").is_in(patterns.ids))
+    return with_older_records(patterns, assigned, older, earlier)
 
 
 def _note_ids(step: Step, carried: Table, column: str) -> int:

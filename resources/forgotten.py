@@ -62,7 +62,8 @@ def erase(project: Project, recipes: Mapping[str, Recipe]) -> None:
         path.unlink()
     store.delete_all_but_tables(HASHES_FILE)
     _erase_from_staged(project)
-    by_user = [*_of_own_rows(stored, recipes), *STATE_TABLES]
+    carried = (table for recipe in recipes.values() for table in recipe.carries)
+    by_user = [*dict.fromkeys([*_of_own_rows(stored, recipes), *STATE_TABLES, *carried])]
     spared = {*(table.name for table in by_user), *(project.staged(role).name for role in ROLES)}
     for name in set(store.names()) - spared:
         store.table(name).delete()

@@ -34,8 +34,9 @@ from whenwhere.resources.compute import Cluster, Threads
 from whenwhere.resources.ledger import Ledger
 from whenwhere.resources.migrations import due_steps, migrate_store
 from whenwhere.store.folder import ProjectFolder
-from whenwhere.store.staged_log import staged_table
+from whenwhere.store.staged_log import is_view, staged_table
 from whenwhere.store.state import FORMAT_VERSION, STATE_FILE, State
+from whenwhere.store.store import Store
 from whenwhere.store.table_files import TableFiles
 from whenwhere.store.warehouse import Warehouse
 from whenwhere.tables import TABLES
@@ -63,6 +64,8 @@ class Project(ProjectFolder):
     def __init__(self, folder: Path) -> None:
         # What staging has had to say since the project was opened.
         self.news: list[str] = []
+        # The tables that `whenwhere.duckdb` was last told to have a view of.
+        self._viewed: list[Table] = []
         super().__init__(folder)
 
     def reload(self) -> None:
@@ -239,8 +242,23 @@ class Project(ProjectFolder):
         with self.lock():
             self.update_state(shards=self.shard_count)
             self.ledger.settle()
-            staged_logs = [] if self.settings.is_usage_from_lifelog else [TABLES["usage_log"]]
-            refresh_catalog(self.folder / CATALOG_FILE, self.store, tables, staged_logs)
+            self._viewed = [*tables]
+            self._refresh_catalog()
+
+    def publish(self) -> None:
+        """Shows a run's work to queries. Hold the lock."""
+        self.store.publish()
+        if self._viewed:
+            self._refresh_catalog()
+
+    def _refresh_catalog(self) -> None:
+        """Makes the views fit the published tables or, before there are any, the settings."""
+        usage_log = TABLES["usage_log"]
+        index = Store(self.store.folder, sees_pending=False).table(usage_log.name).index()
+        is_staged = is_view(index) if index.shards else not self.settings.is_usage_from_lifelog
+        refresh_catalog(
+            self.folder / CATALOG_FILE, self.store, self._viewed, [usage_log] * is_staged
+        )
 
     def migrate(self) -> None:
         """Brings a store of an earlier format up to date."""
@@ -250,8 +268,8 @@ class Project(ProjectFolder):
                     self.store.folder, self.settings.timezone, self.forgotten, self.ledger
                 )
                 self.reload()
-                stored = [table for name, table in TABLES.items() if name in self.store.names()]
-                refresh_catalog(self.folder / CATALOG_FILE, self.store, stored, ())
+                self._viewed = [t for name, t in TABLES.items() if name in self.store.names()]
+                self._refresh_catalog()
 
     def refuse_lost_history(self, role: str, manifest: Manifest | None = None) -> None:
         """Raises if a role's manifest is lost or outdated, so a run would give up kept rows."""

@@ -93,6 +93,7 @@ def user_patterns(step: Step) -> pl.DataFrame:
     kind=Kind.BY_DATE,
     blocks=window_and_older_dates,
     reads=[PATTERNS, USAGE_RECORDS],
+    carries=[RECORD_PATTERNS],
 )
 def record_patterns(step: Step) -> pl.DataFrame:
     """Gives each record the pattern that the last fit to see it left it in, and its chance."""

@@ -9,6 +9,7 @@ from whenwhere.inputs.discovery.sources import shown_name
 from whenwhere.inputs.staging import requests
 from whenwhere.inputs.staging.changes import damaged_files
 from whenwhere.inputs.staging.manifest import SET_ASIDE_DAYS, Manifest, StagedFile
+from whenwhere.resources.carried import tidy_carried
 from whenwhere.resources.project import LOG_ROLES, Project
 from whenwhere.store.table_files import TableFiles
 
@@ -25,6 +26,8 @@ def drop(project: Project, patterns: Sequence[str]) -> str:
             lambda file: (True, 0) if file.file_id in lost else (False, file.arrival),
         )
         _ask(project, requests.drop_files, chosen)
+        # The builders that hand rows on may be skipped, and never run again.
+        tidy_carried(project, LOG_ROLES)
         # The rows go at once, even if no run succeeds.
         project.store.publish()
     dropped = [file for files in chosen.values() for file in files]

@@ -130,7 +130,10 @@ class Build(Plan):
     def _build(self, recipe: Recipe, shards: Sequence[Shard | None]) -> None:
         """Builds what is due of these shards, and commits it after all that they hand on."""
         table, warehouse = recipe.table, self.project.warehouse
-        index = committed = warehouse.index(table)
+        index = warehouse.index(table)
+        if table is USAGE_LOG:
+            index = index.model_copy(update={"facts": {IS_VIEW: recipe.kind is Kind.STAGED_LOG}})
+        committed = index
         carried: list[Written] = []
         is_whole, committed_s = False, time.monotonic()
 
@@ -211,8 +214,6 @@ class Build(Plan):
         if not table.internal:
             update = {"first_dates": self.first_dates(table)}
             provenance = self.provenance(table, shard).model_copy(update=update)
-        if table is USAGE_LOG:
-            index = index.model_copy(update={"facts": {IS_VIEW: recipe.kind is Kind.STAGED_LOG}})
         built = index.shards[label].model_copy(
             update={"provenance": provenance, "blocks": due.blocks}
         )

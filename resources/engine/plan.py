@@ -81,14 +81,17 @@ class Plan:
         if recipe.kind is Kind.REPORT and not self.project.report_path.exists():
             return shards
         by_shard = [s.table for s in recipe.sums if s.table.sharded and table.sharded]
-        if not all(warehouse.is_built(s.table) for s in recipe.sums if s.table not in by_shard):
+        others = (s.table for s in recipe.sums if s.table not in by_shard)
+        if not all(
+            self._has_every_date(sums, own) for sums in others for own in warehouse.shards(sums)
+        ):
             return shards
         return [
             shard
             for shard in shards
             if not (found := warehouse.provenance(table, shard))
             or found.fingerprint != self.provenance(table, shard).fingerprint
-            or not all(warehouse.built(sums, shard) for sums in by_shard)
+            or not all(self._has_every_date(sums, shard) for sums in by_shard)
         ]
 
     def window(self) -> DateRange:
@@ -151,6 +154,11 @@ class Plan:
         """Returns the staged days of the logs that the table rests on."""
         areas = map(self.project.staging_area, self.log_roles(table))
         return {area.role: area.files.day_summaries for area in areas}
+
+    def _has_every_date(self, sums: Table, shard: Shard | None) -> bool:
+        """Tells whether a shard of an internal table is built, and has lost no date since."""
+        built = self.project.warehouse.built(sums, shard)
+        return built is not None and all(block.inputs for block in built.blocks)
 
     @property
     def _backfills(self) -> int:

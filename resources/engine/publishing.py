@@ -20,7 +20,7 @@ def end_run(
     store = plan.project.store
     if not has_failed:
         discard_expired(plan, roles, to_come)
-        store.publish()
+        plan.project.publish()
         return
     # The run's own error says more than a second one.
     with suppress(UserError, OSError):
@@ -28,7 +28,7 @@ def end_run(
         replaces = any(published.table(name).index().parts for name in store.pending_names())
         if not replaces or shows_expired_rows(plan, roles):
             discard_expired(plan, roles)
-            store.publish()
+            plan.project.publish()
 
 
 @contextmanager

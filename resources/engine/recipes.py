@@ -65,7 +65,7 @@ class Recipe:
     # The recipes of the internal tables that it reads. They are brought up to date as a part of
     # it, so whatever they read counts as read by it.
     sums: tuple["Recipe", ...] = ()
-    # The tables that it hands to its next build.
+    # The tables that it hands to its next build, which may include its own.
     carries: tuple[Table, ...] = ()
     # The roles whose staged rows it reads, such as `usage.pois`.
     files: tuple[str, ...] = ()

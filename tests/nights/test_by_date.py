@@ -18,6 +18,7 @@ from whenwhere.resources.engine.lineage import with_all_read
 from whenwhere.resources.project import Project
 from whenwhere.store import store
 from whenwhere.store.queries import open_tables
+from whenwhere.store.rewriting import drop_damaged
 from whenwhere.store.table_files import TableFiles
 from whenwhere.tables.internal import CONDENSED_ACTIONS, INTERNAL_TABLES
 
@@ -88,16 +89,45 @@ def test_records_before_the_window_keep_their_patterns(tmp_path):
     older = f"from record_patterns where local_date <= '{date(6)}' order by all"
     before = ask(tmp_path, older)
     build(write(tmp_path, USAGE, days([12])), "record_patterns", "user_patterns")
-    alive = set(ask(tmp_path, "from patterns")["pattern_id"])
-    after = ask(tmp_path, older)
-    is_alive = before["pattern_id"].is_in(list(alive))
-    assert is_alive.mean() > 0.5
-    assert after.filter(is_alive).equals(before.filter(is_alive))
+    assert ask(tmp_path, older).equals(before)
     records = "select count(distinct (user_id, bin_start)) from usage_records"
     last = ask(tmp_path, "select max(local_date) from usage_days where doubt is null").item()
     assert ask(tmp_path, "from record_patterns").height == ask(tmp_path, records).item()
     in_window = ask(tmp_path, f"{records} where local_date > date '{last}' - 6").item()
     assert ask(tmp_path, "select sum(records)::int from user_patterns").item() == in_window
+
+
+@pytest.mark.usefixtures("as_a_large_log")
+def test_new_shards_and_a_forget_leave_the_patterns_of_older_records(tmp_path):
+    for new in (range(8), [8], [9], [10]):
+        build(write(tmp_path, USAGE, days(new)), "record_patterns")
+    older = f"from record_patterns where local_date < '{date(4)}' and user_id != 'u0' order by all"
+    before = ask(tmp_path, older)
+    build(write(tmp_path, USAGE, shards=3), "record_patterns")
+    assert ask(tmp_path, older).equals(before)
+    command("forget", tmp_path, "u0")
+    assert ask(tmp_path, older).equals(before)
+    assert ask(tmp_path, "from record_patterns where user_id = 'u0'").is_empty()
+
+
+def test_sums_that_have_lost_a_date_are_not_current(tmp_path):
+    for day in range(3):
+        build(write(tmp_path, USAGE, days([2 * day])), "usage_log")
+    project, statuses = Project(tmp_path), INTERNAL_TABLES["usage_statuses"]
+    project.warehouse.files(statuses).location(project.warehouse.parts(statuses)[1]).unlink()
+    # A run that is killed after this has not built the date again.
+    assert drop_damaged(project.warehouse, statuses)
+    build(tmp_path, "usage_log")
+    assert stock(tmp_path, "select count(*) from usage_log") == [(180,)]
+
+
+def test_a_dropped_user_leaves_what_a_skipped_table_handed_on(tmp_path):
+    files = days(range(3)) | {"x.csv": ["zq,2024-01-02T12:00:00Z,t1,a1,1"]}
+    build(write(tmp_path, USAGE, files), "patterns")
+    write(tmp_path, USAGE, top='skip = ["patterns"]')
+    command("run", tmp_path, "--drop", "logs/x.csv", "--select", "usage_log")
+    fitted = Project(tmp_path).warehouse.scan(INTERNAL_TABLES["fitted_records"]).collect()
+    assert set(fitted["user_id"]) == {f"u{user}" for user in range(5)}
 
 
 def test_each_table_of_the_window_says_so(tmp_path):

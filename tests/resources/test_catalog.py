@@ -9,6 +9,7 @@ from tests.support import OF_A_WHOLE_RUN, ask, build, write_project
 from whenwhere.pipelines.registry import start_build
 from whenwhere.resources.project import Project
 from whenwhere.tables import TABLES
+from whenwhere.tables.usage import USAGE_LOG
 
 pytestmark = pytest.mark.usefixtures("module_without_dagster")
 
@@ -67,7 +68,7 @@ def test_the_users_own_tables_survive_a_move_and_a_new_number_of_shards(tmp_path
     assert client(folder, "select mine.*, patterns.*, app_id from mine, patterns, usage_log") == [
         (1, 2, "a")
     ]
-    assert len([*folder.glob(".whenwhere/data/usage_log/*.parquet")]) == 3
+    assert Project(folder).warehouse.index(USAGE_LOG).shard_count == 3
 
 
 @pytest.mark.parametrize(

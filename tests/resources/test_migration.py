@@ -25,6 +25,7 @@ from tests.nights.logs import HEADERS, USAGE, usage_day
 from tests.support import ask, build, command, snapshot, write_project
 from whenwhere.base.errors import UserError
 from whenwhere.base.shards import user_keys
+from whenwhere.pipelines.registry import start_build
 from whenwhere.resources.project import Project
 
 TABLES = ("releases", "places", "rejected_rows")
@@ -197,6 +198,8 @@ def test_kept_rows_of_format_2_have_checksums_once_they_are_migrated(fitted):
 
 def test_a_stock_duckdb_reads_the_tables_as_soon_as_they_are_migrated(fitted):
     command("status", fitted)
+    # As a run does that is then killed.
+    start_build(Project(fitted))
     with duckdb.connect(fitted / "whenwhere.duckdb") as stock:
         assert stock.sql("select count(*) from usage_log").fetchall() == [(4 * 4 * 12,)]
 

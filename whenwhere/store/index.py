@@ -17,6 +17,7 @@ class BuiltBlock(NamedTuple):
     """Holds a block of dates, and a digest of what its inputs were when it was built."""
 
     block: Block
+    # It is empty once rows have been taken out of the block.
     inputs: str
 
 

@@ -20,7 +20,7 @@ SCRATCH, CACHE = "scratch", "cache"
 # Gzip's own checksum shows any damage.
 INDEX_FILE = "index.json.gz"
 # An empty file beside the index has the number of its commit, and of the parts that a view needs.
-_MARK = re.compile(r"commit-(\d+)-of-(\d+)")
+_MARK = re.compile(r"commit-(\d+)-of-\w+")
 # By folder: the index that was last read there, with the stamp that the folder then had.
 _READ: dict[Path, tuple[tuple[int, ...], Index | None]] = {}
 
@@ -156,8 +156,9 @@ class TableFiles:
 
 def mark_of(index: Index) -> str:
     """Returns the name of the empty file by which a view knows that no part is missing."""
-    parts = 0 if index.lacks_shards else sum(part.has_table_rows for part in index.all_parts)
-    return f"commit-{index.commits}-of-{parts}"
+    parts = sum(part.has_table_rows for part in index.all_parts)
+    is_whole = (parts or index.shards) and not index.lacks_shards
+    return f"commit-{index.commits}-of-{parts if is_whole else 'none'}"
 
 
 def delete_unlisted(folder: Path, index: Index) -> None:

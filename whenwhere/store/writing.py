@@ -15,6 +15,7 @@ from whenwhere.base.shards import Shard
 from whenwhere.store.index import BuiltShard, Contents, Index
 from whenwhere.store.merging import Sized, due_to_merge, into_months
 from whenwhere.store.parts import WHOLE, Part, PartWriter, describe_file, scan_parts
+from whenwhere.store.staged_log import is_view
 from whenwhere.store.warehouse import Warehouse, label_of
 from whenwhere.tables.schema import Table
 
@@ -104,8 +105,9 @@ def with_written(warehouse: Warehouse, index: Index, batches: Sequence[Written])
         parts = [*(part for part in parts if part not in group), merged]
     changed = [(d, d) for d, content in contents.items() if built.contents.get(d) != content]
     update = {"contents": dict(sorted(contents.items())), "unchecked": [*built.unchecked, *changed]}
-    # A view needs a file, even of no rows.
-    parts = [part for part in parts if part.rows] or [write_part(warehouse, table, label, [])]
+    # A view needs a file, even of no rows. But an outdated view of the staged log must fail.
+    if not (parts := [part for part in parts if part.rows]) and not is_view(index):
+        parts = [write_part(warehouse, table, label, [])]
     return index.with_shard(label, built.model_copy(update=update), parts)
 
 

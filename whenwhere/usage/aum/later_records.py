@@ -2,9 +2,10 @@
 
 import numpy as np
 import polars as pl
-from scipy.special import gammaln, softmax
+from scipy import sparse
+from scipy.special import gammaln
 
-from whenwhere.base.arrays import Floats
+from whenwhere.base.arrays import Floats, Ints
 from whenwhere.base.ordering import require_sorted
 from whenwhere.usage.aum.model import Patterns
 from whenwhere.usage.records import RECORD, SIDES, Side, bin_hour, record_number, record_starts
@@ -35,7 +36,8 @@ def likeliest_patterns(
         for side in SIDES:
             _add_log_fit(log_mass, patterns, held[side], piece, side)
         ids.append(patterns.ids[log_mass.argmax(axis=1)])
-        chances.append(softmax(log_mass, axis=1).max(axis=1))
+        log_mass -= log_mass.max(axis=1, keepdims=True)
+        chances.append(1 / np.exp(log_mass, out=log_mass).sum(axis=1))
     found = pl.DataFrame(
         {"pattern_id": np.concatenate(ids), "probability": np.concatenate(chances)}
     )
@@ -50,15 +52,17 @@ def with_older_records(
 ) -> pl.DataFrame:
     """Returns `record_patterns` for records from before the fit's window.
 
-    Each keeps its `earlier` pattern if the fit still has that, and otherwise gets its likeliest.
+    Each keeps its `earlier` pattern, if it has one, and otherwise gets its likeliest.
     """
     records = usage_records.select(*RECORD, "local_date")[record_starts(usage_records)]
     results = (*RECORD, "pattern_id", "probability")
     found = []
     if earlier is not None:
-        found.append(earlier.filter(pl.col("pattern_id").is_in(patterns.ids)).select(results))
+        found.append(earlier.select(results))
         usage_records = usage_records.join(found[0], on=RECORD, how="anti", maintain_order="left")
     rows = likeliest_patterns(patterns, assigned, usage_records)
+    # More digits would be most of the table's size.
+    rows = rows.with_columns(pl.col("probability").round(4))
     found.append(rows.select(results)[record_starts(rows)])
     return records.join(pl.concat(found), on=RECORD, maintain_order="left")
 
@@ -82,14 +86,15 @@ def _fitted_counts(patterns: Patterns, fitted: pl.DataFrame, side: Side) -> pl.D
 def _log_prior_mass(patterns: Patterns, occupied: pl.DataFrame, rows: pl.DataFrame) -> Floats:
     """Returns [record, pattern]: the log of the pattern's weight times the time's density."""
     records = rows.filter(pl.col("record").is_first_distinct())
-    is_weekend = pl.col("local_time").dt.weekday() > 5
-    times = records.select(bin_hour(patterns.bin_minutes), is_weekend.alias("is_weekend"))
-    slots, slot = np.unique(times.to_numpy(), axis=0, return_inverse=True)
-    density = patterns.density(slots[:, 0], slots[:, 1] > 0)[slot]
-    weight = np.tile(patterns.priors.alpha * patterns.records, (records.height, 1))
-    own = records.join(occupied, on="user_id")
-    weight[own["record"], own["pattern_id"]] += own["records"].to_numpy()
-    return np.asarray(np.log(np.maximum(weight * density, np.finfo(float).tiny)))
+    hour, is_weekend = bin_hour(patterns.bin_minutes), pl.col("local_time").dt.weekday() > 5
+    slots, slot = _distinct(records.select(hour=hour, is_weekend=is_weekend))
+    density = patterns.density(slots["hour"].to_numpy(), slots["is_weekend"].to_numpy())
+    users, user = _distinct(records.select("user_id"))
+    weight = np.tile(patterns.priors.alpha * patterns.records, (users.height, 1))
+    own = users.join(occupied, on="user_id")
+    weight[own["number"], own["pattern_id"]] += own["records"].to_numpy()
+    log_density = np.log(np.maximum(density, np.finfo(float).tiny))
+    return np.asarray(np.log(weight)[user] + log_density[slot])
 
 
 def _add_log_fit(
@@ -100,13 +105,25 @@ def _add_log_fit(
     sizes = entries.group_by("user_id", "record").agg(pl.col("count").sum())
     whole_prior = patterns.priors.dirichlets[2 + SIDES.index(side)]
     totals = held.group_by(_OWN).agg(pl.col("held").sum(), prior=pl.lit(whole_prior))
-    for sign, pairs in (
-        (1, entries.join(held, on=["user_id", "item"], maintain_order="left")),
-        (-1, sizes.join(totals, on="user_id")),
+    for sign, counts, fitted, key in (
+        (1, entries, held, ("user_id", "item")),
+        (-1, sizes, totals, ("user_id",)),
     ):
+        # Most records repeat a few counts of their user's, so each of those is worked out once.
+        kinds, kind = _distinct(counts.select(*key, "count"))
+        pairs = kinds.join(fitted, on=key)
         prior, old, new = (pairs[name].to_numpy() for name in ("prior", "held", "count"))
         gain = gammaln(prior + old + new) - gammaln(prior + old)
         gain -= gammaln(prior + new) - gammaln(prior)
-        np.add.at(
-            log_mass, (pairs["record"].to_numpy(), pairs["pattern_id"].to_numpy()), sign * gain
-        )
+        gains = np.zeros((kinds.height, log_mass.shape[1]))
+        gains[pairs["number"], pairs["pattern_id"]] = sign * gain
+        cells = counts["record"].to_numpy(), kind
+        has_kind = sparse.csr_array((np.ones(len(kind)), cells), (len(log_mass), len(gains)))
+        log_mass += np.asarray(has_kind @ gains)
+
+
+def _distinct(rows: pl.DataFrame) -> tuple[pl.DataFrame, Ints]:
+    """Returns the distinct rows in order, each with its `number`, and the number of every row."""
+    distinct = rows.unique().sort(rows.columns).with_row_index("number")
+    numbers = rows.join(distinct, on=rows.columns, maintain_order="left")["number"]
+    return distinct, numbers.to_numpy()
