@@ -1,15 +1,18 @@
-"""The blocks of dates in which a lifelog's fixes are read, and what corrections need."""
+"""The blocks of dates in which a lifelog's fixes are read, and what each needs of the others."""
 
 import math
 
 import polars as pl
 
-from whenwhere.base.dates import Block, runs_of, widened
+from whenwhere.base.dates import ALL_DATES, Block, DateRange, runs_of, widened
 from whenwhere.base.fingerprints import digest
+from whenwhere.lifelog.actions.devices import device_changes
+from whenwhere.lifelog.actions.zones import zone_changes
 from whenwhere.lifelog.corrections.spans import corrected_spans
+from whenwhere.lifelog.events.readings import IS_GIVEN
 from whenwhere.lifelog.legs.trip_fixes import rounded_trips
 from whenwhere.resources.engine.step import Step
-from whenwhere.tables.internal import CONDENSED_ACTIONS
+from whenwhere.tables.internal import CONDENSED_ACTIONS, DEVICE_SLOTS, ZONE_RUNS
 from whenwhere.tables.lifelog import EVENTS, LIFELOG_ACTIONS
 from whenwhere.tables.schema import INSTANT
 
@@ -17,11 +20,72 @@ from whenwhere.tables.schema import INSTANT
 _DAYS_AROUND_CORRECTIONS = 2
 
 
+def is_whole_log(step: Step) -> bool:
+    """Returns whether the step sees the whole log, and so needs nothing from other blocks."""
+    return step.dates == ALL_DATES
+
+
+def changes_of_devices(step: Step) -> pl.DataFrame:
+    """Returns the `device_changes` of the whole log."""
+    return device_changes(step.on(ALL_DATES).scan(DEVICE_SLOTS).collect())
+
+
+def changes_of_zones(step: Step) -> pl.DataFrame:
+    """Returns the `zone_changes` of the whole log."""
+    return zone_changes(step.on(ALL_DATES).scan(ZONE_RUNS).collect())
+
+
+def blocks_with_devices(step: Step) -> list[Block]:
+    """Returns the log's blocks, each with a digest of the devices that its people carry."""
+    days = step.scan(DEVICE_SLOTS).drop_nulls("readings").collect()
+    changes, blocks = changes_of_devices(step), step.files("lifelog.sources").blocks
+    return [b._replace(key=_in_force(changes, days, b.seen, "user_id", "device")) for b in blocks]
+
+
+def blocks_with_zones(step: Step) -> list[Block]:
+    """Returns those blocks, each also with a digest of the zones that its people are in."""
+    days, changes = step.scan(ZONE_RUNS).collect(), changes_of_zones(step)
+    return [
+        block._replace(key=block.key + _in_force(changes, days, block.seen, "user_id"))
+        for block in blocks_with_devices(step)
+    ]
+
+
+def _in_force(changes: pl.DataFrame, days: pl.DataFrame, dates: DateRange, *owner: str) -> str:
+    """Returns a digest of the changes that hold on some dates, for the owners with days then."""
+    # A reading's date in the log can be a day from its date in UTC.
+    first, last = widened(dates, 1)
+    present = days.filter(pl.col("local_date").is_between(first, last))
+    date = pl.col("time").dt.date()
+    holds = (date <= last) & (date.shift(-1).over(owner) >= first).fill_null(True)
+    return _digest_of(changes.join(present, on=owner, how="semi").sort("time").filter(holds))
+
+
+def _digest_of(rows: pl.DataFrame) -> str:
+    """Returns a digest of some rows, whatever their order."""
+    return digest([len(rows), (rows.hash_rows() // 2**32).sum()])
+
+
+def stated_before(actions: pl.LazyFrame, dates: DateRange) -> pl.LazyFrame:
+    """Returns the stated visits and trips that begin before some dates, and last into them."""
+    lasts = pl.col("end_time").dt.date() >= dates[0]
+    stated = actions.filter(IS_GIVEN, pl.col("local_date") < dates[0], lasts)
+    return stated.select(LIFELOG_ACTIONS.schema.names())
+
+
 def blocks_of_events(step: Step) -> list[Block]:
-    """Returns the log's blocks, with margins that also hold the longest silence in a stay."""
+    """Returns the log's blocks, with margins that also hold the longest silence in a stay.
+
+    Each has a digest of what is `stated_before` it.
+    """
     days = math.floor(step.setting("lifelog.events").longest_silence_hours / 24)
-    blocks = step.files("lifelog.sources").blocks
-    return [block._replace(seen=widened(block.seen, days)) for block in blocks]
+    stated = step.scan(CONDENSED_ACTIONS).filter(IS_GIVEN).collect().lazy()
+
+    def with_margins(block: Block) -> Block:
+        seen = widened(block.seen, days)
+        return block._replace(seen=seen, key=_digest_of(stated_before(stated, seen).collect()))
+
+    return [*map(with_margins, step.files("lifelog.sources").blocks)]
 
 
 def blocks_with_trips(step: Step) -> list[Block]:
@@ -30,8 +94,7 @@ def blocks_with_trips(step: Step) -> list[Block]:
     start, end = (pl.col(name).cast(INSTANT).dt.date() for name in ("start_us", "end_us"))
 
     def key(block: Block) -> str:
-        seen = trips.filter(start <= block.seen[1], end >= block.seen[0])
-        return digest([len(seen), (seen.hash_rows() // 2**32).sum()])
+        return _digest_of(trips.filter(start <= block.seen[1], end >= block.seen[0]))
 
     return [block._replace(key=key(block)) for block in step.files("lifelog.sources").blocks]
 

@@ -1,13 +1,18 @@
 """From staged sensor files to events and places."""
 
+import functools
+
 import polars as pl
 
 from whenwhere.assets.inputs import judged_together
+from whenwhere.base.dates import ALL_DATES
 from whenwhere.base.errors import impersonal
 from whenwhere.inputs.staging.accounting import has_left_out_rows
 from whenwhere.inputs.staging.row_status import kept_rows, unjudged_rows
 from whenwhere.lifelog.actions.condensing import condense
+from whenwhere.lifelog.actions.devices import list_device_slots, with_carried
 from whenwhere.lifelog.actions.listing import list_actions
+from whenwhere.lifelog.actions.zones import list_zone_runs
 from whenwhere.lifelog.corrections.events import correct_events, name_unused
 from whenwhere.lifelog.corrections.places import renew_corrections
 from whenwhere.lifelog.events.consistency import count_contradictions
@@ -16,33 +21,75 @@ from whenwhere.lifelog.places.naming import list_places
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.recipes import Kind
 from whenwhere.resources.engine.step import Step
-from whenwhere.resources.lifelog_blocks import actions_for_corrections, blocks_of_events
+from whenwhere.resources.lifelog_blocks import (
+    actions_for_corrections,
+    blocks_of_events,
+    blocks_with_devices,
+    blocks_with_zones,
+    changes_of_devices,
+    changes_of_zones,
+    is_whole_log,
+    stated_before,
+)
 from whenwhere.resources.self_reports import carry_corrections, carry_labels
 from whenwhere.settings import EventSettings
 from whenwhere.tables.internal import (
     CONDENSED_ACTIONS,
+    DEVICE_SLOTS,
     EVENT_EVIDENCE,
     LIFELOG_STATUSES,
     PLACE_ANCHORS,
     STAY_ANCHORS,
+    ZONE_RUNS,
 )
 from whenwhere.tables.lifelog import EVENTS, LIFELOG_ACTIONS, PLACES
 
+_from_readings = functools.partial(
+    builds, graph="lifelog", kind=Kind.BY_DATE, files=["lifelog.sources", "lifelog.participants"]
+)
 
-@builds(
+
+def _readings(step: Step) -> pl.LazyFrame:
+    """Returns a shard's readings from the staged files. Repeats count once."""
+    rows_of = kept_rows if has_left_out_rows(step.scan(LIFELOG_STATUSES)) else unjudged_rows
+    return rows_of(step.files("lifelog.sources"), step.shard_number, step.dates)
+
+
+@_from_readings(DEVICE_SLOTS, blocks=judged_together, reads=[LIFELOG_STATUSES])
+def device_slots(step: Step) -> pl.DataFrame:
+    """Keeps what tells the carried device, so that it is chosen from all blocks together."""
+    if is_whole_log(step):
+        return DEVICE_SLOTS.schema.to_frame()
+    return list_device_slots(_readings(step))
+
+
+@_from_readings(
+    ZONE_RUNS,
+    blocks=blocks_with_devices,
+    reads=[LIFELOG_STATUSES, DEVICE_SLOTS],
+    settings=["timezone", "lifelog.follow_timezones"],
+)
+def zone_runs(step: Step, timezone: str, follow_timezones: bool) -> pl.DataFrame:
+    """Keeps what tells the time zone, so that all blocks agree on each reading's local date."""
+    if is_whole_log(step) or not follow_timezones:
+        return ZONE_RUNS.schema.to_frame()
+    actions = with_carried(_readings(step), changes_of_devices(step))
+    days = actions.select("user_id", local_date=pl.col("time").dt.date()).unique().collect()
+    return pl.concat([list_zone_runs(actions, timezone), days], how="diagonal")
+
+
+@_from_readings(
     LIFELOG_ACTIONS,
-    graph="lifelog",
-    kind=Kind.BY_DATE,
-    blocks=judged_together,
-    reads=[LIFELOG_STATUSES],
+    blocks=blocks_with_zones,
+    reads=[LIFELOG_STATUSES, DEVICE_SLOTS, ZONE_RUNS],
     files=["lifelog.sources", "lifelog.apps", "lifelog.participants"],
     settings=["timezone", "lifelog.follow_timezones"],
 )
 def lifelog_actions(step: Step, timezone: str, follow_timezones: bool) -> pl.LazyFrame:
     """Gathers a shard's readings from the staged files. Repeats count once."""
-    rows_of = kept_rows if has_left_out_rows(step.scan(LIFELOG_STATUSES)) else unjudged_rows
-    readings = rows_of(step.files("lifelog.sources"), step.shard_number, step.dates)
-    return list_actions(readings, step.side_table("lifelog.apps"), timezone, follow_timezones)
+    changes = () if is_whole_log(step) else (changes_of_devices(step), changes_of_zones(step))
+    apps = step.side_table("lifelog.apps")
+    return list_actions(_readings(step), apps, timezone, follow_timezones, *changes)
 
 
 @builds(CONDENSED_ACTIONS, graph="lifelog", kind=Kind.BY_DATE, reads=[LIFELOG_ACTIONS])
@@ -56,13 +103,15 @@ def condensed_actions(step: Step) -> pl.DataFrame:
     graph="lifelog",
     kind=Kind.BY_DATE,
     blocks=blocks_of_events,
-    reads=[LIFELOG_ACTIONS],
+    reads=[LIFELOG_ACTIONS, CONDENSED_ACTIONS],
     files=["lifelog.sources", "lifelog.participants"],
     settings=["lifelog.events"],
 )
 def event_evidence(step: Step, events: EventSettings) -> pl.DataFrame:
     """Finds a block's stays, and keeps what is needed to give them places and ways between."""
-    return gather_evidence(step.scan(LIFELOG_ACTIONS), events, step.own_dates)
+    stated = stated_before(step.on(ALL_DATES).scan(CONDENSED_ACTIONS), step.dates).collect()
+    actions = pl.concat([stated.lazy(), step.scan(LIFELOG_ACTIONS)])
+    return gather_evidence(actions, events, step.own_dates)
 
 
 def events_tile_time(step: Step) -> str | None:

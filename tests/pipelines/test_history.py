@@ -50,8 +50,9 @@ def test_a_living_run_is_left_alone_however_quiet(folder, monkeypatch):
 
 
 def test_the_ui_shows_as_materialised_just_the_shards_that_are_stored(folder):
-    build(folder, "usage_log")
-    store, files, log = Project(folder).store, dg.AssetKey("usage_files"), dg.AssetKey("usage_log")
+    build(folder, "usage_records")
+    store = Project(folder).store
+    files, log = dg.AssetKey("usage_files"), dg.AssetKey("usage_records")
     with open_instance(Project(folder)) as instance:
 
         def shown():
@@ -67,7 +68,7 @@ def test_the_ui_shows_as_materialised_just_the_shards_that_are_stored(folder):
 
         staying = dg.AssetRecordsFilter(log, asset_partitions=["01of02"])
         (built,) = instance.fetch_materializations(staying, limit=1).records
-        (part,) = store.folder.glob("data/usage_log/00of02-*")
+        (part,) = store.folder.glob("data/usage_records/00of02-*")
         part.rename(folder / "backup")
         next(store.folder.glob("data/usage_files/all-*")).unlink()
         running = add_run(instance, "STARTED")

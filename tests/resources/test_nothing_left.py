@@ -15,6 +15,7 @@ from tests.support import ask, build, command, write_project
 from whenwhere.pipelines.commands.report import write_person_page
 from whenwhere.pipelines.commands.run import run
 from whenwhere.resources.project import Project
+from whenwhere.tables import TABLES
 
 TOP = 'timezone = "UTC"\nshards = 2\nkeep_days = 22\n'
 SETTINGS = {
@@ -145,7 +146,7 @@ def test_expiry_reaches_a_page_in_a_project_without_a_report(tmp_path):
 
 def test_a_run_that_leaves_out_a_shard_deletes_it_only_if_it_has_expired_rows(tmp_path):
     def shards():
-        return len([*tmp_path.glob(".whenwhere/data/usage_log/*.parquet")])
+        return len(Project(tmp_path).warehouse.index(TABLES["usage_log"]).shards)
 
     night(tmp_path, "usage", range(21), "usage_log")
     for number, left in ((21, 2), (22, 1)):

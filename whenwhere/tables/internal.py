@@ -75,6 +75,25 @@ LOAD_SPANS = _internal(
     {name: dtype for name, dtype in LOAD_ANOMALIES.schema.items() if name != "rank"},
     dated=True,
 )
+DEVICE_SLOTS = _internal(
+    "device_slots",
+    "Each device's position and `movement` in every five minutes in which it reports, and the "
+    "number of its `readings` on each date in UTC. A log of one block has no rows here.",
+    _USER_AND_TIME,
+    _AXES,
+    {"device": TEXT, "movement": REAL, "readings": INTEGER},
+    sharded=True,
+    dated=True,
+)
+ZONE_RUNS = _internal(
+    "zone_runs",
+    "The runs of a user's fixes in one `timezone`, and a row without one for each date in UTC on "
+    "which they have readings. A log of one block has no rows here.",
+    _USER_AND_TIME,
+    {"end_time": INSTANT, "timezone": TEXT, "is_at_home": FLAG},
+    sharded=True,
+    dated=True,
+)
 CONDENSED_ACTIONS = _internal(
     "condensed_actions",
     "`lifelog_actions` with only the first and last fix, or scan, of each quarter hour. Each row "
@@ -91,7 +110,7 @@ EVENT_EVIDENCE = _internal(
     _USER_AND_TIME,
     _AXES,
     {"error_m": REAL, "state": INTEGER, "end_time": INSTANT, "observed_us": INTEGER},
-    _each(FLAG, "is_continued", "is_past_block", "is_stated"),
+    _each(FLAG, "is_continued", "is_stated"),
     _each(TEXT, "building", "place_name", "stated_name", "place_category"),
     {"transmitters": pl.List(pl.Struct({"source": INTEGER, "name": TEXT, "weight": REAL}))},
     sharded=True,

@@ -70,7 +70,7 @@ def test_a_new_row_rebuilds_its_own_shard_and_only_the_fit_differs_from_a_fresh_
     assert "places 0 rows not built" in status
     build(folder, *BUILT)
     written = [path.parent.name for path in {*tables.glob("*/*.parquet")} - before.keys()]
-    assert [written.count(name) for name in ("usage_log", "usage_records", "events")] == [1, 1, 0]
+    assert [written.count(name) for name in ("usage_log", "usage_records", "events")] == [0, 1, 0]
     build(write_project(tmp_path / "fresh", SETTINGS, **files), *BUILT)
     assert_same_tables(folder, tmp_path / "fresh", set(BUILT) - {"user_patterns"})
     records = "select user_id, sum(records)::int from user_patterns group by all order by all"

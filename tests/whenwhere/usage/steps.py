@@ -31,7 +31,7 @@ def put(warehouse, table, rows):
 def building(warehouse, table, shard=None, compute=None, work=None, is_refit=False):
     """Yields the step that builds a table, and then commits what it has handed on."""
     recipe = next(recipe for recipe in declared_recipes() if recipe.table is table)
-    state = SimpleNamespace(refits_asked=int(is_refit), refits_done=0)
+    state = SimpleNamespace(refits_asked=int(is_refit), refits_done=0, next_ids={})
     version = work or uuid.uuid4().hex
     plan = SimpleNamespace(
         project=SimpleNamespace(

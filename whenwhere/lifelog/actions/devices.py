@@ -10,6 +10,7 @@ import polars as pl
 from whenwhere.base.arrays import Flags, Floats, Ints, arrays
 from whenwhere.base.kernels import allocation_free
 from whenwhere.geography import geo
+from whenwhere.lifelog.actions.zones import BEFORE_ALL
 from whenwhere.lifelog.events.dwells import (
     Dwells,
     Signature,
@@ -20,6 +21,8 @@ from whenwhere.lifelog.events.fixes import chord_m
 from whenwhere.lifelog.events.frames import MINUTE_US
 from whenwhere.lifelog.events.observations import Observations, ObservationsByUser
 from whenwhere.lifelog.events.readings import IS_GIVEN, SENSOR
+from whenwhere.tables.internal import DEVICE_SLOTS
+from whenwhere.tables.schema import INSTANT
 
 _LOCATING = SENSOR.is_in(["location", "wifi", "cell", "place"]) & ~IS_GIVEN
 _MAX_DEVICES = 100  # a column with more values for one person names something else
@@ -34,53 +37,93 @@ _NEVER = 2**62
 _KEY = ("user_id", "device")
 
 
-def with_carried(readings: pl.LazyFrame) -> pl.LazyFrame:
-    """Adds `is_carried`: whether the person had that device with them. A sole device counts."""
-    if not readings.select(pl.col("device").count()).collect().item():
+def with_carried(readings: pl.LazyFrame, changes: pl.DataFrame | None = None) -> pl.LazyFrame:
+    """Adds `is_carried`: whether the person had that device with them. A sole device counts.
+
+    Readings that are only a part of a log need the `device_changes` of all of it.
+    """
+    if changes is None:
+        changes = device_changes(list_device_slots(readings, min_devices=2))
+    if changes.is_empty():
         return readings.with_columns(is_carried=True)
-    # Readings that name no device are one of their own, if others of their sensor name one.
-    names_devices = pl.col("device").count().over("user_id", "sensor") > 0
-    named = readings.with_columns(
-        device=pl.when(names_devices & ~IS_GIVEN).then(pl.col("device").fill_null("")),
-        time_us=pl.col("time").dt.epoch("us"),
-    )
-    devices = (
-        named.filter(_LOCATING, pl.col("device").is_not_null())
-        .group_by(_KEY)
-        .len()
-        .filter(pl.len().over("user_id").is_between(2, _MAX_DEVICES))
-        .sort("user_id", "len", "device", descending=[False, True, False])
-        .select(*_KEY, number=pl.int_range(pl.len(), dtype=pl.Int32))
-        .collect()
-    )
-    if devices.is_empty():
-        return readings.with_columns(is_carried=True)
-    numbered = named.join(devices.lazy(), on=_KEY, how="left", maintain_order="left")
-    # The detector takes each device for a user.
-    observations = ObservationsByUser(
-        numbered.rename({"number": "user"}).filter(pl.col("user") >= 0, _LOCATING)
-    )
-    signature = empty_signature(len(observations.names))
-    followed = pl.concat(
-        _choose_devices(
-            [_slots(observations[number], signature) for number in own["number"]]
-        ).select(
-            "slot", user_id=pl.lit(own["user_id"][0]), followed=pl.col("device") + own["number"][0]
-        )
-        for own in devices.partition_by("user_id")
-    )
     is_carried = (
-        numbered.select("user_id", "number", slot=pl.col("time_us") // _SLOT_US)
+        _with_named_devices(readings)
+        .select(*_KEY, "time")
         .with_row_index("row")
         .collect()
-        .sort("slot")
-        .join_asof(followed, on="slot", by="user_id", check_sortedness=False)
+        .sort("time")
+        .join_asof(changes.sort("time"), on="time", by=_KEY, check_sortedness=False)
         .sort("row")
-        .select(
-            is_carried=pl.col("number").is_null() | pl.col("number").eq_missing(pl.col("followed"))
-        )
+        .select(pl.col("is_carried").fill_null(True))
     )
     return pl.concat([readings, is_carried.lazy()], how="horizontal")
+
+
+def list_device_slots(readings: pl.LazyFrame, min_devices: int = 1) -> pl.DataFrame:
+    """Returns the table `device_slots`, for the people who have at least so many devices."""
+    empty = DEVICE_SLOTS.schema.to_frame()
+    if not readings.select(pl.col("device").count()).collect().item():
+        return empty
+    named = _with_named_devices(readings).filter(_LOCATING, pl.col("device").is_not_null())
+    days = (
+        named.group_by(*_KEY, pl.col("time").dt.truncate("1d"))
+        .agg(readings=pl.len().cast(pl.Int64))
+        .filter(pl.col("device").n_unique().over("user_id").is_between(min_devices, _MAX_DEVICES))
+        .collect()
+    )
+    if days.is_empty():
+        return empty
+    # The detector takes each device for a user.
+    devices = days.select(_KEY).unique().sort(_KEY)
+    devices = devices.with_columns(user=pl.int_range(pl.len(), dtype=pl.Int32))
+    numbered = named.join(devices.lazy(), on=_KEY, maintain_order="left")
+    observations = ObservationsByUser(numbered.with_columns(time_us=pl.col("time").dt.epoch("us")))
+    signature = empty_signature(len(observations.names))
+    slots = (
+        _slots(observations[number], signature).select(
+            *(*geo.AXES, "movement", (pl.col("slot") * _SLOT_US).cast(INSTANT).alias("time")),
+            user_id=pl.lit(user_id),
+            device=pl.lit(device),
+        )
+        for user_id, device, number in devices.iter_rows()
+    )
+    rows = pl.concat([empty, days, *slots], how="diagonal_relaxed")
+    return rows.with_columns(local_date=pl.col("time").dt.date())
+
+
+def device_changes(device_slots: pl.DataFrame) -> pl.DataFrame:
+    """Returns from which `time` each `device` of a person with several `is_carried`, or is not."""
+    devices = (
+        device_slots.group_by(_KEY)
+        .agg(pl.col("readings").sum())
+        .filter(pl.len().over("user_id").is_between(2, _MAX_DEVICES))
+        .sort("user_id", "readings", "device", descending=[False, True, False])
+        .select(_KEY)
+    )
+    slots = (
+        device_slots.drop_nulls("movement")
+        .join(devices, on=_KEY, how="semi")
+        .select(*_KEY, *geo.AXES, "movement", slot=pl.col("time").dt.epoch("us") // _SLOT_US)
+        .sort("slot")
+    )
+    by_device = slots.partition_by(_KEY, as_dict=True)
+    changes = [devices.with_columns(time=BEFORE_ALL, is_carried=False)]
+    for own in devices.partition_by("user_id"):
+        chosen = _choose_devices([by_device.get(key, slots.clear()) for key in own.iter_rows()])
+        turns = chosen.filter(pl.col("device").diff().ne_missing(0)).select(
+            time=(pl.col("slot") * _SLOT_US).cast(INSTANT), chosen="device"
+        )
+        both = own.with_row_index("number").join(turns, how="cross")
+        changes.append(both.select(*_KEY, "time", is_carried=pl.col("number") == pl.col("chosen")))
+    return pl.concat(changes)
+
+
+def _with_named_devices(readings: pl.LazyFrame) -> pl.LazyFrame:
+    """Makes readings that name no device one of their own, if others of their sensor name one."""
+    names_devices = pl.col("device").count().over("user_id", "sensor") > 0
+    return readings.with_columns(
+        device=pl.when(names_devices & ~IS_GIVEN).then(pl.col("device").fill_null(""))
+    )
 
 
 def _slots(seen: Observations, signature: Signature) -> pl.DataFrame:

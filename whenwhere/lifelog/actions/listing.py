@@ -4,7 +4,13 @@ import polars as pl
 
 from whenwhere.lifelog.actions.devices import with_carried
 from whenwhere.lifelog.actions.rollover import without_rollover
-from whenwhere.lifelog.actions.zones import follow_zones, home_zones, wall_clocks
+from whenwhere.lifelog.actions.zones import (
+    follow_zones,
+    home_zones,
+    list_zone_runs,
+    wall_clocks,
+    zone_changes,
+)
 from whenwhere.tables.lifelog import NAMING_SENSORS
 
 
@@ -17,18 +23,27 @@ def reading_numbers() -> pl.Expr:
 
 
 def list_actions(
-    readings: pl.LazyFrame, apps: pl.DataFrame | None, timezone: str, follow_timezones: bool
+    readings: pl.LazyFrame,
+    apps: pl.DataFrame | None,
+    timezone: str,
+    follow_timezones: bool,
+    devices: pl.DataFrame | None = None,
+    zones: pl.DataFrame | None = None,
 ) -> pl.LazyFrame:
-    """Returns `lifelog_actions`: readings with local time, category, number and `is_carried`."""
+    """Returns `lifelog_actions`: readings with local time, category, number and `is_carried`.
+
+    Readings that are only a part of a log need the changes of `devices` and `zones` in all of it.
+    """
     categories = dict(apps.select("app_id", "category").iter_rows()) if apps is not None else {}
     of_app = pl.col("value").replace_strict(categories, default=None, return_dtype=pl.String)
     category = pl.coalesce(pl.when(sensor="app").then(of_app), "category")
     readings = without_rollover(readings, timezone)
-    actions = with_carried(readings).with_columns(reading_numbers(), category=category)
+    actions = with_carried(readings, devices).with_columns(reading_numbers(), category=category)
     if not follow_timezones:
         return actions.with_columns(timezone=home_zones(readings, timezone))
-    own_position = pl.when("is_carried").then(pl.col("latitude", "longitude"))
-    instants, zones = follow_zones(actions.with_columns(own_position), timezone)
-    clocks = wall_clocks(instants, zones)
-    local = pl.LazyFrame({"timezone": zones, "local_time": clocks, "local_date": clocks.dt.date()})
+    if zones is None:
+        zones = zone_changes(list_zone_runs(actions, timezone))
+    instants, names = follow_zones(actions, zones, timezone)
+    clocks = wall_clocks(instants, names)
+    local = pl.LazyFrame({"timezone": names, "local_time": clocks, "local_date": clocks.dt.date()})
     return pl.concat([actions.drop("local_time", "local_date"), local], how="horizontal")

@@ -7,9 +7,13 @@ import tzfpy
 
 from whenwhere.geography.timezones import known_zones, on_the_wall
 from whenwhere.inputs.formats.beiwe import FILE_OF_FIXES
+from whenwhere.tables.schema import INSTANT
 
+BEFORE_ALL = pl.lit(-(2**60)).cast(INSTANT)
+"""An instant that no reading precedes."""
 # A shorter period in a zone is an outlier.
 _MIN_PERIOD = dt.timedelta(minutes=10)
+_USER = pl.col("user_id").cast(pl.Categorical)
 
 
 def zones_at(positions: pl.DataFrame) -> pl.Series:
@@ -29,60 +33,79 @@ def home_zones(readings: pl.LazyFrame, home: str) -> pl.Expr:
     return pl.col("home_zone") if "home_zone" in readings.collect_schema() else pl.lit(home)
 
 
-def follow_zones(readings: pl.LazyFrame, home: str) -> pl.DataFrame:
-    """Returns each reading's `time`, and the `timezone` that its user's fixes show then.
+def list_zone_runs(actions: pl.LazyFrame, home: str) -> pl.DataFrame:
+    """Returns the runs of each user's own fixes in one `timezone`, cut at each midnight in UTC.
 
-    A user with no fix is in their home zone. A fix whose time is a bare wall clock says nothing:
-    that clock is already the local one.
+    A fix whose time is a bare wall clock says nothing: that clock is already the local one.
     """
-    user = pl.col("user_id").cast(pl.Categorical)
-    at_home = home_zones(readings, home).cast(pl.Categorical)
-    file = pl.col("file") if "file" in readings.collect_schema() else pl.lit("")
+    file = pl.col("file") if "file" in actions.collect_schema() else pl.lit("")
     fixes = (
-        readings.filter(pl.col("latitude").is_not_null(), ~pl.col("is_wall_clock"))
+        actions.filter(pl.col("latitude").is_not_null(), ~pl.col("is_wall_clock"), "is_carried")
         .select(
-            *(user, "time", "latitude", "longitude"),
-            end=pl.max_horizontal("time", "end_time"),
-            home=at_home,
+            *(_USER, "time", "latitude", "longitude"),
+            end_time=pl.max_horizontal("time", "end_time"),
+            home=home_zones(actions, home).cast(pl.Categorical),
             file=file.cast(pl.Categorical),
+            local_date=pl.col("time").dt.date(),
         )
         .collect()
     )
-    fixes = _without_shifted_fixes(fixes.with_columns(zones_at(fixes)).drop_nulls("timezone"))
-    fixes = fixes.select("user_id", "time", "end", "timezone")
-    periods = (
-        fixes.sort("user_id", "time", "timezone")
-        .group_by(period=pl.struct("user_id", "timezone").rle_id())
-        .agg(pl.col("user_id", "time", "timezone").first(), end=pl.col("end").max())
-        .filter((pl.col("end") - pl.col("time") >= _MIN_PERIOD) | (pl.len().over("user_id") == 1))
-        .sort("time", "period")
-    )
-    moments = (
-        readings.select(user, "time", home=at_home).with_row_index("row").collect().sort("time")
-    )
-    firsts = periods.unique("user_id", keep="first").select("user_id", first_zone="timezone")
-    return (
-        moments.join_asof(
-            periods.drop("period", "end"), on="time", by="user_id", check_sortedness=False
-        )
-        .join(firsts, on="user_id", how="left")
-        .sort("row")
-        .select("time", pl.coalesce("timezone", "first_zone", "home"))
-    )
+    fixes = fixes.with_columns(zones_at(fixes)).drop_nulls("timezone")
+    fixes = fixes.with_columns(is_at_home=_beiwes_at_home(fixes))
+    return _runs(fixes, "local_date", "is_at_home").cast({pl.Categorical: pl.String})
 
 
-def _without_shifted_fixes(fixes: pl.DataFrame) -> pl.DataFrame:
-    """Drops a person's Beiwe fixes unless some of those are on the clock of their home.
+def zone_changes(zone_runs: pl.DataFrame) -> pl.DataFrame:
+    """Returns from which `time` each user is in each `timezone`. The first holds before its fixes.
 
-    Beiwe may move all of a phone's fixes by 10° to 180° of longitude, and does not say so.
+    Beiwe may move all of a phone's fixes by 10° to 180° of longitude, and does not say so. They
+    therefore count only if some of them are on the clock of the person's home.
     """
+    is_at_home, time = pl.col("is_at_home"), pl.col("time")
+    runs = zone_runs.drop_nulls("timezone")
+    periods = _runs(runs.filter(is_at_home.is_null() | is_at_home.any().over("user_id")))
+    is_long = pl.col("end_time") - time >= _MIN_PERIOD
+    return periods.filter(is_long | (pl.len().over("user_id") == 1)).select(
+        "user_id",
+        "timezone",
+        time=pl.when(pl.col("user_id").is_first_distinct()).then(BEFORE_ALL).otherwise(time),
+    )
+
+
+def follow_zones(readings: pl.LazyFrame, changes: pl.DataFrame, home: str) -> pl.DataFrame:
+    """Returns each reading's `time`, and its user's `timezone` then, or else their home zone."""
+    at_home = home_zones(readings, home).cast(pl.Categorical)
+    changes = changes.cast({pl.String: pl.Categorical}).sort("time", maintain_order=True)
+    return (
+        readings.select(_USER, "time", home=at_home)
+        .with_row_index("row")
+        .collect()
+        .sort("time")
+        .join_asof(changes, on="time", by="user_id", check_sortedness=False)
+        .sort("row")
+        .select("time", pl.coalesce("timezone", "home"))
+    )
+
+
+def _runs(spans: pl.DataFrame, *also_equal: str) -> pl.DataFrame:
+    """Joins each user's successive spans of time that have the same zone and other columns."""
+    equal = "user_id", "timezone", *also_equal
+    return (
+        spans.select(*equal, "time", "end_time")
+        .sort("user_id", "time", "timezone", *also_equal)
+        .group_by(run=pl.struct(equal).rle_id(), maintain_order=True)
+        .agg(pl.col(*equal, "time").first(), pl.col("end_time").max())
+        .drop("run")
+    )
+
+
+def _beiwes_at_home(fixes: pl.DataFrame) -> pl.Expr:
+    """Returns whether each of Beiwe's fixes is on the clock of its home, and null for any other."""
     files = fixes["file"].unique().cast(pl.String)
     if (beiwes := files.filter(files.str.contains(FILE_OF_FIXES))).is_empty():
-        return fixes
+        return pl.lit(None, pl.Boolean)
     clock, home_clock = (wall_clocks(fixes["time"], fixes[zone]) for zone in ("timezone", "home"))
-    is_beiwes = pl.col("file").cast(pl.String).is_in(beiwes.implode())
-    is_believed = (is_beiwes & pl.col("is_home")).any().over("user_id")
-    return fixes.with_columns(is_home=clock == home_clock).filter(~is_beiwes | is_believed)
+    return pl.when(pl.col("file").cast(pl.String).is_in(beiwes.implode())).then(clock == home_clock)
 
 
 def wall_clocks(times: pl.Series, zones: pl.Series) -> pl.Series:

@@ -27,7 +27,7 @@ from whenwhere.lifelog.places.clustering import place_stays, with_place_ids
 from whenwhere.lifelog.places.fingerprints import describe_stays
 from whenwhere.settings import EventSettings
 
-_COLUMNS = ("user", "state", "start_us", "end_us", "observed_us", "later_observed_us")
+_COLUMNS = ("user", "state", "start_us", "end_us", "observed_us")
 _ALL_TIME_US = -(2**62), 2**62
 
 
@@ -49,7 +49,6 @@ def detect_events(
     settings = settings or EventSettings()
     found = detect_stays(actions, settings)
     events, fixes = evidence_of(found, settings)
-    events = events.drop("later_observed_us")
     return finish_events(events, fixes, found.given, found.users, found.readings, settings)
 
 
@@ -83,7 +82,7 @@ def detect_stays(
 ) -> Detection:
     """Finds when and where each user stayed, and whether they moved or were not seen in between.
 
-    An event's `observed_us` is within `counted_us`, and its `later_observed_us` after that.
+    An event's `observed_us` counts only the time within `counted_us`.
     """
     all_readings, users = numbered(actions.lazy())
     readings = all_readings.filter("is_carried")
@@ -106,13 +105,8 @@ def detect_stays(
             if len(intervals.state):
                 observed = combine(intervals, [observed], *span_us)
         bounds_us, state = events
-        known_us = (
-            observed.known_us(bounds_us.clip(*ends_us))
-            for ends_us in (counted_us, (counted_us[1], None))
-        )
-        return np.array(
-            [np.full_like(state, user), state, bounds_us[:-1], bounds_us[1:], *known_us]
-        )
+        known_us = observed.known_us(bounds_us.clip(*counted_us))
+        return np.array([np.full_like(state, user), state, bounds_us[:-1], bounds_us[1:], known_us])
 
     def of_block(rows: slice) -> list[Ints]:
         """Returns the events of each user whose observations lie in these rows."""

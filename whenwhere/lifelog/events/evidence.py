@@ -30,8 +30,7 @@ def gather_evidence(
 ) -> pl.DataFrame:
     """Returns `event_evidence` for some dates in UTC, from readings that reach past both ends.
 
-    An event is cut at those ends. The rest of the last one is kept too, since the next block may
-    not see the visit that states it.
+    An event is cut at those ends.
     """
     first_us, last_us = ((date - dt.date(1970, 1, 1)).days * _DAY_US for date in dates)
     end_us = last_us + _DAY_US
@@ -40,14 +39,11 @@ def gather_evidence(
     own = events.filter(end_us > _START, (first_us < _END) | (first_us <= _START)).with_columns(
         _START.clip(first_us), _END.clip(None, end_us), is_continued=first_us > _START
     )
-    past = events.filter(end_us > _START, end_us < _END, pl.col("state") != UNKNOWN).with_columns(
-        start_us=end_us, observed_us="later_observed_us", is_continued=True, is_past_block=True
-    )
     points = {"user": fixes.user, "start_us": fixes.time_us, "error_m": fixes.error_m}
     on_the_way = pl.DataFrame(points | geo.as_columns(fixes.point_m))
     on_the_way = on_the_way.filter(_START.is_between(first_us, end_us, "left"))
     empty = EVENT_EVIDENCE.schema.to_frame()
-    rows = pl.concat([empty, own, past, on_the_way], how="diagonal_relaxed")
+    rows = pl.concat([empty, own, on_the_way], how="diagonal_relaxed")
     return rows.with_columns(
         user_id=found.users["user_id"].gather(rows["user"]),
         time=_START.cast(INSTANT),
@@ -76,35 +72,16 @@ def events_from_evidence(
 
 
 def _tiling(pieces: pl.DataFrame) -> pl.DataFrame:
-    """Sorts the pieces of all blocks, and makes them follow each other without gap or overlap.
-
-    A piece past its block holds until the later blocks know better.
-    """
-    is_past = pl.col("is_past_block").fill_null(False)
-    ordered = pieces.sort("user", "start_us", ~is_past, "end_us")
-    known_us = (
-        pl.when(~is_past, pl.col("state") != UNKNOWN).then(_START).backward_fill().over("user")
+    """Sorts the pieces of all blocks, and fills the gaps between them with unknown time."""
+    order = "user", "start_us", "end_us"
+    reached_us = _END.shift().over("user")
+    gaps = (
+        pieces.sort(order)
+        .select("user", start_us=reached_us, end_us=_START)
+        .filter(_START < _END)
+        .with_columns(state=UNKNOWN, observed_us=0, is_stated=False)
     )
-    bounded = ordered.with_columns(is_past_block=is_past, known_us=known_us).filter(
-        ~is_past | pl.col("known_us").ne_missing(_START)
-    )
-    is_overruled = is_past & (pl.col("known_us") <= _END).fill_null(False)
-    bounded = bounded.with_columns(
-        end_us=pl.when(is_overruled).then("known_us").otherwise(_END),
-        overruled_us=pl.when(is_overruled).then("known_us").forward_fill().over("user"),
-    ).with_columns(reached_us=_END.cum_max().shift().over("user"))
-    reached_us = pl.col("reached_us")
-    kept = bounded.filter(
-        ((reached_us <= _START) | (reached_us < _END)).fill_null(True)
-    ).with_columns(
-        start_us=pl.max_horizontal(_START, reached_us),
-        is_continued=pl.col("is_continued") | pl.col("overruled_us").eq_missing(_START),
-    )
-    gaps = kept.filter(reached_us < _START).select(
-        "user", start_us=reached_us, end_us=_START, state=UNKNOWN, observed_us=0, is_stated=False
-    )
-    tiled = pl.concat([kept, gaps], how="diagonal_relaxed").sort("user", "start_us", "end_us")
-    return tiled.drop("is_past_block", "known_us", "overruled_us", "reached_us")
+    return pl.concat([pieces, gaps], how="diagonal_relaxed").sort(order)
 
 
 def _joined(pieces: pl.DataFrame) -> pl.DataFrame:
