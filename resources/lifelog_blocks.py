@@ -1,18 +1,20 @@
 """The blocks of dates in which a lifelog's fixes are read, and what each needs of the others."""
 
+import functools
 import math
+from collections.abc import Callable
 
 import polars as pl
 
 from whenwhere.base.dates import ALL_DATES, Block, DateRange, runs_of, widened
 from whenwhere.base.fingerprints import digest
-from whenwhere.lifelog.actions.devices import device_changes
+from whenwhere.lifelog.actions.devices import device_changes, naming_sensors
 from whenwhere.lifelog.actions.zones import zone_changes
 from whenwhere.lifelog.corrections.spans import corrected_spans
 from whenwhere.lifelog.events.readings import IS_GIVEN
 from whenwhere.lifelog.legs.trip_fixes import rounded_trips
 from whenwhere.resources.engine.step import Step
-from whenwhere.tables.internal import CONDENSED_ACTIONS, DEVICE_SLOTS, ZONE_RUNS
+from whenwhere.tables.internal import CONDENSED_ACTIONS, DEVICE_SLOTS, SENSOR_DAYS, ZONE_RUNS
 from whenwhere.tables.lifelog import EVENTS, LIFELOG_ACTIONS
 from whenwhere.tables.schema import INSTANT
 
@@ -35,30 +37,44 @@ def changes_of_zones(step: Step) -> pl.DataFrame:
     return zone_changes(step.on(ALL_DATES).scan(ZONE_RUNS).collect())
 
 
+def blocks_with_sensors(step: Step) -> list[Block]:
+    """Returns the log's blocks, each with a digest of its people's sensors that name devices."""
+    naming = naming_sensors(step.scan(SENSOR_DAYS).collect())
+    return _also_keyed(step, step.files("lifelog.sources").blocks, lambda _: naming)
+
+
 def blocks_with_devices(step: Step) -> list[Block]:
-    """Returns the log's blocks, each with a digest of the devices that its people carry."""
-    days = step.scan(DEVICE_SLOTS).drop_nulls("readings").collect()
-    changes, blocks = changes_of_devices(step), step.files("lifelog.sources").blocks
-    return [b._replace(key=_in_force(changes, days, b.seen, "user_id", "device")) for b in blocks]
+    """Returns those blocks, each also with a digest of the devices that its people carry."""
+    in_force = functools.partial(_in_force, changes_of_devices(step), ("user_id", "device"))
+    return _also_keyed(step, blocks_with_sensors(step), in_force)
 
 
 def blocks_with_zones(step: Step) -> list[Block]:
     """Returns those blocks, each also with a digest of the zones that its people are in."""
-    days, changes = step.scan(ZONE_RUNS).collect(), changes_of_zones(step)
-    return [
-        block._replace(key=block.key + _in_force(changes, days, block.seen, "user_id"))
-        for block in blocks_with_devices(step)
-    ]
+    in_force = functools.partial(_in_force, changes_of_zones(step), ("user_id",))
+    return _also_keyed(step, blocks_with_devices(step), in_force)
 
 
-def _in_force(changes: pl.DataFrame, days: pl.DataFrame, dates: DateRange, *owner: str) -> str:
-    """Returns a digest of the changes that hold on some dates, for the owners with days then."""
-    # A reading's date in the log can be a day from its date in UTC.
-    first, last = widened(dates, 1)
-    present = days.filter(pl.col("local_date").is_between(first, last))
+def _also_keyed(
+    step: Step, blocks: list[Block], rows_on: Callable[[DateRange], pl.DataFrame]
+) -> list[Block]:
+    """Adds to each block's key a digest of `rows_on` its dates, for the users who report then."""
+    days = step.scan(SENSOR_DAYS).select("user_id", "local_date").unique().collect()
+
+    def key(block: Block) -> str:
+        # A reading's date in the log can be a day from its date in UTC.
+        dates = widened(block.seen, 1)
+        present = days.filter(pl.col("local_date").is_between(*dates))
+        return digest([block.key, _digest_of(rows_on(dates).join(present, "user_id", "semi"))])
+
+    return [block._replace(key=key(block)) for block in blocks]
+
+
+def _in_force(changes: pl.DataFrame, owner: tuple[str, ...], dates: DateRange) -> pl.DataFrame:
+    """Returns the changes that hold on some dates. Each holds until its owner's next."""
     date = pl.col("time").dt.date()
-    holds = (date <= last) & (date.shift(-1).over(owner) >= first).fill_null(True)
-    return _digest_of(changes.join(present, on=owner, how="semi").sort("time").filter(holds))
+    lasts = (date.shift(-1).over(owner) >= dates[0]).fill_null(True)
+    return changes.sort("time").filter(date <= dates[1], lasts)
 
 
 def _digest_of(rows: pl.DataFrame) -> str:

@@ -10,7 +10,12 @@ from whenwhere.base.errors import impersonal
 from whenwhere.inputs.staging.accounting import has_left_out_rows
 from whenwhere.inputs.staging.row_status import kept_rows, unjudged_rows
 from whenwhere.lifelog.actions.condensing import condense
-from whenwhere.lifelog.actions.devices import list_device_slots, with_carried
+from whenwhere.lifelog.actions.devices import (
+    list_device_slots,
+    list_sensor_days,
+    with_carried,
+    with_names_devices,
+)
 from whenwhere.lifelog.actions.listing import list_actions
 from whenwhere.lifelog.actions.zones import list_zone_runs
 from whenwhere.lifelog.corrections.events import correct_events, name_unused
@@ -25,6 +30,7 @@ from whenwhere.resources.lifelog_blocks import (
     actions_for_corrections,
     blocks_of_events,
     blocks_with_devices,
+    blocks_with_sensors,
     blocks_with_zones,
     changes_of_devices,
     changes_of_zones,
@@ -39,6 +45,7 @@ from whenwhere.tables.internal import (
     EVENT_EVIDENCE,
     LIFELOG_STATUSES,
     PLACE_ANCHORS,
+    SENSOR_DAYS,
     STAY_ANCHORS,
     ZONE_RUNS,
 )
@@ -55,33 +62,44 @@ def _readings(step: Step) -> pl.LazyFrame:
     return rows_of(step.files("lifelog.sources"), step.shard_number, step.dates)
 
 
-@_from_readings(DEVICE_SLOTS, blocks=judged_together, reads=[LIFELOG_STATUSES])
+def _marked_readings(step: Step) -> pl.LazyFrame:
+    """Returns the readings with what other blocks show of the sensors that name devices."""
+    return with_names_devices(_readings(step), step.on(ALL_DATES).scan(SENSOR_DAYS).collect())
+
+
+@_from_readings(SENSOR_DAYS, blocks=judged_together, reads=[LIFELOG_STATUSES])
+def sensor_days(step: Step) -> pl.DataFrame:
+    """Keeps who reports in each block, and which of their sensors name devices."""
+    if is_whole_log(step):
+        return SENSOR_DAYS.schema.to_frame()
+    return list_sensor_days(_readings(step))
+
+
+@_from_readings(DEVICE_SLOTS, blocks=blocks_with_sensors, reads=[LIFELOG_STATUSES, SENSOR_DAYS])
 def device_slots(step: Step) -> pl.DataFrame:
     """Keeps what tells the carried device, so that it is chosen from all blocks together."""
     if is_whole_log(step):
         return DEVICE_SLOTS.schema.to_frame()
-    return list_device_slots(_readings(step))
+    return list_device_slots(_marked_readings(step))
 
 
 @_from_readings(
     ZONE_RUNS,
     blocks=blocks_with_devices,
-    reads=[LIFELOG_STATUSES, DEVICE_SLOTS],
+    reads=[LIFELOG_STATUSES, SENSOR_DAYS, DEVICE_SLOTS],
     settings=["timezone", "lifelog.follow_timezones"],
 )
 def zone_runs(step: Step, timezone: str, follow_timezones: bool) -> pl.DataFrame:
     """Keeps what tells the time zone, so that all blocks agree on each reading's local date."""
     if is_whole_log(step) or not follow_timezones:
         return ZONE_RUNS.schema.to_frame()
-    actions = with_carried(_readings(step), changes_of_devices(step))
-    days = actions.select("user_id", local_date=pl.col("time").dt.date()).unique().collect()
-    return pl.concat([list_zone_runs(actions, timezone), days], how="diagonal")
+    return list_zone_runs(with_carried(_marked_readings(step), changes_of_devices(step)), timezone)
 
 
 @_from_readings(
     LIFELOG_ACTIONS,
     blocks=blocks_with_zones,
-    reads=[LIFELOG_STATUSES, DEVICE_SLOTS, ZONE_RUNS],
+    reads=[LIFELOG_STATUSES, SENSOR_DAYS, DEVICE_SLOTS, ZONE_RUNS],
     files=["lifelog.sources", "lifelog.apps", "lifelog.participants"],
     settings=["timezone", "lifelog.follow_timezones"],
 )
@@ -89,7 +107,7 @@ def lifelog_actions(step: Step, timezone: str, follow_timezones: bool) -> pl.Laz
     """Gathers a shard's readings from the staged files. Repeats count once."""
     changes = () if is_whole_log(step) else (changes_of_devices(step), changes_of_zones(step))
     apps = step.side_table("lifelog.apps")
-    return list_actions(_readings(step), apps, timezone, follow_timezones, *changes)
+    return list_actions(_marked_readings(step), apps, timezone, follow_timezones, *changes)
 
 
 @builds(CONDENSED_ACTIONS, graph="lifelog", kind=Kind.BY_DATE, reads=[LIFELOG_ACTIONS])

@@ -81,6 +81,33 @@ def test_the_carried_device_stays_so_through_a_block_at_rest(tmp_path, monkeypat
     assert states.to_list() == ["stationary", "moving", "stationary"]
 
 
+def test_a_phone_without_a_name_is_a_device_once_a_later_block_names_another(tmp_path, monkeypatch):
+    phone = [
+        *fixes("ann", -240, -100, HOME),
+        *fixes("ann", -100, -99, HOME, AWAY, step_h=1 / 60),
+        *fixes("ann", -99, 550, AWAY),
+    ]
+    tablet = fixes("ann", 100, 549, HOME, step_h=0.25, device="tablet")
+    folder = nightly_as_whole(tmp_path, monkeypatch, phone, tablet)
+    carried = "select distinct device, is_carried from lifelog_actions order by all"
+    assert ask(folder, carried).rows() == [("tablet", False), (None, True)]
+
+
+def test_a_device_that_was_left_behind_is_so_in_blocks_with_only_its_apps(tmp_path, monkeypatch):
+    first = [
+        *fixes("ann", -240, -91, HOME, device="tablet"),
+        *(f"{line}tablet" for line in apps("ann", -200, 500)),
+    ]
+    late = [
+        *fixes("ann", -241, -100, HOME, device="phone"),
+        *fixes("ann", -100, -99, HOME, AWAY, step_h=1 / 60, device="phone"),
+        *fixes("ann", -99, -90, AWAY, device="phone"),
+    ]
+    folder = nightly_as_whole(tmp_path, monkeypatch, first, late)
+    carried = "select distinct is_carried from lifelog_actions where sensor = 'app'"
+    assert ask(folder, carried).rows() == [(False,)]
+
+
 def test_fixes_in_a_later_block_do_not_end_a_stated_visit(tmp_path, monkeypatch):
     seen = [*fixes("ann", 20, 22, HOME, step_h=0.1), *apps("bob", -100, 500)]
     visit = [f"ann,{at(-60)},place,{HOME[0]},{HOME[1]},Hospital,{at(400)},"]

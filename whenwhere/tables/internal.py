@@ -75,6 +75,14 @@ LOAD_SPANS = _internal(
     {name: dtype for name, dtype in LOAD_ANOMALIES.schema.items() if name != "rank"},
     dated=True,
 )
+SENSOR_DAYS = _internal(
+    "sensor_days",
+    "Each user's sensors that report on each date in UTC, and whether they name a device. A log of "
+    "one block has no rows here.",
+    {"user_id": TEXT, "sensor": TEXT, "names_devices": FLAG},
+    sharded=True,
+    dated=True,
+)
 DEVICE_SLOTS = _internal(
     "device_slots",
     "Each device's position and `movement` in every five minutes in which it reports, and the "
@@ -87,8 +95,7 @@ DEVICE_SLOTS = _internal(
 )
 ZONE_RUNS = _internal(
     "zone_runs",
-    "The runs of a user's fixes in one `timezone`, and a row without one for each date in UTC on "
-    "which they have readings. A log of one block has no rows here.",
+    "The runs of a user's fixes in one `timezone`. A log of one block has no rows here.",
     _USER_AND_TIME,
     {"end_time": INSTANT, "timezone": TEXT, "is_at_home": FLAG},
     sharded=True,

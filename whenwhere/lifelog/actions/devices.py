@@ -62,7 +62,8 @@ def with_carried(readings: pl.LazyFrame, changes: pl.DataFrame | None = None) ->
 def list_device_slots(readings: pl.LazyFrame, min_devices: int = 1) -> pl.DataFrame:
     """Returns the table `device_slots`, for the people who have at least so many devices."""
     empty = DEVICE_SLOTS.schema.to_frame()
-    if not readings.select(pl.col("device").count()).collect().item():
+    is_marked = "names_devices" in readings.collect_schema()
+    if not (is_marked or readings.select(pl.col("device").count()).collect().item()):
         return empty
     named = _with_named_devices(readings).filter(_LOCATING, pl.col("device").is_not_null())
     days = (
@@ -118,9 +119,29 @@ def device_changes(device_slots: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(changes)
 
 
+def list_sensor_days(readings: pl.LazyFrame) -> pl.DataFrame:
+    """Returns the table `sensor_days`: whether each user's sensor `names_devices` on each date."""
+    days = readings.group_by("user_id", "sensor", local_date=pl.col("time").dt.date())
+    return days.agg(names_devices=pl.col("device").count() > 0).collect()
+
+
+def naming_sensors(sensor_days: pl.DataFrame) -> pl.DataFrame:
+    """Returns each user's sensors that name a device on any date."""
+    return sensor_days.filter("names_devices").select("user_id", "sensor", "names_devices").unique()
+
+
+def with_names_devices(readings: pl.LazyFrame, sensor_days: pl.DataFrame) -> pl.LazyFrame:
+    """Marks in a part of a log the readings whose sensor `names_devices` anywhere in the log."""
+    if (naming := naming_sensors(sensor_days)).is_empty():
+        return readings
+    return readings.join(naming.lazy(), on=("user_id", "sensor"), how="left", maintain_order="left")
+
+
 def _with_named_devices(readings: pl.LazyFrame) -> pl.LazyFrame:
     """Makes readings that name no device one of their own, if others of their sensor name one."""
     names_devices = pl.col("device").count().over("user_id", "sensor") > 0
+    if "names_devices" in readings.collect_schema():
+        names_devices = pl.col("names_devices")
     return readings.with_columns(
         device=pl.when(names_devices & ~IS_GIVEN).then(pl.col("device").fill_null(""))
     )
