@@ -82,6 +82,8 @@ def score_users(
 ) -> pl.DataFrame:
     """Returns each measure's sum over each user's held-out records, by target, model and split."""
     trials = [trial for trial in held_out_rows() if trial[0] in splits]
+    # A fold asks a fifth of the questions, so the folds go last and no core waits long at the end.
+    trials.sort(key=lambda trial: trial[0] == "five_fold")
     work = functools.partial(score_trial, experiment, models)
     parts = [
         part
