@@ -3,7 +3,7 @@
 import polars as pl
 
 from whenwhere.base.errors import impersonal
-from whenwhere.lifelog.legs.cutting import cut_legs
+from whenwhere.lifelog.legs.cutting import count_too_fast, cut_legs
 from whenwhere.lifelog.legs.trip_fixes import list_trip_fixes
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.recipes import Kind
@@ -24,6 +24,12 @@ def legs_add_up_to_trips(step: Step) -> str | None:
     return impersonal(f"{count} trips differ from their legs") if count else None
 
 
+def legs_keep_to_their_speeds(step: Step) -> str | None:
+    """No leg is faster than its mode can be, unless the person gave that mode."""
+    count = count_too_fast(step.read(LEGS))
+    return impersonal(f"{count} legs are too fast for their mode") if count else None
+
+
 @builds(
     TRIP_FIXES,
     graph="lifelog",
@@ -42,7 +48,7 @@ def trip_fixes(step: Step) -> pl.DataFrame:
     graph="lifelog",
     reads=[CONDENSED_ACTIONS, TRIP_FIXES, EVENTS],
     files=["lifelog.corrections"],
-    checks=[legs_add_up_to_trips],
+    checks=[legs_add_up_to_trips, legs_keep_to_their_speeds],
 )
 def legs(step: Step) -> pl.DataFrame:
     """Cuts each trip by mode of travel, from the input's own labels and from its fixes."""

@@ -92,7 +92,10 @@ def _as_event_rows_again(
         is_stated=False,
     ).sort("user", "start_us")
     ways = with_ways(
-        events, ObservationsByUser(readings).fixes(), stated_intervals(readings), settings
+        events,
+        ObservationsByUser(readings, settings.method).fixes(),
+        stated_intervals(readings),
+        settings,
     )
     return as_event_rows(ways, users, all_readings)
 

@@ -13,6 +13,7 @@ from whenwhere.lifelog.events.fixes import Fixes
 from whenwhere.lifelog.events.frames import NO_FRAMES, Frames, combine, judge_intervals
 from whenwhere.lifelog.events.observations import ObservationsByUser
 from whenwhere.lifelog.events.paper_rules import PaperRules
+from whenwhere.lifelog.events.pauses import with_pauses
 from whenwhere.lifelog.events.positions import stays_of_visits, with_positions
 from whenwhere.lifelog.events.readings import ByUser, numbered
 from whenwhere.lifelog.events.speeds import with_time_to_travel
@@ -67,6 +68,8 @@ def finish_events(
     settings: EventSettings,
 ) -> pl.DataFrame:
     """Returns the table `events` from `evidence_of`, with places, distances and local times."""
+    if settings.method == "best":
+        events = with_pauses(events, fixes, settings)
     events = place_stays(events, settings)
     if settings.method == "best":
         events = describe_trips(events, fixes, given.rows)
@@ -86,7 +89,7 @@ def detect_stays(
     """
     all_readings, users = numbered(actions.lazy())
     readings = all_readings.filter("is_carried")
-    observations, given = ObservationsByUser(readings), stated_intervals(readings)
+    observations, given = ObservationsByUser(readings, settings.method), stated_intervals(readings)
     spans_us = users.select("first_us", "last_us").rows()
     rules = None
     if settings.method == "paper":

@@ -26,14 +26,13 @@ from whenwhere.lifelog.events.observations import (
     Observations,
 )
 from whenwhere.lifelog.events.scans import MOBILE
-from whenwhere.lifelog.events.speeds import ROAD_M_PER_S
 
 _SOURCES = CELL + 1
 _CUSUM_THRESHOLD = 1.0
 _FULL_WEIGHT_US = 20 * SECOND_US  # readings that come faster than this count for less
 _KNOWN_SHARE = 0.4
 _SHORTEST_CELL_STAY_US = 20 * MINUTE_US
-_CROSSING_M_PER_S = 0.7  # so slowly may a walker cross what a coarse fix leaves open
+_CROSSING_M_PER_S = 0.6  # so slowly may a walker cross what a coarse fix leaves open
 _GLITCH_US = 3 * MINUTE_US
 _HIDDEN_TRIP_US = 30 * MINUTE_US  # in which a few readings elsewhere can be a real errand
 _COMPARED_OBSERVATIONS = 40
@@ -315,17 +314,14 @@ def _is_same_stay(
     # Many readings of a building cannot outvote fixes that are far away.
     if agreement <= 0 or by_fixes <= -3 * _CUSUM_THRESHOLD:
         return False
-    first_away_us, last_away_us, sure_readings, nearest_m = 0, 0, 0, np.inf
+    first_away_us, last_away_us, sure_readings = 0, 0, 0
     for at in range(left + 1, back):
         source = seen.source[at]
         if _support(seen, signature, at) < (-0.3 if source >= WIFI else -0.7):
             first_away_us, last_away_us = first_away_us or seen.time_us[at], seen.time_us[at]
             sure_readings += source <= WIFI and source != CELL_FIX
-            if source == FIX and signature.fixes[FIX]:
-                nearest_m = min(nearest_m, chord_m(seen.point_m, at, signature.centre_m, FIX))
         elif not signature.began_us[source]:
             # A source that saw only the outing can still show that it went somewhere.
             _add_to_signature(seen, signature, at)
     is_brief = last_away_us - first_away_us < _GLITCH_US
-    is_too_fast = ROAD_M_PER_S * away_us / SECOND_US < 2 * nearest_m < np.inf
-    return bool(is_too_fast or (is_brief and (sure_readings < 2 or away_us < _HIDDEN_TRIP_US)))
+    return bool(is_brief and (sure_readings < 2 or away_us < _HIDDEN_TRIP_US))

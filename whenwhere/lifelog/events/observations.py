@@ -8,10 +8,14 @@ from numpy.typing import NDArray
 
 from whenwhere.base.arrays import Flags, Floats, Ints, arrays
 from whenwhere.base.kernels import allocation_free
+from whenwhere.lifelog.events.fix_errors import with_errors
 from whenwhere.lifelog.events.fixes import Fixes, read_fixes
 from whenwhere.lifelog.events.frames import MINUTE_US
+from whenwhere.lifelog.events.plausible_path import plausible_path
 from whenwhere.lifelog.events.readings import IS_GIVEN, SENSOR, rows_of
 from whenwhere.lifelog.events.scans import MOBILE, read_scans
+from whenwhere.lifelog.events.smoothing import smoothed
+from whenwhere.settings import Method
 
 FIX, CELL_FIX, WIFI, BUILDING, CELL = range(5)
 
@@ -40,20 +44,25 @@ class Observations(NamedTuple):
 class ObservationsByUser:
     """Holds every user's fixes and scans, merged in time order. Index it by a user's number.
 
-    `all` has everyone's, one `user` after another, and `names` has those of the transmitters.
+    `all` has everyone's, one `user` after another, and `names` has those of the transmitters. The
+    paper's method believes every fix.
     """
 
-    def __init__(self, readings: pl.LazyFrame) -> None:
+    def __init__(self, readings: pl.LazyFrame, method: Method = "best") -> None:
+        def believed(fixes: Fixes) -> Fixes:
+            return fixes if method == "paper" else smoothed(plausible_path(fixes))
+
         others = readings.select(SENSOR).filter(SENSOR != "location").unique().collect()
         sensors = set(others["sensor"])
         has_position = pl.all_horizontal(pl.col("latitude", "longitude").is_not_null())
         is_fix = SENSOR == "location"
         if "place" in sensors:
             is_fix |= (SENSOR == "place") & ~IS_GIVEN
-        parts = [_source_columns(FIX, read_fixes(readings.filter(is_fix, has_position)))]
+        fixes = with_errors(read_fixes(readings.filter(is_fix, has_position)))
+        parts = [_source_columns(FIX, believed(fixes))]
         if "cell" in sensors:
-            cell_fixes = read_fixes(readings.filter(has_position, sensor="cell"), _CELL_ERROR_M)
-            parts.append(_source_columns(CELL_FIX, cell_fixes))
+            fixes = read_fixes(readings.filter(has_position, sensor="cell"))
+            parts.append(_source_columns(CELL_FIX, believed(with_errors(fixes, _CELL_ERROR_M))))
         transmitters, self.names = [np.zeros(0, np.int32)], pl.Series("name", [], pl.String)
         for source, sensor in ((WIFI, "wifi"), (BUILDING, "place"), (CELL, "cell")):
             if sensor in sensors:

@@ -15,9 +15,10 @@ WALK_M_PER_S = 1.4
 """The usual speed of a walker."""
 RUN_M_PER_S, ROAD_M_PER_S = 5.0, 40.0
 """The highest speeds that are kept up over a whole trip, on foot and on the road."""
+GATHERING_SPEED_S = 225.0
+"""The time that a train or a plane loses in starting, and again in stopping."""
 
 _TO_VEHICLE_S = 100.0
-_GATHERING_SPEED_S = 225.0  # lost by a train or a plane in starting, and again in stopping
 _LENDABLE_SHARE = 0.45  # of a stay, to the way on each side of it
 _STAY_COLUMNS = (*geo.AXES, "place", "place_name", "place_category")
 
@@ -30,7 +31,7 @@ def least_travel_us(distance_m: Floats, rests: Ints | int = 2) -> Ints:
 
 def _at_top_speed_s(distance_m: Floats, rests: Ints | int) -> Floats:
     """Returns the time for each distance at top speed, by road or by air, whichever is quicker."""
-    by_air_s = rests * _GATHERING_SPEED_S + distance_m / geo.TOP_SPEED_M_PER_S
+    by_air_s = rests * GATHERING_SPEED_S + distance_m / geo.TOP_SPEED_M_PER_S
     return np.asarray(np.minimum(distance_m / ROAD_M_PER_S, by_air_s))
 
 

@@ -18,7 +18,6 @@ from whenwhere.lifelog.events.frames import (
     Frames,
 )
 from whenwhere.lifelog.events.observations import NO_SILENCE_US, Observations
-from whenwhere.lifelog.events.pauses import find_pauses
 from whenwhere.lifelog.events.speeds import WALK_M_PER_S
 from whenwhere.lifelog.events.stay_edges import trim_stays
 from whenwhere.settings import EventSettings
@@ -43,11 +42,10 @@ def find_states(
     # A silence follows an observation if every source misses its next report.
     covered_us = np.maximum(np.maximum.accumulate(seen.covers_us), seen.time_us + NO_SILENCE_US)
     is_silent = np.append(seen.time_us[1:] > covered_us[:-1], False)
-    pause_us = find_pauses(seen, dwells, is_silent, shortest_us, longest_silence_us)
     _mark_brief_stays(seen.time_us, is_silent, dwells, shortest_us)
     # An observation begins three frames at most.
     rows = np.empty((3 * len(seen.time_us), 3), np.int64)
-    count = _lay_out(seen.time_us, dwells, is_silent, pause_us, rows)
+    count = _lay_out(seen.time_us, dwells, is_silent, rows)
     start_us, state, observed = rows[:count].T
     bounds_us = np.concatenate([start_us, seen.time_us[-1:]])
     states, observed_states = trim_stays(seen, bounds_us, state, observed, shortest_us)
@@ -63,30 +61,20 @@ def _with_stay_until(states: Frames, last_us: int) -> Frames:
 
 
 @allocation_free
-def _lay_out(time_us: Ints, dwells: Dwells, is_silent: Flags, pause_us: Ints, frames: Ints) -> int:
+def _lay_out(time_us: Ints, dwells: Dwells, is_silent: Flags, frames: Ints) -> int:
     """Turns dwells into frames, as rows of start, state and observed state, and counts the rows."""
     is_stay, count = dwells.is_stay, 0
     for dwell in range(len(is_stay)):
         last, state = dwells.last[dwell], STATIONARY if is_stay[dwell] else MOVING
         for at in range(dwells.first[dwell], last):
-            is_unknown = is_silent[at] and not is_stay[dwell] and not pause_us[at]
+            is_unknown = is_silent[at] and not is_stay[dwell]
             count = _append_frame(
                 frames, count, time_us[at], UNKNOWN if is_unknown else state, not is_silent[at]
             )
-            if pause_us[at]:
-                count = _append_frame(frames, count, time_us[at], STATIONARY, False)
-                count = _append_frame(frames, count, time_us[at] + pause_us[at], MOVING, False)
         if dwell + 1 == len(is_stay):
             break
         left_us, wait_us = time_us[last], time_us[last + 1] - time_us[last]
         trip_us = _trip_us(chord_m(dwells.centre_m, dwell, dwells.centre_m, dwell + 1))
-        if pause_us[last]:
-            # The rest belongs to the stay on either side, or else to where the last trip ended.
-            rest_from_us = left_us + (wait_us - pause_us[last]) * is_stay[dwell + 1]
-            count = _append_frame(frames, count, left_us, MOVING, False)
-            count = _append_frame(frames, count, rest_from_us, STATIONARY, False)
-            count = _append_frame(frames, count, rest_from_us + pause_us[last], MOVING, False)
-            continue
         if is_silent[last]:
             # A tunnel, or a phone in a pocket: the way there takes about all of the silence.
             is_trip = wait_us <= min(1.5 * trip_us, _LONGEST_SILENT_TRIP_US)

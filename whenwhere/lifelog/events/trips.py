@@ -13,9 +13,10 @@ from whenwhere.lifelog.events.fixes import Fixes, chord_m
 from whenwhere.lifelog.events.frames import MINUTE_US, MOVING, ROUNDING_GAP_US, STATIONARY
 from whenwhere.lifelog.events.observations import ObservationsByUser
 from whenwhere.lifelog.events.readings import search_moments
+from whenwhere.lifelog.events.smoothing import smoothed_error_m
 from whenwhere.lifelog.events.speeds import join_runs
 
-_MIN_STEP_M = 20.0
+_MIN_STEP_M, _MIN_STEP_ERRORS = 20.0, 3
 _WITHIN_PLACE_US, _WITHIN_PLACE_M = 10 * MINUTE_US, 150.0
 _IS_TRIP = pl.col("state") == MOVING
 
@@ -128,7 +129,7 @@ def _fill_distances(
     It stays NaN with fewer than two points. A step within a few errors of a fix is skipped, or
     noise would add up to a distance.
     """
-    point_m, error_m = fixes.point_m, fixes.error_m
+    point_m = fixes.point_m
     for trip in range(len(user)):
         if state[trip] != MOVING:
             continue
@@ -139,7 +140,8 @@ def _fill_distances(
         total_m, last = 0.0, -1
         for step in range(first[trip], end[trip]):
             step_m = _great_circle_m(points_m, at, point_m, step) if points else 0.0
-            if not points or step_m > max(_MIN_STEP_M, 5 * error_m[step]):
+            least_m = max(_MIN_STEP_M, _MIN_STEP_ERRORS * smoothed_error_m(fixes, step))
+            if not points or step_m > least_m:
                 points_m, at, total_m = point_m, step, total_m + step_m
             points, last = points + 1, step
         goes_on = trip + 1 < len(user) and user[trip + 1] == user[trip]

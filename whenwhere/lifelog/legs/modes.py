@@ -7,6 +7,7 @@ from whenwhere.base.arrays import Flags, Floats, Ints, arrays
 from whenwhere.base.kernels import allocation_free
 from whenwhere.geography import geo
 from whenwhere.lifelog.events.frames import MINUTE_US
+from whenwhere.lifelog.events.speeds import POSITION_SLACK_M
 from whenwhere.lifelog.legs.classifier import Classifier
 from whenwhere.lifelog.legs.features import describe_motion
 from whenwhere.lifelog.legs.labels import VEHICLE
@@ -21,6 +22,8 @@ IS_SEEN = ((pl.col("usual_wait_s") <= _LONGEST_WAIT_S) & (_IS_DENSE | _IS_RIDE))
 _WALK, _CYCLE, _ROAD, _RAIL, _AIR, _UNKNOWN = range(len(MODES))
 # By mode, the highest speed of a single step.
 _TOP_M_PER_S = np.array([7.0, 20.0, 60.0, 125.0, geo.TOP_SPEED_M_PER_S, np.inf])
+# By mode, the highest mean speed of a whole leg, unless it is too short to tell.
+_TOP_LEG_M_PER_S = np.array([20, 55, 200, 400, 3.6 * geo.TOP_SPEED_M_PER_S, np.inf]) / 3.6
 # Faster than a train runs, and over a long wait, faster than one gets there.
 _FLIGHT_M_PER_S, _SILENT_FLIGHT_M_PER_S, _SHORTEST_FLIGHT_M = 110.0, 75.0, 50_000.0
 _TAXIING_US = 20 * MINUTE_US
@@ -31,7 +34,11 @@ _CHANGE_COST = 4.0
 
 
 def choose_modes(steps: pl.DataFrame, classifier: Classifier) -> pl.DataFrame:
-    """Adds each step's likeliest `mode`, and `is_stated` where a label agrees with that mode."""
+    """Adds each step's likeliest `mode` and its `leg`, and `is_stated` if a label names that mode.
+
+    Where a leg would be too fast for its mode, its fastest steps are barred from that mode, and the
+    modes are chosen again. Only the person's own corrections are exempt.
+    """
     speed = steps["speed_m_per_s"].fill_null(0).to_numpy()
     is_possible = speed[:, None] <= _TOP_M_PER_S
     # A phone's guess is ignored where it cannot be so, as when someone walks along a train.
@@ -43,9 +50,26 @@ def choose_modes(steps: pl.DataFrame, classifier: Classifier) -> pl.DataFrame:
     scores *= steps["step_s"].to_numpy()[:, None] / 60
     scores -= _STATED_TRIP * (stated.any(axis=1, keepdims=True) & ~stated)
     is_first = steps["trip"].is_first_distinct().to_numpy(writable=True)
-    mode = _viterbi(scores, is_first, _change_costs())
-    is_stated = (stated | recognised)[np.arange(len(mode)), mode]
-    return steps.with_columns(mode=pl.Series(MODES).gather(mode), is_stated=is_stated)
+    distance_m, step_s = arrays(steps, "distance_m", "step_s")
+    is_open = steps["corrected_mode"].is_null().to_numpy()
+    while True:
+        mode = _viterbi(scores, is_first, _change_costs())
+        leg = np.cumsum(is_first | (np.diff(mode, prepend=0) != 0)) - 1
+        leg_m, leg_s = (np.bincount(leg, np.nan_to_num(of))[leg] for of in (distance_m, step_s))
+        # A margin outlasts the rounding of the legs' distances.
+        is_barred = is_too_fast(mode, leg_m + 1, leg_s) & is_open
+        is_barred &= distance_m + step_s / leg_s > _TOP_LEG_M_PER_S[mode] * step_s
+        if not is_barred.any():
+            break
+        scores[is_barred, mode[is_barred]] = -np.inf
+    named = pl.lit(pl.Series(MODES).gather(mode))
+    is_stated = pl.any_horizontal(pl.col("trip_label", "activity") == named).fill_null(False)
+    return steps.with_columns(mode=named, leg=leg, is_stated=is_stated)
+
+
+def is_too_fast(mode: Ints, distance_m: Floats, duration_s: Floats) -> Flags:
+    """Marks the legs that are faster than their mode, a position in `MODES`, can be."""
+    return (distance_m > POSITION_SLACK_M) & (distance_m / _TOP_LEG_M_PER_S[mode] > duration_s)
 
 
 def _modes_allowed(labels: pl.Series) -> Flags:

@@ -5,15 +5,17 @@ import polars as pl
 
 from whenwhere.base.arrays import Flags, Floats, arrays
 from whenwhere.geography import geo
+from whenwhere.lifelog.events.fix_errors import with_errors
 from whenwhere.lifelog.events.fixes import read_fixes
 from whenwhere.lifelog.events.frames import MINUTE_US, SECOND_US
+from whenwhere.lifelog.events.plausible_path import plausible_path
 from whenwhere.lifelog.events.readings import EVENT_TIMES_US, IS_FIX, SENSOR, numbered
 from whenwhere.tables.schema import INSTANT
 
 STEP_S = 15
 """Denser fixes are thinned to this, so that speeds hold little noise, whatever the logger."""
 
-_COARSEST_M, _NOISE_M_PER_S = 1000.0, 2.0
+_GOOD_M, _COARSEST_M, _NOISE_M_PER_S = 30.0, 1000.0, 2.0
 _SPANS_S = (STEP_S, 30, 60, 120, 240)
 _USUAL_WAIT_FIXES = 11
 _ROUNDING_US = 5 * MINUTE_US
@@ -52,17 +54,16 @@ def list_trip_fixes(actions: pl.LazyFrame, events: pl.DataFrame) -> pl.DataFrame
 
 
 def _spaced_fixes(readings: pl.LazyFrame) -> pl.DataFrame:
-    """Thins fixes to the best of each `STEP_S`, and to fewer where they are coarse.
+    """Thins the believed fixes to the best of each `STEP_S`, and to fewer where they are coarse.
 
     A fix is dropped if it is so near in time to a better one that its error would pass for speed.
+    They are not smoothed, which would hide the halts that tell a mode.
     """
-    error_m, time_us = pl.col("accuracy_m").fill_null(0), pl.col("time_us")
-    fixes = (
-        readings.select("user", "time_us", "accuracy_m", "latitude", "longitude", "value")
-        .filter(error_m <= _COARSEST_M)
-        .sort("user", "time_us", "accuracy_m", "latitude", "longitude", "value")
-        .collect()
-    )
+    path = plausible_path(with_errors(read_fixes(readings)))
+    # Good fixes count as equal, so that those that are kept are evenly spaced.
+    columns = {"user": path.user, "time_us": path.time_us, "error_m": path.error_m.clip(_GOOD_M)}
+    error_m, time_us = pl.col("error_m"), pl.col("time_us")
+    fixes = pl.DataFrame(columns | geo.as_columns(path.point_m)).filter(error_m <= _COARSEST_M)
     for span_s in _SPANS_S:
         span_us, is_fine = span_s * SECOND_US, error_m <= _NOISE_M_PER_S * (span_s - STEP_S)
         is_spared = is_fine if span_s > STEP_S else pl.lit(False)
@@ -73,10 +74,7 @@ def _spaced_fixes(readings: pl.LazyFrame) -> pl.DataFrame:
         is_close = (time_us.diff() <= span_us // 3) & (pl.col("user").diff() == 0)
         is_worse = is_close & (error_m.diff() >= 0) | (is_close & (error_m.diff() < 0)).shift(-1)
         fixes = fixes.filter(is_spared | ~is_worse.fill_null(False))
-    kept = read_fixes(fixes.lazy())
-    return pl.DataFrame(
-        {"user": kept.user, "time_us": kept.time_us, **geo.as_columns(kept.point_m)}
-    )
+    return fixes.drop("error_m")
 
 
 def _is_least(is_first: Flags, values: Floats) -> Flags:

@@ -88,12 +88,37 @@ def test_a_stay_reaches_across_a_silence_to_a_trip_that_starts_or_ends_nearby():
 
 
 def test_a_silence_between_trips_is_unknown_if_too_long_or_too_wide():
-    there = walked([(0, 0), (20, 1600)], 1)
-    back, elsewhere = (walked([(500, metres), (520, 0)], 1) for metres in (1500, 2200))
-    assert states(there + back) == ["moving", "stationary", "moving"]
-    assert states(there + back, longest_silence_hours=7) == ["moving", "unknown", "moving"]
+    # The hours at home show a logger that also records rest.
+    there = walked([(0, 0), (180, 0), (200, 1600)], 1)
+    back, elsewhere = (walked([(680, metres), (700, 0)], 1) for metres in (1500, 2200))
+    assert states(there + back)[1:] == ["moving", "stationary", "moving"]
+    assert states(there + back, longest_silence_hours=7)[1:] == ["moving", "unknown", "moving"]
     found = detect_events(actions(there + elsewhere))
-    assert found.select("state", "distance_m").row(1) == ("unknown", pytest.approx(600, abs=1))
+    assert found.select("state", "distance_m").row(2) == ("unknown", pytest.approx(600, abs=1))
+
+
+@pytest.mark.parametrize(("late_m", "lingers_minutes"), [(0, 0), (600, 0), (0, 8), (400, 8)])
+def test_a_logger_of_movement_has_stays_of_any_length(late_m, lingers_minutes):
+    rows = []
+    for day in (0, 1, 2, 9):
+        for minute, start_m, end_m in ((480, late_m, 2400), (1000, 2400 - late_m, 0)):
+            at = 1440 * day + minute
+            rows += walked([(at, start_m), (at + 30, end_m), (at + 30 + lingers_minutes, end_m)], 1)
+    found = detect_events(actions(rows))
+    assert found["state"].to_list()[:15] == ["moving", "stationary"] * 7 + ["moving"]
+    assert north_m(found)[:7] == pytest.approx([2400, 0] * 3 + [2400], abs=5)
+    assert found["duration_minutes"].max() > 6 * 1440
+    assert_could_be_lived(found)
+
+
+def test_the_days_between_a_watchs_runs_are_unknown():
+    runs = [walked([(at, 0), (at + 15, 2500), (at + 30, 0)], 1) for at in (0, 5000, 9000)]
+    assert states([row for run in runs for row in run])[1::2] == ["unknown"] * 2
+
+
+def test_a_lone_fix_far_away_shows_that_a_silence_was_no_stay():
+    rows = [*walked([(0, 0), (20, 1600)], 1), (300, "location", 9000.0)]
+    assert states(rows + walked([(600, 1600), (620, 0)], 1)) == ["moving", "unknown", "moving"]
 
 
 def test_a_silence_between_far_places_has_their_distance_and_ids():

@@ -58,7 +58,13 @@ def test_a_trip_has_its_ends_and_a_length_that_noise_does_not_swell():
     assert events.select("origin_place_id", "destination_place_id").row(1) == (home, away)
     assert events["distance_m"][1] == pytest.approx(3200, rel=0.03)
     round_trip = walked([(0, 0), (60, 0), (70, 800), (80, 0), (140, 0)], 1)
-    assert detect_events(actions(round_trip))["distance_m"].to_list() == [None, 1600, None]
+    # Smoothing rounds the turn by a few centimetres.
+    there_and_back_m = pytest.approx(1600, abs=0.2)
+    assert detect_events(actions(round_trip))["distance_m"].to_list() == [
+        None,
+        there_and_back_m,
+        None,
+    ]
 
 
 @pytest.mark.parametrize(("step", "within_minutes"), [(0.5, 2), (2, 3), (20, 20)])

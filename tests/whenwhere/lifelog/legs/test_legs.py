@@ -15,7 +15,7 @@ from whenwhere.lifelog.diary.tables import write_diary
 from whenwhere.lifelog.events.detection import detect_events
 from whenwhere.lifelog.features.measures import Lifelog
 from whenwhere.lifelog.features.spans import measure_days
-from whenwhere.lifelog.legs.cutting import cut_legs
+from whenwhere.lifelog.legs.cutting import count_too_fast, cut_legs
 from whenwhere.lifelog.legs.modes import _viterbi
 from whenwhere.lifelog.legs.routes import simplified
 from whenwhere.pipelines.commands.table_export import export_tables
@@ -112,6 +112,32 @@ def test_legs_tile_their_trips_and_share_out_their_distance(method):
     assert len(joined) >= 2
     assert joined.sort(key).equals(events.filter(state="moving").select(joined.columns))
     assert legs.filter(pl.col("start_time") != pl.col("end_time").shift().over(key)).is_empty()
+
+
+@pytest.mark.parametrize(("word", "metres"), [("walking", 30_000), ("cycling", 50_000)])
+def test_no_leg_is_faster_than_its_mode_whatever_the_input_says(word, metres):
+    _, legs = cut(labels("trip", (0, 30, word, metres)))
+    assert legs.select("mode", "mode_source", "distance_m").rows() == [
+        ("unknown", "inferred", metres)
+    ]
+    assert count_too_fast(legs) == 0
+    assert count_too_fast(legs.with_columns(mode=pl.lit("cycle"))) == 1
+    assert (
+        count_too_fast(legs.with_columns(mode=pl.lit("cycle"), mode_source=pl.lit("corrected")))
+        == 0
+    )
+
+
+def test_only_the_ride_within_a_stated_walk_loses_that_mode():
+    plan = [STAY, (15, 1.3), (10, 25), (15, 1.3), STAY]
+    _, legs = cut(fixes(plan), labels("trip", (20, 60, "walking", None)))
+    assert legs["mode_source"].to_list() == ["stated", "inferred", "stated"]
+    assert legs["duration_minutes"].to_list() == pytest.approx([15, 10, 15], abs=1)
+
+
+def test_a_vehicle_of_no_stated_kind_has_an_inferred_mode():
+    _, legs = cut(fixes(BY_BUS), labels("trip", (28, 44, "in_vehicle", None)))
+    assert legs.filter(mode="road")["mode_source"].to_list() == ["inferred"]
 
 
 def test_a_fix_in_twenty_minutes_tells_no_mode():
