@@ -7,7 +7,7 @@ states as (
         coalesce(sum(minutes) filter (state = 'stationary'), 0) as stationary_minutes,
         coalesce(sum(minutes) filter (state = 'moving'), 0) as moving_minutes,
         sum(minutes * observed_minutes / duration_minutes) as observed_minutes,
-        coalesce(sum(minutes) filter (list_contains(labels, 'home')), 0) as minutes_at_home,
+        sum(minutes * is_at_home::int) as minutes_at_home,
         if(
             bool_or(state = 'moving'),
             sum(distance_m * minutes / duration_minutes),
@@ -54,7 +54,6 @@ modes as (
     from travel
     group by span_id
 ),
-homes as (select distinct user_id, true as has_home from diary where list_contains(labels, 'home')),
 visits as (
     select span_id, sum(minutes) / sum(sum(minutes)) over (partition by span_id) as share
     from pieces
@@ -97,7 +96,7 @@ spread as (
 )
 select
     span_id,
-    round(if(has_home, minutes_at_home, null), 3) as home_minutes,
+    round(minutes_at_home, 3) as home_minutes,
     coalesce(places_visited, if(stationary_minutes = 0, 0, null)) as places_visited,
     round(if(is_undated, null, trips_km + coalesce(silent_km, 0)), 4) as distance_km,
     round(radius_of_gyration_km, 4) as radius_of_gyration_km,
@@ -114,4 +113,3 @@ left join silences using (span_id)
 left join modes using (span_id)
 left join variety using (span_id)
 left join spread using (span_id)
-left join homes using (user_id)

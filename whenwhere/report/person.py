@@ -13,7 +13,8 @@ from whenwhere.report.person_findings import clock
 
 _TOTALS = (
     "Distances are in km. “Across gaps” is the least that was travelled with nothing recorded. "
-    "A night is known if a stay covers 04:00, and is away if that stay is not at a home."
+    "A night is known if a stay covers 04:00, and is away if a home is known for that time and "
+    "the stay is elsewhere."
 )
 
 

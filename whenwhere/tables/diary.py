@@ -16,7 +16,7 @@ DIARY = Table(
         *EVENTS.pick("user_id", "event_id", "state", "start_time", "end_time", "local_start_time"),
         *EVENTS.pick("local_end_time", "local_date", "timezone", "duration_minutes"),
         *EVENTS.pick("observed_minutes", "latitude", "longitude", "distance_m", "place_id"),
-        Column("place_label", TEXT, "The label of that place.", nullable=True),
+        Column("place_label", TEXT, "The label of that place at that time.", nullable=True),
         _ROUTINE,
         Column("routine_label", TEXT, "The label of that routine.", nullable=True),
         Column(
@@ -28,7 +28,15 @@ DIARY = Table(
         ),
         Column("anomaly_reason", TEXT, "Why it is an anomaly, in a sentence.", nullable=True),
         Column(
-            "labels", pl.List(TEXT), "Both labels, and the place's role and name, in lower case."
+            "labels",
+            pl.List(TEXT),
+            "Both labels, and the place's role at that time and its name, in lower case.",
+        ),
+        Column(
+            "is_at_home",
+            FLAG,
+            "Whether it is a stay at the home of that time; null if no home is known then.",
+            nullable=True,
         ),
     ),
 )

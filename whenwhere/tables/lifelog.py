@@ -131,7 +131,10 @@ PLACES = Table(
         Column("label", TEXT, "From `lifelog.labels`, or else its role, or else its name.", True),
         Column("label_source", TEXT, "`given`, `role` or `name`.", nullable=True),
         Column(
-            "role", TEXT, "`home` or `work`, as stated or inferred; null without evidence.", True
+            "role",
+            TEXT,
+            "`home` if it has ever been one, or `work`, as stated or inferred; else null.",
+            nullable=True,
         ),
         Column("name", TEXT, "The `place_name` with most time here.", nullable=True),
         *position("of the place: the median of its stays"),
@@ -139,6 +142,12 @@ PLACES = Table(
         Column("duration_minutes", REAL, "Their total length."),
         Column("nights", INTEGER, "Nights on which a stay here covered 04:00."),
         *_DATES,
+        Column(
+            "home_periods",
+            pl.List(pl.Struct({"first_date": DATE, "last_date": DATE})),
+            "The local dates between which it was home, in order; null if it never was.",
+            nullable=True,
+        ),
     ),
 )
 

@@ -1,5 +1,5 @@
 -- One person's totals in each month that has a reading. A trip counts in the month in which it began, and a
--- night in that of its morning. Nights away are those whose 04:00 fell in a stay elsewhere; null without a home.
+-- night in that of its morning. Nights away are those whose 04:00 fell in a stay elsewhere than the home of that time; null without one.
 with own as (from diary where user_id = $user_id),
 own_places as (from places where user_id = $user_id),
 recorded as (
@@ -24,14 +24,14 @@ travelled as (
 ),
 found as (select date_trunc('month', first_date) as month, count(*) as new_places from own_places group by all),
 nights as (
-    select date_trunc('month', morning) as month, count(*) as nights_known, count(*) filter (role is distinct from 'home') as nights_away
+    select date_trunc('month', morning) as month, count(*) as nights_known, sum((not is_at_home)::int)::bigint as nights_away
     from (
-        select role, unnest(generate_series(
+        select is_at_home, unnest(generate_series(
             (local_start_time - interval 4 hour)::date + interval 1 day,
             (local_end_time - interval 4 hour)::date::timestamp, interval 1 day
         )) as morning
         from own
-        join own_places using (place_id)
+        where place_id is not null
     )
     group by all
 )
@@ -40,7 +40,7 @@ select
     columns('^(on_foot|by_|mode_unknown|across_gaps)'),
     coalesce(new_places, 0) as new_places,
     coalesce(nights_known, 0) as nights_known,
-    case when exists (from own_places where role = 'home') then coalesce(nights_away, 0) end as nights_away
+    nights_away
 from recorded
 left join travelled using (month)
 left join found using (month)

@@ -140,5 +140,7 @@ def times_of_day(quarters: pl.DataFrame) -> Comparison:
 
 def _large_groups(events: pl.DataFrame, id_column: str, text: str) -> list[tuple[int, str, int]]:
     """Returns the id, text and size of each place or routine that has `MIN_EVENTS` or more."""
-    sizes = events.drop_nulls(id_column).group_by(id_column).agg(pl.col(text).first(), pl.len())
+    # A place is not called "Home" before the person moves in.
+    usual = pl.col(text).drop_nulls().mode().min()
+    sizes = events.drop_nulls(id_column).group_by(id_column).agg(usual, pl.len())
     return sizes.filter(pl.col("len") >= MIN_EVENTS).sort(id_column).rows()

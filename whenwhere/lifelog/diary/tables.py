@@ -9,6 +9,7 @@ from whenwhere.lifelog.diary.macros import (
     SCANNED_ACTIONS,
     SCREEN_STATES,
 )
+from whenwhere.lifelog.places.at_home import name_then, with_homes
 from whenwhere.lifelog.routines.anomalies import find_anomalies
 from whenwhere.lifelog.routines.summary import with_routines
 from whenwhere.settings import Method
@@ -20,16 +21,18 @@ def write_diary(
     """Returns the table `diary`: events with their place, routine, labels and anomalies."""
     named_places = places.select("user_id", "place_id", "role", "name", place_label="label")
     named_routines = routines.select("user_id", "cluster_id", routine_label="label")
-    names = pl.concat_list(
-        pl.col("place_label", "role", "name", "routine_label").str.to_lowercase()
-    )
-    members = with_routines(events, routines)
+    members = with_homes(with_routines(events, routines), places)
+    may_be_home = pl.col("role").ne_missing("home") | pl.col("is_at_home").fill_null(False)
+    words = ("place_label", "role", "name", "routine_label")
+    names = pl.concat_list(pl.col(words).str.to_lowercase())
     anomalies = find_anomalies(members, method)
     return (
         members.join(anomalies, on=["user_id", "event_id"], how="left", maintain_order="left")
         .join(named_places, on=["user_id", "place_id"], how="left", maintain_order="left")
         .join(named_routines, on=["user_id", "cluster_id"], how="left", maintain_order="left")
+        .with_columns(name_then(pl.col(word), may_be_home) for word in words)
         .with_columns(
+            place_label=pl.coalesce("place_label", "name"),
             is_anomaly=pl.when(pl.col("state") != "unknown").then(
                 pl.col("anomaly_reason").is_not_null()
             ),

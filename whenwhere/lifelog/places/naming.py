@@ -4,12 +4,13 @@ import polars as pl
 
 from whenwhere.geography import geo
 from whenwhere.lifelog.places import labels as given
+from whenwhere.lifelog.places.homes import NIGHT_HOUR, home_periods
 
 _PLACE = ("user_id", "place_id")
-_NIGHT_HOUR, _OFFICE_HOURS = 4, (7, 19)
-_MIN_NIGHTS, _MIN_NIGHT_SHARE, _HOME_TIME_RATIO = 2, 0.2, 2.5
+_OFFICE_HOURS = (7, 19)
 _MIN_WORKDAYS, _MIN_WORKDAY_SHARE, _WORKDAY_HOURS = 3, 0.2, 3
 _START, _END = pl.col("local_start_time"), pl.col("local_end_time")
+_HAS_BEEN_HOME = pl.col("home_periods").is_not_null()
 
 
 def list_places(
@@ -18,7 +19,7 @@ def list_places(
     """Returns the table `places`. A label by coordinates with no radius reaches `reach_m`."""
     stays = events.drop_nulls("place_id")
     night_of_start, night_of_end = (
-        (time - pl.duration(hours=_NIGHT_HOUR)).dt.date() for time in (_START, _END)
+        (time - pl.duration(hours=NIGHT_HOUR)).dt.date() for time in (_START, _END)
     )
     nights = (night_of_end - night_of_start).dt.total_days()
     length = pl.col("end_time") - pl.col("start_time")
@@ -38,28 +39,10 @@ def list_places(
         .with_columns(geo.to_degrees())
         .sort("user_id", "duration_minutes", "place_id", descending=[False, True, False])
         .with_columns(rank=pl.int_range(pl.len()).over("user_id"))
-        .join(
-            _months_lived(stays.with_columns(nights=nights)),
-            on=_PLACE,
-            how="left",
-            maintain_order="left",
-        )
         .join(_workdays(stays), on=_PLACE, maintain_order="left")
     )
     matches = None if labels is None else given.match_places(labels, stays, places, reach_m)
-    return _with_roles(given.with_labels(places, matches, "place_id"))
-
-
-def _months_lived(stays: pl.DataFrame) -> pl.DataFrame:
-    """Counts the months in which a place had half of the nights, and more time than any other."""
-    minutes = pl.col("duration_minutes")
-    return (
-        stays.group_by(*_PLACE, month=_START.dt.truncate("1mo"))
-        .agg(pl.sum("nights"), minutes.round().sum())
-        .filter(pl.col("nights") >= 15, minutes == minutes.max().over("user_id", "month"))
-        .group_by(_PLACE)
-        .len("months_lived")
-    )
+    return _with_label(_with_roles(given.with_labels(places, matches, "place_id"), stays))
 
 
 def _workdays(stays: pl.DataFrame) -> pl.DataFrame:
@@ -77,37 +60,35 @@ def _workdays(stays: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _with_roles(places: pl.DataFrame) -> pl.DataFrame:
-    """Adds `role` and `label`, as the person or their export says, or else by the evidence."""
-    nights, workdays, label = pl.col("nights"), pl.col("workdays"), pl.col("given_label")
-    is_slept_in = (nights >= _MIN_NIGHTS) & (nights >= _MIN_NIGHT_SHARE * nights.sum())
+def _with_roles(places: pl.DataFrame, stays: pl.DataFrame) -> pl.DataFrame:
+    """Adds `role` and `home_periods`, from what the person or their export says and the stays."""
+    nights, workdays, role = pl.col("nights"), pl.col("workdays"), pl.col("role")
     is_worked_in = (
         (workdays >= _MIN_WORKDAYS)
         & (workdays >= _MIN_WORKDAY_SHARE * pl.col("user_days"))
         & (2 * nights <= workdays)
     )
+    given_role = pl.col("given_label").str.to_lowercase().str.extract("^(home|work)$")
     # Google writes "inferred home" or "type_home".
     stated = pl.coalesce(
-        label.str.to_lowercase().str.extract("^(home|work)$"),
+        given_role,
         pl.col("category").str.extract("(?:^|[ _])(home|work)$"),
         pl.col("name").str.to_lowercase().str.extract("^(home|work)$"),
     )
-    # Someone who has moved has had several homes.
-    is_long_lived_in = (pl.col("months_lived") >= 2) & label.is_null()
-    places = places.with_columns(role=stated).with_columns(
-        role=pl.coalesce("role", pl.when(is_long_lived_in).then(pl.lit("home")))
+    places = places.with_columns(role=stated, is_given=given_role.is_not_null())
+    homes = home_periods(stays, places)
+    fits = role.is_null() & is_worked_in & ~role.eq_missing("work").any()
+    is_work = (fits & (fits.cum_sum() == 1)).over("user_id")
+    return (
+        places.join(homes, on=_PLACE, how="left", maintain_order="left")
+        .with_columns(role=role.fill_null(pl.when(_HAS_BEEN_HOME).then(pl.lit("home"))))
+        .with_columns(role=role.fill_null(pl.when(is_work).then(pl.lit("work"))))
     )
-    # A night worker's nights are mostly at work, but they spend far more time at home.
-    minutes = pl.col("duration_minutes")
-    is_lived_in = is_slept_in & (minutes * _HOME_TIME_RATIO >= minutes.filter(is_slept_in).max())
-    is_home = is_lived_in & (nights == nights.filter(is_lived_in).max())
-    for role, has_evidence in (("home", is_home.over("user_id")), ("work", is_worked_in)):
-        is_open = pl.col("role").is_null() & ~pl.col("role").eq_missing(role).any().over("user_id")
-        places = places.with_columns(fits=is_open & has_evidence).with_columns(
-            role=pl.when(pl.col("fits") & (pl.col("fits").cum_sum().over("user_id") == 1))
-            .then(pl.lit(role))
-            .otherwise("role")
-        )
+
+
+def _with_label(places: pl.DataFrame) -> pl.DataFrame:
+    """Adds `label` and `label_source`: the label given, or else the role, or else the name."""
+    label = pl.col("given_label")
     choices = {"given": label, "role": pl.col("role").str.to_titlecase(), "name": pl.col("name")}
     return places.with_columns(
         label=pl.coalesce(choices.values()),

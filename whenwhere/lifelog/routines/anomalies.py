@@ -32,7 +32,10 @@ _IS_STAY = pl.col("state") == "stationary"
 
 
 def find_anomalies(events: pl.DataFrame, method: Method = "best") -> pl.DataFrame:
-    """Returns `user_id, event_id, anomaly_reason` of the anomalies in events with `cluster_id`."""
+    """Returns `user_id, event_id, anomaly_reason` of the anomalies among events.
+
+    The events have their `cluster_id`, and the `home_place_id` of their time.
+    """
     if method == "paper":  # section 4.3
         alone = events.filter(pl.col("state") != "unknown", pl.col("cluster_id").is_null())
         return alone.select(*_EVENT, anomaly_reason=pl.lit("It fits no routine."))
@@ -111,18 +114,21 @@ def _known_dates(events: pl.DataFrame) -> pl.DataFrame:
 
 
 def _far_places(stays: pl.DataFrame) -> pl.DataFrame:
-    """Returns the stays of a single journey that lie far beyond the person's usual range."""
+    """Returns the stays of a single journey that lie far beyond the usual range from home."""
     main = pl.col("duration_minutes").sum().over(_PLACE)
     dates = pl.col("local_date")
     placed = stays.drop_nulls(["latitude", "place_id"]).with_columns(*geo.to_axes(), main=main)
-    placed = placed.with_columns(
-        pl.col(*geo.AXES).get(pl.col("main").arg_max()).over("user_id").name.suffix("_main")
+    main_place_id = pl.col("place_id").get(pl.col("main").arg_max()).over("user_id")
+    centres = placed.group_by(_PLACE).agg(pl.col(geo.AXES).median().name.suffix("_base"))
+    placed = placed.with_columns(base=pl.coalesce("home_place_id", main_place_id)).join(
+        centres, left_on=("user_id", "base"), right_on=_PLACE, maintain_order="left"
     )
+    has_home = pl.col("home_place_id").is_not_null()
     diameter_m, away_m = 2 * geo.EARTH_RADIUS_M, pl.col("away_m")
     range_m = away_m.quantile(0.9, "higher").over("user_id")
     return (
         placed.with_columns(
-            away_m=diameter_m * (geo.distance_m("_main") / diameter_m).clip(0, 1).arcsin()
+            away_m=diameter_m * (geo.distance_m("_base") / diameter_m).clip(0, 1).arcsin()
         )
         .with_columns(
             range_m=range_m,
@@ -134,8 +140,9 @@ def _far_places(stays: pl.DataFrame) -> pl.DataFrame:
         )
         .with_columns(
             anomaly_reason=pl.format(
-                "Stayed {} from their main place; nine in ten of their stays are within {} of it.",
+                "Stayed {} from {}; nine in ten of their stays are within {} of it.",
                 distance_text(away_m),
+                pl.when(has_home).then(pl.lit("home")).otherwise(pl.lit("their main place")),
                 distance_text(pl.col("range_m")),
             )
         )

@@ -5,6 +5,7 @@ import math
 import polars as pl
 
 from whenwhere.lifelog.places import labels as given
+from whenwhere.lifelog.places.at_home import homes_of_routines, name_then
 from whenwhere.lifelog.places.identifiers import inner_minute, made_distinct
 from whenwhere.lifelog.routines.frequency import times_per_week
 from whenwhere.lifelog.routines.paper_routines import assign_by_paper
@@ -39,16 +40,19 @@ def label_routines(
     routines: pl.DataFrame, events: pl.DataFrame, places: pl.DataFrame, labels: pl.DataFrame | None
 ) -> pl.DataFrame:
     """Adds each routine's `label`: the one given, or its place's, or such as "Home to Work"."""
+    members, key = with_routines(events, routines), ("user_id", "cluster_id")
+    homes = homes_of_routines(members, places).group_by(key).agg(homes="home_place_id")
+    routines = routines.join(homes, on=key, how="left", maintain_order="left")
     for column in _PLACES:
-        named = places.select(
-            "user_id", pl.col("place_id").alias(column), **{f"{column}_label": "label"}
+        named = places.select("user_id", pl.col("place_id").alias(column), "label", "name")
+        is_home = pl.col("homes").list.contains(pl.col(column))
+        label = pl.coalesce(name_then(pl.col(name), is_home) for name in ("label", "name"))
+        routines = (
+            routines.join(named, on=["user_id", column], how="left", maintain_order="left")
+            .with_columns(label.alias(f"{column}_label"))
+            .drop("label", "name")
         )
-        routines = routines.join(named, on=["user_id", column], how="left", maintain_order="left")
-    matches = (
-        None
-        if labels is None
-        else given.by_id(labels, with_routines(events, routines), "cluster_id")
-    )
+    matches = None if labels is None else given.by_id(labels, members, "cluster_id")
     route = pl.format("{} to {}", "origin_place_id_label", "destination_place_id_label")
     return given.with_labels(routines, matches, "cluster_id").with_columns(
         label=pl.coalesce("given_label", "place_id_label", route)

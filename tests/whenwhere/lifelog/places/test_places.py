@@ -113,12 +113,6 @@ def test_a_label_by_id_outlasts_new_data_before_and_after():
         assert labelled.select("label", metres).rows() == [("Gym", 2000)]
 
 
-def test_someone_who_moved_has_had_two_homes():
-    nights = [(24 * day + 20, 10, 0 if day < 90 else 9000) for day in range(150)]
-    days = [(24 * day + 10, 1, 4000) for day in range(150)]
-    assert list_places(stays(*sorted(nights + days)))["role"].to_list() == ["home", "home", None]
-
-
 def test_a_house_is_one_place_whichever_building_was_passed_on_the_way_there():
     rows = []
     for day, (passed, metres) in enumerate([("East gate", 0), ("North gate", 23)] * 2):

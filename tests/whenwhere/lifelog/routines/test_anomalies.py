@@ -8,6 +8,7 @@ from whenwhere.lifelog.routines.summary import find_routines, with_routines
 
 
 def anomalies(events, method="best"):
+    events = events.with_columns(home_place_id=pl.lit(None, pl.Int64))
     members = with_routines(events, find_routines(events, method=method))
     return events.join(find_anomalies(members, method), on=["user_id", "event_id"]).sort("event_id")
 
