@@ -64,6 +64,8 @@ select
     coalesce(any_call.times, no_calls) as calls,
     (coalesce(any_call, no_tally(no_calls))).minutes as call_minutes,
     coalesce(any_message.times, no_messages) as messages,
+    in_doubt(calls, 'call', running_sensors) as calls_in_doubt,
+    in_doubt(messages, 'sms', running_sensors) as messages_in_doubt,
     if(contacts is null, coalesce(no_calls, no_messages), nullif(contacts, 0)) as contacts,
     nearby_devices,
     (coalesce(call_in, no_call)).times as incoming_calls,

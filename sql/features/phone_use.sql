@@ -8,20 +8,24 @@ begun as (
     from in_spans('sessions')
     group by span_id
 ),
+-- Two devices in use at once give no more minutes than the clock.
+turns as (select *, row_number() over (order by start_time, end_time) as turn from sessions),
+looking as (from in_front('turns')),
 lit as (
     select span_id, sum(minutes) as lit_minutes, max(piece_end) as last_end
-    from cut_to_spans('sessions')
+    from cut_to_spans('looking')
     group by span_id
 ),
 uses as (
-    select user_id, time, start_time, end_time, coalesce(category, 'unknown') as category
+    select user_id, time, end_time, pieces, coalesce(category, 'unknown') as category
     from app_uses()
     anti join (from (select distinct value from lifelog_actions where sensor = 'app') where is_system_app(value)) using (value)
 ),
+fronts as (select user_id, category, unnest(pieces, recursive := true) from uses),
 by_category as (
     select span_id, category, coalesce(times, 0) as times, coalesce(timed, 0) as timed, coalesce(minutes, if(timed > 0, 0, null)) as minutes
     from (select span_id, category, count(*) as times, count(end_time) as timed from in_spans('uses') group by all)
-    full join (select span_id, category, sum(minutes) as minutes from cut_to_spans('uses') group by all) using (span_id, category)
+    full join (select span_id, category, sum(minutes) as minutes from cut_to_spans('fronts') group by all) using (span_id, category)
 ),
 used as (
     select
@@ -35,11 +39,15 @@ used as (
     from by_category
     group by span_id
 ),
+timing as (
+    select user_id from lifelog_actions
+    where (sensor = 'app' and end_time is not null) or (sensor = 'screen' and lower(value) in ('off', 'lock'))
+),
 able as (
     select
         user_id,
         if(user_id in (select user_id from unlocking), 0, null) as no_unlocks,
-        if(user_id in (select user_id from uses where end_time is not null), 0, null) as no_app_minutes
+        if(user_id in (from timing), 0, null) as no_app_minutes
     from (select distinct user_id from spans)
 ),
 known as (
@@ -55,10 +63,12 @@ select
     coalesce(unlocked.times, no_screen + no_unlocks) as unlocks,
     coalesce(nullif(ended, 0), no_screen_minutes) as screen_sessions,
     round(coalesce(lit_minutes, no_screen_minutes), 3) as screen_minutes,
+    if(coalesce(first_start, last_end) is null, in_doubt(no_screen, 'screen', running_sensors), false) as screen_in_doubt,
     round(minutes_between(span_start, first_start), 3) as first_use_minutes,
     round(minutes_between(span_start, greatest(last_start, last_end)), 3) as last_use_minutes,
     coalesce(used.times, none_of('app', listening))::bigint as app_uses,
     round(case when is_timed then used.minutes when is_timed is null then app_uses + no_app_minutes end, 3) as app_minutes,
+    in_doubt(app_uses, 'app', running_sensors) as apps_in_doubt,
     round(timed_share, 6) as timed_app_share,
     list_transform(categories, lambda kind: {
         category: kind.category, uses: kind.uses, minutes: if(is_timed, kind.minutes, null)

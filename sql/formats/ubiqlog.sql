@@ -28,7 +28,7 @@ select
         when kind is null then 'is not a JSON object'
         when sensor is null then 'is not a known kind of record'
     end as problem,
-    sensor,
+    if(regexp_matches(body ->> 'ProcessName', ':.*(service|remote|sync|push|daemon|background)', 'i'), 'process', sensor) as sensor,
     case kind
         when 'application' then body ->> 'Start'
         -- An activity's type is the one that begins at its end.

@@ -33,10 +33,11 @@ stretches as (
 select
     user_id, device, time as start_time,
     if(next_change in ('off', 'lock') and hours <= 6, next_time, null) as end_time,
-    true as is_in_use
+    true as is_in_use,
+    true as is_lit
 from stretches
 where change = opening
 union all
-select user_id, device, time, next_time, false from stretches where change != opening and hours > 0 and hours <= 48
+select user_id, device, time, next_time, false, change = 'on' from stretches where change != opening and hours > 0 and hours <= 48
 union all
-select user_id, device, time, end_time, false from screen where change = 'locked' and end_time > time
+select user_id, device, time, end_time, false, false from screen where change = 'locked' and end_time > time

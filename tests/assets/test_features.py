@@ -47,11 +47,12 @@ def test_answers_are_exported_with_their_features_and_forgotten(tmp_path):
     assert CliRunner().invoke(app, export).exit_code
     assert not CliRunner().invoke(app, [*export, "--personal"]).exit_code
     wide = pl.read_csv(tmp_path / "survey_features.csv")
-    assert wide.select("user_id", "mood", "'=cmd()", "pulse_sum", "app_minutes").rows() == [
-        ("Bob", 2, "typo", None, None),
-        ("ann", 4, "'=1+1", 140.5, None),
-        ("bob", None, "bobs secret", 70, None),
+    assert wide.select("user_id", "mood", "'=cmd()", "pulse_mean").rows() == [
+        ("Bob", 2, "typo", None),
+        ("ann", 4, "'=1+1", 70.25),
+        ("bob", None, "bobs secret", 70),
     ]
+    assert not {"app_minutes", "pulse_sum"} & set(wide.columns)
     assert wide["arm"].to_list() == ["c", "a", "b"]
 
     project = ww.open(folder)

@@ -23,7 +23,7 @@ FORMAT_VERSIONS = {
     "table": 1,
     "tcx": 1,
     "tsinghua": 1,
-    "ubiqlog": 1,
+    "ubiqlog": 2,
     "zip": 1,
 }
 

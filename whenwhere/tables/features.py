@@ -3,6 +3,7 @@
 import polars as pl
 
 from whenwhere.tables.schema import (
+    FLAG,
     INSTANT,
     INTEGER,
     LOCAL_DATE,
@@ -49,6 +50,29 @@ _BY_DIRECTION = [
         _measure(f"{kind}_contacts", INTEGER, "Their distinct numbers."),
     )
 ]
+_COUNTS = {
+    "calls": "call",
+    "messages": "message",
+    "screen": "session",
+    "apps": "use of an app",
+}
+_DOUBTS = [
+    _measure(f"{name}_in_doubt", FLAG, f"No {one} for so long that the logger may have stopped.")
+    for name, one in _COUNTS.items()
+]
+_ACTIVITIES = {
+    "still": "still",
+    "walking": "walking",
+    "running": "running",
+    "cycling": "cycling",
+    "vehicle": "in a vehicle",
+    "other_activity": "of any other kind, or unknown",
+}
+_BY_ACTIVITY = [
+    _measure(f"{kind}_minutes", REAL, f"Time in which `activity` was {words}.")
+    for kind, words in _ACTIVITIES.items()
+]
+_OTHER_SENSOR = pl.Struct({"sensor": TEXT, "count": INTEGER, "minutes": REAL})
 _CATEGORY = pl.Struct({"category": TEXT, "uses": INTEGER, "minutes": REAL})
 _SENSOR = pl.Struct(
     {"sensor": TEXT, "count": INTEGER} | dict.fromkeys(("sum", "mean", "min", "max", "range"), REAL)
@@ -94,11 +118,15 @@ _MEASURES = (
     _measure("screen_minutes", REAL, "Time in sessions."),
     _measure("first_use_minutes", REAL, "From the span's start until a session first began."),
     _measure("last_use_minutes", REAL, "From the span's start to the last moment of use."),
-    _measure("app_uses", INTEGER, "Readings of apps, except system apps and on an idle screen."),
+    _measure("app_uses", INTEGER, "Uses of apps, except system apps and on an idle screen."),
     _measure("app_minutes", REAL, "Time in those apps; null unless half the uses were timed."),
     _measure("timed_app_share", REAL, "The share of uses whose end is known."),
     _measure("app_categories", pl.List(_CATEGORY), "The uses and minutes of each category."),
     _measure("numeric_sensors", pl.List(_SENSOR), "A summary of each sensor that has numbers."),
+    _measure("other_sensors", pl.List(_OTHER_SENSOR), "The readings of each remaining sensor."),
+    _measure("trips", INTEGER, "Trips that began."),
+    *_BY_ACTIVITY,
+    *_DOUBTS,
 )
 _LONG_MEASURES = (
     *_MEASURES,

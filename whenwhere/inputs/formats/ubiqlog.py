@@ -12,6 +12,7 @@ from whenwhere.inputs.containers.streams import first_lines, read_lines
 from whenwhere.inputs.formats import android_codes
 from whenwhere.inputs.formats.ubiqlog_times import wall_clocks
 from whenwhere.inputs.reading import ReadPlan
+from whenwhere.lifelog.diary.macros import IS_OVERLAY, IS_SYSTEM_APP
 
 _LINE = re.compile(
     r'\{\s*"(WiFi|Bluetooth|Location|Application(Sensor)?|Activity|Call|SMS|Screen_Interaction'
@@ -38,6 +39,7 @@ def read(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
         rows = _with_iso_times(_with_screens_off(pl.concat(parsed)), _date_in_name(path)).sort(
             "second", "line"
         )
+        rows = _with_processes(rows)
         second, heard = pl.col("second"), ("sensor", "value")
         rows = rows.with_columns(
             burst=(second.diff() > _SCAN_REPEAT_S).cum_sum().fill_null(0).over(heard)
@@ -62,6 +64,17 @@ def _with_screens_off(rows: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([rows, ends])
 
 
+def _with_processes(rows: pl.DataFrame) -> pl.DataFrame:
+    """Gives the sensor `process` to the applications that ran without being opened."""
+    applications = rows.filter(sensor="app").select("line", "value", "second", "end_second")
+    tables = {"applications": applications.drop_nulls()}
+    if tables["applications"].is_empty():
+        return rows
+    lines = query("formats/ubiqlog_processes", tables, macros=[IS_OVERLAY, IS_SYSTEM_APP])["line"]
+    is_process = pl.col("line").is_in(lines.implode())
+    return rows.with_columns(sensor=pl.when(is_process).then(pl.lit("process")).otherwise("sensor"))
+
+
 def _date_in_name(path: Path) -> dt.date | None:
     try:
         return dt.datetime.strptime(path.name.lower().partition(".")[0], "log_%m-%d-%Y").date()
@@ -76,4 +89,5 @@ def _with_iso_times(rows: pl.DataFrame, file_date: dt.date | None) -> pl.DataFra
         time=pl.coalesce(start.dt.strftime("%F %T"), "time"),
         end_time=pl.coalesce(end.dt.strftime("%F %T"), "end_time"),
         second=start.dt.epoch("s"),
+        end_second=end.dt.epoch("s"),
     )

@@ -3,7 +3,7 @@
 import polars as pl
 
 from whenwhere.base.database import query
-from whenwhere.lifelog.diary.macros import IS_CONTEXT_SENSOR, IS_SYSTEM_APP
+from whenwhere.lifelog.diary.macros import IS_CONTEXT_SENSOR, IS_OVERLAY, IS_SYSTEM_APP
 
 
 def own_actions(readings: pl.LazyFrame, *, with_system_apps: bool = False) -> pl.LazyFrame:
@@ -14,7 +14,7 @@ def own_actions(readings: pl.LazyFrame, *, with_system_apps: bool = False) -> pl
     kept = query(
         "lifelog/own_actions",
         {"kinds": kinds},
-        macros=[IS_CONTEXT_SENSOR, IS_SYSTEM_APP],
+        macros=[IS_CONTEXT_SENSOR, IS_OVERLAY, IS_SYSTEM_APP],
         with_system_apps=with_system_apps,
     )
     # A phone that stays locked is the absence of any action.

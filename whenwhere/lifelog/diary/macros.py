@@ -2,10 +2,11 @@
 
 DIARY_SPANS, SCANNED_ACTIONS = "macros/diary_spans", "macros/scanned_actions"
 IS_CONTEXT_SENSOR = "macros/is_context_sensor"
-IS_SYSTEM_APP = "macros/is_system_app"
-SCREEN_STATES, APP_USES = "macros/screen_states", "macros/app_uses"
-MACROS = (
-    *(IS_CONTEXT_SENSOR, IS_SYSTEM_APP, DIARY_SPANS, SCREEN_STATES, APP_USES, SCANNED_ACTIONS),
-    "macros/search_diary",
+IS_OVERLAY, IS_SYSTEM_APP = "macros/is_overlay", "macros/is_system_app"
+ACTION_MACROS = (
+    *(IS_CONTEXT_SENSOR, IS_OVERLAY, IS_SYSTEM_APP, "macros/in_front"),
+    *("macros/screen_states", "macros/app_uses", "macros/activity_spans"),
 )
+"""Those that say what each reading is, and how long it lasted."""
+MACROS = (*ACTION_MACROS, DIARY_SPANS, SCANNED_ACTIONS, "macros/search_diary")
 """Each may use those before it."""

@@ -3,12 +3,7 @@
 import polars as pl
 
 from whenwhere.base.database import Rows, query
-from whenwhere.lifelog.diary.macros import (
-    APP_USES,
-    IS_CONTEXT_SENSOR,
-    SCANNED_ACTIONS,
-    SCREEN_STATES,
-)
+from whenwhere.lifelog.diary.macros import ACTION_MACROS, SCANNED_ACTIONS
 from whenwhere.lifelog.routines.anomalies import find_anomalies
 from whenwhere.lifelog.routines.summary import with_routines
 from whenwhere.settings import Method
@@ -41,8 +36,7 @@ def write_diary(
 def index_actions(lifelog_actions: Rows, diary: Rows, contrast_sets: Rows) -> pl.DataFrame:
     """Returns the table `diary_actions`: what people did, ordered so that a search reads little."""
     tables = {"lifelog_actions": lifelog_actions, "diary": diary, "contrast_sets": contrast_sets}
-    macros = [IS_CONTEXT_SENSOR, SCREEN_STATES, APP_USES, SCANNED_ACTIONS]
-    return query("lifelog/index_actions", tables, macros=macros)
+    return query("lifelog/index_actions", tables, macros=[*ACTION_MACROS, SCANNED_ACTIONS])
 
 
 def as_usage_log(lifelog_actions: Rows, events: Rows | None) -> pl.DataFrame:

@@ -5,19 +5,17 @@ from typing import NamedTuple
 import polars as pl
 
 from whenwhere.base.database import Rows, query
-from whenwhere.lifelog.diary.macros import (
-    APP_USES,
-    DIARY_SPANS,
-    IS_CONTEXT_SENSOR,
-    IS_SYSTEM_APP,
-    SCREEN_STATES,
-)
+from whenwhere.lifelog.diary.macros import ACTION_MACROS, DIARY_SPANS
+from whenwhere.lifelog.features.activities import activity_kinds
+from whenwhere.tables.lifelog import NAMING_SENSORS
 
+COUNTED_AT = "features/counted_at"
 # Each may use those before it.
 _STEPS = (
-    *(IS_CONTEXT_SENSOR, IS_SYSTEM_APP, DIARY_SPANS, SCREEN_STATES, APP_USES),
+    *(*ACTION_MACROS, DIARY_SPANS, COUNTED_AT),
     *("features/degrees_east", "features/cells", "features/observation", "features/mobility"),
-    *("features/rhythm", "features/contact", "features/phone_use", "features/numbers"),
+    *("features/trips", "features/rhythm", "features/contact", "features/phone_use"),
+    *("features/activity", "features/numbers"),
 )
 
 
@@ -36,5 +34,10 @@ def measure_spans(spans: pl.DataFrame, lifelog: Lifelog) -> pl.DataFrame:
     """
     spans = spans.filter(pl.col("end_time") > pl.col("start_time"))
     bounds = spans.select("user_id", "start_time", "end_time", "is_whole_days")
-    tables = {**lifelog._asdict(), "spans": bounds.with_row_index("span_id")}
+    tables = {
+        **lifelog._asdict(),
+        "spans": bounds.with_row_index("span_id"),
+        "activity_kinds": activity_kinds(lifelog.lifelog_actions),
+        "naming_sensors": pl.DataFrame({"sensor": NAMING_SENSORS}),
+    }
     return spans.hstack(query("features/measures", tables, macros=_STEPS).drop("span_id"))

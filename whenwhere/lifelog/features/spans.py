@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import polars as pl
 
 from whenwhere.base.database import query
-from whenwhere.lifelog.diary.macros import DIARY_SPANS
+from whenwhere.lifelog.diary.macros import DIARY_SPANS, IS_CONTEXT_SENSOR
 from whenwhere.lifelog.features.clocks import Clocks
-from whenwhere.lifelog.features.measures import Lifelog, measure_spans
+from whenwhere.lifelog.features.measures import COUNTED_AT, Lifelog, measure_spans
 from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.settings.day_parts import WEEK, minutes_of
 from whenwhere.tables.features import DAILY_FEATURES, SEGMENT_FEATURES
@@ -61,7 +61,8 @@ def measure_surveys(
 
 def _dates(lifelog: Lifelog) -> pl.DataFrame:
     """Returns each user's dates that have a reading or a known state."""
-    return query("features/dates", lifelog._asdict(), macros=[DIARY_SPANS])
+    macros = [IS_CONTEXT_SENSOR, DIARY_SPANS, COUNTED_AT]
+    return query("features/dates", lifelog._asdict(), macros=macros)
 
 
 def _measure_on_the_clock(spans: pl.DataFrame, lifelog: Lifelog) -> pl.DataFrame:

@@ -1,11 +1,21 @@
 """A table of features with a plain column for everything, as statistics programs want it."""
 
+import re
 from collections.abc import Iterator
 
 import polars as pl
 
-_NESTED = ("answers", "app_categories", "numeric_sensors")
+_NESTED = ("answers", "app_categories", "numeric_sensors", "other_sensors")
 _STATISTICS = ("count", "sum", "mean", "min", "max", "range")
+# Words in a sensor's name. The sum of a level only says how often it was read.
+_LEVEL = re.compile(
+    r"battery|charge|voltage|heart(rate)?|pulse|hrv?|bpm|rate|spo2|oxygen|saturation|glucose|eda"
+    r"|weight|mass|bmi|fat|height|stress|mood|light|lux|brightness|noise|volume|db|proximity"
+    r"|temp(erature)?|pressure|barometer|humidity|altitude|elevation|speed|pace|cadence|power"
+    r"|heading|bearing|signal|rssi|level|percent(age)?|pct|ratio|score|index|efficiency"
+    r"|mean|average|avg|median|max"
+)
+_AMOUNT = re.compile(r"minutes|seconds|hours|duration|time|sleep|count|steps|calories|gain|total")
 # A code with a leading zero, or with more digits than a float holds, stays text.
 _WHOLE = r"^-?(0|[1-9][0-9]{0,14})$"
 _DECIMAL = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][+-][0-9]{1,2})?$"
@@ -18,7 +28,8 @@ def spread_features(
 ) -> pl.DataFrame:
     """Spreads the lists of a table of features, and the participants' `attributes`, into columns.
 
-    A name that is taken gets `answer_`, `participant_`, `app_` or `sensor_` before it.
+    A name that is taken gets `answer_`, `participant_`, `app_` or `sensor_` before it. Columns
+    that are null in every row are left out, and so are the sums of levels, such as a battery's.
     """
     added: list[tuple[str, pl.Series]] = []
     if "answers" in features:
@@ -29,7 +40,7 @@ def spread_features(
         added += (("participant", column) for column in _named_columns(rows["attributes"]))
     if "app_categories" in features:
         added += (("app", column) for column in _app_columns(features))
-        added += (("sensor", column) for column in _sensor_columns(features["numeric_sensors"]))
+        added += (("sensor", column) for column in _sensor_columns(features))
     columns = features.drop(_NESTED, strict=False).get_columns()
     taken = {column.name.lower() for column in columns}
     for kind, column in added:
@@ -38,7 +49,7 @@ def spread_features(
             name = f"{kind}_{name}"
         taken.add(name.lower())
         columns.append(column.alias(name))
-    return pl.DataFrame(columns)
+    return pl.DataFrame([column for column in columns if column.count() or features.is_empty()])
 
 
 def _by_name(lists: pl.Series, key: str) -> dict[str, pl.DataFrame]:
@@ -75,7 +86,20 @@ def _app_columns(features: pl.DataFrame) -> Iterator[pl.Series]:
             yield values.alias(f"app_{name}_{unit}")
 
 
-def _sensor_columns(lists: pl.Series) -> Iterator[pl.Series]:
-    """Yields a column for each statistic of each numeric sensor."""
-    for name, fields in sorted(_by_name(lists, "sensor").items()):
-        yield from (fields[statistic].alias(f"{name}_{statistic}") for statistic in _STATISTICS)
+def _sensor_columns(features: pl.DataFrame) -> Iterator[pl.Series]:
+    """Yields a column for each statistic that means something for a sensor."""
+    for name, fields in sorted(_by_name(features["numeric_sensors"], "sensor").items()):
+        for statistic in _STATISTICS:
+            if statistic != "sum" or not _is_level(name):
+                yield fields[statistic].alias(f"{name}_{statistic}")
+    for name, fields in sorted(_by_name(features["other_sensors"], "sensor").items()):
+        yield fields["count"].alias(f"{name}_readings")
+        yield fields["minutes"].alias(f"{name}_minutes")
+
+
+def _is_level(sensor: str) -> bool:
+    """Returns whether a sensor's name says that it measures a level, and not an amount."""
+    words = re.findall("[a-z]+2?", sensor)
+    # The last word that tells decides: `light_sleep` is an amount, and `sleep_score` a level.
+    telling = [word for word in words if _LEVEL.fullmatch(word) or _AMOUNT.fullmatch(word)]
+    return bool(telling and _LEVEL.fullmatch(telling[-1]))

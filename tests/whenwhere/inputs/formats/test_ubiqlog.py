@@ -54,6 +54,26 @@ def test_times_without_a_files_date(text, clock):
     assert wall_clocks(pl.Series([text]), None).to_list() == [clock]
 
 
+def test_processes_that_nobody_opened_are_no_apps(tmp_path):
+    runs = [
+        *((name, "09:00:00", "09:05:00") for name in ("org.radio", "org.backup", "org.mail")),
+        *((name, "09:05:00", "09:07:00") for name in ("org.radio", "org.backup")),
+        *((name, "10:00:00", "10:01:00") for name in ("org.radio", "org.backup")),
+        ("org.mail", "10:00:20", "10:00:40"),
+        *((name, "11:00:00", "11:01:00") for name in ("org.web", "org.web:tab1")),
+        *((name, "12:00:00", "12:01:00") for name in ("org.photos", "android.process.media")),
+        ("org.maps:LocationService", "13:00:00", "13:00:10"),
+    ]
+    records = (
+        {"ProcessName": name, "Start": f"3-4-2015 {start}", "End": f"3-4-2015 {end}"}
+        for name, start, end in runs
+    )
+    text = "\n".join(json.dumps({"Application": record}) for record in records)
+    rows = read(tmp_path, "ubiqlog", {"1_M/log_3-4-2015.txt": text}).rows
+    processes = rows.filter(sensor="process")["value"].sort().to_list()
+    assert processes == [*["org.backup"] * 3, "org.maps", *["org.radio"] * 3]
+
+
 def test_any_table_may_have_other_digits_and_a_spaced_pm():
     texts = pl.Series(["2014-09-30 13:05:09".translate(PERSIAN), "2014-09-30 1:05:09 p. m."])
     clocks = parse_times(texts, None, lambda: True)["clock"]

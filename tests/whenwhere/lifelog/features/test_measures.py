@@ -100,17 +100,21 @@ STAYS = [
 ]
 
 
-@pytest.fixture(scope="module")
-def lifelog():
+def lifelog_of(readings, stays=()):
     rows = [
-        {"user_id": user, "timezone": "UTC", **row} for user in READINGS for row in READINGS[user]
+        {"user_id": user, "timezone": "UTC", **row} for user in readings for row in readings[user]
     ]
     actions = pl.DataFrame(rows, LIFELOG_ACTIONS.schema)
     clocks = wall_clocks(actions["time"], actions["timezone"])
     actions = actions.with_columns(
         reading_numbers(), local_time=clocks, local_date=clocks.dt.date()
     )
-    return Lifelog(actions, pl.DataFrame(STAYS, DIARY.schema), pl.DataFrame(schema=LEGS.schema))
+    return Lifelog(actions, pl.DataFrame(stays, DIARY.schema), pl.DataFrame(schema=LEGS.schema))
+
+
+@pytest.fixture(scope="module")
+def lifelog():
+    return lifelog_of(READINGS, STAYS)
 
 
 @pytest.fixture(scope="module")
@@ -145,7 +149,13 @@ def test_what_was_not_observed_is_null(days, parts):
     assert quarters(parts, "caller", "calls") == [0, 3, 1, None]
     assert quarters(parts, "caller", "nearby_devices") == [None, 2, None, None]
     assert first(days, "caller", "stationary_minutes", "moving_minutes", "unlocks") == (None,) * 3
-    assert days.filter(user_id="stopped")["calls"].to_list() == [1, 0, 1, *[None] * 17]
+
+
+def test_someone_who_stops_calling_has_no_calls_and_a_flag(days):
+    stopped = days.filter(user_id="stopped")
+    assert stopped["calls"].to_list() == [1, 0, 1, *[0] * 17]
+    assert stopped["calls_in_doubt"].to_list() == [False] * 3 + [True] * 17
+    assert first(stopped, "stopped", "messages", "messages_in_doubt") == (None, None)
 
 
 def test_the_screen(days, parts):
@@ -165,7 +175,7 @@ def test_the_screen_bounds_apps(days, parts):
 
 
 def test_numbers(days, parts):
-    assert first(days, "wearer", "^pulse_.*$") == (3, 270, 90, 60, 120, 60)
+    assert first(days, "wearer", "^pulse_.*$") == (3, 90, 60, 120, 60)
     assert first(days, "wearer", "steps_sum", "floors_sum", "sensed_share") == (9000, 7, 0)
     assert quarters(parts, "wearer", "steps_sum") == [None] * 4
     assert quarters(parts, "wearer", "pulse_mean") == [75, None, 120, None]
