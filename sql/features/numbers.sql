@@ -1,7 +1,10 @@
 -- The sensors that have no measures of their own. A reading is never split. One of over an hour
--- counts in whole days, or else only in a span that holds all of it.
-create macro is_held(began, ended, span_start, span_end, is_whole_days) as
-if(is_whole_days, counted_at(began, ended) >= span_start and counted_at(began, ended) < span_end, began >= span_start and ended <= span_end);
+-- must lie wholly inside a span of less than a day, and a day's total inside any but whole days.
+create macro is_held(began, ended, span_start, span_end, is_whole_days) as if(
+    is_whole_days or (minutes_between(span_start, span_end) >= 23 * 60 and minutes_between(began, ended) < 23 * 60),
+    counted_at(began, ended) >= span_start and counted_at(began, ended) < span_end,
+    began >= span_start and ended <= span_end
+);
 
 create table numbers as
 with readings as (

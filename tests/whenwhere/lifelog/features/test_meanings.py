@@ -107,6 +107,9 @@ def test_each_minute_belongs_to_the_app_that_was_opened_last():
 
 def test_a_night_counts_once_on_the_date_of_waking(days):
     assert by_day(days, "sleeper", "sleep_minutes_sum") == {2: 500, 3: 30, 5: 410}
+    from_evening = measure_day_parts(lifelog_of({"me": READINGS["sleeper"]}), {"late": "20-19:59"})
+    nights = spread_features(from_evening.filter(segment="late"))["sleep_minutes_sum"]
+    assert nights.drop_nulls().to_list() == [500, 30, 410]
 
 
 def test_no_reading_is_missing(days):
