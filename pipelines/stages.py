@@ -33,6 +33,7 @@ STAGES = (
     "usage.traces",
     "lifelog.events",
     "lifelog.legs",
+    "lifelog.journeys",
     "lifelog.quality",
     "lifelog.study",
     "lifelog.routines",

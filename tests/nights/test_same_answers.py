@@ -23,7 +23,14 @@ COMPARED = {
         *("usage_days", "busy_hours", "location_flows", "home_and_work", "usage_quality"),
         "load_anomalies",
     ),
-    LIFELOG: ("lifelog_actions", "events", "legs", "daily_features", "lifelog_coverage"),
+    LIFELOG: (
+        "lifelog_actions",
+        "events",
+        "legs",
+        "journeys",
+        "daily_features",
+        "lifelog_coverage",
+    ),
 }
 
 

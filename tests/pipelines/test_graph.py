@@ -100,6 +100,7 @@ def test_the_graph(city):
         "diary[s]": "event_clusters events lifelog_files places",
         "diary_actions[s]": "contrast_sets diary lifelog_actions",
         "legs[s]": "events lifelog_actions lifelog_files",
+        "journeys[s]": "events legs places",
         "daily_features[s]": "diary legs lifelog_actions participants",
         "segment_features[s]": "diary legs lifelog_actions participants",
         "survey_features[s]": "diary legs lifelog_actions lifelog_files participants",

@@ -18,6 +18,7 @@ from whenwhere.lifelog.events.detection import detect_events
 from whenwhere.lifelog.features.measures import Lifelog
 from whenwhere.lifelog.features.spans import measure_day_parts, measure_days, measure_surveys
 from whenwhere.lifelog.features.wide import spread_features
+from whenwhere.lifelog.journeys.summary import list_journeys
 from whenwhere.lifelog.legs.cutting import cut_legs
 from whenwhere.lifelog.places.labels import name_unmatched
 from whenwhere.lifelog.places.naming import list_places
@@ -25,6 +26,7 @@ from whenwhere.lifelog.routines.summary import find_routines, label_routines
 from whenwhere.settings import LifelogSettings, Method, Settings
 from whenwhere.tables.diary import DIARY
 from whenwhere.tables.features import DAILY_FEATURES, SEGMENT_FEATURES, SURVEY_FEATURES
+from whenwhere.tables.journeys import JOURNEYS
 from whenwhere.tables.legs import LEGS
 from whenwhere.tables.lifelog import EVENT_CLUSTERS, EVENTS, PLACES
 
@@ -43,7 +45,7 @@ class DiaryKeywords(TypedDict, total=False):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-@lists_columns(EVENTS, PLACES, EVENT_CLUSTERS, LEGS)
+@lists_columns(EVENTS, PLACES, EVENT_CLUSTERS, LEGS, JOURNEYS)
 class Diary:
     """Holds where each user was, and what recurs. Make one with `Diary.from_readings`.
 
@@ -59,6 +61,8 @@ class Diary:
         The table `daily_features`, whose columns the method `daily_features` lists.
     legs : polars.DataFrame
         The table `legs`: each trip, cut by mode of travel.
+    journeys : polars.DataFrame
+        The table `journeys`: the trips from one destination to the next, and their tours.
     """
 
     events: pl.DataFrame
@@ -66,6 +70,7 @@ class Diary:
     routines: pl.DataFrame
     days: pl.DataFrame
     legs: pl.DataFrame
+    journeys: pl.DataFrame
     _lifelog: Lifelog
     _timezone: str
 
@@ -141,9 +146,10 @@ class Diary:
             notices.append(f"Some labels are not used: {unmatched}.")
         warn(notices)
         legs = as_table(LEGS, cut_legs(actions, events, corrected))
+        journeys = as_table(JOURNEYS, list_journeys(events, legs, places))
         measured = Lifelog(actions, diary, legs)
         days = as_table(DAILY_FEATURES, measure_days(measured))
-        return cls(events, places, routines, days, legs, measured, zone)
+        return cls(events, places, routines, days, legs, journeys, measured, zone)
 
     @lists_columns(DAILY_FEATURES)
     def daily_features(self) -> pl.DataFrame:

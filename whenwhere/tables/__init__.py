@@ -8,6 +8,7 @@ from whenwhere.tables import (
     features,
     flows,
     inputs,
+    journeys,
     legs,
     lifelog,
     load,
@@ -23,7 +24,7 @@ from whenwhere.tables.schema import Table
 
 _MODULES = (
     *(inputs, usage, network, load, flows, app_mix, prediction, aggregates, traces),
-    *(lifelog, legs, diary, contrasts, features, quality, participants, report),
+    *(lifelog, legs, journeys, diary, contrasts, features, quality, participants, report),
 )
 TABLES = {
     table.name: table

@@ -37,6 +37,7 @@ def test_the_diary_is_the_projects(town):
         diary = ww.Diary.from_readings(frame, TIMEZONE, labels=town / "inputs/labels.csv")
         assert_is_table(diary.events, town, "events")
         assert_is_table(diary.legs, town, "legs")
+        assert_is_table(diary.journeys, town, "journeys")
         assert_is_table(diary.places, town, "places")
         assert_is_table(diary.routines, town, "event_clusters")
         assert_is_table(diary.days, town, "daily_features")
