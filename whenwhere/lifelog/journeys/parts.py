@@ -5,12 +5,12 @@ import polars as pl
 MINUTES = pl.col("duration_minutes")
 IS_LEG, IS_STAY = pl.col("state") == "moving", pl.col("state") == "stationary"
 IS_SILENCE = pl.col("state") == "unknown"
-KM_PER_H = pl.col("distance_m") / 1000 / (MINUTES / 60)
 
-# Faster than a walk for up to an hour, as in a metro, or too fast to hold a day's other doings.
-_RIDE_KM_PER_H, _RIDE_MINUTES = 7, 60
-_LONG_RIDE_KM_PER_H, _LONG_RIDE_MINUTES = 50, 24 * 60
-_SHORTEST_RIDE_M = 500
+_KM_PER_H = pl.col("distance_m") / 1000 / (MINUTES / 60)
+_RIDE_KM_PER_H, _SHORTEST_RIDE_M = 7, 500
+# A silence that takes longer than an hour and the way at this speed holds other things than travel.
+_SPARE_MINUTES, _CRUISING_M_PER_MINUTE, _LONGEST_RIDE_MINUTES = 60, 50_000 / 60, 24 * 60
+_FLIGHT_KM_PER_H, _SHORTEST_FLIGHT_M = 270, 50_000
 _BRIEF_SILENCE_MINUTES = 15
 
 
@@ -42,10 +42,9 @@ def list_parts(events: pl.DataFrame, legs: pl.DataFrame, places: pl.DataFrame) -
     )
     # A silence that the person has entered is not filled in.
     is_open = IS_SILENCE & ~pl.col("is_corrected")
-    is_fast = (pl.col("distance_m") >= _SHORTEST_RIDE_M) & (KM_PER_H >= _RIDE_KM_PER_H)
-    is_all_travel = (MINUTES <= _RIDE_MINUTES) | (
-        (MINUTES <= _LONG_RIDE_MINUTES) & (KM_PER_H >= _LONG_RIDE_KM_PER_H)
-    )
+    is_fast = (pl.col("distance_m") >= _SHORTEST_RIDE_M) & (_KM_PER_H >= _RIDE_KM_PER_H)
+    needed = _SPARE_MINUTES + pl.col("distance_m") / _CRUISING_M_PER_MINUTE
+    is_all_travel = needed.clip(upper_bound=_LONGEST_RIDE_MINUTES) >= MINUTES
     is_ride = (
         pl.when(~IS_LEG)
         .then(is_open & is_fast & is_all_travel)
@@ -55,8 +54,11 @@ def list_parts(events: pl.DataFrame, legs: pl.DataFrame, places: pl.DataFrame) -
         .fill_null(False)
     )
     is_brief = is_open & (MINUTES <= _BRIEF_SILENCE_MINUTES)
+    is_flight = (pl.col("distance_m") >= _SHORTEST_FLIGHT_M) & (_KM_PER_H >= _FLIGHT_KM_PER_H)
     return parts.sort("user_id", "event_id", "leg_id").with_columns(
-        is_ride=is_ride, is_travel=IS_LEG | is_ride | is_brief
+        mode=pl.when(IS_SILENCE, is_flight).then(pl.lit("air")).otherwise("mode"),
+        is_ride=is_ride,
+        is_travel=IS_LEG | is_ride | is_brief,
     )
 
 

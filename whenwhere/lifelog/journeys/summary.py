@@ -58,8 +58,10 @@ def list_journeys(events: pl.DataFrame, legs: pl.DataFrame, places: pl.DataFrame
 def _is_boarding() -> pl.Expr:
     """Returns whether a part begins a ride in another vehicle than the part before."""
     # Fixes tell road from rail poorly, so that a change between them needs a walk or a wait.
-    is_motorised = _IS_RIDE & (_MODE != "cycle")
-    may_be_same = is_motorised & beside(is_motorised, 1) & (_IS_INFERRED | beside(_IS_INFERRED, 1))
+    is_road_or_rail = _IS_RIDE & ~_MODE.is_in(["cycle", "air"])
+    may_be_same = (
+        is_road_or_rail & beside(is_road_or_rail, 1) & (_IS_INFERRED | beside(_IS_INFERRED, 1))
+    )
     is_same = may_be_same | (beside(_IS_RIDE, 1) & (beside(_MODE, 1) == _MODE))
     return _IS_RIDE & ~is_same.fill_null(False)
 

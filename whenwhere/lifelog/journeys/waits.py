@@ -3,14 +3,13 @@
 import polars as pl
 
 from whenwhere.geography import geo
-from whenwhere.lifelog.journeys.parts import IS_LEG, IS_STAY, KM_PER_H, MINUTES, beside
+from whenwhere.lifelog.journeys.parts import IS_LEG, IS_STAY, MINUTES, beside
 
 # A travel survey links trips across 30 minutes at a reported change of mode, and across 15 on less
-# evidence. Only a train is as good as a report. docs/journeys.md has the sources.
-_CHANGE_MINUTES = 15
-_BOARDING_MINUTES, _ALIGHTING_MINUTES = {"rail": 30, "air": 180}, {"air": 60}
-_PARKED_MINUTES = 2 * _CHANGE_MINUTES
-_FLIGHT_KM_PER_H = 200
+# evidence. A train, or a ride on each side, is as good as a report. See docs/journeys.md.
+_CHANGE_MINUTES, _TRANSFER_MINUTES = 15, 30
+_BOARDING_MINUTES, _ALIGHTING_MINUTES = {"rail": _TRANSFER_MINUTES, "air": 180}, {"air": 60}
+_PARKED_MINUTES = _CHANGE_MINUTES + _TRANSFER_MINUTES
 _MAX_DETOUR = 2
 _IS_WAIT, _IS_TRAVEL = pl.col("is_wait"), pl.col("is_travel")
 _START, _END = pl.col("start_time"), pl.col("end_time")
@@ -27,28 +26,31 @@ def link_parts(parts: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_changes(parts: pl.DataFrame) -> pl.DataFrame:
-    """Marks as `is_wait` the stays that end soon after a ride, or begin soon before one.
+    """Marks as `is_wait` the stays that lie just before a ride, just after one, or between two.
 
     `same_ride` is the mode of the rides on both sides, where they have one mode and are close.
     """
     is_between = (beside(_IS_TRAVEL, 1) & beside(_IS_TRAVEL, -1)).fill_null(False)
     may_wait = IS_STAY & is_between & pl.col("role").is_null()
-    is_flight = (pl.col("mode") == "unknown") & (KM_PER_H >= _FLIGHT_KM_PER_H)
-    mode = pl.when(is_flight).then(pl.lit("air")).otherwise("mode")
     ride = pl.when("is_ride")
     parts = _with_journeys(parts.with_columns(is_wait=may_wait)).with_columns(
-        left=ride.then(mode).forward_fill().over("journey"),
+        left=ride.then("mode").forward_fill().over("journey"),
         left_time=ride.then(_END).forward_fill().over("journey"),
-        boarded=ride.then(mode).backward_fill().over("journey"),
+        boarded=ride.then("mode").backward_fill().over("journey"),
         boarded_time=ride.then(_START).backward_fill().over("journey"),
     )
     left, boarded = pl.col("left"), pl.col("boarded")
     left_time, boarded_time = pl.col("left_time"), pl.col("boarded_time")
     is_boarding = _minutes(boarded_time - _START) <= _limit(boarded, _BOARDING_MINUTES)
     is_alighting = _minutes(_END - left_time) <= _limit(left, _ALIGHTING_MINUTES)
+    is_transfer = (
+        (_minutes(_START - left_time) <= _CHANGE_MINUTES)
+        & (_minutes(boarded_time - _START) <= _TRANSFER_MINUTES)
+        & (boarded != "cycle")
+    )
     is_same = (left == boarded) & (_minutes(boarded_time - left_time) <= _PARKED_MINUTES)
     return parts.with_columns(
-        is_wait=_IS_WAIT & (is_boarding | is_alighting).fill_null(False),
+        is_wait=_IS_WAIT & (is_boarding | is_alighting | is_transfer).fill_null(False),
         same_ride=pl.when(is_same).then(left),
     )
 
