@@ -24,12 +24,8 @@ COMPARED = {
         "load_anomalies",
     ),
     LIFELOG: (
-        "lifelog_actions",
-        "events",
-        "legs",
-        "journeys",
-        "daily_features",
-        "lifelog_coverage",
+        *("lifelog_actions", "events", "legs", "journeys"),
+        *("daily_features", "lifelog_coverage"),
     ),
 }
 

@@ -16,5 +16,5 @@ def town(tmp_path_factory):
     folder.mkdir()
     (base / "raw/inputs").rename(folder / "inputs")
     init_project(folder, [folder / "inputs"], Options(TIMEZONE))
-    build(folder, "daily_features", "record_patterns", "user_segments")
+    build(folder, "daily_features", "journeys", "record_patterns", "user_segments")
     return folder

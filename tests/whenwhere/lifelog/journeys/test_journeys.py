@@ -200,15 +200,15 @@ def fixes(day):
     )
 
 
-BY_TRAIN = "home 60, walk 10 800, stay 22, rail 20 36000, stay 200"
+BY_TRAIN = "home 60, walk 10 800, stay 11, rail 20 36000, stay 200"
 
 
-@pytest.mark.parametrize(("method", "first_minute"), [("best", 60), ("paper", 92)])
+@pytest.mark.parametrize(("method", "first_minute"), [("best", 60), ("paper", 81)])
 def test_a_diary_has_the_journey_by_train(method, first_minute):
     """The paper's method does not see a walk, which is too slow for it."""
     (found,) = ww.Diary.from_readings(fixes(BY_TRAIN), "UTC", method=method).journeys.to_dicts()
     minutes = [(found[end] - START).total_seconds() / 60 for end in ("start_time", "end_time")]
-    assert minutes == pytest.approx([first_minute, 112], abs=5)
+    assert minutes == pytest.approx([first_minute, 101], abs=5)
     assert found["distance_m"] == pytest.approx(36_800, rel=0.03)
 
 
