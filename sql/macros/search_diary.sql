@@ -23,7 +23,7 @@ with question as not materialized (
 ),
 own_diary as not materialized (from diary as d where user_id is null or d.user_id = user_id::varchar),
 place_words as (
-    select p.user_id as person, p.place_id, unnest([lower(p.label), p.role, lower(p.name)]) as word
+    select p.user_id as person, p.place_id, p.home_periods, unnest([lower(p.label), p.role, lower(p.name)]) as word
     from places as p
     where coalesce(origin, destination) is not null and (user_id is null or p.user_id = user_id::varchar)
 ),
@@ -32,6 +32,7 @@ chosen_legs as (
     from legs as l
     where l.mode = lower(mode) and (user_id is null or l.user_id = user_id::varchar)
 ),
+-- A place is "Home" only for the trips of its time as one.
 routes as (
     select e.user_id as person, e.event_id
     from events as e
@@ -39,10 +40,12 @@ routes as (
         and (origin is null or exists (
             from place_words as w
             where w.person = e.user_id and w.place_id = e.origin_place_id and w.word = lower(origin)
+                and (w.word != 'home' or list_bool_or([e.local_date between p.first_date and p.last_date for p in w.home_periods]))
         ))
         and (destination is null or exists (
             from place_words as w
             where w.person = e.user_id and w.place_id = e.destination_place_id and w.word = lower(destination)
+                and (w.word != 'home' or list_bool_or([e.local_end_time::date between p.first_date and p.last_date for p in w.home_periods]))
         ))
 ),
 chosen as (

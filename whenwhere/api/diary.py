@@ -105,7 +105,7 @@ class Diary:
         shortest_stay_minutes : float, default=5.0
             A shorter halt is part of a trip. Not for "paper".
         longest_silence_hours : float, default=12.0
-            A longer silence at one place is `unknown`. Not for "paper".
+            A longer silence is `unknown`, unless only movement is logged. Not for "paper".
         place_radius_m : float, default=None
             How far a stay may lie from its place, and a place from its label, in metres. None
             means 70 for a stay (200 for "paper"), and 200 for a label.
@@ -158,8 +158,8 @@ class Diary:
         Returns
         -------
         polars.DataFrame
-            The table `daily_features`. The lists `app_categories` and `numeric_sensors` are
-            spread into columns for each category of app and each sensor.
+            The table `daily_features`, without the columns that are null throughout and the sums of
+            levels. Its lists are spread into columns for each category of app and each sensor.
         """
         return spread_features(self.days)
 

@@ -280,7 +280,7 @@ class EventSettings(Section):
     shortest_stay_minutes: Positive = 5.0
     """A shorter halt is part of a trip. Not for `"paper"`."""
     longest_silence_hours: Positive = 12.0
-    """A longer silence at one place is `unknown`. Not for `"paper"`."""
+    """A longer silence is `unknown`, unless only movement is logged. Not for `"paper"`."""
     delta_t_minutes: Positive = 5.0
     """δt, only for `"paper"`: the length of a frame, and the longest silence between fixes."""
     delta_d_m: Positive = 800.0

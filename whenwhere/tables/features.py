@@ -79,7 +79,7 @@ _SENSOR = pl.Struct(
 )
 
 _MEASURES = (
-    _measure("home_minutes", REAL, "Time at home; null without a home."),
+    _measure("home_minutes", REAL, "Time at the home of that time; null if none is known."),
     _measure("places_visited", INTEGER, "Distinct places of the stays."),
     _measure(
         "distance_km",

@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from whenwhere.base.database import Rows, as_lazy
-from whenwhere.lifelog.legs.labels import VEHICLE, _label_of
+from whenwhere.lifelog.legs.labels import VEHICLE, label_of
 
 _OF_MODE = {"cycle": "cycling"} | dict.fromkeys((VEHICLE, "road", "rail", "air"), "vehicle")
 # Modes know no rest, and their `walk` holds running and every sport that is played on foot.
@@ -28,4 +28,4 @@ def _kind_of(name: str) -> str | None:
     """Returns the kind of activity that a name stands for, or None."""
     word = re.sub("[^a-z]", "", name.lower())
     named = (kind for kind, pattern in _OF_WORD.items() if re.search(pattern, word))
-    return next(named, _OF_MODE.get(_label_of(word) or ""))
+    return next(named, _OF_MODE.get(label_of(word) or ""))

@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from whenwhere.lifelog.places.at_home import name_then, with_homes
+
 MINUTES = pl.col("duration_minutes")
 IS_LEG, IS_STAY = pl.col("state") == "moving", pl.col("state") == "stationary"
 IS_SILENCE = pl.col("state") == "unknown"
@@ -17,16 +19,17 @@ _BRIEF_SILENCE_MINUTES = 15
 def list_parts(events: pl.DataFrame, legs: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
     """Returns `events` in order, with each trip's legs in its place.
 
-    It adds a stay's `role`, `is_ride` for travel that is not on foot, and `is_travel` for legs and
-    for the silences that a journey can span. A leg's `latitude` and `longitude` are those of its
-    start, and `latitude_end` and `longitude_end` those of its end.
+    It adds a stay's `role` at that time, `is_ride` for travel that is not on foot, and `is_travel`
+    for legs and for the silences that a journey can span. A leg's `latitude` and `longitude` are
+    those of its start, and `latitude_end` and `longitude_end` those of its end.
     """
     measures = ("user_id", "event_id", "start_time", "end_time", "duration_minutes", "distance_m")
     position = ("latitude", "longitude")
     others = (
-        events.filter(~IS_LEG)
-        .select(*measures, *position, "state", "place_id", "is_corrected")
+        with_homes(events.filter(~IS_LEG), places)
+        .select(*measures, *position, "state", "place_id", "is_corrected", "is_at_home")
         .join(places.select("user_id", "place_id", "role"), ["user_id", "place_id"], "left")
+        .with_columns(role=name_then(pl.col("role"), pl.col("is_at_home")))
         .with_columns(pl.col(position).name.suffix("_end"), mode=pl.lit("unknown"))
     )
     travelled = legs.select(

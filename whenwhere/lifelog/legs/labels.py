@@ -118,13 +118,13 @@ def _labelled(readings: pl.LazyFrame) -> pl.DataFrame:
         label=pl.col("value").cast(pl.String),
     ).collect()
     names = rows["label"].drop_nulls().unique()
-    labels = {name: _label_of(re.sub("[^a-z]", "", name.lower())) for name in names}
+    labels = {name: label_of(re.sub("[^a-z]", "", name.lower())) for name in names}
     return rows.with_columns(
         pl.col("label").replace_strict(labels, default=None, return_dtype=pl.String)
     )
 
 
-def _label_of(word: str) -> str | None:
+def label_of(word: str) -> str | None:
     """Returns the mode that a word in lower case names, or None."""
     return next((label for label, pattern in _NAMES.items() if re.search(pattern, word)), None)
 

@@ -93,7 +93,7 @@ STAYS = [
         "local_date": at("0", day).date(),
         "place_id": int(start == 9),
         "longitude": -179.9 if start == 9 else 179.9,
-        "labels": [] if start == 9 else ["home"],
+        "is_at_home": start != 9,
     }
     for day in range(7)
     for start, end in ((0, 9), (9, 15), (15, 24))

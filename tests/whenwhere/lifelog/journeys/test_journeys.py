@@ -32,12 +32,16 @@ def steps(day):
         minute, north_m = minute + int(minutes), north_m + int(metres)
 
 
-def tables(day, user="a", source="inferred"):
+def tables(day, user="a", source="inferred", home_minutes=10**6):
     """Returns `events`, `legs` and `places`. A place's id is its metres north."""
     events, legs, roles = [], [], {}
     for word, start, end, from_m, to_m in steps(day):
         row = {"user_id": user, "start_time": at(start), "end_time": at(end)}
         row |= {"duration_minutes": end - start, "event_id": len(events), "is_corrected": False}
+        row |= {
+            f"local_{side}_time": row[f"{side}_time"].replace(tzinfo=None)
+            for side in ("start", "end")
+        }
         if word in STAYS:
             roles[to_m] = roles.get(to_m) if word == "stay" else word
             place = {"place_id": to_m, "latitude": to_m / DEGREE_M, "longitude": 0}
@@ -53,7 +57,16 @@ def tables(day, user="a", source="inferred"):
             legs.append(
                 row | {"mode": word, "mode_source": source, "distance_m": abs(to_m - from_m)}
             )
-    places = [{"user_id": user, "place_id": place, "role": role} for place, role in roles.items()]
+    periods = [{"first_date": START.date(), "last_date": at(home_minutes).date()}]
+    places = [
+        {
+            "user_id": user,
+            "place_id": place,
+            "role": role,
+            "home_periods": periods if role == "home" else None,
+        }
+        for place, role in roles.items()
+    ]
     pairs = (events, EVENTS), (legs, LEGS), (places, PLACES)
     return [pl.DataFrame(rows, table.schema) for rows, table in pairs]
 
@@ -66,6 +79,12 @@ COMMUTE = (
     "home 60, cycle 12 3000, stay 8, rail 20 12000, walk 3 200, stay 11, road 14 5000, "
     "walk 4 300, work 400"
 )
+
+
+def test_a_visit_to_a_former_home_ends_no_tour():
+    day = "home 60, walk 9 700, stay 9000, walk 9 -700, home 60"
+    assert journeys(day, "tour_id") == [(0,), (0,)]
+    assert journeys(day, "tour_id", home_minutes=60) == [(None,), (None,)]
 
 
 def test_a_ride_by_bicycle_metro_and_bus_is_one_journey():

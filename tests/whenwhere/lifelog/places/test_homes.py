@@ -1,5 +1,6 @@
 import datetime as dt
 import itertools
+from dataclasses import asdict
 
 import numpy as np
 import polars as pl
@@ -10,9 +11,14 @@ from tests.support import MONDAY, actions
 from tests.whenwhere.lifelog.diaries import walked
 from tests.whenwhere.lifelog.routines.histories import history
 from whenwhere.base.database import query
+from whenwhere.lifelog.diary.macros import MACROS
+from whenwhere.lifelog.diary.search import Question
 from whenwhere.lifelog.diary.tables import write_diary
 from whenwhere.lifelog.places.naming import list_places
 from whenwhere.lifelog.routines.summary import find_routines, label_routines
+from whenwhere.tables.contrasts import CONTRAST_SETS
+from whenwhere.tables.diary import DIARY_ACTIONS
+from whenwhere.tables.lifelog import LIFELOG_ACTIONS
 
 A, B, C, OFFICE = 2, 3, 4, 1
 
@@ -180,7 +186,14 @@ def test_the_diary_and_its_measures_follow_the_home_of_the_time():
     )
     assert visits.rows() == [(True,) * 3] * 14 + [(False,) * 3] * 21
 
-    tables = {"places": diary.places}
+    tables = {"places": diary.places, "events": diary.events, "diary": rows, "legs": diary.legs}
+    tables |= {"daily_features": diary.days}
+    empty = (LIFELOG_ACTIONS, DIARY_ACTIONS, CONTRAST_SETS)
+    tables |= {table.name: table.schema.to_frame() for table in empty}
+    for question in (Question(place="Home"), Question(destination="Home"), Question(origin="Home")):
+        answer = query("lifelog/search", tables, macros=MACROS, **asdict(question))
+        assert answer["count"].item() == 14 + 28 - bool(question.origin)
+
     names = query("report/person/places", tables, user_id=rows["user_id"][0])["name"]
     first, moved, last = (MONDAY.date() + dt.timedelta(days) for days in (5, 19, 47))
     assert {f"Home ({first} to {moved})", f"Home ({moved} to {last})"} <= set(names)
