@@ -72,4 +72,4 @@ def _jitter_m(point_m: Floats, time_s: Floats, error_m: Floats) -> Floats:
     medians_m = pl.Series(np.pad(jump_m, edge + 1)).rolling_median(
         _NEARBY_POSITIONS, center=True, min_samples=1
     )
-    return medians_m.to_numpy()[edge + np.append(0, is_change.cumsum())]
+    return np.asarray(medians_m.gather(edge + np.append(0, is_change.cumsum())))

@@ -1,7 +1,7 @@
 """Position fixes as arrays, and the distances between them."""
 
 import math
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -27,9 +27,9 @@ class Fixes(NamedTuple):
     error_m: Floats
     is_arrival: Flags
 
-    def take(self, rows: Ints) -> Self:
+    def take(self, rows: Ints) -> "Fixes":
         """Returns a copy of these rows."""
-        return self._make(column.take(rows, axis=0) for column in self)
+        return Fixes._make(column.take(rows, axis=0) for column in self)
 
 
 def read_fixes(readings: pl.LazyFrame) -> Fixes:

@@ -93,9 +93,10 @@ def _edge_fixes(fixes: Fixes, user: Ints, edge_us: Ints, step: int) -> tuple[Int
     """
 
     def nearest(time_us: Ints) -> Ints:
-        side = "left" if step == 1 else "right"
-        found = search_moments(fixes.user, fixes.time_us, user, time_us, side) - (step == -1)
-        return found.clip(0, len(fixes.user) - 1)
+        found = search_moments(
+            fixes.user, fixes.time_us, user, time_us, "left" if step == 1 else "right"
+        )
+        return (found - (step == -1)).clip(0, len(fixes.user) - 1)
 
     def is_near(fix: Ints) -> Flags:
         away_us = (fixes.time_us[fix] - edge_us) * step

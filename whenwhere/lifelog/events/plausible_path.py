@@ -53,7 +53,9 @@ def plausible_path(fixes: Fixes) -> Fixes:
         own = own.take(rows) if len(rows) < end - start else own
         pace_m_per_s, is_believed = np.zeros(len(rows)), np.zeros(len(rows), np.bool_)
         count = _cut_runs(own, starts, pace_m_per_s)
-        runs = _Runs(starts[: count + 1], *np.empty((2, count)), np.empty(count, np.int64))
+        runs = _Runs(
+            starts[: count + 1], np.empty(count), np.empty(count), np.empty(count, np.int64)
+        )
         _mark_best_path(own, runs, pace_m_per_s, fine_m, is_believed)
         is_kept[start + rows] = is_believed
     return fixes.take(np.flatnonzero(is_kept))

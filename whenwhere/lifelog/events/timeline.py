@@ -66,8 +66,10 @@ def _lay_out(time_us: Ints, dwells: Dwells, is_silent: Flags, frames: Ints) -> i
     is_stay, count = dwells.is_stay, 0
     for dwell in range(len(is_stay)):
         last, state = dwells.last[dwell], STATIONARY if is_stay[dwell] else MOVING
+        # A moment at one spot, between two silences, shows no movement.
+        is_alone = is_silent[dwells.first[dwell] - 1] and is_silent[last]
         for at in range(dwells.first[dwell], last):
-            is_unknown = is_silent[at] and not is_stay[dwell]
+            is_unknown = (is_silent[at] or is_alone) and not is_stay[dwell]
             count = _append_frame(
                 frames, count, time_us[at], UNKNOWN if is_unknown else state, not is_silent[at]
             )

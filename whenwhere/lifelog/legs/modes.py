@@ -69,7 +69,8 @@ def choose_modes(steps: pl.DataFrame, classifier: Classifier) -> pl.DataFrame:
 
 def is_too_fast(mode: Ints, distance_m: Floats, duration_s: Floats) -> Flags:
     """Marks the legs that are faster than their mode, a position in `MODES`, can be."""
-    return (distance_m > POSITION_SLACK_M) & (distance_m / _TOP_LEG_M_PER_S[mode] > duration_s)
+    is_fast = distance_m > _TOP_LEG_M_PER_S[mode] * duration_s
+    return np.asarray(is_fast & (distance_m > POSITION_SLACK_M))
 
 
 def _modes_allowed(labels: pl.Series) -> Flags:

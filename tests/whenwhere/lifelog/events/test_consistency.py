@@ -116,8 +116,8 @@ def test_the_days_between_a_watchs_runs_are_unknown():
     assert states([row for run in runs for row in run])[1::2] == ["unknown"] * 2
 
 
-def test_a_lone_fix_far_away_shows_that_a_silence_was_no_stay():
-    rows = [*walked([(0, 0), (20, 1600)], 1), (300, "location", 9000.0)]
+def test_a_moment_far_away_is_no_trip_but_shows_that_a_silence_was_no_stay():
+    rows = walked([(0, 0), (20, 1600)], 1) + track("location", [9000] * 2, step=0.1, start=300)
     assert states(rows + walked([(600, 1600), (620, 0)], 1)) == ["moving", "unknown", "moving"]
 
 
