@@ -33,11 +33,21 @@ nights as (
         window earlier as (partition by user_id, sensor order by began, ended rows between unbounded preceding and 1 preceding)
     )
 ),
+longest as (
+    select * exclude (is_new, night) from nights
+    qualify row_number() over (partition by user_id, sensor, night order by minutes desc, number desc, began) = 1
+),
+-- Someone who wakes for up to two hours and sleeps on has one night, which ends with its last part.
+wakings as (
+    select *, if(minutes_between(ended, lead(began) over (partition by user_id, sensor order by began)) <= 120, null, ended) as woke
+    from longest
+),
 once as (
     from marked where not is_night
     union all
-    select * exclude (is_new, night) from nights
-    qualify row_number() over (partition by user_id, sensor, night order by minutes desc, number desc, began) = 1
+    select * exclude (woke) replace (min(woke) over later as ended, counted_at(began, min(woke) over later) as time)
+    from wakings
+    window later as (partition by user_id, sensor order by began rows between current row and unbounded following)
 ),
 -- A total beside its parts would count them twice. That of a day stands in for them if they fall short of it.
 totals as (select user_id, sensor, began, ended, sum(number) as number from once where is_days_total(began, ended) group by all),

@@ -4,19 +4,20 @@ from itertools import pairwise
 
 import numpy as np
 import polars as pl
+from scipy.ndimage import maximum_filter1d, rank_filter
 
-from whenwhere.base.arrays import Floats
+from whenwhere.base.arrays import Flags, Floats
 from whenwhere.lifelog.events.fixes import Fixes, lengths_m
 from whenwhere.lifelog.events.frames import SECOND_US
 
 _UNSTATED_ERROR_M = 10.0
 _MIN_SCATTER_FIXES, _MAX_SCATTER_FIXES = 20, 2000
+_LONGEST_SCATTER_S = 90 * 60.0
 _NEARBY_POSITIONS = 31
 _USUAL_ACCELERATION_M_PER_S2 = 0.5
-# Jitter is quicker than a real way there and back, and a fix that jumps further is false. For a
-# coarse fix, both limits grow with its error.
+# Jitter is quicker than a real way there and back, and a fix that jumps further is false.
 _LONGEST_JITTER_S, _LARGEST_JITTER_M = 300.0, 2000.0
-_JITTER_S_PER_M, _JITTER_ERRORS = 3.0, 10.0
+_FINEST_TOWER_M, _LONGEST_FLIP_S, _RETURN_SHARE, _NEARBY_MOVES = 100.0, 150 * 60.0, 0.2, 5
 
 
 def with_errors(fixes: Fixes, least_unstated_m: float = _UNSTATED_ERROR_M) -> Fixes:
@@ -24,27 +25,28 @@ def with_errors(fixes: Fixes, least_unstated_m: float = _UNSTATED_ERROR_M) -> Fi
     error_m = fixes.error_m.copy()
     for start, end in pairwise(np.flatnonzero(np.diff(fixes.user, prepend=-1, append=-1))):
         point_m, own_m = fixes.point_m[start:end], error_m[start:end]
-        if (is_unstated := np.isnan(own_m)).any():
-            own_m[is_unstated] = max(least_unstated_m, _scatter_m(point_m))
+        time_s, is_unstated = fixes.time_us[start:end] / SECOND_US, np.isnan(own_m)
+        if is_unstated.any():
+            own_m[is_unstated] = max(least_unstated_m, _scatter_m(point_m, time_s))
         if len(point_m) >= _MIN_SCATTER_FIXES:
-            time_s = fixes.time_us[start:end] / SECOND_US
-            np.maximum(own_m, _jitter_m(point_m, time_s, own_m), out=own_m)
+            flips_m = _flips_m(point_m, time_s, own_m > _FINEST_TOWER_M, is_unstated)
+            own_m[:] = np.maximum.reduce([own_m, flips_m, _jitter_m(point_m, time_s)])
     return fixes._replace(error_m=error_m)
 
 
-def _scatter_m(point_m: Floats) -> float:
-    """Returns how far one user's fixes usually lie from the middle of their neighbours."""
-    if len(point_m) < _MIN_SCATTER_FIXES:
+def _scatter_m(point_m: Floats, time_s: Floats) -> float:
+    """Returns how far one user's fixes usually lie from the middle of their close neighbours."""
+    at = np.arange(1, len(point_m) - 1, len(point_m) // _MAX_SCATTER_FIXES + 1)
+    at = at[time_s[at + 1] - time_s[at - 1] <= _LONGEST_SCATTER_S]
+    if len(at) + 2 < _MIN_SCATTER_FIXES:
         return 0.0
-    step = len(point_m) // _MAX_SCATTER_FIXES + 1
-    middle_m = (point_m[:-2:step] + point_m[2::step]) / 2
-    bends_m = np.sort(lengths_m(point_m[1:-1:step] - middle_m))
+    bends_m = np.sort(lengths_m(point_m[at] - (point_m[at - 1] + point_m[at + 1]) / 2))
     # A low quantile keeps out the real turns. For Gaussian noise it is 0.8 of the error, and too
     # large an error does less harm than too small a one.
     return float(bends_m[len(bends_m) * 4 // 10] / 0.7)
 
 
-def _jitter_m(point_m: Floats, time_s: Floats, error_m: Floats) -> Floats:
+def _jitter_m(point_m: Floats, time_s: Floats) -> Floats:
     """Returns for each of one user's fixes how far the positions around it jump, as a median.
 
     People seldom double back, or change their speed at a stroke. Positions do both all the time if
@@ -57,19 +59,43 @@ def _jitter_m(point_m: Floats, time_s: Floats, error_m: Floats) -> Floats:
     if len(change) < 2:
         return np.zeros(len(point_m))
     now, before = change[1:], change[:-1]
-    across_m = lengths_m(step_m.take(now, axis=0) + step_m.take(before, axis=0))
-    doubled_back_m = length_m[now] + length_m[before] - across_m
+    along_m2 = np.einsum("ij,ij->i", step_m.take(now, axis=0), step_m.take(before, axis=0))
+    doubled_back_m = -2 * along_m2 / np.maximum(length_m[now], length_m[before])
     wait_s, last_wait_s = time_s[now + 1] - time_s[now], time_s[now] - time_s[now - 1]
     at_last_speed_m = length_m[now - 1] * wait_s / last_wait_s
     sudden_m = np.abs(length_m[now] - at_last_speed_m) * np.minimum(last_wait_s / wait_s, 1)
     sudden_m -= _USUAL_ACCELERATION_M_PER_S2 * wait_s * last_wait_s
-    jump_m = np.maximum(doubled_back_m, sudden_m)
-    jump_m *= jump_m <= np.maximum(_JITTER_ERRORS * error_m[now], _LARGEST_JITTER_M)
-    longest_s = np.maximum(_JITTER_S_PER_M * error_m[now], _LONGEST_JITTER_S)
-    jump_m *= time_s[now + 1] - time_s[before] <= longest_s
+    jump_m = np.maximum(doubled_back_m, sudden_m).clip(0)
+    jump_m *= (jump_m <= _LARGEST_JITTER_M) & (
+        time_s[now + 1] - time_s[before] <= _LONGEST_JITTER_S
+    )
     # Zeros at both ends keep a few jumps in a short log from passing for its error.
     edge = _NEARBY_POSITIONS // 4
     medians_m = pl.Series(np.pad(jump_m, edge + 1)).rolling_median(
         _NEARBY_POSITIONS, center=True, min_samples=1
     )
     return np.asarray(medians_m.gather(edge + np.append(0, is_change.cumsum())))
+
+
+def _flips_m(point_m: Floats, time_s: Floats, is_coarse: Flags, is_unstated: Flags) -> Floats:
+    """Returns for each of one user's fixes how far the position flips back and forth, or 0.
+
+    A resting phone goes from one tower straight to another and back, hour after hour. A person who
+    did that would be seen on the way. A tower's position is coarse, or else is repeated exactly.
+    """
+    length_m = lengths_m(np.diff(point_m, axis=0))
+    is_move = length_m > 3 * _FINEST_TOWER_M
+    move = np.flatnonzero(is_move)
+    is_return = np.zeros(len(move), np.bool_)
+    for moves_ago in (1, 2):
+        now, left = move[moves_ago:], move[:-moves_ago]
+        is_back = lengths_m(point_m[now + 1] - point_m[left]) < _RETURN_SHARE * length_m[now]
+        is_return[moves_ago:] |= is_back & (time_s[now] - time_s[left] <= _LONGEST_FLIP_S)
+    # All but one of the nearby moves must be returns. Among single false fixes, every second is.
+    flip_m = rank_filter(is_return * length_m[move], 1, _NEARBY_MOVES, mode="constant")
+    # The fixes between two moves take the longest flip nearby, unless they rest for long.
+    rest_m = maximum_filter1d(np.append(flip_m, 0), _NEARBY_MOVES, mode="constant")
+    rest_m *= np.diff(time_s[np.r_[0, move, -1]]) <= _LONGEST_FLIP_S
+    rest = np.append(0, is_move.cumsum())
+    is_exact = np.bincount(rest[:-1], length_m * ~is_move, len(rest_m)) == 0
+    return np.asarray(rest_m[rest] * (is_coarse | is_unstated & is_exact[rest]))

@@ -17,7 +17,7 @@ _WAKING_US = 2 * MINUTE_US  # a logger takes about this long to notice that it m
 _NEAREST_M, _FARTHEST_M = 300.0, 1000.0  # the limits of how far the person gets by then
 # A logger that records only movement may wake this many times later.
 _LATE_WAKING = 3
-_MAX_REST_RATIO, _LONGEST_USUAL_REST_US = 2, 36 * 60 * MINUTE_US
+_MAX_REST_RATIO, _LONGEST_OUTING_US = 2, 16 * 60 * MINUTE_US
 
 
 def with_pauses(events: pl.DataFrame, fixes: Fixes, settings: EventSettings) -> pl.DataFrame:
@@ -75,14 +75,14 @@ def with_pauses(events: pl.DataFrame, fixes: Fixes, settings: EventSettings) -> 
 
 
 def _records_only_movement(events: pl.DataFrame) -> Flags:
-    """Marks the events of users whose logger sees little rest, but sees trips on most days.
+    """Marks the events of users whose logger sees little rest, but sees ways out and back.
 
-    A watch that records a run now and then misses most trips, so its silences say nothing.
+    A watch that records a run a day misses most trips, so its silences say nothing.
     """
     is_trip, observed_us = pl.col("state") == MOVING, pl.col("observed_us")
     rest_us, travel_us = (observed_us.filter(rows).sum() for rows in (~is_trip, is_trip))
-    between_us = pl.col("start_us").filter(is_trip).diff().median()
-    is_such = (rest_us <= _MAX_REST_RATIO * travel_us) & (between_us <= _LONGEST_USUAL_REST_US)
+    between_us = pl.col("start_us").filter(is_trip).diff().quantile(1 / 3)
+    is_such = (rest_us <= _MAX_REST_RATIO * travel_us) & (between_us <= _LONGEST_OUTING_US)
     return events.select(is_such.over("user").fill_null(False)).to_series().to_numpy()
 
 

@@ -21,8 +21,9 @@ from whenwhere.lifelog.events.speeds import GATHERING_SPEED_S, POSITION_SLACK_M,
 
 # A fix is fine if its error is within this ratio of those of the user's better fixes.
 _FINE_RATIO, _MAX_SAMPLED_FIXES = 5.0, 20_000
-_COARSE_REACH, _ON_THE_WAY = 10.0, 1.5
-_TOWER_RANGE_M, _LONGEST_COARSE_US = 35_000.0, 12 * 60 * MINUTE_US
+# A stretch of coarse fixes is an outing if it gets this many errors away. A long one needs half.
+_OUTING_ERRORS, _LONG_OUTING_US, _TOWER_RANGE_M = 10.0, 3 * 60 * MINUTE_US, 35_000.0
+_ON_THE_WAY, _LONGEST_COARSE_US = 1.5, 12 * 60 * MINUTE_US
 _BREAK_RATIO, _SHORTEST_BREAK_S = 3.0, 60.0
 # A lone fix outweighs one move, but not the two of a way there and back. It does once the waits
 # around it add up to 130 minutes, which leaves time for a real errand.
@@ -67,7 +68,7 @@ def _is_outdone(fixes: Fixes, fine_m: float) -> Flags:
     A tower's position can be off by many times what it states. So such a fix counts only if it is
     on the way from the one to the other, or if the stretch between them gets far even so.
     """
-    is_coarse = fixes.error_m > fine_m
+    is_coarse = fixes.error_m >= fine_m
     if not is_coarse.any():
         return is_coarse
     coarse, fine = np.flatnonzero(is_coarse), np.flatnonzero(~is_coarse)
@@ -75,10 +76,15 @@ def _is_outdone(fixes: Fixes, fine_m: float) -> Flags:
     before, after = (fine.take(following - step, mode="clip") for step in (1, 0))
     apart_m = lengths_m(fixes.point_m[before] - fixes.point_m[after])
     way_m = sum(lengths_m(fixes.point_m[coarse] - fixes.point_m[at]) for at in (before, after))
-    reach_m = np.minimum(_COARSE_REACH * fixes.error_m[coarse], _TOWER_RANGE_M)
-    lasts_us = fixes.time_us[coarse] - fixes.time_us[coarse[following.searchsorted(following)]]
-    is_outing = (way_m > apart_m + 2 * reach_m) | (lasts_us > _LONGEST_COARSE_US)
-    is_coarse[coarse] = (way_m > _ON_THE_WAY * apart_m) & ~np.isin(following, following[is_outing])
+    _, first, stretch = np.unique(following, return_index=True, return_inverse=True)
+    time_us, error_m, detour_m = (
+        np.maximum.reduceat(of, first)
+        for of in (fixes.time_us[coarse], fixes.error_m[coarse], way_m - apart_m)
+    )
+    lasts_us = time_us - fixes.time_us[coarse[first]]
+    reach_m = _OUTING_ERRORS * error_m / np.where(lasts_us >= _LONG_OUTING_US, 2, 1)
+    is_outing = (detour_m / 2 > reach_m.clip(0, _TOWER_RANGE_M)) | (lasts_us > _LONGEST_COARSE_US)
+    is_coarse[coarse] = (way_m > _ON_THE_WAY * apart_m) & ~is_outing[stretch]
     return is_coarse
 
 
@@ -86,7 +92,7 @@ def _is_outdone(fixes: Fixes, fine_m: float) -> Flags:
 def _cut_runs(fixes: Fixes, start: Ints, pace_m_per_s: Floats) -> int:
     """Writes where one user's runs start, and each fix's speed apart from jumps. Counts the runs.
 
-    A run starts after a jump, after a long wait, and where a position begins to be repeated.
+    A run starts after a jump, after a long wait, and where the position freezes.
     """
     size, count, start[0] = len(fixes.time_us), 1, 0
     speed, next_speed = np.inf, _speed_m_per_s(fixes, 0)
@@ -96,7 +102,8 @@ def _cut_runs(fixes: Fixes, start: Ints, pace_m_per_s: Floats) -> int:
         is_jump = speed > highest and moved_m(fixes, at, at + 1) > 0
         if not is_jump:
             pace_m_per_s[at], pace_m_per_s[at + 1] = max(pace_m_per_s[at], speed), speed
-        if is_jump or _is_long_wait(fixes, at) or speed == 0 < last_speed:
+        freezes = speed == 0 < last_speed and start[count - 1] < at
+        if is_jump or freezes or _is_long_wait(fixes, at):
             start[count], count = at + 1, count + 1
     start[count] = size
     return count

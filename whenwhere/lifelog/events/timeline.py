@@ -49,7 +49,22 @@ def find_states(
     start_us, state, observed = rows[:count].T
     bounds_us = np.concatenate([start_us, seen.time_us[-1:]])
     states, observed_states = trim_stays(seen, bounds_us, state, observed, shortest_us)
+    is_known = ~_is_glimpse(states)
+    states, observed_states = (
+        Frames(frames.bounds_us, np.where(is_known, frames.state, UNKNOWN))
+        for frames in (states, observed_states)
+    )
     return _with_stay_until(states, last_us), observed_states
+
+
+def _is_glimpse(states: Frames) -> Flags:
+    """Marks the frames of movement that border on unknown time, and are too brief for a trip."""
+    first = np.flatnonzero(np.diff(states.state, prepend=-1))
+    state = np.pad(states.state[first], 1, constant_values=MOVING)
+    length_us = np.diff(np.append(states.bounds_us[first], states.bounds_us[-1:]))
+    is_brief = (state[1:-1] == MOVING) & (length_us < _SHORTEST_TRIP_S * SECOND_US)
+    is_glimpse = is_brief & ((state[:-2] == UNKNOWN) | (state[2:] == UNKNOWN))
+    return np.repeat(is_glimpse, np.diff(first, append=len(states.state)))
 
 
 def _with_stay_until(states: Frames, last_us: int) -> Frames:
@@ -66,10 +81,8 @@ def _lay_out(time_us: Ints, dwells: Dwells, is_silent: Flags, frames: Ints) -> i
     is_stay, count = dwells.is_stay, 0
     for dwell in range(len(is_stay)):
         last, state = dwells.last[dwell], STATIONARY if is_stay[dwell] else MOVING
-        # A moment at one spot, between two silences, shows no movement.
-        is_alone = is_silent[dwells.first[dwell] - 1] and is_silent[last]
         for at in range(dwells.first[dwell], last):
-            is_unknown = (is_silent[at] or is_alone) and not is_stay[dwell]
+            is_unknown = is_silent[at] and not is_stay[dwell]
             count = _append_frame(
                 frames, count, time_us[at], UNKNOWN if is_unknown else state, not is_silent[at]
             )

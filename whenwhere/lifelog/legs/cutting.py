@@ -27,17 +27,17 @@ def cut_legs(
     step_us = pl.col("until_us") - pl.col("time_us")
     steps = choose_modes(_with_distances(steps, trips), classifier or Classifier.shipped())
     legs = steps.group_by("leg", maintain_order=True).agg(
-        pl.col("trip", "mode", "time_us").first(),
+        pl.col("trip", "mode", "time_us", "is_too_fast").first(),
         pl.col("until_us").last(),
         stated_us=(step_us * pl.col("is_stated")).sum(),
         corrected_us=(step_us * pl.col("corrected_mode").is_not_null()).sum(),
         reached_m=pl.col("reached_m").last(),
     )
     legs = legs.join(trips, on="trip").join(draw_routes(steps), on="leg", how="left").sort("leg")
-    sources = (
-        pl.when(2 * pl.col(f"{source}_us") >= step_us).then(pl.lit(source))
-        for source in ("corrected", "stated")
-    )
+    is_mostly = {name: 2 * pl.col(f"{name}_us") >= step_us for name in ("corrected", "stated")}
+    # Only a correction can leave a leg too fast, so that one is its source however short.
+    is_mostly["corrected"] |= pl.col("is_too_fast")
+    sources = (pl.when(is_source).then(pl.lit(name)) for name, is_source in is_mostly.items())
     return legs.with_columns(
         leg_id=pl.int_range(pl.len()).over("trip"),
         mode_source=pl.coalesce(*sources, pl.lit("inferred")),

@@ -37,7 +37,7 @@ def choose_modes(steps: pl.DataFrame, classifier: Classifier) -> pl.DataFrame:
     """Adds each step's likeliest `mode` and its `leg`, and `is_stated` if a label names that mode.
 
     Where a leg would be too fast for its mode, its fastest steps are barred from that mode, and the
-    modes are chosen again. Only the person's own corrections are exempt.
+    modes are chosen again. Only the person's own corrections are exempt, and leave `is_too_fast`.
     """
     speed = steps["speed_m_per_s"].fill_null(0).to_numpy()
     is_possible = speed[:, None] <= _TOP_M_PER_S
@@ -57,14 +57,15 @@ def choose_modes(steps: pl.DataFrame, classifier: Classifier) -> pl.DataFrame:
         leg = np.cumsum(is_first | (np.diff(mode, prepend=0) != 0)) - 1
         leg_m, leg_s = (np.bincount(leg, np.nan_to_num(of))[leg] for of in (distance_m, step_s))
         # A margin outlasts the rounding of the legs' distances.
-        is_barred = is_too_fast(mode, leg_m + 1, leg_s) & is_open
+        is_fast = is_too_fast(mode, leg_m + 1, leg_s)
+        is_barred = is_fast & is_open
         is_barred &= distance_m + step_s / leg_s > _TOP_LEG_M_PER_S[mode] * step_s
         if not is_barred.any():
             break
         scores[is_barred, mode[is_barred]] = -np.inf
     named = pl.lit(pl.Series(MODES).gather(mode))
     is_stated = pl.any_horizontal(pl.col("trip_label", "activity") == named).fill_null(False)
-    return steps.with_columns(mode=named, leg=leg, is_stated=is_stated)
+    return steps.with_columns(mode=named, leg=leg, is_stated=is_stated, is_too_fast=is_fast)
 
 
 def is_too_fast(mode: Ints, distance_m: Floats, duration_s: Floats) -> Flags:

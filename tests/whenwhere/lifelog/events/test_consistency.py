@@ -112,7 +112,7 @@ def test_a_logger_of_movement_has_stays_of_any_length(late_m, lingers_minutes):
 
 
 def test_the_days_between_a_watchs_runs_are_unknown():
-    runs = [walked([(at, 0), (at + 15, 2500), (at + 30, 0)], 1) for at in (0, 5000, 9000)]
+    runs = [walked([(at, 0), (at + 15, 2500), (at + 30, 0)], 1) for at in (0, 1440, 2900)]
     assert states([row for run in runs for row in run])[1::2] == ["unknown"] * 2
 
 

@@ -27,7 +27,14 @@ def dropped(fixes):
 @pytest.mark.parametrize("m_per_s", [0, 1.4, 25])
 @pytest.mark.parametrize(
     ("step_s", "count", "off_m"),
-    [(1, 1, 400), (1, 6, 9000), (10, 180, 120_000), (30, 40, 7000), (60, 30, 20_000)],
+    [
+        (1, 1, 400),
+        (1, 6, 9000),
+        (10, 180, 120_000),
+        (30, 40, 7000),
+        (30, 14, 2500),
+        (60, 30, 20_000),
+    ],
 )
 def test_a_run_that_leaps_away_and_back_is_false(step_s, count, off_m, m_per_s, noise_m):
     seconds = np.arange(900) * step_s
@@ -46,7 +53,8 @@ def test_a_position_that_freezes_during_a_drive_is_dropped():
     seconds = np.arange(0, 3600, 10)
     north_m = 20.0 * seconds
     north_m[100:160] = north_m[99]
-    assert dropped(log(seconds, north_m)) == list(range(100, 160))
+    # The fix that is repeated goes with its copies.
+    assert dropped(log(seconds, north_m)) == list(range(99, 160))
 
 
 @pytest.mark.parametrize("top_m_per_s", [30, 85, 250])
@@ -75,6 +83,9 @@ def test_one_sparse_fix_is_no_errand_unless_the_waits_are_long(step_minutes, awa
         pytest.param([6000, -11_000] * 5, 0, True, id="two towers at night"),
         pytest.param([20_000, 60_000, 60_000, 20_000], 0, False, id="a day out"),
         pytest.param([10_000, 20_000, 30_000], 40_000, False, id="a train ride"),
+        pytest.param([14_000] * 2, 0, True, id="one tower for a while"),
+        pytest.param([14_000] * 16, 0, False, id="a day at the office"),
+        pytest.param([22_000, -9000, -9000] * 5, 0, True, id="far towers that flip"),
         pytest.param([2500] * 60, 0, False, id="a day with no GPS"),
     ],
 )
@@ -114,6 +125,20 @@ def test_an_error_is_raised_only_where_the_fixes_jump_about(stated_m):
 def test_a_commute_between_two_exact_positions_is_no_jitter():
     seconds = np.arange(0, 20 * 86_400, 60)
     assert with_errors(log(seconds, 900 * (seconds // 43_200 % 2))).error_m.max() == 10
+
+
+@pytest.mark.parametrize("stated_m", [np.nan, 600.0])
+def test_two_towers_that_flip_have_the_error_of_their_distance(stated_m):
+    north_m = 4000 * (np.random.default_rng(5).random(200) < 0.5)
+    assert np.median(with_errors(log(np.arange(200) * 600, north_m, stated_m)).error_m) == 4000
+
+
+def test_neither_laps_nor_check_ins_are_jitter():
+    laps = log(np.arange(100) * 30, 64 * np.sin(np.arange(100) * 1.5), 5.0)
+    laps.point_m[:, 1] = 64 * np.cos(np.arange(100) * 1.5)
+    assert with_errors(laps).error_m.max() == 5
+    check_ins = log(np.arange(40) * 4 * 3600, 5000 * (np.arange(40) % 2), np.nan)
+    assert with_errors(check_ins).error_m.max() == 10
 
 
 def test_towers_along_a_road_give_about_its_length():

@@ -50,6 +50,7 @@ READINGS = {
         *each("sleep", "deep 22 30"),
         *each("notification", "mail 9", "chat 10"),
     ],
+    "restless": each("sleep_minutes", "150 21 23:36", "400 24:12 31", "80 38 39:30"),
     "walker": each(
         "steps", "8000 0 24", "300 9 9:10", "500 24 48", "200 30 31", "400 40 41", "30000 72 144"
     ),
@@ -107,6 +108,7 @@ def test_each_minute_belongs_to_the_app_that_was_opened_last():
 
 def test_a_night_counts_once_on_the_date_of_waking(days):
     assert by_day(days, "sleeper", "sleep_minutes_sum") == {2: 500, 3: 30, 5: 410}
+    assert by_day(days, "restless", "sleep_minutes_sum") == {2: 630}
     from_evening = measure_day_parts(lifelog_of({"me": READINGS["sleeper"]}), {"late": "20-19:59"})
     nights = spread_features(from_evening.filter(segment="late"))["sleep_minutes_sum"]
     assert nights.drop_nulls().to_list() == [500, 30, 410]

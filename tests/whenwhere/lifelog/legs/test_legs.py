@@ -135,6 +135,14 @@ def test_only_the_ride_within_a_stated_walk_loses_that_mode():
     assert legs["duration_minutes"].to_list() == pytest.approx([15, 10, 15], abs=1)
 
 
+def test_a_short_correction_that_makes_a_leg_too_fast_is_its_source():
+    said = pl.DataFrame({"start_time": [at(40)], "end_time": [at(46)], "mode": "walk"})
+    readings = fixes([STAY, (20, 1.3), (20, 25), STAY])
+    legs = ww.Diary.from_readings(readings, "UTC", corrections=said).legs
+    assert legs.select("mode", "mode_source").row(0) == ("walk", "corrected")
+    assert count_too_fast(legs) == 0
+
+
 def test_a_vehicle_of_no_stated_kind_has_an_inferred_mode():
     _, legs = cut(fixes(BY_BUS), labels("trip", (28, 44, "in_vehicle", None)))
     assert legs.filter(mode="road")["mode_source"].to_list() == ["inferred"]
