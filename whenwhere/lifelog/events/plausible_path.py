@@ -139,13 +139,16 @@ def _mark_best_path(
 def _weight_s(fixes: Fixes, first: int, last: int, fine_m: float) -> float:
     """Returns the weight of a run: its time, which counts for less where it is coarse.
 
-    A new position adds a little. A repeated one adds the wait before it, unless that was long.
+    A new position adds a little. A repeated one adds the wait before it, but after a long wait it
+    is probably stale, and must hold for a minute to count at all.
     """
     before, after = max(first - 1, 0), min(last + 1, len(fixes.time_us) - 1)
     weight_s = min(_WAIT_SHARE * wait_s(fixes, before, after), _MOVE_S)
     if first == 0 or chord_m(fixes.point_m, before, fixes.point_m, first) > 0:
         weight_s += _RUN_S
-    elif not _is_long_wait(fixes, before):
+    elif _is_long_wait(fixes, before):
+        weight_s -= max(_SHORTEST_BREAK_S - wait_s(fixes, last, after), 0.0)
+    else:
         first = before
     for at in range(first, last):
         weight_s += wait_s(fixes, at, at + 1) * min(fine_m / fixes.error_m[at + 1], 1.0)
@@ -173,7 +176,9 @@ def _cost_s(fixes: Fixes, left: int, reached: int, pace_m_per_s: float) -> float
 @inlined
 def _is_long_wait(fixes: Fixes, at: int) -> bool:
     """Returns whether the wait after a fix is much longer than the next, as when a phone wakes."""
-    next_wait_s = wait_s(fixes, at + 1, min(at + 2, len(fixes.time_us) - 1))
+    if at + 2 >= len(fixes.time_us):
+        return False
+    next_wait_s = wait_s(fixes, at + 1, at + 2)
     return wait_s(fixes, at, at + 1) > max(_SHORTEST_BREAK_S, _BREAK_RATIO * next_wait_s)
 
 

@@ -43,7 +43,7 @@ def test_a_run_that_leaps_away_and_back_is_false(step_s, count, off_m, m_per_s, 
     assert dropped(fixes) == list(range(400, 400 + count))
 
 
-@pytest.mark.parametrize("moved_m", [600, 60_000])
+@pytest.mark.parametrize("moved_m", [70, 600, 60_000])
 def test_a_phone_wakes_with_its_old_position(moved_m):
     seconds = np.r_[0:600:5, 4000:4003, 4005:4600:5]
     assert dropped(log(seconds, moved_m * (seconds > 4003))) == [120, 121, 122]
