@@ -54,12 +54,17 @@ def module_without_dagster():
 
 
 @pytest.fixture(scope="session")
-def city(tmp_path_factory, worker_id):
-    """A simulated project with every table built. Tests must not change it."""
+def shared_folder(tmp_path_factory, worker_id):
+    """Holds what is built once for all the workers."""
     base = tmp_path_factory.getbasetemp()
-    shared = base if worker_id == "master" else base.parent
-    folder = shared / "o'brien's [city]"
-    with FileLock(shared / "city.lock"):
+    return base if worker_id == "master" else base.parent
+
+
+@pytest.fixture(scope="session")
+def city(shared_folder):
+    """A simulated project with every table built. Tests must not change it."""
+    folder = shared_folder / "o'brien's [city]"
+    with FileLock(shared_folder / "city.lock"):
         if not folder.exists():
             simulate(folder, users=12, days=14, seed=1)
             with mock.patch.object(execution, "execute", execute):

@@ -53,6 +53,7 @@ FILES = {
 }
 
 
+@pytest.mark.usefixtures("without_dagster")
 @pytest.mark.parametrize("name", sorted(name for name, page in PAGES.items() if commands(page)))
 def test_the_commands_run(name, city, tmp_path, monkeypatch):
     monkeypatch.chdir(write_project(tmp_path, "", files=FILES))
@@ -97,6 +98,7 @@ def save(path, text):
     path.write_text(text)
 
 
+@pytest.mark.usefixtures("without_dagster")
 @pytest.mark.parametrize("name", ["operators.md", "researchers.md", "your-own-history.md"])
 def test_a_guide_prints_what_it_shows(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

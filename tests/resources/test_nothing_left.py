@@ -10,6 +10,7 @@ import zipfile
 import polars as pl
 import pyarrow.parquet
 import pytest
+from filelock import FileLock
 
 from tests.support import ask, build, command, write_project
 from whenwhere.pipelines.commands.report import write_person_page
@@ -70,9 +71,17 @@ def holding(folder, user):
 
 
 @pytest.fixture(scope="module", params=SETTINGS)
-def built(request, tmp_path_factory):
+def built(request, shared_folder):
     """Has every table, a scored night, people's pages, and the leavings of a killed run."""
-    folder, kind = tmp_path_factory.mktemp("built"), request.param
+    folder, kind = shared_folder / f"nothing left of {request.param}", request.param
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            fill(folder, kind)
+    return folder, kind
+
+
+def fill(folder, kind):
+    folder.mkdir()
     night(folder, kind, range(21), "predictions")
     night(folder, kind, [21])
     for user in ("ann", "zqearly", "zqquits"):
@@ -87,7 +96,6 @@ def built(request, tmp_path_factory):
         found = {place.removeprefix(".whenwhere/") for place in holding(folder, user)}
         assert found > {*places, "pending/usage_records"}
         assert any(place.startswith("pages/") for place in found)
-    return folder, kind
 
 
 @pytest.fixture
