@@ -16,6 +16,8 @@ from whenwhere.base.errors import UserError, counted, impersonal
 from whenwhere.base.files import make_folder, make_private, stamp_of_files
 from whenwhere.base.fingerprints import digest
 from whenwhere.base.shards import Compute
+from whenwhere.geography.calendars import Calendar
+from whenwhere.inputs.calendar_table import read_calendar
 from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE, KnownLayouts
 from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, list_inputs, role_of
 from whenwhere.inputs.shapes import APP_LOG, USAGE_LOG, Shape
@@ -79,6 +81,7 @@ class Project(ProjectFolder):
             role: KnownLayouts(self.staged(role).cache_folder / LAYOUTS_FILE) for role in ROLES
         }
         self._study_log: StagedFiles | None = None
+        self._calendar: Calendar | None = None
         self.forgotten_periods = self._read_forgotten_periods()
 
     def forgotten_in(self, role: str) -> tuple[tuple[int, ...], tuple[ForgottenPeriod, ...]]:
@@ -93,6 +96,12 @@ class Project(ProjectFolder):
             roster = self.roster()
         periods = tuple(periods_in_side_tables(periods, roster))
         return tuple(sorted({*self.forgotten, *(period.key for period in periods)})), periods
+
+    @property
+    def calendar(self) -> Calendar:
+        """Returns the calendar that `country` and the side table give."""
+        self._calendar = self._calendar or read_calendar(self.folder, self.settings)
+        return self._calendar
 
     @property
     def compute(self) -> Compute:

@@ -62,7 +62,7 @@ class DatedInputs:
         self._keys = [keys[date] for date in self.dates]
         self._backfills = project.state.backfills if project.state else {}
         side_tables = (project.staged_files(r) for r in recipe.files if r not in LOG_ROLES)
-        settings = [project.settings.lookup(name) for name in recipe.settings]
+        settings = plan.settings_of(recipe)
         self._basis = digest([recipe.code_version, settings, [f.fingerprint for f in side_tables]])
 
     def positions(self, dates: DateRange) -> slice:

@@ -56,7 +56,7 @@ class Plan:
                 inputs[BACKFILLS] = str(self._backfills)
             inputs |= self.release_policy.inputs(recipe)
             wanted = Provenance(
-                inputs=inputs, settings=self._settings(recipe), code=recipe.code_version
+                inputs=inputs, settings=self.settings_of(recipe), code=recipe.code_version
             )
             if recipe.kind is Kind.FIT:
                 wanted = self._numbered(table, wanted)
@@ -93,6 +93,16 @@ class Plan:
             or found.fingerprint != self.provenance(table, shard).fingerprint
             or not all(self._has_every_date(sums, shard) for sums in by_shard)
         ]
+
+    def settings_of(self, recipe: Recipe) -> dict[str, object]:
+        """Returns the values of the settings that a recipe declares, and a calendar's digest."""
+        project = self.project
+        return {
+            name: project.calendar.fingerprint
+            if name == "calendar"
+            else project.settings.lookup(name)
+            for name in recipe.settings
+        }
 
     def window(self) -> DateRange:
         """Returns the usage log's latest dates, by the table `usage_days`, which must be built."""
@@ -164,10 +174,6 @@ class Plan:
     def _backfills(self) -> int:
         return len(self.project.state.backfills) if self.project.state else 0
 
-    def _settings(self, recipe: Recipe) -> dict[str, object]:
-        """Returns the values of the settings that a recipe declares."""
-        return {name: self.project.settings.lookup(name) for name in recipe.settings}
-
     def _numbered(self, table: Table, wanted: Provenance) -> Provenance:
         """Adds a fit's number to its provenance: the stored one if still good, else the next."""
         state, stored = self.project.state, self.project.warehouse.provenance(table, None)
@@ -190,7 +196,7 @@ class Plan:
             return wanted
         basis = digest(
             [
-                [(recipe.code_version, self._settings(recipe)) for recipe in upstream],
+                [(recipe.code_version, self.settings_of(recipe)) for recipe in upstream],
                 [a.files.dates if a.role in LOG_ROLES else a.files.fingerprint for a in areas],
                 wanted.inputs.get("release"),
                 state.refits_asked if state else 0,

@@ -69,6 +69,7 @@ class Recipe:
     carries: tuple[Table, ...] = ()
     # The roles whose staged rows it reads, such as `usage.pois`.
     files: tuple[str, ...] = ()
+    # `calendar` stands for `country` and that side table together, and gives a `Calendar`.
     settings: tuple[str, ...] = ()
     # Those of them that the builder is called with.
     arguments: tuple[str, ...] = ()

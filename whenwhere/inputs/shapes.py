@@ -138,6 +138,7 @@ QUESTIONS = Shape(
     required=("query_id", "user_id", "time"),
     optional=("location_id", "app_id", "previous_time", "previous_location_id", "previous_app_id"),
 )
+CALENDAR = Shape(required=("date",), optional=("day_type",))
 RULES = Shape(required=("app_id",), choices=(_ANY_OF_REQUEST,))
 LABELLED_REQUESTS = Shape(
     required=(), choices=((("app_id",),), _ANY_OF_REQUEST), optional=("user_id",)

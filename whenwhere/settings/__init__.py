@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from whenwhere.base.errors import suggest
+from whenwhere.geography.calendars import check_country
 from whenwhere.geography.timezones import check_zone
 from whenwhere.settings.day_parts import QUARTERS, check_day_parts
 
@@ -356,6 +357,10 @@ class Settings(Section):
 
     timezone: Zone
     """The IANA zone of times of day, nights and dates."""
+    country: Annotated[Text, AfterValidator(check_country)] | None = None
+    """Gives [weekends and holidays](calendar.md), as `"IR"`. Left out: Saturday and Sunday."""
+    calendar: SideTable | None = None
+    """A side table of [your own days off and working days](calendar.md#your-own-dates)."""
     shards: Annotated[Count, Field(le=512)] | None = None
     """Partitions of users, up to 512. Left out: chosen once, from the input's size."""
     threads: Count | None = None
@@ -384,6 +389,7 @@ class Settings(Section):
             raise ValueError("there is no input. Add a [usage] or [[lifelog.sources]] with a path")
         if self.first_date and self.last_date and self.first_date > self.last_date:
             raise ValueError(f"from ({self.first_date}) is after to ({self.last_date})")
+        _refuse_user_in_path("calendar", self.calendar)
         return self
 
     @model_validator(mode="after")

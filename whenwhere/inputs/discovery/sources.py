@@ -47,6 +47,7 @@ SHAPES = {
     "lifelog.apps": shapes.APPS,
     "lifelog.participants": shapes.PARTICIPANTS,
     "lifelog.surveys": shapes.SURVEYS,
+    "calendar": shapes.CALENDAR,
 }
 # The roles that are staged. Rules are read with the usage log that they apply to.
 USAGE_ROLES = tuple(role for role in SHAPES if role.startswith("usage") and role != "usage.rules")
