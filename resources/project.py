@@ -178,9 +178,8 @@ class Project(ProjectFolder):
     def inputs_stamp(self) -> str:
         """Returns a digest that changes whenever an input file comes, goes or is touched."""
         inventories = (self.staging_area(role).inventory for role in ROLES)
-        return digest(
-            [[*inventory.stamps.values(), *inventory.left_out] for inventory in inventories]
-        )
+        stamps = [[*inventory.stamps.values(), *inventory.left_out] for inventory in inventories]
+        return digest([stamps, self.calendar.fingerprint])
 
     def has_unread_inputs(self) -> bool:
         """Returns whether the files have changed since a run staged them. It hashes none."""

@@ -3,13 +3,16 @@
 import datetime as dt
 import functools
 import hashlib
+import importlib.resources
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from pydantic import TypeAdapter
 
 if TYPE_CHECKING:
     from holidays import HolidayBase
@@ -24,13 +27,8 @@ _DAYS = (LAST_DATE - FIRST_DATE).days + 1
 class Calendar:
     """A calendar tells days off from working days. With no arguments, Saturday and Sunday are off.
 
-    Parameters
-    ----------
-    country : str, optional
-        An ISO 3166 code such as `"IR"`, or `"DE-BY"` with a region. It gives the weekend and the
-        public holidays.
-    days_off, working_days : sequence of datetime.date
-        Your own dates, which overrule the country's.
+    `country` is an ISO 3166 code such as `IR`, or `DE-BY` with a region. The user's own
+    `days_off` and `working_days` overrule its weekends and public holidays.
     """
 
     country: str | None = None
@@ -61,6 +59,15 @@ class Calendar:
         """Does what `like_weekday` does for an array of `datetime64`, or of days since 1970."""
         return _like_weekdays(self)[_positions(dates)]
 
+    def is_ordinary(self, date: pl.Expr) -> pl.Expr:
+        """Tells whether each date is like its own weekday, which a holiday on a workday is not."""
+        return self.like_weekday(date) == date.dt.weekday()
+
+    def swapped_days(self) -> pl.DataFrame:
+        """Returns, for SQL, each `date` whose type is not the one that `PLAIN_WEEK` gives it."""
+        swapped = np.flatnonzero(_days_off(self) != _days_off(PLAIN_WEEK))
+        return pl.DataFrame({"date": np.datetime64(FIRST_DATE) + swapped})
+
     @functools.cached_property
     def fingerprint(self) -> str | None:
         """Returns a digest of the type of every date, or None if that is the plain week's."""
@@ -74,6 +81,8 @@ class Calendar:
 
 PLAIN_WEEK = Calendar()
 """The calendar in which Saturday and Sunday are off, and no other day."""
+CALENDAR_JSON = TypeAdapter(Calendar)
+"""Stores a calendar with a model. An empty object stands for `PLAIN_WEEK`."""
 
 
 def check_country(code: str) -> str:
@@ -82,13 +91,22 @@ def check_country(code: str) -> str:
     return code.upper()
 
 
+def country_of_zone(timezone: str) -> str | None:
+    """Returns the country that a time zone lies in, if it has one whose holidays are known."""
+    table = importlib.resources.files("tzdata").joinpath("zoneinfo", "zone.tab").read_text("utf-8")
+    for fields in (line.split("\t") for line in table.splitlines() if not line.startswith("#")):
+        if fields[2] == timezone:
+            with suppress(ValueError):
+                return check_country(fields[0])
+    return None
+
+
 def _holidays_of(code: str, years: range) -> "HolidayBase":
     # It takes a tenth of a second to import, which a project without a country is spared.
     import holidays
 
     country, _, region = code.partition("-")
-    regions = holidays.registry.COUNTRIES.values()
-    if not any(country == codes[1] for codes in regions):
+    if not any(country == codes[1] for codes in holidays.registry.COUNTRIES.values()):
         raise ValueError(
             f"{code!r} is not the ISO code of a country whose holidays are known, such as 'IR', "
             "or 'DE-BY' with a region"
