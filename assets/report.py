@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from whenwhere.geography.calendars import Calendar
 from whenwhere.report.built_tables import Tables
 from whenwhere.report.findings import findings
 from whenwhere.resources.engine.checks import known_problems
@@ -15,8 +16,8 @@ from whenwhere.tables.report import REPORT
 from whenwhere.tables.traces import SYNTHETIC_TRACES
 
 
-@builds(REPORT, graph="report", kind=Kind.REPORT)
-def report(step: Step) -> pl.DataFrame:
+@builds(REPORT, graph="report", kind=Kind.REPORT, settings=["calendar"])
+def report(step: Step, calendar: Calendar) -> pl.DataFrame:
     """Writes `report.html` in the project folder, and keeps the findings that it opens with."""
     plan, project = step.plan, step.plan.project
     current = [
@@ -27,7 +28,9 @@ def report(step: Step) -> pl.DataFrame:
     problems = (known_problems(plan, plan.recipes[table.name]) for table in current)
     warnings = [warning for found in problems for warning in found.values()]
     with open_tables(project, [*current, CONDENSED_ACTIONS], sees_pending=True) as connection:
-        tables = Tables(connection, project.settings, SYNTHETIC_TRACES in step.recipe.reads)
+        tables = Tables(
+            connection, project.settings, SYNTHETIC_TRACES in step.recipe.reads, calendar
+        )
         sentences = findings(tables, warnings)
         renew_pages(project, tables)
         write_report(project, tables, sentences)

@@ -13,6 +13,7 @@ from scipy.spatial import KDTree
 
 from whenwhere.base.database import query
 from whenwhere.geography import geo
+from whenwhere.geography.calendars import PLAIN_WEEK
 from whenwhere.resources.compute import Threads
 from whenwhere.simulator import simulate
 from whenwhere.usage.network.flows import find_neighbours, locate_records
@@ -76,7 +77,8 @@ def score_moves(located: pl.DataFrame, truth: pl.DataFrame) -> dict[str, float]:
 
 def score_places(located: pl.DataFrame, people: pl.DataFrame) -> dict[str, float]:
     """A place is right at either tower that serves it. `found` is of the people who have one."""
-    rows = people.join(query("usage/home_and_work", {"record_locations": located}), on="user_id")
+    tables = {"record_locations": located, "swapped_days": PLAIN_WEEK.swapped_days()}
+    rows = people.join(query("usage/home_and_work", tables), on="user_id")
     scores = {}
     for place in ("home", "work"):
         given = rows[f"{place}_location_id"]

@@ -55,6 +55,7 @@ def terms_for(
         locations_are_cells=h3_resolution is not None,
         h3_resolution=h3_resolution,
         towers_have_districts=has_private_towers and bool(districts_of_towers(tables["location"])),
+        calendar=step.setting("calendar"),
         public={
             side: Listing.of(table.select(f"{side}_id", *_PUBLIC_COLUMNS[side]))
             for side, table in tables.items()
@@ -95,7 +96,7 @@ class PlannedAggregates:
         self.zones = zones_of_locations(named, towers, terms.locations_are_cells, resolution)
         self.terms = AggregateTerms(
             **terms.model_dump(
-                include=Terms.model_fields.keys() - {"public", "towers_have_districts"}
+                include=Terms.model_fields.keys() - {"public", "towers_have_districts", "calendar"}
             ),
             public={"zone": Listing.of(self.zones)} if is_public and self.zones is not None else {},
             zone_h3_resolution=resolution if named is None else None,

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from whenwhere.geography.calendars import Calendar
 from whenwhere.lifelog.contrasts.action_contrasts import find_contrasts
 from whenwhere.lifelog.contrasts.paper_contrasts import contrast_events
 from whenwhere.resources.engine.declarations import builds
@@ -29,9 +30,9 @@ def contrast_sets(step: Step, omega: int, method: Method) -> pl.DataFrame:
     ACTION_CONTRASTS,
     graph="lifelog",
     reads=[DIARY, DIARY_ACTIONS, EVENT_CLUSTERS],
-    settings=["lifelog.contrast_error_rate"],
+    settings=["lifelog.contrast_error_rate", "calendar"],
 )
-def action_contrasts(step: Step, contrast_error_rate: float) -> pl.DataFrame:
+def action_contrasts(step: Step, contrast_error_rate: float, calendar: Calendar) -> pl.DataFrame:
     """Tests which actions and pairs separate groups of events (after Bay and Pazzani)."""
     tables = step.read(DIARY), step.read(DIARY_ACTIONS), step.read(EVENT_CLUSTERS)
-    return find_contrasts(*tables, contrast_error_rate)
+    return find_contrasts(*tables, contrast_error_rate, calendar)

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from whenwhere.geography.calendars import Calendar
 from whenwhere.lifelog.diary.tables import as_usage_log, index_actions, write_diary
 from whenwhere.lifelog.places.labels import name_unmatched
 from whenwhere.resources.engine.declarations import builds
@@ -27,12 +28,13 @@ def labels_find_their_ids(step: Step) -> str | None:
     graph="lifelog",
     reads=[EVENTS, PLACES, EVENT_CLUSTERS],
     files=["lifelog.labels"],
-    settings=["lifelog.method"],
+    settings=["lifelog.method", "calendar"],
     warnings=[labels_find_their_ids],
 )
-def diary(step: Step, method: Method) -> pl.DataFrame:
+def diary(step: Step, method: Method, calendar: Calendar) -> pl.DataFrame:
     """Gives each event its place's and routine's labels, and marks anomalies (section 4.3)."""
-    return write_diary(step.read(EVENTS), step.read(PLACES), step.read(EVENT_CLUSTERS), method)
+    tables = step.read(EVENTS), step.read(PLACES), step.read(EVENT_CLUSTERS)
+    return write_diary(*tables, method, calendar)
 
 
 @builds(DIARY_ACTIONS, graph="lifelog", reads=[CONDENSED_ACTIONS, DIARY, CONTRAST_SETS])

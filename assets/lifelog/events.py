@@ -7,6 +7,7 @@ import polars as pl
 from whenwhere.assets.inputs import judged_together
 from whenwhere.base.dates import ALL_DATES
 from whenwhere.base.errors import impersonal
+from whenwhere.geography.calendars import Calendar
 from whenwhere.inputs.staging.accounting import has_left_out_rows
 from whenwhere.inputs.staging.row_status import kept_rows, unjudged_rows
 from whenwhere.lifelog.actions.condensing import condense
@@ -181,9 +182,9 @@ def events(step: Step, events: EventSettings) -> pl.DataFrame:
     reads=[EVENTS],
     carries=[PLACE_ANCHORS],
     files=["lifelog.labels"],
-    settings=["lifelog.label_radius_m"],
+    settings=["lifelog.label_radius_m", "calendar"],
 )
-def places(step: Step, label_radius_m: float) -> pl.DataFrame:
+def places(step: Step, label_radius_m: float, calendar: Calendar) -> pl.DataFrame:
     """Sums up the stays at each place, infers home and work, and labels it."""
     events = step.read(EVENTS)
-    return list_places(events, carry_labels(step, events, "place_id"), label_radius_m)
+    return list_places(events, carry_labels(step, events, "place_id"), label_radius_m, calendar)

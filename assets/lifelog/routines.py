@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from whenwhere.geography.calendars import Calendar
 from whenwhere.lifelog.routines.summary import find_routines, label_routines, with_routines
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.step import Step
@@ -17,11 +18,13 @@ from whenwhere.tables.lifelog import EVENT_CLUSTERS, EVENTS, PLACES
     reads=[EVENTS, PLACES],
     carries=[ROUTINE_ANCHORS],
     files=["lifelog.labels"],
-    settings=["lifelog.lambda_minutes", "lifelog.method"],
+    settings=["lifelog.lambda_minutes", "lifelog.method", "calendar"],
 )
-def event_clusters(step: Step, lambda_minutes: float, method: Method) -> pl.DataFrame:
+def event_clusters(
+    step: Step, lambda_minutes: float, method: Method, calendar: Calendar
+) -> pl.DataFrame:
     """Groups events by place or route and time of day (after Rawassizadeh et al., 4.2)."""
     events = step.read(EVENTS)
-    routines = find_routines(events, lambda_minutes, method)
+    routines = find_routines(events, lambda_minutes, method, calendar=calendar)
     labels = carry_labels(step, with_routines(events, routines), "cluster_id")
     return label_routines(routines, events, step.read(PLACES), labels)

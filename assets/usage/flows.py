@@ -3,6 +3,7 @@
 import polars as pl
 
 from whenwhere.base.database import query
+from whenwhere.geography.calendars import Calendar
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.recipes import Kind
 from whenwhere.resources.engine.step import Step
@@ -47,19 +48,31 @@ def record_locations(step: Step, bin_minutes: int) -> pl.DataFrame:
     return flows.locate_records(step.paths(USAGE_RECORDS), neighbours, bin_minutes)
 
 
-@builds(HOURLY_FLOWS, graph="usage", from_lifelog=False, reads=[RECORD_LOCATIONS])
+@builds(
+    HOURLY_FLOWS, graph="usage", from_lifelog=False, reads=[RECORD_LOCATIONS], settings=["calendar"]
+)
 @builds(LOCATION_FLOWS, graph="usage", from_lifelog=False, reads=[RECORD_LOCATIONS])
-def counted_moves(step: Step) -> pl.DataFrame:
+def counted_moves(step: Step, calendar: Calendar | None = None) -> pl.DataFrame:
     """Counts the moves between each two locations, and the users who made them."""
     table, source = step.recipe.table, RECORD_LOCATIONS.name
     shards, scratch = step.paths(RECORD_LOCATIONS), step.work_folder(table)
-    return add_up_shards(table.name, table.key, shards, step.compute, scratch, source=source)
+    days = calendar and {"swapped_days": calendar.swapped_days()}
+    return add_up_shards(
+        table.name, table.key, shards, step.compute, scratch, source=source, shared=days
+    )
 
 
-@builds(HOME_AND_WORK, graph="usage", from_lifelog=False, reads=[RECORD_LOCATIONS])
-def home_and_work(step: Step) -> pl.DataFrame:
-    """Finds where each user spends most nights, and where else they spend most weekdays."""
-    return query("usage/home_and_work", {"record_locations": step.paths(RECORD_LOCATIONS)})
+@builds(
+    HOME_AND_WORK,
+    graph="usage",
+    from_lifelog=False,
+    reads=[RECORD_LOCATIONS],
+    settings=["calendar"],
+)
+def home_and_work(step: Step, calendar: Calendar) -> pl.DataFrame:
+    """Finds where each user spends most nights, and where else they spend most working days."""
+    located, days = step.paths(RECORD_LOCATIONS), calendar.swapped_days()
+    return query("usage/home_and_work", {"record_locations": located, "swapped_days": days})
 
 
 @builds(LOCATION_POPULATION, graph="usage", from_lifelog=False, reads=[HOME_AND_WORK])

@@ -3,6 +3,7 @@
 import polars as pl
 
 from whenwhere.base.errors import impersonal
+from whenwhere.geography.calendars import Calendar
 from whenwhere.resources.carried_fit import (
     fit_and_carry,
     patterns_of_records,
@@ -56,16 +57,22 @@ def _features(step: Step) -> tuple[pl.DataFrame, pl.DataFrame]:
     kind=Kind.FIT,
     reads=[USAGE_RECORDS, LOCATION_FEATURES, APP_FEATURES],
     carries=[FITTED_RECORDS],
-    settings=["usage.bin_minutes", "timezone", "usage.aum", "usage.method", "seed"],
+    settings=["usage.bin_minutes", "timezone", "usage.aum", "usage.method", "seed", "calendar"],
     warnings=[some_ids_are_kept],
     apps_are_optional=True,
     locations_are_optional=True,
 )
 def patterns(
-    step: Step, bin_minutes: int, timezone: str, aum: AumSettings, method: Method, seed: int
+    step: Step,
+    bin_minutes: int,
+    timezone: str,
+    aum: AumSettings,
+    method: Method,
+    seed: int,
+    calendar: Calendar,
 ) -> pl.DataFrame:
     """Fits the usage patterns, from the last fit if it can (Wang et al., Algorithm 2)."""
-    fit = fit_and_carry(step, FitSettings(bin_minutes, timezone, aum, method, seed))
+    fit = fit_and_carry(step, FitSettings(bin_minutes, timezone, aum, method, seed, calendar))
     shards = step.paths(USAGE_RECORDS)
     named = name_stored_patterns(fit, shards, *_features(step), step.compute)
     # This is last, since a killed build needs those files to go on.

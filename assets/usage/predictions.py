@@ -3,6 +3,7 @@
 import polars as pl
 
 from whenwhere.base.database import scan
+from whenwhere.geography.calendars import Calendar
 from whenwhere.resources.carried_fit import stored_fit
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.recipes import Kind
@@ -90,19 +91,25 @@ def prediction_history(step: Step, bin_minutes: int) -> pl.DataFrame:
     PREDICTION_SCORES,
     graph="usage",
     reads=[USAGE_RECORDS, LOCATIONS],
-    settings=["usage.bin_minutes", "usage.aum", "usage.slow_baselines", "seed"],
+    settings=["usage.bin_minutes", "usage.aum", "usage.slow_baselines", "seed", "calendar"],
     on_worker=True,
     kind=Kind.PERIODIC,
     locations_are_optional=True,
 )
 def prediction_scores(
-    step: Step, bin_minutes: int, aum: AumSettings, slow_baselines: bool, seed: int
+    step: Step,
+    bin_minutes: int,
+    aum: AumSettings,
+    slow_baselines: bool,
+    seed: int,
+    calendar: Calendar,
 ) -> pl.DataFrame:
     """Fits every model without some records, and scores it on them (sections 5.3 and 5.4)."""
     shards = step.paths(USAGE_RECORDS)
     sample = evaluation.scored_records(shards, seed)
+    locations = step.read_if_possible(LOCATIONS)
     experiment = evaluation.Experiment(
-        sample, read_vocabulary(shards), bin_minutes, aum, seed, step.read_if_possible(LOCATIONS)
+        sample, read_vocabulary(shards), bin_minutes, aum, seed, locations, calendar
     )
     models = {name: model for name, model in MODELS.items() if slow_baselines or not model.is_slow}
     user_sums = evaluation.score_users(experiment, models, step.compute)

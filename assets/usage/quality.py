@@ -5,6 +5,7 @@ import polars as pl
 from whenwhere.assets.inputs import days_have_usual_volume
 from whenwhere.base.dates import on_dates
 from whenwhere.base.last_date import Day, Days, count_days, doubt, name_long_doubt
+from whenwhere.geography.calendars import Calendar
 from whenwhere.inputs.volumes import daily_volumes
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.recipes import Kind
@@ -40,12 +41,12 @@ def day_sums_of_totals(step: Step) -> pl.DataFrame:
     return _as_rows(count_days([step.totals()]))
 
 
-@builds(USAGE_DAYS, graph="usage", reads=[DAY_SUMS], warnings=DAYS_WARNINGS)
-def usage_days(step: Step) -> pl.DataFrame:
+@builds(USAGE_DAYS, graph="usage", reads=[DAY_SUMS], settings=["calendar"], warnings=DAYS_WARNINGS)
+def usage_days(step: Step, calendar: Calendar) -> pl.DataFrame:
     """Counts each day's rows, to show a file that is missing, cut short or doubled."""
     sums = step.scan(DAY_SUMS).sort("local_date").collect()
     days = {date: Day(clocks, rows) for date, clocks, rows in sums.iter_rows()}
-    volumes = daily_volumes(sums.select("local_date", "rows", sensor=pl.lit("usage")))
+    volumes = daily_volumes(sums.select("local_date", "rows", sensor=pl.lit("usage")), calendar)
     return volumes.with_columns(doubt(days))
 
 

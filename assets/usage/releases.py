@@ -37,7 +37,7 @@ def release_protects_people(step: Step) -> str | None:
     files=_FILES,
     settings=[
         *("privacy", "timezone", "usage.bin_minutes", "first_date", "last_date"),
-        *("keep_days", "usage.zone_h3_resolution"),
+        *("keep_days", "usage.zone_h3_resolution", "calendar"),
     ],
     uses_release=True,
     uses_aggregates=True,

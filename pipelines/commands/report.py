@@ -76,4 +76,5 @@ def _tables(project: Project) -> Iterator[Tables]:
         plan.staged_roles.update(ROLES)
         current = [r.table for r in plan.recipes.values() if not plan.stale_shards(r.table)]
         with open_tables(project, [*current, CONDENSED_ACTIONS], sees_pending=True) as connection:
-            yield Tables(connection, project.settings, SYNTHETIC_TRACES.name in plan.recipes)
+            can_release = SYNTHETIC_TRACES.name in plan.recipes
+            yield Tables(connection, project.settings, can_release, project.calendar)

@@ -1,4 +1,4 @@
--- Each user's home, from their nights, and their workplace, from their weekdays.
+-- Each user's home, from their nights, and their workplace, from their working days.
 with nights as (
     select user_id, location_id, (local_time - interval 12 hours)::date as night, local_time
     from record_locations
@@ -23,7 +23,7 @@ home as (
 days as (
     select user_id, location_id, local_time::date as day, count(*) as records
     from record_locations
-    where isodow(local_time) <= 5 and hour(local_time) between 8 and 17
+    where (isodow(local_time) <= 5) != (local_time::date in (from swapped_days)) and hour(local_time) between 8 and 17
     group by all
     having max(local_time) - min(local_time) >= interval 3 hours
 ),

@@ -2,7 +2,7 @@
 select
     origin_id,
     location_id as destination_id,
-    if(isodow(local_time) > 5, 'weekend', 'weekday') as day_type,
+    if((isodow(local_time) > 5) != (local_time::date in (from swapped_days)), 'weekend', 'weekday') as day_type,
     hour(local_time) as local_hour,
     count(*) as moves,
     count(distinct user_id) as users

@@ -6,6 +6,7 @@ from typing import Self, TypedDict, Unpack
 
 import polars as pl
 
+from whenwhere.api.calendars import as_calendar
 from whenwhere.api.docstrings import lists_columns
 from whenwhere.api.keywords import refuse_unknown, validated, warn
 from whenwhere.api.readings import SmallTable, as_actions, as_side_table
@@ -82,6 +83,8 @@ class Diary:
         *,
         labels: SmallTable | None = None,
         corrections: SmallTable | None = None,
+        country: str | None = None,
+        calendar: SmallTable | None = None,
         **settings: Unpack[DiaryKeywords],
     ) -> Self:
         """Finds the stays, trips, places and routines in sensor readings.
@@ -100,6 +103,11 @@ class Diary:
         corrections : frame or path, default=None
             What was really so: a `start_time` and `end_time`, with a `state`, `mode` or
             `place_id`. docs/diary.md lists the other columns.
+        country : str, default=None
+            An ISO code such as "IR", which gives the weekend and the public holidays. None means
+            that Saturday and Sunday are off.
+        calendar : frame or path, default=None
+            Your own days: a `date`, with a `day_type` of "off" or "working".
         method : {"best", "paper"}, default="best"
             How events and routines are found. "paper" is the method as published.
         shortest_stay_minutes : float, default=5.0
@@ -123,9 +131,9 @@ class Diary:
         Diary
             Its attributes are the tables. A `UserWarning` names any rows that were not used.
         """
-        refuse_unknown(
-            settings, [*DiaryKeywords.__annotations__, "timezone", "labels", "corrections"]
-        )
+        named = "timezone", "labels", "corrections", "country", "calendar"
+        refuse_unknown(settings, [*DiaryKeywords.__annotations__, *named])
+        day_types = as_calendar(country, calendar)
         lifelog = _lifelog_settings(timezone or "UTC", settings)
         names = None if labels is None else as_side_table(labels, LABELS, "labels", "UTC")
         actions, notices = as_actions(readings, timezone, lifelog.follow_timezones)
@@ -138,10 +146,10 @@ class Diary:
             if unused := name_unused(corrected, events):
                 notices.append(f"Some corrections are not used: {unused}.")
         events = as_table(EVENTS, events)
-        places = as_table(PLACES, list_places(events, names, lifelog.label_radius_m))
-        found = find_routines(events, lifelog.lambda_minutes, lifelog.method)
+        places = as_table(PLACES, list_places(events, names, lifelog.label_radius_m, day_types))
+        found = find_routines(events, lifelog.lambda_minutes, lifelog.method, calendar=day_types)
         routines = as_table(EVENT_CLUSTERS, label_routines(found, events, places, names))
-        diary = as_table(DIARY, write_diary(events, places, routines, lifelog.method))
+        diary = as_table(DIARY, write_diary(events, places, routines, lifelog.method, day_types))
         if names is not None and (unmatched := name_unmatched(names, diary)):
             notices.append(f"Some labels are not used: {unmatched}.")
         warn(notices)

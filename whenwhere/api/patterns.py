@@ -6,8 +6,10 @@ from typing import Self, TypedDict, Unpack
 
 import polars as pl
 
+from whenwhere.api.calendars import as_calendar
 from whenwhere.api.docstrings import lists_columns
 from whenwhere.api.keywords import refuse_unknown, validated
+from whenwhere.api.readings import SmallTable
 from whenwhere.api.staging import as_table
 from whenwhere.base.errors import UserError
 from whenwhere.inputs.frames import Frame
@@ -64,7 +66,15 @@ class UsagePatterns:
     _timezone: str
 
     @classmethod
-    def fit(cls, log: Frame, timezone: str, **settings: Unpack[PatternKeywords]) -> Self:
+    def fit(
+        cls,
+        log: Frame,
+        timezone: str,
+        *,
+        country: str | None = None,
+        calendar: SmallTable | None = None,
+        **settings: Unpack[PatternKeywords],
+    ) -> Self:
         """Fits the app usage model of Wang et al. (2019) to a log, by Gibbs sampling.
 
         Parameters
@@ -75,6 +85,11 @@ class UsagePatterns:
         timezone : str
             The IANA zone of times of day and dates, such as "Europe/Paris". Times with no zone
             are on its clock.
+        country : str, default=None
+            An ISO code such as "IR", which gives the weekend and the public holidays. None means
+            that Saturday and Sunday are off.
+        calendar : frame or path, default=None
+            Your own days: a `date`, with a `day_type` of "off" or "working".
         bin_minutes : int, default=30
             The length of a time bin, in minutes. It must divide a day.
         method : {"best", "paper"}, default="best"
@@ -100,7 +115,8 @@ class UsagePatterns:
         UsagePatterns
             The fit, whose patterns' ids count from 0.
         """
-        refuse_unknown(settings, PatternKeywords.__annotations__)
+        refuse_unknown(settings, [*PatternKeywords.__annotations__, "country", "calendar"])
+        days = as_calendar(country, calendar)
         given = dict(settings)
         top = {"seed": given.pop("seed")} if "seed" in given else {}
         aum = {name: given.pop(name) for name in AumSettings.model_fields if name in given}
@@ -112,7 +128,7 @@ class UsagePatterns:
         if records.is_empty():
             raise UserError("The log has no rows to fit.")
         model, assigned = fitting.fit(
-            records, usage.bin_minutes, usage.aum, usage.method, checked.seed
+            records, usage.bin_minutes, usage.aum, usage.method, checked.seed, calendar=days
         )
         user_patterns = as_table(USER_PATTERNS, list_user_patterns(assigned))
         return cls(

@@ -3,6 +3,7 @@
 import polars as pl
 
 from whenwhere.base.errors import counted
+from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
 
 _NEIGHBOUR_DAYS = 7
 _LOW_RATIO, _HIGH_RATIO = 0.6, 1.7
@@ -11,13 +12,13 @@ _MIN_EXPECTED_ROWS = 20
 _DAYS_NAMED = 5
 
 
-def daily_volumes(counts: pl.DataFrame) -> pl.DataFrame:
+def daily_volumes(counts: pl.DataFrame, calendar: Calendar = PLAIN_WEEK) -> pl.DataFrame:
     """Marks the unusual ones among the `rows` of each `sensor` and `local_date`, and adds gaps."""
     date, rows, expected = pl.col("local_date"), pl.col("rows"), pl.col("expected_rows")
-    calendar = (
+    dates = (
         counts.group_by("sensor").agg(pl.date_range(date.min(), date.max())).explode("local_date")
     )
-    days = calendar.join(counts, on=["sensor", "local_date"], how="left").fill_null(0)
+    days = dates.join(counts, on=["sensor", "local_date"], how="left").fill_null(0)
     around = pl.concat_list(
         rows.shift(step).over("sensor")
         for step in range(-_NEIGHBOUR_DAYS, _NEIGHBOUR_DAYS + 1)
@@ -34,8 +35,11 @@ def daily_volumes(counts: pl.DataFrame) -> pl.DataFrame:
         is_far = (rows - usual).abs() > _MIN_DEVIATIONS * pl.col("spread")
         return is_far & ~rows.is_between(_LOW_RATIO * usual, _HIGH_RATIO * usual)
 
-    # A quiet Sunday is usual if the Sundays beside it are quiet too.
-    weekly = (stands_out(rows.shift(step).over("sensor")).fill_null(True) for step in (-7, 7))
+    # A quiet Sunday is usual if the Sundays beside it are quiet too. So is a quiet holiday.
+    ordinary = pl.when(calendar.is_ordinary(date)).then(rows)
+    beside = ordinary.shift(1).forward_fill(), ordinary.shift(-1).backward_fill()
+    alike = (other.over("sensor", calendar.like_weekday(date)) for other in beside)
+    weekly = (stands_out(other).fill_null(True) for other in alike)
     # The first day is as long as the hour at which logging began made it.
     can_be_judged = (date > date.min().over("sensor")) & (expected >= _MIN_EXPECTED_ROWS)
     is_unusual = can_be_judged & stands_out(expected) & pl.all_horizontal(weekly)

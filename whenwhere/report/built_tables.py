@@ -7,8 +7,9 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from whenwhere.base.database import statement
+from whenwhere.base.database import register, statement
 from whenwhere.base.last_date import is_up_to_last_date
+from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
 from whenwhere.settings import Settings
 
 DIARY_TABLES = (
@@ -27,6 +28,7 @@ class Tables:
     settings: Settings
     can_release: bool = False
     """Whether this kind of usage log can give private traces."""
+    calendar: Calendar = PLAIN_WEEK
 
     @cached_property
     def names(self) -> set[str]:
@@ -93,12 +95,12 @@ class Tables:
     @cached_property
     def slots(self) -> pl.DataFrame:
         """Returns the hours of a weekday and of a weekend in which any of the `bins` start."""
-        return self.ask("load/slots", bin_minutes=self.bin_minutes)
+        return self._ask_by_day_type("load/slots", bin_minutes=self.bin_minutes)
 
     @cached_property
     def typical_hours(self) -> pl.DataFrame:
         """Returns each location's `total` load in each slot, and the `amount` in a mean bin."""
-        totals = self.ask("load/typical_hours", measure=self.load_span["measure"])
+        totals = self._ask_by_day_type("load/typical_hours", measure=self.load_span["measure"])
         return totals.join(self.slots, on="slot").with_columns(
             amount=pl.col("total") / pl.col("bins")
         )
@@ -118,3 +120,7 @@ class Tables:
         """Runs `sql/report/NAME.sql` with these parameters."""
         rows = self.connection.sql(statement(f"report/{name}"), params=parameters or None)
         return pl.DataFrame(rows.pl())
+
+    def _ask_by_day_type(self, name: str, **parameters: object) -> pl.DataFrame:
+        register(self.connection, "swapped_days", self.calendar.swapped_days())
+        return self.ask(name, **parameters)

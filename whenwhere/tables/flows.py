@@ -48,7 +48,7 @@ HOURLY_FLOWS = Table(
     windowed=True,
     columns=(
         *_PAIR,
-        Column("day_type", TEXT, "`weekday`, or `weekend` for an arrival on Saturday or Sunday."),
+        Column("day_type", TEXT, "`weekday`, or `weekend` for an arrival on any day off."),
         Column("local_hour", INTEGER, "The hour in which the bin of arrival starts, from 0 to 23."),
         *_MOVES,
     ),
@@ -73,8 +73,8 @@ HOME_AND_WORK = Table(
         USER_ID,
         Column("home_location_id", TEXT, "Where most nights were spent, or null.", nullable=True),
         Column("home_nights", INTEGER, "Nights with a record there from 20:00 to 07:00.", True),
-        Column("work_location_id", TEXT, "Where else most weekdays were spent, or null.", True),
-        Column("work_days", INTEGER, "Weekdays with 3 hours there from 08:00 to 18:00.", True),
+        Column("work_location_id", TEXT, "Where else most working days were spent, or null.", True),
+        Column("work_days", INTEGER, "Working days with 3 hours there from 08:00 to 18:00.", True),
     ),
 )
 

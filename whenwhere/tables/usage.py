@@ -112,7 +112,7 @@ PATTERNS = Table(
         Column("share", REAL, "Its share of all records."),
         Column("mean_hour", REAL, "The centre of its local time of day."),
         Column("spread_hours", REAL, "The standard deviation of that."),
-        Column("weekend_share", REAL, "Its share on Saturday and Sunday; null for `paper`.", True),
+        Column("weekend_share", REAL, "Its share on days off; null for `paper`.", True),
         Column("name", TEXT, "Unique: its days and hour, and any place or app that marks it."),
     ),
 )

@@ -1,6 +1,6 @@
 -- How many of the log's bins start in each hour of a weekday (slots 0 to 23) and of a weekend (24 to 47).
 -- A date with no row anywhere is a missing file, and has none.
-select (24 * (isodow(local_date) > 5)::int + minute // 60)::int as slot, count(*) as bins
+select (24 * ((isodow(local_date) > 5) != (local_date in (from swapped_days)))::int + minute // 60)::int as slot, count(*) as bins
 from
     (select distinct local_date from location_load),
     range(0, 1440, $bin_minutes::int) as minutes (minute),

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from whenwhere.base.arrays import Flags, Floats, Ints
+from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
 from whenwhere.lifelog.contrasts.comparisons import (
     MIN_EVENTS,
     Comparison,
@@ -47,7 +48,11 @@ class _Occurrences(NamedTuple):
 
 
 def find_contrasts(
-    diary: pl.DataFrame, diary_actions: pl.DataFrame, routines: pl.DataFrame, error_rate: float
+    diary: pl.DataFrame,
+    diary_actions: pl.DataFrame,
+    routines: pl.DataFrame,
+    error_rate: float,
+    calendar: Calendar = PLAIN_WEEK,
 ) -> pl.DataFrame:
     """Returns `action_contrasts`: the actions and pairs that are commoner in a group of events.
 
@@ -63,7 +68,7 @@ def find_contrasts(
         row
         for user, events in known.group_by("user_id", maintain_order=True)
         if user in done
-        for row in _user_contrasts(events, done[user], error_rate)
+        for row in _user_contrasts(events, done[user], error_rate, calendar)
     ]
     return _with_descriptions(pl.DataFrame(found, _SCHEMA)).sort(
         "user_id", "corrected_p", maintain_order=True
@@ -128,13 +133,13 @@ def _occurrences(units: pl.DataFrame, done: pl.DataFrame, key: str) -> _Occurren
 
 
 def _user_contrasts(
-    events: pl.DataFrame, done: pl.DataFrame, error_rate: float
+    events: pl.DataFrame, done: pl.DataFrame, error_rate: float, calendar: Calendar
 ) -> Iterator[dict[str, object]]:
     """Yields one user's findings that are still significant after Bonferroni's correction."""
     done = done.join(events, on="event_id", how="semi")
     quarters = quarter_days(events)
     in_events = _occurrences(events, done, "event_id")
-    compared = [(in_events, comparison) for comparison in comparisons(events)]
+    compared = [(in_events, comparison) for comparison in comparisons(events, calendar)]
     compared.append((_occurrences(quarters, done, "quarter"), times_of_day(quarters)))
     for size, share in _SHARES_OF_ERROR_RATE.items():
         family = Family()

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from whenwhere.base.arrays import Flags
+from whenwhere.geography.calendars import Calendar
 from whenwhere.lifelog.wording import WEEKDAYS, clock_text
 from whenwhere.settings.day_parts import QUARTERS
 
@@ -45,12 +46,12 @@ def name_routines(routines: pl.DataFrame) -> pl.DataFrame:
     return routines.select("user_id", "cluster_id", routine_text=text)
 
 
-def comparisons(events: pl.DataFrame) -> Iterator[Comparison]:
+def comparisons(events: pl.DataFrame, calendar: Calendar) -> Iterator[Comparison]:
     """Yields the comparisons of one user's stays and trips, given in order with `routine_text`."""
     everything = np.ones(events.height, np.bool_)
     is_stay = (events["state"] == "stationary").to_numpy()
     middle = events["local_start_time"] + (events["end_time"] - events["start_time"]) / 2
-    is_weekend = middle.dt.weekday().to_numpy() > 5
+    is_weekend = calendar.are_days_off(middle.to_numpy())
 
     def by_weekend(what: str, cluster_id: int | None = None) -> list[Group]:
         sides = ("weekend", is_weekend, "at weekends"), ("weekdays", ~is_weekend, "on weekdays")

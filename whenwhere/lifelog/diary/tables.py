@@ -3,6 +3,7 @@
 import polars as pl
 
 from whenwhere.base.database import Rows, query
+from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
 from whenwhere.lifelog.diary.macros import ACTION_MACROS, SCANNED_ACTIONS
 from whenwhere.lifelog.places.at_home import name_then, with_homes
 from whenwhere.lifelog.routines.anomalies import find_anomalies
@@ -11,7 +12,11 @@ from whenwhere.settings import Method
 
 
 def write_diary(
-    events: pl.DataFrame, places: pl.DataFrame, routines: pl.DataFrame, method: Method = "best"
+    events: pl.DataFrame,
+    places: pl.DataFrame,
+    routines: pl.DataFrame,
+    method: Method = "best",
+    calendar: Calendar = PLAIN_WEEK,
 ) -> pl.DataFrame:
     """Returns the table `diary`: events with their place, routine, labels and anomalies."""
     named_places = places.select("user_id", "place_id", "role", "name", place_label="label")
@@ -20,7 +25,7 @@ def write_diary(
     may_be_home = pl.col("role").ne_missing("home") | pl.col("is_at_home").fill_null(False)
     words = ("place_label", "role", "name", "routine_label")
     names = pl.concat_list(pl.col(words).str.to_lowercase())
-    anomalies = find_anomalies(members, method)
+    anomalies = find_anomalies(members, method, calendar)
     return (
         members.join(anomalies, on=["user_id", "event_id"], how="left", maintain_order="left")
         .join(named_places, on=["user_id", "place_id"], how="left", maintain_order="left")

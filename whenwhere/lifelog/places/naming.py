@@ -3,6 +3,7 @@
 import polars as pl
 
 from whenwhere.geography import geo
+from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
 from whenwhere.lifelog.places import labels as given
 from whenwhere.lifelog.places.homes import NIGHT_HOUR, home_periods
 
@@ -14,7 +15,10 @@ _HAS_BEEN_HOME = pl.col("home_periods").is_not_null()
 
 
 def list_places(
-    events: pl.DataFrame, labels: pl.DataFrame | None = None, reach_m: float = 200.0
+    events: pl.DataFrame,
+    labels: pl.DataFrame | None = None,
+    reach_m: float = 200.0,
+    calendar: Calendar = PLAIN_WEEK,
 ) -> pl.DataFrame:
     """Returns the table `places`. A label by coordinates with no radius reaches `reach_m`."""
     stays = events.drop_nulls("place_id")
@@ -39,18 +43,18 @@ def list_places(
         .with_columns(geo.to_degrees())
         .sort("user_id", "duration_minutes", "place_id", descending=[False, True, False])
         .with_columns(rank=pl.int_range(pl.len()).over("user_id"))
-        .join(_workdays(stays), on=_PLACE, maintain_order="left")
+        .join(_workdays(stays, calendar), on=_PLACE, maintain_order="left")
     )
     matches = None if labels is None else given.match_places(labels, stays, places, reach_m)
     return _with_label(_with_roles(given.with_labels(places, matches, "place_id"), stays))
 
 
-def _workdays(stays: pl.DataFrame) -> pl.DataFrame:
-    """Counts the weekdays with some office hours at each place, and the user's days with stays."""
+def _workdays(stays: pl.DataFrame, calendar: Calendar) -> pl.DataFrame:
+    """Counts the workdays with some office hours at each place, and the user's days with stays."""
     midnight = _START.dt.truncate("1d")
     opens, closes = (midnight + pl.duration(hours=hour) for hour in _OFFICE_HOURS)
     in_office_hours = pl.min_horizontal(_END, closes) - pl.max_horizontal(_START, opens)
-    is_workday = (pl.col("seconds") >= 3600 * _WORKDAY_HOURS) & (pl.col("day").dt.weekday() <= 5)
+    is_workday = (pl.col("seconds") >= 3600 * _WORKDAY_HOURS) & ~calendar.is_day_off(pl.col("day"))
     return (
         stays.group_by(*_PLACE, day=midnight)
         .agg(seconds=in_office_hours.dt.total_seconds().clip(0).sum())

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from whenwhere.geography import geo
+from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
 from whenwhere.lifelog.routines.spans import on_the_clock
 from whenwhere.lifelog.wording import WEEKDAYS, clock_text, count_text, distance_text, duration_text
 from whenwhere.settings import MINUTES_PER_DAY, Method
@@ -31,7 +32,9 @@ _PLACE = ("user_id", "place_id")
 _IS_STAY = pl.col("state") == "stationary"
 
 
-def find_anomalies(events: pl.DataFrame, method: Method = "best") -> pl.DataFrame:
+def find_anomalies(
+    events: pl.DataFrame, method: Method = "best", calendar: Calendar = PLAIN_WEEK
+) -> pl.DataFrame:
     """Returns `user_id, event_id, anomaly_reason` of the anomalies among events.
 
     The events have their `cluster_id`, and the `home_place_id` of their time.
@@ -57,7 +60,7 @@ def find_anomalies(events: pl.DataFrame, method: Method = "best") -> pl.DataFram
     ]
     # A routine vouches for all of these, but it does not look at the day of the week.
     rare = [rows.filter(pl.col("cluster_id").is_null()) for rows in rare]
-    rare.append(_rare_weekdays(stays.filter("starts_seen", ~pl.col("is_pooled")), known))
+    rare.append(_rare_weekdays(stays.filter("starts_seen", ~pl.col("is_pooled")), known, calendar))
     columns = (*_EVENT, "duration_minutes", "most", "chance", "anomaly_reason")
     found = (
         pl.concat(rows.select(columns) for rows in rare).unique(_EVENT, keep="first").sort(_EVENT)
@@ -169,13 +172,20 @@ def _rare_places(stays: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _rare_weekdays(stays: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+def _rare_weekdays(stays: pl.DataFrame, known: pl.DataFrame, calendar: Calendar) -> pl.DataFrame:
     """Returns the stays on a weekday on which the person was often seen, but hardly ever there."""
     date = pl.col("local_date")
+    # A holiday says nothing about its weekday, nor its weekday about it.
+    is_ordinary = calendar.is_ordinary(date)
     seen = (
-        _known_dates(known).group_by("user_id", weekday=date.dt.weekday()).agg(seen=date.n_unique())
+        _known_dates(known)
+        .filter(is_ordinary)
+        .group_by("user_id", weekday=date.dt.weekday())
+        .agg(seen=date.n_unique())
+        .with_columns(known_days=pl.sum("seen").over("user_id"))
     )
-    stays = stays.with_columns(weekday=date.dt.weekday()).join(seen, on=("user_id", "weekday"))
+    stays = stays.filter(is_ordinary).drop("known_days").with_columns(weekday=date.dt.weekday())
+    stays = stays.join(seen, on=("user_id", "weekday"))
     on_weekday, others = pl.col("on_weekday"), pl.col("days") - pl.col("on_weekday")
     rate = others / (pl.col("known_days") - pl.col("seen"))
     # A place of long stays, such as home, is lived in on days on which nobody arrives.

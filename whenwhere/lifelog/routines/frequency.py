@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from whenwhere.geography.calendars import Calendar
 from whenwhere.settings import MINUTES_PER_DAY
 
 _ROUTINE = ("user_id", "routine")
@@ -10,7 +11,7 @@ _ROUTINE = ("user_id", "routine")
 _MIN_OBSERVED_SHARE = 0.5
 
 
-def times_per_week(members: pl.DataFrame, timed: pl.DataFrame) -> pl.DataFrame:
+def times_per_week(members: pl.DataFrame, timed: pl.DataFrame, calendar: Calendar) -> pl.DataFrame:
     """Returns each routine's `times_per_week`, from the days on which it could have been seen.
 
     That is the sum, over the days of the week, of the share of observed days on which it happened.
@@ -19,6 +20,7 @@ def times_per_week(members: pl.DataFrame, timed: pl.DataFrame) -> pl.DataFrame:
     """
     happened = members.select(*_ROUTINE, "day", happened=True).unique()
     days = pl.concat([happened, _observed_days(members, timed).with_columns(happened=False)])
+    days = days.filter(tells_of_the_week(calendar, pl.col("happened")))
     observed = pl.col("observed").clip(_MIN_OBSERVED_SHARE * pl.col("observed").max())
     return (
         days.group_by(*_ROUTINE, weekday=pl.col("day").dt.weekday())
@@ -27,6 +29,12 @@ def times_per_week(members: pl.DataFrame, timed: pl.DataFrame) -> pl.DataFrame:
         .group_by(_ROUTINE)
         .agg(times_per_week=(pl.col("happened") / observed).sum().round(2))
     )
+
+
+def tells_of_the_week(calendar: Calendar, happened: pl.Expr) -> pl.Expr:
+    """Marks each ordinary `day`, or every one for a routine that has happened only on holidays."""
+    is_ordinary = calendar.is_ordinary(pl.col("day"))
+    return is_ordinary | ~(happened & is_ordinary).any().over(_ROUTINE)
 
 
 def _observed_days(members: pl.DataFrame, timed: pl.DataFrame) -> pl.DataFrame:

@@ -4,10 +4,11 @@ import math
 
 import polars as pl
 
+from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
 from whenwhere.lifelog.places import labels as given
 from whenwhere.lifelog.places.at_home import homes_of_routines, name_then
 from whenwhere.lifelog.places.identifiers import inner_minute, made_distinct
-from whenwhere.lifelog.routines.frequency import times_per_week
+from whenwhere.lifelog.routines.frequency import tells_of_the_week, times_per_week
 from whenwhere.lifelog.routines.paper_routines import assign_by_paper
 from whenwhere.lifelog.routines.recurrence import assign_by_recurrence
 from whenwhere.lifelog.routines.spans import NONE, on_the_clock
@@ -24,6 +25,7 @@ def find_routines(
     method: Method = "best",
     *,
     cluster_orphans: bool = True,
+    calendar: Calendar = PLAIN_WEEK,
 ) -> pl.DataFrame:
     """Returns `event_clusters` without labels. `cluster_orphans` is the paper's second pass."""
     timed = on_the_clock(events)
@@ -33,7 +35,7 @@ def find_routines(
         routine = assign_by_recurrence(timed, float(lambda_minutes))
     is_whole = pl.col("starts_seen") & pl.col("ends_seen")
     timed = timed.with_columns(routine=routine, is_whole=is_whole | (method == "paper"))
-    return _summarise(timed.filter(pl.col("routine") != NONE), timed)
+    return _summarise(timed.filter(pl.col("routine") != NONE), timed, calendar)
 
 
 def label_routines(
@@ -65,7 +67,7 @@ def with_routines(events: pl.DataFrame, routines: pl.DataFrame) -> pl.DataFrame:
     return events.join(members, on=["user_id", "event_id"], how="left", maintain_order="left")
 
 
-def _summarise(members: pl.DataFrame, timed: pl.DataFrame) -> pl.DataFrame:
+def _summarise(members: pl.DataFrame, timed: pl.DataFrame, calendar: Calendar) -> pl.DataFrame:
     """Returns a row for each routine, with its id, places, usual times and frequency."""
     # Times come from the events whose two ends were seen, if there are any.
     counts = pl.col("is_whole") | ~pl.col("is_whole").any().over(_ROUTINE)
@@ -78,8 +80,11 @@ def _summarise(members: pl.DataFrame, timed: pl.DataFrame) -> pl.DataFrame:
         )
     # A night that starts at 00:10 belongs to the evening before, if that is when it usually does.
     day = (pl.col("start_days") - pl.col("usual_start") / MINUTES_PER_DAY).round().cast(pl.Int32)
-    members = members.with_columns(day=day.cast(pl.Date)).with_columns(
-        on_weekday=pl.col("day").n_unique().over(*_ROUTINE, pl.col("day").dt.weekday())
+    telling_days = pl.col("day").filter("tells").n_unique()
+    members = (
+        members.with_columns(day=day.cast(pl.Date))
+        .with_columns(tells=tells_of_the_week(calendar, pl.lit(True)))
+        .with_columns(on_weekday=telling_days.over(*_ROUTINE, pl.col("day").dt.weekday()))
     )
     is_usual_day = pl.col("on_weekday") >= _USUAL_WEEKDAY_SHARE * pl.col("on_weekday").max()
     minute = inner_minute(*(pl.col(name).dt.epoch("us") for name in ("start_time", "end_time")))
@@ -101,7 +106,7 @@ def _summarise(members: pl.DataFrame, timed: pl.DataFrame) -> pl.DataFrame:
             # Of an early event, which new days leave alone, and a typical one, which stays in.
             cluster_id=minute.filter("counts").head(3).get(miss.filter("counts").head(3).arg_min()),
         )
-        .join(times_per_week(members, timed), on=_ROUTINE)
+        .join(times_per_week(members, timed, calendar), on=_ROUTINE)
         .sort("user_id", "cluster_id", "routine")
         .with_columns(made_distinct(pl.col("cluster_id")).over("user_id"))
         .sort("user_id", "events", "cluster_id", descending=[False, True, False])

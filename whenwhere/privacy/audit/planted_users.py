@@ -90,7 +90,7 @@ class Candidates:
         """Draws the planted users' traces, with each record in its time's likeliest pattern."""
         records = self.records(is_planted)
         hour = self.bins.select(bin_hour(patterns.bin_minutes)).to_series().to_numpy()
-        is_weekend = (self.bins["local_date"].dt.weekday() > 5).to_numpy()
+        is_weekend = patterns.calendar.are_days_off(self.bins["local_date"].to_numpy())
         likeliest = (patterns.density(hour, is_weekend) * patterns.records).argmax(axis=1)
         assigned = records.join(
             self.bins.with_columns(pattern_id=patterns.ids[likeliest]), "bin_start"

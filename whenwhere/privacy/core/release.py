@@ -8,6 +8,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from whenwhere.base.arrays import Floats, Ints
+from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
 from whenwhere.settings import MINUTES_PER_DAY
 
 Kind = Literal["traces", "aggregates"]
@@ -52,6 +53,7 @@ class Terms(BaseModel):
     h3_resolution: int | None = None  # of those cells; without it they are selected like any id
     towers_have_districts: bool = False  # by a fixed table of positions, which is not public
     public: dict[str, Listing] = {}  # by side; a side without one is selected privately
+    calendar: Calendar = PLAIN_WEEK  # only traces have types of day
 
     @property
     def selects_districts(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from whenwhere.geography.calendars import PLAIN_WEEK
 from whenwhere.privacy.core.guarantee import describe_guarantee
 from whenwhere.privacy.core.release import OTHER, Cost
 from whenwhere.privacy.traces.release import Release
@@ -58,6 +59,9 @@ def datasheet(release: Release, costs: Sequence[Cost], why_personal: str | None)
     dates = f"The dates lie between {release.cells.dates[0]} and {release.cells.dates[-1]}."
     if release.cells.dates_are_invented:
         dates = "The dates are stand-ins: there were too few users to show the real ones."
+    if release.terms.calendar != PLAIN_WEEK:
+        days_off = ", ".join(map(str, release.cells.days_off or ())) or "none"
+        dates += f" The days off, by the publisher's calendar, are: {days_off}."
     sides = {
         side: f"`{side}s` is a list that the publisher declared public. Any {side} that it lacks "
         f"is written as `{OTHER}`."

@@ -81,7 +81,7 @@ class DayModel(NamedTuple):
 
     date_share: Floats
     day_number: Ints  # of each date, counted from the first
-    day_type: Ints  # of each date: 1 at the weekend
+    day_type: Ints  # of each date: 1 on a day off
     sizes: Floats  # cumulative over buckets of records a day, by class of activity
     bins: Floats  # shares by rank of location, type of day and bin
     pattern: Ints  # by type of day and bin
@@ -130,7 +130,11 @@ def cumulative(shares: Floats) -> Floats:
 def _day_model(release: Release) -> DayModel:
     """Estimates from a release on which dates and in which bins people have records."""
     dates = np.array(release.cells.dates, "M8[D]")
-    day_type, date_share = (~np.is_busday(dates)).astype(np.int64), marginals.days(release)
+    days_off = release.cells.days_off
+    is_off = (
+        ~np.is_busday(dates) if days_off is None else np.isin(dates, np.array(days_off, "M8[D]"))
+    )
+    day_type, date_share = is_off.astype(np.int64), marginals.days(release)
     hours = marginals.hours(release)
     hours *= (sums_by(day_type, date_share, 2) / hours.sum(axis=(0, 2)))[:, None]
     hours += 1e-15  # the dates may lack one type of day

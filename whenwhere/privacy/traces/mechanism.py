@@ -2,6 +2,7 @@
 
 import datetime as dt
 import functools
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -178,6 +179,8 @@ def _choose_dates(release: Release) -> None:
         dates = pl.date_range(start, last or start + span, eager=True).to_list()
         release.cells.dates_are_invented = not (first and last)
     release.cells.dates = dates
+    is_off = release.terms.calendar.are_days_off(np.array(dates, "M8[D]"))
+    release.cells.days_off = [*itertools.compress(dates, is_off)]
 
 
 def _significant_cells(sigmas: Floats) -> Ints:

@@ -36,6 +36,9 @@ class Cells(BaseModel):
 
     dates: list[dt.date] = []
     dates_are_invented: bool = False
+    # Those of the dates that were counted as days off, whatever a country's holidays become.
+    # Earlier versions stored none, and counted Saturday and Sunday.
+    days_off: list[dt.date] | None = None
     districts: list[str] = []  # the H3 cells that make up the selected regions
     listings: dict[str, Listing] = {}
     # By side, the group of each listed item and then of `OTHER`. The rare ones share a group.

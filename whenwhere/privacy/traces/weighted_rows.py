@@ -92,8 +92,8 @@ class WeightedRows:
 
     @cached_property
     def day_type(self) -> Ints:
-        """Gives 1 for a row at the weekend, and otherwise 0."""
-        return self.column(pl.col("local_date").dt.weekday() > 5)
+        """Gives 1 for a row on a day off, and otherwise 0."""
+        return self.column(self.terms.calendar.is_day_off(pl.col("local_date")))
 
     @cached_property
     def track(self) -> "WeightedRows":

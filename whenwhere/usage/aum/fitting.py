@@ -21,6 +21,7 @@ from whenwhere.base.last_date import count_days, last_date
 from whenwhere.base.progress import track
 from whenwhere.base.randomness import stream_of
 from whenwhere.base.shards import Compute
+from whenwhere.geography.calendars import CALENDAR_JSON, PLAIN_WEEK, Calendar
 from whenwhere.settings import AumSettings, Method
 from whenwhere.usage.aum import gibbs, warm_start
 from whenwhere.usage.aum.chain import Chain, initial_patterns
@@ -43,6 +44,7 @@ def fit(
     seed: int = 0,
     vocabulary: dict[Side, pl.Series] | None = None,
     priors: Mapping[str, Any] | None = None,
+    calendar: Calendar = PLAIN_WEEK,
 ) -> tuple[Patterns, pl.DataFrame]:
     """Fits the AUM in memory. Returns the shared patterns, and the rows with their `pattern_id`.
 
@@ -50,7 +52,7 @@ def fit(
     of section 5.3's.
     """
     vocabulary = vocabulary or read_vocabulary(usage_records)
-    records = pack_records(usage_records, bin_minutes, method)
+    records = pack_records(usage_records, bin_minutes, method, calendar)
     z, bin_counts = initial_patterns(records, bin_minutes, settings.initial_patterns, method, seed)
     sizes = len(vocabulary["location"]), len(vocabulary["app"])
     chain = Chain.start([bin_counts], *sizes, settings, method, seed)
@@ -58,7 +60,7 @@ def fit(
     chain, z = run_chain(chain, records, z, settings.sweeps)
     assigned = with_patterns(usage_records, chain.pattern_ids(z))
     last = last_date(count_days([usage_records.lazy()]))
-    return Patterns.of_chain(chain, vocabulary, last), assigned
+    return Patterns.of_chain(chain, vocabulary, last, calendar), assigned
 
 
 def run_chain(chain: Chain, records: PackedRecords, z: Ints, sweeps: int) -> tuple[Chain, Ints]:
@@ -71,7 +73,7 @@ def run_chain(chain: Chain, records: PackedRecords, z: Ints, sweeps: int) -> tup
 
 def record_patterns(patterns: Patterns, assigned: pl.DataFrame) -> pl.DataFrame:
     """Returns the table `record_patterns`, from the two results of `fit`."""
-    packed = pack_records(assigned, patterns.bin_minutes, patterns.priors.method)
+    packed = pack_records(assigned, patterns.bin_minutes, patterns.priors.method, patterns.calendar)
     records = assigned.select(*RECORD, "local_date", "pattern_id")[record_starts(assigned)]
     z = patterns.columns_of(records["pattern_id"])
     return records.with_columns(
@@ -94,6 +96,7 @@ class FitSettings(NamedTuple):
     aum: AumSettings
     method: Method
     seed: int
+    calendar: Calendar = PLAIN_WEEK
 
 
 @dataclass(frozen=True)
@@ -141,9 +144,9 @@ class StoredFit:
         """Returns the patterns that all users share, once `run` has finished."""
         log = json.loads(self._log_path.read_text())
         vocabulary = {side: pl.Series("id", log[side], pl.String) for side in SIDES}
-        return Patterns.of_chain(
-            self._finished_chain, vocabulary, dt.date.fromisoformat(log["last_date"])
-        )
+        last = dt.date.fromisoformat(log["last_date"])
+        calendar = CALENDAR_JSON.validate_python(log.get("calendar", {}))
+        return Patterns.of_chain(self._finished_chain, vocabulary, last, calendar)
 
     def assigned(self, shard_number: int, usage_records: pl.DataFrame) -> pl.DataFrame:
         """Adds `pattern_id` to a shard's rows, which must be the very ones that were fitted."""
@@ -219,14 +222,17 @@ class StoredFit:
             gibbs.chances(records, z, chain.bin_counts, chain.priors),
         )
 
-    def _save_log(self, shards: Sequence[Path]) -> tuple[dt.date, tuple[int, int]]:
+    def _save_log(
+        self, shards: Sequence[Path], calendar: Calendar
+    ) -> tuple[dt.date, tuple[int, int]]:
         """Saves and returns the log's last date, with its numbers of locations and apps.
 
-        The vocabulary is saved too.
+        The vocabulary and the calendar are saved too.
         """
         make_folder(self.folder / "packed")
         vocabulary = read_vocabulary(shards)
-        log: dict[str, list[str]] = {side: ids.to_list() for side, ids in vocabulary.items()}
+        log: dict[str, object] = {side: ids.to_list() for side, ids in vocabulary.items()}
+        log["calendar"] = CALENDAR_JSON.dump_python(calendar, mode="json")
         days = count_days(scan([shard]) for shard in shards)
         last, first = last_date(days), min(days)
         write_json(self._log_path, {**log, "first_date": str(first), "last_date": str(last)})
@@ -236,7 +242,7 @@ class StoredFit:
         self, shards: Sequence[Path], settings: FitSettings, compute: Compute, last: LastFit | None
     ) -> None:
         """Packs the shards and saves the first checkpoint, from `last` if few records are new."""
-        date, sizes = self._save_log(shards)
+        date, sizes = self._save_log(shards, settings.calendar)
         pack = functools.partial(self._pack_shard, settings, last)
         counts = track(compute.map(pack, enumerate(shards)), "packing", len(shards), "shard")
         records, new = np.sum(list(counts), axis=0).tolist()
@@ -260,7 +266,7 @@ class StoredFit:
             "local_date", "bytes", *(() if settings.method == "paper" else ("count",))
         )
         rows = scan([path]).select(needed).collect()
-        packed = pack_records(rows, settings.bin_minutes, settings.method)
+        packed = pack_records(rows, settings.bin_minutes, settings.method, settings.calendar)
         packed.save(self._packed_path(shard_number))
         records = list_records(rows)
         with replacing(self._records_path(shard_number)) as temporary:
@@ -273,7 +279,7 @@ class StoredFit:
 
     def _start_shard(self, settings: FitSettings, last: LastFit | None, shard_number: int) -> Ints:
         """Saves the first patterns of a shard's records, and returns their counts by slot."""
-        bin_minutes, _, aum, method, seed = settings
+        bin_minutes, _, aum, method, seed, _ = settings
         records = PackedRecords.load(self._packed_path(shard_number))
         if last:
             columns = load_array(self._last_columns_path(shard_number))

@@ -86,7 +86,8 @@ def _fitted_counts(patterns: Patterns, fitted: pl.DataFrame, side: Side) -> pl.D
 def _log_prior_mass(patterns: Patterns, occupied: pl.DataFrame, rows: pl.DataFrame) -> Floats:
     """Returns [record, pattern]: the log of the pattern's weight times the time's density."""
     records = rows.filter(pl.col("record").is_first_distinct())
-    hour, is_weekend = bin_hour(patterns.bin_minutes), pl.col("local_time").dt.weekday() > 5
+    hour = bin_hour(patterns.bin_minutes)
+    is_weekend = patterns.calendar.is_day_off(pl.col("local_time"))
     slots, slot = _distinct(records.select(hour=hour, is_weekend=is_weekend))
     density = patterns.density(slots["hour"].to_numpy(), slots["is_weekend"].to_numpy())
     users, user = _distinct(records.select("user_id"))

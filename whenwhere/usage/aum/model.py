@@ -10,6 +10,7 @@ import polars as pl
 from scipy import sparse
 
 from whenwhere.base.arrays import Flags, Floats, Ints, run_offsets, run_starts, sums_of_equal
+from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
 from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.aum.chain import Chain
 from whenwhere.usage.aum.priors import Priors
@@ -26,12 +27,19 @@ class Patterns:
     vocabulary: dict[Side, pl.Series]  # most used first
     last_date: dt.date
     ids: Ints  # the `pattern_id` of each column of `bin_counts`
+    calendar: Calendar = PLAIN_WEEK  # its days off count as the weekend
 
     @classmethod
-    def of_chain(cls, chain: Chain, vocabulary: dict[Side, pl.Series], last_date: dt.date) -> Self:
+    def of_chain(
+        cls,
+        chain: Chain,
+        vocabulary: dict[Side, pl.Series],
+        last_date: dt.date,
+        calendar: Calendar = PLAIN_WEEK,
+    ) -> Self:
         """Makes the patterns from a chain's occupied columns, sorted by mean hour."""
         bin_counts = chain.bin_counts[:, chain.pattern_columns()]
-        return cls(chain.priors, bin_counts, vocabulary, last_date, chain.ids())
+        return cls(chain.priors, bin_counts, vocabulary, last_date, chain.ids(), calendar)
 
     def columns_of(self, pattern_ids: pl.Series) -> Ints:
         """Finds each pattern's column in `bin_counts`, which is its place in every array here."""

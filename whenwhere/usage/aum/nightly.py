@@ -37,7 +37,10 @@ def fit_night(
     The paper's method always starts from nothing. New patterns get ids from `next_id` on.
     """
     stated = settings._asdict() | {"aum": settings.aum.model_dump(mode="json")}
-    goes_on = last and last.facts["settings"] == stated and settings.method != "paper"
+    stated["calendar"] = settings.calendar.fingerprint
+    # Earlier versions stored no calendar, and knew only the plain week.
+    goes_on = last and {"calendar": None} | last.facts["settings"] == stated
+    goes_on = goes_on and settings.method != "paper"
     fit.run(shards, settings, compute, last if goes_on and not is_refit else None)
     if last:
         shared = _shared_records(fit, last, settings, len(shards), compute)

@@ -10,6 +10,7 @@ import polars as pl
 from whenwhere.base.arrays import Floats, Ints, run_offsets, run_starts, sums_of_equal
 from whenwhere.base.files import replacing
 from whenwhere.base.shards import user_keys
+from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
 from whenwhere.settings import MINUTES_PER_DAY, Method
 from whenwhere.usage.records import RECORD, SIDES, bin_of_day, encode, record_starts
 
@@ -82,13 +83,15 @@ class PackedRecords(NamedTuple):
 _PACKED_TYPES = ("i8", "i8", "i8", "i8", "i2", "i4", "i4", "i8", "u8")
 
 
-def time_slot(bin_minutes: int, day_types: int) -> pl.Expr:
+def time_slot(bin_minutes: int, day_types: int, calendar: Calendar) -> pl.Expr:
     """Numbers the bins of the day. With two types of day, the weekend's follow a weekday's."""
-    is_weekend = (pl.col("local_time").dt.weekday() > 5).cast(pl.Int16)
+    is_weekend = calendar.is_day_off(pl.col("local_time")).cast(pl.Int16)
     return bin_of_day(bin_minutes) + is_weekend * ((day_types - 1) * MINUTES_PER_DAY // bin_minutes)
 
 
-def pack_records(rows: pl.DataFrame, bin_minutes: int, method: Method) -> PackedRecords:
+def pack_records(
+    rows: pl.DataFrame, bin_minutes: int, method: Method, calendar: Calendar = PLAIN_WEEK
+) -> PackedRecords:
     """Packs rows of `usage_records`, sorted by user and bin, into the sampler's arrays.
 
     The default method counts an item once in a record: a burst of rows is one piece of evidence.
@@ -119,7 +122,7 @@ def pack_records(rows: pl.DataFrame, bin_minutes: int, method: Method) -> Packed
     uses, part = np.diff(firsts, append=len(cells)), cells[order[firsts]] >> bits
     item_start, item = run_offsets(np.bincount(part)), np.empty(len(cells), np.int32)
     item[order] = np.repeat((np.arange(len(part)) - item_start[part & ~1]).astype(np.int32), uses)
-    slot = records.select(time_slot(bin_minutes, 1 if has_counts else 2)).to_series()
+    slot = records.select(time_slot(bin_minutes, 1 if has_counts else 2, calendar)).to_series()
     return PackedRecords(
         user_key=user_keys(records["user_id"].gather(user_start[:-1])).to_numpy(writable=True),
         user_start=user_start,

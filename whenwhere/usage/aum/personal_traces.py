@@ -40,7 +40,7 @@ def synthesise(
     if weekend_share is None:
         pattern = draw(np.ones(len(mean_hour)))
     else:
-        is_weekend = records["local_date"].dt.weekday() > 5
+        is_weekend = patterns.calendar.are_days_off(records["local_date"].to_numpy())
         pattern = np.where(is_weekend, draw(weekend_share), draw(1 - weekend_share))
     hour = mean_hour[pattern] + spread_hours[pattern] * ndtri(uniforms("synthetic time"))
     # The paper draws the location from c, a misprint for b.
@@ -55,7 +55,7 @@ def synthesise(
     drawn = records.with_columns(second=second, app_id=pl.lit(NO_APP))
     drawn = drawn.with_columns(**items)
     if patterns.priors.method == "best":
-        drawn = order_in_time(drawn, records, locations, seed)
+        drawn = order_in_time(drawn, records, locations, seed, patterns.calendar)
     return query("usage/time_traces", {"drawn": drawn}, timezone=timezone)
 
 

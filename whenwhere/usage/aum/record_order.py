@@ -16,6 +16,7 @@ from whenwhere.base.kernels import allocation_free, inlined
 from whenwhere.base.randomness import keyed_uniform, stream_of
 from whenwhere.base.shards import user_keys
 from whenwhere.geography import geo
+from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
 from whenwhere.usage.aum.model import positions_in
 from whenwhere.usage.records import RECORD, record_number
 
@@ -39,7 +40,11 @@ def main_locations(usage_records: pl.DataFrame) -> pl.DataFrame:
 
 
 def order_in_time(
-    drawn: pl.DataFrame, real: pl.DataFrame, locations: pl.DataFrame, seed: int
+    drawn: pl.DataFrame,
+    real: pl.DataFrame,
+    locations: pl.DataFrame,
+    seed: int,
+    calendar: Calendar = PLAIN_WEEK,
 ) -> pl.DataFrame:
     """Swaps locations and apps among each user's `drawn` rows, so they move like the real user.
 
@@ -52,7 +57,7 @@ def order_in_time(
     day, points_m = np.array(drawn["local_date"].to_physical()), np.array(geo.points_m(placed))
     users = drawn.group_by("user_id", maintain_order=True).len()
     # The gaps keep users, and their two types of day, out of each other's reach.
-    is_weekend = pl.col("local_date").dt.weekday() > 5
+    is_weekend = calendar.is_day_off(pl.col("local_date"))
     kind_of_day = 2 * pl.col("user_id").rle_id().cast(pl.Int64) + is_weekend
     clock = drawn.select(kind_of_day * 10**6 + pl.col("second")).to_series().to_numpy()
     rows = np.argsort(clock, kind="stable")

@@ -17,7 +17,7 @@ from whenwhere.usage.predict.candidates import (
     numbered,
     scale_counts,
 )
-from whenwhere.usage.predict.history import HistoryRows, Questions
+from whenwhere.usage.predict.history import DAY_OFF, HistoryRows, Questions
 from whenwhere.usage.predict.population import ContextWeights, Population
 from whenwhere.usage.records import SIDES, Side
 
@@ -143,7 +143,7 @@ def _count_own(
             own[_COUNT.hour_and_last_weeks] += in_hour * last_weeks
             own[_COUNT.other_side_suits_hour] += weight * lifts[other, 1]
             own[_COUNT.other_side_suits_hour_lately] += weight * lifts[other, 1] * last_weeks
-            if (rows.weekday[row] > 4) == (weekday > 4):
+            if (rows.weekday[row] >= DAY_OFF) == (weekday >= DAY_OFF):
                 own[_COUNT.day_type] += weight
                 own[_COUNT.bin_and_day_type] += in_bin
                 own[_COUNT.hour_and_day_type] += in_hour
@@ -190,7 +190,7 @@ def _fill_features(
             row[_COLUMN.history] = history
             row[_COLUMN.history_at_hour] = history_at_hour
             row[_COLUMN.novelty] = 2 * novelty
-            row[_COLUMN.is_weekend] = windows.weekday[question] > 4
+            row[_COLUMN.is_weekend] = windows.weekday[question] >= DAY_OFF
             if row[_COLUMN.days_used] > 0:
                 row[_COLUMN.is_own] = 1.0
                 row[_COLUMN.days_used] = math.log(row[_COLUMN.days_used]) / 2

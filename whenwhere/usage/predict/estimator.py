@@ -8,8 +8,11 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from whenwhere.api.calendars import as_calendar
+from whenwhere.api.readings import SmallTable
 from whenwhere.base.database import scan
 from whenwhere.base.errors import UserError
+from whenwhere.geography.calendars import CALENDAR_JSON
 from whenwhere.inputs.formats.table import SOLE_USER
 from whenwhere.inputs.frames import Frame, to_polars, usage_rows, with_user
 from whenwhere.inputs.shapes import QUESTIONS
@@ -55,7 +58,16 @@ class UsagePredictor:
     timezone: str
 
     @classmethod
-    def fit(cls, log: Frame, timezone: str, bin_minutes: int = 30, seed: int = 0) -> Self:
+    def fit(
+        cls,
+        log: Frame,
+        timezone: str,
+        bin_minutes: int = 30,
+        seed: int = 0,
+        *,
+        country: str | None = None,
+        calendar: SmallTable | None = None,
+    ) -> Self:
         """Fits the predictor to a log, whose rows may be in any order. An empty log is refused.
 
         Parameters
@@ -70,6 +82,11 @@ class UsagePredictor:
             The length of a time bin, in minutes. It must divide a day.
         seed : int, default=0
             The seed of the fit. The same log and seed give the same predictor.
+        country : str, default=None
+            An ISO code such as "IR", which gives the weekend and the public holidays. None means
+            that Saturday and Sunday are off.
+        calendar : frame or path, default=None
+            Your own days: a `date`, with a `day_type` of "off" or "working".
 
         Returns
         -------
@@ -77,10 +94,11 @@ class UsagePredictor:
         """
         if bin_minutes < 1 or MINUTES_PER_DAY % bin_minutes:
             raise UserError(f"bin_minutes must divide a day, and {bin_minutes} does not.")
+        days = as_calendar(country, calendar)
         records = records_of_frame(log, bin_minutes, timezone)
         if records.is_empty():
             raise UserError("The log has no rows to fit.")
-        history = History.of_records(records, read_vocabulary(records), bin_minutes)
+        history = History.of_records(records, read_vocabulary(records), bin_minutes, days)
         return cls(fit_weights(history, seed), history, timezone)
 
     def predict_proba(self, questions: Frame, target: Side, top: int | None = None) -> pl.DataFrame:
@@ -194,6 +212,7 @@ class UsagePredictor:
             "format_version": _FORMAT_VERSION,
             "timezone": self.timezone,
             "bin_minutes": self.history.bin_minutes,
+            "calendar": CALENDAR_JSON.dump_python(self.history.calendar, mode="json"),
         }
         (folder / "model.json").write_text(json.dumps(state))
 
@@ -214,7 +233,8 @@ class UsagePredictor:
         if state["format_version"] > _FORMAT_VERSION:
             raise UserError(f"{folder} was saved by a newer whenwhere. Upgrade to load it.")
         records = scan([folder / "records.parquet"]).collect()
-        history = History.of_records(records, read_vocabulary(records), state["bin_minutes"])
+        days = CALENDAR_JSON.validate_python(state.get("calendar", {}))
+        history = History.of_records(records, read_vocabulary(records), state["bin_minutes"], days)
         return cls(load_weights(folder / "weights.npz"), history, state["timezone"])
 
     def _asked(self, frame: Frame, *optional: str) -> pl.DataFrame:

@@ -12,6 +12,7 @@ from whenwhere.base.arrays import Floats
 from whenwhere.base.database import Rows
 from whenwhere.base.progress import track
 from whenwhere.base.shards import Compute
+from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
 from whenwhere.settings import AumSettings
 from whenwhere.tables.prediction import PREDICTION_SCORES
 from whenwhere.usage.predict.calibration import TENTH_COLUMNS, tenth_sums
@@ -50,6 +51,7 @@ class Experiment(NamedTuple):
     settings: AumSettings
     seed: int
     locations: pl.DataFrame | None = None
+    calendar: Calendar = PLAIN_WEEK
 
 
 def scored_records(usage_records: Rows, seed: int) -> pl.DataFrame:
@@ -211,7 +213,7 @@ def score_trial(
         side: pl.concat([seen[side], ids.sort()]).unique(maintain_order=True)
         for side, ids in experiment.vocabulary.items()
     }
-    history = History.of_records(records, vocabulary, experiment.bin_minutes)
+    history = History.of_records(records, vocabulary, experiment.bin_minutes, experiment.calendar)
     most = _QUESTIONS_PER_SPLIT / (_FOLDS if split == "five_fold" else 1)
     rows = _sample_questions(rows, most, history, experiment.seed)
     user_ids = rows.unique("question", maintain_order=True)["user_id"]

@@ -10,10 +10,13 @@ from scipy import sparse
 
 from whenwhere.base.arrays import Floats, Ints, run_offsets, run_starts, sums_of_equal
 from whenwhere.base.ordering import require_sorted
+from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
 from whenwhere.usage.aum.model import count_matrix, positions_in
 from whenwhere.usage.records import RECORD, SIDES, Side, bin_hour, encode, other_side, record_number
 
 _US_PER_HOUR = 3600 * 10**6
+DAY_OFF = 7
+"""What is added to the `weekday` of a day off, so that one number tells its type too."""
 
 
 class HistoryRows(NamedTuple):
@@ -26,7 +29,7 @@ class HistoryRows(NamedTuple):
     record: Ints
     time_h: Floats  # since 1970
     hour: Floats  # of the local day
-    weekday: Ints  # Monday is 0
+    weekday: Ints  # the one that the date is like, from Monday's 0, plus `DAY_OFF` on a day off
     weight: Floats  # its share of its record's uses
     item: Ints  # [side, row]
     previous: Ints  # [side, row]: the most used in the user's record before, or -1
@@ -71,13 +74,18 @@ class History:
     bin_minutes: int
     user_ids: pl.Series
     rows: HistoryRows
+    calendar: Calendar
 
     @classmethod
     def of_records(
-        cls, records: pl.DataFrame, vocabulary: dict[Side, pl.Series], bin_minutes: int
+        cls,
+        records: pl.DataFrame,
+        vocabulary: dict[Side, pl.Series],
+        bin_minutes: int,
+        calendar: Calendar = PLAIN_WEEK,
     ) -> Self:
         """Encodes `usage_records`, which must be sorted by user and bin."""
-        table = with_previous(records).with_columns(_when(bin_minutes))
+        table = with_previous(records).with_columns(_when(bin_minutes, calendar))
         users = table.group_by("user_id", maintain_order=True).len()
         record, count = table["question"].to_numpy(), table["count"].to_numpy()
         table = table.with_columns(
@@ -94,7 +102,7 @@ class History:
             previous=_items(table, vocabulary, "previous_"),
             **arrays,
         )
-        return cls(records, vocabulary, bin_minutes, users["user_id"], rows)
+        return cls(records, vocabulary, bin_minutes, users["user_id"], rows, calendar)
 
     @cached_property
     def distinct_items(self) -> dict[Side, Ints]:
@@ -111,7 +119,7 @@ class History:
         first = (
             rows.unique("question", keep="first")
             .sort("question")
-            .with_columns(_when(self.bin_minutes))
+            .with_columns(_when(self.bin_minutes, self.calendar))
         )
         return Questions(
             positions_in(self.user_ids, first["user_id"]).copy(),
@@ -171,17 +179,19 @@ def is_late(start: float) -> pl.Expr:
     return share >= start
 
 
-def _when(bin_minutes: int) -> list[pl.Expr]:
+def _when(bin_minutes: int, calendar: Calendar) -> list[pl.Expr]:
     """Returns the columns `time_h`, `hour`, `weekday` and `gap_h` of rows or questions."""
     time_h, previous_h = (
         pl.col(name).dt.epoch("us") / _US_PER_HOUR for name in ("bin_start", "previous_time")
     )
     # The earlier time may be exact, while the bin's start is not.
     gap_h = ((time_h - previous_h) * 60 / bin_minutes).round(6).ceil().clip(0) * bin_minutes / 60
+    time = pl.col("local_time")
+    weekday = calendar.like_weekday(time).cast(pl.Int64) - 1 + DAY_OFF * calendar.is_day_off(time)
     return [
         time_h.alias("time_h"),
         bin_hour(bin_minutes).cast(pl.Float64).alias("hour"),
-        (pl.col("local_time").dt.weekday().cast(pl.Int64) - 1).alias("weekday"),
+        weekday.alias("weekday"),
         gap_h.fill_null(-1).alias("gap_h"),
     ]
 

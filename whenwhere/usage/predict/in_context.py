@@ -18,7 +18,7 @@ from whenwhere.usage.predict.candidates import (
     numbered,
     scale_counts,
 )
-from whenwhere.usage.predict.history import HistoryRows, Questions
+from whenwhere.usage.predict.history import DAY_OFF, HistoryRows, Questions
 from whenwhere.usage.predict.population import ContextWeights, Population
 from whenwhere.usage.records import SIDES, Side
 
@@ -167,7 +167,8 @@ def _count_own(
             own[_COUNT.latest] += latest
             own[_COUNT.recent] += recent
             own[_COUNT.hour] += at_hour
-            own[_COUNT.hour_and_day_type] += at_hour * ((rows.weekday[row] > 4) == (weekday > 4))
+            is_same_type = (rows.weekday[row] >= DAY_OFF) == (weekday >= DAY_OFF)
+            own[_COUNT.hour_and_day_type] += at_hour * is_same_type
             own[_COUNT.hour_and_weekday] += at_hour * is_same_day
             own[_COUNT.hour_and_recent] += recent * closeness
             own[_COUNT.after_other_previous] += weight * (follows_other & (other_previous >= 0))

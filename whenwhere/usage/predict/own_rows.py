@@ -11,7 +11,7 @@ from whenwhere.base.arrays import Flags, Floats, Ints, expand_runs, run_offsets,
 from whenwhere.base.kernels import allocation_free
 from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.usage.predict.forecast import Forecast, Forecaster
-from whenwhere.usage.predict.history import History, HistoryRows, Questions
+from whenwhere.usage.predict.history import DAY_OFF, History, HistoryRows, Questions
 from whenwhere.usage.records import SIDES, Side
 
 _LATEST_ROWS = 2000
@@ -33,7 +33,7 @@ class Contexts(NamedTuple):
         return cls(
             previous,
             np.where(gap_h < 0, -1, np.digitize(gap_h, [1.01, 3, 8, 24, 72])),
-            (source.weekday[which] > 4).astype(np.int64),
+            (source.weekday[which] >= DAY_OFF).astype(np.int64),
             (source.hour[which] * 60 + 0.25).astype(np.int64),
         )
 

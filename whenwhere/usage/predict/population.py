@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from whenwhere.base.arrays import Flags, Floats, Ints, expand_runs
-from whenwhere.usage.predict.history import History
+from whenwhere.usage.predict.history import DAY_OFF, History
 from whenwhere.usage.records import SIDES, Side
 
 _COMMONEST = 6
@@ -80,7 +80,7 @@ class Population(NamedTuple):
 
 def period_of(hour: Floats, weekday: Ints) -> Ints:
     """Numbers the hours of a weekday from 0 and those of the weekend from 24."""
-    return hour.astype(np.int64) + 24 * (weekday > 4)
+    return hour.astype(np.int64) + 24 * (weekday >= DAY_OFF)
 
 
 def count_populations(history: History, target: Side, parts: Iterable[Flags]) -> list[Population]:

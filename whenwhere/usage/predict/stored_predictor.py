@@ -33,7 +33,7 @@ def history_of(
     is_wanted = pl.lit(True) if user_ids is None else pl.col("user_id").is_in(user_ids.implode())
     parts = (fit.assigned(number, records_of(number)).filter(is_wanted) for number in shard_numbers)
     patterns, records = fit.patterns(), pl.concat(parts).sort("user_id", maintain_order=True)
-    return History.of_records(records, patterns.vocabulary, patterns.bin_minutes)
+    return History.of_records(records, patterns.vocabulary, patterns.bin_minutes, patterns.calendar)
 
 
 def population_ids(usage_records: Sequence[Path], seed: int, first_date: dt.date) -> pl.Series:
@@ -48,7 +48,9 @@ def fit_predictor(
     """Fits the default predictor, saves it in `folder`, and returns `predictor_weights`."""
     patterns = fit.patterns()
     records = sample_recent(shards, _POPULATION_USERS, _POPULATION_ROWS, seed)
-    history = History.of_records(records, patterns.vocabulary, patterns.bin_minutes)
+    history = History.of_records(
+        records, patterns.vocabulary, patterns.bin_minutes, patterns.calendar
+    )
     model = fit_weights(history, seed, compute=compute)
     folder.mkdir(parents=True, exist_ok=True)
     save_weights(folder / _WEIGHTS, model)

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from whenwhere.base.database import query
+from whenwhere.geography.calendars import PLAIN_WEEK
 from whenwhere.resources.compute import Threads
 from whenwhere.usage.network.flows import find_neighbours, locate_records
 
@@ -41,6 +42,9 @@ def locate(tmp_path):
     return locate
 
 
+PLAIN_DAYS = {"swapped_days": PLAIN_WEEK.swapped_days()}
+
+
 def moves(located, user="ann"):
     own = located.filter(user_id=user).drop_nulls("origin_id")
     return (own["origin_id"] + own["location_id"]).to_list()
@@ -49,7 +53,7 @@ def moves(located, user="ann"):
 @pytest.mark.parametrize("km", [None, {"a": 0, "b": 0.9, "w": 8}])
 def test_a_commute_is_counted_at_its_hours_and_the_flips_at_home_are_not(locate, km):
     located = locate(km, ann=("ab" * 9 + "w" * 16 + "ba" * 7) * 6)
-    flows = query("usage/hourly_flows", {"record_locations": located})
+    flows = query("usage/hourly_flows", {"record_locations": located, **PLAIN_DAYS})
     assert sorted(flows.rows()) == [
         ("a", "w", "weekday", 9, 5, 1),
         ("a", "w", "weekend", 9, 1, 1),
@@ -98,7 +102,7 @@ def test_homes_and_workplaces_need_evidence(locate):
         passing="." * 20 + "w" * 10,
         weekender="." * 48 * 5 + working_day * 2,
     )
-    places = query("usage/home_and_work", {"record_locations": located})
+    places = query("usage/home_and_work", {"record_locations": located, **PLAIN_DAYS})
     assert places.rows() == [
         ("ann", "a", 4, "w", 3),
         ("at_home", "a", 4, None, None),
