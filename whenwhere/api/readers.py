@@ -185,7 +185,8 @@ class _Inputs:
     @classmethod
     def recognise(cls, folder: Path, paths: Paths, options: Options) -> "_Inputs":
         """Finds the files' formats as `init` does, and writes their settings into `folder`."""
-        _, left_out = init_project(folder, _expanded(paths), validated(Options, vars(options)))
+        options = validated(Options, vars(options) | {"proposes_country": False})
+        _, left_out = init_project(folder, _expanded(paths), options)
         return cls(folder, load_settings(folder), left_out, {})
 
     def change(self, first_date: object, last_date: object, section: str, **keys: object) -> None:

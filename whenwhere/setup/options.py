@@ -25,6 +25,8 @@ class Options:
     ignore: tuple[str, ...] = ()
     # What the caller expects of a table that may be a lifelog's cells or call records.
     expected: Literal["usage", "sensors"] | None = None
+    # A caller that only reads the files has no use for a calendar.
+    proposes_country: bool = True
 
     def check(self) -> None:
         """Raises if an option is wrong whatever the files hold."""

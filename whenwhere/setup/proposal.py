@@ -28,6 +28,7 @@ from whenwhere.setup.choices import (
     require_a_log,
     usable_groups,
 )
+from whenwhere.setup.country import country_lines
 from whenwhere.setup.globs import GlobSearch
 from whenwhere.setup.groups import SHAPES, Group
 from whenwhere.setup.identification import HAS_NO_ROWS, identify_files
@@ -102,6 +103,7 @@ class _Proposal:
         found = "" if self._options.timezone else " Found from the coordinates."
         yield comment(f"The zone of times of day, nights and dates.{found}")
         yield assignment("timezone", self._timezone)
+        yield from country_lines(self._timezone) if self._options.proposes_country else ()
         yield comment("To keep only some dates: from = 2024-01-01 and to = 2024-03-31.")
         if usage := self._only("usage"):
             yield "\n[usage]"
