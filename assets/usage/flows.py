@@ -56,7 +56,7 @@ def counted_moves(step: Step, calendar: Calendar | None = None) -> pl.DataFrame:
     """Counts the moves between each two locations, and the users who made them."""
     table, source = step.recipe.table, RECORD_LOCATIONS.name
     shards, scratch = step.paths(RECORD_LOCATIONS), step.work_folder(table)
-    days = calendar and {"swapped_days": calendar.swapped_days()}
+    days = {"swapped_days": calendar.swapped_days()} if calendar else {}
     return add_up_shards(
         table.name, table.key, shards, step.compute, scratch, source=source, shared=days
     )

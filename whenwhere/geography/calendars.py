@@ -155,7 +155,7 @@ def _like_weekdays(calendar: Calendar) -> NDArray[np.int8]:
     last_days = np.flatnonzero(is_weekend & ~np.roll(is_weekend, -1))
     last_day = last_days[np.searchsorted(last_days, day).clip(max=len(last_days) - 1)]
     like = np.where(is_off == is_weekend, day, np.where(is_off, last_day, last_day + 3))
-    return (like % 7 + 1).astype(np.int8)
+    return np.asarray(like % 7 + 1, np.int8)
 
 
 def _position(date: pl.Expr) -> pl.Expr:
