@@ -39,7 +39,7 @@ def log(users=8):
         for day in range(1, 22)
         for hour, place in {
             **({13: "park"} if day in DAYS_OFF else {9: "office", 13: "office"}),
-            **{6: f"home{user}", 21: f"home{user}"},
+            **dict.fromkeys((6, 12 if day in DAYS_OFF else 8, 21), f"home{user}"),
         }.items()
     ]
     return pl.DataFrame(rows, ["user_id", "time", "location_id", "app_id"], orient="row")
@@ -89,8 +89,8 @@ def test_a_job_on_saturdays_and_sundays_is_work_in_iran():
     assert [role.item() for role in roles] == [None, "work"]
 
 
-def test_a_holiday_spent_like_a_sunday_is_no_anomaly_and_leaves_routines_whole():
-    outings = {day: [(11, 15, 2)] for day in (21, *range(6, 112, 7))}
+def test_a_holiday_spent_like_a_weekend_is_no_anomaly_and_leaves_routines_whole():
+    outings = {day: [(11, 15, 2)] for day in range(112) if day % 7 > 4 or day == 21}
     events = history(commuter(112, outings), 112).with_columns(home_place_id=pl.lit(None, pl.Int64))
 
     def described(calendar):
@@ -98,8 +98,8 @@ def test_a_holiday_spent_like_a_sunday_is_no_anomaly_and_leaves_routines_whole()
         odd = find_anomalies(with_routines(events, routines), calendar=calendar)
         return routines.filter(pl.col("place_id") > 0)["times_per_week"].to_list(), odd.height
 
-    assert described(PLAIN_WEEK) == ([4.94, 1.06], 1)
-    assert described(Calendar(None, MONDAYS[1:])) == ([5, 1], 0)
+    assert described(PLAIN_WEEK) == ([4.94, 2.06], 1)
+    assert described(Calendar(None, MONDAYS[1:])) == ([5, 2], 0)
 
 
 def test_a_routine_of_holidays_alone_keeps_its_days():
@@ -128,7 +128,7 @@ def test_a_quiet_holiday_is_usual_but_an_empty_one_is_not():
 @pytest.mark.usefixtures("without_dagster")
 def test_a_project_follows_a_change_of_its_calendar(tmp_path):
     tables = "predictions", "hourly_flows", "home_and_work", "location_load", "synthetic_traces"
-    settings = 'timezone = "Asia/Tehran"\nshards = 1\n[usage]\npath = "log.csv"\nbin_minutes = 240'
+    settings = 'timezone = "Asia/Tehran"\nshards = 1\n[usage]\npath = "log.csv"\nbin_minutes = 60'
     build(write_project(tmp_path, settings, log=log().write_csv()), *tables)
     workdays = "select distinct work_days from home_and_work"
     assert ask(tmp_path, workdays).item() == 11
@@ -147,11 +147,13 @@ def test_a_project_follows_a_change_of_its_calendar(tmp_path):
     project = Project(tmp_path)
     fit = StoredFit(project.warehouse.attachments(PATTERNS))
     assert (fit.patterns().calendar, fit.chain().redrawn_share) == (IRAN, 1)
-    noon = "target = 'location' and rank = 1 and hour(local_time) = 12"
-    assert ask(tmp_path, f"select distinct location_id from predictions where {noon}").item() == "park"
+    noon = "target = 'location' and rank = 1 and hour(local_time) = 13"
+    assert (
+        ask(tmp_path, f"select distinct location_id from predictions where {noon}").item() == "park"
+    )
     with open_tables(project) as connection:
         hours = Tables(connection, project.settings, calendar=project.calendar).typical_hours
-    assert hours.filter(location_id="park").select("slot", "amount").rows() == [(24 + 12, 8)]
+    assert hours.filter(location_id="park").select("slot", "amount").rows() == [(24 + 13, 8)]
 
     # Another Friday changes no date's type.
     write_project(tmp_path, settings, days=KEYWORDS["calendar"].write_csv() + "2024-01-05\n")
