@@ -39,7 +39,8 @@ class Calendar:
         """Tells whether each date or local time is on a weekend or a holiday, and not worked."""
         if self == PLAIN_WEEK:
             return date.dt.weekday() > 5
-        return pl.lit(pl.Series(_days_off(self))).gather(_position(date))
+        # Unlike a `gather`, this works row by row within groups too.
+        return _position(date).is_in(pl.Series(np.flatnonzero(_days_off(self))).implode())
 
     def are_days_off(self, dates: NDArray[Any]) -> NDArray[np.bool_]:
         """Does what `is_day_off` does for an array of `datetime64`, or of days since 1970."""
@@ -53,7 +54,14 @@ class Calendar:
         """
         if self == PLAIN_WEEK:
             return date.dt.weekday()
-        return pl.lit(pl.Series(_like_weekdays(self))).gather(_position(date))
+        like = _like_weekdays(self)
+        others = np.flatnonzero(like != _like_weekdays(PLAIN_WEEK))
+        return _position(date).replace_strict(
+            pl.Series(others),
+            pl.Series(like[others]),
+            default=date.dt.weekday(),
+            return_dtype=pl.Int8,
+        )
 
     def like_weekdays(self, dates: NDArray[Any]) -> NDArray[np.int8]:
         """Does what `like_weekday` does for an array of `datetime64`, or of days since 1970."""
@@ -159,7 +167,7 @@ def _like_weekdays(calendar: Calendar) -> NDArray[np.int8]:
 
 
 def _position(date: pl.Expr) -> pl.Expr:
-    day = date.dt.date().cast(pl.Int32) - _FIRST_DAY
+    day = date.dt.date().cast(pl.Int64) - _FIRST_DAY
     return day.clip(day % 7, day % 7 + _DAYS - 7)
 
 

@@ -44,6 +44,16 @@ def test_known_days(country, date, is_off, like):
         assert calendar.are_days_off(rows["date"].to_numpy()).tolist() == [is_off]
 
 
+@pytest.mark.parametrize("country", ["IR", None])
+@pytest.mark.parametrize(("days", "working"), [(0, []), (7, [6])])
+def test_the_expressions_work_within_groups_even_of_no_rows(country, days, working):
+    calendar = Calendar(country, working_days=(dt.date(2024, 1, 6),))
+    week = pl.date_range(dt.date(2024, 1, 1), dt.date(2024, 1, 7), eager=True).to_frame("date")
+    is_working = ~calendar.is_day_off(DATE) & (calendar.like_weekday(DATE) > 0)
+    counts = week.head(days).group_by(DATE.dt.year().alias("year")).agg(is_working.sum())
+    assert counts["date"].to_list() == working
+
+
 def calendar_of(folder, table, country="us"):
     settings = f'timezone = "UTC"\ncountry = "{country}"\ncalendar = "days.csv"\n'
     write_project(folder, settings + '[usage]\npath = "log.csv"', days=table, log=LOG)
