@@ -1,4 +1,4 @@
-"""Next week's load on each location, and the drops and surges in the load so far."""
+"""Each location's coming load and peaks, and the drops and surges in its load so far."""
 
 import datetime as dt
 import functools
@@ -7,16 +7,19 @@ import polars as pl
 
 from whenwhere.base.dates import Block, moved, spanning
 from whenwhere.base.last_date import is_up_to_last_date
+from whenwhere.geography.calendars import Calendar
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.recipes import Kind
 from whenwhere.resources.engine.step import Step
-from whenwhere.tables.internal import LOAD_SPANS
-from whenwhere.tables.load import LOAD_ANOMALIES, LOAD_FORECAST, LOAD_FORECAST_SCORES
+from whenwhere.tables.internal import DAILY_PEAKS, LOAD_SPANS
+from whenwhere.tables.load import LOAD_ANOMALIES, LOAD_FORECAST, LOAD_FORECAST_SCORES, LOAD_OUTLOOK
 from whenwhere.tables.network import LOCATION_LOAD
 from whenwhere.tables.quality import USAGE_DAYS
+from whenwhere.usage.load import peaks
 from whenwhere.usage.load.anomalies import find_spans, name_latest, rank_spans, stretches
 from whenwhere.usage.load.forecast import FORECAST_DAYS, forecast_load
 from whenwhere.usage.load.history import HISTORY_DAYS
+from whenwhere.usage.load.outlook import PAST_WEEKS, outlook_of_peaks
 from whenwhere.usage.load.scores import score_forecast
 
 _builds = functools.partial(
@@ -24,7 +27,7 @@ _builds = functools.partial(
     graph="usage",
     from_lifelog=False,
     reads=[LOCATION_LOAD, USAGE_DAYS],
-    settings=["usage.bin_minutes", "timezone"],
+    settings=["usage.bin_minutes", "timezone", "calendar"],
 )
 
 
@@ -49,15 +52,37 @@ def last_day_has_usual_load(step: Step) -> str | None:
 
 
 @_builds(LOAD_FORECAST)
-def load_forecast(step: Step, bin_minutes: int, timezone: str) -> pl.LazyFrame:
+def load_forecast(step: Step, bin_minutes: int, timezone: str, calendar: Calendar) -> pl.LazyFrame:
     """Carries each location's usual week forward, adjusted by its recent level."""
-    return forecast_load(_load(step), bin_minutes, timezone)
+    return forecast_load(_load(step), bin_minutes, timezone, calendar)
 
 
 @_builds(LOAD_FORECAST_SCORES)
-def load_forecast_scores(step: Step, bin_minutes: int, timezone: str) -> pl.DataFrame:
+def load_forecast_scores(
+    step: Step, bin_minutes: int, timezone: str, calendar: Calendar
+) -> pl.DataFrame:
     """Forecasts the log's last days from those before, beside repeating the week before."""
-    return score_forecast(_load(step), bin_minutes, timezone)
+    return score_forecast(_load(step), bin_minutes, timezone, calendar)
+
+
+@builds(DAILY_PEAKS, graph="usage", kind=Kind.BY_DATE, from_lifelog=False, reads=[LOCATION_LOAD])
+def daily_peaks(step: Step) -> pl.DataFrame:
+    """Finds each location's busiest bin of each date."""
+    return peaks.daily_peaks(step.scan(LOCATION_LOAD)).collect(engine="streaming")
+
+
+@builds(
+    LOAD_OUTLOOK,
+    graph="usage",
+    from_lifelog=False,
+    reads=[DAILY_PEAKS, LOCATION_LOAD, USAGE_DAYS],
+    files=["usage.locations"],
+)
+def load_outlook(step: Step) -> pl.DataFrame:
+    """Carries each location's weekly peak forward with a trend, and compares it with capacity."""
+    last = max(_dates(step), default=dt.date.min)
+    days = step.on((moved(last, -7 * PAST_WEEKS), last)).scan(DAILY_PEAKS)
+    return outlook_of_peaks(days, step.side_table("usage.locations"))
 
 
 def judged_stretches(step: Step) -> list[Block]:
@@ -68,12 +93,12 @@ def judged_stretches(step: Step) -> list[Block]:
 
 
 @_builds(LOAD_SPANS, kind=Kind.BY_DATE, blocks=judged_stretches)
-def load_spans(step: Step, bin_minutes: int, timezone: str) -> pl.DataFrame:
+def load_spans(step: Step, bin_minutes: int, timezone: str, calendar: Calendar) -> pl.DataFrame:
     """Finds the anomalies of one stretch."""
     blocks = judged_stretches(step)
     stretch = next(block for block in blocks if block.own == step.own_dates)
     dates = spanning(block.own for block in blocks)
-    spans = find_spans(step.scan(LOCATION_LOAD), dates, stretch, bin_minutes, timezone)
+    spans = find_spans(step.scan(LOCATION_LOAD), dates, stretch, bin_minutes, timezone, calendar)
     return spans.with_columns(local_date=pl.col("local_start_time").dt.date())
 
 

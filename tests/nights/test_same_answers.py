@@ -21,7 +21,7 @@ COMPARED = {
     USAGE: (
         *("usage_log", "usage_records", "location_load", "locations", "app_features"),
         *("usage_days", "busy_hours", "location_flows", "home_and_work", "usage_quality"),
-        "load_anomalies",
+        *("load_anomalies", "load_outlook"),
     ),
     LIFELOG: (
         *("lifelog_actions", "events", "legs", "journeys"),

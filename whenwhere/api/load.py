@@ -1,4 +1,4 @@
-"""The forecast of a network's load, and its anomalies, from a frame."""
+"""The forecast of a network's load, its coming peaks and its anomalies, from a frame."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,11 +10,22 @@ from whenwhere.api.docstrings import lists_columns
 from whenwhere.api.keywords import validated
 from whenwhere.base.errors import UserError
 from whenwhere.base.last_date import count_days, doubt, is_up_to_last_date
-from whenwhere.inputs.frames import Frame, column_names, to_polars, usage_log_of
+from whenwhere.geography.calendars import Calendar
+from whenwhere.inputs.frames import (
+    Frame,
+    column_names,
+    ids_as_text,
+    require_values,
+    to_polars,
+    usage_log_of,
+)
+from whenwhere.inputs.shapes import CAPACITIES
 from whenwhere.settings import Settings
-from whenwhere.tables.load import LOAD_ANOMALIES, LOAD_FORECAST, LOAD_FORECAST_SCORES
+from whenwhere.tables.load import LOAD_ANOMALIES, LOAD_FORECAST, LOAD_FORECAST_SCORES, LOAD_OUTLOOK
 from whenwhere.usage.load.anomalies import find_anomalies
 from whenwhere.usage.load.forecast import forecast_load
+from whenwhere.usage.load.outlook import outlook_of_peaks
+from whenwhere.usage.load.peaks import daily_peaks
 from whenwhere.usage.load.scores import score_forecast
 from whenwhere.usage.records import bin_records
 from whenwhere.usage.totals import require_whole_periods
@@ -22,19 +33,29 @@ from whenwhere.usage.totals import require_whole_periods
 
 @dataclass(frozen=True, repr=False, eq=False)
 class LoadForecast:
-    """Forecasts each location's load for a week, and finds its past drops and surges.
+    """Forecasts each location's load for a week and its peaks for 13, and finds drops and surges.
 
-    Make one with `LoadForecast.fit`, and read `forecast`, `scores` and `anomalies`. Each is a
-    Polars frame that is computed when it is first read.
+    Make one with `LoadForecast.fit`, and read `forecast`, `scores`, `outlook` and `anomalies`.
+    Each is a Polars frame that is computed when it is first read.
     """
 
     _load: pl.DataFrame
     _days: pl.DataFrame
     _bin_minutes: int
     _timezone: str
+    _calendar: Calendar
+    _locations: pl.DataFrame | None
 
     @classmethod
-    def fit(cls, log: Frame, timezone: str, *, bin_minutes: int = 30) -> Self:
+    def fit(
+        cls,
+        log: Frame,
+        timezone: str,
+        *,
+        bin_minutes: int = 30,
+        country: str | None = None,
+        locations: Frame | None = None,
+    ) -> Self:
         """Counts a log's load by location and time bin, to forecast from.
 
         Parameters
@@ -48,13 +69,21 @@ class LoadForecast:
         bin_minutes : int, default=30
             The length of a time bin, in minutes. It must divide a day. For totals, it must be
             their period or a multiple of it.
+        country : str, optional
+            An ISO 3166 code such as "IR", which gives the weekend and the public holidays.
+            Without it, Saturday and Sunday are the days off.
+        locations : Polars or pandas frame, optional
+            One row for each `location_id`, with the `capacity` in uses or the `capacity_bytes` of
+            one bin, for `outlook`.
 
         Returns
         -------
         LoadForecast
         """
         section = {"path": "log", "bin_minutes": bin_minutes}
-        checked = validated(Settings, {"timezone": timezone, "usage": section})
+        checked = validated(Settings, {"timezone": timezone, "country": country, "usage": section})
+        calendar = Calendar(checked.country)
+        capacities = None if locations is None else _capacities(locations)
         bin_minutes = checked.lookup("usage.bin_minutes")
         if "uses" in column_names(log) and "count" not in column_names(log):
             raise UserError("Each row would count as one use. Rename the column 'uses' to 'count'.")
@@ -77,26 +106,43 @@ class LoadForecast:
         )
         dates = records.select(pl.col("local_date").unique())
         days = dates.with_columns(doubt(count_days([records.lazy()])))
-        return cls(load.sort("location_id", "bin_start"), days, bin_minutes, timezone)
+        return cls(
+            load.sort("location_id", "bin_start"), days, bin_minutes, timezone, calendar, capacities
+        )
 
     @cached_property
     @lists_columns(LOAD_FORECAST)
     def forecast(self) -> pl.DataFrame:
         """Returns each location's load, with an 80% interval, in each bin of the coming week."""
-        return forecast_load(self._load_to_last_date(), self._bin_minutes, self._timezone).collect()
+        return forecast_load(
+            self._load_to_last_date(), self._bin_minutes, self._timezone, self._calendar
+        ).collect()
 
     @cached_property
     @lists_columns(LOAD_FORECAST_SCORES)
     def scores(self) -> pl.DataFrame:
         """Returns the errors of a forecast of the log's last days from the days before them."""
-        return score_forecast(self._load_to_last_date(), self._bin_minutes, self._timezone)
+        return score_forecast(
+            self._load_to_last_date(), self._bin_minutes, self._timezone, self._calendar
+        )
+
+    @cached_property
+    @lists_columns(LOAD_OUTLOOK)
+    def outlook(self) -> pl.DataFrame:
+        """Returns each location's busiest bin in each of the next 13 weeks, and its capacity."""
+        return outlook_of_peaks(
+            daily_peaks(self._load_to_last_date()).collect().lazy(), self._locations
+        )
 
     @cached_property
     @lists_columns(LOAD_ANOMALIES)
     def anomalies(self) -> pl.DataFrame:
         """Returns the log's drops, surges and faults of the feed, the largest first."""
         return find_anomalies(
-            self._load_to_last_date(with_thin=True), self._bin_minutes, self._timezone
+            self._load_to_last_date(with_thin=True),
+            self._bin_minutes,
+            self._timezone,
+            self._calendar,
         )
 
     def _load_to_last_date(self, *, with_thin: bool = False) -> pl.LazyFrame:
@@ -105,3 +151,17 @@ class LoadForecast:
 
     def __repr__(self) -> str:
         return f"<LoadForecast of locations: {self._load['location_id'].n_unique():,}>"
+
+
+def _capacities(locations: Frame) -> pl.DataFrame:
+    """Returns the ids and capacities in a frame of locations, or raises if they cannot be used."""
+    rows = ids_as_text(to_polars(locations, ("location_id",), CAPACITIES), "location_id")
+    require_values(rows, "location_id")
+    if rows.width == 1:
+        raise UserError("locations has neither a column 'capacity' nor 'capacity_bytes'.")
+    if rows["location_id"].is_duplicated().any():
+        raise UserError("locations has several rows for one location_id. Keep the current one.")
+    for column in rows.drop("location_id"):
+        if column.count() and (not column.dtype.is_numeric() or (column < 0).any()):
+            raise UserError(f"The column {column.name!r} must hold numbers that are not negative.")
+    return rows

@@ -27,6 +27,7 @@ _PLOTS: dict[str, Callable[[pl.DataFrame], Chart]] = {
     "prediction_scores": usage_charts.scores,
     "prediction_calibration": usage_charts.calibration,
     "load_forecast_scores": load_charts.backtest,
+    "load_outlook": load_charts.coming_peaks,
     "load_anomalies": load_charts.largest_anomalies,
 }
 # Of tables that may not fit in memory.

@@ -39,6 +39,19 @@ def coming_week(load_forecast: pl.LazyFrame) -> Chart:
     return Chart("The coming week", rows, spec, note)
 
 
+def coming_peaks(load_outlook: pl.DataFrame) -> Chart:
+    """Charts the weekly peak and its bound, as means over locations."""
+    week = pl.col("week_start").cast(pl.Datetime("us"))
+    means = load_outlook.group_by(week).agg(pl.mean("peak", "peak_high"))
+    rows = means.sort("week_start").with_columns(_as_utc("week_start"))
+    x, title = _local_time_axis("week_start", "%e %b"), "Load in the busiest bin"
+    peak = number("peak", title)
+    band = mark({"type": "area", "opacity": 0.2}, x=x, y=peak, y2={"field": "peak_high"})
+    spec = sized({"layer": [band, mark("line", x=x, y=peak)]}, 820, 160)
+    note = "For the average location. A location should pass the top of its band one week in ten."
+    return Chart("The coming weeks' peaks", rows, spec, note)
+
+
 def backtest(scores: pl.DataFrame) -> Chart:
     """Charts the relative errors in `load_forecast_scores`, by days ahead."""
     scores = scores.drop_nulls("relative_error")

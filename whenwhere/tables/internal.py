@@ -75,6 +75,13 @@ LOAD_SPANS = _internal(
     {name: dtype for name, dtype in LOAD_ANOMALIES.schema.items() if name != "rank"},
     dated=True,
 )
+DAILY_PEAKS = _internal(
+    "daily_peaks",
+    "Each location's largest load in one bin of each date.",
+    {"location_id": TEXT},
+    _each(INTEGER, "uses", "bytes", "users"),
+    dated=True,
+)
 SENSOR_DAYS = _internal(
     "sensor_days",
     "Each user's sensors that report on each date in UTC, and whether they name a device. A log of "

@@ -1,6 +1,16 @@
-"""The forecast of each location's load, its scores, and the anomalies in it."""
+"""The forecast of each location's load, its scores, its coming peaks, and its anomalies."""
 
-from whenwhere.tables.schema import INSTANT, INTEGER, REAL, TEXT, WALL_CLOCK, Column, Table
+from whenwhere.tables.schema import (
+    DATE,
+    FLAG,
+    INSTANT,
+    INTEGER,
+    REAL,
+    TEXT,
+    WALL_CLOCK,
+    Column,
+    Table,
+)
 from whenwhere.tables.usage import USAGE_RECORDS
 
 MEASURES = ("uses", "bytes", "users")
@@ -38,6 +48,36 @@ LOAD_FORECAST_SCORES = Table(
         Column("last_week_error", REAL, "That of repeating the same bin of the week before."),
         Column("relative_error", REAL, "The first over the second; under 1 is better.", True),
         Column("coverage", REAL, "The share of bins that fell within the 80% interval."),
+    ),
+)
+
+LOAD_OUTLOOK = Table(
+    "load_outlook",
+    "One row per location and each of the 13 weeks that start after the log's last day. Locations "
+    "with no use in the last 8 weeks are left out.",
+    key=("location_id", "week_start"),
+    columns=(
+        *USAGE_RECORDS.pick("location_id"),
+        Column("week_start", DATE, "The week's Monday."),
+        Column(
+            "peak",
+            REAL,
+            "The uses in the week's busiest bin, which are as likely to be more as fewer. For "
+            "totals with no count, its bytes or else its users.",
+            nullable=True,
+        ),
+        Column("peak_high", REAL, "The bound that this bin passes one week in ten.", True),
+        Column("capacity", REAL, "From `usage.locations`, in the unit of `peak`.", True),
+        Column(
+            "is_over",
+            FLAG,
+            "Whether `peak_high` is above `capacity`, or `peak_bytes_high` above `capacity_bytes`. "
+            "Null if neither can be compared.",
+            nullable=True,
+        ),
+        Column("peak_bytes", REAL, "As `peak`, for bytes. Null if the log has none.", True),
+        Column("peak_bytes_high", REAL, "As `peak_high`, for bytes.", True),
+        Column("capacity_bytes", REAL, "From `usage.locations`, in bytes for each bin.", True),
     ),
 )
 

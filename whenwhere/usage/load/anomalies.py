@@ -9,6 +9,7 @@ import polars as pl
 from whenwhere.base.arrays import Flags
 from whenwhere.base.dates import Block, DateRange
 from whenwhere.base.errors import counted, impersonal
+from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
 from whenwhere.geography.timezones import from_the_wall
 from whenwhere.tables.load import LOAD_ANOMALIES
 from whenwhere.usage.load.grid import DAY, Grid, within
@@ -26,13 +27,16 @@ _STRETCH_DAYS = HISTORY_DAYS - 2 * _MARGIN_DAYS
 _MIN_USES = 10
 
 
-def find_anomalies(location_load: pl.LazyFrame, bin_minutes: int, timezone: str) -> pl.DataFrame:
+def find_anomalies(
+    location_load: pl.LazyFrame, bin_minutes: int, timezone: str, calendar: Calendar = PLAIN_WEEK
+) -> pl.DataFrame:
     """Returns the table `load_anomalies`, the largest first."""
     spans = [pl.DataFrame(schema=_SPANS)]
     if span := logged_span(location_load):
         dates = span[0].date(), span[1].date()
         spans += (
-            find_spans(location_load, dates, s, bin_minutes, timezone) for s in stretches(dates)
+            find_spans(location_load, dates, s, bin_minutes, timezone, calendar)
+            for s in stretches(dates)
         )
     return rank_spans(pl.concat(spans))
 
@@ -54,11 +58,16 @@ def stretches(dates: DateRange) -> list[Block]:
 
 
 def find_spans(
-    location_load: pl.LazyFrame, dates: DateRange, stretch: Block, bin_minutes: int, timezone: str
+    location_load: pl.LazyFrame,
+    dates: DateRange,
+    stretch: Block,
+    bin_minutes: int,
+    timezone: str,
+    calendar: Calendar,
 ) -> pl.DataFrame:
     """Returns the feed faults, drops and surges in one stretch of a log with these `dates`."""
     first, last = stretch.seen
-    grid = Grid(first, (last - first).days + 1, bin_minutes, timezone)
+    grid = Grid(first, (last - first).days + 1, bin_minutes, timezone, calendar)
     load, spans = within(location_load, grid), [pl.DataFrame(schema=_SPANS)]
     if (span := logged_span(load)) and (measures := measures_in(load)):
         earlier, later = (
@@ -95,7 +104,7 @@ def name_latest(anomalies: pl.DataFrame, location_load: pl.LazyFrame) -> str | N
 def _spans_in(history: History, is_own: Flags) -> Iterator[pl.DataFrame]:
     """Yields the feed faults, drops and surges in those cells of a history that `is_own` marks."""
     is_fault, total = history.is_feed_fault, history.totals[:1]
-    usual = history.fit(np.where(is_fault, np.nan, total)).expected(history.weekdays)
+    usual = history.fit(np.where(is_fault, np.nan, total)).expected(history.week)
     nowhere = pl.Series([None], dtype=pl.String)
     yield from _spans(history, nowhere, "feed", (is_fault & is_own)[None], total, usual)
     for location_ids, judged in _judged_blocks(history):

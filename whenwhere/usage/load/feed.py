@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from whenwhere.base.arrays import Flags, Ints
+from whenwhere.base.arrays import Flags
 from whenwhere.usage.load.spans import evidence, in_spans
 from whenwhere.usage.load.usual import TINY, Loads, fit_usual, or_zero
+from whenwhere.usage.load.week import Week
 
 # So many locations may fall silent together without a doubt about the feed.
 _LOCAL_FAULT_LOCATIONS = 10
@@ -12,7 +13,7 @@ _LOCAL_FAULT_LOCATIONS = 10
 _FEWER_USES, _MORE_USES, _FEWER_LOCATIONS = 0.45, 2.4, 0.6
 
 
-def feed_faults(totals: Loads, sample: Loads, locations: int, weekdays: Ints) -> Flags:
+def feed_faults(totals: Loads, sample: Loads, locations: int, week: Week) -> Flags:
     """Flags the cells in which much of the network's load is missing, or is there twice.
 
     `totals` has the network's uses and its active locations, and `sample` some locations' uses.
@@ -25,9 +26,9 @@ def feed_faults(totals: Loads, sample: Loads, locations: int, weekdays: Ints) ->
     series = np.vstack([evened, totals]).astype(np.float32)
     is_fault = np.zeros(len(evened), bool)
     for _ in range(2):
-        ordinary = np.where(is_fault, np.nan, series).reshape(len(series), len(weekdays), -1)
-        usual = fit_usual(ordinary, weekdays)
-        expected, noise = usual.expected(weekdays), usual.drop_dispersions(weekdays)
+        ordinary = np.where(is_fault, np.nan, series).reshape(len(series), len(week.like), -1)
+        usual = fit_usual(ordinary, week)
+        expected, noise = usual.expected(week), usual.drop_dispersions(week)
         ratios = [_fewer_locations(series[2], expected[2], noise[2], locations)]
         if locations > _LOCAL_FAULT_LOCATIONS:
             ratios += [

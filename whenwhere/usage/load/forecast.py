@@ -11,6 +11,7 @@ from polars.io.plugins import register_io_source
 
 from whenwhere.base.arrays import Ints
 from whenwhere.base.errors import UserError, impersonal
+from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
 from whenwhere.tables.load import LOAD_FORECAST
 from whenwhere.usage.load.grid import Block, Grid
 from whenwhere.usage.load.history import History, Judged, latest_history
@@ -45,9 +46,11 @@ class Band(NamedTuple):
     high: Loads
 
 
-def forecast_load(location_load: pl.LazyFrame, bin_minutes: int, timezone: str) -> pl.LazyFrame:
+def forecast_load(
+    location_load: pl.LazyFrame, bin_minutes: int, timezone: str, calendar: Calendar = PLAIN_WEEK
+) -> pl.LazyFrame:
     """Returns the table `load_forecast`, sorted and lazy: a sink holds a few blocks at once."""
-    if (history := latest_history(location_load, bin_minutes, timezone)) is None:
+    if (history := latest_history(location_load, bin_minutes, timezone, calendar)) is None:
         return pl.LazyFrame(schema=LOAD_FORECAST.schema)
     bins, locations = coming_bins(history), len(history.location_ids)
     if locations * len(bins) > _MAX_ROWS:
@@ -106,7 +109,11 @@ def forecast_block(history: History, block: Block, bins: pl.DataFrame) -> dict[s
     for measure, load in block.loads.items():
         adjusted = load * factors
         is_judged = measure == history.measures[0]
-        usual = _fitted_again(history, judged, adjusted) if is_judged else history.fit(adjusted)
+        usual = (
+            _fitted_again(history, judged, adjusted)
+            if is_judged
+            else history.fit(adjusted, judged.is_crowded)
+        )
         middle, variance = _moments(history, adjusted, usual, cells)
         scale = ~judged.is_retired[:, None] * np.ones(len(cells), np.float32)
         if measure != "users":
@@ -146,21 +153,24 @@ def _history_factors(judged: Judged, history: History) -> Loads:
 
 
 def _fitted_again(history: History, judged: Judged, load: Loads) -> Usual:
-    """Returns the first fit, redone on `load` at the locations that had anything unusual."""
+    """Returns the judged fit, redone on `load` at the locations that had anything unusual."""
     if len(again := np.flatnonzero((judged.is_drop | judged.is_surge).any(axis=1))):
-        for whole, part in zip(judged.first_fit, history.fit(load[again]), strict=True):
+        refit = history.fit(load[again], judged.is_crowded[again])
+        for whole, part in zip(judged.usual, refit, strict=True):
             whole[again] = part
-    return judged.first_fit
+    return judged.usual
 
 
 def _moments(history: History, load: Loads, usual: Usual, cells: Ints) -> tuple[Loads, Loads]:
     """Returns the mean and variance of the load in the coming cells."""
     grid = history.grid
-    is_known = ~np.isnan(load)
-    observed, expected = or_zero(load), usual.expected(history.weekdays) * is_known
+    # The size of a crowd says nothing of the load between crowds, nor that of a crowd.
+    is_known = ~np.isnan(load) & np.isnan(usual.crowd)[:, grid.week.weekdays].reshape(load.shape)
+    observed, expected = or_zero(load) * is_known, usual.expected(history.week) * is_known
     day, slot = np.divmod(cells, grid.slots)
-    weekdays = np.append(history.weekdays, _extended(grid).weekdays[grid.days :])
-    middle = usual.level[:, -1] * usual.profile[:, weekdays[day], slot]
+    coming = _extended(grid).week
+    like = np.append(history.week.like, coming.like[grid.days :])
+    middle = usual.level[:, -1] * usual.profile[:, like[day], slot]
     dispersion = usual.dispersion[:, 0] * usual.level[:, -1]
     burst = dispersion.mean(axis=1, keepdims=True)
 
@@ -178,7 +188,13 @@ def _moments(history: History, load: Loads, usual: Usual, cells: Ints) -> tuple[
         expected *= ratio
 
     drift = _weekly_drift(usual.level[..., 0], is_known.sum(axis=1, keepdims=True) / grid.slots)
-    return middle, dispersion[:, slot] * middle + (drift * middle) ** 2
+    crowd, scatter = (
+        p[:, coming.weekdays[day], slot] for p in (usual.crowd, usual.crowd_dispersion)
+    )
+    middle = np.where(np.isnan(crowd), middle, crowd)
+    return middle, np.where(np.isnan(crowd), dispersion[:, slot], scatter) * middle + (
+        drift * middle
+    ) ** 2
 
 
 def _weekly_drift(level: Loads, known_days: Loads) -> Loads:

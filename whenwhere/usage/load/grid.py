@@ -10,10 +10,12 @@ import numpy as np
 import polars as pl
 
 from whenwhere.base.arrays import Ints
+from whenwhere.geography.calendars import Calendar
 from whenwhere.geography.timezones import from_the_wall, on_the_wall
 from whenwhere.settings import MINUTES_PER_DAY
 from whenwhere.tables.schema import WALL_CLOCK
 from whenwhere.usage.load.usual import Loads
+from whenwhere.usage.load.week import Week
 
 DAY = dt.timedelta(days=1)
 _CELLS_AT_ONCE = 1_000_000
@@ -27,6 +29,7 @@ class Grid:
     days: int
     bin_minutes: int
     timezone: str
+    calendar: Calendar
 
     @property
     def slots(self) -> int:
@@ -38,10 +41,10 @@ class Grid:
         """Returns the number of cells in all days."""
         return self.days * self.slots
 
-    @property
-    def weekdays(self) -> Ints:
-        """Returns the weekday of each day, with 0 for Monday."""
-        return (self.first_date.weekday() + np.arange(self.days)) % 7
+    @cached_property
+    def week(self) -> Week:
+        """Returns the place of each day in the calendar's week."""
+        return Week.of(self.first_date, self.days, self.calendar)
 
     @cached_property
     def local_times(self) -> pl.Series:

@@ -13,12 +13,22 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from whenwhere.base.arrays import Flags, Ints
+from whenwhere.base.arrays import Flags
+from whenwhere.geography.calendars import Calendar
 from whenwhere.tables.load import MEASURES
+from whenwhere.usage.load.crowds import find_crowds, usual_burst
 from whenwhere.usage.load.feed import feed_faults
 from whenwhere.usage.load.grid import Block, Grid, blocks, within
-from whenwhere.usage.load.spans import DROP_FACTOR, SURGE_FACTOR, evidence, in_spans
-from whenwhere.usage.load.usual import SATURDAY, SUNDAY, TINY, Loads, Usual, fit_usual, or_zero
+from whenwhere.usage.load.spans import (
+    DROP_FACTOR,
+    SPAN_EVIDENCE,
+    SURGE_FACTOR,
+    evidence,
+    in_spans,
+    runs,
+)
+from whenwhere.usage.load.usual import TINY, Loads, Usual, fit_usual, or_zero
+from whenwhere.usage.load.week import Week
 
 HISTORY_DAYS = 56
 _RETIRED_AFTER_DAYS = 5
@@ -37,8 +47,10 @@ class Judged(NamedTuple):
     is_surge: Flags
     is_retired: Flags
     """It has one flag for each location."""
-    first_fit: Usual
-    """The fit to all of `observed`, which is final for a location with nothing unusual."""
+    is_crowded: Flags
+    """Locations × 7 weekdays × slots: the times at which a crowd comes every week."""
+    usual: Usual
+    """The fit that gave `expected`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,13 +100,13 @@ class History:
         return np.asarray((cells >= first) & (cells <= last) & (self.grid.exposure > 0))
 
     @cached_property
-    def weekdays(self) -> Ints:
-        """Returns each day's weekday. A holiday, whose load is like a Sunday's, counts as one."""
-        weekdays = self.grid.weekdays
-        if (weekdays == SUNDAY).sum() == 0:
-            return weekdays
+    def week(self) -> Week:
+        """Returns the calendar's week, in which a workday with a rest day's load is a holiday."""
+        week = self.grid.week
+        if (week.like == week.rest_day).sum() == 0:
+            return week
         load = self._by_day(np.where(self.is_logged, self._sampled_uses, np.nan))
-        profile = fit_usual(load, weekdays).profile
+        profile = fit_usual(load, week).profile
         size = profile.mean(axis=(1, 2), keepdims=True) + TINY
         # Bins in which the feed gave nothing say nothing of the kind of day.
         is_fed = (load > 0).any(axis=0)
@@ -105,9 +117,9 @@ class History:
             overlap = (roots * other).sum(axis=(0, 2)) ** 2 / ((other**2).sum(axis=(0, 2)) + TINY)
             return np.asarray((roots**2).sum(axis=(0, 2)) - overlap)
 
-        own = distance(profile[:, :SATURDAY].mean(axis=1, keepdims=True))
-        is_like_sunday = distance(profile[:, [SUNDAY]]) < 0.8 * own
-        return np.where(is_like_sunday & (weekdays < SATURDAY), SUNDAY, weekdays)
+        own = distance(profile[:, ~week.is_weekend].mean(axis=1, keepdims=True))
+        is_holiday = (distance(profile[:, [week.rest_day]]) < 0.8 * own) & (week.is_day_off == 0)
+        return week._replace(like=np.where(is_holiday, week.rest_day, week.like))
 
     @cached_property
     def totals(self) -> Loads:
@@ -129,35 +141,46 @@ class History:
     def is_feed_fault(self) -> Flags:
         """Marks the cells in which much of the network's load is missing, or is there twice."""
         locations = len(self.location_ids)
-        is_fault = feed_faults(self.totals, self._sampled_uses, locations, self.weekdays)
+        is_fault = feed_faults(self.totals, self._sampled_uses, locations, self.week)
         return np.asarray(is_fault & (self.is_logged | (self.grid.exposure == 0)))
 
-    def fit(self, load: Loads) -> Usual:
-        """Fits the usual load to an array of series × cells."""
-        return fit_usual(self._by_day(load), self.weekdays)
+    def fit(self, load: Loads, is_crowded: Flags | None = None) -> Usual:
+        """Fits the usual load to an array of series × cells, given their weekly crowds."""
+        return fit_usual(self._by_day(load), self.week, is_crowded)
 
     def judge(self, uses: Loads) -> Judged:
         """Finds the drops and surges in some locations' uses.
 
-        It fits the usual load twice, the second time without what the first fit found unusual.
+        It fits the usual load twice: without the occasional crowds, which would hide themselves in
+        the noise, and then without just what the first fit found unusual.
         """
         is_known = self.is_logged & ~self.is_feed_fault
         is_in_service, is_retired = self._service(uses > 0, is_known)
         observed = np.where(is_known & is_in_service, uses, np.nan)
-        first_fit = self.fit(observed)
-        found = _, _, is_drop, is_surge = self._compare(observed, first_fit)
-        if len(again := np.flatnonzero((is_drop | is_surge).any(axis=1))):
-            ordinary = np.where(is_drop[again] | is_surge[again], np.nan, observed[again])
-            found_again = self._compare(observed[again], self.fit(ordinary))
-            for whole, part in zip(found, found_again, strict=True):
+        by_day, week = self._by_day(observed), self.week
+        is_weekly, is_occasional = find_crowds(by_day, week, self._usual_burst)
+        # A weekly market may or may not be held on a holiday.
+        is_in_doubt = is_weekly[:, week.weekdays] & (week.like != week.weekdays)[:, None]
+        observed[is_in_doubt.reshape(observed.shape)] = np.nan
+        is_left_out = is_occasional.reshape(observed.shape)
+        usual = self.fit(np.where(is_left_out, np.nan, observed), is_weekly)
+        found = _, _, is_drop, is_surge = self._compare(observed, usual)
+        is_unusual = is_drop | is_surge
+        if len(again := np.flatnonzero((is_unusual != is_left_out).any(axis=1))):
+            second = self.fit(np.where(is_unusual, np.nan, observed)[again], is_weekly[again])
+            found_again = self._compare(observed[again], second)
+            for whole, part in zip((*found, *usual), (*found_again, *second), strict=True):
                 whole[again] = part
-        return Judged(observed, *found, is_retired, first_fit)
+        return Judged(observed, *found, is_retired, is_weekly, usual)
 
     def _compare(self, observed: Loads, usual: Usual) -> tuple[Loads, Loads, Flags, Flags]:
         """Returns the expected load, its dispersion, and the cells of drops and of surges."""
-        expected, dispersion = usual.expected(self.weekdays), usual.drop_dispersions(self.weekdays)
+        expected, dispersion = usual.expected(self.week), usual.drop_dispersions(self.week)
         is_drop = in_spans(evidence(observed, expected, dispersion, DROP_FACTOR))
-        is_surge = in_spans(evidence(observed, expected, usual.dispersions(), SURGE_FACTOR))
+        ratios = evidence(observed, expected, usual.dispersions(self.week), SURGE_FACTOR)
+        # A silent day ends a surge, even where silence is usual.
+        of_silence = np.minimum(ratios, -SPAN_EVIDENCE / self.grid.slots)
+        is_surge = in_spans(np.where(observed == 0, of_silence, ratios))
         return expected, dispersion, is_drop, is_surge & ~is_drop
 
     def _service(self, is_used: Flags, is_known: Flags) -> tuple[Flags, Flags]:
@@ -176,9 +199,20 @@ class History:
         retiring_bins = _RETIRED_AFTER_DAYS * self.grid.slots
         is_new = (known_before[first] * rate > _MIN_MISSED_BINS) & (first > self.grid.slots / 2)
         is_retired = (silent >= retiring_bins) & (silent * rate > _MIN_MISSED_BINS)
+        # A venue may be silent from each match to the next.
+        location, starts, ends = runs(~is_used[is_retired])
+        is_inner = (starts > first[is_retired][location]) & (ends < self.grid.cells)
+        longest = np.zeros(is_retired.sum())
+        np.maximum.at(longest, location, (known_before[ends] - known_before[starts]) * is_inner)
+        is_retired[is_retired] = silent[is_retired] > 1.5 * longest
         start, end = first * is_new, np.where(is_retired, end + retiring_bins, self.grid.cells)
         cells = np.arange(self.grid.cells)
         return (cells >= start[:, None]) & (cells < end[:, None]), is_retired
+
+    @cached_property
+    def _usual_burst(self) -> float:
+        is_known = self.is_logged & ~self.is_feed_fault
+        return usual_burst(self._by_day(np.where(is_known, self._sampled_uses, np.nan)), self.week)
 
     @cached_property
     def _sampled_uses(self) -> Loads:
@@ -210,12 +244,16 @@ def logged_span(location_load: pl.LazyFrame) -> tuple[dt.datetime, dt.datetime] 
     return None if first is None else (first, last)
 
 
-def latest_history(location_load: pl.LazyFrame, bin_minutes: int, timezone: str) -> History | None:
+def latest_history(
+    location_load: pl.LazyFrame, bin_minutes: int, timezone: str, calendar: Calendar
+) -> History | None:
     """Returns the last eight weeks of a log, or None if they have no load."""
     if (span := logged_span(location_load)) is None:
         return None
     start = dt.datetime.combine(span[1].date() - dt.timedelta(HISTORY_DAYS - 1), dt.time())
     first, last = logged_span(location_load.filter(pl.col("local_time") >= start)) or span
-    grid = Grid(first.date(), (last.date() - first.date()).days + 1, bin_minutes, timezone)
+    grid = Grid(
+        first.date(), (last.date() - first.date()).days + 1, bin_minutes, timezone, calendar
+    )
     measures = measures_in(within(location_load, grid))
     return History(location_load, grid, first, last, measures) if measures else None

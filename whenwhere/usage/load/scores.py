@@ -5,6 +5,7 @@ import datetime as dt
 import numpy as np
 import polars as pl
 
+from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
 from whenwhere.tables.load import LOAD_FORECAST_SCORES
 from whenwhere.usage.load.forecast import FORECAST_DAYS, coming_bins, forecast_block
 from whenwhere.usage.load.grid import DAY
@@ -14,15 +15,19 @@ _SCORED_LOCATIONS = 2_000
 _WEEK_DAYS = 7
 
 
-def score_forecast(location_load: pl.LazyFrame, bin_minutes: int, timezone: str) -> pl.DataFrame:
+def score_forecast(
+    location_load: pl.LazyFrame, bin_minutes: int, timezone: str, calendar: Calendar = PLAIN_WEEK
+) -> pl.DataFrame:
     """Returns `load_forecast_scores`, which is empty unless a week precedes the log's last day."""
     nothing = pl.DataFrame(schema=LOAD_FORECAST_SCORES.schema)
-    whole = latest_history(location_load, bin_minutes, timezone)
+    whole = latest_history(location_load, bin_minutes, timezone, calendar)
     if whole is None or whole.grid.days <= _WEEK_DAYS:
         return nothing
     days = min(FORECAST_DAYS, whole.grid.days - _WEEK_DAYS)
     cut = dt.datetime.combine(whole.last.date() - (days - 1) * DAY, dt.time())
-    past = latest_history(location_load.filter(pl.col("local_time") < cut), bin_minutes, timezone)
+    past = latest_history(
+        location_load.filter(pl.col("local_time") < cut), bin_minutes, timezone, calendar
+    )
     if past is None or past.last < cut - (FORECAST_DAYS - 1) * DAY:
         return nothing
     sums = pl.concat(_sums(whole, past, cut)).group_by("measure", "days_ahead").sum()

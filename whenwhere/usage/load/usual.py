@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 
 from whenwhere.base.arrays import Flags, Ints
+from whenwhere.usage.load.week import Week
 
 Loads = NDArray[np.float32]
-SATURDAY, SUNDAY = 5, 6
 TINY = 1e-6
 _LEVEL_REACH_DAYS = 5
 _HALF_LIFE_DAYS = 21
@@ -33,38 +33,55 @@ class Usual(NamedTuple):
     """Locations × 1 × slots: the variance over the mean, which is 1 for Poisson counts."""
     is_ever_used: Flags
     """Locations × 7 weekdays × slots: whether any day of that kind had a use then."""
+    crowd: Loads
+    """Locations × 7 weekdays × slots: the load where a crowd comes every week, and else NaN."""
+    crowd_dispersion: Loads
 
-    def expected(self, weekdays: Ints) -> Loads:
+    def expected(self, week: Week) -> Loads:
         """Returns the expected load on the days that were fitted, as locations × cells."""
-        return (self.level * self.profile[:, weekdays]).reshape(len(self.level), -1)
+        return _overlaid(self.level * self.profile[:, week.like], self.crowd, week)
 
-    def dispersions(self) -> Loads:
+    def dispersions(self, week: Week) -> Loads:
         """Returns the dispersion as locations × cells. Only a level above 1 changes it."""
-        return (self.dispersion * np.maximum(self.level, 1)).reshape(len(self.level), -1)
+        return _overlaid(self.dispersion * np.maximum(self.level, 1), self.crowd_dispersion, week)
 
-    def drop_dispersions(self, weekdays: Ints) -> Loads:
+    def drop_dispersions(self, week: Week) -> Loads:
         """Returns `dispersions`, but infinite at times that never had a use to lose."""
-        is_used = self.is_ever_used[:, weekdays].reshape(len(self.level), -1)
-        return np.where(is_used, self.dispersions(), np.float32("inf"))
+        is_used = self.is_ever_used[:, week.like].reshape(len(self.level), -1)
+        return np.where(is_used, self.dispersions(week), np.float32("inf"))
 
 
-def fit_usual(load: Loads, weekdays: Ints) -> Usual:
+def _overlaid(values: Loads, of_crowds: Loads, week: Week) -> Loads:
+    """Puts the weekly crowds' values in place of the others, and returns locations × cells."""
+    venues = np.flatnonzero(~np.isnan(of_crowds).all(axis=(1, 2)))
+    by_day = of_crowds[venues][:, week.weekdays]
+    values[venues] = np.where(np.isnan(by_day), values[venues], by_day)
+    return values.reshape(len(values), -1)
+
+
+def fit_usual(load: Loads, week: Week, is_crowded: Flags | None = None) -> Usual:
     """Fits the usual load to locations × days × slots, a few locations at a time.
 
     Medians say what is far out, and means of the clipped loads then give the profile. Medians alone
-    would be zero wherever most bins are empty.
+    would be zero wherever most bins are empty. The times of the week that `is_crowded` marks are
+    fitted apart from the rest.
     """
-    pieces = np.array_split(load, min(len(load), load.size // _CELLS_IN_CACHE + 1))
-    fits = (_fit(piece, weekdays) for piece in pieces)
+    if is_crowded is None:
+        is_crowded = np.zeros((len(load), 7, load.shape[2]), bool)
+    count = min(len(load), load.size // _CELLS_IN_CACHE + 1)
+    pieces = zip(np.array_split(load, count), np.array_split(is_crowded, count), strict=True)
+    fits = (_fit(piece, week, flags) for piece, flags in pieces)
     return Usual(*map(np.concatenate, zip(*fits, strict=True)))
 
 
-def _fit(load: Loads, weekdays: Ints) -> Usual:
+def _fit(load: Loads, week: Week, is_crowded: Flags) -> Usual:
     """Fits the daily levels, the weekly profile and the dispersion of some locations."""
-    is_weekend = (weekdays >= SATURDAY).astype(np.int64)
+    weekdays, is_weekend = week.like, week.is_day_off
+    crowd, crowd_dispersion = _fit_crowds(load, week, is_crowded)
+    load = np.where(is_crowded[:, week.weekdays], np.nan, load)
     known = (~np.isnan(load)).astype(np.float32)
-    level = _daily_level(np.fmax(load, 0), known, is_weekend)
-    values, wider = _clipped(load / level, weekdays, is_weekend)
+    level = daily_level(load, week)
+    values, wider = _clipped(load / level, week)
     weights = 0.5 ** (np.arange(len(weekdays), dtype=np.float32)[::-1] / _HALF_LIFE_DAYS)
     on_weekday = (weekdays == np.arange(7)[:, None]).astype(np.float32)
     sums, counts = (on_weekday * weights) @ values, (on_weekday * weights) @ known
@@ -73,7 +90,7 @@ def _fit(load: Loads, weekdays: Ints) -> Usual:
     overall = _pooled(sums) / (_pooled(counts) + TINY)
     profile = np.broadcast_to(overall, sums.shape)
     noise, slow_share = _noise(wider, known, is_weekend)
-    is_same_kind = (np.arange(7) >= SATURDAY) == (np.arange(7) >= SATURDAY)[:, None]
+    is_same_kind = week.is_weekend == week.is_weekend[:, None]
     for alike in (np.ones((7, 7)), is_same_kind, np.eye(7)):
         pool = alike.astype(np.float32)
         gaps = pool @ (sums - counts * profile) / (pool @ counts + TINY)
@@ -86,7 +103,25 @@ def _fit(load: Loads, weekdays: Ints) -> Usual:
     days = _pooled(known) / load.shape[2]
     dispersion = np.maximum(dispersion, 0.7 * noise) * (1 + 3 / np.maximum(days, 1))
     is_ever_used = is_same_kind.astype(np.float32) @ sums > 0
-    return Usual(profile, level, dispersion.astype(np.float32), is_ever_used)
+    dispersion, is_ever_used = dispersion.astype(np.float32), is_ever_used | (crowd > 0)
+    return Usual(profile, level, dispersion, is_ever_used, crowd, crowd_dispersion)
+
+
+def _fit_crowds(load: Loads, week: Week, is_crowded: Flags) -> tuple[Loads, Loads]:
+    """Returns the median of each weekly crowd and its dispersion, and NaN at all other times."""
+    crowd, dispersion = np.full((2, *is_crowded.shape), np.nan, np.float32)
+    if len(venues := np.flatnonzero(is_crowded.any(axis=(1, 2)))):
+        seen = np.where(is_crowded[venues][:, week.weekdays], load[venues], np.nan)
+        crowd[venues] = _medians_by(seen, week.weekdays, 7)
+        means = crowd[venues][:, week.weekdays]
+        is_seen = ~np.isnan(seen)
+        # A match that was called off must not widen the others' interval without bound.
+        gaps = np.minimum(np.abs(seen - means) / np.sqrt(means + TINY), np.sqrt(means) / 2)
+        free = _pooled(is_seen) - _pooled(~np.isnan(crowd[venues]))
+        scatter = np.maximum(_pooled(or_zero(gaps) ** 2) / np.maximum(free, 1), 1)
+        weeks = np.maximum(np.bincount(week.weekdays, minlength=7), 1)[:, None]
+        dispersion[venues] = np.where(np.isnan(crowd[venues]), np.nan, scatter * (1 + 1 / weeks))
+    return crowd, dispersion
 
 
 def or_zero(values: Loads) -> Loads:
@@ -137,8 +172,10 @@ def _medians_by(values: Loads, groups: Ints, count: int) -> Loads:
     return medians
 
 
-def _daily_level(values: Loads, known: Loads, is_weekend: Ints) -> Loads:
+def daily_level(load: Loads, week: Week) -> Loads:
     """Returns each day's level, a running median of totals that follows only lasting steps."""
+    values, known = np.fmax(load, 0), (~np.isnan(load)).astype(np.float32)
+    is_weekend = week.is_day_off
     alike = (is_weekend == np.arange(2)[:, None]).astype(np.float32)
     shape = (alike @ values / (alike @ known + TINY))[:, is_weekend]
     totals, usual = values.sum(axis=2), (shape * known).sum(axis=2)
@@ -155,15 +192,15 @@ def _daily_level(values: Loads, known: Loads, is_weekend: Ints) -> Loads:
     return np.asarray(np.exp(trust * level), dtype=np.float32)
 
 
-def _clipped(load: Loads, weekdays: Ints, is_weekend: Ints) -> list[Loads]:
+def _clipped(load: Loads, week: Week) -> list[Loads]:
     """Returns the load with outliers clipped, once for the profile and once for the noise.
 
     An unknown load becomes 0.
 
     What most weeks have on one weekday, such as a market, is not far out.
     """
-    roots = np.sqrt(load)
-    of_kind = _medians_by(roots, is_weekend, 2)[:, (np.arange(7) >= SATURDAY).astype(np.int64)]
+    roots, weekdays = np.sqrt(load), week.like
+    of_kind = _medians_by(roots, week.is_day_off, 2)[:, week.is_weekend.astype(np.int64)]
     is_repeated = (np.bincount(weekdays, minlength=7) >= 3)[:, None]
     of_weekday = np.where(is_repeated, _medians_by(roots, weekdays, 7), of_kind)
     medians = of_kind[:, weekdays]
