@@ -2,9 +2,11 @@
 
 Usage: python benchmarks/load.py speed [TOWERS [WEEKS]]
        python benchmarks/load.py accuracy FILE CUT [CUT ...]
+       python benchmarks/load.py peaks FILE CUT [CUT ...]
 
 `speed` invents towers with half hours. FILE is a CSV of hourly `time`, `location_id` and `count`,
 and a CUT is a date from which a week is forecast. `accuracy` needs the `benchmarks` extra.
+`peaks` scores the outlook, and its cuts are Mondays.
 """
 
 import datetime as dt
@@ -22,6 +24,8 @@ from whenwhere import LoadForecast
 from whenwhere.usage.load.anomalies import find_anomalies
 from whenwhere.usage.load.forecast import forecast_load
 from whenwhere.usage.load.history import HISTORY_DAYS
+from whenwhere.usage.load.outlook import outlook_of_peaks
+from whenwhere.usage.load.peaks import daily_peaks
 from whenwhere.usage.load.scores import score_forecast
 
 WEEK = dt.timedelta(days=7)
@@ -43,11 +47,16 @@ def write_towers(folder: Path, towers: int, weeks: int) -> None:
         rows.filter(pl.col("uses") > 0).write_parquet(folder / f"load{first:06}.parquet")
 
 
+def outlook(load: pl.LazyFrame, *_: object) -> pl.DataFrame:
+    days = daily_peaks(load.with_columns(local_date=pl.col("local_time").dt.date()))
+    return outlook_of_peaks(days.collect(engine="streaming").lazy(), None)
+
+
 def speed(towers: int = 10_000, weeks: int = 8) -> None:
     with tempfile.TemporaryDirectory() as name:
         write_towers(folder := Path(name), towers, weeks)
         load = pl.scan_parquet(folder / "load*.parquet")
-        for build in (forecast_load, score_forecast, find_anomalies):
+        for build in (forecast_load, score_forecast, find_anomalies, outlook):
             wall, cpu = time.perf_counter(), time.process_time()
             build(load, 30, "UTC").lazy().sink_parquet(folder / "table.parquet")
             wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
@@ -104,8 +113,21 @@ def accuracy(path: str, *dates: str) -> None:
         print(f"{name}: day {day:.3f}, week {week:.3f}, covers {covered:.2f}, {cpu:.1f} s of CPU")
 
 
+def peaks(path: str, *dates: str) -> None:
+    load, week = pl.read_csv(path, try_parse_dates=True), pl.col("time").dt.date().dt.truncate("1w")
+    truth, weeks = load.group_by("location_id", week_start=week).agg(true=pl.max("count")), []
+    for cut in map(dt.date.fromisoformat, dates):
+        said = LoadForecast.fit(load.filter(pl.col("time") < cut), "UTC", bin_minutes=60).outlook
+        last = truth.filter(week_start=cut - WEEK).select("location_id", naive="true")
+        weeks.append(truth.join(said, ["location_id", "week_start"]).join(last, "location_id"))
+    rows = pl.concat(weeks)
+    error, naive = ((pl.col(name) - pl.col("true")).abs().sum() for name in ("peak", "naive"))
+    ratio = rows.group_by("location_id").agg(error / naive)["peak"].mean()
+    print(f"error {ratio:.3f}, bound passed in {(rows['true'] > rows['peak_high']).mean():.2f}")
+
+
 if __name__ == "__main__":
     if sys.argv[1] == "speed":
         speed(*map(int, sys.argv[2:]))
     else:
-        accuracy(*sys.argv[2:])
+        {"accuracy": accuracy, "peaks": peaks}[sys.argv[1]](*sys.argv[2:])

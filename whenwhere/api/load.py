@@ -6,8 +6,10 @@ from typing import Self
 
 import polars as pl
 
+from whenwhere.api.calendars import as_calendar
 from whenwhere.api.docstrings import lists_columns
 from whenwhere.api.keywords import validated
+from whenwhere.api.readings import SmallTable
 from whenwhere.base.errors import UserError
 from whenwhere.base.last_date import count_days, doubt, is_up_to_last_date
 from whenwhere.geography.calendars import Calendar
@@ -54,6 +56,7 @@ class LoadForecast:
         *,
         bin_minutes: int = 30,
         country: str | None = None,
+        calendar: SmallTable | None = None,
         locations: Frame | None = None,
     ) -> Self:
         """Counts a log's load by location and time bin, to forecast from.
@@ -69,10 +72,12 @@ class LoadForecast:
         bin_minutes : int, default=30
             The length of a time bin, in minutes. It must divide a day. For totals, it must be
             their period or a multiple of it.
-        country : str, optional
-            An ISO 3166 code such as "IR", which gives the weekend and the public holidays.
-            Without it, Saturday and Sunday are the days off.
-        locations : Polars or pandas frame, optional
+        country : str, default=None
+            An ISO code such as "IR", which gives the weekend and the public holidays. None means
+            that Saturday and Sunday are off.
+        calendar : frame or path, default=None
+            Your own days: a `date`, with a `day_type` of "off" or "working".
+        locations : Polars or pandas frame, default=None
             One row for each `location_id`, with the `capacity` in uses or the `capacity_bytes` of
             one bin, for `outlook`.
 
@@ -81,8 +86,8 @@ class LoadForecast:
         LoadForecast
         """
         section = {"path": "log", "bin_minutes": bin_minutes}
-        checked = validated(Settings, {"timezone": timezone, "country": country, "usage": section})
-        calendar = Calendar(checked.country)
+        checked = validated(Settings, {"timezone": timezone, "usage": section})
+        days_off = as_calendar(country, calendar)
         capacities = None if locations is None else _capacities(locations)
         bin_minutes = checked.lookup("usage.bin_minutes")
         if "uses" in column_names(log) and "count" not in column_names(log):
@@ -107,7 +112,7 @@ class LoadForecast:
         dates = records.select(pl.col("local_date").unique())
         days = dates.with_columns(doubt(count_days([records.lazy()])))
         return cls(
-            load.sort("location_id", "bin_start"), days, bin_minutes, timezone, calendar, capacities
+            load.sort("location_id", "bin_start"), days, bin_minutes, timezone, days_off, capacities
         )
 
     @cached_property

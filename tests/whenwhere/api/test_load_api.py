@@ -22,6 +22,14 @@ def test_totals_give_a_forecast_scores_anomalies_and_their_charts():
     assert "t1" not in load_charts.largest_anomalies(model.anomalies).rows.write_json()
 
 
+def test_a_coming_holiday_is_forecast_as_a_day_off():
+    totals = network(14, towers=1).select("location_id", time="local_time", count="uses")
+    closed = pl.DataFrame({"date": [at(16).date()]})
+    forecast = ww.LoadForecast.fit(totals, "UTC", bin_minutes=60, calendar=closed).forecast
+    at_one = forecast.filter(pl.col("local_time").dt.hour() == 13)["uses"]
+    assert at_one.to_list() == pytest.approx([300, 300, 70, 300, 300, 70, 70], rel=0.2)
+
+
 def test_users_are_counted_once_in_a_bin():
     rows = [(user, at(day, 9), "hall") for day in range(7) for user in "aabbbc"]
     log = pl.DataFrame(rows, ["user_id", "time", "location_id"], orient="row")

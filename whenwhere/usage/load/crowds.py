@@ -53,7 +53,7 @@ def find_crowds(load: Loads, week: Week, network_burst: float) -> Crowds:
     deviation = np.fmax(np.fmax(median_of_known(gaps, axis=1), bursts), _MIN_DEVIATION)
 
     def ceiling(base: Loads, excess: float) -> Loads:
-        return np.maximum(base * _CROWD_FACTOR**0.5, base + excess * deviation)
+        return np.asarray(np.maximum(base * _CROWD_FACTOR**0.5, base + excess * deviation))
 
     is_ordinary = week.like == week.weekdays
     regular = _lower_thirds(roots[:, is_ordinary], week.weekdays[is_ordinary], 7)

@@ -38,7 +38,7 @@ def project_peaks(peaks: Loads, weeks_ahead: Loads) -> tuple[Loads, Loads]:
     scatter = _scatter(logs)
     slope, slope_variance = _slopes(logs, scatter)
     flat = logs + slope * age
-    weights = 0.5 ** (age / _HALF_LIFE_WEEKS) * ~np.isnan(logs)
+    weights = (0.5 ** (age / _HALF_LIFE_WEEKS) * ~np.isnan(logs)).astype(np.float32)
     weights /= weights.sum(axis=1, keepdims=True)
     centre, reach = _weighted_median(flat, weights), _LEVEL_CLIP * scatter
     clipped = or_zero(np.clip(flat, centre - reach, centre + reach))
@@ -48,12 +48,12 @@ def project_peaks(peaks: Loads, weeks_ahead: Loads) -> tuple[Loads, Loads]:
 
     drift = _drift(flat, scatter) ** 2 * (weeks_ahead + weights @ age[:, None])
 
-    def margin(deviation: Loads) -> Loads:
+    def margin(deviation: Loads | float) -> Loads:
         noise = deviation**2 * (1 + (weights**2).sum(axis=1, keepdims=True))
         return np.asarray(_Z_OF_BOUND * np.sqrt(noise + drift + slope_variance * steps**2))
 
     # A stadium's peaks are far from normal, so the bound also keeps near the highest seen.
-    record = np.nanmax(flat, axis=1, keepdims=True) - level + margin(np.median(scatter))
+    record = np.nanmax(flat, axis=1, keepdims=True) - level + margin(float(np.median(scatter)))
     high = middle + np.maximum(np.minimum(margin(scatter), record), _recurring_excess(flat, level))
     return np.expm1(np.maximum(middle, 0)), np.expm1(np.maximum(high, 0))
 
@@ -71,7 +71,8 @@ def _scatter(logs: Loads) -> Loads:
     # The median of a variance from few steps lies below its mean (Wilson–Hilferty).
     own = squares[count > 0] / count[count > 0] / (1 - 2 / (9 * count[count > 0])) ** 3
     shared = np.median(np.append(own, _PRIOR_SCATTER**2))
-    return np.sqrt((squares + _PRIOR_WEEKS * shared) / (count + _PRIOR_WEEKS)).astype(np.float32)
+    variance = (squares + _PRIOR_WEEKS * shared) / (count + _PRIOR_WEEKS)
+    return np.asarray(np.sqrt(variance), np.float32)
 
 
 def _slopes(logs: Loads, scatter: Loads) -> tuple[Loads, float]:

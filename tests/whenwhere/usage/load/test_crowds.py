@@ -64,8 +64,8 @@ def test_a_weekly_crowd_that_stays_away_is_a_drop_unless_on_a_holiday():
 
 
 @pytest.mark.parametrize(("first", "last", "factor"), [(12, 14, 0), (10, 14, 0.2)])
-def test_the_weekend_before_an_outage_is_no_crowd(first, last, factor):
-    rows = scaled(network(17), (pl.col("tower") == 1) & during(at(first), at(last)), factor)
+def test_the_weekends_around_an_outage_are_no_crowds(first, last, factor):
+    rows = scaled(network(24), (pl.col("tower") == 1) & during(at(first), at(last)), factor)
     assert "surge" not in find_anomalies(as_load(rows), 60, "UTC")["kind"]
 
 
