@@ -65,7 +65,7 @@ def test_the_graph(city):
         "app_mix_scores": "location_app_mix location_features locations",
         "load_forecast": "location_load usage_days",
         "load_forecast_scores": "location_load usage_days",
-        "load_outlook": "location_load usage_days",
+        "load_outlook": "location_load usage_days usage_files",
         "load_anomalies": "location_load usage_days",
         "unmatched_hosts": "usage_files",
         "usage_days": "usage_log",
