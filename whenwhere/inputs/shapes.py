@@ -8,6 +8,8 @@ from whenwhere.base.errors import UserError, suggest, summarised
 from whenwhere.inputs.containers.layout import find_column
 
 POSITION = ("latitude", "longitude")
+CAPACITIES = ("capacity", "capacity_bytes")
+"""The uses, and the bytes, that a location can carry in one bin."""
 REQUEST = ("host", "user_agent", "destination")
 TOTAL_COLUMNS = ("count", "bytes", "users")
 MAX_COLUMNS_NAMED = 40
@@ -100,8 +102,8 @@ SENSOR_LOG = Shape(
 )
 LOCATIONS = Shape(
     required=("location_id",),
-    optional=POSITION,
-    identity=("location_id", *POSITION),
+    optional=(*POSITION, *CAPACITIES),
+    identity=("location_id", *POSITION, *CAPACITIES),
     key="location_id",
 )
 POI_POINTS = Shape(

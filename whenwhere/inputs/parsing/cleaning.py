@@ -46,7 +46,7 @@ STATUSES = ("skipped", "repeated", "unmatched", "reason")
 IS_KEPT = ~pl.col("skipped") & ~pl.col("repeated") & pl.col("reason").is_null()
 _TIMES = ("time", "start_time", "end_time", "previous_time", *participants.ENDS)
 _SENSOR_NAMES = {"gps": "location", "wi-fi": "wifi", "wlan": "wifi"}
-_WHOLE_NUMBERS = ("count", "bytes", *shapes.LABEL_IDS, "merge_into")
+_WHOLE_NUMBERS = ("count", "bytes", *shapes.LABEL_IDS, "merge_into", *shapes.CAPACITIES)
 _MEASURES = ("accuracy_m", "rssi", "radius_m", "duration_s", "distance_m")
 # In a log of totals, these may be means or shares.
 _FRACTIONAL = ("count", "users")
