@@ -10,6 +10,7 @@ from whenwhere.inputs.containers.layout import find_column
 POSITION = ("latitude", "longitude")
 CAPACITIES = ("capacity", "capacity_bytes")
 """The uses, and the bytes, that a location can carry in one bin."""
+PERIOD = ("valid_from", "valid_to")
 REQUEST = ("host", "user_agent", "destination")
 TOTAL_COLUMNS = ("count", "bytes", "users")
 MAX_COLUMNS_NAMED = 40
@@ -102,9 +103,8 @@ SENSOR_LOG = Shape(
 )
 LOCATIONS = Shape(
     required=("location_id",),
-    optional=(*POSITION, *CAPACITIES),
-    identity=("location_id", *POSITION, *CAPACITIES),
-    key="location_id",
+    optional=(*POSITION, *CAPACITIES, *PERIOD, "site_id", "sector"),
+    identity=("location_id", *POSITION, *CAPACITIES, *PERIOD, "site_id", "sector"),
 )
 POI_POINTS = Shape(
     required=("category", *POSITION),

@@ -25,6 +25,7 @@ from whenwhere.inputs.parsing import (
     dates,
     marks,
     participants,
+    periods,
     rollover,
 )
 from whenwhere.inputs.parsing.numbers import (
@@ -44,7 +45,7 @@ from whenwhere.tables.lifelog import NAMING_SENSORS
 
 STATUSES = ("skipped", "repeated", "unmatched", "reason")
 IS_KEPT = ~pl.col("skipped") & ~pl.col("repeated") & pl.col("reason").is_null()
-_TIMES = ("time", "start_time", "end_time", "previous_time", *participants.ENDS)
+_TIMES = ("time", "start_time", "end_time", "previous_time", *participants.ENDS, *shapes.PERIOD)
 _SENSOR_NAMES = {"gps": "location", "wi-fi": "wifi", "wlan": "wifi"}
 _WHOLE_NUMBERS = ("count", "bytes", *shapes.LABEL_IDS, "merge_into", *shapes.CAPACITIES)
 _MEASURES = ("accuracy_m", "rssi", "radius_m", "duration_s", "distance_m")
@@ -53,7 +54,7 @@ _FRACTIONAL = ("count", "users")
 _NUMBERS = (*_WHOLE_NUMBERS, "users", *POSITION, *_MEASURES)
 _LOCAL_TIMES = ("local_time", "local_date", "is_wall_clock")
 # The columns that cleaning adds for some shapes, and that stay beside the shape's own.
-_ADDED = (*_LOCAL_TIMES, *corrections.CLOCKS, *participants.ARE_UTC, "attributes")
+_ADDED = (*_LOCAL_TIMES, *corrections.CLOCKS, *participants.ARE_UTC, *periods.ARE_UTC, "attributes")
 
 
 def clean_batches(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
@@ -114,6 +115,8 @@ def clean(batch: pl.DataFrame, plan: ReadPlan, day_is_first: Callable[[], bool])
         rows = corrections.typed(rows, ends, plan.timezone)
     if shape is shapes.PARTICIPANTS:
         rows = participants.typed(rows, plan.time_format, day_is_first)
+    if shape is shapes.LOCATIONS:
+        rows = periods.typed(rows, day_is_first)
     if shape in (shapes.POI_COUNTS, shapes.WIDE_POI_COUNTS):
         rows = _with_poi_counts(rows, plan, comma_is_decimal)
     if "sensor" in rows or (shape.is_log and "app_id" in rows):

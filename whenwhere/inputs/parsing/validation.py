@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 import polars as pl
 
 from whenwhere.inputs import limits, shapes
-from whenwhere.inputs.parsing import corrections, participants
+from whenwhere.inputs.parsing import corrections, participants, periods
 from whenwhere.inputs.reading import ReadPlan
 
 # The lowest and highest value, and how a reason puts that.
@@ -64,6 +64,8 @@ def _faults(plan: ReadPlan, given: Collection[str]) -> Iterator[Fault]:
         yield from corrections.faults()
     if shape is shapes.PARTICIPANTS:
         yield from participants.faults()
+    if shape is shapes.LOCATIONS:
+        yield from periods.faults()
     for name in given:
         if name in _RANGES:
             yield _range_fault(name, shape)

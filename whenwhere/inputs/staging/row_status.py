@@ -8,6 +8,7 @@ from whenwhere.base.database import repeated_rows
 from whenwhere.base.dates import ALL_DATES, DateRange, common_dates
 from whenwhere.base.fingerprints import digest
 from whenwhere.inputs import shapes
+from whenwhere.inputs.parsing import periods
 from whenwhere.inputs.staging.overlaps import copied_files, use_columns
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.inputs.staging.strays import stray_positions
@@ -39,6 +40,8 @@ def judged_rows(
         is_stray = ~pl.col("local_date").is_between(*files.plausible_dates)
         rows = rows.with_columns(reason=pl.when(is_stray).then(pl.lit(_WRONG_CLOCK)))
     rows = _as_peoples(files, shard_number, rows)
+    if shape is shapes.LOCATIONS:
+        rows = periods.with_conflicts(rows)
     if shape.key:
         values = pl.struct(shape.identity)
         differs = values.ne_missing(values.first().over(shape.key))
@@ -55,7 +58,8 @@ def kept_rows(
     files: StagedFiles, shard_number: int = 0, dates: DateRange = ALL_DATES
 ) -> pl.LazyFrame:
     """Returns the rows of a shard that reach the tables."""
-    return without_repeats(files, judged_rows(files, shard_number, dates))
+    rows = without_repeats(files, judged_rows(files, shard_number, dates))
+    return files.towers.resolve(rows) if files.towers else rows
 
 
 def without_repeats(files: StagedFiles, judged: pl.LazyFrame) -> pl.LazyFrame:
@@ -98,6 +102,8 @@ def date_keys(files: StagedFiles) -> dict[dt.date, str]:
         for date in holders.keys() & file.contents.hashes_by_date.keys():
             own = file.contents.rows_by_date[date], file.contents.hashes_by_date[date]
             holders[date].append([file.file_id, file.role, file.name, file.name in copies, own])
+    for date, changes in files.towers.digests(holders).items() if files.towers else ():
+        holders[date].append(changes)
     return {date: digest(holder) for date, holder in holders.items()}
 
 

@@ -19,6 +19,7 @@ from whenwhere.inputs.staging.file_groups import stored_schema
 from whenwhere.inputs.staging.manifest import FileGroup, StagedFile
 from whenwhere.inputs.staging.roster import Roster
 from whenwhere.inputs.staging.strays import plausible_dates, sparing_the_many
+from whenwhere.inputs.staging.towers import Towers
 from whenwhere.inputs.staging.writer import REPORTS
 from whenwhere.store.parts import scan_parts
 from whenwhere.store.table_files import TableFiles
@@ -41,6 +42,8 @@ class StagedFiles:
     dates: DateRange
     # Of a study's sensor log. Its stored shards are then of devices, and its tables' of people.
     roster: Roster | None = None
+    # Of a usage log whose table of towers has periods. They say what its location ids mean.
+    towers: Towers | None = None
     # The files whose rows are all replaced. They are not among `files`.
     replaced: tuple[StagedFile, ...] = ()
     # A release does without, since which rows are strays depends on rows that it does not count.
@@ -86,6 +89,11 @@ class StagedFiles:
     def fingerprint(self) -> str:
         """Returns a digest that changes with the files' names and rows."""
         return digest([(f.role, f.name, f.file_id, f.contents) for f in self.originals])
+
+    @property
+    def ids_digest(self) -> str:
+        """Returns a digest of how the towers change location ids, or the empty text."""
+        return self.towers.fingerprint if self.towers else ""
 
     @cached_property
     def rows_by_date(self) -> dict[dt.date, int]:
