@@ -18,7 +18,7 @@ from whenwhere.base.fingerprints import digest
 from whenwhere.base.shards import Compute
 from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE, KnownLayouts
 from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, list_inputs, role_of
-from whenwhere.inputs.shapes import APP_LOG, USAGE_LOG, Shape
+from whenwhere.inputs.shapes import APP_LOG, PERIOD, USAGE_LOG, Shape
 from whenwhere.inputs.staging.area import StagingArea
 from whenwhere.inputs.staging.forgotten_periods import (
     ForgottenPeriod,
@@ -28,7 +28,9 @@ from whenwhere.inputs.staging.forgotten_periods import (
 from whenwhere.inputs.staging.manifest import Manifest
 from whenwhere.inputs.staging.requests import ask_to_read_again
 from whenwhere.inputs.staging.roster import Roster
+from whenwhere.inputs.staging.row_status import kept_rows
 from whenwhere.inputs.staging.rows import StagedFiles
+from whenwhere.inputs.staging.towers import Towers
 from whenwhere.resources.catalog import CATALOG_FILE, refresh_catalog
 from whenwhere.resources.compute import Cluster, Threads
 from whenwhere.resources.ledger import Ledger
@@ -78,7 +80,7 @@ class Project(ProjectFolder):
         self._layouts = {
             role: KnownLayouts(self.staged(role).cache_folder / LAYOUTS_FILE) for role in ROLES
         }
-        self._study_log: StagedFiles | None = None
+        self._staged_files: dict[str, StagedFiles] = {}
         self.forgotten_periods = self._read_forgotten_periods()
 
     def forgotten_in(self, role: str) -> tuple[tuple[int, ...], tuple[ForgottenPeriod, ...]]:
@@ -139,14 +141,24 @@ class Project(ProjectFolder):
         """Returns the staged table of participants, or None if the settings name none."""
         return self.staging_area("lifelog.participants").files.as_roster(self.settings.timezone)
 
+    def towers(self) -> Towers | None:
+        """Returns the locations of the staged table of towers, or None if it has no periods."""
+        files = self.staging_area("usage.locations").files
+        ends = pl.any_horizontal(pl.col(PERIOD).is_not_null().any())
+        if not (files and files.valid_rows().select(ends).collect().item()):
+            return None
+        return Towers.from_rows(kept_rows(files).collect(), self.settings.timezone)
+
     def staged_files(self, role: str) -> StagedFiles:
-        """Returns the staged files of one role. A study's sensor log comes with its roster."""
-        files = self.staging_area(role).files
-        if role != "lifelog.sources" or not self.settings.lookup("lifelog.participants"):
-            return files
-        if self._study_log is None:
-            self._study_log = replace(files, roster=self.roster())
-        return self._study_log
+        """Returns the staged files of one role. A log comes with its roster, or its towers."""
+        if role not in self._staged_files:
+            files = self.staging_area(role).files
+            if role == "lifelog.sources" and self.settings.lookup("lifelog.participants"):
+                files = replace(files, roster=self.roster())
+            if role == "usage" and (towers := self.towers()):
+                files = replace(files, towers=towers)
+            self._staged_files[role] = files
+        return self._staged_files[role]
 
     @property
     def usage_kind(self) -> Shape:
@@ -164,7 +176,7 @@ class Project(ProjectFolder):
         if not self.staging_area(role).is_current:
             self.news += self._areas[role].update(compute)
             self._areas[role] = self._areas[role].after_update()
-            self._study_log = None
+            self._staged_files = {}
 
     def inputs_stamp(self) -> str:
         """Returns a digest that changes whenever an input file comes, goes or is touched."""

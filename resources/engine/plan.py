@@ -192,6 +192,7 @@ class Plan:
             [
                 [(recipe.code_version, self._settings(recipe)) for recipe in upstream],
                 [a.files.dates if a.role in LOG_ROLES else a.files.fingerprint for a in areas],
+                [self.project.staged_files(area.role).ids_digest for area in areas],
                 wanted.inputs.get("release"),
                 state.refits_asked if state else 0,
                 self._backfills,
@@ -204,6 +205,9 @@ class Plan:
 
     def _is_read(self, role: str) -> bool:
         """Tells whether a role's files are staged: as they are now, or earlier in this run."""
+        # The table of towers may change what the log's ids mean.
+        if role == "usage" and not self._is_read("usage.locations"):
+            return False
         return role in self.staged_roles or self.project.staging_area(role).is_current
 
     def _files_digest(self, recipe: Recipe, role: str, shard: Shard | None) -> str:
@@ -219,7 +223,7 @@ class Plan:
         if not files.shape.is_log:
             return digest(files.files) if recipe.kind is Kind.FILES else files.fingerprint
         cuts = [block.own for block in files.blocks if block.is_built_alone]
-        dates = files.dates, files.plausible_dates, cuts
+        dates = files.dates, files.plausible_dates, cuts, files.ids_digest
         if not shard:
             return digest([files.files if recipe.kind is Kind.FILES else files.fingerprint, dates])
         own = [

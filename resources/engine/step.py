@@ -23,6 +23,7 @@ from whenwhere.store.warehouse import Warehouse
 from whenwhere.store.writing import Written, write_rows
 from whenwhere.tables.internal import STATE_TABLES
 from whenwhere.tables.schema import Table
+from whenwhere.tables.usage import USAGE_LOG
 
 NEXT_ID = "next_id"
 """Names the carried fact that is above every id that has ever been given out."""
@@ -61,12 +62,15 @@ class Step:
         return replace(self, dates=dates)
 
     def scan(self, table: Table) -> pl.LazyFrame:
-        """Returns this step's shard of a table, or all if either is not sharded, in no order."""
-        return self._warehouse.scan(table, self._shard_of(table), self.dates)
+        """Returns this step's shard of a table, or all if either is not sharded, in no order.
+
+        The location ids of `usage_log` come as the table of towers resolves them.
+        """
+        return self._scan(table, self._shard_of(table))
 
     def shard_scans(self, table: Table) -> list[pl.LazyFrame]:
         """Returns each of the shards that `scan` would join."""
-        return [self._warehouse.scan(table, shard, self.dates) for shard in self._shards_of(table)]
+        return [self._scan(table, shard) for shard in self._shards_of(table)]
 
     def paths(self, table: Table) -> list[Path]:
         """Returns a file for each of those shards, with a user's rows together and in order."""
@@ -174,9 +178,18 @@ class Step:
         return pl.concat(kept_rows(files, number, self.dates) for number in files.shard_numbers)
 
     def side_table(self, role: str) -> pl.DataFrame | None:
-        """Returns the kept rows of a side table, or None if the settings name none."""
-        files = self.files(role)
-        return kept_rows(files).collect() if files else None
+        """Returns the kept rows of a side table, or None if the settings name none.
+
+        The table of towers comes with one row for each location, and others with its present ids.
+        """
+        if not (files := self.files(role)):
+            return None
+        has_locations = "location_id" in files.shape.columns
+        towers = self.plan.project.staged_files("usage").towers if has_locations else None
+        if towers and role == "usage.locations":
+            return towers.locations
+        rows = kept_rows(files).collect()
+        return towers.under_present_ids(rows) if towers else rows
 
     @property
     def ledger(self) -> Ledger:
@@ -201,6 +214,11 @@ class Step:
     @property
     def _warehouse(self) -> Warehouse:
         return self.plan.project.warehouse
+
+    def _scan(self, table: Table, shard: Shard | None) -> pl.LazyFrame:
+        rows = self._warehouse.scan(table, shard, self.dates)
+        towers = self.plan.project.staged_files("usage").towers if table == USAGE_LOG else None
+        return towers.resolve(rows) if towers else rows
 
     def _shard_of(self, table: Table) -> Shard | None:
         """Returns the shard of a table that this step reads, or None for all of it."""

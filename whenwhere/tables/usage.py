@@ -18,7 +18,7 @@ from whenwhere.tables.schema import (
     position,
 )
 
-LOCATION_ID = Column("location_id", TEXT, "The location as in the input, or its H3 cell.")
+LOCATION_ID = Column("location_id", TEXT, "The location's latest id in the input, or its H3 cell.")
 APP_ID = Column("app_id", TEXT, "The app, exactly as in the input; empty if the log has no apps.")
 _COUNT = Column("count", INTEGER, "Uses of the app.")
 _BYTES = Column("bytes", INTEGER, "Traffic; null if the log has none.", nullable=True)
@@ -37,7 +37,7 @@ USAGE_LOG = Table(
         Column("time", INSTANT, "When the app was used."),
         LOCAL_TIME,
         LOCAL_DATE,
-        LOCATION_ID,
+        Column("location_id", TEXT, "The location as in the input, or its H3 cell."),
         APP_ID,
         _COUNT,
         _BYTES,
@@ -74,6 +74,8 @@ LOCATIONS = Table(
         *position("from the table of locations, the H3 cell or the log, in that order"),
         Column("uses", INTEGER, "Uses of any app here."),
         Column("is_listed", FLAG, "Whether `usage.locations` has it; null without one.", True),
+        Column("site_id", TEXT, "Its site, if `usage.locations` gives one.", nullable=True),
+        Column("is_retired", FLAG, "Whether it closed or moved before the log's last date."),
     ),
 )
 

@@ -5,7 +5,7 @@ import polars as pl
 import polars_h3
 from scipy.spatial import KDTree
 
-from whenwhere.base.database import Rows, query
+from whenwhere.base.database import Rows, as_lazy, query
 from whenwhere.base.errors import UserError, impersonal
 from whenwhere.geography import geo
 from whenwhere.inputs.shapes import POSITION
@@ -22,10 +22,20 @@ def list_locations(
         "location_id", "uses", *(cell_centres() if are_cells else geo.to_degrees())
     )
     locations = locations.with_columns(
-        is_listed=pl.lit(None if listed is None else False, pl.Boolean)
+        is_listed=pl.lit(None if listed is None else False, pl.Boolean),
+        site_id=pl.lit(None, pl.String),
+        is_retired=False,
     )
     if listed is not None:
-        listed = listed.select("location_id", *POSITION, is_listed=True)
+        last_date = as_lazy(location_sums).select(pl.max("local_date")).collect().item()
+        is_retired = (pl.col("last_date") < pl.lit(last_date, pl.Date)).fill_null(False)
+        listed = listed.select(
+            "location_id",
+            *POSITION,
+            "site_id",
+            is_listed=True,
+            is_retired=is_retired if "last_date" in listed else False,
+        )
         locations = locations.update(listed, on="location_id", how="full")
     return locations.with_columns(pl.col("uses").fill_null(0)).sort("location_id")
 
@@ -89,8 +99,11 @@ def inverse_document_frequency(documents: pl.Expr, holding_the_term: pl.Expr) ->
 
 
 def _at_nearest(pois: pl.DataFrame, locations: pl.DataFrame, radius_m: float) -> pl.DataFrame:
-    """Gives each POI the `location_id`s of the nearest site, and drops those beyond the radius."""
-    placed = locations.drop_nulls(POSITION)
+    """Gives each POI the `location_id`s of the nearest site, and drops those beyond the radius.
+
+    A retired location has those that are nearest to it, and takes none from the present ones.
+    """
+    placed, is_retired = locations.drop_nulls(POSITION), pl.col("is_retired")
     if placed.is_empty():
         raise UserError(
             impersonal(
@@ -98,6 +111,14 @@ def _at_nearest(pois: pl.DataFrame, locations: pl.DataFrame, radius_m: float) ->
                 "usage.locations, or give POI counts per location_id."
             )
         )
+    present = _nearest_of(placed.filter(~is_retired), pois, radius_m)
+    used = placed.filter(~is_retired | (pl.col("uses") > 0))
+    if not used["is_retired"].any():
+        return present
+    return pl.concat([present, _nearest_of(used, pois, radius_m).filter(is_retired)])
+
+
+def _nearest_of(placed: pl.DataFrame, pois: pl.DataFrame, radius_m: float) -> pl.DataFrame:
     # Sectors of one mast share a position, and so share its POIs.
     sites = placed.select(POSITION).unique(maintain_order=True)
     tree = KDTree(geo.points_m(sites))

@@ -34,8 +34,18 @@ def test_tfidf_of_counts_is_scikit_learns():
 def test_a_point_counts_at_its_nearest_site_within_reach():
     towers = north([("a", 0), ("b1", 1000), ("b2", 1000), ("lost", None)], "location_id")
     pois = north([("bar", 400), ("bar", -50), ("gym", 600), ("farm", 3100)], "category")
-    features = location_features(towers, pois, None, 2000)
+    features = location_features(towers.with_columns(is_retired=False, uses=1), pois, None, 2000)
     assert features.drop("tfidf").rows() == [("a", "bar", 2), ("b1", "gym", 1), ("b2", "gym", 1)]
+
+
+def test_a_retired_location_takes_no_point_from_the_present_ones():
+    towers = north([("now", 0), ("then", 1000), ("long ago", 1400)], "location_id")
+    towers = towers.with_columns(is_retired=pl.col("metres") > 0, uses=pl.Series([1, 1, 0]))
+    pois = north([("bar", 100), ("gym", 1300)], "category")
+    features = location_features(towers, pois, None, 2000).drop("tfidf")
+    assert features.rows() == [("now", "bar", 1), ("now", "gym", 1), ("then", "gym", 1)]
+    alone = location_features(towers.filter("is_retired"), pois, None, 2000)
+    assert alone["location_id"].to_list() == ["then", "then"]
 
 
 def test_with_cells_a_point_counts_in_the_cell_that_holds_it():
@@ -64,8 +74,9 @@ def test_a_listed_position_outranks_the_logs_and_the_mean_survives_180_degrees()
         strict=False,
     )
     listed = pl.DataFrame({"location_id": ["a", "c"], "latitude": 7.0, "longitude": 8.0})
+    listed = listed.with_columns(site_id=pl.lit("s"))
     sums = query("usage/location_sums", {"usage_log": log})
-    a, b, c = list_locations(sums, listed, are_cells=False).drop("location_id", "is_listed").rows()
+    a, b, c = list_locations(sums, listed, False).select("uses", "latitude", "longitude").rows()
     assert (a, c) == ((2, 7, 8), (0, 7, 8))
     assert b == pytest.approx((4, 1, -179.9), abs=1e-4)
 

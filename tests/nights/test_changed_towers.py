@@ -1,0 +1,52 @@
+import datetime as dt
+
+import pytest
+
+from tests.support import ask, assert_same_tables, build, write_project
+
+SETTINGS = """timezone = "Europe/Oslo"
+shards = 1
+[usage]
+path = "log.csv"
+locations = "towers.csv"
+bin_minutes = 60
+"""
+HEADER = "location_id,latitude,longitude,valid_from,valid_to,site_id\n"
+BEFORE = HEADER + "h1,60,10,,,home\nh2,60,10,,,home\nvan,60.1,10,,,\n"
+AFTER = HEADER + (
+    "h1,60,10,,2024-04-07,home\nh9,60,10,2024-04-08,,home\nh2,60,10,,,home\n"
+    "van,60.1,10,,2024-04-07,\nvan,60.3,10,2024-04-08,,\n"
+)
+TABLES = ["usage_records", "locations", "location_load", "location_flows", "location_population"]
+TABLES += ["usage_quality"]
+
+
+def log():
+    """For two weeks two people sleep at two sectors of one site, and work at a mast on wheels."""
+    rows = ["user_id,time,location_id"]
+    for day in (dt.date(2024, 4, 1) + dt.timedelta(n) for n in range(14)):
+        for user, home in ("ada", "h1" if day.day < 8 else "h9"), ("bo", "h2"):
+            rows += [f"{user},{day} 06:00,{home}", f"{user},{day} 08:00,van"]
+    return "\n".join(rows) + "\n"
+
+
+def test_a_table_that_catches_up_gives_what_one_build_gives(tmp_path, without_dagster):
+    nightly = write_project(tmp_path / "nightly", SETTINGS, log=log(), towers=BEFORE)
+    build(nightly, *TABLES)
+    write_project(nightly, SETTINGS, towers=AFTER)
+    build(nightly, *TABLES)
+    once = write_project(tmp_path / "once", SETTINGS, log=log(), towers=AFTER)
+    build(once, *TABLES)
+    assert_same_tables(nightly, once, TABLES)
+
+    homes = "select location_id, residents from location_population where residents > 0 order by 1"
+    assert ask(once, homes).rows() == [("h2", 1), ("h9", 1)]
+    assert ask(once, "select location_id, uses, is_retired from locations").rows() == [
+        ("h2", 14, False),
+        ("h9", 14, False),
+        ("van", 14, False),
+        ("van@2024-04-07", 14, True),
+    ]
+    # Half the records are at 0 km north, a quarter at 11.1 and a quarter at 33.4.
+    radii = ask(once, "select radius_of_gyration_km from usage_quality").to_series()
+    assert radii.to_list() == pytest.approx([13.62] * 2, abs=0.02)
