@@ -144,10 +144,19 @@ class Project(ProjectFolder):
     def towers(self) -> Towers | None:
         """Returns the locations of the staged table of towers, or None if it has no periods."""
         files = self.staging_area("usage.locations").files
+        # A run mends damage before it builds anything, and `status` must work until then.
+        if not files or any(group.damaged_parts(files.area) for group in files.file_groups):
+            return None
         ends = pl.any_horizontal(pl.col(PERIOD).is_not_null().any())
-        if not (files and files.valid_rows().select(ends).collect().item()):
+        if not files.valid_rows().select(ends).collect().item():
             return None
         return Towers.from_rows(kept_rows(files).collect(), self.settings.timezone)
+
+    def has_tower_periods(self) -> bool:
+        """Returns whether the table of towers, raw or staged, may change what location ids mean."""
+        found = self.staging_area("usage.locations").inventory.found
+        is_in_raw = any(file.plan.fields.keys() & PERIOD for file, _ in found)
+        return is_in_raw or self.staged_files("usage").towers is not None
 
     def staged_files(self, role: str) -> StagedFiles:
         """Returns the staged files of one role. A log comes with its roster, or its towers."""

@@ -205,8 +205,8 @@ class Plan:
 
     def _is_read(self, role: str) -> bool:
         """Tells whether a role's files are staged: as they are now, or earlier in this run."""
-        # The table of towers may change what the log's ids mean.
-        if role == "usage" and not self._is_read("usage.locations"):
+        lacks_towers = role == "usage" and not self._is_read("usage.locations")
+        if lacks_towers and self.project.has_tower_periods():
             return False
         return role in self.staged_roles or self.project.staging_area(role).is_current
 

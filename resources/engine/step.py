@@ -15,6 +15,7 @@ from whenwhere.base.dates import ALL_DATES, DateRange
 from whenwhere.base.shards import Compute, Shard, user_keys
 from whenwhere.inputs.staging.row_status import kept_rows
 from whenwhere.inputs.staging.rows import StagedFiles
+from whenwhere.inputs.staging.towers import Towers
 from whenwhere.privacy.traces.release import Release
 from whenwhere.resources.engine.plan import Plan
 from whenwhere.resources.engine.recipes import Recipe
@@ -184,12 +185,15 @@ class Step:
         """
         if not (files := self.files(role)):
             return None
-        has_locations = "location_id" in files.shape.columns
-        towers = self.plan.project.staged_files("usage").towers if has_locations else None
+        towers = self._towers if "location_id" in files.shape.columns else None
         if towers and role == "usage.locations":
             return towers.locations
         rows = kept_rows(files).collect()
         return towers.under_present_ids(rows) if towers else rows
+
+    def while_in_service(self, rows: pl.LazyFrame, date: pl.Expr) -> pl.LazyFrame:
+        """Drops rows made from the usage log whose `date` is after their location has closed."""
+        return self._towers.while_in_service(rows, date) if self._towers else rows
 
     @property
     def ledger(self) -> Ledger:
@@ -215,10 +219,14 @@ class Step:
     def _warehouse(self) -> Warehouse:
         return self.plan.project.warehouse
 
+    @property
+    def _towers(self) -> Towers | None:
+        """Returns what the log's location ids mean, which is part of the log's own fingerprint."""
+        return self.plan.project.staged_files("usage").towers
+
     def _scan(self, table: Table, shard: Shard | None) -> pl.LazyFrame:
         rows = self._warehouse.scan(table, shard, self.dates)
-        towers = self.plan.project.staged_files("usage").towers if table == USAGE_LOG else None
-        return towers.resolve(rows) if towers else rows
+        return self._towers.resolve(rows) if table == USAGE_LOG and self._towers else rows
 
     def _shard_of(self, table: Table) -> Shard | None:
         """Returns the shard of a table that this step reads, or None for all of it."""
