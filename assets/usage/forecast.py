@@ -51,7 +51,8 @@ def last_day_has_usual_load(step: Step) -> str | None:
 @_builds(LOAD_FORECAST)
 def load_forecast(step: Step, bin_minutes: int, timezone: str) -> pl.LazyFrame:
     """Carries each location's usual week forward, adjusted by its recent level."""
-    return forecast_load(_load(step), bin_minutes, timezone)
+    forecast = forecast_load(_load(step), bin_minutes, timezone)
+    return step.while_in_service(forecast, pl.col("local_time").dt.date())
 
 
 @_builds(LOAD_FORECAST_SCORES)
@@ -86,4 +87,4 @@ def load_spans(step: Step, bin_minutes: int, timezone: str) -> pl.DataFrame:
 )
 def load_anomalies(step: Step) -> pl.DataFrame:
     """Finds the spans in which uses were far from usual, at a location or in the whole feed."""
-    return rank_spans(step.scan(LOAD_SPANS).collect())
+    return rank_spans(step.while_in_service(step.scan(LOAD_SPANS), pl.col("local_date")).collect())

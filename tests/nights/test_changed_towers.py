@@ -18,7 +18,7 @@ AFTER = HEADER + (
     "van,60.1,10,,2024-04-07,\nvan,60.3,10,2024-04-08,,\n"
 )
 TABLES = ["usage_records", "locations", "location_load", "location_flows", "location_population"]
-TABLES += ["usage_quality"]
+TABLES += ["usage_quality", "load_forecast"]
 
 
 def log():
@@ -47,6 +47,7 @@ def test_a_table_that_catches_up_gives_what_one_build_gives(tmp_path, without_da
         ("van", 14, False),
         ("van@2024-04-07", 14, True),
     ]
+    assert set(ask(once, "from load_forecast")["location_id"]) == {"h2", "h9", "van"}
     # Half the records are at 0 km north, a quarter at 11.1 and a quarter at 33.4.
     radii = ask(once, "select radius_of_gyration_km from usage_quality").to_series()
     assert radii.to_list() == pytest.approx([13.62] * 2, abs=0.02)
