@@ -28,7 +28,7 @@ _NAMES = {
         "(app)?package(name|id)?|pkg(name)?|bundleid|appfullname",
         "app(lication)?(name|label)",
     ),
-    "location_id": ("location(id)?", TOWER),
+    "location_id": ("location(id)?", "cell(id)?", TOWER),
     "latitude": ("latitude", "lat|doublelatitude|.*latitude"),
     "longitude": ("longitude", "lon|lng|long|doublelongitude|.*longitude"),
     "count": ("count", "uses|launches"),
