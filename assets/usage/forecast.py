@@ -54,7 +54,8 @@ def last_day_has_usual_load(step: Step) -> str | None:
 @_builds(LOAD_FORECAST)
 def load_forecast(step: Step, bin_minutes: int, timezone: str, calendar: Calendar) -> pl.LazyFrame:
     """Carries each location's usual week forward, adjusted by its recent level."""
-    return forecast_load(_load(step), bin_minutes, timezone, calendar)
+    forecast = forecast_load(_load(step), bin_minutes, timezone, calendar)
+    return step.while_in_service(forecast, pl.col("local_time").dt.date())
 
 
 @_builds(LOAD_FORECAST_SCORES)
@@ -111,4 +112,4 @@ def load_spans(step: Step, bin_minutes: int, timezone: str, calendar: Calendar) 
 )
 def load_anomalies(step: Step) -> pl.DataFrame:
     """Finds the spans in which uses were far from usual, at a location or in the whole feed."""
-    return rank_spans(step.scan(LOAD_SPANS).collect())
+    return rank_spans(step.while_in_service(step.scan(LOAD_SPANS), pl.col("local_date")).collect())
