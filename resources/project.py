@@ -17,6 +17,7 @@ from whenwhere.base.files import make_folder, make_private, stamp_of_files
 from whenwhere.base.fingerprints import digest
 from whenwhere.base.shards import Compute
 from whenwhere.inputs.discovery.known_layouts import LAYOUTS_FILE, KnownLayouts
+from whenwhere.inputs.discovery.paths import path_in
 from whenwhere.inputs.discovery.sources import LIFELOG_ROLES, USAGE_ROLES, list_inputs, role_of
 from whenwhere.inputs.shapes import APP_LOG, USAGE_LOG, Shape
 from whenwhere.inputs.staging.area import StagingArea
@@ -285,7 +286,8 @@ class Project(ProjectFolder):
             for row in stored.scan(table).collect().to_dicts()
             if row["rows_kept"] and role_of(row["role"]) == role
             if (row["file"], row["content_sha256"]) not in staged
-            if (row["versions"] or 1) > 1 or not (self.folder / row["file"]).exists()
+            if (row["versions"] or 1) > 1
+            or not path_in(self.folder, row["file"], self.settings.cloud_metadata).exists()
         ]
         if lost:
             raise UserError(

@@ -8,7 +8,7 @@ from typing import TextIO
 
 import typer
 
-from whenwhere.base.errors import UserError, printable
+from whenwhere.base.errors import TransferError, UserError, printable
 from whenwhere.base.full_disk import FullDiskError, explaining_full_disk
 from whenwhere.pipelines.cli import building, querying, sharing, starting
 
@@ -39,7 +39,7 @@ def main() -> None:
     try:
         with explaining_full_disk():
             app()
-    except (UserError, FullDiskError, OSError) as error:
+    except (UserError, FullDiskError, TransferError, OSError) as error:
         sys.exit(printable(f"Error: {error}"))
     finally:
         # Nor is the last search worth its tenths of a second.

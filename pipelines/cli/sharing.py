@@ -57,6 +57,7 @@ def export(
     personal: Annotated[bool, Option("--personal", help="Allow personal data.")] = False,
 ) -> None:
     """Write the private traces and aggregates, with a datasheet, to hand out."""
+    from whenwhere.object_storage.paths import as_path
     from whenwhere.pipelines.commands.export import export_releases
     from whenwhere.pipelines.commands.opening import open_project
     from whenwhere.pipelines.commands.table_export import export_tables
@@ -66,6 +67,7 @@ def export(
         raise UserError("Give one folder to write: whenwhere export [DIR] OUT")
     *folder, out = arguments
     project = open_project(Path(*folder))
+    out = as_path(out, project.settings.cloud_metadata)
     if table:
         paths = export_tables(project, out, table, file_format, personal=personal)
         print(

@@ -3,6 +3,7 @@
 import shlex
 import sys
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -26,7 +27,7 @@ _FILES_NAMED = 10
 @app.command(epilog="Example: whenwhere init study ~/exports/gps --timezone Europe/Paris")
 def init(
     folder: Folder,
-    files: Annotated[list[Path], Argument(metavar="FILE...", help="Files or folders.")],
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Files, folders or URLs.")],
     timezone: Annotated[str | None, Option(help="Needed if no coordinates tell it.")] = None,
     input_timezone: Annotated[str | None, Option(help="Of times with no offset.")] = None,
     time_format: Annotated[str | None, Option(help="Such as '%d/%m/%Y %H:%M'.")] = None,
@@ -39,6 +40,9 @@ def init(
     sensor: Annotated[str | None, Option(help="The sensor of every row.")] = None,
     user: Annotated[str | None, Option(help="The user of every row.")] = None,
     encoding: Annotated[str, Option(help="Of text files.")] = "utf-8",
+    cloud_metadata: Annotated[
+        bool, Option("--cloud-metadata", help="Ask this machine's cloud for credentials.")
+    ] = False,
 ) -> None:
     """Look at your files, and write commented settings for them."""
     from whenwhere.setup.options import Options
@@ -48,7 +52,9 @@ def init(
     options = Options(
         timezone, input_timezone, time_format, encoding, sensor, user, columns, tuple(ignore or ())
     )
-    settings, left_out = init_project(folder, files, options)
+    settings, left_out = init_project(
+        folder, files, replace(options, cloud_metadata=cloud_metadata)
+    )
     print(settings)
     for sentence in left_out[:_FILES_NAMED]:
         print(printable(f"Left out: {sentence}"), file=sys.stderr)

@@ -1,10 +1,10 @@
 """`whenwhere export`. It opens the releases and no table, so it leaks no more than they do."""
 
-import tempfile
 from pathlib import Path
 from typing import NoReturn
 
 from whenwhere.base.errors import UserError, counted
+from whenwhere.pipelines.commands.delivery import deliver, workspace_for
 from whenwhere.pipelines.commands.output import write_batches
 from whenwhere.privacy.aggregates import datasheet as aggregates_sheet
 from whenwhere.privacy.aggregates.release import COUNTED, AggregateRelease
@@ -52,9 +52,8 @@ def export_releases(
             "Add --personal to write them all the same."
         )
     earlier, costs = _earlier_export(out), [entry.cost for entry in entries]
-    out.mkdir(mode=0o700 if reason else 0o777, parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", dir=out) as name:
-        new, written, sheets = Path(name), [], []
+    with workspace_for(out, is_private=bool(reason)) as new:
+        written, sheets = [], []
         if traces:
             written.append(_write_traces(traces, project.settings.seed, new, suffix))
             sheets.append(datasheet(traces, costs, reason))
@@ -62,12 +61,12 @@ def export_releases(
             written.append(_write_aggregates(aggregates, new, suffix))
             sheets.append(aggregates_sheet.aggregates_datasheet(aggregates, costs, reason))
         (new / DATASHEET).write_text("\n".join(sheets), encoding="utf-8")
+        # The datasheet stays and is written first, so that a broken export can be repeated.
         for path in earlier:
-            path.unlink()
-        for path in new.iterdir():
-            if reason:
-                path.chmod(0o600)
-            path.replace(out / path.name)
+            if path.name != DATASHEET:
+                path.unlink()
+        for path in sorted(new.iterdir(), key=lambda path: path.name != DATASHEET):
+            deliver(path, out / path.name, is_private=bool(reason))
     return written
 
 
@@ -109,7 +108,7 @@ def _earlier_export(out: Path) -> list[Path]:
     """Returns an earlier export's files. Raises if the folder to hand out holds any others."""
     if out.exists() and not out.is_dir():
         raise UserError(f"{out} is a file. Name a new or empty folder.")
-    files = list(out.glob("*"))
+    files = list(out.iterdir()) if out.exists() else []
     ours = {DATASHEET, *(f"{stem}.{suffix}" for stem in _STEMS for suffix in ("csv", "parquet"))}
     sheet = out / DATASHEET
     is_ours = sheet.is_file() and sheet.read_bytes().startswith(_TITLES)

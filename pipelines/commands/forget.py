@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
-from whenwhere.base.errors import UserError
+from whenwhere.base.errors import TransferError, UserError
 from whenwhere.pipelines.commands.run import run
 from whenwhere.pipelines.registry import recipes_for
 from whenwhere.resources.forgotten import count_kept_rows, erase, files_that_hold, keep_out
@@ -31,7 +31,7 @@ def forget(folder: Path, user_ids: Sequence[str]) -> tuple[int, list[str] | None
         finish_forgetting(project)
         try:
             return rows, files_that_hold(project, user_ids)
-        except UserError:
+        except (UserError, TransferError):
             return rows, None
 
 
@@ -45,6 +45,6 @@ def finish_forgetting(project: Project) -> None:
         wanted = {*earlier, *(table.name for table in LOG_ROLES.values())}
         try:
             run(project, [name for name in recipes if name in wanted], is_unattended=True)
-        except UserError as error:
+        except (UserError, TransferError) as error:
             _LOG.warning("The tables could not be built again. %s", error)
         project.update_state(to_rebuild=())

@@ -1,14 +1,14 @@
 """`whenwhere run --drop`, `--replace` and `--restore`."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from whenwhere.base.errors import UserError, counted
-from whenwhere.inputs.discovery.paths import name_matcher
+from whenwhere.inputs.discovery.paths import name_matcher, path_in
 from whenwhere.inputs.discovery.sources import shown_name
 from whenwhere.inputs.staging import requests
 from whenwhere.inputs.staging.changes import damaged_files
 from whenwhere.inputs.staging.manifest import SET_ASIDE_DAYS, Manifest, StagedFile
+from whenwhere.object_storage.paths import as_path
 from whenwhere.resources.carried import tidy_carried
 from whenwhere.resources.project import LOG_ROLES, Project
 from whenwhere.store.table_files import TableFiles
@@ -85,7 +85,9 @@ def _choose(
     staged = {role: project.staging_area(role).inventory.manifest.files for role in LOG_ROLES}
     chosen, matched = set[int](), set[int]()
     for pattern in patterns:
-        name = shown_name(project.folder / Path(pattern).expanduser(), project.folder)
+        name = shown_name(
+            path_in(project.folder, str(as_path(pattern).expanduser())), project.folder
+        )
         fits = name_matcher(project.folder, [pattern])
         found = [[file for file in files if fits(file.name)] for files in staged.values()]
         if not any(found):

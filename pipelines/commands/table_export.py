@@ -1,7 +1,6 @@
 """`whenwhere export --table`: results that are for their owner, and not for handing out."""
 
 import itertools
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import polars as pl
 
 from whenwhere.base.database import statement
 from whenwhere.base.errors import UserError, suggest
+from whenwhere.pipelines.commands.delivery import deliver, workspace_for
 from whenwhere.pipelines.commands.export import DATASHEET
 from whenwhere.pipelines.commands.output import write_batches
 from whenwhere.resources.exposure import why_traces_are_personal
@@ -35,14 +35,11 @@ def export_tables(
     paths = [out / f"{name}.{suffix}" for name in names]
     with open_tables(project) as connection:
         results = [_rows(connection, name) for name in names]
-        out.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # The folder may be one that others can read, and a file is open to them until it is whole.
-        with tempfile.TemporaryDirectory(prefix=".", dir=out) as hidden:
+        with workspace_for(out, is_private=True) as hidden:
             for name, rows, path in zip(names, results, paths, strict=True):
-                new = Path(hidden, path.name)
+                new = hidden / path.name
                 _write(connection, name, rows, new)
-                new.chmod(0o600)
-                new.replace(path)
+                deliver(new, path, is_private=True)
     return paths
 
 

@@ -29,6 +29,7 @@ from whenwhere.inputs.staging.row_status import kept_rows
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.lifelog.diary.tables import as_usage_log
 from whenwhere.lifelog.events.detection import detect_events
+from whenwhere.object_storage.paths import as_path
 from whenwhere.settings import USER_IN_PATH, Settings
 from whenwhere.settings.loading import load_settings
 from whenwhere.setup.options import Options
@@ -277,7 +278,7 @@ def _expanded(paths: Paths) -> list[Path]:
     if not given or not all(isinstance(path, str | os.PathLike) and path for path in given):
         raise UserError("Give the path of a file or a folder, a glob, or a list of them.")
     found = []
-    for path in (Path(name).expanduser() for name in given):
+    for path in (as_path(name).expanduser() for name in given):
         if USER_IN_PATH in str(path):
             raise UserError(f"Write * for {USER_IN_PATH}: the files' names tell people apart.")
         files = [path] if path.exists() else [f.path for f in find_files(Path.cwd(), str(path))]

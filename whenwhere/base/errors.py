@@ -9,6 +9,10 @@ class UserError(Exception):
     """Reports a mistake in the settings, inputs or command: one message, and no traceback."""
 
 
+class TransferError(Exception):
+    """Reports a failed download. It is no `UserError`, which would be put down to the file."""
+
+
 class _Summarised(str):
     """Carries a message's summary for the UI. Text made from it is a plain `str`, with none."""
 

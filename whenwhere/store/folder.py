@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from whenwhere.base.errors import UserError
+from whenwhere.object_storage.paths import refuse_url_as_project
 from whenwhere.settings.loading import load_settings
 from whenwhere.store.earlier_formats import JOURNAL_FILE
 from whenwhere.store.state import FORMAT_VERSION, State
@@ -24,6 +25,7 @@ class ProjectFolder:
     """Holds a project's paths, and its settings and state as they were when last loaded."""
 
     def __init__(self, folder: Path) -> None:
+        refuse_url_as_project(folder)
         self.folder = folder.expanduser().resolve()
         for sign, name in _UNUSABLE_SIGNS.items():
             if re.search(sign, self.folder.as_posix()):

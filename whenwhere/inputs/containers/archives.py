@@ -38,7 +38,7 @@ def members(path: Path, is_wanted: Callable[[Path], bool]) -> Iterator[Member]:
 
     Each can be opened until the next is asked for. A damaged zip within the zip is given itself.
     """
-    with _BoundedReads(io.FileIO(path)) as file:
+    with _BoundedReads(path.open("rb", buffering=0)) as file:
         try:
             yield from _members(file, is_wanted, float("inf"), depth=1)
         except NotImplementedError as error:

@@ -10,6 +10,7 @@ import pyarrow.parquet
 from whenwhere.base.database import query
 from whenwhere.base.errors import UserError, summarised
 from whenwhere.inputs.containers.layout import Layout
+from whenwhere.object_storage.paths import path_or_stream
 
 _BATCH_ROWS = 500_000
 _UUID_PARTS = r"(.{8})(.{4})(.{4})(.{4})(.{12})"
@@ -17,13 +18,17 @@ _UUID_PARTS = r"(.{8})(.{4})(.{4})(.{4})(.{12})"
 
 def find_layout(path: Path) -> Layout:
     """Returns a layout whose header is the schema's names, without reading a row."""
-    return Layout(tuple(pyarrow.parquet.read_schema(path).names))
+    return Layout(tuple(_schema(path).names))
 
 
 def nested_columns(path: Path) -> set[str]:
     """Returns the names of the columns of lists or structs, which `read_batches` refuses."""
-    schema = pyarrow.parquet.read_schema(path)
-    return {column.name for column in schema if pa.types.is_nested(column.type)}
+    return {column.name for column in _schema(path) if pa.types.is_nested(column.type)}
+
+
+def _schema(path: Path) -> pa.Schema:
+    with path_or_stream(path) as source:
+        return pyarrow.parquet.read_schema(source)
 
 
 def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Iterator[pl.DataFrame]:
@@ -32,7 +37,10 @@ def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Itera
     wanted = sorted(set(columns.values()))
     # Times seldom repeat, and a dictionary of them would take five times as long to read.
     repeating = [column for name, column in columns.items() if not name.endswith("time")]
-    with pyarrow.parquet.ParquetFile(path, read_dictionary=repeating) as file:
+    with (
+        path_or_stream(path) as source,
+        pyarrow.parquet.ParquetFile(source, read_dictionary=repeating) as file,
+    ):
         first_line = 1
         for batch in file.iter_batches(_BATCH_ROWS, columns=wanted):
             rows = pl.DataFrame({name: _decoded(batch[name]) for name in wanted})

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from whenwhere.base.errors import UserError, impersonal
 from whenwhere.inputs import limits
+from whenwhere.object_storage.paths import ObjectPath
 
 BATCH_BYTES = 16 << 20
 _SAMPLE_BYTES = 1 << 18
@@ -59,7 +60,7 @@ def open_bytes(
     file: File, convert: Callable[[pa.Buffer], bytes] = bytes
 ) -> Iterator[pa.NativeFile]:
     """Opens a file's decompressed bytes. Each chunk, and an empty last one, passes `convert`."""
-    with pa.OSFile(str(file)) if isinstance(file, Path) else file.archive.open(file.info) as raw:
+    with _open_raw(file) as raw:
         compression = _COMPRESSIONS.get(Path(file.name).suffix.lower())
         size_bytes = file.stat().st_size if isinstance(file, Path) else file.info.file_size
         if compression and not size_bytes:
@@ -76,6 +77,13 @@ def open_bytes(
             return convert(chunk)
 
         yield pa.TransformInputStream(pa.input_stream(raw, compression=compression), counted)
+
+
+def _open_raw(file: File) -> Any:  # noqa: ANN401
+    """Opens a file's bytes as they are stored. Arrow reads a local one without Python's help."""
+    if isinstance(file, Member):
+        return file.archive.open(file.info)
+    return file.open("rb") if isinstance(file, ObjectPath) else pa.OSFile(str(file))
 
 
 def check_compression(path: Path) -> None:

@@ -16,16 +16,17 @@ from whenwhere.inputs.containers.layout import (
     header_position,
     header_score,
 )
+from whenwhere.object_storage.paths import path_or_stream
 
 
 def sheet_layouts(path: Path, wanted: Collection[str], sheet: str | None = None) -> list[Layout]:
     """Returns the layout of the named `sheet`, or else of each sheet that is not empty."""
-    with zipfile.ZipFile(path) as archive:
+    with path_or_stream(path) as source, zipfile.ZipFile(source) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > limits.WORKBOOK_BYTES:
             raise UserError(
                 impersonal(f"expands to over {limits.WORKBOOK_BYTES:,} bytes. Save it as CSV.")
             )
-    book = fastexcel.read_excel(path)
+    book = _open(path)
     if sheet and sheet not in book.sheet_names:
         message = f"has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}"
         raise UnknownFileError(summarised(message, "lacks the sheet that the settings name."))
@@ -51,12 +52,17 @@ def find_layout(path: Path, wanted: Collection[str], sheet: str | None) -> Layou
 
 def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Iterator[pl.DataFrame]:
     """Yields the sheet as one batch, in which empty rows are marked as skipped."""
-    rows = _cells_as_text(fastexcel.read_excel(path), layout.sheet or 0).select(
+    rows = _cells_as_text(_open(path), layout.sheet or 0).select(
         *(pl.nth(at).alias(name) for name, at in fields.items()),
         line=pl.int_range(pl.len()) + 1,
         skipped=pl.all_horizontal(pl.all().is_null()),
     )
     yield rows.slice(layout.lines_before_rows)
+
+
+def _open(path: Path) -> fastexcel.ExcelReader:
+    with path_or_stream(path) as source:
+        return fastexcel.read_excel(source if isinstance(source, Path) else source.read())
 
 
 def _cells_as_text(

@@ -16,7 +16,7 @@ from whenwhere.base.shards import user_keys
 from whenwhere.geography.timezones import zone_rules
 from whenwhere.inputs.discovery.known_layouts import KnownLayouts
 from whenwhere.inputs.discovery.misfits import name_pattern
-from whenwhere.inputs.discovery.paths import name_matcher
+from whenwhere.inputs.discovery.paths import name_matcher, path_in
 from whenwhere.inputs.discovery.sources import Inputs, Misfit, list_inputs, sources_of
 from whenwhere.inputs.formats import PERSONAL
 from whenwhere.inputs.reader_versions import reader_version
@@ -84,7 +84,8 @@ class Inventory:
             # Plans and a watch's other files are named like its recordings.
             is_recording = self.sources[misfit.setting].format in PERSONAL
             is_alike = not is_recording and name_pattern(misfit.name) in patterns
-            return is_alike and (self.project_folder / misfit.name).stat().st_size > 0
+            path = path_in(self.project_folder, misfit.name, self.settings.cloud_metadata)
+            return is_alike and path.stat().st_size > 0
 
         keys = user_keys(pl.Series([misfit.user_id or "" for misfit in misfits]))
         return [
