@@ -17,10 +17,12 @@ import polars as pl
 import pyarrow as pa
 
 from whenwhere.base.errors import UserError, summarised, summary_of
+from whenwhere.base.fingerprints import digest
 from whenwhere.inputs.app_rules.matching import Rule
 from whenwhere.inputs.containers.layout import Layout, find_column
 from whenwhere.inputs.containers.streams import MalformedError
 from whenwhere.inputs.shapes import Shape
+from whenwhere.object_storage.paths import ObjectPath
 
 # Some readers take a member of a zip, as well as a path.
 _File_contra = TypeVar("_File_contra", contravariant=True)
@@ -91,6 +93,9 @@ class Format(Protocol[_File_contra]):
 
 def stamp_of(path: Path) -> str:
     """Returns a file's inode, size and times as a text that changes whenever the file may have."""
+    if isinstance(path, ObjectPath):
+        # An ETag need not differ from that of another object.
+        return digest([str(path), path.version])
     status = path.stat()
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 

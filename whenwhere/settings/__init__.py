@@ -362,6 +362,8 @@ class Settings(Section):
     """Shards worked on at once. Left out: one for each core."""
     scheduler: Text | None = None
     """The address of a [Dask scheduler](operation.md#a-cluster), such as `"tcp://head:8786"`."""
+    cloud_metadata: Annotated[bool, Field(strict=True)] = False
+    """Ask the cloud's metadata service for [credentials](object-storage.md#credentials)."""
     seed: Annotated[int, Field(ge=0, lt=2**63, strict=True)] = 0
     """Of the fit, the samples of users and the synthetic traces; never of the privacy noise."""
     first_date: dt.date | None = Field(None, alias="from")

@@ -11,7 +11,8 @@ _PREFACE = """\
 
 `make docs` writes this page from `whenwhere/settings/__init__.py`. A project is a folder with a
 `whenwhere.toml`. Only `timezone` and one `path` are required, and an unknown key is an error. Paths
-are relative to the file, or absolute. Results do not depend on `shards`, `threads` or `scheduler`.
+are relative to the file, absolute, or in [object storage](object-storage.md).
+Results do not depend on `shards`, `threads` or `scheduler`.
 
 A side table is a path, or a table with `path` and any of `format`, `encoding`, `sheet` and
 `columns`. `[privacy]` applies to the next [release](privacy.md), never to one that is drawn.

@@ -2,7 +2,6 @@
 
 import glob
 import itertools
-import os
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,9 +9,10 @@ from pathlib import Path
 
 from whenwhere.base.errors import UserError
 from whenwhere.inputs.containers.streams import content_suffix
-from whenwhere.inputs.discovery.paths import find_files
+from whenwhere.inputs.discovery.paths import common_folder, find_files
 from whenwhere.inputs.discovery.sources import Misfit, shown_name
 from whenwhere.inputs.reading import ReadPlan, is_broken
+from whenwhere.object_storage.paths import as_path
 from whenwhere.settings import USER_IN_PATH
 from whenwhere.setup.groups import Group
 from whenwhere.setup.path_words import CALENDAR, SENSOR
@@ -37,6 +37,7 @@ class GlobSearch:
     groups: Sequence[Group]
     owners: Mapping[Path, str]
     empty: Collection[Path]
+    cloud_metadata: bool = False
 
     def widest_paths(self, group: Group, planner: Planner) -> list[str] | None:
         """Returns the widest paths that read just this group's files, each as its owner's."""
@@ -46,7 +47,10 @@ class GlobSearch:
         wanted = {path: self.owners.get(path) for path in group.files}
         fitting = []
         for paths in map(list, dict.fromkeys(map(tuple, self._candidates(group)))):
-            found = {f.path: f.user_id for path in paths for f in find_files(self.folder, path)}
+            files = (
+                f for path in paths for f in find_files(self.folder, path, self.cloud_metadata)
+            )
+            found = {file.path: file.user_id for file in files}
             if wanted.items() <= found.items():
                 fitting.append((paths, found.keys() - wanted.keys()))
         if group.format == "table":
@@ -96,8 +100,10 @@ class GlobSearch:
                 yield from self._globs(group, base, is_wide=True, is_deep=is_deep)
         if len(group.files) > 1 or has_owners or (group.is_log and roots[group.files[0]].is_dir()):
             tops = map(self._root_of, self.owners if has_owners else group.files)
-            top = Path(os.path.commonpath([top if top.is_dir() else top.parent for top in tops]))
-            yield from self._globs(group, dict.fromkeys(roots, top), is_wide=False, is_deep=False)
+            if top := common_folder({top if top.is_dir() else top.parent for top in tops}):
+                yield from self._globs(
+                    group, dict.fromkeys(roots, top), is_wide=False, is_deep=False
+                )
 
     def _root_of(self, path: Path) -> Path:
         return next((root for root in self.roots if path.is_relative_to(root)), path)
@@ -118,7 +124,7 @@ class GlobSearch:
                 if is_wide:
                     parts = _widened(parts, sensors, is_deep, group.format == "table")
                 tail = "/".join(_masked(part, fixed, keeps_marks, is_wide) for part in parts)
-                globs.add(str(Path(glob.escape(shown_name(bases[path], self.folder)), tail)))
+                globs.add(str(as_path(glob.escape(shown_name(bases[path], self.folder))) / tail))
             yield sorted(globs)
 
 

@@ -25,6 +25,7 @@ class Options:
     ignore: tuple[str, ...] = ()
     # What the caller expects of a table that may be a lifelog's cells or call records.
     expected: Literal["usage", "sensors"] | None = None
+    cloud_metadata: bool = False
 
     def check(self) -> None:
         """Raises if an option is wrong whatever the files hold."""

@@ -16,6 +16,7 @@ from whenwhere.inputs.discovery.sources import (
 )
 from whenwhere.inputs.formats import USER_IN_NAME, USER_IN_ROWS, table
 from whenwhere.inputs.reading import InputFile, ReadPlan
+from whenwhere.object_storage.paths import as_path, refuse_url_as_project
 from whenwhere.settings import MINUTES_PER_DAY, SensorSource, Source, UsageSettings
 from whenwhere.settings.loading import SETTINGS_FILE, parse_settings
 from whenwhere.setup.choices import (
@@ -42,6 +43,7 @@ _USUAL_BINS = comment("The width of a record is bin_minutes = 30.")
 
 def init_project(folder: Path, given: Sequence[Path], options: Options) -> tuple[str, list[str]]:
     """Writes the settings, once they are known to work. Returns them, and the files left out."""
+    refuse_url_as_project(folder)
     folder = folder.absolute()
     path = folder / SETTINGS_FILE
     if path.exists():
@@ -49,7 +51,7 @@ def init_project(folder: Path, given: Sequence[Path], options: Options) -> tuple
             f"{path} exists, and is never overwritten. Edit it, or name another folder."
         )
     options.check()
-    given = [path.resolve() for path in given]
+    given = [as_path(path, options.cloud_metadata).resolve() for path in given]
     groups, left_out = identify_files(given, options)
     require_a_log(groups, left_out)
     for name in options.columns.values():
@@ -95,7 +97,9 @@ class _Proposal:
         anonymous = {path: g.format for g in self._groups if _lacks_users(g) for path in g.files}
         self._owners = {} if options.user else owners_by_name(anonymous, roots)
         empty = {path for path, why in left_out.items() if why == HAS_NO_ROWS}
-        self._glob_search = GlobSearch(folder, roots, self._groups, self._owners, empty)
+        self._glob_search = GlobSearch(
+            folder, roots, self._groups, self._owners, empty, options.cloud_metadata
+        )
 
     def lines(self) -> Iterator[str]:
         """Yields the lines of the proposed settings file."""
@@ -103,6 +107,8 @@ class _Proposal:
         yield comment(f"The zone of times of day, nights and dates.{found}")
         yield assignment("timezone", self._timezone)
         yield comment("To keep only some dates: from = 2024-01-01 and to = 2024-03-31.")
+        if self._options.cloud_metadata:
+            yield "cloud_metadata = true"
         if usage := self._only("usage"):
             yield "\n[usage]"
             lines, *others = self._sources(usage)
@@ -195,7 +201,8 @@ class _Proposal:
         def planner(paths: list[str]) -> tuple[dict[Path, ReadPlan], dict[Path, Misfit]]:
             keys = self._keys(group, paths, self._options.user if group.is_log else None)
             model = _LOG_SOURCES.get(group.kind, Source)
-            return plan_source(self._folder, model.model_validate(keys), shape, group.kind)
+            source, may_ask = model.model_validate(keys), self._options.cloud_metadata
+            return plan_source(self._folder, source, shape, group.kind, cloud_metadata=may_ask)
 
         return self._glob_search.widest_paths(group, planner)
 

@@ -50,7 +50,9 @@ def name_pattern(name: str) -> str:
     """Returns what the names of a log's files share from day to day, compressed or not."""
     path = Path(name)
     return re.sub(
-        r"[a-f]*\d[\da-f]*", "0", str(path.with_suffix("")) if streams.is_compressed(path) else name
+        r"[a-f]*\d[\da-f]*",
+        "0",
+        name.removesuffix(path.suffix) if streams.is_compressed(path) else name,
     )
 
 

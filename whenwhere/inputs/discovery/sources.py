@@ -118,7 +118,9 @@ def _plan_role(
     sources = sources_of(settings, role)
     for setting, source in sources.items():
         shape = _shape_of_role(settings, role)
-        plans, unread = plan_source(folder, source, shape, setting, has_had_files, layouts)
+        plans, unread = plan_source(
+            folder, source, shape, setting, has_had_files, layouts, settings.cloud_metadata
+        )
         misfits |= {(setting, path): misfit for path, misfit in unread.items()}
         if role == "lifelog.labels":
             taken = {file.path for file in files}
@@ -167,6 +169,7 @@ def plan_source(
     setting: str,
     has_had_files: HasHadFiles = _has_had_no_files,
     layouts: KnownLayouts | None = None,
+    cloud_metadata: bool = False,
 ) -> tuple[dict[Path, ReadPlan], dict[Path, Misfit]]:
     """Returns a plan for each file of a source that fits, and why each other one does not.
 
@@ -179,7 +182,9 @@ def plan_source(
     planner, report = _Planner(shape, source, layouts or KnownLayouts()), folder / "report.html"
     matches = []
     for pattern in source.path:
-        found = [file for file in find_files(folder, pattern) if file.path != report]
+        found = [
+            file for file in find_files(folder, pattern, cloud_metadata) if file.path != report
+        ]
         matches.append((pattern, found))
         if not (found or has_had_files(pattern) or source is _SAVED_LABELS):
             message = f"{setting}: no file matches {pattern!r} from {folder}."
@@ -287,7 +292,16 @@ def _paths_read_by_other_roles(
             # Its own turn reports what is wrong with it.
             with suppress(UserError):
                 shape = _shape_of_role(settings, other)
-                paths.update(plan_source(folder, source, shape, setting, layouts=layouts)[0])
+                plans, _ = plan_source(
+                    folder,
+                    source,
+                    shape,
+                    setting,
+                    _has_had_no_files,
+                    layouts,
+                    settings.cloud_metadata,
+                )
+                paths.update(plans)
     return paths
 
 
