@@ -4,7 +4,9 @@ import datetime as dt
 import functools
 import os
 import re
+import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -21,7 +23,6 @@ Answer = TypeVar("Answer")
 RETRIES = 5
 _CAUSES = {
     "FileNotFoundError": "it is not there",
-    "NotFoundError": "it is not there",
     "PermissionDeniedError": "access is denied",
     "UnauthenticatedError": "the credentials are not accepted",
     "InvalidPathError": "a name has `//`, `..` or a control character",
@@ -75,7 +76,10 @@ class Bucket(NamedTuple):
             pages = client.list(prefix or None, chunk_size=1000)
             return {meta["path"]: _version(meta) for page in pages for meta in page}
 
-        return self._ask(listed, prefix, "listed", UserError)
+        objects = self._ask(listed, prefix, "listed", UserError)
+        if not objects:
+            self._confirm_empty(prefix)
+        return objects
 
     def within(self, prefix: str) -> tuple[dict[str, Version], list[str]]:
         """Returns the objects and the folders just below a prefix. It raises if any page fails."""
@@ -83,6 +87,8 @@ class Bucket(NamedTuple):
             lambda client: client.list_with_delimiter(prefix or None), prefix, "listed", UserError
         )
         objects = {meta["path"]: _version(meta) for meta in found["objects"]}
+        if not (objects or found["common_prefixes"]):
+            self._confirm_empty(prefix)
         return objects, list(found["common_prefixes"])
 
     def read(self, key: str, version: Version, start: int, stop: int) -> memoryview:
@@ -106,6 +112,21 @@ class Bucket(NamedTuple):
     def delete(self, key: str) -> None:
         """Deletes an object."""
         self._ask(lambda client: client.delete(key), key, "deleted", UserError)
+
+    def _confirm_empty(self, prefix: str) -> None:
+        """Raises if the server answers any name, as a proxy's page does, which lists as empty."""
+
+        def has_any_name(client: "Client") -> bool:
+            from obstore.exceptions import PermissionDeniedError
+
+            # S3 may deny that an object is missing to those who can list only some prefixes.
+            with suppress(FileNotFoundError, PermissionDeniedError):
+                return bool(client.head(f"{prefix}/{uuid.uuid4()}".lstrip("/")))
+            return False
+
+        if self._ask(has_any_name, prefix, "listed", UserError):
+            why = "cannot be listed: what answers is not object storage."
+            raise UserError(self._message(prefix, why))
 
     def _ask(
         self, request: Callable[["Client"], Answer], key: str, verb: str, failure: type[Exception]

@@ -91,6 +91,8 @@ class Cloud:
             is_word = request.path.endswith(("/api/token", "/security-credentials/"))
             answer = json.dumps(keys | token | {"Expiration": "2099-01-01T00:00:00Z"})
             return Response("role" if is_word else answer)
+        if request.path.startswith("/portal"):
+            return Response("<html><body>Sign in</body></html>")
         if request.path.startswith("/azure"):
             return self._as_azure(request)
         return None
@@ -314,6 +316,13 @@ def test_a_failed_download_is_not_taken_for_a_broken_or_foreign_file(cloud, tmp_
     cloud.fails = lambda request: request.path.endswith(".gz")
     with pytest.raises(TransferError, match=r"logs/2\.csv\.gz cannot be read: access is denied"):
         usage_files(tmp_path, f"s3://{cloud.bucket}/logs")
+
+
+@pytest.mark.parametrize("glob", ["*.csv", "**"])
+def test_a_proxys_page_is_not_taken_for_an_empty_folder(cloud, monkeypatch, tmp_path, glob):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"{cloud.url}/portal")
+    with pytest.raises(UserError, match="is not object storage"):
+        find_files(tmp_path, f"s3://box/logs/{glob}")
 
 
 def test_the_project_folder_must_be_local(cloud):
