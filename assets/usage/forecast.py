@@ -83,7 +83,8 @@ def load_outlook(step: Step) -> pl.DataFrame:
     """Carries each location's weekly peak forward with a trend, and compares it with capacity."""
     last = max(_dates(step), default=dt.date.min)
     days = step.on((moved(last, -7 * PAST_WEEKS), last)).scan(DAILY_PEAKS)
-    return outlook_of_peaks(days, step.side_table("usage.locations"))
+    outlook = outlook_of_peaks(days, step.side_table("usage.locations"))
+    return step.while_in_service(outlook.lazy(), pl.col("week_start")).collect()
 
 
 def judged_stretches(step: Step) -> list[Block]:

@@ -27,6 +27,7 @@ class Options:
     expected: Literal["usage", "sensors"] | None = None
     # A caller that only reads the files has no use for a calendar.
     proposes_country: bool = True
+    cloud_metadata: bool = False
 
     def check(self) -> None:
         """Raises if an option is wrong whatever the files hold."""
