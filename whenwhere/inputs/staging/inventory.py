@@ -19,6 +19,7 @@ from whenwhere.inputs.discovery.misfits import name_pattern
 from whenwhere.inputs.discovery.paths import name_matcher
 from whenwhere.inputs.discovery.sources import Inputs, Misfit, list_inputs, sources_of
 from whenwhere.inputs.formats import PERSONAL
+from whenwhere.inputs.parsing.joined_columns import PATH_DATE
 from whenwhere.inputs.reader_versions import reader_version
 from whenwhere.inputs.reading import InputFile, cause_of, stamp_of
 from whenwhere.inputs.shapes import USAGE_LOG, Shape
@@ -191,6 +192,7 @@ class Inventory:
                 shape=reading.shape.name,
                 h3_resolution=reading.h3_resolution,
                 owner_key=owner_key,
+                path_date=reading.constants.get(PATH_DATE),
                 dates_read=self.dates,
                 arrival=self.manifest.commits + 1,
             )
