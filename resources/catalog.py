@@ -22,6 +22,13 @@ from whenwhere.tables import TABLES
 from whenwhere.tables.schema import Table
 
 CATALOG_FILE = "whenwhere.duckdb"
+# A broken footer raises the base class itself.
+_OF_DAMAGE = (
+    duckdb.IOException,
+    duckdb.TransactionException,
+    duckdb.InvalidInputException,
+    duckdb.Error,
+)
 _LOG = logging.getLogger("whenwhere")
 
 
@@ -73,8 +80,8 @@ def refresh_catalog(
                 if not taken:
                     connection.commit()
     # A view of the staged rows cannot be made while one of their files is damaged.
-    except (duckdb.IOException, duckdb.TransactionException, duckdb.InvalidInputException) as error:
-        if why_no_room(error):
+    except duckdb.Error as error:
+        if type(error) not in _OF_DAMAGE or why_no_room(error):
             raise
         _LOG.warning("The views in %s will be updated by a later run: %s", catalog, error)
     else:
