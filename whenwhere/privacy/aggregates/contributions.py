@@ -78,7 +78,7 @@ class ZoneVisits:
         record = ("user_id", "bin_start", "local_date")
         located = (
             lazily(shard)
-            .filter(in_window(scope.terms))
+            .filter(in_window(scope.terms), pl.col("location_id") != "")
             .select(*record, "location_id", "count", local_hour=hour)
         )
         self.scope = scope

@@ -68,7 +68,9 @@ def count_shard(
     A tower in `fallback` counts as the district that is given there.
     """
     is_kept = ~pl.col("user_id").is_in(pl.Series(kept_out, dtype=pl.String).implode())
-    rows = lazily(shard).filter(in_window(terms), is_kept).select(COLUMNS)
+    rows = (
+        lazily(shard).filter(in_window(terms), is_kept, pl.col("location_id") != "").select(COLUMNS)
+    )
     weighted = WeightedRows.of(
         rows.with_columns(pl.col("app_id").fill_null(OTHER)).collect(), terms, cells
     )

@@ -12,7 +12,7 @@ from whenwhere.base.randomness import keyed_uniforms
 from whenwhere.base.shards import user_keys
 from whenwhere.usage.aum.model import Patterns, UserCounts, positions_in
 from whenwhere.usage.aum.record_order import main_locations, order_in_time
-from whenwhere.usage.records import NO_APP, SIDES, Side, targets_of
+from whenwhere.usage.records import NO_APP, NO_LOCATION, SIDES, Side, targets_of
 
 _SECONDS_PER_DAY = 24 * 3600
 
@@ -95,6 +95,9 @@ def _draw_items(
     before_user = before_row[users.user_start]
     any_use = before_user[user] + (along_prior * np.diff(before_user)[user]).astype(np.int64)
     use = np.where(is_own, before_row[row] + target.astype(np.int64), any_use)
-    items = counts.indices[np.searchsorted(before_entry, use, side="right") - 1]
+    items = np.append(counts.indices, 0)[np.searchsorted(before_entry, use, side="right") - 1]
+    if (nowhere := patterns.vocabulary[side].index_of(NO_LOCATION)) is not None:
+        # A user none of whose rows has a position is given none.
+        items = np.where(np.diff(before_user)[user] > 0, items, nowhere)
     flat = (along_prior * counts.shape[1]).astype(np.int64)
     return np.asarray(np.where(is_own | (patterns.priors.method == "best"), items, flat))

@@ -11,7 +11,7 @@ from whenwhere.base.shards import Compute
 from whenwhere.geography.timezones import on_the_wall
 from whenwhere.tables.schema import INSTANT
 from whenwhere.usage.aum.model import positions_in
-from whenwhere.usage.predict.forecast import ON_THIS_THREAD, Forecaster, in_pieces, pieces
+from whenwhere.usage.predict.forecast import ON_THIS_THREAD, Forecaster, ask, in_pieces, pieces
 from whenwhere.usage.predict.history import History
 from whenwhere.usage.records import SIDES, Side, other_side, targets_of
 
@@ -70,7 +70,7 @@ def answer(
     encoded = history.encode(rows, target)
 
     def rank_piece(which: Ints) -> pl.DataFrame:
-        forecast = forecaster(encoded.take(which), target)
+        forecast = ask(forecaster, history, encoded.take(which), target)
         items = forecast.top(top)
         question, rank = np.indices(items.shape).reshape(2, -1)
         chances = forecast.probabilities(question, items.ravel())

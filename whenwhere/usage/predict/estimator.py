@@ -22,6 +22,7 @@ from whenwhere.usage.predict.history import History, held_out
 from whenwhere.usage.predict.training import fit_weights
 from whenwhere.usage.predict.weights_file import load_weights, save_weights
 from whenwhere.usage.records import (
+    NO_LOCATION,
     SIDES,
     WITHOUT,
     Side,
@@ -134,6 +135,7 @@ class UsagePredictor:
         """
         self._check_target(target)
         known = pl.col(f"{target}_id").is_in(self.history.vocabulary[target].implode())
+        known &= pl.col(f"{target}_id") != NO_LOCATION
         rows = held_out(records_of_frame(log, self.history.bin_minutes, self.timezone), known)
         if rows.is_empty():
             raise UserError(f"The log has no {target} that the model knows.")

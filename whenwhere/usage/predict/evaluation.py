@@ -20,7 +20,14 @@ from whenwhere.usage.predict.history import History, held_out, is_late
 from whenwhere.usage.predict.predictors import MODELS, Model, Training
 from whenwhere.usage.predict.question_kinds import FITTED_KINDS, kinds_of
 from whenwhere.usage.predict.sampling import sample_recent
-from whenwhere.usage.records import SIDES, Side, read_vocabulary, record_number, targets_of
+from whenwhere.usage.records import (
+    NO_LOCATION,
+    SIDES,
+    Side,
+    read_vocabulary,
+    record_number,
+    targets_of,
+)
 
 _SCORED_USERS, _SCORED_ROWS = 1000, 300_000
 # More would hardly narrow the intervals, which mostly reflect how users differ.
@@ -229,7 +236,9 @@ def score_trial(
         kinds,
         _EFFORT,
     )
-    truths = {side: history.counts(rows, side, len(user_ids)) for side in vocabulary}
+    # A row with no position does not tell whether the guess of its location was right.
+    telling = {"location": rows.filter(pl.col("location_id") != NO_LOCATION), "app": rows}
+    truths = {side: history.counts(telling[side], side, len(user_ids)) for side in vocabulary}
     parts = []
     for name, model in models.items():
         if not (targets := [side for side in model.targets if side in targets_of(vocabulary)]):
@@ -241,11 +250,12 @@ def score_trial(
             if forecaster is None:
                 parts.append(pl.DataFrame({"reason": [missing]}).with_columns(**key))
                 continue
-            questions, truth = asked[target], truths[target]
+            told = np.flatnonzero(np.diff(truths[target].indptr))
+            questions, truth = asked[target].take(told), truths[target][told]
             for which, forecast in in_pieces(forecaster, history, questions, target):
                 found = measures(forecast, truth[which])
                 scores = pl.DataFrame(found | tenth_sums(forecast, found["top1"])).with_columns(
-                    user_ids.gather(which), records=1.0
+                    user_ids.gather(told[which]), records=1.0
                 )
                 parts.append(_add_up(scores, "user_id").with_columns(**key))
     return parts

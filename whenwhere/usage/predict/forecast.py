@@ -10,7 +10,7 @@ from whenwhere.base.arrays import Floats, Ints, run_offsets
 from whenwhere.base.kernels import allocation_free
 from whenwhere.base.shards import Item, Result
 from whenwhere.usage.predict.history import History, Questions
-from whenwhere.usage.records import Side
+from whenwhere.usage.records import NO_LOCATION, Side
 
 _QUESTIONS_AT_ONCE = 4000
 _CELLS_AT_ONCE = 500_000  # of [question, item]
@@ -25,6 +25,21 @@ class Forecast(NamedTuple):
     listed: sparse.csr_array  # [question, item]: probabilities above 0
     scale: Floats
     base: Floats
+    # How many items are ruled out, and so are never ranked.
+    ruled_out: int = 0
+
+    def without(self, item: int) -> "Forecast":
+        """Returns the distributions as they are once it is known that an item is not the answer."""
+        listed, base = self.listed.copy(), self.base.copy()
+        base[item] = 0
+        listed.data[listed.indices == item] = 0
+        listed.eliminate_zeros()
+        listed_base = sparse.csr_array(
+            (base[listed.indices], listed.indices, listed.indptr), listed.shape
+        )
+        rest = listed.sum(axis=1) + self.scale * (base.sum() - listed_base.sum(axis=1))
+        listed.data /= np.repeat(rest, np.diff(listed.indptr))
+        return Forecast(listed, self.scale / rest, base, self.ruled_out + 1)
 
     def probabilities(self, questions: Ints, items: Ints) -> Floats:
         """Looks up the probability of each pair of a question's number and an item."""
@@ -43,7 +58,7 @@ class Forecast(NamedTuple):
 
     def top(self, count: int) -> Ints:
         """Returns the likeliest items as [question, rank]. A tie goes to the lower number."""
-        listed, count = self.listed, min(count, len(self.base))
+        listed, count = self.listed, min(count, len(self.base) - self.ruled_out)
         arrays = (listed.indptr.astype(np.int64), listed.indices.astype(np.int64), listed.data)
         by_base = np.argsort(-self.base, kind="stable")
         top, listed_in = np.empty((len(self.scale), count), np.int64), np.full(len(self.base), -1)
@@ -68,7 +83,14 @@ def in_pieces(
 ) -> Iterator[tuple[Ints, Forecast]]:
     """Yields the forecasts in pieces of bounded size, each after the numbers of its questions."""
     for which in pieces(history, questions, target):
-        yield which, forecaster(questions.take(which), target)
+        yield which, ask(forecaster, history, questions.take(which), target)
+
+
+def ask(forecaster: Forecaster, history: History, questions: Questions, target: Side) -> Forecast:
+    """Returns the forecast, in which the location of the rows that had none is no answer."""
+    forecast, ids = forecaster(questions, target), history.vocabulary[target]
+    nowhere = ids.index_of(NO_LOCATION) if target == "location" and len(ids) > 1 else None
+    return forecast if nowhere is None else forecast.without(nowhere)
 
 
 def pieces(history: History, questions: Questions, target: Side) -> Iterator[Ints]:

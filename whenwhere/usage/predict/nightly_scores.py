@@ -4,7 +4,7 @@ import polars as pl
 
 from whenwhere.base.errors import impersonal
 from whenwhere.tables.prediction import PREDICTION_HISTORY
-from whenwhere.usage.records import RECORD, SIDES
+from whenwhere.usage.records import NO_LOCATION, RECORD, SIDES
 
 _MEASURES = ("top1", "top5", "log_loss")
 # A forecast that lists every known item leaves no chance for a new one.
@@ -22,10 +22,12 @@ def score_day(forecasts: pl.DataFrame, records: pl.DataFrame, bin_minutes: int) 
     middle = pl.col("local_time") + half_bin
     uses = records.lazy().with_columns(
         time=pl.col("bin_start") + half_bin - (middle - middle.dt.truncate("1h")),
-        share=pl.col("count") / pl.col("count").sum().over(RECORD),
     )
+    share = pl.col("count") / pl.col("count").sum().over(RECORD)
     truths = pl.concat(
-        uses.select(*RECORD, "local_date", "time", "share", target=pl.lit(side), id=f"{side}_id")
+        uses.filter(pl.col(f"{side}_id") != NO_LOCATION).select(
+            *RECORD, "local_date", "time", share=share, target=pl.lit(side), id=f"{side}_id"
+        )
         for side in SIDES
     )
     hour = ["user_id", "time", "target"]

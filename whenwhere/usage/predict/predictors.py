@@ -109,7 +109,7 @@ def _single_user_aum(training: Training) -> Forecaster:
             user = int(questions.user[which[0]])
             # Alone, the user is the first; a new user stays unknown to any one user's model.
             own = questions.take(which)._replace(user=np.full(len(which), min(user, 0)))
-            listed, scale, base = of_user(max(user, 0))(own, target)
+            listed, scale, base, _ = of_user(max(user, 0))(own, target)
             parts.append(listed)
             scales.append(scale)
         back = np.argsort(order)
