@@ -5,6 +5,7 @@ from (
     select user_id, location_id, app_category, sum(count) as uses
     from usage_records
     join app_categories using (app_id)
+    where location_id != ''
     group by all
     having uses > 0
 )

@@ -4,6 +4,7 @@ with sightings as (
     -- A log with coarse times does not say which of two locations came first.
     select user_id, epoch(time) / 60 as minute, arg_min(location_id, (-count, location_id)) as location_id
     from usage_log
+    where location_id != ''
     group by all
 ),
 changes as (

@@ -8,4 +8,5 @@ select
     sum((1e9 * cos(radians(latitude)) * sin(radians(longitude)))::bigint)::bigint as y,
     sum((1e9 * sin(radians(latitude)))::bigint)::bigint as z
 from usage_log
+where location_id != ''
 group by all

@@ -22,7 +22,8 @@ def measure_quality(
     tables = {"usage_log": usage_log, "usage_records": usage_records}
     quality = query("usage/quality", tables, log_bins=max(days, 1) * MINUTES_PER_DAY // bin_minutes)
     uses = usage_records.with_columns(weight=pl.col("count").cast(pl.Float64))
-    visits = uses.group_by("user_id", "location_id", maintain_order=True).agg(_WEIGHT.sum())
+    placed = uses.filter(pl.col("location_id") != "")
+    visits = placed.group_by("user_id", "location_id", maintain_order=True).agg(_WEIGHT.sum())
     points = locations.select("location_id", *geo.to_axes())
     visits = visits.join(points, on="location_id", how="left", maintain_order="left")
     for measure in (
