@@ -14,6 +14,7 @@ from whenwhere.tables.flows import (
     LOCATION_POPULATION,
     RECORD_LOCATIONS,
 )
+from whenwhere.tables.internal import SESSION_BINS
 from whenwhere.tables.usage import LOCATIONS, USAGE_LOG, USAGE_RECORDS
 from whenwhere.usage.network import flows
 from whenwhere.usage.network.shard_totals import add_up_shards
@@ -38,13 +39,14 @@ def location_neighbours(step: Step) -> pl.DataFrame:
     graph="usage",
     kind=Kind.WINDOW,
     from_lifelog=False,
-    reads=[USAGE_RECORDS, LOCATION_NEIGHBOURS],
+    reads=[USAGE_RECORDS, LOCATION_NEIGHBOURS, SESSION_BINS],
     settings=["usage.bin_minutes"],
 )
 def record_locations(step: Step, bin_minutes: int) -> pl.DataFrame:
     """Gives each brief visit to the neighbour that the phone flipped from, and marks the moves."""
     neighbours = step.paths(LOCATION_NEIGHBOURS)
-    return flows.locate_records(step.paths(USAGE_RECORDS), neighbours, bin_minutes)
+    sessions = step.scan(SESSION_BINS).collect()
+    return flows.locate_records(step.paths(USAGE_RECORDS), neighbours, bin_minutes, sessions)
 
 
 @builds(HOURLY_FLOWS, graph="usage", from_lifelog=False, reads=[RECORD_LOCATIONS])

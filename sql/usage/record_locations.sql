@@ -1,11 +1,23 @@
 -- Where the user was in each record, once flips between neighbouring locations are taken out.
 with uses as (
-    select user_id, bin_start, local_time, location_id, sum(count) as uses from usage_records group by all
+    select user_id, bin_start, local_time, location_id, sum(count) as uses
+    from usage_records
+    where location_id != ''
+    group by all
 ),
-mains as (
+used as (
     select user_id, bin_start, local_time, arg_min(location_id, (-uses, location_id)) as location_id
     from uses
     group by all
+),
+-- A session keeps its user where they last were. One that a later use has left behind does not.
+mains as (
+    from used
+    union all
+    select later.user_id, later.bin_start, later.local_time, later.location_id
+    from session_bins as later
+    asof join used on used.user_id = later.user_id and used.bin_start <= later.bin_start
+    where used.bin_start < later.bin_start and used.location_id = later.location_id
 ),
 changes as (
     select *, location_id is distinct from lag(location_id) over (partition by user_id order by bin_start) as is_new

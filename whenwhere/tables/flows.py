@@ -28,8 +28,8 @@ LOCATION_NEIGHBOURS = Table(
 
 RECORD_LOCATIONS = Table(
     "record_locations",
-    "One row per record, with where the user was. A move is a change of this location from one "
-    "record to the user's next, if that is the next bin or within 3 hours.",
+    "One row per record or later bin of a session, with where the user was. A move is a change of "
+    "this location from one row to the user's next, if that is the next bin or within 3 hours.",
     key=("user_id", "bin_start"),
     windowed=True,
     sharded=True,

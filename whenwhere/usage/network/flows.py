@@ -9,6 +9,7 @@ from whenwhere.base.database import Rows, query
 from whenwhere.base.shards import Compute
 from whenwhere.geography import geo
 from whenwhere.tables.flows import LOCATION_NEIGHBOURS
+from whenwhere.tables.internal import SESSION_BINS
 from whenwhere.usage.network.shard_totals import add_up_shards
 
 _MIN_FLIPS = 2
@@ -52,7 +53,12 @@ def find_neighbours(
     return LOCATION_NEIGHBOURS.conform(both).sort(key).collect()
 
 
-def locate_records(usage_records: Rows, neighbours: Rows, bin_minutes: int) -> pl.DataFrame:
+def locate_records(
+    usage_records: Rows, neighbours: Rows, bin_minutes: int, session_bins: Rows | None = None
+) -> pl.DataFrame:
     """Returns the table `record_locations` for one shard."""
     tables = {"usage_records": usage_records, "location_neighbours": neighbours}
+    tables["session_bins"] = (
+        SESSION_BINS.schema.to_frame() if session_bins is None else session_bins
+    )
     return query("usage/record_locations", tables, bin_minutes=bin_minutes)
