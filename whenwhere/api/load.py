@@ -17,6 +17,7 @@ from whenwhere.usage.load.anomalies import find_anomalies
 from whenwhere.usage.load.forecast import forecast_load
 from whenwhere.usage.load.scores import score_forecast
 from whenwhere.usage.records import bin_records
+from whenwhere.usage.sessions import spread_sessions, with_later_bins
 from whenwhere.usage.totals import require_whole_periods
 
 
@@ -41,7 +42,8 @@ class LoadForecast:
         ----------
         log : Polars or pandas frame
             What `read_usage` returns, or rows with `time` and `location_id`. A row is one use, or
-            `count` of them. With `bytes` or `user_id`, bytes or users are forecast too.
+            `count` of them. With `bytes` or `user_id`, bytes or users are forecast too. With an
+            `end_time`, a row is a session, whose user and bytes are in every bin that it covers.
         timezone : str
             The IANA zone of times of day and dates, such as "Europe/Paris". Times with no zone
             are on its clock.
@@ -58,7 +60,7 @@ class LoadForecast:
         bin_minutes = checked.lookup("usage.bin_minutes")
         if "uses" in column_names(log) and "count" not in column_names(log):
             raise UserError("Each row would count as one use. Rename the column 'uses' to 'count'.")
-        rows = to_polars(log, ("time", "location_id"), ("user_id", "count", "bytes"))
+        rows = to_polars(log, ("time", "location_id"), ("user_id", "end_time", "count", "bytes"))
         if "count" in rows and rows["count"].dtype.is_numeric():
             rows = rows.filter(pl.col("count").ne_missing(0))
         if rows.is_empty():
@@ -70,7 +72,13 @@ class LoadForecast:
         if "count" in rows and not has_users:
             require_whole_periods(uses.lazy(), bin_minutes)
         records = bin_records(uses, bin_minutes, timezone)
-        load = records.group_by("location_id", "bin_start", "local_time", "local_date").agg(
+        later = spread_sessions(uses.lazy(), bin_minutes, timezone).lazy()
+        placed = (
+            with_later_bins(records.lazy(), later).filter(pl.col("location_id") != "").collect()
+        )
+        if placed.is_empty():
+            raise UserError("No row of the log has a location.")
+        load = placed.group_by("location_id", "bin_start", "local_time", "local_date").agg(
             uses=pl.sum("count"),
             bytes=pl.when(pl.count("bytes") > 0).then(pl.sum("bytes")),
             users=pl.n_unique("user_id") if has_users else pl.lit(None, pl.Int64),
