@@ -29,6 +29,7 @@ from whenwhere.pipelines.registry import start_build
 from whenwhere.resources.project import Project
 
 TABLES = ("releases", "places", "rejected_rows")
+# Each is compared in the columns that it had, since `usage_log` has gained `end_time`.
 QUERIES = (
     "from usage_log",
     "select user_id, time, local_time, latitude, file, line from lifelog_actions",
@@ -60,7 +61,7 @@ def test_its_tables_are_the_same_after_a_run(folder, has_raw_files):
     assert "usage_log" in build(folder, *TABLES)
     assert Project(folder).format_version == 3
     for query, rows in zip(QUERIES, before, strict=True):
-        assert_frame_equal(ask(folder, f"{query} order by all"), rows)
+        assert_frame_equal(ask(folder, f"{query} order by all")[rows.columns], rows)
     assert (folder / "whenwhere.releases/ledger.json").read_bytes() == ledger
     assert "Bakery" in before[4]["label"]
 
@@ -118,7 +119,7 @@ def test_format_2_keeps_its_gone_and_overwritten_files_and_leaves_out_a_dropped_
     assert set(before[0]["app_id"]) == {"gone", "first", "second", "stays"}
     assert "usage_log" in build(folder, "usage_log", "rejected_rows")
     for query, rows in zip(queries, before, strict=True):
-        assert_frame_equal(ask(folder, f"{query} order by all"), rows)
+        assert_frame_equal(ask(folder, f"{query} order by all")[rows.columns], rows)
 
 
 def test_it_predicts_as_it_did_and_draws_a_page_before_any_whole_run(tmp_path):
@@ -133,7 +134,7 @@ def test_it_predicts_as_it_did_and_draws_a_page_before_any_whole_run(tmp_path):
 
 
 LASTING = (
-    "from usage_log",
+    "select columns(lambda name: name != 'end_time') from usage_log",
     "from lifelog_actions",
     "select pattern_id, records from patterns",
     "select user_id, bin_start, pattern_id from record_patterns",

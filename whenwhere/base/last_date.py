@@ -155,7 +155,9 @@ def doubt(days: Days) -> pl.Expr:
 def is_up_to_last_date(days: pl.DataFrame, *, with_thin: bool = False) -> pl.Expr:
     """Tells whether a `local_date` is before all the doubted ones in a table of days."""
     doubted = days.filter(doubt="apart") if with_thin else days.drop_nulls("doubt")
-    return pl.col("local_date") < (doubted["local_date"].min() or dt.date.max)
+    # The last sessions may reach into a date whose own rows are still to come.
+    is_logged = pl.col("local_date") <= (days["local_date"].max() or dt.date.max)
+    return is_logged & (pl.col("local_date") < (doubted["local_date"].min() or dt.date.max))
 
 
 def name_long_doubt(days: pl.DataFrame) -> str | None:

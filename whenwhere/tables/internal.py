@@ -69,6 +69,15 @@ LOCATION_SUMS = _internal(
 APP_SUMS = _internal(
     "app_sums", "Each app's uses on each date.", {"app_id": TEXT, "uses": INTEGER}, dated=True
 )
+SESSION_BINS = _internal(
+    "session_bins",
+    "Each user and location in every bin of a session that covers several. `bytes` is what the bin "
+    "gains over `usage_records`, so it is negative where the session begins.",
+    _each(TEXT, "user_id", "location_id"),
+    {"bin_start": INSTANT, "local_time": WALL_CLOCK, "bytes": INTEGER},
+    sharded=True,
+    dated=True,
+)
 LOAD_SPANS = _internal(
     "load_spans",
     "The anomalies of the load, in pieces that each lie within one stretch of some weeks.",

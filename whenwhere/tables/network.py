@@ -8,7 +8,7 @@ _USES = Column("uses", INTEGER, "Uses; null if the log has totals with no count.
 
 LOCATION_LOAD = Table(
     "location_load",
-    "One row per location and time bin with any use, or with a total that the log states.",
+    "One row per location and time bin with any use or session, or with a stated total.",
     key=("location_id", "bin_start"),
     dated=True,
     columns=(

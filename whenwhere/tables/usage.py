@@ -35,6 +35,7 @@ USAGE_LOG = Table(
     columns=(
         USER_ID,
         Column("time", INSTANT, "When the app was used."),
+        Column("end_time", INSTANT, "When the session ended, if the row is one.", nullable=True),
         LOCAL_TIME,
         LOCAL_DATE,
         LOCATION_ID,

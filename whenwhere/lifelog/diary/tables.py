@@ -45,5 +45,7 @@ def index_actions(lifelog_actions: Rows, diary: Rows, contrast_sets: Rows) -> pl
 def as_usage_log(lifelog_actions: Rows, events: Rows | None) -> pl.DataFrame:
     """Returns a `usage_log` of the apps used during stays or, with no `events`, of all."""
     if events is None:
-        return query("lifelog/as_app_log", {"lifelog_actions": lifelog_actions})
-    return query("lifelog/as_usage_log", {"lifelog_actions": lifelog_actions, "events": events})
+        log = query("lifelog/as_app_log", {"lifelog_actions": lifelog_actions})
+    else:
+        log = query("lifelog/as_usage_log", {"lifelog_actions": lifelog_actions, "events": events})
+    return log.with_columns(end_time=pl.lit(None, log.schema["time"]))
