@@ -3,16 +3,27 @@
 import polars as pl
 
 from whenwhere.base.dates import widened
+from whenwhere.base.errors import impersonal
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.recipes import Kind
 from whenwhere.resources.engine.step import Step
+from whenwhere.tables.internal import SESSION_BINS
 from whenwhere.tables.network import LOCATION_LOAD
 from whenwhere.tables.usage import USAGE_RECORDS
 from whenwhere.usage.network.shard_totals import add_up_shards
+from whenwhere.usage.sessions import with_later_bins
 from whenwhere.usage.totals import load_of_totals, name_coarse_rounding, require_whole_periods
 
 # The period of totals is judged with so many days around the new ones, which shows a weekly one.
 _PERIOD_DAYS = 14
+
+
+def most_uses_have_a_position(step: Step) -> str | None:
+    """At least half of the uses have a location, and so are in the load."""
+    uses = step.scan(USAGE_RECORDS).select(pl.sum("count")).collect().item()
+    lacking = uses - step.scan(LOCATION_LOAD).select(pl.sum("uses")).collect().item()
+    message = f"{lacking:,} of {uses:,} uses have no location, and are missing from the load"
+    return impersonal(message) if 2 * lacking > uses else None
 
 
 @builds(
@@ -20,12 +31,15 @@ _PERIOD_DAYS = 14
     graph="usage",
     kind=Kind.BY_DATE,
     from_lifelog=False,
-    reads=[USAGE_RECORDS],
+    reads=[USAGE_RECORDS, SESSION_BINS],
+    warnings=[most_uses_have_a_position],
     needs_locations=True,
 )
 def location_load(step: Step) -> pl.DataFrame:
     """Counts users, uses and bytes in each shard, and adds the shards up."""
-    shards = [shard.drop("app_id") for shard in step.shard_scans(USAGE_RECORDS)]
+    shards = [
+        *map(with_later_bins, step.shard_scans(USAGE_RECORDS), step.shard_scans(SESSION_BINS))
+    ]
     scratch = step.work_folder(LOCATION_LOAD)
     by = (*LOCATION_LOAD.key, "local_time", "local_date")
     return add_up_shards(LOCATION_LOAD.name, by, shards, step.compute, scratch)

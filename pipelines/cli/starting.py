@@ -31,10 +31,10 @@ def init(
     input_timezone: Annotated[str | None, Option(help="Of times with no offset.")] = None,
     time_format: Annotated[str | None, Option(help="Such as '%d/%m/%Y %H:%M'.")] = None,
     column: Annotated[
-        list[str] | None, Option(metavar="OURS=THEIRS", help="Such as time=Local_Time.")
+        list[str] | None, Option(metavar="OURS=THEIRS", help="Such as time=date+hour.")
     ] = None,
     ignore: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="It names neither the user nor the app.")
+        list[str] | None, Option(metavar="COLUMN", help="A usage log's, not to be read.")
     ] = None,
     sensor: Annotated[str | None, Option(help="The sensor of every row.")] = None,
     user: Annotated[str | None, Option(help="The user of every row.")] = None,

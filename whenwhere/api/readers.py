@@ -150,7 +150,7 @@ def read_usage(
         The resolution of the H3 cells that coordinates become, from 0 to 15. None means 8,
         whose cells cover about 0.7 km².
     ignore : list of str, default=()
-        For a log without apps, all the columns that are not read. Its `app_id` is then empty.
+        Columns that must not be read, such as one that would be taken for the app.
 
     Returns
     -------

@@ -1,5 +1,6 @@
 """Takes in the frames that a caller gives, whether Polars or pandas."""
 
+import datetime as dt
 import sys
 from collections.abc import Collection
 from typing import Any, Protocol
@@ -11,6 +12,7 @@ from whenwhere.base.errors import UserError, counted
 from whenwhere.geography.timezones import on_the_wall
 from whenwhere.inputs.containers.layout import folded
 from whenwhere.inputs.formats.table import PERSON_COLUMN, SOLE_USER
+from whenwhere.inputs.limits import SESSION_DAYS
 from whenwhere.inputs.parsing.times import to_instants
 from whenwhere.inputs.shapes import MAX_COLUMNS_NAMED
 from whenwhere.tables.schema import INSTANT, WALL_CLOCK
@@ -126,7 +128,15 @@ def usage_rows(
 
 def usage_log_of(frame: Frame, timezone: str) -> pl.DataFrame:
     """Returns a frame as the columns of `usage_log` that make records. Repeats are more uses."""
-    rows = usage_rows(frame, timezone, _USAGE_COLUMNS[1:], ("count", "bytes"))
+    given_rows = to_polars(frame, _USAGE_COLUMNS[1:], ("user_id", "end_time", "count", "bytes"))
+    placed = ids_as_text(with_user(given_rows, frame), "location_id")
+    placed = placed.with_columns(pl.col("location_id").fill_null(""))
+    rows = usage_rows(placed, timezone, _USAGE_COLUMNS[1:], ("end_time", "count", "bytes"))
+    if "end_time" not in rows:
+        rows = rows.with_columns(end_time=pl.lit(None, INSTANT))
+    rows = with_instants(rows, timezone, "end_time")
+    if (rows["end_time"] - rows["time"] > dt.timedelta(SESSION_DAYS)).any():
+        raise UserError(f"A session lasts over {SESSION_DAYS} days. Mend its end_time, or drop it.")
     for name, least, default in (("count", 1, 1), ("bytes", 0, None)):
         given = rows.get_column(name, default=None)
         if given is None:

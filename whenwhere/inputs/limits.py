@@ -21,6 +21,7 @@ FIT_BYTES = 256 << 20
 FIRST_YEAR, LAST_YEAR = 2001, 2099
 SPAN_YEARS = 30
 ACTION_DAYS = 366
+SESSION_DAYS = 31
 
 
 def exceeded(what: str, limit: int, unit: str) -> UserError:

@@ -20,7 +20,7 @@ FORMAT_VERSIONS = {
     "owntracks": 1,
     "polarsteps": 1,
     "studentlife": 1,
-    "table": 1,
+    "table": 2,
     "tcx": 1,
     "tsinghua": 1,
     "ubiqlog": 2,

@@ -9,6 +9,7 @@ from whenwhere.inputs.containers.layout import find_column
 
 POSITION = ("latitude", "longitude")
 REQUEST = ("host", "user_agent", "destination")
+SESSION = ("end_time", "duration_s")
 TOTAL_COLUMNS = ("count", "bytes", "users")
 MAX_COLUMNS_NAMED = 40
 """How many of a file's columns a message lists."""
@@ -62,18 +63,18 @@ _ANY_OF_REQUEST = tuple((name,) for name in REQUEST)
 USAGE_LOG = Shape(
     required=("user_id", "time", "app_id"),
     choices=(_LOCATED,),
-    optional=("count", "bytes"),
+    optional=("count", "bytes", *SESSION),
     moment=("user_id", "time"),
 )
 CALL_LOG = Shape(
     required=("user_id", "time"),
     choices=(_LOCATED,),
-    optional=("count", "bytes"),
+    optional=("count", "bytes", *SESSION),
     moment=("user_id", "time"),
 )
 APP_LOG = Shape(
     required=("user_id", "time", "app_id"),
-    optional=("count", "bytes"),
+    optional=("count", "bytes", *SESSION),
     moment=("user_id", "time"),
 )
 TOTALS = Shape(
@@ -85,7 +86,7 @@ TOTALS = Shape(
 ACCESS_LOG = Shape(
     required=("user_id", "time"),
     choices=(_LOCATED, _ANY_OF_REQUEST),
-    optional=("app_id", "count", "bytes"),
+    optional=("app_id", "count", "bytes", *SESSION),
     moment=("user_id", "time"),
 )
 SENSOR_LOG = Shape(

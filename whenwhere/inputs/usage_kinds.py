@@ -37,19 +37,6 @@ def choose_kind(header: Sequence[str], given: Collection[str]) -> Shape:
     return shapes.TOTALS if is_totals else shapes.USAGE_LOG
 
 
-def name_doubt(shape: Shape, unknown: Sequence[str]) -> tuple[str, str]:
-    """Returns why a log of a lesser kind with `unknown` columns is not read, and what it lacks."""
-    lacking = LACKING[shape]
-    meaning = lacking.removesuffix("_id")
-    names = ", ".join(repr(name[:40]) for name in unknown[: shapes.MAX_COLUMNS_NAMED])
-    kind = "totals" if shape is shapes.TOTALS else f"a log without {meaning}s"
-    return (
-        f"has no column {lacking!r}, but {names} may name the {meaning}, so it is not read as "
-        f"{kind}.",
-        lacking,
-    )
-
-
 def refuse_mixed_kinds(files: Iterable[tuple[str, Shape]]) -> None:
     """Raises if a usage log's files, new or kept and given by name and shape, differ in kind."""
     names: Mapping[Shape, str] = {kind_of(shape): name for name, shape in files}

@@ -19,6 +19,7 @@ from whenwhere.settings.day_parts import QUARTERS, check_day_parts
 
 MINUTES_PER_DAY = 24 * 60
 USER_IN_PATH = "{user_id}"
+DATE_IN_PATH = "{date}"
 _ONLY_FOR_PAPER = 'is only for method = "paper". Set that, or remove it'
 
 
@@ -35,6 +36,18 @@ def _divides_the_day(minutes: int) -> int:
     if MINUTES_PER_DAY % minutes:
         raise ValueError(f"{minutes} does not divide a day of {MINUTES_PER_DAY} minutes")
     return minutes
+
+
+def _check_lists(columns: dict[str, str | list[str]]) -> dict[str, str | list[str]]:
+    for ours, names in columns.items():
+        listed = [names] if isinstance(names, str) else names
+        if DATE_IN_PATH in listed[ours == "time" and len(listed) == 2 :]:
+            raise ValueError(f'{DATE_IN_PATH} is only for time = ["{DATE_IN_PATH}", "NAME"]')
+        if not listed or (len(listed) > 1 and ours not in ("location_id", "time", "end_time")):
+            raise ValueError(f"{ours} must be one column. Only a cell or a time can be several")
+        if len(listed) > 2 and ours != "location_id":
+            raise ValueError(f"{ours} can be two columns at most: the date, and the time of day")
+    return columns
 
 
 PersonalFormat = Literal[
@@ -96,8 +109,8 @@ class Source(Section):
     """Of text, such as `"cp1252"` or `"utf-16"`."""
     sheet: Text | None = None
     """Of a workbook. Left out: the one with the columns."""
-    columns: dict[str, Text] = {}
-    """Our name to the file's, where they differ: `{ user_id = "UserId" }`."""
+    columns: Annotated[dict[str, Text | list[Text]], AfterValidator(_check_lists)] = {}
+    """Our name to the file's, or [to several](inputs.md#several-columns-for-one-of-ours)."""
 
     @model_validator(mode="after")
     def _refuse_keys_without_effect(self) -> Self:
@@ -109,6 +122,12 @@ class Source(Section):
                 f"columns.user_id and {USER_IN_PATH} in path both name the user. Keep one"
             )
         return self
+
+    @property
+    def mapped_columns(self) -> list[str]:
+        """Returns all the file's names that `columns` gives."""
+        lists = ([names] if isinstance(names, str) else names for names in self.columns.values())
+        return [name for names in lists for name in names]
 
     @property
     def names_user_in_path(self) -> bool:
@@ -217,7 +236,7 @@ class UsageSettings(KeptSource):
     path: Paths = []
     """As for any log. Left out: the log is made from the lifelog's apps."""
     ignore_columns: list[Text] = []
-    """Columns with no user, app or location, if the log [lacks one](inputs.md#kinds-of-log)."""
+    """Columns that are not read, and that [no warning names](inputs.md#kinds-of-log)."""
     bin_minutes: Annotated[Count, AfterValidator(_divides_the_day)] = 30
     """The width of a record. It must divide a day."""
     window_days: Annotated[Count, Field(le=36500)] = 56
@@ -248,7 +267,7 @@ class UsageSettings(KeptSource):
     def _refuse_keys_that_lack_another(self) -> Self:
         if self.method != "paper":
             self.aum._refuse_given(["location_prior", "app_prior"], _ONLY_FOR_PAPER)
-        if both := set(self.ignore_columns) & set(self.columns.values()):
+        if both := set(self.ignore_columns) & set(self.mapped_columns):
             raise ValueError(f"{min(both)!r} is in both columns and ignore_columns. Keep one")
         if not self.pois:
             self._refuse_given(["poi_radius_m"], "needs pois. Add that table, or remove it")

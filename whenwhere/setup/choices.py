@@ -16,6 +16,7 @@ from whenwhere.setup.groups import Group
 from whenwhere.setup.identification import reason_of
 from whenwhere.setup.options import Options
 from whenwhere.setup.sampling import propose_time_format, sample_positions
+from whenwhere.setup.split_columns import scope_of
 
 _MIN_SHARE_IN_ONE_ZONE = 0.8
 _FILES_NAMED = 10
@@ -39,6 +40,7 @@ def usable_groups(
     groups = [group for group in groups if _settle_time(group, given, options, timezone, left_out)]
     require_a_log(groups, left_out)
     groups = _with_one_survey(_without_unused_tables(groups, left_out), left_out)
+    _name_cells_alike(groups)
     _refuse_idle_options(groups, options)
     return groups
 
@@ -83,6 +85,19 @@ def _without_unused_tables(groups: list[Group], left_out: dict[Path, str]) -> li
     return [group for group in groups if group.kind in used]
 
 
+def _name_cells_alike(groups: list[Group]) -> None:
+    """Leaves out of a cell's name each scope that another table lacks, unless cells would merge."""
+    cells = [(g, g.columns["location_id"]) for g in groups if "location_id" in g.columns]
+    scopes = [set(map(scope_of, group.parts.get(cell, [])[:-1])) for group, cell in cells]
+    for group, cell in cells:
+        if parts := group.parts.get(cell):
+            shared = [n for n in parts if n == cell or all(scope_of(n) in own for own in scopes)]
+            # A table of towers may well list more than the log's own network.
+            if not group.is_log or group.sample.n_unique(shared) == group.sample.n_unique(parts):
+                group.parts[cell] = shared if len(shared) > 1 else []
+                group.ignored += [name for name in parts if name not in shared]
+
+
 def _with_one_survey(groups: list[Group], left_out: dict[Path, str]) -> list[Group]:
     """Keeps only the largest group of surveys, since the setting has one mapping of columns."""
     surveys = [group for group in groups if group.kind == "surveys"]
@@ -107,7 +122,7 @@ def _refuse_idle_options(groups: list[Group], options: Options) -> None:
         and not any(map(has_text_files, groups)),
     }
     for ours, name in options.columns.items():
-        is_used = any(folded(g.columns.get(ours, "")) == folded(name) for g in groups)
+        is_used = any(folded(name) in map(folded, g.spellings_of(ours)) for g in groups)
         idle[f"--column {ours}={name}: the file that has it needs no {ours}"] = not is_used
     ignored = {folded(name) for group in groups if group.kind == "usage" for name in group.ignored}
     for name in options.ignore:

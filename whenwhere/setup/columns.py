@@ -12,8 +12,9 @@ from whenwhere.inputs import limits, shapes
 from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout, find_column, folded
 from whenwhere.inputs.formats.known_tables import TOWER
-from whenwhere.inputs.formats.table import PERSON_COLUMN, SIDE_COLUMNS
-from whenwhere.inputs.parsing import app_events, dates, headers
+from whenwhere.inputs.formats.table import PERSON_COLUMN, SIDE_COLUMNS, USER_COLUMN
+from whenwhere.inputs.parsing import app_events, headers
+from whenwhere.inputs.parsing.joined_columns import ONLY_A_CLOCK
 from whenwhere.inputs.parsing.numbers import parse_degrees
 from whenwhere.inputs.parsing.stated_zones import to_stated_instants
 from whenwhere.inputs.parsing.times import MAX_OFFSET_HOURS, parse_times
@@ -22,7 +23,12 @@ _SAMPLE_ROWS = 5000
 _MIN_READABLE_SHARE = 0.5
 # For each of our columns, patterns of names that tools give it, the likeliest first.
 _NAMES = {
-    "user_id": ("user(id)?", "(participant|subject|person)(id)?", PERSON_COLUMN.pattern),
+    "user_id": (
+        "user(id)?",
+        "(participant|subject|person)(id)?",
+        PERSON_COLUMN.pattern,
+        USER_COLUMN.pattern,
+    ),
     "app_id": (
         "app(lication)?(id)?",
         "(app)?package(name|id)?|pkg(name)?|bundleid|appfullname",
@@ -39,7 +45,10 @@ _NAMES = {
     "destination": ("destination", "(dst|dest|destination|server)(ip|address|addr)"),
     "sensor": ("sensor", "sensor(name|type)"),
     "value": ("value", "bssid", "mac|(bt|mac)?address|activity(name|type)?|number|contact"),
-    "end_time": ("endtime", "end|ended(at)?|endtimestamp|stop(time)?"),
+    "end_time": (
+        "endtime",
+        "ended(at)?|(session|call)?(end|stop|close|release)(time|datetime|timestamp|ts|at)?",
+    ),
     "duration_s": (
         "durations",
         "(.*duration|length|elapsed|timespent|.*foreground(time)?|usage(time)?)s",
@@ -53,7 +62,7 @@ _NAMES = {
     "label": ("label",),
     "radius_m": ("radius(m)?",),
 }
-_TIME_NAME = re.compile(r"time|date|stamp|^ts$|^when$|^start|at$|^epoch")
+_TIME_NAME = re.compile(r"time|date|stamp|^ts$|^when$|^start|^begin|at$|^epoch")
 _EITHER_ORDER = (lambda: True, lambda: False)
 COLUMN_NAMES = tuple(
     dict.fromkeys(("time", *_NAMES, *shapes.SENSOR_LOG.columns, app_events.EVENT_TYPE))
@@ -128,39 +137,40 @@ def _is_named(ours: str, name: str, pattern: str) -> bool:
     return bool(re.fullmatch(pattern, plain))
 
 
+def is_named_like_a_time(name: str) -> bool:
+    """Returns whether a column's name speaks of a time or a date, or states a zone."""
+    return bool(_TIME_NAME.search(headers.plain_name("time", name)) or headers.stated_zone(name))
+
+
+def parsed_times(texts: pl.Series, *, is_chosen: bool = False) -> pl.DataFrame | None:
+    """Returns a column's parsed times if most are dates, or if it was chosen and is not empty."""
+    # The order of day and month is settled later; either shows that this is a date.
+    times = max((parse_times(texts, None, order) for order in _EITHER_ORDER), key=_readable)
+    are_dates = _readable(times) >= max(_MIN_READABLE_SHARE * texts.count(), 1)
+    return times if are_dates or (is_chosen and texts.count()) else None
+
+
 def time_candidates(sample: pl.DataFrame, taken: Mapping[str, str]) -> dict[str, pl.DataFrame]:
     """Returns the columns that are named like a time and hold dates, with their parsed times."""
     names = (
         [taken["time"]]
         if "time" in taken
-        else [
-            name
-            for name in sample.columns
-            if (_TIME_NAME.search(headers.plain_name("time", name)) or headers.stated_zone(name))
-            and name not in taken.values()
-        ]
+        else [n for n in sample.columns if is_named_like_a_time(n) and n not in taken.values()]
     )
     candidates = {}
     for name in names:
-        texts = sample[name]
-        # The order of day and month is settled later; either shows that this is a date.
-        times = max((parse_times(texts, None, order) for order in _EITHER_ORDER), key=_readable)
-        if ("time" in taken and texts.count()) or _readable(times) >= max(
-            _MIN_READABLE_SHARE * texts.count(), 1
-        ):
+        if (times := parsed_times(sample[name], is_chosen="time" in taken)) is not None:
             candidates[name] = times
     with_clocks = {
         name: times
         for name, times in candidates.items()
         if (times["clock"] != times["clock"].dt.truncate("1d")).any()
     }
-    clocks_alone = [
-        name for name in names if sample[name].str.contains(rf"^(?:{dates.CLOCK})$").any()
-    ]
+    clocks_alone = [name for name in names if sample[name].str.contains(ONLY_A_CLOCK).any()]
     if candidates and not with_clocks and clocks_alone:
         raise AmbiguityError(
             f"has its dates in {next(iter(candidates))!r} and its times of day in "
-            f"{clocks_alone[0]!r}. Join them into one column."
+            f"{clocks_alone[0]!r}. Give both, as in --column time=DATE+TIME."
         )
     return {name: _as_stated(name, times) for name, times in (with_clocks or candidates).items()}
 
@@ -200,8 +210,8 @@ def choose_time(candidates: Mapping[str, pl.DataFrame], timezone: str) -> tuple[
     raise _ambiguous_column_error("time", list(candidates))
 
 
-def positions(sample: pl.DataFrame, columns: Mapping[str, str]) -> pl.DataFrame:
-    """Returns the `latitude` and `longitude` of the sample's rows that have a position."""
+def positions(sample: pl.DataFrame, columns: Mapping[str, str], *others: str) -> pl.DataFrame:
+    """Returns the `latitude` and `longitude` and any `others` of the rows that have a position."""
     side_of = {
         name: next((c for c in sample.columns if pattern.fullmatch(folded(c))), "")
         for name, pattern in SIDE_COLUMNS.items()
@@ -215,8 +225,10 @@ def positions(sample: pl.DataFrame, columns: Mapping[str, str]) -> pl.DataFrame:
         )
         for name in ("latitude", "longitude")
     }
-    return pl.DataFrame(degrees).filter(
-        pl.col("latitude").abs() <= 90, pl.col("longitude").abs() <= 180
+    return (
+        pl.DataFrame(degrees)
+        .hstack(sample.select(others).get_columns())
+        .filter(pl.col("latitude").abs() <= 90, pl.col("longitude").abs() <= 180)
     )
 
 

@@ -37,6 +37,10 @@ class Group:
     ignored: list[str] = field(default_factory=list)
     # Every column that was recognised, whether or not this kind reads it.
     guessed: dict[str, str] = field(default_factory=dict)
+    # By the last of some columns that make one cell or one time: all of them.
+    parts: dict[str, list[str]] = field(default_factory=dict)
+    # Of a time of day that is bare digits.
+    clock_digits: int | None = None
 
     @property
     def is_log(self) -> bool:
@@ -44,17 +48,32 @@ class Group:
         return self.kind in ("usage", "sensors")
 
     @property
-    def columns_setting(self) -> dict[str, str]:
+    def columns_setting(self) -> dict[str, str | list[str]]:
         """Returns the setting `columns`: those of the file's names that differ from ours."""
+        # A lifelog's cell is a reading's `value`, which is one column.
+        parts = {o: self.parts.get(name) for o, name in self.columns.items() if o != "value"}
         return {
-            ours: name
+            ours: parts.get(ours) or name
             for ours, name in self.columns.items()
-            if folded(ours) != folded(name) or ours == app_events.EVENT_TYPE
+            if folded(ours) != folded(name) or ours == app_events.EVENT_TYPE or parts.get(ours)
         }
+
+    def spellings_of(self, ours: str) -> tuple[str, str]:
+        """Returns the ways in which `--column` could name the file's column for one of ours."""
+        name = self.columns.get(ours, "")
+        return name, "+".join(self.parts.get(name, ()))
 
     @property
     def key(self) -> tuple[object, ...]:
         """Returns a value that is equal for groups that one source can read."""
         needed = sorted(self.columns.keys() - SHAPES[self.kind].optional)
-        columns = self.columns_setting.items()
-        return (self.kind, self.format, self.sensor, *columns, *self.times, *needed)
+        columns = map(str, self.columns_setting.items())
+        return (
+            self.kind,
+            self.format,
+            self.sensor,
+            *columns,
+            *self.times,
+            *map(str, self.parts.values()),
+            *needed,
+        )

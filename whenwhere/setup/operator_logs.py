@@ -2,22 +2,23 @@
 
 import re
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Mapping
 
 import polars as pl
 
-from whenwhere.inputs import shapes, usage_kinds
+from whenwhere.inputs import shapes
 from whenwhere.inputs.containers.layout import folded
-from whenwhere.inputs.formats.table import is_qualifier
 from whenwhere.inputs.parsing.numbers import parse_numbers
 from whenwhere.inputs.shapes import Shape
-from whenwhere.setup.columns import AmbiguityError
+from whenwhere.setup.columns import AmbiguityError, positions
 
 _OPERATORS_WORD = re.compile("subscriber|imsi|msisdn|caller|calling|customer")
 _STUDYS_WORD = re.compile("participant|subject|student|patient|respondent|device")
 # Few studies have so many people within a file's first rows.
 _MANY_USERS = 200
 _MIN_ROUND_SHARE = 0.9
+_MIN_USERS_AT_TOWERS = 20
+_OF_A_PHONE = {"accuracy_m", "rssi"}
 
 
 def operators_shape(
@@ -58,25 +59,29 @@ def are_call_records(sample: pl.DataFrame, columns: Mapping[str, str]) -> bool:
     )
 
 
-def columns_to_ignore(
-    shape: Shape, sample: pl.DataFrame, columns: Mapping[str, str], times: Collection[str]
-) -> list[str]:
-    """Returns the unread columns, all known to be no user and no app. Raises for any other."""
-    read = {columns[name] for name in shape.columns if name in columns}
-    unread = [name for name in sample.columns if name not in read and not is_qualifier(name)]
-    harmless = ("end_time", "duration_s", "direction", "accuracy_m", "rssi", "users")
-    known = {*times, *(columns.get(name) for name in harmless)}
-    if unknown := [name for name in unread if name not in known]:
-        doubt, lacking = usage_kinds.name_doubt(shape, unknown)
-        counts = ", and --column count=NAME or bytes=NAME its totals" * (shape is shapes.TOTALS)
-        ignore = " ".join(f"--ignore {shlex.quote(n)}" for n in unknown[: shapes.MAX_COLUMNS_NAMED])
+def are_towers_positions(sample: pl.DataFrame, columns: Mapping[str, str]) -> bool:
+    """Returns whether a table of users and coordinates has those of towers, and not of phones.
+
+    No two phones measure the very same position, but many are served from one.
+    """
+    if not columns.keys() >= {"user_id", *shapes.POSITION} or columns.keys() & _OF_A_PHONE:
+        return False
+    user = columns["user_id"]
+    if re.search("subscriber|imsi|msisdn", folded(user)) and sample[user].n_unique() > 1:
+        return True
+    if _STUDYS_WORD.search(folded(user)) or sample[user].n_unique() < _MIN_USERS_AT_TOWERS:
+        return False
+    visits = positions(sample, columns, user).filter(pl.col("latitude") != 0).unique()
+    return 4 * int(visits.select(shapes.POSITION).is_duplicated().sum()) > visits.height
+
+
+def refuse_unread_users(unread: Iterable[str]) -> None:
+    """Raises if what seems to be totals has a column that an operator would name its users by."""
+    for name in filter(lambda name: _OPERATORS_WORD.search(folded(name)), unread):
         raise AmbiguityError(
-            f"{doubt} --column {lacking}=NAME names the right one{counts}. If there is none, "
-            f"give {ignore}."
+            f"may be totals, or have its users in {name!r}. Give --column user_id=NAME, or else "
+            f"--ignore {shlex.quote(name)}."
         )
-    if shape is shapes.TOTALS and columns.keys().isdisjoint(shapes.TOTAL_COLUMNS):
-        raise AmbiguityError("has neither users nor totals. Name them with --column.")
-    return unread
 
 
 def _ask_which_kind(tower: str, kinds: str) -> str:

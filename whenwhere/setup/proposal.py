@@ -53,7 +53,8 @@ def init_project(folder: Path, given: Sequence[Path], options: Options) -> tuple
     groups, left_out = identify_files(given, options)
     require_a_log(groups, left_out)
     for name in options.columns.values():
-        if not any(folded(name) in map(folded, group.sample.columns) for group in groups):
+        known = (n for g in groups for n in (*g.sample.columns, *map("+".join, g.parts.values())))
+        if folded(name) not in map(folded, known):
             raise UserError(f"--column: no plain table among the files has a column {name!r}.")
     text = "\n".join(_Proposal(folder, given, groups, options, left_out).lines()) + "\n"
     settings = parse_settings(text, "The proposed settings")
@@ -167,6 +168,8 @@ class _Proposal:
             group.notes.append("No column or file name tells people apart, so these are all `me`.")
         if group.kind == "sensors" and (unread := _unread_columns(group)):
             group.notes.append(f"These columns are not read: {', '.join(unread)}.")
+        if group.kind == "usage" and group.ignored:
+            group.notes.append("The columns in ignore_columns are not used.")
         if group.format == "beiwe" and not self._options.timezone:
             group.notes.append("If the study disguised its positions, correct the timezone above.")
         paths: dict[str | None, list[str]] = {}
@@ -231,16 +234,15 @@ def _unread_columns(group: Group) -> list[str]:
     """Returns the columns of a plain sensor table that give no reading, and qualify none."""
     if group.format != "table":
         return []
-    source = SensorSource(path=["any"], columns=group.columns).model_copy(
+    source = SensorSource(path=["any"], columns={**group.columns}).model_copy(
         update={"sensor": group.sensor}
     )
     supplied = {"user_id", "sensor"} - group.columns.keys()
     layout = Layout(tuple(group.sample.columns))
     fields = table.match_layout(shapes.SENSOR_LOG, source, layout, False, supplied).fields
     read = {at for name, at in fields.items() if name != "cell" or group.has_calls}
-    return [
-        name for at, name in enumerate(layout.header) if at not in read and name not in group.times
-    ]
+    used = {*group.times, *(part for name in group.times for part in group.parts.get(name, ()))}
+    return [name for at, name in enumerate(layout.header) if at not in read and name not in used]
 
 
 def _lacks_users(group: Group) -> bool:

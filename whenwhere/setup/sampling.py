@@ -14,6 +14,7 @@ from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout
 from whenwhere.inputs.parsing import dates
 from whenwhere.inputs.parsing.cleaning import IS_KEPT, clean_batches
+from whenwhere.inputs.parsing.joined_columns import CLOCK_FORMATS
 from whenwhere.inputs.reading import InputFile, ReadPlan, about_file, is_broken
 from whenwhere.settings import FORMATS_WITHOUT_POSITIONS
 from whenwhere.setup.columns import positions
@@ -67,12 +68,17 @@ def sample_period_minutes(files: Sequence[InputFile]) -> int | None:
 
 
 def propose_time_format(group: Group, encoding: str) -> str | None:
-    """Returns a format for dates such as 3/4/2012, so that later files are read alike, or None."""
+    """Returns a format for 3/4/2012 or a clock such as 0805, so later files are read alike."""
     column = group.columns["time"]
     example: str = group.sample[column].drop_nulls()[0]
+    column = (group.parts.get(column) or [column])[0]
+    bare_clock = group.clock_digits and f" {CLOCK_FORMATS[group.clock_digits]}"
     date = dates.YEAR_LAST.match(example)
     if not date or date[2] == ".":
-        return None
+        # Only the clock needs it. A date that is spelled otherwise is still understood.
+        return (
+            ("%Y%m%d" if example[:8].isdigit() else "%Y-%m-%d") + bare_clock if bare_clock else None
+        )
 
     def times() -> Iterator[pl.Series]:
         for path in group.files:
@@ -86,7 +92,7 @@ def propose_time_format(group: Group, encoding: str) -> str | None:
     except UserError as error:
         raise UserError(str(error).replace("Set time_format", "Give --time-format")) from error
     fields = ("%d", "%m") if day_is_first else ("%m", "%d")
-    clock = example[date.end() :]
+    clock = bare_clock or example[date.end() :]
     is_twelve_hour = re.search(r"(?i)[ap]m", clock)
     directives = {
         r"(?i)[ap]m": "%p",

@@ -1,7 +1,7 @@
 """Which kind of log or side table a plain table is, by its columns and a sample of its rows."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import polars as pl
@@ -9,17 +9,19 @@ import polars as pl
 from whenwhere.inputs import shapes
 from whenwhere.inputs.containers.layout import find_column, folded
 from whenwhere.inputs.formats import aware
+from whenwhere.inputs.formats.table import is_qualifier
 from whenwhere.inputs.parsing import app_events, calls
 from whenwhere.inputs.parsing.numbers import parse_numbers
 from whenwhere.inputs.shapes import POSITION, REQUEST, Shape
 from whenwhere.setup import columns as guessing
-from whenwhere.setup import operator_logs
+from whenwhere.setup import operator_logs, unknown_columns
 from whenwhere.setup.answers import answer_columns
 from whenwhere.setup.call_tables import call_columns
 from whenwhere.setup.groups import SHAPES, Group
 from whenwhere.setup.options import Options
 from whenwhere.setup.participants import participant_columns
 from whenwhere.setup.path_words import SENSOR_WORDS
+from whenwhere.setup.split_columns import join_columns
 
 
 def as_table(path: Path, sample: pl.DataFrame, options: Options) -> Group | str:
@@ -36,22 +38,28 @@ def as_table(path: Path, sample: pl.DataFrame, options: Options) -> Group | str:
         return Group("surveys", "table", [], answers, sample=sample, times=times)
     if not options.sensor and (listed := participant_columns(path, sample)):
         return Group("participants", "table", [], listed, sample=sample)
-    columns = guessing.guess_columns(sample, options.columns)
+    whole, joined = sample, join_columns(path, sample, options.columns)
+    sample = joined.sample
+    columns = guessing.guess_columns(sample, joined.chosen)
     times = guessing.time_candidates(sample, columns)
     group: Group | str
     if not times:
         group = _as_side_table(sample, columns)
     elif shape := _operators_shape(sample, columns, times, options):
-        group = _operators_group(shape, sample, columns, times)
+        group = _group("usage", columns, shape)
     else:
         group = _call_log_group(path, sample.drop(times), columns, options) or _as_log(
             path, columns, options
         )
     if isinstance(group, Group):
-        group.sample, group.times, group.guessed = sample, times, columns
+        group.times, group.guessed = times, columns
+        group.parts, group.clock_digits = joined.parts, joined.clock_digits
+        group.sample = whole.with_columns(sample)
         group.ignored += ignored
         if group.is_log and group.shape not in (shapes.CALL_LOG, shapes.TOTALS):
             _find_app_events(group, options)
+        if group.kind == "usage":
+            _settle_other_columns(group)
         is_vouched_for = options.sensor or app_events.EVENT_TYPE in group.columns
         if group.kind == "sensors" and not is_vouched_for and aware.is_unread_table(path):
             return "is a table of AWARE's that is not read. If it is a log, give --sensor"
@@ -66,8 +74,11 @@ def _operators_shape(
         columns.keys() >= {"category", "user_id"}
     )
     is_lifelog = options.sensor or options.user or options.expected == "sensors"
-    if "location_id" not in columns or is_other_log or is_lifelog:
+    if is_other_log or is_lifelog:
         return None
+    if "location_id" not in columns:
+        is_usage = operator_logs.are_towers_positions(sample, columns)
+        return shapes.CALL_LOG if is_usage else None
     is_chosen = folded(options.columns.get("location_id", "")) == folded(columns["location_id"])
     clock = next(iter(times.values()))["clock"]
     return operator_logs.operators_shape(sample, columns, clock, is_chosen)
@@ -206,21 +217,40 @@ def may_be_call_records(group: Group, options: Options) -> bool:
 def settle_cells(group: Group, options: Options) -> None:
     """Makes a usage log of a table of cells, if that is what it is."""
     if options.expected == "usage" or operator_logs.are_call_records(group.sample, group.guessed):
-        records = _operators_group(shapes.CALL_LOG, group.sample, group.guessed, group.times)
+        records = _group("usage", group.guessed, shapes.CALL_LOG)
         group.kind, group.sensor, group.shape = records.kind, None, records.shape
         group.has_calls = False
         group.columns, group.notes = records.columns, records.notes
-        group.ignored += records.ignored
+        _settle_other_columns(group)
 
 
-def _operators_group(
-    shape: Shape, sample: pl.DataFrame, columns: dict[str, str], times: Collection[str]
-) -> Group:
-    group = _group("usage", columns, shape)
-    group.ignored = operator_logs.columns_to_ignore(shape, sample, columns, times)
-    group.notes.append(
-        "These are totals, with no users. They give the tables of load, and no others."
-        if shape is shapes.TOTALS
-        else "These records name no app. Every table that needs none is built."
-    )
-    return group
+def _settle_other_columns(group: Group) -> None:
+    """Looks for a duration and an app among a usage log's other columns, and names the rest."""
+    sample, columns = group.sample, group.columns
+
+    def unread() -> list[str]:
+        read = {*columns.values(), *(part for parts in group.parts.values() for part in parts)}
+        return [name for name in sample.columns if name not in read and not is_qualifier(name)]
+
+    if group.shape is shapes.TOTALS:
+        if columns.keys().isdisjoint(shapes.TOTAL_COLUMNS):
+            raise guessing.AmbiguityError("has neither users nor totals. Name them with --column.")
+        operator_logs.refuse_unread_users(unread())
+        group.notes.append(
+            "These are totals, with no users. They give the tables of load, and no others."
+        )
+    elif columns.keys().isdisjoint(shapes.SESSION) and (
+        duration := unknown_columns.find_duration(sample, unread())
+    ):
+        columns["duration_s"] = duration
+        group.notes.append(f"{duration} states no unit, and is taken for seconds.")
+    if not columns.keys().isdisjoint(shapes.SESSION):
+        group.notes.append("Each row is a session: one use, with its user in every bin it covers.")
+    if group.shape is shapes.CALL_LOG:
+        unknown = [name for name in unread() if name not in (*group.guessed.values(), *group.times)]
+        if app := unknown_columns.find_app(sample, unknown, columns):
+            group.shape, columns["app_id"] = shapes.USAGE_LOG, app
+            group.notes.append(f"By its values, {app} names the app. If not, ignore that column.")
+        else:
+            group.notes.append("These records name no app. Every table that needs none is built.")
+    group.ignored += unread()

@@ -9,7 +9,7 @@ def assignment(key: str, value: object) -> str:
     """Returns the TOML that sets a key. tomlkit quotes, so no name can break out of its string."""
     if isinstance(value, dict):
         return f"{key} = {{ {', '.join(assignment(*item) for item in value.items())} }}"
-    if key == "ignore_columns":
+    if key in ("ignore_columns", "location_id", "time", "end_time"):
         return f"{key} = {tomlkit.item(value).as_string()}"
     if isinstance(value, list) and len(value) > 1:
         return "\n".join(

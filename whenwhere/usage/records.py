@@ -1,5 +1,6 @@
 """The paper's records (section 2): binned from the log, and numbered."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Literal
 
@@ -21,7 +22,7 @@ RECORD = ("user_id", "bin_start")
 NO_APP = ""
 """The `app_id` of every row of a log without apps. No input can give an app this id."""
 NO_LOCATION = ""
-"""The `location_id` of every row of a log without locations."""
+"""The `location_id` of a row with no position, and so of every row of a log without locations."""
 WITHOUT: Mapping[str, str] = {
     "app": "The log has no app_id, so no app can be predicted. Its locations can.",
     "location": "The log has no locations, so none can be predicted. Its apps can.",
@@ -30,17 +31,18 @@ WITHOUT: Mapping[str, str] = {
 
 
 def with_both_sides(log: pl.LazyFrame) -> pl.LazyFrame:
-    """Returns the log, with `NO_APP` or `NO_LOCATION` in every row if it lacks that column."""
+    """Returns the log, with `NO_APP` or `NO_LOCATION` in every row that lacks one."""
     names = log.collect_schema()
     if "location_id" not in names:
         nowhere = dict.fromkeys(("latitude", "longitude"), pl.lit(None, pl.Float64))
         return log.with_columns(location_id=pl.lit(NO_LOCATION), **nowhere)
+    log = log.with_columns(pl.col("location_id").fill_null(NO_LOCATION))
     return log if "app_id" in names else log.with_columns(app_id=pl.lit(NO_APP))
 
 
 def targets_of(vocabulary: Mapping[Side, pl.Series]) -> tuple[Side, ...]:
     """Returns the sides, location and app, that the log has and that can so be predicted."""
-    if NO_LOCATION in vocabulary["location"]:
+    if vocabulary["location"].len() == 1 and NO_LOCATION in vocabulary["location"]:
         return ("app",)
     return ("location",) if NO_APP in vocabulary["app"] else SIDES
 
@@ -50,22 +52,31 @@ def other_side(side: Side) -> Side:
     return "app" if side == "location" else "location"
 
 
+def with_bins(rows: pl.DataFrame, bin_minutes: int, timezone: str) -> pl.DataFrame:
+    """Adds the `bin_start` of each row's `time`, and moves its `local_time` back to that."""
+    time_us, local_us = (pl.col(name).dt.epoch("us") for name in ("time", "local_time"))
+    past_us = local_us % (bin_minutes * 60_000_000)
+    rows = rows.with_columns(
+        bin_start=(time_us - past_us).cast(INSTANT),
+        local_time=(local_us - past_us).cast(WALL_CLOCK),
+    )
+    # Only bins that divide an hour tell the two passes through a repeated hour apart.
+    if 60 % bin_minutes:
+        return rows.with_columns(bin_start=from_the_wall(rows["local_time"], timezone, "latest"))
+    return rows
+
+
 def bin_records(usage_log: Rows, bin_minutes: int, timezone: str) -> pl.DataFrame:
     """Returns the table `usage_records`, sorted by user and bin, as its readers require."""
     log = as_lazy(usage_log)
-    time_us, local_us = (pl.col(name).dt.epoch("us") for name in ("time", "local_time"))
-    past_us = local_us % (bin_minutes * 60_000_000)
     ids = {name: pl.Categories.random() for name in ("user_id", "location_id", "app_id")}
     coded = log.select(
         *(pl.col(name).cast(pl.String).cast(pl.Categorical(ids[name])) for name in ids),
         pl.col("count", "bytes").cast(pl.Int64),
-        bin_start=(time_us - past_us).cast(INSTANT),
-        local_time=(local_us - past_us).cast(WALL_CLOCK),
+        "time",
+        "local_time",
     )
-    rows = coded.collect().rechunk()
-    # Only bins that divide an hour tell the two passes through a repeated hour apart.
-    if 60 % bin_minutes:
-        rows = rows.with_columns(bin_start=from_the_wall(rows["local_time"], timezone, "latest"))
+    rows = with_bins(coded.collect().rechunk(), bin_minutes, timezone).drop("time")
     minute = (pl.col("bin_start").dt.epoch("us") // 60_000_000).cast(pl.Int32)
     order, starts = sorted_runs(rows.select("user_id", minute, "location_id", "app_id"))
 
@@ -86,17 +97,15 @@ def bin_records(usage_log: Rows, bin_minutes: int, timezone: str) -> pl.DataFram
 
 
 def records_of_frame(log: Frame, bin_minutes: int, timezone: str) -> pl.DataFrame:
-    """Returns the `usage_records` of a caller's frame.
-
-    The frame counts as a log without apps only if no column could name them.
-    """
+    """Returns the `usage_records` of a caller's frame. With no apps, it warns of unused columns."""
     names = column_names(log)
     if "app_id" not in names:
         rows = with_user(to_polars(log, ("time", "location_id"), USAGE_LOG.schema.names()), log)
         if unknown := [name for name in names if name not in rows]:
-            raise UserError(
-                f"The frame has no column 'app_id', and {unknown[0]!r} may name the app. Rename "
-                "it, or drop it if the log has no apps."
+            warnings.warn(
+                f"The frame has no column 'app_id', and these are not used: "
+                f"{', '.join(map(repr, unknown))}. Rename the one that names the app, if any does.",
+                stacklevel=3,
             )
         if "user_id" not in names:
             raise UserError("The frame has no column 'user_id' or 'app_id'. It needs one of them.")
@@ -104,8 +113,6 @@ def records_of_frame(log: Frame, bin_minutes: int, timezone: str) -> pl.DataFram
     rows = usage_log_of(log, timezone)
     if 0 < (rows["app_id"] == NO_APP).sum() < rows.height:
         raise UserError("app_id is empty in some rows. Either every row names an app, or none.")
-    if 0 < (rows["location_id"] == NO_LOCATION).sum() < rows.height:
-        raise UserError("location_id is empty in some rows. Either every row has one, or none.")
     return bin_records(rows, bin_minutes, timezone)
 
 

@@ -201,7 +201,7 @@ def test_a_poi_listed_twice_counts_once(tmp_path):
     ("settings", "files", "message"),
     [
         (USAGE, {}, "usage: no file matches 'log*'"),
-        (USAGE, {"log.csv": "user_id,time,app_id,mast\n"}, "'mast' may name the location"),
+        (USAGE, {"log.csv": "user_id,time,app_id,tower\n"}, "but it has 'tower'"),
         (USAGE, {"log.csv": "who,time,location_id,app_id\n"}, "log.csv has no column 'user_id'"),
         (SENSORS, {"log.csv": "uid,time,sensor,value\n"}, "log.csv has no column 'user_id'"),
         (USAGE + 'columns = { time = "ts" }', {"log.csv": HEADER}, "log.csv has no column 'ts'"),

@@ -102,11 +102,17 @@ def test_the_period_is_found_despite_missing_rows(minutes, period):
                 require_whole_periods(totals, bin_minutes)
 
 
-@pytest.mark.parametrize("header", [f"{HEADER},imsi", "time,location_id,user_id,service"])
-def test_a_run_asks_about_a_column_that_may_be_the_user_or_the_app(tmp_path, header):
-    write(tmp_path / "a.csv", header, "2024-03-01 00:00,a,1,x")
-    with pytest.raises(UserError, match=rf'ignore_columns = \["{header.split(",")[-1]}"\]'):
+def test_a_run_asks_about_a_column_that_is_named_for_the_user(tmp_path):
+    write(tmp_path / "a.csv", f"{HEADER},imsi", "2024-03-01 00:00,a,1,x")
+    with pytest.raises(UserError, match=r'ignore_columns = \["imsi"\]'):
         stage(tmp_path, settings(), "usage")
+
+
+def test_a_run_names_the_columns_that_it_does_not_use(tmp_path, caplog):
+    write(tmp_path / "a.csv", "time,location_id,user_id,rat,cause", "2024-03-01 00:00,a,1,4G,x")
+    files = stage(tmp_path, settings(ignore_columns=["rat"]), "usage")
+    assert kept_rows(files).collect().height == 1
+    assert "not used: 'cause'." in caplog.text
 
 
 @pytest.mark.parametrize("status", ["stays", "goes", "is overwritten"])
@@ -146,6 +152,7 @@ def proposed(folder, header, row, **options):
     ("header", "options", "is_usage"),
     [
         ("time,cell,imsi", {}, True),
+        ("time,cell,subscriber_hash", {}, True),
         ("time,location_id,user_id", {}, True),
         ("time,cell,user", {"columns": {"location_id": "cell"}}, True),
         ("time,cell,user", {"sensor": "cell"}, False),
@@ -167,8 +174,7 @@ def test_init_sets_the_bins_of_totals_and_ignores_what_it_is_told_to(tmp_path):
 @pytest.mark.parametrize(
     ("header", "question"),
     [
-        ("time,cell,count,subscriber_hash", "--ignore subscriber_hash"),
-        ("time,cell,imsi,service", "--ignore service"),
+        ("time,cell,count,subscriber_no", "--ignore subscriber_no"),
         ("time,cell,user,remark", "--sensor cell"),
         ("time,cell,erlang,remark", "--sensor cell"),
     ],
@@ -191,5 +197,5 @@ def test_the_python_api_reads_and_predicts_without_apps(tmp_path):
     assert "app_id" not in model.sample(log.head(2))
     with pytest.raises(UserError, match="no app can be predicted"):
         model.predict_proba(log, "app")
-    with pytest.raises(UserError, match="'service' may name the app"):
-        whenwhere.UsagePatterns.fit(log.rename({"app_id": "service"}), "UTC")
+    with pytest.warns(UserWarning, match="not used: 'service'"):
+        whenwhere.UsagePatterns.fit(log.rename({"app_id": "service"}), "UTC", sweeps=1)

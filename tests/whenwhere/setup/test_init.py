@@ -8,6 +8,7 @@ from tests.whenwhere.inputs.formats.format_files import TEN, track
 from tests.whenwhere.inputs.staged import Staged
 from tests.whenwhere.setup.proposed import as_proposed, init
 from whenwhere.base.errors import UserError
+from whenwhere.settings.loading import load_settings
 from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
 from whenwhere.simulator import simulate
@@ -112,8 +113,8 @@ def test_what_the_files_cannot_tell_is_asked_for(tmp_path, log, options, message
 
 
 def test_dates_and_clocks_in_two_columns_are_not_taken_for_midnights(tmp_path):
-    with pytest.raises(UserError, match="Join them"):
-        init(tmp_path, {"log.csv": USAGE.format("date,time", "2024-01-01,10:00")}, timezone="UTC")
+    init(tmp_path, {"log.csv": USAGE.format("date,time", "2024-01-01,10:00")}, timezone="UTC")
+    assert load_settings(tmp_path).usage.columns["time"] == ["date", "time"]
 
 
 def test_settings_are_never_overwritten(tmp_path):

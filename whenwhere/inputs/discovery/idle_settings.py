@@ -1,11 +1,12 @@
-"""Keys of a source that have no effect on the files that it turns out to have."""
+"""Keys of a source that have no effect on its files, and columns that no key takes up."""
 
 import logging
 from collections.abc import Sequence
 
 from whenwhere.base.errors import UserError, impersonal
-from whenwhere.inputs import shapes
+from whenwhere.inputs import shapes, usage_kinds
 from whenwhere.inputs.containers import tables
+from whenwhere.inputs.containers.layout import folded
 from whenwhere.inputs.formats import WITH_OFFSETS
 from whenwhere.inputs.reading import InputFile
 from whenwhere.settings import LogSource, Source, UsageSettings
@@ -27,6 +28,23 @@ def check_source(setting: str, source: Source, files: Sequence[InputFile]) -> No
             idle["columns.user_id"] = f"{setting}.user_id gives every row to one user"
     for key, why in idle.items():
         _LOG.warning("%s.%s has no effect: %s. Remove it.", setting, key, why)
+
+
+def name_unused_columns(usage: UsageSettings, files: Sequence[InputFile]) -> None:
+    """Warns of the columns that are not read, if the log lacks apps, users or locations."""
+    ignored = set(map(folded, usage.ignore_columns))
+    plans = {f.plan.layout.header: f.plan for f in files if f.plan.shape in usage_kinds.LACKING}
+    unread = (
+        name for header, plan in plans.items() for name in plan.unread_columns(header).values()
+    )
+    if unused := [name for name in dict.fromkeys(unread) if folded(name) not in ignored]:
+        lacking = usage_kinds.LACKING[next(iter(plans.values())).shape]
+        _LOG.warning(
+            "The usage log has no %s, and these columns are not used: %s. Map them in `columns`, "
+            "or list them in `ignore_columns`.",
+            lacking,
+            ", ".join(repr(name[:40]) for name in unused[: shapes.MAX_COLUMNS_NAMED]),
+        )
 
 
 def check_locations(usage: UsageSettings, files: Sequence[InputFile]) -> None:

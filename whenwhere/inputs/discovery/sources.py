@@ -20,6 +20,7 @@ from whenwhere.inputs.discovery.known_layouts import KnownLayouts
 from whenwhere.inputs.discovery.misfits import WrongColumnsError, is_foreign, looks_like_a_log
 from whenwhere.inputs.discovery.paths import Found, find_files
 from whenwhere.inputs.formats import FORMATS, USER_IN_NAME, USER_IN_ROWS, beiwe, table, tsinghua
+from whenwhere.inputs.parsing.joined_columns import PATH_DATE, date_in_path
 from whenwhere.inputs.parsing.times import check_time_format
 from whenwhere.inputs.reader_versions import reader_version
 from whenwhere.inputs.reading import (
@@ -32,7 +33,7 @@ from whenwhere.inputs.reading import (
 )
 from whenwhere.inputs.shapes import Shape
 from whenwhere.inputs.small_tables import read_rules
-from whenwhere.settings import LogSource, SensorSource, Settings, Source
+from whenwhere.settings import DATE_IN_PATH, LogSource, SensorSource, Settings, Source
 
 SHAPES = {
     "usage": shapes.USAGE_LOG,
@@ -99,6 +100,8 @@ def list_inputs(
         _LOG.warning("Left out: %s", misfit.error)
     if len(left_out) > _FILES_NAMED:
         _LOG.warning("Left out: %s.", counted(len(left_out) - _FILES_NAMED, "more file"))
+    if role == "usage" and settings.usage:
+        idle_settings.name_unused_columns(settings.usage, files)
     return Inputs(files, left_out)
 
 
@@ -338,7 +341,7 @@ class _Planner:
         elif source.format == "table":
             plan = self._match(layout, tables.has_rows_with_own_keys(path), tuple(constants))
             if layout.header:
-                plan = replace(plan, constants=plan.constants | constants)
+                plan = replace(plan, constants=plan.constants | constants | _dated(path, source))
         else:
             default = {} if source.format in USER_IN_ROWS else {"user_id": table.SOLE_USER}
             plan = ReadPlan(shape, source.format, constants=default | constants)
@@ -351,6 +354,15 @@ def _owner(found: Found, source: Source) -> str | None:
     """Returns the user that the settings or the file's name give to all its rows, if any."""
     in_name = USER_IN_NAME.get(source.format, lambda _: None)
     return getattr(source, "user_id", None) or found.user_id or in_name(found.path)
+
+
+def _dated(path: Path, source: Source) -> dict[str, str]:
+    """Returns the date in a file's path as a constant, if the source takes its dates from there."""
+    if DATE_IN_PATH not in source.mapped_columns:
+        return {}
+    if date := date_in_path(path):
+        return {PATH_DATE: date}
+    raise UserError(impersonal(f"has no date in its path, which {DATE_IN_PATH} stands for."))
 
 
 def _is_tsinghua_side_table(path: Path, shape: Shape, source: Source) -> bool:

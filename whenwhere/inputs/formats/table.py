@@ -1,6 +1,5 @@
 """Any table whose columns are ours, or are mapped to ours."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -14,8 +13,8 @@ from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout, UnknownFileError, find_column, folded
 from whenwhere.inputs.containers.streams import content_suffix
 from whenwhere.inputs.discovery.misfits import WrongColumnsError
-from whenwhere.inputs.formats.known_tables import PERSON
-from whenwhere.inputs.parsing import app_events, attributes, calls, headers, marks
+from whenwhere.inputs.formats.known_tables import PERSON, TOWER
+from whenwhere.inputs.parsing import app_events, attributes, calls, headers, joined_columns, marks
 from whenwhere.inputs.parsing.stated_zones import OFFSET_COLUMN, ZONE_COLUMN
 from whenwhere.inputs.reading import ReadPlan
 from whenwhere.inputs.shapes import Shape, match_header
@@ -32,6 +31,12 @@ _PROSE = re.compile(r"(readme|licen[cs]e)(\..*)?|.*\.md", re.I)
 SIDE_COLUMNS = {
     "latitude": re.compile(r"n/?s|(gps)?lat(itude)?(ref|dir|direction|hemisphere)"),
     "longitude": re.compile(r"e/?w|(gps)?lon(gitude)?(ref|dir|direction|hemisphere)"),
+}
+USER_COLUMN = re.compile(f"{PERSON}(id|name|hash|key)?|uid|(imsi|imei|msisdn)(hash)?")
+# A log that has a column of such a name does not lack its users, or its locations.
+_NAMES_OF_LACKING = {
+    shapes.TOTALS: USER_COLUMN,
+    shapes.APP_LOG: re.compile(f"{TOWER}|location|lat"),
 }
 # Columns that qualify one of ours, as fields: the column that each needs, and its own name.
 _QUALIFIERS = {
@@ -73,7 +78,7 @@ def find_layout(path: Path, shape: Shape, source: Source) -> Layout:
     """Opens a table to find its header. Raises for prose such as a README."""
     if _PROSE.fullmatch(path.name):
         raise UnknownFileError(impersonal("is not a table."))
-    wanted = [*shape.columns, *source.columns.values(), "location_id"]
+    wanted = [*shape.columns, *source.mapped_columns, "location_id"]
     return tables.find_layout(path, wanted, source.encoding, source.sheet)
 
 
@@ -92,10 +97,11 @@ def match_layout(
         shape = _poi_shape(layout, source)
     ignored = set(map(folded, getattr(source, "ignore_columns", ())))
     header = tuple("" if folded(name) in ignored else name for name in layout.header)
+    mapped = joined_columns.last_parts(source.columns)
     if shape is shapes.USAGE_LOG:
-        given = _qualified_columns(shape, replace(layout, header=header)) | source.columns
+        given = _qualified_columns(shape, replace(layout, header=header)) | mapped
         shape = usage_kinds.choose_kind(header, given | constants)
-    columns = _qualified_columns(shape, replace(layout, header=header)) | source.columns
+    columns = _qualified_columns(shape, replace(layout, header=header)) | mapped
     if shape is shapes.SENSOR_LOG:
         if _is_one_persons(layout, source):
             constants = {"user_id": SOLE_USER} | constants
@@ -108,6 +114,7 @@ def match_layout(
         fields = match_header(
             _relaxed_for_calls(shape, header, source), header, columns, supplied=constants
         )
+        fields |= joined_columns.leading_fields(header, source.columns)
         if shape is shapes.SENSOR_LOG:
             fields |= _sensor_fields(header, fields)
         if has_events:
@@ -118,8 +125,8 @@ def match_layout(
     if shape is shapes.WIDE_POI_COUNTS:
         plan = _with_category_columns(plan)
     plan = _with_stated_zones_and_units(plan, header)
-    if shape in usage_kinds.LACKING:
-        _refuse_unknown_columns(plan, header)
+    if shape in _NAMES_OF_LACKING:
+        _refuse_unmapped_column(plan, header)
     return attributes.with_other_columns(plan) if shape.keeps_others else plan
 
 
@@ -146,18 +153,17 @@ def _sensor_fields(header: tuple[str, ...], fields: dict[str, int]) -> dict[str,
     return found
 
 
-def _refuse_unknown_columns(plan: ReadPlan, header: tuple[str, ...]) -> None:
-    """Raises if a log without users, apps or locations has a column that could hold them."""
-    if unknown := list(plan.unread_columns(header).values()):
-        doubt, lacking = usage_kinds.name_doubt(plan.shape, unknown)
-        rules = ", or usage.rules finds it from a host" if lacking == "app_id" else ""
-        names = json.dumps(unknown[: shapes.MAX_COLUMNS_NAMED], ensure_ascii=False)
-        message = (
-            f'{doubt} In the settings, `columns = {{ {lacking} = "..." }}` names the right one'
-            f"{rules}. If there is none, add `ignore_columns = {names}`."
-        )
-        summary = shapes.lacks_column(lacking)
-        raise WrongColumnsError(summarised(message, summary), plan.layout.header)
+def _refuse_unmapped_column(plan: ReadPlan, header: tuple[str, ...]) -> None:
+    """Raises if a log without users or locations has a column that is plainly named for them."""
+    lacking, names = usage_kinds.LACKING[plan.shape], _NAMES_OF_LACKING[plan.shape]
+    for name in plan.unread_columns(header).values():
+        if names.fullmatch(folded(name)):
+            message = (
+                f"has no column {lacking!r}, but it has {name!r}. In the settings, add `columns = "
+                f'{{ {lacking} = "{name}" }}`. To do without it, add `ignore_columns = ["{name}"]`.'
+            )
+            summary = shapes.lacks_column(lacking)
+            raise WrongColumnsError(summarised(message, summary), plan.layout.header)
 
 
 def _qualified_columns(shape: Shape, layout: Layout) -> dict[str, str]:
@@ -208,7 +214,7 @@ def _with_stated_zones_and_units(plan: ReadPlan, header: tuple[str, ...]) -> Rea
 
 def _is_one_persons(layout: Layout, source: Source) -> bool:
     """Returns whether no column may name people. Any that may must be mapped, lest they merge."""
-    unmapped = {folded(name) for name in layout.header} - set(map(folded, source.columns.values()))
+    unmapped = {folded(name) for name in layout.header} - set(map(folded, source.mapped_columns))
     names_people = any(
         PERSON_COLUMN.fullmatch(name) or _OTHER_ID.fullmatch(name) for name in unmapped
     )

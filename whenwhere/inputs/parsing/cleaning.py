@@ -5,6 +5,7 @@ A row is `skipped` by a rule, `repeated`, rejected for a `reason`, or else kept.
 
 import functools
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -23,6 +24,7 @@ from whenwhere.inputs.parsing import (
     calls,
     corrections,
     dates,
+    joined_columns,
     marks,
     participants,
     rollover,
@@ -41,6 +43,7 @@ from whenwhere.inputs.parsing.validation import has_position, rejection_reason
 from whenwhere.inputs.reading import ReadPlan
 from whenwhere.inputs.shapes import POSITION, Shape
 from whenwhere.tables.lifelog import NAMING_SENSORS
+from whenwhere.tables.schema import INSTANT
 
 STATUSES = ("skipped", "repeated", "unmatched", "reason")
 IS_KEPT = ~pl.col("skipped") & ~pl.col("repeated") & pl.col("reason").is_null()
@@ -65,8 +68,9 @@ def clean_batches(path: Path, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     # Only a file with dates such as 3/4/2012 is read a second time, to settle them.
     @functools.cache
     def day_is_first() -> bool:
+        names = (*_TIMES, "time_part_0", "end_time_part_0")
         return dates.settle_order(
-            batch[name] for batch in read() for name in _TIMES if name in batch
+            batch[name] for batch in read() for name in names if name in batch
         )
 
     for batch in filter(len, read()):
@@ -86,6 +90,8 @@ def clean(batch: pl.DataFrame, plan: ReadPlan, day_is_first: Callable[[], bool])
     """
     shape = plan.shape
     given = [name for name in shape.columns if name in batch]
+    if plan.format == "table":
+        batch, plan = _with_parts_joined(batch, plan)
     rows = _completed(batch, plan)
     if shape is shapes.SENSOR_LOG and plan.format == "table":
         rows = calls.with_whereabouts(rows, plan)
@@ -99,6 +105,8 @@ def clean(batch: pl.DataFrame, plan: ReadPlan, day_is_first: Callable[[], bool])
             rows = rows.with_columns(_value_with_decimal_point())
         if shape is shapes.TOTALS:
             rows = rows.with_columns(ungrouped(pl.col(name), rows["batch"]) for name in _FRACTIONAL)
+        elif "duration_s" in given and shape is not shapes.SENSOR_LOG:
+            rows = rows.with_columns(ungrouped(pl.col("duration_s"), rows["batch"]))
     for name in shape.columns:
         if name in (*_NUMBERS, *_TIMES):
             text = pl.col(name)
@@ -130,6 +138,17 @@ def clean(batch: pl.DataFrame, plan: ReadPlan, day_is_first: Callable[[], bool])
     is_live = ~pl.col("skipped") & ~pl.col("repeated")
     rows = rows.with_columns(reason=pl.when(is_live).then(rejection_reason(plan, given)))
     return _finished(rows, plan)
+
+
+def _with_parts_joined(batch: pl.DataFrame, plan: ReadPlan) -> tuple[pl.DataFrame, ReadPlan]:
+    """Joins the columns that make one of ours, and returns the plan for reading the result."""
+    name = joined_columns.PATH_DATE
+    if name in plan.constants and "time" in batch:
+        batch = batch.with_columns(pl.lit(plan.constants[name]).alias(name))
+    rows = joined_columns.with_parts_joined(batch, plan.time_format)
+    if name in rows:
+        plan = replace(plan, time_format=joined_columns.format_when_joined(plan.time_format))
+    return rows, plan
 
 
 def _value_with_decimal_point() -> pl.Expr:
@@ -193,12 +212,16 @@ def _with_uses_only(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _instants(
-    rows: pl.DataFrame, name: str, plan: ReadPlan, day_is_first: Callable[[], bool]
+    rows: pl.DataFrame,
+    name: str,
+    plan: ReadPlan,
+    day_is_first: Callable[[], bool],
+    days_later: int = 0,
 ) -> pl.DataFrame:
     """Parses a column of times, in their own zone or the source's, header's, row's or project's."""
     writers = [rows[column] for column in shapes.writer_columns(rows.columns)]
     times = parse_times(rows[f"{name}_text"], plan.time_format, day_is_first, rows["batch"])
-    times = times.with_columns(rows["batch"])
+    times = times.with_columns(rows["batch"], pl.col("clock") + pl.duration(days=days_later))
     if plan.shape is shapes.SENSOR_LOG:
         times = _without_rollover(times, rows, name)
     column = next((column for column in ("utc_offset", "zone") if column in rows), None)
@@ -243,11 +266,7 @@ def _with_times(
         previous = _instants(rows, "previous_time", plan, day_is_first)
         rows = rows.with_columns(previous_time=previous["instant"])
     if "end_time" in rows:
-        end = _instants(rows, "end_time", plan, day_is_first)
-        first, latest = pl.lit(end["instant"]), pl.lit(end["latest"])
-        written = pl.when(first < pl.col("time")).then(latest).otherwise(first)
-        lasting = pl.duration(milliseconds=pl.col("duration_s").clip(-1, 1e9) * 1000)
-        rows = rows.with_columns(end_time=pl.coalesce(written, pl.col("time") + lasting))
+        rows = rows.with_columns(end_time=_ends(rows, plan, day_is_first))
     wall_clock = on_the_wall(rows["time"], plan.timezone)
     rows = rows.with_columns(local_time=wall_clock).with_columns(
         local_date=pl.col("local_time").dt.date()
@@ -255,6 +274,21 @@ def _with_times(
     first_date, last_date = (pl.lit(date, pl.Date) for date in (plan.first_date, plan.last_date))
     is_outside = (pl.col("local_date") < first_date) | (pl.col("local_date") > last_date)
     return rows.with_columns(pl.col("skipped") | is_outside.fill_null(False))
+
+
+def _ends(rows: pl.DataFrame, plan: ReadPlan, day_is_first: Callable[[], bool]) -> pl.Expr:
+    """Returns each row's end: as it is written, or else from its duration."""
+    start, written = pl.col("time"), pl.lit(None, INSTANT)
+    if rows["end_time_text"].count():
+        end = _instants(rows, "end_time", plan, day_is_first)
+        first, latest = pl.lit(end["instant"]), pl.lit(end["latest"])
+        written = pl.when(first < start).then(latest).otherwise(first)
+    if joined_columns.END_IS_CLOCK in rows:
+        next_day = _instants(rows, "end_time", plan, day_is_first, days_later=1)["instant"]
+        is_overnight = pl.col(joined_columns.END_IS_CLOCK) & (written < start)
+        written = pl.when(is_overnight).then(next_day).otherwise(written)
+    lasting = pl.duration(milliseconds=pl.col("duration_s").clip(-1, 1e9) * 1000)
+    return pl.coalesce(written, start + lasting)
 
 
 def _with_poi_counts(rows: pl.DataFrame, plan: ReadPlan, comma_is_decimal: bool) -> pl.DataFrame:

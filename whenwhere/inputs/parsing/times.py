@@ -16,7 +16,7 @@ from whenwhere.tables.schema import INSTANT, WALL_CLOCK
 MAX_OFFSET_HOURS = 14
 _TEXT = pl.col("text")
 _WHOLE_SECONDS = "^[0-9]{{4}}-[0-9][0-9]-[0-9][0-9]{}[0-9][0-9]:[0-9][0-9]:[0-9][0-9]{}$"
-_SPREADSHEET_DAYS_TO_1970 = 25_569
+SPREADSHEET_DAYS_TO_1970 = 25_569
 _SPREADSHEET_DAYS = (36_892, 73_051)  # 2001 to 2099
 
 Parser = Callable[[pl.DataFrame], pl.DataFrame]
@@ -174,7 +174,7 @@ def _numeric(rows: pl.DataFrame) -> pl.DataFrame:
         )
         for scale in (10**10, 10**8, 10**4, 10**6)
     )
-    seconds = ((number - _SPREADSHEET_DAYS_TO_1970) * 86_400).round()
+    seconds = ((number - SPREADSHEET_DAYS_TO_1970) * 86_400).round()
     microseconds = pl.coalesce(
         pl.when(number.is_between(*_SPREADSHEET_DAYS)).then(seconds * 1e6),
         *(

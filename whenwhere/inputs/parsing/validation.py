@@ -40,10 +40,11 @@ def rejection_reason(plan: ReadPlan, given: Collection[str]) -> pl.Expr:
 def _faults(plan: ReadPlan, given: Collection[str]) -> Iterator[Fault]:
     """Yields each condition that rejects a row of the plan's shape, with its reason."""
     shape = plan.shape
-    by_id = {"bytes", "location_id"} <= set(shape.columns) and plan.h3_resolution is None
-    for name in (*shape.required, *(("location_id",) if by_id else ())):
+    for name in shape.required:
         if name == "time":
             yield pl.col("time_text").is_null(), "time is missing"
+            is_clock = pl.col("time_text").str.contains(r"^[0-9]{1,2}:[0-9:.]+$")
+            yield pl.col("time").is_null() & is_clock, "time has no date"
             yield from _time_faults("time")
         elif name not in shapes.POSITION:
             yield pl.col(name).is_null(), f"{name} is missing"
@@ -52,6 +53,10 @@ def _faults(plan: ReadPlan, given: Collection[str]) -> Iterator[Fault]:
         yield from ((needed & is_wrong, reason) for is_wrong, reason in _position_faults())
     if shape is shapes.SENSOR_LOG:
         yield from _sensor_faults()
+    elif "duration_s" in shape.columns and not set(given).isdisjoint(shapes.SESSION):
+        if "duration_s" in given:
+            yield _range_fault("duration_s", shape)
+        yield from _length_faults(limits.SESSION_DAYS)
     if shape is shapes.TOTALS:
         stated = (pl.col(f"{name}_text").is_not_null() for name in shapes.TOTAL_COLUMNS)
         yield ~pl.any_horizontal(stated), "the total is missing"
@@ -73,9 +78,13 @@ def _needs_position(plan: ReadPlan) -> pl.Expr:
         return pl.col("sensor") == "location"
     if plan.shape is shapes.LABELS:
         return pl.all_horizontal(pl.col(f"{name}_text").is_null() for name in shapes.LABEL_IDS)
+    if plan.h3_resolution is not None:
+        # A use with no position still counts for its user and its app.
+        is_stated = pl.all_horizontal(pl.col("latitude_text", "longitude_text").is_not_null())
+        return is_stated & ~pl.all_horizontal(pl.col(shapes.POSITION).eq_missing(0))
     if plan.shape in (shapes.LOCATIONS, shapes.CORRECTIONS):
         return pl.col("latitude_text").is_not_null() | pl.col("longitude_text").is_not_null()
-    return pl.lit("latitude" in plan.shape.required or plan.h3_resolution is not None)
+    return pl.lit("latitude" in plan.shape.required)
 
 
 def _position_faults() -> Iterator[Fault]:
@@ -100,10 +109,14 @@ def _sensor_faults() -> Iterator[Fault]:
     # A call from a withheld number is still a call.
     says_nothing = pl.all_horizontal(pl.col("value", "direction", "end_time").is_null())
     yield says_nothing & ~has_position(), "value is missing"
+    yield from _length_faults(limits.ACTION_DAYS)
+
+
+def _length_faults(max_days: int) -> Iterator[Fault]:
     yield from _time_faults("end_time")
     length = pl.col("end_time") - pl.col("time")
     yield length < pl.duration(seconds=0), "end_time is before time"
-    yield length > pl.duration(days=limits.ACTION_DAYS), f"lasts over {limits.ACTION_DAYS} days"
+    yield length > pl.duration(days=max_days), f"lasts over {max_days} days"
 
 
 def _range_fault(name: str, shape: shapes.Shape) -> Fault:

@@ -30,6 +30,8 @@ class Contents(BaseModel):
     rows_by_date: dict[dt.date, int] = Field(default_factory=dict)
     hashes_by_date: dict[dt.date, int] = Field(default_factory=dict)
     span: tuple[dt.datetime, dt.datetime] | None = None
+    # The latest end of a usage log's sessions, if it has any.
+    last_end: dt.datetime | None = None
 
 
 class SetAside(BaseModel):
@@ -61,6 +63,8 @@ class StagedFile(BaseModel):
     h3_resolution: int | None = None
     # The key of the user whose file it is, and whose id its name may hold.
     owner_key: int | None = None
+    # The date in its path, if its rows have only a time of day.
+    path_date: str | None = None
     dates_read: DateRange = ALL_DATES
     state: Literal["present", "gone", "overwritten"] = "present"
     # The commit that first brought its content.
@@ -86,9 +90,10 @@ class StagedFile(BaseModel):
 
     @property
     def content_key(self) -> int:
-        """Returns a number for the content and its owner, which outlasts renaming and packing."""
+        """Returns a number for the content, owner and date, which outlasts renaming and packing."""
         sha256 = self.unpacked_sha256 or self.content_sha256 or self.file_id
-        return int(digest([sha256, self.owner_key])[:15], 16)
+        dated = [self.path_date] if self.path_date else []
+        return int(digest([sha256, self.owner_key, *dated])[:15], 16)
 
     def set_aside_id(self, replacer_key: int) -> int:
         """Returns the id that rows carry in place of `file_id` while they are set aside."""

@@ -21,7 +21,7 @@ _MIN_SHARED = 0.5
 # Below this, equal rows in two files are taken for real repeats that a split has parted.
 _MIN_IDENTICAL = 0.8
 _MANY_USERS = 10
-_USE = ("user_id", "time", "location_id", "app_id", "count", "bytes", "users")
+_USE = ("user_id", "time", "end_time", "location_id", "app_id", "count", "bytes", "users")
 _PAIR = ("role", "file", "file_right")
 
 

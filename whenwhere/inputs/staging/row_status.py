@@ -120,5 +120,5 @@ def _stray_positions(files: StagedFiles, rows: pl.LazyFrame) -> pl.DataFrame:
     if files.shape is shapes.SENSOR_LOG:
         return stray_positions(rows.filter(sensor="location"), are_fixes=True)
     if files.h3_resolution is not None or files.shape in (shapes.LOCATIONS, shapes.POI_POINTS):
-        return stray_positions(rows, are_fixes=False)
+        return stray_positions(rows.drop_nulls(shapes.POSITION), are_fixes=False)
     return pl.DataFrame()

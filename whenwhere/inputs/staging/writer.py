@@ -124,6 +124,11 @@ class FileGroupWriter:
                 contents = self._contents[file_id]
                 contents.rows_by_date[date] = contents.rows_by_date.get(date, 0) + count
                 contents.hashes_by_date[date] = contents.hashes_by_date.get(date, 0) + total
+        if "end_time" in rows and "bytes" in rows and rows["end_time"].count():
+            last_ends = rows.group_by("file_id").agg(pl.max("end_time")).drop_nulls()
+            for file_id, end in last_ends.iter_rows():
+                contents = self._contents[file_id]
+                contents.last_end = max(end, contents.last_end or end)
 
     def _add(self, name: str, rows: pl.DataFrame) -> None:
         if name not in self._parts:
