@@ -105,7 +105,7 @@ SENSOR_LOG = Shape(
 LOCATIONS = Shape(
     required=("location_id",),
     optional=(*POSITION, *CAPACITIES, *PERIOD, "site_id", "sector"),
-    identity=("location_id", *POSITION, *CAPACITIES, *PERIOD, "site_id", "sector"),
+    identity=("location_id", *POSITION, *PERIOD),
 )
 POI_POINTS = Shape(
     required=("category", *POSITION),

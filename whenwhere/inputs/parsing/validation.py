@@ -19,7 +19,6 @@ _RANGES = {
     "duration_s": (0, 1e9, "a number of seconds"),
     "distance_m": (0, 1e9, "a number of metres"),
     "radius_m": (1e-3, 1e8, "a number above 0"),
-    **dict.fromkeys(shapes.CAPACITIES, (0, 1e18, "a number from 0 up")),
     **dict.fromkeys((*shapes.LABEL_IDS, "merge_into"), (0, 1e9, "an id from `whenwhere places`")),
 }
 _DEGREES = {"latitude": 90, "longitude": 180}

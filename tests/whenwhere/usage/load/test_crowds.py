@@ -52,6 +52,18 @@ def test_any_other_crowd_is_a_surge_and_is_not_forecast(open_days, idle):
     assert both.filter(location_id="t0")["uses"].max() < 1.5 * idle + 1
 
 
+def test_the_days_without_a_midweek_crowd_are_no_holidays():
+    hall = with_hall(49, range(2, 49, 7), idle=5, crowd=4000).filter(tower=0)
+    others = (
+        network(49, 12)
+        .filter(pl.col("tower") > 0)
+        .with_columns(uses=pl.lit(40, hall["uses"].dtype))
+    )
+    _, both = found_and_forecast(pl.concat([hall, others]), 42)
+    said = both.filter(location_id="t0")
+    assert said["uses"].to_list() == pytest.approx(said["truth"].to_list(), rel=0.2, abs=2)
+
+
 def test_a_weekly_crowd_that_stays_away_is_a_drop_unless_on_a_holiday():
     rows = with_hall(49, [2, 9, 16, 30, 37, 44], idle=3)
     found, both = found_and_forecast(rows, 42)
