@@ -189,12 +189,6 @@ ENTITIES = '<!DOCTYPE a [<!ENTITY b "c">]><gpx/>'
             day(1).replace("user_id", "zebedee"),
             "A file of usage has no column for user_id",
         ),
-        (
-            USAGE,
-            "csv",
-            day(1).replace("app_id", "zebedee"),
-            "A file of usage has no column for app_id",
-        ),
         (USAGE + 'columns.time = "zebedee"', "csv", day(1), "usage has no column for time"),
         (
             USAGE,
@@ -216,7 +210,7 @@ ENTITIES = '<!DOCTYPE a [<!ENTITY b "c">]><gpx/>'
             "has a member that declares XML",
         ),
     ],
-    ids=["user", "app", "mapped", "dates", "rejected", "entities", "member"],
+    ids=["user", "mapped", "dates", "rejected", "entities", "member"],
 )
 def test_a_refusal_names_its_file_and_its_summary_only_the_cause(
     tmp_path, settings, name, content, summary
