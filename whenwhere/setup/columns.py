@@ -137,6 +137,16 @@ def _is_named(ours: str, name: str, pattern: str) -> bool:
     return bool(re.fullmatch(pattern, plain))
 
 
+def words_of(name: str) -> list[str]:
+    """Splits a column's name into lower-case words, at separators and in camel case."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name).casefold())
+
+
+def has_word(name: str, pattern: str) -> bool:
+    """Returns whether any word of a column's name fits a pattern."""
+    return any(re.fullmatch(pattern, word) for word in words_of(name))
+
+
 def is_named_like_a_time(name: str) -> bool:
     """Returns whether a column's name speaks of a time or a date, or states a zone."""
     return bool(_TIME_NAME.search(headers.plain_name("time", name)) or headers.stated_zone(name))

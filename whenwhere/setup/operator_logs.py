@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping
 import polars as pl
 
 from whenwhere.inputs import shapes
-from whenwhere.inputs.containers.layout import folded
+from whenwhere.inputs.containers.layout import columns_named, folded
+from whenwhere.inputs.formats.known_tables import TOWER
 from whenwhere.inputs.parsing.numbers import parse_numbers
 from whenwhere.inputs.shapes import Shape
 from whenwhere.setup.columns import AmbiguityError, positions
@@ -19,6 +20,37 @@ _MANY_USERS = 200
 _MIN_ROUND_SHARE = 0.9
 _MIN_USERS_AT_TOWERS = 20
 _OF_A_PHONE = {"accuracy_m", "rssi"}
+_OF_A_LIFELOG = {"app_id", "value", "sensor", "direction", "location_id", *shapes.POSITION}
+_TOWERS_POSITION = {"latitude": f"{TOWER}lat", "longitude": f"{TOWER}(lon|lng|long)"}
+
+
+def tower_columns(sample: pl.DataFrame, columns: Mapping[str, str]) -> dict[str, str]:
+    """Returns a cell and a position under names, such as `ci`, that only a network gives them."""
+    free = [name for name in sample.columns if name not in columns.values()]
+    found = {}
+    cells = columns_named(free, "[en]ci|[en]?cgi|cellidentity", "ci")
+    if len(cells) == 1 and not sample[cells[0]].str.contains(r"[^\w:-]").any():
+        found["location_id"] = cells[0]
+    position = {ours: columns_named(free, pattern) for ours, pattern in _TOWERS_POSITION.items()}
+    if all(len(names) == 1 for names in position.values()):
+        found |= {ours: names[0] for ours, names in position.items()}
+    return {ours: name for ours, name in found.items() if ours not in columns}
+
+
+def with_tower_columns(sample: pl.DataFrame, columns: dict[str, str]) -> dict[str, str]:
+    """Adds `tower_columns` to those of a log of users, unless it may be a lifelog without them."""
+    user = folded(columns.get("user_id", ""))
+    if not user or not (_OPERATORS_WORD.search(user) or columns.keys().isdisjoint(_OF_A_LIFELOG)):
+        return columns
+    wider = columns | tower_columns(sample, columns)
+    return wider if may_be_operators(sample, wider) else columns
+
+
+def may_be_operators(sample: pl.DataFrame, columns: Mapping[str, str]) -> bool:
+    """Returns whether a table has users at towers, and no study's word for them."""
+    if "user_id" in columns and "location_id" in columns:
+        return not _STUDYS_WORD.search(folded(columns["user_id"]))
+    return are_towers_positions(sample, columns)
 
 
 def operators_shape(
@@ -69,9 +101,14 @@ def are_towers_positions(sample: pl.DataFrame, columns: Mapping[str, str]) -> bo
     user = columns["user_id"]
     if re.search("subscriber|imsi|msisdn", folded(user)) and sample[user].n_unique() > 1:
         return True
-    if _STUDYS_WORD.search(folded(user)) or sample[user].n_unique() < _MIN_USERS_AT_TOWERS:
-        return False
+    users = sample[user].n_unique()
     visits = positions(sample, columns, user).filter(pl.col("latitude") != 0).unique()
+    if studys_word := _STUDYS_WORD.search(folded(user)):
+        # A network has devices too, but far more of them, and several at every position.
+        are_crowded = 0 < 4 * visits.n_unique(shapes.POSITION) <= visits.height
+        return studys_word[0] == "device" and users >= _MANY_USERS and are_crowded
+    if users < _MIN_USERS_AT_TOWERS:
+        return users > 1 and bool(re.fullmatch(f"{TOWER}lat", folded(columns["latitude"])))
     return 4 * int(visits.select(shapes.POSITION).is_duplicated().sum()) > visits.height
 
 

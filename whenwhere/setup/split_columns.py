@@ -15,13 +15,21 @@ from whenwhere.setup import columns as guessing
 
 # What a cell's number is unique within, from the widest down.
 _SCOPES = (
-    "mcc|mobilecountrycode",
-    "mnc|mobilenetworkcode|net|plmn(id)?|mccmnc",
-    "lac|tac|lactac|(location|tracking)area(code)?|area",
-    "(enb|enodeb|gnb|gnodeb|rnc)(id)?",
+    "mcc|mobilecountry|^countrycode",
+    "mnc|mobilenetwork|plmn|mccmnc|^net$|^network(code|id)",
+    "lac|tac|lactac|(location|tracking)area|^area",
+    "enb|enodeb|gnb|gnodeb|rnc",
+)
+_NUMBER = "(id|code|no|nr|num|number|hex|dec)?"
+# A scope with such a word is that of the subscriber or of another cell.
+_NOT_OF_THE_CELL = (
+    "home|sim|imsi|imei|msisdn|subscriber|user|device|handset|called|callee|other|b|"
+    "end|last|prev(ious)?|old|next|target|neighbou?r"
 )
 _CELL = ("cell(id|identity)?|ci|cid|eci|nci|sac", "(local)?cell(id)?|sector(id)?", TOWER)
 _CLOCK_NAME = re.compile(r"time|clock|hour|^hh|^start|^begin|^end|^stop")
+# These say too little, except in a table with cells.
+_SHORT_CLOCK_NAME = "ts|tm|tod"
 _DATE_NAME = re.compile(r"date|day$|^dt$|dt$")
 _END_NAME = re.compile(r"end|stop|clos|releas|finish")
 _MIN_SHARE = 0.9
@@ -67,7 +75,15 @@ def join_columns(path: Path, sample: pl.DataFrame, chosen: Mapping[str, str]) ->
 
 def scope_of(name: str) -> int | None:
     """Returns which of a cell's scopes, such as its network, a column is named for, if any."""
-    return next((n for n, scope in enumerate(_SCOPES) if re.fullmatch(scope, folded(name))), None)
+    if guessing.has_word(name, _NOT_OF_THE_CELL):
+        return None
+    words = guessing.words_of(name)
+    # Any words may come before the scope's own, unless its pattern begins with `^`.
+    tails = [" " * bool(at) + "".join(words[at:]) for at in range(len(words))]
+    for n, scope in enumerate(_SCOPES):
+        if any(re.fullmatch(f" ?({scope}){_NUMBER}", tail) for tail in tails):
+            return n
+    return None
 
 
 def _listed(sample: pl.DataFrame, name: str) -> list[str]:
@@ -85,22 +101,28 @@ def _cell_parts(sample: pl.DataFrame, chosen: list[str]) -> list[str]:
     if len(cell) != 1:
         return []
     scopes = []
-    for pattern in _SCOPES:
-        for name in columns_named(header, pattern)[:1]:
+    for scope in range(len(_SCOPES)):
+        # The plainest name comes first, and of `lac` and `tac` the first in the header.
+        named = [name for name in header if scope_of(name) == scope]
+        for name in sorted(named, key=lambda name: len(guessing.words_of(name))):
             values = sample[name].filter(sample[cell[0]].is_not_null())
             is_code = values.str.contains(r"^(0x)?[0-9A-Fa-f-]{1,7}$").fill_null(False)
             # A handset's type allocation code is a TAC too, but has eight digits.
             if name != cell[0] and _is_mostly(is_code):
                 scopes.append(name)
+                break
     return [*scopes, *cell] if scopes else []
 
 
 def _time_parts(path: Path, sample: pl.DataFrame) -> list[list[str]]:
     """Returns the date and the clock of each time, if no column has both."""
+    has_cells = bool(columns_named(sample.columns, *_CELL))
     clocks = [
         name
         for name in sample.columns
-        if _CLOCK_NAME.search(folded(name)) and _holds_clocks(sample[name])
+        if _CLOCK_NAME.search(folded(name))
+        or (has_cells and guessing.has_word(name, _SHORT_CLOCK_NAME))
+        if _holds_clocks(sample[name])
     ]
     if not clocks:
         return []

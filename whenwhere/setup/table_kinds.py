@@ -10,11 +10,11 @@ from whenwhere.inputs import shapes
 from whenwhere.inputs.containers.layout import find_column, folded
 from whenwhere.inputs.formats import aware
 from whenwhere.inputs.formats.table import is_qualifier
-from whenwhere.inputs.parsing import app_events, calls
+from whenwhere.inputs.parsing import app_events, calls, headers
 from whenwhere.inputs.parsing.numbers import parse_numbers
 from whenwhere.inputs.shapes import POSITION, REQUEST, Shape
 from whenwhere.setup import columns as guessing
-from whenwhere.setup import operator_logs, unknown_columns
+from whenwhere.setup import operator_logs, spans, unknown_columns
 from whenwhere.setup.answers import answer_columns
 from whenwhere.setup.call_tables import call_columns
 from whenwhere.setup.groups import SHAPES, Group
@@ -41,9 +41,16 @@ def as_table(path: Path, sample: pl.DataFrame, options: Options) -> Group | str:
     whole, joined = sample, join_columns(path, sample, options.columns)
     sample = joined.sample
     columns = guessing.guess_columns(sample, joined.chosen)
+    is_lifelog = options.sensor or options.user or options.expected == "sensors"
+    if not is_lifelog:
+        columns = operator_logs.with_tower_columns(sample, columns)
     times = guessing.time_candidates(sample, columns)
+    if not (times or is_lifelog) and operator_logs.may_be_operators(sample, columns):
+        times = spans.session_starts(sample, columns.values())
     group: Group | str
-    if not times:
+    if not is_lifelog and (towers := _as_towers(sample, columns, times)):
+        group, times = towers, {}
+    elif not times:
         group = _as_side_table(sample, columns)
     elif shape := _operators_shape(sample, columns, times, options):
         group = _group("usage", columns, shape)
@@ -174,6 +181,21 @@ def named_sensor(name: str) -> str | None:
     return None
 
 
+def _as_towers(
+    sample: pl.DataFrame, columns: dict[str, str], times: dict[str, pl.DataFrame]
+) -> Group | None:
+    """Returns the group of a table of towers' positions, with any periods, if it is one."""
+    columns = columns | operator_logs.tower_columns(sample, columns)
+    of_others = {"time", "user_id", "app_id", "category", "label", *shapes.TOTAL_COLUMNS}
+    if not columns.keys() >= {"location_id", *POSITION} or columns.keys() & of_others:
+        return None
+    period = spans.period_columns(sample)
+    if times.keys() - period.values():
+        return None
+    group = _as_side_table(sample.drop(period.values()), columns | period)
+    return group if isinstance(group, Group) and group.kind == "locations" else None
+
+
 def _as_side_table(sample: pl.DataFrame, columns: dict[str, str]) -> Group | str:
     """Returns the group of a side table, or why a table without times is none."""
     names, position = columns.keys(), set(POSITION)
@@ -232,6 +254,12 @@ def _settle_other_columns(group: Group) -> None:
         read = {*columns.values(), *(part for parts in group.parts.values() for part in parts)}
         return [name for name in sample.columns if name not in read and not is_qualifier(name)]
 
+    if group.shape is not shapes.TOTALS:
+        group.times = spans.without_handling_times(group.times)
+        if "end_time" not in columns and (end := spans.find_end(sample, group.times, unread())):
+            group.times.pop(end, None)
+            columns["end_time"] = end
+            group.notes.append(f"{end} is taken for the end. If it is none, ignore that column.")
     if group.shape is shapes.TOTALS:
         if columns.keys().isdisjoint(shapes.TOTAL_COLUMNS):
             raise guessing.AmbiguityError("has neither users nor totals. Name them with --column.")
@@ -243,7 +271,8 @@ def _settle_other_columns(group: Group) -> None:
         duration := unknown_columns.find_duration(sample, unread())
     ):
         columns["duration_s"] = duration
-        group.notes.append(f"{duration} states no unit, and is taken for seconds.")
+        if not headers.stated_scale("duration_s", duration):
+            group.notes.append(f"{duration} states no unit, and is taken for seconds.")
     if not columns.keys().isdisjoint(shapes.SESSION):
         group.notes.append("Each row is a session: one use, with its user in every bin it covers.")
     if group.shape is shapes.CALL_LOG:

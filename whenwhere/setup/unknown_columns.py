@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from whenwhere.inputs.containers.layout import folded
+from whenwhere.inputs.parsing import headers
 from whenwhere.inputs.parsing.numbers import parse_numbers
 
 _PACKAGE = r"^(?:com|org|net|[a-z]{2})(?:\.[A-Za-z]\w*)+$"
@@ -33,8 +34,16 @@ def find_app(sample: pl.DataFrame, names: Sequence[str], columns: Mapping[str, s
 
 
 def find_duration(sample: pl.DataFrame, names: Sequence[str]) -> str | None:
-    """Returns a column that is named as a duration with no unit, if it may well be seconds."""
+    """Returns a column that is named as a duration, if it has a unit or may well be seconds."""
+    # Beside a column of hours, bare `seconds` are part of the clock.
+    has_hours = any(re.fullmatch("hours?|hh", folded(name)) for name in sample.columns)
     for name in names:
+        if headers.stated_scale("duration_s", name):
+            stem = headers.plain_name("duration_s", name).removesuffix("s")
+            is_bare = re.fullmatch("sec(ond)?s", folded(name)) and not has_hours
+            is_named = re.fullmatch(".*dur|(call|session|conn(ection)?)(len|time)?", stem)
+            if (is_bare or is_named) and parse_numbers(sample[name]).count():
+                return name
         if re.fullmatch("(call|session|acctsession)?(duration|dur)|acctsessiontime", folded(name)):
             usual = parse_numbers(sample[name]).quantile(0.9)
             is_clock = sample[name].str.contains(r"^\d+:\d\d:\d\d").any()

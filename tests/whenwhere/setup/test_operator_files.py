@@ -107,3 +107,58 @@ def test_an_unknown_column_is_judged_by_its_values(tmp_path, name, values, is_ap
     assert (usage.columns.get("app_id"), usage.ignore_columns) == (
         (name, []) if is_app else (None, [name])
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "row"),
+    [
+        ("a.csv", "start_dt,end_dt", "2024-05-13 23:50,2024-05-14 00:10"),
+        ("a.csv", "ts_end,ts_start", "1715645400,1715644200"),
+        ("a.csv", "session_start,session_end", "2024-05-13 23:50,2024-05-14 00:10"),
+        ("a.csv", "last_time,first_time", "2024-05-14 00:10,2024-05-13 23:50"),
+        ("a.csv", "time,load_time,dur_ms", "2024-05-13 23:50,2024-05-14 03:07,1200000"),
+        ("a.csv", "CALL_DT,CALL_TM,seconds", "20240513,235000,1200"),
+        ("dt=20240513/a.csv", "tod,tod_end", "23:50:00,00:10:00"),
+    ],
+)
+def test_a_session_is_found_by_words_and_values(tmp_path, name, header, row):
+    proposed(tmp_path, {name: [f"imsi,eci,{header}", f"1,7,{row}"]})
+    assert spans(tmp_path) == [("05-13 23:50:00", "05-14 00:10:00")]
+
+
+@pytest.mark.parametrize("name", ["inserted_at", "UploadTime", "received_date", "load_end"])
+def test_the_time_of_loading_is_no_end(tmp_path, name):
+    log = [f"imsi,cell,time,{name}", "1,a,2024-05-13 08:00,2024-05-13 08:07"]
+    assert proposed(tmp_path, {"a.csv": log}).usage.ignore_columns == [name]
+
+
+@pytest.mark.parametrize(
+    "scopes",
+    ["mcc,mnc,lac_id", "start_mcc,StartMNC,start_lac", "country_code,network_code,area_code"],
+)
+def test_a_cells_scopes_are_found_among_other_words(tmp_path, scopes):
+    rows = [f"1,2024-05-01 08:00,208,262,1,{area},5" for area in (7, 8)]
+    proposed(tmp_path, {"a.csv": [f"imsi,time,home_mcc,{scopes},cell_id", *rows]})
+    assert sorted(read(tmp_path)["location_id"]) == ["262-1-7-5", "262-1-8-5"]
+
+
+@pytest.mark.parametrize("period", ["effective_from,effective_to", "start_date,end_date"])
+def test_a_table_of_towers_keeps_its_periods(tmp_path, period):
+    towers = [f"eci,bs_lat,bs_lon,{period}", "5,48,2,2021-02-01,2023-06-30", "5,49,2,2023-07-01,"]
+    files = {"log.csv": ["imsi,time,eci", "1,2024-05-01 08:00,5"], "towers.csv": towers}
+    columns = proposed(tmp_path, files).usage.locations.columns
+    assert [columns["valid_from"], columns["valid_to"]] == period.split(",")
+
+
+@pytest.mark.parametrize(
+    ("header", "users", "is_usage"),
+    [
+        ("uid,time,tower_lat,tower_lon", 5, True),
+        ("device_id,time,lat,lon", 250, True),
+        ("device_id,time,lat,lon", 50, False),
+        ("participant,time,lat,lon", 250, False),
+    ],
+)
+def test_positions_are_towers_by_their_name_or_their_crowds(tmp_path, header, users, is_usage):
+    rows = [f"u{n},2024-05-01 08:00,{48 + n % 4 / 50},2" for n in range(users)]
+    assert (proposed(tmp_path, {"a.csv": [header, *rows]}).lifelog is None) == is_usage
