@@ -10,7 +10,7 @@ from whenwhere.base.errors import UserError
 from whenwhere.geography.timezones import on_the_wall
 from whenwhere.inputs import limits, shapes
 from whenwhere.inputs.containers import tables
-from whenwhere.inputs.containers.layout import Layout, find_column, folded
+from whenwhere.inputs.containers.layout import Layout, columns_named, find_column, folded
 from whenwhere.inputs.formats.known_tables import TOWER
 from whenwhere.inputs.formats.table import PERSON_COLUMN, SIDE_COLUMNS, USER_COLUMN
 from whenwhere.inputs.parsing import app_events, headers
@@ -135,6 +135,12 @@ def _is_named(ours: str, name: str, pattern: str) -> bool:
     if ours == "duration_s" and folded(name) in ("minutes", "mins"):
         return True
     return bool(re.fullmatch(pattern, plain))
+
+
+def names_readings(header: list[str]) -> bool:
+    """Returns whether a header has a column for an app, a sensor's value or a call's direction."""
+    patterns = (pattern for ours in ("app_id", "value", "direction") for pattern in _NAMES[ours])
+    return bool(columns_named(header, *patterns))
 
 
 def words_of(name: str) -> list[str]:

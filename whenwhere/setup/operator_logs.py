@@ -24,6 +24,11 @@ _OF_A_LIFELOG = {"app_id", "value", "sensor", "direction", "location_id", *shape
 _TOWERS_POSITION = {"latitude": f"{TOWER}lat", "longitude": f"{TOWER}(lon|lng|long)"}
 
 
+def has_operators_word(sample: pl.DataFrame) -> bool:
+    """Returns whether any column is named as an operator names its users."""
+    return any(_OPERATORS_WORD.search(folded(name)) for name in sample.columns)
+
+
 def tower_columns(sample: pl.DataFrame, columns: Mapping[str, str]) -> dict[str, str]:
     """Returns a cell and a position under names, such as `ci`, that only a network gives them."""
     free = [name for name in sample.columns if name not in columns.values()]
@@ -62,7 +67,7 @@ def operators_shape(
     """
     has_amounts = not columns.keys().isdisjoint(shapes.TOTAL_COLUMNS)
     others = [name for name in sample.columns if name not in columns.values()]
-    is_operators = any(_OPERATORS_WORD.search(folded(name)) for name in sample.columns)
+    is_operators = has_operators_word(sample)
     if not (is_chosen or is_operators) and "rssi" in columns:
         return None
     if "user_id" in columns:

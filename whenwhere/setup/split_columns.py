@@ -12,6 +12,7 @@ from whenwhere.inputs.formats.known_tables import TOWER
 from whenwhere.inputs.parsing import joined_columns as joining
 from whenwhere.settings import DATE_IN_PATH
 from whenwhere.setup import columns as guessing
+from whenwhere.setup.operator_logs import has_operators_word
 
 # What a cell's number is unique within, from the widest down.
 _SCOPES = (
@@ -19,6 +20,10 @@ _SCOPES = (
     "mnc|mobilenetwork|plmn|mccmnc|^net$|^network(code|id)",
     "lac|tac|lactac|(location|tracking)area|^area",
     "enb|enodeb|gnb|gnodeb|rnc",
+)
+_PLAIN_SCOPE = (
+    "mcc|mnc|mobile.*code|net|plmn(id)?|mccmnc|lac|tac|lactac|area|(location|tracking)area(code)?|"
+    "(enb|enodeb|gnb|gnodeb|rnc)(id)?"
 )
 _NUMBER = "(id|code|no|nr|num|number|hex|dec)?"
 # A scope with such a word is that of the subscriber or of another cell.
@@ -28,7 +33,7 @@ _NOT_OF_THE_CELL = (
 )
 _CELL = ("cell(id|identity)?|ci|cid|eci|nci|sac", "(local)?cell(id)?|sector(id)?", TOWER)
 _CLOCK_NAME = re.compile(r"time|clock|hour|^hh|^start|^begin|^end|^stop")
-# These say too little, except in a table with cells.
+# These say too little, except in an operator's table or where no column has the date.
 _SHORT_CLOCK_NAME = "ts|tm|tod"
 _DATE_NAME = re.compile(r"date|day$|^dt$|dt$")
 _END_NAME = re.compile(r"end|stop|clos|releas|finish")
@@ -111,17 +116,24 @@ def _cell_parts(sample: pl.DataFrame, chosen: list[str]) -> list[str]:
             if name != cell[0] and _is_mostly(is_code):
                 scopes.append(name)
                 break
+    is_plain = any(re.fullmatch(_PLAIN_SCOPE, folded(name)) for name in scopes)
+    is_known = chosen or re.fullmatch(TOWER, folded(cell[0])) or has_operators_word(sample)
+    # Beside a phone's readings, a `cid` and an `area_code` may be anything.
+    if not (is_plain or is_known) and guessing.names_readings(header):
+        return []
     return [*scopes, *cell] if scopes else []
 
 
 def _time_parts(path: Path, sample: pl.DataFrame) -> list[list[str]]:
     """Returns the date and the clock of each time, if no column has both."""
+    is_undated = not any(_DATE_NAME.search(folded(name)) for name in sample.columns)
     has_cells = bool(columns_named(sample.columns, *_CELL))
+    may_be_short = has_operators_word(sample) or (has_cells and is_undated)
     clocks = [
         name
         for name in sample.columns
         if _CLOCK_NAME.search(folded(name))
-        or (has_cells and guessing.has_word(name, _SHORT_CLOCK_NAME))
+        or (may_be_short and guessing.has_word(name, _SHORT_CLOCK_NAME))
         if _holds_clocks(sample[name])
     ]
     if not clocks:
