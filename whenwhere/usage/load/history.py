@@ -121,7 +121,7 @@ class History:
         is_holiday = (distance(profile[:, [week.rest_day]]) < 0.8 * own) & (week.is_day_off == 0)
         # What comes on nearly every such weekday is its own usual load, as on days with no match.
         holidays, days = (
-            np.bincount(week.weekdays, of, 7) for of in (is_holiday, is_fed.any(axis=1))
+            np.bincount(week.weekdays, of, 7) for of in (is_holiday, (load > 0).any(axis=(0, 2)))
         )
         is_holiday &= (holidays < np.maximum(2, 0.7 * days))[week.weekdays]
         return week._replace(like=np.where(is_holiday, week.rest_day, week.like))
