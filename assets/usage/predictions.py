@@ -66,7 +66,10 @@ def predictions(step: Step, timezone: str) -> pl.DataFrame:
     date = fit.patterns().next_date
     forecasts = forecast_day(forecaster, history, date, timezone, KEPT_RANKS)
     keep_blind(step, date, forecasts, history.records)
-    return likeliest(forecasts)
+    ranked = step.while_in_service(likeliest(forecasts).lazy(), pl.col("local_date"))
+    return ranked.with_columns(
+        pl.col("rank").cum_count().over("user_id", "time", "target")
+    ).collect()
 
 
 def predictions_hold_up(step: Step) -> str | None:

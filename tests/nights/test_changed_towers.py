@@ -48,6 +48,10 @@ def test_a_table_that_catches_up_gives_what_one_build_gives(tmp_path, without_da
         ("van@2024-04-07", 14, True),
     ]
     assert set(ask(once, "from load_forecast")["location_id"]) == {"h2", "h9", "van"}
+    build(once, "predictions")
+    predicted = ask(once, "from predictions where target = 'location'")
+    assert set(predicted["location_id"]) == {"h2", "h9", "van"}
+    assert predicted.group_by("user_id", "time").agg("rank")["rank"].list.min().max() == 1
     # Half the records are at 0 km north, a quarter at 11.1 and a quarter at 33.4.
     radii = ask(once, "select radius_of_gyration_km from usage_quality").to_series()
     assert radii.to_list() == pytest.approx([13.62] * 2, abs=0.02)
