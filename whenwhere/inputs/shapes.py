@@ -118,8 +118,14 @@ APPS = Shape(
     required=("app_id",), optional=("category",), identity=("app_id", "category"), key="app_id"
 )
 ZONES = Shape(
-    required=("location_id", "zone_id"), identity=("location_id", "zone_id"), key="location_id"
+    required=("location_id", "zone_id"),
+    optional=("name", "population"),
+    identity=("location_id", "zone_id"),
+    key="location_id",
 )
+# An outline is a polygon in degrees, as hexadecimal WKB. A zone may have several.
+ZONE_OUTLINES = Shape(required=("zone_id", "outline"), optional=("name", "population"))
+SUBSCRIBERS = Shape(required=("user_id", "device_type"))
 LABELS = Shape(
     required=("label",),
     choices=((POSITION, ("place_id",), ("cluster_id",), ("routine_id",)),),

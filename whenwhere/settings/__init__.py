@@ -257,9 +257,11 @@ class UsageSettings(KeptSource):
     apps: SideTable | None = None
     """A side table of apps' categories."""
     zones: SideTable | None = None
-    """A side table of each location's zone, for the [aggregates](aggregates.md#zones)."""
+    """The [zones](inputs.md#zones): polygons, or a side table of each location's zone."""
     zone_h3_resolution: Annotated[int, Field(ge=0, le=15, strict=True)] = 6
     """Of the cells that are the zones without that table; 6 is about 36 km²."""
+    subscribers: SideTable | None = None
+    """A side table of each user's [type of device](inputs.md#subscribers)."""
     rules: SideTable | None = None
     """A side table that names the app behind each request of an access log."""
     aum: AumSettings = AumSettings()
@@ -276,7 +278,7 @@ class UsageSettings(KeptSource):
             self._refuse_given(["zone_h3_resolution"], "has no effect with zones. Keep one")
         if self.rules and self.rules.format != "table":
             raise ValueError("rules.format: rules are always a table. Remove it")
-        for name in ("locations", "pois", "apps", "zones", "rules"):
+        for name in ("locations", "pois", "apps", "zones", "subscribers", "rules"):
             _refuse_user_in_path(name, getattr(self, name))
         return self
 
@@ -423,6 +425,7 @@ class Settings(Section):
                     "ignore_columns",
                     "h3_resolution",
                     "rules",
+                    "subscribers",
                     "zones",
                     "zone_h3_resolution",
                 ],

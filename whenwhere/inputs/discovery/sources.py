@@ -41,6 +41,7 @@ SHAPES = {
     "usage.pois": shapes.POI_POINTS,
     "usage.apps": shapes.APPS,
     "usage.zones": shapes.ZONES,
+    "usage.subscribers": shapes.SUBSCRIBERS,
     "usage.rules": shapes.RULES,
     "lifelog.sources": shapes.SENSOR_LOG,
     "lifelog.labels": shapes.LABELS,

@@ -54,7 +54,7 @@ _WHOLE_NUMBERS = ("count", "bytes", *shapes.LABEL_IDS, "merge_into", *shapes.CAP
 _MEASURES = ("accuracy_m", "rssi", "radius_m", "duration_s", "distance_m")
 # In a log of totals, these may be means or shares.
 _FRACTIONAL = ("count", "users")
-_NUMBERS = (*_WHOLE_NUMBERS, "users", *POSITION, *_MEASURES)
+_NUMBERS = (*_WHOLE_NUMBERS, "users", "population", *POSITION, *_MEASURES)
 _LOCAL_TIMES = ("local_time", "local_date", "is_wall_clock")
 # The columns that cleaning adds for some shapes, and that stay beside the shape's own.
 _ADDED = (*_LOCAL_TIMES, *corrections.CLOCKS, *participants.ARE_UTC, *periods.ARE_UTC, "attributes")

@@ -1,0 +1,1 @@
+"""Where people are: their stays, their homes, and counts of them by zone."""
