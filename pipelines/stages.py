@@ -24,6 +24,7 @@ STAGES = (
     "usage.load",
     "usage.network",
     "usage.forecast",
+    "usage.population",
     "usage.flows",
     "usage.app_mix",
     "usage.patterns",

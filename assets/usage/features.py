@@ -42,7 +42,9 @@ def apps_have_categories(step: Step) -> str | None:
 def _sum_locations(step: Step, shards: Sequence[pl.LazyFrame]) -> pl.DataFrame:
     key, scratch = ("local_date", "location_id"), step.work_folder(LOCATION_SUMS)
     logs = [shard.select(*key, "count", *POSITION) for shard in shards]
-    return add_up_shards(LOCATION_SUMS.name, key, logs, step.compute, scratch, source="usage_log")
+    return add_up_shards(
+        "usage/location_sums", key, logs, step.compute, scratch, source="usage_log"
+    )
 
 
 @builds(LOCATION_SUMS, graph="usage", kind=Kind.BY_DATE, reads=[USAGE_LOG])
@@ -95,7 +97,7 @@ def app_sums(step: Step) -> pl.DataFrame:
     """Adds up each app's uses."""
     key = ("local_date", "app_id")
     shards = [shard.select(*key, "count") for shard in step.shard_scans(USAGE_RECORDS)]
-    return add_up_shards("app_uses", key, shards, step.compute, step.work_folder(APP_SUMS))
+    return add_up_shards("usage/app_uses", key, shards, step.compute, step.work_folder(APP_SUMS))
 
 
 @builds(

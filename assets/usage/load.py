@@ -42,7 +42,7 @@ def location_load(step: Step) -> pl.DataFrame:
     ]
     scratch = step.work_folder(LOCATION_LOAD)
     by = (*LOCATION_LOAD.key, "local_time", "local_date")
-    return add_up_shards(LOCATION_LOAD.name, by, shards, step.compute, scratch)
+    return add_up_shards("usage/location_load", by, shards, step.compute, scratch)
 
 
 def rounding_keeps_the_uses(step: Step) -> str | None:

@@ -116,6 +116,6 @@ def _drop_dates(warehouse: Warehouse, table: Table, first_kept: dt.date) -> None
     filter_table(
         warehouse,
         table,
-        lambda rows: rows.filter(pl.col("local_date") >= first_kept),
+        lambda rows: rows.filter(pl.col(table.date_column) >= first_kept),
         lambda _, part: part.dates[0] < first_kept,
     )

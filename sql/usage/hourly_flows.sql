@@ -2,10 +2,10 @@
 select
     origin_id,
     location_id as destination_id,
-    if((isodow(local_time) > 5) != (local_time::date in (from swapped_days)), 'weekend', 'weekday') as day_type,
-    hour(local_time) as local_hour,
+    if((isodow(local_date) > 5) != (local_date in (from swapped_days)), 'weekend', 'weekday') as day_type,
+    hour(local_start) as local_hour,
     count(*) as moves,
     count(distinct user_id) as users
-from record_locations
+from usage_stays
 where origin_id is not null
 group by all

@@ -54,9 +54,9 @@ def widened(dates: DateRange, days: int) -> DateRange:
     return moved(dates[0], -days), moved(dates[1], days)
 
 
-def on_dates(rows: pl.LazyFrame, dates: DateRange) -> pl.LazyFrame:
-    """Returns the rows whose `local_date` is in the range."""
-    return rows if dates == ALL_DATES else rows.filter(pl.col("local_date").is_between(*dates))
+def on_dates(rows: pl.LazyFrame, dates: DateRange, column: str = "local_date") -> pl.LazyFrame:
+    """Returns the rows whose date is in the range."""
+    return rows if dates == ALL_DATES else rows.filter(pl.col(column).is_between(*dates))
 
 
 def runs_of(dates: Iterable[dt.date]) -> list[DateRange]:

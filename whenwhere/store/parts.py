@@ -105,8 +105,10 @@ class PartWriter:
     Nothing reads it until an index lists it. With `is_beside`, it is kept out of the table's view.
     """
 
-    def __init__(self, folder: Path, label: str, *, is_beside: bool = False) -> None:
-        self._folder, self._label = folder, label
+    def __init__(
+        self, folder: Path, label: str, date_column: str = "local_date", *, is_beside: bool = False
+    ) -> None:
+        self._folder, self._label, self._date_column = folder, label, date_column
         self._name = f"{label}{'/' if is_beside else '-'}{uuid.uuid4().hex[:16]}.parquet"
         self._waiting: list[pa.Table] = []
         self._rows = 0
@@ -116,8 +118,8 @@ class PartWriter:
 
     def add(self, rows: pl.DataFrame) -> None:
         """Adds rows, which wait in memory until `write` or `finish`."""
-        if rows.height and "local_date" in rows:
-            dates = rows["local_date"]
+        if rows.height and self._date_column in rows:
+            dates = rows[self._date_column]
             self._dates.append((dates.min(), dates.max()))  # type: ignore[arg-type]
         # Text is not copied, unless Arrow must write it within lists.
         has_lists = any(dtype.is_nested() for dtype in rows.dtypes)

@@ -96,8 +96,10 @@ def _with_part_replaced(
         parts.append(write_part(warehouse, table, part.label, [kept]))
     contents = built.contents
     if table.dated:
-        earlier = set(rows["local_date"].unique())
-        contents = {d: c for d, c in contents.items() if d not in earlier} | contents_of(kept)
+        earlier = set(rows[table.date_column].unique())
+        contents = {d: c for d, c in contents.items() if d not in earlier} | contents_of(
+            table, kept
+        )
     return index.with_shard(part.label, _outdated(built, contents), parts)
 
 

@@ -112,7 +112,8 @@ class Warehouse:
         if staged_log.is_view(self.index(table)):
             return self.scan_staged_log(shard, dates)
         paths = [*map(self.files(table).path, self.parts(table, shard, dates))]
-        return on_dates(scan_parts(paths, table.schema), dates if table.dated else ALL_DATES)
+        rows = scan_parts(paths, table.schema)
+        return on_dates(rows, dates, table.date_column) if table.dated else rows
 
     def scan_staged_log(self, shard: Shard | None, dates: DateRange) -> pl.LazyFrame:
         """Returns `usage_log` as the staged rows give it, whether or not that table is built."""
@@ -124,7 +125,9 @@ class Warehouse:
         """Reads one shard of a dated table, sorted by user and date, and then as it was built."""
         rows = self.scan(table, shard, dates).collect()
         # Whole runs of rows are sorted, of which there are far fewer.
-        runs = rows.select(run=pl.struct("user_id", "local_date").rle()).unnest("run")
+        runs = rows.select(run=pl.struct("user_id", local_date=table.date_column).rle()).unnest(
+            "run"
+        )
         ends = runs.unnest("value").with_columns(end=pl.col("len").cum_sum())
         ordered = ends.sort("user_id", "local_date", maintain_order=True)
         positions = pl.int_ranges(pl.col("end") - pl.col("len"), "end").explode()

@@ -19,7 +19,6 @@ from whenwhere.store.staged_log import is_view
 from whenwhere.store.warehouse import Warehouse, label_of
 from whenwhere.tables.schema import Table
 
-_DATE = pl.col("local_date")
 _ROWS_AT_ONCE = 500_000
 
 
@@ -52,13 +51,13 @@ def write_rows(
             warehouse, table, label_of(shard), map(table.complete, batches or [conformed.collect()])
         )
         return Written(table, shard, [part])
-    own = table.complete(on_dates(table.conform(rows), dates).collect())
-    contents, built = contents_of(own), warehouse.index(table).shards.get(label_of(shard))
+    own = table.complete(on_dates(table.conform(rows), dates, table.date_column).collect())
+    contents, built = contents_of(table, own), warehouse.index(table).shards.get(label_of(shard))
     earlier = built.contents if built else {}
     changed = [date for date, content in contents.items() if earlier.get(date) != content]
     sizes = [Sized((date, date), contents[date][0]) for date in changed]
     months = (
-        own if len(month) == len(contents) else own.filter(_DATE.is_in(month))
+        own if len(month) == len(contents) else own.filter(pl.col(table.date_column).is_in(month))
         for month in into_months(changed, sizes)
     )
     parts = [write_part(warehouse, table, label_of(shard), [month]) for month in months]
@@ -123,9 +122,9 @@ def commit_written(warehouse: Warehouse, batches: Iterable[Written]) -> None:
         warehouse.files(table).commit(index, is_still_writing=True)
 
 
-def contents_of(rows: pl.DataFrame) -> Contents:
+def contents_of(table: Table, rows: pl.DataFrame) -> Contents:
     """Returns the number and a hash of the rows on each date."""
-    hashed = rows.select("local_date", hash=rows.hash_rows() // 2**32)
+    hashed = rows.select(local_date=table.date_column, hash=rows.hash_rows() // 2**32)
     sums = hashed.group_by("local_date").agg(pl.len(), pl.sum("hash")).sort("local_date")
     return {date: (count, total) for date, count, total in sums.iter_rows()}
 
@@ -138,15 +137,13 @@ def without_dates(
     contents: Contents,
 ) -> list[Part]:
     """Returns the parts without the rows of the `outdated` dates. `contents` has all that stay."""
-    kept = []
+    kept, is_current = [], ~pl.col(table.date_column).is_in([*outdated])
     for part in parts:
         first, last = part.dates
         if not any(first <= date <= last for date in outdated):
             kept.append(part)
         elif any(first <= date <= last and date not in outdated for date in contents):
-            kept.append(
-                _copy(warehouse, table, [part], lambda rows: rows.filter(~_DATE.is_in([*outdated])))
-            )
+            kept.append(_copy(warehouse, table, [part], lambda rows: rows.filter(is_current)))
     return kept
 
 
@@ -167,7 +164,7 @@ def write_part(
     warehouse: Warehouse, table: Table, label: str, batches: Iterable[pl.DataFrame]
 ) -> Part:
     """Writes batches, or none, as one part."""
-    writer = PartWriter(warehouse.files(table).pending_folder, label)
+    writer = PartWriter(warehouse.files(table).pending_folder, label, table.date_column)
     is_empty = True
     for batch in batches:
         writer.add(batch)

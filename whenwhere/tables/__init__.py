@@ -14,6 +14,7 @@ from whenwhere.tables import (
     load,
     network,
     participants,
+    population,
     prediction,
     quality,
     report,
@@ -23,7 +24,7 @@ from whenwhere.tables import (
 from whenwhere.tables.schema import Table
 
 _MODULES = (
-    *(inputs, usage, network, load, flows, app_mix, prediction, aggregates, traces),
+    *(inputs, usage, network, load, population, flows, app_mix, prediction, aggregates, traces),
     *(lifelog, legs, journeys, diary, contrasts, features, quality, participants, report),
 )
 TABLES = {

@@ -28,28 +28,27 @@ LOCATION_NEIGHBOURS = Table(
 
 RECORD_LOCATIONS = Table(
     "record_locations",
-    "One row per record or later bin of a session, with where the user was. A move is a change of "
-    "this location from one row to the user's next, if that is the next bin or within 3 hours.",
+    "One row per record or later bin of a session, with the location of its stay in `usage_stays`.",
     key=("user_id", "bin_start"),
     windowed=True,
     sharded=True,
     columns=(
         *USAGE_RECORDS.pick("user_id", "bin_start", "local_time"),
-        Column("location_id", TEXT, "The most used one, or the neighbour that it flipped from."),
-        Column("is_flip", FLAG, "Whether a neighbour took the place of the most used location."),
-        Column("origin_id", TEXT, "The location before, if this record ends a move.", True),
+        Column("location_id", TEXT, "The location of the stay."),
+        Column("is_flip", FLAG, "Whether that is not the record's most used location."),
+        Column("origin_id", TEXT, "The location before, in the first record after a move.", True),
     ),
 )
 
 HOURLY_FLOWS = Table(
     "hourly_flows",
-    "One row per pair of locations, type of day and hour with a move in `record_locations`.",
+    "One row per pair of locations, type of day and hour with a move from stay to stay.",
     key=("origin_id", "destination_id", "day_type", "local_hour"),
     windowed=True,
     columns=(
         *_PAIR,
         Column("day_type", TEXT, "`weekday`, or `weekend` for an arrival on any day off."),
-        Column("local_hour", INTEGER, "The hour in which the bin of arrival starts, from 0 to 23."),
+        Column("local_hour", INTEGER, "The hour of arrival, from 0 to 23."),
         *_MOVES,
     ),
 )
@@ -65,16 +64,17 @@ LOCATION_FLOWS = Table(
 
 HOME_AND_WORK = Table(
     "home_and_work",
-    "One row per user. A home or workplace needs two nights or days, and a third of those seen.",
+    "One row per user with a stay. The places are those of the log's last 28 days, and only "
+    "somebody who was in the network for two fifths of that time has any.",
     key=("user_id",),
     windowed=True,
     sharded=True,
     columns=(
         USER_ID,
-        Column("home_location_id", TEXT, "Where most nights were spent, or null.", nullable=True),
-        Column("home_nights", INTEGER, "Nights with a record there from 20:00 to 07:00.", True),
-        Column("work_location_id", TEXT, "Where else most working days were spent, or null.", True),
-        Column("work_days", INTEGER, "Working days with 3 hours there from 08:00 to 18:00.", True),
+        Column("home_location_id", TEXT, "Where most hours were spent, or null.", nullable=True),
+        Column("home_nights", INTEGER, "Dates on which the user was there at 04:00.", True),
+        Column("work_location_id", TEXT, "Where else they often spend 4 hours, or null.", True),
+        Column("work_days", INTEGER, "Dates with 4 hours there, by day or by night.", True),
     ),
 )
 

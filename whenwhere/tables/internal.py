@@ -53,6 +53,12 @@ USAGE_STATUSES, LIFELOG_STATUSES = (
     )
     for log in ("usage", "lifelog")
 )
+DAY_SPANS = _internal(
+    "day_spans",
+    "The first and the last time of the usage log on each date.",
+    _each(WALL_CLOCK, "first_time", "last_time"),
+    dated=True,
+)
 DAY_SUMS = _internal(
     "day_sums",
     "The usage log's rows on each date, and the users or locations that they are from.",

@@ -46,7 +46,7 @@ class Table:
 
     `grain` says what one row is, and no two rows share a `key`. A `sharded` table is stored in
     shards of users. A `personal` one holds personal data. Any other has exact figures of the log,
-    unless it is made `from_releases` alone. A `dated` one is stored by its `local_date`, and a
+    unless it is made `from_releases` alone. A `dated` one is stored by its `date_column`, and a
     `windowed` one is made from the usage log's window. Users never see an `internal` one.
     """
 
@@ -69,6 +69,11 @@ class Table:
             return f"{grain} Holds personal data."
         exact = " Its figures are outside the privacy budget, so it is not for handing out."
         return grain + ("" if self.from_releases else exact)
+
+    @property
+    def date_column(self) -> str:
+        """Returns the column by which a dated table is stored. A month is its first date."""
+        return "month" if "month" in self.key else "local_date"
 
     @property
     def schema(self) -> pl.Schema:

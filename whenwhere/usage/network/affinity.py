@@ -26,7 +26,7 @@ def count_app_mix(
 ) -> pl.DataFrame:
     """Returns the table `location_app_mix`. Apps without a category are left out."""
     key, tables = LOCATION_APP_MIX.key, {"app_categories": _categories(app_features)}
-    sums = _add_up("app_mix_sums", key, usage_records, compute, scratch, shared=tables)
+    sums = _add_up("usage/app_mix_sums", key, usage_records, compute, scratch, shared=tables)
     return sums.with_columns(
         pl.col("user_weight") / _UNITS, share=pl.col("uses") / pl.sum("uses").over("location_id")
     )
@@ -46,7 +46,7 @@ def measure_affinity(
     """
     tables = {"app_categories": _categories(app_features), "location_features": location_features}
     key = POI_APP_AFFINITY.key
-    sums = _add_up("affinity_sums", key, usage_records, compute, scratch, shared=tables)
+    sums = _add_up("usage/affinity_sums", key, usage_records, compute, scratch, shared=tables)
     pairs = max(1, sums["app_category"].count())
     return query(
         "usage/poi_app_affinity",

@@ -26,12 +26,12 @@ def add_up_shards(
     shared: Mapping[str, Rows] | None = None,
     **options: Any,  # noqa: ANN401
 ) -> pl.DataFrame:
-    """Runs `sql/usage/NAME.sql` on each shard, and adds up every column but those in `by`.
+    """Runs `sql/NAME.sql` on each shard, and adds up every column but those in `by`.
 
     The statement knows the shard as `source`, beside the `shared` tables. `options` go to `query`.
     """
     scratch.mkdir(parents=True, exist_ok=True)
-    ask = functools.partial(query, f"usage/{name}", **options)
+    ask = functools.partial(query, name, **options)
     count = functools.partial(_count, ask, shared or {}, source, scratch)
     parts = list(compute.map(count, enumerate(shards)))
     total = scan(parts[:1]).head(0).collect()

@@ -1,15 +1,13 @@
-"""Tells a phone that flips between neighbouring towers from one that moves."""
+"""Finds the towers between which phones flip without moving."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
-from whenwhere.base.database import Rows, query
 from whenwhere.base.shards import Compute
 from whenwhere.geography import geo
 from whenwhere.tables.flows import LOCATION_NEIGHBOURS
-from whenwhere.tables.internal import SESSION_BINS
 from whenwhere.usage.network.shard_totals import add_up_shards
 
 _MIN_FLIPS = 2
@@ -31,7 +29,9 @@ def find_neighbours(
     key = LOCATION_NEIGHBOURS.key
     points = locations.select("location_id", *geo.to_axes())
     pairs = (
-        add_up_shards("location_changes", key, usage_log, compute, scratch, source="usage_log")
+        add_up_shards(
+            "usage/location_changes", key, usage_log, compute, scratch, source="usage_log"
+        )
         .filter(pl.col("returns") >= _MIN_FLIPS)
         .join(points, on="location_id", how="left")
         .join(points, left_on="neighbour_id", right_on="location_id", how="left", suffix="_other")
@@ -51,14 +51,3 @@ def find_neighbours(
     mirrored = pairs.with_columns(location_id="neighbour_id", neighbour_id="location_id")
     both = pl.concat([pairs, mirrored]).with_columns(pl.col("distance_m").round(1))
     return LOCATION_NEIGHBOURS.conform(both).sort(key).collect()
-
-
-def locate_records(
-    usage_records: Rows, neighbours: Rows, bin_minutes: int, session_bins: Rows | None = None
-) -> pl.DataFrame:
-    """Returns the table `record_locations` for one shard."""
-    tables = {"usage_records": usage_records, "location_neighbours": neighbours}
-    tables["session_bins"] = (
-        SESSION_BINS.schema.to_frame() if session_bins is None else session_bins
-    )
-    return query("usage/record_locations", tables, bin_minutes=bin_minutes)
