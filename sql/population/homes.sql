@@ -6,9 +6,9 @@ with logged as materialized (
 totals as materialized (
     select user_id, location_id, sum(half_hours) as half_hours,
         arg_min(neighbour_id, (-half_hours, local_start)) as neighbour_id,
-        arg_max_null(zone_id, local_start) as zone_id
+        unnest(arg_max(struct_pack(zone_id, latitude, longitude), local_start))
     from logged
-    group by all
+    group by user_id, location_id
 ),
 -- A place that two towers serve may go by either from one fortnight to the next.
 names as (
@@ -65,7 +65,7 @@ work as (
     from workplaces
     qualify row_number() over (partition by user_id order by half_hours desc, place_id) = 1
 )
-select homes.*, work.* exclude (user_id), zone_id, neighbour_id
+select homes.*, work.* exclude (user_id), zone_id, neighbour_id, latitude, longitude
 from homes
 left join work using (user_id)
 join totals on totals.user_id = homes.user_id and totals.location_id = home_location_id

@@ -11,6 +11,7 @@ from whenwhere.tables.schema import (
     WALL_CLOCK,
     Column,
     Table,
+    position,
 )
 
 _ZONE_ID = Column("zone_id", TEXT, "The zone.")
@@ -35,6 +36,7 @@ USAGE_STAYS = Table(
         Column("local_end", WALL_CLOCK, "The end of its last half hour, or midnight."),
         Column("location_id", TEXT, "The location that serves the place most."),
         _NEIGHBOUR_ID,
+        *position("of the location, from `usage.locations` or else from the user's own rows"),
         Column("zone_id", TEXT, "The location's zone; null if it lies in none.", nullable=True),
         Column("sightings", INTEGER, "Its half hours with a use or a session; 0 if all inferred."),
         Column("is_passing", FLAG, "Whether the user only passed by, between two stays."),
@@ -55,6 +57,8 @@ USER_HOMES = Table(
         Column("location_id", TEXT, "Where most of the month's hours were spent."),
         Column("zone_id", TEXT, "Its zone; null if it lies in none.", nullable=True),
         _NEIGHBOUR_ID,
+        *position("of the home"),
+        Column("work_location_id", TEXT, "The workplace, as in `home_and_work`, or null.", True),
     ),
 )
 

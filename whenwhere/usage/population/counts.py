@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from whenwhere.geography import geo
 from whenwhere.geography.timezones import from_the_wall, on_the_wall
 from whenwhere.tables.population import RELOCATIONS, ZONE_PRESENCE, ZONE_TRIPS, ZONE_VISITORS
 from whenwhere.tables.schema import Table
@@ -12,6 +13,8 @@ from whenwhere.tables.schema import Table
 # Shares of people are added up as whole numbers, so that the shards cannot change a sum.
 UNITS = 10**6
 MAX_MONTHS_BETWEEN_HOMES = 3
+# Towers that are closer than this take turns at serving one home.
+_MIN_RELOCATION_M = 1_000
 # Where fewer have a home, the ids do not last, and visitors cannot be told from residents.
 _MIN_SHARE_WITH_HOME = 0.02
 AddUp = Callable[..., pl.DataFrame]
@@ -76,8 +79,9 @@ def count_visitors(stays: Sequence[pl.LazyFrame], add_up: AddUp) -> pl.DataFrame
 
 def count_relocations(user_homes: Sequence[pl.LazyFrame], add_up: AddUp) -> pl.DataFrame:
     """Returns `relocations` from weighed homes."""
-    months = MAX_MONTHS_BETWEEN_HOMES
-    return _added_up(RELOCATIONS, user_homes, add_up, "user_homes", max_months=months)
+    homes = [shard.with_columns(geo.to_axes()) for shard in user_homes]
+    limits = {"max_months": MAX_MONTHS_BETWEEN_HOMES, "min_distance_m": _MIN_RELOCATION_M}
+    return _added_up(RELOCATIONS, homes, add_up, "user_homes", **limits)
 
 
 def _added_up(

@@ -24,7 +24,7 @@ def find_homes(
 ) -> pl.DataFrame:
     """Returns a row of `home_and_work` for each resident of a period, in order of user.
 
-    The home's `zone_id` and `neighbour_id` come with it. `logged_dates` are the log's, in order.
+    The home's zone, neighbour and position come too. `logged_dates` are the log's, in order.
     """
     days = bisect.bisect(logged_dates, period[1]) - bisect.bisect_left(logged_dates, period[0])
     stays = on_dates(usage_stays, period).drop("is_passing", "origin_id", "origin_zone_id")

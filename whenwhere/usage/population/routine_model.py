@@ -18,11 +18,11 @@ _MOBILITY = np.repeat(
     [3, 1.5, 1, 1, 1.5, 4, 8, 14, 15, 12, 12, 12, 13, 12, 12, 13, 15, 16, 15, 13, 11, 9, 7, 5], 2
 ) / np.float64(10)
 # The chance of leaving a rare location in a half hour, and how much lower that of the only one is.
-_FIRST_LEAVING, _FAMILIARITY, _MAX_LEAVING = 0.22, 5.0, 0.9
+_FIRST_LEAVING, _FAMILIARITY, _MAX_LEAVING = 0.25, 5.0, 0.9
 # A half hour's counts fade by this factor with each step to another.
 _DECAY = 0.3
 # The weights of the priors of all days and of a type of day: in half hours, and in arrivals.
-_PRIOR_HALF_HOURS, _PRIOR_ARRIVALS = (5.0, 3.0), (2.5, 1.5)
+_PRIOR_HALF_HOURS, _PRIOR_ARRIVALS = (3.0, 1.5), (1.5, 0.7)
 # Towers this far apart are half as likely to serve one place as two on one mast are.
 _REACH_M = 2_000.0
 # The nearness of towers without positions. From this nearness on, flips count in full.

@@ -112,7 +112,7 @@ def _decode(sightings: pl.DataFrame, timeline: Timeline, zoning: Zoning) -> pl.D
     first_of_user = np.repeat(state_offsets[:-1], np.diff(state_offsets))
     second = pl.Series(first_of_user + neighbours).set(pl.Series(neighbours == UNSEEN), None)
     states = states.with_columns(
-        zone_id=zoning.assign(states.with_columns(geo.to_degrees())),
+        zone_id=zoning.assign(states),
         neighbour_id=states["location_id"].gather(second),
     )
     return pl.concat([runs, states[runs["state"]]], how="horizontal")
@@ -124,6 +124,7 @@ def _own_locations(sightings: pl.DataFrame) -> pl.DataFrame:
         sightings.with_columns(geo.to_axes())
         .group_by("user", "location_id")
         .agg(pl.first("user_id"), pl.col(geo.AXES).median())
+        .with_columns(geo.to_degrees())
         .sort("user", "location_id")
     )
 
