@@ -19,6 +19,7 @@ from whenwhere.resources.engine.recipes import Kind
 from whenwhere.resources.engine.step import Step
 from whenwhere.tables.inputs import LIFELOG_FILES, REJECTED_ROWS, UNMATCHED_HOSTS, USAGE_FILES
 from whenwhere.tables.internal import LIFELOG_STATUSES, USAGE_STATUSES
+from whenwhere.usage.population.subscribers import name_unknown_types
 
 
 def every_row_is_accounted_for(step: Step) -> str | None:
@@ -75,6 +76,11 @@ def devices_are_not_forgotten(step: Step) -> str | None:
     return summarised(message, counted(len(people), "participant")) if people else None
 
 
+def device_types_are_known(step: Step) -> str | None:
+    """Each type of device in the table of subscribers is known as a person's or a machine's."""
+    return name_unknown_types(step.side_table("usage.subscribers"))
+
+
 _MAX_NAMED = 20
 _CHECKS, _WARNINGS = [every_row_is_accounted_for], [every_file_can_be_read, files_do_not_overlap]
 
@@ -122,7 +128,7 @@ def _with_statuses(step: Step) -> Iterator[tuple[StagedFiles, pl.LazyFrame]]:
     reads=[USAGE_STATUSES],
     files=USAGE_ROLES,
     checks=_CHECKS,
-    warnings=_WARNINGS,
+    warnings=[*_WARNINGS, device_types_are_known],
 )
 def staged_files(step: Step) -> pl.DataFrame:
     """Accounts for the rows of every file, once the new and changed ones are staged."""

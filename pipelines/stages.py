@@ -20,6 +20,7 @@ STAGES = (
     "inputs",
     "usage.records",
     "usage.features",
+    "usage.zones",
     "usage.quality",
     "usage.load",
     "usage.network",

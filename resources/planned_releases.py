@@ -19,7 +19,7 @@ from whenwhere.inputs.staging.row_status import kept_rows
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.privacy.aggregates.mechanism import draw_aggregates
 from whenwhere.privacy.aggregates.release import AggregateRelease, AggregateTerms
-from whenwhere.privacy.aggregates.zones import zones_of_locations
+from whenwhere.privacy.aggregates.zones import public_listing, with_zones, zones_of_locations
 from whenwhere.privacy.core.dates import dates_of, in_window
 from whenwhere.privacy.core.release import Kind, Listing, Terms
 from whenwhere.privacy.release_summary import ReleaseStatus, releases_table
@@ -98,7 +98,7 @@ class PlannedAggregates:
             **terms.model_dump(
                 include=Terms.model_fields.keys() - {"public", "towers_have_districts", "calendar"}
             ),
-            public={"zone": Listing.of(self.zones)} if is_public and self.zones is not None else {},
+            public=public_listing(self.zones) if is_public else {},
             zone_h3_resolution=resolution if named is None else None,
         )
 
@@ -111,9 +111,8 @@ class PlannedAggregates:
         """Draws noisy counts. They spend budget for good once they are in the ledger."""
         with _counted_records(self._step, self.terms) as shards:
             if self.zones is not None:
-                is_zoned = pl.col("location_id").is_in(self.zones["location_id"].implode())
-                zoned = scan(shards).filter(in_window(self.terms), is_zoned)
-                if zoned.head(1).collect().is_empty():
+                used = scan(shards).filter(in_window(self.terms)).select("location_id").unique()
+                if not with_zones(used.collect(), self.zones, self.terms)["zone_id"].count():
                     raise UserError(
                         "No location of the usage log has a zone, so no release was drawn. Compare "
                         "its ids with those in usage.zones or, without that, in usage.locations."

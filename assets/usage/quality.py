@@ -13,12 +13,20 @@ from whenwhere.resources.engine.step import Step
 from whenwhere.tables.internal import DAY_SUMS
 from whenwhere.tables.quality import USAGE_DAYS, USAGE_QUALITY
 from whenwhere.tables.usage import LOCATIONS, USAGE_LOG, USAGE_RECORDS
+from whenwhere.usage.id_lifetimes import id_lifetime, name_short_lives
 from whenwhere.usage.user_quality import measure_quality
 
 
 def last_date_keeps_up(step: Step) -> str | None:
     """The log has no more than a month of dates with too few users to be taken for its last."""
     return name_long_doubt(step.read(step.recipe.table))
+
+
+def ids_last(step: Step) -> str | None:
+    """Ids last for longer than a day or a week, which rotating pseudonyms do not."""
+    # A shard is a random sample of the ids, so the first speaks for all.
+    is_first = step.shard_number == 0
+    return name_short_lives(id_lifetime(step.shard_scans(USAGE_RECORDS))) if is_first else None
 
 
 DAYS_WARNINGS = [days_have_usual_volume, last_date_keeps_up]
@@ -56,6 +64,7 @@ def usage_days(step: Step, calendar: Calendar) -> pl.DataFrame:
     kind=Kind.WINDOW,
     reads=[USAGE_LOG, USAGE_RECORDS, LOCATIONS, USAGE_DAYS],
     settings=["usage.bin_minutes"],
+    warnings=[ids_last],
     locations_are_optional=True,
 )
 def usage_quality(step: Step, bin_minutes: int) -> pl.DataFrame:

@@ -48,6 +48,7 @@ def test_the_graph(city):
         "usage_records[s]": "usage_log",
         "locations": "usage_files usage_log",
         "location_features": "locations usage_files",
+        "zones": "locations usage_files",
         "app_features": "usage_files usage_records",
         "location_load": "usage_files usage_log usage_records",
         "busy_hours": "location_load usage_days",

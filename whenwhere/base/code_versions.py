@@ -32,6 +32,7 @@ _LIBRARIES = {
     "polars": "polars",
     "polars_h3": "polars-h3",
     "scipy": "scipy",
+    "shapely": "shapely",
     "sklearn": "scikit-learn",
     "tzfpy": "tzfpy",
     "vl_convert": "vl-convert-python",

@@ -8,6 +8,7 @@ EXPANSION_RATIO = 250
 # Below this, a file is read however well it was compressed.
 EXPANSION_FREE_BYTES = 8 << 20
 WORKBOOK_BYTES = 1 << 30
+MAP_BYTES = 1 << 30
 ZIP_MEMBERS = 500_000
 ZIP_DIRECTORY_BYTES = 64 << 20
 # A zip may hold zips, as Garmin's export does, but those may not.

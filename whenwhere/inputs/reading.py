@@ -20,6 +20,7 @@ from whenwhere.base.errors import UserError, summarised, summary_of
 from whenwhere.base.fingerprints import digest
 from whenwhere.inputs.app_rules.matching import Rule
 from whenwhere.inputs.containers.layout import Layout, find_column
+from whenwhere.inputs.containers.maps.shapefiles import parts_of
 from whenwhere.inputs.containers.streams import MalformedError
 from whenwhere.inputs.shapes import Shape
 from whenwhere.object_storage.paths import ObjectPath
@@ -93,6 +94,10 @@ class Format(Protocol[_File_contra]):
 
 def stamp_of(path: Path) -> str:
     """Returns a file's inode, size and times as a text that changes whenever the file may have."""
+    return " ".join(map(_stamp_of_part, parts_of(path)))
+
+
+def _stamp_of_part(path: Path) -> str:
     if isinstance(path, ObjectPath):
         # An ETag need not differ from that of another object.
         return digest([str(path), path.version])

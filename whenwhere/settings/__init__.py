@@ -200,6 +200,13 @@ class SensorSource(KeptSource):
         return self.format not in FORMATS_WITHOUT_POSITIONS
 
 
+class ZoneSource(Source):
+    """A source of zones is a table, or polygons."""
+
+    layer: Text | None = None
+    """Of polygons. Left out: the one with the columns."""
+
+
 _OR_ITS_PATH = BeforeValidator(
     lambda given: {"path": given} if isinstance(given, str | list) else given
 )
@@ -256,7 +263,7 @@ class UsageSettings(KeptSource):
     """A side table of points of interest."""
     apps: SideTable | None = None
     """A side table of apps' categories."""
-    zones: SideTable | None = None
+    zones: Annotated[ZoneSource, _OR_ITS_PATH] | None = None
     """The [zones](inputs.md#zones): polygons, or a side table of each location's zone."""
     zone_h3_resolution: Annotated[int, Field(ge=0, le=15, strict=True)] = 6
     """Of the cells that are the zones without that table; 6 is about 36 km²."""
@@ -276,6 +283,9 @@ class UsageSettings(KeptSource):
             self._refuse_given(["poi_radius_m"], "needs pois. Add that table, or remove it")
         if self.zones:
             self._refuse_given(["zone_h3_resolution"], "has no effect with zones. Keep one")
+        for name in ("zones", "subscribers"):
+            if (source := getattr(self, name)) and source.format != "table":
+                raise ValueError(f"{name}.format: the file's ending tells its kind. Remove it")
         if self.rules and self.rules.format != "table":
             raise ValueError("rules.format: rules are always a table. Remove it")
         for name in ("locations", "pois", "apps", "zones", "subscribers", "rules"):

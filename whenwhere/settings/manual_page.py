@@ -15,7 +15,8 @@ are relative to the file, absolute, or in [object storage](object-storage.md).
 Results do not depend on `shards`, `threads` or `scheduler`.
 
 A side table is a path, or a table with `path` and any of `format`, `encoding`, `sheet` and
-`columns`. `[privacy]` applies to the next [release](privacy.md), never to one that is drawn.
+`columns`. `usage.zones` may also have `layer`.
+`[privacy]` applies to the next [release](privacy.md), never to one that is drawn.
 """
 # Each section, and another whose keys it has too.
 _SECTIONS: dict[str, tuple[type[settings.Section], type[settings.Section]]] = {

@@ -23,7 +23,7 @@ _FILES_NAMED = 10
 WITH_TIME_FORMATS = ("fitbit", "android_events")
 """The formats, other than plain tables, to which `init` passes `--time-format` on."""
 SIDE_TABLES = {
-    "usage": ("locations", "pois", "apps", "zones", "rules"),
+    "usage": ("locations", "pois", "apps", "zones", "subscribers", "rules"),
     "sensors": ("labels", "corrections", "apps", "participants", "surveys"),
 }
 """For each kind of log, the kinds of side table that it can use."""
@@ -79,6 +79,8 @@ def _without_unused_tables(groups: list[Group], left_out: dict[Path, str]) -> li
     used = {kind for g in groups if g.is_log for kind in (g.kind, *SIDE_TABLES[g.kind])}
     if "sensors" not in used and any(g.shape in (shapes.CALL_LOG, shapes.TOTALS) for g in groups):
         used -= {"apps", "rules"}
+    if any(g.shape is shapes.TOTALS for g in groups):
+        used -= {"subscribers"}
     for group in (group for group in groups if group.kind not in used):
         why = f"is a table of {group.kind}, which no log here uses"
         left_out |= dict.fromkeys(group.files, why)

@@ -64,10 +64,9 @@ _NAMES = {
 }
 _TIME_NAME = re.compile(r"time|date|stamp|^ts$|^when$|^start|^begin|at$|^epoch")
 _EITHER_ORDER = (lambda: True, lambda: False)
-COLUMN_NAMES = tuple(
-    dict.fromkeys(("time", *_NAMES, *shapes.SENSOR_LOG.columns, app_events.EVENT_TYPE))
-)
-_LIKELY_IN_HEADER = (*COLUMN_NAMES, "timestamp", "date", "user", "app", "location", "lat", "lon")
+_SOUGHT = ("time", *_NAMES, *shapes.SENSOR_LOG.columns, app_events.EVENT_TYPE)
+COLUMN_NAMES = tuple(dict.fromkeys((*_SOUGHT, *shapes.ZONES.columns, *shapes.SUBSCRIBERS.columns)))
+_LIKELY_IN_HEADER = (*_SOUGHT, "timestamp", "date", "user", "app", "location", "lat", "lon")
 
 
 class AmbiguityError(UserError):

@@ -41,6 +41,8 @@ class Group:
     parts: dict[str, list[str]] = field(default_factory=dict)
     # Of a time of day that is bare digits.
     clock_digits: int | None = None
+    # Of polygons, in a file that has several.
+    layer: str | None = None
 
     @property
     def is_log(self) -> bool:
@@ -72,6 +74,7 @@ class Group:
             self.kind,
             self.format,
             self.sensor,
+            self.layer,
             *columns,
             *self.times,
             *map(str, self.parts.values()),

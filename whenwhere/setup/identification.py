@@ -10,15 +10,17 @@ from whenwhere.base.errors import UserError
 from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout, find_column
 from whenwhere.inputs.containers.litter import is_litter
+from whenwhere.inputs.containers.maps.shapefiles import is_companion
 from whenwhere.inputs.containers.streams import first_lines
 from whenwhere.inputs.discovery.paths import files_below
-from whenwhere.inputs.formats import FORMATS, aware, beiwe, tsinghua
+from whenwhere.inputs.formats import FORMATS, aware, beiwe, outlines, tsinghua
 from whenwhere.inputs.reading import about_file
 from whenwhere.setup import columns as guessing
 from whenwhere.setup.answers import is_named_as_survey
 from whenwhere.setup.groups import SHAPES, Group
 from whenwhere.setup.options import Options
 from whenwhere.setup.table_kinds import as_table, may_be_call_records, named_sensor, settle_cells
+from whenwhere.setup.zone_files import as_zones
 
 HAS_NO_ROWS = "has no rows"
 _NOT_ANSWERS = "Named as a survey, but read as a log. If these are answers, move them to `surveys`."
@@ -74,7 +76,7 @@ def _list_files(given: Sequence[Path]) -> Iterator[Path]:
 
 def _identify(path: Path, options: Options, samples: _Samples) -> Group | str | None:
     """Returns a file's group, still empty, or why it has none, or None if another brings it in."""
-    if tsinghua.CATEGORY_NAMES.fullmatch(path.name):
+    if tsinghua.CATEGORY_NAMES.fullmatch(path.name) or is_companion(path):
         return None
     if not options.sensor and (why := beiwe.why_unread(path)):
         return why
@@ -87,6 +89,8 @@ def _identify(path: Path, options: Options, samples: _Samples) -> Group | str | 
     format_name = next((name for name, kind in FORMATS.items() if kind.recognises(path)), None)
     if format_name is None:
         return "is in no known format"
+    if format_name == outlines.FORMAT:
+        return as_zones(path, options)
     is_renamed = format_name == "aware" and aware.has_renamed_columns(path)
     has_times_described = is_renamed and (options.time_format or options.input_timezone)
     if (is_renamed or format_name in _ALSO_PLAIN_TABLES) and (

@@ -17,7 +17,7 @@ from whenwhere.inputs.discovery.sources import (
 from whenwhere.inputs.formats import USER_IN_NAME, USER_IN_ROWS, table
 from whenwhere.inputs.reading import InputFile, ReadPlan
 from whenwhere.object_storage.paths import as_path, refuse_url_as_project
-from whenwhere.settings import MINUTES_PER_DAY, SensorSource, Source, UsageSettings
+from whenwhere.settings import MINUTES_PER_DAY, SensorSource, Source, UsageSettings, ZoneSource
 from whenwhere.settings.loading import SETTINGS_FILE, parse_settings
 from whenwhere.setup.choices import (
     SIDE_TABLES,
@@ -38,7 +38,11 @@ from whenwhere.setup.owners import owners_by_name
 from whenwhere.setup.sampling import sample_period_minutes
 from whenwhere.setup.toml_lines import assignment, comment
 
-_LOG_SOURCES: dict[str, type[Source]] = {"usage": UsageSettings, "sensors": SensorSource}
+_SOURCES: dict[str, type[Source]] = {
+    "usage": UsageSettings,
+    "sensors": SensorSource,
+    "zones": ZoneSource,
+}
 _USUAL_BINS = comment("The width of a record is bin_minutes = 30.")
 
 
@@ -150,7 +154,7 @@ class _Proposal:
                     source["time_format"] = group.time_format
                 if self._options.input_timezone and has_bare_times(group):
                     source["input_timezone"] = self._options.input_timezone
-                yield from map(comment, group.notes if group.times else ())
+                yield from map(comment, group.notes if group.times or group.layer else ())
                 yield assignment(kind, source if len(source) > 1 else source["path"])
 
     def _sources(self, group: Group) -> list[list[str]]:
@@ -205,7 +209,7 @@ class _Proposal:
 
         def planner(paths: list[str]) -> tuple[dict[Path, ReadPlan], dict[Path, Misfit]]:
             keys = self._keys(group, paths, self._options.user if group.is_log else None)
-            model = _LOG_SOURCES.get(group.kind, Source)
+            model = _SOURCES.get(group.kind, Source)
             source, may_ask = model.model_validate(keys), self._options.cloud_metadata
             return plan_source(self._folder, source, shape, group.kind, cloud_metadata=may_ask)
 
@@ -219,6 +223,7 @@ class _Proposal:
             "user_id": user_id,
             "format": group.format != "table" and group.format,
             "encoding": encoding != "utf-8" and has_text_files(group) and encoding,
+            "layer": group.layer,
             "sensor": group.sensor,
             "columns": group.columns_setting,
             "ignore_columns": group.kind == "usage" and group.ignored,

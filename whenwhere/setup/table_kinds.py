@@ -22,6 +22,8 @@ from whenwhere.setup.options import Options
 from whenwhere.setup.participants import participant_columns
 from whenwhere.setup.path_words import SENSOR_WORDS
 from whenwhere.setup.split_columns import join_columns
+from whenwhere.setup.subscribers import subscriber_columns
+from whenwhere.setup.zone_files import details_of_zones
 
 
 def as_table(path: Path, sample: pl.DataFrame, options: Options) -> Group | str:
@@ -38,6 +40,8 @@ def as_table(path: Path, sample: pl.DataFrame, options: Options) -> Group | str:
         return Group("surveys", "table", [], answers, sample=sample, times=times)
     if not options.sensor and (listed := participant_columns(path, sample)):
         return Group("participants", "table", [], listed, sample=sample)
+    if not options.sensor and (listed := subscriber_columns(sample, options.columns)):
+        return Group("subscribers", "table", [], listed, sample=sample)
     whole, joined = sample, join_columns(path, sample, options.columns)
     sample = joined.sample
     columns = guessing.guess_columns(sample, joined.chosen)
@@ -63,6 +67,8 @@ def as_table(path: Path, sample: pl.DataFrame, options: Options) -> Group | str:
         group.parts, group.clock_digits = joined.parts, joined.clock_digits
         group.sample = whole.with_columns(sample)
         group.ignored += ignored
+        if group.kind == "zones":
+            group.columns |= details_of_zones(sample, options)
         if group.is_log and group.shape not in (shapes.CALL_LOG, shapes.TOTALS):
             _find_app_events(group, options)
         if group.kind == "usage":

@@ -19,11 +19,12 @@ from whenwhere.tables import (
     report,
     traces,
     usage,
+    zones,
 )
 from whenwhere.tables.schema import Table
 
 _MODULES = (
-    *(inputs, usage, network, load, flows, app_mix, prediction, aggregates, traces),
+    *(inputs, usage, zones, network, load, flows, app_mix, prediction, aggregates, traces),
     *(lifelog, legs, journeys, diary, contrasts, features, quality, participants, report),
 )
 TABLES = {

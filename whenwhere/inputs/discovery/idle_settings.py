@@ -18,6 +18,8 @@ def check_source(setting: str, source: Source, files: Sequence[InputFile]) -> No
     """Refuses a source's key that does nothing for its files, or warns if it is harmless."""
     if source.sheet and not any(tables.is_workbook(file.path) for file in files):
         raise UserError(impersonal(f"{setting}.sheet: none of the files is a workbook. Remove it."))
+    if getattr(source, "layer", None) and any(file.plan.format == "table" for file in files):
+        raise UserError(impersonal(f"{setting}.layer: a table has no layers. Remove it."))
     idle = {}
     if source.encoding != "utf-8" and not any(tables.is_text(file.path) for file in files):
         idle["encoding"] = "none of the files is text"
@@ -55,6 +57,10 @@ def check_locations(usage: UsageSettings, files: Sequence[InputFile]) -> None:
             raise UserError(
                 impersonal(f"usage.{key} has no effect: the log has no locations. Remove it.")
             )
+    if usage.subscribers and any(plan.shape is shapes.TOTALS for plan in read):
+        raise UserError(
+            impersonal("usage.subscribers has no effect: the log has no users. Remove it.")
+        )
     are_cells = any(plan.h3_resolution is not None for plan in read)
     are_ids = not are_cells and any(plan.shape.is_log for plan in read)
     are_counts = bool(read) and all(

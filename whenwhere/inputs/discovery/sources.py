@@ -14,12 +14,22 @@ from whenwhere.inputs import shapes, usage_kinds
 from whenwhere.inputs.app_rules.matching import Rule
 from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import Layout, UnknownFileError
+from whenwhere.inputs.containers.maps.files import is_map
+from whenwhere.inputs.containers.maps.shapefiles import is_companion
 from whenwhere.inputs.containers.streams import content_suffix
 from whenwhere.inputs.discovery import idle_settings
 from whenwhere.inputs.discovery.known_layouts import KnownLayouts
 from whenwhere.inputs.discovery.misfits import WrongColumnsError, is_foreign, looks_like_a_log
 from whenwhere.inputs.discovery.paths import Found, find_files
-from whenwhere.inputs.formats import FORMATS, USER_IN_NAME, USER_IN_ROWS, beiwe, table, tsinghua
+from whenwhere.inputs.formats import (
+    FORMATS,
+    USER_IN_NAME,
+    USER_IN_ROWS,
+    beiwe,
+    outlines,
+    table,
+    tsinghua,
+)
 from whenwhere.inputs.parsing.joined_columns import PATH_DATE, date_in_path
 from whenwhere.inputs.parsing.times import check_time_format
 from whenwhere.inputs.reader_versions import reader_version
@@ -190,6 +200,8 @@ def plan_source(
         found = [
             file for file in find_files(folder, pattern, cloud_metadata) if file.path != report
         ]
+        if shape is shapes.ZONES:
+            found = [file for file in found if file.is_named or not is_companion(file.path)]
         matches.append((pattern, found))
         if not (found or has_had_files(pattern) or source is _SAVED_LABELS):
             message = f"{setting}: no file matches {pattern!r} from {folder}."
@@ -336,7 +348,7 @@ class _Planner:
 
     def __init__(self, shape: Shape, source: Source, layouts: KnownLayouts) -> None:
         self._shape, self._source, self._layouts = shape, source, layouts
-        settings = source.model_dump(include={"format", "columns", "encoding", "sheet"})
+        settings = source.model_dump(include={"format", "columns", "encoding", "sheet", "layer"})
         self._method = digest([shape.name, settings, reader_version(source.format)])
         self._match = functools.cache(functools.partial(table.match_layout, shape, source))
 
@@ -352,6 +364,8 @@ class _Planner:
         constants = {"user_id": user_id} if user_id and "user_id" in shape.columns else {}
         if isinstance(source, SensorSource) and source.sensor:
             constants["sensor"] = source.sensor
+        if shape is shapes.ZONES and is_map(path):
+            return outlines.plan_file(layout, source)
         if source.format == "tsinghua" or _is_tsinghua_side_table(path, shape, source):
             plan = replace(tsinghua.plan_file(path, shape, source), constants=constants)
         elif source.format == "table":
@@ -386,7 +400,9 @@ def _is_tsinghua_side_table(path: Path, shape: Shape, source: Source) -> bool:
 
 
 def _find_layout(found: Found, shape: Shape, source: Source) -> Layout:
-    """Opens a file to find its layout, which only a table has. Raises for another format."""
+    """Opens a file to find its layout, which only a table or a map has. Raises for a misfit."""
+    if shape is shapes.ZONES and is_map(found.path):
+        return outlines.find_layout(found.path, source)
     is_beiwes = isinstance(source, SensorSource) and source.format == "beiwe"
     if is_beiwes and (why := beiwe.why_unread(found.path)):
         raise UnknownFileError(impersonal(f"{why}."))

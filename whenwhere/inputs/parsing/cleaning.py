@@ -50,11 +50,18 @@ STATUSES = ("skipped", "repeated", "unmatched", "reason")
 IS_KEPT = ~pl.col("skipped") & ~pl.col("repeated") & pl.col("reason").is_null()
 _TIMES = ("time", "start_time", "end_time", "previous_time", *participants.ENDS, *shapes.PERIOD)
 _SENSOR_NAMES = {"gps": "location", "wi-fi": "wifi", "wlan": "wifi"}
-_WHOLE_NUMBERS = ("count", "bytes", *shapes.LABEL_IDS, "merge_into", *shapes.CAPACITIES)
+_WHOLE_NUMBERS = (
+    "count",
+    "bytes",
+    *shapes.LABEL_IDS,
+    "merge_into",
+    *shapes.CAPACITIES,
+    "population",
+)
 _MEASURES = ("accuracy_m", "rssi", "radius_m", "duration_s", "distance_m")
 # In a log of totals, these may be means or shares.
 _FRACTIONAL = ("count", "users")
-_NUMBERS = (*_WHOLE_NUMBERS, "users", "population", *POSITION, *_MEASURES)
+_NUMBERS = (*_WHOLE_NUMBERS, "users", *POSITION, *_MEASURES)
 _LOCAL_TIMES = ("local_time", "local_date", "is_wall_clock")
 # The columns that cleaning adds for some shapes, and that stay beside the shape's own.
 _ADDED = (*_LOCAL_TIMES, *corrections.CLOCKS, *participants.ARE_UTC, *periods.ARE_UTC, "attributes")
@@ -132,6 +139,9 @@ def clean(batch: pl.DataFrame, plan: ReadPlan, day_is_first: Callable[[], bool])
     if "location_id" in shape.required:
         is_total = pl.col("location_id").str.contains(r"(?i)^(grand )?(totals?|sum):?$")
         rows = rejecting(rows, is_total, "is a row of totals")
+    if shape is shapes.SUBSCRIBERS:
+        # Such a row says no more than a missing one.
+        rows = skipping(rows, is_absent(pl.col("device_type")))
     if shape is shapes.LABELS:
         removal = pl.when(pl.col("saved_at").is_not_null()).then(pl.lit(shapes.NO_LABEL))
         rows = rows.with_columns(pl.col("label").fill_null(removal))

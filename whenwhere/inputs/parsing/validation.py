@@ -13,6 +13,7 @@ from whenwhere.inputs.reading import ReadPlan
 _RANGES = {
     "count": (1, 1e9, "a whole number from 1 to a billion"),
     "users": (0, 1e10, "a number of users"),
+    "population": (0, 1e10, "a number from 0 up"),
     "bytes": (0, 1e15, "a number of bytes"),
     "accuracy_m": (-1e9, 1e9, "a number"),
     "rssi": (-1e9, 1e10, "a number"),

@@ -33,6 +33,7 @@ from whenwhere.inputs.staging.removal import (
     without_users,
 )
 from whenwhere.inputs.staging.rows import StagedFiles
+from whenwhere.inputs.staging.zones import refuse_wrong_zones
 from whenwhere.inputs.usage_kinds import refuse_mixed_kinds
 from whenwhere.settings import KeptSource, Settings
 from whenwhere.store.table_files import TableFiles
@@ -137,6 +138,8 @@ class StagingArea:
         if files.shape is PARTICIPANTS:
             # A wrong table is refused before it takes the place of the last one.
             files.as_roster(self.settings.timezone)
+        if self.role == "usage.zones":
+            refuse_wrong_zones(files)
         refusals.refuse_mostly_rejected(files)
         refusals.refuse_long_span(files)
         news: list[str] = []

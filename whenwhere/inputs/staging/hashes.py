@@ -9,6 +9,7 @@ from whenwhere.base.files import read_cache, write_json
 from whenwhere.base.fingerprints import digest
 from whenwhere.base.progress import track
 from whenwhere.base.shards import Compute
+from whenwhere.inputs.containers.maps.shapefiles import parts_of
 from whenwhere.inputs.containers.streams import content_suffix, open_bytes
 
 HASHES_FILE = "hashes.json"
@@ -45,8 +46,11 @@ def _known(cache_folder: Path) -> dict[str, tuple[str, str | None]]:
 
 def _hashes_of(path: Path) -> tuple[str, str | None]:
     """Returns the SHA-256 of a file and, if it is compressed, of what it unpacks to."""
-    with path.open("rb") as file:
-        packed = hashlib.file_digest(file, "sha256").hexdigest()
+    hashed = hashlib.sha256()
+    # A shapefile's is that of its parts, one after another.
+    for part in parts_of(path):
+        with part.open("rb") as file:
+            packed = hashlib.file_digest(file, lambda: hashed).hexdigest()
     if content_suffix(path) == path.suffix.lower():
         return packed, None
     try:

@@ -109,7 +109,9 @@ def _describe_zones(release: AggregateRelease) -> str:
     resolution = release.terms.zone_h3_resolution
     kind = "the publisher's own" if resolution is None else "H3 cells (https://h3geo.org)"
     chosen = "They are those that enough users share, chosen within the budget."
-    if release.terms.public:
+    if "outline" in release.terms.public:
+        chosen = "They are polygons that the publisher declared public."
+    elif release.terms.public:
         chosen = "`zones`, which the publisher declared public, gives the zone of each location."
     cut = " Only the busiest zones and pairs of zones were counted." * release.is_cut_to_size
     return f"There are {release.zones:,} zones, which are {kind}. {chosen}{cut}"

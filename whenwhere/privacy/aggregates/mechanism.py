@@ -64,7 +64,8 @@ def refuse_unfit_zones(terms: AggregateTerms, zone_of_location: pl.DataFrame | N
         raise UserError(
             impersonal(
                 "The aggregates need zones. Name a table of location_id and zone_id in "
-                "usage.zones, or one of the towers' positions in usage.locations."
+                "usage.zones, or one of the towers' positions in usage.locations. Polygons need "
+                "those positions too, and must hold some of them."
             )
         )
     zones = 0 if zone_of_location is None else zone_of_location["zone_id"].n_unique()

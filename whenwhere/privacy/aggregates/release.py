@@ -32,6 +32,8 @@ class AggregateTerms(Terms):
     @property
     def public_zones(self) -> list[str] | None:
         """Returns the sorted ids of the public zones, or None if zones are selected privately."""
+        if polygons := self.public.get("outline"):
+            return polygons.ids
         listing = self.public.get("zone")
         return sorted(set(map(str, listing.details["zone_id"]))) if listing else None
 

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import polars as pl
 import polars_h3
 
+from whenwhere.base.errors import counted, summarised
 from whenwhere.geography.outlines import first_holding
 from whenwhere.inputs.shapes import POSITION
 
 _ID = pl.col("location_id")
+_MAX_NAMED = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,13 +20,18 @@ class Zoning:
     zones: pl.DataFrame | None
     h3_resolution: int
 
+    @property
+    def has_outlines(self) -> bool:
+        """Tells whether the zones are polygons, each row with its `outline`."""
+        return self.zones is not None and "outline" in self.zones
+
     def assign(self, locations: pl.DataFrame) -> pl.Series:
         """Returns the `zone_id` of each row of `location_id`, `latitude` and `longitude`.
 
         It is null for a location in none of the given zones. If none are given, a location
         without a position is its own zone.
         """
-        if self.zones is not None and "location_id" in self.zones:
+        if self.zones is not None and not self.has_outlines:
             listed = self.zones.select("location_id", "zone_id")
             zone = _ID.replace_strict(*listed, default=None, return_dtype=pl.String)
             return locations.select(zone_id=zone).to_series()
@@ -49,8 +56,10 @@ class Zoning:
         if self.zones is None:
             schema = {"zone_id": pl.String, "name": pl.String, "population": pl.Float64}
             return pl.DataFrame(schema=schema)
-        details = pl.col("name", "population").drop_nulls().first()
-        return self.zones.group_by("zone_id").agg(details).sort("zone_id")
+        # Names that differ within a zone are its towers' or its parts', and not its own.
+        names = pl.col("name").drop_nulls()
+        name = pl.when(names.n_unique() == 1).then(names.first())
+        return self.zones.group_by("zone_id").agg(name, pl.max("population")).sort("zone_id")
 
 
 def _as_cell() -> pl.Expr:
@@ -76,3 +85,39 @@ def _zones_around(locations: pl.DataFrame, zones: pl.DataFrame) -> pl.Series:
         longitude=pl.coalesce(polars_h3.cell_to_lng(_as_cell()).round(7), "longitude"),
     )
     return first_holding(zones, latitudes, longitudes)
+
+
+def list_zones(zoning: Zoning, locations: pl.DataFrame) -> pl.DataFrame:
+    """Returns the table `zones`: the given zones, or else those of the locations."""
+    if zoning.zones is not None:
+        return zoning.listed()
+    zone_ids = zoning.assign(locations).drop_nulls().unique().sort()
+    return pl.concat([zoning.listed(), zone_ids.to_frame()], how="diagonal")
+
+
+def name_unzoned(zoning: Zoning, locations: pl.DataFrame) -> str | None:
+    """Names the busiest of the table `locations` that lie in no zone, if any with uses does."""
+    unzoned = locations.filter(zoning.assign(locations).is_null(), pl.col("uses") > 0)
+    if unzoned.is_empty():
+        return None
+    busiest = unzoned.sort("uses", "location_id", descending=[True, False])["location_id"]
+    share = int(unzoned["uses"].sum()) / int(locations["uses"].sum())
+    summary = f"No zone holds {counted(unzoned.height, 'location')}, with {share:.1%} of all uses"
+    message = f"{summary}: {_first_few(busiest)}"
+    if zoning.has_outlines and (unplaced := unzoned["latitude"].null_count()):
+        message += f". usage.locations gives no position for {unplaced:,} of them"
+    return summarised(message, summary)
+
+
+def name_missing_populations(zones: pl.DataFrame) -> str | None:
+    """Names the rows of the table `zones` that have no population, if others have one."""
+    lacking = zones.filter(pl.col("population").is_null())["zone_id"].sort()
+    if not 0 < len(lacking) < zones.height:
+        return None
+    summary = f"usage.zones has no population for {len(lacking):,} of {zones.height:,} zones"
+    return summarised(f"{summary}: {_first_few(lacking)}", summary)
+
+
+def _first_few(ids: pl.Series) -> str:
+    more = f" and {len(ids) - _MAX_NAMED:,} more" * (len(ids) > _MAX_NAMED)
+    return ", ".join(ids.head(_MAX_NAMED)) + more

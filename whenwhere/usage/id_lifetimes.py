@@ -1,0 +1,48 @@
+"""Tells a log whose pseudonyms are replaced every day or week from one of lasting ids."""
+
+import datetime as dt
+from collections.abc import Iterable
+from typing import Literal
+
+import polars as pl
+
+from whenwhere.base.errors import summarised
+
+Lifetime = Literal["day", "week"]
+# Each with its days, and the dates that a log needs for longer lives to show.
+_LIFETIMES: dict[Lifetime, tuple[int, int]] = {"day": (1, 3), "week": (7, 14)}
+# Of the days on which an id is seen. Tourists may be most ids, but residents keep many of the days.
+_MIN_SHORT_LIVED_SHARE = 0.8
+_MIN_IDS = 10
+
+
+def id_lifetime(shards: Iterable[pl.LazyFrame]) -> Lifetime | None:
+    """Returns how long nearly all ids in these shards of `usage_records` last, if it is short."""
+    dates: set[dt.date] = set()
+    spans = []
+    for records in shards:
+        start = pl.col("bin_start")
+        ids = records.group_by("user_id").agg(
+            span=start.max() - start.min(), days=pl.col("local_date").n_unique().cast(pl.Int64)
+        )
+        spans.append(ids.group_by("span").agg(pl.sum("days"), ids=pl.len()).collect())
+        dates.update(records.select("local_date").unique().collect().to_series())
+    if not spans or (lives := pl.concat(spans))["ids"].sum() < _MIN_IDS:
+        return None
+    for lifetime, (days, min_dates) in _LIFETIMES.items():
+        # A day has an hour more when the clocks go back.
+        is_short = pl.col("span") < dt.timedelta(days=days, hours=1)
+        share = lives.select(pl.col("days").filter(is_short).sum() / pl.sum("days")).item()
+        if len(dates) >= min_dates and share >= _MIN_SHORT_LIVED_SHARE:
+            return lifetime
+    return None
+
+
+def name_short_lives(lifetime: Lifetime | None) -> str | None:
+    """Says what it means that ids last only so long, or returns None if they last."""
+    summary = f"Most ids last only a {lifetime}"
+    message = (
+        f"{summary}, as rotating pseudonyms do. Homes and moves then cannot be known, and a "
+        f"release protects one {lifetime} of a person at its stated ε, not the whole person"
+    )
+    return summarised(message, summary) if lifetime else None
