@@ -37,6 +37,6 @@ def zones_have_populations(step: Step) -> str | None:
     warnings=[locations_have_zones, zones_have_populations],
     from_lifelog=False,
 )
-def zones(step: Step) -> pl.DataFrame:
+def zones(step: Step, **_: object) -> pl.DataFrame:
     """Lists the given zones, or else the H3 cells that hold the locations."""
     return list_zones(_zoning(step), step.read(LOCATIONS))

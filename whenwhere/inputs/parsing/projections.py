@@ -16,6 +16,7 @@ _LINK = re.compile(r'(?i)EXTENSION|PARAMETERFILE|GEOIDMODEL|MODEL\s*[\[(]|"PROJ[
 # An edge that is straight on the map is curved in degrees, by centimetres over this many metres.
 _LONGEST_EDGE = 1000.0
 _MAX_PIECES_OF_AN_EDGE = 1000
+_MAX_COORDINATE = 1e9
 _SAVE_AGAIN = "Save it again in WGS 84 (EPSG:4326)."
 
 
@@ -25,8 +26,8 @@ def in_degrees(geometries: list[Any], crs: str | None) -> Any:  # noqa: ANN401
 
     shapes = shapely.force_2d(np.array(geometries, dtype=object))
     points = shapely.get_coordinates(shapes)
-    if not np.isfinite(points).all():
-        raise UserError(impersonal("has coordinates that are not numbers."))
+    if not (np.abs(points) < _MAX_COORDINATE).all():
+        raise UserError(impersonal("has coordinates that are on no map."))
     shapes = _valid_polygons(shapes)
     if crs and len(points):
         to_degrees, is_projected = _transformer(crs)

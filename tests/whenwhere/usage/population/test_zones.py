@@ -54,7 +54,7 @@ def test_a_run_lists_the_zones_warns_of_gaps_and_forgets_a_subscriber(tmp_path, 
         zones="location_id,zone_id,population\nt1,a,50\nt2,b,\n",
         sims="user_id,device_type\n u1 ,meter\nu2,toaster\nu3,\n",
     )
-    said = " ".join(command("run", tmp_path, "--only", "zones").split())
+    said = " ".join(command("run", tmp_path, "--select", "zones").split())
     assert ask(tmp_path, "FROM zones ORDER BY 1") == [("a", None, 50), ("b", None, None)]
     for warning in ("1 location, with 33.3% of all uses: t3", "1 of 2 zones: b", "'toaster'"):
         assert warning in said
