@@ -55,7 +55,7 @@ def test_a_run_lists_the_zones_warns_of_gaps_and_forgets_a_subscriber(tmp_path, 
         sims="user_id,device_type\n u1 ,meter\nu2,toaster\nu3,\n",
     )
     said = " ".join(command("run", tmp_path, "--select", "zones").split())
-    assert ask(tmp_path, "FROM zones ORDER BY 1") == [("a", None, 50), ("b", None, None)]
+    assert ask(tmp_path, "FROM zones ORDER BY 1").rows() == [("a", None, 50), ("b", None, None)]
     for warning in ("1 location, with 33.3% of all uses: t3", "1 of 2 zones: b", "'toaster'"):
         assert warning in said
     assert "sims.csv" in command("forget", tmp_path, "u1")

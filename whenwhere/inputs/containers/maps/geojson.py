@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+import numpy as np
+
 from whenwhere.base.errors import UserError, impersonal
 from whenwhere.inputs.containers import streams
 from whenwhere.inputs.containers.layout import UnknownFileError
@@ -59,8 +61,11 @@ def polygons_of(coordinates: list[Any]) -> object:
     """Returns GeoJSON's multipolygon as Shapely's, without rings too short to hold anything."""
     import shapely
 
-    def flat(ring: list[Any]) -> list[Any]:
-        return [point[:2] for point in ring]
+    def flat(ring: list[Any]) -> Any:  # noqa: ANN401
+        points = np.array([point[:2] for point in ring], dtype=np.float64)
+        if not np.isfinite(points).all():
+            raise ValueError("a coordinate is no number")
+        return points
 
     return shapely.MultiPolygon(
         [
