@@ -25,6 +25,7 @@ STAGES = (
     "usage.load",
     "usage.network",
     "usage.forecast",
+    "usage.population",
     "usage.flows",
     "usage.app_mix",
     "usage.patterns",
