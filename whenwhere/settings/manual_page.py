@@ -15,14 +15,14 @@ are relative to the file, absolute, or in [object storage](object-storage.md).
 Results do not depend on `shards`, `threads` or `scheduler`.
 
 A side table is a path, or a table with `path` and any of `format`, `encoding`, `sheet` and
-`columns`. `usage.zones` may also have `layer`.
-`[privacy]` applies to the next [release](privacy.md), never to one that is drawn.
+`columns`. `[privacy]` applies to the next [release](privacy.md), never to one that is drawn.
 """
 # Each section, and another whose keys it has too.
 _SECTIONS: dict[str, tuple[type[settings.Section], type[settings.Section]]] = {
     "Top level": (settings.Settings, settings.Section),
     "Any log": (settings.KeptSource, settings.Section),
     "`[usage]`": (settings.UsageSettings, settings.KeptSource),
+    "`[usage.zones]`": (settings.ZoneSource, settings.Source),
     "`[usage.aum]`": (settings.AumSettings, settings.Section),
     "`[privacy]`": (settings.PrivacySettings, settings.Section),
     "`[lifelog]`": (settings.LifelogSettings, settings.Section),
@@ -40,7 +40,8 @@ def settings_page() -> str:
             for name, field in section.model_fields.items()
             if field.description and field.description not in inherited
         )
-        also = "Beside the keys of any log:\n\n" if inherited else ""
+        kind = "side table" if base is settings.Source else "log"
+        also = f"Beside the keys of any {kind}:\n\n" if inherited else ""
         parts.append(f"## {title}\n\n{also}| Key | Default | Meaning |\n|---|---|---|\n{rows}")
     return "\n".join(parts)
 
