@@ -31,7 +31,8 @@ _UNKNOWN_NEARNESS = 0.1
 _PRIOR_OWN, _PRIOR_NEAR, _PRIOR_ANY = 3.0, 2.5, 1e-5
 # A, B, A within so many half hours is taken for a flip at first.
 _RETURN_HALF_HOURS = 6
-# A tower with this share of the sightings at a place is a part of it.
+# Two states are one place if this share of their sightings could come from either.
+_MIN_OVERLAP = 0.35
 _MIN_NEIGHBOUR_SHARE = 0.25
 
 
@@ -93,7 +94,7 @@ def _decode(
         _forward(chain, posterior, scales, work[0])
         _backward(chain, posterior, scales, (stayed, left, arrived, seen_from), work)
         _update_totals(stayed, left, arrived, moved, *usual)
-    _read_path(posterior, emission, work[0], path, neighbours)
+    _read_path(posterior, seen_from, work, path, neighbours)
 
 
 @inlined
@@ -312,27 +313,32 @@ def _update_totals(
 
 @inlined
 def _read_path(
-    posterior: Floats, emission: Floats, half_hours: Floats, path: Ints, neighbours: Ints
+    posterior: Floats, seen_from: Floats, work: Floats, path: Ints, neighbours: Ints
 ) -> None:
-    """Takes each half hour's likeliest state, or the larger place that its tower often serves."""
-    for state in range(len(emission)):
-        half_hours[state] = 0.0
+    """Takes each half hour's likeliest state, or a larger one that looks too much like it."""
+    states, half_hours, places = len(seen_from), work[0], work[1]
+    for state in range(states):
+        half_hours[state], sightings = 0.0, 1.0
+        for tower in range(states):
+            sightings += seen_from[tower, state]
+        for tower in range(states):
+            seen_from[tower, state] /= sightings
     for step in range(len(path)):
         path[step] = _largest(posterior[step], UNSEEN)
         half_hours[path[step]] += 1
-    for state in range(len(emission)):
-        second = _largest(emission[:, state], state)
-        if emission[second, state] >= _MIN_NEIGHBOUR_SHARE:
+    for state in range(states):
+        place, second = state, _largest(seen_from[:, state], state)
+        if seen_from[second, state] >= _MIN_NEIGHBOUR_SHARE:
             neighbours[state] = second
-    last = place = UNSEEN
+        for other in range(states if half_hours[state] else 0):
+            if half_hours[other] > half_hours[place]:
+                overlap = 0.0
+                for tower in range(states):
+                    overlap += min(seen_from[tower, state], seen_from[tower, other])
+                place = other if overlap >= _MIN_OVERLAP else place
+        places[state] = place
     for step in range(len(path)):
-        if path[step] != last:
-            last = place = path[step]
-            for state in range(len(emission)):
-                is_served = emission[last, state] >= _MIN_NEIGHBOUR_SHARE
-                if is_served and half_hours[state] > half_hours[place]:
-                    place = state
-        path[step] = place
+        path[step] = places[path[step]]
 
 
 @inlined
