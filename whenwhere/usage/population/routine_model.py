@@ -32,7 +32,7 @@ _PRIOR_OWN, _PRIOR_NEAR, _PRIOR_ANY = 3.0, 2.5, 1e-5
 # A, B, A within so many half hours is taken for a flip at first.
 _RETURN_HALF_HOURS = 6
 # Two states are one place if this share of their sightings could come from either.
-_MIN_OVERLAP = 0.35
+_MIN_OVERLAP = 1 / 3
 _MIN_NEIGHBOUR_SHARE = 0.25
 
 
