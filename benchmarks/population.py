@@ -1,7 +1,7 @@
 """People by zone against the simulator's truth, and a thinned log against the whole of it.
 
 Usage: python benchmarks/population.py truth [--users N] [--days N] [--seed N] [--keep SHARE]
-       python benchmarks/population.py thinned FILE [--keep SHARE]
+       python benchmarks/population.py thinned FILE [--keep SHARE] [--resolution H3]
 FILE has user_id, time, location_id, latitude and longitude. An error is the sum of the absolute
 differences over the true sum.
 """
@@ -20,16 +20,15 @@ from whenwhere.usage.population.homes import latest_homes
 from whenwhere.usage.population.stays import FixedTables, find_stays, span_days
 from whenwhere.usage.population.zones import Zoning
 
-ZONING = Zoning(None, h3_resolution=6)
 UTC_OFFSET = pl.duration(hours=-7)
 TRIP = ["origin_zone_id", "zone_id"]
 
 
-def stays_of(log: pl.DataFrame, towers: pl.DataFrame | None = None) -> pl.DataFrame:
+def stays_of(log: pl.DataFrame, zoning: Zoning, towers: pl.DataFrame | None = None) -> pl.DataFrame:
     """Finds the stays of rows with `user_id`, `local_time` and `location_id`."""
     rows = log.lazy().with_columns(time="local_time", local_date=pl.col("local_time").dt.date())
     rows = rows.with_columns(count=1)
-    return find_stays(rows, span_days(rows).collect(), FixedTables(ZONING, towers))
+    return find_stays(rows, span_days(rows).collect(), FixedTables(zoning, towers))
 
 
 def present(stays: pl.DataFrame) -> pl.DataFrame:
@@ -99,20 +98,20 @@ def score_places(stays: pl.DataFrame, people: pl.DataFrame) -> dict[str, float]:
     return scores
 
 
-def against_truth(folder: Path, keep: float) -> pl.DataFrame:
+def against_truth(folder: Path, keep: float, zoning: Zoning) -> pl.DataFrame:
     """Returns a row of scores for the stays, and one for the last tower seen."""
     log = pl.read_csv(folder / "inputs/usage/*.csv", try_parse_dates=True)
     log = log.sample(fraction=keep, seed=0).select(
         "local_time", user_id="subscriber", location_id="tower"
     )
     towers = pl.read_parquet(folder / "truth/towers.parquet")
-    zones = towers.select("location_id", zone_id=ZONING.assign(towers))
+    zones = towers.select("location_id", zone_id=zoning.assign(towers))
     true = true_stays(pl.read_parquet(folder / "truth/diary/*.parquet"), towers, zones)
     people = pl.read_parquet(folder / "truth/people.parquet")
     people = people.with_columns(
         **{place: nearest_towers(people, towers, f"{place}_") for place in ("home", "work")}
     )
-    stays = stays_of(log, towers)
+    stays = stays_of(log, zoning, towers)
     scores = [
         {"method": "stays"} | compare(stays, true) | score_places(stays, people),
         {"method": "last tower"} | compare(last_seen(log, zones), true),
@@ -120,14 +119,14 @@ def against_truth(folder: Path, keep: float) -> pl.DataFrame:
     return pl.DataFrame(scores)
 
 
-def against_whole(file: Path, keep: float) -> pl.DataFrame:
+def against_whole(file: Path, keep: float, zoning: Zoning) -> pl.DataFrame:
     """Returns how far each method's tables move when only a random share of the rows is kept."""
     log = pl.read_csv(file, try_parse_dates=True).rename({"time": "local_time"})
     log = log.with_columns(pl.col("user_id", "location_id").cast(str))
     towers = log.unique("location_id").select("location_id", "latitude", "longitude")
-    zones = towers.select("location_id", zone_id=ZONING.assign(towers))
+    zones = towers.select("location_id", zone_id=zoning.assign(towers))
     logs = log.sample(fraction=keep, seed=0), log
-    stays = [stays_of(rows) for rows in logs]
+    stays = [stays_of(rows, zoning) for rows in logs]
     dates = stays[1]["local_date"].unique().sort().to_list()
     homes = [
         latest_homes(rows.lazy(), dates).drop_nulls("zone_id").select("user_id", "zone_id")
@@ -147,13 +146,20 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("trial", choices=["truth", "thinned"])
     parser.add_argument("file", type=Path, nargs="?")
-    for name, default in {"users": 2000, "days": 14, "seed": 0, "keep": 0.25}.items():
+    for name, default in {
+        "users": 2000,
+        "days": 14,
+        "seed": 0,
+        "keep": 0.25,
+        "resolution": 6,
+    }.items():
         parser.add_argument(f"--{name}", type=type(default), default=default)
     given = parser.parse_args()
+    zoning = Zoning(None, given.resolution)
     if given.trial == "thinned":
-        found = against_whole(given.file, given.keep)
+        found = against_whole(given.file, given.keep, zoning)
     else:
         with tempfile.TemporaryDirectory() as name:
             simulate(Path(name), users=given.users, days=given.days, seed=given.seed, only="usage")
-            found = against_truth(Path(name), given.keep)
+            found = against_truth(Path(name), given.keep, zoning)
     print(found.write_csv(float_precision=3))
