@@ -58,7 +58,7 @@ workplaces as (
     join homes using (user_id)
     where place_id != home_location_id and half_hours >= 8
     group by all
-    having count(*) filter (sightings > 0) >= greatest(2, max(dates) / 4)
+    having count(*) >= max(dates) / 4 and count(*) filter (sightings > 0) >= 2
 ),
 work as (
     select user_id, place_id as work_location_id, work_days
