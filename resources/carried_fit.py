@@ -13,6 +13,7 @@ from whenwhere.tables.internal import FITTED_RECORDS, SEGMENT_MEMBERS
 from whenwhere.tables.schema import Table
 from whenwhere.tables.usage import PATTERNS, USAGE_RECORDS
 from whenwhere.usage.aum.fitting import FitSettings, StoredFit
+from whenwhere.usage.aum.habits import Habits
 from whenwhere.usage.aum.id_changes import note_earlier_ids
 from whenwhere.usage.aum.later_records import with_older_records
 from whenwhere.usage.aum.nightly import fit_night
@@ -42,14 +43,15 @@ def fit_and_carry(step: Step, settings: FitSettings) -> StoredFit:
     return fit
 
 
-def segment_and_carry(step: Step, mixes: pl.DataFrame) -> pl.DataFrame:
+def segment_and_carry(step: Step, habits: Habits) -> pl.DataFrame:
     """Returns `user_segments`, starting from the last night's, and hands them to the next."""
     next_id, last = (
         _note_ids(step, SEGMENT_MEMBERS, "segment_id"),
         step.carried_rows(SEGMENT_MEMBERS),
     )
-    segments = segment_users(mixes, step.read(PATTERNS), last, next_id)
-    step.carry(SEGMENT_MEMBERS, segments, next_id=max(next_id, max(segments["segment_id"]) + 1))
+    segments = segment_users(habits, last, next_id)
+    next_id = max([next_id, *(segments["segment_id"].unique() + 1)])
+    step.carry(SEGMENT_MEMBERS, segments, next_id=next_id)
     return segments
 
 

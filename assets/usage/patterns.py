@@ -3,7 +3,7 @@
 import polars as pl
 
 from whenwhere.base.errors import impersonal
-from whenwhere.geography.calendars import Calendar
+from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
 from whenwhere.resources.carried_fit import (
     fit_and_carry,
     patterns_of_records,
@@ -16,6 +16,7 @@ from whenwhere.resources.engine.recipes import Kind
 from whenwhere.resources.engine.step import Step
 from whenwhere.settings import AumSettings, Method
 from whenwhere.tables.internal import FITTED_RECORDS, SEGMENT_MEMBERS
+from whenwhere.tables.population import USAGE_STAYS
 from whenwhere.tables.usage import (
     APP_FEATURES,
     FIT_SWEEPS,
@@ -28,6 +29,7 @@ from whenwhere.tables.usage import (
     USER_SEGMENTS,
 )
 from whenwhere.usage.aum.fitting import FitSettings
+from whenwhere.usage.aum.habits import find_habits
 from whenwhere.usage.aum.id_changes import id_changes
 from whenwhere.usage.aum.model import list_user_patterns
 from whenwhere.usage.aum.names import name_stored_patterns
@@ -110,14 +112,31 @@ def record_patterns(step: Step) -> pl.DataFrame:
 @builds(
     USER_SEGMENTS,
     graph="usage",
-    reads=[PATTERNS, USER_PATTERNS],
+    from_lifelog=True,
+    reads=[PATTERNS, USER_PATTERNS, APP_FEATURES],
     carries=[SEGMENT_MEMBERS],
     warnings=[some_ids_are_kept],
+    apps_are_optional=True,
+    locations_are_optional=True,
 )
-def user_segments(step: Step) -> pl.DataFrame:
-    """Groups users by their mix of patterns, going on from the last segments."""
-    mixes = step.scan(USER_PATTERNS).select("user_id", "pattern_id", "share").collect()
-    return segment_and_carry(step, mixes)
+@builds(
+    USER_SEGMENTS,
+    graph="usage",
+    kind=Kind.WINDOW,
+    from_lifelog=False,
+    reads=[PATTERNS, USER_PATTERNS, APP_FEATURES, USAGE_STAYS],
+    carries=[SEGMENT_MEMBERS],
+    settings=["calendar"],
+    warnings=[some_ids_are_kept],
+    apps_are_optional=True,
+    locations_are_optional=True,
+)
+def user_segments(step: Step, calendar: Calendar = PLAIN_WEEK) -> pl.DataFrame:
+    """Groups users by where they are, when, and with which apps, from the last segments."""
+    stays = step.paths(USAGE_STAYS) if USAGE_STAYS in step.recipe.reads else None
+    patterns, apps = step.read(PATTERNS), step.read_if_possible(APP_FEATURES)
+    habits = find_habits(step.paths(USER_PATTERNS), patterns, apps, stays, calendar, step.compute)
+    return segment_and_carry(step, habits)
 
 
 @builds(

@@ -3,7 +3,7 @@
 import polars as pl
 
 from whenwhere.report import usage_charts
-from whenwhere.report.blocks import Details, Section, View, packed
+from whenwhere.report.blocks import Block, Details, Grid, Section, View, packed
 from whenwhere.report.built_tables import MAX_PATTERNS_SHOWN, Tables
 
 _MIN_SHARE = 0.002
@@ -12,6 +12,7 @@ _LEAD = (
     "A pattern is a time of day that everybody shares, at which each person has their own usual "
     "places and apps. Every record, which is one person's use in one time bin, belongs to one."
 )
+_SEGMENTS = "Each user is in one segment, by where they are, when, and with which apps."
 
 
 def section(tables: Tables) -> Section:
@@ -44,4 +45,7 @@ def section(tables: Tables) -> Section:
             usage_charts.convergence(tables.read("fit_sweeps")),
         ],
     )
-    return Section("Patterns", [view, details], _LEAD)
+    blocks: list[Block] = [view, details]
+    if tables.has("user_segments") and len(segments := tables.ask("patterns/segments")) > 1:
+        blocks.append(Grid("Segments", segments, _SEGMENTS))
+    return Section("Patterns", blocks, _LEAD)

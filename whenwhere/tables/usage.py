@@ -165,13 +165,14 @@ RECORD_PATTERNS = Table(
 
 USER_SEGMENTS = Table(
     "user_segments",
-    "One row per user. A segment is a group of users with a similar mix of patterns.",
+    "One row per user, machines left out. A segment is a kind of people, such as night workers, or "
+    "those of them with like hours or apps.",
     key=("user_id",),
     windowed=True,
     columns=(
         USER_ID,
         Column("segment_id", INTEGER, "The segment. Its id lasts, and is never used again."),
-        Column("name", TEXT, "Unique to the segment, after the part of the week that marks it."),
+        Column("name", TEXT, "Unique to the segment, after its kind of people and what marks it."),
     ),
 )
 

@@ -19,7 +19,7 @@ from whenwhere.usage.records import RECORD
 _MIN_SHARE, _MIN_LIFT = 0.25, 1.5
 # Fewer would make the name a statement about a person.
 _MIN_USERS = 5
-_MAX_CATEGORY_CHARACTERS = 30
+MAX_CATEGORY_CHARACTERS = 30
 _SAMPLED_USERS = 500
 _NEAR_HOURS = 2.5
 _PARTS_OF_DAY = {
@@ -67,7 +67,7 @@ def find_name_suffixes(
     min_users = min(_MIN_USERS, user_patterns["user_id"].n_unique())
     mass, category = pl.col("mass"), pl.col("category")
     share, usual = mass / pl.col("size"), mass.sum().over("category") / sizes["size"].sum()
-    short = category.str.slice(0, _MAX_CATEGORY_CHARACTERS)
+    short = category.str.slice(0, MAX_CATEGORY_CHARACTERS)
     mixes = category_mixes(user_patterns, location_features, app_features)
     suffixes = pl.concat(
         mix.cast({"mass": pl.Int64})

@@ -1,97 +1,138 @@
-"""Groups users by their mix of patterns, with k-means.
+"""Groups users by their kind, and splits each kind by its places, apps and hours with k-means.
 
-Users share only a pattern's time, so two patterns of the same hours are alike: which of them a
-user holds is chance. Mixes are therefore compared by the hours of the week that they add up to.
 The segments go on from the last ones, until a fresh grouping is clearly better.
 """
 
+from collections import Counter
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
-from scipy import sparse
-from scipy.special import softmax
 from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances, silhouette_score
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from whenwhere.base.arrays import Floats, Ints
 from whenwhere.base.shards import user_keys
+from whenwhere.usage.aum.habits import ROOT_STEPS, Habits
 from whenwhere.usage.aum.matching import count_shared, match_ids
-from whenwhere.usage.aum.model import positions_in
-from whenwhere.usage.aum.names import part_of_day, unique_name
+from whenwhere.usage.aum.names import unique_name
+from whenwhere.usage.aum.whereabouts import PersonKind
 
 _SAMPLED_USERS = 2000
-_USERS_AT_ONCE = 100_000
-_MAX_SEGMENTS = 8
+_USERS_AT_ONCE = 50_000
+_MAX_PARTS = 8  # of all users; a smaller group has its share of them
 _STARTS = 3
 _USERS_PER_SEGMENT = 10  # at least, on average
-_CLEAR_GAIN = 0.05  # in the silhouette, which runs from -1 to 1
+# These two are silhouettes, which run from -1 to 1.
+_DISTINCT = 0.4
+_CLEAR_GAIN = 0.05
+_MAX_MARKS = 3  # in a name, for each split
+_WITHOUT_HOME = (PersonKind.VISITORS, PersonKind.SELDOM_SEEN)
+
+
+class _Group(NamedTuple):
+    """Holds some users of one kind, by their rows, and what marks them among that kind."""
+
+    kind: str
+    rows: Ints
+    marks: tuple[str, ...] = ()
 
 
 def segment_users(
-    user_patterns: pl.DataFrame,
-    patterns: pl.DataFrame,
-    last: pl.DataFrame | None = None,
-    next_id: int = 0,
+    habits: Habits, last: pl.DataFrame | None = None, next_id: int = 0
 ) -> pl.DataFrame:
-    """Groups users by their patterns' hours, and returns the table `user_segments`.
+    """Groups users by their habits, and returns the table `user_segments`.
 
     `last` has users' earlier `segment_id`, and new ids start at `next_id`.
     """
-    users = user_patterns.select(pl.col("user_id").unique())
     # In this order the first users are a random sample, and nearly the same one each night.
-    users = users.sort(user_keys(users["user_id"]), "user_id")
-    user_patterns = user_patterns.sort("pattern_id")  # so that sums have a fixed order
-    rows = positions_in(users["user_id"], user_patterns["user_id"]).astype(np.int32)
-    columns = positions_in(patterns["pattern_id"], user_patterns["pattern_id"]).astype(np.int32)
-    shape = users.height, patterns.height
-    shares = sparse.csr_array((user_patterns["share"].to_numpy(), (rows, columns)), shape)
-
+    users = habits.users.sort(user_keys(habits.users["user_id"]), "user_id")
     earlier = pl.Series(np.full(users.height, -1))
     if last is not None:
-        joined = users.join(last, on="user_id", how="left", maintain_order="left")
+        joined = users.select("user_id").join(last, on="user_id", how="left", maintain_order="left")
         earlier = joined["segment_id"].fill_null(-1)
-    hours = _hours_of(patterns)
+    with threadpool_limits(1):  # with several threads, sums may be added in another order
+        groups = _find_groups(Habits(users, habits.words), earlier.to_numpy())
+    numbers = np.zeros(users.height, np.int64)
+    for number, group in enumerate(groups):
+        numbers[group.rows] = number
+    old_ids = earlier.filter(earlier >= 0).unique().sort().to_numpy()
+    shared = count_shared(np.arange(len(groups)), old_ids, pl.Series(numbers), earlier)
+    names = [", ".join(filter(None, (g.kind, *g.marks))) or "everyone" for g in groups]
+    named = pl.DataFrame({"segment_id": match_ids(shared, old_ids, next_id), "name": names})
+    return users.select("user_id").hstack(named.with_columns(unique_name("segment_id"))[numbers])
+
+
+def _find_groups(habits: Habits, earlier: Ints) -> list[_Group]:
+    """Returns the kinds of people, each split by whichever habits set some of it apart."""
+    kinds = habits.users["kind"]
+    if len(kinds) < 2 * _USERS_PER_SEGMENT:
+        groups = [_Group("", np.arange(len(kinds)))]
+    else:
+        groups = [_Group(k, (kinds == k).arg_true().to_numpy()) for k in kinds.unique().sort()]
+    for habit in ("places", "apps", "hours"):
+        if habit in habits.words:
+            groups = [part for group in groups for part in _split(group, habits, habit, earlier)]
+    return groups
+
+
+def _split(group: _Group, habits: Habits, habit: str, earlier: Ints) -> list[_Group]:
+    """Returns the distinct parts of a group in one habit, or else the group itself."""
+    # With no home, the hours in the network are an accident of the dates.
+    if habit == "places" and group.kind in ("", *_WITHOUT_HOME):
+        return [group]
 
     def roots(first: int, count: int) -> Floats:
-        """Returns the roots of these users' hours, so that distances are Hellinger's."""
-        return np.asarray(np.sqrt(shares[first : first + count] @ hours))
+        steps = habits.users[habit].gather(group.rows[first : first + count])
+        return np.asarray(steps.to_numpy() / ROOT_STEPS)
 
-    with threadpool_limits(1):  # with several threads, sums may be added in another order
-        grouping = _best_grouping(roots(0, _SAMPLED_USERS), earlier.to_numpy()[:_SAMPLED_USERS])
-        firsts = range(0, users.height, _USERS_AT_ONCE)
-        centre = np.concatenate([grouping.predict(roots(at, _USERS_AT_ONCE)) for at in firsts])
-    groups, group = np.unique(centre, return_inverse=True)
-    old_ids = earlier.filter(earlier >= 0).unique().sort().to_numpy()
-    ids = match_ids(count_shared(groups, old_ids, pl.Series(centre), earlier), old_ids, next_id)
-    totals = np.array([(group == number) @ shares for number in range(len(groups))])
-    named = pl.DataFrame({"segment_id": ids, "name": _name_segments(totals @ hours)})
-    return users.hstack(named.with_columns(unique_name("segment_id"))[group])
-
-
-def _hours_of(patterns: pl.DataFrame) -> Floats:
-    """Returns each pattern's share in each hour of the day, or of weekdays and then weekends."""
-    mean, spread = (patterns[name].to_numpy()[:, None] for name in ("mean_hour", "spread_hours"))
-    hours = softmax(-((((np.arange(24) + 0.5 - mean + 12) % 24 - 12) / spread) ** 2) / 2, axis=1)
-    if patterns["weekend_share"].has_nulls():
-        return np.asarray(hours)
-    weekend = patterns["weekend_share"].to_numpy()[:, None]
-    return np.hstack([hours * (1 - weekend), hours * weekend])
+    size, sample = len(group.rows), roots(0, _SAMPLED_USERS)
+    most = min(-(-_MAX_PARTS * size // len(earlier)), size // _USERS_PER_SEGMENT)
+    # Where nothing else tells users apart, slices of a range are better than nothing.
+    is_untold = size == len(earlier) or (group.kind == PersonKind.SELDOM_SEEN and not group.marks)
+    least = -1 if habit == "hours" and is_untold else _DISTINCT
+    last = _own_segments(earlier, group.rows)[:_SAMPLED_USERS]
+    if (grouping := _best_grouping(sample, last, most, least)) is None:
+        return [group]
+    firsts = range(0, size, _USERS_AT_ONCE)
+    part = np.concatenate([grouping.predict(roots(at, _USERS_AT_ONCE)) for at in firsts])
+    numbers = np.unique(part)
+    totals = np.array([(sample[part[: len(sample)] == n] ** 2).sum(axis=0) for n in numbers])
+    return [
+        _Group(group.kind, group.rows[part == number], (*group.marks, mark))
+        for number, mark in zip(numbers, _name_parts(totals, habits.words[habit]), strict=True)
+    ]
 
 
-def _best_grouping(roots: Floats, earlier: Ints) -> KMeans:
-    """Fits k-means for each count and from the earlier segments, and picks by the silhouette."""
-    distinct = len(np.unique(roots.round(6), axis=0))
-    most = max(min(_MAX_SEGMENTS, len(roots) // _USERS_PER_SEGMENT, distinct), 1)
-    counts = range(min(2, most), most + 1)
+def _own_segments(earlier: Ints, rows: Ints) -> Ints:
+    """Returns these users' earlier segments, with -1 for one whose users are mostly elsewhere."""
+    segments, number, sizes = np.unique(earlier, return_inverse=True, return_counts=True)
+    is_own = 2 * np.bincount(number[rows], minlength=len(segments)) > sizes
+    return np.where(is_own, segments, -1)[number[rows]]
+
+
+def _best_grouping(roots: Floats, earlier: Ints, most: int, least: float) -> KMeans | None:
+    """Fits k-means for each count and from the earlier segments, and picks by the silhouette.
+
+    No split at all, which is None, counts as a silhouette of `least`.
+    """
+    distinct = len(np.unique(roots, axis=0))
+    counts = range(2, min(most, distinct) + 1)
     choices = [KMeans(count, n_init=_STARTS, random_state=0).fit(roots) for count in counts]
     start = [roots[earlier == segment].mean(axis=0) for segment in np.unique(earlier[earlier >= 0])]
-    if 0 < len(start) <= distinct:
+    if goes_on := 1 < len(start) <= distinct:
         choices.append(KMeans(len(start), init=np.array(start)).fit(roots))
+    if not choices:
+        return None
     distances = pairwise_distances(roots)
     scores = np.array([_silhouette(distances, choice.labels_) for choice in choices])
     # The last segments stay unless they are clearly worse. Otherwise more segments tell more.
-    margins = np.where(np.arange(len(choices)) < len(counts), _CLEAR_GAIN / 2, _CLEAR_GAIN)
-    return choices[int(np.flatnonzero(scores >= scores.max() - margins)[-1])]
+    if goes_on and scores[-1] >= max(scores.max(), least) - _CLEAR_GAIN:
+        return choices[-1]
+    if scores.max() <= least + _CLEAR_GAIN * (len(start) == 1):
+        return None
+    return choices[int(np.flatnonzero(scores >= scores.max() - _CLEAR_GAIN / 2)[-1])]
 
 
 def _silhouette(distances: Floats, groups: Ints) -> float:
@@ -101,16 +142,19 @@ def _silhouette(distances: Floats, groups: Ints) -> float:
     return float(silhouette_score(distances, groups, metric="precomputed"))
 
 
-def _name_segments(hours: Floats) -> list[str]:
-    """Names each segment after the part of the week in which it most exceeds all users.
+def _name_parts(totals: Floats, words: list[str]) -> list[str]:
+    """Names each part after that in which it most exceeds the group, and the next if two agree.
 
-    `hours` is [segment, hour], added over the segment's users.
+    `totals` is [part, share], added over the part's users.
     """
-    if len(hours) == 1:
-        return ["everyone"]
-    days = ["weekday ", "weekend "] if hours.shape[1] > 24 else [""]
-    parts, part = np.unique(
-        [day + part_of_day(hour) for day in days for hour in range(24)], return_inverse=True
+    distinct, position = np.unique(words, return_inverse=True)
+    usual, *own = (
+        np.sqrt(np.bincount(position, row) / max(row.sum(), 1e-9))
+        for row in (totals.sum(axis=0), *totals)
     )
-    usual, *own = (np.sqrt(np.bincount(part, row) / row.sum()) for row in (hours.sum(0), *hours))
-    return [f"more on {parts[(roots - usual).argmax()]}" for roots in own]
+    ranked = [distinct[np.argsort(usual - r)[: max((r > usual).sum(), 1)]] for r in own]
+    marks = [tuple(ranks[:1]) for ranks in ranked]
+    for length in range(2, _MAX_MARKS + 1):
+        uses = Counter(marks)
+        marks = [m if uses[m] == 1 else tuple(ranked[n][:length]) for n, m in enumerate(marks)]
+    return ["more " + " and ".join(mark) for mark in marks]

@@ -1,12 +1,16 @@
+import datetime as dt
+
 import numpy as np
 import polars as pl
 from polars.testing import assert_frame_equal
 
 from tests.whenwhere.usage.steps import building, warehouse_in
+from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
 from whenwhere.resources.carried_fit import segment_and_carry
-from whenwhere.resources.engine.step import Step
 from whenwhere.tables import usage
+from whenwhere.usage.aum.habits import habits_of_use, with_whereabouts
 from whenwhere.usage.aum.segments import segment_users
+from whenwhere.usage.aum.whereabouts import find_whereabouts
 
 # The first two are the same pattern in all but their ids.
 PATTERNS = pl.DataFrame(
@@ -17,20 +21,79 @@ PATTERNS = pl.DataFrame(
         "weekend_share": [0.0, 0.0, 0.0, 1.0],
     }
 )
-HABITS = {"early": [3, 8], "late": [5], "weekender": [40]}
+HOURS = {"early": [3, 8], "late": [5], "weekender": [40]}
+APPS = pl.DataFrame(
+    {"app_id": ["chess", "go", "mail"], "category": ["games", "games", None], "uses": 1}
+)
+MONDAY = dt.datetime(2024, 1, 1)
+DATES = MONDAY.date(), MONDAY.date() + dt.timedelta(55)
+# The first hour of a shift of eight.
+SHIFTS = {"clerk": 9, "baker": 4.5, "porter": 22}
 
 
 def mixes(*kinds):
-    rows = []
+    """Thirty users of each kind. A name such as `late+chess` gives their hours and main app."""
+    rows, rng = [], np.random.default_rng(0)
     for kind in kinds:
-        rng = np.random.default_rng(0)
+        words = kind.split("+")
         for user in range(30):
-            main = rng.choice(HABITS[kind])
+            main = rng.choice(HOURS.get(words[0], [3]))
             shares = rng.dirichlet(np.where(PATTERNS["pattern_id"] == main, 60, 4))
-            rows += [
-                (f"{kind} {user}", *row) for row in zip(PATTERNS["pattern_id"], shares, strict=True)
+            apps = [
+                {"id": app, "count": rng.poisson(200 if app in words else 20)}
+                for app in APPS["app_id"]
             ]
-    return pl.DataFrame(rows, ["user_id", "pattern_id", "share"], orient="row")
+            rows += [
+                {"user_id": f"{kind} {user}", "pattern_id": pattern, "share": share, "apps": apps}
+                for pattern, share in zip(PATTERNS["pattern_id"], shares, strict=True)
+            ]
+    return pl.DataFrame(rows)
+
+
+def habits(*kinds):
+    return habits_of_use(mixes(*kinds), PATTERNS, APPS.clear())
+
+
+def half_hours(kind, rng):
+    """One person's place in each half hour of eight weeks, or "" while they are away."""
+    where = np.full((56, 48), "flat", object)
+    if kind == "mover":
+        where[rng.integers(26, 31) :] = "house"
+    for day in rng.choice(56, 16, replace=False):
+        where[day, 36:41] = "club"
+    for day in (day for day in range(54) if day % 7 < 5 and kind in SHIFTS):
+        start = 48 * day + int(2 * SHIFTS[kind]) + rng.integers(-1, 2)
+        where.flat[start : start + 16] = "job"
+    if kind == "guest":
+        first = rng.integers(52)
+        where[:first] = where[first + 3 :] = ""
+    if kind == "passer":
+        where[np.arange(56) % 20 != 3] = ""
+    return where
+
+
+def stays_of(places):
+    """`usage_stays`, from each user's places as [day, half hour]."""
+    slots = pl.concat(
+        pl.DataFrame({"user_id": user, "location_id": where.ravel().tolist()}).with_row_index()
+        for user, where in places.items()
+    ).with_columns(start=MONDAY + pl.duration(minutes=30 * pl.col("index")))
+    start = pl.col("start")
+    slots = slots.with_columns(local_date=start.dt.date(), run=pl.col("location_id").rle_id())
+    return (
+        slots.filter(pl.col("location_id") != "")
+        .group_by("user_id", "local_date", "location_id", "run")
+        .agg(local_start=start.min(), local_end=start.max() + pl.duration(minutes=30))
+        .with_columns(zone_id="location_id", sightings=2, is_passing=False)
+    )
+
+
+def townsfolk(*kinds):
+    """Everyone uses their phone alike. A meter has no stays."""
+    rng, use = np.random.default_rng(1), habits(*kinds)
+    users = [user for user in use.users["user_id"].sort() if not user.startswith("meter")]
+    stays = stays_of({user: half_hours(user.split()[0], rng) for user in users})
+    return with_whereabouts(use, stays, DATES, PLAIN_WEEK)
 
 
 def by_kind(segments, column):
@@ -40,31 +103,74 @@ def by_kind(segments, column):
 
 
 def test_planted_segments_are_found_and_named_in_any_order_of_rows():
-    segments = segment_users(mixes(*HABITS), PATTERNS)
+    segments = segment_users(habits(*HOURS))
     assert by_kind(segments, "name") == {
         "early": "more on weekday mornings",
         "late": "more on weekday nights",
         "weekender": "more on weekend evenings",
     }
-    assert_frame_equal(segment_users(mixes(*HABITS).reverse(), PATTERNS), segments)
+    backwards = habits_of_use(mixes(*HOURS).reverse(), PATTERNS.reverse(), APPS.clear())
+    assert_frame_equal(segment_users(backwards), segments)
 
 
-def test_ids_last_and_are_not_used_again(tmp_path, monkeypatch):
-    def read(step, table):
-        return PATTERNS if table is usage.PATTERNS else step.scan(table).collect()
-
+def test_ids_last_and_are_not_used_again(tmp_path):
     def night(*kinds):
         with building(warehouse_in(tmp_path), usage.USER_SEGMENTS) as step:
-            return by_kind(segment_and_carry(step, mixes(*kinds)), "segment_id")
+            return by_kind(segment_and_carry(step, habits(*kinds)), "segment_id")
 
-    monkeypatch.setattr(Step, "read", read)
     first = night("early", "late")
     assert night("early", "late") == first
-    assert night(*HABITS) == first | {"weekender": 2}
+    assert night(*HOURS) == first | {"weekender": 2}
     assert night("early", "late") == first
-    assert night(*HABITS) == first | {"weekender": 3}
+    assert night(*HOURS) == first | {"weekender": 3}
 
 
 def test_a_few_users_are_one_segment():
-    segments = segment_users(mixes("early").head(12), PATTERNS)
+    segments = segment_users(habits_of_use(mixes("early").head(12), PATTERNS, APPS))
     assert segments.drop("user_id").rows() == [(0, "everyone")] * 3
+
+
+def test_kinds_of_people_are_told_apart_by_where_they_are():
+    kinds = "clerk", "porter", "pensioner", "mover", "guest", "passer", "meter"
+    segments = segment_users(townsfolk(*kinds)).with_columns(pl.col("name").str.extract("^([^,]*)"))
+    assert by_kind(segments, "name") == {
+        "clerk": "day workers",
+        "porter": "night workers",
+        "pensioner": "residents with no workplace",
+        "mover": "residents with no workplace",
+        "guest": "visitors",
+        "passer": "seldom seen",
+    }
+
+
+def test_a_kind_is_split_only_into_distinct_parts_and_the_others_keep_their_ids():
+    first = segment_users(townsfolk("clerk", "porter", "guest"))
+    assert set(first["name"]) == {"day workers", "night workers", "visitors"}
+    second = segment_users(townsfolk("clerk", "baker", "porter", "guest"), first, 3)
+    assert by_kind(second, "segment_id") == by_kind(first, "segment_id") | {"baker": 3}
+    names = by_kind(second, "name")
+    assert names["clerk"] == "day workers, more at work on weekday afternoons"
+    assert names["baker"].startswith("day workers, more at work on weekday ")
+
+
+def test_apps_and_hours_both_split_and_name():
+    kinds = "early+chess", "late+go", "early+mail", "late+mail"
+    use = habits_of_use(mixes(*kinds), PATTERNS, APPS)
+    segments = segment_users(use)
+    assert [by_kind(segments, "name")[kind] for kind in kinds] == [
+        f"more use of {apps}, more on weekday {part}"
+        for apps in ("games apps", "mail")
+        for part in ("mornings", "nights")
+    ]
+    assert_frame_equal(segment_users(use, segments, 4), segments)
+
+
+def test_hours_by_role_are_those_of_the_half_hours():
+    where = half_hours("porter", np.random.default_rng(2))
+    holiday = Calendar(days_off=(dt.date(2024, 1, 3),))
+    _, hours = find_whereabouts(stays_of({"u": where}), DATES, holiday)
+    expected = np.zeros((3, 2, 24))
+    for (day, half), place in np.ndenumerate(where):
+        is_off = day % 7 > 4 or day == 2
+        expected[["flat", "job", "club"].index(place), int(is_off), half // 2] += 0.5
+    np.testing.assert_array_equal(hours[0], expected)

@@ -1,0 +1,85 @@
+"""Tells kinds of people apart by where they are: at home, at work, elsewhere, or away."""
+
+import datetime as dt
+from enum import StrEnum
+
+import numpy as np
+import polars as pl
+
+from whenwhere.base.arrays import Floats
+from whenwhere.geography.calendars import Calendar
+from whenwhere.usage.aum.model import positions_in
+from whenwhere.usage.population.homes import find_homes
+
+ROLES = HOME, WORK, ELSEWHERE = range(3)
+# Homes are found for each such period, so that a mover's old home is not taken for a workplace.
+_PERIOD_DAYS = 28
+# Fewer are a pastime.
+_MIN_WORK_HOURS_A_WEEK = 10
+_NIGHT_HOURS = [20, 21, 22, 23, 0, 1, 2, 3, 4, 5]
+
+
+class PersonKind(StrEnum):
+    """Lists the kinds of people, each by the words that start its segments' names."""
+
+    DAY_WORKERS = "day workers"
+    NIGHT_WORKERS = "night workers"
+    NO_WORKPLACE = "residents with no workplace"
+    VISITORS = "visitors"
+    SELDOM_SEEN = "seldom seen"
+
+
+def find_whereabouts(
+    stays: pl.DataFrame, dates: tuple[dt.date, dt.date], calendar: Calendar
+) -> tuple[pl.DataFrame, Floats]:
+    """Returns each user's `kind`, and their hours as [user, role, type of day, hour of the day].
+
+    `stays` has rows of `usage_stays`, and `dates` are the first and the last of all users' stays.
+    """
+    date = pl.col("local_date")
+    users = stays.group_by("user_id").agg(
+        is_one_visit=2 * date.n_unique() > (date.max() - date.min()).dt.total_days()
+    )
+    periods = max(round(((dates[1] - dates[0]).days + 1) / _PERIOD_DAYS), 1)
+    period = ((dates[1] - date).dt.total_days() // _PERIOD_DAYS).clip(upper_bound=periods - 1)
+    hours = np.zeros((users.height, len(ROLES), 2, 24))
+    for _, rows in stays.group_by(period):
+        hours += _count_hours(rows, users["user_id"], calendar)
+
+    at_work = hours[:, WORK].sum(axis=1)
+    has_home = hours[:, HOME].any(axis=(1, 2))
+    has_work = at_work.sum(axis=1) * 7 * 24 >= _MIN_WORK_HOURS_A_WEEK * hours.sum(axis=(1, 2, 3))
+    is_at_night = 2 * at_work[:, _NIGHT_HOURS].sum(axis=1) > at_work.sum(axis=1)
+    tests = {
+        PersonKind.NIGHT_WORKERS: has_home & has_work & is_at_night,
+        PersonKind.DAY_WORKERS: has_home & has_work,
+        PersonKind.NO_WORKPLACE: has_home,
+        PersonKind.VISITORS: users["is_one_visit"].to_numpy(),
+    }
+    kinds = np.select([*tests.values()], [*map(str, tests)], str(PersonKind.SELDOM_SEEN))
+    return users.select("user_id", kind=pl.Series(kinds, dtype=pl.String)), hours
+
+
+def _count_hours(stays: pl.DataFrame, users: pl.Series, calendar: Calendar) -> Floats:
+    """Returns the hours of one period's stays, by the homes and workplaces of that period."""
+    location, midnight = pl.col("location_id"), pl.col("local_date").cast(pl.Datetime)
+    rows = stays.join(find_homes(stays, calendar), on="user_id", how="left").select(
+        "user_id",
+        (pl.col("local_start", "local_end") - midnight).dt.total_minutes() // 30,
+        role=pl.when(location == pl.col("home_location_id"))
+        .then(HOME)
+        .when(location == pl.col("work_location_id"))
+        .then(WORK)
+        .otherwise(ELSEWHERE),
+        is_off=calendar.is_day_off(pl.col("local_date")),
+    )
+    shape = len(users), len(ROLES), 2, 25
+    cell = positions_in(users, rows["user_id"]), rows["role"], rows["is_off"].cast(pl.Int8)
+
+    def passed(column: str) -> Floats:
+        """Counts the times that fall in each hour. One at half past is half in the next."""
+        halves = rows[column].to_numpy()
+        cells = [np.ravel_multi_index((*cell, (halves + up) // 2), shape) for up in (0, 1)]
+        return np.bincount(np.concatenate(cells), minlength=np.prod(shape)).reshape(shape) / 2
+
+    return np.asarray((passed("local_start") - passed("local_end")).cumsum(axis=3)[..., :24])
