@@ -22,6 +22,7 @@ from whenwhere.tables.usage import (
     USER_SEGMENTS,
 )
 from whenwhere.usage.aum import fitting
+from whenwhere.usage.aum.habits import habits_of_records
 from whenwhere.usage.aum.later_records import likeliest_patterns
 from whenwhere.usage.aum.model import Patterns, list_user_patterns
 from whenwhere.usage.aum.names import name_patterns
@@ -144,8 +145,10 @@ class UsagePatterns:
     @cached_property
     @lists_columns(USER_SEGMENTS)
     def user_segments(self) -> pl.DataFrame:
-        """Returns each user's segment, a group of users with like hours, as a Polars frame."""
-        return as_table(USER_SEGMENTS, segment_users(self.user_patterns, self.patterns))
+        """Returns each user's segment, such as "night workers", as a Polars frame."""
+        tables = self._assigned, self.user_patterns, self.patterns
+        habits = habits_of_records(*tables, self._model.bin_minutes, self._model.calendar)
+        return as_table(USER_SEGMENTS, segment_users(habits))
 
     @lists_columns(USAGE_RECORDS)
     def transform(self, later: Frame) -> pl.DataFrame:

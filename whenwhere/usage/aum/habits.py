@@ -17,9 +17,13 @@ from whenwhere.geography.calendars import Calendar
 from whenwhere.usage.aum.model import positions_in
 from whenwhere.usage.aum.names import MAX_CATEGORY_CHARACTERS, part_of_day
 from whenwhere.usage.aum.whereabouts import find_whereabouts
+from whenwhere.usage.population.stays import FixedTables, find_stays, span_days
+from whenwhere.usage.population.zones import Zoning
+from whenwhere.usage.records import NO_APP, NO_LOCATION
 
 ROOT_STEPS = 255
 _MAX_CATEGORIES = 32
+_MAX_BIN_MINUTES_FOR_STAYS = 60
 _PARTS_OF_WEEK = [
     f"{days} {part_of_day(hour)}" for days in ("weekday", "weekend") for hour in range(24)
 ]
@@ -46,7 +50,9 @@ def find_habits(
     compute: Compute,
 ) -> Habits:
     """Describes the users a shard at a time. If there are `stays`, users with none are left out."""
-    work = functools.partial(_describe_shard, patterns, app_features, calendar, _dates_of(stays))
+    date = pl.col("local_date").unique().sort()
+    dates = scan(stays).select(date).collect().to_series().to_list() if stays else []
+    work = functools.partial(_describe_shard, patterns, app_features, calendar, dates)
     shards = [*compute.map(work, zip(user_patterns, stays or user_patterns, strict=True))]
     return Habits(pl.concat(shard.users for shard in shards), shards[0].words)
 
@@ -74,7 +80,7 @@ def habits_of_use(
 
 
 def with_whereabouts(
-    habits: Habits, stays: pl.DataFrame, dates: tuple[dt.date, dt.date], calendar: Calendar
+    habits: Habits, stays: pl.DataFrame, dates: Sequence[dt.date], calendar: Calendar
 ) -> Habits:
     """Adds each user's kind and places, and leaves out those with no stay."""
     kinds, hours = find_whereabouts(stays, dates, calendar)
@@ -83,20 +89,30 @@ def with_whereabouts(
     return Habits(users, habits.words | {"places": _PLACES})
 
 
-def _dates_of(stays: Sequence[Path] | None) -> tuple[dt.date, dt.date] | None:
-    """Returns the first and the last date of the stays, or None if there are none."""
-    if not stays:
-        return None
-    date = pl.col("local_date")
-    first, last = scan(stays).select(first=date.min(), last=date.max()).collect().row(0)
-    return first and (first, last)
+def habits_of_records(
+    records: pl.DataFrame,
+    user_patterns: pl.DataFrame,
+    patterns: pl.DataFrame,
+    bin_minutes: int,
+    calendar: Calendar,
+) -> Habits:
+    """Describes the users of a fit that has no project, and so no stays or side tables yet."""
+    apps = records.filter(pl.col("app_id") != NO_APP).group_by("app_id").agg(uses=pl.sum("count"))
+    habits = habits_of_use(user_patterns, patterns, apps.with_columns(category=pl.lit(None, str)))
+    located = records.filter(pl.col("location_id") != NO_LOCATION)
+    if located.is_empty() or bin_minutes > _MAX_BIN_MINUTES_FOR_STAYS:
+        return habits
+    log = located.lazy().with_columns(time="bin_start", local_date=pl.col("local_time").dt.date())
+    fixed = FixedTables(Zoning(None, 0), calendar=calendar)
+    stays = find_stays(log, span_days(log).collect(), fixed)
+    return with_whereabouts(habits, stays, stays["local_date"].unique().sort().to_list(), calendar)
 
 
 def _describe_shard(
     patterns: pl.DataFrame,
     app_features: pl.DataFrame,
     calendar: Calendar,
-    dates: tuple[dt.date, dt.date] | None,
+    dates: Sequence[dt.date],
     shard: tuple[Path, Path],
 ) -> Habits:
     """Describes the users of one shard of `user_patterns` and, given their `dates`, of the stays."""

@@ -67,7 +67,8 @@ def segment_users(
 def _find_groups(habits: Habits, earlier: Ints) -> list[_Group]:
     """Returns the kinds of people, each split by whichever habits set some of it apart."""
     kinds = habits.users["kind"]
-    if len(kinds) < 2 * _USERS_PER_SEGMENT:
+    # A log in which nobody has a home is too short or too thin to tell who visits.
+    if len(kinds) < 2 * _USERS_PER_SEGMENT or kinds.is_in(_WITHOUT_HOME).all():
         groups = [_Group("", np.arange(len(kinds)))]
     else:
         groups = [_Group(k, (kinds == k).arg_true().to_numpy()) for k in kinds.unique().sort()]

@@ -1,12 +1,15 @@
 """Tells kinds of people apart by where they are: at home, at work, elsewhere, or away."""
 
 import datetime as dt
+import itertools
+from collections.abc import Sequence
 from enum import StrEnum
 
 import numpy as np
 import polars as pl
 
 from whenwhere.base.arrays import Floats
+from whenwhere.base.dates import DateRange, on_dates
 from whenwhere.geography.calendars import Calendar
 from whenwhere.usage.aum.model import positions_in
 from whenwhere.usage.population.homes import find_homes
@@ -30,21 +33,21 @@ class PersonKind(StrEnum):
 
 
 def find_whereabouts(
-    stays: pl.DataFrame, dates: tuple[dt.date, dt.date], calendar: Calendar
+    stays: pl.DataFrame, logged_dates: Sequence[dt.date], calendar: Calendar
 ) -> tuple[pl.DataFrame, Floats]:
     """Returns each user's `kind`, and their hours as [user, role, type of day, hour of the day].
 
-    `stays` has rows of `usage_stays`, and `dates` are the first and the last of all users' stays.
+    `stays` has rows of `usage_stays`, and `logged_dates` are those of all users, in order.
     """
     date = pl.col("local_date")
     users = stays.group_by("user_id").agg(
         is_one_visit=2 * date.n_unique() > (date.max() - date.min()).dt.total_days()
     )
-    periods = max(round(((dates[1] - dates[0]).days + 1) / _PERIOD_DAYS), 1)
-    period = ((dates[1] - date).dt.total_days() // _PERIOD_DAYS).clip(upper_bound=periods - 1)
     hours = np.zeros((users.height, len(ROLES), 2, 24))
-    for _, rows in stays.group_by(period):
-        hours += _count_hours(rows, users["user_id"], calendar)
+    for period in _periods(logged_dates):
+        rows = on_dates(stays.lazy(), period)
+        homes = find_homes(rows, logged_dates, period)
+        hours += _count_hours(rows, homes, users["user_id"], calendar)
 
     at_work = hours[:, WORK].sum(axis=1)
     has_home = hours[:, HOME].any(axis=(1, 2))
@@ -60,19 +63,32 @@ def find_whereabouts(
     return users.select("user_id", kind=pl.Series(kinds, dtype=pl.String)), hours
 
 
-def _count_hours(stays: pl.DataFrame, users: pl.Series, calendar: Calendar) -> Floats:
+def _periods(dates: Sequence[dt.date]) -> list[DateRange]:
+    """Cuts the dates into periods from the last one back. A short rest joins the earliest."""
+    count = max(round(len(dates) / _PERIOD_DAYS), 1)
+    stops = [*range(len(dates), 0, -_PERIOD_DAYS)[:count], 0]
+    return [(dates[start], dates[stop - 1]) for stop, start in itertools.pairwise(stops)]
+
+
+def _count_hours(
+    stays: pl.LazyFrame, homes: pl.DataFrame, users: pl.Series, calendar: Calendar
+) -> Floats:
     """Returns the hours of one period's stays, by the homes and workplaces of that period."""
-    location, midnight = pl.col("location_id"), pl.col("local_date").cast(pl.Datetime)
-    rows = stays.join(find_homes(stays, calendar), on="user_id", how="left").select(
-        "user_id",
-        (pl.col("local_start", "local_end") - midnight).dt.total_minutes() // 30,
-        role=pl.when(location == pl.col("home_location_id"))
-        .then(HOME)
-        .when(location == pl.col("work_location_id"))
-        .then(WORK)
-        .otherwise(ELSEWHERE),
-        is_off=calendar.is_day_off(pl.col("local_date")),
+    # A place that two towers serve may go by either.
+    role = pl.coalesce(
+        *(
+            pl.when(pl.col(tower) == pl.col(place)).then(role)
+            for tower in ("location_id", "neighbour_id")
+            for place, role in (("home_location_id", HOME), ("work_location_id", WORK))
+        ),
+        ELSEWHERE,
     )
+    places = homes.lazy().select("user_id", "home_location_id", "work_location_id")
+    since_midnight = pl.col("local_start", "local_end") - pl.col("local_date").cast(pl.Datetime)
+    half_hours = since_midnight.dt.total_minutes() // 30
+    is_off = calendar.is_day_off(pl.col("local_date"))
+    joined = stays.join(places, on="user_id", how="left")
+    rows = joined.select("user_id", half_hours, role=role, is_off=is_off).collect()
     shape = len(users), len(ROLES), 2, 25
     cell = positions_in(users, rows["user_id"]), rows["role"], rows["is_off"].cast(pl.Int8)
 

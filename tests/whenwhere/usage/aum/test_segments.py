@@ -26,7 +26,7 @@ APPS = pl.DataFrame(
     {"app_id": ["chess", "go", "mail"], "category": ["games", "games", None], "uses": 1}
 )
 MONDAY = dt.datetime(2024, 1, 1)
-DATES = MONDAY.date(), MONDAY.date() + dt.timedelta(55)
+DATES = [MONDAY.date() + dt.timedelta(day) for day in range(56)]
 # The first hour of a shift of eight.
 SHIFTS = {"clerk": 9, "baker": 4.5, "porter": 22}
 
@@ -85,6 +85,7 @@ def stays_of(places):
         .group_by("user_id", "local_date", "location_id", "run")
         .agg(local_start=start.min(), local_end=start.max() + pl.duration(minutes=30))
         .with_columns(zone_id="location_id", sightings=2, is_passing=False)
+        .with_columns(**dict.fromkeys(("neighbour_id", "origin_id", "origin_zone_id"), pl.lit(None, str)))
     )
 
 
