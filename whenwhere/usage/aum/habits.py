@@ -27,7 +27,11 @@ _MAX_BIN_MINUTES_FOR_STAYS = 60
 _PARTS_OF_WEEK = [
     f"{days} {part_of_day(hour)}" for days in ("weekday", "weekend") for hour in range(24)
 ]
-_PLACES = [f"{at} on {part}" for at in ("at home", "at work", "out") for part in _PARTS_OF_WEEK]
+# Stays are judged by parts of the day, since their hours are mostly inferred.
+_PLACES, _PLACE_OF_HOUR = np.unique(
+    [f"{at} on {part}" for at in ("at home", "at work", "out") for part in _PARTS_OF_WEEK],
+    return_inverse=True,
+)
 
 
 class Habits(NamedTuple):
@@ -84,9 +88,9 @@ def with_whereabouts(
 ) -> Habits:
     """Adds each user's kind and places, and leaves out those with no stay."""
     kinds, hours = find_whereabouts(stays, dates, calendar)
-    kinds = kinds.with_columns(places=_as_roots(hours.reshape(kinds.height, len(_PLACES))))
-    users = habits.users.drop("kind").join(kinds, on="user_id")
-    return Habits(users, habits.words | {"places": _PLACES})
+    places = hours.reshape(-1, len(_PLACE_OF_HOUR)) @ np.eye(len(_PLACES))[_PLACE_OF_HOUR]
+    users = habits.users.drop("kind").join(kinds.with_columns(places=_as_roots(places)), "user_id")
+    return Habits(users, habits.words | {"places": _PLACES.tolist()})
 
 
 def habits_of_records(
@@ -138,7 +142,9 @@ def _count_apps(
 
     An app with no category is one of its own.
     """
-    category, app = (pl.col(n).str.slice(0, MAX_CATEGORY_CHARACTERS) for n in ("category", "app_id"))
+    category, app = (
+        pl.col(n).str.slice(0, MAX_CATEGORY_CHARACTERS) for n in ("category", "app_id")
+    )
     apps = app_features.with_columns(words=pl.coalesce(category + " apps", app))
     totals = apps.group_by("words").agg(pl.col("uses").sum())
     main = totals.sort("uses", "words", descending=True)["words"].head(_MAX_CATEGORIES)

@@ -3,6 +3,7 @@
 The segments go on from the last ones, until a fresh grouping is clearly better.
 """
 
+import math
 from collections import Counter
 from typing import NamedTuple
 
@@ -25,10 +26,13 @@ _MAX_PARTS = 8  # of all users; a smaller group has its share of them
 _STARTS = 3
 _USERS_PER_SEGMENT = 10  # at least, on average
 # These two are silhouettes, which run from -1 to 1.
-_DISTINCT = 0.4
+_DISTINCT = 0.35
 _CLEAR_GAIN = 0.05
+# Any two users count as this far apart, so that slight differences, however neat, split nothing.
+_MIN_DISTANCE = 0.2
+_NEARLY_ALL = 0.9
 _MAX_MARKS = 3  # in a name, for each split
-_WITHOUT_HOME = (PersonKind.VISITORS, PersonKind.SELDOM_SEEN)
+_UNSETTLED = (PersonKind.VISITORS, PersonKind.SELDOM_SEEN)
 
 
 class _Group(NamedTuple):
@@ -67,8 +71,8 @@ def segment_users(
 def _find_groups(habits: Habits, earlier: Ints) -> list[_Group]:
     """Returns the kinds of people, each split by whichever habits set some of it apart."""
     kinds = habits.users["kind"]
-    # A log in which nobody has a home is too short or too thin to tell who visits.
-    if len(kinds) < 2 * _USERS_PER_SEGMENT or kinds.is_in(_WITHOUT_HOME).all():
+    # A log with no other users is too short or too thin to tell who visits.
+    if len(kinds) < 2 * _USERS_PER_SEGMENT or kinds.is_in(_UNSETTLED).all():
         groups = [_Group("", np.arange(len(kinds)))]
     else:
         groups = [_Group(k, (kinds == k).arg_true().to_numpy()) for k in kinds.unique().sort()]
@@ -80,8 +84,8 @@ def _find_groups(habits: Habits, earlier: Ints) -> list[_Group]:
 
 def _split(group: _Group, habits: Habits, habit: str, earlier: Ints) -> list[_Group]:
     """Returns the distinct parts of a group in one habit, or else the group itself."""
-    # With no home, the hours in the network are an accident of the dates.
-    if habit == "places" and group.kind in ("", *_WITHOUT_HOME):
+    # When such users are in the network is an accident of the dates.
+    if habit == "places" and group.kind in ("", *_UNSETTLED):
         return [group]
 
     def roots(first: int, count: int) -> Floats:
@@ -89,9 +93,9 @@ def _split(group: _Group, habits: Habits, habit: str, earlier: Ints) -> list[_Gr
         return np.asarray(steps.to_numpy() / ROOT_STEPS)
 
     size, sample = len(group.rows), roots(0, _SAMPLED_USERS)
-    most = min(-(-_MAX_PARTS * size // len(earlier)), size // _USERS_PER_SEGMENT)
+    most = min(math.ceil(_MAX_PARTS * size / len(earlier)), size // _USERS_PER_SEGMENT)
     # Where nothing else tells users apart, slices of a range are better than nothing.
-    is_untold = size == len(earlier) or (group.kind == PersonKind.SELDOM_SEEN and not group.marks)
+    is_untold = size >= _NEARLY_ALL * len(earlier) or group.kind == PersonKind.SELDOM_SEEN
     least = -1 if habit == "hours" and is_untold else _DISTINCT
     last = _own_segments(earlier, group.rows)[:_SAMPLED_USERS]
     if (grouping := _best_grouping(sample, last, most, least)) is None:
@@ -126,7 +130,8 @@ def _best_grouping(roots: Floats, earlier: Ints, most: int, least: float) -> KMe
         choices.append(KMeans(len(start), init=np.array(start)).fit(roots))
     if not choices:
         return None
-    distances = pairwise_distances(roots)
+    distances = np.hypot(pairwise_distances(roots), _MIN_DISTANCE)
+    np.fill_diagonal(distances, 0)
     scores = np.array([_silhouette(distances, choice.labels_) for choice in choices])
     # The last segments stay unless they are clearly worse. Otherwise more segments tell more.
     if goes_on and scores[-1] >= max(scores.max(), least) - _CLEAR_GAIN:

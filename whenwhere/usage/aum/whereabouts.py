@@ -41,7 +41,8 @@ def find_whereabouts(
     """
     date = pl.col("local_date")
     users = stays.group_by("user_id").agg(
-        is_one_visit=2 * date.n_unique() > (date.max() - date.min()).dt.total_days()
+        is_one_visit=2 * date.n_unique() > (date.max() - date.min()).dt.total_days(),
+        is_seen_daily=pl.sum("sightings") >= date.n_unique(),
     )
     hours = np.zeros((users.height, len(ROLES), 2, 24))
     for period in _periods(logged_dates):
@@ -56,8 +57,9 @@ def find_whereabouts(
     tests = {
         PersonKind.NIGHT_WORKERS: has_home & has_work & is_at_night,
         PersonKind.DAY_WORKERS: has_home & has_work,
-        PersonKind.NO_WORKPLACE: has_home,
-        PersonKind.VISITORS: users["is_one_visit"].to_numpy(),
+        # With fewer sightings, a workplace would go unnoticed.
+        PersonKind.NO_WORKPLACE: has_home & users["is_seen_daily"].to_numpy(),
+        PersonKind.VISITORS: ~has_home & users["is_one_visit"].to_numpy(),
     }
     kinds = np.select([*tests.values()], [*map(str, tests)], str(PersonKind.SELDOM_SEEN))
     return users.select("user_id", kind=pl.Series(kinds, dtype=pl.String)), hours

@@ -85,7 +85,9 @@ def stays_of(places):
         .group_by("user_id", "local_date", "location_id", "run")
         .agg(local_start=start.min(), local_end=start.max() + pl.duration(minutes=30))
         .with_columns(zone_id="location_id", sightings=2, is_passing=False)
-        .with_columns(**dict.fromkeys(("neighbour_id", "origin_id", "origin_zone_id"), pl.lit(None, str)))
+        .with_columns(
+            **dict.fromkeys(("neighbour_id", "origin_id", "origin_zone_id"), pl.lit(None, str))
+        )
     )
 
 
