@@ -76,7 +76,7 @@ def test_the_graph(city):
         "compliance[s]": "lifelog_coverage lifelog_days participants",
         "patterns": "app_features location_features usage_days usage_records",
         "record_patterns[s]": "patterns usage_records",
-        "user_segments": "patterns user_patterns",
+        "user_segments": "app_features patterns usage_days usage_stays user_patterns",
         "fit_sweeps": "patterns",
         "user_patterns[s]": "patterns usage_days usage_records",
         "pattern_profiles": "app_features location_features patterns user_patterns",

@@ -102,7 +102,9 @@ def habits_of_records(
 ) -> Habits:
     """Describes the users of a fit that has no project, and so no stays or side tables yet."""
     apps = records.filter(pl.col("app_id") != NO_APP).group_by("app_id").agg(uses=pl.sum("count"))
-    habits = habits_of_use(user_patterns, patterns, apps.with_columns(category=pl.lit(None, str)))
+    habits = habits_of_use(
+        user_patterns, patterns, apps.with_columns(category=pl.lit(None, pl.String))
+    )
     located = records.filter(pl.col("location_id") != NO_LOCATION)
     if located.is_empty() or bin_minutes > _MAX_BIN_MINUTES_FOR_STAYS:
         return habits
@@ -119,7 +121,7 @@ def _describe_shard(
     dates: Sequence[dt.date],
     shard: tuple[Path, Path],
 ) -> Habits:
-    """Describes the users of one shard of `user_patterns` and, given their `dates`, of the stays."""
+    """Describes one shard's users. Its stays are read only if there are `dates` with stays."""
     user_patterns, stays = (scan([path]) for path in shard)
     habits = habits_of_use(user_patterns.drop("locations").collect(), patterns, app_features)
     return with_whereabouts(habits, stays.collect(), dates, calendar) if dates else habits

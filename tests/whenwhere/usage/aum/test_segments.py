@@ -1,9 +1,13 @@
 import datetime as dt
+import itertools
 
 import numpy as np
 import polars as pl
+import pytest
 from polars.testing import assert_frame_equal
 
+import whenwhere as ww
+from tests.support import ask, build, write_project
 from tests.whenwhere.usage.steps import building, warehouse_in
 from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
 from whenwhere.resources.carried_fit import segment_and_carry
@@ -54,8 +58,8 @@ def habits(*kinds):
     return habits_of_use(mixes(*kinds), PATTERNS, APPS.clear())
 
 
-def half_hours(kind, rng):
-    """One person's place in each half hour of eight weeks, or "" while they are away."""
+def half_hours(kind, rng, days=56):
+    """One person's place in each half hour of each day, or "" while they are away."""
     where = np.full((56, 48), "flat", object)
     if kind == "mover":
         where[rng.integers(26, 31) :] = "house"
@@ -65,11 +69,11 @@ def half_hours(kind, rng):
         start = 48 * day + int(2 * SHIFTS[kind]) + rng.integers(-1, 2)
         where.flat[start : start + 16] = "job"
     if kind == "guest":
-        first = rng.integers(52)
+        first = rng.integers(days - 4)
         where[:first] = where[first + 3 :] = ""
     if kind == "passer":
         where[np.arange(56) % 20 != 3] = ""
-    return where
+    return where[:days]
 
 
 def stays_of(places):
@@ -152,8 +156,8 @@ def test_a_kind_is_split_only_into_distinct_parts_and_the_others_keep_their_ids(
     second = segment_users(townsfolk("clerk", "baker", "porter", "guest"), first, 3)
     assert by_kind(second, "segment_id") == by_kind(first, "segment_id") | {"baker": 3}
     names = by_kind(second, "name")
-    assert names["clerk"] == "day workers, more at work on weekday afternoons"
-    assert names["baker"].startswith("day workers, more at work on weekday ")
+    assert names["clerk"] == "day workers, more at home on weekday mornings"
+    assert names["baker"] == "day workers, more at home on weekday afternoons"
 
 
 def test_apps_and_hours_both_split_and_name():
@@ -177,3 +181,25 @@ def test_hours_by_role_are_those_of_the_half_hours():
         is_off = day % 7 > 4 or day == 2
         expected[["flat", "job", "club"].index(place), int(is_off), half // 2] += 0.5
     np.testing.assert_array_equal(hours[0], expected)
+
+
+@pytest.mark.usefixtures("without_dagster")
+def test_a_project_and_the_api_find_the_same_kinds_in_a_log(tmp_path):
+    rng, rows = np.random.default_rng(3), []
+    for kind, number in itertools.product(("clerk", "porter", "guest"), range(7)):
+        where = half_hours(kind, rng, days=14).ravel()
+        rows += [
+            (f"{kind} {number}", MONDAY + dt.timedelta(hours=half / 2), where[half])
+            for half in np.flatnonzero((where != "") & (rng.random(len(where)) < 0.3))
+        ]
+    log = pl.DataFrame(rows, ["user_id", "time", "location_id"], orient="row")
+    settings = 'timezone = "UTC"\nshards = 2\n[usage]\npath = "*.csv"\naum = { sweeps = 2 }\n'
+    build(write_project(tmp_path, settings, log=log.write_csv()), "user_segments")
+    segments = ask(tmp_path, "from user_segments")
+    assert by_kind(segments, "name") == {
+        "clerk": "day workers",
+        "porter": "night workers",
+        "guest": "visitors",
+    }
+    fit = ww.UsagePatterns.fit(log, "UTC", sweeps=2)
+    assert_frame_equal(fit.user_segments, segments, check_row_order=False)
