@@ -4,11 +4,11 @@ The segments go on from the last ones, until a fresh grouping is clearly better.
 """
 
 import math
-from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from scipy.optimize import linear_sum_assignment
 from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances, silhouette_score
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
@@ -31,7 +31,6 @@ _CLEAR_GAIN = 0.05
 # Any two users count as this far apart, so that slight differences, however neat, split nothing.
 _MIN_DISTANCE = 0.2
 _NEARLY_ALL = 0.9
-_MAX_MARKS = 3  # in a name, for each split
 _UNSETTLED = (PersonKind.VISITORS, PersonKind.SELDOM_SEEN)
 
 
@@ -149,18 +148,16 @@ def _silhouette(distances: Floats, groups: Ints) -> float:
 
 
 def _name_parts(totals: Floats, words: list[str]) -> list[str]:
-    """Names each part after that in which it most exceeds the group, and the next if two agree.
+    """Names each part after a share in which it exceeds the group, and no two after the same.
 
     `totals` is [part, share], added over the part's users.
     """
     distinct, position = np.unique(words, return_inverse=True)
-    usual, *own = (
-        np.sqrt(np.bincount(position, row) / max(row.sum(), 1e-9))
-        for row in (totals.sum(axis=0), *totals)
-    )
-    ranked = [distinct[np.argsort(usual - r)[: max((r > usual).sum(), 1)]] for r in own]
-    marks = [tuple(ranks[:1]) for ranks in ranked]
-    for length in range(2, _MAX_MARKS + 1):
-        uses = Counter(marks)
-        marks = [m if uses[m] == 1 else tuple(ranked[n][:length]) for n, m in enumerate(marks)]
-    return ["more " + " and ".join(mark) for mark in marks]
+    amounts = totals @ np.eye(len(distinct))[position]
+    shares = amounts / amounts.sum(axis=1, keepdims=True).clip(min=1e-9)
+    excess = shares - amounts.sum(axis=0) / amounts.sum()
+    parts, own = linear_sum_assignment(np.sqrt(excess.clip(min=0)), maximize=True)
+    chosen = excess.argmax(axis=1)
+    # A part with nothing of its own keeps a true name, which gets its id.
+    chosen[parts] = np.where(excess[parts, own] > 0, own, chosen[parts])
+    return [f"more {word}" for word in distinct[chosen]]

@@ -1,7 +1,6 @@
 """Tells kinds of people apart by where they are: at home, at work, elsewhere, or away."""
 
 import datetime as dt
-import itertools
 from collections.abc import Sequence
 from enum import StrEnum
 
@@ -9,14 +8,11 @@ import numpy as np
 import polars as pl
 
 from whenwhere.base.arrays import Floats
-from whenwhere.base.dates import DateRange, on_dates
 from whenwhere.geography.calendars import Calendar
 from whenwhere.usage.aum.model import positions_in
-from whenwhere.usage.population.homes import find_homes
+from whenwhere.usage.population.homes import find_homes, month_periods
 
 ROLES = HOME, WORK, ELSEWHERE = range(3)
-# Homes are found for each such period, so that a mover's old home is not taken for a workplace.
-_PERIOD_DAYS = 28
 # Fewer are a pastime.
 _MIN_WORK_HOURS_A_WEEK = 10
 _NIGHT_HOURS = [20, 21, 22, 23, 0, 1, 2, 3, 4, 5]
@@ -45,9 +41,10 @@ def find_whereabouts(
         is_seen_daily=pl.sum("sightings") >= date.n_unique(),
     )
     hours = np.zeros((users.height, len(ROLES), 2, 24))
-    for period in _periods(logged_dates):
-        rows = on_dates(stays.lazy(), period)
-        homes = find_homes(rows, logged_dates, period)
+    # Month by month, so that a mover is at home in both homes, and a new night changes little.
+    for month, period in month_periods(logged_dates).items():
+        homes = find_homes(stays.lazy(), logged_dates, period)
+        rows = stays.lazy().filter(date.dt.month_start() == month)
         hours += _count_hours(rows, homes, users["user_id"], calendar)
 
     at_work = hours[:, WORK].sum(axis=1)
@@ -65,17 +62,10 @@ def find_whereabouts(
     return users.select("user_id", kind=pl.Series(kinds, dtype=pl.String)), hours
 
 
-def _periods(dates: Sequence[dt.date]) -> list[DateRange]:
-    """Cuts the dates into periods from the last one back. A short rest joins the earliest."""
-    count = max(round(len(dates) / _PERIOD_DAYS), 1)
-    stops = [*range(len(dates), 0, -_PERIOD_DAYS)[:count], 0]
-    return [(dates[start], dates[stop - 1]) for stop, start in itertools.pairwise(stops)]
-
-
 def _count_hours(
     stays: pl.LazyFrame, homes: pl.DataFrame, users: pl.Series, calendar: Calendar
 ) -> Floats:
-    """Returns the hours of one period's stays, by the homes and workplaces of that period."""
+    """Returns the hours of one month's stays, by the homes and workplaces of that month."""
     # A place that two towers serve may go by either.
     role = pl.coalesce(
         *(

@@ -12,6 +12,7 @@ from tests.whenwhere.usage.steps import building, warehouse_in
 from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
 from whenwhere.resources.carried_fit import segment_and_carry
 from whenwhere.tables import usage
+from whenwhere.tables.population import USAGE_STAYS
 from whenwhere.usage.aum.habits import habits_of_use, with_whereabouts
 from whenwhere.usage.aum.segments import segment_users
 from whenwhere.usage.aum.whereabouts import find_whereabouts
@@ -84,15 +85,13 @@ def stays_of(places):
     ).with_columns(start=MONDAY + pl.duration(minutes=30 * pl.col("index")))
     start = pl.col("start")
     slots = slots.with_columns(local_date=start.dt.date(), run=pl.col("location_id").rle_id())
-    return (
+    stays = (
         slots.filter(pl.col("location_id") != "")
         .group_by("user_id", "local_date", "location_id", "run")
         .agg(local_start=start.min(), local_end=start.max() + pl.duration(minutes=30))
-        .with_columns(zone_id="location_id", sightings=2, is_passing=False)
-        .with_columns(
-            **dict.fromkeys(("neighbour_id", "origin_id", "origin_zone_id"), pl.lit(None, str))
-        )
+        .with_columns(sightings=2)
     )
+    return pl.concat([USAGE_STAYS.schema.to_frame(), stays.drop("run")], how="diagonal_relaxed")
 
 
 def townsfolk(*kinds):
@@ -157,7 +156,7 @@ def test_a_kind_is_split_only_into_distinct_parts_and_the_others_keep_their_ids(
     assert by_kind(second, "segment_id") == by_kind(first, "segment_id") | {"baker": 3}
     names = by_kind(second, "name")
     assert names["clerk"] == "day workers, more at home on weekday mornings"
-    assert names["baker"] == "day workers, more at home on weekday afternoons"
+    assert names["baker"] == "day workers, more at work on weekday mornings"
 
 
 def test_apps_and_hours_both_split_and_name():
