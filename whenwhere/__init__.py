@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 __all__ = [
     "Diary",
     "LoadForecast",
+    "Population",
     "UsagePatterns",
     "UsagePredictor",
     "UserError",
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from whenwhere.api.diary import Diary
     from whenwhere.api.load import LoadForecast
     from whenwhere.api.patterns import UsagePatterns
+    from whenwhere.api.population import Population
     from whenwhere.api.project import open  # noqa: A004
     from whenwhere.api.readers import read_lifelog, read_usage
     from whenwhere.base.errors import UserError
@@ -36,6 +38,7 @@ else:
     _MODULES = {
         "Diary": "api.diary",
         "LoadForecast": "api.load",
+        "Population": "api.population",
         "UsagePatterns": "api.patterns",
         "UsagePredictor": "usage.predict.estimator",
         "UserError": "base.errors",

@@ -26,6 +26,7 @@ from whenwhere.tables.quality import USAGE_DAYS
 from whenwhere.tables.usage import USAGE_LOG
 from whenwhere.usage.network.shard_totals import add_up_shards
 from whenwhere.usage.population import counts, homes, stays
+from whenwhere.usage.population.logged_days import believed_dates
 from whenwhere.usage.population.subscribers import machine_ids
 from whenwhere.usage.population.zones import Zoning
 
@@ -35,8 +36,7 @@ _scaled = functools.partial(_by_date, files=["usage.zones"])
 
 def logged_dates(step: Step) -> list[dt.date]:
     """Returns the dates that have rows, in order, but for those that only wrong clocks reached."""
-    days = step.scan(USAGE_DAYS).filter(pl.col("rows") > 0, pl.col("doubt").ne_missing("apart"))
-    return sorted(days.collect()["local_date"])
+    return believed_dates(step.scan(USAGE_DAYS))
 
 
 def _keyed(blocks: list[Block], dates: list[dt.date]) -> list[Block]:

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from whenwhere.base.errors import UserError
+from whenwhere.base.errors import UserError, printable
 from whenwhere.pipelines.cli.options import HERE, AsCsv, Folder, FromDate, ToDate, User
 
 app = typer.Typer()
@@ -88,6 +88,30 @@ def search(
     question = replace(question, origin=origin, destination=destination, mode=mode)
     with open_tables(open_project(folder)) as connection:
         show(ask(connection, question), csv=csv)
+
+
+@app.command(
+    epilog='Example: whenwhere event city --zone Harbour --from "2025-03-08 19:00" --to 01:00'
+)
+def event(
+    zone: Annotated[list[str], Option(help="Its id or name. Repeat it for several together.")],
+    start: Annotated[str, Option("--from", metavar="TIME", help="A local date and time.")],
+    end: Annotated[
+        str, Option("--to", metavar="TIME", help="Likewise, or only a time. A date counts whole.")
+    ],
+    folder: Folder = HERE,
+    csv: AsCsv = False,
+) -> None:
+    """Count the people in a zone against the usual: where they live, and how long they stayed."""
+    from whenwhere.base.database import connect
+    from whenwhere.pipelines.commands.event import count_event
+    from whenwhere.pipelines.commands.opening import open_project
+    from whenwhere.pipelines.commands.output import show
+
+    found = count_event(open_project(folder), zone, start, end)
+    print(printable("\n".join(found.notes)), file=sys.stderr if csv else sys.stdout, flush=True)
+    with connect() as connection:
+        show(connection.from_arrow(found.counts.to_arrow()), csv=csv)
 
 
 @app.command(epilog="Example: whenwhere predict city questions.csv --target app --top 5")

@@ -20,7 +20,7 @@ _DEMO_TABLES_WITHOUT_MODELS = (
     *("segment_features", "survey_features", "compliance", "usage_quality", "usage_days"),
     *("busy_hours", "load_forecast", "load_forecast_scores", "load_anomalies", "location_flows"),
     *("location_population", "poi_app_affinity", "predicted_app_mix", "app_mix_scores"),
-    "load_outlook",
+    *("load_outlook", "zones", "zone_presence", "zone_trips", "zone_visitors", "relocations"),
 )
 _FILES_NAMED = 10
 

@@ -10,6 +10,7 @@ import polars as pl
 
 from whenwhere.base.shards import Shard
 from whenwhere.report.highlights import NIGHTLY, key_figures, key_plot, nightly_figures
+from whenwhere.report.zone_charts import CHARTED_DATES
 from whenwhere.resources.engine.build import Build
 from whenwhere.resources.engine.checks import known_problems
 from whenwhere.resources.engine.recipes import Kind, Recipe
@@ -23,7 +24,10 @@ def describe_shard(
     table, warehouse = recipe.table, build.project.warehouse
     # No figure may cost a read of every date.
     rows = table.schema.to_frame().lazy() if table.dated else warehouse.scan(table, shard)
-    plot = key_plot(table.name, rows)
+    count = CHARTED_DATES.get(table.name)
+    latest = [*warehouse.contents(table, shard)][-count:] if count else []
+    charted = warehouse.scan(table, shard, (latest[0], latest[-1])) if latest else rows
+    plot = key_plot(table.name, charted)
     return {
         **(_overview(build) if recipe.kind is Kind.REPORT else key_figures(table.name, rows)),
         **_id_figures(build, recipe, rows),

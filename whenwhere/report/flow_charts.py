@@ -17,7 +17,7 @@ from whenwhere.report.vega_lite import (
 _MAX_POINTS = 200
 
 
-def _hour_bars(count: str, title: str, series: str, values: list[str]) -> Spec:
+def hour_bars(count: str, title: str, series: str, values: list[str]) -> Spec:
     """Returns the spec of two series of bars, side by side in each hour of the day."""
     bars = mark(
         "bar",
@@ -36,7 +36,7 @@ def busiest_hours(busy_hours: pl.DataFrame) -> Chart:
     )
     peaks = ranks.unpivot(index="local_hour", variable_name="by").filter(value=1)
     rows = peaks.group_by("by", "local_hour").len("locations").sort("by", "local_hour")
-    spec = _hour_bars("locations", "Locations", "by", ["uses", "bytes"])
+    spec = hour_bars("locations", "Locations", "by", ["uses", "bytes"])
     return Chart("Busiest hours", rows, spec, "The locations whose busiest hour it is.")
 
 
@@ -56,7 +56,7 @@ def moves_by_hour(hourly_flows: pl.DataFrame) -> Chart:
     """Charts all moves, by the type of day and the hour of arrival."""
     key = ("day_type", "local_hour")
     rows = hourly_flows.group_by(key).agg(pl.sum("moves")).sort(key)
-    spec = _hour_bars("moves", "Moves", "day_type", ["weekday", "weekend"])
+    spec = hour_bars("moves", "Moves", "day_type", ["weekday", "weekend"])
     return Chart("Moves by hour of arrival", rows, spec, "Totals over all days of each type.")
 
 

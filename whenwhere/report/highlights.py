@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from whenwhere.report import app_mix_charts, flow_charts, load_charts, usage_charts
+from whenwhere.report import app_mix_charts, flow_charts, load_charts, usage_charts, zone_charts
 from whenwhere.report.vega_lite import Chart
 
 _PLOTS: dict[str, Callable[[pl.DataFrame], Chart]] = {
@@ -31,7 +31,17 @@ _PLOTS: dict[str, Callable[[pl.DataFrame], Chart]] = {
     "load_anomalies": load_charts.largest_anomalies,
 }
 # Of tables that may not fit in memory.
-_LAZY_PLOTS: dict[str, Callable[[pl.LazyFrame], Chart]] = {"load_forecast": load_charts.coming_week}
+_LAZY_PLOTS: dict[str, Callable[[pl.LazyFrame], Chart]] = {
+    "load_forecast": load_charts.coming_week,
+    "zones": zone_charts.populations,
+    "usage_stays": zone_charts.stay_lengths,
+    "user_homes": zone_charts.homes_by_month,
+    "zone_residents": zone_charts.residents_by_month,
+    "relocations": zone_charts.relocations_by_month,
+    "zone_presence": zone_charts.people_by_hour,
+    "zone_trips": zone_charts.trips_by_hour,
+    "zone_visitors": zone_charts.visitors_by_date,
+}
 _FILES = [pl.len().alias("files"), pl.col("^rows_.*$").sum()]
 _NEWEST_DATE = pl.col("local_date").filter(pl.col("doubt").ne_missing("apart")).max()
 _ON_NEWEST_DAY = pl.col("local_date") == _NEWEST_DATE
@@ -60,6 +70,7 @@ _FIGURES = {
     "lifelog_days": _NEWEST_DAY,
     "usage_quality": [pl.col("records", "locations", "apps").median().name.prefix("median_")],
     "record_locations": [pl.sum("is_flip").alias("flips"), pl.count("origin_id").alias("moves")],
+    "zones": [pl.count("population").alias("with_population")],
     "load_anomalies": [(pl.col("kind") == k).sum().alias(k) for k in ("drop", "surge", "feed")],
     "releases": [pl.col("total_epsilon", "users", "users_needed").drop_nulls().last()],
     "private_presence": [pl.col("users", "margin").median().name.prefix("median_")],
