@@ -25,8 +25,8 @@ from whenwhere.tables import (
 from whenwhere.tables.schema import Table
 
 _MODULES = (
-    *(inputs, usage, zones, network, load, population, flows, app_mix),
-    *(prediction, aggregates, traces),
+    *(inputs, usage, zones),
+    *(network, load, population, flows, app_mix, prediction, aggregates, traces),
     *(lifelog, legs, journeys, diary, contrasts, features, quality, participants, report),
 )
 TABLES = {
