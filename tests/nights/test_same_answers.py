@@ -22,6 +22,7 @@ COMPARED = {
         *("usage_log", "usage_records", "location_load", "locations", "app_features"),
         *("usage_days", "busy_hours", "location_flows", "home_and_work", "usage_quality"),
         *("load_anomalies", "load_outlook"),
+        *("usage_stays", "user_homes", "zone_presence", "zone_trips", "zone_visitors"),
     ),
     LIFELOG: (
         *("lifelog_actions", "events", "legs", "journeys"),

@@ -47,7 +47,10 @@ def _source(name: str, given: SideTable, folder: Path) -> Mapping[str, object]:
     if isinstance(given, Mapping):
         if not isinstance(path := given.get("path"), str | os.PathLike):
             raise UserError(f"{name} must be a frame, a path, or a dict with one `path`.")
-        return {**given, "path": str(as_path(path).expanduser().absolute())}
+        file = as_path(path).expanduser().absolute()
+        if not file.is_file():
+            raise UserError(f"{name}: {path} is not a file.")
+        return {**given, "path": str(file)}
     shape = _SHAPES[name]
     rows = frames.to_polars(given, shape.required, shape.columns)
     rows = frames.ids_as_text(rows, "location_id", "zone_id", "user_id", "site_id")

@@ -173,7 +173,7 @@ def _is_passing(visits: pl.DataFrame) -> pl.Series:
 
     is_on_the_way = distance_m(1, 0) + distance_m(0, -1) <= _MAX_DETOUR * distance_m(1, -1)
     is_glimpsed = (pl.col("sightings") <= 1) & (pl.col("steps") <= _MAX_PASSING_HALF_HOURS)
-    is_inside = pl.col("user").shift().eq_missing(pl.col("user").shift(-1))
+    is_inside = (pl.col("user").shift() == pl.col("user").shift(-1)).fill_null(False)
     is_brief = is_inside & ((pl.col("steps") == 1) | (is_glimpsed & is_on_the_way).fill_null(False))
     before, after = _nearest(~is_brief, 1), _nearest(~is_brief, -1)
     # An errand, however brief, has somewhere that it turns round.
