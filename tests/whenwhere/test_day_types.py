@@ -131,12 +131,14 @@ def test_a_project_follows_a_change_of_its_calendar(tmp_path):
     settings = 'timezone = "Asia/Tehran"\nshards = 1\n[usage]\npath = "log.csv"\nbin_minutes = 60'
     build(write_project(tmp_path, settings, log=log().write_csv()), *tables)
     workdays = "select distinct work_days from home_and_work"
-    assert ask(tmp_path, workdays).item() == 11
+    # A day at the office is a day of work, whatever the calendar calls it.
+    assert ask(tmp_path, workdays).item() == 17
 
     settings = f'country = "IR"\ncalendar = "days.csv"\n{settings}'
     write_project(tmp_path, settings, days=KEYWORDS["calendar"].write_csv())
     rebuilt = build(tmp_path, *tables)
     assert not rebuilt & {"usage_records", "location_load", "synthetic_traces"}
+    assert "usage_stays" in rebuilt
     assert ask(tmp_path, "select is_older_than_settings from releases").item()
     assert ask(tmp_path, workdays).item() == 17
     flows = "select distinct day_type from hourly_flows where destination_id = '{}'"

@@ -54,7 +54,8 @@ def test_the_operators_tables_by_hand(built):
         "select local_hour, share, peak_users from busy_hours where location_id = 'x' and rank = 1"
     )
     assert ask(built, busy).rows() == [(9, 0.75, 2)]
-    assert ask(built, "from location_flows").rows() == [("x", "y", 2, 2)]
+    # Ann's way back counts, though she was silent for ten hours.
+    assert ask(built, "from location_flows").rows() == [("x", "y", 2, 2), ("y", "x", 1, 1)]
 
 
 def test_a_new_row_rebuilds_its_own_shard_and_only_the_fit_differs_from_a_fresh_build(

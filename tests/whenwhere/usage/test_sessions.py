@@ -84,7 +84,8 @@ def test_nights_of_sessions_give_what_one_build_does(tmp_path):
     )
     by_hand = [(1, 1, 10), (1, 0, 20), (2, 1, 23), (2, 0, 23), (1, 0, 20), (1, 0, 10)]
     assert ask(nightly, load).rows() == by_hand
-    assert ask(nightly, "from record_locations where user_id = 'u'").height == 6
+    # No row starts on 3 May, so the log lacks that date and nobody has a stay in its two bins.
+    assert ask(nightly, "from record_locations where user_id = 'u'").height == 4
     assert ask(nightly, "select location_id from usage_records where user_id = 'w'").item() == ""
     (nightly / "a.csv").write_text(files["a.csv"].replace("05-04 06", "05-01 19"))
     build(nightly, "location_load")
