@@ -18,9 +18,8 @@ app = typer.Typer()
 _DEMO_USERS, _DEMO_DAYS = 40, 14
 _DEMO_TABLES_WITHOUT_MODELS = (
     *("segment_features", "survey_features", "compliance", "usage_quality", "usage_days"),
-    *("busy_hours", "load_forecast", "load_forecast_scores", "load_anomalies", "location_flows"),
-    *("location_population", "poi_app_affinity", "predicted_app_mix", "app_mix_scores"),
-    *("load_outlook", "zones", "zone_presence", "zone_trips", "zone_visitors", "relocations"),
+    *("busy_hours", "load_forecast", "load_forecast_scores", "load_anomalies", "load_outlook"),
+    *("zones", "location_neighbours", "poi_app_affinity", "predicted_app_mix", "app_mix_scores"),
 )
 _FILES_NAMED = 10
 

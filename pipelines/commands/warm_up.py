@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 # In the order in which the demo needs them.
-_WITH_KERNELS = ("events", "predictions", "prediction_scores", "fidelity_metrics")
+_WITH_KERNELS = ("events", "usage_stays", "predictions", "prediction_scores", "fidelity_metrics")
 
 
 @contextmanager

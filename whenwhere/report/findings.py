@@ -118,7 +118,8 @@ def _anomaly_counts(tables: Tables, column: str) -> str:
 def _flow_findings(tables: Tables) -> Iterator[str]:
     if tables.has_usage_log and tables.has("location_flows", "hourly_flows"):
         for row in tables.ask("load/largest_flow").to_dicts():
-            when = f"People move most {_hour(tables, row['busiest_hour'])}. "
+            # Stays are in half hours whatever the bins, but a daily log may have no times of day.
+            when = f"People move most at {row['busiest_hour']:02}:00. "
             yield (
                 f"{when if tables.bin_minutes < MINUTES_PER_DAY else ''}The largest flow, of "
                 f"{counted(row['moves'], 'move')}, is from {row['origin']} to {row['destination']}."

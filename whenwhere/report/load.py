@@ -87,7 +87,8 @@ def _flows_between_shown(tables: Tables, shown: pl.DataFrame) -> pl.DataFrame:
     if not tables.has("hourly_flows"):
         return pl.DataFrame(schema={"slot": int})
     ids = shown["location_id"]
-    flows = tables.ask("load/flows", locations=ids.to_list(), max_rows=_FLOWS_AN_HOUR)
+    limits = {"max_rows": _FLOWS_AN_HOUR, "slot_minutes": max(tables.bin_minutes, 60)}
+    flows = tables.ask("load/flows", locations=ids.to_list(), **limits)
     ends = {
         end: pl.col(f"{end}_id").replace_strict(ids, shown["location"], default=None)
         for end in ("origin", "destination")

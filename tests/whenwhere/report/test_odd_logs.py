@@ -59,6 +59,14 @@ def test_a_peak_is_told_only_as_far_as_the_bins_show_it(bin_minutes, count, peak
     assert first.startswith(f"Load peaks {peak} times" if peak else "The busiest location")
 
 
+def test_a_long_bin_has_the_flows_of_all_its_hours():
+    hours = {"local_hour": [7, 8, 9], "moves": [2, 3, 4], "users": [2, 1, 4]}
+    flows = pl.DataFrame({"origin_id": "a", "destination_id": "b", "day_type": "weekday", **hours})
+    shown = pl.DataFrame({"location_id": ["a", "b"], "location": [0, 1]})
+    found = load._flows_between_shown(tables_of(180, hourly_flows=flows), shown)
+    assert found.select("slot", "moves", "users").rows() == [(6, 5, 2), (9, 4, 4)]
+
+
 def test_daily_totals_have_no_hours(tmp_path, visit):
     tables = tables_of(1440, location_load=load_of(1440, 240))
     page = render("Days", findings(tables), [load.section(tables)])

@@ -54,7 +54,7 @@ function showLoad(root, data) {
 
   function drawHour() {
     const now = slot(), current = flows.get(now) ?? [];
-    const flowText = (flow) => `${locations[flow.origin].id} → ${locations[flow.destination].id}: ${counted(flow.moves, "move")} by ${counted(flow.users, "user")}`;
+    const flowText = (flow) => `${locations[flow.origin].id} → ${locations[flow.destination].id}: ${counted(flow.moves, "move")} by ${data.binMinutes > 60 ? "at least " : ""}${counted(flow.users, "user")}`;
     parts.clock.textContent = parts.hour.ariaValueText = clockText(data.binMinutes > 60 ? Math.ceil((60 * now) / data.binMinutes) * data.binMinutes : 60 * now);
     drawList();
     const texts = current.length ? current.slice(0, 5).map(flowText) : ["Nobody moved."];
