@@ -35,7 +35,7 @@ _scaled = functools.partial(_by_date, files=["usage.zones"])
 
 
 def logged_dates(step: Step) -> list[dt.date]:
-    """Returns the dates that have rows, in order, but for those that only wrong clocks reached."""
+    """Returns the dates on which people are counted, in order."""
     return believed_dates(step.scan(USAGE_DAYS))
 
 

@@ -1,5 +1,4 @@
--- Each user's home and workplace over some dates of their stays.
--- A date's hours count for half as much with each $half_life_days before $last_date.
+-- Each user's home and workplace over some `dates` of their stays.
 with logged as materialized (
     select *, epoch(local_end - local_start)::bigint // 1800 as half_hours from usage_stays
 ),
@@ -23,7 +22,7 @@ days as materialized (
         user_id, place_id, local_date,
         sum(half_hours) as half_hours,
         sum(sightings) as sightings,
-        bool_or(local_start <= local_date + interval 4 hours and local_date + interval 4 hours < local_end) as is_night
+        bool_or(is_overnight(local_start, local_end)) as is_night
     from logged
     join names using (user_id, location_id)
     group by all
@@ -31,12 +30,12 @@ days as materialized (
 residents as (
     select user_id from days
     group by all
-    having sum(half_hours) >= 0.4 * 48 * $logged_days and count(distinct local_date) filter (sightings > 0) >= 2
+    having sum(half_hours) >= 0.4 * 48 * (select count(*) from dates) and count(distinct local_date) filter (sightings > 0) >= 2
 ),
 places as (
-    select user_id, place_id, count(*) filter (is_night) as nights,
-        sum(half_hours * (1e6 * pow(0.5, ($last_date - local_date) / $half_life_days))::bigint) as weight
+    select user_id, place_id, count(*) filter (is_night) as nights, sum(half_hours * weight) as weight
     from days
+    join dates using (local_date)
     semi join residents using (user_id)
     group by all
 ),
@@ -47,7 +46,7 @@ homes as materialized (
 ),
 -- Only days from this home count, so that the last home is not taken for the workplace.
 days_from_home as materialized (
-    select days.user_id, local_date, count(*) over (partition by days.user_id) as dates
+    select days.user_id, local_date, count(*) over (partition by days.user_id) as home_dates
     from days
     join homes on homes.user_id = days.user_id and home_location_id = place_id
 ),
@@ -58,7 +57,7 @@ workplaces as (
     join homes using (user_id)
     where place_id != home_location_id and half_hours >= 8
     group by all
-    having count(*) >= max(dates) / 4 and count(*) filter (sightings > 0) >= 2
+    having count(*) >= max(home_dates) / 4 and count(*) filter (sightings > 0) >= 2
 ),
 work as (
     select user_id, place_id as work_location_id, work_days

@@ -23,7 +23,8 @@ ranked as (
     from visits
     window own as (partition by user_id, half_hour order by uses desc, last_time desc, location_id)
 )
-select user_id, half_hour, location_id, flipped_id, session_end, position[1] as latitude, position[2] as longitude
+select user_id, half_hour, location_id, flipped_id, session_end,
+    last_time = date_trunc('hour', last_time) as is_on_the_hour, position[1] as latitude, position[2] as longitude
 from ranked
 where rank = 1
 order by user_id, half_hour

@@ -2,7 +2,7 @@
 with visits as (
     select
         user_id, zone_id, local_date, home_zone_id, has_home, weight,
-        bool_or(local_start <= local_date + interval 4 hours and local_date + interval 4 hours < local_end) as is_overnight
+        bool_or(is_overnight(local_start, local_end)) as is_overnight
     from usage_stays
     where zone_id is not null and not is_passing
     group by all

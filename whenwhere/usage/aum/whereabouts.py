@@ -10,7 +10,7 @@ import polars as pl
 from whenwhere.base.arrays import Floats
 from whenwhere.geography.calendars import Calendar
 from whenwhere.usage.aum.model import positions_in
-from whenwhere.usage.population.homes import find_homes, month_periods
+from whenwhere.usage.population.homes import month_periods, monthly_homes
 
 ROLES = HOME, WORK, ELSEWHERE = range(3)
 # Fewer are a pastime.
@@ -43,7 +43,7 @@ def find_whereabouts(
     hours = np.zeros((users.height, len(ROLES), 2, 24))
     # Month by month, so that a mover is at home in both homes, and a new night changes little.
     for month, period in month_periods(logged_dates).items():
-        homes = find_homes(stays.lazy(), logged_dates, period)
+        homes = monthly_homes(stays.lazy(), logged_dates, month, period)
         rows = stays.lazy().filter(date.dt.month_start() == month)
         hours += _count_hours(rows, homes, users["user_id"], calendar)
 

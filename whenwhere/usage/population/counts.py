@@ -74,7 +74,8 @@ def count_visitors(stays: Sequence[pl.LazyFrame], add_up: AddUp) -> pl.DataFrame
     """Returns `zone_visitors` from weighed stays."""
     share = (pl.sum("with_home") / pl.sum("users")).over("local_date")
     is_visit = pl.col("zone_id").ne_missing(pl.col("home_zone_id"))
-    return _added_up(ZONE_VISITORS, stays, add_up).filter(share >= _MIN_SHARE_WITH_HOME, is_visit)
+    visits = _added_up(ZONE_VISITORS, stays, add_up, macros=["macros/is_overnight"])
+    return visits.filter(share >= _MIN_SHARE_WITH_HOME, is_visit)
 
 
 def count_relocations(user_homes: Sequence[pl.LazyFrame], add_up: AddUp) -> pl.DataFrame:
@@ -89,7 +90,7 @@ def _added_up(
     shards: Sequence[pl.LazyFrame],
     add_up: AddUp,
     source: str = "usage_stays",
-    **parameters: int,
+    **parameters: object,
 ) -> pl.DataFrame:
     """Adds up a table's statement over the shards, and turns its weights into people."""
     sums = add_up(f"population/{table.name}", table.key, shards, source=source, **parameters)

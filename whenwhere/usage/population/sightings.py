@@ -1,5 +1,6 @@
 """Where each user was seen in each half hour, and for how long after that they count as present."""
 
+import datetime as dt
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,9 +15,11 @@ from whenwhere.tables.schema import INSTANT
 from whenwhere.usage.population.routine_model import HALF_HOURS
 
 # A silence is an absence once it should have held so many sightings, within these many days.
-_MISSED_SIGHTINGS, _SILENT_DAYS = 12, (2, 7)
-# Somebody with so many sightings, all in these half hours of workdays, comes in from outside.
-_COMMUTER_SIGHTINGS, _WORKING_HALF_HOURS = 16, (12, 39)
+_MISSED_SIGHTINGS, _SILENT_DAYS = 12, (2, 5)
+# A resident has this share of a workday's sightings outside these half hours.
+_WORKING_HALF_HOURS, _EVENING_SHARE = (12, 39), 0.25
+# Somebody who should have had so many then or on days off, and has next to none, lives elsewhere.
+_EXPECTED_OFF_WORK, _STRAY_SHARE, _COMMUTER_DATES = 4.5, 1 / 8, 4
 _STEP = pl.col("step")
 
 
@@ -38,6 +41,7 @@ class Timeline:
         days = day_spans["local_date"].to_physical().to_numpy().astype(np.int64)
         first, last = day_spans["first_time"][0], day_spans["last_time"][-1]
         first_step, last_step = (2 * time.hour + time.minute // 30 for time in (first, last))
+        last_step += last.time() == dt.time(last.hour)
         day_types = calendar.are_days_off(days).astype(np.int64)
         return cls(days, day_types, first_step, (len(days) - 1) * HALF_HOURS + last_step)
 
@@ -46,7 +50,14 @@ class Timeline:
         day, half_hour = pl.col("half_hour") // HALF_HOURS, pl.col("half_hour") % HALF_HOURS
         number = day.replace_strict(self.days, np.arange(len(self.days)), default=None)
         stepped = sightings.with_columns(step=number * HALF_HOURS + half_hour)
-        return stepped.filter(_STEP.is_between(self.first_step, self.last_step))
+        stepped = stepped.filter(_STEP.is_between(self.first_step, self.last_step))
+        # In a log that has only the hour, a row is of both its halves.
+        halves = 1 + pl.col("is_on_the_hour").all().over("user").cast(pl.Int64)
+        if stepped.select(halves.max()).item() != 2:
+            return stepped
+        stop = pl.min_horizontal(_STEP + halves, self.last_step + 1)
+        steps = stepped.with_columns(step=pl.int_ranges(_STEP, stop)).explode("step")
+        return steps.unique(["user", "step"], keep="last", maintain_order=True)
 
 
 def find_sightings(usage_log: pl.LazyFrame, towers: pl.DataFrame | None) -> pl.DataFrame:
@@ -83,20 +94,23 @@ def _with_sessions(sightings: pl.DataFrame) -> pl.DataFrame:
 def with_presence(sightings: pl.DataFrame, timeline: Timeline) -> pl.DataFrame:
     """Adds the steps `since` and `until` which a sighting shows its `user` to be in the network.
 
-    A short silence is filled in. A long one, or the night of somebody who is only ever seen in
+    A short silence is filled in. A long one, or the night of somebody who is hardly seen but in
     working hours, is an absence. `until` is the step after the last.
     """
     day = _STEP // HALF_HOURS
     is_workday = pl.lit(pl.Series(timeline.day_types == 0)).gather(day)
     at_work = is_workday & (_STEP % HALF_HOURS).is_between(*_WORKING_HALF_HOURS)
     silent_days = (_MISSED_SIGHTINGS * day.n_unique() / pl.len()).clip(*_SILENT_DAYS)
+    days_off = timeline.day_types.mean()
+    expected = pl.len() * (days_off + _EVENING_SHARE * (1 - days_off))
+    is_commuter = (~pl.col("at_work")).sum() <= _STRAY_SHARE * (expected - _EXPECTED_OFF_WORK)
     users = (
         sightings.with_columns(at_work=at_work)
         .group_by("user")
         .agg(
             longest=silent_days * HALF_HOURS,
             span=_STEP.max() - _STEP.min(),
-            is_commuter=pl.all("at_work") & (pl.len() >= _COMMUTER_SIGHTINGS),
+            is_commuter=is_commuter & (day.n_unique() >= _COMMUTER_DATES),
         )
     )
     is_first, is_last = (pl.col("user").ne_missing(pl.col("user").shift(n)) for n in (1, -1))

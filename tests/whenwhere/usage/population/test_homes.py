@@ -55,6 +55,17 @@ def test_short_months_borrow_days_and_whole_ones_do_not():
     ]
 
 
+def test_a_short_month_keeps_its_own_home_and_makes_no_guest_a_resident():
+    late = SILENT_DAY * 21
+    stays = stays_of(
+        mover=late + "o" * 48 * 10 + "n" * 48 * 29 + SILENT_DAY * 70 + "n" * 96,
+        guest=SILENT_DAY * 130 + "g" * 96,
+    )
+    dates = dates_of(stays)
+    homes = pl.concat(monthly_homes(stays.lazy(), dates, *p) for p in month_periods(dates).items())
+    assert homes["user_id", "location_id"].rows() == [("mover", home) for home in "onn"]
+
+
 @pytest.fixture
 def add_up(tmp_path):
     return functools.partial(add_up_shards, compute=Threads(), scratch=tmp_path / "sums")

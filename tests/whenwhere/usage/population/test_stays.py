@@ -17,6 +17,7 @@ from tests.whenwhere.usage.population.written_logs import (
 )
 from whenwhere.base.database import query
 from whenwhere.geography.calendars import PLAIN_WEEK
+from whenwhere.usage.population.logged_days import believed_dates
 
 FLIPPING = "ab" * 24
 WORKDAY = day(h=(6.5, 7.5, 18.5, 22), w=(9, 12, 16.5))
@@ -90,19 +91,37 @@ def test_missing_files_are_nobodys_absence():
 
 
 def test_a_visitor_is_not_kept_on_to_the_ends_of_the_log():
-    stays = stays_of(ann=SILENT_DAY + day(m=(11, 15)) + SILENT_DAY, bob=ALL_DAY * 3)
+    stays = stays_of(ann=SILENT_DAY + day(m=(11, 15.5)) + SILENT_DAY, bob=ALL_DAY * 3)
     assert stays.filter(user_id="ann").select("local_start", "local_end").rows() == [
-        (dt.datetime(2024, 1, 2, 11), dt.datetime(2024, 1, 2, 15, 30))
+        (dt.datetime(2024, 1, 2, 11), dt.datetime(2024, 1, 2, 16))
     ]
 
 
 def test_a_commuter_from_outside_the_network_does_not_sleep_at_work():
-    stays = stays_of(ann=day(w=(9, 11, 14, 17)) * 5, bob=ALL_DAY * 5)
+    week = day(w=(9, 11.5, 16.5)) * 5 + SILENT_DAY * 2
+    stays = stays_of(ann=week * 3 + day(w=(9, 20.5)), bob=ALL_DAY * 22)
     assert (where(stays, 2, 4), where(stays, 2, 13)) == ("", "w")
 
 
+def test_somebody_who_comes_every_saturday_is_away_in_between():
+    stays = stays_of(ann=(SILENT_DAY * 5 + day(m=(12.5,)) + SILENT_DAY) * 4, bob=ALL_DAY * 28)
+    assert (where(stays, 12, 12.5), where(stays, 15, 12)) == ("m", "")
+
+
+def test_a_row_that_has_only_the_hour_stands_for_all_of_it():
+    stays = stays_of(minutes=60, ann=("h" * 9 + "w" * 8 + "h" * 7) * 3)
+    assert "".join(where(stays, 2, hour) for hour in (8.5, 9, 16.5, 17, 23.5)) == "hwwhh"
+
+
+def test_a_few_rows_do_not_make_an_outage_a_logged_date():
+    rows = pl.Series("rows", [2, 0, 900, 1000, 3, 1, 400, 950])
+    dates = pl.date_range(MONDAY, MONDAY + dt.timedelta(7), eager=True).alias("local_date")
+    days = pl.LazyFrame([dates, rows]).with_columns(doubt=pl.lit(None, pl.String))
+    assert [date.day for date in believed_dates(days)] == [3, 4, 7, 8]
+
+
 def test_a_session_holds_its_user_until_they_are_seen_elsewhere():
-    log = log_of(ann=day(a=(1,), b=(20, 21)))
+    log = log_of(ann=day(a=(1,), b=(20, 21.5)))
     ends = pl.when(location_id="a").then(pl.col("time") + dt.timedelta(hours=22))
     stays = stays_in(log.with_columns(end_time=ends))
     assert stays.select("location_id", "sightings").rows() == [("a", 38), ("b", 2)]
