@@ -1,5 +1,6 @@
 """One table's files: its parts, and the index that commits them."""
 
+import functools
 import gzip
 import re
 import zlib
@@ -44,22 +45,22 @@ class TableFiles:
     @property
     def pending_folder(self) -> Path:
         """Returns the folder in which new parts are written."""
-        return self.store_folder / PENDING / self.name
+        return _joined(self.store_folder, PENDING, self.name)
 
     @property
     def published_folder(self) -> Path:
         """Returns the folder that a view of the table reads."""
-        return self.store_folder / PUBLISHED / self.name
+        return _joined(self.store_folder, PUBLISHED, self.name)
 
     @property
     def scratch_folder(self) -> Path:
         """Returns the folder for unfinished work, which is cleared away when a run is published."""
-        return self.store_folder / SCRATCH / self.name
+        return _joined(self.store_folder, SCRATCH, self.name)
 
     @property
     def cache_folder(self) -> Path:
         """Returns the folder for facts that hold no row or name, and can be worked out again."""
-        return self.store_folder / CACHE / self.name
+        return _joined(self.store_folder, CACHE, self.name)
 
     def stamp(self) -> list[tuple[int, ...]]:
         """Returns a value that changes with each commit, and when a part is deleted."""
@@ -68,7 +69,7 @@ class TableFiles:
     def trusted_index(self) -> Index:
         """Returns the index, which is empty before the first commit. Raises `DamagedIndexError`."""
         for folder in self._folders:
-            stamp = stamp_of_files(folder, folder / INDEX_FILE)
+            stamp = stamp_of_files(folder, _joined(folder, INDEX_FILE))
             if not (known := _READ.get(folder)) or known[0] != stamp:
                 index = _read_index(folder, may_hold_strays=folder == self.pending_folder)
                 known = _READ[folder] = stamp, index
@@ -94,7 +95,7 @@ class TableFiles:
 
     def location(self, part: Part) -> Path:
         """Returns where a part's file is, or would be, without checking it."""
-        paths = [folder / part.name for folder in self._folders]
+        paths = [_joined(folder, part.name) for folder in self._folders]
         return next(filter(Path.exists, paths), paths[-1])
 
     def path(self, part: Part) -> Path:
@@ -139,7 +140,7 @@ class TableFiles:
     @property
     def _folders(self) -> list[Path]:
         """Returns the folders that may hold the table's files, with the newest first."""
-        publishing = self.store_folder / PUBLISHING
+        publishing = _joined(self.store_folder, PUBLISHING)
         if publishing.exists():
             # What is pending is then as good as published.
             return [self.pending_folder, publishing / self.name, self.published_folder]
@@ -152,6 +153,12 @@ class TableFiles:
             return part
         is_whole = part.is_whole(path, verify=True)
         return part.model_copy(update={"modified_ns": modified_ns}) if is_whole else part
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _joined(folder: Path, *names: str) -> Path:
+    """Returns a path within a folder. A run asks for the same few many thousands of times."""
+    return folder.joinpath(*names)
 
 
 def mark_of(index: Index) -> str:
