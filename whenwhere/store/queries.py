@@ -49,8 +49,9 @@ def open_tables(
     with connect(project.settings.timezone) as connection:
         try:
             for table, query in built.items():
-                stored = connection.sql(query).columns
-                connection.execute(view_definition(table, query, stored)).fetchall()
+                # A run reads no comments, which take most of the time.
+                commented = () if sees_pending else connection.sql(query).columns
+                connection.execute(view_definition(table, query, commented)).fetchall()
             if built.keys() >= SEARCHED:
                 for macro in MACROS:
                     connection.execute(statement(macro)).fetchall()

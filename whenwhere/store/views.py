@@ -55,7 +55,7 @@ def rows_in(files: str) -> str:
 def view_definition(table: Table, query: str, stored: Container[str] | None = None) -> str:
     """Returns the statements that make a table's view, and comment on it and its columns.
 
-    `stored` names the columns in the files, if an earlier version may have written them.
+    `stored` names the columns to comment on, since an earlier version may not have written all.
     """
     statements = [
         f"create or replace view {table.name} as {query}",
