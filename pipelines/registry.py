@@ -60,7 +60,7 @@ def recipes_for(settings: Settings, usage_kind: Shape = USAGE_LOG) -> dict[str, 
     """Returns the recipes of the tables that the settings and this kind of usage log allow."""
     left_out = _impossible(settings, usage_kind) | skipped_tables(settings, usage_kind)
     possible = {
-        name: replace(recipe, reads=tuple(t for t in recipe.reads if t.name not in left_out))
+        name: _without_reads(recipe, left_out)
         for name, recipe in _named_recipes(settings, usage_kind).items()
         if name not in left_out
     }
@@ -141,9 +141,15 @@ def _named_recipes(settings: Settings, usage_kind: Shape) -> dict[str, Recipe]:
         if usage_kind is TOTALS or not recipe.from_totals
     }
     return {
-        name: replace(r, reads=tuple(t for t in r.reads if not t.internal or t.name in named))
+        name: _without_reads(r, {t.name for t in r.reads if t.internal and t.name not in named})
         for name, r in named.items()
     }
+
+
+def _without_reads(recipe: Recipe, names: Container[str]) -> Recipe:
+    """Returns a recipe that does not read these tables, which is the same one if it never did."""
+    reads = tuple(table for table in recipe.reads if table.name not in names)
+    return recipe if len(reads) == len(recipe.reads) else replace(recipe, reads=reads)
 
 
 def _with_sums(recipe: Recipe, recipes: Mapping[str, Recipe]) -> Recipe:
@@ -190,4 +196,4 @@ def _connected(recipe: Recipe, allowed: dict[str, Recipe]) -> Recipe:
         and table is not recipe.table
         and set(recipe.files) & set(allowed[table.name].files)
     )
-    return replace(recipe, after=(*recipe.after, *after))
+    return replace(recipe, after=(*recipe.after, *after)) if after else recipe
