@@ -1,43 +1,47 @@
 import gc
 import os
+import sqlite3
 from unittest import mock
 
 import pytest
 from filelock import FileLock
+from sqlalchemy import Engine, event
 
-from tests.support import build
+from tests.support import build, only_tables
 from whenwhere.base import dates
 from whenwhere.pipelines import execution
 from whenwhere.pipelines.execution import execute
-from whenwhere.pipelines.graph.factory import build_and_check
-from whenwhere.resources.engine.lineage import parents_first
+from whenwhere.resources import project
+from whenwhere.resources.catalog import CATALOG_FILE, refresh_catalog
 from whenwhere.simulator import simulate
 
 
 @pytest.fixture(scope="session", autouse=True)
 def without_waiting_for_the_disk():
     """No test cuts the power, and a small build spends a tenth of its time in `fsync`."""
+
+    @event.listens_for(Engine, "connect")
+    def nor_for_the_history(connection, _):
+        if isinstance(connection, sqlite3.Connection):
+            connection.execute("pragma synchronous = off")
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "fsync", lambda _: None)
         yield
 
 
-def execute_directly(build, recipes, shards):
-    """Does the assets' work with no events, plots or history, which take most of a small run."""
-    rebuilt = set()
-    for recipe in parents_first(recipes):
-        own = [*shards] if recipe.table.sharded else [None]
-        built, problems = build_and_check(
-            build, recipe, [] if build.is_left_out(recipe.table) else own
-        )
-        assert problems.keys() <= {check.__name__ for check in recipe.warnings}
-        rebuilt |= {recipe.table.name} if built else set()
-    return rebuilt
+@pytest.fixture
+def without_dagster(request):
+    """A file of tests that names the catalog keeps it."""
+    with only_tables(has_catalog=CATALOG_FILE in request.path.read_text()):
+        yield
 
 
 @pytest.fixture
-def without_dagster(monkeypatch):
-    monkeypatch.setattr(execution, "execute", execute_directly)
+def with_catalog():
+    """Leaves out only Dagster."""
+    with only_tables(has_catalog=True):
+        yield
 
 
 @pytest.fixture
@@ -48,8 +52,8 @@ def as_a_large_log(monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def module_without_dagster():
-    with mock.patch.object(execution, "execute", execute_directly):
+def module_without_dagster(request):
+    with only_tables(has_catalog=CATALOG_FILE in request.path.read_text()):
         yield
 
 
@@ -67,7 +71,10 @@ def city(shared_folder):
     with FileLock(shared_folder / "city.lock"):
         if not folder.exists():
             simulate(folder, users=12, days=14, seed=1)
-            with mock.patch.object(execution, "execute", execute):
+            with (
+                mock.patch.object(execution, "execute", execute),
+                mock.patch.object(project, "refresh_catalog", refresh_catalog),
+            ):
                 build(folder)
     return folder
 

@@ -1,18 +1,26 @@
 """Builders of small logs and projects."""
 
 import datetime as dt
+import re
 import shutil
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
+from unittest import mock
 
 import numpy as np
 import polars as pl
 from polars.testing import assert_frame_equal
 from typer.testing import CliRunner
 
+from whenwhere.lifelog.diary.macros import MACROS
+from whenwhere.pipelines import execution
 from whenwhere.pipelines.cli import app
 from whenwhere.pipelines.commands.run import run
+from whenwhere.pipelines.graph.factory import build_and_check
+from whenwhere.resources.catalog import refresh_catalog
+from whenwhere.resources.engine.lineage import parents_first
 from whenwhere.resources.project import Project
 from whenwhere.store.queries import open_tables
 from whenwhere.tables import TABLES
@@ -117,6 +125,32 @@ def build(folder, *tables):
     }
 
 
+def execute_directly(build, recipes, shards):
+    """Does the assets' work with no events, plots or history, which take most of a small run."""
+    rebuilt = set()
+    for recipe in parents_first(recipes):
+        own = [*shards] if recipe.table.sharded else [None]
+        built, problems = build_and_check(
+            build, recipe, [] if build.is_left_out(recipe.table) else own
+        )
+        assert problems.keys() <= {check.__name__ for check in recipe.warnings}
+        rebuilt |= {recipe.table.name} if built else set()
+    return rebuilt
+
+
+@contextmanager
+def only_tables(has_catalog=False):
+    """Leaves out Dagster, and the catalog, which takes longer to make than a few tables do."""
+    with (
+        mock.patch.object(execution, "execute", execute_directly),
+        mock.patch(
+            "whenwhere.resources.project.refresh_catalog",
+            refresh_catalog if has_catalog else lambda *_: None,
+        ),
+    ):
+        yield
+
+
 def command(*arguments):
     """What the command prints, on one line."""
     result = CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
@@ -124,8 +158,22 @@ def command(*arguments):
 
 
 def ask(folder, query):
+    with open_tables(Project(folder), named_in(query)) as connection:
+        return connection.sql(query).pl()
+
+
+def ask_among_all(folder, query):
+    """As `whenwhere sql` does, which makes a view of every table, however old or damaged."""
     with open_tables(Project(folder)) as connection:
         return connection.sql(query).pl()
+
+
+def named_in(query):
+    """The tables that a query can need. A view of every table takes far longer than the query."""
+    words = set(re.findall(r"\w+", query))
+    has_macro = any(macro.removeprefix("macros/") in words for macro in MACROS)
+    named = [table for name, table in TABLES.items() if name in words]
+    return named if named and not has_macro else TABLES.values()
 
 
 def copy_inputs(project, folder, more_settings):
@@ -136,7 +184,11 @@ def copy_inputs(project, folder, more_settings):
 
 
 def assert_same_tables(folder, other, names):
-    with open_tables(Project(folder)) as ours, open_tables(Project(other)) as theirs:
+    tables = [TABLES[name] for name in names]
+    with (
+        open_tables(Project(folder), tables) as ours,
+        open_tables(Project(other), tables) as theirs,
+    ):
         for name in names:
             # The audit's private trial draws fresh noise, and warnings are worded shard by shard.
             rows = "where traces != 'synthetic_traces'" if name == "privacy_metrics" else ""

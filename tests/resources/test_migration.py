@@ -22,11 +22,13 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from tests.nights.logs import HEADERS, USAGE, usage_day
-from tests.support import ask, build, command, snapshot, write_project
+from tests.support import ask_among_all as ask
+from tests.support import build, command, snapshot, write_project
 from whenwhere.base.errors import UserError
 from whenwhere.base.shards import user_keys
 from whenwhere.pipelines.registry import start_build
 from whenwhere.resources.project import Project
+from whenwhere.store.queries import open_tables
 
 TABLES = ("releases", "places", "rejected_rows")
 # Each is compared in the columns that it had, since `usage_log` has gained `end_time`.
@@ -53,10 +55,12 @@ def clear_away_raw_files(folder):
 
 
 @pytest.mark.parametrize("has_raw_files", [True, False])
-def test_its_tables_are_the_same_after_a_run(folder, has_raw_files):
+def test_its_tables_are_the_same_after_a_run(folder, request, has_raw_files):
     before = [ask(folder, f"{query} order by all") for query in QUERIES]
     ledger = (folder / "whenwhere.releases/ledger.json").read_bytes()
-    if not has_raw_files:
+    if has_raw_files:
+        request.getfixturevalue("without_dagster")
+    else:
         clear_away_raw_files(folder)
     assert "usage_log" in build(folder, *TABLES)
     assert Project(folder).format_version == 3
@@ -66,6 +70,7 @@ def test_its_tables_are_the_same_after_a_run(folder, has_raw_files):
     assert "Bakery" in before[4]["label"]
 
 
+@pytest.mark.usefixtures("without_dagster")
 def test_it_goes_on_forgetting_and_taking_new_days(folder):
     fourth = (folder / "logs/3.csv").read_text().replace("01-03", "01-04")
     settings = (folder / "whenwhere.toml").read_text().replace("shards = 2", "shards = 3")
@@ -78,6 +83,7 @@ def test_it_goes_on_forgetting_and_taking_new_days(folder):
     )
 
 
+@pytest.mark.usefixtures("without_dagster")
 def test_a_forget_that_was_cut_short_before_the_upgrade_is_finished(folder):
     with (folder / "whenwhere.forgotten").open("a") as file:
         file.write(f"{user_keys(pl.Series(['bob'])).item()}\n")
@@ -122,6 +128,7 @@ def test_format_2_keeps_its_gone_and_overwritten_files_and_leaves_out_a_dropped_
         assert_frame_equal(ask(folder, f"{query} order by all")[rows.columns], rows)
 
 
+@pytest.mark.usefixtures("without_dagster")
 def test_it_predicts_as_it_did_and_draws_a_page_before_any_whole_run(tmp_path):
     shutil.unpack_archive(Path(__file__).with_name("format_1_fitted.tar.gz"), tmp_path)
     folder, questions = tmp_path / "project", tmp_path / "questions.csv"
@@ -154,7 +161,8 @@ def fitted(tmp_path):
 
 
 def lasting_rows(folder):
-    return [ask(folder, f"{query} order by all").rows() for query in LASTING]
+    with open_tables(Project(folder)) as connection:
+        return [connection.sql(f"{query} order by all").pl().rows() for query in LASTING]
 
 
 @pytest.mark.usefixtures("without_dagster")

@@ -12,7 +12,7 @@ import pyarrow.parquet
 import pytest
 from filelock import FileLock
 
-from tests.support import ask, build, command, write_project
+from tests.support import ask, build, command, only_tables, write_project
 from whenwhere.pipelines.commands.report import write_person_page
 from whenwhere.pipelines.commands.run import run
 from whenwhere.resources.project import Project
@@ -82,7 +82,8 @@ def built(request, shared_folder):
 
 def fill(folder, kind):
     folder.mkdir()
-    night(folder, kind, range(21), "predictions")
+    with only_tables():
+        night(folder, kind, range(21), "predictions")
     night(folder, kind, [21])
     for user in ("ann", "zqearly", "zqquits"):
         write_person_page(Project(folder), user)
@@ -99,7 +100,7 @@ def fill(folder, kind):
 
 
 @pytest.fixture
-def project(built, tmp_path, without_dagster):
+def project(built, tmp_path, with_catalog):
     return shutil.copytree(built[0], tmp_path / "project"), built[1]
 
 
@@ -111,10 +112,10 @@ def test_a_forgotten_user_leaves_no_id_location_or_app(project):
     assert ask(folder, "select target, top1 from prediction_history order by all").equals(scores)
 
 
-def test_nothing_expired_outlasts_a_whole_night(built, tmp_path):
+def test_nothing_expired_outlasts_a_whole_night(project):
     """Less than a tenth of the rows change, which alone would leave the models as they were."""
-    folder = shutil.copytree(built[0], tmp_path / "project")
-    night(folder, built[1], [22])
+    folder, kind = project
+    night(folder, kind, [22])
     assert holding(folder, "zqearly") == set()
     assert ask(folder, "select count(distinct local_date) from prediction_history").item() == 2
     assert b"ann" in next(folder.glob(".whenwhere/pages/ann*")).read_bytes()
@@ -152,6 +153,7 @@ def test_expiry_reaches_a_page_in_a_project_without_a_report(tmp_path):
     assert page.exists()
 
 
+@pytest.mark.usefixtures("without_dagster")
 def test_a_run_that_leaves_out_a_shard_deletes_it_only_if_it_has_expired_rows(tmp_path):
     def shards():
         return len(Project(tmp_path).warehouse.index(TABLES["usage_log"]).shards)

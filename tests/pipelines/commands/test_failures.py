@@ -9,7 +9,15 @@ import duckdb
 import numpy as np
 import pytest
 
-from tests.support import ask, assert_same_tables, build, start, wait_for, write_project
+from tests.support import (
+    ask,
+    assert_same_tables,
+    build,
+    only_tables,
+    start,
+    wait_for,
+    write_project,
+)
 from whenwhere.resources.project import Project
 
 SETTINGS = 'timezone = "UTC"\nshards = 24\n[usage]\npath = "*.csv"\n[usage.aum]\nsweeps = 60\n'
@@ -31,7 +39,8 @@ def before_and_after(tmp_path_factory):
     before, after = (tmp_path_factory.mktemp(name) for name in ("before", "after"))
     build(write_project(before, SETTINGS, monday=day(1)), "usage_records")
     write_project(before, SETTINGS, tuesday=day(2))
-    build(write_project(after, SETTINGS, monday=day(1), tuesday=day(2)), "patterns")
+    with only_tables():
+        build(write_project(after, SETTINGS, monday=day(1), tuesday=day(2)), "patterns")
     return before, after
 
 

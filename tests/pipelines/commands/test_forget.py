@@ -116,6 +116,7 @@ def test_the_next_command_finishes_a_forget(folder, monkeypatch, module, step, n
     assert_only_they_are_gone(folder)
 
 
+@pytest.mark.usefixtures("without_dagster")
 def test_forgetting_everyone_or_no_one(tmp_path):
     settings = 'timezone = "UTC"\n' + SETTINGS[SETTINGS.index("[[") :]
     build(write_project(tmp_path, settings, gps_ann=FIXES), "lifelog_actions")

@@ -9,6 +9,7 @@ SETTINGS = 'timezone = "UTC"\n[usage]\npath = "log.csv"\nbin_minutes = 60\n'
 LOG = "time,location_id,count,imsi\n2024-03-01 08:00,a,3,u\n2024-03-01 09:00,a,4,v\n"
 
 
+@pytest.mark.usefixtures("with_catalog")
 def test_a_project_follows_the_kind_of_its_log(tmp_path):
     write_project(tmp_path, SETTINGS + 'columns = { user_id = "imsi" }', log=LOG)
     build(tmp_path, "usage_records")

@@ -6,7 +6,8 @@ import shutil
 import polars as pl
 import pytest
 
-from tests.support import ask, assert_same_tables, build, command, snapshot, write_project
+from tests.support import ask_among_all as ask
+from tests.support import assert_same_tables, build, command, snapshot, write_project
 from whenwhere.base import files
 from whenwhere.base.errors import UserError
 from whenwhere.pipelines.registry import plan_for
@@ -66,7 +67,10 @@ def rot(path):
         ("dagster/history/runs.db", cut_short, "history of runs was damaged"),
     ],
 )
-def test_what_is_damaged_is_built_again(folder, built, caplog, pattern, damage, line):
+def test_what_is_damaged_is_built_again(folder, built, caplog, request, pattern, damage, line):
+    # These are met by Dagster itself, or in the middle of its run.
+    if not (pattern.startswith("dagster") or damage is rot):
+        request.getfixturevalue("with_catalog")
     damage(next(folder.glob(f".whenwhere/{pattern}")))
     for table in ("usage_log", "user_patterns"):
         shutil.rmtree(folder / ".whenwhere/data" / table)
@@ -80,6 +84,7 @@ def test_what_is_damaged_is_built_again(folder, built, caplog, pattern, damage, 
     ("name", "damage"),
     [("index*", cut_short), ("*.parquet", os.remove), ("*.parquet", overwrite_the_middle)],
 )
+@pytest.mark.usefixtures("with_catalog")
 def test_damaged_carried_patterns_are_fitted_afresh_with_new_ids(
     folder, built, caplog, name, damage
 ):
@@ -94,6 +99,7 @@ def test_damaged_carried_patterns_are_fitted_afresh_with_new_ids(
     assert new["records"].equals(old["records"])
 
 
+@pytest.mark.usefixtures("with_catalog")
 def test_the_whole_shards_of_the_carried_patterns_still_hand_on_their_ids(folder, built, caplog):
     cut_short(next(folder.glob(".whenwhere/data/fitted_records/00*")))
     shutil.rmtree(folder / ".whenwhere/data/patterns")
@@ -110,6 +116,7 @@ def test_a_stored_table_is_current_for_the_next_command(folder):
     assert build(folder, "user_patterns") == set()
 
 
+@pytest.mark.usefixtures("with_catalog")
 def test_every_other_file_of_the_store_may_be_empty(folder, built):
     # With its table gone, and its files among the unfinished work, the fit looks interrupted.
     plan = plan_for(Project(folder))
@@ -138,6 +145,7 @@ def test_a_query_of_the_log_gets_a_message_if_staged_rows_are_damaged(folder, da
     assert ask(folder, "select sum(count)::int from usage_records").item() == 200
 
 
+@pytest.mark.usefixtures("with_catalog")
 def test_the_only_copy_of_rows_is_not_given_up_in_silence(folder):
     (folder / "log.csv").rename(folder / "elsewhere")
     shutil.rmtree(folder / STAGED)
@@ -149,6 +157,7 @@ def test_the_only_copy_of_rows_is_not_given_up_in_silence(folder):
 
 
 @pytest.mark.parametrize("is_older", [False, True])
+@pytest.mark.usefixtures("with_catalog")
 def test_a_damaged_or_older_manifest_stops_a_run_and_a_forget(folder, tmp_path, is_older):
     staged = folder / STAGED
     backup = shutil.copytree(staged, tmp_path / "backup")

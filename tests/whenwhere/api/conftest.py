@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support import build
+from tests.support import build, only_tables
 from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
 from whenwhere.simulator import simulate
@@ -16,5 +16,6 @@ def town(tmp_path_factory):
     folder.mkdir()
     (base / "raw/inputs").rename(folder / "inputs")
     init_project(folder, [folder / "inputs"], Options(TIMEZONE))
-    build(folder, "daily_features", "journeys", "record_patterns", "user_segments")
+    with only_tables():
+        build(folder, "daily_features", "journeys", "record_patterns", "user_segments")
     return folder

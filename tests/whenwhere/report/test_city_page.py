@@ -142,6 +142,7 @@ def test_without_positions_a_list_stands_in_and_text_stays_text(network, visit):
     assert page("img").count() == 0
 
 
+@pytest.mark.usefixtures("without_dagster")
 def test_a_tooltip_is_text_and_a_large_network_says_what_it_leaves_out(
     network, tmp_path, visit, monkeypatch
 ):
