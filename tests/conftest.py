@@ -88,3 +88,23 @@ def pytest_collection_finish():
 def pytest_make_parametrize_id(val, argname):
     """Packed bytes hold the time, and every worker must collect the same names."""
     return argname if isinstance(val, bytes) else None
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Gives each of two workers its slow tests first, so that neither waits long at the end.
+
+    Each takes one half of the list. The second begins with the readers, which need no kernel and
+    no `city`, and so neither compiles what the first does nor waits for it.
+    """
+    first, second = (
+        [item for start in starts for item in items if item.nodeid.startswith(f"tests/{start}")]
+        for starts in (
+            ("resources", "nights", "assets", "test_"),
+            ("whenwhere/inputs", "pipelines"),
+        )
+    )
+    placed = {*first, *second}
+    quick = [item for item in items if item not in placed]
+    room = max(len(items) // 2 - len(first), 0)
+    items[:] = [*first, *quick[:room], *second, *quick[room:]]
