@@ -164,7 +164,7 @@ def ask(folder, query):
 
 def ask_among_all(folder, query):
     """As `whenwhere sql` does, which makes a view of every table, however old or damaged."""
-    with open_tables(Project(folder)) as connection:
+    with open_tables(Project(folder), with_comments=True) as connection:
         return connection.sql(query).pl()
 
 

@@ -32,7 +32,7 @@ def sql(
     *folder, query = arguments
     project = open_project(Path(*folder))
     try:
-        with open_tables(project) as connection:
+        with open_tables(project, with_comments=True) as connection:
             show(select(connection, query), csv=csv, verbatim=verbatim)
     except NotBuiltError as error:
         from whenwhere.pipelines.registry import refuse_impossible

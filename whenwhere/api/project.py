@@ -80,7 +80,7 @@ class BuiltProject:
         polars.DataFrame
             The query's result, with instants in UTC.
         """
-        with open_tables(ProjectFolder(self.folder)) as connection:
+        with open_tables(ProjectFolder(self.folder), with_comments=True) as connection:
             return instants_in_utc(select(connection, query).pl())
 
 

@@ -39,18 +39,22 @@ class NotBuiltError(UserError):
 
 @contextmanager
 def open_tables(
-    project: ProjectFolder, tables: Iterable[Table] = TABLES.values(), *, sees_pending: bool = False
+    project: ProjectFolder,
+    tables: Iterable[Table] = TABLES.values(),
+    *,
+    sees_pending: bool = False,
+    with_comments: bool = False,
 ) -> Iterator[duckdb.DuckDBPyConnection]:
     """Yields a connection with a view of each whole table. DuckDB's errors become `UserError`.
 
-    All are as one run published them, unless the caller is a run that `sees_pending`.
+    All are as one run published them, unless the caller is a run that `sees_pending`. Comments
+    on the columns take most of the time, and only a user's own query can read them.
     """
     built = _queries_of(project, [*tables], sees_pending)
     with connect(project.settings.timezone) as connection:
         try:
             for table, query in built.items():
-                # A run reads no comments, which take most of the time.
-                commented = () if sees_pending else connection.sql(query).columns
+                commented = connection.sql(query).columns if with_comments else ()
                 connection.execute(view_definition(table, query, commented)).fetchall()
             if built.keys() >= SEARCHED:
                 for macro in MACROS:
