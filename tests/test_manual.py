@@ -23,6 +23,12 @@ ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
 
 
+@pytest.fixture(autouse=True)
+def in_two_shards(monkeypatch):
+    """Each shard has a fixed cost, and no page shows how many there are."""
+    monkeypatch.setattr("whenwhere.resources.project._MIN_SHARDS", 2)
+
+
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page, re.S)
 

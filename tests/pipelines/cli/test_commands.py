@@ -1,6 +1,7 @@
 import csv
 import io
 import logging
+import shutil
 import sys
 
 import dagster as dg
@@ -28,9 +29,11 @@ def whenwhere(monkeypatch, capfd):
     return call
 
 
-def test_the_demo_prints_findings(whenwhere, tmp_path):
-    whenwhere("simulate", tmp_path, "--users", 4, "--days", 8)
-    status, out = whenwhere("demo", tmp_path)
+def test_the_demo_prints_findings(whenwhere, city, tmp_path):
+    folder = shutil.copytree(city, tmp_path / "demo")
+    for table in ("usage_files", "report"):
+        shutil.rmtree(folder / ".whenwhere/data" / table)
+    status, out = whenwhere("demo", folder)
     assert status == 0
     assert all(text in out for text in ("0 rejected", "”, holds ", "Load peaks at", "Try next"))
 
@@ -41,6 +44,11 @@ def test_sql_takes_the_current_folder_and_prints_local_times(whenwhere, city, mo
     assert (status, out) == (0, "day\n2025-03-03\n")
     assert "12" in whenwhere("sql", "select count(distinct user_id) from events")[1]
     assert whenwhere("sql", "select 1 as n where false", "--csv") == (0, "n\n")
+
+
+def test_sql_can_read_what_a_column_means(whenwhere, city):
+    query = "select comment from duckdb_columns() where table_name = 'events' and column_index = 1"
+    assert "The user, exactly as in the input." in whenwhere("sql", city, query, "--csv")[1]
 
 
 def test_csv_keeps_formulas_from_running(whenwhere, city):
