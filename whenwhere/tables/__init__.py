@@ -14,16 +14,19 @@ from whenwhere.tables import (
     load,
     network,
     participants,
+    population,
     prediction,
     quality,
     report,
     traces,
     usage,
+    zones,
 )
 from whenwhere.tables.schema import Table
 
 _MODULES = (
-    *(inputs, usage, network, load, flows, app_mix, prediction, aggregates, traces),
+    *(inputs, usage, zones),
+    *(network, load, population, flows, app_mix, prediction, aggregates, traces),
     *(lifelog, legs, journeys, diary, contrasts, features, quality, participants, report),
 )
 TABLES = {
