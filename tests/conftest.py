@@ -38,6 +38,12 @@ def without_dagster(request):
 
 
 @pytest.fixture
+def without_catalog(monkeypatch):
+    """Leaves out only the catalog."""
+    monkeypatch.setattr(project, "refresh_catalog", lambda *_: None)
+
+
+@pytest.fixture
 def with_catalog():
     """Leaves out only Dagster."""
     with only_tables(has_catalog=True):

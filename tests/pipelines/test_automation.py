@@ -9,6 +9,8 @@ from whenwhere.pipelines.commands.release import draw_first_aggregates
 from whenwhere.pipelines.graph.assembly import build_defs
 from whenwhere.resources.project import Project
 
+pytestmark = pytest.mark.usefixtures("without_catalog")
+
 
 def test_the_sensor_tries_each_state_of_the_files_and_settings_once(tmp_path):
     cursor = None

@@ -16,9 +16,11 @@ from whenwhere.resources.engine.build import Build
 
 
 @pytest.fixture
-def whenwhere(monkeypatch, capfd):
+def whenwhere(monkeypatch, capfd, caplog):
     # The handler that `main` adds would outlive this test's standard error.
     monkeypatch.setattr(logging.getLogger("whenwhere"), "handlers", [])
+    # So would its level, which `caplog` puts back.
+    caplog.set_level(logging.INFO, "whenwhere.progress")
 
     def call(*arguments):
         monkeypatch.setattr(sys, "argv", ["whenwhere", *map(str, arguments)])
