@@ -1,43 +1,53 @@
 import gc
 import os
+import sqlite3
 from unittest import mock
 
 import pytest
 from filelock import FileLock
+from sqlalchemy import Engine, event
 
-from tests.support import build
+from tests.support import build, only_tables
 from whenwhere.base import dates
 from whenwhere.pipelines import execution
 from whenwhere.pipelines.execution import execute
-from whenwhere.pipelines.graph.factory import build_and_check
-from whenwhere.resources.engine.lineage import parents_first
+from whenwhere.resources import project
+from whenwhere.resources.catalog import CATALOG_FILE, refresh_catalog
 from whenwhere.simulator import simulate
 
 
 @pytest.fixture(scope="session", autouse=True)
 def without_waiting_for_the_disk():
     """No test cuts the power, and a small build spends a tenth of its time in `fsync`."""
+
+    @event.listens_for(Engine, "connect")
+    def nor_for_the_history(connection, _):
+        if isinstance(connection, sqlite3.Connection):
+            connection.execute("pragma synchronous = off")
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "fsync", lambda _: None)
         yield
 
 
-def execute_directly(build, recipes, shards):
-    """Does the assets' work with no events, plots or history, which take most of a small run."""
-    rebuilt = set()
-    for recipe in parents_first(recipes):
-        own = [*shards] if recipe.table.sharded else [None]
-        built, problems = build_and_check(
-            build, recipe, [] if build.is_left_out(recipe.table) else own
-        )
-        assert problems.keys() <= {check.__name__ for check in recipe.warnings}
-        rebuilt |= {recipe.table.name} if built else set()
-    return rebuilt
+@pytest.fixture
+def without_dagster(request):
+    """A file of tests that names the catalog keeps it."""
+    with only_tables(has_catalog=CATALOG_FILE in request.path.read_text()):
+        yield
 
 
 @pytest.fixture
-def without_dagster(monkeypatch):
-    monkeypatch.setattr(execution, "execute", execute_directly)
+def without_catalog(monkeypatch):
+    """Leaves out only the catalog."""
+    monkeypatch.setattr(project, "refresh_catalog", lambda *_: None)
+
+
+@pytest.fixture
+def with_catalog():
+    """Leaves out only Dagster."""
+    with only_tables(has_catalog=True):
+        yield
 
 
 @pytest.fixture
@@ -48,8 +58,8 @@ def as_a_large_log(monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def module_without_dagster():
-    with mock.patch.object(execution, "execute", execute_directly):
+def module_without_dagster(request):
+    with only_tables(has_catalog=CATALOG_FILE in request.path.read_text()):
         yield
 
 
@@ -67,7 +77,10 @@ def city(shared_folder):
     with FileLock(shared_folder / "city.lock"):
         if not folder.exists():
             simulate(folder, users=12, days=14, seed=1)
-            with mock.patch.object(execution, "execute", execute):
+            with (
+                mock.patch.object(execution, "execute", execute),
+                mock.patch.object(project, "refresh_catalog", refresh_catalog),
+            ):
                 build(folder)
     return folder
 
@@ -81,3 +94,23 @@ def pytest_collection_finish():
 def pytest_make_parametrize_id(val, argname):
     """Packed bytes hold the time, and every worker must collect the same names."""
     return argname if isinstance(val, bytes) else None
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Gives each of two workers its slow tests first, so that neither waits long at the end.
+
+    Each takes one half of the list. The second begins with the readers, which need no kernel and
+    no `city`, and so neither compiles what the first does nor waits for it.
+    """
+    first, second = (
+        [item for start in starts for item in items if item.nodeid.startswith(f"tests/{start}")]
+        for starts in (
+            ("resources", "nights", "assets", "test_"),
+            ("whenwhere/inputs", "pipelines"),
+        )
+    )
+    placed = {*first, *second}
+    quick = [item for item in items if item not in placed]
+    room = max(len(items) // 2 - len(first), 0)
+    items[:] = [*first, *quick[:room], *second, *quick[room:]]
