@@ -15,6 +15,7 @@ from whenwhere.base.dates import ALL_DATES
 from whenwhere.base.errors import UserError
 from whenwhere.base.files import make_folder
 from whenwhere.base.fingerprints import digest
+from whenwhere.inputs.shapes import CALL_LOG
 from whenwhere.inputs.staging.row_status import kept_rows
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.privacy.aggregates.mechanism import draw_aggregates
@@ -31,6 +32,7 @@ from whenwhere.resources.engine.step import Step
 from whenwhere.settings import PrivacySettings
 from whenwhere.tables.traces import RELEASES
 from whenwhere.tables.usage import USAGE_LOG, USAGE_RECORDS
+from whenwhere.usage.population.subscribers import machine_ids
 from whenwhere.usage.records import bin_records, with_both_sides
 
 _PUBLIC_COLUMNS = {"location": ("latitude", "longitude"), "app": ("category",)}
@@ -41,7 +43,11 @@ def terms_for(
 ) -> Terms:
     """Returns the terms that today's settings and public side tables give a release of traces."""
     privacy: PrivacySettings = step.setting("privacy")
-    tables = {side: step.side_table(f"usage.{side}s") for side in _PUBLIC_COLUMNS}
+    has_apps = step.files("usage").shape is not CALL_LOG
+    tables = {
+        "location": step.side_table("usage.locations"),
+        "app": step.side_table("usage.apps") if has_apps else None,
+    }
     h3_resolution = step.files("usage").h3_resolution
     has_private_towers = h3_resolution is None and not privacy.public_side_tables
     return Terms(
@@ -56,6 +62,8 @@ def terms_for(
         h3_resolution=h3_resolution,
         towers_have_districts=has_private_towers and bool(districts_of_towers(tables["location"])),
         calendar=step.setting("calendar"),
+        has_apps=has_apps,
+        leaves_out_machines=bool(step.files("usage.subscribers")),
         public={
             side: Listing.of(table.select(f"{side}_id", *_PUBLIC_COLUMNS[side]))
             for side, table in tables.items()
@@ -71,16 +79,21 @@ class PlannedTraces:
         # From the side table alone, since the table `locations` has positions from the log too.
         towers = step.side_table("usage.locations") if terms.towers_have_districts else None
         self._step, self.terms, self._districts = step, terms, districts_of_towers(towers)
+        subscribers = step.side_table("usage.subscribers") if terms.leaves_out_machines else None
+        self._machines: list[str] = machine_ids(subscribers).to_list()
 
     def input_fingerprint(self) -> str:
-        """Returns a digest of the log, and of the towers' districts if the terms use them."""
+        """Returns a digest of the log, and of any districts and machines that the terms use."""
         log = _log_fingerprint(self._step)
-        return digest([log, list(self._districts.items())]) if self._districts else log
+        fixed = [table for table in (list(self._districts.items()), self._machines) if table]
+        return digest([log, *fixed]) if fixed else log
 
     def draw(self) -> Release:
         """Draws noisy statistics. They spend budget for good once they are in the ledger."""
         with _counted_records(self._step, self.terms) as shards:
-            return draw_release(shards, self.terms, self._step.compute, (), self._districts)
+            return draw_release(
+                shards, self.terms, self._step.compute, self._machines, self._districts
+            )
 
 
 class PlannedAggregates:

@@ -12,7 +12,7 @@ from whenwhere.resources.planned_releases import PlannedTraces, list_releases, t
 from whenwhere.tables.traces import RELEASES, SYNTHETIC_TRACES
 from whenwhere.tables.usage import USAGE_RECORDS
 
-_FILES = ("usage", "usage.locations", "usage.apps", "usage.zones")
+_FILES = ("usage", "usage.locations", "usage.apps", "usage.zones", "usage.subscribers")
 
 
 def release_follows_the_settings(step: Step) -> str | None:
@@ -65,7 +65,6 @@ def releases(
     graph="usage",
     after=[RELEASES],
     settings=["seed"],
-    needs_apps=True,
     uses_release=True,
     from_lifelog=False,
 )

@@ -11,7 +11,7 @@ from whenwhere.privacy.aggregates.release import COUNTED, AggregateRelease
 from whenwhere.privacy.traces.datasheet import TITLE, datasheet
 from whenwhere.privacy.traces.districts import without_tower_positions
 from whenwhere.privacy.traces.invented_people import InventedPeople
-from whenwhere.privacy.traces.release import Release
+from whenwhere.privacy.traces.release import Release, sides_of
 from whenwhere.resources.exposure import why_traces_are_personal
 from whenwhere.resources.project import Project
 from whenwhere.tables.traces import SYNTHETIC_TRACES
@@ -87,8 +87,8 @@ def _write_traces(release: Release, seed: int, folder: Path, suffix: str) -> str
     invented = InventedPeople(release, seed)
     traces = (SYNTHETIC_TRACES.conform(rows).collect() for rows in invented.batches())
     write_batches(traces, folder / f"{SYNTHETIC_TRACES.name}.{suffix}")
-    for side, listing in release.cells.listings.items():
-        listed = listing.table(f"{side}_id")
+    for side in sides_of(release.terms):
+        listed = release.cells.listings[side].table(f"{side}_id")
         if side == "location" and release.terms.towers_have_districts:
             listed = without_tower_positions(listed)
         write_batches([listed], folder / f"{side}s.{suffix}")

@@ -36,6 +36,7 @@ def releases_table(
     costs = [Cost(**entry["cost"]) for entry in entries]
     totals = [total_spent(costs[: number + 1]) for number in range(len(costs))]
     of_input = {"first_date", "last_date", "keep_days", "h3_resolution", "towers_have_districts"}
+    of_input.add("has_apps")
     kind = pl.col("kind")
     is_latest = kind.is_last_distinct()
     inputs = {name: status.input_fingerprint for name, status in statuses.items()}

@@ -89,7 +89,7 @@ SYNTHETIC_TRACES = Table(
         Column(
             "location_id", TEXT, "A public or selected location, a tower's district, or `other`."
         ),
-        Column("app_id", TEXT, "A public or privately selected app, or `other`."),
+        Column("app_id", TEXT, "A public or selected app, or `other`; empty if the log has none."),
     ),
 )
 

@@ -134,7 +134,8 @@ def test_files_of_two_kinds_are_refused_and_nothing_is_lost(tmp_path, status):
 
 def test_what_a_log_cannot_give_follows_from_the_lineage():
     without_apps = impossible_tables(settings(), shapes.CALL_LOG)
-    assert {"app_features", "fidelity_metrics", "synthetic_traces"} <= without_apps.keys()
+    assert "app_features" in without_apps
+    assert "synthetic_traces" not in without_apps
     assert {"patterns", "predictions", "location_flows", "private_flows"}.isdisjoint(without_apps)
     totals = recipes_for(settings(), shapes.TOTALS)
     assert {"location_load", "busy_hours", "report"} <= totals.keys()

@@ -54,6 +54,8 @@ class Terms(BaseModel):
     towers_have_districts: bool = False  # by a fixed table of positions, which is not public
     public: dict[str, Listing] = {}  # by side; a side without one is selected privately
     calendar: Calendar = PLAIN_WEEK  # only traces have types of day
+    has_apps: bool = True  # by the log's columns; only traces count apps
+    leaves_out_machines: bool = False  # by a fixed table of subscribers
 
     @property
     def selects_districts(self) -> bool:

@@ -2,6 +2,7 @@
 
 from whenwhere.privacy.core.budget import Budget
 from whenwhere.privacy.core.release import Terms
+from whenwhere.privacy.traces.release import sides_of
 
 _BUDGET_WEIGHTS = {
     "users": 2.5,
@@ -32,6 +33,8 @@ _SELECTION_WEIGHTS = {
     "district": {"district_votes": 12},
 }
 _COARSE_TO_FINE_WEIGHTS = {"location_votes": 8, "districts": 8, "locations": 25}
+_OF_APPS = ("apps", "app_evenness", "app_times", "location_apps")
+_OF_MOVEMENT = ("locations", "moves")
 
 
 def budget_weights(terms: Terms) -> dict[str, float]:
@@ -41,6 +44,10 @@ def budget_weights(terms: Terms) -> dict[str, float]:
         weights |= _SELECTION_WEIGHTS[side]
     if terms.selects_districts:
         weights |= _COARSE_TO_FINE_WEIGHTS
+    if not terms.has_apps:
+        freed = sum(weights.pop(name) for name in _OF_APPS)
+        for name in _OF_MOVEMENT:
+            weights[name] += freed / len(_OF_MOVEMENT)
     return weights
 
 
@@ -52,7 +59,7 @@ class TracesBudget(Budget):
 
     def forgo_apps(self) -> None:
         """Gives the shares for where and when apps are used to locations and moves, in halves."""
-        self.reallocate(["location_apps", "app_times"], ["locations", "moves"])
+        self.reallocate(["location_apps", "app_times"], _OF_MOVEMENT)
 
     def forgo_distances(self) -> None:
         """Gives the share for the lengths of moves to apps by location, or else to the moves."""
@@ -62,5 +69,5 @@ class TracesBudget(Budget):
 
 def _selections(terms: Terms) -> list[str]:
     """Returns which of `location`, `app` and `district` are selected privately."""
-    sides = [side for side in ("location", "app") if side not in terms.public]
+    sides = [side for side in sides_of(terms) if side not in terms.public]
     return [*sides, "district"] if terms.towers_have_districts else sides

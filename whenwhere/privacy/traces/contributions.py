@@ -34,6 +34,7 @@ from whenwhere.privacy.traces.release import (
     STEP_EDGES_M,
     Cells,
     bucket_of,
+    sides_of,
 )
 from whenwhere.privacy.traces.weighted_rows import (
     Items,
@@ -90,7 +91,8 @@ def count_sizes(shard: WeightedRows) -> Counts:
     lengths.append(row_lengths(track.per_user(*_day_sizes(track))))
     date = pl.col("local_date").dt
     month = shard.column((date.year() - FIRST_YEAR) * 12 + date.month() - 1)
-    ids = {side: shard.items[side] for side in SIDES if side not in shard.terms.public}
+    selected = (side for side in sides_of(shard.terms) if side not in shard.terms.public)
+    ids = {side: shard.items[side] for side in selected}
     if shard.terms.selects_districts:
         ids["location"] = _coarser(shard, "regions")
     return {f"{side}_votes": _votes(shard, ids[side]) for side in ids} | {
@@ -129,7 +131,7 @@ def count_margins(shard: WeightedRows) -> Counts:
         "days": shard.table("days", (day, len(dates)), where=day >= 0),
         "hours": shard.table("hours", (rank, RANKS), (shard.day_type, 2), (shard.slot, slots)),
     }
-    for side in SIDES:
+    for side in sides_of(shard.terms):
         listing = shard.cells.listings[side]
         item, size = shard.listed_items(side, listing), len(listing.ids)
         counts[f"{side}s"] = shard.table(f"{side}s", (item, size), where=item < size)
@@ -138,22 +140,23 @@ def count_margins(shard: WeightedRows) -> Counts:
 
 def count_joints(shard: WeightedRows) -> Counts:
     """Counts how times, locations and apps go together, how varied users are, and their moves."""
-    cells = shard.cells
-    items = {side: shard.listed_items(side, cells.listings[side]) for side in SIDES}
+    cells, sides = shard.cells, sides_of(shard.terms)
+    items = {side: shard.listed_items(side, cells.listings[side]) for side in sides}
     groups = {
         side: (np.array(cells.groups[side])[items[side]], max(cells.groups[side]) + 1)
-        for side in SIDES
+        for side in sides
     }
     patterns = np.reshape(cells.pattern_of_slot, (2, -1))
     pattern = patterns[shard.day_type, shard.slot], max(cells.pattern_of_slot) + 1
-    are_others = [(items[side] == len(cells.listings[side].ids), 2) for side in SIDES]
+    are_others = [(items[side] == len(cells.listings[side].ids), 2) for side in sides]
     counts: Counts = {
         "others": shard.table("others", *are_others),
-        "location_apps": shard.table("location_apps", *groups.values()),
         "nearness": _nearness(shard, items["location"], groups["location"][0]),
     }
+    if shard.terms.has_apps:
+        counts["location_apps"] = shard.table("location_apps", *groups.values())
     activity = bucket_of(shard.records, cells.activity_edges)
-    for side in SIDES:
+    for side in sides:
         counts[f"{side}_times"] = shard.table(f"{side}_times", groups[side], pattern)
         level = _evenness_level(shard.per_user(items[side]), shard.records)
         counts[f"{side}_evenness"] = shard.histogram(

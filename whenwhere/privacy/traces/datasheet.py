@@ -26,16 +26,21 @@ _TEXT = """{title}
 
 ## The files
 
-`synthetic_traces` has a row for each record: one person's use of an app, at a location, in a bin of
-{terms.bin_minutes} minutes. Local times are in {terms.timezone}.
+`synthetic_traces` has a row for each record: one person's use of {used}, at a location, in a
+bin of {terms.bin_minutes} minutes. Local times are in {terms.timezone}.
 
 - {dates}
 - {location}
 - {app}
-- Rare locations, apps and combinations are mostly noise, and with fewer than some thousands of real
-  users nearly everything is.
+- Whatever is rare, alone or in combination, is mostly noise, and with fewer than some thousands of
+  real users nearly everything is.
 - {movement}
 - Who meets whom means nothing, and nor does any change in a person from one date to the next.
+{machines}"""
+_NO_APPS = "The log names no apps. None was counted or drawn, and `app_id` is empty in every row."
+_MACHINES = """\
+- Users whom the publisher's table of subscribers lists as machines were not counted. That table is
+  taken not to have come from the log.
 """
 _MEASURED_MOVEMENT = """\
 Each person has a home and a second place, and from one row to the next they stay or move. How
@@ -70,6 +75,8 @@ def datasheet(release: Release, costs: Sequence[Cost], why_personal: str | None)
         f"are written as `{OTHER}`."
         for side in SIDES
     }
+    if not release.terms.has_apps:
+        sides["app"] = _NO_APPS
     if release.cells.districts:
         sides["location"] = _DISTRICTS
     elif release.terms.towers_have_districts:
@@ -79,6 +86,8 @@ def datasheet(release: Release, costs: Sequence[Cost], why_personal: str | None)
         opening=opening.format(people=release.people, reason=why_personal),
         guarantee=describe_guarantee(release.terms, release.cost, costs),
         terms=release.terms,
+        used="an app" if release.terms.has_apps else "their phone",
+        machines=_MACHINES if release.terms.leaves_out_machines else "",
         dates=dates,
         movement=_MEASURED_MOVEMENT if "moves" in release.statistics else _GUESSED_MOVEMENT,
         **sides,

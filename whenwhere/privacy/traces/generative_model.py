@@ -98,7 +98,7 @@ class GenerativeModel(NamedTuple):
 
     days: DayModel
     locations: LocationModel
-    apps: AppModel
+    apps: AppModel | None
 
     @classmethod
     @one_blas_thread()
@@ -117,7 +117,7 @@ class GenerativeModel(NamedTuple):
         return cls(
             days,
             _location_model(release, shares, location_times, rank_times),
-            _app_model(release, location_times, likeness),
+            _app_model(release, location_times, likeness) if release.terms.has_apps else None,
         )
 
 

@@ -22,7 +22,13 @@ from whenwhere.privacy.traces.generative_model import (
     likely_spread,
 )
 from whenwhere.privacy.traces.itineraries import draw_locations, draw_regular_places
-from whenwhere.privacy.traces.release import EVENNESS_CLASSES, RECORD_EDGES, Release, bucket_of
+from whenwhere.privacy.traces.release import (
+    EVENNESS_CLASSES,
+    RECORD_EDGES,
+    Release,
+    bucket_of,
+    sides_of,
+)
 from whenwhere.privacy.traces.sampling import (
     APP,
     APP_RACE,
@@ -36,7 +42,7 @@ from whenwhere.privacy.traces.sampling import (
     measure_entropy,
     pick,
 )
-from whenwhere.usage.records import SIDES
+from whenwhere.usage.records import NO_APP
 
 _BATCH_PEOPLE = 4000
 _SEARCH_STEPS, _CLOSE_ENOUGH_NATS = 9, 0.03
@@ -61,7 +67,9 @@ class InventedPeople:
 
     def __init__(self, release: Release, seed: int) -> None:
         self.release, self.model = release, GenerativeModel.of(release)
-        self._levels = {side: cumulative(marginals.evenness(release, side)) for side in SIDES}
+        self._levels = {
+            side: cumulative(marginals.evenness(release, side)) for side in sides_of(release.terms)
+        }
         self._burst_bins = fit_bursts(release, self.model.days)
         self._mobility = cumulative(marginals.mobility(release))
         self._max_records = self.model.days.max_days * self.model.days.max_records
@@ -82,15 +90,15 @@ class InventedPeople:
         draw = functools.partial(keyed_uniforms, numbers, np.ones_like(numbers), self._seed)
         records = self._records(draw("bucket"), draw("records"))
         activity = bucket_of(records, cells.activity_edges)
-        of_locations, of_apps = (
-            _level(self._levels[side][activity], draw(f"{side} level"), draw(side))
-            for side in SIDES
-        )
-        by_evenness = self._mobility[(of_locations * EVENNESS_CLASSES).astype(np.int64)]
+        evenness = {
+            side: _level(levels[activity], draw(f"{side} level"), draw(side))
+            for side, levels in self._levels.items()
+        }
+        by_evenness = self._mobility[(evenness["location"] * EVENNESS_CLASSES).astype(np.int64)]
         traits = Traits(
             activity,
-            of_locations * np.log(records),
-            of_apps * np.log(records),
+            evenness["location"] * np.log(records),
+            evenness.get("app", 0) * np.log(records),
             _level(by_evenness, draw("mobility level"), draw("mobility")),
         )
         keys = stream_of(self._seed, "people") ^ numbers.astype(np.uint64)
@@ -100,13 +108,14 @@ class InventedPeople:
         # One for each person, so that two records are never closer in time than their bins.
         within_bin = np.repeat(draw("second"), records)
         ids = invented_ids(self.release, numbers)
+        apps = [*cells.listings["app"].ids, OTHER] if terms.has_apps else [NO_APP]
         drawn = pl.DataFrame(
             {
                 "user_id": ids.gather(np.repeat(np.arange(len(ids)), records)),
                 "local_date": pl.Series(cells.dates).gather(day),
                 "second": ((bin_ + within_bin) * terms.bin_minutes * 60).astype(np.int64),
                 "location_id": pl.Series([*cells.listings["location"].ids, OTHER]).gather(location),
-                "app_id": pl.Series([*cells.listings["app"].ids, OTHER]).gather(app),
+                "app_id": pl.Series(apps).gather(app),
             }
         )
         return query("usage/time_traces", {"drawn": drawn}, timezone=terms.timezone)
@@ -142,6 +151,8 @@ def _invent(
         )
 
     location = _with_entropy(fill_locations, traits.location_entropy, start, len(places.zone))
+    if apps is None:
+        return day, bin_, location, np.zeros_like(location)
     fill_apps = functools.partial(_draw_apps, apps, keys, start, pattern, location)
     app = _with_entropy(fill_apps, traits.app_entropy, start, len(apps.apps.item))
     return day, bin_, location, app

@@ -131,7 +131,8 @@ def items(release: Release, side: Side) -> Floats:
     counts = item_sigmas(release, side)
     if not len(counts):
         return np.ones(1)
-    listed, other = release.statistics["others"].sigmas.sum(axis=1 - SIDES.index(side)) / np.sqrt(2)
+    cells = np.moveaxis(release.statistics["others"].sigmas, SIDES.index(side), 0).reshape(2, -1)
+    listed, other = cells.sum(axis=1) / np.sqrt(cells.shape[1])
     share = other / (other + max(listed, 1)) if other > _SIGNIFICANT_SIGMAS else 0.0
     return np.append(_shares(counts) * (1 - share), share)
 

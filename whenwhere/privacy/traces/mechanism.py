@@ -30,8 +30,7 @@ from whenwhere.privacy.traces.contributions import (
 )
 from whenwhere.privacy.traces.districts import children, resolution_of, towers_and_districts
 from whenwhere.privacy.traces.location_pairs import areas_of
-from whenwhere.privacy.traces.release import LENGTH_EDGES, RECORD_EDGES, Release
-from whenwhere.usage.records import SIDES
+from whenwhere.privacy.traces.release import LENGTH_EDGES, RECORD_EDGES, Release, sides_of
 
 _PATTERNS = 20
 _ACTIVITY_CLASSES = 4
@@ -89,10 +88,10 @@ def draw_release(
         districts = measure(functools.partial(count_district_votes, rest))["district_votes"]
         cells.listings["location"] = towers_and_districts(towers, districts, mapped)
         fallback = rest
-    for side in SIDES:
+    for side in sides_of(terms):
         listing = terms.public.get(side) or Listing(ids=selected[f"{side}_votes"])
         cells.listings.setdefault(side, listing)
-    if len(cells.listings["app"].ids) <= 1:
+    if terms.has_apps and len(cells.listings["app"].ids) <= 1:
         budget.forgo_apps()
     _plan_margins(release, budget)
     measure(count_margins)
@@ -114,16 +113,18 @@ def _plan_margins(release: Release, budget: TracesBudget) -> None:
     _choose_dates(release)
     bound("days", "pair", len(cells.dates))
     bound("hours", "pair", 24)
-    for side in SIDES:
+    for side in sides_of(release.terms):
         bound(f"{side}s", side, len(cells.listings[side].ids))
 
 
 def _plan_joints(release: Release, budget: TracesBudget) -> None:
     """Chooses the groups, areas, patterns, classes and bounds for the round of `count_joints`."""
     cells, bound = release.cells, functools.partial(_set_bound, release, budget)
-    uses = {side: marginals.item_sigmas(release, side) for side in SIDES}
+    uses = {side: marginals.item_sigmas(release, side) for side in sides_of(release.terms)}
     locations = _group(release, "location", uses["location"], _MAX_LOCATION_GROUPS)
-    apps = _group(release, "app", uses["app"], _MAX_JOINT_CELLS // locations)
+    apps = (
+        _group(release, "app", uses["app"], _MAX_JOINT_CELLS // locations) if "app" in uses else 0
+    )
     points = listed_points_m(cells.listings["location"])
     if np.isnan(points).all():
         budget.forgo_distances()

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from whenwhere.base.arrays import Floats, Ints
 from whenwhere.privacy.core.release import Cost, Listing, NoisyCounts, Terms
+from whenwhere.usage.records import SIDES, Side
 
 _MIN_PEOPLE = 100
 
@@ -29,6 +30,11 @@ EVENNESS_CLASSES = 5
 def bucket_of(values: Floats | Ints, edges: Floats | Ints | list[int]) -> Ints:
     """Returns each value's bucket, given the lower edge of each. The last bucket has no end."""
     return np.searchsorted(edges[1:], values, side="right")
+
+
+def sides_of(terms: Terms) -> tuple[Side, ...]:
+    """Returns the sides that are counted and drawn: locations and, if the log has them, apps."""
+    return SIDES if terms.has_apps else ("location",)
 
 
 class Cells(BaseModel):

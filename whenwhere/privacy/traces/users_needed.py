@@ -4,8 +4,7 @@ import numpy as np
 
 from whenwhere.privacy.traces import marginals
 from whenwhere.privacy.traces.budget import TracesBudget
-from whenwhere.privacy.traces.release import Release
-from whenwhere.usage.records import SIDES
+from whenwhere.privacy.traces.release import Release, sides_of
 
 _COVERED_SHARE, _MIN_COVERED_SHARE = 0.8, 0.1
 _USERS_PER_SIGMA = 100  # for the spread of activity and variety to show
@@ -20,10 +19,10 @@ def users_needed(release: Release) -> int:
     was selected to reach that share, the share is taken to grow with the number of users.
     """
     terms, budget = release.terms, TracesBudget(release.terms)
-    if len(release.cells.listings["app"].ids) <= 1:
+    if terms.has_apps and len(release.cells.listings["app"].ids) <= 1:
         budget.forgo_apps()
     needed = [_USERS_PER_SIGMA * budget.noise_users("records")]
-    for side in SIDES:
+    for side in sides_of(terms):
         shares = np.sort(marginals.items(release, side)[:-1])[::-1]
         bar = budget.noise_users(f"{side}s")
         if side == "location" and terms.selects_districts:
