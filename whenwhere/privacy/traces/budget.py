@@ -1,5 +1,7 @@
 """How a release of traces splits its budget among its statistics."""
 
+from collections import Counter
+
 from whenwhere.privacy.core.budget import Budget
 from whenwhere.privacy.core.release import Terms
 from whenwhere.privacy.traces.release import sides_of
@@ -10,7 +12,7 @@ _BUDGET_WEIGHTS = {
     "lengths": 2.5,
     "months": 1.5,
     "days": 1,
-    "hours": 3,
+    "hours": 4,
     "locations": 12,
     "apps": 4,
     "others": 0.5,
@@ -18,13 +20,21 @@ _BUDGET_WEIGHTS = {
     "app_evenness": 2.5,
     "nearness": 4,
     "location_times": 12,
-    "app_times": 10,
+    "app_hours": 10,
+    "app_days": 0.5,
     "location_apps": 39,
     "day_sizes": 1,
     "gaps": 0.5,
     "mobility": 1,
     "move_lengths": 1,
-    "moves": 8,
+    "moves": 6,
+    "tides": 2,
+    "departures": 1,
+    "kinds": 0.5,
+    "anchors": 1.5,
+    "workplaces": 1.5,
+    "commutes": 3,
+    "commute_lengths": 0.5,
 }
 # An item must clear about seven times the noise to be selected, and is then easy to count.
 _SELECTION_WEIGHTS = {
@@ -33,8 +43,17 @@ _SELECTION_WEIGHTS = {
     "district": {"district_votes": 12},
 }
 _COARSE_TO_FINE_WEIGHTS = {"location_votes": 8, "districts": 8, "locations": 25}
-_OF_APPS = ("apps", "app_evenness", "app_times", "location_apps")
-_OF_MOVEMENT = ("locations", "moves")
+_JOINTS_OF_APPS = ("location_apps", "app_hours", "app_days")
+# In these parts, the share of apps goes to movement where there are none to tell apart.
+_MOVEMENT_PARTS = {
+    "locations": 7,
+    "moves": 9,
+    "tides": 3,
+    "commutes": 2,
+    "hours": 1,
+    "anchors": 1,
+    "workplaces": 1,
+}
 
 
 def budget_weights(terms: Terms) -> dict[str, float]:
@@ -45,9 +64,9 @@ def budget_weights(terms: Terms) -> dict[str, float]:
     if terms.selects_districts:
         weights |= _COARSE_TO_FINE_WEIGHTS
     if not terms.has_apps:
-        freed = sum(weights.pop(name) for name in _OF_APPS)
-        for name in _OF_MOVEMENT:
-            weights[name] += freed / len(_OF_MOVEMENT)
+        freed = sum(weights.pop(name) for name in ("apps", "app_evenness", *_JOINTS_OF_APPS))
+        for name, parts in _MOVEMENT_PARTS.items():
+            weights[name] += freed * parts / sum(_MOVEMENT_PARTS.values())
     return weights
 
 
@@ -58,13 +77,13 @@ class TracesBudget(Budget):
         super().__init__(terms, budget_weights(terms), len(_selections(terms)))
 
     def forgo_apps(self) -> None:
-        """Gives the shares for where and when apps are used to locations and moves, in halves."""
-        self.reallocate(["location_apps", "app_times"], _OF_MOVEMENT)
+        """Gives the shares for where and when apps are used to movement."""
+        self.reallocate(_JOINTS_OF_APPS, [*Counter(_MOVEMENT_PARTS).elements()])
 
     def forgo_distances(self) -> None:
-        """Gives the share for the lengths of moves to apps by location, or else to the moves."""
+        """Gives the shares for lengths of ways to apps by location, or else to the moves."""
         recipient = "location_apps" if self.covers("location_apps") else "moves"
-        self.reallocate(["move_lengths"], [recipient])
+        self.reallocate(["move_lengths", "commute_lengths"], [recipient])
 
 
 def _selections(terms: Terms) -> list[str]:

@@ -27,16 +27,19 @@ from whenwhere.privacy.traces.release import (
     EVENNESS_CLASSES,
     EVENNESS_LEVELS,
     GAP_EDGES_MINUTES,
+    KINDS,
     LENGTH_EDGES,
     MOBILITY_LEVELS,
     RANKS,
     RECORD_EDGES,
     STEP_EDGES_M,
+    TIDE_EDGES_HOURS,
     Cells,
     bucket_of,
     sides_of,
 )
 from whenwhere.privacy.traces.weighted_rows import (
+    Anchors,
     Items,
     WeightedRows,
     clipped_sums,
@@ -49,7 +52,7 @@ from whenwhere.usage.records import SIDES
 
 Round = Callable[[WeightedRows], Counts]
 
-LENGTH_KINDS = ("location", "app", "pair", "move", "day")
+LENGTH_KINDS = ("location", "app", "pair", "hour", "move", "day")
 MONTHS = 12 * (LAST_YEAR - FIRST_YEAR + 1)
 COLUMNS = ("user_id", "bin_start", "local_time", "local_date", "location_id", "app_id", "count")
 """The columns of `usage_records` that are counted."""
@@ -85,7 +88,8 @@ def count_sizes(shard: WeightedRows) -> Counts:
     """Counts the users, how active they are, in which months, and their votes for ids to select."""
     location, app = (shard.items[side].of_row for side in SIDES)
     pair = location * (app.max(initial=0) + 1) + app
-    lengths = [row_lengths(shard.per_user(items)) for items in (location, app, pair)]
+    hour = (location * 2 + shard.day_type) * MINUTES_PER_DAY + shard.slot
+    lengths = [row_lengths(shard.per_user(items)) for items in (location, app, pair, hour)]
     track = shard.track
     lengths.append(row_lengths(track.per_user(*_moves(track, track.items["location"].of_row))))
     lengths.append(row_lengths(track.per_user(*_day_sizes(track))))
@@ -126,10 +130,12 @@ def count_margins(shard: WeightedRows) -> Counts:
     dates = pl.Series(shard.cells.dates, dtype=pl.Date)
     day = positions_in(dates, shard.times["local_date"])[shard.record]
     slots = MINUTES_PER_DAY // shard.terms.slot_minutes
-    rank = shard.rank(shard.items["location"].of_row)
+    location = shard.items["location"].of_row
+    anchors = shard.anchors(location)
+    who = (anchors.kind[shard.user], KINDS), (shard.rank(location, anchors), RANKS)
     counts: Counts = {
         "days": shard.table("days", (day, len(dates)), where=day >= 0),
-        "hours": shard.table("hours", (rank, RANKS), (shard.day_type, 2), (shard.slot, slots)),
+        "hours": shard.table("hours", *who, (shard.day_type, 2), (shard.slot, slots)),
     }
     for side in sides_of(shard.terms):
         listing = shard.cells.listings[side]
@@ -149,24 +155,62 @@ def count_joints(shard: WeightedRows) -> Counts:
     patterns = np.reshape(cells.pattern_of_slot, (2, -1))
     pattern = patterns[shard.day_type, shard.slot], max(cells.pattern_of_slot) + 1
     are_others = [(items[side] == len(cells.listings[side].ids), 2) for side in sides]
+    # Unlisted locations are told apart here, so that a commute between two of them is one.
+    location = shard.items["location"].of_row
+    anchors = shard.anchors(location)
+    listed = np.zeros(len(shard.items["location"].ids), np.int64)
+    listed[location] = items["location"]
+    home, second = listed[anchors.home], listed[anchors.second]
+    is_away = shard.rank(location, anchors) > 0
     counts: Counts = {
         "others": shard.table("others", *are_others),
-        "nearness": _nearness(shard, items["location"], groups["location"][0]),
+        "nearness": _nearness(shard, items["location"], home[shard.user], is_away),
+        "location_times": shard.table("location_times", groups["location"], pattern),
     }
     if shard.terms.has_apps:
         counts["location_apps"] = shard.table("location_apps", *groups.values())
+        slot = shard.slot, patterns.shape[1]
+        counts["app_hours"] = shard.table("app_hours", groups["app"], slot)
+        counts["app_days"] = shard.table("app_days", groups["app"], (shard.day_type, 2))
     activity = bucket_of(shard.records, cells.activity_edges)
-    for side in sides:
-        counts[f"{side}_times"] = shard.table(f"{side}_times", groups[side], pattern)
-        level = _evenness_level(shard.per_user(items[side]), shard.records)
+    levels = {side: _evenness_level(shard.per_user(items[side]), shard.records) for side in sides}
+    for side, level in levels.items():
         counts[f"{side}_evenness"] = shard.histogram(
             activity * EVENNESS_LEVELS + level, size=len(cells.activity_edges) * EVENNESS_LEVELS
         ).reshape(-1, EVENNESS_LEVELS)
-    return counts | _count_days(shard.track, activity)
+    counts["kinds"] = shard.histogram(
+        levels["location"] * KINDS + anchors.kind, size=EVENNESS_LEVELS * KINDS
+    ).reshape(-1, KINDS)
+    counts |= _count_commutes(shard, anchors.kind > 0, home, second)
+    return counts | _count_days(shard.track, activity, anchors)
 
 
-def _count_days(track: WeightedRows, activity: Ints) -> Counts:
-    """Counts how full users' days are, and how often, how far and between which areas they move."""
+def _count_commutes(shard: WeightedRows, commutes: Flags, home: Ints, work: Ints) -> Counts:
+    """Counts users by home and workplace, which are given as positions in the listing."""
+    cells = shard.cells
+    area, areas = np.array(cells.commute_areas), max(cells.commute_areas) + 1
+    group = np.array(cells.groups["location"])
+    points = listed_points_m(cells.listings["location"])
+    length_m = np.linalg.norm(points[home] - points[work], axis=1)
+    length = np.where(np.isfinite(length_m), bucket_of(length_m, STEP_EDGES_M), -1)
+
+    def commuters(bucket: Ints, size: int) -> Ints:
+        return shard.histogram(np.where(commutes, bucket, -1), size=size)
+
+    return {
+        "anchors": shard.histogram(
+            commutes * areas + area[home],
+            np.where(commutes, 2 * areas + area[work], -1),
+            size=3 * areas,
+        ).reshape(3, areas),
+        "workplaces": commuters(group[work], group.max() + 1),
+        "commutes": commuters(area[home] * areas + area[work], areas**2).reshape(areas, areas),
+        "commute_lengths": commuters(length, len(STEP_EDGES_M)),
+    }
+
+
+def _count_days(track: WeightedRows, activity: Ints, anchors: Anchors) -> Counts:
+    """Counts how full users' days are, and when, how far and between which places they move."""
     cells = track.cells
     day_size, starts_day = _day_sizes(track)
     gap = bucket_of(track.gap_minutes, GAP_EDGES_MINUTES), len(GAP_EDGES_MINUTES)
@@ -186,7 +230,26 @@ def _count_days(track: WeightedRows, activity: Ints) -> Counts:
     )
     mobility = np.minimum(moves * MOBILITY_LEVELS // np.maximum(steps, 1), MOBILITY_LEVELS - 1)
     evenness = _evenness_level(track.per_user(location), track.records)
+    rank = track.rank(track.items["location"].of_row, anchors)
+    pattern = np.reshape(cells.pattern_of_slot, (2, -1))[track.day_type, track.slot]
+    tide = bucket_of(track.column(pl.col("local_time").dt.hour()), TIDE_EDGES_HOURS)
+    end, ends = np.array(cells.commute_areas)[location], max(cells.commute_areas) + 1
     return {
+        "tides": track.table(
+            "tides",
+            (tide, len(TIDE_EDGES_HOURS)),
+            (np.roll(end, 1), ends),
+            (end, ends),
+            where=track.changes(end) & track.is_step,
+        ),
+        "departures": track.table(
+            "departures",
+            (anchors.kind[track.user], KINDS),
+            (np.roll(rank, 1), RANKS),
+            (rank, RANKS),
+            (pattern, max(cells.pattern_of_slot) + 1),
+            where=is_move,
+        ),
         "day_sizes": track.table(
             "day_sizes",
             (activity[track.user], len(cells.activity_edges)),
@@ -240,19 +303,17 @@ def _votes(shard: WeightedRows, items: Items) -> Counter[str]:
     )
 
 
-def _nearness(shard: WeightedRows, location: Ints, group: Ints) -> Ints:
+def _nearness(shard: WeightedRows, location: Ints, home: Ints, is_away: Flags) -> Ints:
     """Counts records away from a user's home by distance from it or, without positions, by pair."""
-    is_main = shard.rank(location) == 0
-    main_row = np.zeros(shard.users, np.int64)
-    main_row[shard.user[is_main]] = np.flatnonzero(is_main)
-    main_row = main_row[shard.user]
     if size := shard.cells.paired_groups:
-        paired = np.minimum(group, size - 1)
-        return shard.table("nearness", (paired[main_row], size), (paired, size), where=~is_main)
+        paired = np.minimum(shard.cells.groups["location"], size - 1)
+        return shard.table(
+            "nearness", (paired[home], size), (paired[location], size), where=is_away
+        )
     points = listed_points_m(shard.cells.listings["location"])
-    distance_m = np.linalg.norm(points[location] - points[location[main_row]], axis=1)
+    distance_m = np.linalg.norm(points[location] - points[home], axis=1)
     axis = bucket_of(distance_m, DISTANCE_EDGES_M), len(DISTANCE_EDGES_M)
-    return shard.table("nearness", axis, where=~is_main & np.isfinite(distance_m))
+    return shard.table("nearness", axis, where=is_away & np.isfinite(distance_m))
 
 
 def listed_points_m(listing: Listing) -> Floats:

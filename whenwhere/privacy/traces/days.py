@@ -28,12 +28,16 @@ def fit_bursts(release: Release, model: DayModel) -> float:
     drawn = np.minimum(records, min(_TRIAL_DAYS, model.max_days) * model.max_records)
     keys = np.arange(_TRIAL_PEOPLE, dtype=np.uint64)
     person = np.repeat(np.arange(_TRIAL_PEOPLE), drawn)
-    tilts = np.ones((_TRIAL_PEOPLE, *model.rank_times().shape))
+    tilts = np.ones((_TRIAL_PEOPLE, *model.rank_times().shape[1:]))
+    model = model._replace(bins=model.bins.sum(axis=0, keepdims=True))
+    kind = np.zeros(_TRIAL_PEOPLE, np.int64)
     buckets = np.arange(len(gaps))
     low, high = 0.0, np.log(model.pattern.shape[1] / 4 + 1)
     for _ in range(_TRIAL_ROUNDS):
         middle = (low + high) / 2
-        day, bin_ = draw_days(model, keys, run_offsets(drawn), activity, np.exp(middle), tilts)
+        day, bin_ = draw_days(
+            model, keys, run_offsets(drawn), activity, kind, np.exp(middle), tilts
+        )
         follows = (np.diff(day) == 0) & (np.diff(person) == 0)
         minutes = np.diff(bin_)[follows] * release.terms.bin_minutes
         bucket = bucket_of(minutes, GAP_EDGES_MINUTES)
@@ -44,16 +48,22 @@ def fit_bursts(release: Release, model: DayModel) -> float:
 
 
 def draw_days(
-    model: DayModel, keys: Ints, start: Ints, activity: Ints, burst_bins: float, tilts: Floats
+    model: DayModel,
+    keys: Ints,
+    start: Ints,
+    activity: Ints,
+    kind: Ints,
+    burst_bins: float,
+    tilts: Floats,
 ) -> tuple[Ints, Ints]:
     """Draws the day and the bin of each record, by person and in order, with no bin twice.
 
-    `tilts` multiply `model.bins`, by person, rank of location and pattern.
+    `tilts` multiply the `model.bins` of each person's `kind`, by person, rank of location and pattern.
     """
     day, bin_ = np.empty((2, start[-1]), np.int64)
     dates, bins = len(model.date_share), model.pattern.shape[1]
     scratch = np.empty(dates), np.empty(dates, np.int64), np.empty(bins), np.empty(max(dates, bins))
-    _draw_days(model, keys, start, activity, burst_bins, tilts, day, bin_, *scratch)
+    _draw_days(model, keys, start, activity, kind, burst_bins, tilts, day, bin_, *scratch)
     return day, bin_
 
 
@@ -63,6 +73,7 @@ def _draw_days(
     keys: Ints,
     start: Ints,
     activity: Ints,
+    kind: Ints,
     burst_bins: float,
     tilts: Floats,
     day: Ints,
@@ -93,7 +104,7 @@ def _draw_days(
                 shares[each] = 0
                 for rank in range(RANKS):
                     tilt = tilts[person, rank, model.pattern[day_type, each]]
-                    shares[each] += tilt * model.bins[rank, day_type, each]
+                    shares[each] += tilt * model.bins[kind[person], rank, day_type, each]
             drawn = bin_[row : row + size]
             _draw_distinct(shares, key, sampling.BIN, date * bins, burst_bins, arrivals, drawn)
             for _ in range(size):

@@ -6,7 +6,7 @@ import itertools
 import numpy as np
 from scipy.special import gammainc
 
-from whenwhere.base.arrays import Floats
+from whenwhere.base.arrays import Floats, Ints, sums_by
 
 # In standard deviations of the noise. A count above the lattice needs no help.
 _CLEAR_SIGMAS = 9.0
@@ -45,6 +45,13 @@ def shrink(sigmas: Floats, expected: Floats, power: float = 1.0) -> Floats:
         1 / power
     )
     return np.where(sigmas >= _CLEAR_SIGMAS, sigmas, posterior[level, seen]) + 1e-9
+
+
+def scaled_to(guess: Floats, cell: Ints, sigmas: Floats) -> Floats:
+    """Scales the guessed shares within each `cell` to its denoised count, and keeps their total."""
+    expected = sums_by(cell, guess, len(sigmas)) + 1e-300
+    counts = shrink(sigmas, expected)
+    return np.asarray(guess / expected[cell] * counts[cell] * (guess.sum() / counts.sum()))
 
 
 @functools.cache

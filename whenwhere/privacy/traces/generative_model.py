@@ -10,12 +10,14 @@ import numpy as np
 
 from whenwhere.base.arrays import Floats, Ints, run_offsets, sums_by
 from whenwhere.privacy.traces import marginals
-from whenwhere.privacy.traces.denoising import joint_shares
-from whenwhere.privacy.traces.location_pairs import LocationPairs
+from whenwhere.privacy.traces.commutes import Commutes
+from whenwhere.privacy.traces.denoising import joint_shares, rake
+from whenwhere.privacy.traces.location_pairs import LocationPairs, tides
+from whenwhere.privacy.traces.contributions import listed_points_m
 from whenwhere.privacy.traces.release import (
     EVENNESS_LEVELS,
-    RANKS,
     RECORD_EDGES,
+    TIDE_EDGES_HOURS,
     Release,
     bucket_of,
 )
@@ -50,14 +52,18 @@ class LocationModel(NamedTuple):
 
     zone: Ints  # of each location
     locations: GroupedItems  # by zone
-    home: Floats  # cumulative, over locations
+    home: Floats  # cumulative over locations, for those without a workplace and those with one
+    to_work: Floats  # cumulative over zones, by the home's zone
+    workplaces: GroupedItems  # by zone
     from_home: Floats  # cumulative over zones, by the home's zone
-    move: Floats  # cumulative over zones, by the zone that is left
+    move: Floats  # cumulative over zones, by part of the day and the zone that is left
     closeness: Floats  # how much likelier than by chance a move joins two zones
     direct: Floats  # the chance that the way between two zones takes a single move
-    tilt: Floats  # a location's share in each pattern and then at each rank, over its usual share
+    tilt: Floats  # a location's share in each pattern and then as a second place, over its usual share
     highest_tilt: Floats
-    rank_weights: Floats  # they make the ranks of all people together have their released shares
+    rank_weights: Floats  # they give the ranks of each kind of people their released shares
+    wishes: Floats  # by kind, rank and pattern: corrections to the wish to be there
+    departures: Floats  # by kind, rank left, rank reached and pattern, over the kind's usual rate
     move_log_odds: Floats  # by bucket of the gap, against those of any step
 
 
@@ -71,9 +77,10 @@ class AppModel(NamedTuple):
     favourite: Floats  # cumulative, over groups of apps
     keeping: Floats  # its chance, by group of locations and of apps
     substitute: Floats  # cumulative, by group of locations
-    tilt: Floats  # by group of apps and pattern
+    tilt: Floats  # by group of apps and time
     highest_tilt: Floats
     apps: GroupedItems  # by group
+    time: Ints  # by type of day and bin
 
 
 class DayModel(NamedTuple):
@@ -83,14 +90,33 @@ class DayModel(NamedTuple):
     day_number: Ints  # of each date, counted from the first
     day_type: Ints  # of each date: 1 on a day off
     sizes: Floats  # cumulative over buckets of records a day, by class of activity
-    bins: Floats  # shares by rank of location, type of day and bin
+    bins: Floats  # shares by kind of people, rank of location, type of day and bin
     pattern: Ints  # by type of day and bin
+    tide: Ints  # the part of the day of each bin
     max_days: int  # of a person: the dates on which phones are used much at all
     max_records: int  # in a day: the bins in which phones are used at all
 
     def rank_times(self) -> Floats:
-        """Returns the shares of records by rank of location and pattern of time."""
-        return np.array([sums_by(self.pattern, rank) for rank in self.bins])
+        """Returns the shares of records by kind of people, rank of location and pattern."""
+        return np.array([[sums_by(self.pattern, rank) for rank in kind] for kind in self.bins])
+
+
+class MoveLengths(NamedTuple):
+    """Holds what is needed to compare the moves of trial people with the released lengths."""
+
+    points_m: Floats  # of each location
+    between_zones_m: Floats
+    mean_m: float
+
+    @classmethod
+    def of(cls, release: Release, near: LocationPairs) -> Self | None:
+        """Returns the lengths, or None if the release has none."""
+        if near.distance_m is None or "move_lengths" not in release.statistics:
+            return None
+        mean_m = np.average(near.distance_m, weights=near.moves[:-1, :-1] + 1e-300)
+        return cls(
+            listed_points_m(release.cells.listings["location"]), near.distance_m, float(mean_m)
+        )
 
 
 class GenerativeModel(NamedTuple):
@@ -99,6 +125,7 @@ class GenerativeModel(NamedTuple):
     days: DayModel
     locations: LocationModel
     apps: AppModel | None
+    lengths: MoveLengths | None
 
     @classmethod
     @one_blas_thread()
@@ -107,17 +134,18 @@ class GenerativeModel(NamedTuple):
         days = _day_model(release)
         rank_times = days.rank_times()
         shares = marginals.items(release, "location")
-        likeness = _pattern_likeness(days)
         location_times = joint_shares(
             release.statistics["location_times"].sigmas,
             sums_by(np.array(release.cells.groups["location"]), shares),
-            rank_times.sum(axis=0),
-            likeness,
+            rank_times.sum(axis=(0, 1)),
+            _likeness(days, days.pattern),
         )
+        near = LocationPairs.of(release, shares)
         return cls(
             days,
-            _location_model(release, shares, location_times, rank_times),
-            _app_model(release, location_times, likeness) if release.terms.has_apps else None,
+            _location_model(release, near, shares, location_times, rank_times),
+            _app_model(release, location_times, days) if release.terms.has_apps else None,
+            MoveLengths.of(release, near),
         )
 
 
@@ -136,71 +164,87 @@ def _day_model(release: Release) -> DayModel:
     )
     day_type, date_share = is_off.astype(np.int64), marginals.days(release)
     hours = marginals.hours(release)
-    hours *= (sums_by(day_type, date_share, 2) / hours.sum(axis=(0, 2)))[:, None]
+    hours *= (sums_by(day_type, date_share, 2) / hours.sum(axis=(0, 1, 3)))[:, None]
     hours += 1e-15  # the dates may lack one type of day
     slot = np.arange(0, MINUTES_PER_DAY, release.terms.bin_minutes) // release.terms.slot_minutes
-    by_bin = hours.sum(axis=(0, 1))[slot]
+    by_bin = hours.sum(axis=(0, 1, 2))[slot]
     return DayModel(
         date_share,
         (dates - dates[0]).astype(np.int64),
         day_type,
         cumulative(marginals.day_sizes(release)),
-        np.ascontiguousarray(hours[:, :, slot] / hours[:, :, slot].sum()),
-        np.ascontiguousarray(np.resize(release.cells.pattern_of_slot, hours.shape[1:])[:, slot]),
+        np.ascontiguousarray(hours[..., slot] / hours[..., slot].sum()),
+        np.ascontiguousarray(np.resize(release.cells.pattern_of_slot, hours.shape[2:])[:, slot]),
+        bucket_of(slot * release.terms.slot_minutes / 60, TIDE_EDGES_HOURS),
         int((date_share > _IDLE_DATE_SHARE * date_share.max()).sum()),
         int((by_bin > _IDLE_BIN_SHARE * by_bin.max()).sum()),
     )
 
 
-def _pattern_likeness(days: DayModel) -> Floats:
-    """Returns how alike each two patterns are, by their hours apart, on whichever type of day."""
+def _likeness(days: DayModel, column: Ints) -> Floats:
+    """Returns how alike each two columns are, by their hours apart, given each bin's column."""
     angle = np.linspace(0, 2 * np.pi, days.pattern.shape[1], endpoint=False)
-    shares = days.bins.sum(axis=0)
-    middle = np.arctan2(*(sums_by(days.pattern, shares * axis(angle)) for axis in (np.sin, np.cos)))
+    shares = days.bins.sum(axis=(0, 1))
+    middle = np.arctan2(*(sums_by(column, shares * axis(angle)) for axis in (np.sin, np.cos)))
     hours_apart = np.arccos(np.cos(middle[:, None] - middle)) * 12 / np.pi
     return np.asarray(np.exp(-hours_apart / _ALIKE_HOURS))
 
 
 def _location_model(
-    release: Release, shares: Floats, location_times: Floats, rank_times: Floats
+    release: Release,
+    near: LocationPairs,
+    shares: Floats,
+    location_times: Floats,
+    rank_times: Floats,
 ) -> LocationModel:
     """Estimates where people live and go, from a release and its denoised shares.
 
     Given the time, a location says nothing of its rank. So homes lie where the nights are.
     """
     in_patterns = _conditional(location_times) / location_times.sum(axis=0)
-    at_ranks = in_patterns @ _conditional(rank_times)[: RANKS - 1].T
-    tilt = np.hstack([in_patterns, at_ranks])[release.cells.groups["location"]] + 1e-12
-    zone, from_home, moves = LocationPairs.of(release, shares)
+    in_patterns = in_patterns[release.cells.groups["location"]] + 1e-12
+    others, commuters = rank_times[0], rank_times[1:].sum(axis=0) + 1e-15
+    at_anchors = _conditional(np.array([others[0], *commuters[:2], others[1]])) @ in_patterns.T
+    zone, from_home, moves, _ = near
+    commutes = Commutes.of(release, near, _conditional(shares * at_anchors[:-1]))
+    tilt = np.column_stack([in_patterns, at_anchors[-1]])
     # A way is the more surely one move, the more it is like moves and unlike trips from home.
     shortness = (_conditional(moves) + 1e-12) / (_conditional(from_home) + 1e-12)
     gaps = marginals.gaps(release)[:-1]
     return LocationModel(
         zone,
         GroupedItems.of(zone, shares),
-        cumulative(shares * tilt[:, -2]),
+        cumulative(np.array([commutes.other_homes, commutes.homes])),
+        cumulative(commutes.pairs),
+        GroupedItems.of(zone, commutes.workplaces),
         cumulative(from_home),
-        cumulative(moves),
+        cumulative(tides(release, near, shares)),
         _conditional(moves) / (moves.sum(axis=0) + 1e-300),
         shortness / np.average(np.minimum(shortness, _SUREST_SHORTNESS), weights=moves + 1e-300),
         tilt,
         tilt.max(axis=0),
-        _rank_weights(release, rank_times.sum(axis=1)),
+        _rank_weights(release, _conditional(rank_times.sum(axis=2))),
+        np.ones_like(rank_times),
+        marginals.departures(release, rank_times),
         np.log(gaps[:, 1] / gaps[:, 0] * gaps[:, 0].sum() / gaps[:, 1].sum()),
     )
 
 
 def _rank_weights(release: Release, wanted: Floats) -> Floats:
-    """Returns weights by rank of location that rake all people's ranks to the `wanted` shares."""
+    """Returns weights by kind of people and rank that rake each kind's ranks to the `wanted` shares."""
     activity = bucket_of(RECORD_EDGES, release.cells.activity_edges)
     users = marginals.records(release)
     # Noise in the buckets of the very active would outweigh everyone else.
     records = users * RECORD_EDGES * (np.cumsum(users) - users < _USUAL_USERS)
-    people = (records[:, None] * marginals.evenness(release, "location")[activity]).ravel()
+    people = records[:, None] * marginals.evenness(release, "location")[activity]
+    people = _conditional((people[..., None] * marginals.kinds(release)).reshape(-1, len(wanted)).T)
     entropy = np.outer(np.log(RECORD_EDGES), (np.arange(EVENNESS_LEVELS) + 0.5) / EVENNESS_LEVELS)
-    ranks, weights = lomax_ranks(likely_spread(entropy.ravel())), np.ones(RANKS)
+    spread, weights = likely_spread(entropy.ravel()), np.ones_like(wanted)
+    ranks = lomax_ranks(spread, np.arange(len(wanted))[:, None])
     for _ in range(_FITTING_ROUNDS):
-        weights *= wanted / (people / people.sum() @ _conditional(ranks * weights))
+        found = ranks * weights[:, None]
+        found *= (people / found.sum(axis=2))[..., None]
+        weights *= wanted / (found.sum(axis=1) + 1e-300)
     return weights
 
 
@@ -209,25 +253,30 @@ def likely_spread(entropy: Floats) -> Floats:
     return np.asarray(np.expm1(entropy) / 2 + 0.01)
 
 
-def lomax_ranks(spread: Floats) -> Floats:
-    """Returns, for each spread, the chances that a Lomax variate is 0, 1, or more."""
+def lomax_ranks(spread: Floats, kind: Ints) -> Floats:
+    """Returns, for each spread, the chances that a Lomax variate is 0, 1, or more.
+
+    A kind of people who have a workplace split the first two evenly: they go there at any spread.
+    """
     past_home, past_second = (1 + 1 / spread) ** -2, (1 + 2 / spread) ** -2
-    return np.column_stack([1 - past_home, past_home - past_second, past_second])
+    home = np.where(kind > 0, (1 - past_second) / 2, 1 - past_home)
+    return np.stack(np.broadcast_arrays(home, 1 - past_second - home, past_second), axis=-1)
 
 
-def _app_model(release: Release, location_times: Floats, likeness: Floats) -> AppModel:
-    """Fits the use of apps to their tables by location and by pattern at once, by raking."""
+def _app_model(release: Release, location_times: Floats, days: DayModel) -> AppModel:
+    """Fits the use of apps to their tables by location and by time at once, by raking."""
     apps, group = marginals.items(release, "app"), np.array(release.cells.groups["app"])
     shares = sums_by(group, apps)
-    places, patterns = location_times.sum(axis=1), location_times.sum(axis=0)
+    slot = np.arange(0, MINUTES_PER_DAY, release.terms.bin_minutes) // release.terms.slot_minutes
+    time = np.array([slot, slot + slot[-1] + 1])
+    app_times = _app_times(release, shares, days, time)
+    location_times = _by_time(location_times, days, days.pattern, time)
+    places, times = location_times.sum(axis=1), location_times.sum(axis=0)
     uses = joint_shares(release.sigmas("location_apps", len(places), len(shares)), places, shares)
-    app_times = joint_shares(
-        release.sigmas("app_times", len(shares), len(patterns)), shares, patterns, likeness
-    )
     local, tilt = uses, np.ones_like(app_times)
     for _ in range(_FITTING_ROUNDS):
         tilt = app_times / (local.T @ (location_times / (local @ tilt + 1e-300)) + 1e-300)
-        tilt = tilt / (tilt @ patterns + 1e-300)[:, None] + 1e-12
+        tilt = tilt / (tilt @ times + 1e-300)[:, None] + 1e-12
         mean_tilt = _conditional(location_times) / (local @ tilt + 1e-300) @ tilt.T
         local = _conditional(uses / np.maximum(mean_tilt, _MIN_MEAN_TILT))
     favourite = places @ local
@@ -239,7 +288,31 @@ def _app_model(release: Release, location_times: Floats, likeness: Floats) -> Ap
         tilt,
         tilt.max(axis=0),
         GroupedItems.of(group, apps),
+        time,
     )
+
+
+def _app_times(release: Release, shares: Floats, days: DayModel, time: Ints) -> Floats:
+    """Estimates the shares of records by group of apps and `time`: a type of day and a slot."""
+    bins = days.bins.sum(axis=(0, 1))
+
+    def estimate(name: str, column: Ints, likeness: Floats | None) -> Floats:
+        columns = sums_by(column, bins)
+        sigmas = release.sigmas(name, len(shares), len(columns))
+        return _by_time(joint_shares(sigmas, shares, columns, likeness), days, column, time)
+
+    if "app_times" in release.statistics:  # as earlier versions counted them
+        return estimate("app_times", days.pattern, _likeness(days, days.pattern))
+    day_type, slot = np.divmod(time, time[1, 0])
+    both = estimate("app_hours", slot, _likeness(days, slot)) * estimate("app_days", day_type, None)
+    return rake(both, shares, sums_by(time, bins))
+
+
+def _by_time(table: Floats, days: DayModel, column: Ints, time: Ints) -> Floats:
+    """Divides each column of a table among its times. `column` and `time` are given for each bin."""
+    of_time, shares = np.zeros(time.max() + 1, np.int64), sums_by(time, days.bins.sum(axis=(0, 1)))
+    of_time[time] = column
+    return np.asarray(table[:, of_time] * shares / sums_by(of_time, shares)[of_time])
 
 
 def _conditional(shares: Floats) -> Floats:

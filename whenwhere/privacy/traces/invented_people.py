@@ -14,6 +14,7 @@ from whenwhere.base.randomness import keyed_uniform, keyed_uniforms, stream_of
 from whenwhere.base.shards import Shard
 from whenwhere.privacy.core.release import OTHER
 from whenwhere.privacy.traces import marginals
+from whenwhere.privacy.traces.calibration import corrected
 from whenwhere.privacy.traces.days import draw_days, fit_bursts
 from whenwhere.privacy.traces.generative_model import (
     AppModel,
@@ -21,9 +22,10 @@ from whenwhere.privacy.traces.generative_model import (
     cumulative,
     likely_spread,
 )
-from whenwhere.privacy.traces.itineraries import draw_locations, draw_regular_places
+from whenwhere.privacy.traces.itineraries import Itineraries, draw_locations, draw_regular_places
 from whenwhere.privacy.traces.release import (
     EVENNESS_CLASSES,
+    EVENNESS_LEVELS,
     RECORD_EDGES,
     Release,
     bucket_of,
@@ -45,6 +47,7 @@ from whenwhere.privacy.traces.sampling import (
 from whenwhere.usage.records import NO_APP
 
 _BATCH_PEOPLE = 4000
+_TRIAL_PEOPLE, _TRIAL_RECORDS, _TRIAL_ROUNDS = 2000, 50_000, 4
 _SEARCH_STEPS, _CLOSE_ENOUGH_NATS = 9, 0.03
 
 
@@ -57,6 +60,7 @@ class Traits(NamedTuple):
     """Holds what sets each invented person apart, before their days are drawn."""
 
     activity: Ints  # its class
+    kind: Ints  # of `KINDS`
     location_entropy: Floats
     app_entropy: Floats
     mobility: Floats  # the share of their steps that are moves
@@ -71,12 +75,14 @@ class InventedPeople:
             side: cumulative(marginals.evenness(release, side)) for side in sides_of(release.terms)
         }
         self._burst_bins = fit_bursts(release, self.model.days)
+        self._kinds = cumulative(marginals.kinds(release))
         self._mobility = cumulative(marginals.mobility(release))
         self._max_records = self.model.days.max_days * self.model.days.max_records
         possible = RECORD_EDGES[:-1] <= self._max_records
         self._buckets = cumulative(marginals.records(release)[:-1] * possible)
         # Noise differs between releases, so their people are unrelated.
         self._seed = seed + abs(release.statistics["users"].values[0])
+        self._calibrate()
 
     def batches(self, shard: Shard | None = None) -> Iterator[pl.DataFrame]:
         """Yields the traces of everyone, or of a shard's share, in order, in one batch or more."""
@@ -87,26 +93,14 @@ class InventedPeople:
     def traces(self, numbers: Ints) -> pl.DataFrame:
         """Returns the rows of `synthetic_traces` for these people, who are numbered from 0."""
         terms, cells = self.release.terms, self.release.cells
-        draw = functools.partial(keyed_uniforms, numbers, np.ones_like(numbers), self._seed)
-        records = self._records(draw("bucket"), draw("records"))
-        activity = bucket_of(records, cells.activity_edges)
-        evenness = {
-            side: _level(levels[activity], draw(f"{side} level"), draw(side))
-            for side, levels in self._levels.items()
-        }
-        by_evenness = self._mobility[(evenness["location"] * EVENNESS_CLASSES).astype(np.int64)]
-        traits = Traits(
-            activity,
-            evenness["location"] * np.log(records),
-            evenness.get("app", 0) * np.log(records),
-            _level(by_evenness, draw("mobility level"), draw("mobility")),
-        )
-        keys = stream_of(self._seed, "people") ^ numbers.astype(np.uint64)
-        day, bin_, location, app = _invent(
-            self.model, keys, run_offsets(records), traits, self._burst_bins
-        )
+        keys, records, traits = self._people(numbers)
+        rows = _itineraries(self.model, keys, records, traits, self._burst_bins)
+        _, _, day, bin_, location = rows
+        app = _apps(self.model, keys, run_offsets(records), traits, rows)
         # One for each person, so that two records are never closer in time than their bins.
-        within_bin = np.repeat(draw("second"), records)
+        within_bin = np.repeat(
+            keyed_uniforms(numbers, np.ones_like(numbers), self._seed, "second"), records
+        )
         ids = invented_ids(self.release, numbers)
         apps = [*cells.listings["app"].ids, OTHER] if terms.has_apps else [NO_APP]
         drawn = pl.DataFrame(
@@ -119,6 +113,35 @@ class InventedPeople:
             }
         )
         return query("usage/time_traces", {"drawn": drawn}, timezone=terms.timezone)
+
+    def _calibrate(self) -> None:
+        """Corrects the model by trials, on as many of the first people as have enough records."""
+        numbers = np.arange(min(self.release.people, _TRIAL_PEOPLE))
+        enough = np.searchsorted(np.cumsum(self._people(numbers)[1]), _TRIAL_RECORDS) + 1
+        people = self._people(numbers[:enough])
+        for _ in range(_TRIAL_ROUNDS):
+            self.model = corrected(self.model, _itineraries(self.model, *people, self._burst_bins))
+
+    def _people(self, numbers: Ints) -> tuple[Ints, Ints, Traits]:
+        """Draws these people's random keys, numbers of records, and traits."""
+        draw = functools.partial(keyed_uniforms, numbers, np.ones_like(numbers), self._seed)
+        records = self._records(draw("bucket"), draw("records"))
+        activity = bucket_of(records, self.release.cells.activity_edges)
+        evenness = {
+            side: _level(levels[activity], draw(f"{side} level"), draw(side))
+            for side, levels in self._levels.items()
+        }
+        by_evenness = self._mobility[(evenness["location"] * EVENNESS_CLASSES).astype(np.int64)]
+        kinds = self._kinds[(evenness["location"] * EVENNESS_LEVELS).astype(np.int64)]
+        traits = Traits(
+            activity,
+            (kinds < draw("kind")[:, None]).sum(axis=1),
+            evenness["location"] * np.log(records),
+            evenness.get("app", 0) * np.log(records),
+            _level(by_evenness, draw("mobility level"), draw("mobility")),
+        )
+        keys = stream_of(self._seed, "people") ^ numbers.astype(np.uint64)
+        return keys, records, traits
 
     def _records(self, which_bucket: Floats, within_bucket: Floats) -> Ints:
         """Draws each person's number of records, from two uniform numbers each."""
@@ -133,15 +156,14 @@ def _level(levels: Floats, which: Floats, within: Floats) -> Floats:
     return np.asarray(((levels < which[:, None]).sum(axis=1) + within) / levels.shape[1])
 
 
-def _invent(
-    model: GenerativeModel, keys: Ints, start: Ints, traits: Traits, burst_bins: float
-) -> tuple[Ints, Ints, Ints, Ints]:
-    """Draws each row's day, bin, location and app. `start` has each person's first row."""
-    days, places, apps = model
-    regular = draw_regular_places(model, keys)
+def _itineraries(
+    model: GenerativeModel, keys: Ints, records: Ints, traits: Traits, burst_bins: float
+) -> Itineraries:
+    """Draws the day, bin and location of each of these people's records."""
+    days, places, start = model.days, model.locations, run_offsets(records)
+    regular = draw_regular_places(model, keys, traits.kind)
     likely = regular.tilts_at(places, likely_spread(traits.location_entropy))
-    day, bin_ = draw_days(days, keys, start, traits.activity, burst_bins, likely)
-    pattern = days.pattern[days.day_type[day], bin_]
+    day, bin_ = draw_days(days, keys, start, traits.activity, traits.kind, burst_bins, likely)
 
     def fill_locations(people: Ints, spread: Floats, location: Ints) -> None:
         """Fills in these people's locations, at these spreads over their places."""
@@ -151,11 +173,18 @@ def _invent(
         )
 
     location = _with_entropy(fill_locations, traits.location_entropy, start, len(places.zone))
-    if apps is None:
-        return day, bin_, location, np.zeros_like(location)
-    fill_apps = functools.partial(_draw_apps, apps, keys, start, pattern, location)
-    app = _with_entropy(fill_apps, traits.app_entropy, start, len(apps.apps.item))
-    return day, bin_, location, app
+    return Itineraries(regular, np.repeat(np.arange(len(keys)), records), day, bin_, location)
+
+
+def _apps(
+    model: GenerativeModel, keys: Ints, start: Ints, traits: Traits, rows: Itineraries
+) -> Ints:
+    """Draws each row's app, or gives 0 if there are none. `start` has each person's first row."""
+    if model.apps is None:
+        return np.zeros_like(rows.location)
+    time = model.apps.time[model.days.day_type[rows.day], rows.bin_]
+    fill = functools.partial(_draw_apps, model.apps, keys, start, time, rows.location)
+    return _with_entropy(fill, traits.app_entropy, start, len(model.apps.apps.item))
 
 
 def _with_entropy(
@@ -186,26 +215,26 @@ def _draw_apps(
     model: AppModel,
     keys: Ints,
     start: Ints,
-    patterns: Ints,
+    times: Ints,
     location: Ints,
     people: Ints,
     spread: Floats,
     app: Ints,
 ) -> None:
-    """Fills in these people's apps, given each row's location and pattern of time."""
+    """Fills in these people's apps, given each row's location and time."""
     for person in people:
         key = keys[person]
         for row in range(start[person], start[person + 1]):
             rank = lomax(keyed_uniform(key, APP_RANK, row - start[person]), spread[person])
-            place, pattern = model.location_group[location[row]], patterns[row]
+            place, time = model.location_group[location[row]], times[row]
             arrival, best, winner, chosen = 0.0, np.inf, rank * CANDIDATES, 0
             for number in range(rank * CANDIDATES, (rank + 1) * CANDIDATES):
                 arrival -= np.log(keyed_uniform(key, APP_RACE, number))
-                if arrival > best * model.highest_tilt[pattern]:
+                if arrival > best * model.highest_tilt[time]:
                     break
                 group = pick(model.favourite, keyed_uniform(key, FAVOURITE, number))
                 if keyed_uniform(key, KEEP, number) > model.keeping[place, group]:
                     group = pick(model.substitute[place], keyed_uniform(key, SUBSTITUTE, number))
-                if arrival < best * model.tilt[group, pattern]:
-                    best, winner, chosen = arrival / model.tilt[group, pattern], number, group
+                if arrival < best * model.tilt[group, time]:
+                    best, winner, chosen = arrival / model.tilt[group, time], number, group
             app[row] = draw_item(model.apps, chosen, keyed_uniform(key, APP, winner))

@@ -36,35 +36,61 @@ _LONGEST_STEP_MINUTES = _GAP_EDGES[-1]
 class RegularPlaces(NamedTuple):
     """Holds each person's home and second place, and when they are there."""
 
+    kind: Ints
     home: Ints
-    second: Ints
+    second: Ints  # the workplace, of a kind that has one
     tilts: Floats  # by person, rank and pattern; they make each rank's `DayModel.bins` add up to 1
 
     def tilts_at(self, places: LocationModel, spread: Floats) -> Floats:
         """Returns the tilts, times each person's use of their home, second place and the rest."""
-        return self.tilts * (lomax_ranks(spread) * places.rank_weights)[:, :, None]
+        return (
+            self.tilts
+            * (lomax_ranks(spread, self.kind) * places.rank_weights[self.kind])[:, :, None]
+        )
 
 
-def draw_regular_places(model: GenerativeModel, keys: Ints) -> RegularPlaces:
+class Itineraries(NamedTuple):
+    """Holds some invented people, and the person, day, bin and location of each of their rows."""
+
+    regular: RegularPlaces
+    person: Ints
+    day: Ints
+    bin_: Ints
+    location: Ints
+
+
+def draw_regular_places(model: GenerativeModel, keys: Ints, kind: Ints) -> RegularPlaces:
     """Draws each person's home and second place, and their hours at each.
 
     The hours at each are those of its rank, tilted by the location's own.
     """
-    regular, rank_times = np.empty((RANKS - 1, len(keys)), np.int64), model.days.rank_times()
-    _draw_regular_places(model.locations, keys, *regular)
-    tilts = np.ones((len(keys), *rank_times.shape))
-    tilts[:, :-1] = model.locations.tilt[regular.T, : rank_times.shape[1]]
+    regular, rank_times = np.empty((RANKS - 1, len(keys)), np.int64), model.days.rank_times()[kind]
+    _draw_regular_places(model.locations, keys, kind, *regular)
+    tilts = np.ones_like(rank_times)
+    tilts[:, :-1] = model.locations.tilt[regular.T, : rank_times.shape[2]]
     tilts /= (tilts * rank_times).sum(axis=2, keepdims=True)
-    return RegularPlaces(regular[0], regular[1], tilts)
+    return RegularPlaces(kind, regular[0], regular[1], tilts)
 
 
 @allocation_free
-def _draw_regular_places(places: LocationModel, keys: Ints, home: Ints, second: Ints) -> None:
+def _draw_regular_places(
+    places: LocationModel, keys: Ints, kind: Ints, home: Ints, second: Ints
+) -> None:
     """Fills in each person's `home` and `second` place."""
     for person in range(len(keys)):
-        home[person] = pick(places.home, keyed_uniform(keys[person], sampling.HOME, _FIRST))
-        shares, column = places.from_home[places.zone[home[person]]], places.tilt.shape[1] - 1
-        second[person] = _draw_place(places, keys[person], _FIRST, shares, column, _NOWHERE)
+        key, homes = keys[person], places.home[min(kind[person], 1)]
+        home[person] = pick(homes, keyed_uniform(key, sampling.HOME, _FIRST))
+        zone, column = places.zone[home[person]], places.tilt.shape[1] - 1
+        if not kind[person]:
+            shares = places.from_home[zone]
+            second[person] = _draw_place(places, key, _FIRST, shares, column, _NOWHERE)
+            continue
+        for number in range(CANDIDATES):
+            to = pick(places.to_work[zone], keyed_uniform(key, sampling.WORK_ZONE, number))
+            within = keyed_uniform(key, sampling.WORKPLACE, number)
+            second[person] = draw_item(places.workplaces, to, within)
+            if second[person] != home[person]:
+                break
 
 
 @allocation_free
@@ -88,6 +114,8 @@ def draw_locations(
     for person in people:
         key, spread, mobility = keys[person], spreads[person], mobilities[person]
         home, second = regular.home[person], regular.second[person]
+        kind, tilts = regular.kind[person], regular.tilts[person]
+        bins, wishes, departures = days.bins[kind], places.wishes[kind], places.departures[kind]
         here, before, plan, owed_moves = home, -np.inf, _FIRST, 0.0
         for row in range(start[person + 1] - start[person]):
             date, each = day[start[person] + row], bin_[start[person] + row]
@@ -96,21 +124,27 @@ def draw_locations(
             pattern = days.pattern[day_type, each]
             if keyed_uniform(key, sampling.RESTART, row) > np.exp(-gap / _PLAN_MINUTES):
                 plan = row + 1
-            at_home = regular.tilts[person, 0, pattern] * days.bins[0, day_type, each]
-            at_second = regular.tilts[person, 1, pattern] * days.bins[1, day_type, each]
-            away = at_second + regular.tilts[person, 2, pattern] * days.bins[2, day_type, each]
-            is_usual = keyed_uniform(key, sampling.HABIT, plan) < _HABIT_SHARE
+            at_home = tilts[0, pattern] * wishes[0, pattern] * bins[0, day_type, each]
+            at_second = tilts[1, pattern] * wishes[1, pattern] * bins[1, day_type, each]
+            away = at_second + tilts[2, pattern] * wishes[2, pattern] * bins[2, day_type, each]
+            is_usual = not kind and keyed_uniform(key, sampling.HABIT, plan) < _HABIT_SHARE
             errand = _FIRST if is_usual and gap < MINUTES_PER_DAY else plan
             goal = _NOWHERE
-            if keyed_uniform(key, sampling.AWAY, plan) * (at_home + away) < at_home:
+            if (
+                keyed_uniform(key, sampling.AWAY, date if kind else plan) * (at_home + away)
+                < at_home
+            ):
                 goal = home
             elif keyed_uniform(key, sampling.ERRAND, errand) * away < at_second:
                 goal = second
 
+            moves = places.move[days.tide[each]]
             is_at_regular_place = here in (home, second)
             if gap < _LONGEST_STEP_MINUTES:
                 bucket = pick(_GAP_EDGES, gap) - 1
-                log_odds = np.log(mobility / (1 - mobility)) + places.move_log_odds[bucket]
+                rates = departures[0 if here == home else 1 if here == second else 2, :, pattern]
+                odds = mobility / (1 - mobility) * rates[2]
+                log_odds = np.log(odds) + places.move_log_odds[bucket]
                 if goal != _NOWHERE or is_at_regular_place:
                     log_odds += -_RESTLESS_LOG_ODDS if here == goal else _RESTLESS_LOG_ODDS
                 catch_up = _CATCH_UP_LOG_ODDS * owed_moves
@@ -119,10 +153,15 @@ def draw_locations(
                 owed_moves += mobility
                 if keyed_uniform(key, sampling.MOVE, row) * (1 + np.exp(-log_odds - catch_up)) < 1:
                     which = lomax(keyed_uniform(key, sampling.WHICH, row), spread)
-                    here = _move(places, key, here, goal, which, pattern)
+                    straight = rates[0 if goal == home else 1]
+                    straight /= straight + rates[2]
+                    here = _move(places, key, moves, here, goal, which, pattern, straight)
                     owed_moves -= 1
             elif goal != _NOWHERE:
                 here = goal
+            elif gap < _PLAN_MINUTES and (plan > row or is_at_regular_place):
+                which = lomax(keyed_uniform(key, sampling.WHICH, row), spread)
+                here = _move(places, key, moves, here, goal, which, pattern, 0.0)
             elif plan > row or is_at_regular_place:
                 which = 1 + lomax(keyed_uniform(key, sampling.WHICH, plan), spread + 2)
                 shares = places.from_home[places.zone[home]]
@@ -132,19 +171,28 @@ def draw_locations(
 
 @inlined
 def _move(
-    places: LocationModel, key: np.uint64, here: int, goal: int, which: int, pattern: int
+    places: LocationModel,
+    key: np.uint64,
+    moves: Floats,
+    here: int,
+    goal: int,
+    which: int,
+    pattern: int,
+    straight: float,
 ) -> int:
     """Returns the next location towards the goal or, with none, the person's `which`th way on."""
     zone, count = places.zone[here], len(places.zone)
     if goal in (_NOWHERE, here):
         number = -1 - here - count * which
-        return _draw_place(places, key, number, places.move[zone], pattern, here)
+        return _draw_place(places, key, number, moves[zone], pattern, here)
     way = min(here, goal) * count + max(here, goal)
-    if keyed_uniform(key, sampling.DIRECT, way) < places.direct[zone, places.zone[goal]]:
+    if keyed_uniform(key, sampling.DIRECT, way) < max(
+        straight, places.direct[zone, places.zone[goal]]
+    ):
         return goal
     total, stop = 0.0, goal
     for number in range(way * CANDIDATES, (way + 1) * CANDIDATES):
-        through = pick(places.move[zone], keyed_uniform(key, sampling.ZONE, number))
+        through = pick(moves[zone], keyed_uniform(key, sampling.ZONE, number))
         candidate = draw_item(
             places.locations, through, keyed_uniform(key, sampling.LOCATION, number)
         )

@@ -8,8 +8,14 @@ from scipy.spatial.distance import cdist
 
 from whenwhere.base.arrays import Floats, Ints, sums_by
 from whenwhere.privacy.traces.contributions import listed_points_m, pair_number
-from whenwhere.privacy.traces.denoising import rake, shrink
-from whenwhere.privacy.traces.release import DISTANCE_EDGES_M, STEP_EDGES_M, Release, bucket_of
+from whenwhere.privacy.traces.denoising import rake, scaled_to, shrink
+from whenwhere.privacy.traces.release import (
+    DISTANCE_EDGES_M,
+    STEP_EDGES_M,
+    TIDE_EDGES_HOURS,
+    Release,
+    bucket_of,
+)
 
 _MAX_ZONES = 1000
 _USUAL_DISTANCE_M = 3000
@@ -23,11 +29,13 @@ class LocationPairs(NamedTuple):
     zone: Ints  # of each location
     from_home: Floats
     moves: Floats
+    distance_m: Floats | None  # between the zones that have a position, if any has
 
     @classmethod
     def of(cls, release: Release, location_shares: Floats) -> Self:
         """Estimates the shares, by distance where positions are public, and else by pairs alone."""
         sigmas = release.statistics["nearness"].sigmas
+        distance_m = None
         if size := release.cells.paired_groups:
             zone = np.minimum(release.cells.groups["location"], size - 1)
             shares = sums_by(zone, location_shares)
@@ -36,7 +44,7 @@ class LocationPairs(NamedTuple):
             # Two homes with one office are near each other, though nobody has both.
             two_steps = pairs @ (pairs / pairs.sum(axis=1, keepdims=True))
             from_home = rake(pairs + _TWO_STEP_WEIGHT * two_steps, shares, shares)
-            moves = _without_stays(from_home, zone, location_shares)
+            moves = without_stays(from_home, zone, location_shares)
         else:
             points = listed_points_m(release.cells.listings["location"])
             zone, distance_m = _zones(points, location_shares)
@@ -47,15 +55,30 @@ class LocationPairs(NamedTuple):
             guess = np.outer(shares, shares)
             decay = (1 + distance_m / _USUAL_DISTANCE_M) ** -3
             guess[:-1, :-1] *= decay / np.average(decay, weights=guess[:-1, :-1])
-            from_home = _at_distances(guess, shares, distance_m, DISTANCE_EDGES_M, sigmas)
-            moves = _at_distances(
-                _without_stays(from_home, zone, location_shares),
+            from_home = at_distances(guess, shares, shares, distance_m, DISTANCE_EDGES_M, sigmas)
+            moves = at_distances(
+                without_stays(from_home, zone, location_shares),
+                shares,
                 shares,
                 distance_m,
                 STEP_EDGES_M,
                 release.sigmas("move_lengths", len(STEP_EDGES_M)),
             )
-        return cls(zone, from_home, _between_areas(moves, zone, location_shares, release))
+        return cls(
+            zone, from_home, _between_areas(moves, zone, location_shares, release), distance_m
+        )
+
+
+def tides(release: Release, near: LocationPairs, location_shares: Floats) -> Floats:
+    """Estimates the shares of moves by part of the day, zone left and zone reached."""
+    moves = np.tile(near.moves, (len(TIDE_EDGES_HOURS), 1, 1))
+    if "tides" in release.statistics:
+        area = areas_of_zones(np.array(release.cells.commute_areas), near.zone, location_shares)
+        is_between = area[:, None] != area
+        for shares, sigmas in zip(moves, release.sigmas("tides"), strict=True):
+            pair = (area[:, None] * len(sigmas) + area)[is_between]
+            shares[is_between] = scaled_to(shares[is_between], pair, sigmas.ravel())
+    return moves
 
 
 def areas_of(points: Floats, shares: Floats, most: int) -> Ints:
@@ -95,17 +118,22 @@ def _zones(points: Floats, shares: Floats) -> tuple[Ints, Floats]:
     return zone, distance_m
 
 
-def _without_stays(pairs: Floats, zone: Ints, location_shares: Floats) -> Floats:
+def without_stays(pairs: Floats, zone: Ints, location_shares: Floats) -> Floats:
     """Takes out the pairs of a location with itself. `OTHER` is many locations, so it stays in."""
     alike = sums_by(zone[:-1], location_shares[:-1] ** 2, len(pairs))
     stays = np.minimum(alike / (sums_by(zone, location_shares) ** 2 + 1e-300), 1 - 1e-6)
     return pairs - np.diag(pairs.diagonal() * stays)
 
 
-def _at_distances(
-    guess: Floats, shares: Floats, distance_m: Floats, edges_m: Floats, sigmas: Floats
+def at_distances(
+    guess: Floats,
+    rows: Floats,
+    columns: Floats,
+    distance_m: Floats,
+    edges_m: Floats,
+    sigmas: Floats,
 ) -> Floats:
-    """Reweights pairs until they have the released distances, and each zone has its share."""
+    """Reweights pairs until they have the released distances, and these sums."""
     # One more bucket holds the zone with no position.
     bucket = bucket_of(distance_m, edges_m)
     bucket, pairs = np.pad(bucket, (0, 1), constant_values=len(sigmas)), guess
@@ -113,16 +141,24 @@ def _at_distances(
     for _ in range(_FITTING_ROUNDS):
         found = sums_by(bucket, pairs)[:-1]
         factor = np.clip(wanted / wanted.sum() * found.sum() / (found + 1e-300), 1e-3, 30)
-        pairs = rake(pairs * np.append(factor, 1)[bucket], shares, shares, _RAKINGS_PER_ROUND)
+        pairs = rake(pairs * np.append(factor, 1)[bucket], rows, columns, _RAKINGS_PER_ROUND)
     return pairs
+
+
+def areas_of_zones(area: Ints, zone: Ints, location_shares: Floats) -> Ints:
+    """Returns the area of each zone's busiest location."""
+    of_zone, busiest_last = (
+        np.zeros(zone.max() + 1, np.int64),
+        np.argsort(location_shares, kind="stable"),
+    )
+    of_zone[zone[busiest_last]] = area[busiest_last]
+    return of_zone
 
 
 def _between_areas(moves: Floats, zone: Ints, location_shares: Floats, release: Release) -> Floats:
     """Adjusts the guessed moves to those counted, which reflect roads, rivers and railways."""
     areas = np.array(release.cells.areas or np.zeros_like(zone))
-    size, area = int(areas.max()) + 1, np.zeros(len(moves), np.int64)
-    busiest_last = np.argsort(location_shares, kind="stable")
-    area[zone[busiest_last]] = areas[busiest_last]
+    size, area = int(areas.max()) + 1, areas_of_zones(areas, zone, location_shares)
     pair, pairs = pair_number(area[:, None], area), size * (size - 1) // 2
     is_between = area[:, None] != area
     if not pairs or not is_between.any():

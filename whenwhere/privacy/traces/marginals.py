@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from whenwhere.base.arrays import Floats
 from whenwhere.privacy.core.release import Listing
 from whenwhere.privacy.traces.contributions import listed_points_m
-from whenwhere.privacy.traces.denoising import shrink
+from whenwhere.privacy.traces.denoising import rake, shrink
 from whenwhere.privacy.traces.release import (
     DAY_SIZE_EDGES,
     EVENNESS_CLASSES,
@@ -25,6 +25,7 @@ from whenwhere.usage.records import SIDES, Side
 
 _USUAL_RECORDS, _USUAL_EVENNESS = 40, 0.45
 _USUAL_DAY_SIZE, _USUAL_MOBILITY = 6, 0.3
+_USUAL_KINDS = np.array([0.45, 0.5, 0.05])
 _SIGNIFICANT_SIGMAS = 3
 _NEIGHBOURS, _BUSY_SIGMAS = 12, 30
 
@@ -76,13 +77,49 @@ def _within_classes(sigmas: Floats, guess: Floats) -> Floats:
 
 
 def hours(release: Release) -> Floats:
-    """Estimates the shares of records by rank of location, type of day, and slot of the day."""
+    """Estimates the shares of records by kind of people, rank of location, type of day and slot.
+
+    Releases that measured no commuting have one kind of people.
+    """
     sigmas = release.statistics["hours"].sigmas
-    hour = (np.arange(sigmas.shape[2]) + 0.5) * 24 / sigmas.shape[2]
+    sigmas = sigmas.reshape(-1, *sigmas.shape[-3:])
+    kinds, slots = len(sigmas), sigmas.shape[-1]
+    hour = (np.arange(slots) + 0.5) * 24 / slots
     awake = 1 - 0.9 * _gaussian(hour, 3.5, 2.5)
-    by_slot = shrink(sigmas.sum(axis=(0, 1)) / np.sqrt(2 * RANKS), awake)
-    by_kind = shrink(sigmas.sum(axis=2) / np.sqrt(len(hour)), np.outer([3, 1, 2], [5, 2]))
-    return _shares(shrink(sigmas, by_kind[:, :, None] * by_slot))
+    by_slot = shrink(sigmas.sum(axis=(0, 1, 2)) / np.sqrt(2 * RANKS * kinds), awake)
+    usual = np.multiply.outer(_USUAL_KINDS[:kinds], np.outer([3, 1, 2], [5, 2]))
+    by_row = shrink(sigmas.sum(axis=3) / np.sqrt(slots), usual)
+    # A row is pulled towards its own neighbouring hours, and the power keeps empty hours empty.
+    around = (np.roll(sigmas, 1, axis=3) + np.roll(sigmas, -1, axis=3)) / np.sqrt(2)
+    counts = shrink(sigmas, shrink(around, by_row[..., None] * by_slot), power=0.5)
+    return _shares(
+        rake(counts.reshape(-1, slots), _shares(by_row).ravel(), _shares(by_slot))
+    ).reshape(counts.shape)
+
+
+def kinds(release: Release) -> Floats:
+    """Estimates, within each level of evenness of locations, the shares of users by kind."""
+    if "kinds" not in release.statistics:
+        return np.ones((EVENNESS_LEVELS, 1))
+    sigmas = release.sigmas("kinds")
+    overall = shrink(sigmas.sum(axis=0) / np.sqrt(len(sigmas)), _USUAL_KINDS)
+    counts = shrink(sigmas, np.outer(evenness(release, "location").sum(axis=0), overall))
+    return np.asarray(counts / counts.sum(axis=1, keepdims=True))
+
+
+def departures(release: Release, rank_times: Floats) -> Floats:
+    """Estimates the rate of moves by kind of people, rank left, rank reached and pattern.
+
+    It is a multiple of that kind's usual rate. `rank_times` has the shares of records.
+    """
+    of_kind = rank_times / rank_times.sum(axis=(1, 2), keepdims=True)
+    is_possible = 1 - np.diag([1, 1, 0])[:, :, None]
+    reached = of_kind / of_kind.sum(axis=1, keepdims=True)
+    guess = rank_times[:, :, None] * (reached[:, None] + 1 / RANKS) * is_possible + 1e-15
+    sigmas = release.sigmas("departures", *guess.shape)
+    by_way = shrink(sigmas.sum(axis=3) / np.sqrt(guess.shape[3]), guess.sum(axis=3))
+    moves = shrink(sigmas, guess * (by_way / guess.sum(axis=3))[..., None])
+    return np.asarray(moves / moves.sum(axis=(1, 2, 3), keepdims=True) / of_kind[:, :, None])
 
 
 def days(release: Release) -> Floats:

@@ -30,7 +30,13 @@ from whenwhere.privacy.traces.contributions import (
 )
 from whenwhere.privacy.traces.districts import children, resolution_of, towers_and_districts
 from whenwhere.privacy.traces.location_pairs import areas_of
-from whenwhere.privacy.traces.release import LENGTH_EDGES, RECORD_EDGES, Release, sides_of
+from whenwhere.privacy.traces.release import (
+    LENGTH_EDGES,
+    RECORD_EDGES,
+    TIDE_EDGES_HOURS,
+    Release,
+    sides_of,
+)
 
 _PATTERNS = 20
 _ACTIVITY_CLASSES = 4
@@ -40,6 +46,7 @@ _OWN_GROUP_SIGMAS = 0.3
 _MAX_LOCATION_GROUPS, _MAX_JOINT_CELLS, _MAX_PAIRED_GROUPS = 4096, 1_000_000, 256
 _USED_DISTRICT_SIGMAS, _MAX_DISTRICTS = 2, 5000
 _MIN_AREAS, _LIKELY_MOVES_PER_AREA = 16, 8
+_COMMUTE_PAIRS_PER_SIGMA = 4
 _STEPS_OF_A_WHOLE_VOTE = 4  # fewer say little about how often a user moves
 _PLACEHOLDER_DATES = (dt.date(FIRST_YEAR, 1, 1), dt.date(FIRST_YEAR, 1, 28))
 
@@ -112,7 +119,7 @@ def _plan_margins(release: Release, budget: TracesBudget) -> None:
     cells, bound = release.cells, functools.partial(_set_bound, release, budget)
     _choose_dates(release)
     bound("days", "pair", len(cells.dates))
-    bound("hours", "pair", 24)
+    bound("hours", "hour", 48)
     for side in sides_of(release.terms):
         bound(f"{side}s", side, len(cells.listings[side].ids))
 
@@ -126,24 +133,36 @@ def _plan_joints(release: Release, budget: TracesBudget) -> None:
         _group(release, "app", uses["app"], _MAX_JOINT_CELLS // locations) if "app" in uses else 0
     )
     points = listed_points_m(cells.listings["location"])
+    # Most pairs of areas have next to no commuters, so there may be several for each that shows.
+    pairs = _COMMUTE_PAIRS_PER_SIGMA * release.users / budget.noise_users("commutes")
+    commute_areas = int(np.clip(np.sqrt(pairs), _MIN_AREAS, _MAX_PAIRED_GROUPS))
     if np.isnan(points).all():
         budget.forgo_distances()
         cells.paired_groups = min(locations, _MAX_PAIRED_GROUPS)
         cells.areas = np.minimum(cells.groups["location"], cells.paired_groups - 1).tolist()
+        cells.commute_areas = np.minimum(cells.groups["location"], commute_areas - 1).tolist()
     else:
         # An area with fewer users than the noise could show none of its moves.
         most = np.clip(release.users / budget.noise_users("moves"), _MIN_AREAS, _MAX_PAIRED_GROUPS)
-        cells.areas = areas_of(points, np.append(uses["location"], 0), int(most)).tolist()
-    cells.pattern_of_slot = _equal_parts(marginals.hours(release).sum(axis=0).ravel(), _PATTERNS)
+        cells.areas, cells.commute_areas = (
+            areas_of(points, np.append(uses["location"], 0), int(n)).tolist()
+            for n in (most, commute_areas)
+        )
+    cells.pattern_of_slot = _equal_parts(
+        marginals.hours(release).sum(axis=(0, 1)).ravel(), _PATTERNS
+    )
     classes = _equal_parts(marginals.records(release), _ACTIVITY_CLASSES)
     cells.activity_edges = RECORD_EDGES[np.unique(classes, return_index=True)[1]].tolist()
     bound("others", "location", 4)
     bound("nearness", "pair", cells.paired_groups**2 or 16)
-    bound("location_times", "pair", locations * _PATTERNS)
+    bound("location_times", "hour", locations * _PATTERNS)
     if budget.covers("location_apps"):
-        bound("app_times", "pair", apps * _PATTERNS)
+        bound("app_hours", "pair", apps * _PATTERNS)
+        bound("app_days", "app", apps)
         bound("location_apps", "pair", locations * apps)
     bound("moves", "move", _LIKELY_MOVES_PER_AREA * max(cells.areas))
+    bound("tides", "move", _LIKELY_MOVES_PER_AREA * commute_areas * len(TIDE_EDGES_HOURS))
+    bound("departures", "move", 2 * _PATTERNS)
     bound("day_sizes", "day", 16)
     if budget.covers("move_lengths"):
         bound("move_lengths", "move", 16)

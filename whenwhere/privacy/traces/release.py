@@ -20,11 +20,13 @@ LENGTH_EDGES = 2.0 ** np.arange(-2, 18, 0.5)
 DISTANCE_EDGES_M = np.append(0, 200 * 2.0 ** np.arange(16))
 EVENNESS_LEVELS = 20
 RANKS = 3  # a user's home, their second place, and the rest
+KINDS = 3  # of people: those with no workplace, and those who go to one by day, or by night
 DAY_SIZE_EDGES = np.unique(np.round(2 ** np.arange(0, 11, 0.5))).astype(np.int64)  # in records
 STEP_EDGES_M = np.append(0, 100 * 2.0 ** np.arange(0, 13, 0.5))
 GAP_EDGES_MINUTES = np.array([0, 6, 16, 31, 61, 121])  # two records make a step below the last
 MOBILITY_LEVELS = 10  # of the share of a user's steps that are moves
 EVENNESS_CLASSES = 5
+TIDE_EDGES_HOURS = np.array([0, 5, 11, 15])  # of the night, the morning, midday and the evening
 
 
 def bucket_of(values: Floats | Ints, edges: Floats | Ints | list[int]) -> Ints:
@@ -51,6 +53,7 @@ class Cells(BaseModel):
     groups: dict[str, list[int]] = {}
     paired_groups: int = 0
     areas: list[int] = []  # of each listed location and then of `OTHER`; moves are counted by them
+    commute_areas: list[int] = []  # the same, but larger, for pairs of home and workplace
     # A working day's slots and then the weekend's, or one day's for both.
     pattern_of_slot: list[int] = []
     activity_edges: list[int] = []  # the records at which each class of user starts

@@ -22,6 +22,7 @@ from whenwhere.usage.aum.model import positions_in
 from whenwhere.usage.records import RECORD, SIDES, Side, bin_of_day, record_number
 
 _NIGHT_HOURS, _NIGHT_WEIGHT = (21, 6), 4
+_WORKING_HOURS, _NIGHT_SHIFT_HOURS = (9, 17), (22, 6)
 # Sums of multiples of this are exact. So the order in which a user's weights are added, which
 # SciPy chooses by looking at all users, cannot change what that user contributes.
 _WEIGHT_STEP = 2.0**-26
@@ -43,6 +44,14 @@ class Items(NamedTuple):
         """Gives each id a new name, which several may share."""
         ids, of_old = self.of(names)
         return self._replace(ids=ids, of_row=of_old[self.of_row])
+
+
+class Anchors(NamedTuple):
+    """Holds each user's kind, of `KINDS`, and their two main locations. They may lack a second."""
+
+    kind: Ints
+    home: Ints
+    second: Ints  # the workplace, of those who have one
 
 
 @dataclass
@@ -145,22 +154,41 @@ class WeightedRows:
         weights.sum_duplicates()
         return weights
 
-    def rank(self, location: Ints) -> Ints:
-        """Gives 0 for a row at its user's home, 1 at their second place, and 2 elsewhere.
+    def anchors(self, location: Ints) -> Anchors:
+        """Finds each user's home, which is their most used location with nights counting more.
 
-        Home is the most used location, with nights counting more. The second is the next most used.
+        Their workplace is another location that is the most used in working hours or, failing
+        that, in those of a night shift. Without one, the second place is the next most used.
         """
         hour = self.column(pl.col("local_time").dt.hour())
-        is_night = (hour >= _NIGHT_HOURS[0]) | (hour < _NIGHT_HOURS[1])
-        at_home = self._is_heaviest(location, self.weight * np.where(is_night, _NIGHT_WEIGHT, 1))
-        at_second = self._is_heaviest(location, self.weight * ~at_home)
-        return np.select([at_home, at_second], [0, 1], RANKS - 1)
 
-    def _is_heaviest(self, item: Ints, weight: Floats) -> Flags:
-        """Tells whether each row's item is the one in which its user has the most weight."""
-        weights = self._summed(weight, self.user, item)
-        ranks = ranks_within_user(entry_users(weights), weights.data)
-        return np.asarray(item == weights.indices[ranks == 0][self.user])
+        def within(hours: tuple[int, int]) -> Flags:
+            return np.asarray((hour - hours[0]) % 24 < (hours[1] - hours[0]) % 24)
+
+        home = self._heaviest(location, np.where(within(_NIGHT_HOURS), _NIGHT_WEIGHT, 1))
+        at_home = location == home[self.user]
+        # Home counts a little more, so that it wins a tie.
+        by_day, by_night = (
+            self._heaviest(location, is_shift * (1 + at_home / 16))
+            for is_shift in (
+                within(_WORKING_HOURS) & (self.day_type == 0),
+                within(_NIGHT_SHIFT_HOURS),
+            )
+        )
+        works = [(place >= 0) & (place != home) for place in (by_day, by_night)]
+        second = np.select(works, [by_day, by_night], self._heaviest(location, ~at_home))
+        return Anchors(np.select(works, [1, 2], 0), home, second)
+
+    def rank(self, location: Ints, anchors: Anchors) -> Ints:
+        """Gives 0 for a row at its user's home, 1 at their second place, and 2 elsewhere."""
+        is_at = [location == place[self.user] for place in (anchors.home, anchors.second)]
+        return np.select(is_at, [0, 1], RANKS - 1)
+
+    def _heaviest(self, item: Ints, factor: Floats | Ints | Flags) -> Ints:
+        """Returns the item in which each user has the most weight × `factor`, or -1 for none."""
+        weights = self._summed(self.weight * factor, self.user, item)
+        is_first = ranks_within_user(entry_users(weights), weights.data) == 0
+        return np.where(weights.data[is_first] > 0, weights.indices[is_first], -1).astype(np.int64)
 
     def table(self, name: str, *axes: tuple[Ints, int], where: Flags | slice = slice(None)) -> Ints:
         """Counts a statistic in clipped units, along axes given as each row's index and a size."""
@@ -172,11 +200,10 @@ class WeightedRows:
         return clipped_sums(weights, int(np.prod(shape)), bound).reshape(shape)
 
     def histogram(self, *buckets: Ints, size: int) -> Ints:
-        """Counts users in clipped units. Each array of `buckets` names one bucket for each user."""
-        users = np.tile(np.arange(self.users), len(buckets))
-        ones = coo_array(
-            (np.ones(len(users)), (users, np.concatenate(buckets))), (self.users, size)
-        )
+        """Counts users in clipped units. Each of `buckets` names a bucket, or -1, for each user."""
+        users, bucket = np.tile(np.arange(self.users), len(buckets)), np.concatenate(buckets)
+        users, bucket = users[bucket >= 0], bucket[bucket >= 0]
+        ones = coo_array((np.ones(len(users)), (users, bucket)), (self.users, size))
         return clipped_sums(ones.tocsr(), size)
 
 
