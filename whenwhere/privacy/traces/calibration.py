@@ -6,8 +6,8 @@ lengths of their moves, are not those that they set out with.
 
 import numpy as np
 
-from whenwhere.base.arrays import Floats
-from whenwhere.privacy.traces.generative_model import GenerativeModel, cumulative
+from whenwhere.base.arrays import Flags, Floats
+from whenwhere.privacy.traces.generative_model import GenerativeModel, LocationModel, cumulative
 from whenwhere.privacy.traces.itineraries import Itineraries
 from whenwhere.privacy.traces.release import GAP_EDGES_MINUTES, RANKS
 from whenwhere.settings import MINUTES_PER_DAY
@@ -19,11 +19,22 @@ _MAX_STEP = 0.7  # of the power of distance, in one round
 
 def corrected(model: GenerativeModel, trial: Itineraries) -> GenerativeModel:
     """Returns the model after one round of correction towards the released statistics."""
-    places = model.locations._replace(
-        wishes=model.locations.wishes * _rank_shortfall(model, trial),
-        move=_shortened(model, trial),
+    days, places, targets = model.days, model.locations, model.targets
+    minute = (days.day_number[trial.day] + trial.bin_ / days.pattern.shape[1]) * MINUTES_PER_DAY
+    is_step = (np.diff(minute) < GAP_EDGES_MINUTES[-1]) & (np.diff(trial.person) == 0)
+    has_moved = np.diff(trial.location) != 0
+    length_m = np.linalg.norm(np.diff(targets.points_m[trial.location], axis=0), axis=1)
+    length_m = length_m[is_step & has_moved & np.isfinite(length_m)]
+    places = places._replace(
+        wishes=places.wishes * _rank_shortfall(model, trial),
+        move=_shortened(places, _excess(length_m, targets.mean_move_m)),
+        restlessness=places.restlessness / _excess(has_moved[is_step], targets.move_share),
     )
-    return model._replace(locations=places)
+    starts_day = (np.diff(trial.day, prepend=-1) != 0) | (np.diff(trial.person, prepend=-1) != 0)
+    excess = np.exp(np.log(np.bincount(trial.person[starts_day])).mean()) / targets.active_days
+    # Few sizes matter to those who are seen on nearly every date, so the step is a long one.
+    fullness = days.fullness * np.nan_to_num(np.clip(excess, 0.8, 1.25), nan=1) ** 2
+    return model._replace(days=days._replace(fullness=float(fullness)), locations=places)
 
 
 def _rank_shortfall(model: GenerativeModel, trial: Itineraries) -> Floats:
@@ -38,23 +49,22 @@ def _rank_shortfall(model: GenerativeModel, trial: Itineraries) -> Floats:
     return np.asarray((wanted + _PRIOR_RECORDS) / (found + _PRIOR_RECORDS))
 
 
-def _shortened(model: GenerativeModel, trial: Itineraries) -> Floats:
-    """Tilts the moves by a power of their length, towards the released mean length."""
-    days, places, lengths = model.days, model.locations, model.lengths
-    if lengths is None:
+def _shortened(places: LocationModel, excess: float) -> Floats:
+    """Tilts the moves by a power of their length, if they came out `excess` times too long."""
+    if not np.isfinite(excess):
         return places.move
-    minute = (days.day_number[trial.day] + trial.bin_ / days.pattern.shape[1]) * MINUTES_PER_DAY
-    length_m = np.linalg.norm(np.diff(lengths.points_m[trial.location], axis=0), axis=1)
-    is_step = (np.diff(minute) < GAP_EDGES_MINUTES[-1]) & (np.diff(trial.person) == 0)
-    found_m = length_m[is_step & (np.diff(trial.location) != 0) & np.isfinite(length_m)]
-    prior_m = _PRIOR_RECORDS * lengths.mean_m + 1
-    excess = (found_m.sum() + prior_m) / (len(found_m) * lengths.mean_m + prior_m)
-    decay = (_SHORT_MOVE_M + lengths.between_zones_m) ** -np.clip(
-        2 * np.log(excess), -_MAX_STEP, _MAX_STEP
-    )
+    power = np.clip(2 * np.log(excess), -_MAX_STEP, _MAX_STEP)
+    decay = (_SHORT_MOVE_M + places.distance_m[:-1, :-1]) ** -power
     shares = np.diff(places.move, prepend=0)
     placed = shares[:, :-1, :-1]  # the last zone has no position, and keeps its share
-    placed *= (
-        decay * placed.sum(2, keepdims=True) / ((placed * decay).sum(2, keepdims=True) + 1e-300)
-    )
+    before = placed.sum(axis=2, keepdims=True)
+    placed *= decay
+    placed *= before / (placed.sum(axis=2, keepdims=True) + 1e-300)
     return cumulative(shares)
+
+
+def _excess(found: Floats | Flags, wanted_mean: float) -> float:
+    """Returns the mean of the found values over the wanted one, or about 1 if they are few."""
+    return float(
+        (found.sum() / (wanted_mean + 1e-9) + _PRIOR_RECORDS) / (len(found) + _PRIOR_RECORDS)
+    )

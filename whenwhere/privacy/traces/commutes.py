@@ -16,33 +16,32 @@ from whenwhere.privacy.traces.release import STEP_EDGES_M, Release
 
 
 class Commutes(NamedTuple):
-    """Holds the shares of homes and of workplaces by location, and of their pairs by zone."""
+    """Holds shares of people, first of those without a workplace and then of those with one."""
 
-    other_homes: Floats  # of those who do not commute
-    homes: Floats
-    workplaces: Floats
-    pairs: Floats
+    homes: Floats  # by location
+    seconds: Floats  # by location: the second place, which is the workplace of those with one
+    pairs: Floats  # by the zones of both
 
     @classmethod
-    def of(cls, release: Release, near: LocationPairs, guesses: Floats) -> Self:
-        """Estimates the shares, from `guesses` at the first three, which hours of use suggest.
+    def of(cls, release: Release, near: LocationPairs, homes: Floats, seconds: Floats) -> Self:
+        """Estimates the shares, from the guesses at `homes` and `seconds` that hours of use give.
 
         Each statistic, from the coarsest on, corrects the estimate as far as it clears the noise.
         """
         if "commutes" not in release.statistics:
-            return cls(*guesses, near.from_home)
-        area = np.array(release.cells.commute_areas)
-        other_homes, homes, workplaces = (
-            scaled_to(guess, area, sigmas)
-            for guess, sigmas in zip(guesses, release.sigmas("anchors"), strict=True)
-        )
+            return cls(homes, seconds, np.array([near.from_home] * 2))
+        area, anchors = np.array(release.cells.commute_areas), release.sigmas("anchors")
+        homes = np.array([scaled_to(homes[row], area, anchors[row]) for row in range(2)])
+        work = scaled_to(seconds[1], area, anchors[2])
         group = np.array(release.cells.groups["location"])
-        workplaces = scaled_to(workplaces, group, release.sigmas("workplaces"))
-        margins = [sums_by(near.zone, shares) for shares in (homes, workplaces)]
-        pairs = rake(without_stays(near.from_home, near.zone, homes) + 1e-30, *margins)
-        if near.distance_m is not None:
-            lengths = release.sigmas("commute_lengths")
-            pairs = at_distances(pairs, *margins, near.distance_m, STEP_EDGES_M, lengths)
-        of_zone, counted = areas_of_zones(area, near.zone, homes), release.sigmas("commutes")
-        pairs = scaled_to(pairs, of_zone[:, None] * len(counted) + of_zone, counted.ravel())
-        return cls(other_homes, homes, workplaces, rake(pairs, *margins))
+        seconds = np.array([seconds[0], scaled_to(work, group, release.sigmas("workplaces"))])
+        lengths, pairs = release.sigmas("commute_lengths", 2, len(STEP_EDGES_M)), []
+        for row in range(2):
+            margins = sums_by(near.zone, homes[row]), sums_by(near.zone, seconds[row])
+            guess = rake(without_stays(near.from_home, near.zone, homes[row]) + 1e-30, *margins)
+            if near.distance_m is not None:
+                guess = at_distances(guess, *margins, near.distance_m, STEP_EDGES_M, lengths[row])
+            pairs.append(guess)
+        end, counted = areas_of_zones(area, near.zone, homes[1]), release.sigmas("commutes")
+        to_work = scaled_to(pairs[1], end[:, None] * len(counted) + end, counted.ravel())
+        return cls(homes, seconds, np.array([pairs[0], rake(to_work, *margins)]))

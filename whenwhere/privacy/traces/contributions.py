@@ -22,6 +22,7 @@ from whenwhere.privacy.core.release import OTHER, Listing, Terms
 from whenwhere.privacy.core.rounds import Counts, lazily
 from whenwhere.privacy.traces.districts import resolution_of
 from whenwhere.privacy.traces.release import (
+    ACTIVE_DAY_EDGES,
     DAY_SIZE_EDGES,
     DISTANCE_EDGES_M,
     EVENNESS_CLASSES,
@@ -161,10 +162,12 @@ def count_joints(shard: WeightedRows) -> Counts:
     listed = np.zeros(len(shard.items["location"].ids), np.int64)
     listed[location] = items["location"]
     home, second = listed[anchors.home], listed[anchors.second]
+    area = np.array(cells.commute_areas)[items["location"]], max(cells.commute_areas) + 1
     is_away = shard.rank(location, anchors) > 0
     counts: Counts = {
         "others": shard.table("others", *are_others),
         "nearness": _nearness(shard, items["location"], home[shard.user], is_away),
+        "area_times": shard.table("area_times", area, pattern),
         "location_times": shard.table("location_times", groups["location"], pattern),
     }
     if shard.terms.has_apps:
@@ -181,18 +184,19 @@ def count_joints(shard: WeightedRows) -> Counts:
     counts["kinds"] = shard.histogram(
         levels["location"] * KINDS + anchors.kind, size=EVENNESS_LEVELS * KINDS
     ).reshape(-1, KINDS)
-    counts |= _count_commutes(shard, anchors.kind > 0, home, second)
+    counts |= _count_commutes(shard, anchors, home, second)
     return counts | _count_days(shard.track, activity, anchors)
 
 
-def _count_commutes(shard: WeightedRows, commutes: Flags, home: Ints, work: Ints) -> Counts:
+def _count_commutes(shard: WeightedRows, anchors: Anchors, home: Ints, work: Ints) -> Counts:
     """Counts users by home and workplace, which are given as positions in the listing."""
-    cells = shard.cells
+    cells, commutes, has_second = shard.cells, anchors.kind > 0, anchors.second >= 0
     area, areas = np.array(cells.commute_areas), max(cells.commute_areas) + 1
     group = np.array(cells.groups["location"])
     points = listed_points_m(cells.listings["location"])
     length_m = np.linalg.norm(points[home] - points[work], axis=1)
-    length = np.where(np.isfinite(length_m), bucket_of(length_m, STEP_EDGES_M), -1)
+    length = commutes * len(STEP_EDGES_M) + bucket_of(length_m, STEP_EDGES_M)
+    length[~(np.isfinite(length_m) & has_second)] = -1
 
     def commuters(bucket: Ints, size: int) -> Ints:
         return shard.histogram(np.where(commutes, bucket, -1), size=size)
@@ -205,7 +209,7 @@ def _count_commutes(shard: WeightedRows, commutes: Flags, home: Ints, work: Ints
         ).reshape(3, areas),
         "workplaces": commuters(group[work], group.max() + 1),
         "commutes": commuters(area[home] * areas + area[work], areas**2).reshape(areas, areas),
-        "commute_lengths": commuters(length, len(STEP_EDGES_M)),
+        "commute_lengths": shard.histogram(length, size=2 * len(STEP_EDGES_M)).reshape(2, -1),
     }
 
 
@@ -234,7 +238,11 @@ def _count_days(track: WeightedRows, activity: Ints, anchors: Anchors) -> Counts
     pattern = np.reshape(cells.pattern_of_slot, (2, -1))[track.day_type, track.slot]
     tide = bucket_of(track.column(pl.col("local_time").dt.hour()), TIDE_EDGES_HOURS)
     end, ends = np.array(cells.commute_areas)[location], max(cells.commute_areas) + 1
+    days = np.bincount(track.user[starts_day], minlength=track.users)
     return {
+        "active_days": track.histogram(
+            bucket_of(days, ACTIVE_DAY_EDGES), size=len(ACTIVE_DAY_EDGES)
+        ),
         "tides": track.table(
             "tides",
             (tide, len(TIDE_EDGES_HOURS)),

@@ -123,7 +123,7 @@ def _draw_day_sizes(
         low, high = DAY_SIZE_EDGES[bucket], DAY_SIZE_EDGES[bucket + 1]
         size = int(low + (high - low) * keyed_uniform(key, sampling.WITHIN_SIZE, days))
         size = min(size, model.max_records)
-        if total + size / 2 > records and days * model.max_records >= records:
+        if (total + size / 2) * model.fullness > records and days * model.max_records >= records:
             return days
         sizes[days], total = size, total + size
     return max_days

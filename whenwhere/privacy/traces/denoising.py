@@ -117,17 +117,22 @@ def nearest_with_margins(table: Floats, rows: Floats, columns: Floats) -> Floats
 
 
 def joint_shares(
-    sigmas: Floats, rows: Floats, columns: Floats, likeness: Floats | None = None
+    sigmas: Floats,
+    rows: Floats,
+    columns: Floats,
+    likeness: Floats | None = None,
+    guess: Floats | None = None,
 ) -> Floats:
-    """Estimates shares with known margins from a noisy table, pulled towards independence.
+    """Estimates shares with known margins from a noisy table, pulled towards a `guess`.
 
-    The power of ½ gives the least Hellinger distance, and keeps a sparse table sparse. Given the
+
+    Without one, that is independence. The power of ½ gives the least Hellinger distance, and keeps a sparse table sparse. Given the
     `likeness` of each two columns, a cell is pulled towards its row in the other columns instead.
     """
-    guess = np.outer(rows, columns)
+    guess = np.outer(rows, columns) if guess is None else guess
     if likeness is not None and len(columns) > 1:
         weights = likeness - np.diag(likeness.diagonal())
         weights /= np.linalg.norm(weights, axis=0)
-        around = shrink(sigmas @ weights, guess @ weights + 1e-300)
-        guess = rake(around, rows, columns) + 1e-300
+        expected = guess @ weights + 1e-300
+        guess = rake(guess / expected * shrink(sigmas @ weights, expected), rows, columns) + 1e-300
     return nearest_with_margins(shrink(sigmas, guess, power=0.5), rows, columns)

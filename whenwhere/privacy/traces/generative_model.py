@@ -11,12 +11,13 @@ import numpy as np
 from whenwhere.base.arrays import Floats, Ints, run_offsets, sums_by
 from whenwhere.privacy.traces import marginals
 from whenwhere.privacy.traces.commutes import Commutes
-from whenwhere.privacy.traces.denoising import joint_shares, rake
+from whenwhere.privacy.traces.denoising import joint_shares, rake, shrink
 from whenwhere.privacy.traces.location_pairs import LocationPairs, tides
 from whenwhere.privacy.traces.contributions import listed_points_m
 from whenwhere.privacy.traces.release import (
     EVENNESS_LEVELS,
     RECORD_EDGES,
+    STEP_EDGES_M,
     TIDE_EDGES_HOURS,
     Release,
     bucket_of,
@@ -53,18 +54,20 @@ class LocationModel(NamedTuple):
     zone: Ints  # of each location
     locations: GroupedItems  # by zone
     home: Floats  # cumulative over locations, for those without a workplace and those with one
-    to_work: Floats  # cumulative over zones, by the home's zone
-    workplaces: GroupedItems  # by zone
+    to_second: Floats  # cumulative over zones, for each of the two and by the home's zone
+    seconds: tuple[GroupedItems, ...]  # by zone, for each of the two
     from_home: Floats  # cumulative over zones, by the home's zone
     move: Floats  # cumulative over zones, by part of the day and the zone that is left
     closeness: Floats  # how much likelier than by chance a move joins two zones
+    distance_m: Floats  # between zones, or NaN without a position
     direct: Floats  # the chance that the way between two zones takes a single move
-    tilt: Floats  # a location's share in each pattern and then as a second place, over its usual share
+    tilt: Floats  # a location's share in each pattern, over its usual share
     highest_tilt: Floats
     rank_weights: Floats  # they give the ranks of each kind of people their released shares
     wishes: Floats  # by kind, rank and pattern: corrections to the wish to be there
     departures: Floats  # by kind, rank left, rank reached and pattern, over the kind's usual rate
     move_log_odds: Floats  # by bucket of the gap, against those of any step
+    restlessness: float = 1.0  # a correction to the share of steps that people mean to be moves
 
 
 class AppModel(NamedTuple):
@@ -95,27 +98,37 @@ class DayModel(NamedTuple):
     tide: Ints  # the part of the day of each bin
     max_days: int  # of a person: the dates on which phones are used much at all
     max_records: int  # in a day: the bins in which phones are used at all
+    fullness: float = 1.0  # a correction to the sizes of days, where they decide how many there are
 
     def rank_times(self) -> Floats:
         """Returns the shares of records by kind of people, rank of location and pattern."""
         return np.array([[sums_by(self.pattern, rank) for rank in kind] for kind in self.bins])
 
 
-class MoveLengths(NamedTuple):
-    """Holds what is needed to compare the moves of trial people with the released lengths."""
+class Targets(NamedTuple):
+    """Holds the released means that trial people are compared with."""
 
+    active_days: float  # a geometric mean, or NaN if the release has none
+    move_share: float
+    mean_move_m: float  # NaN if the release has no lengths
     points_m: Floats  # of each location
-    between_zones_m: Floats
-    mean_m: float
 
     @classmethod
-    def of(cls, release: Release, near: LocationPairs) -> Self | None:
-        """Returns the lengths, or None if the release has none."""
-        if near.distance_m is None or "move_lengths" not in release.statistics:
-            return None
-        mean_m = np.average(near.distance_m, weights=near.moves[:-1, :-1] + 1e-300)
+    def of(cls, release: Release, near: LocationPairs, days: DayModel) -> Self:
+        """Estimates the days of a user, the share of steps that are moves, and their length."""
+        stays, moves = marginals.gaps(release)[:-1].sum(axis=0)
+        mean_m = np.nan
+        if near.distance_m is not None and "move_lengths" in release.statistics:
+            bucket = bucket_of(near.distance_m, STEP_EDGES_M)
+            guess = sums_by(bucket, near.moves[:-1, :-1], len(STEP_EDGES_M)) + 1e-300
+            lengths = shrink(release.sigmas("move_lengths"), guess, power=0.5)
+            mean_m = np.average(STEP_EDGES_M * 2**0.25, weights=lengths)
+        points_m = listed_points_m(release.cells.listings["location"])
         return cls(
-            listed_points_m(release.cells.listings["location"]), near.distance_m, float(mean_m)
+            marginals.active_days(release, days.max_days),
+            float(moves / (stays + moves)),
+            float(mean_m),
+            points_m,
         )
 
 
@@ -125,7 +138,7 @@ class GenerativeModel(NamedTuple):
     days: DayModel
     locations: LocationModel
     apps: AppModel | None
-    lengths: MoveLengths | None
+    targets: Targets
 
     @classmethod
     @one_blas_thread()
@@ -134,18 +147,15 @@ class GenerativeModel(NamedTuple):
         days = _day_model(release)
         rank_times = days.rank_times()
         shares = marginals.items(release, "location")
-        location_times = joint_shares(
-            release.statistics["location_times"].sigmas,
-            sums_by(np.array(release.cells.groups["location"]), shares),
-            rank_times.sum(axis=(0, 1)),
-            _likeness(days, days.pattern),
-        )
+        tilt = _location_tilt(release, shares, days)
+        group, patterns = np.array(release.cells.groups["location"]), rank_times.sum(axis=(0, 1))
+        location_times = _sum_rows(group, shares[:, None] * tilt * patterns)
         near = LocationPairs.of(release, shares)
         return cls(
             days,
-            _location_model(release, near, shares, location_times, rank_times),
+            _location_model(release, near, shares, tilt, rank_times),
             _app_model(release, location_times, days) if release.terms.has_apps else None,
-            MoveLengths.of(release, near),
+            Targets.of(release, near, days),
         )
 
 
@@ -190,36 +200,63 @@ def _likeness(days: DayModel, column: Ints) -> Floats:
     return np.asarray(np.exp(-hours_apart / _ALIKE_HOURS))
 
 
+def _location_tilt(release: Release, shares: Floats, days: DayModel) -> Floats:
+    """Estimates each location's share in each pattern over its usual share, coarse to fine.
+
+    A location whose own hours do not clear the noise has those of its area.
+    """
+    patterns, likeness = days.rank_times().sum(axis=(0, 1)), _likeness(days, days.pattern)
+    tilt, cells = np.ones((len(shares), len(patterns))), release.cells
+    for name, of_location in (
+        ("area_times", cells.commute_areas),
+        ("location_times", cells.groups["location"]),
+    ):
+        if name in release.statistics:
+            row = np.array(of_location)
+            guess = _sum_rows(row, shares[:, None] * tilt * patterns) + 1e-300
+            found = joint_shares(
+                release.sigmas(name), sums_by(row, shares), patterns, likeness, guess
+            )
+            tilt = tilt * (found / guess)[row] + 1e-12
+    return tilt
+
+
+def _sum_rows(group: Ints, table: Floats) -> Floats:
+    """Adds up the rows of each group."""
+    return np.column_stack([sums_by(group, column) for column in table.T])
+
+
 def _location_model(
     release: Release,
     near: LocationPairs,
     shares: Floats,
-    location_times: Floats,
+    tilt: Floats,
     rank_times: Floats,
 ) -> LocationModel:
     """Estimates where people live and go, from a release and its denoised shares.
 
     Given the time, a location says nothing of its rank. So homes lie where the nights are.
     """
-    in_patterns = _conditional(location_times) / location_times.sum(axis=0)
-    in_patterns = in_patterns[release.cells.groups["location"]] + 1e-12
-    others, commuters = rank_times[0], rank_times[1:].sum(axis=0) + 1e-15
-    at_anchors = _conditional(np.array([others[0], *commuters[:2], others[1]])) @ in_patterns.T
-    zone, from_home, moves, _ = near
-    commutes = Commutes.of(release, near, _conditional(shares * at_anchors[:-1]))
-    tilt = np.column_stack([in_patterns, at_anchors[-1]])
+    hours = np.array([rank_times[0], rank_times[1:].sum(axis=0) + 1e-15])
+    guesses = (_conditional(shares * (_conditional(hours[:, rank]) @ tilt.T)) for rank in range(2))
+    commutes = Commutes.of(release, near, *guesses)
+    zone, from_home, moves, distance_m = near
+    closeness = _conditional(moves) / (moves.sum(axis=0) + 1e-300)
     # A way is the more surely one move, the more it is like moves and unlike trips from home.
     shortness = (_conditional(moves) + 1e-12) / (_conditional(from_home) + 1e-12)
     gaps = marginals.gaps(release)[:-1]
     return LocationModel(
         zone,
         GroupedItems.of(zone, shares),
-        cumulative(np.array([commutes.other_homes, commutes.homes])),
+        cumulative(commutes.homes),
         cumulative(commutes.pairs),
-        GroupedItems.of(zone, commutes.workplaces),
+        tuple(GroupedItems.of(zone, seconds) for seconds in commutes.seconds),
         cumulative(from_home),
         cumulative(tides(release, near, shares)),
-        _conditional(moves) / (moves.sum(axis=0) + 1e-300),
+        closeness,
+        np.full_like(moves, np.nan)
+        if distance_m is None
+        else np.pad(distance_m, (0, 1), constant_values=np.nan),
         shortness / np.average(np.minimum(shortness, _SUREST_SHORTNESS), weights=moves + 1e-300),
         tilt,
         tilt.max(axis=0),

@@ -28,6 +28,8 @@ _HABIT_SHARE = 0.7  # of plans, in which the choice between the second place and
 _RESTLESS_LOG_ODDS = 1.0  # of a move: added when a person wants to be elsewhere, and else taken off
 _PUNCTUAL_LOG_ODDS = 2.0  # at least, for someone who is due at home or at their second place
 _CATCH_UP_LOG_ODDS = 0.5  # added for each move that a person is short of their own share
+_MAX_MOBILITY = 0.99
+_DETOUR_POWER = 4
 _NOWHERE, _FIRST = sampling.constants(-1, 1)
 _GAP_EDGES = GAP_EDGES_MINUTES.astype(np.float64)
 _LONGEST_STEP_MINUTES = _GAP_EDGES[-1]
@@ -78,17 +80,13 @@ def _draw_regular_places(
 ) -> None:
     """Fills in each person's `home` and `second` place."""
     for person in range(len(keys)):
-        key, homes = keys[person], places.home[min(kind[person], 1)]
-        home[person] = pick(homes, keyed_uniform(key, sampling.HOME, _FIRST))
-        zone, column = places.zone[home[person]], places.tilt.shape[1] - 1
-        if not kind[person]:
-            shares = places.from_home[zone]
-            second[person] = _draw_place(places, key, _FIRST, shares, column, _NOWHERE)
-            continue
+        key, works = keys[person], min(kind[person], 1)
+        home[person] = pick(places.home[works], keyed_uniform(key, sampling.HOME, _FIRST))
+        zones = places.to_second[works, places.zone[home[person]]]
         for number in range(CANDIDATES):
-            to = pick(places.to_work[zone], keyed_uniform(key, sampling.WORK_ZONE, number))
-            within = keyed_uniform(key, sampling.WORKPLACE, number)
-            second[person] = draw_item(places.workplaces, to, within)
+            zone = pick(zones, keyed_uniform(key, sampling.SECOND_ZONE, number))
+            within = keyed_uniform(key, sampling.SECOND, number)
+            second[person] = draw_item(places.seconds[works], zone, within)
             if second[person] != home[person]:
                 break
 
@@ -112,7 +110,8 @@ def draw_locations(
     The tilts of `regular` must be those at these spreads.
     """
     for person in people:
-        key, spread, mobility = keys[person], spreads[person], mobilities[person]
+        key, spread = keys[person], spreads[person]
+        mobility = min(mobilities[person] * places.restlessness, _MAX_MOBILITY)
         home, second = regular.home[person], regular.second[person]
         kind, tilts = regular.kind[person], regular.tilts[person]
         bins, wishes, departures = days.bins[kind], places.wishes[kind], places.departures[kind]
@@ -196,11 +195,21 @@ def _move(
         candidate = draw_item(
             places.locations, through, keyed_uniform(key, sampling.LOCATION, number)
         )
-        weight = places.closeness[through, places.zone[goal]] * (candidate != here)
+        weight = _on_the_way(places, zone, through, places.zone[goal]) * (candidate != here)
         total += weight
         if keyed_uniform(key, sampling.RACE, number) * total < weight:
             stop = candidate
     return stop
+
+
+@inlined
+def _on_the_way(places: LocationModel, start: int, through: int, end: int) -> float:
+    """Weighs a zone as a stop on a way: by the progress that it makes, if positions are known."""
+    whole_m, left_m = places.distance_m[start, end], places.distance_m[through, end]
+    if np.isnan(whole_m + left_m):
+        return float(places.closeness[through, end])
+    straightness = whole_m / (places.distance_m[start, through] + left_m + 1)
+    return float(max(whole_m - left_m, 0) * straightness**_DETOUR_POWER)
 
 
 @inlined

@@ -11,6 +11,7 @@ from whenwhere.privacy.core.release import Listing
 from whenwhere.privacy.traces.contributions import listed_points_m
 from whenwhere.privacy.traces.denoising import rake, shrink
 from whenwhere.privacy.traces.release import (
+    ACTIVE_DAY_EDGES,
     DAY_SIZE_EDGES,
     EVENNESS_CLASSES,
     EVENNESS_LEVELS,
@@ -53,6 +54,20 @@ def day_sizes(release: Release) -> Floats:
     is_possible = MINUTES_PER_DAY // release.terms.bin_minutes >= DAY_SIZE_EDGES
     guess = _gaussian(np.log(DAY_SIZE_EDGES), np.log(_USUAL_DAY_SIZE), 0.8)[is_possible]
     return _within_classes(sigmas[:, is_possible], guess)
+
+
+def active_days(release: Release, most: int) -> float:
+    """Estimates the geometric mean of users' days with a record, or gives NaN if it is unknown."""
+    sigmas = release.sigmas("active_days", len(ACTIVE_DAY_EDGES))
+    middles = np.append((ACTIVE_DAY_EDGES[:-1] + ACTIVE_DAY_EDGES[1:] - 1) / 2, np.inf)
+    sigmas, middles = (
+        sigmas[most >= ACTIVE_DAY_EDGES],
+        np.minimum(middles, most)[most >= ACTIVE_DAY_EDGES],
+    )
+    if sigmas.sum() < _SIGNIFICANT_SIGMAS * np.sqrt(len(sigmas)):
+        return np.nan
+    users = shrink(sigmas, np.ones(len(sigmas)), power=0.5)
+    return float(np.exp(np.average(np.log(middles), weights=users)))
 
 
 def gaps(release: Release) -> Floats:

@@ -155,6 +155,7 @@ def _plan_joints(release: Release, budget: TracesBudget) -> None:
     cells.activity_edges = RECORD_EDGES[np.unique(classes, return_index=True)[1]].tolist()
     bound("others", "location", 4)
     bound("nearness", "pair", cells.paired_groups**2 or 16)
+    bound("area_times", "hour", commute_areas * _PATTERNS)
     bound("location_times", "hour", locations * _PATTERNS)
     if budget.covers("location_apps"):
         bound("app_hours", "pair", apps * _PATTERNS)

@@ -22,6 +22,7 @@ EVENNESS_LEVELS = 20
 RANKS = 3  # a user's home, their second place, and the rest
 KINDS = 3  # of people: those with no workplace, and those who go to one by day, or by night
 DAY_SIZE_EDGES = np.unique(np.round(2 ** np.arange(0, 11, 0.5))).astype(np.int64)  # in records
+ACTIVE_DAY_EDGES = np.unique(np.round(2 ** np.arange(0, 12, 0.2))).astype(np.int64)
 STEP_EDGES_M = np.append(0, 100 * 2.0 ** np.arange(0, 13, 0.5))
 GAP_EDGES_MINUTES = np.array([0, 6, 16, 31, 61, 121])  # two records make a step below the last
 MOBILITY_LEVELS = 10  # of the share of a user's steps that are moves
