@@ -1,35 +1,36 @@
 """How a release of traces splits its budget among its statistics."""
 
-from collections import Counter
+import math
+from collections.abc import Mapping
 
 from whenwhere.privacy.core.budget import Budget
-from whenwhere.privacy.core.release import Terms
+from whenwhere.privacy.core.release import Listing, Terms
 from whenwhere.privacy.traces.release import sides_of
 
 _BUDGET_WEIGHTS = {
-    "users": 2.5,
+    "users": 2,
     "records": 3.4,
     "lengths": 2.5,
     "months": 1.5,
     "days": 1,
-    "hours": 4,
+    "hours": 3,
     "locations": 12,
     "apps": 4,
     "others": 0.5,
-    "location_evenness": 2.5,
-    "app_evenness": 2.5,
+    "location_evenness": 1.5,
+    "app_evenness": 1.5,
     "nearness": 4,
     "area_times": 3,
-    "location_times": 9,
-    "app_hours": 10,
+    "location_times": 6,
+    "app_hours": 17,
     "app_days": 0.5,
-    "location_apps": 39,
+    "location_apps": 41,
     "day_sizes": 1,
     "active_days": 0.3,
     "gaps": 0.5,
     "mobility": 1,
     "move_lengths": 1,
-    "moves": 6,
+    "moves": 5,
     "tides": 2,
     "departures": 1,
     "kinds": 0.5,
@@ -45,6 +46,8 @@ _SELECTION_WEIGHTS = {
     "district": {"district_votes": 12},
 }
 _COARSE_TO_FINE_WEIGHTS = {"location_votes": 8, "districts": 8, "locations": 25}
+_MANY_APPS = 100  # fewer make small tables, which clear the noise with less
+_SPARE_NEARNESS = 0.75  # where it is a short list of distances, and not a table of pairs
 _JOINTS_OF_APPS = ("location_apps", "app_hours", "app_days")
 # In these parts, the share of apps goes to movement where there are none to tell apart.
 _MOVEMENT_PARTS = {
@@ -79,14 +82,34 @@ class TracesBudget(Budget):
     def __init__(self, terms: Terms) -> None:
         super().__init__(terms, budget_weights(terms), len(_selections(terms)))
 
-    def forgo_apps(self) -> None:
-        """Gives the shares for where and when apps are used to movement."""
-        self.reallocate(_JOINTS_OF_APPS, [*Counter(_MOVEMENT_PARTS).elements()])
+    def fit_to_lists(self, listings: Mapping[str, Listing]) -> None:
+        """Moves shares to where the lists, which are public or chosen with noise, need them."""
+        if "app" in listings:
+            apps = len(listings["app"].ids)
+            if apps <= 1:
+                self._give(dict.fromkeys(_JOINTS_OF_APPS, 1), _MOVEMENT_PARTS)
+            elif apps < _MANY_APPS:
+                spare = 1 - math.sqrt(apps / _MANY_APPS)
+                self._give({"apps": spare, "app_hours": spare}, _MOVEMENT_PARTS)
+        if any(value is not None for value in listings["location"].details.get("latitude", ())):
+            self._give(
+                {"nearness": _SPARE_NEARNESS}, {"move_lengths": 2, "anchors": 1, "area_times": 1}
+            )
+        else:
+            recipient = "location_apps" if self.covers("location_apps") else "moves"
+            self._give({"move_lengths": 1, "commute_lengths": 1}, {recipient: 1})
 
-    def forgo_distances(self) -> None:
-        """Gives the shares for lengths of ways to apps by location, or else to the moves."""
-        recipient = "location_apps" if self.covers("location_apps") else "moves"
-        self.reallocate(["move_lengths", "commute_lengths"], [recipient])
+    def _give(self, fractions: Mapping[str, float], parts: Mapping[str, int]) -> None:
+        """Divides these fractions of statistics' shares among others. None may be spent yet."""
+        freed = 0.0
+        for name, fraction in fractions.items():
+            scale = self._scales.pop(name)
+            freed += fraction * scale**-2
+            if fraction < 1:
+                self._scales[name] = scale / math.sqrt(1 - fraction)
+        for name, part in parts.items():
+            gain = freed * part / sum(parts.values())
+            self._scales[name] = (self._scales[name] ** -2 + gain) ** -0.5
 
 
 def _selections(terms: Terms) -> list[str]:

@@ -4,12 +4,16 @@ Ways take time, and people go out and come back. So the hours at which they are 
 lengths of their moves, are not those that they set out with.
 """
 
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from whenwhere.base.arrays import Flags, Floats
+from whenwhere.privacy.traces import marginals
+from whenwhere.privacy.traces.contributions import listed_points_m
 from whenwhere.privacy.traces.generative_model import GenerativeModel, LocationModel, cumulative
 from whenwhere.privacy.traces.itineraries import Itineraries
-from whenwhere.privacy.traces.release import GAP_EDGES_MINUTES, RANKS
+from whenwhere.privacy.traces.release import GAP_EDGES_MINUTES, RANKS, Release
 from whenwhere.settings import MINUTES_PER_DAY
 
 _PRIOR_RECORDS = 5  # added to both sides of a ratio, so that a thin cell changes little
@@ -17,9 +21,29 @@ _SHORT_MOVE_M = 300
 _MAX_STEP = 0.7  # of the power of distance, in one round
 
 
-def corrected(model: GenerativeModel, trial: Itineraries) -> GenerativeModel:
+class Targets(NamedTuple):
+    """Holds the released means that trial people are compared with. NaN stands for unknown."""
+
+    active_days: float  # a geometric mean
+    move_share: float  # of steps
+    mean_move_m: float
+    points_m: Floats  # of each location
+
+    @classmethod
+    def of(cls, release: Release, model: GenerativeModel) -> Self:
+        """Estimates the means from a release."""
+        stays, moves = marginals.gaps(release)[:-1].sum(axis=0)
+        return cls(
+            marginals.active_days(release, model.days.max_days),
+            float(moves / (stays + moves)),
+            marginals.mean_move_m(release),
+            listed_points_m(release.cells.listings["location"]),
+        )
+
+
+def corrected(model: GenerativeModel, targets: Targets, trial: Itineraries) -> GenerativeModel:
     """Returns the model after one round of correction towards the released statistics."""
-    days, places, targets = model.days, model.locations, model.targets
+    days, places = model.days, model.locations
     minute = (days.day_number[trial.day] + trial.bin_ / days.pattern.shape[1]) * MINUTES_PER_DAY
     is_step = (np.diff(minute) < GAP_EDGES_MINUTES[-1]) & (np.diff(trial.person) == 0)
     has_moved = np.diff(trial.location) != 0

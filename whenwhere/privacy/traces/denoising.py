@@ -122,17 +122,20 @@ def joint_shares(
     columns: Floats,
     likeness: Floats | None = None,
     guess: Floats | None = None,
+    emphasis: Floats | None = None,
 ) -> Floats:
     """Estimates shares with known margins from a noisy table, pulled towards a `guess`.
 
-
-    Without one, that is independence. The power of ½ gives the least Hellinger distance, and keeps a sparse table sparse. Given the
-    `likeness` of each two columns, a cell is pulled towards its row in the other columns instead.
+    Without one, that is independence. The power of ½ gives the least Hellinger distance, and keeps
+    a sparse table sparse. Given the `likeness` of each two columns, a cell is pulled towards its row
+    in the other columns too. `emphasis` is what a record counted for in each cell.
     """
-    guess = np.outer(rows, columns) if guess is None else guess
+    emphasis = np.ones_like(sigmas) if emphasis is None else emphasis
+    guess = (np.outer(rows, columns) if guess is None else guess) * emphasis
     if likeness is not None and len(columns) > 1:
         weights = likeness - np.diag(likeness.diagonal())
         weights /= np.linalg.norm(weights, axis=0)
         expected = guess @ weights + 1e-300
-        guess = rake(guess / expected * shrink(sigmas @ weights, expected), rows, columns) + 1e-300
-    return nearest_with_margins(shrink(sigmas, guess, power=0.5), rows, columns)
+        around = guess / expected * shrink(sigmas @ weights, expected)
+        guess = rake(around, guess.sum(axis=1), guess.sum(axis=0)) + 1e-300
+    return nearest_with_margins(shrink(sigmas, guess, power=0.5) / emphasis, rows, columns)

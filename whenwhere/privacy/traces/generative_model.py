@@ -11,13 +11,11 @@ import numpy as np
 from whenwhere.base.arrays import Floats, Ints, run_offsets, sums_by
 from whenwhere.privacy.traces import marginals
 from whenwhere.privacy.traces.commutes import Commutes
-from whenwhere.privacy.traces.denoising import joint_shares, rake, shrink
+from whenwhere.privacy.traces.denoising import joint_shares, rake
 from whenwhere.privacy.traces.location_pairs import LocationPairs, tides
-from whenwhere.privacy.traces.contributions import listed_points_m
 from whenwhere.privacy.traces.release import (
     EVENNESS_LEVELS,
     RECORD_EDGES,
-    STEP_EDGES_M,
     TIDE_EDGES_HOURS,
     Release,
     bucket_of,
@@ -105,40 +103,12 @@ class DayModel(NamedTuple):
         return np.array([[sums_by(self.pattern, rank) for rank in kind] for kind in self.bins])
 
 
-class Targets(NamedTuple):
-    """Holds the released means that trial people are compared with."""
-
-    active_days: float  # a geometric mean, or NaN if the release has none
-    move_share: float
-    mean_move_m: float  # NaN if the release has no lengths
-    points_m: Floats  # of each location
-
-    @classmethod
-    def of(cls, release: Release, near: LocationPairs, days: DayModel) -> Self:
-        """Estimates the days of a user, the share of steps that are moves, and their length."""
-        stays, moves = marginals.gaps(release)[:-1].sum(axis=0)
-        mean_m = np.nan
-        if near.distance_m is not None and "move_lengths" in release.statistics:
-            bucket = bucket_of(near.distance_m, STEP_EDGES_M)
-            guess = sums_by(bucket, near.moves[:-1, :-1], len(STEP_EDGES_M)) + 1e-300
-            lengths = shrink(release.sigmas("move_lengths"), guess, power=0.5)
-            mean_m = np.average(STEP_EDGES_M * 2**0.25, weights=lengths)
-        points_m = listed_points_m(release.cells.listings["location"])
-        return cls(
-            marginals.active_days(release, days.max_days),
-            float(moves / (stays + moves)),
-            float(mean_m),
-            points_m,
-        )
-
-
 class GenerativeModel(NamedTuple):
     """Holds all the distributions that a person is drawn from, as arrays for a kernel."""
 
     days: DayModel
     locations: LocationModel
     apps: AppModel | None
-    targets: Targets
 
     @classmethod
     @one_blas_thread()
@@ -155,7 +125,6 @@ class GenerativeModel(NamedTuple):
             days,
             _location_model(release, near, shares, tilt, rank_times),
             _app_model(release, location_times, days) if release.terms.has_apps else None,
-            Targets.of(release, near, days),
         )
 
 
@@ -309,7 +278,12 @@ def _app_model(release: Release, location_times: Floats, days: DayModel) -> AppM
     app_times = _app_times(release, shares, days, time)
     location_times = _by_time(location_times, days, days.pattern, time)
     places, times = location_times.sum(axis=1), location_times.sum(axis=0)
-    uses = joint_shares(release.sigmas("location_apps", len(places), len(shares)), places, shares)
+    uses = joint_shares(
+        release.sigmas("location_apps", len(places), len(shares)),
+        places,
+        shares,
+        emphasis=release.cells.emphasis("location_apps"),
+    )
     local, tilt = uses, np.ones_like(app_times)
     for _ in range(_FITTING_ROUNDS):
         tilt = app_times / (local.T @ (location_times / (local @ tilt + 1e-300)) + 1e-300)
@@ -336,7 +310,8 @@ def _app_times(release: Release, shares: Floats, days: DayModel, time: Ints) -> 
     def estimate(name: str, column: Ints, likeness: Floats | None) -> Floats:
         columns = sums_by(column, bins)
         sigmas = release.sigmas(name, len(shares), len(columns))
-        return _by_time(joint_shares(sigmas, shares, columns, likeness), days, column, time)
+        table = joint_shares(sigmas, shares, columns, likeness, None, release.cells.emphasis(name))
+        return _by_time(table, days, column, time)
 
     if "app_times" in release.statistics:  # as earlier versions counted them
         return estimate("app_times", days.pattern, _likeness(days, days.pattern))

@@ -14,7 +14,7 @@ from whenwhere.base.randomness import keyed_uniform, keyed_uniforms, stream_of
 from whenwhere.base.shards import Shard
 from whenwhere.privacy.core.release import OTHER
 from whenwhere.privacy.traces import marginals
-from whenwhere.privacy.traces.calibration import corrected
+from whenwhere.privacy.traces.calibration import Targets, corrected
 from whenwhere.privacy.traces.days import draw_days, fit_bursts
 from whenwhere.privacy.traces.generative_model import (
     AppModel,
@@ -119,8 +119,10 @@ class InventedPeople:
         numbers = np.arange(min(self.release.people, _TRIAL_PEOPLE))
         enough = np.searchsorted(np.cumsum(self._people(numbers)[1]), _TRIAL_RECORDS) + 1
         people = self._people(numbers[:enough])
+        targets = Targets.of(self.release, self.model)
         for _ in range(_TRIAL_ROUNDS):
-            self.model = corrected(self.model, _itineraries(self.model, *people, self._burst_bins))
+            trial = _itineraries(self.model, *people, self._burst_bins)
+            self.model = corrected(self.model, targets, trial)
 
     def _people(self, numbers: Ints) -> tuple[Ints, Ints, Traits]:
         """Draws these people's random keys, numbers of records, and traits."""

@@ -87,7 +87,8 @@ def _draw_regular_places(
             zone = pick(zones, keyed_uniform(key, sampling.SECOND_ZONE, number))
             within = keyed_uniform(key, sampling.SECOND, number)
             second[person] = draw_item(places.seconds[works], zone, within)
-            if second[person] != home[person]:
+            # The last location is `OTHER`, which stands for many.
+            if second[person] != home[person] or home[person] == len(places.zone) - 1:
                 break
 
 

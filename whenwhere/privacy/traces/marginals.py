@@ -19,6 +19,7 @@ from whenwhere.privacy.traces.release import (
     MOBILITY_LEVELS,
     RANKS,
     RECORD_EDGES,
+    STEP_EDGES_M,
     Release,
 )
 from whenwhere.settings import MINUTES_PER_DAY
@@ -28,6 +29,7 @@ _USUAL_RECORDS, _USUAL_EVENNESS = 40, 0.45
 _USUAL_DAY_SIZE, _USUAL_MOBILITY = 6, 0.3
 _USUAL_KINDS = np.array([0.45, 0.5, 0.05])
 _SIGNIFICANT_SIGMAS = 3
+_MOST_MOVES = 0.9
 _NEIGHBOURS, _BUSY_SIGMAS = 12, 30
 
 
@@ -75,6 +77,19 @@ def gaps(release: Release) -> Floats:
     sigmas = release.sigmas("gaps", len(GAP_EDGES_MINUTES), 2)
     is_possible = np.append(GAP_EDGES_MINUTES[1:] > release.terms.bin_minutes, True)
     return _shares(shrink(sigmas, np.outer(is_possible, [1 - _USUAL_MOBILITY, _USUAL_MOBILITY])))
+
+
+def mean_move_m(release: Release) -> float:
+    """Estimates the mean length of a move, or gives NaN if it is unknown."""
+    sigmas = release.sigmas("move_lengths", len(STEP_EDGES_M))
+    clear = np.flatnonzero(sigmas > _SIGNIFICANT_SIGMAS)
+    if len(clear) == 0:
+        return np.nan
+    # A trace of noise at hundreds of kilometres would outweigh all real moves. So the lengths end
+    # where they first fade into the noise, once most moves are counted.
+    most = clear[np.searchsorted(np.cumsum(sigmas[clear]), _MOST_MOVES * sigmas[clear].sum())]
+    end = most + np.argmax(np.append(sigmas[most:], 0) < 1)
+    return float(np.average(STEP_EDGES_M[:end] * 2**0.25, weights=sigmas[:end].clip(0)))
 
 
 def mobility(release: Release) -> Floats:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from whenwhere.base.arrays import Floats, Ints
+from whenwhere.base.arrays import Floats, Ints, sums_by
 from whenwhere.base.shards import Compute
 from whenwhere.inputs.limits import FIRST_YEAR
 from whenwhere.privacy.core.dates import clear_of_expiry
@@ -47,6 +47,8 @@ _MAX_LOCATION_GROUPS, _MAX_JOINT_CELLS, _MAX_PAIRED_GROUPS = 4096, 1_000_000, 25
 _USED_DISTRICT_SIGMAS, _MAX_DISTRICTS = 2, 5000
 _MIN_AREAS, _LIKELY_MOVES_PER_AREA = 16, 8
 _COMMUTE_PAIRS_PER_SIGMA = 4
+_EMPHASIS_POWER, _RARE_SHARE = 0.35, 0.2  # the rarest rows, with that share of use, count alike
+_EMPHASISED_LENGTH = 0.6  # of the plain one, since a user's heaviest cells are mostly common ones
 _STEPS_OF_A_WHOLE_VOTE = 4  # fewer say little about how often a user moves
 _PLACEHOLDER_DATES = (dt.date(FIRST_YEAR, 1, 1), dt.date(FIRST_YEAR, 1, 28))
 
@@ -98,8 +100,7 @@ def draw_release(
     for side in sides_of(terms):
         listing = terms.public.get(side) or Listing(ids=selected[f"{side}_votes"])
         cells.listings.setdefault(side, listing)
-    if terms.has_apps and len(cells.listings["app"].ids) <= 1:
-        budget.forgo_apps()
+    budget.fit_to_lists(cells.listings)
     _plan_margins(release, budget)
     measure(count_margins)
     _plan_joints(release, budget)
@@ -137,7 +138,6 @@ def _plan_joints(release: Release, budget: TracesBudget) -> None:
     pairs = _COMMUTE_PAIRS_PER_SIGMA * release.users / budget.noise_users("commutes")
     commute_areas = int(np.clip(np.sqrt(pairs), _MIN_AREAS, _MAX_PAIRED_GROUPS))
     if np.isnan(points).all():
-        budget.forgo_distances()
         cells.paired_groups = min(locations, _MAX_PAIRED_GROUPS)
         cells.areas = np.minimum(cells.groups["location"], cells.paired_groups - 1).tolist()
         cells.commute_areas = np.minimum(cells.groups["location"], commute_areas - 1).tolist()
@@ -161,6 +161,11 @@ def _plan_joints(release: Release, budget: TracesBudget) -> None:
         bound("app_hours", "pair", apps * _PATTERNS)
         bound("app_days", "app", apps)
         bound("location_apps", "pair", locations * apps)
+        of_locations, of_apps = (
+            sums_by(np.array(cells.groups[side]), np.append(uses[side], 0)) for side in uses
+        )
+        _emphasise(release, "app_hours", of_apps, marginals.hours(release).sum(axis=(0, 1, 2)))
+        _emphasise(release, "location_apps", of_locations, of_apps)
     bound("moves", "move", _LIKELY_MOVES_PER_AREA * max(cells.areas))
     bound("tides", "move", _LIKELY_MOVES_PER_AREA * commute_areas * len(TIDE_EDGES_HOURS))
     bound("departures", "move", 2 * _PATTERNS)
@@ -183,6 +188,23 @@ def _set_bound(release: Release, budget: TracesBudget, name: str, kind: str, siz
     users_up_to = np.cumsum(np.where(lengths > 3, lengths, 0))
     bucket = np.searchsorted(users_up_to, (1 - cut_share) * users_up_to[-1])
     release.cells.bounds[name] = float(LENGTH_EDGES[bucket]) * 2**0.25
+
+
+def _emphasise(release: Release, name: str, rows: Floats, columns: Floats) -> None:
+    """Lets a record count for more in a table's rarer rows and columns, given their likely use.
+
+    A user's length is limited, and less of it then goes to cells that clear the noise anyway.
+    """
+
+    def emphasis(uses: Floats) -> list[float]:
+        shares = (uses + 1e-9) / (uses + 1e-9).sum()
+        ascending = np.sort(shares)
+        floor = ascending[np.searchsorted(np.cumsum(ascending), _RARE_SHARE)]
+        weights = np.maximum(shares, floor) ** -_EMPHASIS_POWER
+        return list(np.round(weights / np.sqrt(shares @ weights**2), 4).tolist())
+
+    release.cells.emphases[name] = emphasis(rows), emphasis(columns)
+    release.cells.bounds[name] *= _EMPHASISED_LENGTH
 
 
 def _choose_dates(release: Release) -> None:

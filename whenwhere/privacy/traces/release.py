@@ -60,6 +60,12 @@ class Cells(BaseModel):
     activity_edges: list[int] = []  # the records at which each class of user starts
     # By statistic, the length in records to which a user's counts are cut. Without one, 1.
     bounds: dict[str, float] = {}
+    # By statistic and axis, what a record counts for in each row or column. Without them, 1.
+    emphases: dict[str, tuple[list[float], list[float]]] = {}
+
+    def emphasis(self, name: str) -> Floats | None:
+        """Returns what a record counts for in each cell of a table, if that is not 1."""
+        return np.outer(*self.emphases[name]) if name in self.emphases else None
 
 
 class Release(BaseModel):

@@ -19,8 +19,7 @@ def users_needed(release: Release) -> int:
     was selected to reach that share, the share is taken to grow with the number of users.
     """
     terms, budget = release.terms, TracesBudget(release.terms)
-    if terms.has_apps and len(release.cells.listings["app"].ids) <= 1:
-        budget.forgo_apps()
+    budget.fit_to_lists(release.cells.listings)
     needed = [_USERS_PER_SIGMA * budget.noise_users("records")]
     for side in sides_of(terms):
         shares = np.sort(marginals.items(release, side)[:-1])[::-1]

@@ -197,6 +197,8 @@ class WeightedRows:
             cell = cell * size + index
         shape = [size for _, size in axes]
         weights, bound = self.per_user(cell, where), self.cells.bounds.get(name, 1.0)
+        if (emphasis := self.cells.emphasis(name)) is not None:
+            weights.data *= emphasis.ravel()[weights.indices]
         return clipped_sums(weights, int(np.prod(shape)), bound).reshape(shape)
 
     def histogram(self, *buckets: Ints, size: int) -> Ints:
