@@ -14,28 +14,28 @@ _BUDGET_WEIGHTS = {
     "months": 1.5,
     "days": 1,
     "hours": 3,
-    "locations": 12,
-    "apps": 4,
+    "locations": 13,
+    "apps": 8,
     "others": 0.5,
     "location_evenness": 1.5,
     "app_evenness": 1.5,
     "nearness": 4,
     "area_times": 3,
-    "location_times": 6,
+    "location_times": 8,
     "app_hours": 17,
     "app_days": 0.5,
-    "location_apps": 41,
+    "location_apps": 42,
     "day_sizes": 1,
     "active_days": 0.3,
-    "gaps": 0.5,
+    "gaps": 1,
     "mobility": 1,
     "move_lengths": 1,
     "moves": 5,
-    "tides": 2,
+    "tides": 1.5,
     "departures": 1,
     "kinds": 0.5,
     "anchors": 1.5,
-    "workplaces": 1.5,
+    "workplaces": 1,
     "commutes": 3,
     "commute_lengths": 0.5,
 }
@@ -51,11 +51,12 @@ _SPARE_NEARNESS = 0.75  # where it is a short list of distances, and not a table
 _JOINTS_OF_APPS = ("location_apps", "app_hours", "app_days")
 # In these parts, the share of apps goes to movement where there are none to tell apart.
 _MOVEMENT_PARTS = {
-    "locations": 7,
-    "moves": 9,
+    "locations": 11,
+    "moves": 11,
     "tides": 3,
     "commutes": 2,
     "hours": 1,
+    "move_lengths": 1,
     "area_times": 2,
     "anchors": 1,
     "workplaces": 1,
@@ -86,11 +87,9 @@ class TracesBudget(Budget):
         """Moves shares to where the lists, which are public or chosen with noise, need them."""
         if "app" in listings:
             apps = len(listings["app"].ids)
-            if apps <= 1:
-                self._give(dict.fromkeys(_JOINTS_OF_APPS, 1), _MOVEMENT_PARTS)
-            elif apps < _MANY_APPS:
-                spare = 1 - math.sqrt(apps / _MANY_APPS)
-                self._give({"apps": spare, "app_hours": spare}, _MOVEMENT_PARTS)
+            spare = 1 - math.sqrt(min(max(apps, 1) / _MANY_APPS, 1))
+            joints = dict.fromkeys(_JOINTS_OF_APPS, 1.0) if apps <= 1 else {"app_hours": spare}
+            self._give({"apps": spare} | joints, _MOVEMENT_PARTS)
         if any(value is not None for value in listings["location"].details.get("latitude", ())):
             self._give(
                 {"nearness": _SPARE_NEARNESS}, {"move_lengths": 2, "anchors": 1, "area_times": 1}

@@ -42,10 +42,20 @@ _MACHINES = """\
 - Users whom the publisher's table of subscribers lists as machines were not counted. That table is
   taken not to have come from the log.
 """
-_MEASURED_MOVEMENT = """\
+_MOVEMENT = """\
 Each person has a home and a second place, and from one row to the next they stay or move. How
-  often people move within two hours, and between which areas, follows the log. No route is real,
-  and a move's length does not depend on the minutes that it takes."""
+  often people move within two hours, and between which areas, was counted in the log, with noise.
+  No route is real, and a move's length does not depend on the minutes that it takes.
+- """
+_COMMUTING = """\
+Pairs of home and workplace, and the direction of moves in four parts of the day, were counted
+  with noise between larger areas. Home is a user's most used location, with nights counting more.
+  A workplace is another location that is their most used from 09:00 to 17:00 on working days, or
+  else from 22:00 to 06:00, so it may be a school or anything else. Where noise hides a flow, a
+  guess that has little or no direction stands in. Net flows are therefore often too weak."""
+_NO_COMMUTING = """\
+This release has no statistics of commuting, or of the direction and time of day of moves. Do not
+  count commuters or the flows of a rush hour in these traces."""
 _GUESSED_MOVEMENT = """\
 This release has no statistics of movement. How rows are grouped into days, and their order, are
   guesses that say nothing about the log."""
@@ -81,6 +91,9 @@ def datasheet(release: Release, costs: Sequence[Cost], why_personal: str | None)
         sides["location"] = _DISTRICTS
     elif release.terms.towers_have_districts:
         sides["location"] = _TOWERS
+    movement = _GUESSED_MOVEMENT
+    if "moves" in release.statistics:
+        movement = _MOVEMENT + (_COMMUTING if "commutes" in release.statistics else _NO_COMMUTING)
     return _TEXT.format(
         title=TITLE,
         opening=opening.format(people=release.people, reason=why_personal),
@@ -89,6 +102,6 @@ def datasheet(release: Release, costs: Sequence[Cost], why_personal: str | None)
         used="an app" if release.terms.has_apps else "their phone",
         machines=_MACHINES if release.terms.leaves_out_machines else "",
         dates=dates,
-        movement=_MEASURED_MOVEMENT if "moves" in release.statistics else _GUESSED_MOVEMENT,
+        movement=movement,
         **sides,
     )

@@ -127,8 +127,8 @@ def joint_shares(
     """Estimates shares with known margins from a noisy table, pulled towards a `guess`.
 
     Without one, that is independence. The power of ½ gives the least Hellinger distance, and keeps
-    a sparse table sparse. Given the `likeness` of each two columns, a cell is pulled towards its row
-    in the other columns too. `emphasis` is what a record counted for in each cell.
+    a sparse table sparse. Given the `likeness` of each two columns, a cell is pulled towards its
+    row in the other columns too. `emphasis` is what a record counted for in each cell.
     """
     emphasis = np.ones_like(sigmas) if emphasis is None else emphasis
     guess = (np.outer(rows, columns) if guess is None else guess) * emphasis

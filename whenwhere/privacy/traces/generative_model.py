@@ -204,7 +204,7 @@ def _location_model(
 ) -> LocationModel:
     """Estimates where people live and go, from a release and its denoised shares.
 
-    Given the time, a location says nothing of its rank. So homes lie where the nights are.
+    The first guess is that homes lie where the nights are, and workplaces where the days are.
     """
     hours = np.array([rank_times[0], rank_times[1:].sum(axis=0) + 1e-15])
     guesses = (_conditional(shares * (_conditional(hours[:, rank]) @ tilt.T)) for rank in range(2))
@@ -321,7 +321,7 @@ def _app_times(release: Release, shares: Floats, days: DayModel, time: Ints) -> 
 
 
 def _by_time(table: Floats, days: DayModel, column: Ints, time: Ints) -> Floats:
-    """Divides each column of a table among its times. `column` and `time` are given for each bin."""
+    """Divides each column of a table among its times, given each bin's `column` and `time`."""
     of_time, shares = np.zeros(time.max() + 1, np.int64), sums_by(time, days.bins.sum(axis=(0, 1)))
     of_time[time] = column
     return np.asarray(table[:, of_time] * shares / sums_by(of_time, shares)[of_time])

@@ -3,6 +3,7 @@
 The clock says whether they want to be at home, at their second place, or elsewhere. After a long
 gap they are there. From one record to a close one they stay, or make one move, towards that place
 if they are not there yet. Draws are keyed on the person and the place, so people keep their routes.
+Someone with a workplace leaves home about once a day.
 """
 
 from typing import NamedTuple
@@ -29,7 +30,7 @@ _RESTLESS_LOG_ODDS = 1.0  # of a move: added when a person wants to be elsewhere
 _PUNCTUAL_LOG_ODDS = 2.0  # at least, for someone who is due at home or at their second place
 _CATCH_UP_LOG_ODDS = 0.5  # added for each move that a person is short of their own share
 _MAX_MOBILITY = 0.99
-_DETOUR_POWER = 4
+_DETOUR_POWER = 4  # a stop that makes a way a fifth longer is half as likely
 _NOWHERE, _FIRST = sampling.constants(-1, 1)
 _GAP_EDGES = GAP_EDGES_MINUTES.astype(np.float64)
 _LONGEST_STEP_MINUTES = _GAP_EDGES[-1]
@@ -45,10 +46,8 @@ class RegularPlaces(NamedTuple):
 
     def tilts_at(self, places: LocationModel, spread: Floats) -> Floats:
         """Returns the tilts, times each person's use of their home, second place and the rest."""
-        return (
-            self.tilts
-            * (lomax_ranks(spread, self.kind) * places.rank_weights[self.kind])[:, :, None]
-        )
+        uses = lomax_ranks(spread, self.kind) * places.rank_weights[self.kind]
+        return self.tilts * uses[:, :, None]
 
 
 class Itineraries(NamedTuple):
@@ -69,7 +68,7 @@ def draw_regular_places(model: GenerativeModel, keys: Ints, kind: Ints) -> Regul
     regular, rank_times = np.empty((RANKS - 1, len(keys)), np.int64), model.days.rank_times()[kind]
     _draw_regular_places(model.locations, keys, kind, *regular)
     tilts = np.ones_like(rank_times)
-    tilts[:, :-1] = model.locations.tilt[regular.T, : rank_times.shape[2]]
+    tilts[:, :-1] = model.locations.tilt[regular.T]
     tilts /= (tilts * rank_times).sum(axis=2, keepdims=True)
     return RegularPlaces(kind, regular[0], regular[1], tilts)
 
@@ -129,11 +128,8 @@ def draw_locations(
             away = at_second + tilts[2, pattern] * wishes[2, pattern] * bins[2, day_type, each]
             is_usual = not kind and keyed_uniform(key, sampling.HABIT, plan) < _HABIT_SHARE
             errand = _FIRST if is_usual and gap < MINUTES_PER_DAY else plan
-            goal = _NOWHERE
-            if (
-                keyed_uniform(key, sampling.AWAY, date if kind else plan) * (at_home + away)
-                < at_home
-            ):
+            goal, outing = _NOWHERE, date if kind else plan
+            if keyed_uniform(key, sampling.AWAY, outing) * (at_home + away) < at_home:
                 goal = home
             elif keyed_uniform(key, sampling.ERRAND, errand) * away < at_second:
                 goal = second
@@ -180,15 +176,17 @@ def _move(
     pattern: int,
     straight: float,
 ) -> int:
-    """Returns the next location towards the goal or, with none, the person's `which`th way on."""
+    """Returns the next location towards the goal or, with none, the person's `which`th way on.
+
+    `straight` is the least chance that the goal is reached in this one move.
+    """
     zone, count = places.zone[here], len(places.zone)
     if goal in (_NOWHERE, here):
         number = -1 - here - count * which
         return _draw_place(places, key, number, moves[zone], pattern, here)
     way = min(here, goal) * count + max(here, goal)
-    if keyed_uniform(key, sampling.DIRECT, way) < max(
-        straight, places.direct[zone, places.zone[goal]]
-    ):
+    direct = max(straight, places.direct[zone, places.zone[goal]])
+    if keyed_uniform(key, sampling.DIRECT, way) < direct:
         return goal
     total, stop = 0.0, goal
     for number in range(way * CANDIDATES, (way + 1) * CANDIDATES):
@@ -215,16 +213,16 @@ def _on_the_way(places: LocationModel, start: int, through: int, end: int) -> fl
 
 @inlined
 def _draw_place(
-    places: LocationModel, key: np.uint64, which: int, zones: Floats, column: int, avoided: int
+    places: LocationModel, key: np.uint64, which: int, zones: Floats, pattern: int, avoided: int
 ) -> int:
-    """Draws a person's `which`th location, by cumulative shares of zones and a column's tilt."""
+    """Draws a person's `which`th location, by cumulative shares of zones and a pattern's tilt."""
     arrival, best, winner = 0.0, np.inf, avoided
     for number in range(which * CANDIDATES, (which + 1) * CANDIDATES):
         arrival -= np.log(keyed_uniform(key, sampling.RACE, number))
-        if arrival > best * places.highest_tilt[column]:
+        if arrival > best * places.highest_tilt[pattern]:
             break
         zone = pick(zones, keyed_uniform(key, sampling.ZONE, number))
         candidate = draw_item(places.locations, zone, keyed_uniform(key, sampling.LOCATION, number))
-        if candidate != avoided and arrival < best * places.tilt[candidate, column]:
-            best, winner = arrival / places.tilt[candidate, column], candidate
+        if candidate != avoided and arrival < best * places.tilt[candidate, pattern]:
+            best, winner = arrival / places.tilt[candidate, pattern], candidate
     return winner

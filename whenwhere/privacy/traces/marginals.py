@@ -116,7 +116,7 @@ def hours(release: Release) -> Floats:
     kinds, slots = len(sigmas), sigmas.shape[-1]
     hour = (np.arange(slots) + 0.5) * 24 / slots
     awake = 1 - 0.9 * _gaussian(hour, 3.5, 2.5)
-    by_slot = shrink(sigmas.sum(axis=(0, 1, 2)) / np.sqrt(2 * RANKS * kinds), awake)
+    by_slot = shrink(sigmas.sum(axis=(0, 1, 2)) / np.sqrt(2 * RANKS * kinds), awake, power=0.5)
     usual = np.multiply.outer(_USUAL_KINDS[:kinds], np.outer([3, 1, 2], [5, 2]))
     by_row = shrink(sigmas.sum(axis=3) / np.sqrt(slots), usual)
     # A row is pulled towards its own neighbouring hours, and the power keeps empty hours empty.

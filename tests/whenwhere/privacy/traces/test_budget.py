@@ -11,7 +11,7 @@ from whenwhere.base.errors import UserError
 from whenwhere.privacy.core.budget import total_spent
 from whenwhere.privacy.core.clipping import MAX_ITEMS_PER_USER
 from whenwhere.privacy.core.release import UNIT, Listing
-from whenwhere.privacy.traces.budget import TracesBudget
+from whenwhere.privacy.traces.budget import TracesBudget, budget_weights
 from whenwhere.privacy.traces.invented_people import InventedPeople
 from whenwhere.privacy.traces.mechanism import draw_release
 from whenwhere.resources.compute import Threads
@@ -61,6 +61,16 @@ def test_without_positions_the_share_for_distances_goes_to_apps_by_location():
     assert sum(scale**-2 / 2 for scale in scales.values()) == pytest.approx(release.cost.rho)
     assert "move_lengths" not in scales
     assert scales["location_apps"] < TracesBudget(release.terms).noise_users("location_apps")
+
+
+def test_a_log_without_apps_spends_their_whole_share_on_movement():
+    with_apps, without = (
+        budget_weights(terms(has_apps=has_apps, public=PUBLIC)) for has_apps in (True, False)
+    )
+    assert sum(without.values()) == pytest.approx(sum(with_apps.values()))
+    assert not [name for name in without if "app" in name]
+    assert without["commutes"] > 2 * with_apps["commutes"]
+    assert without["records"] == with_apps["records"]
 
 
 def test_every_cell_of_a_large_table_gets_noise_of_its_own():

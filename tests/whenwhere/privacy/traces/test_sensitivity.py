@@ -48,6 +48,14 @@ EXTREMES = {
     ],
     "back and forth": [("zz", hour, f"{'ns'[hour % 2]}1", "mail", 1) for hour in range(5000)],
     "just after the user before": [("u0a", 24 * 13 + 22 + n, f"s{n}", "mail", 1) for n in range(5)],
+    "a commuter": [
+        ("a", hour, "s0" if 9 <= hour % 24 < 17 else "n5", "unused", 1) for hour in range(3000)
+    ],
+    "a night worker": [
+        ("zz", hour, "n0" if hour % 24 == 23 else "s3", "alarm", 1)
+        for hour in range(3000)
+        if hour % 24 > 6 and hour % 24 != 22
+    ],
     "named other": [("a", hour, "other", "other", 1) for hour in range(300)],
 }
 
@@ -159,6 +167,40 @@ def test_a_hand_worked_day(release):
     assert found["moves"].sum() == 1
     if release.terms.public:
         assert STEP_EDGES_M[found["move_lengths"] == 1] == pytest.approx([400], abs=120)
+
+
+@pytest.mark.parametrize(
+    ("away", "kind"), [((10, 14), 1), ((23,), 2), ((19,), 0)], ids=["by day", "by night", "neither"]
+)
+def test_a_hand_worked_commuter(release, away, kind):
+    """On a Tuesday, they live at n4 and go to n0, which is 1,600 m away."""
+    rows = [
+        ("a", 192 + h, "n0" if h in away else "n4", "mail", 1) for h in {7, 8, 18, 20, 21, *away}
+    ]
+    counts = statistics(release, rows)
+    ids, area = release.cells.listings["location"].ids, release.cells.commute_areas
+    home, work = area[ids.index("n4")], area[ids.index("n0")]
+    assert home != work
+
+    def cells(name):
+        return np.argwhere(counts[name]).tolist()
+
+    assert [cell[1] for cell in cells("kinds")] == [kind]
+    assert cells("commutes") == ([[home, work]] if kind else [])
+    assert cells("anchors") == ([[1, home], [2, work]] if kind else [[0, home]])
+    assert cells("active_days") == [[0]]
+    if kind == 1:
+        # Only the way there is a step: four hours pass before they are seen at home again.
+        assert cells("tides") == [[1, home, work]]
+        assert [cell[:3] for cell in cells("departures")] == [[1, 0, 1]]
+    if release.terms.public:
+        [[works, length]] = cells("commute_lengths")
+        assert (works, STEP_EDGES_M[length]) == (kind > 0, pytest.approx(1600, rel=0.3))
+
+
+def test_a_log_without_apps_is_bounded_too():
+    town, user = ([(*row[:3], "", 1) for row in rows] for rows in (TOWN, EXTREMES["all over town"]))
+    assert_bounded(release_of(town, epsilon=500, public={}, has_apps=False), town, user)
 
 
 def test_rows_outside_the_window_count_nowhere(release):
