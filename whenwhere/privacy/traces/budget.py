@@ -33,7 +33,7 @@ _BUDGET_WEIGHTS = {
     "moves": 5,
     "tides": 1.5,
     "departures": 1,
-    "kinds": 0.5,
+    "kinds": 0.8,
     "anchors": 1.5,
     "workplaces": 1,
     "commutes": 3,
@@ -56,6 +56,8 @@ _MOVEMENT_PARTS = {
     "tides": 3,
     "commutes": 2,
     "hours": 1,
+    "kinds": 1,
+    "location_evenness": 1,
     "move_lengths": 1,
     "area_times": 2,
     "anchors": 1,
@@ -113,5 +115,5 @@ class TracesBudget(Budget):
 
 def _selections(terms: Terms) -> list[str]:
     """Returns which of `location`, `app` and `district` are selected privately."""
-    sides = [side for side in sides_of(terms) if side not in terms.public]
+    sides: list[str] = [side for side in sides_of(terms) if side not in terms.public]
     return [*sides, "district"] if terms.towers_have_districts else sides

@@ -192,7 +192,7 @@ def _count_commutes(shard: WeightedRows, anchors: Anchors, home: Ints, work: Int
     """Counts users by home and workplace, which are given as positions in the listing."""
     cells, commutes, has_second = shard.cells, anchors.kind > 0, anchors.second >= 0
     area, areas = np.array(cells.commute_areas), max(cells.commute_areas) + 1
-    group = np.array(cells.groups["location"])
+    group, groups = np.array(cells.groups["location"]), max(cells.groups["location"]) + 1
     points = listed_points_m(cells.listings["location"])
     length_m = np.linalg.norm(points[home] - points[work], axis=1)
     length = commutes * len(STEP_EDGES_M) + bucket_of(length_m, STEP_EDGES_M)
@@ -207,7 +207,9 @@ def _count_commutes(shard: WeightedRows, anchors: Anchors, home: Ints, work: Int
             np.where(commutes, 2 * areas + area[work], -1),
             size=3 * areas,
         ).reshape(3, areas),
-        "workplaces": commuters(group[work], group.max() + 1),
+        "workplaces": commuters((anchors.kind - 1) * groups + group[work], 2 * groups).reshape(
+            2, -1
+        ),
         "commutes": commuters(area[home] * areas + area[work], areas**2).reshape(areas, areas),
         "commute_lengths": shard.histogram(length, size=2 * len(STEP_EDGES_M)).reshape(2, -1),
     }

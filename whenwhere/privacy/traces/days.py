@@ -58,7 +58,7 @@ def draw_days(
 ) -> tuple[Ints, Ints]:
     """Draws the day and the bin of each record, by person and in order, with no bin twice.
 
-    `tilts` multiply the `model.bins` of each person's `kind`, by person, rank of location and pattern.
+    `tilts` multiply the `model.bins` of a person's `kind`, by person, rank and pattern.
     """
     day, bin_ = np.empty((2, start[-1]), np.int64)
     dates, bins = len(model.date_share), model.pattern.shape[1]

@@ -54,6 +54,7 @@ class LocationModel(NamedTuple):
     home: Floats  # cumulative over locations, for those without a workplace and those with one
     to_second: Floats  # cumulative over zones, for each of the two and by the home's zone
     seconds: tuple[GroupedItems, ...]  # by zone, for each of the two
+    night_share: Floats  # of those who work at each location
     from_home: Floats  # cumulative over zones, by the home's zone
     move: Floats  # cumulative over zones, by part of the day and the zone that is left
     closeness: Floats  # how much likelier than by chance a move joins two zones
@@ -220,6 +221,7 @@ def _location_model(
         cumulative(commutes.homes),
         cumulative(commutes.pairs),
         tuple(GroupedItems.of(zone, seconds) for seconds in commutes.seconds),
+        commutes.night_share,
         cumulative(from_home),
         cumulative(tides(release, near, shares)),
         closeness,
@@ -237,13 +239,15 @@ def _location_model(
 
 
 def _rank_weights(release: Release, wanted: Floats) -> Floats:
-    """Returns weights by kind of people and rank that rake each kind's ranks to the `wanted` shares."""
+    """Returns weights by kind and rank that rake each kind's ranks to the `wanted` shares."""
     activity = bucket_of(RECORD_EDGES, release.cells.activity_edges)
     users = marginals.records(release)
     # Noise in the buckets of the very active would outweigh everyone else.
     records = users * RECORD_EDGES * (np.cumsum(users) - users < _USUAL_USERS)
     people = records[:, None] * marginals.evenness(release, "location")[activity]
-    people = _conditional((people[..., None] * marginals.kinds(release)).reshape(-1, len(wanted)).T)
+    people = _conditional(
+        (people[..., None] * _conditional(marginals.kinds(release))).reshape(-1, len(wanted)).T
+    )
     entropy = np.outer(np.log(RECORD_EDGES), (np.arange(EVENNESS_LEVELS) + 0.5) / EVENNESS_LEVELS)
     spread, weights = likely_spread(entropy.ravel()), np.ones_like(wanted)
     ranks = lomax_ranks(spread, np.arange(len(wanted))[:, None])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from whenwhere.base.arrays import Floats, Ints, run_offsets
+from whenwhere.base.arrays import Flags, Floats, Ints, run_offsets
 from whenwhere.base.database import query
 from whenwhere.base.kernels import allocation_free
 from whenwhere.base.randomness import keyed_uniform, keyed_uniforms, stream_of
@@ -60,7 +60,7 @@ class Traits(NamedTuple):
     """Holds what sets each invented person apart, before their days are drawn."""
 
     activity: Ints  # its class
-    kind: Ints  # of `KINDS`
+    has_work: Flags
     location_entropy: Floats
     app_entropy: Floats
     mobility: Floats  # the share of their steps that are moves
@@ -75,7 +75,7 @@ class InventedPeople:
             side: cumulative(marginals.evenness(release, side)) for side in sides_of(release.terms)
         }
         self._burst_bins = fit_bursts(release, self.model.days)
-        self._kinds = cumulative(marginals.kinds(release))
+        self._without_work = cumulative(marginals.kinds(release))[:, 0]
         self._mobility = cumulative(marginals.mobility(release))
         self._max_records = self.model.days.max_days * self.model.days.max_records
         possible = RECORD_EDGES[:-1] <= self._max_records
@@ -134,10 +134,10 @@ class InventedPeople:
             for side, levels in self._levels.items()
         }
         by_evenness = self._mobility[(evenness["location"] * EVENNESS_CLASSES).astype(np.int64)]
-        kinds = self._kinds[(evenness["location"] * EVENNESS_LEVELS).astype(np.int64)]
+        without_work = self._without_work[(evenness["location"] * EVENNESS_LEVELS).astype(np.int64)]
         traits = Traits(
             activity,
-            (kinds < draw("kind")[:, None]).sum(axis=1),
+            draw("work") > without_work,
             evenness["location"] * np.log(records),
             evenness.get("app", 0) * np.log(records),
             _level(by_evenness, draw("mobility level"), draw("mobility")),
@@ -163,9 +163,9 @@ def _itineraries(
 ) -> Itineraries:
     """Draws the day, bin and location of each of these people's records."""
     days, places, start = model.days, model.locations, run_offsets(records)
-    regular = draw_regular_places(model, keys, traits.kind)
+    regular = draw_regular_places(model, keys, traits.has_work)
     likely = regular.tilts_at(places, likely_spread(traits.location_entropy))
-    day, bin_ = draw_days(days, keys, start, traits.activity, traits.kind, burst_bins, likely)
+    day, bin_ = draw_days(days, keys, start, traits.activity, regular.kind, burst_bins, likely)
 
     def fill_locations(people: Ints, spread: Floats, location: Ints) -> None:
         """Fills in these people's locations, at these spreads over their places."""

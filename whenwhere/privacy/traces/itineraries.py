@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whenwhere.base.arrays import Floats, Ints
+from whenwhere.base.arrays import Flags, Floats, Ints
 from whenwhere.base.kernels import allocation_free, inlined
 from whenwhere.base.randomness import keyed_uniform
 from whenwhere.privacy.traces import sampling
@@ -39,7 +39,7 @@ _LONGEST_STEP_MINUTES = _GAP_EDGES[-1]
 class RegularPlaces(NamedTuple):
     """Holds each person's home and second place, and when they are there."""
 
-    kind: Ints
+    kind: Ints  # of `KINDS`
     home: Ints
     second: Ints  # the workplace, of a kind that has one
     tilts: Floats  # by person, rank and pattern; they make each rank's `DayModel.bins` add up to 1
@@ -60,13 +60,14 @@ class Itineraries(NamedTuple):
     location: Ints
 
 
-def draw_regular_places(model: GenerativeModel, keys: Ints, kind: Ints) -> RegularPlaces:
+def draw_regular_places(model: GenerativeModel, keys: Ints, has_work: Flags) -> RegularPlaces:
     """Draws each person's home and second place, and their hours at each.
 
     The hours at each are those of its rank, tilted by the location's own.
     """
-    regular, rank_times = np.empty((RANKS - 1, len(keys)), np.int64), model.days.rank_times()[kind]
+    regular, kind = np.empty((RANKS - 1, len(keys)), np.int64), has_work.astype(np.int64)
     _draw_regular_places(model.locations, keys, kind, *regular)
+    rank_times = model.days.rank_times()[kind]
     tilts = np.ones_like(rank_times)
     tilts[:, :-1] = model.locations.tilt[regular.T]
     tilts /= (tilts * rank_times).sum(axis=2, keepdims=True)
@@ -77,9 +78,9 @@ def draw_regular_places(model: GenerativeModel, keys: Ints, kind: Ints) -> Regul
 def _draw_regular_places(
     places: LocationModel, keys: Ints, kind: Ints, home: Ints, second: Ints
 ) -> None:
-    """Fills in each person's `home` and `second` place."""
+    """Fills in each person's `home` and `second` place, and takes a night worker's `kind` to 2."""
     for person in range(len(keys)):
-        key, works = keys[person], min(kind[person], 1)
+        key, works = keys[person], kind[person]
         home[person] = pick(places.home[works], keyed_uniform(key, sampling.HOME, _FIRST))
         zones = places.to_second[works, places.zone[home[person]]]
         for number in range(CANDIDATES):
@@ -89,6 +90,11 @@ def _draw_regular_places(
             # The last location is `OTHER`, which stands for many.
             if second[person] != home[person] or home[person] == len(places.zone) - 1:
                 break
+        if (
+            works
+            and keyed_uniform(key, sampling.SHIFT, _FIRST) < places.night_share[second[person]]
+        ):
+            kind[person] += 1
 
 
 @allocation_free

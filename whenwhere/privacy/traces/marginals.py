@@ -128,13 +128,13 @@ def hours(release: Release) -> Floats:
 
 
 def kinds(release: Release) -> Floats:
-    """Estimates, within each level of evenness of locations, the shares of users by kind."""
+    """Estimates the shares of users by level of evenness of locations and kind of people."""
     if "kinds" not in release.statistics:
-        return np.ones((EVENNESS_LEVELS, 1))
-    sigmas = release.sigmas("kinds")
-    overall = shrink(sigmas.sum(axis=0) / np.sqrt(len(sigmas)), _USUAL_KINDS)
-    counts = shrink(sigmas, np.outer(evenness(release, "location").sum(axis=0), overall))
-    return np.asarray(counts / counts.sum(axis=1, keepdims=True))
+        return np.full((EVENNESS_LEVELS, 1), 1 / EVENNESS_LEVELS)
+    sigmas, levels = release.sigmas("kinds"), _shares(evenness(release, "location").sum(axis=0))
+    # Each level counts as far as it has users, so that the empty ones add no noise.
+    overall = shrink(levels @ sigmas / np.linalg.norm(levels), _USUAL_KINDS)
+    return _shares(shrink(sigmas, np.outer(levels, overall), power=0.5))
 
 
 def departures(release: Release, rank_times: Floats) -> Floats:

@@ -41,6 +41,7 @@ from whenwhere.privacy.traces.release import (
 _PATTERNS = 20
 _ACTIVITY_CLASSES = 4
 _SURE_SIGMAS = 5.5  # noise alone takes some run of months that high about once in 1,000 releases
+_LIKELY_SIGMAS = 2.5
 _OWN_GROUP_SIGMAS = 0.3
 # Exact noise costs about 12 microseconds a cell.
 _MAX_LOCATION_GROUPS, _MAX_JOINT_CELLS, _MAX_PAIRED_GROUPS = 4096, 1_000_000, 256
@@ -185,7 +186,10 @@ def _set_bound(release: Release, budget: TracesBudget, name: str, kind: str, siz
     noise_users = size * budget.noise_users(name)
     cut_share = np.clip(noise_users / max(release.users, 1), 0.03, 0.9)
     lengths = release.statistics["lengths"].sigmas[LENGTH_KINDS.index(kind)]
-    users_up_to = np.cumsum(np.where(lengths > 3, lengths, 0))
+    # Noise alone lifts a lone bucket now and then, which must not set the bound far too high.
+    is_high = np.pad(lengths > _LIKELY_SIGMAS, 1)
+    is_real = (lengths > _SURE_SIGMAS) | (is_high[1:-1] & (is_high[:-2] | is_high[2:]))
+    users_up_to = np.cumsum(np.where(is_real, lengths, 0))
     bucket = np.searchsorted(users_up_to, (1 - cut_share) * users_up_to[-1])
     release.cells.bounds[name] = float(LENGTH_EDGES[bucket]) * 2**0.25
 

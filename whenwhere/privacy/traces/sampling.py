@@ -18,7 +18,7 @@ def constants(first: int, end: int) -> list[int]:
 DAY_SIZE, WITHIN_SIZE, DATE, BIN, BURST = constants(0, 5)
 HOME, RESTART, AWAY, HABIT, ERRAND, MOVE, WHICH, DIRECT, ZONE, LOCATION, RACE = constants(5, 16)
 APP_RANK, FAVOURITE, KEEP, SUBSTITUTE, APP, APP_RACE = constants(16, 22)
-SECOND_ZONE, SECOND = constants(22, 24)
+SECOND_ZONE, SECOND, SHIFT = constants(22, 25)
 
 CANDIDATES = 16
 """The most candidates that race in one draw from tilted shares.

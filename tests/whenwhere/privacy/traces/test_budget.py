@@ -10,7 +10,7 @@ from tests.whenwhere.privacy.traces.town import PUBLIC, release_of, terms, town_
 from whenwhere.base.errors import UserError
 from whenwhere.privacy.core.budget import total_spent
 from whenwhere.privacy.core.clipping import MAX_ITEMS_PER_USER
-from whenwhere.privacy.core.release import UNIT, Listing
+from whenwhere.privacy.core.release import UNIT, Listing, NoisyCounts
 from whenwhere.privacy.traces.budget import TracesBudget, budget_weights
 from whenwhere.privacy.traces.invented_people import InventedPeople
 from whenwhere.privacy.traces.mechanism import draw_release
@@ -71,6 +71,21 @@ def test_a_log_without_apps_spends_their_whole_share_on_movement():
     assert not [name for name in without if "app" in name]
     assert without["commutes"] > 2 * with_apps["commutes"]
     assert without["records"] == with_apps["records"]
+
+
+def test_a_lone_spike_of_noise_does_not_set_the_bounds(monkeypatch):
+    add_noise = TracesBudget.add_noise
+
+    def with_spike(budget, name, counts):
+        noisy = add_noise(budget, name, counts)
+        if name != "lengths":
+            return noisy
+        sigmas = np.zeros(counts.shape)
+        sigmas[:, 8:10], sigmas[:, -2] = 20, 4
+        return NoisyCounts.of((sigmas * noisy.noise_scale).astype(int), noisy.noise_scale)
+
+    monkeypatch.setattr(TracesBudget, "add_noise", with_spike)
+    assert max(release_of(town_rows(200), epsilon=500).cells.bounds.values()) < 10
 
 
 def test_every_cell_of_a_large_table_gets_noise_of_its_own():

@@ -188,6 +188,7 @@ def test_a_hand_worked_commuter(release, away, kind):
     assert [cell[1] for cell in cells("kinds")] == [kind]
     assert cells("commutes") == ([[home, work]] if kind else [])
     assert cells("anchors") == ([[1, home], [2, work]] if kind else [[0, home]])
+    assert [cell[0] for cell in cells("workplaces")] == ([kind - 1] if kind else [])
     assert cells("active_days") == [[0]]
     if kind == 1:
         # Only the way there is a step: four hours pass before they are seen at home again.
