@@ -55,6 +55,12 @@ def export(
     file_format: Annotated[Literal["parquet", "csv", "geojson"], Option("--format")] = "parquet",
     table: Annotated[list[str] | None, Option(help="Write this table instead.")] = None,
     personal: Annotated[bool, Option("--personal", help="Allow personal data.")] = False,
+    min_count: Annotated[
+        int | None,
+        Option(help="Write the exact tables of zones instead, less what rests on fewer users."),
+    ] = None,
+    first: FromDate = None,
+    last: ToDate = None,
 ) -> None:
     """Write the private traces and aggregates, with a datasheet, to hand out."""
     from whenwhere.object_storage.paths import as_path
@@ -68,6 +74,17 @@ def export(
     *folder, out = arguments
     project = open_project(Path(*folder))
     out = as_path(out, project.settings.cloud_metadata)
+    if min_count is not None:
+        # It imports the engine, which other exports are spared.
+        from whenwhere.pipelines.commands.suppressed_export import export_suppressed
+
+        if table or personal or file_format == "geojson":
+            raise UserError("--min-count goes with none of --table, --personal and GeoJSON.")
+        dates = first and first.date(), last and last.date()
+        print(*export_suppressed(project, out, file_format, min_count, *dates), sep="\n")
+        print("Keep these figures to yourself: they are totals of what was left out.")
+        print(f"Wrote {out}. This is not differential privacy. Read DATASHEET.md there first.")
+        return
     if table:
         paths = export_tables(project, out, table, file_format, personal=personal)
         print(

@@ -6,8 +6,8 @@ import polars as pl
 
 from whenwhere.base.dates import DateRange
 from whenwhere.base.errors import UserError
-from whenwhere.pipelines.registry import plan_for, refuse_impossible
-from whenwhere.resources.project import ROLES, Project
+from whenwhere.pipelines.commands.outdated import refuse_outdated
+from whenwhere.resources.project import Project
 from whenwhere.tables.internal import DAY_SPANS
 from whenwhere.tables.population import USAGE_STAYS, USER_HOMES, ZONE_RESIDENTS
 from whenwhere.tables.quality import USAGE_DAYS
@@ -26,7 +26,7 @@ def count_event(project: Project, zones: Sequence[str], start: str, end: str) ->
     if not project.settings.usage or project.settings.is_usage_from_lifelog:
         raise UserError("An event is counted from a network's log, and the settings name none.")
     with project.lock():
-        _refuse_outdated(project)
+        refuse_outdated(project, _READ, (ZONES, ZONE_RESIDENTS))
         warehouse = project.warehouse
 
         def scan_shards(table: Table, dates: DateRange) -> list[pl.LazyFrame]:
@@ -36,18 +36,3 @@ def count_event(project: Project, zones: Sequence[str], start: str, end: str) ->
         days = warehouse.scan(DAY_SPANS).filter(is_believed).collect()
         listed = warehouse.scan(ZONES).collect()
         return count_attendance(zones, span, listed, days, scan_shards, project.calendar)
-
-
-def _refuse_outdated(project: Project) -> None:
-    """Raises unless the stays, homes and zones are built, and are of the same rows and settings."""
-    refuse_impossible(project, (table.name for table in _READ))
-    plan = plan_for(project)
-    # A file that has come since the run outdates nothing yet.
-    plan.staged_roles.update(ROLES)
-    for table in _READ:
-        is_built = project.warehouse.is_built(table)
-        if not is_built or plan.stale_shards(table):
-            raise UserError(
-                f"{table.name} is {'out of date' if is_built else 'not built, or is damaged'}. "
-                "Build it with `whenwhere run --select zones --select zone_residents`."
-            )

@@ -1,5 +1,6 @@
 """`whenwhere export`. It opens the releases and no table, so it leaks no more than they do."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -51,7 +52,7 @@ def export_releases(
             f"The {'traces' if traces else 'aggregates'} count as personal data: {reason}. "
             "Add --personal to write them all the same."
         )
-    earlier, costs = _earlier_export(out), [entry.cost for entry in entries]
+    earlier, costs = earlier_export(out), [entry.cost for entry in entries]
     with workspace_for(out, is_private=bool(reason)) as new:
         written, sheets = [], []
         if traces:
@@ -61,13 +62,18 @@ def export_releases(
             written.append(_write_aggregates(aggregates, new, suffix))
             sheets.append(aggregates_sheet.aggregates_datasheet(aggregates, costs, reason))
         (new / DATASHEET).write_text("\n".join(sheets), encoding="utf-8")
-        # The datasheet stays and is written first, so that a broken export can be repeated.
-        for path in earlier:
-            if path.name != DATASHEET:
-                path.unlink()
-        for path in sorted(new.iterdir(), key=lambda path: path.name != DATASHEET):
-            deliver(path, out / path.name, is_private=bool(reason))
+        replace_export(earlier, new, out, is_private=bool(reason))
     return written
+
+
+def replace_export(earlier: list[Path], new: Path, out: Path, *, is_private: bool) -> None:
+    """Moves the files in `new` to `out`, in place of an earlier export's."""
+    # The datasheet stays and is written first, so that a broken export can be repeated.
+    for path in earlier:
+        if path.name != DATASHEET:
+            path.unlink()
+    for path in sorted(new.iterdir(), key=lambda path: path.name != DATASHEET):
+        deliver(path, out / path.name, is_private=is_private)
 
 
 def _refuse_no_release(project: Project) -> NoReturn:
@@ -104,14 +110,16 @@ def _write_aggregates(release: AggregateRelease, folder: Path, suffix: str) -> s
     return counted(sum(len(noisy.counts) for noisy in release.tables.values()), "noisy count")
 
 
-def _earlier_export(out: Path) -> list[Path]:
+def earlier_export(
+    out: Path, titles: tuple[bytes, ...] = _TITLES, stems: Sequence[str] = _STEMS
+) -> list[Path]:
     """Returns an earlier export's files. Raises if the folder to hand out holds any others."""
     if out.exists() and not out.is_dir():
         raise UserError(f"{out} is a file. Name a new or empty folder.")
     files = list(out.iterdir()) if out.exists() else []
-    ours = {DATASHEET, *(f"{stem}.{suffix}" for stem in _STEMS for suffix in ("csv", "parquet"))}
+    ours = {DATASHEET, *(f"{stem}.{suffix}" for stem in stems for suffix in ("csv", "parquet"))}
     sheet = out / DATASHEET
-    is_ours = sheet.is_file() and sheet.read_bytes().startswith(_TITLES)
+    is_ours = sheet.is_file() and sheet.read_bytes().startswith(titles)
     if files and not (is_ours and all(file.name in ours for file in files)):
         raise UserError(f"{out} holds other files. Name a new or empty folder.")
     return files

@@ -17,6 +17,7 @@ from whenwhere.pipelines.registry import (
     refuse_impossible,
     start_build,
 )
+from whenwhere.privacy.audit.questions import name_unanswerable
 from whenwhere.resources.engine.build import Build
 from whenwhere.resources.engine.checks import known_problems, unchecked_shards
 from whenwhere.resources.engine.lineage import with_ancestors
@@ -26,7 +27,7 @@ from whenwhere.resources.project import Project
 from whenwhere.store.parts import DamageFoundError
 from whenwhere.tables import TABLES
 from whenwhere.tables.participants import COMPLIANCE, PARTICIPANTS
-from whenwhere.tables.traces import RELEASES
+from whenwhere.tables.traces import FIDELITY_METRICS, RELEASES, SYNTHETIC_TRACES
 
 
 def update_tables(
@@ -96,6 +97,7 @@ def _update(
             project.news
             + [notice for role in roles for notice in project.staging_area(role).notices()]
             + (_name_older_releases(project) if recipes.get(RELEASES.name) in built else [])
+            + _name_unanswerable(project, built, rebuilt)
             + ([] if selected else _name_impossible(project))
             + (
                 _name_silent(project)
@@ -122,6 +124,15 @@ def _name_older_releases(project: Project) -> list[str]:
 
     sentence = name_staleness(project.warehouse.scan(RELEASES).collect(), "input")
     return [sentence] if sentence else []
+
+
+def _name_unanswerable(project: Project, built: Sequence[Recipe], rebuilt: set[str]) -> list[str]:
+    """Says which questions the private traces cannot answer, when they or their audit are new."""
+    if not rebuilt & {SYNTHETIC_TRACES.name, FIDELITY_METRICS.name}:
+        return []
+    is_audited = any(recipe.table is FIDELITY_METRICS for recipe in built)
+    metrics = project.warehouse.scan(FIDELITY_METRICS).collect() if is_audited else None
+    return [*name_unanswerable(metrics)]
 
 
 def _name_silent(project: Project) -> list[str]:

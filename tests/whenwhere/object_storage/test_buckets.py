@@ -334,16 +334,16 @@ def test_the_project_folder_must_be_local(cloud):
 
 def test_an_export_of_releases_replaces_only_an_earlier_one(cloud):
     out = f"s3://{cloud.bucket}/out"
-    assert export._earlier_export(as_path(out)) == []
+    assert export.earlier_export(as_path(out)) == []
     cloud.put("out/DATASHEET.md", export.TITLE)
     cloud.put("out/apps.csv")
-    assert sorted(path.name for path in export._earlier_export(as_path(out))) == [
+    assert sorted(path.name for path in export.earlier_export(as_path(out))) == [
         "DATASHEET.md",
         "apps.csv",
     ]
     cloud.put("out/mine/notes.txt")
     with pytest.raises(UserError, match="holds other files"):
-        export._earlier_export(as_path(out))
+        export.earlier_export(as_path(out))
 
 
 def test_nights_in_a_bucket(cloud, tmp_path, without_dagster):

@@ -9,12 +9,16 @@ _KNOWN_VISITS = 8
 _NIGHT_ENDS_HOUR, _NIGHT_STARTS_HOUR = 7, 20
 
 
+def is_night() -> pl.Expr:
+    """Tells whether a row's `local_time` is in the hours that most people spend at home."""
+    hour = pl.col("local_time").dt.hour()
+    return (hour < _NIGHT_ENDS_HOUR) | (hour >= _NIGHT_STARTS_HOUR)
+
+
 def homes(rows: pl.DataFrame) -> pl.DataFrame:
     """Returns each user's most used location at night, as `home`. Some users have none."""
-    hour = pl.col("local_time").dt.hour()
-    is_night = (hour < _NIGHT_ENDS_HOUR) | (hour >= _NIGHT_STARTS_HOUR)
     return (
-        rows.filter(is_night, pl.col("location_id") != OTHER)
+        rows.filter(is_night(), pl.col("location_id") != OTHER)
         .group_by("user_id", home="location_id")
         .agg(pl.sum("weight").round(6))
         .sort("user_id", -pl.col("weight"), "home")

@@ -52,7 +52,7 @@ def _is_known() -> pl.Expr:
 
 def _legs(rows: pl.DataFrame, has_positions: bool) -> pl.DataFrame:
     """Returns each row at a known location, with the `km` and `wait` since the last that day."""
-    zone = _grid_square() if has_positions else pl.col("location_id")
+    zone = grid_square(_ZONE_KM) if has_positions else pl.col("location_id")
     is_placed = pl.col("x_m").is_not_null() if has_positions else _is_known()
     is_same_day = pl.all_horizontal(pl.col(name) == pl.col(name).shift() for name in _DAY)
     before = pl.when(is_same_day).then(pl.col("time", "zone", *geo.AXES).shift())
@@ -66,10 +66,10 @@ def _legs(rows: pl.DataFrame, has_positions: bool) -> pl.DataFrame:
     )
 
 
-def _grid_square() -> pl.Expr:
-    """Numbers squares of `_ZONE_KM`, in bands of latitude that are each cut by longitude."""
+def grid_square(size_km: int) -> pl.Expr:
+    """Numbers squares of this size, in bands of latitude that are each cut by longitude."""
     latitude, longitude = (degrees.radians() for degrees in geo.to_degrees())
-    squares_per_radian = geo.EARTH_RADIUS_M / 1000 / _ZONE_KM
+    squares_per_radian = geo.EARTH_RADIUS_M / 1000 / size_km
     band = (latitude * squares_per_radian).floor()
     along = (longitude * squares_per_radian * ((band + 0.5) / squares_per_radian).cos()).floor()
     return (band * math.ceil(math.tau * squares_per_radian + 2) + along).cast(pl.Int64)

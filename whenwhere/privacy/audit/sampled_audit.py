@@ -13,6 +13,7 @@ from whenwhere.base.arrays import Flags
 from whenwhere.base.database import Rows, query, scan
 from whenwhere.base.shards import Compute
 from whenwhere.privacy.audit.attacks import Outcome, privacy_metrics
+from whenwhere.privacy.audit.commuting import commuting_metrics
 from whenwhere.privacy.audit.comparison import (
     Comparison,
     Metric,
@@ -78,7 +79,10 @@ class Audit:
         ):
             profiles.append(Profile.of([Tallies.of(self._synthetic(traces, ids), locations)]))
             paths = Comparison(path, synthetic_path(traces, ids, locations))
-            metrics.append(fidelity_metrics(real, profiles[-1]) + movement_metrics(paths))
+            commuting = commuting_metrics(paths, self.timezone, terms.calendar)
+            metrics.append(
+                fidelity_metrics(real, profiles[-1]) + movement_metrics(paths) + commuting
+            )
         return metrics, profiles
 
     def privacy(
