@@ -20,6 +20,7 @@ from whenwhere.tables.traces import (
 )
 from whenwhere.tables.usage import LOCATIONS, PATTERNS, USAGE_RECORDS, USER_PATTERNS
 from whenwhere.usage.aum.personal_traces import synthesise
+from whenwhere.usage.population.subscribers import machine_ids
 
 _CURVES = "curves.parquet"
 _KINDS = (PERSONAL_SYNTHETIC_TRACES.name, SYNTHETIC_TRACES.name)
@@ -47,21 +48,25 @@ def _audit(step: Step, bin_minutes: int, timezone: str, seed: int) -> Audit:
     date = pl.col("local_date")
     drawn = step.scan(PERSONAL_SYNTHETIC_TRACES).select(first=date.min(), last=date.max()).collect()
     personal = step.on(drawn.row(0) if drawn["first"].count() else step.dates).paths(USAGE_RECORDS)
-    released = step.on(dates_of(step.release().terms)).paths(USAGE_RECORDS)
-    return Audit(released, step.read(LOCATIONS), bin_minutes, timezone, seed, personal)
+    terms = step.release().terms
+    released = step.on(dates_of(terms)).paths(USAGE_RECORDS)
+    subscribers = step.side_table("usage.subscribers") if terms.leaves_out_machines else None
+    machines = machine_ids(subscribers).to_list()
+    return Audit(released, step.read(LOCATIONS), bin_minutes, timezone, seed, personal, machines)
 
 
 @builds(
     FIDELITY_METRICS,
     graph="usage",
     reads=_AUDITED,
+    files=["usage.subscribers"],
     settings=_SETTINGS,
     uses_release=True,
     kind=Kind.PERIODIC,
     from_lifelog=False,
 )
 def fidelity_metrics(step: Step, bin_minutes: int, timezone: str, seed: int) -> pl.DataFrame:
-    """Compares hourly visits, entropy, gyration, apps, contacts (section 5.5) and movement."""
+    """Compares visits, entropy, gyration, apps, contacts (section 5.5), moves and commutes."""
     audit = _audit(step, bin_minutes, timezone, seed)
     traces = step.paths(PERSONAL_SYNTHETIC_TRACES), step.paths(SYNTHETIC_TRACES)
     metrics, profiles = audit.fidelity(*traces, step.release(), step.compute)
@@ -83,6 +88,7 @@ def fidelity_curves(step: Step) -> pl.LazyFrame:
     PRIVACY_METRICS,
     graph="usage",
     reads=[*_AUDITED, PATTERNS],
+    files=["usage.subscribers"],
     settings=_SETTINGS,
     uses_release=True,
     kind=Kind.PERIODIC,

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from whenwhere.privacy.audit.questions import name_unanswerable
 from whenwhere.privacy.release_summary import latest_release, name_exposure
 from whenwhere.report import usage_charts
 from whenwhere.report.blocks import Block, Details, Grid, Section, Sentences, Terms
@@ -30,6 +31,11 @@ _ATTACKS = {
 _OVERLAP = (
     "BC, the Bhattacharyya coefficient, is 1 if two distributions are the same, and 0 if they have "
     "nothing in common. Each row compares one distribution of the traces with that of the log."
+)
+_COMMUTING = (
+    "A commuter's usual place in working hours is not their usual place at night. An overlap is "
+    "the share of commutes, or of moves by direction and time of day, that match the log's, between "
+    "square zones of the size shown. It allows for sampling, so faithful traces score about 1."
 )
 _TRAITS = {
     "app rank": "The apps, from the most used in the real log.",
@@ -76,6 +82,10 @@ def _section_blocks(tables: Tables) -> Iterator[Block]:
             "The budget", [total.format(**tables.read("releases").row(-1, named=True)), others]
         )
         yield Terms(_GUARANTEE)
+    if tables.has("synthetic_traces"):
+        metrics = tables.read("fidelity_metrics") if tables.has("fidelity_metrics") else None
+        limits = [f"{sentence}." for sentence in name_unanswerable(metrics)]
+        yield Sentences("What the private traces cannot answer", limits)
     if tables.has("privacy_metrics", "fidelity_metrics", "fidelity_curves"):
         note = "Traces give something away where they score beyond their chance level."
         yield Grid("Attacks on both kinds of traces", tables.ask("audit"), note)
@@ -83,7 +93,14 @@ def _section_blocks(tables: Tables) -> Iterator[Block]:
         curves = usage_charts.real_and_synthetic(tables.read("fidelity_curves"))
         overlaps = tables.ask("overlaps").rename(lambda c: c if c == "distribution" else f"{c}_BC")
         overlaps = overlaps.filter(pl.any_horizontal(pl.col("^.*_BC$").is_not_null()))
+        has_apps = "app" in overlaps["distribution"]
+        traits = {word: text for word, text in _TRAITS.items() if has_apps or word != "app rank"}
         yield Details(
             "How closely the traces resemble the log",
-            [Grid("Overlap with the log", overlaps, _OVERLAP), *curves, Terms(_TRAITS)],
+            [
+                Grid("Overlap with the log", overlaps, _OVERLAP),
+                Grid("Commuting", tables.ask("commuting"), _COMMUTING),
+                *curves,
+                Terms(traits),
+            ],
         )

@@ -207,7 +207,8 @@ def real_and_synthetic(fidelity_curves: pl.DataFrame) -> list[Chart]:
         **_KINDS,
     )
     spec = panels("measure", sized(line, 230, 110), 3, "x", "y")
+    title = "Hours and apps" if "app rank" in rows["measure"] else "Hours"
     return [
-        Chart("Hours and apps", rows.filter(~pl.col("is_cumulative")), spec, "Shares of records."),
+        Chart(title, rows.filter(~pl.col("is_cumulative")), spec, "Shares of records."),
         cumulative_shares(rows.filter("is_cumulative"), "People, real and synthetic"),
     ]

@@ -59,9 +59,8 @@ def _homes_and_workplaces(rows: pl.DataFrame, calendar: Calendar) -> pl.DataFram
         .unique("user_id", keep="first")
         for is_then in (is_night(), is_working)
     )
-    is_apart = (geo.distance_m("_right") > _MIN_COMMUTE_M).fill_null(
-        pl.col("location_id") != pl.col("location_id_right")
-    )
+    is_far = pl.col("x_m").is_null() | (geo.distance_m("_right") > _MIN_COMMUTE_M)
+    is_apart = is_far & (pl.col("location_id") != pl.col("location_id_right"))
     both = home.join(work, on="user_id").select("user_id", commutes=is_apart)
     return pl.concat([home, work]).join(both, on="user_id", maintain_order="left")
 

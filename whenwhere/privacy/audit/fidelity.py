@@ -19,7 +19,7 @@ def fidelity_metrics(real: Profile, synthetic: Profile) -> list[Metric]:
         return [Metric("hour_bc", None, reason="the log has no rows in the release's window")]
     hourly = _hourly_visits_bc(real, synthetic)
     busiest = hourly["bc"].head(_BUSIEST_LOCATIONS).to_numpy()
-    return [
+    metrics = [
         Metric("hourly_visits_bc_busiest", busiest.mean()),
         Metric("hourly_visits_bc_all", np.average(hourly["bc"], weights=hourly["weight"])),
         *(_joint_bc(real, synthetic, axes) for axes in sorted(real.weights, key=len)),
@@ -30,6 +30,7 @@ def fidelity_metrics(real: Profile, synthetic: Profile) -> list[Metric]:
         ),
         *_top_apps(real, synthetic),
     ]
+    return [metric for metric in metrics if real.has_apps or "app" not in metric.metric]
 
 
 def curves(source: Profile, real: Profile) -> pl.DataFrame:
@@ -54,6 +55,8 @@ def curves(source: Profile, real: Profile) -> pl.DataFrame:
             points = pl.DataFrame({"value": np.quantile(values, shares), "share": shares})
             parts.append(points.with_columns(measure=pl.lit(name), is_cumulative=True))
     points = pl.concat(parts).with_columns(pl.col("value", "share").round(6))
+    if not real.has_apps:
+        points = points.filter(~pl.col("measure").str.starts_with("app_"))
     return points.sort("measure", "value", "share")
 
 

@@ -11,6 +11,7 @@ from whenwhere.base.arrays import Floats, Ints
 from whenwhere.base.kernels import allocation_free
 from whenwhere.privacy.audit.comparison import visits
 from whenwhere.privacy.core.release import OTHER
+from whenwhere.usage.records import NO_APP
 from whenwhere.usage.user_quality import entropy, radius_of_gyration_km
 
 _AXES = ("hour", "location", "app")
@@ -42,6 +43,11 @@ class Profile(NamedTuple):
 
     weights: dict[tuple[str, ...], pl.DataFrame]  # by each choice among hour, location and app
     per_user: dict[str, Floats]  # the sorted values of each measure
+
+    @property
+    def has_apps(self) -> bool:
+        """Tells whether the rows name apps, as call records do not."""
+        return not (self.weights["app",]["app"] == NO_APP).any()
 
     @classmethod
     def of(cls, parts: Sequence[Tallies]) -> Self:

@@ -77,7 +77,7 @@ def name_unanswerable(fidelity_metrics: pl.DataFrame | None) -> Iterator[str]:
     """Yields sentences, with no full stop, on what the traces never hold and on what they miss."""
     yield f"{SYNTHETIC_TRACES.name} can never say {_NEVER_HELD}"
     if fidelity_metrics is None:
-        yield "`whenwhere run --select fidelity_metrics` tests what else they cannot say"
+        yield "A run that builds fidelity_metrics tests what else they cannot say"
         return
     own = fidelity_metrics.filter(traces=SYNTHETIC_TRACES.name)
     measured = {name: rest for name, *rest in own.select("metric", "value", "real_value").rows()}

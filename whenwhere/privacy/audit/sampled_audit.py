@@ -57,6 +57,8 @@ class Audit:
     seed: int
     # The records that the personal traces were drawn from, if they are not `usage_records`.
     personal_records: Sequence[Path] | None = None
+    # The users whom the release left out as machines. No sample or trial has them.
+    machines: Sequence[str] = ()
 
     def fidelity(
         self, personal: Rows, private: Rows, release: Release, compute: Compute
@@ -130,7 +132,7 @@ class Audit:
                 *self.usage_records,
                 candidates.records(is_planted),
             ]
-            release = draw_release(shards, terms, compute, kept_out, districts)
+            release = draw_release(shards, terms, compute, [*kept_out, *self.machines], districts)
             people = np.arange(min(release.people, _ATTACKED_USERS // 2))
             traces = InventedPeople(release, self.seed).traces(people)
             locations = with_released(self.locations, release)
@@ -161,7 +163,8 @@ class Audit:
     def _sample(self, users: int) -> pl.Series:
         """Returns the ids of a seeded sample of at most so many users."""
         users = self._room(users)
-        tables = {"usage_records": self.usage_records}
+        machines = pl.DataFrame({"user_id": self.machines}, {"user_id": pl.String})
+        tables: dict[str, Rows] = {"usage_records": self.usage_records, "machines": machines}
         sample = query("privacy/sampled_user_ids", tables, users=users, seed=str(self.seed))
         return sample["user_id"]
 

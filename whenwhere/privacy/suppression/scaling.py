@@ -87,7 +87,7 @@ def travelling_by_home(stays: Sequence[pl.LazyFrame]) -> pl.DataFrame:
     }
     counts = pl.concat(
         shard.drop_nulls(["origin_zone_id", "zone_id"])
-        .group_by(**key)
+        .group_by(column.alias(name) for name, column in key.items())
         .agg(users=pl.n_unique("user_id"), trips=pl.len())
         .collect()
         for shard in stays

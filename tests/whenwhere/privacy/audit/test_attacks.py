@@ -147,3 +147,13 @@ def test_without_a_list_cells_are_planted_beside_the_used_ones():
         planted.select(polars_h3.get_resolution("location_id") == 8).to_series().sum() == CANDIDATES
     )
     assert set(planted["app_id"]) == {""}
+
+
+def test_call_records_are_attacked_without_their_machines(town, tmp_path):
+    calls = town[0].with_columns(app_id=pl.lit(""))
+    calls.write_parquet(path := tmp_path / "calls.parquet")
+    audit = Audit([path], LOCATIONS, 60, "UTC", 0, machines=[f"u{n}" for n in range(300)])
+    public = {"location": PUBLIC["location"]}
+    metrics = attack_private((calls, audit), epsilon=1000, has_apps=False, public=public)
+    assert metrics["audited_users"].value == USERS - 300
+    assert metrics["planted_users_auc"].value > 0.95

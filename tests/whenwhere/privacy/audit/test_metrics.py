@@ -159,3 +159,8 @@ def test_attacks_find_copies_under_other_names_and_nothing_in_strangers():
     for metric in privacy_metrics(real, lambda *_: strangers, 0):
         if metric.chance_value is not None:
             assert metric.value == pytest.approx(metric.chance_value)
+
+
+def test_call_records_have_the_same_measures_but_for_those_of_apps():
+    calls = measure(*([(*row[:3], "", row[4]) for row in rows] for rows in (REAL, SYNTHETIC)))
+    assert calls == {name: m for name, m in measure(REAL, SYNTHETIC).items() if "app" not in name}
