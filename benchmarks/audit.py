@@ -66,7 +66,10 @@ if __name__ == "__main__":
     fidelity, privacy = (
         project.warehouse.scan(table).collect() for table in (FIDELITY_METRICS, PRIVACY_METRICS)
     )
-    show(fidelity.filter(pl.col("metric").str.contains("^(step|zone|daily)_")), "real_value")
+    show(
+        fidelity.filter(pl.col("metric").str.contains("^(step|zone|daily|commut|timed)")),
+        "real_value",
+    )
     personal = privacy.filter(traces=PERSONAL_SYNTHETIC_TRACES.name)
     attacks = pl.concat([personal, private_trials(project)], how="diagonal")
     show(attacks.filter(pl.col("metric").is_in(ATTACKS)), "chance_value")

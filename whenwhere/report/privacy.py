@@ -34,8 +34,8 @@ _OVERLAP = (
 )
 _COMMUTING = (
     "A commuter's usual place in working hours is not their usual place at night. An overlap is "
-    "the share of commutes, or of moves by direction and time of day, that match the log's, between "
-    "square zones of the size shown. It allows for sampling, so faithful traces score about 1."
+    "the share of commutes, or of moves by direction and time of day, that match the log's, "
+    "between squares of the size shown. It allows for sampling, so faithful traces score about 1."
 )
 _TRAITS = {
     "app rank": "The apps, from the most used in the real log.",

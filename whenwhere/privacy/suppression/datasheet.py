@@ -11,7 +11,8 @@ about a person, and it does not by itself make the files anonymous in law.
 
 ## The files
 
-The export covers {dates}. Dates and hours are local to {timezone}.
+The export covers {dates}.
+Dates and hours are local to {timezone}.
 A row of a month rests on that whole month and may rest on dates around it, even outside these.
 
 - `zones` has each zone's name and population, if the publisher gave any.
@@ -25,7 +26,7 @@ A row of a month rests on that whole month and may rest on dates around it, even
 
 `users`, `overnight_users` and `residents` are exact counts of distinct user ids. Stays and homes
 are estimated from where phones were used, and silences are filled in from each user's routine.
-**A missing row or an empty value is not a zero**, so sums of rows are too low, above all for trips.
+**A missing row or an empty value need not be zero**, so sums are too low, above all for trips.
 
 ## What was done
 
