@@ -1,8 +1,16 @@
 """Whether a project's releases have spent so much that they count as personal data."""
 
-from whenwhere.privacy.core.budget import total_spent
-from whenwhere.privacy.core.guarantee import why_personal
+from collections.abc import Sequence
+
+from whenwhere.privacy.core.account import Account, why_personal
+from whenwhere.privacy.core.release import Spending
 from whenwhere.resources.project import Project
+
+
+def account_of(project: Project, planned: Sequence[Spending] = ()) -> Account:
+    """Returns the account of the ledger and of any planned releases, by today's `[privacy]`."""
+    privacy, drawn = project.settings.privacy, (e.spending for e in project.ledger.entries())
+    return Account([*drawn, *planned], privacy.period, privacy.id_lifetime)
 
 
 def why_traces_are_personal(project: Project) -> str | None:
@@ -10,7 +18,7 @@ def why_traces_are_personal(project: Project) -> str | None:
 
     While the ledger is empty, the settings of the first release decide.
     """
-    entries, privacy = project.ledger.entries(), project.settings.privacy
-    costs = [entry.cost for entry in entries]
-    epsilon, delta = total_spent(costs) if costs else (privacy.epsilon, privacy.delta)
-    return why_personal(epsilon, delta, (entry.users for entry in entries))
+    account, privacy = account_of(project), project.settings.privacy
+    if account.releases:
+        return account.why_personal()
+    return why_personal(privacy.epsilon, privacy.delta, ())

@@ -7,10 +7,11 @@ from typing import TypeVar
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from whenwhere.base.dates import ALL_DATES, DateRange
 from whenwhere.base.errors import UserError
 from whenwhere.base.files import make_folder, replacing, sync
 from whenwhere.privacy.aggregates.release import AggregateRelease
-from whenwhere.privacy.core.release import Cost, Kind
+from whenwhere.privacy.core.release import Cost, Kind, Spending, dates_read
 from whenwhere.privacy.traces.release import Release
 
 Stored = TypeVar("Stored", Release, AggregateRelease)
@@ -28,6 +29,13 @@ class Entry(BaseModel):
     users: int
     dates_are_invented: bool
     input_fingerprint: str  # not private, and never exported
+    is_first_date_chosen: bool = False
+
+    @property
+    def spending(self) -> Spending:
+        """Returns what the release adds to the account."""
+        dates = dates_read(self.first_date, self.last_date, self.is_first_date_chosen)
+        return Spending(self.cost, dates, self.users)
 
 
 _ENTRIES = TypeAdapter(list[Entry])
@@ -55,18 +63,30 @@ class Ledger:
             )
         return entries
 
-    def latest(self, kind: Kind) -> int:
-        """Returns the number of the latest release of a kind, from 1, or 0 if there is none."""
-        return max((entry.number for entry in self.entries() if entry.kind == kind), default=0)
+    def latest(self, kind: Kind, dates: DateRange = ALL_DATES) -> int:
+        """Returns the number of the latest release of a kind, from 1, or 0 if there is none.
 
-    def release(self) -> Release:
+        It looks only at the releases that lie within the `dates`.
+        """
+        first, last = dates
+        return max(
+            (
+                entry.number
+                for entry in self.entries()
+                if entry.kind == kind and first <= (entry.first_date or dt.date.min)
+                if (entry.last_date or dt.date.max) <= last
+            ),
+            default=0,
+        )
+
+    def release(self, dates: DateRange = ALL_DATES) -> Release:
         """Reads the latest release of traces."""
-        return self._read(Release, self.latest("traces"), "whenwhere release")
+        return self._read(Release, self.latest("traces", dates), "whenwhere release")
 
-    def aggregates(self) -> AggregateRelease:
+    def aggregates(self, dates: DateRange = ALL_DATES) -> AggregateRelease:
         """Reads the latest release of aggregates."""
         command = "whenwhere release --aggregates"
-        return self._read(AggregateRelease, self.latest("aggregates"), command)
+        return self._read(AggregateRelease, self.latest("aggregates", dates), command)
 
     def _read(self, model: type[Stored], number: int, command: str) -> Stored:
         """Reads a numbered release. If it is lost, the error names `command` as a remedy."""
@@ -96,6 +116,7 @@ class Ledger:
             users=release.users,
             dates_are_invented=isinstance(release, Release) and release.cells.dates_are_invented,
             input_fingerprint=input_fingerprint,
+            is_first_date_chosen=bool(release.terms.keep_days),
         )
         make_folder(self.folder)
         for path, content in (

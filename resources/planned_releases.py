@@ -28,6 +28,7 @@ from whenwhere.privacy.traces.mechanism import draw_release
 from whenwhere.privacy.traces.release import Release
 from whenwhere.privacy.traces.users_needed import users_needed
 from whenwhere.resources.engine.step import Step
+from whenwhere.resources.exposure import account_of
 from whenwhere.settings import PrivacySettings
 from whenwhere.tables.traces import RELEASES
 from whenwhere.tables.usage import USAGE_LOG, USAGE_RECORDS
@@ -132,7 +133,9 @@ def list_releases(step: Step, wanted: Terms) -> pl.DataFrame:
         drawn = step.ledger.aggregates().terms
         statuses["aggregates"] = ReleaseStatus(drawn, new.terms, new.input_fingerprint())
     entries = [entry.model_dump() for entry in step.ledger.entries()]
-    return releases_table(entries, statuses, users_needed(traces) if traces else None)
+    return releases_table(
+        entries, account_of(step.plan.project), statuses, users_needed(traces) if traces else None
+    )
 
 
 def _log_fingerprint(step: Step) -> str:

@@ -8,6 +8,7 @@ from whenwhere.base.errors import impersonal
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.step import Step
 from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
+from whenwhere.tables.traces import RELEASES
 
 
 def some_count_clears_the_noise(step: Step) -> str | None:
@@ -24,6 +25,7 @@ def some_count_clears_the_noise(step: Step) -> str | None:
 _builds = functools.partial(
     builds,
     graph="usage",
+    after=[RELEASES],
     uses_aggregates=True,
     needs_users=True,
     needs_locations=True,

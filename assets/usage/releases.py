@@ -1,17 +1,27 @@
 """The private releases, and the people invented from the latest, who may be handed out."""
 
-import datetime as dt
+import logging
+from typing import get_args
 
 import polars as pl
 
+from whenwhere.base.errors import UserError
 from whenwhere.privacy import release_summary
+from whenwhere.privacy.core.release import Kind, Terms
 from whenwhere.privacy.traces.invented_people import InventedPeople
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.step import Step
-from whenwhere.resources.planned_releases import PlannedTraces, list_releases, terms_for
+from whenwhere.resources.planned_releases import (
+    PlannedAggregates,
+    PlannedTraces,
+    list_releases,
+    terms_for,
+)
+from whenwhere.resources.release_dates import due_periods, next_terms
 from whenwhere.tables.traces import RELEASES, SYNTHETIC_TRACES
 from whenwhere.tables.usage import USAGE_RECORDS
 
+_LOG = logging.getLogger("whenwhere")
 _FILES = ("usage", "usage.locations", "usage.apps", "usage.zones")
 
 
@@ -45,19 +55,29 @@ def release_protects_people(step: Step) -> str | None:
     from_lifelog=False,
     warnings=[release_follows_the_settings, release_has_enough_users, release_protects_people],
 )
-def releases(
-    step: Step,
-    first_date: dt.date | None,
-    last_date: dt.date | None,
-    keep_days: int | None,
-    **_: object,
-) -> pl.DataFrame:
-    """Draws the first release of traces, and lists all releases. `whenwhere release` draws more."""
-    terms = terms_for(step, first_date, last_date, keep_days)
-    if step.plan.release_policy.must_draw_traces:
-        traces = PlannedTraces(step, terms)
-        step.ledger.add(traces.draw(), traces.input_fingerprint())
-    return list_releases(step, terms)
+def releases(step: Step, **_: object) -> pl.DataFrame:
+    """Lists all releases. It draws the first of traces, and on a schedule each finished period."""
+    policy = step.plan.release_policy
+    if policy.must_draw_traces:
+        _draw(step, "traces", next_terms(step))
+    for kind in get_args(Kind) if policy.is_scheduled else ():
+        for first, last in due_periods(step, kind):
+            try:
+                _draw(step, kind, next_terms(step, first, last))
+            except UserError as error:
+                # A refusal spends nothing, and must not hold up the night's other tables.
+                _LOG.warning("The %s of %s to %s were not drawn. %s", kind, first, last, error)
+    return list_releases(step, terms_for(step, None, None, None))
+
+
+def _draw(step: Step, kind: Kind, terms: Terms) -> None:
+    is_public = step.setting("privacy").public_side_tables
+    planned = (
+        PlannedTraces(step, terms)
+        if kind == "traces"
+        else PlannedAggregates(step, terms, is_public)
+    )
+    step.ledger.add(planned.draw(), planned.input_fingerprint())
 
 
 @builds(

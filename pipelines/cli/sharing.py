@@ -1,5 +1,6 @@
 """Commands by which results leave a project."""
 
+import datetime as dt
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -55,6 +56,8 @@ def export(
     file_format: Annotated[Literal["parquet", "csv", "geojson"], Option("--format")] = "parquet",
     table: Annotated[list[str] | None, Option(help="Write this table instead.")] = None,
     personal: Annotated[bool, Option("--personal", help="Allow personal data.")] = False,
+    first: FromDate = None,
+    last: ToDate = None,
 ) -> None:
     """Write the private traces and aggregates, with a datasheet, to hand out."""
     from whenwhere.object_storage.paths import as_path
@@ -68,6 +71,8 @@ def export(
     *folder, out = arguments
     project = open_project(Path(*folder))
     out = as_path(out, project.settings.cloud_metadata)
+    if table and (first or last):
+        raise UserError("--from and --to do not go with --table, which is written whole.")
     if table:
         paths = export_tables(project, out, table, file_format, personal=personal)
         print(
@@ -76,7 +81,8 @@ def export(
         return
     if file_format == "geojson":
         raise UserError("GeoJSON is for places and stays: add --table places --personal.")
-    exported = export_releases(project, out, file_format, personal=personal)
+    dates = (first.date() if first else dt.date.min, last.date() if last else dt.date.max)
+    exported = export_releases(project, out, file_format, personal=personal, dates=dates)
     print(f"Wrote {' and '.join(exported)} to {out}. Read DATASHEET.md there first.")
     if reason := why_traces_are_personal(project):
         print(f"Do not hand them out. They count as personal data: {reason}.")

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import NoReturn
 
+from whenwhere.base.dates import ALL_DATES, DateRange
 from whenwhere.base.errors import UserError, counted
 from whenwhere.pipelines.commands.delivery import deliver, workspace_for
 from whenwhere.pipelines.commands.output import write_batches
@@ -12,7 +13,7 @@ from whenwhere.privacy.traces.datasheet import TITLE, datasheet
 from whenwhere.privacy.traces.districts import without_tower_positions
 from whenwhere.privacy.traces.invented_people import InventedPeople
 from whenwhere.privacy.traces.release import Release
-from whenwhere.resources.exposure import why_traces_are_personal
+from whenwhere.resources.exposure import account_of, why_traces_are_personal
 from whenwhere.resources.project import Project
 from whenwhere.tables.traces import SYNTHETIC_TRACES
 from whenwhere.usage.records import SIDES
@@ -27,9 +28,14 @@ _STEMS = (
 
 
 def export_releases(
-    project: Project, out: Path, suffix: str, *, personal: bool = False
+    project: Project,
+    out: Path,
+    suffix: str,
+    *,
+    personal: bool = False,
+    dates: DateRange = ALL_DATES,
 ) -> list[str]:
-    """Writes the latest release of each kind, and returns a few words on each.
+    """Writes the latest release of each kind within any `dates`, and returns a few words on each.
 
     What counts as personal data needs `personal`.
     """
@@ -37,8 +43,10 @@ def export_releases(
     entries = ledger.entries()
     if not entries:
         _refuse_no_release(project)
-    traces = ledger.release() if ledger.latest("traces") else None
-    aggregates = ledger.aggregates() if ledger.latest("aggregates") else None
+    traces = ledger.release(dates) if ledger.latest("traces", dates) else None
+    aggregates = ledger.aggregates(dates) if ledger.latest("aggregates", dates) else None
+    if not (traces or aggregates):
+        raise UserError("No release lies within these dates. The table `releases` lists them all.")
     for release, option in ((traces, ""), (aggregates, " --aggregates")):
         if release and release.terms.public and not project.settings.privacy.public_side_tables:
             raise UserError(
@@ -51,15 +59,15 @@ def export_releases(
             f"The {'traces' if traces else 'aggregates'} count as personal data: {reason}. "
             "Add --personal to write them all the same."
         )
-    earlier, costs = _earlier_export(out), [entry.cost for entry in entries]
+    earlier, account = _earlier_export(out), account_of(project)
     with workspace_for(out, is_private=bool(reason)) as new:
         written, sheets = [], []
         if traces:
             written.append(_write_traces(traces, project.settings.seed, new, suffix))
-            sheets.append(datasheet(traces, costs, reason))
+            sheets.append(datasheet(traces, account, reason))
         if aggregates:
             written.append(_write_aggregates(aggregates, new, suffix))
-            sheets.append(aggregates_sheet.aggregates_datasheet(aggregates, costs, reason))
+            sheets.append(aggregates_sheet.aggregates_datasheet(aggregates, account, reason))
         (new / DATASHEET).write_text("\n".join(sheets), encoding="utf-8")
         # The datasheet stays and is written first, so that a broken export can be repeated.
         for path in earlier:

@@ -1,4 +1,4 @@
-"""`whenwhere release`: the only way, after the first build, to spend privacy budget."""
+"""`whenwhere release`: draws a release, which spends privacy budget."""
 
 import datetime as dt
 from dataclasses import dataclass
@@ -10,12 +10,14 @@ from whenwhere.pipelines.registry import refuse_impossible, start_build
 from whenwhere.privacy.aggregates.datasheet import describe_error
 from whenwhere.privacy.aggregates.mechanism import aggregate_budget, refuse_unfit_zones
 from whenwhere.privacy.aggregates.release import COUNTED, AggregateRelease, AggregateTerms
-from whenwhere.privacy.core.budget import total_spent
-from whenwhere.privacy.core.guarantee import describe_total, why_personal
+from whenwhere.privacy.core.account import planned_spending
+from whenwhere.privacy.core.guarantee import describe, describe_total
 from whenwhere.privacy.traces.budget import TracesBudget
 from whenwhere.resources.engine.step import Step
-from whenwhere.resources.planned_releases import PlannedAggregates, PlannedTraces, terms_for
+from whenwhere.resources.exposure import account_of
+from whenwhere.resources.planned_releases import PlannedAggregates, PlannedTraces
 from whenwhere.resources.project import Project
+from whenwhere.resources.release_dates import next_terms
 from whenwhere.tables.aggregates import PRIVATE_PRESENCE
 from whenwhere.tables.traces import RELEASES, SYNTHETIC_TRACES
 from whenwhere.tables.usage import USAGE_RECORDS
@@ -41,23 +43,11 @@ class NextRelease:
             raise UserError("A release needs a usage log, and the settings have no usage.path.")
         table = PRIVATE_PRESENCE if self.of_aggregates else SYNTHETIC_TRACES
         refuse_impossible(self.project, [table.name])
-        first = max(filter(None, (self.first_date, settings.first_date)), default=None)
-        last = min(filter(None, (self.last_date, settings.last_date)), default=None)
-        if first and last and first > last:
-            raise UserError(f"The release would start on {first}, after its end on {last}.")
         self._earlier = self.project.ledger.entries()
         update_tables(self.project, [USAGE_RECORDS.name])
         self._build = start_build(self.project)
         step = Step(self._build, self._build.recipes[RELEASES.name], None)
-        keep_days = settings.keep_days
-        if first and self.first_date:
-            if first < step.files("usage").first_kept_date(keep_days):
-                raise UserError(
-                    f"keep_days may have deleted rows from {first} on, so no release was drawn. "
-                    "Give a later --from, or leave it out to have it chosen with noise."
-                )
-            keep_days = None
-        terms = terms_for(step, first, last, keep_days)
+        terms = next_terms(step, self.first_date, self.last_date)
         self._planned: PlannedTraces | PlannedAggregates
         if self.of_aggregates:
             self._planned = PlannedAggregates(step, terms, settings.privacy.public_side_tables)
@@ -72,11 +62,16 @@ class NextRelease:
             aggregate_budget(terms) if isinstance(terms, AggregateTerms) else TracesBudget(terms)
         )
         cost = budget.cost
-        costs = [*(entry.cost for entry in self._earlier), cost]
-        reason = why_personal(*total_spent(costs), (entry.users for entry in self._earlier))
+        account = account_of(self.project, [planned_spending(terms, cost)])
+        reason, period = account.why_personal(), account.period
+        in_period = describe(account.worst_period_on(account.releases[-1].dates))
+        dates = f"It is of {terms.first_date} to {terms.last_date}. "
+        dates += f"The total for that {period} will be {in_period}. "
         return (
-            f"Release {len(costs)} spends epsilon = {cost.epsilon:g}, delta = {cost.delta:g}. "
-            f"The total will be {describe_total(costs)}."
+            f"Release {len(account.releases)} spends epsilon = {cost.epsilon:g}, "
+            f"delta = {cost.delta:g}. "
+            + dates * bool(period)
+            + f"The total{' over all time' * bool(period)} will be {describe_total(account)}."
         ) + (
             (f" All that is released will count as personal data: {reason}." if reason else "")
             + (_CHOSEN_DATES if terms.keep_days else "")

@@ -78,7 +78,7 @@ def _update(
                 # Dagster takes seconds to import, which a run with nothing to do is spared.
                 from whenwhere.pipelines.execution import execute
 
-                rebuilt = execute(build, _with_those_between(due, recipes), chosen)
+                rebuilt = execute(build, _with_those_between(due, build), chosen)
         built = [recipe for recipe in needed if not build.is_left_out(recipe.table)]
         left_out = [name for name in selected if recipes[name] not in built]
         if left_out and not is_unattended:
@@ -144,11 +144,12 @@ def _is_due(build: Build, recipe: Recipe, shards: list[Shard | None]) -> bool:
     return bool(unchecked_shards(build, recipe, shards) or build.stale_shards(recipe.table, shards))
 
 
-def _with_those_between(due: Sequence[Recipe], recipes: Mapping[str, Recipe]) -> list[Recipe]:
+def _with_those_between(due: Sequence[Recipe], build: Build) -> list[Recipe]:
     """Adds the recipes between those that are due, without which Dagster keeps no order."""
-    names = {recipe.table.name for recipe in due}
+    names, recipes = {recipe.table.name for recipe in due}, build.recipes
     upstream = _with_upstream([*names], recipes)
-    return [r for r in upstream if names & with_ancestors(r.table.name, recipes)]
+    between = (r for r in upstream if names & with_ancestors(r.table.name, recipes))
+    return [r for r in between if not (r.uses_aggregates and build.is_left_out(r.table))]
 
 
 def _choose_shards(names: Sequence[str], count: int) -> list[Shard]:

@@ -114,6 +114,7 @@ def locked_build(folder: Path, context: dg.InitResourceContext) -> Iterator[Buil
         if any(dates := [_date(context.resource_config.get(end), end) for end in BACKFILL]):
             project.ask_for_backfill(dates[0], dates[1], context.run.run_id if context.run else "")
         build = start_build(project, is_unattended)
+        build.release_policy.is_scheduled = is_unattended
         yield build
         has_failed = bool(build.unfinished)
         end_run(build, build.roles_in_run, has_failed=has_failed, to_come=build.tables_in_run)

@@ -1,4 +1,4 @@
-"""The schedule and the sensor. Their runs are unattended, and so never draw a release."""
+"""The schedule and the sensor. Their runs are unattended, and so draw no first release."""
 
 import logging
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ from whenwhere.tables.schema import Table
 UNATTENDED = "whenwhere/unattended"
 _SENSOR_INTERVAL_S = 60
 _BUILT = "built:"
-_NO_RELEASE = "It never draws a private release."
+_NO_RELEASE = "It draws no private release, but for finished periods under `privacy.period`."
 
 
 def shard_range(first: Shard, last: Shard) -> dict[str, str]:

@@ -208,8 +208,8 @@ class Build(Plan):
     def _recorded(self, recipe: Recipe, shard: Shard | None, due: DueDates, index: Index) -> Index:
         """Returns the index with a note of what a shard that was just built is made from."""
         table, provenance, label = recipe.table, None, label_of(shard)
-        if recipe.uses_release and self.release_policy.must_draw_traces:
-            # It has drawn the first release.
+        if recipe.uses_release and recipe.uses_aggregates:
+            # It may have drawn releases.
             self.reload()
         if not table.internal:
             update = {"first_dates": self.first_dates(table)}

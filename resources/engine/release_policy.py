@@ -24,11 +24,13 @@ _NO_AGGREGATES = (
 class ReleasePolicy:
     """Answers one run's questions about releases, from the ledger and the recipes.
 
-    An unattended run, such as the schedule's, never draws a release: nobody has chosen its ε.
+    An unattended run, such as the schedule's, never draws a first release: nobody has chosen its ε.
     """
 
     def __init__(self, ledger: Ledger, recipes: Mapping[str, Recipe], is_unattended: bool) -> None:
         self._ledger, self._recipes, self._is_unattended = ledger, recipes, is_unattended
+        # Only the runs of the schedule and the sensor draw finished periods.
+        self.is_scheduled = False
         self._may_draw_traces = not is_unattended and _any_needs_traces(recipes.values())
 
     def limit_to(self, needed: Iterable[Recipe]) -> None:

@@ -1,14 +1,14 @@
 """What the owner of the log is told about its releases. Only the totals are exported."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from whenwhere.base.errors import impersonal
-from whenwhere.privacy.core.budget import total_spent
-from whenwhere.privacy.core.guarantee import why_personal
-from whenwhere.privacy.core.release import Cost, Kind, Terms
+from whenwhere.privacy.core.account import Account, why_exposed
+from whenwhere.privacy.core.release import Kind, Terms
 
 _PLACEHOLDER_NOTE = (
     ". Even the dates are stand-ins: `whenwhere release --from D --to D` states them"
@@ -29,12 +29,14 @@ class ReleaseStatus(NamedTuple):
 
 def releases_table(
     entries: Sequence[Mapping[str, Any]],
+    account: Account,
     statuses: Mapping[Kind, ReleaseStatus],
     users_needed: int | None,
 ) -> pl.DataFrame:
     """Returns the table `releases`, given each kind's status and the users that traces need."""
-    costs = [Cost(**entry["cost"]) for entry in entries]
-    totals = [total_spent(costs[: number + 1]) for number in range(len(costs))]
+    so_far = [replace(account, releases=account.releases[: n + 1]) for n in range(len(entries))]
+    totals = [earlier.overall for earlier in so_far]
+    in_periods = [earlier.worst_period_on(earlier.releases[-1].dates) for earlier in so_far]
     of_input = {"first_date", "last_date", "keep_days", "h3_resolution", "towers_have_districts"}
     kind = pl.col("kind")
     is_latest = kind.is_last_distinct()
@@ -50,6 +52,12 @@ def releases_table(
         .with_columns(
             total_epsilon=pl.Series([epsilon for epsilon, _ in totals]),
             total_delta=pl.Series([delta for _, delta in totals]),
+            period_epsilon=pl.Series(
+                [e if account.period else None for e, _ in in_periods], dtype=pl.Float64
+            ),
+            period_delta=pl.Series(
+                [d if account.period else None for _, d in in_periods], dtype=pl.Float64
+            ),
             is_older_than_input=pl.col("input_fingerprint") != kind.replace_strict(inputs),
             is_older_than_settings=pl.when(is_latest).then(kind.replace_strict(have_changed)),
             users_needed=pl.when(is_latest, kind == "traces").then(users_needed),
@@ -60,7 +68,9 @@ def releases_table(
 def name_exposure(releases: pl.DataFrame) -> str | None:
     """Returns a warning if the releases have spent so much that they count as personal data."""
     release = releases.row(-1, named=True)
-    reason = why_personal(release["total_epsilon"], release["total_delta"], releases["users"])
+    epsilon, delta = releases.select(pl.max("period_epsilon", "period_delta")).row(0)
+    overall = release["total_epsilon"], release["total_delta"]
+    reason = why_exposed(overall, epsilon and (epsilon, delta), releases["users"].to_list())
     tables, _ = _TABLES_AND_COMMANDS[release["kind"]]
     return reason and impersonal(f"{tables} count as personal data: {reason}")
 
@@ -87,7 +97,9 @@ def name_staleness(releases: pl.DataFrame, changed: str) -> str | None:
     warnings = []
     for kind, (tables, command) in _TABLES_AND_COMMANDS.items():
         release = latest_release(releases, kind) or {}
-        if release.get(f"is_older_than_{changed}"):
+        # A period's release is meant to stay as it is while later rows come in.
+        is_final = changed == "input" and release.get("period_epsilon") is not None
+        if release.get(f"is_older_than_{changed}") and not is_final:
             warnings.append(
                 f"{tables} come from release {release['release']} (ε = {release['epsilon']:g}), "
                 f"which is older than the {changed}. `{command}` draws a new one, "

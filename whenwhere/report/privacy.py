@@ -72,9 +72,11 @@ def _section_blocks(tables: Tables) -> Iterator[Block]:
     if tables.has("releases"):
         total = "All releases so far add up to ε = {total_epsilon:g} and δ = {total_delta:g}."
         others = "Do not share personal_synthetic_traces, this page, or any other table."
-        yield Sentences(
-            "The budget", [total.format(**tables.read("releases").row(-1, named=True)), others]
-        )
+        releases = tables.read("releases")
+        total = total.format(**releases.row(-1, named=True))
+        if most := releases.select(pl.max("period_epsilon")).item():
+            total += f" The most spent on one period is ε = {most:g}."
+        yield Sentences("The budget", [total, others])
         yield Terms(_GUARANTEE)
     if tables.has("privacy_metrics", "fidelity_metrics", "fidelity_curves"):
         note = "Traces give something away where they score beyond their chance level."

@@ -293,6 +293,10 @@ class UsageSettings(KeptSource):
         return self
 
 
+Period = Literal["day", "week", "month"]
+_PERIOD_DAYS = {"day": 1, "week": 7, "month": 31}
+
+
 class PrivacySettings(Section):
     """Holds `[privacy]`: the terms of the next release."""
 
@@ -302,6 +306,18 @@ class PrivacySettings(Section):
     """Its δ."""
     public_side_tables: Annotated[bool, Field(strict=True)] = False
     """`usage.locations`, `.apps` and `.zones` were not made from the log, and may be exported."""
+    period: Period | None = None
+    """Protects a user's rows [in each such period](privacy.md#a-regular-feed), not for all time."""
+    draw_finished_periods: Annotated[bool, Field(strict=True)] = True
+    """With `period`, the schedule goes on from the last period that was drawn."""
+    id_lifetime: Period | None = None
+    """How long an id lasts, if ids are replaced. The datasheets say so."""
+
+    @model_validator(mode="after")
+    def _refuse_keys_without_a_period(self) -> Self:
+        if not self.period:
+            self._refuse_given(["draw_finished_periods"], "needs privacy.period")
+        return self
 
 
 class EventSettings(Section):
@@ -422,6 +438,11 @@ class Settings(Section):
             raise ValueError("there is no input. Add a [usage] or [[lifelog.sources]] with a path")
         if self.first_date and self.last_date and self.first_date > self.last_date:
             raise ValueError(f"from ({self.first_date}) is after to ({self.last_date})")
+        period = self.privacy.period
+        if period and self.keep_days and self.keep_days <= (days := _PERIOD_DAYS[period]):
+            raise ValueError(
+                f"keep_days must be over {days}, or a {period} is cut before it can be released"
+            )
         _refuse_user_in_path("calendar", self.calendar)
         return self
 

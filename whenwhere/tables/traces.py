@@ -69,6 +69,8 @@ RELEASES = Table(
         Column("dates_are_invented", FLAG, "Whether too few users left the dates to stand-ins."),
         Column("is_older_than_input", FLAG, "Whether the usage files have changed since."),
         Column("is_older_than_settings", FLAG, "Of a kind's latest: whether its terms have.", True),
+        Column("period_epsilon", REAL, "With `privacy.period`: the total so far in its own.", True),
+        Column("period_delta", REAL, "The δ of that.", nullable=True),
     ),
 )
 

@@ -43,6 +43,7 @@ def name_short_lives(lifetime: Lifetime | None) -> str | None:
     summary = f"Most ids last only a {lifetime}"
     message = (
         f"{summary}, as rotating pseudonyms do. Homes and moves then cannot be known, and a "
-        f"release protects one {lifetime} of a person at its stated ε, not the whole person"
+        f"release protects one {lifetime} of a person at its stated ε, not the whole person. "
+        f'Set privacy.id_lifetime = "{lifetime}", so that the datasheets say so'
     )
     return summarised(message, summary) if lifetime else None

@@ -17,7 +17,7 @@ from whenwhere.pipelines.commands.release import NextRelease
 from whenwhere.pipelines.commands.run import run
 from whenwhere.pipelines.commands.table_export import export_tables
 from whenwhere.pipelines.graph.assembly import build_defs
-from whenwhere.privacy.core.guarantee import why_personal
+from whenwhere.privacy.core.account import why_personal
 from whenwhere.privacy.core.release import UNIT
 from whenwhere.privacy.traces.release import Release
 from whenwhere.report.built_tables import Tables

@@ -1,12 +1,11 @@
 """The datasheet of exported aggregates. It comes from the release and the costs alone."""
 
 import math
-from collections.abc import Sequence
 
 from whenwhere.privacy.aggregates.margins import MARGIN_SDS
 from whenwhere.privacy.aggregates.release import COUNTED, AggregateRelease, NoisyTable
+from whenwhere.privacy.core.account import Account
 from whenwhere.privacy.core.guarantee import describe_guarantee
-from whenwhere.privacy.core.release import Cost
 from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
 from whenwhere.tables.schema import Table
 
@@ -57,7 +56,7 @@ are, and its estimate below takes in only a part of what the most extreme users 
 
 
 def aggregates_datasheet(
-    release: AggregateRelease, costs: Sequence[Cost], why_personal: str | None
+    release: AggregateRelease, account: Account, why_personal: str | None
 ) -> str:
     """Returns the Markdown that goes with exported aggregates."""
     dates = "No date had enough users to be counted."
@@ -69,7 +68,7 @@ def aggregates_datasheet(
     return _TEXT.format(
         title=TITLE,
         opening=opening.format(users=release.users, reason=why_personal),
-        guarantee=describe_guarantee(release.terms, release.cost, costs),
+        guarantee=describe_guarantee(release.terms, release.cost, account),
         trip_hours=release.terms.longest_trip_minutes / 60,
         terms=release.terms,
         dates=dates,

@@ -1,13 +1,14 @@
 """What both kinds of release store: their public terms, their cost, and noisy counts."""
 
 import datetime as dt
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
 from whenwhere.base.arrays import Floats, Ints
+from whenwhere.base.dates import ALL_DATES, DateRange
 from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
 from whenwhere.settings import MINUTES_PER_DAY
 
@@ -82,6 +83,19 @@ class Cost(BaseModel):
     selection_delta: float  # the part of δ that choosing locations, apps and dates takes
     # Earlier versions counted whichever dates `keep_days` and the rule for strays had left.
     covers_dates: bool = False
+
+
+class Spending(NamedTuple):
+    """Holds one release's cost, the dates whose rows it depends on, and its noisy users."""
+
+    cost: Cost
+    dates: DateRange = ALL_DATES
+    users: int = 0
+
+
+def dates_read(first: dt.date | None, last: dt.date | None, is_first_chosen: bool) -> DateRange:
+    """Returns the dates that a release depends on. To choose its first, it looks at all."""
+    return ALL_DATES if is_first_chosen else (first or dt.date.min, last or dt.date.max)
 
 
 class NoisyCounts(BaseModel):

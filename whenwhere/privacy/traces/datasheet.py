@@ -1,10 +1,9 @@
 """The datasheet of exported traces. It comes from the release and the costs alone."""
 
-from collections.abc import Sequence
-
 from whenwhere.geography.calendars import PLAIN_WEEK
+from whenwhere.privacy.core.account import Account
 from whenwhere.privacy.core.guarantee import describe_guarantee
-from whenwhere.privacy.core.release import OTHER, Cost
+from whenwhere.privacy.core.release import OTHER
 from whenwhere.privacy.traces.release import Release
 from whenwhere.usage.records import SIDES
 
@@ -53,7 +52,7 @@ _TOWERS = f"""\
   `{OTHER}`. A district has the position of its centre, and a tower has none."""
 
 
-def datasheet(release: Release, costs: Sequence[Cost], why_personal: str | None) -> str:
+def datasheet(release: Release, account: Account, why_personal: str | None) -> str:
     """Returns the Markdown that goes with exported traces, and says if they may be handed out."""
     opening = _PERSONAL if why_personal else _SAFE
     dates = f"The dates lie between {release.cells.dates[0]} and {release.cells.dates[-1]}."
@@ -77,7 +76,7 @@ def datasheet(release: Release, costs: Sequence[Cost], why_personal: str | None)
     return _TEXT.format(
         title=TITLE,
         opening=opening.format(people=release.people, reason=why_personal),
-        guarantee=describe_guarantee(release.terms, release.cost, costs),
+        guarantee=describe_guarantee(release.terms, release.cost, account),
         terms=release.terms,
         dates=dates,
         movement=_MEASURED_MOVEMENT if "moves" in release.statistics else _GUESSED_MOVEMENT,

@@ -16,9 +16,10 @@ from whenwhere.privacy.aggregates.margins import margins, threshold
 from whenwhere.privacy.aggregates.mechanism import aggregate_budget, budget_weights, draw_aggregates
 from whenwhere.privacy.aggregates.release import COUNTED, AggregateTerms
 from whenwhere.privacy.aggregates.zones import with_zones, zones_of_locations
+from whenwhere.privacy.core.account import Account
 from whenwhere.privacy.core.budget import Budget
 from whenwhere.privacy.core.clipping import MAX_ITEMS_PER_USER
-from whenwhere.privacy.core.release import UNIT, Listing
+from whenwhere.privacy.core.release import UNIT, Listing, Spending
 from whenwhere.privacy.traces.budget import TracesBudget
 from whenwhere.resources.compute import Threads
 from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
@@ -151,7 +152,7 @@ def test_the_datasheet_says_what_clipping_takes(monkeypatch):
     light, heavy = ([(hour, "l0", 1) for hour in range(hours)] for hours in (4, 9))
     release = draw(pl.concat([crowd(light, 400), crowd(heavy, 100, "h")]), epsilon=1000.0)
     assert release.rows(PRIVATE_PRESENCE)["users"].sum() == pytest.approx(2200, abs=10)
-    sheet = aggregates_datasheet(release, [release.cost], None)
+    sheet = aggregates_datasheet(release, Account([Spending(release.cost)]), None)
     said = re.search(r"length of 2, which is 4 hours.*? by about ([\d.]+)%.*? about (\d+)%", sheet)
     assert [*map(float, said.groups())] == pytest.approx([12, 88], abs=1.01)
 
