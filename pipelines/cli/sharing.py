@@ -1,5 +1,6 @@
 """Commands by which results leave a project."""
 
+import datetime as dt
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -80,11 +81,13 @@ def export(
 
         if table or personal or file_format == "geojson":
             raise UserError("--min-count goes with none of --table, --personal and GeoJSON.")
-        dates = first and first.date(), last and last.date()
-        print(*export_suppressed(project, out, file_format, min_count, *dates), sep="\n")
+        stated = first and first.date(), last and last.date()
+        print(*export_suppressed(project, out, file_format, min_count, *stated), sep="\n")
         print("Keep these figures to yourself: they are totals of what was left out.")
         print(f"Wrote {out}. This is not differential privacy. Read DATASHEET.md there first.")
         return
+    if table and (first or last):
+        raise UserError("--from and --to do not go with --table, which is written whole.")
     if table:
         paths = export_tables(project, out, table, file_format, personal=personal)
         print(
@@ -93,7 +96,8 @@ def export(
         return
     if file_format == "geojson":
         raise UserError("GeoJSON is for places and stays: add --table places --personal.")
-    exported = export_releases(project, out, file_format, personal=personal)
+    dates = (first.date() if first else dt.date.min, last.date() if last else dt.date.max)
+    exported = export_releases(project, out, file_format, personal=personal, dates=dates)
     print(f"Wrote {' and '.join(exported)} to {out}. Read DATASHEET.md there first.")
     if reason := why_traces_are_personal(project):
         print(f"Do not hand them out. They count as personal data: {reason}.")

@@ -1,10 +1,9 @@
 """The datasheet of exported traces. It comes from the release and the costs alone."""
 
-from collections.abc import Sequence
-
 from whenwhere.geography.calendars import PLAIN_WEEK
+from whenwhere.privacy.core.account import Account
 from whenwhere.privacy.core.guarantee import describe_guarantee
-from whenwhere.privacy.core.release import OTHER, Cost
+from whenwhere.privacy.core.release import OTHER
 from whenwhere.privacy.traces.release import Release
 from whenwhere.usage.records import SIDES
 
@@ -58,7 +57,7 @@ _TOWERS = f"""\
   `{OTHER}`. A district has the position of its centre, and a tower has none."""
 
 
-def datasheet(release: Release, costs: Sequence[Cost], why_personal: str | None) -> str:
+def datasheet(release: Release, account: Account, why_personal: str | None) -> str:
     """Returns the Markdown that goes with exported traces, and says if they may be handed out."""
     opening = _PERSONAL if why_personal else _SAFE
     dates = f"The dates lie between {release.cells.dates[0]} and {release.cells.dates[-1]}."
@@ -84,7 +83,7 @@ def datasheet(release: Release, costs: Sequence[Cost], why_personal: str | None)
     return _TEXT.format(
         title=TITLE,
         opening=opening.format(people=release.people, reason=why_personal),
-        guarantee=describe_guarantee(release.terms, release.cost, costs),
+        guarantee=describe_guarantee(release.terms, release.cost, account),
         terms=release.terms,
         used="an app" if release.terms.has_apps else "their phone",
         machines=_MACHINES if release.terms.leaves_out_machines else "",
