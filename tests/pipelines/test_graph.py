@@ -39,7 +39,9 @@ def test_the_graph(city):
         for node in graph.asset_nodes
     }
     assert set(edges.pop("report").split()) == set(TABLES) - {"report"}
-    compared = "locations personal_synthetic_traces synthetic_traces usage_days usage_records"
+    compared = (
+        "locations personal_synthetic_traces synthetic_traces usage_days usage_files usage_records"
+    )
     assert edges == {
         "usage_files": "",
         "lifelog_files": "",

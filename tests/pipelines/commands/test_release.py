@@ -49,7 +49,9 @@ TRACES = "from synthetic_traces order by all"
 @pytest.fixture(scope="module")
 def released(tmp_path_factory):
     folder = write_project(tmp_path_factory.mktemp("released"), SETTINGS, **FILES)
-    (warning,) = (w for w in run(Project(folder), ["synthetic_traces"]).warnings if "ε" in w)
+    outcome = run(Project(folder), ["synthetic_traces"])
+    assert any("can never say who meets whom" in notice for notice in outcome.notices)
+    (warning,) = (w for w in outcome.warnings if "ε" in w)
     assert "about 3,300 users would be enough" in warning
     return folder
 

@@ -12,7 +12,13 @@ from whenwhere.base.dates import on_dates
 from whenwhere.base.errors import UserError
 from whenwhere.privacy.suppression.differencing import safe_residents
 from whenwhere.privacy.suppression.tables import Suppression
-from whenwhere.tables.population import RELOCATIONS, ZONE_PRESENCE, ZONE_TRIPS, ZONE_VISITORS
+from whenwhere.tables.population import (
+    RELOCATIONS,
+    ZONE_PRESENCE,
+    ZONE_RESIDENTS,
+    ZONE_TRIPS,
+    ZONE_VISITORS,
+)
 from whenwhere.usage.population import counts
 
 K = 10
@@ -189,6 +195,24 @@ def test_residents_of_two_months_do_not_give_a_few_relocations():
         "c": [50, 51],
         "d": [30, 28],
     }
+
+
+def test_relocations_are_scaled_by_published_residents_alone():
+    april = dt.date(2024, 4, 1)
+    residents = [("a", april, 50), ("a", DATE, 27), ("b", april, 30), ("b", DATE, 53)]
+    moves = [(DATE, "a", "b", 200.0, 20), (DATE, "a", "c", 30.0, 3)]
+    visitors = [("b", DATE, "a", 222.2, 0.0, 12, 0)]
+    stored = {ZONE_RESIDENTS: residents, RELOCATIONS: moves, ZONE_VISITORS: visitors}
+
+    def scan_shards(table, dates):
+        rows = pl.LazyFrame(stored[table], table.schema, orient="row")
+        return [on_dates(rows, dates, table.date_column)]
+
+    suppression = Suppression(pl.DataFrame({"zone_id": "a", "population": 500.0}), scan_shards, K)
+    assert suppression.rows(RELOCATIONS, DATE).rows() == moves[:1]
+    # May's 27 residents are left out, so the visitors' weight must not be 500 / 27.
+    assert "a" not in suppression.rows(ZONE_RESIDENTS, DATE)["zone_id"]
+    assert suppression.rows(ZONE_VISITORS, DATE)["people"].to_list() == [120]
 
 
 def test_the_command_writes_a_handout_and_refuses_mistakes(tmp_path, without_dagster):
