@@ -1,8 +1,10 @@
 """`whenwhere export`. It opens the releases and no table, so it leaks no more than they do."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from whenwhere.base.dates import ALL_DATES, DateRange
 from whenwhere.base.errors import UserError, counted
 from whenwhere.pipelines.commands.delivery import deliver, workspace_for
 from whenwhere.pipelines.commands.output import write_batches
@@ -12,7 +14,7 @@ from whenwhere.privacy.traces.datasheet import TITLE, datasheet
 from whenwhere.privacy.traces.districts import without_tower_positions
 from whenwhere.privacy.traces.invented_people import InventedPeople
 from whenwhere.privacy.traces.release import Release, sides_of
-from whenwhere.resources.exposure import why_traces_are_personal
+from whenwhere.resources.exposure import account_of, why_traces_are_personal
 from whenwhere.resources.project import Project
 from whenwhere.tables.traces import SYNTHETIC_TRACES
 from whenwhere.usage.records import SIDES
@@ -27,9 +29,14 @@ _STEMS = (
 
 
 def export_releases(
-    project: Project, out: Path, suffix: str, *, personal: bool = False
+    project: Project,
+    out: Path,
+    suffix: str,
+    *,
+    personal: bool = False,
+    dates: DateRange = ALL_DATES,
 ) -> list[str]:
-    """Writes the latest release of each kind, and returns a few words on each.
+    """Writes the latest release of each kind within any `dates`, and returns a few words on each.
 
     What counts as personal data needs `personal`.
     """
@@ -37,8 +44,10 @@ def export_releases(
     entries = ledger.entries()
     if not entries:
         _refuse_no_release(project)
-    traces = ledger.release() if ledger.latest("traces") else None
-    aggregates = ledger.aggregates() if ledger.latest("aggregates") else None
+    traces = ledger.release(dates) if ledger.latest("traces", dates) else None
+    aggregates = ledger.aggregates(dates) if ledger.latest("aggregates", dates) else None
+    if not (traces or aggregates):
+        raise UserError("No release lies within these dates. The table `releases` lists them all.")
     for release, option in ((traces, ""), (aggregates, " --aggregates")):
         if release and release.terms.public and not project.settings.privacy.public_side_tables:
             raise UserError(
@@ -51,23 +60,28 @@ def export_releases(
             f"The {'traces' if traces else 'aggregates'} count as personal data: {reason}. "
             "Add --personal to write them all the same."
         )
-    earlier, costs = _earlier_export(out), [entry.cost for entry in entries]
+    earlier, account = earlier_export(out), account_of(project)
     with workspace_for(out, is_private=bool(reason)) as new:
         written, sheets = [], []
         if traces:
             written.append(_write_traces(traces, project.settings.seed, new, suffix))
-            sheets.append(datasheet(traces, costs, reason))
+            sheets.append(datasheet(traces, account, reason))
         if aggregates:
             written.append(_write_aggregates(aggregates, new, suffix))
-            sheets.append(aggregates_sheet.aggregates_datasheet(aggregates, costs, reason))
+            sheets.append(aggregates_sheet.aggregates_datasheet(aggregates, account, reason))
         (new / DATASHEET).write_text("\n".join(sheets), encoding="utf-8")
-        # The datasheet stays and is written first, so that a broken export can be repeated.
-        for path in earlier:
-            if path.name != DATASHEET:
-                path.unlink()
-        for path in sorted(new.iterdir(), key=lambda path: path.name != DATASHEET):
-            deliver(path, out / path.name, is_private=bool(reason))
+        replace_export(earlier, new, out, is_private=bool(reason))
     return written
+
+
+def replace_export(earlier: list[Path], new: Path, out: Path, *, is_private: bool) -> None:
+    """Moves the files in `new` to `out`, in place of an earlier export's."""
+    # The datasheet stays and is written first, so that a broken export can be repeated.
+    for path in earlier:
+        if path.name != DATASHEET:
+            path.unlink()
+    for path in sorted(new.iterdir(), key=lambda path: path.name != DATASHEET):
+        deliver(path, out / path.name, is_private=is_private)
 
 
 def _refuse_no_release(project: Project) -> NoReturn:
@@ -104,14 +118,16 @@ def _write_aggregates(release: AggregateRelease, folder: Path, suffix: str) -> s
     return counted(sum(len(noisy.counts) for noisy in release.tables.values()), "noisy count")
 
 
-def _earlier_export(out: Path) -> list[Path]:
+def earlier_export(
+    out: Path, titles: tuple[bytes, ...] = _TITLES, stems: Sequence[str] = _STEMS
+) -> list[Path]:
     """Returns an earlier export's files. Raises if the folder to hand out holds any others."""
     if out.exists() and not out.is_dir():
         raise UserError(f"{out} is a file. Name a new or empty folder.")
     files = list(out.iterdir()) if out.exists() else []
-    ours = {DATASHEET, *(f"{stem}.{suffix}" for stem in _STEMS for suffix in ("csv", "parquet"))}
+    ours = {DATASHEET, *(f"{stem}.{suffix}" for stem in stems for suffix in ("csv", "parquet"))}
     sheet = out / DATASHEET
-    is_ours = sheet.is_file() and sheet.read_bytes().startswith(_TITLES)
+    is_ours = sheet.is_file() and sheet.read_bytes().startswith(titles)
     if files and not (is_ours and all(file.name in ours for file in files)):
         raise UserError(f"{out} holds other files. Name a new or empty folder.")
     return files

@@ -17,6 +17,7 @@ from whenwhere.pipelines.registry import (
     refuse_impossible,
     start_build,
 )
+from whenwhere.privacy.audit.questions import name_unanswerable
 from whenwhere.resources.engine.build import Build
 from whenwhere.resources.engine.checks import known_problems, unchecked_shards
 from whenwhere.resources.engine.lineage import with_ancestors
@@ -26,7 +27,7 @@ from whenwhere.resources.project import Project
 from whenwhere.store.parts import DamageFoundError
 from whenwhere.tables import TABLES
 from whenwhere.tables.participants import COMPLIANCE, PARTICIPANTS
-from whenwhere.tables.traces import RELEASES
+from whenwhere.tables.traces import FIDELITY_METRICS, RELEASES, SYNTHETIC_TRACES
 
 
 def update_tables(
@@ -78,7 +79,7 @@ def _update(
                 # Dagster takes seconds to import, which a run with nothing to do is spared.
                 from whenwhere.pipelines.execution import execute
 
-                rebuilt = execute(build, _with_those_between(due, recipes), chosen)
+                rebuilt = execute(build, _with_those_between(due, build), chosen)
         built = [recipe for recipe in needed if not build.is_left_out(recipe.table)]
         left_out = [name for name in selected if recipes[name] not in built]
         if left_out and not is_unattended:
@@ -96,6 +97,7 @@ def _update(
             project.news
             + [notice for role in roles for notice in project.staging_area(role).notices()]
             + (_name_older_releases(project) if recipes.get(RELEASES.name) in built else [])
+            + _name_unanswerable(project, built, rebuilt)
             + ([] if selected else _name_impossible(project))
             + (
                 _name_silent(project)
@@ -124,6 +126,15 @@ def _name_older_releases(project: Project) -> list[str]:
     return [sentence] if sentence else []
 
 
+def _name_unanswerable(project: Project, built: Sequence[Recipe], rebuilt: set[str]) -> list[str]:
+    """Says which questions the private traces cannot answer, when they or their audit are new."""
+    if not rebuilt & {SYNTHETIC_TRACES.name, FIDELITY_METRICS.name}:
+        return []
+    is_audited = any(recipe.table is FIDELITY_METRICS for recipe in built)
+    metrics = project.warehouse.scan(FIDELITY_METRICS).collect() if is_audited else None
+    return [*name_unanswerable(metrics)]
+
+
 def _name_silent(project: Project) -> list[str]:
     """Returns notices of the study's participants whose phones have fallen silent.
 
@@ -144,11 +155,12 @@ def _is_due(build: Build, recipe: Recipe, shards: list[Shard | None]) -> bool:
     return bool(unchecked_shards(build, recipe, shards) or build.stale_shards(recipe.table, shards))
 
 
-def _with_those_between(due: Sequence[Recipe], recipes: Mapping[str, Recipe]) -> list[Recipe]:
+def _with_those_between(due: Sequence[Recipe], build: Build) -> list[Recipe]:
     """Adds the recipes between those that are due, without which Dagster keeps no order."""
-    names = {recipe.table.name for recipe in due}
+    names, recipes = {recipe.table.name for recipe in due}, build.recipes
     upstream = _with_upstream([*names], recipes)
-    return [r for r in upstream if names & with_ancestors(r.table.name, recipes)]
+    between = (r for r in upstream if names & with_ancestors(r.table.name, recipes))
+    return [r for r in between if not (r.uses_aggregates and build.is_left_out(r.table))]
 
 
 def _choose_shards(names: Sequence[str], count: int) -> list[Shard]:

@@ -17,7 +17,7 @@ from whenwhere.pipelines.commands.release import NextRelease
 from whenwhere.pipelines.commands.run import run
 from whenwhere.pipelines.commands.table_export import export_tables
 from whenwhere.pipelines.graph.assembly import build_defs
-from whenwhere.privacy.core.guarantee import why_personal
+from whenwhere.privacy.core.account import why_personal
 from whenwhere.privacy.core.release import UNIT
 from whenwhere.privacy.traces.release import Release
 from whenwhere.report.built_tables import Tables
@@ -49,7 +49,9 @@ TRACES = "from synthetic_traces order by all"
 @pytest.fixture(scope="module")
 def released(tmp_path_factory):
     folder = write_project(tmp_path_factory.mktemp("released"), SETTINGS, **FILES)
-    (warning,) = (w for w in run(Project(folder), ["synthetic_traces"]).warnings if "ε" in w)
+    outcome = run(Project(folder), ["synthetic_traces"])
+    assert any("can never say who meets whom" in notice for notice in outcome.notices)
+    (warning,) = (w for w in outcome.warnings if "ε" in w)
     assert "about 3,300 users would be enough" in warning
     return folder
 

@@ -13,6 +13,7 @@ from whenwhere.base.arrays import Flags
 from whenwhere.base.database import Rows, query, scan
 from whenwhere.base.shards import Compute
 from whenwhere.privacy.audit.attacks import Outcome, privacy_metrics
+from whenwhere.privacy.audit.commuting import commuting_metrics
 from whenwhere.privacy.audit.comparison import (
     Comparison,
     Metric,
@@ -56,6 +57,8 @@ class Audit:
     seed: int
     # The records that the personal traces were drawn from, if they are not `usage_records`.
     personal_records: Sequence[Path] | None = None
+    # The users whom the release left out as machines. No sample or trial has them.
+    machines: Sequence[str] = ()
 
     def fidelity(
         self, personal: Rows, private: Rows, release: Release, compute: Compute
@@ -78,7 +81,10 @@ class Audit:
         ):
             profiles.append(Profile.of([Tallies.of(self._synthetic(traces, ids), locations)]))
             paths = Comparison(path, synthetic_path(traces, ids, locations))
-            metrics.append(fidelity_metrics(real, profiles[-1]) + movement_metrics(paths))
+            commuting = commuting_metrics(paths, self.timezone, terms.calendar)
+            metrics.append(
+                fidelity_metrics(real, profiles[-1]) + movement_metrics(paths) + commuting
+            )
         return metrics, profiles
 
     def privacy(
@@ -126,7 +132,7 @@ class Audit:
                 *self.usage_records,
                 candidates.records(is_planted),
             ]
-            release = draw_release(shards, terms, compute, kept_out, districts)
+            release = draw_release(shards, terms, compute, [*kept_out, *self.machines], districts)
             people = np.arange(min(release.people, _ATTACKED_USERS // 2))
             traces = InventedPeople(release, self.seed).traces(people)
             locations = with_released(self.locations, release)
@@ -157,7 +163,8 @@ class Audit:
     def _sample(self, users: int) -> pl.Series:
         """Returns the ids of a seeded sample of at most so many users."""
         users = self._room(users)
-        tables = {"usage_records": self.usage_records}
+        machines = pl.DataFrame({"user_id": self.machines}, {"user_id": pl.String})
+        tables: dict[str, Rows] = {"usage_records": self.usage_records, "machines": machines}
         sample = query("privacy/sampled_user_ids", tables, users=users, seed=str(self.seed))
         return sample["user_id"]
 
