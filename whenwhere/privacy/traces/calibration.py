@@ -11,6 +11,7 @@ import numpy as np
 from whenwhere.base.arrays import Flags, Floats
 from whenwhere.privacy.traces import marginals
 from whenwhere.privacy.traces.contributions import listed_points_m
+from whenwhere.privacy.traces.denoising import rake
 from whenwhere.privacy.traces.generative_model import GenerativeModel, LocationModel, cumulative
 from whenwhere.privacy.traces.itineraries import Itineraries
 from whenwhere.privacy.traces.release import GAP_EDGES_MINUTES, RANKS, Release
@@ -18,6 +19,7 @@ from whenwhere.settings import MINUTES_PER_DAY
 
 _PRIOR_RECORDS = 5  # added to both sides of a ratio, so that a thin cell changes little
 _SHORT_MOVE_M = 300
+_RAKINGS = 10
 _MAX_STEP = 0.7  # of the power of distance, in one round
 
 
@@ -80,10 +82,11 @@ def _shortened(places: LocationModel, excess: float) -> Floats:
     power = np.clip(2 * np.log(excess), -_MAX_STEP, _MAX_STEP)
     decay = (_SHORT_MOVE_M + places.distance_m[:-1, :-1]) ** -power
     shares = np.diff(places.move, prepend=0)
-    placed = shares[:, :-1, :-1]  # the last zone has no position, and keeps its share
-    before = placed.sum(axis=2, keepdims=True)
-    placed *= decay
-    placed *= before / (placed.sum(axis=2, keepdims=True) + 1e-300)
+    # Each zone stays as often a destination. The last has no position, and is left as it is.
+    use = np.diff(places.locations.cumulative[places.locations.start])[:-1, None] + 1e-12
+    for placed in shares[:, :-1, :-1]:
+        before = placed * use
+        placed[:] = rake(before * decay, before.sum(axis=1), before.sum(axis=0), _RAKINGS) / use
     return cumulative(shares)
 
 

@@ -172,8 +172,8 @@ def _plan_joints(release: Release, budget: TracesBudget) -> None:
     bound("departures", "move", 2 * _PATTERNS)
     bound("day_sizes", "day", 16)
     if budget.covers("move_lengths"):
-        bound("move_lengths", "move", 64)
-    bound("gaps", "location", 48)
+        bound("move_lengths", "move", 12)
+    bound("gaps", "location", 24)
     cells.bounds["mobility"] = _STEPS_OF_A_WHOLE_VOTE
 
 
