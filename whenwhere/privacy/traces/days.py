@@ -123,7 +123,9 @@ def _draw_day_sizes(
         low, high = DAY_SIZE_EDGES[bucket], DAY_SIZE_EDGES[bucket + 1]
         size = int(low + (high - low) * keyed_uniform(key, sampling.WITHIN_SIZE, days))
         size = min(size, model.max_records)
-        if (total + size / 2) * model.fullness > records and days * model.max_records >= records:
+        # Dates run out for some, so the others need more of them. That concerns only a full diary.
+        fullness = model.fullness ** (((days + 1) / model.max_days) ** 2)
+        if (total + size / 2) * fullness > records and days * model.max_records >= records:
             return days
         sizes[days], total = size, total + size
     return max_days
