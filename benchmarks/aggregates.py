@@ -9,81 +9,93 @@ from pathlib import Path
 
 import polars as pl
 
+from whenwhere.base.database import scan
 from whenwhere.pipelines.registry import start_build
-from whenwhere.privacy.aggregates.contributions import Scope, ZoneVisits
-from whenwhere.privacy.aggregates.margins import MARGIN_SDS
-from whenwhere.privacy.aggregates.release import COUNTED, AggregateRelease
+from whenwhere.privacy.aggregates.grains import MEASURES, Grain
+from whenwhere.privacy.aggregates.own_counts import hours_of, write_own_counts
+from whenwhere.privacy.aggregates.release import AggregateRelease
 from whenwhere.resources.engine.step import Step
-from whenwhere.resources.planned_releases import PlannedAggregates, terms_for
+from whenwhere.resources.planned_aggregates import PlannedAggregates
+from whenwhere.resources.planned_releases import terms_for
 from whenwhere.resources.project import Project
-from whenwhere.tables.schema import Table
+from whenwhere.tables.aggregates import COUNTED
 from whenwhere.tables.traces import RELEASES
-from whenwhere.tables.usage import USAGE_RECORDS
 
 DRAWS = 3
 COLUMNS = {
     "Rows": "{:,.0f}",
-    "Least margin": "{:,.0f}",
-    "Median error": "{:.1%}",
-    "Within margin": "{:.1%}",
-    "Empty cells": "{:.1f}",
-    "Share of the total": "{:.0%}",
-    "Clipped": "{:.1%}",
-    "Clipped, as estimated": "{:.1%}",
-    "Give or take": "{:.1%}",
+    "Median margin": "{:,.0f}",
+    "Median error": "{:.0%}",
+    "Within margin": "{:.0%}",
+    "Share": "{:.0%}",
+    "Share so far": "{:.1%}",
+    "Least": "{:.1%}",
 }
 
 
-def errors(release: AggregateRelease, table: Table, by_user: pl.DataFrame) -> list[float]:
-    """The figures of `COLUMNS`, against counts that are neither clipped nor noisy."""
-    noisy, count = release.tables[table.name], pl.col("count")
-    kept = count * (noisy.bound / (count**2).sum().over("user_id").sqrt()).clip(0, 1)
-    exact = by_user.with_columns(kept=kept).group_by(table.key).agg(pl.sum("count", "kept"))
-    rows = release.rows(table).join(exact, on=table.key, how="left").fill_null(0)
-    error = (pl.col(COUNTED[table]) - count).abs()
-    figures = rows.select(
-        rows=pl.len(),
-        margin=pl.min("margin"),
-        error=(error / count).median(),
-        within=(error <= pl.col("margin")).mean(),
-        empty=(count == 0).sum(),
-        share=count.sum() / exact["count"].sum(),
-        clipped=1 - pl.sum("kept") / count.sum(),
-    )
-    return [
-        *figures.row(0),
-        1 - noisy.kept / noisy.unclipped,
-        MARGIN_SDS * noisy.totals_noise_sd / noisy.unclipped,
-    ]
+def exact_counts(planned: PlannedAggregates, release: AggregateRelease) -> dict[str, pl.DataFrame]:
+    """Returns each measure's counts at its finest grain, with neither clipping nor noise."""
+    hours = hours_of(release.dates, release.terms)
+    hours = hours[release.end_hours[0] : len(hours) - 23 + release.end_hours[1]]
+    with planned.counted_rows() as (shards, _):
+        tasks = [(shard, shard.with_suffix("")) for shard in shards]
+        written = [write_own_counts(planned.terms, planned.side_tables, hours, t) for t in tasks]
+        batches = [batch for own in written for batch in own]
+        return {
+            measure: scan([batch / measure for batch in batches])
+            .group_by(pl.exclude("user_id", "count"))
+            .agg(pl.sum("count"))
+            .collect(engine="streaming")
+            for measure in MEASURES
+        }
+
+
+def errors(release: AggregateRelease, grains: tuple[Grain, ...], exact: pl.DataFrame) -> list[list]:
+    """Returns each drawn grain's name and figures. A share is of the exact total."""
+    rest, total, figures = exact, exact["count"].sum(), []
+    for grain in (grain for grain in grains if grain.name in release.tables):
+        rows = release.rows(grain.table)
+        rows = rows.filter(grain=grain.label) if grain.label else rows
+        pooled = rest.group_by(grain.key).agg(pl.sum("count"))
+        rows = rows.join(pooled, on=grain.key, how="left")
+        rest = rest.join(rows, on=grain.key, how="anti")
+        true = pl.col("count").fill_null(0) / (pl.col("hours") if "hours" in rows else 1)
+        error = (pl.col(COUNTED[grain.table]) - true).abs()
+        own = rows.select(
+            rows=pl.len(),
+            margin=pl.median("margin"),
+            error=(error / true).median(),
+            within=(error <= pl.col("margin")).mean(),
+            share=pl.sum("count") / total,
+        )
+        so_far = 1 - rest["count"].sum() / total
+        figures.append([grain.name, *own.row(0), so_far, so_far])
+    return figures
 
 
 def measure(folder: Path) -> None:
-    """Prints a row for each table, with public zones and with selected ones."""
-    build = start_build(Project(folder))
+    """Prints a row for each grain, with the zones public or selected as the settings say."""
+    project = Project(folder)
+    build = start_build(project)
     step = Step(build, build.recipes[RELEASES.name], None)
-    terms = terms_for(step, None, None, None)
-    public, selected = (PlannedAggregates(step, terms, is_public) for is_public in (True, False))
-    scope, exact = Scope(public.terms, public.zones), {table: [] for table in COUNTED}
-    for path in step.paths(USAGE_RECORDS):
-        shard = ZoneVisits(path, scope)
-        for table, parts in exact.items():
-            parts.append(shard.exact(table))
-    by_user = {table: pl.concat(parts) for table, parts in exact.items()}
-    users = max(rows["user_id"].n_unique() for rows in by_user.values())
-    for name, chosen in (("Public", public), ("Selected", selected)):
-        releases = [chosen.draw() for _ in range(DRAWS)]
-        for table in COUNTED:
-            draws = [errors(release, table, by_user[table]) for release in releases]
-            means = pl.DataFrame(draws, dict.fromkeys(COLUMNS, float), orient="row").mean().row(0)
-            cells = [f"{users:,}", f"{name} ({releases[0].zones})", f"`{table.name}`"]
-            cells += [
-                "" if mean is None else form.format(mean)
-                for form, mean in zip(COLUMNS.values(), means, strict=True)
-            ]
-            print("|", " | ".join(cells), "|", flush=True)
+    is_public = project.settings.privacy.public_side_tables
+    planned = PlannedAggregates(step, terms_for(step, None, None, None), is_public)
+    releases = [planned.draw() for _ in range(DRAWS)]
+    exact = exact_counts(planned, releases[0])
+    print(
+        f"\n{releases[0].users:,} users, {len(releases[0].dates)} dates, {releases[0].zones} zones"
+    )
+    print("| Grain |", " | ".join(COLUMNS), "|")
+    for name, grains in MEASURES.items():
+        draws = [row for release in releases for row in errors(release, grains, exact[name])]
+        figures = pl.DataFrame(draws, {"grain": str} | dict.fromkeys(COLUMNS, float), orient="row")
+        by_grain = figures.group_by("grain", maintain_order=True)
+        for grain, *means in by_grain.agg(pl.exclude("Least").mean(), pl.min("Least")).rows():
+            cells = zip(COLUMNS.values(), means, strict=True)
+            texts = ("" if mean is None else form.format(mean) for form, mean in cells)
+            print(f"| `{grain}` |", " | ".join(texts), "|", flush=True)
 
 
 if __name__ == "__main__":
-    print("| Users | Zones | Table |", " | ".join(COLUMNS), "|")
     for argument in sys.argv[1:]:
         measure(Path(argument))

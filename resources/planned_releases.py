@@ -17,9 +17,6 @@ from whenwhere.base.files import make_folder
 from whenwhere.base.fingerprints import digest
 from whenwhere.inputs.staging.row_status import kept_rows
 from whenwhere.inputs.staging.rows import StagedFiles
-from whenwhere.privacy.aggregates.mechanism import draw_aggregates
-from whenwhere.privacy.aggregates.release import AggregateRelease, AggregateTerms
-from whenwhere.privacy.aggregates.zones import public_listing, with_zones, zones_of_locations
 from whenwhere.privacy.core.dates import dates_of, in_window
 from whenwhere.privacy.core.release import Kind, Listing, Terms
 from whenwhere.privacy.release_summary import ReleaseStatus, releases_table
@@ -29,6 +26,8 @@ from whenwhere.privacy.traces.release import Release
 from whenwhere.privacy.traces.users_needed import users_needed
 from whenwhere.resources.engine.step import Step
 from whenwhere.resources.exposure import account_of
+from whenwhere.resources.log_fingerprint import log_fingerprint
+from whenwhere.resources.planned_aggregates import PlannedAggregates
 from whenwhere.settings import PrivacySettings
 from whenwhere.tables.traces import RELEASES
 from whenwhere.tables.usage import USAGE_LOG, USAGE_RECORDS
@@ -75,50 +74,13 @@ class PlannedTraces:
 
     def input_fingerprint(self) -> str:
         """Returns a digest of the log, and of the towers' districts if the terms use them."""
-        log = _log_fingerprint(self._step)
+        log = log_fingerprint(self._step)
         return digest([log, list(self._districts.items())]) if self._districts else log
 
     def draw(self) -> Release:
         """Draws noisy statistics. They spend budget for good once they are in the ledger."""
         with _counted_records(self._step, self.terms) as shards:
             return draw_release(shards, self.terms, self._step.compute, (), self._districts)
-
-
-class PlannedAggregates:
-    """Holds all that is fixed for a release of aggregates before the log is looked at.
-
-    `terms` are those that a release of traces would have. `is_public` declares the zones public.
-    """
-
-    def __init__(self, step: Step, terms: Terms, is_public: bool) -> None:
-        named, towers = (step.side_table(f"usage.{name}") for name in ("zones", "locations"))
-        resolution = step.setting("usage.zone_h3_resolution")
-        self._step = step
-        self.zones = zones_of_locations(named, towers, terms.locations_are_cells, resolution)
-        self.terms = AggregateTerms(
-            **terms.model_dump(
-                include=Terms.model_fields.keys() - {"public", "towers_have_districts", "calendar"}
-            ),
-            public=public_listing(self.zones) if is_public else {},
-            zone_h3_resolution=resolution if named is None else None,
-        )
-
-    def input_fingerprint(self) -> str:
-        """Returns a digest of the log and the zones, which the terms hold only if public."""
-        zones = None if self.zones is None else self.zones.rows()
-        return digest([_log_fingerprint(self._step), zones])
-
-    def draw(self) -> AggregateRelease:
-        """Draws noisy counts. They spend budget for good once they are in the ledger."""
-        with _counted_records(self._step, self.terms) as shards:
-            if self.zones is not None:
-                used = scan(shards).filter(in_window(self.terms)).select("location_id").unique()
-                if not with_zones(used.collect(), self.zones, self.terms)["zone_id"].count():
-                    raise UserError(
-                        "No location of the usage log has a zone, so no release was drawn. Compare "
-                        "its ids with those in usage.zones or, without that, in usage.locations."
-                    )
-            return draw_aggregates(shards, self.terms, self.zones, self._step.compute)
 
 
 def list_releases(step: Step, wanted: Terms) -> pl.DataFrame:
@@ -130,22 +92,11 @@ def list_releases(step: Step, wanted: Terms) -> pl.DataFrame:
         statuses["traces"] = ReleaseStatus(traces.terms, wanted, fingerprint)
     if step.ledger.latest("aggregates"):
         new = PlannedAggregates(step, wanted, step.setting("privacy").public_side_tables)
-        drawn = step.ledger.aggregates().terms
-        statuses["aggregates"] = ReleaseStatus(drawn, new.terms, new.input_fingerprint())
+        statuses["aggregates"] = new.status_of(step.ledger.aggregates())
     entries = [entry.model_dump() for entry in step.ledger.entries()]
     return releases_table(
         entries, account_of(step.plan.project), statuses, users_needed(traces) if traces else None
     )
-
-
-def _log_fingerprint(step: Step) -> str:
-    """Returns a digest of the usage log that, unlike a table's, outlasts new code and shards."""
-    log, state = step.files("usage"), step.plan.project.state
-    hashes = digest(sorted({file.content_sha256 for file in log.files}))
-    if state and hashes in state.release_inputs and not log.ids_digest:
-        return state.release_inputs[hashes]
-    files = {digest([f.content_sha256, f.settings, f.contents.rows_valid]) for f in log.originals}
-    return digest([sorted(files), log.dates, log.h3_resolution, *filter(None, [log.ids_digest])])
 
 
 @contextmanager

@@ -24,6 +24,7 @@ from whenwhere.resources.engine.lineage import parents_first
 from whenwhere.resources.project import Project
 from whenwhere.store.queries import open_tables
 from whenwhere.tables import TABLES
+from whenwhere.tables.aggregates import COUNTED
 from whenwhere.tables.schema import INSTANT
 from whenwhere.usage.aum.fitting import fit
 from whenwhere.usage.aum.model import count_user_patterns
@@ -32,7 +33,7 @@ from whenwhere.usage.records import bin_records
 MONDAY = dt.datetime(2024, 1, 1, tzinfo=dt.UTC)
 METRES_PER_DEGREE = 111_195.08
 # A whole run draws no release of aggregates.
-OF_A_WHOLE_RUN = [name for name in TABLES if name not in ("private_presence", "private_flows")]
+OF_A_WHOLE_RUN = [name for name in TABLES if TABLES[name] not in COUNTED]
 
 
 def at_hours(column):

@@ -1,4 +1,4 @@
-"""Counts of users and trips by zone, which may be handed out. No asset draws their release."""
+"""Counts of people by zone, which may be handed out. No asset draws their release."""
 
 import functools
 
@@ -7,7 +7,7 @@ import polars as pl
 from whenwhere.base.errors import impersonal
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.step import Step
-from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
+from whenwhere.tables import aggregates
 from whenwhere.tables.traces import RELEASES
 
 
@@ -18,7 +18,7 @@ def some_count_clears_the_noise(step: Step) -> str | None:
         return None
     return impersonal(
         f"{table.name} is empty, because no count stands clear of the noise. It needs more users, "
-        "larger zones or fewer dates"
+        "larger zones or fewer dates. The pooled tables may have coarser counts"
     )
 
 
@@ -30,12 +30,15 @@ _builds = functools.partial(
     needs_users=True,
     needs_locations=True,
     from_lifelog=False,
-    warnings=[some_count_clears_the_noise],
 )
 
 
-@_builds(PRIVATE_PRESENCE)
-@_builds(PRIVATE_FLOWS)
+@_builds(aggregates.PRIVATE_PRESENCE, warnings=[some_count_clears_the_noise])
+@_builds(aggregates.PRIVATE_POOLED_PRESENCE)
+@_builds(aggregates.PRIVATE_FLOWS, warnings=[some_count_clears_the_noise])
+@_builds(aggregates.PRIVATE_POOLED_FLOWS)
+@_builds(aggregates.PRIVATE_RESIDENTS)
+@_builds(aggregates.PRIVATE_COMMUTERS)
 def published_counts(step: Step) -> pl.DataFrame:
     """Lists the counts of the latest release of aggregates, and reads nothing else."""
     return step.ledger.aggregates().rows(step.recipe.table)

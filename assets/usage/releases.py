@@ -11,18 +11,14 @@ from whenwhere.privacy.core.release import Kind, Terms
 from whenwhere.privacy.traces.invented_people import InventedPeople
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.step import Step
-from whenwhere.resources.planned_releases import (
-    PlannedAggregates,
-    PlannedTraces,
-    list_releases,
-    terms_for,
-)
+from whenwhere.resources.planned_aggregates import PlannedAggregates
+from whenwhere.resources.planned_releases import PlannedTraces, list_releases, terms_for
 from whenwhere.resources.release_dates import due_periods, next_terms
 from whenwhere.tables.traces import RELEASES, SYNTHETIC_TRACES
 from whenwhere.tables.usage import USAGE_RECORDS
 
 _LOG = logging.getLogger("whenwhere")
-_FILES = ("usage", "usage.locations", "usage.apps", "usage.zones")
+_FILES = ("usage", "usage.locations", "usage.apps", "usage.zones", "usage.subscribers")
 
 
 def release_follows_the_settings(step: Step) -> str | None:

@@ -32,6 +32,7 @@ def release(
     """Draw new private statistics, for traces or aggregates. This spends privacy budget."""
     from whenwhere.pipelines.commands.opening import open_project
     from whenwhere.pipelines.commands.release import NextRelease
+    from whenwhere.tables.aggregates import COUNTED
 
     planned = NextRelease(
         open_project(folder), first and first.date(), last and last.date(), aggregates
@@ -44,7 +45,7 @@ def release(
     if sys.stdin.isatty() and not yes:
         typer.confirm("Draw it?", abort=True, err=True)
     planned.draw()
-    tables = ["private_presence", "private_flows"] if aggregates else ["synthetic_traces"]
+    tables = [table.name for table in COUNTED] if aggregates else ["synthetic_traces"]
     # To repeat this command would spend the budget twice.
     with explaining_full_disk("The release is drawn. Make room, and go on with `whenwhere run`."):
         run(folder, tables)

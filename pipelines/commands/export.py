@@ -8,13 +8,14 @@ from whenwhere.base.errors import UserError, counted
 from whenwhere.pipelines.commands.delivery import deliver, workspace_for
 from whenwhere.pipelines.commands.output import write_batches
 from whenwhere.privacy.aggregates import datasheet as aggregates_sheet
-from whenwhere.privacy.aggregates.release import COUNTED, AggregateRelease
+from whenwhere.privacy.aggregates.release import AggregateRelease
 from whenwhere.privacy.traces.datasheet import TITLE, datasheet
 from whenwhere.privacy.traces.districts import without_tower_positions
 from whenwhere.privacy.traces.invented_people import InventedPeople
 from whenwhere.privacy.traces.release import Release
 from whenwhere.resources.exposure import account_of, why_traces_are_personal
 from whenwhere.resources.project import Project
+from whenwhere.tables.aggregates import COUNTED
 from whenwhere.tables.traces import SYNTHETIC_TRACES
 from whenwhere.usage.records import SIDES
 
@@ -104,8 +105,8 @@ def _write_traces(release: Release, seed: int, folder: Path, suffix: str) -> str
 
 
 def _write_aggregates(release: AggregateRelease, folder: Path, suffix: str) -> str:
-    """Writes both tables of counts and any public zones, and returns a few words on them."""
-    for table in COUNTED:
+    """Writes the tables of counts and any public zones, and returns a few words on them."""
+    for table in filter(release.holds, COUNTED):
         write_batches([release.rows(table)], folder / f"{table.name}.{suffix}")
     if zones := release.terms.public.get("zone"):
         write_batches([zones.table("location_id")], folder / f"zones.{suffix}")

@@ -9,16 +9,17 @@ from whenwhere.pipelines.commands.updating import update_tables
 from whenwhere.pipelines.registry import refuse_impossible, start_build
 from whenwhere.privacy.aggregates.datasheet import describe_error
 from whenwhere.privacy.aggregates.mechanism import aggregate_budget, refuse_unfit_zones
-from whenwhere.privacy.aggregates.release import COUNTED, AggregateRelease, AggregateTerms
+from whenwhere.privacy.aggregates.release import AggregateRelease, AggregateTerms
 from whenwhere.privacy.core.account import planned_spending
 from whenwhere.privacy.core.guarantee import describe, describe_total
 from whenwhere.privacy.traces.budget import TracesBudget
 from whenwhere.resources.engine.step import Step
 from whenwhere.resources.exposure import account_of
-from whenwhere.resources.planned_releases import PlannedAggregates, PlannedTraces
+from whenwhere.resources.planned_aggregates import PlannedAggregates
+from whenwhere.resources.planned_releases import PlannedTraces
 from whenwhere.resources.project import Project
 from whenwhere.resources.release_dates import next_terms
-from whenwhere.tables.aggregates import PRIVATE_PRESENCE
+from whenwhere.tables.aggregates import COUNTED, PRIVATE_PRESENCE
 from whenwhere.tables.traces import RELEASES, SYNTHETIC_TRACES
 from whenwhere.tables.usage import USAGE_RECORDS
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from whenwhere.pipelines.commands.output import Outcome
 from whenwhere.pipelines.commands.updating import refuse_bad_selection, update_tables
 from whenwhere.resources.project import Project
-from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
+from whenwhere.tables.aggregates import COUNTED
 from whenwhere.tables.traces import RELEASES
 
 
@@ -19,7 +19,7 @@ def run(
 
     Naming a table of aggregates draws their first release, which nothing else here does.
     """
-    if not is_unattended and {PRIVATE_PRESENCE.name, PRIVATE_FLOWS.name} & set(selected):
+    if not is_unattended and any(table.name in selected for table in COUNTED):
         # It imports the mechanisms of both releases, which other runs are spared.
         from whenwhere.pipelines.commands.release import draw_first_aggregates
 

@@ -8,6 +8,7 @@ from tests.support import build, write_project
 from whenwhere.pipelines.commands.release import draw_first_aggregates
 from whenwhere.pipelines.graph.assembly import build_defs
 from whenwhere.resources.project import Project
+from whenwhere.tables.aggregates import COUNTED
 
 pytestmark = pytest.mark.usefixtures("without_catalog")
 
@@ -55,4 +56,4 @@ def test_aggregates_join_the_job_once_they_are_drawn(tmp_path):
         )
     jobs = (defs.resolve_job_def("build_all") for defs in (before, build_defs(Project(tmp_path))))
     old, new = (job.asset_layer.executable_asset_keys for job in jobs)
-    assert new - old == {dg.AssetKey("private_presence"), dg.AssetKey("private_flows")}
+    assert new - old == {dg.AssetKey(table.name) for table in COUNTED}

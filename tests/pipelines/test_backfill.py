@@ -21,6 +21,7 @@ from whenwhere.pipelines.ui.materialisations import Materialisations
 from whenwhere.pipelines.ui.staleness import EngineWorkspace
 from whenwhere.resources.project import Project
 from whenwhere.tables import TABLES
+from whenwhere.tables.aggregates import COUNTED
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::DeprecationWarning:dagster", "ignore:coroutine.*shutdown_asyncgens"
@@ -95,7 +96,7 @@ def test_the_lineage_page_builds_every_table_and_draws_only_the_first_traces(wor
     assert stale_by_status(folder) == set()
     nodes = graphql(workspace, NODES)["assetNodes"]
     never = {node["assetKey"]["path"][0] for node in nodes if not node["assetMaterializations"]}
-    assert never == {"private_presence", "private_flows"}
+    assert never == {table.name for table in COUNTED}
 
     write_project(folder, SETTINGS + "bin_minutes = 60")
     assert [*stages(workspace, only_unsynced=True)][-1] == "COMPLETED_SUCCESS"

@@ -15,7 +15,7 @@ _PLACEHOLDER_NOTE = (
 )
 _TABLES_AND_COMMANDS: dict[Kind, tuple[str, str]] = {
     "traces": ("synthetic_traces", "whenwhere release"),
-    "aggregates": ("private_presence and private_flows", "whenwhere release --aggregates"),
+    "aggregates": ("the aggregates", "whenwhere release --aggregates"),
 }
 
 

@@ -8,6 +8,7 @@ from whenwhere.privacy.release_summary import latest_release, name_exposure
 from whenwhere.report import usage_charts
 from whenwhere.report.blocks import Block, Details, Grid, Section, Sentences, Terms
 from whenwhere.report.built_tables import Tables
+from whenwhere.tables.aggregates import COUNTED
 
 _GUARANTEE = {
     "Private traces": "The table `synthetic_traces`: invented people, drawn from noisy counts.",
@@ -60,7 +61,7 @@ def advice(tables: Tables) -> str:
     traces = latest_release(releases, "traces")
     shared = ["synthetic_traces"] if traces else []
     if latest_release(releases, "aggregates"):
-        shared += ["private_presence and private_flows"]
+        shared += [table.name for table in COUNTED]
     sentence = f"Share {', '.join(shared)}, as the export command writes them, and nothing else"
     if traces and traces["users"] < traces["users_needed"]:
         needed = traces["users_needed"]

@@ -4,7 +4,7 @@ Private traces are of invented people, and may be handed out. Personal ones are 
 must not be.
 """
 
-from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
+from whenwhere.tables.aggregates import COUNTED
 from whenwhere.tables.schema import (
     DATE,
     FLAG,
@@ -140,6 +140,6 @@ PRIVACY_METRICS = Table(
 
 RELEASE_TABLES = (
     *(RELEASES, SYNTHETIC_TRACES, FIDELITY_METRICS, PRIVACY_METRICS),
-    *(PRIVATE_PRESENCE, PRIVATE_FLOWS),
+    *COUNTED,
 )
 """The tables that rest on the releases. They are personal data once those have spent too much."""

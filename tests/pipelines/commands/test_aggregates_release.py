@@ -18,6 +18,7 @@ from whenwhere.resources.project import Project
 from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
 from whenwhere.store.queries import open_tables
+from whenwhere.tables.aggregates import COUNTED
 
 pytestmark = pytest.mark.usefixtures("module_without_dagster")
 
@@ -40,7 +41,7 @@ def test_a_log_without_apps_from_the_dry_run_to_the_export(tmp_path):
     folder, out = write_project(tmp_path / "p", SETTINGS, log=CALLS, zones=ZONES), tmp_path / "out"
     said = command("release", folder, "--aggregates", "--dry-run")
     assert "Release 1 spends epsilon = 4," in said
-    assert said.count("The margin is at least") == 2
+    assert said.count("The margin is at least") == 7
     graph = build_defs(Project(folder)).resolve_asset_graph()
     assert not graph.get(dg.AssetKey("private_presence")).is_materializable
     build(folder, "usage_records")
@@ -66,7 +67,7 @@ def test_a_log_without_apps_from_the_dry_run_to_the_export(tmp_path):
 
     with open_tables(Project(folder)) as connection:
         shared = advice(Tables(connection, Project(folder).settings))
-    assert shared.startswith("Share private_presence and private_flows, as")
+    assert shared.startswith("Share private_presence, private_pooled_presence, private_flows,")
 
     write_project(folder, SETTINGS, zones=ZONES + "tower3,007\n")
     (notice,) = run(Project(folder), ["private_presence"]).notices
@@ -78,7 +79,8 @@ def test_a_log_without_apps_from_the_dry_run_to_the_export(tmp_path):
     assert_frame_equal(exported, ask(folder, "from private_presence"))
     export_releases(Project(folder), out, "csv")
     files = {path.name: path.read_text() for path in out.iterdir()}
-    assert files.keys() == {"DATASHEET.md", "private_presence.csv", "private_flows.csv"}
+    assert files.keys() == {"DATASHEET.md", *(f"{table.name}.csv" for table in COUNTED)}
+    assert [*out.glob("private_presence*")] == [out / "private_presence.csv"]
     assert "'=north,007,2024-01-01," in files["private_flows.csv"]
     for private in ("hideout", "secret", "tower1", "bob"):
         assert private not in "".join([*files.values(), *map(bytes.decode, ledger.values())])

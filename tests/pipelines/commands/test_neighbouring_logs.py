@@ -69,7 +69,8 @@ THREE_DAYS = crowd(1500, [0, 1, 2])
             THREE_DAYS + crowd(150, [3]),
             3,
             ([0, 1, 2, 3], [1, 2, 3]),
-            [1, 2, 3],
+            # The aggregates take a date with so few of the usual users for an outage.
+            ([1, 2, 3], [1, 2]),
             id="the next date becomes the last",
         ),
         pytest.param(
@@ -77,7 +78,7 @@ THREE_DAYS = crowd(1500, [0, 1, 2])
             THREE_DAYS + crowd(150, [9]),
             9,
             ([0, 1, 2, 9], [9]),
-            [],
+            ([], []),
             id="a feed resumes, and every earlier date expires",
         ),
         pytest.param(
@@ -85,7 +86,7 @@ THREE_DAYS = crowd(1500, [0, 1, 2])
             crowd(1500, [0, 1, 2], range(8, 12)) + crowd(600, [-11]),
             -5,
             ([0, 1, 2], [-11, -5, 0, 1, 2]),
-            [-11, 0, 1, 2],
+            ([-11, 0, 1, 2], [-11, 0, 1, 2]),
             id="a date stops being a stray",
         ),
     ],
@@ -94,7 +95,7 @@ def test_the_user_who_tips_a_rule_changes_the_tables_and_not_the_releases(
     tmp_path, top, rows, day, kept, counted
 ):
     for name, more, in_tables in zip("ab", ("", crowd(1, [day], name="x")), kept, strict=True):
-        assert released(project(tmp_path / name, top, rows + more)) == [in_tables, counted, counted]
+        assert released(project(tmp_path / name, top, rows + more)) == [in_tables, *counted]
 
 
 def test_leads_are_those_of_the_uncut_log_and_one_user_moves_them_by_a_unit():

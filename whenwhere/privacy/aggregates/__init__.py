@@ -1,1 +1,1 @@
-"""Counts of users and trips by zone, under differential privacy, which may be handed out."""
+"""Counts of people and trips by zone, under differential privacy, which may be handed out."""

@@ -1,10 +1,11 @@
-"""Draws a release of aggregates in three rounds. Between rounds it sees only noisy statistics."""
+"""Draws a release of aggregates in rounds. Between rounds it sees only noisy statistics."""
 
 import datetime as dt
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,15 +14,20 @@ from whenwhere.base.errors import UserError, impersonal
 from whenwhere.base.shards import Compute
 from whenwhere.inputs.limits import FIRST_YEAR, LAST_YEAR
 from whenwhere.privacy.aggregates import contributions
-from whenwhere.privacy.aggregates.contributions import BOUNDS, PAIR, PARTS, Round, Scope
+from whenwhere.privacy.aggregates.contributions import BOUNDS, PARTS, Scope
+from whenwhere.privacy.aggregates.grains import CLIPPED, GRAINS, MEASURES, PAIR, Grain
 from whenwhere.privacy.aggregates.margins import threshold
-from whenwhere.privacy.aggregates.release import AggregateRelease, AggregateTerms, NoisyTable
+from whenwhere.privacy.aggregates.own_counts import SideTables, hours_of, write_own_counts
+from whenwhere.privacy.aggregates.release import (
+    AggregateRelease,
+    AggregateTerms,
+    NoisyTable,
+    NoisyTotals,
+)
 from whenwhere.privacy.core.budget import Budget
 from whenwhere.privacy.core.dates import clear_of_expiry, in_window
 from whenwhere.privacy.core.release import UNIT
-from whenwhere.privacy.core.rounds import Rounds
-from whenwhere.tables.aggregates import PRIVATE_FLOWS, PRIVATE_PRESENCE
-from whenwhere.tables.schema import Table
+from whenwhere.privacy.core.rounds import Counts, Rounds
 
 # Exact noise costs about 12 microseconds a cell, and each pair of zones is a cell.
 MAX_ZONES, MAX_CELLS = 2000, 4_000_000
@@ -29,22 +35,24 @@ ALWAYS_PAIRED_ZONES = 500
 
 _BUDGET_WEIGHTS = {
     "users": 1,
-    "months": 3,
-    "zones": 1,
+    "months": 2,
     "dates": 3,
-    "pairs": 6,
-    "private_presence_lengths": 2,
-    "private_flows_lengths": 2,
-    "private_presence": 38,
-    "private_flows": 38,
-    "private_presence_totals": 2,
-    "private_flows_totals": 4,
+    "end_hours": 1,
+    "zones": 1,
+    "pairs": 2,
+    **{grain.lengths_name: grain.lengths_weight for grain in GRAINS if grain.lengths_weight},
+    **{grain.name: grain.weight for grain in GRAINS},
+    "presence_totals": 1,
+    "trips_totals": 1,
 }
 _ZONE_SELECTION_WEIGHT = 12
 # What is chosen by mistake only adds empty cells, so these need not be sure.
-_MONTH_SDS, _DATE_SDS, _PAIR_SDS, _LENGTH_SDS = 4.0, 3.0, 2.5, 3.0
-_PAIRED_ZONE_SDS = 1.0
-_HOURS = pl.DataFrame({"local_hour": range(24)})
+_MONTH_SDS, _PAIR_SDS, _LENGTH_SDS, _PAIRED_ZONE_SDS = 4.0, 2.0, 3.0, 1.0
+# A date that was not logged would be filled with everybody's routine, so these must be.
+_DATE_SDS, _MIN_SHARE_OF_USUAL_DATE, _DATES_AROUND = 4.5, 0.1, 29
+# An hour is logged above the first, and a date shows where the log ends if one is above the second.
+_HOUR_SDS, _BUSY_HOUR_SDS = 3.0, 15.0
+_TRIPS_A_DAY = 2  # sets the bound where too few users travel for a histogram to show theirs
 
 
 def budget_weights(terms: AggregateTerms) -> dict[str, int]:
@@ -89,45 +97,52 @@ def refuse_unfit_zones(terms: AggregateTerms, zone_of_location: pl.DataFrame | N
 def draw_aggregates(
     shards: Sequence[pl.DataFrame | Path],
     terms: AggregateTerms,
-    zone_of_location: pl.DataFrame | None,
+    side_tables: SideTables,
     compute: Compute,
+    scratch: Path,
 ) -> AggregateRelease:
-    """Draws noisy counts of the shards' `usage_records`, at a cost of the terms' ε and δ."""
-    refuse_unfit_zones(terms, zone_of_location)
+    """Draws noisy counts of people from the shards of a log, at a cost of the terms' ε and δ.
+
+    Each user's exact counts are written to `scratch`, which the caller deletes.
+    """
+    refuse_unfit_zones(terms, side_tables.zones)
     budget = aggregate_budget(terms)
     terms = clear_of_expiry(terms, shards, budget)
-    scope = Scope(terms, zone_of_location)
+    scope = Scope(terms, side_tables)
+
     draw = _Draw(shards, scope, budget, compute)
-
-    draw.count_in_scope(contributions.count_extent)
+    draw.count_in_scope(contributions.count_months)
     users = draw.noisy_cells("users", pl.DataFrame({"everyone": [True]}))["units"].item() / UNIT
-    days, zones = _days_of_busy_months(draw), _zones_by_use(draw)
-    scope.zones = zones["zone_id"].head(MAX_ZONES).to_list()
+    scope.dates = _logged_dates(draw, _days_of_busy_months(draw))
+    hours = _logged_hours(draw)
 
-    draw.count_in_scope(contributions.count_reach)
-    scope.dates = draw.cells_above_noise("dates", days, _DATE_SDS)["local_date"].sort().to_list()
-    pairs = draw.cells_above_noise("pairs", _possible_pairs(draw, zones), _PAIR_SDS)
-    max_per_date = MAX_CELLS // max(len(scope.dates), 1)
-    scope.zones = scope.zones[: max_per_date // 24]
-    scope.pairs = pairs.filter(scope.is_in_zones()).head(max_per_date)
-    dates = pl.Series("local_date", scope.dates, pl.Date).to_frame()
-    cells = {
-        PRIVATE_PRESENCE: _cross(
-            pl.Series("zone_id", scope.zones, pl.String).to_frame(), dates, _HOURS
-        ),
-        PRIVATE_FLOWS: _cross(scope.pairs, dates),
-    }
-    scope.bounds = {table.name: _bound(draw, table, len(cells[table])) for table in cells}
+    write = functools.partial(write_own_counts, terms, side_tables, hours)
+    tasks = [(shard, scratch / f"counts{number}") for number, shard in enumerate(shards)]
+    batches = [batch for written in compute.map(write, tasks) for batch in written]
+    draw = _Draw(batches, scope, budget, compute)
+    is_cut_to_size = _choose_places(draw)
+    grains = _grains_that_pool_enough(scope, budget)
+    _choose_bounds(draw, grains, hours)
 
-    draw.count_in_scope(contributions.count_tables)
+    tables = {}
+    for depth in range(max(map(len, grains.values()))):
+        draw.count_in_scope(contributions.count_next_grains)
+        for own in (own for own in grains.values() if depth < len(own)):
+            cells = _cells(scope, own[: depth + 1], hours)
+            tables[own[depth].name] = _noisy_table(draw, own[depth], cells)
+    draw.count_in_scope(contributions.count_totals)
     return AggregateRelease(
         terms=terms,
         cost=budget.cost,
         users=max(0, round(users)),
         dates=scope.dates,
+        end_hours=(*hours["local_hour"].head(1), *hours["local_hour"].tail(1)),
+        days_off=hours.filter("is_day_off")["local_date"].unique().sort().to_list(),
         zones=len(scope.zones),
-        is_cut_to_size=len(scope.zones) < len(zones) or len(scope.pairs) < len(pairs),
-        tables={table.name: _noisy_table(draw, table, cells[table]) for table in cells},
+        is_cut_to_size=is_cut_to_size,
+        tables=tables,
+        totals={measure: _noisy_totals(draw, measure) for measure in CLIPPED},
+        counts_stays=True,
     )
 
 
@@ -140,14 +155,14 @@ class _Draw(Rounds):
         super().__init__(shards, budget, compute)
         self.scope = scope
 
-    def count_in_scope(self, counter: Round) -> None:
-        """Runs a round of counting on every shard's visits to zones."""
-        self.count(functools.partial(contributions.count_shard, counter, self.scope))
+    def count_in_scope(self, counter: Callable[[Scope, Any], Counts]) -> None:
+        """Runs a round of counting on every shard of the log, or on every batch of users."""
+        self.count(functools.partial(counter, self.scope))
 
     def cells_above_noise(self, name: str, cells: pl.DataFrame, sds: float) -> pl.DataFrame:
-        """Returns the cells whose noisy count is over `sds` standard deviations, largest first."""
+        """Returns the cells whose noisy `units` are over `sds` standard deviations, most first."""
         rows = self.noisy_cells(name, cells).filter(pl.col("units") > sds * self.noise_units(name))
-        return rows.sort("units", descending=True).drop("units")
+        return rows.sort("units", descending=True)
 
     def noise_units(self, name: str) -> float:
         """Returns the standard deviation of a statistic's noise, in units."""
@@ -163,6 +178,55 @@ def _days_of_busy_months(draw: _Draw) -> pl.DataFrame:
     return days.join(months, on="month", how="semi").drop("month")
 
 
+def _logged_dates(draw: _Draw, days: pl.DataFrame) -> list[dt.date]:
+    """Returns the `days` whose noisy votes show that they were logged, and not by a stray few."""
+    draw.count_in_scope(contributions.count_dates)
+    dates = draw.cells_above_noise("dates", days, _DATE_SDS).sort("local_date")
+    usual = pl.col("units").rolling_median(_DATES_AROUND, min_samples=1, center=True)
+    return dates.filter(pl.col("units") >= _MIN_SHARE_OF_USUAL_DATE * usual)["local_date"].to_list()
+
+
+def _logged_hours(draw: _Draw) -> pl.DataFrame:
+    """Returns the hours of the scope's dates, but for those that clearly lie outside the log."""
+    hours = hours_of(draw.scope.dates, draw.scope.terms)
+    draw.count_in_scope(contributions.count_end_hours)
+    date, hour = pl.col("local_date"), pl.col("local_hour")
+    ends = hours.filter((date == date.first()) | (date == date.last())).select(date, hour)
+    sds = pl.col("units") / draw.noise_units("end_hours")
+    logged = draw.noisy_cells("end_hours", ends).filter(
+        sds > _HOUR_SDS, sds.max().over(date) > _BUSY_HOUR_SDS
+    )
+    spans = logged.group_by(date).agg(first=hour.min(), last=hour.max())
+    is_before = (date == date.first()) & (hour < pl.col("first"))
+    is_after = (date == date.last()) & (hour > pl.col("last"))
+    spanned = hours.join(spans, on="local_date", how="left", maintain_order="left")
+    return spanned.remove(is_before | is_after).select(hours.columns)
+
+
+def _choose_places(draw: _Draw) -> bool:
+    """Gives the scope its zones and each grain's places, and tells whether a limit cut them."""
+    scope = draw.scope
+    max_per_date = MAX_CELLS // max(len(scope.dates), 1)
+    draw.count_in_scope(contributions.count_zones)
+    by_use = _zones_by_use(draw)
+    zones = by_use.head(min(MAX_ZONES, max_per_date // 24))
+    scope.zones = zones["zone_id"].to_list()
+    # Each pair costs noise, so of many zones only used ones pair up.
+    used = (zones["units"] > _PAIRED_ZONE_SDS * draw.noise_units("zones")).sum()
+    paired = scope.zones[: max(int(used), ALWAYS_PAIRED_ZONES)]
+    for grain in GRAINS:
+        ids = paired if len(grain.places) > 1 else scope.zones
+        places = _cross(*(pl.Series(name, ids, pl.String).to_frame() for name in grain.places))
+        is_trip = pl.col(PAIR[0]) != pl.col(PAIR[1])
+        scope.places[grain.name] = places.filter(is_trip) if grain.places == PAIR else places
+
+    draw.count_in_scope(contributions.count_reach)
+    daily = MEASURES["trips"][0].name
+    pairs = draw.cells_above_noise("pairs", scope.places[daily], _PAIR_SDS)
+    scope.places[daily] = pairs.head(max_per_date).select(PAIR)
+    return len(zones) < len(by_use) or len(pairs) > max_per_date
+
+
 def _zones_by_use(draw: _Draw) -> pl.DataFrame:
     """Returns the public zones, or else those selected, with noisy `units`, the busiest first."""
     public = draw.scope.terms.public_zones
@@ -174,46 +238,105 @@ def _zones_by_use(draw: _Draw) -> pl.DataFrame:
     return zones.sort("units", descending=True)
 
 
-def _possible_pairs(draw: _Draw, zones: pl.DataFrame) -> pl.DataFrame:
-    """Returns the pairs of zones to count. Each costs noise, so of many only used ones pair up."""
-    used = (zones["units"] > _PAIRED_ZONE_SDS * draw.noise_units("zones")).sum()
-    paired = draw.scope.zones[: max(int(used), ALWAYS_PAIRED_ZONES)]
-    pairs = _cross(*(pl.Series(name, paired, pl.String).to_frame() for name in PAIR))
-    return pairs.filter(pl.col(PAIR[0]) != pl.col(PAIR[1]))
+def _grains_that_pool_enough(scope: Scope, budget: Budget) -> dict[str, list[Grain]]:
+    """Returns each measure's grains. One with too few dates gives its share to the finest."""
+    for grains in MEASURES.values():
+        for grain in (grain for grain in grains if len(scope.dates) < grain.min_dates):
+            shares = [*filter(budget.covers, (grain.name, grain.lengths_name))]
+            budget.reallocate(shares, [grains[0].name])
+            del scope.places[grain.name]
+    return {name: [g for g in own if g.name in scope.places] for name, own in MEASURES.items()}
 
 
-def _bound(draw: _Draw, table: Table, cells: int) -> float:
-    """Chooses, from noisy counts, the length to which each user's counts in a table are clipped.
+def _slots(grains: Sequence[Grain], hours: pl.DataFrame) -> pl.DataFrame:
+    """Returns the times of the last of some grains, each with its `slots`: those of the first."""
+    times = grains[-1].times
+    finest = hours.unique(grains[0].times) if grains[0].times else hours.head(1)
+    slots = finest.group_by(*times, _all=pl.lit(0)).agg(slots=pl.len().cast(pl.Int64))
+    return slots.drop("_all").sort(pl.all())
+
+
+def _choose_bounds(draw: _Draw, grains: dict[str, list[Grain]], hours: pl.DataFrame) -> None:
+    """Gives the scope the length to which each user's counts at each grain are clipped."""
+    for measure, own in grains.items():
+        # A user is in one zone each hour and has one home, but may make any number of trips.
+        bound = {"presence": math.sqrt(len(hours)), "trips": math.inf}.get(measure, 1)
+        pooled_before = 1
+        for grain in own:
+            slots = _slots([own[0], grain], hours)["slots"]
+            # Pooling n times makes a user at most √n times as long.
+            pooled = max([1, *slots])
+            bound *= math.sqrt(pooled / pooled_before)
+            if grain.lengths_weight:
+                chosen = _usual_length(draw, grain, len(draw.scope.places[grain.name]) * len(slots))
+                unseen = bound if math.isfinite(bound) else math.sqrt(_TRIPS_A_DAY * len(slots))
+                bound = min(bound, chosen or unseen)
+            draw.scope.bounds[grain.name], pooled_before = max(bound, 1), pooled
+
+
+def _usual_length(draw: _Draw, grain: Grain, cells: int) -> float | None:
+    """Chooses a grain's bound from a noisy histogram of lengths, unless that is all noise.
 
     A low bound lowers the counts, and a high one drowns them in noise.
     The two errors are alike when as many users are clipped as the noise of all cells is long.
     At most a quarter are, since a count that is too low has no margin to show it.
     """
-    name = f"{table.name}_lengths"
-    units = draw.noisy_cells(name, pl.DataFrame({"bucket": range(len(BOUNDS))}))["units"].to_numpy()
-    noise = draw.noise_units(name)
+    buckets = pl.DataFrame({"bucket": range(len(BOUNDS))})
+    units = draw.noisy_cells(grain.lengths_name, buckets)["units"].to_numpy()
+    noise = draw.noise_units(grain.lengths_name)
     sure = np.where(units > _LENGTH_SDS * noise, units, 0)
     # Noise alone fills a bucket now and then, and that must not set the bound.
-    clipped = max(math.sqrt(cells) * draw.noise_units(table.name), (_LENGTH_SDS + 1) * noise)
+    by_chance = (_LENGTH_SDS + 1) * noise
+    if sure.sum() <= by_chance:
+        return None
+    clipped = max(math.sqrt(cells) * draw.noise_units(grain.name), by_chance)
     within = max(sure.sum() - clipped, 0.75 * sure.sum())
     return float(BOUNDS[np.searchsorted(np.cumsum(sure), within)])
 
 
-def _noisy_table(draw: _Draw, table: Table, cells: pl.DataFrame) -> NoisyTable:
-    """Adds noise to a table's cells and totals, and keeps the cells that clear the threshold."""
-    per_count, per_total = draw.scope.units_per_count(table), draw.scope.units_per_total(table)
-    noise_sd = draw.noise_units(table.name) / per_count
+def _cells(scope: Scope, grains: Sequence[Grain], hours: pl.DataFrame) -> pl.DataFrame:
+    """Returns the cells of the last of a measure's grains, with the `slots` that each has left.
+
+    A cell that pools places has no one number of slots, and gets null.
+    """
+    *finer, grain = grains
+    cells = _cross(scope.places[grain.name], _slots(grains, hours))
+    if grain.places != grains[0].places:
+        return cells.with_columns(slots=pl.lit(None, pl.Int64))
+    for published in (scope.published[other.name] for other in finer):
+        if "local_date" in published and "is_day_off" in grain.times:
+            published = published.join(hours, on=grains[0].times)
+        taken = published.group_by(grain.key).agg(taken=pl.sum("slots"))
+        cells = cells.join(taken, on=grain.key, how="left", maintain_order="left")
+        cells = cells.select(*grain.key, pl.col("slots") - pl.col("taken").fill_null(0))
+    return cells.filter(pl.col("slots") > 0)
+
+
+def _noisy_table(draw: _Draw, grain: Grain, cells: pl.DataFrame) -> NoisyTable:
+    """Adds noise to a grain's cells, and publishes those that clear the threshold."""
+    per_count = draw.scope.units_per_count(grain)
+    noise_sd = draw.noise_units(grain.name) / per_count
     min_count = threshold(noise_sd, len(cells))
-    rows = draw.noisy_cells(table.name, cells).filter(pl.col("units") >= min_count * per_count)
-    totals = draw.noisy_cells(f"{table.name}_totals", pl.DataFrame({"part": PARTS}))
+    noisy = draw.noisy_cells(grain.name, cells.select(grain.key)).with_columns(cells["slots"])
+    rows = noisy.filter(pl.col("units") >= min_count * per_count)
+    draw.scope.published[grain.name] = rows.drop("units")
     return NoisyTable(
-        keys={name: rows[name].to_physical().to_list() for name in table.key},
+        keys={name: rows[name].to_physical().to_list() for name in grain.key},
         counts=(rows["units"] / per_count).to_list(),
+        slots=rows["slots"].to_list() if grain.label else [],
         noise_sd=noise_sd,
         threshold=min_count,
         cells=len(cells),
         bound=UNIT / per_count,
-        totals_noise_sd=draw.noise_units(f"{table.name}_totals") / per_total,
+    )
+
+
+def _noisy_totals(draw: _Draw, measure: str) -> NoisyTotals:
+    """Adds noise to a measure's totals."""
+    name, per_total = f"{measure}_totals", draw.scope.units_per_total(measure)
+    totals = draw.noisy_cells(name, pl.DataFrame({"part": PARTS}))
+    return NoisyTotals(
+        totals_noise_sd=draw.noise_units(name) / per_total,
         **{part: units / per_total for part, units in totals.rows()},
     )
 
