@@ -1,8 +1,10 @@
 """The datasheet of exported aggregates. It comes from the release and the costs alone."""
 
 import math
+import textwrap
 
 from whenwhere.base.dates import name_dates
+from whenwhere.base.errors import counted
 from whenwhere.privacy.aggregates.grains import MEASURES, Grain
 from whenwhere.privacy.aggregates.margins import MARGIN_SDS
 from whenwhere.privacy.aggregates.release import AggregateRelease
@@ -52,8 +54,8 @@ working days, or of the days off, on those dates that `private_presence` lacks |
 Multiply a mean by its `hours` before you add it to rows of `private_presence`.
 
 - Local times are in {timezone}. {dates}
-- {zones} A stay at a location with no zone is not counted, nor is a trip or a commute to or from
-  one."""
+- {zones}
+- A stay at a location with no zone is not counted, nor is a trip or a commute to or from one."""
 _RECORDS = """\
 - `private_presence` has the users who have a record in a zone in an hour. Someone who was in two
   zones counts in both, and someone whose phone was silent counts in none.
@@ -112,18 +114,18 @@ def aggregates_datasheet(
         opening=opening.format(users=release.users, reason=why_personal),
         guarantee=describe_guarantee(terms, release.cost, account),
         counts=counts,
-        errors="\n".join(f"- {describe_error(release, table)}" for table in tables),
+        errors=textwrap.indent("\n".join(describe_error(release, t) for t in tables), "- "),
     )
 
 
 def describe_error(release: AggregateRelease, table: Table) -> str:
-    """Returns a few sentences on a table's noise, its thresholds and its clipping."""
-    sentences = [_describe_noise(release, grain) for grain in release.grains(table)]
+    """Returns a line on each of a table's grains, and one on what its measure loses."""
+    lines = [_describe_noise(release, grain) for grain in release.grains(table)]
     for measure in release.totals:
         drawn = [grain for grain in MEASURES[measure] if grain.name in release.tables]
         if drawn[-1].table is table and any(release.tables[g.name].cells for g in drawn):
-            sentences.append(_describe_losses(release, measure, drawn))
-    return " ".join(sentences)
+            lines.append(_describe_losses(release, measure, drawn))
+    return "\n".join(lines)
 
 
 def _describe_noise(release: AggregateRelease, grain: Grain) -> str:
@@ -135,7 +137,7 @@ def _describe_noise(release: AggregateRelease, grain: Grain) -> str:
     if grain in MEASURES["presence"][1:]:
         unit = "in users × hours"
     text = (
-        f"{name}: {len(noisy.counts):,} rows. The margin is at least "
+        f"{name}: {counted(len(noisy.counts), 'row')}. The margin is at least "
         f"{math.floor(MARGIN_SDS * noisy.noise_sd):,} {unit}, and counts below "
         f"{math.floor(noisy.threshold):,} are left out."
     )
@@ -153,7 +155,7 @@ def _describe_losses(release: AggregateRelease, measure: str, grains: list[Grain
     whole = inside + max(totals.outside, 0)
     shares = [sum(release.tables[grain.name].counts) / whole for grain in grains]
     text = (
-        f"Clipping lowers the {measure} by about {1 - totals.kept / inside:.1%} (give or take "
+        f"Clipping lowers all {measure} by about {1 - totals.kept / inside:.1%} (give or take "
         f"{MARGIN_SDS * totals.totals_noise_sd / inside:.1%}). The rows add up to about "
         f"{sum(shares):.0%} of the total before noise and clipping"
     )
@@ -171,10 +173,10 @@ def _describe_dates(release: AggregateRelease) -> str:
         return (
             f"The dates with enough users lie between {release.dates[0]} and {release.dates[-1]}."
         )
-    counted, off = (name_dates(dates, len(dates)) for dates in (release.dates, release.days_off))
+    named, off = (name_dates(dates, len(dates)) for dates in (release.dates, release.days_off))
     first, last = release.end_hours
     return (
-        f"The counted dates are {counted}, from {first:02}:00 on the first to {last:02}:59 on the "
+        f"The counted dates are {named}, from {first:02}:00 on the first to {last:02}:59 on the "
         "last. Noisy counts of users chose those. Where the log has a gap within them, people are "
         f"inferred or missing. The days off among them are: {off or 'none'}."
     )

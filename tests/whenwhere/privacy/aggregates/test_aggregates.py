@@ -328,7 +328,7 @@ def test_a_release_that_counted_records_keeps_its_tables_and_its_words():
     assert release.rows(PRIVATE_COMMUTERS).is_empty()
     sheet = sheet_of(release)
     assert "whose phone was silent counts in none" in sheet
-    assert "lowers the trips by about 10.0%" in sheet
+    assert "lowers all trips by about 10.0%" in sheet
     assert not any(word in sheet for word in ("pooled", "residents", "routine"))
 
 
