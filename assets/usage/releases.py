@@ -81,7 +81,6 @@ def _draw(step: Step, kind: Kind, terms: Terms) -> None:
     graph="usage",
     after=[RELEASES],
     settings=["seed"],
-    needs_apps=True,
     uses_release=True,
     from_lifelog=False,
 )

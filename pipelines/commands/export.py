@@ -1,5 +1,6 @@
 """`whenwhere export`. It opens the releases and no table, so it leaks no more than they do."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -12,7 +13,7 @@ from whenwhere.privacy.aggregates.release import AggregateRelease
 from whenwhere.privacy.traces.datasheet import TITLE, datasheet
 from whenwhere.privacy.traces.districts import without_tower_positions
 from whenwhere.privacy.traces.invented_people import InventedPeople
-from whenwhere.privacy.traces.release import Release
+from whenwhere.privacy.traces.release import Release, sides_of
 from whenwhere.resources.exposure import account_of, why_traces_are_personal
 from whenwhere.resources.project import Project
 from whenwhere.tables.aggregates import COUNTED
@@ -60,7 +61,7 @@ def export_releases(
             f"The {'traces' if traces else 'aggregates'} count as personal data: {reason}. "
             "Add --personal to write them all the same."
         )
-    earlier, account = _earlier_export(out), account_of(project)
+    earlier, account = earlier_export(out), account_of(project)
     with workspace_for(out, is_private=bool(reason)) as new:
         written, sheets = [], []
         if traces:
@@ -70,13 +71,18 @@ def export_releases(
             written.append(_write_aggregates(aggregates, new, suffix))
             sheets.append(aggregates_sheet.aggregates_datasheet(aggregates, account, reason))
         (new / DATASHEET).write_text("\n".join(sheets), encoding="utf-8")
-        # The datasheet stays and is written first, so that a broken export can be repeated.
-        for path in earlier:
-            if path.name != DATASHEET:
-                path.unlink()
-        for path in sorted(new.iterdir(), key=lambda path: path.name != DATASHEET):
-            deliver(path, out / path.name, is_private=bool(reason))
+        replace_export(earlier, new, out, is_private=bool(reason))
     return written
+
+
+def replace_export(earlier: list[Path], new: Path, out: Path, *, is_private: bool) -> None:
+    """Moves the files in `new` to `out`, in place of an earlier export's."""
+    # The datasheet stays and is written first, so that a broken export can be repeated.
+    for path in earlier:
+        if path.name != DATASHEET:
+            path.unlink()
+    for path in sorted(new.iterdir(), key=lambda path: path.name != DATASHEET):
+        deliver(path, out / path.name, is_private=is_private)
 
 
 def _refuse_no_release(project: Project) -> NoReturn:
@@ -96,8 +102,8 @@ def _write_traces(release: Release, seed: int, folder: Path, suffix: str) -> str
     invented = InventedPeople(release, seed)
     traces = (SYNTHETIC_TRACES.conform(rows).collect() for rows in invented.batches())
     write_batches(traces, folder / f"{SYNTHETIC_TRACES.name}.{suffix}")
-    for side, listing in release.cells.listings.items():
-        listed = listing.table(f"{side}_id")
+    for side in sides_of(release.terms):
+        listed = release.cells.listings[side].table(f"{side}_id")
         if side == "location" and release.terms.towers_have_districts:
             listed = without_tower_positions(listed)
         write_batches([listed], folder / f"{side}s.{suffix}")
@@ -113,14 +119,16 @@ def _write_aggregates(release: AggregateRelease, folder: Path, suffix: str) -> s
     return counted(sum(len(noisy.counts) for noisy in release.tables.values()), "noisy count")
 
 
-def _earlier_export(out: Path) -> list[Path]:
+def earlier_export(
+    out: Path, titles: tuple[bytes, ...] = _TITLES, stems: Sequence[str] = _STEMS
+) -> list[Path]:
     """Returns an earlier export's files. Raises if the folder to hand out holds any others."""
     if out.exists() and not out.is_dir():
         raise UserError(f"{out} is a file. Name a new or empty folder.")
     files = list(out.iterdir()) if out.exists() else []
-    ours = {DATASHEET, *(f"{stem}.{suffix}" for stem in _STEMS for suffix in ("csv", "parquet"))}
+    ours = {DATASHEET, *(f"{stem}.{suffix}" for stem in stems for suffix in ("csv", "parquet"))}
     sheet = out / DATASHEET
-    is_ours = sheet.is_file() and sheet.read_bytes().startswith(_TITLES)
+    is_ours = sheet.is_file() and sheet.read_bytes().startswith(titles)
     if files and not (is_ours and all(file.name in ours for file in files)):
         raise UserError(f"{out} holds other files. Name a new or empty folder.")
     return files

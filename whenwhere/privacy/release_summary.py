@@ -38,6 +38,7 @@ def releases_table(
     totals = [earlier.overall for earlier in so_far]
     in_periods = [earlier.worst_period_on(earlier.releases[-1].dates) for earlier in so_far]
     of_input = {"first_date", "last_date", "keep_days", "h3_resolution", "towers_have_districts"}
+    of_input.add("has_apps")
     kind = pl.col("kind")
     is_latest = kind.is_last_distinct()
     inputs = {name: status.input_fingerprint for name, status in statuses.items()}
