@@ -54,9 +54,9 @@ class Terms(BaseModel):
     h3_resolution: int | None = None  # of those cells; without it they are selected like any id
     towers_have_districts: bool = False  # by a fixed table of positions, which is not public
     public: dict[str, Listing] = {}  # by side; a side without one is selected privately
-    calendar: Calendar = PLAIN_WEEK  # only traces have types of day
+    calendar: Calendar = PLAIN_WEEK
     has_apps: bool = True  # by the log's columns; only traces count apps
-    leaves_out_machines: bool = False  # by a fixed table of subscribers
+    leaves_out_machines: bool = False  # of traces, by a fixed table of subscribers
 
     @property
     def selects_districts(self) -> bool:
