@@ -24,7 +24,8 @@ These are counts of the publisher's users, and are not scaled to the population.
 were estimated from that user's own rows on the counted dates, the publisher's tables and calendar,
 and nothing else. Silences are filled in from the user's own routine, for up to 2 to 5 days, so
 people count while their phone is idle. Short stays and rare outings are often missed, most of all
-in sparse records, so trips are too few. Devices that the publisher lists as machines are left out.
+in sparse records, so trips tend to be too few. Devices that the publisher lists as machines are
+left out.
 
 - `private_presence` has the users in a zone at half past an hour. Nobody is in two zones at once.
 - `private_flows` has the trips from a stay in one zone to the next stay, in another zone, by the
