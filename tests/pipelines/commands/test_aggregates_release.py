@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import dagster as dg
 import duckdb
 import polars as pl
@@ -98,6 +101,12 @@ def test_both_kinds_share_the_ledger_and_its_limits(tmp_path):
     planned.draw()
     build(folder, "releases")
     listed = ask(folder, "from releases")
+    # The manual's other queries run on a city that has no aggregates.
+    manual = (Path(__file__).parents[3] / "docs/aggregates.md").read_text()
+    build(folder, *(table.name for table in COUNTED))
+    trips, users = re.search(r"(?s)```duckdb\n(.*?);(.*?);", manual).groups()
+    assert dict(ask(folder, trips).rows())["=north"] == pytest.approx(400, abs=80)
+    assert dict(ask(folder, users).rows())["007"] > 0
     assert listed["kind"].to_list() == ["aggregates", "traces", "aggregates"]
     assert listed["is_older_than_settings"].to_list() == [None, False, False]
     total = "epsilon = {total_epsilon:g}, delta = {total_delta:g}".format(
