@@ -176,7 +176,7 @@ def _stands_alone(recipe: Recipe, recipes: Mapping[str, Recipe]) -> bool:
     """Tells whether a shard of a table can be built without the other shards of any table."""
     upstream = _with_upstream([recipe.table.name], recipes)
     spans_shards = (read.sharded for r in upstream if not r.table.sharded for read in r.reads)
-    return recipe.table.sharded and not recipe.from_lifelog and not any(spans_shards)
+    return recipe.table.sharded and not recipe.is_log_of_lifelog and not any(spans_shards)
 
 
 def _with_upstream(selected: Sequence[str], recipes: Mapping[str, Recipe]) -> list[Recipe]:

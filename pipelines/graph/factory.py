@@ -160,7 +160,7 @@ def build_and_check(
     build: Build, recipe: Recipe, shards: list[Shard | None]
 ) -> tuple[list[Shard | None], Problems]:
     """Does an asset's work on these shards, and returns those it rebuilt and their problems."""
-    if build.is_left_out(recipe.table) and not recipe.from_lifelog:
+    if build.is_left_out(recipe.table) and not recipe.is_log_of_lifelog:
         build.discard(recipe.table)
     rebuilt = build.update(recipe, shards)
     if recipe.table is USAGE_FILES:

@@ -135,7 +135,7 @@ class Plan:
         recipe, warehouse = self.recipes[table.name], self.project.warehouse
         if recipe.uses_aggregates:
             return self.release_policy.why_left_out(recipe)
-        if recipe.from_lifelog:
+        if recipe.is_log_of_lifelog:
             is_empty = not (warehouse.row_count(table) or self.stale_shards(table))
         else:
             is_usage_from_lifelog = (

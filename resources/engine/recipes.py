@@ -11,6 +11,7 @@ from whenwhere.base.code_versions import code_version, installed_source
 from whenwhere.base.dates import Block
 from whenwhere.base.fingerprints import digest
 from whenwhere.tables.schema import Table
+from whenwhere.tables.usage import USAGE_LOG
 
 Builder = Callable[..., pl.DataFrame | pl.LazyFrame]
 """Takes a `Step` and the declared settings, and returns a shard's rows on the step's dates."""
@@ -101,6 +102,11 @@ class Recipe:
     def inputs(self) -> tuple[Table, ...]:
         """Returns every table that the builder may read, internal ones included."""
         return *self.reads, *(sums.table for sums in self.sums)
+
+    @property
+    def is_log_of_lifelog(self) -> bool:
+        """Tells whether it makes the usage log out of a lifelog's apps."""
+        return bool(self.from_lifelog) and self.table is USAGE_LOG
 
     @property
     def needs_traces(self) -> bool:

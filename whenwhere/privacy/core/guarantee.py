@@ -53,7 +53,8 @@ _OUTSIDE = """ Somebody with k ids is protected only with k times the ε and a f
 These stay outside the guarantee:
 
 - What is true of many people, such as which places are busy.
-- Releases that other projects made of the same people.
+- Releases that other projects made of the same people, and any exact figures that the publisher
+  has handed out, even with the small ones suppressed.
 - Whatever the publisher chose or supplied: the settings, any stated dates, the calendar, and the
   tables of locations, zones, apps and subscribers. They are taken not to have come from the log.
 - That a release was drawn at all, when, and for which stated dates. One is refused if its dates
