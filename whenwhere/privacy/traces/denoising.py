@@ -6,7 +6,7 @@ import itertools
 import numpy as np
 from scipy.special import gammainc
 
-from whenwhere.base.arrays import Floats
+from whenwhere.base.arrays import Floats, Ints, sums_by
 
 # In standard deviations of the noise. A count above the lattice needs no help.
 _CLEAR_SIGMAS = 9.0
@@ -45,6 +45,13 @@ def shrink(sigmas: Floats, expected: Floats, power: float = 1.0) -> Floats:
         1 / power
     )
     return np.where(sigmas >= _CLEAR_SIGMAS, sigmas, posterior[level, seen]) + 1e-9
+
+
+def scaled_to(guess: Floats, cell: Ints, sigmas: Floats) -> Floats:
+    """Scales the guessed shares within each `cell` to its denoised count, and keeps their total."""
+    expected = sums_by(cell, guess, len(sigmas)) + 1e-300
+    counts = shrink(sigmas, expected)
+    return np.asarray(guess / expected[cell] * counts[cell] * (guess.sum() / counts.sum()))
 
 
 @functools.cache
@@ -110,17 +117,25 @@ def nearest_with_margins(table: Floats, rows: Floats, columns: Floats) -> Floats
 
 
 def joint_shares(
-    sigmas: Floats, rows: Floats, columns: Floats, likeness: Floats | None = None
+    sigmas: Floats,
+    rows: Floats,
+    columns: Floats,
+    likeness: Floats | None = None,
+    guess: Floats | None = None,
+    emphasis: Floats | None = None,
 ) -> Floats:
-    """Estimates shares with known margins from a noisy table, pulled towards independence.
+    """Estimates shares with known margins from a noisy table, pulled towards a `guess`.
 
-    The power of ½ gives the least Hellinger distance, and keeps a sparse table sparse. Given the
-    `likeness` of each two columns, a cell is pulled towards its row in the other columns instead.
+    Without one, that is independence. The power of ½ gives the least Hellinger distance, and keeps
+    a sparse table sparse. Given the `likeness` of each two columns, a cell is pulled towards its
+    row in the other columns too. `emphasis` is what a record counted for in each cell.
     """
-    guess = np.outer(rows, columns)
+    emphasis = np.ones_like(sigmas) if emphasis is None else emphasis
+    guess = (np.outer(rows, columns) if guess is None else guess) * emphasis
     if likeness is not None and len(columns) > 1:
         weights = likeness - np.diag(likeness.diagonal())
         weights /= np.linalg.norm(weights, axis=0)
-        around = shrink(sigmas @ weights, guess @ weights + 1e-300)
-        guess = rake(around, rows, columns) + 1e-300
-    return nearest_with_margins(shrink(sigmas, guess, power=0.5), rows, columns)
+        expected = guess @ weights + 1e-300
+        around = guess / expected * shrink(sigmas @ weights, expected)
+        guess = rake(around, guess.sum(axis=1), guess.sum(axis=0)) + 1e-300
+    return nearest_with_margins(shrink(sigmas, guess, power=0.5) / emphasis, rows, columns)

@@ -9,8 +9,9 @@ from scipy.spatial import KDTree
 from whenwhere.base.arrays import Floats
 from whenwhere.privacy.core.release import Listing
 from whenwhere.privacy.traces.contributions import listed_points_m
-from whenwhere.privacy.traces.denoising import shrink
+from whenwhere.privacy.traces.denoising import rake, shrink
 from whenwhere.privacy.traces.release import (
+    ACTIVE_DAY_EDGES,
     DAY_SIZE_EDGES,
     EVENNESS_CLASSES,
     EVENNESS_LEVELS,
@@ -18,6 +19,7 @@ from whenwhere.privacy.traces.release import (
     MOBILITY_LEVELS,
     RANKS,
     RECORD_EDGES,
+    STEP_EDGES_M,
     Release,
 )
 from whenwhere.settings import MINUTES_PER_DAY
@@ -25,7 +27,9 @@ from whenwhere.usage.records import SIDES, Side
 
 _USUAL_RECORDS, _USUAL_EVENNESS = 40, 0.45
 _USUAL_DAY_SIZE, _USUAL_MOBILITY = 6, 0.3
+_USUAL_KINDS = np.array([0.45, 0.5, 0.05])
 _SIGNIFICANT_SIGMAS = 3
+_MOST_MOVES = 0.9
 _NEIGHBOURS, _BUSY_SIGMAS = 12, 30
 
 
@@ -54,11 +58,38 @@ def day_sizes(release: Release) -> Floats:
     return _within_classes(sigmas[:, is_possible], guess)
 
 
+def active_days(release: Release, most: int) -> float:
+    """Estimates the geometric mean of users' days with a record, or gives NaN if it is unknown."""
+    sigmas = release.sigmas("active_days", len(ACTIVE_DAY_EDGES))
+    middles = np.append((ACTIVE_DAY_EDGES[:-1] + ACTIVE_DAY_EDGES[1:] - 1) / 2, np.inf)
+    sigmas, middles = (
+        sigmas[most >= ACTIVE_DAY_EDGES],
+        np.minimum(middles, most)[most >= ACTIVE_DAY_EDGES],
+    )
+    if sigmas.sum() < _SIGNIFICANT_SIGMAS * np.sqrt(len(sigmas)):
+        return np.nan
+    users = shrink(sigmas, np.ones(len(sigmas)), power=0.5)
+    return float(np.exp(np.average(np.log(middles), weights=users)))
+
+
 def gaps(release: Release) -> Floats:
     """Estimates the shares of gaps within a day, by `GAP_EDGES_MINUTES` and by stay or move."""
     sigmas = release.sigmas("gaps", len(GAP_EDGES_MINUTES), 2)
     is_possible = np.append(GAP_EDGES_MINUTES[1:] > release.terms.bin_minutes, True)
     return _shares(shrink(sigmas, np.outer(is_possible, [1 - _USUAL_MOBILITY, _USUAL_MOBILITY])))
+
+
+def mean_move_m(release: Release) -> float:
+    """Estimates the mean length of a move, or gives NaN if it is unknown."""
+    sigmas = release.sigmas("move_lengths", len(STEP_EDGES_M))
+    clear = np.flatnonzero(sigmas > _SIGNIFICANT_SIGMAS)
+    if len(clear) == 0:
+        return np.nan
+    # A trace of noise at hundreds of kilometres would outweigh all real moves. So the lengths end
+    # where they first fade into the noise, once most moves are counted.
+    most = clear[np.searchsorted(np.cumsum(sigmas[clear]), _MOST_MOVES * sigmas[clear].sum())]
+    end = most + np.argmax(np.append(sigmas[most:], 0) < 1)
+    return float(np.average(STEP_EDGES_M[:end] * 2**0.25, weights=sigmas[:end].clip(0)))
 
 
 def mobility(release: Release) -> Floats:
@@ -76,13 +107,49 @@ def _within_classes(sigmas: Floats, guess: Floats) -> Floats:
 
 
 def hours(release: Release) -> Floats:
-    """Estimates the shares of records by rank of location, type of day, and slot of the day."""
+    """Estimates the shares of records by kind of people, rank of location, type of day and slot.
+
+    Releases that measured no commuting have one kind of people.
+    """
     sigmas = release.statistics["hours"].sigmas
-    hour = (np.arange(sigmas.shape[2]) + 0.5) * 24 / sigmas.shape[2]
+    sigmas = sigmas.reshape(-1, *sigmas.shape[-3:])
+    kinds, slots = len(sigmas), sigmas.shape[-1]
+    hour = (np.arange(slots) + 0.5) * 24 / slots
     awake = 1 - 0.9 * _gaussian(hour, 3.5, 2.5)
-    by_slot = shrink(sigmas.sum(axis=(0, 1)) / np.sqrt(2 * RANKS), awake)
-    by_kind = shrink(sigmas.sum(axis=2) / np.sqrt(len(hour)), np.outer([3, 1, 2], [5, 2]))
-    return _shares(shrink(sigmas, by_kind[:, :, None] * by_slot))
+    by_slot = shrink(sigmas.sum(axis=(0, 1, 2)) / np.sqrt(2 * RANKS * kinds), awake, power=0.5)
+    usual = np.multiply.outer(_USUAL_KINDS[:kinds], np.outer([3, 1, 2], [5, 2]))
+    by_row = shrink(sigmas.sum(axis=3) / np.sqrt(slots), usual)
+    # A row is pulled towards its own neighbouring hours, and the power keeps empty hours empty.
+    around = (np.roll(sigmas, 1, axis=3) + np.roll(sigmas, -1, axis=3)) / np.sqrt(2)
+    counts = shrink(sigmas, shrink(around, by_row[..., None] * by_slot), power=0.5)
+    return _shares(
+        rake(counts.reshape(-1, slots), _shares(by_row).ravel(), _shares(by_slot))
+    ).reshape(counts.shape)
+
+
+def kinds(release: Release) -> Floats:
+    """Estimates the shares of users by level of evenness of locations and kind of people."""
+    if "kinds" not in release.statistics:
+        return np.full((EVENNESS_LEVELS, 1), 1 / EVENNESS_LEVELS)
+    sigmas, levels = release.sigmas("kinds"), _shares(evenness(release, "location").sum(axis=0))
+    # Each level counts as far as it has users, so that the empty ones add no noise.
+    overall = shrink(levels @ sigmas / np.linalg.norm(levels), _USUAL_KINDS)
+    return _shares(shrink(sigmas, np.outer(levels, overall), power=0.5))
+
+
+def departures(release: Release, rank_times: Floats) -> Floats:
+    """Estimates the rate of moves by kind of people, rank left, rank reached and pattern.
+
+    It is a multiple of that kind's usual rate. `rank_times` has the shares of records.
+    """
+    of_kind = rank_times / rank_times.sum(axis=(1, 2), keepdims=True)
+    is_possible = 1 - np.diag([1, 1, 0])[:, :, None]
+    reached = of_kind / of_kind.sum(axis=1, keepdims=True)
+    guess = rank_times[:, :, None] * (reached[:, None] + 1 / RANKS) * is_possible + 1e-15
+    sigmas = release.sigmas("departures", *guess.shape)
+    by_way = shrink(sigmas.sum(axis=3) / np.sqrt(guess.shape[3]), guess.sum(axis=3))
+    moves = shrink(sigmas, guess * (by_way / guess.sum(axis=3))[..., None])
+    return np.asarray(moves / moves.sum(axis=(1, 2, 3), keepdims=True) / of_kind[:, :, None])
 
 
 def days(release: Release) -> Floats:

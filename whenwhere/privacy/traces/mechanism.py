@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from whenwhere.base.arrays import Floats, Ints
+from whenwhere.base.arrays import Floats, Ints, sums_by
 from whenwhere.base.shards import Compute
 from whenwhere.inputs.limits import FIRST_YEAR
 from whenwhere.privacy.core.dates import clear_of_expiry
@@ -30,16 +30,26 @@ from whenwhere.privacy.traces.contributions import (
 )
 from whenwhere.privacy.traces.districts import children, resolution_of, towers_and_districts
 from whenwhere.privacy.traces.location_pairs import areas_of
-from whenwhere.privacy.traces.release import LENGTH_EDGES, RECORD_EDGES, Release, sides_of
+from whenwhere.privacy.traces.release import (
+    LENGTH_EDGES,
+    RECORD_EDGES,
+    TIDE_EDGES_HOURS,
+    Release,
+    sides_of,
+)
 
 _PATTERNS = 20
 _ACTIVITY_CLASSES = 4
 _SURE_SIGMAS = 5.5  # noise alone takes some run of months that high about once in 1,000 releases
+_LIKELY_SIGMAS = 2.5
 _OWN_GROUP_SIGMAS = 0.3
 # Exact noise costs about 12 microseconds a cell.
 _MAX_LOCATION_GROUPS, _MAX_JOINT_CELLS, _MAX_PAIRED_GROUPS = 4096, 1_000_000, 256
 _USED_DISTRICT_SIGMAS, _MAX_DISTRICTS = 2, 5000
 _MIN_AREAS, _LIKELY_MOVES_PER_AREA = 16, 8
+_COMMUTE_PAIRS_PER_SIGMA = 4
+_EMPHASIS_POWER, _RARE_SHARE = 0.35, 0.2  # the rarest rows, with that share of use, count alike
+_EMPHASISED_LENGTH = 0.6  # of the plain one, since a user's heaviest cells are mostly common ones
 _STEPS_OF_A_WHOLE_VOTE = 4  # fewer say little about how often a user moves
 _PLACEHOLDER_DATES = (dt.date(FIRST_YEAR, 1, 1), dt.date(FIRST_YEAR, 1, 28))
 
@@ -91,8 +101,7 @@ def draw_release(
     for side in sides_of(terms):
         listing = terms.public.get(side) or Listing(ids=selected[f"{side}_votes"])
         cells.listings.setdefault(side, listing)
-    if terms.has_apps and len(cells.listings["app"].ids) <= 1:
-        budget.forgo_apps()
+    budget.fit_to_lists(cells.listings)
     _plan_margins(release, budget)
     measure(count_margins)
     _plan_joints(release, budget)
@@ -112,7 +121,7 @@ def _plan_margins(release: Release, budget: TracesBudget) -> None:
     cells, bound = release.cells, functools.partial(_set_bound, release, budget)
     _choose_dates(release)
     bound("days", "pair", len(cells.dates))
-    bound("hours", "pair", 24)
+    bound("hours", "hour", 48)
     for side in sides_of(release.terms):
         bound(f"{side}s", side, len(cells.listings[side].ids))
 
@@ -126,28 +135,45 @@ def _plan_joints(release: Release, budget: TracesBudget) -> None:
         _group(release, "app", uses["app"], _MAX_JOINT_CELLS // locations) if "app" in uses else 0
     )
     points = listed_points_m(cells.listings["location"])
+    # Most pairs of areas have next to no commuters, so there may be several for each that shows.
+    pairs = _COMMUTE_PAIRS_PER_SIGMA * release.users / budget.noise_users("commutes")
+    commute_areas = int(np.clip(np.sqrt(pairs), _MIN_AREAS, _MAX_PAIRED_GROUPS))
     if np.isnan(points).all():
-        budget.forgo_distances()
         cells.paired_groups = min(locations, _MAX_PAIRED_GROUPS)
         cells.areas = np.minimum(cells.groups["location"], cells.paired_groups - 1).tolist()
+        cells.commute_areas = np.minimum(cells.groups["location"], commute_areas - 1).tolist()
     else:
         # An area with fewer users than the noise could show none of its moves.
         most = np.clip(release.users / budget.noise_users("moves"), _MIN_AREAS, _MAX_PAIRED_GROUPS)
-        cells.areas = areas_of(points, np.append(uses["location"], 0), int(most)).tolist()
-    cells.pattern_of_slot = _equal_parts(marginals.hours(release).sum(axis=0).ravel(), _PATTERNS)
+        cells.areas, cells.commute_areas = (
+            areas_of(points, np.append(uses["location"], 0), int(n)).tolist()
+            for n in (most, commute_areas)
+        )
+    cells.pattern_of_slot = _equal_parts(
+        marginals.hours(release).sum(axis=(0, 1)).ravel(), _PATTERNS
+    )
     classes = _equal_parts(marginals.records(release), _ACTIVITY_CLASSES)
     cells.activity_edges = RECORD_EDGES[np.unique(classes, return_index=True)[1]].tolist()
     bound("others", "location", 4)
     bound("nearness", "pair", cells.paired_groups**2 or 16)
-    bound("location_times", "pair", locations * _PATTERNS)
+    bound("area_times", "hour", commute_areas * _PATTERNS)
+    bound("location_times", "hour", locations * _PATTERNS)
     if budget.covers("location_apps"):
-        bound("app_times", "pair", apps * _PATTERNS)
+        bound("app_hours", "pair", apps * _PATTERNS)
+        bound("app_days", "app", apps)
         bound("location_apps", "pair", locations * apps)
+        of_locations, of_apps = (
+            sums_by(np.array(cells.groups[side]), np.append(uses[side], 0)) for side in uses
+        )
+        _emphasise(release, "app_hours", of_apps, marginals.hours(release).sum(axis=(0, 1, 2)))
+        _emphasise(release, "location_apps", of_locations, of_apps)
     bound("moves", "move", _LIKELY_MOVES_PER_AREA * max(cells.areas))
+    bound("tides", "move", _LIKELY_MOVES_PER_AREA * commute_areas * len(TIDE_EDGES_HOURS))
+    bound("departures", "move", 2 * _PATTERNS)
     bound("day_sizes", "day", 16)
     if budget.covers("move_lengths"):
-        bound("move_lengths", "move", 16)
-    bound("gaps", "location", 8)
+        bound("move_lengths", "move", 64)
+    bound("gaps", "location", 48)
     cells.bounds["mobility"] = _STEPS_OF_A_WHOLE_VOTE
 
 
@@ -160,9 +186,29 @@ def _set_bound(release: Release, budget: TracesBudget, name: str, kind: str, siz
     noise_users = size * budget.noise_users(name)
     cut_share = np.clip(noise_users / max(release.users, 1), 0.03, 0.9)
     lengths = release.statistics["lengths"].sigmas[LENGTH_KINDS.index(kind)]
-    users_up_to = np.cumsum(np.where(lengths > 3, lengths, 0))
+    # Noise alone lifts a lone bucket now and then, which must not set the bound far too high.
+    is_high = np.pad(lengths > _LIKELY_SIGMAS, 1)
+    is_real = (lengths > _SURE_SIGMAS) | (is_high[1:-1] & (is_high[:-2] | is_high[2:]))
+    users_up_to = np.cumsum(np.where(is_real, lengths, 0))
     bucket = np.searchsorted(users_up_to, (1 - cut_share) * users_up_to[-1])
     release.cells.bounds[name] = float(LENGTH_EDGES[bucket]) * 2**0.25
+
+
+def _emphasise(release: Release, name: str, rows: Floats, columns: Floats) -> None:
+    """Lets a record count for more in a table's rarer rows and columns, given their likely use.
+
+    A user's length is limited, and less of it then goes to cells that clear the noise anyway.
+    """
+
+    def emphasis(uses: Floats) -> list[float]:
+        shares = (uses + 1e-9) / (uses + 1e-9).sum()
+        ascending = np.sort(shares)
+        floor = ascending[np.searchsorted(np.cumsum(ascending), _RARE_SHARE)]
+        weights = np.maximum(shares, floor) ** -_EMPHASIS_POWER
+        return list(np.round(weights / np.sqrt(shares @ weights**2), 4).tolist())
+
+    release.cells.emphases[name] = emphasis(rows), emphasis(columns)
+    release.cells.bounds[name] *= _EMPHASISED_LENGTH
 
 
 def _choose_dates(release: Release) -> None:
