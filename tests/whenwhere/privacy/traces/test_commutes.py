@@ -5,6 +5,8 @@ import polars as pl
 import pytest
 
 from tests.whenwhere.privacy.traces.town import PUBLIC, release_of
+from whenwhere.privacy.core.account import Account
+from whenwhere.privacy.core.release import Spending
 from whenwhere.privacy.traces.datasheet import datasheet
 from whenwhere.privacy.traces.invented_people import InventedPeople
 from whenwhere.privacy.traces.release import Release
@@ -75,5 +77,6 @@ def test_a_release_from_before_commuting_gives_traces_and_says_what_it_lacks(rel
     traces = InventedPeople(earlier, 0).traces(np.arange(300))
     at_work = traces.group_by(HOUR).agg(PLACE.is_in(["s0", "n0"]).mean())
     assert dict(at_work.rows())[12] > 0.2 > dict(at_work.rows())[3]
-    assert "no statistics of commuting" in datasheet(earlier, [earlier.cost], None)
-    assert "no statistics of commuting" not in datasheet(release, [release.cost], None)
+    account = Account([Spending(release.cost)])
+    assert "no statistics of commuting" in datasheet(earlier, account, None)
+    assert "no statistics of commuting" not in datasheet(release, account, None)
