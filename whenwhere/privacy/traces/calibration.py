@@ -28,7 +28,7 @@ class Targets(NamedTuple):
 
     active_days: float  # a geometric mean
     move_share: float  # of steps
-    mean_move_m: float
+    mean_move_m: float  # within a day, after any gap
     points_m: Floats  # of each location
 
     @classmethod
@@ -50,13 +50,13 @@ def corrected(model: GenerativeModel, targets: Targets, trial: Itineraries) -> G
     is_step = (np.diff(minute) < GAP_EDGES_MINUTES[-1]) & (np.diff(trial.person) == 0)
     has_moved = np.diff(trial.location) != 0
     length_m = np.linalg.norm(np.diff(targets.points_m[trial.location], axis=0), axis=1)
-    length_m = length_m[is_step & has_moved & np.isfinite(length_m)]
+    starts_day = (np.diff(trial.day, prepend=-1) != 0) | (np.diff(trial.person, prepend=-1) != 0)
+    length_m = length_m[~starts_day[1:] & has_moved & np.isfinite(length_m)]
     places = places._replace(
         wishes=places.wishes * _rank_shortfall(model, trial),
         move=_shortened(places, _excess(length_m, targets.mean_move_m)),
         restlessness=places.restlessness / _excess(has_moved[is_step], targets.move_share),
     )
-    starts_day = (np.diff(trial.day, prepend=-1) != 0) | (np.diff(trial.person, prepend=-1) != 0)
     excess = np.exp(np.log(np.bincount(trial.person[starts_day])).mean()) / targets.active_days
     # Few sizes matter to those who are seen on nearly every date, so the step is a long one.
     fullness = days.fullness * np.nan_to_num(np.clip(excess, 0.8, 1.25), nan=1) ** 2

@@ -273,7 +273,9 @@ def _count_days(track: WeightedRows, activity: Ints, anchors: Anchors) -> Counts
             (mobility.astype(np.int64)[track.user], MOBILITY_LEVELS),
             where=track.is_step,
         ),
-        "move_lengths": track.table("move_lengths", length, where=is_move & np.isfinite(length_m)),
+        "move_lengths": track.table(
+            "move_lengths", length, where=has_moved & ~starts_day & np.isfinite(length_m)
+        ),
         "moves": track.table("moves", pair, where=track.changes(area) & track.is_step),
     }
 

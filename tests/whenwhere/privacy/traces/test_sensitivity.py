@@ -155,7 +155,7 @@ def test_a_hand_worked_user(release):
 
 
 def test_a_hand_worked_day(release):
-    """An hour's stay, a move of 400 m in two hours, and another location after five more."""
+    """An hour's stay, a move of 400 m in two hours, and one of 800 m after five more."""
     day = [(200, "n1"), (201, "n1"), (203, "n2"), (208, "n4")]
     rows = [("a", hour, place, "mail", 2) for hour, place in day] + [("a", 201, "s1", "mail", 1)]
     cells = release.cells.model_copy(update={"bounds": dict.fromkeys(release.statistics, 10)})
@@ -166,7 +166,7 @@ def test_a_hand_worked_day(release):
     assert found["mobility"].sum(axis=0)[5] == 2
     assert found["moves"].sum() == 1
     if release.terms.public:
-        assert STEP_EDGES_M[found["move_lengths"] == 1] == pytest.approx([400], abs=120)
+        assert STEP_EDGES_M[found["move_lengths"] == 1] == pytest.approx([400, 800], rel=0.3)
 
 
 @pytest.mark.parametrize(
