@@ -13,6 +13,7 @@ from whenwhere.base.files import make_folder, replacing, sync
 from whenwhere.privacy.aggregates.release import AggregateRelease
 from whenwhere.privacy.core.release import Cost, Kind, Spending, dates_read
 from whenwhere.privacy.traces.release import Release
+from whenwhere.settings import Period
 
 Stored = TypeVar("Stored", Release, AggregateRelease)
 
@@ -29,12 +30,16 @@ class Entry(BaseModel):
     users: int
     dates_are_invented: bool
     input_fingerprint: str  # not private, and never exported
-    is_first_date_chosen: bool = False
+    # An entry that does not say may have had it chosen, unless it is from before any was.
+    is_first_date_chosen: bool = True
+    # The `privacy.period` under which somebody, or the schedule after them, asked for it.
+    period: Period | None = None
 
     @property
     def spending(self) -> Spending:
         """Returns what the release adds to the account."""
-        dates = dates_read(self.first_date, self.last_date, self.is_first_date_chosen)
+        is_chosen = self.is_first_date_chosen and self.cost.covers_dates
+        dates = dates_read(self.first_date, self.last_date, is_chosen)
         return Spending(self.cost, dates, self.users)
 
 
@@ -100,7 +105,12 @@ class Ledger:
                 f"more budget with `{command}`."
             ) from error
 
-    def add(self, release: Release | AggregateRelease, input_fingerprint: str) -> None:
+    def add(
+        self,
+        release: Release | AggregateRelease,
+        input_fingerprint: str,
+        period: Period | None = None,
+    ) -> None:
         """Stores a release and lists it, which spends its budget for good.
 
         The caller holds the project's lock. Nothing reads the release until the ledger lists it.
@@ -117,6 +127,7 @@ class Ledger:
             dates_are_invented=isinstance(release, Release) and release.cells.dates_are_invented,
             input_fingerprint=input_fingerprint,
             is_first_date_chosen=bool(release.terms.keep_days),
+            period=period,
         )
         make_folder(self.folder)
         for path, content in (

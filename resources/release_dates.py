@@ -10,6 +10,8 @@ from whenwhere.privacy.core.release import Kind, Terms
 from whenwhere.resources.engine.step import Step
 from whenwhere.resources.planned_releases import terms_for
 from whenwhere.settings import Period, PrivacySettings
+from whenwhere.tables.aggregates import PRIVATE_PRESENCE
+from whenwhere.tables.traces import SYNTHETIC_TRACES
 
 
 def next_terms(step: Step, first: dt.date | None = None, last: dt.date | None = None) -> Terms:
@@ -35,17 +37,32 @@ def next_terms(step: Step, first: dt.date | None = None, last: dt.date | None = 
     return terms_for(step, first, last, keep_days)
 
 
-def due_periods(step: Step, kind: Kind) -> list[DateRange]:
-    """Returns the finished periods after the last one that has a release of this kind.
+def refuse_unfinished(step: Step, terms: Terms) -> None:
+    """Raises `UserError` if a period that nobody has named is still under way."""
+    period, last = step.setting("privacy").period, terms.last_date
+    if period and last and max(_kept_dates(step, period), default=last) < last:
+        raise UserError(
+            f"The log has no whole {period} yet, so no release was drawn. To draw the one that is "
+            f"under way, give --from {terms.first_date}. The schedule will not draw it again."
+        )
 
-    There are none until somebody has drawn a first period, and so has chosen its terms.
+
+def due_periods(step: Step, kind: Kind) -> list[DateRange]:
+    """Returns the finished periods after the last that was asked for, but for any that are drawn.
+
+    There are none until somebody has asked for a release of this kind under today's period.
     """
     privacy: PrivacySettings = step.setting("privacy")
-    if not (period := privacy.period) or not privacy.draw_finished_periods:
+    table = SYNTHETIC_TRACES if kind == "traces" else PRIVATE_PRESENCE
+    is_wanted = privacy.draw_finished_periods and table.name in step.plan.recipes
+    if not (period := privacy.period) or not is_wanted:
         return []
-    drawn = [entry.spending.dates for entry in step.ledger.entries() if entry.kind == kind]
-    ends = [last for first, last in drawn if last <= period_of(first, period)[1]]
-    return finished_periods(_kept_dates(step, period), period, max(ends)) if ends else []
+    entries = [entry for entry in step.ledger.entries() if entry.kind == kind]
+    if not (ends := [entry.spending.dates[1] for entry in entries if entry.period == period]):
+        return []
+    drawn = {entry.spending.dates for entry in entries}
+    finished = finished_periods(_kept_dates(step, period), period, max(ends))
+    return [dates for dates in finished if dates not in drawn]
 
 
 def _kept_dates(step: Step, period: Period) -> list[dt.date]:

@@ -95,8 +95,8 @@ def printed_by(line):
 
 
 def save(path, text):
-    """Settings are added to their section. Any other file is written whole."""
-    if path.suffix == ".toml":
+    """Settings are added to their section. A new or other file is written whole."""
+    if path.suffix == ".toml" and path.exists():
         settings = tomlkit.parse(path.read_text()).unwrap()
         for section, keys in tomlkit.parse(text).unwrap().items():
             settings[section] = settings.get(section, {}) | keys

@@ -14,6 +14,7 @@ from whenwhere.resources.engine.step import Step
 from whenwhere.resources.planned_aggregates import PlannedAggregates
 from whenwhere.resources.planned_releases import PlannedTraces, list_releases, terms_for
 from whenwhere.resources.release_dates import due_periods, next_terms
+from whenwhere.settings import Period
 from whenwhere.tables.traces import RELEASES, SYNTHETIC_TRACES
 from whenwhere.tables.usage import USAGE_RECORDS
 
@@ -22,7 +23,7 @@ _FILES = ("usage", "usage.locations", "usage.apps", "usage.zones", "usage.subscr
 
 
 def release_follows_the_settings(step: Step) -> str | None:
-    """The latest release was drawn from today's settings. No run draws another."""
+    """The latest release was drawn from today's settings. Drawing another spends budget."""
     return release_summary.name_staleness(step.read(RELEASES), "settings")
 
 
@@ -59,21 +60,21 @@ def releases(step: Step, **_: object) -> pl.DataFrame:
     for kind in get_args(Kind) if policy.is_scheduled else ():
         for first, last in due_periods(step, kind):
             try:
-                _draw(step, kind, next_terms(step, first, last))
+                _draw(step, kind, next_terms(step, first, last), step.setting("privacy").period)
             except UserError as error:
                 # A refusal spends nothing, and must not hold up the night's other tables.
                 _LOG.warning("The %s of %s to %s were not drawn. %s", kind, first, last, error)
     return list_releases(step, terms_for(step, None, None, None))
 
 
-def _draw(step: Step, kind: Kind, terms: Terms) -> None:
+def _draw(step: Step, kind: Kind, terms: Terms, period: Period | None = None) -> None:
     is_public = step.setting("privacy").public_side_tables
     planned = (
         PlannedTraces(step, terms)
         if kind == "traces"
         else PlannedAggregates(step, terms, is_public)
     )
-    step.ledger.add(planned.draw(), planned.input_fingerprint())
+    step.ledger.add(planned.draw(), planned.input_fingerprint(), period)
 
 
 @builds(

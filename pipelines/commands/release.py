@@ -18,7 +18,7 @@ from whenwhere.resources.exposure import account_of
 from whenwhere.resources.planned_aggregates import PlannedAggregates
 from whenwhere.resources.planned_releases import PlannedTraces
 from whenwhere.resources.project import Project
-from whenwhere.resources.release_dates import next_terms
+from whenwhere.resources.release_dates import next_terms, refuse_unfinished
 from whenwhere.tables.aggregates import COUNTED, PRIVATE_PRESENCE
 from whenwhere.tables.traces import RELEASES, SYNTHETIC_TRACES
 from whenwhere.tables.usage import USAGE_RECORDS
@@ -49,6 +49,8 @@ class NextRelease:
         self._build = start_build(self.project)
         step = Step(self._build, self._build.recipes[RELEASES.name], None)
         terms = next_terms(step, self.first_date, self.last_date)
+        if not (self.first_date or self.last_date):
+            refuse_unfinished(step, terms)
         self._planned: PlannedTraces | PlannedAggregates
         if self.of_aggregates:
             self._planned = PlannedAggregates(step, terms, settings.privacy.public_side_tables)
@@ -95,7 +97,9 @@ class NextRelease:
             if has_new_release or self._build.stale_shards(USAGE_RECORDS):
                 raise UserError("Another run has changed the project, so no release was drawn.")
             fingerprint = self._planned.input_fingerprint()
-            self.project.ledger.add(self._planned.draw(), fingerprint)
+            self.project.ledger.add(
+                self._planned.draw(), fingerprint, self.project.settings.privacy.period
+            )
 
 
 def draw_first_aggregates(project: Project) -> None:

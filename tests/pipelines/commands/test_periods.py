@@ -1,5 +1,7 @@
 """A feed that is released day by day."""
 
+import datetime as dt
+
 import dagster as dg
 import pytest
 
@@ -11,9 +13,11 @@ from whenwhere.pipelines.commands.release import NextRelease
 from whenwhere.pipelines.commands.run import run
 from whenwhere.pipelines.graph.assembly import build_defs
 from whenwhere.pipelines.graph.automation import UNATTENDED, shard_range
-from whenwhere.pipelines.registry import recipes_for
+from whenwhere.pipelines.registry import plan_for, recipes_for
 from whenwhere.resources.engine.lineage import with_ancestors
+from whenwhere.resources.engine.step import Step
 from whenwhere.resources.project import Project
+from whenwhere.resources.release_dates import due_periods
 
 SETTINGS = """timezone = "UTC"
 shards = 1
@@ -68,3 +72,25 @@ def test_the_schedule_draws_each_finished_day_once_and_no_other_run_does(tmp_pat
     write_project(folder, SETTINGS.replace('period = "day"', ""))
     with pytest.raises(UserError, match="count as personal data: the total ε is"):
         export_releases(Project(folder), out, "csv")
+
+
+@pytest.mark.usefixtures("without_dagster")
+def test_only_a_release_that_was_asked_for_under_the_period_starts_a_feed(tmp_path):
+    zones, weekly = "location_id,zone_id\nt1,north\n", SETTINGS.replace('"day"', '"week"')
+    folder = write_project(
+        tmp_path, weekly, log1=calls(1), log2=calls(2), log3=calls(3), zones=zones
+    )
+    with pytest.raises(UserError, match="no whole week yet"):
+        NextRelease(Project(folder), None, None, of_aggregates=True)
+    first = dt.date(2024, 1, 1)
+    NextRelease(Project(folder), first, first, of_aggregates=True).draw()
+
+    def due(settings):
+        plan = plan_for(Project(write_project(folder, settings)))
+        return due_periods(Step(plan, plan.recipes["releases"], None), "aggregates")
+
+    assert due(SETTINGS) == []
+    NextRelease(Project(folder), first, first, of_aggregates=True).draw()
+    assert due(SETTINGS) == [(dt.date(2024, 1, 2),) * 2]
+    assert due('skip = ["private_presence"]\n' + SETTINGS) == []
+    assert due(SETTINGS + "draw_finished_periods = false") == []

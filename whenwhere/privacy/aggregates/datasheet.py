@@ -24,15 +24,15 @@ These are counts of the publisher's users, and are not scaled to the population.
 were estimated from that user's own rows on the counted dates, the publisher's tables and calendar,
 and nothing else. Silences are filled in from the user's own routine, for up to 2 to 5 days, so
 people count while their phone is idle. Short stays and rare outings are often missed, most of all
-in sparse records, so trips tend to be too few. Devices that the publisher lists as machines are
-left out.
+in sparse records, so trips tend to be too few. Machines, and second devices such as tablets and
+watches, are left out if the publisher's table of subscribers names them.
 
 - `private_presence` has the users in a zone at half past an hour. Nobody is in two zones at once.
 - `private_flows` has the trips from a stay in one zone to the next stay, in another zone, by the
   date of arrival.
 - `private_residents` has the users whose home is in a zone. That is the place where they spent
   most hours. Only those who were in the network for two fifths of the time, and were seen on two
-  dates, have one.
+  dates, have one. A release of a single date therefore has no residents and no commuters.
 - `private_commuters` has the residents who have a workplace, which is the other place with most
   hours among those where they spent 4 hours on a quarter of their days at that home, and on at
   least two. It may be a school or a second home, and may lie in the home's zone.
@@ -154,17 +154,23 @@ def _describe_losses(release: AggregateRelease, measure: str, grains: list[Grain
         return f"There are too few users to tell by how much clipping lowers the {measure}."
     inside = totals.unclipped
     whole = inside + max(totals.outside, 0)
+    whole_sd = math.sqrt(3) * totals.totals_noise_sd  # it is a sum of three noisy parts
     shares = [sum(release.tables[grain.name].counts) / whole for grain in grains]
     text = (
         f"Clipping lowers all {measure} by about {1 - totals.kept / inside:.1%} (give or take "
         f"{MARGIN_SDS * totals.totals_noise_sd / inside:.1%}). The rows add up to about "
-        f"{sum(shares):.0%} of the total before noise and clipping"
+        f"{sum(shares):.0%} of a noisy estimate of the total before clipping, which may itself be "
+        f"off by {MARGIN_SDS * whole_sd / whole:.0%}"
     )
     parts = (
         f"{share:.0%} {f'by {grain.label}' if grain.label else f'in {grain.name}'}"
         for grain, share in zip(grains, shares, strict=True)
     )
-    return f"{text}: {', '.join(parts)}." if len(grains) > 1 else f"{text}."
+    return (
+        f"{text}. Of that estimate, they have {', '.join(parts)}."
+        if len(grains) > 1
+        else f"{text}."
+    )
 
 
 def _describe_dates(release: AggregateRelease) -> str:
