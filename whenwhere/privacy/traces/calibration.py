@@ -11,6 +11,7 @@ import numpy as np
 from whenwhere.base.arrays import Flags, Floats
 from whenwhere.privacy.traces import marginals
 from whenwhere.privacy.traces.contributions import listed_points_m
+from whenwhere.privacy.traces.denoising import rake
 from whenwhere.privacy.traces.generative_model import GenerativeModel, LocationModel, cumulative
 from whenwhere.privacy.traces.itineraries import Itineraries
 from whenwhere.privacy.traces.release import GAP_EDGES_MINUTES, RANKS, Release
@@ -18,6 +19,7 @@ from whenwhere.settings import MINUTES_PER_DAY
 
 _PRIOR_RECORDS = 5  # added to both sides of a ratio, so that a thin cell changes little
 _SHORT_MOVE_M = 300
+_RAKINGS = 10
 _MAX_STEP = 0.7  # of the power of distance, in one round
 
 
@@ -26,7 +28,7 @@ class Targets(NamedTuple):
 
     active_days: float  # a geometric mean
     move_share: float  # of steps
-    mean_move_m: float
+    mean_move_m: float  # within a day, after any gap
     points_m: Floats  # of each location
 
     @classmethod
@@ -48,13 +50,13 @@ def corrected(model: GenerativeModel, targets: Targets, trial: Itineraries) -> G
     is_step = (np.diff(minute) < GAP_EDGES_MINUTES[-1]) & (np.diff(trial.person) == 0)
     has_moved = np.diff(trial.location) != 0
     length_m = np.linalg.norm(np.diff(targets.points_m[trial.location], axis=0), axis=1)
-    length_m = length_m[is_step & has_moved & np.isfinite(length_m)]
+    starts_day = (np.diff(trial.day, prepend=-1) != 0) | (np.diff(trial.person, prepend=-1) != 0)
+    length_m = length_m[~starts_day[1:] & has_moved & np.isfinite(length_m)]
     places = places._replace(
         wishes=places.wishes * _rank_shortfall(model, trial),
         move=_shortened(places, _excess(length_m, targets.mean_move_m)),
         restlessness=places.restlessness / _excess(has_moved[is_step], targets.move_share),
     )
-    starts_day = (np.diff(trial.day, prepend=-1) != 0) | (np.diff(trial.person, prepend=-1) != 0)
     excess = np.exp(np.log(np.bincount(trial.person[starts_day])).mean()) / targets.active_days
     # Few sizes matter to those who are seen on nearly every date, so the step is a long one.
     fullness = days.fullness * np.nan_to_num(np.clip(excess, 0.8, 1.25), nan=1) ** 2
@@ -80,10 +82,11 @@ def _shortened(places: LocationModel, excess: float) -> Floats:
     power = np.clip(2 * np.log(excess), -_MAX_STEP, _MAX_STEP)
     decay = (_SHORT_MOVE_M + places.distance_m[:-1, :-1]) ** -power
     shares = np.diff(places.move, prepend=0)
-    placed = shares[:, :-1, :-1]  # the last zone has no position, and keeps its share
-    before = placed.sum(axis=2, keepdims=True)
-    placed *= decay
-    placed *= before / (placed.sum(axis=2, keepdims=True) + 1e-300)
+    # Each zone stays as often a destination. The last has no position, and is left as it is.
+    use = np.diff(places.locations.cumulative[places.locations.start])[:-1, None] + 1e-12
+    for placed in shares[:, :-1, :-1]:
+        before = placed * use
+        placed[:] = rake(before * decay, before.sum(axis=1), before.sum(axis=0), _RAKINGS) / use
     return cumulative(shares)
 
 
