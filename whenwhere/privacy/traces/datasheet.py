@@ -38,8 +38,8 @@ bin of {terms.bin_minutes} minutes. Local times are in {terms.timezone}.
 {machines}"""
 _NO_APPS = "The log names no apps. None was counted or drawn, and `app_id` is empty in every row."
 _MACHINES = """\
-- Users whom the publisher's table of subscribers lists as machines were not counted. That table is
-  taken not to have come from the log.
+- Users whom the publisher's table of subscribers lists as machines, or as second devices such as
+  tablets and watches, were not counted. That table is taken not to have come from the log.
 """
 _MOVEMENT = """\
 Each person has a home and a second place, and from one row to the next they stay or move. How
@@ -48,7 +48,8 @@ Each person has a home and a second place, and from one row to the next they sta
 - """
 _COMMUTING = """\
 Pairs of home and workplace, and the direction of moves in four parts of the day, were counted
-  with noise between larger areas. Home is a user's most used location, with nights counting more.
+  with noise between areas of one or more locations. Home is a user's most used location, with
+  nights counting more.
   A workplace is another location that is their most used from 09:00 to 17:00 on working days, or
   else from 22:00 to 06:00, so it may be a school or anything else. Where noise hides a flow, a
   guess that has little or no direction stands in. Net flows are therefore often too weak."""
