@@ -243,7 +243,7 @@ def _grains_that_pool_enough(scope: Scope, budget: Budget) -> dict[str, list[Gra
     for grains in MEASURES.values():
         for grain in (grain for grain in grains if len(scope.dates) < grain.min_dates):
             shares = [*filter(budget.covers, (grain.name, grain.lengths_name))]
-            budget.reallocate(shares, [grains[0].name])
+            budget.reallocate(dict.fromkeys(shares, 1), {grains[0].name: 1})
             del scope.places[grain.name]
     return {name: [g for g in own if g.name in scope.places] for name, own in MEASURES.items()}
 

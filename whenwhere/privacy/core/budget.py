@@ -75,11 +75,17 @@ class Budget:
         """Returns the noisy count, in users' whole weights, that an item needs to be selected."""
         return self._threshold(name) / UNIT
 
-    def reallocate(self, names: Sequence[str], recipients: Sequence[str]) -> None:
-        """Divides these statistics' shares equally among the recipients. None may be spent yet."""
-        freed = sum(self._scales.pop(name) ** -2 for name in names)
-        for name in recipients:
-            self._scales[name] = (self._scales[name] ** -2 + freed / len(recipients)) ** -0.5
+    def reallocate(self, fractions: Mapping[str, float], parts: Mapping[str, int]) -> None:
+        """Divides these fractions of statistics' shares among others. None may be spent yet."""
+        freed = 0.0
+        for name, fraction in fractions.items():
+            scale = self._scales.pop(name)
+            freed += fraction * scale**-2
+            if fraction < 1:
+                self._scales[name] = scale / math.sqrt(1 - fraction)
+        for name, part in parts.items():
+            gain = freed * part / sum(parts.values())
+            self._scales[name] = (self._scales[name] ** -2 + gain) ** -0.5
 
     def covers(self, name: str) -> bool:
         """Tells whether a statistic has a share of the budget."""

@@ -91,26 +91,14 @@ class TracesBudget(Budget):
             apps = len(listings["app"].ids)
             spare = 1 - math.sqrt(min(max(apps, 1) / _MANY_APPS, 1))
             joints = dict.fromkeys(_JOINTS_OF_APPS, 1.0) if apps <= 1 else {"app_hours": spare}
-            self._give({"apps": spare} | joints, _MOVEMENT_PARTS)
+            self.reallocate({"apps": spare} | joints, _MOVEMENT_PARTS)
         if any(value is not None for value in listings["location"].details.get("latitude", ())):
-            self._give(
+            self.reallocate(
                 {"nearness": _SPARE_NEARNESS}, {"move_lengths": 2, "anchors": 1, "area_times": 1}
             )
         else:
             recipient = "location_apps" if self.covers("location_apps") else "moves"
-            self._give({"move_lengths": 1, "commute_lengths": 1}, {recipient: 1})
-
-    def _give(self, fractions: Mapping[str, float], parts: Mapping[str, int]) -> None:
-        """Divides these fractions of statistics' shares among others. None may be spent yet."""
-        freed = 0.0
-        for name, fraction in fractions.items():
-            scale = self._scales.pop(name)
-            freed += fraction * scale**-2
-            if fraction < 1:
-                self._scales[name] = scale / math.sqrt(1 - fraction)
-        for name, part in parts.items():
-            gain = freed * part / sum(parts.values())
-            self._scales[name] = (self._scales[name] ** -2 + gain) ** -0.5
+            self.reallocate({"move_lengths": 1, "commute_lengths": 1}, {recipient: 1})
 
 
 def _selections(terms: Terms) -> list[str]:
