@@ -13,7 +13,9 @@ about a person, and it does not by itself make the files anonymous in law.
 
 The export covers {dates}.
 Dates and hours are local to {timezone}.
-A row of a month rests on that whole month and may rest on dates around it, even outside these.
+Any row may rest on records of other dates, even outside these. A date's stays are estimated from
+the weeks before and after it, and homes from the whole month's stays and at times from those around
+it. Relocations and weights also rest on earlier months.
 
 - `zones` has each zone's name and population, if the publisher gave any.
 - `zone_presence` counts those in a zone at half past an hour.
@@ -22,11 +24,14 @@ A row of a month rests on that whole month and may rest on dates around it, even
 - `zone_visitors` counts those from one home zone who had a stay in another on a date. `overnight`
   ones were there at 04:00. An empty home zone means no known home in any zone.
 - `zone_residents` counts those whose home was in a zone in a month.
-- `relocations` counts those whose home changed, by the first month at the new one.
+- `relocations` counts those who moved house, by the first month at the new home. A change within
+  1 km, to or from a second tower or a workplace, or from a home of over three months ago is none.
 
 `users`, `overnight_users` and `residents` are exact counts of distinct user ids. Stays and homes
 are estimated from where phones were used, and silences are filled in from each user's routine.
-**A missing row or an empty value need not be zero**, so sums are too low, above all for trips.
+If the publisher gave a table of subscribers, those whom it lists only as machines, or as second
+devices such as tablets and watches, are not counted. Any other device counts as a user.
+**A missing row or an empty value need not be zero**, so sums may be too low, above all for trips.
 
 ## What was done
 
@@ -37,21 +42,27 @@ are estimated from where phones were used, and silences are filled in from each 
 4. `people`, `overnight` and `trips` are counts times a weight, rounded to whole numbers. A home
    zone's weight is its population over its latest published `residents` up to that month, or for
    relocations the month before. It is 1 for a zone with published residents but no population, and
-   for users with no home. A zone with no published residents takes the mean weight of the others'
-   residents, or else 1. In presence and trips, a row takes the mean weight of those of its users
-   who are among at least {k} in the row from one home zone, or with no home. If it has none, it
-   takes that same mean of all residents.
-5. A row of `zone_residents` was left out if, beside another month's row and the published
-   relocations, it gave the exact number of fewer than {k} users who moved in, or out, while
-   nobody in a left-out row moved the other way.
+   for users with no home zone. A zone with no published residents by then takes the mean weight of
+   the others' residents, or else 1. In presence and trips, a row takes the mean weight of those of
+   its users who are among at least {k} in the row from one home zone, or with none. If it has no
+   such users, it takes that same mean of all residents.
+5. A row of `zone_residents` was left out if, beside another published or empty month and the
+   published relocations, it gave the exact number of fewer than {k} users who moved in, or out,
+   while nobody in a left-out row moved the other way.
 6. A row of `zone_presence` was left out if it differed by 1 to {fewer} users from what could be
    expected, while nobody in a left-out row or value went the other way. That was tested against
    each other published or empty hour of its date with the published trips between, and against
    the zone's residents and overnight visitors with the published trips since or until 04:00.
 7. It was also left out if it differed from the zone's residents, plus the date's published visitors
    to the zone and less those from it, by exactly those left out in one direction, and they were
-   1 to {fewer} users.
-8. There are no totals, and nothing here says how much was left out. {zones}
+   1 to {fewer} users. Here and in 6, a zone's residents count as left-out visitors to it if they
+   are fewer than {k}.
+8. Each hour's published presence was summed over all zones, and set against the sum of each other
+   hour of its date and that of the month's published residents. Where one sum was lower by 1 to
+   {fewer} users, and they were exactly those in its left-out rows, or exactly those by whom such
+   rows exceeded the other's, the hour or one of the two hours also lost its smallest row. A sum
+   that already lacked a row of {k} or more was not tested.
+9. No totals are given. {zones}
 
 ## What it does not stop
 
@@ -59,10 +70,13 @@ are estimated from where phones were used, and silences are filled in from each 
   that many phones, learns where the last one was.
 - **Matching a known routine.** Whoever knows some of a person's movements may be able to tell from
   many exact counts whether that person is in the log, and then learn more of their movements.
+- **How much was left out.** Where the same users are in the zones all day, the residents' sum less
+  an hour's presence is about the number in that hour's left-out rows, and may be exactly that.
 - **Other differences.** Only those above were tested. Presence on different dates, presence against
-  residents of another month, visitors against trips or residents, and sums over several zones can
-  still give a count of fewer than {k}, even of one. A difference that passed may be close to such a
-  count, and solving all the files together may narrow down or fix a left-out row.
+  residents of another month, trips or visitors against residents or each other, and other sums over
+  zones can still give a count of fewer than {k}, even of one. A difference that passed may be close
+  to such a count. Solving all the files together may narrow down or fix a left-out row, also one
+  that was left out to hide another, as when all who came to a zone are in published trips.
 - **What a gap says.** A missing row between large ones shows that a few users came or went.
 - **Facts about a whole group.** If all of a zone's residents went to one place, the files show that
   of each of them. A weight can show that at least {k} of a row's users live in a certain zone, and

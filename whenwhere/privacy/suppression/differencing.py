@@ -1,7 +1,8 @@
 """Finds the rows from which a subtraction would give a count that is left out.
 
 A zone's count changes by those who come and go. If the published flows explain all of a change but
-for a few users, and those few all went the same way, then the remainder counts them.
+for a few users, and those few all went the same way, then the remainder counts them. The sum
+over all zones hardly changes, so what it lacks in an hour counts those in the rows left out.
 """
 
 import datetime as dt
@@ -112,6 +113,51 @@ def safe_presence(
         is_telling |= np.any([*_equal_to_hidden(count, by_day, min_count)], axis=0)[:, 0]
         is_known[:, hour] |= (counts[:, hour] >= min_count) & ~is_telling
     return grid.keep(rows, is_known).select(presence.columns)
+
+
+def safe_sums(
+    shown: pl.DataFrame,
+    presence: pl.DataFrame,
+    shown_residents: pl.DataFrame,
+    residents: pl.DataFrame,
+    min_count: int,
+) -> pl.DataFrame:
+    """Returns a date's `shown` presence, less the smallest row of hours whose sum gives a few away.
+
+    `presence` has all of the date's rows, and `residents` all of its month's.
+    """
+    # The residents are one more step, after the hours.
+    grid = _Grid(pl.concat([presence["zone_id"], residents["zone_id"]]).unique().sort(), _HOURS + 1)
+    published, exact = (
+        grid.total(hours.with_columns(step="local_hour"))
+        + grid.total(homes.with_columns(users="residents", step=_HOURS))
+        for hours, homes in ((shown, shown_residents), (presence, residents))
+    )
+    clashes = _telling_sums(published, exact - published, min_count)
+    sizes = np.where(published > 0, published, np.inf)
+    is_kept = published > 0
+    while clashes.any():
+        # The residents stay, so their clashes go first. Then the most are ended for each user lost.
+        ended = clashes[_HOURS] if clashes[_HOURS].any() else clashes.sum(axis=1)
+        hour = np.argmax((ended / sizes.min(axis=0))[:_HOURS])
+        is_kept[sizes[:, hour].argmin(), hour] = False
+        clashes[hour] = clashes[:, hour] = False
+    return grid.keep(shown.with_columns(step="local_hour"), is_kept).select(shown.columns)
+
+
+def _telling_sums(published: Ints, hidden: Ints, min_count: int) -> Flags:
+    """Tells for each two steps whether one's sum lacks just its few hidden users, or extra ones.
+
+    A large row that is left out blurs a step's sum, since its own change is unknown.
+    """
+    sums = published.sum(axis=0)
+    lacking = sums - sums[:, None]
+    extra = np.array([(own[:, None] - hidden).clip(0).sum(axis=0) for own in hidden.T])
+    is_exact = (lacking == hidden.sum(axis=0)[:, None]) | (lacking == extra)
+    is_sharp = hidden.max(axis=0, initial=0) < min_count
+    is_telling = is_exact & (lacking > 0) & (lacking < min_count) & is_sharp & is_sharp[:, None]
+    either_way: Flags = is_telling | is_telling.T
+    return either_way
 
 
 def _expected(

@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 
 import polars as pl
 
+from whenwhere.base.database import query
 from whenwhere.usage.population.counts import UNITS
 
 _USERS = pl.col("users")
@@ -62,19 +63,12 @@ def scaled(count: str, weight: pl.Expr) -> pl.Expr:
 
 def present_by_home(stays: Sequence[pl.LazyFrame]) -> pl.DataFrame:
     """Counts one date's `users` at half past each hour, by zone and home zone."""
-    midnight = pl.col("local_date").cast(pl.Datetime("us"))
-    first, stop = (
-        (pl.col(end) - midnight).dt.total_hours() for end in ("local_start", "local_end")
-    )
-    key = "zone_id", "home_zone_id"
-    spans = pl.concat(
-        shard.group_by(*key, first=first, stop=stop).agg(users=pl.len().cast(pl.Int64)).collect()
+    columns = "zone_id", "home_zone_id", "local_date", "local_start", "local_end"
+    counts = pl.concat(
+        query("population/zone_presence", {"usage_stays": shard.select(*columns, weight=0)})
         for shard in stays
     )
-    hours = spans.filter(pl.col("first") < pl.col("stop")).select(
-        *key, "users", local_hour=pl.int_ranges("first", "stop")
-    )
-    return hours.explode("local_hour").group_by(*key, "local_hour").agg(_USERS.sum())
+    return counts.group_by("zone_id", "home_zone_id", "local_hour").agg(_USERS.sum())
 
 
 def travelling_by_home(stays: Sequence[pl.LazyFrame]) -> pl.DataFrame:

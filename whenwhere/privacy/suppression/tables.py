@@ -55,8 +55,11 @@ class Suppression:
     def _presence(self, date: dt.date) -> pl.DataFrame:
         exact = (self._read(table, date) for table in (ZONE_PRESENCE, ZONE_TRIPS, ZONE_VISITORS))
         presence, trips, visitors = exact
-        residents = self._read(ZONE_RESIDENTS, date.replace(day=1))
+        month = date.replace(day=1)
+        residents = self._read(ZONE_RESIDENTS, month)
         rows = differencing.safe_presence(presence, trips, visitors, residents, self.min_count)
+        shown_residents = self._residents.filter(month=month)
+        rows = differencing.safe_sums(rows, presence, shown_residents, residents, self.min_count)
         if not self.zones["population"].count():
             return rows
         by_home = present_by_home(self._stays(date))

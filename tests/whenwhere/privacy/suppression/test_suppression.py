@@ -147,6 +147,37 @@ def test_presence_less_the_published_visitors_does_not_give_the_others():
     assert 20 not in published["zone_presence"].filter(zone_id="b")["users"]
 
 
+def missing_rows(groups):
+    """The rows of presence that are large enough, and yet left out."""
+    large, shown = (
+        {*by_key(tables["zone_presence"].filter(pl.col("users") >= K), "zone_id", "local_hour")}
+        for tables in town(groups)
+    )
+    return large - shown
+
+
+@pytest.mark.parametrize(
+    ("others", "away", "lost"),
+    [
+        ([], (9, 17), range(9, 17)),
+        ([(3, "hamlet", at("hamlet"))], (9, 17), range(9, 17)),
+        ([], (2, 22), range(2, 22)),
+        # With guests, the residents' sum tells nothing, so the side with fewer hours loses rows.
+        ([(40, None, at("d"))], (9, 17), range(9, 17)),
+        ([(40, None, at("d"))], (5, 24), range(5)),
+    ],
+)
+def test_the_sum_over_zones_does_not_give_the_one_at_a_clinic(others, away, lost):
+    """Two from each of `a` and `b` change places, so no zone's own rows give the one away."""
+    homes = [(50, "a", at("a")), (30, "b", at("b")), (12, "c", at("c"))]
+    few = [(1, "a", at("a", clinic=away)), (2, "a", at("a", b=away)), (2, "b", at("b", a=away))]
+    assert missing_rows([*homes, *few, *others]) == {("c", hour) for hour in lost}
+
+
+def test_a_few_who_keep_to_their_own_zone_cost_the_others_nothing():
+    assert not missing_rows([(20, "a", at("a")), (3, "b", at("b"))])
+
+
 @pytest.mark.parametrize(
     ("by_night", "by_day", "shown"), [(K, K, K), (K - 1, 30, None), (30, 1, None), (0, 30, None)]
 )
