@@ -25,7 +25,7 @@ were estimated from that user's own rows on the counted dates, the publisher's t
 and nothing else. Silences are filled in from the user's own routine, for up to 2 to 5 days, so
 people count while their phone is idle. Short stays and rare outings are often missed, most of all
 in sparse records, so trips tend to be too few. Machines, and second devices such as tablets and
-watches, are left out if the publisher's table of subscribers names them.
+watches, are left out if the publisher's table of subscribers lists them only as that.
 
 - `private_presence` has the users in a zone at half past an hour. Nobody is in two zones at once.
 - `private_flows` has the trips from a stay in one zone to the next stay, in another zone, by the

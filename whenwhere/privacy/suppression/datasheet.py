@@ -24,8 +24,9 @@ it. Relocations and weights also rest on earlier months.
 - `zone_visitors` counts those from one home zone who had a stay in another on a date. `overnight`
   ones were there at 04:00. An empty home zone means no known home in any zone.
 - `zone_residents` counts those whose home was in a zone in a month.
-- `relocations` counts those who moved house, by the first month at the new home. A change within
-  1 km, to or from a second tower or a workplace, or from a home of over three months ago is none.
+- `relocations` counts those who moved house, by the first month in which the new home has most
+  hours. A change to or from a second tower or a workplace is none, nor is one from a home of over
+  three months ago, or one of under 1 km where both positions are known.
 
 `users`, `overnight_users` and `residents` are exact counts of distinct user ids. Stays and homes
 are estimated from where phones were used, and silences are filled in from each user's routine.
@@ -80,7 +81,7 @@ devices such as tablets and watches, are not counted. Any other device counts as
 - **What a gap says.** A missing row between large ones shows that a few users came or went.
 - **Facts about a whole group.** If all of a zone's residents went to one place, the files show that
   of each of them. A weight can show that at least {k} of a row's users live in a certain zone, and
-  the weights of several such zones can hint at how many others the row has.
+  the weights of several such zones can give the exact number of the row's other users, even one.
 - **Other publications.** An export with another minimum or other zones, or one made after the log
   has changed, can be subtracted from this one. So can totals that are published elsewhere. The ε of
   a differentially private release from the same log does not cover these files.

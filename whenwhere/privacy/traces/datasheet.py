@@ -38,13 +38,14 @@ bin of {terms.bin_minutes} minutes. Local times are in {terms.timezone}.
 {machines}"""
 _NO_APPS = "The log names no apps. None was counted or drawn, and `app_id` is empty in every row."
 _MACHINES = """\
-- Users whom the publisher's table of subscribers lists as machines, or as second devices such as
-  tablets and watches, were not counted. That table is taken not to have come from the log.
+- Users whom the publisher's table of subscribers lists only as machines, or as second devices such
+  as tablets and watches, were not counted. That table is taken not to have come from the log.
 """
 _MOVEMENT = """\
 Each person has a home and a second place, and from one row to the next they stay or move. How
   often people move within two hours, and between which areas, was counted in the log, with noise.
-  No route is real, and a move's length does not depend on the minutes that it takes.
+  No route is real. Within two hours, a move's length does not depend on the minutes that it takes,
+  so speeds mean nothing.
 - """
 _COMMUTING = """\
 Pairs of home and workplace, and the direction of moves in four parts of the day, were counted
@@ -60,7 +61,8 @@ _GUESSED_MOVEMENT = """\
 This release has no statistics of movement. How rows are grouped into days, and their order, are
   guesses that say nothing about the log."""
 _DISTRICTS = f"""\
-`locations` has every H3 cell of the districts that enough users share, chosen within the budget.
+`locations` has every H3 cell of up to 5,000 districts whose noisy counts were high, within regions
+  that enough users share. Noise lists some districts that nobody used.
   Thinly used cells look like the unused ones nearby. The rest are written as `{OTHER}`."""
 _TOWERS = f"""\
 `locations` has the towers that enough users share, chosen within the budget. Any other tower is
