@@ -52,7 +52,7 @@ def released(tmp_path_factory):
     outcome = run(Project(folder), ["synthetic_traces"])
     assert any("can never say who meets whom" in notice for notice in outcome.notices)
     (warning,) = (w for w in outcome.warnings if "ε" in w)
-    assert "about 3,300 users would be enough" in warning
+    assert "about 3,600 users would be enough" in warning
     return folder
 
 
