@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 import polars as pl
 
-from whenwhere.geography.timezones import from_the_wall, on_the_wall
 from whenwhere.inputs.shapes import POSITION
 from whenwhere.privacy.aggregates.grains import COMMUTE, PAIR
 from whenwhere.privacy.aggregates.release import AggregateTerms
 from whenwhere.privacy.aggregates.zones import with_zones
 from whenwhere.privacy.core.dates import in_window
 from whenwhere.privacy.core.rounds import lazily
+from whenwhere.usage.population.counts import without_skipped_hours
 from whenwhere.usage.population.homes import find_homes
 from whenwhere.usage.population.stays import FixedTables, find_stays, span_days
 from whenwhere.usage.population.zones import Zoning
@@ -57,10 +57,8 @@ def hours_of(dates: Sequence[dt.date], terms: AggregateTerms) -> pl.DataFrame:
     hours = pl.DataFrame({"local_date": dates}, {"local_date": pl.Date}).join(
         pl.DataFrame({"local_hour": range(24)}), how="cross", maintain_order="left_right"
     )
-    clocks = hours.select(_HOUR_START + dt.timedelta(minutes=30)).to_series()
-    exists = on_the_wall(from_the_wall(clocks, terms.timezone), terms.timezone) == clocks
     is_day_off = terms.calendar.is_day_off(pl.col("local_date"))
-    return hours.filter(exists).with_columns(is_day_off=is_day_off)
+    return without_skipped_hours(hours, terms.timezone).with_columns(is_day_off=is_day_off)
 
 
 def write_own_counts(

@@ -8,8 +8,9 @@ from functools import cached_property
 
 from whenwhere.base.dates import ALL_DATES, DateRange, overlap
 from whenwhere.privacy.core.budget import total_spent
+from whenwhere.privacy.core.dates import dates_of
 from whenwhere.privacy.core.periods import period_of
-from whenwhere.privacy.core.release import Cost, Spending, Terms, dates_read
+from whenwhere.privacy.core.release import Cost, Spending, Terms
 from whenwhere.settings import Period
 
 _MAX_SAFE_EPSILON = 10
@@ -20,7 +21,7 @@ Total = tuple[float, float]
 
 def planned_spending(terms: Terms, cost: Cost) -> Spending:
     """Returns what a release with these terms would spend."""
-    return Spending(cost, dates_read(terms.first_date, terms.last_date, bool(terms.keep_days)))
+    return Spending(cost, dates_of(terms))
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from typing import TypeVar
 
 import polars as pl
 
-from whenwhere.base.dates import ALL_DATES, DateRange
+from whenwhere.base.dates import DateRange
 from whenwhere.base.last_date import Days, count_days, latest_possible_date, outnumbered_clocks
 from whenwhere.privacy.core.budget import LAST_DATES, Budget
-from whenwhere.privacy.core.release import UNIT, Terms
+from whenwhere.privacy.core.release import UNIT, Terms, dates_read
 from whenwhere.privacy.core.rounds import lazily
 
 AnyTerms = TypeVar("AnyTerms", bound=Terms)
@@ -31,8 +31,7 @@ def in_window(terms: Terms) -> pl.Expr:
 
 def dates_of(terms: Terms) -> DateRange:
     """Returns the dates that a release needs of the log. `clear_of_expiry` needs them all."""
-    first, last = terms.first_date or dt.date.min, terms.last_date or dt.date.max
-    return ALL_DATES if terms.keep_days else (first, last)
+    return dates_read(terms.first_date, terms.last_date, bool(terms.keep_days))
 
 
 def clear_of_expiry(

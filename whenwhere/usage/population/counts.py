@@ -60,9 +60,14 @@ def count_presence(stays: Sequence[pl.LazyFrame], add_up: AddUp, timezone: str) 
     """Returns `zone_presence` from weighed stays, without an hour that the clocks skip."""
     columns = "zone_id", "local_date", "local_start", "local_end", "weight"
     counts = _added_up(ZONE_PRESENCE, [shard.select(columns) for shard in stays], add_up)
+    return without_skipped_hours(counts, timezone)
+
+
+def without_skipped_hours(rows: pl.DataFrame, timezone: str) -> pl.DataFrame:
+    """Drops the rows of any `local_date` and `local_hour` whose half past the clocks skip."""
     minutes = pl.duration(minutes=pl.col("local_hour") * 60 + 30)
-    clocks = counts.select(pl.col("local_date").cast(pl.Datetime("us")) + minutes).to_series()
-    return counts.filter(on_the_wall(from_the_wall(clocks, timezone), timezone) == clocks)
+    clocks = rows.select(pl.col("local_date").cast(pl.Datetime("us")) + minutes).to_series()
+    return rows.filter(on_the_wall(from_the_wall(clocks, timezone), timezone) == clocks)
 
 
 def count_trips(stays: Sequence[pl.LazyFrame], add_up: AddUp) -> pl.DataFrame:
