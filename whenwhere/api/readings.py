@@ -9,13 +9,14 @@ import polars as pl
 from whenwhere.api.keywords import validated
 from whenwhere.api.staging import actions_of, name_rejections, scratch_folder, stage
 from whenwhere.base.errors import UserError, counted
+from whenwhere.geography.zone_map import zones_at
 from whenwhere.inputs import frames, shapes
 from whenwhere.inputs.formats import table
 from whenwhere.inputs.parsing.cleaning import clean_batches
 from whenwhere.inputs.small_tables import read_small_table
 from whenwhere.inputs.staging import accounting
 from whenwhere.lifelog.actions.listing import reading_numbers
-from whenwhere.lifelog.actions.zones import wall_clocks, zones_at
+from whenwhere.lifelog.actions.zones import wall_clocks
 from whenwhere.settings import Settings, Source
 from whenwhere.tables.lifelog import LIFELOG_ACTIONS
 from whenwhere.tables.schema import INSTANT

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from whenwhere.base.errors import UserError
+from whenwhere.geography.zone_map import zones_at
 from whenwhere.inputs import shapes
 from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import folded
 from whenwhere.inputs.formats import WITH_OFFSETS
 from whenwhere.inputs.reading import about_file
-from whenwhere.lifelog.actions.zones import zones_at
 from whenwhere.setup import columns as guessing
 from whenwhere.setup.groups import Group
 from whenwhere.setup.identification import reason_of

@@ -3,6 +3,7 @@
 import polars as pl
 
 from whenwhere.tables.schema import (
+    COUNTRY,
     DATE,
     FILE,
     FLAG,
@@ -13,6 +14,7 @@ from whenwhere.tables.schema import (
     LOCAL_TIME,
     REAL,
     TEXT,
+    TOWN,
     USER_ID,
     WALL_CLOCK,
     Column,
@@ -138,6 +140,8 @@ PLACES = Table(
         ),
         Column("name", TEXT, "The `place_name` with most time here.", nullable=True),
         *position("of the place: the median of its stays"),
+        TOWN,
+        COUNTRY,
         Column("stays", INTEGER, "Stays here."),
         Column("duration_minutes", REAL, "Their total length."),
         Column("nights", INTEGER, "Nights on which a stay here covered 04:00."),

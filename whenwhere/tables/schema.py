@@ -122,6 +122,10 @@ LOCAL_TIME = Column("local_time", WALL_CLOCK, "The local wall clock.")
 LOCAL_DATE = Column("local_date", DATE, "The local date.")
 
 
+TOWN = Column("town", TEXT, "The town that is nearest for its size; null 25 km from any.", True)
+COUNTRY = Column("country", TEXT, "The country's ISO code, such as `NL`; null at sea.", True)
+
+
 def position(of_what: str) -> tuple[Column, Column]:
     """Returns the nullable `latitude` and `longitude`. `of_what` ends their descriptions."""
     return (

@@ -3,6 +3,7 @@
 import polars as pl
 
 from whenwhere.tables.schema import (
+    COUNTRY,
     FILE,
     FLAG,
     INSTANT,
@@ -12,6 +13,7 @@ from whenwhere.tables.schema import (
     LOCAL_TIME,
     REAL,
     TEXT,
+    TOWN,
     USER_ID,
     Column,
     Table,
@@ -73,6 +75,8 @@ LOCATIONS = Table(
     columns=(
         LOCATION_ID,
         *position("from the table of locations, the H3 cell or the log, in that order"),
+        TOWN,
+        COUNTRY,
         Column("uses", INTEGER, "Uses of any app here."),
         Column("is_listed", FLAG, "Whether `usage.locations` has it; null without one.", True),
         Column("site_id", TEXT, "Its site, if `usage.locations` gives one.", nullable=True),

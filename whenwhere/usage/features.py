@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from whenwhere.base.database import Rows, as_lazy, query
 from whenwhere.base.errors import UserError, impersonal
 from whenwhere.geography import geo
+from whenwhere.geography.towns import with_towns
 from whenwhere.inputs.shapes import POSITION
 
 NO_POSITIONS = "no location has coordinates: set usage.locations"
@@ -37,7 +38,8 @@ def list_locations(
             is_retired=is_retired if "last_date" in listed else False,
         )
         locations = locations.update(listed, on="location_id", how="full")
-    return locations.with_columns(pl.col("uses").fill_null(0)).sort("location_id")
+    named = with_towns(locations).drop("town_latitude", "town_longitude")
+    return named.with_columns(pl.col("uses").fill_null(0)).sort("location_id")
 
 
 def cell_centres() -> list[pl.Expr]:

@@ -3,9 +3,9 @@
 import datetime as dt
 
 import polars as pl
-import tzfpy
 
-from whenwhere.geography.timezones import known_zones, on_the_wall
+from whenwhere.geography.timezones import on_the_wall
+from whenwhere.geography.zone_map import zones_at
 from whenwhere.inputs.formats.beiwe import FILE_OF_FIXES
 from whenwhere.tables.schema import INSTANT
 
@@ -14,18 +14,6 @@ BEFORE_ALL = pl.lit(-(2**60)).cast(INSTANT)
 # A shorter period in a zone is an outlier.
 _MIN_PERIOD = dt.timedelta(minutes=10)
 _USER = pl.col("user_id").cast(pl.Categorical)
-
-
-def zones_at(positions: pl.DataFrame) -> pl.Series:
-    """Returns the IANA zone of each position, looked up once per 0.01°, or null at sea."""
-    rounded = positions.select(pl.col("longitude", "latitude").round(2))
-    cells = rounded.unique()
-    names = pl.Series("timezone", [tzfpy.get_tz(*cell) for cell in cells.iter_rows()], pl.String)
-    # The map may be newer than DuckDB, and name a zone whose rules are not known.
-    on_land = cells.with_columns(names.cast(pl.Categorical)).filter(
-        ~names.str.starts_with("Etc/") & names.is_in(known_zones())
-    )
-    return rounded.join(on_land, on=cells.columns, how="left", maintain_order="left")["timezone"]
 
 
 def home_zones(readings: pl.LazyFrame, home: str) -> pl.Expr:

@@ -4,6 +4,7 @@ import polars as pl
 
 from whenwhere.geography import geo
 from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
+from whenwhere.geography.towns import with_towns
 from whenwhere.lifelog.places import labels as given
 from whenwhere.lifelog.places.homes import NIGHT_HOUR, home_periods
 
@@ -41,6 +42,7 @@ def list_places(
             category=pl.col("place_category").str.to_lowercase().drop_nulls().mode().min(),
         )
         .with_columns(geo.to_degrees())
+        .pipe(with_towns)
         .sort("user_id", "duration_minutes", "place_id", descending=[False, True, False])
         .with_columns(rank=pl.int_range(pl.len()).over("user_id"))
         .join(_workdays(stays, calendar), on=_PLACE, maintain_order="left")

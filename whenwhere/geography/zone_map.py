@@ -1,0 +1,18 @@
+"""The time zone of a position, from the map that tzfpy ships."""
+
+import polars as pl
+import tzfpy
+
+from whenwhere.geography.timezones import known_zones
+
+
+def zones_at(positions: pl.DataFrame, decimals: int = 2) -> pl.Series:
+    """Returns the IANA zone of each position, rounded to `decimals` degrees, or null at sea."""
+    rounded = positions.select(pl.col("longitude", "latitude").round(decimals))
+    cells = rounded.unique()
+    names = pl.Series("timezone", [tzfpy.get_tz(*cell) for cell in cells.iter_rows()], pl.String)
+    # The map may be newer than DuckDB, and name a zone whose rules are not known.
+    on_land = cells.with_columns(names.cast(pl.Categorical)).filter(
+        ~names.str.starts_with("Etc/") & names.is_in(known_zones())
+    )
+    return rounded.join(on_land, on=cells.columns, how="left", maintain_order="left")["timezone"]
