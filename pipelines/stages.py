@@ -40,6 +40,7 @@ STAGES = (
     "lifelog.study",
     "lifelog.routines",
     "lifelog.diary",
+    "lifelog.whereabouts",
     "lifelog.contrasts",
     "lifelog.features",
     "report",

@@ -8,9 +8,14 @@ import polars as pl
 
 from whenwhere.lifelog.corrections.places import named_ids, renew_corrections
 from whenwhere.lifelog.places.former_ids import ANCHORS, move_anchors, renew_labels
-from whenwhere.lifelog.places.labels import oldest_file_first
+from whenwhere.lifelog.saved_files import oldest_file_first
 from whenwhere.resources.engine.step import Step
 from whenwhere.tables.internal import PLACE_ANCHORS, ROUTINE_ANCHORS
+
+
+def read_corrections(step: Step) -> pl.DataFrame | None:
+    """Returns the corrections as they were given, with a `file` that sorts as they apply."""
+    return _read_in_order(step, "lifelog.corrections")
 
 
 def carry_labels(step: Step, members: pl.DataFrame, id_column: str) -> pl.DataFrame | None:
@@ -25,7 +30,7 @@ def carry_corrections(step: Step, detected: pl.DataFrame) -> pl.DataFrame | None
 
     Anchors are stored with no corrections too, since the first will name an id of an earlier night.
     """
-    corrections = step.side_table("lifelog.corrections")
+    corrections = read_corrections(step)
     ids = None if corrections is None else named_ids(corrections)
     return renew_corrections(corrections, _carry_anchors(step, detected, ids, "place_id"), detected)
 
@@ -58,5 +63,9 @@ def _carry_anchors(
 
 
 def _read_labels(step: Step) -> pl.DataFrame | None:
-    labels = step.side_table("lifelog.labels")
-    return None if labels is None else oldest_file_first(labels)
+    return _read_in_order(step, "lifelog.labels")
+
+
+def _read_in_order(step: Step, role: str) -> pl.DataFrame | None:
+    rows = step.side_table(role)
+    return None if rows is None else oldest_file_first(rows)

@@ -38,7 +38,7 @@ from whenwhere.resources.lifelog_blocks import (
     is_whole_log,
     stated_before,
 )
-from whenwhere.resources.self_reports import carry_corrections, carry_labels
+from whenwhere.resources.self_reports import carry_corrections, carry_labels, read_corrections
 from whenwhere.settings import EventSettings
 from whenwhere.tables.internal import (
     CONDENSED_ACTIONS,
@@ -152,9 +152,7 @@ def events_could_be_lived(step: Step) -> str | None:
 def corrections_take_effect(step: Step) -> str | None:
     """Every correction is about a user, and a time or a place, that the diary has."""
     events = step.read(EVENTS)
-    given = renew_corrections(
-        step.side_table("lifelog.corrections"), step.carried_rows(STAY_ANCHORS), events
-    )
+    given = renew_corrections(read_corrections(step), step.carried_rows(STAY_ANCHORS), events)
     return None if given is None else name_unused(step.own_rows(given), events)
 
 

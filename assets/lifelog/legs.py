@@ -9,6 +9,7 @@ from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.recipes import Kind
 from whenwhere.resources.engine.step import Step
 from whenwhere.resources.lifelog_blocks import blocks_with_trips
+from whenwhere.resources.self_reports import read_corrections
 from whenwhere.tables.internal import CONDENSED_ACTIONS, TRIP_FIXES
 from whenwhere.tables.legs import LEGS
 from whenwhere.tables.lifelog import EVENTS, LIFELOG_ACTIONS
@@ -52,5 +53,5 @@ def trip_fixes(step: Step) -> pl.DataFrame:
 )
 def legs(step: Step) -> pl.DataFrame:
     """Cuts each trip by mode of travel, from the input's own labels and from its fixes."""
-    tables = step.scan(CONDENSED_ACTIONS), step.read(EVENTS), step.side_table("lifelog.corrections")
+    tables = step.scan(CONDENSED_ACTIONS), step.read(EVENTS), read_corrections(step)
     return cut_legs(*tables, trip_fixes=step.scan(TRIP_FIXES).collect())

@@ -73,13 +73,13 @@ def demo(folder: Folder = HERE) -> None:
         from whenwhere.pipelines.commands import run as runner
         from whenwhere.pipelines.commands.opening import open_project
         from whenwhere.pipelines.commands.report import write_person_page
-        from whenwhere.report.built_tables import DIARY_TABLES
+        from whenwhere.report.built_tables import PERSON_TABLES
         from whenwhere.report.findings import ATTENTION
         from whenwhere.store.queries import open_tables
 
         if is_new:
             simulate(folder, _DEMO_USERS, _DEMO_DAYS)
-            runner.run(open_project(folder), [*DIARY_TABLES, *_DEMO_TABLES_WITHOUT_MODELS])
+            runner.run(open_project(folder), [*PERSON_TABLES, *_DEMO_TABLES_WITHOUT_MODELS])
             write_person_page(open_project(folder), "u000001")
     run(folder)
     with open_tables(open_project(folder)) as connection:

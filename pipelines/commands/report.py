@@ -9,7 +9,7 @@ from whenwhere.base.progress import track
 from whenwhere.pipelines.commands.output import Outcome
 from whenwhere.pipelines.commands.run import run
 from whenwhere.pipelines.registry import plan_for, recipes_for
-from whenwhere.report.built_tables import DIARY_TABLES, Tables
+from whenwhere.report.built_tables import PERSON_TABLES, Tables
 from whenwhere.report.tiles import Tiles
 from whenwhere.resources.pages import stored_pages, write_page, write_report
 from whenwhere.resources.project import ROLES, Project
@@ -28,7 +28,7 @@ def write_person_page(
     """
     has_diary = False
     if project.settings.lifelog:
-        run(project, DIARY_TABLES)
+        run(project, PERSON_TABLES)
         with _tables(project) as tables:
             has_diary = tables.has_diary_of(user_id)
     recipes = recipes_for(project.settings, project.usage_kind)

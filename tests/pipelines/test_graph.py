@@ -116,10 +116,12 @@ def test_the_graph(city):
         "diary_actions[s]": "contrast_sets diary lifelog_actions",
         "legs[s]": "events lifelog_actions lifelog_files",
         "journeys[s]": "events legs places",
+        "town_days[s]": "diary places",
+        "holidays[s]": "diary places",
         "daily_features[s]": "diary legs lifelog_actions participants",
         "segment_features[s]": "diary legs lifelog_actions participants",
         "survey_features[s]": "diary legs lifelog_actions lifelog_files participants",
-        "action_contrasts[s]": "diary diary_actions event_clusters",
+        "action_contrasts[s]": "diary diary_actions event_clusters places",
         "contrast_sets[s]": "event_clusters events lifelog_actions",
     }
     for node in graph.asset_nodes:

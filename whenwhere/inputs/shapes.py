@@ -137,7 +137,7 @@ LABEL_IDS = ("place_id", "cluster_id", "routine_id")
 CORRECTIONS = Shape(
     required=(),
     choices=((("start_time", "end_time"), ("merge_into",)),),
-    optional=("user_id", "state", "mode", "place_id", *POSITION),
+    optional=("user_id", "state", "mode", "place_id", *POSITION, "saved_at"),
 )
 PARTICIPANTS = Shape(
     required=("user_id",), optional=("device_id", "from", "to", "timezone"), keeps_others=True

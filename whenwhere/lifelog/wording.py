@@ -8,6 +8,16 @@ WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", 
 """In the order in which Polars numbers them from 1."""
 
 
+def with_place_names(rows: pl.DataFrame, places: pl.DataFrame, label: str) -> pl.DataFrame:
+    """Fills a null `label` of rows with a `place_id` with a name such as "Place 3, Utrecht"."""
+    name = pl.concat_str(
+        pl.format("Place {}", pl.col("rank") + 1), "town", separator=", ", ignore_nulls=True
+    )
+    names = places.select("user_id", "place_id", numbered=name)
+    named = rows.join(names, on=["user_id", "place_id"], how="left", maintain_order="left")
+    return named.with_columns(pl.col(label).fill_null(pl.col("numbered"))).drop("numbered")
+
+
 def clock_text(minute: pl.Expr) -> pl.Expr:
     """Writes a minute of the day such as 510 as 08:30, wrapping at midnight."""
     whole = minute.floor().cast(pl.Int64) % MINUTES_PER_DAY

@@ -16,7 +16,9 @@ DIARY_TABLES = (
     *("lifelog_actions", "places", "event_clusters", "legs", "diary"),
     *("diary_actions", "action_contrasts", "daily_features"),
 )
-"""All that the diary on a person's page is drawn from."""
+"""The tables that the diary on a person's page needs."""
+PERSON_TABLES = (*DIARY_TABLES, "journeys", "town_days", "holidays")
+"""Those, and the tables that a person's page can do without."""
 MAX_PATTERNS_SHOWN = 60
 
 

@@ -20,6 +20,7 @@ from whenwhere.tables import (
     report,
     traces,
     usage,
+    whereabouts,
     zones,
 )
 from whenwhere.tables.schema import Table
@@ -27,7 +28,8 @@ from whenwhere.tables.schema import Table
 _MODULES = (
     *(inputs, usage, zones),
     *(network, load, population, flows, app_mix, prediction, aggregates, traces),
-    *(lifelog, legs, journeys, diary, contrasts, features, quality, participants, report),
+    *(lifelog, legs, journeys, diary, whereabouts),
+    *(contrasts, features, quality, participants, report),
 )
 TABLES = {
     table.name: table

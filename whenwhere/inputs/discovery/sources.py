@@ -65,8 +65,11 @@ SHAPES = {
 USAGE_ROLES = tuple(role for role in SHAPES if role.startswith("usage") and role != "usage.rules")
 LIFELOG_ROLES = tuple(role for role in SHAPES if role.startswith("lifelog"))
 # A person's page saves such files, and they are read with no setting.
-_SAVED_LABELS_SETTING = "lifelog.labels.saved"
-_SAVED_LABELS = Source(path=["labels_????-??-??T??????Z*.csv"])
+_SAVED_NAME = "{}_????-??-??T??????Z*.csv"
+_SAVED = {
+    "lifelog.labels": Source(path=[_SAVED_NAME.format("labels")]),
+    "lifelog.corrections": LogSource(path=[_SAVED_NAME.format("corrections")]),
+}
 HasHadFiles = Callable[[str], bool]
 """Tells whether a `path` pattern has ever had files. If so, it may now match none."""
 _FILES_NAMED = 10
@@ -137,7 +140,7 @@ def _plan_role(
             folder, source, shape, setting, has_had_files, layouts, settings.cloud_metadata
         )
         misfits |= {(setting, path): misfit for path, misfit in unread.items()}
-        if role == "lifelog.labels":
+        if role in _SAVED:
             taken = {file.path for file in files}
             plans = {path: r for path, r in plans.items() if path not in taken}
         if not plans:
@@ -203,7 +206,7 @@ def plan_source(
         if shape is shapes.ZONES:
             found = [file for file in found if file.is_named or not is_companion(file.path)]
         matches.append((pattern, found))
-        if not (found or has_had_files(pattern) or source is _SAVED_LABELS):
+        if not (found or has_had_files(pattern) or setting.endswith(".saved")):
             message = f"{setting}: no file matches {pattern!r} from {folder}."
             raise UserError(summarised(message, f"No file matches the `path` of {setting}."))
         for file in found:
@@ -288,9 +291,9 @@ def role_of(setting: str) -> str:
 def sources_of(settings: Settings, role: str) -> dict[str, Source]:
     """Returns a role's sources, by the setting that names each, such as `lifelog.sources.2`."""
     configured = settings.lookup(role) or []
-    if role == "lifelog.labels" and settings.lifelog:
-        named = settings.lifelog.labels
-        return {_SAVED_LABELS_SETTING: _SAVED_LABELS} | ({role: named} if named else {})
+    if role in _SAVED and settings.lifelog:
+        named = settings.lookup(role)
+        return {f"{role}.saved": _SAVED[role]} | ({role: named} if named else {})
     if isinstance(configured, list):
         return {f"{role}.{number}": source for number, source in enumerate(configured, 1)}
     return {role: configured}

@@ -128,6 +128,7 @@ def clean(batch: pl.DataFrame, plan: ReadPlan, day_is_first: Callable[[], bool])
     if shape is shapes.CORRECTIONS:
         ends = {end: _instants(rows, end, plan, day_is_first) for end in corrections.ENDS}
         rows = corrections.typed(rows, ends, plan.timezone)
+        rows = rows.with_columns(without_apostrophe(pl.col("user_id")))
     if shape is shapes.PARTICIPANTS:
         rows = participants.typed(rows, plan.time_format, day_is_first)
     if shape is shapes.LOCATIONS:

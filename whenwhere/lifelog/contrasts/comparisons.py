@@ -40,7 +40,7 @@ def name_routines(routines: pl.DataFrame) -> pl.DataFrame:
     what = (
         pl.when(pl.col("state") == "moving")
         .then(pl.format("trips ({})", "label").fill_null("trips"))
-        .otherwise(pl.format("stays at {}", pl.col("label").fill_null("an unnamed place")))
+        .otherwise(pl.format("stays at {}", pl.col("label").fill_null("an unknown place")))
     )
     text = pl.format("{} from about {}", what, clock_text((60 * pl.col("start_hour")).round()))
     return routines.select("user_id", "cluster_id", routine_text=text)

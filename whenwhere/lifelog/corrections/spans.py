@@ -7,6 +7,8 @@ from whenwhere.lifelog.events.frames import MINUTE_US
 
 # People round their times, and a sliver of the wrong event would be left.
 _SNAP_US = 5 * MINUTE_US
+# A page gives a leg's times to the second, and the legs beside it must keep their modes.
+_LEG_SNAP_US = 1_000_000
 _START_US, _END_US = pl.col("start_us"), pl.col("end_us")
 
 
@@ -88,4 +90,7 @@ def _snapped_us(spans: pl.DataFrame, bounds: pl.DataFrame, column: str) -> pl.Ex
         )
         .sort("row")
     )
-    return pl.lit(nearest["bound_us"].fill_null(nearest[column]))
+    bound_us = pl.lit(nearest["bound_us"].fill_null(nearest[column]))
+    is_of_leg = pl.col("saved_at").is_not_null() & pl.col("state").is_null() & pl.col("mode").is_not_null()
+    is_kept = is_of_leg & ((bound_us - pl.col(column)).abs() > _LEG_SNAP_US)
+    return pl.when(is_kept).then(column).otherwise(bound_us)

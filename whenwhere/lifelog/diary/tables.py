@@ -4,7 +4,7 @@ import polars as pl
 
 from whenwhere.base.database import Rows, query
 from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
-from whenwhere.lifelog.diary.macros import ACTION_MACROS, SCANNED_ACTIONS
+from whenwhere.lifelog.diary.macros import ACTION_MACROS, DIARY_SPANS, SCANNED_ACTIONS
 from whenwhere.lifelog.places.at_home import name_then, with_homes
 from whenwhere.lifelog.routines.anomalies import find_anomalies
 from whenwhere.lifelog.routines.summary import with_routines
@@ -45,6 +45,11 @@ def index_actions(lifelog_actions: Rows, diary: Rows, contrast_sets: Rows) -> pl
     """Returns the table `diary_actions`: what people did, ordered so that a search reads little."""
     tables = {"lifelog_actions": lifelog_actions, "diary": diary, "contrast_sets": contrast_sets}
     return query("lifelog/index_actions", tables, macros=[*ACTION_MACROS, SCANNED_ACTIONS])
+
+
+def list_town_days(diary: Rows, places: Rows) -> pl.DataFrame:
+    """Returns the table `town_days`: the time spent in each town on each date."""
+    return query("lifelog/town_days", {"diary": diary, "places": places}, macros=[DIARY_SPANS])
 
 
 def as_usage_log(lifelog_actions: Rows, events: Rows | None) -> pl.DataFrame:

@@ -9,17 +9,6 @@ from whenwhere.inputs.shapes import NO_LABEL
 from whenwhere.lifelog.places.identifiers import instant_us
 
 _AS_NEAR_M = 30.0
-# A browser adds this to the name of a second download.
-_COPY_NUMBER = r" ?\((\d{1,9})\)(\.\w+)$"
-
-
-def oldest_file_first(labels: pl.DataFrame) -> pl.DataFrame:
-    """Makes labels' `file` sort by when a page saved it, after all other files by name."""
-    name = pl.col("file")
-    copy_number = name.str.extract(_COPY_NUMBER).cast(pl.Int64)
-    files = labels.group_by("file").agg(pl.max("saved_at"))
-    files = files.sort("saved_at", name.str.replace(_COPY_NUMBER, "$2"), copy_number, name)
-    return labels.with_columns(name.cast(pl.Enum(files["file"])))
 
 
 def by_id(labels: pl.DataFrame, members: pl.DataFrame, id_column: str) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from tests.support import METRES_PER_DEGREE, actions
 from tests.whenwhere.lifelog.diaries import lived, track, working_weeks
 from whenwhere.lifelog.events.detection import detect_events
 from whenwhere.lifelog.places.former_ids import move_anchors, renew_labels
-from whenwhere.lifelog.places.labels import oldest_file_first
+from whenwhere.lifelog.saved_files import oldest_file_first
 from whenwhere.lifelog.places.naming import list_places
 
 
