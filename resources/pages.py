@@ -33,7 +33,8 @@ def write_page(
 ) -> Path:
     """Writes a person's page to `out`, or else where `forget` reaches it. Returns its path."""
     path = out or project.pages / page_file_name(user_id)
-    _write(path, person_page(tables, user_id, tiles))
+    link = _report_link(project, tables, path) if project.report_path.exists() else None
+    _write(path, person_page(tables, user_id, tiles, link))
     return path
 
 
@@ -42,8 +43,9 @@ def renew_pages(project: ProjectFolder, tables: Tables) -> None:
     stored = stored_pages(project, tables)
     for path in set(project.pages.glob("*")) - set(stored.values()):
         path.unlink()
-    for user_id in stored:
-        write_page(project, tables, user_id)
+    # The report is about to be written, even if there is none yet.
+    for user_id, path in stored.items():
+        _write(path, person_page(tables, user_id, None, _report_link(project, tables, path)))
 
 
 def stored_pages(project: ProjectFolder, tables: Tables) -> dict[str, Path]:
@@ -51,6 +53,18 @@ def stored_pages(project: ProjectFolder, tables: Tables) -> dict[str, Path]:
     names = {path.name for path in project.pages.glob("*")}
     users: Iterable[str] = tables.users if names else ()
     return {u: project.pages / name for u in users if (name := page_file_name(u)) in names}
+
+
+def _report_link(project: ProjectFolder, tables: Tables, page: Path) -> str | None:
+    """Returns the address of `report.html` from a page, or None if that is the same diary.
+
+    A page outside the project folder is there to be moved or sent, which would break a link.
+    """
+    page, folder = page.resolve(), project.folder.resolve()
+    report = folder / project.report_path.name
+    if tables.sole_user is not None or page == report or not page.is_relative_to(folder):
+        return None
+    return "../" * len(page.parent.relative_to(folder).parts) + report.name
 
 
 def _write(path: Path, page: str) -> None:

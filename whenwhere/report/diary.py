@@ -33,10 +33,12 @@ def diary_rows(tables: Tables, user_id: str, max_bytes: int = _MAX_BYTES) -> dic
     names = actions["action"].unique().sort()
     actions = actions.with_columns(pl.col("action").rank("dense").cast(pl.Int64) - 1)
     rows = {
-        "events": packed(events, "event_id", "start"),
+        "user": user_id,
+        "events": packed(events, "event_id", "start", "start_s"),
         "anomalies": packed(ask("anomalies"), "event_id"),
         "places": packed(ask("places")),
-        "legs": packed(legs.drop("leg", "route"), "event_id"),
+        "legs": packed(legs.drop("leg", "route"), "event_id", "start_s"),
+        "journeys": packed(ask("joined_journeys")) if tables.has("journeys") else {},
         "days": packed(ask("days"), "day"),
         "sensors": packed(sensors, "day"),
         "actions": packed(actions, "event_id", "day"),

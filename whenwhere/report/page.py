@@ -21,12 +21,17 @@ _SCRIPTS = (
     *("dom.js", "charts.js", "map.js"),
     *("load.js", "location.js", "patterns.js", "compliance.js"),
     *("diary.js", "calendar.js", "day.js", "places.js"),
+    *("route.js", "saving.js", "corrections.js", "towns.js"),
     "start.js",
 )
 
 
 def render(
-    title: str, findings: pl.DataFrame, sections: Iterable[Section], tiles: Tiles | None = None
+    title: str,
+    findings: pl.DataFrame,
+    sections: Iterable[Section],
+    tiles: Tiles | None = None,
+    report_link: str | None = None,
 ) -> str:
     """Returns a page's HTML. Its policy lets no other script run, and only `tiles` be fetched."""
     shown = [section._replace(blocks=filled(section.blocks)) for section in sections]
@@ -41,6 +46,7 @@ def render(
             sections=[section for section in shown if section.blocks or section.lead],
             scripts=_scripts(),
             tiles=tiles,
+            report_link=report_link,
             settings={"style": STYLE, "tiles": tiles and tiles.url},
         )
     )

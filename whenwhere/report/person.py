@@ -10,31 +10,41 @@ from whenwhere.report.blocks import Block, Details, Grid, Section, Sentences, Vi
 from whenwhere.report.built_tables import Tables
 from whenwhere.report.diary import diary_rows
 from whenwhere.report.person_findings import clock
+from whenwhere.report.person_places import ask_with_names, travel_views
 
 _TOTALS = (
     "Distances are in km. “Across gaps” is the least that was travelled with nothing recorded. "
     "A night is known if a stay covers 04:00, and is away if a home is known for that time and "
     "the stay is elsewhere."
 )
+_JOURNEYS = "A journey joins the trips from one destination to the next, across any waits."
+_MODE_WORDS = {
+    "walk": "on foot",
+    "cycle": "by bicycle",
+    "road": "by road",
+    "rail": "by rail",
+    "air": "by air",
+}
 
 
 def sections(tables: Tables, user_id: str) -> Iterator[Section]:
     """Yields the sections on one person. Those of the diary need only the lifelog's tables."""
     if tables.has_diary_of(user_id):
-        yield Section("Days", [View("days", diary_rows(tables, user_id))])
-        labels = {"user": user_id, "option": shlex.quote(f"--user={user_id}")}
-        yield Section("Places", [View("places", labels)])
+        option = {"option": shlex.quote(f"--user={user_id}")}
+        yield Section("Days", [View("days", diary_rows(tables, user_id) | option)])
+        yield Section("Places", [View("places", option)])
+        yield Section("Towns and holidays", [*travel_views(tables, user_id)])
         yield Section("A typical week", [*_typical_week_blocks(tables, user_id)])
         contrasts = tables.ask("person/contrasts", user_id=user_id)["description"].to_list()
         apart = Sentences("What sets times and places apart", contrasts)
         yield Section("Days that differed", [View("differences", {"daysAtOnce": 8}), apart])
-        yield Section("Totals", [*_totals_blocks(tables.ask("person/months", user_id=user_id))])
+        yield Section("Totals", [*_totals_blocks(tables, user_id)])
     if tables.has("user_patterns", "patterns"):
         yield Section("Phone use", [_own_patterns_grid(tables, user_id)])
 
 
 def _typical_week_blocks(tables: Tables, user_id: str) -> Iterator[Block]:
-    yield person_charts.typical_week(tables.ask("person/typical_week", user_id=user_id))
+    yield person_charts.typical_week(ask_with_names(tables, "typical_week", user_id))
     rows = [
         {
             "routine": row["doing"],
@@ -43,12 +53,17 @@ def _typical_week_blocks(tables: Tables, user_id: str) -> Iterator[Block]:
             "on": row["weekdays"],
             "times_a_week": f"{row['times_per_week']:.1f}",
         }
-        for row in tables.ask("person/routines", user_id=user_id).to_dicts()
+        for row in ask_with_names(tables, "routines", user_id).to_dicts()
     ]
     yield Grid("Routines", pl.DataFrame(rows), "Stays and trips that recur at about the same time.")
 
 
-def _totals_blocks(months: pl.DataFrame) -> Iterator[Block]:
+def _totals_blocks(tables: Tables, user_id: str) -> Iterator[Block]:
+    months = tables.ask("person/months", user_id=user_id)
+    if tables.has("journeys"):
+        begun = tables.ask("person/journeys_by_month", user_id=user_id)
+        counts = months.join(begun, on="month", how="left", maintain_order="left")["journeys"]
+        months = months.insert_column(2, counts.fill_null(0))
     months = months.select(column for column in months if column.count())
     amounts = pl.exclude("month")
     total = pl.when(amounts.count() > 0).then(amounts.sum())
@@ -58,6 +73,10 @@ def _totals_blocks(months: pl.DataFrame) -> Iterator[Block]:
     yield Grid("By year", years, _TOTALS)
     by_month = Grid("By month", months)
     yield by_month if len(months) <= 12 else Details("Each month", [by_month])
+    if tables.has("journeys"):
+        modes = tables.ask("person/journeys_by_mode", user_id=user_id)
+        modes = modes.with_columns(pl.col("main_mode").replace(_MODE_WORDS))
+        yield Grid("Journeys", modes.select(c for c in modes if c.count()), _JOURNEYS)
 
 
 def _own_patterns_grid(tables: Tables, user_id: str) -> Grid:

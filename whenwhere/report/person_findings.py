@@ -6,6 +6,7 @@ import polars as pl
 
 from whenwhere.base.errors import counted
 from whenwhere.report.built_tables import Tables
+from whenwhere.report.person_places import ask_with_names
 from whenwhere.settings import MINUTES_PER_DAY
 
 
@@ -49,7 +50,7 @@ def sentences(tables: Tables, user_id: str) -> Iterator[str]:
         most = max(modes, key=modes.__getitem__)
         share = f", {modes[most] / km:.0%} of it {most.replace('_', ' ')}" if modes[most] else ""
         yield f"The trips add up to {km:,.0f} km{share}."
-    for row in tables.ask("person/routines", user_id=user_id).head(1).to_dicts():
+    for row in ask_with_names(tables, "routines", user_id).head(1).to_dicts():
         yield (
             f"The main routine is being {row['doing']} from {clock(row['start_hour'])} to "
             f"{clock(row['end_hour'])}, about {row['times_per_week']:.1f} times a week."

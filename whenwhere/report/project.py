@@ -27,8 +27,10 @@ def project_page(
     return render("whenwhere report", findings, [*sections, inputs.section(tables)], tiles)
 
 
-def person_page(tables: Tables, user_id: str, tiles: Tiles | None = None) -> str:
+def person_page(
+    tables: Tables, user_id: str, tiles: Tiles | None = None, report_link: str | None = None
+) -> str:
     """Returns the HTML of the report on one person, which holds nobody else's rows."""
     findings = person_findings(tables, user_id)
     title = f"The {'diary' if tables.has_diary_of(user_id) else 'phone use'} of {user_id}"
-    return render(title, findings, person.sections(tables, user_id), tiles)
+    return render(title, findings, person.sections(tables, user_id), tiles, report_link)

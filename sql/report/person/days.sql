@@ -1,5 +1,19 @@
--- How far one person went on each day; null where too little is known.
-select local_date - date '1970-01-01' as day, round(distance_km, 1) as km
+-- How far one person went on each day, and the share of it in which readings say where they were.
+-- A long stay spreads its observed minutes over all its days, so the hours that have a reading bound that share.
+with located as (
+    select distinct unnest(generate_series(
+        date_trunc('hour', local_time),
+        local_time + if(sensor in ('place', 'trip'), coalesce(end_time - time, interval 0 hour), interval 0 hour),
+        interval 1 hour
+    )) as hour
+    from condensed_actions
+    where user_id = $user_id and is_carried and sensor in ('location', 'cell', 'wifi', 'place', 'trip')
+),
+hours as (select hour::date as local_date, count(*) as hours from located group by all)
+select
+    local_date - date '1970-01-01' as day, round(distance_km, 1) as km,
+    floor(100 * least(observed_share, coalesce(hours, 0) / 24))::int as recorded_percent
 from daily_features
+left join hours using (local_date)
 where user_id = $user_id
 order by day

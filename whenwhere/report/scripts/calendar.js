@@ -1,6 +1,6 @@
 // The calendar of a person's days, a year at a time, and the choice of one.
 
-const LEVELS_KM = [2, 15, 80];
+const LEVELS_KM = [STILL_KM, 15, 80];
 const STEPS_DAYS = new Map([["ArrowLeft", -1], ["ArrowRight", 1], ["ArrowUp", -7], ["ArrowDown", 7]]);
 
 function showDays(root, data) {
@@ -15,12 +15,12 @@ function showDays(root, data) {
   let chosen = null;
 
   function cell(day, n) {
-    const km = diary.days.get(day)?.km ?? null;
+    const { km, isThin, text } = diary.travelOn(day);
     const level = km === null ? "partial" : LEVELS_KM.filter((least) => km >= least).length;
-    const state = !isRecorded.has(day) ? "nothing recorded" : km === null ? "partly recorded" : `${amountText(km)} km`;
+    const state = isRecorded.has(day) ? text : "nothing recorded";
     const label = `${dateText(day)}: ${state}${diary.anomalies.has(day) ? ", differed" : ""}`;
     const attributes = {
-      "data-key": day, "data-level": isRecorded.has(day) ? level : null,
+      "data-key": day, "data-level": isRecorded.has(day) ? level : null, "data-thin": isThin && km !== null ? "" : null,
       class: diary.anomalies.has(day) ? "differs" : null,
       style: n === 0 ? `grid-column: ${((dateOf(day).getUTCDay() + 6) % 7) + 1}` : null,
       "aria-label": label, title: label, "aria-pressed": day === chosen, tabindex: day === chosen ? 0 : -1,
@@ -72,7 +72,7 @@ function showDays(root, data) {
     bringIntoView(parts.panel);
     parts.date.focus({ preventScroll: true });
   });
-  diary.addEventListener("rename", () => showDay(chosen));
+  diary.addEventListener("change", () => showDay(chosen));
   // The last day is mostly cut short, so the page opens on the latest that shows some travel.
-  choose(recorded.findLast((day) => diary.days.get(day)?.km >= 1) ?? recorded.at(-1) ?? lastDay);
+  choose(recorded.findLast((day) => diary.travelOn(day).km >= 1) ?? recorded.at(-1) ?? lastDay);
 }

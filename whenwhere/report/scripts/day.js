@@ -9,37 +9,105 @@ const MODES = {
   air: { text: "by air", stroke: "#56b4e9", strokeDash: [16, 8] },
   unknown: { text: "mode unknown", stroke: "#3d4654", strokeDash: [1, 0], strokeWidth: 1.5 },
 };
-const UNRECORDED = { text: "way not recorded", stroke: GREY, strokeDash: [1, 5], strokeWidth: 1.5 };
+const LOCATING_SENSORS = ["location", "cell", "wifi", "place"];
 const KINDS = { stay: "Stay", trip: "Trip", gap: "Not recorded" };
 
 /** Returns the function that fills the panel. */
 function dayPanel(parts) {
   const hasPositions = diary.fixes.size > 0 || diary.places.some(hasPosition);
   showMapIf(parts.map, hasPositions);
-  const map = hasPositions ? new PlainMap(parts.map) : null;
+  const map = hasPositions ? new PlainMap(parts.map, { choose: ({ trip = null }) => chooseOnMap(trip) }) : null;
+  const correctorOf = corrector(parts);
+  // A trip is known by its event's number. One stays `chosen`, and another may be pointed at for a while.
+  let items = new Map(), chosen = null, marked = null, markOnMap = () => {};
+
+  function mark(trip) {
+    if (trip !== marked) markOnMap((marked = trip));
+    markInList(trip);
+  }
+
+  function markInList(trip) {
+    items.forEach((item, number) => item.classList.toggle("marked", number === trip));
+  }
+
+  function choose(trip) {
+    mark((chosen = trip));
+    for (const button of parts.panel.querySelectorAll("[data-trip]")) button.ariaPressed = button.dataset.trip === `${trip}`;
+  }
+
+  function chooseOnMap(trip) {
+    choose(trip);
+    items.get(trip)?.querySelector("[data-trip]").focus({ preventScroll: true });
+    items.get(trip)?.scrollIntoView({ block: "nearest" });
+  }
+
+  function chooseInList(trip, lines) {
+    choose(trip === chosen ? null : trip);
+    map.focus(lines.filter((line) => chosen === null || line.trip === chosen).flatMap((line) => line.points));
+    parts.map.scrollIntoView({ block: "nearest" });
+  }
+
+  const pointing = (trip) => ({ onpointerenter: () => mark(trip), onpointerleave: () => mark(chosen), onfocusin: () => mark(trip), onfocusout: () => mark(chosen) });
+  const letterButton = (trip, letter, label, onclick) =>
+    element("button", { class: "letter", "data-trip": trip, "aria-pressed": false, "aria-label": label, title: label, onclick }, letter);
+  // The map is not drawn again under the pointer, which would lose the click.
+  if (map) inTurn(() => map.view.addEventListener("pointermove", (_, item) => markInList(item?.datum?.trip ?? marked)));
+  parts.map.addEventListener("pointerleave", () => markInList(marked));
 
   return (day) => {
-    const events = diary.eventsOn(day);
+    const events = diary.eventsOn(day), travel = diary.travelOn(day), isRecorded = diary.recordedDays.includes(day);
     const places = [...new Set(events.map((event) => event.place).filter(hasPosition))];
-    const km = diary.days.get(day)?.km ?? null;
-    parts.date.textContent = fullDateText(day) + (km === null ? "" : ` · ${amountText(km)} km`);
-    parts.events.replaceChildren(...events.map((event) => eventItem(event, day, places.indexOf(event.place) + 1)));
-    drawChart(parts.strip, stripSpec(events, day));
-    if (map) drawDayMap(map, parts, events, places, day);
+    const lines = dayLines(events), drawn = events.filter(({ number }) => lines.some((line) => line.trip === number));
+    const letters = new Map(drawn.map(({ number }, n) => [number, tripLetter(n)]));
+    parts.date.textContent = `${fullDateText(day)} · ${isRecorded ? travel.text : "nothing recorded"}`;
+    parts.thin.hidden = !travel.isThin || events.every((event) => event.kind === "gap");
+    parts.thin.textContent = `Readings of where the phone was cover ${travel.percent ? `only ${travel.percent}%` : "next to none"} of this day. Stays may be inferred across the rest, and trips may be missing.`;
+    const item = (event) => {
+      const { number } = event, letter = letters.get(number);
+      const sign = letter ? letterButton(number, letter, `Show ${letter} on the map`, () => chooseInList(number, lines)) : places.indexOf(event.place) + 1;
+      return element("li", { class: `${event.kind}${event.journey ? " joined" : ""}`, ...(letter && pointing(number)) }, eventParts(event, day, sign, correctorOf(event)));
+    };
+    [items, chosen, marked] = [new Map(events.map((event) => [event.number, item(event)])), null, null];
+    const opensJourney = (event, n) => event.journey && event.journey !== events[n - 1]?.journey;
+    parts.events.replaceChildren(...events.flatMap((event, n) => [...(opensJourney(event, n) ? [journeyItem(event.journey)] : []), items.get(event.number)]));
+    parts.lines.replaceChildren(...(letters.size ? ["Find in the list:"] : []), ...[...letters].map(([trip, letter]) =>
+      element("span", pointing(trip), letterButton(trip, letter, `Find ${letter} in the list`, () => chooseOnMap(trip))),
+    ));
+    drawChart(parts.strip, stripSpec(events, day, travel.isThin));
+    if (map) markOnMap = drawDayMap(map, parts, { day, places, lines, letters });
   };
 }
 
-function eventItem(event, day, mark) {
+/** The heading over a journey's trips and waits. */
+function journeyItem({ events, main_mode, transfers, wait_minutes, distance_m }) {
+  const [first, last] = [events[0], events.at(-1)];
+  const end = (word, stay) => (stay?.place ? ` ${word} ${stay.place.name}` : "");
+  const facts = [
+    durationText(Math.round((last.end_s - first.start_s) / 60)),
+    distance_m !== null && distanceText(distance_m),
+    main_mode !== "unknown" && `mostly ${MODES[main_mode].text}`,
+    transfers && counted(transfers, "change"),
+    wait_minutes && `${durationText(wait_minutes)} of waiting`,
+  ];
+  return element("li", { class: "journey" },
+    element("p", {}, element("strong", {}, "Journey"), end("from", diary.events[first.number - 1]), end("to", diary.events[last.number + 1])),
+    element("p", { class: "note" }, facts.filter(Boolean).join(" · ")),
+  );
+}
+
+/** An event's time and text. Its `sign` on the map is a place's number, or the button with a line's letter. */
+function eventParts(event, day, sign, correcting) {
   const at = (minute) => clockText(minute) + (dayOf(minute) === day ? "" : ` on ${shortDateText(dayOf(minute))}`);
   const isFromBefore = dayOf(event.start) < day;
-  const legs = diary.legs.get(event.event_id) ?? [];
+  const legs = diary.legsOf(event);
   const legText = (leg) => [MODES[leg.mode].text, legs.length > 1 && durationText(leg.minutes), leg.distance_m !== null && distanceText(leg.distance_m)];
   const title = {
-    stay: () => `${mark ? `${mark} · ` : ""}${placeName(event)}`,
+    stay: () => `${sign ? `${sign} · ` : ""}${event.journey ? "Wait at " : ""}${placeName(event)}`,
     trip: () => `Trip ${legs.map((leg) => legText(leg).filter(Boolean).join(", ").replace(/^mode unknown/, "by an unknown mode")).join("; then ")}`,
     gap: () => `Not recorded${event.distance_m >= 500 ? `, at least ${distanceText(event.distance_m)} travelled` : ""}`,
   }[event.kind]();
   const when = [
+    townBeside(event.place),
     `${isFromBefore ? `From ${at(event.start)} until` : "Until"} ${at(event.end)}`,
     durationText(event.minutes),
     event.hasClockChange && "the clock changed",
@@ -47,26 +115,37 @@ function eventItem(event, day, mark) {
   ];
   const actions = (diary.actions.get(day) ?? []).filter((row) => row.event_id === event.event_id);
   const done = actions.map(({ action, times }) => `${diary.data.actionNames[action]} ×${times}`).join(", ");
-  return element("li", { class: event.kind },
+  const heading = element(event.kind === "stay" && !event.journey ? "strong" : "span", { class: "what", title: event.place ? `id ${event.place.id}` : null }, title);
+  return [
     element("time", {}, isFromBefore ? "…" : clockText(event.start)),
     element("div", {},
-      element("p", {}, element(event.kind === "stay" ? "strong" : "span", {}, title)),
-      element("p", { class: "note" }, when.filter(Boolean).join(" · ")),
+      element("p", {}, sign instanceof Node && sign, heading),
+      element("p", { class: "note" }, when.filter(Boolean).join(" · "), correcting.button),
       done && element("p", { class: "note" }, done),
       event.reason && element("p", { class: "unusual" }, `Unusual: ${event.reason}`),
+      correcting.box,
     ),
-  );
+  ];
 }
 
 /** The diary over the hours, and below it the half-hours in which each sensor has a reading. */
-function stripSpec(events, day) {
+function stripSpec(events, day, isThin) {
   const hour = (minute) => Math.max(0, Math.min(24, (minute - day * MINUTES_PER_DAY) / 60));
-  const spans = events.map((event) => ({
-    row: "Diary", from: hour(event.start), to: hour(event.end), kind: KINDS[event.kind],
-    tip: event.kind === "stay" ? placeName(event) : KINDS[event.kind],
-  }));
+  const sensed = (diary.sensors.get(day) ?? []).filter(({ sensor }) => LOCATING_SENSORS.includes(sensor));
+  const hasReading = (halfHours, n) => Math.floor(halfHours / 2 ** n) % 2;
+  const spans = events.flatMap((event) => {
+    const whole = {
+      row: "Diary", from: hour(event.start), to: hour(event.end), kind: KINDS[event.kind],
+      tip: event.kind === "stay" ? placeName(event) : KINDS[event.kind],
+    };
+    if (!isThin || event.kind !== "stay" || (event.observed_percent >= 90 && event.minutes < MINUTES_PER_DAY)) return [whole];
+    // On a thin day, a stay is filled in only where there are readings.
+    const seen = range(Math.floor(2 * whole.from), 2 * whole.to).filter((n) => sensed.some((row) => hasReading(row.half_hours, n)));
+    const filled = seen.map((n) => ({ ...whole, from: Math.max(whole.from, n / 2), to: Math.min(whole.to, (n + 1) / 2) }));
+    return [{ ...whole, kind: KINDS.gap, tip: `Not recorded, and inferred to be at ${whole.tip}` }, ...filled];
+  });
   const readings = (diary.sensors.get(day) ?? []).flatMap(({ sensor, readings, half_hours }) =>
-    range(0, 48).filter((n) => Math.floor(half_hours / 2 ** n) % 2).map((n) => (
+    range(0, 48).filter((n) => hasReading(half_hours, n)).map((n) => (
       { row: `${sensor} (${readings.toLocaleString("en")})`, from: n / 2, to: (n + 1) / 2, kind: "Readings", tip: counted(readings, "reading") }
     )),
   );
@@ -80,56 +159,4 @@ function stripSpec(events, day) {
     tooltip: { field: "tip" },
   };
   return { height: { step: 17 }, data: { values: [...spans, ...readings] }, mark: "bar", encoding };
-}
-
-function drawDayMap(map, parts, events, places, day) {
-  const fixes = (diary.fixes.get(day) ?? []).map((fix) => (
-    { ...inDegrees(fix), size: 40, fill: "#4a5568", fillOpacity: 0.35, strokeWidth: 0, tooltip: `A reading at ${clockText(fix.minute)}` }
-  ));
-  const stays = places.map(({ latitude, longitude, name }, n) => (
-    { latitude, longitude, size: 150, fill: "white", fillOpacity: 0.9, stroke: INK, strokeWidth: 2.5, label: `${n + 1} · ${name}`, tooltip: name }
-  ));
-  const lines = dayLines(events);
-  // Each day has its own side of the world, so that no flight over the Pacific is torn in two.
-  map.nearX = undefined;
-  map.show([...fixes, ...stays], lines);
-  const shown = [...stays, ...lines.flatMap((line) => line.points)];
-  // One stray fix should not set the scale. `All` shows it.
-  map.focus(shown.length ? shown : fixes);
-  const total = diary.sensors.get(day)?.find((row) => row.sensor === "location")?.readings ?? 0;
-  const key = ({ text, stroke, strokeDash, strokeWidth }) =>
-    element("span", { class: "key" },
-      element("svg", { width: 32, height: 6 }, element("line", { x2: 32, y1: 3, y2: 3, stroke, "stroke-width": strokeWidth, "stroke-dasharray": strokeDash })),
-      text,
-    );
-  parts.legend.replaceChildren(
-    ...[...new Map(lines.map((line) => [line.text, line])).values()].flatMap((line) => [key(line), " "]),
-    !total ? "No position was read on this day." : `Dots are ${fixes.length < total ? `${fixes.length} of ` : ""}the day's ${counted(total, "reading")} of position.`,
-    lines.length ? ` Routes are simplified to within ${distanceText(diary.data.toleranceM)}.` : "",
-  );
-}
-
-/** The legs' routes. Where a gap or a trip has none, a dotted line joins the known positions. */
-function dayLines(events) {
-  const lines = [];
-  let last = null, isBroken = false;
-  const reach = (position) => {
-    if (isBroken && last && position !== last) lines.push({ ...UNRECORDED, tooltip: UNRECORDED.text, points: [last, position] });
-    isBroken = false;
-  };
-  for (const event of events) {
-    if (hasPosition(event.place)) reach(event.place), (last = event.place);
-    if (event.kind === "gap") isBroken = true;
-    for (const leg of diary.legs.get(event.event_id) ?? []) {
-      const points = diary.routes.get(leg.number)?.map(inDegrees);
-      if (!points) {
-        isBroken = true;
-        continue;
-      }
-      reach(points[0]);
-      last = points.at(-1);
-      lines.push({ strokeWidth: 3, ...MODES[leg.mode], tooltip: `${MODES[leg.mode].text}, ${durationText(leg.minutes)}`, points });
-    }
-  }
-  return lines;
 }

@@ -1,5 +1,8 @@
 // One person's diary, which the calendar, the places and the days that differed all draw on.
 
+// With readings for less of a day than this, nothing says that the person kept still.
+const THIN_DAY_PERCENT = 50, STILL_KM = 2;
+
 /** Set by the view `days`, which comes before the others. */
 let diary = null;
 
@@ -18,7 +21,9 @@ class Diary extends EventTarget {
     this.actions = by(data.actions, (row) => row.day);
     const reasons = new Map(rowsOf(data.anomalies).map((row) => [row.event_id, row.reason]));
     this.eventsOfDay = new Map();
-    for (const event of this.events) {
+    let timezone = null;
+    for (const [number, event] of this.events.entries()) {
+      Object.assign(event, { number, end_s: event.start_s + event.seconds, timezone: (timezone = event.new_timezone ?? timezone) });
       event.end = event.start + event.clock_minutes;
       // A minute either way is only rounding.
       event.hasClockChange = Math.abs(event.extra_minutes) > 1;
@@ -32,6 +37,11 @@ class Diary extends EventTarget {
         this.eventsOfDay.get(day).push(event);
       }
     }
+    const numbers = new Map(this.events.map((event) => [event.event_id, event.number]));
+    for (const journey of rowsOf(data.journeys)) {
+      journey.events = this.events.slice(numbers.get(journey.first_event_id), numbers.get(journey.last_event_id) + 1);
+      journey.events.forEach((event) => (event.journey = journey));
+    }
     this.anomalies = Map.groupBy(this.events.filter((event) => event.reason), (event) => dayOf(event.start));
     const isRecorded = (day) => this.sensors.has(day) || this.eventsOn(day).some((event) => event.kind !== "gap");
     this.recordedDays = [...this.eventsOfDay.keys()].filter(isRecorded).sort((a, b) => a - b);
@@ -41,6 +51,20 @@ class Diary extends EventTarget {
     return this.eventsOfDay.get(day) ?? [];
   }
 
+  legsOf(event) {
+    return this.legs.get(event.event_id) ?? [];
+  }
+
+  /** A day's distance in `km` and in words. On a day that `isThin`, it is only the least that was travelled. */
+  travelOn(day) {
+    const { km = null, recorded_percent: percent = 0 } = this.days.get(day) ?? {};
+    const isThin = percent < THIN_DAY_PERCENT;
+    const isGap = km === null || (isThin && km < STILL_KM);
+    const share = percent < THIN_DAY_PERCENT / 2 ? "hardly recorded" : "partly recorded";
+    const text = isGap ? share : isThin ? `at least ${amountText(km)} km, ${share}` : `${amountText(km)} km`;
+    return { km: isGap ? null : km, percent, isThin, text };
+  }
+
   /** Asks the calendar to show a day. */
   open(day) {
     this.dispatchEvent(new CustomEvent("open", { detail: day }));
@@ -48,12 +72,13 @@ class Diary extends EventTarget {
 
   rename(place, name) {
     place.name = name;
-    this.dispatchEvent(new Event("rename"));
+    this.dispatchEvent(new Event("change"));
   }
 }
 
 const inDegrees = ({ latitude, longitude }) => ({ latitude: latitude / 1e5, longitude: longitude / 1e5 });
 const placeName = (stay) => stay.place?.name ?? "An unknown place";
+const townBeside = (place) => place?.town && !place.name.includes(place.town) && place.town;
 
 function showDifferences(root, { daysAtOnce }) {
   const parts = partsOf(root), days = [...diary.anomalies].sort(([a], [b]) => b - a);
@@ -69,6 +94,6 @@ function showDifferences(root, { daysAtOnce }) {
     parts.more.hidden = shown >= days.length;
   };
   onMore(parts.more, parts.days, () => ((shown *= 3), draw()));
-  diary.addEventListener("rename", draw);
+  diary.addEventListener("change", draw);
   draw();
 }

@@ -2,13 +2,7 @@
 
 const PLACES_AT_ONCE = 10, NAMED_ON_THE_MAP = 15, LATEST_VISITS = 6;
 
-/** As `whenwhere sql --csv` does, it puts an apostrophe before text that a spreadsheet would run. */
-function csvCell(text) {
-  const isFormula = /^([\t\r]|\s*[=@+\-＝＠＋－])/.test(text);
-  return `"${isFormula ? "'" : ""}${text.replaceAll('"', '""')}"`;
-}
-
-function showPlaces(root, { user }) {
+function showPlaces(root) {
   const parts = partsOf(root), { places } = diary, placed = places.filter(hasPosition);
   const stays = Map.groupBy(diary.events.filter((event) => event.place), (event) => event.place);
   const givenNames = () => new Map(places.map((place) => [place, place.given]));
@@ -34,7 +28,7 @@ function showPlaces(root, { user }) {
     const show = linkButton("Show", () => choose(place, false));
     show.ariaLabel = `Show ${firstNames.get(place)}`;
     return element("tr", {},
-      element("td", {}, element("input", name)),
+      element("td", {}, element("input", name), element("div", { class: "note" }, [townBeside(place), `id ${place.id}`].filter(Boolean).join(" · "))),
       [place.visits, place.hours, place.nights].map((value) => element("td", { class: "number" }, amountText(value))),
       element("td", {}, show),
     );
@@ -42,7 +36,7 @@ function showPlaces(root, { user }) {
 
   /** A place that is chosen on the map comes first, so that it can be named. */
   function drawRows(first) {
-    const found = places.filter((place) => place !== first && matches(place.name, parts.find));
+    const found = places.filter((place) => place !== first && matches(`${place.name} ${place.town ?? ""} ${place.id}`, parts.find));
     parts.rows.replaceChildren(...[...(first ? [first] : []), ...found.slice(0, shown)].map(row));
     parts.more.hidden = found.length <= shown;
   }
@@ -78,14 +72,11 @@ function showPlaces(root, { user }) {
   }
 
   // Only changed names are saved, since the others may have changed after this page was drawn.
-  // A row with no label removes a name. The time in the file's name keeps it from replacing another.
+  // A row with no label removes a name.
   function save() {
     for (const place of places) if (place.given !== savedNames.get(place)) edited.add(place);
-    const now = new Date().toISOString(), file = `labels_${now.slice(0, 19).replaceAll(":", "")}Z.csv`;
     const named = places.filter((place) => edited.has(place));
-    const lines = named.map((place) => [csvCell(user), place.id, csvCell(place.given), now].join(","));
-    const text = `\ufeff${["user_id,place_id,label,saved_at", ...lines].join("\r\n")}\r\n`;
-    element("a", { href: URL.createObjectURL(new Blob([text], { type: "text/csv" })), download: file }).click();
+    saveRows("labels", ["place_id", "label"], named.map((place) => ({ place_id: place.id, label: csvCell(place.given) })));
     savedNames = givenNames();
     drawUnsaved();
   }

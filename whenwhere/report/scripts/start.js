@@ -7,6 +7,7 @@ const VIEWS = {
   compliance: showCompliance,
   days: showDays,
   places: showPlaces,
+  towns: showTowns,
   differences: showDifferences,
 };
 
