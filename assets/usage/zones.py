@@ -5,9 +5,10 @@ import polars as pl
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.step import Step
 from whenwhere.tables.usage import LOCATIONS
-from whenwhere.tables.zones import ZONES
+from whenwhere.tables.zones import ZONE_OUTLINES, ZONES
 from whenwhere.usage.population.zones import (
     Zoning,
+    list_outlines,
     list_zones,
     name_missing_populations,
     name_unzoned,
@@ -40,3 +41,9 @@ def zones_have_populations(step: Step) -> str | None:
 def zones(step: Step, **_: object) -> pl.DataFrame:
     """Lists the given zones, or else the H3 cells that hold the locations."""
     return list_zones(_zoning(step), step.read(LOCATIONS))
+
+
+@builds(ZONE_OUTLINES, graph="usage", reads=[ZONES], files=["usage.zones"], from_lifelog=False)
+def zone_outlines(step: Step) -> pl.DataFrame:
+    """Gives each zone its polygons, where it has any."""
+    return list_outlines(step.read(ZONES), step.side_table("usage.zones"))

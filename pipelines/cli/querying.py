@@ -63,6 +63,8 @@ def search(
     folder: Folder = HERE,
     user: User = None,
     place: Annotated[str | None, Option(help="The label of a place or a routine.")] = None,
+    town: Annotated[str | None, Option(help="Only what happened in this town.")] = None,
+    country: Annotated[str | None, Option(help="Likewise, by its name or ISO code.")] = None,
     state: Annotated[Literal["moving", "stationary", "unknown"] | None, Option()] = None,
     origin: Annotated[str | None, Option(help="Only trips from this place.")] = None,
     destination: Annotated[str | None, Option(help="Only trips to this place.")] = None,
@@ -86,6 +88,7 @@ def search(
     dates = first and first.date(), last and last.date()
     question = Question(user, place, state, sensor, value or None, direction, *dates, hours)
     question = replace(question, origin=origin, destination=destination, mode=mode)
+    question = replace(question, town=town, country=country)
     with open_tables(open_project(folder)) as connection:
         show(ask(connection, question), csv=csv)
 

@@ -1,11 +1,12 @@
 -- Section 5.2.4: one row per user with the count, days, minutes and first and last time of a match.
 -- With no sensor, value or direction it counts events; otherwise the actions that began in them.
 -- With a mode, only the legs of that mode count.
+-- With a town or a country, its stays count, and the trips within it if the question is about more than stays.
 -- A parameter hides a column of its name, so such columns are qualified.
 create or replace macro search_diary(
     user_id := null, place := null, state := null, sensor := null, value := null, direction := null,
     first_date := null, last_date := null, hours := null, full_scan := false,
-    origin := null, destination := null, mode := null
+    origin := null, destination := null, mode := null, town := null, country := null
 ) as table
 with question as not materialized (
     select
@@ -26,6 +27,24 @@ place_words as (
     select p.user_id as person, p.place_id, p.home_periods, unnest([lower(p.label), p.role, lower(p.name)]) as word
     from places as p
     where coalesce(origin, destination) is not null and (user_id is null or p.user_id = user_id::varchar)
+),
+-- A table from before there were towns has no such columns.
+located as (
+    select p.user_id as person, p.place_id, strip_accents(lower(p.town)) as town_word, p.country as country_code
+    from (from places union all by name (select null::varchar as town, null::varchar as country limit 0)) as p
+    where coalesce(town, country) is not null and (user_id is null or p.user_id = user_id::varchar)
+),
+area as (
+    select person, place_id
+    from located
+    where (town is null or town_word = strip_accents(lower(town))) and (country is null or country_code = upper(country))
+),
+in_area as (
+    select e.user_id as person, e.event_id
+    from events as e, question
+    where (e.user_id, coalesce(e.place_id, e.origin_place_id)) in (select (person, place_id) from area)
+        and (e.user_id, coalesce(e.place_id, e.destination_place_id)) in (select (person, place_id) from area)
+        and (e.state = 'stationary' or is_about_actions or coalesce(state, place, origin, destination, mode) is not null)
 ),
 chosen_legs as (
     select l.user_id as person, l.event_id, l.start_time as leg_start, l.end_time as leg_end
@@ -53,6 +72,7 @@ chosen as (
     from own_diary as d
     where (place is null or list_contains(d.labels, lower(place))) and (state is null or d.state = lower(state))
         and (coalesce(origin, destination) is null or (d.user_id, d.event_id) in (select (person, event_id) from routes))
+        and (coalesce(town, country) is null or (d.user_id, d.event_id) in (select (person, event_id) from in_area))
 ),
 -- Readings of context sensors are not in the index, and count only when their sensor is named.
 readings as (
@@ -116,7 +136,7 @@ totals as (
     from matches
     group by person
 ),
--- A person without the label, the sensor or any known mode gets no row, since a zero would be wrong.
+-- A person without the label, the sensor, any position or any known mode gets no row, since a zero would be wrong.
 periods as (
     select
         f.user_id as person,
@@ -127,6 +147,7 @@ periods as (
         and (place is null or f.user_id in (select d.user_id from own_diary as d where list_contains(d.labels, lower(place))))
         and (origin is null or f.user_id in (select person from place_words where word = lower(origin)))
         and (destination is null or f.user_id in (select person from place_words where word = lower(destination)))
+        and (coalesce(town, country) is null or f.user_id in (select person from located where country_code is not null))
         and (mode is null or f.user_id in (select l.user_id from legs as l where l.mode in ('walk', 'cycle', 'road', 'rail', 'air', lower(mode))))
         and (not is_about_actions or f.user_id in (
             select a.user_id from readings as a where sensor is not null or a.sensor in (
@@ -159,6 +180,10 @@ mistake as (
             then 'There is no place ''' || origin || '''.'
         when destination is not null and not exists (from place_words where word = lower(destination))
             then 'There is no place ''' || destination || '''.'
+        when town is not null and not exists (from located where town_word = strip_accents(lower(town)))
+            then 'There is no town ''' || town || ''' among the places.'
+        when country is not null and not exists (from located where country_code = upper(country))
+            then 'There is no country ''' || country || ''' among the places.'
         when sensor is not null and not exists (from readings) then 'There is no sensor ''' || sensor || '''.'
         when direction is not null and not exists (from readings as a where lower(a.direction) = lower(direction))
             then 'There is no direction ''' || direction || '''.'

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from tests.support import actions, ask, build, write_project
-from tests.whenwhere.lifelog.diaries import working_weeks
+from tests.whenwhere.lifelog.diaries import lived, working_weeks
 from whenwhere.base.errors import UserError
 from whenwhere.lifelog.diary import search
 from whenwhere.pipelines.cli import app
@@ -132,6 +132,8 @@ def test_trips_are_found_by_their_ends_their_routine_and_their_mode(connection):
     [
         ({"origin": "Home to Work"}, "no place 'Home to Work'"),
         ({"destination": "Wrok"}, "no place 'Wrok'. Did you mean 'Work'"),
+        ({"town": "Pariss"}, "no town 'Pariss' among the places"),
+        ({"country": "Peru"}, "no country 'PE' among the places. Some are: 'TD'"),
         ({"mode": "horse"}, "The mode is walk"),
         ({"origin": "Home", "state": "stationary"}, "A stay has no origin"),
         ({"place": "Hoem"}, "no label 'Hoem'. Did you mean 'Home'"),
@@ -203,6 +205,30 @@ def test_the_index_answers_as_a_full_scan_and_brute_force_do(
     count, distinct_days, minutes = by_brute_force(*tables, place, state, deed, *dates, hours)
     assert indexed.select("count", "days").row(0) == (count, distinct_days)
     assert deed or indexed["total_minutes"].item() == pytest.approx(minutes, abs=2 * count)
+
+
+def test_stays_and_trips_are_found_by_town_and_country(tmp_path):
+    # Lyon, a second place in Lyon, Geneva, and back. `lived` counts metres north of 10° N 20° E.
+    hours = [(0, 8, 0), (8.5, 12, 2000), (14, 20, 50_000), (22, 30, 0)]
+    north = pl.col("latitude") - 10
+    way = ((north - 0.018) / (0.4497 - 0.018)).clip(0)
+    rows = actions(lived(*hours), "ann").select(
+        "user_id", "time", "sensor", latitude=45.75 + north, longitude=4.84 + 1.3 * way
+    )
+    settings = 'timezone = "UTC"\nshards = 1\n[[lifelog.sources]]\npath = "log.csv"\n'
+    build(
+        write_project(tmp_path, settings, log=rows.write_csv()), "daily_features", "diary_actions"
+    )
+    with open_tables(Project(tmp_path)) as connection:
+
+        def found(**question):
+            count, minutes = answer(connection, **question).select("count", "total_minutes").row(0)
+            return count, round(minutes / 30) / 2
+
+        assert found(town="LYON") == found(country="fr") == (3, 19.5)
+        assert found(town="Geneva") == found(country="Switzerland") == (1, 6)
+        assert found(town="Lyon", state="moving") == (1, 0.5)
+        assert found(country="CH", state="moving") == found(town="Lyon", country="CH") == (0, 0)
 
 
 def test_the_macro_is_in_the_catalog(folder):

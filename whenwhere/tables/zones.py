@@ -12,3 +12,13 @@ ZONES = Table(
         Column("population", REAL, "Its inhabitants, if `usage.zones` gives them.", nullable=True),
     ),
 )
+
+ZONE_OUTLINES = Table(
+    "zone_outlines",
+    "One row per zone that is a polygon of `usage.zones` or an H3 cell, for drawing it.",
+    key=("zone_id",),
+    columns=(
+        Column("zone_id", TEXT, "As in `zones`."),
+        Column("outline", TEXT, "Its polygons as WKT, in degrees east and north (WGS 84)."),
+    ),
+)

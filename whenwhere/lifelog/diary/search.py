@@ -3,7 +3,7 @@
 import datetime as dt
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
 import duckdb
@@ -29,6 +29,8 @@ class Question:
     origin: str | None = None
     destination: str | None = None
     mode: str | None = None
+    town: str | None = None
+    country: str | None = None
 
 
 def list_for_labelling(
@@ -43,13 +45,18 @@ def list_for_labelling(
 
 def ask(connection: duckdb.DuckDBPyConnection, question: Question) -> duckdb.DuckDBPyRelation:
     """Answers a question with a row for each user that it is about, or raises `UserError`."""
+    if question.country is not None:
+        # It would cost every other question a tenth of a second.
+        from whenwhere.geography.gazetteer import country_code
+
+        question = replace(question, country=country_code(question.country))
     try:
         answers = connection.sql(statement("lifelog/search"), params=asdict(question))
         return connection.from_arrow(answers.to_arrow_table())
     except duckdb.InvalidInputException as error:
         message = str(error).removeprefix("Invalid Input Error: ").splitlines()[0]
         if unknown := re.match(
-            r"There is no (label|place|sensor|value|direction|user) '(.*)'", message
+            r"There is no (label|place|sensor|value|direction|user|town|country) '(.*)'", message
         ):
             parameters = {"kind": unknown[1], "user_id": question.user_id}
             known = connection.sql(statement("lifelog/search_terms"), params=parameters).fetchall()

@@ -6,7 +6,7 @@ import polars as pl
 import polars_h3
 
 from whenwhere.base.errors import counted, summarised
-from whenwhere.geography.outlines import first_holding
+from whenwhere.geography.outlines import cell_outlines, first_holding, joined_outlines
 from whenwhere.inputs.shapes import POSITION
 
 _ID = pl.col("location_id")
@@ -93,6 +93,14 @@ def list_zones(zoning: Zoning, locations: pl.DataFrame) -> pl.DataFrame:
         return zoning.listed()
     zone_ids = zoning.assign(locations).drop_nulls().unique().sort()
     return pl.concat([zoning.listed(), zone_ids.to_frame()], how="diagonal")
+
+
+def list_outlines(zones: pl.DataFrame, given: pl.DataFrame | None) -> pl.DataFrame:
+    """Returns the table `zone_outlines`, from `usage.zones` or else the cells among `zones`."""
+    if given is not None and "outline" in given:
+        return joined_outlines(given)
+    cells = zones.filter(polars_h3.is_valid_cell("zone_id"), given is None)["zone_id"]
+    return cell_outlines(cells)
 
 
 def name_unzoned(zoning: Zoning, locations: pl.DataFrame) -> str | None:

@@ -14,7 +14,7 @@ from tests.support import write_project
 from tests.whenwhere.inputs.staged import USAGE, Staged
 from tests.whenwhere.setup.proposed import init
 from whenwhere.base.errors import UserError
-from whenwhere.usage.population.zones import Zoning
+from whenwhere.usage.population.zones import Zoning, list_outlines, list_zones
 
 # Europe's equal-area grid has 52° N, 10° E here. Its official axes are in the order north, east.
 EAST, NORTH = 4_321_000, 3_210_000
@@ -129,6 +129,28 @@ def test_borders_overlaps_and_crossed_rings_have_one_answer(tmp_path, order):
     probes = [(1, 2), (1, 1), (1, 0.5), (1, 20.2), (1, 21.8), (0.2, 21), (None, None)]
     found = zones_at(zoning(tmp_path, {"map.geojson": text}), probes)
     assert found == ["1", "9", "2", "5", "5", None, None]
+
+
+def test_a_zones_outline_has_all_its_parts(tmp_path):
+    spiked = [[20, 0], [22, 2], [22, 0], [20, 2], [20, 5], [20, 2]]
+    features = [("a", square(1, 1, 1)), ("b", spiked), ("a", square(9, 1, 0.5))]
+    text = geojson(*(({"zone_id": name}, [ring]) for name, ring in features))
+    zones = zoning(tmp_path, {"map.geojson": text})
+    outlines = list_outlines(zones.listed(), zones.zones)
+    assert outlines["zone_id"].to_list() == ["a", "b"]
+    assert shapely.area(shapely.from_wkt(outlines["outline"].to_list())).tolist() == [5, 2]
+
+
+def test_a_cells_outline_holds_its_tower_also_at_the_date_line():
+    towers = pl.DataFrame(
+        {"location_id": [*"abc"], "latitude": [52.1, -16.8, None], "longitude": [5.1, 180, None]}
+    )
+    outlines = list_outlines(list_zones(Zoning(None, 6), towers), None)["outline"]
+    near, across = sorted(shapely.from_wkt(outlines.to_list()), key=lambda c: abs(c.centroid.x))
+    assert near.contains(shapely.Point(5.1, 52.1))
+    assert across.intersects(shapely.MultiPoint([(180, -16.8), (-180, -16.8)]))
+    assert across.area < 0.01
+    assert list_outlines(list_zones(Zoning(None, 6), towers[2]), None).is_empty()
 
 
 def test_a_projected_zone_may_cross_the_date_line(tmp_path):
