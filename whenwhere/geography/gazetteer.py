@@ -34,6 +34,12 @@ def list_towns() -> pl.DataFrame:
 
 
 @functools.cache
+def town_tree() -> KDTree:
+    """Returns the towns' points in space, in the order of `list_towns`."""
+    return KDTree(geo.points_m(list_towns()), balanced_tree=False)
+
+
+@functools.cache
 def _load_towns() -> pl.DataFrame:
     # Reading the JSON takes a hundred times as long as reading this copy.
     source = installed_source()

@@ -4,10 +4,9 @@ import functools
 
 import numpy as np
 import polars as pl
-from scipy.spatial import KDTree
 
 from whenwhere.geography import geo
-from whenwhere.geography.gazetteer import country_names, list_towns
+from whenwhere.geography.gazetteer import country_names, list_towns, town_tree
 from whenwhere.geography.zone_map import zones_at
 
 _POSITION = ("latitude", "longitude")
@@ -45,7 +44,7 @@ def country_name(code: str) -> str:
 
 def _name(positions: pl.DataFrame) -> pl.DataFrame:
     """Chooses the town that is nearest for its size, on the same side of any border."""
-    towns, tree = list_towns(), _tree()
+    towns, tree = list_towns(), town_tree()
     distances_m, near = map(np.asarray, tree.query(geo.points_m(positions), _CANDIDATES))
     zones = zones_at(positions, decimals=4).cast(pl.String)
     candidates = towns[near.ravel()].with_columns(
@@ -70,11 +69,6 @@ def _name(positions: pl.DataFrame) -> pl.DataFrame:
         .with_columns(pl.col("country").fill_null(countries))
         .drop("row")
     )
-
-
-@functools.cache
-def _tree() -> KDTree:
-    return KDTree(geo.points_m(list_towns()), balanced_tree=False)
 
 
 @functools.cache

@@ -5,12 +5,15 @@ from functools import cached_property
 from typing import Any
 
 import duckdb
+import numpy as np
 import polars as pl
+import shapely
 
 from whenwhere.base.database import register, statement
 from whenwhere.base.last_date import is_up_to_last_date
 from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
 from whenwhere.settings import Settings
+from whenwhere.tables.maps import MAP_LINES
 
 DIARY_TABLES = (
     *("lifelog_actions", "places", "event_clusters", "legs", "diary"),
@@ -77,6 +80,16 @@ class Tables:
     def patterns(self) -> pl.DataFrame:
         """Returns the patterns by mean hour, with the `MAX_PATTERNS_SHOWN` largest first."""
         return self.ask("patterns/listed", max_shown=MAX_PATTERNS_SHOWN)
+
+    @cached_property
+    def map_lines(self) -> tuple[shapely.STRtree, pl.Series]:
+        """Returns the table `map_lines` as an index of lines, and the kind of each."""
+        rows = self.read("map_lines") if self.has("map_lines") else MAP_LINES.schema.to_frame()
+        if rows.is_empty():
+            return shapely.STRtree([]), rows["kind"]
+        points = (rows[name].explode().to_numpy() for name in ("longitudes", "latitudes"))
+        line = np.repeat(np.arange(len(rows)), rows["latitudes"].list.len())
+        return shapely.STRtree(shapely.linestrings(*points, indices=line)), rows["kind"]
 
     @property
     def bin_minutes(self) -> int:

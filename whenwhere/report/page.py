@@ -18,7 +18,7 @@ from whenwhere.report.vega_lite import STYLE
 
 _FOLDER = Path(__file__).parent
 _SCRIPTS = (
-    *("dom.js", "charts.js", "map.js"),
+    *("dom.js", "charts.js", "basemap.js", "map.js"),
     *("load.js", "location.js", "patterns.js", "compliance.js"),
     *("diary.js", "calendar.js", "day.js", "places.js"),
     "start.js",

@@ -80,6 +80,7 @@ class PlainMap {
       button("All", "Show all", () => this.fit([...this.points, ...this.lines])),
     ];
     box.append(this.tiles, chart, element("div", { class: "buttons" }, buttons));
+    this.basemap = new Basemap(box);
     Object.assign(box, { className: "map", tabIndex: 0, role: "group" });
     box.ariaDescription = "The arrow keys move it, and plus and minus zoom.";
     this.measure();
@@ -192,6 +193,7 @@ class PlainMap {
         this.view.data("lineRows", this.lines).data("pointRows", rows.point ?? []).data("namedRows", rows.named ?? []);
         this.hasNewRows = false;
       }
+      this.basemap.draw(this.frame, this.width, this.height, this.points.filter((point) => point.label));
       if (SETTINGS.tiles && !this.box.hidden) this.drawTiles();
       await this.view.width(this.width).height(this.height).signal("frame", this.withGrid()).runAsync();
     });
