@@ -49,12 +49,13 @@ class Basemap {
     const boxes = taken.map((point) => [...toPx(point), 2 * point.label.length]);
     const names = [];
     for (const town of (this.towns ??= rowsOf(BASEMAP.towns))) {
-      const [x, centre] = toPx(projected(town, frame.x)), half = (LETTER_PX * town.town.length) / 2;
-      if (x < half || x > width - half || centre < 0 || centre > height) continue;
+      const [across, down] = toPx(projected(town, frame.x)), half = (LETTER_PX * town.town.length) / 2;
+      if (across < 0 || across > width || down < 0 || down > height) continue;
+      const x = Math.max(half, Math.min(width - half, across));
       const isFree = (y) =>
         y > 1.5 * LABEL_PX && y < height - 2.5 * LABEL_PX &&
         boxes.every(([atX, atY, letters]) => Math.abs(atY - y) > LABEL_PX || Math.abs(atX - x) > half + (LETTER_PX * letters) / 2 + 12);
-      const y = [0, 1.2, -1.2].map((rows) => centre + rows * LABEL_PX).find(isFree);
+      const y = [0, 1, -1, 2, -2].map((rows) => down + rows * LABEL_PX).find(isFree);
       if (y === undefined) continue;
       boxes.push([x, y, town.town.length]);
       // In shares of the box, so that they stay in place on paper.
