@@ -69,6 +69,18 @@ bob,shared,2024-01-11,
     assert staged_lines(tmp_path, "lifelog.surveys") == [5, 6]
 
 
+def test_corrections_that_a_page_saved_go_with_their_person(tmp_path):
+    write_project(tmp_path, SETTINGS.format(""), log=log("bob"))
+    span = "2025-03-01T08:00:00Z,2025-03-01T09:00:00Z,rail,2025-03-03T09:45:00.000Z"
+    saved = f"user_id,start_time,end_time,mode,saved_at\nann,{span}\nbob,{span}\n"
+    (tmp_path / "corrections_2025-03-03T094500Z.csv").write_text(saved)
+    stage(tmp_path)
+    assert staged_lines(tmp_path, "lifelog.corrections") == [2, 3]
+    forget(tmp_path, "ann")
+    stage(tmp_path)
+    assert staged_lines(tmp_path, "lifelog.corrections") == [3]
+
+
 def test_names_that_a_page_saved_go_with_their_person_and_hide_no_kept_labels(tmp_path):
     own = "user_id,latitude,longitude,label\nbob,2,2,home\n"
     stage(write_project(tmp_path, SETTINGS.format('labels = "own.csv"'), log=log("bob"), own=own))

@@ -64,11 +64,12 @@ def life(tmp_path_factory):
 def test_a_personal_export_opens_on_its_calendar_and_a_day_is_told_in_order(life, visit):
     page = visit(life / "report.html", width=390)
     assert page.texts("h1") == ["Your diary"]
+    assert not page.texts("a:text('The whole report')")
     assert "has 1 of them away from home" in page.texts("#findings")[0]
     assert page.texts("@calendar h4") == ["January 2024", "February 2024"]
     page("[aria-label^='Tue 23 Jan 2024']").click()
     assert page.texts("@date") == ["Tuesday 23 January 2024 · 3 km"]
-    titles = page.texts("@events p:first-child")
+    titles = page.texts("@events .what")
     assert titles[::2] == ["1 · Home", "2 · Work", "1 · Home"]
     assert titles[1::2] == ["Trip on foot, 1.5 km"] * 2
     starts = [dt.datetime.strptime(text, "%H:%M") for text in page.texts("@events time")[1:]]
@@ -76,7 +77,7 @@ def test_a_personal_export_opens_on_its_calendar_and_a_day_is_told_in_order(life
     assert minutes == pytest.approx([480, 500, 1020, 1040], abs=3)
     assert page.page.evaluate("document.documentElement.scrollWidth") == 390
 
-    home, work = page.marks("[data-view=days] .named")
+    home, work, *_ = page.marks("[data-view=days] .named")
     bar = page("[data-view=days] @map .mark-rule line").last.bounding_box()
     assert page("[data-view=days] @map text").last.text_content().startswith("500 m")
     assert 500 * (home["y"] - work["y"]) / bar["width"] == pytest.approx(1500, rel=0.05)
@@ -93,7 +94,7 @@ def test_a_gap_looks_like_one_and_the_keyboard_walks_the_calendar(life, visit):
     assert (
         page("@calendar :focus").get_attribute("aria-label") == "Wed 7 Feb 2024: nothing recorded"
     )
-    assert page.texts("@events p:first-child") == ["Not recorded"]
+    assert page.texts("@events .what") == ["Not recorded"]
     assert "No position was read" in page.texts("@legend")[0]
     page("@next").click()
     assert page.texts("@date")[0].startswith("Friday 9 February")
@@ -113,6 +114,38 @@ def test_the_week_the_totals_and_the_day_that_differed(life, visit):
     page("[data-view=differences] button:text('Sat 3 Feb 2024')").click()
     assert page.texts("@date")[0].startswith("Saturday 3 February")
     assert page.texts("@events .unusual")
+
+
+def test_a_route_has_a_direction_and_is_tied_to_its_trip_both_ways(life, visit):
+    page = visit(life / "report.html")
+    page("[aria-label^='Tue 23 Jan 2024']").click()
+    script = "marks => marks.map(mark => mark.__data__.datum).filter(row => 'trip' in row)"
+
+    def arrows():
+        return page("[data-view=days] .named path").evaluate_all(script)
+
+    def marked():
+        """The starts of the trips that are marked on the map, and of those marked in the list."""
+        lines = page("[data-view=days] path[stroke='#f0e442']").evaluate_all(script)
+        hours = ([row["tooltip"][4:] for row in lines], page.texts("@events .marked time"))
+        return [[round(int(at[:2]) + int(at[3:5]) / 60) for at in each] for each in hours]
+
+    # Work is due north of home.
+    headings = {(row["tooltip"][0], abs(round(row["angle"]))) for row in arrows()}
+    assert headings == {("A", 0), ("B", 180)}
+    assert marked() == [[], []]
+    page("@events .trip").first.hover()
+    assert marked() == [[8], [8]]
+    page("@date").hover()
+    page("[aria-label='Show B on the map']").focus()
+    assert marked() == [[17], [17]]
+    page("[aria-label='Find A in the list']").press("Enter")
+    assert page(":focus").get_attribute("aria-label") == "Show A on the map"
+    assert marked() == [[8], [8]]
+    last = max(n for n, row in enumerate(arrows()) if row["tooltip"][0] == "B")
+    page("[data-view=days] .named path").nth(2 + last).click()
+    assert marked() == [[17], [17]]
+    assert page(":focus").get_attribute("aria-label") == "Show B on the map"
 
 
 def save_names(page, folder, names, file_name=None):
@@ -141,8 +174,8 @@ def test_saved_names_are_read_beside_the_projects_own_and_the_newest_stands(life
     build(folder)
     drawn = shutil.copy(folder / "report.html", tmp_path / "drawn.html")
     page, cabin = visit(drawn), '=1+1, "Åsa\'s" <b>'
-    assert page.texts("@rows tr")[1].split()[:3] == ["13", "113", "0"]
-    first = save_names(page, folder, {"Place 3": cabin, "Old name": "Office"})
+    assert page.texts("@rows tr")[1].split()[:6] == ["Berlin", "·", "id", str(work), "13", "113"]
+    first = save_names(page, folder, {"Place 3, Berlin": cabin, "Old name": "Office"})
     assert cabin in page.texts("[data-view=differences] @days")[0]
     assert ",\"'=1+1" in first.read_text()
     with (folder / "own.csv").open("a") as own:
@@ -150,7 +183,7 @@ def test_saved_names_are_read_beside_the_projects_own_and_the_newest_stands(life
     build(folder, "places")
     assert place_labels(folder) == ["Flat", "Office", cabin]
     # This name sorts before the first one.
-    save_names(page, folder, {"Place 3": "Hut", "Old name": ""}, f"{first.stem} (1).csv")
+    save_names(page, folder, {"Place 3, Berlin": "Hut", "Old name": ""}, f"{first.stem} (1).csv")
     assert page("[aria-label='Name of Old name']").input_value() == "Work"
     build(folder, "places")
     assert place_labels(folder) == ["Flat", "Work", "Hut"]
@@ -164,7 +197,7 @@ def test_saved_names_need_no_setting_and_outlast_a_page_that_does_not_know_them(
     life, tmp_path, visit
 ):
     folder = shutil.copytree(life, tmp_path / "life")
-    for number, names in enumerate(({"Work": "Lab"}, {"Place 3": "Hut"})):
+    for number, names in enumerate(({"Work": "Lab"}, {"Place 3, Berlin": "Hut"})):
         name = f"labels_2025-03-03T09450{number}Z.csv"
         save_names(visit(life / "report.html"), folder, names, name)
     build(folder, "places")
@@ -242,6 +275,10 @@ def test_a_study_links_each_page_and_forgetting_removes_it(tmp_path, visit):
     page("@people a").click()
     page.page.wait_for_url("**/pages/*")
     assert page.texts("h1") == ["The diary of ../zebedee"]
+    page("a:text('The whole report')").click()
+    page.page.wait_for_url((tmp_path / "report.html").as_uri())
+    sent = write_person_page(Project(tmp_path), "bob", tmp_path.parent / "sent.html")
+    assert "report.html" not in sent.read_text()
 
     pages = tmp_path / ".whenwhere/pages"
     write_project(tmp_path, SETTINGS.format(""), gps_2=fixes("bob", 6))

@@ -91,6 +91,8 @@ def _snapped_us(spans: pl.DataFrame, bounds: pl.DataFrame, column: str) -> pl.Ex
         .sort("row")
     )
     bound_us = pl.lit(nearest["bound_us"].fill_null(nearest[column]))
-    is_of_leg = pl.col("saved_at").is_not_null() & pl.col("state").is_null() & pl.col("mode").is_not_null()
+    is_of_leg = (
+        pl.col("saved_at").is_not_null() & pl.col("state").is_null() & pl.col("mode").is_not_null()
+    )
     is_kept = is_of_leg & ((bound_us - pl.col(column)).abs() > _LEG_SNAP_US)
     return pl.when(is_kept).then(column).otherwise(bound_us)

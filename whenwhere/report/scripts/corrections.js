@@ -82,7 +82,7 @@ function correctionForm(event, isAgain, close) {
   const fields = {
     place: field("At", place),
     everyVisit: element("label", { class: "tick" }, everyVisit, `So was every stay at ${event.place?.name}: the two are one place`),
-    modes: modes.map((mode, n) => field(legs.length > 1 ? `Part ${n + 1}, ${durationText(legs[n].minutes)}` : "Made", mode)),
+    modes: modes.map((mode, n) => field(legs.length > 1 ? `${n ? "Then" : "First"} ${durationText(legs[n].minutes)}` : "Made", mode)),
   };
   const problem = element("p", { class: "unusual", role: "alert" });
   const chosenPlace = () => diary.places.find(({ id }) => id === place.value);
@@ -116,7 +116,11 @@ function correctionForm(event, isAgain, close) {
   }
 
   // The page's policy forbids sending a form, so this is a plain group.
-  const onkeydown = ({ key, target }) => (key === "Escape" ? close() : key === "Enter" && target.matches("input") && keep());
+  function onkeydown(pressed) {
+    if (pressed.key === "Escape") close();
+    if (pressed.key === "Enter" && pressed.target.matches("input")) pressed.preventDefault(), keep();
+  }
+
   showFields();
   return element("div", { class: "correcting screen-only", role: "group", "aria-label": "What really happened", onchange: showFields, onkeydown },
     field("This was", kind), fields.place, fields.everyVisit, fields.modes, field("From", from), field("Until", until), problem,

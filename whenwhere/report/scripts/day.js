@@ -61,7 +61,7 @@ function dayPanel(parts) {
     const letters = new Map(drawn.map(({ number }, n) => [number, tripLetter(n)]));
     parts.date.textContent = `${fullDateText(day)} · ${isRecorded ? travel.text : "nothing recorded"}`;
     parts.thin.hidden = !travel.isThin || events.every((event) => event.kind === "gap");
-    parts.thin.textContent = `Readings of where the phone was cover ${travel.percent ? `only ${travel.percent}%` : "next to none"} of this day. Stays may be inferred across the rest, and trips may be missing.`;
+    parts.thin.textContent = `The position was recorded for ${travel.percent ? `only ${travel.percent}%` : "under 1%"} of this day. Stays may be inferred across the rest, and trips may be missing.`;
     const item = (event) => {
       const { number } = event, letter = letters.get(number);
       const sign = letter ? letterButton(number, letter, `Show ${letter} on the map`, () => chooseInList(number, lines)) : places.indexOf(event.place) + 1;

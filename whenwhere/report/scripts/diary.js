@@ -78,6 +78,8 @@ class Diary extends EventTarget {
 
 const inDegrees = ({ latitude, longitude }) => ({ latitude: latitude / 1e5, longitude: longitude / 1e5 });
 const placeName = (stay) => stay.place?.name ?? "An unknown place";
+// A map labels the towns itself.
+const nameOnMap = ({ name, town }) => (name.endsWith(`, ${town}`) ? name.slice(0, -town.length - 2) : name);
 const townBeside = (place) => place?.town && !place.name.includes(place.town) && place.town;
 
 function showDifferences(root, { daysAtOnce }) {

@@ -1,9 +1,9 @@
 // The map of one day: its readings, its places, and its trips with their letters and directions.
 
-const UNRECORDED = { text: "way not recorded", stroke: GREY, strokeDash: [1, 5], strokeWidth: 1.5 };
+const UNRECORDED = { text: "way not recorded", stroke: GREY, strokeDash: [2, 5], strokeWidth: 2 };
 // Under each line lies a wider one, which is easy to hit, and which shows the chosen trip.
 const CASING = { strokeWidth: 14, strokeDash: [1, 0] }, CHOSEN = "#f0e442";
-const ARROWS_ACROSS = 4;
+const ARROWS_ACROSS = 3;
 
 /** A to Z, then AA. Places have numbers. */
 const tripLetter = (n) => (n >= 26 ? tripLetter(Math.floor(n / 26) - 1) : "") + String.fromCharCode(65 + (n % 26));
@@ -61,7 +61,7 @@ function dayArrows(lines, letters) {
       return {
         longitude: (x - 0.5) * 360, latitude: (Math.atan(Math.sinh((0.5 - y) * 2 * Math.PI)) * 180) / Math.PI,
         shape: "M0,-1.2L0.9,1L0,0.4L-0.9,1Z", angle: (Math.atan2(dx, -dy) * 180) / Math.PI,
-        size: 150, fill: line.stroke, fillOpacity: 1, strokeWidth: 1, trip: line.trip, tooltip: line.tooltip,
+        size: 280, fill: line.stroke, fillOpacity: 1, strokeWidth: 1, trip: line.trip, tooltip: line.tooltip,
         label: isFirst && n === Math.floor((count - 1) / 2) ? letters.get(line.trip) : "",
       };
     });
@@ -73,8 +73,8 @@ function drawDayMap(map, parts, { day, places, lines, letters }) {
   const fixes = (diary.fixes.get(day) ?? []).map((fix) => (
     { ...inDegrees(fix), size: 40, fill: "#4a5568", fillOpacity: 0.35, strokeWidth: 0, tooltip: `A reading at ${clockText(fix.minute)}` }
   ));
-  const stays = places.map(({ latitude, longitude, name }, n) => (
-    { latitude, longitude, size: 150, fill: "white", fillOpacity: 0.9, stroke: INK, strokeWidth: 2.5, label: `${n + 1} · ${name}`, tooltip: name }
+  const stays = places.map((place, n) => (
+    { latitude: place.latitude, longitude: place.longitude, size: 150, fill: "white", fillOpacity: 0.9, stroke: INK, strokeWidth: 2.5, label: `${n + 1} · ${nameOnMap(place)}`, tooltip: place.name }
   ));
   const named = lines.map((line) => ({ ...line, tooltip: `${letters.get(line.trip)} · ${line.tooltip}` }));
   const arrows = dayArrows(named, letters);
