@@ -17,6 +17,7 @@ from whenwhere.api.readings import as_side_table
 from whenwhere.base.errors import UserError
 from whenwhere.inputs.shapes import CORRECTIONS
 from whenwhere.lifelog.corrections.events import correct_events, name_unused
+from whenwhere.lifelog.corrections.spans import corrected_spans
 from whenwhere.lifelog.events.consistency import count_contradictions
 from whenwhere.lifelog.events.detection import detect_events
 from whenwhere.pipelines.commands.forget import forget
@@ -183,6 +184,16 @@ def test_a_run_names_a_row_with_a_mistyped_user_once(tmp_path):
     write_project(tmp_path, settings, truth=truth, gps=days([1], False))
     warnings = " ".join(run(Project(tmp_path), ["events"]).warnings)
     assert re.findall(r"truth.csv line (\d)", warnings) == ["3"]
+
+
+def test_the_times_of_a_leg_that_a_page_saved_are_not_rounded_to_its_trip():
+    trip = DETECTED.filter(state="moving").row(0, named=True)
+    start, end = trip["start_time"] + dt.timedelta(minutes=2), trip["end_time"]
+    row = {"start_time": start.isoformat(), "end_time": end.isoformat(), "mode": "rail"}
+    rows = pl.DataFrame([row | {"saved_at": at} for at in (None, "2025-03-03T09:45:00.000Z")])
+    given = as_corrections(rows.with_columns(user_id=pl.lit(trip["user_id"])), "UTC")
+    starts = corrected_spans(given, DETECTED)["start_us"] / 1e6
+    assert starts.to_list() == [trip["start_time"].timestamp(), start.timestamp()]
 
 
 @pytest.mark.parametrize("owner", ["", "me"])

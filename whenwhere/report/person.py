@@ -81,6 +81,12 @@ def _totals_blocks(tables: Tables, user_id: str) -> Iterator[Block]:
 
 def _own_patterns_grid(tables: Tables, user_id: str) -> Grid:
     own = tables.ask("person/own_patterns", user_id=user_id)
+    place_names: dict[str, str] = {}
+    if tables.settings.is_usage_from_lifelog and tables.has_diary_of(user_id):
+        places = tables.ask("person/places", user_id=user_id)
+        place_names = dict(zip(f"{user_id}/" + places["id"], places["name"], strict=True))
+    named = pl.col("their_locations").list.eval(pl.element().replace(place_names))
+    own = own.with_columns(named.list.join("; "))
     if (own["their_apps"].fill_null("") == "").all():
         own = own.drop("their_apps")
     names = tables.patterns.select("pattern_id", pattern="name")

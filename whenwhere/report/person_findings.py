@@ -16,7 +16,7 @@ def clock(hour: float) -> str:
 
 
 def _hours_in_words(hours: float) -> str:
-    return counted(round(hours), "hour") if hours >= 1 else "under an hour"
+    return counted(int(hours + 0.5), "hour") if hours >= 1 else "under an hour"
 
 
 def sentences(tables: Tables, user_id: str) -> Iterator[str]:

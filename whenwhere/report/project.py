@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from whenwhere.inputs.formats.table import SOLE_USER
 from whenwhere.report import inputs, load, patterns, person, prediction, privacy, study
 from whenwhere.report.basemap import Basemap, with_basemap
 from whenwhere.report.built_tables import Tables
@@ -36,5 +37,6 @@ def person_page(
     """Returns the HTML of the report on one person, which holds nobody else's rows."""
     findings = person_findings(tables, user_id)
     title = f"The {'diary' if tables.has_diary_of(user_id) else 'phone use'} of {user_id}"
+    title = "Your diary" if user_id == SOLE_USER else title
     page = render(title, findings, person.sections(tables, user_id), tiles, report_link)
     return with_basemap(page, Basemap.of_person(tables, user_id))

@@ -4,7 +4,7 @@ select
     sum(distance_m) / 1e3 as total_km,
     median(distance_m) / 1e3 as median_km,
     round(median(epoch(end_time) - epoch(start_time)) / 60)::int as median_minutes,
-    count(*) filter (transfers > 0) as with_a_change,
+    sum((transfers > 0)::int)::bigint as with_a_change,
     round(sum(wait_minutes))::int as minutes_of_waiting
 from journeys
 where user_id = $user_id

@@ -2,7 +2,6 @@
 select
     grouping(town) = 1 as is_country, country, town,
     count(distinct local_date) as days,
-    min(local_date) - date '1970-01-01' as first_day,
     max(local_date) - date '1970-01-01' as last_day
 from town_days
 where user_id = $user_id

@@ -7,6 +7,7 @@ import pytest
 
 from whenwhere.lifelog.diary.holidays import list_holidays
 from whenwhere.lifelog.diary.tables import list_town_days
+from whenwhere.lifelog.wording import with_place_names
 
 PLACES = pl.DataFrame(
     [
@@ -100,3 +101,11 @@ def test_a_day_counts_in_each_town_in_which_it_has_a_stay():
         (1, "Utrecht", 9),
         (2, "Paris", 3),
     ]
+
+
+def test_a_place_with_no_label_goes_by_its_number_and_town():
+    places = PLACES.with_row_index("rank").with_columns(pl.col("town").replace("Lyon", None))
+    rows = diary("home 3.9, trip 3.13, paris 4.9, lyon 5.9")
+    rows = rows.with_columns(label=pl.Series(["Home", None, None, None]))
+    names = with_place_names(rows, places, "label")["label"]
+    assert names.to_list() == ["Home", None, "Place 4, Paris", "Place 5"]

@@ -102,6 +102,7 @@ def test_a_gap_looks_like_one_and_the_keyboard_walks_the_calendar(life, visit):
 
 def test_the_week_the_totals_and_the_day_that_differed(life, visit):
     page = visit(life / "report.html")
+    assert "Place 3, Berlin" in page.texts("#findings")[0]
     week = page("figure:has-text('Where the week goes') .mark-text.role-mark text")
     assert week.all_text_contents().count("Work") == 5
     months = page("[aria-label='By month'] tr").all_inner_texts()

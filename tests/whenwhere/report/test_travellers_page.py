@@ -37,8 +37,8 @@ STAYS = [
     ("11-05 08:00", "11-09 12:00", HOME),
 ]
 SILENCES = [
-    ("10-26 08:00", "10-26 22:30"),
     ("10-25 22:00", "10-26 07:00"),
+    ("10-26 08:00", "10-26 22:30"),
     ("11-01 14:00", "11-01 23:00"),
     ("11-05 00:00", "11-05 08:00"),
 ]
@@ -90,7 +90,7 @@ def test_journeys_towns_and_holidays(traveller, visit):
     open_day(page, "28 Oct")
     (journey,) = page.texts("@events .journey")
     assert journey.startswith("Journey from Home to Place 4, Berlin")
-    assert [text.split()[-1] for text in page.texts("@events .joined .what")[1:2]] == ["Berlin"]
+    assert page.texts("@events .joined .what")[1] == "2 · Wait at Place 5, Berlin"
     # To the gym and back twice, and to the bar and back. A silence alone is no journey.
     counts = page("[aria-label=Journeys] td:nth-child(2)").all_inner_texts()
     assert sum(map(int, counts)) == 6
@@ -136,10 +136,11 @@ def test_corrections_are_saved_and_mend_the_diary_abroad_and_as_the_clocks_chang
     correct(page, "3 Nov", 0, Until="2024-11-03T01:10")
     correct(page, "29 Oct", 1, Made="cycle")
     correct(page, "28 Oct", 2, This="trip")
+    correct(page, "29 Oct", 2, At="Place 5, Berlin (7.4 km away)")
     correct(page, "1 Nov", 1, This="trip", Made="air")
     correct(page, "30 Oct", 0, This="gap")
     page("@events button:text('Undo')").click()
-    assert page.texts("@corrected") == ["5 corrections to save"]
+    assert page.texts("@corrected") == ["6 corrections to save"]
     save(page, folder / "corrections_2025-03-03T094500Z.csv")
     # This file's name sorts first, and it was saved later.
     later = visit(folder / "page.html")
@@ -155,5 +156,7 @@ def test_corrections_are_saved_and_mend_the_diary_abroad_and_as_the_clocks_chang
     assert at("11-03 06:40") == at("10-29 16:07") == ("moving", "cycle")
     assert [at(f"11-03 06:{minute}")[0] for minute in ("09", "11")] == ["stationary", "moving"]
     assert at("10-28 09:14")[0] == "moving"
+    moved = "select latitude from events where local_date = '2024-10-29' and state = 'stationary'"
+    assert ask(folder, f"{moved} order by event_id")["latitude"][0] == pytest.approx(STOP[0])
     assert at("11-01 18:00") == ("moving", "air")
     assert at("10-30 12:00") == ("stationary", None)

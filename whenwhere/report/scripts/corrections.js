@@ -142,6 +142,7 @@ function corrector(parts) {
     for (const [event, correction] of unsaved) saved.delete(event), saved.set(event, correction);
     unsaved.clear();
     drawUnsaved(saveRows("corrections", CORRECTION_COLUMNS, [...saved.values()].flatMap(({ rows }) => rows)));
+    parts.saving.querySelector("details").open = true;
     diary.dispatchEvent(new Event("change"));
   });
   addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault());

@@ -17,13 +17,15 @@ function dayLines(events) {
     if (brokenBy && isMoved) lines.push({ ...UNRECORDED, trip: brokenBy.number, tooltip: UNRECORDED.text, points: [last, position] });
     brokenBy = null;
   };
+  // Of several events with no route, the one that went farthest owns the line.
+  const breakAt = (event) => (brokenBy = brokenBy?.distance_m >= event.distance_m ? brokenBy : event);
   for (const event of events) {
     if (hasPosition(event.place)) reach(event.place), (last = event.place);
-    if (event.kind === "gap") brokenBy ??= event;
+    if (event.kind === "gap") breakAt(event);
     for (const leg of diary.legsOf(event)) {
       const points = diary.routes.get(leg.number)?.map(inDegrees);
       if (!points) {
-        brokenBy = event;
+        breakAt(event);
         continue;
       }
       reach(points[0]);
