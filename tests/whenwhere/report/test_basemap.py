@@ -97,16 +97,14 @@ def test_a_map_has_water_and_zones_under_it_and_towns_over_it(tmp_path, visit):
     assert page.texts(".towns span")[:2] == ["Berlin", "Potsdam"]
     assert "OpenStreetMap contributors" in page.texts(".credit")[0]
 
-    def is_wet(share):
-        """At this share of the way from the map's middle to Berlin, which is 0.17° east."""
-        first, second = sorted(page.marks("@map :is(.point, .named)"), key=lambda mark: mark["x"])
-        x = (first["x"] + first["width"] / 2, second["x"] + second["width"] / 2)
-        y = (first["y"] + first["height"] / 2 + second["y"] + second["height"] / 2) / 2
-        script = """(canvas, [x, y]) => {
-            const box = canvas.getBoundingClientRect(), scale = canvas.width / box.width;
-            const at = [scale * (x - box.x), scale * (y - box.y)];
-            return canvas.getContext("2d").getImageData(...at, 1, 1).data[3] > 0;
-        }"""
-        return page(".basemap").evaluate(script, [np.interp(share, [-1, 1], x), y])
-
-    assert [is_wet(share) for share in (0, 0.15, 0.4)] == [False, True, False]
+    west, east = sorted(page.marks("@map :is(.point, .named)"), key=lambda mark: mark["x"])
+    ends_x = [mark["x"] + mark["width"] / 2 for mark in (west, east)]
+    y = np.mean([mark["y"] + mark["height"] / 2 for mark in (west, east)])
+    script = """(canvas, [xs, y]) => {
+        const box = canvas.getBoundingClientRect(), scale = canvas.width / box.width;
+        const row = canvas.getContext("2d").getImageData(0, scale * (y - box.y), canvas.width, 1);
+        return xs.map((x) => row.data[4 * Math.round(scale * (x - box.x)) + 3] > 0);
+    }"""
+    # On the island, in the lake and beyond it. Berlin is 0.17° east of the middle.
+    xs = np.interp([0, 0.025, 0.06], [-0.17, 0.17], ends_x).tolist()
+    assert page(".basemap").evaluate(script, [xs, y]) == [False, True, False]
