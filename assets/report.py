@@ -3,6 +3,7 @@
 import polars as pl
 
 from whenwhere.geography.calendars import Calendar
+from whenwhere.report.attention import Problem
 from whenwhere.report.built_tables import Tables
 from whenwhere.report.findings import findings
 from whenwhere.resources.engine.checks import known_problems
@@ -25,13 +26,16 @@ def report(step: Step, calendar: Calendar) -> pl.DataFrame:
         for table in step.recipe.reads
         if not (plan.is_left_out(table) or plan.waits_for_release(table))
     ]
-    problems = (known_problems(plan, plan.recipes[table.name]) for table in current)
-    warnings = [warning for found in problems for warning in found.values()]
+    problems = [
+        Problem(table.name, check, message)
+        for table in current
+        for check, message in known_problems(plan, plan.recipes[table.name]).items()
+    ]
     with open_tables(project, [*current, CONDENSED_ACTIONS], sees_pending=True) as connection:
         tables = Tables(
             connection, project.settings, SYNTHETIC_TRACES in step.recipe.reads, calendar
         )
-        sentences = findings(tables, warnings)
+        sentences = findings(tables, problems)
         renew_pages(project, tables)
         write_report(project, tables, sentences)
     return sentences

@@ -1,15 +1,11 @@
 """Works out what is stale, and has Dagster build that in this process."""
 
-import datetime as dt
 from collections.abc import Mapping, Sequence
-
-import polars as pl
 
 from whenwhere.base.errors import UserError, suggest
 from whenwhere.base.shards import Shard, all_shards
-from whenwhere.geography.timezones import on_the_wall
 from whenwhere.inputs.usage_kinds import KINDS
-from whenwhere.lifelog.study.compliance import name_silent
+from whenwhere.lifelog.study.silence import judge_attendance, name_silent, today_in
 from whenwhere.pipelines.commands.output import Outcome
 from whenwhere.pipelines.registry import (
     impossible_tables,
@@ -140,12 +136,10 @@ def _name_silent(project: Project) -> list[str]:
 
     It depends on today's date, so it is no check, which would be kept with its table.
     """
-    settings, now = project.settings, pl.Series([dt.datetime.now(dt.UTC)])
-    today = on_the_wall(now, settings.timezone)[0].date()
-    if settings.last_date and settings.last_date < today:
-        return []
+    settings = project.settings
     hours, people = (project.warehouse.scan(t).collect() for t in (COMPLIANCE, PARTICIPANTS))
-    return [f"Silent: {sentence}" for sentence in name_silent(hours, people, today)]
+    attendance = judge_attendance(hours, people, today_in(settings.timezone), settings.last_date)
+    return [f"Silent: {sentence}" for sentence in name_silent(attendance)]
 
 
 def _is_due(build: Build, recipe: Recipe, shards: list[Shard | None]) -> bool:

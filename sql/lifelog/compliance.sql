@@ -1,7 +1,24 @@
 -- Every day of each person's enrolment, up to the study's last, with the hours that each sensor covered.
 -- Without a `from`, it begins with their first reading or, if they have none, with the study's.
-with study as (select min(local_date) as first_day, max(local_date) as last_day from lifelog_days where "rows" > 0),
-seen as (select user_id, min(local_date) as first_seen from lifelog_coverage group by all),
+-- Sensors that bring a history begin an enrolment only for those with no other, and not before the study.
+with study as (
+    select
+        coalesce(min(local_date) filter (not list_contains($with_history, sensor)), min(local_date)) as first_day,
+        max(local_date) as last_day
+    from lifelog_days
+    where "rows" > 0
+),
+seen as (
+    select
+        user_id,
+        coalesce(
+            min(local_date) filter (hours_covered > 0 and not list_contains($with_history, sensor)),
+            greatest(min(local_date), any_value(first_day))
+        ) as first_seen
+    from lifelog_coverage
+    cross join study
+    group by user_id
+),
 enrolled as (
     select
         user_id,

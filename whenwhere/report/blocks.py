@@ -55,6 +55,11 @@ class Section(NamedTuple):
     lead: str = ""
 
 
+def anchor(title: str) -> str:
+    """Returns the id of a section's heading, such as `the-input`."""
+    return title.lower().replace(" ", "-")
+
+
 def filled(blocks: Sequence[Block]) -> list[Block]:
     """Returns the blocks that have anything to show."""
     inner = (b._replace(rows=filled(b.rows)) if isinstance(b, Details) else b for b in blocks)

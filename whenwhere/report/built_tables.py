@@ -10,6 +10,7 @@ import polars as pl
 from whenwhere.base.database import register, statement
 from whenwhere.base.last_date import is_up_to_last_date
 from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
+from whenwhere.lifelog.study.silence import Attendance, judge_attendance, today_in
 from whenwhere.settings import Settings
 
 DIARY_TABLES = (
@@ -69,9 +70,15 @@ class Tables:
         return self.users[0] if is_own else None
 
     @cached_property
-    def enrolled(self) -> pl.DataFrame:
-        """Returns each person's `days` and `days_with_readings`; empty without `compliance`."""
-        return self.ask("study/people") if self.has("compliance") else pl.DataFrame()
+    def attendance(self) -> Attendance | None:
+        """Returns how each person has kept up until today, or None if nobody is enrolled."""
+        if (
+            not self.has("compliance", "participants")
+            or (hours := self.read("compliance")).is_empty()
+        ):
+            return None
+        today = today_in(self.settings.timezone)
+        return judge_attendance(hours, self.read("participants"), today, self.settings.last_date)
 
     @cached_property
     def patterns(self) -> pl.DataFrame:

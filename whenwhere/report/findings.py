@@ -1,9 +1,6 @@
 """What the tables say, in the few sentences that a page opens with."""
 
-import datetime as dt
 import math
-import re
-import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import polars as pl
@@ -11,18 +8,18 @@ import polars as pl
 from whenwhere.base.errors import counted
 from whenwhere.report import person_findings as of_person
 from whenwhere.report import prediction, privacy
+from whenwhere.report.attention import Item, Problem, items
 from whenwhere.report.built_tables import Tables
 from whenwhere.settings import MINUTES_PER_DAY
 
 ATTENTION = "Needs attention"
-_MAX_FINDINGS, _MAX_WARNING_CHARACTERS = 6, 220
-_RECENT_DAYS = 7
+_MAX_FINDINGS = 6
 _MIN_PEAK = 1.05
 _ANOMALIES = {"drop": "drop", "surge": "surge", "feed": "fault of the feed"}
 
 
-def findings(tables: Tables, warnings: Sequence[str] = ()) -> pl.DataFrame:
-    """Returns the table `report`: up to six findings, `warnings`, and what else needs attention."""
+def findings(tables: Tables, problems: Sequence[Problem] = ()) -> pl.DataFrame:
+    """Returns the table `report`: up to six findings, `problems`, and what else needs attention."""
     topics: dict[str, Iterable[str]]
     if (user_id := tables.sole_user) is not None:
         topics = {"Diaries": of_person.sentences(tables, user_id)}
@@ -34,8 +31,7 @@ def findings(tables: Tables, warnings: Sequence[str] = ()) -> pl.DataFrame:
         }
     else:
         topics = {"Diaries": _diary_findings(tables), **_usage_topics(tables)}
-    shortened = (_shortened(warning) for warning in warnings)
-    return _table(topics, [*shortened, *_attention_findings(tables)])
+    return _table(topics, items(tables, problems))
 
 
 def person_findings(tables: Tables, user_id: str) -> pl.DataFrame:
@@ -43,15 +39,16 @@ def person_findings(tables: Tables, user_id: str) -> pl.DataFrame:
     return _table({"Diaries": of_person.sentences(tables, user_id)}, [])
 
 
-def _table(topics: Mapping[str, Iterable[str]], attention: Sequence[str]) -> pl.DataFrame:
+def _table(topics: Mapping[str, Iterable[str]], attention: Sequence[Item]) -> pl.DataFrame:
     """Numbers the chosen findings and warnings. Each topic gets one in before any gets two."""
     schema = {"topic": pl.String, "sentence": pl.String}
     rows = [(topic, text) for topic, sentences in topics.items() for text in sentences if text]
     turn = pl.int_range(pl.len()).over("topic")
     found = pl.DataFrame(rows, schema, orient="row").with_columns(turn=turn)
     chosen = found.filter(pl.col("turn").rank("ordinal") <= _MAX_FINDINGS).drop("turn")
-    urgent = pl.DataFrame([(ATTENTION, text) for text in attention], schema, orient="row")
-    return pl.concat([chosen, urgent]).with_row_index("number")
+    rows_with_links = [(ATTENTION, *item) for item in attention]
+    urgent = pl.DataFrame(rows_with_links, schema | {"link": pl.String}, orient="row")
+    return pl.concat([chosen, urgent], how="diagonal").with_row_index("number")
 
 
 def _usage_topics(tables: Tables) -> dict[str, Iterable[str]]:
@@ -89,7 +86,7 @@ def _load_findings(tables: Tables) -> Iterator[str]:
                 f"{'smaller' if change < 0 else 'larger'} than that of repeating the week before."
             )
     if tables.has("load_anomalies"):
-        spans = _anomaly_counts(tables, "spans")
+        spans = _anomaly_counts(tables)
         yield f"The log has {spans}." if spans else "No drop or surge was found."
     yield (
         f"The log covers {counted(span['locations'], 'location')}, from {span['first_date']} to "
@@ -106,10 +103,9 @@ def _hour(tables: Tables, hour: int) -> str:
     return f"from {of_person.clock(start)} to {of_person.clock(start + bin_hours)}"
 
 
-def _anomaly_counts(tables: Tables, column: str) -> str:
-    """Words the counts of anomalies in a column, such as `2 drops and 1 surge`."""
-    since = tables.load_span["last_date"] - dt.timedelta(_RECENT_DAYS - 1)
-    counts = tables.ask("load/anomaly_counts", since=since).select("kind", column).rows()
+def _anomaly_counts(tables: Tables) -> str:
+    """Words the counts of anomalies, such as `2 drops and 1 surge`."""
+    counts = tables.ask("load/anomaly_counts").rows()
     words = {kind: _ANOMALIES[kind].partition(" ") for kind, _ in counts}
     parts = [counted(n, words[kind][0]) + "".join(words[kind][1:]) for kind, n in counts if n]
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
@@ -148,7 +144,8 @@ def _diary_findings(tables: Tables) -> Iterator[str]:
         f"{counted(size['places'], 'place')}, {counted(size['trips'], 'trip')} and "
         f"{counted(size['routines'], 'routine')}."
     )
-    if len(people := tables.enrolled):
+    if tables.attendance:
+        people = tables.attendance.people
         share = int(people["days_with_readings"].sum()) / int(people["days"].sum())
         yield f"Phones sent something on {share:.0%} of the days on which people were enrolled."
     if size["nights_at_home"]:
@@ -157,20 +154,3 @@ def _diary_findings(tables: Tables) -> Iterator[str]:
         yield f"{size['unusual_share']:.1%} of the stays and trips were unusual for their person."
     if size["known_share"] is not None:
         yield f"The diaries say where people were for {size['known_share']:.0%} of their time."
-
-
-def _attention_findings(tables: Tables) -> Iterator[str]:
-    has_anomalies = tables.has_usage_log and tables.load_span and tables.has("load_anomalies")
-    if has_anomalies and (spans := _anomaly_counts(tables, "recent_spans")):
-        yield f"The log's last {_RECENT_DAYS} days have {spans}. See the largest anomalies."
-    if tables.sole_user is None and len(people := tables.enrolled):
-        scant = people.filter(2 * pl.col("days_with_readings") < pl.col("days"))["user_id"]
-        if len(scant):
-            more = f" and {len(scant) - 5:,} more" if len(scant) > 5 else ""
-            yield f"On most of their days, nothing came from {', '.join(scant.head(5))}{more}."
-
-
-def _shortened(warning: str) -> str:
-    """Cuts a warning, whose many cases the run prints, to a short sentence. Ids keep their case."""
-    text = textwrap.shorten(f"{warning}.", _MAX_WARNING_CHARACTERS, placeholder=" …")
-    return re.sub("^the ", "The ", text)

@@ -3,6 +3,7 @@
 import base64
 import functools
 import hashlib
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,10 +12,12 @@ import polars as pl
 from markupsafe import Markup, escape
 
 from whenwhere.base.code_versions import installed_source
-from whenwhere.report.blocks import Section, filled
+from whenwhere.report.blocks import Section, anchor, filled
 from whenwhere.report.findings import ATTENTION
 from whenwhere.report.tiles import Tiles
 from whenwhere.report.vega_lite import STYLE
+from whenwhere.settings import Settings
+from whenwhere.tables import TABLES
 
 _FOLDER = Path(__file__).parent
 _SCRIPTS = (
@@ -30,6 +33,7 @@ def render(
 ) -> str:
     """Returns a page's HTML. Its policy lets no other script run, and only `tiles` be fetched."""
     shown = [section._replace(blocks=filled(section.blocks)) for section in sections]
+    shown = [section for section in shown if section.blocks or section.lead]
     needs_attention = pl.col("topic") == ATTENTION
     return (
         _jinja_environment()
@@ -37,8 +41,9 @@ def render(
         .render(
             title=title,
             findings=findings.filter(~needs_attention)["sentence"].to_list(),
-            attention=findings.filter(needs_attention)["sentence"].to_list(),
-            sections=[section for section in shown if section.blocks or section.lead],
+            attention=findings.filter(needs_attention).select("sentence", "link").rows(),
+            sections=shown,
+            titles={f"#{anchor(section.title)}": section.title for section in shown},
             scripts=_scripts(),
             tiles=tiles,
             settings={"style": STYLE, "tiles": tiles and tiles.url},
@@ -71,6 +76,8 @@ def _jinja_environment() -> jinja2.Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.filters["with_code"] = _with_code
+    environment.filters["with_known_code"] = _with_known_code
+    environment.filters["anchor"] = anchor
     environment.filters["kind"] = lambda block: type(block).__name__
     return environment
 
@@ -79,3 +86,20 @@ def _with_code(text: str) -> Markup:
     """Turns the parts between backticks into HTML code. It is only for our own sentences."""
     parts = enumerate(text.split("`"))
     return Markup().join(Markup("<code>%s</code>") % p if n % 2 else escape(p) for n, p in parts)
+
+
+def _with_known_code(text: str) -> Markup:
+    """Sets as code only our commands, tables and settings, in a sentence that may quote a user."""
+    if "`" not in text:
+        return escape(text)
+    parts = enumerate(_known_code().split(text))
+    return Markup().join(Markup("<code>%s</code>") % p if n % 2 else escape(p) for n, p in parts)
+
+
+@functools.cache
+def _known_code() -> re.Pattern[str]:
+    """Returns a pattern for text in backticks whose first word is one of our own names."""
+    schema = Settings.model_json_schema()
+    sections = [schema, *schema["$defs"].values()]
+    keys = (key for section in sections for key in section.get("properties", ()))
+    return re.compile(rf"`((?:{'|'.join(['whenwhere', *TABLES, *keys])})\b[^`]*)`")

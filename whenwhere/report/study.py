@@ -5,6 +5,8 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from whenwhere.base.errors import counted
+from whenwhere.lifelog.study.silence import Attendance
 from whenwhere.report.blocks import Section, View, packed
 from whenwhere.report.built_tables import Tables
 
@@ -15,25 +17,44 @@ _MAX_CELLS = 3_000_000
 
 def section(tables: Tables, links: Mapping[str, str]) -> Section:
     """Returns the section on a study's people. `links` has the address of each one's page."""
-    people = tables.enrolled
-    if people.is_empty():
+    if not (attendance := tables.attendance):
         return Section("People", [])
-    sensors = tables.ask("study/sensors", max_rows=_MAX_SENSORS)
+    share = pl.col("days_with_readings") / pl.col("days")
+    people = attendance.people.sort(~pl.col("has_stopped"), share, "user_id")
+    sensors = tables.ask("study/sensors", max_rows=_MAX_SENSORS)["sensor"].to_list()
     shown = people.head(_MAX_PEOPLE).with_row_index("person")
     days = min(_MAX_DAYS, _MAX_CELLS // (len(shown) * len(sensors)))
-    last = sensors["last_date"][0]
-    since = max(sensors["first_date"][0], last - dt.timedelta(days - 1))
-    hours = tables.ask("study/hours", since=since, sensors=sensors["sensor"].to_list())
+    first, last = people.select(pl.min("first_date"), pl.max("last_date")).row(0)
+    since = max(first, last - dt.timedelta(days - 1))
+    hours = tables.ask("study/hours", since=since, sensors=sensors)
     hours = hours.join(shown, on="user_id", maintain_order="left")
+    # The days after a person's part in the study are none that they missed.
+    own_days = ((pl.col("last_date") - since).dt.total_days() + 1).clip(0)
     link = pl.col("user_id").replace_strict(dict(links), default=None, return_dtype=pl.String)
+    last_day = pl.col("last_reading").cast(pl.Int32)
     rows = {
         "allPeople": len(people),
-        "isCut": since > sensors["first_date"][0],
+        "isCut": since > first,
         "hasLinks": bool(links),
         "firstDay": (since - dt.date(1970, 1, 1)).days,
         "days": (last - since).days + 1,
-        "sensors": sensors["sensor"].to_list(),
-        "people": packed(shown.with_columns(link=link)),
-        "hours": packed(hours.select("person", "sensor", "letters")),
+        "sensors": sensors,
+        "people": packed(
+            shown.select("person", "user_id", "has_stopped", link=link, last=last_day)
+        ),
+        "hours": packed(hours.select("person", "sensor", pl.col("letters").str.head(own_days))),
     }
-    return Section("People", [View("compliance", rows)])
+    span = f"has run since {first}" if attendance.is_running else f"ran from {first} to {last}"
+    lead = f"The study {span}. {_who_stopped(attendance)}."
+    return Section("People", [View("compliance", rows)], lead)
+
+
+def _who_stopped(attendance: Attendance) -> str:
+    """Words how many people have stopped sending."""
+    count, everyone = attendance.people["has_stopped"].sum(), len(attendance.people)
+    who = f"{count:,} of {counted(everyone, 'participant')}" if count else "Nobody"
+    if not attendance.is_running:
+        return f"{who} stopped sending early"
+    if attendance.stalled_since:
+        return f"Nothing has come after {attendance.stalled_since}. {who} stopped before that"
+    return f"{who} {'have' if count > 1 else 'has'} stopped sending"

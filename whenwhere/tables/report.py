@@ -10,5 +10,8 @@ REPORT = Table(
         Column("number", INTEGER, "From 0."),
         Column("topic", TEXT, "Such as `Patterns`, `Diaries` or `Needs attention`."),
         Column("sentence", TEXT, "The finding."),
+        Column(
+            "link", TEXT, "Where the page shows what needs attention, as `#load`.", nullable=True
+        ),
     ),
 )

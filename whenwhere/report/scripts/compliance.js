@@ -6,7 +6,7 @@ function showCompliance(root, data) {
   const parts = partsOf(root), people = rowsOf(data.people);
   const sensorsOf = Map.groupBy(rowsOf(data.hours), (row) => row.person);
   const byId = new Intl.Collator("en", { numeric: true }).compare;
-  let first = 0;
+  let first = 0, marked = null;
 
   /** By day, null outside enrolment. With no sensor chosen, the one that covers most. */
   function hoursOf({ person }) {
@@ -19,19 +19,33 @@ function showCompliance(root, data) {
 
   function withHours(person) {
     const hours = hoursOf(person), enrolled = hours.filter((count) => count !== null);
-    return { ...person, hours, share: enrolled.length ? enrolled.filter(Boolean).length / enrolled.length : null };
+    const sent = hours.findLastIndex(Boolean), ofSensor = sent < 0 ? null : data.firstDay + sent;
+    const share = enrolled.length ? enrolled.filter(Boolean).length / enrolled.length : null;
+    return { ...person, hours, share, last: parts.sensor.selectedIndex ? ofSensor : person.last };
+  }
+
+  function inOrder() {
+    const found = people.filter((person) => matches(person.user_id, parts.find)).sort((a, b) => byId(a.user_id, b.user_id));
+    const key = { compliance: ({ share }) => share ?? 2, last: ({ last }) => last ?? -1e9 }[parts.order.value];
+    return key ? found.map(withHours).sort((a, b) => key(a) - key(b)) : found;
+  }
+
+  function item({ user_id, link, share, last, has_stopped }) {
+    const date = last === null ? "none" : [shortDateText(last), element("span", { class: "roomy" }, ` ${dateOf(last).getUTCFullYear()}`)];
+    const title = `${has_stopped ? "Stopped sending. " : ""}Last reading: ${last === null ? "none" : dateText(last)}`;
+    return element("li", { tabindex: -1, "aria-current": user_id === marked || null },
+      element(link ? "a" : "span", { href: link, title: user_id }, user_id),
+      element("span", { class: "number" }, share !== null && percentText(share)),
+      element("span", { class: has_stopped ? "number stopped" : "number", title }, date),
+    );
   }
 
   function draw() {
-    let found = people.filter((person) => matches(person.user_id, parts.find)).sort((a, b) => byId(a.user_id, b.user_id));
-    if (parts.order.value === "compliance") found = found.map(withHours).sort((a, b) => (a.share ?? 2) - (b.share ?? 2));
+    const found = inOrder();
+    if (first >= found.length) first = 0;
     const shown = found.slice(first, first + PEOPLE_AT_ONCE).map(withHours);
-    const item = ({ user_id, link, share }) =>
-      element("li", {},
-        element(link ? "a" : "span", { href: link, title: user_id }, user_id),
-        element("span", { class: "number" }, share !== null && percentText(share)),
-      );
     parts.people.replaceChildren(...shown.map(item));
+    parts.nobody.hidden = found.length > 0;
     parts.pager.hidden = found.length <= PEOPLE_AT_ONCE;
     parts.range.textContent = `${first + 1} to ${first + shown.length} of ${found.length}`;
     enablePair(parts.earlier, parts.later, first > 0, first + PEOPLE_AT_ONCE < found.length);
@@ -52,6 +66,8 @@ function showCompliance(root, data) {
     const x = timeAxis("time");
     // The list of people beside it leaves just this much room.
     Object.assign(x.axis, { grid: false, labelFlush: true, orient: "top", minExtent: 20, maxExtent: 20 });
+    // Every page, and every search, has the whole study's span.
+    x.scale.domain = [data.firstDay * 864e5, (data.firstDay + data.days) * 864e5];
     const shades = { domain: [0, 24], range: ["#d3e7f3", "#003f63"], interpolate: "rgb" };
     const encoding = {
       x,
@@ -64,10 +80,50 @@ function showCompliance(root, data) {
     return { height: ROW_PX * rows, padding: 0, data: { values }, mark: "rect", encoding };
   }
 
-  const from = (number) => () => ((first = number()), draw());
-  parts.sensor.append(...["Any sensor", ...data.sensors].map((name) => element("option", {}, name)));
+  /** Keeps the view with this step of the browser's history, for Back and for a reload. */
+  function remember() {
+    const view = { sensor: parts.sensor.value, order: parts.order.value, find: parts.find.value, first, marked };
+    history.replaceState({ ...history.state, people: view }, "");
+  }
+
+  /** Shows the view that this step of the history had, or else the person whom the address names. */
+  function follow() {
+    const view = history.state?.people, named = new URLSearchParams(location.hash.slice(1)).get("person");
+    if (view) {
+      for (const name of ["sensor", "order", "find"]) parts[name].value = view[name];
+      // The page may have been drawn again since, without that sensor.
+      if (parts.sensor.selectedIndex < 0) parts.sensor.selectedIndex = 0;
+      ({ first, marked } = view);
+    }
+    if (!view && named !== null) return reveal(named);
+    from(() => first)();
+  }
+
+  function reveal(userId) {
+    [marked, parts.find.value] = [userId, ""];
+    const at = Math.max(0, inOrder().findIndex((person) => person.user_id === userId));
+    from(() => at - (at % PEOPLE_AT_ONCE))();
+    // The charts above it must first have their height.
+    inTurn(() => {
+      const row = parts.people.querySelector("[aria-current]");
+      (row ?? root).scrollIntoView({ block: "center" });
+      row?.focus({ preventScroll: true });
+    });
+  }
+
+  const from = (number) => () => ((first = number()), draw(), remember());
+  parts.sensor.append(element("option", { value: "" }, "Any sensor"), ...data.sensors.map((name) => element("option", { value: name }, name)));
   for (const control of [parts.sensor, parts.order, parts.find]) control.addEventListener("input", from(() => 0));
   parts.earlier.addEventListener("click", from(() => first - PEOPLE_AT_ONCE));
   parts.later.addEventListener("click", from(() => first + PEOPLE_AT_ONCE));
-  draw();
+  addEventListener("hashchange", follow);
+  // A link to the address that the page already has changes no hash.
+  for (const link of document.querySelectorAll("a[href^='#person=']")) {
+    link.addEventListener("click", (event) => {
+      if (link.hash !== location.hash) return;
+      event.preventDefault();
+      reveal(new URLSearchParams(link.hash.slice(1)).get("person"));
+    });
+  }
+  follow();
 }
