@@ -12,6 +12,7 @@ import polars as pl
 from whenwhere.base.errors import counted
 from whenwhere.report.blocks import anchor
 from whenwhere.report.built_tables import Tables
+from whenwhere.report.location_names import location_labels
 
 _MAX_NAMED, _MAX_WARNING_CHARACTERS = 5, 220
 _RECENT_DAYS = 7
@@ -51,10 +52,12 @@ def _anomalies(tables: Tables) -> Iterator[Item]:
         return
     since = tables.load_span["last_date"] - dt.timedelta(_RECENT_DAYS - 1)
     spans, section = tables.ask("recent_anomalies", since=since), f"#{anchor('Load')}"
-    for span in spans.head(_MAX_NAMED).to_dicts():
+    largest = spans.head(_MAX_NAMED)
+    labels = location_labels(tables, largest["location_id"].drop_nulls().unique())
+    for span in largest.to_dicts():
         location, start, hours = span["location_id"], span["local_start_time"], span["hours"]
         length = f"{hours:.3g} h" if hours < 48 else f"{hours / 24:.3g} days"
-        what = f"{location[:60]} had a {span['kind']}" if location else "The feed had a fault"
+        what = f"{labels[location]} had a {span['kind']}" if location else "The feed had a fault"
         yield Item(
             f"{what} on {start:%Y-%m-%d at %H:%M}, for {length}: {span['observed']:,} "
             f"{span['measure']}, where about {span['expected']:,.0f} are usual.",
@@ -73,7 +76,7 @@ def _people(tables: Tables) -> Iterator[Item]:
         yield Item(f"Nobody has sent anything since {attendance.stalled_since}.", section)
     days, sent = pl.col("days"), pl.col("days_with_readings")
     scant = pl.format("something on only {} of their {} days", sent, days)
-    # Someone who has only just been enrolled has missed nothing yet.
+    # Whoever has sent nothing is either named as silent, or has only just been enrolled.
     is_scant = (2 * sent < days) & (sent > 0)
     named = (
         attendance.people.with_columns(pl.col("silence").fill_null(pl.when(is_scant).then(scant)))

@@ -45,16 +45,16 @@ def section(tables: Tables, links: Mapping[str, str]) -> Section:
         "hours": packed(hours.select("person", "sensor", pl.col("letters").str.head(own_days))),
     }
     span = f"has run since {first}" if attendance.is_running else f"ran from {first} to {last}"
-    lead = f"The study {span}. {_who_stopped(attendance)}."
+    lead = f"The study {span}, and {_who_stopped(attendance)}."
     return Section("People", [View("compliance", rows)], lead)
 
 
 def _who_stopped(attendance: Attendance) -> str:
     """Words how many people have stopped sending."""
     count, everyone = attendance.people["has_stopped"].sum(), len(attendance.people)
-    who = f"{count:,} of {counted(everyone, 'participant')}" if count else "Nobody"
+    who = f"{count:,} of {counted(everyone, 'participant')}" if count else "nobody"
     if not attendance.is_running:
         return f"{who} stopped sending early"
     if attendance.stalled_since:
-        return f"Nothing has come after {attendance.stalled_since}. {who} stopped before that"
+        return f"{who} stopped sending before its latest readings, of {attendance.stalled_since}"
     return f"{who} {'have' if count > 1 else 'has'} stopped sending"

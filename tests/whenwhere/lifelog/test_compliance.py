@@ -1,8 +1,10 @@
 import datetime as dt
 
 import polars as pl
+import pytest
 
-from whenwhere.lifelog.study.compliance import measure_compliance, name_silent
+from whenwhere.lifelog.study.compliance import measure_compliance
+from whenwhere.lifelog.study.silence import judge_attendance, name_silent
 
 
 def day(number):
@@ -42,11 +44,59 @@ def test_the_silent_are_named_only_while_they_are_enrolled_in_a_running_study():
     }
     listed = [(user, 1, None) for user in ("fine", "off", "blind", "never")]
     tables = study(sent, [*listed, ("done", 1, 10), ("new", 21, None)])
-    assert name_silent(*tables, day(21)) == [
+    assert name_silent(judge_attendance(*tables, day(21))) == [
         "blind has sent no gps since 2024-03-18",
         "never has sent nothing yet",
         "off has sent nothing since 2024-03-19",
     ]
-    assert name_silent(*tables, day(24))[0] == "nobody has sent anything since 2024-03-20"
-    assert name_silent(*tables, day(60)) == []
-    assert name_silent(*study({("me", "gps"): range(1, 20)}, []), day(22)) == []
+    assert (
+        name_silent(judge_attendance(*tables, day(24)))[0]
+        == "nobody has sent anything since 2024-03-20"
+    )
+    assert name_silent(judge_attendance(*tables, day(60))) == []
+    assert name_silent(judge_attendance(*study({("me", "gps"): range(1, 20)}, []), day(22))) == []
+    assert name_silent(judge_attendance(*tables, day(21), project_end=day(20))) == []
+
+
+def test_a_history_of_calls_begins_no_enrolment():
+    sent = {
+        ("pilot", "gps"): range(40, 91),
+        ("caller", "call"): range(1, 91, 3),
+        ("caller", "sms"): [2],
+        ("caller", "gps"): range(80, 91),
+        ("deskbound", "call"): range(5, 91),
+    }
+    starts = study(sent, [("never", None, None)])[0].group_by("user_id").agg(pl.min("local_date"))
+    expected = {"pilot": day(40), "caller": day(80), "deskbound": day(40), "never": day(40)}
+    assert dict(starts.rows()) == expected
+    assert study({("ann", "call"): [3, 9]}, [])[0]["local_date"].min() == day(3)
+
+
+@pytest.mark.parametrize(
+    ("spans", "listed", "stopped"),
+    [
+        # One end for all, with phones handed in over three days, and a straggler.
+        ({"a": (1, 50), "b": (20, 49), "c": (30, 48), "d": (9, 58), "e": (1, 44)}, [], {"e": 50}),
+        # Four weeks for each. The last to begin drops out, later than most have finished.
+        ({"a": (1, 28), "b": (9, 35), "c": (20, 47), "d": (45, 72), "e": (50, 60)}, [], {"e": 72}),
+        # Most drop out.
+        ({"a": (1, 5), "b": (1, 12), "c": (1, 30)}, [], {"a": 30, "b": 30}),
+        # A `to` outranks what the others did.
+        ({"a": (1, 9), "b": (1, 9), "c": (1, 30)}, [("a", 1, 10), ("b", 1, 20)], {"b": 20}),
+        ({"a": (1, 9)}, [("never", 2, None)], {"never": 9}),
+        ({"alone": (1, 9)}, [], {}),
+    ],
+)
+def test_a_finished_study_tells_who_left_early_from_who_was_done(spans, listed, stopped):
+    sent = {(user, "gps"): range(first, last + 1) for user, (first, last) in spans.items()}
+    attendance = judge_attendance(*study(sent, listed), day(400))
+    due = attendance.people.filter("has_stopped").select("user_id", "last_date")
+    assert dict(due.rows()) == {user: day(number) for user, number in stopped.items()}
+    assert name_silent(attendance) == []
+
+
+def test_in_a_running_study_one_who_left_early_has_stopped_but_is_not_called():
+    sent = {("left", "gps"): range(1, 4), ("fine", "gps"): range(1, 21)}
+    attendance = judge_attendance(*study(sent, [("left", 1, 10), ("new", 21, None)]), day(21))
+    assert attendance.people.filter("has_stopped")["user_id"].to_list() == ["left"]
+    assert name_silent(attendance) == []

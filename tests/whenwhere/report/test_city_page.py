@@ -120,7 +120,7 @@ def test_without_positions_a_list_stands_in_and_text_stays_text(network, visit):
     page = visit(network / "report.html")
     assert page.texts("h2") == ["Load", "The input"]
     assert len(page.texts("#findings li")) == 5
-    assert "The log's last 7 days have 1 drop." in page.texts("#attention")[0]
+    assert "had a drop on 2024-01-25 at 18:00, for 5 h" in page.texts("#attention")[0]
     assert not page("@map").is_visible()
     page("@hour").fill("10")
     assert [text.split()[0] for text in page.texts("@ranked button")][::2] == [

@@ -80,8 +80,9 @@ def test_daily_totals_have_no_hours(tmp_path, visit):
 def test_an_outage_that_began_long_ago_and_goes_on_needs_attention():
     start, end = MONDAY + dt.timedelta(5), MONDAY + dt.timedelta(14)
     span = {"kind": "drop", "local_start_time": start, "start_time": start, "end_time": end}
+    span |= {"rank": 1, "location_id": "t", "measure": "uses", "expected": 9.0, "observed": 0}
     tables = tables_of(60, location_load=load_of(60, 5), load_anomalies=pl.DataFrame([span]))
-    assert "last 7 days have 1 drop" in findings(tables)["sentence"][-1]
+    assert "t had a drop on 2024-01-06 at 00:00, for 9 days" in findings(tables)["sentence"][-1]
 
 
 def test_a_load_of_zeros_has_no_chart_of_errors():

@@ -234,8 +234,8 @@ def test_a_study_links_each_page_and_forgetting_removes_it(tmp_path, visit):
     )
     assert "Wrote 2 pages" in command("report", tmp_path, "--all-users")
     page = visit(tmp_path / "report.html")
-    assert page.texts("@people li") == ["../zebedee 40%", "bob 100%"]
-    assert "nothing came from ../zebedee" in page.texts("#attention")[0]
+    assert page.texts("@people li") == ["../zebedee 40% 23 Jan 2024", "bob 100% 26 Jan 2024"]
+    assert "../zebedee has sent nothing since 2024-01-23" in page.texts("#attention")[0]
     heights = [round(cell["height"]) for cell in page.marks("@grid")]
     assert heights == [18, 18, 6, 6, 6] + [18] * 5
     page("@find").fill("zeb")

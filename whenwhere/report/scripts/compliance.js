@@ -67,7 +67,7 @@ function showCompliance(root, data) {
     // The list of people beside it leaves just this much room.
     Object.assign(x.axis, { grid: false, labelFlush: true, orient: "top", minExtent: 20, maxExtent: 20 });
     // Every page, and every search, has the whole study's span.
-    x.scale.domain = [data.firstDay * 864e5, (data.firstDay + data.days) * 864e5];
+    x.scale.domainRaw = { expr: `[${data.firstDay * 864e5}, ${(data.firstDay + data.days) * 864e5}]` };
     const shades = { domain: [0, 24], range: ["#d3e7f3", "#003f63"], interpolate: "rgb" };
     const encoding = {
       x,
