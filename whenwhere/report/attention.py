@@ -19,7 +19,11 @@ _RECENT_DAYS = 7
 # The anomalies that this check counts are listed one by one.
 _LISTED_CHECK = "last_day_has_usual_load"
 # By how a table's name begins. A warning on any other table is about the input.
-_SECTIONS = {"Privacy": ("release", "private_"), "Prediction": "prediction", "Patterns": "pattern"}
+_SECTIONS: dict[str, tuple[str, ...]] = {
+    "Privacy": ("release", "private_"),
+    "Prediction": ("prediction",),
+    "Patterns": ("pattern",),
+}
 
 
 class Problem(NamedTuple):
@@ -56,7 +60,7 @@ def _anomalies(tables: Tables) -> Iterator[Item]:
     labels = location_labels(tables, largest["location_id"].drop_nulls().unique())
     for span in largest.to_dicts():
         location, start, hours = span["location_id"], span["local_start_time"], span["hours"]
-        length = f"{hours:.3g} h" if hours < 48 else f"{hours / 24:.3g} days"
+        length = f"{hours:.3g} h" if hours < 48 else f"{round(hours / 24, 1):g} days"
         what = f"{labels[location]} had a {span['kind']}" if location else "The feed had a fault"
         yield Item(
             f"{what} on {start:%Y-%m-%d at %H:%M}, for {length}: {span['observed']:,} "

@@ -51,5 +51,6 @@ def _sources(settings: Settings) -> pl.DataFrame:
 def _contents(role: str, source: Source) -> str:
     """Names a source by its sensor, its format, or else the kind of table that it is."""
     if isinstance(source, SensorSource):
-        return source.sensor or ("sensor log" if source.format == "table" else source.format)
-    return "usage log" if role == "usage" else role.rpartition(".")[2]
+        kind = source.sensor or ("sensor" if source.format == "table" else source.format)
+        return f"{kind} readings"
+    return "usage log" if role == "usage" else f"table of {role.rpartition('.')[2]}"

@@ -54,6 +54,7 @@ def test_the_silent_are_named_only_while_they_are_enrolled_in_a_running_study():
         == "nobody has sent anything since 2024-03-20"
     )
     assert name_silent(judge_attendance(*tables, day(60))) == []
+    assert name_silent(judge_attendance(tables[0].clear(), tables[1], day(21))) == []
     assert name_silent(judge_attendance(*study({("me", "gps"): range(1, 20)}, []), day(22))) == []
     assert name_silent(judge_attendance(*tables, day(21), project_end=day(20))) == []
 

@@ -61,9 +61,9 @@ def test_a_finished_study_says_who_stopped_and_when(finished, visit):
     cells, grid = page.marks("@grid"), page("@grid").bounding_box()
     assert cells[0]["width"] == pytest.approx(grid["width"] / 20, rel=0.05)
     assert page.texts("td:nth-child(-n+4)") == [
-        *("location", "gps/*.csv", "2", "70"),
-        *("aware", "<i>db", "1", "1"),
-        *("apps", "apps.csv", "1", "2"),
+        *("location readings", "gps/*.csv", "2", "70"),
+        *("aware readings", "<i>db", "1", "1"),
+        *("table of apps", "apps.csv", "1", "2"),
     ]
 
 

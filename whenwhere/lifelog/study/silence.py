@@ -67,11 +67,11 @@ def judge_attendance(
     yesterday = today - _DAY
     last_whole = latest - _DAY if is_running and latest < yesterday else yesterday
     is_open = pl.lit(is_running) & (pl.col("to") >= today).fill_null(True)
-    end = pl.when(is_open | pl.col("to").is_not_null()).then("last_date")
-    end = pl.min_horizontal("last_date", end.otherwise(_usual_end(people)))
+    has_own_end = is_open | pl.col("to").is_not_null()
+    end = pl.min_horizontal("last_date", pl.when(~has_own_end).then(_usual_end(people)))
     is_expected = is_open & (last_whole >= _FIRST)
-    is_short = pl.when(is_open).then(last_whole > _LAST_READING)
-    is_short = is_short.otherwise(end - _GRACE > _LAST_READING).fill_null(True)
+    due = pl.when(is_open).then(pl.lit(last_whole)).otherwise(end - _GRACE)
+    is_short = (due > _LAST_READING).fill_null(True)
     people = people.with_columns(
         pl.col("days_with_readings").fill_null(0),
         last_date=pl.max_horizontal(end, _LAST_READING),
