@@ -1,5 +1,6 @@
 """The built tables, as the report reads them. Its queries are in `sql/report/`."""
 
+import datetime as dt
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ import polars as pl
 from whenwhere.base.database import register, statement
 from whenwhere.base.last_date import is_up_to_last_date
 from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
-from whenwhere.settings import Settings
+from whenwhere.settings import MINUTES_PER_DAY, Settings
 
 DIARY_TABLES = (
     *("lifelog_actions", "places", "event_clusters", "legs", "diary"),
@@ -18,6 +19,7 @@ DIARY_TABLES = (
 )
 """All that the diary on a person's page is drawn from."""
 MAX_PATTERNS_SHOWN = 60
+_ZONE_DAYS = 28
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,32 @@ class Tables:
         return totals.join(self.slots, on="slot").with_columns(
             amount=pl.col("total") / pl.col("bins")
         )
+
+    @cached_property
+    def capacities(self) -> pl.DataFrame:
+        """Returns the locations that have a capacity, led by the first whose outlook `is_over`."""
+        if self.has("load_outlook"):
+            return self.ask("load/over_capacity")
+        return pl.DataFrame(schema={"location_id": pl.String, "is_over": pl.Boolean})
+
+    @cached_property
+    def zone_hours(self) -> pl.DataFrame:
+        """Returns the `slot` of each date and hour in the last four weeks of `zone_presence`."""
+        until = self.load_span.get("last_date") or dt.date.max
+        return self._ask_by_day_type("zones/hours", until=until, days=_ZONE_DAYS)
+
+    @cached_property
+    def zone_people(self) -> pl.DataFrame:
+        """Returns each zone's mean `people` in each slot, or nothing for a log with no hours."""
+        has_hours = self.has("zone_presence") and self.bin_minutes < MINUTES_PER_DAY
+        if not (has_hours and len(self.zone_hours)):
+            return pl.DataFrame()
+        return self.ask_in_zone_hours("zones/people", since=self.zone_hours["local_date"][0])
+
+    def ask_in_zone_hours(self, name: str, **parameters: object) -> pl.DataFrame:
+        """Runs a query that reads `zone_hours`."""
+        register(self.connection, "zone_hours", self.zone_hours)
+        return self.ask(name, **parameters)
 
     def with_positions(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Adds the `latitude` and `longitude` of each `location_id`, where they are known."""

@@ -10,9 +10,11 @@ import polars as pl
 
 from whenwhere.base.errors import counted
 from whenwhere.report import person_findings as of_person
-from whenwhere.report import prediction, privacy
+from whenwhere.report import prediction, privacy, zones
 from whenwhere.report.built_tables import Tables
+from whenwhere.report.location_names import location_labels
 from whenwhere.settings import MINUTES_PER_DAY
+from whenwhere.usage.load.outlook import OUTLOOK_WEEKS
 
 ATTENTION = "Needs attention"
 _MAX_FINDINGS, _MAX_WARNING_CHARACTERS = 6, 220
@@ -22,13 +24,15 @@ _ANOMALIES = {"drop": "drop", "surge": "surge", "feed": "fault of the feed"}
 
 
 def findings(tables: Tables, warnings: Sequence[str] = ()) -> pl.DataFrame:
-    """Returns the table `report`: up to six findings, `warnings`, and what else needs attention."""
+    """Returns the table `report`: the findings, `warnings`, and what else needs attention."""
     topics: dict[str, Iterable[str]]
     if (user_id := tables.sole_user) is not None:
         topics = {"Diaries": of_person.sentences(tables, user_id)}
     elif tables.has_usage_log:
         topics = {
             "Load": _load_findings(tables),
+            "Capacity": _capacity_findings(tables),
+            zones.TITLE: zones.sentences(tables),
             **_usage_topics(tables),
             "Diaries": _diary_findings(tables),
         }
@@ -44,12 +48,13 @@ def person_findings(tables: Tables, user_id: str) -> pl.DataFrame:
 
 
 def _table(topics: Mapping[str, Iterable[str]], attention: Sequence[str]) -> pl.DataFrame:
-    """Numbers the chosen findings and warnings. Each topic gets one in before any gets two."""
+    """Numbers the findings and warnings. Each topic gets one, and more while there is room."""
     schema = {"topic": pl.String, "sentence": pl.String}
     rows = [(topic, text) for topic, sentences in topics.items() for text in sentences if text]
     turn = pl.int_range(pl.len()).over("topic")
     found = pl.DataFrame(rows, schema, orient="row").with_columns(turn=turn)
-    chosen = found.filter(pl.col("turn").rank("ordinal") <= _MAX_FINDINGS).drop("turn")
+    has_room = pl.col("turn").rank("ordinal") <= _MAX_FINDINGS
+    chosen = found.filter(has_room | (pl.col("turn") == 0)).drop("turn")
     urgent = pl.DataFrame([(ATTENTION, text) for text in attention], schema, orient="row")
     return pl.concat([chosen, urgent]).with_row_index("number")
 
@@ -76,7 +81,8 @@ def _load_findings(tables: Tables) -> Iterator[str]:
             when = f"{_hour(tables, slot % 24)} {'at weekends' if slot >= 24 else 'on weekdays'}"
             yield f"Load peaks {when}, at {times:.1f} times its average."
         location, amount = locations.row(-1)
-        yield f"The busiest location, {location[:60]}, has {amount / total:.1%} of the load."
+        label = location_labels(tables, [location])[location]
+        yield f"The busiest location, {label}, has {amount / total:.1%} of the load."
     if tables.has("load_forecast_scores"):
         scores = tables.read("load_forecast_scores").filter(measure=span["measure"])
         squares = scores.select((pl.col("error", "last_week_error") ** 2 * pl.col("bins")).sum())
@@ -94,6 +100,21 @@ def _load_findings(tables: Tables) -> Iterator[str]:
     yield (
         f"The log covers {counted(span['locations'], 'location')}, from {span['first_date']} to "
         f"{span['last_date']}{'' if tables.has('usage_records') else ', and names no users'}."
+    )
+
+
+def _capacity_findings(tables: Tables) -> Iterator[str]:
+    if not (tables.load_span and len(known := tables.capacities)):
+        return
+    over = known.filter("is_over")
+    of_known = f"Of {counted(len(known), 'location')} with a capacity"
+    if over.is_empty():
+        yield f"{of_known}, none should pass it in the next {OUTLOOK_WEEKS} weeks."
+        return
+    location, week = over.select("location_id", "week_start").row(0)
+    yield (
+        f"{of_known}, {len(over):,} may pass it in the next {OUTLOOK_WEEKS} weeks. The first is "
+        f"{location_labels(tables, [location])[location]}, in the week of {week}."
     )
 
 
@@ -120,9 +141,11 @@ def _flow_findings(tables: Tables) -> Iterator[str]:
         for row in tables.ask("load/largest_flow").to_dicts():
             # Stays are in half hours whatever the bins, but a daily log may have no times of day.
             when = f"People move most at {row['busiest_hour']:02}:00. "
+            ends = row["origin_id"], row["destination_id"]
+            origin, destination = map(location_labels(tables, ends).get, ends)
             yield (
                 f"{when if tables.bin_minutes < MINUTES_PER_DAY else ''}The largest flow, of "
-                f"{counted(row['moves'], 'move')}, is from {row['origin']} to {row['destination']}."
+                f"{counted(row['moves'], 'move')}, is from {origin} to {destination}."
             )
 
 

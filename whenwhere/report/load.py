@@ -6,19 +6,19 @@ from typing import Any
 import polars as pl
 
 from whenwhere.report import load_charts
-from whenwhere.report.blocks import Block, Grid, Section, View, packed
+from whenwhere.report.blocks import Block, Section, View, packed
 from whenwhere.report.built_tables import Tables
+from whenwhere.report.location_names import with_names
 from whenwhere.settings import MINUTES_PER_DAY
+from whenwhere.usage.load.outlook import OUTLOOK_WEEKS
 
 MAX_LOCATIONS, MAX_LOCATIONS_IN_DETAIL, _FLOWS_AN_HOUR = 10_000, 500, 20
+RECENT_DAYS = 7
 _PAST_DAYS, _DAILY_DAYS, _MAX_ANOMALIES = 14, 365, 10_000
 # A number takes some five bytes. With short bins, fewer locations get their detail.
 _MAX_NUMBERS_IN_DETAIL = 1_000_000
-_SLOTS = 48
-_ANOMALIES = (
-    "A drop or a surge is a span in which one location was far from its usual load. `feed` is much "
-    "of the network at once, as when a file is missing."
-)
+_MAX_OVER_CAPACITY = 2_000
+SLOTS = 48
 
 
 def section(tables: Tables) -> Section:
@@ -30,9 +30,6 @@ def section(tables: Tables) -> Section:
         blocks.append(load_charts.coming_week(tables.ask("load/mean_forecast").lazy()))
     if tables.has("load_forecast_scores"):
         blocks.append(load_charts.backtest(tables.read("load_forecast_scores")))
-    if tables.has("load_anomalies"):
-        anomalies = tables.ask("load/largest_anomalies")
-        blocks.append(Grid("The largest anomalies", anomalies, _ANOMALIES))
     return Section("Load", blocks)
 
 
@@ -41,46 +38,77 @@ def _view(tables: Tables) -> dict[str, Any]:
     measure, hours = tables.load_span["measure"], tables.typical_hours
     totals = hours.group_by("location_id").agg(pl.sum("total"))
     ranked = totals.sort("total", "location_id", descending=[True, False])["location_id"]
-    anomalies = _largest_anomalies(tables)
-    # Half of the detail goes to the largest anomalies, and the rest to the busiest locations.
-    troubled = anomalies["location_id"].drop_nulls().unique(maintain_order=True)
+    anomalies, over = _anomalies(tables), tables.capacities.filter("is_over")
+    # Half of the detail goes to the locations in trouble, and the rest to the busiest.
+    troubled = _in_turns(anomalies["location_id"].drop_nulls(), over["location_id"])
     troubled = troubled.head(MAX_LOCATIONS_IN_DETAIL // 2)
     is_shown = (pl.int_range(pl.len()) < MAX_LOCATIONS) | pl.first().is_in(troubled.implode())
     shown = ranked.to_frame().filter(is_shown).with_row_index("location")
-    by_need = pl.concat(
-        ids.to_frame().with_row_index("turn")
-        for ids in (troubled, ranked.head(MAX_LOCATIONS_IN_DETAIL))
-    )
-    wanted = by_need.sort("turn", maintain_order=True)["location_id"].unique(maintain_order=True)
+    wanted = _in_turns(troubled, ranked.head(MAX_LOCATIONS_IN_DETAIL))
     # Users cannot be added up, and a longer bin cannot be shared among its hours.
     minutes = tables.bin_minutes if measure == "users" else max(60, tables.bin_minutes)
     hours = hours.with_columns(pl.col("amount") * minutes / tables.bin_minutes)
-    slots = pl.DataFrame({"slot": range(_SLOTS)}, {"slot": pl.Int32})
+    slots = pl.DataFrame({"slot": range(SLOTS)}, {"slot": pl.Int32})
     typical = _series(shown, slots, hours, measure)
     locations = tables.with_positions(shown.with_columns(typical=typical["amount"]))
-    anomalies = anomalies.join(shown, on="location_id", how="left", maintain_order="left")
+    locations = with_names(locations, "location_id").drop("location", "label")
+    anomalies = anomalies.with_columns(_rounded(pl.col("expected", "observed"), measure))
     return {
         "measure": "megabytes" if measure == "bytes" else measure,
         "binMinutes": tables.bin_minutes,
         "typicalMinutes": minutes,
         "allLocations": len(ranked),
         "slots": tables.slots["slot"].to_list(),
-        "locations": packed(locations.drop("location").rename({"location_id": "id"})),
+        "locations": packed(locations.rename({"location_id": "id"})),
         "flows": packed(_flows_between_shown(tables, shown)),
-        "anomalies": packed(
-            anomalies.filter(pl.col("location").is_not_null() | pl.col("location_id").is_null())
-            .drop("location_id")
-            .with_columns(_rounded(pl.col("expected", "observed"), measure))
-        ),
+        "anomalies": packed(_numbered(anomalies, shown)),
+        "seeksAnomalies": tables.has("load_anomalies"),
+        "recentDays": RECENT_DAYS,
+        "overCapacity": packed(_numbered(_first_weeks(over, measure), shown)),
+        "outlookWeeks": OUTLOOK_WEEKS,
+        "allOverCapacity": len(over),
+        "withCapacity": len(tables.capacities),
         "hasAllAnomalies": len(anomalies) < _MAX_ANOMALIES,
         **_detail(tables, wanted, shown),
     }
 
 
-def _largest_anomalies(tables: Tables) -> pl.DataFrame:
+def _in_turns(*lists: pl.Series) -> pl.Series:
+    """Merges lists of `location_id` by taking one from each in turn, with no id twice."""
+    turns = pl.concat(
+        ids.unique(maintain_order=True).to_frame().with_row_index("turn") for ids in lists
+    )
+    return turns.sort("turn", maintain_order=True)["location_id"].unique(maintain_order=True)
+
+
+def _numbered(rows: pl.DataFrame, shown: pl.DataFrame) -> pl.DataFrame:
+    """Replaces `location_id` with its number on the page, or keeps the `id` of one not shown."""
+    rows = rows.join(shown, on="location_id", how="left", maintain_order="left")
+    own_id = pl.when(pl.col("location").is_null()).then("location_id")
+    return rows.with_columns(id=own_id).drop("location_id")
+
+
+def _anomalies(tables: Tables) -> pl.DataFrame:
     if tables.has("load_anomalies"):
-        return tables.ask("load/anomalies", max_per_location=20, max_rows=_MAX_ANOMALIES)
+        limits = {"max_per_location": 20, "max_rows": _MAX_ANOMALIES}
+        since = tables.load_span["last_date"] - dt.timedelta(RECENT_DAYS - 1)
+        return tables.ask("load/anomalies", since=since, **limits)
     return pl.DataFrame(schema={"location_id": str, "expected": float, "observed": float})
+
+
+def _first_weeks(over: pl.DataFrame, measure: str) -> pl.DataFrame:
+    """Returns the first week in which each location may pass its capacity, with bytes in MB."""
+    if over.is_empty():
+        return over
+    is_bytes = pl.col("is_bytes") | (measure == "bytes")
+    # Rounding as for a chart could make a bound equal to the capacity that it passes.
+    amounts = pl.col("peak", "peak_high", "capacity") / pl.when(is_bytes).then(1e6).otherwise(1)
+    return over.head(_MAX_OVER_CAPACITY).select(
+        "location_id",
+        amounts.round_sig_figs(5),
+        day=pl.col("week_start").cast(pl.Int32),
+        isBytes=is_bytes,
+    )
 
 
 def _flows_between_shown(tables: Tables, shown: pl.DataFrame) -> pl.DataFrame:

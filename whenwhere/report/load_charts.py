@@ -18,6 +18,11 @@ from whenwhere.tables.load import MEASURES
 
 _MAX_SPANS = 200
 _KINDS = {"domain": ["drop", "surge", "feed"], "range": [BLUE, ORANGE, GREY]}
+_DAYS_AND_HOURS = {
+    "tickCount": {"expr": "width / 55"},
+    "labelExpr": "[utcFormat(datum.value, '%H:%M'),"
+    " utchours(datum.value) ? '' : utcFormat(datum.value, '%a %-d %b')]",
+}
 
 
 def coming_week(load_forecast: pl.LazyFrame) -> Chart:
@@ -26,15 +31,22 @@ def coming_week(load_forecast: pl.LazyFrame) -> Chart:
     measure = max(MEASURES, key=lambda measure: counts[measure].item() > 0)
     ends = {end: pl.mean(f"{measure}_{end}") for end in ("low", "high")}
     means = load_forecast.group_by("local_time").agg(middle=pl.mean(measure), **ends)
-    rows = means.sort("local_time").with_columns(_as_utc("local_time")).collect(engine="streaming")
-    x, title = _local_time_axis("local_time", "%a %e %b"), f"{measure.capitalize()} in a bin"
+    when = pl.col("local_time").dt.strftime("%a %-d %b %H:%M")
+    means = means.sort("local_time").with_columns(_as_utc("local_time"), when=when)
+    rows = means.collect(engine="streaming")
+    x = _local_time_axis("local_time", "%H:%M") | {"axis": _DAYS_AND_HOURS}
+    title = f"{measure.capitalize()} in a bin"
     band = mark(
         {"type": "area", "opacity": 0.2},
         x=x,
         y=number("low", title),
         y2={"field": "high"},
     )
-    spec = sized({"layer": [band, mark("line", x=x, y=number("middle", title))]}, 820, 160)
+    amounts = {"middle": title, "low": "Likely from", "high": "Likely up to"}
+    values = [number(field, text, format=",.3~r") for field, text in amounts.items()]
+    unseen = {"type": "rule", "opacity": 0, "strokeWidth": 6}
+    tips = mark(unseen, x=x, tooltip=[name("when", "Bin from"), *values])
+    spec = sized({"layer": [band, mark("line", x=x, y=number("middle", title)), tips]}, 820, 160)
     note = "For the average location. A location's band should hold four of its bins in five."
     return Chart("The coming week", rows, spec, note)
 

@@ -19,6 +19,7 @@ from whenwhere.report.vega_lite import STYLE
 _FOLDER = Path(__file__).parent
 _SCRIPTS = (
     *("dom.js", "charts.js", "map.js"),
+    *("hours.js", "flows.js", "location_tables.js", "timeline.js", "zones.js"),
     *("load.js", "location.js", "patterns.js", "compliance.js"),
     *("diary.js", "calendar.js", "day.js", "places.js"),
     "start.js",

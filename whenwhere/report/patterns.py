@@ -5,6 +5,7 @@ import polars as pl
 from whenwhere.report import usage_charts
 from whenwhere.report.blocks import Block, Details, Grid, Section, View, packed
 from whenwhere.report.built_tables import MAX_PATTERNS_SHOWN, Tables
+from whenwhere.report.location_names import with_names
 
 _MIN_SHARE = 0.002
 _LOCATIONS_OF_EACH, _APPS_OF_EACH = 100, 8
@@ -26,6 +27,7 @@ def section(tables: Tables) -> Section:
     locations = tables.ask("patterns/items", side="location", max_rows=_LOCATIONS_OF_EACH)
     apps = tables.ask("patterns/items", side="app", max_rows=_APPS_OF_EACH)
     locations = tables.with_positions(locations.filter(is_shown).rename({"id": "location_id"}))
+    locations = with_names(locations, "location_id").drop("location_id", "label")
     view = View(
         "patterns",
         {
@@ -33,7 +35,7 @@ def section(tables: Tables) -> Section:
             "patterns": packed(patterns.sort("share", descending=True, maintain_order=True)),
             "hours": packed(hours.with_columns(pl.col("weight").round(4))),
             "categories": packed(tables.ask("patterns/categories").filter(is_shown)),
-            "locations": packed(locations.rename({"location_id": "item"})),
+            "locations": packed(locations.rename({"name": "item"})),
             "apps": packed(apps.filter(is_shown).rename({"id": "item"})),
         },
     )

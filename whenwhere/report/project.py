@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from whenwhere.report import inputs, load, patterns, person, prediction, privacy, study
+from whenwhere.report import inputs, load, patterns, person, prediction, privacy, study, zones
 from whenwhere.report.built_tables import Tables
 from whenwhere.report.findings import person_findings
 from whenwhere.report.page import render
@@ -21,7 +21,7 @@ def project_page(
     if (user_id := tables.sole_user) is not None:
         sections = [*person.sections(tables, user_id), inputs.section(tables)]
         return render("Your diary", findings, sections, tiles)
-    of_usage = [module.section(tables) for module in (load, patterns, prediction, privacy)]
+    of_usage = [module.section(tables) for module in (load, zones, patterns, prediction, privacy)]
     of_study = study.section(tables, links or {})
     sections = [*of_usage, of_study] if tables.has_usage_log else [of_study, *of_usage]
     return render("whenwhere report", findings, [*sections, inputs.section(tables)], tiles)

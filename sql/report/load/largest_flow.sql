@@ -1,6 +1,6 @@
 -- The largest flow, and the hour in which most moves end. With no moves there is no row.
 select
-    left(origin_id, 60) as origin, left(destination_id, 60) as destination, moves,
+    origin_id, destination_id, moves,
     (select local_hour from hourly_flows group by all order by sum(moves) desc, local_hour limit 1) as busiest_hour
 from location_flows
 order by moves desc, origin_id, destination_id

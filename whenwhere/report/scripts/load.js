@@ -1,6 +1,6 @@
 // The load through the day: a map with the main flows, and a ranked list that can stand in for it.
 
-const PLAY_STEP_MS = 700, LARGEST_AREA_PX = 1600;
+const LARGEST_AREA_PX = 1600;
 
 function showLoad(root, data) {
   const parts = partsOf(root);
@@ -12,9 +12,10 @@ function showLoad(root, data) {
   const peak = peaks[0] || 1, usualPeak = peaks[Math.floor(peaks.length / 200)] || peak;
   const mostMoves = highest([...flows.values()].map(([largest]) => largest.moves));
   const unit = `${data.measure} in ${durationText(data.typicalMinutes)}`;
-  const showLocation = locationPanel(parts, data, unit);
-  const slotsOfType = Map.groupBy(data.slots, (slot) => (slot < 24 ? "Weekdays" : "Weekends"));
-  let chosen = locations[0], timer = null;
+  const panel = locationPanel(parts, data, unit, remember);
+  const binStart = (slot) => (data.binMinutes > 60 ? Math.ceil((60 * slot) / data.binMinutes) * data.binMinutes : 60 * slot);
+  const hours = hourControls(parts, data.slots, (slot) => clockText(binStart(slot)), drawHour);
+  let chosen = locations[0];
   if (!chosen) return void (root.hidden = true);
 
   showMapIf(parts.map, placed.length > 0);
@@ -27,87 +28,105 @@ function showLoad(root, data) {
     map && flows.size && "Arrows are the largest flows of people at that hour, added up over those days.",
     !map && "The log gives no positions, so the locations are listed. Choose one to see more of it.",
     map && placed.length < locations.length && `${counted(locations.length - placed.length, "location")} with no position can be found in the list only.`,
-    data.allLocations > locations.length && `Of ${counted(data.allLocations, "location")}, the page holds the ${locations.length.toLocaleString("en")} with the most load or the largest anomalies.`,
+    data.allLocations > locations.length && `Of ${counted(data.allLocations, "location")}, the page holds the ${locations.length.toLocaleString("en")} with the most load or trouble.`,
   ].filter(Boolean).join(" ");
   parts.flowBox.hidden = !flows.size;
   parts.hours.hidden = parts.clock.hidden = parts.play.hidden = parts.typicalBox.hidden = data.binMinutes === MINUTES_PER_DAY;
 
-  const slots = () => slotsOfType.get(parts.dayType.value);
-  const slot = () => slots()[parts.hour.valueAsNumber];
-
   function drawList() {
-    const now = slot();
-    const found = locations.filter((location) => matches(location.id, parts.find));
+    const now = hours.slot();
+    const found = locations.filter((location) => matchesNamed(location, parts.find));
     found.sort((a, b) => b.typical[now] - a.typical[now]);
     const items = found.slice(0, map ? 10 : 15).map((location) =>
       rankedItem({
         key: location.number,
-        name: location.id,
+        name: nameWithAside(location),
         value: amountText(location.typical[now]),
         share: location.typical[now] / peak,
         isChosen: location === chosen,
         choose: () => choose(location),
       }),
     );
-    refill(parts.ranked, items.length ? items : [element("li", { class: "note" }, "No location has that in its id.")]);
+    refill(parts.ranked, items.length ? items : [element("li", { class: "note" }, "No location has that in its name or id.")]);
+    remember();
   }
 
   function drawHour() {
-    const now = slot(), current = flows.get(now) ?? [];
-    const flowText = (flow) => `${locations[flow.origin].id} → ${locations[flow.destination].id}: ${counted(flow.moves, "move")} by ${data.binMinutes > 60 ? "at least " : ""}${counted(flow.users, "user")}`;
-    parts.clock.textContent = parts.hour.ariaValueText = clockText(data.binMinutes > 60 ? Math.ceil((60 * now) / data.binMinutes) * data.binMinutes : 60 * now);
+    const now = hours.slot(), current = flows.get(now) ?? [];
+    const ends = (flow) => [locations[flow.origin], locations[flow.destination]];
+    const amount = (flow) => `${counted(flow.moves, "move")} by ${data.binMinutes > 60 ? "at least " : ""}${counted(flow.users, "user")}`;
     drawList();
-    const texts = current.length ? current.slice(0, 5).map(flowText) : ["Nobody moved."];
-    parts.flows.replaceChildren(...texts.map((text) => element("li", {}, text)));
+    fillFlows(parts.flows, current, ends, amount);
     if (!map) return;
     const areaAtPeak = Math.max(50, Math.min(900, 150000 / placed.length));
-    const points = placed.map(({ latitude, longitude, id, number, typical }) => ({
+    const points = placed.map(({ latitude, longitude, name, aside, number, typical }) => ({
       latitude, longitude, number,
       size: Math.min(LARGEST_AREA_PX, 3 + (areaAtPeak * typical[now]) / usualPeak),
       strokeWidth: placed.length > 1000 ? 0 : 0.5,
-      tooltip: `${id}: ${amountText(typical[now])} ${unit}`,
-      ...(number === chosen.number && { label: id, stroke: INK, strokeWidth: 2.5 }),
+      tooltip: `${labelOfNamed({ name, aside })}: ${amountText(typical[now])} ${unit}`,
+      ...(number === chosen.number && { label: name, stroke: INK, strokeWidth: 2.5 }),
     }));
-    const lines = current.map((flow) => ({
-      points: [locations[flow.origin], locations[flow.destination]],
-      isFlow: true,
-      stroke: "#d55e00",
-      strokeWidth: 0.8 + (4 * flow.moves) / mostMoves,
-      tooltip: flowText(flow),
-    }));
-    map.show(points, lines.filter((line) => line.points.every(hasPosition)));
+    map.show(points, flowLines(current, ends, amount, (flow) => flow.moves / mostMoves));
   }
 
   function choose(location) {
     chosen = location;
-    drawHour();
-    showLocation(location);
+    drawLocation(panel.minute());
     bringIntoView(parts.panel);
   }
 
-  function setDayType() {
-    parts.hour.max = slots().length - 1;
+  function drawLocation(minute) {
+    parts.missing.hidden = true;
+    panel.show(chosen, minute);
     drawHour();
   }
 
-  parts.dayType.append(...[...slotsOfType.keys()].map((name) => element("option", {}, name)));
-  parts.dayType.addEventListener("change", setDayType);
-  parts.hour.addEventListener("input", drawHour);
-  parts.find.addEventListener("input", drawList);
-  parts.play.addEventListener("click", () => {
-    const advance = () => {
-      parts.hour.value = (parts.hour.valueAsNumber + 1) % slots().length;
-      drawHour();
-    };
-    timer = timer ? clearInterval(timer) : setInterval(advance, PLAY_STEP_MS);
-    parts.play.ariaPressed = Boolean(timer);
-    parts.play.textContent = timer ? "Pause" : "Play";
-  });
+  function remember() {
+    keepInHistory("load", { slot: hours.slot(), find: parts.find.value, id: chosen.id, minute: panel.minute() });
+  }
 
-  const totals = slots().map((slot) => locations.reduce((sum, { typical }) => sum + typical[slot], 0));
-  parts.hour.max = totals.length - 1;
-  parts.hour.value = totals.indexOf(highest(totals));
-  drawHour();
+  function restore({ slot, find, id, minute }) {
+    hours.set(slot);
+    parts.find.value = find;
+    chosen = locations.find((location) => location.id === id) ?? locations[0];
+    drawLocation(minute);
+  }
+
+  /** Opens the location, and any local time, that the address names after its `#`. */
+  function followLink() {
+    const link = new URLSearchParams(window.location.hash.slice(1)), id = link.get("location");
+    if (id === null) return remember();
+    const location = locations.find((each) => each.id === id);
+    if (!location) {
+      parts.missing.textContent = `This page holds no location “${id}”.`;
+      parts.missing.hidden = false;
+      return inTurn(() => parts.missing.focus());
+    }
+    const time = Date.parse(`${link.get("time")?.slice(0, 16).replace(" ", "T")}Z`);
+    const minute = Number.isNaN(time) ? null : time / 6e4;
+    if (minute !== null) hours.set(24 * [0, 6].includes(new Date(time).getUTCDay()) + new Date(time).getUTCHours());
+    chosen = location;
+    drawLocation(minute);
+    if (hasPosition(location)) map.reveal(location);
+    // The charts above move the panel until they are drawn.
+    inTurn(() => {
+      parts.panel.scrollIntoView({ block: "start" });
+      (parts.anomalies.querySelector("mark") ?? parts.anomalies.firstChild).scrollIntoView({ block: "nearest" });
+      parts.name.focus({ preventScroll: true });
+    });
+  }
+
+  parts.find.addEventListener("input", drawList);
+  // A new entry of the history has no state, and one that the reader comes back to has.
+  addEventListener("hashchange", () => (history.state?.load ? restore(history.state.load) : followLink()));
+  // A link to the address that is open already changes no hash.
+  addEventListener("click", ({ target }) => target.closest?.("a")?.href === window.location.href && setTimeout(followLink));
+
+  const kept = history.state?.load;
+  const busiest = hours.largest((slot) => locations.reduce((sum, { typical }) => sum + typical[slot], 0));
+  showLocationTables(parts, data, locations);
+  restore(kept ?? { slot: busiest, find: "", minute: null });
   map?.focus(core(placed, (location) => highest(location.typical), 0.9));
-  showLocation(chosen);
+  if (!kept) followLink();
+  else if (hasPosition(chosen)) map.reveal(chosen);
 }

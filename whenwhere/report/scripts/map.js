@@ -3,6 +3,8 @@
 
 const EQUATOR_M = 40075017, TILE_PX = 256, DEEPEST_TILES = 19;
 const MIN_SPAN_M = 400, MARGIN_PX = 70, CONTROLS_PX = 30;
+// An area's path is in these parts of the world's width, which are some 40 m long.
+const PATH_UNITS = 2 ** 20;
 
 function projected({ latitude, longitude }, nearX) {
   const north = (Math.max(-85, Math.min(85, latitude)) * Math.PI) / 180;
@@ -15,16 +17,24 @@ function projected({ latitude, longitude }, nearX) {
 const metresPerWidth = (y) => EQUATOR_M / Math.cosh((0.5 - y) * 2 * Math.PI);
 const hasPosition = (row) => row?.latitude !== null && row?.latitude !== undefined;
 
+/** The corners of a ring of `packed_rings` in zone_shapes.py. */
+function ringPositions(steps) {
+  let [east, north] = [0, 0];
+  return range(0, steps.length / 2).map((n) => ({ longitude: (east += steps[2 * n]) / 1e5, latitude: (north += steps[2 * n + 1]) / 1e5 }));
+}
+
 function mapSpec() {
   const own = (...fields) => Object.fromEntries(fields.map((field) => [field, { field }]));
   const signal = (expression) => ({ signal: expression });
-  const at = {
-    x: signal("(datum.x - frame.x) * frame.pixels + width / 2"),
-    y: signal("(datum.y - frame.y) * frame.pixels + height / 2"),
-  };
+  const across = (field) => signal(`(datum.${field} - frame.x) * frame.pixels + width / 2`);
+  const down = (field) => signal(`(datum.${field} - frame.y) * frame.pixels + height / 2`);
+  const at = { x: across("x"), y: down("y") };
   const symbol = { ...at, ...own("size", "fill", "fillOpacity", "stroke", "strokeWidth", "shape", "angle", "tooltip") };
   const marks = (type, name, update, rest) => ({ type, name, from: { data: `${name}Rows` }, encode: { update }, ...rest });
   const line = { ...at, ...own("stroke", "strokeWidth", "strokeDash", "tooltip"), strokeJoin: { value: "round" } };
+  const zoomed = signal(`frame.pixels / ${PATH_UNITS}`);
+  const area = { ...at, ...own("path", "fill", "stroke", "strokeWidth", "tooltip"), fillOpacity: { value: 0.7 }, scaleX: zoomed, scaleY: zoomed };
+  const flow = { ...at, ...own("stroke", "strokeWidth", "tooltip"), x2: across("x2"), y2: down("y2") };
   const grid = (axis, other, length) => ({
     [axis]: signal(`datum.data * frame.gridPx + frame.${axis}Offset`),
     [other]: { value: 0 },
@@ -39,13 +49,18 @@ function mapSpec() {
     background: null,
     signals: [{ name: "frame", value: { x: 0, y: 0, pixels: 1, gridPx: 100, xOffset: 0, yOffset: 0 } }],
     data: [
-      ...["lineRows", "pointRows", "namedRows"].map((name) => ({ name })),
+      ...["lineRows", "pointRows", "namedRows", "areaRows", "flowRows", "arrowRows"].map((name) => ({ name })),
       { name: "gridRows", transform: [{ type: "sequence", start: -1, stop: 30 }] },
     ],
     marks: [
       marks("rule", "grid", grid("x", "y", "height"), { interactive: false }),
       marks("rule", "grid", grid("y", "x", "width"), { interactive: false, name: "parallels" }),
+      // A flow is drawn on top, and gives its tooltip from beneath, where it takes nobody's click.
+      marks("rule", "flow", { ...flow, opacity: { value: 0 }, strokeWidth: { value: 8 } }, { name: "flowTip" }),
+      marks("path", "area", area),
       marks("symbol", "point", symbol),
+      marks("rule", "flow", flow, { interactive: false }),
+      marks("symbol", "arrow", symbol, { interactive: false }),
       {
         type: "group",
         from: { facet: { name: "routeRows", data: "lineRows", groupby: "line" } },
@@ -70,14 +85,14 @@ const POINT = { size: 30, fill: BLUE, fillOpacity: 0.6, stroke: "white", strokeW
 class PlainMap {
   /** `choose` gets the point that is clicked. Thousands of points need a canvas. */
   constructor(box, { choose = () => {}, renderer = "svg", aspect = 0.72 } = {}) {
-    Object.assign(this, { box, aspect, points: [], lines: [], frame: { x: 0.5, y: 0.5, pixels: 512 } });
+    Object.assign(this, { box, aspect, points: [], lines: [], flows: [], arrows: [], areas: [], paths: new Map(), frame: { x: 0.5, y: 0.5, pixels: 512 } });
     this.tiles = element("div", { class: "tiles" });
     const chart = element("div", { class: "chart" });
     const button = (text, label, onclick) => element("button", { "aria-label": label, onclick }, text);
     const buttons = [
       button("+", "Zoom in", () => this.zoom(2)),
       button("−", "Zoom out", () => this.zoom(0.5)),
-      button("All", "Show all", () => this.fit([...this.points, ...this.lines])),
+      button("All", "Show all", () => this.fit([...this.points, ...this.lines, ...this.areas.flatMap((area) => area.bounds)])),
     ];
     box.append(this.tiles, chart, element("div", { class: "buttons" }, buttons));
     Object.assign(box, { className: "map", tabIndex: 0, role: "group" });
@@ -100,19 +115,47 @@ class PlainMap {
   show(points, lines = []) {
     this.nearX ??= [...points, ...lines.flatMap((line) => line.points)].map((p) => projected(p).x)[0];
     const placed = (point) => ({ ...POINT, ...point, ...projected(point, this.nearX) });
-    this.lines = lines.flatMap(({ points, ...style }, line) =>
+    this.lines = lines.filter((line) => !line.isFlow).flatMap(({ points, ...style }, line) =>
       points.map((point) => ({ strokeDash: [1, 0], ...style, line, ...projected(point, this.nearX) })),
     );
-    const arrows = lines.filter((line) => line.isFlow).map((line) => {
-      const [from, to] = line.points.map(placed);
-      const [dx, dy] = [to.x - from.x, to.y - from.y];
-      const place = { x: from.x + 0.7 * dx, y: from.y + 0.7 * dy, angle: (Math.atan2(dx, -dy) * 180) / Math.PI };
-      const size = 50 + 25 * line.strokeWidth;
-      return { ...POINT, ...place, shape: "triangle", size, fill: line.stroke, fillOpacity: 1, tooltip: line.tooltip, label: "" };
+    this.flows = lines.filter((line) => line.isFlow).map(({ points, ...style }) => {
+      const [from, to] = points.map(placed);
+      return { ...style, x: from.x, y: from.y, x2: to.x, y2: to.y };
     });
-    this.points = [...points.map(placed), ...arrows];
+    this.arrows = this.flows.map((line) => {
+      const [dx, dy] = [line.x2 - line.x, line.y2 - line.y];
+      const place = { x: line.x + 0.7 * dx, y: line.y + 0.7 * dy, angle: (Math.atan2(dx, -dy) * 180) / Math.PI };
+      const size = 50 + 25 * line.strokeWidth;
+      return { ...POINT, ...place, shape: "triangle", size, fill: line.stroke, fillOpacity: 1 };
+    });
+    this.points = points.map(placed);
     this.hasNewRows = true;
     this.draw();
+  }
+
+  /** Draws areas, each with its `rings` and `fill`, under all else. One that `isChosen` is outlined. */
+  shade(areas) {
+    const shaded = areas.map(({ rings, ...style }) => {
+      if (!this.paths.has(rings)) this.paths.set(rings, this.pathOf(rings));
+      return { ...style, ...this.paths.get(rings), stroke: style.isChosen ? INK : GREY, strokeWidth: style.isChosen ? 2.5 : 0.4 };
+    });
+    this.areas = shaded.sort((a, b) => a.isChosen - b.isChosen);
+    this.hasNewRows = true;
+    this.draw();
+  }
+
+  pathOf(rings) {
+    const corners = rings.map((ring) => ringPositions(ring).map((position) => projected(position, this.nearX)));
+    const [[x, east], [y, south]] = ["x", "y"].map((axis) => extent(corners.flat().map((corner) => corner[axis])));
+    const text = (corner) => [corner.x - x, corner.y - y].map((offset) => (offset * PATH_UNITS).toFixed(2));
+    return { x, y, bounds: [{ x, y }, { x: east, y: south }], path: corners.map((ring) => `M${ring.map(text).join("L")}Z`).join("") };
+  }
+
+  /** Moves to a row with a latitude and a longitude, if it is out of sight. */
+  reveal(row) {
+    const { x, y } = projected(row, this.nearX);
+    const [rightPx, downPx] = [x - this.frame.x, y - this.frame.y].map((offset) => offset * this.frame.pixels);
+    if (2 * Math.abs(rightPx) > this.width || 2 * Math.abs(downPx) > this.height) this.move(rightPx, downPx);
   }
 
   /** Frames rows that have a latitude and a longitude. */
@@ -190,6 +233,7 @@ class PlainMap {
       if (this.hasNewRows) {
         const rows = Object.groupBy(this.points, (point) => ("label" in point ? "named" : "point"));
         this.view.data("lineRows", this.lines).data("pointRows", rows.point ?? []).data("namedRows", rows.named ?? []);
+        this.view.data("areaRows", this.areas).data("flowRows", this.flows).data("arrowRows", this.arrows);
         this.hasNewRows = false;
       }
       if (SETTINGS.tiles && !this.box.hidden) this.drawTiles();

@@ -13,11 +13,11 @@ function showPatterns(root, data) {
 
   function shareList(title, rows) {
     const most = highest(rows.flatMap((row) => [row.share, row.overall])) * 1.02;
-    const item = ({ item, share, overall }) =>
+    const item = ({ item, aside, share, overall }) =>
       element(
         "li",
         { class: "share", style: `--share: ${(100 * share) / most}%; --overall: ${(100 * overall) / most}%`, title: `${percentText(overall)} in all patterns` },
-        element("span", {}, item),
+        element("span", {}, nameWithAside({ name: item, aside })),
         element("span", { class: "number" }, percentText(share)),
       );
     return rows.length ? [element("div", {}, element("h4", {}, title), element("ol", { class: "plain" }, rows.slice(0, 8).map(item)))] : [];
@@ -50,7 +50,7 @@ function showPatterns(root, data) {
     );
     const most = highest(own(locations).map((row) => row.share));
     map?.show(own(locations).filter(hasPosition).map((row) => ({
-      ...row, size: 8 + (500 * row.share) / most, tooltip: `${row.item}: ${percentText(row.share)} of its uses`,
+      ...row, size: 8 + (500 * row.share) / most, tooltip: `${labelOfNamed({ name: row.item, aside: row.aside })}: ${percentText(row.share)} of its uses`,
     })));
   }
 

@@ -3,6 +3,7 @@
 const VIEWS = {
   chart: drawChart,
   load: showLoad,
+  zones: showZones,
   patterns: showPatterns,
   compliance: showCompliance,
   days: showDays,

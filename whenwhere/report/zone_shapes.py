@@ -1,0 +1,60 @@
+"""The zones' outlines, as the page shades them."""
+
+import numpy as np
+import polars as pl
+
+MAX_CORNERS = 120_000
+_KM_PER_DEGREE = 111.195
+# `ringPositions` in `scripts/map.js` has the same unit, which is about a metre.
+_STEPS_PER_DEGREE = 100_000
+_MAX_TOLERANCE_DEGREES = 1.0
+
+
+def with_middles(zones: pl.DataFrame) -> pl.DataFrame:
+    """Adds the `km2` of each `outline`, and the `latitude` and `longitude` of a point within it."""
+    import shapely  # Most commands draw no zones, and need not wait for it.
+
+    outlines = shapely.from_wkt(zones["outline"].to_numpy())
+    middles = shapely.point_on_surface(outlines)
+    latitude = shapely.get_y(middles)
+    columns = {
+        "latitude": latitude.round(5),
+        "longitude": ((shapely.get_x(middles) + 180) % 360 - 180).round(5),
+        "km2": shapely.area(outlines) * _KM_PER_DEGREE**2 * np.cos(np.radians(latitude)),
+    }
+    known = pl.DataFrame(columns, nan_to_null=True)
+    return zones.hstack(known.with_columns(pl.col("km2").round_sig_figs(4)))
+
+
+def packed_rings(outlines: pl.Series) -> pl.Series:
+    """Returns each outline's rings, as steps east and north from one corner to the next.
+
+    The outlines get coarser until they have `MAX_CORNERS` in all. Holes run the other way round.
+    """
+    import shapely
+
+    shapes = shapely.from_wkt(outlines.to_numpy())
+    tolerance = 1 / _STEPS_PER_DEGREE
+    while shapely.get_num_coordinates(shapes).sum() > MAX_CORNERS:
+        if tolerance > _MAX_TOLERANCE_DEGREES:
+            # Only countless islands get here.
+            shapes = shapely.envelope(shapes)
+            break
+        shapes, tolerance = shapely.simplify(shapes, tolerance), 2 * tolerance
+    parts, zone_of_part = shapely.get_parts(shapely.orient_polygons(shapes), return_index=True)
+    rings, part_of_ring = shapely.get_rings(parts, return_index=True)
+    corners, ring = shapely.get_coordinates(rings, return_index=True)
+    east, north = np.rint(corners * _STEPS_PER_DEGREE).astype(np.int64).T
+    zone = zone_of_part[part_of_ring[ring]]
+    steps = (pl.col(axis).diff().fill_null(pl.col(axis)) for axis in ("east", "north"))
+    by_zone = (
+        pl.DataFrame({"zone": zone, "ring": ring, "east": east, "north": north})
+        .select("zone", "ring", step=pl.concat_list(step.over("ring") for step in steps))
+        .explode("step")
+        .group_by("zone", "ring", maintain_order=True)
+        .agg("step")
+        .group_by("zone", maintain_order=True)
+        .agg("step")
+    )
+    every = pl.DataFrame({"zone": range(len(outlines))}, {"zone": pl.Int64})
+    return every.join(by_zone, on="zone", how="left", maintain_order="left")["step"]
