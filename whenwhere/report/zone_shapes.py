@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import shapely
 
 MAX_CORNERS = 120_000
 _KM_PER_DEGREE = 111.195
@@ -12,8 +13,6 @@ _MAX_TOLERANCE_DEGREES = 1.0
 
 def with_middles(zones: pl.DataFrame) -> pl.DataFrame:
     """Adds the `km2` of each `outline`, and the `latitude` and `longitude` of a point within it."""
-    import shapely  # Most commands draw no zones, and need not wait for it.
-
     outlines = shapely.from_wkt(zones["outline"].to_numpy())
     middles = shapely.point_on_surface(outlines)
     latitude = shapely.get_y(middles)
@@ -31,8 +30,6 @@ def packed_rings(outlines: pl.Series) -> pl.Series:
 
     The outlines get coarser until they have `MAX_CORNERS` in all. Holes run the other way round.
     """
-    import shapely
-
     shapes = shapely.from_wkt(outlines.to_numpy())
     tolerance = 1 / _STEPS_PER_DEGREE
     while shapely.get_num_coordinates(shapes).sum() > MAX_CORNERS:

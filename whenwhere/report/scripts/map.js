@@ -95,6 +95,7 @@ class PlainMap {
       button("All", "Show all", () => this.fit([...this.points, ...this.lines, ...this.areas.flatMap((area) => area.bounds)])),
     ];
     box.append(this.tiles, chart, element("div", { class: "buttons" }, buttons));
+    this.basemap = new Basemap(box);
     Object.assign(box, { className: "map", tabIndex: 0, role: "group" });
     box.ariaDescription = "The arrow keys move it, and plus and minus zoom.";
     this.measure();
@@ -236,6 +237,7 @@ class PlainMap {
         this.view.data("areaRows", this.areas).data("flowRows", this.flows).data("arrowRows", this.arrows);
         this.hasNewRows = false;
       }
+      this.basemap.draw(this.frame, this.width, this.height, this.points.filter((point) => point.label));
       if (SETTINGS.tiles && !this.box.hidden) this.drawTiles();
       await this.view.width(this.width).height(this.height).signal("frame", this.withGrid()).runAsync();
     });
