@@ -20,6 +20,7 @@ _MAX_SPANS = 200
 _KINDS = {"domain": ["drop", "surge", "feed"], "range": [BLUE, ORANGE, GREY]}
 _DAYS_AND_HOURS = {
     "tickCount": {"expr": "width / 55"},
+    "labelFlush": False,
     "labelExpr": "[utcFormat(datum.value, '%H:%M'),"
     " utchours(datum.value) ? '' : utcFormat(datum.value, '%a %-d %b')]",
 }

@@ -52,10 +52,10 @@ function drawTypicalDay(box, slots, amounts, unit, hourOffset = 0) {
     return { hour, time: clockText(60 * hour), days: slot < 24 ? "Weekdays" : "Weekends", amount: amounts[slot] };
   });
   const days = { field: "days", title: null, legend: { orient: "top" } };
-  const encoding = { x: { field: "hour", ...HOUR_AXIS }, y: amountAxis("amount", unit), color: { ...days, scale: { range: [BLUE, ORANGE] } } };
+  const encoding = { x: { field: "hour", ...HOUR_AXIS }, y: amountAxis("amount", unit) };
   const tooltip = [{ field: "days" }, { field: "time" }, { field: "amount", title: unit, format: "," }];
   const layer = [
-    { mark: { type: "line", point: slots.length < 8 }, encoding: { strokeDash: days } },
+    { mark: { type: "line", point: slots.length < 8 }, encoding: { color: { ...days, scale: { range: [BLUE, ORANGE] } }, strokeDash: days } },
     { mark: { type: "circle", size: 200, opacity: 0 }, encoding: { tooltip } },
   ];
   drawChart(box, { height: 110, data: { values }, layer, encoding });

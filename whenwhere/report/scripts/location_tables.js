@@ -36,7 +36,8 @@ function showLocationTables(parts, data, locations) {
   const place = ({ location, id, start }) => {
     if (location === null) return id ?? "The whole network";
     const time = start === undefined ? "" : `&time=${new Date(start * 6e4).toISOString().slice(0, 16)}`;
-    return element("a", { href: `#location=${encodeURIComponent(locations[location].id)}${time}` }, nameWithAside(locations[location]));
+    const { id: own, name, aside } = locations[location];
+    return nameWithAside({ name: element("a", { href: `#location=${encodeURIComponent(own)}${time}` }, name), aside });
   };
   const anomalyCells = (span) => [
     place(span), ANOMALY_KINDS[span.kind], `${dateText(dayOf(span.start))} ${clockText(span.start)}`,

@@ -23,11 +23,19 @@ function showPatterns(root, data) {
     return rows.length ? [element("div", {}, element("h4", {}, title), element("ol", { class: "plain" }, rows.slice(0, 8).map(item)))] : [];
   }
 
+  /** Patterns that only a number tells apart get the app, or else the location, that stands out most. */
+  function distinction({ name, pattern_id }) {
+    const own = apps.get(pattern_id), rows = own?.length > 1 ? own : locations.get(pattern_id);
+    if (!rows || !name.endsWith(` #${pattern_id}`)) return null;
+    const { item } = rows.reduce((a, b) => (b.share - b.overall > a.share - a.overall ? b : a));
+    return `${rows === own ? "more of" : "more at"} ${item}`;
+  }
+
   function show(chosen) {
     const items = patterns.map((pattern) =>
       rankedItem({
         key: pattern.pattern_id,
-        name: pattern.name,
+        name: nameWithAside({ name: pattern.name, aside: distinction(pattern) }),
         value: percentText(pattern.share),
         share: pattern.share / patterns[0].share,
         isChosen: pattern === chosen,

@@ -43,7 +43,7 @@ function loadTimeline(parts, data, onMove) {
   }
 
   function draw(box, shown, [start, end], axis) {
-    const x = { field: "time", type: "temporal", title: null, scale: { type: "utc", domain: [start, end] }, axis };
+    const x = { field: "time", type: "temporal", title: null, scale: { type: "utc" }, axis };
     const shaded = spans
       .map((span) => ({ time: Math.max(span.start * 6e4, start), end: Math.min((span.start + span.minutes) * 6e4, end) }))
       .filter((span) => span.end > span.time);
@@ -57,6 +57,8 @@ function loadTimeline(parts, data, onMove) {
       layer(past, { ...steps, strokeWidth: 1, color: INK }, { y: amountAxis("past", unit) }),
       layer(coming, { ...steps, type: "area", opacity: 0.2 }, { y: amountAxis("low", unit), y2: { field: "high" } }),
       layer(coming, { ...steps, strokeWidth: 1.5 }, { y: amountAxis("forecast", unit) }),
+      // The axis spans all the time, also where a day has only some of its bins.
+      layer([{ time: start }, { time: end }], { type: "rule", opacity: 0 }),
       layer([{}], { type: "rule", color: "#d55e00", strokeWidth: 2, clip: true, x: { expr: "scale('x', cursor)" } }, { x: undefined }),
     ];
     const params = [{ name: "cursor", value: 0 }];
