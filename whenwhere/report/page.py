@@ -22,6 +22,7 @@ from whenwhere.tables import TABLES
 _FOLDER = Path(__file__).parent
 _SCRIPTS = (
     *("dom.js", "charts.js", "basemap.js", "map.js"),
+    *("hours.js", "flows.js", "location_tables.js", "timeline.js", "zones.js"),
     *("load.js", "location.js", "patterns.js", "compliance.js"),
     *("diary.js", "calendar.js", "day.js", "places.js"),
     "start.js",
