@@ -12,10 +12,10 @@ import polars as pl
 from whenwhere.base.errors import counted
 from whenwhere.report.blocks import anchor
 from whenwhere.report.built_tables import Tables
+from whenwhere.report.load import RECENT_DAYS
 from whenwhere.report.location_names import location_labels
 
 _MAX_NAMED, _MAX_WARNING_CHARACTERS = 5, 220
-_RECENT_DAYS = 7
 # The anomalies that this check counts are listed one by one.
 _LISTED_CHECK = "last_day_has_usual_load"
 # By how a table's name begins. A warning on any other table is about the input.
@@ -54,7 +54,7 @@ def _link(**parts: str) -> str:
 def _anomalies(tables: Tables) -> Iterator[Item]:
     if not (tables.has_usage_log and tables.load_span and tables.has("load_anomalies")):
         return
-    since = tables.load_span["last_date"] - dt.timedelta(_RECENT_DAYS - 1)
+    since = tables.load_span["last_date"] - dt.timedelta(RECENT_DAYS - 1)
     spans, section = tables.ask("recent_anomalies", since=since), f"#{anchor('Load')}"
     largest = spans.head(_MAX_NAMED)
     labels = location_labels(tables, largest["location_id"].drop_nulls().unique())
@@ -69,7 +69,7 @@ def _anomalies(tables: Tables) -> Iterator[Item]:
         )
     if (more := len(spans) - _MAX_NAMED) > 0:
         noun = "anomaly" if more == 1 else "anomalies"
-        yield Item(f"The log's last {_RECENT_DAYS} days have {more:,} smaller {noun}.", section)
+        yield Item(f"The log's last {RECENT_DAYS} days have {more:,} smaller {noun}.", section)
 
 
 def _people(tables: Tables) -> Iterator[Item]:
