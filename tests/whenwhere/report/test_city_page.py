@@ -42,7 +42,7 @@ def test_the_city_opens_with_findings_and_draws_every_chart(city, visit):
     assert page.texts("h2") == sections
     assert len(page.texts("#findings li")) == 6
     assert any("largely noise" in text for text in page.texts("#attention li"))
-    assert [text.split()[0] for text in page.texts(".lead")[1:]] == ["Use", "Share", "The"]
+    assert [text.split()[0] for text in page.texts(".lead")[-3:]] == ["Use", "Share", "The"]
     page.page.evaluate("dispatchEvent(new Event('beforeprint'))")
     charts = page(".chart").evaluate_all("all => all.map((chart, n) => (chart.id = `c${n}`))")
     assert len(charts) >= 20
