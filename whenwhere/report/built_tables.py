@@ -1,5 +1,6 @@
 """The built tables, as the report reads them. Its queries are in `sql/report/`."""
 
+import datetime as dt
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,7 +13,8 @@ import shapely
 from whenwhere.base.database import register, statement
 from whenwhere.base.last_date import is_up_to_last_date
 from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
-from whenwhere.settings import Settings
+from whenwhere.lifelog.study.silence import Attendance, judge_attendance, today_in
+from whenwhere.settings import MINUTES_PER_DAY, Settings
 from whenwhere.tables.maps import MAP_LINES
 
 DIARY_TABLES = (
@@ -21,6 +23,7 @@ DIARY_TABLES = (
 )
 """All that the diary on a person's page is drawn from."""
 MAX_PATTERNS_SHOWN = 60
+_ZONE_DAYS = 28
 
 
 @dataclass(frozen=True)
@@ -72,9 +75,15 @@ class Tables:
         return self.users[0] if is_own else None
 
     @cached_property
-    def enrolled(self) -> pl.DataFrame:
-        """Returns each person's `days` and `days_with_readings`; empty without `compliance`."""
-        return self.ask("study/people") if self.has("compliance") else pl.DataFrame()
+    def attendance(self) -> Attendance | None:
+        """Returns how each person has kept up until today, or None if nobody is enrolled."""
+        if (
+            not self.has("compliance", "participants")
+            or (hours := self.read("compliance")).is_empty()
+        ):
+            return None
+        today = today_in(self.settings.timezone)
+        return judge_attendance(hours, self.read("participants"), today, self.settings.last_date)
 
     @cached_property
     def patterns(self) -> pl.DataFrame:
@@ -117,6 +126,32 @@ class Tables:
         return totals.join(self.slots, on="slot").with_columns(
             amount=pl.col("total") / pl.col("bins")
         )
+
+    @cached_property
+    def capacities(self) -> pl.DataFrame:
+        """Returns the locations that have a capacity, led by the first whose outlook `is_over`."""
+        if self.has("load_outlook"):
+            return self.ask("load/over_capacity")
+        return pl.DataFrame(schema={"location_id": pl.String, "is_over": pl.Boolean})
+
+    @cached_property
+    def zone_hours(self) -> pl.DataFrame:
+        """Returns the `slot` of each date and hour in the last four weeks of `zone_presence`."""
+        until = self.load_span.get("last_date") or dt.date.max
+        return self._ask_by_day_type("zones/hours", until=until, days=_ZONE_DAYS)
+
+    @cached_property
+    def zone_people(self) -> pl.DataFrame:
+        """Returns each zone's mean `people` in each slot, or nothing for a log with no hours."""
+        has_hours = self.has("zone_presence") and self.bin_minutes < MINUTES_PER_DAY
+        if not (has_hours and len(self.zone_hours)):
+            return pl.DataFrame()
+        return self.ask_in_zone_hours("zones/people", since=self.zone_hours["local_date"][0])
+
+    def ask_in_zone_hours(self, name: str, **parameters: object) -> pl.DataFrame:
+        """Runs a query that reads `zone_hours`."""
+        register(self.connection, "zone_hours", self.zone_hours)
+        return self.ask(name, **parameters)
 
     def with_positions(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Adds the `latitude` and `longitude` of each `location_id`, where they are known."""

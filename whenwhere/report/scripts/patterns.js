@@ -13,21 +13,29 @@ function showPatterns(root, data) {
 
   function shareList(title, rows) {
     const most = highest(rows.flatMap((row) => [row.share, row.overall])) * 1.02;
-    const item = ({ item, share, overall }) =>
+    const item = ({ item, aside, share, overall }) =>
       element(
         "li",
         { class: "share", style: `--share: ${(100 * share) / most}%; --overall: ${(100 * overall) / most}%`, title: `${percentText(overall)} in all patterns` },
-        element("span", {}, item),
+        element("span", {}, nameWithAside({ name: item, aside })),
         element("span", { class: "number" }, percentText(share)),
       );
     return rows.length ? [element("div", {}, element("h4", {}, title), element("ol", { class: "plain" }, rows.slice(0, 8).map(item)))] : [];
+  }
+
+  /** Patterns that only a number tells apart get the app, or else the location, that stands out most. */
+  function distinction({ name, pattern_id }) {
+    const own = apps.get(pattern_id), rows = own?.length > 1 ? own : locations.get(pattern_id);
+    if (!rows || !name.endsWith(` #${pattern_id}`)) return null;
+    const { item } = rows.reduce((a, b) => (b.share - b.overall > a.share - a.overall ? b : a));
+    return `${rows === own ? "more of" : "more at"} ${item}`;
   }
 
   function show(chosen) {
     const items = patterns.map((pattern) =>
       rankedItem({
         key: pattern.pattern_id,
-        name: pattern.name,
+        name: nameWithAside({ name: pattern.name, aside: distinction(pattern) }),
         value: percentText(pattern.share),
         share: pattern.share / patterns[0].share,
         isChosen: pattern === chosen,
@@ -50,7 +58,7 @@ function showPatterns(root, data) {
     );
     const most = highest(own(locations).map((row) => row.share));
     map?.show(own(locations).filter(hasPosition).map((row) => ({
-      ...row, size: 8 + (500 * row.share) / most, tooltip: `${row.item}: ${percentText(row.share)} of its uses`,
+      ...row, size: 8 + (500 * row.share) / most, tooltip: `${labelOfNamed({ name: row.item, aside: row.aside })}: ${percentText(row.share)} of its uses`,
     })));
   }
 
