@@ -1,41 +1,41 @@
 """What the tables say, in the few sentences that a page opens with."""
 
-import datetime as dt
 import math
-import re
-import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import polars as pl
 
 from whenwhere.base.errors import counted
 from whenwhere.report import person_findings as of_person
-from whenwhere.report import prediction, privacy
+from whenwhere.report import prediction, privacy, zones
+from whenwhere.report.attention import Item, Problem, items
 from whenwhere.report.built_tables import Tables
+from whenwhere.report.location_names import location_labels
 from whenwhere.settings import MINUTES_PER_DAY
+from whenwhere.usage.load.outlook import OUTLOOK_WEEKS
 
 ATTENTION = "Needs attention"
-_MAX_FINDINGS, _MAX_WARNING_CHARACTERS = 6, 220
-_RECENT_DAYS = 7
+_MAX_FINDINGS = 6
 _MIN_PEAK = 1.05
 _ANOMALIES = {"drop": "drop", "surge": "surge", "feed": "fault of the feed"}
 
 
-def findings(tables: Tables, warnings: Sequence[str] = ()) -> pl.DataFrame:
-    """Returns the table `report`: up to six findings, `warnings`, and what else needs attention."""
+def findings(tables: Tables, problems: Sequence[Problem] = ()) -> pl.DataFrame:
+    """Returns the table `report`: the findings, `problems`, and what else needs attention."""
     topics: dict[str, Iterable[str]]
     if (user_id := tables.sole_user) is not None:
         topics = {"Diaries": of_person.sentences(tables, user_id)}
     elif tables.has_usage_log:
         topics = {
             "Load": _load_findings(tables),
+            "Capacity": _capacity_findings(tables),
+            zones.TITLE: zones.sentences(tables),
             **_usage_topics(tables),
             "Diaries": _diary_findings(tables),
         }
     else:
         topics = {"Diaries": _diary_findings(tables), **_usage_topics(tables)}
-    shortened = (_shortened(warning) for warning in warnings)
-    return _table(topics, [*shortened, *_attention_findings(tables)])
+    return _table(topics, items(tables, problems))
 
 
 def person_findings(tables: Tables, user_id: str) -> pl.DataFrame:
@@ -43,15 +43,17 @@ def person_findings(tables: Tables, user_id: str) -> pl.DataFrame:
     return _table({"Diaries": of_person.sentences(tables, user_id)}, [])
 
 
-def _table(topics: Mapping[str, Iterable[str]], attention: Sequence[str]) -> pl.DataFrame:
-    """Numbers the chosen findings and warnings. Each topic gets one in before any gets two."""
+def _table(topics: Mapping[str, Iterable[str]], attention: Sequence[Item]) -> pl.DataFrame:
+    """Numbers the findings and warnings. Each topic gets one, and more while there is room."""
     schema = {"topic": pl.String, "sentence": pl.String}
     rows = [(topic, text) for topic, sentences in topics.items() for text in sentences if text]
     turn = pl.int_range(pl.len()).over("topic")
     found = pl.DataFrame(rows, schema, orient="row").with_columns(turn=turn)
-    chosen = found.filter(pl.col("turn").rank("ordinal") <= _MAX_FINDINGS).drop("turn")
-    urgent = pl.DataFrame([(ATTENTION, text) for text in attention], schema, orient="row")
-    return pl.concat([chosen, urgent]).with_row_index("number")
+    has_room = pl.col("turn").rank("ordinal") <= _MAX_FINDINGS
+    chosen = found.filter(has_room | (pl.col("turn") == 0)).drop("turn")
+    rows_with_links = [(ATTENTION, *item) for item in attention]
+    urgent = pl.DataFrame(rows_with_links, schema | {"link": pl.String}, orient="row")
+    return pl.concat([chosen, urgent], how="diagonal").with_row_index("number")
 
 
 def _usage_topics(tables: Tables) -> dict[str, Iterable[str]]:
@@ -76,7 +78,8 @@ def _load_findings(tables: Tables) -> Iterator[str]:
             when = f"{_hour(tables, slot % 24)} {'at weekends' if slot >= 24 else 'on weekdays'}"
             yield f"Load peaks {when}, at {times:.1f} times its average."
         location, amount = locations.row(-1)
-        yield f"The busiest location, {location[:60]}, has {amount / total:.1%} of the load."
+        label = location_labels(tables, [location])[location]
+        yield f"The busiest location, {label}, has {amount / total:.1%} of the load."
     if tables.has("load_forecast_scores"):
         scores = tables.read("load_forecast_scores").filter(measure=span["measure"])
         squares = scores.select((pl.col("error", "last_week_error") ** 2 * pl.col("bins")).sum())
@@ -89,11 +92,26 @@ def _load_findings(tables: Tables) -> Iterator[str]:
                 f"{'smaller' if change < 0 else 'larger'} than that of repeating the week before."
             )
     if tables.has("load_anomalies"):
-        spans = _anomaly_counts(tables, "spans")
+        spans = _anomaly_counts(tables)
         yield f"The log has {spans}." if spans else "No drop or surge was found."
     yield (
         f"The log covers {counted(span['locations'], 'location')}, from {span['first_date']} to "
         f"{span['last_date']}{'' if tables.has('usage_records') else ', and names no users'}."
+    )
+
+
+def _capacity_findings(tables: Tables) -> Iterator[str]:
+    if not (tables.load_span and len(known := tables.capacities)):
+        return
+    over = known.filter("is_over")
+    of_known = f"Of {counted(len(known), 'location')} with a capacity"
+    if over.is_empty():
+        yield f"{of_known}, none should pass it in the next {OUTLOOK_WEEKS} weeks."
+        return
+    location, week = over.select("location_id", "week_start").row(0)
+    yield (
+        f"{of_known}, {len(over):,} may pass it in the next {OUTLOOK_WEEKS} weeks. The first is "
+        f"{location_labels(tables, [location])[location]}, in the week of {week}."
     )
 
 
@@ -106,10 +124,9 @@ def _hour(tables: Tables, hour: int) -> str:
     return f"from {of_person.clock(start)} to {of_person.clock(start + bin_hours)}"
 
 
-def _anomaly_counts(tables: Tables, column: str) -> str:
-    """Words the counts of anomalies in a column, such as `2 drops and 1 surge`."""
-    since = tables.load_span["last_date"] - dt.timedelta(_RECENT_DAYS - 1)
-    counts = tables.ask("load/anomaly_counts", since=since).select("kind", column).rows()
+def _anomaly_counts(tables: Tables) -> str:
+    """Words the counts of anomalies, such as `2 drops and 1 surge`."""
+    counts = tables.ask("load/anomaly_counts").rows()
     words = {kind: _ANOMALIES[kind].partition(" ") for kind, _ in counts}
     parts = [counted(n, words[kind][0]) + "".join(words[kind][1:]) for kind, n in counts if n]
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
@@ -120,9 +137,11 @@ def _flow_findings(tables: Tables) -> Iterator[str]:
         for row in tables.ask("load/largest_flow").to_dicts():
             # Stays are in half hours whatever the bins, but a daily log may have no times of day.
             when = f"People move most at {row['busiest_hour']:02}:00. "
+            ends = row["origin_id"], row["destination_id"]
+            origin, destination = map(location_labels(tables, ends).get, ends)
             yield (
                 f"{when if tables.bin_minutes < MINUTES_PER_DAY else ''}The largest flow, of "
-                f"{counted(row['moves'], 'move')}, is from {row['origin']} to {row['destination']}."
+                f"{counted(row['moves'], 'move')}, is from {origin} to {destination}."
             )
 
 
@@ -148,7 +167,8 @@ def _diary_findings(tables: Tables) -> Iterator[str]:
         f"{counted(size['places'], 'place')}, {counted(size['trips'], 'trip')} and "
         f"{counted(size['routines'], 'routine')}."
     )
-    if len(people := tables.enrolled):
+    if tables.attendance:
+        people = tables.attendance.people
         share = int(people["days_with_readings"].sum()) / int(people["days"].sum())
         yield f"Phones sent something on {share:.0%} of the days on which people were enrolled."
     if size["nights_at_home"]:
@@ -157,20 +177,3 @@ def _diary_findings(tables: Tables) -> Iterator[str]:
         yield f"{size['unusual_share']:.1%} of the stays and trips were unusual for their person."
     if size["known_share"] is not None:
         yield f"The diaries say where people were for {size['known_share']:.0%} of their time."
-
-
-def _attention_findings(tables: Tables) -> Iterator[str]:
-    has_anomalies = tables.has_usage_log and tables.load_span and tables.has("load_anomalies")
-    if has_anomalies and (spans := _anomaly_counts(tables, "recent_spans")):
-        yield f"The log's last {_RECENT_DAYS} days have {spans}. See the largest anomalies."
-    if tables.sole_user is None and len(people := tables.enrolled):
-        scant = people.filter(2 * pl.col("days_with_readings") < pl.col("days"))["user_id"]
-        if len(scant):
-            more = f" and {len(scant) - 5:,} more" if len(scant) > 5 else ""
-            yield f"On most of their days, nothing came from {', '.join(scant.head(5))}{more}."
-
-
-def _shortened(warning: str) -> str:
-    """Cuts a warning, whose many cases the run prints, to a short sentence. Ids keep their case."""
-    text = textwrap.shorten(f"{warning}.", _MAX_WARNING_CHARACTERS, placeholder=" …")
-    return re.sub("^the ", "The ", text)

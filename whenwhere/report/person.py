@@ -9,6 +9,7 @@ from whenwhere.report import person_charts
 from whenwhere.report.blocks import Block, Details, Grid, Section, Sentences, View
 from whenwhere.report.built_tables import Tables
 from whenwhere.report.diary import diary_rows
+from whenwhere.report.location_names import location_labels
 from whenwhere.report.person_findings import clock
 from whenwhere.report.person_places import ask_with_names, travel_views
 
@@ -81,10 +82,13 @@ def _totals_blocks(tables: Tables, user_id: str) -> Iterator[Block]:
 
 def _own_patterns_grid(tables: Tables, user_id: str) -> Grid:
     own = tables.ask("person/own_patterns", user_id=user_id)
-    place_names: dict[str, str] = {}
     if tables.settings.is_usage_from_lifelog and tables.has_diary_of(user_id):
         places = tables.ask("person/places", user_id=user_id)
         place_names = dict(zip(f"{user_id}/" + places["id"], places["name"], strict=True))
+    else:
+        place_names = location_labels(
+            tables, own["their_locations"].explode().drop_nulls().unique()
+        )
     named = pl.col("their_locations").list.eval(pl.element().replace(place_names))
     own = own.with_columns(named.list.join("; "))
     if (own["their_apps"].fill_null("") == "").all():
