@@ -110,6 +110,7 @@ def test_files_with_no_rows_give_empty_lifelog_tables(tmp_path):
         write_project(tmp_path, SETTINGS, **FILES | {"gps": "time,latitude,longitude\n"}),
         "action_contrasts",
         "daily_features",
+        *("town_days", "holidays"),
     )
     assert ask(tmp_path, "from events").columns == TABLES["events"].schema.names()
     assert ask(tmp_path, "from events, places, contrast_sets").is_empty()

@@ -9,7 +9,12 @@ import pytest
 
 from tests.support import METRES_PER_DEGREE, ask, build, write_project
 from whenwhere.pipelines.commands.report import write_person_page
+from whenwhere.report.built_tables import DIARY_TABLES, Tables
+from whenwhere.resources.pages import write_page
 from whenwhere.resources.project import Project
+from whenwhere.store.queries import open_tables
+from whenwhere.tables import TABLES
+from whenwhere.tables.internal import CONDENSED_ACTIONS
 
 pytestmark = pytest.mark.usefixtures("module_without_dagster")
 
@@ -102,6 +107,16 @@ def test_journeys_towns_and_holidays(traveller, visit):
     page("@holidays button").click()
     assert page.texts("@date")[0].startswith("Friday 1 November")
     assert page.page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_the_page_does_without_journeys_towns_and_holidays(traveller, tmp_path, visit):
+    project, needed = Project(traveller), [TABLES[name] for name in DIARY_TABLES]
+    with open_tables(project, [*needed, CONDENSED_ACTIONS]) as connection:
+        tables = Tables(connection, project.settings)
+        page = visit(write_page(project, tables, "=ann", out=tmp_path / "page.html"))
+    open_day(page, "28 Oct")
+    assert (len(page.texts("@events .trip")), page.texts("@events .journey")) == (3, [])
+    assert "Towns and holidays" not in page.texts("h2")
 
 
 def correct(page, day, item, **fields):
