@@ -141,7 +141,7 @@ def _named_recipes(settings: Settings, usage_kind: Shape) -> dict[str, Recipe]:
         if usage_kind is TOTALS or not recipe.from_totals
     }
     return {
-        name: _without_reads(r, {t.name for t in r.reads if t.internal and t.name not in named})
+        name: _without_reads(r, {t.name for t in r.reads if t.name not in named})
         for name, r in named.items()
     }
 

@@ -18,6 +18,7 @@ from whenwhere.tables.quality import USAGE_DAYS
 
 STAGES = (
     "inputs",
+    "osm.extract",
     "usage.records",
     "usage.features",
     "usage.zones",
@@ -42,6 +43,7 @@ STAGES = (
     "lifelog.diary",
     "lifelog.contrasts",
     "lifelog.features",
+    "osm.maps",
     "report",
 )
 _ALL_TABLES = TABLES | INTERNAL_TABLES

@@ -23,6 +23,7 @@ from whenwhere.store.parts import Part
 from whenwhere.store.rewriting import filter_table, forget_checks
 from whenwhere.store.warehouse import Warehouse
 from whenwhere.tables.internal import STATE_TABLES
+from whenwhere.tables.maps import OSM_EXTRACT
 from whenwhere.tables.schema import Table
 
 _HEADER = "# The keys of forgotten users, whose rows every run skips. Keep this file.\n"
@@ -65,7 +66,8 @@ def erase(project: Project, recipes: Mapping[str, Recipe]) -> None:
     carried = (table for recipe in recipes.values() for table in recipe.carries)
     by_user = [*dict.fromkeys([*_of_own_rows(stored, recipes), *STATE_TABLES, *carried])]
     spared = {*(table.name for table in by_user), *(project.staged(role).name for role in ROLES)}
-    for name in set(store.names()) - spared:
+    # The extract's rows are nobody's, and take minutes to read again.
+    for name in set(store.names()) - spared - {OSM_EXTRACT.name}:
         store.table(name).delete()
     # What only these users had leaves others' forecasts.
     tidy_carried(project, LOG_ROLES)
@@ -152,7 +154,7 @@ def _of_own_rows(stored: Warehouse, recipes: Mapping[str, Recipe]) -> list[Table
         for own in (recipe, *recipe.sums)
         if own.table.sharded
         if all(
-            r.table.sharded
+            r.table.sharded or r.table is OSM_EXTRACT
             for read in own.reads
             if not read.internal
             for r in with_all_read(read, recipes)

@@ -36,6 +36,7 @@ from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.inputs.staging.towers import Towers
 from whenwhere.resources.catalog import CATALOG_FILE, refresh_catalog
 from whenwhere.resources.compute import Cluster, Threads
+from whenwhere.resources.extract import Extract
 from whenwhere.resources.ledger import Ledger
 from whenwhere.resources.migrations import due_steps, migrate_store
 from whenwhere.store.folder import ProjectFolder
@@ -85,6 +86,7 @@ class Project(ProjectFolder):
         }
         self._staged_files: dict[str, StagedFiles] = {}
         self._calendar: Calendar | None = None
+        self._extract: Extract | None = None
         self.forgotten_periods = self._read_forgotten_periods()
 
     def forgotten_in(self, role: str) -> tuple[tuple[int, ...], tuple[ForgottenPeriod, ...]]:
@@ -105,6 +107,13 @@ class Project(ProjectFolder):
         """Returns the calendar that `country` and the side table give."""
         self._calendar = self._calendar or read_calendar(self.folder, self.settings)
         return self._calendar
+
+    @property
+    def extract(self) -> Extract | None:
+        """Returns the OpenStreetMap extract, or None if the settings name none."""
+        if self.settings.osm and not self._extract:
+            self._extract = Extract(self.folder, self.settings.osm, self.store)
+        return self._extract
 
     @property
     def compute(self) -> Compute:
@@ -201,11 +210,14 @@ class Project(ProjectFolder):
         """Returns a digest that changes whenever an input file comes, goes or is touched."""
         inventories = (self.staging_area(role).inventory for role in ROLES)
         stamps = [[*inventory.stamps.values(), *inventory.left_out] for inventory in inventories]
+        stamps += [[self.extract.stamp]] if self.extract else []
         return digest([stamps, self.calendar.fingerprint])
 
     def has_unread_inputs(self) -> bool:
         """Returns whether the files have changed since a run staged them. It hashes none."""
         areas = map(self.staging_area, ROLES)
+        if self.state and self.extract and not self.extract.is_hashed:
+            return True
         return self.state is not None and not all(area.has_seen_its_files() for area in areas)
 
     @contextmanager

@@ -32,8 +32,9 @@ from whenwhere.usage.records import bin_records
 
 MONDAY = dt.datetime(2024, 1, 1, tzinfo=dt.UTC)
 METRES_PER_DEGREE = 111_195.08
-# A whole run draws no release of aggregates.
-OF_A_WHOLE_RUN = [name for name in TABLES if TABLES[name] not in COUNTED]
+# A whole run draws no release of aggregates, and the simulated city has no extract.
+FROM_OSM = ("osm_extract", "osm_pois", "map_lines")
+OF_A_WHOLE_RUN = [name for name in TABLES if TABLES[name] not in COUNTED and name not in FROM_OSM]
 
 
 def at_hours(column):

@@ -24,6 +24,7 @@ from whenwhere.lifelog.corrections.places import renew_corrections
 from whenwhere.lifelog.events.consistency import count_contradictions
 from whenwhere.lifelog.events.evidence import events_from_evidence, gather_evidence
 from whenwhere.lifelog.places.naming import list_places
+from whenwhere.osm.guesses import with_guesses
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.recipes import Kind
 from whenwhere.resources.engine.step import Step
@@ -51,6 +52,7 @@ from whenwhere.tables.internal import (
     ZONE_RUNS,
 )
 from whenwhere.tables.lifelog import EVENTS, LIFELOG_ACTIONS, PLACES
+from whenwhere.tables.maps import OSM_EXTRACT
 
 _from_readings = functools.partial(
     builds, graph="lifelog", kind=Kind.BY_DATE, files=["lifelog.sources", "lifelog.participants"]
@@ -179,7 +181,7 @@ def events(step: Step, events: EventSettings) -> pl.DataFrame:
 @builds(
     PLACES,
     graph="lifelog",
-    reads=[EVENTS],
+    reads=[EVENTS, OSM_EXTRACT],
     carries=[PLACE_ANCHORS],
     files=["lifelog.labels"],
     settings=["lifelog.label_radius_m", "calendar"],
@@ -187,4 +189,6 @@ def events(step: Step, events: EventSettings) -> pl.DataFrame:
 def places(step: Step, label_radius_m: float, calendar: Calendar) -> pl.DataFrame:
     """Sums up the stays at each place, infers home and work, and labels it."""
     events = step.read(EVENTS)
-    return list_places(events, carry_labels(step, events, "place_id"), label_radius_m, calendar)
+    places = list_places(events, carry_labels(step, events, "place_id"), label_radius_m, calendar)
+    extract = step.work_folder(OSM_EXTRACT) if OSM_EXTRACT in step.recipe.reads else None
+    return with_guesses(places, extract)

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import polars as pl
 
 from whenwhere.inputs.shapes import POSITION
+from whenwhere.osm.surroundings import list_pois
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.recipes import Kind
 from whenwhere.resources.engine.step import Step
 from whenwhere.tables.internal import APP_SUMS, LOCATION_SUMS
+from whenwhere.tables.maps import OSM_EXTRACT, OSM_POIS
 from whenwhere.tables.usage import (
     APP_FEATURES,
     LOCATION_FEATURES,
@@ -29,7 +31,7 @@ def locations_are_listed(step: Step) -> str | None:
 def locations_have_pois(step: Step) -> str | None:
     """The POIs, if there are any, reach every location of the log."""
     has_pois = pl.col("location_id").is_in(step.read(LOCATION_FEATURES)["location_id"].implode())
-    is_unlisted = ~has_pois & bool(step.files("usage.pois"))
+    is_unlisted = ~has_pois & bool(step.files("usage.pois") or OSM_POIS in step.recipe.reads)
     return features.name_unlisted(step.read(LOCATIONS), is_unlisted, "locations have no POI")
 
 
@@ -75,9 +77,22 @@ def locations(step: Step) -> pl.DataFrame:
 
 
 @builds(
+    OSM_POIS,
+    graph="takes_pois_from_osm",
+    reads=[OSM_EXTRACT, LOCATIONS],
+    files=["usage"],
+    settings=["usage.poi_radius_m"],
+)
+def osm_pois(step: Step, poi_radius_m: float) -> pl.LazyFrame:
+    """Takes the POIs around the locations, in the categories of Wang et al., Table 3."""
+    reach_m = features.poi_reach_m(step.files("usage").h3_resolution, poi_radius_m)
+    return list_pois(step.work_folder(OSM_EXTRACT), step.read(LOCATIONS), reach_m)
+
+
+@builds(
     LOCATION_FEATURES,
     graph="usage",
-    reads=[LOCATIONS],
+    reads=[LOCATIONS, OSM_POIS],
     files=["usage", "usage.pois"],
     settings=["usage.poi_radius_m"],
     warnings=[locations_have_pois],
@@ -85,7 +100,7 @@ def locations(step: Step) -> pl.DataFrame:
 def location_features(step: Step, poi_radius_m: float) -> pl.DataFrame:
     """Weighs the POI categories around each location by TF-IDF (Wang et al., section 5.2)."""
     pois = step.side_table("usage.pois")
-    if pois is None:
+    if pois is None and (pois := step.read_if_possible(OSM_POIS)).is_empty():
         return pl.DataFrame(schema=LOCATION_FEATURES.schema)
     return features.location_features(
         step.read(LOCATIONS), pois, step.files("usage").h3_resolution, poi_radius_m

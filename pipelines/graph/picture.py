@@ -12,6 +12,7 @@ from whenwhere.settings import Settings
 
 _BOTH_LOGS = {
     "timezone": "UTC",
+    "osm": "city.osm.pbf",
     "usage": {"path": "log.csv"},
     "lifelog": {"sources": [{"path": "sensors.csv"}]},
 }
@@ -92,7 +93,7 @@ def _stages(recipes: dict[str, Recipe], columns: dict[str, int]) -> dict[str, li
     stages: dict[str, list[str]] = {}
     for name in sorted(recipes, key=columns.__getitem__):
         stages.setdefault(module_of(recipes[name]).replace(".", "/"), []).append(name)
-    sides = {"usage": 0, "inputs": 1, "lifelog": 2}
+    sides = {"usage": 0, "inputs": 1, "osm": 1, "lifelog": 2}
     return dict(sorted(stages.items(), key=lambda stage: sides[stage[0].partition("/")[0]]))
 
 

@@ -95,14 +95,8 @@ class Plan:
         ]
 
     def settings_of(self, recipe: Recipe) -> dict[str, object]:
-        """Returns the values of the settings that a recipe declares, and a calendar's digest."""
-        project = self.project
-        return {
-            name: project.calendar.fingerprint
-            if name == "calendar"
-            else project.settings.lookup(name)
-            for name in recipe.settings
-        }
+        """Returns the values of the settings that a recipe declares, or their files' digests."""
+        return {name: self._fingerprinted(name) for name in recipe.settings}
 
     def window(self) -> DateRange:
         """Returns the usage log's latest dates, by the table `usage_days`, which must be built."""
@@ -164,6 +158,13 @@ class Plan:
         """Returns the staged days of the logs that the table rests on."""
         areas = map(self.project.staging_area, self.log_roles(table))
         return {area.role: area.files.day_summaries for area in areas}
+
+    def _fingerprinted(self, setting: str) -> object:
+        if setting == "calendar":
+            return self.project.calendar.fingerprint
+        if setting == "osm" and (extract := self.project.extract):
+            return extract.fingerprint
+        return self.project.settings.lookup(setting)
 
     def _has_every_date(self, sums: Table, shard: Shard | None) -> bool:
         """Tells whether a shard of an internal table is built, and has lost no date since."""

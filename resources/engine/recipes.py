@@ -57,7 +57,8 @@ class Recipe:
 
     table: Table
     builder: Builder
-    # The section of the settings that it needs; None, or "report", if it needs neither.
+    # The section or setting that it needs; None, or "report", if it needs none. Tables that read
+    # it do without it where that is not set.
     graph: str | None
     kind: Kind = Kind.WHOLE
     # For a table by date. Without it, each date is made from the same date of the inputs.
@@ -71,6 +72,7 @@ class Recipe:
     # The roles whose staged rows it reads, such as `usage.pois`.
     files: tuple[str, ...] = ()
     # `calendar` stands for `country` and that side table together, and gives a `Calendar`.
+    # `osm` stands for the bytes of that file, and gives its path.
     settings: tuple[str, ...] = ()
     # Those of them that the builder is called with.
     arguments: tuple[str, ...] = ()

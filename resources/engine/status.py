@@ -80,7 +80,7 @@ def _reasons(plan: Plan, table: Table, shard: Shard | None) -> Iterator[str]:
         return
     for name, value in wanted.settings.items():
         if digest(stored.settings.get(name)) != digest(value):
-            yield f"the setting {name} has changed"
+            yield f"the {'extract' if name == 'osm' else 'setting'} {name} has changed"
     for name, fingerprint in wanted.inputs.items():
         if stored.inputs.get(name) == fingerprint:
             continue

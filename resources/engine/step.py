@@ -150,6 +150,8 @@ class Step:
         if name not in self.recipe.settings:
             raise LookupError(f"{self.recipe.table.name} does not declare the setting {name}")
         project = self.plan.project
+        if name == "osm" and project.extract:
+            return project.extract.path
         return project.calendar if name == "calendar" else project.settings.lookup(name)
 
     def earlier_rows(self) -> pl.DataFrame | None:

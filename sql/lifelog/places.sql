@@ -6,7 +6,8 @@ with arrivals as (
 )
 select
     user_id, place_id, label, latitude, longitude, stays,
-    round(duration_minutes / 60, 1) as hours, nights, usual_arrival, first_date, last_date
+    round(duration_minutes / 60, 1) as hours, nights, usual_arrival, first_date, last_date,
+    guessed_name, guessed_kind
 from places
 join (
     select user_id, place_id, first(hour order by stays desc, hour) as usual_arrival

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from tests.pipelines.dagster_support import sensor_tick
-from tests.support import OF_A_WHOLE_RUN, ask, build, write_project
+from tests.support import FROM_OSM, OF_A_WHOLE_RUN, ask, build, write_project
 from whenwhere.base.errors import UserError
 from whenwhere.base.shards import Shard
 from whenwhere.pipelines.commands.run import run
@@ -38,7 +38,7 @@ def test_the_graph(city):
         )
         for node in graph.asset_nodes
     }
-    assert set(edges.pop("report").split()) == set(TABLES) - {"report"}
+    assert set(edges.pop("report").split()) == set(TABLES) - {"report", *FROM_OSM}
     compared = (
         "locations personal_synthetic_traces synthetic_traces usage_days usage_files usage_records"
     )

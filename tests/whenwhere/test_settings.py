@@ -42,7 +42,7 @@ def test_a_side_table_is_a_path_or_a_table_and_a_bom_is_ignored(tmp_path):
         (BASE + 'encoding = "zip"', "'zip' is not an encoding"),
         (BASE + 'format = "tsinghua"\ncolumns = { time = "t" }', "columns is only for tables"),
         (BASE + 'format = "tsinghua"\ntime_format = "%Y"', "time_format is fixed by tsinghua"),
-        (BASE + "poi_radius_m = 50", "usage: poi_radius_m needs pois"),
+        (BASE + "poi_radius_m = 50", "poi_radius_m in [usage] needs pois, or osm"),
         (BASE + "aum.app_prior = 1", 'app_prior is only for method = "paper"'),
         (BASE + 'apps = "{user_id}.csv"', "apps is the same for all users"),
         (BASE + 'rules = { path = "r", format = "tsinghua" }', "rules are always a table"),

@@ -24,6 +24,7 @@ from whenwhere.lifelog.legs.cutting import cut_legs
 from whenwhere.lifelog.places.labels import name_unmatched
 from whenwhere.lifelog.places.naming import list_places
 from whenwhere.lifelog.routines.summary import find_routines, label_routines
+from whenwhere.osm.guesses import with_guesses
 from whenwhere.settings import LifelogSettings, Method, Settings
 from whenwhere.tables.diary import DIARY
 from whenwhere.tables.features import DAILY_FEATURES, SEGMENT_FEATURES, SURVEY_FEATURES
@@ -146,7 +147,8 @@ class Diary:
             if unused := name_unused(corrected, events):
                 notices.append(f"Some corrections are not used: {unused}.")
         events = as_table(EVENTS, events)
-        places = as_table(PLACES, list_places(events, names, lifelog.label_radius_m, day_types))
+        places = list_places(events, names, lifelog.label_radius_m, day_types)
+        places = as_table(PLACES, with_guesses(places, None))
         found = find_routines(events, lifelog.lambda_minutes, lifelog.method, calendar=day_types)
         routines = as_table(EVENT_CLUSTERS, label_routines(found, events, places, names))
         diary = as_table(DIARY, write_diary(events, places, routines, lifelog.method, day_types))

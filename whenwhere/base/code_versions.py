@@ -30,6 +30,7 @@ _LIBRARIES = {
     "numba": "numba",
     "numpy": "numpy",
     "opendp": "opendp",
+    "osmium": "osmium",
     "polars": "polars",
     "polars_h3": "polars-h3",
     "scipy": "scipy",

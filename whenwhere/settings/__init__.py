@@ -260,7 +260,7 @@ class UsageSettings(KeptSource):
     locations: SideTable | None = None
     """A side table of towers and their positions."""
     pois: SideTable | None = None
-    """A side table of points of interest."""
+    """A side table of points of interest. Left out: those of `osm`."""
     apps: SideTable | None = None
     """A side table of apps' categories."""
     zones: Annotated[ZoneSource, _OR_ITS_PATH] | None = None
@@ -279,8 +279,6 @@ class UsageSettings(KeptSource):
             self.aum._refuse_given(["location_prior", "app_prior"], _ONLY_FOR_PAPER)
         if both := set(self.ignore_columns) & set(self.mapped_columns):
             raise ValueError(f"{min(both)!r} is in both columns and ignore_columns. Keep one")
-        if not self.pois:
-            self._refuse_given(["poi_radius_m"], "needs pois. Add that table, or remove it")
         if self.zones:
             self._refuse_given(["zone_h3_resolution"], "has no effect with zones. Keep one")
         for name in ("zones", "subscribers"):
@@ -408,6 +406,8 @@ class Settings(Section):
     """Gives [weekends and holidays](calendar.md), as `"IR"`. Left out: Saturday and Sunday."""
     calendar: SideTable | None = None
     """A side table of [your own days off and working days](calendar.md#your-own-dates)."""
+    osm: Text | None = None
+    """An [OpenStreetMap extract](openstreetmap.md), for POIs, names of places and maps."""
     shards: Annotated[Count, Field(le=512)] | None = None
     """Partitions of users, up to 512. Left out: chosen once, from the input's size."""
     threads: Count | None = None
@@ -462,6 +462,9 @@ class Settings(Section):
                 ],
                 "in [usage] needs usage.path: without it, the usage log is made from the lifelog",
             )
+        if self.given_usage and not (self.given_usage.pois or self.osm):
+            why = "in [usage] needs pois, or osm. Add one of them, or remove it"
+            self.given_usage._refuse_given(["poi_radius_m"], why)
         if self.privacy.model_fields_set and (self.is_usage_from_lifelog or not usage):
             raise ValueError("[privacy] is for the release of a usage log, and needs usage.path")
         has_lists = usage and (usage.locations or usage.apps or usage.zones)
@@ -479,6 +482,11 @@ class Settings(Section):
         sources = self.lifelog.sources if self.lifelog else []
         has_log = self.given_usage is not None and bool(self.given_usage.path)
         return not has_log and any(source.may_hold_apps for source in sources)
+
+    @property
+    def takes_pois_from_osm(self) -> bool:
+        """Returns whether the usage log's POIs come from the extract, for want of a table."""
+        return bool(self.osm and self.usage and not self.usage.pois)
 
     @property
     def lifelog_may_locate(self) -> bool:

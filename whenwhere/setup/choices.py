@@ -11,9 +11,10 @@ from whenwhere.inputs.containers import tables
 from whenwhere.inputs.containers.layout import folded
 from whenwhere.inputs.formats import WITH_OFFSETS
 from whenwhere.inputs.reading import about_file
+from whenwhere.object_storage.paths import ObjectPath
 from whenwhere.setup import columns as guessing
 from whenwhere.setup.groups import Group
-from whenwhere.setup.identification import reason_of
+from whenwhere.setup.identification import IS_EXTRACT, reason_of
 from whenwhere.setup.options import Options
 from whenwhere.setup.sampling import propose_time_format, sample_positions
 from whenwhere.setup.split_columns import scope_of
@@ -131,6 +132,18 @@ def _refuse_idle_options(groups: list[Group], options: Options) -> None:
         idle[f"--ignore {name}: no usage log here has that column"] = folded(name) not in ignored
     for why in filter(idle.get, idle):
         raise UserError(f"{why}. Leave the option out.")
+
+
+def choose_extract(left_out: dict[Path, str]) -> Path | None:
+    """Takes the largest OpenStreetMap extract on disk, if there is any, out of `left_out`."""
+    found = [path for path, why in left_out.items() if why == IS_EXTRACT]
+    on_disk = [path for path in found if not isinstance(path, ObjectPath)]
+    chosen = max(on_disk, key=lambda path: path.stat().st_size, default=None)
+    why = "is an OpenStreetMap extract, and osm takes only one, which must be on disk"
+    left_out |= dict.fromkeys(found, why)
+    if chosen:
+        del left_out[chosen]
+    return chosen
 
 
 def choose_timezone(groups: list[Group], options: Options) -> str:

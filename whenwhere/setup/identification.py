@@ -15,6 +15,7 @@ from whenwhere.inputs.containers.streams import first_lines
 from whenwhere.inputs.discovery.paths import files_below
 from whenwhere.inputs.formats import FORMATS, aware, beiwe, outlines, tsinghua
 from whenwhere.inputs.reading import about_file
+from whenwhere.osm.files import format_of as extract_format
 from whenwhere.setup import columns as guessing
 from whenwhere.setup.answers import is_named_as_survey
 from whenwhere.setup.groups import SHAPES, Group
@@ -23,6 +24,7 @@ from whenwhere.setup.table_kinds import as_table, may_be_call_records, named_sen
 from whenwhere.setup.zone_files import as_zones
 
 HAS_NO_ROWS = "has no rows"
+IS_EXTRACT = "is an OpenStreetMap extract, which goes with a log"
 _NOT_ANSWERS = "Named as a survey, but read as a log. If these are answers, move them to `surveys`."
 # After so many tables of one header that agree, the others are known by that header.
 _TABLES_SAMPLED = 30
@@ -78,6 +80,8 @@ def _identify(path: Path, options: Options, samples: _Samples) -> Group | str | 
     """Returns a file's group, still empty, or why it has none, or None if another brings it in."""
     if tsinghua.CATEGORY_NAMES.fullmatch(path.name) or is_companion(path):
         return None
+    if extract_format(path):
+        return IS_EXTRACT
     if not options.sensor and (why := beiwe.why_unread(path)):
         return why
     unnumbered = re.sub(r"[^\W_]*\d[^\W_]*", "", path.name)

@@ -22,6 +22,7 @@ from whenwhere.settings.loading import SETTINGS_FILE, parse_settings
 from whenwhere.setup.choices import (
     SIDE_TABLES,
     WITH_TIME_FORMATS,
+    choose_extract,
     choose_timezone,
     has_bare_times,
     has_text_files,
@@ -99,6 +100,7 @@ class _Proposal:
         self._folder, self._options = folder, options
         self._timezone = choose_timezone(groups, options)
         self._groups = usable_groups(groups, given, options, self._timezone, left_out)
+        self._extract = choose_extract(left_out)
         roots = [path for path in given if path.is_dir()]
         anonymous = {path: g.format for g in self._groups if _lacks_users(g) for path in g.files}
         self._owners = {} if options.user else owners_by_name(anonymous, roots)
@@ -116,6 +118,9 @@ class _Proposal:
         yield comment("To keep only some dates: from = 2024-01-01 and to = 2024-03-31.")
         if self._options.cloud_metadata:
             yield "cloud_metadata = true"
+        if self._extract:
+            yield comment("An OpenStreetMap extract, for POIs, the names of places, and maps.")
+            yield assignment("osm", shown_name(self._extract, self._folder))
         if usage := self._only("usage"):
             yield "\n[usage]"
             lines, *others = self._sources(usage)

@@ -12,6 +12,7 @@ from whenwhere.tables import (
     legs,
     lifelog,
     load,
+    maps,
     network,
     participants,
     population,
@@ -25,7 +26,7 @@ from whenwhere.tables import (
 from whenwhere.tables.schema import Table
 
 _MODULES = (
-    *(inputs, usage, zones),
+    *(inputs, usage, zones, maps),
     *(network, load, population, flows, app_mix, prediction, aggregates, traces),
     *(lifelog, legs, journeys, diary, contrasts, features, quality, participants, report),
 )

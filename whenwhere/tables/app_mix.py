@@ -26,7 +26,7 @@ LOCATION_APP_MIX = Table(
 POI_APP_AFFINITY = Table(
     "poi_app_affinity",
     "One row per category of POI and category of app used near it. "
-    "Empty without `usage.pois` and `usage.apps`.",
+    "Empty without POIs and `usage.apps`.",
     key=("poi_category", "app_category"),
     windowed=True,
     columns=(

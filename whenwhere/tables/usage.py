@@ -86,7 +86,7 @@ LOCATIONS = Table(
 
 LOCATION_FEATURES = Table(
     "location_features",
-    "One row per location and category of POI found there. Empty without `usage.pois`.",
+    "One row per location and category of POI found there. Empty without `usage.pois` or `osm`.",
     key=("location_id", "category"),
     columns=(
         LOCATION_ID,

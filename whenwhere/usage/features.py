@@ -95,6 +95,14 @@ def location_features(
     return weighted.with_columns(pl.col("tfidf") / pl.col("tfidf").sum().over("location_id"))
 
 
+def poi_reach_m(h3_resolution: int | None, radius_m: float) -> float:
+    """Returns how far from a location's position a POI can lie and still count there."""
+    if h3_resolution is None:
+        return radius_m
+    # An edge is 1,281 km on average at resolution 0, and the longest is under 1.5 times that.
+    return float(1.5 * 1_281_000 / np.sqrt(7) ** h3_resolution)
+
+
 def inverse_document_frequency(documents: pl.Expr, holding_the_term: pl.Expr) -> pl.Expr:
     """Returns the smoothed IDF, in which a category that is everywhere keeps some weight."""
     return ((1 + documents) / (1 + holding_the_term)).log() + 1

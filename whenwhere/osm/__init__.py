@@ -1,0 +1,1 @@
+"""Reads an OpenStreetMap extract, and looks up what lies around the data."""
