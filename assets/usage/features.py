@@ -100,8 +100,10 @@ def osm_pois(step: Step, poi_radius_m: float) -> pl.LazyFrame:
 def location_features(step: Step, poi_radius_m: float) -> pl.DataFrame:
     """Weighs the POI categories around each location by TF-IDF (Wang et al., section 5.2)."""
     pois = step.side_table("usage.pois")
-    if pois is None and (pois := step.read_if_possible(OSM_POIS)).is_empty():
-        return pl.DataFrame(schema=LOCATION_FEATURES.schema)
+    if pois is None:
+        pois = step.read_if_possible(OSM_POIS)
+        if pois.is_empty():
+            return pl.DataFrame(schema=LOCATION_FEATURES.schema)
     return features.location_features(
         step.read(LOCATIONS), pois, step.files("usage").h3_resolution, poi_radius_m
     )

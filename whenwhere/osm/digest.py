@@ -95,7 +95,7 @@ def _assembled(relations: pl.DataFrame, members: pl.LazyFrame) -> tuple[pl.DataF
 def _as_point_pois(nodes: pl.DataFrame) -> pl.DataFrame:
     sides = dict(zip(BOX, ["longitude", "latitude"] * 2, strict=True))
     return (
-        nodes.drop_nulls(["category", "latitude", "longitude"])
+        nodes.filter(_IS_POI, pl.col("latitude").abs() <= 90, pl.col("longitude").abs() <= 180)
         .with_columns(osm_id=pl.format("node/{}", "id"), outline=None)
         .with_columns(**sides)
     )

@@ -84,9 +84,8 @@ def _pairs(places: pl.DataFrame, pois: pl.DataFrame) -> pl.DataFrame:
         shapes[poi], (corners - degrees[place[pair]]) * scale[place[pair]]
     )
     return (
-        places[place]
-        .select("place", "stays", "duration_minutes", "nights")
-        .hstack(pois[poi].select("osm_id", "name", "key", "kind"))
+        places.select(pl.col("place", "stays", "duration_minutes", "nights").gather(place))
+        .hstack(pois.select(pl.col("osm_id", "name", "key", "kind").gather(poi)))
         .with_columns(
             distance_m=shapely.distance(flat, shapely.Point(0, 0)), area_m2=shapely.area(flat)
         )

@@ -5,6 +5,7 @@ millions. So Osmium's own filters choose the objects, its writer prints them as 
 Polars parses those lines in batches. No object passes through Python.
 """
 
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -16,12 +17,13 @@ import polars as pl
 from osmium.filter import IdFilter, InvertFilter, KeyFilter, TagFilter
 from osmium.osm import NODE, RELATION, WAY, osm_entity_bits
 
-from whenwhere.base.errors import UserError, summarised
+from whenwhere.base.errors import UserError, impersonal, summarised
 from whenwhere.base.full_disk import why_no_room
 from whenwhere.osm import tags
 from whenwhere.osm.files import format_of
 
 _BATCH_BYTES = 8 << 20
+_ROOM_PER_BYTE = 8
 _OPL = "opl,add_metadata=false,locations_on_ways=true"
 
 
@@ -102,6 +104,10 @@ def open_objects(path: Path, scratch: Path) -> Iterator[Objects]:
     """Opens an extract. Its working files in `scratch` have no names, so a kill leaves none."""
     if not path.stat().st_size:
         raise refusal(path, "is empty")
+    # Osmium maps its file of positions into memory, so a full disk would kill it without a word.
+    if shutil.disk_usage(scratch).free < (needed := _ROOM_PER_BYTE * path.stat().st_size):
+        problem = f"Reading the extract osm needs {needed / 1e9:.1f} GB free on the project's disk."
+        raise UserError(impersonal(f"{problem} Make room, or take a smaller extract."))
     with tempfile.TemporaryFile(dir=scratch) as positions:
         yield Objects(path, scratch, positions)
 
@@ -130,7 +136,7 @@ def _degrees(text: pl.Expr) -> pl.Expr:
 def _with_meanings(rows: pl.DataFrame) -> pl.DataFrame:
     """Replaces the `tags`, such as `name=A%20%B,shop=books`, with the name and what they mean."""
     values = {key: pl.col("tags").str.extract(f"(?:^|,){key}=([^,]*)") for key in tags.READ_KEYS}
-    kept = pl.col("id").cast(pl.Int64), *rows.columns[2:], "name"
+    kept = pl.col("id").cast(pl.Int64), pl.col([*rows.columns[2:], "name"])
     rows = rows.with_columns(**values).select(*kept, **tags.meanings())
     return rows.with_columns(_unescaped(rows["name"]), _unescaped(rows["kind"]))
 

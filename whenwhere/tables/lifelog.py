@@ -139,8 +139,6 @@ PLACES = Table(
             nullable=True,
         ),
         Column("name", TEXT, "The `place_name` with most time here.", nullable=True),
-        Column("guessed_name", TEXT, "Without a label: the likely POI here, from `osm`.", True),
-        Column("guessed_kind", TEXT, "That POI's kind, such as `cafe` or `park`.", nullable=True),
         *position("of the place: the median of its stays"),
         TOWN,
         COUNTRY,
@@ -154,6 +152,8 @@ PLACES = Table(
             "The local dates between which it was home, in order; null if it never was.",
             nullable=True,
         ),
+        Column("guessed_name", TEXT, "Without a label: the likely POI here, from `osm`.", True),
+        Column("guessed_kind", TEXT, "That POI's kind, such as `cafe` or `park`.", nullable=True),
     ),
 )
 

@@ -1,4 +1,5 @@
 import gzip
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -152,6 +153,13 @@ def test_a_bad_file_is_refused_by_name(tmp_path, name, spoil, problem):
     path = town().write(tmp_path / name)
     path.write_bytes(spoil(path.read_bytes()))
     with pytest.raises(UserError, match=f"{name}.*{problem}"):
+        digest_extract(path, tmp_path)
+
+
+def test_a_disk_without_room_is_refused_before_reading(tmp_path, monkeypatch):
+    path = town().write(tmp_path / "a.osm.pbf")
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=path.stat().st_size))
+    with pytest.raises(UserError, match="GB free"):
         digest_extract(path, tmp_path)
 
 

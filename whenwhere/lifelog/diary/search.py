@@ -40,7 +40,10 @@ def list_for_labelling(
     users = [user for (user,) in connection.sql("select distinct user_id from events").fetchall()]
     if user_id is not None and user_id not in users:
         raise UserError(f"There is no user {user_id!r}. {_suggestion(user_id, sorted(users))}")
-    return connection.sql(statement(f"lifelog/{kind}"), params={"user_id": user_id})
+    rows = connection.sql(statement(f"lifelog/{kind}"), params={"user_id": user_id})
+    if "guessed_name" in rows.columns and not len(rows.filter("guessed_name is not null")):
+        return rows.project("* exclude (guessed_name, guessed_kind)")
+    return rows
 
 
 def ask(connection: duckdb.DuckDBPyConnection, question: Question) -> duckdb.DuckDBPyRelation:

@@ -47,7 +47,7 @@ def profile_patterns(
         "hour": (_hours(patterns), ""),
         "poi_category": (
             poi_mix.select("pattern_id", name="category", weight=mass),
-            "usage.pois has no POI at the pattern's locations, or is not set",
+            "neither usage.pois nor osm gives a POI at the pattern's locations",
         ),
         "app_category": (
             app_mix.select("pattern_id", name="category", weight=mass * idf),

@@ -59,7 +59,7 @@ def score_app_mix(
     if app_mix.is_empty():
         return _unscored("no app has a category: set usage.apps")
     if location_features.is_empty():
-        return _unscored("no location has a POI: set usage.pois")
+        return _unscored("no location has a POI: set usage.pois or osm")
     city = _as_matrices(locations, location_features, app_mix)
     is_scored = city.has_pois & city.uses.any(axis=1)
     # Sectors of one mast share its POIs and its people, so they are left out together.
