@@ -63,7 +63,7 @@ function showPlaces(root, { user }) {
     const days = [...new Set(stays.get(place).map((stay) => dayOf(stay.start)))].reverse().slice(0, LATEST_VISITS);
     parts.visits.replaceChildren(
       element("strong", {}, place.name),
-      place.guessed_kind && !place.given ? `, a guess from the map (${place.guessed_kind}, © OpenStreetMap contributors)` : "",
+      place.guessed_kind && !place.given ? `, mapped in OpenStreetMap as “${place.guessed_kind}”` : "",
       `, first visited on ${dateText(Date.parse(place.first_date) / 864e5)}${hasPosition(place) ? `, at ${place.latitude}, ${place.longitude}` : ""}. The latest visits: `,
       ...days.flatMap((day, n) => [n ? ", " : "", linkButton(dateText(day), () => diary.open(day))]),
     );
