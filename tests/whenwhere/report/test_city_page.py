@@ -42,7 +42,7 @@ def test_the_city_opens_with_findings_and_draws_every_chart(city, visit):
     assert page.texts("h2") == sections
     assert len(page.texts("#findings li")) == 6
     assert any("largely noise" in text for text in page.texts("#attention li"))
-    assert [text.split()[0] for text in page.texts(".lead")[1:]] == ["Use", "Share"]
+    assert [text.split()[0] for text in page.texts(".lead")[-3:]] == ["Use", "Share", "The"]
     page.page.evaluate("dispatchEvent(new Event('beforeprint'))")
     charts = page(".chart").evaluate_all("all => all.map((chart, n) => (chart.id = `c${n}`))")
     assert len(charts) >= 20
@@ -120,7 +120,7 @@ def test_without_positions_a_list_stands_in_and_text_stays_text(network, visit):
     page = visit(network / "report.html")
     assert page.texts("h2") == ["Load", "The input"]
     assert len(page.texts("#findings li")) == 5
-    assert "The log's last 7 days have 1 drop." in page.texts("#attention")[0]
+    assert "had a drop on 2024-01-25 at 18:00, for 5 h" in page.texts("#attention")[0]
     assert not page("@map").is_visible()
     page("@hour").fill("10")
     assert [text.split()[0] for text in page.texts("@ranked button")][::2] == [
