@@ -44,7 +44,7 @@ def show(result: duckdb.DuckDBPyRelation, *, csv: bool, verbatim: bool = False) 
         write_csv(text_batches(result), sys.stdout.buffer, verbatim=verbatim)
     else:
         # DuckDB leaves out the middle columns of a table that is wider than the terminal.
-        result.show(max_rows=100, max_width=None if len(result.columns) > 12 else 200)
+        result.show(max_rows=100, max_width=None if len(result.columns) > 14 else 220)
 
 
 def write_batches(batches: Iterable[pl.DataFrame], path: Path) -> None:

@@ -15,6 +15,7 @@ from whenwhere.resources.pages import stored_pages, write_page, write_report
 from whenwhere.resources.project import ROLES, Project
 from whenwhere.store.queries import open_tables
 from whenwhere.tables.internal import CONDENSED_ACTIONS
+from whenwhere.tables.maps import MAP_LINES
 from whenwhere.tables.report import REPORT
 from whenwhere.tables.traces import SYNTHETIC_TRACES
 
@@ -28,7 +29,7 @@ def write_person_page(
     """
     has_diary = False
     if project.settings.lifelog:
-        run(project, DIARY_TABLES)
+        run(project, [*DIARY_TABLES, *[MAP_LINES.name] * bool(project.settings.osm)])
         with _tables(project) as tables:
             has_diary = tables.has_diary_of(user_id)
     recipes = recipes_for(project.settings, project.usage_kind)

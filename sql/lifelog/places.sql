@@ -7,8 +7,8 @@ with arrivals as (
 select
     user_id, place_id, label, latitude, longitude, stays,
     round(duration_minutes / 60, 1) as hours, nights, usual_arrival, first_date,
-    -- A table that an earlier version stored has no guesses.
-    columns('^(last_date|guessed_.*)$')
+    -- A table that an earlier version stored has no towns or guesses.
+    columns('^last_date$|^town$|^guessed_')
 from places
 join (
     select user_id, place_id, first(hour order by stays desc, hour) as usual_arrival

@@ -51,7 +51,7 @@ def test_the_graph(city):
         "locations": "usage_files usage_log",
         "location_features": "locations usage_files",
         "zones": "locations usage_files",
-        "zone_outlines": "zones usage_files",
+        "zone_outlines": "usage_files zones",
         "app_features": "usage_files usage_records",
         "location_load": "usage_files usage_log usage_records",
         "busy_hours": "location_load usage_days",

@@ -57,11 +57,11 @@ def scan_within(file: Path, boxes: pl.DataFrame) -> pl.LazyFrame:
     rows = pl.scan_parquet(file, glob=False)
     if boxes.is_empty():
         return rows.clear()
-    tree = shapely.STRtree(_as_shapes(boxes))
+    tree = shapely.STRtree(as_shapes(boxes))
 
     def meet(sides: pl.Series) -> pl.Series:
         found = np.zeros(len(sides), bool)
-        found[tree.query(_as_shapes(sides.struct.unnest()))[0]] = True
+        found[tree.query(as_shapes(sides.struct.unnest()))[0]] = True
         return pl.Series(found)
 
     return rows.filter(
@@ -81,9 +81,14 @@ def list_pois(folder: Path, locations: pl.DataFrame, reach_m: float) -> pl.LazyF
 
 def list_lines(folder: Path, positions: pl.DataFrame, legs: Iterable[pl.LazyFrame]) -> pl.LazyFrame:
     """Returns the table `map_lines`, around some positions and along the routes of some legs."""
-    along = (boxes_around(_on_the_way(shard), _AROUND_ROUTES_M) for shard in legs)
-    boxes = pl.concat([boxes_around(positions, _AROUND_POSITIONS_M), *along]).unique()
+    boxes = boxes_along(positions, legs)
     return scan_within(folder / LINES_FILE, boxes).select(MAP_LINES.schema.names())
+
+
+def boxes_along(positions: pl.DataFrame, legs: Iterable[pl.LazyFrame]) -> pl.DataFrame:
+    """Returns the boxes whose lines a map of these positions and legs has."""
+    along = (boxes_around(_on_the_way(shard), _AROUND_ROUTES_M) for shard in legs)
+    return pl.concat([boxes_around(positions, _AROUND_POSITIONS_M), *along]).unique()
 
 
 def name_uncovered(extract: pl.DataFrame, positions: pl.DataFrame) -> str | None:
@@ -123,5 +128,6 @@ def _on_the_way(legs: pl.LazyFrame) -> pl.DataFrame:
     )
 
 
-def _as_shapes(boxes: pl.DataFrame) -> Shapes:
+def as_shapes(boxes: pl.DataFrame) -> Shapes:
+    """Returns boxes as polygons."""
     return np.asarray(shapely.box(*(boxes[side].to_numpy() for side in BOX)))

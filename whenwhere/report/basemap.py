@@ -5,18 +5,16 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import numpy.typing as npt
 import polars as pl
 import shapely
 from jinja2.utils import htmlsafe_json_dumps
 from scipy.spatial import KDTree
 
-from whenwhere.base.arrays import Ints
 from whenwhere.geography import gazetteer, geo
+from whenwhere.osm.surroundings import Shapes, as_shapes, boxes_along
 from whenwhere.report.blocks import packed
 from whenwhere.report.built_tables import Tables
 
-Lines = npt.NDArray[np.object_]
 # Where there is no room for all, those that come first stay.
 _KINDS = pl.Enum(
     ["zone", "coastline", "water", "major_road", "railway", "waterway", "street", "path"]
@@ -28,8 +26,6 @@ _MAX_TOWNS = 3_000
 # A town is named from this far away, plus so many times its own radius.
 _TOWN_REACH_M, _TOWN_REACH_RADII = 20_000.0, 20
 _TOLERANCE_DEGREES = 2e-5
-# The table of lines covers everybody's surroundings, of which a person's page has only their own.
-_REACH_DEGREES = 0.01
 
 
 @dataclass(frozen=True)
@@ -37,7 +33,7 @@ class Basemap:
     """Holds the `positions` that a page's maps show, and the `lines` of `kinds` around them."""
 
     positions: pl.DataFrame
-    lines: Lines
+    lines: Shapes
     kinds: pl.Series
 
     @classmethod
@@ -45,9 +41,14 @@ class Basemap:
         """Returns what lies under one person's places and routes, if they have any."""
         if not tables.has_diary_of(user_id):
             return None
-        positions = tables.ask("person/positions", user_id=user_id)
+        places = tables.ask("person/positions", user_id=user_id)
+        legs = tables.ask("person/legs", user_id=user_id)
         tree, kinds = tables.map_lines
-        near = _lines_near(tree, positions) if len(kinds) else np.empty(0, int)
+        # The table has the lines around everybody, which would show where others have been.
+        boxes = boxes_along(places, [legs.lazy()] if len(kinds) else [])
+        near = np.unique(tree.query(as_shapes(boxes))[1])
+        on_the_way = legs.select(pl.col("route").explode().drop_nulls().struct.unnest())
+        positions = pl.concat([places, on_the_way]).select(pl.all().round(3)).unique()
         return cls(positions, tree.geometries[near], kinds.gather(near))
 
     @classmethod
@@ -126,13 +127,3 @@ def _towns_near(tree: KDTree) -> pl.DataFrame:
     near = towns.with_columns(share=away_m / reach_m).filter(pl.col("share") <= 1)
     nearest = near.filter(pl.col("share").rank("ordinal") <= _MAX_TOWNS)
     return nearest.select("town", pl.col("latitude", "longitude").round(4))
-
-
-def _lines_near(tree: shapely.STRtree, positions: pl.DataFrame) -> Ints:
-    """Returns the numbers of the lines that come within reach of any position."""
-    # Positions that are close together find the same lines.
-    step = _REACH_DEGREES / 4
-    spots = positions.select((pl.col("longitude", "latitude") / step).round() * step).unique()
-    corners = np.hstack([spots.to_numpy() + sign * _REACH_DEGREES for sign in (-1, 1)])
-    area = shapely.get_parts(shapely.union_all(shapely.box(*corners.T)))
-    return np.unique(tree.query(area, "intersects")[1])

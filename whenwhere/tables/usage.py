@@ -75,12 +75,12 @@ LOCATIONS = Table(
     columns=(
         LOCATION_ID,
         *position("from the table of locations, the H3 cell or the log, in that order"),
-        TOWN,
-        COUNTRY,
         Column("uses", INTEGER, "Uses of any app here."),
         Column("is_listed", FLAG, "Whether `usage.locations` has it; null without one.", True),
         Column("site_id", TEXT, "Its site, if `usage.locations` gives one.", nullable=True),
         Column("is_retired", FLAG, "Whether it closed or moved before the log's last date."),
+        TOWN,
+        COUNTRY,
     ),
 )
 

@@ -12,6 +12,7 @@ from whenwhere.report import load
 from whenwhere.report.basemap import Basemap, with_basemap
 from whenwhere.report.built_tables import DIARY_TABLES
 from whenwhere.report.page import render
+from whenwhere.tables.legs import LEGS
 from whenwhere.tables.maps import MAP_LINES
 from whenwhere.tables.report import REPORT
 
@@ -43,9 +44,7 @@ def drawn(rows):
 
 def test_a_persons_page_has_no_street_of_anybody_elses():
     places = positions(BERLIN, POTSDAM).with_columns(user_id=pl.Series(["ann", "bob"]))
-    legs = places.clear().select(
-        "user_id", route=pl.concat_list(pl.struct("latitude", "longitude"))
-    )
+    legs = LEGS.schema.to_frame()
     streets = lines(*(line("street", spot, (0, 0), (1, 1)) for spot in (BERLIN, POTSDAM)))
     tables = tables_of(
         60, **dict.fromkeys(DIARY_TABLES, places) | {"legs": legs}, map_lines=streets
@@ -78,7 +77,7 @@ def test_a_map_has_water_and_zones_under_it_and_towns_over_it(tmp_path, visit):
         return (-side, -side), (-side, side), (side, side), (side, -side), (-side, -side)
 
     middle = np.mean([BERLIN, POTSDAM], axis=0)
-    lake, island = (line("water", middle, *square(side)) for side in (40, 10))
+    lake, island = line("water", middle, *square(40)), line("coastline", middle, *square(10))
     outline = "POLYGON ((13.1 52.42, 13.15 52.42, 13.15 52.5, 13.1 52.42))"
     tables = tables_of(
         60,
@@ -90,7 +89,7 @@ def test_a_map_has_water_and_zones_under_it_and_towns_over_it(tmp_path, visit):
         zone_outlines=pl.DataFrame({"zone_id": "a", "outline": outline}),
     )
     basemap = Basemap.of_network(tables)
-    assert [kind for kind, _ in drawn(basemap.rows(10**6))] == ["zone", "water", "water"]
+    assert [kind for kind, _ in drawn(basemap.rows(10**6))] == ["zone", "coastline", "water"]
     page = render("Map", REPORT.schema.to_frame(), [load.section(tables)])
     (tmp_path / "page.html").write_bytes(with_basemap(page, basemap).encode())
     page = visit(tmp_path / "page.html")

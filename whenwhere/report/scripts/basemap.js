@@ -3,7 +3,6 @@
 const BASEMAP = JSON.parse(document.getElementById("basemap")?.textContent ?? "{}");
 // In the order of drawing. A kind is left out once a pixel is more than `hiddenAtM` wide.
 const LINE_STYLES = {
-  water: { fill: "#cfe3f2" },
   waterway: { stroke: "#b5d3ea", width: 1.5, hiddenAtM: 150 },
   coastline: { stroke: "#8fb8d8", width: 1.2 },
   path: { stroke: "#dcdfe4", width: 0.7, hiddenAtM: 5 },
@@ -12,6 +11,7 @@ const LINE_STYLES = {
   railway: { stroke: "#9aa1ad", width: 1, dash: [5, 3] },
   zone: { stroke: "#7b68a8", width: 0.8, alpha: 0.5 },
 };
+const WATER = "#cfe3f2";
 const MAX_TOWNS_SHOWN = 14, LETTER_PX = 7.5, LABEL_PX = 18;
 
 let linesByKind;
@@ -28,7 +28,11 @@ function baseLines() {
     }
     return { kind: BASEMAP.kinds[kind], xs, ys, across: extent(xs), down: extent(ys) };
   });
-  return (linesByKind = Object.groupBy(lines, (line) => line.kind));
+  // A closed coastline is an island. Each area is painted over the larger ones around it.
+  const isArea = ({ kind, xs, ys }) => kind === "water" || (kind === "coastline" && xs[0] === xs.at(-1) && ys[0] === ys.at(-1));
+  const span = ({ across }) => across[1] - across[0];
+  const areas = lines.filter(isArea).sort((a, b) => span(b) - span(a));
+  return (linesByKind = { ...Object.groupBy(lines, (line) => line.kind), areas });
 }
 
 class Basemap {
@@ -71,18 +75,26 @@ class Basemap {
     const pen = this.canvas.getContext("2d");
     pen.setTransform(density, 0, 0, density, (density * width) / 2, (density * height) / 2);
     const [halfX, halfY] = [width / 2 / pixels, height / 2 / pixels];
+    const trace = ({ xs, ys, across, down }) => {
+      const centre = x + Math.round(across[0] - x);
+      if (across[0] > centre + halfX || across[1] < centre - halfX || down[0] > y + halfY || down[1] < y - halfY) return false;
+      xs.forEach((each, k) => pen[k ? "lineTo" : "moveTo"]((each - centre) * pixels, (ys[k] - y) * pixels));
+      return true;
+    };
+    pen.fillStyle = WATER;
+    for (const area of baseLines().areas) {
+      pen.globalCompositeOperation = area.kind === "water" ? "source-over" : "destination-out";
+      pen.beginPath();
+      if (trace(area)) pen.fill();
+    }
+    pen.globalCompositeOperation = "source-over";
     for (const [kind, style] of Object.entries(LINE_STYLES)) {
       if (metresPerWidth(y) / pixels > style.hiddenAtM) continue;
       pen.beginPath();
-      for (const { xs, ys, across, down } of baseLines()[kind] ?? []) {
-        const centre = x + Math.round(across[0] - x);
-        if (across[0] > centre + halfX || across[1] < centre - halfX || down[0] > y + halfY || down[1] < y - halfY) continue;
-        xs.forEach((each, k) => pen[k ? "lineTo" : "moveTo"]((each - centre) * pixels, (ys[k] - y) * pixels));
-      }
-      Object.assign(pen, { fillStyle: style.fill, strokeStyle: style.stroke, lineWidth: style.width, globalAlpha: style.alpha ?? 1, lineJoin: "round" });
+      baseLines()[kind]?.forEach(trace);
+      Object.assign(pen, { strokeStyle: style.stroke, lineWidth: style.width, globalAlpha: style.alpha ?? 1, lineJoin: "round" });
       pen.setLineDash(style.dash ?? []);
-      // An island is an outline within its lake's.
-      style.fill ? pen.fill("evenodd") : pen.stroke();
+      pen.stroke();
     }
   }
 }
