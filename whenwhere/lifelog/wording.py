@@ -10,9 +10,9 @@ WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", 
 
 def with_place_names(rows: pl.DataFrame, places: pl.DataFrame, label: str) -> pl.DataFrame:
     """Fills a null `label` of rows with a `place_id` with a name such as "Place 3, Utrecht"."""
-    name = pl.concat_str(
-        pl.format("Place {}", pl.col("rank") + 1), "town", separator=", ", ignore_nulls=True
-    )
+    number = pl.format("Place {}", pl.col("rank") + 1)
+    in_town = pl.concat_str(number, "town", separator=", ", ignore_nulls=True)
+    name = pl.coalesce(pl.format("{} (guess)", "guessed_name"), in_town)
     names = places.select("user_id", "place_id", numbered=name)
     named = rows.join(names, on=["user_id", "place_id"], how="left", maintain_order="left")
     return named.with_columns(pl.col(label).fill_null(pl.col("numbered"))).drop("numbered")

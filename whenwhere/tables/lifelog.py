@@ -140,8 +140,6 @@ PLACES = Table(
         ),
         Column("name", TEXT, "The `place_name` with most time here.", nullable=True),
         *position("of the place: the median of its stays"),
-        TOWN,
-        COUNTRY,
         Column("stays", INTEGER, "Stays here."),
         Column("duration_minutes", REAL, "Their total length."),
         Column("nights", INTEGER, "Nights on which a stay here covered 04:00."),
@@ -152,6 +150,10 @@ PLACES = Table(
             "The local dates between which it was home, in order; null if it never was.",
             nullable=True,
         ),
+        TOWN,
+        COUNTRY,
+        Column("guessed_name", TEXT, "Without a label: the likely POI here, from `osm`.", True),
+        Column("guessed_kind", TEXT, "That POI's kind, such as `cafe` or `park`.", nullable=True),
     ),
 )
 

@@ -13,6 +13,7 @@ from whenwhere.pipelines.commands.forget import forget
 from whenwhere.pipelines.commands.report import write_person_page
 from whenwhere.report import diary
 from whenwhere.report.built_tables import Tables
+from whenwhere.report.person_places import ask_with_names
 from whenwhere.report.tiles import Tiles
 from whenwhere.resources.project import Project
 from whenwhere.store.queries import open_tables
@@ -222,6 +223,17 @@ def test_a_name_is_saved_straight_after_typing_and_the_keyboard_keeps_its_place(
     page("[aria-label^='Sat 10 Feb 2024']").click()
     page("@next").press("Enter")
     assert page(":focus").get_attribute("data-part") == "previous"
+
+
+def test_googles_id_for_a_place_is_no_name_in_the_places_or_the_routines(life):
+    with open_tables(Project(life)) as connection:
+        for table in ("places", "event_clusters"):
+            renamed = "replace(label, 'Work', 'ChIJ' || repeat('x-', 11))"
+            other = f", {renamed} as name, 'name' as label_source" * (table == "places")
+            rows = connection.sql(f"select * replace ({renamed} as label{other}) from {table}").pl()
+            connection.execute(f"drop view {table}").register(table, rows)
+        routines = ask_with_names(Tables(connection, Project(life).settings), "routines", NASTY)
+    assert {"at Place 2, Berlin", "on the way (Home to Place 2, Berlin)"} <= set(routines["doing"])
 
 
 def test_a_long_history_is_thinned_to_fit(life):
