@@ -1,5 +1,7 @@
 import datetime as dt
+import re
 import shutil
+from urllib.parse import quote
 
 import numpy as np
 import pytest
@@ -38,11 +40,19 @@ def network(tmp_path_factory):
 def test_the_city_opens_with_findings_and_draws_every_chart(city, visit):
     page = visit(city / "report.html")
     assert page.texts("body > *")[0].startswith("This page holds personal data")
-    sections = ["Load", "Patterns", "Prediction", "Privacy", "People", "The input"]
+    sections = [
+        "Load",
+        "People by zone",
+        "Patterns",
+        "Prediction",
+        "Privacy",
+        "People",
+        "The input",
+    ]
     assert page.texts("h2") == sections
-    assert len(page.texts("#findings li")) == 6
+    assert len(page.texts("#findings li")) == 7
     assert any("largely noise" in text for text in page.texts("#attention li"))
-    assert [text.split()[0] for text in page.texts(".lead")[1:]] == ["Use", "Share"]
+    assert [text.split()[0] for text in page.texts(".lead")[2:]] == ["Use", "Share"]
     page.page.evaluate("dispatchEvent(new Event('beforeprint'))")
     charts = page(".chart").evaluate_all("all => all.map((chart, n) => (chart.id = `c${n}`))")
     assert len(charts) >= 20
@@ -58,13 +68,13 @@ def test_every_model_has_its_explanation():
 
 def test_the_map_follows_the_hour_and_a_circle_opens_its_location(city, visit):
     page, view = visit(city / "report.html"), "[data-view=load]"
-    page("@hour").fill("8")
+    page(f"{view} @hour").fill("8")
     busiest = ask(
         city,
         "select location_id, sum(uses) / 10 from location_load where hour(local_time) = 8"
         " and isodow(local_date) < 6 group by all order by 2 desc limit 1",
     ).row(0)
-    name, amount = page.texts("@ranked button")[0].split()
+    name, *_, amount = page.texts("@ranked button")[0].split()
     assert (name, float(amount)) == (busiest[0], pytest.approx(busiest[1], rel=0.05))
     moves = ask(
         city, "select max(moves) from hourly_flows where local_hour = 8 and day_type = 'weekday'"
@@ -76,11 +86,89 @@ def test_the_map_follows_the_hour_and_a_circle_opens_its_location(city, visit):
     page(f"{view} @map").scroll_into_view_if_needed()
     circle = max(page.marks(f"{view} @map"), key=area_of_circle)
     page.page.mouse.click(circle["x"] + circle["width"] / 2, circle["y"] + circle["height"] * 0.8)
-    assert page.texts(f"{view} @name") == [f"Location {busiest[0]}"] != second
+    (heading,) = page.texts(f"{view} @name")
+    assert re.fullmatch(rf"Location {busiest[0]} \(.*Phoenix\)", heading)
+    assert [heading] != second
 
-    page("@play").click()
+    page(f"{view} @play").click()
     page("@clock:text('09:00')").wait_for()
-    page("@play").click()
+    page(f"{view} @play").click()
+
+
+def test_a_click_on_a_flow_reaches_the_tower_under_it(city, visit):
+    page, view = visit(city / "report.html"), "[data-view=load]"
+    page(f"{view} @hour").fill("8")
+    page(f"{view} @map").scroll_into_view_if_needed()
+    # A flow starts at the very centre of its origin.
+    start = "line => (({ e, f }) => [e, f])(line.getScreenCTM())"
+    starts = page(f"{view} @map .flow line").evaluate_all(f"all => all.map({start})")
+    origins = [text.split()[0] for text in page.texts("@flows li")]
+    assert len(starts) >= len(origins) >= 3
+    for (x, y), origin in zip(starts[:3], origins, strict=False):
+        page.page.mouse.click(x, y)
+        assert page.texts(f"{view} @name")[0].startswith(f"Location {origin} ")
+        page(f"{view} @map").scroll_into_view_if_needed()
+
+
+def test_back_and_a_reload_keep_the_view(city, visit, tmp_path):
+    page, (load, zones) = visit(city / "report.html"), ("[data-view=load]", "[data-view=zones]")
+
+    def seen():
+        values = page(f":is({load}, {zones}) :is(input, select)").evaluate_all(
+            "all => all.map(control => control.value)"
+        )
+        return values, page.texts(f"{load}, {zones}")
+
+    at_first = seen()
+    page.page.evaluate("history.replaceState({ ...history.state, other: 1 }, '')")
+    for view, text in ((load, "T000"), (zones, "Phoenix")):
+        page(f"{view} @dayType").select_option("Weekends")
+        page(f"{view} @hour").fill("11")
+        page(f"{view} @find").fill(text)
+        page(f"{view} @ranked button").nth(1).click()
+    page("@bin").fill("7")
+    page("@shade").select_option("change")
+    assert page.page.evaluate("history.state.other") == 1
+    # This makes a new entry of the history.
+    page("nav a").last.click()
+    chosen = seen()
+    assert chosen != at_first
+    (tmp_path / "other.html").write_text("<link rel=icon href=data:,>")
+    page.page.goto((tmp_path / "other.html").as_uri())
+    page.page.go_back()
+    assert seen() == chosen
+    page.page.reload()
+    assert seen() == chosen
+
+
+def test_zones_show_their_people_and_trips_through_the_day(city, visit):
+    page, view = visit(city / "report.html"), "[data-view=zones]"
+    page(f"{view} @hour").fill("9")
+    on_weekdays = "local_hour = 9 and isodow(local_date) < 6"
+    people = ask(
+        city,
+        f"select zone_id, sum(people) / 10 from zone_presence where {on_weekdays}"
+        " group by all order by 2 desc",
+    )
+    listed = [text.split()[-2:] for text in page.texts(f"{view} @ranked button")]
+    assert {zone: float(count) for zone, count in listed if float(count)} == pytest.approx(
+        dict(people.rows()), rel=0.05
+    )
+    assert page.texts(f"{view} @ranked button")[0].split()[-3] == "Phoenix"
+    trips = ask(
+        city,
+        f"select sum(trips) / 10 from zone_trips where {on_weekdays}"
+        " and origin_zone_id != destination_zone_id"
+        " group by origin_zone_id, destination_zone_id order by 1 desc limit 1",
+    )
+    assert f": {trips.item():.2g} trip" in page.texts("@trips li")[0]
+    areas = page(f"{view} .area path")
+    assert areas.count() == len(ask(city, "select distinct zone_id from zone_presence"))
+    assert len(set(areas.evaluate_all("all => all.map(area => area.getAttribute('fill'))"))) > 1
+    before = page.texts(f"{view} @name")
+    areas.first.click()
+    assert page.texts(f"{view} @name") != before
+    assert page.marks(f"{view} @typical")
 
 
 def area_of_circle(box):
@@ -108,6 +196,7 @@ def test_it_fits_a_phone_and_prints_what_is_folded(city, visit):
     page = visit(city / "report.html", width=390)
     page("body")
     assert page.page.evaluate("document.documentElement.scrollWidth") == 390
+    assert [slider.bounding_box()["width"] for slider in page("[type=range]").all()] == [358] * 3
     shrinking = "svg => svg.getBoundingClientRect().width / svg.viewBox.baseVal.width"
     assert min(page(".chart > svg:visible").evaluate_all(f"all => all.map({shrinking})")) > 0.85
     count = "window.printed = document.querySelectorAll('details[open]').length"
@@ -140,6 +229,74 @@ def test_without_positions_a_list_stands_in_and_text_stays_text(network, visit):
     assert forecast["width"] == pytest.approx(past["width"] / 2, rel=0.02)
     assert band["height"] > forecast["height"]
     assert page("img").count() == 0
+
+
+def test_mondays_forecast_is_read_by_keyboard_and_by_pointer(network, visit):
+    page = visit(network / "report.html", width=390)
+    page("@ranked button:has-text('office')").click()
+
+    def expected(day, hour):
+        amounts = ask(
+            network,
+            "select uses, uses_low, uses_high from load_forecast"
+            f" where location_id = 'office' and local_time = '2024-01-{day} {hour}:00'",
+        )
+        return [day, 2024, hour, 0, hour + 1, 0, *amounts.row(0)]
+
+    def read():
+        numbers = re.findall(r"[\d.]*\d", page.texts("@reading")[0].replace(",", ""))
+        return pytest.approx([float(number) for number in numbers], abs=0.6)
+
+    page("@day").select_option(label="Mon 29 Jan 2024")
+    page("@bin").focus()
+    for key in ("End", *["ArrowLeft"] * 5):
+        page.page.keyboard.press(key)
+    assert read() == expected(29, 18)
+    assert " uses forecast, likely " in page.texts("@reading")[0]
+    assert {"06:00", "18:00"} <= set(page("@oneDay svg text").all_text_contents())
+    assert any(text.startswith("Mon") for text in page("@weeks svg text").all_text_contents())
+
+    def spot(chart, share):
+        page(chart).scroll_into_view_if_needed()
+        band = page.marks(chart)[-2]
+        return band["x"] + share * band["width"], band["y"] + 5
+
+    page.page.mouse.move(*spot("@oneDay", 10.5 / 24))
+    assert read() == expected(29, 10)
+    cursor = page("@oneDay line[stroke='#d55e00']").bounding_box()
+    assert cursor["x"] == pytest.approx(spot("@oneDay", 10.5 / 24)[0], abs=2)
+    page.page.mouse.move(0, 0)
+    assert read() == expected(29, 18)
+    page.page.mouse.click(*spot("@weeks", 1.5 / 7))
+    page.page.mouse.move(0, 0)
+    assert page.texts("@reading")[0].startswith("Tue 30 Jan 2024, 1")
+
+
+def test_a_link_opens_a_location_at_its_anomaly(network, visit):
+    page = visit(network / "report.html", width=390)
+
+    def is_at_the_outage():
+        marked = page("@anomalies mark").bounding_box()
+        return (
+            page.texts("@name") == [f"Location {NASTY}"]
+            and 0 <= marked["y"] <= 800 - marked["height"]
+            and page.texts("@reading") == ["Thu 25 Jan 2024, 18:00 to 19:00: 0 uses."]
+        )
+
+    (row,) = page.texts("@recentAnomalies tbody tr")
+    assert row.startswith(f"{NASTY} drop Thu 25 Jan 2024 18:00 5 h 0 1,")
+    # The second click is on a link to the address that is open already.
+    for _ in range(2):
+        page("@ranked button:has-text('office')").click()
+        page("@recentAnomalies a").click()
+        page("@anomalies mark").wait_for()
+        assert is_at_the_outage()
+    address = (network / "report.html").as_uri()
+    page.page.goto("about:blank")
+    page.page.goto(f"{address}#location={quote(NASTY, safe='')}&time=2024-01-25T18%3A00%3A00")
+    assert is_at_the_outage()
+    page.page.goto(f"{address}#location=nowhere&time=soon")
+    page("@missing:has-text('no location “nowhere”')").wait_for()
 
 
 @pytest.mark.usefixtures("without_dagster")

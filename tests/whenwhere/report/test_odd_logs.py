@@ -3,15 +3,18 @@
 import datetime as dt
 
 import duckdb
+import numpy as np
 import polars as pl
 import pytest
+import shapely
 
 from tests.support import write_project
 from whenwhere.base.errors import UserError
 from whenwhere.pipelines.commands.report import write_person_page
-from whenwhere.report import load, load_charts
+from whenwhere.report import load, load_charts, zone_shapes, zones
 from whenwhere.report.built_tables import Tables
 from whenwhere.report.findings import findings, person_findings
+from whenwhere.report.location_names import with_names
 from whenwhere.report.page import render
 from whenwhere.resources.project import Project
 from whenwhere.settings import Settings
@@ -82,6 +85,114 @@ def test_an_outage_that_began_long_ago_and_goes_on_needs_attention():
     span = {"kind": "drop", "local_start_time": start, "start_time": start, "end_time": end}
     tables = tables_of(60, location_load=load_of(60, 5), load_anomalies=pl.DataFrame([span]))
     assert "last 7 days have 1 drop" in findings(tables)["sentence"][-1]
+
+
+def page_of(tables, tmp_path, visit):
+    page = render("Page", findings(tables), [load.section(tables), zones.section(tables)])
+    (tmp_path / "page.html").write_bytes(page.encode())
+    return visit(tmp_path / "page.html")
+
+
+def test_the_table_holds_all_the_last_weeks_anomalies_however_small(tmp_path, visit):
+    # The 25 largest are in the first week, and the location of the smallest has no load.
+    hours = [*range(25), *range(200, 230)]
+    start = pl.Series([MONDAY + dt.timedelta(hours=hour) for hour in hours])
+    spans = pl.DataFrame({"location_id": ["t"] * 54 + ["gone"], "rank": range(55)}).with_columns(
+        kind=pl.lit("surge"),
+        measure=pl.lit("uses"),
+        local_start_time=start,
+        start_time=start,
+        end_time=start + dt.timedelta(hours=1),
+        expected=5.0,
+        observed=900 - pl.col("rank"),
+    )
+    page = page_of(
+        tables_of(60, location_load=load_of(60, 5), load_anomalies=spans), tmp_path, visit
+    )
+    page("@recentAnomalies button").click()
+    rows = page.texts("@recentAnomalies tbody tr")
+    assert [int(row.split()[-2]) for row in rows] == [*range(875, 845, -1)]
+    assert rows[-1].startswith("gone surge")
+    assert page.texts("@earlierAnomalies tbody tr")[0] == "t surge Mon 1 Jan 2024 00:00 1 h 900 5"
+
+
+def test_locations_are_listed_from_the_week_in_which_they_may_pass_a_capacity(tmp_path, visit):
+    columns = ["location_id", "week", "peak_high", "capacity", "peak_bytes_high", "capacity_bytes"]
+    weeks = [
+        *[("t", week, 99.0 + 0.6 * week, 100.0, 1e6, 9e6) for week in range(4)],
+        *[("heavy", week, 1.0, None, 2e6 * (week + 1), 3e6) for week in range(4)],
+        ("idle", 0, 100.0, 100.0, 1e6, None),
+        ("unknown", 0, 500.0, None, 1e6, None),
+    ]
+    outlook = pl.DataFrame(weeks, columns, orient="row").with_columns(
+        week_start=pl.date(2024, 1, 15) + pl.duration(weeks="week"),
+        peak=pl.col("peak_high") - 0.2,
+        peak_bytes=pl.col("peak_bytes_high") / 2,
+    )
+    tables = tables_of(60, location_load=load_of(60, 5), load_outlook=outlook)
+    page = page_of(tables, tmp_path, visit)
+    assert page.texts("@overCapacity tbody tr") == [
+        "heavy Mon 22 Jan 2024 2 4 3 megabytes in 1 h",
+        "t Mon 29 Jan 2024 100 100.2 100 uses in 1 h",
+    ]
+    assert page.texts("@capacity")[0].startswith("It may pass its capacity of 100 uses in 1 h in")
+    assert findings(tables).filter(topic="Capacity")["sentence"].item() == (
+        "Of 3 locations with a capacity, 2 may pass it in the next 13 weeks. "
+        "The first is heavy, in the week of 2024-01-22."
+    )
+
+
+def test_zones_with_no_positions_are_listed_and_a_missing_date_counts_for_nothing(tmp_path, visit):
+    rows = [
+        (zone, dt.date(2024, 1, day), hour, people)
+        for day in (1, 3)
+        for hour in range(24)
+        for zone, people in [("a", 100.0), *[("b", 40.0 * day)] * (9 <= hour < 17)]
+    ]
+    presence = pl.DataFrame(rows, ["zone_id", "local_date", "local_hour", "people"], orient="row")
+    named = pl.DataFrame({"zone_id": ["b"], "name": ["<b>Docks"], "population": [7.0]})
+    tables = tables_of(60, zone_presence=presence, zones=named)
+    page = page_of(tables, tmp_path, visit)
+    assert page.texts("#findings li") == [
+        "The zone that gains the most people by day is <b>Docks (b): from 0 at 03:30 to 80 at "
+        "14:30 on weekdays."
+    ]
+    assert page.texts("@ranked button") == ["a 100", "<b>Docks b 80"]
+    assert not page("@map").is_visible()
+    even = tables_of(60, zone_presence=presence.filter(zone_id="a"))
+    assert [*zones.sentences(even)] == ["The zone with the most people is a, with 100 on average."]
+    assert not zones.section(tables_of(60, zone_presence=presence.clear())).blocks
+
+
+def test_outlines_get_coarser_to_fit_and_keep_their_holes(monkeypatch):
+    monkeypatch.setattr(zone_shapes, "MAX_CORNERS", 100)
+    ring = shapely.Point(9, 45).buffer(0.1, 200) - shapely.Point(9, 45).buffer(0.05, 200)
+    nothing, rings = zone_shapes.packed_rings(pl.Series([None, ring.wkt])).to_list()
+    outer, hole = (shapely.LinearRing(np.reshape(r, (-1, 2)).cumsum(0) / 1e5) for r in rings)
+    assert nothing is None
+    assert len(outer.coords) + len(hole.coords) <= 100
+    assert outer.is_ccw != hole.is_ccw
+    assert (shapely.Polygon(outer, [hole]) ^ ring).area < 0.03 * ring.area
+
+
+def test_a_name_tells_the_locations_of_one_town_apart():
+    # Alice Springs is at 23.6975° S, 133.8836° E, where 0.01° is 1.11 km north or 1.02 km east.
+    north, east = np.array([[0, 0.02, -0.02, 0, 10], [0, 0.02, 0, -0.03, 40]])
+    rows = pl.DataFrame(
+        {
+            "id": ["T1", "T2", "88b81a64c1fffff", "Z4", "88b81a64c3fffff"],
+            "name": [None, None, None, "Araluen", None],
+            "latitude": north - 23.6975,
+            "longitude": east + 133.8836,
+        }
+    )
+    assert with_names(rows, "id")["label"].to_list() == [
+        "T1 (central Alice Springs)",
+        "T2 (3.0 km north-east of Alice Springs)",
+        "2.2 km south of Alice Springs (88b81a64c1fffff)",
+        "Araluen (Z4)",
+        "88b81a64c3fffff",
+    ]
 
 
 def test_a_load_of_zeros_has_no_chart_of_errors():

@@ -64,7 +64,7 @@ function showLoad(root, data) {
       size: Math.min(LARGEST_AREA_PX, 3 + (areaAtPeak * typical[now]) / usualPeak),
       strokeWidth: placed.length > 1000 ? 0 : 0.5,
       tooltip: `${labelOfNamed({ name, aside })}: ${amountText(typical[now])} ${unit}`,
-      ...(number === chosen.number && { label: name, stroke: INK, strokeWidth: 2.5 }),
+      ...(number === chosen.number && { label: mapLabel(name), stroke: INK, strokeWidth: 2.5 }),
     }));
     map.show(points, flowLines(current, ends, amount, (flow) => flow.moves / mostMoves));
   }

@@ -36,7 +36,7 @@ function locationPanel(parts, data, unit, onMove) {
     parts.capacity.hidden = !over;
     parts.dailyBox.hidden = !detail;
     parts.about.textContent = detail
-      ? `Its last two weeks are the thin dark line, and anomalies are shaded. ${detail.forecast ? "The forecast follows, with a band of likely loads that should hold four bins in five." : "It has no forecast."} Choose a time on the chart, or under it.`
+      ? `Its last two weeks are the thin dark line, and its anomalies and the faults of the whole feed are shaded. ${detail.forecast ? "The forecast follows, with a band of likely loads that should hold four bins in five." : "It has no forecast."} Choose a time on the chart, or under it.`
       : `To stay small, this page has the past and the forecast of only the ${counted(details.size, "location")} with the most load or trouble. The tables location_load and load_forecast have them all.`;
     const items = own.toSorted((a, b) => b.start - a.start).map((span) => anomalyItem(span, minute));
     const none = data.hasAllAnomalies ? "None was found." : "None is among the latest and the largest, which are all that this page holds.";

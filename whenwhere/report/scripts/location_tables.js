@@ -1,11 +1,13 @@
 // The names of locations, and the tables of those that have anomalies or will pass their capacity.
 
 const ANOMALY_KINDS = { drop: "drop", surge: "surge", feed: "fault of the feed" };
-const ROWS_AT_FIRST = 20, ROWS_AT_ONCE = 200, EARLIER_ANOMALIES = 10;
+const ROWS_AT_FIRST = 10, ROWS_AT_ONCE = 200, EARLIER_ANOMALIES = 10;
 
 /** A location or a zone has the `name` and the `aside` of location_names.py. */
 const labelOfNamed = ({ name, aside }) => (aside ? `${name} (${aside})` : name);
 const nameWithAside = ({ name, aside }) => element("span", {}, name, aside && " ", aside && element("small", { class: "aside" }, aside));
+// Whereabouts are too long for a map, which shows them anyway.
+const mapLabel = (name) => (name.length > 18 ? "" : name);
 const matchesNamed = (row, search) => matches(`${row.id} ${row.name} ${row.aside ?? ""}`, search);
 
 /** Enough digits to tell a bound from the capacity that it passes. */

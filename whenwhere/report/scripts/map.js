@@ -71,7 +71,7 @@ function mapSpec() {
         type: "text",
         from: { data: "named" },
         interactive: false,
-        encode: { enter: { text: { field: "datum.label" }, fontSize: { value: 13 }, fontWeight: { value: 600 }, fill: { value: INK }, limit: { signal: "max(150, width / 2.4)" } } },
+        encode: { enter: { text: { field: "datum.label" }, fontSize: { value: 13 }, fontWeight: { value: 600 }, fill: { value: INK }, limit: { value: 150 } } },
         transform: [{ type: "label", size: signal("[width, height]"), anchor: ["right", "top", "left", "bottom"], offset: [3] }],
       },
       { type: "rule", encode: { update: { x: { value: 12 }, x2: signal("12 + frame.gridPx"), y: bottom(10), stroke: { value: INK }, strokeWidth: { value: 3 } } } },

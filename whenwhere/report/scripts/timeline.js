@@ -1,11 +1,12 @@
 // A location's past and forecast, bin by bin, with a cursor that reads out one bin.
 
+const CURSOR_COLOUR = "#d55e00";
 const WEEKS_AXIS = {
   tickCount: { expr: "width / 45" },
   labelOverlap: true,
   labelExpr: "[utcFormat(datum.value, '%a'), utcFormat(datum.value, '%-d %b')]",
 };
-const DAY_AXIS = { format: "%H:%M", tickCount: { expr: "width / 45" }, labelOverlap: true };
+const DAY_AXIS = { format: "%H:%M", tickCount: { expr: "width / 60" }, labelOverlap: true, labelFlush: false };
 
 /** `onMove` is called when the reader has chosen another bin. */
 function loadTimeline(parts, data, onMove) {
@@ -59,7 +60,7 @@ function loadTimeline(parts, data, onMove) {
       layer(coming, { ...steps, strokeWidth: 1.5 }, { y: amountAxis("forecast", unit) }),
       // The axis spans all the time, also where a day has only some of its bins.
       layer([{ time: start }, { time: end }], { type: "rule", opacity: 0 }),
-      layer([{}], { type: "rule", color: "#d55e00", strokeWidth: 2, clip: true, x: { expr: "scale('x', cursor)" } }, { x: undefined }),
+      layer([{}], { type: "rule", color: CURSOR_COLOUR, strokeWidth: 2, clip: true }, { x: { value: { expr: "scale('x', cursor)" } } }),
     ];
     const params = [{ name: "cursor", value: 0 }];
     drawChart(box, { height: box === parts.weeks ? 170 : 130, params, layer: layers.filter((each) => each.data.values.length) });

@@ -79,7 +79,7 @@ function showZones(root, data) {
     const points = placed.filter((zone) => !zone.rings || zone === chosen).map((zone) => ({
       ...common(zone), latitude: zone.latitude, longitude: zone.longitude,
       size: zone.rings ? 1 : 3 + (900 * zone.people[now]) / mostPeople,
-      ...(zone === chosen && { label: zone.name, stroke: INK, strokeWidth: 2.5 }),
+      ...(zone === chosen && { label: mapLabel(zone.name), stroke: INK, strokeWidth: 2.5 }),
     }));
     map.show(points, flowLines(current, ends, amount, (trip) => trip.trips / mostTrips));
     map.shade(areas);
