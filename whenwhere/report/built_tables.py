@@ -13,6 +13,7 @@ import shapely
 from whenwhere.base.database import register, statement
 from whenwhere.base.last_date import is_up_to_last_date
 from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
+from whenwhere.lifelog.study.silence import Attendance, judge_attendance, today_in
 from whenwhere.settings import MINUTES_PER_DAY, Settings
 from whenwhere.tables.maps import MAP_LINES
 
@@ -74,9 +75,15 @@ class Tables:
         return self.users[0] if is_own else None
 
     @cached_property
-    def enrolled(self) -> pl.DataFrame:
-        """Returns each person's `days` and `days_with_readings`; empty without `compliance`."""
-        return self.ask("study/people") if self.has("compliance") else pl.DataFrame()
+    def attendance(self) -> Attendance | None:
+        """Returns how each person has kept up until today, or None if nobody is enrolled."""
+        if (
+            not self.has("compliance", "participants")
+            or (hours := self.read("compliance")).is_empty()
+        ):
+            return None
+        today = today_in(self.settings.timezone)
+        return judge_attendance(hours, self.read("participants"), today, self.settings.last_date)
 
     @cached_property
     def patterns(self) -> pl.DataFrame:

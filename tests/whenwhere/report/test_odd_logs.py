@@ -83,8 +83,9 @@ def test_daily_totals_have_no_hours(tmp_path, visit):
 def test_an_outage_that_began_long_ago_and_goes_on_needs_attention():
     start, end = MONDAY + dt.timedelta(5), MONDAY + dt.timedelta(14)
     span = {"kind": "drop", "local_start_time": start, "start_time": start, "end_time": end}
+    span |= {"rank": 1, "location_id": "t", "measure": "uses", "expected": 9.0, "observed": 0}
     tables = tables_of(60, location_load=load_of(60, 5), load_anomalies=pl.DataFrame([span]))
-    assert "last 7 days have 1 drop" in findings(tables)["sentence"][-1]
+    assert "t had a drop on 2024-01-06 at 00:00, for 9 days" in findings(tables)["sentence"][-1]
 
 
 def page_of(tables, tmp_path, visit):
@@ -176,21 +177,21 @@ def test_outlines_get_coarser_to_fit_and_keep_their_holes(monkeypatch):
 
 
 def test_a_name_tells_the_locations_of_one_town_apart():
-    # Alice Springs is at 23.6975° S, 133.8836° E, where 0.01° is 1.11 km north or 1.02 km east.
-    north, east = np.array([[0, 0.02, -0.02, 0, 10], [0, 0.02, 0, -0.03, 40]])
+    # Coober Pedy is at 29.0142° S, 134.755° E, where 0.01° is 1.11 km north or 0.97 km east.
+    north, east = np.array([[0, 0.02, -0.02, 0, -15], [0, 0.02, 0, -0.03, 0]])
     rows = pl.DataFrame(
         {
             "id": ["T1", "T2", "88b81a64c1fffff", "Z4", "88b81a64c3fffff"],
-            "name": [None, None, None, "Araluen", None],
-            "latitude": north - 23.6975,
-            "longitude": east + 133.8836,
+            "name": [None, None, None, "Mines", None],
+            "latitude": north - 29.0142,
+            "longitude": east + 134.755,
         }
     )
     assert with_names(rows, "id")["label"].to_list() == [
-        "T1 (central Alice Springs)",
-        "T2 (3.0 km north-east of Alice Springs)",
-        "2.2 km south of Alice Springs (88b81a64c1fffff)",
-        "Araluen (Z4)",
+        "T1 (central Coober Pedy)",
+        "T2 (3.0 km north-east of Coober Pedy)",
+        "2.2 km south of Coober Pedy (88b81a64c1fffff)",
+        "Mines (Z4)",
         "88b81a64c3fffff",
     ]
 

@@ -117,10 +117,7 @@ function showLoad(root, data) {
   }
 
   parts.find.addEventListener("input", drawList);
-  // A new entry of the history has no state, and one that the reader comes back to has.
-  addEventListener("hashchange", () => (history.state?.load ? restore(history.state.load) : followLink()));
-  // A link to the address that is open already changes no hash.
-  addEventListener("click", ({ target }) => target.closest?.("a")?.href === window.location.href && setTimeout(followLink));
+  onHistoryStep("load", restore, followLink);
 
   const kept = history.state?.load;
   const busiest = hours.largest((slot) => locations.reduce((sum, { typical }) => sum + typical[slot], 0));

@@ -112,7 +112,7 @@ function showZones(root, data) {
 
   parts.find.addEventListener("input", drawList);
   parts.shade.addEventListener("change", drawHour);
-  addEventListener("hashchange", () => (history.state?.zones ? restore(history.state.zones) : remember()));
+  onHistoryStep("zones", restore, remember);
   restore(history.state?.zones ?? { slot: 14, find: "", shade: "density" });
   const framed = core(placed, (zone) => highest(zone.people), 0.9);
   map?.focus(framed.flatMap((zone) => zone.rings?.flatMap(ringPositions) ?? [zone]));
