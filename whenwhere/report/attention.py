@@ -55,7 +55,7 @@ def _anomalies(tables: Tables) -> Iterator[Item]:
     if not (tables.has_usage_log and tables.load_span and tables.has("load_anomalies")):
         return
     since = tables.load_span["last_date"] - dt.timedelta(RECENT_DAYS - 1)
-    spans, section = tables.ask("recent_anomalies", since=since), f"#{anchor('Load')}"
+    spans, table = tables.ask("recent_anomalies", since=since), "#anomalies"
     largest = spans.head(_MAX_NAMED)
     labels = location_labels(tables, largest["location_id"].drop_nulls().unique())
     for span in largest.to_dicts():
@@ -65,11 +65,11 @@ def _anomalies(tables: Tables) -> Iterator[Item]:
         yield Item(
             f"{what} on {start:%Y-%m-%d at %H:%M}, for {length}: {span['observed']:,} "
             f"{span['measure']}, where about {span['expected']:,.0f} are usual.",
-            _link(location=location, time=f"{start:%Y-%m-%dT%H:%M}") if location else section,
+            _link(location=location, time=f"{start:%Y-%m-%dT%H:%M}") if location else table,
         )
     if (more := len(spans) - _MAX_NAMED) > 0:
         noun = "anomaly" if more == 1 else "anomalies"
-        yield Item(f"The log's last {RECENT_DAYS} days have {more:,} smaller {noun}.", section)
+        yield Item(f"The log's last {RECENT_DAYS} days have {more:,} smaller {noun}.", table)
 
 
 def _people(tables: Tables) -> Iterator[Item]:

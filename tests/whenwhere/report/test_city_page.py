@@ -98,16 +98,15 @@ def test_the_map_follows_the_hour_and_a_circle_opens_its_location(city, visit):
 def test_a_click_on_a_flow_reaches_the_tower_under_it(city, visit):
     page, view = visit(city / "report.html"), "[data-view=load]"
     page(f"{view} @hour").fill("8")
-    page(f"{view} @map").scroll_into_view_if_needed()
+    page(f"{view} @map").get_by_label("Show all").click()
     # A flow starts at the very centre of its origin.
     start = "line => (({ e, f }) => [e, f])(line.getScreenCTM())"
     starts = page(f"{view} @map .flow line").evaluate_all(f"all => all.map({start})")
     origins = [text.split()[0] for text in page.texts("@flows li")]
-    assert len(starts) >= len(origins) >= 3
-    for (x, y), origin in zip(starts[:3], origins, strict=False):
-        page.page.mouse.click(x, y)
+    left, top = map(page(f"{view} @map").bounding_box().get, "xy")
+    for (x, y), origin in zip(starts[:3], origins[:3], strict=True):
+        page(f"{view} @map").click(position={"x": x - left - 1, "y": y - top - 1})
         assert page.texts(f"{view} @name")[0].startswith(f"Location {origin} ")
-        page(f"{view} @map").scroll_into_view_if_needed()
 
 
 def test_back_and_a_reload_keep_the_view(city, visit, tmp_path):

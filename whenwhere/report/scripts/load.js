@@ -66,7 +66,8 @@ function showLoad(root, data) {
       tooltip: `${labelOfNamed({ name, aside })}: ${amountText(typical[now])} ${unit}`,
       ...(number === chosen.number && { label: mapLabel(name), stroke: INK, strokeWidth: 2.5 }),
     }));
-    map.show(points, flowLines(current, ends, amount, (flow) => flow.moves / mostMoves));
+    // The small go on top, where they can be chosen.
+    map.show(points.sort((a, b) => b.size - a.size), flowLines(current, ends, amount, (flow) => flow.moves / mostMoves));
   }
 
   function choose(location) {

@@ -2,7 +2,7 @@
 // page was made with some. Positions are in widths of the world, from its north-west corner.
 
 const EQUATOR_M = 40075017, TILE_PX = 256, DEEPEST_TILES = 19;
-const MIN_SPAN_M = 400, MARGIN_PX = 70, CONTROLS_PX = 30;
+const MIN_SPAN_M = 400, MARGIN_PX = 70, CONTROLS_PX = 30, REACH_PX = 14;
 // An area's path is in these parts of the world's width, which are some 40 m long.
 const PATH_UNITS = 2 ** 20;
 
@@ -102,9 +102,19 @@ class PlainMap {
     this.listen(chart);
     inTurn(async () => {
       ({ view: this.view } = await vegaEmbed(chart, mapSpec(), { ...EMBEDDING, renderer }));
-      this.view.addEventListener("click", (_, item) => !this.wasDragged && item?.datum && choose(item.datum));
+      this.view.addEventListener("click", (event, item) => {
+        const row = item?.datum && item.mark.name !== "flowTip" ? item.datum : this.pointNear(event, chart);
+        if (row && !this.wasDragged) choose(row);
+      });
     });
     onNewWidth(() => this.draw());
+  }
+
+  /** The nearest point within a finger's reach of a click, since the smallest are specks. */
+  pointNear({ clientX, clientY }, chart) {
+    const { left, top } = chart.getBoundingClientRect(), { x, y, pixels } = this.frame;
+    const away = (point) => Math.hypot((point.x - x) * pixels + this.width / 2 + left - clientX, (point.y - y) * pixels + this.height / 2 + top - clientY);
+    return this.points.filter((point) => away(point) <= REACH_PX).sort((a, b) => away(a) - away(b))[0];
   }
 
   measure() {
