@@ -73,4 +73,9 @@ def packed(rows: pl.DataFrame, *rising: str) -> dict[str, list[Any]]:
     """
     steps = (pl.col(name).diff().fill_null(pl.col(name)).alias(f"+{name}") for name in rising)
     columns = rows.with_columns(steps).drop(rising).select(pl.all().implode())
-    return dict(json.loads(columns.write_json())[0])
+    return dict(json.loads(columns.write_json(), parse_float=_shortest)[0])
+
+
+def _shortest(text: str) -> float:
+    """Reads a whole number as an integer, which takes two characters less in a page."""
+    return int(text[:-2]) if text.endswith(".0") else float(text)

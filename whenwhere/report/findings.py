@@ -79,7 +79,8 @@ def _load_findings(tables: Tables) -> Iterator[str]:
             yield f"Load peaks {when}, at {times:.1f} times its average."
         location, amount = locations.row(-1)
         label = location_labels(tables, [location])[location]
-        yield f"The busiest location, {label}, has {amount / total:.1%} of the load."
+        digits = 1 if amount >= total / 100 else 3
+        yield f"The busiest location, {label}, has {amount / total:.{digits}%} of the load."
     if tables.has("load_forecast_scores"):
         scores = tables.read("load_forecast_scores").filter(measure=span["measure"])
         squares = scores.select((pl.col("error", "last_week_error") ** 2 * pl.col("bins")).sum())

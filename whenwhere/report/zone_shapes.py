@@ -8,7 +8,6 @@ MAX_CORNERS = 120_000
 _KM_PER_DEGREE = 111.195
 # `ringPositions` in `scripts/map.js` has the same unit, which is about a metre.
 _STEPS_PER_DEGREE = 100_000
-_MAX_TOLERANCE_DEGREES = 1.0
 
 
 def with_middles(zones: pl.DataFrame) -> pl.DataFrame:
@@ -28,18 +27,20 @@ def with_middles(zones: pl.DataFrame) -> pl.DataFrame:
 def packed_rings(outlines: pl.Series) -> pl.Series:
     """Returns each outline's rings, as steps east and north from one corner to the next.
 
-    The outlines get coarser until they have `MAX_CORNERS` in all. Holes run the other way round.
+    The outlines get coarser until they have `MAX_CORNERS` in all, and one that shrinks to nothing
+    is null. Holes run the other way round.
     """
-    shapes = shapely.from_wkt(outlines.to_numpy())
-    tolerance = 1 / _STEPS_PER_DEGREE
-    while shapely.get_num_coordinates(shapes).sum() > MAX_CORNERS:
-        if tolerance > _MAX_TOLERANCE_DEGREES:
-            # Only countless islands get here.
-            shapes = shapely.envelope(shapes)
-            break
-        shapes, tolerance = shapely.simplify(shapes, tolerance), 2 * tolerance
-    parts, zone_of_part = shapely.get_parts(shapely.orient_polygons(shapes), return_index=True)
+    shapes = shapely.orient_polygons(shapely.from_wkt(outlines.to_numpy()))
+    parts, zone_of_part = shapely.get_parts(shapes, return_index=True)
     rings, part_of_ring = shapely.get_rings(parts, return_index=True)
+    tolerance = 1 / _STEPS_PER_DEGREE
+    while shapely.get_num_coordinates(rings).sum() > MAX_CORNERS:
+        rings, tolerance = (
+            shapely.simplify(rings, tolerance, preserve_topology=False),
+            2 * tolerance,
+        )
+        has_area = shapely.get_num_coordinates(rings) > 3
+        rings, part_of_ring = rings[has_area], part_of_ring[has_area]
     corners, ring = shapely.get_coordinates(rings, return_index=True)
     east, north = np.rint(corners * _STEPS_PER_DEGREE).astype(np.int64).T
     zone = zone_of_part[part_of_ring[ring]]

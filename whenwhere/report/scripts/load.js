@@ -101,6 +101,7 @@ function showLoad(root, data) {
     if (!location) {
       parts.missing.textContent = `This page holds no location “${id}”.`;
       parts.missing.hidden = false;
+      remember();
       return inTurn(() => parts.missing.focus());
     }
     const time = Date.parse(`${link.get("time")?.slice(0, 16).replace(" ", "T")}Z`);

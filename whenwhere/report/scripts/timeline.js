@@ -39,7 +39,7 @@ function loadTimeline(parts, data, onMove) {
     const hours = hasHours ? `, ${clockText(moment.minute)} to ${clockText(moment.minute + data.binMinutes)}` : "";
     const amount = isComing(moment)
       ? `${amountText(moment.forecast)} ${data.measure} forecast, likely ${amountText(moment.low)} to ${amountText(moment.high)}`
-      : moment.past === null ? "the log has no rows" : `${amountText(moment.past)} ${data.measure}`;
+      : moment.past === null ? "the log has no rows" : `${amountText(moment.past)} ${moment.past === 1 ? data.measure.slice(0, -1) : data.measure}`;
     return `${dateText(dayOf(moment.minute))}${hours}: ${amount}.`;
   }
 

@@ -65,7 +65,7 @@ function showZones(root, data) {
   function drawHour() {
     const now = hours.slot(), current = trips.get(now) ?? [], scale = shading(now);
     const ends = (trip) => [zones[trip.origin], zones[trip.destination]];
-    const amount = (trip) => `${amountText(trip.trips)} ${trip.trips === 1 ? "trip" : "trips"} a day`;
+    const amount = (trip) => `${amountText(trip.trips)} ${trip.trips === 1 ? "trip" : "trips"}`;
     drawList();
     drawKey(scale);
     fillFlows(parts.trips, current, ends, amount);
