@@ -60,7 +60,7 @@ def _amount(people: float) -> str:
 def _view(tables: Tables) -> dict[str, Any]:
     """Returns the data of the interactive map: the fullest zones, their hours and their trips."""
     people, hours = tables.zone_people, tables.zone_hours
-    totals = people.sort("slot").group_by("zone_id").agg(_PEOPLE.sum())
+    totals = people.group_by("zone_id").agg(_PEOPLE.sum())
     shown = totals.sort(-_PEOPLE, "zone_id").head(MAX_ZONES).select("zone_id")
     slots = pl.DataFrame({"slot": range(SLOTS)}, {"slot": pl.Int32})
     by_slot = (

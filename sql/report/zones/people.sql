@@ -4,3 +4,4 @@ from zone_presence
 join (select *, count(*) over (partition by slot) as hours from zone_hours) using (local_date, local_hour)
 where local_date >= $since
 group by all
+order by zone_id, slot

@@ -40,19 +40,11 @@ def network(tmp_path_factory):
 def test_the_city_opens_with_findings_and_draws_every_chart(city, visit):
     page = visit(city / "report.html")
     assert page.texts("body > *")[0].startswith("This page holds personal data")
-    sections = [
-        "Load",
-        "People by zone",
-        "Patterns",
-        "Prediction",
-        "Privacy",
-        "People",
-        "The input",
-    ]
-    assert page.texts("h2") == sections
+    of_usage = ["Load", "People by zone", "Patterns", "Prediction", "Privacy"]
+    assert page.texts("h2") == [*of_usage, "People", "The input"]
     assert len(page.texts("#findings li")) == 7
     assert any("largely noise" in text for text in page.texts("#attention li"))
-    assert [text.split()[0] for text in page.texts(".lead")[2:]] == ["Use", "Share", "The"]
+    assert [text.split()[0] for text in page.texts(".lead")[-3:]] == ["Use", "Share", "The"]
     page.page.evaluate("dispatchEvent(new Event('beforeprint'))")
     charts = page(".chart").evaluate_all("all => all.map((chart, n) => (chart.id = `c${n}`))")
     assert len(charts) >= 20

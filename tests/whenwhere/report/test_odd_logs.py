@@ -143,7 +143,7 @@ def test_locations_are_listed_from_the_week_in_which_they_may_pass_a_capacity(tm
     )
 
 
-def test_zones_with_no_positions_are_listed_and_a_missing_date_counts_for_nothing(tmp_path, visit):
+def test_zones_do_without_outlines_and_a_missing_date_counts_for_nothing(tmp_path, visit):
     rows = [
         (zone, dt.date(2024, 1, day), hour, people)
         for day in (1, 3)
@@ -160,6 +160,9 @@ def test_zones_with_no_positions_are_listed_and_a_missing_date_counts_for_nothin
     ]
     assert page.texts("@ranked button") == ["a 100", "<b>Docks b 80"]
     assert not page("@map").is_visible()
+    stays = presence.with_columns(latitude=pl.lit(45) + pl.col("people") / 1e4, longitude=9.0)
+    placed = page_of(tables_of(60, zone_presence=presence, usage_stays=stays), tmp_path, visit)
+    assert placed("@map :is(.point, .named) path").count() == 2
     even = tables_of(60, zone_presence=presence.filter(zone_id="a"))
     assert [*zones.sentences(even)] == ["The zone with the most people is a, with 100 on average."]
     assert not zones.section(tables_of(60, zone_presence=presence.clear())).blocks
