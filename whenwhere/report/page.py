@@ -44,7 +44,8 @@ def render(
             findings=findings.filter(~needs_attention)["sentence"].to_list(),
             attention=findings.filter(needs_attention).select("sentence", "link").rows(),
             sections=shown,
-            titles={f"#{anchor(section.title)}": section.title for section in shown},
+            titles={f"#{anchor(section.title)}": section.title for section in shown}
+            | {"#anomalies": "the anomalies"},
             scripts=_scripts(),
             tiles=tiles,
             settings={"style": STYLE, "tiles": tiles and tiles.url},

@@ -7,7 +7,7 @@ import pytest
 
 from tests.whenwhere.lifelog.test_compliance import day, study
 from tests.whenwhere.report.test_odd_logs import MONDAY, load_of, tables_of
-from whenwhere.report import built_tables, inputs
+from whenwhere.report import built_tables, inputs, load
 from whenwhere.report import study as people
 from whenwhere.report.attention import Problem
 from whenwhere.report.blocks import Section
@@ -135,17 +135,19 @@ def test_each_item_comes_once_with_its_link_and_only_our_words_are_code(tmp_path
         Problem("releases", "is_new", "Old" + " word" * 40 + " `whenwhere release --from D`"),
     ]
     sentences = findings(tables, problems)
-    sections = [Section(title, [], "Text") for title in ("Load", "Privacy", "The input")]
+    sections = [Section(title, [], "Text") for title in ("Privacy", "The input")]
+    sections.insert(0, load.section(tables))
     (tmp_path / "page.html").write_bytes(render("Load", sentences, sections).encode())
     page = visit(tmp_path / "page.html")
     amounts = "for 1.5 h: 1,200 uses, where about 40 are usual."
     assert page.texts("#attention li") == [
         f"{ODD_ID} had a surge on 2024-01-14 at 18:00, {amounts} Show the location",
-        f"The feed had a fault on 2024-01-13 at 18:00, {amounts} See Load",
+        f"The feed had a fault on 2024-01-13 at 18:00, {amounts} See the anomalies",
         "a`b`.csv is cut short. Mend path. See the input",
         "Old" + " word" * 40 + " … See Privacy",
     ]
     assert page.texts("#attention code") == ["path"]
     tower, *others = page("#attention a").evaluate_all("all => all.map(link => link.hash)")
     assert dict(parse_qsl(tower[1:])) == {"location": ODD_ID, "time": "2024-01-14T18:00"}
-    assert [page.texts(link) for link in others] == [["Load"], ["The input"], ["Privacy"]]
+    headings = [["The anomalies of the last 7 days"], ["The input"], ["Privacy"]]
+    assert [page.texts(link) for link in others] == headings
