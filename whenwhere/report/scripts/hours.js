@@ -75,3 +75,10 @@ function keepInHistory(key, view) {
     // Safari refuses more than 100 in a few seconds, and the next change tries again.
   }
 }
+
+/** Within the page, Back and Forward `restore` the view that was kept, and a link calls `onLink`. */
+function onHistoryStep(key, restore, onLink) {
+  addEventListener("hashchange", () => (history.state?.[key] ? restore(history.state[key]) : onLink()));
+  // A link to the address that is open already changes no hash.
+  addEventListener("click", ({ target }) => target.closest?.("a")?.href === location.href && setTimeout(onLink));
+}

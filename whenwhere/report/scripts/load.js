@@ -64,9 +64,10 @@ function showLoad(root, data) {
       size: Math.min(LARGEST_AREA_PX, 3 + (areaAtPeak * typical[now]) / usualPeak),
       strokeWidth: placed.length > 1000 ? 0 : 0.5,
       tooltip: `${labelOfNamed({ name, aside })}: ${amountText(typical[now])} ${unit}`,
-      ...(number === chosen.number && { label: name, stroke: INK, strokeWidth: 2.5 }),
+      ...(number === chosen.number && { label: mapLabel(name), stroke: INK, strokeWidth: 2.5 }),
     }));
-    map.show(points, flowLines(current, ends, amount, (flow) => flow.moves / mostMoves));
+    // The small go on top, where they can be chosen.
+    map.show(points.sort((a, b) => b.size - a.size), flowLines(current, ends, amount, (flow) => flow.moves / mostMoves));
   }
 
   function choose(location) {
@@ -100,6 +101,7 @@ function showLoad(root, data) {
     if (!location) {
       parts.missing.textContent = `This page holds no location “${id}”.`;
       parts.missing.hidden = false;
+      remember();
       return inTurn(() => parts.missing.focus());
     }
     const time = Date.parse(`${link.get("time")?.slice(0, 16).replace(" ", "T")}Z`);
@@ -117,10 +119,7 @@ function showLoad(root, data) {
   }
 
   parts.find.addEventListener("input", drawList);
-  // A new entry of the history has no state, and one that the reader comes back to has.
-  addEventListener("hashchange", () => (history.state?.load ? restore(history.state.load) : followLink()));
-  // A link to the address that is open already changes no hash.
-  addEventListener("click", ({ target }) => target.closest?.("a")?.href === window.location.href && setTimeout(followLink));
+  onHistoryStep("load", restore, followLink);
 
   const kept = history.state?.load;
   const busiest = hours.largest((slot) => locations.reduce((sum, { typical }) => sum + typical[slot], 0));

@@ -65,7 +65,7 @@ function showZones(root, data) {
   function drawHour() {
     const now = hours.slot(), current = trips.get(now) ?? [], scale = shading(now);
     const ends = (trip) => [zones[trip.origin], zones[trip.destination]];
-    const amount = (trip) => `${amountText(trip.trips)} ${trip.trips === 1 ? "trip" : "trips"} a day`;
+    const amount = (trip) => `${amountText(trip.trips)} ${trip.trips === 1 ? "trip" : "trips"}`;
     drawList();
     drawKey(scale);
     fillFlows(parts.trips, current, ends, amount);
@@ -79,7 +79,7 @@ function showZones(root, data) {
     const points = placed.filter((zone) => !zone.rings || zone === chosen).map((zone) => ({
       ...common(zone), latitude: zone.latitude, longitude: zone.longitude,
       size: zone.rings ? 1 : 3 + (900 * zone.people[now]) / mostPeople,
-      ...(zone === chosen && { label: zone.name, stroke: INK, strokeWidth: 2.5 }),
+      ...(zone === chosen && { label: mapLabel(zone.name), stroke: INK, strokeWidth: 2.5 }),
     }));
     map.show(points, flowLines(current, ends, amount, (trip) => trip.trips / mostTrips));
     map.shade(areas);
@@ -112,7 +112,7 @@ function showZones(root, data) {
 
   parts.find.addEventListener("input", drawList);
   parts.shade.addEventListener("change", drawHour);
-  addEventListener("hashchange", () => (history.state?.zones ? restore(history.state.zones) : remember()));
+  onHistoryStep("zones", restore, remember);
   restore(history.state?.zones ?? { slot: 14, find: "", shade: "density" });
   const framed = core(placed, (zone) => highest(zone.people), 0.9);
   map?.focus(framed.flatMap((zone) => zone.rings?.flatMap(ringPositions) ?? [zone]));
