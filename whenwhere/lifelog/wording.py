@@ -8,6 +8,11 @@ WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", 
 """In the order in which Polars numbers them from 1."""
 
 
+def readable(label: str) -> pl.Expr:
+    """Gives a column of labels, with null for Google's ids, which stand where it has no name."""
+    return pl.when(~pl.col(label).str.contains(r"^ChIJ[\w-]{20,}$")).then(pl.col(label))
+
+
 def with_place_names(rows: pl.DataFrame, places: pl.DataFrame, label: str) -> pl.DataFrame:
     """Fills a null `label` of rows with a `place_id` with a name such as "Place 3, Utrecht"."""
     number = pl.format("Place {}", pl.col("rank") + 1)
@@ -15,7 +20,7 @@ def with_place_names(rows: pl.DataFrame, places: pl.DataFrame, label: str) -> pl
     name = pl.coalesce(pl.format("{} (guess)", "guessed_name"), in_town)
     names = places.select("user_id", "place_id", numbered=name)
     named = rows.join(names, on=["user_id", "place_id"], how="left", maintain_order="left")
-    return named.with_columns(pl.col(label).fill_null(pl.col("numbered"))).drop("numbered")
+    return named.with_columns(readable(label).fill_null(pl.col("numbered"))).drop("numbered")
 
 
 def clock_text(minute: pl.Expr) -> pl.Expr:

@@ -50,6 +50,10 @@ def test_a_venue_without_a_name_is_a_rival_and_one_mapped_twice_is_not(guess):
     assert guess(5000, 2) == ("Roxy", "cinema")
 
 
+def test_googles_id_is_no_name(guess):
+    assert guess(0, 10, label="ChIJ" + "aB-_" * 6) == ("Crumbs", "bakery")
+
+
 def test_a_museum_wins_over_its_cafe_but_a_park_does_not(guess):
     assert guess(2000, 0) == ("Old Mint", "museum")
     assert guess(3000, 5) == ("Kiosk", "cafe")
