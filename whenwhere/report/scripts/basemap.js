@@ -12,7 +12,7 @@ const LINE_STYLES = {
   zone: { stroke: "#7b68a8", width: 0.8, alpha: 0.5 },
 };
 const WATER = "#cfe3f2";
-const MAX_TOWNS_SHOWN = 14, LETTER_PX = 7.5, LABEL_PX = 18;
+const MAX_TOWNS_SHOWN = 14, LETTER_PX = 8.5, LABEL_PX = 18;
 
 let linesByKind;
 /** Each kind's lines, projected once for all maps: their `xs` and `ys`, and their bounds. */
@@ -45,23 +45,22 @@ class Basemap {
     box.append(this.names, credit);
   }
 
-  /** `taken` are the map's own labelled points, which no town's name may cover. */
+  /** `taken` are the bounds of the map's own labels, which no town's name may cover. */
   draw(frame, width, height, taken) {
     if (!BASEMAP.towns) return;
     const toPx = ({ x, y }) => [(x - frame.x) * frame.pixels + width / 2, (y - frame.y) * frame.pixels + height / 2];
     this.drawLines(frame, width, height);
-    const boxes = taken.map((point) => [...toPx(point), 2 * point.label.length]);
     const names = [];
     for (const town of (this.towns ??= rowsOf(BASEMAP.towns))) {
       const [across, down] = toPx(projected(town, frame.x)), half = (LETTER_PX * town.town.length) / 2;
       if (across < 0 || across > width || down < 0 || down > height) continue;
       const x = Math.max(half, Math.min(width - half, across));
-      const isFree = (y) =>
-        y > 1.5 * LABEL_PX && y < height - 2.5 * LABEL_PX &&
-        boxes.every(([atX, atY, letters]) => Math.abs(atY - y) > LABEL_PX || Math.abs(atX - x) > half + (LETTER_PX * letters) / 2 + 12);
-      const y = [0, 1, -1, 2, -2].map((rows) => down + rows * LABEL_PX).find(isFree);
+      const boundsAt = (y) => ({ x1: x - half - 4, x2: x + half + 4, y1: y - LABEL_PX / 2, y2: y + LABEL_PX / 2 });
+      const isFree = ({ x1, x2, y1, y2 }) =>
+        y1 > 0 && y2 < height - 2 * LABEL_PX && taken.every((other) => other.x2 <= x1 || other.x1 >= x2 || other.y2 <= y1 || other.y1 >= y2);
+      const y = [0, 1, -1, 1.6, -1.6].map((rows) => down + rows * LABEL_PX).find((each) => isFree(boundsAt(each)));
       if (y === undefined) continue;
-      boxes.push([x, y, town.town.length]);
+      taken.push(boundsAt(y));
       // In shares of the box, so that they stay in place on paper.
       const style = `left: ${(100 * x) / width}%; top: ${(100 * y) / height}%`;
       if (names.push(element("span", { style }, town.town)) >= (MAX_TOWNS_SHOWN * width) / 600) break;

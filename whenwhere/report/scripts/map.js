@@ -69,6 +69,7 @@ function mapSpec() {
       marks("symbol", "named", symbol),
       {
         type: "text",
+        name: "label",
         from: { data: "named" },
         interactive: false,
         encode: { enter: { text: { field: "datum.label" }, fontSize: { value: 13 }, fontWeight: { value: 600 }, fill: { value: INK }, limit: { value: 150 } } },
@@ -247,9 +248,11 @@ class PlainMap {
         this.view.data("areaRows", this.areas).data("flowRows", this.flows).data("arrowRows", this.arrows);
         this.hasNewRows = false;
       }
-      this.basemap.draw(this.frame, this.width, this.height, this.points.filter((point) => point.label));
       if (SETTINGS.tiles && !this.box.hidden) this.drawTiles();
       await this.view.width(this.width).height(this.height).signal("frame", this.withGrid()).runAsync();
+      const labels = this.view.data("label").filter((label) => label.text && label.opacity);
+      const taken = labels.flatMap((label) => [label.bounds, label.datum.bounds]);
+      this.basemap.draw(this.frame, this.width, this.height, taken);
     });
   }
 
