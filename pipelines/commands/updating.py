@@ -23,6 +23,7 @@ from whenwhere.resources.project import Project
 from whenwhere.store.parts import DamageFoundError
 from whenwhere.tables import TABLES
 from whenwhere.tables.participants import COMPLIANCE, PARTICIPANTS
+from whenwhere.tables.quality import LIFELOG_COVERAGE
 from whenwhere.tables.traces import FIDELITY_METRICS, RELEASES, SYNTHETIC_TRACES
 
 
@@ -137,8 +138,11 @@ def _name_silent(project: Project) -> list[str]:
     It depends on today's date, so it is no check, which would be kept with its table.
     """
     settings = project.settings
-    hours, people = (project.warehouse.scan(t).collect() for t in (COMPLIANCE, PARTICIPANTS))
-    attendance = judge_attendance(hours, people, today_in(settings.timezone), settings.last_date)
+    read = (COMPLIANCE, PARTICIPANTS, LIFELOG_COVERAGE)
+    hours, people, coverage = (project.warehouse.scan(table).collect() for table in read)
+    attendance = judge_attendance(
+        hours, people, coverage, today_in(settings.timezone), settings.last_date
+    )
     return [f"Silent: {sentence}" for sentence in name_silent(attendance)]
 
 

@@ -13,6 +13,7 @@ from whenwhere.resources.engine.plan import Plan
 from whenwhere.resources.engine.recipes import Kind, Recipe
 from whenwhere.store.rewriting import filter_table
 from whenwhere.store.warehouse import Warehouse, label_of
+from whenwhere.tables import TABLES
 from whenwhere.tables.report import REPORT
 from whenwhere.tables.schema import Table
 
@@ -48,11 +49,13 @@ def discard_expired(plan: Plan, roles: Collection[str], spared: Collection[str] 
                 continue
             if recipe.kind is Kind.REPORT:
                 project.delete_pages()
-            index = stored.index(table)
-            for shard in expired:
-                index = index.without_shard(label_of(shard))
-            stored.files(table).commit(index)
+            _delete_shards(stored, table, expired)
             discarded.add(table.name)
+        # Such as `map_lines`, once the settings no longer name an extract.
+        for table in (t for t in TABLES.values() if t.personal and t.name not in plan.recipes):
+            stored = project.warehouse.as_stored(table)
+            if expired := _began_earlier(stored, table, role, first_kept, unstated=dt.date.max):
+                _delete_shards(stored, table, expired)
     if discarded:
         _LOG.warning(
             "keep_days has deleted %s with expired rows, which this run does not build. "
@@ -90,16 +93,30 @@ def _first_kept_dates(plan: Plan, roles: Collection[str]) -> Iterator[tuple[str,
 
 
 def _began_earlier(
-    warehouse: Warehouse, table: Table, role: str, first_kept: dt.date
+    warehouse: Warehouse,
+    table: Table,
+    role: str,
+    first_kept: dt.date,
+    unstated: dt.date = dt.date.min,
 ) -> list[Shard | None]:
-    """Returns the stored shards whose log began before `first_kept`, or that do not say when."""
+    """Returns the stored shards whose log began before `first_kept`.
+
+    One that does not name this log counts as begun on the date `unstated`.
+    """
     return [
         shard
         for shard in warehouse.shards(table)
         if warehouse.is_stored(table, shard)
         if not (made_from := warehouse.provenance(table, shard))
-        or made_from.first_dates.get(role, dt.date.min) < first_kept
+        or made_from.first_dates.get(role, unstated) < first_kept
     ]
+
+
+def _delete_shards(warehouse: Warehouse, table: Table, shards: list[Shard | None]) -> None:
+    index = warehouse.index(table)
+    for shard in shards:
+        index = index.without_shard(label_of(shard))
+    warehouse.files(table).commit(index)
 
 
 def _is_stale(plan: Plan, table: Table, shard: Shard | None) -> bool:

@@ -30,14 +30,14 @@ place_words as (
 ),
 -- A table from before there were towns has no such columns.
 located as (
-    select p.user_id as person, p.place_id, strip_accents(lower(p.town)) as town_word, p.country as country_code
+    select p.user_id as person, p.place_id, plain_letters(p.town) as town_word, p.country as country_code
     from (from places union all by name (select null::varchar as town, null::varchar as country limit 0)) as p
     where coalesce(town, country) is not null and (user_id is null or p.user_id = user_id::varchar)
 ),
 area as (
     select person, place_id
     from located
-    where (town is null or town_word = strip_accents(lower(town))) and (country is null or country_code = upper(country))
+    where (town is null or town_word = plain_letters(town)) and (country is null or country_code = upper(country))
 ),
 in_area as (
     select e.user_id as person, e.event_id
@@ -180,7 +180,7 @@ mistake as (
             then 'There is no place ''' || origin || '''.'
         when destination is not null and not exists (from place_words where word = lower(destination))
             then 'There is no place ''' || destination || '''.'
-        when town is not null and not exists (from located where town_word = strip_accents(lower(town)))
+        when town is not null and not exists (from located where town_word = plain_letters(town))
             then 'There is no town ''' || town || ''' among the places.'
         when country is not null and not exists (from located where country_code = upper(country))
             then 'There is no country ''' || country || ''' among the places.'

@@ -225,7 +225,7 @@ def test_stays_and_trips_are_found_by_town_and_country(tmp_path):
             count, minutes = answer(connection, **question).select("count", "total_minutes").row(0)
             return count, round(minutes / 30) / 2
 
-        assert found(town="LYON") == found(country="fr") == (3, 19.5)
+        assert found(town="ŁYØN") == found(country="fr") == (3, 19.5)
         assert found(town="Geneva") == found(country="Switzerland") == (1, 6)
         assert found(town="Lyon", state="moving") == (1, 0.5)
         assert found(country="CH", state="moving") == found(town="Lyon", country="CH") == (0, 0)

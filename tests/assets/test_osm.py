@@ -93,6 +93,20 @@ def test_places_get_guesses_and_a_forgotten_person_leaves_no_streets(tmp_path):
     assert ask(tmp_path, streets)["name"].to_list() == ["Near Street"]
 
 
+def test_streets_expire_with_their_days_also_once_the_extract_is_given_up(tmp_path):
+    settings = (
+        f'keep_days = 2\n{START}[[lifelog.sources]]\npath = "gps_*.csv"\nsensor = "location"\n'
+    )
+    town().write(write_project(tmp_path, settings, gps_1=fixes("ann", (0, 30, 0))) / "town.osm.pbf")
+    build(tmp_path, "map_lines")
+    without = settings.replace('osm = "town.osm.pbf"', "")
+    build(write_project(tmp_path, without), "places")
+    assert ask(tmp_path, "from map_lines").height
+    build(write_project(tmp_path, without, gps_2=fixes("ann", (30, 100, FAR))), "places")
+    with pytest.raises(UserError, match="map_lines is not built"):
+        ask(tmp_path, "from map_lines")
+
+
 def test_init_proposes_the_largest_extract(tmp_path):
     (tmp_path / "gps.csv").write_text(fixes("ann", (0, 1, 0)))
     town().write(tmp_path / "town.osm.pbf")

@@ -43,6 +43,8 @@ def joined_outlines(zones: pl.DataFrame) -> pl.DataFrame:
     is_polygon = shapely.get_type_id(parts) == shapely.GeometryType.POLYGON
     parts, zone_ids = parts[is_polygon], zones["zone_id"].gather(row[whole][is_polygon])
     outlines = shapely.multipolygons(parts, indices=zone_ids.rle_id().to_numpy())
+    # Parts that touch become one, without the border between them.
+    outlines = shapely.union_all(outlines[:, None], axis=1)
     texts = pl.Series("outline", shapely.to_wkt(outlines, rounding_precision=7), pl.String)
     return pl.DataFrame([zone_ids.unique(maintain_order=True), texts])
 

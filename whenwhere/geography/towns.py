@@ -50,7 +50,7 @@ def _name(positions: pl.DataFrame) -> pl.DataFrame:
     candidates = towns[near.ravel()].with_columns(
         row=np.repeat(np.arange(positions.height), _CANDIDATES), distance_m=distances_m.ravel()
     )
-    # The map of time zones has every border, which a list of towns has not.
+    # The map of time zones has nearly every border, which a list of towns has not.
     is_in_zone = pl.col("timezone").eq_missing(zones.gather(candidates["row"]))
     distance_m = pl.col("distance_m")
     candidates = candidates.with_columns(is_in_zone=is_in_zone)
@@ -63,10 +63,13 @@ def _name(positions: pl.DataFrame) -> pl.DataFrame:
         .select("row", "town", "country", town_latitude="latitude", town_longitude="longitude")
     )
     countries = zones.replace_strict(_zone_countries(), default=None, return_dtype=pl.String)
+    # A few zones are shared, as that of Bangkok is with the north of Vietnam.
+    of_nearest = pl.col("country").filter(pl.col("is_in_zone")).first()
+    nearest = candidates.group_by("row", maintain_order=True).agg(of_nearest)["country"]
     return (
         positions.with_columns(row=pl.int_range(pl.len()))
         .join(best, on="row", how="left", maintain_order="left")
-        .with_columns(pl.col("country").fill_null(countries))
+        .with_columns(pl.col("country").fill_null(nearest).fill_null(countries))
         .drop("row")
     )
 

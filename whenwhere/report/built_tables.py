@@ -80,12 +80,13 @@ class Tables:
     def attendance(self) -> Attendance | None:
         """Returns how each person has kept up until today, or None if nobody is enrolled."""
         if (
-            not self.has("compliance", "participants")
+            not self.has("compliance", "participants", "lifelog_coverage")
             or (hours := self.read("compliance")).is_empty()
         ):
             return None
         today = today_in(self.settings.timezone)
-        return judge_attendance(hours, self.read("participants"), today, self.settings.last_date)
+        people, coverage = self.read("participants"), self.read("lifelog_coverage")
+        return judge_attendance(hours, people, coverage, today, self.settings.last_date)
 
     @cached_property
     def patterns(self) -> pl.DataFrame:

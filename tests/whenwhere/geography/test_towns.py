@@ -20,6 +20,7 @@ def named(*positions):
         pytest.param((48.5725, 7.8100), "Kehl", "DE", id="across a river from a large city"),
         pytest.param((42.3150, -83.0364), "Windsor", "CA", id="south of the border, in Canada"),
         pytest.param((23.0, 3.0), None, "DZ", id="desert"),
+        pytest.param((22.6, 102.4), None, "VN", id="in the time zone of another country"),
         pytest.param((30.0, -40.0), None, None, id="ocean"),
         pytest.param((None, None), None, None, id="no position"),
     ],

@@ -19,7 +19,7 @@ def study(sent, listed):
     schema = {"user_id": pl.String, "first_date": pl.Date, "last_date": pl.Date}
     people = pl.DataFrame([(user, day(a), day(b)) for user, a, b in listed], schema, orient="row")
     days = coverage.group_by("sensor", "local_date").len("rows")
-    return measure_compliance(coverage, people, days, None), people
+    return measure_compliance(coverage, people, days, None), people, coverage
 
 
 def test_every_enrolled_day_has_a_row_up_to_the_studys_last():
@@ -54,9 +54,18 @@ def test_the_silent_are_named_only_while_they_are_enrolled_in_a_running_study():
         == "nobody has sent anything since 2024-03-20"
     )
     assert name_silent(judge_attendance(*tables, day(60))) == []
-    assert name_silent(judge_attendance(tables[0].clear(), tables[1], day(21))) == []
+    assert name_silent(judge_attendance(tables[0].clear(), *tables[1:], day(21))) == []
     assert name_silent(judge_attendance(*study({("me", "gps"): range(1, 20)}, []), day(22))) == []
     assert name_silent(judge_attendance(*tables, day(21), project_end=day(20))) == []
+
+
+def test_readings_after_the_studys_last_date_are_not_called_nothing():
+    sent = {(user, "gps"): range(1, 21) for user in "abc"} | {("late", "gps"): [1, 2]}
+    compliance, people, _ = study(sent, [])
+    *_, coverage = study(sent | {("late", "gps"): [1, 2, 30]}, [])
+    attendance = judge_attendance(compliance, people, coverage, day(400))
+    (silence,) = attendance.people["silence"].drop_nulls()
+    assert silence.startswith("nothing since 2024-03-02, but for readings dated up to 2024-03-30")
 
 
 def test_a_history_of_calls_begins_no_enrolment():

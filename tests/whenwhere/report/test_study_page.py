@@ -22,11 +22,11 @@ SOURCES = [{"path": "gps/*.csv", "sensor": "location"}, {"path": "<i>db", "forma
 
 def tables_of_study(sent):
     connection = duckdb.connect()
-    compliance, participants = study(sent, [])
+    compliance, participants, coverage = study(sent, [])
     roles = ["lifelog.sources.2", "lifelog.apps", "lifelog.sources.1", "lifelog.sources.1"]
     files = pl.DataFrame({"role": roles, "rows_read": [1, 2, 30, 40]})
     frames = {"compliance": compliance, "participants": participants, "lifelog_files": files}
-    for name, rows in frames.items():
+    for name, rows in (frames | {"lifelog_coverage": coverage}).items():
         connection.register(name, rows.to_arrow())
     lifelog = {"sources": SOURCES, "apps": "apps.csv"}
     return Tables(connection, Settings(timezone="UTC", lifelog=lifelog))

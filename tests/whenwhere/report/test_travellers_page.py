@@ -150,6 +150,8 @@ def test_corrections_are_saved_and_mend_the_diary_abroad_and_as_the_clocks_chang
     # The bar was left at 01:30 of the second round, and the reader says at 01:10.
     correct(page, "3 Nov", 0, Until="2024-11-03T01:10")
     correct(page, "29 Oct", 1, Made="cycle")
+    # The form opens with what was said before.
+    correct(page, "29 Oct", 1)
     correct(page, "28 Oct", 2, This="trip")
     correct(page, "29 Oct", 2, At="Place 5, Berlin (7.4 km away)")
     correct(page, "1 Nov", 1, This="trip", Made="air")
@@ -157,6 +159,8 @@ def test_corrections_are_saved_and_mend_the_diary_abroad_and_as_the_clocks_chang
     page("@events button:text('Undo')").click()
     assert page.texts("@corrected") == ["6 corrections to save"]
     save(page, folder / "corrections_2025-03-03T094500Z.csv")
+    open_day(page, "3 Nov")
+    assert not page("@events .correct").first.is_visible()
     # This file's name sorts first, and it was saved later.
     later = visit(folder / "page.html")
     correct(later, "3 Nov", 1, Made="cycle")

@@ -8,5 +8,11 @@ ACTION_MACROS = (
     *("macros/screen_states", "macros/app_uses", "macros/activity_spans"),
 )
 """Those that say what each reading is, and how long it lasted."""
-MACROS = (*ACTION_MACROS, DIARY_SPANS, SCANNED_ACTIONS, "macros/search_diary")
+MACROS = (
+    *ACTION_MACROS,
+    DIARY_SPANS,
+    SCANNED_ACTIONS,
+    "macros/plain_letters",
+    "macros/search_diary",
+)
 """Each may use those before it."""

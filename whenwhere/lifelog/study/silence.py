@@ -42,6 +42,7 @@ def today_in(zone: str) -> dt.date:
 def judge_attendance(
     compliance: pl.DataFrame,
     participants: pl.DataFrame,
+    coverage: pl.DataFrame,
     today: dt.date,
     project_end: dt.date | None = None,
 ) -> Attendance:
@@ -83,12 +84,24 @@ def judge_attendance(
     nothing = pl.format("nothing since {}", _LAST_READING).fill_null(
         pl.when(is_open).then(pl.lit("nothing yet")).otherwise(pl.lit("nothing"))
     )
-    people = people.join(sensors, on="user_id", how="left").with_columns(
+    # `compliance` ends before any dates that lie apart from the log's, though they may be true.
+    apart = coverage.filter(
+        pl.col("hours_covered") > 0, pl.lit(compliance["local_date"].max(), pl.Date) < _DATE
+    )
+    apart = apart.group_by("user_id").agg(
+        apart=pl.format(", but for readings dated up to {}, apart from the study's", _DATE.max())
+    )
+    people = people.join(sensors, on="user_id", how="left").join(apart, on="user_id", how="left")
+    people = people.with_columns(
         days=(pl.col("last_date") - _FIRST).dt.total_days() + 1,
-        silence=pl.when("has_stopped").then(nothing).otherwise("silence"),
+        silence=pl.when("has_stopped")
+        .then(nothing + pl.col("apart").fill_null(""))
+        .otherwise("silence"),
     )
     is_stalled = expected.height and latest < yesterday
-    return Attendance(people.drop("to").sort("user_id"), is_running, latest if is_stalled else None)
+    return Attendance(
+        people.drop("to", "apart").sort("user_id"), is_running, latest if is_stalled else None
+    )
 
 
 def name_silent(attendance: Attendance) -> list[str]:

@@ -80,23 +80,19 @@ function showCompliance(root, data) {
     return { height: ROW_PX * rows, padding: 0, data: { values }, mark: "rect", encoding };
   }
 
-  /** Keeps the view with this step of the browser's history, for Back and for a reload. */
-  function remember() {
-    const view = { sensor: parts.sensor.value, order: parts.order.value, find: parts.find.value, first, marked };
-    history.replaceState({ ...history.state, people: view }, "");
+  const remember = () => keepInHistory("people", { sensor: parts.sensor.value, order: parts.order.value, find: parts.find.value, first, marked });
+
+  function restore(view) {
+    for (const name of ["sensor", "order", "find"]) parts[name].value = view[name];
+    // The page may have been drawn again since, without that sensor.
+    if (parts.sensor.selectedIndex < 0) parts.sensor.selectedIndex = 0;
+    ({ first, marked } = view);
+    draw();
   }
 
-  /** Shows the view that this step of the history had, or else the person whom the address names. */
-  function follow() {
-    const view = history.state?.people, named = new URLSearchParams(location.hash.slice(1)).get("person");
-    if (view) {
-      for (const name of ["sensor", "order", "find"]) parts[name].value = view[name];
-      // The page may have been drawn again since, without that sensor.
-      if (parts.sensor.selectedIndex < 0) parts.sensor.selectedIndex = 0;
-      ({ first, marked } = view);
-    }
-    if (!view && named !== null) return reveal(named);
-    from(() => first)();
+  function followLink() {
+    const named = new URLSearchParams(location.hash.slice(1)).get("person");
+    named === null ? from(() => first)() : reveal(named);
   }
 
   function reveal(userId) {
@@ -116,14 +112,6 @@ function showCompliance(root, data) {
   for (const control of [parts.sensor, parts.order, parts.find]) control.addEventListener("input", from(() => 0));
   parts.earlier.addEventListener("click", from(() => first - PEOPLE_AT_ONCE));
   parts.later.addEventListener("click", from(() => first + PEOPLE_AT_ONCE));
-  addEventListener("hashchange", follow);
-  // A link to the address that the page already has changes no hash.
-  for (const link of document.querySelectorAll("a[href^='#person=']")) {
-    link.addEventListener("click", (event) => {
-      if (link.hash !== location.hash) return;
-      event.preventDefault();
-      reveal(new URLSearchParams(link.hash.slice(1)).get("person"));
-    });
-  }
-  follow();
+  onHistoryStep("people", restore, followLink);
+  history.state?.people ? restore(history.state.people) : followLink();
 }

@@ -23,8 +23,8 @@ function correctedSpan(startS, endS, truth) {
   return { start_time, end_time, ...truth };
 }
 
-/** The rows for what a form says of an event. If it `isAgain`, they also overrule a saved correction. */
-function correctionRows(event, { kind, place, isEveryVisit, modes, startS, endS }, isAgain) {
+/** The rows for what a form says of an event. */
+function correctionRows(event, { kind, place, isEveryVisit, modes, startS, endS }) {
   const isRetimed = startS !== event.start_s || endS !== event.end_s, isSameKind = kind === event.kind;
   const legs = isSameKind ? diary.legsOf(event) : [];
   const isElsewhere = kind === "stay" && place !== event.place;
@@ -38,14 +38,14 @@ function correctionRows(event, { kind, place, isEveryVisit, modes, startS, endS 
     if (startS > event.start_s) rows.push(correctedSpan(event.start_s, startS, asNeighbour(-1)));
     if (endS < event.end_s) rows.push(correctedSpan(endS, event.end_s, asNeighbour(1)));
   }
-  if (!isSameKind || isRetimed || isAgain || (isElsewhere && !isEveryVisit)) {
+  if (!isSameKind || isRetimed || (isElsewhere && !isEveryVisit)) {
     const truth = { stay: { place_id: place?.id }, trip: { mode: legs.length ? "" : modes[0] } }[kind];
     rows.push(correctedSpan(startS, endS, { state: STATES[kind], ...truth }));
   }
   legs.forEach((leg, n) => {
     const from = n ? Math.max(startS, leg.start_s) : startS;
     const until = Math.min(endS, legs[n + 1]?.start_s ?? endS);
-    if (modes[n] && (modes[n] !== leg.mode || isAgain) && from < until) rows.push(correctedSpan(from, until, { mode: modes[n] }));
+    if (modes[n] && modes[n] !== leg.mode && from < until) rows.push(correctedSpan(from, until, { mode: modes[n] }));
   });
   return rows;
 }
@@ -65,8 +65,8 @@ function placesNear(event) {
     .map(({ place, away }) => ({ place, text: place.name + (here === event.place && away && away < Infinity ? ` (${distanceText(away)} away)` : "") }));
 }
 
-/** The form under an event. `close` gets the correction, or nothing if the reader cancels. */
-function correctionForm(event, isAgain, close) {
+/** The form under an event, with any `entered` values. `close` gets the correction, or nothing if the reader cancels. */
+function correctionForm(event, entered, close) {
   const select = (options, value) => Object.assign(element("select", {}, options.map(([value, text]) => element("option", { value }, text))), { value });
   const field = (text, control) => element("label", {}, element("span", {}, text), control);
   const clock = (minute) => element("input", { type: "datetime-local", value: new Date(minute * 6e4).toISOString().slice(0, 16) });
@@ -79,6 +79,8 @@ function correctionForm(event, isAgain, close) {
     mode === "unknown" ? select([["", "as the readings say"], ...known], "") : select(known, mode),
   );
   const [from, until] = [event.start, event.end].map(clock);
+  const controls = [kind, place, everyVisit, ...modes, from, until];
+  entered?.forEach((values, n) => Object.assign(controls[n], values));
   const fields = {
     place: field("At", place),
     everyVisit: element("label", { class: "tick" }, everyVisit, `So was every stay at ${event.place?.name}: the two are one place`),
@@ -105,14 +107,14 @@ function correctionForm(event, isAgain, close) {
     if (!(said.startS < said.endS)) return (problem.textContent = "The end must come after the start.");
     const movesS = [said.startS - event.start_s, said.endS - event.end_s].map(Math.abs);
     if (movesS.some((moveS) => moveS && moveS <= 300)) return (problem.textContent = "A time can only be moved by more than five minutes.");
-    const rows = correctionRows(event, said, isAgain);
+    const rows = correctionRows(event, said);
     if (!rows.length) return (problem.textContent = "Nothing is changed yet.");
     const what = {
       stay: `a stay${said.place ? ` at ${said.place.name}` : ""}${said.isEveryVisit ? `, as is every stay at ${event.place.name}` : ""}`,
       trip: `a trip ${said.modes.filter((mode, n) => mode && mode !== said.modes[n - 1]).map((mode) => MODES[mode].text).join(", then ")}`.trim(),
       gap: "not known",
     }[said.kind];
-    close({ rows, text: what + (movesS.some(Boolean) ? `, from ${from.value.slice(11)} until ${until.value.slice(11)}` : "") });
+    close({ rows, entered: controls.map(({ value, checked }) => ({ value, checked })), text: what + (movesS.some(Boolean) ? `, from ${from.value.slice(11)} until ${until.value.slice(11)}` : "") });
   }
 
   // The page's policy forbids sending a form, so this is a plain group.
@@ -139,7 +141,7 @@ function corrector(parts) {
 
   parts.saveCorrections.addEventListener("click", () => {
     // Earlier ones are saved again, in case their file was lost.
-    for (const [event, correction] of unsaved) saved.delete(event), saved.set(event, correction);
+    for (const [event, correction] of unsaved) saved.set(event, correction);
     unsaved.clear();
     drawUnsaved(saveRows("corrections", CORRECTION_COLUMNS, [...saved.values()].flatMap(({ rows }) => rows)));
     parts.saving.querySelector("details").open = true;
@@ -155,9 +157,10 @@ function corrector(parts) {
     function draw() {
       const correction = unsaved.get(event) ?? saved.get(event);
       const undo = linkButton("Undo", () => (unsaved.delete(event), close()));
-      const state = unsaved.has(event) ? ["Not saved yet. ", undo] : ["Saved for the next run."];
+      const state = unsaved.has(event) ? ["Not saved yet. ", undo] : ["Saved for the next run. To take it back, delete its rows from the file."];
       box.replaceChildren(...(correction ? [element("p", { class: "corrected" }, `Corrected to ${correction.text}. `, state)] : []));
-      button.ariaExpanded = false;
+      // A second correction could not undo what the first did to the neighbours, or to a place.
+      Object.assign(button, { ariaExpanded: false, hidden: saved.has(event) });
     }
 
     function close(correction) {
@@ -169,7 +172,7 @@ function corrector(parts) {
 
     function open() {
       if (button.ariaExpanded === "true") return close();
-      box.replaceChildren(correctionForm(event, saved.has(event), close));
+      box.replaceChildren(correctionForm(event, unsaved.get(event)?.entered, close));
       button.ariaExpanded = true;
       box.querySelector("select").focus();
     }

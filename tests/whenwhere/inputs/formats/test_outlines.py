@@ -134,11 +134,13 @@ def test_borders_overlaps_and_crossed_rings_have_one_answer(tmp_path, order):
 def test_a_zones_outline_has_all_its_parts(tmp_path):
     spiked = [[20, 0], [22, 2], [22, 0], [20, 2], [20, 5], [20, 2]]
     features = [("a", square(1, 1, 1)), ("b", spiked), ("a", square(9, 1, 0.5))]
+    features.append(("a", square(3, 1, 1)))
     text = geojson(*(({"zone_id": name}, [ring]) for name, ring in features))
     zones = zoning(tmp_path, {"map.geojson": text})
     outlines = list_outlines(zones.listed(), zones.zones)
     assert outlines["zone_id"].to_list() == ["a", "b"]
-    assert shapely.area(shapely.from_wkt(outlines["outline"].to_list())).tolist() == [5, 2]
+    shapes = shapely.from_wkt(outlines["outline"].to_list())
+    assert (shapely.area(shapes).tolist(), shapes[0].length) == ([9, 2], 12 + 4)
 
 
 def test_a_cells_outline_holds_its_tower_also_at_the_date_line():
