@@ -23,8 +23,8 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 
 docs: $(INSTALLED)
-	$(BIN)/python -m whenwhere.tables.dictionary > docs/tables.md
-	$(BIN)/python -m whenwhere.settings.manual_page > docs/settings.md
+	$(BIN)/python -m whenwhere.tables.dictionary > docs/reference/tables.md
+	$(BIN)/python -m whenwhere.settings.manual_page > docs/reference/settings.md
 	$(BIN)/python -m whenwhere.pipelines.graph.picture > docs/asset-graph.svg
 
 lock: $(BIN)/uv

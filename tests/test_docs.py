@@ -11,12 +11,12 @@ from whenwhere.tables import TABLES
 from whenwhere.tables.dictionary import data_dictionary
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def test_the_generated_pages_are_current():
-    assert (ROOT / "docs/tables.md").read_text() == data_dictionary(), "run `make docs`"
-    assert (ROOT / "docs/settings.md").read_text() == settings_page(), "run `make docs`"
+    assert (ROOT / "docs/reference/tables.md").read_text() == data_dictionary(), "run `make docs`"
+    assert (ROOT / "docs/reference/settings.md").read_text() == settings_page(), "run `make docs`"
     assert (ROOT / "docs/asset-graph.svg").read_text() == graph_picture(), "run `make docs`"
 
 
@@ -71,7 +71,7 @@ def test_the_readme_leads_to_every_page():
 
 
 def test_every_setting_is_documented():
-    page = (ROOT / "docs/settings.md").read_text()
+    page = (ROOT / "docs/reference/settings.md").read_text()
     sections = [kind for kind in vars(settings).values() if hasattr(kind, "model_fields")]
     keys = {field.alias or name for kind in sections for name, field in kind.model_fields.items()}
     assert {key for key in keys if not re.search(rf"[`\[.]{key}[`\]]", page)} == set()

@@ -20,7 +20,7 @@ from whenwhere.resources.project import Project
 from whenwhere.store.queries import open_tables
 
 ROOT = Path(__file__).parents[1]
-PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]}
 
 
 @pytest.fixture(autouse=True)

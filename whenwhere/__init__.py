@@ -1,4 +1,4 @@
-"""Phone logs to tables: frames in, frames out. docs/api.md is the guide.
+"""Phone logs to tables: frames in, frames out. docs/how-to/api.md is the guide.
 
 `help()` on each function and class gives its parameters and the columns that come back.
 

@@ -21,7 +21,7 @@ from whenwhere.resources.compute import Threads
 from whenwhere.resources.engine.build import Build
 from whenwhere.resources.project import Project
 
-PAGE = (Path(__file__).parents[2] / "docs/your-own-dagster.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/how-to/your-own-dagster.md").read_text()
 JOB = """
 def their_job():
     job = dg.define_asset_job("theirs", dg.AssetSelection.assets(app_uses).upstream())

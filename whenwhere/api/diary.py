@@ -100,10 +100,10 @@ class Diary:
             are on its clock. Only rows from `read_lifelog` can do without it.
         labels : frame or path, default=None
             Names for places and routines: a `label`, with a `place_id`, a `routine_id`, or a
-            `latitude` and `longitude`. docs/diary.md lists the other columns.
+            `latitude` and `longitude`. docs/how-to/diary.md lists the other columns.
         corrections : frame or path, default=None
             What was really so: a `start_time` and `end_time`, with a `state`, `mode` or
-            `place_id`. docs/diary.md lists the other columns.
+            `place_id`. docs/how-to/diary.md lists the other columns.
         country : str, default=None
             An ISO code such as "IR", which gives the weekend and the public holidays. None means
             that Saturday and Sunday are off.

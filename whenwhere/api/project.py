@@ -40,7 +40,7 @@ class BuiltProject:
         Returns
         -------
         polars.DataFrame
-            The table, with instants in UTC. docs/tables.md lists each table's columns.
+            The table, with instants in UTC. docs/reference/tables.md lists each table's columns.
         """
         if name not in TABLES:
             raise UserError(f"There is no table {name!r}. {suggest(name, TABLES)}")

@@ -66,7 +66,7 @@ def read_lifelog(
     Parameters
     ----------
     paths : str, path, or a list of them
-        Files, folders or globs, in any of the formats that docs/inputs.md lists.
+        Files, folders or globs, in any of the formats that docs/reference/inputs.md lists.
     timezone : str, default=None
         The IANA zone of times of day and dates, such as "Europe/Paris". It is needed if no
         coordinates tell it.
@@ -129,7 +129,7 @@ def read_usage(
     Parameters
     ----------
     paths : str, path, or a list of them
-        Files, folders or globs, in any of the formats that docs/inputs.md lists.
+        Files, folders or globs, in any of the formats that docs/reference/inputs.md lists.
     timezone : str, default=None
         The IANA zone of times of day and dates, such as "Europe/Paris". It is needed if no
         coordinates tell it.
@@ -233,7 +233,7 @@ class _Inputs:
             if unused and files.dates == ALL_DATES:
                 yield (
                     f"No row of {counted(len(unused), 'file')} is a reading or a use, such as "
-                    f"{unused[0]}. docs/inputs.md lists the rows that are skipped."
+                    f"{unused[0]}. docs/reference/inputs.md lists the rows that are skipped."
                 )
             if unmatched := sum(file.rows_unmatched for file in files.originals):
                 yield f"Left out {counted(unmatched, 'request')} that no rule matched."

@@ -1,6 +1,6 @@
 """The one rule for a log's last date, which a few wrong clocks must not decide.
 
-A clock is a user's or, in totals, a location's. docs/history.md gives the rule in words.
+A clock is a user's or, in totals, a location's. docs/how-to/history.md gives the rule in words.
 """
 
 import bisect

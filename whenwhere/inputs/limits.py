@@ -1,4 +1,4 @@
-"""What an input may not exceed. docs/inputs.md states each."""
+"""What an input may not exceed. docs/reference/inputs.md states each."""
 
 from whenwhere.base.errors import UserError, impersonal
 

@@ -162,7 +162,7 @@ class KeptSource(LogSource):
 
     # It is left out of dumps, which stand for how a file is read.
     new_files: Literal["auto", "add", "replace"] = Field(default="auto", exclude=True)
-    """Or they always `"add"`, or `"replace"` their dates. See [History](history.md#the-rule)."""
+    """Or they always `"add"`, or `"replace"` their dates. See [History](../how-to/history.md#the-rule)."""
 
 
 class SensorSource(KeptSource):
@@ -229,7 +229,7 @@ class AumSettings(Section):
     initial_patterns: Annotated[Count, Field(le=1000)] = 48
     """K₀."""
     merge_patterns: Annotated[bool, Field(strict=True)] | None = None
-    """See [Methods](methods.md#the-number-of-patterns). Left out: on, but off for `"paper"`."""
+    """See [Methods](../methods/papers.md#the-number-of-patterns). Left out: on, but off for `"paper"`."""
     new_pattern_concentration: Annotated[Positive, Field(le=1000)] = 50.0
     """ε."""
     location_prior: Positive = 0.1
@@ -248,7 +248,7 @@ class UsageSettings(KeptSource):
     bin_minutes: Annotated[Count, AfterValidator(_divides_the_day)] = 30
     """The width of a record. It must divide a day."""
     window_days: Annotated[Count, Field(le=36500)] = 56
-    """How many of a large log's last days [models, homes and flows](nights.md#the-window) use."""
+    """How many of a large log's last days [models, homes and flows](../how-to/nights.md#the-window) use."""
     method: Method = "best"
     """Of patterns, predictions and personal traces (not to hand out); `"paper"` is as published."""
     slow_baselines: Annotated[bool, Field(strict=True)] = False
@@ -305,7 +305,7 @@ class PrivacySettings(Section):
     public_side_tables: Annotated[bool, Field(strict=True)] = False
     """`usage.locations`, `.apps` and `.zones` were not made from the log, and may be exported."""
     period: Period | None = None
-    """Protects a user's rows [in each such period](privacy.md#a-regular-feed), not for all time."""
+    """Protects a user's rows [in each such period](../methods/privacy.md#a-regular-feed), not for all time."""
     draw_finished_periods: Annotated[bool, Field(strict=True)] = True
     """With `period`, the schedule goes on from the last period that was drawn."""
     id_lifetime: Period | None = None
@@ -354,9 +354,9 @@ class LifelogSettings(EventSettings):
     follow_timezones: Annotated[bool, Field(strict=True)] = True
     """Local time moves with a person's fixes. Turn it off if coordinates are disguised."""
     labels: SideTable | None = None
-    """A side table of [labels](diary.md#labels)."""
+    """A side table of [labels](../how-to/diary.md#labels)."""
     corrections: TimedSideTable | None = None
-    """A side table of [corrections](diary.md#corrections). It takes the keys of any log."""
+    """A side table of [corrections](../how-to/diary.md#corrections). It takes the keys of any log."""
     apps: SideTable | None = None
     """A side table of apps' categories."""
     segments: Annotated[dict[Text, str], AfterValidator(check_day_parts)] = QUARTERS
@@ -366,7 +366,7 @@ class LifelogSettings(EventSettings):
     survey_hours: Annotated[float, Field(ge=0.01, le=24 * 366, strict=True)] = 24.0
     """How many hours before each answer `survey_features` measures."""
     participants: TimedSideTable | None = None
-    """A side table of a study's [people and their devices](participants.md)."""
+    """A side table of a study's [people and their devices](../how-to/participants.md)."""
 
     @model_validator(mode="after")
     def _refuse_zone_of_participants(self) -> Self:
@@ -403,19 +403,19 @@ class Settings(Section):
     timezone: Zone
     """The IANA zone of times of day, nights and dates."""
     country: Annotated[Text, AfterValidator(check_country)] | None = None
-    """Gives [weekends and holidays](calendar.md), as `"IR"`. Left out: Saturday and Sunday."""
+    """Gives [weekends and holidays](../how-to/calendar.md), as `"IR"`. Left out: Saturday and Sunday."""
     calendar: SideTable | None = None
-    """A side table of [your own days off and working days](calendar.md#your-own-dates)."""
+    """A side table of [your own days off and working days](../how-to/calendar.md#your-own-dates)."""
     osm: Text | None = None
-    """An [OpenStreetMap extract](openstreetmap.md), for POIs, names of places and maps."""
+    """An [OpenStreetMap extract](../how-to/openstreetmap.md), for POIs, names of places and maps."""
     shards: Annotated[Count, Field(le=512)] | None = None
     """Partitions of users, up to 512. Left out: chosen once, from the input's size."""
     threads: Count | None = None
     """Shards worked on at once. Left out: one for each core."""
     scheduler: Text | None = None
-    """The address of a [Dask scheduler](operation.md#a-cluster), such as `"tcp://head:8786"`."""
+    """The address of a [Dask scheduler](../how-to/operation.md#a-cluster), such as `"tcp://head:8786"`."""
     cloud_metadata: Annotated[bool, Field(strict=True)] = False
-    """Ask the cloud's metadata service for [credentials](object-storage.md#credentials)."""
+    """Ask the cloud's metadata service for [credentials](../how-to/object-storage.md#credentials)."""
     seed: Annotated[int, Field(ge=0, lt=2**63, strict=True)] = 0
     """Of the fit, the samples of users and the synthetic traces; never of the privacy noise."""
     first_date: dt.date | None = Field(None, alias="from")
@@ -423,9 +423,9 @@ class Settings(Section):
     last_date: dt.date | None = Field(None, alias="to")
     """The last."""
     keep_days: Annotated[Count, Field(le=36500)] | None = None
-    """[Retention](history.md#retention): how many of a log's last dates to keep. Left out: all."""
+    """[Retention](../how-to/history.md#retention): how many of a log's last dates to keep. Left out: all."""
     skip: list[Text] = []
-    """Tables to [leave out](nights.md#only-what-you-want), with all that rests on them."""
+    """Tables to [leave out](../how-to/nights.md#only-what-you-want), with all that rests on them."""
     given_usage: UsageSettings | None = Field(None, alias="usage")
     privacy: PrivacySettings = PrivacySettings()
     lifelog: LifelogSettings | None = None

@@ -1,4 +1,4 @@
-"""Prints the manual's page on the settings. `make docs` stores it as docs/settings.md."""
+"""Prints the manual's page on the settings. `make docs` stores it as docs/reference/settings.md."""
 
 import json
 
@@ -11,11 +11,11 @@ _PREFACE = """\
 
 `make docs` writes this page from `whenwhere/settings/__init__.py`. A project is a folder with a
 `whenwhere.toml`. Only `timezone` and one `path` are required, and an unknown key is an error. Paths
-are relative to the file, absolute, or in [object storage](object-storage.md).
+are relative to the file, absolute, or in [object storage](../how-to/object-storage.md).
 Results do not depend on `shards`, `threads` or `scheduler`.
 
 A side table is a path, or a table with `path` and any of `format`, `encoding`, `sheet` and
-`columns`. `[privacy]` applies to the next [release](privacy.md), never to one that is drawn.
+`columns`. `[privacy]` applies to the next [release](../methods/privacy.md), never to one that is drawn.
 """
 # Each section, and another whose keys it has too.
 _SECTIONS: dict[str, tuple[type[settings.Section], type[settings.Section]]] = {
@@ -31,7 +31,7 @@ _SECTIONS: dict[str, tuple[type[settings.Section], type[settings.Section]]] = {
 
 
 def settings_page() -> str:
-    """Returns the text of docs/settings.md, made from the settings' own descriptions."""
+    """Returns the text of docs/reference/settings.md, made from the settings' own descriptions."""
     parts = [_PREFACE]
     for title, (section, base) in _SECTIONS.items():
         inherited = {field.description for field in base.model_fields.values()}

@@ -1,4 +1,4 @@
-"""Prints the data dictionary. `make docs` stores it as docs/tables.md."""
+"""Prints the data dictionary. `make docs` stores it as docs/reference/tables.md."""
 
 from whenwhere.tables import TABLES
 from whenwhere.tables.schema import Table
@@ -13,7 +13,7 @@ query is right in any client's time zone.
 
 
 def data_dictionary() -> str:
-    """Returns the text of docs/tables.md, made from the tables' declarations."""
+    """Returns the text of docs/reference/tables.md, made from the tables' declarations."""
     return "\n".join([_PREFACE, *map(_markdown_section, TABLES.values())])
 
 

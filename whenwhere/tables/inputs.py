@@ -11,7 +11,9 @@ _ACCOUNT = (
     Column("is_gone", FLAG, "The raw file is no longer there, and its rows are kept."),
     Column("rows_read", INTEGER, "Rows of every kept version: the sum of the next five columns."),
     Column("rows_kept", INTEGER, "Rows that reached the tables."),
-    Column("rows_skipped", INTEGER, "Rows left out by a rule; docs/inputs.md lists them."),
+    Column(
+        "rows_skipped", INTEGER, "Rows left out by a rule; docs/reference/inputs.md lists them."
+    ),
     Column("rows_duplicate", INTEGER, "Repeats that count once."),
     Column("rows_replaced", INTEGER, "Rows whose place the rows of a later file have taken."),
     Column("rows_rejected", INTEGER, "Rows listed in `rejected_rows`."),

@@ -27,7 +27,9 @@ OSM_POIS = Table(
         Column("osm_id", TEXT, "Such as `node/25`, `way/7` or `relation/3`."),
         Column("name", TEXT, "Its name on the map.", nullable=True),
         Column("kind", TEXT, "The value of its tag, such as `cafe` or `school`."),
-        Column("category", TEXT, "One of the first paper's [seven](openstreetmap.md#pois)."),
+        Column(
+            "category", TEXT, "One of the first paper's [seven](../how-to/openstreetmap.md#pois)."
+        ),
         Column("latitude", REAL, "Degrees north of the node, or of a point inside the area."),
         Column("longitude", REAL, "Degrees east of the same point."),
     ),

@@ -26,7 +26,7 @@ _TRACES = Column(
     "The table that was measured: `synthetic_traces`, which may be handed out, or "
     "`personal_synthetic_traces`, which must not be.",
 )
-_METRIC = Column("metric", TEXT, "The measure; docs/audit.md defines each.")
+_METRIC = Column("metric", TEXT, "The measure; docs/methods/audit.md defines each.")
 _VALUE = Column("value", REAL, "The measure on the synthetic traces.", nullable=True)
 
 PERSONAL_SYNTHETIC_TRACES = Table(

@@ -102,7 +102,7 @@ def test_both_kinds_share_the_ledger_and_its_limits(tmp_path):
     build(folder, "releases")
     listed = ask(folder, "from releases")
     # The manual's other queries run on a city that has no aggregates.
-    manual = (Path(__file__).parents[3] / "docs/aggregates.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/methods/aggregates.md").read_text()
     build(folder, *(table.name for table in COUNTED))
     trips, users = re.search(r"(?s)```duckdb\n(.*?);(.*?);", manual).groups()
     assert dict(ask(folder, trips).rows())["=north"] == pytest.approx(400, abs=80)

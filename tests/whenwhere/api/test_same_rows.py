@@ -74,7 +74,7 @@ def test_a_project_is_only_read(town, tmp_path):
 
 
 def test_the_page_runs_without_dagster_and_leaves_nothing(town, tmp_path, monkeypatch):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.S)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/how-to/api.md").read_text(), re.S)
     check = """
 import sys
 found = sys.modules.keys() & {"dagster", "whenwhere.resources", "whenwhere.pipelines"}

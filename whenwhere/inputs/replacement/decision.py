@@ -1,6 +1,6 @@
 """Weighs the evidence, and says which old rows are replaced and which are in doubt.
 
-Adding is the default. docs/history.md states the rule for users.
+Adding is the default. docs/how-to/history.md states the rule for users.
 """
 
 from collections.abc import Collection, Iterator

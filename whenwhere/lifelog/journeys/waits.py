@@ -6,7 +6,7 @@ from whenwhere.geography import geo
 from whenwhere.lifelog.journeys.parts import IS_LEG, IS_STAY, MINUTES, beside
 
 # A travel survey links trips across 30 minutes at a reported change of mode, and across 15 on less
-# evidence. A train, or a ride on each side, is as good as a report. See docs/journeys.md.
+# evidence. A train, or a ride on each side, is as good as a report. See docs/methods/journeys.md.
 _CHANGE_MINUTES, _TRANSFER_MINUTES = 15, 30
 _BOARDING_MINUTES, _ALIGHTING_MINUTES = {"rail": _TRANSFER_MINUTES, "air": 180}, {"air": 60}
 _PARKED_MINUTES = _CHANGE_MINUTES + _TRANSFER_MINUTES

@@ -1,4 +1,4 @@
-"""Who has stopped sending. The run and the report share this rule; docs/participants.md has it."""
+"""Who has stopped sending. The run and the report share this rule; docs/how-to/participants.md has it."""
 
 import datetime as dt
 from typing import NamedTuple

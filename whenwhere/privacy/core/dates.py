@@ -1,7 +1,7 @@
 """The dates that a release counts. They include none that `keep_days` may have cut.
 
 The date from which `keep_days` deletes depends on every user, so a release must not show it.
-docs/privacy.md has the argument under "The dates that are counted".
+docs/methods/privacy.md has the argument under "The dates that are counted".
 """
 
 import datetime as dt

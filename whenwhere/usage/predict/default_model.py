@@ -1,6 +1,6 @@
 """The default predictor: rankers over the user's habits and the population's.
 
-The AUM's patterns are not among its features, because they add nothing to it: see docs/results.md.
+The AUM's patterns are not among its features, because they add nothing to it: see docs/methods/results.md.
 `training.fit_weights` fits it, and `weights_file` stores it.
 """
 
