@@ -4,7 +4,7 @@ Usage: python benchmarks/journeys.py DIARIES... [--trackintel PYTHON]
 
 A file is the Utrecht diaries, with `timestamp` and `stop`, or MobilityNet, with `time` in Unix
 seconds and a `mode` that is empty at stops. PYTHON is an interpreter that has trackintel.
-docs/methods/journeys.md explains the scores.
+docs/methods/results.md explains the scores.
 """
 
 import argparse
