@@ -3,7 +3,8 @@
     python fitting/travel_modes.py utrecht-diaries.csv.gz mobilitynet.csv.gz
 
 Both files have `user_id`, `latitude`, `longitude` and `mode`. The first has an ISO `timestamp`.
-The second has `time` in Unix seconds, `accuracy_m` and `route`. docs/methods/travel-modes.md credits them.
+The second has `time` in Unix seconds, `accuracy_m` and `route`.
+docs/methods/travel-modes.md credits them.
 """
 
 import argparse

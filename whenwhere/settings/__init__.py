@@ -1,36 +1,54 @@
 """Every key of `whenwhere.toml`: its type, its default, and the keys that it goes with."""
 
 import datetime as dt
-from collections.abc import Iterable
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    model_validator,
+from pydantic import AfterValidator, Field, model_validator
+
+from whenwhere.geography.calendars import check_country
+from whenwhere.settings.day_parts import QUARTERS, check_day_parts
+from whenwhere.settings.section import Count, Positive, Section, Text, Zone
+from whenwhere.settings.sources import (
+    DATE_IN_PATH,
+    FORMATS_WITHOUT_POSITIONS,
+    OR_ITS_PATH,
+    USER_IN_PATH,
+    KeptSource,
+    LogSource,
+    Paths,
+    SensorSource,
+    SideTable,
+    Source,
+    TimedSideTable,
+    ZoneSource,
+    check_encoding,
+    refuse_user_in_path,
 )
 
-from whenwhere.base.errors import suggest
-from whenwhere.geography.calendars import check_country
-from whenwhere.geography.timezones import check_zone
-from whenwhere.settings.day_parts import QUARTERS, check_day_parts
+__all__ = [
+    "DATE_IN_PATH",
+    "FORMATS_WITHOUT_POSITIONS",
+    "MINUTES_PER_DAY",
+    "USER_IN_PATH",
+    "AumSettings",
+    "EventSettings",
+    "KeptSource",
+    "LifelogSettings",
+    "LogSource",
+    "Method",
+    "Period",
+    "PrivacySettings",
+    "Section",
+    "SensorSource",
+    "Settings",
+    "Source",
+    "UsageSettings",
+    "ZoneSource",
+    "check_encoding",
+]
 
 MINUTES_PER_DAY = 24 * 60
-USER_IN_PATH = "{user_id}"
-DATE_IN_PATH = "{date}"
 _ONLY_FOR_PAPER = 'is only for method = "paper". Set that, or remove it'
-
-
-def check_encoding(name: str) -> str:
-    """Returns the name of a text encoding, or raises `ValueError` if it is none."""
-    try:
-        b"x".decode(name, "replace")
-    except LookupError as error:
-        raise ValueError(f"{name!r} is not an encoding, such as 'cp1252' or 'utf-16'") from error
-    return name
 
 
 def _divides_the_day(minutes: int) -> int:
@@ -39,186 +57,7 @@ def _divides_the_day(minutes: int) -> int:
     return minutes
 
 
-def _check_lists(columns: dict[str, str | list[str]]) -> dict[str, str | list[str]]:
-    for ours, names in columns.items():
-        listed = [names] if isinstance(names, str) else names
-        if DATE_IN_PATH in listed[ours == "time" and len(listed) == 2 :]:
-            raise ValueError(f'{DATE_IN_PATH} is only for time = ["{DATE_IN_PATH}", "NAME"]')
-        if not listed or (len(listed) > 1 and ours not in ("location_id", "time", "end_time")):
-            raise ValueError(f"{ours} must be one column. Only a cell or a time can be several")
-        if len(listed) > 2 and ours != "location_id":
-            raise ValueError(f"{ours} can be two columns at most: the date, and the time of day")
-    return columns
-
-
-PersonalFormat = Literal[
-    "google_timeline", "gpx", "geojson", "owntracks", "kml", "tcx", "fit", "polarsteps", "zip"
-]
-SensorFormat = Literal[
-    "table",
-    "ubiqlog",
-    "device_analyzer",
-    "studentlife",
-    "aware",
-    "beiwe",
-    "geolife",
-    "fitbit",
-    "android_events",
-    PersonalFormat,
-]
-FORMATS_WITHOUT_POSITIONS = ("android_events", "fitbit")
 Method = Literal["best", "paper"]
-Zone = Annotated[str, AfterValidator(check_zone)]
-Text = Annotated[str, Field(min_length=1)]
-Paths = Annotated[
-    list[Text],
-    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
-    Field(min_length=1),
-]
-Count = Annotated[int, Field(ge=1, strict=True)]
-Positive = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]
-
-
-class Section(BaseModel):
-    """A section is a table of the settings file, in which an unknown key is an error."""
-
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, given: object) -> object:
-        known = [field.alias or name for name, field in cls.model_fields.items()]
-        for key in given if isinstance(given, dict) else ():
-            if key not in known:
-                raise ValueError(f"unknown key {key!r}. {suggest(key, known)}")
-        return given
-
-    def _refuse_given(self, keys: Iterable[str], why: str) -> None:
-        """Raises, with `why`, if the settings file gives any of these keys."""
-        if given := self.model_fields_set.intersection(keys):
-            raise ValueError(f"{min(given)} {why}")
-
-
-class Source(Section):
-    """A source is files of one kind, and how to read them."""
-
-    path: Paths
-    """A file, a folder, a glob, or a list of them. `{user_id}` in a glob names the user."""
-    format: Literal["table", "tsinghua"] = "table"
-    """See [Inputs](inputs.md)."""
-    encoding: Annotated[Text, AfterValidator(check_encoding)] = "utf-8"
-    """Of text, such as `"cp1252"` or `"utf-16"`."""
-    sheet: Text | None = None
-    """Of a workbook. Left out: the one with the columns."""
-    columns: Annotated[dict[str, Text | list[Text]], AfterValidator(_check_lists)] = {}
-    """Our name to the file's, or [to several](inputs.md#several-columns-for-one-of-ours)."""
-
-    @model_validator(mode="after")
-    def _refuse_keys_without_effect(self) -> Self:
-        if self.format != "table":
-            why = f"is only for tables: {self.format} has its own layout"
-            self._refuse_given(["columns", "ignore_columns", "sensor", "sheet"], why)
-        if self.names_user_in_path and "user_id" in self.columns:
-            raise ValueError(
-                f"columns.user_id and {USER_IN_PATH} in path both name the user. Keep one"
-            )
-        return self
-
-    @property
-    def mapped_columns(self) -> list[str]:
-        """Returns all the file's names that `columns` gives."""
-        lists = ([names] if isinstance(names, str) else names for names in self.columns.values())
-        return [name for names in lists for name in names]
-
-    @property
-    def names_user_in_path(self) -> bool:
-        """Returns whether a glob of the source takes the user from a file's name."""
-        return any(USER_IN_PATH in pattern for pattern in self.path)
-
-
-class LogSource(Source):
-    """A log source is a source whose rows have a user and a time."""
-
-    user_id: Text | None = None
-    """The user of every row, whatever the files say."""
-    time_format: Text | None = None
-    """A `strptime` format, where the times are ambiguous."""
-    input_timezone: Zone | None = None
-    """The zone of times that carry no offset. Left out: what the table says, or `timezone`."""
-
-    @model_validator(mode="after")
-    def _refuse_fixed_times_and_two_users(self) -> Self:
-        if self.format in ("tsinghua", "device_analyzer", "geolife", *get_args(PersonalFormat)):
-            self._refuse_given(["time_format"], f"is fixed by {self.format}. Remove it")
-        if self.names_user_in_path:
-            self._refuse_given(
-                ["user_id"], f"and {USER_IN_PATH} in path both name the user. Keep one"
-            )
-        return self
-
-
-class KeptSource(LogSource):
-    """A kept source is a log whose rows are kept when its files go."""
-
-    # It is left out of dumps, which stand for how a file is read.
-    new_files: Literal["auto", "add", "replace"] = Field(default="auto", exclude=True)
-    """Or they always `"add"`, or `"replace"` their dates. See [History](../how-to/history.md#the-rule)."""
-
-
-class SensorSource(KeptSource):
-    """Holds one `[[lifelog.sources]]`."""
-
-    format: SensorFormat = "table"  # type: ignore[assignment]
-    """See [Inputs](inputs.md)."""
-    sensor: Text | None = None
-    """The sensor of every row of a table, whatever the files say."""
-
-    @model_validator(mode="after")
-    def _refuse_two_sensors_and_wide_text(self) -> Self:
-        is_known_by_ascii = self.format in (
-            *("aware", "studentlife", "ubiqlog", "device_analyzer"),
-            *("beiwe", "geolife", "fitbit", "android_events"),
-        )
-        if is_known_by_ascii and not "ab".encode(self.encoding).endswith(b"ab"):
-            raise ValueError(f"{self.format} cannot be read in {self.encoding}. Save it as UTF-8")
-        if "sensor" in self.columns:
-            self._refuse_given(["sensor"], "and columns.sensor both name the sensor. Keep one")
-        return self
-
-    @property
-    def may_hold_apps(self) -> bool:
-        """Returns whether the source could give a usage log, as far as the settings tell."""
-        if self.sensor:
-            return self.sensor.strip().lower() == "app"
-        return self.format not in ("beiwe", "geolife", "fitbit", *get_args(PersonalFormat))
-
-    @property
-    def may_locate(self) -> bool:
-        """Returns whether the source could give stays, as far as the settings tell."""
-        if self.sensor:
-            return self.sensor.strip().lower() not in ("app", "screen", "battery", "call", "sms")
-        return self.format not in FORMATS_WITHOUT_POSITIONS
-
-
-class ZoneSource(Source):
-    """A source of zones is a table, or polygons."""
-
-    layer: Text | None = None
-    """Of polygons. Left out: the one with the columns."""
-
-
-_OR_ITS_PATH = BeforeValidator(
-    lambda given: {"path": given} if isinstance(given, str | list) else given
-)
-SideTable = Annotated[Source, _OR_ITS_PATH]
-TimedSideTable = Annotated[LogSource, _OR_ITS_PATH]
-
-
-def _refuse_user_in_path(name: str, side_table: Source | None) -> None:
-    if side_table and side_table.names_user_in_path:
-        raise ValueError(
-            f"{name} is the same for all users. In its path, write * for {USER_IN_PATH}"
-        )
 
 
 class AumSettings(Section):
@@ -229,7 +68,8 @@ class AumSettings(Section):
     initial_patterns: Annotated[Count, Field(le=1000)] = 48
     """K₀."""
     merge_patterns: Annotated[bool, Field(strict=True)] | None = None
-    """See [Methods](../methods/papers.md#the-number-of-patterns). Left out: on, but off for `"paper"`."""
+    """See [Methods](../methods/papers.md#the-number-of-patterns). Left out: on, but off for
+    `"paper"`."""
     new_pattern_concentration: Annotated[Positive, Field(le=1000)] = 50.0
     """ε."""
     location_prior: Positive = 0.1
@@ -241,14 +81,15 @@ class AumSettings(Section):
 class UsageSettings(KeptSource):
     """Holds `[usage]`: the log, its side tables and its model."""
 
-    path: Paths = []
+    path: Paths = Field(default=[])
     """As for any log. Left out: the log is made from the lifelog's apps."""
-    ignore_columns: list[Text] = []
+    ignore_columns: list[Text] = Field(default=[])
     """Columns that are not read, and that [no warning names](inputs.md#kinds-of-log)."""
     bin_minutes: Annotated[Count, AfterValidator(_divides_the_day)] = 30
     """The width of a record. It must divide a day."""
     window_days: Annotated[Count, Field(le=36500)] = 56
-    """How many of a large log's last days [models, homes and flows](../how-to/nights.md#the-window) use."""
+    """How many of a large log's last days [models, homes and flows](../how-to/nights.md#the-window)
+    use."""
     method: Method = "best"
     """Of patterns, predictions and personal traces (not to hand out); `"paper"` is as published."""
     slow_baselines: Annotated[bool, Field(strict=True)] = False
@@ -263,7 +104,7 @@ class UsageSettings(KeptSource):
     """A side table of points of interest. Left out: those of `osm`."""
     apps: SideTable | None = None
     """A side table of apps' categories."""
-    zones: Annotated[ZoneSource, _OR_ITS_PATH] | None = None
+    zones: Annotated[ZoneSource, OR_ITS_PATH] | None = None
     """The [zones](inputs.md#zones): polygons, or a side table of each location's zone."""
     zone_h3_resolution: Annotated[int, Field(ge=0, le=15, strict=True)] = 6
     """Of the cells that are the zones without that table; 6 is about 36 km²."""
@@ -287,7 +128,7 @@ class UsageSettings(KeptSource):
         if self.rules and self.rules.format != "table":
             raise ValueError("rules.format: rules are always a table. Remove it")
         for name in ("locations", "pois", "apps", "zones", "subscribers", "rules"):
-            _refuse_user_in_path(name, getattr(self, name))
+            refuse_user_in_path(name, getattr(self, name))
         return self
 
 
@@ -305,7 +146,8 @@ class PrivacySettings(Section):
     public_side_tables: Annotated[bool, Field(strict=True)] = False
     """`usage.locations`, `.apps` and `.zones` were not made from the log, and may be exported."""
     period: Period | None = None
-    """Protects a user's rows [in each such period](../methods/privacy.md#a-regular-feed), not for all time."""
+    """Protects a user's rows [in each such period](../methods/privacy.md#a-regular-feed), not for
+    all time."""
     draw_finished_periods: Annotated[bool, Field(strict=True)] = True
     """With `period`, the schedule goes on from the last period that was drawn."""
     id_lifetime: Period | None = None
@@ -356,7 +198,8 @@ class LifelogSettings(EventSettings):
     labels: SideTable | None = None
     """A side table of [labels](../how-to/diary.md#labels)."""
     corrections: TimedSideTable | None = None
-    """A side table of [corrections](../how-to/diary.md#corrections). It takes the keys of any log."""
+    """A side table of [corrections](../how-to/diary.md#corrections). It takes the keys of any
+    log."""
     apps: SideTable | None = None
     """A side table of apps' categories."""
     segments: Annotated[dict[Text, str], AfterValidator(check_day_parts)] = QUARTERS
@@ -382,7 +225,7 @@ class LifelogSettings(EventSettings):
             self._refuse_given(keys, 'is not for method = "paper". Remove one of them')
         else:
             self._refuse_given(["delta_t_minutes", "delta_d_m"], _ONLY_FOR_PAPER)
-        _refuse_user_in_path("apps", self.apps)
+        refuse_user_in_path("apps", self.apps)
         return self
 
     @property
@@ -403,19 +246,24 @@ class Settings(Section):
     timezone: Zone
     """The IANA zone of times of day, nights and dates."""
     country: Annotated[Text, AfterValidator(check_country)] | None = None
-    """Gives [weekends and holidays](../how-to/calendar.md), as `"IR"`. Left out: Saturday and Sunday."""
+    """Gives [weekends and holidays](../how-to/calendar.md), as `"IR"`. Left out: Saturday and
+    Sunday."""
     calendar: SideTable | None = None
-    """A side table of [your own days off and working days](../how-to/calendar.md#your-own-dates)."""
+    """A side table of
+    [your own days off and working days](../how-to/calendar.md#your-own-dates)."""
     osm: Text | None = None
-    """An [OpenStreetMap extract](../how-to/openstreetmap.md), for POIs, names of places and maps."""
+    """An [OpenStreetMap extract](../how-to/openstreetmap.md), for POIs, names of places and
+    maps."""
     shards: Annotated[Count, Field(le=512)] | None = None
     """Partitions of users, up to 512. Left out: chosen once, from the input's size."""
     threads: Count | None = None
     """Shards worked on at once. Left out: one for each core."""
     scheduler: Text | None = None
-    """The address of a [Dask scheduler](../how-to/operation.md#a-cluster), such as `"tcp://head:8786"`."""
+    """The address of a [Dask scheduler](../how-to/operation.md#a-cluster), such as
+    `"tcp://head:8786"`."""
     cloud_metadata: Annotated[bool, Field(strict=True)] = False
-    """Ask the cloud's metadata service for [credentials](../how-to/object-storage.md#credentials)."""
+    """Ask the cloud's metadata service for
+    [credentials](../how-to/object-storage.md#credentials)."""
     seed: Annotated[int, Field(ge=0, lt=2**63, strict=True)] = 0
     """Of the fit, the samples of users and the synthetic traces; never of the privacy noise."""
     first_date: dt.date | None = Field(None, alias="from")
@@ -423,9 +271,11 @@ class Settings(Section):
     last_date: dt.date | None = Field(None, alias="to")
     """The last."""
     keep_days: Annotated[Count, Field(le=36500)] | None = None
-    """[Retention](../how-to/history.md#retention): how many of a log's last dates to keep. Left out: all."""
-    skip: list[Text] = []
-    """Tables to [leave out](../how-to/nights.md#only-what-you-want), with all that rests on them."""
+    """[Retention](../how-to/history.md#retention): how many of a log's last dates to keep. Left
+    out: all."""
+    skip: list[Text] = Field(default=[])
+    """Tables to [leave out](../how-to/nights.md#only-what-you-want), with all that rests on
+    them."""
     given_usage: UsageSettings | None = Field(None, alias="usage")
     privacy: PrivacySettings = PrivacySettings()
     lifelog: LifelogSettings | None = None
@@ -443,7 +293,7 @@ class Settings(Section):
             raise ValueError(
                 f"keep_days must be over {days}, or a {period} is cut before it can be released"
             )
-        _refuse_user_in_path("calendar", self.calendar)
+        refuse_user_in_path("calendar", self.calendar)
         return self
 
     @model_validator(mode="after")

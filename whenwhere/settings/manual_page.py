@@ -9,13 +9,14 @@ from whenwhere import settings
 _PREFACE = """\
 # Settings
 
-`make docs` writes this page from `whenwhere/settings/__init__.py`. A project is a folder with a
+`make docs` writes this page from the code in `whenwhere/settings/`. A project is a folder with a
 `whenwhere.toml`. Only `timezone` and one `path` are required, and an unknown key is an error. Paths
 are relative to the file, absolute, or in [object storage](../how-to/object-storage.md).
 Results do not depend on `shards`, `threads` or `scheduler`.
 
 A side table is a path, or a table with `path` and any of `format`, `encoding`, `sheet` and
-`columns`. `[privacy]` applies to the next [release](../methods/privacy.md), never to one that is drawn.
+`columns`. `[privacy]` applies to the next [release](../methods/privacy.md), never to one that
+is drawn.
 """
 # Each section, and another whose keys it has too.
 _SECTIONS: dict[str, tuple[type[settings.Section], type[settings.Section]]] = {
@@ -36,7 +37,8 @@ def settings_page() -> str:
     for title, (section, base) in _SECTIONS.items():
         inherited = {field.description for field in base.model_fields.values()}
         rows = "".join(
-            f"| `{field.alias or name}` | {_default_as_markdown(field)} | {field.description} |\n"
+            f"| `{field.alias or name}` | {_default_as_markdown(field)} "
+            f"| {' '.join(field.description.split())} |\n"
             for name, field in section.model_fields.items()
             if field.description and field.description not in inherited
         )

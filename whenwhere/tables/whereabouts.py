@@ -31,7 +31,8 @@ TOWN_DAYS = Table(
 
 HOLIDAYS = Table(
     "holidays",
-    "One row per [holiday](../how-to/diary.md#holidays): a user's run of nights 50 km or more from home.",
+    "One row per [holiday](../how-to/diary.md#holidays): a user's run of nights 50 km or more "
+    "from home.",
     key=("user_id", "holiday_id"),
     sharded=True,
     columns=(

@@ -99,7 +99,7 @@ def test_the_user_who_tips_a_rule_changes_the_tables_and_not_the_releases(
 
 
 def test_leads_are_those_of_the_uncut_log_and_one_user_moves_them_by_a_unit():
-    """The two facts that docs/methods/privacy.md rests on, for logs that hover around every threshold."""
+    """The two facts that docs/methods/privacy.md rests on, for logs near every threshold."""
     rng, sizes, with_leads = np.random.default_rng(0), [1, 2, 10, 11, 150, 1000, 1500, 10**4], 0
     for _ in range(1500):
         keep_days, whole, stored = int(rng.choice([1, 2, 3, 9])), {}, {}

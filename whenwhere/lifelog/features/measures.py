@@ -1,4 +1,4 @@
-"""The one definition of the measures, for any spans of a user's time. See docs/reference/features.md."""
+"""Defines the measures, for any spans of a user's time. See docs/reference/features.md."""
 
 from typing import NamedTuple
 

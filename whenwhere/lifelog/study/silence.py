@@ -1,4 +1,4 @@
-"""Who has stopped sending. The run and the report share this rule; docs/how-to/participants.md has it."""
+"""Tells the run and the report who has stopped sending. See docs/how-to/participants.md."""
 
 import datetime as dt
 from typing import NamedTuple

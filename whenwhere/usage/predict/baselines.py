@@ -1,4 +1,4 @@
-"""The baselines that count a user's own rows (sections 5.3 and 5.4). docs/methods/papers.md reads each.
+"""The baselines that count a user's own rows (sections 5.3 and 5.4). See docs/methods/papers.md.
 
 Each answers for all users at once, with an unnormalised chance for each of `Choices`.
 """

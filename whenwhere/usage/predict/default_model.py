@@ -1,6 +1,6 @@
 """The default predictor: rankers over the user's habits and the population's.
 
-The AUM's patterns are not among its features, because they add nothing to it: see docs/methods/results.md.
+The AUM's patterns add nothing to it (docs/methods/results.md), so they are not among its features.
 `training.fit_weights` fits it, and `weights_file` stores it.
 """
 
