@@ -2,6 +2,8 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 INSTALLED := .venv/installed
 RUNNABLE := .venv/runnable
+# A broken link or anchor, or a page that docs/index.md does not list, is a warning.
+SPHINX := $(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs --doctree-dir .venv/doctrees
 
 .PHONY: install demo ui test lint docs lock
 
@@ -20,12 +22,17 @@ test: $(INSTALLED)
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(SPHINX) --builder dummy . .venv/doctrees
 	$(BIN)/mypy
 
 docs: $(INSTALLED)
 	$(BIN)/python -m whenwhere.tables.dictionary > docs/reference/tables.md
 	$(BIN)/python -m whenwhere.settings.manual_page > docs/reference/settings.md
+	$(BIN)/python -m whenwhere.pipelines.cli.manual_page > docs/reference/commands.md
+	$(BIN)/python -m whenwhere.api.manual_page > docs/reference/python.md
 	$(BIN)/python -m whenwhere.pipelines.graph.picture > docs/asset-graph.svg
+	rm -rf site
+	$(SPHINX) . site
 
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \

@@ -1,9 +1,16 @@
+import inspect
 import re
+from operator import attrgetter
 from pathlib import Path
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
+import pytest
+
+import whenwhere as ww
 from whenwhere import settings
+from whenwhere.api.manual_page import api_page
+from whenwhere.pipelines.cli.manual_page import commands_page
 from whenwhere.pipelines.graph.picture import graph_picture, nearest_parents
 from whenwhere.settings.loading import load_settings
 from whenwhere.settings.manual_page import settings_page
@@ -14,10 +21,35 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
-def test_the_generated_pages_are_current():
-    assert (ROOT / "docs/reference/tables.md").read_text() == data_dictionary(), "run `make docs`"
-    assert (ROOT / "docs/reference/settings.md").read_text() == settings_page(), "run `make docs`"
-    assert (ROOT / "docs/asset-graph.svg").read_text() == graph_picture(), "run `make docs`"
+@pytest.mark.parametrize(
+    ("path", "generate"),
+    [
+        ("reference/tables.md", data_dictionary),
+        ("reference/settings.md", settings_page),
+        ("reference/commands.md", commands_page),
+        ("reference/python.md", api_page),
+        ("asset-graph.svg", graph_picture),
+    ],
+)
+def test_a_generated_page_is_current(path, generate):
+    assert (ROOT / "docs" / path).read_text() == generate(), "run `make docs`"
+
+
+def test_each_table_lists_each_of_its_columns():
+    sections = dict(part.split("\n", 1) for part in data_dictionary().split("\n## ")[1:])
+    for name, table in TABLES.items():
+        cells = " ".join(re.findall(r"(?m)^\| (`.*?) \|", sections[name]))
+        assert re.findall(r"\w+", cells) == [column.name for column in table.columns]
+
+
+def test_the_reference_has_every_parameter_of_the_api():
+    sections = dict(part.split("\n", 1) for part in re.split(r"\n#+ ", api_page())[1:])
+    assert {*ww.__all__, "Diary.from_readings", "LoadForecast.outlook"} <= sections.keys()
+    for name, text in sections.items():
+        found = None if name.startswith("BuiltProject") else attrgetter(name)(ww)
+        if inspect.isfunction(found) or inspect.ismethod(found):
+            listed = re.findall(r"\w+", " ".join(re.findall(r"(?m)^\| (`.*?) \|", text)))
+            assert set(inspect.signature(found).parameters) - {"self", "settings"} <= set(listed)
 
 
 def test_the_picture_has_each_table_to_the_right_of_its_inputs():
@@ -38,22 +70,6 @@ def test_the_picture_leaves_out_only_arrows_that_a_longer_path_implies():
     assert drawn == reads | {"d": "c", "f": "de"}
 
 
-def anchors(page):
-    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
-    titles = re.findall(r"^#+ (.*)", prose, re.M)
-    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
-
-
-def test_links_lead_somewhere():
-    broken = []
-    for page in PAGES:
-        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            target = page.parent / file if file else page
-            if not target.exists() or (anchor and anchor not in anchors(target)):
-                broken.append((page.name, file, anchor))
-    assert broken == []
-
-
 def test_the_paths_that_the_manual_names_exist():
     folders = r"assets|benchmarks|docs|fitting|pipelines|resources|sql|tests|whenwhere|\.ci"
     named = {
@@ -63,11 +79,6 @@ def test_the_paths_that_the_manual_names_exist():
     }
     assert "pipelines/registry.py" in named
     assert {path for path in named if not (ROOT / path).exists()} == set()
-
-
-def test_the_readme_leads_to_every_page():
-    readme = (ROOT / "README.md").read_text()
-    assert [page.name for page in PAGES[1:] if f"{page.name})" not in readme] == []
 
 
 def test_every_setting_is_documented():

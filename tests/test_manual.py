@@ -133,7 +133,7 @@ def test_the_sql_runs_and_finds_rows(city):
             assert connection.sql(query).fetchall() or "rejected_rows" in query.query, query.query
 
 
-def test_every_command_has_an_example_and_is_in_the_readme():
+def test_every_command_has_an_example_and_is_in_the_reference():
     for name, command in get_command(app).commands.items():
         assert f"Example: whenwhere {name}" in command.epilog
-        assert f"`whenwhere {name}" in PAGES["README.md"]
+        assert f"`whenwhere {name} " in PAGES["commands.md"]

@@ -73,8 +73,9 @@ def test_a_project_is_only_read(town, tmp_path):
     assert snapshot(town) == before
 
 
-def test_the_page_runs_without_dagster_and_leaves_nothing(town, tmp_path, monkeypatch):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/how-to/api.md").read_text(), re.S)
+def test_the_examples_run_without_dagster_and_leave_nothing(town, tmp_path, monkeypatch):
+    pages = (ROOT / "README.md").read_text() + (ROOT / "docs/how-to/api.md").read_text()
+    blocks = re.findall(r"```python\n(.*?)```", pages, re.S)
     check = """
 import sys
 found = sys.modules.keys() & {"dagster", "whenwhere.resources", "whenwhere.pipelines"}
@@ -86,6 +87,7 @@ assert not found, found
     command = [sys.executable, "-W", "error::UserWarning", "-c", "\n".join([*blocks, check])]
     result = subprocess.run(command, cwd=town.parent, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+    assert "Phoenix" in result.stdout.partition("┘")[0]
     assert "Studio" in result.stdout
     assert (snapshot(town.parent), list(tmp_path.iterdir())) == (before, [])
 
