@@ -14,6 +14,9 @@ myst_heading_anchors = 4
 # Pygments knows neither CSV nor all of DuckDB's SQL. Such a block is shown plain.
 suppress_warnings = ["misc.highlighting_failure"]
 
+# Quotes and dashes stay as typed, so that a default or an option can be copied.
+smartquotes = False
+
 html_theme = "furo"
 html_title = "whenwhere"
 html_extra_path = ["index.html"]

@@ -84,8 +84,9 @@ class Population:
             The IANA zone of times of day and dates, such as "Europe/Paris". Times with no zone
             are on its clock.
         locations : frame, path or dict, default=None
-            The table of towers: `location_id`, `latitude` and `longitude`. A dict has the keys of
-            a project's setting, such as `{"path": "cells.csv", "columns": {"location_id": "ci"}}`.
+            The table of towers: `location_id`, `latitude` and `longitude`, with any `valid_from`
+            and `valid_to`. A dict has the keys of a project's setting, such as
+            `{"path": "cells.csv", "columns": {"location_id": "ci"}}`.
         zones : frame, path or dict, default=None
             Rows of `location_id` and `zone_id`, or a file of polygons with a `zone_id`. Either may
             have a `name`, and a `population` to scale by. None means H3 cells.
