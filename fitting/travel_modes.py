@@ -4,7 +4,7 @@
 
 Both files have `user_id`, `latitude`, `longitude` and `mode`. The first has an ISO `timestamp`.
 The second has `time` in Unix seconds, `accuracy_m` and `route`.
-docs/methods/travel-modes.md credits them.
+docs/methods/results.md credits them.
 """
 
 import argparse
