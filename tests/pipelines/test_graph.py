@@ -191,7 +191,7 @@ def test_the_schedule_backfills_every_shard_in_one_run(tmp_path):
     )
     assert all(check.passed for check in result.get_asset_check_evaluations())
     assert ask(tmp_path, "select count(distinct user_id) from predictions").item() == 9
-    assert "wait for `whenwhere run`" in (tmp_path / "report.html").read_text()
+    assert "wait for <code>whenwhere run</code>" in (tmp_path / "report.html").read_text()
     assert not (tmp_path / "whenwhere.releases").exists()
     # A waiting release is no work for the sensor, and neither is an edit to the settings alone.
     settled = sensor_tick(tmp_path, None)

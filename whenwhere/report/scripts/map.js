@@ -250,7 +250,7 @@ class PlainMap {
       }
       if (SETTINGS.tiles && !this.box.hidden) this.drawTiles();
       await this.view.width(this.width).height(this.height).signal("frame", this.withGrid()).runAsync();
-      const labels = this.view.data("label").filter((label) => label.text && label.opacity);
+      const labels = (this.view.data("label") ?? []).filter((label) => label.text && label.opacity);
       const taken = labels.flatMap((label) => [label.bounds, label.datum.bounds]);
       this.basemap.draw(this.frame, this.width, this.height, taken);
     });
