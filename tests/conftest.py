@@ -1,12 +1,15 @@
 import gc
 import os
+import re
 import sqlite3
+from contextlib import nullcontext
 from unittest import mock
 
 import pytest
 from filelock import FileLock
 from sqlalchemy import Engine, event
 
+from tests.noise import seeded_noise
 from tests.support import build, only_tables
 from whenwhere.base import dates
 from whenwhere.pipelines import execution
@@ -27,6 +30,14 @@ def without_waiting_for_the_disk():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "fsync", lambda _: None)
+        yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def noise(request):
+    """The tests of privacy and of releases have the product's own noise."""
+    is_about_noise = re.search("privacy|release|neighbouring_logs", request.node.nodeid)
+    with nullcontext() if is_about_noise else seeded_noise():
         yield
 
 

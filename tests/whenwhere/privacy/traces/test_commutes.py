@@ -1,10 +1,10 @@
-"""The noise cannot be seeded, so ε is high enough to keep it well inside these bounds."""
+"""Invented people against planted ones, at an ε so high that the model and not the noise shows."""
 
 import numpy as np
 import polars as pl
 import pytest
 
-from tests.whenwhere.privacy.traces.town import PUBLIC, release_of
+from tests.whenwhere.privacy.traces.town import PUBLIC, seeded_release_of
 from whenwhere.privacy.core.account import Account
 from whenwhere.privacy.core.release import Spending
 from whenwhere.privacy.traces.datasheet import datasheet
@@ -31,7 +31,7 @@ def rows():
 
 @pytest.fixture(scope="module", params=[{"location": PUBLIC["location"]}, {}], ids=["map", "pairs"])
 def release(request):
-    return release_of([*rows()], epsilon=100, public=request.param, has_apps=False)
+    return seeded_release_of([*rows()], epsilon=100, public=request.param, has_apps=False)
 
 
 @pytest.fixture(scope="module")

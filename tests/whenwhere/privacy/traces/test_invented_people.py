@@ -1,4 +1,4 @@
-"""The noise cannot be seeded, so ε is high enough to keep it well inside these bounds."""
+"""Invented people against planted ones, at an ε so high that the model and not the noise shows."""
 
 import datetime as dt
 
@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from tests.whenwhere.privacy.traces.town import PUBLIC, release_of, town_rows
+from tests.whenwhere.privacy.traces.town import PUBLIC, seeded_release_of, town_rows
 from whenwhere.base.shards import all_shards
 from whenwhere.privacy.traces.denoising import joint_shares, nearest_with_margins, rake, shrink
 from whenwhere.privacy.traces.invented_people import InventedPeople
@@ -17,7 +17,7 @@ HOUR = pl.col("local_time").dt.hour()
 
 @pytest.fixture(scope="module", params=[PUBLIC, {}], ids=["by distance", "by pairs"])
 def invented(request):
-    return InventedPeople(release_of(town_rows(3000), epsilon=60, public=request.param), 0)
+    return InventedPeople(seeded_release_of(town_rows(3000), epsilon=60, public=request.param), 0)
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +65,7 @@ def test_people_do_not_depend_on_shards(invented, traces):
 @pytest.mark.parametrize("bin_minutes", [45, 1440])
 def test_one_user_still_gives_a_hundred_people_in_the_given_window(public, bin_minutes):
     days = {"first_date": dt.date(2024, 1, 6), "last_date": dt.date(2024, 1, 9)}
-    release = release_of(town_rows(1), public=public, bin_minutes=bin_minutes, **days)
+    release = seeded_release_of(town_rows(1), public=public, bin_minutes=bin_minutes, **days)
     traces = pl.concat(InventedPeople(release, 0).batches())
     assert traces["user_id"].n_unique() >= 100
     assert traces["local_date"].is_between(*days.values()).all()
@@ -76,7 +76,9 @@ def test_one_user_still_gives_a_hundred_people_in_the_given_window(public, bin_m
 def test_a_window_may_lack_one_type_of_day(day):
     window = dict.fromkeys(["first_date", "last_date"], dt.date(2024, 1, day))
     rows = [(user, 24 * (day - 1) + hour % 24, *rest) for user, hour, *rest in town_rows(300)]
-    traces = InventedPeople(release_of(rows, epsilon=500, **window), 0).traces(np.arange(300))
+    traces = InventedPeople(seeded_release_of(rows, epsilon=500, **window), 0).traces(
+        np.arange(300)
+    )
     assert share(traces, pl.col("location_id").str.ends_with("0") == (HOUR == 12)) > 0.9
 
 

@@ -1,4 +1,4 @@
-"""The noise cannot be seeded, so ε is high enough to keep it well inside these bounds."""
+"""Invented people against planted ones, at an ε so high that the model and not the noise shows."""
 
 import shutil
 from pathlib import Path
@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from tests.support import write_project
-from tests.whenwhere.privacy.traces.town import LOCATIONS, PUBLIC, commuter_rows, release_of
+from tests.whenwhere.privacy.traces.town import LOCATIONS, PUBLIC, commuter_rows, seeded_release_of
 from whenwhere.pipelines.commands.export import export_releases
 from whenwhere.privacy.traces.invented_people import InventedPeople
 from whenwhere.privacy.traces.release import Release
@@ -27,7 +27,7 @@ DAY = ("user_id", "local_date")
 
 @pytest.fixture(scope="module", params=[PUBLIC, {}], ids=["by distance", "by pairs"])
 def traces(request):
-    release = release_of(commuter_rows(400), epsilon=500, public=request.param)
+    release = seeded_release_of(commuter_rows(400), epsilon=500, public=request.param)
     return InventedPeople(release, 0).traces(np.arange(400))
 
 
@@ -37,7 +37,8 @@ def share(traces, condition):
 
 def test_days_are_as_full_as_the_real_ones_and_no_bin_is_used_twice(traces):
     days = traces.group_by(DAY).agg(pl.len(), hours=HOUR.n_unique())
-    assert days["len"].mean() == pytest.approx(16, abs=2)
+    # A release knows only that each has 86 to 129 records, of which a week has room for 112.
+    assert days["len"].mean() == pytest.approx((86 + 112) / 2 / 7, abs=1)
     assert days["len"].equals(days["hours"])
 
 
@@ -66,7 +67,7 @@ def test_moves_are_as_short_as_the_real_ones():
         for user in range(400)
         for hour, place in enumerate(street)
     ]
-    traces = InventedPeople(release_of(rows, epsilon=500), 0).traces(np.arange(400))
+    traces = InventedPeople(seeded_release_of(rows, epsilon=500), 0).traces(np.arange(400))
     position = PLACE.replace_strict(LOCATIONS["location_id"], range(12))
     moves = traces.select(length=position.diff().abs().over(DAY)).filter(pl.col("length") > 0)
     assert share(moves, pl.col("length") == 1) > 0.8

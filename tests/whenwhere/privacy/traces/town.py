@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import polars_h3
 
+from tests.noise import seeded_noise
 from tests.support import METRES_PER_DEGREE, records
 from whenwhere.privacy.core.release import Listing, Terms
 from whenwhere.privacy.traces.districts import districts_of_towers
@@ -90,3 +91,8 @@ def terms(**changes):
 
 def release_of(rows, **changes):
     return draw_release([records(rows)], terms(**changes), Threads())
+
+
+def seeded_release_of(rows, **changes):
+    with seeded_noise():
+        return release_of(rows, **changes)
