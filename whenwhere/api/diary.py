@@ -13,14 +13,16 @@ from whenwhere.api.readings import SmallTable, as_actions, as_side_table
 from whenwhere.api.staging import as_table
 from whenwhere.inputs.frames import Frame
 from whenwhere.inputs.shapes import CORRECTIONS, LABELS, SURVEYS
+from whenwhere.lifelog.actions.condensing import thin
 from whenwhere.lifelog.corrections.events import correct_events, name_unused
 from whenwhere.lifelog.diary.tables import write_diary
-from whenwhere.lifelog.events.detection import detect_events
+from whenwhere.lifelog.events.detection import detect_stays, events_of
 from whenwhere.lifelog.features.measures import Lifelog
 from whenwhere.lifelog.features.spans import measure_day_parts, measure_days, measure_surveys
 from whenwhere.lifelog.features.wide import spread_features
 from whenwhere.lifelog.journeys.summary import list_journeys
 from whenwhere.lifelog.legs.cutting import cut_legs
+from whenwhere.lifelog.legs.trip_fixes import list_trip_fixes
 from whenwhere.lifelog.places.labels import name_unmatched
 from whenwhere.lifelog.places.naming import list_places
 from whenwhere.lifelog.routines.summary import find_routines, label_routines
@@ -140,7 +142,10 @@ class Diary:
         actions, notices = as_actions(readings, timezone, lifelog.follow_timezones)
 
         zone = timezone or actions["timezone"][0]
-        events, corrected = detect_events(actions, lifelog.events), None
+        detected = detect_stays(actions, lifelog.events)
+        events, path = events_of(detected, lifelog.events), detected.observations.path
+        del detected  # it is as large as the readings
+        corrected = None
         if corrections is not None:
             corrected = as_side_table(corrections, CORRECTIONS, "corrections", zone)
             events = correct_events(events, corrected, actions, lifelog.events)
@@ -155,10 +160,12 @@ class Diary:
         if names is not None and (unmatched := name_unmatched(names, diary)):
             notices.append(f"Some labels are not used: {unmatched}.")
         warn(notices)
-        legs = as_table(LEGS, cut_legs(actions, events, corrected))
+        trip_fixes = list_trip_fixes(actions.lazy(), events, path)
+        thinned = thin(actions.lazy()).collect()
+        legs = as_table(LEGS, cut_legs(thinned, events, corrected, trip_fixes=trip_fixes))
         journeys = as_table(JOURNEYS, list_journeys(events, legs, places))
+        days = as_table(DAILY_FEATURES, measure_days(Lifelog(thinned, diary, legs)))
         measured = Lifelog(actions, diary, legs)
-        days = as_table(DAILY_FEATURES, measure_days(measured))
         return cls(events, places, routines, days, legs, journeys, measured, zone)
 
     @lists_columns(DAILY_FEATURES)

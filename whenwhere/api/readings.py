@@ -8,6 +8,7 @@ import polars as pl
 
 from whenwhere.api.keywords import validated
 from whenwhere.api.staging import actions_of, name_rejections, scratch_folder, stage
+from whenwhere.base.database import repeated_rows
 from whenwhere.base.errors import UserError, counted
 from whenwhere.geography.zone_map import zones_at
 from whenwhere.inputs import frames, shapes
@@ -85,7 +86,8 @@ def _already_read(rows: pl.DataFrame, timezone: str | None) -> tuple[pl.DataFram
     is_off_the_map = (pl.col("latitude").abs() > 90) | (pl.col("longitude").abs() > 180)
     if actions.select(is_off_the_map.any()).item():
         raise UserError("latitude must be from -90 to 90, and longitude from -180 to 180.")
-    actions = actions.unique(LIFELOG_ACTIONS.key, keep="first", maintain_order=True)
+    if len(repeats := repeated_rows(actions.lazy(), LIFELOG_ACTIONS.key)):
+        actions = actions.remove(pl.int_range(pl.len()).is_in(repeats.cast(pl.Int64).implode()))
     others = set(actions["timezone"].unique()) - {timezone} if timezone else set()
     if others and (others := others - set(zones_at(actions.drop_nulls("latitude")).unique())):
         return actions, [

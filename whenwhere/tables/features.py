@@ -128,7 +128,7 @@ _MEASURES = (
     *_BY_ACTIVITY,
     *_DOUBTS,
 )
-_LONG_MEASURES = (
+LONG_MEASURES = (
     *_MEASURES,
     _measure(
         "circadian_movement",
@@ -158,7 +158,7 @@ SEGMENT_FEATURES = Table(
         Column("segment", TEXT, "A name from `lifelog.segments`, or `week`: Monday to Sunday."),
         _START,
         Column("end_time", INSTANT, "Its end."),
-        *_LONG_MEASURES,
+        *LONG_MEASURES,
     ),
 )
 
@@ -174,7 +174,7 @@ SURVEY_FEATURES = Table(
         LOCAL_DATE,
         _START,
         _measure("answers", NAMED_TEXTS, "The survey's other columns."),
-        *_LONG_MEASURES,
+        *LONG_MEASURES,
     ),
 )
 

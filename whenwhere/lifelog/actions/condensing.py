@@ -7,6 +7,12 @@ from whenwhere.tables.lifelog import LIFELOG_ACTIONS
 _SENSORS = ("location", "wifi", "cell")
 # Every time zone is a whole number of these from UTC.
 _QUARTER_HOUR_US = 15 * 60 * 10**6
+_IS_FREQUENT = pl.col("sensor").is_in(_SENSORS) & pl.col("end_time").is_null()
+_TIME = pl.col("time")
+_GROUP = (
+    *map(pl.col, ("user_id", "sensor", "timezone", "is_carried")),
+    _TIME.dt.epoch("us") // _QUARTER_HOUR_US,
+)
 
 
 def condense(actions: pl.LazyFrame) -> pl.DataFrame:
@@ -14,18 +20,34 @@ def condense(actions: pl.LazyFrame) -> pl.DataFrame:
 
     The new column `readings` says how many each row stands for.
     """
-    is_frequent = pl.col("sensor").is_in(_SENSORS) & pl.col("end_time").is_null()
-    time, quarter = pl.col("time"), pl.col("time").dt.epoch("us") // _QUARTER_HOUR_US
-    group = pl.struct("user_id", "sensor", "timezone", "is_carried", quarter).hash()
     ends = (
-        actions.filter(is_frequent)
-        .with_columns(group=group)
-        .with_columns(readings=pl.len().over("group").cast(pl.Int64))
-        .filter((time == time.min().over("group")) | (time == time.max().over("group")))
+        thin(actions.filter(_IS_FREQUENT))
+        .with_columns(group=pl.struct(_GROUP).hash())
+        .with_columns(pl.col("readings").sum().over("group"))
+        .filter((_TIME.min().over("group") == _TIME) | (_TIME.max().over("group") == _TIME))
         .sort(LIFELOG_ACTIONS.key)
         .unique(["group", "time"], keep="first", maintain_order=True)
         .with_columns(pl.col("readings") * pl.col("group").is_first_distinct())
         .drop("group")
     )
-    others = actions.filter(~is_frequent).with_columns(readings=pl.lit(1, pl.Int64))
+    others = actions.filter(~_IS_FREQUENT).with_columns(readings=pl.lit(1, pl.Int64))
     return pl.concat([others.collect(), ends.collect()])
+
+
+def thin(actions: pl.LazyFrame) -> pl.LazyFrame:
+    """Drops the rows that `condense` would, as far as the rows beside them show it, with no sort.
+
+    The new column `readings` says how many each row stands for.
+    """
+    follows = pl.all_horizontal(
+        _IS_FREQUENT,
+        _IS_FREQUENT.shift(),
+        _TIME.shift() < _TIME,
+        *(part == part.shift() for part in _GROUP),
+    )
+    return (
+        actions.with_columns(follows=follows.fill_null(False), row=pl.int_range(pl.len()))
+        .filter(~(pl.col("follows") & pl.col("follows").shift(-1, fill_value=False)))
+        .with_columns(readings=pl.col("row").diff().fill_null(1))
+        .drop("follows", "row")
+    )

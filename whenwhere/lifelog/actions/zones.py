@@ -98,8 +98,10 @@ def _beiwes_at_home(fixes: pl.DataFrame) -> pl.Expr:
 
 def wall_clocks(times: pl.Series, zones: pl.Series) -> pl.Series:
     """Returns each instant as the clock of its own zone shows it."""
-    clocks = times.dt.replace_time_zone(None)
-    for zone in zones.unique():
+    if times.is_empty():
+        return times.dt.replace_time_zone(None)
+    clocks = on_the_wall(times, zones[0])
+    for zone in zones.filter(zones != zones[0]).unique():
         rows = (zones == zone).arg_true()
         clocks.scatter(rows, on_the_wall(times.gather(rows), zone))
     return clocks

@@ -33,7 +33,7 @@ def with_crossings(events: pl.DataFrame, fixes: Fixes) -> pl.DataFrame:
         return events
     distance_m[is_open] = np.nan
     # A coarser fix would make up a distance.
-    fine = Fixes._make(column[fixes.error_m <= POSITION_SLACK_M] for column in fixes)
+    fine = fixes.filter(fixes.error_m <= POSITION_SLACK_M)
     origin, destination = (_known_position(events, fine, step) for step in (1, -1))
     covered_m = np.subtract(*(_travelled_m(events, distance_m, at) for at in (destination, origin)))
     across_m = geo.great_circle_m(geo.axes_of(origin), geo.axes_of(destination))

@@ -48,7 +48,11 @@ def detect_events(
 ) -> pl.DataFrame:
     """Returns the table `events`: each user's stays, trips and unknown time, from readings."""
     settings = settings or EventSettings()
-    found = detect_stays(actions, settings)
+    return events_of(detect_stays(actions, settings), settings)
+
+
+def events_of(found: Detection, settings: EventSettings) -> pl.DataFrame:
+    """Returns the table `events`, from the stays that were found in a whole log."""
     events, fixes = evidence_of(found, settings)
     return finish_events(events, fixes, found.given, found.users, found.readings, settings)
 

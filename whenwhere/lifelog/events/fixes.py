@@ -27,8 +27,11 @@ class Fixes(NamedTuple):
     error_m: Floats
     is_arrival: Flags
 
-    def take(self, rows: Ints) -> "Fixes":
-        """Returns a copy of these rows."""
+    def filter(self, is_kept: Flags) -> "Fixes":
+        """Returns the marked rows, which are a copy unless all are marked."""
+        if is_kept.all():
+            return self
+        rows = np.flatnonzero(is_kept)
         return Fixes._make(column.take(rows, axis=0) for column in self)
 
 

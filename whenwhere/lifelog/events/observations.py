@@ -45,12 +45,16 @@ class ObservationsByUser:
     """Holds every user's fixes and scans, merged in time order. Index it by a user's number.
 
     `all` has everyone's, one `user` after another, and `names` has those of the transmitters. The
-    paper's method believes every fix.
+    paper's method believes every fix. `path` has the believed fixes of `location` before they are
+    smoothed, or None if they were not chosen on their own.
     """
 
     def __init__(self, readings: pl.LazyFrame, method: Method = "best") -> None:
-        def believed(fixes: Fixes) -> Fixes:
-            return fixes if method == "paper" else smoothed(plausible_path(fixes))
+        def believed(fixes: Fixes) -> tuple[Fixes | None, Fixes]:
+            if method == "paper":
+                return None, fixes
+            path = plausible_path(fixes)
+            return path, smoothed(path)
 
         others = readings.select(SENSOR).filter(SENSOR != "location").unique().collect()
         sensors = set(others["sensor"])
@@ -58,11 +62,13 @@ class ObservationsByUser:
         is_fix = SENSOR == "location"
         if "place" in sensors:
             is_fix |= (SENSOR == "place") & ~IS_GIVEN
-        fixes = with_errors(read_fixes(readings.filter(is_fix, has_position)))
-        parts = [_source_columns(FIX, believed(fixes))]
+        path, fixes = believed(with_errors(read_fixes(readings.filter(is_fix, has_position))))
+        self.path = None if "place" in sensors else path
+        parts = [_source_columns(FIX, fixes)]
         if "cell" in sensors:
             fixes = read_fixes(readings.filter(has_position, sensor="cell"))
-            parts.append(_source_columns(CELL_FIX, believed(with_errors(fixes, _CELL_ERROR_M))))
+            _, fixes = believed(with_errors(fixes, _CELL_ERROR_M))
+            parts.append(_source_columns(CELL_FIX, fixes))
         transmitters, self.names = [np.zeros(0, np.int32)], pl.Series("name", [], pl.String)
         for source, sensor in ((WIFI, "wifi"), (BUILDING, "place"), (CELL, "cell")):
             if sensor in sensors:
@@ -85,7 +91,7 @@ class ObservationsByUser:
         rows = np.arange(len(self.user)) if rows is None else rows
         rows = rows[seen.source[rows] <= CELL_FIX]
         columns = self.user, seen.time_us, seen.point_m, seen.error_m, seen.is_arrival
-        return Fixes._make(column[rows] for column in columns)
+        return Fixes._make(column.take(rows, axis=0) for column in columns)
 
     def __getitem__(self, user: int) -> Observations:
         rows = rows_of(self.user, user)

@@ -7,7 +7,6 @@ finds the runs whose weight, less those costs, is greatest. Weights and costs ar
 """
 
 import math
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ from whenwhere.geography import geo
 from whenwhere.lifelog.events.fixes import Fixes, chord_m, lengths_m, moved_m, wait_s
 from whenwhere.lifelog.events.frames import MINUTE_US
 from whenwhere.lifelog.events.speeds import GATHERING_SPEED_S, POSITION_SLACK_M, ROAD_M_PER_S
+from whenwhere.lifelog.events.threads import for_each_user
 
 # A fix is fine if its error is within this ratio of those of the user's better fixes.
 _FINE_RATIO, _MAX_SAMPLED_FIXES = 5.0, 20_000
@@ -44,22 +44,26 @@ class _Runs(NamedTuple):
 
 def plausible_path(fixes: Fixes) -> Fixes:
     """Returns the fixes that are believed. Each must have an error."""
-    size = len(fixes.user)
-    is_kept, starts = np.zeros(size, np.bool_), np.empty(size + 1, np.int64)
-    for start, end in pairwise(np.flatnonzero(np.diff(fixes.user, prepend=-1, append=-1))):
-        own = Fixes._make(column[start:end] for column in fixes)
+    is_kept = np.zeros(len(fixes.user), np.bool_)
+
+    def of_user(all_rows: slice) -> None:
+        own = Fixes._make(column[all_rows] for column in fixes)
         sample_m = own.error_m[:: len(own.error_m) // _MAX_SAMPLED_FIXES + 1]
         fine_m = _FINE_RATIO * float(np.quantile(sample_m, 0.25))
-        rows = np.flatnonzero(~_is_outdone(own, max(fine_m, POSITION_SLACK_M)))
-        own = own.take(rows) if len(rows) < end - start else own
-        pace_m_per_s, is_believed = np.zeros(len(rows)), np.zeros(len(rows), np.bool_)
+        is_candidate = ~_is_outdone(own, max(fine_m, POSITION_SLACK_M))
+        own = own.filter(is_candidate)
+        size = len(own.user)
+        starts = np.empty(size + 1, np.int64)
+        pace_m_per_s, is_believed = np.zeros(size), np.zeros(size, np.bool_)
         count = _cut_runs(own, starts, pace_m_per_s)
         runs = _Runs(
             starts[: count + 1], np.empty(count), np.empty(count), np.empty(count, np.int64)
         )
         _mark_best_path(own, runs, pace_m_per_s, fine_m, is_believed)
-        is_kept[start + rows] = is_believed
-    return fixes.take(np.flatnonzero(is_kept))
+        is_kept[all_rows][is_candidate] = is_believed
+
+    for_each_user(of_user, fixes.user)
+    return fixes.filter(is_kept)
 
 
 def _is_outdone(fixes: Fixes, fine_m: float) -> Flags:

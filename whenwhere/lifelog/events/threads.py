@@ -8,10 +8,20 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from whenwhere.base.arrays import Ints
+from whenwhere.base.arrays import Ints, run_starts
 
 _Result = TypeVar("_Result")
 _MIN_BLOCK_ROWS = 100_000
+
+
+def for_each_user(work: Callable[[slice], None], sorted_users: Ints) -> None:
+    """Calls `work` on threads, once with the slice of each user's rows."""
+
+    def of_block(rows: slice) -> None:
+        for start, end in pairwise([*(rows.start + run_starts(sorted_users[rows])), rows.stop]):
+            work(slice(start, end))
+
+    in_blocks(of_block, sorted_users)
 
 
 def in_blocks(work: Callable[[slice], _Result], sorted_users: Ints) -> list[_Result]:

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from whenwhere.base.database import Rows, query
+from whenwhere.base.database import Rows, as_lazy, query
 from whenwhere.lifelog.diary.macros import ACTION_MACROS, DIARY_SPANS
 from whenwhere.lifelog.features.activities import activity_kinds
+from whenwhere.tables.features import LONG_MEASURES
 from whenwhere.tables.lifelog import NAMING_SENSORS
 
 COUNTED_AT = "features/counted_at"
@@ -14,8 +15,7 @@ COUNTED_AT = "features/counted_at"
 _STEPS = (
     *(*ACTION_MACROS, DIARY_SPANS, COUNTED_AT),
     *("features/degrees_east", "features/cells", "features/observation", "features/mobility"),
-    *("features/trips", "features/rhythm", "features/contact", "features/phone_use"),
-    *("features/activity", "features/numbers"),
+    *("features/trips", "features/rhythm"),
 )
 
 
@@ -34,10 +34,33 @@ def measure_spans(spans: pl.DataFrame, lifelog: Lifelog) -> pl.DataFrame:
     """
     spans = spans.filter(pl.col("end_time") > pl.col("start_time"))
     bounds = spans.select("user_id", "start_time", "end_time", "is_whole_days")
-    tables = {
+    tables: dict[str, Rows] = {
         **lifelog._asdict(),
         "spans": bounds.with_row_index("span_id"),
         "activity_kinds": activity_kinds(lifelog.lifelog_actions),
         "naming_sensors": pl.DataFrame({"sensor": NAMING_SENSORS}),
     }
-    return spans.hstack(query("features/measures", tables, macros=_STEPS).drop("span_id"))
+    steps = list(_STEPS)
+    # Without its sensors, all of a family's measures are null, and planning it would take longest.
+    for family, has_readings in _families(lifelog.lifelog_actions).items():
+        if has_readings:
+            steps.append(f"features/{family}")
+        else:
+            tables[family] = pl.DataFrame(schema={"span_id": pl.get_index_type()})
+    measured = spans.hstack(query("features/measures", tables, macros=steps).drop("span_id"))
+    return measured.with_columns(
+        pl.lit(None, column.dtype).alias(column.name)
+        for column in LONG_MEASURES
+        if column.name not in measured
+    )
+
+
+def _families(lifelog_actions: Rows) -> dict[str, bool]:
+    """Returns the families of measures that need certain sensors, and whether the log has any."""
+    sensors = set(as_lazy(lifelog_actions).select("sensor").unique().collect().to_series())
+    return {
+        "contact": bool(sensors & {"call", "sms", "bluetooth"}),
+        "phone_use": bool(sensors & {"app", "screen"}),
+        "activity": "activity" in sensors,
+        "numbers": bool(sensors - set(NAMING_SENSORS)),
+    }

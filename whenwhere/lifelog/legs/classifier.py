@@ -13,6 +13,7 @@ CLASSES = ("walk", "cycle", "road", "rail", "run")
 """The first four of `MODES`, and running, which counts as `walk` but looks nothing like it."""
 
 _PIECES = 9
+_STEPS_AT_ONCE = 2500  # so few that BLAS starts no threads, which would spin and hold up ours
 _DENSE_S, _SPARSE_S = 15, 90
 
 
@@ -36,8 +37,11 @@ class Classifier(NamedTuple):
     def log_probabilities(self, features: pl.DataFrame) -> Floats:
         """Returns each step's log probabilities of `walk`, `cycle`, `road` and `rail`."""
         scores = np.tile(self.biases, (len(features), 1))
-        for name, bounds in self.ranges.items():
-            scores += terms(features, name, bounds) @ np.array(self.weights[name])
+        for start in range(0, len(features), _STEPS_AT_ONCE):
+            rows = slice(start, start + _STEPS_AT_ONCE)
+            block = features[rows]
+            for name, bounds in self.ranges.items():
+                scores[rows] += terms(block, name, bounds) @ np.array(self.weights[name])
         scores[:, 0] = np.logaddexp(scores[:, 0], scores[:, -1])
         scores = scores[:, :-1] - scores[:, :-1].max(axis=1, keepdims=True)
         return np.asarray(scores - np.log(np.exp(scores).sum(axis=1, keepdims=True)))

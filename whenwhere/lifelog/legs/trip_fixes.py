@@ -3,13 +3,20 @@
 import numpy as np
 import polars as pl
 
-from whenwhere.base.arrays import Flags, Floats, arrays
+from whenwhere.base.arrays import Flags, Floats, Ints, arrays, run_starts
 from whenwhere.geography import geo
 from whenwhere.lifelog.events.fix_errors import with_errors
-from whenwhere.lifelog.events.fixes import read_fixes
+from whenwhere.lifelog.events.fixes import Fixes, read_fixes
 from whenwhere.lifelog.events.frames import MINUTE_US, SECOND_US
 from whenwhere.lifelog.events.plausible_path import plausible_path
-from whenwhere.lifelog.events.readings import EVENT_TIMES_US, IS_FIX, SENSOR, numbered
+from whenwhere.lifelog.events.readings import (
+    EVENT_TIMES_US,
+    IS_FIX,
+    SENSOR,
+    numbered,
+    search_moments,
+    user_number,
+)
 from whenwhere.tables.schema import INSTANT
 
 STEP_S = 15
@@ -32,58 +39,86 @@ def rounded_trips(events: pl.DataFrame) -> pl.DataFrame:
     return trips.with_columns(start_us * _ROUNDING_US, (end_us + 1) * _ROUNDING_US)
 
 
-def list_trip_fixes(actions: pl.LazyFrame, events: pl.DataFrame) -> pl.DataFrame:
-    """Returns the table `trip_fixes`: each fix that is in a trip, or is the last before one."""
+def list_trip_fixes(
+    actions: pl.LazyFrame, events: pl.DataFrame, path: Fixes | None = None
+) -> pl.DataFrame:
+    """Returns the table `trip_fixes`: each fix that is in a trip, or is the last before one.
+
+    `path` has the believed fixes of these readings, if they have been chosen already.
+    """
     readings, users = numbered(actions)
-    fixes = _spaced_fixes(readings.filter("is_carried", IS_FIX, SENSOR == "location"))
-    fixes = fixes.hstack(_motion(fixes)).with_columns(
-        user_id=users["user_id"].gather(fixes["user"]),
-        next_us=pl.col("time_us").shift(-1).over("user"),
+    if path is None:
+        located = readings.filter("is_carried", IS_FIX, SENSOR == "location")
+        path = plausible_path(with_errors(read_fixes(located)))
+    rows = _spaced_rows(path)
+    trips = rounded_trips(events).join(users, on="user_id", how="semi")
+    is_wanted = _is_wanted(
+        path.user[rows], path.time_us[rows], trips.with_columns(user_number(users))
     )
-    trips = rounded_trips(events).sort("start_us", "end_us")
-    followed = fixes.drop_nulls("next_us").join_asof(
-        trips, left_on="next_us", right_on="start_us", by="user_id", check_sortedness=False
-    )
-    wanted = followed.filter(pl.col("end_us") >= pl.col("time_us")).select(fixes.columns)
+    # A fix's motion rests on no fixes but those within half a window of it, and one more.
+    reach = _USUAL_WAIT_FIXES // 2 + 1
+    wanted = np.flatnonzero(is_wanted)
+    is_near = _is_in_any(wanted - reach, wanted + reach + 1, len(rows))
+    rows = rows[is_near]
+    columns = {"user": path.user[rows], "time_us": path.time_us[rows]}
+    fixes = pl.DataFrame(columns | geo.as_columns(path.point_m.take(rows, axis=0)))
+    fixes = fixes.hstack(_motion(fixes)).filter(is_wanted[is_near])
     time = pl.col("time_us").cast(INSTANT)
-    return (
-        pl.concat([wanted, fixes.filter(pl.col("next_us").is_null())])
-        .with_columns(time=time, local_date=time.dt.date())
-        .drop("user", "time_us", "next_us")
-    )
+    return fixes.with_columns(
+        user_id=users["user_id"].gather(fixes["user"]), time=time, local_date=time.dt.date()
+    ).drop("user", "time_us")
 
 
-def _spaced_fixes(readings: pl.LazyFrame) -> pl.DataFrame:
+def _is_wanted(user: Ints, time_us: Ints, trips: pl.DataFrame) -> Flags:
+    """Marks the sorted fixes that are in a trip, or are the last before one or of their user."""
+    owner, start_us, end_us = arrays(trips.sort("user"), "user", "start_us", "end_us")
+    first = search_moments(user, time_us, owner, start_us, "left")
+    end = search_moments(user, time_us, owner, end_us, "right")
+    is_last = np.diff(user, append=-1) != 0
+    return _is_in_any(first - 1, end, len(user)) | is_last
+
+
+def _is_in_any(first: Ints, end: Ints, size: int) -> Flags:
+    """Marks which of `size` rows lie in any of these ranges, which may overlap or stick out."""
+    opened, closed = (np.bincount(at.clip(0, size), minlength=size + 1) for at in (first, end))
+    return np.cumsum(opened - closed)[:size] > 0
+
+
+def _spaced_rows(path: Fixes) -> Ints:
     """Thins the believed fixes to the best of each `STEP_S`, and to fewer where they are coarse.
 
     A fix is dropped if it is so near in time to a better one that its error would pass for speed.
     They are not smoothed, which would hide the halts that tell a mode.
     """
-    path = plausible_path(with_errors(read_fixes(readings)))
+    rows = np.flatnonzero(path.error_m <= _COARSEST_M)
     # Good fixes count as equal, so that those that are kept are evenly spaced.
-    columns = {"user": path.user, "time_us": path.time_us, "error_m": path.error_m.clip(_GOOD_M)}
-    error_m, time_us = pl.col("error_m"), pl.col("time_us")
-    fixes = pl.DataFrame(columns | geo.as_columns(path.point_m)).filter(error_m <= _COARSEST_M)
+    columns = [rows, path.user[rows], path.time_us[rows], path.error_m[rows].clip(_GOOD_M)]
     for span_s in _SPANS_S:
-        span_us, is_fine = span_s * SECOND_US, error_m <= _NOISE_M_PER_S * (span_s - STEP_S)
-        is_spared = is_fine if span_s > STEP_S else pl.lit(False)
-        is_first = (pl.col("user").diff() != 0) | ((time_us // span_us).diff() != 0)
-        spans = fixes.select(is_first.fill_null(True), error_m)
-        fixes = fixes.filter(is_spared | pl.Series(_is_least(*arrays(spans, *spans.columns))))
-        # The best fixes of two spans can lie side by side.
-        is_close = (time_us.diff() <= span_us // 3) & (pl.col("user").diff() == 0)
-        is_worse = is_close & (error_m.diff() >= 0) | (is_close & (error_m.diff() < 0)).shift(-1)
-        fixes = fixes.filter(is_spared | ~is_worse.fill_null(False))
-    return fixes.drop("error_m")
+        # With the shortest span, no fix is spared.
+        spared_m = _NOISE_M_PER_S * (span_s - STEP_S)
+        for is_beaten in (_is_beaten_in_span, _is_beaten_beside):
+            if (is_coarse := columns[-1] > spared_m).any():
+                _, user, time_us, error_m = columns
+                is_dropped = is_coarse & is_beaten(user, time_us, error_m, span_s * SECOND_US)
+                columns = [column[~is_dropped] for column in columns]
+    return columns[0]
 
 
-def _is_least(is_first: Flags, values: Floats) -> Flags:
-    """Marks the first of the least values in each run of rows."""
-    run = np.cumsum(is_first) - 1
-    least = np.flatnonzero(values == np.minimum.reduceat(values, np.flatnonzero(is_first))[run])
-    is_least = np.zeros(len(run), np.bool_)
-    is_least[least[np.diff(run[least], prepend=-1) > 0]] = True
-    return is_least
+def _is_beaten_in_span(user: Ints, time_us: Ints, error_m: Floats, span_us: int) -> Flags:
+    """Marks all but the first of the best fixes in each span of the clock."""
+    first = run_starts(user, time_us // span_us)
+    run = np.repeat(np.arange(len(first)), np.diff(first, append=len(user)))
+    least = np.flatnonzero(error_m == np.minimum.reduceat(error_m, first)[run])
+    is_beaten = np.ones(len(run), np.bool_)
+    is_beaten[least[run_starts(run[least])]] = False
+    return is_beaten
+
+
+def _is_beaten_beside(user: Ints, time_us: Ints, error_m: Floats, span_us: int) -> Flags:
+    """Marks the worse, or else the later, of two fixes that lie side by side in two spans."""
+    is_close = (np.diff(time_us) <= span_us // 3) & (user[1:] == user[:-1])
+    is_better = error_m[1:] < error_m[:-1]
+    return np.append(False, is_close & ~is_better) | np.append(is_close & is_better, False)
 
 
 def _motion(fixes: pl.DataFrame) -> pl.DataFrame:
