@@ -1,26 +1,27 @@
 """Stays in 1 million fixes, against trackintel and fastmob. Each starts from its own kind of frame.
 
-"whenwhere, stays" does what the others do: it gives each stay's user, start, end and position.
-"whenwhere, events" goes on to places, the trips' distances and local times.
+"Stays" does what the others do: it gives each stay's user, start, end and position. Our filter of
+fixes, which they lack, is timed apart. "Events" has both, and places, distances and local times.
 
-Usage: python benchmarks/speed/stays.py DIR, on a simulated project with `lifelog_actions` built.
+Usage: python benchmarks/speed/stays.py [--seed N] [--csv FILE --timezone ZONE] [--trackintel]
 """
 
-import sys
-import time
+import tempfile
 from pathlib import Path
+from unittest import mock
 
 import fastmob
-import geopandas
 import polars as pl
-import trackintel
+from diary import FIXES, compare, parser_of_fixes, timed, write_fixes
 
+import whenwhere as ww
 from whenwhere.geography import geo
+from whenwhere.lifelog.events import observations
 from whenwhere.lifelog.events.detection import detect_events, detect_stays
+from whenwhere.lifelog.events.fixes import read_fixes
 from whenwhere.lifelog.events.frames import STATIONARY
-from whenwhere.resources.project import Project
+from whenwhere.lifelog.events.readings import numbered
 from whenwhere.settings import EventSettings
-from whenwhere.tables.lifelog import LIFELOG_ACTIONS
 from whenwhere.tables.schema import INSTANT
 
 
@@ -36,25 +37,38 @@ def list_stays(fixes: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-if __name__ == "__main__":
-    actions = Project(Path(sys.argv[1])).warehouse.read_by_user(LIFELOG_ACTIONS, None).lazy()
-    fixes = actions.filter(sensor="location").sort("user_id", "time").head(1_000_000).collect()
-    plain = fixes.select(uid="user_id", datetime="local_time", lat="latitude", lng="longitude")
+def time_trackintel(fixes: pl.DataFrame) -> tuple[float, float]:
+    import geopandas
+    import trackintel
+
     points = geopandas.points_from_xy(fixes["longitude"], fixes["latitude"])
     table = fixes.select("user_id", tracked_at="time").to_pandas()
     tracked = trackintel.Positionfixes(geopandas.GeoDataFrame(table, geometry=points, crs=4326))
-    tools = {
-        "whenwhere, stays": lambda: list_stays(fixes),
-        "whenwhere, events": lambda: detect_events(fixes).filter(state="stationary"),
+    return timed(lambda: tracked.generate_staypoints(dist_threshold=50, time_threshold=5))
+
+
+if __name__ == "__main__":
+    parser = parser_of_fixes(__doc__)
+    parser.add_argument("--trackintel", action="store_true")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        path = given.csv or write_fixes(Path(folder), FIXES, given.seed)
+        fixes = ww.read_lifelog(path, timezone=given.timezone).rechunk()
+    plain = fixes.select(uid="user_id", datetime="local_time", lat="latitude", lng="longitude")
+    ours, theirs = len(list_stays(fixes)), len(fastmob.stay_locations(plain, 5, 0.05))
+    print(f"{len(fixes):,} fixes: we find {ours:,} stays, and fastmob finds {theirs:,}")
+    unfiltered = read_fixes(numbered(fixes.lazy())[0])
+    filtered = observations.believed(unfiltered, "best")
+
+    def list_stays_with_filter_done() -> None:
+        with mock.patch.object(observations, "believed", return_value=filtered):
+            list_stays(fixes)
+
+    works = {
         "fastmob": lambda: fastmob.stay_locations(plain, 5, 0.05),
-        "trackintel": lambda: tracked.generate_staypoints(dist_threshold=50, time_threshold=5)[1],
+        "Stays": list_stays_with_filter_done,
+        "The filter of fixes": lambda: observations.believed(unfiltered, "best"),
+        "Events": lambda: detect_events(fixes),
     }
-    print(f"{len(fixes):,} fixes")
-    for name, work in tools.items():
-        seconds = []
-        for _ in range(1 if name == "trackintel" else 5):
-            started, cpu_started = time.perf_counter(), time.process_time()
-            stays = work()
-            seconds.append((time.perf_counter() - started, time.process_time() - cpu_started))
-        wall_s, cpu_s = min(seconds)
-        print(f"{name}: {wall_s:.3f} s, {cpu_s:.3f} s of CPU, {len(stays):,} stays", flush=True)
+    seconds = {name: [timed(work) for _ in range(5)] for name, work in works.items()}
+    compare(seconds | ({"trackintel": [time_trackintel(fixes)]} if given.trackintel else {}))

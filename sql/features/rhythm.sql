@@ -18,19 +18,17 @@ with hourly as (
     )
     group by user_id, span_date, hour
 ),
-compared as (
-    select *, (count(*) over (partition by user_id, hour, place_id) - 1) / nullif(count(*) over (partition by user_id, hour) - 1, 0) as share
-    from hourly
-),
+by_place as (select user_id, hour, place_id, count(*) as times from hourly group by all),
+shares as (select *, (times - 1) / nullif(sum(times) over (partition by user_id, hour) - 1, 0) as share from by_place),
+compared as (from hourly join shares using (user_id, hour, place_id)),
 samples as (from in_spans('compared')),
 regular as (select span_id, avg(share) as regularity from samples group by span_id),
 -- Saeb et al. (2016): the Lomb-Scargle power of both coordinates at periods of 24 ± 0.5 hours.
 located as (
     select span_id, time, latitude as north, degrees_east(longitude, min(longitude) over span) as east
-    from samples
+    from samples semi join (select span_id from samples group by span_id having count(latitude) >= 72) using (span_id)
     where latitude is not null
     window span as (partition by span_id)
-    qualify count(*) over span >= 72
 ),
 waves as (
     select *, cos(2 * pi() * epoch(time) / 3600 / period_hours) as c, sin(2 * pi() * epoch(time) / 3600 / period_hours) as s

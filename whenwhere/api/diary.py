@@ -161,7 +161,7 @@ class Diary:
             notices.append(f"Some labels are not used: {unmatched}.")
         warn(notices)
         trip_fixes = list_trip_fixes(actions.lazy(), events, path)
-        thinned = thin(actions.lazy()).collect()
+        thinned = thin(actions.lazy()).collect().rechunk()
         legs = as_table(LEGS, cut_legs(thinned, events, corrected, trip_fixes=trip_fixes))
         journeys = as_table(JOURNEYS, list_journeys(events, legs, places))
         days = as_table(DAILY_FEATURES, measure_days(Lifelog(thinned, diary, legs)))

@@ -13,6 +13,7 @@ _OPTIONS: dict[str, Any] = {
     "forceinline": True,
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
+    "no_rewrites": True,  # they are for expressions on whole arrays, and only slow the compiler
     "_nrt": False,
 }
 

@@ -9,7 +9,7 @@ from whenwhere.lifelog.actions.zones import wall_clocks
 from whenwhere.lifelog.events.crossings import with_crossings
 from whenwhere.lifelog.events.fixes import Fixes
 from whenwhere.lifelog.events.frames import MINUTE_US, MOVING, STATES, STATIONARY, UNKNOWN
-from whenwhere.lifelog.events.readings import IS_GIVEN, SENSOR, ByUser
+from whenwhere.lifelog.events.readings import IS_GIVEN, SENSOR, ByUser, user_number
 from whenwhere.lifelog.events.trips import describe_trips, with_end_places
 from whenwhere.settings import EventSettings
 from whenwhere.tables.schema import INSTANT
@@ -40,10 +40,14 @@ def as_event_rows(
     events: pl.DataFrame, users: pl.DataFrame, readings: pl.LazyFrame
 ) -> pl.DataFrame:
     """Returns rows of `events`, with ids, words, degrees and clocks for the detectors' numbers."""
-    zones = readings.select("user", "time_us", pl.col("timezone").cast(pl.Categorical)).collect()
-    if zones["timezone"].n_unique() == 1:
-        zones = zones.group_by("user").min()
-    zones = zones.sort("time_us")
+    zones = readings.select("user", "time_us", "timezone").collect()
+    if zones.select((pl.col("timezone") == pl.first("timezone")).all()).item():
+        zones = users.select(
+            user_number(users),
+            time_us="first_us",
+            timezone=pl.lit(zones["timezone"].first(), pl.String),
+        )
+    zones = zones.cast({"timezone": pl.Categorical}).sort("time_us")
 
     def nearest(column: str, side: Literal["backward", "forward"]) -> pl.DataFrame:
         """Returns the zone of the nearest reading on one side of each event's time in `column`."""

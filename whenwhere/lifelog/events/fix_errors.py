@@ -9,7 +9,7 @@ from whenwhere.lifelog.events.fixes import Fixes, lengths_m
 from whenwhere.lifelog.events.frames import SECOND_US
 from whenwhere.lifelog.events.threads import for_each_user
 
-_UNSTATED_ERROR_M = 10.0
+UNSTATED_ERROR_M = 10.0
 _MIN_SCATTER_FIXES, _MAX_SCATTER_FIXES = 20, 2000
 _LONGEST_SCATTER_S = 90 * 60.0
 _NEARBY_POSITIONS = 31
@@ -19,7 +19,7 @@ _LONGEST_JITTER_S, _LARGEST_JITTER_M = 300.0, 2000.0
 _FINEST_TOWER_M, _LONGEST_FLIP_S, _RETURN_SHARE, _NEARBY_MOVES = 100.0, 150 * 60.0, 0.2, 5
 
 
-def with_errors(fixes: Fixes, least_unstated_m: float = _UNSTATED_ERROR_M) -> Fixes:
+def with_errors(fixes: Fixes, least_unstated_m: float = UNSTATED_ERROR_M) -> Fixes:
     """Returns the fixes with an error each, of at least `least_unstated_m` where none is stated."""
     error_m = fixes.error_m.copy()
 

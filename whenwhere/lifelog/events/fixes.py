@@ -43,14 +43,15 @@ def read_fixes(readings: pl.LazyFrame) -> Fixes:
         error_m=pl.when(accuracy > 0).then(accuracy.clip(_MIN_ERROR_M)),
         is_arrival=pl.col("value").eq_missing("track_end"),
     ).collect()
-    user, time_us = (rows[name].to_numpy() for name in ("user", "time_us"))
+    user, time_us = arrays(rows, "user", "time_us")
     if not ((user[1:] > user[:-1]) | (user[1:] == user[:-1]) & (time_us[1:] > time_us[:-1])).all():
         is_first = pl.col("user").diff().ne_missing(0) | pl.col("time_us").diff().ne_missing(0)
         rows = rows.sort(
             "user", "time_us", "error_m", *geo.to_axes(), "is_arrival", nulls_last=True
         )
         rows = rows.filter(is_first)
-    user, time_us, latitude, longitude, error_m, is_arrival = arrays(rows, *rows.columns)
+        user, time_us = arrays(rows, "user", "time_us")
+    latitude, longitude, error_m, is_arrival = arrays(rows, *rows.columns[2:])
     fixes = Fixes(user, time_us, np.empty((len(rows), 3)), error_m, is_arrival)
     in_blocks(lambda at: _fill_axes(latitude[at], longitude[at], fixes.point_m[at]), user)
     return fixes

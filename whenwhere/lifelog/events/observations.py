@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from whenwhere.base.arrays import Flags, Floats, Ints, arrays
 from whenwhere.base.kernels import allocation_free
-from whenwhere.lifelog.events.fix_errors import with_errors
+from whenwhere.lifelog.events.fix_errors import UNSTATED_ERROR_M, with_errors
 from whenwhere.lifelog.events.fixes import Fixes, read_fixes
 from whenwhere.lifelog.events.frames import MINUTE_US
 from whenwhere.lifelog.events.plausible_path import plausible_path
@@ -50,24 +50,18 @@ class ObservationsByUser:
     """
 
     def __init__(self, readings: pl.LazyFrame, method: Method = "best") -> None:
-        def believed(fixes: Fixes) -> tuple[Fixes | None, Fixes]:
-            if method == "paper":
-                return None, fixes
-            path = plausible_path(fixes)
-            return path, smoothed(path)
-
         others = readings.select(SENSOR).filter(SENSOR != "location").unique().collect()
         sensors = set(others["sensor"])
         has_position = pl.all_horizontal(pl.col("latitude", "longitude").is_not_null())
         is_fix = SENSOR == "location"
         if "place" in sensors:
             is_fix |= (SENSOR == "place") & ~IS_GIVEN
-        path, fixes = believed(with_errors(read_fixes(readings.filter(is_fix, has_position))))
+        path, fixes = believed(read_fixes(readings.filter(is_fix, has_position)), method)
         self.path = None if "place" in sensors else path
         parts = [_source_columns(FIX, fixes)]
         if "cell" in sensors:
             fixes = read_fixes(readings.filter(has_position, sensor="cell"))
-            _, fixes = believed(with_errors(fixes, _CELL_ERROR_M))
+            _, fixes = believed(fixes, method, _CELL_ERROR_M)
             parts.append(_source_columns(CELL_FIX, fixes))
         transmitters, self.names = [np.zeros(0, np.int32)], pl.Series("name", [], pl.String)
         for source, sensor in ((WIFI, "wifi"), (BUILDING, "place"), (CELL, "cell")):
@@ -96,6 +90,17 @@ class ObservationsByUser:
     def __getitem__(self, user: int) -> Observations:
         rows = rows_of(self.user, user)
         return Observations._make([*(array[rows] for array in self.all[:-1]), self.all.transmitter])
+
+
+def believed(
+    fixes: Fixes, method: Method, least_unstated_m: float = UNSTATED_ERROR_M
+) -> tuple[Fixes | None, Fixes]:
+    """Returns the fixes that were chosen, if the method chooses, and those that it works with."""
+    fixes = with_errors(fixes, least_unstated_m)
+    if method == "paper":
+        return None, fixes
+    path = plausible_path(fixes)
+    return path, smoothed(path)
 
 
 def _unlocated(scans: pl.DataFrame) -> Fixes:

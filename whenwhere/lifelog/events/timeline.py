@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from whenwhere.base.arrays import Flags, Ints
+from whenwhere.base.arrays import Flags, Ints, run_starts
 from whenwhere.base.kernels import allocation_free, inlined
 from whenwhere.lifelog.events.buildings import with_buildings_located
 from whenwhere.lifelog.events.dwells import Dwells, Signature, find_dwells
@@ -59,12 +59,12 @@ def find_states(
 
 def _is_glimpse(states: Frames) -> Flags:
     """Marks the frames of movement that border on unknown time, and are too brief for a trip."""
-    first = np.flatnonzero(np.diff(states.state, prepend=-1))
-    state = np.pad(states.state[first], 1, constant_values=MOVING)
-    length_us = np.diff(np.append(states.bounds_us[first], states.bounds_us[-1:]))
+    edges = np.append(run_starts(states.state), len(states.state))
+    state = np.concatenate([[MOVING], states.state[edges[:-1]], [MOVING]])
+    length_us = np.diff(states.bounds_us[edges[: len(states.bounds_us)]])
     is_brief = (state[1:-1] == MOVING) & (length_us < _SHORTEST_TRIP_S * SECOND_US)
     is_glimpse = is_brief & ((state[:-2] == UNKNOWN) | (state[2:] == UNKNOWN))
-    return np.repeat(is_glimpse, np.diff(first, append=len(states.state)))
+    return np.repeat(is_glimpse, np.diff(edges))
 
 
 def _with_stay_until(states: Frames, last_us: int) -> Frames:

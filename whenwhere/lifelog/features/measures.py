@@ -1,4 +1,4 @@
-"""The one definition of the measures, for any spans of a user's time. See docs/reference/features.md."""
+"""The measures of docs/reference/features.md, defined once for any spans of a user's time."""
 
 from typing import NamedTuple
 

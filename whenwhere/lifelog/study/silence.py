@@ -1,4 +1,4 @@
-"""Who has stopped sending. The run and the report share this rule; docs/how-to/participants.md has it."""
+"""Who has stopped sending, by the one rule of docs/how-to/participants.md."""
 
 import datetime as dt
 from typing import NamedTuple

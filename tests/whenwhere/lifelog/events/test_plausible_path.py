@@ -100,7 +100,7 @@ def test_many_coarse_fixes_do_not_outweigh_a_few_fine_ones():
     seconds = np.arange(200) * 30
     fixes = log(seconds, 0, noise_m=4)
     fixes.point_m[160:, 0], fixes.error_m[160:] = 60_000, 1000
-    fixes = fixes.filter(np.isin(np.arange(len(fixes.user)), np.r_[140:200]))
+    fixes = fixes.filter(np.arange(200) >= 140)
     assert dropped(fixes) == list(range(20, 60))
 
 
