@@ -1,6 +1,7 @@
 """From sensor readings to stays and trips, places, routines and days."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self, TypedDict, Unpack
 
@@ -11,12 +12,14 @@ from whenwhere.api.docstrings import lists_columns
 from whenwhere.api.keywords import refuse_unknown, validated, warn
 from whenwhere.api.readings import SmallTable, as_actions, as_side_table
 from whenwhere.api.staging import as_table
+from whenwhere.geography.calendars import Calendar
 from whenwhere.inputs.frames import Frame
 from whenwhere.inputs.shapes import CORRECTIONS, LABELS, SURVEYS
 from whenwhere.lifelog.actions.condensing import thin
 from whenwhere.lifelog.corrections.events import correct_events, name_unused
 from whenwhere.lifelog.diary.tables import write_diary
 from whenwhere.lifelog.events.detection import detect_stays, events_of
+from whenwhere.lifelog.events.fixes import Fixes
 from whenwhere.lifelog.features.measures import Lifelog
 from whenwhere.lifelog.features.spans import measure_day_parts, measure_days, measure_surveys
 from whenwhere.lifelog.features.wide import spread_features
@@ -152,17 +155,13 @@ class Diary:
             if unused := name_unused(corrected, events):
                 notices.append(f"Some corrections are not used: {unused}.")
         events = as_table(EVENTS, events)
-        places = list_places(events, names, lifelog.label_radius_m, day_types)
-        places = as_table(PLACES, with_guesses(places, None))
-        found = find_routines(events, lifelog.lambda_minutes, lifelog.method, calendar=day_types)
-        routines = as_table(EVENT_CLUSTERS, label_routines(found, events, places, names))
-        diary = as_table(DIARY, write_diary(events, places, routines, lifelog.method, day_types))
+        with ThreadPoolExecutor(1) as thread:
+            cutting = thread.submit(_cut_legs, actions, events, corrected, path)
+            places, routines, diary = _describe(events, names, lifelog, day_types)
+            thinned, legs = cutting.result()
         if names is not None and (unmatched := name_unmatched(names, diary)):
             notices.append(f"Some labels are not used: {unmatched}.")
         warn(notices)
-        trip_fixes = list_trip_fixes(actions.lazy(), events, path)
-        thinned = thin(actions.lazy()).collect().rechunk()
-        legs = as_table(LEGS, cut_legs(thinned, events, corrected, trip_fixes=trip_fixes))
         journeys = as_table(JOURNEYS, list_journeys(events, legs, places))
         days = as_table(DAILY_FEATURES, measure_days(Lifelog(thinned, diary, legs)))
         measured = Lifelog(actions, diary, legs)
@@ -227,6 +226,29 @@ class Diary:
         tables = {name: rows for name, rows in vars(self).items() if not name.startswith("_")}
         sizes = (f"{name}: {rows.height:,}" for name, rows in tables.items())
         return f"<Diary of {', '.join(sizes)}>"
+
+
+def _describe(
+    events: pl.DataFrame, labels: pl.DataFrame | None, lifelog: LifelogSettings, calendar: Calendar
+) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+    """Returns the tables `places`, `event_clusters` and `diary`."""
+    places = list_places(events, labels, lifelog.label_radius_m, calendar)
+    places = as_table(PLACES, with_guesses(places, None))
+    found = find_routines(events, lifelog.lambda_minutes, lifelog.method, calendar=calendar)
+    routines = as_table(EVENT_CLUSTERS, label_routines(found, events, places, labels))
+    diary = write_diary(events, places, routines, lifelog.method, calendar)
+    return places, routines, as_table(DIARY, diary)
+
+
+def _cut_legs(
+    actions: pl.DataFrame,
+    events: pl.DataFrame,
+    corrections: pl.DataFrame | None,
+    path: Fixes | None,
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Returns the readings without the fixes that no later table needs, and the table `legs`."""
+    trip_fixes, thinned = list_trip_fixes(actions.lazy(), events, path), thin(actions)
+    return thinned, as_table(LEGS, cut_legs(thinned, events, corrections, trip_fixes=trip_fixes))
 
 
 def _lifelog_settings(timezone: str, keywords: Mapping[str, object]) -> LifelogSettings:

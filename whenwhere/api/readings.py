@@ -78,9 +78,9 @@ def _already_read(rows: pl.DataFrame, timezone: str | None) -> tuple[pl.DataFram
     rows = frames.ids_as_text(rows, "user_id")
     rows = frames.with_instants(rows, timezone or rows["timezone"][0], "time", "end_time")
     clocks = wall_clocks(rows["time"], rows["timezone"])
-    rows = rows.with_columns(local_time=clocks, local_date=clocks.dt.date())
     try:
-        actions = LIFELOG_ACTIONS.conform(rows.with_columns(reading_numbers())).collect()
+        rows = rows.with_columns(reading_numbers(), local_time=clocks, local_date=clocks.dt.date())
+        actions = LIFELOG_ACTIONS.conform(rows).collect()
     except pl.exceptions.InvalidOperationError as error:
         raise UserError(f"A column has the wrong type: {error}") from None
     is_off_the_map = (pl.col("latitude").abs() > 90) | (pl.col("longitude").abs() > 180)

@@ -21,7 +21,8 @@ def condense(actions: pl.LazyFrame) -> pl.DataFrame:
     The new column `readings` says how many each row stands for.
     """
     ends = (
-        thin(actions.filter(_IS_FREQUENT))
+        thin(actions.filter(_IS_FREQUENT).collect())
+        .lazy()
         .with_columns(group=pl.struct(_GROUP).hash())
         .with_columns(pl.col("readings").sum().over("group"))
         .filter((_TIME.min().over("group") == _TIME) | (_TIME.max().over("group") == _TIME))
@@ -34,7 +35,7 @@ def condense(actions: pl.LazyFrame) -> pl.DataFrame:
     return pl.concat([others.collect(), ends.collect()])
 
 
-def thin(actions: pl.LazyFrame) -> pl.LazyFrame:
+def thin(actions: pl.DataFrame) -> pl.DataFrame:
     """Drops the rows that `condense` would, as far as the rows beside them show it, with no sort.
 
     The new column `readings` says how many each row stands for.
@@ -45,9 +46,7 @@ def thin(actions: pl.LazyFrame) -> pl.LazyFrame:
         _TIME.shift() < _TIME,
         *(part == part.shift() for part in _GROUP),
     )
-    return (
-        actions.with_columns(follows=follows.fill_null(False), row=pl.int_range(pl.len()))
-        .filter(~(pl.col("follows") & pl.col("follows").shift(-1, fill_value=False)))
-        .with_columns(readings=pl.col("row").diff().fill_null(1))
-        .drop("follows", "row")
-    )
+    is_joined = actions.select(follows.fill_null(False)).to_series()
+    is_kept = ~(is_joined & is_joined.shift(-1, fill_value=False))
+    readings = is_kept.arg_true().cast(pl.Int64).diff().fill_null(1)
+    return actions.filter(is_kept).rechunk().with_columns(readings=readings)

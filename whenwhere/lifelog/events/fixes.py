@@ -27,6 +27,10 @@ class Fixes(NamedTuple):
     error_m: Floats
     is_arrival: Flags
 
+    def part(self, rows: slice) -> "Fixes":
+        """Returns a view of these rows."""
+        return Fixes._make(column[rows] for column in self)
+
     def filter(self, is_kept: Flags) -> "Fixes":
         """Returns the marked rows, which are a copy unless all are marked."""
         if is_kept.all():
@@ -43,18 +47,30 @@ def read_fixes(readings: pl.LazyFrame) -> Fixes:
         error_m=pl.when(accuracy > 0).then(accuracy.clip(_MIN_ERROR_M)),
         is_arrival=pl.col("value").eq_missing("track_end"),
     ).collect()
-    user, time_us = arrays(rows, "user", "time_us")
-    if not ((user[1:] > user[:-1]) | (user[1:] == user[:-1]) & (time_us[1:] > time_us[:-1])).all():
-        is_first = pl.col("user").diff().ne_missing(0) | pl.col("time_us").diff().ne_missing(0)
-        rows = rows.sort(
-            "user", "time_us", "error_m", *geo.to_axes(), "is_arrival", nulls_last=True
-        )
-        rows = rows.filter(is_first)
-        user, time_us = arrays(rows, "user", "time_us")
-    latitude, longitude, error_m, is_arrival = arrays(rows, *rows.columns[2:])
+    user, time_us, latitude, longitude, error_m, is_arrival = arrays(
+        _one_to_an_instant(rows), *rows.columns
+    )
     fixes = Fixes(user, time_us, np.empty((len(rows), 3)), error_m, is_arrival)
     in_blocks(lambda at: _fill_axes(latitude[at], longitude[at], fixes.point_m[at]), user)
     return fixes
+
+
+def _one_to_an_instant(rows: pl.DataFrame) -> pl.DataFrame:
+    """Sorts fixes by user and time, and keeps the most accurate of those at one instant."""
+    user, time_us = pl.col("user"), pl.col("time_us")
+    is_same_user = user == user.shift()
+    steps_back = (user < user.shift()) | is_same_user & (time_us < time_us.shift())
+    if rows.select(steps_back.any()).item():
+        rows = rows.sort(user, time_us)
+    is_repeat = (is_same_user & (time_us == time_us.shift())).fill_null(False)
+    repeats = rows.select(is_repeat).to_series()
+    if not repeats.any():
+        return rows
+    tied = rows.with_row_index().filter(repeats | repeats.shift(-1, fill_value=False))
+    tied = tied.sort(user, time_us, "error_m", *geo.to_axes(), "is_arrival", nulls_last=True)
+    is_kept = np.ones(len(rows), np.bool_)
+    is_kept[tied.filter(is_repeat)["index"].to_numpy()] = False
+    return rows.filter(is_kept)
 
 
 def lengths_m(vectors_m: Floats) -> Floats:

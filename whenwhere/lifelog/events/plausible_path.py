@@ -47,7 +47,7 @@ def plausible_path(fixes: Fixes) -> Fixes:
     is_kept = np.zeros(len(fixes.user), np.bool_)
 
     def of_user(all_rows: slice) -> None:
-        own = Fixes._make(column[all_rows] for column in fixes)
+        own = fixes.part(all_rows)
         sample_m = own.error_m[:: len(own.error_m) // _MAX_SAMPLED_FIXES + 1]
         fine_m = _FINE_RATIO * float(np.quantile(sample_m, 0.25))
         is_candidate = ~_is_outdone(own, max(fine_m, POSITION_SLACK_M))

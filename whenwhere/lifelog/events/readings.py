@@ -24,7 +24,7 @@ def numbered(actions: pl.LazyFrame) -> tuple[pl.LazyFrame, pl.DataFrame]:
     time_us = pl.col("time").dt.epoch("us")
     ids, times = actions.select("user_id", time_us).collect()
     # Rows mostly come user by user, so an id is looked up once for each run of them.
-    first = np.flatnonzero(np.append(True, (ids[1:] != ids[:-1]).to_numpy())[: len(ids)])
+    first = np.flatnonzero(ids.ne_missing(ids.shift()).to_numpy())
     runs = pl.DataFrame(
         {
             "user_id": ids.gather(first),

@@ -7,39 +7,45 @@ import numpy as np
 from whenwhere.base.arrays import Floats
 from whenwhere.base.kernels import allocation_free, inlined
 from whenwhere.lifelog.events.fixes import Fixes, moved_m, wait_s
+from whenwhere.lifelog.events.threads import for_each_user
 
 _DRIFT_M_PER_S = 12.0  # smoothing spans the time in which a car in town crosses a fix's error
 
 
 def smoothed(fixes: Fixes) -> Fixes:
     """Returns the fixes with smoothed positions. Errors stay, as neighbours are often off alike."""
-    fixes = fixes._replace(point_m=fixes.point_m.copy())
-    _smooth(fixes, np.empty(len(fixes.user)))
-    return fixes
+    result = fixes._replace(point_m=np.empty_like(fixes.point_m))
+
+    def of_user(rows: slice) -> None:
+        result.point_m[rows] = fixes.point_m[rows]
+        _smooth(result.part(rows), np.empty(rows.stop - rows.start))
+
+    for_each_user(of_user, fixes.user)
+    return result
 
 
 @allocation_free
 def _smooth(fixes: Fixes, gain: Floats) -> None:
-    """Smooths the positions in place, by a Kalman filter for a random walk and a backward pass.
+    """Smooths one user's positions in place, by a Kalman filter for a random walk, and back.
 
     A step that the errors cannot explain counts as real, so that stays and turns keep their place.
     """
-    user, _, point_m, error_m, _ = fixes
+    _, _, point_m, error_m, _ = fixes
     variance_m2 = step_m = 0.0
-    for at in range(len(user)):
+    for at in range(len(gain)):
         noise_m2, next_step_m = error_m[at] ** 2, 0.0
-        if at + 1 < len(user):
+        if at + 1 < len(gain):
             next_step_m = moved_m(fixes, at, at + 1)
         share = 1.0
-        if at and user[at - 1] == user[at]:
+        if at:
             drift_m = _DRIFT_M_PER_S * wait_s(fixes, at - 1, at)
             predicted_m2 = variance_m2 + drift_m**2 + max(step_m, 0.0) ** 2
             gain[at], share = variance_m2 / predicted_m2, predicted_m2 / (predicted_m2 + noise_m2)
             for axis in range(3):
                 point_m[at, axis] += (1 - share) * (point_m[at - 1, axis] - point_m[at, axis])
         variance_m2, step_m = share * noise_m2, next_step_m
-    for at in range(len(user) - 1, 0, -1):
-        for axis in range(3 * (user[at - 1] == user[at])):
+    for at in range(len(gain) - 1, 0, -1):
+        for axis in range(3):
             point_m[at - 1, axis] += gain[at] * (point_m[at, axis] - point_m[at - 1, axis])
 
 

@@ -1,5 +1,7 @@
 """The fixes that modes of travel are told from: thinned, and with the motion between them."""
 
+from itertools import product
+
 import numpy as np
 import polars as pl
 
@@ -17,6 +19,7 @@ from whenwhere.lifelog.events.readings import (
     search_moments,
     user_number,
 )
+from whenwhere.lifelog.events.threads import for_each_user
 from whenwhere.tables.schema import INSTANT
 
 STEP_S = 15
@@ -90,33 +93,37 @@ def _spaced_rows(path: Fixes) -> Ints:
     A fix is dropped if it is so near in time to a better one that its error would pass for speed.
     They are not smoothed, which would hide the halts that tell a mode.
     """
-    rows = np.flatnonzero(path.error_m <= _COARSEST_M)
-    # Good fixes count as equal, so that those that are kept are evenly spaced.
-    columns = [rows, path.user[rows], path.time_us[rows], path.error_m[rows].clip(_GOOD_M)]
-    for span_s in _SPANS_S:
-        # With the shortest span, no fix is spared.
-        spared_m = _NOISE_M_PER_S * (span_s - STEP_S)
-        for is_beaten in (_is_beaten_in_span, _is_beaten_beside):
-            if (is_coarse := columns[-1] > spared_m).any():
-                _, user, time_us, error_m = columns
-                is_dropped = is_coarse & is_beaten(user, time_us, error_m, span_s * SECOND_US)
-                columns = [column[~is_dropped] for column in columns]
-    return columns[0]
+    is_kept = path.error_m <= _COARSEST_M
+
+    def of_user(own: slice) -> None:
+        rows = own.start + np.flatnonzero(is_kept[own])
+        # Good fixes count as equal, so that those that are kept are evenly spaced.
+        time_us, error_m = path.time_us[rows], path.error_m[rows].clip(_GOOD_M)
+        for span_s, is_beaten in product(_SPANS_S, (_is_beaten_in_span, _is_beaten_beside)):
+            # With the shortest span, every fix is coarse.
+            if not (is_coarse := error_m > _NOISE_M_PER_S * (span_s - STEP_S)).any():
+                break
+            if (is_dropped := is_coarse & is_beaten(time_us, error_m, span_s * SECOND_US)).any():
+                is_kept[rows[is_dropped]] = False
+                rows, time_us, error_m = (of[~is_dropped] for of in (rows, time_us, error_m))
+
+    for_each_user(of_user, path.user)
+    return np.flatnonzero(is_kept)
 
 
-def _is_beaten_in_span(user: Ints, time_us: Ints, error_m: Floats, span_us: int) -> Flags:
-    """Marks all but the first of the best fixes in each span of the clock."""
-    first = run_starts(user, time_us // span_us)
-    run = np.repeat(np.arange(len(first)), np.diff(first, append=len(user)))
+def _is_beaten_in_span(time_us: Ints, error_m: Floats, span_us: int) -> Flags:
+    """Marks all but the first of one user's best fixes in each span of the clock."""
+    first = run_starts(time_us // span_us)
+    run = np.repeat(np.arange(len(first)), np.diff(first, append=len(time_us)))
     least = np.flatnonzero(error_m == np.minimum.reduceat(error_m, first)[run])
     is_beaten = np.ones(len(run), np.bool_)
     is_beaten[least[run_starts(run[least])]] = False
     return is_beaten
 
 
-def _is_beaten_beside(user: Ints, time_us: Ints, error_m: Floats, span_us: int) -> Flags:
+def _is_beaten_beside(time_us: Ints, error_m: Floats, span_us: int) -> Flags:
     """Marks the worse, or else the later, of two fixes that lie side by side in two spans."""
-    is_close = (np.diff(time_us) <= span_us // 3) & (user[1:] == user[:-1])
+    is_close = np.diff(time_us) <= span_us // 3
     is_better = error_m[1:] < error_m[:-1]
     return np.append(False, is_close & ~is_better) | np.append(is_close & is_better, False)
 
