@@ -1,6 +1,12 @@
 -- Stays and trips. An event counts by the share of it that lies in the span.
+create table event_pieces as
+select
+    span_id, state, start_time, end_time, minutes, duration_minutes, observed_minutes,
+    place_id, is_at_home, latitude, longitude, distance_m
+from cut_to_spans('diary');
+
 create table mobility as
-with pieces as (from cut_to_spans('diary')),
+with pieces as not materialized (from event_pieces),
 states as (
     select
         span_id,

@@ -30,12 +30,15 @@ from whenwhere.lifelog.places.labels import name_unmatched
 from whenwhere.lifelog.places.naming import list_places
 from whenwhere.lifelog.routines.summary import find_routines, label_routines
 from whenwhere.osm.guesses import with_guesses
-from whenwhere.settings import LifelogSettings, Method, Settings
+from whenwhere.settings import EventSettings, LifelogSettings, Method, Settings
 from whenwhere.tables.diary import DIARY
 from whenwhere.tables.features import DAILY_FEATURES, SEGMENT_FEATURES, SURVEY_FEATURES
 from whenwhere.tables.journeys import JOURNEYS
 from whenwhere.tables.legs import LEGS
 from whenwhere.tables.lifelog import EVENT_CLUSTERS, EVENTS, PLACES
+
+# Neither the legs' labels nor the measures read these columns of the readings.
+_NOT_MEASURED = ("latitude", "longitude", "accuracy_m", "rssi", "place_name", "file", "line")
 
 
 class DiaryKeywords(TypedDict, total=False):
@@ -145,27 +148,32 @@ class Diary:
         actions, notices = as_actions(readings, timezone, lifelog.follow_timezones)
 
         zone = timezone or actions["timezone"][0]
-        detected = detect_stays(actions, lifelog.events)
-        events, path = events_of(detected, lifelog.events), detected.observations.path
-        del detected  # it is as large as the readings
         corrected = None
         if corrections is not None:
             corrected = as_side_table(corrections, CORRECTIONS, "corrections", zone)
-            events = correct_events(events, corrected, actions, lifelog.events)
-            if unused := name_unused(corrected, events):
-                notices.append(f"Some corrections are not used: {unused}.")
-        events = as_table(EVENTS, events)
-        with ThreadPoolExecutor(1) as thread:
-            cutting = thread.submit(_cut_legs, actions, events, corrected, path)
+        # Much of each step runs on one core, so a step that does not need it runs beside it.
+        with ThreadPoolExecutor(1) as beside:
+            thinned = beside.submit(thin, actions.drop(_NOT_MEASURED))
+            events, path = _find_events(actions, corrected, lifelog.events)
+            legs = beside.submit(_cut_legs, actions, thinned.result(), events, corrected, path)
             places, routines, diary = _describe(events, names, lifelog, day_types)
-            thinned, legs = cutting.result()
+            journeys = beside.submit(list_journeys, events, legs.result(), places)
+            days = measure_days(Lifelog(thinned.result(), diary, legs.result()))
+        if corrected is not None and (unused := name_unused(corrected, events)):
+            notices.append(f"Some corrections are not used: {unused}.")
         if names is not None and (unmatched := name_unmatched(names, diary)):
             notices.append(f"Some labels are not used: {unmatched}.")
         warn(notices)
-        journeys = as_table(JOURNEYS, list_journeys(events, legs, places))
-        days = as_table(DAILY_FEATURES, measure_days(Lifelog(thinned, diary, legs)))
-        measured = Lifelog(actions, diary, legs)
-        return cls(events, places, routines, days, legs, journeys, measured, zone)
+        return cls(
+            events,
+            places,
+            routines,
+            as_table(DAILY_FEATURES, days),
+            legs.result(),
+            as_table(JOURNEYS, journeys.result()),
+            Lifelog(actions, diary, legs.result()),
+            zone,
+        )
 
     @lists_columns(DAILY_FEATURES)
     def daily_features(self) -> pl.DataFrame:
@@ -228,6 +236,17 @@ class Diary:
         return f"<Diary of {', '.join(sizes)}>"
 
 
+def _find_events(
+    actions: pl.DataFrame, corrections: pl.DataFrame | None, settings: EventSettings
+) -> tuple[pl.DataFrame, Fixes | None]:
+    """Returns the table `events`, and the believed fixes if the legs can use them too."""
+    detected = detect_stays(actions, settings)
+    events = events_of(detected, settings)
+    if corrections is not None:
+        events = correct_events(events, corrections, actions, settings)
+    return as_table(EVENTS, events), detected.observations.path
+
+
 def _describe(
     events: pl.DataFrame, labels: pl.DataFrame | None, lifelog: LifelogSettings, calendar: Calendar
 ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
@@ -242,13 +261,14 @@ def _describe(
 
 def _cut_legs(
     actions: pl.DataFrame,
+    thinned: pl.DataFrame,
     events: pl.DataFrame,
     corrections: pl.DataFrame | None,
     path: Fixes | None,
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Returns the readings without the fixes that no later table needs, and the table `legs`."""
-    trip_fixes, thinned = list_trip_fixes(actions.lazy(), events, path), thin(actions)
-    return thinned, as_table(LEGS, cut_legs(thinned, events, corrections, trip_fixes=trip_fixes))
+) -> pl.DataFrame:
+    """Returns the table `legs`."""
+    trip_fixes = list_trip_fixes(actions.lazy(), events, path)
+    return as_table(LEGS, cut_legs(thinned, events, corrections, trip_fixes=trip_fixes))
 
 
 def _lifelog_settings(timezone: str, keywords: Mapping[str, object]) -> LifelogSettings:

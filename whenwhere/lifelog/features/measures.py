@@ -5,7 +5,7 @@ from typing import NamedTuple
 import polars as pl
 
 from whenwhere.base.database import Rows, as_lazy, query
-from whenwhere.lifelog.diary.macros import ACTION_MACROS, DIARY_SPANS
+from whenwhere.lifelog.diary.macros import ACTION_MACROS, DIARY_SPANS, IS_CONTEXT_SENSOR
 from whenwhere.lifelog.features.activities import activity_kinds
 from whenwhere.tables.features import LONG_MEASURES
 from whenwhere.tables.lifelog import NAMING_SENSORS
@@ -13,7 +13,7 @@ from whenwhere.tables.lifelog import NAMING_SENSORS
 COUNTED_AT = "features/counted_at"
 # Each may use those before it.
 _STEPS = (
-    *(*ACTION_MACROS, DIARY_SPANS, COUNTED_AT),
+    *(IS_CONTEXT_SENSOR, DIARY_SPANS, COUNTED_AT),
     *("features/degrees_east", "features/cells", "features/observation", "features/mobility"),
     *("features/trips", "features/rhythm"),
 )
@@ -40,9 +40,10 @@ def measure_spans(spans: pl.DataFrame, lifelog: Lifelog) -> pl.DataFrame:
         "activity_kinds": activity_kinds(lifelog.lifelog_actions),
         "naming_sensors": pl.DataFrame({"sensor": NAMING_SENSORS}),
     }
-    steps = list(_STEPS)
+    families = _families(lifelog.lifelog_actions)
+    steps = [*_STEPS, *(ACTION_MACROS if any(families.values()) else ())]
     # Without its sensors, all of a family's measures are null, and planning it would take longest.
-    for family, has_readings in _families(lifelog.lifelog_actions).items():
+    for family, has_readings in families.items():
         if has_readings:
             steps.append(f"features/{family}")
         else:
