@@ -13,6 +13,7 @@ from whenwhere.api.keywords import refuse_unknown, validated, warn
 from whenwhere.api.readings import SmallTable, as_actions, as_side_table
 from whenwhere.api.staging import as_table
 from whenwhere.geography.calendars import Calendar
+from whenwhere.geography.gazetteer import town_tree
 from whenwhere.inputs.frames import Frame
 from whenwhere.inputs.shapes import CORRECTIONS, LABELS, SURVEYS
 from whenwhere.lifelog.actions.condensing import thin
@@ -154,6 +155,8 @@ class Diary:
         # Much of each step runs on one core, so a step that does not need it runs beside it.
         with ThreadPoolExecutor(1) as beside:
             thinned = beside.submit(thin, actions.drop(_NOT_MEASURED))
+            if actions["latitude"].count():
+                beside.submit(town_tree)  # which `list_places` will need
             events, path = _find_events(actions, corrected, lifelog.events)
             legs = beside.submit(_cut_legs, actions, thinned.result(), events, corrected, path)
             places, routines, diary = _describe(events, names, lifelog, day_types)

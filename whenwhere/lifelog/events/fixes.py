@@ -47,9 +47,8 @@ def read_fixes(readings: pl.LazyFrame) -> Fixes:
         error_m=pl.when(accuracy > 0).then(accuracy.clip(_MIN_ERROR_M)),
         is_arrival=pl.col("value").eq_missing("track_end"),
     ).collect()
-    user, time_us, latitude, longitude, error_m, is_arrival = arrays(
-        _one_to_an_instant(rows), *rows.columns
-    )
+    rows = _one_to_an_instant(rows)
+    user, time_us, latitude, longitude, error_m, is_arrival = arrays(rows, *rows.columns)
     fixes = Fixes(user, time_us, np.empty((len(rows), 3)), error_m, is_arrival)
     in_blocks(lambda at: _fill_axes(latitude[at], longitude[at], fixes.point_m[at]), user)
     return fixes

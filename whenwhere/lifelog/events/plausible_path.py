@@ -16,7 +16,7 @@ from whenwhere.base.kernels import allocation_free, inlined
 from whenwhere.geography import geo
 from whenwhere.lifelog.events.fixes import Fixes, chord_m, lengths_m, moved_m, wait_s
 from whenwhere.lifelog.events.frames import MINUTE_US
-from whenwhere.lifelog.events.speeds import GATHERING_SPEED_S, POSITION_SLACK_M, ROAD_M_PER_S
+from whenwhere.lifelog.events.speeds import POSITION_SLACK_M, ROAD_M_PER_S, by_air_s
 from whenwhere.lifelog.events.threads import for_each_user
 
 # A fix is fine if its error is within this ratio of those of the user's better fixes.
@@ -170,7 +170,7 @@ def _cost_s(fixes: Fixes, left: int, reached: int, pace_m_per_s: float) -> float
     )
     least_s = min(
         starting_s + way_m / ROAD_M_PER_S,
-        (1 + (pace_m_per_s <= ROAD_M_PER_S)) * GATHERING_SPEED_S + way_m / geo.TOP_SPEED_M_PER_S,
+        by_air_s(way_m, 1 + (pace_m_per_s <= ROAD_M_PER_S)),
         way_m / min(2 * pace_m_per_s, geo.TOP_SPEED_M_PER_S),
     )
     lacking_s = max(least_s - wait_s(fixes, left, reached), 0.0)

@@ -1,9 +1,12 @@
 """How fast a person can travel, and the events that are mended to keep to that."""
 
+from typing import Any, TypeVar
+
 import numpy as np
 import polars as pl
 
 from whenwhere.base.arrays import Flags, Floats, Ints, arrays
+from whenwhere.base.kernels import inlined
 from whenwhere.base.ordering import require_sorted
 from whenwhere.geography import geo
 from whenwhere.lifelog.events.frames import MOVING, SECOND_US, STATIONARY, UNKNOWN
@@ -15,9 +18,9 @@ WALK_M_PER_S = 1.4
 """The usual speed of a walker."""
 RUN_M_PER_S, ROAD_M_PER_S = 5.0, 40.0
 """The highest speeds that are kept up over a whole trip, on foot and on the road."""
-GATHERING_SPEED_S = 225.0
-"""The time that a train or a plane loses in starting, and again in stopping."""
 
+_GATHERING_SPEED_S = 225.0  # what a train or a plane loses in starting, and again in stopping
+_Number = TypeVar("_Number", float, Floats)
 _TO_VEHICLE_S = 100.0
 _LENDABLE_SHARE = 0.45  # of a stay, to the way on each side of it
 _STAY_COLUMNS = (*geo.AXES, "place", "place_name", "place_category")
@@ -31,8 +34,14 @@ def least_travel_us(distance_m: Floats, rests: Ints | int = 2) -> Ints:
 
 def _at_top_speed_s(distance_m: Floats, rests: Ints | int) -> Floats:
     """Returns the time for each distance at top speed, by road or by air, whichever is quicker."""
-    by_air_s = rests * GATHERING_SPEED_S + distance_m / geo.TOP_SPEED_M_PER_S
-    return np.asarray(np.minimum(distance_m / ROAD_M_PER_S, by_air_s))
+    return np.asarray(np.minimum(distance_m / ROAD_M_PER_S, by_air_s(distance_m, rests)))
+
+
+@inlined
+def by_air_s(distance_m: _Number, rests: Any) -> _Number:  # noqa: ANN401
+    """Returns the time of a flight, with the person at rest at 0, 1 or 2 of its ends."""
+    seconds: _Number = rests * _GATHERING_SPEED_S + distance_m / geo.TOP_SPEED_M_PER_S
+    return seconds
 
 
 def _hurried_us(distance_m: Floats) -> Ints:

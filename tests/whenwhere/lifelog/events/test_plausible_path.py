@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from whenwhere.lifelog.events.fix_errors import with_errors
+from whenwhere.lifelog.events.fix_errors import _nearby_medians, with_errors
 from whenwhere.lifelog.events.fixes import Fixes
 from whenwhere.lifelog.events.plausible_path import plausible_path
 from whenwhere.lifelog.events.smoothing import smoothed
@@ -162,3 +162,10 @@ def test_smoothing_is_the_least_squares_path():
     weights = np.diag(fixes.error_m**-2)
     best_m = np.linalg.solve(weights + steps.T @ steps, weights @ fixes.point_m)
     assert smoothed(fixes).point_m == pytest.approx(best_m)
+
+
+@pytest.mark.parametrize("size", [16, 17, 29, 30, 31, 32, 100])
+def test_medians_are_of_windows_that_the_ends_cut_short(size):
+    values = np.random.default_rng(size).random(size)
+    expected = [np.median(values[max(at - 15, 0) : at + 16]) for at in range(size)]
+    assert _nearby_medians(values) == pytest.approx(expected)

@@ -15,6 +15,7 @@ from whenwhere.lifelog.features.spans import measure_day_parts, measure_days, me
 from whenwhere.lifelog.features.wide import spread_features
 from whenwhere.settings.day_parts import QUARTERS, minutes_of
 from whenwhere.tables.diary import DIARY
+from whenwhere.tables.features import DAILY_FEATURES
 from whenwhere.tables.legs import LEGS
 from whenwhere.tables.lifelog import LIFELOG_ACTIONS
 
@@ -276,3 +277,13 @@ def test_coverage_of_any_span_is_what_each_reading_gives(lifelog, minutes):
     hours = [len(set(read[(start <= read) & (read < start + minutes)] // 60)) for start in starts]
     assert measured["sensed_share"].to_list() == pytest.approx(shares, abs=1e-6)
     assert measured["hours_with_readings"].to_list() == hours
+
+
+@pytest.mark.parametrize("user", READINGS)
+def test_measures_do_not_depend_on_which_sensors_other_people_have(lifelog, user):
+    alone = Lifelog(*(rows.filter(user_id=user) for rows in lifelog))
+    own, among_all = (
+        DAILY_FEATURES.conform(measure_days(log)).filter(user_id=user).collect()
+        for log in (alone, lifelog)
+    )
+    assert own.equals(among_all)
