@@ -1,7 +1,7 @@
 """The time of each feature through the command, the Python API, SQL and the UI.
 
 Usage: python -m benchmarks.speed.interfaces DIR USERS. It simulates two weeks of so many users
-there, with a lifelog of every tenth, and builds them. A second call uses what the first built.
+there, with both logs, and builds them. A second call uses what the first built.
 """
 
 import shlex

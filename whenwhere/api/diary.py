@@ -1,6 +1,7 @@
 """From sensor readings to stays and trips, places, routines and days."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self, TypedDict, Unpack
 
@@ -11,26 +12,34 @@ from whenwhere.api.docstrings import lists_columns
 from whenwhere.api.keywords import refuse_unknown, validated, warn
 from whenwhere.api.readings import SmallTable, as_actions, as_side_table
 from whenwhere.api.staging import as_table
+from whenwhere.geography.calendars import Calendar
+from whenwhere.geography.gazetteer import town_tree
 from whenwhere.inputs.frames import Frame
 from whenwhere.inputs.shapes import CORRECTIONS, LABELS, SURVEYS
+from whenwhere.lifelog.actions.condensing import thin
 from whenwhere.lifelog.corrections.events import correct_events, name_unused
 from whenwhere.lifelog.diary.tables import write_diary
-from whenwhere.lifelog.events.detection import detect_events
+from whenwhere.lifelog.events.detection import detect_stays, events_of
+from whenwhere.lifelog.events.fixes import Fixes
 from whenwhere.lifelog.features.measures import Lifelog
 from whenwhere.lifelog.features.spans import measure_day_parts, measure_days, measure_surveys
 from whenwhere.lifelog.features.wide import spread_features
 from whenwhere.lifelog.journeys.summary import list_journeys
 from whenwhere.lifelog.legs.cutting import cut_legs
+from whenwhere.lifelog.legs.trip_fixes import list_trip_fixes
 from whenwhere.lifelog.places.labels import name_unmatched
 from whenwhere.lifelog.places.naming import list_places
 from whenwhere.lifelog.routines.summary import find_routines, label_routines
 from whenwhere.osm.guesses import with_guesses
-from whenwhere.settings import LifelogSettings, Method, Settings
+from whenwhere.settings import EventSettings, LifelogSettings, Method, Settings
 from whenwhere.tables.diary import DIARY
 from whenwhere.tables.features import DAILY_FEATURES, SEGMENT_FEATURES, SURVEY_FEATURES
 from whenwhere.tables.journeys import JOURNEYS
 from whenwhere.tables.legs import LEGS
 from whenwhere.tables.lifelog import EVENT_CLUSTERS, EVENTS, PLACES
+
+# Neither the legs' labels nor the measures read these columns of the readings.
+_NOT_MEASURED = ("latitude", "longitude", "accuracy_m", "rssi", "place_name", "file", "line")
 
 
 class DiaryKeywords(TypedDict, total=False):
@@ -140,26 +149,34 @@ class Diary:
         actions, notices = as_actions(readings, timezone, lifelog.follow_timezones)
 
         zone = timezone or actions["timezone"][0]
-        events, corrected = detect_events(actions, lifelog.events), None
+        corrected = None
         if corrections is not None:
             corrected = as_side_table(corrections, CORRECTIONS, "corrections", zone)
-            events = correct_events(events, corrected, actions, lifelog.events)
-            if unused := name_unused(corrected, events):
-                notices.append(f"Some corrections are not used: {unused}.")
-        events = as_table(EVENTS, events)
-        places = list_places(events, names, lifelog.label_radius_m, day_types)
-        places = as_table(PLACES, with_guesses(places, None))
-        found = find_routines(events, lifelog.lambda_minutes, lifelog.method, calendar=day_types)
-        routines = as_table(EVENT_CLUSTERS, label_routines(found, events, places, names))
-        diary = as_table(DIARY, write_diary(events, places, routines, lifelog.method, day_types))
+        # Much of each step runs on one core, so a step that does not need it runs beside it.
+        with ThreadPoolExecutor(1) as beside:
+            thinned = beside.submit(thin, actions.drop(_NOT_MEASURED))
+            if actions["latitude"].count():
+                beside.submit(town_tree)  # which `list_places` will need
+            events, path = _find_events(actions, corrected, lifelog.events)
+            legs = beside.submit(_cut_legs, actions, thinned.result(), events, corrected, path)
+            places, routines, diary = _describe(events, names, lifelog, day_types)
+            journeys = beside.submit(list_journeys, events, legs.result(), places)
+            days = measure_days(Lifelog(thinned.result(), diary, legs.result()))
+        if corrected is not None and (unused := name_unused(corrected, events)):
+            notices.append(f"Some corrections are not used: {unused}.")
         if names is not None and (unmatched := name_unmatched(names, diary)):
             notices.append(f"Some labels are not used: {unmatched}.")
         warn(notices)
-        legs = as_table(LEGS, cut_legs(actions, events, corrected))
-        journeys = as_table(JOURNEYS, list_journeys(events, legs, places))
-        measured = Lifelog(actions, diary, legs)
-        days = as_table(DAILY_FEATURES, measure_days(measured))
-        return cls(events, places, routines, days, legs, journeys, measured, zone)
+        return cls(
+            events,
+            places,
+            routines,
+            as_table(DAILY_FEATURES, days),
+            legs.result(),
+            as_table(JOURNEYS, journeys.result()),
+            Lifelog(actions, diary, legs.result()),
+            zone,
+        )
 
     @lists_columns(DAILY_FEATURES)
     def daily_features(self) -> pl.DataFrame:
@@ -220,6 +237,41 @@ class Diary:
         tables = {name: rows for name, rows in vars(self).items() if not name.startswith("_")}
         sizes = (f"{name}: {rows.height:,}" for name, rows in tables.items())
         return f"<Diary of {', '.join(sizes)}>"
+
+
+def _find_events(
+    actions: pl.DataFrame, corrections: pl.DataFrame | None, settings: EventSettings
+) -> tuple[pl.DataFrame, Fixes | None]:
+    """Returns the table `events`, and the believed fixes if the legs can use them too."""
+    detected = detect_stays(actions, settings)
+    events = events_of(detected, settings)
+    if corrections is not None:
+        events = correct_events(events, corrections, actions, settings)
+    return as_table(EVENTS, events), detected.observations.path
+
+
+def _describe(
+    events: pl.DataFrame, labels: pl.DataFrame | None, lifelog: LifelogSettings, calendar: Calendar
+) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+    """Returns the tables `places`, `event_clusters` and `diary`."""
+    places = list_places(events, labels, lifelog.label_radius_m, calendar)
+    places = as_table(PLACES, with_guesses(places, None))
+    found = find_routines(events, lifelog.lambda_minutes, lifelog.method, calendar=calendar)
+    routines = as_table(EVENT_CLUSTERS, label_routines(found, events, places, labels))
+    diary = write_diary(events, places, routines, lifelog.method, calendar)
+    return places, routines, as_table(DIARY, diary)
+
+
+def _cut_legs(
+    actions: pl.DataFrame,
+    thinned: pl.DataFrame,
+    events: pl.DataFrame,
+    corrections: pl.DataFrame | None,
+    path: Fixes | None,
+) -> pl.DataFrame:
+    """Returns the table `legs`."""
+    trip_fixes = list_trip_fixes(actions.lazy(), events, path)
+    return as_table(LEGS, cut_legs(thinned, events, corrections, trip_fixes=trip_fixes))
 
 
 def _lifelog_settings(timezone: str, keywords: Mapping[str, object]) -> LifelogSettings:

@@ -8,6 +8,7 @@ import polars as pl
 
 from whenwhere.api.keywords import validated
 from whenwhere.api.staging import actions_of, name_rejections, scratch_folder, stage
+from whenwhere.base.database import repeated_rows
 from whenwhere.base.errors import UserError, counted
 from whenwhere.geography.zone_map import zones_at
 from whenwhere.inputs import frames, shapes
@@ -77,15 +78,16 @@ def _already_read(rows: pl.DataFrame, timezone: str | None) -> tuple[pl.DataFram
     rows = frames.ids_as_text(rows, "user_id")
     rows = frames.with_instants(rows, timezone or rows["timezone"][0], "time", "end_time")
     clocks = wall_clocks(rows["time"], rows["timezone"])
-    rows = rows.with_columns(local_time=clocks, local_date=clocks.dt.date())
     try:
-        actions = LIFELOG_ACTIONS.conform(rows.with_columns(reading_numbers())).collect()
+        rows = rows.with_columns(reading_numbers(), local_time=clocks, local_date=clocks.dt.date())
+        actions = LIFELOG_ACTIONS.conform(rows).collect()
     except pl.exceptions.InvalidOperationError as error:
         raise UserError(f"A column has the wrong type: {error}") from None
     is_off_the_map = (pl.col("latitude").abs() > 90) | (pl.col("longitude").abs() > 180)
     if actions.select(is_off_the_map.any()).item():
         raise UserError("latitude must be from -90 to 90, and longitude from -180 to 180.")
-    actions = actions.unique(LIFELOG_ACTIONS.key, keep="first", maintain_order=True)
+    if len(repeats := repeated_rows(actions.lazy(), LIFELOG_ACTIONS.key)):
+        actions = actions.remove(pl.int_range(pl.len()).is_in(repeats.cast(pl.Int64).implode()))
     others = set(actions["timezone"].unique()) - {timezone} if timezone else set()
     if others and (others := others - set(zones_at(actions.drop_nulls("latitude")).unique())):
         return actions, [
