@@ -71,12 +71,8 @@ def time_api(folder: Path) -> None:
         ww.open(folder).table("places")
     with timed("API", "read_lifelog"):
         readings = ww.read_lifelog([inputs / "location", inputs / "wifi"], timezone=zone)
-    with timed("API", f"Diary of {len(readings):,} readings, to events"):
-        diary = ww.Diary.from_readings(readings, zone)
-        _ = diary.events
-    for table in ("places", "legs", "journeys", "routines", "days"):
-        with timed("API", f"and its {table}"):
-            getattr(diary, table)
+    with timed("API", f"Diary of {len(readings):,} readings"):
+        ww.Diary.from_readings(readings, zone)
     with timed("API", "read_usage"):
         log = ww.read_usage(inputs / "usage", timezone=zone)
     with timed("API", f"UsagePatterns of {len(log):,} rows"):
