@@ -5,7 +5,7 @@ import io
 import itertools
 import struct
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -15,11 +15,11 @@ from whenwhere.inputs.containers import streams
 from whenwhere.inputs.containers.streams import File
 from whenwhere.inputs.formats import tracks
 from whenwhere.inputs.formats.fit_beats import Beats
-from whenwhere.inputs.formats.tracks import Item, Row, TrackEnd, Virtual
+from whenwhere.inputs.formats.tracks import MEASURES, Stretch, TrackEnd, Virtual
 from whenwhere.inputs.reading import ReadPlan
 
 _Message = tuple[str, dict[str, Any]]
-_MEASURES = ("heart_rate", "cadence", "power")
+_POINTS_AT_ONCE = 50_000
 _DEGREES_PER_SEMICIRCLE = 180 / 2**31
 _CHUNK_BYTES = 1 << 20
 # Its own size, two versions, the size of the messages, and the signature. A checksum ends the file.
@@ -35,22 +35,59 @@ _DAMAGE = (
 )
 
 
+class _Point(NamedTuple):
+    """Holds one row of a `Stretch`."""
+
+    line: int
+    sensor: str | None = None
+    time: str | None = None
+    latitude: str | None = None
+    longitude: str | None = None
+    heart_rate: str | None = None
+    cadence: str | None = None
+    power: str | None = None
+    value: str | None = None
+    end_time: str | None = None
+    problem: str | None = None
+
+
+_Item = _Point | TrackEnd | Virtual
+_SCHEMA = dict.fromkeys(_Point._fields, pl.String) | {"line": pl.Int64}
+
+
 def recognises(path: File) -> bool:
     """Returns whether a file is FIT of a recorded activity, not a course, workout or settings."""
-    return streams.content_suffix(path) == ".fit" and tracks.holds_a_reading(_items(path))
+    # One by one, since decoding is slow, and a fault may follow the first.
+    timed = (item for item in _items(path) if isinstance(item, _Point) and item.time)
+    is_fit = streams.content_suffix(path) == ".fit"
+    return is_fit and tracks.holds_a_reading(_stretch([point]) for point in timed)
 
 
 def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """Yields the fixes and measures of records, the beats of a strap, and each session's sport."""
-    return tracks.batches(_items(path))
+    items = _items(path)
+    return tracks.batches(
+        map(_stretch, iter(lambda: [*itertools.islice(items, _POINTS_AT_ONCE)], []))
+    )
 
 
-def _items(path: File) -> Iterator[Item]:
+def _stretch(items: list[_Item]) -> Stretch:
+    points: list[_Point] = []
+    marks = []
+    for item in items:
+        if isinstance(item, _Point):
+            points.append(item)
+        else:
+            marks.append((len(points), item))
+    return Stretch(pl.DataFrame([*zip(*points, strict=True)], _SCHEMA, orient="col"), marks)
+
+
+def _items(path: File) -> Iterator[_Item]:
     """Yields the items of each file that is chained in one. A strap's follow the activity's."""
     lines, beats, has_activity = itertools.count(1), Beats(), False
     for part, is_whole in _chained_files(path):
         if has_activity and not is_whole:
-            yield Row(NO_LINE, problem=f"has a later part that {_BROKEN}")
+            yield _Point(NO_LINE, problem=f"has a later part that {_BROKEN}")
             return
         messages = _messages(part)
         first = [*itertools.islice(messages, 1)]
@@ -68,7 +105,7 @@ def _may_be_activity(name: str, fields: dict[str, Any]) -> bool:
 
 def _recording(
     messages: Iterator[tuple[_Message, int]], beats: Beats, *, is_activity: bool
-) -> Iterator[Item]:
+) -> Iterator[_Item]:
     """Yields the rows of one chained file's messages, which of them are virtual, and its end."""
     sessions: list[dict[str, Any]] = []
     sports: list[dict[str, Any]] = []
@@ -78,15 +115,15 @@ def _recording(
         if name == "hr":
             rows = [*_heart_rate_rows(line, beats, fields)]
         elif name == "record" and is_activity:
-            rows = _rows_of_record(line, fields)
+            rows = [_point_of_record(line, fields)]
         elif name == "session" and is_activity:
             sessions.append(fields)
-            rows = [tracks.sport_row(line, _sport_name(fields), *_start_and_end(fields))]
+            rows = [*_sport_of_session(line, fields)]
         elif name == "sport":
             sports.append(fields)
         elif name == "file_id" and tracks.is_trainer_app(str(fields.get("manufacturer"))):
             yield Virtual()
-        yield from rows or [Row(line)]
+        yield from rows or [_Point(line)]
     if len(sessions) > 1:
         # A day of several sports may go from a treadmill to the road.
         yield from (Virtual(*_start_and_end(each)) for each in sessions if _is_on_a_machine(each))
@@ -139,25 +176,30 @@ def _messages(content: bytes) -> Iterator[_Message]:
         raise streams.MalformedError(f"{_BROKEN}: {error}") from error
 
 
-def _rows_of_record(line: int, fields: dict[str, Any]) -> list[Row]:
-    time = _iso_time(fields.get("timestamp"))
-    rows = tracks.measures(line, time, {name: str(fields.get(name, "")) for name in _MEASURES})
+def _point_of_record(line: int, fields: dict[str, Any]) -> _Point:
     position = fields.get("position_lat"), fields.get("position_long")
-    if position == (None, None):
-        return rows
     latitude, longitude = (
         f"{angle * _DEGREES_PER_SEMICIRCLE:.7f}" if isinstance(angle, int) else None
         for angle in position
     )
-    return [Row(line, "location", time, latitude, longitude), *rows]
+    measures = (str(fields[name]) if name in fields else None for name in MEASURES)
+    sensor = None if position == (None, None) else "location"
+    return _Point(line, sensor, _iso_time(fields.get("timestamp")), latitude, longitude, *measures)
 
 
-def _heart_rate_rows(line: int, beats: Beats, fields: dict[str, Any]) -> Iterator[Row]:
+def _sport_of_session(line: int, fields: dict[str, Any]) -> Iterator[_Point]:
+    start, end = _start_and_end(fields)
+    if start and (sport := tracks.sport_name(_sport_name(fields))):
+        yield _Point(line, "activity", start, value=sport, end_time=end)
+
+
+def _heart_rate_rows(line: int, beats: Beats, fields: dict[str, Any]) -> Iterator[_Point]:
     try:
         for seconds, rate in beats.read(fields):
             time = None if seconds is None else _EPOCH + dt.timedelta(seconds=seconds)
             text = f"{time.isoformat(timespec='milliseconds')}Z" if time else None
-            yield from tracks.measures(line, text, {"heart_rate": str(rate)})
+            if rate:
+                yield _Point(line, time=text, heart_rate=str(rate))
     except _DAMAGE as error:
         raise streams.MalformedError(f"{_BROKEN}: {error}") from error
 

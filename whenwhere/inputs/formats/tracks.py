@@ -1,15 +1,17 @@
 """What the readers of GPX, KML, TCX and FIT share: a recording's points as batches of rows."""
 
-import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from whenwhere.inputs.containers.holding import held_to_the_end
 from whenwhere.inputs.reading import ReadPlan
 
+MEASURES = ("heart_rate", "cadence", "power")
 _ROWS_AT_ONCE = 100_000
 # One spelling, so that the copies of a recording in several formats agree.
 _SPORTS = {
@@ -30,22 +32,6 @@ _TRAINER_APP = re.compile(
 )
 
 
-class Row(NamedTuple):
-    """Holds one reading as text. A row with no `sensor` is skipped."""
-
-    line: int
-    sensor: str | None = None
-    time: str | None = None
-    latitude: str | None = None
-    longitude: str | None = None
-    value: str | None = None
-    end_time: str | None = None
-    place_name: str | None = None
-    category: str | None = None
-    distance_m: str | None = None
-    problem: str | None = None
-
-
 class TrackEnd(NamedTuple):
     """Marks the end of a recording, whose `sport` then lasts from its first row to its last."""
 
@@ -64,8 +50,22 @@ class Virtual(NamedTuple):
     is_whole_file: bool = False
 
 
-Item = Row | TrackEnd | Virtual
-_SCHEMA = dict.fromkeys(Row._fields, pl.String) | {"line": pl.Int64}
+class Stretch(NamedTuple):
+    """Holds successive points of a file, and the marks among them.
+
+    A point has a `line`, a `sensor`, a `time` and a position, and may have `MEASURES` and other
+    columns of a sensor log, all as text. With no sensor it is skipped, but gives its measures.
+    If it `has_own_row`, that skip is counted beside them.
+    """
+
+    points: pl.DataFrame
+    # Each with the number of the points before it.
+    marks: list[tuple[int, TrackEnd | Virtual]]
+
+
+_SENSOR, _TIME, _VALUE = pl.col("sensor"), pl.col("time"), pl.col("value")
+_IS_TIMED = _SENSOR.is_not_null() & (_TIME != "")
+_LATER_COLUMNS = ("value", "end_time", "problem")
 
 
 def is_on_a_machine(sport: str) -> bool:
@@ -78,50 +78,126 @@ def is_trainer_app(name: str) -> bool:
     return bool(_TRAINER_APP.match(name.replace("_", " ")))
 
 
-def measures(line: int, time: str | None, numbers: Mapping[str, str]) -> list[Row]:
-    """Returns a row for each sensor's number, but for the 0 of a strap that has lost contact."""
-    rows = (Row(line, name, time, value=n.removesuffix(".0")) for name, n in numbers.items() if n)
-    return [row for row in rows if (row.sensor, row.value) != ("heart_rate", "0")]
-
-
-def sport_row(line: int, sport: str, time: str | None, end_time: str | None) -> Row:
-    """Returns a sport as an `activity`, which names a leg's mode but makes no trip of a rest."""
+def sport_name(sport: str) -> str | None:
+    """Returns a sport in our spelling, or None if the word names none."""
     sport = sport.strip().lower()
-    if sport in _NO_SPORT or sport.isdigit() or not (time and end_time):
-        return Row(line)
-    sport = next((name for words, name in _SPORTS.items() if re.fullmatch(words, sport)), sport)
-    return Row(line, "activity", time, value=sport, end_time=end_time)
+    if sport in _NO_SPORT or sport.isdigit():
+        return None
+    return next((name for words, name in _SPORTS.items() if re.fullmatch(words, sport)), sport)
 
 
-def holds_a_reading(items: Iterable[Item]) -> bool:
-    """Returns whether the items have a timed reading. Raises at a fault before the first."""
-    return any(isinstance(item, Row) and item.sensor and item.time for item in items)
+def holds_a_reading(stretches: Iterable[Stretch]) -> bool:
+    """Returns whether the points have a timed reading. Raises at a fault before the first."""
+    return any(_readings(points).select(_IS_TIMED.any()).item() for points, _ in stretches)
 
 
-def batches(items: Iterable[Item]) -> Iterator[pl.DataFrame]:
-    """Yields the items as frames. Each recording's last fix has the value `track_end`.
+def batches(stretches: Iterable[Stretch]) -> Iterator[pl.DataFrame]:
+    """Yields the points' readings. Each recording's last fix has the value `track_end`.
 
     Recording stops at the door. Virtual fixes are skipped, and only a file's end may say which.
     """
-    marks: list[tuple[int, Virtual]] = []
-    for frame in held_to_the_end(_batched_frames(_with_track_ends(items, marks))):
-        is_skipped = pl.col("sensor").is_null() & pl.col("problem").is_null()
-        is_virtual = pl.col("sensor").eq_missing("location") & _is_marked_virtual(marks)
-        yield frame.with_columns(skipped=is_skipped | is_virtual).drop("recording")
+    recordings = _Recordings()
+    for frame in held_to_the_end(_joined(map(recordings.add, stretches))):
+        is_last_fix = _SENSOR.eq_missing("location") & pl.col("point").is_in(recordings.last_fixes)
+        is_skipped = _SENSOR.is_null() & pl.col("problem").is_null()
+        is_virtual = _SENSOR.eq_missing("location") & _is_marked_virtual(recordings.virtual)
+        yield frame.with_columns(
+            value=pl.when(is_last_fix).then(pl.lit("track_end")).otherwise(_VALUE),
+            skipped=is_skipped | is_virtual,
+        ).drop("recording", "point")
 
 
-def batches_in_utc(items: Iterable[Item], plan: ReadPlan) -> Iterator[pl.DataFrame]:
+def batches_in_utc(stretches: Iterable[Stretch], plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """Yields `batches` for a format whose times are UTC, adding the Z that some devices omit."""
     times = pl.col("time", "end_time")
     in_utc = times if plan.input_timezone else times.str.replace(r"([T ][\d:.]+)$", "${1}Z")
-    return (batch.with_columns(in_utc) for batch in batches(items))
+    return (batch.with_columns(in_utc) for batch in batches(stretches))
 
 
-def _batched_frames(rows: Iterator[tuple[int, Row]]) -> Iterator[pl.DataFrame]:
-    while batch := list(itertools.islice(rows, _ROWS_AT_ONCE)):
-        recordings, own = zip(*batch, strict=True)
-        frame = pl.DataFrame(dict(zip(Row._fields, zip(*own, strict=True), strict=True)), _SCHEMA)
-        yield frame.with_columns(recording=pl.Series(recordings)).sort("line", maintain_order=True)
+@dataclass
+class _Recordings:
+    """Follows a file's recordings from stretch to stretch. They are numbered from 0."""
+
+    last_fixes: list[int] = field(default_factory=list)
+    virtual: list[tuple[int, Virtual]] = field(default_factory=list)
+    _ended: int = 0
+    _points: int = 0
+    # The first time, the last time and the last fix of each recording that has not ended.
+    _spans: dict[int, tuple[str, str, int | None]] = field(default_factory=dict)
+
+    def add(self, stretch: Stretch) -> pl.DataFrame:
+        """Returns a stretch's readings, with the numbers of their `point` and `recording`."""
+        points, marks = stretch
+        numbers = np.arange(points.height)
+        ends = [at for at, mark in marks if isinstance(mark, TrackEnd)]
+        recording = self._ended + np.searchsorted(ends, numbers, side="right")
+        rows = _readings(points.with_columns(point=self._points + numbers, recording=recording))
+        self._points += points.height
+        self._extend_spans(rows)
+        sports = []
+        for _, mark in marks:
+            if isinstance(mark, Virtual):
+                self.virtual.append((self._ended, mark))
+            else:
+                sports += self._end(mark)
+        return pl.concat([rows, pl.DataFrame(sports)], how="diagonal") if sports else rows
+
+    def _extend_spans(self, rows: pl.DataFrame) -> None:
+        timed = rows.lazy().filter(_IS_TIMED).group_by("recording")
+        fix = pl.when(_SENSOR == "location").then("point")
+        spans = timed.agg(first=_TIME.first(), last=_TIME.last(), fix=fix.max())
+        for number, first, last, last_fix in spans.collect(engine="in-memory").iter_rows():
+            first, _, earlier_fix = self._spans.get(number, (first, last, None))
+            self._spans[number] = first, last, earlier_fix if last_fix is None else last_fix
+
+    def _end(self, end: TrackEnd) -> list[dict[str, object]]:
+        """Ends a recording, and returns its sport as a row, if it has one.
+
+        That is an `activity`, which names a leg's mode but makes no trip of a rest.
+        """
+        first, last, last_fix = self._spans.pop(self._ended, (None, None, None))
+        if last_fix is not None:
+            self.last_fixes.append(last_fix)
+        if is_on_a_machine(end.sport):
+            self.virtual.append((self._ended, Virtual()))
+        self._ended += 1
+        sport = sport_name(end.sport)
+        row = {"line": end.line, "sensor": "activity", "time": first, "end_time": last}
+        return [{**row, "value": sport}] if sport and first else []
+
+
+def _readings(points: pl.DataFrame) -> pl.DataFrame:
+    """Returns a row for each measure of a point, and then its own. A strap's 0 is lost contact."""
+    lacking = (pl.lit(None, pl.String).alias(name) for name in _LATER_COLUMNS if name not in points)
+    own = points.with_columns(lacking).drop(*MEASURES, "has_own_row", strict=False)
+    measured = [name for name in MEASURES if name in points and points[name].count()]
+    if not measured:
+        return own
+    own, parts = own.with_row_index("order"), []
+    is_bare = pl.repeat(True, own.height, eager=True)
+    for name in measured:
+        numbers = points[name].str.strip_suffix(".0")
+        is_given = ((points[name] != "") & ((numbers != "0") | (name != "heart_rate"))).fill_null(
+            False
+        )
+        rows = own.drop("latitude", "longitude").with_columns(sensor=pl.lit(name), value=numbers)
+        parts.append(rows.filter(is_given))
+        is_bare &= ~is_given
+    stays = is_bare | own["sensor"].is_not_null() | points.get_column("has_own_row", default=False)
+    rows = pl.concat([*parts, own.filter(stays)], how="diagonal")
+    return rows.sort("order", maintain_order=True).select(own.columns).drop("order")
+
+
+def _joined(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Joins small frames into batches, each in the order of its lines."""
+    waiting: list[pl.DataFrame] = []
+    for frame in frames:
+        waiting.append(frame)
+        if sum(map(len, waiting)) >= _ROWS_AT_ONCE:
+            yield pl.concat(waiting).sort("line", maintain_order=True)
+            waiting = []
+    if any(map(len, waiting)):
+        yield pl.concat(waiting).sort("line", maintain_order=True)
 
 
 def _is_marked_virtual(marks: list[tuple[int, Virtual]]) -> pl.Expr:
@@ -136,32 +212,3 @@ def _is_marked_virtual(marks: list[tuple[int, Virtual]]) -> pl.Expr:
         recording.is_in([number for number, mark in marks if not mark.first]),
         *parts,
     ).fill_null(False)
-
-
-def _with_track_ends(
-    items: Iterable[Item], marks: list[tuple[int, Virtual]]
-) -> Iterator[tuple[int, Row]]:
-    """Yields each row with the number of its recording, and adds what is `Virtual` to `marks`."""
-    recording, latest_fix, first_time, last_time = 0, None, None, None
-    for item in items:
-        if isinstance(item, Virtual):
-            marks.append((recording, item))
-        elif isinstance(item, TrackEnd):
-            if latest_fix:
-                yield recording, latest_fix._replace(value="track_end")
-            if (sport := sport_row(item.line, item.sport, first_time, last_time)).sensor:
-                yield recording, sport
-            if is_on_a_machine(item.sport):
-                marks.append((recording, Virtual()))
-            recording, latest_fix, first_time, last_time = recording + 1, None, None, None
-        else:
-            if item.sensor and item.time:
-                first_time, last_time = first_time or item.time, item.time
-            if item.sensor == "location" and item.time:
-                if latest_fix:
-                    yield recording, latest_fix
-                latest_fix = item
-            else:
-                yield recording, item
-    if latest_fix:
-        yield recording, latest_fix

@@ -8,7 +8,7 @@ import pytest
 from tests.whenwhere.inputs.formats.format_files import ELEVEN, TEN, read, track
 from tests.whenwhere.inputs.staged import Staged
 from whenwhere.base.errors import UserError
-from whenwhere.inputs.containers import streams, xml_elements
+from whenwhere.inputs.containers import streams, xml_text
 
 TEN_MS = 1_704_189_600_000
 
@@ -317,7 +317,7 @@ def test_google_monthly_takeout(tmp_path):
 
 @pytest.mark.parametrize("batch_bytes", [50, 10_000])
 def test_gpx(tmp_path, monkeypatch, batch_bytes):
-    monkeypatch.setattr(xml_elements, "_FIRST_CHUNK_BYTES", batch_bytes)
+    monkeypatch.setattr(xml_text, "_FIRST_CHUNK_BYTES", batch_bytes)
     staged = read(
         tmp_path, "gpx", {"walk.GPX": track([(TEN, 1, 2), ("", 3, 4), (ELEVEN[:-1], 5, 6)])}
     )

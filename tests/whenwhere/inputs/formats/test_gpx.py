@@ -4,7 +4,7 @@ import pytest
 
 from tests.whenwhere.inputs.formats.format_files import ELEVEN, TEN, read, track
 from whenwhere.base.errors import UserError
-from whenwhere.inputs.containers import xml_elements
+from whenwhere.inputs.containers import xml_text
 from whenwhere.inputs.formats import gpx
 
 WALK = track([(TEN, 1, 2), (ELEVEN, 3, 4)]).replace("<trk>", "<trk><name>Café</name>")
@@ -33,7 +33,7 @@ def declared(encoding):
     ids=["mark", "blank", "many blank", "latin-1", "utf-16", "wrong declaration", "bare prefix"],
 )
 def test_a_track_is_read_however_it_was_saved(tmp_path, monkeypatch, content, first_line):
-    monkeypatch.setattr(xml_elements, "_FIRST_CHUNK_BYTES", 50)
+    monkeypatch.setattr(xml_text, "_FIRST_CHUNK_BYTES", 50)
     assert read(tmp_path, "gpx", {"a.gpx": content}).readings("latitude", "value", "line") == [
         ("2024-01-02 10:00:00", 1, None, first_line),
         ("2024-01-02 11:00:00", 3, "track_end", first_line + 1),

@@ -153,7 +153,7 @@ def test_the_kinds_of_a_sport_have_one_name():
         "bus_ride": ["bus_ride"],
     }
     for name, sports in kinds.items():
-        assert {tracks.sport_row(1, sport, *TIMES).value for sport in sports} == {name}
+        assert {tracks.sport_name(sport) for sport in sports} == {name}
 
 
 def test_a_fit_file_of_another_kind_is_not_decoded_to_its_end(tmp_path):
