@@ -92,7 +92,7 @@ def main() -> None:
     print("| Format | Fixes | Bare parser | `read_lifelog` | Ratio |\n|---|---|---|---|---|")
     for name in options.formats:
         write, parse = FORMATS[name]
-        rows = one_persons_fixes(options.fixes // (10 if name == "fit" else 1))
+        rows = one_persons_fixes(options.fixes)
         with tempfile.TemporaryDirectory() as folder:
             # Imports, and the map of time zones, are not timed.
             write(rows.head(1000), path := Path(folder, f"fixes.{name}"))

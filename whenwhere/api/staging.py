@@ -5,13 +5,17 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import fields
+from functools import cached_property
 from pathlib import Path
 
 import joblib
 import polars as pl
 
 from whenwhere.api.keywords import in_keywords
+from whenwhere.base.dates import ALL_DATES, DateRange, on_dates
 from whenwhere.base.errors import UserError, counted
+from whenwhere.base.ordering import in_order
 from whenwhere.inputs.discovery.sources import list_inputs
 from whenwhere.inputs.staging.area import StagingArea
 from whenwhere.inputs.staging.row_status import kept_rows
@@ -46,13 +50,25 @@ def scratch_folder() -> Iterator[Path]:
         log.removeFilter(is_wanted)
 
 
+class _HeldFiles(StagedFiles):
+    """Reads the rows of its one shard only once, since the caller will hold them all anyway."""
+
+    @cached_property
+    def _rows(self) -> pl.DataFrame:
+        return super().valid_rows().collect()
+
+    def valid_rows(self, shard_number: int = 0, dates: DateRange = ALL_DATES) -> pl.LazyFrame:
+        return on_dates(self._rows.lazy(), dates)
+
+
 def stage(folder: Path, settings: Settings, role: str) -> StagedFiles:
     """Stages the files of one input setting, such as `usage`, into one shard."""
     with ThreadPoolExecutor(joblib.cpu_count()) as threads:
         stored = staged_table(Store(folder / ".staged"), role)
         area = StagingArea(stored, folder, settings, role, 1, (), threads)
         area.update(threads)
-        return area.after_update().files
+        files = area.after_update().files
+    return _HeldFiles(**{field.name: getattr(files, field.name) for field in fields(files)})
 
 
 def actions_of(files: StagedFiles, apps: StagedFiles | None, settings: Settings) -> pl.DataFrame:
@@ -67,7 +83,7 @@ def as_table(
     table: Table, rows: pl.DataFrame | pl.LazyFrame, order: Sequence[str] = ()
 ) -> pl.DataFrame:
     """Returns the rows with the table's columns and types, sorted by `order` or else its key."""
-    return table.conform(rows).sort(order or table.key, maintain_order=True).collect()
+    return in_order(table.conform(rows).collect(), *(order or table.key))
 
 
 def name_rejections(rejected: pl.DataFrame, first: pl.Expr) -> str:

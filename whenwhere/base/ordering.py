@@ -17,13 +17,27 @@ def require_sorted(frame: pl.DataFrame, *columns: str) -> None:
     if columns[0] == "user_id":
         is_grouped = keys[0].rle().len() == keys[0].n_unique()
         keys[0] = keys[0].rle_id()
+    if frame.height and not frame.select(is_grouped & _ascends(keys)).item():
+        raise ValueError(f"The rows must be sorted by {', '.join(columns)}.")
+
+
+def in_order(frame: pl.DataFrame, *columns: str) -> pl.DataFrame:
+    """Sorts rows stably. Those of one recording are mostly in order, which is quicker to see."""
+    # A column with one value decides nothing, and would only slow the sort.
+    keys = [name for name in columns if frame[name].ne_missing(frame[name].head(1)).any()]
+    if not keys or frame.select(_ascends([pl.col(name) for name in keys])).item():
+        return frame
+    return frame.sort(keys, maintain_order=True)
+
+
+def _ascends(keys: list[pl.Expr]) -> pl.Expr:
+    """Tells whether all the rows are in the order of the keys, nulls first."""
     steps_back = pl.lit(False)
     for key in reversed(keys):
         before = key.shift()
         is_lower = (key < before).fill_null(before.is_not_null())
         steps_back = is_lower | (key.eq_missing(before) & steps_back)
-    if frame.height and not frame.select(is_grouped & ~steps_back.any()).item():
-        raise ValueError(f"The rows must be sorted by {', '.join(columns)}.")
+    return ~steps_back.any()
 
 
 def sorted_runs(keys: pl.DataFrame) -> tuple[Ints, Ints]:

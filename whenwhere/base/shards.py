@@ -36,9 +36,14 @@ def all_shards(total: int) -> list[Shard]:
 
 def user_keys(user_ids: pl.Series) -> pl.Series:
     """Returns the number that sets each user's shard and random draws, alike in every release."""
-    users = user_ids.to_frame("user_id")
-    keys = query("inputs/user_keys", {"users": users.to_series().unique().to_frame()})
-    return users.join(keys, on="user_id", maintain_order="left")["user_key"]
+    coded = (
+        user_ids.cast(pl.String).to_arrow(compat_level=pl.CompatLevel.newest()).dictionary_encode()
+    )
+    users = pl.Series("user_id", coded.dictionary, pl.String).to_frame()
+    keys = users.join(
+        query("inputs/user_keys", {"users": users}), on="user_id", maintain_order="left"
+    )
+    return keys["user_key"].gather(pl.Series(coded.indices))
 
 
 class Compute(Protocol):

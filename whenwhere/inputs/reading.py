@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import ClassVar, Protocol, TypeVar
 
 import fastexcel
 import polars as pl
@@ -45,6 +45,8 @@ BROKEN = "is cut short or damaged"
 class ReadPlan:
     """A read plan is everything but a file's bytes that decides which rows come out of it."""
 
+    is_sample: ClassVar[bool] = False
+
     shape: Shape
     format: str = "table"
     layout: Layout = field(default_factory=Layout)
@@ -70,6 +72,12 @@ class ReadPlan:
         return {
             at: name.strip() for at, name in enumerate(header) if name.strip() and at not in used
         }
+
+
+class SamplePlan(ReadPlan):
+    """Plans a look at a file's first batch, which need not wait for the file's end."""
+
+    is_sample = True
 
 
 @dataclass(frozen=True)

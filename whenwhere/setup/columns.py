@@ -86,7 +86,8 @@ def read_sample(path: Path, layout: Layout) -> pl.DataFrame:
         for at, name in enumerate(layout.header)
         if name.strip() and layout.header.index(name) == at and name not in nested
     }
-    batch = next(tables.read_batches(path, layout, fields), pl.DataFrame(schema=list(fields)))
+    batches = tables.read_batches(path, layout, fields, _SAMPLE_ROWS)
+    batch = next(batches, pl.DataFrame(schema=list(fields)))
     texts = pl.col(list(fields)).cast(pl.String).str.strip_chars().replace("", None)
     return batch.head(_SAMPLE_ROWS).select(texts).rename(lambda name: name.removeprefix("column "))
 

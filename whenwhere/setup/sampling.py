@@ -15,7 +15,7 @@ from whenwhere.inputs.containers.layout import Layout
 from whenwhere.inputs.parsing import dates
 from whenwhere.inputs.parsing.cleaning import IS_KEPT, clean_batches
 from whenwhere.inputs.parsing.joined_columns import CLOCK_FORMATS
-from whenwhere.inputs.reading import InputFile, ReadPlan, about_file, is_broken
+from whenwhere.inputs.reading import InputFile, SamplePlan, about_file, is_broken
 from whenwhere.settings import FORMATS_WITHOUT_POSITIONS
 from whenwhere.setup.columns import positions
 from whenwhere.setup.groups import Group
@@ -37,7 +37,7 @@ def _positions_of_group(group: Group, encoding: str) -> Iterator[pl.DataFrame]:
         yield positions(group.sample, group.columns)
     elif group.kind == "sensors" and group.format not in ("table", *FORMATS_WITHOUT_POSITIONS):
         layout = Layout(encoding=encoding)
-        plan = ReadPlan(shapes.SENSOR_LOG, group.format, layout, constants={"user_id": "any"})
+        plan = SamplePlan(shapes.SENSOR_LOG, group.format, layout, constants={"user_id": "any"})
         for path in group.files[:: len(group.files) // _FILES_SAMPLED + 1]:
             with _unless_broken(path):
                 for batch in itertools.islice(clean_batches(path, plan), 1):

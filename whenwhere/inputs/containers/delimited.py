@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import math
 import re
 import statistics
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -65,12 +66,15 @@ def _layout(sample: str, delimiter: str, wanted: Collection[str], encoding: str)
     return Layout(tuple(header), lines[at], encoding, delimiter, width)
 
 
-def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+def read_batches(
+    path: Path, layout: Layout, fields: Mapping[str, int], enough_rows: float = math.inf
+) -> Iterator[pl.DataFrame]:
     """Streams the fields as text. A broken row is reported with its line number."""
     waiting: list[pl.DataFrame] = []
     with streams.open_text(path, layout.encoding, streams.LineLimit()) as stream:
         for block in _blocks(io.BufferedReader(stream), layout, fields):
-            if sum(rows.estimated_size() for rows in waiting) >= streams.BATCH_BYTES:
+            is_full = sum(rows.estimated_size() for rows in waiting) >= streams.BATCH_BYTES
+            if is_full or sum(map(len, waiting)) >= enough_rows:
                 yield _joined(waiting)
             waiting.append(block)
     yield _joined(waiting)

@@ -1,5 +1,7 @@
 """Any file that holds a table, told apart by its suffix."""
 
+import functools
+import math
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
@@ -55,17 +57,21 @@ def find_layout(
     return delimited.find_layout(path, wanted, encoding)
 
 
-def read_batches(path: Path, layout: Layout, fields: Mapping[str, int]) -> Iterator[pl.DataFrame]:
-    """Yields a table's rows as text. `fields` maps each name to a position in the header."""
+def read_batches(
+    path: Path, layout: Layout, fields: Mapping[str, int], enough_rows: float = math.inf
+) -> Iterator[pl.DataFrame]:
+    """Yields a table's rows as text. `fields` maps each name to a position in the header.
+
+    A batch may end early once it has `enough_rows`.
+    """
+    read_text = functools.partial(delimited.read_batches, enough_rows=enough_rows)
     readers = {
         ".xlsx": workbook.read_batches,
         **dict.fromkeys(_PARQUET, parquet.read_batches),
         **dict.fromkeys(_JSON_LINES, json_lines.read_batches),
     }
     if layout.header:
-        for batch in readers.get(content_suffix(path), delimited.read_batches)(
-            path, layout, fields
-        ):
+        for batch in readers.get(content_suffix(path), read_text)(path, layout, fields):
             _refuse_long_rows(batch, fields)
             yield batch
 

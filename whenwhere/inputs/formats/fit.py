@@ -66,9 +66,8 @@ def recognises(path: File) -> bool:
 def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """Yields the fixes and measures of records, the beats of a strap, and each session's sport."""
     items = _items(path)
-    return tracks.batches(
-        map(_stretch, iter(lambda: [*itertools.islice(items, _POINTS_AT_ONCE)], []))
-    )
+    groups = iter(lambda: [*itertools.islice(items, _POINTS_AT_ONCE)], [])
+    return tracks.batches(map(_stretch, groups), plan)
 
 
 def _stretch(items: list[_Item]) -> Stretch:

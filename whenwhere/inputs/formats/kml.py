@@ -36,7 +36,7 @@ def recognises(path: File) -> bool:
 
 def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """Yields a row for each point of a track, and for each other placemark."""
-    return tracks.batches(_stretches(path, plan.layout.encoding))
+    return tracks.batches(_stretches(path, plan.layout.encoding), plan)
 
 
 def _stretches(path: File, encoding: str) -> Iterator[Stretch]:

@@ -1,5 +1,6 @@
 """What the readers of GPX, KML, TCX and FIT share: a recording's points as batches of rows."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -91,13 +92,14 @@ def holds_a_reading(stretches: Iterable[Stretch]) -> bool:
     return any(_readings(points).select(_IS_TIMED.any()).item() for points, _ in stretches)
 
 
-def batches(stretches: Iterable[Stretch]) -> Iterator[pl.DataFrame]:
+def batches(stretches: Iterable[Stretch], plan: ReadPlan) -> Iterator[pl.DataFrame]:
     """Yields the points' readings. Each recording's last fix has the value `track_end`.
 
     Recording stops at the door. Virtual fixes are skipped, and only a file's end may say which.
     """
     recordings = _Recordings()
-    for frame in held_to_the_end(_joined(map(recordings.add, stretches))):
+    frames = _joined(map(recordings.add, stretches))
+    for frame in itertools.islice(frames, 1) if plan.is_sample else held_to_the_end(frames):
         is_last_fix = _SENSOR.eq_missing("location") & pl.col("point").is_in(recordings.last_fixes)
         is_skipped = _SENSOR.is_null() & pl.col("problem").is_null()
         is_virtual = _SENSOR.eq_missing("location") & _is_marked_virtual(recordings.virtual)
@@ -111,7 +113,7 @@ def batches_in_utc(stretches: Iterable[Stretch], plan: ReadPlan) -> Iterator[pl.
     """Yields `batches` for a format whose times are UTC, adding the Z that some devices omit."""
     times = pl.col("time", "end_time")
     in_utc = times if plan.input_timezone else times.str.replace(r"([T ][\d:.]+)$", "${1}Z")
-    return (batch.with_columns(in_utc) for batch in batches(stretches))
+    return (batch.with_columns(in_utc) for batch in batches(stretches, plan))
 
 
 @dataclass

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import polars_h3
 
@@ -185,11 +186,13 @@ def _completed(batch: pl.DataFrame, plan: ReadPlan) -> pl.DataFrame:
     )
     given = [name for name in plan.shape.columns if name in batch or name in plan.constants]
     rows = rows.with_columns(pl.col(given).cast(pl.String))
-    texts = [rows[name] for name in given]
-    foreign = [
-        text.name for text in texts if text.str.len_bytes().sum() > text.str.len_chars().sum()
-    ]
-    rows = rows.with_columns(pl.col(given).str.strip_chars(PADDING).replace("", None))
+    looks = {
+        name: _look_at(rows[name].head(1 if name in plan.constants else len(rows)))
+        for name in given
+    }
+    foreign = [name for name, (is_ascii, _) in looks.items() if not is_ascii]
+    untidy = [name for name, look in looks.items() if not all(look)]
+    rows = rows.with_columns(pl.col(untidy).str.strip_chars(PADDING).replace("", None))
     others = pl.col(foreign)
     is_garbled = pl.any_horizontal(False, others.str.contains("\ufffd", literal=True))
     rows = rejecting(rows, is_garbled, f"is not {plan.layout.encoding} text")
@@ -198,6 +201,22 @@ def _completed(batch: pl.DataFrame, plan: ReadPlan) -> pl.DataFrame:
         return rows
     sensor = pl.col("sensor").str.normalize("NFKC") if "sensor" in foreign else pl.col("sensor")
     return rows.with_columns(sensor.str.to_lowercase().str.strip_suffix(".").replace(_SENSOR_NAMES))
+
+
+def _look_at(texts: pl.Series) -> tuple[bool, bool]:
+    """Returns whether texts are all ASCII, and whether none is empty or has a blank at an end.
+
+    A look at their bytes takes a quarter of the time of trimming them.
+    """
+    array = texts.drop_nulls().to_arrow(compat_level=pl.CompatLevel.oldest())
+    if not len(array):
+        return True, True
+    offsets = np.frombuffer(array.buffers()[1], np.int64, len(array) + 1, 8 * array.offset)
+    codes = np.frombuffer(array.buffers()[2], np.uint8)
+    is_trimmed = (offsets[:-1] < offsets[1:]).all() and all(
+        codes.take(at).min() > ord(" ") for at in (offsets[:-1], offsets[1:] - 1)
+    )
+    return bool(codes.max(initial=0) < 0x80), bool(is_trimmed)
 
 
 def _numbers(rows: pl.DataFrame, name: str, plan: ReadPlan, comma_is_decimal: bool) -> pl.Series:

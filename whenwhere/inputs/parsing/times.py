@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import duckdb
 import polars as pl
+import pyarrow as pa
 
 from whenwhere.base.database import query
 from whenwhere.base.errors import UserError, summarised
@@ -15,7 +17,8 @@ from whenwhere.tables.schema import INSTANT, WALL_CLOCK
 
 MAX_OFFSET_HOURS = 14
 _TEXT = pl.col("text")
-_WHOLE_SECONDS = "^[0-9]{{4}}-[0-9][0-9]-[0-9][0-9]{}[0-9][0-9]:[0-9][0-9]:[0-9][0-9]{}$"
+_ISO = r"20[0-9][0-9]-[0-9][0-9]-[0-9][0-9][ T][0-9][0-9]:[0-9][0-9]:[0-9][0-9](?:\.[0-9]{1,6})?"
+_OFFSET = "[+-](?:0[0-9]|1[0-4]):?[0-5][0-9]"
 SPREADSHEET_DAYS_TO_1970 = 25_569
 _SPREADSHEET_DAYS = (36_892, 73_051)  # 2001 to 2099
 
@@ -35,7 +38,7 @@ def parse_times(
     """
     rows = texts.to_frame("text").with_columns(batch=0 if batches is None else batches)
     parsers: list[Parser] = [
-        _whole_seconds,
+        _iso_like_the_first,
         _plain_iso,
         _numeric,
         lambda rows: _parse_written_times(
@@ -134,15 +137,20 @@ def _parse_with_format(rows: pl.DataFrame, time_format: str) -> pl.DataFrame:
     return clock.cast(WALL_CLOCK).to_frame().with_columns(is_utc=is_utc)
 
 
-def _whole_seconds(rows: pl.DataFrame) -> pl.DataFrame:
-    """Parses ISO in whole seconds, the commonest spelling, by position if the first row has it."""
-    clock = pl.repeat(None, pl.len(), dtype=WALL_CLOCK)
-    first = re.fullmatch(_WHOLE_SECONDS.format("([ T])", "(Z?)"), rows["text"][0])
-    if first:
-        text = pl.when(_TEXT.str.contains(_WHOLE_SECONDS.format(*first.groups()))).then(_TEXT)
-        pattern = f"%Y-%m-%d{first[1]}%H:%M:%S{first[2]}"
-        clock = text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
-    return rows.select(clock=clock.cast(WALL_CLOCK), is_utc=bool(first and first[2]))
+def _iso_like_the_first(rows: pl.DataFrame) -> pl.DataFrame:
+    """Parses the ISO times that are spelled as the first is, or none if any of them is invalid."""
+    clock = pl.repeat(None, rows.height, dtype=WALL_CLOCK, eager=True)
+    first = re.fullmatch(f"{_ISO}(Z|{_OFFSET}|)", rows["text"][0])
+    if not first:
+        return clock.to_frame("clock").with_columns(is_utc=False)
+    is_alike = (_TEXT.str.len_bytes() == first.end()) & _TEXT.str.ends_with(first[1])
+    if first[1] not in ("", "Z"):
+        is_alike = _TEXT.str.contains(f"^{_ISO}{_OFFSET}$")
+    texts = rows.select(pl.when(is_alike).then(_TEXT)).to_series()
+    with suppress(pa.ArrowInvalid):
+        array = texts.to_arrow(compat_level=pl.CompatLevel.oldest())
+        clock = pl.Series(array.cast(pa.timestamp("us", "UTC" if first[1] else None)))
+    return clock.cast(WALL_CLOCK).to_frame("clock").with_columns(is_utc=bool(first[1]))
 
 
 def _plain_iso(rows: pl.DataFrame) -> pl.DataFrame:

@@ -44,8 +44,8 @@ def _faults(plan: ReadPlan, given: Collection[str]) -> Iterator[Fault]:
     for name in shape.required:
         if name == "time":
             yield pl.col("time_text").is_null(), "time is missing"
-            is_clock = pl.col("time_text").str.contains(r"^[0-9]{1,2}:[0-9:.]+$")
-            yield pl.col("time").is_null() & is_clock, "time has no date"
+            unread = pl.when(pl.col("time").is_null()).then("time_text")
+            yield unread.str.contains(r"^[0-9]{1,2}:[0-9:.]+$"), "time has no date"
             yield from _time_faults("time")
         elif name not in shapes.POSITION:
             yield pl.col(name).is_null(), f"{name} is missing"

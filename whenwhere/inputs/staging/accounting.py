@@ -11,10 +11,10 @@ from whenwhere.inputs.staging.manifest import StagedFile
 from whenwhere.inputs.staging.overlaps import find_overlaps
 from whenwhere.inputs.staging.roster import Roster
 from whenwhere.inputs.staging.row_status import (
+    IS_STANDING,
     all_rows_stand,
     judged_rows,
     rows_in_dates,
-    without_repeats,
 )
 from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.tables.inputs import REJECTED_ROWS, USAGE_FILES
@@ -130,10 +130,9 @@ def _rows_outside(file: StagedFile, dates: DateRange) -> int:
 
 def _shard_statuses(files: StagedFiles, dates: DateRange, shard_number: int) -> pl.DataFrame:
     """Returns the statuses of one shard's valid rows on some dates."""
-    judged = judged_rows(files, shard_number, dates).with_row_index("judged")
+    judged = judged_rows(files, shard_number, dates)
     columns = judged.collect_schema().names()
-    kept = without_repeats(files, judged).select("judged").collect().to_series()
-    is_kept, is_rejected = pl.col("judged").is_in(kept.implode()), pl.col("reason").is_not_null()
+    is_kept, is_rejected = IS_STANDING, pl.col("reason").is_not_null()
     names = [name for name in ("line", "user_id", "time", "reason") if name in columns]
     # A lifelog's repeats can be most of its rows, and no view needs to know them.
     is_listed = is_rejected if files.shape.identity else ~is_kept

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -117,7 +118,7 @@ def _read(
     wanted = [file for file in files if not file.entry.is_dropped]
     ids = pl.Series([file.entry.file_id for file in wanted], dtype=pl.Int64)
     is_forgotten, is_skipped = pl.col("is_forgotten"), pl.col("skipped")
-    for cleaned in clean_files([_within_dates(file) for file in wanted]):
+    for cleaned in _one_ahead(clean_files([_within_dates(file) for file in wanted])):
         batch = keyed(cleaned.drop("position")).with_columns(
             file_id=ids.gather(cleaned["position"])
         )
@@ -146,6 +147,15 @@ def _read(
                 f"{file.entry.name} changed while it was being read. Run again once it is complete."
             )
     return list(entries.values())
+
+
+def _one_ahead(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Makes the next batch on a thread while this one is written, so one file can use two cores."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(lambda: next(batches, None))
+        while (batch := coming.result()) is not None:
+            coming = thread.submit(lambda: next(batches, None))
+            yield batch
 
 
 def _within_dates(file: Unread) -> InputFile:

@@ -1,6 +1,7 @@
 """Decides which staged rows are kept, and which are rejected or dropped as repeats."""
 
 import datetime as dt
+from weakref import WeakKeyDictionary
 
 import polars as pl
 
@@ -14,6 +15,11 @@ from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.inputs.staging.strays import stray_positions
 
 _WRONG_CLOCK = "time is far from the rest of the log"
+IS_STANDING = pl.col("reason").is_null() & ~pl.col("is_repeat")
+# The strays and repeats of a shard on some dates. The rows and their account both need them.
+_FINDINGS: WeakKeyDictionary[
+    StagedFiles, dict[tuple[int, DateRange], tuple[pl.DataFrame, pl.Series]]
+] = WeakKeyDictionary()
 
 
 def rows_in_dates(files: StagedFiles, shard_number: int, dates: DateRange) -> pl.LazyFrame:
@@ -30,7 +36,10 @@ def unjudged_rows(files: StagedFiles, shard_number: int, dates: DateRange) -> pl
 def judged_rows(
     files: StagedFiles, shard_number: int = 0, dates: DateRange = ALL_DATES
 ) -> pl.LazyFrame:
-    """Returns a shard's valid, unskipped rows, with a `reason` on those that others contradict."""
+    """Returns a shard's valid, unskipped rows, with a `reason` on those that others contradict.
+
+    Of the others, a row `is_repeat` if it counts only once, and an earlier one stands for it.
+    """
     shape, rows = files.shape, _stored_rows(files, shard_number, dates)
     rows, reasons = rows.with_columns(reason=pl.lit(None, pl.String)), [pl.col("reason")]
     # The first of some repeats stands, whichever run happened to read it.
@@ -48,37 +57,44 @@ def judged_rows(
         reasons.append(
             pl.when(differs).then(pl.lit(f"contradicts an earlier row of its {shape.key}"))
         )
-    if (strays := _stray_positions(files, rows.with_row_index("row"))).height:
-        rows = rows.with_row_index("row")
+    numbered = rows.with_row_index("row")
+    findings, key = _FINDINGS.setdefault(files, {}), (shard_number, dates)
+    strays, repeats = findings.get(key) or (_stray_positions(files, numbered), None)
+    if strays.height:
         reasons.append(pl.col("row").replace_strict(*strays.unique("row"), default=None))
-    return rows.with_columns(reason=pl.coalesce(reasons)).drop("row", strict=False)
+    reason = pl.coalesce(reasons)
+    if repeats is None:
+        repeats = _repeated_identities(files, numbered.filter(reason.is_null()))
+    findings[key] = strays, repeats
+    is_repeat = pl.col("row").is_in(repeats.implode()) if len(repeats) else _is_copy(files)
+    # Numbers would keep a later filter from reaching the scan.
+    rows = (numbered if strays.height or len(repeats) else rows).with_columns(reason=reason)
+    return rows.with_columns(is_repeat=is_repeat).drop("row", strict=False)
 
 
 def kept_rows(
     files: StagedFiles, shard_number: int = 0, dates: DateRange = ALL_DATES
 ) -> pl.LazyFrame:
     """Returns the rows of a shard that reach the tables."""
-    rows = without_repeats(files, judged_rows(files, shard_number, dates))
+    rows = judged_rows(files, shard_number, dates).filter(IS_STANDING).drop("reason", "is_repeat")
     return files.towers.resolve(rows) if files.towers else rows
 
 
-def without_repeats(files: StagedFiles, judged: pl.LazyFrame) -> pl.LazyFrame:
-    """Returns the judged rows that have no `reason`, each once.
+def _repeated_identities(files: StagedFiles, rows: pl.LazyFrame) -> pl.Series:
+    """Returns the `row` of each row whose identity an earlier one has."""
+    unique_by = (files.shape.key,) if files.shape.key else files.shape.identity
+    if not unique_by or (positions := repeated_rows(rows, unique_by)).is_empty():
+        return pl.Series(dtype=pl.get_index_type())
+    return rows.select("row").collect().to_series().gather(positions)
 
-    A usage row that one file repeats is a real use. One that two copies of an export share is not.
-    """
-    shape = files.shape
-    rows = judged.filter(pl.col("reason").is_null()).drop("reason")
-    if unique_by := (shape.key,) if shape.key else shape.identity:
-        is_repeat = pl.col("row").is_in(repeated_rows(rows, unique_by).implode())
-        return rows.with_row_index("row").filter(~is_repeat).drop("row")
-    copies = sorted(copied_files(files))
-    if not copies:
-        return rows
-    use = use_columns(shape)
+
+def _is_copy(files: StagedFiles) -> pl.Expr:
+    """Tells whether an earlier copy of an export has a usage row. A repeat in one file is real."""
+    if not (copies := sorted(copied_files(files))):
+        return pl.lit(False)
+    use, is_copied = (*use_columns(files.shape), "reason"), pl.col("file").is_in(copies)
     occurrence = pl.int_range(pl.len()).over("file", *use)
-    is_copied = pl.col("file").is_in(copies)
-    return rows.filter(~is_copied | pl.struct(*use, is_copied, n=occurrence).is_first_distinct())
+    return is_copied & ~pl.struct(*use, is_copied, n=occurrence).is_first_distinct()
 
 
 def all_rows_stand(files: StagedFiles, dates: DateRange) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from whenwhere.base.last_date import Days
+from whenwhere.base.ordering import in_order
 from whenwhere.geography import geo
 from whenwhere.inputs.shapes import POSITION
 
@@ -88,11 +89,13 @@ def stray_positions(rows: pl.LazyFrame, are_fixes: bool) -> pl.DataFrame:
     Only fixes, which have times, are held to a possible speed.
     """
     owners = [name for name in ("user_id", "device") if name in rows.collect_schema()]
+    if are_fixes:
+        rows = rows.select("row", *owners, "time", *POSITION).collect().lazy()
     zeros = pl.concat(_lost_coordinates(rows, name, owners) for name in POSITION)
     if not are_fixes:
         return zeros
-    fixes = rows.filter(~pl.col("row").is_in(zeros["row"].implode()))
-    too_fast = _unreachable(fixes.select("row", *owners, "time", *geo.to_axes()).collect(), owners)
+    fixes = rows.filter(~pl.col("row").is_in(zeros["row"].implode())) if zeros.height else rows
+    too_fast = _unreachable(fixes.collect(), owners)
     reason = pl.lit("position cannot be reached in time from the fixes around it")
     return pl.concat([zeros, too_fast.to_frame().with_columns(reason=reason)])
 
@@ -124,7 +127,12 @@ def _unreachable(fixes: pl.DataFrame, owners: list[str]) -> pl.Series:
         apart_s = (pl.col(f"time{one}") - pl.col(f"time{other}")).dt.total_seconds().abs()
         return apart_m > (apart_s * geo.TOP_SPEED_M_PER_S).clip(_JUMP_M)
 
-    fixes = fixes.sort(*owners, "time", "row").with_columns(track=pl.struct(owners).rle_id())
+    fixes = in_order(fixes, *owners, "time")
+    # No way is longer than that along a meridian and a parallel, which needs no sines.
+    step_m = pl.sum_horizontal(pl.col(POSITION).diff().abs()).radians() * geo.EARTH_RADIUS_M
+    if not fixes.select((step_m > _JUMP_M).any()).item():
+        return fixes["row"].clear()
+    fixes = fixes.with_columns(*geo.to_axes(), track=pl.struct(owners).rle_id())
     is_jump = pl.sum_horizontal(pl.col(geo.AXES).diff() ** 2) > _JUMP_M**2
     run = (is_jump | pl.col("track").diff().ne_missing(0)).cum_sum()
     fixes = fixes.with_columns(run=run).with_columns(run_fixes=pl.len().over("run"))

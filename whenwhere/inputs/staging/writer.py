@@ -95,7 +95,7 @@ class FileGroupWriter:
         shards = (rows.drop_in_place("user_key") % self._form.shard_count).alias("shard")
         self._sum_up(rows, shards)
         numbers = shards.to_numpy().astype(np.min_scalar_type(self._form.shard_count))
-        table = rows[np.argsort(numbers, kind="stable")]
+        table = rows[np.argsort(numbers, kind="stable")] if numbers.any() else rows
         for shard, (start, end) in enumerate(itertools.pairwise(run_offsets(np.bincount(numbers)))):
             if start < end:
                 self._add(str(shard), table[start:end])

@@ -4,6 +4,7 @@ import datetime as dt
 
 import polars as pl
 
+from whenwhere.base.ordering import in_order
 from whenwhere.geography.timezones import on_the_wall
 from whenwhere.geography.zone_map import zones_at
 from whenwhere.inputs.formats.beiwe import FILE_OF_FIXES
@@ -79,8 +80,7 @@ def _runs(spans: pl.DataFrame, *also_equal: str) -> pl.DataFrame:
     """Joins each user's successive spans of time that have the same zone and other columns."""
     equal = "user_id", "timezone", *also_equal
     return (
-        spans.select(*equal, "time", "end_time")
-        .sort("user_id", "time", "timezone", *also_equal)
+        in_order(spans.select(*equal, "time", "end_time"), "user_id", "time", *equal[1:])
         .group_by(run=pl.struct(equal).rle_id(), maintain_order=True)
         .agg(pl.col(*equal, "time").first(), pl.col("end_time").max())
         .drop("run")
