@@ -1,102 +1,109 @@
-"""An XML document as frames of elements. No tree is built, so memory stays bounded."""
+"""An XML document as columns of elements. No tree is built, so memory stays bounded."""
 
 import re
 from collections.abc import Collection, Iterator
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from whenwhere.base.arrays import Flags, Ints
 from whenwhere.inputs import limits
 from whenwhere.inputs.containers import streams
+from whenwhere.inputs.containers.texts import (
+    TEXT,
+    Texts,
+    as_texts,
+    codes,
+    equal,
+    last_by_group,
+    offsets,
+    respelled,
+)
 from whenwhere.inputs.containers.xml_text import plain_pieces
 
-NAME, PARENT, GRANDPARENT, TEXT = map(pl.col, ("name", "parent", "grandparent", "text"))
 _ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 _REFERENCE = re.compile(r"&(?:#x(\w+)|#(\d+)|([^;]+));")
 
 
 def walk(
     file: streams.File, encoding: str, names: Collection[str], texts: Collection[str]
-) -> Iterator[pl.DataFrame]:
-    """Yields the elements of these `names`, and of `texts`, in the order in which they end.
+) -> Iterator["Elements"]:
+    """Yields the elements of these `names`, and of `texts` with their text, a piece at a time.
 
-    Each has its `line`, and its `name`, `parent` and `grandparent` without prefix. Those of `texts`
-    have a stripped `text`. `attributes` and `parent_attributes` are for `read_attributes`.
-    The elements before a fault are yielded before it is raised.
+    Those before a fault are yielded before it is raised.
     """
     # Each piece begins with the elements that are still open, of which the document is the first.
     reopening, open_lines, line = b"<>", np.zeros(1, np.int64), 1
     for piece in plain_pieces(file, encoding):
         tags = _Tags(reopening + piece)
-        is_wanted, has_text = tags.are_named({*names, *texts}), tags.are_named(texts)
-        ended, still_open = tags.ended[is_wanted[tags.ended]], tags.still_open()
         breaks = np.flatnonzero(tags.codes == ord("\n"))
         line -= reopening.count(b"\n")
         lines = line + np.searchsorted(breaks, tags.starts)
         lines[: len(open_lines)] = open_lines
-        content = tags.texts(has_text)
+        content, places = tags.texts(tags.are_named(texts, tags.name_numbers))
+        ended = tags.ended[tags.are_named({*names, *texts}, tags.name_numbers[tags.ended])]
         if len(ended):
-            parents = tags.parents[ended]
-            yield pl.DataFrame(
-                {
-                    "line": lines[ended],
-                    "name": tags.names(ended),
-                    "parent": tags.names(parents),
-                    "grandparent": tags.names(tags.parents[parents]),
-                    "text": _decoded(content.gather(ended)).str.strip_chars(),
-                    "attributes": tags.attributes.gather(ended),
-                    "parent_attributes": tags.attributes.gather(parents),
-                }
-            )
-        reopening = b"".join(map(tags.respelled, still_open, content.gather(still_open)))
+            stripped = pc.utf8_trim_whitespace(_decoded(content.take(places[ended])))
+            yield Elements(tags, ended, lines[ended], stripped)
+        still_open = tags.still_open()
+        reopening = b"".join(
+            map(tags.reopened, still_open, content.take(places[still_open]).to_pylist())
+        )
         open_lines, line = lines[still_open], line + len(breaks)
 
 
-def read_attributes(attributes: pl.Series, *names: str) -> list[pl.Series]:
-    """Returns each element's values of the named attributes, with null where it lacks one."""
-    quote = '"'
-    if attributes.str.contains("'", literal=True).any():
-        # No value can hold this sign.
-        attributes, quote = attributes.str.replace_all(""""([^"]*)"|'([^']*)'""", "<$1$2<"), "<"
-    # Names and values take turns, and the rest of the tag follows.
-    split = attributes.fill_null("").str.split(quote)
-    parts = split.explode()
-    owners = np.repeat(np.arange(len(split)), split.list.len().to_numpy() // 2)
-    at = 2 * np.arange(len(owners)) + owners
-    keys, values = parts.gather(at).str.strip_chars(" \t\n="), _decoded(parts.gather(at + 1))
-    return [
-        _last_by_group(values, (keys == name).to_numpy(), owners, len(split)).alias(name)
-        for name in names
-    ]
+class Elements:
+    """Holds elements in the order of their ends, with their first `lines` and stripped `texts`.
+
+    Their names have no prefix.
+    """
+
+    def __init__(self, tags: "_Tags", numbers: Ints, lines: Ints, texts: Texts) -> None:
+        self.lines, self.texts, self._tags = lines, texts, tags
+        parents = tags.parents[numbers]
+        self._lineage = numbers, parents, tags.parents[parents]
+        self._names = [tags.name_numbers[generation] for generation in self._lineage]
+
+    def named(self, *names: str, up: int = 0) -> Flags:
+        """Marks the elements of these names, or whose parents (`up=1`) or grandparents have them."""
+        return self._tags.are_named(names, self._names[up])
+
+    def attributes(self, at: Ints, *names: str, up: int = 0) -> list[Texts]:
+        """Returns the named attributes of some elements, or of their parents. A missing one is null."""
+        written, quote = self._tags.attributes(self._lineage[up][at]), '"'
+        if (codes(written) == ord("'")).any():
+            # No value can hold this sign.
+            written = pc.replace_substring_regex(written, """"([^"]*)"|'([^']*)'""", r"<\1\2<")
+            quote = "<"
+        # Names and values take turns, and the rest of the tag follows.
+        split = pc.split_pattern(written, quote)
+        owners = np.repeat(np.arange(len(at)), np.diff(split.offsets) // 2)
+        firsts = 2 * np.arange(len(owners)) + owners
+        keys = pc.ascii_trim(split.values.take(firsts), " \t\n=")
+        values = _decoded(split.values.take(firsts + 1))
+        return [last_by_group(values, equal(keys, name), owners, len(at)) for name in names]
 
 
 class Records:
-    """Gathers records, such as a track's points, from the frames that `walk` yields.
+    """Gathers records, such as a track's points, from the pieces that `walk` yields."""
 
-    A record ends with an element that `is_end`. Each of its `fields` is the text of the last
-    element since the record before that meets the field's condition.
-    """
+    def __init__(self) -> None:
+        self._unfinished: dict[str, Texts] = {}
 
-    def __init__(self, is_end: pl.Expr, **fields: pl.Expr) -> None:
-        self._is_end, self._fields = is_end, fields
-        self._unfinished: dict[str, str | None] = dict.fromkeys(fields)
+    def gather(self, texts: Texts, is_end: Flags, **fields: Flags) -> dict[str, Texts]:
+        """Returns the fields of the records that end in the next piece.
 
-    def ending_in(self, elements: pl.DataFrame) -> pl.DataFrame:
-        """Returns the elements of the next frame that end a record, each with its fields."""
-        meets = elements.select(self._is_end.alias("is_end"), **self._fields).fill_null(False)
-        records, numbers = elements.filter(meets["is_end"]), meets["is_end"].cum_sum().to_numpy()
-        fields = []
-        for name, before in self._unfinished.items():
-            texts = _last_by_group(
-                elements["text"], meets[name].to_numpy(), numbers, records.height + 1
-            )
-            if before is not None and texts[0] is None:
-                texts = pl.Series([before]).append(texts[1:])
-            fields.append(texts.slice(0, records.height).alias(name))
-            self._unfinished[name] = texts[-1]
-        return records.with_columns(fields)
+        A field is the last of the marked `texts` since the end of the record before.
+        """
+        numbers, count, records = np.cumsum(is_end), np.count_nonzero(is_end), {}
+        for name, is_field in fields.items():
+            column = last_by_group(texts, is_field, numbers, count + 1)
+            before = self._unfinished.get(name)
+            if before is not None and not (before.null_count or column[0].is_valid):
+                column = pa.concat_arrays([before, column[1:]])
+            records[name], self._unfinished[name] = column[:count], column[count:]
+        return records
 
 
 class _Tags:
@@ -130,34 +137,37 @@ class _Tags:
         is_blank = self.codes <= ord(" ")
         blanks = np.append(np.flatnonzero(is_blank[1:] > is_blank[:-1]) + 1, len(self.codes))
         name_ends = np.minimum(blanks[np.searchsorted(blanks, self.starts)], ends)
+        self._name_ends, self._attribute_ends = name_ends, ends
         names = self._slices(self.starts + 1, name_ends).dictionary_encode()
         self._names = [name.rpartition(":")[2] for name in names.dictionary.to_pylist()]
-        self._name_numbers = names.indices.to_numpy()
-        self._categories = pl.Series(self._names, dtype=pl.Categorical)
-        self.attributes = pl.Series(self._slices(name_ends, ends))
+        self.name_numbers = names.indices.to_numpy().astype(np.intp)
 
-    def are_named(self, names: Collection[str]) -> Flags:
-        """Marks the elements that have one of the names."""
-        return np.array([name in names for name in self._names]).take(self._name_numbers)
+    def are_named(self, names: Collection[str], name_numbers: Ints) -> Flags:
+        """Marks the numbers that stand for one of the names."""
+        return np.array([name in names for name in self._names]).take(name_numbers)
 
-    def names(self, elements: Ints) -> pl.Series:
-        """Returns the names of some elements."""
-        return self._categories.gather(self._name_numbers[elements])
+    def attributes(self, elements: Ints) -> Texts:
+        """Returns what follows the name in the start tags of some elements."""
+        is_wanted = np.bincount(elements, minlength=len(self.starts)) > 0
+        wanted = self._slices(self._name_ends[is_wanted], self._attribute_ends[is_wanted])
+        return wanted.take(np.cumsum(is_wanted)[elements] - 1)
 
-    def texts(self, is_wanted: Flags) -> pl.Series:
-        """Returns the text of each wanted element as written, without that of its children."""
+    def texts(self, is_wanted: Flags) -> tuple[Texts, Ints]:
+        """Returns the wanted elements' own texts as written, and each one's place."""
         after = np.flatnonzero(is_wanted.take(self._open))
         owners = self._open[after]
-        texts = pl.Series(self._slices(self._text_starts[after], self._text_ends[after]))
+        texts = self._slices(self._text_starts[after], self._text_ends[after])
         if (np.diff(owners) <= 0).any():
-            parts = pl.DataFrame({"owner": owners, "text": texts})
-            whole = parts.group_by("owner").agg(TEXT.str.join())
-            owners, texts = whole["owner"].to_numpy(), whole["text"]
-        if len(self._text) > limits.ENTRY_BYTES < texts.str.len_bytes().to_numpy().max(initial=0):
+            # A child or a comment has cut a text in parts.
+            order = np.argsort(owners, kind="stable")
+            owners, firsts = np.unique(owners[order], return_index=True)
+            parts = pa.LargeListArray.from_arrays(np.append(firsts, len(order)), texts.take(order))
+            texts = pc.binary_join(parts, pa.scalar("", TEXT))
+        if np.diff(offsets(texts)).max(initial=0) > limits.ENTRY_BYTES:
             raise limits.exceeded("has a text of", limits.ENTRY_BYTES, "bytes")
-        at = np.full(len(self.starts), len(texts))
-        at[owners] = np.arange(len(owners))
-        return texts.extend_constant("", 1).gather(at)
+        places = np.full(len(self.starts), len(texts))
+        places[owners] = np.arange(len(owners))
+        return pa.concat_arrays([texts, as_texts([""])]), places
 
     def still_open(self) -> list[int]:
         """Returns the elements that have not ended, the outermost first."""
@@ -166,29 +176,20 @@ class _Tags:
             elements.append(int(self.parents[elements[-1]]))
         return elements[::-1]
 
-    def respelled(self, element: int, text: str) -> bytes:
+    def reopened(self, element: int, text: str) -> bytes:
         """Returns an element's start tag, with a text after it."""
         return self._text[self.starts[element] : self._ends[element] + 1] + text.encode()
 
-    def _slices(self, starts: Ints, ends: Ints) -> pa.Array:
+    def _slices(self, starts: Ints, ends: Ints) -> Texts:
         """Returns parts of the text, which must be in order."""
-        offsets = np.append(np.column_stack([starts, ends]), len(self._text))
+        bounds = np.append(np.column_stack([starts, ends]), len(self._text))
         with_gaps = pa.LargeStringArray.from_buffers(
-            len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(self._text)
+            len(bounds) - 1, pa.py_buffer(bounds), pa.py_buffer(self._text)
         )
         return with_gaps.take(np.arange(0, len(with_gaps), 2))
 
 
-def _last_by_group(texts: pl.Series, is_chosen: Flags, groups: Ints, count: int) -> pl.Series:
-    """Returns the last chosen text of each of `count` groups, or null for a group with none."""
-    chosen, last = np.flatnonzero(is_chosen), np.full(count, -1)
-    if not len(chosen):
-        return texts.clear(count)
-    np.maximum.at(last, groups[chosen], chosen)
-    return texts.gather(pl.Series(pa.array(last, mask=last < 0)))
-
-
-def _decoded(texts: pl.Series) -> pl.Series:
+def _decoded(texts: Texts) -> Texts:
     """Replaces references such as `&amp;` with their characters."""
 
     def character(found: re.Match[str]) -> str:
@@ -196,8 +197,8 @@ def _decoded(texts: pl.Series) -> pl.Series:
             return _ENTITIES.get(found[3], "")
         return chr(int(found[1], 16) if found[1] else int(found[2].lstrip("0")))
 
-    has_reference = texts.str.contains("&", literal=True)
-    if not has_reference.any():
+    if not (codes(texts) == ord("&")).any():
         return texts
-    written = texts.filter(has_reference).unique()
-    return texts.replace(written, [_REFERENCE.sub(character, text) for text in written])
+    has_reference = pc.match_substring(texts, "&")
+    decoded = respelled(texts.filter(has_reference), lambda text: _REFERENCE.sub(character, text))
+    return pc.replace_with_mask(texts, has_reference, decoded)

@@ -8,18 +8,20 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import polars as pl
+import pyarrow as pa
 
 from whenwhere.inputs import limits
 from whenwhere.inputs.broken_parts import NO_LINE
 from whenwhere.inputs.containers import streams
 from whenwhere.inputs.containers.streams import File
+from whenwhere.inputs.containers.texts import TEXT
 from whenwhere.inputs.formats import tracks
 from whenwhere.inputs.formats.fit_beats import Beats
 from whenwhere.inputs.formats.tracks import MEASURES, Stretch, TrackEnd, Virtual
 from whenwhere.inputs.reading import ReadPlan
 
 _Message = tuple[str, dict[str, Any]]
-_POINTS_AT_ONCE = 50_000
+_POINTS_AT_ONCE = 10_000
 _DEGREES_PER_SEMICIRCLE = 180 / 2**31
 _CHUNK_BYTES = 1 << 20
 # Its own size, two versions, the size of the messages, and the signature. A checksum ends the file.
@@ -52,7 +54,7 @@ class _Point(NamedTuple):
 
 
 _Item = _Point | TrackEnd | Virtual
-_SCHEMA = dict.fromkeys(_Point._fields, pl.String) | {"line": pl.Int64}
+_SCHEMA = pa.schema(dict.fromkeys(_Point._fields, TEXT) | {"line": pa.int64()})
 
 
 def recognises(path: File) -> bool:
@@ -78,7 +80,8 @@ def _stretch(items: list[_Item]) -> Stretch:
             points.append(item)
         else:
             marks.append((len(points), item))
-    return Stretch(pl.DataFrame([*zip(*points, strict=True)], _SCHEMA, orient="col"), marks)
+    columns = [*zip(*points, strict=True)] or [()] * len(_SCHEMA)
+    return Stretch(pa.table(columns, schema=_SCHEMA), marks)
 
 
 def _items(path: File) -> Iterator[_Item]:

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from whenwhere.inputs.containers import xml_elements
 from whenwhere.inputs.containers.streams import File, content_suffix
-from whenwhere.inputs.containers.xml_elements import NAME, PARENT, read_attributes
+from whenwhere.inputs.containers.texts import equal, is_filled, only
+from whenwhere.inputs.containers.xml_elements import Elements
 from whenwhere.inputs.formats import tracks
 from whenwhere.inputs.formats.tracks import Stretch, TrackEnd, Virtual
 from whenwhere.inputs.reading import ReadPlan
@@ -28,51 +32,56 @@ def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
 
 def _stretches(path: File, encoding: str) -> Iterator[Stretch]:
     """Yields a file's points and track ends. Waypoints, routes and untimed tracks are skipped."""
-    is_point, is_end = NAME.is_in(_POINTS), NAME.is_in(_TRACKS)
-    records = xml_elements.Records(
-        is_point,
-        **{name: NAME.eq(name) & (PARENT == "trkpt") for name in ("time", "fix")},
-        **{measure: NAME.eq(name) for name, measure in _MEASURES.items()},
-    )
-    is_mark = is_end | ((PARENT == "trk") & NAME.is_in(["type", "name"]))
-    is_timed = (pl.col("time") != "").fill_null(False)
-    # A receiver that has lost the satellites repeats its last position.
-    is_real = (NAME == "trkpt") & pl.col("fix").str.to_lowercase().ne_missing("none")
-    sport, begun_track, ended = "", -1, 0
+    records, sports, has_begun = xml_elements.Records(), xml_elements.Records(), False
     with_text = ("time", "fix", "type", "name", *_MEASURES)
     for elements in xml_elements.walk(path, encoding, (*_POINTS, *_TRACKS), with_text):
-        numbered = elements.with_columns(at=is_point.cum_sum(), track=is_end.cum_sum() + ended)
-        track = pl.col("track").cast(pl.Int64)
-        begun = pl.when(is_real & is_timed).then(track).forward_fill().fill_null(begun_track)
-        points = records.ending_in(numbered).with_columns(begun=begun)
-        latitude, longitude = read_attributes(points["attributes"], "lat", "lon")
-        marks: list[tuple[int, TrackEnd | Virtual]] = []
-        of_tracks = numbered.filter(is_mark).select("at", "line", "name", "text", "attributes")
-        for at, line, name, text, creator in _with_creators(of_tracks).iter_rows():
-            if name == "type":
-                sport = text
-            elif name == "name":
-                marks += [(at, Virtual())] * _is_trainers_title(text)
-            else:
-                marks += [(at, Virtual(is_whole_file=True))] * tracks.is_trainer_app(creator or "")
-                marks.append((at, TrackEnd(line, sport)))
-                sport, ended = "", ended + 1
-        begun_track = points["begun"][-1] if points.height else begun_track
-        is_fix = is_real & (pl.col("begun") == track)
-        rows = points.with_columns(is_fix=is_fix).select(
-            "line",
-            "time",
-            pl.when(is_timed).then(pl.col(tracks.MEASURES)),
-            sensor=pl.when("is_fix").then(pl.lit("location")),
-            latitude=pl.when("is_fix").then(latitude),
-            longitude=pl.when("is_fix").then(longitude),
-            has_own_row=True,
+        named = elements.named
+        is_point, is_end, is_in_point = named(*_POINTS), named(*_TRACKS), named("trkpt", up=1)
+        fields = records.gather(
+            elements.texts,
+            is_point,
+            **{name: named(name) & is_in_point for name in ("time", "fix")},
+            **{measure: named(name) for name, measure in _MEASURES.items()},
         )
-        yield Stretch(rows, marks)
+        at, is_timed = np.flatnonzero(is_point), is_filled(fields["time"])
+        # A receiver that has lost the satellites repeats its last position.
+        is_real = named("trkpt")[at] & ~equal(pc.utf8_lower(fields["fix"]), "none")
+        # A track's points are fixes from its first timed one on.
+        track = np.cumsum(is_end)
+        begun = np.maximum.accumulate(
+            np.append(int(has_begun) - 1, np.where(is_real & is_timed, track[at], -1))
+        )
+        is_fix = is_real & (begun[1:] == track[at])
+        has_begun = begun[-1] == track[-1]
+        latitude, longitude = elements.attributes(at, "lat", "lon")
+        points = {
+            "line": elements.lines[at],
+            "sensor": only("location", is_fix),
+            "time": fields["time"],
+            "latitude": only(latitude, is_fix),
+            "longitude": only(longitude, is_fix),
+            **{name: only(fields[name], is_timed) for name in tracks.MEASURES},
+            "has_own_row": np.ones(len(at), np.bool_),
+        }
+        sport = sports.gather(elements.texts, is_end, sport=named("type") & named("trk", up=1))
+        marks = _marks(elements, iter(sport["sport"].to_pylist()))
+        yield Stretch(pa.table(points), [(int(at.searchsorted(n)), mark) for n, mark in marks])
 
 
-def _with_creators(elements: pl.DataFrame) -> pl.DataFrame:
-    return elements.with_columns(attributes=read_attributes(elements["attributes"], "creator")[0])
+def _marks(
+    elements: Elements, sports: Iterator[str | None]
+) -> Iterator[tuple[int, TrackEnd | Virtual]]:
+    """Yields the end of each track, and any sign that it is virtual, with the element's position."""
+    is_end = elements.named(*_TRACKS)
+    marking = np.flatnonzero(is_end | (elements.named("name") & elements.named("trk", up=1)))
+    creators = elements.attributes(marking, "creator")[0].to_pylist() if len(marking) else []
+    for at, creator in zip(marking, creators, strict=True):
+        if is_end[at]:
+            if tracks.is_trainer_app(creator or ""):
+                yield at, Virtual(is_whole_file=True)
+            yield at, TrackEnd(int(elements.lines[at]), next(sports) or "")
+        elif _is_trainers_title(elements.texts[at].as_py()):
+            yield at, Virtual()
 
 
 def _is_trainers_title(title: str) -> bool:

@@ -2,26 +2,49 @@
 
 import datetime as dt
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from whenwhere.base.arrays import Flags, Ints
+from whenwhere.base.arrays import Flags, Ints, run_starts
 from whenwhere.inputs import limits
 from whenwhere.inputs.containers import archives, xml_elements
 from whenwhere.inputs.containers.streams import File, content_suffix
-from whenwhere.inputs.containers.xml_elements import GRANDPARENT, NAME, PARENT, TEXT
+from whenwhere.inputs.containers.texts import (
+    TEXT,
+    Texts,
+    as_texts,
+    equal,
+    flags,
+    is_filled,
+    is_given,
+    only,
+    respelled,
+    take,
+)
+from whenwhere.inputs.containers.xml_elements import Elements
 from whenwhere.inputs.formats import tracks
 from whenwhere.inputs.formats.tracks import Stretch, TrackEnd
 from whenwhere.inputs.reading import ReadPlan
 
 _TEXTS = ("name", "address", "when", "begin", "end", "coordinates", "coord", "value")
 _DATE_ALONE = r"^\d{4}(-\d\d){0,2}$"
-_IS_END, _IS_IN_TRACK = NAME == "Placemark", PARENT == "Track"
-_IS_WHEN, _IS_COORD = _IS_IN_TRACK & (NAME == "when"), _IS_IN_TRACK & (NAME == "coord")
+_COLUMNS = (
+    "sensor",
+    "time",
+    "position",
+    "value",
+    "end_time",
+    "place_name",
+    "category",
+    "distance_m",
+)
 # Converters give each point of a track a span until the next, so that a map can play it.
 _MIN_VISIT = dt.timedelta(minutes=5)
 # As the Timeline's JSON spells them.
@@ -45,155 +68,169 @@ def _stretches(path: File, encoding: str) -> Iterator[Stretch]:
         for member in archives.members(path, lambda name: content_suffix(name) == ".kml"):
             yield from _stretches(member, encoding)
         return
-    pairs, placemarks = _Tracks(), xml_elements.Records(_IS_END, **_placemark_fields())
-    for walked in xml_elements.walk(path, encoding, ("Placemark", "Track"), _TEXTS):
-        elements = pairs.paired(walked)
-        is_point = (_IS_COORD & (pl.col("is_paired") | pl.col("is_timed"))) | _IS_WHEN
-        rows = _track_points(elements.filter(is_point))
-        others = elements.filter(~is_point)
-        data = others.select(pl.when(PARENT == "Data").then("parent_attributes")).to_series()
-        ended = placemarks.ending_in(
-            others.with_columns(key=xml_elements.read_attributes(data, "name")[0])
-        )
-        if (untimed := ended.filter(~pl.col("is_timed"))).height:
-            rows = pl.concat([rows, _placemarks(untimed)]).sort("order")
-        ends = ended.filter("is_timed")
-        before = rows["order"].search_sorted(ends["order"])
-        points = rows.with_columns(_degrees(pl.col("position"))).unnest("position").drop("order")
-        yield Stretch(points, [*zip(before, map(TrackEnd, ends["line"]), strict=True)])
+    document = _Document()
+    for elements in xml_elements.walk(path, encoding, ("Placemark", "Track"), _TEXTS):
+        yield document.read(elements)
 
 
-class _Tracks:
-    """Pairs the times and positions of tracks, which come in turns or with all times first."""
+class _Column(NamedTuple):
+    """Holds tracks' times, or their positions. Those of an earlier piece are `at` -1."""
+
+    at: Ints
+    lines: Ints
+    texts: Texts
+
+    def where(self, is_kept: Flags) -> "_Column":
+        if is_kept.all():
+            return self
+        return _Column(self.at[is_kept], self.lines[is_kept], self.texts.filter(is_kept))
+
+
+class _Document:
+    """Turns the pieces of one document into points, and keeps what a piece leaves unfinished."""
 
     def __init__(self) -> None:
-        self._waiting: list[pl.DataFrame] = []
-        self._is_timed = False
+        self._placemarks = xml_elements.Records()
+        nothing = _Column(np.zeros(0, np.int64), np.zeros(0, np.int64), as_texts([]))
+        self._waiting = {"when": nothing, "coord": nothing}
+        self._has_timed_track = False
 
-    def paired(self, walked: pl.DataFrame) -> pl.DataFrame:
-        """Returns the elements in `order`, but for a track's `when` that is a `coord`'s `time`.
-
-        An element `is_timed` if its placemark has had a timed point. Of the positions that have no
-        partner, a track's first is a `geometry`, since older Timelines give a track no times.
-        """
-        elements = pl.concat([*self._waiting, walked])
-        kinds = elements.select(
-            when=_IS_WHEN, coord=_IS_COORD, track=(NAME == "Track").cum_sum().cast(pl.Int64)
+    def read(self, elements: Elements) -> Stretch:
+        """Returns the points of tracks and their ends, and a point for each other placemark."""
+        ends = np.flatnonzero(elements.named("Placemark"))
+        (times, lone_times), (positions, lone_positions) = self._pair(elements)
+        at = np.maximum(times.at, positions.at)
+        # A placemark is timed from the first point of its tracks that has a time.
+        timed_from, timed = np.full(len(ends) + 1, len(elements.lines)), at[is_filled(times.texts)]
+        np.minimum.at(timed_from, ends.searchsorted(timed), timed)
+        timed_from[0] *= not self._has_timed_track
+        self._has_timed_track = timed_from[-1] < len(elements.lines)
+        is_fix, is_lost, is_timed = (
+            timed_from[ends.searchsorted(each)] <= each for each in (at, lone_positions.at, ends)
         )
-        is_when, is_coord, track = (column.to_numpy() for column in kinds)
-        ahead = (pl.col("when").cast(pl.Int32) - pl.col("coord")).cum_sum().over("track").abs()
-        if kinds.height > limits.TRACK_POINTS < kinds.select(ahead.max()).item():
-            raise limits.exceeded("has a track of", limits.TRACK_POINTS, "points")
-        times, lone_times, _ = _split_by_partner(is_when, is_coord, track)
-        positions, lone_positions, spare = _split_by_partner(is_coord, is_when, track)
-        time_of, geometry = np.full(len(track), -1), np.zeros(len(track), np.int64)
-        time_of[positions] = times
-        firsts = lone_positions[np.diff(track[lone_positions], prepend=-1) > 0]
-        geometry[firsts] = spare[track[firsts]]
-        is_waiting = np.zeros(len(track), np.bool_)
-        for lone in (lone_times, lone_positions):
-            is_waiting[lone] = track[lone] == track[-1]
-        self._waiting = [elements.filter(is_waiting)]
-        is_gone = is_waiting.copy()
-        is_gone[times] = True
-        # Only a track's end shows that a time has no partner, so that is where it goes.
-        place = 2 * np.arange(len(track))
-        place[lone_times] = 2 * np.searchsorted(track, track[lone_times], side="right") - 1
-        staying = np.flatnonzero(~is_gone)
-        rows = elements.with_columns(
-            is_paired=time_of >= 0, time=elements["text"].gather(time_of), geometry=geometry
-        )[staying[np.argsort(place[staying], kind="stable")]]
-        begins = pl.col("is_paired") & (pl.col("time") != "")
-        state = pl.when(begins).then(True).when(_IS_END).then(False).forward_fill()
-        states = pl.concat([pl.Series([self._is_timed]), rows.select(state).to_series()])
-        states = states.fill_null(self._is_timed)
-        self._is_timed = states[-1]
-        return rows.with_columns(is_timed=states[1:] | states[:-1]).with_row_index("order")
+        is_fix &= is_filled(positions.texts)
+        lost = lone_positions.where(is_lost)
+        fields = self._fields(elements, lone_positions.where(~is_lost))
+        parts = [_fixes(at, positions.lines, is_fix, time=times.texts, position=positions.texts)]
+        # A time or a position without a partner is to be rejected.
+        parts += [
+            _fixes(lone.at, lone.lines, np.ones(len(lone.at), np.bool_), **{name: lone.texts})
+            for name, lone in (("time", lone_times), ("position", lost))
+            if len(lone.at)
+        ]
+        if not is_timed.all():
+            parts.append(
+                _points(ends, elements.lines[ends], **_placemarks(fields)).filter(~is_timed)
+            )
+        rows = pa.concat_tables(parts)
+        rows = rows.sort_by("at") if len(parts) > 1 else rows
+        before = rows["at"].to_numpy().searchsorted(ends[is_timed]).tolist()
+        marks = map(TrackEnd, elements.lines[ends[is_timed]].tolist())
+        return Stretch(rows.drop_columns("at"), [*zip(before, marks, strict=True)])
+
+    def _pair(self, elements: Elements) -> list[tuple[_Column, _Column]]:
+        """Pairs times and positions, which come in turns or with all times first.
+
+        For each kind it returns those with a partner, and those left `at` the end of their track.
+        """
+        ends, columns, split = np.flatnonzero(elements.named("Track")), [], []
+        for name, waiting in self._waiting.items():
+            at = np.flatnonzero(elements.named(name) & elements.named("Track", up=1))
+            texts = pa.concat_arrays([waiting.texts, elements.texts.take(at)])
+            lines = np.append(waiting.lines, elements.lines[at])
+            columns.append(_Column(np.append(np.full_like(waiting.at, -1), at), lines, texts))
+        for name, own, other in zip(self._waiting, columns, columns[::-1], strict=True):
+            track = ends.searchsorted(own.at)
+            own_starts, starts = (np.append(0, each.at.searchsorted(ends)) for each in (own, other))
+            partner = np.arange(len(track)) + (starts - own_starts)[track]
+            if (partner - other.at.searchsorted(own.at)).max(initial=0) >= limits.TRACK_POINTS:
+                raise limits.exceeded("has a track of", limits.TRACK_POINTS, "points")
+            is_paired = partner < np.append(starts[1:], len(other.at))[track]
+            self._waiting[name] = own.where(~is_paired & (track == len(ends)))
+            is_lone = ~is_paired & (track < len(ends))
+            split.append(
+                (own.where(is_paired), own.where(is_lone)._replace(at=ends[track[is_lone]]))
+            )
+        return split
+
+    def _fields(self, elements: Elements, untimed: _Column) -> dict[str, Texts]:
+        """Returns each placemark's own fields. Older Timelines' `untimed` tracks are geometries."""
+        named, texts = elements.named, elements.texts
+        is_geometry = named("coordinates") & is_filled(texts)
+        position_counts = np.bincount(untimed.at, minlength=len(texts))
+        if len(untimed.at):
+            firsts = untimed.texts.take(run_starts(untimed.at))
+            texts = pc.replace_with_mask(texts, pa.array(position_counts > 0), firsts)
+        data = np.flatnonzero(named("Data", up=1))
+        is_category, is_distance = np.zeros((2, len(texts)), np.bool_)
+        if len(data):
+            (keys,) = elements.attributes(data, "name", up=1)
+            is_category[data], is_distance[data] = equal(keys, "Category"), equal(keys, "Distance")
+        # A folder has a name too, and a camera a time.
+        is_own = named("Placemark", up=1)
+        inner = np.flatnonzero(named("Placemark", up=2) & ~named("Data", "Track", up=1))
+        is_own[inner] |= ~flags(pc.match_substring_regex(texts.take(inner), _DATE_ALONE))
+        return self._placemarks.gather(
+            texts,
+            named("Placemark"),
+            point=(is_geometry & named("Point", up=1)) | (position_counts == 1),
+            path=(is_geometry & named("LineString", up=1)) | (position_counts > 1),
+            category=is_category,
+            metres=is_distance,
+            **{name: is_own & named(name) for name in ("name", "address", "when", "begin", "end")},
+        )
 
 
-def _split_by_partner(is_own: Flags, is_other: Flags, track: Ints) -> tuple[Ints, Ints, Ints]:
-    """Returns the elements of a kind that have a partner, the others, and each track's surplus."""
-    own = np.flatnonzero(is_own)
-    counts, others = (np.bincount(track[of], minlength=track[-1] + 1) for of in (own, is_other))
-    has_partner = np.arange(len(own)) < (np.cumsum(counts) - counts + others)[track[own]]
-    return own[has_partner], own[~has_partner], counts - others
+def _fixes(at: Ints, lines: Ints, is_fix: Flags, **columns: Texts) -> pa.Table:
+    """Returns points that are fixes where `is_fix`, and are skipped elsewhere."""
+    kept = {name: only(texts, is_fix) for name, texts in columns.items()}
+    return _points(at, lines, sensor=only("location", is_fix), **kept)
 
 
-def _track_points(elements: pl.DataFrame) -> pl.DataFrame:
-    """Returns the fixes of tracks. A time or a position that has no partner is to be rejected."""
-    is_fix = ~pl.col("is_paired") | (pl.col("is_timed") & (TEXT != ""))
-    return elements.select(
-        "order",
-        "line",
-        sensor=pl.when(is_fix).then(pl.lit("location")),
-        time=pl.when(_IS_WHEN).then(TEXT).when("is_paired", is_fix).then("time"),
-        position=pl.when(_IS_COORD, is_fix).then(TEXT),
-        **dict.fromkeys(
-            ("value", "end_time", "place_name", "category", "distance_m"), pl.lit(None, pl.String)
-        ),
+def _points(at: Ints, lines: Ints, **columns: Texts) -> pa.Table:
+    """Returns points with every column, and with a `position` such as `13.4,52.5,34` split up."""
+    columns = dict.fromkeys(_COLUMNS, pa.nulls(len(at), TEXT)) | columns
+    longitude, latitude = _first_two(columns.pop("position"))
+    return pa.table(
+        {"at": at, "line": lines, "latitude": latitude, "longitude": longitude, **columns}
     )
 
 
-def _placemark_fields() -> dict[str, pl.Expr]:
-    """Returns which elements hold each of a placemark's own fields."""
-    is_geometry, geometry = (NAME == "coordinates") & (TEXT != ""), pl.col("geometry")
-    is_inner = (GRANDPARENT == "Placemark") & ~PARENT.is_in(["Data", "Track"])
-    # A folder has a name too, and a camera a time.
-    is_own = (PARENT == "Placemark") | (is_inner & ~TEXT.str.contains(_DATE_ALONE))
+def _first_two(positions: Texts) -> tuple[Texts, Texts]:
+    """Returns the first two numbers of each position, whether commas or spaces part them."""
+    plain = pc.replace_substring(positions, " ", ",")
+    is_odd = pc.match_substring_regex(plain, "[^!-~]|,,").fill_null(False)
+    if is_odd.true_count:
+        tidied = respelled(positions.filter(is_odd), lambda text: re.sub(r"\s*,\s*|\s+", ",", text))
+        plain = pc.replace_with_mask(plain, is_odd, tidied)
+    parts = pc.split_pattern(plain, ",", max_splits=2)
+    bounds = parts.offsets.to_numpy()
+    first, second = (np.where(np.diff(bounds) > n, bounds[:-1] + n, -1) for n in range(2))
+    return take(parts.values, first), take(parts.values, second)
+
+
+def _placemarks(fields: dict[str, Texts]) -> dict[str, Texts]:
+    """Returns the columns of placemarks, each a trip, a visit, a fix or a skipped row."""
+    has = {name: is_filled(texts) for name, texts in fields.items()}
+    begin, end, category = fields["begin"], fields["end"], fields["category"]
+    is_timelines, has_span = is_given(category), has["begin"] & has["end"]
+    is_trip = has["path"] & is_timelines & has_span
+    is_visit = has["point"] & has_span & ~is_trip
+    in_doubt = np.flatnonzero(is_visit & ~is_timelines)
+    spans = (texts.take(in_doubt).to_pylist() for texts in (begin, end))
+    is_visit[in_doubt] = [not is_brief for is_brief in map(_is_brief, *spans)]
+    is_fix = has["point"] & (has["when"] | has["begin"]) & ~is_trip & ~is_visit
+    kinds = np.select([is_trip, is_visit, is_fix], range(3), -1)
     return {
-        "point": (is_geometry & (PARENT == "Point")) | (geometry == 1),
-        "path": (is_geometry & (PARENT == "LineString")) | (geometry > 1),
-        "category": pl.col("key") == "Category",
-        "metres": pl.col("key") == "Distance",
-        "title": is_own & (NAME == "name"),
-        **{name: is_own & NAME.eq(name) for name in ("address", "when", "begin", "end")},
+        "sensor": take(as_texts(["trip", "place", "location"]), kinds),
+        "time": only(pc.if_else(is_fix & has["when"], fields["when"], begin), kinds >= 0),
+        "position": only(fields["point"], is_visit | is_fix),
+        "value": respelled(only(category, is_trip), _mode),
+        "end_time": only(end, is_trip | is_visit),
+        "place_name": only(pc.if_else(has["name"], fields["name"], fields["address"]), is_visit),
+        "category": respelled(only(category, is_visit), _snake_case),
+        "distance_m": only(fields["metres"], is_trip & ~equal(fields["metres"], "0")),
     }
-
-
-def _placemarks(fields: pl.DataFrame) -> pl.DataFrame:
-    """Returns each placemark as a trip, a visit, a fix or a skipped row."""
-    texts = pl.col("point", "path", "title", "when", "begin", "end")
-    fields = fields.with_columns(pl.when(texts != "").then(texts))
-    has_point, is_timelines = (pl.col(name).is_not_null() for name in ("point", "category"))
-    has_span = pl.col("begin").is_not_null() & pl.col("end").is_not_null()
-    in_doubt = fields.select(has_point & has_span & ~is_timelines).to_series().arg_true()
-    brief = [_is_brief(*span) for span in fields[in_doubt].select("begin", "end").iter_rows()]
-    is_brief = pl.repeat(False, fields.height, eager=True).scatter(
-        in_doubt, pl.Series(brief, dtype=pl.Boolean)
-    )
-    time = pl.coalesce("when", "begin")
-    sensor = (
-        pl.when(pl.col("path").is_not_null(), is_timelines, has_span)
-        .then(pl.lit("trip"))
-        .when(has_point, has_span, ~is_brief)
-        .then(pl.lit("place"))
-        .when(has_point, time.is_not_null())
-        .then(pl.lit("location"))
-    )
-    is_trip, is_visit, is_fix = (pl.col("sensor") == name for name in ("trip", "place", "location"))
-    return fields.with_columns(sensor=sensor).select(
-        "order",
-        "line",
-        "sensor",
-        time=pl.when(is_fix).then(time).when(is_trip | is_visit).then("begin"),
-        position=pl.when(is_fix | is_visit).then("point"),
-        value=pl.when(is_trip).then(_respelled(fields["category"], _mode)),
-        end_time=pl.when(is_trip | is_visit).then("end"),
-        place_name=pl.when(is_visit).then(pl.coalesce("title", "address")),
-        category=pl.when(is_visit).then(_respelled(fields["category"], _snake_case)),
-        distance_m=pl.when(is_trip, pl.col("metres") != "0").then("metres"),
-    )
-
-
-def _respelled(texts: pl.Series, respell: Callable[[str], str | None]) -> pl.Series:
-    distinct = texts.drop_nulls().unique()
-    return texts.replace(distinct, pl.Series(map(respell, distinct), dtype=pl.String))
-
-
-def _degrees(position: pl.Expr) -> pl.Expr:
-    """Returns the longitude and latitude of `13.4,52.5,34` or `13.4 52.5 34`, as a struct."""
-    parts = position.str.replace_all(r"\s*,\s*|\s+", ",").str.split_exact(",", 1)
-    return parts.struct.rename_fields(["longitude", "latitude"])
 
 
 def _is_brief(begin: str, end: str) -> bool:

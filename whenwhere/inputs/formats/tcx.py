@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from whenwhere.inputs.containers import xml_elements
 from whenwhere.inputs.containers.streams import File, content_suffix
-from whenwhere.inputs.containers.xml_elements import GRANDPARENT, NAME, PARENT, read_attributes
+from whenwhere.inputs.containers.texts import is_filled, only
+from whenwhere.inputs.containers.xml_elements import Elements
 from whenwhere.inputs.formats import tracks
 from whenwhere.inputs.formats.tracks import Stretch, TrackEnd, Virtual
 from whenwhere.inputs.reading import ReadPlan
@@ -35,25 +38,33 @@ def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
 
 def _stretches(path: File, encoding: str) -> Iterator[Stretch]:
     """Yields a file's points, each activity's end, and which fixes are virtual."""
-    is_point = NAME.is_in(_POINTS)
-    fields = {
-        field: pl.any_horizontal(PARENT.eq(parent) & NAME.eq(name) for parent, name in places)
-        for field, places in _FIELDS.items()
-    }
-    records = xml_elements.Records(is_point, **fields)
-    # An activity has a creator, and the file an author. Both follow the points.
-    is_mark = (NAME == "Activity") | ((NAME == "Name") & PARENT.is_in(["Creator", "Author"]))
-    is_fix = (pl.col("latitude") != "") | (pl.col("longitude") != "")
+    records = xml_elements.Records()
     texts = ["Name", *(name for places in _FIELDS.values() for _, name in places)]
     for elements in xml_elements.walk(path, encoding, (*_POINTS, "Activity"), texts):
-        marks: list[tuple[int, TrackEnd | Virtual]] = []
-        marking = elements.with_columns(at=is_point.cum_sum()).filter(is_mark)
-        marking = marking.with_columns(read_attributes(marking["attributes"], "Sport"))
-        for mark in marking.iter_rows(named=True):
-            if mark["name"] == "Activity":
-                marks.append((mark["at"], TrackEnd(mark["line"], mark["Sport"] or "")))
-            elif tracks.is_trainer_app(mark["text"]):
-                marks.append((mark["at"], Virtual(is_whole_file=mark["parent"] == "Author")))
-        recorded = pl.when(GRANDPARENT == "Lap").then(pl.col(*_FIELDS))
-        points = records.ending_in(elements).select("line", recorded)
-        yield Stretch(points.with_columns(sensor=pl.when(is_fix).then(pl.lit("location"))), marks)
+        named = elements.named
+        at = np.flatnonzero(is_point := named(*_POINTS))
+        is_field = {
+            field: np.any([named(parent, up=1) & named(name) for parent, name in places], axis=0)
+            for field, places in _FIELDS.items()
+        }
+        is_recorded = named("Lap", up=2)[at]
+        fields = records.gather(elements.texts, is_point, **is_field)
+        fields = {name: only(column, is_recorded) for name, column in fields.items()}
+        sensor = only("location", is_filled(fields["latitude"]) | is_filled(fields["longitude"]))
+        points = pa.table({"line": elements.lines[at], "sensor": sensor, **fields})
+        yield Stretch(points, [(int(at.searchsorted(n)), mark) for n, mark in _marks(elements)])
+
+
+def _marks(elements: Elements) -> Iterator[tuple[int, TrackEnd | Virtual]]:
+    """Yields the end of each activity, and any sign that it is virtual, with the element's position."""
+    is_end, is_of_file = elements.named("Activity"), elements.named("Author", up=1)
+    # An activity has a creator, and the file an author. Both follow the points.
+    is_maker = elements.named("Name") & (elements.named("Creator", up=1) | is_of_file)
+    marking = np.flatnonzero(is_end | is_maker)
+    for at, sport in zip(
+        marking, elements.attributes(marking, "Sport")[0].to_pylist(), strict=True
+    ):
+        if is_end[at]:
+            yield at, TrackEnd(int(elements.lines[at]), sport or "")
+        elif tracks.is_trainer_app(elements.texts[at].as_py()):
+            yield at, Virtual(is_whole_file=bool(is_of_file[at]))

@@ -8,8 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from whenwhere.base.arrays import Flags, run_starts
 from whenwhere.inputs.containers.holding import held_to_the_end
+from whenwhere.inputs.containers.texts import TEXT, equal, is_filled, is_given, only
 from whenwhere.inputs.reading import ReadPlan
 
 MEASURES = ("heart_rate", "cadence", "power")
@@ -59,14 +63,13 @@ class Stretch(NamedTuple):
     If it `has_own_row`, that skip is counted beside them.
     """
 
-    points: pl.DataFrame
+    points: pa.Table
     # Each with the number of the points before it.
     marks: list[tuple[int, TrackEnd | Virtual]]
 
 
-_SENSOR, _TIME, _VALUE = pl.col("sensor"), pl.col("time"), pl.col("value")
-_IS_TIMED = _SENSOR.is_not_null() & (_TIME != "")
-_LATER_COLUMNS = ("value", "end_time", "problem")
+_SENSOR = pl.col("sensor")
+_COLUMNS = ("sensor", "time", "latitude", "longitude", "value", "end_time", "problem")
 
 
 def is_on_a_machine(sport: str) -> bool:
@@ -89,7 +92,7 @@ def sport_name(sport: str) -> str | None:
 
 def holds_a_reading(stretches: Iterable[Stretch]) -> bool:
     """Returns whether the points have a timed reading. Raises at a fault before the first."""
-    return any(_readings(points).select(_IS_TIMED.any()).item() for points, _ in stretches)
+    return any(_is_timed(_readings(points)).any() for points, _ in stretches)
 
 
 def batches(stretches: Iterable[Stretch], plan: ReadPlan) -> Iterator[pl.DataFrame]:
@@ -104,7 +107,7 @@ def batches(stretches: Iterable[Stretch], plan: ReadPlan) -> Iterator[pl.DataFra
         is_skipped = _SENSOR.is_null() & pl.col("problem").is_null()
         is_virtual = _SENSOR.eq_missing("location") & _is_marked_virtual(recordings.virtual)
         yield frame.with_columns(
-            value=pl.when(is_last_fix).then(pl.lit("track_end")).otherwise(_VALUE),
+            value=pl.when(is_last_fix).then(pl.lit("track_end")).otherwise("value"),
             skipped=is_skipped | is_virtual,
         ).drop("recording", "point")
 
@@ -124,17 +127,18 @@ class _Recordings:
     virtual: list[tuple[int, Virtual]] = field(default_factory=list)
     _ended: int = 0
     _points: int = 0
-    # The first time, the last time and the last fix of each recording that has not ended.
-    _spans: dict[int, tuple[str, str, int | None]] = field(default_factory=dict)
+    # The first time, the last time and the last fix or -1 of each recording that has not ended.
+    _spans: dict[int, tuple[str, str, int]] = field(default_factory=dict)
 
-    def add(self, stretch: Stretch) -> pl.DataFrame:
+    def add(self, stretch: Stretch) -> pa.Table:
         """Returns a stretch's readings, with the numbers of their `point` and `recording`."""
         points, marks = stretch
-        numbers = np.arange(points.height)
+        numbers = np.arange(len(points))
         ends = [at for at, mark in marks if isinstance(mark, TrackEnd)]
         recording = self._ended + np.searchsorted(ends, numbers, side="right")
-        rows = _readings(points.with_columns(point=self._points + numbers, recording=recording))
-        self._points += points.height
+        points = points.append_column("point", [self._points + numbers])
+        rows = _readings(points.append_column("recording", [recording]))
+        self._points += len(points)
         self._extend_spans(rows)
         sports = []
         for _, mark in marks:
@@ -142,23 +146,32 @@ class _Recordings:
                 self.virtual.append((self._ended, mark))
             else:
                 sports += self._end(mark)
-        return pl.concat([rows, pl.DataFrame(sports)], how="diagonal") if sports else rows
+        return pa.concat_tables([rows, pa.Table.from_pylist(sports, rows.schema)])
 
-    def _extend_spans(self, rows: pl.DataFrame) -> None:
-        timed = rows.lazy().filter(_IS_TIMED).group_by("recording")
-        fix = pl.when(_SENSOR == "location").then("point")
-        spans = timed.agg(first=_TIME.first(), last=_TIME.last(), fix=fix.max())
-        for number, first, last, last_fix in spans.collect(engine="in-memory").iter_rows():
-            first, _, earlier_fix = self._spans.get(number, (first, last, None))
-            self._spans[number] = first, last, earlier_fix if last_fix is None else last_fix
+    def _extend_spans(self, rows: pa.Table) -> None:
+        timed = np.flatnonzero(_is_timed(rows))
+        if not len(timed):
+            return
+        recordings, times = rows["recording"].to_numpy()[timed], rows["time"]
+        fixes = np.where(equal(rows["sensor"], "location"), rows["point"], -1)[timed]
+        starts = run_starts(recordings)
+        firsts, lasts = (
+            times.take(timed[at]).to_pylist() for at in (starts, np.roll(starts, -1) - 1)
+        )
+        last_fixes = np.maximum.reduceat(fixes, starts).tolist()
+        for number, first, last, fix in zip(
+            recordings[starts], firsts, lasts, last_fixes, strict=True
+        ):
+            first, _, earlier_fix = self._spans.get(number, (first, last, -1))
+            self._spans[number] = first, last, max(fix, earlier_fix)
 
     def _end(self, end: TrackEnd) -> list[dict[str, object]]:
         """Ends a recording, and returns its sport as a row, if it has one.
 
         That is an `activity`, which names a leg's mode but makes no trip of a rest.
         """
-        first, last, last_fix = self._spans.pop(self._ended, (None, None, None))
-        if last_fix is not None:
+        first, last, last_fix = self._spans.pop(self._ended, (None, None, -1))
+        if last_fix >= 0:
             self.last_fixes.append(last_fix)
         if is_on_a_machine(end.sport):
             self.virtual.append((self._ended, Virtual()))
@@ -168,38 +181,48 @@ class _Recordings:
         return [{**row, "value": sport}] if sport and first else []
 
 
-def _readings(points: pl.DataFrame) -> pl.DataFrame:
+def _is_timed(rows: pa.Table) -> Flags:
+    return is_given(rows["sensor"]) & is_filled(rows["time"].combine_chunks())
+
+
+def _readings(points: pa.Table) -> pa.Table:
     """Returns a row for each measure of a point, and then its own. A strap's 0 is lost contact."""
-    lacking = (pl.lit(None, pl.String).alias(name) for name in _LATER_COLUMNS if name not in points)
-    own = points.with_columns(lacking).drop(*MEASURES, "has_own_row", strict=False)
-    measured = [name for name in MEASURES if name in points and points[name].count()]
-    if not measured:
-        return own
-    own, parts = own.with_row_index("order"), []
-    is_bare = pl.repeat(True, own.height, eager=True)
-    for name in measured:
-        numbers = points[name].str.strip_suffix(".0")
-        is_given = ((points[name] != "") & ((numbers != "0") | (name != "heart_rate"))).fill_null(
-            False
-        )
-        rows = own.drop("latitude", "longitude").with_columns(sensor=pl.lit(name), value=numbers)
-        parts.append(rows.filter(is_given))
-        is_bare &= ~is_given
-    stays = is_bare | own["sensor"].is_not_null() | points.get_column("has_own_row", default=False)
-    rows = pl.concat([*parts, own.filter(stays)], how="diagonal")
-    return rows.sort("order", maintain_order=True).select(own.columns).drop("order")
+    nothing = pa.nulls(len(points), TEXT)
+    own = dict.fromkeys(_COLUMNS, nothing) | dict(
+        zip(points.column_names, points.columns, strict=True)
+    )
+    has_own_row, parts, is_bare = (
+        np.asarray(own.pop("has_own_row", False)),
+        [],
+        np.ones(len(points), np.bool_),
+    )
+    for name, written in [(name, own.pop(name, nothing)) for name in MEASURES]:
+        if written.null_count < len(written):
+            numbers = pc.replace_substring_regex(written, r"\.0$", "")
+            is_read = is_filled(written.combine_chunks()) & ~(
+                equal(numbers, "0") & (name == "heart_rate")
+            )
+            measure = {"sensor": only(name, is_read), "value": numbers}
+            parts.append(
+                (own | measure | dict.fromkeys(("latitude", "longitude"), nothing), is_read)
+            )
+            is_bare &= ~is_read
+    if not parts:
+        return pa.table(own)
+    parts.append((own, is_bare | is_given(own["sensor"]) | has_own_row))
+    point, part = np.nonzero(np.column_stack([stays for _, stays in parts]))
+    rows = pa.concat_tables(pa.table({name: each[name] for name in own}) for each, _ in parts)
+    return rows.take(part * len(points) + point)
 
 
-def _joined(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Joins small frames into batches, each in the order of its lines."""
-    waiting: list[pl.DataFrame] = []
-    for frame in frames:
-        waiting.append(frame)
-        if sum(map(len, waiting)) >= _ROWS_AT_ONCE:
-            yield pl.concat(waiting).sort("line", maintain_order=True)
-            waiting = []
-    if any(map(len, waiting)):
-        yield pl.concat(waiting).sort("line", maintain_order=True)
+def _joined(tables: Iterable[pa.Table]) -> Iterator[pl.DataFrame]:
+    """Joins small tables into batches, each in the order of its lines."""
+    waiting: list[pa.Table] = []
+    for table in itertools.chain(filter(len, tables), [None]):
+        waiting += [] if table is None else [table]
+        if waiting and (table is None or sum(map(len, waiting)) >= _ROWS_AT_ONCE):
+            rows, waiting = pl.DataFrame(pa.concat_tables(waiting)), []
+            yield rows if rows["line"].is_sorted() else rows.sort("line", maintain_order=True)
 
 
 def _is_marked_virtual(marks: list[tuple[int, Virtual]]) -> pl.Expr:

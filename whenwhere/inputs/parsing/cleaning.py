@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 import polars_h3
 
@@ -16,6 +15,7 @@ from whenwhere.base.spreadsheets import without_apostrophe
 from whenwhere.geography.timezones import on_the_wall
 from whenwhere.inputs import shapes
 from whenwhere.inputs.app_rules.matching import identify_apps
+from whenwhere.inputs.containers.texts import codes, offsets
 from whenwhere.inputs.formats import FORMATS
 from whenwhere.inputs.formats.known_tables import PADDING, rejecting, skipping
 from whenwhere.inputs.formats.table import SOLE_USER
@@ -211,12 +211,11 @@ def _look_at(texts: pl.Series) -> tuple[bool, bool]:
     array = texts.drop_nulls().to_arrow(compat_level=pl.CompatLevel.oldest())
     if not len(array):
         return True, True
-    offsets = np.frombuffer(array.buffers()[1], np.int64, len(array) + 1, 8 * array.offset)
-    codes = np.frombuffer(array.buffers()[2], np.uint8)
-    is_trimmed = (offsets[:-1] < offsets[1:]).all() and all(
-        codes.take(at).min() > ord(" ") for at in (offsets[:-1], offsets[1:] - 1)
+    bounds, letters = offsets(array), codes(array)
+    is_trimmed = (bounds[:-1] < bounds[1:]).all() and all(
+        letters.take(at).min() > ord(" ") for at in (bounds[:-1], bounds[1:] - 1)
     )
-    return bool(codes.max(initial=0) < 0x80), bool(is_trimmed)
+    return bool(letters.max(initial=0) < 0x80), bool(is_trimmed)
 
 
 def _numbers(rows: pl.DataFrame, name: str, plan: ReadPlan, comma_is_decimal: bool) -> pl.Series:
