@@ -66,11 +66,11 @@ class Elements:
         self._names = [tags.name_numbers[generation] for generation in self._lineage]
 
     def named(self, *names: str, up: int = 0) -> Flags:
-        """Marks the elements of these names, or whose parents (`up=1`) or grandparents have them."""
+        """Marks the elements with one of these names, or with such an ancestor 1 or 2 `up`."""
         return self._tags.are_named(names, self._names[up])
 
     def attributes(self, at: Ints, *names: str, up: int = 0) -> list[Texts]:
-        """Returns the named attributes of some elements, or of their parents. A missing one is null."""
+        """Returns attributes of some elements, or of those 1 or 2 `up`. A missing one is null."""
         written, quote = self._tags.attributes(self._lineage[up][at]), '"'
         if (codes(written) == ord("'")).any():
             # No value can hold this sign.

@@ -59,10 +59,7 @@ _SCHEMA = pa.schema(dict.fromkeys(_Point._fields, TEXT) | {"line": pa.int64()})
 
 def recognises(path: File) -> bool:
     """Returns whether a file is FIT of a recorded activity, not a course, workout or settings."""
-    # One by one, since decoding is slow, and a fault may follow the first.
-    timed = (item for item in _items(path) if isinstance(item, _Point) and item.time)
-    is_fit = streams.content_suffix(path) == ".fit"
-    return is_fit and tracks.holds_a_reading(_stretch([point]) for point in timed)
+    return streams.content_suffix(path) == ".fit" and tracks.holds_a_reading(path, _one_by_one)
 
 
 def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
@@ -70,6 +67,11 @@ def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     items = _items(path)
     groups = iter(lambda: [*itertools.islice(items, _POINTS_AT_ONCE)], [])
     return tracks.batches(map(_stretch, groups), plan)
+
+
+def _one_by_one(path: File) -> Iterator[Stretch]:
+    """Yields each timed point by itself, since decoding is slow, and a fault may follow it."""
+    return (_stretch([item]) for item in _items(path) if isinstance(item, _Point) and item.time)
 
 
 def _stretch(items: list[_Item]) -> Stretch:

@@ -22,7 +22,7 @@ _MEASURES = {"hr": "heart_rate", "cad": "cadence", "power": "power"}
 
 def recognises(path: File) -> bool:
     """Returns whether a file is GPX with a timed track point, which a planned route lacks."""
-    return content_suffix(path) == ".gpx" and tracks.holds_a_reading(_stretches(path, "utf-8"))
+    return content_suffix(path) == ".gpx" and tracks.holds_a_reading(path, _stretches)
 
 
 def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
@@ -30,7 +30,7 @@ def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     return tracks.batches_in_utc(_stretches(path, plan.layout.encoding), plan)
 
 
-def _stretches(path: File, encoding: str) -> Iterator[Stretch]:
+def _stretches(path: File, encoding: str = "utf-8") -> Iterator[Stretch]:
     """Yields a file's points and track ends. Waypoints, routes and untimed tracks are skipped."""
     records, sports, has_begun = xml_elements.Records(), xml_elements.Records(), False
     with_text = ("time", "fix", "type", "name", *_MEASURES)
@@ -71,7 +71,7 @@ def _stretches(path: File, encoding: str) -> Iterator[Stretch]:
 def _marks(
     elements: Elements, sports: Iterator[str | None]
 ) -> Iterator[tuple[int, TrackEnd | Virtual]]:
-    """Yields the end of each track, and any sign that it is virtual, with the element's position."""
+    """Yields the end of each track, and any sign that it is virtual, with its position."""
     is_end = elements.named(*_TRACKS)
     marking = np.flatnonzero(is_end | (elements.named("name") & elements.named("trk", up=1)))
     creators = elements.attributes(marking, "creator")[0].to_pylist() if len(marking) else []

@@ -54,7 +54,7 @@ _MODES = {"driving": "in_passenger_vehicle", "in_taxi_or_rideshare": "in_taxi", 
 def recognises(path: File) -> bool:
     """Returns whether a file is KML with a time of day in a placemark, which a mere map lacks."""
     is_kml = content_suffix(path) in (".kml", ".kmz")
-    return is_kml and tracks.holds_a_reading(_stretches(path, "utf-8"))
+    return is_kml and tracks.holds_a_reading(path, _stretches)
 
 
 def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
@@ -62,7 +62,7 @@ def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     return tracks.batches(_stretches(path, plan.layout.encoding), plan)
 
 
-def _stretches(path: File, encoding: str) -> Iterator[Stretch]:
+def _stretches(path: File, encoding: str = "utf-8") -> Iterator[Stretch]:
     """Yields the points and track ends of a KML file, or of each one in a KMZ."""
     if isinstance(path, Path) and content_suffix(path) == ".kmz":
         for member in archives.members(path, lambda name: content_suffix(name) == ".kml"):

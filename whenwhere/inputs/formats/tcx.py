@@ -28,7 +28,7 @@ _POINTS = ("Trackpoint", "CoursePoint")
 
 def recognises(path: File) -> bool:
     """Returns whether a file is TCX with a recorded point. A course's timed points are not."""
-    return content_suffix(path) == ".tcx" and tracks.holds_a_reading(_stretches(path, "utf-8"))
+    return content_suffix(path) == ".tcx" and tracks.holds_a_reading(path, _stretches)
 
 
 def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
@@ -36,7 +36,7 @@ def read(path: File, plan: ReadPlan) -> Iterator[pl.DataFrame]:
     return tracks.batches_in_utc(_stretches(path, plan.layout.encoding), plan)
 
 
-def _stretches(path: File, encoding: str) -> Iterator[Stretch]:
+def _stretches(path: File, encoding: str = "utf-8") -> Iterator[Stretch]:
     """Yields a file's points, each activity's end, and which fixes are virtual."""
     records = xml_elements.Records()
     texts = ["Name", *(name for places in _FIELDS.values() for _, name in places)]
@@ -56,7 +56,7 @@ def _stretches(path: File, encoding: str) -> Iterator[Stretch]:
 
 
 def _marks(elements: Elements) -> Iterator[tuple[int, TrackEnd | Virtual]]:
-    """Yields the end of each activity, and any sign that it is virtual, with the element's position."""
+    """Yields the end of each activity, and any sign that it is virtual, with its position."""
     is_end, is_of_file = elements.named("Activity"), elements.named("Author", up=1)
     # An activity has a creator, and the file an author. Both follow the points.
     is_maker = elements.named("Name") & (elements.named("Creator", up=1) | is_of_file)

@@ -1,9 +1,11 @@
 """What the readers of GPX, KML, TCX and FIT share: a recording's points as batches of rows."""
 
+import functools
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +15,9 @@ import pyarrow.compute as pc
 
 from whenwhere.base.arrays import Flags, run_starts
 from whenwhere.inputs.containers.holding import held_to_the_end
+from whenwhere.inputs.containers.streams import File
 from whenwhere.inputs.containers.texts import TEXT, equal, is_filled, is_given, only
-from whenwhere.inputs.reading import ReadPlan
+from whenwhere.inputs.reading import ReadPlan, stamp_of
 
 MEASURES = ("heart_rate", "cadence", "power")
 _ROWS_AT_ONCE = 100_000
@@ -90,8 +93,20 @@ def sport_name(sport: str) -> str | None:
     return next((name for words, name in _SPORTS.items() if re.fullmatch(words, sport)), sport)
 
 
-def holds_a_reading(stretches: Iterable[Stretch]) -> bool:
-    """Returns whether the points have a timed reading. Raises at a fault before the first."""
+def holds_a_reading(file: File, stretches_of: Callable[[File], Iterable[Stretch]]) -> bool:
+    """Returns whether a file has a timed reading. Raises at a fault before the first."""
+    if isinstance(file, Path):
+        return _remembered(file, stamp_of(file), stretches_of)
+    return _any_is_timed(stretches_of(file))
+
+
+# Both `init` and the run that follows it ask about every file.
+@functools.lru_cache(maxsize=1 << 15)
+def _remembered(path: Path, _stamp: str, stretches_of: Callable[[File], Iterable[Stretch]]) -> bool:
+    return _any_is_timed(stretches_of(path))
+
+
+def _any_is_timed(stretches: Iterable[Stretch]) -> bool:
     return any(_is_timed(_readings(points)).any() for points, _ in stretches)
 
 
