@@ -1,6 +1,7 @@
 """Times `read_lifelog` on one file of fixes, against the bare parser of the file's format.
 
-Usage: python benchmarks/speed/readers.py [FORMAT...] [--fixes N]. FIT gets a tenth of the fixes.
+Usage: python benchmarks/speed/readers.py [FORMAT...] [--fixes N].
+A million fixes take about a minute in FIT, and as long in all other formats together.
 """
 
 import argparse
@@ -40,6 +41,7 @@ TEXTS = {
         "</gx:Track></Placemark></kml>",
     ),
 }
+RUNS = 3
 FIT_EPOCH_S = 631_065_600
 
 
@@ -85,9 +87,8 @@ FORMATS: dict[str, tuple[Callable[[pl.DataFrame, Path], None], Callable[[Path], 
 def main() -> None:
     """Prints a row of a Markdown table for each format, with the best of some runs."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("formats", nargs="*", default=list(FORMATS))
+    parser.add_argument("formats", nargs="*", default=["csv", *TEXTS])
     parser.add_argument("--fixes", type=int, default=1_000_000)
-    parser.add_argument("--runs", type=int, default=2)
     options = parser.parse_args()
     print("| Format | Fixes | Bare parser | `read_lifelog` | Ratio |\n|---|---|---|---|---|")
     for name in options.formats:
@@ -99,7 +100,8 @@ def main() -> None:
             ww.read_lifelog(path)
             write(rows, path)
             sides = partial(parse, path), partial(ww.read_lifelog, path)
-            bare, ours = np.min([[*map(timed, sides)] for _ in range(options.runs)], axis=0)
+            runs = 1 if name == "fit" else RUNS
+            bare, ours = np.min([[*map(timed, sides)] for _ in range(runs)], axis=0)
         cells = (
             f"{wall:.2f}{unit} ({cpu:.2f}{unit} of CPU)"
             for (wall, cpu), unit in ((bare, " s"), (ours, " s"), (ours / bare, ""))

@@ -159,7 +159,11 @@ class PartWriter:
             compression="zstd",
             compression_level=1,
             use_dictionary=[path for path in paths if path not in (*rising, *_VARIED)],
-            column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
+            # Whole numbers of bytes do not rise, but this halves the time of writing them.
+            column_encoding=dict.fromkeys(
+                (*rising, *(c.path for c in columns if c.path == "bytes" and c.path in paths)),
+                "DELTA_BINARY_PACKED",
+            ),
             store_schema=False,
         )
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import ijson
 import polars as pl
+import pydantic_core
 
 from whenwhere.base.database import query
 from whenwhere.inputs import limits
@@ -15,7 +16,6 @@ from whenwhere.inputs.containers.layout import Layout
 
 SUFFIXES = (".json", ".jsonl", ".ndjson")
 _ENTRIES_AT_ONCE = 20_000
-_TO_JSON = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class DocumentShape(NamedTuple):
@@ -104,7 +104,7 @@ def _entries(
     with streams.open_text(file, encoding, guard) as stream:
         try:
             for entry in ijson.items(stream, prefix, use_float=True, multiple_values=True):
-                batch.append(_TO_JSON(entry))
+                batch.append(_as_json(entry))
                 batch_bytes, entry_bytes = batch_bytes + len(batch[-1]), 0
                 if len(batch) == _ENTRIES_AT_ONCE or batch_bytes > streams.BATCH_BYTES:
                     yield pl.Series("entry", batch)
@@ -115,6 +115,14 @@ def _entries(
             raise streams.too_deep() from error
     if batch:
         yield pl.Series("entry", batch)
+
+
+def _as_json(entry: object) -> str:
+    try:
+        return pydantic_core.to_json(entry).decode()
+    except ValueError:
+        # This takes five times as long, but goes deeper than 255 levels.
+        return json.dumps(entry, separators=(",", ":"))
 
 
 def _invalid_json_error(error: Exception) -> streams.MalformedError:

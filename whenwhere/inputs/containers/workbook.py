@@ -1,5 +1,6 @@
 """A sheet of an xlsx workbook. It is read whole, which a sheet's million rows allow."""
 
+import functools
 import zipfile
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
@@ -16,11 +17,24 @@ from whenwhere.inputs.containers.layout import (
     header_position,
     header_score,
 )
+from whenwhere.inputs.reading import stamp_of
 from whenwhere.object_storage.paths import path_or_stream
 
 
 def sheet_layouts(path: Path, wanted: Collection[str], sheet: str | None = None) -> list[Layout]:
     """Returns the layout of the named `sheet`, or else of each sheet that is not empty."""
+    layouts = []
+    for name, rows in _top_rows(path, stamp_of(path), sheet).items():
+        if rows:
+            at = header_position(rows, wanted)
+            layouts.append(Layout(rows[at], at + 1, sheet=name))
+    return layouts
+
+
+# Several formats ask for a file's header in turn, and even the first row costs a whole sheet.
+@functools.lru_cache(maxsize=1)
+def _top_rows(path: Path, _stamp: str, sheet: str | None) -> dict[str, list[tuple[str, ...]]]:
+    """Returns the rows that may be the header, of the named `sheet` or else of each."""
     with path_or_stream(path) as source, zipfile.ZipFile(source) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > limits.WORKBOOK_BYTES:
             raise UserError(
@@ -30,12 +44,10 @@ def sheet_layouts(path: Path, wanted: Collection[str], sheet: str | None = None)
     if sheet and sheet not in book.sheet_names:
         message = f"has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}"
         raise UnknownFileError(summarised(message, "lacks the sheet that the settings name."))
-    layouts = []
-    for name in [sheet] if sheet else book.sheet_names:
-        if rows := _cells_as_text(book, name, MAX_ROWS_ABOVE_HEADER + 1).fill_null("").rows():
-            at = header_position(rows, wanted)
-            layouts.append(Layout(rows[at], at + 1, sheet=name))
-    return layouts
+    return {
+        name: _cells_as_text(book, name, MAX_ROWS_ABOVE_HEADER + 1).fill_null("").rows()
+        for name in ([sheet] if sheet else book.sheet_names)
+    }
 
 
 def find_layout(path: Path, wanted: Collection[str], sheet: str | None) -> Layout:

@@ -62,8 +62,10 @@ def _with_degrees(rows: pl.DataFrame) -> pl.DataFrame:
     """
     point = pl.col("point")
     degrees = {}
-    for name, group in (("latitude", 1), ("longitude", 2)):
-        text = point.str.extract(r"^(?:geo:|E7:)?([^,°]*)°?,([^,°]*)°?$", group)
+    parts = (
+        rows["point"].str.extract_groups(r"^(?:geo:|E7:)?([^,°]*)°?,([^,°]*)°?$").struct.unnest()
+    )
+    for name, text in zip(("latitude", "longitude"), map(pl.lit, parts), strict=True):
         e7 = text.cast(pl.Float64, strict=False)
         # Some exports wrote negative numbers as unsigned.
         signed = pl.when(e7 >= 2**31).then(e7 - 2**32).otherwise(e7)
