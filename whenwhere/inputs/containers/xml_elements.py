@@ -34,12 +34,12 @@ def walk(
     Those before a fault are yielded before it is raised.
     """
     # Each piece begins with the elements that are still open, of which the document is the first.
-    reopening, open_lines, line = b"<>", np.zeros(1, np.int64), 1
-    for piece in plain_pieces(file, encoding):
+    reopening, open_lines, lines_passed = b"<>", np.zeros(1, np.int64), 0
+    for root_line, piece in plain_pieces(file, encoding):
         tags = _Tags(reopening + piece)
         breaks = np.flatnonzero(tags.codes == ord("\n"))
-        line -= reopening.count(b"\n")
-        lines = line + np.searchsorted(breaks, tags.starts)
+        lines_passed -= reopening.count(b"\n")
+        lines = root_line + lines_passed + np.searchsorted(breaks, tags.starts)
         lines[: len(open_lines)] = open_lines
         content, places = tags.texts(tags.are_named(texts, tags.name_numbers))
         ended = tags.ended[tags.are_named({*names, *texts}, tags.name_numbers[tags.ended])]
@@ -50,7 +50,7 @@ def walk(
         reopening = b"".join(
             map(tags.reopened, still_open, content.take(places[still_open]).to_pylist())
         )
-        open_lines, line = lines[still_open], line + len(breaks)
+        open_lines, lines_passed = lines[still_open], lines_passed + len(breaks)
 
 
 class Elements:
@@ -96,7 +96,7 @@ class Records:
 
         A field is the last of the marked `texts` since the end of the record before.
         """
-        numbers, count, records = np.cumsum(is_end), np.count_nonzero(is_end), {}
+        numbers, count, records = np.cumsum(is_end, dtype=np.int64), int(is_end.sum()), {}
         for name, is_field in fields.items():
             column = last_by_group(texts, is_field, numbers, count + 1)
             before = self._unfinished.get(name)

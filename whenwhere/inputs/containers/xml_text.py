@@ -21,10 +21,11 @@ _NOT_A_TAG = re.compile(
 _TAG_OR_SIGN = re.compile(rb"""<((?:[^<>"']++|"[^<"]*+"|'[^<']*+')*+)>|<[^<]*|>""")
 
 
-def plain_pieces(file: streams.File, encoding: str) -> Iterator[bytes]:
+def plain_pieces(file: streams.File, encoding: str) -> Iterator[tuple[int, bytes]]:
     """Yields a document in pieces, in which each `<` begins a tag and each `>` ends it.
 
-    Every tag stays in its line. What precedes a fault is yielded before the fault is raised.
+    Each comes with the line of the root element, where the first begins. Every tag stays in its
+    line. What precedes a fault is yielded before the fault is raised.
     """
     with streams.open_bytes(file) as stream:
         if stream.read(2) in _UTF16_MARKS:
@@ -33,7 +34,7 @@ def plain_pieces(file: streams.File, encoding: str) -> Iterator[bytes]:
     with streams.open_text(file, encoding) as stream:
         while True:
             chunk = stream.read(size_bytes)
-            yield from map(_plain, filter(None, checker.feed(chunk)))
+            yield from ((checker.root_line, _plain(text)) for text in checker.feed(chunk) if text)
             if not chunk:
                 return
             size_bytes = min(4 * size_bytes, _MAX_CHUNK_BYTES)
@@ -48,9 +49,9 @@ class _Checker:
         self._parser.StartElementHandler = self._on_root
         self._parser.StartCdataSectionHandler = self._parser.EndCdataSectionHandler = self._on_cdata
         self._parser.EntityDeclHandler = self._refuse_entities
-        self._blank_lines = self._fed_bytes = 0
+        self.root_line = self._blank_lines = self._fed_bytes = 0
         self._unchecked = self._opening = b""
-        self._has_root = self._is_in_cdata = False
+        self._is_in_cdata = False
 
     def feed(self, chunk: bytes) -> Iterator[bytes]:
         """Parses the next chunk, and yields the text that is now known to be well formed."""
@@ -76,12 +77,12 @@ class _Checker:
         size = max(byte_index - self._fed_bytes + len(self._unchecked), 0)
         taken, self._unchecked = self._opening + self._unchecked[:size], self._unchecked[size:]
         self._opening = _CDATA * self._is_in_cdata
-        return taken if self._has_root else b""
+        return taken if self.root_line else b""
 
     def _on_root(self, *_: object) -> None:
         self._take_until(self._parser.CurrentByteIndex)
-        self._opening = b"\n" * (self._blank_lines + self._parser.CurrentLineNumber - 1)
-        self._parser.StartElementHandler, self._has_root = None, True
+        self.root_line = self._blank_lines + self._parser.CurrentLineNumber
+        self._parser.StartElementHandler = None
 
     def _on_cdata(self) -> None:
         self._is_in_cdata = not self._is_in_cdata

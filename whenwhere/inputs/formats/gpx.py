@@ -75,7 +75,7 @@ def _marks(
     is_end = elements.named(*_TRACKS)
     marking = np.flatnonzero(is_end | (elements.named("name") & elements.named("trk", up=1)))
     creators = elements.attributes(marking, "creator")[0].to_pylist() if len(marking) else []
-    for at, creator in zip(marking, creators, strict=True):
+    for at, creator in zip(marking.tolist(), creators, strict=True):
         if is_end[at]:
             if tracks.is_trainer_app(creator or ""):
                 yield at, Virtual(is_whole_file=True)

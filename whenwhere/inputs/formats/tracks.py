@@ -233,11 +233,18 @@ def _readings(points: pa.Table) -> pa.Table:
 def _joined(tables: Iterable[pa.Table]) -> Iterator[pl.DataFrame]:
     """Joins small tables into batches, each in the order of its lines."""
     waiting: list[pa.Table] = []
-    for table in itertools.chain(filter(len, tables), [None]):
-        waiting += [] if table is None else [table]
-        if waiting and (table is None or sum(map(len, waiting)) >= _ROWS_AT_ONCE):
-            rows, waiting = pl.DataFrame(pa.concat_tables(waiting)), []
-            yield rows if rows["line"].is_sorted() else rows.sort("line", maintain_order=True)
+    for table in (table for table in tables if len(table)):
+        waiting.append(table)
+        if sum(map(len, waiting)) >= _ROWS_AT_ONCE:
+            yield _by_line(waiting)
+            waiting = []
+    if waiting:
+        yield _by_line(waiting)
+
+
+def _by_line(tables: list[pa.Table]) -> pl.DataFrame:
+    rows = pl.DataFrame(pa.concat_tables(tables))
+    return rows if rows["line"].is_sorted() else rows.sort("line", maintain_order=True)
 
 
 def _is_marked_virtual(marks: list[tuple[int, Virtual]]) -> pl.Expr:
