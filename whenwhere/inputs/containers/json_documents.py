@@ -121,7 +121,7 @@ def _as_json(entry: object) -> str:
     try:
         return pydantic_core.to_json(entry).decode()
     except ValueError:
-        # This takes five times as long, but goes deeper than 255 levels.
+        # This is slower, but goes deeper than 255 levels.
         return json.dumps(entry, separators=(",", ":"))
 
 

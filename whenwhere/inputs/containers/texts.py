@@ -1,6 +1,6 @@
 """Columns of text in Arrow, worked on with NumPy's flags and positions.
 
-A call to Arrow costs a twentieth of one to Polars, which counts over thousands of small files.
+A call to Arrow costs far less than one to Polars, which counts over thousands of small files.
 """
 
 from collections.abc import Callable, Iterable

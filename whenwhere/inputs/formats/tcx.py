@@ -62,7 +62,7 @@ def _marks(elements: Elements) -> Iterator[tuple[int, TrackEnd | Virtual]]:
     is_maker = elements.named("Name") & (elements.named("Creator", up=1) | is_of_file)
     marking = np.flatnonzero(is_end | is_maker)
     for at, sport in zip(
-        marking, elements.attributes(marking, "Sport")[0].to_pylist(), strict=True
+        marking.tolist(), elements.attributes(marking, "Sport")[0].to_pylist(), strict=True
     ):
         if is_end[at]:
             yield at, TrackEnd(int(elements.lines[at]), sport or "")

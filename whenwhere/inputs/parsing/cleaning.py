@@ -206,7 +206,7 @@ def _completed(batch: pl.DataFrame, plan: ReadPlan) -> pl.DataFrame:
 def _look_at(texts: pl.Series) -> tuple[bool, bool]:
     """Returns whether texts are all ASCII, and whether none is empty or has a blank at an end.
 
-    A look at their bytes takes a quarter of the time of trimming them.
+    A look at their bytes takes half the time of trimming them.
     """
     array = texts.drop_nulls().to_arrow(compat_level=pl.CompatLevel.oldest())
     if not len(array):
