@@ -48,9 +48,8 @@ def _stretches(path: File, encoding: str = "utf-8") -> Iterator[Stretch]:
         is_real = named("trkpt")[at] & ~equal(pc.utf8_lower(fields["fix"]), "none")
         # A track's points are fixes from its first timed one on.
         track = np.cumsum(is_end)
-        begun = np.maximum.accumulate(
-            np.append(int(has_begun) - 1, np.where(is_real & is_timed, track[at], -1))
-        )
+        beginnings = np.where(is_real & is_timed, track[at], -1)
+        begun = np.maximum.accumulate(np.append(0 if has_begun else -1, beginnings))
         is_fix = is_real & (begun[1:] == track[at])
         has_begun = begun[-1] == track[-1]
         latitude, longitude = elements.attributes(at, "lat", "lon")

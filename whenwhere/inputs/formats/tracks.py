@@ -171,7 +171,8 @@ class _Recordings:
         fixes = np.where(equal(rows["sensor"], "location"), rows["point"], -1)[timed]
         starts = run_starts(recordings)
         firsts, lasts = (
-            times.take(timed[at]).to_pylist() for at in (starts, np.roll(starts, -1) - 1)
+            times.take(timed[at]).to_pylist()
+            for at in (starts, np.append(starts[1:], len(timed)) - 1)
         )
         last_fixes = np.maximum.reduceat(fixes, starts).tolist()
         for number, first, last, fix in zip(
@@ -203,24 +204,16 @@ def _is_timed(rows: pa.Table) -> Flags:
 def _readings(points: pa.Table) -> pa.Table:
     """Returns a row for each measure of a point, and then its own. A strap's 0 is lost contact."""
     nothing = pa.nulls(len(points), TEXT)
-    own = dict.fromkeys(_COLUMNS, nothing) | dict(
-        zip(points.column_names, points.columns, strict=True)
-    )
-    has_own_row, parts, is_bare = (
-        np.asarray(own.pop("has_own_row", False)),
-        [],
-        np.ones(len(points), np.bool_),
-    )
+    own = dict.fromkeys(_COLUMNS, nothing) | {name: points[name] for name in points.column_names}
+    has_own_row = np.asarray(own.pop("has_own_row", False))
+    parts, is_bare = [], np.ones(len(points), np.bool_)
     for name, written in [(name, own.pop(name, nothing)) for name in MEASURES]:
         if written.null_count < len(written):
             numbers = pc.replace_substring_regex(written, r"\.0$", "")
-            is_read = is_filled(written.combine_chunks()) & ~(
-                equal(numbers, "0") & (name == "heart_rate")
-            )
-            measure = {"sensor": only(name, is_read), "value": numbers}
-            parts.append(
-                (own | measure | dict.fromkeys(("latitude", "longitude"), nothing), is_read)
-            )
+            is_lost = equal(numbers, "0") & (name == "heart_rate")
+            is_read = is_filled(written.combine_chunks()) & ~is_lost
+            measure = own | {"sensor": only(name, is_read), "value": numbers}
+            parts.append((measure | {"latitude": nothing, "longitude": nothing}, is_read))
             is_bare &= ~is_read
     if not parts:
         return pa.table(own)
