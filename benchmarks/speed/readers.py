@@ -1,7 +1,7 @@
 """Times `read_lifelog` on one file of fixes, against the bare parser of the file's format.
 
 Usage: python benchmarks/speed/readers.py [FORMAT...] [--fixes N].
-A million fixes take about a minute in FIT, and as long in all other formats together.
+FIT is timed only if it is named, since its decoder takes half a minute for a million fixes.
 """
 
 import argparse
