@@ -1,32 +1,24 @@
 """The release of aggregates that today's settings and files would give."""
 
-import functools
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import AbstractContextManager
+from operator import methodcaller
 from pathlib import Path
 
 from whenwhere.base.database import scan
 from whenwhere.base.errors import UserError
-from whenwhere.base.files import make_folder
 from whenwhere.base.fingerprints import digest
 from whenwhere.inputs.shapes import POSITION
-from whenwhere.inputs.staging.row_status import kept_rows
-from whenwhere.inputs.staging.rows import StagedFiles
 from whenwhere.privacy.aggregates.mechanism import draw_aggregates
 from whenwhere.privacy.aggregates.own_counts import LOG_COLUMNS, SideTables
 from whenwhere.privacy.aggregates.release import AggregateRelease, AggregateTerms
 from whenwhere.privacy.aggregates.zones import public_listing, with_zones, zones_of_locations
-from whenwhere.privacy.core.dates import dates_of, in_window
+from whenwhere.privacy.core.dates import in_window
 from whenwhere.privacy.core.release import Terms
 from whenwhere.privacy.release_summary import ReleaseStatus
+from whenwhere.resources.counted_rows import counted_shards, refuse_empty
 from whenwhere.resources.engine.step import Step
 from whenwhere.resources.log_fingerprint import log_fingerprint
-from whenwhere.tables.traces import RELEASES
-from whenwhere.tables.usage import USAGE_LOG
 from whenwhere.usage.population.subscribers import machine_ids
-from whenwhere.usage.records import with_both_sides
 
 _SHARED_TERMS = {
     *("epsilon", "delta", "timezone", "bin_minutes", "calendar"),
@@ -74,12 +66,9 @@ class PlannedAggregates:
     def draw(self) -> AggregateRelease:
         """Draws noisy counts. They spend budget for good once they are in the ledger."""
         with self.counted_rows() as (shards, scratch):
+            refuse_empty(shards, self.terms)
             used = scan(shards).filter(in_window(self.terms)).select("location_id").unique()
             locations = used.collect(engine="streaming")
-            if locations.is_empty():
-                raise UserError(
-                    "The usage log has no rows in these dates, so no release was drawn."
-                )
             zoned = with_zones(locations, self.zones, self.terms)["zone_id"]
             if self.zones is not None and not zoned.count():
                 raise UserError(
@@ -89,20 +78,6 @@ class PlannedAggregates:
             compute = self._step.compute
             return draw_aggregates(shards, self.terms, self.side_tables, compute, scratch)
 
-    @contextmanager
-    def counted_rows(self) -> Iterator[tuple[list[Path], Path]]:
-        """Gives the log's shards, as if no row were rejected as a stray, and a scratch folder."""
-        files = replace(self._step.files("usage"), rejects_strays=False)
-        make_folder(work := self._step.plan.project.warehouse.files(RELEASES).scratch_folder)
-        with tempfile.TemporaryDirectory(dir=work) as scratch:
-            shards = [Path(scratch, f"{number}.parquet") for number in files.shard_numbers]
-            write = functools.partial(_write_shard, files, self.terms)
-            list(self._step.compute.map(write, enumerate(shards)))
-            yield shards, Path(scratch)
-
-
-def _write_shard(files: StagedFiles, terms: Terms, shard: tuple[int, Path]) -> None:
-    """Writes the kept rows of one numbered shard to its path."""
-    number, path = shard
-    log = USAGE_LOG.conform(with_both_sides(kept_rows(files, number, dates_of(terms))))
-    log.select(LOG_COLUMNS).sink_parquet(path, compression="lz4")
+    def counted_rows(self) -> AbstractContextManager[tuple[list[Path], Path]]:
+        """Gives the shards of the rows that are counted, and a scratch folder."""
+        return counted_shards(self._step, self.terms, methodcaller("select", LOG_COLUMNS))

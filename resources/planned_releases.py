@@ -2,38 +2,32 @@
 
 import datetime as dt
 import functools
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
-from whenwhere.base.database import scan
 from whenwhere.base.dates import ALL_DATES
-from whenwhere.base.errors import UserError
-from whenwhere.base.files import make_folder
 from whenwhere.base.fingerprints import digest
 from whenwhere.inputs.shapes import CALL_LOG
-from whenwhere.inputs.staging.row_status import kept_rows
-from whenwhere.inputs.staging.rows import StagedFiles
-from whenwhere.privacy.core.dates import dates_of, in_window
+from whenwhere.privacy.core.dates import dates_of
 from whenwhere.privacy.core.release import Kind, Listing, Terms
 from whenwhere.privacy.release_summary import ReleaseStatus, releases_table
 from whenwhere.privacy.traces.districts import districts_of_towers
 from whenwhere.privacy.traces.mechanism import draw_release
 from whenwhere.privacy.traces.release import Release
 from whenwhere.privacy.traces.users_needed import users_needed
+from whenwhere.resources.counted_rows import counted_shards, refuse_empty
 from whenwhere.resources.engine.step import Step
 from whenwhere.resources.exposure import account_of
+from whenwhere.resources.ledger import Ledger
 from whenwhere.resources.log_fingerprint import log_fingerprint
 from whenwhere.resources.planned_aggregates import PlannedAggregates
-from whenwhere.settings import PrivacySettings
-from whenwhere.tables.traces import RELEASES
-from whenwhere.tables.usage import USAGE_LOG, USAGE_RECORDS
+from whenwhere.settings import Period, PrivacySettings
+from whenwhere.tables.usage import USAGE_RECORDS
 from whenwhere.usage.population.subscribers import machine_ids
-from whenwhere.usage.records import bin_records, with_both_sides
+from whenwhere.usage.records import bin_records
 
 _PUBLIC_COLUMNS = {"location": ("latitude", "longitude"), "app": ("category",)}
 
@@ -91,9 +85,26 @@ class PlannedTraces:
     def draw(self) -> Release:
         """Draws noisy statistics. They spend budget for good once they are in the ledger."""
         with _counted_records(self._step, self.terms) as shards:
+            refuse_empty(shards, self.terms)
             return draw_release(
                 shards, self.terms, self._step.compute, self._machines, self._districts
             )
+
+
+Planned = PlannedTraces | PlannedAggregates
+
+
+def plan_release(step: Step, kind: Kind, terms: Terms) -> Planned:
+    """Returns the release of either kind that today's settings give on these terms."""
+    if kind == "traces":
+        return PlannedTraces(step, terms)
+    return PlannedAggregates(step, terms, step.setting("privacy").public_side_tables)
+
+
+def spend_on(planned: Planned, ledger: Ledger, period: Period | None = None) -> None:
+    """Draws a release and adds it to the ledger, which spends its budget for good."""
+    fingerprint = planned.input_fingerprint()
+    ledger.add(planned.draw(), fingerprint, period)
 
 
 def list_releases(step: Step, wanted: Terms) -> pl.DataFrame:
@@ -114,24 +125,14 @@ def list_releases(step: Step, wanted: Terms) -> pl.DataFrame:
 
 @contextmanager
 def _counted_records(step: Step, terms: Terms) -> Iterator[list[Path]]:
-    """Gives the shards of `usage_records` as they would be if no row were rejected as a stray.
-
-    Raises `UserError` if the release's dates have no rows.
-    """
-    files, shards = step.files("usage"), step.on(dates_of(terms)).paths(USAGE_RECORDS)
-    make_folder(work := step.plan.project.warehouse.files(RELEASES).scratch_folder)
-    with tempfile.TemporaryDirectory(dir=work) as scratch:
-        if files.plausible_dates != ALL_DATES or files.h3_resolution is not None:
-            write = functools.partial(_write_shard, replace(files, rejects_strays=False), terms)
-            shards = [Path(scratch, f"{number}.parquet") for number in files.shard_numbers]
-            list(step.compute.map(write, enumerate(shards)))
-        if scan(shards).filter(in_window(terms)).head(1).collect().is_empty():
-            raise UserError("The usage log has no rows in these dates, so no release was drawn.")
+    """Gives the shards of `usage_records` as they would be if no row were rejected as a stray."""
+    files = step.files("usage")
+    if files.plausible_dates == ALL_DATES and files.h3_resolution is None:
+        yield step.on(dates_of(terms)).paths(USAGE_RECORDS)
+        return
+    with counted_shards(step, terms, functools.partial(_binned, terms)) as (shards, _):
         yield shards
 
 
-def _write_shard(files: StagedFiles, terms: Terms, shard: tuple[int, Path]) -> None:
-    """Bins the kept rows of one numbered shard, and writes the records to its path."""
-    number, path = shard
-    log = USAGE_LOG.conform(with_both_sides(kept_rows(files, number, dates_of(terms)))).collect()
-    bin_records(log, terms.bin_minutes, terms.timezone).write_parquet(path, compression="lz4")
+def _binned(terms: Terms, log: pl.LazyFrame) -> pl.LazyFrame:
+    return bin_records(log.collect(), terms.bin_minutes, terms.timezone).lazy()

@@ -7,14 +7,12 @@ import polars as pl
 
 from whenwhere.base.errors import UserError
 from whenwhere.privacy import release_summary
-from whenwhere.privacy.core.release import Kind, Terms
+from whenwhere.privacy.core.release import Kind
 from whenwhere.privacy.traces.invented_people import InventedPeople
 from whenwhere.resources.engine.declarations import builds
 from whenwhere.resources.engine.step import Step
-from whenwhere.resources.planned_aggregates import PlannedAggregates
-from whenwhere.resources.planned_releases import PlannedTraces, list_releases, terms_for
+from whenwhere.resources.planned_releases import list_releases, plan_release, spend_on, terms_for
 from whenwhere.resources.release_dates import due_periods, next_terms
-from whenwhere.settings import Period
 from whenwhere.tables.traces import RELEASES, SYNTHETIC_TRACES
 from whenwhere.tables.usage import USAGE_RECORDS
 
@@ -56,25 +54,16 @@ def releases(step: Step, **_: object) -> pl.DataFrame:
     """Lists all releases. It draws the first of traces, and on a schedule each finished period."""
     policy = step.plan.release_policy
     if policy.must_draw_traces:
-        _draw(step, "traces", next_terms(step))
+        spend_on(plan_release(step, "traces", next_terms(step)), step.ledger)
     for kind in get_args(Kind) if policy.is_scheduled else ():
         for first, last in due_periods(step, kind):
             try:
-                _draw(step, kind, next_terms(step, first, last), step.setting("privacy").period)
+                planned = plan_release(step, kind, next_terms(step, first, last))
+                spend_on(planned, step.ledger, step.setting("privacy").period)
             except UserError as error:
                 # A refusal spends nothing, and must not hold up the night's other tables.
                 _LOG.warning("The %s of %s to %s were not drawn. %s", kind, first, last, error)
     return list_releases(step, terms_for(step, None, None, None))
-
-
-def _draw(step: Step, kind: Kind, terms: Terms, period: Period | None = None) -> None:
-    is_public = step.setting("privacy").public_side_tables
-    planned = (
-        PlannedTraces(step, terms)
-        if kind == "traces"
-        else PlannedAggregates(step, terms, is_public)
-    )
-    step.ledger.add(planned.draw(), planned.input_fingerprint(), period)
 
 
 @builds(

@@ -16,7 +16,7 @@ from whenwhere.privacy.traces.budget import TracesBudget
 from whenwhere.resources.engine.step import Step
 from whenwhere.resources.exposure import account_of
 from whenwhere.resources.planned_aggregates import PlannedAggregates
-from whenwhere.resources.planned_releases import PlannedTraces
+from whenwhere.resources.planned_releases import plan_release, spend_on
 from whenwhere.resources.project import Project
 from whenwhere.resources.release_dates import next_terms, refuse_unfinished
 from whenwhere.tables.aggregates import COUNTED, PRIVATE_PRESENCE
@@ -51,12 +51,9 @@ class NextRelease:
         terms = next_terms(step, self.first_date, self.last_date)
         if not (self.first_date or self.last_date):
             refuse_unfinished(step, terms)
-        self._planned: PlannedTraces | PlannedAggregates
-        if self.of_aggregates:
-            self._planned = PlannedAggregates(step, terms, settings.privacy.public_side_tables)
+        self._planned = plan_release(step, "aggregates" if self.of_aggregates else "traces", terms)
+        if isinstance(self._planned, PlannedAggregates):
             refuse_unfit_zones(self._planned.terms, self._planned.zones)
-        else:
-            self._planned = PlannedTraces(step, terms)
 
     def announcement(self) -> str:
         """Returns sentences on what the release would spend, and what the total would be."""
@@ -96,10 +93,7 @@ class NextRelease:
             has_new_release = self.project.ledger.entries() != self._earlier
             if has_new_release or self._build.stale_shards(USAGE_RECORDS):
                 raise UserError("Another run has changed the project, so no release was drawn.")
-            fingerprint = self._planned.input_fingerprint()
-            self.project.ledger.add(
-                self._planned.draw(), fingerprint, self.project.settings.privacy.period
-            )
+            spend_on(self._planned, self.project.ledger, self.project.settings.privacy.period)
 
 
 def draw_first_aggregates(project: Project) -> None:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from whenwhere.base.database import query
 from whenwhere.inputs.shapes import POSITION
 from whenwhere.privacy.aggregates.grains import COMMUTE, PAIR
 from whenwhere.privacy.aggregates.release import AggregateTerms
@@ -119,9 +120,8 @@ def own_counts(
 
 def _presence(stays: pl.DataFrame, hours: pl.DataFrame) -> pl.DataFrame:
     """Returns a `count` of 1 for each user, in their zone at half past each of the `hours`."""
-    first, stop = ((pl.col(c) - _MIDNIGHT).dt.total_hours() for c in ("local_start", "local_end"))
-    spans = stays.filter(first < stop).select(
-        "user_id", "zone_id", "local_date", local_hour=pl.int_ranges(first, stop)
+    columns = "user_id", "zone_id", "local_date", "local_start", "local_end"
+    present = query("population/zone_presence", {"usage_stays": stays.select(*columns, weight=0)})
+    return (
+        present.drop("people").rename({"users": "count"}).join(hours, ["local_date", "local_hour"])
     )
-    present = spans.explode("local_hour").join(hours, on=["local_date", "local_hour"])
-    return present.with_columns(count=_ONE)
