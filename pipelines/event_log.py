@@ -1,59 +1,91 @@
-"""Makes a run's thousands of writes to Dagster's SQLite files cheap, by SQLAlchemy's own hook."""
+"""Makes a run's thousands of writes to Dagster's SQLite files cheap, by SQLAlchemy's own hooks."""
 
 import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import Engine, event
-from sqlalchemy.pool import ConnectionPoolEntry
+from sqlalchemy import Connection, Dialect, Engine, event
 
 # Any other is a run's own file.
 _SHARED_DATABASES = ("index.db", "runs.db")
-_RUN_FILE = "whenwhere_run_file"
-_BUSY_TIMEOUT_S = 30
+
+
+class _KeptConnection(sqlite3.Connection):
+    """Stays open when SQLAlchemy closes it, to be handed out again."""
+
+    def __init__(self, path: str, **options: Any) -> None:  # noqa: ANN401
+        super().__init__(path, **options)
+        self.path, self.is_idle, self._changes = path, False, 0
+        self._cursors: list[sqlite3.Cursor] = []
+        self.execute("pragma synchronous = normal")
+
+    def cursor(self) -> sqlite3.Cursor:  # type: ignore[override]
+        self._cursors.append(cursor := super().cursor())
+        return cursor
+
+    def close(self) -> None:
+        # A cursor with rows left would hold on to an old state of the database.
+        while self._cursors:
+            self._cursors.pop().close()
+        self.rollback()
+        if self.total_changes > self._changes and Path(self.path).name not in _SHARED_DATABASES:
+            # The UI's live log watches a run's file, and not that file's write-ahead log. Failing
+            # this, the events are shown when the run ends.
+            with suppress(OSError):
+                os.utime(self.path)
+        self.is_idle, self._changes = True, self.total_changes
+
+
+class _Statements(dict[Any, Any]):
+    """Holds compiled statements for all engines, though each has its own copy of the dialect."""
+
+    def get(self, key: Any, default: Any = None) -> Any:  # noqa: ANN401
+        return super().get(self._for_any_engine(key), default)
+
+    def __setitem__(self, key: Any, compiled: Any) -> None:  # noqa: ANN401
+        super().__setitem__(self._for_any_engine(key), compiled)
+
+    @staticmethod
+    def _for_any_engine(key: tuple[object, ...]) -> tuple[object, ...]:
+        return tuple(type(part) if isinstance(part, Dialect) else part for part in key)
 
 
 @contextmanager
-def without_syncing_each_event() -> Iterator[None]:
-    """Leaves the events in the databases' write-ahead logs until the block ends.
+def with_lasting_connections() -> Iterator[None]:
+    """Keeps this thread's SQLite connections, and its compiled statements, until the block ends.
 
-    Dagster opens a database anew for each event, and SQLite syncs it whenever its last connection
-    closes. An idle connection puts that off. A power cut can then lose the last few events, but
-    cannot damage the database.
+    Dagster makes an engine for each event, which opens the database and compiles its statement
+    anew, and SQLite syncs a database whenever its last connection closes. Now a power cut can lose
+    the last few events, but cannot damage the database.
     """
-    idle: dict[str, sqlite3.Connection] = {}
-    thread = threading.current_thread()
+    kept: list[_KeptConnection] = []
+    statements, thread = _Statements(), threading.current_thread()
 
-    def on_connect(connection: object, entry: ConnectionPoolEntry) -> None:
-        # Another thread might use an idle connection just as the block closes it.
-        if threading.current_thread() is not thread or not isinstance(
-            connection, sqlite3.Connection
-        ):
-            return
-        connection.execute("pragma synchronous = normal")
-        _, _, path = connection.execute("pragma database_list").fetchone()
-        if path not in idle:
-            opened = sqlite3.connect(path, _BUSY_TIMEOUT_S, check_same_thread=False)
-            idle[path] = stack.enter_context(closing(opened))
-        # A connection joins the log by reading, once Dagster has made the log.
-        idle[path].execute("pragma schema_version").fetchall()
-        if Path(path).name not in _SHARED_DATABASES:
-            entry.info[_RUN_FILE] = path
+    def is_ours(dialect: Dialect) -> bool:
+        return dialect.name == "sqlite" and threading.current_thread() is thread
+
+    def connect(
+        dialect: Dialect, _: object, arguments: list[str], options: dict[str, Any]
+    ) -> sqlite3.Connection | None:
+        if not is_ours(dialect):
+            return None
+        connection = next((c for c in kept if c.is_idle and c.path == arguments[0]), None)
+        if connection is None:
+            kept.append(connection := _KeptConnection(arguments[0], **options))
+            stack.callback(sqlite3.Connection.close, connection)
+        connection.is_idle = False
+        return connection
+
+    def share_statements(connection: Connection) -> None:
+        if is_ours(connection.dialect):
+            connection.execution_options(compiled_cache=statements)
 
     with ExitStack() as stack:
-        for name, listener in (("connect", on_connect), ("checkin", _touch_if_written)):
+        for name, listener in (("do_connect", connect), ("engine_connect", share_statements)):
             event.listen(Engine, name, listener)
             stack.callback(event.remove, Engine, name, listener)
         yield
-
-
-def _touch_if_written(connection: object, entry: ConnectionPoolEntry) -> None:
-    """Tells the UI's live log of a new event. It watches a run's file, and not that file's log."""
-    was_written = isinstance(connection, sqlite3.Connection) and connection.total_changes
-    if was_written and _RUN_FILE in entry.info:
-        # The events are then shown when the run ends.
-        with suppress(OSError):
-            os.utime(entry.info[_RUN_FILE])

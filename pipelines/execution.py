@@ -12,7 +12,7 @@ import duckdb
 
 from whenwhere.base.errors import UserError
 from whenwhere.base.shards import Shard
-from whenwhere.pipelines.event_log import without_syncing_each_event
+from whenwhere.pipelines.event_log import with_lasting_connections
 from whenwhere.pipelines.graph.assembly import JOB, build_defs
 from whenwhere.pipelines.graph.automation import shard_range
 from whenwhere.pipelines.graph.failures import SummarisedFailure
@@ -56,7 +56,7 @@ def execute(build: Build, recipes: Sequence[Recipe], shards: Sequence[Shard]) ->
         for _, numbered in ranges:
             span = [shard for _, shard in numbered]
             try:
-                with without_syncing_each_event(), redirect_stderr(_Terminal(sys.stderr)):
+                with with_lasting_connections(), redirect_stderr(_Terminal(sys.stderr)):
                     result = job.execute_in_process(
                         run_config=_QUIET,
                         instance=instance,

@@ -17,7 +17,6 @@ from whenwhere.usage.aum.habits import Habits
 from whenwhere.usage.aum.id_changes import note_earlier_ids
 from whenwhere.usage.aum.later_records import with_older_records
 from whenwhere.usage.aum.nightly import fit_night
-from whenwhere.usage.aum.segments import segment_users
 from whenwhere.usage.aum.warm_start import LastFit
 
 _COLD_FIT = "last fit from nothing"
@@ -45,6 +44,9 @@ def fit_and_carry(step: Step, settings: FitSettings) -> StoredFit:
 
 def segment_and_carry(step: Step, habits: Habits) -> pl.DataFrame:
     """Returns `user_segments`, starting from the last night's, and hands them to the next."""
+    # It imports scikit-learn, which takes a second that most tables are spared.
+    from whenwhere.usage.aum.segments import segment_users
+
     next_id, last = (
         _note_ids(step, SEGMENT_MEMBERS, "segment_id"),
         step.carried_rows(SEGMENT_MEMBERS),

@@ -2,7 +2,7 @@ import threading
 
 import dagster as dg
 
-from whenwhere.pipelines.event_log import without_syncing_each_event
+from whenwhere.pipelines.event_log import with_lasting_connections
 
 
 def test_the_live_log_shows_a_step_while_it_runs(tmp_path):
@@ -25,6 +25,6 @@ def test_the_live_log_shows_a_step_while_it_runs(tmp_path):
     with (
         dg.DagsterInstance.local_temp(str(tmp_path)) as instance,
         dg.DagsterInstance.local_temp(str(tmp_path)) as ui,
-        without_syncing_each_event(),
+        with_lasting_connections(),
     ):
         assert job.execute_in_process(instance=instance).success

@@ -49,9 +49,22 @@ def arrays(frame: pl.DataFrame, *names: str) -> list[NDArray[Any]]:
     return [frame[name].to_numpy(writable=True) for name in names]
 
 
+def stable_order(keys: Ints) -> Ints:
+    """Returns the order that sorts numbers of 0 or more, and keeps equal ones as they come."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        return np.argsort(keys, kind="stable")
+    # Numbers that carry their position sort several times faster than NumPy finds an order.
+    carrying = keys.astype(np.int64) << bits
+    carrying |= np.arange(len(keys))
+    carrying.sort()
+    carrying &= (1 << bits) - 1
+    return carrying
+
+
 def sums_of_equal(keys: Ints, counts: Ints) -> tuple[Ints, Ints]:
-    """Returns the distinct keys in order, and the sum of each one's counts."""
-    order = np.argsort(keys)
+    """Returns the distinct keys, of 0 or more, in order, and the sum of each one's counts."""
+    order = stable_order(keys)
     keys = keys[order]
     starts = run_starts(keys)
     return keys[starts], np.add.reduceat(counts[order], starts, dtype=np.int64)

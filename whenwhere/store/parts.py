@@ -150,7 +150,7 @@ class PartWriter:
         rising = [name for name in _RISING if name in schema.names]
         # Arrow knows a column within a list only by its path in the file.
         empty = io.BytesIO()
-        pyarrow.parquet.write_table(schema.empty_table(), empty)
+        pyarrow.parquet.ParquetWriter(empty, schema).close()
         columns = pyarrow.parquet.read_metadata(empty).schema
         paths = [c.path for c in columns if c.physical_type not in ("FLOAT", "DOUBLE")]
         return pyarrow.parquet.ParquetWriter(

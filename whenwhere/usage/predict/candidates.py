@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whenwhere.base.arrays import Floats, Ints
-from whenwhere.base.kernels import allocation_free
+from whenwhere.base.kernels import allocation_free, inlined
 from whenwhere.usage.predict.history import HistoryRows, Questions
 from whenwhere.usage.predict.population import ContextWeights, Population, period_of
 
@@ -98,7 +98,7 @@ def list_candidates(
     start, listed_for, first = np.zeros(questions + 1, np.int64), np.full(items, -1), 0
     own = rows.item[side], windows.low, windows.high
     filled = columns.popularity, columns.popularity_at_hour, columns.loyalty, columns.is_the_rest
-    counted = population.share, population.by_hour, population.loyalty
+    counted = Hours.of(population), np.log(population.share) / 3 + 2, population.loyalty
     while first < questions:
         count = _list_items(*own, others, first, size - most, listed_for, start, item)
         used = start[count]
@@ -132,11 +132,24 @@ def context_weight(lookup: ContextWeights, context: int, item: int) -> float:
     return lookup.weight[at] * (lookup.item[at] == item)  # type: ignore[no-any-return]
 
 
-@allocation_free
-def lift_at_hour(shares: Floats, by_hour: ContextWeights, period: int, item: int) -> float:
+class Hours(NamedTuple):
+    """Holds what `lift_at_hour` needs of a population."""
+
+    share: Floats  # [item]
+    weight: Floats  # [period, item]
+    total: Floats  # [period]
+
+    @classmethod
+    def of(cls, population: Population) -> Self:
+        """Adds up the weight of each period."""
+        return cls(population.share, population.by_hour, population.by_hour.sum(axis=1))
+
+
+@inlined
+def lift_at_hour(hours: Hours, period: int, item: int) -> float:
     """Returns how many times commoner than usual an item is at an hour and type of day."""
-    usual: float = shares[item] * by_hour.total[period]
-    return (context_weight(by_hour, period, item) + 2) / (usual + 2)
+    usual = hours.share[item] * hours.total[period]
+    return (hours.weight[period, item] + 2) / (usual + 2)  # type: ignore[no-any-return]
 
 
 @allocation_free
@@ -196,8 +209,8 @@ def _list_items(
 def _fill_popularity(
     block: Candidates,
     periods: Ints,
-    shares: Floats,
-    by_hour: ContextWeights,
+    hours: Hours,
+    popularities: Floats,
     loyalties: Floats,
     popularity: int,
     at_hour: int,
@@ -210,9 +223,9 @@ def _fill_popularity(
         rest, rest_share = block.start[question + 1] - 1, 1.0
         for slot in range(block.start[question], rest):
             item = block.item[slot]
-            lift = lift_at_hour(shares, by_hour, periods[question], item)
-            features[slot, popularity] = math.log(shares[item]) / 3 + 2
+            lift = lift_at_hour(hours, periods[question], item)
+            features[slot, popularity] = popularities[item]
             features[slot, at_hour], features[slot, loyalty] = math.log(lift), loyalties[item]
-            rest_share -= shares[item]
+            rest_share -= hours.share[item]
         features[rest, popularity] = math.log(max(rest_share, 1e-9)) / 3 + 2
         features[rest, is_the_rest], block.rest_share[question] = 1.0, max(rest_share, 0.0)

@@ -10,6 +10,7 @@ from whenwhere.base.kernels import allocation_free
 from whenwhere.usage.predict.candidates import (
     BY_RECORDS_AWAY,
     Candidates,
+    Hours,
     Windows,
     lift_at_hour,
     list_candidates,
@@ -18,7 +19,7 @@ from whenwhere.usage.predict.candidates import (
     scale_counts,
 )
 from whenwhere.usage.predict.history import DAY_OFF, HistoryRows, Questions
-from whenwhere.usage.predict.population import ContextWeights, Population
+from whenwhere.usage.predict.population import Population
 from whenwhere.usage.records import SIDES, Side
 
 # Weighted counts of the user's own rows.
@@ -84,12 +85,10 @@ def find_day_ahead_candidates(
     population, other = populations[SIDES[side]], populations[SIDES[1 - side]]
     windows = Windows.of_questions(rows, questions, known_until_h)
     slot_of = np.empty(len(population.share), np.int64)
-    lifts = np.full((len(other.share), 2), -1.0)
+    other_hours = Hours.of(other)
     for first, block in list_candidates(rows, windows, side, population, [], _COLUMN):
         last_used = np.full((len(block.item), 2), np.inf)
-        _count_own(
-            rows, side, windows, first, block, other.share, other.by_hour, slot_of, lifts, last_used
-        )
+        _count_own(rows, side, windows, first, block, other_hours, slot_of, last_used)
         _fill_features(windows, first, block, population.share, last_used)
         scale_counts(block, _COUNTS)
         yield block
@@ -102,16 +101,13 @@ def _count_own(
     windows: Windows,
     first: int,
     block: Candidates,
-    other_shares: Floats,
-    other_by_hour: ContextWeights,
+    other_hours: Hours,
     slot_of: Ints,
-    lifts: Floats,
     last_used: Floats,
 ) -> None:
     """Adds the rows of each question's window to the first features of their items.
 
-    `lifts` remembers a period and its lift for each item of the other side. `last_used` gets the
-    midnight of each candidate's last row, and the days to its nearest.
+    `last_used` gets the midnight of each candidate's last row, and the days to its nearest.
     """
     for at in range(len(block.rest_share)):
         question = first + at
@@ -127,9 +123,7 @@ def _count_own(
                 record, days = rows.record[row], abs(rows.time_h[nearest] - rows.time_h[row]) / 24
                 last_days = math.exp(-days / _LAST_DAYS) if days < _FADED * _LAST_DAYS else 0.0
                 last_weeks = math.exp(-days / _LAST_WEEKS) if days < _FADED * _LAST_WEEKS else 0.0
-            if lifts[other, 0] != period:
-                lifts[other, 0] = period
-                lifts[other, 1] = lift_at_hour(other_shares, other_by_hour, period, other)
+            suits_hour = weight * lift_at_hour(other_hours, period, other)
             away = abs(rows.record[nearest] - record)
             apart = int(abs(rows.hour[row] - hour) * _STEPS_PER_HOUR + 0.5)
             in_bin, in_hour = weight * _CLOSENESS[apart, 0], weight * _CLOSENESS[apart, 1]
@@ -141,8 +135,8 @@ def _count_own(
             own[_COUNT.hour] += in_hour
             own[_COUNT.hour_and_last_days] += in_hour * last_days
             own[_COUNT.hour_and_last_weeks] += in_hour * last_weeks
-            own[_COUNT.other_side_suits_hour] += weight * lifts[other, 1]
-            own[_COUNT.other_side_suits_hour_lately] += weight * lifts[other, 1] * last_weeks
+            own[_COUNT.other_side_suits_hour] += suits_hour
+            own[_COUNT.other_side_suits_hour_lately] += suits_hour * last_weeks
             if (rows.weekday[row] >= DAY_OFF) == (weekday >= DAY_OFF):
                 own[_COUNT.day_type] += weight
                 own[_COUNT.bin_and_day_type] += in_bin

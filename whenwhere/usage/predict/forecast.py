@@ -58,12 +58,8 @@ class Forecast(NamedTuple):
 
     def top(self, count: int) -> Ints:
         """Returns the likeliest items as [question, rank]. A tie goes to the lower number."""
-        listed, count = self.listed, min(count, len(self.base) - self.ruled_out)
-        arrays = (listed.indptr.astype(np.int64), listed.indices.astype(np.int64), listed.data)
-        by_base = np.argsort(-self.base, kind="stable")
-        top, listed_in = np.empty((len(self.scale), count), np.int64), np.full(len(self.base), -1)
-        _top(*arrays, self.scale, self.base, by_base, listed_in, np.empty(count), top)
-        return top
+        count = min(count, len(self.base) - self.ruled_out)
+        return top_items(self.listed, count, self.scale, self.base)
 
 
 Forecaster = Callable[[Questions, Side], Forecast]
@@ -102,6 +98,20 @@ def pieces(history: History, questions: Questions, target: Side) -> Iterator[Int
         stop = int(np.clip(fitting, start + 1, start + _QUESTIONS_AT_ONCE))
         yield np.arange(start, stop)
         start = stop
+
+
+def top_items(listed: sparse.csr_array, count: int, scale: Floats, base: Floats) -> Ints:
+    """Returns each row's heaviest items as [row, rank], or -1. A tie goes to the lower number.
+
+    An item that a row does not list weighs the row's `scale` times its own `base`, if there is one.
+    """
+    arrays = (listed.indptr.astype(np.int64), listed.indices.astype(np.int64), listed.data)
+    top, listed_in = np.full((len(scale), count), -1), np.full(listed.shape[1], -1)
+    if count:
+        _top(
+            *arrays, scale, base, np.argsort(-base, kind="stable"), listed_in, np.empty(count), top
+        )
+    return top
 
 
 def entries(matrix: sparse.csr_array, rows: Ints, columns: Ints) -> Floats:

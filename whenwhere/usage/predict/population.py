@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from whenwhere.base.arrays import Flags, Floats, Ints, expand_runs
+from whenwhere.base.arrays import Flags, Floats, Ints, run_starts, stable_order
+from whenwhere.usage.predict.forecast import top_items
 from whenwhere.usage.predict.history import DAY_OFF, History
 from whenwhere.usage.records import SIDES, Side
 
@@ -30,11 +31,7 @@ class ContextWeights(NamedTuple):
         """Wraps a matrix with sorted indices, and lists each context's top `ranks` items."""
         sizes = np.diff(matrix.indptr)
         ranks = min(ranks, sizes.max(initial=0))
-        sorted_by = -matrix.data, np.repeat(np.arange(len(sizes)), sizes)
-        by_weight = np.lexsort(sorted_by) if ranks else np.zeros(0, np.int64)
-        context, position = expand_runs(matrix.indptr[:-1], np.minimum(sizes, ranks))
-        heaviest = np.full((len(sizes), ranks), -1)
-        heaviest[context, position - matrix.indptr[context]] = matrix.indices[by_weight[position]]
+        heaviest = top_items(matrix, ranks, np.zeros(len(sizes)), np.zeros(0))
         start, item = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
         return cls(start, item, matrix.data, matrix.sum(axis=1), heaviest)
 
@@ -55,7 +52,7 @@ class Population(NamedTuple):
     share: Floats  # [item]
     by_known: ContextWeights
     by_previous: ContextWeights
-    by_hour: ContextWeights  # the 24 of a weekday, then those of the weekend
+    by_hour: Floats  # [period, item]: the 24 hours of a weekday, then those of the weekend
     loyalty: Floats  # [item]: how far its uses exceed their damped weight
     item_weight: Floats  # [item]: the column sums of `by_known`
     commonest: Ints
@@ -71,7 +68,7 @@ class Population(NamedTuple):
             share=share / share.sum(),
             by_known=self.by_known.renumbered(known_items, items, former),
             by_previous=self.by_previous.renumbered(items, items, former),
-            by_hour=self.by_hour.renumbered(np.arange(len(self.by_hour.total)), items, former),
+            by_hour=np.pad(self.by_hour, ((0, 0), (0, 1))).take(items, axis=1),
             loyalty=np.append(self.loyalty, 0.0)[items],
             item_weight=np.append(self.item_weight, 0.0)[items],
             commonest=np.argsort(-share, kind="stable")[:_COMMONEST],
@@ -95,13 +92,18 @@ def count_populations(history: History, target: Side, parts: Iterable[Flags]) ->
     def counter(context: Ints, contexts: int) -> Callable[[Floats], sparse.csr_array]:
         # Rows without a context have -1. Their cells come first, and are cut off.
         cell = (context + 1) * items + rows.item[side]
-        keys, key = np.unique(cell * len(history.user_ids) + user, return_inverse=True)
-        cells, first_key = np.unique(keys // len(history.user_ids), return_index=True)
+        # A cell's rows stay in their order, so those of one user follow each other.
+        order = stable_order(cell)
+        cell = cell[order]
+        firsts = run_starts(cell, user[order])
+        first_user = run_starts(cell[firsts])
+        cells = cell[firsts[first_user]]
         start = np.searchsorted(cells, np.arange(1, contexts + 2) * items)
-        item, key = cells[start[0] :] % items, key.astype(np.int32)
+        item, key = cells[start[0] :] % items, np.empty(len(order), np.int32)
+        key[order] = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(order)))
 
         def damped(weight: Floats) -> sparse.csr_array:
-            sums = np.add.reduceat(np.sqrt(np.bincount(key, weight)), first_key)[start[0] :]
+            sums = np.add.reduceat(np.sqrt(np.bincount(key, weight)), first_user)[start[0] :]
             matrix = sparse.csr_array((sums, item, start - start[0]), (contexts, items), copy=True)
             matrix.eliminate_zeros()
             return matrix
@@ -122,9 +124,7 @@ def count_populations(history: History, target: Side, parts: Iterable[Flags]) ->
             share=overall / overall.sum(),
             by_known=ContextWeights.of_matrix(by_known, 30),
             by_previous=ContextWeights.of_matrix(by_previous, 6),
-            by_hour=ContextWeights.of_matrix(
-                sparse.csr_array(_NEARBY_HOURS @ hourly).sorted_indices(), 0
-            ),
+            by_hour=_NEARBY_HOURS @ hourly.toarray(),
             loyalty=np.log((np.bincount(rows.item[side], weight, items) + 1) / (item_weight + 1)),
             item_weight=item_weight,
             commonest=np.argsort(-overall, kind="stable")[:_COMMONEST],

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from whenwhere.base.arrays import load_arrays
 from whenwhere.base.errors import UserError
@@ -28,7 +29,7 @@ def save_weights(path: Path, model: BestModel) -> None:
         arrays[f"features{_SUFFIX[kind]}"] = np.array(FEATURES_OF[kind])
         arrays |= {f"{side}.{n}.{_SUFFIX[kind]}": array for n, array in ranker._asdict().items()}
     with replacing(path) as temporary, temporary.open("wb") as file:
-        np.savez_compressed(file, allow_pickle=False, **arrays)
+        np.savez(file, allow_pickle=False, **arrays)
 
 
 def load_weights(path: Path) -> BestModel:
@@ -36,11 +37,14 @@ def load_weights(path: Path) -> BestModel:
     arrays = load_arrays(path)
 
     def population_part(side: Side, name: str) -> object:
-        if name.startswith("by_"):
-            return ContextWeights._make(
-                arrays[f"{side}.{name}.{inner}"] for inner in ContextWeights._fields
-            )
-        return arrays[f"{side}.{name}."]
+        if f"{side}.{name}." in arrays:
+            return arrays[f"{side}.{name}."]
+        found = ContextWeights._make(arrays[f"{side}.{name}.{n}"] for n in ContextWeights._fields)
+        if name != "by_hour":
+            return found
+        # Earlier files have the hours as a sparse matrix.
+        shape = len(found.total), len(arrays[f"{side}.share."])
+        return sparse.csr_array((found.weight, found.item, found.start), shape).toarray()
 
     def ranker(side: Side, kind: Kind) -> Ranker:
         # The first files did not name their features. They have today's, in today's order.
