@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 from sqlalchemy import Connection, Dialect, Engine, event
 
@@ -20,11 +21,11 @@ class _KeptConnection(sqlite3.Connection):
     def __init__(self, path: str, **options: Any) -> None:  # noqa: ANN401
         super().__init__(path, **options)
         self.path, self.is_idle, self._changes = path, False, 0
-        self._cursors: list[sqlite3.Cursor] = []
+        self._cursors = WeakSet[sqlite3.Cursor]()
         self.execute("pragma synchronous = normal")
 
     def cursor(self) -> sqlite3.Cursor:  # type: ignore[override]
-        self._cursors.append(cursor := super().cursor())
+        self._cursors.add(cursor := super().cursor())
         return cursor
 
     def close(self) -> None:
