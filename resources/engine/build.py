@@ -11,13 +11,14 @@ import polars as pl
 from whenwhere.base.dates import ALL_DATES, DateRange
 from whenwhere.base.errors import UserError, impersonal
 from whenwhere.base.fingerprints import digest
+from whenwhere.base.memory import release_freed_memory
 from whenwhere.base.progress import announce, track
 from whenwhere.base.shards import Shard
 from whenwhere.resources.engine.by_date import Batch, DueDates, due_dates
 from whenwhere.resources.engine.plan import FIT_NUMBER, REFITS, Plan
 from whenwhere.resources.engine.recipes import Kind, Recipe
 from whenwhere.resources.engine.release_policy import WAITING
-from whenwhere.resources.engine.step import NEXT_ID, Step
+from whenwhere.resources.engine.step import NEXT_ID, Step, drop_shared
 from whenwhere.resources.project import Project
 from whenwhere.store.index import Index
 from whenwhere.store.rewriting import divide_anew, drop_damaged
@@ -85,6 +86,8 @@ class Build(Plan):
             if recipe.kind is Kind.FIT:
                 made = self.provenance(table, None).inputs
                 self.project.update_state(fits=int(made[FIT_NUMBER]), refits_done=int(made[REFITS]))
+        drop_shared()
+        release_freed_memory()
         return stale
 
     def discard(self, table: Table) -> None:

@@ -33,6 +33,12 @@ _SHARED: dict[tuple[Path, str], object] = {}
 _SHARING = threading.Lock()
 
 
+def drop_shared() -> None:
+    """Lets go of what `Step.once` has made in this process."""
+    with _SHARING:
+        _SHARED.clear()
+
+
 @dataclass(frozen=True)
 class Step:
     """A step gives a builder or a check what its recipe declares, for one shard and some dates."""

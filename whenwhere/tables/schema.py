@@ -1,6 +1,7 @@
 """How a table is declared, and how a frame is held to its declaration."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import polars as pl
@@ -75,7 +76,7 @@ class Table:
         """Returns the column by which a dated table is stored. A month is its first date."""
         return "month" if "month" in self.key else "local_date"
 
-    @property
+    @cached_property
     def schema(self) -> pl.Schema:
         """Returns the columns' Polars types, in the stored order."""
         return pl.Schema({column.name: column.dtype for column in self.columns})

@@ -150,5 +150,8 @@ def bin_hour(bin_minutes: int) -> pl.Expr:
 
 def encode(values: pl.Series) -> tuple[pl.Series, Ints]:
     """Returns the distinct texts in order, and each value's position among them."""
-    ids = values.unique().sort()
-    return ids, values.cast(pl.Enum(ids)).to_physical().to_numpy()
+    # Arrow looks each text up once, and Polars would twice.
+    coded = values.to_arrow(compat_level=pl.CompatLevel.newest()).dictionary_encode()
+    ids = pl.Series(values.name, coded.dictionary)
+    positions = ids.rank("ordinal").to_numpy() - 1
+    return ids.sort(), positions.take(pl.Series(coded.indices).to_numpy())

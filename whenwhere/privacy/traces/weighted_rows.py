@@ -19,7 +19,7 @@ from whenwhere.privacy.core.clipping import (
 from whenwhere.privacy.core.release import Listing, Terms
 from whenwhere.privacy.traces.release import GAP_EDGES_MINUTES, RANKS, Cells
 from whenwhere.usage.aum.model import positions_in
-from whenwhere.usage.records import RECORD, SIDES, Side, bin_of_day, record_number
+from whenwhere.usage.records import RECORD, SIDES, Side, bin_of_day, encode, record_number
 
 _NIGHT_HOURS, _NIGHT_WEIGHT = (21, 6), 4
 _WORKING_HOURS, _NIGHT_SHIFT_HOURS = (9, 17), (22, 6)
@@ -37,8 +37,8 @@ class Items(NamedTuple):
     @classmethod
     def of(cls, values: pl.Series) -> Self:
         """Numbers the distinct ids of a column, in sorted order."""
-        ids = values.unique().sort()
-        return cls(ids, positions_in(ids, values))
+        ids, of_row = encode(values)
+        return cls(ids, of_row.astype(np.int64))
 
     def renamed(self, names: pl.Series) -> Self:
         """Gives each id a new name, which several may share."""

@@ -9,10 +9,17 @@ import polars as pl
 from scipy import sparse
 
 from whenwhere.base.arrays import Floats, Ints, run_offsets, run_starts, sums_of_equal
-from whenwhere.base.ordering import require_sorted
 from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
 from whenwhere.usage.aum.model import count_matrix, positions_in
-from whenwhere.usage.records import RECORD, SIDES, Side, bin_hour, encode, other_side, record_number
+from whenwhere.usage.records import (
+    SIDES,
+    Side,
+    bin_hour,
+    encode,
+    other_side,
+    record_number,
+    record_starts,
+)
 
 _US_PER_HOUR = 3600 * 10**6
 DAY_OFF = 7
@@ -85,24 +92,21 @@ class History:
         calendar: Calendar = PLAIN_WEEK,
     ) -> Self:
         """Encodes `usage_records`, which must be sorted by user and bin."""
-        table = with_previous(records).with_columns(_when(bin_minutes, calendar))
-        users = table.group_by("user_id", maintain_order=True).len()
-        record, count = table["question"].to_numpy(), table["count"].to_numpy()
-        table = table.with_columns(
-            record="question", weight=count / np.bincount(record, count)[record]
-        )
-        arrays = {
-            name: table[name].to_numpy(writable=True)
-            for name in HistoryRows._fields
-            if name in table
-        }
+        record, encoded, firsts = _records_with_previous(records)
+        when, count = firsts.select(_when(bin_minutes, calendar)), records["count"].to_numpy()
+        users = records["user_id"].rle().struct.unnest()
+        items = (positions_in(vocabulary[side], ids)[code] for side, (ids, code) in encoded.items())
         rows = HistoryRows(
             user_start=run_offsets(users["len"].to_numpy()),
-            item=_items(table, vocabulary, ""),
-            previous=_items(table, vocabulary, "previous_"),
-            **arrays,
+            record=record,
+            weight=count / np.bincount(record, count)[record],
+            item=np.stack(list(items)),
+            previous=_previous_items(firsts, vocabulary).take(record, axis=1),
+            **{column.name: column.to_numpy()[record] for column in when},
         )
-        return cls(records, vocabulary, bin_minutes, users["user_id"], rows, calendar)
+        return cls(
+            records, vocabulary, bin_minutes, users["value"].alias("user_id"), rows, calendar
+        )
 
     @cached_property
     def distinct_items(self) -> dict[Side, Ints]:
@@ -126,7 +130,7 @@ class History:
             first["time_h"].to_numpy(writable=True),
             first["hour"].to_numpy(writable=True),
             first["weekday"].to_numpy(writable=True),
-            _items(first, self.vocabulary, "previous_"),
+            _previous_items(first, self.vocabulary),
             first["gap_h"].to_numpy(writable=True),
             self.counts(rows, other_side(target), first.height),
         )
@@ -145,17 +149,29 @@ def with_previous(records: pl.DataFrame) -> pl.DataFrame:
 
     The rows must be sorted by user and bin.
     """
-    require_sorted(records, *RECORD)
-    rows = records.with_columns(question=record_number())
-    record, count = (rows[name].to_numpy().astype(np.int64) for name in ("question", "count"))
-    main = {}
-    for side in SIDES:
-        ids, item = encode(rows[f"{side}_id"])
-        main[f"previous_{side}_id"] = ids.gather(_most_used(record, item, count, len(ids)))
-    firsts = rows.select("user_id", "bin_start").filter(np.diff(record, prepend=-1) > 0)
+    record, _, firsts = _records_with_previous(records)
+    return records.with_columns(question=record).hstack(firsts.select("^previous_.*$")[record])
+
+
+def _records_with_previous(
+    rows: pl.DataFrame,
+) -> tuple[Ints, dict[Side, tuple[pl.Series, Ints]], pl.DataFrame]:
+    """Returns each row's record, each side's `encode`, and each record's times and previous one."""
+    starts, count = record_starts(rows), rows["count"].to_numpy().astype(np.int64)
+    record = np.repeat(np.arange(len(starts)), np.diff(starts, append=rows.height))
+    encoded = {side: encode(rows[f"{side}_id"]) for side in SIDES}
+    main = {
+        f"previous_{side}_id": ids.gather(_most_used(record, item, count, len(ids)))
+        for side, (ids, item) in encoded.items()
+    }
+    firsts = rows.select("user_id", "bin_start", "local_time")[starts]
     before = pl.DataFrame({"previous_time": firsts["bin_start"], **main})
     is_same_user = firsts["user_id"] == firsts["user_id"].shift()
-    return rows.hstack(before.select(pl.when(is_same_user).then(pl.all().shift()))[record])
+    return (
+        record,
+        encoded,
+        firsts.hstack(before.select(pl.when(is_same_user).then(pl.all().shift()))),
+    )
 
 
 def _most_used(record: Ints, item: Ints, count: Ints, items: int) -> Ints:
@@ -196,6 +212,6 @@ def _when(bin_minutes: int, calendar: Calendar) -> list[pl.Expr]:
     ]
 
 
-def _items(rows: pl.DataFrame, vocabulary: dict[Side, pl.Series], prefix: str) -> Ints:
-    """Returns the positions in the vocabulary of the rows' locations and apps, as [side, row]."""
-    return np.stack([positions_in(vocabulary[side], rows[f"{prefix}{side}_id"]) for side in SIDES])
+def _previous_items(rows: pl.DataFrame, vocabulary: dict[Side, pl.Series]) -> Ints:
+    """Returns the positions in the vocabulary of the previous location and app, as [side, row]."""
+    return np.stack([positions_in(vocabulary[side], rows[f"previous_{side}_id"]) for side in SIDES])

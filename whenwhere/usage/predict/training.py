@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from whenwhere.base.arrays import Flags, Floats, Ints, expand_runs, run_offsets
+from whenwhere.base.memory import release_freed_memory
 from whenwhere.base.shards import Compute
 from whenwhere.usage.predict.blas import one_blas_thread
 from whenwhere.usage.predict.candidates import Candidates
@@ -80,6 +81,7 @@ def fit_weights(
 
     counted = zip(*compute.map(count, SIDES), strict=True)
     *populations, whole = (dict(zip(SIDES, pair, strict=True)) for pair in counted)
+    release_freed_memory()
 
     @one_blas_thread()
     def fit(key: tuple[Side, Kind]) -> Ranker:
