@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
+from whenwhere.base.blas import one_blas_thread
 from whenwhere.base.dates import ALL_DATES, DateRange
 from whenwhere.base.errors import UserError, impersonal
 from whenwhere.base.fingerprints import digest
@@ -183,6 +184,7 @@ class Build(Plan):
                 written = [batch for _ in due.batches for batch in next(results)]
                 yield shard, due, [*written, *(Written(table, shard, [], dates) for dates in gone)]
 
+    @one_blas_thread()
     def _write_batch(self, recipe: Recipe, batch: Batch) -> list[Written]:
         """Calls the builder once, and writes its rows and whatever it hands on."""
         table, warehouse = recipe.table, self.project.warehouse

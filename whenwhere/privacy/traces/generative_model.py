@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from whenwhere.base.arrays import Floats, Ints, run_offsets, sums_by
+from whenwhere.base.blas import one_blas_thread
 from whenwhere.privacy.traces import marginals
 from whenwhere.privacy.traces.commutes import Commutes
 from whenwhere.privacy.traces.denoising import joint_shares, rake
@@ -21,7 +22,6 @@ from whenwhere.privacy.traces.release import (
     bucket_of,
 )
 from whenwhere.settings import MINUTES_PER_DAY
-from whenwhere.usage.predict.blas import one_blas_thread
 
 _FITTING_ROUNDS = 10
 _MIN_MEAN_TILT = 0.5  # or an app that noise put at a location would crowd out the others there

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from whenwhere.base.arrays import Flags, Floats, Ints, run_offsets
+from whenwhere.base.blas import one_blas_thread
 from whenwhere.base.database import query
 from whenwhere.base.kernels import allocation_free
 from whenwhere.base.randomness import keyed_uniform, keyed_uniforms, stream_of
@@ -69,6 +70,7 @@ class Traits(NamedTuple):
 class InventedPeople:
     """Draws the private traces of one release, which may be handed out."""
 
+    @one_blas_thread()
     def __init__(self, release: Release, seed: int) -> None:
         self.release, self.model = release, GenerativeModel.of(release)
         self._levels = {

@@ -10,6 +10,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from whenwhere.base.arrays import Ints
+from whenwhere.base.blas import one_blas_thread
 from whenwhere.base.errors import UserError, impersonal
 from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
 from whenwhere.tables.load import LOAD_FORECAST
@@ -98,6 +99,7 @@ def coming_bins(history: History) -> pl.DataFrame:
     return _extended(history.grid).bins().filter(pl.col("local_time") > history.last)
 
 
+@one_blas_thread()
 def forecast_block(history: History, block: Block, bins: pl.DataFrame) -> dict[str, Band]:
     """Forecasts each measure of a block in the `coming_bins`.
 
@@ -184,7 +186,8 @@ def _moments(history: History, load: Loads, usual: Usual, cells: Ints) -> tuple[
         weights = 0.5 ** np.minimum(age_hours / recent.half_life_hours, 60)
         seen, due = ((part @ weights)[:, None] + 2 * burst for part in (observed, expected))
         ratio = (seen + TINY) / (due + TINY)
-        middle *= ratio ** (recent.weight * 0.5 ** (ahead_hours / recent.fading_hours))
+        power = recent.weight * 0.5 ** (ahead_hours / recent.fading_hours)
+        middle *= np.exp(np.log(ratio) * power)  # NumPy's `**` is several times slower
         expected *= ratio
 
     drift = _weekly_drift(usual.level[..., 0], is_known.sum(axis=1, keepdims=True) / grid.slots)
@@ -208,8 +211,6 @@ def _weekly_drift(level: Loads, known_days: Loads) -> Loads:
 def _band(mean: Loads, variance: Loads) -> Band:
     """Returns the mean with a gamma distribution's rounded 80% interval (Wilson–Hilferty)."""
     spread = np.sqrt(variance) / (3 * mean + TINY)
-    low, high = (
-        np.round(mean * np.maximum(1 - spread**2 + z * spread, 0) ** 3)
-        for z in (-_Z_OF_INTERVAL, _Z_OF_INTERVAL)
-    )
+    roots = (np.maximum(1 - spread**2 + z * spread, 0) for z in (-_Z_OF_INTERVAL, _Z_OF_INTERVAL))
+    low, high = (np.round(mean * (root * root * root)) for root in roots)
     return Band(mean, np.minimum(low, np.floor(mean)), np.maximum(high, mean))

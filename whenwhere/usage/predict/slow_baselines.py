@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whenwhere.base.arrays import Floats, Ints
-from whenwhere.usage.predict.blas import one_blas_thread
+from whenwhere.base.blas import one_blas_thread
 from whenwhere.usage.predict.own_rows import Choices, Contexts
 
 # It logs a warning for every user with few rows.

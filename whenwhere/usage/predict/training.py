@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from whenwhere.base.arrays import Flags, Floats, Ints, expand_runs, run_offsets
+from whenwhere.base.blas import one_blas_thread
 from whenwhere.base.memory import release_freed_memory
 from whenwhere.base.shards import Compute
-from whenwhere.usage.predict.blas import one_blas_thread
 from whenwhere.usage.predict.candidates import Candidates
 from whenwhere.usage.predict.default_model import BestModel
 from whenwhere.usage.predict.forecast import ON_THIS_THREAD, entries

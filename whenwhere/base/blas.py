@@ -1,10 +1,11 @@
 """Keeps matrix products on the thread that asks for them.
 
-The predictors make very many small ones, on every core at once. BLAS would spread the larger ones
-over threads of its own, which can be 20 times slower, and rounds differently
-for each number of cores.
+We make very many small ones, often on every core at once. BLAS would spread the larger ones over
+threads of its own, which can be 20 times slower, spin while they wait, and round differently for
+each number of cores.
 """
 
+import functools
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 import numpy as np  # noqa: F401 (it loads the BLAS that is limited)
 from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
-_LIBRARIES = ThreadpoolController()
+_libraries = functools.cache(ThreadpoolController)
 _LOCK, _LIMIT = threading.Lock(), ExitStack()
 _holders = 0
 
@@ -23,7 +24,7 @@ def one_blas_thread() -> Iterator[None]:
     global _holders
     with _LOCK:
         if not _holders:
-            _LIMIT.enter_context(_LIBRARIES.limit(limits=1, user_api="blas"))
+            _LIMIT.enter_context(_libraries().limit(limits=1, user_api="blas"))
         _holders += 1
     try:
         yield
