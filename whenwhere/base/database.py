@@ -87,9 +87,8 @@ class _SharedDatabase:
         connection.execute(f"set memory_limit = '{_QUERY_MEMORY_MB}MB'").fetchall()
         # It would hold on to the bytes of files that have since been replaced or erased.
         connection.execute("set enable_external_file_cache = false").fetchall()
-        # By default its allocator keeps hundreds of megabytes that later steps could use.
-        for threshold in ("flush", "bulk_deallocation_flush"):
-            connection.execute(f"set allocator_{threshold}_threshold = '16MB'").fetchall()
+        # It would otherwise keep what a query has freed until the next query.
+        connection.execute("set allocator_background_threads = true").fetchall()
         return connection
 
 

@@ -9,7 +9,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from whenwhere.base.arrays import Floats, Ints, run_offsets, sums_by
-from whenwhere.base.blas import one_blas_thread
 from whenwhere.privacy.traces import marginals
 from whenwhere.privacy.traces.commutes import Commutes
 from whenwhere.privacy.traces.denoising import joint_shares, rake
@@ -112,7 +111,6 @@ class GenerativeModel(NamedTuple):
     apps: AppModel | None
 
     @classmethod
-    @one_blas_thread()
     def of(cls, release: Release) -> Self:
         """Estimates the model from a release. It reads no real data, and so spends no budget."""
         days = _day_model(release)

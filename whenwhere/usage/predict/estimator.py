@@ -34,7 +34,7 @@ from whenwhere.usage.records import (
     targets_of,
 )
 
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True, repr=False)

@@ -55,3 +55,12 @@ def test_a_file_with_another_feature_is_refused(saved, tmp_path):
     saved["features"][0] = "weather"
     with pytest.raises(UserError, match="own, weather"):
         loaded(saved, tmp_path)
+
+
+def test_hours_that_were_saved_as_a_sparse_matrix_are_read(saved, tmp_path):
+    expected = np.zeros_like(saved.pop("app.by_hour."))
+    expected[1, 0] = 2.5
+    parts = {"start": [0, 0] + [1] * 47, "item": [0], "weight": [2.5], "heaviest": []}
+    saved |= {f"app.by_hour.{name}": part for name, part in parts.items()}
+    np.savez(tmp_path / "old.npz", **saved, **{"app.by_hour.total": expected.sum(axis=1)})
+    assert np.array_equal(load_weights(tmp_path / "old.npz").populations["app"].by_hour, expected)
