@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from whenwhere.base.arrays import Floats, Ints, run_offsets, run_starts, sums_of_equal
+from whenwhere.base.arrays import Floats, Ints, run_offsets, run_starts, stable_order, sums_of_equal
 from whenwhere.base.files import replacing
 from whenwhere.base.shards import user_keys
 from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
@@ -117,7 +117,7 @@ def pack_records(
     entries = np.diff(entry_start)
     cells &= (2 << bits) - 1
     cells |= np.repeat(np.arange(len(entries)) << (bits + 1), entries)
-    order = np.argsort(cells)
+    order = stable_order(cells)
     firsts = run_starts(cells[order])
     uses, part = np.diff(firsts, append=len(cells)), cells[order[firsts]] >> bits
     item_start, item = run_offsets(np.bincount(part)), np.empty(len(cells), np.int32)
