@@ -14,13 +14,24 @@ import subprocess
 import sys
 import tempfile
 import time
+import tomllib
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
-COMMAND = [sys.executable, "-c", "from whenwhere.pipelines.cli import main; main()"]
+HERE = Path(__file__).resolve().parents[2]
+
+
+def command_of(checkout: Path) -> list[str]:
+    """Returns the words that start a checkout's `whenwhere`, if that is the working folder."""
+    scripts = tomllib.loads((checkout / "pyproject.toml").read_text())["project"]["scripts"]
+    module, function = scripts["whenwhere"].split(":")
+    return [sys.executable, "-c", f"from {module} import {function}; {function}()"]
+
+
+COMMAND = command_of(HERE)
 
 
 class Cost(NamedTuple):
@@ -34,9 +45,8 @@ class Cost(NamedTuple):
         return figures + ", FAILED" * self.has_failed
 
 
-def measure(*arguments: object, checkout: Path | None = None) -> Cost:
-    started, command = time.perf_counter(), [*COMMAND, *map(str, arguments)]
-    # Python looks for the package in the working folder first.
+def measure(*arguments: object, checkout: Path = HERE) -> Cost:
+    started, command = time.perf_counter(), [*command_of(checkout), *map(str, arguments)]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=checkout)
     _, status, usage = os.wait4(process.pid, 0)
     wall_s, cpu_s = time.perf_counter() - started, usage.ru_utime + usage.ru_stime

@@ -12,7 +12,6 @@ from whenwhere.privacy.aggregates import datasheet as aggregates_sheet
 from whenwhere.privacy.aggregates.release import AggregateRelease
 from whenwhere.privacy.traces.datasheet import TITLE, datasheet
 from whenwhere.privacy.traces.districts import without_tower_positions
-from whenwhere.privacy.traces.invented_people import InventedPeople
 from whenwhere.privacy.traces.release import Release, sides_of
 from whenwhere.resources.exposure import account_of, why_traces_are_personal
 from whenwhere.resources.project import Project
@@ -99,6 +98,9 @@ def _refuse_no_release(project: Project) -> NoReturn:
 
 def _write_traces(release: Release, seed: int, folder: Path, suffix: str) -> str:
     """Writes the invented people and their lists of ids, and returns a few words on them."""
+    # It imports Numba, which other exports are spared.
+    from whenwhere.privacy.traces.invented_people import InventedPeople
+
     invented = InventedPeople(release, seed)
     traces = (SYNTHETIC_TRACES.conform(rows).collect() for rows in invented.batches())
     write_batches(traces, folder / f"{SYNTHETIC_TRACES.name}.{suffix}")
