@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -51,6 +52,9 @@ def fit_predictor(
     history = History.of_records(
         records, patterns.vocabulary, patterns.bin_minutes, patterns.calendar
     )
+    # The fit needs only their dates, and is the peak of a run's memory.
+    records = records.select("local_date")
+    history = replace(history, records=records)
     model = fit_weights(history, seed, compute=compute)
     folder.mkdir(parents=True, exist_ok=True)
     save_weights(folder / _WEIGHTS, model)
