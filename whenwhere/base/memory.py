@@ -1,6 +1,7 @@
 """Gives freed memory back to the system, so that one step's peak does not add to the next's."""
 
 import ctypes
+import gc
 import sys
 
 import pyarrow as pa
@@ -11,6 +12,8 @@ _TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linu
 
 def release_freed_memory() -> None:
     """Asks the allocators of NumPy and Arrow to give up what they hold unused."""
+    # Commands seldom look for cycles, which may hold frames. The newest are quick to search.
+    gc.collect(0)
     pa.default_memory_pool().release_unused()
     if _TRIM:
         _TRIM(0)
