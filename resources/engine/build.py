@@ -8,16 +8,18 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
+from whenwhere.base.blas import one_blas_thread
 from whenwhere.base.dates import ALL_DATES, DateRange
 from whenwhere.base.errors import UserError, impersonal
 from whenwhere.base.fingerprints import digest
+from whenwhere.base.memory import release_freed_memory
 from whenwhere.base.progress import announce, track
 from whenwhere.base.shards import Shard
 from whenwhere.resources.engine.by_date import Batch, DueDates, due_dates
 from whenwhere.resources.engine.plan import FIT_NUMBER, REFITS, Plan
 from whenwhere.resources.engine.recipes import Kind, Recipe
 from whenwhere.resources.engine.release_policy import WAITING
-from whenwhere.resources.engine.step import NEXT_ID, Step
+from whenwhere.resources.engine.step import NEXT_ID, Step, drop_shared
 from whenwhere.resources.project import Project
 from whenwhere.store.index import Index
 from whenwhere.store.rewriting import divide_anew, drop_damaged
@@ -85,6 +87,8 @@ class Build(Plan):
             if recipe.kind is Kind.FIT:
                 made = self.provenance(table, None).inputs
                 self.project.update_state(fits=int(made[FIT_NUMBER]), refits_done=int(made[REFITS]))
+        drop_shared()
+        release_freed_memory()
         return stale
 
     def discard(self, table: Table) -> None:
@@ -180,6 +184,7 @@ class Build(Plan):
                 written = [batch for _ in due.batches for batch in next(results)]
                 yield shard, due, [*written, *(Written(table, shard, [], dates) for dates in gone)]
 
+    @one_blas_thread()
     def _write_batch(self, recipe: Recipe, batch: Batch) -> list[Written]:
         """Calls the builder once, and writes its rows and whatever it hands on."""
         table, warehouse = recipe.table, self.project.warehouse

@@ -87,6 +87,8 @@ class _SharedDatabase:
         connection.execute(f"set memory_limit = '{_QUERY_MEMORY_MB}MB'").fetchall()
         # It would hold on to the bytes of files that have since been replaced or erased.
         connection.execute("set enable_external_file_cache = false").fetchall()
+        # It would otherwise keep what a query has freed until the next query.
+        connection.execute("set allocator_background_threads = true").fetchall()
         return connection
 
 

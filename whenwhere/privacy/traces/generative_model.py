@@ -21,7 +21,6 @@ from whenwhere.privacy.traces.release import (
     bucket_of,
 )
 from whenwhere.settings import MINUTES_PER_DAY
-from whenwhere.usage.predict.blas import one_blas_thread
 
 _FITTING_ROUNDS = 10
 _MIN_MEAN_TILT = 0.5  # or an app that noise put at a location would crowd out the others there
@@ -112,7 +111,6 @@ class GenerativeModel(NamedTuple):
     apps: AppModel | None
 
     @classmethod
-    @one_blas_thread()
     def of(cls, release: Release) -> Self:
         """Estimates the model from a release. It reads no real data, and so spends no budget."""
         days = _day_model(release)
