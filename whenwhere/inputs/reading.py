@@ -75,7 +75,10 @@ class ReadPlan:
 
 
 class SamplePlan(ReadPlan):
-    """Plans a look at a file's first batch, which need not wait for the file's end."""
+    """Plans a look at a file's first batch, which need not wait for the file's end.
+
+    Of a recording of over a batch, it may thus keep fixes that only the end shows to be virtual.
+    """
 
     is_sample = True
 
