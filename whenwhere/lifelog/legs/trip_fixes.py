@@ -78,7 +78,7 @@ def _is_wanted(user: Ints, time_us: Ints, trips: pl.DataFrame) -> Flags:
     first = search_moments(user, time_us, owner, start_us, "left")
     end = search_moments(user, time_us, owner, end_us, "right")
     is_last = np.diff(user, append=-1) != 0
-    return _is_in_any(first - 1, end, len(user)) | is_last
+    return np.asarray(_is_in_any(first - 1, end, len(user)) | is_last)
 
 
 def _is_in_any(first: Ints, end: Ints, size: int) -> Flags:
@@ -125,7 +125,8 @@ def _is_beaten_beside(time_us: Ints, error_m: Floats, span_us: int) -> Flags:
     """Marks the worse, or else the later, of two fixes that lie side by side in two spans."""
     is_close = np.diff(time_us) <= span_us // 3
     is_better = error_m[1:] < error_m[:-1]
-    return np.append(False, is_close & ~is_better) | np.append(is_close & is_better, False)
+    is_beaten_by_earlier = np.append(False, is_close & ~is_better)
+    return np.asarray(is_beaten_by_earlier | np.append(is_close & is_better, False))
 
 
 def _motion(fixes: pl.DataFrame) -> pl.DataFrame:
