@@ -64,12 +64,9 @@ def predictions(step: Step, timezone: str) -> pl.DataFrame:
     )
     forecaster = stored_predictor.forecaster(fit, history, step.work_folder(PREDICTOR_WEIGHTS))
     date = fit.patterns().next_date
-    forecasts = forecast_day(forecaster, history, date, timezone, KEPT_RANKS)
+    forecasts = forecast_day(forecaster, history, date, timezone, KEPT_RANKS, step.last_dates)
     keep_blind(step, date, forecasts, history.records)
-    ranked = step.while_in_service(likeliest(forecasts).lazy(), pl.col("local_date"))
-    return ranked.with_columns(
-        pl.col("rank").cum_count().over("user_id", "time", "target")
-    ).collect()
+    return likeliest(forecasts)
 
 
 def predictions_hold_up(step: Step) -> str | None:

@@ -156,7 +156,9 @@ def predict(
     questions = read_small_table(questions_path, QUESTIONS, as_the_log, project.settings.timezone)
     name = (model or usage.method).lower()
     forecaster, history = load_forecaster(project, name, target, questions["user_id"].unique())
-    answers = answer(forecaster, history, questions, target, top, Threads(project.settings.threads))
+    threads, towers = Threads(project.settings.threads), project.towers()
+    last_dates = towers.last_dates if towers else None
+    answers = answer(forecaster, history, questions, target, top, threads, last_dates)
     if out:
         write_batches([answers], out)
     else:

@@ -205,6 +205,11 @@ class Step:
         return self._towers.while_in_service(rows, date) if self._towers else rows
 
     @property
+    def last_dates(self) -> pl.DataFrame | None:
+        """Returns the `last_date` of each location of the usage log that closes, if any may."""
+        return self._towers.last_dates if self._towers else None
+
+    @property
     def ledger(self) -> Ledger:
         """Returns the ledger of releases, if the recipe declares that it uses either kind."""
         if not (self.recipe.uses_release or self.recipe.uses_aggregates):

@@ -1,8 +1,9 @@
 import datetime as dt
 
+import polars as pl
 import pytest
 
-from tests.support import ask, assert_same_tables, build, write_project
+from tests.support import ask, assert_same_tables, build, command, write_project
 
 SETTINGS = """timezone = "Europe/Oslo"
 shards = 1
@@ -51,7 +52,11 @@ def test_a_table_that_catches_up_gives_what_one_build_gives(tmp_path, without_da
     build(once, "predictions")
     predicted = ask(once, "from predictions where target = 'location'")
     assert set(predicted["location_id"]) == {"h2", "h9", "van"}
-    assert predicted.group_by("user_id", "time").agg("rank")["rank"].list.min().max() == 1
+    hours = predicted.group_by("user_id", "time").agg(pl.sum("probability"))
+    assert hours["probability"].to_list() == pytest.approx([1] * 48)
+    (once / "asked.csv").write_text("query_id,user_id,time\nq,bo,2024-04-15 08:00\n")
+    printed = command("predict", once, once / "asked.csv", "--target", "location", "--top", 9)
+    assert {row.split(",")[2] for row in printed.split()[1:]} == {"h2", "h9", "van"}
     # Half the records are at 0 km north, a quarter at 11.1 and a quarter at 33.4.
     radii = ask(once, "select radius_of_gyration_km from usage_quality").to_series()
     assert radii.to_list() == pytest.approx([13.62] * 2, abs=0.02)

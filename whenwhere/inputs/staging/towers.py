@@ -75,10 +75,14 @@ class Towers:
         heirs = self.former_ids.filter(pl.col("logged_id").is_in(listed), ~_ID.is_in(listed))
         return rows.with_columns(_ID.replace(*heirs.unique("location_id", keep="last")))
 
+    @property
+    def last_dates(self) -> pl.DataFrame:
+        """Returns the `location_id` and `last_date` of each location that closes or moves."""
+        return self.locations.select("location_id", "last_date").drop_nulls()
+
     def while_in_service(self, rows: pl.LazyFrame, date: pl.Expr) -> pl.LazyFrame:
         """Drops the rows whose `date` is after their location has closed or moved."""
-        closed = self.locations.select("location_id", "last_date").drop_nulls()
-        last_date = _ID.replace_strict(*closed, default=None, return_dtype=pl.Date)
+        last_date = _ID.replace_strict(*self.last_dates, default=None, return_dtype=pl.Date)
         return rows.filter((date <= last_date).fill_null(True))
 
     def digests(self, dates: Iterable[dt.date]) -> dict[dt.date, str]:

@@ -61,23 +61,31 @@ def answer(
     target: Side,
     top: int,
     compute: Compute = ON_THIS_THREAD,
+    last_dates: pl.DataFrame | None = None,
 ) -> pl.DataFrame:
     """Ranks the likeliest items for each `query_id`. `unknown` names what the log never saw.
 
-    Pieces of the questions are answered on `compute`, by default one after another.
+    Pieces of the questions are answered on `compute`, by default one after another. No location
+    is an answer after its `last_date` in `last_dates`.
     """
     rows, ids = as_rows(questions, history.bin_minutes), history.vocabulary[target]
-    encoded = history.encode(rows, target)
+    encoded, closing = history.encode(rows, target), _closing(history, target, last_dates)
+    dates = rows.unique("question", keep="first").sort("question")["local_time"].dt.date()
+    closed = closing["last_date"].search_sorted(dates, "left").to_numpy()
 
     def rank_piece(which: Ints) -> pl.DataFrame:
         forecast = ask(forecaster, history, encoded.take(which), target)
+        forecast = forecast.without(closing["item"].to_numpy()[: closed[which[0]]])
         items = forecast.top(top)
         question, rank = np.indices(items.shape).reshape(2, -1)
         chances = forecast.probabilities(question, items.ravel())
         columns = (which[question], rank + 1, ids.gather(items.ravel()), chances)
         return pl.DataFrame(dict(zip(_RANKED, columns, strict=True)))
 
-    ranked = compute.map(rank_piece, pieces(history, encoded, target))
+    alike = (
+        p[closed[p] == n] for p in pieces(history, encoded, target) for n in np.unique(closed[p])
+    )
+    ranked = compute.map(rank_piece, alike)
     known = {"user_id": history.user_ids} | {
         f"{prefix}{side}_id": history.vocabulary[side]
         for prefix, side in (("", other_side(target)), *(("previous_", side) for side in SIDES))
@@ -92,18 +100,23 @@ def answer(
         .agg(pl.col("query_id").first(), unknown=unknown.first())
         .sort("question")
     )
-    answers = pl.concat([pl.DataFrame(schema=_RANKED), *ranked])
+    answers = pl.concat([pl.DataFrame(schema=_RANKED), *ranked]).sort("question", "rank")
     query_id, flag = asked.select("query_id", "unknown")[answers["question"]]
     return answers.select(query_id, "rank", pl.col("id").alias(f"{target}_id"), "probability", flag)
 
 
 def forecast_day(
-    forecaster: Forecaster, history: History, date: dt.date, timezone: str, ranks: int
+    forecaster: Forecaster,
+    history: History,
+    date: dt.date,
+    timezone: str,
+    ranks: int,
+    last_dates: pl.DataFrame | None = None,
 ) -> pl.DataFrame:
     """Returns a forecast for every user, target and hour of a day, which may have 23 or 25.
 
     `ids` and `probabilities` list the likeliest items. `unlisted` is an even share of what is left,
-    for each other item and for one that is new.
+    for each other item and for one that is new. `last_dates` is as in `answer`.
     """
     hours = history.user_ids.to_frame().join(
         _hours_of(date, timezone), how="cross", maintain_order="left_right"
@@ -113,7 +126,9 @@ def forecast_day(
     parts = [pl.DataFrame(schema=hours.schema | _LISTED)]
     for target in targets_of(history.vocabulary):
         ids = history.vocabulary[target]
-        for which, forecast in in_pieces(forecaster, history, history.encode(rows, target), target):
+        closed = _closing(history, target, last_dates).filter(pl.col("last_date") < date)["item"]
+        for which, whole in in_pieces(forecaster, history, history.encode(rows, target), target):
+            forecast = whole.without(closed.to_numpy())
             items = forecast.top(ranks)
             question = np.repeat(np.arange(len(items)), items.shape[1])
             chances = forecast.probabilities(question, items.ravel()).reshape(items.shape)
@@ -121,7 +136,7 @@ def forecast_day(
                 [target] * len(which),
                 ids.gather(items.ravel()).reshape(items.shape).arr.to_list(),
                 pl.Series(chances).arr.to_list(),
-                (1 - chances.sum(axis=1)) / (len(ids) - items.shape[1] + 1),
+                (1 - chances.sum(axis=1)) / (len(ids) - forecast.ruled_out - items.shape[1] + 1),
             )
             parts.append(
                 hours[which].hstack(pl.DataFrame(dict(zip(_LISTED, columns, strict=True))))
@@ -146,6 +161,14 @@ def likeliest(forecasts: pl.DataFrame) -> pl.DataFrame:
             probability="probabilities",
         )
     )
+
+
+def _closing(history: History, target: Side, last_dates: pl.DataFrame | None) -> pl.DataFrame:
+    """Returns the number of each `item` that has a `last_date`, in the order of those dates."""
+    if last_dates is None or target != "location":
+        return pl.DataFrame(schema={"item": pl.UInt32, "last_date": pl.Date})
+    items = history.vocabulary[target].to_frame("location_id").with_row_index("item")
+    return items.join(last_dates, on="location_id").sort("last_date")
 
 
 def _hours_of(date: dt.date, timezone: str) -> pl.DataFrame:

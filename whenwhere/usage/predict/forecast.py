@@ -28,18 +28,21 @@ class Forecast(NamedTuple):
     # How many items are ruled out, and so are never ranked.
     ruled_out: int = 0
 
-    def without(self, item: int) -> "Forecast":
-        """Returns the distributions as they are once it is known that an item is not the answer."""
+    def without(self, items: Ints | int) -> "Forecast":
+        """Returns the distributions as they are once it is known that some items are no answer."""
+        if not np.size(items):
+            return self
         listed, base = self.listed.copy(), self.base.copy()
-        base[item] = 0
-        listed.data[listed.indices == item] = 0
+        base[items] = 0
+        listed.data[np.isin(listed.indices, items)] = 0
         listed.eliminate_zeros()
         listed_base = sparse.csr_array(
             (base[listed.indices], listed.indices, listed.indptr), listed.shape
         )
         rest = listed.sum(axis=1) + self.scale * (base.sum() - listed_base.sum(axis=1))
+        rest[rest <= 0] = 1  # nothing is left to share out
         listed.data /= np.repeat(rest, np.diff(listed.indptr))
-        return Forecast(listed, self.scale / rest, base, self.ruled_out + 1)
+        return Forecast(listed, self.scale / rest, base, self.ruled_out + np.size(items))
 
     def probabilities(self, questions: Ints, items: Ints) -> Floats:
         """Looks up the probability of each pair of a question's number and an item."""

@@ -110,6 +110,20 @@ def test_questions_of_different_kinds_get_the_answers_that_each_gets_alone():
     assert answer(*model, asked, "location", 3).equals(pl.concat(alone))
 
 
+def test_a_location_is_no_answer_after_its_last_date():
+    model = trained("habits", records([("u", 9, place, "a", 1) for place in "xyz"]))
+    later = pl.duration(days=pl.Series([1, 0, 9, 2, 0]))
+    asked = questions(*((n, "u", 9, None) for n in range(5)))
+    asked = asked.with_columns(pl.col("time", "local_time") + later)
+    ends = [dt.date(2024, 2, day) for day in (2, 1, 8, 1)]
+    last_dates = pl.DataFrame({"location_id": [*"xyz", "unused"], "last_date": ends})
+    answers = answer(*model, asked, "location", 3, last_dates=last_dates)
+    assert answers["query_id"].to_list() == [0, 0, 1, 1, 1, 3, 4, 4, 4]
+    assert "".join(answers["location_id"]) == "xz" + "xyz" + "z" + "xyz"
+    thirds = [1 / 3] * 3
+    assert answers["probability"].to_list() == pytest.approx([0.5, 0.5, *thirds, 1, *thirds])
+
+
 def test_habits_weigh_rows_by_their_hour_and_type_of_day():
     # The question is about 9:00 on a Thursday. Hour 129 is 9:00 on a Saturday.
     visits = ((9, "x"), (33, "x"), (11, "y"), (35, "y"), (129, "z"), (153, "z"))
