@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 
 import polars as pl
 
+from whenwhere.base.dates import moved
 from whenwhere.base.errors import UserError, counted
 from whenwhere.base.shards import Shard
 from whenwhere.resources.carried import expire_carried
@@ -45,7 +46,7 @@ def discard_expired(plan: Plan, roles: Collection[str], spared: Collection[str] 
             if not expired:
                 continue
             if recipe.kind is Kind.BY_DATE and stored.contents(table):
-                _drop_dates(stored, table, first_kept)
+                _drop_dates(stored, table, _first_sound_date(stored, table, first_kept))
                 continue
             if recipe.kind is Kind.REPORT:
                 project.delete_pages()
@@ -126,6 +127,16 @@ def _is_stale(plan: Plan, table: Table, shard: Shard | None) -> bool:
     except UserError:
         # An input that this run does not need cannot be read.
         return True
+
+
+def _first_sound_date(warehouse: Warehouse, table: Table, first_kept: dt.date) -> dt.date:
+    """Returns the first date of a table whose rows tell nothing that has expired.
+
+    A month's rows may repeat what they saw of earlier ones, as a relocation does the old home.
+    """
+    shards = warehouse.index(table).shards.values() if table.date_column == "month" else ()
+    blocks = (block for shard in shards for block, _ in shard.blocks if block.seen[0] < first_kept)
+    return max([first_kept, *(moved(block.own[1], 1) for block in blocks)])
 
 
 def _drop_dates(warehouse: Warehouse, table: Table, first_kept: dt.date) -> None:

@@ -41,12 +41,12 @@ def calls(days, seed=0):
     return pl.DataFrame(rows, ["user_id", "time", "end_time", "location_id"], orient="row")
 
 
-def night(folder, days, shards, top=""):
+def night(folder, days, shards, top="", tables=NAMES):
     settings = f'timezone = "Europe/Rome"\ncountry = "IT"\nshards = {shards}\n{top}\n'
     settings += '[usage]\npath = "logs/*"\n' + "".join(f'{n} = "{n}.csv"\n' for n in SIDE_TABLES)
     files = {f"logs/{days[0]}.csv": calls(days).write_csv()}
     sides = {name: rows.write_csv() for name, rows in SIDE_TABLES.items()}
-    build(write_project(folder, settings, files=files, **sides), *NAMES)
+    build(write_project(folder, settings, files=files, **sides), *tables)
 
 
 def assert_as_at_once(folder, log):
@@ -75,6 +75,11 @@ def test_nights_over_the_ends_of_months_and_fortnights(tmp_path, monkeypatch):
     write_project(tmp_path, (tmp_path / "whenwhere.toml").read_text().replace('"IT"', '"IR"'))
     with pytest.raises(ww.UserError, match="usage_stays is out of date"):
         command("event", tmp_path, "--zone", "c", "--from", span[0], "--to", span[1])
+
+    # March is kept whole, but its move would tell where somebody lived in February.
+    night(tmp_path, [49], shards=1, top="keep_days = 33", tables=["usage_log"])
+    assert ask(tmp_path, "select min(month) from user_homes").item() == dt.date(2025, 3, 1)
+    assert ask(tmp_path, "from relocations").is_empty()
 
 
 def test_forget_and_keep_days_leave_what_the_other_rows_give(tmp_path):
