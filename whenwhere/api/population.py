@@ -33,6 +33,7 @@ from whenwhere.tables.population import (
 )
 from whenwhere.tables.schema import Table
 from whenwhere.tables.zones import ZONES
+from whenwhere.usage.features import name_unlisted
 from whenwhere.usage.population import counts, homes, stays
 from whenwhere.usage.population.attendance import Attendance, count_attendance
 from whenwhere.usage.population.logged_days import believed_dates
@@ -104,7 +105,8 @@ class Population:
         -------
         Population
             A `UserWarning` names any rejected rows of the side tables, locations in no zone,
-            zones that lack a population, and types of device that are not known.
+            zones that lack a population, and types of device that are not known. With
+            `locations`, another counts the log's locations that are left without a position.
         """
         section: dict[str, object] = {"path": "log"} | ({} if zones is None else {"zones": "zones"})
         if zone_h3_resolution is not None:
@@ -122,8 +124,14 @@ class Population:
         zoning = Zoning(zoned, checked.lookup("usage.zone_h3_resolution"))
         placed = _locations(rows, towers)
         listed = as_table(ZONES, list_zones(zoning, placed))
-        doubts = name_unzoned(zoning, placed), name_missing_populations(listed)
-        warn([*notices, *(f"{t}." for t in (*doubts, name_unknown_types(devices)) if t)])
+        is_unplaced = pl.any_horizontal(pl.col(POSITION).is_null()) & (towers is not None)
+        doubts = (
+            name_unlisted(placed, is_unplaced, "locations have no latitude and longitude"),
+            name_unzoned(zoning, placed),
+            name_missing_populations(listed),
+            name_unknown_types(devices),
+        )
+        warn([*notices, *(f"{text}." for text in doubts if text)])
         days = (
             rows.group_by("local_date").len("rows").with_columns(doubt(count_days([rows.lazy()])))
         )
