@@ -26,7 +26,7 @@ def ids_last(step: Step) -> str | None:
     """Ids last for longer than a day or a week, which rotating pseudonyms do not."""
     # A shard is a random sample of the ids, so the first speaks for all.
     is_first = step.shard_number == 0
-    return name_short_lives(id_lifetime(step.shard_scans(USAGE_RECORDS))) if is_first else None
+    return name_short_lives(id_lifetime(step.scan(USAGE_RECORDS))) if is_first else None
 
 
 DAYS_WARNINGS = [days_have_usual_volume, last_date_keeps_up]

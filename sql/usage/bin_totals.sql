@@ -1,4 +1,4 @@
--- Stated totals per location and bin. The bins are those of bin_records.sql.
+-- Stated totals per location and bin. The bins are those of `with_bins` in records.py.
 with binned as (
     select
         location_id,

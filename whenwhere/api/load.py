@@ -10,6 +10,7 @@ from whenwhere.api.calendars import as_calendar
 from whenwhere.api.docstrings import lists_columns
 from whenwhere.api.keywords import validated
 from whenwhere.api.readings import SmallTable
+from whenwhere.base.database import query
 from whenwhere.base.errors import UserError
 from whenwhere.base.last_date import count_days, doubt, is_up_to_last_date
 from whenwhere.geography.calendars import Calendar
@@ -107,16 +108,10 @@ class LoadForecast:
             require_whole_periods(uses.lazy(), bin_minutes)
         records = bin_records(uses, bin_minutes, timezone)
         later = spread_sessions(uses.lazy(), bin_minutes, timezone).lazy()
-        placed = (
-            with_later_bins(records.lazy(), later).filter(pl.col("location_id") != "").collect()
-        )
-        if placed.is_empty():
+        binned = {"usage_records": with_later_bins(records.lazy(), later)}
+        if (load := query("usage/location_load", binned)).is_empty():
             raise UserError("No row of the log has a location.")
-        load = placed.group_by("location_id", "bin_start", "local_time", "local_date").agg(
-            uses=pl.sum("count"),
-            bytes=pl.when(pl.count("bytes") > 0).then(pl.sum("bytes")),
-            users=pl.n_unique("user_id") if has_users else pl.lit(None, pl.Int64),
-        )
+        load = load.with_columns(pl.when(has_users).then("users"))
         dates = records.select(pl.col("local_date").unique())
         days = dates.with_columns(doubt(count_days([records.lazy()])))
         return cls(

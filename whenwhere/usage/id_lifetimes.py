@@ -1,7 +1,6 @@
 """Tells a log whose pseudonyms are replaced every day or week from one of lasting ids."""
 
 import datetime as dt
-from collections.abc import Iterable
 from typing import Literal
 
 import polars as pl
@@ -16,24 +15,18 @@ _MIN_SHORT_LIVED_SHARE = 0.8
 _MIN_IDS = 10
 
 
-def id_lifetime(shards: Iterable[pl.LazyFrame]) -> Lifetime | None:
-    """Returns how long nearly all ids in these shards of `usage_records` last, if it is short."""
-    dates: set[dt.date] = set()
-    spans = []
-    for records in shards:
-        start = pl.col("bin_start")
-        ids = records.group_by("user_id").agg(
-            span=start.max() - start.min(), days=pl.col("local_date").n_unique().cast(pl.Int64)
-        )
-        spans.append(ids.group_by("span").agg(pl.sum("days"), ids=pl.len()).collect())
-        dates.update(records.select("local_date").unique().collect().to_series())
-    if not spans or (lives := pl.concat(spans))["ids"].sum() < _MIN_IDS:
+def id_lifetime(usage_records: pl.LazyFrame) -> Lifetime | None:
+    """Returns how long nearly all the ids of these records last, if it is short."""
+    start, dates = pl.col("bin_start"), pl.col("local_date").n_unique().cast(pl.Int64)
+    lives = usage_records.group_by("user_id").agg(span=start.max() - start.min(), days=dates)
+    ids, logged_dates = lives.collect(), usage_records.select(dates).collect().item()
+    if ids.height < _MIN_IDS:
         return None
     for lifetime, (days, min_dates) in _LIFETIMES.items():
         # A day has an hour more when the clocks go back.
         is_short = pl.col("span") < dt.timedelta(days=days, hours=1)
-        share = lives.select(pl.col("days").filter(is_short).sum() / pl.sum("days")).item()
-        if len(dates) >= min_dates and share >= _MIN_SHORT_LIVED_SHARE:
+        share = ids.select(pl.col("days").filter(is_short).sum() / pl.sum("days")).item()
+        if logged_dates >= min_dates and share >= _MIN_SHORT_LIVED_SHARE:
             return lifetime
     return None
 

@@ -34,4 +34,4 @@ def log(days, id_days=1000, tourists=0):
     ],
 )
 def test_only_rotation_gives_ids_a_lifetime(records, lifetime):
-    assert id_lifetime([records]) == lifetime
+    assert id_lifetime(records) == lifetime

@@ -45,19 +45,19 @@ def outlook_of_peaks(daily_peaks: pl.LazyFrame, listed: pl.DataFrame | None) -> 
     weeks = pl.DataFrame({"week_start": mondays})
     rows = ids.to_frame().join(weeks, how="cross", maintain_order="left_right")
     rows = rows.with_columns(*projected(measures[0], "peak"), *projected("bytes", "peak_bytes"))
-    rows = rows.join(_capacities(listed, last_date), "location_id", "left", maintain_order="left")
+    rows = rows.join(_capacities(listed), "location_id", "left", maintain_order="left")
     uses_over = pl.col("peak_high") > pl.col("capacity")
     bytes_over = pl.col("peak_bytes_high") > pl.col("capacity_bytes")
     is_over = pl.coalesce(uses_over | bytes_over, uses_over, bytes_over)
     return LOAD_OUTLOOK.conform(rows.with_columns(is_over=is_over)).collect()
 
 
-def _capacities(listed: pl.DataFrame | None, date: dt.date) -> pl.DataFrame:
+def _capacities(listed: pl.DataFrame | None) -> pl.DataFrame:
     """Returns one row of capacities for each listed location."""
     schema = {name: LOAD_OUTLOOK.schema[name] for name in ("location_id", *CAPACITIES)}
     if listed is None:
         return pl.DataFrame(schema=schema)
-    # Files that were staged by an earlier release have no such columns.
+    # A caller's frame may have only one of the two.
     return listed.select(
         (pl.col(name) if name in listed else pl.lit(None)).cast(dtype).alias(name)
         for name, dtype in schema.items()

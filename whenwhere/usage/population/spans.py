@@ -94,7 +94,9 @@ def within_the_log(span: Span, day_spans: pl.DataFrame) -> Span:
     if cut.end <= cut.start or span.dates[0] < log.dates[0] or span.dates[1] > log.dates[1]:
         raise UserError(f"The span {span} is not within the log, which runs {log}.")
     if missing := set(span.each_date()) - logged:
-        raise UserError(f"The log has no rows on {name_dates(missing)}, so nobody is counted then.")
+        raise UserError(
+            f"The log has few or no rows on {name_dates(missing)}, so nobody is counted."
+        )
     return cut
 
 
