@@ -156,8 +156,11 @@ def predict(
     questions = read_small_table(questions_path, QUESTIONS, as_the_log, project.settings.timezone)
     name = (model or usage.method).lower()
     forecaster, history = load_forecaster(project, name, target, questions["user_id"].unique())
-    threads, towers = Threads(project.settings.threads), project.towers()
-    last_dates = towers.last_dates if towers else None
+    threads, last_dates = Threads(project.settings.threads), None
+    try:
+        last_dates = towers.last_dates if (towers := project.towers()) else None
+    except UserError as error:
+        print(printable(f"Warning: closed cells may be answers. {error}"), file=sys.stderr)
     answers = answer(forecaster, history, questions, target, top, threads, last_dates)
     if out:
         write_batches([answers], out)
