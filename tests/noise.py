@@ -10,9 +10,9 @@ from whenwhere.privacy.core.release import NoisyCounts
 _ADD_NOISE = Budget.add_noise
 
 
-def seeded_noise():
+def seeded_noise(seed=0):
     """Gives NumPy's noise of the same scale. The budget is spent as ever."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
 
     def add_noise(budget, name, counts):
         scale = _ADD_NOISE(budget, name, counts.ravel()[:1]).noise_scale

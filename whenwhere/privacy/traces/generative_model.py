@@ -289,6 +289,9 @@ def _app_model(release: Release, location_times: Floats, days: DayModel) -> AppM
     local, tilt = uses, np.ones_like(app_times)
     for _ in range(_FITTING_ROUNDS):
         tilt = app_times / (local.T @ (location_times / (local @ tilt + 1e-300)) + 1e-300)
+        # Noise may ask for an app at an idle hour whose places lack it. That hour's tilts would
+        # then grow without end, and outweigh all the app's others.
+        tilt /= shares @ tilt + 1e-300
         tilt = tilt / (tilt @ times + 1e-300)[:, None] + 1e-12
         mean_tilt = _conditional(location_times) / (local @ tilt + 1e-300) @ tilt.T
         local = _conditional(uses / np.maximum(mean_tilt, _MIN_MEAN_TILT))

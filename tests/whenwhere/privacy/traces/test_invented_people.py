@@ -13,6 +13,7 @@ from whenwhere.privacy.traces.denoising import joint_shares, nearest_with_margin
 from whenwhere.privacy.traces.invented_people import InventedPeople
 
 HOUR = pl.col("local_time").dt.hour()
+PLANTED_HOUR = pl.col("app_id").replace_strict({"alarm": 6, "mail": 12, "video": 21}, default=-1)
 
 
 @pytest.fixture(scope="module", params=[PUBLIC, {}], ids=["by distance", "by pairs"])
@@ -37,12 +38,15 @@ def test_size_dates_and_uneven_activity(traces):
 
 
 def test_times_places_and_apps_go_together(traces):
-    planted_hour = pl.col("app_id").replace_strict(
-        {"alarm": 6, "mail": 12, "video": 21}, default=-1
-    )
-    assert share(traces, planted_hour == HOUR) > 0.95
+    assert share(traces, PLANTED_HOUR == HOUR) > 0.95
     assert share(traces, pl.col("location_id").str.ends_with("0") == (HOUR == 12)) > 0.95
     assert share(traces, pl.col("app_id") == "mail") == pytest.approx(1 / 3, abs=0.05)
+
+
+def test_noise_in_idle_hours_does_not_undo_the_busy_ones():
+    # This noise puts apps at hours in which only places without them are used.
+    release = seeded_release_of(town_rows(3000), seed=21, epsilon=60)
+    assert share(InventedPeople(release, 0).traces(np.arange(500)), PLANTED_HOUR == HOUR) > 0.99
 
 
 def test_a_person_has_a_few_locations_near_each_other(traces):

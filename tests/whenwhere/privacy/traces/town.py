@@ -93,6 +93,6 @@ def release_of(rows, **changes):
     return draw_release([records(rows)], terms(**changes), Threads())
 
 
-def seeded_release_of(rows, **changes):
-    with seeded_noise():
+def seeded_release_of(rows, seed=0, **changes):
+    with seeded_noise(seed):
         return release_of(rows, **changes)
