@@ -7,7 +7,7 @@ from typing import cast
 from whenwhere.base.errors import UserError
 from whenwhere.pipelines.commands.updating import update_tables
 from whenwhere.pipelines.registry import refuse_impossible, start_build
-from whenwhere.privacy.aggregates.datasheet import describe_error
+from whenwhere.privacy.aggregates.datasheet import describe_errors
 from whenwhere.privacy.aggregates.mechanism import aggregate_budget, refuse_unfit_zones
 from whenwhere.privacy.aggregates.release import AggregateRelease, AggregateTerms
 from whenwhere.privacy.core.account import planned_spending
@@ -19,7 +19,7 @@ from whenwhere.resources.planned_aggregates import PlannedAggregates
 from whenwhere.resources.planned_releases import plan_release, spend_on
 from whenwhere.resources.project import Project
 from whenwhere.resources.release_dates import next_terms, refuse_unfinished
-from whenwhere.tables.aggregates import COUNTED, PRIVATE_PRESENCE
+from whenwhere.tables.aggregates import PRIVATE_PRESENCE
 from whenwhere.tables.traces import RELEASES, SYNTHETIC_TRACES
 from whenwhere.tables.usage import USAGE_RECORDS
 
@@ -85,7 +85,7 @@ class NextRelease:
             "Expect about this, from a trial on the real log. It is outside the budget, so keep "
             "these figures to yourself."
         )
-        return "\n".join([opening, *(describe_error(trial, table) for table in COUNTED)])
+        return f"{opening}\n{describe_errors(trial)}"
 
     def draw(self) -> None:
         """Draws the release and adds it to the ledger, unless another run changed the project."""

@@ -32,8 +32,7 @@ watches, are left out if the publisher's table of subscribers lists them only as
   date of arrival.
 - `private_residents` has the users whose home is in a zone. That is the place where they spent
   most hours. Only those who were in the network for two fifths of the time, and were seen on two
-  dates, have one. A release of a single date therefore counts no residents and no commuters, and
-  any row in those two files is noise alone.
+  dates, have one. A release of a single date therefore has no files of residents and commuters.
 - `private_commuters` has the residents who have a workplace, which is the other place with most
   hours among those where they spent 4 hours on a quarter of their days at that home, and on at
   least two. It may be a school or a second home, and may lie in the home's zone.
@@ -110,17 +109,21 @@ def aggregates_datasheet(
         dates=_describe_dates(release),
         zones=_describe_zones(release),
     )
-    tables = filter(release.holds, COUNTED)
     return _TEXT.format(
         title=TITLE,
         opening=opening.format(users=release.users, reason=why_personal),
         guarantee=describe_guarantee(terms, release.cost, account),
         counts=counts,
-        errors=textwrap.indent("\n".join(describe_error(release, t) for t in tables), "- "),
+        errors=textwrap.indent(describe_errors(release), "- "),
     )
 
 
-def describe_error(release: AggregateRelease, table: Table) -> str:
+def describe_errors(release: AggregateRelease) -> str:
+    """Returns lines on the error of each table that the release holds."""
+    return "\n".join(_describe_error(release, table) for table in filter(release.holds, COUNTED))
+
+
+def _describe_error(release: AggregateRelease, table: Table) -> str:
     """Returns a line on each of a table's grains, and one on what its measure loses."""
     lines = [_describe_noise(release, grain) for grain in release.grains(table)]
     for measure in release.totals:

@@ -23,7 +23,7 @@ class Grain(NamedTuple):
     label: str | None
     places: tuple[str, ...]
     times: tuple[str, ...]
-    # Its weight in the split of ρ, which goes to the finest grain below `min_dates`.
+    # Its weight in the split of ρ. Below `min_dates` it is not counted, and others get that.
     weight: int
     min_dates: int = 0
     # The weight of the histogram that chooses its bound. With none, the finer grain's sets it.
@@ -56,10 +56,11 @@ MEASURES = {
         Grain(tables.PRIVATE_POOLED_FLOWS, "pair", PAIR, (), 20, min_dates=2, lengths_weight=2),
         Grain(tables.PRIVATE_POOLED_FLOWS, "origin", PAIR[:1], (), 5),
     ),
-    "residents": (Grain(tables.PRIVATE_RESIDENTS, None, _ZONE, (), 3),),
+    # Nobody has a home without being seen on two dates.
+    "residents": (Grain(tables.PRIVATE_RESIDENTS, None, _ZONE, (), 3, min_dates=2),),
     "commuters": (
-        Grain(tables.PRIVATE_COMMUTERS, "pair", COMMUTE, (), 8),
-        Grain(tables.PRIVATE_COMMUTERS, "home", COMMUTE[:1], (), 2),
+        Grain(tables.PRIVATE_COMMUTERS, "pair", COMMUTE, (), 8, min_dates=2),
+        Grain(tables.PRIVATE_COMMUTERS, "home", COMMUTE[:1], (), 2, min_dates=2),
     ),
 }
 """The grains of each measure, from fine to coarse."""

@@ -239,11 +239,16 @@ def _zones_by_use(draw: _Draw) -> pl.DataFrame:
 
 
 def _grains_that_pool_enough(scope: Scope, budget: Budget) -> dict[str, list[Grain]]:
-    """Returns each measure's grains. One with too few dates gives its share to the finest."""
-    for grains in MEASURES.values():
+    """Returns each measure's grains. One with too few dates gives its share to the finest.
+
+    If that has too few as well, presence and trips divide the share.
+    """
+    for measure, grains in MEASURES.items():
+        is_counted = len(scope.dates) >= grains[0].min_dates
+        heirs = {MEASURES[name][0].name: 1 for name in ([measure] if is_counted else CLIPPED)}
         for grain in (grain for grain in grains if len(scope.dates) < grain.min_dates):
             shares = [*filter(budget.covers, (grain.name, grain.lengths_name))]
-            budget.reallocate(dict.fromkeys(shares, 1), {grains[0].name: 1})
+            budget.reallocate(dict.fromkeys(shares, 1), heirs)
             del scope.places[grain.name]
     return {name: [g for g in own if g.name in scope.places] for name, own in MEASURES.items()}
 

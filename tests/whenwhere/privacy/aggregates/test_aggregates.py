@@ -175,6 +175,16 @@ def test_an_hour_that_the_clocks_skip_is_not_counted(draw, noiseless):
     assert release.rows(PRIVATE_PRESENCE)["local_hour"].to_list() == [0, 1, *range(3, 24)]
 
 
+def test_one_date_spends_all_of_its_budget_on_presence_and_trips(draw, noiseless, monkeypatch):
+    budget = aggregate_budget(terms(1000.0))
+    monkeypatch.setattr(mechanism, "aggregate_budget", lambda _: budget)
+    release = draw(crowd(routine("l0", "l2", [0]), 9), 1000.0)
+    assert [*filter(release.holds, COUNTED)] == [*COUNTED][:4]
+    assert release.rows(PRIVATE_RESIDENTS).is_empty()
+    rho = sum(0.5 / budget.noise_users(name) ** 2 for name in noiseless)
+    assert 0.999 * budget.cost.rho < rho <= budget.cost.rho
+
+
 def test_a_log_that_is_too_small_gives_empty_tables(draw, noiseless):
     release = draw(crowd(routine("l0", "l2", range(2)), 3), public=False)
     assert all(release.rows(table).is_empty() for table in COUNTED)
