@@ -5,7 +5,6 @@ for a few users, and those few all went the same way, then the remainder counts 
 over all zones hardly changes, so what it lacks in an hour counts those in the rows left out.
 """
 
-import datetime as dt
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -68,8 +67,8 @@ def safe_residents(
     residents: pl.DataFrame, relocations: pl.DataFrame, min_count: int
 ) -> pl.DataFrame:
     """Returns the rows of `zone_residents` that may be published. Both tables have all months."""
-    months: list[dt.date] = residents["month"].unique().sort().to_list()
-    step = pl.col("month").replace_strict(months, range(len(months)), return_dtype=pl.Int64)
+    months = residents["month"].unique().sort()
+    step = pl.lit(months).search_sorted(pl.col("month"))
     rows = residents.with_columns(users="residents", step=step)
     grid = _Grid(rows["zone_id"].unique(), len(months))
     moves = relocations.rename(_ENDS).with_columns(step=step, is_shown=_USERS.ge(min_count))

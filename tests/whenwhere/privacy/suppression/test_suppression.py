@@ -45,7 +45,7 @@ def town(groups, **populations):
     stays = pl.LazyFrame(rows, columns | {"zone_id": str, "origin_zone_id": str}, orient="row")
     stays = stays.with_columns(local_date=DATE, is_passing=False)
     homes = pl.LazyFrame({"zone_id": [home for home, _ in people], "month": DATE})
-    homes = homes.with_columns(user_id=pl.int_range(pl.len()))
+    homes = homes.with_columns(pl.col("zone_id").cast(str), user_id=pl.int_range(pl.len()))
     zones = pl.DataFrame(
         [*populations.items()], {"zone_id": str, "population": float}, orient="row"
     )
@@ -172,6 +172,13 @@ def test_the_sum_over_zones_does_not_give_the_one_at_a_clinic(others, away, lost
     homes = [(50, "a", at("a")), (30, "b", at("b")), (12, "c", at("c"))]
     few = [(1, "a", at("a", clinic=away)), (2, "a", at("a", b=away)), (2, "b", at("b", a=away))]
     assert missing_rows([*homes, *few, *others]) == {("c", hour) for hour in lost}
+
+
+def test_a_log_in_which_nobody_has_a_home_is_published():
+    _, published = town([(K, None, at("a", b=(9, 17))), (2, None, at("c"))], a=500)
+    assert by_key(published["zone_presence"], "zone_id", "local_hour") == dict.fromkeys(
+        zip(at("a", b=(9, 17)), range(24), strict=True), K
+    )
 
 
 def test_a_few_who_keep_to_their_own_zone_cost_the_others_nothing():
