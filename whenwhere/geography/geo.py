@@ -9,6 +9,7 @@ import polars as pl
 from whenwhere.base.arrays import Floats
 
 EARTH_RADIUS_M = 6_371_008.8
+METRES_PER_DEGREE = EARTH_RADIUS_M * np.pi / 180
 TOP_SPEED_M_PER_S = 350.0
 """Nobody travels faster over the ground. It is an airliner's speed in a strong tailwind."""
 AXES = ("x_m", "y_m", "z_m")

@@ -8,8 +8,8 @@ import polars as pl
 from whenwhere.geography import geo
 from whenwhere.geography.gazetteer import country_names, list_towns, town_tree
 from whenwhere.geography.zone_map import zones_at
+from whenwhere.inputs.shapes import POSITION
 
-_POSITION = ("latitude", "longitude")
 _ADDED = pl.Schema(
     {
         "town": pl.String(),
@@ -30,11 +30,11 @@ def with_towns(rows: pl.DataFrame) -> pl.DataFrame:
 
     The town is null over 25 km from any, and the country is null on the open sea.
     """
-    positions = rows.select(_POSITION).drop_nulls().unique()
+    positions = rows.select(POSITION).drop_nulls().unique()
     if positions.is_empty():
         return rows.with_columns(pl.lit(None, kind).alias(name) for name, kind in _ADDED.items())
     named = pl.concat(map(_name, positions.iter_slices(_POSITIONS_AT_ONCE)))
-    return rows.join(named, on=_POSITION, how="left", maintain_order="left")
+    return rows.join(named, on=POSITION, how="left", maintain_order="left")
 
 
 def country_name(code: str) -> str:

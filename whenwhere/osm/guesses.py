@@ -6,8 +6,10 @@ import numpy as np
 import polars as pl
 import shapely
 
+from whenwhere.geography.geo import METRES_PER_DEGREE
+from whenwhere.inputs.shapes import POSITION
 from whenwhere.lifelog.wording import readable
-from whenwhere.osm.surroundings import METRES_PER_DEGREE, POIS_FILE, boxes_around, scan_within
+from whenwhere.osm.surroundings import POIS_FILE, boxes_around, scan_within
 
 # A place's position is off by some 10 m, and a POI's point by as much again.
 _REACH_M, _LEAD_M = 25.0, 15.0
@@ -32,7 +34,7 @@ def with_guesses(places: pl.DataFrame, folder: Path | None) -> pl.DataFrame:
     if folder is None:
         return places.with_columns(guessed_name=nothing, guessed_kind=nothing)
     places = places.with_row_index("place")
-    unlabelled = places.filter(readable("label").is_null()).drop_nulls(["latitude", "longitude"])
+    unlabelled = places.filter(readable("label").is_null()).drop_nulls(POSITION)
     pois = scan_within(folder / POIS_FILE, boxes_around(unlabelled, _REACH_M + _LEAD_M))
     # A district, or a block of flats, is not what anyone visits.
     is_home = pl.col("kind").is_in(["apartments", "residential"])

@@ -9,7 +9,8 @@ import shapely
 from numpy.typing import NDArray
 
 from whenwhere.base.errors import impersonal, summarised
-from whenwhere.geography.geo import EARTH_RADIUS_M
+from whenwhere.geography.geo import METRES_PER_DEGREE
+from whenwhere.inputs.shapes import POSITION
 from whenwhere.tables.maps import MAP_LINES, OSM_POIS
 from whenwhere.tables.schema import REAL, TEXT
 
@@ -21,10 +22,8 @@ POIS = pl.Schema(
 )
 """The columns of `POIS_FILE`. An area's `outline` is WKB, and `key` is that of its `kind`."""
 LINES = pl.Schema({**MAP_LINES.schema, **dict.fromkeys(BOX, REAL)})
-METRES_PER_DEGREE = EARTH_RADIUS_M * np.pi / 180
 _AROUND_POSITIONS_M, _AROUND_ROUTES_M = 2_000.0, 500.0
 _CELL_DEGREES = 0.005
-_POSITION = ("latitude", "longitude")
 
 
 def boxes_around(positions: pl.DataFrame, reach_m: float) -> pl.DataFrame:
@@ -32,7 +31,7 @@ def boxes_around(positions: pl.DataFrame, reach_m: float) -> pl.DataFrame:
 
     Positions that are close together share a box, so there are few of them.
     """
-    corners = positions.select((pl.col(_POSITION) / _CELL_DEGREES).floor() * _CELL_DEGREES)
+    corners = positions.select((pl.col(POSITION) / _CELL_DEGREES).floor() * _CELL_DEGREES)
     south, west, reach = pl.col("latitude"), pl.col("longitude"), reach_m / METRES_PER_DEGREE
     poleward = (south.abs() + _CELL_DEGREES + reach).clip(upper_bound=89.9)
     sideways = reach / poleward.radians().cos()
@@ -97,7 +96,7 @@ def name_uncovered(extract: pl.DataFrame, positions: pl.DataFrame) -> str | None
     margin = _AROUND_POSITIONS_M / METRES_PER_DEGREE
     is_inside = pl.col("latitude").is_between(south - margin, north + margin)
     is_inside &= pl.col("longitude").is_between(west - margin, east + margin)
-    placed = positions.drop_nulls(_POSITION)
+    placed = positions.drop_nulls(POSITION)
     outside = placed.filter(~is_inside).height
     if placed.is_empty():
         return impersonal("osm has no effect: no location or place has coordinates")
@@ -115,7 +114,7 @@ def _on_the_way(legs: pl.LazyFrame) -> pl.DataFrame:
     """Returns a position in about every cell that the routes cross on the ground."""
     routes = legs.filter(pl.col("mode") != "air").select("route").drop_nulls().with_row_index()
     points = routes.explode("route").unnest("route")
-    ahead = {name: pl.col(name).diff().shift(-1).over("index").fill_null(0) for name in _POSITION}
+    ahead = {name: pl.col(name).diff().shift(-1).over("index").fill_null(0) for name in POSITION}
     north, east = pl.col("north"), pl.col("east")
     steps = (pl.max_horizontal(north.abs(), east.abs()) / _CELL_DEGREES).cast(pl.Int64) + 1
     share = pl.col("step") / pl.col("steps")

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 import polars as pl
 import polars_h3
 
+from whenwhere.geography.geo import METRES_PER_DEGREE
 from whenwhere.geography.towns import with_towns
 from whenwhere.report.built_tables import Tables
 
 _MAX_CHARACTERS = 60
-_KM_PER_DEGREE, _CENTRE_KM = 111.195, 0.5
+_CENTRE_KM = 0.5
 _DIRECTIONS = (
     *("north", "north-east", "east", "south-east"),
     *("south", "south-west", "west", "north-west"),
@@ -49,7 +50,7 @@ def _whereabouts(rows: pl.DataFrame) -> pl.Series:
     north = pl.col("latitude") - pl.col("town_latitude")
     east = (pl.col("longitude") - pl.col("town_longitude") + 180) % 360 - 180
     east *= pl.col("latitude").radians().cos()
-    km = _KM_PER_DEGREE * (north**2 + east**2).sqrt()
+    km = METRES_PER_DEGREE / 1000 * (north**2 + east**2).sqrt()
     eighth = (pl.arctan2(east, north).degrees() / 45).round().cast(pl.Int8) % 8
     direction = eighth.replace_strict(range(8), _DIRECTIONS, return_dtype=pl.String)
     words = (

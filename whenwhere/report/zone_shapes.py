@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 import shapely
 
+from whenwhere.geography.geo import METRES_PER_DEGREE
+
 MAX_CORNERS = 120_000
-_KM_PER_DEGREE = 111.195
 # `ringPositions` in `scripts/map.js` has the same unit, which is about a metre.
 _STEPS_PER_DEGREE = 100_000
 
@@ -18,7 +19,7 @@ def with_middles(zones: pl.DataFrame) -> pl.DataFrame:
     columns = {
         "latitude": latitude.round(5),
         "longitude": ((shapely.get_x(middles) + 180) % 360 - 180).round(5),
-        "km2": shapely.area(outlines) * _KM_PER_DEGREE**2 * np.cos(np.radians(latitude)),
+        "km2": shapely.area(outlines) * METRES_PER_DEGREE**2 / 1e6 * np.cos(np.radians(latitude)),
     }
     known = pl.DataFrame(columns, nan_to_null=True)
     return zones.hstack(known.with_columns(pl.col("km2").round_sig_figs(4)))

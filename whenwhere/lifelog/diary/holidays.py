@@ -7,7 +7,7 @@ or a night on the way splits nothing.
 import polars as pl
 
 from whenwhere.geography import geo
-from whenwhere.lifelog.places.homes import NIGHT_HOUR
+from whenwhere.lifelog.places.homes import nights_between
 
 # Nearer than this, a night is in the person's usual surroundings, as at a partner's.
 _FAR_M = 50_000
@@ -31,7 +31,7 @@ def list_holidays(diary: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
             run=is_new.cum_sum(),
             departure=departure,
             arrival=pl.when(is_way_back_known).then(_START.shift(-1)).otherwise(_END),
-            nights_known=_nights_between(_START, _END),
+            nights_known=nights_between(_START, _END),
         )
         .filter(is_far)
         .group_by("user_id", "run", maintain_order=True)
@@ -49,7 +49,7 @@ def list_holidays(diary: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
             pl.int_range(pl.len()).over("user_id").alias("holiday_id"),
             pl.col("departure").dt.date().alias("first_date"),
             pl.col("arrival").dt.date().alias("last_date"),
-            _nights_between(pl.col("departure"), pl.col("arrival")).alias("nights"),
+            nights_between(pl.col("departure"), pl.col("arrival")).alias("nights"),
             *("nights_known", "towns", "countries", "farthest_km"),
         )
     )
@@ -83,12 +83,6 @@ def _stays(diary: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
             ).fill_null(False)
         )
     )
-
-
-def _nights_between(start: pl.Expr, end: pl.Expr) -> pl.Expr:
-    """Counts the times that the wall clock shows `NIGHT_HOUR` between two of its times."""
-    first, last = ((time - pl.duration(hours=NIGHT_HOUR)).dt.date() for time in (start, end))
-    return (last - first).dt.total_days().clip(0)
 
 
 def _in_order(names: pl.Expr) -> pl.Expr:

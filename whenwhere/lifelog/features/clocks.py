@@ -6,6 +6,7 @@ import polars as pl
 
 from whenwhere.base.database import Rows, query
 from whenwhere.geography.timezones import from_the_wall, on_the_wall
+from whenwhere.lifelog.actions.zones import BEFORE_ALL
 from whenwhere.tables.schema import INSTANT, WALL_CLOCK
 
 
@@ -32,7 +33,7 @@ class Clocks:
 
     def wall_clocks(self, users: pl.Series, instants: pl.Series) -> pl.Series:
         """Returns what each user's clock shows at that instant."""
-        zones = self._zones.with_columns(pl.col("since").fill_null(pl.lit(-(2**60)).cast(INSTANT)))
+        zones = self._zones.with_columns(pl.col("since").fill_null(BEFORE_ALL))
         rows = _in_zones(users, instants, zones, "since", is_end=False)
         return self._converted(rows, on_the_wall, WALL_CLOCK)
 

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from whenwhere.inputs.shapes import POSITION
 from whenwhere.lifelog.places.at_home import name_then, with_homes
 
 MINUTES = pl.col("duration_minutes")
@@ -24,19 +25,18 @@ def list_parts(events: pl.DataFrame, legs: pl.DataFrame, places: pl.DataFrame) -
     those of its start, and `latitude_end` and `longitude_end` those of its end.
     """
     measures = ("user_id", "event_id", "start_time", "end_time", "duration_minutes", "distance_m")
-    position = ("latitude", "longitude")
     others = (
         with_homes(events.filter(~IS_LEG), places)
-        .select(*measures, *position, "state", "place_id", "is_corrected", "is_at_home")
+        .select(*measures, *POSITION, "state", "place_id", "is_corrected", "is_at_home")
         .join(places.select("user_id", "place_id", "role"), ["user_id", "place_id"], "left")
         .with_columns(role=name_then(pl.col("role"), pl.col("is_at_home")))
-        .with_columns(pl.col(position).name.suffix("_end"), mode=pl.lit("unknown"))
+        .with_columns(pl.col(POSITION).name.suffix("_end"), mode=pl.lit("unknown"))
     )
     travelled = legs.select(
         *measures,
         *("leg_id", "mode"),
-        *(_route_at(0, name).alias(name) for name in position),
-        *(_route_at(-1, name).alias(f"{name}_end") for name in position),
+        *(_route_at(0, name).alias(name) for name in POSITION),
+        *(_route_at(-1, name).alias(f"{name}_end") for name in POSITION),
         state=pl.lit("moving"),
         is_inferred=pl.col("mode_source") == "inferred",
     )

@@ -3,6 +3,7 @@
 import polars as pl
 
 from whenwhere.geography import geo
+from whenwhere.inputs.shapes import POSITION
 from whenwhere.lifelog.journeys.parts import IS_LEG, IS_STAY, MINUTES, beside
 
 # A travel survey links trips across 30 minutes at a reported change of mode, and across 15 on less
@@ -67,22 +68,21 @@ def _is_parked() -> pl.Expr:
 
 def _turning_points(parts: pl.DataFrame) -> list[int]:
     """Returns the `part` of the farthest wait in each journey that goes out and comes back."""
-    position = ("latitude", "longitude")
     # A stay's position is better known than the end of a route.
     ends = parts.with_columns(
-        *(pl.coalesce(beside(pl.col(f"{n}_end"), 1), n).alias(f"{n}_from") for n in position),
-        *(pl.coalesce(beside(pl.col(n), -1), f"{n}_end").alias(f"{n}_to") for n in position),
+        *(pl.coalesce(beside(pl.col(f"{n}_end"), 1), n).alias(f"{n}_from") for n in POSITION),
+        *(pl.coalesce(beside(pl.col(n), -1), f"{n}_end").alias(f"{n}_to") for n in POSITION),
         place_from=beside(pl.col("place_id"), 1),
         place_to=beside(pl.col("place_id"), -1),
     )
     waits = ends.select(
         *("journey", "part", "is_wait", MINUTES),
-        *(pl.coalesce(name, f"{name}_from") for name in position),
+        *(pl.coalesce(name, f"{name}_from") for name in POSITION),
         pl.col("^.*_from$").first().over("journey"),
         pl.col("^.*_to$").last().over("journey"),
     ).filter(_IS_WAIT)
     origin, wait, destination = (
-        geo.points_m(waits.select(pl.col(name + end).alias(name) for name in position))
+        geo.points_m(waits.select(pl.col(name + end).alias(name) for name in POSITION))
         for end in ("_from", "", "_to")
     )
     via_m = geo.great_circle_m(origin, wait) + geo.great_circle_m(wait, destination)

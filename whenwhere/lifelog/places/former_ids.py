@@ -7,6 +7,7 @@ keeps a label with its place when a rebuild finds that the id's minute was spent
 import polars as pl
 
 from whenwhere.geography import geo
+from whenwhere.inputs.shapes import POSITION
 from whenwhere.lifelog.events.readings import EVENT_TIMES_US
 from whenwhere.lifelog.places.identifiers import inner_minute, instant_us
 
@@ -77,14 +78,18 @@ def _displaced(anchors: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
         holders, on=(*_KEY, "place_id"), how="semi"
     )
     # What `keep_days` has deleted is followed by its minute.
-    starts = events.group_by("user_id").agg(first_us=pl.col("start_time").min().dt.epoch("us"))
     return (
         pairs.join(in_place, on=_KEY, how="anti")
-        .join(starts, on="user_id")
+        .join(_log_starts(events), on="user_id")
         .filter(pl.col("apart_m") <= _SAME_SPOT_M, instant_us(pl.col("id")) >= pl.col("first_us"))
         .group_by(_KEY)
         .agg(successor=pl.col("place_id").sort_by("apart_m", "place_id").first())
     )
+
+
+def _log_starts(events: pl.DataFrame) -> pl.DataFrame:
+    """Returns each `user_id` with the start of their first event as `first_us`."""
+    return events.group_by("user_id").agg(first_us=pl.col("start_time").min().dt.epoch("us"))
 
 
 def renew_labels(
@@ -97,8 +102,7 @@ def renew_labels(
     """
     if labels is None or anchors is None:
         return labels
-    starts = events.group_by("user_id").agg(first_us=pl.col("start_time").min().dt.epoch("us"))
-    outdated = anchors.join(starts, on="user_id").filter(
+    outdated = anchors.join(_log_starts(events), on="user_id").filter(
         instant_us(pl.col("id")) < pl.col("first_us")
     )
     if id_column == "place_id":
@@ -110,8 +114,6 @@ def renew_labels(
     )
     renewed = renewed.with_columns(pl.col("minute").alias(id_column), user_id="user_id_anchor")
     if id_column == "place_id":
-        renewed = renewed.with_columns(
-            pl.coalesce(name, f"{name}_anchor") for name in ("latitude", "longitude")
-        )
+        renewed = renewed.with_columns(pl.coalesce(name, f"{name}_anchor") for name in POSITION)
     others = labels.join(renewed, on=("file", "line"), how="anti")
     return pl.concat([others, renewed.select(labels.columns)]).sort("file", "line")

@@ -24,6 +24,12 @@ _MIN_STATED_SHARE = 0.25  # of a period's days, on which a stated home must be v
 _NONE = -1
 
 
+def nights_between(start: pl.Expr, end: pl.Expr) -> pl.Expr:
+    """Counts the times that the wall clock shows `NIGHT_HOUR` between two of its times."""
+    first, last = ((time - pl.duration(hours=NIGHT_HOUR)).dt.date() for time in (start, end))
+    return (last - first).dt.total_days().clip(0)
+
+
 def home_periods(stays: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
     """Returns `user_id, place_id, home_periods` of the places that have been a home.
 

@@ -6,7 +6,7 @@ from whenwhere.geography import geo
 from whenwhere.geography.calendars import PLAIN_WEEK, Calendar
 from whenwhere.geography.towns import with_towns
 from whenwhere.lifelog.places import labels as given
-from whenwhere.lifelog.places.homes import NIGHT_HOUR, home_periods
+from whenwhere.lifelog.places.homes import home_periods, nights_between
 
 _PLACE = ("user_id", "place_id")
 _OFFICE_HOURS = (7, 19)
@@ -23,10 +23,6 @@ def list_places(
 ) -> pl.DataFrame:
     """Returns the table `places`. A label by coordinates with no radius reaches `reach_m`."""
     stays = events.drop_nulls("place_id")
-    night_of_start, night_of_end = (
-        (time - pl.duration(hours=NIGHT_HOUR)).dt.date() for time in (_START, _END)
-    )
-    nights = (night_of_end - night_of_start).dt.total_days()
     length = pl.col("end_time") - pl.col("start_time")
     places = (
         stays.with_columns(*geo.to_axes(), named_for=length.sum().over(*_PLACE, "place_name"))
@@ -35,7 +31,7 @@ def list_places(
             pl.col(geo.AXES).median(),
             stays=pl.len(),
             duration_minutes=length.sum().dt.total_seconds() / 60,
-            nights=nights.sum(),
+            nights=nights_between(_START, _END).sum(),
             first_date=_START.dt.date().min(),
             last_date=_END.dt.date().max(),
             name=pl.col("place_name").sort_by("named_for", "event_id").drop_nulls().last(),
