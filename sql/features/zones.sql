@@ -21,11 +21,15 @@ periods as (
     select
         user_id, timezone, time,
         if(lag(time) over in_order is null, null, time) as since,
-        timezone(timezone, lead(time) over in_order) as last_clock
+        -- The date of an arrival runs on to its midnight, though the clock left behind has passed that.
+        least(
+            timezone(timezone, lead(time) over in_order),
+            timezone(lead(timezone) over in_order, lead(time) over in_order)::date + interval 1 day
+        ) as last_clock
     from changes
     window in_order as (partition by user_id order by time)
 )
--- After a flight to the west, the clock shows some times again. They belong to the first showing.
+-- After a flight to the west, the clock shows some times of that date again. They belong to the first showing.
 select
     user_id, timezone, since,
     max(coalesce(last_clock, timestamp '9999-12-31')) over (partition by user_id order by time) as until_clock

@@ -25,7 +25,10 @@ class Clocks:
         )
 
     def instants(self, users: pl.Series, clocks: pl.Series) -> pl.Series:
-        """Returns when each user's clock first reaches that time, so that days never overlap."""
+        """Returns when each user's clock first reaches that time, so that days never overlap.
+
+        Times past midnight do not count if a flight to the west then returns to the date before.
+        """
         zones = self._zones.unique(["user_id", "until_clock"], keep="first", maintain_order=True)
         rows = _in_zones(users, clocks.cast(WALL_CLOCK), zones, "until_clock", is_end=True)
         instants = self._converted(rows, from_the_wall, INSTANT)

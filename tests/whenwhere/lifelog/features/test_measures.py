@@ -83,6 +83,12 @@ READINGS = {
         *awake([8], timezone="Europe/Paris"),
         *awake([16, 40], timezone="America/New_York"),
     ],
+    # Lands in New York at 20:00, which is past midnight in Paris, and calls an hour later.
+    "late flier": [
+        *awake([8], timezone="Europe/Paris"),
+        *awake([25], timezone="America/New_York"),
+        reading("call", "mum", "26", timezone="America/New_York"),
+    ],
     "commuter": awake([0]),
 }  # fmt: skip
 # At home, and from 9 to 15 at a place 0.2° to the east, which is across the date line.
@@ -189,6 +195,8 @@ def test_spans_follow_clocks_and_zones(days, parts):
     assert days.filter(user_id="flier")["span_minutes"].to_list() == [30 * 60, 24 * 60]
     assert parts.filter(user_id="paris", segment="gap")["span_minutes"].to_list() == [120]
     assert quarters(parts, "flier", "span_minutes") == [360, 360, 720, 360]
+    assert days.filter(user_id="late flier")["span_minutes", "calls"].rows() == [(30 * 60, 1)]
+    assert first(parts.filter(segment="evening"), "late flier", "calls") == (1,)
     late = first(parts.filter(segment="late"), "commuter", "end_time", "home_minutes")
     assert late == (at("7:05", 1), 545)
 
