@@ -19,7 +19,7 @@ _NAMES = {
     "walk": r"walk|^(on)?foot$|(^|trail|push)run$|running|hik(e|ing)|wheelchair|mountaineering"
     r"|snowshoe|climbing|soccer|football|rugby|cricket|lacrosse|tennis|racket|discgolf"
     r"|(basket|base|volley)ball",
-    "road": r"^(in|on)?(road|car|bus|taxi|drive|driving)$|motorcycl"
+    "road": r"^(in|on)?(road|car|bus|taxi|drive|driving)$|motor(cycl|bik)"
     r"|(passenger|road|wheeler)vehicle",
     "cycle": r"cycl(e|ing)|bik(e|ing)|velomobile",
     "rail": r"^(in|on)?(rail|train|subway|metro|tram|lightrail|railvehicle|funicular)$",

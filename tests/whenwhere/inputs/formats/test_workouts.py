@@ -120,7 +120,8 @@ def test_the_names_of_sports_give_their_modes():
     modes = {
         "walk": "hiking mountaineering snowshoeing wheelchair_push_run soccer on_foot TrailRun",
         "cycle": "e_biking on_bicycle Handcycle",
-        "road": "motorcycling driving in_bus IN_PASSENGER_VEHICLE in_four_wheeler_vehicle",
+        "road": "motorcycling driving in_bus IN_PASSENGER_VEHICLE in_four_wheeler_vehicle "
+        "Motorbike motor_biking",
         "rail": "in_train in_rail_vehicle",
         "air": "flying hang_gliding",
         "unknown": "alpine_skiing cross_country_skiing water_skiing inline_skating ice_skating "
