@@ -41,6 +41,8 @@ def legs_keep_to_their_speeds(step: Step) -> str | None:
 )
 def trip_fixes(step: Step) -> pl.DataFrame:
     """Thins a block's fixes, and keeps those of trips with the motion between them."""
+    # The believed fixes are chosen again. A correction can turn any stay into a trip, so to pass
+    # them on, `event_evidence` would have to store those of the stays too.
     return list_trip_fixes(step.scan(LIFELOG_ACTIONS), step.read(EVENTS))
 
 
