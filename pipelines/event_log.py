@@ -1,92 +1,90 @@
-"""Makes a run's thousands of writes to Dagster's SQLite files cheap, by SQLAlchemy's own hooks."""
+"""The event storage of a run from the command line: Dagster's own, with lasting connections.
+
+Dagster makes an engine for each of a run's thousands of reads and writes, which opens the database
+and compiles its statement anew, and SQLite syncs a database whenever its last connection closes.
+The methods here are those that every SQL storage of Dagster's gives. They are outside its public
+interface, so it is pinned closely.
+"""
 
 import os
 import sqlite3
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
-from weakref import WeakSet
 
-from sqlalchemy import Connection, Dialect, Engine, event
+import dagster as dg
+import sqlalchemy as sa
+from dagster._core.storage.event_log import SqliteEventLogStorage
 
-# Any other is a run's own file.
-_SHARED_DATABASES = ("index.db", "runs.db")
+Transaction = AbstractContextManager[sa.Connection]
 
-
-class _KeptConnection(sqlite3.Connection):
-    """Stays open when SQLAlchemy closes it, to be handed out again."""
-
-    def __init__(self, path: str, **options: Any) -> None:  # noqa: ANN401
-        super().__init__(path, **options)
-        self.path, self.is_idle, self._changes = path, False, 0
-        self._cursors = WeakSet[sqlite3.Cursor]()
-        self.execute("pragma synchronous = normal")
-
-    def cursor(self) -> sqlite3.Cursor:  # type: ignore[override]
-        self._cursors.add(cursor := super().cursor())
-        return cursor
-
-    def close(self) -> None:
-        # A cursor with rows left would hold on to an old state of the database.
-        while self._cursors:
-            self._cursors.pop().close()
-        self.rollback()
-        if self.total_changes > self._changes and Path(self.path).name not in _SHARED_DATABASES:
-            # The UI's live log watches a run's file, and not that file's write-ahead log. Failing
-            # this, the events are shown when the run ends.
-            with suppress(OSError):
-                os.utime(self.path)
-        self.is_idle, self._changes = True, self.total_changes
+_BUSY_TIMEOUT_S = 30
 
 
-class _Statements(dict[Any, Any]):
-    """Holds compiled statements for all engines, though each has its own copy of the dialect."""
+class LastingEventLog(SqliteEventLogStorage):
+    """Keeps each database open. A power cut can lose the last few events, but damages nothing."""
 
-    def get(self, key: Any, default: Any = None) -> Any:  # noqa: ANN401
-        return super().get(self._for_any_engine(key), default)
+    def __init__(self, base_dir: str, inst_data: Any = None) -> None:  # noqa: ANN401
+        # By the run's id. The index of all runs has none.
+        self._engines: dict[str | None, sa.Engine] = {}
+        super().__init__(base_dir, inst_data)
 
-    def __setitem__(self, key: Any, compiled: Any) -> None:  # noqa: ANN401
-        super().__setitem__(self._for_any_engine(key), compiled)
+    @classmethod
+    def from_config_value(cls, inst_data: Any, config_value: Any) -> "LastingEventLog":  # noqa: ANN401
+        """Returns the storage that an instance's `event_log_storage` describes."""
+        return cls(inst_data=inst_data, **config_value)
 
-    @staticmethod
-    def _for_any_engine(key: tuple[object, ...]) -> tuple[object, ...]:
-        return tuple(type(part) if isinstance(part, Dialect) else part for part in key)
+    def run_connection(self, run_id: str | None = None) -> Transaction:
+        """Returns a transaction in one run's database."""
+        own = super().run_connection
+        return self._transaction(run_id, lambda: own(run_id))
+
+    def index_connection(self) -> Transaction:
+        """Returns a transaction in the index of all runs."""
+        return self._transaction(None, super().index_connection)
+
+    def store_event(self, event: dg.EventLogEntry) -> None:
+        """Stores an event, and lets the UI's live log know of it."""
+        super().store_event(event)
+        # That watches a run's file, and not the file's write-ahead log. Failing this, the events
+        # are shown when the run ends.
+        with suppress(OSError):
+            os.utime(str(self._engines[event.run_id].url.database))
+
+    def dispose(self) -> None:
+        """Closes every database."""
+        while self._engines:
+            self._engines.popitem()[1].dispose()
+        super().dispose()
+
+    @contextmanager
+    def _transaction(
+        self, run_id: str | None, dagsters_own: Callable[[], Transaction]
+    ) -> Iterator[sa.Connection]:
+        if run_id not in self._engines:
+            # Dagster's first connection makes the tables.
+            with dagsters_own() as first:
+                self._engines[run_id] = _lasting_engine(first.engine.url)
+        with self._engines[run_id].begin() as connection:
+            cursors = connection.info["cursors"] = list[sqlite3.Cursor]()
+            try:
+                yield connection
+            finally:
+                # One with rows left would hold on to an old state of the database.
+                for cursor in cursors:
+                    cursor.close()
 
 
-@contextmanager
-def with_lasting_connections() -> Iterator[None]:
-    """Keeps this thread's SQLite connections, and its compiled statements, until the block ends.
+def _lasting_engine(url: sa.URL) -> sa.Engine:
+    """Returns an engine with a pool of connections, each of which lists its `cursors`."""
+    engine = sa.create_engine(url, connect_args={"timeout": _BUSY_TIMEOUT_S})
 
-    Dagster makes an engine for each event, which opens the database and compiles its statement
-    anew, and SQLite syncs a database whenever its last connection closes. Now a power cut can lose
-    the last few events, but cannot damage the database.
-    """
-    kept: list[_KeptConnection] = []
-    statements, thread = _Statements(), threading.current_thread()
+    @sa.event.listens_for(engine, "connect")
+    def sync_seldom(connection: sqlite3.Connection, _: object) -> None:
+        connection.execute("pragma synchronous = normal")
 
-    def is_ours(dialect: Dialect) -> bool:
-        return dialect.name == "sqlite" and threading.current_thread() is thread
+    @sa.event.listens_for(engine, "after_cursor_execute")
+    def note_cursor(connection: sa.Connection, cursor: sqlite3.Cursor, *_: object) -> None:
+        connection.info["cursors"].append(cursor)
 
-    def connect(
-        dialect: Dialect, _: object, arguments: list[str], options: dict[str, Any]
-    ) -> sqlite3.Connection | None:
-        if not is_ours(dialect):
-            return None
-        connection = next((c for c in kept if c.is_idle and c.path == arguments[0]), None)
-        if connection is None:
-            kept.append(connection := _KeptConnection(arguments[0], **options))
-            stack.callback(sqlite3.Connection.close, connection)
-        connection.is_idle = False
-        return connection
-
-    def share_statements(connection: Connection) -> None:
-        if is_ours(connection.dialect):
-            connection.execution_options(compiled_cache=statements)
-
-    with ExitStack() as stack:
-        for name, listener in (("do_connect", connect), ("engine_connect", share_statements)):
-            event.listen(Engine, name, listener)
-            stack.callback(event.remove, Engine, name, listener)
-        yield
+    return engine

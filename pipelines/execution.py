@@ -12,7 +12,6 @@ import duckdb
 
 from whenwhere.base.errors import UserError
 from whenwhere.base.shards import Shard
-from whenwhere.pipelines.event_log import with_lasting_connections
 from whenwhere.pipelines.graph.assembly import JOB, build_defs
 from whenwhere.pipelines.graph.automation import shard_range
 from whenwhere.pipelines.graph.failures import SummarisedFailure
@@ -51,12 +50,12 @@ def execute(build: Build, recipes: Sequence[Recipe], shards: Sequence[Shard]) ->
     is_sharded = any(recipe.table.sharded for recipe in recipes)
     ranges = itertools.groupby(enumerate(shards), lambda pair: pair[1].number - pair[0])
     rebuilt = set()
-    with open_instance(build.project) as instance:
+    with open_instance(build.project, is_for_one_run=True) as instance:
         tidy_history(instance)
         for _, numbered in ranges:
             span = [shard for _, shard in numbered]
             try:
-                with with_lasting_connections(), redirect_stderr(_Terminal(sys.stderr)):
+                with redirect_stderr(_Terminal(sys.stderr)):
                     result = job.execute_in_process(
                         run_config=_QUIET,
                         instance=instance,

@@ -29,8 +29,11 @@ _DATABASES = (("history", "runs.db"), ("history", "runs/index.db"), ("schedules"
 _LOG = logging.getLogger("whenwhere")
 
 
-def open_instance(project: Project) -> dg.DagsterInstance:
-    """Returns the Dagster instance in the project's store, and makes or mends it if need be."""
+def open_instance(project: Project, *, is_for_one_run: bool = False) -> dg.DagsterInstance:
+    """Returns the Dagster instance in the project's store, and makes or mends it if need be.
+
+    One that `is_for_one_run` keeps open every database of events that it has used.
+    """
     home = project.store.folder / "dagster"
     if damaged := [name for name, file in _DATABASES if not _is_intact(home / name / file)]:
         _LOG.warning("The history of runs was damaged, and starts again.")
@@ -39,7 +42,12 @@ def open_instance(project: Project) -> dg.DagsterInstance:
     if not (home / _IMPERSONAL_MARK).exists():
         with project.lock():
             _start_history(home)
-    return _instance(home)
+    lasting = {
+        "module": "whenwhere.pipelines.event_log",
+        "class": "LastingEventLog",
+        "config": {"base_dir": str(home / "history" / "runs")},
+    }
+    return _instance(home, event_log_storage=lasting) if is_for_one_run else _instance(home)
 
 
 def _is_intact(database: Path) -> bool:
@@ -53,9 +61,9 @@ def _is_intact(database: Path) -> bool:
     return True
 
 
-def _instance(home: Path) -> dg.DagsterInstance:
+def _instance(home: Path, **overrides: object) -> dg.DagsterInstance:
     # Dagster reads the path as a glob, so it misses dagster.yaml if a folder has [ in its name.
-    return dg.DagsterInstance.local_temp(str(home), overrides=_CONFIG)
+    return dg.DagsterInstance.local_temp(str(home), overrides=_CONFIG | overrides)
 
 
 def _start_history(home: Path) -> None:

@@ -35,10 +35,11 @@ def test_the_base_imports_nothing_else_of_ours():
     assert {name.split(".")[1] for name in ours} == {"base"}
 
 
-def test_one_module_has_all_of_dagsters_private_imports():
+def test_two_modules_have_all_of_dagsters_private_imports():
     private = ("dagster._", "dagster_webserver")
     files = {file for layer in LAYERS for file, name in imports(layer) if name.startswith(private)}
-    assert files == {"pipelines/ui/dagster_internals.py"}
+    # They are two because a run must not wait for the UI's imports.
+    assert files == {"pipelines/ui/dagster_internals.py", "pipelines/event_log.py"}
 
 
 @pytest.mark.parametrize(

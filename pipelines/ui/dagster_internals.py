@@ -1,4 +1,4 @@
-"""All that we take from outside Dagster's public interface, which is why it is pinned closely.
+"""All that the UI takes from outside Dagster's public interface, so Dagster is pinned closely.
 
 `dagster dev` has no place for a middleware or for our own staleness, so `whenwhere ui` puts the
 web server and the daemon together from these parts.

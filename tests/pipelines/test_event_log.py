@@ -5,7 +5,11 @@ from contextlib import closing
 import dagster as dg
 import sqlalchemy as sa
 
-from whenwhere.pipelines.event_log import with_lasting_connections
+from tests.pipelines.dagster_support import SETTINGS
+from tests.support import write_project
+from whenwhere.pipelines.event_log import LastingEventLog
+from whenwhere.pipelines.instance import open_instance
+from whenwhere.resources.project import Project
 
 
 def test_the_live_log_shows_a_step_while_it_runs(tmp_path):
@@ -25,29 +29,22 @@ def test_the_live_log_shows_a_step_while_it_runs(tmp_path):
     def job():
         step()
 
-    with (
-        dg.DagsterInstance.local_temp(str(tmp_path)) as instance,
-        dg.DagsterInstance.local_temp(str(tmp_path)) as ui,
-        with_lasting_connections(),
-    ):
+    project = Project(write_project(tmp_path, SETTINGS))
+    with open_instance(project, is_for_one_run=True) as instance, open_instance(project) as ui:
         assert job.execute_in_process(instance=instance).success
 
 
 def test_a_kept_connection_sees_what_another_has_written_since(tmp_path):
-    def engine():
-        return sa.create_engine(f"sqlite:///{tmp_path}/runs.db", poolclass=sa.NullPool)
-
-    runs = sa.table("runs", sa.column("id"))
-    with closing(sqlite3.connect(tmp_path / "runs.db")) as other, with_lasting_connections():
-        other.executescript(
-            "pragma journal_mode = wal; create table runs (id); "
-            "insert into runs values (1), (2), (3)"
-        )
-        with engine().connect() as connection:
+    runs, log = sa.table("runs", sa.column("id")), LastingEventLog(str(tmp_path))
+    with closing(sqlite3.connect(tmp_path / "index.db")) as other:
+        other.executescript("create table runs (id); insert into runs values (1), (2), (3)")
+        with log.index_connection() as connection:
             half_read = connection.execute(sa.select(runs).where(runs.c.id >= 1))
             assert half_read.fetchone() == (1,)
             first = connection.connection.dbapi_connection
         other.executescript("insert into runs values (4)")
-        with engine().connect() as connection:
+        with log.index_connection() as connection:
             assert connection.connection.dbapi_connection is first
             assert connection.execute(sa.select(runs).where(runs.c.id >= 3)).all() == [(3,), (4,)]
+    log.dispose()
+    assert not [*tmp_path.glob("*-wal")]
