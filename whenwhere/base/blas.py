@@ -10,12 +10,19 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-import numpy as np  # noqa: F401 (it loads the BLAS that is limited)
 from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
-_libraries = functools.cache(ThreadpoolController)
 _LOCK, _LIMIT = threading.Lock(), ExitStack()
 _holders = 0
+
+
+@functools.cache
+def _libraries() -> ThreadpoolController:
+    """Finds the BLAS of NumPy and that of SciPy, which Numba and scikit-learn use too."""
+    # Only a loaded library is found, and the builders that load this one are imported later.
+    import scipy.linalg  # noqa: F401
+
+    return ThreadpoolController()
 
 
 @contextmanager
