@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 from filelock import FileLock, Timeout
@@ -52,6 +53,8 @@ from whenwhere.tables.schema import Table
 ROLES = (*USAGE_ROLES, *LIFELOG_ROLES)
 LOG_ROLES = {"usage": USAGE_FILES, "lifelog.sources": LIFELOG_FILES}
 PERSONAL_SIDE_TABLES = ("lifelog.labels", "lifelog.corrections", "lifelog.surveys")
+FILE_SETTINGS = ("calendar", "osm")
+"""Each stands for what its file holds, and gives an object with a `fingerprint` of that."""
 COMMITS = "commits"
 """Names the input, in a table of files, that says which commit of the log it was built from."""
 _MIN_SHARDS, _MAX_SHARDS = 4, 512
@@ -102,6 +105,10 @@ class Project(ProjectFolder):
         periods = tuple(periods_in_side_tables(periods, roster))
         return tuple(sorted({*self.forgotten, *(period.key for period in periods)})), periods
 
+    def setting(self, name: str) -> Any:  # noqa: ANN401
+        """Returns a setting's value as a builder gets it."""
+        return getattr(self, name) if name in FILE_SETTINGS else self.settings.lookup(name)
+
     @property
     def calendar(self) -> Calendar:
         """Returns the calendar that `country` and the side table give."""
@@ -109,7 +116,7 @@ class Project(ProjectFolder):
         return self._calendar
 
     @property
-    def extract(self) -> Extract | None:
+    def osm(self) -> Extract | None:
         """Returns the OpenStreetMap extract, or None if the settings name none."""
         if self.settings.osm and not self._extract:
             self._extract = Extract(self.folder, self.settings.osm, self.store)
@@ -210,13 +217,13 @@ class Project(ProjectFolder):
         """Returns a digest that changes whenever an input file comes, goes or is touched."""
         inventories = (self.staging_area(role).inventory for role in ROLES)
         stamps = [[*inventory.stamps.values(), *inventory.left_out] for inventory in inventories]
-        stamps += [[self.extract.stamp]] if self.extract else []
+        stamps += [[self.osm.stamp]] if self.osm else []
         return digest([stamps, self.calendar.fingerprint])
 
     def has_unread_inputs(self) -> bool:
         """Returns whether the files have changed since a run staged them. It hashes none."""
         areas = map(self.staging_area, ROLES)
-        if self.state and self.extract and not self.extract.is_hashed:
+        if self.state and self.osm and not self.osm.is_hashed:
             return True
         return self.state is not None and not all(area.has_seen_its_files() for area in areas)
 

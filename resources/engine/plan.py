@@ -15,7 +15,7 @@ from whenwhere.resources.engine.lineage import with_all_read
 from whenwhere.resources.engine.periodic import LogDays, is_due
 from whenwhere.resources.engine.recipes import Kind, Recipe
 from whenwhere.resources.engine.release_policy import ReleasePolicy
-from whenwhere.resources.project import COMMITS, LOG_ROLES, Project
+from whenwhere.resources.project import COMMITS, FILE_SETTINGS, LOG_ROLES, Project
 from whenwhere.store.provenance import Provenance, of_shards
 from whenwhere.tables.quality import USAGE_DAYS
 from whenwhere.tables.schema import Table
@@ -160,11 +160,8 @@ class Plan:
         return {area.role: area.files.day_summaries for area in areas}
 
     def _fingerprinted(self, setting: str) -> object:
-        if setting == "calendar":
-            return self.project.calendar.fingerprint
-        if setting == "osm" and (extract := self.project.extract):
-            return extract.fingerprint
-        return self.project.settings.lookup(setting)
+        value = self.project.setting(setting)
+        return value.fingerprint if setting in FILE_SETTINGS and value else value
 
     def _has_every_date(self, sums: Table, shard: Shard | None) -> bool:
         """Tells whether a shard of an internal table is built, and has lost no date since."""

@@ -72,7 +72,7 @@ class Recipe:
     # The roles whose staged rows it reads, such as `usage.pois`.
     files: tuple[str, ...] = ()
     # `calendar` stands for `country` and that side table together, and gives a `Calendar`.
-    # `osm` stands for the bytes of that file, and gives its path.
+    # `osm` stands for the bytes of that file, and gives an `Extract`.
     settings: tuple[str, ...] = ()
     # Those of them that the builder is called with.
     arguments: tuple[str, ...] = ()

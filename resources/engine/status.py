@@ -10,7 +10,7 @@ from whenwhere.resources.engine.periodic import MAX_CHANGED_SHARE, changed_share
 from whenwhere.resources.engine.plan import BACKFILLS, FIT_NUMBER, REFITS, Plan
 from whenwhere.resources.engine.recipes import Kind, Recipe
 from whenwhere.resources.engine.release_policy import FIRST_TRACES
-from whenwhere.resources.project import COMMITS
+from whenwhere.resources.project import COMMITS, FILE_SETTINGS
 from whenwhere.tables.schema import Table
 
 
@@ -80,7 +80,7 @@ def _reasons(plan: Plan, table: Table, shard: Shard | None) -> Iterator[str]:
         return
     for name, value in wanted.settings.items():
         if digest(stored.settings.get(name)) != digest(value):
-            yield f"the {'extract' if name == 'osm' else 'setting'} {name} has changed"
+            yield f"the setting {name}{' or its file' * (name in FILE_SETTINGS)} has changed"
     for name, fingerprint in wanted.inputs.items():
         if stored.inputs.get(name) == fingerprint:
             continue

@@ -155,10 +155,7 @@ class Step:
         """Returns the value of a declared setting. A builder also gets these as arguments."""
         if name not in self.recipe.settings:
             raise LookupError(f"{self.recipe.table.name} does not declare the setting {name}")
-        project = self.plan.project
-        if name == "osm" and project.extract:
-            return project.extract.path
-        return project.calendar if name == "calendar" else project.settings.lookup(name)
+        return self.plan.project.setting(name)
 
     def earlier_rows(self) -> pl.DataFrame | None:
         """Returns this shard's rows on these dates as they were last built, if they were."""
