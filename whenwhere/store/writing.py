@@ -11,6 +11,7 @@ import polars as pl
 
 from whenwhere.base.dates import ALL_DATES, DateRange, on_dates
 from whenwhere.base.files import make_folder
+from whenwhere.base.fingerprints import digest
 from whenwhere.base.shards import Shard
 from whenwhere.store.index import BuiltShard, Contents, Index
 from whenwhere.store.merging import Sized, due_to_merge, into_months
@@ -124,7 +125,9 @@ def commit_written(warehouse: Warehouse, batches: Iterable[Written]) -> None:
 
 def contents_of(table: Table, rows: pl.DataFrame) -> Contents:
     """Returns the number and a hash of the rows on each date."""
-    hashed = rows.select(local_date=table.date_column, hash=rows.hash_rows() // 2**32)
+    # The same values under other names or types must be written again.
+    seed = int(digest(table.sql_types)[:8], 16)
+    hashed = rows.select(local_date=table.date_column, hash=rows.hash_rows(seed) // 2**32)
     sums = hashed.group_by("local_date").agg(pl.len(), pl.sum("hash")).sort("local_date")
     return {date: (count, total) for date, count, total in sums.iter_rows()}
 
