@@ -20,6 +20,8 @@ _LABELLING_ROLES = ("lifelog.labels", "lifelog.corrections")
 _LABELLED_IDS = ("place_id", "cluster_id", "merge_into")
 # By target, the staged columns that may name it. A lifelog has its apps in `value`.
 _ITEM_COLUMNS = {"location": ["location_id"], "app": ["app_id", "value"]}
+# Where a cell was until it moved is a location whose id has that time after the logged one.
+_UNTIL = r"@[\d:T-]+$"
 
 
 def expire_carried(project: Project, role: str, first_date: dt.date) -> None:
@@ -85,8 +87,9 @@ def _without_departed(
     # A forecast's item becomes null, so that the others keep their ranks.
     item = pl.col("ids")
     is_staged = pl.any_horizontal(
-        (pl.col("target") == target) & item.is_in(staged.of(roles, columns))
+        (pl.col("target") == target) & name.is_in(staged.of(roles, columns))
         for target, columns in _ITEM_COLUMNS.items()
+        for name in (item, item.str.replace(_UNTIL, ""))
     )
     # In a usage log that is made from a lifelog, a location is one user's place.
     is_own_place = item.str.starts_with(pl.col("user_id") + "/")
