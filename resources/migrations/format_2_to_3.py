@@ -51,6 +51,11 @@ def is_format_2(store: Path) -> bool:
 def migrate(store: Path, timezone: str, _forgotten: Sequence[int], _ledger: Ledger) -> None:
     """Describes everything as tables of format 3, moves the files, and then writes the state."""
     if not (store / JOURNAL_FILE).exists():
+        if any(store.glob("data/*")):
+            raise UserError(
+                f"{store} has files of two formats, as if an earlier copy was put on top of it, so "
+                "nothing was changed. Move it away, and put a whole copy in its place."
+            )
         shutil.rmtree(store / _NEW, ignore_errors=True)
         make_folder(store / _NEW)
         state = read_cache(store / "state.json")

@@ -219,3 +219,11 @@ def test_a_damaged_manifest_of_format_2_stops_the_migration_before_it_changes_an
     with pytest.raises(UserError, match="is damaged"):
         Project(fitted).migrate()
     assert snapshot(fitted / ".whenwhere/staged") == before
+
+
+def test_an_earlier_copy_on_top_of_a_migrated_store_is_refused_before_anything_moves(fitted):
+    (fitted / ".whenwhere/data/usage_log").mkdir(parents=True)
+    before = snapshot(fitted / ".whenwhere/staged")
+    with pytest.raises(UserError, match="two formats"):
+        Project(fitted).migrate()
+    assert snapshot(fitted / ".whenwhere/staged") == before
