@@ -116,8 +116,18 @@ def locked_build(folder: Path, context: dg.InitResourceContext) -> Iterator[Buil
         build = start_build(project, is_unattended)
         build.release_policy.is_scheduled = is_unattended
         yield build
-        has_failed = bool(build.unfinished)
+        has_failed = bool(build.unfinished) or _was_interrupted(context)
         end_run(build, build.roles_in_run, has_failed=has_failed, to_come=build.tables_in_run)
+
+
+def _was_interrupted(context: dg.InitResourceContext) -> bool:
+    """Tells whether the run is being terminated, which may stop a step before it can note that."""
+    if not (context.instance and context.run):
+        return False
+    failures = context.instance.all_logs(context.run.run_id, dg.DagsterEventType.STEP_FAILURE)
+    errors = (entry.get_dagster_event().step_failure_data.error for entry in failures)
+    interrupts = dg.DagsterExecutionInterruptedError.__name__, KeyboardInterrupt.__name__
+    return any(error and error.cls_name in interrupts for error in errors)
 
 
 def _date(text: str | None, key: str) -> dt.date | None:

@@ -3,13 +3,15 @@
 import errno
 import os
 import re
+import signal
 import subprocess
 
 import dagster as dg
 import pytest
+from dagster._utils.interrupts import capture_interrupts
 
 from tests.pipelines.dagster_support import LOG, SETTINGS
-from tests.support import write_project
+from tests.support import ask, build, only_tables, write_project
 from tests.whenwhere.inputs.replacement.nights import Nights, uses
 from whenwhere.base.errors import UserError, summarised
 from whenwhere.pipelines.graph.assembly import JOB, build_defs
@@ -88,3 +90,22 @@ def test_a_run_in_the_ui_says_how_many_rows_it_replaced_and_names_no_file(tmp_pa
         shown = " ".join(entry.user_message for entry in instance.all_logs(run.run_id))
     assert "later files replaced 240 rows of 1 file" in shown
     assert "zebedee" not in shown
+
+
+def test_a_run_that_is_terminated_between_two_steps_publishes_nothing(tmp_path, monkeypatch):
+    def terminating(instance, entry, **options):
+        handle(instance, entry, **options)
+        if entry.dagster_event and entry.dagster_event.is_step_success:
+            signal.raise_signal(signal.SIGINT)
+
+    tables, handle = ("usage_files", "rejected_rows"), dg.DagsterInstance.handle_new_event
+    with only_tables():
+        build(write_project(tmp_path, SETTINGS, log=LOG), *tables)
+    write_project(tmp_path, SETTINGS, log_2=LOG.replace("01-01", "01-02"))
+    job = build_defs(Project(tmp_path)).resolve_job_def(JOB)
+    monkeypatch.setattr(dg.DagsterInstance, "handle_new_event", terminating)
+    # As in a run of the UI, the signal waits for the next of our own code.
+    with capture_interrupts(), pytest.raises(dg.DagsterExecutionInterruptedError):
+        job.execute_in_process(asset_selection=[*map(dg.AssetKey, tables)])
+    assert "usage_files" in Project(tmp_path).store.pending_names()
+    assert ask(tmp_path, "select file from usage_files").rows() == [("log.csv",)]
