@@ -72,6 +72,9 @@ class Elements:
     def attributes(self, at: Ints, *names: str, up: int = 0) -> list[Texts]:
         """Returns attributes of some elements, or of those 1 or 2 `up`. A missing one is null."""
         written, quote = self._tags.attributes(self._lineage[up][at]), '"'
+        if (codes(written) < ord(" ")).any():
+            # XML reads these as spaces, within a value too.
+            written = pc.replace_substring_regex(written, "[\t\n]", " ")
         if (codes(written) == ord("'")).any():
             # No value can hold this sign.
             written = pc.replace_substring_regex(written, """"([^"]*)"|'([^']*)'""", r"<\1\2<")
@@ -80,7 +83,7 @@ class Elements:
         split = pc.split_pattern(written, quote)
         owners = np.repeat(np.arange(len(at)), np.diff(split.offsets) // 2)
         firsts = 2 * np.arange(len(owners)) + owners
-        keys = pc.ascii_trim(split.values.take(firsts), " \t\n=")
+        keys = pc.ascii_trim(split.values.take(firsts), " =")
         values = _decoded(split.values.take(firsts + 1))
         return [last_by_group(values, equal(keys, name), owners, len(at)) for name in names]
 

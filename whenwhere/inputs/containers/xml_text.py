@@ -13,7 +13,8 @@ from whenwhere.inputs.containers import streams
 
 # Chunks grow, since a caller that only recognises the file stops within the first.
 _FIRST_CHUNK_BYTES, _MAX_CHUNK_BYTES = 1 << 15, 1 << 21
-_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+# Expat knows UTF-16 by these first bytes, whatever it is told.
+_UTF16 = {b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16", b"<\0": "utf-16-le", b"\0<": "utf-16-be"}
 _CDATA = b"<![CDATA["
 _NOT_A_TAG = re.compile(
     rb"<(?:!\[CDATA\[(.*?)(?:]]>|\Z)|!--.*?(?:-->|\Z)|\?.*?(?:\?>|\Z))", re.DOTALL
@@ -28,8 +29,7 @@ def plain_pieces(file: streams.File, encoding: str) -> Iterator[tuple[int, bytes
     line. What precedes a fault is yielded before the fault is raised.
     """
     with streams.open_bytes(file) as stream:
-        if stream.read(2) in _UTF16_MARKS:
-            encoding = "utf-16"
+        encoding = _UTF16.get(stream.read(2), encoding)
     checker, size_bytes = _Checker(), _FIRST_CHUNK_BYTES
     with streams.open_text(file, encoding) as stream:
         while True:

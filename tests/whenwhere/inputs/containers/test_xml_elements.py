@@ -11,6 +11,7 @@ TEXTS = [
     *("<!-- <a>\n' -->", "<?pi <b> ?>"),
 ]
 ATTRIBUTES = ["", ' k="1"', "\nk = '\">'", """ j=" k='2'" k="&quot;/" """, ' kk="3"']
+ATTRIBUTES += [' k="1\r\n2\t3&#10;"']
 
 
 def document(rng, depth=0):
@@ -44,7 +45,7 @@ def walked(path, monkeypatch, chunk_bytes):
 @pytest.mark.parametrize("chunk_bytes", [11, 1 << 15])
 def test_elements_are_those_of_a_tree_wherever_the_file_is_cut(tmp_path, monkeypatch, chunk_bytes):
     rng, path = random.Random(0), tmp_path / "any.xml"
-    text = f"<!DOCTYPE c [<!ELEMENT a ANY>]><c>{''.join(document(rng) for _ in range(12))}</c>"
+    text = f"<!DOCTYPE c [<!ELEMENT a ANY>]><c>{''.join(document(rng) for _ in range(16))}</c>"
     path.write_bytes(text.encode())
     found = []
     for elements in walked(path, monkeypatch, chunk_bytes):
@@ -53,6 +54,13 @@ def test_elements_are_those_of_a_tree_wherever_the_file_is_cut(tmp_path, monkeyp
         found += zip(*kinds, values.to_pylist(), elements.texts.to_pylist(), strict=True)
     assert len(found) > 50
     assert found == [*by_a_tree(ElementTree.fromstring(text))]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+def test_utf16_is_known_with_or_without_its_mark(tmp_path, encoding):
+    (path := tmp_path / "any.xml").write_text("<c><a>é</a></c>", encoding)
+    (elements,) = xml_elements.walk(path, "utf-8", [], ["a"])
+    assert elements.texts.to_pylist() == ["é"]
 
 
 @pytest.mark.parametrize("chunk_bytes", [3, 1 << 15])
