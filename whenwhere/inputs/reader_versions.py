@@ -17,7 +17,7 @@ FORMAT_VERSIONS = {
     "google_timeline": 1,
     "gpx": 1,
     "kml": 1,
-    "outlines": 1,
+    "outlines": 2,
     "owntracks": 1,
     "polarsteps": 1,
     "studentlife": 1,

@@ -7,6 +7,7 @@ import polars as pl
 from whenwhere.inputs.containers import json_documents
 from whenwhere.inputs.containers.json_documents import DocumentShape, read_document, shape_of
 from whenwhere.inputs.containers.layout import Layout
+from whenwhere.inputs.containers.maps.files import seems_to_hold_polygons
 from whenwhere.inputs.containers.streams import File, content_suffix
 from whenwhere.inputs.reading import ReadPlan
 
@@ -25,7 +26,7 @@ _TIMED = DocumentShape((r"(?i)(.*\.)?properties\.(time|timestamp)",), {})
 
 def recognises(path: File) -> bool:
     """Returns whether a file is GeoJSON with a reading among its first features, unlike a map."""
-    if (shape := _shape_of(path)) is None:
+    if (shape := _shape_of(path)) is None or seems_to_hold_polygons(path):
         return False
     if shape_of(path, [_TIMED]):
         return True

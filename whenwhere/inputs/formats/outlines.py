@@ -12,6 +12,7 @@ from whenwhere.inputs.containers.layout import Layout, UnknownFileError
 from whenwhere.inputs.containers.maps import files
 from whenwhere.inputs.containers.maps.layer import Layer
 from whenwhere.inputs.discovery.misfits import WrongColumnsError
+from whenwhere.inputs.formats import zip_export
 from whenwhere.inputs.parsing.joined_columns import last_parts
 from whenwhere.inputs.parsing.projections import in_degrees
 from whenwhere.inputs.reading import ReadPlan
@@ -22,8 +23,8 @@ FORMAT = "outlines"
 
 
 def recognises(path: Path) -> bool:
-    """Returns whether a file seems to hold polygons."""
-    return files.seems_to_hold_polygons(path)
+    """Returns whether a file seems to hold polygons. A personal export may have a map too."""
+    return not zip_export.recognises(path) and files.seems_to_hold_polygons(path)
 
 
 def find_layout(path: Path, source: Source) -> Layout:
@@ -31,7 +32,8 @@ def find_layout(path: Path, source: Source) -> Layout:
     layers = layers_of(path, source.encoding)
     names = ", ".join(repr(layer.name[:80]) for layer in layers[:MAX_COLUMNS_NAMED])
     if wanted := getattr(source, "layer", None):
-        layers = [layer for layer in layers if wanted in (layer.name, Path(layer.name).name)]
+        in_full = [layer for layer in layers if layer.name == wanted]
+        layers = in_full or [layer for layer in layers if Path(layer.name).name == wanted]
     elif len(layers) > 1:
         layers = [layer for layer in layers if _has_columns(layer, source)]
     if len(layers) != 1:

@@ -8,7 +8,8 @@ import numpy as np
 
 from whenwhere.base.errors import UserError, impersonal
 
-_CODE = re.compile(r"(?i)\b(EPSG|ESRI)\b.*?(\d+)$")
+# A second code is that of the heights.
+_CODE = re.compile(r"(?i)\b(EPSG|ESRI)\b.*?(\d+)(?:$|[,+])")
 _CODE_OF_WKT = re.compile(r'(?:AUTHORITY|ID)\["EPSG", *"?(\d+)"?\]\s*\]$')
 _WKT = re.compile(r"[A-Z_]+\s*\[.*\]", re.DOTALL)
 # With any of these, WKT can name a file or a URL for PROJ to open.
@@ -48,7 +49,8 @@ def in_degrees(geometries: list[Any], crs: str | None) -> Any:  # noqa: ANN401
         raise UserError(impersonal(unfit if crs else unnamed))
     if crs and len(points):
         west, _, east, _ = shapely.bounds(shapes).T
-        for at in np.flatnonzero((east > 180.001) | (is_projected & (east - west > 180))):
+        is_past = np.maximum(east, -west) > 180.001
+        for at in np.flatnonzero(is_past | (is_projected & (east - west > 180))):
             shapes[at] = _cut_at_the_date_line(shapes[at])
     return _valid_polygons(shapes)
 
@@ -71,13 +73,16 @@ def _valid_polygons(shapes: Any) -> Any:  # noqa: ANN401
 
 
 def _cut_at_the_date_line(shape: Any) -> Any:  # noqa: ANN401
-    """Returns a shape that crosses 180° as its two halves."""
-    import shapely
+    """Returns a shape that may cross 180° as its pieces on either side."""
+    import shapely.affinity
 
-    whole = shapely.transform(shape, lambda x, y: (x % 360, y), interleaved=False)
+    whole = shapely.transform(shape, lambda x, y: (np.unwrap(x, period=360), y), interleaved=False)
+    first, last = (round(longitude / 360) for longitude in whole.bounds[::2])
     whole = shapely.make_valid(whole, method="structure")
-    east, west = (whole.intersection(shapely.box(at, -90, at + 180, 90)) for at in (0, 180))
-    return shapely.GeometryCollection([east, shapely.transform(west, lambda xy: xy - (360, 0))])
+    turned = [shapely.affinity.translate(whole, -360 * turn) for turn in range(first, last + 1)]
+    return shapely.geometrycollections(
+        shapely.intersection(turned, shapely.box(-180, -90, 180, 90))
+    )
 
 
 def _transformer(crs: str) -> tuple[Callable[..., Any], bool]:

@@ -14,6 +14,10 @@ from tests.support import write_project
 from tests.whenwhere.inputs.staged import USAGE, Staged
 from tests.whenwhere.setup.proposed import init
 from whenwhere.base.errors import UserError
+from whenwhere.inputs.containers.maps import shapefiles
+from whenwhere.inputs.formats.outlines import find_layout, recognises
+from whenwhere.inputs.parsing.projections import in_degrees
+from whenwhere.settings import ZoneSource
 from whenwhere.usage.population.zones import Zoning, list_outlines, list_zones
 
 # Europe's equal-area grid has 52° N, 10° E here. Its official axes are in the order north, east.
@@ -47,9 +51,9 @@ def geojson(*features, **members):
     return json.dumps({"type": "FeatureCollection", "features": listed, **members})
 
 
-def shapefile_parts(population=1200):
+def shapefile_parts(population=1200, encoding="cp1252"):
     parts = {ending: io.BytesIO() for ending in ("shp", "shx", "dbf")}
-    with shapefile.Writer(encoding="cp1252", **parts) as writer:
+    with shapefile.Writer(encoding=encoding, **parts) as writer:
         writer.field("AGS", "C", 8)
         writer.field("GEN", "C", 20)
         writer.field("EWZ", "N", 10)
@@ -59,10 +63,10 @@ def shapefile_parts(population=1200):
     return files | {"map.prj": ESRI_WKT, "map.cpg": "1252"}
 
 
-def zipped(files):
+def zipped(files, folder="2024/"):
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         for name, content in files.items():
-            archive.writestr(f"2024/{name}", content)
+            archive.writestr(folder + name, content)
     return {"map.zip": packed.getvalue()}
 
 
@@ -92,6 +96,7 @@ MAPS = {
     "map.gpkg": geopackage("towns"),
     "map.json": {"map.json": geojson((OWN, RING), (OWN, ISLAND), crs=NAMED)},
 }
+MAPS["map.json.zip"] = {"map.json.zip": zipped(MAPS["map.json"] | {"about.json": "{}"})["map.zip"]}
 
 
 def zoning(folder, files, path=None, keys=""):
@@ -163,6 +168,31 @@ def test_a_projected_zone_may_cross_the_date_line(tmp_path):
     assert zones_at(zones, [(0, 179.8), (0, -179.8), (0.1, 10)]) == ["a", "a", None]
 
 
+@pytest.mark.parametrize(
+    ("crs", "boxes", "area"),
+    [
+        # Parts across the prime meridian, and on both sides of the date line.
+        ("EPSG:3857", [(-4, 43, 8, 51), (165, -22, 167, -20), (-150, -18, -149, -17)], 96 + 4 + 1),
+        ("EPSG:4326", [(-185, 50, -170, 52)], 30),
+        ("urn:ogc:def:crs,crs:EPSG::3857,crs:EPSG::5709", [(5, 52, 7, 53)], 2),
+    ],
+)
+def test_a_zone_keeps_its_area_within_the_worlds_bounds(crs, boxes, area):
+    project = pyproj.Transformer.from_crs(4326, crs, always_xy=True).transform
+    zone = shapely.MultiPolygon([shapely.box(*bounds) for bounds in boxes])
+    (found,) = in_degrees([shapely.transform(zone, project, interleaved=False)], crs)
+    assert found.area == pytest.approx(area)
+    assert shapely.box(-180, -90, 180, 90).covers(found)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_a_code_page_in_the_table_counts_unless_its_text_is_utf8(encoding):
+    parts = {name[3:]: part for name, part in shapefile_parts(encoding=encoding).items()}
+    table = parts[".dbf"][:29] + b"\x57" + parts[".dbf"][30:]
+    layer = shapefiles.read_layer("map", {".shp": parts[".shp"], ".dbf": table}, "utf-8")
+    assert layer.properties["GEN"] == ["Müden"]
+
+
 def without(ending):
     return {name: part for name, part in shapefile_parts().items() if name != f"map.{ending}"}
 
@@ -196,6 +226,27 @@ def test_a_map_that_would_be_misread_is_refused(tmp_path, message):
 def test_a_layer_can_be_named(tmp_path):
     zones = zoning(tmp_path, geopackage("towns", "lands"), keys=f'layer = "towns"\n{COLUMNS}')
     assert zones.zones.height == 2
+
+
+@pytest.mark.parametrize("layer", ["map", "a/map", "b/map"])
+def test_each_layer_of_a_zip_can_be_named(tmp_path, layer):
+    (package,) = geopackage("map").values()
+    files = zipped(shapefile_parts() | {"a.gpkg": package, "b.gpkg": package}, folder="")
+    (path := tmp_path / "map.zip").write_bytes(files["map.zip"])
+    assert find_layout(path, ZoneSource(path=["map.zip"], layer=layer)).sheet == layer
+
+
+def test_a_personal_export_with_a_map_in_it_is_still_a_lifelog(tmp_path):
+    point = '<trkpt lat="52" lon="10"><time>2024-01-01T10:00:00Z</time></trkpt>'
+    files = MAPS["map.gpkg"] | {"walk.gpx": f"<gpx><trk><trkseg>{point}</trkseg></trk></gpx>"}
+    (source,) = init(tmp_path, zipped(files), timezone="UTC")["lifelog"]["sources"]
+    assert source["format"] == "zip"
+
+
+def test_a_zipped_map_whose_features_have_times_is_still_a_map(tmp_path):
+    text = geojson(({"timestamp": "2024-01-01T10:00:00Z"}, [square(10, 52, 1)]))
+    (path := tmp_path / "map.zip").write_bytes(zipped({"map.geojson": text})["map.zip"])
+    assert recognises(path)
 
 
 def test_a_table_of_zones_has_names_and_populations(tmp_path):

@@ -13,7 +13,7 @@ from whenwhere.inputs.containers.maps import geojson, geopackage, shapefiles
 from whenwhere.inputs.containers.maps.layer import Layer, read_whole
 from whenwhere.inputs.reading import UNREADABLE
 
-_MAPS = (".shp", ".gpkg", ".geojson")
+_MAPS = (".shp", ".gpkg", ".geojson", ".json")
 _RINGS = re.compile(r'"coordinates"\s*:(\s*\[){3}')
 _POINTS_OR_LINES = re.compile(r'"(Multi)?(Point|LineString)"')
 
@@ -40,11 +40,13 @@ def seems_to_hold_polygons(file: streams.File) -> bool:
 
 
 def read_layers(path: Path, encoding: str) -> list[Layer]:
-    """Returns a file's layers that may hold polygons. Those of a zip are its members'."""
-    if path.suffix.lower() == ".zip":
+    """Returns a file's layers that may hold polygons. Those of a zip are named by their paths."""
+    if is_zip := path.suffix.lower() == ".zip":
         wanted = {*_MAPS, *shapefiles.PARTS}
         members = archives.members(path, lambda name: name.suffix.lower() in wanted)
-        files: Iterable[streams.File] = members
+        files: Iterable[streams.File] = (
+            m for m in members if streams.content_suffix(m) != ".json" or seems_to_hold_polygons(m)
+        )
     else:
         files = shapefiles.parts_of(path)
     contents: dict[str, dict[str, bytes]] = defaultdict(dict)
@@ -59,7 +61,8 @@ def read_layers(path: Path, encoding: str) -> list[Layer]:
     for name, parts in contents.items():
         # A zip often has one map in several formats, and then one of them is enough.
         if ".gpkg" in parts:
-            layers += geopackage.read_layers(parts[".gpkg"])
+            own = geopackage.read_layers(parts[".gpkg"])
+            layers += [each._replace(name=f"{name}/{each.name}") for each in own] if is_zip else own
         elif ".shp" in parts:
             layers.append(shapefiles.read_layer(name, parts, encoding))
         elif ".geojson" in parts:

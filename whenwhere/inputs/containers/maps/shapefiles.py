@@ -20,7 +20,8 @@ PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
 _COMPANIONS = (*PARTS[1:], ".sbn", ".sbx", ".qix", ".qpj", ".qmd", ".shp.xml")
 _LENGTH_IN_WORDS = slice(24, 28)
 # Without a .cpg, this byte of the .dbf may name its code page.
-_LANGUAGE_AT = 29
+_LANGUAGE = slice(29, 30)
+_HEADER_LENGTH = slice(8, 10)
 _CODE_PAGES = {
     **{0x01: 437, 0x02: 850, 0x03: 1252, 0x57: 1252, 0x58: 1252, 0x59: 1252},
     **{0x13: 932, 0x4D: 936, 0x4E: 949, 0x4F: 950, 0xC8: 1250, 0xC9: 1251},
@@ -65,12 +66,18 @@ def _stated_encoding(parts: Mapping[str, bytes]) -> str | None:
     """Returns the encoding that the `.cpg` or the `.dbf` names, if it is a known one."""
     stated = parts.get(".cpg", b"").decode("utf-8-sig", "replace").strip()
     stated = re.sub(r"^8859-?", "iso8859-", re.sub(r"(?i)^(ansi|oem) *", "", stated))
-    for language in parts[".dbf"][_LANGUAGE_AT : _LANGUAGE_AT + 1]:
-        stated = stated or str(_CODE_PAGES.get(language, ""))
+    if not (stated or _is_utf8(parts[".dbf"])):
+        stated = str(_CODE_PAGES.get(int.from_bytes(parts[".dbf"][_LANGUAGE]), ""))
     with suppress(LookupError, ValueError):
         name = codecs.lookup(f"cp{stated}" if stated.isdigit() else stated).name
         return name if b"a".decode(name) == "a" else None
     return None
+
+
+def _is_utf8(table: bytes) -> bool:
+    """Returns whether a `.dbf` has records in UTF-8, which writers also put under a code page."""
+    records = table[int.from_bytes(table[_HEADER_LENGTH], "little") :]
+    return "\ufffd" not in records.decode(errors="replace")
 
 
 def _geometries(parts: Mapping[str, bytes], are_kept: list[bool]) -> list[Any]:
