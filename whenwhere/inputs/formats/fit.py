@@ -27,6 +27,8 @@ _CHUNK_BYTES = 1 << 20
 # Its own size, two versions, the size of the messages, and the signature. A checksum ends the file.
 _HEADER, _SIGNATURE, _CHECKSUM_BYTES = struct.Struct("<BBHI4s"), b".FIT", 2
 _EPOCH = dt.datetime(1989, 12, 31)
+# A smaller time is a device's count of seconds from its start.
+_MIN_TIME_S = 0x1000_0000
 _BROKEN = "is not valid FIT, or is cut short"
 # Sports that are newer than the decoder's list.
 _SPORTS = {58: "winter_sport", 78: "water_sport"}
@@ -163,6 +165,8 @@ def _messages(content: bytes) -> Iterator[_Message]:
 
     frames = fitdecode.FitReader(
         io.BytesIO(content),
+        # The default one takes a quarter of the time, to turn times into `datetime`.
+        processor=None,
         check_crc=fitdecode.CrcCheck.RAISE,
         error_handling=fitdecode.ErrorHandling.IGNORE,
     )
@@ -171,11 +175,12 @@ def _messages(content: bytes) -> Iterator[_Message]:
             if frame.frame_type != fitdecode.FIT_FRAME_DATA:
                 continue
             own = [f for f in frame.fields if not (f.field_def and f.field_def.is_dev)]
-            values = {f.name: f.value for f in own}
-            if frame.name == "hr":
+            if (name := frame.name) == "hr":
                 # The decoder unpacks the times of beats from another start than the strap's.
                 values = {f.name: f.raw_value for f in own if f.field_def or f.name == "timestamp"}
-            yield frame.name, {name: value for name, value in values.items() if value is not None}
+            else:
+                values = {f.name: f.value for f in own}
+            yield name, {key: value for key, value in values.items() if value is not None}
     except (fitdecode.FitError, *_DAMAGE) as error:
         raise streams.MalformedError(f"{_BROKEN}: {error}") from error
 
@@ -218,12 +223,14 @@ def _is_on_a_machine(fields: dict[str, Any]) -> bool:
 
 
 def _start_and_end(session: dict[str, Any]) -> tuple[str | None, str | None]:
-    start, elapsed_s = session.get("start_time"), session.get("total_elapsed_time")
-    if isinstance(start, dt.datetime) and isinstance(elapsed_s, float) and 0 < elapsed_s < 1e7:
-        return _iso_time(start), _iso_time(start + dt.timedelta(seconds=round(elapsed_s)))
+    start, elapsed_s = session.get("start_time", 0), session.get("total_elapsed_time")
+    if (first := _iso_time(start)) and isinstance(elapsed_s, float) and 0 < elapsed_s < 1e7:
+        return first, _iso_time(start + round(elapsed_s))
     return None, None
 
 
-def _iso_time(time: object) -> str | None:
-    """Spells a time as ISO, or returns None for a device's count of seconds from its start."""
-    return f"{time:%Y-%m-%dT%H:%M:%SZ}" if isinstance(time, dt.datetime) else None
+def _iso_time(seconds: object) -> str | None:
+    """Spells FIT's seconds as ISO, or returns None if they name no instant."""
+    if isinstance(seconds, int) and _MIN_TIME_S <= seconds < 2**32:
+        return f"{(_EPOCH + dt.timedelta(0, seconds)).isoformat()}Z"
+    return None
