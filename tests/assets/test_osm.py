@@ -11,6 +11,7 @@ from tests.whenwhere.osm.extracts import Drawing
 from whenwhere.base.errors import UserError
 from whenwhere.pipelines.registry import recipes_for
 from whenwhere.report.built_tables import Tables
+from whenwhere.report.person_places import named_places
 from whenwhere.resources.project import Project
 from whenwhere.setup.options import Options
 from whenwhere.setup.proposal import init_project
@@ -81,7 +82,7 @@ def test_places_get_guesses_and_a_forgotten_person_leaves_no_streets(tmp_path):
     places = "select label, guessed_name, guessed_kind from places order by rank"
     assert ask(tmp_path, places).rows() == [("Home", None, None), (None, "Beans", "cafe")]
     with open_tables(project := Project(tmp_path), [PLACES]) as connection:
-        shown = Tables(connection, project.settings).ask("person/places", user_id="ann")
+        shown = named_places(Tables(connection, project.settings), "ann")
     assert shown.select("name", "given").rows() == [("Home", ""), ("Beans (guess)", "")]
     assert "Beans,cafe" in command("places", tmp_path, "--csv")
     write_project(tmp_path, settings, gps_bob=fixes("bob", (0, 3, FAR)))

@@ -41,8 +41,8 @@ class Basemap:
         """Returns what lies under one person's places and routes, if they have any."""
         if not tables.has_diary_of(user_id):
             return None
-        places = tables.ask("person/positions", user_id=user_id)
-        legs = tables.ask("person/legs", user_id=user_id)
+        places = tables.ask_of_person("positions", user_id)
+        legs = tables.ask_of_person("legs", user_id)
         tree, kinds = tables.map_lines
         # The table has the lines around everybody, which would show where others have been.
         boxes = boxes_along(places, [legs.lazy()] if len(kinds) else [])

@@ -1,7 +1,7 @@
 """The built tables, as the report reads them. Its queries are in `sql/report/`."""
 
 import datetime as dt
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -37,6 +37,9 @@ class Tables:
     can_release: bool = False
     """Whether this kind of usage log can give private traces."""
     calendar: Calendar = PLAIN_WEEK
+    _latest_answers: dict[str, tuple[object, pl.DataFrame]] = field(
+        default_factory=dict, init=False
+    )
 
     @cached_property
     def names(self) -> set[str]:
@@ -171,6 +174,14 @@ class Tables:
         """Runs `sql/report/NAME.sql` with these parameters."""
         rows = self.connection.sql(statement(f"report/{name}"), params=parameters or None)
         return pl.DataFrame(rows.pl())
+
+    def ask_of_person(self, name: str, user_id: str, **parameters: object) -> pl.DataFrame:
+        """Runs `sql/report/person/NAME.sql`, once for all the parts of a page that need it."""
+        parameters["user_id"] = user_id
+        latest = self._latest_answers
+        if name not in latest or latest[name][0] != parameters:
+            latest[name] = parameters, self.ask(f"person/{name}", **parameters)
+        return latest[name][1].clone()
 
     def _ask_by_day_type(self, name: str, **parameters: object) -> pl.DataFrame:
         register(self.connection, "swapped_days", self.calendar.swapped_days())

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -10,6 +11,7 @@ from whenwhere.geography import geo
 from whenwhere.lifelog.legs.routes import TOLERANCE_M, simplified
 from whenwhere.report.blocks import packed
 from whenwhere.report.built_tables import Tables
+from whenwhere.report.person_places import named_places
 
 # The scripts and the other sections take some 1.5 MB more.
 _MAX_BYTES = 12_000_000
@@ -24,9 +26,7 @@ _POSITION = (pl.col("latitude", "longitude") * 1e5).round().cast(pl.Int64)
 def diary_rows(tables: Tables, user_id: str, max_bytes: int = _MAX_BYTES) -> dict[str, Any]:
     """Returns a person's diary for their page: all events and places, and what else fits."""
 
-    def ask(name: str, **terms: object) -> pl.DataFrame:
-        return tables.ask(f"person/{name}", user_id=user_id, **terms)
-
+    ask = partial(tables.ask_of_person, user_id=user_id)
     events, legs, sensors = ask("events"), ask("legs"), ask("sensors")
     actions_of_each = min(5, max(1, _MAX_ACTIONS // len(events)))
     actions = ask("actions", max_rows=actions_of_each)
@@ -36,7 +36,7 @@ def diary_rows(tables: Tables, user_id: str, max_bytes: int = _MAX_BYTES) -> dic
         "user": user_id,
         "events": packed(events, "event_id", "start", "start_s"),
         "anomalies": packed(ask("anomalies"), "event_id"),
-        "places": packed(ask("places")),
+        "places": packed(named_places(tables, user_id)),
         "legs": packed(legs.drop("leg", "route"), "event_id", "start_s"),
         "journeys": packed(ask("joined_journeys")) if tables.has("journeys") else {},
         "days": packed(ask("days"), "day"),

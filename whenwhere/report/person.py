@@ -11,7 +11,7 @@ from whenwhere.report.built_tables import Tables
 from whenwhere.report.diary import diary_rows
 from whenwhere.report.location_names import location_labels
 from whenwhere.report.person_findings import clock
-from whenwhere.report.person_places import ask_with_names, travel_views
+from whenwhere.report.person_places import ask_with_names, named_places, travel_views
 
 _TOTALS = (
     "Distances are in km. “Across gaps” is the least that was travelled with nothing recorded. "
@@ -36,7 +36,7 @@ def sections(tables: Tables, user_id: str) -> Iterator[Section]:
         yield Section("Places", [View("places", option)])
         yield Section("Towns and holidays", [*travel_views(tables, user_id)])
         yield Section("A typical week", [*_typical_week_blocks(tables, user_id)])
-        contrasts = tables.ask("person/contrasts", user_id=user_id)["description"].to_list()
+        contrasts = tables.ask_of_person("contrasts", user_id)["description"].to_list()
         apart = Sentences("What sets times and places apart", contrasts)
         yield Section("Days that differed", [View("differences", {"daysAtOnce": 8}), apart])
         yield Section("Totals", [*_totals_blocks(tables, user_id)])
@@ -60,9 +60,9 @@ def _typical_week_blocks(tables: Tables, user_id: str) -> Iterator[Block]:
 
 
 def _totals_blocks(tables: Tables, user_id: str) -> Iterator[Block]:
-    months = tables.ask("person/months", user_id=user_id)
+    months = tables.ask_of_person("months", user_id)
     if tables.has("journeys"):
-        begun = tables.ask("person/journeys_by_month", user_id=user_id)
+        begun = tables.ask_of_person("journeys_by_month", user_id)
         counts = months.join(begun, on="month", how="left", maintain_order="left")["journeys"]
         months = months.insert_column(2, counts.fill_null(0))
     months = months.select(column for column in months if column.count())
@@ -75,15 +75,15 @@ def _totals_blocks(tables: Tables, user_id: str) -> Iterator[Block]:
     by_month = Grid("By month", months)
     yield by_month if len(months) <= 12 else Details("Each month", [by_month])
     if tables.has("journeys"):
-        modes = tables.ask("person/journeys_by_mode", user_id=user_id)
+        modes = tables.ask_of_person("journeys_by_mode", user_id)
         modes = modes.with_columns(pl.col("main_mode").replace(_MODE_WORDS))
         yield Grid("Journeys", modes.select(c for c in modes if c.count()), _JOURNEYS)
 
 
 def _own_patterns_grid(tables: Tables, user_id: str) -> Grid:
-    own = tables.ask("person/own_patterns", user_id=user_id)
+    own = tables.ask_of_person("own_patterns", user_id)
     if tables.settings.is_usage_from_lifelog and tables.has_diary_of(user_id):
-        places = tables.ask("person/places", user_id=user_id)
+        places = named_places(tables, user_id)
         place_names = dict(zip(f"{user_id}/" + places["id"], places["name"], strict=True))
     else:
         place_names = location_labels(

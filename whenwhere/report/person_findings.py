@@ -6,7 +6,7 @@ import polars as pl
 
 from whenwhere.base.errors import counted
 from whenwhere.report.built_tables import Tables
-from whenwhere.report.person_places import ask_with_names
+from whenwhere.report.person_places import ask_with_names, named_places
 from whenwhere.settings import MINUTES_PER_DAY
 
 
@@ -23,7 +23,7 @@ def sentences(tables: Tables, user_id: str) -> Iterator[str]:
     """Yields the findings on one person's diary, the most telling first."""
     if not tables.has_diary_of(user_id):
         return
-    size = tables.ask("person/size", user_id=user_id).row(0, named=True)
+    size = tables.ask_of_person("size", user_id).row(0, named=True)
     first, last = size["first_date"], size["last_date"]
     when = f"On {first}" if first == last else f"From {first} to {last}"
     if not size["stays"] + size["trips"]:
@@ -34,11 +34,11 @@ def sentences(tables: Tables, user_id: str) -> Iterator[str]:
         f"{counted(size['stays'], 'stay')} at {counted(size['places'], 'place')} and "
         f"{counted(size['trips'], 'trip')}. It accounts for {size['known_share']:.0%} of that time."
     )
-    places = tables.ask("person/places", user_id=user_id).head(3).to_dicts()
+    places = named_places(tables, user_id).head(3).to_dicts()
     if places:
         spent = (f"{place['name']} ({_hours_in_words(place['hours'])})" for place in places)
         yield f"Most time was spent at {', then '.join(spent)}."
-    totals = tables.ask("person/months", user_id=user_id)
+    totals = tables.ask_of_person("months", user_id)
     if totals["nights_away"].count() and totals["nights_known"].sum():
         away, known = (int(totals[name].sum()) for name in ("nights_away", "nights_known"))
         yield (

@@ -1,4 +1,4 @@
-// What the views of the load and of the zones share: their choice of an hour, and their memory.
+// What the views of the load and of the zones share: their choice of an hour, their list, and their memory.
 
 const PLAY_STEP_MS = 700;
 
@@ -43,6 +43,22 @@ function hourControls(parts, allSlots, clockOf, redraw) {
   }
 
   return { slot, set, largest };
+}
+
+/** Lists the `most` rows with the largest amounts, among those that the reader's search finds. */
+function fillRanked(parts, rows, { noun, most, amountOf, peak, chosen, choose }) {
+  const found = rows.filter(({ id, name, aside }) => matches(`${id} ${name} ${aside ?? ""}`, parts.find));
+  const items = found.sort((a, b) => amountOf(b) - amountOf(a)).slice(0, most).map((row) =>
+    rankedItem({
+      key: row.number,
+      name: nameWithAside(row),
+      value: amountText(amountOf(row)),
+      share: amountOf(row) / peak,
+      isChosen: row === chosen,
+      choose: () => choose(row),
+    }),
+  );
+  refill(parts.ranked, items.length ? items : [element("li", { class: "note" }, `No ${noun} has that in its name or id.`)]);
 }
 
 /** Draws the amount of each slot as a line for weekdays and one for weekends. */

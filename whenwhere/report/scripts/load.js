@@ -35,19 +35,7 @@ function showLoad(root, data) {
 
   function drawList() {
     const now = hours.slot();
-    const found = locations.filter((location) => matchesNamed(location, parts.find));
-    found.sort((a, b) => b.typical[now] - a.typical[now]);
-    const items = found.slice(0, map ? 10 : 15).map((location) =>
-      rankedItem({
-        key: location.number,
-        name: nameWithAside(location),
-        value: amountText(location.typical[now]),
-        share: location.typical[now] / peak,
-        isChosen: location === chosen,
-        choose: () => choose(location),
-      }),
-    );
-    refill(parts.ranked, items.length ? items : [element("li", { class: "note" }, "No location has that in its name or id.")]);
+    fillRanked(parts, locations, { noun: "location", most: map ? 10 : 15, amountOf: ({ typical }) => typical[now], peak, chosen, choose });
     remember();
   }
 

@@ -8,7 +8,6 @@ const labelOfNamed = ({ name, aside }) => (aside ? `${name} (${aside})` : name);
 const nameWithAside = ({ name, aside }) => element("span", {}, name, aside && " ", aside && element("small", { class: "aside" }, aside));
 // Whereabouts are too long for a map, which shows them anyway.
 const mapLabel = (name) => (name.length > 18 ? "" : name);
-const matchesNamed = (row, search) => matches(`${row.id} ${row.name} ${row.aside ?? ""}`, search);
 
 /** Enough digits to tell a bound from the capacity that it passes. */
 function capacityTexts({ peak, peak_high, capacity }) {

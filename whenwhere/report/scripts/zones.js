@@ -47,18 +47,7 @@ function showZones(root, data) {
 
   function drawList() {
     const now = hours.slot();
-    const found = zones.filter((zone) => matchesNamed(zone, parts.find)).sort((a, b) => b.people[now] - a.people[now]);
-    const items = found.slice(0, 10).map((zone) =>
-      rankedItem({
-        key: zone.number,
-        name: nameWithAside(zone),
-        value: amountText(zone.people[now]),
-        share: zone.people[now] / mostPeople,
-        isChosen: zone === chosen,
-        choose: () => choose(zone),
-      }),
-    );
-    refill(parts.ranked, items.length ? items : [element("li", { class: "note" }, "No zone has that in its name or id.")]);
+    fillRanked(parts, zones, { noun: "zone", most: 10, amountOf: ({ people }) => people[now], peak: mostPeople, chosen, choose });
     remember();
   }
 
